@@ -1,0 +1,1 @@
+"""Bytes, bits, the entropy coder and the predictors. Knows nothing of games."""

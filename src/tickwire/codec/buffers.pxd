@@ -1,0 +1,26 @@
+cimport cython
+
+ctypedef long long i64
+ctypedef unsigned long long u64
+
+
+cdef class Writer:
+    cdef readonly bytearray data
+    cpdef byte(self, int value)
+    cpdef natural(self, u64 value)
+    @cython.locals(magnitude=u64)
+    cpdef integer(self, i64 value)
+
+
+cdef class Reader:
+    cdef bytes _data
+    cdef Py_ssize_t _at
+    cpdef Py_ssize_t left(self)
+    cpdef int byte(self) except -1
+    @cython.locals(value=u64, part=u64, shift=int)
+    cpdef u64 natural(self) except? 0
+    @cython.locals(value=u64)
+    cpdef u64 below(self, u64 limit) except? 0
+    @cython.locals(zigzag=u64, magnitude=i64)
+    cpdef i64 integer(self) except? -1
+    cpdef bytes raw(self, Py_ssize_t count)

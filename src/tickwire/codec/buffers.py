@@ -1,0 +1,103 @@
+"""Byte-aligned writing and reading.
+
+A reader trusts nothing: input that is cut short or out of range raises `Malformed`, and no
+length is believed before the bytes are known to be there.
+"""
+
+import struct
+
+_DOUBLE = struct.Struct("<d")
+
+
+class Malformed(Exception):
+    """The peer sent something that the protocol does not allow."""
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.data = bytearray()
+
+    def byte(self, value: int) -> None:
+        self.data.append(value)
+
+    def natural(self, value: int) -> None:
+        """Up to 64 bits, seven to a byte, lowest first."""
+        while value > 0x7F:
+            self.data.append(value & 0x7F | 0x80)
+            value >>= 7
+        self.data.append(value)
+
+    def integer(self, value: int) -> None:
+        """Zigzag: 0, -1, 1, -2 are written as 0, 1, 2, 3."""
+        magnitude = ~value if value < 0 else value
+        self.natural(magnitude << 1 | (value < 0))
+
+    def real(self, value: float) -> None:
+        self.data += _DOUBLE.pack(value)
+
+    def raw(self, data: bytes) -> None:
+        self.data += data
+
+    def sized(self, data: bytes) -> None:
+        self.natural(len(data))
+        self.data += data
+
+    def finish(self) -> bytes:
+        return bytes(self.data)
+
+
+class Reader:
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._at = 0
+
+    def left(self) -> int:
+        return len(self._data) - self._at
+
+    def byte(self) -> int:
+        if self._at >= len(self._data):
+            raise Malformed("cut short")
+        self._at += 1
+        return self._data[self._at - 1]
+
+    def natural(self) -> int:
+        value = 0
+        for shift in range(0, 64, 7):
+            part = self.byte()
+            if shift == 63 and part > 1:
+                break
+            value |= (part & 0x7F) << shift
+            if part < 0x80:
+                return value
+        raise Malformed("a number is wider than 64 bits")
+
+    def below(self, limit: int) -> int:
+        value = self.natural()
+        if value >= limit:
+            raise Malformed(f"{value} is not below {limit}")
+        return value
+
+    def integer(self) -> int:
+        zigzag = self.natural()
+        magnitude = zigzag >> 1
+        return ~magnitude if zigzag & 1 else magnitude
+
+    def real(self) -> float:
+        value: float = _DOUBLE.unpack(self.raw(8))[0]
+        return value
+
+    def raw(self, count: int) -> bytes:
+        if count > self.left():
+            raise Malformed("cut short")
+        self._at += count
+        return self._data[self._at - count : self._at]
+
+    def sized(self) -> bytes:
+        return self.raw(self.below(self.left() + 1))
+
+    def rest(self) -> bytes:
+        return self.raw(self.left())
+
+    def end(self) -> None:
+        if self.left():
+            raise Malformed("bytes left over")

@@ -1,0 +1,40 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+
+
+cdef class Lane:
+    cdef readonly i64 least, most, period
+    cdef readonly bint trends, blob, real
+
+
+cdef class BlobLane(Lane):
+    pass
+
+
+@cython.final
+cdef class RealLane(Lane):
+    cdef readonly double step, low, high, turn
+    cdef double _per_unit
+    cdef bint _divides
+    @cython.locals(scaled=double)
+    cpdef i64 steps(self, double value)
+    cpdef double value(self, i64 steps)
+    cpdef double clamp(self, double value)
+    cpdef double towards(self, double start, double end)
+    @cython.locals(change=double, value=double, lowest=double)
+    cpdef double between(self, double start, double end, double fraction)
+
+
+@cython.final
+cdef class Layout:
+    cdef readonly list lanes, reals, blobs
+    cdef list _real_lanes, _rotations
+    @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
+    cpdef tuple quantise(self, tuple exact)
+    @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
+    cpdef tuple dequantise(self, tuple wire)
+    @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
+    cpdef tuple blend(self, tuple start, tuple end, double fraction, tuple rest)
+    cdef tuple _aligned(self, tuple state, tuple other)
+    cdef tuple _with_unit_rotations(self, list items)

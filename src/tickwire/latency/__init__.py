@@ -1,0 +1,1 @@
+"""Clocks, inputs, prediction, interpolation and rewind: everything that hides the delay."""

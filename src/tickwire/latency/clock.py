@@ -1,0 +1,118 @@
+"""A client's two clocks: one ahead of the server for inputs, one behind it for drawing.
+
+Each is the local clock plus an offset. Every sample says what the offset *should have been* for one
+input or snapshot to be on time, whatever it was then, so there is no feedback loop to ring. The
+offset follows a high percentile of the recent samples, which prices in jitter, loss and the frame
+rate alike, and leaves out the odd spike.
+
+Both count from the server's start. When the server stalls it gives ticks up, and says how many
+(`slipped`), so that the samples stay good.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import deque
+
+from tickwire.replication.records import Header
+from tickwire.world.history import TIME_STEPS, Moment
+
+_MEMORY = 3.0
+_PERCENTILE = 0.97
+_RECENT = 0.5
+_LEVEL_DROP = 0.15
+"""If all the samples of the last `_RECENT` seconds are this much lower, the link has changed."""
+_DRIFT = 0.04
+"""Small errors are worked off by running this much fast or slow, which nobody notices."""
+_FASTEST_FALL = 0.5
+_JUMP_UP = 0.04
+_JUMP_DOWN = 1.0
+
+_INPUT_MARGIN = 0.014
+_FIRST_GUESS_MARGIN = 0.04
+_VIEW_MARGIN = 0.002
+_NOMINAL_FRAME = 1 / 60
+
+
+class Offset:
+    """Seconds. Too low is a fault and is mended at once; too high only costs delay."""
+
+    def __init__(self, guess: float, margin: float, now: float) -> None:
+        self.value = self._target = guess + margin
+        self._margin = margin
+        self._samples = deque([(now, guess), (now, guess)])
+
+    def add(self, sample: float, now: float) -> None:
+        samples = self._samples
+        samples.append((now, sample))
+        while len(samples) > 8 and samples[0][0] < now - _MEMORY:
+            samples.popleft()
+        recent = [value for at, value in samples if at >= now - _RECENT]
+        if len(recent) >= 4 and max(recent) < self._target - self._margin - _LEVEL_DROP:
+            while len(samples) > len(recent):
+                samples.popleft()
+        ranked = sorted(value for _, value in samples)
+        self._target = ranked[min(int(len(ranked) * _PERCENTILE), len(ranked) - 2)] + self._margin
+
+    def advance(self, elapsed: float) -> float:
+        error = self._target - self.value
+        if error > _JUMP_UP or error < -_JUMP_DOWN:
+            self.value = self._target
+        else:
+            speed = min(max(_DRIFT, -2 * error - 0.1), _FASTEST_FALL)
+            self.value += max(-speed * elapsed, min(speed * elapsed, error))
+        return self.value
+
+
+class InputClock:
+    """Says which tick to give input for, so that it reaches the server just in time."""
+
+    def __init__(self, dt: float, tick: int, rtt: float, now: float) -> None:
+        self.time = float(tick)
+        """In ticks. Tick n is due as soon as this has passed n - 1."""
+        self._dt = dt
+        self._lead = Offset(tick * dt - now + rtt + _FIRST_GUESS_MARGIN, _INPUT_MARGIN, now)
+        self._leads: dict[int, float] = {}
+        self._frame = 0.0
+
+    def advance(self, now: float, frame: float, slipped: int) -> int:
+        """The newest tick that is due."""
+        self._frame = frame
+        self.time = (now + self._lead.advance(frame)) / self._dt - slipped
+        return math.ceil(self.time - 1e-6)
+
+    def note_input(self, tick: int) -> None:
+        # After a jump of the clock an input is late by our own doing, not the link's.
+        overdue = max((self.time - tick + 1) * self._dt - self._frame, 0.0)
+        self._leads[tick] = self._lead.value - overdue
+        while len(self._leads) * self._dt > 10:
+            del self._leads[next(iter(self._leads))]
+
+    def note_report(self, header: Header, now: float) -> None:
+        if (lead := self._leads.get(header.report_tick)) is not None:
+            self._lead.add(lead - header.report_slack / 8 * self._dt, now)
+
+
+class ViewClock:
+    """Says which moment to draw, so that there is nearly always a snapshot on either side."""
+
+    def __init__(self, dt: float, send_interval: float, tick: int, now: float) -> None:
+        self.time = float(tick)
+        self.starved = False
+        self._dt = dt
+        self._lag = Offset(now - tick * dt + 1.5 * send_interval, _VIEW_MARGIN, now)
+        self._newest = tick
+        self._slipped = 0
+
+    def advance(self, now: float, frame: float, slipped: int, ticks: list[int]) -> Moment:
+        """`ticks` are those of the snapshots that have arrived. Time never runs backward."""
+        if ticks[-1] > self._newest and slipped == self._slipped:
+            # The snapshot before had to last until this one was read.
+            until = now - max(frame - _NOMINAL_FRAME, 0.0)
+            self._lag.add(until - (self._newest + slipped) * self._dt, now)
+        self._newest, self._slipped = ticks[-1], slipped
+        wanted = (now - self._lag.advance(frame)) / self._dt - slipped
+        wanted = round(wanted * TIME_STEPS) / TIME_STEPS
+        self.starved = wanted > ticks[-1]
+        self.time = max(self.time, min(wanted, ticks[-1]), ticks[0])
+        before = ticks[bisect_right(ticks, self.time) - 1]
+        return Moment(self.time, before, ticks[bisect_left(ticks, self.time)])

@@ -1,0 +1,149 @@
+"""`tw.Server`: a game served over UDP, on this thread or on one of its own."""
+
+import queue
+import secrets
+import select
+import socket
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, Generic, Self, TypeVar
+
+from tickwire.net import udp
+from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.net.identity import Identity
+from tickwire.play.server import ServerCore
+from tickwire.schema.errors import UsageError
+from tickwire.world.game import Game
+
+G = TypeVar("G", bound=Game)
+T = TypeVar("T")
+
+_BATCH = 32
+_LEAST_READING = 0.004
+"""A server that is behind still reads for this long between ticks, or it would hear nobody."""
+
+
+class Server(Generic[G]):
+    """Listens from the moment that it is made: on loopback, unless it is `public`.
+
+    `game` is a class, or a new instance of one. `address` is the host name for the invite.
+    """
+
+    def __init__(
+        self,
+        game: type[G] | G,
+        port: int = DEFAULT_PORT,
+        *,
+        public: bool = False,
+        password: str | None = None,
+        identity: Identity | None = None,
+        address: str | None = None,
+    ) -> None:
+        named = Address.parse(address) if address else None
+        self._sockets = udp.listen(port, public)
+        try:
+            secret = (identity or Identity()).secret
+            self._core = ServerCore(game, udp.clock, secrets.token_bytes, secret, password)
+        except BaseException:
+            self._close_sockets()
+            raise
+        self.game: G = self._core.game
+        """While the server has a thread of its own, reach this through `call`."""
+        self.port: int = self._sockets[0].getsockname()[1]
+        host = named.host if named else udp.outward_address() if public else "127.0.0.1"
+        self.invite = str(Address(host, self.port, self._core.key))
+        self.local_invite = str(Address("127.0.0.1", self.port, self._core.key))
+        self._jobs: queue.SimpleQueue[tuple[Callable[[G], Any], Future[Any]]] = queue.SimpleQueue()
+        self._reason: str | None = None
+        self._give_up_at = float("inf")
+        self._thread: threading.Thread | None = None
+        self._running = False
+
+    def update(self) -> float | None:
+        """Do what is due, without blocking. Returns the seconds to the next call; None if closed."""
+        if not self._sockets:
+            return None
+        self._read(max(self._core.wake_at, udp.clock() + _LEAST_READING))
+        self._run_jobs()
+        if self._reason is not None:
+            self._core.close(self._reason)
+            self._give_up_at = min(self._give_up_at, udp.clock() + udp.LINGER)
+        self._core.advance(udp.clock())
+        for datagram, route in self._core.poll_datagrams():
+            sock, address = route
+            udp.send(self._sockets[sock], datagram, address)
+        if self._core.closed or udp.clock() > self._give_up_at:
+            self._close_sockets()
+            self._run_jobs()
+            return None
+        return max(self._core.wake_at - udp.clock(), 0.0)
+
+    def run(self) -> None:
+        """Serve on this thread until `close`."""
+        self._running = True
+        try:
+            while (wait := self.update()) is not None:
+                select.select(self._sockets, [], [], wait)
+        finally:
+            self._running = False
+
+    def start(self) -> Self:
+        """Serve on a new thread until `close`."""
+        self._running = True
+        self._thread = threading.Thread(target=self.run, name="tickwire server", daemon=True)
+        self._thread.start()
+        return self
+
+    def call(self, function: Callable[[G], T]) -> Future[T]:
+        """Run `function(game)` on the server's thread, between ticks."""
+        if not self._sockets:
+            raise UsageError("the server has been closed")
+        future: Future[T] = Future()
+        self._jobs.put((function, future))
+        return future
+
+    def stop(self, reason: str = "the server has shut down") -> None:
+        """Begin to close, and return at once. Safe in a signal handler or on any thread."""
+        if self._reason is None:
+            self._reason = reason
+
+    def close(self, reason: str = "the server has shut down") -> None:
+        """Tell the clients why, wait up to a second for them to hear, and free the port."""
+        self.stop(reason)
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join()
+        if not self._running:
+            self.run()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _read(self, deadline: float) -> None:
+        """Until the sockets are empty or a tick is due, whichever is first."""
+        busy = True
+        while busy and udp.clock() < deadline:
+            busy = False
+            for index, sock in enumerate(self._sockets):
+                batch = list(udp.receive(sock, _BATCH))
+                for datagram, address in batch:
+                    self._core.handle_datagram(datagram, (index, address), udp.clock())
+                busy |= len(batch) == _BATCH
+
+    def _run_jobs(self) -> None:
+        while not self._jobs.empty():
+            function, future = self._jobs.get()
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(self.game))
+                except Exception as error:
+                    future.set_exception(error)
+
+    def _close_sockets(self) -> None:
+        sockets: list[socket.socket]
+        sockets, self._sockets = self._sockets, []
+        for sock in sockets:
+            sock.close()

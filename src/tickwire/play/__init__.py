@@ -1,0 +1,1 @@
+"""The server and the client, put together from the layers above. Still no I/O."""

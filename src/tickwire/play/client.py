@@ -1,0 +1,198 @@
+"""`tw.Client`."""
+
+from collections.abc import Callable
+from typing import Generic, Self, TypeVar
+
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.latency.input_sender import InputSender
+from tickwire.latency.view import CallQueue, View
+from tickwire.play.client_roles import PredictionRole, ViewRole
+from tickwire.play.line import Line, Port
+from tickwire.play.stats import Stats
+from tickwire.play.timeline import Timeline
+from tickwire.replication.messages import CallMessage, Topic
+from tickwire.replication.receiver import SnapshotReceiver
+from tickwire.schema.errors import UsageError
+from tickwire.schema.inputs import Input
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.connection import Connection, Received
+from tickwire.transport.handshake import Dialer, Entropy
+from tickwire.world.game import Game, schema_of
+from tickwire.world.guard import Guard
+from tickwire.world.player import Player
+from tickwire.world.store import GAME_ID
+from tickwire.world.world import World
+
+G = TypeVar("G", bound=Game)
+
+
+class Client(Generic[G]):
+    """A player's end of a game. Made by `tw.connect`, `tw.host` or `Simulation.join`."""
+
+    def __init__(
+        self,
+        game: type[G],
+        port: Port,
+        entropy: Entropy,
+        secret: bytes,
+        server_key: bytes | None,
+        password: str | None,
+        on_error: Callable[[Exception], None] | None = None,
+    ) -> None:
+        self._schema = schema = schema_of(game)
+        self.game: G = game()
+        """This client's copy: read its fields, and call its server RPCs."""
+        self.prediction = True
+        self.interpolation = True
+        self.error: Disconnected | None = None
+        """Why the connection ended, once it has."""
+        dialer = Dialer(entropy, secret, schema.fingerprint, password, server_key, game.timeout)
+        self._line = Line(port, dialer)
+        self._guard = Guard(on_error)
+        self._role = ViewRole(entropy(32), self._send_call)
+        self._receiver = SnapshotReceiver(schema)
+        self._view = View(schema, self._role, self.game, self._receiver)
+        self._calls = CallQueue(self._view, self._receiver, self._guard)
+        self._inputs = InputSender(schema)
+        self._timeline: Timeline | None = None
+        self._first_tick = 0
+        self._slipped = 0
+        self._differences = ""
+        self._updating = False
+
+    @property
+    def view(self) -> World:
+        """What to draw: your own entities predicted, and the others interpolated."""
+        return self._view.world
+
+    @property
+    def view_time(self) -> float:
+        """The server tick that the view shows, with its fraction."""
+        return self._timeline.moment.time if self._timeline else 0.0
+
+    @property
+    def player(self) -> Player | None:
+        """None until connected."""
+        return self._role.me
+
+    @property
+    def connected(self) -> bool:
+        """True from when the whole world has arrived until the connection ends."""
+        return self._timeline is not None and self.error is None
+
+    @property
+    def stats(self) -> Stats:
+        connection, timeline = self._line.connection, self._timeline
+        if connection is None or timeline is None:
+            return Stats()
+        departures, newest, dt = connection.departures, self._receiver.newest, self._schema.dt
+        return Stats(
+            rtt=departures.rtt,
+            jitter=departures.jitter,
+            loss_up=departures.acked.loss(),
+            loss_down=connection.arrivals.seen.loss(),
+            bytes_up=connection.bytes_sent,
+            bytes_down=connection.bytes_received,
+            corrections=timeline.predictor.corrections,
+            lead=(timeline.predictor.tick - newest) * dt,
+            interpolation_delay=(newest - timeline.moment.time) * dt,
+            frames=timeline.frames,
+            starved_frames=timeline.starved_frames,
+        )
+
+    def update(self, controls: Input | None = None) -> None:
+        """Call once a frame. None keeps the held values, with no presses.
+
+        Never blocks. Raises `Disconnected`, each time, once connecting has failed or the
+        connection has ended.
+        """
+        if self._updating:
+            raise UsageError("update() cannot be called from an RPC handler or from prediction")
+        if self.error is None:
+            self._updating = True
+            try:
+                self._run_frame(controls)
+            finally:
+                self._updating = False
+        if self.error:
+            raise Disconnected(self.error.cause, self.error.reason)
+
+    def close(self) -> None:
+        """Leave. Waits up to a second for calls that are on their way to arrive."""
+        if self.error is None:
+            self.error = Disconnected(Cause.CLOSED, "this client has been closed")
+            self._line.close(Cause.CLOSED, "the player left")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _run_frame(self, controls: Input | None) -> None:
+        line, timeline = self._line, self._timeline
+        now = self._guard.now = line.port.now()
+        if controls is not None:
+            moment = timeline.moment if timeline else None
+            self._inputs.give(controls, moment, now, bool(timeline and timeline.paused))
+        arrived = line.receive(now)
+        if connection := line.connection:
+            try:
+                for received in arrived:
+                    self._handle(received, connection, now)
+                self._play(connection, now)
+            except Malformed as error:
+                connection.abort(Cause.PROTOCOL, f"the server broke the protocol: {error}")
+        if self.error is None:
+            line.transmit(now)
+            if ending := line.ending:
+                self.error = Disconnected(ending.cause, ending.reason + self._differences)
+                line.close(ending.cause, ending.reason)
+
+    def _handle(self, received: Received, connection: Connection, now: float) -> None:
+        for tick in received.receipts:
+            self._inputs.acknowledge(tick)
+        for message in received.messages:
+            self._handle_message(Reader(message))
+        if not received.state:
+            return
+        header = self._receiver.read(received.state)
+        if header is None:
+            connection.arrivals.withhold(received.sequence)
+            return
+        connection.acknowledge_soon(now)
+        self._first_tick = min(self._first_tick or header.tick, header.tick)
+        slip = max(header.slipped - self._slipped, 0)
+        self._slipped += slip
+        if self._timeline:
+            self._timeline.note(header, slip, now)
+
+    def _handle_message(self, reader: Reader) -> None:
+        topic = reader.below(len(Topic))
+        if topic == Topic.CALL:
+            self._calls.add(CallMessage.decode(reader, self._schema))
+        elif topic == Topic.PARCEL:
+            self._receiver.parcels.read(reader)
+        else:
+            self._differences = ": " + self._schema.differences(reader.rest())
+
+    def _play(self, connection: Connection, now: float) -> None:
+        receiver = self._receiver
+        whole = GAME_ID in receiver.replicas and receiver.settled >= self._first_tick
+        if self._timeline is None and whole:
+            self._role.me = self._role.player(receiver.player)
+            role = PredictionRole(self._role.random.randbytes(32), self._role)
+            rtt = self._line.handshake_rtt
+            self._timeline = Timeline(
+                self._view, role, receiver, self._inputs, self._guard, rtt, now
+            )
+        if self._timeline:
+            smooth = self.interpolation and not connection.closed
+            self._timeline.run(now, connection, self.prediction, smooth)
+        if self._timeline or connection.closed:
+            self._calls.run(self.view_time, last_chance=connection.closed)
+
+    def _send_call(self, call: CallMessage) -> None:
+        if self.error:
+            raise Disconnected(self.error.cause, self.error.reason)
+        self._line.send(call.encode(self._schema), call.delivery)

@@ -1,0 +1,96 @@
+"""A client's line to the server: the handshake, and then the connection, over a `Port`."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from tickwire.transport import packets
+from tickwire.transport.channels import Delivery
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.connection import Connection, Received
+from tickwire.transport.handshake import Dialer
+
+
+class Port(Protocol):
+    """All the I/O that a client does. A socket is one; so is a simulated link."""
+
+    name: str
+
+    def now(self) -> float: ...
+    def send(self, datagram: bytes) -> None: ...
+    def receive(self) -> list[bytes]:
+        """What has arrived. Raises `Disconnected` if nothing ever can."""
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        """Call `finish` now and then until it is true, or not worth waiting for; then close."""
+
+
+class Line:
+    def __init__(self, port: Port, dialer: Dialer) -> None:
+        self.port = port
+        self.connection: Connection | None = None
+        """Set when the server has been heard over it."""
+        self._dialer = dialer
+        self._failure: Disconnected | None = None
+        self._early: list[tuple[bytes, Delivery]] = []
+
+    @property
+    def handshake_rtt(self) -> float:
+        return self._dialer.rtt
+
+    @property
+    def ending(self) -> Disconnected | None:
+        return self._failure or (self.connection.ending if self.connection else None)
+
+    def send(self, message: bytes, delivery: Delivery) -> None:
+        if self.connection:
+            self.connection.send(message, delivery)
+        elif delivery is not Delivery.UNRELIABLE:
+            self._early.append((message, delivery))
+
+    def receive(self, now: float) -> list[Received]:
+        found = []
+        try:
+            for datagram in self.port.receive():
+                connection = self._dialer.connection
+                if connection is None:
+                    self._dialer.handle_packet(datagram, now)
+                elif packets.connection_id(datagram) == connection.id and (
+                    received := connection.handle_packet(datagram, now)
+                ):
+                    self.connection = connection
+                    found.append(received)
+        except Disconnected as error:
+            self._fail(error)
+        if self.connection and self._early:
+            early, self._early = self._early, []
+            for message, delivery in early:
+                self.connection.send(message, delivery)
+        return found
+
+    def transmit(self, now: float) -> None:
+        if self._failure:
+            return
+        try:
+            for datagram in (self.connection or self._dialer).poll_packets(now):
+                self.port.send(datagram)
+        except Disconnected as error:
+            self._fail(error)
+
+    def close(self, cause: Cause, reason: str) -> None:
+        """Deliver what is queued, say goodbye, and close the port."""
+        self.connection = self.connection or self._dialer.connection
+        if self.connection:
+            self.connection.close(cause, reason)
+        else:
+            self._failure = self._failure or Disconnected(cause, reason)
+        self.port.close(self._finish)
+
+    def _finish(self) -> bool:
+        now = self.port.now()
+        self.receive(now)
+        self.transmit(now)
+        return self._failure is not None or self.connection is None or self.connection.closed
+
+    def _fail(self, error: Disconnected) -> None:
+        reason = f"cannot connect to {self.port.name}: {error.reason}"
+        self._failure = self._failure or Disconnected(error.cause, reason)

@@ -1,0 +1,1 @@
+"""Snapshots and calls: what the server tells each client, and how the client reads it."""

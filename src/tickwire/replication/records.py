@@ -1,0 +1,186 @@
+"""The format of a snapshot packet, written once for both directions.
+
+    header, then (1, record)*, then 0, then the trailer
+
+A packet can be read without any other that its client has not acknowledged. That holds for the
+coder's model too: a packet starts from a fresh model, or from the one that an earlier, acknowledged
+packet ended with.
+"""
+
+from array import array
+from typing import Any
+
+from tickwire.codec.buffers import Malformed
+from tickwire.codec.delta import Baselines, DeltaCoder
+from tickwire.codec.entropy import NUMBER_SLOTS, Coder, new_model
+from tickwire.codec.lanes import State
+from tickwire.schema.references import MAX_ID
+from tickwire.schema.schema import Schema
+
+MAX_RECORDS = 2048
+MAX_ALIAS = 1 << 22
+NO_MODEL = -1
+
+# Model slots: single bits, then numbers.
+_MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _SLIPPED, _REPORTED, _KEEP = range(8)
+_ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES = range(
+    8, 8 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
+)
+
+
+class Header:
+    """What a packet says besides its records."""
+
+    def __init__(self, tick: int) -> None:
+        self.tick = tick
+        self.model_tick = NO_MODEL
+        self.player = 0
+        self.slipped = 0
+        """All the ticks that the server has skipped after stalls, or 0 if that is not news."""
+        self.report_tick = 0
+        self.report_slack = 0
+        """How early that tick's input came, in eighths of a tick. No report if the tick is 0."""
+        self.settled = 0
+        """The client now holds every entity that it was due by this tick."""
+        self.keep = False
+        """Whether later packets may start from the model that this one ends with."""
+
+
+class Record:
+    """One entity in a packet. It names either baselines, or its type and id."""
+
+    def __init__(self, alias: int) -> None:
+        self.alias = alias
+        self.gone_ago = -1
+        self.has_state = True
+        self.base = Baselines()
+        self.type = 0
+        self.id = 0
+        self.state: State = ()
+        self.exact: State | None = None
+
+
+class Format:
+    """What every packet of one game has in common."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.shapes = schema.shapes
+        self.coders: list[DeltaCoder] = []
+        slot = _LANES
+        for shape in schema.shapes:
+            self.coders.append(DeltaCoder(shape.layout, slot))
+            slot = self.coders[-1].end_slot
+        self.predicted = [shape.predicted for shape in schema.shapes]
+        self.fresh_model = new_model(slot)
+
+
+class Packet:
+    """Codes the parts of one packet, in order. Each method fills in what it is given."""
+
+    def __init__(self, format: Format, coder: Coder) -> None:
+        self._format = format
+        self._coder = coder
+        self._alias = -1
+        self._id = 0
+        self._base = Baselines()
+
+    def opening(self, header: Header) -> None:
+        """To decode, set `header.tick` to any recent tick."""
+        coder = self._coder
+        if coder.bits(1, header.model_tick == NO_MODEL):
+            header.tick = coder.plain(header.tick)
+            header.player = coder.plain(header.player)
+            if header.tick > MAX_ID >> 16:
+                raise Malformed("a tick is out of range")
+        else:
+            low_bits = coder.bits(16, header.tick)
+            header.tick += ((low_bits - header.tick + 0x8000) & 0xFFFF) - 0x8000
+            age = header.tick - 1 - header.model_tick
+            header.model_tick = header.tick - 1 - coder.plain(max(age, 0))
+
+    def timing(self, header: Header, model: "array[int]") -> None:
+        coder = self._coder
+        coder.use(model)
+        if coder.bit(_SLIPPED, header.slipped > 0):
+            header.slipped = coder.plain(header.slipped)
+        if coder.bit(_REPORTED, header.report_tick > 0):
+            ahead = coder.offset(_REPORT_TICK, header.report_tick - header.tick)
+            header.report_tick = header.tick + ahead
+            header.report_slack = coder.offset(_SLACK, header.report_slack)
+
+    def more(self, more: bool) -> int:
+        return self._coder.bit(_MORE, more)
+
+    def head(self, record: Record) -> None:
+        coder, base, last = self._coder, record.base, self._base
+        self._alias += 1 + coder.offset(_ALIAS, record.alias - self._alias - 1)
+        record.alias = self._alias
+        if coder.bit(_GONE, record.gone_ago >= 0):
+            record.gone_ago = coder.number(_GONE_AGO, max(record.gone_ago, 0))
+            record.has_state = coder.bit(_HAS_STATE, record.has_state) != 0
+        same = (
+            base.count == last.count
+            and base.age == last.age
+            and base.first_gap == last.first_gap
+            and base.second_gap == last.second_gap
+        )
+        if coder.bit(_SAME_BASELINES, same):
+            base.count, base.age = last.count, last.age
+            base.first_gap, base.second_gap = last.first_gap, last.second_gap
+        else:
+            self._baseline_ticks(base)
+        self._base = base
+        if base.count == 0:
+            type = coder.number(_TYPE, record.type)
+            self._id += coder.offset(_ID, record.id - self._id)
+            if type >= len(self._format.coders) or not 0 <= self._id <= MAX_ID:
+                raise Malformed("an unknown type or an impossible id")
+            record.type, record.id = type, self._id
+        if not 0 <= record.alias < MAX_ALIAS:
+            raise Malformed("an alias is out of range")
+
+    def _baseline_ticks(self, base: Baselines) -> None:
+        coder = self._coder
+        count = coder.number(_COUNT, base.count)
+        if count > 3:
+            raise Malformed("too many baselines")
+        base.count = count
+        if count > 0:
+            base.age = 1 + coder.number(_AGE, max(base.age - 1, 0))
+        if count > 1:
+            base.first_gap = 1 + coder.number(_GAP, max(base.first_gap - 1, 0))
+        if count > 2:
+            base.second_gap = 1 + coder.number(_GAP, max(base.second_gap - 1, 0))
+        if max(base.age, base.first_gap, base.second_gap) > MAX_ID:
+            raise Malformed("a baseline is too old")
+
+    def body(self, record: Record, parcels: dict[int, bytes]) -> None:
+        """The record's type and baseline states must be filled in."""
+        if not record.has_state:
+            return
+        delta = self._format.coders[record.type]
+        record.state = delta.code(self._coder, record.state or delta.blank, record.base, parcels)
+        if self._format.predicted[record.type] and self._coder.bit(
+            _EXACT, record.exact is not None
+        ):
+            record.exact = self._exact(record)
+
+    def _exact(self, record: Record) -> State:
+        """Floats in full, for the owner. One that is a whole number of steps costs a bit."""
+        layout = self._format.shapes[record.type].layout
+        items = list(record.state)
+        for at in layout.reals:
+            lane: Any = layout.lanes[at]
+            items[at] = lane.value(record.state[at])
+            wanted = record.exact[at] if record.exact else items[at]
+            if self._coder.bits(1, wanted != items[at]):
+                pattern = self._coder.bits(64, array("Q", array("d", [wanted]).tobytes())[0])
+                items[at] = array("d", array("Q", [pattern]).tobytes())[0]
+                if not lane.low <= items[at] <= lane.high:
+                    raise Malformed("a value is outside its field's range")
+        return tuple(items)
+
+    def trailer(self, header: Header) -> None:
+        behind = header.tick - header.settled
+        header.settled = header.tick - self._coder.number(_SETTLED, max(behind, 0))
+        header.keep = self._coder.bit(_KEEP, header.keep) != 0

@@ -1,0 +1,1 @@
+"""Fields, declarations, and the description that both ends compare."""

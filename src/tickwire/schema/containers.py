@@ -1,0 +1,159 @@
+"""Lists and dicts as field values.
+
+They are real lists and dicts that check what is put into them, so a bad item fails on the line
+that adds it. They do not record changes: a column finds those by comparing with a copy, which also
+catches C code such as `heapq` that goes behind a subclass's back.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tickwire.codec.buffers import Reader, Writer
+from tickwire.schema.errors import ReadOnlyError
+from tickwire.schema.kinds import Access, Kind, Names
+from tickwire.schema.references import GONE
+
+
+def refusal(label: str) -> ReadOnlyError:
+    return ReadOnlyError(
+        f"{label} is read-only here. Only the server's own world can be changed: from a client, "
+        "use an input or a server RPC; from as_seen_by, use world.get(entity.id)"
+    )
+
+
+def _changing(method: Callable[..., Any], checked: Callable[..., Any] | None = None) -> Any:
+    """Wrap a built-in method that changes its container. `checked` vets the arguments."""
+
+    def change(self: "CheckedList | CheckedDict", *args: Any, **kwargs: Any) -> Any:
+        if self.access is Access.REFUSE:
+            raise refusal(self.kind.label)
+        if checked:
+            args, kwargs = checked(self.kind, *args, **kwargs), {}
+        return method(self if self.access is Access.WRITE else self.copy(), *args, **kwargs)
+
+    return change
+
+
+def _list_assignment(kind: "ListOf", at: Any, value: Any) -> tuple[Any, Any]:
+    return at, kind.items(value) if isinstance(at, slice) else kind.item.check(value)
+
+
+class CheckedList(list[Any]):
+    __slots__ = ("access", "kind")
+
+    def __init__(self, items: Iterable[Any], kind: "ListOf", access: Access) -> None:
+        super().__init__(items)
+        self.kind = kind
+        self.access = access
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+    def __imul__(self, times: Any) -> "CheckedList":
+        self[:] = list(self) * times
+        return self
+
+    append = _changing(list.append, lambda kind, item: (kind.item.check(item),))
+    insert = _changing(list.insert, lambda kind, at, item: (at, kind.item.check(item)))
+    extend = _changing(list.extend, lambda kind, items: (kind.items(items),))
+    __iadd__ = _changing(list.__iadd__, lambda kind, items: (kind.items(items),))
+    __setitem__ = _changing(list.__setitem__, _list_assignment)
+    __delitem__ = _changing(list.__delitem__)
+    pop = _changing(list.pop)
+    remove = _changing(list.remove)
+    clear = _changing(list.clear)
+    sort = _changing(list.sort)
+    reverse = _changing(list.reverse)
+
+
+def _dict_entry(kind: "DictOf", key: Any, value: Any = None) -> tuple[Any, Any]:
+    return kind.key.check(key), kind.value.check(value)
+
+
+def _dict_entries(kind: "DictOf", /, *args: Any, **kwargs: Any) -> tuple[Any]:
+    return (kind.check(dict(*args, **kwargs)),)
+
+
+class CheckedDict(dict[Any, Any]):
+    __slots__ = ("access", "kind")
+
+    def __init__(self, items: Iterable[tuple[Any, Any]], kind: "DictOf", access: Access) -> None:
+        super().__init__(items)
+        self.kind = kind
+        self.access = access
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    __setitem__ = _changing(dict.__setitem__, _dict_entry)
+    setdefault = _changing(dict.setdefault, _dict_entry)
+    update = _changing(dict.update, _dict_entries)
+    __ior__ = _changing(dict.__ior__, _dict_entries)
+    __delitem__ = _changing(dict.__delitem__)
+    pop = _changing(dict.pop)
+    popitem = _changing(dict.popitem)
+    clear = _changing(dict.clear)
+
+
+class ListOf(Kind):
+    zero = ()
+
+    def __init__(self, label: str, item: Kind) -> None:
+        super().__init__(label, f"list[{item.description}]")
+        self.item = item
+        self.names = item.names
+        self._nested = isinstance(item, ListOf | DictOf)
+
+    def items(self, values: Iterable[Any]) -> list[Any]:
+        return list(map(self.item.check, values))
+
+    def check(self, value: Any) -> CheckedList:
+        if not isinstance(value, list | tuple | range | np.ndarray):
+            raise self.wrong_type(value, "a list")
+        return CheckedList(self.items(value), self, Access.WRITE)
+
+    def copy(self, value: list[Any]) -> list[Any]:
+        return list(map(self.item.copy, value)) if self._nested else list(value)
+
+    def write(self, writer: Writer, value: list[Any]) -> None:
+        writer.natural(len(value))
+        for item in value:
+            self.item.write(writer, item)
+
+    def read(self, reader: Reader, names: Names, access: Access) -> CheckedList:
+        count = reader.below(reader.left())
+        items = (self.item.read(reader, names, access) for _ in range(count))
+        return CheckedList((item for item in items if item is not GONE), self, access)
+
+
+class DictOf(Kind):
+    zero: Mapping[Any, Any] = {}
+
+    def __init__(self, label: str, key: Kind, value: Kind) -> None:
+        super().__init__(label, f"dict[{key.description}, {value.description}]")
+        self.key = key
+        self.value = value
+        self.names = key.names | value.names
+
+    def check(self, value: Any) -> CheckedDict:
+        if not isinstance(value, Mapping):
+            raise self.wrong_type(value, "a dict")
+        return CheckedDict((_dict_entry(self, *pair) for pair in value.items()), self, Access.WRITE)
+
+    def copy(self, value: dict[Any, Any]) -> dict[Any, Any]:
+        return {key: self.value.copy(item) for key, item in value.items()}
+
+    def write(self, writer: Writer, value: dict[Any, Any]) -> None:
+        writer.natural(len(value))
+        for key, item in value.items():
+            self.key.write(writer, key)
+            self.value.write(writer, item)
+
+    def read(self, reader: Reader, names: Names, access: Access) -> CheckedDict:
+        pairs = [
+            (self.key.read(reader, names, access), self.value.read(reader, names, access))
+            for _ in range(reader.below(reader.left()))
+        ]
+        return CheckedDict((pair for pair in pairs if GONE not in pair), self, access)

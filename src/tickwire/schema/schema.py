@@ -1,0 +1,98 @@
+"""Everything that both ends of one game must agree on."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+from tickwire.codec.buffers import Malformed
+from tickwire.schema.errors import DeclarationError
+from tickwire.schema.inputs import InputShape
+from tickwire.schema.kinds import Kind
+from tickwire.schema.references import PLAYER
+from tickwire.schema.shape import Shape
+
+FINGERPRINT_BYTES = 16
+_DIFFERENCES_SHOWN = 5
+
+
+class Schema:
+    """Shape 0 is the game's; the entity types follow, sorted by name."""
+
+    def __init__(
+        self,
+        game: Shape,
+        entities: Sequence[Shape],
+        controls: InputShape,
+        tick_rate: float,
+        send_rate: float,
+        game_version: str,
+    ) -> None:
+        self.shapes = [game, *sorted(entities, key=lambda shape: shape.name)]
+        self.controls = controls
+        self.tick_rate = tick_rate
+        self.send_rate = send_rate
+        self.dt = 1 / tick_rate
+        self.rpcs = list(dict.fromkeys(rpc for shape in self.shapes for rpc in shape.rpcs))
+        self._check_references()
+        self.description = self._describe(game_version)
+        text = json.dumps(self.description, separators=(",", ":"))
+        self.encoded = text.encode()
+        self.fingerprint = hashlib.sha256(self.encoded).digest()[:FINGERPRINT_BYTES]
+
+    def ticks(self, seconds: float) -> int:
+        return max(1, round(seconds * self.tick_rate))
+
+    def sends_at(self, tick: int) -> bool:
+        """Whether a snapshot follows this tick."""
+        before = (tick - 1) * self.send_rate // self.tick_rate
+        return tick * self.send_rate // self.tick_rate > before
+
+    def differences(self, encoded: bytes) -> str:
+        """How the server's description differs from this one, in words."""
+        ours = self.description
+        try:
+            theirs = dict(json.loads(encoded))
+        except (ValueError, TypeError, RecursionError):
+            raise Malformed("the description of the game is not a JSON object") from None
+        found = [f"only the server has {name}" for name in theirs if name not in ours]
+        found += [f"only this client has {name}" for name in ours if name not in theirs]
+        found += [
+            f"{name} is {theirs[name]} on the server but {ours[name]} here"
+            for name in ours
+            if theirs.get(name, ours[name]) != ours[name]
+        ]
+        if not found:
+            moved = [a for a, b in zip(ours, theirs, strict=True) if a != b]
+            found = [f"{', '.join(moved)} are declared in another order"]
+        more = len(found) - _DIFFERENCES_SHOWN
+        return "; ".join(found[:_DIFFERENCES_SHOWN]) + (f"; and {more} more" if more > 0 else "")
+
+    def _describe(self, game_version: str) -> dict[str, str]:
+        # The game class's own name is left out, so that a server may run a subclass of it.
+        found = {
+            "game_version": repr(game_version),
+            "tick_rate": repr(float(self.tick_rate)),
+            "send_rate": repr(float(self.send_rate)),
+        }
+        found |= {f"controls.{field.name}": field.describe() for field in self.controls.fields}
+        for shape in self.shapes:
+            name = "game" if shape is self.shapes[0] else shape.name
+            found[name] = "predicted" if shape.predicted else "not predicted"
+            for field in shape.fields:
+                if not field.name.startswith("_"):
+                    found[f"{name}.{field.name}"] = field.describe()
+            found |= {f"{name}.{rpc.name}()": rpc.describe() for rpc in shape.rpcs}
+        return found
+
+    def _check_references(self) -> None:
+        known = {PLAYER, "Entity"}
+        known |= {cls.__name__ for shape in self.shapes[1:] for cls in shape.cls.__mro__}
+        kinds: list[Kind] = [field.kind for shape in self.shapes for field in shape.fields]
+        kinds += [field.kind for field in self.controls.fields]
+        kinds += [kind for rpc in self.rpcs for kind in rpc.kinds.values()]
+        for kind in kinds:
+            for name in kind.names - known:
+                raise DeclarationError(
+                    f"{kind.label} refers to {name}, which is not in {self.shapes[0].name}."
+                    "entities. If it is not an entity, define it above the class that uses it"
+                )

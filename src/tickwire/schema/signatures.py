@@ -1,0 +1,97 @@
+"""The declaration of one RPC, and the coding of its arguments."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tickwire.codec.buffers import Reader, Writer
+from tickwire.schema.annotations import kind_of, resolve
+from tickwire.schema.errors import DeclarationError
+from tickwire.schema.kinds import Access, Kind, Names
+from tickwire.schema.options import Options
+from tickwire.schema.references import GONE, Referent
+
+Destination = Literal["server", "owner", "all"]
+
+
+@dataclass(frozen=True)
+class Arguments:
+    data: bytes
+    referents: list[Referent]
+
+
+class Signature:
+    def __init__(
+        self,
+        label: str,
+        handler: Callable[..., Any],
+        to: Destination,
+        reliable: bool,
+        ordered: bool,
+        scope: Mapping[str, Any],
+    ) -> None:
+        self.label = label
+        self.name = label.rpartition(".")[2]
+        self.handler = handler
+        self.to = to
+        self.reliable = reliable
+        self.ordered = reliable and ordered
+        if inspect.iscoroutinefunction(handler) or inspect.isgeneratorfunction(handler):
+            raise DeclarationError(f"{label}: an RPC runs within one tick, so it is a plain def")
+        parameters = list(inspect.signature(handler).parameters.values())[1:]
+        self._signature = inspect.Signature(parameters)
+        self.kinds = {p.name: self._kind(p, scope) for p in parameters}
+        self._by_keyword = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
+
+    def _kind(self, parameter: inspect.Parameter, scope: Mapping[str, Any]) -> Kind:
+        label = f"{self.label}({parameter.name})"
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            raise DeclarationError(f"{label}: an RPC cannot take *args or **kwargs; use a list")
+        if parameter.annotation is parameter.empty:
+            raise DeclarationError(f"{label} needs a type, as in '{parameter.name}: str'")
+        hint = resolve(label, parameter.annotation, self.handler.__module__, scope)
+        return kind_of(label, hint, Options(), in_lane=False)
+
+    def describe(self) -> str:
+        delivery = "ordered" if self.ordered else "unordered" if self.reliable else "unreliable"
+        arguments = ", ".join(kind.description for kind in self.kinds.values())
+        return f"{delivery} RPC to {self.to} ({arguments})"
+
+    def pack(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.label}(): {error}") from None
+        bound.apply_defaults()
+        writer = Writer()
+        referents: list[Referent] = []
+        for name, kind in self.kinds.items():
+            value = kind.check(bound.arguments[name])
+            kind.write(writer, value)
+            if kind.names:
+                referents += _referents(value)
+        return Arguments(writer.finish(), referents)
+
+    def unpack(self, data: bytes, target: Any, names: Names) -> Callable[[], Any] | None:
+        """The call, ready to run; or None if an argument that cannot be None has gone."""
+        reader = Reader(data)
+        values = {
+            name: kind.copy(kind.read(reader, names, Access.WRITE))
+            for name, kind in self.kinds.items()
+        }
+        reader.end()
+        if any(value is GONE for value in values.values()):
+            return None
+        keywords = {name: values.pop(name) for name in self._by_keyword}
+        call = functools.partial(self.handler, target, *values.values(), **keywords)
+        return functools.update_wrapper(call, self.handler)
+
+
+def _referents(value: Any) -> Iterator[Referent]:
+    if isinstance(value, Referent):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _referents(item)

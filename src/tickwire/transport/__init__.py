@@ -1,0 +1,1 @@
+"""Handshake, packets, acks and channels. Time and randomness are arguments."""

@@ -1,0 +1,163 @@
+"""Messages: cut into pieces, resent until acknowledged, and put together again.
+
+Each reliable channel numbers its messages from zero, and the numbers never wrap. A sender keeps
+within `MAX_AHEAD` messages and `MAX_BACKLOG` bytes of the oldest one that is not yet delivered.
+That bounds what a receiver has to hold, so a receiver refuses anything beyond it.
+"""
+
+import enum
+from collections import deque
+from dataclasses import dataclass
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+
+PIECE_BYTES = 1100
+MAX_MESSAGE = (16 << 20) + 1024
+"""A 16 MiB value, and room for what goes with it."""
+MAX_BACKLOG = 64 << 20
+MAX_AHEAD = 4096
+_BOOKKEEPING_BYTES = 256
+"""Counted against the backlog for each message, so that tiny ones are bounded too."""
+
+
+class Delivery(enum.IntEnum):
+    """Also the type of the frame that carries such a message."""
+
+    UNRELIABLE = 1
+    ORDERED = 2
+    UNORDERED = 3
+
+
+class Backlog(ConnectionError):
+    """Too much reliable data is waiting to be acknowledged."""
+
+
+def check_size(what: str, size: int, delivery: Delivery) -> None:
+    if delivery is Delivery.UNRELIABLE and size > PIECE_BYTES:
+        raise ValueError(f"{what} takes {size:,} bytes; the limit is {PIECE_BYTES:,} if unreliable")
+    if size > MAX_MESSAGE:
+        raise ValueError(f"{what} takes {size:,} bytes; the limit is 16 MiB")
+
+
+def _count_pieces(size: int) -> int:
+    return max(1, -(-size // PIECE_BYTES))
+
+
+class Message:
+    def __init__(self, channel: "Outbox", number: int, data: bytes) -> None:
+        self.channel = channel
+        self.number = number
+        self.data = data
+        self.unacked = set(range(_count_pieces(len(data))))
+
+    @property
+    def delivered(self) -> bool:
+        return not self.unacked
+
+
+@dataclass(slots=True)
+class Piece:
+    message: Message
+    index: int
+
+    def frame(self) -> bytes:
+        message, start = self.message, self.index * PIECE_BYTES
+        writer = Writer()
+        writer.byte(message.channel.delivery)
+        writer.natural(message.number)
+        writer.natural(len(message.data))
+        if len(message.data) > PIECE_BYTES:
+            writer.natural(self.index)
+        writer.raw(message.data[start : start + PIECE_BYTES])
+        return writer.finish()
+
+
+class Outbox:
+    def __init__(self, delivery: Delivery) -> None:
+        self.delivery = delivery
+        self.backlog = 0
+        self.small: deque[Piece] = deque()
+        self.large: deque[Piece] = deque()
+        """Pieces to send. Those of large messages have their own queue, and give way."""
+        self._open: deque[Message] = deque()
+        self._waiting: deque[Message] = deque()
+        self._next_number = 0
+
+    def add(self, data: bytes) -> Message:
+        if self.backlog + len(data) + _BOOKKEEPING_BYTES > MAX_BACKLOG:
+            raise Backlog("over 64 MiB of reliable messages are waiting to be acknowledged")
+        message = Message(self, self._next_number, data)
+        self._next_number += 1
+        self.backlog += len(data) + _BOOKKEEPING_BYTES
+        self._waiting.append(message)
+        self._admit()
+        return message
+
+    def acknowledge(self, piece: Piece) -> None:
+        piece.message.unacked.discard(piece.index)
+        while self._open and self._open[0].delivered:
+            message = self._open.popleft()
+            self.backlog -= len(message.data) + _BOOKKEEPING_BYTES
+            message.data = b""
+        self._admit()
+
+    def resend(self, piece: Piece) -> None:
+        self._queue(piece.message).appendleft(piece)
+
+    def _queue(self, message: Message) -> deque[Piece]:
+        return self.large if len(message.data) > PIECE_BYTES else self.small
+
+    def _admit(self) -> None:
+        while self._waiting and len(self._open) < MAX_AHEAD:
+            message = self._waiting.popleft()
+            self._open.append(message)
+            self._queue(message).extend(Piece(message, at) for at in range(len(message.unacked)))
+
+
+@dataclass(slots=True)
+class _Partial:
+    size: int
+    pieces: dict[int, bytes]
+
+
+class Inbox:
+    def __init__(self, delivery: Delivery) -> None:
+        self._ordered = delivery is Delivery.ORDERED
+        self._oldest = 0
+        self._partial: dict[int, _Partial] = {}
+        self._whole: dict[int, bytes] = {}
+        """Complete messages after a gap. Unordered ones are already delivered, and left empty."""
+        self._held_bytes = 0
+
+    def read(self, reader: Reader) -> list[bytes]:
+        """Take one piece. Returns the messages that can now be delivered."""
+        number = reader.below(self._oldest + MAX_AHEAD)
+        size = reader.below(MAX_MESSAGE + 1)
+        count = _count_pieces(size)
+        index = reader.below(count) if count > 1 else 0
+        data = reader.raw(min(size - index * PIECE_BYTES, PIECE_BYTES))
+        if number < self._oldest or number in self._whole:
+            return []
+        partial = self._partial.setdefault(number, _Partial(size, {}))
+        if partial.size != size:
+            raise Malformed("two pieces of one message disagree about its size")
+        if index not in partial.pieces:
+            partial.pieces[index] = data
+            self._held_bytes += len(data)
+            if self._held_bytes > MAX_BACKLOG:
+                raise Malformed("too many unfinished messages")
+        if len(partial.pieces) < count:
+            return []
+        del self._partial[number]
+        return self._complete(number, b"".join(partial.pieces[at] for at in range(count)))
+
+    def _complete(self, number: int, message: bytes) -> list[bytes]:
+        ready = [] if self._ordered else [message]
+        self._whole[number] = message if self._ordered else b""
+        while self._oldest in self._whole:
+            following = self._whole.pop(self._oldest)
+            self._oldest += 1
+            if self._ordered:
+                ready.append(following)
+        self._held_bytes -= sum(map(len, ready))
+        return ready

@@ -1,0 +1,28 @@
+"""Why a connection ended."""
+
+import enum
+
+
+class Cause(enum.StrEnum):
+    """On the wire a cause is its position in this list."""
+
+    CLOSED = "closed"
+    KICKED = "kicked"
+    TIMEOUT = "timeout"
+    FULL = "full"
+    PASSWORD = "password"
+    VERSION = "version"
+    REPLACED = "replaced"
+    BACKLOG = "backlog"
+    PROTOCOL = "protocol"
+    KEY = "key"
+    ADDRESS = "address"
+
+
+class Disconnected(ConnectionError):
+    """Connecting failed, or the connection ended. `cause` is for code, and `reason` for people."""
+
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause = cause
+        self.reason = reason

@@ -1,0 +1,139 @@
+"""Noise_XX_25519_ChaChaPoly_SHA256, after revision 34 of the Noise specification.
+
+    -> e
+    <- e, ee, s, es
+    -> s, se
+
+This is the only module that imports `cryptography`.
+"""
+
+import copy
+import hashlib
+import hmac
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
+
+from tickwire.codec.buffers import Malformed, Reader
+
+KEY_BYTES = 32
+TAG_BYTES = 16
+_NAME = b"Noise_XX_25519_ChaChaPoly_SHA256"
+_PATTERN = (("e",), ("e", "ee", "s", "es"), ("s", "se"))
+
+
+class KeyPair:
+    def __init__(self, secret: bytes) -> None:
+        self._private = X25519PrivateKey.from_private_bytes(secret)
+        self.public = self._private.public_key().public_bytes_raw()
+
+    def agree(self, public: bytes) -> bytes:
+        try:
+            return self._private.exchange(X25519PublicKey.from_public_bytes(public))
+        except ValueError:
+            raise Malformed("a key of low order") from None
+
+
+class Cipher:
+    """One direction's key. The caller gives each nonce, and never the same one twice."""
+
+    def __init__(self, key: bytes) -> None:
+        self._aead = ChaCha20Poly1305(key)
+
+    def seal(self, nonce: int, header: bytes, plain: bytes) -> bytes:
+        return self._aead.encrypt((nonce << 32).to_bytes(12, "little"), plain, header)
+
+    def open(self, nonce: int, header: bytes, sealed: bytes) -> bytes:
+        try:
+            return self._aead.decrypt((nonce << 32).to_bytes(12, "little"), sealed, header)
+        except InvalidTag:
+            raise Malformed("not authentic") from None
+
+
+def stretch(password: bytes, salt: bytes) -> bytes:
+    """Slow enough to hinder guessing, and fast enough to hide in a frame or two."""
+    return Scrypt(salt=salt, length=KEY_BYTES, n=1 << 13, r=8, p=1).derive(password)
+
+
+class Handshake:
+    """One side of the pattern. `write` and `read` take its messages in turn."""
+
+    def __init__(
+        self, *, initiator: bool, prologue: bytes, static: KeyPair, ephemeral: KeyPair
+    ) -> None:
+        self.hash = self._chain = _NAME
+        self._initiator = initiator
+        self._local = {"s": static, "e": ephemeral}
+        self._remote: dict[str, bytes] = {}
+        self._cipher: Cipher | None = None
+        self._nonce = 0
+        self._step = 0
+        self._mix_hash(prologue)
+
+    @property
+    def remote_static(self) -> bytes:
+        return self._remote["s"]
+
+    def write(self, payload: bytes) -> bytes:
+        message = b""
+        for token in _PATTERN[self._step]:
+            if token == "e":
+                message += self._mix_hash(self._local["e"].public)
+            elif token == "s":
+                message += self._seal(self._local["s"].public)
+            else:
+                self._agree(token)
+        self._step += 1
+        return message + self._seal(payload)
+
+    def read(self, message: bytes) -> bytes:
+        """The payload. A message that raises `Malformed` changes nothing."""
+        trial = copy.copy(self)
+        trial._remote = dict(self._remote)
+        payload = trial._read(Reader(message))
+        vars(self).update(vars(trial))
+        return payload
+
+    def split(self) -> tuple[Cipher, Cipher]:
+        """The ciphers for sending and for receiving."""
+        first, second = map(Cipher, _hkdf(self._chain, b""))
+        return (first, second) if self._initiator else (second, first)
+
+    def _read(self, reader: Reader) -> bytes:
+        for token in _PATTERN[self._step]:
+            if token == "e":
+                self._remote["e"] = self._mix_hash(reader.raw(KEY_BYTES))
+            elif token == "s":
+                self._remote["s"] = self._open(reader.raw(KEY_BYTES + TAG_BYTES))
+            else:
+                self._agree(token)
+        self._step += 1
+        return self._open(reader.rest())
+
+    def _agree(self, token: str) -> None:
+        mine, theirs = (token[0], token[1]) if self._initiator else (token[1], token[0])
+        self._chain, key = _hkdf(self._chain, self._local[mine].agree(self._remote[theirs]))
+        self._cipher, self._nonce = Cipher(key), 0
+
+    def _mix_hash(self, data: bytes) -> bytes:
+        self.hash = hashlib.sha256(self.hash + data).digest()
+        return data
+
+    def _seal(self, plain: bytes) -> bytes:
+        sealed = self._cipher.seal(self._nonce, self.hash, plain) if self._cipher else plain
+        self._nonce += 1
+        return self._mix_hash(sealed)
+
+    def _open(self, sealed: bytes) -> bytes:
+        plain = self._cipher.open(self._nonce, self.hash, sealed) if self._cipher else sealed
+        self._nonce += 1
+        self._mix_hash(sealed)
+        return plain
+
+
+def _hkdf(chain: bytes, material: bytes) -> tuple[bytes, bytes]:
+    key = hmac.digest(chain, material, "sha256")
+    first = hmac.digest(key, b"\x01", "sha256")
+    return first, hmac.digest(key, first + b"\x02", "sha256")

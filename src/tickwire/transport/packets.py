@@ -1,0 +1,39 @@
+"""The outside of a packet on an established connection, and its size limits.
+
+    connection id (3) | sequence, low bits (2) | sealed body | tag (16)
+
+A connection id has its top bit set, which no handshake packet has. The whole sequence number is the
+nonce, so a packet opens only if the receiver has expanded the low bits correctly.
+"""
+
+from typing import Protocol
+
+MAX_DATAGRAM = 1200
+"""Fits in IPv6's smallest MTU of 1,280 with room to spare for a tunnel."""
+HEADER_BYTES = 5
+ACK_BYTES = 5
+OVERHEAD = HEADER_BYTES + ACK_BYTES + 16
+MAX_PAYLOAD = MAX_DATAGRAM - OVERHEAD
+IP_AND_UDP_BYTES = 28
+ID_FLAG = 1 << 23
+
+
+class Cipher(Protocol):
+    def seal(self, nonce: int, header: bytes, plain: bytes) -> bytes: ...
+    def open(self, nonce: int, header: bytes, sealed: bytes) -> bytes: ...
+
+
+def connection_id(datagram: bytes) -> int | None:
+    """None for a handshake packet, or for junk."""
+    if OVERHEAD <= len(datagram) <= MAX_DATAGRAM and datagram[0] & 0x80:
+        return int.from_bytes(datagram[:3], "big")
+    return None
+
+
+def header(id: int, sequence: int) -> bytes:
+    return (id << 16 | sequence & 0xFFFF).to_bytes(HEADER_BYTES, "big")
+
+
+def expand(low_bits: int, near: int) -> int:
+    """The number nearest to `near` that has these low 16 bits."""
+    return near + ((low_bits - near + 0x8000) & 0xFFFF) - 0x8000

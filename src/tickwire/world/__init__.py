@@ -1,0 +1,1 @@
+"""Columns, the entities that are handles on them, and history."""

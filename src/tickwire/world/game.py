@@ -1,0 +1,147 @@
+"""`tw.Game`."""
+
+import math
+import random
+from collections.abc import Sequence
+from typing import Any, ClassVar, dataclass_transform
+
+from tickwire.schema.containers import ListOf
+from tickwire.schema.errors import DeclarationError
+from tickwire.schema.fields import Field
+from tickwire.schema.inputs import Input, InputShape
+from tickwire.schema.references import PLAYER, Reference
+from tickwire.schema.schema import Schema
+from tickwire.world.entity import Entity
+from tickwire.world.player import Player
+from tickwire.world.replicated import Replicated, built_in_fields
+from tickwire.world.role import Brain
+
+_RANGES = {
+    "tick_rate": (1, 1000),
+    "send_rate": (1, 1000),
+    "max_players": (1, 65536),
+    "send_budget": (1000, math.inf),
+    "max_rewind": (0, 10),
+    "timeout": (1, 600),
+}
+_SETTINGS = (*_RANGES, "controls", "entities", "game_version")
+_RESERVED = (
+    *("world", "players", "tick", "random", "caller", "add_bot", "kick"),
+    *("on_start", "on_join", "on_leave", "step"),
+)
+_ROSTER = Field("_players", ListOf("players", Reference("players", PLAYER, optional=False)), [])
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Game(Replicated):
+    """The rules. Annotated attributes are replicated fields, and every setting is optional."""
+
+    tick_rate: ClassVar[float] = 60
+    """Ticks a second."""
+    send_rate: ClassVar[float | None] = None
+    """Snapshots a second; by default one a tick."""
+    controls: ClassVar[type[Input]] = Input
+    entities: ClassVar[Sequence[type[Entity]]] = ()
+    max_players: ClassVar[int] = 1024
+    """Bots count."""
+    send_budget: ClassVar[float] = 1_000_000
+    """Bytes a second of snapshots to each client. Entities take turns when it runs out."""
+    max_rewind: ClassVar[float] = 1.0
+    """How far back `as_seen_by` goes, in seconds."""
+    timeout: ClassVar[float] = 10.0
+    """The seconds of silence that end a connection."""
+    game_version: ClassVar[str] = ""
+    """Both ends must have the same. Change it when the rules change but the fields do not."""
+
+    _schema: ClassVar[Schema]
+    _players: list[Player]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._declare(built_in_fields("_owner") | {"_players": _ROSTER}, _RESERVED, _SETTINGS)
+        cls._check_hook("on_start")
+        cls._check_hook("on_join", "player")
+        cls._check_hook("on_leave", "player")
+        cls._check_hook("step", "dt")
+        cls._schema = _schema(cls)
+
+    @property
+    def players(self) -> Sequence[Player]:
+        """Everyone in the game, bots included, in the order in which they joined."""
+        return tuple(self._players)
+
+    @property
+    def tick(self) -> int:
+        """The tick being run; in a client's view, the tick being drawn."""
+        return self._in_store().role.tick
+
+    @property
+    def random(self) -> random.Random:
+        """The game's random numbers, which a simulation seeds."""
+        return self._in_store().role.random
+
+    def add_bot(self, play: Brain | None = None) -> Player:
+        """Add a player with no connection. `play(player)` gives its controls each tick."""
+        return self._in_store().role.add_bot(play)
+
+    def kick(self, player: Player, reason: str = "") -> None:
+        """Remove a player or a bot at the next tick. Calls already made to them still arrive."""
+        self._in_store().role.kick(player, reason)
+
+    def on_start(self) -> None:
+        """Runs once on the server, before anyone joins."""
+
+    def on_join(self, player: Player) -> None:
+        """Runs on the server when a player has been added to `players`."""
+
+    def on_leave(self, player: Player) -> None:
+        """Runs on the server when a player has gone. What they still own after it is despawned."""
+
+    def step(self, dt: float) -> None:
+        """Runs on the server each tick, after every `control` and `Entity.step`."""
+
+
+def schema_of(game: Any) -> Schema:
+    cls = game if isinstance(game, type) else type(game)
+    if not issubclass(cls, Game) or cls is Game:
+        raise TypeError(f"expected a subclass of tw.Game, not {game!r}")
+    return cls._schema
+
+
+def _schema(cls: type[Game]) -> Schema:
+    name = cls.__name__
+    for setting, (low, high) in _RANGES.items():
+        value = getattr(cls, setting)
+        if value is None and setting == "send_rate":
+            continue
+        if not (isinstance(value, int | float) and low <= value <= high):
+            raise DeclarationError(f"{name}.{setting} must be from {low} to {high}, not {value!r}")
+    # A game that lowers only its tick rate must not be undone by a base class's send rate.
+    send_rate = min(cls.send_rate or cls.tick_rate, cls.tick_rate)
+    if "send_rate" in vars(cls) and send_rate < (cls.send_rate or 0):
+        raise DeclarationError(f"{name}.send_rate cannot be above its tick_rate, {cls.tick_rate}")
+    if not (isinstance(cls.controls, type) and issubclass(cls.controls, Input)):
+        raise DeclarationError(f"{name}.controls must be a tw.Input class, not {cls.controls!r}")
+    if not isinstance(cls.entities, list | tuple):
+        raise DeclarationError(f"{name}.entities must be a tuple of classes, as in (Ship,)")
+    shapes = {}
+    for entity in cls.entities:
+        if not (isinstance(entity, type) and issubclass(entity, Entity) and entity is not Entity):
+            raise DeclarationError(f"{name}.entities: {entity!r} is not a subclass of tw.Entity")
+        if entity.__name__ in shapes:
+            raise DeclarationError(f"{name}.entities has two classes named {entity.__name__}")
+        if entity._shape.predicted and cls.controls is Input:
+            raise DeclarationError(
+                f"{entity.__name__}.control needs {name}.controls, as in 'controls = Controls'"
+            )
+        shapes[entity.__name__] = entity._shape
+    ownerless = [rpc.label for rpc in cls._shape.rpcs if rpc.to == "owner"]
+    ownerless += [f.kind.label for f in cls._shape.fields if f.audience == "owner"]
+    if ownerless:
+        raise DeclarationError(
+            f"{ownerless[0]}: a game has no owner. Put it on an entity, or aim an 'all' RPC at "
+            "one player with .to(player)"
+        )
+    controls = InputShape(cls.controls)
+    version = str(cls.game_version)
+    return Schema(cls._shape, [*shapes.values()], controls, cls.tick_rate, send_rate, version)

@@ -1,0 +1,28 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+from tickwire.codec.lanes cimport Layout
+
+
+@cython.final
+cdef class Moment:
+    cdef readonly double time
+    cdef readonly i64 before, after
+
+
+cdef class Track:
+    cdef readonly Layout layout
+    cdef readonly list ticks, states
+    cdef public i64 gone
+    @cython.locals(index=Py_ssize_t, found=i64)
+    cpdef Py_ssize_t find(self, i64 tick) except -2
+    @cython.locals(index=Py_ssize_t)
+    cpdef tuple at(self, i64 tick)
+    @cython.locals(index=Py_ssize_t)
+    cpdef put(self, tick, tuple state)
+    @cython.locals(count=Py_ssize_t, following=i64)
+    cpdef forget_before(self, i64 tick)
+    @cython.locals(earlier=Py_ssize_t, later=Py_ssize_t, first=i64, last=i64)
+    cpdef tuple drawn(self, Moment moment)
+    @cython.locals(tick=i64)
+    cdef bint _came_late(self, Py_ssize_t index, Moment moment) except -1

@@ -1,0 +1,100 @@
+"""The past of one entity: states by tick.
+
+One class serves every use of the past. A client's track holds what it has received, and is both
+its store of delta baselines and its interpolation buffer. The server keeps, for each client, a
+track of what that client has acknowledged: its baselines, and the means to draw what the client
+drew with the same code. Prediction keeps a track of exact states to roll back to.
+
+A state lasts until the next one, so the state "at" a tick is the latest one not after it.
+"""
+
+from tickwire.codec.lanes import Layout, State
+from tickwire.schema.shape import TELEPORTS
+
+NEVER = 1 << 60
+TIME_STEPS = 256
+"""A moment is a whole number of 256ths of a tick, so that it crosses the wire unchanged."""
+
+
+class Moment:
+    """A drawn time, with the ticks of the snapshots that the client had on either side of it."""
+
+    def __init__(self, time: float, before: int, after: int) -> None:
+        self.time = time
+        self.before = before
+        self.after = after
+
+
+class Track:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.ticks: list[int] = []
+        self.states: list[State] = []
+        self.gone = NEVER
+
+    def find(self, tick: int) -> int:
+        """The index of the state at this tick, or -1. Searches from the end, where most are."""
+        index = len(self.ticks) - 1
+        while index >= 0:
+            found = self.ticks[index]
+            if found <= tick:
+                break
+            index -= 1
+        return index
+
+    def at(self, tick: int) -> State | None:
+        index = self.find(tick)
+        return self.states[index] if index >= 0 else None
+
+    def put(self, tick: int, state: State) -> None:
+        index = self.find(tick)
+        if index >= 0 and self.ticks[index] == tick:
+            self.states[index] = state
+        else:
+            self.ticks.insert(index + 1, tick)
+            self.states.insert(index + 1, state)
+
+    def forget_before(self, tick: int) -> None:
+        """Keep what is needed to answer for this tick and later."""
+        count = 0
+        while count + 1 < len(self.ticks):
+            following = self.ticks[count + 1]
+            if following > tick:
+                break
+            count += 1
+        if count:
+            del self.ticks[:count]
+            del self.states[:count]
+
+    def forget_after(self, tick: int) -> None:
+        keep = self.find(tick) + 1
+        del self.ticks[keep:]
+        del self.states[keep:]
+
+    def drawn(self, moment: Moment) -> State | None:
+        """The exact state that is drawn at this moment, or None if the entity is not there."""
+        if moment.time >= self.gone:
+            return None
+        earlier = self.find(int(moment.time))
+        later = earlier + 1
+        while earlier >= 0 and self._came_late(earlier, moment):
+            earlier -= 1
+        if earlier < 0:
+            return None
+        while later < len(self.ticks) and self._came_late(later, moment):
+            later += 1
+        start = self.layout.dequantise(self.states[earlier])
+        if later == len(self.ticks) or self.states[later] == self.states[earlier]:
+            return start
+        first, last = self.ticks[earlier], self.ticks[later]
+        if moment.time == first or self.states[later][TELEPORTS] != start[TELEPORTS]:
+            return start
+        end = self.layout.dequantise(self.states[later])
+        return self.layout.blend(start, end, (moment.time - first) / (last - first), start)
+
+    def _came_late(self, index: int, moment: Moment) -> bool:
+        """Whether this state brought news that the client did not have at that moment."""
+        tick = self.ticks[index]
+        if not moment.before < tick < moment.after:
+            return False
+        return index == 0 or self.states[index] != self.states[index - 1]

@@ -1,0 +1,108 @@
+"""What `Entity` and `Game` have in common: declared fields, RPCs and a place in a world."""
+
+import inspect
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from tickwire.schema.errors import DeclarationError, UsageError
+from tickwire.schema.fields import Field, declared_fields, declaring_scope
+from tickwire.schema.kinds import Int
+from tickwire.schema.references import PLAYER, Reference
+from tickwire.schema.shape import Shape
+from tickwire.world.handles import Attribute, Handle, Place, attribute_for
+from tickwire.world.player import Player
+from tickwire.world.rpc import Rpc
+from tickwire.world.world import World
+
+if TYPE_CHECKING:
+    from tickwire.world.store import Store
+
+
+def built_in_fields(owner: str) -> dict[str, Field]:
+    return {
+        owner: Field(owner, Reference("owner", PLAYER, optional=True), None),
+        "_teleports": Field("_teleports", Int("teleports"), 0),
+    }
+
+
+class Replicated(Handle):
+    _shape: ClassVar[Shape]
+
+    @classmethod
+    def _declare(
+        cls, built_in: Mapping[str, Field], reserved: Collection[str], settings: Collection[str]
+    ) -> None:
+        inherited = dict(built_in)
+        for base in reversed(cls.__mro__[1:]):
+            if "_shape" in vars(base):
+                inherited |= {field.name: field for field in vars(base)["_shape"].fields}
+            elif not issubclass(base, Replicated):
+                inherited = declared_fields(base, inherited, reserved, settings)
+        fields = declared_fields(cls, inherited, reserved, settings)
+        for index, field in enumerate(fields.values()):
+            if field.press:
+                raise DeclarationError(f"{field.kind.label}: tw.press() belongs in a tw.Input")
+            setattr(cls, field.name, attribute_for(field.kind, index))
+        members = {name: inspect.getattr_static(cls, name, None) for name in dir(cls)}
+        rpcs = [
+            member.declare(f"{cls.__name__}.{name}", declaring_scope())
+            for name, member in members.items()
+            if isinstance(member, Rpc)
+        ]
+        cls._shape = Shape(cls, fields, rpcs)
+
+    @classmethod
+    def _check_hook(cls, name: str, *parameters: str) -> None:
+        if (hook := getattr(cls, name, None)) is None:
+            return
+        try:
+            inspect.signature(hook).bind(None, *parameters)
+            usable = not inspect.iscoroutinefunction(hook)
+        except TypeError:
+            usable = False
+        if not usable:
+            wanted = ", ".join(("self", *parameters))
+            raise DeclarationError(f"{cls.__name__}.{name} must be 'def {name}({wanted})'")
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Here and not in __init__, so that a subclass's __init__ need not call ours.
+        self = Handle.__new__(cls)
+        Handle.__init__(self, Place([f.kind.check(f.default) for f in cls._shape.fields]))
+        return self
+
+    def __init__(self, **fields: Any) -> None:
+        self._assign(fields)
+        if hasattr(self, "__post_init__"):
+            self.__post_init__()
+
+    def _assign(self, fields: Mapping[str, Any]) -> None:
+        for name in fields:
+            if not isinstance(getattr(type(self), name, None), Attribute):
+                raise TypeError(f"{type(self).__name__} has no field '{name}'")
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def _in_store(self) -> "Store":
+        store: Store | None = self._place.store
+        if store is None:
+            raise UsageError(
+                f"this {type(self).__name__} is not in a world yet. An entity is once it has been "
+                "spawned, and a game from on_start() on"
+            )
+        return store
+
+    @property
+    def world(self) -> World:
+        return self._in_store().world
+
+    @property
+    def caller(self) -> Player:
+        """The player whose server RPC is being handled."""
+        if (caller := self._in_store().role.caller) is None:
+            raise UsageError("there is a caller only while a server RPC is being handled")
+        return caller
+
+    def __repr__(self) -> str:
+        shown = [field.name for field in self._shape.fields[2:] if field.name[0] != "_"]
+        values = ", ".join(f"{name}={getattr(self, name)!r:.60}" for name in shown)
+        return f"{type(self).__name__}{f'#{self._place.id}' if self._place.id else ''}({values})"

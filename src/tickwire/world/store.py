@@ -1,0 +1,148 @@
+"""The tables of one world, and the entities in them by id. `World` is the user's side of this."""
+
+from operator import attrgetter
+from typing import Any
+
+from tickwire.codec.buffers import Reader
+from tickwire.schema.errors import UsageError
+from tickwire.schema.kinds import Access
+from tickwire.schema.references import PLAYER
+from tickwire.schema.schema import Schema
+from tickwire.world.player import Player
+from tickwire.world.role import Role
+from tickwire.world.table import Table
+from tickwire.world.world import World
+
+GAME_ID = 0
+
+
+class Store:
+    def __init__(self, schema: Schema, role: Role, game: Any, access: Access) -> None:
+        self.schema = schema
+        self.role = role
+        self.access = access
+        self.tables = [Table(shape, index, self) for index, shape in enumerate(schema.shapes)]
+        self.entities: dict[int, Any] = {}
+        self.world = World(self)
+        self._table_of = {table.shape.cls: table for table in self.tables}
+        self._families: dict[type, list[Table]] = {}
+        self._game = game
+        self.attach(game, GAME_ID)
+
+    @property
+    def game(self) -> Any:
+        return self._game
+
+    def entity(self, id: int) -> Any:
+        return self.entities.get(id)
+
+    def player(self, id: int) -> Player | None:
+        return self.role.player(id)
+
+    def all(self, cls: type) -> list[Any]:
+        return _in_id_order(self.family(cls))
+
+    def family(self, cls: type) -> list[Table]:
+        """The tables of this type and of its subclasses."""
+        if cls not in self._families:
+            tables = [table for table in self.tables[1:] if issubclass(table.shape.cls, cls)]
+            if not tables and cls.__name__ != "Entity":
+                raise self._unlisted(cls)
+            self._families[cls] = tables
+        return self._families[cls]
+
+    def table_of(self, entity: Any) -> Table:
+        try:
+            return self._table_of[type(entity)]
+        except KeyError:
+            raise self._unlisted(type(entity)) from None
+
+    def _unlisted(self, cls: type) -> UsageError:
+        return UsageError(f"{cls.__name__} is not listed in {self.schema.shapes[0].name}.entities")
+
+    def attach(self, entity: Any, id: int) -> None:
+        table, place = self.table_of(entity), entity._place
+        place.id, place.store, place.access = id, self, self.access
+        table.add(entity)
+        if id != GAME_ID:
+            self.entities[id] = entity
+
+    def detach(self, entity: Any) -> None:
+        self.table_of(entity).remove(entity)
+        del self.entities[entity.id]
+
+    def spawn(self, entity: Any, owner: Player | None) -> None:
+        self._cannot("spawn")
+
+    def despawn(self, entity: Any) -> None:
+        self._cannot("despawn")
+
+    def _cannot(self, action: str) -> None:
+        if self.access is Access.REFUSE:
+            raise UsageError(f"cannot {action} in a view: only the server's own world can change")
+
+
+class TrueStore(Store):
+    """The authority's world: the one that makes ids."""
+
+    def __init__(self, schema: Schema, role: Role, game: Any) -> None:
+        super().__init__(schema, role, game, Access.WRITE)
+        self.despawned: list[int] = []
+        """Ids, until replication takes them."""
+        self._next_id = GAME_ID + 1
+        self._gone: set[str] = set()
+
+    def spawn(self, entity: Any, owner: Player | None) -> None:
+        self.table_of(entity)
+        if entity._place.store is not None:
+            raise UsageError(f"{entity!r} has been spawned before; make a new one")
+        if owner is not None:
+            entity.owner = owner
+        self.attach(entity, self._next_id)
+        self._next_id += 1
+
+    def despawn(self, entity: Any) -> None:
+        self.table_of(entity)
+        if (live := self.entities.get(entity.id)) is not None:
+            self.detach(live)
+            self.despawned.append(live.id)
+            self._gone.update(cls.__name__ for cls in type(live).__mro__)
+
+    def having(self, method: str) -> list[Any]:
+        return _in_id_order([t for t in self.tables[1:] if hasattr(t.shape.cls, method)])
+
+    def player_left(self) -> None:
+        self._gone.add(PLAYER)
+
+    def settle(self) -> list[str]:
+        """End a tick. Returns a line for each bad write through `columns`, now undone."""
+        problems = []
+        for table in self.tables:
+            table.audit(0, len(table.rows))
+            table.tidy()
+            problems += table.rejected
+            table.rejected.clear()
+            if self._gone:
+                self._drop_references(table)
+        self._gone.clear()
+        return problems
+
+    def _drop_references(self, table: Table) -> None:
+        """Make the server's fields read as a client's will: without what has gone."""
+        for column in table.columns:
+            kind = column.kind
+            if kind.names.isdisjoint(self._gone) or (kind.indirect and PLAYER not in kind.names):
+                continue
+            for row in range(len(table.rows)):
+                value = column.read(row, self)
+                if kind.indirect:
+                    column.write(row, value, self)
+                elif (rest := kind.read(Reader(kind.encode(value)), self, Access.WRITE)) != value:
+                    value.clear()
+                    (value.extend if isinstance(value, list) else value.update)(rest)
+
+
+def _in_id_order(tables: list[Table]) -> list[Any]:
+    if len(tables) == 1:
+        return tables[0].entities()
+    return sorted((e for table in tables for e in table.entities()), key=attrgetter("_place.id"))

@@ -1,0 +1,108 @@
+"""The entities of one type.
+
+Removing an entity leaves a hole, and on a client entities arrive in any order. `tidy` restores the
+rule that rows are dense and in id order; it runs only when someone needs that.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tickwire.codec.lanes import State
+from tickwire.schema.kinds import Names
+from tickwire.schema.shape import Shape
+from tickwire.world.columns import Column, column_for
+from tickwire.world.handles import Handle
+
+
+class Table:
+    def __init__(self, shape: Shape, index: int, names: Names) -> None:
+        self.shape = shape
+        self.index = index
+        self.columns: list[Column] = [column_for(field.kind) for field in shape.fields]
+        self.by_name = {f.name: c for f, c in zip(shape.fields, self.columns, strict=True)}
+        self.rows: list[Any] = []
+        self.rejected: list[str] = []
+        self._names = names
+        self._sent = [self.by_name[field.name] for field in shape.sent]
+        self._starts = [shape.lanes_of[field.name].start for field in shape.sent]
+        self._capacity = 0
+        self._last_id = -1
+        self._holes = 0
+        self._sorted = True
+
+    def add(self, handle: Handle) -> None:
+        place = handle._place
+        if len(self.rows) == self._capacity:
+            self._rearrange()
+        place.row = len(self.rows)
+        place.columns = self.columns
+        for index in range(len(self.columns)):
+            column = self.columns[index]
+            column.write(place.row, place.loose[index], self._names)
+        place.loose = []
+        self.rows.append(handle)
+        self._sorted = self._sorted and place.id > self._last_id
+        self._last_id = max(place.id, self._last_id)
+
+    def remove(self, handle: Handle) -> None:
+        place = handle._place
+        self.audit(place.row, place.row + 1)
+        for column in self.columns:
+            place.loose.append(column.read(place.row, self._names))
+        self.rows[place.row] = None
+        place.row = -1
+        self._holes += 1
+
+    def entities(self) -> list[Any]:
+        """A new list, in id order."""
+        if not self._holes and self._sorted:
+            return self.rows.copy()
+        live = [handle for handle in self.rows if handle is not None]
+        return live if self._sorted else sorted(live, key=_id)
+
+    def tidy(self) -> None:
+        if self._holes or not self._sorted:
+            self._rearrange()
+
+    def _rearrange(self) -> None:
+        self.audit(0, len(self.rows))
+        self.rows = self.entities()
+        order = np.array([handle._place.row for handle in self.rows], np.intp)
+        self._capacity = max(8, 2 * len(self.rows))
+        for column in self.columns:
+            column.rearrange(order, self._capacity)
+        for row, handle in enumerate(self.rows):
+            handle._place.row = row
+        self._holes = 0
+        self._sorted = True
+
+    def save(self, handle: Handle) -> State:
+        """The exact state of the fields that are sent."""
+        items: list[Any] = []
+        for column in self._sent:
+            column.save(handle._place.row, items)
+        return tuple(items)
+
+    def load(self, handle: Handle, state: State) -> None:
+        place = handle._place
+        for index in range(len(self._sent)):
+            column = self._sent[index]
+            column.load(place.row, state, self._starts[index], self._names, place.access)
+
+    def audit(self, start: int, end: int) -> None:
+        """Undo bad writes made through `world.columns`, and note them in `rejected`."""
+        for column in self.columns:
+            if column.exposed and (bad := column.audit(start, end)):
+                row, value = bad[0]
+                victim = self.rows[row]
+                self.rejected.append(
+                    f"{column.kind.label} was set to {value} through columns"
+                    + (f" for entity {victim.id}" if victim is not None else "")
+                    + (f" and {len(bad) - 1} more" if len(bad) > 1 else "")
+                    + ", which is not finite or not in range; it keeps its last good value"
+                )
+
+
+def _id(handle: Handle) -> int:
+    return handle._place.id
