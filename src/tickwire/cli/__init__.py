@@ -1,1 +1,20 @@
-def main() -> None: ...
+"""The `tickwire` command."""
+
+import typer
+
+from tickwire.cli import bench, demo, doctor, serve
+
+app = typer.Typer(
+    help="Real-time multiplayer for Python games.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve.serve)
+app.command()(demo.demo)
+app.command()(doctor.doctor)
+app.add_typer(bench.app, name="bench")
+
+
+def main() -> None:
+    app(prog_name="tickwire")

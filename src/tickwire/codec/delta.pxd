@@ -29,7 +29,9 @@ cdef class DeltaCoder:
 
 cdef _code_blob(Coder coder, int slot, blob, before, dict parcels)
 
-@cython.locals(first=i64, second=i64, third=i64, context=int, change=i64, earlier=i64, line=i64)
+@cython.locals(
+    first=i64, second=i64, third=i64, recent=bint, context=int, change=i64, earlier=i64, line=i64
+)
 cdef i64 _code_lane(
     Coder coder, int slot, Lane lane, i64 value, Baselines base, Py_ssize_t at
 ) except? -1234567
@@ -48,7 +50,7 @@ cdef i64 _code_miss(
     Coder coder, int slot, i64 period, i64 value, i64 guess, int expected, bint flip
 ) except? -1234567
 
-@cython.locals(found=int, direction=int, step=int)
+@cython.locals(found=int, direction=int, last=int, step=int)
 cdef int _code_width(Coder coder, int slot, int width, int expected) except -1
 
 @cython.locals(backward=int, count=i64)

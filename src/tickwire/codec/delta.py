@@ -121,20 +121,18 @@ def _code_lane(coder: Coder, slot: int, lane: Lane, value: int, base: Baselines,
     first = base.first[at]
     second = base.second[at] if base.count > 1 else first
     third = base.third[at] if base.count > 2 else second
-    if base.count > 1 and first == second == third:
-        context = _STILL
-    elif not lane.trends or base.age > _MAX_SPAN or base.first_gap > _MAX_SPAN:
-        context = _UNSURE
-    elif (change := _change(first, second, lane.period)) == 0:
-        context = _UNSURE
-    elif base.count == 2 or base.second_gap > _MAX_SPAN:
+    recent = base.age <= _MAX_SPAN and base.first_gap <= _MAX_SPAN
+    change = _change(first, second, lane.period) if lane.trends and recent else 0
+    if change == 0:
+        context = _STILL if base.count > 1 and first == second == third else _UNSURE
+        slot += context * _CONTEXT_SLOTS
+        return _code_miss(coder, slot, lane.period, value, first, -1, False)
+    if base.count == 2 or base.second_gap > _MAX_SPAN:
         line = first + _scale(change, base.age, base.first_gap)
         slot += _YOUNG * _CONTEXT_SLOTS
         return _code_miss(coder, slot, lane.period, value, line, -1, change < 0)
-    else:
-        earlier = _change(second, third, lane.period)
-        return _code_moving(coder, slot, lane.period, value, base, first, change, earlier)
-    return _code_miss(coder, slot + context * _CONTEXT_SLOTS, lane.period, value, first, -1, False)
+    earlier = _change(second, third, lane.period)
+    return _code_moving(coder, slot, lane.period, value, base, first, change, earlier)
 
 
 def _code_moving(
@@ -201,11 +199,11 @@ def _code_miss(
 
 def _code_width(coder: Coder, slot: int, width: int, expected: int) -> int:
     if coder.bit(slot + _WIDER, width > expected):
-        found, direction, slot = expected + 1, 1, slot + _UP
+        found, direction, last, slot = expected + 1, 1, 64, slot + _UP
     else:
-        found, direction, slot = expected, -1, slot + _DOWN
+        found, direction, last, slot = expected, -1, 1, slot + _DOWN
     for step in range(_UNARY_STEPS):
-        if found == 1 or found == 64 or not coder.bit(slot + step, width != found):
+        if found == last or not coder.bit(slot + step, width != found):
             break
         found += direction
     else:

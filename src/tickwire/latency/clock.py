@@ -37,8 +37,9 @@ class Offset:
     """Seconds. Too low is a fault and is mended at once; too high only costs delay."""
 
     def __init__(self, guess: float, margin: float, now: float) -> None:
-        self.value = self._target = guess + margin
-        self._margin = margin
+        self.margin = margin
+        self.value = guess + margin
+        self._level = guess
         self._samples = deque([(now, guess), (now, guess)])
 
     def add(self, sample: float, now: float) -> None:
@@ -47,16 +48,16 @@ class Offset:
         while len(samples) > 8 and samples[0][0] < now - _MEMORY:
             samples.popleft()
         recent = [value for at, value in samples if at >= now - _RECENT]
-        if len(recent) >= 4 and max(recent) < self._target - self._margin - _LEVEL_DROP:
+        if len(recent) >= 4 and max(recent) < self._level - _LEVEL_DROP:
             while len(samples) > len(recent):
                 samples.popleft()
         ranked = sorted(value for _, value in samples)
-        self._target = ranked[min(int(len(ranked) * _PERCENTILE), len(ranked) - 2)] + self._margin
+        self._level = ranked[min(int(len(ranked) * _PERCENTILE), len(ranked) - 2)]
 
     def advance(self, elapsed: float) -> float:
-        error = self._target - self.value
+        error = self._level + self.margin - self.value
         if error > _JUMP_UP or error < -_JUMP_DOWN:
-            self.value = self._target
+            self.value += error
         else:
             speed = min(max(_DRIFT, -2 * error - 0.1), _FASTEST_FALL)
             self.value += max(-speed * elapsed, min(speed * elapsed, error))
@@ -74,8 +75,12 @@ class InputClock:
         self._leads: dict[int, float] = {}
         self._frame = 0.0
 
-    def advance(self, now: float, frame: float, slipped: int) -> int:
+    def advance(self, now: float, frame: float, slipped: int, loss: float) -> int:
         """The newest tick that is due."""
+        # Runs of losses are too rare to show in the samples. Leave time for enough copies that all
+        # are lost once in 10,000 times; the percentile allows for about two.
+        copies = math.log(1e-4) / math.log(min(loss, 0.5)) if loss else 0.0
+        self._lead.margin = _INPUT_MARGIN + min(max(copies - 2, 0), 2) * _NOMINAL_FRAME
         self._frame = frame
         self.time = (now + self._lead.advance(frame)) / self._dt - slipped
         return math.ceil(self.time - 1e-6)

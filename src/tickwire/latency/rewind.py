@@ -14,8 +14,7 @@ class Rewind(Scene):
     """The player's predicted entities were not drawn in the past, so they are the present ones."""
 
     def __init__(self, present: Store, player: Player, tracks: list[dict[int, Track]]) -> None:
-        game = type(present.game).__new__(type(present.game))
-        game.__dict__ = vars(present.game)
+        game = present.game._twin()
         super().__init__(present.schema, present.role, game, Access.REFUSE, tracks)
         self._present = present
         self._player = player

@@ -86,7 +86,9 @@ def host(
     link: Conditioner | None = None,
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""
-    server = Server(game, port, public=public, password=password, identity=identity, address=address)
+    server = Server(
+        game, port, public=public, password=password, identity=identity, address=address
+    )
     sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL))
     try:
         client = Host(type(server.game), *_dial(server.local_invite, None, link), password)

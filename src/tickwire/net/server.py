@@ -61,7 +61,7 @@ class Server(Generic[G]):
         self._running = False
 
     def update(self) -> float | None:
-        """Do what is due, without blocking. Returns the seconds to the next call; None if closed."""
+        """Do what is due, without blocking. Returns the seconds to wait, or None once closed."""
         if not self._sockets:
             return None
         self._read(max(self._core.wake_at, udp.clock() + _LEAST_READING))

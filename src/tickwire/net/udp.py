@@ -24,6 +24,10 @@ clock = time.perf_counter
 """Not `time.monotonic`, which moves in steps of 15.6 ms on Windows before Python 3.13."""
 
 
+class CannotListen(OSError):
+    """The port is busy, or not allowed."""
+
+
 def open_socket(family: int) -> socket.socket:
     sock = socket.socket(family, socket.SOCK_DGRAM)
     sock.setblocking(False)
@@ -64,13 +68,15 @@ def listen(port: int, public: bool) -> list[socket.socket]:
                 continue
             why = "it is already in use" if error.errno == errno.EADDRINUSE else error.strerror
             message = f"cannot listen on UDP port {port}: {why}. Choose another port"
-            raise OSError(error.errno, message) from None
+            raise CannotListen(error.errno, message) from None
 
 
 def _bind_both(port: int, public: bool) -> list[socket.socket]:
     sockets = [_bind(socket.AF_INET, "0.0.0.0" if public else "127.0.0.1", port)]
     try:
-        sockets.append(_bind(socket.AF_INET6, "::" if public else "::1", sockets[0].getsockname()[1]))
+        sockets.append(
+            _bind(socket.AF_INET6, "::" if public else "::1", sockets[0].getsockname()[1])
+        )
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             sockets[0].close()
@@ -109,7 +115,7 @@ def linger(finish: Callable[[], bool]) -> None:
 
 
 class UdpPort:
-    """A client's sockets. It calls every address that the name has, and keeps the first to answer."""
+    """A client's sockets. It calls every address of the name, and keeps the first to answer."""
 
     def __init__(self, address: Address) -> None:
         self.name = address.host_and_port
@@ -135,7 +141,9 @@ class UdpPort:
             self._open(lookup)
         for sock, address in self._routes.items():
             # Only the port is compared: a server with several addresses may answer from another.
-            found = [data for data, source in receive(sock, _MOST_A_FRAME) if source[1] == address[1]]
+            found = [
+                data for data, source in receive(sock, _MOST_A_FRAME) if source[1] == address[1]
+            ]
             if found:
                 self._close_all_but(sock)
                 return found

@@ -178,7 +178,7 @@ class Authority(Role):
             self._say_farewells()
 
     def _handle_call(self, session: Session, call: CallMessage) -> None:
-        target = self.game if call.target == GAME_ID else self._store.entity(call.target)
+        target: Any = self.game if call.target == GAME_ID else self._store.entity(call.target)
         # An honest client can be behind the times about who is there and who owns what.
         if target is None or (call.target != GAME_ID and target.owner is not session.player):
             return

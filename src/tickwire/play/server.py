@@ -79,7 +79,9 @@ class ServerCore(Generic[G]):
         if id is None:
             if not self._closing:
                 self._handle_handshake(datagram, address, now)
-        elif (peer := self._peers.get(id)) and (got := peer.connection.handle_packet(datagram, now)):
+        elif (peer := self._peers.get(id)) and (
+            got := peer.connection.handle_packet(datagram, now)
+        ):
             if got.newest:
                 peer.address = address
             if peer.session:

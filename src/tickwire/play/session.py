@@ -2,7 +2,6 @@
 
 from collections import deque
 
-
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.latency.input_buffer import InputBuffer
 from tickwire.latency.prediction import check_of

@@ -1,7 +1,5 @@
 """A connected client's frame: reconcile, run the ticks that are due, and draw."""
 
-from typing import Any
-
 from tickwire.latency.clock import InputClock, ViewClock
 from tickwire.latency.commands import HOLD_SECONDS, Command, plain_moment, stand_in
 from tickwire.latency.input_sender import InputSender
@@ -32,8 +30,6 @@ class Timeline:
         now: float,
     ) -> None:
         schema, tick = view.schema, receiver.newest
-        game: Any = type(view.game).__new__(type(view.game))
-        game.__dict__ = vars(view.game)
         self.moment = plain_moment(tick)
         self.paused = False
         self.frames = self.starved_frames = 0
@@ -41,7 +37,7 @@ class Timeline:
         self._view = view
         self._receiver = receiver
         self._inputs = inputs
-        self._scene = Scene(schema, role, game, Access.DROP, receiver.tracks)
+        self._scene = Scene(schema, role, view.game._twin(), Access.DROP, receiver.tracks)
         self.predictor = Predictor(self._scene, receiver, guard)
         self._input_clock = InputClock(schema.dt, tick, rtt, now)
         self._view_clock = ViewClock(schema.dt, 1 / schema.send_rate, tick, now)
@@ -68,7 +64,8 @@ class Timeline:
 
     def _run_ticks(self, now: float, frame: float, connection: Connection) -> None:
         schema, predictor = self._schema, self.predictor
-        due = self._input_clock.advance(now, frame, self._slipped)
+        loss = connection.departures.acked.loss()
+        due = self._input_clock.advance(now, frame, self._slipped, loss)
         due = min(due, self._receiver.newest + schema.ticks(_MAX_LEAD))
         silent = now - self._heard_at > PAUSE_AFTER + 1 / schema.send_rate
         self.paused = silent or due < predictor.tick

@@ -51,14 +51,11 @@ class CheckedList(list[Any]):
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
 
-    def __imul__(self, times: Any) -> "CheckedList":
-        self[:] = list(self) * times
-        return self
-
     append = _changing(list.append, lambda kind, item: (kind.item.check(item),))
     insert = _changing(list.insert, lambda kind, at, item: (at, kind.item.check(item)))
     extend = _changing(list.extend, lambda kind, items: (kind.items(items),))
     __iadd__ = _changing(list.__iadd__, lambda kind, items: (kind.items(items),))
+    __imul__ = _changing(list.__imul__)
     __setitem__ = _changing(list.__setitem__, _list_assignment)
     __delitem__ = _changing(list.__delitem__)
     pop = _changing(list.pop)

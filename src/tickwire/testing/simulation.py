@@ -51,7 +51,9 @@ class _Seat:
 
     def send(self, datagram: bytes) -> None:
         for time in self._up.arrivals(datagram, self._sim.now):
-            self._sim._schedule(time, _DATAGRAM, partial(self._sim._deliver, datagram, self.address))
+            self._sim._schedule(
+                time, _DATAGRAM, partial(self._sim._deliver, datagram, self.address)
+            )
 
     def receive(self) -> list[bytes]:
         return self.mailbox.collect(self._sim.now)
@@ -166,7 +168,9 @@ class Simulation(Generic[G]):
             return
 
     def _schedule(self, time: float, rank: int, action: Callable[[], None]) -> None:
-        heapq.heappush(self._events, (round(time / _INSTANT), rank, next(self._order), time, action))
+        heapq.heappush(
+            self._events, (round(time / _INSTANT), rank, next(self._order), time, action)
+        )
 
     def _deliver(self, datagram: bytes, address: tuple[int, int]) -> None:
         if self.now < self._stalled_until:

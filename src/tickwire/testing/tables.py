@@ -11,7 +11,11 @@ from pathlib import Path
 def read_lines(path: Path) -> list[str]:
     try:
         data = path.read_bytes()
-        return (gzip.decompress(data) if path.suffix == ".gz" else data).decode("utf-8-sig").splitlines()
+        return (
+            (gzip.decompress(data) if path.suffix == ".gz" else data)
+            .decode("utf-8-sig")
+            .splitlines()
+        )
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -47,7 +51,9 @@ def read_number(text: str, name: str, path: Path, line: int) -> float:
             return value
     except ValueError:
         pass
-    raise ValueError(f"{path}, line {line}: {name} must be a number such as 12.5, not {text[:40]!r}")
+    raise ValueError(
+        f"{path}, line {line}: {name} must be a number such as 12.5, not {text[:40]!r}"
+    )
 
 
 def _find_header(

@@ -44,7 +44,7 @@ class CapacityTrace:
         self.duration = self._times[-1]
 
     def departure(self, time: float, size: int, used: int) -> tuple[float, int]:
-        """When a packet leaves a queue that has `used` up so many bytes of chances; and the new count."""
+        """When a packet leaves, and the bytes of all chances that are `used` up or past by then."""
         laps, within = divmod(time, self.duration)
         first = int(laps) * len(self._times) + bisect_left(self._times, within)
         used = max(used, first * _CHANCE_BYTES) + size

@@ -1,7 +1,7 @@
 """How fast reliable data may go, so that a large message does not delay the game.
 
-The signal is delay. Once a round trip, the window grows if the best RTT of that round was near the
-best of late, and shrinks if a queue has built up. Loss counts only when it is heavy, because a
+The signal is delay. Every other round trip, the window grows if the round's best RTT was near
+the best of late, and shrinks if a queue has built up. Loss counts only when it is heavy, because a
 radio link loses packets whether it is full or not.
 """
 
@@ -9,14 +9,14 @@ from collections import deque
 
 from tickwire.transport.packets import MAX_DATAGRAM
 
-_FIRST_WINDOW = 8 * MAX_DATAGRAM
+_FIRST_WINDOW = 3 * MAX_DATAGRAM
 _LEAST_WINDOW = 2 * MAX_DATAGRAM
 _MOST_WINDOW = 512 * MAX_DATAGRAM
 """Half the ack window."""
 _BURST = 64 * MAX_DATAGRAM
 """What a default socket buffer takes at once."""
 _QUEUE_TARGET = 0.03
-_HEAVY_LOSS = 0.3
+_HEAVY_LOSS = 0.25
 _SHORTEST_ROUND = 0.04
 """Acks come once a frame, however short the path is."""
 _BASE_SECONDS = 30
@@ -29,7 +29,7 @@ class Pacer:
         self._credit: float = _FIRST_WINDOW
         self._credited_at = self._round_began = now
         self._growth = 2.0
-        self._filled = False
+        self._filled = self._just_changed = False
         self._acked = self._lost = 0
         self._round_rtt = float("inf")
         self._base: deque[tuple[float, float]] = deque()
@@ -62,7 +62,9 @@ class Pacer:
         self._base.append((now, self._round_rtt))
         while self._base[0][0] < now - _BASE_SECONDS:
             self._base.popleft()
-        if self._filled:
+        # The round after a change still measures packets that were sent before it.
+        self._just_changed = self._filled and not self._just_changed
+        if self._just_changed:
             self._adjust(self._base[0][1])
         self._round_began, self._round_rtt, self._filled = now, float("inf"), False
 
@@ -73,8 +75,8 @@ class Pacer:
             heavy = self._lost > _HEAVY_LOSS * (self._acked + self._lost)
             self._acked = self._lost = 0
         if heavy or queued > _QUEUE_TARGET:
-            fitting = (base + _QUEUE_TARGET / 2) / self._round_rtt if not heavy else 0.0
-            self._window *= max(fitting, 0.6)
+            fitting = (base + _QUEUE_TARGET / 2) / max(self._round_rtt, _QUEUE_TARGET)
+            self._window *= 0.6 if heavy else max(fitting, 0.5)
             self._growth = 1.1
         elif queued < _QUEUE_TARGET / 2:
             self._window *= self._growth

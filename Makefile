@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+COMPILED := $(wildcard src/tickwire/*/*.pxd)
+
+.PHONY: install demo test lint soak clean
+
+# Compiled modules hide their .py files, so an edit to one of those installs again.
+.venv/installed: pyproject.toml setup.py $(COMPILED) $(COMPILED:.pxd=.py)
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+install: .venv/installed
+
+demo: install
+	$(BIN)/tickwire demo $(ARGS)
+
+test: install
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict src
+	$(BIN)/lint-imports
+
+# The property tests, with fifty times the examples and new ones each run.
+soak: install
+	$(BIN)/pytest -n 2 --timeout 0 --hypothesis-profile soak -m hypothesis $(ARGS)
+
+clean:
+	rm -rf .venv build src/*.egg-info src/tickwire/*/*.so

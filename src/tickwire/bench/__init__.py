@@ -1,0 +1,1 @@
+"""Workloads that measure Tickwire through a real server and client."""

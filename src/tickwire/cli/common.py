@@ -1,0 +1,86 @@
+"""What the commands share: errors, tables, and reading a game or a link from an argument."""
+
+import contextlib
+import importlib
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+import tickwire as tw
+from tickwire.testing import Link
+from tickwire.testing.link import STANDARD_LINKS
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+LinkOption = Annotated[
+    str, typer.Option(help="A simulated network: perfect, typical, bad, awful, or a trace file.")
+]
+PublicFlag = Annotated[
+    bool, typer.Option("--public", help="Let other machines join, and print the invite.")
+]
+PasswordOption = Annotated[
+    str | None, typer.Option(envvar="TICKWIRE_PASSWORD", help="The game's password.")
+]
+
+
+def fail(message: str) -> NoReturn:
+    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
+    typer.echo(f"error: {printable}", err=True)
+    raise typer.Exit(1)
+
+
+@contextlib.contextmanager
+def errors_in_words(*kinds: type[Exception]) -> Iterator[None]:
+    """For errors that the user can mend, where a traceback would only hide the cause."""
+    try:
+        yield
+    except kinds as error:
+        if isinstance(error, OSError) and error.strerror:
+            fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
+        fail(str(error))
+
+
+def print_table(rows: Mapping[str, object]) -> None:
+    table = Table(show_header=False, box=None, pad_edge=False)
+    for name, value in rows.items():
+        table.add_row(Text(name, style="bold"), Text(str(value)))
+    Console().print(table)
+
+
+def read_link(text: str) -> Link:
+    with errors_in_words(OSError, ValueError):
+        if text.strip().lower() in STANDARD_LINKS or not set(text) & set("./\\"):
+            return Link.named(text)
+        return Link.from_trace(text)
+
+
+def load_game(target: str) -> type[tw.Game]:
+    """MODULE:CLASS, from the current folder. A path such as games/arena.py:Arena works too."""
+    name, _, class_name = target.strip().rpartition(":")
+    if not name or not class_name.isidentifier():
+        fail(f"name the game as MODULE:CLASS, such as arena:Arena, not {target!r}")
+    folder = Path.cwd()
+    if name.endswith(".py") or "/" in name or "\\" in name:
+        path = Path(name.replace("\\", "/")).expanduser().resolve()
+        folder, name = path.parent, path.stem
+    sys.path.insert(0, str(folder))
+    try:
+        module = importlib.import_module(name.strip("."))
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        fail(f"there is no module {name} in {folder}")
+    games = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, tw.Game) and value is not tw.Game
+    }
+    if class_name not in games:
+        found = f"its games are {', '.join(games)}" if games else "it has no games"
+        fail(f"{name} has no tw.Game named {class_name}; {found}")
+    return games[class_name]

@@ -1,0 +1,1 @@
+"""Games that use the public API alone."""

@@ -1,0 +1,1 @@
+"""Saucers: keep the flying saucers from carrying off the cores."""

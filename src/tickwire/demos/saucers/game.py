@@ -1,0 +1,184 @@
+"""The rules: waves, hits, scores and chat."""
+
+import math
+
+import tickwire as tw
+from tickwire.demos.saucers import pilot
+from tickwire.demos.saucers.entities import (
+    HEIGHT,
+    SHIELDS,
+    SHIP_RADIUS,
+    WIDTH,
+    Body,
+    Breed,
+    Bullet,
+    Controls,
+    Core,
+    Plasma,
+    Prize,
+    Saucer,
+    Ship,
+)
+
+CORES = 6
+PATIENCE = 20
+"""The seconds after which the next wave comes, even if this one is not beaten."""
+MAX_NAME = 16
+MAX_CHAT = 120
+
+
+def _clean(text: str, most: int) -> str:
+    return "".join(filter(str.isprintable, text[: 4 * most])).strip()[:most]
+
+
+class Saucers(tw.Game):
+    tick_rate = 60
+    send_rate = 30
+    max_players = 16
+    controls = Controls
+    entities = (Ship, Saucer, Core, Bullet, Plasma, Prize)
+
+    wave: int = 0
+    best_wave: int = 0
+    banner: str = "Defend the cores"
+    beams: int = 0
+    beam_hits: int = 0
+    bots: int = tw.field(default=0, audience="server")
+    pause: float = tw.field(default=3.0, audience="server")
+    coming: list[Breed] = tw.field(audience="server")
+
+    def __post_init__(self) -> None:
+        # Local to each copy. A client's window takes what the handlers below put here.
+        self.chat: list[tuple[str, str]] = []
+        self.blasts: list[tuple[float, float, int]] = []
+
+    def on_start(self) -> None:
+        self._place_cores()
+        for _ in range(self.bots):
+            self.add_bot(lambda bot: pilot.fly(self.world, bot, self.tick, self.random))
+
+    def on_join(self, player: tw.Player) -> None:
+        name = f"{'Pilot' if player.connected else 'Bot'} {player.id}"
+        self._launch(self.world.spawn(Ship(name=name), owner=player))
+        bots = [other for other in self.players if not other.connected]
+        if bots and len(self.players) == self.max_players:
+            self.kick(bots[-1], "making room")
+
+    def on_leave(self, player: tw.Player) -> None:
+        if ship := pilot.ship_of(self.world, player):
+            self.hear("", f"{ship.name} has left")
+
+    def step(self, dt: float) -> None:
+        self._direct(dt)
+        ships = {ship.owner: ship for ship in self.world.all(Ship)}
+        for saucer in self.world.all(Saucer):
+            x, y, radius = saucer.x, saucer.y, saucer.breed.radius + 4
+            for bullet in self.world.all(Bullet):
+                if saucer.health > 0 and math.hypot(bullet.x - x, bullet.y - y) < radius:
+                    self.world.despawn(bullet)
+                    self.damage(saucer, 1, ships.get(bullet.owner))
+        for ship in ships.values():
+            if ship.shields:
+                self._collide(ship)
+            elif not ship.safe:
+                self._launch(ship)
+        for core in self.world.all(Core):
+            if core.carrier and core.is_outside(40):
+                self.world.despawn(core.carrier)
+                self.world.despawn(core)
+                self.hear("", "A core has been stolen")
+
+    def damage(self, saucer: Saucer, amount: int, by: Ship | None) -> None:
+        saucer.health -= amount / (saucer.breed.health * saucer.toughness) + 1e-9
+        self.blast(saucer.x, saucer.y, saucer.breed.radius if saucer.health <= 0 else 3)
+        if saucer.health <= 0:
+            self.world.despawn(saucer)
+            if by:
+                by.score += saucer.breed.score
+            if self.random.random() < 0.09 and not saucer.is_outside(-20):
+                self.world.spawn(Prize(x=saucer.x, y=saucer.y))
+
+    def count_beam(self, *, hit: bool) -> None:
+        self.beams += 1
+        self.beam_hits += hit
+
+    def _collide(self, ship: Ship) -> None:
+        for prize in self.world.all(Prize):
+            if ship.distance(prize) < SHIP_RADIUS + 16:
+                self.world.despawn(prize)
+                ship.shields, ship.triple = SHIELDS, 10
+        threats: list[Body] = [*self.world.all(Plasma), *self.world.all(Saucer)]
+        for threat in threats:
+            reach = SHIP_RADIUS + (threat.breed.radius if isinstance(threat, Saucer) else 2)
+            if not ship.safe and ship.distance(threat) < reach:
+                ship.shields -= 1
+                ship.safe = 1.5 if ship.shields else 4
+                self.blast(ship.x, ship.y, 10 if ship.shields else 30)
+                if isinstance(threat, Saucer):
+                    self.damage(threat, 2, ship)
+                else:
+                    self.world.despawn(threat)
+
+    def _launch(self, ship: Ship) -> None:
+        around = self.random.uniform(0, math.tau)
+        x, y = WIDTH / 2 + 130 * math.cos(around), HEIGHT / 2 + 130 * math.sin(around)
+        ship.teleport(x=x, y=y, vx=0, vy=0, shields=SHIELDS, safe=2)
+
+    def _place_cores(self) -> None:
+        for n in range(CORES):
+            x = WIDTH / 2 + 62 * math.cos(n * math.tau / CORES)
+            y = HEIGHT / 2 + 62 * math.sin(n * math.tau / CORES)
+            self.world.spawn(Core(x=x, y=y, home_x=x, home_y=y))
+
+    def _direct(self, dt: float) -> None:
+        self.pause -= dt
+        if self.wave and not self.world.all(Core):
+            self.banner, self.pause = f"The cores are gone. You reached wave {self.wave}", 7
+            self.wave, self.coming = 0, []
+            for saucer in self.world.all(Saucer):
+                self.world.despawn(saucer)
+        elif self.pause > 0:
+            return
+        elif self.coming:
+            self.banner, self.pause = "", 0.3 + 2.0 / (1 + len(self.players) + self.wave / 2)
+            self._send_in(self.coming.pop())
+        elif not self.world.all(Saucer) or self.pause < -PATIENCE:
+            self._next_wave()
+
+    def _next_wave(self) -> None:
+        if not self.world.all(Core):
+            self._place_cores()
+            for ship in self.world.all(Ship):
+                ship.score = 0
+        self.wave += 1
+        self.best_wave = max(self.best_wave, self.wave)
+        count = round((4 + 2 * self.wave) * math.sqrt(max(len(self.players), 1)))
+        breeds = [Breed.THIEF, Breed.HUNTER, Breed.THIEF, Breed.GUNNER][: self.wave + 1]
+        self.coming = self.random.choices(breeds, k=count) + [Breed.MOTHER] * (self.wave % 4 == 0)
+        self.banner = f"Wave {self.wave}" + (": the mothership" if self.wave % 4 == 0 else "")
+        self.pause = 2
+
+    def _send_in(self, breed: Breed) -> None:
+        around = self.random.uniform(0, math.tau)
+        x, y = WIDTH / 2 + 780 * math.cos(around), HEIGHT / 2 + 500 * math.sin(around)
+        toughness = math.sqrt(len(self.players)) if breed is Breed.MOTHER else 1 + self.wave / 12
+        self.world.spawn(Saucer(x=x, y=y, breed=breed, phase=around, toughness=max(toughness, 1)))
+
+    @tw.rpc("server")
+    def introduce(self, name: str) -> None:
+        if (ship := pilot.ship_of(self.world, self.caller)) and (name := _clean(name, MAX_NAME)):
+            ship.name = name
+            self.hear("", f"{name} has joined")
+
+    @tw.rpc("server")
+    def say(self, text: str) -> None:
+        if (ship := pilot.ship_of(self.world, self.caller)) and (text := _clean(text, MAX_CHAT)):
+            self.hear(ship.name, text)
+
+    @tw.rpc("all")
+    def hear(self, speaker: str, text: str) -> None:
+        self.chat.append((speaker, text))
+
+    @tw.rpc("all", reliable=False)
+    def blast(self, x: float, y: float, size: int) -> None:
+        self.blasts.append((x, y, size))

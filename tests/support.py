@@ -1,0 +1,50 @@
+import math
+import subprocess
+import sys
+import time
+
+from arena import Arena, Controls, Ship
+
+from tickwire.testing import Link, Simulation
+
+
+def joined(game=Arena, link=None, play=None, fps=60, seed=1, **options):
+    """A simulation, and a client that has connected and settled."""
+    sim = Simulation(game, seed=seed, **options)
+    client = sim.join(Link.named(link) if isinstance(link, str) else link, play, fps)
+    run_until(sim, lambda: client.connected)
+    sim.run(1)
+    return sim, client
+
+
+def run_until(sim, done, limit=30):
+    end = sim.now + limit
+    while not done():
+        assert sim.now < end, f"not within {limit} simulated seconds"
+        sim.run(1 / sim.game.tick_rate)
+
+
+def own(client, cls=Ship):
+    (entity,) = [each for each in client.view.all(cls) if each.owner is client.player]
+    return entity
+
+
+def weave(client):
+    """Input that changes on every frame."""
+    phase = client.stats.frames / 9
+    return Controls(dx=math.sin(phase), dy=math.cos(phase * 1.3))
+
+
+def play_until(done, *clients, controls=None, limit=30):
+    """Real frames. The limit is only there so that a failure cannot hang."""
+    end = time.monotonic() + limit
+    while not done():
+        assert time.monotonic() < end, "it never happened"
+        for client in clients:
+            client.update(controls)
+        time.sleep(0.005)
+
+
+def tickwire(*arguments, **options):
+    command = [sys.executable, "-m", "tickwire", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=240, **options)

@@ -1,0 +1,101 @@
+import json
+import random
+
+import pytest
+
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.handshake import Arrival, Dialer, Listener
+from tickwire.transport.noise import Handshake, KeyPair
+
+
+def test_the_published_xx_vector(outside_data):
+    vectors = json.loads(outside_data("vectors/noise_25519_chachapoly.json").read_text())["vectors"]
+    (vector,) = [v for v in vectors if v["protocol_name"] == "Noise_XX_25519_ChaChaPoly_SHA256"]
+    ends = [
+        Handshake(
+            initiator=side == "init",
+            prologue=bytes.fromhex(vector[f"{side}_prologue"]),
+            static=KeyPair(bytes.fromhex(vector[f"{side}_static"])),
+            ephemeral=KeyPair(bytes.fromhex(vector[f"{side}_ephemeral"])),
+        )
+        for side in ("init", "resp")
+    ]
+    assert len(vector["messages"]) == 6
+    for at, message in enumerate(vector["messages"]):
+        payload, wire = bytes.fromhex(message["payload"]), bytes.fromhex(message["ciphertext"])
+        sender, receiver = ends[at % 2], ends[1 - at % 2]
+        if at < 3:
+            assert sender.write(payload) == wire
+            assert receiver.read(wire) == payload
+        else:
+            nonce = (at - 3) // 2
+            assert sender.split()[0].seal(nonce, b"", payload) == wire
+            assert receiver.split()[1].open(nonce, b"", wire) == payload
+    assert ends[0].hash.hex() == ends[1].hash.hex() == vector["handshake_hash"]
+
+
+def ends(password=None, given=None, pinned=None, seed=1):
+    entropy = random.Random(seed).randbytes
+    listener = Listener(entropy, bytes(32), password, 10, lambda id: False)
+    return Dialer(entropy, b"c" * 32, b"hello", given, pinned, 10), listener
+
+
+def shake(dialer, listener, meddle=lambda reply: [reply]):
+    wire = []
+    while True:
+        (packet,) = dialer.poll_packets(0)
+        reply = listener.handle_packet(packet, "here", 0)
+        wire.append(packet)
+        if isinstance(reply, Arrival):
+            return reply, wire
+        assert len(reply) <= len(packet)
+        wire.append(reply)
+        for each in meddle(reply):
+            dialer.handle_packet(each, 0)
+
+
+def test_the_password_is_proved_and_never_sent():
+    dialer, listener = ends("café au lait", "cafe\u0301 au lait")
+    plain = []
+    write = dialer._noise.write
+    dialer._noise.write = lambda payload: plain.append(payload) or write(payload)
+    arrival, wire = shake(dialer, listener)
+    assert (arrival.refusal, arrival.introduction) == (None, b"hello")
+    assert len(plain) == 1
+    assert b"au lait" not in b"".join(wire + plain)
+
+
+def test_a_server_with_another_key_is_told_nothing():
+    dialer, listener = ends(given="secret", pinned=bytes(32))
+    with pytest.raises(Disconnected, match="key") as caught:
+        shake(dialer, listener)
+    assert (caught.value.cause, dialer.connection) == (Cause.KEY, None)
+
+
+def test_damaged_and_repeated_replies_do_not_spoil_a_handshake():
+    def meddle(reply):
+        return [b"", reply[:20], reply[:5] + b"?" + reply[6:], reply, reply]
+
+    arrival, _ = shake(*ends(), meddle)
+    assert arrival.key == KeyPair(b"c" * 32).public
+
+
+def test_a_recorded_handshake_cannot_be_replayed():
+    dialer, listener = ends()
+    _, (_, _, hello, _, proof) = shake(dialer, listener)
+    assert listener.handle_packet(proof, "here", 0) == b""
+    assert len(listener.handle_packet(hello, "elsewhere", 0)) == 25
+    assert not listener._pending
+
+
+def test_each_connection_has_fresh_keys():
+    sealed = {shake(*ends(seed=seed))[0].connection.poll_packets(1)[0][5:] for seed in range(5)}
+    assert len(sealed) == 5
+
+
+def test_another_protocol_version_is_named():
+    dialer, listener = ends()
+    (hello,) = dialer.poll_packets(0)
+    reply = listener.handle_packet(hello[:3] + b"\x09" + hello[4:], "here", 0)
+    with pytest.raises(Disconnected, match="version 7 of Tickwire's protocol"):
+        dialer.handle_packet(reply[:-1] + b"\x07", 0)

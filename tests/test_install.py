@@ -1,0 +1,51 @@
+"""Builds and installs the package as a user would, away from the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+pytestmark = pytest.mark.install
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    built = shutil.ignore_patterns(".*", "build", "*.so", "*.pyd", "*.egg-info", "__pycache__")
+    return shutil.copytree(ROOT, tmp_path / "source", ignore=built)
+
+
+def install_and_play(what, folder, **environment):
+    """Returns whether the installed copy is compiled."""
+    venv.create(folder / "env", with_pip=True)
+    scripts = folder / "env" / ("Scripts" if os.name == "nt" else "bin")
+    run(scripts / "pip", "install", what, env=os.environ | environment)
+    figures = run(scripts / "tickwire", "demo", "--headless", "--seconds", "1", cwd=folder)
+    assert "3 players" in figures
+    return json.loads(run(scripts / "tickwire", "doctor", "--json", cwd=folder))["compiled"]
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_wheel_built_from_the_source_distribution(source, tmp_path):
+    run(sys.executable, "-m", "build", source)
+    (wheel,) = (source / "dist").glob("*.whl")
+    assert install_and_play(wheel, tmp_path)
+
+
+@pytest.mark.skipif(not shutil.which("git") or os.name == "nt", reason="needs git, and to hide cc")
+def test_a_git_url_where_there_is_no_compiler(source, tmp_path):
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.org")
+    for command in (["init"], ["add", "."], [*author, "commit", "-m", "Test"]):
+        run("git", *command, cwd=source)
+    assert not install_and_play(f"git+{source.as_uri()}", tmp_path, CC=str(tmp_path / "missing"))

@@ -1,0 +1,107 @@
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import joined, own, play_until, run_until, tickwire
+
+import tickwire as tw
+from tickwire.demos.saucers import pilot
+from tickwire.demos.saucers.entities import Breed, Controls, Core, Saucer, Ship
+from tickwire.demos.saucers.game import Saucers
+from tickwire.testing import Simulation
+
+
+def test_a_match_of_bots_and_a_client_goes_through_the_waves():
+    rng = random.Random(1)
+    sim, client = joined(
+        Saucers(bots=2),
+        "bad",
+        lambda c: pilot.fly(c.view, c.player, c.game.tick, rng) if c.player else None,
+    )
+    run_until(sim, lambda: client.game.wave == 5, limit=240)
+    assert all(ship.score > 0 for ship in client.view.all(Ship))
+    assert client.game.blasts
+
+
+def test_with_no_defence_the_cores_are_lost_and_the_game_begins_again():
+    sim = Simulation(Saucers, seed=2)
+    run_until(sim, lambda: "gone" in sim.game.banner, limit=300)
+    sim.run(8)
+    assert (sim.game.wave, len(sim.game.world.all(Core))) == (1, 6)
+
+
+def test_bots_make_room_for_sixteen_players():
+    sim = Simulation(Saucers(bots=3))
+    clients = []
+    for _ in range(17):
+        clients.append(sim.join(fps=20))
+        sim.run(0.4)
+    assert [client.connected for client in clients] == [True] * 16 + [False]
+
+
+def test_names_and_chat_are_cleaned():
+    sim, client = joined(Saucers)
+    client.game.introduce(" A\0da\n" + "a" * 99)
+    client.game.say("\x1bhi")
+    sim.run(1)
+    assert client.game.chat[-1] == ("Ada" + "a" * 13, "hi")
+
+
+def test_the_beam_needs_lag_compensation():
+    def hit_rate(compensate):
+        def play(client):
+            for saucer in client.view.all(Saucer)[:1]:
+                ship = own(client, Ship)
+                return Controls(aim=ship.bearing(saucer), beam=True, compensate=compensate)
+            return None
+
+        sim, _ = joined(Saucers(pause=999), "bad", play)
+        for _ in range(12):
+            saucer = sim.game.world.spawn(Saucer(x=100, y=100, breed=Breed.HUNTER, toughness=99))
+            sim.run(2)
+            sim.game.world.despawn(saucer)
+        return sim.game.beam_hits / sim.game.beams
+
+    assert hit_rate(False) < 0.7 < 0.9 < hit_rate(True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_with_no_display_the_demo_says_so_and_plays_headless():
+    environment = {k: v for k, v in os.environ.items() if "DISPLAY" not in k and "SDL" not in k}
+    result = tickwire("demo", "--seconds", 1, env=environment)
+    assert result.returncode == 0
+    assert re.search(r"no display.*3 players.*RTT.*kB/s", result.stdout, re.DOTALL)
+
+
+@pytest.mark.skipif(
+    not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"
+)
+def test_a_player_in_a_real_window_flies_and_chats():
+    display = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x720x24"]
+    with (
+        subprocess.Popen(display, stdout=subprocess.PIPE, text=True) as xvfb,
+        tw.host(Saucers(pause=999), 0) as host,
+    ):
+        environment = os.environ | {"DISPLAY": f":{xvfb.stdout.readline().strip()}"}
+        command = [sys.executable, "-m", "tickwire", "demo", "--join", host.invite, "--name", "Ada"]
+        window = subprocess.Popen([*command, "--link", "bad", "--seconds", "90"], env=environment)
+
+        def keys(words):
+            subprocess.run(["xdotool", *words.split()], env=environment, check=True)
+
+        try:
+            play_until(lambda: ("", "Ada has joined") in host.game.chat, host, limit=60)
+            (ship,) = [ship for ship in host.view.all(Ship) if ship.name == "Ada"]
+            keys("mousemove 600 300 key p i l 6 8 7 keydown a")
+            play_until(lambda: ship.x < 100, host)
+            keys("keyup a key Return sleep 0.5 key h i Return")
+            play_until(lambda: ("Ada", "hi") in host.game.chat, host)
+            keys("key Escape")
+            assert window.wait(30) == 0
+        finally:
+            window.kill()
+            xvfb.terminate()

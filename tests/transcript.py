@@ -1,0 +1,37 @@
+"""Prints whether the codec is compiled, and a digest of every datagram of two matches."""
+
+import hashlib
+import random
+
+from test_convergence import Postal, change, declare
+
+import tickwire as tw
+from tickwire.cli.doctor import is_compiled
+from tickwire.demos.saucers import pilot
+from tickwire.demos.saucers.game import Saucers
+from tickwire.testing import Link, Simulation, pipes
+
+digest, rng, arrivals = hashlib.sha256(), random.Random(1), pipes.Pipe.arrivals
+pipes.Pipe.arrivals = lambda pipe, data, now: digest.update(data) or arrivals(pipe, data, now)
+
+sim = Simulation(Saucers(bots=2), seed=1)
+client = sim.join(
+    Link.named("awful"), lambda c: c.player and pilot.fly(c.view, c.player, c.game.tick, rng)
+)
+sim.run(15)
+digest.update(repr(client.view.all(tw.Entity)).encode())
+
+types = ["float", "angle", "rotation", "int", "int", "bool", "str", "entity", ("list", "float")]
+fields = [{"type": type, "step": 0.001, "audience": "all", "rate": None} for type in types]
+thing = declare("Thing", tw.Entity, fields)
+sim = Simulation(declare("Things", Postal, [], entities=[thing]), seed=1)
+client = sim.join(Link.named("bad"))
+things = [sim.game.world.spawn(thing()) for _ in range(8)]
+for _ in range(200):
+    for each in things:
+        for name, field in rng.sample(list(each.declared.items()), 5):
+            change(each, name, field["type"], rng, sim.game.world)
+    sim.run(1 / 30)
+assert client.connected
+digest.update(repr(client.view.columns(thing).f2.tolist()).encode())
+print(is_compiled(), digest.hexdigest())
