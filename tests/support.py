@@ -17,6 +17,21 @@ def joined(game=Arena, link=None, play=None, fps=60, seed=1, **options):
     return sim, client
 
 
+def game_with(ship, *others, **namespace):
+    """Arena, with another class for each player's entity."""
+
+    def on_join(self, player):
+        self.world.spawn(ship(), owner=player)
+
+    return type("Game", (Arena,), {"entities": (ship, *others), "on_join": on_join, **namespace})
+
+
+def frames(sim, seconds):
+    for frame in range(round(seconds * 60)):
+        sim.run(1 / 60)
+        yield frame
+
+
 def run_until(sim, done, limit=30):
     end = sim.now + limit
     while not done():

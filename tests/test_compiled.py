@@ -67,7 +67,7 @@ def test_any_state_survives_any_baselines(states, gaps):
 
 @given(st.lists(st.binary(min_size=1, max_size=200), max_size=20))
 def test_junk_in_a_snapshot_is_declined_or_malformed_or_in_range(payloads):
-    receiver = SnapshotReceiver(Arena._schema)
+    receiver = SnapshotReceiver(Arena._tw_schema)
     for payload in payloads:
         try:
             receiver.read(payload)

@@ -58,7 +58,7 @@ def test_movement_after_a_rest_starts_when_it_started():
     began, top.speed = sim.game.tick, 60
     for _ in range(60):
         sim.run(1 / 60)
-        expected = max(client.view_time - began, 0)
+        expected = max(client.view.time - began, 0)
         assert client.view.get(top.id).x == pytest.approx(expected, abs=0.001)
 
 
@@ -107,6 +107,6 @@ def test_spawns_and_despawns_are_on_the_drawn_timeline():
             sim.game.world.despawn(top)
         sim.run(1 / 60)
         if client.view.get(top.id):
-            assert born < client.view_time < born + 37
+            assert born < client.view.time < born + 37
         else:
-            assert not born + 6 < client.view_time < born + 30
+            assert not born + 6 < client.view.time < born + 30

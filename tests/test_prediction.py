@@ -2,18 +2,11 @@ import math
 from itertools import pairwise
 
 import pytest
-from arena import Arena, Controls, Rock, Ship
-from support import joined, own, weave
+from arena import Controls, Rock, Ship
+from support import frames, game_with, joined, own, weave
 
 import tickwire as tw
 from tickwire.testing import Link
-
-
-def game_with(ship, *others, **namespace):
-    def on_join(self, player):
-        self.world.spawn(ship(), owner=player)
-
-    return type("Game", (Arena,), {"entities": (ship, *others), "on_join": on_join, **namespace})
 
 
 @pytest.mark.parametrize("rtt", [0, 0.05, 0.15, 0.5, 2])
@@ -73,7 +66,7 @@ def test_a_correction_replays_the_inputs_since():
     for _ in range(120):
         sim.run(1 / 60)
         predictor = client._timeline.predictor
-        predicted[predictor.tick] = predictor.predicted[ship.id].entity.y
+        predicted[predictor.tick] = predictor.world.predicted[ship.id].entity.y
         true[sim.game.tick] = ship.y
     ticks = predicted.keys() & true.keys()
     assert len(ticks) > 90
@@ -179,9 +172,107 @@ def test_several_owned_entities_and_a_change_of_hands():
 def test_prediction_can_be_switched_off_and_on():
     sim, client = joined(link=Link(rtt=0.2), play=lambda client: Controls(dx=1))
     (ship,) = sim.game.world.all(Ship)
-    client.prediction = False
+    client.tuning.prediction = False
     sim.run(0.5)
     assert own(client).x < ship.x - 0.5
-    client.prediction = True
+    client.tuning.prediction = True
     sim.run(0.5)
     assert own(client).x > ship.x + 0.5
+
+
+class Snake(Ship):
+    body: list[float]
+
+    def control(self, controls, dt):
+        self.x += 5 * dt
+        self.body.append(self.x)
+        del self.body[:-100]
+
+
+@pytest.mark.parametrize("link", ["perfect", "typical"])
+def test_a_long_value_that_changes_every_tick_is_predicted_and_corrected(link):
+    sim, client = joined(game_with(Snake), link)
+    sim.run(4)
+    assert client.stats.corrections == 0
+    (snake,) = sim.game.world.all(Snake)
+    snake.body[-1] = -1
+    sim.run(0.8)
+    body = own(client, Snake).body
+    at = body.index(-1)
+    assert body[at - 9 : at + 9] == snake.body[snake.body.index(-1) - 9 :][:18]
+    assert [b - a for a, b in pairwise(body[at + 1 :])] == pytest.approx([5 / 60] * (98 - at))
+    sim.run(3)
+    assert client.stats.corrections == 1
+
+
+def test_a_misprediction_report_names_the_first_tick_entity_and_field():
+    sim, client = joined(game_with(Ship, send_rate=60), Link(rtt=0.15))
+    (ship,), tick = sim.game.world.all(Ship), sim.game.tick + 1
+    ship.y, ship.name = 2.5, "not predicted"
+    sim.run(1)
+    assert client.mispredictions == (
+        tw.Misprediction(tick, tick - 1, "Ship", ship.id, "y", 0, 2.5),
+    )
+    assert f"tick {tick}: Ship {ship.id}, y was predicted as 0.0" in str(client.mispredictions[0])
+
+
+class Ball(tw.Entity):
+    predicted_by = "all"
+    x: float = 1
+    speed: float
+    secret: float = tw.field(default=7, audience="owner")
+
+    def step(self, dt):
+        self.x += self.speed * dt
+        self.speed *= 0.99 + 0.001 * self.game.random.random()
+
+
+class Kicker(Ship):
+    def control(self, controls, dt):
+        if controls.fire:
+            self.world.all(Ball)[0].speed += 10
+
+
+def test_an_unowned_ball_answers_a_kick_at_once_and_others_are_corrected():
+    sim, kicker = joined(game_with(Kicker, Ball), Link(rtt=0.2))
+    other = sim.join(Link(rtt=0.2))
+    ball = sim.game.world.spawn(Ball(secret=7.0001))
+    sim.run(2)
+    kicker.update(Controls(fire=True))
+    sim.run(2 / 60)
+    assert kicker.view.get(ball.id).x > ball.x == other.view.get(ball.id).x
+    drawn = [other.view.get(ball.id).x for _ in frames(sim, 2)]
+    assert (kicker.stats.corrections, other.stats.corrections) == (0, 1)
+    assert max(b - a for a, b in pairwise(drawn)) < 0.7  # of a gap of 2.6
+    assert ball.x < other.view.get(ball.id).x == pytest.approx(kicker.view.get(ball.id).x, abs=0.02)
+    assert other.view.get(ball.id).secret == 7
+
+
+class Gambler(Ship):
+    def control(self, controls, dt):
+        self.x += self.game.random.uniform(-1, 1)
+        self.game.rolls.append(self.game.random.random())
+        if self.world.is_authority:
+            self.game.secrets.append(self.game.secret_random.random())
+
+    def step(self, dt):
+        self.y += self.game.random.gauss(0, 1)
+
+
+def test_predicted_code_draws_the_same_numbers_and_learns_no_others():
+    def start(self):
+        self.rolls, self.secrets = [], []
+
+    def step(self, dt):
+        self.secrets += [self.random.random() for _ in range(self.tick % 3)]
+
+    sim, first = joined(game_with(Gambler, __post_init__=start, step=step), "typical")
+    second = sim.join(Link.named("typical"))
+    sim.run(5)
+    assert first.stats.corrections == second.stats.corrections == 0
+    ours, theirs = set(first.game.rolls), set(second.game.rolls)
+    assert len(ours & set(sim.game.rolls)) > 300
+    assert ours.isdisjoint(theirs)
+    assert (ours | theirs).isdisjoint(sim.game.secrets)
+    with pytest.raises(tw.UsageError, match="for the server"):
+        first.game.secret_random.random()

@@ -139,15 +139,15 @@ def test_with_late_acks_and_reordering_each_snapshot_is_the_servers_at_that_tick
 
     def play(client):
         if client.connected:
-            compared.add(client.view_time)
+            compared.add(client.view.time)
             seen = [rock.x for rock in client.view.all(Rock)]
-            assert seen == pytest.approx(truth[client.view_time], abs=0.00501)
+            assert seen == pytest.approx(truth[client.view.time], abs=0.00501)
 
     sim = Simulation(Wander)
     for _ in range(20):
         sim.game.world.spawn(Rock())
     client = sim.join(Link(rtt=0.5, jitter=0.24, loss=0.2, duplicate=0.2), play)
-    client.interpolation = False
+    client.tuning.interpolation = False
     sim.run(20)
     assert len(compared) > 150
 

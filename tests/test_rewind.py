@@ -1,9 +1,13 @@
 import math
+from itertools import pairwise
 
 import pytest
+from support import frames, joined, run_until
 
 import tickwire as tw
+from tickwire.latency.commands import plain_moment
 from tickwire.testing import Link, Simulation
+from tickwire.world.history import Moment
 
 
 class Aim(tw.Input):
@@ -90,3 +94,138 @@ def test_the_past_has_what_has_since_gone_and_lacks_what_is_new():
     assert [target.id for target in world.as_seen_by(player).all(Target)] == [old.id]
     sim.run(0.5)
     assert [target.id for target in world.as_seen_by(player).all(Target)] == [new.id]
+
+
+@pytest.mark.parametrize("motion", [tw.Hermite(), tw.DeadReckoning(0.3, model="acceleration")])
+def test_rewind_draws_each_motion_as_the_client_did(motion):
+    curved = type("Curved", (Target,), {"motion": motion})
+    start = {"on_start": lambda self: (setattr(self, "misses", []), self.world.spawn(curved()))}
+    _, rewound, _ = shoot(
+        Link.named("bad"), game=type("G", (Range,), {"entities": (Gun, curved), **start})
+    )
+    assert sorted(rewound)[int(len(rewound) * 0.95)] < 1e-5
+
+
+def test_the_past_has_long_values_and_local_attributes():
+    class Labelled(Target):
+        label: str = "x" * 300
+
+    sim, _ = joined(type("G", (Range,), {"entities": (Gun, Target, Labelled)}), Link(rtt=0.3))
+    target = sim.game.world.spawn(Labelled())
+    target.radius = 3
+    sim.run(2)
+    sim.game.world.despawn(target)
+    sim.run(0.1)
+    seen = sim.game.world.as_seen_by(sim.game.players[0]).get(target.id)
+    assert (seen.label, seen.radius) == ("x" * 300, 3)
+
+
+@pytest.mark.parametrize("link", ["perfect", "bad", "awful"])
+def test_an_honest_clients_claims_stand(link):
+    sim, *_ = shoot(Link.named(link))
+    inputs = sim.game.players[0].inputs
+    assert inputs.false_claims <= (inputs.used // 100 if link == "awful" else 0)
+
+
+@pytest.mark.parametrize(
+    "lie",
+    [
+        lambda m: plain_moment(m.before - 40),
+        lambda m: plain_moment(m.after + 20),
+        lambda m: Moment(m.time, m.before - 50, m.after),
+        lambda m: Moment(m.time, m.before - 1, m.after + 1),
+    ],
+    ids=["long ago", "not yet sent", "snapshots denied", "snapshots never made"],
+)
+def test_a_false_claim_is_moved_to_what_could_be_true(lie):
+    sim, client = joined(Range, Link(rtt=0.1))
+    (player,), inputs = sim.game.players, client._inputs
+    take = inputs.take
+    inputs.take = lambda tick, moment: take(tick, lie(moment))
+    sim.run(1)
+    seen = sim.game.world.as_seen_by(player)
+    (target,) = seen.all(Target)
+    assert player.inputs.false_claims > 45
+    assert -36 <= seen.time - sim.game.tick < 0
+    assert (
+        math.dist(
+            (target.x, target.y), (10 * math.cos(seen.time / 10), 10 * math.sin(seen.time / 10))
+        )
+        < 0.1
+    )
+
+
+class Runner(tw.Entity):
+    hitbox = tw.Circle(0.3)
+    x: float = 10
+    y: float
+    hits: int
+
+    def step(self, dt):
+        self.y = (self.game.tick % 120 - 60) * 0.25
+
+
+class Arrow(tw.Entity):
+    starts_in_past = True
+    x: float
+    y: float
+
+    def step(self, dt):
+        self.x += 0.5
+        for runner in self.world.overlap(Runner, tw.Circle(0.1), (self.x, self.y)):
+            runner.hits += 1
+            runner.x += 1e-6
+            self.thud()
+            self.world.despawn(self)
+        if self.x > 40:
+            self.world.despawn(self)
+
+    @tw.effect
+    def thud(self):
+        self.game.thuds += 1
+
+
+def archery(arrow, link, lead):
+    class Bow(tw.Entity):
+        def control(self, controls, dt):
+            if controls.fire:
+                self.world.spawn(arrow(x=controls.x, y=controls.y), owner=self.owner)
+
+    class Butts(tw.Game):
+        send_rate = 30
+        controls = Aim
+        entities = (Bow, arrow, Runner)
+        thuds = 0
+
+        def on_join(self, player):
+            self.world.spawn(Bow(), owner=player)
+
+    sim, client = joined(Butts, link)
+    runner = sim.game.world.spawn(Runner())
+    paths = []
+    for _ in range(5):
+        run_until(
+            sim,
+            lambda: (
+                (seen := client.view.get(runner.id))
+                and -8 < seen.y < -7
+                and sim.game.tick % 120 < 60
+            ),
+        )
+        client.update(
+            Aim(x=10 - 0.5 * lead, y=client.view.get(runner.id).y + 0.25 * lead, fire=True)
+        )
+        paths.append([each.x for _ in frames(sim, 1.5) for each in client.view.all(arrow)])
+    return runner, client, paths
+
+
+@pytest.mark.parametrize("lead", [3, 12, 30])
+def test_a_projectile_from_the_past_hits_what_it_hit_on_the_shooters_screen(lead):
+    runner, client, paths = archery(Arrow, "bad", lead)
+    assert runner.hits == client.game.thuds == 5
+    assert runner.x == pytest.approx(10 + 5e-6, abs=1e-9)
+    for path in paths:
+        assert len(path) == pytest.approx(lead, abs=3)
+        assert all(0.3 < b - a < 0.7 for a, b in pairwise(path[:-2]))
+    plain = type("Plain", (Arrow,), {"starts_in_past": False})
+    assert archery(plain, "bad", lead)[0].hits == 0

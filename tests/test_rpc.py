@@ -132,16 +132,16 @@ def test_bad_arguments_raise_at_the_call(arguments, error):
 def test_the_server_checks_what_a_changed_client_sends(caplog):
     sim, client = joined(Depot)
     crate = sim.game.world.spawn(Crate())
-    rpcs = {rpc.name: rpc for rpc in Depot._schema.rpcs}
-    for call in [
-        CallMessage(rpcs["order"], 0, struct.pack("<d", math.nan) + b"\0"),
-        CallMessage(rpcs["order"], 0, struct.pack("<d", 1e9) + b"\0"),
-        CallMessage(rpcs["order"], 0, b""),
-        CallMessage(rpcs["tell"], 0, b"\0"),
-        CallMessage(rpcs["kick"], 0, b""),
-        CallMessage(rpcs["kick"], crate.id, b""),
+    rpcs = {rpc.name: (number, rpc) for number, rpc in enumerate(Depot._tw_schema.rpcs)}
+    for name, target, arguments in [
+        ("order", 0, struct.pack("<d", math.nan) + b"\0"),
+        ("order", 0, struct.pack("<d", 1e9) + b"\0"),
+        ("order", 0, b""),
+        ("tell", 0, b"\0"),
+        ("kick", 0, b""),
+        ("kick", crate.id, b""),
     ]:
-        client._send_call(call)
+        client._send_call(CallMessage(*rpcs[name], target, arguments))
     client.game.order(1)
     sim.run(1)
     assert (sim.game.log, crate.health) == ([(client.player.id, 1, [])], 3)
@@ -225,3 +225,68 @@ def test_size_limits_are_kept_at_the_call():
     client.game.upload(b"x")
     run_until(sim, lambda: len(sim.game.log) == 2)
     assert (sim.game.log, client.game.log) == ([2**24, 1], [bytes(1074)])
+
+
+class Shop(tw.Game):
+    send_rate = 10
+    entities = (Crate,)
+    coins: int = 5
+    level: list[int]
+
+    def __post_init__(self):
+        self.log = []
+
+    @tw.rpc("server")
+    def buy(self, price: int) -> Crate:
+        if price > self.coins:
+            raise tw.Refused(f"{price - self.coins} short")
+        self.coins -= 10 // (10 // price)
+        return self.world.spawn(Crate(), owner=self.caller)
+
+    @tw.rpc("all")
+    def begin(self, number: int, crate: Crate):
+        self.log.append((number, self.level[-1], crate.health))
+
+
+def test_a_request_is_pending_and_then_confirmed_with_its_result_in_view():
+    sim, client = joined(Shop, "bad")
+    request = client.game.buy(2)
+    while request.status == "pending":
+        assert request.result is None
+        sim.run(1 / 60)
+    assert (request.status, client.game.coins) == ("confirmed", 3)
+    assert client.view.all(Crate) == [request.result]
+
+
+def test_a_request_is_refused_with_the_reason():
+    link = Link(rtt=0.1)
+    sim, client = joined(Shop, link, raise_errors=False)
+    crate = sim.game.world.spawn(Crate(), owner=sim.game.players[0])
+    sim.run(1)
+    requests = [client.game.buy(9), client.game.buy(0), client.view.get(crate.id).kick()]
+    crate.owner = None
+    sim.run(1)
+    link.loss = 1
+    requests.append(client.game.buy(1))
+    sim.run(11)
+    assert {request.status for request in requests} == {"refused"}
+    assert [request.reason for request in requests] == [
+        "4 short",
+        "the server's handler failed",
+        "the entity is not yours",
+        "the connection ended before the answer came",
+    ]
+
+
+def test_a_handler_sees_long_values_and_changes_whose_packets_were_lost():
+    sim, client = joined(Shop, Link(rtt=0.1, jitter=0.02, loss=0.2))
+    crates = [sim.game.world.spawn(Crate()) for _ in range(400)]
+    for number in range(1, 40):
+        for crate in crates:
+            crate.health = number * 10**9 + sim.game.random.randrange(10**9)
+        sim.game.level = [number] * (300 if number % 2 else 1)
+        sim.game.begin(number, crates[number * 10])
+        sim.run(0.3)
+    sim.run(3)
+    assert len(client.game.log) == 39
+    assert all(level >= n and health >= n * 10**9 for n, level, health in client.game.log)

@@ -276,3 +276,18 @@ def test_key_files(tmp_path):
     with pytest.raises(ValueError, match="not a key file"):
         tw.Identity.load(path)
     assert path.read_text() == "my notes"
+
+
+def test_clients_see_how_the_game_ended():
+    slow = type("Slow", (Arena,), {"send_rate": 2})
+    with tw.Server(slow, 0).start() as server, tw.connect(slow, server.invite) as client:
+        play_until(lambda: client.connected, client)
+        server.call(lambda game: (setattr(game, "round", 7), game.hear(0, "over"), server.close()))
+        assert failure(client).cause == "closed"
+        assert (client.game.round, client.game.heard) == (7, [(0, "over")])
+
+
+def test_a_call_made_by_a_client_that_closes_at_once_arrives(server):
+    with tw.connect(Arena, server.invite) as client:
+        client.game.say("passing through")
+    play_until(lambda: server.call(lambda game: game.heard).result())

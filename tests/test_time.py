@@ -140,7 +140,7 @@ def test_holding_inputs_back_for_a_burst_gains_no_speed():
 
 
 def test_an_input_outside_its_range_is_refused():
-    schema = Arena._schema
+    schema = Arena._tw_schema
     forged = commands.Command(5, (65, 0, 0), commands.plain_moment(0))
     with pytest.raises(Malformed, match="out of range"):
         list(commands.decode(commands.encode([forged], schema), 0, schema))

@@ -6,34 +6,68 @@ from tickwire.net.server import Server
 from tickwire.play.client import Client
 from tickwire.play.stats import Stats
 from tickwire.schema.errors import DeclarationError, UsageError
+from tickwire.schema.hitboxes import Box, Capsule, Circle, Sphere
 from tickwire.schema.inputs import Input
 from tickwire.schema.kinds import Quaternion
+from tickwire.schema.motion import DeadReckoning, Hermite, Linear
 from tickwire.schema.options import angle, field, press, rotation
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.world.entity import Entity
+from tickwire.world.events import (
+    Cancelled,
+    Changed,
+    Confirmed,
+    Despawned,
+    Effect,
+    Misprediction,
+    Raised,
+    Refused,
+    Request,
+    Spawned,
+)
 from tickwire.world.game import Game
 from tickwire.world.player import Player
-from tickwire.world.rpc import rpc
+from tickwire.world.queries import Hit
+from tickwire.world.rpc import effect, rpc
 from tickwire.world.world import World
 
 __all__ = [
+    "Box",
+    "Cancelled",
+    "Capsule",
     "Cause",
+    "Changed",
+    "Circle",
     "Client",
+    "Confirmed",
+    "DeadReckoning",
     "DeclarationError",
+    "Despawned",
     "Disconnected",
+    "Effect",
     "Entity",
     "Game",
+    "Hermite",
+    "Hit",
     "Host",
     "Identity",
     "Input",
+    "Linear",
+    "Misprediction",
     "Player",
     "Quaternion",
+    "Raised",
+    "Refused",
+    "Request",
     "Server",
+    "Spawned",
+    "Sphere",
     "Stats",
     "UsageError",
     "World",
     "angle",
     "connect",
+    "effect",
     "field",
     "host",
     "press",

@@ -6,13 +6,19 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import Progress
 
 import tickwire as tw
 from tickwire.bench import replay as workload
 from tickwire.bench.recording import Recording
-from tickwire.cli.common import JsonFlag, LinkOption, errors_in_words, fail, print_table, read_link
+from tickwire.cli.common import (
+    JsonFlag,
+    LinkOption,
+    errors_in_words,
+    fail,
+    print_table,
+    progress_bar,
+    read_link,
+)
 from tickwire.cli.doctor import is_compiled
 
 app = typer.Typer(help="Measure Tickwire on a workload.", no_args_is_help=True)
@@ -33,16 +39,13 @@ def replay(
     as_json: JsonFlag = False,
 ) -> None:
     """Send a recorded match through a server and a client, and count the bytes."""
-    network, console = read_link(link), Console(stderr=True)
+    network = read_link(link)
     with errors_in_words(OSError, ValueError, tw.DeclarationError):
         recording = Recording.load(file)
         recording.step = recording.step if step is None else step
         recording.yaw_step = recording.yaw_step if yaw_step is None else yaw_step
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Playing", total=1)
-            result = workload.replay(
-                recording, network, entities, seconds, lambda done: bar.update(task, completed=done)
-            )
+        with progress_bar("Playing") as progress:
+            result = workload.replay(recording, network, entities, seconds, progress)
     if as_json:
         report = {"link": link, "compiled": is_compiled(), **dataclasses.asdict(result)}
         typer.echo(json.dumps(report, indent=2))

@@ -3,12 +3,13 @@
 import contextlib
 import importlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 from rich.console import Console
+from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
@@ -43,6 +44,15 @@ def errors_in_words(*kinds: type[Exception]) -> Iterator[None]:
         if isinstance(error, OSError) and error.strerror:
             fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
         fail(str(error))
+
+
+@contextlib.contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Gives a function that takes the share done. The bar goes to a terminal's stderr only."""
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=1)
+        yield lambda share: bar.update(task, completed=share)
 
 
 def print_table(rows: Mapping[str, object]) -> None:

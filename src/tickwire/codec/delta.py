@@ -51,6 +51,8 @@ class Parcel(bytes):
     """A blob that was too long for a state and has been delivered by other means."""
 
     number: int
+    tick: int
+    """When it was the value."""
 
 
 class Baselines:

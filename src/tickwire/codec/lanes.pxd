@@ -5,6 +5,7 @@ from tickwire.codec.buffers cimport i64
 
 cdef class Lane:
     cdef readonly i64 least, most, period
+    cdef readonly double step
     cdef readonly bint trends, blob, real
 
 
@@ -14,7 +15,7 @@ cdef class BlobLane(Lane):
 
 @cython.final
 cdef class RealLane(Lane):
-    cdef readonly double step, low, high, turn
+    cdef readonly double low, high, turn
     cdef double _per_unit
     cdef bint _divides
     @cython.locals(scaled=double)
@@ -29,7 +30,7 @@ cdef class RealLane(Lane):
 @cython.final
 cdef class Layout:
     cdef readonly list lanes, reals, blobs
-    cdef list _real_lanes, _rotations
+    cdef list _real_lanes, _rotations, _stepping
     @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
     cpdef tuple quantise(self, tuple exact)
     @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)

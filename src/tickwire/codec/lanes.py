@@ -25,6 +25,7 @@ class Lane:
         self.blob = False
         self.real = False
         self.period = 0
+        self.step = 0.0
 
 
 class BlobLane(Lane):
@@ -37,7 +38,6 @@ class RealLane(Lane):
     """A float, sent in steps. An angle repeats every `turn`."""
 
     def __init__(self, step: float, low: float, high: float, turn: float = 0.0) -> None:
-        self.step = step
         self.low = low
         self.high = high
         self.turn = turn
@@ -45,6 +45,7 @@ class RealLane(Lane):
         self._divides = math.isclose(1 / step, round(1 / step), rel_tol=1e-12)
         self._per_unit = float(round(1 / step)) if self._divides else 1 / step
         super().__init__(self.steps(low), self.steps(high), trends=True)
+        self.step = step
         self.real = True
         self.period = round(turn / step)
 
@@ -84,6 +85,7 @@ class Layout:
         self.blobs = [at for at, lane in enumerate(lanes) if lane.blob]
         self._real_lanes = [lane for lane in lanes if isinstance(lane, RealLane)]
         self._rotations = list(rotations)
+        self._stepping = [at for at, lane in enumerate(lanes) if not lane.real]
 
     def quantise(self, exact: State) -> State:
         items = list(exact)
@@ -110,6 +112,10 @@ class Layout:
             lane = self._real_lanes[index]
             items[at] = lane.between(start[at], end[at], fraction)
         return self._with_unit_rotations(items)
+
+    def steps_between(self, before: State, after: State) -> list[int]:
+        """The lanes that differ, of those that change in steps and do not glide."""
+        return [at for at in self._stepping if before[at] != after[at]]
 
     def error(self, shown: State, exact: State) -> list[float]:
         """What `displace` must add to `exact` to give `shown`."""

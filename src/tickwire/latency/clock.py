@@ -17,7 +17,6 @@ from tickwire.replication.records import Header
 from tickwire.world.history import TIME_STEPS, Moment
 
 _MEMORY = 3.0
-_PERCENTILE = 0.97
 _RECENT = 0.5
 _LEVEL_DROP = 0.15
 """If all the samples of the last `_RECENT` seconds are this much lower, the link has changed."""
@@ -36,8 +35,9 @@ _NOMINAL_FRAME = 1 / 60
 class Offset:
     """Seconds. Too low is a fault and is mended at once; too high only costs delay."""
 
-    def __init__(self, guess: float, margin: float, now: float) -> None:
+    def __init__(self, guess: float, margin: float, now: float, percentile: float = 0.97) -> None:
         self.margin = margin
+        self._percentile = percentile
         self.value = guess + margin
         self._level = guess
         self._samples = deque([(now, guess), (now, guess)])
@@ -52,7 +52,7 @@ class Offset:
             while len(samples) > len(recent):
                 samples.popleft()
         ranked = sorted(value for _, value in samples)
-        self._level = ranked[min(int(len(ranked) * _PERCENTILE), len(ranked) - 2)]
+        self._level = ranked[min(int(len(ranked) * self._percentile), len(ranked) - 2)]
 
     def advance(self, elapsed: float) -> float:
         error = self._level + self.margin - self.value
@@ -77,9 +77,8 @@ class InputClock:
 
     def advance(self, now: float, frame: float, slipped: int, loss: float) -> int:
         """The newest tick that is due."""
-        # Runs of losses are too rare to show in the samples. Leave time for enough copies that all
-        # are lost once in 10,000 times; the percentile allows for about two.
-        copies = math.log(1e-4) / math.log(min(loss, 0.5)) if loss else 0.0
+        # Runs of losses are too rare to show in the samples; the percentile allows for two copies.
+        copies = copies_for(loss)
         self._lead.margin = _INPUT_MARGIN + min(max(copies - 2, 0), 2) * _NOMINAL_FRAME
         self._frame = frame
         self.time = (now + self._lead.advance(frame)) / self._dt - slipped
@@ -105,19 +104,38 @@ class ViewClock:
         self.starved = False
         self._dt = dt
         self._lag = Offset(now - tick * dt + 1.5 * send_interval, _VIEW_MARGIN, now)
+        self._arrival = Offset(now - tick * dt, 0.0, now, percentile=0.5)
         self._newest = tick
         self._slipped = 0
 
-    def advance(self, now: float, frame: float, slipped: int, ticks: list[int]) -> Moment:
-        """`ticks` are those of the snapshots that have arrived. Time never runs backward."""
-        if ticks[-1] > self._newest and slipped == self._slipped:
+    def note_frame(self, now: float, frame: float, slipped: int, newest: int) -> None:
+        if newest > self._newest and slipped == self._slipped:
             # The snapshot before had to last until this one was read.
             until = now - max(frame - _NOMINAL_FRAME, 0.0)
             self._lag.add(until - (self._newest + slipped) * self._dt, now)
-        self._newest, self._slipped = ticks[-1], slipped
-        wanted = (now - self._lag.advance(frame)) / self._dt - slipped
-        wanted = round(wanted * TIME_STEPS) / TIME_STEPS
+            self._arrival.add(now - (newest + slipped) * self._dt, now)
+        self._newest, self._slipped = newest, slipped
+        self._lag.advance(frame)
+        self._arrival.advance(frame)
+
+    def moment(self, now: float, ticks: list[int], beyond: float, fixed: float | None) -> Moment:
+        """Never runs backward, nor more than `beyond` seconds past the newest of these snapshots.
+
+        `fixed` is a buffer to keep behind the usual time of arrival, in place of the adaptive one.
+        """
+        lag = self._lag.value if fixed is None else self._arrival.value + fixed
+        wanted = (now - lag) / self._dt - self._slipped
         self.starved = wanted > ticks[-1]
-        self.time = max(self.time, min(wanted, ticks[-1]), ticks[0])
-        before = ticks[bisect_right(ticks, self.time) - 1]
-        return Moment(self.time, before, ticks[bisect_left(ticks, self.time)])
+        wanted = math.floor(min(wanted, ticks[-1] + beyond / self._dt) * TIME_STEPS + 1e-3)
+        self.time = max(self.time, wanted / TIME_STEPS, ticks[0])
+        return moment_among(ticks, self.time)
+
+
+def moment_among(ticks: list[int], time: float) -> Moment:
+    before = ticks[max(bisect_right(ticks, time) - 1, 0)]
+    return Moment(time, before, ticks[min(bisect_left(ticks, time), len(ticks) - 1)])
+
+
+def copies_for(loss: float) -> float:
+    """How many copies of an input it takes for all to be lost only once in 10,000 times."""
+    return math.log(1e-4) / math.log(min(loss, 0.5)) if loss else 0.0

@@ -29,6 +29,8 @@ class Command:
     """What was on screen when it was given."""
     check: int | None = None
     """A digest of what the client predicts after this tick, if a snapshot follows it."""
+    fixes: bytes = b""
+    """For the entities whose owner is the sender."""
 
 
 def plain_moment(time: float) -> Moment:
@@ -54,13 +56,15 @@ def encode(commands: Sequence[Command], schema: Schema) -> bytes:
         new_times = (lag, moment.before, moment.after, command.tick + place)
         changes = [new - old or None for new, old in zip(new_times, times, strict=True)]
         changes += [None if a == b else a for a, b in zip(command.state, state, strict=True)]
-        mask = sum(2 << at for at, change in enumerate(changes) if change is not None)
-        writer.natural(mask | (command.check is not None))
+        mask = sum(4 << at for at, change in enumerate(changes) if change is not None)
+        writer.natural(mask | bool(command.fixes) << 1 | (command.check is not None))
         for change in changes:
             if change is not None:
                 writer.integer(change)
         if command.check is not None:
             writer.raw(command.check.to_bytes(2))
+        if command.fixes:
+            writer.sized(command.fixes)
         times, state = new_times, command.state
     return writer.finish()
 
@@ -72,19 +76,22 @@ def decode(payload: bytes, near: int, schema: Schema) -> Iterator[Command]:
     times, state = [0, newest, newest, newest], list(schema.controls.neutral)
     place, later = 0, newest + 1
     while reader.left():
-        mask = reader.below(2 << _TIMES + len(lanes))
+        mask = reader.below(4 << _TIMES + len(lanes))
         for at in range(_TIMES):
-            if mask & 2 << at:
+            if mask & 4 << at:
                 times[at] += reader.integer()
         for at, lane in enumerate(lanes):
-            if mask & 2 << _TIMES + at:
+            if mask & 4 << _TIMES + at:
                 state[at] = reader.integer()
                 if not lane.least <= state[at] <= lane.most:
                     raise Malformed("an input is out of range")
         check = int.from_bytes(reader.raw(2)) if mask & 1 else None
+        fixes = reader.sized() if mask & 2 else b""
         lag, before, after, tick = times
         tick -= place
         if tick >= later or max(map(abs, times)) > _FARTHEST:
             raise Malformed("an input has an impossible time")
-        yield Command(tick, tuple(state), Moment(tick - lag / TIME_STEPS, before, after), check)
+        yield Command(
+            tick, tuple(state), Moment(tick - lag / TIME_STEPS, before, after), check, fixes
+        )
         place, later = place + 1, tick

@@ -5,23 +5,30 @@ nothing. The exception is a press: one that comes late is used on the next tick 
 """
 
 from collections import deque
+from collections.abc import Iterator
 from itertools import takewhile
 
 from tickwire.codec.buffers import Malformed
 from tickwire.latency import commands
+from tickwire.latency.claims import Claims
 from tickwire.latency.commands import Command, plain_moment, stand_in
 from tickwire.latency.input_sender import MAX_WAITING_PRESSES
 from tickwire.schema.schema import Schema
+from tickwire.world.player import InputStats
 
 _MAX_AHEAD_SECONDS = 30
+_MAX_WAITING_FIXES = 1024
 _FRESH_SECONDS = 0.25
 """A press that is later than this no longer brings its own aim and movement."""
 
 
 class InputBuffer:
-    def __init__(self, schema: Schema, tick: int) -> None:
+    def __init__(self, schema: Schema, tick: int, claims: Claims, stats: InputStats) -> None:
         self.current = self._last = Command(tick, schema.controls.neutral, plain_moment(tick))
         self._schema = schema
+        self._claims = claims
+        self._stats = stats
+        self._fixes: deque[Command] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick
         self._early: dict[int, Command] = {}
         self._late_presses: deque[Command] = deque(maxlen=MAX_WAITING_PRESSES)
@@ -38,8 +45,12 @@ class InputBuffer:
             raise Malformed("an input is too far ahead")
         self._newest = new[0].tick
         for command in reversed(new):
+            self._claims.vet(command, time)
+            if command.fixes:
+                self._fixes.append(command)
             if command.tick > tick:
                 self._early[command.tick] = command
+                self._stats.waited += (command.tick - time) * self._schema.dt
                 continue
             self._last = command
             if self._schema.controls.pressed(command.state):
@@ -51,15 +62,23 @@ class InputBuffer:
         controls = self._schema.controls
         if (command := self._early.pop(tick, None)) is not None:
             self._last = command
+            self._stats.used += 1
         else:
+            self._stats.missed += 1
             command = stand_in(self._last, tick, self._schema)
         if self._late_presses and not controls.pressed(command.state):
             late = self._late_presses.popleft()
             fresh = (tick - late.tick) * self._schema.dt <= _FRESH_SECONDS
             state = late.state if fresh else controls.with_presses(command.state, late.state)
             command = Command(tick, state, late.moment)
+        self._stats.presses += controls.pressed(command.state)
         self.current = command
         return command
+
+    def take_fixes(self) -> Iterator[Command]:
+        """The commands with fixes whose ticks have come. A late fix is as good as any."""
+        while self._fixes and self._fixes[0].tick <= self.current.tick:
+            yield self._fixes.popleft()
 
     def report(self) -> tuple[int, int]:
         """The tick of the input that cut it finest since the last call, and its slack in 8ths."""

@@ -11,8 +11,6 @@ from tickwire.transport.packets import MAX_PAYLOAD
 from tickwire.world.history import Moment
 
 MAX_WAITING_PRESSES = 256
-_COPIES = 6
-"""An input with no press is sent this often at most. After that it would be too late anyway."""
 
 
 class InputSender:
@@ -55,12 +53,17 @@ class InputSender:
         self._unacked.append((command, self._packets))
         return command
 
-    def packet(self) -> tuple[bytes, int]:
-        """The payload, and the newest tick in it as its receipt."""
+    def packet(self, copies: int) -> tuple[bytes, int]:
+        """The payload, and the newest tick in it as its receipt.
+
+        An input is sent `copies` times, or until it is acknowledged if it must not be lost.
+        """
         self._unacked = [
             (command, first_sent)
             for command, first_sent in self._unacked
-            if self._packets - first_sent < _COPIES or self._controls.pressed(command.state)
+            if self._packets - first_sent < copies
+            or command.fixes
+            or self._controls.pressed(command.state)
         ]
         self._packets += 1
         # Oldest first: the server takes only what is newer than all that it has seen.

@@ -1,34 +1,27 @@
-"""Prediction and reconciliation.
+"""The prediction loop.
 
-The client runs its own entities ahead of the server, and keeps their exact state for each tick.
-When a snapshot shows that one of those was wrong, it puts the server's state in its place and runs
-the commands since then again. While the server agrees, nothing is replayed.
+The client runs its entities ahead of the server, and keeps their exact state for each tick. When a
+snapshot shows that one of those was wrong, the server's state takes its place and the commands
+since then are run again. While the server agrees, nothing is replayed.
 """
 
-import enum
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable
 
 from tickwire.codec.lanes import Layout, State
 from tickwire.latency.commands import Command
-from tickwire.latency.scene import KEEP, Scene
-from tickwire.replication.receiver import Replica, SnapshotReceiver
-from tickwire.schema.kinds import Access
-from tickwire.schema.shape import OWNER, TELEPORTS
-from tickwire.world.guard import Guard
-from tickwire.world.history import NEVER, Track
-from tickwire.world.phases import simulate
-from tickwire.world.table import Table
+from tickwire.latency.effects import EffectLog
+from tickwire.latency.owner_sent import FixSender
+from tickwire.latency.predicted_world import Predicted, PredictedWorld, Standing
+from tickwire.latency.verdicts import Judge
+from tickwire.replication.receiver import SnapshotReceiver
+from tickwire.world.history import NEVER, Moment
+from tickwire.world.phases import run_controls, run_steps
 
-SMOOTHING_SECONDS = 0.2
-"""A correction takes effect at once, and is drawn spread over this long."""
-
-
-class Verdict(enum.IntEnum):
-    AGREED = 0
-    UPDATED = 1
-    """The server had news, but nothing that was predicted was off by as much as a step."""
-    CORRECTED = 2
+_LONG_VALUE_SECONDS = 3.0
+"""How late a long value can come and still be checked at its own tick."""
+_SECOND_OPINION_SECONDS = 0.3
+"""A provisional entity that died here stays hidden this long, for the server's to die too."""
 
 
 def check_of(states: Iterable[tuple[Layout, State]]) -> int:
@@ -39,151 +32,107 @@ def check_of(states: Iterable[tuple[Layout, State]]) -> int:
     return digest & 0xFFFF
 
 
-class Predicted:
-    def __init__(self, entity: Any, table: Table, replica: Replica) -> None:
-        self.entity = entity
-        self.table = table
-        self.replica = replica
-        self.layout = replica.layout
-        self.history = Track(replica.layout)
-        self.checked = -1
-        self.error: list[float] = []
-        self.error_at = 0.0
-        places = [table.shape.lanes_of.get(name, ()) for name in ("x", "y", "z")]
-        self.driven = {at for lanes in places for at in lanes}
-        """The lanes that are really predicted. News of any other is no correction."""
-
-    def shown(self, time: float, now: float) -> State:
-        """Between the last two ticks, plus what is left of the last correction."""
-        ticks, states = self.history.ticks, self.history.states
-        state = states[-1]
-        if len(states) > 1 and time < ticks[-1] and state[TELEPORTS] == states[-2][TELEPORTS]:
-            state = self.layout.blend(states[-2], state, max(time - ticks[-1] + 1, 0.0), state)
-        return self.smoothed(state, now)
-
-    def smoothed(self, state: State, now: float) -> State:
-        left = 1 - (now - self.error_at) / SMOOTHING_SECONDS
-        if not self.error or left <= 0:
-            return state
-        return self.layout.displace(state, self.error, left * left)
-
-
 class Predictor:
-    def __init__(self, scene: Scene, receiver: SnapshotReceiver, guard: Guard) -> None:
+    def __init__(
+        self, world: PredictedWorld, receiver: SnapshotReceiver, effects: EffectLog
+    ) -> None:
         self.tick = receiver.newest
-        self.corrections = 0
-        self.predicted: dict[int, Predicted] = {}
+        self.world = world
+        self.judge = Judge(world, receiver, self._rerun)
         self.commands: dict[int, Command] = {}
         """For the ticks that no snapshot has reached."""
-        self._scene = scene
+        self._old_commands: deque[Command] = deque(maxlen=world.schema.ticks(_LONG_VALUE_SECONDS))
         self._receiver = receiver
-        self._guard = guard
-        self._types = [table for table in scene.tables if table.shape.predicted]
+        self._effects = effects
+        self._disturbed = False
+        self._fixes = FixSender(world, receiver)
 
-    def advance(self, command: Command) -> None:
+    def advance(self, command: Command, *, sent: bool) -> None:
         """Run the next tick."""
         self.tick = command.tick
         self.commands[command.tick] = command
-        self._run(command)
-        if self.predicted and self._scene.schema.sends_at(command.tick):
-            command.check = check_of(
-                (each.layout, each.history.states[-1]) for each in self.predicted.values()
-            )
-
-    def _run(self, command: Command) -> None:
-        if not self.predicted:
-            return
-        scene = self._scene
-        scene.role.tick = command.tick
-        scene.look(command.moment)
-        controls = scene.schema.controls.from_wire(command.state, scene)
-        player = scene.player(self._receiver.player)
-        simulate(self._having, {player: controls}, scene.schema.dt, self._guard)
-        for each in self.predicted.values():
-            before, state = each.history.states[-1], each.table.save(each.entity)
-            each.history.put(command.tick, state)
-            if state != before:
-                each.driven.update(at for at, item in enumerate(state) if item != before[at])
-            for field in each.table.shape.fields:
-                if field.audience == "server":
-                    setattr(each.entity, field.name, field.default)
-
-    def _having(self, method: str) -> Sequence[Any]:
-        return [each.entity for each in self.predicted.values() if hasattr(each.entity, method)]
+        self._old_commands.append(command)
+        self._run(command, replaying=False)
+        checked = [each for each in self.world.living() if each.standing is Standing.CHECKED]
+        if checked and self.world.schema.sends_at(command.tick):
+            command.check = check_of((each.layout, each.state) for each in checked)
+        if sent:
+            command.fixes = self._fixes.make(command.tick)
 
     def reconcile(self, now: float, enabled: bool) -> None:
         """Take in the newest snapshot."""
-        tick = self._receiver.newest
-        self._choose(tick, enabled)
-        shown = {id: each.history.states[-1:] for id, each in self.predicted.items()}
-        verdict = max((self._compare(each, tick) for each in self.predicted.values()), default=0)
-        self.corrections += verdict == Verdict.CORRECTED
+        world, tick = self.world, self._receiver.newest
+        before = {each.id: (each.state, each.fade) for each in world.living()}
+        differs = self.judge.examine(self.tick, enabled)
+        self._fixes.take_news()
         self.commands = {at: command for at, command in self.commands.items() if at > tick}
         self.tick = max(self.tick, tick)
-        if verdict != Verdict.AGREED:
-            self._replay(tick)
-            for id, each in self.predicted.items():
-                self._smooth(each, shown[id], now)
-        for each in self.predicted.values():
-            each.history.forget_before(tick - 1)
+        if differs or self._disturbed:
+            self._disturbed = False
+            world.roll_back(tick)
+            self._effects.roll_back(tick)
+            for command in self.commands.values():
+                self._run(command, replaying=True)
+        for each in world.living():
+            if each.id in before:
+                state, each.fade = before[each.id]
+                each.fade.hide(state, each.state, now)
+            kept = self._old_commands.maxlen if each.layout.blobs else 1
+            each.history.forget_before(tick - (kept or 1))
+        world.unhide(tick)
 
-    def _replay(self, tick: int) -> None:
-        for each in self.predicted.values():
-            each.history.forget_after(tick)
-            each.table.load(each.entity, each.history.states[-1])
-        for command in self.commands.values():
-            self._run(command)
+    def hand_over(self, moment: Moment) -> list[Predicted]:
+        """Release the provisional entities that the view has caught up with; return the living."""
+        reached = min(moment.before, self._receiver.settled)
+        due = [
+            each
+            for each in self.world.predicted.values()
+            if each.standing is Standing.PROVISIONAL and each.born <= reached
+        ]
+        hidden_until = self._receiver.newest + self.world.schema.ticks(_SECOND_OPINION_SECONDS)
+        for each in due:
+            self.world.release(each, 0 if each.died == NEVER else hidden_until)
+        self.world.unhide(self._receiver.newest)
+        return [each for each in due if each.died == NEVER]
 
-    def _compare(self, each: Predicted, tick: int) -> Verdict:
-        """Put the server's state into the history, where it differs."""
-        replica, layout = each.replica, each.layout
-        if replica.ticks[-1] != tick or each.checked == tick:
-            return Verdict.AGREED
-        each.checked = tick
-        wire, ours = replica.states[-1], each.history.at(tick)
-        theirs = replica.exact if replica.exact_tick == tick else layout.dequantise(wire)
-        verdict = Verdict.UPDATED
-        if ours is not None and tick <= self.tick:
-            rounded = layout.quantise(ours)
-            wrong = {at for at, item in enumerate(wire) if item != rounded[at]}
-            if replica.exact_tick != tick:
-                theirs = tuple(theirs[at] if at in wrong else v for at, v in enumerate(ours))
-            if theirs == ours:
-                return Verdict.AGREED
-            verdict = Verdict.CORRECTED if wrong & each.driven else verdict
-        each.history.put(tick, theirs)
-        return verdict
+    def _run(self, command: Command, *, replaying: bool) -> None:
+        def running() -> list[Predicted]:
+            living = self.world.living()
+            return [e for e in living if not (replaying and e.standing is Standing.SOVEREIGN)]
 
-    def _smooth(self, each: Predicted, before: list[State], now: float) -> None:
-        after = each.history.states[-1]
-        if not before or before[0][TELEPORTS] != after[TELEPORTS]:
-            each.error = []
-        elif before[0] != after:
-            each.error = each.layout.error(each.smoothed(before[0], now), after)
-            each.error_at = now
+        if running():
+            self._simulate(command, running)
+            for each in running():
+                self.world.record(each)
 
-    def _choose(self, tick: int, enabled: bool) -> None:
-        """Predict what we own, and nothing else."""
-        scene, player = self._scene, self._receiver.player
+    def _rerun(self, each: Predicted, start: int, state: State, end: int) -> State:
+        """What this does to the others is undone by the replay that follows."""
+        world = self.world
+        if each.died != NEVER:
+            return state
+        world.role.muted = True
+        each.table.load(each.entity, state)
+        each.history.put(start, state)
+        for command in self._old_commands:
+            if start < command.tick <= end:
+                self._simulate(command, lambda: [each])
+                blobs, old = each.table.save(each.entity), each.history.at(command.tick) or state
+                # Its other fields have been checked since, so the history has them right.
+                state = tuple(
+                    blobs[at] if at in each.layout.blobs else v for at, v in enumerate(old)
+                )
+                each.table.load(each.entity, state)
+                if command.tick < end:
+                    each.history.put(command.tick, state)
+        world.role.muted = False
+        self._disturbed = True
+        return state
 
-        def ours(replica: Replica) -> bool:
-            return enabled and replica.gone == NEVER and replica.states[-1][OWNER] == player
-
-        for id, each in list(self.predicted.items()):
-            if not ours(each.replica):
-                scene.detach(self.predicted.pop(id).entity)
-                # One that was last drawn in the present must not come back in the past.
-                scene.overrides[id] = None
-        for id in [id for id, state in scene.overrides.items() if state is None]:
-            replica = self._receiver.replicas.get(id)
-            if not replica or replica.gone == NEVER or replica.gone < self._receiver.needed_from:
-                del scene.overrides[id]
-        for table in self._types:
-            for id in self._receiver.tracks[table.index]:
-                replica = self._receiver.replicas[id]
-                if id not in self.predicted and ours(replica) and replica.ticks[-1] == tick:
-                    entity = scene.entities[id] if id in scene.entities else scene.create(table, id)
-                    entity._place.access = Access.WRITE
-                    scene.overrides[id] = KEEP
-                    self.predicted[id] = Predicted(entity, table, replica)
-                    self.predicted = dict(sorted(self.predicted.items()))
+    def _simulate(self, command: Command, running: Callable[[], list[Predicted]]) -> None:
+        world, dt, role = self.world, self.world.schema.dt, self.world.role
+        role.begin_tick(command.tick)
+        world.look(command.moment)
+        given = world.schema.controls.from_wire(command.state, world)
+        controls = {world.player(self._receiver.player): given}
+        run_controls([e.entity for e in running() if e.table.shape.controlled], controls, dt, role)
+        run_steps([e.entity for e in running() if e.table.shape.steps], dt, role)

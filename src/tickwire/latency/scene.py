@@ -8,6 +8,7 @@ drawn when it is first asked for, so a replay or a rewind pays only for the type
 from typing import Any
 
 from tickwire.codec.lanes import State
+from tickwire.latency.drawing import drawer_for
 from tickwire.schema.kinds import Access
 from tickwire.schema.schema import Schema
 from tickwire.world.history import Moment, Track
@@ -26,8 +27,9 @@ class Scene(Store):
         self._stale: set[int] = set()
         super().__init__(schema, role, game, access)
         self.moment: Moment | None = None
-        self.overrides: dict[int, State | None] = {}
-        """By id: what to show in place of the track's state, or None to show nothing."""
+        self.overrides: list[dict[int, State | None]] = [{} for _ in self.tables]
+        """By type and id: what to show in place of a track's state, or None to show nothing."""
+        self.drawers = [drawer_for(shape, schema.dt) for shape in schema.shapes]
         self._tracks = tracks
         self._shown: list[dict[int, State]] = [{} for _ in self.tables]
         self._refers = [
@@ -38,9 +40,9 @@ class Scene(Store):
         self.moment = moment
         self._stale = set(range(len(self.tables)))
 
-    def draw_all(self) -> None:
-        for table in self.tables:
-            self._draw(table)
+    @property
+    def time(self) -> float:
+        return self.moment.time if self.moment else 0.0
 
     @property
     def game(self) -> Any:
@@ -71,25 +73,41 @@ class Scene(Store):
         if table.index not in self._stale or self.moment is None:
             return
         self._stale.remove(table.index)
-        before, states = self._shown[table.index], {}
+        overrides, before, states = self.overrides[table.index], self._shown[table.index], {}
         for id, track in self._tracks[table.index].items():
-            state = self.overrides[id] if id in self.overrides else track.drawn(self.moment)
-            if state is not None:
+            if id not in overrides and (state := self._state_of(table, id, track, self.moment)):
                 states[id] = state
+        states.update((id, state) for id, state in overrides.items() if state is not None)
         self._shown[table.index] = states
         if table.index == 0:
             if states:
-                table.load(self._game, states[GAME_ID])
+                self._load(table, self._game, states[GAME_ID], before.get(GAME_ID))
             return
         # Who is there comes first, because loading a list of entities looks them up.
-        for entity in table.entities():
-            if entity.id not in states:
-                self.detach(entity)
-        for id in states:
-            if id not in self.entities:
-                self.create(table, id)
-                before.pop(id, None)
-        refers = self._refers[table.index]
+        left = [entity for entity in table.entities() if entity.id not in states]
+        for entity in left:
+            self.detach(entity)
+        came = [self.create(table, id) for id in sorted(states.keys() - self.entities.keys())]
+        for entity in came:
+            before.pop(entity.id, None)
+        self._turnover(left, came)
+        refers, constrained = self._refers[table.index], hasattr(table.shape.cls, "constrain")
         for id, state in states.items():
             if state and (refers or state != before.get(id)):
-                table.load(self.entities[id], state)
+                self._load(table, self.entities[id], state, before.get(id))
+                if constrained and id not in overrides:
+                    self._constrain(self.entities[id])
+
+    def _state_of(self, table: Table, id: int, track: Track, moment: Moment) -> State | None:
+        return self.drawers[table.index].drawn(track, moment)
+
+    def _turnover(self, left: list[Any], came: list[Any]) -> None:
+        """Entities have left or come."""
+
+    def _load(self, table: Table, entity: Any, state: State, before: State | None) -> None:
+        table.load(entity, state)
+
+    def _constrain(self, entity: Any) -> None:
+        entity._tw_place.access = Access.WRITE
+        self.role.guard.run(entity.constrain)
+        entity._tw_place.access = self.access

@@ -1,34 +1,77 @@
-"""The client's view, and the calls from the server that are run as its time reaches them."""
+"""The client's view: the scene that the user draws, and the events that its changes give."""
 
-from collections import deque
-from collections.abc import Callable
 from typing import Any
 
-from tickwire.codec.buffers import Malformed
+from tickwire.codec.lanes import State
+from tickwire.latency.clock import moment_among
+from tickwire.latency.fade import Fade
 from tickwire.latency.scene import Scene
-from tickwire.replication.messages import CallMessage
 from tickwire.replication.receiver import SnapshotReceiver
 from tickwire.schema.kinds import Access
+from tickwire.schema.motion import DeadReckoning
 from tickwire.schema.schema import Schema
-from tickwire.world.guard import Guard
+from tickwire.world.events import Changed, Despawned, Event, Spawned
+from tickwire.world.history import Moment, Track
 from tickwire.world.role import Role
-from tickwire.world.store import GAME_ID
 from tickwire.world.table import Table
 
 
 class View(Scene):
     def __init__(self, schema: Schema, role: Role, game: Any, receiver: SnapshotReceiver) -> None:
         super().__init__(schema, role, game, Access.REFUSE, receiver.tracks)
+        self.events: list[Event] = []
         self._receiver = receiver
+        self._now = 0.0
+        self._fades: dict[int, Fade] = {}
+        self._reckoned = [t for t in self.tables if isinstance(t.shape.motion, DeadReckoning)]
+        self._on_path: dict[int, State] = {}
+        """For dead reckoning: each entity's state on the last frame, without its fade."""
+
+    def show(self, moment: Moment, now: float, news: bool) -> None:
+        """`news` says that snapshots have come since the last frame."""
+        self._now = now
+        if news and self.moment:
+            self._converge(moment_among(self._receiver.ticks, self.moment.time))
+        self._on_path = {}
+        self._fades = {id: fade for id, fade in self._fades.items() if not fade.is_over(now)}
+        self.role.tick = int(moment.time)
+        self.look(moment)
+        for table in self.tables:
+            self._draw(table)
+
+    def glide(self, table: Table, id: int, shown: State, moment: Moment, now: float) -> None:
+        """Take an entity over from prediction, which would have shown it so."""
+        track = self._receiver.tracks[table.index].get(id)
+        if track and (state := self.drawers[table.index].drawn(track, moment)):
+            self._fades.setdefault(id, Fade(track.layout)).hide(shown, state, now)
+
+    def _converge(self, last: Moment) -> None:
+        """A fix that comes late changes where the entity should already have been."""
+        for table in self._reckoned:
+            for id, track in self._receiver.tracks[table.index].items():
+                drawn = self._on_path.get(id)
+                revised = drawn and self.drawers[table.index].drawn(track, last)
+                if drawn and revised and any(drawn[at] != revised[at] for at in track.layout.reals):
+                    self._fades.setdefault(id, Fade(track.layout)).hide(drawn, revised, self._now)
+
+    def _state_of(self, table: Table, id: int, track: Track, moment: Moment) -> State | None:
+        state = self.drawers[table.index].drawn(track, moment)
+        if state and self._reckoned:
+            self._on_path[id] = state
+        return self._fades[id].apply(state, self._now) if state and id in self._fades else state
 
     def create(self, table: Table, id: int) -> Any:
         """An entity is one object for as long as the client knows of it."""
-        replica = self._receiver.replicas[id]
-        if replica.entity is None:
-            replica.entity = super().create(table, id)
-        else:
-            self.attach(replica.entity, id)
+        replica = self._receiver.replicas.get(id)
+        if replica is None or replica.entity is None:
+            return super().create(table, id)
+        self.attach(replica.entity, id)
         return replica.entity
+
+    def detach(self, entity: Any) -> None:
+        super().detach(entity)
+        if replica := self._receiver.replicas.get(entity.id):
+            replica.entity = entity
 
     def recall(self, id: int) -> Any:
         """An entity that has left the view, with the last state that arrived."""
@@ -39,65 +82,19 @@ class View(Scene):
         self.detach(entity)
         return entity
 
+    def _turnover(self, left: list[Any], came: list[Any]) -> None:
+        self.events += [*map(Despawned, left), *map(Spawned, came)]
 
-class _NotYet(Exception):
-    pass
-
-
-class CallQueue:
-    """A call runs when the view shows its tick and every entity that it names."""
-
-    def __init__(self, view: View, receiver: SnapshotReceiver, guard: Guard) -> None:
-        self._view = view
-        self._receiver = receiver
-        self._guard = guard
-        self._ordered: deque[CallMessage] = deque()
-        self._unordered: list[CallMessage] = []
-        self._tick = 0
-        self._last_chance = False
-
-    def add(self, call: CallMessage) -> None:
-        if call.rpc.to == "server":
-            raise Malformed(f"the server called {call.rpc.label}")
-        (self._ordered if call.rpc.ordered else self._unordered).append(call)
-
-    def run(self, time: float, *, last_chance: bool = False) -> None:
-        self._last_chance = last_chance
-        while self._ordered and self._attempt(self._ordered[0], time):
-            self._ordered.popleft()
-        self._unordered = [call for call in self._unordered if not self._attempt(call, time)]
-
-    def _attempt(self, call: CallMessage, time: float) -> bool:
-        if call.tick > time and not self._last_chance:
-            return False
-        self._tick = call.tick
-        try:
-            ready = self._prepare(call)
-        except _NotYet:
-            return False
-        if ready:
-            self._guard.run(ready)
-        return True
-
-    def _prepare(self, call: CallMessage) -> Callable[[], Any] | None:
-        target = self._view.game if call.target == GAME_ID else self.entity(call.target)
-        if target is None:
-            return None
-        if call.rpc not in target._shape.rpcs:
-            raise Malformed(f"{call.rpc.label} was called on a {target._shape.name}")
-        return call.rpc.unpack(call.arguments, target, self)
-
-    def entity(self, id: int) -> Any:
-        if (entity := self._view.entity(id)) is not None:
-            return entity
-        replica, moment = self._receiver.replicas.get(id), self._view.moment
-        if replica is not None and replica.states:
-            hidden = id in self._view.overrides
-            if self._last_chance or hidden or (moment and replica.gone <= moment.time):
-                return self._view.recall(id)
-        elif self._last_chance or self._receiver.settled >= self._tick:
-            return None
-        raise _NotYet
-
-    def player(self, id: int) -> Any:
-        return self._view.player(id)
+    def _load(self, table: Table, entity: Any, state: State, before: State | None) -> None:
+        lanes = table.shape.layout.steps_between(before, state) if before else None
+        if not lanes:
+            table.load(entity, state)
+            return
+        names = [name for name, at in table.shape.lanes_of.items() if at.start in lanes]
+        old = {
+            name: getattr(entity, name) for name in names if name[0] != "_" or name == "_tw_players"
+        }
+        table.load(entity, state)
+        self.events += [
+            Changed(entity, n.removeprefix("_tw_"), v, getattr(entity, n)) for n, v in old.items()
+        ]

@@ -58,12 +58,19 @@ class Server(Generic[G]):
         self._reason: str | None = None
         self._give_up_at = float("inf")
         self._thread: threading.Thread | None = None
-        self._running = False
+        self._running = self._updating = False
 
     def update(self) -> float | None:
         """Do what is due, without blocking. Returns the seconds to wait, or None once closed."""
         if not self._sockets:
             return None
+        self._updating = True
+        try:
+            return self._update()
+        finally:
+            self._updating = False
+
+    def _update(self) -> float | None:
         self._read(max(self._core.wake_at, udp.clock() + _LEAST_READING))
         self._run_jobs()
         if self._reason is not None:
@@ -113,7 +120,7 @@ class Server(Generic[G]):
         self.stop(reason)
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join()
-        if not self._running:
+        if not (self._running or self._updating):
             self.run()
 
     def __enter__(self) -> Self:

@@ -1,22 +1,28 @@
 """`tw.Client`."""
 
-from collections.abc import Callable
-from typing import Generic, Self, TypeVar
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, Self, TypeVar
 
 from tickwire.codec.buffers import Malformed, Reader
+from tickwire.latency.call_queue import CallQueue
+from tickwire.latency.effects import EffectLog
 from tickwire.latency.input_sender import InputSender
-from tickwire.latency.view import CallQueue, View
-from tickwire.play.client_roles import PredictionRole, ViewRole
+from tickwire.latency.view import View
+from tickwire.play.client_roles import ViewRole
 from tickwire.play.line import Line, Port
 from tickwire.play.stats import Stats
 from tickwire.play.timeline import Timeline
-from tickwire.replication.messages import CallMessage, Topic
+from tickwire.play.tuning import Tuning
+from tickwire.replication.messages import CallMessage, Reply, Topic
 from tickwire.replication.receiver import SnapshotReceiver
 from tickwire.schema.errors import UsageError
 from tickwire.schema.inputs import Input
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, Received
 from tickwire.transport.handshake import Dialer, Entropy
+from tickwire.world.entity import Entity
+from tickwire.world.events import Event, Misprediction, Request
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
 from tickwire.world.player import Player
@@ -42,17 +48,20 @@ class Client(Generic[G]):
         self._schema = schema = schema_of(game)
         self.game: G = game()
         """This client's copy: read its fields, and call its server RPCs."""
-        self.prediction = True
-        self.interpolation = True
+        self.tuning = Tuning()
         self.error: Disconnected | None = None
         """Why the connection ended, once it has."""
-        dialer = Dialer(entropy, secret, schema.fingerprint, password, server_key, game.timeout)
+        dialer = Dialer(
+            entropy, secret, schema.fingerprint, password, server_key, game.connection_timeout
+        )
         self._line = Line(port, dialer)
         self._guard = Guard(on_error)
-        self._role = ViewRole(entropy(32), self._send_call)
+        self._role = ViewRole(entropy(32), self._guard, self._send_call)
         self._receiver = SnapshotReceiver(schema)
         self._view = View(schema, self._role, self.game, self._receiver)
-        self._calls = CallQueue(self._view, self._receiver, self._guard)
+        self._calls = CallQueue(self._view, self._receiver)
+        self._effects = EffectLog(self._view)
+        self._requests = 0
         self._inputs = InputSender(schema)
         self._timeline: Timeline | None = None
         self._first_tick = 0
@@ -66,9 +75,14 @@ class Client(Generic[G]):
         return self._view.world
 
     @property
-    def view_time(self) -> float:
-        """The server tick that the view shows, with its fraction."""
-        return self._timeline.moment.time if self._timeline else 0.0
+    def events(self) -> Sequence[Event]:
+        """What happened in the view during the last `update`."""
+        return self._view.events
+
+    @property
+    def mispredictions(self) -> Sequence[Misprediction]:
+        """One for each of the last hundred corrections."""
+        return tuple(self._timeline.predictor.judge.reports) if self._timeline else ()
 
     @property
     def player(self) -> Player | None:
@@ -93,12 +107,16 @@ class Client(Generic[G]):
             loss_down=connection.arrivals.seen.loss(),
             bytes_up=connection.bytes_sent,
             bytes_down=connection.bytes_received,
-            corrections=timeline.predictor.corrections,
+            corrections=timeline.predictor.judge.corrections,
             lead=(timeline.predictor.tick - newest) * dt,
             interpolation_delay=(newest - timeline.moment.time) * dt,
             frames=timeline.frames,
             starved_frames=timeline.starved_frames,
         )
+
+    def predicts(self, entity: Entity) -> bool:
+        """Whether this entity of the view is drawn ahead of the server, and not behind it."""
+        return self._timeline is not None and entity.id in self._timeline.predictor.world.predicted
 
     def update(self, controls: Input | None = None) -> None:
         """Call once a frame. None keeps the held values, with no presses.
@@ -108,6 +126,7 @@ class Client(Generic[G]):
         """
         if self._updating:
             raise UsageError("update() cannot be called from an RPC handler or from prediction")
+        self._view.events = []
         if self.error is None:
             self._updating = True
             try:
@@ -121,6 +140,7 @@ class Client(Generic[G]):
         """Leave. Waits up to a second for calls that are on their way to arrive."""
         if self.error is None:
             self.error = Disconnected(Cause.CLOSED, "this client has been closed")
+            self._calls.abandon()
             self._line.close(Cause.CLOSED, "the player left")
 
     def __enter__(self) -> Self:
@@ -147,6 +167,7 @@ class Client(Generic[G]):
             line.transmit(now)
             if ending := line.ending:
                 self.error = Disconnected(ending.cause, ending.reason + self._differences)
+                self._calls.abandon()
                 line.close(ending.cause, ending.reason)
 
     def _handle(self, received: Received, connection: Connection, now: float) -> None:
@@ -171,6 +192,11 @@ class Client(Generic[G]):
         topic = reader.below(len(Topic))
         if topic == Topic.CALL:
             self._calls.add(CallMessage.decode(reader, self._schema))
+        elif topic == Topic.OWN_EFFECT:
+            if not self._effects.confirm(call := CallMessage.decode(reader, self._schema)):
+                self._calls.add(call)
+        elif topic in (Topic.RESULT, Topic.REFUSAL):
+            self._calls.add(Reply.decode(reader, refused=topic == Topic.REFUSAL))
         elif topic == Topic.PARCEL:
             self._receiver.parcels.read(reader)
         else:
@@ -181,18 +207,23 @@ class Client(Generic[G]):
         whole = GAME_ID in receiver.replicas and receiver.settled >= self._first_tick
         if self._timeline is None and whole:
             self._role.me = self._role.player(receiver.player)
-            role = PredictionRole(self._role.random.randbytes(32), self._role)
             rtt = self._line.handshake_rtt
             self._timeline = Timeline(
-                self._view, role, receiver, self._inputs, self._guard, rtt, now
+                self._view, self._role, receiver, self._inputs, self._effects, rtt, now
             )
         if self._timeline:
-            smooth = self.interpolation and not connection.closed
-            self._timeline.run(now, connection, self.prediction, smooth)
+            self._timeline.run(now, connection, self.tuning)
+            reached = math.inf if connection.closed else receiver.newest
+            self._effects.cancel_before(reached, 0 if connection.closed else receiver.own_effects)
+            self._effects.deliver()
         if self._timeline or connection.closed:
-            self._calls.run(self.view_time, last_chance=connection.closed)
+            self._calls.run(min(self._view.time, receiver.newest), last_chance=connection.closed)
 
-    def _send_call(self, call: CallMessage) -> None:
+    def _send_call(self, call: CallMessage) -> Request[Any] | None:
         if self.error:
             raise Disconnected(self.error.cause, self.error.reason)
-        self._line.send(call.encode(self._schema), call.delivery)
+        if call.rpc.reliable:
+            self._requests += 1
+            call.tick = self._requests
+        self._line.send(call.encode(), call.delivery)
+        return self._calls.expect(call.tick, call.rpc) if call.rpc.reliable else None

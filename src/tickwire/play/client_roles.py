@@ -4,17 +4,21 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tickwire.latency.effects import EffectLog
 from tickwire.replication.messages import CallMessage
 from tickwire.schema.errors import UsageError
+from tickwire.schema.ids import NOBODY
 from tickwire.schema.signatures import Arguments, Signature
+from tickwire.world.events import Request
+from tickwire.world.guard import Guard
 from tickwire.world.player import Player
 from tickwire.world.role import Brain, Role
 from tickwire.world.store import GAME_ID
 
 
 class ViewRole(Role):
-    def __init__(self, seed: bytes, send: Callable[[CallMessage], None]) -> None:
-        super().__init__(seed)
+    def __init__(self, seed: bytes, guard: Guard, send: Callable[[CallMessage], Any]) -> None:
+        super().__init__(seed, guard)
         self.me: Player | None = None
         self._send = send
         self._players: weakref.WeakValueDictionary[int, Player] = weakref.WeakValueDictionary()
@@ -26,30 +30,36 @@ class ViewRole(Role):
 
     def call(
         self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
-    ) -> None:
+    ) -> Any:
         if rpc.to != "server" or to is not None:
             raise UsageError(f"{rpc.label} goes to clients, so only the server can call or aim it")
-        call = CallMessage(rpc, target._place.id, arguments.data)
-        if call.target != GAME_ID and target.owner is not self.me:
+        if target._tw_place.id != GAME_ID and target.owner is not self.me:
             raise UsageError(f"only its owner may call {rpc.label}")
-        call.check_size()
-        self._send(call)
+        return self._send(CallMessage.of(target, rpc, arguments.data))
 
 
 class PredictionRole(Role):
-    """A predicted tick may be run many times, so it has no effect on anything else."""
+    """A predicted tick may be run many times, so nothing comes of it but state and effects."""
 
-    def __init__(self, seed: bytes, view: ViewRole) -> None:
-        super().__init__(seed)
+    def __init__(self, view: ViewRole, effects: EffectLog, seeds: dict[int, int]) -> None:
+        super().__init__(view.random.randbytes(32), view.guard)
+        self.seeds = seeds
         self._view = view
+        self._effects = effects
 
-    def player(self, id: int) -> Player:
+    def player(self, id: int) -> Player | None:
         return self._view.player(id)
 
     def call(
         self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
-    ) -> None:
-        pass
+    ) -> Any:
+        if not rpc.effect:
+            return Request("refused", reason="calls are dropped in predicted code")
+        for_us = to is None or any(player is self._view.me for player in to)
+        unspawned = target._tw_place.id == GAME_ID and target._tw_place.row < 0
+        if for_us and not (self.muted or unspawned or self.slot == NOBODY):
+            self._effects.predict(target, rpc, arguments, self.tick)
+        return None
 
     def add_bot(self, play: Brain | None) -> Player:
         return Player(0)

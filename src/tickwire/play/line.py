@@ -31,6 +31,7 @@ class Line:
         """Set when the server has been heard over it."""
         self._dialer = dialer
         self._failure: Disconnected | None = None
+        self._closing: Disconnected | None = None
         self._early: list[tuple[bytes, Delivery]] = []
 
     @property
@@ -78,18 +79,19 @@ class Line:
 
     def close(self, cause: Cause, reason: str) -> None:
         """Deliver what is queued, say goodbye, and close the port."""
-        self.connection = self.connection or self._dialer.connection
-        if self.connection:
-            self.connection.close(cause, reason)
-        else:
-            self._failure = self._failure or Disconnected(cause, reason)
+        self._closing = Disconnected(cause, reason)
         self.port.close(self._finish)
 
     def _finish(self) -> bool:
         now = self.port.now()
         self.receive(now)
+        if self._closing and not self._early:
+            self.connection = self.connection or self._dialer.connection
+            if self.connection is None:
+                return True
+            self.connection.close(self._closing.cause, self._closing.reason)
         self.transmit(now)
-        return self._failure is not None or self.connection is None or self.connection.closed
+        return self._failure is not None or bool(self.connection and self.connection.closed)
 
     def _fail(self, error: Disconnected) -> None:
         reason = f"cannot connect to {self.port.name}: {error.reason}"

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from tickwire.play.authority import Authority
 from tickwire.play.session import Session
+from tickwire.play.time_delay import Hold, even_out
 from tickwire.replication.messages import Topic, begin
 from tickwire.schema.schema import FINGERPRINT_BYTES
 from tickwire.transport import packets
@@ -32,6 +33,8 @@ class _Peer:
     address: Any
     session: Session | None
     """None while a refusal is being delivered."""
+    hold: Hold | None
+    """Only with `even_latency`."""
 
 
 class ServerCore(Generic[G]):
@@ -49,7 +52,7 @@ class ServerCore(Generic[G]):
         self._guard = Guard(on_error)
         self._peers: dict[int, _Peer] = {}
         self._listener = Listener(
-            entropy, secret, password, self.game.timeout, self._peers.__contains__
+            entropy, secret, password, self.game.connection_timeout, self._peers.__contains__
         )
         self.key = self._listener.key
         self._authority = Authority(self.game, entropy(32), self._guard)
@@ -67,8 +70,13 @@ class ServerCore(Generic[G]):
     @property
     def wake_at(self) -> float:
         """When `advance` next has something to do."""
-        poll_at = self._polled_at + ACK_DELAY
-        return poll_at if self._closing else min(self.next_tick_at, poll_at)
+        holds = [hold.next_release for _, hold in self._holds()]
+        return min([self._poll_at, *holds])
+
+    @property
+    def _poll_at(self) -> float:
+        acks_due = self._polled_at + ACK_DELAY
+        return acks_due if self._closing else min(self.next_tick_at, acks_due)
 
     @property
     def closed(self) -> bool:
@@ -79,29 +87,61 @@ class ServerCore(Generic[G]):
         if id is None:
             if not self._closing:
                 self._handle_handshake(datagram, address, now)
-        elif (peer := self._peers.get(id)) and (
-            got := peer.connection.handle_packet(datagram, now)
-        ):
-            if got.newest:
+        elif (peer := self._peers.get(id)) and peer.hold:
+            peer.hold.add(peer.hold.incoming, (datagram, address), now)
+            self._release(peer, peer.hold, now)
+        elif peer:
+            self._handle_packet(peer, datagram, address, now)
+
+    def _handle_packet(self, peer: _Peer, datagram: bytes, address: Any, now: float) -> None:
+        if received := peer.connection.handle_packet(datagram, now):
+            if received.newest:
                 peer.address = address
             if peer.session:
-                peer.session.handle(got, min(self._time(now), self._authority.tick + 1))
+                peer.session.handle(received, min(self._time(now), self._authority.tick + 1))
 
     def advance(self, now: float) -> None:
         """Run the ticks that are due, and queue what there is to send."""
         self._guard.now = now
+        for peer, hold in self._holds():
+            self._release(peer, hold, now)
         due = 0 if self._closing else math.floor(self._time(now) + 1e-6) - self._authority.tick
-        if due <= 0 and now < self.wake_at - 1e-9:
+        if due <= 0 and now < self._poll_at - 1e-9:
             return
         ticks = min(due, self._schema.ticks(MAX_CATCH_UP))
         self._slipped += due - ticks
         for _ in range(ticks):
             self._authority.run_tick(self._slipped)
+            self._even_out()
         self._polled_at = now
         for id, peer in list(self._peers.items()):
-            self._datagrams += [(d, peer.address) for d in peer.connection.poll_packets(now)]
+            for datagram in peer.connection.poll_packets(now):
+                if peer.hold:
+                    peer.hold.add(peer.hold.outgoing, datagram, now)
+                else:
+                    self._datagrams.append((datagram, peer.address))
+            if peer.hold:
+                self._release(peer, peer.hold, math.inf if peer.connection.closed else now)
             if peer.connection.closed:
                 del self._peers[id]
+
+    def _holds(self) -> list[tuple[_Peer, Hold]]:
+        peers = self._peers.values() if self.game.even_latency else ()
+        return [(peer, peer.hold) for peer in peers if peer.hold]
+
+    def _release(self, peer: _Peer, hold: Hold, now: float) -> None:
+        for datagram, address in hold.release(hold.incoming, now):
+            self._handle_packet(peer, datagram, address, now)
+        self._datagrams += [(each, peer.address) for each in hold.release(hold.outgoing, now)]
+
+    def _even_out(self) -> None:
+        dt, players = self._schema.dt, []
+        for peer, hold in self._holds():
+            if peer.session and peer.session.player.inputs.used and not peer.connection.ending:
+                peer.session.player.added_delay = hold.delay
+                whole = (self._authority.tick - peer.session.moment.time) * dt
+                players.append((hold, peer.connection.departures.rtt, whole))
+        even_out(players, self.game.even_latency, dt)
 
     def poll_datagrams(self) -> list[tuple[bytes, Any]]:
         datagrams, self._datagrams = self._datagrams, []
@@ -111,7 +151,7 @@ class ServerCore(Generic[G]):
         """Stop the game and tell the clients. Go on calling `advance` until `closed`."""
         if not self._closing:
             self._closing = True
-            self._authority.shut_down(reason)
+            self._authority.shut_down(reason, self._slipped)
 
     def _time(self, now: float) -> float:
         return (now - self._began) * self._schema.tick_rate - self._slipped
@@ -120,7 +160,8 @@ class ServerCore(Generic[G]):
         result = self._listener.handle_packet(datagram, address, now)
         if isinstance(result, Arrival):
             session = self._admit(result)
-            self._peers[result.connection.id] = _Peer(result.connection, address, session)
+            hold = Hold() if session and self.game.even_latency else None
+            self._peers[result.connection.id] = _Peer(result.connection, address, session, hold)
             if result.connection.ending:
                 log.info("refused %s: %s", address, result.connection.ending.reason)
         elif result:
@@ -135,7 +176,7 @@ class ServerCore(Generic[G]):
             writer.raw(self._schema.encoded)
             connection.send(writer.finish(), Delivery.ORDERED)
             connection.close(Cause.VERSION, "the two ends have different versions of the game")
-        elif session := self._authority.admit(connection, arrival.key):
+        elif session := self._authority.seats.admit(connection, arrival.key):
             return session
         else:
             connection.close(Cause.FULL, f"the server is full ({self.game.max_players} players)")

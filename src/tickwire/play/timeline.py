@@ -1,31 +1,34 @@
 """A connected client's frame: reconcile, run the ticks that are due, and draw."""
 
-from tickwire.latency.clock import InputClock, ViewClock
+import math
+
+from tickwire.latency.clock import InputClock, ViewClock, copies_for
 from tickwire.latency.commands import HOLD_SECONDS, Command, plain_moment, stand_in
+from tickwire.latency.effects import EffectLog
 from tickwire.latency.input_sender import InputSender
+from tickwire.latency.predicted_world import PredictedWorld
 from tickwire.latency.prediction import Predictor
-from tickwire.latency.scene import Scene
 from tickwire.latency.view import View
+from tickwire.play.client_roles import PredictionRole, ViewRole
+from tickwire.play.tuning import Tuning
 from tickwire.replication.receiver import SnapshotReceiver
 from tickwire.replication.records import Header
-from tickwire.schema.kinds import Access
 from tickwire.transport.connection import Connection
-from tickwire.world.guard import Guard
-from tickwire.world.role import Role
 
 PAUSE_AFTER = 1.0
 """Seconds without a snapshot after which prediction stops, since it would only be undone."""
 _MAX_LEAD = 10.0
+_LEAST_COPIES, _MOST_COPIES = 3, 10
 
 
 class Timeline:
     def __init__(
         self,
         view: View,
-        role: Role,
+        view_role: ViewRole,
         receiver: SnapshotReceiver,
         inputs: InputSender,
-        guard: Guard,
+        effects: EffectLog,
         rtt: float,
         now: float,
     ) -> None:
@@ -37,34 +40,41 @@ class Timeline:
         self._view = view
         self._receiver = receiver
         self._inputs = inputs
-        self._scene = Scene(schema, role, view.game._twin(), Access.DROP, receiver.tracks)
-        self.predictor = Predictor(self._scene, receiver, guard)
+        role = PredictionRole(view_role, effects, receiver.seeds)
+        world = PredictedWorld(schema, role, view.game._tw_twin(), receiver.tracks, receiver.player)
+        self.predictor = Predictor(world, receiver, effects)
         self._input_clock = InputClock(schema.dt, tick, rtt, now)
         self._view_clock = ViewClock(schema.dt, 1 / schema.send_rate, tick, now)
         self._last = Command(tick, schema.controls.neutral, self.moment)
         self._slipped = 0
         """The ticks that the server has given up since this began."""
         self._now = self._heard_at = now
+        self._news = True
 
     def note(self, header: Header, slip: int, now: float) -> None:
-        self._heard_at = now
+        self._heard_at, self._news = now, True
         self._slipped += slip
         self._input_clock.note_report(header, now)
 
-    def run(self, now: float, connection: Connection, predict: bool, interpolate: bool) -> None:
+    def run(self, now: float, connection: Connection, tuning: Tuning) -> None:
         frame, self._now = now - self._now, now
-        self.predictor.reconcile(now, predict)
-        self._run_ticks(now, frame, connection)
-        self.moment = self._view_clock.advance(now, frame, self._slipped, self._receiver.ticks)
-        if not interpolate:
-            self.moment = plain_moment(self._receiver.newest)
+        receiver, clock = self._receiver, self._view_clock
+        if self._news:
+            self.predictor.reconcile(now, tuning.prediction)
+        self._run_ticks(now, frame, connection, tuning)
+        clock.note_frame(now, frame, self._slipped, receiver.newest)
+        beyond = self._schema.extrapolation if tuning.extrapolation else 0.0
+        self.moment = clock.moment(now, receiver.ticks, beyond, tuning.fixed_buffer)
+        if not tuning.interpolation or connection.closed:
+            self.moment = plain_moment(receiver.newest)
         self.frames += 1
-        self.starved_frames += self._view_clock.starved
-        self.draw(now)
+        self.starved_frames += clock.starved
+        self._draw(now)
+        self._news = False
 
-    def _run_ticks(self, now: float, frame: float, connection: Connection) -> None:
+    def _run_ticks(self, now: float, frame: float, connection: Connection, tuning: Tuning) -> None:
         schema, predictor = self._schema, self.predictor
-        loss = connection.departures.acked.loss()
+        loss = connection.departures.acked.loss() if tuning.redundancy else 0.0
         due = self._input_clock.advance(now, frame, self._slipped, loss)
         due = min(due, self._receiver.newest + schema.ticks(_MAX_LEAD))
         silent = now - self._heard_at > PAUSE_AFTER + 1 / schema.send_rate
@@ -75,25 +85,29 @@ class Timeline:
         first_real = due - schema.ticks(HOLD_SECONDS) + 1 if self.frames else due
         for tick in range(predictor.tick + 1, due + 1):
             if tick < first_real:
-                predictor.advance(stand_in(self._last, tick, schema))
+                predictor.advance(stand_in(self._last, tick, schema), sent=False)
             else:
                 self._last = self._inputs.take(tick, self.moment)
                 self._input_clock.note_input(tick)
-                predictor.advance(self._last)
-        connection.send_state(*self._inputs.packet())
+                predictor.advance(self._last, sent=True)
+        copies = min(max(math.ceil(copies_for(loss)) + 1, _LEAST_COPIES), _MOST_COPIES)
+        connection.send_state(*self._inputs.packet(copies if tuning.redundancy else 1))
 
-    def draw(self, now: float) -> None:
-        view, predicted = self._view, self.predictor.predicted
-        time = self._input_clock.time
-        view.overrides = dict.fromkeys(self._scene.overrides)
-        view.overrides.update((id, each.shown(time, now)) for id, each in predicted.items())
-        view.role.tick = int(self.moment.time)
-        view.look(self.moment)
-        view.draw_all()
-        for id, each in predicted.items():
+    def _draw(self, now: float) -> None:
+        view, world, time = self._view, self.predictor.world, self._input_clock.time
+        for each in self.predictor.hand_over(self.moment):
+            view.glide(each.table, each.id, each.shown(time, now), self.moment, now)
+        living = world.living()
+        view.overrides = [dict.fromkeys(overrides) for overrides in world.overrides]
+        for each in living:
+            view.overrides[each.table.index][each.id] = each.shown(time, now)
+        view.show(self.moment, now, self._news)
+        for each in living:
             # To the user these are one entity, so they share their local attributes.
-            if vars(each.entity) is not (shared := vars(view.entities[id])):
+            if vars(each.entity) is not (shared := vars(view.entities[each.id])):
                 shared.update(vars(each.entity))
                 each.entity.__dict__ = shared
         moments = [command.moment for command in self.predictor.commands.values()]
-        self._receiver.needed_from = min(moment.before for moment in (self.moment, *moments))
+        # Curves and extrapolation look at the two states before the one at the moment.
+        earliest = min(moment.before for moment in (self.moment, *moments))
+        self._receiver.needed_from = earliest - self._schema.ticks(4 / self._schema.send_rate)

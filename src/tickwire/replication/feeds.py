@@ -11,6 +11,7 @@ from tickwire.codec.lanes import Layout, State
 from tickwire.replication.capture import Capture, Source
 from tickwire.replication.parcels import ParcelSender
 from tickwire.replication.records import Record
+from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.schema.schema import Schema
 from tickwire.world.history import NEVER, Track
 
@@ -29,6 +30,10 @@ class Feed(Track):
         self.wanted: State = ()
         self.state: State = ()
         """`wanted`, except for parcels that are still on their way."""
+        self.behind = 0
+        """A bit for each blob lane of `state` that is not yet as wanted."""
+        self.complete_at = -1
+        """While there is one: the tick as of which all are."""
         self.changed = tick
         self.acked = -1
         self.rested = -1
@@ -51,6 +56,7 @@ class Feeds:
         self.unready_since = NEVER
         self._layouts = [shape.layout for shape in schema.shapes]
         self._player = player
+        self._slot = slot_of(player)
         self._parcels = parcels
         self._keep = keep
         self._max_gap = schema.ticks(_STALE_BASELINE_SENDS / schema.send_rate)
@@ -98,14 +104,18 @@ class Feeds:
                 self._retire(feed)
             return
         owned = source.owner == self._player
-        wanted = source.for_owner if owned else source.for_others
+        predicts = source.predictor == self._slot or source.predictor == EVERYONE
+        if predicts:
+            wanted = source.truth_for_owner if owned else source.truth_for_others
+        else:
+            wanted = source.for_owner if owned else source.for_others
         if wanted is not feed.wanted:
             self._refresh(feed, wanted, tick)
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
             self.unready_since = min(self.unready_since, feed.opened)
-        elif owned and source.predicted and source.gone == NEVER:
+        elif predicts and source.gone == NEVER:
             # Even at rest, so that the client can tell "as you predicted" from a lost packet.
             self.own.append(feed)
         elif feed.acked < feed.changed or source.gone != NEVER:
@@ -114,12 +124,12 @@ class Feeds:
             feed.rested = tick
 
     def _refresh(self, feed: Feed, wanted: State, tick: int) -> None:
-        state, complete = wanted, True
+        state = wanted
         if feed.layout.blobs:
-            state, complete = self._parcels.substitute(
-                feed.source.id, feed.layout, wanted, feed.state
+            state, feed.behind, feed.complete_at = self._parcels.substitute(
+                feed.source.id, feed.layout, wanted, feed.state, tick
             )
-        feed.wanted = wanted if complete else ()
+        feed.wanted = () if feed.behind else wanted
         if state != feed.state:
             if feed.rested > feed.acked:
                 # Naming this as the baseline tells the client when the entity began to move.
@@ -128,9 +138,29 @@ class Feeds:
             feed.changed = tick
         feed.state = state
 
+    def shows(self, id: int, tick: int) -> bool:
+        """Whether snapshots now have this entity's long values as they were at that tick."""
+        feed = self._by_id.get(id)
+        if feed is None or (feed.source.gone != NEVER and not feed.named):
+            return True
+        return not feed.behind or feed.complete_at >= tick
+
+    def unacknowledged_change(self, id: int) -> int:
+        """The tick of its last change, or 0 if the client is known to have that."""
+        feed = self._by_id.get(id)
+        return feed.changed if feed is not None and feed.acked < feed.changed else 0
+
+    def exact(self, feed: Feed) -> State:
+        source = feed.source
+        if source.owner == self._player:
+            return source.exact
+        masked: State = source.shape.for_others(source.exact, in_steps=False)
+        return masked
+
     def record(self, feed: Feed, tick: int) -> Record:
         source, record = feed.source, Record(feed.alias)
         record.type, record.id, record.state = source.type, source.id, feed.state
+        record.behind = feed.behind
         if source.gone != NEVER:
             record.gone_ago = tick - source.gone
             record.has_state = feed.named

@@ -1,14 +1,17 @@
-"""The first byte of every message, and the message that carries a call."""
+"""The first byte of every message, and the messages that carry calls and their answers."""
 
 import enum
 from dataclasses import dataclass
+from typing import Any
 
 from tickwire.codec.buffers import Reader, Writer
-from tickwire.schema.references import MAX_ID
+from tickwire.schema.ids import MAX_ID
 from tickwire.schema.schema import Schema
 from tickwire.schema.signatures import Signature
 from tickwire.transport.channels import Delivery, check_size
+from tickwire.world.history import MAX_TICK
 
+MAX_AWAITS = 32
 _CALL_HEADER_BYTES = 24
 
 
@@ -16,6 +19,9 @@ class Topic(enum.IntEnum):
     CALL = 0
     PARCEL = 1
     DESCRIPTION = 2
+    OWN_EFFECT = 3
+    RESULT = 4
+    REFUSAL = 5
 
 
 def begin(topic: Topic) -> Writer:
@@ -26,11 +32,23 @@ def begin(topic: Topic) -> Writer:
 
 @dataclass(slots=True)
 class CallMessage:
+    number: int
     rpc: Signature
     target: int
     arguments: bytes
     tick: int = 0
-    """From the server: the tick of the first snapshot that shows the world after the call."""
+    """From the server, when to run it. From a client, the number of its request, or 0."""
+    awaits: tuple[tuple[int, int], ...] = ()
+    """Ids, each with the tick of a change that the client may not have yet."""
+
+    @classmethod
+    def of(cls, target: Any, rpc: Signature, arguments: bytes) -> "CallMessage":
+        """Raises ValueError if the call is too large."""
+        place = target._tw_place
+        call = cls(place.store.schema.rpc_numbers[type(target), rpc], rpc, place.id, arguments)
+        header = _CALL_HEADER_BYTES + (16 * MAX_AWAITS if rpc.reliable else 0)
+        check_size(f"this call of {rpc.label}", len(arguments) + header, call.delivery)
+        return call
 
     @property
     def delivery(self) -> Delivery:
@@ -38,20 +56,44 @@ class CallMessage:
             return Delivery.UNRELIABLE
         return Delivery.ORDERED if self.rpc.ordered else Delivery.UNORDERED
 
-    def check_size(self) -> None:
-        what = f"this call of {self.rpc.label}"
-        check_size(what, len(self.arguments) + _CALL_HEADER_BYTES, self.delivery)
-
-    def encode(self, schema: Schema) -> bytes:
-        writer = begin(Topic.CALL)
-        writer.natural(schema.rpcs.index(self.rpc))
-        writer.natural(self.target)
-        writer.natural(self.tick)
+    def encode(self, topic: Topic = Topic.CALL) -> bytes:
+        writer = begin(topic)
+        for number in (self.number, self.target, self.tick, len(self.awaits)):
+            writer.natural(number)
+        for id, tick in self.awaits:
+            writer.natural(id)
+            writer.natural(self.tick - tick)
         writer.raw(self.arguments)
         return writer.finish()
 
     @classmethod
     def decode(cls, reader: Reader, schema: Schema) -> "CallMessage":
-        rpc = schema.rpcs[reader.below(len(schema.rpcs))]
-        target, tick = reader.below(MAX_ID + 1), reader.below(MAX_ID)
-        return cls(rpc, target, reader.rest(), tick)
+        number = reader.below(len(schema.rpcs))
+        target, tick = reader.below(MAX_ID + 1), reader.below(MAX_TICK)
+        awaits = [
+            (reader.below(MAX_ID + 1), tick - reader.below(tick + 1))
+            for _ in range(reader.below(MAX_AWAITS + 1))
+        ]
+        return cls(number, schema.rpcs[number], target, reader.rest(), tick, tuple(awaits))
+
+
+@dataclass(slots=True)
+class Reply:
+    """The server's answer to a request: a result, or the reason for a refusal."""
+
+    number: int
+    refused: bool
+    data: bytes
+    tick: int = 0
+
+    def encode(self) -> bytes:
+        writer = begin(Topic.REFUSAL if self.refused else Topic.RESULT)
+        writer.natural(self.number)
+        writer.natural(self.tick)
+        writer.raw(self.data)
+        return writer.finish()
+
+    @classmethod
+    def decode(cls, reader: Reader, *, refused: bool) -> "Reply":
+        number, tick = reader.natural(), reader.below(MAX_TICK)
+        return cls(number, refused, reader.rest(), tick)

@@ -16,15 +16,17 @@ from tickwire.codec.lanes import Layout, State
 from tickwire.replication.messages import Topic, begin
 from tickwire.transport.channels import MAX_MESSAGE, PIECE_BYTES, Delivery, Message
 from tickwire.transport.connection import Connection
+from tickwire.world.history import MAX_TICK
 
 _WORST_LANE_BYTES = 11
+_SEED_BYTES = 16
 _BACKLOG_SHARE = 16 << 20
 """Parcels wait while this much is queued, so that they cannot overflow the connection."""
 
 
 def inline_limit(layout: Layout) -> int:
     """The longest value that rides in a snapshot, such that a whole state fits in a packet."""
-    room = PIECE_BYTES - _WORST_LANE_BYTES * len(layout.lanes)
+    room = PIECE_BYTES - _SEED_BYTES - _WORST_LANE_BYTES * len(layout.lanes)
     return min(room // max(len(layout.blobs), 1), MAX_INLINE)
 
 
@@ -32,6 +34,8 @@ def inline_limit(layout: Layout) -> int:
 class _Field:
     shown: bytes | None
     """What snapshots say."""
+    shown_at: int = -1
+    """The last tick at which that is known to have been the value."""
     last: Parcel | None = None
     """The latest parcel sent."""
     message: Message | None = None
@@ -48,44 +52,47 @@ class ParcelSender:
         self._count = 0
 
     def substitute(
-        self, id: int, layout: Layout, wanted: State, shown: State
-    ) -> tuple[State, bool]:
-        """The state that can be sent now, if any, and whether that is all of `wanted`."""
+        self, id: int, layout: Layout, wanted: State, shown: State, tick: int
+    ) -> tuple[State, int, int]:
+        """The state that can be sent now, if any; a bit for each of its blobs that is behind
+        `wanted`; and the tick as of which they were all right.
+        """
         limit = inline_limit(layout)
         if id not in self._entities and all(len(wanted[at]) <= limit for at in layout.blobs):
-            return wanted, True
+            return wanted, 0, tick
         self._leaving.discard(id)
         fields = self._entities.setdefault(id, {})
-        items, complete = list(wanted), True
-        for at in layout.blobs:
+        items, behind = list(wanted), 0
+        for index, at in enumerate(layout.blobs):
             field = fields.setdefault(at, _Field(shown[at] if shown else None))
             if len(wanted[at]) <= limit:
-                field.shown, field.overtaken = wanted[at], True
-            else:
-                complete &= self._deliver(id, at, field, wanted[at])
+                field.shown, field.shown_at, field.overtaken = wanted[at], tick, True
+            elif not self._deliver(id, at, field, wanted[at], tick):
+                behind |= 1 << index
             items[at] = field.shown
-        return () if None in items else tuple(items), complete
+        as_of = min(field.shown_at for field in fields.values())
+        return () if None in items else tuple(items), behind, as_of
 
-    def _deliver(self, id: int, lane: int, field: _Field, value: bytes) -> bool:
+    def _deliver(self, id: int, lane: int, field: _Field, value: bytes, tick: int) -> bool:
         if field.message:
             if not field.message.delivered:
                 return False
             field.message = None
-            if not field.overtaken:
-                field.shown = field.last
+            if field.last is not None and not field.overtaken:
+                field.shown, field.shown_at = field.last, field.last.tick
         if field.last == value:
-            field.shown = field.last
+            field.shown, field.shown_at = field.last, tick
             return True
         if self._connection.backlog < _BACKLOG_SHARE:
             self._count += 1
             head, tail = _common_ends(field.last or b"", value)
             writer = begin(Topic.PARCEL)
-            for number in (id, self._count, lane, head, tail):
+            for number in (id, self._count, lane, tick, head, tail):
                 writer.natural(number)
             writer.raw(value[head : len(value) - tail])
             field.message = self._connection.send(writer.finish(), Delivery.UNORDERED)
             field.last, field.overtaken = Parcel(value), False
-            field.last.number = self._count
+            field.last.number, field.last.tick = self._count, tick
         return False
 
     def release(self, id: int) -> None:
@@ -120,11 +127,15 @@ class ParcelReceiver:
             return
         numbers = lanes.setdefault(reader.natural(), [])
         old = self.by_number.get(numbers[-1], b"") if numbers else b""
+        tick = reader.below(MAX_TICK)
         head = reader.below(len(old) + 1)
         tail = reader.below(len(old) - head + 1)
         if head + tail + reader.left() > MAX_MESSAGE:
             raise Malformed("a parcel is too long")
-        self.by_number[number] = old[:head] + reader.rest() + old[len(old) - tail :]
+        parcel = self.by_number[number] = Parcel(
+            old[:head] + reader.rest() + old[len(old) - tail :]
+        )
+        parcel.number, parcel.tick = number, tick
         numbers.append(number)
         if len(numbers) > 2:
             # Snapshots name the one before this until this one is acknowledged, and none older.

@@ -11,15 +11,16 @@ cdef class Replica(Track):
     cdef readonly i64 id, exact_tick
     cdef readonly int type
     cdef readonly tuple exact
+    cdef readonly object behind
     cdef public object entity
 
 
 @cython.final
 cdef class SnapshotReceiver:
     cdef readonly list tracks, ticks
-    cdef readonly dict replicas
+    cdef readonly dict replicas, seeds
     cdef readonly object parcels
-    cdef readonly i64 newest, settled, player
+    cdef readonly i64 newest, settled, player, own_effects
     cdef public i64 needed_from
     cdef Format _format
     cdef i64 _latest, _remember

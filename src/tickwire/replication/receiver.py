@@ -14,6 +14,7 @@ from tickwire.codec.entropy import Decoder
 from tickwire.codec.lanes import Layout, State
 from tickwire.replication.parcels import ParcelReceiver
 from tickwire.replication.records import MAX_RECORDS, NO_MODEL, Format, Header, Packet, Record
+from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.schema.schema import Schema
 from tickwire.world.history import NEVER, Track
 from tickwire.world.store import GAME_ID
@@ -31,6 +32,8 @@ class Replica(Track):
         self.type = type
         self.exact_tick = -1
         self.exact: State = ()
+        self.behind = 0
+        """As `Record.behind`, for the newest state."""
         self.entity: Any = None
         """The object that stood for it in the view."""
 
@@ -49,6 +52,8 @@ class SnapshotReceiver:
         self.newest = 0
         self.settled = 0
         self.player = 0
+        self.seeds: dict[int, int] = {}
+        self.own_effects = 0
         self.needed_from = NEVER
         """The earliest tick that may still be drawn or replayed."""
         self._format = Format(schema)
@@ -120,6 +125,8 @@ class SnapshotReceiver:
             replica = self._introduce(record, tick)
         if record.has_state:
             replica.put(tick, record.state)
+            if replica.ticks[-1] == tick:
+                replica.behind = record.behind
         if record.exact is not None and tick > replica.exact_tick:
             replica.exact_tick, replica.exact = tick, record.exact
         if record.gone_ago >= 0 and replica.gone == NEVER:
@@ -141,7 +148,10 @@ class SnapshotReceiver:
         return replica
 
     def _note(self, header: Header, model: "array[int]") -> None:
-        self.player = self.player or header.player
+        if header.player and not self.player:
+            self.player = header.player
+            self.seeds = {slot_of(header.player): header.own_seed, EVERYONE: header.shared_seed}
+        self.own_effects = max(self.own_effects, header.own_effects)
         self.settled = max(self.settled, header.settled)
         if header.tick not in self.ticks:
             self.ticks.append(header.tick)

@@ -14,17 +14,19 @@ from tickwire.codec.buffers import Malformed
 from tickwire.codec.delta import Baselines, DeltaCoder
 from tickwire.codec.entropy import NUMBER_SLOTS, Coder, new_model
 from tickwire.codec.lanes import State
-from tickwire.schema.references import MAX_ID
+from tickwire.schema.ids import FORESEEN, foreseen_id, parts_of
 from tickwire.schema.schema import Schema
+from tickwire.world.history import MAX_TICK
 
 MAX_RECORDS = 2048
 MAX_ALIAS = 1 << 22
 NO_MODEL = -1
 
 # Model slots: single bits, then numbers.
-_MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _SLIPPED, _REPORTED, _KEEP = range(8)
+_MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _FORESEEN = range(7)
+_SLIPPED, _EFFECTS, _REPORTED, _KEEP = range(7, 11)
 _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES = range(
-    8, 8 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
+    11, 11 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
 )
 
 
@@ -35,6 +37,11 @@ class Header:
         self.tick = tick
         self.model_tick = NO_MODEL
         self.player = 0
+        self.own_seed = 0
+        self.shared_seed = 0
+        """For `game.random` in code that this client predicts alone, and that all predict."""
+        self.own_effects = 0
+        """How many effects of its own the client has been sent, or 0 if that is not news."""
         self.slipped = 0
         """All the ticks that the server has skipped after stalls, or 0 if that is not news."""
         self.report_tick = 0
@@ -57,6 +64,8 @@ class Record:
         self.type = 0
         self.id = 0
         self.state: State = ()
+        self.behind = 0
+        """A bit for each blob lane whose value is an older one, as its parcel is on its way."""
         self.exact: State | None = None
 
 
@@ -70,7 +79,6 @@ class Format:
         for shape in schema.shapes:
             self.coders.append(DeltaCoder(shape.layout, slot))
             slot = self.coders[-1].end_slot
-        self.predicted = [shape.predicted for shape in schema.shapes]
         self.fresh_model = new_model(slot)
 
 
@@ -82,6 +90,7 @@ class Packet:
         self._coder = coder
         self._alias = -1
         self._id = 0
+        self._tick = 0
         self._base = Baselines()
 
     def opening(self, header: Header) -> None:
@@ -90,7 +99,9 @@ class Packet:
         if coder.bits(1, header.model_tick == NO_MODEL):
             header.tick = coder.plain(header.tick)
             header.player = coder.plain(header.player)
-            if header.tick > MAX_ID >> 16:
+            header.own_seed = coder.bits(64, header.own_seed)
+            header.shared_seed = coder.bits(64, header.shared_seed)
+            if header.tick > MAX_TICK:
                 raise Malformed("a tick is out of range")
         else:
             low_bits = coder.bits(16, header.tick)
@@ -101,8 +112,11 @@ class Packet:
     def timing(self, header: Header, model: "array[int]") -> None:
         coder = self._coder
         coder.use(model)
+        self._tick = header.tick
         if coder.bit(_SLIPPED, header.slipped > 0):
             header.slipped = coder.plain(header.slipped)
+        if coder.bit(_EFFECTS, header.own_effects > 0):
+            header.own_effects = coder.plain(header.own_effects)
         if coder.bit(_REPORTED, header.report_tick > 0):
             ahead = coder.offset(_REPORT_TICK, header.report_tick - header.tick)
             header.report_tick = header.tick + ahead
@@ -131,13 +145,22 @@ class Packet:
             self._baseline_ticks(base)
         self._base = base
         if base.count == 0:
-            type = coder.number(_TYPE, record.type)
-            self._id += coder.offset(_ID, record.id - self._id)
-            if type >= len(self._format.coders) or not 0 <= self._id <= MAX_ID:
-                raise Malformed("an unknown type or an impossible id")
-            record.type, record.id = type, self._id
+            self._identity(record)
         if not 0 <= record.alias < MAX_ALIAS:
             raise Malformed("an alias is out of range")
+
+    def _identity(self, record: Record) -> None:
+        coder = self._coder
+        type = coder.number(_TYPE, record.type)
+        if coder.bit(_FORESEEN, record.id >= FORESEEN):
+            born, slot, count = parts_of(record.id)
+            born = self._tick - coder.plain(max(self._tick - born, 0))
+            id = foreseen_id(born, coder.plain(max(slot, 0)), type, coder.plain(count))
+        else:
+            id = self._id = self._id + coder.offset(_ID, record.id - self._id)
+        if type >= len(self._format.coders) or id is None or not 0 <= self._id < FORESEEN >> 1:
+            raise Malformed("an unknown type or an impossible id")
+        record.type, record.id = type, id
 
     def _baseline_ticks(self, base: Baselines) -> None:
         coder = self._coder
@@ -151,7 +174,7 @@ class Packet:
             base.first_gap = 1 + coder.number(_GAP, max(base.first_gap - 1, 0))
         if count > 2:
             base.second_gap = 1 + coder.number(_GAP, max(base.second_gap - 1, 0))
-        if max(base.age, base.first_gap, base.second_gap) > MAX_ID:
+        if max(base.age, base.first_gap, base.second_gap) > MAX_TICK:
             raise Malformed("a baseline is too old")
 
     def body(self, record: Record, parcels: dict[int, bytes]) -> None:
@@ -160,9 +183,12 @@ class Packet:
             return
         delta = self._format.coders[record.type]
         record.state = delta.code(self._coder, record.state or delta.blank, record.base, parcels)
-        if self._format.predicted[record.type] and self._coder.bit(
-            _EXACT, record.exact is not None
-        ):
+        if self._coder.bit(_BEHIND, record.behind != 0):
+            blobs, given = range(len(self._format.shapes[record.type].layout.blobs)), record.behind
+            record.behind = 0
+            for index in blobs:
+                record.behind |= self._coder.bits(1, given >> index & 1) * (1 << index)
+        if self._coder.bit(_EXACT, record.exact is not None):
             record.exact = self._exact(record)
 
     def _exact(self, record: Record) -> State:

@@ -8,7 +8,7 @@ from tickwire.replication.records cimport Format, Packet, Record
 
 @cython.final
 cdef class Part:
-    cdef readonly i64 tick, slipped
+    cdef readonly i64 tick, slipped, own_effects
     cdef public bytes payload
     cdef list feeds, states
     cdef object model
@@ -19,7 +19,7 @@ cdef class SnapshotSender:
     cdef Format _format
     cdef Feeds _feeds
     cdef double _allowance, _credit
-    cdef i64 _next_alias, _model_tick, _trials, _parts, _slipped
+    cdef i64 _next_alias, _model_tick, _trials, _parts, _slipped, _own_effects
     cdef object _model
     cdef Part _trial
     @cython.locals(part=Part, feed=Feed, start=Py_ssize_t)

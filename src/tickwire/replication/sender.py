@@ -19,9 +19,10 @@ _NO_PARCELS: dict[int, bytes] = {}
 class Part:
     """One packet of a snapshot. It comes back as the receipt when that is acknowledged."""
 
-    def __init__(self, tick: int, slipped: int) -> None:
-        self.tick = tick
-        self.slipped = slipped
+    def __init__(self, header: Header) -> None:
+        self.tick = header.tick
+        self.slipped = header.slipped
+        self.own_effects = header.own_effects
         self.payload = b""
         self.feeds: list[Feed] = []
         self.states: list[State] = []
@@ -41,7 +42,7 @@ class SnapshotSender:
         self._trial: Part | None = None
         self._trials = 0
         self._parts = 1
-        self._slipped = 0
+        self._slipped = self._own_effects = 0
 
     def send(self, header: Header, exact: bool) -> list[Part]:
         """At least one packet, since even an empty one tells the time."""
@@ -50,6 +51,8 @@ class SnapshotSender:
         due = own + others[turn:] + others[:turn]
         if header.slipped == self._slipped:
             header.slipped = 0
+        if header.own_effects == self._own_effects:
+            header.own_effects = 0
         self._credit = min(self._credit, 0.0) + self._allowance
         parts: list[Part] = []
         start = 0
@@ -84,7 +87,7 @@ class SnapshotSender:
 
     def _pack(self, header: Header, due: list[Feed], start: int, end: int, exact: bool) -> Part:
         tick, own = header.tick, len(self._feeds.own)
-        part, coder = Part(tick, header.slipped), Encoder()
+        part, coder = Part(header), Encoder()
         packet = Packet(self._format, coder)
         model = (self._format.fresh_model if header.model_tick == NO_MODEL else self._model)[:]
         packet.opening(header)
@@ -99,7 +102,7 @@ class SnapshotSender:
             feed = due[index]
             record = self._feeds.record(feed, tick)
             if exact and index < own:
-                record.exact = feed.source.exact
+                record.exact = self._feeds.exact(feed)
             packet.more(True)
             packet.head(record)
             packet.body(record, _NO_PARCELS)
@@ -119,6 +122,7 @@ class SnapshotSender:
     def acknowledge(self, part: Part) -> None:
         self._feeds.acknowledge(part.tick, part.feeds, part.states)
         self._slipped = max(self._slipped, part.slipped)
+        self._own_effects = max(self._own_effects, part.own_effects)
         if part is self._trial and part.model is not None:
             self._model, self._model_tick = part.model, part.tick
         if self._trial is not None and (part is self._trial or part.tick > self._trial.tick):

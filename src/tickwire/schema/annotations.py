@@ -15,7 +15,7 @@ from tickwire.schema.containers import DictOf, ListOf
 from tickwire.schema.errors import DeclarationError
 from tickwire.schema.kinds import Kind
 from tickwire.schema.options import Options
-from tickwire.schema.references import Reference, Referent
+from tickwire.schema.references import PLAYER, Person, Reference, Referent
 
 DEFAULT_STEP = 0.001
 STEPS_IN_A_TURN = 4096
@@ -87,7 +87,9 @@ def _optionless(label: str, hint: Any) -> Kind:
     optional = typing.get_origin(hint) in (Union, types.UnionType) and len(others) == 1
     cls = others[0] if optional else hint
     if isinstance(cls, type) and issubclass(cls, Referent):
-        return Reference(label, cls.__name__, optional=optional)
+        return Reference(
+            label, PLAYER if issubclass(cls, Person) else cls.__name__, optional=optional
+        )
     if isinstance(hint, type) and issubclass(hint, enum.Enum):
         if not len(hint) or (issubclass(hint, enum.Flag) and len(hint) > MAX_FLAGS):
             raise DeclarationError(f"{label}: {hint.__name__} has no members, or too many flags")

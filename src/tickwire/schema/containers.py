@@ -5,12 +5,14 @@ that adds it. They do not record changes: a column finds those by comparing with
 catches C code such as `heapq` that goes behind a subclass's back.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from tickwire.codec.buffers import Reader, Writer
+from tickwire.schema.dropped import note_dropped
 from tickwire.schema.errors import ReadOnlyError
 from tickwire.schema.kinds import Access, Kind, Names
 from tickwire.schema.references import GONE
@@ -29,6 +31,8 @@ def _changing(method: Callable[..., Any], checked: Callable[..., Any] | None = N
     def change(self: "CheckedList | CheckedDict", *args: Any, **kwargs: Any) -> Any:
         if self.access is Access.REFUSE:
             raise refusal(self.kind.label)
+        if self.access is Access.DROP:
+            note_dropped(self.kind.label)
         if checked:
             args, kwargs = checked(self.kind, *args, **kwargs), {}
         return method(self if self.access is Access.WRITE else self.copy(), *args, **kwargs)
@@ -67,6 +71,10 @@ class CheckedList(list[Any]):
 
 def _dict_entry(kind: "DictOf", key: Any, value: Any = None) -> tuple[Any, Any]:
     return kind.key.check(key), kind.value.check(value)
+
+
+def _is_whole(entry: tuple[Any, Any]) -> bool:
+    return entry[0] is not GONE and entry[1] is not GONE
 
 
 def _dict_entries(kind: "DictOf", /, *args: Any, **kwargs: Any) -> tuple[Any]:
@@ -114,6 +122,18 @@ class ListOf(Kind):
     def copy(self, value: list[Any]) -> list[Any]:
         return list(map(self.item.copy, value)) if self._nested else list(value)
 
+    def same(self, value: list[Any], copy: list[Any]) -> bool:
+        if not self.names:
+            return value == copy
+        # By identity, because an entity may have an __eq__ of its own.
+        same = self.item.same if self._nested else operator.is_
+        return len(value) == len(copy) and all(map(same, value, copy))
+
+    def pruned(self, value: list[Any], names: Names) -> list[Any]:
+        items = [self.item.pruned(item, names) for item in value]
+        list.__setitem__(value, slice(None), [item for item in items if item is not GONE])
+        return value
+
     def write(self, writer: Writer, value: list[Any]) -> None:
         writer.natural(len(value))
         for item in value:
@@ -142,6 +162,23 @@ class DictOf(Kind):
     def copy(self, value: dict[Any, Any]) -> dict[Any, Any]:
         return {key: self.value.copy(item) for key, item in value.items()}
 
+    def same(self, value: dict[Any, Any], copy: dict[Any, Any]) -> bool:
+        if not self.names:
+            return value == copy
+        return (
+            len(value) == len(copy)
+            and all(map(self.key.same, value, copy))
+            and all(map(self.value.same, value.values(), copy.values()))
+        )
+
+    def pruned(self, value: dict[Any, Any], names: Names) -> dict[Any, Any]:
+        entries = [
+            (self.key.pruned(k, names), self.value.pruned(v, names)) for k, v in value.items()
+        ]
+        dict.clear(value)
+        dict.update(value, filter(_is_whole, entries))
+        return value
+
     def write(self, writer: Writer, value: dict[Any, Any]) -> None:
         writer.natural(len(value))
         for key, item in value.items():
@@ -153,4 +190,4 @@ class DictOf(Kind):
             (self.key.read(reader, names, access), self.value.read(reader, names, access))
             for _ in range(reader.below(reader.left()))
         ]
-        return CheckedDict((pair for pair in pairs if GONE not in pair), self, access)
+        return CheckedDict((pair for pair in pairs if _is_whole(pair)), self, access)

@@ -14,6 +14,8 @@ from tickwire.schema.errors import DeclarationError
 from tickwire.schema.kinds import Kind
 from tickwire.schema.options import NO_DEFAULT, Audience, Options
 
+_OUR_BASES = ("tickwire.schema.", "tickwire.world.")
+
 
 @dataclass(frozen=True)
 class Field:
@@ -45,8 +47,11 @@ def declared_fields(
     reserved: Collection[str],
     settings: Collection[str] = (),
 ) -> dict[str, Field]:
-    """Every annotated name is a field, except settings, ClassVars and names that start with _."""
-    fields = dict(inherited)
+    """The fields that this class itself declares, or gives a new default.
+
+    Every annotated name is one, except settings, ClassVars and names that start with _.
+    """
+    fields: dict[str, Field] = {}
     nested = {name: value for name, value in vars(cls).items() if isinstance(value, type)}
     scope = {**declaring_scope(), **nested}
     annotations = inspect.get_annotations(cls)
@@ -69,6 +74,21 @@ def declared_fields(
         if name in inherited:
             kind = inherited[name].kind
             fields[name] = replace(inherited[name], default=_default(label, kind, value))
+    return fields
+
+
+def all_fields(
+    cls: type, built_in: Mapping[str, Field], reserved: Collection[str], settings: Collection[str]
+) -> dict[str, Field]:
+    """With those of its bases and mixins, in Python's own order of precedence."""
+    fields = dict(built_in)
+    for base in reversed(cls.__mro__):
+        own = vars(base).get("_tw_declared")
+        if own is None and (base is cls or not base.__module__.startswith(_OUR_BASES)):
+            own = declared_fields(base, fields, reserved, settings)
+            if base is cls:
+                cls._tw_declared = own  # type: ignore[attr-defined]
+        fields |= own or {}
     return fields
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, dataclass_transform
 
 from tickwire.codec.lanes import Layout, State
 from tickwire.schema.errors import DeclarationError
-from tickwire.schema.fields import Field, declared_fields
+from tickwire.schema.fields import Field, all_fields
 from tickwire.schema.kinds import Float, Names, Rotation
 from tickwire.schema.shape import lay_out
 
@@ -23,10 +23,7 @@ class Input:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        inherited: dict[str, Field] = {}
-        for base in reversed(cls.__mro__[1:]):
-            inherited |= vars(base).get("_fields", {})
-        cls._fields = declared_fields(cls, inherited, reserved=())
+        cls._fields = all_fields(cls, {}, reserved=(), settings=())
         for name, field in cls._fields.items():
             if field.kind.lanes[0].blob:
                 raise DeclarationError(

@@ -75,6 +75,14 @@ class Kind:
         """An equal value that later changes in place do not reach."""
         return value
 
+    def same(self, value: Any, copy: Any) -> bool:
+        """Whether a value is still as its copy is."""
+        return value is copy or bool(value == copy)
+
+    def pruned(self, value: Any, names: Names) -> Any:
+        """The value without references to what has gone. A collection is changed in place."""
+        return value
+
     def encode(self, value: Any) -> bytes:
         writer = Writer()
         self.write(writer, value)
@@ -206,7 +214,7 @@ class Choice(Kind):
     def check(self, value: Any) -> Any:
         if not isinstance(value, self._cls):
             raise self.wrong_type(value, f"a {self._cls.__name__}")
-        if self._flags and self._member(self.to_cell(value)) != value:
+        if self._flags and self.member(self.to_cell(value)) != value:
             raise ValueError(f"{self.label} has bits that {self._cls.__name__} does not name")
         return value
 
@@ -216,9 +224,9 @@ class Choice(Kind):
         return self._positions[value]
 
     def from_cell(self, cell: int, names: Names) -> Any:
-        return self._member(cell)
+        return self.member(cell)
 
-    def _member(self, cell: int) -> Any:
+    def member(self, cell: int) -> Any:
         if self._flags:
             return self._cls(sum(m.value for m, at in self._positions.items() if cell >> at & 1))
         return self._members[cell]
@@ -227,7 +235,7 @@ class Choice(Kind):
         writer.natural(self.to_cell(value))
 
     def read(self, reader: Reader, names: Names, access: Access) -> Any:
-        return self._member(reader.below(self._cells))
+        return self.member(reader.below(self._cells))
 
 
 class Bytes(Kind):

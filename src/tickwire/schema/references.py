@@ -10,10 +10,11 @@ import numpy as np
 
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.codec.lanes import Lane
+from tickwire.schema.ids import MAX_ID
 from tickwire.schema.kinds import Access, Kind, Names
 
-MAX_ID = (1 << 60) - 1
-PLAYER = "Player"
+PLAYER = "tw.Player"
+"""No class can have this name, so a game is free to call an entity Player."""
 GONE: Final[Any] = object()
 """Read in place of something that no longer exists, where None is not allowed."""
 
@@ -26,6 +27,10 @@ class Referent:
     @property
     def id(self) -> int:
         raise NotImplementedError
+
+
+class Person(Referent):
+    """The base of `tw.Player`."""
 
 
 class Reference(Kind):
@@ -42,6 +47,8 @@ class Reference(Kind):
         self.names = frozenset([target])
 
     def _fits(self, value: Any) -> bool:
+        if isinstance(value, Person):
+            return self.target == PLAYER
         return isinstance(value, Referent) and any(
             cls.__name__ == self.target for cls in type(value).__mro__
         )
@@ -63,6 +70,15 @@ class Reference(Kind):
             return None
         found = names.player(cell) if self.target == PLAYER else names.entity(cell)
         return found if self._fits(found) else None
+
+    def same(self, value: Any, copy: Any) -> bool:
+        return value is copy
+
+    def pruned(self, value: Any, names: Names) -> Any:
+        if not self._fits(value):
+            return value
+        found = self.from_cell(value.id, names)
+        return GONE if found is None and not self.optional else found
 
     def write(self, writer: Writer, value: Any) -> None:
         writer.natural(self.to_cell(value))

@@ -32,7 +32,10 @@ class Schema:
         self.tick_rate = tick_rate
         self.send_rate = send_rate
         self.dt = 1 / tick_rate
-        self.rpcs = list(dict.fromkeys(rpc for shape in self.shapes for rpc in shape.rpcs))
+        self.extrapolation = max(shape.motion.extrapolate for shape in self.shapes[1:] or [game])
+        self.rpcs = [rpc for shape in self.shapes for rpc in shape.rpcs]
+        owned = [(shape.cls, rpc) for shape in self.shapes for rpc in shape.rpcs]
+        self.rpc_numbers = {pair: number for number, pair in enumerate(owned)}
         self._check_references()
         self.description = self._describe(game_version)
         text = json.dumps(self.description, separators=(",", ":"))
@@ -75,12 +78,11 @@ class Schema:
             "send_rate": repr(float(self.send_rate)),
         }
         found |= {f"controls.{field.name}": field.describe() for field in self.controls.fields}
+        found["default controls"] = json.dumps(self.controls.neutral)
         for shape in self.shapes:
             name = "game" if shape is self.shapes[0] else shape.name
-            found[name] = "predicted" if shape.predicted else "not predicted"
-            for field in shape.fields:
-                if not field.name.startswith("_"):
-                    found[f"{name}.{field.name}"] = field.describe()
+            found[name] = "the game" if name == "game" else shape.describe()
+            found |= {f"{name}.{field.name}": field.describe() for field in shape.fields}
             found |= {f"{name}.{rpc.name}()": rpc.describe() for rpc in shape.rpcs}
         return found
 
@@ -90,6 +92,7 @@ class Schema:
         kinds: list[Kind] = [field.kind for shape in self.shapes for field in shape.fields]
         kinds += [field.kind for field in self.controls.fields]
         kinds += [kind for rpc in self.rpcs for kind in rpc.kinds.values()]
+        kinds += [rpc.result for rpc in self.rpcs if rpc.result]
         for kind in kinds:
             for name in kind.names - known:
                 raise DeclarationError(

@@ -1,12 +1,16 @@
-"""The shape of an entity or game class: its fields, their lanes, and its RPCs."""
+"""The shape of an entity or game class: its fields and their lanes, its RPCs and its settings."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tickwire.codec.buffers import Reader
 from tickwire.codec.lanes import Lane, Layout, State
 from tickwire.schema.errors import DeclarationError
 from tickwire.schema.fields import Field
-from tickwire.schema.kinds import Rotation
+from tickwire.schema.hitboxes import declared_hitboxes
+from tickwire.schema.ids import EVERYONE, NOBODY, parts_of, slot_of
+from tickwire.schema.kinds import Access, Names, Rotation
+from tickwire.schema.motion import Linear, Motion
 from tickwire.schema.signatures import Signature
 
 MAX_LANES = 96
@@ -32,10 +36,15 @@ class Shape:
     def __init__(self, cls: type, fields: Mapping[str, Field], rpcs: Sequence[Signature]) -> None:
         self.cls = cls
         self.name = cls.__name__
-        self.fields = list(fields.values())
         self.rpcs = list(rpcs)
-        self.predicted = hasattr(cls, "control")
+        motion = getattr(cls, "motion", None)
+        self.motion = motion if isinstance(motion, Motion) else Linear()
+        self.motion.check(f"{self.name}.motion")
+        self.fields = [*fields.values(), *self.motion.extra_fields(f"{self.name}.motion", fields)]
+        self.by_name = {field.name: field for field in self.fields}
+        self.hitboxes = declared_hitboxes(cls, fields)
         self.sent = [field for field in self.fields if field.audience != "server"]
+        self.unsent = [field for field in self.fields if field.audience == "server"]
         self.layout, starts = lay_out(self.sent)
         if len(self.layout.lanes) > MAX_LANES:
             raise DeclarationError(
@@ -45,13 +54,64 @@ class Shape:
             field.name: range(at, at + len(field.kind.lanes))
             for field, at in zip(self.sent, starts, strict=True)
         }
-        blank = self.layout.quantise(self.exact_state([field.default for field in self.fields]))
+        self._blank = self.exact_state([field.default for field in self.fields])
+        self._wire_blank = self.layout.quantise(self._blank)
         self._owner_only = [
-            (at, blank[at])
+            at
             for field in self.sent
             if field.audience == "owner"
             for at in self.lanes_of[field.name]
         ]
+        self._read_prediction_settings(cls)
+
+    def _read_prediction_settings(self, cls: type) -> None:
+        self.controlled, self.steps = hasattr(cls, "control"), hasattr(cls, "step")
+        self.predicted_by = getattr(cls, "predicted_by", "nobody")
+        self.in_past = bool(getattr(cls, "starts_in_past", False))
+        self.owner_sent = getattr(self.motion, "sender", "") == "owner"
+        if self.predicted_by not in ("owner", "all", "nobody"):
+            raise DeclarationError(f"{self.name}.predicted_by must be 'owner', 'all' or 'nobody'")
+        if self.in_past and (self.controlled or not self.steps or self.predicted_by == "all"):
+            raise DeclarationError(
+                f"{self.name}.starts_in_past is for a projectile: it has a step and no control, "
+                "and is not predicted by all"
+            )
+        if self.owner_sent and (not self.controlled or self.predicted_by != "owner"):
+            raise DeclarationError(f"{self.name}.motion: an owner that sends needs control()")
+        self.predicted = self.predicted_by == "all" or (
+            self.controlled and self.predicted_by == "owner" and not self.owner_sent
+        )
+        """Whether its entities can be predicted however they were spawned."""
+
+    def simulator(self, id: int, owner: int) -> int:
+        """The slot of the client that runs this entity's `step` as the server does."""
+        if self.predicted_by == "all":
+            return EVERYONE
+        if self.predicted:
+            return slot_of(owner) if owner else NOBODY
+        return parts_of(id)[1] if self.steps and not self.controlled else NOBODY
+
+    def predictor(self, id: int, owner: int) -> int:
+        """The slot of the client that checks its own run of this entity against snapshots."""
+        return NOBODY if self.in_past else self.simulator(id, owner)
+
+    def describe(self) -> str:
+        return f"predicted by {self.predictor_in_words()}, drawn {self.motion.describe()}"
+
+    def predictor_in_words(self) -> str:
+        if self.predicted:
+            return str(self.predicted_by)
+        spawner = self.steps and not self.controlled and self.predicted_by == "owner"
+        return "spawner" if spawner and not self.in_past else "nobody"
+
+    def value_of(self, field: Field, exact: State, names: Names) -> Any:
+        lanes = self.lanes_of[field.name]
+        if field.kind.lanes[0].blob:
+            return field.kind.copy(
+                field.kind.read(Reader(bytes(exact[lanes.start])), names, Access.WRITE)
+            )
+        cell = exact[lanes.start : lanes.stop] if len(lanes) > 1 else exact[lanes.start]
+        return field.kind.from_cell(cell, names)
 
     def exact_state(self, values: Sequence[Any]) -> State:
         """The state of an entity that is in no table, from one value a field."""
@@ -67,11 +127,11 @@ class Shape:
                 items.append(field.kind.to_cell(value))
         return tuple(items)
 
-    def for_others(self, wire: State) -> State:
+    def for_others(self, state: State, *, in_steps: bool) -> State:
         """What others are sent: the owner's fields are at their defaults."""
         if not self._owner_only:
-            return wire
-        items = list(wire)
-        for at, default in self._owner_only:
-            items[at] = default
+            return state
+        items, blank = list(state), self._wire_blank if in_steps else self._blank
+        for at in self._owner_only:
+            items[at] = blank[at]
         return tuple(items)

@@ -30,12 +30,14 @@ class Signature:
         to: Destination,
         reliable: bool,
         ordered: bool,
+        effect: bool,
         scope: Mapping[str, Any],
     ) -> None:
         self.label = label
         self.name = label.rpartition(".")[2]
         self.handler = handler
         self.to = to
+        self.effect = effect
         self.reliable = reliable
         self.ordered = reliable and ordered
         if inspect.iscoroutinefunction(handler) or inspect.isgeneratorfunction(handler):
@@ -44,6 +46,13 @@ class Signature:
         self._signature = inspect.Signature(parameters)
         self.kinds = {p.name: self._kind(p, scope) for p in parameters}
         self._by_keyword = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
+        returns = inspect.signature(handler).return_annotation
+        self.result: Kind | None = None
+        if returns not in (None, "None", type(None), inspect.Signature.empty):
+            if to != "server" or not reliable:
+                raise DeclarationError(f"{label}: only a reliable server RPC can return a value")
+            hint = resolve(label, returns, handler.__module__, scope)
+            self.result = kind_of(f"the result of {label}", hint, Options(), in_lane=False)
 
     def _kind(self, parameter: inspect.Parameter, scope: Mapping[str, Any]) -> Kind:
         label = f"{self.label}({parameter.name})"
@@ -57,7 +66,8 @@ class Signature:
     def describe(self) -> str:
         delivery = "ordered" if self.ordered else "unordered" if self.reliable else "unreliable"
         arguments = ", ".join(kind.description for kind in self.kinds.values())
-        return f"{delivery} RPC to {self.to} ({arguments})"
+        result = f" -> {self.result.description}" if self.result else ""
+        return f"{delivery} {'effect' if self.effect else 'RPC'} to {self.to} ({arguments}){result}"
 
     def pack(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         try:
@@ -65,28 +75,42 @@ class Signature:
         except TypeError as error:
             raise TypeError(f"{self.label}(): {error}") from None
         bound.apply_defaults()
-        writer = Writer()
-        referents: list[Referent] = []
-        for name, kind in self.kinds.items():
-            value = kind.check(bound.arguments[name])
-            kind.write(writer, value)
-            if kind.names:
-                referents += _referents(value)
-        return Arguments(writer.finish(), referents)
+        return _pack([(kind, bound.arguments[name]) for name, kind in self.kinds.items()])
 
-    def unpack(self, data: bytes, target: Any, names: Names) -> Callable[[], Any] | None:
-        """The call, ready to run; or None if an argument that cannot be None has gone."""
+    def pack_result(self, value: Any) -> Arguments:
+        return _pack([(self.result, value)] if self.result else [])
+
+    def unpack(self, data: bytes, names: Names) -> dict[str, Any] | None:
+        """The arguments, or None if one that cannot be None has gone."""
         reader = Reader(data)
-        values = {
-            name: kind.copy(kind.read(reader, names, Access.WRITE))
-            for name, kind in self.kinds.items()
-        }
+        values = {name: _read(kind, reader, names) for name, kind in self.kinds.items()}
         reader.end()
-        if any(value is GONE for value in values.values()):
-            return None
-        keywords = {name: values.pop(name) for name in self._by_keyword}
-        call = functools.partial(self.handler, target, *values.values(), **keywords)
+        return None if any(value is GONE for value in values.values()) else values
+
+    def unpack_result(self, reader: Reader, names: Names) -> Any:
+        value = _read(self.result, reader, names) if self.result else None
+        return None if value is GONE else value
+
+    def bind(self, target: Any, values: Mapping[str, Any]) -> Callable[[], Any]:
+        keywords = {name: values[name] for name in self._by_keyword}
+        in_order = [value for name, value in values.items() if name not in keywords]
+        call = functools.partial(self.handler, target, *in_order, **keywords)
         return functools.update_wrapper(call, self.handler)
+
+
+def _pack(values: list[tuple[Kind, Any]]) -> Arguments:
+    writer = Writer()
+    referents: list[Referent] = []
+    for kind, given in values:
+        value = kind.check(given)
+        kind.write(writer, value)
+        if kind.names:
+            referents += _referents(value)
+    return Arguments(writer.finish(), referents)
+
+
+def _read(kind: Kind, reader: Reader, names: Names) -> Any:
+    return kind.copy(kind.read(reader, names, Access.WRITE))
 
 
 def _referents(value: Any) -> Iterator[Referent]:

@@ -43,6 +43,8 @@ class Direction:
     """Longer packets, counting IP and UDP, are dropped."""
     trace: DelayTrace | CapacityTrace | None = None
     bytes: int = 0
+    last_delay: float = 0.0
+    """Of the last packet that got through, before jitter."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _RANGES and not _RANGES[name][0] <= value <= _RANGES[name][1]:
@@ -67,6 +69,7 @@ class Pipe:
         link.bytes += size
         if size > link.mtu or (left := self._leave_queue(size, now)) is None or self._is_lost():
             return []
+        link.last_delay = left - now + link.delay
         copies = 2 if link.duplicate and rng.random() < link.duplicate else 1
         return [left + max(link.delay + rng.uniform(-1, 1) * link.jitter, 0) for _ in range(copies)]
 

@@ -95,7 +95,8 @@ class Simulation(Generic[G]):
         )
         self.game: G = self._server.game
         """The server's. A test may change it before and between runs."""
-        self._schedule(self._server.wake_at, _SERVER, self._serve)
+        self._server_wakes_at = math.inf
+        self._wake_server()
         self._raise_errors()
 
     def join(
@@ -179,12 +180,21 @@ class Simulation(Generic[G]):
             return
         self._server.handle_datagram(datagram, address, self.now)
         self._transmit()
+        self._wake_server()
 
-    def _serve(self) -> None:
+    def _wake_server(self) -> None:
+        if (time := max(self._server.wake_at, self._stalled_until)) < self._server_wakes_at:
+            self._server_wakes_at = time
+            self._schedule(time, _SERVER, partial(self._serve, time))
+
+    def _serve(self, time: float) -> None:
+        if time != self._server_wakes_at:
+            return
+        self._server_wakes_at = math.inf
         if self.now >= self._stalled_until:
             self._server.advance(self.now)
             self._transmit()
-        self._schedule(max(self._server.wake_at, self._stalled_until), _SERVER, self._serve)
+        self._wake_server()
 
     def _transmit(self) -> None:
         for datagram, address in self._server.poll_datagrams():

@@ -24,6 +24,7 @@ cdef class RotationColumn(Column):
 
 
 cdef class BlobColumn(Column):
+    cpdef bint has_changed(self, Py_ssize_t row) except -1
     cpdef write(self, Py_ssize_t row, value, names)
     cpdef save(self, Py_ssize_t row, list items)
     cpdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)

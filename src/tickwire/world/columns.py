@@ -120,9 +120,12 @@ class BlobColumn(Column):
     def write(self, row: int, value: Any, names: Names) -> None:
         self.cells[row] = value
 
+    def has_changed(self, row: int) -> bool:
+        return not self.kept[row] or not self.kind.same(self.cells[row], self.kept[row][1])
+
     def save(self, row: int, items: list[Any]) -> None:
         value, kept = self.cells[row], self.kept[row]
-        if not kept or (value is not kept[1] and value != kept[1]):
+        if self.has_changed(row):
             self.kept[row] = kept = (self.kind.encode(value), self.kind.copy(value))
         items.append(kept[0])
 
@@ -132,7 +135,7 @@ class BlobColumn(Column):
         # What a reference means depends on who is there now, so those are always read anew.
         if same and not self.kind.names and (access != Access.WRITE or value == kept[1]):
             return
-        reader = Reader(data)
+        reader = Reader(bytes(data))
         self.cells[row] = value = self.kind.read(reader, names, Access(access))
         self.kept[row] = (data, self.kind.copy(value))
         reader.end()

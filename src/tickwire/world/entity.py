@@ -1,12 +1,16 @@
 """`tw.Entity`."""
 
-from typing import Any, dataclass_transform
+from typing import Any, ClassVar, Literal, dataclass_transform
 
 from tickwire.schema.references import Referent
 from tickwire.world.player import Player
 from tickwire.world.replicated import Replicated, built_in_fields
 
-_RESERVED = ("id", "owner", "world", "game", "caller", "teleport", "control", "step")
+_RESERVED = (
+    *("id", "owner", "world", "game", "caller", "teleport"),
+    *("control", "step", "constrain", "may_move"),
+)
+_SETTINGS = ("predicted_by", "starts_in_past")
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -17,24 +21,31 @@ class Entity(Replicated, Referent):
     their client. Define `step(self, dt)` to have it run each tick wherever it is simulated.
     """
 
+    predicted_by: ClassVar[Literal["owner", "all", "nobody"]] = "owner"
+    """By default: its owner if it has `control`, or else whoever's predicted code spawned it."""
+    starts_in_past: ClassVar[bool] = False
+    """If spawned in `control`, it starts at the moment that the player saw, and catches up."""
+
     owner: Player | None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._declare(built_in_fields("owner"), _RESERVED, settings=())
-        cls._check_hook("control", "controls", "dt")
-        cls._check_hook("step", "dt")
+        cls._tw_declare(built_in_fields("owner"), _RESERVED, _SETTINGS)
+        cls._tw_check_hook("control", "controls", "dt")
+        cls._tw_check_hook("step", "dt")
+        cls._tw_check_hook("constrain")
+        cls._tw_check_hook("may_move", "values")
 
     @property
     def id(self) -> int:
         """Unique in the game, and never reused. Zero until the entity is spawned."""
-        return self._place.id
+        return self._tw_place.id
 
     @property
     def game(self) -> Any:
-        return self._in_store().game
+        return self._tw_in_store().game
 
     def teleport(self, **fields: Any) -> None:
         """Set fields so that clients draw a jump, and nothing in between."""
-        self._assign(fields)
-        self._teleports: int = self._teleports + 1
+        self._tw_assign(fields)
+        self._tw_teleports: int = self._tw_teleports + 1

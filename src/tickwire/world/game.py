@@ -1,8 +1,8 @@
 """`tw.Game`."""
 
 import math
-import random
 from collections.abc import Sequence
+from random import Random
 from typing import Any, ClassVar, dataclass_transform
 
 from tickwire.schema.containers import ListOf
@@ -22,14 +22,15 @@ _RANGES = {
     "max_players": (1, 65536),
     "send_budget": (1000, math.inf),
     "max_rewind": (0, 10),
-    "timeout": (1, 600),
+    "even_latency": (0, 1),
+    "connection_timeout": (1, 600),
 }
 _SETTINGS = (*_RANGES, "controls", "entities", "game_version")
 _RESERVED = (
-    *("world", "players", "tick", "random", "caller", "add_bot", "kick"),
+    *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick"),
     *("on_start", "on_join", "on_leave", "step"),
 )
-_ROSTER = Field("_players", ListOf("players", Reference("players", PLAYER, optional=False)), [])
+_ROSTER = Field("_tw_players", ListOf("players", Reference("players", PLAYER, optional=False)), [])
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -48,45 +49,54 @@ class Game(Replicated):
     """Bytes a second of snapshots to each client. Entities take turns when it runs out."""
     max_rewind: ClassVar[float] = 1.0
     """How far back `as_seen_by` goes, in seconds."""
-    timeout: ClassVar[float] = 10.0
+    even_latency: ClassVar[float] = 0.0
+    """The most seconds to add to a near player's round trip, to match the farthest's."""
+    connection_timeout: ClassVar[float] = 10.0
     """The seconds of silence that end a connection."""
     game_version: ClassVar[str] = ""
     """Both ends must have the same. Change it when the rules change but the fields do not."""
 
-    _schema: ClassVar[Schema]
-    _players: list[Player]
+    _tw_schema: ClassVar[Schema]
+    _tw_players: list[Player]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._declare(built_in_fields("_owner") | {"_players": _ROSTER}, _RESERVED, _SETTINGS)
-        cls._check_hook("on_start")
-        cls._check_hook("on_join", "player")
-        cls._check_hook("on_leave", "player")
-        cls._check_hook("step", "dt")
-        cls._schema = _schema(cls)
+        cls._tw_declare(
+            built_in_fields("_tw_owner") | {"_tw_players": _ROSTER}, _RESERVED, _SETTINGS
+        )
+        cls._tw_check_hook("on_start")
+        cls._tw_check_hook("on_join", "player")
+        cls._tw_check_hook("on_leave", "player")
+        cls._tw_check_hook("step", "dt")
+        cls._tw_schema = _schema(cls)
 
     @property
     def players(self) -> Sequence[Player]:
         """Everyone in the game, bots included, in the order in which they joined."""
-        return tuple(self._players)
+        return tuple(self._tw_players)
 
     @property
     def tick(self) -> int:
         """The tick being run; in a client's view, the tick being drawn."""
-        return self._in_store().role.tick
+        return self._tw_in_store().role.tick
 
     @property
-    def random(self) -> random.Random:
-        """The game's random numbers, which a simulation seeds."""
-        return self._in_store().role.random
+    def random(self) -> Random:
+        """The game's random numbers. Predicted code draws the same ones on both sides."""
+        return self._tw_in_store().role.random
+
+    @property
+    def secret_random(self) -> Random:
+        """The server's own, for use inside predicted code under `world.is_authority`."""
+        return self._tw_in_store().role.secret_random
 
     def add_bot(self, play: Brain | None = None) -> Player:
         """Add a player with no connection. `play(player)` gives its controls each tick."""
-        return self._in_store().role.add_bot(play)
+        return self._tw_in_store().role.add_bot(play)
 
     def kick(self, player: Player, reason: str = "") -> None:
         """Remove a player or a bot at the next tick. Calls already made to them still arrive."""
-        self._in_store().role.kick(player, reason)
+        self._tw_in_store().role.kick(player, reason)
 
     def on_start(self) -> None:
         """Runs once on the server, before anyone joins."""
@@ -105,7 +115,9 @@ def schema_of(game: Any) -> Schema:
     cls = game if isinstance(game, type) else type(game)
     if not issubclass(cls, Game) or cls is Game:
         raise TypeError(f"expected a subclass of tw.Game, not {game!r}")
-    return cls._schema
+    if game is not cls and (late := [name for name in _SETTINGS if name in vars(game)]):
+        raise DeclarationError(f"{cls.__name__}.{late[0]} is a setting: set it in the class body")
+    return cls._tw_schema
 
 
 def _schema(cls: type[Game]) -> Schema:
@@ -130,13 +142,13 @@ def _schema(cls: type[Game]) -> Schema:
             raise DeclarationError(f"{name}.entities: {entity!r} is not a subclass of tw.Entity")
         if entity.__name__ in shapes:
             raise DeclarationError(f"{name}.entities has two classes named {entity.__name__}")
-        if entity._shape.predicted and cls.controls is Input:
+        if entity._tw_shape.predicted and cls.controls is Input:
             raise DeclarationError(
                 f"{entity.__name__}.control needs {name}.controls, as in 'controls = Controls'"
             )
-        shapes[entity.__name__] = entity._shape
-    ownerless = [rpc.label for rpc in cls._shape.rpcs if rpc.to == "owner"]
-    ownerless += [f.kind.label for f in cls._shape.fields if f.audience == "owner"]
+        shapes[entity.__name__] = entity._tw_shape
+    ownerless = [rpc.label for rpc in cls._tw_shape.rpcs if rpc.to == "owner"]
+    ownerless += [f.kind.label for f in cls._tw_shape.fields if f.audience == "owner"]
     if ownerless:
         raise DeclarationError(
             f"{ownerless[0]}: a game has no owner. Put it on an entity, or aim an 'all' RPC at "
@@ -144,4 +156,4 @@ def _schema(cls: type[Game]) -> Schema:
         )
     controls = InputShape(cls.controls)
     version = str(cls.game_version)
-    return Schema(cls._shape, [*shapes.values()], controls, cls.tick_rate, send_rate, version)
+    return Schema(cls._tw_shape, [*shapes.values()], controls, cls.tick_rate, send_rate, version)

@@ -15,7 +15,7 @@ cdef class Place:
 
 
 cdef class Handle:
-    cdef readonly Place _place
+    cdef readonly Place _tw_place
 
 
 cdef class Attribute:

@@ -7,6 +7,7 @@ Before and after, the place holds the values itself, so an entity can always be 
 from typing import Any
 
 from tickwire.schema.containers import refusal
+from tickwire.schema.dropped import note_dropped
 from tickwire.schema.kinds import Access, Float, Kind
 from tickwire.world.columns import Column
 
@@ -24,10 +25,10 @@ class Place:
 
 
 class Handle:
-    __slots__ = ("_place",)
+    __slots__ = ("_tw_place",)
 
     def __init__(self, place: Place) -> None:
-        self._place = place
+        self._tw_place = place
 
 
 class Attribute:
@@ -44,17 +45,18 @@ class Attribute:
         self.write(handle, value)
 
     def read(self, handle: Handle) -> Any:
-        place = handle._place
+        place = handle._tw_place
         if place.row < 0:
             return place.loose[self._index]
         column = place.columns[self._index]
         return column.read(place.row, place.store)
 
     def write(self, handle: Handle, value: Any) -> None:
-        place = handle._place
+        place = handle._tw_place
         if place.access != _WRITE:
             if place.access == Access.REFUSE:
                 raise refusal(self._kind.label)
+            note_dropped(self._kind.label)
         elif not isinstance(value, (list, dict)) or value is not self.read(handle):
             # `items += more` assigns the list to itself, and must not replace it with a copy.
             self._store(place, self.checked(value))

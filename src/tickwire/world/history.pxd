@@ -22,7 +22,3 @@ cdef class Track:
     cpdef put(self, tick, tuple state)
     @cython.locals(count=Py_ssize_t, following=i64)
     cpdef forget_before(self, i64 tick)
-    @cython.locals(earlier=Py_ssize_t, later=Py_ssize_t, first=i64, last=i64)
-    cpdef tuple drawn(self, Moment moment)
-    @cython.locals(tick=i64)
-    cdef bint _came_late(self, Py_ssize_t index, Moment moment) except -1

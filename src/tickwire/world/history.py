@@ -9,15 +9,18 @@ A state lasts until the next one, so the state "at" a tick is the latest one not
 """
 
 from tickwire.codec.lanes import Layout, State
-from tickwire.schema.shape import TELEPORTS
 
+MAX_TICK = 1 << 44
 NEVER = 1 << 60
 TIME_STEPS = 256
 """A moment is a whole number of 256ths of a tick, so that it crosses the wire unchanged."""
 
 
 class Moment:
-    """A drawn time, with the ticks of the snapshots that the client had on either side of it."""
+    """A drawn time, with the ticks of the snapshots that the client had on either side of it.
+
+    When snapshots have run dry, both are the newest one, and the time is past it.
+    """
 
     def __init__(self, time: float, before: int, after: int) -> None:
         self.time = time
@@ -70,31 +73,3 @@ class Track:
         keep = self.find(tick) + 1
         del self.ticks[keep:]
         del self.states[keep:]
-
-    def drawn(self, moment: Moment) -> State | None:
-        """The exact state that is drawn at this moment, or None if the entity is not there."""
-        if moment.time >= self.gone:
-            return None
-        earlier = self.find(int(moment.time))
-        later = earlier + 1
-        while earlier >= 0 and self._came_late(earlier, moment):
-            earlier -= 1
-        if earlier < 0:
-            return None
-        while later < len(self.ticks) and self._came_late(later, moment):
-            later += 1
-        start = self.layout.dequantise(self.states[earlier])
-        if later == len(self.ticks) or self.states[later] == self.states[earlier]:
-            return start
-        first, last = self.ticks[earlier], self.ticks[later]
-        if moment.time == first or self.states[later][TELEPORTS] != start[TELEPORTS]:
-            return start
-        end = self.layout.dequantise(self.states[later])
-        return self.layout.blend(start, end, (moment.time - first) / (last - first), start)
-
-    def _came_late(self, index: int, moment: Moment) -> bool:
-        """Whether this state brought news that the client did not have at that moment."""
-        tick = self.ticks[index]
-        if not moment.before < tick < moment.after:
-            return False
-        return index == 0 or self.states[index] != self.states[index - 1]

@@ -1,23 +1,29 @@
-"""The part of a tick that the server and a predicting client run alike."""
+"""The part of a tick that the server and a predicting client run alike.
 
-from collections.abc import Callable, Mapping, Sequence
+An entity spawned by a `control` takes its first step in the same tick. One that has been despawned
+takes no more.
+"""
+
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tickwire.schema.inputs import Input
-from tickwire.world.guard import Guard
+from tickwire.world.role import Role
 
 
-def simulate(
-    having: Callable[[str], Sequence[Any]], controls: Mapping[Any, Input], dt: float, guard: Guard
+def run_controls(
+    entities: Iterable[Any], controls: Mapping[Any, Input], dt: float, role: Role
 ) -> None:
-    """Every `control`, then every `step`.
+    for entity in entities:
+        if entity._tw_place.row >= 0 and (given := controls.get(entity.owner)) is not None:
+            role.act(entity, controlling=True)
+            role.guard.run(entity.control, given, dt)
+    role.act(None)
 
-    `having(name)` lists the simulated entities with that method, in id order. An entity spawned by
-    a `control` takes its first step in the same tick; one that has been despawned takes no more.
-    """
-    for entity in having("control"):
-        if entity._place.row >= 0 and (given := controls.get(entity.owner)) is not None:
-            guard.run(entity.control, given, dt)
-    for entity in having("step"):
-        if entity._place.row >= 0:
-            guard.run(entity.step, dt)
+
+def run_steps(entities: Iterable[Any], dt: float, role: Role) -> None:
+    for entity in entities:
+        if entity._tw_place.row >= 0:
+            role.act(entity)
+            role.guard.run(entity.step, dt)
+    role.act(None)

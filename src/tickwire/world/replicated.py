@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from tickwire.schema.errors import DeclarationError, UsageError
-from tickwire.schema.fields import Field, declared_fields, declaring_scope
+from tickwire.schema.fields import Field, all_fields, declaring_scope
 from tickwire.schema.kinds import Int
 from tickwire.schema.references import PLAYER, Reference
 from tickwire.schema.shape import Shape
@@ -21,38 +21,33 @@ if TYPE_CHECKING:
 def built_in_fields(owner: str) -> dict[str, Field]:
     return {
         owner: Field(owner, Reference("owner", PLAYER, optional=True), None),
-        "_teleports": Field("_teleports", Int("teleports"), 0),
+        "_tw_teleports": Field("_tw_teleports", Int("teleports"), 0),
     }
 
 
 class Replicated(Handle):
-    _shape: ClassVar[Shape]
+    _tw_shape: ClassVar[Shape]
 
     @classmethod
-    def _declare(
+    def _tw_declare(
         cls, built_in: Mapping[str, Field], reserved: Collection[str], settings: Collection[str]
     ) -> None:
-        inherited = dict(built_in)
-        for base in reversed(cls.__mro__[1:]):
-            if "_shape" in vars(base):
-                inherited |= {field.name: field for field in vars(base)["_shape"].fields}
-            elif not issubclass(base, Replicated):
-                inherited = declared_fields(base, inherited, reserved, settings)
-        fields = declared_fields(cls, inherited, reserved, settings)
-        for index, field in enumerate(fields.values()):
+        fields = all_fields(cls, built_in, reserved, settings)
+        for field in fields.values():
             if field.press:
                 raise DeclarationError(f"{field.kind.label}: tw.press() belongs in a tw.Input")
-            setattr(cls, field.name, attribute_for(field.kind, index))
         members = {name: inspect.getattr_static(cls, name, None) for name in dir(cls)}
         rpcs = [
             member.declare(f"{cls.__name__}.{name}", declaring_scope())
             for name, member in members.items()
             if isinstance(member, Rpc)
         ]
-        cls._shape = Shape(cls, fields, rpcs)
+        cls._tw_shape = Shape(cls, fields, rpcs)
+        for index, field in enumerate(cls._tw_shape.fields):
+            setattr(cls, field.name, attribute_for(field.kind, index))
 
     @classmethod
-    def _check_hook(cls, name: str, *parameters: str) -> None:
+    def _tw_check_hook(cls, name: str, *parameters: str) -> None:
         if (hook := getattr(cls, name, None)) is None:
             return
         try:
@@ -65,31 +60,33 @@ class Replicated(Handle):
             raise DeclarationError(f"{cls.__name__}.{name} must be 'def {name}({wanted})'")
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        if "__dataclass_fields__" in vars(cls):
+            raise DeclarationError(f"{cls.__name__} is already like a dataclass; remove @dataclass")
         # Here and not in __init__, so that a subclass's __init__ need not call ours.
         self = Handle.__new__(cls)
-        Handle.__init__(self, Place([f.kind.check(f.default) for f in cls._shape.fields]))
+        Handle.__init__(self, Place([f.kind.check(f.default) for f in cls._tw_shape.fields]))
         return self
 
     def __init__(self, **fields: Any) -> None:
-        self._assign(fields)
+        self._tw_assign(fields)
         if hasattr(self, "__post_init__"):
             self.__post_init__()
 
-    def _twin(self) -> Self:
+    def _tw_twin(self) -> Self:
         """Another object for the same thing in another world. Local attributes are shared."""
         twin = self.__new__(type(self))
         twin.__dict__ = vars(self)
         return twin
 
-    def _assign(self, fields: Mapping[str, Any]) -> None:
+    def _tw_assign(self, fields: Mapping[str, Any]) -> None:
         for name in fields:
             if not isinstance(getattr(type(self), name, None), Attribute):
                 raise TypeError(f"{type(self).__name__} has no field '{name}'")
         for name, value in fields.items():
             setattr(self, name, value)
 
-    def _in_store(self) -> "Store":
-        store: Store | None = self._place.store
+    def _tw_in_store(self) -> "Store":
+        store: Store | None = self._tw_place.store
         if store is None:
             raise UsageError(
                 f"this {type(self).__name__} is not in a world yet. An entity is once it has been "
@@ -99,16 +96,18 @@ class Replicated(Handle):
 
     @property
     def world(self) -> World:
-        return self._in_store().world
+        return self._tw_in_store().world
 
     @property
     def caller(self) -> Player:
         """The player whose server RPC is being handled."""
-        if (caller := self._in_store().role.caller) is None:
+        if (caller := self._tw_in_store().role.caller) is None:
             raise UsageError("there is a caller only while a server RPC is being handled")
         return caller
 
     def __repr__(self) -> str:
-        shown = [field.name for field in self._shape.fields[2:] if field.name[0] != "_"]
+        shown = [field.name for field in self._tw_shape.fields[2:] if field.name[0] != "_"]
         values = ", ".join(f"{name}={getattr(self, name)!r:.60}" for name in shown)
-        return f"{type(self).__name__}{f'#{self._place.id}' if self._place.id else ''}({values})"
+        return (
+            f"{type(self).__name__}{f'#{self._tw_place.id}' if self._tw_place.id else ''}({values})"
+        )

@@ -1,13 +1,22 @@
-"""What game code can ask of the place where it runs. The answers here are a client's."""
+"""What game code can ask of the place where it runs.
 
-import random
+While predicted code runs, on the server or on a client, its random numbers and the ids of what it
+spawns come from things that both know: the tick, the acting entity, and whose prediction it is.
+"""
+
+from collections import Counter
 from collections.abc import Callable, Sequence
+from random import Random
 from typing import TYPE_CHECKING, Any
 
+from tickwire.schema.dropped import start_counting
 from tickwire.schema.errors import UsageError
+from tickwire.schema.ids import NOBODY, foreseen_id, slot_of
 from tickwire.schema.inputs import Input
 from tickwire.schema.signatures import Arguments, Signature
+from tickwire.world.guard import Guard
 from tickwire.world.player import Player
+from tickwire.world.table import Table
 
 if TYPE_CHECKING:
     from tickwire.world.store import Store
@@ -18,22 +27,82 @@ Brain = Callable[[Player], Input | None]
 class Role:
     is_authority = False
 
-    def __init__(self, seed: bytes) -> None:
+    def __init__(self, seed: bytes, guard: Guard) -> None:
         self.tick = 0
-        self.random = random.Random(seed)
+        self.guard = guard
+        self.muted = False
+        """While true, predicted code spawns, despawns and raises nothing."""
         self.caller: Player | None = None
+        self.seeds: dict[int, int] = {}
+        """By slot, for those who predict."""
+        self._own_random = Random(seed)
+        self._shared_random = Random(0)
+        self._actor: Any = None
+        self._controlling = self._seeded = False
+        self._spawns: Counter[tuple[int, int]] = Counter()
+
+    def begin_tick(self, tick: int) -> None:
+        self.tick = tick
+        self._spawns.clear()
+
+    def act(self, entity: Any, controlling: bool = False) -> None:
+        """This entity's `control` or `step` is about to run. None when it is nobody's."""
+        self._actor, self._controlling, self._seeded = entity, controlling, False
+        if not self.is_authority:
+            start_counting()
+
+    @property
+    def slot(self) -> int:
+        """Who predicts the code that is running."""
+        if (actor := self._actor) is None:
+            return NOBODY
+        shape, owner = actor._tw_shape, actor.owner
+        if self._controlling and shape.predicted:
+            slot = slot_of(owner.id) if owner else NOBODY
+        else:
+            slot = shape.simulator(actor.id, owner.id if owner else 0)
+        return slot if slot in self.seeds else NOBODY
+
+    @property
+    def random(self) -> Random:
+        if (slot := self.slot) == NOBODY:
+            return self._own_random
+        if not self._seeded:
+            self._seeded = True
+            place = (self.tick << 63 | self._actor.id) << 1 | self._controlling
+            self._shared_random.seed(place << 64 | self.seeds[slot])
+        return self._shared_random
+
+    @property
+    def secret_random(self) -> Random:
+        if not self.is_authority:
+            raise UsageError("secret_random is for the server; use it under world.is_authority")
+        return self._own_random
+
+    def foreseen_id(self, table: Table) -> int | None:
+        """For a spawn, if it is one that a client predicts."""
+        slot = self.slot
+        if slot == NOBODY or self.muted:
+            return None
+        if table.shape.predicted_by == "nobody" or self._actor._tw_shape.in_past:
+            return None
+        self._spawns[slot, table.index] += 1
+        return foreseen_id(self.tick, slot, table.index, self._spawns[slot, table.index] - 1)
 
     def player(self, id: int) -> Player | None:
         raise NotImplementedError
 
     def call(
         self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
-    ) -> None:
+    ) -> Any:
         raise NotImplementedError
 
     def seen_by(self, player: Player) -> "Store | None":
         """The world as this player drew it, or None for the present one."""
         return None
+
+    def spawned(self, entity: Any) -> None:
+        """The authority's world has a new entity."""
 
     def add_bot(self, play: Brain | None) -> Player:
         raise UsageError("add_bot() is for the server")

@@ -1,52 +1,69 @@
 """`@tw.rpc`: a method whose calls are sent, not run."""
 
-import functools
 import sys
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Concatenate, Generic, ParamSpec, Self, overload
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
 
 from tickwire.schema.errors import DeclarationError, UsageError
 from tickwire.schema.signatures import Destination, Signature
+from tickwire.world.events import Request
 from tickwire.world.player import Player
 
 P = ParamSpec("P")
+R = TypeVar("R")
 
 
-def rpc(
-    to: Destination, *, reliable: bool = True, ordered: bool = True
-) -> "Callable[[Callable[Concatenate[Any, P], None]], Rpc[P]]":
+class _Reliable(Protocol):
+    def __call__(self, handler: Callable[Concatenate[Any, P], R]) -> "Rpc[P, Request[R]]": ...
+
+
+class _OneWay(Protocol):
+    def __call__(self, handler: Callable[Concatenate[Any, P], None]) -> "Rpc[P, None]": ...
+
+
+@overload
+def rpc(  # type: ignore[overload-overlap]
+    to: Literal["server"], *, reliable: Literal[True] = True, ordered: bool = True
+) -> _Reliable: ...
+@overload
+def rpc(to: Destination, *, reliable: bool = True, ordered: bool = True) -> _OneWay: ...
+def rpc(to: Destination, *, reliable: bool = True, ordered: bool = True) -> Any:
     """Make a method of a game or an entity run on the server, its owner's client, or all clients.
 
-    A reliable call runs exactly once. With `ordered=False` it neither waits for earlier calls nor
-    holds up later ones. An unreliable call runs at most once, and must fit in one packet.
+    A reliable call runs exactly once, and one to the server returns a `Request`. With
+    `ordered=False` it neither waits for earlier calls nor holds up later ones. An unreliable call
+    runs at most once, and must fit in one packet.
     """
     scope = dict(sys._getframe(1).f_locals)
     if callable(to):
         raise DeclarationError(f'{to.__qualname__}: say where it runs, as in @tw.rpc("server")')
-    return lambda handler: Rpc(handler, to, reliable, ordered, scope)
+    return lambda handler: Rpc(
+        handler, scope, to=to, reliable=reliable, ordered=ordered, effect=False
+    )
 
 
-class Rpc(Generic[P]):
-    def __init__(
-        self,
-        handler: Callable[..., None],
-        to: Destination,
-        reliable: bool,
-        ordered: bool,
-        scope: Mapping[str, Any],
-    ) -> None:
+def effect(handler: Callable[Concatenate[Any, P], None]) -> "Rpc[P, None]":
+    """Make a method something to be seen or heard, once on every client.
+
+    A client that predicts the code which calls it runs it at once, and is told in `client.events`
+    whether the server agreed. The others run it when their view reaches that tick.
+    """
+    scope = dict(sys._getframe(1).f_locals)
+    return Rpc(handler, scope, to="all", reliable=True, ordered=False, effect=True)
+
+
+class Rpc(Generic[P, R]):
+    def __init__(self, handler: Callable[..., Any], scope: Mapping[str, Any], **how: Any) -> None:
         self.__doc__ = handler.__doc__
-        self._declare = functools.partial(
-            Signature, handler=handler, to=to, reliable=reliable, ordered=ordered
-        )
+        self._how = {"handler": handler, **how}
         self._scope = scope
         self._signature: Signature | None = None
 
     def declare(self, label: str, scope: Mapping[str, Any]) -> Signature:
         """Called by the class that holds it. A mixin's RPC is declared by its first user."""
         if self._signature is None:
-            self._signature = self._declare(label, scope={**scope, **self._scope})
+            self._signature = Signature(label, scope={**scope, **self._scope}, **self._how)
             if (to := self._signature.to) not in typing.get_args(Destination):
                 raise DeclarationError(
                     f"{label}: an RPC goes to 'server', 'owner' or 'all', not {to!r}"
@@ -56,8 +73,8 @@ class Rpc(Generic[P]):
     @overload
     def __get__(self, target: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, target: object, owner: type) -> "Call[P]": ...
-    def __get__(self, target: object, owner: type) -> "Self | Call[P]":
+    def __get__(self, target: object, owner: type) -> "Call[P, R]": ...
+    def __get__(self, target: object, owner: type) -> "Self | Call[P, R]":
         if target is None:
             return self
         if self._signature is None:
@@ -65,7 +82,7 @@ class Rpc(Generic[P]):
         return Call(target, self._signature, None)
 
 
-class Call(Generic[P]):
+class Call(Generic[P, R]):
     """An RPC of one entity or game, ready to be called."""
 
     def __init__(self, target: Any, signature: Signature, players: list[Player] | None) -> None:
@@ -73,16 +90,18 @@ class Call(Generic[P]):
         self._signature = signature
         self._players = players
 
-    def to(self, players: Player | Iterable[Player]) -> "Call[P]":
+    def to(self, players: Player | Iterable[Player]) -> "Call[P, R]":
         """The same RPC, aimed only at these players: `self.hear.to(player)("psst")`."""
         chosen = list(players) if isinstance(players, Iterable) else [players]
         if not all(isinstance(player, Player) for player in chosen):
             raise TypeError(f"{self._signature.label}.to() takes players, not {players!r}")
         return Call(self._target, self._signature, chosen)
 
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> None:
-        store = self._target._place.store
-        if store is None:
-            raise UsageError(f"{self._signature.label}() needs an entity or game that is running")
-        arguments = self._signature.pack(args, kwargs)
-        store.role.call(self._target, self._signature, arguments, self._players)
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        target, rpc = self._target, self._signature
+        if rpc not in target._tw_shape.rpcs:
+            # It is overridden, so this is a handler's call of super().
+            return typing.cast(R, rpc.handler(target, *args, **kwargs))
+        if (store := target._tw_place.store) is None:
+            raise UsageError(f"{rpc.label}() needs an entity or game that is running")
+        return typing.cast(R, store.role.call(target, rpc, rpc.pack(args, kwargs), self._players))

@@ -3,11 +3,11 @@
 from operator import attrgetter
 from typing import Any
 
-from tickwire.codec.buffers import Reader
 from tickwire.schema.errors import UsageError
 from tickwire.schema.kinds import Access
 from tickwire.schema.references import PLAYER
 from tickwire.schema.schema import Schema
+from tickwire.world.columns import BlobColumn
 from tickwire.world.player import Player
 from tickwire.world.role import Role
 from tickwire.world.table import Table
@@ -32,6 +32,10 @@ class Store:
     @property
     def game(self) -> Any:
         return self._game
+
+    @property
+    def time(self) -> float:
+        return self.role.tick
 
     def entity(self, id: int) -> Any:
         return self.entities.get(id)
@@ -61,7 +65,7 @@ class Store:
         return UsageError(f"{cls.__name__} is not listed in {self.schema.shapes[0].name}.entities")
 
     def attach(self, entity: Any, id: int) -> None:
-        table, place = self.table_of(entity), entity._place
+        table, place = self.table_of(entity), entity._tw_place
         place.id, place.store, place.access = id, self, self.access
         table.add(entity)
         if id != GAME_ID:
@@ -77,6 +81,15 @@ class Store:
     def despawn(self, entity: Any) -> None:
         self._cannot("despawn")
 
+    def ready(self, entity: Any, owner: Player | None) -> Table:
+        """Check an entity that is about to be spawned, and give it its owner."""
+        table = self.table_of(entity)
+        if entity._tw_place.store is not None:
+            raise UsageError(f"{entity!r} has been spawned before; make a new one")
+        if owner is not None:
+            entity.owner = owner
+        return table
+
     def _cannot(self, action: str) -> None:
         if self.access is Access.REFUSE:
             raise UsageError(f"cannot {action} in a view: only the server's own world can change")
@@ -91,15 +104,14 @@ class TrueStore(Store):
         """Ids, until replication takes them."""
         self._next_id = GAME_ID + 1
         self._gone: set[str] = set()
+        self._referring = [[c for c in table.columns if c.kind.names] for table in self.tables]
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
-        self.table_of(entity)
-        if entity._place.store is not None:
-            raise UsageError(f"{entity!r} has been spawned before; make a new one")
-        if owner is not None:
-            entity.owner = owner
-        self.attach(entity, self._next_id)
-        self._next_id += 1
+        id = self.role.foreseen_id(self.ready(entity, owner))
+        if id is None:
+            id, self._next_id = self._next_id, self._next_id + 1
+        self.attach(entity, id)
+        self.role.spawned(entity)
 
     def despawn(self, entity: Any) -> None:
         self.table_of(entity)
@@ -122,27 +134,24 @@ class TrueStore(Store):
             table.tidy()
             problems += table.rejected
             table.rejected.clear()
-            if self._gone:
-                self._drop_references(table)
+            self._drop_references(table)
         self._gone.clear()
         return problems
 
     def _drop_references(self, table: Table) -> None:
         """Make the server's fields read as a client's will: without what has gone."""
-        for column in table.columns:
+        for column in self._referring[table.index]:
             kind = column.kind
-            if kind.names.isdisjoint(self._gone) or (kind.indirect and PLAYER not in kind.names):
-                continue
-            for row in range(len(table.rows)):
-                value = column.read(row, self)
-                if kind.indirect:
-                    column.write(row, value, self)
-                elif (rest := kind.read(Reader(kind.encode(value)), self, Access.WRITE)) != value:
-                    value.clear()
-                    (value.extend if isinstance(value, list) else value.update)(rest)
+            if isinstance(column, BlobColumn):
+                for row in range(len(table.rows)):
+                    if not kind.names.isdisjoint(self._gone) or column.has_changed(row):
+                        kind.pruned(column.read(row, self), self)
+            elif PLAYER in self._gone and PLAYER in kind.names:
+                for row in range(len(table.rows)):
+                    column.write(row, column.read(row, self), self)
 
 
 def _in_id_order(tables: list[Table]) -> list[Any]:
     if len(tables) == 1:
         return tables[0].entities()
-    return sorted((e for table in tables for e in table.entities()), key=attrgetter("_place.id"))
+    return sorted((e for table in tables for e in table.entities()), key=attrgetter("_tw_place.id"))

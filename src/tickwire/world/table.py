@@ -32,7 +32,7 @@ class Table:
         self._sorted = True
 
     def add(self, handle: Handle) -> None:
-        place = handle._place
+        place = handle._tw_place
         if len(self.rows) == self._capacity:
             self._rearrange()
         place.row = len(self.rows)
@@ -46,7 +46,7 @@ class Table:
         self._last_id = max(place.id, self._last_id)
 
     def remove(self, handle: Handle) -> None:
-        place = handle._place
+        place = handle._tw_place
         self.audit(place.row, place.row + 1)
         for column in self.columns:
             place.loose.append(column.read(place.row, self._names))
@@ -68,12 +68,12 @@ class Table:
     def _rearrange(self) -> None:
         self.audit(0, len(self.rows))
         self.rows = self.entities()
-        order = np.array([handle._place.row for handle in self.rows], np.intp)
+        order = np.array([handle._tw_place.row for handle in self.rows], np.intp)
         self._capacity = max(8, 2 * len(self.rows))
         for column in self.columns:
             column.rearrange(order, self._capacity)
         for row, handle in enumerate(self.rows):
-            handle._place.row = row
+            handle._tw_place.row = row
         self._holes = 0
         self._sorted = True
 
@@ -81,11 +81,11 @@ class Table:
         """The exact state of the fields that are sent."""
         items: list[Any] = []
         for column in self._sent:
-            column.save(handle._place.row, items)
+            column.save(handle._tw_place.row, items)
         return tuple(items)
 
     def load(self, handle: Handle, state: State) -> None:
-        place = handle._place
+        place = handle._tw_place
         for index in range(len(self._sent)):
             column = self._sent[index]
             column.load(place.row, state, self._starts[index], self._names, place.access)
@@ -105,4 +105,4 @@ class Table:
 
 
 def _id(handle: Handle) -> int:
-    return handle._place.id
+    return handle._tw_place.id

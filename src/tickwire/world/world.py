@@ -1,11 +1,15 @@
 """`tw.World`: the entities of a game, on the server, in prediction or in a view."""
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import NDArray
 
 from tickwire.schema.errors import UsageError
+from tickwire.schema.hitboxes import Hitbox
 from tickwire.schema.kinds import Access
+from tickwire.world import queries
 from tickwire.world.player import Player
 from tickwire.world.table import Table
 
@@ -24,6 +28,11 @@ class World:
     def is_authority(self) -> bool:
         """True on the server; false in a client's prediction and view."""
         return self._store.role.is_authority
+
+    @property
+    def time(self) -> float:
+        """The tick that this world shows. In a view it has a fraction."""
+        return self._store.time
 
     def spawn(self, entity: E, owner: Player | None = None) -> E:
         """Add a new entity, and return it."""
@@ -49,6 +58,35 @@ class World:
             names = ", ".join(table.shape.name for table in tables)
             raise UsageError(f"columns() takes one type, but {cls.__name__} covers {names}")
         return Columns(tables[0], self._store.access)
+
+    def raycast(
+        self,
+        cls: type[E],
+        origin: Sequence[float],
+        direction: Sequence[float],
+        distance: float = math.inf,
+        *,
+        ignore: "Entity | None" = None,
+    ) -> list[queries.Hit[E]]:
+        """The entities of this type whose hitboxes a ray meets, nearest first. 2D or 3D."""
+        return queries.raycast(self._solid(cls, ignore), origin, direction, distance)
+
+    def overlap(
+        self,
+        cls: type[E],
+        shape: Hitbox,
+        at: Sequence[float],
+        turn: float | Sequence[float] = 0.0,
+        *,
+        ignore: "Entity | None" = None,
+    ) -> list[E]:
+        """The entities of this type that touch a shape. `turn` is radians or a rotation."""
+        return queries.overlap(self._solid(cls, ignore), shape, at, turn)
+
+    def _solid(self, cls: type[E], ignore: "Entity | None") -> list[E]:
+        if not any(table.shape.hitboxes for table in self._store.family(cls)):
+            raise UsageError(f"{cls.__name__} needs a hitbox, as in 'hitbox = tw.Circle(0.5)'")
+        return [entity for entity in self.all(cls) if ignore is None or entity.id != ignore.id]
 
     def as_seen_by(self, player: Player | None) -> "World":
         """A read-only view of what this player had on screen when giving the current input.

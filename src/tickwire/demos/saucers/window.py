@@ -92,8 +92,8 @@ class Window:
             link.rtt = min(max(link.rtt + (0.05 if key == pygame.K_6 else -0.05), 0), 1)
         elif key in (pygame.K_7, pygame.K_8):
             link.loss = min(max(link.loss + (0.05 if key == pygame.K_8 else -0.05), 0), 0.5)
-        client.prediction ^= key == pygame.K_p
-        client.interpolation ^= key == pygame.K_i
+        client.tuning.prediction ^= key == pygame.K_p
+        client.tuning.interpolation ^= key == pygame.K_i
         self._compensate ^= key == pygame.K_l
 
     def _type(self, event: pygame.Event, typed: str) -> None:
@@ -136,8 +136,8 @@ class Window:
             self._stats, self._stats_at = client.stats, now
         stats = self._stats
         switches = {
-            "P": ("prediction", client.prediction),
-            "I": ("interpolation", client.interpolation),
+            "P": ("prediction", client.tuning.prediction),
+            "I": ("interpolation", client.tuning.interpolation),
             "L": ("lag compensation", self._compensate),
         }
         rows = [

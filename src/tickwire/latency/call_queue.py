@@ -1,0 +1,109 @@
+"""Calls and replies from the server. Each waits until the view shows its tick and what it names."""
+
+from collections import deque
+from typing import Any
+
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.latency.view import View
+from tickwire.replication.messages import CallMessage, Reply
+from tickwire.replication.receiver import SnapshotReceiver
+from tickwire.schema.signatures import Signature
+from tickwire.world.events import Confirmed, Effect, Raised, Request
+from tickwire.world.store import GAME_ID
+
+
+class _NotYet(Exception):
+    pass
+
+
+class CallQueue:
+    def __init__(self, view: View, receiver: SnapshotReceiver) -> None:
+        self._view = view
+        self._receiver = receiver
+        self._ordered: deque[CallMessage | Reply] = deque()
+        self._unordered: list[CallMessage | Reply] = []
+        self._requests: dict[int, tuple[Signature, Request[Any]]] = {}
+        self._tick = 0
+        self._last_chance = False
+
+    def expect(self, number: int, rpc: Signature) -> Request[Any]:
+        self._requests[number] = (rpc, Request())
+        return self._requests[number][1]
+
+    def add(self, call: CallMessage | Reply) -> None:
+        if isinstance(call, CallMessage) and call.rpc.to == "server":
+            raise Malformed(f"the server called {call.rpc.label}")
+        ordered = isinstance(call, Reply) or call.rpc.ordered
+        (self._ordered if ordered else self._unordered).append(call)
+
+    def run(self, time: float, *, last_chance: bool = False) -> None:
+        self._last_chance = last_chance
+        while self._ordered and self._attempt(self._ordered[0], time):
+            self._ordered.popleft()
+        self._unordered = [call for call in self._unordered if not self._attempt(call, time)]
+
+    def abandon(self) -> None:
+        for _, request in self._requests.values():
+            request.status = "refused"
+            request.reason = "the connection ended before the answer came"
+        self._requests.clear()
+
+    def _attempt(self, call: CallMessage | Reply, time: float) -> bool:
+        if call.tick > time and not self._last_chance:
+            return False
+        self._tick = call.tick
+        try:
+            self._answer(call) if isinstance(call, Reply) else self._call(call)
+        except _NotYet:
+            return False
+        return True
+
+    def _call(self, call: CallMessage) -> None:
+        if not self._last_chance and not all(self._shows(*change) for change in call.awaits):
+            raise _NotYet
+        target = self._view.game if call.target == GAME_ID else self.entity(call.target)
+        if target is None:
+            return
+        if call.rpc not in target._tw_shape.rpcs:
+            raise Malformed(f"{call.rpc.label} was called on a {target._tw_shape.name}")
+        if (values := call.rpc.unpack(call.arguments, self)) is None:
+            return
+        if call.rpc.effect:
+            effect = Effect(call.rpc.name, target, values)
+            self._view.events += [Raised(effect), Confirmed(effect)]
+        self._view.role.guard.run(call.rpc.bind(target, values))
+
+    def _shows(self, id: int, changed: int) -> bool:
+        replica = self._receiver.replicas.get(id)
+        if replica is None:
+            return self._receiver.settled >= self._tick
+        index = replica.find(int(self._view.time))
+        return replica.gone <= self._view.time or (index >= 0 and replica.ticks[index] >= changed)
+
+    def _answer(self, reply: Reply) -> None:
+        if reply.number not in self._requests:
+            return
+        rpc, request = self._requests[reply.number]
+        if reply.refused:
+            request.status, request.reason = "refused", reply.data.decode(errors="replace")
+        else:
+            request.result, request.status = (
+                rpc.unpack_result(Reader(reply.data), self),
+                "confirmed",
+            )
+        del self._requests[reply.number]
+
+    def entity(self, id: int) -> Any:
+        if (entity := self._view.entity(id)) is not None:
+            return entity
+        replica, moment = self._receiver.replicas.get(id), self._view.moment
+        if replica is not None and replica.states:
+            hidden = id in self._view.overrides[replica.type]
+            if self._last_chance or hidden or (moment and replica.gone <= moment.time):
+                return self._view.recall(id)
+        elif self._last_chance or self._receiver.settled >= self._tick:
+            return None
+        raise _NotYet
+
+    def player(self, id: int) -> Any:
+        return self._view.player(id)

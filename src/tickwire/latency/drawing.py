@@ -1,0 +1,145 @@
+"""From a track and a moment to the state that is drawn, for each kind of `motion`.
+
+The result depends only on the states that the client had at that moment, which the moment itself
+names. That is what lets the server draw the same thing later.
+"""
+
+from tickwire.codec.lanes import State
+from tickwire.replication.reckoning import Reckoning
+from tickwire.schema.motion import DeadReckoning, Hermite
+from tickwire.schema.shape import TELEPORTS, Shape
+from tickwire.world.history import Moment, Track
+
+
+class LinearDrawer:
+    def __init__(self, shape: Shape, dt: float) -> None:
+        self._layout = shape.layout
+        self._extrapolation = shape.motion.extrapolate / dt
+
+    def drawn(self, track: Track, moment: Moment) -> State | None:
+        """An exact state, or None if the entity is not there."""
+        if moment.time >= track.gone:
+            return None
+        earlier = track.find(int(moment.time))
+        later = earlier + 1
+        while earlier >= 0 and _came_late(track, earlier, moment):
+            earlier -= 1
+        if earlier < 0:
+            return None
+        while later < len(track.ticks) and _came_late(track, later, moment):
+            later += 1
+        return self._between(track, earlier, later if later < len(track.ticks) else -1, moment)
+
+    def _between(self, track: Track, earlier: int, later: int, moment: Moment) -> State:
+        start = self._layout.dequantise(track.states[earlier])
+        first = track.ticks[earlier]
+        if moment.time > moment.after and first == moment.before:
+            return self._beyond(track, earlier, start, moment.time - first)
+        if later < 0 or moment.time == first or track.states[later] == track.states[earlier]:
+            return start
+        if track.states[later][TELEPORTS] != start[TELEPORTS]:
+            return start
+        fraction = (moment.time - first) / (track.ticks[later] - first)
+        end = self._layout.dequantise(track.states[later])
+        return self._curve(
+            track, earlier, later, self._layout.blend(start, end, fraction, start), fraction
+        )
+
+    def _curve(
+        self, track: Track, earlier: int, later: int, straight: State, fraction: float
+    ) -> State:
+        return straight
+
+    def _beyond(self, track: Track, last: int, start: State, ticks: float) -> State:
+        """Go on at the slower of the last two speeds, so that a single leap is not repeated."""
+        newer, older = self._slopes(track, last - 1, last), self._slopes(track, last - 2, last - 1)
+        if not (newer and older):
+            return start
+        speeds = [
+            min(a, b, key=abs) if a * b > 0 else 0.0 for a, b in zip(newer, older, strict=True)
+        ]
+        return self._layout.displace(start, speeds, min(ticks, self._extrapolation))
+
+    def _slopes(self, track: Track, earlier: int, later: int) -> list[float]:
+        """Change a tick. Empty where there is no state, or a teleport."""
+        if earlier < 0 or track.states[earlier][TELEPORTS] != track.states[later][TELEPORTS]:
+            return []
+        start, end = track.states[earlier], track.states[later]
+        changes = self._layout.error(self._layout.dequantise(end), self._layout.dequantise(start))
+        return [change / (track.ticks[later] - track.ticks[earlier]) for change in changes]
+
+
+class HermiteDrawer(LinearDrawer):
+    """The tangent at a state comes from the two states before it.
+
+    One from the state after would need another snapshot of delay. This way is still exact for a
+    parabola, and each piece starts with the tangent that the one before ended with.
+    """
+
+    def _curve(
+        self, track: Track, earlier: int, later: int, straight: State, fraction: float
+    ) -> State:
+        ticks, slopes = track.ticks, self._slopes(track, earlier, later)
+        before = self._slopes(track, earlier - 1, earlier)
+        if not before:
+            return straight
+        span, last_span = ticks[later] - ticks[earlier], ticks[earlier] - ticks[earlier - 1]
+        ends = _tangents(before, slopes, last_span, span)
+        starts = before
+        if oldest := self._slopes(track, earlier - 2, earlier - 1):
+            starts = _tangents(oldest, before, ticks[earlier - 1] - ticks[earlier - 2], last_span)
+        bends = []
+        for at, slope in enumerate(slopes):
+            bend = (starts[at] - slope) * (1 - fraction) - (ends[at] - slope) * fraction
+            # After a leap a tangent is no guide, so only speeds that have lasted count.
+            most = 2 * max(abs(slope), min(abs(before[at]), abs(oldest[at])) if oldest else 0)
+            bends.append(min(max(bend, -most), most))
+        return self._layout.displace(straight, bends, span * fraction * (1 - fraction))
+
+
+def _tangents(older: list[float], newer: list[float], older_span: int, span: int) -> list[float]:
+    share = span / (older_span + span)
+    return [new + (new - old) * share for old, new in zip(older, newer, strict=True)]
+
+
+class ReckonedDrawer(LinearDrawer):
+    """Straight lines between the path's points at the snapshots on either side.
+
+    The sender checks the error at those same points. A new fix is therefore reached over the
+    interval before it, and the error never has to pass the threshold first.
+    """
+
+    def __init__(self, shape: Shape, dt: float) -> None:
+        super().__init__(shape, dt)
+        self._reckoning = Reckoning(shape, dt)
+
+    def _between(self, track: Track, earlier: int, later: int, moment: Moment) -> State:
+        wire = track.states[earlier]
+        if not moment.before < moment.time < moment.after:
+            time = min(moment.time, moment.after + self._extrapolation)
+            return self._reckoning.at(wire, time)
+        next_wire = track.at(moment.after) or wire
+        if next_wire[TELEPORTS] != wire[TELEPORTS]:
+            return self._reckoning.at(wire, moment.time)
+        start, end = (
+            self._reckoning.at(wire, moment.before),
+            self._reckoning.at(next_wire, moment.after),
+        )
+        fraction = (moment.time - moment.before) / (moment.after - moment.before)
+        return self._layout.blend(start, end, fraction, start)
+
+
+def _came_late(track: Track, index: int, moment: Moment) -> bool:
+    """Whether this state brought news that the client did not have at that moment."""
+    tick = track.ticks[index]
+    if tick <= moment.before or tick >= moment.after >= moment.time:
+        return False
+    return index == 0 or track.states[index] != track.states[index - 1]
+
+
+def drawer_for(shape: Shape, dt: float) -> LinearDrawer:
+    if isinstance(shape.motion, DeadReckoning):
+        return ReckonedDrawer(shape, dt)
+    return (
+        HermiteDrawer(shape, dt) if isinstance(shape.motion, Hermite) else LinearDrawer(shape, dt)
+    )

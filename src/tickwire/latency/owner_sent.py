@@ -1,0 +1,195 @@
+"""Dead reckoning with the owner as sender: the client's side, and the server's checks.
+
+The owner's fixes ride with its inputs. The server has the last word through the entity's count of
+teleports: it raises the count when it refuses a fix or moves the entity itself, the owner then
+takes the server's position, and fixes made under an older count are ignored.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.lanes import State
+from tickwire.latency.predicted_world import PredictedWorld, Standing
+from tickwire.replication.capture import Capture
+from tickwire.replication.receiver import SnapshotReceiver
+from tickwire.replication.reckoning import Reckoner, Reckoning
+from tickwire.schema.schema import Schema
+from tickwire.schema.shape import TELEPORTS
+from tickwire.world.player import Player
+from tickwire.world.store import TrueStore
+from tickwire.world.table import Table
+
+MAX_FIX_BYTES = 400
+"""Of one tick's fixes. Entities past this wait for the next tick."""
+_LATE_SECONDS = 0.1
+"""How late a fix can be before the path that it would have ended is held against its owner."""
+
+
+def _reckonings(schema: Schema) -> dict[int, Reckoning]:
+    return {at: Reckoning(s, schema.dt) for at, s in enumerate(schema.shapes) if s.owner_sent}
+
+
+class FixSender:
+    def __init__(self, world: PredictedWorld, receiver: SnapshotReceiver) -> None:
+        self._world = world
+        self._receiver = receiver
+        self._reckonings = _reckonings(world.schema)
+        self._reckoners: dict[int, Reckoner] = {}
+        self._heard: dict[int, State] = {}
+
+    def make(self, tick: int) -> bytes:
+        writer = Writer()
+        for id, reckoner in self._reckoners.items():
+            each = self._world.predicted[id]
+            if len(writer.data) < MAX_FIX_BYTES and reckoner.observe(tick, each.state):
+                writer.natural(each.table.index)
+                writer.natural(id)
+                for at in (TELEPORTS, *self._reckonings[each.table.index].lanes[:-1]):
+                    writer.integer(reckoner.fix[at])
+        return writer.finish()
+
+    def take_news(self) -> None:
+        """Take the fields that the server has changed, and its position after a teleport."""
+        ours = [e for e in self._world.living() if e.standing is Standing.SOVEREIGN]
+        self._reckoners = {
+            each.id: self._reckoners.get(each.id) or Reckoner(self._reckonings[each.table.index])
+            for each in ours
+        }
+        heard, self._heard = self._heard, {}
+        for each in ours:
+            wire = self._heard[each.id] = self._receiver.replicas[each.id].states[-1]
+            before, reckoning = heard.get(each.id, wire), self._reckonings[each.table.index]
+            news = {at for at, item in enumerate(wire) if item != before[at]} - {*reckoning.lanes}
+            if TELEPORTS in news:
+                news.update(reckoning.values)
+            if news:
+                theirs = each.layout.dequantise(wire)
+                state = tuple(theirs[at] if at in news else v for at, v in enumerate(each.state))
+                each.history.put(each.history.ticks[-1], state)
+                each.table.load(each.entity, state)
+
+
+@dataclass(slots=True)
+class _Course:
+    owner: Player
+    fix: State
+    placed: list[float]
+    """Where we last put it. Anywhere else, and the game has moved it."""
+
+
+class FixTaker:
+    def __init__(self, store: TrueStore, capture: Capture) -> None:
+        self.courses: dict[int, _Course] = {}
+        """By id, for the entities that a client moves. The server runs no code of theirs."""
+        self._store = store
+        self._capture = capture
+        self._reckonings = _reckonings(store.schema)
+
+    def move(self, fixes: Iterable[tuple[Player, int, bytes]]) -> None:
+        """`fixes` gives each batch with its sender and tick."""
+        if not self._reckonings:
+            return
+        self._follow_the_game()
+        for player, tick, data in fixes:
+            try:
+                self._read(player, tick, Reader(data))
+            except Malformed:
+                player.inputs.refused_moves += 1
+        for id, course in list(self.courses.items()):
+            if (entity := self._store.entity(id)) is not None:
+                self._place(entity, course)
+        self._capture.given_fixes = {id: course.fix for id, course in self.courses.items()}
+
+    def _follow_the_game(self) -> None:
+        before, self.courses = self.courses, {}
+        for index, reckoning in self._reckonings.items():
+            table = self._store.tables[index]
+            for entity in table.entities():
+                if entity.owner is None or not entity.owner.connected:
+                    continue
+                course = before.get(entity.id)
+                place = [getattr(entity, name) for name in reckoning.names]
+                teleported = not course or course.fix[TELEPORTS] != entity._tw_teleports
+                if (
+                    course
+                    and not teleported
+                    and (course.owner, course.placed) == (entity.owner, place)
+                ):
+                    self.courses[entity.id] = course
+                else:
+                    self._halt(entity, table, overrule=not teleported)
+
+    def _halt(self, entity: Any, table: Table, *, overrule: bool) -> None:
+        reckoning = self._reckonings[table.index]
+        if overrule:
+            entity.teleport()
+        items = list(table.shape.layout.quantise(table.save(entity)))
+        items[reckoning.tick] = self._store.role.tick
+        place = [getattr(entity, name) for name in reckoning.names]
+        self.courses[entity.id] = _Course(entity.owner, tuple(items), place)
+
+    def _read(self, player: Player, tick: int, reader: Reader) -> None:
+        while reader.left():
+            index, id, teleports = reader.natural(), reader.natural(), reader.integer()
+            if index not in self._reckonings:
+                raise Malformed("a fix for a type that the server moves")
+            reckoning, table = self._reckonings[index], self._store.tables[index]
+            given = {at: reader.integer() for at in reckoning.lanes[:-1]}
+            lanes = reckoning.layout.lanes
+            if not all(lanes[at].least <= item <= lanes[at].most for at, item in given.items()):
+                raise Malformed("a fix is out of range")
+            entity, course = self._store.entity(id), self.courses.get(id)
+            if type(entity) is not table.shape.cls or not course or course.owner is not player:
+                continue
+            if teleports != course.fix[TELEPORTS] or tick <= course.fix[reckoning.tick]:
+                continue
+            given[reckoning.tick] = tick
+            fix = tuple(given.get(at, item) for at, item in enumerate(course.fix))
+            if self._allows(entity, reckoning, course.fix, fix):
+                course.fix = fix
+            else:
+                self._refuse(entity, table)
+
+    def _allows(self, entity: Any, reckoning: Reckoning, old: State, new: State) -> bool:
+        end = reckoning.layout.dequantise(new)
+        rounding = math.hypot(*(reckoning.layout.lanes[at].step for at in reckoning.position))
+        too_fast = _excess(reckoning, old, end, new[reckoning.tick]) > rounding
+        return not too_fast and self._game_allows(entity, reckoning, end)
+
+    def _game_allows(self, entity: Any, reckoning: Reckoning, state: State) -> bool:
+        if not hasattr(entity, "may_move"):
+            return True
+        values = {n: state[at] for n, at in zip(reckoning.names, reckoning.values, strict=True)}
+        return bool(self._store.role.guard.run(entity.may_move, values))
+
+    def _place(self, entity: Any, course: _Course) -> None:
+        """The path between fixes is held to the same rules, give or take its own error."""
+        table, tick = self._store.table_of(entity), self._store.role.tick
+        reckoning = self._reckonings[table.index]
+        state = reckoning.at(course.fix, tick)
+        leeway = reckoning.motion.threshold + (reckoning.motion.max_speed or 0) * _LATE_SECONDS
+        if _excess(reckoning, course.fix, state, tick) > leeway:
+            self._refuse(entity, table)
+        elif self._game_allows(entity, reckoning, state):
+            for name, at in zip(reckoning.names, reckoning.values, strict=True):
+                setattr(entity, name, state[at])
+            if hasattr(entity, "constrain"):
+                self._store.role.guard.run(entity.constrain)
+            course.placed = [getattr(entity, name) for name in reckoning.names]
+        elif reckoning.distance(table.save(entity), state) > leeway:
+            self._refuse(entity, table)
+
+    def _refuse(self, entity: Any, table: Table) -> None:
+        entity.owner.inputs.refused_moves += 1
+        self._halt(entity, table, overrule=True)
+
+
+def _excess(reckoning: Reckoning, fix: State, end: State, tick: int) -> float:
+    """How much farther this is from a fix than the speed limit allows."""
+    # An honest owner sends a fix at each timeout, so a longer silence saves up no distance.
+    seconds = min((tick - fix[reckoning.tick]) * reckoning.dt, 2 * reckoning.motion.timeout + 0.5)
+    allowed = (reckoning.motion.max_speed or 0) * seconds
+    return reckoning.distance(reckoning.layout.dequantise(fix), end) - allowed

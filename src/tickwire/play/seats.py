@@ -1,0 +1,137 @@
+"""Who is playing: joining, leaving, bots, and a player who connects again."""
+
+import hashlib
+import logging
+from typing import Any
+
+from tickwire.play.session import Session
+from tickwire.replication.records import Format
+from tickwire.schema.errors import UsageError
+from tickwire.schema.ids import EVERYONE, slot_of
+from tickwire.schema.inputs import Input
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.connection import Connection
+from tickwire.world.entity import Entity
+from tickwire.world.player import Player
+from tickwire.world.role import Brain
+from tickwire.world.store import Store, TrueStore
+
+log = logging.getLogger("tickwire")
+
+
+class Bot:
+    def __init__(self, player: Player, play: Brain | None, store: Store) -> None:
+        self.player = player
+        self.farewell: Disconnected | None = None
+        self._play = play
+        self._store = store
+        self._held = store.schema.controls.neutral
+
+    def controls(self, tick: int) -> Input:
+        shape = self._store.schema.controls
+        state = self._store.role.guard.run(self._think) or self._held
+        self._held = shape.held(state)
+        return shape.from_wire(state, self._store)
+
+    def _think(self) -> Any:
+        given = self._play(self.player) if self._play else None
+        return None if given is None else self._store.schema.controls.to_wire(given)
+
+
+class Seats:
+    def __init__(self, store: TrueStore, secret: bytes) -> None:
+        self.taken: dict[int, Session | Bot] = {}
+        """By player id."""
+        self.audience: list[Session] = []
+        """Those who are sent snapshots: seated, or leaving with calls still to be sent."""
+        self._store = store
+        self._role = store.role
+        self._secret = secret
+        self._format = Format(store.schema)
+        self._joining: list[Session] = []
+        self._last_player = 0
+        self._role.seeds[EVERYONE] = self._seed(0)
+
+    def sessions(self) -> list[Session]:
+        return [seat for seat in self.taken.values() if isinstance(seat, Session)]
+
+    def session_of(self, player: Player | None) -> Session | None:
+        seat = self.taken.get(player.id) if player else None
+        return seat if isinstance(seat, Session) else None
+
+    def admit(self, connection: Connection, key: bytes) -> Session | None:
+        """Give a client a seat from the next tick on. None if the game is full."""
+        live = [s for s in self.audience + self._joining if not s.farewell]
+        old = next((s for s in live if s.player.key == key and not s.connection.ending), None)
+        if old is None and self._is_full():
+            return None
+        player = old.player if old else self._new_player()
+        player.key, player.connected = key, True
+        self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
+        session = Session(connection, player, self._store, self._format)
+        if old:
+            old.connection.abort(Cause.REPLACED, "this player has connected from somewhere else")
+            for call in old.calls:
+                call.tick = 0  # nobody is waiting for the answer
+                session.calls.append(call)
+        if player.id in self.taken:
+            self.taken[player.id] = session
+            self.audience.append(session)
+        else:
+            self._joining = [*(s for s in self._joining if s is not old), session]
+        return session
+
+    def add_bot(self, play: Brain | None) -> Player:
+        if self._is_full():
+            raise UsageError(f"no room for a bot: max_players is {self._store.game.max_players}")
+        bot = Bot(self._new_player(), play, self._store)
+        self._seat(bot)
+        return bot.player
+
+    def come_and_go(self) -> None:
+        for seat in list(self.taken.values()):
+            # The calls that a client made before it closed are run first.
+            ended = seat.connection.ending if isinstance(seat, Session) and not seat.calls else None
+            if why := seat.farewell or ended:
+                self._unseat(seat, why)
+        self.audience = [session for session in self.audience if not session.connection.ending]
+        while self._joining:
+            self.audience.append(self._joining.pop(0))
+            self._seat(self.audience[-1])
+
+    def dismiss_all(self, farewell: Disconnected) -> None:
+        for session in self._joining:
+            session.connection.close(farewell.cause, farewell.reason)
+        for seat in list(self.taken.values()):
+            seat.farewell = seat.farewell or farewell
+            self._unseat(seat, seat.farewell)
+
+    def _is_full(self) -> bool:
+        game = self._store.game
+        return bool(len(game._tw_players) + len(self._joining) >= game.max_players)
+
+    def _new_player(self) -> Player:
+        self._last_player += 1
+        return Player(self._last_player)
+
+    def _seed(self, player: int) -> int:
+        """Through a hash, so that a client's seed says nothing of any other."""
+        return int.from_bytes(hashlib.sha256(self._secret + player.to_bytes(8)).digest()[:8])
+
+    def _seat(self, seat: Session | Bot) -> None:
+        self.taken[seat.player.id] = seat
+        self._store.game._tw_players.append(seat.player)
+        log.info("player %d joined%s", seat.player.id, "" if seat.player.key else " as a bot")
+        self._role.guard.run(self._store.game.on_join, seat.player)
+
+    def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
+        player, store = seat.player, self._store
+        log.info("player %d left: %a", player.id, why.reason)
+        player.connected = False
+        store.game._tw_players.remove(player)
+        self._role.guard.run(store.game.on_leave, player)
+        for entity in store.all(Entity):
+            if entity.owner is player:
+                store.despawn(entity)
+        del self.taken[player.id]
+        store.player_left()

@@ -1,0 +1,35 @@
+"""Entity ids.
+
+Ordinary ids count up from 1. An entity that is spawned by predicted code gets an id that both ends
+work out for themselves, so the client's guess and the server's entity need no matching:
+
+    1 (bit 62) | tick (34 bits) | slot (14) | type (7) | how many of those came before it (7)
+
+A *slot* says whose prediction it was: one player's, or everyone's.
+"""
+
+MAX_ID = (1 << 63) - 1
+FORESEEN = 1 << 62
+EVERYONE = 0
+NOBODY = -1
+
+_SLOTS = 1 << 14
+
+
+def slot_of(player: int) -> int:
+    """Two players who share a slot would predict each other's bullets, and no worse."""
+    return 1 + (player - 1) % (_SLOTS - 1)
+
+
+def foreseen_id(tick: int, slot: int, type: int, count: int) -> int | None:
+    """None if a part does not fit; then the entity gets an ordinary id, and is not predicted."""
+    if not (0 <= tick < 1 << 34 and 0 <= slot < _SLOTS and type < 128 and count < 128):
+        return None
+    return FORESEEN | tick << 28 | slot << 14 | type << 7 | count
+
+
+def parts_of(id: int) -> tuple[int, int, int]:
+    """The tick, slot and count. The slot of an ordinary id is NOBODY."""
+    if id < FORESEEN:
+        return 0, NOBODY, 0
+    return (id - FORESEEN) >> 28, id >> 14 & _SLOTS - 1, id & 127

@@ -1,0 +1,129 @@
+"""Rays and overlaps. Every solid is a turned box grown by a radius, and 2D is 3D with z = 0."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+Vector = tuple[float, float, float]
+Axes = tuple[Vector, Vector, Vector]
+
+UPRIGHT: Axes = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def along(start: Vector, direction: Vector, distance: float) -> Vector:
+    x, y, z = direction
+    return start[0] + x * distance, start[1] + y * distance, start[2] + z * distance
+
+
+def _cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+def axes_of(turn: float | tuple[float, ...]) -> Axes:
+    """From radians about z, or a unit quaternion."""
+    if not isinstance(turn, tuple):
+        cos, sin = math.cos(turn), math.sin(turn)
+        return (cos, sin, 0), (-sin, cos, 0), (0, 0, 1)
+    x, y, z, w = turn
+    return (
+        (1 - 2 * (y * y + z * z), 2 * (x * y + z * w), 2 * (x * z - y * w)),
+        (2 * (x * y - z * w), 1 - 2 * (x * x + z * z), 2 * (y * z + x * w)),
+        (2 * (x * z + y * w), 2 * (y * z - x * w), 1 - 2 * (x * x + y * y)),
+    )
+
+
+@dataclass(slots=True)
+class Solid:
+    """With a radius, at most one of `half` is not zero."""
+
+    centre: Vector
+    axes: Axes
+    half: Vector
+    radius: float
+
+    def _local(self, vector: Vector) -> Vector:
+        return dot(vector, self.axes[0]), dot(vector, self.axes[1]), dot(vector, self.axes[2])
+
+    def _distance_to_core(self, point: Vector) -> float:
+        local = self._local(along(point, self.centre, -1))
+        return math.hypot(*(max(abs(p) - h, 0) for p, h in zip(local, self.half, strict=True)))
+
+    def ray(self, origin: Vector, direction: Vector) -> float | None:
+        """The distance along a unit direction to the surface; 0 from inside."""
+        if self._distance_to_core(origin) <= self.radius:
+            return 0.0
+        start, heading = self._local(along(origin, self.centre, -1)), self._local(direction)
+        if not self.radius:
+            return _ray_at_box(start, heading, self.half)
+        ends = (along(start, self.half, side) for side in (1, -1))
+        found = [_ray_at_ball(end, heading, self.radius) for end in ends]
+        if length := max(self.half):
+            axis = UPRIGHT[self.half.index(length)]
+            across = (along(v, axis, -dot(v, axis)) for v in (start, heading))
+            side = _ray_at_ball(next(across), next(across), self.radius)
+            if side is not None and abs(dot(along(start, heading, side), axis)) <= length:
+                found.append(side)
+        return min((distance for distance in found if distance is not None), default=None)
+
+    def overlaps(self, other: "Solid") -> bool:
+        reach = self.radius + other.radius
+        if math.dist(self.centre, other.centre) > reach + math.hypot(*self.half) + math.hypot(
+            *other.half
+        ):
+            return False
+        if not reach:
+            return not self._separated(other)
+        round_one, rest = (self, other) if self.radius else (other, self)
+        return round_one._spine_distance(rest) <= reach
+
+    def _spine_distance(self, other: "Solid") -> float:
+        """The distance to a convex core is convex along a line, so a golden search finds it."""
+        length = max(self.half)
+        axis = self.axes[self.half.index(length)]
+
+        def distance(at: float) -> float:
+            return other._distance_to_core(along(self.centre, axis, at))
+
+        low, high = -length, length
+        while high - low > 1e-7 * length:
+            left, right = high - (high - low) * _GOLDEN, low + (high - low) * _GOLDEN
+            low, high = (low, right) if distance(left) <= distance(right) else (left, high)
+        return distance(low)
+
+    def _separated(self, other: "Solid") -> bool:
+        """The separating axis test, for two boxes."""
+        between = along(other.centre, self.centre, -1)
+        edges = [_cross(a, b) for a, b in product(self.axes, other.axes)]
+        for axis in (*self.axes, *other.axes, *edges):
+            shadows = sum(
+                half * abs(dot(axis, edge))
+                for box in (self, other)
+                for half, edge in zip(box.half, box.axes, strict=True)
+            )
+            if dot(axis, axis) > 1e-18 and abs(dot(between, axis)) > shadows:
+                return True
+        return False
+
+
+def _ray_at_ball(start: Vector, heading: Vector, radius: float) -> float | None:
+    """From outside a ball at the origin. `heading` need not be a unit."""
+    a, b, c = dot(heading, heading), dot(start, heading), dot(start, start) - radius * radius
+    if b >= 0 or c < 0 or b * b < a * c:
+        return None
+    return (-b - math.sqrt(b * b - a * c)) / a
+
+
+def _ray_at_box(start: Vector, heading: Vector, half: Vector) -> float | None:
+    enter, leave = 0.0, math.inf
+    for at, speed, edge in zip(start, heading, half, strict=True):
+        if speed:
+            near, far = sorted(((-edge - at) / speed, (edge - at) / speed))
+            enter, leave = max(enter, near), min(leave, far)
+        elif abs(at) > edge:
+            return None
+    return enter if enter <= leave else None
