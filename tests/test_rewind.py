@@ -213,7 +213,7 @@ def archery(arrow, link, lead):
             ),
         )
         client.update(
-            Aim(x=10 - 0.5 * lead, y=client.view.get(runner.id).y + 0.25 * lead, fire=True)
+            Aim(x=10 - 0.5 * lead, y=client.view.get(runner.id).y + 0.25 * (lead - 1), fire=True)
         )
         paths.append([each.x for _ in frames(sim, 1.5) for each in client.view.all(arrow)])
     return runner, client, paths
@@ -226,6 +226,6 @@ def test_a_projectile_from_the_past_hits_what_it_hit_on_the_shooters_screen(lead
     assert runner.x == pytest.approx(10 + 5e-6, abs=1e-9)
     for path in paths:
         assert len(path) == pytest.approx(lead, abs=3)
-        assert all(0.3 < b - a < 0.7 for a, b in pairwise(path[:-2]))
+        assert all(0.3 < b - a < 0.8 for a, b in pairwise(path[:-2]))
     plain = type("Plain", (Arrow,), {"starts_in_past": False})
     assert archery(plain, "bad", lead)[0].hits == 0

@@ -112,9 +112,13 @@ def test_each_input_is_applied_once_and_in_order():
     link = Link(rtt=0.15, loss=0.05, duplicate=0.3)
     sim, _ = joined(Tallies, link, lambda client: Counted(number=next(numbers)), fps=240)
     applied.clear()
-    sim.run(5)
-    assert len(applied) == 300
-    assert applied == sorted(set(applied))
+    inputs = sim.game.players[0].inputs
+    before = inputs.missed
+    sim.run(60)
+    missed = inputs.missed - before
+    assert (len(applied), sorted(applied)) == (3600, applied)
+    # Only a tick whose every copy was lost repeats the input before it.
+    assert len(set(applied)) == 3600 - missed > 3596
 
 
 def test_without_input_the_controls_are_held_and_then_let_go():
@@ -229,3 +233,22 @@ def test_leave_rejoin_and_take_over_the_same_entity():
     sim.run(0.5)
     assert sim.game.ship.y > 1.5
     assert second.stats.corrections == 0
+
+
+@pytest.mark.parametrize("fps", [15, 20, 30, 60, 120])
+@pytest.mark.parametrize("rtt", [0, 0.1])
+def test_the_input_clock_holds_when_frames_are_locked_to_ticks(fps, rtt):
+    sim, _ = joined(link=Link(rtt), fps=fps)
+    inputs = sim.game.players[0].inputs
+    missed = inputs.missed
+    sim.run(90)
+    assert inputs.missed == missed
+
+
+@pytest.mark.parametrize("skew", [0.99, 1.01])
+def test_a_client_whose_clock_runs_slow_or_fast_keeps_in_step(skew):
+    sim = Simulation(Arena)
+    client = sim.join(Link(rtt=0.1), weave)
+    client._line.port.now = lambda: sim.now * skew
+    sim.run(60)
+    assert_settled(sim, client, 0.19)

@@ -7,7 +7,6 @@ from test_convergence import Postal, change, declare
 
 import tickwire as tw
 from tickwire.cli.doctor import is_compiled
-from tickwire.demos.saucers import pilot
 from tickwire.demos.saucers.game import Saucers
 from tickwire.testing import Link, Simulation, pipes
 
@@ -15,9 +14,7 @@ digest, rng, arrivals = hashlib.sha256(), random.Random(1), pipes.Pipe.arrivals
 pipes.Pipe.arrivals = lambda pipe, data, now: digest.update(data) or arrivals(pipe, data, now)
 
 sim = Simulation(Saucers(bots=2), seed=1)
-client = sim.join(
-    Link.named("awful"), lambda c: c.player and pilot.fly(c.view, c.player, c.game.tick, rng)
-)
+client = sim.join(Link.named("awful"), lambda c: c.player and c.game.autopilot(c.player))
 sim.run(15)
 digest.update(repr(client.view.all(tw.Entity)).encode())
 

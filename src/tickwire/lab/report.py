@@ -9,7 +9,7 @@ from tickwire.lab.study import DEFAULTS, FIXED, Study
 from tickwire.lab.trial import Figures
 
 _STYLE = """
-body { font: 15px/1.45 sans-serif; color: #222; max-width: 1160px; margin: 2em auto; padding: 0 1em }
+body { font: 15px/1.45 sans-serif; color: #222; max-width: 1160px; margin: 2em auto }
 .plots { display: flex; flex-wrap: wrap; gap: 14px; align-items: flex-start }
 svg { border: 1px solid #ddd; border-radius: 6px; max-width: 100%; height: auto }
 table { border-collapse: collapse; margin: .5em 0 1em; font-size: 14px }
@@ -44,7 +44,7 @@ COLUMNS: dict[str, tuple[Callable[[Figures], str], str]] = {
     "Presses": (lambda f: f"{f.presses_acted}/{f.presses_given}", "Acted on, of those given."),
     "Agreement": (
         lambda f: percent(f.agreement),
-        "Shots for which the server rewound a moving target to within two steps of where it was drawn.",
+        "Shots at a moving target that the server rewound to within two steps of the drawn place.",
     ),
     "Down": (lambda f: _rate(f.down), "With all headers."),
     "Up": (lambda f: _rate(f.up), "Likewise."),
@@ -144,8 +144,8 @@ def page(study: Study) -> str:
         for r in study.races
     )
     sections.append(
-        f"<h2>Time delay</h2><p>Players at {ms(NEAR_RTT)} and {ms(FAR_RTT)} react equally fast to one "
-        "signal, in a quiz game of the lab's own. A dead heat counts as half a win.</p>"
+        f"<h2>Time delay</h2><p>Players at {ms(NEAR_RTT)} and {ms(FAR_RTT)} react equally fast to "
+        "one signal, in a quiz game of the lab's own. A dead heat counts as half a win.</p>"
         + _table(["even_latency", "Races", "Near player wins", "Dead heats", "Delay added"], races)
     )
     if study.reckoning:

@@ -47,7 +47,7 @@ class CatchUp:
         store = self._store
         while self._waiting:
             (shooter, seen), projectiles = self._waiting.popitem()
-            for missed in range(1, store.role.tick - round(seen)):
+            for missed in range(store.role.tick - round(seen)):
                 if all(projectile._tw_place.row < 0 for projectile in projectiles):
                     break
                 moved = self._move_back(seen + missed, shooter)

@@ -11,24 +11,28 @@ Both count from the server's start. When the server stalls it gives ticks up, an
 
 import math
 from bisect import bisect_left, bisect_right
-from collections import deque
 
 from tickwire.replication.records import Header
 from tickwire.world.history import TIME_STEPS, Moment
 
 _MEMORY = 3.0
 _RECENT = 0.5
-_LEVEL_DROP = 0.15
+_CHANGE = 0.08
 """If all the samples of the last `_RECENT` seconds are this much lower, the link has changed."""
+_STALL = 0.3
+"""A longer hold-up is cheaper to sit out than to allow for. An offset rises no more in a second,
+because a backlog that is draining looks like a slow link, and ticks once run cannot be taken back.
+"""
 _DRIFT = 0.04
 """Small errors are worked off by running this much fast or slow, which nobody notices."""
 _FASTEST_FALL = 0.5
 _JUMP_UP = 0.04
 _JUMP_DOWN = 1.0
 
-_INPUT_MARGIN = 0.014
+_INPUT_MARGIN = 0.01
 _FIRST_GUESS_MARGIN = 0.04
 _VIEW_MARGIN = 0.002
+_MOST_SPARE = 0.08
 _NOMINAL_FRAME = 1 / 60
 
 
@@ -40,23 +44,30 @@ class Offset:
         self._percentile = percentile
         self.value = guess + margin
         self._level = guess
-        self._samples = deque([(now, guess), (now, guess)])
+        self._samples = [(now, guess), (now, guess)]
+        self._may_jump = _STALL
 
     def add(self, sample: float, now: float) -> None:
         samples = self._samples
+        # What is far above the newest sample came from a stall, which is over.
+        samples[:] = [each for each in samples if each[1] <= sample + _STALL]
         samples.append((now, sample))
         while len(samples) > 8 and samples[0][0] < now - _MEMORY:
-            samples.popleft()
+            del samples[0]
         recent = [value for at, value in samples if at >= now - _RECENT]
-        if len(recent) >= 4 and max(recent) < self._level - _LEVEL_DROP:
-            while len(samples) > len(recent):
-                samples.popleft()
+        if len(recent) >= 4 and max(recent) + _CHANGE < self._level:
+            del samples[: -len(recent)]
         ranked = sorted(value for _, value in samples)
         self._level = ranked[min(int(len(ranked) * self._percentile), len(ranked) - 2)]
 
     def advance(self, elapsed: float) -> float:
         error = self._level + self.margin - self.value
-        if error > _JUMP_UP or error < -_JUMP_DOWN:
+        self._may_jump = min(self._may_jump + _STALL * elapsed, _STALL)
+        if error > _JUMP_UP:
+            jump = min(error, self._may_jump)
+            self.value += jump
+            self._may_jump -= jump
+        elif error < -_JUMP_DOWN:
             self.value += error
         else:
             speed = min(max(_DRIFT, -2 * error - 0.1), _FASTEST_FALL)
@@ -77,23 +88,28 @@ class InputClock:
 
     def advance(self, now: float, frame: float, slipped: int, loss: float) -> int:
         """The newest tick that is due."""
-        # Runs of losses are too rare to show in the samples; the percentile allows for two copies.
+        # Runs of losses are too rare to show in the samples; the percentile covers nearly two.
         copies = copies_for(loss)
-        self._lead.margin = _INPUT_MARGIN + min(max(copies - 2, 0), 2) * _NOMINAL_FRAME
+        self._lead.margin = _INPUT_MARGIN + min(max(copies - 1.7, 0), 2) * _NOMINAL_FRAME
         self._frame = frame
         self.time = (now + self._lead.advance(frame)) / self._dt - slipped
         return math.ceil(self.time - 1e-6)
 
     def note_input(self, tick: int) -> None:
-        # After a jump of the clock an input is late by our own doing, not the link's.
-        overdue = max((self.time - tick + 1) * self._dt - self._frame, 0.0)
-        self._leads[tick] = self._lead.value - overdue
+        # Reckon as if it had waited one whole frame to be made. What it really waited depends on
+        # the offset, so a sample that included it would feed back.
+        waited = (self.time - tick + 1) * self._dt
+        self._leads[tick] = self._lead.value - waited + self._frame
         while len(self._leads) * self._dt > 10:
             del self._leads[next(iter(self._leads))]
 
     def note_report(self, header: Header, now: float) -> None:
         if (lead := self._leads.get(header.report_tick)) is not None:
             self._lead.add(lead - header.report_slack / 8 * self._dt, now)
+
+    def note_overtaken(self, tick: int, rtt: float, now: float) -> None:
+        """A snapshot is ahead of this clock, so no input is being sent that could be reported."""
+        self._lead.add(self._lead.value + (tick - self.time) * self._dt + rtt, now)
 
 
 class ViewClock:
@@ -103,12 +119,16 @@ class ViewClock:
         self.time = float(tick)
         self.starved = False
         self._dt = dt
+        self._send_interval = send_interval
         self._lag = Offset(now - tick * dt + 1.5 * send_interval, _VIEW_MARGIN, now)
         self._arrival = Offset(now - tick * dt, 0.0, now, percentile=0.5)
         self._newest = tick
         self._slipped = 0
 
-    def note_frame(self, now: float, frame: float, slipped: int, newest: int) -> None:
+    def note_frame(self, now: float, frame: float, slipped: int, newest: int, loss: float) -> None:
+        # As for inputs, leave time for runs of losses that the samples are too few to show.
+        spare = min(max(copies_for(loss) * 0.75 - 1.5, 0), 2)
+        self._lag.margin = _VIEW_MARGIN + min(spare * self._send_interval, _MOST_SPARE)
         if newest > self._newest and slipped == self._slipped:
             # The snapshot before had to last until this one was read.
             until = now - max(frame - _NOMINAL_FRAME, 0.0)

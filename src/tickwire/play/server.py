@@ -139,7 +139,8 @@ class ServerCore(Generic[G]):
         for peer, hold in self._holds():
             if peer.session and peer.session.player.inputs.used and not peer.connection.ending:
                 peer.session.player.added_delay = hold.delay
-                whole = (self._authority.tick - peer.session.moment.time) * dt
+                # From the last whole tick on screen, since that is what can be reacted to.
+                whole = (self._authority.tick - int(peer.session.moment.time)) * dt
                 players.append((hold, peer.connection.departures.rtt, whole))
         even_out(players, self.game.even_latency, dt)
 

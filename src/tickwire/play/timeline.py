@@ -62,7 +62,9 @@ class Timeline:
         if self._news:
             self.predictor.reconcile(now, tuning.prediction)
         self._run_ticks(now, frame, connection, tuning)
-        clock.note_frame(now, frame, self._slipped, receiver.newest)
+        clock.note_frame(
+            now, frame, self._slipped, receiver.newest, connection.arrivals.seen.loss()
+        )
         beyond = self._schema.extrapolation if tuning.extrapolation else 0.0
         self.moment = clock.moment(now, receiver.ticks, beyond, tuning.fixed_buffer)
         if not tuning.interpolation or connection.closed:
@@ -76,6 +78,8 @@ class Timeline:
         schema, predictor = self._schema, self.predictor
         loss = connection.departures.acked.loss() if tuning.redundancy else 0.0
         due = self._input_clock.advance(now, frame, self._slipped, loss)
+        if self._news and due <= self._receiver.newest:
+            self._input_clock.note_overtaken(self._receiver.newest, connection.departures.rtt, now)
         due = min(due, self._receiver.newest + schema.ticks(_MAX_LEAD))
         silent = now - self._heard_at > PAUSE_AFTER + 1 / schema.send_rate
         self.paused = silent or due < predictor.tick

@@ -11,10 +11,8 @@ from pygame import Surface, Vector2
 import tickwire as tw
 from tickwire.demos.saucers import entities as sky
 from tickwire.demos.saucers.entities import HEIGHT, WIDTH, Breed
+from tickwire.demos.shell import WHITE, Colour, colour_of, dim, text
 
-Colour = tuple[int, int, int]
-
-WHITE = (235, 240, 255)
 CORE = (90, 230, 255)
 _BREEDS = {
     Breed.THIEF: (130, 235, 120),
@@ -22,26 +20,6 @@ _BREEDS = {
     Breed.GUNNER: (255, 175, 70),
     Breed.MOTHER: (215, 120, 255),
 }
-
-
-def colour_of(player: tw.Player | None) -> Colour:
-    colour = pygame.Color.from_hsva((player.id * 137 + 150) % 360 if player else 0, 50, 100, 100)
-    return colour.r, colour.g, colour.b
-
-
-def dim(colour: Colour, share: float) -> Colour:
-    red, green, blue = (int(part * min(max(share, 0), 1)) for part in colour)
-    return red, green, blue
-
-
-@functools.lru_cache(maxsize=512)
-def text(words: str, size: int, colour: Colour = WHITE) -> Surface:
-    return _font(size).render("".join(filter(str.isprintable, words)), True, colour)
-
-
-@functools.cache
-def _font(size: int) -> pygame.font.Font:
-    return pygame.font.Font(None, size)
 
 
 @functools.lru_cache(maxsize=128)

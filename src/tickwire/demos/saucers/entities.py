@@ -1,4 +1,4 @@
-"""The things in the sky. Only the ship is predicted; the server moves the rest."""
+"""The things in the sky. A ship and its bullets are predicted; the server moves the rest."""
 
 import enum
 import math
@@ -144,6 +144,8 @@ class Bullet(Body):
 class Prize(Body):
     """Mends a ship's shields, and triples its guns for a while."""
 
+    predicted_by = "nobody"
+
     life: float = tw.field(default=9.0, step=0.25)
 
     def step(self, dt: float) -> None:
@@ -191,7 +193,7 @@ class Ship(Body):
     def _burn(self, seen: tw.World) -> None:
         """The beam hits whatever was in its line on this player's screen."""
         hits = [self.world.get(saucer.id) for saucer in seen.all(Saucer) if self.aims_at(saucer)]
-        self.game.count_beam(hit=bool(hits))
+        self.game.count_shot(hit=bool(hits))
         for saucer in filter(None, hits):
             self.game.damage(saucer, BEAM_DAMAGE, self)
 

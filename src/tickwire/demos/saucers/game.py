@@ -3,6 +3,7 @@
 import math
 
 import tickwire as tw
+from tickwire.demos.chat import Chatty
 from tickwire.demos.saucers import pilot
 from tickwire.demos.saucers.entities import (
     HEIGHT,
@@ -23,50 +24,29 @@ from tickwire.demos.saucers.entities import (
 CORES = 6
 PATIENCE = 20
 """The seconds after which the next wave comes, even if this one is not beaten."""
-MAX_NAME = 16
-MAX_CHAT = 120
 
 
-def _clean(text: str, most: int) -> str:
-    return "".join(filter(str.isprintable, text[: 4 * most])).strip()[:most]
-
-
-class Saucers(tw.Game):
-    tick_rate = 60
-    send_rate = 30
-    max_players = 16
+class Saucers(Chatty):
+    avatar = Ship
     controls = Controls
     entities = (Ship, Saucer, Core, Bullet, Plasma, Prize)
 
     wave: int = 0
     best_wave: int = 0
     banner: str = "Defend the cores"
-    beams: int = 0
-    beam_hits: int = 0
-    bots: int = tw.field(default=0, audience="server")
     pause: float = tw.field(default=3.0, audience="server")
     coming: list[Breed] = tw.field(audience="server")
 
-    def __post_init__(self) -> None:
-        # Local to each copy. A client's window takes what the handlers below put here.
-        self.chat: list[tuple[str, str]] = []
-        self.blasts: list[tuple[float, float, int]] = []
+    def autopilot(self, player: tw.Player) -> Controls:
+        return pilot.fly(self.world, self.avatar_of(player), self.tick, self.random)
 
     def on_start(self) -> None:
         self._place_cores()
-        for _ in range(self.bots):
-            self.add_bot(lambda bot: pilot.fly(self.world, bot, self.tick, self.random))
+        super().on_start()
 
     def on_join(self, player: tw.Player) -> None:
-        name = f"{'Pilot' if player.connected else 'Bot'} {player.id}"
-        self._launch(self.world.spawn(Ship(name=name), owner=player))
-        bots = [other for other in self.players if not other.connected]
-        if bots and len(self.players) == self.max_players:
-            self.kick(bots[-1], "making room")
-
-    def on_leave(self, player: tw.Player) -> None:
-        if ship := pilot.ship_of(self.world, player):
-            self.hear("", f"{ship.name} has left")
+        super().on_join(player)
+        self._launch(self.avatar_of(player))
 
     def step(self, dt: float) -> None:
         self._direct(dt)
@@ -95,12 +75,8 @@ class Saucers(tw.Game):
             self.world.despawn(saucer)
             if by:
                 by.score += saucer.breed.score
-            if self.random.random() < 0.09 and not saucer.is_outside(-20):
+            if self.secret_random.random() < 0.09 and not saucer.is_outside(-20):
                 self.world.spawn(Prize(x=saucer.x, y=saucer.y))
-
-    def count_beam(self, *, hit: bool) -> None:
-        self.beams += 1
-        self.beam_hits += hit
 
     def _collide(self, ship: Ship) -> None:
         for prize in self.world.all(Prize):
@@ -164,21 +140,6 @@ class Saucers(tw.Game):
         toughness = math.sqrt(len(self.players)) if breed is Breed.MOTHER else 1 + self.wave / 12
         self.world.spawn(Saucer(x=x, y=y, breed=breed, phase=around, toughness=max(toughness, 1)))
 
-    @tw.rpc("server")
-    def introduce(self, name: str) -> None:
-        if (ship := pilot.ship_of(self.world, self.caller)) and (name := _clean(name, MAX_NAME)):
-            ship.name = name
-            self.hear("", f"{name} has joined")
-
-    @tw.rpc("server")
-    def say(self, text: str) -> None:
-        if (ship := pilot.ship_of(self.world, self.caller)) and (text := _clean(text, MAX_CHAT)):
-            self.hear(ship.name, text)
-
-    @tw.rpc("all")
-    def hear(self, speaker: str, text: str) -> None:
-        self.chat.append((speaker, text))
-
-    @tw.rpc("all", reliable=False)
+    @tw.effect
     def blast(self, x: float, y: float, size: int) -> None:
-        self.blasts.append((x, y, size))
+        """The window finds these in `client.events`."""

@@ -1,4 +1,4 @@
-"""A pilot that plays from a world: the server's for a bot, or a client's view when headless."""
+"""Flies a ship, for a bot or for a client with no window."""
 
 import math
 import random
@@ -17,15 +17,10 @@ from tickwire.demos.saucers.entities import (
 )
 
 
-def ship_of(world: tw.World, player: tw.Player | None) -> Ship | None:
-    return next((ship for ship in world.all(Ship) if ship.owner is player), None)
-
-
-def fly(world: tw.World, player: tw.Player, tick: int, rng: random.Random) -> Controls:
-    ship = ship_of(world, player)
+def fly(world: tw.World, ship: Ship | None, tick: int, rng: random.Random) -> Controls:
     if ship is None:
         return Controls()
-    patrol = tick / 150 + player.id * 2.4
+    patrol = tick / 150 + ship.id * 2.4
     dx = (WIDTH / 2 + 300 * math.cos(patrol) - ship.x) / 200
     dy = (HEIGHT / 2 + 190 * math.sin(patrol) - ship.y) / 200
     saucers = [saucer for saucer in world.all(Saucer) if not saucer.is_outside(0)]
@@ -40,5 +35,5 @@ def fly(world: tw.World, player: tw.Player, tick: int, rng: random.Random) -> Co
         return Controls(dx=dx, dy=dy, aim=math.atan2(dy, dx))
     # A wingman should help, and leave the glory to people.
     beam = rng.random() < 0.004
-    aim = ship.bearing(target) + (0 if beam else 0.22 * math.sin(tick / 11 + player.id))
-    return Controls(dx=dx, dy=dy, aim=aim, fire=(tick + player.id * 40) % 120 < 70, beam=beam)
+    aim = ship.bearing(target) + (0 if beam else 0.22 * math.sin(tick / 11 + ship.id))
+    return Controls(dx=dx, dy=dy, aim=aim, fire=(tick + ship.id * 40) % 120 < 70, beam=beam)

@@ -1,30 +1,26 @@
 import os
-import random
 import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from support import joined, own, play_until, run_until, tickwire
 
 import tickwire as tw
-from tickwire.demos.saucers import pilot
+from tickwire.demos.deathmatch import level
+from tickwire.demos.deathmatch.entities import Fighter
+from tickwire.demos.deathmatch.game import Deathmatch
 from tickwire.demos.saucers.entities import Breed, Controls, Core, Saucer, Ship
 from tickwire.demos.saucers.game import Saucers
 from tickwire.testing import Simulation
 
 
 def test_a_match_of_bots_and_a_client_goes_through_the_waves():
-    rng = random.Random(1)
-    sim, client = joined(
-        Saucers(bots=2),
-        "bad",
-        lambda c: pilot.fly(c.view, c.player, c.game.tick, rng) if c.player else None,
-    )
+    sim, client = joined(Saucers(bots=2), "bad", lambda c: c.player and c.game.autopilot(c.player))
     run_until(sim, lambda: client.game.wave == 5, limit=240)
     assert all(ship.score > 0 for ship in client.view.all(Ship))
-    assert client.game.blasts
 
 
 def test_with_no_defence_the_cores_are_lost_and_the_game_begins_again():
@@ -45,10 +41,10 @@ def test_bots_make_room_for_sixteen_players():
 
 def test_names_and_chat_are_cleaned():
     sim, client = joined(Saucers)
-    client.game.introduce(" A\0da\n" + "a" * 99)
+    client.game.introduce(" R\0ed\n" + "a" * 99)
     client.game.say("\x1bhi")
     sim.run(1)
-    assert client.game.chat[-1] == ("Ada" + "a" * 13, "hi")
+    assert client.game.chat[-1] == ("Red" + "a" * 13, "hi")
 
 
 def test_the_beam_needs_lag_compensation():
@@ -64,7 +60,7 @@ def test_the_beam_needs_lag_compensation():
             saucer = sim.game.world.spawn(Saucer(x=100, y=100, breed=Breed.HUNTER, toughness=99))
             sim.run(2)
             sim.game.world.despawn(saucer)
-        return sim.game.beam_hits / sim.game.beams
+        return sim.game.hits / sim.game.shots
 
     assert hit_rate(False) < 0.7 < 0.9 < hit_rate(True)
 
@@ -87,21 +83,61 @@ def test_a_player_in_a_real_window_flies_and_chats():
         tw.host(Saucers(pause=999), 0) as host,
     ):
         environment = os.environ | {"DISPLAY": f":{xvfb.stdout.readline().strip()}"}
-        command = [sys.executable, "-m", "tickwire", "demo", "--join", host.invite, "--name", "Ada"]
+        command = [sys.executable, "-m", "tickwire", "demo", "--join", host.invite, "--name", "Red"]
         window = subprocess.Popen([*command, "--link", "bad", "--seconds", "90"], env=environment)
 
         def keys(words):
             subprocess.run(["xdotool", *words.split()], env=environment, check=True)
 
         try:
-            play_until(lambda: ("", "Ada has joined") in host.game.chat, host, limit=60)
-            (ship,) = [ship for ship in host.view.all(Ship) if ship.name == "Ada"]
+            play_until(lambda: ("", "Red has joined") in host.game.chat, host, limit=60)
+            (ship,) = [ship for ship in host.view.all(Ship) if ship.name == "Red"]
             keys("mousemove 600 300 key p i l 6 8 7 keydown a")
             play_until(lambda: ship.x < 100, host)
             keys("keyup a key Return sleep 0.5 key h i Return")
-            play_until(lambda: ("Ada", "hi") in host.game.chat, host)
+            play_until(lambda: ("Red", "hi") in host.game.chat, host)
             keys("key Escape")
             assert window.wait(30) == 0
         finally:
             window.kill()
             xvfb.terminate()
+
+
+def test_a_deathmatch_is_won_and_nobody_is_drawn_in_a_wall():
+    def play(client):
+        for fighter in client.view.all(Fighter):
+            assert level.tile_at(fighter.x, fighter.y) in level.FLOOR
+        return client.player and client.game.autopilot(client.player)
+
+    sim, client = joined(Deathmatch(bots=3), "awful", play)
+    run_until(sim, lambda: client.game.winner, limit=400)
+    assert own(client, Fighter).score > 0
+    sim.run(6)
+    assert not client.game.winner
+
+
+@pytest.mark.parametrize(("compensate", "least", "most"), [(True, 0.97, 1), (False, 0, 0.5)])
+def test_the_hits_that_a_fighter_sees_are_confirmed(compensate, least, most):
+    fates = Counter()
+
+    def play(client):
+        for event in client.events:
+            if isinstance(event, tw.Confirmed | tw.Cancelled) and event.effect.name == "splash":
+                fates[type(event)] += event.effect.source is own(client, Fighter)
+        controls = client.player and client.game.autopilot(client.player)
+        if controls:
+            controls.compensate = compensate
+        return controls
+
+    sim, _ = joined(Deathmatch(bots=1), "bad", play)
+    for _ in range(900):
+        for fighter in sim.game.world.all(Fighter):
+            fighter.health = 1000
+        sim.run(0.1)
+    assert fates.total() > 50
+    assert least <= fates[tw.Confirmed] / fates.total() <= most
+
+
+def test_the_deathmatch_plays_headless():
+    result = tickwire("demo", "deathmatch", "--headless", "--seconds", 1)
+    assert "3 players" in result.stdout

@@ -1,0 +1,147 @@
+"""Draws the deathmatch. Everything that flashes comes from `client.events`."""
+
+import math
+from dataclasses import dataclass
+
+import pygame
+from pygame import Vector2
+
+import tickwire as tw
+from tickwire.demos.deathmatch import level
+from tickwire.demos.deathmatch.entities import (
+    BALL_RADIUS,
+    BLAST_RADIUS,
+    HEALTH,
+    RADIUS,
+    Ball,
+    Controls,
+    Fighter,
+    Rocket,
+)
+from tickwire.demos.deathmatch.game import FRAG_LIMIT, Deathmatch
+from tickwire.demos.shell import GREY, HEIGHT, WHITE, WIDTH, Colour, Shell, colour_of, dim
+from tickwire.testing import Link
+
+_FLOOR, _WALL, _EDGE = (44, 49, 62), (17, 19, 27), (96, 108, 138)
+_RED, _GREEN, _FIRE = (255, 90, 90), (130, 235, 150), (255, 190, 90)
+
+
+@dataclass
+class _Flash:
+    """A line if it has an end, and otherwise a ring."""
+
+    start: Vector2
+    colour: Colour
+    life: float
+    end: Vector2 | None = None
+    radius: float = 0
+    age: float = 0
+
+
+class Window(Shell[Deathmatch]):
+    help = "WASD move    left button rifle    right button shotgun    space rocket    Enter chat"
+
+    def __init__(self, client: tw.Client[Deathmatch], link: Link) -> None:
+        super().__init__(client, link)
+        self._level = _paint_level()
+        self._flashes: list[_Flash] = []
+        self._confirmed = self._cancelled = 0
+
+    def controls(self, dx: float, dy: float, pressed: set[str]) -> Controls:
+        controls = Controls(dx=dx, dy=dy, compensate=self.compensate)
+        controls.rifle, controls.shotgun = "left" in pressed, "right" in pressed
+        controls.rocket = "space" in pressed
+        if me := self.client.game.avatar_of(self.client.player):
+            x, y = pygame.mouse.get_pos()
+            controls.aim = math.atan2(y - me.y, x - me.x)
+        return controls
+
+    def draw(self, dt: float) -> None:
+        client, screen = self.client, self.screen
+        me = client.game.avatar_of(client.player)
+        self._take_events(me)
+        screen.blit(self._level, (0, 0))
+        for ball in client.view.all(Ball):
+            pygame.draw.aacircle(screen, (225, 215, 180), (ball.x, ball.y), BALL_RADIUS)
+            pygame.draw.aacircle(screen, (150, 130, 90), (ball.x, ball.y), BALL_RADIUS - 6, 2)
+        self._draw_flashes(dt)
+        for rocket in client.view.all(Rocket):
+            at = Vector2(rocket.x, rocket.y)
+            self._flashes.append(_Flash(at, GREY, 0.3, radius=6))
+            pygame.draw.line(screen, _FIRE, at, at - Vector2(16, 0).rotate_rad(rocket.heading), 6)
+        for fighter in client.view.all(Fighter):
+            if fighter.health:
+                self._draw_fighter(fighter, fighter is me)
+        self._draw_status(me)
+
+    def _take_events(self, me: Fighter | None) -> None:
+        for event in self.client.events:
+            match event:
+                case tw.Raised(tw.Effect("tracer", shooter, args)):
+                    start = Vector2(shooter.x, shooter.y)
+                    end = start + Vector2(args["length"], 0).rotate_rad(args["heading"])
+                    self._flashes.append(_Flash(start, colour_of(shooter.owner), 0.25, end))
+                case tw.Raised(tw.Effect("splash", _, {"victim": victim})):
+                    self._flashes.append(_Flash(Vector2(victim.x, victim.y), _RED, 0.25, radius=30))
+                case tw.Raised(tw.Effect("burst", _, {"x": x, "y": y})):
+                    self._flashes.append(_Flash(Vector2(x, y), _FIRE, 0.35, radius=BLAST_RADIUS))
+                case tw.Confirmed(tw.Effect("splash", shooter)) if shooter is me:
+                    self._confirmed += 1
+                    self._flashes.append(
+                        _Flash(Vector2(pygame.mouse.get_pos()), _GREEN, 0.2, radius=16)
+                    )
+                case tw.Cancelled(tw.Effect("splash")):
+                    self._cancelled += 1
+                case tw.Changed(Fighter() as fighter, "health", _, 0):
+                    at, colour = Vector2(fighter.x, fighter.y), colour_of(fighter.owner)
+                    self._flashes.append(_Flash(at, colour, 0.6, radius=55))
+
+    def _draw_flashes(self, dt: float) -> None:
+        for flash in self._flashes:
+            done = flash.age / flash.life
+            colour = pygame.Color(flash.colour).lerp(_FLOOR, done)
+            if flash.end is None:
+                pygame.draw.aacircle(
+                    self.screen, colour, flash.start, 3 + flash.radius * done**0.5, 3
+                )
+            else:
+                pygame.draw.line(self.screen, colour, flash.start, flash.end, 2)
+            flash.age += dt
+        self._flashes = [flash for flash in self._flashes if flash.age < flash.life]
+
+    def _draw_fighter(self, fighter: Fighter, mine: bool) -> None:
+        screen, at, colour = self.screen, Vector2(fighter.x, fighter.y), colour_of(fighter.owner)
+        pygame.draw.line(screen, WHITE, at, at + Vector2(RADIUS + 10, 0).rotate_rad(fighter.aim), 5)
+        pygame.draw.aacircle(screen, colour, at, RADIUS)
+        pygame.draw.aacircle(screen, WHITE if mine else dim(colour, 0.5), at, RADIUS, 2)
+        pygame.draw.rect(screen, _WALL, (at.x - 16, at.y + 19, 32, 4))
+        pygame.draw.rect(screen, colour, (at.x - 16, at.y + 19, 32 * fighter.health / HEALTH, 4))
+        self.write(fighter.name, 20, WHITE if mine else colour, center=(at.x, at.y - 27))
+
+    def _draw_status(self, me: Fighter | None) -> None:
+        winner = self.client.game.winner
+        banner = "Connecting" if me is None else "" if me.health else "Back in a moment"
+        self.write(
+            f"{winner} wins" if winner else banner, 54, WHITE, center=(WIDTH / 2, HEIGHT / 3)
+        )
+        self.write(f"First to {FRAG_LIMIT}", 28, WHITE, midtop=(WIDTH / 2, 14))
+        rocket = (
+            f"rocket in {me.rocket_reload:.1f} s" if me and me.rocket_reload else "rocket ready"
+        )
+        tally = f"your hits: {self._confirmed} confirmed, {self._cancelled} cancelled     {rocket}"
+        self.write(tally, 21, GREY, midtop=(WIDTH / 2, 46))
+        self.draw_scores(self.client.view.all(Fighter))
+
+
+def _paint_level() -> pygame.Surface:
+    image = pygame.Surface((WIDTH, HEIGHT))
+    image.fill(_WALL)
+    tiles = [
+        pygame.Rect(x * level.TILE, y * level.TILE, level.TILE, level.TILE) for x, y in level.FLOOR
+    ]
+    for tile in tiles:
+        image.fill(_EDGE, tile.inflate(6, 6))
+    for tile in tiles:
+        image.fill(dim(_FLOOR, 0.88), tile)
+        image.fill(_FLOOR, tile.inflate(-2, -2))
+    return image

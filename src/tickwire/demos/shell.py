@@ -1,0 +1,182 @@
+"""What the demos' windows share: the loop, chat, and the keys that spoil the network."""
+
+import functools
+import math
+import time
+from typing import Any, Generic, TypeVar
+
+import pygame
+
+import tickwire as tw
+from tickwire.demos.chat import MAX_CHAT, Chatty
+from tickwire.testing import Link
+
+G = TypeVar("G", bound=Chatty)
+Colour = tuple[int, int, int]
+
+WIDTH, HEIGHT = 1280, 720
+WHITE, GREY = (235, 240, 255), (150, 160, 185)
+_ON, _OFF = (130, 235, 150), (255, 120, 120)
+_PRESETS = {pygame.K_1: "perfect", pygame.K_2: "typical", pygame.K_3: "bad", pygame.K_4: "awful"}
+
+
+def colour_of(player: tw.Player | None) -> Colour:
+    colour = pygame.Color.from_hsva((player.id * 137 + 150) % 360 if player else 0, 50, 100, 100)
+    return colour.r, colour.g, colour.b
+
+
+def dim(colour: Colour, share: float) -> Colour:
+    red, green, blue = (int(part * min(max(share, 0), 1)) for part in colour)
+    return red, green, blue
+
+
+@functools.lru_cache(maxsize=512)
+def text(words: str, size: int, colour: Colour = WHITE) -> pygame.Surface:
+    return _font(size).render("".join(filter(str.isprintable, words)), True, colour)
+
+
+@functools.cache
+def _font(size: int) -> pygame.font.Font:
+    return pygame.font.Font(None, size)
+
+
+class Shell(Generic[G]):
+    help = ""
+
+    def __init__(self, client: tw.Client[G], link: Link) -> None:
+        pygame.display.init()
+        pygame.font.init()
+        pygame.display.set_caption(type(client.game).__name__)
+        self.screen = pygame.display.set_mode((WIDTH, HEIGHT), pygame.SCALED | pygame.RESIZABLE)
+        pygame.mouse.set_cursor(pygame.SYSTEM_CURSOR_CROSSHAIR)
+        pygame.key.stop_text_input()
+        self.client = client
+        self.compensate = True
+        self._link = link
+        self._typing: str | None = None
+        self._open = True
+        self._chat: list[tuple[float, str]] = []
+        self._stats, self._stats_at, self._down_rate = client.stats, time.monotonic(), 0.0
+
+    def controls(self, dx: float, dy: float, pressed: set[str]) -> tw.Input:
+        """`pressed` has "left", "right" and "space" if they went down in this frame."""
+        raise NotImplementedError
+
+    def draw(self, dt: float) -> None:
+        raise NotImplementedError
+
+    def run(self, seconds: float | None) -> None:
+        clock = pygame.time.Clock()
+        end = math.inf if seconds is None else time.monotonic() + seconds
+        try:
+            while self._open and time.monotonic() < end:
+                dt = clock.tick(120) / 1000
+                self.client.update(self._read_input())
+                self.draw(dt)
+                self.write(self.help, 20, GREY, midbottom=(WIDTH / 2, HEIGHT - 6))
+                self._draw_network()
+                self._draw_chat()
+                pygame.display.flip()
+        finally:
+            pygame.display.quit()
+
+    def write(self, words: str, size: int, colour: Colour, **anchor: tuple[float, float]) -> None:
+        image = text(words, size, colour)
+        self.screen.blit(image, image.get_rect(**anchor))
+
+    def draw_scores(self, avatars: list[Any]) -> None:
+        for row, avatar in enumerate(sorted(avatars, key=lambda avatar: -avatar.score)):
+            colour, y = colour_of(avatar.owner), 14 + 21 * row
+            self.write(avatar.name, 23, colour, topright=(WIDTH - 90, y))
+            self.write(f"{avatar.score:,}", 23, colour, topright=(WIDTH - 16, y))
+
+    def _read_input(self) -> tw.Input:
+        pressed = set()
+        for event in pygame.event.get():
+            if event.type == pygame.QUIT:
+                self._open = False
+            elif event.type == pygame.MOUSEBUTTONDOWN:
+                pressed.add(
+                    {pygame.BUTTON_LEFT: "left", pygame.BUTTON_RIGHT: "right"}.get(event.button, "")
+                )
+            elif self._typing is not None:
+                self._type(event, self._typing)
+            elif event.type == pygame.KEYDOWN:
+                pressed.add("space" if event.key == pygame.K_SPACE else "")
+                self._command(event.key)
+        keys = pygame.key.get_pressed()
+
+        def held(*either: int) -> bool:
+            return self._typing is None and any(keys[key] for key in either)
+
+        dx = held(pygame.K_d, pygame.K_RIGHT) - held(pygame.K_a, pygame.K_LEFT)
+        dy = held(pygame.K_s, pygame.K_DOWN) - held(pygame.K_w, pygame.K_UP)
+        return self.controls(dx, dy, pressed)
+
+    def _command(self, key: int) -> None:
+        client, link = self.client, self._link
+        if key == pygame.K_ESCAPE:
+            self._open = False
+        elif key == pygame.K_RETURN:
+            self._typing = ""
+            pygame.key.start_text_input()
+        elif key in _PRESETS:
+            preset = Link.named(_PRESETS[key])
+            for setting in ("rtt", "jitter", "loss", "burst"):
+                setattr(link, setting, getattr(preset, setting))
+        elif key in (pygame.K_5, pygame.K_6):
+            link.rtt = min(max(link.rtt + (0.05 if key == pygame.K_6 else -0.05), 0), 1)
+        elif key in (pygame.K_7, pygame.K_8):
+            link.loss = min(max(link.loss + (0.05 if key == pygame.K_8 else -0.05), 0), 0.5)
+        client.tuning.prediction ^= key == pygame.K_p
+        client.tuning.interpolation ^= key == pygame.K_i
+        self.compensate ^= key == pygame.K_l
+
+    def _type(self, event: pygame.Event, typed: str) -> None:
+        if event.type == pygame.TEXTINPUT:
+            self._typing = (typed + event.text)[:MAX_CHAT]
+        elif event.type == pygame.KEYDOWN and event.key == pygame.K_BACKSPACE:
+            self._typing = typed[:-1]
+        elif event.type == pygame.KEYDOWN and event.key in (pygame.K_RETURN, pygame.K_ESCAPE):
+            if event.key == pygame.K_RETURN:
+                self.client.game.say(typed)
+            self._typing = None
+            pygame.key.stop_text_input()
+
+    def _draw_network(self) -> None:
+        client, link, now = self.client, self._link, time.monotonic()
+        if now - self._stats_at > 0.5:
+            received = client.stats.bytes_down - self._stats.bytes_down
+            self._down_rate = received / (now - self._stats_at)
+            self._stats, self._stats_at = client.stats, now
+        stats = self._stats
+        switches = {
+            "P": ("prediction", client.tuning.prediction),
+            "I": ("interpolation", client.tuning.interpolation),
+            "L": ("lag compensation", self.compensate),
+        }
+        rows = [
+            ("", f"RTT {stats.rtt * 1000:.0f} ms    loss {stats.loss:.0%}", WHITE),
+            ("", f"{self._down_rate / 1000:.1f} kB/s    {stats.corrections} corrections", WHITE),
+            ("1-4", "perfect, typical, bad, awful", GREY),
+            ("5 6", f"added delay {link.rtt * 1000:.0f} ms", GREY),
+            ("7 8", f"added loss {link.loss:.0%}", GREY),
+            *[
+                (key, f"{name} {'on' if on else 'off'}", _ON if on else _OFF)
+                for key, (name, on) in switches.items()
+            ],
+        ]
+        for row, (key, words, colour) in enumerate(rows):
+            self.write(key, 20, WHITE, topleft=(14, 14 + 19 * row))
+            self.write(words, 20, colour, topleft=(48 if key else 14, 14 + 19 * row))
+
+    def _draw_chat(self) -> None:
+        now, heard = time.monotonic(), self.client.game.chat
+        self._chat += [(now, f"{who}: {words}" if who else words) for who, words in heard]
+        heard.clear()
+        self._chat = [(at, line) for at, line in self._chat[-6:] if now - at < 12]
+        lines = [line for _, line in self._chat]
+        if self._typing is not None:
+            lines.append(f"> {self._typing}_")
+        for row, line in enumerate(reversed(lines)):
+            self.write(line, 23, WHITE, bottomleft=(14, HEIGHT - 36 - 21 * row))
