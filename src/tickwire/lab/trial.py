@@ -141,7 +141,11 @@ class Trial:
 
     def _frame(self, client: tw.Client[Any]) -> tw.Input:
         if client.connected:
-            others = [e for e in client.view.all(tw.Entity) if not client.predicts(e)]
+            others = [
+                e
+                for e in client.view.all(tw.Entity)
+                if not client.predicts(e) and e.owner is not client.player
+            ]
             placed = [(entity.id, _position(entity)) for entity in others[:_WATCHED]]
             self._drawn[client.view.time] = {id: at for id, at in placed if len(at) > 1}
         if self._measuring:

@@ -90,7 +90,7 @@ class InputClock:
         """The newest tick that is due."""
         # Runs of losses are too rare to show in the samples; the percentile covers nearly two.
         copies = copies_for(loss)
-        self._lead.margin = _INPUT_MARGIN + min(max(copies - 1.7, 0), 2) * _NOMINAL_FRAME
+        self._lead.margin = _INPUT_MARGIN + min(max(copies - 1.85, 0), 2) * _NOMINAL_FRAME
         self._frame = frame
         self.time = (now + self._lead.advance(frame)) / self._dt - slipped
         return math.ceil(self.time - 1e-6)
