@@ -78,7 +78,7 @@ class Schema:
             "send_rate": repr(float(self.send_rate)),
         }
         found |= {f"controls.{field.name}": field.describe() for field in self.controls.fields}
-        found["default controls"] = json.dumps(self.controls.neutral)
+        found["default controls"] = json.dumps([int(item) for item in self.controls.neutral])
         for shape in self.shapes:
             name = "game" if shape is self.shapes[0] else shape.name
             found[name] = "the game" if name == "game" else shape.describe()
