@@ -169,3 +169,14 @@ def test_spawn_change_and_despawn_events_match_the_view_on_every_frame():
                 world.despawn(rock)
     assert mirror
     assert changes == [("players", 1), ("round", 1)]
+
+
+@pytest.mark.parametrize("ending", ["close", "timeout"])
+def test_an_effect_that_is_pending_when_the_connection_ends_is_cancelled(ending):
+    link = Link(rtt=0.1)
+    sim, client = joined(Range, link)
+    link.loss = 1
+    client.update(Controls(fire=True))
+    sim.run(0.1)
+    client.close() if ending == "close" else sim.run(11)
+    assert [type(event) for event in client.events] == [tw.Cancelled]

@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 
 import pytest
-from arena import Controls
+from arena import Controls, Rock, Ship
 from support import frames, game_with, joined, own
 
 import tickwire as tw
@@ -234,3 +234,53 @@ def test_the_server_can_still_move_it():
 def test_bad_settings(namespace, words):
     with pytest.raises(tw.DeclarationError, match=f"Thing.*{words}"):
         type("Thing", (tw.Entity,), {"__annotations__": {"x": float, "y": float}, **namespace})
+
+
+def test_a_model_that_raises_is_logged_and_the_game_goes_on(caplog):
+    motion = tw.DeadReckoning(0.5, model=lambda values, velocities, seconds: [1 / 0])
+    cls = type("Mover", (Rock,), {"motion": motion})
+    sim, client = joined(game_with(cls), raise_errors=False)
+    sim.game.world.all(cls)[0].speed = 1
+    sim.run(3)
+    assert own(client, cls).x == pytest.approx(3, abs=0.6)
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_the_owners_code_calls_the_server_and_raises_effects_once():
+    class Hooter(Kart):
+        def control(self, controls, dt):
+            if controls.fire:
+                self.hoot()
+                self.game.say("beep")
+
+        @tw.effect
+        def hoot(self):
+            self.game.heard.append("hoot")
+
+    class Garage(Ship):
+        def control(self, controls, dt):
+            if controls.dx and not self.shots:
+                self.shots = 1
+                self.world.spawn(Hooter(), owner=self.owner)
+
+    sim, client = joined(game_with(Garage, Hooter), "typical")
+    client.update(Controls(dx=1))
+    sim.run(1)
+    client.update(Controls(fire=True))
+    sim.run(1)
+    assert client.game.heard == ["hoot", (1, "beep")]
+
+
+@pytest.mark.parametrize("penalty", ["eject", "despawn"])
+def test_the_games_rule_may_take_the_entity_away(penalty):
+    class Strict(Kart):
+        def may_move(self, values):
+            if values["x"] > 2:
+                setattr(self, "owner", None) if penalty == "eject" else self.world.despawn(self)
+            return values["x"] <= 2
+
+    sim, client = joined(game_with(Strict), "typical", lambda client: Controls(dx=1))
+    sim.run(2)
+    assert [kart.owner for kart in client.view.all(Strict)] == (
+        [None] if penalty == "eject" else []
+    )

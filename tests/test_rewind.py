@@ -134,8 +134,9 @@ def test_an_honest_clients_claims_stand(link):
         lambda m: plain_moment(m.after + 20),
         lambda m: Moment(m.time, m.before - 50, m.after),
         lambda m: Moment(m.time, m.before - 1, m.after + 1),
+        lambda m: Moment(m.time, -1000, 1 << 40),
     ],
-    ids=["long ago", "not yet sent", "snapshots denied", "snapshots never made"],
+    ids=["long ago", "not yet sent", "snapshots denied", "snapshots never made", "all time"],
 )
 def test_a_false_claim_is_moved_to_what_could_be_true(lie):
     sim, client = joined(Range, Link(rtt=0.1))
@@ -163,6 +164,8 @@ class Runner(tw.Entity):
 
     def step(self, dt):
         self.y = (self.game.tick % 120 - 60) * 0.25
+        if self.game.tick % 120 == 0:
+            self.teleport()
 
 
 class Arrow(tw.Entity):
@@ -229,3 +232,38 @@ def test_a_projectile_from_the_past_hits_what_it_hit_on_the_shooters_screen(lead
         assert all(0.3 < b - a < 0.8 for a, b in pairwise(path[:-2]))
     plain = type("Plain", (Arrow,), {"starts_in_past": False})
     assert archery(plain, "bad", lead)[0].hits == 0
+
+
+def test_catching_up_leaves_a_predicted_target_alone_and_a_respawned_one_in_place():
+    class Post(Runner):
+        predicted_by = "all"
+
+    class Sniper(Arrow):
+        def step(self, dt):
+            self.game.found.append([each.y for each in self.world.all(Runner)])
+            if self.world.is_authority:
+                self.world.all(Runner)[0].teleport(x=50)
+                self.world.despawn(self)
+
+    class Bow(tw.Entity):
+        def control(self, controls, dt):
+            if controls.fire:
+                self.world.spawn(Sniper())
+
+    class Drifter(Runner):
+        def step(self, dt):
+            self.y += 0.25
+
+    settings = {"controls": Aim, "entities": (Bow, Sniper, Drifter, Post)}
+    settings["__post_init__"] = lambda self: setattr(self, "found", [])
+    sim, client = joined(type("Butts", (tw.Game,), settings), Link(rtt=0.2))
+    world, began = sim.game.world, sim.game.tick
+    drifter, post = world.spawn(Drifter()), world.spawn(Post())
+    world.spawn(Bow(), owner=sim.game.players[0])
+    sim.run(1)
+    client.update(Aim(fire=True))
+    run_until(sim, lambda: sim.game.found)
+    ((drifter_then, post_then),) = sim.game.found
+    assert drifter_then < drifter.y - 3
+    assert post_then == post.y - 0.25
+    assert (drifter.x, drifter.y) == (50, (sim.game.tick - began) * 0.25)

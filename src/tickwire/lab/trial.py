@@ -75,14 +75,12 @@ def _position(entity: Any) -> Point:
 
 
 class Trial:
-    """Two clients play; the first is measured."""
+    """Two clients play, if there is room for two; the first is measured."""
 
     def __init__(self, setup: Setup, seconds: float) -> None:
         self._seconds = seconds
-        self._bot, other = Fidget(setup.game, setup.seed), Fidget(setup.game, setup.seed + 1)
+        self._bot, self._other = Fidget(setup.game, setup.seed), Fidget(setup.game, setup.seed + 1)
         self._sim, self._link, self._client = setup.start(self._frame)
-        sim = self._sim
-        sim.join(Link(), lambda _: other.controls(sim.now, pressing=True), fps=30)
         self._dt = 1 / setup.game.tick_rate
         self._measuring = False
         self._drawn: dict[float, dict[int, Point]] = {}
@@ -97,9 +95,10 @@ class Trial:
         sim, link, client = self._sim, self._link, self._client
         while not client.connected and not client.error:
             sim.run(0.1)
+        sim.join(Link(), lambda _: self._other.controls(sim.now, pressing=True), fps=30)
+        sim.run(_WARM_UP)
         if client.error:
             raise client.error
-        sim.run(_WARM_UP)
         player = next(each for each in sim.game.players if each.id == client.player.id)
         stats, inputs, down, up = (
             client.stats,

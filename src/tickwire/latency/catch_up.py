@@ -63,7 +63,7 @@ class CatchUp:
             lanes = [at for name, span in shape.lanes_of.items() if name in names for at in span]
             for entity in table.entities():
                 track = self._tracks.get(entity.id)
-                if track is None or (shape.predicted and entity.owner is shooter):
+                if track is None or shape.is_ahead_for(entity, shooter):
                     continue
                 moment = plain_moment(min(max(time, track.ticks[0]), track.ticks[-1]))
                 past, present = self._drawers[table.index].drawn(track, moment), table.save(entity)
@@ -78,10 +78,11 @@ class CatchUp:
             return
         table = self._store.table_of(entity)
         items = list(table.save(entity))
-        if items[TELEPORTS] == present[TELEPORTS]:
-            for at in lanes:
-                lane, pushed = table.shape.layout.lanes[at], items[at] - placed[at]
+        teleported = items[TELEPORTS] != present[TELEPORTS]
+        for at in lanes:
+            lane, pushed = table.shape.layout.lanes[at], items[at] - placed[at]
+            if not (teleported and pushed):
                 items[at] = present[at] + pushed
-                if isinstance(lane, RealLane):
-                    items[at] = lane.clamp(items[at])
-            table.load(entity, tuple(items))
+            if isinstance(lane, RealLane):
+                items[at] = lane.clamp(items[at])
+        table.load(entity, tuple(items))

@@ -4,6 +4,8 @@ A claim that fails is moved to the nearest moment that could be true. A client c
 slow link, by holding back its acks as well; `max_rewind` is the bound on that.
 """
 
+from bisect import bisect_left
+
 from tickwire.latency.commands import Command, plain_moment
 from tickwire.schema.schema import Schema
 from tickwire.world.history import Moment
@@ -26,10 +28,14 @@ class Claims:
     def acknowledged(self, tick: int, time: float) -> None:
         self._acked_at.setdefault(tick, time)
         self._newest = max(self._newest, tick)
-        while (
-            oldest := next(iter(self._acked_at))
-        ) < self._newest - self._max_rewind - self._buffer:
-            del self._acked_at[oldest]
+        # Keep one from before the span too: after an outage, it is where the drawn line starts.
+        ticks = sorted(self._acked_at)
+        for old in ticks[: max(bisect_left(ticks, self._forgotten) - 1, 0)]:
+            del self._acked_at[old]
+
+    @property
+    def _forgotten(self) -> int:
+        return self._newest - self._max_rewind - self._buffer
 
     def vet(self, command: Command, time: float) -> None:
         """For each command as it arrives, oldest first. `time` is the server's, in ticks."""
@@ -43,7 +49,8 @@ class Claims:
         )
         self._latest_claim = drawn
         if drawn != claim.time or not self._had(claim, min(time, command.tick)):
-            self._stats.false_claims += 1
+            # One that sat out a stall is too old to check, but no lie.
+            self._stats.false_claims += command.tick >= self._forgotten
             command.moment = plain_moment(drawn)
 
     def capped(self, command: Command, last_sent: int) -> Moment:
@@ -53,8 +60,6 @@ class Claims:
 
     def _had(self, claim: Moment, time: float) -> bool:
         """Whether those two snapshots can have been the nearest that it held."""
-        if claim.before < self._newest - self._max_rewind - self._buffer:
-            return claim.before <= claim.time  # from before an outage, and no longer on record
         if not {claim.before, claim.after} <= self._acked_at.keys():
             return False
         if claim.time > claim.after:

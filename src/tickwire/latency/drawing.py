@@ -8,6 +8,7 @@ from tickwire.codec.lanes import State
 from tickwire.replication.reckoning import Reckoning
 from tickwire.schema.motion import DeadReckoning, Hermite
 from tickwire.schema.shape import TELEPORTS, Shape
+from tickwire.world.guard import Guard
 from tickwire.world.history import Moment, Track
 
 
@@ -109,9 +110,9 @@ class ReckonedDrawer(LinearDrawer):
     interval before it, and the error never has to pass the threshold first.
     """
 
-    def __init__(self, shape: Shape, dt: float) -> None:
+    def __init__(self, shape: Shape, dt: float, guard: Guard) -> None:
         super().__init__(shape, dt)
-        self._reckoning = Reckoning(shape, dt)
+        self._reckoning = Reckoning(shape, dt, guard)
 
     def _between(self, track: Track, earlier: int, later: int, moment: Moment) -> State:
         wire = track.states[earlier]
@@ -137,9 +138,9 @@ def _came_late(track: Track, index: int, moment: Moment) -> bool:
     return index == 0 or track.states[index] != track.states[index - 1]
 
 
-def drawer_for(shape: Shape, dt: float) -> LinearDrawer:
+def drawer_for(shape: Shape, dt: float, guard: Guard) -> LinearDrawer:
     if isinstance(shape.motion, DeadReckoning):
-        return ReckonedDrawer(shape, dt)
+        return ReckonedDrawer(shape, dt, guard)
     return (
         HermiteDrawer(shape, dt) if isinstance(shape.motion, Hermite) else LinearDrawer(shape, dt)
     )

@@ -44,13 +44,19 @@ class EffectLog:
         self._received = 0
         self._known: dict[int, Any] = {}
 
-    def predict(self, source: Any, rpc: Signature, arguments: Arguments, tick: int) -> None:
+    def predict(
+        self, source: Any, rpc: Signature, arguments: Arguments, tick: int, *, certain: bool
+    ) -> None:
         unpaired = (entry for entry in self._entries if not entry.predicted)
         if entry := self._nearest(unpaired, rpc, source._tw_place.id, tick):
             entry.predicted, entry.tick = True, tick
+            return
+        entry = _Entry(rpc, source._tw_place.id, tick, True, False)
+        self._new.append((entry, source, arguments))
+        if certain:
+            self._verdicts.append((entry, Confirmed))
         else:
-            self._entries.append(_Entry(rpc, source._tw_place.id, tick, True, False))
-            self._new.append((self._entries[-1], source, arguments))
+            self._entries.append(entry)
 
     def roll_back(self, tick: int) -> None:
         for entry in self._entries:

@@ -16,10 +16,9 @@ from tickwire.latency.predicted_world import PredictedWorld, Standing
 from tickwire.replication.capture import Capture
 from tickwire.replication.receiver import SnapshotReceiver
 from tickwire.replication.reckoning import Reckoner, Reckoning
-from tickwire.schema.schema import Schema
 from tickwire.schema.shape import TELEPORTS
 from tickwire.world.player import Player
-from tickwire.world.store import TrueStore
+from tickwire.world.store import Store, TrueStore
 from tickwire.world.table import Table
 
 MAX_FIX_BYTES = 400
@@ -28,15 +27,16 @@ _LATE_SECONDS = 0.1
 """How late a fix can be before the path that it would have ended is held against its owner."""
 
 
-def _reckonings(schema: Schema) -> dict[int, Reckoning]:
-    return {at: Reckoning(s, schema.dt) for at, s in enumerate(schema.shapes) if s.owner_sent}
+def _reckonings(store: Store) -> dict[int, Reckoning]:
+    tables = [table for table in store.tables if table.shape.owner_sent]
+    return {t.index: Reckoning(t.shape, store.schema.dt, store.role.guard) for t in tables}
 
 
 class FixSender:
     def __init__(self, world: PredictedWorld, receiver: SnapshotReceiver) -> None:
         self._world = world
         self._receiver = receiver
-        self._reckonings = _reckonings(world.schema)
+        self._reckonings = _reckonings(world)
         self._reckoners: dict[int, Reckoner] = {}
         self._heard: dict[int, State] = {}
 
@@ -86,7 +86,7 @@ class FixTaker:
         """By id, for the entities that a client moves. The server runs no code of theirs."""
         self._store = store
         self._capture = capture
-        self._reckonings = _reckonings(store.schema)
+        self._reckonings = _reckonings(store)
 
     def move(self, fixes: Iterable[tuple[Player, int, bytes]]) -> None:
         """`fixes` gives each batch with its sender and tick."""
@@ -171,6 +171,7 @@ class FixTaker:
         reckoning = self._reckonings[table.index]
         state = reckoning.at(course.fix, tick)
         leeway = reckoning.motion.threshold + (reckoning.motion.max_speed or 0) * _LATE_SECONDS
+        was = table.save(entity)
         if _excess(reckoning, course.fix, state, tick) > leeway:
             self._refuse(entity, table)
         elif self._game_allows(entity, reckoning, state):
@@ -179,12 +180,15 @@ class FixTaker:
             if hasattr(entity, "constrain"):
                 self._store.role.guard.run(entity.constrain)
             course.placed = [getattr(entity, name) for name in reckoning.names]
-        elif reckoning.distance(table.save(entity), state) > leeway:
+        elif reckoning.distance(was, state) > leeway:
             self._refuse(entity, table)
 
     def _refuse(self, entity: Any, table: Table) -> None:
-        entity.owner.inputs.refused_moves += 1
-        self._halt(entity, table, overrule=True)
+        course = self.courses[entity.id]
+        course.owner.inputs.refused_moves += 1
+        # The game's own rule may have despawned it or taken it away.
+        if self._store.entity(entity.id) is entity and entity.owner is course.owner:
+            self._halt(entity, table, overrule=True)
 
 
 def _excess(reckoning: Reckoning, fix: State, end: State, tick: int) -> float:

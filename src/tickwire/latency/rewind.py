@@ -3,7 +3,6 @@
 from typing import Any
 
 from tickwire.latency.scene import Scene
-from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.schema.kinds import Access
 from tickwire.world.history import Track
 from tickwire.world.player import Player
@@ -34,9 +33,5 @@ class Rewind(Scene):
 
     def _or_present(self, entity: Any) -> Any:
         live = None if entity is None else self._present.entity(entity.id)
-        if live is None:
-            return entity
-        shape, owner = live._tw_shape, live.owner
-        slot = shape.predictor(live.id, owner.id if owner else 0)
-        ours = slot in (EVERYONE, slot_of(self._player.id))
-        return live if ours or (shape.owner_sent and owner is self._player) else entity
+        ahead = live is not None and live._tw_shape.is_ahead_for(live, self._player)
+        return live if ahead else entity

@@ -41,7 +41,7 @@ class Authority(Role):
         self._schema = schema_of(game)
         self._store = TrueStore(self._schema, self, game)
         self.seats = Seats(self._store, seed)
-        self._capture = Capture(self._store, guard.report)
+        self._capture = Capture(self._store)
         self._fixes = FixTaker(self._store, self._capture)
         self._catch_up = CatchUp(self._store, self._capture, self._schema.ticks(game.max_rewind))
         self._outgoing: list[tuple[Outgoing, list[Session], int]] = []

@@ -140,7 +140,7 @@ class Client(Generic[G]):
         """Leave. Waits up to a second for calls that are on their way to arrive."""
         if self.error is None:
             self.error = Disconnected(Cause.CLOSED, "this client has been closed")
-            self._calls.abandon()
+            self._abandon()
             self._line.close(Cause.CLOSED, "the player left")
 
     def __enter__(self) -> Self:
@@ -167,7 +167,7 @@ class Client(Generic[G]):
             line.transmit(now)
             if ending := line.ending:
                 self.error = Disconnected(ending.cause, ending.reason + self._differences)
-                self._calls.abandon()
+                self._abandon()
                 line.close(ending.cause, ending.reason)
 
     def _handle(self, received: Received, connection: Connection, now: float) -> None:
@@ -213,11 +213,16 @@ class Client(Generic[G]):
             )
         if self._timeline:
             self._timeline.run(now, connection, self.tuning)
-            reached = math.inf if connection.closed else receiver.newest
-            self._effects.cancel_before(reached, 0 if connection.closed else receiver.own_effects)
+            self._effects.cancel_before(receiver.newest, receiver.own_effects)
             self._effects.deliver()
         if self._timeline or connection.closed:
             self._calls.run(min(self._view.time, receiver.newest), last_chance=connection.closed)
+
+    def _abandon(self) -> None:
+        """Nothing more will be heard, so settle all that is waiting for the server's word."""
+        self._calls.abandon()
+        self._effects.cancel_before(math.inf, 0)
+        self._effects.deliver()
 
     def _send_call(self, call: CallMessage) -> Request[Any] | None:
         if self.error:

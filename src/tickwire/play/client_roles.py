@@ -53,12 +53,16 @@ class PredictionRole(Role):
     def call(
         self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
     ) -> Any:
+        # Code that the owner alone runs is never replayed, and no server will repeat it.
+        alone = self._actor is not None and self._actor._tw_shape.owner_sent
+        unspawned = target._tw_place.id == GAME_ID and target._tw_place.row < 0
+        if alone and rpc.to == "server" and not unspawned:
+            return self._view.call(target, rpc, arguments, to)
         if not rpc.effect:
             return Request("refused", reason="calls are dropped in predicted code")
         for_us = to is None or any(player is self._view.me for player in to)
-        unspawned = target._tw_place.id == GAME_ID and target._tw_place.row < 0
-        if for_us and not (self.muted or unspawned or self.slot == NOBODY):
-            self._effects.predict(target, rpc, arguments, self.tick)
+        if for_us and not (self.muted or unspawned) and (alone or self.slot != NOBODY):
+            self._effects.predict(target, rpc, arguments, self.tick, certain=alone)
         return None
 
     def add_bot(self, play: Brain | None) -> Player:

@@ -23,7 +23,7 @@ cdef class Capture:
     cdef readonly dict sources
     cdef readonly list new
     cdef readonly i64 tick
-    cdef object _store, _report
+    cdef object _store
     cdef public dict given_fixes
     cdef list _rates, _reckonings
     @cython.locals(source=Source, table=Table, handle=Handle, exact=tuple)

@@ -5,7 +5,6 @@ state object, so "has it changed?" is usually a comparison of two pointers.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from tickwire.codec.lanes import State
@@ -45,18 +44,19 @@ class Source:
 
 
 class Capture:
-    def __init__(self, store: TrueStore, report: Callable[[Exception], None]) -> None:
+    def __init__(self, store: TrueStore) -> None:
         self.sources: dict[int, Source] = {}
         self.new: list[Source] = []
         self.tick = 0
         self.given_fixes: dict[int, State] = {}
         """By id: the fixes of the entities that their owners move, to be passed on as they are."""
         self._reckonings = [
-            Reckoning(shape, store.schema.dt) if isinstance(shape.motion, DeadReckoning) else None
+            Reckoning(shape, store.schema.dt, store.role.guard)
+            if isinstance(shape.motion, DeadReckoning)
+            else None
             for shape in store.schema.shapes
         ]
         self._store = store
-        self._report = report
         self._rates = [
             [
                 (shape.lanes_of[field.name], math.ceil(store.schema.tick_rate / field.rate))
@@ -157,6 +157,6 @@ class Capture:
                     column.save(handle._tw_place.row, [])
                 except Exception as error:
                     error.add_note(f"{column.kind.label} goes back to the last value that was sent")
-                    self._report(error)
+                    self._store.role.guard.report(error)
                     column.revert(handle._tw_place.row)
         return table.save(handle)

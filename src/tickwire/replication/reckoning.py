@@ -9,8 +9,9 @@ from collections import deque
 from typing import Any
 
 from tickwire.codec.lanes import State
-from tickwire.schema.motion import FIX, POSITION, DeadReckoning
+from tickwire.schema.motion import FIX, POSITION, DeadReckoning, Model
 from tickwire.schema.shape import TELEPORTS, Shape
+from tickwire.world.guard import Guard
 
 _OVERDUE_SECONDS = 0.5
 """A path stops this long after the next fix should have come."""
@@ -19,7 +20,8 @@ _OVERDUE_SECONDS = 0.5
 class Reckoning:
     """For one type."""
 
-    def __init__(self, shape: Shape, dt: float) -> None:
+    def __init__(self, shape: Shape, dt: float, guard: Guard) -> None:
+        self._guard = guard
         assert isinstance(shape.motion, DeadReckoning)
         self.motion = motion = shape.motion
         self.layout = shape.layout
@@ -47,7 +49,9 @@ class Reckoning:
             )
             values, speeds = [items[at] for at in self.values], [items[at] for at in self.speeds]
             if callable(self.motion.model):
-                values = list(self.motion.model(values, speeds, seconds))
+                values = (
+                    self._guard.run(self._ask, self.motion.model, values, speeds, seconds) or values
+                )
             else:
                 values = [value + v * seconds for value, v in zip(values, speeds, strict=True)]
                 for index, at in enumerate(self._bends):
@@ -55,6 +59,12 @@ class Reckoning:
             for at, value in zip(self.values, values, strict=True):
                 items[at] = self._real[at].clamp(value) if math.isfinite(value) else items[at]
         return tuple(items)
+
+    def _ask(self, model: Model, values: list[float], *rest: Any) -> list[float]:
+        answer = [float(value) for value in model(values, *rest)]
+        if len(answer) != len(values):
+            raise ValueError(f"a dead reckoning model must return {', '.join(self.names)}")
+        return answer
 
     def differences(self, start: State, end: State) -> list[float]:
         return [self._real[at].towards(start[at], end[at]) for at in self.values]

@@ -95,6 +95,12 @@ class Shape:
         """The slot of the client that checks its own run of this entity against snapshots."""
         return NOBODY if self.in_past else self.simulator(id, owner)
 
+    def is_ahead_for(self, entity: Any, player: Any) -> bool:
+        """Whether this player draws the entity in the present, so that it is never rewound."""
+        owner = entity.owner
+        slot = self.predictor(entity.id, owner.id if owner else 0)
+        return slot in (EVERYONE, slot_of(player.id)) or (self.owner_sent and owner is player)
+
     def describe(self) -> str:
         return f"predicted by {self.predictor_in_words()}, drawn {self.motion.describe()}"
 

@@ -84,7 +84,8 @@ class Role:
         slot = self.slot
         if slot == NOBODY or self.muted:
             return None
-        if table.shape.predicted_by == "nobody" or self._actor._tw_shape.in_past:
+        shape = table.shape
+        if shape.predicted_by == "nobody" or shape.owner_sent or self._actor._tw_shape.in_past:
             return None
         self._spawns[slot, table.index] += 1
         return foreseen_id(self.tick, slot, table.index, self._spawns[slot, table.index] - 1)
