@@ -60,8 +60,8 @@ def run_study(
     def races(cap: float) -> None:
         study.races.append(race(cap, max(round(seconds * _RACES_A_SECOND), 1), seed))
 
-    def reckoning(*arguments: Any) -> None:
-        study.reckoning.append(reckon(*arguments, seconds=seconds))  # type: ignore[misc]
+    def reckoning(match: Recording, model: Any, threshold: float | None) -> None:
+        study.reckoning.append(reckon(match, model, threshold, seconds))
 
     jobs: list[Callable[[], None]] = [partial(trial, link, v) for link in links for v in VARIANTS]
     jobs += [partial(races, cap) for cap in (0, _EVEN_LATENCY)]

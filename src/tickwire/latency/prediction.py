@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from tickwire.codec.lanes import Layout, State
 from tickwire.latency.commands import Command
 from tickwire.latency.effects import EffectLog
-from tickwire.latency.owner_sent import FixSender
+from tickwire.latency.fix_sender import FixSender
 from tickwire.latency.predicted_world import Predicted, PredictedWorld, Standing
 from tickwire.latency.verdicts import Judge
 from tickwire.replication.receiver import SnapshotReceiver

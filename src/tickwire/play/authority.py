@@ -6,7 +6,7 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed
 from tickwire.latency.catch_up import CatchUp
-from tickwire.latency.owner_sent import FixTaker
+from tickwire.latency.fix_taker import FixTaker
 from tickwire.play.seats import Bot, Seats
 from tickwire.play.session import Session
 from tickwire.replication.calls import Outgoing

@@ -12,6 +12,7 @@ from tickwire.codec.lanes import State
 from tickwire.schema.motion import FIX, POSITION, DeadReckoning, Model
 from tickwire.schema.shape import TELEPORTS, Shape
 from tickwire.world.guard import Guard
+from tickwire.world.store import Store
 
 _OVERDUE_SECONDS = 0.5
 """A path stops this long after the next fix should have come."""
@@ -127,3 +128,9 @@ class Reckoner:
             # At rest there is nothing to say, unless it is to show the server that time has passed.
             self.fix = old if resting and reckoning.motion.sender == "server" else new
         return self.fix is not old
+
+
+def owner_sent(store: Store) -> dict[int, Reckoning]:
+    """By type, for those whose owners are the senders."""
+    tables = [table for table in store.tables if table.shape.owner_sent]
+    return {t.index: Reckoning(t.shape, store.schema.dt, store.role.guard) for t in tables}

@@ -38,7 +38,7 @@ _COOKIE_BYTES = 16
 _ECHO_BYTES = 8
 _COOKIE_SECONDS = 10
 _MAX_PENDING = 4096
-_RESEND = 0.1
+_RESEND = 0.05
 
 
 def _password_key(password: str, server_key: bytes) -> bytes:

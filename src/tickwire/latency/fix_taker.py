@@ -1,8 +1,8 @@
-"""Dead reckoning with the owner as sender: the client's side, and the server's checks.
+"""Dead reckoning with the owner as sender: the server's checks.
 
-The owner's fixes ride with its inputs. The server has the last word through the entity's count of
-teleports: it raises the count when it refuses a fix or moves the entity itself, the owner then
-takes the server's position, and fixes made under an older count are ignored.
+The server has the last word through the entity's count of teleports. It raises the count when it
+refuses a fix or moves the entity itself, the owner then takes the server's position, and fixes made
+under an older count are ignored.
 """
 
 import math
@@ -10,66 +10,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
-from tickwire.latency.predicted_world import PredictedWorld, Standing
 from tickwire.replication.capture import Capture
-from tickwire.replication.receiver import SnapshotReceiver
-from tickwire.replication.reckoning import Reckoner, Reckoning
+from tickwire.replication.reckoning import Reckoning, owner_sent
 from tickwire.schema.shape import TELEPORTS
 from tickwire.world.player import Player
-from tickwire.world.store import Store, TrueStore
+from tickwire.world.store import TrueStore
 from tickwire.world.table import Table
 
-MAX_FIX_BYTES = 400
-"""Of one tick's fixes. Entities past this wait for the next tick."""
 _LATE_SECONDS = 0.1
 """How late a fix can be before the path that it would have ended is held against its owner."""
-
-
-def _reckonings(store: Store) -> dict[int, Reckoning]:
-    tables = [table for table in store.tables if table.shape.owner_sent]
-    return {t.index: Reckoning(t.shape, store.schema.dt, store.role.guard) for t in tables}
-
-
-class FixSender:
-    def __init__(self, world: PredictedWorld, receiver: SnapshotReceiver) -> None:
-        self._world = world
-        self._receiver = receiver
-        self._reckonings = _reckonings(world)
-        self._reckoners: dict[int, Reckoner] = {}
-        self._heard: dict[int, State] = {}
-
-    def make(self, tick: int) -> bytes:
-        writer = Writer()
-        for id, reckoner in self._reckoners.items():
-            each = self._world.predicted[id]
-            if len(writer.data) < MAX_FIX_BYTES and reckoner.observe(tick, each.state):
-                writer.natural(each.table.index)
-                writer.natural(id)
-                for at in (TELEPORTS, *self._reckonings[each.table.index].lanes[:-1]):
-                    writer.integer(reckoner.fix[at])
-        return writer.finish()
-
-    def take_news(self) -> None:
-        """Take the fields that the server has changed, and its position after a teleport."""
-        ours = [e for e in self._world.living() if e.standing is Standing.SOVEREIGN]
-        self._reckoners = {
-            each.id: self._reckoners.get(each.id) or Reckoner(self._reckonings[each.table.index])
-            for each in ours
-        }
-        heard, self._heard = self._heard, {}
-        for each in ours:
-            wire = self._heard[each.id] = self._receiver.replicas[each.id].states[-1]
-            before, reckoning = heard.get(each.id, wire), self._reckonings[each.table.index]
-            news = {at for at, item in enumerate(wire) if item != before[at]} - {*reckoning.lanes}
-            if TELEPORTS in news:
-                news.update(reckoning.values)
-            if news:
-                theirs = each.layout.dequantise(wire)
-                state = tuple(theirs[at] if at in news else v for at, v in enumerate(each.state))
-                each.history.put(each.history.ticks[-1], state)
-                each.table.load(each.entity, state)
 
 
 @dataclass(slots=True)
@@ -86,7 +37,7 @@ class FixTaker:
         """By id, for the entities that a client moves. The server runs no code of theirs."""
         self._store = store
         self._capture = capture
-        self._reckonings = _reckonings(store)
+        self._reckonings = owner_sent(store)
 
     def move(self, fixes: Iterable[tuple[Player, int, bytes]]) -> None:
         """`fixes` gives each batch with its sender and tick."""
