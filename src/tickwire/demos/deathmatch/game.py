@@ -65,7 +65,9 @@ class Deathmatch(Chatty):
         if far > 420 or level.reach(me.x, me.y, aim) < far:
             way = _way_to(me, foe)
             return Controls(dx=math.cos(way) * 0.8, dy=math.sin(way) * 0.8, aim=way)
-        way = aim + math.copysign(1.3 if far > 200 else 1.9, math.sin(self.tick / 17 + me.id))
+        # Close in while dodging: one that only sidestepped would slip back behind its cover.
+        side = math.sin(self.tick / 17 + me.id)
+        way = _way_to(me, foe) + 0.9 * side if far > 170 else aim + math.copysign(1.7, side)
         roll = self.random.random()
         return Controls(
             dx=math.cos(way),
