@@ -77,9 +77,9 @@ class Server(Generic[G]):
             self._core.close(self._reason)
             self._give_up_at = min(self._give_up_at, udp.clock() + udp.LINGER)
         self._core.advance(udp.clock())
-        for datagram, route in self._core.poll_datagrams():
-            sock, address = route
-            udp.send(self._sockets[sock], datagram, address)
+        for datagram, address in self._core.poll_datagrams():
+            is_ipv6 = len(address) == 4
+            udp.send(self._sockets[is_ipv6], datagram, address)
         if self._core.closed or udp.clock() > self._give_up_at:
             self._close_sockets()
             self._run_jobs()
@@ -134,10 +134,10 @@ class Server(Generic[G]):
         busy = True
         while busy and udp.clock() < deadline:
             busy = False
-            for index, sock in enumerate(self._sockets):
+            for sock in self._sockets:
                 batch = list(udp.receive(sock, _BATCH))
                 for datagram, address in batch:
-                    self._core.handle_datagram(datagram, (index, address), udp.clock())
+                    self._core.handle_datagram(datagram, address, udp.clock())
                 busy |= len(batch) == _BATCH
 
     def _run_jobs(self) -> None:
