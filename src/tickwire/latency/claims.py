@@ -26,7 +26,9 @@ class Claims:
         self._latest_claim = 0.0
 
     def acknowledged(self, tick: int, time: float) -> None:
-        self._acked_at.setdefault(tick, time)
+        if tick in self._acked_at:
+            return
+        self._acked_at[tick] = time
         self._newest = max(self._newest, tick)
         # Keep one from before the span too: after an outage, it is where the drawn line starts.
         ticks = sorted(self._acked_at)

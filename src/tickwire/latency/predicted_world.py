@@ -83,14 +83,11 @@ class PredictedWorld(Scene):
     def living(self) -> list[Predicted]:
         return [each for _, each in sorted(self.predicted.items()) if each.died == NEVER]
 
-    def adopt(
-        self, table: Table, id: int, standing: Standing, tick: int, state: State
-    ) -> Predicted:
+    def adopt(self, table: Table, id: int, standing: Standing, tick: int, state: State) -> None:
         entity = self.entities[id] if id in self.entities else self.create(table, id)
         each = self._include(Predicted(entity, table, standing, tick))
         each.history.put(tick, state)
         table.load(entity, state)
-        return each
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
         table = self.ready(entity, owner)

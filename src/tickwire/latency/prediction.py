@@ -41,7 +41,8 @@ class Predictor:
         self.judge = Judge(world, receiver, self._rerun)
         self.commands: dict[int, Command] = {}
         """For the ticks that no snapshot has reached."""
-        self._old_commands: deque[Command] = deque(maxlen=world.schema.ticks(_LONG_VALUE_SECONDS))
+        self._long_value_ticks = world.schema.ticks(_LONG_VALUE_SECONDS)
+        self._old_commands: deque[Command] = deque(maxlen=self._long_value_ticks)
         self._receiver = receiver
         self._effects = effects
         self._disturbed = False
@@ -77,8 +78,7 @@ class Predictor:
             if each.id in before:
                 state, each.fade = before[each.id]
                 each.fade.hide(state, each.state, now)
-            kept = self._old_commands.maxlen if each.layout.blobs else 1
-            each.history.forget_before(tick - (kept or 1))
+            each.history.forget_before(tick - (self._long_value_ticks if each.layout.blobs else 1))
         world.unhide(tick)
 
     def hand_over(self, moment: Moment) -> list[Predicted]:

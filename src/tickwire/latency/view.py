@@ -56,7 +56,7 @@ class View(Scene):
 
     def _state_of(self, table: Table, id: int, track: Track, moment: Moment) -> State | None:
         state = self.drawers[table.index].drawn(track, moment)
-        if state and self._reckoned:
+        if state and table in self._reckoned:
             self._on_path[id] = state
         return self._fades[id].apply(state, self._now) if state and id in self._fades else state
 

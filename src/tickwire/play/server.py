@@ -88,7 +88,7 @@ class ServerCore(Generic[G]):
             if not self._closing:
                 self._handle_handshake(datagram, address, now)
         elif (peer := self._peers.get(id)) and peer.hold:
-            peer.hold.add(peer.hold.incoming, (datagram, address), now)
+            peer.hold.incoming.add((datagram, address), peer.hold.until(now))
             self._release(peer, peer.hold, now)
         elif peer:
             self._handle_packet(peer, datagram, address, now)
@@ -117,7 +117,7 @@ class ServerCore(Generic[G]):
         for id, peer in list(self._peers.items()):
             for datagram in peer.connection.poll_packets(now):
                 if peer.hold:
-                    peer.hold.add(peer.hold.outgoing, datagram, now)
+                    peer.hold.outgoing.add(datagram, peer.hold.until(now))
                 else:
                     self._datagrams.append((datagram, peer.address))
             if peer.hold:
@@ -130,9 +130,9 @@ class ServerCore(Generic[G]):
         return [(peer, peer.hold) for peer in peers if peer.hold]
 
     def _release(self, peer: _Peer, hold: Hold, now: float) -> None:
-        for datagram, address in hold.release(hold.incoming, now):
+        for datagram, address in hold.incoming.release(now):
             self._handle_packet(peer, datagram, address, now)
-        self._datagrams += [(each, peer.address) for each in hold.release(hold.outgoing, now)]
+        self._datagrams += [(each, peer.address) for each in hold.outgoing.release(now)]
 
     def _even_out(self) -> None:
         dt, players = self._schema.dt, []

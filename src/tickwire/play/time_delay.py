@@ -15,27 +15,40 @@ _BUFFER_SECONDS = 6.0
 _MOST_HELD = 8192
 
 
+class DelayLine:
+    """One direction. Items leave in the order in which they came."""
+
+    def __init__(self) -> None:
+        self._items: deque[tuple[float, Any]] = deque(maxlen=_MOST_HELD)
+
+    @property
+    def next_release(self) -> float:
+        return self._items[0][0] if self._items else float("inf")
+
+    def add(self, item: Any, until: float) -> None:
+        self._items.append((until, item))
+
+    def release(self, now: float) -> list[Any]:
+        due = []
+        while self._items and self._items[0][0] <= now + 1e-9:
+            due.append(self._items.popleft()[1])
+        return due
+
+
 class Hold:
     """For one client."""
 
     def __init__(self) -> None:
         self.delay = 0.0
         self.buffers = 0.0
-        self.incoming: deque[tuple[float, Any]] = deque(maxlen=_MOST_HELD)
-        self.outgoing: deque[tuple[float, Any]] = deque(maxlen=_MOST_HELD)
+        self.incoming, self.outgoing = DelayLine(), DelayLine()
 
     @property
     def next_release(self) -> float:
-        return min((q[0][0] for q in (self.incoming, self.outgoing) if q), default=float("inf"))
+        return min(self.incoming.next_release, self.outgoing.next_release)
 
-    def add(self, queue: deque[tuple[float, Any]], item: Any, now: float) -> None:
-        queue.append((now + self.delay / 2, item))
-
-    def release(self, queue: deque[tuple[float, Any]], now: float) -> list[Any]:
-        due = []
-        while queue and queue[0][0] <= now + 1e-9:
-            due.append(queue.popleft()[1])
-        return due
+    def until(self, now: float) -> float:
+        return now + self.delay / 2
 
 
 def even_out(players: Sequence[tuple[Hold, float, float]], cap: float, dt: float) -> None:

@@ -12,11 +12,9 @@ from typing import Any
 from tickwire.replication.capture import Source
 from tickwire.replication.feeds import Feeds
 from tickwire.replication.messages import MAX_AWAITS, CallMessage, Reply, Topic
-from tickwire.transport.channels import MAX_BACKLOG, Backlog, Delivery
+from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.connection import Connection
 from tickwire.world.store import GAME_ID
-
-_BOOKKEEPING_BYTES = 256
 
 
 @dataclass(slots=True)
@@ -33,7 +31,7 @@ class Outgoing:
     @property
     def size(self) -> int:
         data = self.message.data if isinstance(self.message, Reply) else self.message.arguments
-        return len(data) + _BOOKKEEPING_BYTES
+        return len(data) + BOOKKEEPING_BYTES
 
 
 class CallSender:

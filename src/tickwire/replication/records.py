@@ -16,6 +16,7 @@ from tickwire.codec.entropy import NUMBER_SLOTS, Coder, new_model
 from tickwire.codec.lanes import State
 from tickwire.schema.ids import FORESEEN, foreseen_id, parts_of
 from tickwire.schema.schema import Schema
+from tickwire.transport.packets import expand
 from tickwire.world.history import MAX_TICK
 
 MAX_RECORDS = 2048
@@ -104,8 +105,7 @@ class Packet:
             if header.tick > MAX_TICK:
                 raise Malformed("a tick is out of range")
         else:
-            low_bits = coder.bits(16, header.tick)
-            header.tick += ((low_bits - header.tick + 0x8000) & 0xFFFF) - 0x8000
+            header.tick = expand(coder.bits(16, header.tick), header.tick)
             age = header.tick - 1 - header.model_tick
             header.model_tick = header.tick - 1 - coder.plain(max(age, 0))
 

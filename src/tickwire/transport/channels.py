@@ -16,7 +16,7 @@ MAX_MESSAGE = (16 << 20) + 1024
 """A 16 MiB value, and room for what goes with it."""
 MAX_BACKLOG = 64 << 20
 MAX_AHEAD = 4096
-_BOOKKEEPING_BYTES = 256
+BOOKKEEPING_BYTES = 256
 """Counted against the backlog for each message, so that tiny ones are bounded too."""
 
 
@@ -84,11 +84,11 @@ class Outbox:
         self._next_number = 0
 
     def add(self, data: bytes) -> Message:
-        if self.backlog + len(data) + _BOOKKEEPING_BYTES > MAX_BACKLOG:
+        if self.backlog + len(data) + BOOKKEEPING_BYTES > MAX_BACKLOG:
             raise Backlog("over 64 MiB of reliable messages are waiting to be acknowledged")
         message = Message(self, self._next_number, data)
         self._next_number += 1
-        self.backlog += len(data) + _BOOKKEEPING_BYTES
+        self.backlog += len(data) + BOOKKEEPING_BYTES
         self._waiting.append(message)
         self._admit()
         return message
@@ -97,7 +97,7 @@ class Outbox:
         piece.message.unacked.discard(piece.index)
         while self._open and self._open[0].delivered:
             message = self._open.popleft()
-            self.backlog -= len(message.data) + _BOOKKEEPING_BYTES
+            self.backlog -= len(message.data) + BOOKKEEPING_BYTES
             message.data = b""
         self._admit()
 

@@ -143,8 +143,9 @@ class TrueStore(Store):
         for column in self._referring[table.index]:
             kind = column.kind
             if isinstance(column, BlobColumn):
+                some_went = not kind.names.isdisjoint(self._gone)
                 for row in range(len(table.rows)):
-                    if not kind.names.isdisjoint(self._gone) or column.has_changed(row):
+                    if some_went or column.has_changed(row):
                         kind.pruned(column.read(row, self), self)
             elif PLAYER in self._gone and PLAYER in kind.names:
                 for row in range(len(table.rows)):
