@@ -37,6 +37,11 @@ setup(
         build_dir="build/cython",
         include_path=["src"],
         # C types come from the .pxd files alone; the annotations are for mypy.
-        compiler_directives={"language_level": 3, "annotation_typing": False, "auto_pickle": False},
+        compiler_directives={
+            "language_level": 3,
+            "annotation_typing": False,
+            "auto_pickle": False,
+            "initializedcheck": False,  # a view that is not set is empty, and fails its bounds check
+        },
     ),
 )

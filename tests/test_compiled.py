@@ -13,8 +13,9 @@ import tickwire
 from tickwire.cli.doctor import is_compiled
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.delta import Baselines, DeltaCoder
-from tickwire.codec.entropy import Decoder, Encoder, new_model
+from tickwire.codec.entropy import Coder
 from tickwire.codec.lanes import Lane, Layout, RealLane
+from tickwire.codec.versions import Shelf, Versions
 from tickwire.replication.receiver import SnapshotReceiver
 
 EDGES = [0, 1, 2**30, 2**53, 2**62, 2**63 - 1, -(2**63)]
@@ -50,19 +51,24 @@ def test_integers_survive_the_byte_codec(values):
 )
 def test_any_state_survives_any_baselines(states, gaps):
     lanes = [Lane(-(2**63), 2**63 - 1, trends=True), RealLane(1, -(2**52), 2**52, 3600)]
-    delta = DeltaCoder(Layout(lanes), 0)
+    shelf, versions = Shelf(Layout(lanes)), Versions(0)
+    delta = DeltaCoder(shelf.layout, 0)
+    rows = [versions.revise(shelf, 0, 1, state) for state in states]
 
-    def code(coder, given):
-        coder.use(new_model(delta.end_slot))
+    def baselines():
         for at in range(3, len(states)):
             base = Baselines()
-            base.third, base.second, base.first = states[at - 3 : at]
             base.count, (base.age, base.first_gap, base.second_gap) = (at + 4) % 4, gaps
-            yield delta.code(coder, given(at), base, {})
+            earlier = [at - min(back, max(base.count, 1)) for back in (1, 2, 3)]
+            base.first, base.second, base.third = (rows[each] for each in earlier)
+            base.states = tuple(states[each] for each in earlier)
+            yield rows[at], base
 
-    encoder = Encoder()
-    list(code(encoder, states.__getitem__))
-    assert list(code(Decoder(encoder.finish()), lambda at: delta.blank)) == states[3:]
+    writer, reader = Coder(delta.end_slot), Coder(delta.end_slot)
+    for row, base in baselines():
+        delta.write(writer, versions, row, base)
+    reader.read(writer.finish())
+    assert [delta.read(reader, base, {}) for _, base in baselines()] == states[3:]
 
 
 @given(st.lists(st.binary(min_size=1, max_size=200), max_size=20))

@@ -1,5 +1,6 @@
 """Joining, leaving and being refused, through the simulator."""
 
+import base64
 import gc
 import random
 import weakref
@@ -133,16 +134,17 @@ def test_a_call_made_just_before_closing_is_run(seed):
 
 @pytest.mark.parametrize(("size", "cause"), [(10, "timeout"), (2**20, "backlog")])
 def test_a_live_peer_that_never_acknowledges_is_dropped_and_forgotten(size, cause):
-    sim, deaf = joined()
-    other = sim.join()
+    sim, other = joined()
+    link = Link()
+    deaf = sim.join(link, game=variant(connection_timeout=60))
     sim.run(1)
-    arrivals = deaf._line.connection.arrivals
-    arrivals.write = lambda *args, write=arrivals.write: write(*args) and (0, 0, 0, b"")
-    connection = weakref.ref(next(iter(sim._server._peers.values())).connection)
-    player = sim.game.players[0]
+    link.down.loss = 1
+    connection = weakref.ref([*sim._server._peers.by_id.values()][1].connection)
+    player, text = sim.game.players[1], random.Random(1).randbytes(size).hex()
     while player.connected:
-        sim.game.hear.to(player)(0, "x" * size)
+        sim.game.hear.to(player)(0, text)
         sim.run(0.05)
+    link.down.loss = 0
     assert refusal(sim, deaf)[0] == cause
     sim.run(2)
     gc.collect()
@@ -173,7 +175,7 @@ def test_a_packet_replayed_from_elsewhere_does_not_move_the_connection():
     sim.run(0.1)
     for datagram in [*captured[:20], held_back, random.Random(1).randbytes(60)]:
         sim._server.handle_datagram(datagram, "elsewhere", sim.now)
-    assert [peer.address for peer in sim._server._peers.values()] == [port.address]
+    assert [peer.address for peer in sim._server._peers.by_id.values()] == [port.address]
 
 
 @pytest.mark.parametrize("crashed", [True, False])
@@ -207,14 +209,15 @@ def test_a_large_message_does_not_stall_play(link, size, seconds):
     sim, client = joined(link=link, play=weave)
     rock = sim.game.world.spawn(Rock(speed=1))
     sim.run(1)
-    sim.game.hear(0, "x" * size)
+    text = base64.b85encode(random.Random(1).randbytes(size))[:size].decode()
+    sim.game.hear(0, text)
     began, worst = sim.now, 0
     while not client.game.heard:
         sim.run(0.1)
         worst = max(worst, rock.x - client.view.get(rock.id).x)
     assert sim.now - began < seconds
     assert worst < 0.3
-    assert client.game.heard == [(0, "x" * size)]
+    assert client.game.heard == [(0, text)]
 
 
 class Faulty(Ship):

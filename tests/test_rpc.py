@@ -8,6 +8,7 @@ from support import joined, run_until
 
 import tickwire as tw
 from tickwire.replication.messages import CallMessage
+from tickwire.schema.signatures import Arguments
 from tickwire.testing import Link, Simulation
 
 
@@ -141,7 +142,7 @@ def test_the_server_checks_what_a_changed_client_sends(caplog):
         ("kick", 0, b""),
         ("kick", crate.id, b""),
     ]:
-        client._send_call(CallMessage(*rpcs[name], target, arguments))
+        client._send_call(CallMessage(*rpcs[name], target, b""), Arguments([(None, arguments)], []))
     client.game.order(1)
     sim.run(1)
     assert (sim.game.log, crate.health) == ([(client.player.id, 1, [])], 3)

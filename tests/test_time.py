@@ -145,9 +145,10 @@ def test_holding_inputs_back_for_a_burst_gains_no_speed():
 
 def test_an_input_outside_its_range_is_refused():
     schema = Arena._tw_schema
+    shape = schema.controls
     forged = commands.Command(5, (65, 0, 0), commands.plain_moment(0))
     with pytest.raises(Malformed, match="out of range"):
-        list(commands.decode(commands.encode([forged], schema), 0, schema))
+        commands.decode(commands.encode([forged], schema), 0, 0, shape.layout, shape.neutral)
 
 
 @pytest.mark.parametrize("mishap", ["freeze", "stall"])
@@ -201,6 +202,7 @@ def test_time_is_as_precise_after_a_week():
         sim, drawn = Simulation(Arena), []
         sim._server._authority.tick += uptime * 60
         sim._server._began -= uptime
+        sim._server._peers.origin -= uptime
         rock = sim.game.world.spawn(Rock(speed=1))
         client = sim.join(Link(rtt=0.1), weave)
         client._line.port.now = lambda: sim.now + uptime

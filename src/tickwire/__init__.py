@@ -8,6 +8,7 @@ from tickwire.play.stats import Stats
 from tickwire.schema.errors import DeclarationError, UsageError
 from tickwire.schema.hitboxes import Box, Capsule, Circle, Sphere
 from tickwire.schema.inputs import Input
+from tickwire.schema.interest import Always, Group, Radius, Rule
 from tickwire.schema.kinds import Quaternion
 from tickwire.schema.motion import DeadReckoning, Hermite, Linear
 from tickwire.schema.options import angle, field, press, rotation
@@ -32,6 +33,7 @@ from tickwire.world.rpc import effect, rpc
 from tickwire.world.world import World
 
 __all__ = [
+    "Always",
     "Box",
     "Cancelled",
     "Capsule",
@@ -47,6 +49,7 @@ __all__ = [
     "Effect",
     "Entity",
     "Game",
+    "Group",
     "Hermite",
     "Hit",
     "Host",
@@ -56,9 +59,11 @@ __all__ = [
     "Misprediction",
     "Player",
     "Quaternion",
+    "Radius",
     "Raised",
     "Refused",
     "Request",
+    "Rule",
     "Server",
     "Spawned",
     "Sphere",

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import tickwire as tw
 from tickwire.bench.recording import Recording
+from tickwire.schema.motion import POSITION
 from tickwire.testing import Simulation
 
 
@@ -29,9 +30,9 @@ class Playback:
         self._shift = np.repeat(np.arange(copies) * length // copies, count)
         self._entity = np.tile(np.arange(count), copies)
         self._live: dict[int, tw.Entity] = {}
-        fields = {name: tw.field(step=recording.step) for name in recording.fields}
-        if "yaw" in fields:
-            fields["yaw"] = tw.angle(turn=360, step=recording.yaw_step)
+        angle = tw.angle(turn=recording.turn, step=recording.yaw_step)
+        place = tw.field(step=recording.step)
+        fields = {name: place if name in POSITION else angle for name in recording.fields}
         settings["__annotations__"] = dict.fromkeys(fields, float)
         self.mover: type[tw.Entity] = type("Mover", (tw.Entity,), fields | settings)
         rules: dict[str, Any] = {"tick_rate": recording.rate, "entities": (self.mover,)}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tickwire.schema.motion import POSITION
 from tickwire.testing.tables import read_table
 
 MAX_CELLS = 20_000_000
@@ -27,6 +28,11 @@ class Recording:
     rate: float
     step: float
     yaw_step: float
+    turn: float = 360
+    """Of its angles: every field but x, y and z."""
+
+    def step_of(self, field: str) -> float:
+        return self.step if field in POSITION else self.yaw_step
 
     @classmethod
     def load(cls, path: Path) -> "Recording":

@@ -24,10 +24,13 @@ class Result:
     yaw_step: float
     bytes_down: int
     bytes_per_entity_tick: float
+    kilobytes_per_second: float
     values_checked: int
     values_late: int
     """Right for an earlier tick, because a packet was lost or overtaken."""
     values_wrong: int
+    thinned_snapshots: int
+    """That left out something that was due, for lack of bytes."""
     worst_error_in_steps: float
 
 
@@ -40,9 +43,7 @@ class _Checker:
         self.worst = 0.0
         self._playback = playback
         self._tick = -1
-        self._steps = [
-            recording.yaw_step if f == "yaw" else recording.step for f in recording.fields
-        ]
+        self._steps = [recording.step_of(field) for field in recording.fields]
 
     def __call__(self, client: tw.Client[Any]) -> None:
         if client.connected and client.view.time != self._tick:
@@ -92,8 +93,10 @@ def replay(
         yaw_step=recording.yaw_step,
         bytes_down=sent,
         bytes_per_entity_tick=sent / playback.entity_ticks,
+        kilobytes_per_second=sent / 1000 / (ticks / recording.rate),
         values_checked=checker.checked,
         values_late=checker.late,
         values_wrong=checker.wrong,
+        thinned_snapshots=sim.game.players[0].thinned,
         worst_error_in_steps=float(checker.worst),
     )

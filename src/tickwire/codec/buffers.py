@@ -20,6 +20,11 @@ class Writer:
     def byte(self, value: int) -> None:
         self.data.append(value)
 
+    def fixed(self, value: int, count: int) -> None:
+        """Big-endian, in `count` bytes."""
+        for at in range(count - 1, -1, -1):
+            self.data.append(value >> 8 * at & 0xFF)
+
     def natural(self, value: int) -> None:
         """Up to 64 bits, seven to a byte, lowest first."""
         while value > 0x7F:
@@ -59,6 +64,12 @@ class Reader:
             raise Malformed("cut short")
         self._at += 1
         return self._data[self._at - 1]
+
+    def fixed(self, count: int) -> int:
+        value = 0
+        for _ in range(count):
+            value = value << 8 | self.byte()
+        return value
 
     def natural(self) -> int:
         value = 0

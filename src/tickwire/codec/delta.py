@@ -1,18 +1,24 @@
+# cython: wraparound=False
 """Codes a wire state against up to three earlier ones that both ends hold.
 
 For each lane the baselines give three guesses (hold, line, parabola) and a context that says how
 the value has been moving. The model keeps score of the guesses in each context, so both ends pick
-the same one without a word about it. The miss is coded as its width, counted outward from the
-width expected, and then its bits.
+the same one without a word about it, and only the miss is coded. Most lanes of most entities have
+been still; one bit says that all of those still are.
+
+A server writes from versions and a client reads into states, so there are two loops over the lanes.
+What is done for a lane is written once.
 
 Everything is integer arithmetic that fits in 64 bits, compiled or not.
 """
 
+from array import array
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
-from tickwire.codec.entropy import Coder
+from tickwire.codec.entropy import MISS_SLOTS, Coder
 from tickwire.codec.lanes import Lane, Layout, State
+from tickwire.codec.versions import FIRST_LANE, Versions
 
 MAX_INLINE = 255
 """The longest blob that can travel inside a state, in bytes."""
@@ -24,22 +30,13 @@ _UNSURE = 2  # one baseline, or just stopped
 _YOUNG = 3  # two baselines
 _ERRATIC = 4  # last time, holding would have beaten the line
 _STEADY = 5  # and four more, by how far the line missed last time
-_STEADINESS = bytes([0, 1, 2, 2, 3, 3, 3, 4])
+_STEADINESS = [0, 1, 2, 2, 3, 3, 3, 4]
 
-# The slots of one context.
-_MISSED = 0
-_SIGN = 1
-_SECOND_BIT = 2
-_WRAPPED = 3
-_WRAPPED_ONCE = 4
-_WRAP_SIGN = 5
-_WIDER = 6
-_UP = 7
-_DOWN = 15
-_SCORES = 23  # not chances: a running cost for each of the three guesses
-_LAST_WIDTH = 26  # nor is this
-_CONTEXT_SLOTS = 27
-_UNARY_STEPS = 8
+_SCORES = MISS_SLOTS
+"""Three slots that are not chances, but a running cost for each guess."""
+_CONTEXT_SLOTS = MISS_SLOTS + 3
+_FIRST_LANE = FIRST_LANE
+_WIDTHS = [value.bit_length() for value in range(256)]
 
 # Past these bounds nothing is extrapolated, so no product can overflow.
 _MAX_SPAN = 255
@@ -56,42 +53,70 @@ class Parcel(bytes):
 
 
 class Baselines:
-    """Earlier states, newest first. Each gap is the ticks back from the state before."""
+    """Earlier states, newest first. Each gap is the ticks back from the state before.
+
+    Those past `count` are the same as the one before them.
+    """
 
     def __init__(self) -> None:
-        self.count = 0
-        self.first: State = ()
-        self.second: State = ()
-        self.third: State = ()
-        self.age = 0
-        self.first_gap = 0
-        self.second_gap = 0
+        self.count = self.age = self.first_gap = self.second_gap = 0
+        self.first = self.second = self.third = 0
+        """For writing: versions."""
+        self.states: tuple[State, ...] = ()
+        """For reading."""
 
 
 class DeltaCoder:
     """Codes states of one layout, in the model's slots from `first_slot` up to `end_slot`."""
 
     def __init__(self, layout: Layout, first_slot: int) -> None:
-        self._lanes = layout.lanes
-        self._slots: list[int] = []
-        self.end_slot = first_slot
+        self._layout, self._lanes = layout, layout.lanes
+        self._quiet, self.end_slot, slots = first_slot, first_slot + 1, []
         for lane in layout.lanes:
-            self._slots.append(self.end_slot)
+            slots.append(self.end_slot)
             contexts = _STEADY + 5 if lane.trends else _YOUNG
             self.end_slot += 3 if lane.blob else contexts * _CONTEXT_SLOTS
-        self.blank = tuple([b"" if lane.blob else 0 for lane in layout.lanes])
+        self._slots = array("i", slots)
+        self._numeric = bytearray([not lane.blob for lane in layout.lanes])
 
-    def code(self, coder: Coder, state: State, base: Baselines, parcels: dict[int, bytes]) -> State:
-        """To decode, pass `blank` as the state, and the parcels that have arrived."""
+    def write(self, coder: Coder, versions: Versions, version: int, base: Baselines) -> int:
+        new, first = version + _FIRST_LANE, base.first + _FIRST_LANE
+        second, third = base.second + _FIRST_LANE, base.third + _FIRST_LANE
+        quiet = base.count > 1
+        for at in range(len(self._slots) if quiet else 0):
+            a = versions.values[first + at]
+            if versions.values[new + at] != a and self._numeric[at]:
+                quiet &= a != versions.values[second + at] or a != versions.values[third + at]
+        if base.count > 1:
+            coder.bit(self._quiet, quiet)
+        for at in range(len(self._slots)):
+            value, a = versions.values[new + at], versions.values[first + at]
+            if self._numeric[at]:
+                b, c = versions.values[second + at], versions.values[third + at]
+                if not (quiet and a == b == c):
+                    _code_lane(coder, self._slots[at], self._lanes[at], value, base, a, b, c)
+            elif base.count and value == a:
+                coder.bit(self._slots[at], 0)
+            else:
+                before = versions.state(self._layout, base.first)[at] if base.count else b""
+                blob = versions.state(self._layout, version)[at]
+                _code_blob(coder, self._slots[at], blob, before, {})
+        return 0
+
+    def read(self, coder: Coder, base: Baselines, parcels: dict[int, bytes]) -> State:
+        """`parcels` are those that have arrived."""
         items: list[Any] = []
-        for at in range(len(self._lanes)):
-            lane = self._lanes[at]
-            slot = self._slots[at]
+        first, second, third = base.states if base.count else ((), (), ())
+        quiet = base.count > 1 and coder.bit(self._quiet, 0) != 0
+        a = b = c = 0
+        for at in range(len(self._slots)):
+            lane, slot = self._lanes[at], self._slots[at]
             if lane.blob:
-                before = base.first[at] if base.count else b""
-                items.append(_code_blob(coder, slot, state[at], before, parcels))
+                items.append(_code_blob(coder, slot, b"", first[at] if first else b"", parcels))
                 continue
-            value = _code_lane(coder, slot, lane, state[at], base, at)
+            if first:
+                a, b, c = first[at], second[at], third[at]
+            value = a if quiet and a == b == c else _code_lane(coder, slot, lane, 0, base, a, b, c)
             if not lane.least <= value <= lane.most:
                 raise Malformed("a value is outside its field's range")
             items.append(value)
@@ -117,24 +142,22 @@ def _code_blob(coder: Coder, slot: int, blob: Any, before: Any, parcels: dict[in
     return bytes([coder.bits(8, byte) for byte in blob.ljust(size, b"\0")])
 
 
-def _code_lane(coder: Coder, slot: int, lane: Lane, value: int, base: Baselines, at: int) -> int:
+def _code_lane(
+    coder: Coder, slot: int, lane: Lane, value: int, base: Baselines, a: int, b: int, c: int
+) -> int:
+    """`a`, `b` and `c` are its values in the baselines."""
     if base.count == 0:
-        return _code_miss(coder, slot + _NEW * _CONTEXT_SLOTS, 0, value, 0, -1, False)
-    first = base.first[at]
-    second = base.second[at] if base.count > 1 else first
-    third = base.third[at] if base.count > 2 else second
+        return coder.miss(slot + _NEW * _CONTEXT_SLOTS, 0, value, 0, -1, False)
     recent = base.age <= _MAX_SPAN and base.first_gap <= _MAX_SPAN
-    change = _change(first, second, lane.period) if lane.trends and recent else 0
+    change = _change(a, b, lane.period) if lane.trends and recent else 0
     if change == 0:
-        context = _STILL if base.count > 1 and first == second == third else _UNSURE
-        slot += context * _CONTEXT_SLOTS
-        return _code_miss(coder, slot, lane.period, value, first, -1, False)
+        context = _STILL if base.count > 1 and a == b == c else _UNSURE
+        return coder.miss(slot + context * _CONTEXT_SLOTS, lane.period, value, a, -1, False)
     if base.count == 2 or base.second_gap > _MAX_SPAN:
-        line = first + _scale(change, base.age, base.first_gap)
-        slot += _YOUNG * _CONTEXT_SLOTS
-        return _code_miss(coder, slot, lane.period, value, line, -1, change < 0)
-    earlier = _change(second, third, lane.period)
-    return _code_moving(coder, slot, lane.period, value, base, first, change, earlier)
+        line = a + _scale(change, base.age, base.first_gap)
+        return coder.miss(slot + _YOUNG * _CONTEXT_SLOTS, lane.period, value, line, -1, change < 0)
+    earlier = _change(b, c, lane.period)
+    return _code_moving(coder, slot, lane.period, value, base, a, change, earlier)
 
 
 def _code_moving(
@@ -152,10 +175,10 @@ def _code_moving(
     line = hold + _scale(change, age, gap)
     parabola = line + _scale(bend, age * (age + gap), gap * (gap + base.second_gap))
     if abs(bend) > abs(change):
-        expected = coder.width(abs(change))
+        expected = _width(change)
         slot += _ERRATIC * _CONTEXT_SLOTS
     else:
-        expected = coder.width(abs(bend))
+        expected = _width(bend)
         slot += (_STEADY + _STEADINESS[min(expected, 7)]) * _CONTEXT_SLOTS
 
     scores = slot + _SCORES
@@ -164,7 +187,7 @@ def _code_moving(
         guess, best = parabola, coder.model[scores + 1]
     if coder.model[scores + 2] < best:
         guess = hold
-    value = _code_miss(coder, slot, period, value, guess, max(expected, 1), bend < 0)
+    value = coder.miss(slot, period, value, guess, max(expected, 1), bend < 0)
     _score(coder, scores, _change(value, line, period))
     _score(coder, scores + 1, _change(value, parabola, period))
     _score(coder, scores + 2, _change(value, hold, period))
@@ -172,56 +195,17 @@ def _code_moving(
 
 
 def _score(coder: Coder, slot: int, miss: int) -> int:
-    coder.model[slot] += (coder.width(abs(miss)) << 4) - (coder.model[slot] >> 6)
+    coder.model[slot] += (_width(miss) << 4) - (coder.model[slot] >> 6)
     return 0
 
 
-def _code_miss(
-    coder: Coder, slot: int, period: int, value: int, guess: int, expected: int, flip: bool
-) -> int:
-    """`expected` is the likely width of the miss, or -1 for the last one seen in this context."""
-    if period:
-        guess += period * _code_wraps(coder, slot, (value - guess + period // 2) // period)
-    if not coder.bit(slot + _MISSED, value != guess):
-        return guess
-    below = coder.bit(slot + _SIGN, (value < guess) != flip) != flip
-    # In two steps, because the distance between two signed 64-bit numbers needs an unsigned one.
-    miss = max(value, guess)
-    miss -= min(value, guess)
-    if expected < 0:
-        expected = max(coder.model[slot + _LAST_WIDTH] & 127, 1)
-    width = _code_width(coder, slot, coder.width(miss), expected)
-    coder.model[slot + _LAST_WIDTH] = width
-    known = 1
-    if width > 1:
-        known = 2 | coder.bit(slot + _SECOND_BIT, miss >> (width - 2) & 1)
-        known = known << (width - 2) | coder.bits(width - 2, miss)
-    return guess - known if below else guess + known
-
-
-def _code_width(coder: Coder, slot: int, width: int, expected: int) -> int:
-    if coder.bit(slot + _WIDER, width > expected):
-        found, direction, last, slot = expected + 1, 1, 64, slot + _UP
-    else:
-        found, direction, last, slot = expected, -1, 1, slot + _DOWN
-    for step in range(_UNARY_STEPS):
-        if found == last or not coder.bit(slot + step, width != found):
-            break
-        found += direction
-    else:
-        found = coder.bits(6, width - 1 & 63) + 1
-    if found > 64:
-        raise Malformed("a value is too wide")
-    return found
-
-
-def _code_wraps(coder: Coder, slot: int, wraps: int) -> int:
-    """Whole turns between the guess and an angle, as when it passes from 359 to 1."""
-    if not coder.bit(slot + _WRAPPED, wraps != 0):
-        return 0
-    backward = coder.bit(slot + _WRAP_SIGN, wraps < 0)
-    count = 1 if coder.bit(slot + _WRAPPED_ONCE, abs(wraps) == 1) else coder.plain(abs(wraps))
-    return -count if backward else count
+def _width(value: int) -> int:
+    """As `Coder.width`, which the C compiler cannot inline from here."""
+    size, width = abs(value), 0
+    while size > 0xFF:
+        size >>= 8
+        width += 8
+    return width + _WIDTHS[size]
 
 
 def _change(new: int, old: int, period: int) -> int:

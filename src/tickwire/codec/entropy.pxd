@@ -3,46 +3,55 @@ cimport cython
 from tickwire.codec.buffers cimport i64, u64
 
 cdef u64 _TOP, _BOTTOM
-cdef bytes _WIDTHS
+cdef unsigned char[256] _WIDTHS
+cdef int _MISSED, _SIGN, _SECOND_BIT, _WIDER, _WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN
+cdef int _UP, _DOWN, _UNARY_STEPS, _LAST_WIDTH
 
 
+@cython.final
+cdef class Model:
+    cdef unsigned short[::1] slots
+    cpdef copy_from(self, Model other)
+
+
+@cython.final
 cdef class Coder:
+    cdef readonly Model learned
+    cdef readonly bint writing
     cdef unsigned short[::1] model
-    cdef u64 _range
-    cdef int _split(self, u64 bound, int bit) except -1
-    cdef int _uniform(self, int count, int value) except -1
-    @cython.locals(width=int)
-    cdef int width(self, u64 value) except -1
-    @cython.locals(chance=int, uses=int)
-    cpdef int bit(self, Py_ssize_t slot, int bit) except -1
-    @cython.locals(result=u64, part=int)
-    cpdef u64 bits(self, int count, u64 value) except? 1234567
-    @cython.locals(wanted=int, width=int)
-    cpdef i64 plain(self, i64 value) except -1
-    @cython.locals(wanted=int, width=int)
-    cpdef i64 number(self, Py_ssize_t slot, i64 value) except -1
-    @cython.locals(zigzag=i64)
-    cpdef i64 offset(self, Py_ssize_t slot, i64 value) except? -1234567
-    @cython.locals(top=i64)
-    cdef i64 _of_width(self, int width, i64 value) except -1
-
-
-cdef class Encoder(Coder):
-    cdef u64 _low
+    cdef u64 _range, _low
     cdef bytearray _data
-    cpdef Py_ssize_t size(self)
-    cdef int _split(self, u64 bound, int bit) except -1
-    @cython.locals(part=u64)
-    cdef int _uniform(self, int count, int value) except -1
-    @cython.locals(at=Py_ssize_t)
-    cdef int _narrow(self, u64 start, u64 length) except -1
-
-
-cdef class Decoder(Coder):
-    cdef bytes _data
     cdef Py_ssize_t _at
-    cdef u64 _code
-    cdef int _split(self, u64 bound, int bit) except -1
+    cpdef write(self)
+    cpdef read(self, bytes data)
+    cpdef Py_ssize_t size(self) noexcept
+    @cython.locals(size=Py_ssize_t)
+    cpdef bytes finish(self)
+    @cython.locals(width=int)
+    cdef int width(self, u64 value) noexcept
+    @cython.locals(chance=int, uses=int, pace=int, bound=u64)
+    cdef int bit(self, Py_ssize_t slot, int bit) except -1
+    @cython.locals(result=u64, part=int)
+    cdef u64 bits(self, int count, u64 value) except? 1234567
+    @cython.locals(wanted=int, width=int)
+    cdef i64 plain(self, i64 value) except? 1234567
+    @cython.locals(wanted=int, width=int)
+    cdef i64 number(self, Py_ssize_t slot, i64 value) except? 1234567
+    @cython.locals(zigzag=i64)
+    cdef i64 offset(self, Py_ssize_t slot, i64 value) except? 1234567
+    @cython.locals(below=bint, miss=u64, width=int, known=u64)
+    cdef i64 miss(
+        self, int slot, i64 period, i64 value, i64 guess, int expected, bint flip
+    ) except? 1234567
+    @cython.locals(found=int, direction=int, last=int, step=int)
+    cdef int _outward(self, int slot, int width, int expected) except -1
+    @cython.locals(backward=int, count=i64)
+    cdef i64 _wraps(self, int slot, i64 wraps) except? 1234567
+    @cython.locals(top=i64)
+    cdef i64 _of_width(self, int width, i64 value) except? 1234567
     @cython.locals(part=u64)
     cdef int _uniform(self, int count, int value) except -1
     cdef int _narrow(self, u64 start, u64 length) except -1
+    cdef int _widen(self) except -1
+    @cython.locals(at=Py_ssize_t)
+    cdef int _carry(self) except -1

@@ -1,8 +1,9 @@
+# cython: wraparound=False
 """An adaptive binary range coder.
 
-`Encoder` and `Decoder` share one interface. Each method takes the value to write, which a decoder
-ignores, and returns the value that is on the wire. A format is therefore written once, as a
-function of a `Coder`, and its two directions cannot drift apart.
+A coder either writes or reads. Each method takes the value to write, which a reader ignores, and
+returns the value that is on the wire. A format is therefore written once, as a function of a
+`Coder`, and its two directions cannot drift apart.
 
 A model is an array of 16-bit slots. A slot holds the chance of a zero bit in 4096ths (high twelve
 bits) and how often it has been used, up to 15 (low four). A young slot adapts faster.
@@ -12,35 +13,60 @@ from array import array
 
 from tickwire.codec.buffers import Malformed
 
-NUMBER_SLOTS = 16
-"""How many slots `Coder.number` uses."""
+NUMBER_SLOTS, MISS_SLOTS = 16, 24
+"""How many slots `Coder.number` and `Coder.miss` use."""
+
+# The slots of a miss.
+_MISSED, _SIGN, _SECOND_BIT, _WIDER = range(4)
+_WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN = range(4, 7)
+_UP, _DOWN, _UNARY_STEPS = 7, 15, 8
+_LAST_WIDTH = 23  # not a chance
 
 _EVEN = 2048 << 4
 _TOP = 0xFFFFFFFF
 _BOTTOM = 1 << 24
-_WIDTHS = bytes(value.bit_length() for value in range(256))
+_WIDTHS = [value.bit_length() for value in range(256)]
 
 
-def new_model(slots: int) -> "array[int]":
-    return array("H", [_EVEN]) * slots
+class Model:
+    def __init__(self, slots: int) -> None:
+        self.slots = array("H", [_EVEN]) * slots
+
+    def copy_from(self, other: "Model") -> None:
+        self.slots[:] = other.slots
 
 
 class Coder:
-    def __init__(self) -> None:
-        self.model = new_model(1)
-        self._range = _TOP
+    """One coder serves for packet after packet. Begin each with `write` or `read`."""
 
-    def use(self, model: "array[int]") -> None:
-        """Code with this model from here on, adapting it in place."""
-        self.model = model
+    def __init__(self, slots: int) -> None:
+        self.learned = Model(slots)
+        """Adapted in place as it codes."""
+        self.model = self.learned.slots
+        self.write()
 
-    def _split(self, bound: int, bit: int) -> int:
-        """Narrow the range to the part below `bound` for a zero, or the rest for a one."""
-        raise NotImplementedError
+    def write(self) -> None:
+        self.writing, self._range, self._data = True, _TOP, bytearray()
+        self._low = 0
+        """For a writer, the start of the range. For a reader, how far the data is into it."""
 
-    def _uniform(self, count: int, value: int) -> int:
-        """Narrow the range to one of 2**count equal parts."""
-        raise NotImplementedError
+    def read(self, data: bytes) -> None:
+        self.writing, self._range, self._data = False, _TOP, bytearray(data)
+        self._at, self._low = 4, int.from_bytes(data[:4].ljust(4, b"\0"), "big")
+        if self._low == _TOP:
+            raise Malformed("outside the coder's range")
+
+    def size(self) -> int:
+        """An upper bound on the length of `finish()`."""
+        return len(self._data) + 1
+
+    def finish(self) -> bytes:
+        """The shortest bytes that, followed by zeros, lie within the range."""
+        self._narrow((_BOTTOM - self._low % _BOTTOM) % _BOTTOM, _BOTTOM - 1)
+        size = len(self._data)
+        while size > 1 and not self._data[size - 1]:
+            size -= 1
+        return bytes(self._data)[:size]
 
     def width(self, value: int) -> int:
         """`int.bit_length`, for a C integer."""
@@ -51,14 +77,14 @@ class Coder:
         return width + _WIDTHS[value]
 
     def bit(self, slot: int, bit: int) -> int:
-        chance = self.model[slot] >> 4
-        uses = self.model[slot] & 15
-        bit = self._split((self._range >> 12) * chance, bit)
-        if bit:
-            chance -= chance >> _WIDTHS[uses + 1]
-        else:
-            chance += (4096 - chance) >> _WIDTHS[uses + 1]
+        chance, uses = self.model[slot] >> 4, self.model[slot] & 15
+        bound = (self._range >> 12) * chance
+        if not self.writing:
+            bit = self._low >= bound
+        pace = _WIDTHS[uses + 1]
+        chance = chance - (chance >> pace) if bit else chance + ((4096 - chance) >> pace)
         self.model[slot] = chance << 4 | (uses + (uses < 15))
+        self._narrow(bound if bit else 0, self._range - bound if bit else bound)
         return bit
 
     def bits(self, count: int, value: int) -> int:
@@ -95,88 +121,95 @@ class Coder:
         zigzag = self.number(slot, -2 * value - 1 if value < 0 else 2 * value)
         return ~(zigzag >> 1) if zigzag & 1 else zigzag >> 1
 
+    def miss(
+        self, slot: int, period: int, value: int, guess: int, expected: int, flip: bool
+    ) -> int:
+        """A value, by how far it is from a guess: the width of that, and then its bits.
+
+        `expected` is the likely width, or -1 for the last one seen in these slots. `flip` swaps
+        above and below. A value with a `period` may be whole turns from the guess.
+        """
+        if period:
+            guess += period * self._wraps(slot, (value - guess + period // 2) // period)
+        if not self.bit(slot + _MISSED, value != guess):
+            return guess
+        below = self.bit(slot + _SIGN, (value < guess) != flip) != flip
+        # In two steps, since the distance between two signed 64-bit numbers needs an unsigned one.
+        miss = max(value, guess)
+        miss -= min(value, guess)
+        if expected < 0:
+            expected = max(self.model[slot + _LAST_WIDTH] & 127, 1)
+        width = self._outward(slot, self.width(miss), expected)
+        self.model[slot + _LAST_WIDTH] = width
+        known = 1
+        if width > 1:
+            known = 2 | self.bit(slot + _SECOND_BIT, miss >> (width - 2) & 1)
+            known = known << (width - 2) | self.bits(width - 2, miss)
+        return guess - known if below else guess + known
+
+    def _outward(self, slot: int, width: int, expected: int) -> int:
+        """A width, counted outward from the one expected."""
+        if self.bit(slot + _WIDER, width > expected):
+            found, direction, last, slot = expected + 1, 1, 64, slot + _UP
+        else:
+            found, direction, last, slot = expected, -1, 1, slot + _DOWN
+        for step in range(_UNARY_STEPS):
+            if found == last or not self.bit(slot + step, width != found):
+                break
+            found += direction
+        else:
+            found = self.bits(6, width - 1 & 63) + 1
+        if found > 64:
+            raise Malformed("a value is too wide")
+        return found
+
+    def _wraps(self, slot: int, wraps: int) -> int:
+        """Whole turns between the guess and an angle, as when it passes from 359 to 1."""
+        if not self.bit(slot + _WRAPPED, wraps != 0):
+            return 0
+        backward = self.bit(slot + _WRAP_SIGN, wraps < 0)
+        count = 1 if self.bit(slot + _WRAPPED_ONCE, abs(wraps) == 1) else self.plain(abs(wraps))
+        return -count if backward else count
+
     def _of_width(self, width: int, value: int) -> int:
         if width == 0:
             return 0
         top = 1
         return top << (width - 1) | self.bits(width - 1, value)
 
-
-class Encoder(Coder):
-    def __init__(self) -> None:
-        super().__init__()
-        self._low = 0
-        self._data = bytearray()
-
-    def size(self) -> int:
-        """An upper bound on the length of `finish()`."""
-        return len(self._data) + 1
-
-    def finish(self) -> bytes:
-        """The shortest bytes that, followed by zeros, lie within the range."""
-        self._narrow((_BOTTOM - self._low % _BOTTOM) % _BOTTOM, _BOTTOM - 1)
-        return bytes(self._data.rstrip(b"\0")) or b"\0"
-
-    def _split(self, bound: int, bit: int) -> int:
-        if bit:
-            self._narrow(bound, self._range - bound)
-        else:
-            self._narrow(0, bound)
-        return bit
-
     def _uniform(self, count: int, value: int) -> int:
+        """Narrow the range to one of 2**count equal parts."""
         part = self._range >> count
+        if not self.writing:
+            value = self._low // part
+            if value >> count:
+                raise Malformed("outside the coder's range")
         self._narrow(part * value, part)
         return value
 
     def _narrow(self, start: int, length: int) -> int:
-        self._low += start
+        self._low = self._low + start if self.writing else self._low - start
         self._range = length
-        if self._low > _TOP:
-            self._low &= _TOP
-            at = len(self._data) - 1
-            while self._data[at] == 0xFF:
-                self._data[at] = 0
-                at -= 1
-            self._data[at] += 1
+        return self._widen() if length < _BOTTOM else 0
+
+    def _widen(self) -> int:
+        """Move on by whole bytes until the range is wide enough to split."""
         while self._range < _BOTTOM:
-            self._data.append(self._low >> 24)
+            if self.writing:
+                self._carry()
+                self._data.append(self._low >> 24)
             self._low = self._low << 8 & _TOP
             self._range <<= 8
+            if not self.writing and self._at < len(self._data):
+                self._low |= self._data[self._at]
+                self._at += 1
         return 0
 
-
-class Decoder(Coder):
-    def __init__(self, data: bytes) -> None:
-        super().__init__()
-        self._data = data
-        self._at = 4
-        self._code = int.from_bytes(data[:4].ljust(4, b"\0"), "big")
-        if self._code == _TOP:
-            raise Malformed("outside the coder's range")
-
-    def _split(self, bound: int, bit: int) -> int:
-        if self._code < bound:
-            self._narrow(0, bound)
-            return 0
-        self._narrow(bound, self._range - bound)
-        return 1
-
-    def _uniform(self, count: int, value: int) -> int:
-        part = self._range >> count
-        value = self._code // part
-        if value >> count:
-            raise Malformed("outside the coder's range")
-        self._narrow(part * value, part)
-        return value
-
-    def _narrow(self, start: int, length: int) -> int:
-        self._code -= start
-        self._range = length
-        while self._range < _BOTTOM:
-            self._code <<= 8
-            if self._at < len(self._data):
-                self._code |= self._data[self._at]
-                self._at += 1
-            self._range <<= 8
+    def _carry(self) -> int:
+        at = len(self._data)
+        while self._low > _TOP:
+            at -= 1
+            self._data[at] = self._data[at] + 1 & 0xFF
+            if self._data[at]:
+                self._low &= _TOP
         return 0

@@ -78,7 +78,9 @@ class CallQueue:
         if replica is None:
             return self._receiver.settled >= self._tick
         index = replica.find(int(self._view.time))
-        return replica.gone <= self._view.time or (index >= 0 and replica.ticks[index] >= changed)
+        if replica.gone <= self._view.time:
+            return replica.heard >= changed and self._view.entity(id) is None
+        return index >= 0 and replica.ticks[index] >= changed
 
     def _answer(self, reply: Reply) -> None:
         if reply.number not in self._requests:
@@ -97,7 +99,7 @@ class CallQueue:
         if (entity := self._view.entity(id)) is not None:
             return entity
         replica, moment = self._receiver.replicas.get(id), self._view.moment
-        if replica is not None and replica.states:
+        if replica is not None and replica.last:
             hidden = id in self._view.overrides[replica.type]
             if self._last_chance or hidden or (moment and replica.gone <= moment.time):
                 return self._view.recall(id)

@@ -28,7 +28,7 @@ class CatchUp:
         self._tracks: dict[int, Track] = {}
         needed = any(shape.in_past for shape in store.schema.shapes)
         self._tables = [table for table in store.tables if needed and table.shape.hitboxes]
-        self._drawers = {t.index: LinearDrawer(t.shape, store.schema.dt) for t in self._tables}
+        self._drawers = {t.index: LinearDrawer(t.shape, store.schema.dt, []) for t in self._tables}
 
     def remember(self) -> None:
         """After each capture."""
@@ -36,7 +36,8 @@ class CatchUp:
         for table in self._tables:
             for entity in table.rows:
                 track = self._tracks[entity.id] = before.get(entity.id) or Track(table.shape.layout)
-                track.put(tick, self._capture.sources[entity.id].truth_for_owner)
+                source = self._capture.sources[entity.id]
+                track.put(tick, self._capture.state(source, source.truth_for_owner))
                 track.forget_before(tick - self._max_rewind)
 
     def add(self, projectile: Any, shooter: Player, seen: float) -> None:

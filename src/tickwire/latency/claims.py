@@ -4,15 +4,16 @@ A claim that fails is moved to the nearest moment that could be true. A client c
 slow link, by holding back its acks as well; `max_rewind` is the bound on that.
 """
 
-from bisect import bisect_left
+from array import array
 
 from tickwire.latency.commands import Command, plain_moment
 from tickwire.schema.schema import Schema
 from tickwire.world.history import Moment
-from tickwire.world.player import InputStats
+from tickwire.world.counters import InputStats
 
 _MAX_BUFFER_SECONDS = 0.35
 """How far behind its newest snapshot a client may draw, on top of two send intervals."""
+_NEVER = float("inf")
 
 
 class Claims:
@@ -21,21 +22,30 @@ class Claims:
         self._stats = stats
         self._buffer = schema.ticks(_MAX_BUFFER_SECONDS + 2 / schema.send_rate)
         self._beyond = schema.extrapolation / schema.dt
-        self._acked_at: dict[int, float] = {}
+        self._slots = max_rewind + self._buffer + 1
+        self._acks = array("d", [-1.0, 0.0]) * self._slots
+        """A ring by tick, of the snapshot's tick and when it was acknowledged."""
+        self._before_gap = -1
+        """The last snapshot before an outage, which is where the drawn line starts after it."""
         self._newest = 0
         self._latest_claim = 0.0
 
     def acknowledged(self, tick: int, time: float) -> None:
-        if tick in self._acked_at:
-            return
-        self._acked_at[tick] = time
+        at = 2 * (tick % self._slots)
+        if tick > self._acks[at]:
+            self._acks[at], self._acks[at + 1] = tick, time
+        if tick - self._newest > self._buffer:
+            self._before_gap = self._newest
         self._newest = max(self._newest, tick)
-        # Keep one from before the span too: after an outage, it is where the drawn line starts.
-        ticks = sorted(self._acked_at)
-        for old in ticks[: max(bisect_left(ticks, self._forgotten) - 1, 0)]:
-            del self._acked_at[old]
 
-    @property
+    def _acked_at(self, tick: int) -> float:
+        """Infinity if it has not been, as far as is remembered."""
+        at = 2 * (tick % self._slots)
+        return self._acks[at + 1] if self._acks[at] == tick >= 0 else _NEVER
+
+    def _was_acked(self, tick: int) -> bool:
+        return self._acked_at(tick) != _NEVER or 0 < tick == self._before_gap
+
     def _forgotten(self) -> int:
         return self._newest - self._max_rewind - self._buffer
 
@@ -52,7 +62,7 @@ class Claims:
         self._latest_claim = drawn
         if drawn != claim.time or not self._had(claim, min(time, command.tick)):
             # One that sat out a stall is too old to check, but no lie.
-            self._stats.false_claims += command.tick >= self._forgotten
+            self._stats.false_claims += command.tick >= self._forgotten()
             command.moment = plain_moment(drawn)
 
     def capped(self, command: Command, last_sent: int) -> Moment:
@@ -62,15 +72,13 @@ class Claims:
 
     def _had(self, claim: Moment, time: float) -> bool:
         """Whether those two snapshots can have been the nearest that it held."""
-        if not {claim.before, claim.after} <= self._acked_at.keys():
+        if not (self._was_acked(claim.before) and self._was_acked(claim.after)):
             return False
-        if claim.time > claim.after:
-            skipped = range(claim.before + 1, self._newest + 1)
-        else:
-            skipped = range(claim.before + 1, claim.after)
-        in_order = (
-            claim.before <= claim.time <= claim.after or claim.before == claim.after <= claim.time
-        )
-        return in_order and all(
-            self._acked_at.get(tick, time) > time - self._buffer for tick in skipped
-        )
+        beyond = claim.time > claim.after
+        if not (claim.before == claim.after if beyond else claim.before <= claim.time):
+            return False
+        first = max(claim.before, self._newest - self._slots) + 1
+        for tick in range(first, self._newest + 1 if beyond else claim.after):
+            if self._acked_at(tick) <= time - self._buffer:
+                return False
+        return True

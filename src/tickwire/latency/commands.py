@@ -5,11 +5,10 @@ so the server can stop reading at the first one that it already has.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.codec.lanes import State
+from tickwire.codec.lanes import Layout, State
 from tickwire.schema.schema import Schema
 from tickwire.transport.packets import expand
 from tickwire.world.history import TIME_STEPS, Moment
@@ -18,19 +17,20 @@ HOLD_SECONDS = 0.5
 """How long missing input is taken to be the last input, before the controls are let go."""
 
 _TIMES = 4
+_TIME_STEPS = TIME_STEPS
 _FARTHEST = 1 << 48
 
 
-@dataclass(slots=True)
 class Command:
-    tick: int
-    state: State
-    moment: Moment
-    """What was on screen when it was given."""
-    check: int | None = None
-    """A digest of what the client predicts after this tick, if a snapshot follows it."""
-    fixes: bytes = b""
-    """For the entities whose owner is the sender."""
+    def __init__(self, tick: int, state: State, moment: Moment) -> None:
+        self.tick = tick
+        self.state = state
+        self.moment = moment
+        """What was on screen when it was given."""
+        self.check: int | None = None
+        """A digest of what the client predicts after this tick, if a snapshot follows it."""
+        self.fixes = b""
+        """For the entities whose owner is the sender."""
 
 
 def plain_moment(time: float) -> Moment:
@@ -48,7 +48,7 @@ def encode(commands: Sequence[Command], schema: Schema) -> bytes:
     """`commands` are oldest first."""
     newest = commands[-1].tick
     writer = Writer()
-    writer.raw((newest & 0xFFFF).to_bytes(2))
+    writer.fixed(newest & 0xFFFF, 2)
     times, state = (0, newest, newest, newest), schema.controls.neutral
     for place, command in enumerate(reversed(commands)):
         moment = command.moment
@@ -62,36 +62,56 @@ def encode(commands: Sequence[Command], schema: Schema) -> bytes:
             if change is not None:
                 writer.integer(change)
         if command.check is not None:
-            writer.raw(command.check.to_bytes(2))
+            writer.fixed(command.check, 2)
         if command.fixes:
             writer.sized(command.fixes)
         times, state = new_times, command.state
     return writer.finish()
 
 
-def decode(payload: bytes, near: int, schema: Schema) -> Iterator[Command]:
-    """Newest first. `near` is the server's tick."""
-    reader, lanes = Reader(payload), schema.controls.layout.lanes
-    newest = expand(int.from_bytes(reader.raw(2)), near)
-    times, state = [0, newest, newest, newest], list(schema.controls.neutral)
-    place, later = 0, newest + 1
+def decode(payload: bytes, near: int, after: int, layout: Layout, neutral: State) -> list[Command]:
+    """Those for ticks later than `after`, newest first. `near` is the server's tick."""
+    reader, found, state = Reader(payload), [], neutral
+    newest = before = following = named = expand(reader.fixed(2), near)
+    lag, later = 0, newest + 1
     while reader.left():
-        mask = reader.below(4 << _TIMES + len(lanes))
-        for at in range(_TIMES):
-            if mask & 4 << at:
-                times[at] += reader.integer()
-        for at, lane in enumerate(lanes):
-            if mask & 4 << _TIMES + at:
-                state[at] = reader.integer()
-                if not lane.least <= state[at] <= lane.most:
-                    raise Malformed("an input is out of range")
-        check = int.from_bytes(reader.raw(2)) if mask & 1 else None
-        fixes = reader.sized() if mask & 2 else b""
-        lag, before, after, tick = times
-        tick -= place
-        if tick >= later or max(map(abs, times)) > _FARTHEST:
+        mask = reader.natural()
+        if mask >> 2 + _TIMES + len(layout.lanes):
+            raise Malformed("an input has an unknown field")
+        lag += _change(reader, mask & 4)
+        before += _change(reader, mask & 8)
+        following += _change(reader, mask & 16)
+        named += _change(reader, mask & 32)
+        tick = named - len(found)
+        if tick >= later or max(abs(lag), abs(before), abs(following), abs(named)) > _FARTHEST:
             raise Malformed("an input has an impossible time")
-        yield Command(
-            tick, tuple(state), Moment(tick - lag / TIME_STEPS, before, after), check, fixes
-        )
-        place, later = place + 1, tick
+        if tick <= after:
+            break
+        state = _read_state(reader, mask >> 2 + _TIMES, layout, state)
+        command = Command(tick, state, Moment(tick - lag / _TIME_STEPS, before, following))
+        if mask & 1:
+            command.check = reader.fixed(2)
+        if mask & 2:
+            command.fixes = reader.sized()
+        found.append(command)
+        later = tick
+    return found
+
+
+def _change(reader: Reader, given: int) -> int:
+    if not given:
+        return 0
+    return min(max(reader.integer(), -4 * _FARTHEST), 4 * _FARTHEST)
+
+
+def _read_state(reader: Reader, mask: int, layout: Layout, before: State) -> State:
+    if not mask:
+        return before
+    items = list(before)
+    for at in range(len(items)):
+        if mask >> at & 1:
+            lane, value = layout.lanes[at], reader.integer()
+            if not lane.least <= value <= lane.most:
+                raise Malformed("an input is out of range")
+            items[at] = value
+    return tuple(items)

@@ -4,12 +4,17 @@ from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport Layout
 from tickwire.world.history cimport Moment, Track
 
+cdef int _TELEPORTS
+
 
 cdef class LinearDrawer:
+    cdef list _glides
     cdef Layout _layout
     cdef double _extrapolation
     @cython.locals(earlier=Py_ssize_t, later=Py_ssize_t)
     cpdef tuple drawn(self, Track track, Moment moment)
+    @cython.locals(layout=Layout, widths=list, unfinished=list, at=Py_ssize_t, step=double)
+    cdef tuple _glided(self, Track track, Py_ssize_t index, double time, tuple state)
     @cython.locals(first=i64, fraction=double)
     cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, Moment moment)
     cdef tuple _curve(
@@ -27,6 +32,8 @@ cdef class ReckonedDrawer(LinearDrawer):
     cdef object _reckoning
     cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, Moment moment)
 
+
+cdef bint _joined(tuple earlier, tuple later) except -1
 
 @cython.locals(tick=i64)
 cdef bint _came_late(Track track, Py_ssize_t index, Moment moment) except -1

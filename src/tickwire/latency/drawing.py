@@ -7,29 +7,55 @@ names. That is what lets the server draw the same thing later.
 from tickwire.codec.lanes import State
 from tickwire.replication.reckoning import Reckoning
 from tickwire.schema.motion import DeadReckoning, Hermite
+from tickwire.schema.schema import Schema
 from tickwire.schema.shape import TELEPORTS, Shape
 from tickwire.world.guard import Guard
 from tickwire.world.history import Moment, Track
 
+_TELEPORTS = TELEPORTS
+
 
 class LinearDrawer:
-    def __init__(self, shape: Shape, dt: float) -> None:
+    def __init__(self, shape: Shape, dt: float, glides: list[float]) -> None:
+        self._glides = glides
         self._layout = shape.layout
         self._extrapolation = shape.motion.extrapolate / dt
 
     def drawn(self, track: Track, moment: Moment) -> State | None:
         """An exact state, or None if the entity is not there."""
-        if moment.time >= track.gone:
-            return None
         earlier = track.find(int(moment.time))
         later = earlier + 1
         while earlier >= 0 and _came_late(track, earlier, moment):
             earlier -= 1
-        if earlier < 0:
+        if earlier < 0 or not track.states[earlier]:
             return None
         while later < len(track.ticks) and _came_late(track, later, moment):
             later += 1
-        return self._between(track, earlier, later if later < len(track.ticks) else -1, moment)
+        if later == len(track.ticks) or not track.states[later]:
+            later = -1
+        state = self._between(track, earlier, later, moment)
+        return self._glided(track, earlier, moment.time, state) if self._glides else state
+
+    def _glided(self, track: Track, index: int, time: float, state: State) -> State:
+        """A field with a rate changes in steps. Each is spread over the period that follows it."""
+        layout, widths = self._layout, self._glides
+        newest = newer = layout.dequantise(track.states[index])
+        unfinished = [0.0] * len(widths)
+        while index > 0 and time - track.ticks[index] < max(widths):
+            if not _joined(track.states[index - 1], track.states[index]):
+                break
+            if track.states[index - 1] != track.states[index]:
+                older = layout.dequantise(track.states[index - 1])
+                for at, step in enumerate(layout.error(older, newer)):
+                    if time - track.ticks[index] < widths[at]:
+                        unfinished[at] += step * (1 - (time - track.ticks[index]) / widths[at])
+                newer = older
+            index -= 1
+        glided, items = layout.displace(newest, unfinished, 1.0), list(state)
+        for at, width in zip(layout.reals, widths, strict=True):
+            if width:
+                items[at] = glided[at]
+        return tuple(items)
 
     def _between(self, track: Track, earlier: int, later: int, moment: Moment) -> State:
         start = self._layout.dequantise(track.states[earlier])
@@ -38,7 +64,7 @@ class LinearDrawer:
             return self._beyond(track, earlier, start, moment.time - first)
         if later < 0 or moment.time == first or track.states[later] == track.states[earlier]:
             return start
-        if track.states[later][TELEPORTS] != start[TELEPORTS]:
+        if not _joined(track.states[earlier], track.states[later]):
             return start
         fraction = (moment.time - first) / (track.ticks[later] - first)
         end = self._layout.dequantise(track.states[later])
@@ -63,7 +89,7 @@ class LinearDrawer:
 
     def _slopes(self, track: Track, earlier: int, later: int) -> list[float]:
         """Change a tick. Empty where there is no state, or a teleport."""
-        if earlier < 0 or track.states[earlier][TELEPORTS] != track.states[later][TELEPORTS]:
+        if earlier < 0 or not _joined(track.states[earlier], track.states[later]):
             return []
         start, end = track.states[earlier], track.states[later]
         changes = self._layout.error(self._layout.dequantise(end), self._layout.dequantise(start))
@@ -111,7 +137,7 @@ class ReckonedDrawer(LinearDrawer):
     """
 
     def __init__(self, shape: Shape, dt: float, guard: Guard) -> None:
-        super().__init__(shape, dt)
+        super().__init__(shape, dt, [])
         self._reckoning = Reckoning(shape, dt, guard)
 
     def _between(self, track: Track, earlier: int, later: int, moment: Moment) -> State:
@@ -130,6 +156,11 @@ class ReckonedDrawer(LinearDrawer):
         return self._layout.blend(start, end, fraction, start)
 
 
+def _joined(earlier: State, later: State) -> bool:
+    """Whether anything may be drawn between two states."""
+    return len(earlier) > 0 and len(later) > 0 and earlier[_TELEPORTS] == later[_TELEPORTS]
+
+
 def _came_late(track: Track, index: int, moment: Moment) -> bool:
     """Whether this state brought news that the client did not have at that moment."""
     tick = track.ticks[index]
@@ -138,9 +169,9 @@ def _came_late(track: Track, index: int, moment: Moment) -> bool:
     return index == 0 or track.states[index] != track.states[index - 1]
 
 
-def drawer_for(shape: Shape, dt: float, guard: Guard) -> LinearDrawer:
+def drawer_for(schema: Schema, type: int, guard: Guard) -> LinearDrawer:
+    shape = schema.shapes[type]
     if isinstance(shape.motion, DeadReckoning):
-        return ReckonedDrawer(shape, dt, guard)
-    return (
-        HermiteDrawer(shape, dt) if isinstance(shape.motion, Hermite) else LinearDrawer(shape, dt)
-    )
+        return ReckonedDrawer(shape, schema.dt, guard)
+    drawer = HermiteDrawer if isinstance(shape.motion, Hermite) else LinearDrawer
+    return drawer(shape, schema.dt, schema.glides[type])

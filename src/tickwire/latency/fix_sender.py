@@ -39,7 +39,7 @@ class FixSender:
         }
         heard, self._heard = self._heard, {}
         for each in ours:
-            wire = self._heard[each.id] = self._receiver.replicas[each.id].states[-1]
+            wire = self._heard[each.id] = self._receiver.replicas[each.id].last
             before, reckoning = heard.get(each.id, wire), self._reckonings[each.table.index]
             news = {at for at, item in enumerate(wire) if item != before[at]} - {*reckoning.lanes}
             if TELEPORTS in news:

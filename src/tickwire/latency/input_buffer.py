@@ -5,16 +5,15 @@ nothing. The exception is a press: one that comes late is used on the next tick 
 """
 
 from collections import deque
-from collections.abc import Iterator
-from itertools import takewhile
 
 from tickwire.codec.buffers import Malformed
-from tickwire.latency import commands
+from tickwire.codec.lanes import State
 from tickwire.latency.claims import Claims
-from tickwire.latency.commands import Command, plain_moment, stand_in
+from tickwire.latency.commands import Command, decode, plain_moment, stand_in
 from tickwire.latency.input_sender import MAX_WAITING_PRESSES
+from tickwire.replication.records import Header
 from tickwire.schema.schema import Schema
-from tickwire.world.player import InputStats
+from tickwire.world.counters import InputStats
 
 _MAX_AHEAD_SECONDS = 30
 _MAX_WAITING_FIXES = 1024
@@ -30,58 +29,74 @@ class InputBuffer:
         self._stats = stats
         self._fixes: deque[Command] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick
-        self._early: dict[int, Command] = {}
+        self._early: list[Command] = []
+        """In order."""
+        self.has_fixes = self._has_late_presses = False
         self._late_presses: deque[Command] = deque(maxlen=MAX_WAITING_PRESSES)
-        self._report: tuple[float, int] | None = None
+        self._layout, self._neutral = schema.controls.layout, schema.controls.neutral
+        self._presses = schema.controls.presses
+        self._dt, self._max_ahead = schema.dt, schema.ticks(_MAX_AHEAD_SECONDS)
+        self._slack, self._slack_tick = 0.0, 0
 
     def read(self, payload: bytes, time: float) -> None:
         """`time` is the server's, in ticks."""
         tick = self.current.tick
-        decoded = commands.decode(payload, tick, self._schema)
-        new = list(takewhile(lambda command: command.tick > self._newest, decoded))
+        new = decode(payload, tick, self._newest, self._layout, self._neutral)
         if not new:
             return
-        if new[0].tick > tick + self._schema.ticks(_MAX_AHEAD_SECONDS):
+        newest, oldest = new[0], new[-1]
+        if newest.tick > tick + self._max_ahead:
             raise Malformed("an input is too far ahead")
-        self._newest = new[0].tick
+        self._newest = newest.tick
         for command in reversed(new):
             self._claims.vet(command, time)
             if command.fixes:
                 self._fixes.append(command)
+                self.has_fixes = True
             if command.tick > tick:
-                self._early[command.tick] = command
-                self._stats.waited += (command.tick - time) * self._schema.dt
+                self._early.append(command)
+                self._stats.waited += (command.tick - time) * self._dt
                 continue
             self._last = command
-            if self._schema.controls.pressed(command.state):
+            if self._is_pressed(command.state):
                 self._late_presses.append(command)
-        report = (new[-1].tick - time, new[-1].tick)
-        self._report = min(self._report or report, report)
+                self._has_late_presses = True
+        if not self._slack_tick or oldest.tick - time < self._slack:
+            self._slack, self._slack_tick = oldest.tick - time, oldest.tick
+
+    def _is_pressed(self, state: State) -> bool:
+        for at in self._presses:
+            if state[at]:
+                return True
+        return False
 
     def take(self, tick: int) -> Command:
-        controls = self._schema.controls
-        if (command := self._early.pop(tick, None)) is not None:
-            self._last = command
+        command = self._early[0] if self._early else None
+        if command is not None and command.tick == tick:
+            self._last = self._early.pop(0)
             self._stats.used += 1
         else:
             self._stats.missed += 1
             command = stand_in(self._last, tick, self._schema)
-        if self._late_presses and not controls.pressed(command.state):
+        if self._has_late_presses and not self._is_pressed(command.state):
             late = self._late_presses.popleft()
-            fresh = (tick - late.tick) * self._schema.dt <= _FRESH_SECONDS
-            state = late.state if fresh else controls.with_presses(command.state, late.state)
+            self._has_late_presses = bool(self._late_presses)
+            fresh = (tick - late.tick) * self._dt <= _FRESH_SECONDS
+            state = late.state if fresh else self._schema.controls.with_presses(command.state, late.state)
             command = Command(tick, state, late.moment)
-        self._stats.presses += controls.pressed(command.state)
+        self._stats.presses += self._is_pressed(command.state)
         self.current = command
         return command
 
-    def take_fixes(self) -> Iterator[Command]:
+    def take_fixes(self) -> list[Command]:
         """The commands with fixes whose ticks have come. A late fix is as good as any."""
+        found = []
         while self._fixes and self._fixes[0].tick <= self.current.tick:
-            yield self._fixes.popleft()
+            found.append(self._fixes.popleft())
+        self.has_fixes = bool(self._fixes)
+        return found
 
-    def report(self) -> tuple[int, int]:
-        """The tick of the input that cut it finest since the last call, and its slack in 8ths."""
-        slack, tick = self._report or (0.0, 0)
-        self._report = None
-        return tick, int(slack * 8 // 1)
+    def report(self, header: Header) -> None:
+        """Tell of the input that cut it finest since the last call."""
+        header.report_tick, header.report_slack = self._slack_tick, int(self._slack * 8 // 1)
+        self._slack, self._slack_tick = 0.0, 0

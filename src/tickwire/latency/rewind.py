@@ -18,11 +18,11 @@ class Rewind(Scene):
         super().__init__(present.schema, present.role, game, Access.REFUSE, tracks)
         self._present = present
         self._player = player
-        self._feeds: list[dict[int, Any]] = tracks
+        self._seen: list[dict[int, Any]] = tracks
 
     def create(self, table: Table, id: int) -> Any:
         entity = super().create(table, id)
-        entity.__dict__ = self._feeds[table.index][id].source.attributes
+        entity.__dict__ = vars(self._seen[table.index][id].source.entity)
         return entity
 
     def entity(self, id: int) -> Any:

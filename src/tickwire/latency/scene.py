@@ -29,7 +29,7 @@ class Scene(Store):
         self.moment: Moment | None = None
         self.overrides: list[dict[int, State | None]] = [{} for _ in self.tables]
         """By type and id: what to show in place of a track's state, or None to show nothing."""
-        self.drawers = [drawer_for(shape, schema.dt, role.guard) for shape in schema.shapes]
+        self.drawers = [drawer_for(schema, table.index, role.guard) for table in self.tables]
         self._tracks = tracks
         self._shown: list[dict[int, State]] = [{} for _ in self.tables]
         self._refers = [

@@ -78,12 +78,15 @@ class View(Scene):
         replica = self._receiver.replicas[id]
         table = self.tables[replica.type]
         entity = self.create(table, id)
-        table.load(entity, replica.layout.dequantise(replica.states[-1]))
+        table.load(entity, replica.layout.dequantise(replica.last))
         self.detach(entity)
         return entity
 
     def _turnover(self, left: list[Any], came: list[Any]) -> None:
-        self.events += [*map(Despawned, left), *map(Spawned, came)]
+        for entity in left:
+            replica = self._receiver.replicas.get(entity.id)
+            self.events.append(Despawned(entity, replica is not None and replica.hidden))
+        self.events += map(Spawned, came)
 
     def _load(self, table: Table, entity: Any, state: State, before: State | None) -> None:
         lanes = table.shape.layout.steps_between(before, state) if before else None

@@ -5,6 +5,7 @@ import secrets
 import select
 import socket
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Generic, Self, TypeVar
@@ -22,6 +23,14 @@ T = TypeVar("T")
 _BATCH = 32
 _LEAST_READING = 0.004
 """A server that is behind still reads for this long between ticks, or it would hear nobody."""
+_BUSY_CLIENTS = 8
+_NAPS_A_TICK = 8
+_LONGEST_NAP = 0.004
+"""Waking for every datagram would cost a busy server more than the datagrams do, so it naps. Clients
+are told how early their inputs came in eighths of a tick, so there is no use in reading more often.
+"""
+_MOST_WAITING = 8
+"""Datagrams a client that a busy server may put by."""
 
 
 class Server(Generic[G]):
@@ -29,6 +38,9 @@ class Server(Generic[G]):
 
     `game` is a class, or a new instance of one. `address` is the host name for the invite.
     """
+
+    _clock = staticmethod(udp.clock)
+    _sleep = staticmethod(time.sleep)
 
     def __init__(
         self,
@@ -44,7 +56,7 @@ class Server(Generic[G]):
         self._sockets = udp.listen(port, public)
         try:
             secret = (identity or Identity()).secret
-            self._core = ServerCore(game, udp.clock, secrets.token_bytes, secret, password)
+            self._core = ServerCore(game, self._clock, secrets.token_bytes, secret, password)
         except BaseException:
             self._close_sockets()
             raise
@@ -55,6 +67,7 @@ class Server(Generic[G]):
         self.invite = str(Address(host, self.port, self._core.key))
         self.local_invite = str(Address("127.0.0.1", self.port, self._core.key))
         self._jobs: queue.SimpleQueue[tuple[Callable[[G], Any], Future[Any]]] = queue.SimpleQueue()
+        self._waiting: list[tuple[bytes, Any, float]] = []
         self._reason: str | None = None
         self._give_up_at = float("inf")
         self._thread: threading.Thread | None = None
@@ -71,29 +84,47 @@ class Server(Generic[G]):
             self._updating = False
 
     def _update(self) -> float | None:
-        self._read(max(self._core.wake_at, udp.clock() + _LEAST_READING))
+        self._read(max(self._core.wake_at, self._clock() + _LEAST_READING))
         self._run_jobs()
         if self._reason is not None:
             self._core.close(self._reason)
-            self._give_up_at = min(self._give_up_at, udp.clock() + udp.LINGER)
-        self._core.advance(udp.clock())
+            self._give_up_at = min(self._give_up_at, self._clock() + udp.LINGER)
+        self._core.advance(self._clock())
         for datagram, address in self._core.poll_datagrams():
             is_ipv6 = len(address) == 4
             udp.send(self._sockets[is_ipv6], datagram, address)
-        if self._core.closed or udp.clock() > self._give_up_at:
+        if self._core.closed or self._clock() > self._give_up_at:
             self._close_sockets()
             self._run_jobs()
             return None
-        return max(self._core.wake_at - udp.clock(), 0.0)
+        return max(self._core.wake_at - self._clock(), 0.0)
 
     def run(self) -> None:
         """Serve on this thread until `close`."""
         self._running = True
         try:
             while (wait := self.update()) is not None:
-                select.select(self._sockets, [], [], wait)
+                self._wait(wait)
         finally:
             self._running = False
+
+    def _wait(self, seconds: float) -> None:
+        if self._core.clients > _BUSY_CLIENTS:
+            self._nap(self._clock() + seconds)
+        else:
+            select.select(self._sockets, [], [], seconds)
+
+    def _nap(self, until: float) -> None:
+        """Datagrams are only timed as they come. Handling them just before the tick means that each
+        client's state is fetched into the cache once, and not twice.
+        """
+        nap = min(1 / self.game.tick_rate / _NAPS_A_TICK, _LONGEST_NAP)
+        most = self._core.clients * _MOST_WAITING
+        while (left := until - self._clock()) > 0 and len(self._waiting) < most:
+            self._sleep(min(left, nap))
+            for sock in self._sockets:
+                batch, now = udp.receive(sock, most), self._clock()
+                self._waiting += [(datagram, address, now) for datagram, address in batch]
 
     def start(self) -> Self:
         """Serve on a new thread until `close`."""
@@ -131,13 +162,16 @@ class Server(Generic[G]):
 
     def _read(self, deadline: float) -> None:
         """Until the sockets are empty or a tick is due, whichever is first."""
+        waiting, self._waiting = self._waiting, []
+        for datagram, address, arrived in waiting:
+            self._core.handle_datagram(datagram, address, arrived)
         busy = True
-        while busy and udp.clock() < deadline:
+        while busy and self._clock() < deadline:
             busy = False
             for sock in self._sockets:
-                batch = list(udp.receive(sock, _BATCH))
+                batch, now = udp.receive(sock, _BATCH), self._clock()
                 for datagram, address in batch:
-                    self._core.handle_datagram(datagram, address, udp.clock())
+                    self._core.handle_datagram(datagram, address, now)
                 busy |= len(batch) == _BATCH
 
     def _run_jobs(self) -> None:

@@ -6,7 +6,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
@@ -37,21 +37,25 @@ def open_socket(family: int) -> socket.socket:
     return sock
 
 
-def receive(sock: socket.socket, most: int) -> Iterator[tuple[bytes, Any]]:
+def receive(sock: socket.socket, most: int) -> list[tuple[bytes, Any]]:
+    found = []
     for _ in range(most):
         try:
-            yield sock.recvfrom(MAX_DATAGRAM + 1)
+            found.append(sock.recvfrom(MAX_DATAGRAM + 1))
         except BlockingIOError:
-            return
+            break
         except OSError:
             # Windows reports here that an earlier send met a closed port, or that a datagram was
             # too long. Anyone can cause either, and neither says anything about a connection.
             continue
+    return found
 
 
 def send(sock: socket.socket, datagram: bytes, address: Any) -> None:
-    with contextlib.suppress(OSError):  # a full buffer or a missing route is one more lost packet
+    try:  # noqa: SIM105 - `suppress` would cost a tenth as much as the sending
         sock.sendto(datagram, address)
+    except OSError:
+        pass  # a full buffer or a missing route is one more lost packet
 
 
 def listen(port: int, public: bool) -> list[socket.socket]:

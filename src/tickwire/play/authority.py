@@ -7,18 +7,18 @@ from typing import Any
 from tickwire.codec.buffers import Malformed
 from tickwire.latency.catch_up import CatchUp
 from tickwire.latency.fix_taker import FixTaker
-from tickwire.play.seats import Bot, Seats
+from tickwire.play.seats import Seats
 from tickwire.play.session import Session
+from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.calls import Outgoing
-from tickwire.replication.capture import Capture
 from tickwire.replication.messages import CallMessage, Reply
 from tickwire.schema.errors import UsageError
-from tickwire.schema.ids import EVERYONE, NOBODY, parts_of, slot_of
+from tickwire.schema.ids import NOBODY, parts_of, slot_of
+from tickwire.schema.kinds import Bytes
 from tickwire.schema.signatures import Arguments, Signature
 from tickwire.transport.channels import Delivery, check_size
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import MAX_REASON
-from tickwire.world.entity import Entity
 from tickwire.world.events import Refused
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
@@ -28,6 +28,8 @@ from tickwire.world.role import Brain, Role
 from tickwire.world.store import GAME_ID, Store, TrueStore
 
 log = logging.getLogger("tickwire")
+
+_REASON = Bytes("a reason", "bytes")
 
 
 class Authority(Role):
@@ -40,28 +42,33 @@ class Authority(Role):
         self.game = game
         self._schema = schema_of(game)
         self._store = TrueStore(self._schema, self, game)
-        self.seats = Seats(self._store, seed)
-        self._capture = Capture(self._store)
-        self._fixes = FixTaker(self._store, self._capture)
-        self._catch_up = CatchUp(self._store, self._capture, self._schema.ticks(game.max_rewind))
-        self._outgoing: list[tuple[Outgoing, list[Session], int]] = []
-        """With who is to get each, and the slot of those who may have predicted it."""
+        self._broadcast = Broadcast(self._store)
+        self.seats = Seats(self._broadcast, seed)
+        capture = self._broadcast.capture
+        self._fixes = FixTaker(self._store, capture)
+        self._catch_up = CatchUp(self._store, capture, self._schema.ticks(game.max_rewind))
         game.on_start()
 
     def run_tick(self, slipped: int) -> None:
         self.begin_tick(self.tick + 1)
         dt = self._schema.dt
         self.seats.come_and_go()
-        sessions = self.seats.sessions()
-        controls = {session.player: session.controls(self.tick) for session in sessions}
-        for session in sessions:
-            while session.calls and not session.farewell:
-                self._handle_call(session, session.calls.popleft())
-        for seat in list(self.seats.taken.values()):
-            if isinstance(seat, Bot):
-                controls[seat.player] = seat.controls(self.tick)
-        self._fixes.move(fix for session in sessions for fix in session.fixes())
-        run_controls(self._simulated("control"), controls, dt, self)
+        sessions = self.seats.sessions
+        busy = [session for session in sessions if session.begin_tick(self.tick)]
+        for session in busy:
+            calls, session.calls = session.calls, []
+            for call in calls:
+                if not session.farewell:
+                    self._handle_call(session, call)
+        controls = {bot.player: bot.controls() for bot in self.seats.bots}
+        self._fixes.move(
+            (session.player, each.tick, each.fixes)
+            for session in busy
+            for each in session.inputs.take_fixes()
+        )
+        if controlled := self._simulated("control"):
+            controls.update((session.player, session.controls()) for session in sessions)
+            run_controls(controlled, controls, dt, self)
         self._catch_up.run()
         run_steps(self._simulated("step"), dt, self)
         self.guard.run(self.game.step, dt)
@@ -84,34 +91,27 @@ class Authority(Role):
             self.guard.report(ValueError(problem))
         if not (last or self._schema.sends_at(self.tick)):
             return
-        self._capture.take(self.tick)
+        self._broadcast.prepare(self.tick)
         self._catch_up.remember()
-        outgoing, self._outgoing = self._outgoing, []
-        for each, sessions, slot in outgoing:
-            each.sources = self.guard.run(list, map(self._capture.source_of, each.entities)) or []
-            each.captured_at = self.tick
-            for session in sessions:
-                session.outgoing.add(
-                    each, own_effect=slot in (EVERYONE, slot_of(session.player.id))
-                )
         for session in self.seats.audience:
-            session.send(self._capture, slipped, last=last)
+            session.send(self.tick, self._broadcast.calls, slipped, last)
 
     def _handle_call(self, session: Session, call: CallMessage) -> None:
         self.caller = session.player
         try:
             result = self._run_handler(session.player, call)
             check_size(f"the result of {call.rpc.label}", len(result.data), Delivery.ORDERED)
-            reply, named = Reply(call.tick, False, result.data), result.referents
+            refused = False
         except Exception as error:
             if not isinstance(error, Refused):
                 self.guard.report(error, call.rpc.label)
             # What went wrong inside the server is for its log, not for the client.
             reason = str(error) if isinstance(error, Refused) else "the server's handler failed"
-            reply, named = Reply(call.tick, True, reason.encode(errors="replace")[:MAX_REASON]), []
+            result = Arguments([(_REASON, reason.encode(errors="replace")[:MAX_REASON])], [])
+            refused = True
         self.caller = None
-        if reply.number:
-            self._outgoing.append((Outgoing(reply, _entities(named)), [session], NOBODY))
+        if call.tick:
+            self._broadcast.add(Outgoing(Reply(call.tick, refused), None, result, [session]))
 
     def _run_handler(self, caller: Player, call: CallMessage) -> Arguments:
         rpc = call.rpc
@@ -151,7 +151,7 @@ class Authority(Role):
 
     def spawned(self, entity: Any) -> None:
         if entity._tw_shape.in_past and (slot := parts_of(entity.id)[1]) != NOBODY:
-            for session in self.seats.sessions():
+            for session in self.seats.sessions:
                 if slot_of(session.player.id) == slot:
                     self._catch_up.add(entity, session.player, session.moment.time)
                     break
@@ -166,13 +166,12 @@ class Authority(Role):
             )
         call = CallMessage.of(target, rpc, arguments.data)
         call.tick = self.tick
+        to = [target.owner] if to is None and rpc.to == "owner" else to
         if to is None:
-            to = [target.owner] if rpc.to == "owner" else self.game.players
-        found = map(self.seats.session_of, dict.fromkeys(to))
-        sessions = [session for session in found if session and session.player.connected]
-        outgoing = Outgoing(call, _entities([target, *arguments.referents]))
-        self._outgoing.append((outgoing, sessions, self.slot if rpc.effect else NOBODY))
-
-
-def _entities(referents: Sequence[Any]) -> list[Any]:
-    return [each for each in referents if isinstance(each, Entity)]
+            audience = self.seats.everyone()
+        else:
+            found = map(self.seats.session_of, to)
+            audience = frozenset(each for each in found if each and each.player.connected)
+        public = to is None and not self._schema.interests[self._store.table_of(target).index]
+        entity, slot = None if target is self.game else target, self.slot if rpc.effect else NOBODY
+        self._broadcast.add(Outgoing(call, entity, arguments, audience, public, slot))

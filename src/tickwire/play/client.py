@@ -15,9 +15,11 @@ from tickwire.play.stats import Stats
 from tickwire.play.timeline import Timeline
 from tickwire.play.tuning import Tuning
 from tickwire.replication.messages import CallMessage, Reply, Topic
+from tickwire.replication.packing import body_of, unpacked
 from tickwire.replication.receiver import SnapshotReceiver
 from tickwire.schema.errors import UsageError
 from tickwire.schema.inputs import Input
+from tickwire.schema.signatures import Arguments
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, Received
 from tickwire.transport.handshake import Dialer, Entropy
@@ -174,7 +176,7 @@ class Client(Generic[G]):
         for tick in received.receipts:
             self._inputs.acknowledge(tick)
         for message in received.messages:
-            self._handle_message(Reader(message))
+            self._handle_message(unpacked(message))
         if not received.state:
             return
         header = self._receiver.read(received.state)
@@ -189,7 +191,7 @@ class Client(Generic[G]):
             self._timeline.note(header, slip, now)
 
     def _handle_message(self, reader: Reader) -> None:
-        topic = reader.below(len(Topic))
+        topic = reader.below(Topic.PACKED)
         if topic == Topic.CALL:
             self._calls.add(CallMessage.decode(reader, self._schema))
         elif topic == Topic.OWN_EFFECT:
@@ -224,11 +226,12 @@ class Client(Generic[G]):
         self._effects.cancel_before(math.inf, 0)
         self._effects.deliver()
 
-    def _send_call(self, call: CallMessage) -> Request[Any] | None:
+    def _send_call(self, call: CallMessage, arguments: Arguments) -> Request[Any] | None:
         if self.error:
             raise Disconnected(self.error.cause, self.error.reason)
         if call.rpc.reliable:
             self._requests += 1
             call.tick = self._requests
-        self._line.send(call.encode(), call.delivery)
+        body = body_of(arguments, public=False, reliable=call.rpc.reliable)
+        self._line.send(body.after(call.start()), call.delivery)
         return self._calls.expect(call.tick, call.rpc) if call.rpc.reliable else None

@@ -17,7 +17,9 @@ from tickwire.world.store import GAME_ID
 
 
 class ViewRole(Role):
-    def __init__(self, seed: bytes, guard: Guard, send: Callable[[CallMessage], Any]) -> None:
+    def __init__(
+        self, seed: bytes, guard: Guard, send: Callable[[CallMessage, Arguments], Any]
+    ) -> None:
         super().__init__(seed, guard)
         self.me: Player | None = None
         self._send = send
@@ -35,7 +37,7 @@ class ViewRole(Role):
             raise UsageError(f"{rpc.label} goes to clients, so only the server can call or aim it")
         if target._tw_place.id != GAME_ID and target.owner is not self.me:
             raise UsageError(f"only its owner may call {rpc.label}")
-        return self._send(CallMessage.of(target, rpc, arguments.data))
+        return self._send(CallMessage.of(target, rpc, arguments.data), arguments)
 
 
 class PredictionRole(Role):

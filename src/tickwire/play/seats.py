@@ -5,7 +5,7 @@ import logging
 from typing import Any
 
 from tickwire.play.session import Session
-from tickwire.replication.records import Format
+from tickwire.replication.broadcast import Broadcast
 from tickwire.schema.errors import UsageError
 from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.schema.inputs import Input
@@ -14,7 +14,7 @@ from tickwire.transport.connection import Connection
 from tickwire.world.entity import Entity
 from tickwire.world.player import Player
 from tickwire.world.role import Brain
-from tickwire.world.store import Store, TrueStore
+from tickwire.world.store import Store
 
 log = logging.getLogger("tickwire")
 
@@ -27,7 +27,7 @@ class Bot:
         self._store = store
         self._held = store.schema.controls.neutral
 
-    def controls(self, tick: int) -> Input:
+    def controls(self) -> Input:
         shape = self._store.schema.controls
         state = self._store.role.guard.run(self._think) or self._held
         self._held = shape.held(state)
@@ -39,21 +39,29 @@ class Bot:
 
 
 class Seats:
-    def __init__(self, store: TrueStore, secret: bytes) -> None:
+    def __init__(self, broadcast: Broadcast, secret: bytes) -> None:
+        store = broadcast.store
         self.taken: dict[int, Session | Bot] = {}
         """By player id."""
+        self.sessions: list[Session] = []
+        self.bots: list[Bot] = []
+        """The seats by kind. Each change makes new lists, so it is safe to walk them."""
         self.audience: list[Session] = []
         """Those who are sent snapshots: seated, or leaving with calls still to be sent."""
         self._store = store
         self._role = store.role
         self._secret = secret
-        self._format = Format(store.schema)
+        self._broadcast = broadcast
         self._joining: list[Session] = []
+        self._everyone: frozenset[Session] | None = None
         self._last_player = 0
         self._role.seeds[EVERYONE] = self._seed(0)
 
-    def sessions(self) -> list[Session]:
-        return [seat for seat in self.taken.values() if isinstance(seat, Session)]
+    def everyone(self) -> frozenset[Session]:
+        """Who gets a call to all that is made now."""
+        if self._everyone is None:
+            self._everyone = frozenset(s for s in self.sessions if s.player.connected)
+        return self._everyone
 
     def session_of(self, player: Player | None) -> Session | None:
         seat = self.taken.get(player.id) if player else None
@@ -68,7 +76,7 @@ class Seats:
         player = old.player if old else self._new_player()
         player.key, player.connected = key, True
         self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
-        session = Session(connection, player, self._store, self._format)
+        session = Session(connection, player, self._broadcast)
         if old:
             old.connection.abort(Cause.REPLACED, "this player has connected from somewhere else")
             for call in old.calls:
@@ -76,6 +84,7 @@ class Seats:
                 session.calls.append(call)
         if player.id in self.taken:
             self.taken[player.id] = session
+            self._sort()
             self.audience.append(session)
         else:
             self._joining = [*(s for s in self._joining if s is not old), session]
@@ -89,12 +98,17 @@ class Seats:
         return bot.player
 
     def come_and_go(self) -> None:
-        for seat in list(self.taken.values()):
-            # The calls that a client made before it closed are run first.
-            ended = seat.connection.ending if isinstance(seat, Session) and not seat.calls else None
-            if why := seat.farewell or ended:
-                self._unseat(seat, why)
-        self.audience = [session for session in self.audience if not session.connection.ending]
+        leaving = [session for session in self.audience if session.may_be_leaving()]
+        if leaving or self.bots:
+            for seat in list(self.taken.values()):
+                # The calls that a client made before it closed are run first.
+                done = isinstance(seat, Session) and not seat.calls and seat.connection.ending
+                if why := seat.farewell or done:
+                    self._unseat(seat, why)
+        for session in leaving:
+            if session.connection.ending and self.taken.get(session.player.id) is not session:
+                self.audience.remove(session)
+                session.feeds.close()
         while self._joining:
             self.audience.append(self._joining.pop(0))
             self._seat(self.audience[-1])
@@ -105,6 +119,11 @@ class Seats:
         for seat in list(self.taken.values()):
             seat.farewell = seat.farewell or farewell
             self._unseat(seat, seat.farewell)
+
+    def _sort(self) -> None:
+        self.sessions = [seat for seat in self.taken.values() if isinstance(seat, Session)]
+        self.bots = [seat for seat in self.taken.values() if isinstance(seat, Bot)]
+        self._everyone = None
 
     def _is_full(self) -> bool:
         game = self._store.game
@@ -120,6 +139,7 @@ class Seats:
 
     def _seat(self, seat: Session | Bot) -> None:
         self.taken[seat.player.id] = seat
+        self._sort()
         self._store.game._tw_players.append(seat.player)
         log.info("player %d joined%s", seat.player.id, "" if seat.player.key else " as a bot")
         self._role.guard.run(self._store.game.on_join, seat.player)
@@ -127,11 +147,12 @@ class Seats:
     def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
         player, store = seat.player, self._store
         log.info("player %d left: %a", player.id, why.reason)
-        player.connected = False
+        player.connected, self._everyone = False, None
         store.game._tw_players.remove(player)
         self._role.guard.run(store.game.on_leave, player)
         for entity in store.all(Entity):
             if entity.owner is player:
                 store.despawn(entity)
         del self.taken[player.id]
+        self._sort()
         store.player_left()

@@ -3,10 +3,10 @@
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from tickwire.play.authority import Authority
+from tickwire.play.peers import Peer, Peers
 from tickwire.play.session import Session
 from tickwire.play.time_delay import Hold, even_out
 from tickwire.replication.messages import Topic, begin
@@ -15,7 +15,6 @@ from tickwire.transport import packets
 from tickwire.transport.acks import ACK_DELAY
 from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause
-from tickwire.transport.connection import Connection
 from tickwire.transport.handshake import Arrival, Entropy, Listener
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
@@ -25,16 +24,6 @@ log = logging.getLogger("tickwire")
 
 MAX_CATCH_UP = 0.25
 """After a stall the server runs this many seconds of ticks at once, and gives up the rest."""
-
-
-@dataclass(slots=True)
-class _Peer:
-    connection: Connection
-    address: Any
-    session: Session | None
-    """None while a refusal is being delivered."""
-    hold: Hold | None
-    """Only with `even_latency`."""
 
 
 class ServerCore(Generic[G]):
@@ -50,17 +39,16 @@ class ServerCore(Generic[G]):
         self._schema = schema_of(game)
         self.game: G = game if isinstance(game, Game) else game()
         self._guard = Guard(on_error)
-        self._peers: dict[int, _Peer] = {}
+        self._peers = Peers(self._schema.tick_rate)
         self._listener = Listener(
-            entropy, secret, password, self.game.connection_timeout, self._peers.__contains__
+            entropy, secret, password, self.game.connection_timeout, self._peers.by_id.__contains__
         )
         self.key = self._listener.key
         self._authority = Authority(self.game, entropy(32), self._guard)
         # Asked only now, because on_start may take a while to load a level.
-        self._began = self._polled_at = clock()
+        self._began = self._polled_at = self._peers.origin = clock()
         self._slipped = 0
         self._closing = False
-        self._datagrams: list[tuple[bytes, Any]] = []
 
     @property
     def next_tick_at(self) -> float:
@@ -76,35 +64,32 @@ class ServerCore(Generic[G]):
     @property
     def _poll_at(self) -> float:
         acks_due = self._polled_at + ACK_DELAY
-        return acks_due if self._closing else min(self.next_tick_at, acks_due)
+        if self._closing:
+            return acks_due
+        # An ack can wait a little longer for a tick that is near.
+        return acks_due if acks_due + ACK_DELAY * 0.75 < self.next_tick_at else self.next_tick_at
+
+    @property
+    def clients(self) -> int:
+        return len(self._peers.by_id)
 
     @property
     def closed(self) -> bool:
-        return self._closing and not self._peers
+        return self._closing and not self._peers.by_id
 
     def handle_datagram(self, datagram: bytes, address: Any, now: float) -> None:
         id = packets.connection_id(datagram)
         if id is None:
             if not self._closing:
                 self._handle_handshake(datagram, address, now)
-        elif (peer := self._peers.get(id)) and peer.hold:
-            peer.hold.incoming.add((datagram, address), peer.hold.until(now))
-            self._release(peer, peer.hold, now)
-        elif peer:
-            self._handle_packet(peer, datagram, address, now)
-
-    def _handle_packet(self, peer: _Peer, datagram: bytes, address: Any, now: float) -> None:
-        if received := peer.connection.handle_packet(datagram, now):
-            if received.newest:
-                peer.address = address
-            if peer.session:
-                peer.session.handle(received, min(self._time(now), self._authority.tick + 1))
+        else:
+            self._peers.handle(id, datagram, address, now)
 
     def advance(self, now: float) -> None:
         """Run the ticks that are due, and queue what there is to send."""
         self._guard.now = now
-        for peer, hold in self._holds():
-            self._release(peer, hold, now)
+        for peer, _ in self._holds():
+            self._peers.release(peer, now)
         due = 0 if self._closing else math.floor(self._time(now) + 1e-6) - self._authority.tick
         if due <= 0 and now < self._poll_at - 1e-9:
             return
@@ -114,25 +99,13 @@ class ServerCore(Generic[G]):
             self._authority.run_tick(self._slipped)
             self._even_out()
         self._polled_at = now
-        for id, peer in list(self._peers.items()):
-            for datagram in peer.connection.poll_packets(now):
-                if peer.hold:
-                    peer.hold.outgoing.add(datagram, peer.hold.until(now))
-                else:
-                    self._datagrams.append((datagram, peer.address))
-            if peer.hold:
-                self._release(peer, peer.hold, math.inf if peer.connection.closed else now)
-            if peer.connection.closed:
-                del self._peers[id]
+        self._peers.origin = self._began + self._slipped / self._schema.tick_rate
+        self._peers.next_tick = self._authority.tick + 1
+        self._peers.poll(now)
 
-    def _holds(self) -> list[tuple[_Peer, Hold]]:
-        peers = self._peers.values() if self.game.even_latency else ()
+    def _holds(self) -> list[tuple[Peer, Hold]]:
+        peers = self._peers.by_id.values() if self.game.even_latency else ()
         return [(peer, peer.hold) for peer in peers if peer.hold]
-
-    def _release(self, peer: _Peer, hold: Hold, now: float) -> None:
-        for datagram, address in hold.incoming.release(now):
-            self._handle_packet(peer, datagram, address, now)
-        self._datagrams += [(each, peer.address) for each in hold.outgoing.release(now)]
 
     def _even_out(self) -> None:
         dt, players = self._schema.dt, []
@@ -145,7 +118,7 @@ class ServerCore(Generic[G]):
         even_out(players, self.game.even_latency, dt)
 
     def poll_datagrams(self) -> list[tuple[bytes, Any]]:
-        datagrams, self._datagrams = self._datagrams, []
+        datagrams, self._peers.datagrams = self._peers.datagrams, []
         return datagrams
 
     def close(self, reason: str) -> None:
@@ -162,11 +135,11 @@ class ServerCore(Generic[G]):
         if isinstance(result, Arrival):
             session = self._admit(result)
             hold = Hold() if session and self.game.even_latency else None
-            self._peers[result.connection.id] = _Peer(result.connection, address, session, hold)
+            self._peers.by_id[result.connection.id] = Peer(result.connection, address, session, hold)
             if result.connection.ending:
                 log.info("refused %s: %s", address, result.connection.ending.reason)
         elif result:
-            self._datagrams.append((result, address))
+            self._peers.datagrams.append((result, address))
 
     def _admit(self, arrival: Arrival) -> Session | None:
         connection = arrival.connection

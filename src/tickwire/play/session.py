@@ -1,21 +1,20 @@
 """The server's dealings with one connected client."""
 
-from collections import deque
-from collections.abc import Iterator
-
-from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.buffers import Malformed
 from tickwire.latency.claims import Claims
 from tickwire.latency.commands import Command
 from tickwire.latency.input_buffer import InputBuffer
 from tickwire.latency.prediction import check_of
 from tickwire.latency.rewind import Rewind
-from tickwire.replication.calls import CallSender
-from tickwire.replication.capture import Capture
+from tickwire.replication.broadcast import Broadcast
+from tickwire.replication.calls import CallSender, Outgoing
 from tickwire.replication.feeds import Feeds
 from tickwire.replication.messages import CallMessage, Topic
+from tickwire.replication.packing import unpacked
 from tickwire.replication.parcels import ParcelSender
-from tickwire.replication.records import Format, Header
+from tickwire.replication.records import Header
 from tickwire.replication.sender import SnapshotSender
+from tickwire.replication.sight import Sight
 from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.schema.inputs import Input
 from tickwire.transport.channels import Backlog
@@ -27,25 +26,26 @@ from tickwire.world.store import Store
 
 
 class Session:
-    def __init__(
-        self, connection: Connection, player: Player, store: Store, format: Format
-    ) -> None:
+    def __init__(self, connection: Connection, player: Player, broadcast: Broadcast) -> None:
         self.connection = connection
         self.player = player
-        self.calls: deque[CallMessage] = deque()
+        self.calls: list[CallMessage] = []
         """From the client, for the next tick."""
         self.farewell: Disconnected | None = None
         """Set to close the connection after the calls that have been made to it."""
-        game, schema, role = store.game, store.schema, store.role
-        max_rewind = round(game.max_rewind * schema.tick_rate)
-        self._store = store
-        self._seeds = (role.seeds[slot_of(player.id)], role.seeds[EVERYONE])
-        self._claims = Claims(schema, max_rewind, player.inputs)
-        self._inputs = InputBuffer(schema, role.tick, self._claims, player.inputs)
-        self._parcels = ParcelSender(connection)
-        self._feeds = Feeds(schema, player.id, self._parcels, max_rewind)
-        self._sender = SnapshotSender(format, self._feeds, game.send_budget / schema.send_rate)
-        self.outgoing = CallSender(connection, self._feeds)
+        store = self._store = broadcast.store
+        game, schema, role, slot = store.game, store.schema, store.role, slot_of(player.id)
+        connection.pacer.interval = 1 / schema.send_rate
+        self._id, self._own_seed = player.id, role.seeds[slot]
+        self._presence = player._tw_presence
+        self._shared_seed = role.seeds[EVERYONE]
+        self._claims = Claims(schema, broadcast.capture.rewind_ticks, player.inputs)
+        self.inputs = InputBuffer(schema, role.tick, self._claims, player.inputs)
+        self._parcels = ParcelSender(connection, schema)
+        self.feeds = Feeds(broadcast.capture, broadcast.survey, player.id, self._parcels)
+        self._sight = Sight(broadcast.survey, player, self.feeds)
+        self._sender = SnapshotSender(schema, broadcast.desk, self.feeds, game.send_budget)
+        self._outgoing = CallSender(connection, self.feeds, self._sight, slot)
         self._rewind: Rewind | None = None
         self._rewound_for: Command | None = None
         self._last_sent = 0
@@ -56,55 +56,83 @@ class Session:
             self._claims.acknowledged(part.tick, time)
         try:
             for message in received.messages:
-                reader = Reader(message)
+                reader = unpacked(message)
                 if reader.byte() != Topic.CALL:
                     raise Malformed("a client may send only calls")
                 self.calls.append(CallMessage.decode(reader, self._store.schema))
             if received.state:
-                self._inputs.read(received.state, time)
+                self.inputs.read(received.state, time)
         except Malformed as error:
             self.connection.abort(Cause.PROTOCOL, f"the client broke the protocol: {error}")
 
-    def controls(self, tick: int) -> Input:
-        self.player.rtt = self.connection.departures.rtt
-        return self._store.schema.controls.from_wire(self._inputs.take(tick).state, self._store)
+    def begin_tick(self, tick: int) -> bool:
+        """Returns whether there are calls or fixes to be taken."""
+        self._presence.rtt = self.connection.departures.rtt
+        self.inputs.take(tick)
+        return len(self.calls) > 0 or self.inputs.has_fixes
 
-    def fixes(self) -> Iterator[tuple[Player, int, bytes]]:
-        return ((self.player, each.tick, each.fixes) for each in self._inputs.take_fixes())
+    def may_be_leaving(self) -> bool:
+        return self.farewell is not None or self.connection.ending is not None
+
+    def controls(self) -> Input:
+        shape = self._store.schema.controls
+        controls: Input = shape.from_wire(self.inputs.current.state, self._store)
+        return controls
 
     @property
     def moment(self) -> Moment:
         """What the player saw when giving this tick's input, as far back as is allowed."""
-        return self._claims.capped(self._inputs.current, self._last_sent)
+        return self._claims.capped(self.inputs.current, self._last_sent)
 
     def seen(self) -> Store:
         if self._rewind is None:
-            self._rewind = Rewind(self._store, self.player, self._feeds.tracks)
-        if self._rewound_for is not self._inputs.current:
-            self._rewound_for = self._inputs.current
+            self._rewind = Rewind(self._store, self.player, self.feeds.ledger.tracks)
+        if self._rewound_for is not self.inputs.current:
+            self._rewound_for = self.inputs.current
+            self.feeds.ledger.catch_up()
             self._rewind.look(self.moment)
         return self._rewind
 
-    def send(self, capture: Capture, slipped: int, *, last: bool) -> None:
+    def send(self, tick: int, calls: list[Outgoing], slipped: int, last: bool) -> None:
         """A snapshot, the calls that go with it, and then any farewell."""
-        if self.connection.ending:
+        connection = self.connection
+        if connection.ending is not None:
             return
         try:
-            self._feeds.choose(capture, self.outgoing.named)
-            self._parcels.flush()
-            self.outgoing.flush(capture.tick, everything=last)
+            self._sight.look()
+            for call in calls:
+                if self in call.audience:
+                    self._outgoing.add(call)
+            self.feeds.choose()
+            if self.feeds.has_fitted:
+                self._parcels.flush()
+            if self._outgoing.waiting:
+                self._outgoing.flush(tick, last)
         except Backlog as error:
-            self.connection.abort(Cause.BACKLOG, f"the client cannot keep up: {error}")
+            connection.abort(Cause.BACKLOG, f"the client cannot keep up: {error}")
             return
-        header = Header(capture.tick)
-        header.player, header.slipped = self.player.id, slipped
-        header.own_seed, header.shared_seed = self._seeds
-        header.own_effects = self.outgoing.own_effects
-        header.report_tick, header.report_slack = self._inputs.report()
-        own = sorted(self._feeds.own, key=lambda feed: feed.source.id)
-        check = check_of((feed.layout, self._feeds.exact(feed)) for feed in own)
-        for part in self._sender.send(header, self._inputs.current.check != check):
-            self.connection.send_state(part.payload, part)
-        self._last_sent = capture.tick
-        if self.farewell and not self.outgoing.waiting:
-            self.connection.close(self.farewell.cause, self.farewell.reason)
+        affordable = self._sender.can_afford(connection.pacer.snapshot_rate())
+        if affordable or self.farewell is not None:
+            self._send_snapshot(tick, slipped)
+        if not affordable or self._sender.thinned:
+            self._presence.thinned += 1
+        if self.farewell is not None and not self._outgoing.waiting:
+            connection.close(self.farewell.cause, self.farewell.reason)
+
+    def _send_snapshot(self, tick: int, slipped: int) -> None:
+        header = Header(tick)
+        header.player, header.slipped = self._id, slipped
+        header.own_seed, header.shared_seed = self._own_seed, self._shared_seed
+        header.own_effects = self._outgoing.own_effects
+        self.inputs.report(header)
+        exact = len(self.feeds.own) > 0 and self.inputs.current.check != self._check()
+        self._sender.send(header, exact, self._sight.eyes, self.connection)
+        self._last_sent = tick
+
+    def _check(self) -> int:
+        by_id = {feed.source.id: feed for feed in self.feeds.own}
+        states = []
+        for id in sorted(by_id):
+            feed = by_id[id]
+            states.append((feed.source.reading.shelf.layout, self.feeds.exact(feed)))
+        return check_of(states)

@@ -114,4 +114,5 @@ class Timeline:
         moments = [command.moment for command in self.predictor.commands.values()]
         # Curves and extrapolation look at the two states before the one at the moment.
         earliest = min(moment.before for moment in (self.moment, *moments))
-        self._receiver.needed_from = earliest - self._schema.ticks(4 / self._schema.send_rate)
+        reach = self._schema.ticks(4 / self._schema.send_rate) + self._schema.longest_glide
+        self._receiver.needed_from = earliest - reach

@@ -3,90 +3,143 @@
 A handler must find the world as it was when the call was made, or later. So a call goes out with a
 snapshot, and lists the changes to its entities that the client may not have yet. An ordered one
 also waits here, with all that follow it, while a long value of theirs is still being delivered.
+
+To a client, an entity that it cannot see is like one that has gone: a call on it is not sent.
 """
 
 from collections import deque
-from dataclasses import dataclass, field, replace
+from collections.abc import Container
+from dataclasses import replace
 from typing import Any
 
 from tickwire.replication.capture import Source
+from tickwire.replication.censor import Lookup
 from tickwire.replication.feeds import Feeds
 from tickwire.replication.messages import MAX_AWAITS, CallMessage, Reply, Topic
+from tickwire.replication.packing import Body, body_of
+from tickwire.replication.sight import Sight
+from tickwire.schema.ids import EVERYONE, NOBODY
+from tickwire.schema.references import Person
+from tickwire.schema.signatures import Arguments
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.connection import Connection
 from tickwire.world.store import GAME_ID
 
 
-@dataclass(slots=True)
 class Outgoing:
     """One call or reply, shared by all who are sent it."""
 
-    message: CallMessage | Reply
-    entities: list[Any]
-    """Those that it names."""
-    sources: list[Source] = field(default_factory=list)
-    captured_at: int = 0
-    encoded: dict[object, bytes] = field(default_factory=dict)
+    def __init__(
+        self,
+        message: CallMessage | Reply,
+        target: Any,
+        arguments: Arguments,
+        audience: Container[Any],
+        public: bool = False,
+        slot: int = NOBODY,
+    ) -> None:
+        """`target` is None for the game. `slot` says who may have predicted it."""
+        self.message = message
+        self.audience = audience
+        self.slot = slot
+        self.entities = [each for each in arguments.referents if not isinstance(each, Person)]
+        """Those that it names, from its target on."""
+        self.has_target = target is not None
+        if self.has_target:
+            self.entities.insert(0, target)
+        self.sources: list[Source] = []
+        self.captured_at = 0
+        self.size = sum([len(data) for _, data in arguments.values]) + BOOKKEEPING_BYTES
+        self._arguments = arguments
+        self._public = public
+        self._body: Body | None = None
+        self._whole: dict[bytes, bytes] = {}
 
-    @property
-    def size(self) -> int:
-        data = self.message.data if isinstance(self.message, Reply) else self.message.arguments
-        return len(data) + BOOKKEEPING_BYTES
+    def after(self, start: bytes) -> bytes:
+        if self._body is None:
+            reliable = isinstance(self.message, Reply) or self.message.rpc.reliable
+            self._body = body_of(self._arguments, public=self._public, reliable=reliable)
+        if start not in self._whole:
+            self._whole[start] = self._body.after(start)
+        return self._whole[start]
+
+    def naming_only(self, sources: list[Source]) -> "Outgoing | None":
+        """A copy for a client that can see only these, or None if it cannot be run there."""
+        entities = {source.id: source.entity for source in sources}
+        players = {p.id: p for p in self._arguments.referents if isinstance(p, Person)}
+        names: Any = Lookup(entities.get, players.get)
+        arguments = self._arguments.among(names)
+        if arguments is None and isinstance(self.message, Reply):
+            arguments = Arguments([(self._arguments.values[0][0], b"\0")], [])
+        if arguments is None:
+            return None
+        copy = Outgoing(self.message, None, arguments, (), False, self.slot)
+        copy.sources, copy.captured_at = sources, self.captured_at
+        return copy
 
 
 class CallSender:
-    def __init__(self, connection: Connection, feeds: Feeds) -> None:
+    def __init__(self, connection: Connection, feeds: Feeds, sight: Sight, slot: int) -> None:
         self.own_effects = 0
         """How many effects the client has been sent that it may have predicted."""
-        self.named: list[Source] = []
+        self.waiting = False
         self._connection = connection
         self._feeds = feeds
-        self._new: list[tuple[Outgoing, bool]] = []
+        self._sight = sight
+        self._slot = slot
+        self._new: list[Outgoing] = []
         self._held: deque[Outgoing] = deque()
         self._held_bytes = 0
 
-    @property
-    def waiting(self) -> bool:
-        return bool(self._held)
+    def add(self, outgoing: Outgoing) -> None:
+        """After the player's sight has been brought up to date, and before the feeds choose."""
+        if outgoing.has_target and not self._sight.sees(outgoing.sources[0]):
+            return
+        visible = [source for source in outgoing.sources if self._sight.sees(source)]
+        whole = len(visible) == len(outgoing.sources)
+        theirs = outgoing if whole else outgoing.naming_only(visible)
+        if theirs is not None:
+            for source in visible:
+                self._feeds.name(source)
+            self._new.append(theirs)
+            self.waiting = True
 
-    def add(self, outgoing: Outgoing, *, own_effect: bool) -> None:
-        self._new.append((outgoing, own_effect))
-        self.named += outgoing.sources
-
-    def flush(self, tick: int, *, everything: bool) -> None:
+    def flush(self, tick: int, everything: bool) -> None:
         """After the feeds have chosen this tick's snapshot. May raise `Backlog`."""
-        new, self._new, self.named = self._new, [], []
-        for outgoing, own_effect in new:
+        new, self._new = self._new, []
+        for outgoing in new:
             message = outgoing.message
-            if own_effect and isinstance(message, CallMessage):
+            if isinstance(message, CallMessage) and outgoing.slot in (EVERYONE, self._slot):
                 # In order, so that a count says which have arrived; with the tick that raised it.
                 self.own_effects += 1
-                self._connection.send(message.encode(Topic.OWN_EFFECT), Delivery.ORDERED)
+                data = outgoing.after(message.start(Topic.OWN_EFFECT))
+                self._connection.send(data, Delivery.ORDERED)
             elif isinstance(message, Reply) or message.rpc.ordered:
                 self._held.append(outgoing)
                 self._held_bytes += outgoing.size
             else:
                 self._send(outgoing, tick)
         while self._held and (everything or self._is_ready(self._held[0])):
-            self._held_bytes -= self._held[0].size
-            self._send(self._held.popleft(), tick)
+            outgoing = self._held.popleft()
+            self._held_bytes -= outgoing.size
+            self._send(outgoing, tick)
+        self.waiting = len(self._held) > 0
         if self._held_bytes > MAX_BACKLOG:
             raise Backlog("over 64 MiB of calls are waiting for a long value to arrive")
 
     def _ids(self, outgoing: Outgoing) -> list[int]:
-        return [GAME_ID, *(source.id for source in outgoing.sources)]
+        return [GAME_ID, *[source.id for source in outgoing.sources]]
 
     def _is_ready(self, outgoing: Outgoing) -> bool:
-        return all(self._feeds.shows(id, outgoing.captured_at) for id in self._ids(outgoing))
+        return all([self._feeds.shows(id, outgoing.captured_at) for id in self._ids(outgoing)])
 
     def _send(self, outgoing: Outgoing, tick: int) -> None:
         message = outgoing.message
         if isinstance(message, Reply):
-            self._connection.send(replace(message, tick=tick).encode(), Delivery.ORDERED)
-            return
-        ids = dict.fromkeys(self._ids(outgoing) if message.rpc.reliable else ())
-        changes = [(id, self._feeds.unacknowledged_change(id)) for id in ids]
-        awaits = tuple(change for change in changes if change[1])[:MAX_AWAITS]
-        if (tick, awaits) not in outgoing.encoded:
-            outgoing.encoded[tick, awaits] = replace(message, tick=tick, awaits=awaits).encode()
-        self._connection.send(outgoing.encoded[tick, awaits], message.delivery)
+            start, delivery = replace(message, tick=tick).start(), Delivery.ORDERED
+        else:
+            ids = dict.fromkeys(self._ids(outgoing) if message.rpc.reliable else ())
+            changes = [(id, self._feeds.unacknowledged_change(id)) for id in ids]
+            awaits = tuple([change for change in changes if change[1]][:MAX_AWAITS])
+            start, delivery = replace(message, tick=tick, awaits=awaits).start(), message.delivery
+        self._connection.send(outgoing.after(start), delivery)

@@ -1,162 +1,221 @@
-"""The work of a snapshot that is the same for every client: reading and quantising the world.
+# cython: wraparound=False
+"""The work of a snapshot that is the same for every client: reading and quantising what changed.
 
-States are immutable and shared by all clients. An entity that has not changed keeps the very same
-state object, so "has it changed?" is usually a comparison of two pointers.
+Versions are shared by all clients. An entity that has not changed keeps the very same one, so
+"has it changed?" is a comparison of two integers.
 """
 
-import math
 from typing import Any
 
 from tickwire.codec.lanes import State
+from tickwire.codec.versions import Shelf, Versions
+from tickwire.replication.parcels import inline_limit
+from tickwire.replication.rates import Throttle, throttle_for
 from tickwire.replication.reckoning import Reckoner, Reckoning
 from tickwire.schema.ids import NOBODY
-from tickwire.schema.motion import DeadReckoning
-from tickwire.schema.shape import OWNER, TELEPORTS, Shape
-from tickwire.world.columns import BlobColumn
+from tickwire.schema.motion import POSITION, DeadReckoning
+from tickwire.schema.shape import OWNER, TELEPORTS
 from tickwire.world.history import NEVER
 from tickwire.world.store import TrueStore
 from tickwire.world.table import Table
+
+_BASELINE_SECONDS = 1.0
+"""How much longer than a rewind can reach a version lasts."""
+_NEVER, _NOBODY, _OWNER = NEVER, NOBODY, OWNER
+
+
+class Reading:
+    """How the entities of one type are captured."""
+
+    def __init__(self, table: Table, store: TrueStore) -> None:
+        self.table, self.shape = table, table.shape
+        self.importance = getattr(table.shape.cls, "importance", 1.0) if table.index else 1.0
+        self.has_position = bool(table.shape.axes) and table.index > 0
+        self.has_secrets = any(field.audience == "owner" for field in table.shape.sent)
+        self.shelf = Shelf(table.shape.layout)
+        self.inline_limit = inline_limit(table.shape.layout)
+        layout = table.shape.layout
+        masked = table.shape.for_others((b"",) * len(layout.lanes), in_steps=True)
+        self.has_long_defaults = any([len(masked[at]) > self.inline_limit for at in layout.blobs])
+        self.x, self.y, self.z = [
+            table.by_name[name] if name in table.shape.axes else None for name in POSITION
+        ]
+        self.throttle: Throttle | None = throttle_for(store.schema, table.index)
+        self.reckoning: Any = None
+        if isinstance(table.shape.motion, DeadReckoning):
+            self.reckoning = Reckoning(table.shape, store.schema.dt, store.role.guard)
+        self.is_drawn_as_is = self.throttle is None and self.reckoning is None
 
 
 class Source:
     """One entity, as of the last capture."""
 
-    def __init__(self, entity: Any, table: Table) -> None:
+    def __init__(self, entity: Any, reading: Reading) -> None:
+        self.entity = entity
+        self.reading = reading
         self.id = entity._tw_place.id
-        self.type = table.index
-        self.shape = table.shape
-        self.attributes = vars(entity)
-        self.owner = 0
-        self.predictor = NOBODY
-        self.gone = NEVER
+        self.type = reading.table.index
+        self.owner = -1
+        self.predictor = _NOBODY
+        self.gone = _NEVER
+        self.captured = -1
+        self.x = self.y = self.z = 0.0
         self.exact: State = ()
-        self.truth_for_owner: State = ()
-        self.truth_for_others: State = ()
+        """Only if someone predicts it."""
+        self.truth_for_owner = self.truth_for_others = 0
         """For those who predict it, and check every field on every snapshot."""
-        self.for_owner: State = ()
-        self.for_others: State = ()
+        self.for_owner = self.for_others = 0
         """For those who draw it: after field rates and dead reckoning."""
-        self.due: dict[int, int] = {}
-        """For each field with a rate, by first lane: the tick from which it may change again."""
+        self.revised = False
+        """Whether its last capture changed any of those."""
+        self.has_long_values = self.has_references = False
+        """If either, what a client is sent may have to be made to fit."""
+        self.patience = 0
+        """The ticks to wait for an ack before the last change is sent again."""
+        self.clocks: Any = None
         self.reckoner: Reckoner | None = None
-        self.restless = False
-        """Whether what is sent can change even if the entity does not."""
+        self.sleepers: set[Any] | None = None
+        """The feeds that are up to date, and must be woken by a change."""
+        self.bodies: Any = None
+        """Of its parcels."""
+        self.entry: Any = None
+        """In the survey."""
 
 
 class Capture:
     def __init__(self, store: TrueStore) -> None:
         self.sources: dict[int, Source] = {}
+        self.rewind_ticks = round(store.game.max_rewind * store.schema.tick_rate)
+        spare = store.schema.ticks(_BASELINE_SECONDS + 4 / store.schema.send_rate)
+        self.versions = Versions(self.rewind_ticks + store.schema.longest_glide + spare)
+        self.tick = self.previous_tick = self._snapshots = 0
         self.new: list[Source] = []
-        self.tick = 0
+        self.changed: list[Source] = []
+        """Those that may have, with the new."""
+        self.gone: list[Source] = []
         self.given_fixes: dict[int, State] = {}
         """By id: the fixes of the entities that their owners move, to be passed on as they are."""
-        self._reckonings = [
-            Reckoning(shape, store.schema.dt, store.role.guard)
-            if isinstance(shape.motion, DeadReckoning)
-            else None
-            for shape in store.schema.shapes
-        ]
         self._store = store
-        self._rates = [
-            [
-                (shape.lanes_of[field.name], math.ceil(store.schema.tick_rate / field.rate))
-                for field in shape.sent
-                if field.rate
-            ]
-            for shape in store.schema.shapes
-        ]
+        self._readings = [Reading(table, store) for table in store.tables]
+        self._restless: list[Source] = []
+        """Those for which what is sent can change even if the entity does not."""
 
     def take(self, tick: int) -> None:
         """The store has been settled, so its tables have no holes."""
-        self.tick = tick
-        self.new = []
-        for id in self._store.despawned:
-            source = self.sources.pop(id, None)
+        self.previous_tick, self.tick, self.versions.tick = self.tick, tick, tick
+        self._snapshots += 1
+        self.new, self.changed, self.gone = [], [], []
+        self._come_and_go()
+        restless, self._restless = self._restless, []
+        for reading in self._readings:
+            for handle in reading.table.changed():
+                self._capture(handle._tw_place.source)
+        for source in self.new + restless:
+            if source.captured != tick and source.gone == _NEVER:
+                self._capture(source)
+
+    def _come_and_go(self) -> None:
+        for handle in self._store.despawned:
+            source, handle._tw_place.source = handle._tw_place.source, None
             if source is not None:
-                source.gone = tick
-        self._store.despawned.clear()
-        for table in self._store.tables:
-            for handle in table.rows:
-                source = self.sources.get(handle._tw_place.id)
-                if source is None:
-                    source = self.sources[handle._tw_place.id] = Source(handle, table)
-                    self.new.append(source)
-                try:
-                    exact = table.save(handle)
-                except Exception:
-                    exact = self._repaired(table, handle)
-                if source.restless or exact != source.exact:
-                    self._update(source, table, exact)
+                self._end(source)
+                self.gone.append(self.sources.pop(source.id))
+        for handle in self._store.spawned:
+            if handle._tw_place.row >= 0:
+                source = Source(handle, self._readings[self._store.table_of(handle).index])
+                handle._tw_place.source = self.sources[source.id] = source
+                self.new.append(source)
+        self._store.spawned, self._store.despawned = [], []
 
     def source_of(self, entity: Any) -> Source:
         """For an entity that a call names. One that has gone is given its final state."""
         source = self.sources.get(entity.id)
         if source is None:
-            table = self._store.table_of(entity)
-            source = Source(entity, table)
-            source.gone = self.tick
-            values = [getattr(entity, field.name) for field in table.shape.fields]
-            self._update(source, table, table.shape.exact_state(values))
+            reading = self._readings[self._store.table_of(entity).index]
+            source, shape = Source(entity, reading), reading.shape
+            source.x, source.y, source.z = position_of(entity)
+            values = [getattr(entity, field.name) for field in shape.fields]
+            truth = shape.layout.quantise(shape.exact_state(values))
+            self._publish(source, truth, truth)
+            self._end(source)
+            source.has_references = bool(shape.referring)
         return source
 
-    def _update(self, source: Source, table: Table, exact: State) -> None:
-        shape: Shape = table.shape
-        truth = shown = shape.layout.quantise(exact)
-        source.restless = False
-        if self._rates[table.index] and source.exact:
-            shown = self._at_their_rates(source, shown)
-        if self._reckonings[table.index] is not None and source.gone == NEVER:
-            shown = self._reckoned(source, shown, exact)
-        if truth[OWNER] != source.owner or not source.exact:
-            source.owner = truth[OWNER]
-            source.predictor = shape.predictor(source.id, source.owner)
-        source.exact = exact
-        if truth != source.truth_for_owner:
-            source.truth_for_owner = truth
-            source.truth_for_others = self._masked(source, truth, source.truth_for_others)
-        if shown is truth:
-            source.for_owner, source.for_others = source.truth_for_owner, source.truth_for_others
-        elif shown != source.for_owner:
-            source.for_owner = shown
-            source.for_others = self._masked(source, shown, source.for_others)
+    def state(self, source: Source, version: int) -> State:
+        return self.versions.state(source.reading.shelf.layout, version)
 
-    def _masked(self, source: Source, wire: State, before: State) -> State:
-        masked: State = source.shape.for_others(wire, in_steps=True)
-        return before if masked == before else masked
+    def _end(self, source: Source) -> None:
+        source.gone = self.tick
+        truths = (source.truth_for_owner, source.truth_for_others)
+        for version in dict.fromkeys((*truths, source.for_owner, source.for_others)):
+            self.versions.retire(source.reading.shelf, version)
+
+    def _capture(self, source: Source) -> None:
+        reading, handle = source.reading, source.entity
+        table, row = reading.table, handle._tw_place.row
+        source.captured = self.tick
+        self.changed.append(source)
+        source.x = 0.0 if reading.x is None else reading.x.number(row)
+        source.y = 0.0 if reading.y is None else reading.y.number(row)
+        source.z = 0.0 if reading.z is None else reading.z.number(row)
+        try:
+            truth = shown = table.quantise(handle)
+        except Exception:
+            for error in table.repair(handle):
+                self._store.role.guard.report(error)
+            truth = shown = table.quantise(handle)
+        restless = reading.reckoning is not None
+        if reading.throttle is not None:
+            before = self.state(source, source.for_owner) if source.for_owner else ()
+            shown = reading.throttle.apply(source, before, shown, self._snapshots)
+            restless = restless or shown is not truth
+        if reading.reckoning is not None:
+            shown = self._reckoned(source, shown, table.save(handle))
+        if restless:
+            self._restless.append(source)
+        self._publish(source, truth, shown)
+        if source.predictor != _NOBODY:
+            source.exact = table.save(handle)
+
+    def _publish(self, source: Source, truth: State, shown: State) -> None:
+        owner = truth[_OWNER]
+        if owner != source.owner:
+            source.owner = owner
+            source.predictor = source.reading.shape.predictor(source.id, owner)
+        reading, old_truth, old_shown = source.reading, source.truth_for_owner, source.for_owner
+        source.truth_for_owner = self.versions.revise(reading.shelf, old_truth, source.id, truth)
+        source.truth_for_others = self._masked(
+            source, truth, source.truth_for_owner, source.truth_for_others
+        )
+        if reading.is_drawn_as_is:
+            source.for_owner, source.for_others = source.truth_for_owner, source.truth_for_others
+        else:
+            source.for_owner = self.versions.revise(reading.shelf, old_shown, source.id, shown)
+            source.for_others = self._masked(source, shown, source.for_owner, source.for_others)
+        source.revised = source.truth_for_owner != old_truth or source.for_owner != old_shown
+        source.has_long_values = reading.has_long_defaults
+        for at in reading.shelf.layout.blobs:
+            if max(len(truth[at]), len(shown[at])) > reading.inline_limit:
+                source.has_long_values = True
+
+    def _masked(self, source: Source, wire: State, unmasked: int, before: int) -> int:
+        if not source.reading.has_secrets:
+            return unmasked
+        masked = source.reading.shape.for_others(wire, in_steps=True)
+        return self.versions.revise(source.reading.shelf, before, source.id, masked)
 
     def _reckoned(self, source: Source, wire: State, exact: State) -> State:
-        reckoning: Any = self._reckonings[source.type]
-        source.restless = True
+        reckoning = source.reading.reckoning
         fix = self.given_fixes.get(source.id)
         if fix is None or fix[TELEPORTS] != wire[TELEPORTS]:
             source.reckoner = source.reckoner or Reckoner(reckoning)
             source.reckoner.observe(self.tick, exact)
             fix = source.reckoner.fix
         shown: State = reckoning.with_fix(wire, fix)
+        source.patience = 0
         return shown
 
-    def _at_their_rates(self, source: Source, wire: State) -> State:
-        before = source.for_owner
-        items = list(wire)
-        for lanes, interval in self._rates[source.type]:
-            part = slice(lanes.start, lanes.stop)
-            if wire[part] == before[part]:
-                continue
-            if self.tick >= source.due.get(lanes.start, 0) or wire[TELEPORTS] != before[TELEPORTS]:
-                source.due[lanes.start] = self.tick + interval
-            else:
-                items[part] = before[part]
-                source.restless = True
-        return tuple(items)
 
-    def _repaired(self, table: Table, handle: Any) -> State:
-        """A list or dict grew past the limit, or was given a bad item behind its back."""
-        for column in table.columns:
-            if isinstance(column, BlobColumn):
-                try:
-                    column.save(handle._tw_place.row, [])
-                except Exception as error:
-                    error.add_note(f"{column.kind.label} goes back to the last value that was sent")
-                    self._store.role.guard.report(error)
-                    column.revert(handle._tw_place.row)
-        return table.save(handle)
+def position_of(entity: Any) -> list[float]:
+    axes = entity._tw_shape.axes
+    return [getattr(entity, name) if name in axes else 0.0 for name in POSITION]

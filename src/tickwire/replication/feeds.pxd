@@ -1,46 +1,61 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.codec.delta cimport Baselines
 from tickwire.replication.capture cimport Capture, Source
-from tickwire.replication.records cimport Record
-from tickwire.world.history cimport Track
+from tickwire.replication.feed cimport Feed
+from tickwire.replication.ledger cimport Ledger
+from tickwire.replication.survey cimport Survey
 
-
-@cython.final
-cdef class Feed(Track):
-    cdef readonly Source source
-    cdef readonly i64 alias
-    cdef i64 opened, changed, acked, rested, floor, complete_at
-    cdef object behind
-    cdef tuple wanted, state
-    cdef public bint sent
-    cdef bint named
+cdef i64 _NEVER, _EVERYONE
 
 
 @cython.final
 cdef class Feeds:
-    cdef readonly list tracks, own, others
-    cdef readonly i64 unacked_since, unready_since
-    cdef list _layouts, _by_alias, _free_aliases
-    cdef dict _by_id
-    cdef object _parcels, _retired
-    cdef i64 _player, _slot, _keep, _max_gap
-    @cython.locals(tick=i64, source=Source, feed=Feed)
-    cpdef choose(self, Capture capture, list named)
+    cdef list own, awake, by_alias, _free_aliases
+    cdef readonly Py_ssize_t others_due
+    cdef i64 cost, unacked_since, unready_since, _player, _slot
+    cdef bint has_fitted
+    cdef Ledger ledger
+    cdef Capture _capture
+    cdef Survey _survey
+    cdef object _tailor
+    cdef dict by_id
     @cython.locals(feed=Feed)
-    cdef Feed _open(self, Source source, i64 tick)
-    @cython.locals(source=Source, owned=bint, predicts=bint, wanted=tuple)
-    cdef _consider(self, Feed feed, i64 tick)
-    @cython.locals(state=tuple)
-    cdef _refresh(self, Feed feed, tuple wanted, i64 tick)
+    cpdef bint holds(self, id) except -1
     @cython.locals(feed=Feed)
-    cpdef bint shows(self, id, i64 tick) except -1
+    cpdef visible(self, id)
     @cython.locals(feed=Feed)
-    cpdef i64 unacknowledged_change(self, id)
-    cpdef tuple exact(self, Feed feed)
-    @cython.locals(source=Source, record=Record, base=Baselines, index=Py_ssize_t, earlier=i64)
-    cpdef Record record(self, Feed feed, i64 tick)
-    @cython.locals(index=Py_ssize_t, feed=Feed, state=tuple)
-    cpdef acknowledge(self, i64 tick, list feeds, list states)
-    cdef _retire(self, Feed feed)
+    cdef Feed show(self, Source source)
+    cdef _make_feeds(self)
+    @cython.locals(feed=Feed)
+    cdef Feed hide(self, Source source)
+    @cython.locals(feed=Feed)
+    cdef name(self, Source source)
+    @cython.locals(feed=Feed)
+    cdef _review_references_to(self, Source source)
+    @cython.locals(awake=list, kept=Py_ssize_t, index=Py_ssize_t, feed=Feed, tick=i64)
+    cdef choose(self)
+    @cython.locals(source=Source, owned=bint, predicts=bint, wanted=int)
+    cdef int _consider(self, Feed feed, i64 tick) except -1
+    @cython.locals(last=int, fresh=bint)
+    cdef int _consider_gone(self, Feed feed, int wanted, i64 tick) except -1
+    cdef int _mark_due(self, Feed feed) except -1
+    cdef int _refresh(self, Feed feed, int wanted, i64 tick) except -1
+    cdef int _fit(self, Feed feed, int wanted, i64 tick) except -1
+    cdef int _change(self, Feed feed, int state, i64 tick) except -1
+    @cython.locals(last=i64, brief=bint)
+    cdef int _end_rest(self, Feed feed) except -1
+    @cython.locals(feed=Feed)
+    cdef bint shows(self, id, i64 tick) except -1
+    @cython.locals(feed=Feed)
+    cdef i64 unacknowledged_change(self, id) except? 1234567
+    @cython.locals(source=Source, exact=tuple)
+    cdef tuple exact(self, Feed feed)
+    cdef acknowledge_absence(self, i64 tick, Feed feed, i64 since, bint had_state)
+    cdef int _retire(self, Feed feed) except -1
+    @cython.locals(feed=Feed)
+    cpdef close(self)
+
+
+@cython.locals(cost=int)
+cdef int _first_cost(tuple state) except -1

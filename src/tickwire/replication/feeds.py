@@ -1,200 +1,258 @@
-"""What one client has been told about each entity, and so what it is due.
+# cython: wraparound=False
+"""The feeds of one client, and so what it is due.
 
 An entity is due from when its state changes until the client acknowledges a packet that was sent
-after that. Nothing is ever resent: the next snapshot has the newer state.
+after that. Nothing is ever resent: the next snapshot has the newer state. A feed that is not due
+sleeps, and costs nothing.
 """
 
 import heapq
-from collections import deque
+from typing import Any
 
-from tickwire.codec.lanes import Layout, State
+from tickwire.codec.delta import MAX_INLINE
+from tickwire.codec.lanes import State
 from tickwire.replication.capture import Capture, Source
+from tickwire.replication.feed import Feed
+from tickwire.replication.ledger import Ledger
 from tickwire.replication.parcels import ParcelSender
-from tickwire.replication.records import Record
+from tickwire.replication.survey import Survey
+from tickwire.replication.tailor import Fitting, Tailor
 from tickwire.schema.ids import EVERYONE, slot_of
-from tickwire.schema.schema import Schema
-from tickwire.world.history import NEVER, Track
+from tickwire.world.history import NEVER
 
-_STALE_BASELINE_SENDS = 16
-"""A baseline this many snapshots before the next one says little about how things move now."""
-
-
-class Feed(Track):
-    """As a track, the states that the client has acknowledged."""
-
-    def __init__(self, layout: Layout, source: Source, alias: int, tick: int) -> None:
-        super().__init__(layout)
-        self.source = source
-        self.alias = alias
-        self.opened = tick
-        self.wanted: State = ()
-        self.state: State = ()
-        """`wanted`, except for parcels that are still on their way."""
-        self.behind = 0
-        """A bit for each blob lane of `state` that is not yet as wanted."""
-        self.complete_at = -1
-        """While there is one: the tick as of which all are."""
-        self.changed = tick
-        self.acked = -1
-        self.rested = -1
-        """The last snapshot that left the entity out because the client was up to date."""
-        self.floor = 0
-        """The client may forget states before the oldest that a record has named."""
-        self.sent = False
-        self.named = False
-        """A call names the entity, so its state must arrive even if it has gone."""
+_NEVER, _EVERYONE = NEVER, EVERYONE
 
 
 class Feeds:
-    def __init__(self, schema: Schema, player: int, parcels: ParcelSender, keep: int) -> None:
-        self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
+    def __init__(
+        self, capture: Capture, survey: Survey, player: int, parcels: ParcelSender
+    ) -> None:
         self.own: list[Feed] = []
         """Due, and predicted by this client."""
-        self.others: list[Feed] = []
-        """The rest that are due."""
-        self.unacked_since = NEVER
-        self.unready_since = NEVER
-        self._layouts = [shape.layout for shape in schema.shapes]
-        self._player = player
-        self._slot = slot_of(player)
-        self._parcels = parcels
-        self._keep = keep
-        self._max_gap = schema.ticks(_STALE_BASELINE_SENDS / schema.send_rate)
-        self._by_alias: list[Feed | None] = []
-        self._by_id: dict[int, Feed] = {}
+        self.awake: list[Feed] = []
+        """In order of alias. The others that are due are marked so."""
+        self.has_fitted = False
+        """Whether any state has been made to fit, so that there may be parcels."""
+        self.others_due = 0
+        self.cost = 0
+        """About how many bytes all that are due would take."""
+        self.unacked_since = self.unready_since = _NEVER
+        self.by_id: dict[int, Feed] = {}
+        self.by_alias: list[Feed] = []
+        self.ledger = Ledger(capture, survey.store.schema, self.by_id, self.by_alias)
+        self._capture = capture
+        self._survey = survey
+        self._player, self._slot = player, slot_of(player)
+        self._tailor = Tailor(capture, survey, parcels, self.visible)
         self._free_aliases: list[int] = []
-        self._retired: deque[Feed] = deque()
 
-    def choose(self, capture: Capture, named: list[Source]) -> None:
-        """Fill in `own` and `others` for this snapshot."""
-        tick = capture.tick
-        for source in capture.new if self._by_id else capture.sources.values():
-            self._open(source, tick)
-        for source in named:
-            feed = self._by_id.get(source.id)
-            if feed is None:
-                feed = self._open(source, tick)
-            feed.source = source
-            feed.named = feed.named or feed.acked < 0 or source.gone != NEVER
-        self.own, self.others = [], []
-        self.unacked_since = self.unready_since = NEVER
-        for feed in self._by_alias:
-            if feed is not None:
-                self._consider(feed, tick)
-        while self._retired and self._retired[0].source.gone < tick - self._keep:
-            feed = self._retired.popleft()
-            if self.tracks[feed.source.type].get(feed.source.id) is feed:
-                del self.tracks[feed.source.type][feed.source.id]
+    def holds(self, id: int) -> bool:
+        """Whether the entity is in the client's sight."""
+        feed = self.by_id.get(id)
+        return feed is not None and not feed.hidden
 
-    def _open(self, source: Source, tick: int) -> Feed:
-        if not self._free_aliases:
-            self._free_aliases.append(len(self._by_alias))
-            self._by_alias.append(None)
-        feed = Feed(self._layouts[source.type], source, heapq.heappop(self._free_aliases), tick)
-        self._by_alias[feed.alias] = self._by_id[source.id] = feed
-        self.tracks[source.type][source.id] = feed
+    def visible(self, id: int) -> Any:
+        """The entity, if the client can see it."""
+        feed = self.by_id.get(id)
+        return None if feed is None or feed.hidden else feed.source.entity
+
+    def show(self, source: Source) -> Feed:
+        feed = self.by_id.get(source.id)
+        if feed is None:
+            if not self._free_aliases:
+                self._make_feeds()
+            feed = self.by_id[source.id] = self.by_alias[heapq.heappop(self._free_aliases)]
+            feed.open(source, self._capture.tick)
+        elif feed.hidden:
+            feed.begin(self._capture.tick)
+            feed.wanted = feed.state = 0  # they may not have lasted
+        feed.wake()
+        self._review_references_to(source)
         return feed
 
-    def _consider(self, feed: Feed, tick: int) -> None:
+    def _make_feeds(self) -> None:
+        first = len(self.by_alias)
+        self._free_aliases = list(range(first, first + min(max(first, 8), 32)))
+        self.by_alias += [Feed(alias, self.awake) for alias in self._free_aliases]
+
+    def hide(self, source: Source) -> Feed:
+        feed = self.by_id[source.id]
+        feed.hidden, feed.gone = True, self._capture.tick
+        feed.wake()
+        self._review_references_to(source)
+        return feed
+
+    def name(self, source: Source) -> None:
+        """A call names this entity, which the client may see."""
+        feed = self.show(source)
+        feed.named = feed.named or feed.acked < 0 or source.gone != _NEVER
+        if feed.source is not source:
+            feed.source, feed.stale = source, True
+
+    def _review_references_to(self, source: Source) -> None:
+        if self._survey.referrers:
+            for id in self._survey.referrers.get(source.id, ()):
+                feed = self.by_id.get(id)
+                if feed is not None:
+                    feed.stale = True
+                    feed.wake()
+
+    def choose(self) -> None:
+        """Find what is due for this snapshot."""
+        if self.own:
+            self.own = []
+        self.others_due = self.cost = 0
+        self.unacked_since = self.unready_since = _NEVER
+        awake, kept, tick = self.awake, 0, self._capture.tick
+        for index in range(len(awake)):
+            feed = awake[index]
+            feed.due = False
+            if feed.opened != _NEVER:
+                self._consider(feed, tick)
+            if feed.opened == _NEVER:
+                feed.listed = False
+            elif feed.listed:
+                if kept < index:
+                    awake[kept] = feed
+                kept += 1
+        if kept < len(awake):
+            del awake[kept:]
+
+    def _consider(self, feed: Feed, tick: int) -> int:
         source = feed.source
-        if source.gone != NEVER and not feed.named:
-            if feed.sent:
-                self.others.append(feed)
-            else:
-                self._retire(feed)
-            return
         owned = source.owner == self._player
-        predicts = source.predictor == self._slot or source.predictor == EVERYONE
+        predicts = source.predictor == self._slot or source.predictor == _EVERYONE
         if predicts:
             wanted = source.truth_for_owner if owned else source.truth_for_others
         else:
             wanted = source.for_owner if owned else source.for_others
-        if wanted is not feed.wanted:
+        if feed.hidden or source.gone != _NEVER:
+            return self._consider_gone(feed, wanted, tick)
+        if wanted != feed.wanted or feed.stale:
             self._refresh(feed, wanted, tick)
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
             self.unready_since = min(self.unready_since, feed.opened)
-        elif predicts and source.gone == NEVER:
+        elif predicts:
             # Even at rest, so that the client can tell "as you predicted" from a lost packet.
+            self._end_rest(feed)
             self.own.append(feed)
-        elif feed.acked < feed.changed or source.gone != NEVER:
-            self.others.append(feed)
+            self.cost += feed.cost
+        elif feed.acked < feed.changed:
+            if feed.acked < 0 or not feed.changed <= feed.sent_at > tick - source.patience:
+                self._mark_due(feed)
+        elif feed.stale:
+            feed.rested = True
         else:
-            feed.rested = tick
+            feed.sleep()
+        return 0
 
-    def _refresh(self, feed: Feed, wanted: State, tick: int) -> None:
-        state = wanted
-        if feed.layout.blobs:
-            state, feed.behind, feed.complete_at = self._parcels.substitute(
-                feed.source.id, feed.layout, wanted, feed.state, tick
-            )
-        feed.wanted = () if feed.behind else wanted
-        if state != feed.state:
-            if feed.rested > feed.acked:
-                # Naming this as the baseline tells the client when the entity began to move.
-                feed.put(feed.rested, feed.state)
-                feed.acked = feed.rested
-            feed.changed = tick
-        feed.state = state
+    def _consider_gone(self, feed: Feed, wanted: int, tick: int) -> int:
+        self._end_rest(feed)
+        feed.gone = min(feed.gone, feed.source.gone)
+        if not feed.named:
+            feed.state = 0  # it will not last
+            return self._retire(feed) if feed.sent_at < 0 else self._mark_due(feed)
+        if feed.stale or feed.fitting is None:
+            # Its versions will soon expire, so the last that the client may see is copied now.
+            last = feed.wanted if feed.hidden else wanted
+            fresh = feed.fitting is None or (feed.source.gone == tick and not feed.hidden)
+            self._fit(feed, last if fresh else 0, tick)
+        if feed.acked < 0:
+            self.unacked_since = min(self.unacked_since, feed.opened)
+        if not feed.state:
+            self.unready_since = min(self.unready_since, feed.opened)
+            return 0
+        return self._mark_due(feed)
+
+    def _mark_due(self, feed: Feed) -> int:
+        if feed.sent_at < 0 and not feed.cost:
+            feed.cost = _first_cost(self._capture.state(feed.source, feed.state))
+        feed.due = True
+        self.others_due += 1
+        self.cost += feed.cost
+        return 0
+
+    def _refresh(self, feed: Feed, wanted: int, tick: int) -> int:
+        feed.wanted, feed.stale = wanted, False
+        if feed.fitting is not None or feed.source.has_long_values or feed.source.has_references:
+            return self._fit(feed, wanted, tick)
+        return 0 if wanted == feed.state else self._change(feed, wanted, tick)
+
+    def _fit(self, feed: Feed, wanted: int, tick: int) -> int:
+        if feed.fitting is None:
+            shown = self._capture.state(feed.source, feed.state) if feed.state else ()
+            feed.fitting, self.has_fitted = Fitting(shown), True
+        if self._tailor.fit(feed.source, feed.fitting, wanted):
+            self._change(feed, feed.fitting.version, tick)
+        feed.state, feed.stale = feed.fitting.version, feed.fitting.behind is not None
+        return 0
+
+    def _change(self, feed: Feed, state: int, tick: int) -> int:
+        if feed.rested:
+            self._end_rest(feed)
+        feed.state, feed.changed = state, tick
+        return 0
+
+    def _end_rest(self, feed: Feed) -> int:
+        """Call while the state is still the one that it rested in."""
+        if not feed.rested:
+            return 0
+        feed.rested, feed.first, last = False, feed.state, self._capture.previous_tick
+        self.ledger.note(feed.acked, feed.source, feed.state)
+        # A field with a rate only seems to rest, and is guessed better from its real changes.
+        brief = feed.source.patience and 2 * (last - feed.acked) < self._capture.versions.lifetime
+        if last > feed.acked and feed.gone == feed.source.gone == _NEVER and not brief:
+            # Naming this as the baseline tells the client when the entity began to move.
+            feed.acknowledge(last, feed.state)
+            self.ledger.note(last, feed.source, feed.state)
+        return 0
 
     def shows(self, id: int, tick: int) -> bool:
         """Whether snapshots now have this entity's long values as they were at that tick."""
-        feed = self._by_id.get(id)
-        if feed is None or (feed.source.gone != NEVER and not feed.named):
+        feed = self.by_id.get(id)
+        if feed is None or feed.fitting is None or (feed.gone != _NEVER and not feed.named):
             return True
-        return not feed.behind or feed.complete_at >= tick
+        return feed.fitting.behind is None or bool(feed.fitting.complete_at >= tick)
 
     def unacknowledged_change(self, id: int) -> int:
         """The tick of its last change, or 0 if the client is known to have that."""
-        feed = self._by_id.get(id)
+        feed = self.by_id.get(id)
         return feed.changed if feed is not None and feed.acked < feed.changed else 0
 
     def exact(self, feed: Feed) -> State:
-        source = feed.source
-        if source.owner == self._player:
-            return source.exact
-        masked: State = source.shape.for_others(source.exact, in_steps=False)
-        return masked
+        """Of one that this client predicts."""
+        source, exact = feed.source, feed.source.exact
+        if source.owner != self._player and source.reading.has_secrets:
+            exact = source.reading.shape.for_others(exact, in_steps=False)
+        return self._tailor.censor(source, exact) if source.has_references else exact
 
-    def record(self, feed: Feed, tick: int) -> Record:
-        source, record = feed.source, Record(feed.alias)
-        record.type, record.id, record.state = source.type, source.id, feed.state
-        record.behind = feed.behind
-        if source.gone != NEVER:
-            record.gone_ago = tick - source.gone
-            record.has_state = feed.named
-        base, index = record.base, len(feed.ticks) - 1
-        while index >= 0 and base.count < 3:
-            earlier = feed.ticks[index]
-            if base.count == 0:
-                base.age, base.first = tick - earlier, feed.states[index]
-            elif earlier < feed.floor or tick - earlier > self._max_gap:
-                break
-            elif base.count == 1:
-                base.first_gap, base.second = tick - earlier, feed.states[index]
-            else:
-                base.second_gap, base.third = tick - earlier, feed.states[index]
-            base.count += 1
-            tick, index = earlier, index - 1
-        if base.count:
-            feed.floor = tick
-        return record
+    def acknowledge_absence(self, tick: int, feed: Feed, since: int, had_state: bool) -> None:
+        if tick < feed.opened:
+            return
+        self.ledger.note(since, feed.source, 0)
+        if feed.gone <= tick and (not feed.named or (had_state and feed.changed <= tick)):
+            self._retire(feed)
 
-    def acknowledge(self, tick: int, feeds: list[Feed], states: list[State]) -> None:
-        for index in range(len(feeds)):
-            feed, state = feeds[index], states[index]
-            if state:
-                feed.put(tick, state)
-                feed.acked = max(feed.acked, tick)
-                feed.forget_before(min(feed.floor, tick - self._keep))
-            if feed.source.gone <= tick and feed.gone == NEVER and (state or not feed.named):
-                self._retire(feed)
-
-    def _retire(self, feed: Feed) -> None:
-        feed.gone = feed.source.gone
-        self._by_alias[feed.alias] = None
-        del self._by_id[feed.source.id]
+    def _retire(self, feed: Feed) -> int:
+        del self.by_id[feed.source.id]
         heapq.heappush(self._free_aliases, feed.alias)
-        self._parcels.release(feed.source.id)
-        self._retired.append(feed)
+        if feed.fitting is not None:
+            self._tailor.discard(feed.source, feed.fitting)
+        feed.opened, feed.fitting = _NEVER, None
+        return 0
+
+    def close(self) -> None:
+        """Leave nothing behind in what outlives the client."""
+        for feed in list(self.by_id.values()):
+            if feed.source.sleepers is not None:
+                feed.source.sleepers.discard(feed)
+            self._retire(feed)
+
+
+def _first_cost(state: State) -> int:
+    cost = 2
+    for item in state:
+        cost += min(len(item), MAX_INLINE) if isinstance(item, bytes) else 2 * bool(item)
+    return cost

@@ -22,6 +22,7 @@ class Topic(enum.IntEnum):
     OWN_EFFECT = 3
     RESULT = 4
     REFUSAL = 5
+    PACKED = 6
 
 
 def begin(topic: Topic) -> Writer:
@@ -56,14 +57,14 @@ class CallMessage:
             return Delivery.UNRELIABLE
         return Delivery.ORDERED if self.rpc.ordered else Delivery.UNORDERED
 
-    def encode(self, topic: Topic = Topic.CALL) -> bytes:
+    def start(self, topic: Topic = Topic.CALL) -> bytes:
+        """What comes before the arguments."""
         writer = begin(topic)
         for number in (self.number, self.target, self.tick, len(self.awaits)):
             writer.natural(number)
         for id, tick in self.awaits:
             writer.natural(id)
             writer.natural(self.tick - tick)
-        writer.raw(self.arguments)
         return writer.finish()
 
     @classmethod
@@ -83,14 +84,14 @@ class Reply:
 
     number: int
     refused: bool
-    data: bytes
+    data: bytes = b""
     tick: int = 0
 
-    def encode(self) -> bytes:
+    def start(self) -> bytes:
+        """What comes before the data."""
         writer = begin(Topic.REFUSAL if self.refused else Topic.RESULT)
         writer.natural(self.number)
         writer.natural(self.tick)
-        writer.raw(self.data)
         return writer.finish()
 
     @classmethod

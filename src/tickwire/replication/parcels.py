@@ -7,6 +7,7 @@ one before: a value that changes faster than the link can carry skips versions.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.delta import MAX_INLINE, Parcel
 from tickwire.codec.lanes import Layout, State
 from tickwire.replication.messages import Topic, begin
+from tickwire.replication.packing import Body, may_compress
+from tickwire.schema.schema import Schema
 from tickwire.transport.channels import MAX_MESSAGE, PIECE_BYTES, Delivery, Message
 from tickwire.transport.connection import Connection
 from tickwire.world.history import MAX_TICK
@@ -45,18 +48,20 @@ class _Field:
 
 
 class ParcelSender:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, schema: Schema) -> None:
         self._connection = connection
+        self._schema = schema
         self._entities: dict[int, dict[int, _Field]] = {}
         self._leaving: set[int] = set()
         self._count = 0
 
     def substitute(
-        self, id: int, layout: Layout, wanted: State, shown: State, tick: int
+        self, source: Any, wanted: State, shown: State, tick: int
     ) -> tuple[State, int, int]:
         """The state that can be sent now, if any; a bit for each of its blobs that is behind
         `wanted`; and the tick as of which they were all right.
         """
+        id, layout = source.id, source.reading.shape.layout
         limit = inline_limit(layout)
         if id not in self._entities and all(len(wanted[at]) <= limit for at in layout.blobs):
             return wanted, 0, tick
@@ -67,13 +72,13 @@ class ParcelSender:
             field = fields.setdefault(at, _Field(shown[at] if shown else None))
             if len(wanted[at]) <= limit:
                 field.shown, field.shown_at, field.overtaken = wanted[at], tick, True
-            elif not self._deliver(id, at, field, wanted[at], tick):
+            elif not self._deliver(source, at, field, wanted[at], tick):
                 behind |= 1 << index
             items[at] = field.shown
         as_of = min(field.shown_at for field in fields.values())
         return () if None in items else tuple(items), behind, as_of
 
-    def _deliver(self, id: int, lane: int, field: _Field, value: bytes, tick: int) -> bool:
+    def _deliver(self, source: Any, lane: int, field: _Field, value: bytes, tick: int) -> bool:
         if field.message:
             if not field.message.delivered:
                 return False
@@ -87,13 +92,26 @@ class ParcelSender:
             self._count += 1
             head, tail = _common_ends(field.last or b"", value)
             writer = begin(Topic.PARCEL)
-            for number in (id, self._count, lane, tick, head, tail):
+            for number in (source.id, self._count, lane, tick, head, tail):
                 writer.natural(number)
-            writer.raw(value[head : len(value) - tail])
-            field.message = self._connection.send(writer.finish(), Delivery.UNORDERED)
+            message = self._body(source, lane, value, head, tail).after(writer.finish())
+            field.message = self._connection.send(message, Delivery.UNORDERED)
             field.last, field.overtaken = Parcel(value), False
             field.last.number, field.last.tick = self._count, tick
         return False
+
+    def _body(self, source: Any, lane: int, value: bytes, head: int, tail: int) -> Body:
+        """The source keeps the last patch and the last whole value, for the other clients."""
+        bodies = source.bodies = source.bodies or {}
+        key, made_from = (lane, head + tail > 0), (value, head, tail)
+        if key not in bodies or bodies[key][0] != made_from:
+            shape = source.reading.shape
+            field = next(each for each in shape.sent if lane in shape.lanes_of[each.name])
+            public = field.audience == "all" and not self._schema.interests[source.type]
+            allowed = may_compress(field.kind, public=public)
+            bodies[key] = made_from, Body([(value[head : len(value) - tail], allowed)])
+        body: Body = bodies[key][1]
+        return body
 
     def release(self, id: int) -> None:
         """The client has heard that this entity is gone."""

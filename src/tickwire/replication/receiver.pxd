@@ -2,17 +2,23 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.delta cimport Baselines
-from tickwire.replication.records cimport Format, Packet, Record
+from tickwire.codec.entropy cimport Model
+from tickwire.replication.records cimport Format, Header, Packet, Record
 from tickwire.world.history cimport Track
+
+cdef i64 _NEVER
 
 
 @cython.final
 cdef class Replica(Track):
-    cdef readonly i64 id, exact_tick
+    cdef readonly i64 id, exact_tick, gone, heard
+    cdef i64 _last_tick
+    cdef readonly bint hidden
     cdef readonly int type
-    cdef readonly tuple exact
+    cdef readonly tuple exact, last
     cdef readonly object behind
     cdef public object entity
+    cdef take(self, Record record, i64 tick)
 
 
 @cython.final
@@ -23,9 +29,12 @@ cdef class SnapshotReceiver:
     cdef readonly i64 newest, settled, player, own_effects
     cdef public i64 needed_from
     cdef Format _format
+    cdef Packet _packet
     cdef i64 _latest, _remember
     cdef dict _aliases, _models
     cdef object _leaving, _left
+    @cython.locals(header=Header, packet=Packet, record=Record, horizon=i64)
+    cpdef Header read(self, bytes payload)
     @cython.locals(record=Record)
     cdef list _records(self, Packet packet, i64 tick)
     @cython.locals(replica=Replica, since=i64, base=Baselines)
@@ -34,3 +43,7 @@ cdef class SnapshotReceiver:
     cdef _apply(self, Record record, i64 tick, i64 horizon)
     @cython.locals(replica=Replica)
     cdef Replica _introduce(self, Record record, i64 tick)
+    @cython.locals(model=Model)
+    cdef _note(self, Header header)
+    @cython.locals(replica=Replica)
+    cdef _forget(self, i64 horizon)

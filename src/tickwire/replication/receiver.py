@@ -4,21 +4,22 @@ A packet is taken whole or not at all. One that is so late that something it bui
 forgotten is declined, and must then not be acknowledged.
 """
 
-from array import array
 from collections import deque
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.delta import MissingParcel
-from tickwire.codec.entropy import Decoder
+from tickwire.codec.entropy import Model
 from tickwire.codec.lanes import Layout, State
+from tickwire.codec.versions import Versions
 from tickwire.replication.parcels import ParcelReceiver
 from tickwire.replication.records import MAX_RECORDS, NO_MODEL, Format, Header, Packet, Record
 from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.schema.schema import Schema
-from tickwire.world.history import NEVER, Track
+from tickwire.world.history import ABSENT, NEVER, Track
 from tickwire.world.store import GAME_ID
 
+_NEVER = NEVER
 _LATEST_SECONDS = 1.0
 """How far behind the newest snapshot a packet may be."""
 _REMEMBER_SECONDS = 30.0
@@ -30,12 +31,34 @@ class Replica(Track):
         super().__init__(layout)
         self.id = id
         self.type = type
+        self.gone = _NEVER
+        """Since when it has been absent, if that is the latest news of it."""
+        self.hidden = False
+        """Whether it last went out of sight, and was not despawned."""
+        self.heard = self._last_tick = -1
+        """The tick of its newest record."""
+        self.last: State = ()
+        """The newest state that has arrived, even with the news that it has gone."""
         self.exact_tick = -1
         self.exact: State = ()
         self.behind = 0
         """As `Record.behind`, for the newest state."""
         self.entity: Any = None
         """The object that stood for it in the view."""
+
+    def take(self, record: Record, tick: int) -> None:
+        """Whatever the order in which records come, the one with the latest tick counts."""
+        if record.gone_ago < 0:
+            self.put(tick, record.state)
+        else:
+            self.put(tick - record.gone_ago, ABSENT)
+            self.hidden = record.hidden if tick >= self.heard else self.hidden
+        self.gone = _NEVER if self.states[-1] else self.ticks[-1]
+        self.heard = max(self.heard, tick)
+        if record.has_state and tick >= self._last_tick:
+            self._last_tick, self.last, self.behind = tick, record.state, record.behind or 0
+        if record.exact is not None and tick > self.exact_tick:
+            self.exact_tick, self.exact = tick, record.exact
 
 
 class _Forgotten(Exception):
@@ -57,31 +80,33 @@ class SnapshotReceiver:
         self.needed_from = NEVER
         """The earliest tick that may still be drawn or replayed."""
         self._format = Format(schema)
+        self._packet = Packet(self._format, Versions(0))
         self._latest = schema.ticks(_LATEST_SECONDS)
         self._remember = schema.ticks(_REMEMBER_SECONDS)
         self._aliases: dict[int, tuple[Replica, int]] = {}
         """With the first tick at which each was seen to mean that entity."""
-        self._models: dict[int, array[int]] = {}
-        self._leaving: deque[Replica] = deque()
+        self._models: dict[int, Model] = {}
+        self._leaving: deque[tuple[int, Replica]] = deque()
         self._left: deque[tuple[int, Replica]] = deque()
+        """With the tick from which each was gone, and last heard of. It may have come back since."""
 
     def read(self, payload: bytes) -> Header | None:
         """None if the packet is declined."""
         header = Header(self.newest)
-        packet = Packet(self._format, Decoder(payload))
+        packet = self._packet
+        packet.coder.read(payload)
         packet.opening(header)
         fresh = header.model_tick == NO_MODEL
         model = self._format.fresh_model if fresh else self._models.get(header.model_tick)
         if model is None or header.tick < self.newest - self._latest:
             return None
-        model = model[:]
         packet.timing(header, model)
         try:
             records = self._records(packet, header.tick)
         except (_Forgotten, MissingParcel):
             return None
         packet.trailer(header)
-        self._note(header, model)
+        self._note(header)
         horizon = min(self.needed_from, self.newest - self._latest - 1)
         for record in records:
             self._apply(record, header.tick, horizon)
@@ -90,54 +115,51 @@ class SnapshotReceiver:
 
     def _records(self, packet: Packet, tick: int) -> list[Record]:
         records: list[Record] = []
-        while packet.more(False):
+        record = Record()
+        while packet.head(record):
             if len(records) == MAX_RECORDS:
                 raise Malformed("too many records")
-            record = Record(0)
-            packet.head(record)
             if record.base.count:
                 self._find_baselines(record, tick)
             packet.body(record, self.parcels.by_number)
             records.append(record)
+            record = Record()
         return records
 
     def _find_baselines(self, record: Record, tick: int) -> None:
-        if record.alias not in self._aliases:
+        base, binding = record.base, self._aliases.get(record.alias)
+        if binding is None:
             raise _Forgotten
-        replica, since = self._aliases[record.alias]
-        base = record.base
-        first = replica.at(tick - base.age)
-        second = replica.at(tick - base.age - base.first_gap)
-        third = replica.at(tick - base.age - base.first_gap - base.second_gap)
-        if first is None or second is None or third is None or tick - base.age < since:
-            raise _Forgotten
-        base.first, base.second, base.third = first, second, third
+        replica, since = binding
         record.type, record.id = replica.type, replica.id
+        if tick - base.age < since:
+            raise _Forgotten
+        if record.has_state:
+            first = replica.at(tick - base.age)
+            second = replica.at(tick - base.age - base.first_gap)
+            third = replica.at(tick - base.age - base.first_gap - base.second_gap)
+            if not (first and second and third):
+                raise _Forgotten
+            base.states = first, second, third
 
     def _apply(self, record: Record, tick: int, horizon: int) -> None:
         base = record.base
-        if base.count:
-            replica = self._aliases[record.alias][0]
+        replica = self._aliases[record.alias][0] if base.count else self._introduce(record, tick)
+        if base.count and record.has_state:
             # A baseline after a rest is one that we were not sent, and marks the rest's end.
-            replica.put(tick - base.age, base.first)
+            replica.put(tick - base.age, base.states[0])
             replica.forget_before(min(horizon, tick - base.age - base.first_gap - base.second_gap))
-        else:
-            replica = self._introduce(record, tick)
-        if record.has_state:
-            replica.put(tick, record.state)
-            if replica.ticks[-1] == tick:
-                replica.behind = record.behind
-        if record.exact is not None and tick > replica.exact_tick:
-            replica.exact_tick, replica.exact = tick, record.exact
-        if record.gone_ago >= 0 and replica.gone == NEVER:
-            replica.gone = tick - record.gone_ago
-            self._leaving.append(replica)
+        if replica.gone != _NEVER or not base.count:
+            self.tracks[replica.type][replica.id] = self.replicas[replica.id] = replica
+        replica.take(record, tick)
+        if replica.gone != _NEVER:
+            self._leaving.append((replica.gone, replica))
 
     def _introduce(self, record: Record, tick: int) -> Replica:
         replica = self.replicas.get(record.id)
         if replica is None:
             replica = Replica(self._format.shapes[record.type].layout, record.id, record.type)
-            self.replicas[record.id] = self.tracks[record.type][record.id] = replica
+            self.replicas[record.id] = replica
         if replica.type != record.type or (record.id == GAME_ID) != (record.type == 0):
             raise Malformed("an entity has the wrong type")
         bound, since = self._aliases.get(record.alias, (None, -1))
@@ -147,7 +169,7 @@ class SnapshotReceiver:
             self._aliases[record.alias] = (replica, tick)
         return replica
 
-    def _note(self, header: Header, model: "array[int]") -> None:
+    def _note(self, header: Header) -> None:
         if header.player and not self.player:
             self.player = header.player
             self.seeds = {slot_of(header.player): header.own_seed, EVERYONE: header.shared_seed}
@@ -162,14 +184,18 @@ class SnapshotReceiver:
             # for packets that this one has overtaken.
             older = sorted([tick for tick in self._models if tick <= header.model_tick])[-2:]
             self._models = {tick: self._models[tick] for tick in older}
-            self._models[header.tick] = model
+            model = self._models[header.tick] = Model(self._format.slots)
+            model.copy_from(self._packet.coder.learned)
 
     def _forget(self, horizon: int) -> None:
         while len(self.ticks) > 1 and self.ticks[1] <= horizon:
             del self.ticks[0]
-        while self._leaving and self._leaving[0].gone < horizon:
-            replica = self._leaving.popleft()
-            del self.tracks[replica.type][replica.id]
-            self._left.append((self.newest, replica))
+        while self._leaving and self._leaving[0][0] < horizon:
+            gone, replica = self._leaving.popleft()
+            if replica.gone == gone and self.tracks[replica.type].pop(replica.id, None) is not None:
+                replica.forget_before(gone)
+                self._left.append((replica.heard, replica))
         while self._left and self._left[0][0] < self.newest - self._remember:
-            del self.replicas[self._left.popleft()[1].id]
+            heard, replica = self._left.popleft()
+            if replica.heard == heard:
+                self.replicas.pop(replica.id, None)

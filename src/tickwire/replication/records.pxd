@@ -1,43 +1,63 @@
 cimport cython
 
-from tickwire.codec.buffers cimport i64
+from tickwire.codec.buffers cimport i64, u64
 from tickwire.codec.delta cimport Baselines, DeltaCoder
-from tickwire.codec.entropy cimport Coder
+from tickwire.codec.entropy cimport Coder, Model
+from tickwire.codec.versions cimport Versions
 
+cdef i64 _MAX_ALIAS, _MAX_TICK, _FIRST_FORESEEN, _NO_MODEL
 cdef int _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _FORESEEN
-cdef int _SLIPPED, _EFFECTS, _REPORTED, _KEEP
+cdef int _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS
 cdef int _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES
 
 
 @cython.final
+cdef class Header:
+    cdef public i64 tick, model_tick, player, own_effects, slipped, report_tick, report_slack
+    cdef public i64 settled
+    cdef public u64 own_seed, shared_seed
+    cdef public bint keep
+
+
+@cython.final
 cdef class Record:
-    cdef public i64 alias, gone_ago, id
-    cdef public int type
-    cdef public bint has_state
-    cdef public Baselines base
-    cdef public tuple state, exact
-    cdef public object behind
+    cdef i64 alias, gone_ago, id
+    cdef int type, version
+    cdef bint has_state, hidden
+    cdef Baselines base
+    cdef tuple state, exact
+    cdef object behind
 
 
 @cython.final
 cdef class Format:
     cdef readonly list shapes, coders
-    cdef readonly object fresh_model
+    cdef readonly Model fresh_model
+    cdef readonly int slots
 
 
 @cython.final
 cdef class Packet:
-    cdef Format _format
-    cdef Coder _coder
-    cdef i64 _alias, _id, _tick
-    cdef Baselines _base
-    cpdef int more(self, bint more) except -1
-    @cython.locals(coder=Coder, base=Baselines, last=Baselines, same=bint)
-    cpdef head(self, Record record)
+    cdef readonly Format format
+    cdef Coder coder
+    cdef Versions _versions
+    cdef i64 _alias, _id, _tick, _count, _age, _first_gap, _second_gap
+    @cython.locals(coder=Coder, age=i64, low_bits=i64)
+    cdef opening(self, Header header)
+    @cython.locals(coder=Coder, ahead=i64)
+    cdef timing(self, Header header, Model model)
+    @cython.locals(coder=Coder, base=Baselines, same=bint)
+    cdef bint head(self, Record record) except -1
+    @cython.locals(coder=Coder)
+    cdef _unusual(self, Record record, bint same)
     @cython.locals(coder=Coder)
     cdef _identity(self, Record record)
     @cython.locals(coder=Coder, count=i64)
     cdef _baseline_ticks(self, Baselines base)
-    @cython.locals(delta=DeltaCoder, index=object)
-    cpdef body(self, Record record, dict parcels)
+    @cython.locals(coder=Coder, delta=DeltaCoder)
+    cdef int body(self, Record record, dict parcels) except -1
+    @cython.locals(index=object)
+    cdef _extras(self, Record record)
     cdef tuple _exact(self, Record record)
+    @cython.locals(behind=i64)
+    cdef trailer(self, Header header)

@@ -1,6 +1,7 @@
+# cython: wraparound=False
 """The format of a snapshot packet, written once for both directions.
 
-    header, then (1, record)*, then 0, then the trailer
+    header, then records, then the trailer
 
 A packet can be read without any other that its client has not acknowledged. That holds for the
 coder's model too: a packet starts from a fresh model, or from the one that an earlier, acknowledged
@@ -12,22 +13,23 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.delta import Baselines, DeltaCoder
-from tickwire.codec.entropy import NUMBER_SLOTS, Coder, new_model
+from tickwire.codec.entropy import NUMBER_SLOTS, Coder, Model
 from tickwire.codec.lanes import State
+from tickwire.codec.versions import Versions
 from tickwire.schema.ids import FORESEEN, foreseen_id, parts_of
 from tickwire.schema.schema import Schema
 from tickwire.transport.packets import expand
 from tickwire.world.history import MAX_TICK
 
 MAX_RECORDS = 2048
-MAX_ALIAS = 1 << 22
-NO_MODEL = -1
+_MAX_ALIAS, _MAX_TICK, _FIRST_FORESEEN = 1 << 22, MAX_TICK, FORESEEN
+NO_MODEL = _NO_MODEL = -1
 
 # Model slots: single bits, then numbers.
 _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _FORESEEN = range(7)
-_SLIPPED, _EFFECTS, _REPORTED, _KEEP = range(7, 11)
+_SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS = range(7, 14)
 _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES = range(
-    11, 11 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
+    14, 14 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
 )
 
 
@@ -36,7 +38,7 @@ class Header:
 
     def __init__(self, tick: int) -> None:
         self.tick = tick
-        self.model_tick = NO_MODEL
+        self.model_tick = _NO_MODEL
         self.player = 0
         self.own_seed = 0
         self.shared_seed = 0
@@ -57,16 +59,24 @@ class Header:
 class Record:
     """One entity in a packet. It names either baselines, or its type and id."""
 
-    def __init__(self, alias: int) -> None:
-        self.alias = alias
+    def __init__(self) -> None:
+        self.alias = 0
         self.gone_ago = -1
+        self.hidden = False
+        """It has gone out of sight, and has not been despawned."""
         self.has_state = True
         self.base = Baselines()
         self.type = 0
         self.id = 0
+        self.version = 0
+        """For writing."""
         self.state: State = ()
-        self.behind = 0
-        """A bit for each blob lane whose value is an older one, as its parcel is on its way."""
+        """What was read. For writing, only to go with `exact`."""
+        self.behind: Any = None
+        """A bit for each blob lane whose value is an older one, as its parcel is on its way.
+
+        None for no bits.
+        """
         self.exact: State | None = None
 
 
@@ -78,41 +88,41 @@ class Format:
         self.coders: list[DeltaCoder] = []
         slot = _LANES
         for shape in schema.shapes:
-            self.coders.append(DeltaCoder(shape.layout, slot))
-            slot = self.coders[-1].end_slot
-        self.fresh_model = new_model(slot)
+            self.coders.append(coder := DeltaCoder(shape.layout, slot))
+            slot = coder.end_slot
+        self.slots = slot
+        self.fresh_model = Model(slot)
 
 
 class Packet:
-    """Codes the parts of one packet, in order. Each method fills in what it is given."""
+    """Codes the parts of a packet, in order. Each method fills in what it is given."""
 
-    def __init__(self, format: Format, coder: Coder) -> None:
-        self._format = format
-        self._coder = coder
-        self._alias = -1
-        self._id = 0
-        self._tick = 0
-        self._base = Baselines()
+    def __init__(self, format: Format, versions: Versions) -> None:
+        self.format = format
+        self.coder = Coder(format.slots)
+        self._versions = versions
 
     def opening(self, header: Header) -> None:
         """To decode, set `header.tick` to any recent tick."""
-        coder = self._coder
-        if coder.bits(1, header.model_tick == NO_MODEL):
+        coder = self.coder
+        if coder.bits(1, header.model_tick == _NO_MODEL):
             header.tick = coder.plain(header.tick)
             header.player = coder.plain(header.player)
             header.own_seed = coder.bits(64, header.own_seed)
             header.shared_seed = coder.bits(64, header.shared_seed)
-            if header.tick > MAX_TICK:
+            if header.tick > _MAX_TICK:
                 raise Malformed("a tick is out of range")
         else:
-            header.tick = expand(coder.bits(16, header.tick), header.tick)
+            low_bits = coder.bits(16, header.tick)
+            header.tick = header.tick if coder.writing else expand(low_bits, header.tick)
             age = header.tick - 1 - header.model_tick
             header.model_tick = header.tick - 1 - coder.plain(max(age, 0))
 
-    def timing(self, header: Header, model: "array[int]") -> None:
-        coder = self._coder
-        coder.use(model)
-        self._tick = header.tick
+    def timing(self, header: Header, model: Model) -> None:
+        coder = self.coder
+        coder.learned.copy_from(model)
+        self._tick, self._alias, self._id = header.tick, -1, 0
+        self._count = self._age = self._first_gap = self._second_gap = 0
         if coder.bit(_SLIPPED, header.slipped > 0):
             header.slipped = coder.plain(header.slipped)
         if coder.bit(_EFFECTS, header.own_effects > 0):
@@ -122,85 +132,102 @@ class Packet:
             header.report_tick = header.tick + ahead
             header.report_slack = coder.offset(_SLACK, header.report_slack)
 
-    def more(self, more: bool) -> int:
-        return self._coder.bit(_MORE, more)
-
-    def head(self, record: Record) -> None:
-        coder, base, last = self._coder, record.base, self._base
-        self._alias += 1 + coder.offset(_ALIAS, record.alias - self._alias - 1)
-        record.alias = self._alias
-        if coder.bit(_GONE, record.gone_ago >= 0):
-            record.gone_ago = coder.number(_GONE_AGO, max(record.gone_ago, 0))
-            record.has_state = coder.bit(_HAS_STATE, record.has_state) != 0
+    def head(self, record: Record | None) -> bool:
+        """False at the end of the records, which a writer marks with None."""
+        coder = self.coder
+        if record is None:
+            coder.bit(_USUAL, 0)
+            return coder.bit(_MORE, 0) != 0
+        base = record.base
         same = (
-            base.count == last.count
-            and base.age == last.age
-            and base.first_gap == last.first_gap
-            and base.second_gap == last.second_gap
+            base.count == self._count
+            and base.age == self._age
+            and base.first_gap == self._first_gap
+            and base.second_gap == self._second_gap
         )
-        if coder.bit(_SAME_BASELINES, same):
-            base.count, base.age = last.count, last.age
-            base.first_gap, base.second_gap = last.first_gap, last.second_gap
+        if coder.bit(_USUAL, same and record.alias == self._alias + 1 and record.gone_ago < 0):
+            self._alias += 1
+        elif coder.bit(_MORE, 1):
+            self._unusual(record, same)
         else:
-            self._baseline_ticks(base)
-        self._base = base
+            return False
+        record.alias = self._alias
+        base.count, base.age = self._count, self._age
+        base.first_gap, base.second_gap = self._first_gap, self._second_gap
         if base.count == 0:
             self._identity(record)
-        if not 0 <= record.alias < MAX_ALIAS:
+        if not 0 <= record.alias < _MAX_ALIAS:
             raise Malformed("an alias is out of range")
+        return True
+
+    def _unusual(self, record: Record, same: bool) -> None:
+        coder = self.coder
+        self._alias += 1 + coder.offset(_ALIAS, record.alias - self._alias - 1)
+        if coder.bit(_GONE, record.gone_ago >= 0):
+            record.gone_ago = coder.number(_GONE_AGO, max(record.gone_ago, 0))
+            record.hidden = coder.bit(_HIDDEN, record.hidden) != 0
+            record.has_state = coder.bit(_HAS_STATE, record.has_state) != 0
+        if not coder.bit(_SAME_BASELINES, same):
+            self._baseline_ticks(record.base)
 
     def _identity(self, record: Record) -> None:
-        coder = self._coder
+        coder = self.coder
         type = coder.number(_TYPE, record.type)
-        if coder.bit(_FORESEEN, record.id >= FORESEEN):
+        if coder.bit(_FORESEEN, record.id >= _FIRST_FORESEEN):
             born, slot, count = parts_of(record.id)
             born = self._tick - coder.plain(max(self._tick - born, 0))
             id = foreseen_id(born, coder.plain(max(slot, 0)), type, coder.plain(count))
         else:
             id = self._id = self._id + coder.offset(_ID, record.id - self._id)
-        if type >= len(self._format.coders) or id is None or not 0 <= self._id < FORESEEN >> 1:
+        if type >= len(self.format.coders) or id is None or not 0 <= self._id < _FIRST_FORESEEN >> 1:
             raise Malformed("an unknown type or an impossible id")
         record.type, record.id = type, id
 
     def _baseline_ticks(self, base: Baselines) -> None:
-        coder = self._coder
+        coder = self.coder
         count = coder.number(_COUNT, base.count)
         if count > 3:
             raise Malformed("too many baselines")
-        base.count = count
-        if count > 0:
-            base.age = 1 + coder.number(_AGE, max(base.age - 1, 0))
-        if count > 1:
-            base.first_gap = 1 + coder.number(_GAP, max(base.first_gap - 1, 0))
-        if count > 2:
-            base.second_gap = 1 + coder.number(_GAP, max(base.second_gap - 1, 0))
-        if max(base.age, base.first_gap, base.second_gap) > MAX_TICK:
+        self._count = count
+        self._age = 1 + coder.number(_AGE, max(base.age - 1, 0)) if count > 0 else 0
+        self._first_gap = 1 + coder.number(_GAP, max(base.first_gap - 1, 0)) if count > 1 else 0
+        self._second_gap = 1 + coder.number(_GAP, max(base.second_gap - 1, 0)) if count > 2 else 0
+        if max(self._age, self._first_gap, self._second_gap) > _MAX_TICK:
             raise Malformed("a baseline is too old")
 
-    def body(self, record: Record, parcels: dict[int, bytes]) -> None:
+    def body(self, record: Record, parcels: dict[int, bytes]) -> int:
         """The record's type and baseline states must be filled in."""
         if not record.has_state:
-            return
-        delta = self._format.coders[record.type]
-        record.state = delta.code(self._coder, record.state or delta.blank, record.base, parcels)
-        if self._coder.bit(_BEHIND, record.behind != 0):
-            blobs, given = range(len(self._format.shapes[record.type].layout.blobs)), record.behind
+            return 0
+        coder, delta = self.coder, self.format.coders[record.type]
+        if coder.writing:
+            delta.write(coder, self._versions, record.version, record.base)
+        else:
+            record.state = delta.read(coder, record.base, parcels)
+        if coder.bit(_EXTRAS, record.behind is not None or record.exact is not None):
+            self._extras(record)
+        return 0
+
+    def _extras(self, record: Record) -> None:
+        if self.coder.bit(_BEHIND, record.behind is not None):
+            blobs = range(len(self.format.shapes[record.type].layout.blobs))
+            given = record.behind or 0
             record.behind = 0
             for index in blobs:
-                record.behind |= self._coder.bits(1, given >> index & 1) * (1 << index)
-        if self._coder.bit(_EXACT, record.exact is not None):
+                record.behind |= self.coder.bits(1, given >> index & 1) * (1 << index)
+        if self.coder.bit(_EXACT, record.exact is not None):
             record.exact = self._exact(record)
 
     def _exact(self, record: Record) -> State:
         """Floats in full, for the owner. One that is a whole number of steps costs a bit."""
-        layout = self._format.shapes[record.type].layout
+        layout = self.format.shapes[record.type].layout
         items = list(record.state)
         for at in layout.reals:
             lane: Any = layout.lanes[at]
             items[at] = lane.value(record.state[at])
             wanted = record.exact[at] if record.exact else items[at]
-            if self._coder.bits(1, wanted != items[at]):
-                pattern = self._coder.bits(64, array("Q", array("d", [wanted]).tobytes())[0])
+            if self.coder.bits(1, wanted != items[at]):
+                pattern = self.coder.bits(64, array("Q", array("d", [wanted]).tobytes())[0])
                 items[at] = array("d", array("Q", [pattern]).tobytes())[0]
                 if not lane.low <= items[at] <= lane.high:
                     raise Malformed("a value is outside its field's range")
@@ -208,5 +235,5 @@ class Packet:
 
     def trailer(self, header: Header) -> None:
         behind = header.tick - header.settled
-        header.settled = header.tick - self._coder.number(_SETTLED, max(behind, 0))
-        header.keep = self._coder.bit(_KEEP, header.keep) != 0
+        header.settled = header.tick - self.coder.number(_SETTLED, max(behind, 0))
+        header.keep = self.coder.bit(_KEEP, header.keep) != 0

@@ -1,34 +1,64 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.codec.entropy cimport Encoder
-from tickwire.replication.feeds cimport Feed, Feeds
-from tickwire.replication.records cimport Format, Packet, Record
+from tickwire.codec.entropy cimport Coder, Model
+from tickwire.replication.capture cimport Capture
+from tickwire.replication.feed cimport Feed
+from tickwire.replication.feeds cimport Feeds
+from tickwire.replication.records cimport Header, Packet, Record
+from tickwire.transport.connection cimport Connection
+
+cdef int _MAX_BURST, _ENVELOPE, _HEADER_BYTES, _TRAILER_BYTES, _WORTH_SENDING
+cdef int _MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL
+cdef double _LONGEST_SKIP
+cdef dict _NO_PARCELS
 
 
 @cython.final
+@cython.no_gc
 cdef class Part:
-    cdef readonly i64 tick, slipped, own_effects
-    cdef public bytes payload
-    cdef list feeds, states
-    cdef object model
+    cdef i64 tick, slipped, own_effects, page
+    cdef bytes payload
+    cdef list absences
+
+
+@cython.final
+cdef class Desk:
+    cdef readonly Packet packet
+    cdef Capture capture
+    cdef Record record
 
 
 @cython.final
 cdef class SnapshotSender:
-    cdef Format _format
+    cdef bint thinned
+    cdef Desk _desk
     cdef Feeds _feeds
-    cdef double _allowance, _credit
-    cdef i64 _next_alias, _model_tick, _trials, _parts, _slipped, _own_effects
-    cdef object _model
+    cdef double _budget, _interval, _credit, _room, _skipped
+    cdef i64 _stale_after, _model_tick, _trials, _parts, _slipped, _own_effects, _count
+    cdef Model _model, _trial_model
     cdef Part _trial
-    @cython.locals(part=Part, feed=Feed, start=Py_ssize_t)
-    cpdef list send(self, header, bint exact)
-    @cython.locals(part=Part, end=Py_ssize_t)
-    cdef Part _fit(self, header, list due, Py_ssize_t start, bint exact)
+    @cython.locals(earned=double, needed=double)
+    cdef bint can_afford(self, double rate) except -1
     @cython.locals(
-        tick=i64, own=Py_ssize_t, part=Part, coder=Encoder, packet=Packet, affordable=Py_ssize_t,
-        index=Py_ssize_t, size=Py_ssize_t, longest=Py_ssize_t, feed=Feed, record=Record,
+        feeds=Feeds, part=Part, start=i64, following=i64, parts=i64, sent=i64, own=i64, end=i64
     )
-    cdef Part _pack(self, header, list due, Py_ssize_t start, Py_ssize_t end, bint exact)
-    cpdef acknowledge(self, Part part)
+    cdef send(self, Header header, bint exact, list eyes, Connection connection)
+    @cython.locals(overhead=int, room=double, feed=Feed)
+    cdef _choose(self, list eyes)
+    @cython.locals(feed=Feed)
+    cdef Feed _due_at(self, Py_ssize_t index)
+    @cython.locals(following=i64, most=i64)
+    cdef i64 _fit(self, Header header, Part part, i64 start, i64 sent, bint exact) except? 1234567
+    @cython.locals(
+        feeds=Feeds, packet=Packet, coder=Coder, own=i64, end=i64, fresh=bint, affordable=i64,
+        count=i64, size=i64, longest=i64, feed=Feed, full=bint, whole=bint, missing_since=i64,
+    )
+    cdef i64 _pack(
+        self, Header header, Part part, i64 index, i64 sent, i64 most, bint exact
+    ) except? 1234567
+    @cython.locals(desk=Desk, record=Record)
+    cdef int _write(self, Feed feed, Part part, i64 tick, bint exact) except -1
+    @cython.locals(index=i64, feed=Feed)
+    cdef _commit(self, Header header, Part part, i64 start, i64 end)
+    cdef acknowledge(self, Part part)

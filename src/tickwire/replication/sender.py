@@ -1,18 +1,31 @@
-"""Packs what one client is due into snapshot packets, within its byte budget."""
+# cython: wraparound=False
+"""Packs what one client is due into snapshot packets, within its byte budget.
 
-from array import array
-from bisect import bisect_left
-from operator import attrgetter
+The entities that the client predicts go first, and so in the same packet if they fit in one. They
+are never left out of a snapshot: when bytes are too few for them, the whole snapshot is.
+"""
 
-from tickwire.codec.entropy import Encoder
-from tickwire.codec.lanes import State
-from tickwire.replication.feeds import Feed, Feeds
-from tickwire.replication.records import MAX_RECORDS, NO_MODEL, Format, Header, Packet
+from typing import Any
+
+from tickwire.codec.entropy import Model
+from tickwire.replication.capture import Capture
+from tickwire.replication.feed import Feed
+from tickwire.replication.feeds import Feeds
+from tickwire.replication.priority import pick
+from tickwire.replication.records import MAX_RECORDS, NO_MODEL, Header, Packet, Record
+from tickwire.schema.schema import Schema
+from tickwire.transport.connection import Connection
 from tickwire.transport.packets import IP_AND_UDP_BYTES, MAX_DATAGRAM, MAX_PAYLOAD, OVERHEAD
 
 _MAX_BURST = 64 * MAX_DATAGRAM
 """Of one snapshot: about what a default socket buffer takes."""
-_TRAILER_BYTES = 16
+_ENVELOPE = OVERHEAD + IP_AND_UDP_BYTES
+_HEADER_BYTES, _TRAILER_BYTES = 6, 16
+_WORTH_SENDING = 2 * _ENVELOPE
+"""On a tight budget, snapshots are skipped until there are this many bytes to spend."""
+_LONGEST_SKIP = 0.25
+_STALE_BASELINE_SENDS = 16
+_MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL = MAX_PAYLOAD, MAX_RECORDS, NO_MODEL
 _NO_PARCELS: dict[int, bytes] = {}
 
 
@@ -24,107 +37,173 @@ class Part:
         self.slipped = header.slipped
         self.own_effects = header.own_effects
         self.payload = b""
-        self.feeds: list[Feed] = []
-        self.states: list[State] = []
-        self.model: array[int] | None = None
+        self.page = 0
+        """In the ledger."""
+        self.absences: list[tuple[Feed, int, bool]] | None = None
+        """Those that it says have gone: since when, and whether their records had states."""
+
+
+class Desk:
+    """The means to make a packet. All of a server's clients share them, so they stay in cache."""
+
+    def __init__(self, packet: Packet, capture: Capture) -> None:
+        self.packet = packet
+        self.capture = capture
+        self.record = Record()
 
 
 class SnapshotSender:
-    def __init__(self, format: Format, feeds: Feeds, bytes_per_snapshot: float) -> None:
-        self._format = format
+    def __init__(self, schema: Schema, desk: Desk, feeds: Feeds, budget: float) -> None:
+        """`budget` is in bytes a second."""
+        self.thinned = False
+        """Whether the last snapshot left out anything that was due."""
+        self._desk = desk
         self._feeds = feeds
-        self._allowance = min(bytes_per_snapshot, _MAX_BURST)
-        self._credit = 0.0
-        self._next_alias = 0
-        self._model = format.fresh_model
-        self._model_tick = NO_MODEL
-        # One packet at a time is on trial as the next model, and parts take turns at it.
+        self._budget, self._interval = budget, 1 / schema.send_rate
+        self._stale_after = schema.ticks(_STALE_BASELINE_SENDS / schema.send_rate)
+        self._credit = self._room = 0.0
+        self._skipped = _LONGEST_SKIP
+        self._count = 0
+        """Of the records in the packet that was last made."""
+        self._model, self._model_tick = Model(desk.packet.format.slots), _NO_MODEL
+        # One packet at a time is on trial for the next model, and parts take turns at it.
         self._trial: Part | None = None
+        self._trial_model = Model(desk.packet.format.slots)
         self._trials = 0
         self._parts = 1
         self._slipped = self._own_effects = 0
 
-    def send(self, header: Header, exact: bool) -> list[Part]:
+    def can_afford(self, rate: float) -> bool:
+        """Call for each snapshot, with the bytes a second that the link will take."""
+        earned = min(min(rate, self._budget) * self._interval, _MAX_BURST)
+        needed = min(_ENVELOPE + self._feeds.cost, _WORTH_SENDING)
+        self._credit = min(max(self._credit, -_MAX_BURST) + earned, max(earned, _WORTH_SENDING))
+        self._skipped += self._interval
+        return self._credit >= needed or self._skipped >= _LONGEST_SKIP
+
+    def send(
+        self, header: Header, exact: bool, eyes: list[Any], connection: Connection
+    ) -> None:
         """At least one packet, since even an empty one tells the time."""
-        own, others = self._feeds.own, self._feeds.others
-        turn = bisect_left(others, self._next_alias, key=attrgetter("alias"))
-        due = own + others[turn:] + others[:turn]
+        feeds = self._feeds
+        self._room, self._skipped = min(self._credit, connection.pacer.snapshot_window()), 0.0
+        self._choose(eyes)
+        # Costs are only guesses. A small excess is paid off later; a large one is cut short.
+        self._room *= 1.5
         if header.slipped == self._slipped:
             header.slipped = 0
         if header.own_effects == self._own_effects:
             header.own_effects = 0
-        self._credit = min(self._credit, 0.0) + self._allowance
-        parts: list[Part] = []
-        start = 0
-        while not parts or (start < len(due) and (self._credit > 0 or start <= len(own))):
-            header.keep = self._trial is None and len(parts) == self._trials % self._parts
-            part = self._fit(header, due, start, exact)
-            if part.model is not None:
-                self._trial = part
-                self._trials += 1
-            for feed in part.feeds:
-                feed.sent = True
-            parts.append(part)
-            start += len(part.feeds)
-            self._credit -= len(part.payload) + OVERHEAD + IP_AND_UDP_BYTES
-            header.report_tick = 0
-        self._credit = max(self._credit, -self._allowance)
-        self._next_alias = due[start].alias if start < len(due) else 0
-        self._parts = len(parts)
-        return parts
+        start = parts = sent = 0
+        own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
+        while not parts or (start < end and (self._room > 0 or sent <= own)):
+            header.keep = self._trial is None and parts == self._trials % self._parts
+            part = Part(header)
+            following = self._fit(header, part, start, sent, exact)
+            self._commit(header, part, start, following)
+            connection.send_state(part.payload, part)
+            self._credit -= len(part.payload) + _ENVELOPE
+            self._room -= len(part.payload) + _ENVELOPE
+            start, sent, parts = following, sent + self._count, parts + 1
+            header.report_tick, part.payload = 0, b""
+        self._parts, self.thinned = parts, sent < own + feeds.others_due
 
-    def _fit(self, header: Header, due: list[Feed], start: int, exact: bool) -> Part:
+    def _choose(self, eyes: list[Any]) -> None:
+        overhead = _ENVELOPE + _HEADER_BYTES
+        room = self._room - overhead * (1 + int(max(self._room, 0)) // _MAX_PAYLOAD)
+        if self._feeds.others_due and self._feeds.cost > room:
+            for feed in self._feeds.own:
+                room -= feed.cost
+            pick(self._feeds.awake, room, eyes)
+
+    def _due_at(self, index: int) -> Feed | None:
+        """Counting through the client's own feeds, and then those that are awake."""
+        if index < len(self._feeds.own):
+            return self._feeds.own[index]
+        feed = self._feeds.awake[index - len(self._feeds.own)]
+        return feed if feed.due else None
+
+    def _fit(self, header: Header, part: Part, start: int, sent: int, exact: bool) -> int:
         """Coding cannot be undone, so a packet that overflows is made again with less."""
         header.model_tick = self._model_tick
-        part = self._pack(header, due, start, min(len(due), start + MAX_RECORDS), exact)
-        while len(part.payload) > MAX_PAYLOAD:
-            end = start + len(part.feeds) - 1
-            if end == start:
+        following = self._pack(header, part, start, sent, _MAX_RECORDS, exact)
+        while len(part.payload) > _MAX_PAYLOAD:
+            most = self._count - 1
+            if not most:
                 # Alone, with a fresh model and no exact values, any record fits.
-                header.model_tick, header.keep, exact, end = NO_MODEL, False, False, start + 1
-            part = self._pack(header, due, start, end, exact)
-        return part
+                header.model_tick, header.keep, exact, most = _NO_MODEL, False, False, 1
+            following = self._pack(header, part, start, sent, most, exact)
+        return following
 
-    def _pack(self, header: Header, due: list[Feed], start: int, end: int, exact: bool) -> Part:
-        tick, own = header.tick, len(self._feeds.own)
-        part, coder = Part(header), Encoder()
-        packet = Packet(self._format, coder)
-        model = (self._format.fresh_model if header.model_tick == NO_MODEL else self._model)[:]
+    def _pack(
+        self, header: Header, part: Part, index: int, sent: int, most: int, exact: bool
+    ) -> int:
+        """Up to `most` records, after `sent` in earlier packets. Returns where to go on from."""
+        feeds, packet, coder = self._feeds, self._desk.packet, self._desk.packet.coder
+        own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
+        coder.write()
         packet.opening(header)
-        packet.timing(header, model)
-        affordable = int(self._credit) - OVERHEAD - IP_AND_UDP_BYTES
-        index, size, longest = start, coder.size(), 0
+        fresh = header.model_tick == _NO_MODEL
+        packet.timing(header, packet.format.fresh_model if fresh else self._model)
+        feeds.ledger.begin(header.tick)
+        part.absences, affordable = None, int(self._room) - _ENVELOPE
+        count, size, longest = 0, coder.size(), 0
         while index < end:
-            if index > start and size + longest > MAX_PAYLOAD - _TRAILER_BYTES:
-                break
-            if index > max(start, own) and size > affordable:
-                break
-            feed = due[index]
-            record = self._feeds.record(feed, tick)
-            if exact and index < own:
-                record.exact = self._feeds.exact(feed)
-            packet.more(True)
-            packet.head(record)
-            packet.body(record, _NO_PARCELS)
-            part.feeds.append(feed)
-            part.states.append(record.state if record.has_state else ())
-            longest = max(longest, coder.size() - size)
-            index, size = index + 1, coder.size()
-        packet.more(False)
-        whole = start == 0 and index == len(due)
-        missing_since = self._feeds.unready_since if whole else self._feeds.unacked_since
-        header.settled = min(missing_since - 1, tick)
+            feed = self._due_at(index)
+            if feed is not None:
+                # Its own stay together if they can, so they go on until the packet is really full.
+                full = size + (0 if index < own else longest + _TRAILER_BYTES) > _MAX_PAYLOAD
+                if count and (full or count == most or (sent + count > own and size > affordable)):
+                    break
+                self._write(feed, part, header.tick, exact and index < own)
+                feed.cost = coder.size() - size
+                count, size, longest = count + 1, size + feed.cost, max(longest, feed.cost)
+            index += 1
+        packet.head(None)
+        whole = count == own + feeds.others_due
+        missing_since = feeds.unready_since if whole else feeds.unacked_since
+        header.settled = min(missing_since - 1, header.tick)
         packet.trailer(header)
-        part.payload = coder.finish()
-        part.model = model if header.keep else None
-        return part
+        part.payload, self._count = coder.finish(), count
+        return index
+
+    def _write(self, feed: Feed, part: Part, tick: int, exact: bool) -> int:
+        desk, record = self._desk, self._desk.record
+        feed.fill(record, tick, self._stale_after, desk.capture.versions.lifetime)
+        if exact or feed.fitting is not None:
+            record.behind = None if feed.fitting is None else feed.fitting.behind
+            if exact:
+                record.exact = self._feeds.exact(feed)
+                record.state = desk.capture.state(feed.source, feed.state)
+        desk.packet.head(record)
+        desk.packet.body(record, _NO_PARCELS)
+        if exact or feed.fitting is not None:
+            record.behind = record.exact = None
+        if record.gone_ago < 0:
+            return self._feeds.ledger.add(feed.alias, feed.state)
+        part.absences = part.absences or []
+        part.absences.append((feed, feed.gone, record.has_state))
+        return 0
+
+    def _commit(self, header: Header, part: Part, start: int, end: int) -> None:
+        part.page = self._feeds.ledger.commit()
+        for index in range(start, end):
+            feed = self._due_at(index)
+            if feed is not None:
+                feed.sent_at, feed.priority = header.tick, 0.0
+        if header.keep:
+            self._trial, self._trials = part, self._trials + 1
+            self._trial_model.copy_from(self._desk.packet.coder.learned)
 
     def acknowledge(self, part: Part) -> None:
-        self._feeds.acknowledge(part.tick, part.feeds, part.states)
+        self._feeds.ledger.acknowledge(part.page)
+        if part.absences is not None:
+            for feed, since, had_state in part.absences:
+                self._feeds.acknowledge_absence(part.tick, feed, since, had_state)
         self._slipped = max(self._slipped, part.slipped)
         self._own_effects = max(self._own_effects, part.own_effects)
-        if part is self._trial and part.model is not None:
-            self._model, self._model_tick = part.model, part.tick
+        if part is self._trial:
+            self._model, self._trial_model = self._trial_model, self._model
+            self._model_tick = part.tick
         if self._trial is not None and (part is self._trial or part.tick > self._trial.tick):
-            self._trial.model = None
             self._trial = None

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import numbers
 import re
 import sys
 import typing
@@ -108,13 +109,17 @@ def _field(label: str, hint: Any, value: Any) -> Field:
         raise DeclarationError(
             f"{label}: audience must be 'all', 'owner' or 'server', not {options.audience!r}"
         )
-    rate = options.rate
-    if rate is not None and not (isinstance(rate, int | float) and 0 < rate < math.inf):
-        raise DeclarationError(f"{label}: rate must be a positive number, not {rate!r}")
+    rate = None if options.rate is None else positive(f"{label}: rate", options.rate)
     kind = kind_of(label, hint, options, in_lane=True)
     default = _default(label, kind, kind.zero if options.default is NO_DEFAULT else options.default)
     name = label.rpartition(".")[2]
     return Field(name, kind, default, options.audience, rate, options.form == "press")
+
+
+def positive(label: str, value: Any, error: type[Exception] = DeclarationError) -> float:
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
+        raise error(f"{label} must be a positive number, not {value!r}")
+    return float(value)
 
 
 def _default(label: str, kind: Kind, value: Any) -> Any:

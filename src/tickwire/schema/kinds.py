@@ -201,25 +201,25 @@ class Choice(Kind):
     indirect = True
 
     def __init__(self, label: str, cls: type[enum.Enum]) -> None:
-        self._members: list[Any] = list(cls)
-        self._flags = issubclass(cls, enum.Flag)
-        names = ", ".join(member.name for member in self._members)
-        super().__init__(label, f"{'flags' if self._flags else 'enum'}({names})")
+        self.members: list[Any] = list(cls)
+        self.flags = issubclass(cls, enum.Flag)
+        names = ", ".join(member.name for member in self.members)
+        super().__init__(label, f"{'flags' if self.flags else 'enum'}({names})")
         self._cls = cls
-        self._positions = {member: at for at, member in enumerate(self._members)}
-        self._cells = 1 << len(self._members) if self._flags else len(self._members)
+        self._positions = {member: at for at, member in enumerate(self.members)}
+        self._cells = 1 << len(self.members) if self.flags else len(self.members)
         self.lanes = (Lane(0, self._cells - 1),)
-        self.zero = cls(0) if self._flags else self._members[0]
+        self.zero = cls(0) if self.flags else self.members[0]
 
     def check(self, value: Any) -> Any:
         if not isinstance(value, self._cls):
             raise self.wrong_type(value, f"a {self._cls.__name__}")
-        if self._flags and self.member(self.to_cell(value)) != value:
+        if self.flags and self.member(self.to_cell(value)) != value:
             raise ValueError(f"{self.label} has bits that {self._cls.__name__} does not name")
         return value
 
     def to_cell(self, value: Any) -> int:
-        if self._flags:
+        if self.flags:
             return sum(1 << at for member, at in self._positions.items() if member in value)
         return self._positions[value]
 
@@ -227,9 +227,9 @@ class Choice(Kind):
         return self.member(cell)
 
     def member(self, cell: int) -> Any:
-        if self._flags:
+        if self.flags:
             return self._cls(sum(m.value for m, at in self._positions.items() if cell >> at & 1))
-        return self._members[cell]
+        return self.members[cell]
 
     def write(self, writer: Writer, value: Any) -> None:
         writer.natural(self.to_cell(value))

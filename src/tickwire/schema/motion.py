@@ -17,6 +17,11 @@ FIX = "_tw_fix"
 Model = Callable[[Sequence[float], Sequence[float], float], Sequence[float]]
 
 
+def axes_of(fields: Mapping[str, Field]) -> list[str]:
+    """The names of the fields that make up a position."""
+    return [n for n in POSITION if n in fields and isinstance(fields[n].kind, Float | Int)]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Motion:
     extrapolate: float = 0.1

@@ -2,17 +2,20 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Sequence
 
 from tickwire.codec.buffers import Malformed
 from tickwire.schema.errors import DeclarationError
 from tickwire.schema.inputs import InputShape
+from tickwire.schema.interest import Interest, Terms
 from tickwire.schema.kinds import Kind
 from tickwire.schema.references import PLAYER
 from tickwire.schema.shape import Shape
 
 FINGERPRINT_BYTES = 16
 _DIFFERENCES_SHOWN = 5
+_LONGEST_GLIDE = 1.0
 
 
 class Schema:
@@ -26,6 +29,7 @@ class Schema:
         tick_rate: float,
         send_rate: float,
         game_version: str,
+        interest: Interest | None,
     ) -> None:
         self.shapes = [game, *sorted(entities, key=lambda shape: shape.name)]
         self.controls = controls
@@ -33,6 +37,13 @@ class Schema:
         self.send_rate = send_rate
         self.dt = 1 / tick_rate
         self.extrapolation = max(shape.motion.extrapolate for shape in self.shapes[1:] or [game])
+        self.interests = [[], *(_terms(shape, interest) for shape in self.shapes[1:])]
+        """By type. Empty for one that everyone sees."""
+        self.periods = [self._periods(shape) for shape in self.shapes]
+        """By type and field, the snapshots from one change to the next, if that is over one."""
+        self.glides = [self._glides(*each) for each in zip(self.shapes, self.periods, strict=True)]
+        """By type and real lane, the ticks over which a change is drawn; or empty."""
+        self.longest_glide = math.ceil(max(max(each, default=0) for each in self.glides))
         self.rpcs = [rpc for shape in self.shapes for rpc in shape.rpcs]
         owned = [(shape.cls, rpc) for shape in self.shapes for rpc in shape.rpcs]
         self.rpc_numbers = {pair: number for number, pair in enumerate(owned)}
@@ -49,6 +60,19 @@ class Schema:
         """Whether a snapshot follows this tick."""
         before = (tick - 1) * self.send_rate // self.tick_rate
         return tick * self.send_rate // self.tick_rate > before
+
+    def _periods(self, shape: Shape) -> dict[str, int]:
+        slower = {name: rate for name, rate in shape.rates.items() if rate < self.send_rate}
+        return {n: math.ceil(min(self.send_rate / rate, 1e9) - 1e-9) for n, rate in slower.items()}
+
+    def _glides(self, shape: Shape, periods: dict[str, int]) -> list[float]:
+        seconds = {
+            at: min(periods[name] / self.send_rate, _LONGEST_GLIDE)
+            for name in shape.gliding
+            if name in periods
+            for at in shape.lanes_of[name]
+        }
+        return [seconds.get(at, 0) * self.tick_rate for at in shape.layout.reals if seconds]
 
     def differences(self, encoded: bytes) -> str:
         """How the server's description differs from this one, in words."""
@@ -83,6 +107,8 @@ class Schema:
             name = "game" if shape is self.shapes[0] else shape.name
             found[name] = "the game" if name == "game" else shape.describe()
             found |= {f"{name}.{field.name}": field.describe() for field in shape.fields}
+            for field in shape.gliding:
+                found[f"{name}.{field}"] += f" at {shape.rates[field]!r} a second"
             found |= {f"{name}.{rpc.name}()": rpc.describe() for rpc in shape.rpcs}
         return found
 
@@ -99,3 +125,9 @@ class Schema:
                     f"{kind.label} refers to {name}, which is not in {self.shapes[0].name}."
                     "entities. If it is not an entity, define it above the class that uses it"
                 )
+
+
+def _terms(shape: Shape, usual: Interest | None) -> Terms:
+    own: Interest | None = getattr(shape.cls, "interest", None)
+    interest = usual if own is None else own
+    return [] if interest is None else interest.terms_for(shape.by_name)

@@ -5,12 +5,14 @@ from typing import Any
 
 from tickwire.codec.buffers import Reader
 from tickwire.codec.lanes import Lane, Layout, State
+from tickwire.schema.containers import DictOf, ListOf
 from tickwire.schema.errors import DeclarationError
-from tickwire.schema.fields import Field
+from tickwire.schema.fields import Field, positive
 from tickwire.schema.hitboxes import declared_hitboxes
 from tickwire.schema.ids import EVERYONE, NOBODY, parts_of, slot_of
-from tickwire.schema.kinds import Access, Names, Rotation
-from tickwire.schema.motion import Linear, Motion
+from tickwire.schema.kinds import Access, Float, Names, Rotation
+from tickwire.schema.motion import DeadReckoning, Linear, Motion, axes_of
+from tickwire.schema.references import PLAYER
 from tickwire.schema.signatures import Signature
 
 MAX_LANES = 96
@@ -33,7 +35,9 @@ def lay_out(fields: Sequence[Field]) -> tuple[Layout, list[int]]:
 
 
 class Shape:
-    def __init__(self, cls: type, fields: Mapping[str, Field], rpcs: Sequence[Signature]) -> None:
+    def __init__(
+        self, cls: type, fields: Mapping[str, Field], rpcs: Sequence[Signature], send_rate: Any
+    ) -> None:
         self.cls = cls
         self.name = cls.__name__
         self.rpcs = list(rpcs)
@@ -62,7 +66,35 @@ class Shape:
             if field.audience == "owner"
             for at in self.lanes_of[field.name]
         ]
+        self.axes = axes_of(fields)
+        self.watched = [
+            field
+            for field in self.fields
+            if field.audience != "server" or not isinstance(field.kind, ListOf | DictOf)
+        ]
+        """The fields whose changes can bear on what is sent, or to whom."""
+        self.referring = {
+            self.lanes_of[field.name].start: field.kind
+            for field in self.sent
+            if field.kind.names - {PLAYER}
+        }
+        """By lane, the sent fields that can name entities."""
+        self._read_rates(fields, send_rate)
         self._read_prediction_settings(cls)
+
+    def _read_rates(self, fields: Mapping[str, Field], send_rate: Any) -> None:
+        usual = None if send_rate is None else positive(f"{self.name}.send_rate", send_rate)
+        declared = [field for field in self.sent[TELEPORTS + 1 :] if field.name in fields]
+        self.rates = {field.name: rate for field in declared if (rate := field.rate or usual)}
+        self.gliding = [
+            field.name
+            for field in declared
+            if field.name in self.rates
+            and not isinstance(self.motion, DeadReckoning)
+            and isinstance(kind := field.kind, Rotation | Float)
+            and (isinstance(kind, Rotation) or kind.lane.turn or field.name in self.axes)
+        ]
+        """Of the fields with rates, those that are drawn moving smoothly all the same."""
 
     def _read_prediction_settings(self, cls: type) -> None:
         self.controlled, self.steps = hasattr(cls, "control"), hasattr(cls, "step")

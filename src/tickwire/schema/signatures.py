@@ -18,8 +18,18 @@ Destination = Literal["server", "owner", "all"]
 
 @dataclass(frozen=True)
 class Arguments:
-    data: bytes
+    values: list[tuple[Kind, bytes]]
+    """Each one's encoding."""
     referents: list[Referent]
+
+    @property
+    def data(self) -> bytes:
+        return b"".join([data for _, data in self.values])
+
+    def among(self, names: Names) -> "Arguments | None":
+        """Without references to anything else. None if one that cannot be None would go."""
+        values = [(kind, _read(kind, Reader(data), names)) for kind, data in self.values]
+        return None if any(value is GONE for _, value in values) else _pack(values)
 
 
 class Signature:
@@ -99,14 +109,14 @@ class Signature:
 
 
 def _pack(values: list[tuple[Kind, Any]]) -> Arguments:
-    writer = Writer()
-    referents: list[Referent] = []
+    arguments = Arguments([], [])
     for kind, given in values:
-        value = kind.check(given)
+        value, writer = kind.check(given), Writer()
         kind.write(writer, value)
+        arguments.values.append((kind, writer.finish()))
         if kind.names:
-            referents += _referents(value)
-    return Arguments(writer.finish(), referents)
+            arguments.referents.extend(_referents(value))
+    return arguments
 
 
 def _read(kind: Kind, reader: Reader, names: Names) -> Any:

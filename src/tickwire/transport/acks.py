@@ -3,21 +3,17 @@
 This layer only reports. What to do about a lost packet is for whoever filled it.
 """
 
-import struct
-from collections import deque
-from dataclasses import dataclass, field
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
 from tickwire.transport.packets import expand
 
-WINDOW = 1024
+WINDOW = _WINDOW = 1024
 """A packet this far behind the newest is dropped, as it cannot be told from a replay."""
-ACK_DELAY = 0.02
+ACK_DELAY = _ACK_DELAY = 0.02
 """How long an ack waits for a packet that it can ride on."""
 
-ACK = struct.Struct(">HHB")
-_MASK = (1 << WINDOW) - 1
+_MISSING, _PRESENT, _WITHHELD = range(3)
 _SHORT_BITS = 16
 _NO_DELAY = 127
 _REPEATS = 4
@@ -25,31 +21,44 @@ _REPEATS = 4
 _LOSS_SPAN = 256
 _PEER_POLL = 0.06
 """The peer reads its socket once a frame. This allows for twenty frames a second."""
+_NONE = 1 << 62
+_NEVER = float("inf")
 
 
 class Window:
-    """A set of recent sequence numbers. Bit n stands for `newest - n`."""
+    """A set of recent sequence numbers, in a ring."""
 
     def __init__(self) -> None:
         self.newest = -1
-        self.bits = 0
+        self._ring = bytearray(_WINDOW)
 
     def is_new(self, sequence: int) -> bool:
         behind = self.newest - sequence
-        return sequence >= 0 and (behind < 0 or (behind < WINDOW and not self.bits >> behind & 1))
+        return sequence >= 0 and (behind < 0 or (behind < _WINDOW and not self.get(sequence)))
 
-    def add(self, sequence: int, bits: int = 1) -> None:
-        if sequence > self.newest:
-            self.bits <<= min(sequence - self.newest, WINDOW)
-            self.newest = sequence
-        self.bits = (self.bits | bits << min(self.newest - sequence, WINDOW)) & _MASK
+    def get(self, sequence: int) -> int:
+        return self._ring[sequence & _WINDOW - 1]
+
+    def put(self, sequence: int, mark: int) -> None:
+        for skipped in range(max(self.newest, sequence - _WINDOW) + 1, sequence):
+            self._ring[skipped & _WINDOW - 1] = _MISSING
+        self.newest = max(self.newest, sequence)
+        if self.newest - sequence < _WINDOW:
+            self._ring[sequence & _WINDOW - 1] = mark
+
+    def bits(self, behind: int, count: int) -> int:
+        """Bit n says whether `newest - behind - n` is present."""
+        bits = 0
+        for at in range(min(count, _WINDOW - behind, self.newest - behind + 1)):
+            bits |= (self.get(self.newest - behind - at) == _PRESENT) << at
+        return bits
 
     def loss(self) -> float:
         """The share missing, leaving out the newest few, which may only have been overtaken."""
-        span = min(self.newest + 1 - _REPEATS, _LOSS_SPAN)
-        if span <= 0:
-            return 0.0
-        return 1 - (self.bits >> _REPEATS & (1 << span) - 1).bit_count() / span
+        span, missing = min(self.newest + 1 - _REPEATS, _LOSS_SPAN), 0
+        for behind in range(_REPEATS, _REPEATS + span):
+            missing += self.get(self.newest - behind) == _MISSING
+        return missing / span if missing else 0.0
 
 
 class Arrivals:
@@ -57,51 +66,54 @@ class Arrivals:
 
     def __init__(self) -> None:
         self.seen = Window()
-        self.ack_by = float("inf")
-        self._withheld = Window()
+        self.ack_by = _NEVER
         self._newest_at = 0.0
         # The oldest packet that arrived before each of the last few acks was sent.
-        self._oldest: deque[float] = deque([float("inf")], maxlen=_REPEATS)
+        self._oldest = [_NONE, _NONE, _NONE, _NONE]
+        self._acks = 0
 
     def add(self, sequence: int, now: float) -> None:
         if sequence > self.seen.newest:
             self._newest_at = now
-        self.seen.add(sequence)
-        self._oldest[-1] = min(self._oldest[-1], sequence)
+        self.seen.put(sequence, _PRESENT)
+        self._oldest[self._acks % _REPEATS] = min(self._oldest[self._acks % _REPEATS], sequence)
 
     def withhold(self, sequence: int) -> None:
-        self._withheld.add(sequence)
+        self.seen.put(sequence, _WITHHELD)
 
-    def write(self, now: float, room: int) -> tuple[int, int, int, bytes]:
-        """The newest sequence, the first 16 bits, the delay in ms, and any further bits.
+    def ack(self, now: float) -> int:
+        """Five bytes: the newest sequence, the first 16 bits, and the delay in milliseconds."""
+        delay = int(max(min((now - self._newest_at) * 1000 + 0.5, _NO_DELAY), 0))
+        return (self.seen.newest & 0xFFFF) << 24 | self.seen.bits(0, _SHORT_BITS) << 8 | delay
 
-        If there is no `room` for those, another ack is due at once.
-        """
-        newest = self.seen.newest
-        self._withheld.add(newest, 0)
-        bits = self.seen.bits & ~self._withheld.bits
-        reach = int(min(newest - min(*self._oldest, newest) + 1, WINDOW))
-        further = b""
-        if reach > _SHORT_BITS:
-            size = (reach - _SHORT_BITS + 7) // 8
-            further = (bits >> _SHORT_BITS & (1 << 8 * size) - 1).to_bytes(size, "little")
-        if len(further) > max(room, 0):
-            further, self.ack_by = b"", now
-        else:
-            self._oldest.append(float("inf"))
-            self.ack_by = float("inf")
-        delay = min(int((now - self._newest_at) * 1000 + 0.5), _NO_DELAY)
-        return newest & 0xFFFF, bits & 0xFFFF, max(delay, 0), further
+    def further_bits(self, now: float, room: int) -> bytes:
+        """To go with each ack. If there is no `room` for them, another ack is due at once."""
+        oldest = self.seen.newest
+        for at in range(_REPEATS):
+            oldest = min(oldest, self._oldest[at])
+        size = (min(self.seen.newest - oldest + 1, _WINDOW) - _SHORT_BITS + 7) // 8
+        if size > max(room, 0):
+            self.ack_by = now
+            return b""
+        self._acks += 1
+        self._oldest[self._acks % _REPEATS], self.ack_by = _NONE, _NEVER
+        if size <= 0:
+            return b""
+        return bytes([self.seen.bits(_SHORT_BITS + 8 * at, 8) for at in range(size)])
 
 
-@dataclass(slots=True)
 class Sent:
-    at: float
-    receipt: Any = None
-    pieces: list[Any] = field(default_factory=list)
-    paced: int = 0
-    """The bytes that count against the pacer's window until the packet's fate is known."""
-    closes: bool = False
+    def __init__(self, at: float, receipt: Any) -> None:
+        self.at = at
+        self.receipt = receipt
+        self.pieces: list[Any] | None = None
+        self.closes = False
+        self.rtt = -1.0
+        """Set if its ack measured one."""
+        self.urgent = False
+        """Whether the peer acknowledges it at once, so that silence means loss."""
+        self.size = self.through = self.messages_through = 0
+        """For the pacer."""
 
 
 class Departures:
@@ -112,62 +124,64 @@ class Departures:
 
     def __init__(self, rtt: float) -> None:
         self.next = 0
-        self.rtt = self.latest_rtt = rtt
+        self.rtt = rtt
         self.jitter = rtt / 4
         self.acked = Window()
         self._measured = False
-        self._in_flight: dict[int, Sent] = {}
-        self._overdue: dict[int, Sent] = {}
-
-    @property
-    def patience(self) -> float:
-        """How long to wait for an ack."""
-        return self.rtt + 4 * self.jitter + ACK_DELAY + _PEER_POLL
+        self._unacked: list[Sent | None] = [None] * _WINDOW
+        """A ring, by sequence."""
+        self._overdue = 0
+        """The packets before this are acknowledged, or have been reported lost."""
+        self._pushed_out: list[Sent] | None = None
+        """Of the ring, before they were either."""
 
     def add(self, packet: Sent) -> int:
-        self._in_flight[self.next] = packet
+        if self.next - self._overdue == _WINDOW:
+            oldest, self._overdue = self._unacked[self.next & _WINDOW - 1], self._overdue + 1
+            if oldest is not None:
+                self._pushed_out = self._pushed_out or []
+                self._pushed_out.append(oldest)
+        self._unacked[self.next & _WINDOW - 1] = packet
         self.next += 1
         return self.next - 1
 
-    def handle_ack(self, low_bits: int, bits: int, delay_ms: int, now: float) -> list[Sent]:
+    def handle_ack(self, ack: int, further: bytes, now: float) -> list[Sent]:
         """The packets that this acknowledges for the first time, oldest first."""
-        if not bits:
-            return []
-        newest = expand(low_bits, self.next - 1)
+        bits, delay_ms = ack >> 8 & 0xFFFF, ack & _NO_DELAY
+        found: list[Sent] = []
+        if not (bits or further):
+            return found
+        newest = expand(ack >> 24, self.next - 1)
         if not 0 <= newest < self.next:
             raise Malformed("an ack for a packet that was not sent")
-        self.acked.add(newest, 0)
-        fresh = bits & ~(self.acked.bits >> (self.acked.newest - newest))
-        self.acked.add(newest, bits)
-        found = []
-        while fresh:
-            behind = fresh.bit_length() - 1
-            fresh ^= 1 << behind
-            sequence = newest - behind
-            packet = self._in_flight.pop(sequence, None) or self._overdue.pop(sequence, None)
-            if packet:
+        for behind in range(min(_SHORT_BITS + 8 * len(further) - 1, newest), -1, -1):
+            byte = bits >> (behind & 8) if behind < _SHORT_BITS else further[(behind >> 3) - 2]
+            if not (byte >> (behind & 7) & 1 and self.acked.is_new(newest - behind)):
+                continue
+            self.acked.put(newest - behind, _PRESENT)
+            packet = self._unacked[newest - behind & _WINDOW - 1]
+            if packet is not None and self.next - (newest - behind) <= _WINDOW:
+                self._unacked[newest - behind & _WINDOW - 1] = None
                 found.append(packet)
                 if not behind and delay_ms != _NO_DELAY:
-                    self._measure(max(now - packet.at - delay_ms / 1000, 0.0))
+                    packet.rtt = max(now - packet.at - delay_ms / 1000, 0.0)
+                    self._measure(packet.rtt)
         return found
 
     def poll_lost(self, now: float) -> list[Sent]:
-        lost = []
-        sent_before = now - self.patience
-        for sequence, packet in self._in_flight.items():
-            if packet.at > sent_before:
-                break
-            lost.append(sequence)
-        for sequence in lost:
-            self._overdue[sequence] = self._in_flight.pop(sequence)
-        found = [self._overdue[sequence] for sequence in lost]
-        while self._overdue and (oldest := next(iter(self._overdue))) < self.next - WINDOW:
-            del self._overdue[oldest]
-        return found
+        lost, self._pushed_out = self._pushed_out or [], None
+        sent_before = now - (self.rtt + 4 * self.jitter + _ACK_DELAY + _PEER_POLL)
+        while self._overdue < self.next:
+            packet = self._unacked[self._overdue & _WINDOW - 1]
+            if packet is not None:
+                if packet.at > sent_before:
+                    break
+                lost.append(packet)
+            self._overdue += 1
+        return lost
 
     def _measure(self, sample: float) -> None:
         if not self._measured:
             self._measured, self.rtt, self.jitter = True, sample, sample / 8
         self.jitter += (abs(sample - self.rtt) - self.jitter) / 8
         self.rtt += (sample - self.rtt) / 8
-        self.latest_rtt = sample

@@ -9,37 +9,45 @@ the connection.
 """
 
 from collections import deque
-from dataclasses import dataclass, field
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.transport import packets
-from tickwire.transport.acks import ACK, ACK_DELAY, WINDOW, Arrivals, Departures, Sent
+from tickwire.transport.acks import ACK_DELAY, WINDOW, Arrivals, Departures, Sent
 from tickwire.transport.channels import Delivery, Inbox, Message, Outbox, check_size
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.pacing import Pacer
-from tickwire.transport.packets import HEADER_BYTES, MAX_PAYLOAD, Cipher
+from tickwire.transport.packets import (
+    ACK_BYTES,
+    HEADER_BYTES,
+    IP_AND_UDP_BYTES,
+    MAX_PAYLOAD,
+    Cipher,
+    expand,
+    header,
+)
 
-KEEP_ALIVE = 0.25
+_KEEP_ALIVE = 0.25
 MAX_REASON = 500
 """Bytes of a closing reason; the rest is cut off."""
 
 _END, _MORE_ACKS, _CLOSE = 0, 4, 5
 _HAS_FRAMES = 0x80
+_ACK_BYTES, _HEADER_BYTES, _MAX_PAYLOAD = ACK_BYTES, HEADER_BYTES, MAX_PAYLOAD
+_IP_AND_UDP_BYTES = IP_AND_UDP_BYTES
 _CLOSE_INTERVAL = 0.05
 _CLOSE_TRIES = 20
 _MAX_UNRELIABLE = 4096
 """Unreliable messages waiting for one poll; past this the oldest are dropped."""
 
 
-@dataclass(slots=True)
 class Received:
-    sequence: int
-    newest: bool
-    state: bytes = b""
-    messages: list[bytes] = field(default_factory=list)
-    receipts: list[Any] = field(default_factory=list)
-    """Of our own states that this packet acknowledged."""
+    def __init__(self, sequence: int, newest: bool) -> None:
+        self.sequence = sequence
+        self.newest = newest
+        self.state = b""
+        self.messages: list[bytes] = []
+        self.receipts: list[Any] = []
+        """Of our own states that this packet acknowledged."""
 
 
 class Connection:
@@ -53,22 +61,23 @@ class Connection:
         self.ending: Disconnected | None = None
         """Set from the moment that either side starts to close."""
         self.closed = False
-        self._sealer, self._opener = ciphers
+        self.backlog = 0
+        """Bytes of reliable messages that are not yet delivered."""
+        self.pacer = Pacer(now, rtt)
+        self._seal, self._open = ciphers[0].seal, ciphers[1].open
         self._timeout = timeout
         self._heard_at = self._progress_at = self._sent_at = now
-        self._pacer = Pacer(now)
         reliable = (Delivery.ORDERED, Delivery.UNORDERED)
         self._outboxes = {delivery: Outbox(delivery) for delivery in reliable}
         self._inboxes = {int(delivery): Inbox(delivery) for delivery in reliable}
-        self._states: deque[tuple[bytes, Any]] = deque()
-        self._unreliable: deque[bytes] = deque(maxlen=_MAX_UNRELIABLE)
+        self._state = b""
+        self._receipt: Any = None
+        self._more_states: deque[tuple[bytes, Any]] | None = None
+        self._unreliable: deque[bytes] | None = None
+        """Most polls have one state and nothing else, and look at neither of these."""
         self._close_tries = 0
         self._close_again_at = now
         self._owes_last_ack = False
-
-    @property
-    def backlog(self) -> int:
-        return sum(outbox.backlog for outbox in self._outboxes.values())
 
     def send(self, data: bytes, delivery: Delivery) -> Message | None:
         """Queue a message. Raises ValueError if it is too large, or `Backlog`."""
@@ -76,16 +85,23 @@ class Connection:
         if self.ending:
             return None
         if delivery is not Delivery.UNRELIABLE:
-            return self._outboxes[delivery].add(data)
+            message: Message = self._outboxes[delivery].add(data)
+            self._count_backlog()
+            return message
         writer = Writer()
         writer.byte(delivery)
         writer.sized(data)
+        self._unreliable = self._unreliable or deque(maxlen=_MAX_UNRELIABLE)
         self._unreliable.append(writer.finish())
         return None
 
     def send_state(self, state: bytes, receipt: Any) -> None:
         """Queue from 1 to `MAX_PAYLOAD` bytes. `receipt` comes back if they arrive."""
-        self._states.append((state, receipt))
+        if self._state:
+            self._more_states = self._more_states or deque()
+            self._more_states.append((state, receipt))
+        else:
+            self._state, self._receipt = state, receipt
 
     def acknowledge_soon(self, now: float) -> None:
         self.arrivals.ack_by = min(self.arrivals.ack_by, now + ACK_DELAY)
@@ -98,32 +114,41 @@ class Connection:
         """Drop what is queued, and send only the reason."""
         self.close(cause, reason)
         self._outboxes.clear()
+        self.backlog = 0
+
+    def _count_backlog(self) -> None:
+        self.backlog = sum([outbox.backlog for outbox in self._outboxes.values()])
 
     def handle_packet(self, datagram: bytes, now: float) -> Received | None:
         """None if the datagram is forged, damaged, a duplicate or too old."""
         seen = self.arrivals.seen
-        sequence = packets.expand(int.from_bytes(datagram[3:HEADER_BYTES], "big"), seen.newest)
+        sequence = expand(datagram[3] << 8 | datagram[4], seen.newest)
         if self.closed or not seen.is_new(sequence):
             return None
         try:
-            body = self._opener.open(sequence, datagram[:HEADER_BYTES], datagram[HEADER_BYTES:])
+            body = self._open(sequence, datagram[:_HEADER_BYTES], datagram[_HEADER_BYTES:])
         except Malformed:
             return None
         received = Received(sequence, sequence > seen.newest)
         self.arrivals.add(sequence, now)
-        self.bytes_received += len(datagram) + packets.IP_AND_UDP_BYTES
+        self.bytes_received += len(datagram) + _IP_AND_UDP_BYTES
         self._heard_at = now
         try:
-            self._read(Reader(body), received, now)
+            reader = Reader(body)
+            ack = reader.fixed(_ACK_BYTES)
+            further = self._read_frames(reader, received, now) if ack & _HAS_FRAMES else b""
+            received.state = reader.rest()
+            self._take_acks(self.departures.handle_ack(ack, further, now), received, now)
         except Malformed as error:
             self.abort(Cause.PROTOCOL, f"a packet broke the protocol: {error}")
         return received
 
-    def _read(self, reader: Reader, received: Received, now: float) -> None:
-        newest, bits, delay = ACK.unpack(reader.raw(ACK.size))
-        while delay & _HAS_FRAMES and (frame := reader.byte()) != _END:
+    def _read_frames(self, reader: Reader, received: Received, now: float) -> bytes:
+        """Returns any further ack bits."""
+        further = b""
+        while (frame := reader.byte()) != _END:
             if frame == _MORE_ACKS:
-                bits |= int.from_bytes(reader.raw(reader.below(WINDOW // 8)), "little") << 16
+                further = reader.raw(reader.below(WINDOW // 8))
             elif frame == Delivery.UNRELIABLE:
                 received.messages.append(reader.sized())
             elif frame in self._inboxes:
@@ -135,34 +160,38 @@ class Connection:
                 self.closed = self._owes_last_ack = True
             else:
                 raise Malformed(f"unknown frame {frame}")
-        received.state = reader.rest()
-        for packet in self.departures.handle_ack(newest, bits, delay & ~_HAS_FRAMES, now):
-            self._pacer.observe(self.departures.latest_rtt, now)
-            self._settle(packet, lost=False)
+        return further
+
+    def _take_acks(self, packets: list[Sent], received: Received, now: float) -> None:
+        for packet in packets:
+            self.pacer.settled(packet, False)
             self.closed |= packet.closes
             if packet.receipt is not None:
                 received.receipts.append(packet.receipt)
-            for piece in packet.pieces:
-                piece.message.channel.acknowledge(piece)
+            if packet.pieces:
+                for piece in packet.pieces:
+                    piece.message.channel.acknowledge(piece)
+                self._count_backlog()
             if packet.pieces or not self.backlog:
                 self._progress_at = now
-
-    def _settle(self, packet: Sent, *, lost: bool) -> None:
-        if packet.paced:
-            self._pacer.settled(packet.paced, lost=lost)
-            packet.paced = 0
+        if packets:
+            self.pacer.review(now, self.backlog > 0)
 
     def poll_packets(self, now: float) -> list[bytes]:
+        datagrams: list[bytes] = []
         if self.closed:
             owed, self._owes_last_ack = self._owes_last_ack, False
-            return [self._packet(now, b"", Sent(now))] if owed else []
+            return [self._packet(now, b"", Sent(now, None), b"")] if owed else datagrams
         self._check_timers(now)
-        datagrams = []
         while not self.closed:
-            state, receipt = self._states.popleft() if self._states else (b"", None)
-            packet = Sent(now, receipt)
-            frames = self._fill(packet, MAX_PAYLOAD - len(state) - 1, now)
-            due = now >= self.arrivals.ack_by or now - self._sent_at >= KEEP_ALIVE
+            due = now >= self.arrivals.ack_by or now - self._sent_at >= _KEEP_ALIVE
+            has_frames = self.backlog > 0 or self.ending is not None or bool(self._unreliable)
+            if not (self._state or has_frames or due):
+                break
+            state, packet = self._state, Sent(now, self._receipt)
+            more = self._more_states
+            self._state, self._receipt = more.popleft() if more else (b"", None)
+            frames = self._fill(packet, _MAX_PAYLOAD - len(state) - 1, now) if has_frames else b""
             if not (state or frames or due):
                 break
             datagrams.append(self._packet(now, frames, packet, state))
@@ -170,8 +199,8 @@ class Connection:
 
     def _check_timers(self, now: float) -> None:
         for packet in reversed(self.departures.poll_lost(now)):
-            self._settle(packet, lost=True)
-            for piece in reversed(packet.pieces):
+            self.pacer.settled(packet, True)
+            for piece in reversed(packet.pieces or ()):
                 piece.message.channel.resend(piece)
         if now - self._heard_at > self._timeout:
             self.close(Cause.TIMEOUT, f"timed out: nothing arrived for {self._timeout:g} s")
@@ -185,28 +214,28 @@ class Connection:
         while self._unreliable and len(frames) + len(self._unreliable[0]) <= room:
             frames += self._unreliable.popleft()
         if self.backlog:
-            frames += self._fill_reliable(packet, room - len(frames), now)
+            for outbox in self._outboxes.values():
+                frames += self._pieces(outbox.small, True, packet, room - len(frames), now)
+            for outbox in self._outboxes.values():
+                frames += self._pieces(outbox.large, False, packet, room - len(frames), now)
         elif self.ending and not frames and room > MAX_REASON + 8:
             frames = self._close_frame(self.ending, packet, now)
         return frames
 
-    def _fill_reliable(self, packet: Sent, room: int, now: float) -> bytes:
+    def _pieces(self, queue: Any, small: bool, packet: Sent, room: int, now: float) -> bytes:
         frames = b""
-        outboxes = self._outboxes.values()
-        for queue in [box.small for box in outboxes] + [box.large for box in outboxes]:
-            while queue:
-                piece = queue[0]
-                if piece.index in piece.message.unacked:
-                    frame = piece.frame()
-                    if len(frames) + len(frame) > room:
-                        break
-                    if not frames and not self._pacer.allows(now, self.departures.rtt):
-                        return b""
-                    frames += frame
-                    packet.pieces.append(piece)
-                queue.popleft()
-        packet.paced = len(frames)
-        self._pacer.sent(len(frames))
+        while queue:
+            piece = queue[0]
+            if piece.index in piece.message.unacked:
+                if not (frames or self.pacer.allows_messages(now, small)):
+                    break
+                frame = piece.frame()
+                if len(frames) + len(frame) > room:
+                    break
+                frames += frame
+                packet.pieces = packet.pieces or []
+                packet.pieces.append(piece)
+            queue.popleft()
         return frames
 
     def _close_frame(self, ending: Disconnected, packet: Sent, now: float) -> bytes:
@@ -222,18 +251,22 @@ class Connection:
         writer.sized(ending.reason.encode(errors="replace")[:MAX_REASON])
         return writer.finish()
 
-    def _packet(self, now: float, frames: bytes, packet: Sent, state: bytes = b"") -> bytes:
-        room = MAX_PAYLOAD - len(state) - len(frames) - 3
-        newest, bits, delay, further = self.arrivals.write(now, room)
+    def _packet(self, now: float, frames: bytes, packet: Sent, state: bytes) -> bytes:
+        further = self.arrivals.further_bits(now, _MAX_PAYLOAD - len(state) - len(frames) - 3)
         if further:
             frames = bytes([_MORE_ACKS, len(further)]) + further + frames
+        body = Writer()
+        body.fixed(self.arrivals.ack(now) | (_HAS_FRAMES if frames else 0), _ACK_BYTES)
         if frames:
-            delay |= _HAS_FRAMES
-            frames += bytes([_END])
+            body.raw(frames)
+            body.byte(_END)
+        body.raw(state)
         sequence = self.departures.add(packet)
-        header = packets.header(self.id, sequence)
-        body = ACK.pack(newest, bits, delay) + frames + state
-        datagram = header + self._sealer.seal(sequence, header, body)
+        start = header(self.id, sequence)
+        datagram: bytes = start + self._seal(sequence, start, body.finish())
+        size = len(datagram) + _IP_AND_UDP_BYTES
+        packet.urgent = packet.pieces is not None or (self.pacer.interval > 0 and len(state) > 0)
+        self.pacer.sent(packet, size, (len(frames) if state else size) if packet.pieces else 0)
         self._sent_at = now
-        self.bytes_sent += len(datagram) + packets.IP_AND_UDP_BYTES
+        self.bytes_sent += size
         return datagram

@@ -1,84 +1,101 @@
-"""How fast reliable data may go, so that a large message does not delay the game.
+"""Shares a link between snapshots and messages, at the rate that congestion control allows.
 
-The signal is delay. Every other round trip, the window grows if the round's best RTT was near
-the best of late, and shrinks if a queue has built up. Loss counts only when it is heavy, because a
-radio link loses packets whether it is full or not.
+Snapshots come first, and are held back only on a link that has been full. Messages get what is
+left, and at least a quarter. Beside the rate there is a window, the most bytes that may be
+unacknowledged: it stops a queue from growing, and drains it, before the acks can tell of it.
 """
 
-from collections import deque
-
+from tickwire.transport.acks import Sent
+from tickwire.transport.congestion import Congestion
+from tickwire.transport.gauge import Gauge
 from tickwire.transport.packets import MAX_DATAGRAM
 
-_FIRST_WINDOW = 3 * MAX_DATAGRAM
+_MESSAGE_SHARE = 0.25
+_ACK_WAIT = 0.03
+"""Acks come once a frame, however short the path is."""
 _LEAST_WINDOW = 2 * MAX_DATAGRAM
 _MOST_WINDOW = 512 * MAX_DATAGRAM
-"""Half the ack window."""
+"""Of messages: half the ack window."""
+_UNPROVEN_BYTES = 14 * MAX_DATAGRAM
+"""What snapshots may have in flight on a link of which nothing is known."""
 _BURST = 64 * MAX_DATAGRAM
 """What a default socket buffer takes at once."""
-_QUEUE_TARGET = 0.03
-_HEAVY_LOSS = 0.25
-_SHORTEST_ROUND = 0.04
-"""Acks come once a frame, however short the path is."""
-_BASE_SECONDS = 30
+_UNLIMITED = float("inf")
 
 
 class Pacer:
-    def __init__(self, now: float) -> None:
-        self._window: float = _FIRST_WINDOW
-        self._in_flight = 0
-        self._credit: float = _FIRST_WINDOW
-        self._credited_at = self._round_began = now
-        self._growth = 2.0
-        self._filled = self._just_changed = False
-        self._acked = self._lost = 0
-        self._round_rtt = float("inf")
-        self._base: deque[tuple[float, float]] = deque()
-
-    def allows(self, now: float, rtt: float) -> bool:
-        rate = 1.25 * self._window / max(rtt, _SHORTEST_ROUND)
-        most = min(_BURST, max(rate * _SHORTEST_ROUND, _LEAST_WINDOW))
-        self._credit = min(self._credit + rate * (now - self._credited_at), most)
+    def __init__(self, now: float, rtt: float) -> None:
+        self.gauge = Gauge(now, rtt)
+        self.congestion = Congestion(self.gauge)
+        self.interval = 0.0
+        """From one snapshot to the next, on an end that sends them."""
+        self._sent = self._passed = self._messages_sent = self._messages_passed = 0
+        """Bytes in all. Those up to the newest acknowledged packet have passed, or been lost."""
+        self._credit = 3.0 * MAX_DATAGRAM
+        self._owed = 0.0
+        """Bytes of other things than messages, which have yet to come off the credit."""
         self._credited_at = now
-        allowed = self._credit > 0 and self._in_flight < self._window
-        self._filled |= not allowed
-        return allowed
+        self._messages_wait = False
 
-    def sent(self, size: int) -> None:
-        self._in_flight += size
-        self._credit -= size
+    def snapshot_rate(self) -> float:
+        """Bytes a second."""
+        if not self.congestion.full:
+            return _UNLIMITED
+        if self.snapshot_window() < -_LEAST_WINDOW:
+            return 0.0
+        return self.congestion.rate * (1 - _MESSAGE_SHARE * self._messages_wait)
 
-    def settled(self, size: int, *, lost: bool) -> None:
-        self._in_flight -= size
-        self._lost += lost
-        self._acked += not lost
+    def snapshot_window(self) -> float:
+        """The most bytes to send now."""
+        if self.congestion.full:
+            window = self._window() + self.congestion.rate * self.interval
+        else:
+            shown = max(self.gauge.delivered, self.gauge.latest_delivered)
+            window = _UNPROVEN_BYTES + 2 * shown * (self._flight_time() + self.interval)
+        in_messages = self._messages_sent - self._messages_passed
+        counted = min(in_messages, _MESSAGE_SHARE * window)
+        return window - (self._sent - self._passed - in_messages + counted)
 
-    def observe(self, rtt: float, now: float) -> None:
-        self._round_rtt = min(self._round_rtt, rtt)
-        if now - self._round_began < max(self._round_rtt, _SHORTEST_ROUND):
-            return
-        # A sliding minimum: the front is the best RTT of the last `_BASE_SECONDS`.
-        while self._base and self._base[-1][1] >= self._round_rtt:
-            self._base.pop()
-        self._base.append((now, self._round_rtt))
-        while self._base[0][0] < now - _BASE_SECONDS:
-            self._base.popleft()
-        # The round after a change still measures packets that were sent before it.
-        self._just_changed = self._filled and not self._just_changed
-        if self._just_changed:
-            self._adjust(self._base[0][1])
-        self._round_began, self._round_rtt, self._filled = now, float("inf"), False
+    def _flight_time(self) -> float:
+        return self.gauge.base + self.gauge.tolerance() + _ACK_WAIT
 
-    def _adjust(self, base: float) -> None:
-        queued = self._round_rtt - base
-        heavy = False
-        if self._acked + self._lost >= 32:
-            heavy = self._lost > _HEAVY_LOSS * (self._acked + self._lost)
-            self._acked = self._lost = 0
-        if heavy or queued > _QUEUE_TARGET:
-            fitting = (base + _QUEUE_TARGET / 2) / max(self._round_rtt, _QUEUE_TARGET)
-            self._window *= 0.6 if heavy else max(fitting, 0.5)
-            self._growth = 1.1
-        elif queued < _QUEUE_TARGET / 2:
-            self._window *= self._growth
-            self._growth = min(self._growth + 0.05, 2.0)
-        self._window = min(max(self._window, _LEAST_WINDOW), _MOST_WINDOW)
+    def _window(self) -> float:
+        return self.congestion.rate * self._flight_time()
+
+    def allows_messages(self, now: float, small: bool) -> bool:
+        """A small one does not wait for the last piece of a large one to be paid for."""
+        rate = self.congestion.rate
+        earned, self._credited_at = rate * (now - self._credited_at), now
+        repaid = min(self._owed, earned * (1 - _MESSAGE_SHARE))
+        self._owed -= repaid
+        self._credit = min(self._credit + earned - repaid, max(rate * _ACK_WAIT, 1.0), _BURST)
+        window = min(max(self._window(), _LEAST_WINDOW), _MOST_WINDOW)
+        in_messages, grace = self._messages_sent - self._messages_passed, _LEAST_WINDOW * small
+        share = _MESSAGE_SHARE * window + grace
+        has_room = self._sent - self._passed < window or in_messages < share
+        self._messages_wait = not (has_room and self._credit + grace > 0)
+        return not self._messages_wait
+
+    def sent(self, packet: Sent, size: int, in_messages: int) -> None:
+        self._sent += size
+        self._messages_sent += in_messages
+        self._credit -= in_messages
+        self._owed = min(self._owed + size - in_messages, self._window())
+        packet.size, packet.through, packet.messages_through = size, self._sent, self._messages_sent
+
+    def settled(self, packet: Sent, lost: bool) -> None:
+        if packet.urgent and packet.at > self.congestion.cut_at:
+            self.gauge.settled(lost)
+        packet.urgent = False
+        if not lost:
+            self.gauge.acknowledged(packet.size)
+            self._passed = max(self._passed, packet.through)
+            self._messages_passed = max(self._messages_passed, packet.messages_through)
+            if packet.rtt >= 0:
+                self.gauge.sample(packet.rtt, packet.at)
+
+    def review(self, now: float, has_messages: bool) -> None:
+        """After each ack."""
+        self._messages_wait = self._messages_wait and has_messages
+        if self.gauge.end_round(now, self.interval):
+            self.congestion.review(now)

@@ -8,6 +8,8 @@ nonce, so a packet opens only if the receiver has expanded the low bits correctl
 
 from typing import Protocol
 
+from tickwire.codec.buffers import Writer
+
 MAX_DATAGRAM = 1200
 """Fits in IPv6's smallest MTU of 1,280 with room to spare for a tunnel."""
 HEADER_BYTES = 5
@@ -16,6 +18,7 @@ OVERHEAD = HEADER_BYTES + ACK_BYTES + 16
 MAX_PAYLOAD = MAX_DATAGRAM - OVERHEAD
 IP_AND_UDP_BYTES = 28
 ID_FLAG = 1 << 23
+_OVERHEAD, _MAX_DATAGRAM = OVERHEAD, MAX_DATAGRAM
 
 
 class Cipher(Protocol):
@@ -25,13 +28,15 @@ class Cipher(Protocol):
 
 def connection_id(datagram: bytes) -> int | None:
     """None for a handshake packet, or for junk."""
-    if OVERHEAD <= len(datagram) <= MAX_DATAGRAM and datagram[0] & 0x80:
-        return int.from_bytes(datagram[:3], "big")
+    if _OVERHEAD <= len(datagram) <= _MAX_DATAGRAM and datagram[0] & 0x80:
+        return datagram[0] << 16 | datagram[1] << 8 | datagram[2]
     return None
 
 
 def header(id: int, sequence: int) -> bytes:
-    return (id << 16 | sequence & 0xFFFF).to_bytes(HEADER_BYTES, "big")
+    writer = Writer()
+    writer.fixed(id << 16 | sequence & 0xFFFF, HEADER_BYTES)
+    return writer.finish()
 
 
 def expand(low_bits: int, near: int) -> int:

@@ -1,30 +1,105 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+from tickwire.codec.lanes cimport RealLane
+
+cdef int _WRITE
+cdef Py_ssize_t _SURELY_FITS
+
+
 cdef class Column:
-    cdef readonly object kind, cells, kept
+    cdef readonly object kind, cells, kept, seen
     cdef public bint exposed
-    cdef bint indirect
-    cdef object _cells, _kept
-    cpdef read(self, Py_ssize_t row, names)
-    cpdef write(self, Py_ssize_t row, value, names)
-    cpdef save(self, Py_ssize_t row, list items)
-    cpdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
+    cdef double number(self, Py_ssize_t row) except? -1
+    cdef _view(self)
+    cdef read(self, Py_ssize_t row, names)
+    cdef write(self, Py_ssize_t row, value, names)
+    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef save(self, Py_ssize_t row, list items)
+    cdef quantise(self, Py_ssize_t row, list items)
+    cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
+    cdef mark_changes(self, unsigned char[::1] marks)
+    cdef list audit(self, Py_ssize_t start, Py_ssize_t end)
 
 
 cdef class FloatColumn(Column):
-    cdef double[::1] values, good
-    cpdef read(self, Py_ssize_t row, names)
-    cpdef write(self, Py_ssize_t row, value, names)
-    cpdef save(self, Py_ssize_t row, list items)
-    cpdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
+    cdef double[::1] values, _good, _seen
+    cdef double _low, _high
+    cdef RealLane _lane
+    cdef double number(self, Py_ssize_t row) except? -1
+    cdef _view(self)
+    cdef read(self, Py_ssize_t row, names)
+    cdef write(self, Py_ssize_t row, value, names)
+    @cython.locals(number=double)
+    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef save(self, Py_ssize_t row, list items)
+    cdef quantise(self, Py_ssize_t row, list items)
+    @cython.locals(row=Py_ssize_t, values="double[::1]", seen="double[::1]")
+    cdef mark_changes(self, unsigned char[::1] marks)
+    @cython.locals(
+        row=Py_ssize_t, values="double[::1]", good="double[::1]", low=double, high=double
+    )
+    cdef list audit(self, Py_ssize_t start, Py_ssize_t end)
+
+
+cdef class IntColumn(Column):
+    cdef i64[::1] values, _good, _seen
+    cdef i64 _least, _most
+    cdef double number(self, Py_ssize_t row) except? -1
+    cdef _view(self)
+    cdef read(self, Py_ssize_t row, names)
+    cdef write(self, Py_ssize_t row, value, names)
+    @cython.locals(number=i64)
+    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef save(self, Py_ssize_t row, list items)
+    cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
+    @cython.locals(row=Py_ssize_t, values="long long[::1]", seen="long long[::1]")
+    cdef mark_changes(self, unsigned char[::1] marks)
+
+
+cdef class IndirectColumn(IntColumn):
+    cdef read(self, Py_ssize_t row, names)
+    cdef write(self, Py_ssize_t row, value, names)
+    cdef bint take(self, Py_ssize_t row, value) except -1
+
+
+cdef class EnumColumn(IndirectColumn):
+    cdef list _members
+    cdef read(self, Py_ssize_t row, names)
+    @cython.locals(cell=Py_ssize_t)
+    cdef bint take(self, Py_ssize_t row, value) except -1
+
+
+cdef class BoolColumn(Column):
+    cdef unsigned char[::1] _values, _seen
+    cdef _view(self)
+    cdef read(self, Py_ssize_t row, names)
+    cdef write(self, Py_ssize_t row, value, names)
+    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef save(self, Py_ssize_t row, list items)
+    @cython.locals(row=Py_ssize_t, values="unsigned char[::1]", seen="unsigned char[::1]")
+    cdef mark_changes(self, unsigned char[::1] marks)
 
 
 cdef class RotationColumn(Column):
-    cpdef read(self, Py_ssize_t row, names)
-    cpdef save(self, Py_ssize_t row, list items)
-    cpdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
+    cdef read(self, Py_ssize_t row, names)
+    cdef write(self, Py_ssize_t row, value, names)
+    cdef save(self, Py_ssize_t row, list items)
+    cdef quantise(self, Py_ssize_t row, list items)
+    cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
+    cdef mark_changes(self, unsigned char[::1] marks)
 
 
 cdef class BlobColumn(Column):
-    cpdef bint has_changed(self, Py_ssize_t row) except -1
-    cpdef write(self, Py_ssize_t row, value, names)
-    cpdef save(self, Py_ssize_t row, list items)
-    cpdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
+    cdef object[::1] _values, _kept, _seen
+    cdef bint _is_text, _refers, _mutable
+    cdef _view(self)
+    cdef read(self, Py_ssize_t row, names)
+    cdef write(self, Py_ssize_t row, value, names)
+    @cython.locals(plain=bint)
+    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef bint has_changed(self, Py_ssize_t row) except -1
+    @cython.locals(row=Py_ssize_t)
+    cdef mark_changes(self, unsigned char[::1] marks)
+    cdef save(self, Py_ssize_t row, list items)
+    cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)

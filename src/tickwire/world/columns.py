@@ -1,8 +1,13 @@
+# cython: wraparound=False
 """One field of one type, for every entity: a NumPy array with a row each.
 
-Beside `cells` runs a second array, `kept`. For numbers it holds the last value that passed its
-check, because `world.columns` lets the user write to `cells` unchecked. For blobs it holds the
-last encoding, with a copy of the value that was encoded.
+Beside `cells` run two more arrays. For numbers, `kept` holds the last value that passed its check,
+because `world.columns` lets the user write to `cells` unchecked. For blobs it holds the last
+encoding, with a copy of the value that was encoded. `seen` holds the values of the last snapshot,
+so that changes are found by comparing two arrays, however they were made.
+
+Single cells are reached through memoryviews, which give Python's own numbers, and sooner than NumPy
+gives its own.
 """
 
 from typing import Any
@@ -11,52 +16,72 @@ import numpy as np
 
 from tickwire.codec.buffers import Reader
 from tickwire.codec.lanes import State
-from tickwire.schema.kinds import Access, Float, Kind, Names, Rotation
+from tickwire.schema.kinds import (
+    MAX_VALUE_BYTES,
+    Access,
+    Bool,
+    Choice,
+    Float,
+    Int,
+    Kind,
+    Names,
+    Rotation,
+    Text,
+)
+
+_WRITE = int(Access.WRITE)
+_SURELY_FITS = MAX_VALUE_BYTES
 
 
 class Column:
-    """Ints, bools, enums and references."""
-
     def __init__(self, kind: Kind) -> None:
         self.kind: Any = kind
-        self.indirect = kind.indirect
         self.exposed = False
         shape = [0, len(kind.lanes)] if len(kind.lanes) > 1 else [0]
-        self.adopt(np.zeros(shape, kind.dtype), np.zeros(shape, kind.dtype))
-
-    def adopt(self, cells: Any, kept: Any) -> None:
-        self.cells = cells
-        self.kept = kept
-        # Indexing a memoryview gives Python's own numbers, and sooner than NumPy gives its own.
-        plain = cells.ndim == 1 and cells.dtype != object
-        self._cells: Any = memoryview(cells) if plain else cells
-        self._kept: Any = memoryview(kept) if plain else kept
+        self.cells = self.kept = self.seen = np.zeros(shape, kind.dtype)
+        self._view()
 
     def rearrange(self, rows: Any, capacity: int) -> None:
         """Keep these rows, in this order, in new arrays."""
-        cells = np.zeros((capacity, *self.cells.shape[1:]), self.cells.dtype)
-        kept = cells.copy()
-        cells[: len(rows)] = self.cells[rows]
-        kept[: len(rows)] = self.kept[rows]
+        arrays = np.zeros((3, capacity, *self.cells.shape[1:]), self.cells.dtype)
+        for new, old in zip(arrays, (self.cells, self.kept, self.seen), strict=True):
+            new[: len(rows)] = old[rows]
+        self.cells, self.kept, self.seen = arrays
         self.exposed = False
-        self.adopt(cells, kept)
+        self._view()
+
+    def _view(self) -> None:
+        """The arrays are new."""
 
     def read(self, row: int, names: Names) -> Any:
-        return self.kind.from_cell(self._cells[row], names) if self.indirect else self._cells[row]
+        raise NotImplementedError
 
     def write(self, row: int, value: Any, names: Names) -> None:
         """`value` has been checked."""
-        if self.indirect:
-            value = self.kind.to_cell(value)
-            if self.kind.names and self.kind.from_cell(value, names) is None:
-                value = 0
-        self._cells[row] = self._kept[row] = value
+        raise NotImplementedError
+
+    def number(self, row: int) -> float:
+        """For a float or an int."""
+        raise NotImplementedError
+
+    def take(self, row: int, value: Any) -> bool:
+        """Write a value if a glance shows that it is valid. If not, the kind has to check it."""
+        return False
 
     def save(self, row: int, items: list[Any]) -> None:
-        items.append(self._cells[row])
+        """Append the lanes of an exact state."""
+        raise NotImplementedError
+
+    def quantise(self, row: int, items: list[Any]) -> None:
+        """Append the lanes of a wire state."""
+        self.save(row, items)
 
     def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
-        self._cells[row] = self._kept[row] = state[at]
+        self.write(row, state[at], names)
+
+    def mark_changes(self, marks: Any) -> None:
+        """Set the byte of each row that has changed since the last call."""
+        raise NotImplementedError
 
     def audit(self, start: int, end: int) -> list[tuple[int, Any]]:
         """Undo bad writes to these rows. Returns each one's row and value."""
@@ -73,37 +98,181 @@ class Column:
 
 
 class FloatColumn(Column):
-    def adopt(self, cells: Any, kept: Any) -> None:
-        self.cells = cells
-        self.kept = kept
-        self.values: Any = memoryview(cells)
-        self.good: Any = memoryview(kept)
+    def __init__(self, kind: Float) -> None:
+        super().__init__(kind)
+        self._lane, self._low, self._high = kind.lane, kind.low, kind.high
+
+    def _view(self) -> None:
+        self.values: Any = memoryview(self.cells)
+        self._good: Any = memoryview(self.kept)
+        self._seen: Any = memoryview(self.seen)
 
     def read(self, row: int, names: Names) -> Any:
         return self.values[row]
 
     def write(self, row: int, value: Any, names: Names) -> None:
-        self.values[row] = self.good[row] = value
+        self.values[row] = self._good[row] = value
+
+    def number(self, row: int) -> float:
+        return self.values[row]
+
+    def take(self, row: int, value: Any) -> bool:
+        if type(value) is float:
+            number = value
+        elif type(value) is int and -(2**53) < value < 2**53:
+            number = float(value)
+        else:
+            return False
+        if not self._low <= number <= self._high:
+            return False
+        self.values[row] = self._good[row] = number
+        return True
+
+    def save(self, row: int, items: list[Any]) -> None:
+        items.append(self.values[row])
+
+    def quantise(self, row: int, items: list[Any]) -> None:
+        items.append(self._lane.steps(self.values[row]))
+
+    def mark_changes(self, marks: Any) -> None:
+        values, seen = self.values, self._seen
+        for row in range(len(marks)):
+            if values[row] != seen[row]:
+                marks[row], seen[row] = 1, values[row]
+
+    def audit(self, start: int, end: int) -> list[tuple[int, Any]]:
+        values, good, low, high, found = self.values, self._good, self._low, self._high, []
+        for row in range(start, end):
+            if low <= values[row] <= high:
+                good[row] = values[row]
+            else:
+                found.append((row, values[row]))
+                values[row] = good[row]
+        return found
+
+
+class IntColumn(Column):
+    def __init__(self, kind: Kind) -> None:
+        super().__init__(kind)
+        self._least, self._most = kind.lanes[0].least, kind.lanes[0].most
+
+    def _view(self) -> None:
+        self.values: Any = memoryview(self.cells)
+        self._good: Any = memoryview(self.kept)
+        self._seen: Any = memoryview(self.seen)
+
+    def read(self, row: int, names: Names) -> Any:
+        return self.values[row]
+
+    def write(self, row: int, value: Any, names: Names) -> None:
+        self.values[row] = self._good[row] = value
+
+    def number(self, row: int) -> float:
+        return float(self.values[row])
+
+    def take(self, row: int, value: Any) -> bool:
+        if type(value) is not int:
+            return False
+        try:
+            number = value
+        except OverflowError:  # of a C integer
+            return False
+        if not self._least <= number <= self._most:
+            return False
+        self.values[row] = self._good[row] = number
+        return True
 
     def save(self, row: int, items: list[Any]) -> None:
         items.append(self.values[row])
 
     def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
-        self.values[row] = self.good[row] = state[at]
+        self.values[row] = self._good[row] = state[at]
 
-    def valid(self, cells: Any) -> Any:
-        return (cells >= self.kind.low) & (cells <= self.kind.high)
+    def mark_changes(self, marks: Any) -> None:
+        values, seen = self.values, self._seen
+        for row in range(len(marks)):
+            if values[row] != seen[row]:
+                marks[row], seen[row] = 1, values[row]
+
+
+class IndirectColumn(IntColumn):
+    """Numbers that stand for something else: references and flags."""
+
+    def read(self, row: int, names: Names) -> Any:
+        return self.kind.from_cell(self.values[row], names)
+
+    def write(self, row: int, value: Any, names: Names) -> None:
+        cell = self.kind.to_cell(value)
+        gone = self.kind.names and self.kind.from_cell(cell, names) is None
+        self.values[row] = self._good[row] = 0 if gone else cell
+
+    def take(self, row: int, value: Any) -> bool:
+        return False
+
+
+class EnumColumn(IndirectColumn):
+    def __init__(self, kind: Choice) -> None:
+        super().__init__(kind)
+        self._members = kind.members
+
+    def read(self, row: int, names: Names) -> Any:
+        return self._members[self.values[row]]
+
+    def take(self, row: int, value: Any) -> bool:
+        for cell in range(len(self._members)):
+            if self._members[cell] is value:
+                self.values[row] = self._good[row] = cell
+                return True
+        return False
+
+
+class BoolColumn(Column):
+    def _view(self) -> None:
+        self._values: Any = memoryview(self.cells.view(np.uint8))
+        self._seen: Any = memoryview(self.seen.view(np.uint8))
+
+    def read(self, row: int, names: Names) -> Any:
+        return self._values[row] != 0
+
+    def write(self, row: int, value: Any, names: Names) -> None:
+        self._values[row] = 1 if value else 0
+
+    def take(self, row: int, value: Any) -> bool:
+        if value is not True and value is not False:
+            return False
+        self._values[row] = 1 if value is True else 0
+        return True
+
+    def save(self, row: int, items: list[Any]) -> None:
+        items.append(self._values[row] != 0)
+
+    def mark_changes(self, marks: Any) -> None:
+        values, seen = self._values, self._seen
+        for row in range(len(marks)):
+            if values[row] != seen[row]:
+                marks[row], seen[row] = 1, values[row]
 
 
 class RotationColumn(Column):
     def read(self, row: int, names: Names) -> Any:
         return self.kind.from_cell(self.cells[row].tolist(), names)
 
+    def write(self, row: int, value: Any, names: Names) -> None:
+        self.cells[row] = self.kept[row] = value
+
     def save(self, row: int, items: list[Any]) -> None:
         items.extend(self.cells[row].tolist())
 
+    def quantise(self, row: int, items: list[Any]) -> None:
+        items.extend(map(self.kind.lanes[0].steps, self.cells[row].tolist()))
+
     def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
-        self.cells[row] = self.kept[row] = state[at : at + 4]
+        self.write(row, state[at : at + 4], names)
+
+    def mark_changes(self, marks: Any) -> None:
+        cells, seen = self.cells[: len(marks)], self.seen[: len(marks)]
+        np.asarray(marks)[(cells != seen).any(axis=1)] = 1
+        seen[:] = cells
 
     def valid(self, cells: Any) -> Any:
         with np.errstate(all="ignore"):
@@ -117,37 +286,72 @@ class RotationColumn(Column):
 class BlobColumn(Column):
     """Text, bytes, lists and dicts."""
 
+    def __init__(self, kind: Kind) -> None:
+        super().__init__(kind)
+        self._is_text, self._refers = isinstance(kind, Text), bool(kind.names)
+        self._mutable = not isinstance(kind.zero, str | bytes)
+
+    def _view(self) -> None:
+        self._values: Any = self.cells
+        self._kept: Any = self.kept
+        self._seen: Any = self.seen
+
+    def read(self, row: int, names: Names) -> Any:
+        return self._values[row]
+
     def write(self, row: int, value: Any, names: Names) -> None:
-        self.cells[row] = value
+        self._values[row] = value
+
+    def take(self, row: int, value: Any) -> bool:
+        plain = self._is_text and type(value) is str and len(value) <= _SURELY_FITS
+        if not (plain and value.isascii()):
+            return False
+        self._values[row] = value
+        return True
 
     def has_changed(self, row: int) -> bool:
-        return not self.kept[row] or not self.kind.same(self.cells[row], self.kept[row][1])
+        """Since it was last encoded."""
+        kept, value = self._kept[row], self._values[row]
+        if not kept:
+            return True
+        return not self.kind.same(value, kept[1]) if self._refers else bool(value != kept[1])
+
+    def mark_changes(self, marks: Any) -> None:
+        for row in range(len(marks)):
+            # A list or dict may have been changed in place, or encoded between two snapshots.
+            now = self._kept[row] if self._mutable else self._values[row]
+            if now is not self._seen[row] or (self._mutable and self.has_changed(row)):
+                marks[row], self._seen[row] = 1, now
 
     def save(self, row: int, items: list[Any]) -> None:
-        value, kept = self.cells[row], self.kept[row]
         if self.has_changed(row):
-            self.kept[row] = kept = (self.kind.encode(value), self.kind.copy(value))
-        items.append(kept[0])
+            value = self._values[row]
+            self._kept[row] = (self.kind.encode(value), self.kind.copy(value))
+        items.append(self._kept[row][0])
 
     def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
-        data, value, kept = state[at], self.cells[row], self.kept[row]
-        same = kept and kept[0] == data and getattr(value, "access", access) == access
+        data, value, kept = state[at], self._values[row], self._kept[row]
+        same = kept and kept[0] == data and (not self._mutable or value.access == access)
         # What a reference means depends on who is there now, so those are always read anew.
-        if same and not self.kind.names and (access != Access.WRITE or value == kept[1]):
+        if same and not self._refers and (access != _WRITE or value == kept[1]):
             return
         reader = Reader(bytes(data))
-        self.cells[row] = value = self.kind.read(reader, names, Access(access))
-        self.kept[row] = (data, self.kind.copy(value))
+        self._values[row] = value = self.kind.read(reader, names, Access(access))
+        self._kept[row] = (data, self.kind.copy(value))
         reader.end()
 
     def revert(self, row: int) -> None:
         """Go back to the last value that could be encoded."""
-        self.cells[row] = self.kind.check(self.kept[row][1] if self.kept[row] else self.kind.zero)
+        kept = self._kept[row]
+        self._values[row] = self.kind.check(kept[1] if kept else self.kind.zero)
 
 
 def column_for(kind: Kind) -> Column:
     if isinstance(kind, Float):
         return FloatColumn(kind)
-    if isinstance(kind, Rotation):
-        return RotationColumn(kind)
-    return BlobColumn(kind) if kind.lanes[0].blob else Column(kind)
+    if isinstance(kind, Choice) and not kind.flags:
+        return EnumColumn(kind)
+    if kind.indirect:
+        return IndirectColumn(kind)
+    plain: dict[type, type[Column]] = {Int: IntColumn, Bool: BoolColumn, Rotation: RotationColumn}
+    return plain.get(type(kind), BlobColumn)(kind)

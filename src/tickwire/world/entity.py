@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar, Literal, dataclass_transform
 
+from tickwire.schema.fields import positive
+from tickwire.schema.interest import Interest
 from tickwire.schema.references import Referent
 from tickwire.world.player import Player
 from tickwire.world.replicated import Replicated, built_in_fields
@@ -10,7 +12,21 @@ _RESERVED = (
     *("id", "owner", "world", "game", "caller", "teleport"),
     *("control", "step", "constrain", "may_move"),
 )
-_SETTINGS = ("predicted_by", "starts_in_past")
+_SETTINGS = ("predicted_by", "starts_in_past", "interest", "send_rate", "importance")
+
+
+class _Importance:
+    """A setting of a type that each entity may also have its own value of."""
+
+    def __init__(self, usual: float) -> None:
+        self._usual = usual
+
+    def __get__(self, entity: "Entity | None", owner: type) -> float:
+        return self._usual if entity is None else entity._tw_place.importance or self._usual
+
+    def __set__(self, entity: "Entity", value: float) -> None:
+        label = f"{type(entity).__name__}.importance"
+        entity._tw_place.importance = positive(label, value, ValueError)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -25,12 +41,20 @@ class Entity(Replicated, Referent):
     """By default: its owner if it has `control`, or else whoever's predicted code spawned it."""
     starts_in_past: ClassVar[bool] = False
     """If spawned in `control`, it starts at the moment that the player saw, and catches up."""
+    interest: ClassVar[Interest | None] = None
+    """Who is sent it, such as `tw.Always()`; by default as the game's `interest` says."""
+    send_rate: ClassVar[float | None] = None
+    """The most changes a second for each field that has no `rate` of its own."""
+    importance: float = 1.0
+    """When bytes are short, an entity with twice as much is sent twice as often."""
 
     owner: Player | None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._tw_declare(built_in_fields("owner"), _RESERVED, _SETTINGS)
+        cls._tw_declare(built_in_fields("owner"), _RESERVED, _SETTINGS, cls.send_rate)
+        usual = positive(f"{cls.__name__}.importance", cls.importance)
+        cls.importance = _Importance(usual)  # type: ignore[assignment]
         cls._tw_check_hook("control", "controls", "dt")
         cls._tw_check_hook("step", "dt")
         cls._tw_check_hook("constrain")

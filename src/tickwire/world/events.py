@@ -38,6 +38,8 @@ class Spawned:
 @dataclass(frozen=True)
 class Despawned:
     entity: Any
+    hidden: bool = False
+    """True if it has only left this player's sight, and may come back."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from tickwire.schema.containers import ListOf
 from tickwire.schema.errors import DeclarationError
 from tickwire.schema.fields import Field
 from tickwire.schema.inputs import Input, InputShape
+from tickwire.schema.interest import Interest, check_interest
 from tickwire.schema.references import PLAYER, Reference
 from tickwire.schema.schema import Schema
 from tickwire.world.entity import Entity
@@ -25,7 +26,7 @@ _RANGES = {
     "even_latency": (0, 1),
     "connection_timeout": (1, 600),
 }
-_SETTINGS = (*_RANGES, "controls", "entities", "game_version")
+_SETTINGS = (*_RANGES, "controls", "entities", "interest", "game_version")
 _RESERVED = (
     *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick"),
     *("on_start", "on_join", "on_leave", "step"),
@@ -45,8 +46,10 @@ class Game(Replicated):
     entities: ClassVar[Sequence[type[Entity]]] = ()
     max_players: ClassVar[int] = 1024
     """Bots count."""
+    interest: ClassVar[Interest | None] = None
+    """Which entities a player is sent, such as `tw.Radius(360)`; by default all of them."""
     send_budget: ClassVar[float] = 1_000_000
-    """Bytes a second of snapshots to each client. Entities take turns when it runs out."""
+    """Bytes a second of snapshots to each client. Past it, entities go by priority."""
     max_rewind: ClassVar[float] = 1.0
     """How far back `as_seen_by` goes, in seconds."""
     even_latency: ClassVar[float] = 0.0
@@ -146,6 +149,7 @@ def _schema(cls: type[Game]) -> Schema:
             raise DeclarationError(
                 f"{entity.__name__}.control needs {name}.controls, as in 'controls = Controls'"
             )
+        check_interest(f"{entity.__name__}.interest", entity.interest, [entity._tw_shape.by_name])
         shapes[entity.__name__] = entity._tw_shape
     ownerless = [rpc.label for rpc in cls._tw_shape.rpcs if rpc.to == "owner"]
     ownerless += [f.kind.label for f in cls._tw_shape.fields if f.audience == "owner"]
@@ -154,6 +158,7 @@ def _schema(cls: type[Game]) -> Schema:
             f"{ownerless[0]}: a game has no owner. Put it on an entity, or aim an 'all' RPC at "
             "one player with .to(player)"
         )
-    controls = InputShape(cls.controls)
-    version = str(cls.game_version)
-    return Schema(cls._tw_shape, [*shapes.values()], controls, cls.tick_rate, send_rate, version)
+    types = [*shapes.values()]
+    check_interest(f"{name}.interest", cls.interest, [shape.by_name for shape in types])
+    controls, version = InputShape(cls.controls), str(cls.game_version)
+    return Schema(cls._tw_shape, types, controls, cls.tick_rate, send_rate, version, cls.interest)

@@ -10,27 +10,22 @@ cdef class Place:
     cdef public long long id
     cdef public Py_ssize_t row
     cdef public list loose, columns
-    cdef public object store
+    cdef public object store, source
     cdef public int access
+    cdef public double importance
 
 
 cdef class Handle:
     cdef readonly Place _tw_place
 
 
+@cython.final
 cdef class Attribute:
     cdef object _kind
     cdef Py_ssize_t _index
     @cython.locals(place=Place, column=Column)
-    cdef read(self, Handle handle)
-    @cython.locals(place=Place)
-    cdef write(self, Handle handle, value)
-    cdef checked(self, value)
-    @cython.locals(column=Column)
-    cdef _store(self, Place place, value)
-
-
-cdef class FloatAttribute(Attribute):
-    cdef double _low, _high
-    @cython.locals(number=double)
-    cdef checked(self, value)
+    cdef _read(self, Handle handle)
+    @cython.locals(place=Place, column=Column)
+    cdef int _write(self, Handle handle, value) except -1
+    @cython.locals(place=Place, column=Column)
+    cdef int _check_and_write(self, Handle handle, value) except -1

@@ -1,3 +1,4 @@
+# cython: wraparound=False
 """How `ship.x` reaches a column.
 
 An entity holds no values, only a `Place`. While it is in a world the place is a row of a table.
@@ -8,7 +9,7 @@ from typing import Any
 
 from tickwire.schema.containers import refusal
 from tickwire.schema.dropped import note_dropped
-from tickwire.schema.kinds import Access, Float, Kind
+from tickwire.schema.kinds import Access, Kind
 from tickwire.world.columns import Column
 
 _WRITE = int(Access.WRITE)
@@ -22,6 +23,10 @@ class Place:
         self.columns: list[Column] = []
         self.store: Any = None
         self.access = _WRITE
+        self.importance = 0.0
+        """The entity's own, or 0 for its type's."""
+        self.source: Any = None
+        """On the server, what replication has captured of it."""
 
 
 class Handle:
@@ -39,52 +44,37 @@ class Attribute:
         self._index = index
 
     def __get__(self, handle: Any, owner: Any) -> Any:
-        return self if handle is None else self.read(handle)
+        return self if handle is None else self._read(handle)
 
     def __set__(self, handle: Any, value: Any) -> None:
-        self.write(handle, value)
+        self._write(handle, value)
 
-    def read(self, handle: Handle) -> Any:
+    def _read(self, handle: Handle) -> Any:
         place = handle._tw_place
         if place.row < 0:
             return place.loose[self._index]
         column = place.columns[self._index]
         return column.read(place.row, place.store)
 
-    def write(self, handle: Handle, value: Any) -> None:
+    def _write(self, handle: Handle, value: Any) -> int:
         place = handle._tw_place
-        if place.access != _WRITE:
-            if place.access == Access.REFUSE:
-                raise refusal(self._kind.label)
+        if place.access == _WRITE and place.row >= 0:
+            column = place.columns[self._index]
+            if column.take(place.row, value):
+                return 0
+        return self._check_and_write(handle, value)
+
+    def _check_and_write(self, handle: Handle, value: Any) -> int:
+        place = handle._tw_place
+        if place.access == Access.REFUSE:
+            raise refusal(self._kind.label)
+        if place.access == Access.DROP:
             note_dropped(self._kind.label)
-        elif not isinstance(value, (list, dict)) or value is not self.read(handle):
-            # `items += more` assigns the list to itself, and must not replace it with a copy.
-            self._store(place, self.checked(value))
-
-    def checked(self, value: Any) -> Any:
-        return self._kind.check(value)
-
-    def _store(self, place: Place, value: Any) -> None:
-        if place.row < 0:
-            place.loose[self._index] = value
+        elif isinstance(value, (list, dict)) and value is self._read(handle):
+            pass  # `items += more` assigns the list to itself, and must not replace it with a copy
+        elif place.row < 0:
+            place.loose[self._index] = self._kind.check(value)
         else:
             column = place.columns[self._index]
-            column.write(place.row, value, place.store)
-
-
-class FloatAttribute(Attribute):
-    def __init__(self, kind: Float, index: int) -> None:
-        super().__init__(kind, index)
-        self._low = kind.low
-        self._high = kind.high
-
-    def checked(self, value: Any) -> Any:
-        if type(value) is float:
-            number = value
-            if self._low <= number <= self._high:
-                return value
-        return self._kind.check(value)
-
-
-def attribute_for(kind: Kind, index: int) -> Attribute:
-    return FloatAttribute(kind, index) if isinstance(kind, Float) else Attribute(kind, index)
+            column.write(place.row, self._kind.check(value), place.store)
+        return 0

@@ -13,7 +13,6 @@ cdef class Moment:
 cdef class Track:
     cdef readonly Layout layout
     cdef readonly list ticks, states
-    cdef public i64 gone
     @cython.locals(index=Py_ssize_t, found=i64)
     cpdef Py_ssize_t find(self, i64 tick) except -2
     @cython.locals(index=Py_ssize_t)

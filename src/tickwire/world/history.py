@@ -1,9 +1,9 @@
 """The past of one entity: states by tick.
 
 One class serves every use of the past. A client's track holds what it has received, and is both
-its store of delta baselines and its interpolation buffer. The server keeps, for each client, a
-track of what that client has acknowledged: its baselines, and the means to draw what the client
-drew with the same code. Prediction keeps a track of exact states to roll back to.
+its store of delta baselines and its interpolation buffer. The server makes, for a client, a track
+of what that client has acknowledged, to draw what the client drew with the same code. Prediction
+keeps a track of exact states to roll back to.
 
 A state lasts until the next one, so the state "at" a tick is the latest one not after it.
 """
@@ -12,6 +12,8 @@ from tickwire.codec.lanes import Layout, State
 
 MAX_TICK = 1 << 44
 NEVER = 1 << 60
+ABSENT: State = ()
+"""The state of an entity that has been despawned or is out of sight."""
 TIME_STEPS = 256
 """A moment is a whole number of 256ths of a tick, so that it crosses the wire unchanged."""
 
@@ -33,7 +35,6 @@ class Track:
         self.layout = layout
         self.ticks: list[int] = []
         self.states: list[State] = []
-        self.gone = NEVER
 
     def find(self, tick: int) -> int:
         """The index of the state at this tick, or -1. Searches from the end, where most are."""

@@ -1,25 +1,12 @@
 """`tw.Player`."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from tickwire.schema.references import Person
-
-
-@dataclass(slots=True)
-class InputStats:
-    """The server's counts for one player."""
-
-    used: int = 0
-    missed: int = 0
-    """Ticks whose input had not arrived."""
-    presses: int = 0
-    """Ticks on which a press acted."""
-    waited: float = 0.0
-    """The seconds that the used inputs spent waiting for their ticks, in all."""
-    false_claims: int = 0
-    """Inputs whose drawn time was moved, because it could not be true or was too far behind."""
-    refused_moves: int = 0
+from tickwire.world.counters import InputStats, Presence
 
 
 class Player(Person):
@@ -33,14 +20,37 @@ class Player(Person):
         self.key: bytes | None = None
         """The public half of the player's `Identity`; None for a bot."""
         self.connected = False
-        self.rtt = 0.0
         self.added_delay = 0.0
         """The part of `rtt` that `even_latency` has added."""
         self.inputs = InputStats()
+        self._tw_viewpoint: Any = None
+        self._tw_presence = Presence()
 
     @property
     def id(self) -> int:
         return self._tw_id
+
+    @property
+    def rtt(self) -> float:
+        return self._tw_presence.rtt
+
+    @property
+    def thinned(self) -> int:
+        """How many snapshots have left something out, or been skipped, for lack of bytes."""
+        return self._tw_presence.thinned
+
+    @property
+    def viewpoint(self) -> Any:
+        """Where `tw.Radius` is measured from, in place of the player's own entities.
+
+        A point, an entity to follow, a list of either, or None.
+        """
+        return self._tw_viewpoint
+
+    @viewpoint.setter
+    def viewpoint(self, value: Any) -> None:
+        self._tw_presence.eyes = None if value is None else _eyes(value)
+        self._tw_viewpoint = value
 
     def __repr__(self) -> str:
         return f"Player({self._tw_id})"
@@ -49,3 +59,20 @@ class Player(Person):
 
         def __getattr__(self, name: str) -> Any: ...
         def __setattr__(self, name: str, value: Any) -> None: ...
+
+
+def _eyes(viewpoint: Any, nested: bool = False) -> list[Any]:
+    if (shape := getattr(viewpoint, "_tw_shape", None)) is not None:
+        if not shape.axes:
+            raise ValueError(f"a {shape.name} has no x, y or z, so it cannot be a viewpoint")
+        return [viewpoint]
+    parts = list(viewpoint) if isinstance(viewpoint, Iterable) else None
+    if parts and len(parts) <= 3 and all(isinstance(part, Real) for part in parts):
+        if not all(map(math.isfinite, parts)):
+            raise ValueError(f"a viewpoint must be finite, not {viewpoint!r}")
+        return [(*map(float, parts), 0.0, 0.0)[:3]]
+    if parts is None or nested:
+        raise TypeError(
+            f"a viewpoint is (x, y), (x, y, z), an entity or a list of those, not {viewpoint!r}"
+        )
+    return [eye for part in parts for eye in _eyes(part, nested=True)]

@@ -9,7 +9,7 @@ from tickwire.schema.fields import Field, all_fields, declaring_scope
 from tickwire.schema.kinds import Int
 from tickwire.schema.references import PLAYER, Reference
 from tickwire.schema.shape import Shape
-from tickwire.world.handles import Attribute, Handle, Place, attribute_for
+from tickwire.world.handles import Attribute, Handle, Place
 from tickwire.world.player import Player
 from tickwire.world.rpc import Rpc
 from tickwire.world.world import World
@@ -30,7 +30,11 @@ class Replicated(Handle):
 
     @classmethod
     def _tw_declare(
-        cls, built_in: Mapping[str, Field], reserved: Collection[str], settings: Collection[str]
+        cls,
+        built_in: Mapping[str, Field],
+        reserved: Collection[str],
+        settings: Collection[str],
+        send_rate: float | None = None,
     ) -> None:
         fields = all_fields(cls, built_in, reserved, settings)
         for field in fields.values():
@@ -42,9 +46,9 @@ class Replicated(Handle):
             for name, member in members.items()
             if isinstance(member, Rpc)
         ]
-        cls._tw_shape = Shape(cls, fields, rpcs)
+        cls._tw_shape = Shape(cls, fields, rpcs, send_rate)
         for index, field in enumerate(cls._tw_shape.fields):
-            setattr(cls, field.name, attribute_for(field.kind, index))
+            setattr(cls, field.name, Attribute(field.kind, index))
 
     @classmethod
     def _tw_check_hook(cls, name: str, *parameters: str) -> None:

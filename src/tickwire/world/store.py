@@ -7,7 +7,6 @@ from tickwire.schema.errors import UsageError
 from tickwire.schema.kinds import Access
 from tickwire.schema.references import PLAYER
 from tickwire.schema.schema import Schema
-from tickwire.world.columns import BlobColumn
 from tickwire.world.player import Player
 from tickwire.world.role import Role
 from tickwire.world.table import Table
@@ -100,24 +99,25 @@ class TrueStore(Store):
 
     def __init__(self, schema: Schema, role: Role, game: Any) -> None:
         super().__init__(schema, role, game, Access.WRITE)
-        self.despawned: list[int] = []
-        """Ids, until replication takes them."""
+        self.spawned: list[Any] = [game]
+        self.despawned: list[Any] = []
+        """Entities, until replication takes them."""
         self._next_id = GAME_ID + 1
         self._gone: set[str] = set()
-        self._referring = [[c for c in table.columns if c.kind.names] for table in self.tables]
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
         id = self.role.foreseen_id(self.ready(entity, owner))
         if id is None:
             id, self._next_id = self._next_id, self._next_id + 1
         self.attach(entity, id)
+        self.spawned.append(entity)
         self.role.spawned(entity)
 
     def despawn(self, entity: Any) -> None:
         self.table_of(entity)
         if (live := self.entities.get(entity.id)) is not None:
             self.detach(live)
-            self.despawned.append(live.id)
+            self.despawned.append(live)
             self._gone.update(cls.__name__ for cls in type(live).__mro__)
 
     def having(self, method: str) -> list[Any]:
@@ -134,22 +134,9 @@ class TrueStore(Store):
             table.tidy()
             problems += table.rejected
             table.rejected.clear()
-            self._drop_references(table)
+            table.drop_references(self._gone)
         self._gone.clear()
         return problems
-
-    def _drop_references(self, table: Table) -> None:
-        """Make the server's fields read as a client's will: without what has gone."""
-        for column in self._referring[table.index]:
-            kind = column.kind
-            if isinstance(column, BlobColumn):
-                some_went = not kind.names.isdisjoint(self._gone)
-                for row in range(len(table.rows)):
-                    if some_went or column.has_changed(row):
-                        kind.pruned(column.read(row, self), self)
-            elif PLAYER in self._gone and PLAYER in kind.names:
-                for row in range(len(table.rows)):
-                    column.write(row, column.read(row, self), self)
 
 
 def _in_id_order(tables: list[Table]) -> list[Any]:

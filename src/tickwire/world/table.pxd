@@ -1,6 +1,6 @@
 cimport cython
 
-from tickwire.world.columns cimport Column
+from tickwire.world.columns cimport BlobColumn, Column
 from tickwire.world.handles cimport Handle, Place
 
 
@@ -11,15 +11,27 @@ cdef class Table:
     cdef readonly list columns, rows, rejected
     cdef readonly dict by_name
     cdef object _names
-    cdef list _sent, _starts
+    cdef list _sent, _watched, _referring, _starts
     cdef Py_ssize_t _capacity, _holes
     cdef long long _last_id
     cdef bint _sorted
     @cython.locals(place=Place, column=Column, index=Py_ssize_t)
     cpdef add(self, Handle handle)
+    @cython.locals(place=Place, column=Column)
+    cpdef remove(self, Handle handle)
     @cython.locals(handle=Handle, row=Py_ssize_t)
     cdef _rearrange(self)
     @cython.locals(column=Column)
     cpdef tuple save(self, Handle handle)
+    @cython.locals(column=Column)
+    cpdef tuple quantise(self, Handle handle)
+    @cython.locals(column=Column, marks="unsigned char[::1]", row=Py_ssize_t)
+    cpdef list changed(self)
+    @cython.locals(column=Column)
+    cpdef list repair(self, Handle handle)
+    @cython.locals(column=Column, blobs=BlobColumn, row=Py_ssize_t, some_went=bint)
+    cpdef drop_references(self, set gone)
     @cython.locals(place=Place, column=Column, index=Py_ssize_t)
     cpdef load(self, Handle handle, tuple state)
+    @cython.locals(column=Column)
+    cpdef audit(self, Py_ssize_t start, Py_ssize_t end)

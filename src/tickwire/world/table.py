@@ -4,14 +4,15 @@ Removing an entity leaves a hole, and on a client entities arrive in any order. 
 rule that rows are dense and in id order; it runs only when someone needs that.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from tickwire.codec.lanes import State
 from tickwire.schema.kinds import Names
+from tickwire.schema.references import PLAYER
 from tickwire.schema.shape import Shape
-from tickwire.world.columns import Column, column_for
+from tickwire.world.columns import BlobColumn, Column, column_for
 from tickwire.world.handles import Handle
 
 
@@ -25,6 +26,8 @@ class Table:
         self.rejected: list[str] = []
         self._names = names
         self._sent = [self.by_name[field.name] for field in shape.sent]
+        self._watched = [self.by_name[field.name] for field in shape.watched]
+        self._referring = [column for column in self.columns if column.kind.names]
         self._starts = [shape.lanes_of[field.name].start for field in shape.sent]
         self._capacity = 0
         self._last_id = -1
@@ -83,6 +86,50 @@ class Table:
         for column in self._sent:
             column.save(handle._tw_place.row, items)
         return tuple(items)
+
+    def quantise(self, handle: Handle) -> State:
+        """The wire state."""
+        items: list[Any] = []
+        for column in self._sent:
+            column.quantise(handle._tw_place.row, items)
+        return tuple(items)
+
+    def changed(self) -> list[Any]:
+        """The entities whose watched fields may have changed since the last call."""
+        if not self.rows:
+            return []
+        marks = bytearray(len(self.rows))
+        for column in self._watched:
+            column.mark_changes(marks)
+        found = []
+        for row in range(len(marks)):
+            if marks[row]:
+                found.append(self.rows[row])
+        return found
+
+    def repair(self, handle: Handle) -> list[Exception]:
+        """For a list or dict that grew past the limit, or was given a bad item behind its back."""
+        errors = []
+        for column in self._sent:
+            try:
+                column.save(handle._tw_place.row, [])
+            except Exception as error:
+                error.add_note(f"{column.kind.label} goes back to the last value that was sent")
+                errors.append(error)
+                cast(BlobColumn, column).revert(handle._tw_place.row)
+        return errors
+
+    def drop_references(self, gone: set[str]) -> None:
+        """Take out of the fields whatever has gone. `gone` names the classes of which some have."""
+        for column in self._referring:
+            if isinstance(column, BlobColumn):
+                blobs, some_went = column, not column.kind.names.isdisjoint(gone)
+                for row in range(len(self.rows)):
+                    if some_went or blobs.has_changed(row):
+                        column.kind.pruned(column.read(row, self._names), self._names)
+            elif PLAYER in gone and PLAYER in column.kind.names:
+                for row in range(len(self.rows)):
+                    column.write(row, column.read(row, self._names), self._names)
 
     def load(self, handle: Handle, state: State) -> None:
         place = handle._tw_place

@@ -1,0 +1,61 @@
+"""What a benchmark over real sockets needs of the operating system."""
+
+import contextlib
+import multiprocessing
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from tickwire.net import udp
+
+
+class SlowClock:
+    """Real time, stretched, for when one process cannot keep up with all the clients."""
+
+    def __init__(self, slowdown: float) -> None:
+        self._slowdown = slowdown
+
+    def now(self) -> float:
+        return udp.clock() / self._slowdown
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(max(seconds, 0.0) * self._slowdown)
+
+
+@contextlib.contextmanager
+def child(function: Callable[..., None], *args: Any) -> Iterator[Connection]:
+    """Run `function(pipe, *args)` in a new process, which does not outlive the block."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=function, args=(theirs, *args), daemon=True)
+    process.start()
+    theirs.close()
+    try:
+        yield ours
+    finally:
+        ours.close()
+        process.join(3)
+        process.kill()
+
+
+def resident_bytes() -> int | None:
+    """Of this process. Known only on Linux."""
+    if sys.platform != "linux":
+        return None
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def allow_sockets(count: int) -> None:
+    """Each client has a socket, and Unix may allow a process only 256 or 1,024 files at first."""
+    if sys.platform != "win32":
+        import resource
+
+        needed, (soft, hard) = 2 * count + 64, resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= hard < needed:
+            raise OSError(f"{count:,} clients need {needed:,} open files; the limit is {hard:,}")
+        if 0 <= soft < needed:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))

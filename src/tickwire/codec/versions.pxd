@@ -1,0 +1,41 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+from tickwire.codec.lanes cimport Lane, Layout
+
+cdef int _ID, _BLOBS, _LANES
+
+
+@cython.final
+cdef class Batch:
+    cdef i64 tick
+    cdef Py_ssize_t count, reused
+    cdef int[::1] versions
+
+
+@cython.final
+cdef class Shelf:
+    cdef readonly Layout layout
+    cdef Batch filling, emptying
+    cdef object waiting
+
+
+@cython.final
+cdef class Versions:
+    cdef readonly i64 lifetime
+    cdef public i64 tick
+    cdef i64[::1] values
+    cdef i64 _used, _stamps
+    cdef list _states
+    @cython.locals(id=i64)
+    cdef i64 id(self, int version) except? 1234567
+    @cython.locals(at=Py_ssize_t)
+    cpdef tuple state(self, Layout layout, int version)
+    @cython.locals(layout=Layout, version=int, before=tuple, at=Py_ssize_t, lane=Lane)
+    cpdef int revise(self, Shelf shelf, int old, i64 id, tuple state) except -1
+    @cython.locals(at=Py_ssize_t, value=i64)
+    cdef bint _holds(self, Layout layout, int version, tuple state) except -1
+    @cython.locals(batch=Batch, capacity=Py_ssize_t)
+    cpdef retire(self, Shelf shelf, int version)
+    @cython.locals(batch=Batch, oldest=Batch, version=int)
+    cdef int _take(self, Shelf shelf) except -1

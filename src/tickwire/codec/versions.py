@@ -1,0 +1,121 @@
+# cython: wraparound=False
+"""The server's wire states, as rows of integers in one array.
+
+A server goes over thousands of states for each snapshot, with caches that have gone cold since the
+last. Tuples would be scattered over the heap; rows made in one snapshot lie side by side. A
+*version* is the offset of a row: an entity's id, a slot for its blobs, then an integer a lane. For
+a blob that is a stamp, and two versions with the same stamp have the same blob. Zero is no version.
+
+Nothing counts references. A version lasts for `lifetime` ticks after it is retired, and whoever
+holds one must know its age.
+"""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from tickwire.codec.lanes import Layout, State
+
+_ID, _BLOBS, _LANES = range(3)
+FIRST_LANE = _LANES
+
+
+class Batch:
+    """Versions that were retired in one tick."""
+
+    def __init__(self, tick: int, capacity: int) -> None:
+        self.tick = tick
+        self.count = self.reused = 0
+        self.versions: Any = memoryview(np.empty(capacity, np.int32))
+
+
+class Shelf:
+    """The retired versions of one layout, oldest first."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.filling = self.emptying = Batch(-1, 8)
+        self.waiting: deque[Batch] = deque()
+
+
+class Versions:
+    def __init__(self, lifetime: int) -> None:
+        self.lifetime = lifetime
+        self.tick = 0
+        self.values: Any = memoryview(np.zeros(256, np.int64))
+        self._used = 1
+        self._stamps = 0
+        self._states: list[State] = []
+        """Of the rows that have blobs."""
+
+    def id(self, version: int) -> int:
+        id: int = self.values[version + _ID]
+        return id
+
+    def state(self, layout: Layout, version: int) -> State:
+        if layout.blobs:
+            state: State = self._states[self.values[version + _BLOBS]]
+            return state
+        return tuple([self.values[version + _LANES + at] for at in range(len(layout.lanes))])
+
+    def revise(self, shelf: Shelf, old: int, id: int, state: State) -> int:
+        """`old` if it has this state already. If not, it is retired for a new version."""
+        layout = shelf.layout
+        if old and self._holds(layout, old, state):
+            return old
+        version = self._take(shelf)
+        self.values[version + _ID] = id
+        before = self.state(layout, old) if old and layout.blobs else None
+        for at in range(len(state)):
+            lane = layout.lanes[at]
+            if not lane.blob:
+                self.values[version + _LANES + at] = state[at]
+            elif before is not None and before[at] == state[at]:
+                self.values[version + _LANES + at] = self.values[old + _LANES + at]
+            else:
+                self._stamps += 1
+                self.values[version + _LANES + at] = self._stamps
+        if layout.blobs:
+            self._states[self.values[version + _BLOBS]] = state
+        if old:
+            self.retire(shelf, old)
+        return version
+
+    def _holds(self, layout: Layout, version: int, state: State) -> bool:
+        if layout.blobs:
+            return self.state(layout, version) == state
+        for at in range(len(state)):
+            value = state[at]
+            if value != self.values[version + _LANES + at]:
+                return False
+        return True
+
+    def retire(self, shelf: Shelf, version: int) -> None:
+        batch = shelf.filling
+        if batch.tick != self.tick or batch.count == len(batch.versions):
+            capacity = 2 * batch.count if batch.tick == self.tick else batch.count
+            batch = shelf.filling = Batch(self.tick, max(capacity, 8))
+            shelf.waiting.append(batch)
+        batch.versions[batch.count] = version
+        batch.count += 1
+
+    def _take(self, shelf: Shelf) -> int:
+        batch = shelf.emptying
+        if batch.reused == batch.count and shelf.waiting:
+            oldest = shelf.waiting[0]
+            if oldest.tick < self.tick - self.lifetime:
+                batch = shelf.emptying = shelf.waiting.popleft()
+        if batch.reused < batch.count:
+            batch.reused += 1
+            version: int = batch.versions[batch.reused - 1]
+            return version
+        version, self._used = self._used, self._used + _LANES + len(shelf.layout.lanes)
+        if self._used > len(self.values):
+            larger = np.zeros(2 * self._used, np.int64)
+            larger[:version] = np.asarray(self.values)[:version]
+            self.values = memoryview(larger)
+        if shelf.layout.blobs:
+            self.values[version + _BLOBS] = len(self._states)
+            self._states.append(())
+        return version

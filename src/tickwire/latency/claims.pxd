@@ -1,0 +1,28 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+from tickwire.latency.commands cimport Command
+from tickwire.world.history cimport Moment
+from tickwire.world.counters cimport InputStats
+
+cdef double _NEVER
+
+
+@cython.final
+cdef class Claims:
+    cdef i64 _max_rewind, _buffer, _newest, _slots, _before_gap
+    cdef double _beyond, _latest_claim
+    cdef double[::1] _acks
+    cdef InputStats _stats
+    @cython.locals(at=i64)
+    cdef acknowledged(self, i64 tick, double time)
+    @cython.locals(at=i64)
+    cdef double _acked_at(self, i64 tick) except? -1
+    cdef bint _was_acked(self, i64 tick) except -1
+    cdef i64 _forgotten(self) noexcept
+    @cython.locals(claim=Moment, earliest=double, drawn=double)
+    cdef vet(self, Command command, double time)
+    @cython.locals(moment=Moment, time=double)
+    cdef Moment capped(self, Command command, i64 last_sent)
+    @cython.locals(beyond=bint, first=i64, tick=i64)
+    cdef bint _had(self, Moment claim, double time) except -1

@@ -1,0 +1,44 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64, u64
+from tickwire.latency.claims cimport Claims
+from tickwire.latency.commands cimport Command
+from tickwire.latency.input_buffer cimport InputBuffer
+from tickwire.replication.calls cimport CallSender, Outgoing
+from tickwire.replication.feed cimport Feed
+from tickwire.replication.feeds cimport Feeds
+from tickwire.replication.records cimport Header
+from tickwire.replication.sender cimport Part, SnapshotSender
+from tickwire.replication.sight cimport Sight
+from tickwire.transport.connection cimport Connection, Received
+from tickwire.world.counters cimport Presence
+
+
+@cython.final
+cdef class Session:
+    cdef readonly Connection connection
+    cdef readonly InputBuffer inputs
+    cdef readonly Feeds feeds
+    cdef readonly object player
+    cdef public list calls
+    cdef Presence _presence
+    cdef public object farewell
+    cdef i64 _id, _last_sent
+    cdef u64 _own_seed, _shared_seed
+    cdef Claims _claims
+    cdef Sight _sight
+    cdef SnapshotSender _sender
+    cdef CallSender _outgoing
+    cdef Command _rewound_for
+    cdef object _store, _parcels, _rewind
+    @cython.locals(part=Part)
+    cpdef handle(self, Received received, double time)
+    cpdef bint begin_tick(self, i64 tick) except -1
+    cpdef bint may_be_leaving(self) noexcept
+    cpdef controls(self)
+    @cython.locals(connection=Connection, call=Outgoing, affordable=bint)
+    cpdef send(self, i64 tick, list calls, i64 slipped, bint last)
+    @cython.locals(header=Header, exact=bint)
+    cdef _send_snapshot(self, i64 tick, i64 slipped)
+    @cython.locals(feed=Feed, by_id=dict)
+    cdef _check(self)

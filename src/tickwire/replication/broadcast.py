@@ -1,0 +1,34 @@
+"""What the server makes once a snapshot, for all of its clients."""
+
+from tickwire.replication.calls import Outgoing
+from tickwire.replication.capture import Capture
+from tickwire.replication.feed import wake_sleepers
+from tickwire.replication.records import Format, Packet
+from tickwire.replication.sender import Desk
+from tickwire.replication.survey import Survey
+from tickwire.world.store import TrueStore
+
+
+class Broadcast:
+    def __init__(self, store: TrueStore) -> None:
+        self.store = store
+        self.capture = Capture(store)
+        self.desk = Desk(Packet(Format(store.schema), self.capture.versions), self.capture)
+        self.survey = Survey(store)
+        self.calls: list[Outgoing] = []
+        """Those that go with this snapshot."""
+        self._made: list[Outgoing] = []
+
+    def add(self, call: Outgoing) -> None:
+        self._made.append(call)
+
+    def prepare(self, tick: int) -> None:
+        capture, guard = self.capture, self.store.role.guard
+        capture.take(tick)
+        self.survey.update(capture)
+        wake_sleepers(capture)
+        made, self._made, self.calls = self._made, [], []
+        for call in made:
+            if (sources := guard.run(list, map(capture.source_of, call.entities))) is not None:
+                call.sources, call.captured_at = sources, tick
+                self.calls.append(call)

@@ -1,0 +1,18 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+from tickwire.replication.capture cimport Source
+from tickwire.replication.feed cimport Feed
+from tickwire.world.grid cimport Point
+
+cdef i64 _NEVER
+cdef double _NEAR, _ARRIVING, _REPEATING
+
+
+@cython.locals(
+    feed=Feed, due=list, squares=list, mean=double, square=double, gain=double, index=Py_ssize_t
+)
+cpdef pick(list feeds, double room, list eyes)
+
+@cython.locals(nearest=double, eye=Point, dx=double, dy=double, dz=double, square=double)
+cdef double _square(Source source, list eyes) except -1

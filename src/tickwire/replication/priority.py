@@ -1,0 +1,54 @@
+# cython: wraparound=False
+"""Which entities go first when a snapshot has no room for all that are due.
+
+Each that is due gains priority at every snapshot, and loses it when it is sent. So each is sent at
+a rate in proportion to its gain, and none waits for ever. Distance is measured against the average
+of those that are due, so it needs no unit.
+"""
+
+from operator import attrgetter
+
+from tickwire.replication.capture import Source
+from tickwire.replication.feed import Feed
+from tickwire.world.grid import Point
+from tickwire.world.history import NEVER
+
+_NEVER = NEVER
+_PRIORITY = attrgetter("priority")
+_NEAR = 0.01
+"""The gain stops rising at a squared distance of about this share of the mean."""
+_ARRIVING = 8.0
+"""For one that the client has yet to hear of, or to hear the end of."""
+_REPEATING = 0.125
+"""For a state that has been sent, and has most likely arrived."""
+
+
+def pick(feeds: list[Feed], room: float, eyes: list[Point]) -> None:
+    """Of the feeds that are due, leave only those that fit in `room` bytes, and at least one."""
+    due = [feed for feed in feeds if feed.due]
+    squares = [_square(feed.source, eyes) for feed in due]
+    mean = sum(squares) / len(squares) or 1.0
+    for index in range(len(due)):
+        feed, square = due[index], squares[index]
+        gain = feed.source.entity._tw_place.importance or feed.source.reading.importance
+        if feed.sent_at >= (feed.changed if feed.gone == _NEVER else feed.gone):
+            gain *= _REPEATING
+        elif feed.acked < 0 or feed.gone != _NEVER:
+            gain *= _ARRIVING
+        feed.priority += gain / (_NEAR + square / mean)
+    due.sort(key=_PRIORITY, reverse=True)
+    for index in range(len(due)):
+        feed = due[index]
+        room -= feed.cost
+        feed.due = index == 0 or room >= 0
+
+
+def _square(source: Source, eyes: list[Point]) -> float:
+    """Of the distance to the nearest eye. What is nowhere counts as near."""
+    nearest = -1.0
+    if source.reading.has_position:
+        for eye in eyes:
+            dx, dy, dz = source.x - eye.x, source.y - eye.y, source.z - eye.z
+            square = dx * dx + dy * dy + dz * dz
+            nearest = square if nearest < 0 else min(nearest, square)
+    return min(max(nearest, 0.0), 1e200)

@@ -1,0 +1,43 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+from tickwire.replication.capture cimport Source
+from tickwire.replication.feeds cimport Feeds
+from tickwire.replication.survey cimport Plan, Survey, Term
+from tickwire.world.counters cimport Presence
+from tickwire.world.grid cimport Grid, Point
+
+cdef i64 _NEVER
+cdef double _FAR
+cdef dict _NONE
+
+
+@cython.final
+cdef class Sight:
+    cdef readonly list eyes
+    cdef Survey _survey
+    cdef Feeds _feeds
+    cdef Presence _presence
+    cdef object _player
+    cdef i64 _id, _spawner
+    cdef dict _keys
+    cdef bint _began, _had_entities
+    @cython.locals(survey=Survey, source=Source, own=dict, lingering=bint, found=list)
+    cpdef look(self)
+    @cython.locals(held=bint)
+    cpdef bint sees(self, Source source) except -1
+    @cython.locals(count=Py_ssize_t, index=Py_ssize_t, eye=Point, source=Source, grid=Grid)
+    cdef _move_eyes(self, dict own, bint lingering, list found)
+    @cython.locals(eye=Point)
+    cdef Py_ssize_t _open_eye(self, Py_ssize_t index, double x, double y, double z) except -1
+    @cython.locals(keys=dict)
+    cdef _take_keys(self, dict own, list found)
+    cdef _values(self, field, dict own)
+    @cython.locals(near=list, grid=Grid, eye=Point, asked=dict, source=Source, plan=Plan)
+    cdef _ask_rules(self)
+    @cython.locals(source=Source, held=bint)
+    cdef _judge(self, list sources)
+    @cython.locals(plan=Plan, term=Term)
+    cdef bint _admits(self, Source source, bint held) except -1
+    @cython.locals(eye=Point)
+    cdef bint _meets(self, Source source, Term term, bint held) except -1

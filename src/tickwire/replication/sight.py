@@ -1,0 +1,165 @@
+# cython: wraparound=False
+"""Which entities one player can see.
+
+Nothing here walks the world, or even what the player sees. The survey says which entities may have
+come into sight or left it, and only those are judged. A game's own rule is the exception: it could
+change its mind at any time, so it is asked at each snapshot.
+"""
+
+from typing import Any
+
+from tickwire.replication.capture import Source, position_of
+from tickwire.replication.feeds import Feeds
+from tickwire.replication.survey import Survey, Term
+from tickwire.schema.ids import slot_of
+from tickwire.world.grid import FAR, Point
+from tickwire.world.history import NEVER
+from tickwire.world.player import Player
+
+_NEVER, _FAR = NEVER, FAR
+_NONE: dict[int, Source] = {}
+_UNSET = object()
+
+
+class Sight:
+    def __init__(self, survey: Survey, player: Player, feeds: Feeds) -> None:
+        self.eyes: list[Point] = []
+        """The places that the player looks from."""
+        self._survey = survey
+        self._player, self._presence = player, player._tw_presence
+        self._id, self._spawner = player.id, -slot_of(player.id)
+        self._feeds = feeds
+        self._keys: dict[Any, None] = {}
+        self._began = self._had_entities = False
+
+    def look(self) -> None:
+        """Show and hide what has changed for this snapshot."""
+        survey = self._survey
+        for source in survey.newly_unhidden if self._began else survey.unhidden.values():
+            self._feeds.show(source)
+        own = survey.members.get(self._id, _NONE)
+        # Whoever has just lost their last entity sees for one more snapshot how that happened.
+        lingering = self._had_entities and not own
+        self._had_entities = bool(own)
+        found: list[Source] = []
+        self._move_eyes(own, lingering, found)
+        if survey.hides:
+            if not self._began or (survey.fields and not lingering):
+                self._take_keys(own, found)
+            if survey.turnover:
+                for key in self._keys:
+                    found += survey.turnover.get(key, ())
+            self._judge(found)
+            if survey.ruled or survey.ruled_grids:
+                self._ask_rules()
+        self._began = True
+
+    def sees(self, source: Source) -> bool:
+        """For one that a call names. One that has gone is judged as it last was."""
+        held = self._feeds.holds(source.id)
+        return held if source.gone == _NEVER else self._admits(source, held)
+
+    def _move_eyes(self, own: dict[int, Source], lingering: bool, found: list[Source]) -> None:
+        """Any eye may take the place of any other: all that matters is where some eye is."""
+        count, given = 0, self._presence.eyes
+        if given is not None:
+            for each in given:
+                x, y, z = each if isinstance(each, tuple) else position_of(each)
+                count = self._open_eye(count, x, y, z)
+        elif lingering:
+            for eye in self.eyes:
+                count = self._open_eye(count, eye.x, eye.y, eye.z)
+        else:
+            for source in own.values():
+                if source.reading.has_position:
+                    count = self._open_eye(count, source.x, source.y, source.z)
+        for index in range(len(self.eyes)):
+            eye = self.eyes[index]
+            if index >= count:
+                eye.move(-_FAR, -_FAR, -_FAR)
+            for grid in self._survey.grids:
+                grid.crossings(eye, found)
+        del self.eyes[count:]
+
+    def _open_eye(self, index: int, x: float, y: float, z: float) -> int:
+        if index == len(self.eyes):
+            self.eyes.append(Point(None, -_FAR))
+        eye = self.eyes[index]
+        eye.move(x, y, z)
+        return index + 1
+
+    def _take_keys(self, own: dict[int, Source], found: list[Source]) -> None:
+        keys: dict[Any, None] = {self._id: None, self._spawner: None}
+        for field in self._survey.fields:
+            try:
+                for value in self._values(field, own):
+                    if value is not None:
+                        keys[field, value] = None
+            except TypeError as error:
+                error.add_note(f"player.{field} must be a value, or a set or a list of values")
+                self._survey.store.role.guard.report(error)
+        if keys != self._keys:
+            for key in [*keys, *self._keys]:
+                if (key in keys) != (key in self._keys):
+                    found += self._survey.members.get(key, _NONE).values()
+        self._keys = keys
+
+    def _values(self, field: str, own: dict[int, Source]) -> Any:
+        given = self._player if field == "owner" else getattr(self._player, field, _UNSET)
+        if isinstance(given, (set, frozenset)):
+            return sorted(given, key=repr)  # so that a run does not depend on the hash seed
+        if given is not _UNSET:
+            return given if isinstance(given, (list, tuple)) else [given]
+        return [
+            getattr(source.entity, field)
+            for source in own.values()
+            if field in source.reading.shape.by_name
+        ]
+
+    def _ask_rules(self) -> None:
+        near: list[Source] = []
+        for grid in self._survey.ruled_grids:
+            for eye in self.eyes:
+                grid.around(eye, near)
+        asked = dict(self._survey.ruled)
+        for source in near:
+            plan = self._survey.plans[source.type]
+            if plan.ruled:
+                asked[source.id] = source
+        self._judge(list(asked.values()))
+
+    def _judge(self, sources: list[Source]) -> None:
+        for source in sources:
+            held = self._feeds.holds(source.id)
+            if source.gone == _NEVER and self._admits(source, held) != held:
+                self._feeds.hide(source) if held else self._feeds.show(source)
+
+    def _admits(self, source: Source, held: bool) -> bool:
+        plan = self._survey.plans[source.type]
+        if not plan.terms or source.owner == self._id:
+            return True
+        if self._survey.spawner_of(source) == self._spawner:
+            return True
+        for term in plan.terms:
+            if self._meets(source, term, held):
+                return True
+        return False
+
+    def _meets(self, source: Source, term: Term, held: bool) -> bool:
+        if term.grid is not None:
+            for eye in self.eyes:
+                if term.grid.reaches(eye, source.x, source.y, source.z, held):
+                    break
+            else:
+                return False
+        for field in term.fields:
+            if (field, getattr(source.entity, field)) not in self._keys:
+                return False
+        for rule in term.rules:
+            try:
+                if not rule(self._player, source.entity):
+                    return False
+            except Exception as error:
+                self._survey.store.role.guard.report(error, "a tw.Rule")
+                return False
+        return True

@@ -1,0 +1,61 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+
+cdef i64 _WINDOW, _SHORT_BITS, _NO_DELAY, _REPEATS, _LOSS_SPAN, _NONE
+cdef int _MISSING, _PRESENT, _WITHHELD
+cdef double _ACK_DELAY, _PEER_POLL, _NEVER
+
+
+@cython.final
+cdef class Window:
+    cdef readonly i64 newest
+    cdef unsigned char[1024] _ring
+    @cython.locals(behind=i64)
+    cdef bint is_new(self, i64 sequence) noexcept
+    cdef int get(self, i64 sequence) noexcept
+    @cython.locals(skipped=i64)
+    cdef put(self, i64 sequence, int mark)
+    @cython.locals(bits=i64, at=i64)
+    cdef i64 bits(self, i64 behind, i64 count) noexcept
+    @cython.locals(span=i64, missing=i64, behind=i64)
+    cpdef double loss(self) except -1
+
+
+@cython.final
+cdef class Arrivals:
+    cdef readonly Window seen
+    cdef double ack_by, _newest_at
+    cdef i64[4] _oldest
+    cdef i64 _acks
+    cdef add(self, i64 sequence, double now)
+    cpdef withhold(self, i64 sequence)
+    @cython.locals(delay=i64)
+    cdef i64 ack(self, double now) except? 1234567
+    @cython.locals(oldest=i64, at=i64, size=i64)
+    cdef bytes further_bits(self, double now, i64 room)
+
+
+@cython.final
+cdef class Sent:
+    cdef double at, rtt
+    cdef object receipt
+    cdef list pieces
+    cdef bint closes, urgent
+    cdef i64 size, through, messages_through
+
+
+@cython.final
+cdef class Departures:
+    cdef readonly i64 next
+    cdef readonly double rtt, jitter
+    cdef readonly Window acked
+    cdef bint _measured
+    cdef list _unacked, _pushed_out
+    cdef i64 _overdue
+    cdef i64 add(self, Sent packet) except? 1234567
+    @cython.locals(bits=i64, delay_ms=i64, newest=i64, behind=i64, byte=i64, packet=Sent, found=list)
+    cdef list handle_ack(self, i64 ack, bytes further, double now)
+    @cython.locals(sent_before=double, packet=Sent, lost=list)
+    cdef list poll_lost(self, double now)
+    cdef _measure(self, double sample)

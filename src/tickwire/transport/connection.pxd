@@ -1,0 +1,51 @@
+cimport cython
+
+from tickwire.codec.buffers cimport Reader, Writer, i64
+from tickwire.transport.acks cimport Arrivals, Departures, Sent, Window
+from tickwire.transport.pacing cimport Pacer
+
+cdef double _KEEP_ALIVE
+cdef int _END, _MORE_ACKS, _CLOSE, _HAS_FRAMES
+cdef int _ACK_BYTES, _HEADER_BYTES, _MAX_PAYLOAD, _IP_AND_UDP_BYTES
+
+
+@cython.final
+cdef class Received:
+    cdef readonly i64 sequence
+    cdef readonly bint newest
+    cdef readonly bytes state
+    cdef readonly list messages, receipts
+
+
+@cython.final
+cdef class Connection:
+    cdef readonly i64 id, bytes_sent, bytes_received, backlog
+    cdef readonly Arrivals arrivals
+    cdef readonly Departures departures
+    cdef readonly Pacer pacer
+    cdef readonly object ending
+    cdef readonly bint closed
+    cdef readonly dict _inboxes
+    cdef dict _outboxes
+    cdef bytes _state
+    cdef object _seal, _open, _receipt, _more_states, _unreliable, __weakref__
+    cdef double _timeout, _heard_at, _progress_at, _sent_at, _close_again_at
+    cdef int _close_tries
+    cdef bint _owes_last_ack
+    cpdef send_state(self, bytes state, receipt)
+    cpdef acknowledge_soon(self, double now)
+    cdef _count_backlog(self)
+    @cython.locals(seen=Window, sequence=i64, received=Received, reader=Reader, ack=i64)
+    cpdef Received handle_packet(self, bytes datagram, double now)
+    cdef bytes _read_frames(self, Reader reader, Received received, double now)
+    @cython.locals(packet=Sent)
+    cdef _take_acks(self, list packets, Received received, double now)
+    @cython.locals(due=bint, has_frames=bint, state=bytes, frames=bytes, packet=Sent)
+    cpdef list poll_packets(self, double now)
+    @cython.locals(packet=Sent)
+    cdef _check_timers(self, double now)
+    cdef bytes _fill(self, Sent packet, Py_ssize_t room, double now)
+    cdef bytes _pieces(self, queue, bint small, Sent packet, Py_ssize_t room, double now)
+    cdef bytes _close_frame(self, ending, Sent packet, double now)
+    @cython.locals(body=Writer, sequence=i64, size=i64, start=bytes, further=bytes)
+    cdef bytes _packet(self, double now, bytes frames, Sent packet, bytes state)
