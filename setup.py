@@ -15,7 +15,7 @@ class AllOrNothing(build_ext):
         if self.compiler.compiler_type != "msvc":
             for extension in self.extensions:
                 # A fused multiply-add rounds once where the interpreter rounds twice.
-                extension.extra_compile_args += ["-ffp-contract=off", "-O2", "-g0"]
+                extension.extra_compile_args += ["-ffp-contract=off", "-O3", "-g0"]
         try:
             super().build_extensions()
         except (BaseError, CCompilerError, OSError) as error:

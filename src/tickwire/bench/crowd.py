@@ -1,5 +1,6 @@
 """Runs the crowd workload over loopback sockets, with the clients in another process."""
 
+import gc
 import math
 import secrets
 import time
@@ -82,11 +83,13 @@ def _play(pipe: Connection, setup: Setup, invite: str) -> None:
     clients: list[tw.Client[Any]] = []
     due = clock.now()
     allow_sockets(setup.clients)
+    gc.disable()  # a pass over so many clients would make them all late
     while True:
         for _ in range(min(_JOINS_A_FRAME, setup.clients - len(clients))):
             ports.append(_Port(address, clock))
             secret = tw.Identity().secret
             clients.append(tw.Client(game, ports[-1], secrets.token_bytes, secret, None, None))
+            clients[-1].tuning.eager = False
         for index, client in enumerate(clients):
             angle = due + index
             client.update(Stick(dx=math.cos(angle), dy=math.sin(angle)))
@@ -109,8 +112,14 @@ def _view_of(client: tw.Client[Any]) -> dict[int, tuple[float, float]]:
 
 class _Server(tw.Server[Any]):
     def __init__(self, game: type[tw.Game], clock: SlowClock) -> None:
-        self._clock, self._sleep = clock.now, clock.sleep
+        self._time = clock
         super().__init__(game, 0)
+
+    def _clock(self) -> float:
+        return self._time.now()
+
+    def _sleep(self, seconds: float) -> None:
+        self._time.sleep(seconds)
 
     def serve_until(self, done: Callable[[], bool]) -> None:
         """As `run` does. `done` is asked once a tick."""

@@ -20,17 +20,18 @@ cdef class Coder:
     cdef readonly bint writing
     cdef unsigned short[::1] model
     cdef u64 _range, _low
-    cdef bytearray _data
+    cdef unsigned char[::1] _output
+    cdef bytearray _buffer
+    cdef bytes _input
     cdef Py_ssize_t _at
     cpdef write(self)
     cpdef read(self, bytes data)
     cpdef Py_ssize_t size(self) noexcept
-    @cython.locals(size=Py_ssize_t)
     cpdef bytes finish(self)
     @cython.locals(width=int)
-    cdef int width(self, u64 value) noexcept
+    cdef inline int width(self, u64 value) noexcept
     @cython.locals(chance=int, uses=int, pace=int, bound=u64)
-    cdef int bit(self, Py_ssize_t slot, int bit) except -1
+    cdef inline int bit(self, Py_ssize_t slot, int bit) except -1
     @cython.locals(result=u64, part=int)
     cdef u64 bits(self, int count, u64 value) except? 1234567
     @cython.locals(wanted=int, width=int)
@@ -44,14 +45,14 @@ cdef class Coder:
         self, int slot, i64 period, i64 value, i64 guess, int expected, bint flip
     ) except? 1234567
     @cython.locals(found=int, direction=int, last=int, step=int)
-    cdef int _outward(self, int slot, int width, int expected) except -1
+    cdef inline int _outward(self, int slot, int width, int expected) except -1
     @cython.locals(backward=int, count=i64)
     cdef i64 _wraps(self, int slot, i64 wraps) except? 1234567
     @cython.locals(top=i64)
     cdef i64 _of_width(self, int width, i64 value) except? 1234567
     @cython.locals(part=u64)
     cdef int _uniform(self, int count, int value) except -1
-    cdef int _narrow(self, u64 start, u64 length) except -1
+    cdef inline int _narrow(self, u64 start, u64 length) except -1
     cdef int _widen(self) except -1
     @cython.locals(at=Py_ssize_t)
-    cdef int _carry(self) except -1
+    cdef inline int _carry(self) except -1

@@ -25,6 +25,8 @@ _LAST_WIDTH = 23  # not a chance
 _EVEN = 2048 << 4
 _TOP = 0xFFFFFFFF
 _BOTTOM = 1 << 24
+_MOST_BYTES = 1 << 14
+"""A writer stops long before: within one record of filling a packet."""
 _WIDTHS = [value.bit_length() for value in range(256)]
 
 
@@ -43,30 +45,30 @@ class Coder:
         self.learned = Model(slots)
         """Adapted in place as it codes."""
         self.model = self.learned.slots
+        self._output = self._buffer = bytearray(_MOST_BYTES)
         self.write()
 
     def write(self) -> None:
-        self.writing, self._range, self._data = True, _TOP, bytearray()
+        self.writing, self._range, self._at = True, _TOP, 0
         self._low = 0
         """For a writer, the start of the range. For a reader, how far the data is into it."""
 
     def read(self, data: bytes) -> None:
-        self.writing, self._range, self._data = False, _TOP, bytearray(data)
+        self.writing, self._range, self._input = False, _TOP, data
         self._at, self._low = 4, int.from_bytes(data[:4].ljust(4, b"\0"), "big")
         if self._low == _TOP:
             raise Malformed("outside the coder's range")
 
     def size(self) -> int:
         """An upper bound on the length of `finish()`."""
-        return len(self._data) + 1
+        return self._at + 1
 
     def finish(self) -> bytes:
         """The shortest bytes that, followed by zeros, lie within the range."""
         self._narrow((_BOTTOM - self._low % _BOTTOM) % _BOTTOM, _BOTTOM - 1)
-        size = len(self._data)
-        while size > 1 and not self._data[size - 1]:
-            size -= 1
-        return bytes(self._data)[:size]
+        while self._at > 1 and not self._output[self._at - 1]:
+            self._at -= 1
+        return bytes(self._buffer[: self._at])
 
     def width(self, value: int) -> int:
         """`int.bit_length`, for a C integer."""
@@ -197,19 +199,20 @@ class Coder:
         while self._range < _BOTTOM:
             if self.writing:
                 self._carry()
-                self._data.append(self._low >> 24)
+                self._output[self._at] = self._low >> 24
+                self._at += 1
             self._low = self._low << 8 & _TOP
             self._range <<= 8
-            if not self.writing and self._at < len(self._data):
-                self._low |= self._data[self._at]
+            if not self.writing and self._at < len(self._input):
+                self._low |= self._input[self._at]
                 self._at += 1
         return 0
 
     def _carry(self) -> int:
-        at = len(self._data)
+        at = self._at
         while self._low > _TOP:
             at -= 1
-            self._data[at] = self._data[at] + 1 & 0xFF
-            if self._data[at]:
+            self._output[at] = self._output[at] + 1 & 0xFF
+            if self._output[at]:
                 self._low &= _TOP
         return 0

@@ -37,5 +37,7 @@ cdef class Layout:
     cpdef tuple dequantise(self, tuple wire)
     @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
     cpdef tuple blend(self, tuple start, tuple end, double fraction, tuple rest)
+    @cython.locals(at=Py_ssize_t)
+    cdef bint only_glides(self, tuple before, tuple after) except -1
     cdef tuple _aligned(self, tuple state, tuple other)
     cdef tuple _with_unit_rotations(self, list items)

@@ -113,6 +113,12 @@ class Layout:
             items[at] = lane.between(start[at], end[at], fraction)
         return self._with_unit_rotations(items)
 
+    def only_glides(self, before: State, after: State) -> bool:
+        for at in self._stepping:
+            if before[at] is not after[at] and before[at] != after[at]:
+                return False
+        return True
+
     def steps_between(self, before: State, after: State) -> list[int]:
         """The lanes that differ, of those that change in steps and do not glide."""
         return [at for at in self._stepping if before[at] != after[at]]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 from typing import Any
@@ -102,14 +103,14 @@ class Trial:
         player = next(each for each in sim.game.players if each.id == client.player.id)
         stats, inputs, down, up = (
             client.stats,
-            replace(player.inputs),
+            copy(player.inputs),
             link.bytes_down,
             link.bytes_up,
         )
         self._measuring, ticks = True, round(self._seconds / self._dt)
         for _ in range(ticks):
             self._tick(player)
-        self._measuring, end, waits = False, client.stats, replace(player.inputs)
+        self._measuring, end, waits = False, client.stats, copy(player.inputs)
         down, up = link.bytes_down - down, link.bytes_up - up
         sim.run(_DRAIN)
         rates = [fmean(column) for column in zip(*self._shots, strict=True)]

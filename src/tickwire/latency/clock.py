@@ -10,7 +10,8 @@ Both count from the server's start. When the server stalls it gives ticks up, an
 """
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
+from collections import deque
 
 from tickwire.replication.records import Header
 from tickwire.world.history import TIME_STEPS, Moment
@@ -44,21 +45,28 @@ class Offset:
         self._percentile = percentile
         self.value = guess + margin
         self._level = guess
-        self._samples = [(now, guess), (now, guess)]
+        self._samples = deque([(now, guess), (now, guess)])
+        self._ranked = [guess, guess]
         self._may_jump = _STALL
 
     def add(self, sample: float, now: float) -> None:
-        samples = self._samples
         # What is far above the newest sample came from a stall, which is over.
-        samples[:] = [each for each in samples if each[1] <= sample + _STALL]
+        if self._ranked[-1] > sample + _STALL:
+            self._samples = deque(each for each in self._samples if each[1] <= sample + _STALL)
+            del self._ranked[len(self._samples) :]
+        samples, ranked = self._samples, self._ranked
         samples.append((now, sample))
+        insort(ranked, sample)
         while len(samples) > 8 and samples[0][0] < now - _MEMORY:
-            del samples[0]
-        recent = [value for at, value in samples if at >= now - _RECENT]
-        if len(recent) >= 4 and max(recent) + _CHANGE < self._level:
-            del samples[: -len(recent)]
-        ranked = sorted(value for _, value in samples)
+            self._drop_oldest()
+        if sample + _CHANGE < self._level:
+            recent = [value for at, value in samples if at >= now - _RECENT]
+            while len(samples) > len(recent) >= 4 and max(recent) + _CHANGE < self._level:
+                self._drop_oldest()
         self._level = ranked[min(int(len(ranked) * self._percentile), len(ranked) - 2)]
+
+    def _drop_oldest(self) -> None:
+        del self._ranked[bisect_left(self._ranked, self._samples.popleft()[1])]
 
     def advance(self, elapsed: float) -> float:
         error = self._level + self.margin - self.value

@@ -11,6 +11,8 @@ cdef class LinearDrawer:
     cdef list _glides
     cdef Layout _layout
     cdef double _extrapolation
+    @cython.locals(states=dict, track=Track, state=tuple)
+    cpdef dict all_drawn(self, dict tracks, dict skipped, Moment moment)
     @cython.locals(earlier=Py_ssize_t, later=Py_ssize_t)
     cpdef tuple drawn(self, Track track, Moment moment)
     @cython.locals(layout=Layout, widths=list, unfinished=list, at=Py_ssize_t, step=double)

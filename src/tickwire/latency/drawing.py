@@ -21,6 +21,15 @@ class LinearDrawer:
         self._layout = shape.layout
         self._extrapolation = shape.motion.extrapolate / dt
 
+    def all_drawn(
+        self, tracks: dict[int, Track], skipped: dict[int, State | None], moment: Moment
+    ) -> dict[int, State]:
+        states = {}
+        for id, track in tracks.items():
+            if id not in skipped and (state := self.drawn(track, moment)) is not None:
+                states[id] = state
+        return states
+
     def drawn(self, track: Track, moment: Moment) -> State | None:
         """An exact state, or None if the entity is not there."""
         earlier = track.find(int(moment.time))

@@ -73,10 +73,10 @@ class Scene(Store):
         if table.index not in self._stale or self.moment is None:
             return
         self._stale.remove(table.index)
-        overrides, before, states = self.overrides[table.index], self._shown[table.index], {}
-        for id, track in self._tracks[table.index].items():
-            if id not in overrides and (state := self._state_of(table, id, track, self.moment)):
-                states[id] = state
+        overrides, before = self.overrides[table.index], self._shown[table.index]
+        drawer = self.drawers[table.index]
+        states = drawer.all_drawn(self._tracks[table.index], overrides, self.moment)
+        self._adjust(table, states)
         states.update((id, state) for id, state in overrides.items() if state is not None)
         self._shown[table.index] = states
         if table.index == 0:
@@ -84,22 +84,22 @@ class Scene(Store):
                 self._load(table, self._game, states[GAME_ID], before.get(GAME_ID))
             return
         # Who is there comes first, because loading a list of entities looks them up.
-        left = [entity for entity in table.entities() if entity.id not in states]
+        left = table.other_than(states)
         for entity in left:
             self.detach(entity)
         came = [self.create(table, id) for id in sorted(states.keys() - self.entities.keys())]
         for entity in came:
             before.pop(entity.id, None)
         self._turnover(left, came)
-        refers, constrained = self._refers[table.index], hasattr(table.shape.cls, "constrain")
-        for id, state in states.items():
-            if state and (refers or state != before.get(id)):
-                self._load(table, self.entities[id], state, before.get(id))
-                if constrained and id not in overrides:
-                    self._constrain(self.entities[id])
+        constrained = hasattr(table.shape.cls, "constrain")
+        again = self._refers[table.index]
+        for id in table.load_glides(self.entities, states, before, again, constrained):
+            self._load(table, self.entities[id], states[id], before.get(id))
+            if constrained and id not in overrides:
+                self._constrain(self.entities[id])
 
-    def _state_of(self, table: Table, id: int, track: Track, moment: Moment) -> State | None:
-        return self.drawers[table.index].drawn(track, moment)
+    def _adjust(self, table: Table, states: dict[int, State]) -> None:
+        """Change what the tracks say, before it is shown."""
 
     def _turnover(self, left: list[Any], came: list[Any]) -> None:
         """Entities have left or come."""

@@ -11,7 +11,7 @@ from tickwire.schema.kinds import Access
 from tickwire.schema.motion import DeadReckoning
 from tickwire.schema.schema import Schema
 from tickwire.world.events import Changed, Despawned, Event, Spawned
-from tickwire.world.history import Moment, Track
+from tickwire.world.history import Moment
 from tickwire.world.role import Role
 from tickwire.world.table import Table
 
@@ -27,7 +27,7 @@ class View(Scene):
         self._on_path: dict[int, State] = {}
         """For dead reckoning: each entity's state on the last frame, without its fade."""
 
-    def show(self, moment: Moment, now: float, news: bool) -> None:
+    def show(self, moment: Moment, now: float, news: bool, eager: bool) -> None:
         """`news` says that snapshots have come since the last frame."""
         self._now = now
         if news and self.moment:
@@ -36,7 +36,7 @@ class View(Scene):
         self._fades = {id: fade for id, fade in self._fades.items() if not fade.is_over(now)}
         self.role.tick = int(moment.time)
         self.look(moment)
-        for table in self.tables:
+        for table in self.tables if eager else self.tables[:1]:
             self._draw(table)
 
     def glide(self, table: Table, id: int, shown: State, moment: Moment, now: float) -> None:
@@ -54,11 +54,11 @@ class View(Scene):
                 if drawn and revised and any(drawn[at] != revised[at] for at in track.layout.reals):
                     self._fades.setdefault(id, Fade(track.layout)).hide(drawn, revised, self._now)
 
-    def _state_of(self, table: Table, id: int, track: Track, moment: Moment) -> State | None:
-        state = self.drawers[table.index].drawn(track, moment)
-        if state and table in self._reckoned:
-            self._on_path[id] = state
-        return self._fades[id].apply(state, self._now) if state and id in self._fades else state
+    def _adjust(self, table: Table, states: dict[int, State]) -> None:
+        if table in self._reckoned:
+            self._on_path |= states
+        for id in self._fades.keys() & states.keys():
+            states[id] = self._fades[id].apply(states[id], self._now)
 
     def create(self, table: Table, id: int) -> Any:
         """An entity is one object for as long as the client knows of it."""

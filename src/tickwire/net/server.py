@@ -39,9 +39,6 @@ class Server(Generic[G]):
     `game` is a class, or a new instance of one. `address` is the host name for the invite.
     """
 
-    _clock = staticmethod(udp.clock)
-    _sleep = staticmethod(time.sleep)
-
     def __init__(
         self,
         game: type[G] | G,
@@ -107,6 +104,12 @@ class Server(Generic[G]):
                 self._wait(wait)
         finally:
             self._running = False
+
+    def _clock(self) -> float:
+        return udp.clock()
+
+    def _sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
 
     def _wait(self, seconds: float) -> None:
         if self._core.clients > _BUSY_CLIENTS:

@@ -71,7 +71,7 @@ class Timeline:
             self.moment = plain_moment(receiver.newest)
         self.frames += 1
         self.starved_frames += clock.starved
-        self._draw(now)
+        self._draw(now, tuning.eager)
         self._news = False
 
     def _run_ticks(self, now: float, frame: float, connection: Connection, tuning: Tuning) -> None:
@@ -97,7 +97,7 @@ class Timeline:
         copies = min(max(math.ceil(copies_for(loss)) + 1, _LEAST_COPIES), _MOST_COPIES)
         connection.send_state(*self._inputs.packet(copies if tuning.redundancy else 1))
 
-    def _draw(self, now: float) -> None:
+    def _draw(self, now: float, eager: bool) -> None:
         view, world, time = self._view, self.predictor.world, self._input_clock.time
         for each in self.predictor.hand_over(self.moment):
             view.glide(each.table, each.id, each.shown(time, now), self.moment, now)
@@ -105,10 +105,10 @@ class Timeline:
         view.overrides = [dict.fromkeys(overrides) for overrides in world.overrides]
         for each in living:
             view.overrides[each.table.index][each.id] = each.shown(time, now)
-        view.show(self.moment, now, self._news)
+        view.show(self.moment, now, self._news, eager)
         for each in living:
             # To the user these are one entity, so they share their local attributes.
-            if vars(each.entity) is not (shared := vars(view.entities[each.id])):
+            if vars(each.entity) is not (shared := vars(view.entity(each.id))):
                 shared.update(vars(each.entity))
                 each.entity.__dict__ = shared
         moments = [command.moment for command in self.predictor.commands.values()]

@@ -14,3 +14,5 @@ class Tuning:
     """Off, an input with no press is sent only once."""
     fixed_buffer: float | None = None
     """Draw this many seconds behind the snapshots, in place of a delay that adapts."""
+    eager: bool = True
+    """Off, a type is drawn, and has its events, only when the view is asked for it. For bots."""

@@ -18,7 +18,7 @@ cdef class Replica(Track):
     cdef readonly tuple exact, last
     cdef readonly object behind
     cdef public object entity
-    cdef take(self, Record record, i64 tick)
+    cdef take(self, Record record, i64 tick, boxed)
 
 
 @cython.final
@@ -33,14 +33,14 @@ cdef class SnapshotReceiver:
     cdef i64 _latest, _remember
     cdef dict _aliases, _models
     cdef object _leaving, _left
-    @cython.locals(header=Header, packet=Packet, record=Record, horizon=i64)
+    @cython.locals(header=Header, packet=Packet, record=Record, horizon=i64, boxed=object)
     cpdef Header read(self, bytes payload)
     @cython.locals(record=Record)
     cdef list _records(self, Packet packet, i64 tick)
     @cython.locals(replica=Replica, since=i64, base=Baselines)
     cdef _find_baselines(self, Record record, i64 tick)
     @cython.locals(replica=Replica, base=Baselines)
-    cdef _apply(self, Record record, i64 tick, i64 horizon)
+    cdef _apply(self, Record record, i64 tick, boxed, i64 horizon)
     @cython.locals(replica=Replica)
     cdef Replica _introduce(self, Record record, i64 tick)
     @cython.locals(model=Model)

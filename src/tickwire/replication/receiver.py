@@ -46,10 +46,13 @@ class Replica(Track):
         self.entity: Any = None
         """The object that stood for it in the view."""
 
-    def take(self, record: Record, tick: int) -> None:
-        """Whatever the order in which records come, the one with the latest tick counts."""
+    def take(self, record: Record, tick: int, boxed: int) -> None:
+        """Whatever the order in which records come, the one with the latest tick counts.
+
+        `boxed` is the tick again, as one Python object for all tracks to share.
+        """
         if record.gone_ago < 0:
-            self.put(tick, record.state)
+            self.put(boxed, record.state)
         else:
             self.put(tick - record.gone_ago, ABSENT)
             self.hidden = record.hidden if tick >= self.heard else self.hidden
@@ -108,8 +111,9 @@ class SnapshotReceiver:
         packet.trailer(header)
         self._note(header)
         horizon = min(self.needed_from, self.newest - self._latest - 1)
+        boxed = header.tick
         for record in records:
-            self._apply(record, header.tick, horizon)
+            self._apply(record, header.tick, boxed, horizon)
         self._forget(horizon)
         return header
 
@@ -142,16 +146,17 @@ class SnapshotReceiver:
                 raise _Forgotten
             base.states = first, second, third
 
-    def _apply(self, record: Record, tick: int, horizon: int) -> None:
+    def _apply(self, record: Record, tick: int, boxed: int, horizon: int) -> None:
         base = record.base
         replica = self._aliases[record.alias][0] if base.count else self._introduce(record, tick)
         if base.count and record.has_state:
             # A baseline after a rest is one that we were not sent, and marks the rest's end.
-            replica.put(tick - base.age, base.states[0])
+            if replica.ticks[replica.find(tick - base.age)] != tick - base.age:
+                replica.put(tick - base.age, base.states[0])
             replica.forget_before(min(horizon, tick - base.age - base.first_gap - base.second_gap))
         if replica.gone != _NEVER or not base.count:
             self.tracks[replica.type][replica.id] = self.replicas[replica.id] = replica
-        replica.take(record, tick)
+        replica.take(record, tick, boxed)
         if replica.gone != _NEVER:
             self._leaving.append((replica.gone, replica))
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_COUNTS = ("used", "missed", "presses", "waited", "false_claims", "refused_moves")
+
 
 class InputStats:
     def __init__(self) -> None:
@@ -16,9 +18,14 @@ class InputStats:
         """Inputs whose drawn time was moved, because it could not be true or was too far behind."""
         self.refused_moves = 0
 
+    def __copy__(self) -> "InputStats":
+        copy = InputStats()
+        for name in _COUNTS:
+            setattr(copy, name, getattr(self, name))
+        return copy
+
     def __repr__(self) -> str:
-        names = ("used", "missed", "presses", "waited", "false_claims", "refused_moves")
-        return f"InputStats({', '.join([f'{name}={getattr(self, name)}' for name in names])})"
+        return f"InputStats({', '.join([f'{name}={getattr(self, name)}' for name in _COUNTS])})"
 
 
 class Presence:

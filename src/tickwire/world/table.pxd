@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.codec.lanes cimport Layout
 from tickwire.world.columns cimport BlobColumn, Column
 from tickwire.world.handles cimport Handle, Place
 
@@ -33,5 +34,9 @@ cdef class Table:
     cpdef drop_references(self, set gone)
     @cython.locals(place=Place, column=Column, index=Py_ssize_t)
     cpdef load(self, Handle handle, tuple state)
+    @cython.locals(layout=Layout, state=tuple, old=tuple)
+    cpdef list load_glides(self, dict entities, dict states, dict before, bint again, bint leave_all)
+    @cython.locals(handle=Handle)
+    cpdef list other_than(self, dict ids)
     @cython.locals(column=Column)
     cpdef audit(self, Py_ssize_t start, Py_ssize_t end)

@@ -137,6 +137,32 @@ class Table:
             column = self._sent[index]
             column.load(place.row, state, self._starts[index], self._names, place.access)
 
+    def load_glides(
+        self,
+        entities: dict[int, Any],
+        states: dict[int, State],
+        before: dict[int, State],
+        again: bool,
+        leave_all: bool,
+    ) -> list[int]:
+        """Load the states that differ from before only in their floats, as most in a frame do.
+
+        Returns the ids of the others that differ. With `again`, all count as differing.
+        """
+        layout, rest = self.shape.layout, []
+        for id, state in states.items():
+            old = before.get(id)
+            if not state or (not again and state == old):
+                continue
+            if leave_all or not old or not layout.only_glides(old, state):
+                rest.append(id)
+            else:
+                self.load(entities[id], state)
+        return rest
+
+    def other_than(self, ids: dict[int, Any]) -> list[Any]:
+        return [handle for handle in self.entities() if handle._tw_place.id not in ids]
+
     def audit(self, start: int, end: int) -> None:
         """Undo bad writes made through `world.columns`, and note them in `rejected`."""
         for column in self.columns:
