@@ -6,9 +6,11 @@ from tickwire.codec.lanes cimport Lane, Layout
 from tickwire.codec.versions cimport Versions
 
 cdef int _NEW, _STILL, _UNSURE, _YOUNG, _ERRATIC, _STEADY, _SCORES, _CONTEXT_SLOTS, _FIRST_LANE
+cdef int _LAST_TAKE, _FIRST, _SECOND, _THIRD, _TICKS, _EARLIER, _LABEL, _MOST_TAKES, _LONGEST_TAPE
+cdef int _LABEL_BITS
 cdef int[8] _STEADINESS
 cdef unsigned char[256] _WIDTHS
-cdef i64 _MAX_SPAN, _MAX_CHANGE, _MAX_VALUE
+cdef i64 _MAX_SPAN, _MAX_CHANGE, _MAX_VALUE, _TICK_MASK
 
 
 @cython.final
@@ -26,6 +28,10 @@ cdef class DeltaCoder:
     cdef unsigned char[::1] _numeric
     cdef int _quiet
     cdef readonly int end_slot
+    @cython.locals(
+        ticks=i64, stamped=i64, now=i64, label=Py_ssize_t, last=Py_ssize_t, tried=int, same=bint
+    )
+    cpdef int write_again(self, Coder coder, Versions versions, int version, Baselines base) except -1
     @cython.locals(
         new=Py_ssize_t, first=Py_ssize_t, second=Py_ssize_t, third=Py_ssize_t, at=Py_ssize_t,
         quiet=bint, value=i64, a=i64, b=i64, c=i64,
@@ -46,13 +52,11 @@ cdef i64 _code_lane(
 ) except? 1234567
 
 @cython.locals(
-    age=i64, gap=i64, bend=i64, line=i64, parabola=i64, expected=int, scores=int, guess=i64, best=int
+    age=i64, gap=i64, bend=i64, line=i64, parabola=i64, expected=int, way=int, guess=i64, costs=int
 )
 cdef i64 _code_moving(
     Coder coder, int slot, i64 period, i64 value, Baselines base, i64 hold, i64 change, i64 earlier
 ) except? 1234567
-
-cdef int _score(Coder coder, int slot, i64 miss) except -1
 
 @cython.locals(size=u64, width=int)
 cdef int _width(i64 value) noexcept

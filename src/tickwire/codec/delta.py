@@ -16,9 +16,9 @@ from array import array
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
-from tickwire.codec.entropy import MISS_SLOTS, Coder
+from tickwire.codec.entropy import CHOICE_SLOTS, MISS_SLOTS, Coder
 from tickwire.codec.lanes import Lane, Layout, State
-from tickwire.codec.versions import FIRST_LANE, Versions
+from tickwire.codec.versions import FIRST_LANE, LAST_TAKE, Versions
 
 MAX_INLINE = 255
 """The longest blob that can travel inside a state, in bytes."""
@@ -33,10 +33,14 @@ _STEADY = 5  # and four more, by how far the line missed last time
 _STEADINESS = [0, 1, 2, 2, 3, 3, 3, 4]
 
 _SCORES = MISS_SLOTS
-"""Three slots that are not chances, but a running cost for each guess."""
-_CONTEXT_SLOTS = MISS_SLOTS + 3
-_FIRST_LANE = FIRST_LANE
+_CONTEXT_SLOTS = MISS_SLOTS + CHOICE_SLOTS
+_FIRST_LANE, _LAST_TAKE = FIRST_LANE, LAST_TAKE
 _WIDTHS = [value.bit_length() for value in range(256)]
+
+# The label before a take on the tape. A version leads to its last take, and each to the one before.
+_FIRST, _SECOND, _THIRD, _TICKS, _EARLIER, _LABEL = range(6)
+_MOST_TAKES = 6
+_LONGEST_TAPE, _LABEL_BITS, _TICK_MASK = 1 << 22, 23, (1 << 40) - 1
 
 # Past these bounds nothing is extrapolated, so no product can overflow.
 _MAX_SPAN = 255
@@ -78,6 +82,34 @@ class DeltaCoder:
             self.end_slot += 3 if lane.blob else contexts * _CONTEXT_SLOTS
         self._slots = array("i", slots)
         self._numeric = bytearray([not lane.blob for lane in layout.lanes])
+
+    def write_again(self, coder: Coder, versions: Versions, version: int, base: Baselines) -> int:
+        """As `write`, but by playing a take if another client has had the same baselines.
+
+        The caller empties the tape for each snapshot.
+        """
+        if base.count < 3 or (base.age | base.first_gap | base.second_gap) > _MAX_SPAN:
+            return self.write(coder, versions, version, base)
+        ticks = base.age << 16 | base.first_gap << 8 | base.second_gap
+        stamped, now = versions.values[version + _LAST_TAKE], versions.tick & _TICK_MASK
+        label = last = stamped & (1 << _LABEL_BITS) - 1 if stamped >> _LABEL_BITS == now else 0
+        tried = 0
+        while label:
+            same = coder.tape[label + _TICKS] == ticks and coder.tape[label + _FIRST] == base.first
+            same &= coder.tape[label + _SECOND] == base.second
+            if same and coder.tape[label + _THIRD] == base.third and coder.play(label + _LABEL):
+                return 0
+            label, tried = coder.tape[label + _EARLIER], tried + 1
+        if tried == _MOST_TAKES or coder.taped > _LONGEST_TAPE:
+            return self.write(coder, versions, version, base)
+        label = coder.begin_take(_LABEL)
+        self.write(coder, versions, version, base)
+        if coder.end_take():
+            coder.tape[label + _FIRST], coder.tape[label + _SECOND] = base.first, base.second
+            coder.tape[label + _THIRD], coder.tape[label + _TICKS] = base.third, ticks
+            coder.tape[label + _EARLIER] = last
+            versions.values[version + _LAST_TAKE] = now << _LABEL_BITS | label
+        return 0
 
     def write(self, coder: Coder, versions: Versions, version: int, base: Baselines) -> int:
         new, first = version + _FIRST_LANE, base.first + _FIRST_LANE
@@ -181,22 +213,12 @@ def _code_moving(
         expected = _width(bend)
         slot += (_STEADY + _STEADINESS[min(expected, 7)]) * _CONTEXT_SLOTS
 
-    scores = slot + _SCORES
-    guess, best = line, coder.model[scores]
-    if coder.model[scores + 1] < best:
-        guess, best = parabola, coder.model[scores + 1]
-    if coder.model[scores + 2] < best:
-        guess = hold
+    way = coder.choice(slot + _SCORES)
+    guess = line if way == 0 else parabola if way == 1 else hold
     value = coder.miss(slot, period, value, guess, max(expected, 1), bend < 0)
-    _score(coder, scores, _change(value, line, period))
-    _score(coder, scores + 1, _change(value, parabola, period))
-    _score(coder, scores + 2, _change(value, hold, period))
+    costs = _width(_change(value, line, period)) | _width(_change(value, parabola, period)) << 8
+    coder.score(slot + _SCORES, costs | _width(_change(value, hold, period)) << 16)
     return value
-
-
-def _score(coder: Coder, slot: int, miss: int) -> int:
-    coder.model[slot] += (_width(miss) << 4) - (coder.model[slot] >> 6)
-    return 0
 
 
 def _width(value: int) -> int:

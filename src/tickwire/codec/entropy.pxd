@@ -5,7 +5,11 @@ from tickwire.codec.buffers cimport i64, u64
 cdef u64 _TOP, _BOTTOM
 cdef unsigned char[256] _WIDTHS
 cdef int _MISSED, _SIGN, _SECOND_BIT, _WIDER, _WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN
-cdef int _UP, _DOWN, _UNARY_STEPS, _LAST_WIDTH
+cdef int _UP, _DOWN, _UNARY_STEPS, _LAST_WIDTH, _RAW, _LONGEST_TAKE
+
+
+@cython.locals(chance=int, uses=int, pace=int, gain=int, loss=int)
+cdef int _adapted(int entry, int bit) noexcept
 
 
 @cython.final
@@ -23,14 +27,17 @@ cdef class Coder:
     cdef unsigned char[::1] _output
     cdef bytearray _buffer
     cdef bytes _input
-    cdef Py_ssize_t _at
+    cdef int[::1] tape, _choices
+    cdef public Py_ssize_t taped
+    cdef Py_ssize_t _at, _take, _decided, _chosen
+    cdef bint _taping
     cpdef write(self)
     cpdef read(self, bytes data)
     cpdef Py_ssize_t size(self) noexcept
     cpdef bytes finish(self)
     @cython.locals(width=int)
     cdef inline int width(self, u64 value) noexcept
-    @cython.locals(chance=int, uses=int, pace=int, bound=u64)
+    @cython.locals(bound=u64)
     cdef inline int bit(self, Py_ssize_t slot, int bit) except -1
     @cython.locals(result=u64, part=int)
     cdef u64 bits(self, int count, u64 value) except? 1234567
@@ -48,6 +55,20 @@ cdef class Coder:
     cdef inline int _outward(self, int slot, int width, int expected) except -1
     @cython.locals(backward=int, count=i64)
     cdef i64 _wraps(self, int slot, i64 wraps) except? 1234567
+    @cython.locals(first=int, second=int, third=int)
+    cdef inline int choice(self, Py_ssize_t slot) except -1
+    @cython.locals(way=int, cost=int)
+    cdef inline int score(self, Py_ssize_t slot, int costs) except -1
+    @cython.locals(longer="int[::1]", at=Py_ssize_t)
+    cdef Py_ssize_t begin_take(self, Py_ssize_t spare) except -1
+    @cython.locals(choices=Py_ssize_t, at=Py_ssize_t)
+    cdef bint end_take(self) except -1
+    cdef inline int _tape(self, int decision) except -1
+    @cython.locals(
+        choices=Py_ssize_t, end=Py_ssize_t, at=Py_ssize_t, decision=int, entry=int, one=u64,
+        bound=u64,
+    )
+    cdef bint play(self, Py_ssize_t take) except -1
     @cython.locals(top=i64)
     cdef i64 _of_width(self, int width, i64 value) except? 1234567
     @cython.locals(part=u64)

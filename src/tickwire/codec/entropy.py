@@ -5,6 +5,10 @@ A coder either writes or reads. Each method takes the value to write, which a re
 returns the value that is on the wire. A format is therefore written once, as a function of a
 `Coder`, and its two directions cannot drift apart.
 
+A server sends the same change to many clients, each with a model of its own. So a writer can record
+a *take*: the decisions that a format came to, apart from the arithmetic. Playing that for the next
+client gives the very bytes that running the format again would.
+
 A model is an array of 16-bit slots. A slot holds the chance of a zero bit in 4096ths (high twelve
 bits) and how often it has been used, up to 15 (low four). A young slot adapts faster.
 """
@@ -13,8 +17,8 @@ from array import array
 
 from tickwire.codec.buffers import Malformed
 
-NUMBER_SLOTS, MISS_SLOTS = 16, 24
-"""How many slots `Coder.number` and `Coder.miss` use."""
+NUMBER_SLOTS, MISS_SLOTS, CHOICE_SLOTS = 16, 24, 3
+"""How many slots `Coder.number`, `Coder.miss` and `Coder.choice` use."""
 
 # The slots of a miss.
 _MISSED, _SIGN, _SECOND_BIT, _WIDER = range(4)
@@ -22,12 +26,23 @@ _WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN = range(4, 7)
 _UP, _DOWN, _UNARY_STEPS = 7, 15, 8
 _LAST_WIDTH = 23  # not a chance
 
+# On the tape, a take is two counts, its decisions, and then its choices.
+_RAW = 2
+"""A decision is `slot << 2 | bit`, or `value << 6 | count << 2 | _RAW`."""
+_LONGEST_TAKE = 256
 _EVEN = 2048 << 4
 _TOP = 0xFFFFFFFF
 _BOTTOM = 1 << 24
 _MOST_BYTES = 1 << 14
 """A writer stops long before: within one record of filling a packet."""
 _WIDTHS = [value.bit_length() for value in range(256)]
+
+
+def _adapted(entry: int, bit: int) -> int:
+    chance, uses = entry >> 4, entry & 15
+    pace = _WIDTHS[uses + 1]
+    gain, loss = (4096 - chance) >> pace, chance >> pace
+    return (chance + gain - (gain + loss) * bit) << 4 | (uses + (uses < 15))
 
 
 class Model:
@@ -46,6 +61,10 @@ class Coder:
         """Adapted in place as it codes."""
         self.model = self.learned.slots
         self._output = self._buffer = bytearray(_MOST_BYTES)
+        self.tape = array("i", [0]) * (2 * _LONGEST_TAKE)
+        self._choices = array("i", [0]) * _LONGEST_TAKE
+        self.taped = 1
+        self._taping = False
         self.write()
 
     def write(self) -> None:
@@ -79,15 +98,30 @@ class Coder:
         return width + _WIDTHS[value]
 
     def bit(self, slot: int, bit: int) -> int:
-        chance, uses = self.model[slot] >> 4, self.model[slot] & 15
-        bound = (self._range >> 12) * chance
+        bound = (self._range >> 12) * (self.model[slot] >> 4)
         if not self.writing:
             bit = self._low >= bound
-        pace = _WIDTHS[uses + 1]
-        chance = chance - (chance >> pace) if bit else chance + ((4096 - chance) >> pace)
-        self.model[slot] = chance << 4 | (uses + (uses < 15))
+        elif self._taping:
+            self._tape(slot << 2 | bit)
+        self.model[slot] = _adapted(self.model[slot], bit)
         self._narrow(bound if bit else 0, self._range - bound if bit else bound)
         return bit
+
+    def choice(self, slot: int) -> int:
+        """Which of three ways has cost the least of late. It puts nothing on the wire."""
+        first, second, third = self.model[slot], self.model[slot + 1], self.model[slot + 2]
+        return 2 if third < min(first, second) else 1 if second < first else 0
+
+    def score(self, slot: int, costs: int) -> int:
+        """After a `choice`: what each way would have cost, in a byte each."""
+        if self._taping:
+            self._choices[self._chosen] = slot << 2 | self.choice(slot)
+            self._choices[self._chosen + 1] = costs
+            self._chosen += 2
+        for way in range(3):
+            cost = costs >> 8 * way & 0xFF
+            self.model[slot + way] += (cost << 4) - (self.model[slot + way] >> 6)
+        return 0
 
     def bits(self, count: int, value: int) -> int:
         """The low `count` bits of `value`, unmodelled, highest first."""
@@ -140,9 +174,11 @@ class Coder:
         miss = max(value, guess)
         miss -= min(value, guess)
         if expected < 0:
+            self._taping = False  # the decisions are about to depend on the model
             expected = max(self.model[slot + _LAST_WIDTH] & 127, 1)
-        width = self._outward(slot, self.width(miss), expected)
-        self.model[slot + _LAST_WIDTH] = width
+            width = self.model[slot + _LAST_WIDTH] = self._outward(slot, self.width(miss), expected)
+        else:
+            width = self._outward(slot, self.width(miss), expected)
         known = 1
         if width > 1:
             known = 2 | self.bit(slot + _SECOND_BIT, miss >> (width - 2) & 1)
@@ -173,6 +209,58 @@ class Coder:
         count = 1 if self.bit(slot + _WRAPPED_ONCE, abs(wraps) == 1) else self.plain(abs(wraps))
         return -count if backward else count
 
+    def begin_take(self, spare: int) -> int:
+        """Returns where the caller has `spare` places on the tape, just before the take."""
+        if self.taped + spare + 2 * _LONGEST_TAKE + 2 > len(self.tape):
+            longer = array("i", [0]) * (4 * len(self.tape))
+            for at in range(self.taped):
+                longer[at] = self.tape[at]
+            self.tape = longer
+        self._take = self.taped + spare
+        self._taping, self._decided, self._chosen = True, 0, 0
+        return self.taped
+
+    def end_take(self) -> bool:
+        """False if it cannot be played again."""
+        if not self._taping:
+            return False
+        self._taping, choices = False, self._take + 2 + self._decided
+        self.tape[self._take], self.tape[self._take + 1] = self._decided, self._chosen
+        for at in range(self._chosen):
+            self.tape[choices + at] = self._choices[at]
+        self.taped = choices + self._chosen
+        return True
+
+    def _tape(self, decision: int) -> int:
+        self.tape[self._take + 2 + self._decided] = decision
+        self._decided += 1
+        self._taping = self._decided < _LONGEST_TAKE
+        return 0
+
+    def play(self, take: int) -> bool:
+        """False, with nothing done, if this model would make other choices."""
+        choices = take + 2 + self.tape[take]
+        end = choices + self.tape[take + 1]
+        for at in range(choices, end, 2):
+            if self.choice(self.tape[at] >> 2) != self.tape[at] & 3:
+                return False
+        for at in range(choices, end, 2):
+            self.score(self.tape[at] >> 2, self.tape[at + 1])
+        for at in range(take + 2, choices):
+            decision = self.tape[at]
+            if decision & _RAW:
+                self._uniform(decision >> 2 & 15, decision >> 6)
+                continue
+            # As `bit` does, but with masks in place of branches, which could not be predicted.
+            entry, one = self.model[decision >> 2], -(decision & 1)
+            bound = (self._range >> 12) * (entry >> 4)
+            self.model[decision >> 2] = _adapted(entry, decision & 1)
+            self._low += bound & one
+            self._range = bound + (self._range - 2 * bound & one)
+            if self._range < _BOTTOM:
+                self._widen()
+        return True
+
     def _of_width(self, width: int, value: int) -> int:
         if width == 0:
             return 0
@@ -186,6 +274,8 @@ class Coder:
             value = self._low // part
             if value >> count:
                 raise Malformed("outside the coder's range")
+        elif self._taping:
+            self._tape(value << 6 | count << 2 | _RAW)
         self._narrow(part * value, part)
         return value
 

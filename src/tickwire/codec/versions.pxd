@@ -3,7 +3,7 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport Lane, Layout
 
-cdef int _ID, _BLOBS, _LANES
+cdef int _ID, _BLOBS, _TAKE, _LANES
 
 
 @cython.final
@@ -24,7 +24,7 @@ cdef class Shelf:
 cdef class Versions:
     cdef readonly i64 lifetime
     cdef public i64 tick
-    cdef i64[::1] values
+    cdef i64[::1] values, draft
     cdef i64 _used, _stamps
     cdef list _states
     @cython.locals(id=i64)
@@ -38,4 +38,8 @@ cdef class Versions:
     @cython.locals(batch=Batch, capacity=Py_ssize_t)
     cpdef retire(self, Shelf shelf, int version)
     @cython.locals(batch=Batch, oldest=Batch, version=int)
-    cdef int _take(self, Shelf shelf) except -1
+    cdef int _vacancy(self, Shelf shelf) except -1
+    @cython.locals(version=int)
+    cdef int _take(self, Shelf shelf, i64 id) except -1
+    @cython.locals(count=Py_ssize_t, at=Py_ssize_t, same=bint, version=int)
+    cdef int revise_numbers(self, Shelf shelf, int old, i64 id) except -1

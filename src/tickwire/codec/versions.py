@@ -3,8 +3,8 @@
 
 A server goes over thousands of states for each snapshot, with caches that have gone cold since the
 last. Tuples would be scattered over the heap; rows made in one snapshot lie side by side. A
-*version* is the offset of a row: an entity's id, a slot for its blobs, then an integer a lane. For
-a blob that is a stamp, and two versions with the same stamp have the same blob. Zero is no version.
+*version* is the offset of a row: an entity's id, a slot for its blobs, a word for the delta coder,
+then an integer a lane. For a blob that is a stamp, and two versions with the same stamp have the same blob. Zero is no version.
 
 Nothing counts references. A version lasts for `lifetime` ticks after it is retired, and whoever
 holds one must know its age.
@@ -17,8 +17,8 @@ import numpy as np
 
 from tickwire.codec.lanes import Layout, State
 
-_ID, _BLOBS, _LANES = range(3)
-FIRST_LANE = _LANES
+_ID, _BLOBS, _TAKE, _LANES = range(4)
+LAST_TAKE, FIRST_LANE = _TAKE, _LANES
 
 
 class Batch:
@@ -44,6 +44,7 @@ class Versions:
         self.lifetime = lifetime
         self.tick = 0
         self.values: Any = memoryview(np.zeros(256, np.int64))
+        self.draft: Any = memoryview(np.zeros(256, np.int64))
         self._used = 1
         self._stamps = 0
         self._states: list[State] = []
@@ -64,8 +65,7 @@ class Versions:
         layout = shelf.layout
         if old and self._holds(layout, old, state):
             return old
-        version = self._take(shelf)
-        self.values[version + _ID] = id
+        version = self._take(shelf, id)
         before = self.state(layout, old) if old and layout.blobs else None
         for at in range(len(state)):
             lane = layout.lanes[at]
@@ -78,6 +78,20 @@ class Versions:
                 self.values[version + _LANES + at] = self._stamps
         if layout.blobs:
             self._states[self.values[version + _BLOBS]] = state
+        if old:
+            self.retire(shelf, old)
+        return version
+
+    def revise_numbers(self, shelf: Shelf, old: int, id: int) -> int:
+        """As `revise`, for a state with no blobs that has been put in `draft`."""
+        count, same = len(shelf.layout.lanes), old != 0
+        for at in range(count if old else 0):
+            same &= self.draft[at] == self.values[old + _LANES + at]
+        if same:
+            return old
+        version = self._take(shelf, id)
+        for at in range(count):
+            self.values[version + _LANES + at] = self.draft[at]
         if old:
             self.retire(shelf, old)
         return version
@@ -100,7 +114,12 @@ class Versions:
         batch.versions[batch.count] = version
         batch.count += 1
 
-    def _take(self, shelf: Shelf) -> int:
+    def _take(self, shelf: Shelf, id: int) -> int:
+        version = self._vacancy(shelf)
+        self.values[version + _ID], self.values[version + _TAKE] = id, 0
+        return version
+
+    def _vacancy(self, shelf: Shelf) -> int:
         batch = shelf.emptying
         if batch.reused == batch.count and shelf.waiting:
             oldest = shelf.waiting[0]

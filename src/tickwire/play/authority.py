@@ -29,6 +29,7 @@ from tickwire.world.store import GAME_ID, Store, TrueStore
 
 log = logging.getLogger("tickwire")
 
+_SORT_EVERY = 32
 _REASON = Bytes("a reason", "bytes")
 
 
@@ -91,7 +92,10 @@ class Authority(Role):
             self.guard.report(ValueError(problem))
         if not (last or self._schema.sends_at(self.tick)):
             return
-        self._broadcast.prepare(self.tick)
+        self._broadcast.prepare(self.tick, len(self.seats.audience))
+        if self._broadcast.capture.snapshots % _SORT_EVERY == 0:
+            # Neighbours see the same entities, so in this order those are still in the cache.
+            self.seats.audience.sort(key=Session.whereabouts)
         self._catch_up.remember()
         for session in self.seats.audience:
             session.send(self.tick, self._broadcast.calls, slipped, last)

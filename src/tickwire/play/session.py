@@ -52,7 +52,7 @@ class Session:
 
     def handle(self, received: Received, time: float) -> None:
         for part in received.receipts:
-            self._sender.acknowledge(part)
+            self._sender.acknowledge_later(part)
             self._claims.acknowledged(part.tick, time)
         try:
             for message in received.messages:
@@ -74,6 +74,9 @@ class Session:
     def may_be_leaving(self) -> bool:
         return self.farewell is not None or self.connection.ending is not None
 
+    def whereabouts(self) -> float:
+        return self._sight.whereabouts()
+
     def controls(self) -> Input:
         shape = self._store.schema.controls
         controls: Input = shape.from_wire(self.inputs.current.state, self._store)
@@ -89,6 +92,7 @@ class Session:
             self._rewind = Rewind(self._store, self.player, self.feeds.ledger.tracks)
         if self._rewound_for is not self.inputs.current:
             self._rewound_for = self.inputs.current
+            self._sender.take_acks()
             self.feeds.ledger.catch_up()
             self._rewind.look(self.moment)
         return self._rewind
@@ -99,6 +103,7 @@ class Session:
         if connection.ending is not None:
             return
         try:
+            self._sender.take_acks()
             self._sight.look()
             for call in calls:
                 if self in call.audience:

@@ -22,11 +22,12 @@ class Broadcast:
     def add(self, call: Outgoing) -> None:
         self._made.append(call)
 
-    def prepare(self, tick: int) -> None:
+    def prepare(self, tick: int, clients: int) -> None:
         capture, guard = self.capture, self.store.role.guard
         capture.take(tick)
         self.survey.update(capture)
         wake_sleepers(capture)
+        self.desk.packet.begin_snapshot(shared=clients > 2)
         made, self._made, self.calls = self._made, [], []
         for call in made:
             if (sources := guard.run(list, map(capture.source_of, call.entities))) is not None:

@@ -3,6 +3,7 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.versions cimport Shelf, Versions
 from tickwire.world.columns cimport Column
+from tickwire.world.grid cimport Point
 from tickwire.world.handles cimport Handle
 from tickwire.world.table cimport Table
 
@@ -15,7 +16,7 @@ cdef class Reading:
     cdef readonly Table table
     cdef readonly object shape
     cdef double importance
-    cdef bint has_position, has_secrets, has_long_defaults, is_drawn_as_is
+    cdef bint has_position, has_secrets, has_long_defaults, is_drawn_as_is, is_simple
     cdef readonly Shelf shelf
     cdef Py_ssize_t inline_limit
     cdef Column x, y, z
@@ -24,21 +25,23 @@ cdef class Reading:
 
 @cython.final
 cdef class Source:
-    cdef readonly i64 id, owner, gone
-    cdef readonly int type, predictor
-    cdef public i64 patience
-    cdef readonly int for_others, for_owner, truth_for_others, truth_for_owner
-    cdef readonly bint has_long_values, has_references
-    cdef readonly tuple exact
-    cdef readonly Reading reading
-    cdef readonly Handle entity
+    # What is read for each client comes first, so as to share a cache line.
+    cdef readonly i64 owner, gone
+    cdef readonly int for_others, for_owner, type, predictor
+    cdef public int patience
+    cdef readonly unsigned char has_long_values, has_references, revised, changed_hands
+    cdef readonly i64 id
+    cdef readonly int truth_for_others, truth_for_owner
     cdef i64 captured
-    cdef bint revised
     cdef double x, y, z
+    cdef readonly Reading reading
+    cdef Point point
     cdef set sleepers
+    cdef readonly tuple exact
+    cdef readonly Handle entity
+    cdef readonly object entry
     cdef public object clocks, bodies
     cdef object reckoner
-    cdef readonly object entry
 
 
 @cython.final
@@ -48,21 +51,27 @@ cdef class Capture:
     cdef readonly i64 tick, previous_tick, rewind_ticks
     cdef readonly Versions versions
     cdef public dict given_fixes
-    cdef i64 _snapshots
+    cdef readonly i64 snapshots
     cdef object _store
     cdef list _readings, _restless
-    @cython.locals(source=Source, reading=Reading, handle=Handle, restless=list)
+    @cython.locals(
+        source=Source, reading=Reading, restless=list, marks="unsigned char[::1]", row=Py_ssize_t
+    )
     cpdef take(self, i64 tick)
     @cython.locals(source=Source, handle=Handle)
     cdef _come_and_go(self)
     @cython.locals(source=Source, reading=Reading)
     cpdef Source source_of(self, entity)
+    @cython.locals(reading=Reading)
+    cdef int _capture(self, Source source, Py_ssize_t row) except -1
+    @cython.locals(version=int)
+    cdef int _capture_numbers(self, Source source, Py_ssize_t row) except -1
     @cython.locals(
-        reading=Reading, handle=Handle, table=Table, row=Py_ssize_t, truth=tuple, shown=tuple,
-        restless=bint,
+        reading=Reading, handle=Handle, table=Table, truth=tuple, shown=tuple, restless=bint
     )
-    cdef _capture(self, Source source)
-    @cython.locals(owner=i64, reading=Reading, old_truth=int, old_shown=int)
+    cdef _capture_state(self, Source source)
+    cdef int _note_owner(self, Source source, i64 owner) except -1
+    @cython.locals(reading=Reading, old_truth=int, old_shown=int)
     cdef _publish(self, Source source, tuple truth, tuple shown)
     cdef int _masked(self, Source source, tuple wire, int unmasked, int before) except -1
     cpdef tuple state(self, Source source, int version)

@@ -15,6 +15,7 @@ from tickwire.replication.reckoning import Reckoner, Reckoning
 from tickwire.schema.ids import NOBODY
 from tickwire.schema.motion import POSITION, DeadReckoning
 from tickwire.schema.shape import OWNER, TELEPORTS
+from tickwire.world.grid import Point
 from tickwire.world.history import NEVER
 from tickwire.world.store import TrueStore
 from tickwire.world.table import Table
@@ -45,6 +46,8 @@ class Reading:
         if isinstance(table.shape.motion, DeadReckoning):
             self.reckoning = Reckoning(table.shape, store.schema.dt, store.role.guard)
         self.is_drawn_as_is = self.throttle is None and self.reckoning is None
+        has_parts = any([len(field.kind.lanes) > 1 for field in table.shape.sent])
+        self.is_simple = self.is_drawn_as_is and not (self.has_secrets or layout.blobs or has_parts)
 
 
 class Source:
@@ -66,8 +69,8 @@ class Source:
         """For those who predict it, and check every field on every snapshot."""
         self.for_owner = self.for_others = 0
         """For those who draw it: after field rates and dead reckoning."""
-        self.revised = False
-        """Whether its last capture changed any of those."""
+        self.revised = self.changed_hands = False
+        """Whether its last capture changed any of those, and its owner."""
         self.has_long_values = self.has_references = False
         """If either, what a client is sent may have to be made to fit."""
         self.patience = 0
@@ -78,6 +81,7 @@ class Source:
         """The feeds that are up to date, and must be woken by a change."""
         self.bodies: Any = None
         """Of its parcels."""
+        self.point: Point | None = None
         self.entry: Any = None
         """In the survey."""
 
@@ -88,7 +92,7 @@ class Capture:
         self.rewind_ticks = round(store.game.max_rewind * store.schema.tick_rate)
         spare = store.schema.ticks(_BASELINE_SECONDS + 4 / store.schema.send_rate)
         self.versions = Versions(self.rewind_ticks + store.schema.longest_glide + spare)
-        self.tick = self.previous_tick = self._snapshots = 0
+        self.tick = self.previous_tick = self.snapshots = 0
         self.new: list[Source] = []
         self.changed: list[Source] = []
         """Those that may have, with the new."""
@@ -103,27 +107,29 @@ class Capture:
     def take(self, tick: int) -> None:
         """The store has been settled, so its tables have no holes."""
         self.previous_tick, self.tick, self.versions.tick = self.tick, tick, tick
-        self._snapshots += 1
+        self.snapshots += 1
         self.new, self.changed, self.gone = [], [], []
         self._come_and_go()
         restless, self._restless = self._restless, []
         for reading in self._readings:
-            for handle in reading.table.changed():
-                self._capture(handle._tw_place.source)
+            marks = reading.table.changed()
+            for row in range(len(marks)):
+                if marks[row]:
+                    self._capture(reading.table.tags[row], row)
         for source in self.new + restless:
             if source.captured != tick and source.gone == _NEVER:
-                self._capture(source)
+                self._capture(source, source.entity._tw_place.row)
 
     def _come_and_go(self) -> None:
         for handle in self._store.despawned:
-            source, handle._tw_place.source = handle._tw_place.source, None
+            source = self.sources.pop(handle._tw_place.id, None)
             if source is not None:
                 self._end(source)
-                self.gone.append(self.sources.pop(source.id))
+                self.gone.append(source)
         for handle in self._store.spawned:
             if handle._tw_place.row >= 0:
                 source = Source(handle, self._readings[self._store.table_of(handle).index])
-                handle._tw_place.source = self.sources[source.id] = source
+                source.reading.table.tags[handle._tw_place.row] = self.sources[source.id] = source
                 self.new.append(source)
         self._store.spawned, self._store.despawned = [], []
 
@@ -150,14 +156,33 @@ class Capture:
         for version in dict.fromkeys((*truths, source.for_owner, source.for_others)):
             self.versions.retire(source.reading.shelf, version)
 
-    def _capture(self, source: Source) -> None:
-        reading, handle = source.reading, source.entity
-        table, row = reading.table, handle._tw_place.row
+    def _capture(self, source: Source, row: int) -> int:
+        reading = source.reading
         source.captured = self.tick
         self.changed.append(source)
         source.x = 0.0 if reading.x is None else reading.x.number(row)
         source.y = 0.0 if reading.y is None else reading.y.number(row)
         source.z = 0.0 if reading.z is None else reading.z.number(row)
+        if reading.is_simple:
+            self._capture_numbers(source, row)
+        else:
+            self._capture_state(source)
+        if source.predictor != _NOBODY:
+            source.exact = reading.table.save(source.entity)
+        return 0
+
+    def _capture_numbers(self, source: Source, row: int) -> int:
+        """The same as `_capture_state`, with no Python object made on the way."""
+        source.reading.table.quantise_into(row, self.versions.draft)
+        self._note_owner(source, self.versions.draft[_OWNER])
+        version = self.versions.revise_numbers(source.reading.shelf, source.for_owner, source.id)
+        source.revised = version != source.for_owner
+        source.truth_for_owner = source.truth_for_others = version
+        source.for_owner = source.for_others = version
+        return 0
+
+    def _capture_state(self, source: Source) -> None:
+        reading, table, handle = source.reading, source.reading.table, source.entity
         try:
             truth = shown = table.quantise(handle)
         except Exception:
@@ -167,21 +192,23 @@ class Capture:
         restless = reading.reckoning is not None
         if reading.throttle is not None:
             before = self.state(source, source.for_owner) if source.for_owner else ()
-            shown = reading.throttle.apply(source, before, shown, self._snapshots)
+            shown = reading.throttle.apply(source, before, shown, self.snapshots)
             restless = restless or shown is not truth
         if reading.reckoning is not None:
             shown = self._reckoned(source, shown, table.save(handle))
         if restless:
             self._restless.append(source)
         self._publish(source, truth, shown)
-        if source.predictor != _NOBODY:
-            source.exact = table.save(handle)
 
-    def _publish(self, source: Source, truth: State, shown: State) -> None:
-        owner = truth[_OWNER]
-        if owner != source.owner:
+    def _note_owner(self, source: Source, owner: int) -> int:
+        source.changed_hands = owner != source.owner
+        if source.changed_hands:
             source.owner = owner
             source.predictor = source.reading.shape.predictor(source.id, owner)
+        return 0
+
+    def _publish(self, source: Source, truth: State, shown: State) -> None:
+        self._note_owner(source, truth[_OWNER])
         reading, old_truth, old_shown = source.reading, source.truth_for_owner, source.for_owner
         source.truth_for_owner = self.versions.revise(reading.shelf, old_truth, source.id, truth)
         source.truth_for_others = self._masked(

@@ -51,7 +51,8 @@ cdef class Feeds:
     cdef i64 unacknowledged_change(self, id) except? 1234567
     @cython.locals(source=Source, exact=tuple)
     cdef tuple exact(self, Feed feed)
-    cdef acknowledge_absence(self, i64 tick, Feed feed, i64 since, bint had_state)
+    @cython.locals(feed=Feed)
+    cdef acknowledge_absence(self, i64 tick, Py_ssize_t alias, i64 since, bint had_state)
     cdef int _retire(self, Feed feed) except -1
     @cython.locals(feed=Feed)
     cpdef close(self)

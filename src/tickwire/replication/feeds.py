@@ -228,7 +228,8 @@ class Feeds:
             exact = source.reading.shape.for_others(exact, in_steps=False)
         return self._tailor.censor(source, exact) if source.has_references else exact
 
-    def acknowledge_absence(self, tick: int, feed: Feed, since: int, had_state: bool) -> None:
+    def acknowledge_absence(self, tick: int, alias: int, since: int, had_state: bool) -> None:
+        feed = self.by_alias[alias]
         if tick < feed.opened:
             return
         self.ledger.note(since, feed.source, 0)

@@ -3,7 +3,7 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport Source
 from tickwire.replication.feed cimport Feed
-from tickwire.world.grid cimport Point
+from tickwire.world.grid cimport Eye
 
 cdef i64 _NEVER
 cdef double _NEAR, _ARRIVING, _REPEATING
@@ -14,5 +14,5 @@ cdef double _NEAR, _ARRIVING, _REPEATING
 )
 cpdef pick(list feeds, double room, list eyes)
 
-@cython.locals(nearest=double, eye=Point, dx=double, dy=double, dz=double, square=double)
+@cython.locals(nearest=double, eye=Eye, dx=double, dy=double, dz=double, square=double)
 cdef double _square(Source source, list eyes) except -1

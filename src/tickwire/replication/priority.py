@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from tickwire.replication.capture import Source
 from tickwire.replication.feed import Feed
-from tickwire.world.grid import Point
+from tickwire.world.grid import Eye
 from tickwire.world.history import NEVER
 
 _NEVER = NEVER
@@ -23,7 +23,7 @@ _REPEATING = 0.125
 """For a state that has been sent, and has most likely arrived."""
 
 
-def pick(feeds: list[Feed], room: float, eyes: list[Point]) -> None:
+def pick(feeds: list[Feed], room: float, eyes: list[Eye]) -> None:
     """Of the feeds that are due, leave only those that fit in `room` bytes, and at least one."""
     due = [feed for feed in feeds if feed.due]
     squares = [_square(feed.source, eyes) for feed in due]
@@ -43,7 +43,7 @@ def pick(feeds: list[Feed], room: float, eyes: list[Point]) -> None:
         feed.due = index == 0 or room >= 0
 
 
-def _square(source: Source, eyes: list[Point]) -> float:
+def _square(source: Source, eyes: list[Eye]) -> float:
     """Of the distance to the nearest eye. What is nowhere counts as near."""
     nearest = -1.0
     if source.reading.has_position:

@@ -41,14 +41,15 @@ cdef class Packet:
     cdef readonly Format format
     cdef Coder coder
     cdef Versions _versions
+    cdef bint shared, _has_extras
     cdef i64 _alias, _id, _tick, _count, _age, _first_gap, _second_gap
     @cython.locals(coder=Coder, age=i64, low_bits=i64)
     cdef opening(self, Header header)
     @cython.locals(coder=Coder, ahead=i64)
     cdef timing(self, Header header, Model model)
-    @cython.locals(coder=Coder, base=Baselines, same=bint)
+    @cython.locals(coder=Coder, base=Baselines, same=bint, plain=bint)
     cdef bint head(self, Record record) except -1
-    @cython.locals(coder=Coder)
+    @cython.locals(coder=Coder, extras=bint)
     cdef _unusual(self, Record record, bint same)
     @cython.locals(coder=Coder)
     cdef _identity(self, Record record)

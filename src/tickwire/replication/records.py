@@ -100,7 +100,12 @@ class Packet:
     def __init__(self, format: Format, versions: Versions) -> None:
         self.format = format
         self.coder = Coder(format.slots)
+        self.shared = False
+        """Whether this snapshot is being written for several clients."""
         self._versions = versions
+
+    def begin_snapshot(self, shared: bool) -> None:
+        self.shared, self.coder.taped = shared, 1
 
     def opening(self, header: Header) -> None:
         """To decode, set `header.tick` to any recent tick."""
@@ -145,8 +150,9 @@ class Packet:
             and base.first_gap == self._first_gap
             and base.second_gap == self._second_gap
         )
-        if coder.bit(_USUAL, same and record.alias == self._alias + 1 and record.gone_ago < 0):
-            self._alias += 1
+        plain = record.gone_ago < 0 and record.behind is None and record.exact is None
+        if coder.bit(_USUAL, same and plain and record.alias == self._alias + 1):
+            self._alias, self._has_extras = self._alias + 1, False
         elif coder.bit(_MORE, 1):
             self._unusual(record, same)
         else:
@@ -167,6 +173,8 @@ class Packet:
             record.gone_ago = coder.number(_GONE_AGO, max(record.gone_ago, 0))
             record.hidden = coder.bit(_HIDDEN, record.hidden) != 0
             record.has_state = coder.bit(_HAS_STATE, record.has_state) != 0
+        extras = record.behind is not None or record.exact is not None
+        self._has_extras = coder.bit(_EXTRAS, extras) != 0
         if not coder.bit(_SAME_BASELINES, same):
             self._baseline_ticks(record.base)
 
@@ -200,11 +208,13 @@ class Packet:
         if not record.has_state:
             return 0
         coder, delta = self.coder, self.format.coders[record.type]
-        if coder.writing:
+        if self.shared:
+            delta.write_again(coder, self._versions, record.version, record.base)
+        elif coder.writing:
             delta.write(coder, self._versions, record.version, record.base)
         else:
             record.state = delta.read(coder, record.base, parcels)
-        if coder.bit(_EXTRAS, record.behind is not None or record.exact is not None):
+        if self._has_extras:
             self._extras(record)
         return 0
 

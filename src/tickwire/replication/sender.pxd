@@ -5,6 +5,7 @@ from tickwire.codec.entropy cimport Coder, Model
 from tickwire.replication.capture cimport Capture
 from tickwire.replication.feed cimport Feed
 from tickwire.replication.feeds cimport Feeds
+from tickwire.replication.ledger cimport Ledger
 from tickwire.replication.records cimport Header, Packet, Record
 from tickwire.transport.connection cimport Connection
 
@@ -37,7 +38,7 @@ cdef class SnapshotSender:
     cdef double _budget, _interval, _credit, _room, _skipped
     cdef i64 _stale_after, _model_tick, _trials, _parts, _slipped, _own_effects, _count
     cdef Model _model, _trial_model
-    cdef Part _trial
+    cdef Part _trial, _acked
     @cython.locals(earned=double, needed=double)
     cdef bint can_afford(self, double rate) except -1
     @cython.locals(
@@ -46,19 +47,18 @@ cdef class SnapshotSender:
     cdef send(self, Header header, bint exact, list eyes, Connection connection)
     @cython.locals(overhead=int, room=double, feed=Feed)
     cdef _choose(self, list eyes)
-    @cython.locals(feed=Feed)
-    cdef Feed _due_at(self, Py_ssize_t index)
     @cython.locals(following=i64, most=i64)
     cdef i64 _fit(self, Header header, Part part, i64 start, i64 sent, bint exact) except? 1234567
     @cython.locals(
         feeds=Feeds, packet=Packet, coder=Coder, own=i64, end=i64, fresh=bint, affordable=i64,
         count=i64, size=i64, longest=i64, feed=Feed, full=bint, whole=bint, missing_since=i64,
+        record=Record, ledger=Ledger, lifetime=i64,
     )
     cdef i64 _pack(
         self, Header header, Part part, i64 index, i64 sent, i64 most, bint exact
     ) except? 1234567
     @cython.locals(desk=Desk, record=Record)
-    cdef int _write(self, Feed feed, Part part, i64 tick, bint exact) except -1
-    @cython.locals(index=i64, feed=Feed)
-    cdef _commit(self, Header header, Part part, i64 start, i64 end)
-    cdef acknowledge(self, Part part)
+    cdef _write_rare(self, Feed feed, Part part, bint exact)
+    cdef acknowledge_later(self, Part part)
+    @cython.locals(part=Part)
+    cdef take_acks(self)

@@ -39,8 +39,8 @@ class Part:
         self.payload = b""
         self.page = 0
         """In the ledger."""
-        self.absences: list[tuple[Feed, int, bool]] | None = None
-        """Those that it says have gone: since when, and whether their records had states."""
+        self.absences: list[tuple[int, int, bool]] | None = None
+        """The aliases that it says have gone: since when, and whether their records had states."""
 
 
 class Desk:
@@ -72,6 +72,7 @@ class SnapshotSender:
         self._trials = 0
         self._parts = 1
         self._slipped = self._own_effects = 0
+        self._acked: Part | None = None
 
     def can_afford(self, rate: float) -> bool:
         """Call for each snapshot, with the bytes a second that the link will take."""
@@ -100,7 +101,10 @@ class SnapshotSender:
             header.keep = self._trial is None and parts == self._trials % self._parts
             part = Part(header)
             following = self._fit(header, part, start, sent, exact)
-            self._commit(header, part, start, following)
+            part.page = feeds.ledger.commit()
+            if header.keep:
+                self._trial, self._trials = part, self._trials + 1
+                self._trial_model.copy_from(self._desk.packet.coder.learned)
             connection.send_state(part.payload, part)
             self._credit -= len(part.payload) + _ENVELOPE
             self._room -= len(part.payload) + _ENVELOPE
@@ -115,13 +119,6 @@ class SnapshotSender:
             for feed in self._feeds.own:
                 room -= feed.cost
             pick(self._feeds.awake, room, eyes)
-
-    def _due_at(self, index: int) -> Feed | None:
-        """Counting through the client's own feeds, and then those that are awake."""
-        if index < len(self._feeds.own):
-            return self._feeds.own[index]
-        feed = self._feeds.awake[index - len(self._feeds.own)]
-        return feed if feed.due else None
 
     def _fit(self, header: Header, part: Part, start: int, sent: int, exact: bool) -> int:
         """Coding cannot be undone, so a packet that overflows is made again with less."""
@@ -145,18 +142,26 @@ class SnapshotSender:
         packet.opening(header)
         fresh = header.model_tick == _NO_MODEL
         packet.timing(header, packet.format.fresh_model if fresh else self._model)
-        feeds.ledger.begin(header.tick)
+        record, ledger = self._desk.record, feeds.ledger
+        lifetime = self._desk.capture.versions.lifetime
+        ledger.begin(header.tick)
         part.absences, affordable = None, int(self._room) - _ENVELOPE
         count, size, longest = 0, coder.size(), 0
         while index < end:
-            feed = self._due_at(index)
-            if feed is not None:
+            feed = feeds.own[index] if index < own else feeds.awake[index - own]
+            if feed.due or index < own:
                 # Its own stay together if they can, so they go on until the packet is really full.
                 full = size + (0 if index < own else longest + _TRAILER_BYTES) > _MAX_PAYLOAD
                 if count and (full or count == most or (sent + count > own and size > affordable)):
                     break
-                self._write(feed, part, header.tick, exact and index < own)
-                feed.cost = coder.size() - size
+                feed.fill(record, header.tick, self._stale_after, lifetime)
+                if feed.fitting is None and record.gone_ago < 0 and not (exact and index < own):
+                    packet.head(record)
+                    packet.body(record, _NO_PARCELS)
+                    ledger.add(feed.alias, feed.state)
+                else:
+                    self._write_rare(feed, part, exact and index < own)
+                feed.sent_at, feed.priority, feed.cost = header.tick, 0.0, coder.size() - size
                 count, size, longest = count + 1, size + feed.cost, max(longest, feed.cost)
             index += 1
         packet.head(None)
@@ -167,39 +172,34 @@ class SnapshotSender:
         part.payload, self._count = coder.finish(), count
         return index
 
-    def _write(self, feed: Feed, part: Part, tick: int, exact: bool) -> int:
+    def _write_rare(self, feed: Feed, part: Part, exact: bool) -> None:
         desk, record = self._desk, self._desk.record
-        feed.fill(record, tick, self._stale_after, desk.capture.versions.lifetime)
-        if exact or feed.fitting is not None:
-            record.behind = None if feed.fitting is None else feed.fitting.behind
-            if exact:
-                record.exact = self._feeds.exact(feed)
-                record.state = desk.capture.state(feed.source, feed.state)
+        record.behind = None if feed.fitting is None else feed.fitting.behind
+        if exact:
+            record.exact = self._feeds.exact(feed)
+            record.state = desk.capture.state(feed.source, feed.state)
         desk.packet.head(record)
         desk.packet.body(record, _NO_PARCELS)
-        if exact or feed.fitting is not None:
-            record.behind = record.exact = None
+        record.behind = record.exact = None
         if record.gone_ago < 0:
-            return self._feeds.ledger.add(feed.alias, feed.state)
-        part.absences = part.absences or []
-        part.absences.append((feed, feed.gone, record.has_state))
-        return 0
+            self._feeds.ledger.add(feed.alias, feed.state)
+        else:
+            part.absences = part.absences or []
+            part.absences.append((feed.alias, feed.gone, record.has_state))
 
-    def _commit(self, header: Header, part: Part, start: int, end: int) -> None:
-        part.page = self._feeds.ledger.commit()
-        for index in range(start, end):
-            feed = self._due_at(index)
-            if feed is not None:
-                feed.sent_at, feed.priority = header.tick, 0.0
-        if header.keep:
-            self._trial, self._trials = part, self._trials + 1
-            self._trial_model.copy_from(self._desk.packet.coder.learned)
+    def acknowledge_later(self, part: Part) -> None:
+        """The last ack waits for the next snapshot, which has to fetch the same feeds anyway."""
+        self.take_acks()
+        self._acked = part
 
-    def acknowledge(self, part: Part) -> None:
+    def take_acks(self) -> None:
+        part, self._acked = self._acked, None
+        if part is None:
+            return
         self._feeds.ledger.acknowledge(part.page)
         if part.absences is not None:
-            for feed, since, had_state in part.absences:
-                self._feeds.acknowledge_absence(part.tick, feed, since, had_state)
+            for alias, since, had_state in part.absences:
+                self._feeds.acknowledge_absence(part.tick, alias, since, had_state)
         self._slipped = max(self._slipped, part.slipped)
         self._own_effects = max(self._own_effects, part.own_effects)
         if part is self._trial:

@@ -5,10 +5,9 @@ from tickwire.replication.capture cimport Source
 from tickwire.replication.feeds cimport Feeds
 from tickwire.replication.survey cimport Plan, Survey, Term
 from tickwire.world.counters cimport Presence
-from tickwire.world.grid cimport Grid, Point
+from tickwire.world.grid cimport Grid, Eye
 
 cdef i64 _NEVER
-cdef double _FAR
 cdef dict _NONE
 
 
@@ -24,20 +23,22 @@ cdef class Sight:
     cdef bint _began, _had_entities
     @cython.locals(survey=Survey, source=Source, own=dict, lingering=bint, found=list)
     cpdef look(self)
+    @cython.locals(grid=Grid)
+    cdef double whereabouts(self) except? -1
     @cython.locals(held=bint)
     cpdef bint sees(self, Source source) except -1
-    @cython.locals(count=Py_ssize_t, index=Py_ssize_t, eye=Point, source=Source, grid=Grid)
+    @cython.locals(count=Py_ssize_t, index=Py_ssize_t, eye=Eye, source=Source, grid=Grid)
     cdef _move_eyes(self, dict own, bint lingering, list found)
-    @cython.locals(eye=Point)
+    @cython.locals(eye=Eye)
     cdef Py_ssize_t _open_eye(self, Py_ssize_t index, double x, double y, double z) except -1
     @cython.locals(keys=dict)
     cdef _take_keys(self, dict own, list found)
     cdef _values(self, field, dict own)
-    @cython.locals(near=list, grid=Grid, eye=Point, asked=dict, source=Source, plan=Plan)
+    @cython.locals(near=list, grid=Grid, eye=Eye, asked=dict, source=Source, plan=Plan)
     cdef _ask_rules(self)
     @cython.locals(source=Source, held=bint)
     cdef _judge(self, list sources)
     @cython.locals(plan=Plan, term=Term)
     cdef bint _admits(self, Source source, bint held) except -1
-    @cython.locals(eye=Point)
+    @cython.locals(eye=Eye)
     cdef bint _meets(self, Source source, Term term, bint held) except -1

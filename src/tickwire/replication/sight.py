@@ -12,18 +12,18 @@ from tickwire.replication.capture import Source, position_of
 from tickwire.replication.feeds import Feeds
 from tickwire.replication.survey import Survey, Term
 from tickwire.schema.ids import slot_of
-from tickwire.world.grid import FAR, Point
+from tickwire.world.grid import Eye
 from tickwire.world.history import NEVER
 from tickwire.world.player import Player
 
-_NEVER, _FAR = NEVER, FAR
+_NEVER = NEVER
 _NONE: dict[int, Source] = {}
 _UNSET = object()
 
 
 class Sight:
     def __init__(self, survey: Survey, player: Player, feeds: Feeds) -> None:
-        self.eyes: list[Point] = []
+        self.eyes: list[Eye] = []
         """The places that the player looks from."""
         self._survey = survey
         self._player, self._presence = player, player._tw_presence
@@ -54,6 +54,13 @@ class Sight:
                 self._ask_rules()
         self._began = True
 
+    def whereabouts(self) -> float:
+        """A number that is mostly alike for players who are near each other."""
+        if not (self.eyes and self._survey.grids):
+            return 0.0
+        grid = self._survey.grids[0]
+        return grid.order_of(self.eyes[0])
+
     def sees(self, source: Source) -> bool:
         """For one that a call names. One that has gone is judged as it last was."""
         held = self._feeds.holds(source.id)
@@ -76,14 +83,14 @@ class Sight:
         for index in range(len(self.eyes)):
             eye = self.eyes[index]
             if index >= count:
-                eye.move(-_FAR, -_FAR, -_FAR)
+                eye.shut()
             for grid in self._survey.grids:
                 grid.crossings(eye, found)
         del self.eyes[count:]
 
     def _open_eye(self, index: int, x: float, y: float, z: float) -> int:
         if index == len(self.eyes):
-            self.eyes.append(Point(None, -_FAR))
+            self.eyes.append(Eye())
         eye = self.eyes[index]
         eye.move(x, y, z)
         return index + 1

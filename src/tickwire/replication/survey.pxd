@@ -19,9 +19,8 @@ cdef class Plan:
 
 @cython.final
 cdef class Entry:
-    cdef list points, keys, named_for
+    cdef list keys, named_for
     cdef readonly list named
-    cdef i64 owner
 
 
 @cython.final
@@ -30,14 +29,14 @@ cdef class Survey:
     cdef readonly bint hides
     cdef list grids, ruled_grids, newly_unhidden, plans, fields
     cdef dict ruled, unhidden, members, turnover, referrers, _by_radius
-    @cython.locals(grid=Grid, source=Source, plan=Plan, entry=Entry, index=Py_ssize_t)
+    @cython.locals(grid=Grid, source=Source, plan=Plan, point=Point)
     cpdef update(self, Capture capture)
     cdef i64 spawner_of(self, Source source) except? 1234567
     @cython.locals(plan=Plan)
     cdef list _keys_of(self, Source source)
     @cython.locals(plan=Plan)
     cdef _add(self, Source source)
-    @cython.locals(grid=Grid, plan=Plan, entry=Entry, index=Py_ssize_t)
+    @cython.locals(entry=Entry)
     cdef _remove(self, Source source)
     cdef _file(self, Source source, Entry entry, list keys)
     cdef _read_references(self, Capture capture, Source source, Entry entry)

@@ -11,7 +11,7 @@ from typing import Any
 from tickwire.replication.capture import Capture, Source
 from tickwire.replication.censor import named_in
 from tickwire.schema.interest import Group, Radius, Rule
-from tickwire.world.grid import FAR, Grid, Point
+from tickwire.world.grid import Grid, Point
 from tickwire.world.store import TrueStore
 
 
@@ -39,9 +39,7 @@ class Plan:
 class Entry:
     """Where one entity is filed."""
 
-    def __init__(self, source: Source, plan: Plan) -> None:
-        self.points = [Point(source, FAR) for _ in plan.grids]
-        self.owner = -1
+    def __init__(self) -> None:
         self.keys: list[Any] = []
         self.named: list[int] = []
         """The ids in its fields."""
@@ -95,15 +93,14 @@ class Survey:
         for source in capture.new:
             self._add(source)
         for source in capture.changed:
-            plan, entry = self.plans[source.type], source.entry
-            for index in range(len(plan.grids)):
-                grid = plan.grids[index]
-                grid.place(entry.points[index], source.x, source.y, source.z)
-            if plan.fields or entry.owner != source.owner:
-                entry.owner = source.owner
-                self._file(source, entry, self._keys_of(source))
+            plan, point = self.plans[source.type], source.point
+            while point is not None:
+                point.grid.place(point, source.x, source.y, source.z)
+                point = point.other
+            if plan.fields or source.changed_hands:
+                self._file(source, source.entry, self._keys_of(source))
             if plan.refers and source.revised:
-                self._read_references(capture, source, entry)
+                self._read_references(capture, source, source.entry)
 
     def spawner_of(self, source: Source) -> int:
         """The key of the one player who predicts it without owning it, or 0."""
@@ -122,7 +119,9 @@ class Survey:
 
     def _add(self, source: Source) -> None:
         plan = self.plans[source.type]
-        source.entry = Entry(source, plan)
+        source.entry = Entry()
+        for grid in plan.grids:
+            source.point = Point(source, grid, source.point)
         if not plan.terms:
             self.unhidden[source.id] = source
             self.newly_unhidden.append(source)
@@ -130,11 +129,10 @@ class Survey:
             self.ruled[source.id] = source
 
     def _remove(self, source: Source) -> None:
-        plan, entry = self.plans[source.type], source.entry
-        for index in range(len(plan.grids)):
-            grid = plan.grids[index]
-            grid.remove(entry.points[index])
-        entry.points = []
+        entry = source.entry
+        while source.point is not None:
+            source.point.grid.remove(source.point)
+            source.point = source.point.other
         self._file(source, entry, [])
         _refile(self.referrers, source, entry.named, [])
         self.unhidden.pop(source.id, None)

@@ -37,6 +37,7 @@ cdef class Arrivals:
 
 
 @cython.final
+@cython.no_gc
 cdef class Sent:
     cdef double at, rtt
     cdef object receipt

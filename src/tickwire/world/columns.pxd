@@ -10,6 +10,7 @@ cdef Py_ssize_t _SURELY_FITS
 cdef class Column:
     cdef readonly object kind, cells, kept, seen
     cdef public bint exposed
+    cdef i64 steps(self, Py_ssize_t row) except? 1234567
     cdef double number(self, Py_ssize_t row) except? -1
     cdef _view(self)
     cdef read(self, Py_ssize_t row, names)
@@ -26,6 +27,7 @@ cdef class FloatColumn(Column):
     cdef double[::1] values, _good, _seen
     cdef double _low, _high
     cdef RealLane _lane
+    cdef i64 steps(self, Py_ssize_t row) except? 1234567
     cdef double number(self, Py_ssize_t row) except? -1
     cdef _view(self)
     cdef read(self, Py_ssize_t row, names)
@@ -33,7 +35,6 @@ cdef class FloatColumn(Column):
     @cython.locals(number=double)
     cdef bint take(self, Py_ssize_t row, value) except -1
     cdef save(self, Py_ssize_t row, list items)
-    cdef quantise(self, Py_ssize_t row, list items)
     @cython.locals(row=Py_ssize_t, values="double[::1]", seen="double[::1]")
     cdef mark_changes(self, unsigned char[::1] marks)
     @cython.locals(
@@ -45,6 +46,7 @@ cdef class FloatColumn(Column):
 cdef class IntColumn(Column):
     cdef i64[::1] values, _good, _seen
     cdef i64 _least, _most
+    cdef i64 steps(self, Py_ssize_t row) except? 1234567
     cdef double number(self, Py_ssize_t row) except? -1
     cdef _view(self)
     cdef read(self, Py_ssize_t row, names)
@@ -72,6 +74,7 @@ cdef class EnumColumn(IndirectColumn):
 
 cdef class BoolColumn(Column):
     cdef unsigned char[::1] _values, _seen
+    cdef i64 steps(self, Py_ssize_t row) except? 1234567
     cdef _view(self)
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value, names)
@@ -93,6 +96,7 @@ cdef class RotationColumn(Column):
 cdef class BlobColumn(Column):
     cdef object[::1] _values, _kept, _seen
     cdef bint _is_text, _refers, _mutable
+    cdef quantise(self, Py_ssize_t row, list items)
     cdef _view(self)
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value, names)

@@ -64,6 +64,10 @@ class Column:
         """For a float or an int."""
         raise NotImplementedError
 
+    def steps(self, row: int) -> int:
+        """Its lane in a wire state, for a field that is one number."""
+        raise NotImplementedError
+
     def take(self, row: int, value: Any) -> bool:
         """Write a value if a glance shows that it is valid. If not, the kind has to check it."""
         return False
@@ -74,7 +78,7 @@ class Column:
 
     def quantise(self, row: int, items: list[Any]) -> None:
         """Append the lanes of a wire state."""
-        self.save(row, items)
+        items.append(self.steps(row))
 
     def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
         self.write(row, state[at], names)
@@ -131,8 +135,8 @@ class FloatColumn(Column):
     def save(self, row: int, items: list[Any]) -> None:
         items.append(self.values[row])
 
-    def quantise(self, row: int, items: list[Any]) -> None:
-        items.append(self._lane.steps(self.values[row]))
+    def steps(self, row: int) -> int:
+        return self._lane.steps(self.values[row])
 
     def mark_changes(self, marks: Any) -> None:
         values, seen = self.values, self._seen
@@ -181,6 +185,9 @@ class IntColumn(Column):
             return False
         self.values[row] = self._good[row] = number
         return True
+
+    def steps(self, row: int) -> int:
+        return self.values[row]
 
     def save(self, row: int, items: list[Any]) -> None:
         items.append(self.values[row])
@@ -242,6 +249,9 @@ class BoolColumn(Column):
             return False
         self._values[row] = 1 if value is True else 0
         return True
+
+    def steps(self, row: int) -> int:
+        return 1 if self._values[row] else 0
 
     def save(self, row: int, items: list[Any]) -> None:
         items.append(self._values[row] != 0)
@@ -328,6 +338,9 @@ class BlobColumn(Column):
             value = self._values[row]
             self._kept[row] = (self.kind.encode(value), self.kind.copy(value))
         items.append(self._kept[row][0])
+
+    def quantise(self, row: int, items: list[Any]) -> None:
+        self.save(row, items)
 
     def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
         data, value, kept = state[at], self._values[row], self._kept[row]

@@ -3,39 +3,71 @@
 
 It works from movement. Every point, and every eye, knows where it is and where it was one round
 ago, and a pair is reported only if its distance has crossed the radius. So an eye keeps no list of
-what it sees, cells well inside its radius need no look, and a still eye never meets a still point.
+what it sees, cells well inside its radius need no look, and nor do still cells for a still eye.
+
+Space is folded onto a fixed table of cells. Far places that share a cell cost a little time, and
+change no answer.
 """
 
+from array import array
 from typing import Any
 
-FAR = 1e150
-"""Where a point was before it was added. An eye is at minus this before it opens."""
-_KEY_BITS = 20
-"""A cell's key has this many bits an axis. Cells that share a key share a list, to no harm."""
+_FAR = 1e150
+"""Where a point was before it was added. An eye is at minus this while it is shut."""
+_X, _Y, _Z, _LAST_X, _LAST_Y, _LAST_Z, _ROW = range(7)
 _MOST_CELLS = 2.0**60
 
 
-class Point:
-    def __init__(self, item: Any, nowhere: float) -> None:
-        self.item = item
-        self.x = self.y = self.z = self.last_x = self.last_y = self.last_z = nowhere
-        self.cell: Cell | None = None
-        self.slot = 0
+class Eye:
+    def __init__(self) -> None:
+        self.x = self.y = self.z = self.last_x = self.last_y = self.last_z = -_FAR
 
     def move(self, x: float, y: float, z: float) -> None:
         self.last_x, self.last_y, self.last_z = self.x, self.y, self.z
         self.x, self.y, self.z = x, y, z
 
+    def shut(self) -> None:
+        self.move(-_FAR, -_FAR, -_FAR)
 
-class Cell:
-    def __init__(self, key: int) -> None:
-        self.key = key
+
+class Point:
+    """An item's place in one grid. `other` is its place in the next."""
+
+    def __init__(self, item: Any, grid: "Grid", other: "Point | None") -> None:
+        self.item = item
+        self.grid = grid
+        self.other = other
+        self.cell: Cell | None = None
+        self.slot = 0
+
+
+class Rows:
+    """Points, with their coordinates side by side in one array."""
+
+    def __init__(self) -> None:
         self.points: list[Point] = []
-        self.moved: list[Point] = []
-        """Those that moved within it in this round."""
-        self.traffic: list[Point] = []
+        self.count = 0
+        self.values = array("d", [0.0]) * (4 * _ROW)
+
+    def add(self, point: Point, source: "Rows", slot: int) -> None:
+        """With the coordinates in that slot of `source`."""
+        if (self.count + 1) * _ROW > len(self.values):
+            larger = array("d", [0.0]) * (2 * len(self.values))
+            larger[: len(self.values)] = self.values
+            self.values = larger
+        for at in range(_ROW):
+            self.values[self.count * _ROW + at] = source.values[slot * _ROW + at]
+        self.points.append(point)
+        self.count += 1
+
+
+class Cell(Rows):
+    def __init__(self, key: int) -> None:
+        super().__init__()
+        self.key = key
+        self.traffic = Rows()
         """Those that came or went in this round."""
-        self.used = False
+        self.stirred = self.has_traffic = False
 
 
 class Grid:
@@ -44,127 +76,148 @@ class Grid:
     def __init__(self, inner: float, outer: float, axes: list[str]) -> None:
         self._inner, self._outer = inner, outer
         self._x, self._y, self._z = "x" in axes, "y" in axes, "z" in axes
-        # Finer cells fit the radius better, but in 3D there would be too many to look up.
+        # Finer cells fit the radius better, but in 3D there would be too many to look at.
         self._size = outer if len(axes) == 3 else outer / 2
-        self._cells: dict[int, Cell] = {}
-        self._used: list[Cell] = []
+        self._bits = 14 // len(axes) + (len(axes) == 3)
+        self._cells: list[Cell | None] = [None] * (1 << self._bits * len(axes))
+        self._stirred: list[Cell] = []
+        self._limbo = Cell(-1)
+        """Where a point is before it is added."""
 
     def begin_round(self) -> None:
-        for cell in self._used:
-            for points in (cell.moved, cell.traffic):
-                for point in points:
-                    point.move(point.x, point.y, point.z)
-                del points[:]
-            cell.used = False
-            if not cell.points:
-                del self._cells[cell.key]
-        self._used = []
+        for cell in self._stirred:
+            for row in range(0, cell.count * _ROW, _ROW):
+                for at in range(_LAST_X):
+                    cell.values[row + _LAST_X + at] = cell.values[row + at]
+            if cell.has_traffic:
+                cell.traffic.points, cell.traffic.count = [], 0
+            cell.stirred = cell.has_traffic = False
+            if not cell.count:
+                self._cells[cell.key] = None
+        self._stirred = []
 
-    def place(self, point: Point, x: float, y: float, z: float) -> None:
+    def place(self, point: Point, x: float, y: float, z: float) -> int:
         """Add or move a point, at most once a round."""
-        if x == point.x and y == point.y and z == point.z:
-            return
-        point.move(x, y, z)
-        key, cell = _key(self._index(x), self._index(y), self._index(z)), point.cell
-        if cell is not None:
-            self._use(cell)
-            if cell.key == key and self._travel(point) < 2 * self._size:
-                cell.moved.append(point)
-                return
-            cell.traffic.append(point)
+        old = point.cell
+        if old is None:
+            old = self._limbo
+            old.values[_LAST_X] = old.values[_LAST_Y] = old.values[_LAST_Z] = _FAR
+        row = point.slot * _ROW
+        dx, dy = x - old.values[row + _LAST_X], y - old.values[row + _LAST_Y]
+        travel = self._length(dx, dy, z - old.values[row + _LAST_Z])
+        if not travel:
+            return 0
+        old.values[row + _X], old.values[row + _Y], old.values[row + _Z] = x, y, z
+        key = self._key(self._index(x), self._index(y), self._index(z))
+        if key == old.key and travel < 3 * self._size:
+            return self._stir(old)
+        return self._transfer(point, old, key)
+
+    def _transfer(self, point: Point, old: Cell, key: int) -> int:
+        new = self._cells[key]
+        if new is None:
+            new = self._cells[key] = Cell(key)
+        self._stir(new)
+        new.traffic.add(point, old, point.slot)
+        new.has_traffic = True
+        if old is not self._limbo:
+            old.traffic.add(point, old, point.slot)
+            old.has_traffic = True
             self.remove(point)
-        cell = self._cells.get(key)
-        if cell is None:
-            cell = self._cells[key] = Cell(key)
-        self._use(cell)
-        point.cell, point.slot = cell, len(cell.points)
-        cell.points.append(point)
-        cell.traffic.append(point)
+        point.cell, point.slot = new, new.count
+        new.add(point, new.traffic, new.traffic.count - 1)
+        return 0
 
     def remove(self, point: Point) -> None:
-        cell = point.cell
+        cell, point.cell = point.cell, None
         assert cell is not None
-        self._use(cell)
-        last = cell.points.pop()
+        self._stir(cell)
+        last, cell.count = cell.points.pop(), cell.count - 1
         if last is not point:
             cell.points[point.slot], last.slot = last, point.slot
-        point.cell = None
+            for at in range(_ROW):
+                cell.values[point.slot * _ROW + at] = cell.values[cell.count * _ROW + at]
 
-    def reaches(self, eye: Point, x: float, y: float, z: float, held: bool) -> bool:
+    def reaches(self, eye: Eye, x: float, y: float, z: float, held: bool) -> bool:
         radius = self._outer if held else self._inner
         return self._square(x - eye.x, y - eye.y, z - eye.z) <= radius * radius
 
-    def crossings(self, eye: Point, found: list[Any]) -> None:
-        """Append the items that have come in or left in this round, some perhaps twice."""
-        travel = self._travel(eye)
-        if travel < self._size:
-            self._scan(eye, eye.x, eye.y, eye.z, self._outer + travel, travel, False, found)
-        else:
-            self._scan(eye, eye.last_x, eye.last_y, eye.last_z, self._outer, travel, False, found)
-            self._scan(eye, eye.x, eye.y, eye.z, self._outer, travel, False, found)
+    def order_of(self, eye: Eye) -> float:
+        """Along strips that are as wide as a view."""
+        i, j, k = self._index(eye.x), self._index(eye.y), self._index(eye.z)
+        return float(self._key(i >> 2, j, k >> 2) if self._y else self._key(i >> 2, j, k))
 
-    def around(self, eye: Point, found: list[Any]) -> None:
+    def crossings(self, eye: Eye, found: list[Any]) -> None:
+        """Append the items that have come in or left in this round, some perhaps twice."""
+        travel = self._length(eye.x - eye.last_x, eye.y - eye.last_y, eye.z - eye.last_z)
+        if travel < self._size:
+            self._scan(eye, eye.x, eye.y, eye.z, self._outer + travel, travel, found)
+        else:
+            self._scan(eye, eye.last_x, eye.last_y, eye.last_z, self._outer, travel, found)
+            self._scan(eye, eye.x, eye.y, eye.z, self._outer, travel, found)
+
+    def around(self, eye: Eye, found: list[Any]) -> None:
         """Append every item within the outer radius."""
-        self._scan(eye, eye.x, eye.y, eye.z, self._outer, 0, True, found)
+        self._scan(eye, eye.x, eye.y, eye.z, self._outer, -1.0, found)
 
     def _scan(
-        self,
-        eye: Point,
-        x: float,
-        y: float,
-        z: float,
-        reach: float,
-        travel: float,
-        everything: bool,
-        found: list[Any],
+        self, eye: Eye, x: float, y: float, z: float, reach: float, travel: float, found: list[Any]
     ) -> None:
-        """Visit the cells within `reach` of a place."""
+        """Visit the cells within `reach` of a place. A negative `travel` asks for everything."""
         size, inside = self._size, max(self._inner - travel, 0.0)
         x, y, z = x * self._x, y * self._y, z * self._z
+        first_j, last_j = self._index(y - reach * self._y), self._index(y + reach * self._y)
+        first_k, last_k = self._index(z - reach * self._z), self._index(z + reach * self._z)
         for i in range(self._index(x - reach * self._x), self._index(x + reach * self._x) + 1):
-            dx = abs((i + 0.5) * size - x)
-            for j in range(self._index(y - reach * self._y), self._index(y + reach * self._y) + 1):
-                dy = abs((j + 0.5) * size - y)
-                first, last = self._index(z - reach * self._z), self._index(z + reach * self._z)
-                for k in range(first, last + 1):
+            for j in range(first_j, last_j + 1):
+                for k in range(first_k, last_k + 1):
+                    dx, dy = abs((i + 0.5) * size - x), abs((j + 0.5) * size - y)
                     dz = abs((k + 0.5) * size - z)
                     if self._corner(dx, dy, dz, -size) > reach * reach:
                         continue
-                    cell = self._cells.get(_key(i, j, k))
-                    if cell is not None and everything:
-                        self._gather(eye, cell.points, found)
-                    elif cell is not None:
-                        self._sift(eye, cell.traffic, found)
+                    cell = self._cells[self._key(i, j, k)]
+                    if cell is not None and travel < 0:
+                        self._gather(eye, cell, found)
+                    elif cell is not None and (travel or cell.stirred):
+                        if cell.has_traffic:
+                            self._sift(eye, cell.traffic, found)
                         if self._corner(dx, dy, dz, size) >= inside * inside:
-                            self._sift(eye, cell.points if travel else cell.moved, found)
+                            self._sift(eye, cell, found)
 
     def _corner(self, dx: float, dy: float, dz: float, size: float) -> float:
         """From the offset of a cell's middle: its farthest part, or for `-size` its nearest."""
         half = size * 0.501  # with room for rounding
         return self._square(max(dx + half, 0.0), max(dy + half, 0.0), max(dz + half, 0.0))
 
-    def _gather(self, eye: Point, points: list[Point], found: list[Any]) -> None:
-        for point in points:
-            if self.reaches(eye, point.x, point.y, point.z, True):
+    def _gather(self, eye: Eye, rows: Rows, found: list[Any]) -> int:
+        for slot in range(rows.count):
+            row = slot * _ROW
+            x, y, z = rows.values[row + _X], rows.values[row + _Y], rows.values[row + _Z]
+            if self.reaches(eye, x, y, z, True):
+                point = rows.points[slot]
                 found.append(point.item)
+        return 0
 
-    def _sift(self, eye: Point, points: list[Point], found: list[Any]) -> None:
+    def _sift(self, eye: Eye, rows: Rows, found: list[Any]) -> int:
         inner, outer = self._inner * self._inner, self._outer * self._outer
-        for point in points:
-            now = self._square(point.x - eye.x, point.y - eye.y, point.z - eye.z)
-            before = self._square(
-                point.last_x - eye.last_x, point.last_y - eye.last_y, point.last_z - eye.last_z
-            )
+        for slot in range(rows.count):
+            row = slot * _ROW
+            x, y, z = rows.values[row + _X], rows.values[row + _Y], rows.values[row + _Z]
+            now = self._square(x - eye.x, y - eye.y, z - eye.z)
+            row += _LAST_X
+            x, y, z = rows.values[row + _X], rows.values[row + _Y], rows.values[row + _Z]
+            before = self._square(x - eye.last_x, y - eye.last_y, z - eye.last_z)
             # With & and |, since a branch on each half could not be predicted.
             if ((now <= inner) & (before > inner)) | ((now > outer) & (before <= outer)):
+                point = rows.points[slot]
                 found.append(point.item)
+        return 0
 
     def _square(self, dx: float, dy: float, dz: float) -> float:
         return self._x * dx * dx + self._y * dy * dy + self._z * dz * dz
 
-    def _travel(self, point: Point) -> float:
-        """No less than how far it moved."""
-        dx, dy, dz = point.x - point.last_x, point.y - point.last_y, point.z - point.last_z
+    def _length(self, dx: float, dy: float, dz: float) -> float:
+        """No less than the true one."""
         return self._x * abs(dx) + self._y * abs(dy) + self._z * abs(dz)
 
     def _index(self, coordinate: float) -> int:
@@ -172,12 +225,14 @@ class Grid:
         index = int(cells)
         return index - (index > cells)
 
-    def _use(self, cell: Cell) -> None:
-        if not cell.used:
-            cell.used = True
-            self._used.append(cell)
+    def _key(self, i: int, j: int, k: int) -> int:
+        mask = (1 << self._bits) - 1
+        key = i & mask if self._x else 0
+        key = key << self._bits | k & mask if self._z else key
+        return key << self._bits | j & mask if self._y else key
 
-
-def _key(i: int, j: int, k: int) -> int:
-    mask = (1 << _KEY_BITS) - 1
-    return (i & mask) | (j & mask) << _KEY_BITS | (k & mask) << 2 * _KEY_BITS
+    def _stir(self, cell: Cell) -> int:
+        if not cell.stirred:
+            cell.stirred = True
+            self._stirred.append(cell)
+        return 0

@@ -10,7 +10,7 @@ cdef class Place:
     cdef public long long id
     cdef public Py_ssize_t row
     cdef public list loose, columns
-    cdef public object store, source
+    cdef public object store
     cdef public int access
     cdef public double importance
 

@@ -25,8 +25,6 @@ class Place:
         self.access = _WRITE
         self.importance = 0.0
         """The entity's own, or 0 for its type's."""
-        self.source: Any = None
-        """On the server, what replication has captured of it."""
 
 
 class Handle:

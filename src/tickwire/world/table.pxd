@@ -9,7 +9,7 @@ from tickwire.world.handles cimport Handle, Place
 cdef class Table:
     cdef readonly object shape
     cdef readonly int index
-    cdef readonly list columns, rows, rejected
+    cdef readonly list columns, rows, tags, rejected
     cdef readonly dict by_name
     cdef object _names
     cdef list _sent, _watched, _referring, _starts
@@ -26,8 +26,10 @@ cdef class Table:
     cpdef tuple save(self, Handle handle)
     @cython.locals(column=Column)
     cpdef tuple quantise(self, Handle handle)
-    @cython.locals(column=Column, marks="unsigned char[::1]", row=Py_ssize_t)
-    cpdef list changed(self)
+    @cython.locals(column=Column, marks="unsigned char[::1]")
+    cdef unsigned char[::1] changed(self)
+    @cython.locals(column=Column, index=Py_ssize_t)
+    cdef int quantise_into(self, Py_ssize_t row, long long[::1] lanes) except -1
     @cython.locals(column=Column)
     cpdef list repair(self, Handle handle)
     @cython.locals(column=Column, blobs=BlobColumn, row=Py_ssize_t, some_went=bint)

@@ -23,6 +23,8 @@ class Table:
         self.columns: list[Column] = [column_for(field.kind) for field in shape.fields]
         self.by_name = {f.name: c for f, c in zip(shape.fields, self.columns, strict=True)}
         self.rows: list[Any] = []
+        self.tags: list[Any] = []
+        """One a row, for whoever captures the table."""
         self.rejected: list[str] = []
         self._names = names
         self._sent = [self.by_name[field.name] for field in shape.sent]
@@ -45,6 +47,7 @@ class Table:
             column.write(place.row, place.loose[index], self._names)
         place.loose = []
         self.rows.append(handle)
+        self.tags.append(None)
         self._sorted = self._sorted and place.id > self._last_id
         self._last_id = max(place.id, self._last_id)
 
@@ -71,7 +74,8 @@ class Table:
     def _rearrange(self) -> None:
         self.audit(0, len(self.rows))
         self.rows = self.entities()
-        order = np.array([handle._tw_place.row for handle in self.rows], np.intp)
+        old_rows = [handle._tw_place.row for handle in self.rows]
+        order, self.tags = np.array(old_rows, np.intp), [self.tags[row] for row in old_rows]
         self._capacity = max(8, 2 * len(self.rows))
         for column in self.columns:
             column.rearrange(order, self._capacity)
@@ -94,18 +98,19 @@ class Table:
             column.quantise(handle._tw_place.row, items)
         return tuple(items)
 
-    def changed(self) -> list[Any]:
-        """The entities whose watched fields may have changed since the last call."""
-        if not self.rows:
-            return []
+    def quantise_into(self, row: int, lanes: Any) -> int:
+        """For a type whose every sent field is one number."""
+        for index in range(len(self._sent)):
+            column = self._sent[index]
+            lanes[index] = column.steps(row)
+        return 0
+
+    def changed(self) -> Any:
+        """A byte a row, set if its watched fields may have changed since the last call."""
         marks = bytearray(len(self.rows))
-        for column in self._watched:
+        for column in self._watched if self.rows else ():
             column.mark_changes(marks)
-        found = []
-        for row in range(len(marks)):
-            if marks[row]:
-                found.append(self.rows[row])
-        return found
+        return marks
 
     def repair(self, handle: Handle) -> list[Exception]:
         """For a list or dict that grew past the limit, or was given a bad item behind its back."""
