@@ -174,7 +174,7 @@ def test_a_packet_replayed_from_elsewhere_does_not_move_the_connection():
     port.send, held_back = send, captured[-1]
     sim.run(0.1)
     for datagram in [*captured[:20], held_back, random.Random(1).randbytes(60)]:
-        sim._server.handle_datagram(datagram, "elsewhere", sim.now)
+        sim._server.handle_datagrams([(datagram, "elsewhere")], sim.now)
     assert [peer.address for peer in sim._server._peers.by_id.values()] == [port.address]
 
 

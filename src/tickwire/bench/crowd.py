@@ -22,6 +22,8 @@ from tickwire.transport.packets import IP_AND_UDP_BYTES, OVERHEAD
 _WARM_UP_SECONDS = 3.0
 _SETTLE_SECONDS = 1.0
 _JOINS_A_FRAME = 20
+_FRAMES_IN_REAL_TIME, _SECONDS_A_FRAME = 3000, 0.0005
+"""Of all clients in a second; and past that, the real time that each is given."""
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,17 @@ class Setup:
     rate: float = 30
     seconds: float = 10
     seed: int = 1
-    client_seconds: float = 0.0003
-    """The real time that each client is given for a frame."""
+    slowdown: float | None = None
+    """Of both clocks. By default, enough for one process to have time for all the clients."""
 
     @property
     def clients(self) -> int:
         return max(round(CLIENTS * self.scale), 1)
 
-    @property
-    def slowdown(self) -> float:
-        """Of both clocks, so that one process has time for all the clients."""
-        return max(self.clients * self.rate * self.client_seconds, 1)
+    def clock(self) -> SlowClock:
+        frames = self.clients * self.rate
+        usual = 1 if frames <= _FRAMES_IN_REAL_TIME else frames * _SECONDS_A_FRAME
+        return SlowClock(self.slowdown or usual)
 
 
 @dataclass
@@ -78,7 +80,7 @@ class _Port(UdpPort):
 
 def _play(pipe: Connection, setup: Setup, invite: str) -> None:
     """The clients' process. It answers each question from the server's, until that hangs up."""
-    clock, game, address = SlowClock(setup.slowdown), crowd_at(setup.rate), Address.parse(invite)
+    clock, game, address = setup.clock(), crowd_at(setup.rate), Address.parse(invite)
     ports: list[_Port] = []
     clients: list[tw.Client[Any]] = []
     due = clock.now()
@@ -145,7 +147,7 @@ class _Server(tw.Server[Any]):
 
 def crowd(setup: Setup) -> Result:
     allow_sockets(setup.clients)
-    with _Server(crowd_at(setup.rate), SlowClock(setup.slowdown)) as server:
+    with _Server(crowd_at(setup.rate), setup.clock()) as server:
         game = server.game
         game.prepare(setup.clients * ENTITIES // CLIENTS, setup.resting, setup.seed)
         server.serve_for(0.1)
@@ -170,7 +172,7 @@ def crowd(setup: Setup) -> Result:
         entities=len(game.movers) + setup.resting,
         visible=sum(map(len, views.values())) / setup.clients,
         ticks=ticks,
-        slowdown=setup.slowdown,
+        slowdown=setup.clock().slowdown,
         cpu_ms_per_tick=1000 * cpu / ticks,
         payload_bytes_per_client_tick=float(size - OVERHEAD * datagrams) / sends,
         wire_bytes_per_client_tick=float(size + IP_AND_UDP_BYTES * datagrams) / sends,

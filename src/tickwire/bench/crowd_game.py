@@ -34,13 +34,12 @@ class Crowd(tw.Game):
         """`resting` more entities lie outside the crowd's square, where nobody can see them."""
         rng = np.random.default_rng(seed)
         self.side = SIDE * math.sqrt(count / ENTITIES)
-        self.movers = [
-            self.world.spawn(Mover(x=x, y=y)) for x, y in rng.uniform(0, self.side, (count, 2))
-        ]
+        self.places = rng.uniform(0, self.side, (2, count))
+        self.movers = [self.world.spawn(Mover(x=x, y=y)) for x, y in self.places.T]
         for x, y in rng.uniform(0, self.side, (resting, 2)):
             self.world.spawn(Mover(x=x + self.side + 2 * RADIUS, y=y))
         headings = rng.uniform(0, math.tau, count)
-        self.velocity = SPEED * np.cos(headings), SPEED * np.sin(headings)
+        self.velocity = SPEED * np.stack([np.cos(headings), np.sin(headings)])
         self.moving = True
 
     def on_join(self, player: tw.Player) -> None:
@@ -50,12 +49,11 @@ class Crowd(tw.Game):
         if not self.moving:
             return
         columns = self.world.columns(Mover)
-        for column, speed in zip((columns.x, columns.y), self.velocity, strict=True):
-            place = column[: len(speed)]
-            place += speed * dt
-            for row in np.flatnonzero((place < 0) | (place >= self.side)):
-                place[row] %= self.side
-                self.movers[row].teleport()
+        self.places += self.velocity * dt
+        for row in np.flatnonzero((abs(self.places - self.side / 2) >= self.side / 2).any(axis=0)):
+            self.places[:, row] %= self.side
+            self.movers[row].teleport()
+        columns.x[: len(self.movers)], columns.y[: len(self.movers)] = self.places
 
     def wrong_in(self, player: int, view: dict[int, tuple[float, float]]) -> int:
         """How many entities this view lacks, should not have, or has off by over half a step."""
@@ -66,7 +64,7 @@ class Crowd(tw.Game):
         for id, (x, y) in view.items():
             mover = self.world.get(id)
             off = max(abs(mover.x - x), abs(mover.y - y)) > STEP / 2 + 1e-9
-            wrong += off or distances[id - 1] > RADIUS * 1.1
+            wrong += off or distances[id - 1] > RADIUS + self.interest.margin
         return int(wrong)
 
 

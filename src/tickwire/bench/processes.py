@@ -17,13 +17,13 @@ class SlowClock:
     """Real time, stretched, for when one process cannot keep up with all the clients."""
 
     def __init__(self, slowdown: float) -> None:
-        self._slowdown = slowdown
+        self.slowdown = slowdown
 
     def now(self) -> float:
-        return udp.clock() / self._slowdown
+        return udp.clock() / self.slowdown
 
     def sleep(self, seconds: float) -> None:
-        time.sleep(max(seconds, 0.0) * self._slowdown)
+        time.sleep(max(seconds, 0.0) * self.slowdown)
 
 
 @contextlib.contextmanager

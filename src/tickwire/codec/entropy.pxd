@@ -66,7 +66,7 @@ cdef class Coder:
     cdef inline int _tape(self, int decision) except -1
     @cython.locals(
         choices=Py_ssize_t, end=Py_ssize_t, at=Py_ssize_t, decision=int, entry=int, one=u64,
-        bound=u64,
+        bound=u64, low=u64, span=u64,
     )
     cdef bint play(self, Py_ssize_t take) except -1
     @cython.locals(top=i64)

@@ -246,19 +246,23 @@ class Coder:
                 return False
         for at in range(choices, end, 2):
             self.score(self.tape[at] >> 2, self.tape[at + 1])
+        low, span = self._low, self._range
         for at in range(take + 2, choices):
             decision = self.tape[at]
             if decision & _RAW:
-                self._uniform(decision >> 2 & 15, decision >> 6)
-                continue
-            # As `bit` does, but with masks in place of branches, which could not be predicted.
-            entry, one = self.model[decision >> 2], -(decision & 1)
-            bound = (self._range >> 12) * (entry >> 4)
-            self.model[decision >> 2] = _adapted(entry, decision & 1)
-            self._low += bound & one
-            self._range = bound + (self._range - 2 * bound & one)
-            if self._range < _BOTTOM:
+                span >>= decision >> 2 & 15
+                low += span * (decision >> 6)
+            else:
+                # As `bit` does, but with a mask in place of branches, which could not be predicted.
+                entry, one = self.model[decision >> 2], -(decision & 1)
+                self.model[decision >> 2] = _adapted(entry, decision & 1)
+                bound = (span >> 12) * (entry >> 4)
+                low, span = low + (bound & one), bound + (span - 2 * bound & one)
+            if span < _BOTTOM:
+                self._low, self._range = low, span
                 self._widen()
+                low, span = self._low, self._range
+        self._low, self._range = low, span
         return True
 
     def _of_width(self, width: int, value: int) -> int:

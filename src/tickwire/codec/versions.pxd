@@ -16,6 +16,7 @@ cdef class Batch:
 @cython.final
 cdef class Shelf:
     cdef readonly Layout layout
+    cdef i64 width
     cdef Batch filling, emptying
     cdef object waiting
 
@@ -35,7 +36,7 @@ cdef class Versions:
     cpdef int revise(self, Shelf shelf, int old, i64 id, tuple state) except -1
     @cython.locals(at=Py_ssize_t, value=i64)
     cdef bint _holds(self, Layout layout, int version, tuple state) except -1
-    @cython.locals(batch=Batch, capacity=Py_ssize_t)
+    @cython.locals(batch=Batch)
     cpdef retire(self, Shelf shelf, int version)
     @cython.locals(batch=Batch, oldest=Batch, version=int)
     cdef int _vacancy(self, Shelf shelf) except -1

@@ -1,4 +1,4 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """The server's wire states, as rows of integers in one array.
 
 A server goes over thousands of states for each snapshot, with caches that have gone cold since the
@@ -19,6 +19,13 @@ from tickwire.codec.lanes import Layout, State
 
 _ID, _BLOBS, _TAKE, _LANES = range(4)
 LAST_TAKE, FIRST_LANE = _TAKE, _LANES
+_LINE = 8
+"""The integers in a cache line. A row starts on one."""
+
+
+def _aligned(count: int) -> Any:
+    values = np.zeros(count + _LINE, np.int64)
+    return memoryview(values[-values.ctypes.data // 8 % _LINE :][:count])
 
 
 class Batch:
@@ -35,6 +42,7 @@ class Shelf:
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
+        self.width = -(-(_LANES + len(layout.lanes)) // _LINE) * _LINE
         self.filling = self.emptying = Batch(-1, 8)
         self.waiting: deque[Batch] = deque()
 
@@ -43,9 +51,9 @@ class Versions:
     def __init__(self, lifetime: int) -> None:
         self.lifetime = lifetime
         self.tick = 0
-        self.values: Any = memoryview(np.zeros(256, np.int64))
+        self.values: Any = _aligned(256)
         self.draft: Any = memoryview(np.zeros(256, np.int64))
-        self._used = 1
+        self._used = _LINE
         self._stamps = 0
         self._states: list[State] = []
         """Of the rows that have blobs."""
@@ -107,10 +115,11 @@ class Versions:
 
     def retire(self, shelf: Shelf, version: int) -> None:
         batch = shelf.filling
-        if batch.tick != self.tick or batch.count == len(batch.versions):
-            capacity = 2 * batch.count if batch.tick == self.tick else batch.count
-            batch = shelf.filling = Batch(self.tick, max(capacity, 8))
+        if batch.tick != self.tick:
+            batch = shelf.filling = Batch(self.tick, batch.count + batch.count // 8 + 8)
             shelf.waiting.append(batch)
+        elif batch.count == len(batch.versions):
+            batch.versions = memoryview(np.resize(batch.versions, 2 * batch.count))
         batch.versions[batch.count] = version
         batch.count += 1
 
@@ -129,11 +138,11 @@ class Versions:
             batch.reused += 1
             version: int = batch.versions[batch.reused - 1]
             return version
-        version, self._used = self._used, self._used + _LANES + len(shelf.layout.lanes)
+        version, self._used = self._used, self._used + shelf.width
         if self._used > len(self.values):
-            larger = np.zeros(2 * self._used, np.int64)
-            larger[:version] = np.asarray(self.values)[:version]
-            self.values = memoryview(larger)
+            larger = _aligned(2 * self._used)
+            np.asarray(larger)[:version] = np.asarray(self.values)[:version]
+            self.values = larger
         if shelf.layout.blobs:
             self.values[version + _BLOBS] = len(self._states)
             self._states.append(())

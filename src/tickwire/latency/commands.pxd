@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.transport cimport packets
 from tickwire.codec.buffers cimport Reader, Writer, i64, u64
 from tickwire.codec.lanes cimport Lane, Layout
 from tickwire.world.history cimport Moment
@@ -8,7 +9,6 @@ cdef i64 _TIMES, _TIME_STEPS, _FARTHEST
 
 
 @cython.final
-@cython.no_gc
 cdef class Command:
     cdef readonly i64 tick
     cdef readonly tuple state

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import Layout, State
 from tickwire.schema.schema import Schema
-from tickwire.transport.packets import expand
+from tickwire.transport import packets
 from tickwire.world.history import TIME_STEPS, Moment
 
 HOLD_SECONDS = 0.5
@@ -72,7 +72,7 @@ def encode(commands: Sequence[Command], schema: Schema) -> bytes:
 def decode(payload: bytes, near: int, after: int, layout: Layout, neutral: State) -> list[Command]:
     """Those for ticks later than `after`, newest first. `near` is the server's tick."""
     reader, found, state = Reader(payload), [], neutral
-    newest = before = following = named = expand(reader.fixed(2), near)
+    newest = before = following = named = packets.expand(reader.fixed(2), near)
     lag, later = 0, newest + 1
     while reader.left():
         mask = reader.natural()

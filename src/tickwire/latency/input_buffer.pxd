@@ -2,6 +2,7 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport Layout
+from tickwire.latency cimport commands
 from tickwire.latency.claims cimport Claims
 from tickwire.latency.commands cimport Command
 from tickwire.replication.records cimport Header

@@ -8,8 +8,9 @@ from collections import deque
 
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.lanes import State
+from tickwire.latency import commands
 from tickwire.latency.claims import Claims
-from tickwire.latency.commands import Command, decode, plain_moment, stand_in
+from tickwire.latency.commands import Command, plain_moment, stand_in
 from tickwire.latency.input_sender import MAX_WAITING_PRESSES
 from tickwire.replication.records import Header
 from tickwire.schema.schema import Schema
@@ -41,7 +42,7 @@ class InputBuffer:
     def read(self, payload: bytes, time: float) -> None:
         """`time` is the server's, in ticks."""
         tick = self.current.tick
-        new = decode(payload, tick, self._newest, self._layout, self._neutral)
+        new = commands.decode(payload, tick, self._newest, self._layout, self._neutral)
         if not new:
             return
         newest, oldest = new[0], new[-1]

@@ -64,7 +64,7 @@ class Server(Generic[G]):
         self.invite = str(Address(host, self.port, self._core.key))
         self.local_invite = str(Address("127.0.0.1", self.port, self._core.key))
         self._jobs: queue.SimpleQueue[tuple[Callable[[G], Any], Future[Any]]] = queue.SimpleQueue()
-        self._waiting: list[tuple[bytes, Any, float]] = []
+        self._waiting: list[tuple[list[tuple[bytes, Any]], float]] = []
         self._reason: str | None = None
         self._give_up_at = float("inf")
         self._thread: threading.Thread | None = None
@@ -87,9 +87,7 @@ class Server(Generic[G]):
             self._core.close(self._reason)
             self._give_up_at = min(self._give_up_at, self._clock() + udp.LINGER)
         self._core.advance(self._clock())
-        for datagram, address in self._core.poll_datagrams():
-            is_ipv6 = len(address) == 4
-            udp.send(self._sockets[is_ipv6], datagram, address)
+        udp.send(self._sockets[0], self._sockets[-1], self._core.poll_datagrams())
         if self._core.closed or self._clock() > self._give_up_at:
             self._close_sockets()
             self._run_jobs()
@@ -122,12 +120,13 @@ class Server(Generic[G]):
         client's state is fetched into the cache once, and not twice.
         """
         nap = min(1 / self.game.tick_rate / _NAPS_A_TICK, _LONGEST_NAP)
-        most = self._core.clients * _MOST_WAITING
-        while (left := until - self._clock()) > 0 and len(self._waiting) < most:
+        room = self._core.clients * _MOST_WAITING
+        while (left := until - self._clock()) > 0 and room > 0:
             self._sleep(min(left, nap))
             for sock in self._sockets:
-                batch, now = udp.receive(sock, most), self._clock()
-                self._waiting += [(datagram, address, now) for datagram, address in batch]
+                batch = udp.receive(sock, room)
+                self._waiting.append((batch, self._clock()))
+                room -= len(batch)
 
     def start(self) -> Self:
         """Serve on a new thread until `close`."""
@@ -166,15 +165,14 @@ class Server(Generic[G]):
     def _read(self, deadline: float) -> None:
         """Until the sockets are empty or a tick is due, whichever is first."""
         waiting, self._waiting = self._waiting, []
-        for datagram, address, arrived in waiting:
-            self._core.handle_datagram(datagram, address, arrived)
+        for batch, arrived in waiting:
+            self._core.handle_datagrams(batch, arrived)
         busy = True
         while busy and self._clock() < deadline:
             busy = False
             for sock in self._sockets:
-                batch, now = udp.receive(sock, _BATCH), self._clock()
-                for datagram, address in batch:
-                    self._core.handle_datagram(datagram, address, now)
+                batch = udp.receive(sock, _BATCH)
+                self._core.handle_datagrams(batch, self._clock())
                 busy |= len(batch) == _BATCH
 
     def _run_jobs(self) -> None:

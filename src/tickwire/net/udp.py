@@ -19,6 +19,7 @@ LINGER = 1.0
 _BUFFER_BYTES = 4 << 20
 _MOST_A_FRAME = 2048
 _PORT_TRIES = 10
+_MOST_BYTES = MAX_DATAGRAM + 1
 
 clock = time.perf_counter
 """Not `time.monotonic`, which moves in steps of 15.6 ms on Windows before Python 3.13."""
@@ -38,10 +39,10 @@ def open_socket(family: int) -> socket.socket:
 
 
 def receive(sock: socket.socket, most: int) -> list[tuple[bytes, Any]]:
-    found = []
+    found, read = [], sock.recvfrom
     for _ in range(most):
         try:
-            found.append(sock.recvfrom(MAX_DATAGRAM + 1))
+            found.append(read(_MOST_BYTES))
         except BlockingIOError:
             break
         except OSError:
@@ -51,11 +52,12 @@ def receive(sock: socket.socket, most: int) -> list[tuple[bytes, Any]]:
     return found
 
 
-def send(sock: socket.socket, datagram: bytes, address: Any) -> None:
-    try:  # noqa: SIM105 - `suppress` would cost a tenth as much as the sending
-        sock.sendto(datagram, address)
-    except OSError:
-        pass  # a full buffer or a missing route is one more lost packet
+def send(ipv4: socket.socket, ipv6: socket.socket, datagrams: list[tuple[bytes, Any]]) -> None:
+    for datagram, address in datagrams:
+        try:  # noqa: SIM105 - `suppress` would cost a tenth as much as the sending
+            (ipv6 if len(address) == 4 else ipv4).sendto(datagram, address)
+        except OSError:
+            pass  # a full buffer or a missing route is one more lost packet
 
 
 def listen(port: int, public: bool) -> list[socket.socket]:
@@ -137,7 +139,7 @@ class UdpPort:
 
     def send(self, datagram: bytes) -> None:
         for sock, address in self._routes.items():
-            send(sock, datagram, address)
+            send(sock, sock, [(datagram, address)])
 
     def receive(self) -> list[bytes]:
         if self._lookup and self._lookup.done():

@@ -159,6 +159,7 @@ class Client(Generic[G]):
             self._inputs.give(controls, moment, now, bool(timeline and timeline.paused))
         arrived = line.receive(now)
         if connection := line.connection:
+            connection.note_reading(now)
             try:
                 for received in arrived:
                     self._handle(received, connection, now)

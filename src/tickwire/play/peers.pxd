@@ -1,6 +1,7 @@
 cimport cython
 
 from tickwire.play.session cimport Session
+from tickwire.transport cimport packets
 from tickwire.transport.connection cimport Connection, Received
 
 
@@ -18,7 +19,7 @@ cdef class Peers:
     cdef public double origin, next_tick
     cdef double _tick_rate
     @cython.locals(peer=Peer)
-    cpdef handle(self, id, bytes datagram, address, double now)
+    cpdef list handle(self, list datagrams, double now)
     @cython.locals(received=Received, time=double)
     cdef _deliver(self, Peer peer, bytes datagram, address, double now)
     cpdef release(self, Peer peer, double now)

@@ -5,6 +5,7 @@ from typing import Any
 
 from tickwire.play.session import Session
 from tickwire.play.time_delay import Hold
+from tickwire.transport import packets
 from tickwire.transport.connection import Connection
 
 
@@ -30,13 +31,20 @@ class Peers:
         self.next_tick = 1
         self._tick_rate = tick_rate
 
-    def handle(self, id: int, datagram: bytes, address: Any, now: float) -> None:
-        peer = self.by_id.get(id)
-        if peer is not None and peer.hold is None:
-            self._deliver(peer, datagram, address, now)
-        elif peer is not None and peer.hold is not None:
-            peer.hold.incoming.add((datagram, address), peer.hold.until(now))
-            self.release(peer, now)
+    def handle(self, datagrams: list[tuple[bytes, Any]], now: float) -> list[tuple[bytes, Any]]:
+        """Returns those that are not for a connection."""
+        others = []
+        for datagram, address in datagrams:
+            id = packets.connection_id(datagram)
+            peer = self.by_id.get(id or 0)
+            if id is None:
+                others.append((datagram, address))
+            elif peer is not None and peer.hold is None:
+                self._deliver(peer, datagram, address, now)
+            elif peer is not None and peer.hold is not None:
+                peer.hold.incoming.add((datagram, address), peer.hold.until(now))
+                self.release(peer, now)
+        return others
 
     def _deliver(self, peer: Peer, datagram: bytes, address: Any, now: float) -> None:
         received = peer.connection.handle_packet(datagram, now)

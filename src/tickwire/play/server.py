@@ -11,7 +11,6 @@ from tickwire.play.session import Session
 from tickwire.play.time_delay import Hold, even_out
 from tickwire.replication.messages import Topic, begin
 from tickwire.schema.schema import FINGERPRINT_BYTES
-from tickwire.transport import packets
 from tickwire.transport.acks import ACK_DELAY
 from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause
@@ -77,13 +76,11 @@ class ServerCore(Generic[G]):
     def closed(self) -> bool:
         return self._closing and not self._peers.by_id
 
-    def handle_datagram(self, datagram: bytes, address: Any, now: float) -> None:
-        id = packets.connection_id(datagram)
-        if id is None:
+    def handle_datagrams(self, datagrams: list[tuple[bytes, Any]], now: float) -> None:
+        """Each with the address that it came from."""
+        for datagram, address in self._peers.handle(datagrams, now):
             if not self._closing:
                 self._handle_handshake(datagram, address, now)
-        else:
-            self._peers.handle(id, datagram, address, now)
 
     def advance(self, now: float) -> None:
         """Run the ticks that are due, and queue what there is to send."""

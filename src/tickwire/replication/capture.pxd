@@ -46,7 +46,7 @@ cdef class Source:
 
 @cython.final
 cdef class Capture:
-    cdef readonly dict sources
+    cdef readonly dict sources, departed
     cdef readonly list new, changed, gone
     cdef readonly i64 tick, previous_tick, rewind_ticks
     cdef readonly Versions versions

@@ -1,4 +1,4 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """The work of a snapshot that is the same for every client: reading and quantising what changed.
 
 Versions are shared by all clients. An entity that has not changed keeps the very same one, so
@@ -20,8 +20,8 @@ from tickwire.world.history import NEVER
 from tickwire.world.store import TrueStore
 from tickwire.world.table import Table
 
-_BASELINE_SECONDS = 1.0
-"""How much longer than a rewind can reach a version lasts."""
+_BASELINE_SECONDS = 0.5
+"""How much longer a version lasts than a rewind can reach, or than a second."""
 _NEVER, _NOBODY, _OWNER = NEVER, NOBODY, OWNER
 
 
@@ -89,9 +89,12 @@ class Source:
 class Capture:
     def __init__(self, store: TrueStore) -> None:
         self.sources: dict[int, Source] = {}
+        self.departed: dict[int, Source] = {}
+        """Those that have gone, for as long as their versions last. Oldest first."""
         self.rewind_ticks = round(store.game.max_rewind * store.schema.tick_rate)
         spare = store.schema.ticks(_BASELINE_SECONDS + 4 / store.schema.send_rate)
-        self.versions = Versions(self.rewind_ticks + store.schema.longest_glide + spare)
+        reach = max(self.rewind_ticks + store.schema.longest_glide, store.schema.ticks(1))
+        self.versions = Versions(reach + spare)
         self.tick = self.previous_tick = self.snapshots = 0
         self.new: list[Source] = []
         self.changed: list[Source] = []
@@ -126,6 +129,14 @@ class Capture:
             if source is not None:
                 self._end(source)
                 self.gone.append(source)
+                self.departed[source.id] = source
+        expired = []
+        for source in self.departed.values():
+            if source.gone >= self.tick - self.versions.lifetime:
+                break
+            expired.append(source.id)
+        for id in expired:
+            del self.departed[id]
         for handle in self._store.spawned:
             if handle._tw_place.row >= 0:
                 source = Source(handle, self._readings[self._store.table_of(handle).index])

@@ -1,4 +1,4 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """What one client has been told about one entity."""
 
 from typing import Any

@@ -1,19 +1,20 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
+from tickwire.codec.versions cimport Versions
 from tickwire.replication.capture cimport Capture, Source
 from tickwire.replication.feed cimport Feed
 from tickwire.replication.ledger cimport Ledger
 from tickwire.replication.survey cimport Survey
 
-cdef i64 _NEVER, _EVERYONE
+cdef i64 _NEVER, _EVERYONE, _ROW_MIDDLE
 
 
 @cython.final
 cdef class Feeds:
     cdef list own, awake, by_alias, _free_aliases
     cdef readonly Py_ssize_t others_due
-    cdef i64 cost, unacked_since, unready_since, _player, _slot
+    cdef i64 cost, unacked_since, unready_since, _player, _slot, _fetched
     cdef bint has_fitted
     cdef Ledger ledger
     cdef Capture _capture
@@ -35,14 +36,16 @@ cdef class Feeds:
     cdef _review_references_to(self, Source source)
     @cython.locals(awake=list, kept=Py_ssize_t, index=Py_ssize_t, feed=Feed, tick=i64)
     cdef choose(self)
+    @cython.locals(versions=Versions, total=i64, feed=Feed)
+    cdef _fetch(self)
     @cython.locals(source=Source, owned=bint, predicts=bint, wanted=int)
-    cdef int _consider(self, Feed feed, i64 tick) except -1
+    cdef inline int _consider(self, Feed feed, i64 tick) except -1
     @cython.locals(last=int, fresh=bint)
     cdef int _consider_gone(self, Feed feed, int wanted, i64 tick) except -1
-    cdef int _mark_due(self, Feed feed) except -1
-    cdef int _refresh(self, Feed feed, int wanted, i64 tick) except -1
+    cdef inline int _mark_due(self, Feed feed) except -1
+    cdef inline int _refresh(self, Feed feed, int wanted, i64 tick) except -1
     cdef int _fit(self, Feed feed, int wanted, i64 tick) except -1
-    cdef int _change(self, Feed feed, int state, i64 tick) except -1
+    cdef inline int _change(self, Feed feed, int state, i64 tick) except -1
     @cython.locals(last=i64, brief=bint)
     cdef int _end_rest(self, Feed feed) except -1
     @cython.locals(feed=Feed)

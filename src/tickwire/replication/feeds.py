@@ -1,4 +1,4 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """The feeds of one client, and so what it is due.
 
 An entity is due from when its state changes until the client acknowledges a packet that was sent
@@ -11,6 +11,7 @@ from typing import Any
 
 from tickwire.codec.delta import MAX_INLINE
 from tickwire.codec.lanes import State
+from tickwire.codec.versions import FIRST_LANE
 from tickwire.replication.capture import Capture, Source
 from tickwire.replication.feed import Feed
 from tickwire.replication.ledger import Ledger
@@ -20,7 +21,7 @@ from tickwire.replication.tailor import Fitting, Tailor
 from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.world.history import NEVER
 
-_NEVER, _EVERYONE = NEVER, EVERYONE
+_NEVER, _EVERYONE, _ROW_MIDDLE = NEVER, EVERYONE, FIRST_LANE + 1
 
 
 class Feeds:
@@ -104,6 +105,7 @@ class Feeds:
         self.others_due = self.cost = 0
         self.unacked_since = self.unready_since = _NEVER
         awake, kept, tick = self.awake, 0, self._capture.tick
+        self._fetch()
         for index in range(len(awake)):
             feed = awake[index]
             feed.due = False
@@ -117,6 +119,19 @@ class Feeds:
                 kept += 1
         if kept < len(awake):
             del awake[kept:]
+
+    def _fetch(self) -> None:
+        """Bring the sources and their versions into the cache. In a loop this short the fetches
+        overlap, where later each would be waited for in turn.
+        """
+        versions, total = self._capture.versions, 0
+        for feed in self.awake:
+            total ^= feed.source.gone ^ versions.values[feed.first + _ROW_MIDDLE]
+            total ^= versions.values[feed.second + _ROW_MIDDLE]
+            total ^= versions.values[feed.third + _ROW_MIDDLE]
+        for feed in self.awake:
+            total ^= versions.values[feed.source.for_others + _ROW_MIDDLE]
+        self._fetched = total  # or the C compiler would leave it all out
 
     def _consider(self, feed: Feed, tick: int) -> int:
         source = feed.source
@@ -200,13 +215,13 @@ class Feeds:
         if not feed.rested:
             return 0
         feed.rested, feed.first, last = False, feed.state, self._capture.previous_tick
-        self.ledger.note(feed.acked, feed.source, feed.state)
+        self.ledger.note(feed.acked, feed.source.id, feed.state)
         # A field with a rate only seems to rest, and is guessed better from its real changes.
         brief = feed.source.patience and 2 * (last - feed.acked) < self._capture.versions.lifetime
         if last > feed.acked and feed.gone == feed.source.gone == _NEVER and not brief:
             # Naming this as the baseline tells the client when the entity began to move.
             feed.acknowledge(last, feed.state)
-            self.ledger.note(last, feed.source, feed.state)
+            self.ledger.note(last, feed.source.id, feed.state)
         return 0
 
     def shows(self, id: int, tick: int) -> bool:
@@ -232,7 +247,7 @@ class Feeds:
         feed = self.by_alias[alias]
         if tick < feed.opened:
             return
-        self.ledger.note(since, feed.source, 0)
+        self.ledger.note(since, feed.source.id, 0)
         if feed.gone <= tick and (not feed.named or (had_state and feed.changed <= tick)):
             self._retire(feed)
 

@@ -1,4 +1,4 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """What each recent packet to one client held, and whether it arrived.
 
 That serves twice. An ack turns a packet's versions into baselines. And for a rewind, the packets
@@ -20,7 +20,7 @@ from tickwire.world.history import ABSENT, NEVER, Track
 
 _TICK_HIGH, _TICK_LOW, _SIZE, _FATE, _HEADER = range(5)
 _SENT, _ARRIVED, _IN_TRACKS = range(3)
-_SPARE_SECONDS = 0.4
+_SPARE_SECONDS = 0.15
 """Pages are kept this much longer than a rewind reaches, for the state before its moment."""
 _NEVER = NEVER
 
@@ -45,8 +45,8 @@ class Ledger:
         self._dropped = self._end = self._cursor = 0
         """Integers: dropped from the front, in whole pages, and with the page being written."""
         self._newest_acked = -1
-        self._notes: deque[tuple[int, int, Source, int]] = deque()
-        """What no packet says, or none for long: when noted, the tick, and a version or 0."""
+        self._notes: deque[tuple[int, int, int, int]] = deque()
+        """What no packet says, or none for long: when noted, the tick, an id, and a version."""
         self._unread_notes = 0
         self._seen: dict[int, Seen] = {}
         self._caught_up_at = -_NEVER
@@ -81,12 +81,12 @@ class Ledger:
             feed = self._by_alias[self._pages[at]]
             feed.acknowledge(tick, self._pages[at + 1])
 
-    def note(self, tick: int, source: Source, version: int) -> None:
+    def note(self, tick: int, id: int, version: int) -> None:
         """The client has this version as of that tick, or with 0, knows the entity to be absent."""
         now = self._capture.tick
         while self._notes and self._notes[0][0] < now - self._keep:
             self._notes.popleft()
-        self._notes.append((now, tick, source, version))
+        self._notes.append((now, tick, id, version))
         self._unread_notes += 1
 
     def _tick_of(self, page: int) -> int:
@@ -100,8 +100,8 @@ class Ledger:
         while first < self._end and self._tick_of(first) < horizon:
             first += self._pages[first + _SIZE]
         kept, pages = self._cursor - first, self._pages
-        if not 1.2 * (kept + count) <= len(pages) <= 4 * kept + 256:
-            pages = array("i", [0]) * (kept + count + kept // 3 + 16)
+        if not 1.1 * (kept + count) <= len(pages) <= 2 * kept + 256:
+            pages = array("i", [0]) * (kept + count + kept // 4 + 16)
         for at in range(kept):
             pages[at] = self._pages[first + at]
         self._pages, self._dropped = pages, self._dropped + first
@@ -114,9 +114,9 @@ class Ledger:
         if afresh:
             self._start_tracks(now)
         read = 0 if afresh else max(len(self._notes) - self._unread_notes, 0)
-        for noted_at, tick, source, version in islice(self._notes, read, None):
+        for noted_at, tick, id, version in islice(self._notes, read, None):
             if noted_at >= horizon:
-                self._put(source, tick, version)
+                self._put(id, tick, version)
         self._unread_notes = 0
         page = 0
         while page < self._end:
@@ -133,26 +133,24 @@ class Ledger:
             tracks.clear()
         for feed in self._by_id.values():
             if feed.rested:
-                self._put(feed.source, feed.acked, feed.state)
+                self._put(feed.source.id, feed.acked, feed.state)
             elif feed.acked >= max(now - self._capture.versions.lifetime, 0):
-                self._put(feed.source, feed.acked, feed.first)
+                self._put(feed.source.id, feed.acked, feed.first)
 
     def _read(self, page: int, tick: int) -> None:
         self._pages[page + _FATE] = _IN_TRACKS
         for at in range(page + _HEADER + 1, page + self._pages[page + _SIZE], 2):
-            id = self._capture.versions.id(self._pages[at])
-            feed, seen = self._by_id.get(id), self._seen.get(id)
-            if feed is not None:
-                self._put(feed.source, tick, self._pages[at])
-            elif seen is not None:
-                self._put(seen.source, tick, self._pages[at])
+            self._put(self._capture.versions.id(self._pages[at]), tick, self._pages[at])
 
-    def _put(self, source: Source, tick: int, version: int) -> None:
-        seen = self._seen.get(source.id)
+    def _put(self, id: int, tick: int, version: int) -> None:
+        seen = self._seen.get(id)
         if seen is None:
-            seen = self._seen[source.id] = Seen(source.reading.shelf.layout, source)
-            self.tracks[source.type][source.id] = seen
-        seen.put(tick, self._capture.state(source, version) if version else ABSENT)
+            source = self._capture.sources.get(id) or self._capture.departed.get(id)
+            if source is None:
+                return
+            seen = self._seen[id] = Seen(source.reading.shelf.layout, source)
+            self.tracks[source.type][id] = seen
+        seen.put(tick, self._capture.state(seen.source, version) if version else ABSENT)
 
     def _trim(self, horizon: int) -> None:
         for seen in list(self._seen.values()):

@@ -1,4 +1,4 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """Which entities go first when a snapshot has no room for all that are due.
 
 Each that is due gains priority at every snapshot, and loses it when it is sent. So each is sent at

@@ -24,6 +24,7 @@ from tickwire.world.history import MAX_TICK
 MAX_RECORDS = 2048
 _MAX_ALIAS, _MAX_TICK, _FIRST_FORESEEN = 1 << 22, MAX_TICK, FORESEEN
 NO_MODEL = _NO_MODEL = -1
+_NO_PARCELS: dict[int, bytes] = {}
 
 # Model slots: single bits, then numbers.
 _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _FORESEEN = range(7)
@@ -103,6 +104,7 @@ class Packet:
         self.shared = False
         """Whether this snapshot is being written for several clients."""
         self._versions = versions
+        self._type, self._delta = 0, format.coders[0]
 
     def begin_snapshot(self, shared: bool) -> None:
         self.shared, self.coder.taped = shared, 1
@@ -136,6 +138,12 @@ class Packet:
             ahead = coder.offset(_REPORT_TICK, header.report_tick - header.tick)
             header.report_tick = header.tick + ahead
             header.report_slack = coder.offset(_SLACK, header.report_slack)
+
+    def write(self, record: Record) -> int:
+        """Returns the size so far."""
+        self.head(record)
+        self.body(record, _NO_PARCELS)
+        return self.coder.size()
 
     def head(self, record: Record | None) -> bool:
         """False at the end of the records, which a writer marks with None."""
@@ -207,13 +215,14 @@ class Packet:
         """The record's type and baseline states must be filled in."""
         if not record.has_state:
             return 0
-        coder, delta = self.coder, self.format.coders[record.type]
+        if record.type != self._type:
+            self._type, self._delta = record.type, self.format.coders[record.type]
         if self.shared:
-            delta.write_again(coder, self._versions, record.version, record.base)
-        elif coder.writing:
-            delta.write(coder, self._versions, record.version, record.base)
+            self._delta.write_again(self.coder, self._versions, record.version, record.base)
+        elif self.coder.writing:
+            self._delta.write(self.coder, self._versions, record.version, record.base)
         else:
-            record.state = delta.read(coder, record.base, parcels)
+            record.state = self._delta.read(self.coder, record.base, parcels)
         if self._has_extras:
             self._extras(record)
         return 0

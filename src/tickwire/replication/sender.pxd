@@ -12,15 +12,14 @@ from tickwire.transport.connection cimport Connection
 cdef int _MAX_BURST, _ENVELOPE, _HEADER_BYTES, _TRAILER_BYTES, _WORTH_SENDING
 cdef int _MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL
 cdef double _LONGEST_SKIP
-cdef dict _NO_PARCELS
 
 
 @cython.final
-@cython.no_gc
 cdef class Part:
     cdef i64 tick, slipped, own_effects, page
     cdef bytes payload
-    cdef list absences
+    cdef tuple absences
+    cdef begin(self, Header header)
 
 
 @cython.final
@@ -50,15 +49,15 @@ cdef class SnapshotSender:
     @cython.locals(following=i64, most=i64)
     cdef i64 _fit(self, Header header, Part part, i64 start, i64 sent, bint exact) except? 1234567
     @cython.locals(
-        feeds=Feeds, packet=Packet, coder=Coder, own=i64, end=i64, fresh=bint, affordable=i64,
+        feeds=Feeds, packet=Packet, coder=Coder, own=i64, end=i64, fresh=bint, affordable=double,
         count=i64, size=i64, longest=i64, feed=Feed, full=bint, whole=bint, missing_since=i64,
         record=Record, ledger=Ledger, lifetime=i64,
     )
     cdef i64 _pack(
         self, Header header, Part part, i64 index, i64 sent, i64 most, bint exact
     ) except? 1234567
-    @cython.locals(desk=Desk, record=Record)
-    cdef _write_rare(self, Feed feed, Part part, bint exact)
+    @cython.locals(desk=Desk, record=Record, size=int)
+    cdef int _write_rare(self, Feed feed, Part part, bint exact) except -1
     cdef acknowledge_later(self, Part part)
     @cython.locals(part=Part)
     cdef take_acks(self)

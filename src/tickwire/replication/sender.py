@@ -1,4 +1,4 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """Packs what one client is due into snapshot packets, within its byte budget.
 
 The entities that the client predicts go first, and so in the same packet if they fit in one. They
@@ -26,20 +26,19 @@ _WORTH_SENDING = 2 * _ENVELOPE
 _LONGEST_SKIP = 0.25
 _STALE_BASELINE_SENDS = 16
 _MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL = MAX_PAYLOAD, MAX_RECORDS, NO_MODEL
-_NO_PARCELS: dict[int, bytes] = {}
 
 
 class Part:
     """One packet of a snapshot. It comes back as the receipt when that is acknowledged."""
 
-    def __init__(self, header: Header) -> None:
+    def begin(self, header: Header) -> None:
         self.tick = header.tick
         self.slipped = header.slipped
         self.own_effects = header.own_effects
         self.payload = b""
         self.page = 0
         """In the ledger."""
-        self.absences: list[tuple[int, int, bool]] | None = None
+        self.absences: tuple[tuple[int, int, bool], ...] = ()
         """The aliases that it says have gone: since when, and whether their records had states."""
 
 
@@ -99,7 +98,8 @@ class SnapshotSender:
         own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
         while not parts or (start < end and (self._room > 0 or sent <= own)):
             header.keep = self._trial is None and parts == self._trials % self._parts
-            part = Part(header)
+            part = Part()
+            part.begin(header)
             following = self._fit(header, part, start, sent, exact)
             part.page = feeds.ledger.commit()
             if header.keep:
@@ -114,7 +114,7 @@ class SnapshotSender:
 
     def _choose(self, eyes: list[Any]) -> None:
         overhead = _ENVELOPE + _HEADER_BYTES
-        room = self._room - overhead * (1 + int(max(self._room, 0)) // _MAX_PAYLOAD)
+        room = self._room - overhead * (1 + max(self._room, 0) // _MAX_PAYLOAD)
         if self._feeds.others_due and self._feeds.cost > room:
             for feed in self._feeds.own:
                 room -= feed.cost
@@ -145,7 +145,7 @@ class SnapshotSender:
         record, ledger = self._desk.record, feeds.ledger
         lifetime = self._desk.capture.versions.lifetime
         ledger.begin(header.tick)
-        part.absences, affordable = None, int(self._room) - _ENVELOPE
+        part.absences, affordable = (), self._room - _ENVELOPE
         count, size, longest = 0, coder.size(), 0
         while index < end:
             feed = feeds.own[index] if index < own else feeds.awake[index - own]
@@ -156,12 +156,11 @@ class SnapshotSender:
                     break
                 feed.fill(record, header.tick, self._stale_after, lifetime)
                 if feed.fitting is None and record.gone_ago < 0 and not (exact and index < own):
-                    packet.head(record)
-                    packet.body(record, _NO_PARCELS)
+                    feed.cost = packet.write(record) - size
                     ledger.add(feed.alias, feed.state)
                 else:
-                    self._write_rare(feed, part, exact and index < own)
-                feed.sent_at, feed.priority, feed.cost = header.tick, 0.0, coder.size() - size
+                    feed.cost = self._write_rare(feed, part, exact and index < own) - size
+                feed.sent_at, feed.priority = header.tick, 0.0
                 count, size, longest = count + 1, size + feed.cost, max(longest, feed.cost)
             index += 1
         packet.head(None)
@@ -172,20 +171,19 @@ class SnapshotSender:
         part.payload, self._count = coder.finish(), count
         return index
 
-    def _write_rare(self, feed: Feed, part: Part, exact: bool) -> None:
+    def _write_rare(self, feed: Feed, part: Part, exact: bool) -> int:
         desk, record = self._desk, self._desk.record
         record.behind = None if feed.fitting is None else feed.fitting.behind
         if exact:
             record.exact = self._feeds.exact(feed)
             record.state = desk.capture.state(feed.source, feed.state)
-        desk.packet.head(record)
-        desk.packet.body(record, _NO_PARCELS)
+        size = desk.packet.write(record)
         record.behind = record.exact = None
         if record.gone_ago < 0:
             self._feeds.ledger.add(feed.alias, feed.state)
         else:
-            part.absences = part.absences or []
-            part.absences.append((feed.alias, feed.gone, record.has_state))
+            part.absences += ((feed.alias, feed.gone, record.has_state),)
+        return size
 
     def acknowledge_later(self, part: Part) -> None:
         """The last ack waits for the next snapshot, which has to fetch the same feeds anyway."""
@@ -197,9 +195,8 @@ class SnapshotSender:
         if part is None:
             return
         self._feeds.ledger.acknowledge(part.page)
-        if part.absences is not None:
-            for alias, since, had_state in part.absences:
-                self._feeds.acknowledge_absence(part.tick, alias, since, had_state)
+        for alias, since, had_state in part.absences:
+            self._feeds.acknowledge_absence(part.tick, alias, since, had_state)
         self._slipped = max(self._slipped, part.slipped)
         self._own_effects = max(self._own_effects, part.own_effects)
         if part is self._trial:

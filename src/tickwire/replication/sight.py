@@ -1,4 +1,4 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """Which entities one player can see.
 
 Nothing here walks the world, or even what the player sees. The survey says which entities may have

@@ -1,4 +1,4 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """The work of interest that is the same for every client: where each entity is, and in what groups.
 
 An entity is filed under *keys*: its owner's id, minus the slot of the player who spawned and

@@ -60,7 +60,7 @@ class Condition(Interest):
 class Radius(Condition):
     """Within `radius` of one of the player's entities, or of `player.viewpoint` if that is set.
 
-    Once seen, an entity stays until it is `margin` farther away: by default a tenth of the radius.
+    Once seen, an entity stays until it is `margin` farther away: by default 5% of the radius.
     """
 
     needs = "tw.Radius needs a position: numbers named x, y or z"
@@ -69,7 +69,7 @@ class Radius(Condition):
         super().__init__()
         if not (isinstance(radius, int | float) and 1e-9 < radius < 1e100):
             raise DeclarationError(f"tw.Radius needs a positive number, not {radius!r}")
-        margin = radius / 10 if margin is None else margin
+        margin = radius / 20 if margin is None else margin
         if not (isinstance(margin, int | float) and 0 <= margin < 1e100):
             raise DeclarationError(f"tw.Radius needs a margin of 0 or more, not {margin!r}")
         self.radius, self.margin = radius, margin

@@ -178,7 +178,7 @@ class Simulation(Generic[G]):
             again = partial(self._deliver, datagram, address)
             self._schedule(self._stalled_until, _DATAGRAM, again)
             return
-        self._server.handle_datagram(datagram, address, self.now)
+        self._server.handle_datagrams([(datagram, address)], self.now)
         self._transmit()
         self._wake_server()
 

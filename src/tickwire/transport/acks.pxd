@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.transport cimport packets
 from tickwire.codec.buffers cimport i64
 
 cdef i64 _WINDOW, _SHORT_BITS, _NO_DELAY, _REPEATS, _LOSS_SPAN, _NONE
@@ -37,7 +38,6 @@ cdef class Arrivals:
 
 
 @cython.final
-@cython.no_gc
 cdef class Sent:
     cdef double at, rtt
     cdef object receipt

@@ -6,7 +6,7 @@ This layer only reports. What to do about a lost packet is for whoever filled it
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
-from tickwire.transport.packets import expand
+from tickwire.transport import packets
 
 WINDOW = _WINDOW = 1024
 """A packet this far behind the newest is dropped, as it cannot be told from a replay."""
@@ -151,7 +151,7 @@ class Departures:
         found: list[Sent] = []
         if not (bits or further):
             return found
-        newest = expand(ack >> 24, self.next - 1)
+        newest = packets.expand(ack >> 24, self.next - 1)
         if not 0 <= newest < self.next:
             raise Malformed("an ack for a packet that was not sent")
         for behind in range(min(_SHORT_BITS + 8 * len(further) - 1, newest), -1, -1):

@@ -13,7 +13,7 @@ whether sending less makes them go away:
 from tickwire.transport.gauge import Gauge
 from tickwire.transport.packets import MAX_DATAGRAM
 
-_LEAST_RATE = 6000.0
+_LEAST_RATE = 8000.0
 """Bytes a second. A small game needs less, and so is never slowed by a false alarm."""
 _CUT = 0.85
 _CREEP = 0.15

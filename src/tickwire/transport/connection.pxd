@@ -1,11 +1,12 @@
 cimport cython
 
+from tickwire.transport cimport packets
 from tickwire.codec.buffers cimport Reader, Writer, i64
 from tickwire.transport.acks cimport Arrivals, Departures, Sent, Window
 from tickwire.transport.pacing cimport Pacer
 
 cdef double _KEEP_ALIVE
-cdef int _END, _MORE_ACKS, _CLOSE, _HAS_FRAMES
+cdef int _END, _MORE_ACKS, _CLOSE, _SLOW_READER, _HAS_FRAMES
 cdef int _ACK_BYTES, _HEADER_BYTES, _MAX_PAYLOAD, _IP_AND_UDP_BYTES
 
 
@@ -27,10 +28,11 @@ cdef class Connection:
     cdef readonly bint closed
     cdef readonly dict _inboxes
     cdef dict _outboxes
-    cdef bytes _state
+    cdef bytes _state, _notice
     cdef object _seal, _open, _receipt, _more_states, _unreliable, __weakref__
     cdef double _timeout, _heard_at, _progress_at, _sent_at, _close_again_at
-    cdef int _close_tries
+    cdef double _read_at, _notice_at, _frame
+    cdef int _close_tries, _noticed_ms, _notices
     cdef bint _owes_last_ack
     cpdef send_state(self, bytes state, receipt)
     cpdef acknowledge_soon(self, double now)
@@ -39,7 +41,7 @@ cdef class Connection:
     cpdef Received handle_packet(self, bytes datagram, double now)
     cdef bytes _read_frames(self, Reader reader, Received received, double now)
     @cython.locals(packet=Sent)
-    cdef _take_acks(self, list packets, Received received, double now)
+    cdef _take_acks(self, list acked, Received received, double now)
     @cython.locals(due=bint, has_frames=bint, state=bytes, frames=bytes, packet=Sent)
     cpdef list poll_packets(self, double now)
     @cython.locals(packet=Sent)

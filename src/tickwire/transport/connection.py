@@ -12,6 +12,7 @@ from collections import deque
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.transport import packets
 from tickwire.transport.acks import ACK_DELAY, WINDOW, Arrivals, Departures, Sent
 from tickwire.transport.channels import Delivery, Inbox, Message, Outbox, check_size
 from tickwire.transport.closing import Cause, Disconnected
@@ -22,20 +23,21 @@ from tickwire.transport.packets import (
     IP_AND_UDP_BYTES,
     MAX_PAYLOAD,
     Cipher,
-    expand,
-    header,
 )
 
 _KEEP_ALIVE = 0.25
 MAX_REASON = 500
 """Bytes of a closing reason; the rest is cut off."""
 
-_END, _MORE_ACKS, _CLOSE = 0, 4, 5
+_END, _MORE_ACKS, _CLOSE, _SLOW_READER = 0, 4, 5, 6
 _HAS_FRAMES = 0x80
 _ACK_BYTES, _HEADER_BYTES, _MAX_PAYLOAD = ACK_BYTES, HEADER_BYTES, MAX_PAYLOAD
 _IP_AND_UDP_BYTES = IP_AND_UDP_BYTES
 _CLOSE_INTERVAL = 0.05
 _CLOSE_TRIES = 20
+_USUAL_READ_MS = 17
+"""A peer is taken to read its socket this often, unless it says otherwise twice a second."""
+_NOTICE_INTERVAL = 0.5
 _MAX_UNRELIABLE = 4096
 """Unreliable messages waiting for one poll; past this the oldest are dropped."""
 
@@ -75,6 +77,8 @@ class Connection:
         self._more_states: deque[tuple[bytes, Any]] | None = None
         self._unreliable: deque[bytes] | None = None
         """Most polls have one state and nothing else, and look at neither of these."""
+        self._read_at = self._notice_at = now
+        self._frame, self._noticed_ms, self._notices, self._notice = 0.0, _USUAL_READ_MS, 0, b""
         self._close_tries = 0
         self._close_again_at = now
         self._owes_last_ack = False
@@ -106,6 +110,18 @@ class Connection:
     def acknowledge_soon(self, now: float) -> None:
         self.arrivals.ack_by = min(self.arrivals.ack_by, now + ACK_DELAY)
 
+    def note_reading(self, now: float) -> None:
+        """For an end that reads once a frame. The wait for that must not be taken for a queue."""
+        frame, self._read_at = min(now - self._read_at, 0.255), now
+        self._frame += (frame - self._frame) / 4
+        milliseconds = max(round(self._frame * 1000), _USUAL_READ_MS)
+        slower = milliseconds > 1.25 * self._noticed_ms
+        if slower or now >= self._notice_at:
+            # After a slow spell, the first few notices say that it is over.
+            self._notices = 4 if milliseconds > _USUAL_READ_MS + 1 else max(self._notices - 1, 0)
+            self._notice = bytes([_SLOW_READER, milliseconds]) if self._notices else b""
+            self._noticed_ms, self._notice_at = milliseconds, now + _NOTICE_INTERVAL
+
     def close(self, cause: Cause, reason: str) -> None:
         """Deliver the reliable messages that are queued, and then the reason."""
         self.ending = self.ending or Disconnected(cause, reason)
@@ -122,7 +138,7 @@ class Connection:
     def handle_packet(self, datagram: bytes, now: float) -> Received | None:
         """None if the datagram is forged, damaged, a duplicate or too old."""
         seen = self.arrivals.seen
-        sequence = expand(datagram[3] << 8 | datagram[4], seen.newest)
+        sequence = packets.expand(datagram[3] << 8 | datagram[4], seen.newest)
         if self.closed or not seen.is_new(sequence):
             return None
         try:
@@ -154,6 +170,8 @@ class Connection:
             elif frame in self._inboxes:
                 received.messages += self._inboxes[frame].read(reader)
                 self.acknowledge_soon(now)
+            elif frame == _SLOW_READER:
+                self.pacer.gauge.reading_delay = max(reader.byte() - _USUAL_READ_MS, 0) / 1000
             elif frame == _CLOSE:
                 cause = list(Cause)[reader.below(len(Cause))]
                 self.close(cause, reader.sized().decode(errors="replace"))
@@ -162,8 +180,8 @@ class Connection:
                 raise Malformed(f"unknown frame {frame}")
         return further
 
-    def _take_acks(self, packets: list[Sent], received: Received, now: float) -> None:
-        for packet in packets:
+    def _take_acks(self, acked: list[Sent], received: Received, now: float) -> None:
+        for packet in acked:
             self.pacer.settled(packet, False)
             self.closed |= packet.closes
             if packet.receipt is not None:
@@ -174,7 +192,7 @@ class Connection:
                 self._count_backlog()
             if packet.pieces or not self.backlog:
                 self._progress_at = now
-        if packets:
+        if acked:
             self.pacer.review(now, self.backlog > 0)
 
     def poll_packets(self, now: float) -> list[bytes]:
@@ -252,6 +270,8 @@ class Connection:
         return writer.finish()
 
     def _packet(self, now: float, frames: bytes, packet: Sent, state: bytes) -> bytes:
+        if self._notice and len(state) + len(frames) + 3 <= _MAX_PAYLOAD:
+            frames, self._notice = self._notice + frames, b""
         further = self.arrivals.further_bits(now, _MAX_PAYLOAD - len(state) - len(frames) - 3)
         if further:
             frames = bytes([_MORE_ACKS, len(further)]) + further + frames
@@ -262,7 +282,7 @@ class Connection:
             body.byte(_END)
         body.raw(state)
         sequence = self.departures.add(packet)
-        start = header(self.id, sequence)
+        start = packets.header(self.id, sequence)
         datagram: bytes = start + self._seal(sequence, start, body.finish())
         size = len(datagram) + _IP_AND_UDP_BYTES
         packet.urgent = packet.pieces is not None or (self.pacer.interval > 0 and len(state) > 0)

@@ -24,6 +24,8 @@ class Gauge:
         self.length = _ROUND
         self.delivered = self.latest_delivered = 0.0
         """Bytes a second, over the last three rounds and over the last one."""
+        self.reading_delay = 0.0
+        """How much longer than usual a packet may lie unread at the other end."""
         self._count = 0
         self._jitter = self._last_sample = self._last_step = 0.0
         self._bytes = [0.0, 0.0, 0.0]
@@ -41,7 +43,7 @@ class Gauge:
         return self.rtt - self.base
 
     def tolerance(self) -> float:
-        return _TOLERANCE + 2.5 * self._jitter
+        return _TOLERANCE + self.reading_delay + 2.5 * self._jitter
 
     def acknowledged(self, size: int) -> None:
         self._acked += size

@@ -48,7 +48,7 @@ class Pacer:
     def snapshot_window(self) -> float:
         """The most bytes to send now."""
         if self.congestion.full:
-            window = self._window() + self.congestion.rate * self.interval
+            window = max(self._window() + self.congestion.rate * self.interval, _LEAST_WINDOW / 2)
         else:
             shown = max(self.gauge.delivered, self.gauge.latest_delivered)
             window = _UNPROVEN_BYTES + 2 * shown * (self._flight_time() + self.interval)

@@ -1,12 +1,9 @@
-cimport cython
-
-from tickwire.codec.buffers cimport Writer, i64
+from tickwire.codec.buffers cimport i64
 
 cdef Py_ssize_t _OVERHEAD, _MAX_DATAGRAM
 
 cpdef connection_id(bytes datagram)
 
-@cython.locals(writer=Writer)
 cpdef bytes header(i64 id, i64 sequence)
 
 cpdef i64 expand(i64 low_bits, i64 near) noexcept

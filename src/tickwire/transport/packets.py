@@ -8,8 +8,6 @@ nonce, so a packet opens only if the receiver has expanded the low bits correctl
 
 from typing import Protocol
 
-from tickwire.codec.buffers import Writer
-
 MAX_DATAGRAM = 1200
 """Fits in IPv6's smallest MTU of 1,280 with room to spare for a tunnel."""
 HEADER_BYTES = 5
@@ -34,9 +32,7 @@ def connection_id(datagram: bytes) -> int | None:
 
 
 def header(id: int, sequence: int) -> bytes:
-    writer = Writer()
-    writer.fixed(id << 16 | sequence & 0xFFFF, HEADER_BYTES)
-    return writer.finish()
+    return (id << 16 | sequence & 0xFFFF).to_bytes(HEADER_BYTES)
 
 
 def expand(low_bits: int, near: int) -> int:

@@ -46,7 +46,7 @@ cdef class Grid:
     cdef int _bits
     cdef list _cells, _stirred
     cdef Cell _limbo
-    @cython.locals(cell=Cell, row=Py_ssize_t, at=int)
+    @cython.locals(cell=Cell, slot=Py_ssize_t, at=Py_ssize_t)
     cdef begin_round(self)
     @cython.locals(key=i64, old=Cell, row=Py_ssize_t, dx=double, dy=double, travel=double)
     cdef int place(self, Point point, double x, double y, double z) except -1

@@ -1,4 +1,4 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """A spatial index that answers one question: who has come within a radius, or left it?
 
 It works from movement. Every point, and every eye, knows where it is and where it was one round
@@ -86,9 +86,9 @@ class Grid:
 
     def begin_round(self) -> None:
         for cell in self._stirred:
-            for row in range(0, cell.count * _ROW, _ROW):
-                for at in range(_LAST_X):
-                    cell.values[row + _LAST_X + at] = cell.values[row + at]
+            for slot in range(cell.count):
+                for at in range(slot * _ROW, slot * _ROW + _LAST_X):
+                    cell.values[at + _LAST_X] = cell.values[at]
             if cell.has_traffic:
                 cell.traffic.points, cell.traffic.count = [], 0
             cell.stirred = cell.has_traffic = False
