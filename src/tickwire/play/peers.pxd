@@ -17,6 +17,7 @@ cdef class Peers:
     cdef readonly dict by_id
     cdef public list datagrams
     cdef public double origin, next_tick
+    cdef readonly bint has_backlog
     cdef double _tick_rate
     @cython.locals(peer=Peer)
     cpdef list handle(self, list datagrams, double now)

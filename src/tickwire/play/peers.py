@@ -29,6 +29,7 @@ class Peers:
         self.origin = 0.0
         """When tick 0 was, if no ticks had been given up."""
         self.next_tick = 1
+        self.has_backlog = False
         self._tick_rate = tick_rate
 
     def handle(self, datagrams: list[tuple[bytes, Any]], now: float) -> list[tuple[bytes, Any]]:
@@ -64,7 +65,7 @@ class Peers:
         self.datagrams += [(each, peer.address) for each in peer.hold.outgoing.release(now)]
 
     def poll(self, now: float) -> None:
-        closed = []
+        closed, self.has_backlog = [], False
         for peer in self.by_id.values():
             for datagram in peer.connection.poll_packets(now):
                 if peer.hold is None:
@@ -73,6 +74,7 @@ class Peers:
                     peer.hold.outgoing.add(datagram, peer.hold.until(now))
             if peer.hold is not None:
                 self.release(peer, math.inf if peer.connection.closed else now)
+            self.has_backlog |= peer.connection.backlog > 0
             if peer.connection.closed:
                 closed.append(peer.connection.id)
         for id in closed:

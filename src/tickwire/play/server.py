@@ -65,8 +65,9 @@ class ServerCore(Generic[G]):
         acks_due = self._polled_at + ACK_DELAY
         if self._closing:
             return acks_due
-        # An ack can wait a little longer for a tick that is near.
-        return acks_due if acks_due + ACK_DELAY * 0.75 < self.next_tick_at else self.next_tick_at
+        # An ack can wait a little longer for a tick that is near, but a transfer should not.
+        patience = 0.0 if self._peers.has_backlog else 0.75 * ACK_DELAY
+        return acks_due if acks_due + patience < self.next_tick_at else self.next_tick_at
 
     @property
     def clients(self) -> int:

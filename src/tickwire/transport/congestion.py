@@ -1,7 +1,7 @@
 """Congestion control: the rate at which a link can be used without filling it.
 
 When a queue builds up, the rate falls to a little under what the link is delivering. Then it rises,
-slowly at first and faster the longer all is well. Two signs can mislead, and both are tested by
+slowly up to that, and fast once it is past it. Two signs can mislead, and both are tested by
 whether sending less makes them go away:
 
 - A longer route, or someone else's queue, looks like our own. If the delay stays level after a cut,
@@ -13,31 +13,33 @@ whether sending less makes them go away:
 from tickwire.transport.gauge import Gauge
 from tickwire.transport.packets import MAX_DATAGRAM
 
-_LEAST_RATE = 8000.0
-"""Bytes a second. A small game needs less, and so is never slowed by a false alarm."""
-_CUT = 0.85
-_CREEP = 0.15
-"""The growth in a second just after a cut. It doubles about every half second."""
+_MODEST_RATE, _LEAST_RATE = 8000.0, 1500.0
+"""Bytes a second. A small game needs less than the first, and only a lasting queue cuts below it."""
+_CUT, _UNDO = 0.85, 1.2
+_CREEP, _SURGE = 0.08, 4.0
+"""Growth a second: always, and for each share by which the rate has passed the old capacity."""
 _MEMORY = 10.0
-"""The seconds without a cut after which the link no longer counts as full."""
+"""The seconds without a cut after which a link with room to spare no longer counts as full."""
 _LEVEL_ROUNDS = 4
-_SURPRISING_LOSS, _SUSPECTED_LOSS = 0.2, 0.08
+_SURPRISING_LOSS, _SUSPECTED_LOSS = 0.25, 0.1
 """Above the usual, on a link that has not been full of late, and on one that has."""
 _NEVER = float("inf")
 
 
 class Congestion:
     def __init__(self, gauge: Gauge) -> None:
-        self.rate = max(3 * MAX_DATAGRAM / max(gauge.base, 0.04), _LEAST_RATE)
+        self.rate = max(3 * MAX_DATAGRAM / max(gauge.base, 0.04), _MODEST_RATE)
         """Bytes a second."""
         self.full = False
         """Whether the link has been full of late. If not, `rate` is only what it has shown."""
         self.cut_at = -_NEVER
         self._gauge = gauge
-        self._delayed_rounds = self._lossy_spans = 0
+        self._delayed_rounds = self._lossy_spans = self._spans = 0
         self._usual_loss = 0.0
-        self._before: tuple[float, float, bool, float] | None = None
-        """While there is a queue: when we first cut for it, and the state until then."""
+        self._capacity = self._first_capacity = 0.0
+        """What the link delivered at the last cut, and at the first for this queue."""
+        self._first_cut_at = _NEVER
+        """For the queue that there is now."""
         self._level: list[float] = []
 
     def review(self, now: float) -> None:
@@ -47,49 +49,64 @@ class Congestion:
         if queue > tolerance:
             self._delayed_rounds += 1
             gauge.forget_losses()  # these may only be late
-            if self.full or self._delayed_rounds > 1 or queue > 2 * tolerance:
+            if self._delayed_rounds > 1 or queue > (1.3 if self.full else 2) * tolerance:
                 self._answer_delay(now)
             return
-        self._delayed_rounds, self._before = 0, None
+        self._delayed_rounds, self._first_cut_at = 0, _NEVER
         if self._is_lossy(gauge.take_loss()):
-            self._cut(now)
+            self._cut(now, gauge.delivered, _MODEST_RATE / 2)
         elif not self._lossy_spans:
             self._grow(now)
 
     def _answer_delay(self, now: float) -> None:
         gauge = self._gauge
-        if self._before is None:
-            self._before, self._level = (now, self.rate, self.full, self.cut_at), []
-        if gauge.sent_at >= self._before[0]:
+        if self._first_cut_at == _NEVER:
+            self._first_cut_at, self._first_capacity, self._level = now, gauge.delivered, []
+        if gauge.sent_at >= self._first_cut_at:
             self._level = [*self._level[1 - _LEVEL_ROUNDS :], gauge.rtt]
         level = self._level
-        if len(level) == _LEVEL_ROUNDS and max(level) - min(level) < 0.6 * gauge.tolerance():
+        is_level = len(level) == _LEVEL_ROUNDS and max(level) - min(level) < 0.6 * gauge.tolerance()
+        # A link that is really full goes on delivering all it can, and all that we may send.
+        less = gauge.delivered < max(0.8 * self._first_capacity, 0.7 * self.rate)
+        if is_level and (less or self.rate <= _LEAST_RATE):
             gauge.base = min(level)
-            _, self.rate, self.full, self.cut_at = self._before
-            self._delayed_rounds, self._before = 0, None
+            self._capacity = max(self._with_losses(self._first_capacity), _LEAST_RATE)
+            self.rate = max(_UNDO * self._capacity, _MODEST_RATE)
+            self._delayed_rounds, self._first_cut_at = 0, _NEVER
         else:
-            self._cut(now)
+            floor = _LEAST_RATE if len(level) == _LEVEL_ROUNDS else _MODEST_RATE
+            self._cut(now, self._with_losses(gauge.delivered), floor)
 
     def _is_lossy(self, loss: float) -> bool:
         if loss < 0:
             return False
-        high = loss > self._usual_loss + (_SUSPECTED_LOSS if self.full else _SURPRISING_LOSS)
+        self._spans += 1
+        margin = max(_SUSPECTED_LOSS if self.full else _SURPRISING_LOSS, 1.5 * self._usual_loss)
+        high = loss > self._usual_loss + min(margin, 0.3)
         self._lossy_spans = self._lossy_spans + 1 if high else 0
-        # One bad span may be a short outage. The second brings a cut, so a third has outlasted it.
-        cuts = self._lossy_spans - (0 if self.full else 1)
-        if not high or self._lossy_spans > 2:
-            self._usual_loss += (loss - self._usual_loss) * (0.5 if high else 0.2)
-        return high and cuts > 0
+        # One bad span may be chance. The second brings a cut, so a third has outlasted it.
+        weight = 0.5 if self._lossy_spans > 2 else 0.02 if high else max(1 / self._spans, 0.1)
+        self._usual_loss += (loss - self._usual_loss) * weight
+        return self._lossy_spans > 1
 
-    def _cut(self, now: float) -> None:
-        rate = _CUT * self._gauge.delivered
-        self.rate = max(min(rate, self.rate) if self.full else rate, _LEAST_RATE)
+    def _cut(self, now: float, capacity: float, floor: float) -> None:
+        self._capacity = max(capacity, _LEAST_RATE)
+        rate = max(_CUT * self._capacity, floor)
+        self.rate = min(rate, self.rate) if self.full else rate
         self.full, self.cut_at = True, now
         self._gauge.forget_losses()
 
+    def _with_losses(self, delivered: float) -> float:
+        return delivered / (1 - min(self._usual_loss, 0.5))
+
     def _grow(self, now: float) -> None:
-        gauge, calm = self._gauge, min(now - self.cut_at, _MEMORY)
-        self.full = calm < _MEMORY
-        growth = _CREEP * (1 + calm * calm) * (1 + calm * calm) * gauge.length
-        shown = 2 * gauge.latest_delivered / (1 - min(self._usual_loss, 0.5))
-        self.rate = max(self.rate, min(self.rate * (1 + min(growth, 1.0)), shown))
+        gauge = self._gauge
+        if now - self.cut_at > _MEMORY and gauge.delivered < 0.55 * self.rate:
+            self.full = False
+        growth = 1.0
+        if self.full:
+            past = max(self.rate / self._capacity - 1.05, 0.0)
+            clear = gauge.queue() < 0.7 * gauge.tolerance()
+            growth = min((_CREEP + _SURGE * past * clear) * gauge.length, growth)
+        shown = 2 * self._with_losses(gauge.latest_delivered)
+        self.rate = max(self.rate, min(self.rate * (1 + growth), shown))

@@ -19,7 +19,7 @@ cdef class Gauge:
     cdef acknowledged(self, i64 size)
     @cython.locals(step=double, swing=double)
     cdef sample(self, double rtt, double sent_at)
-    @cython.locals(silence=double, seconds=double)
+    @cython.locals(silence=double, seconds=double, length=double)
     cdef bint end_round(self, double now, double interval) except -1
     cdef settled(self, bint lost)
     @cython.locals(share=double)

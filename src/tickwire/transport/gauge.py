@@ -8,8 +8,10 @@ _ROUND = 0.1
 _LEAST_SAMPLES = 3
 _OUTAGE = 0.5
 """A longer silence says nothing about the link's capacity, so its round is thrown away."""
-_TOLERANCE = 0.03
-"""The queue that is no sign of a full link, on one with no jitter."""
+_TOLERANCE = 0.04
+"""The queue that is no sign of a full link, besides jitter. It includes a packet's own time
+on a slow link, and the wait for a frame at the other end.
+"""
 _JITTER_SAMPLES = 48
 _LOSS_PACKETS = 40
 _NEVER = float("inf")
@@ -43,7 +45,7 @@ class Gauge:
         return self.rtt - self.base
 
     def tolerance(self) -> float:
-        return _TOLERANCE + self.reading_delay + 2.5 * self._jitter
+        return _TOLERANCE + max(self.reading_delay, 4 * self._jitter)
 
     def acknowledged(self, size: int) -> None:
         self._acked += size
@@ -64,7 +66,9 @@ class Gauge:
         if silence > _OUTAGE + interval:
             self._begin_round(now)
             self.forget_losses()
-        if now - self._began < max(_ROUND, 1.5 * interval) or self._samples < _LEAST_SAMPLES:
+        # The more jitter, the more samples it takes for one of them to be near the least.
+        length = max(_ROUND, 1.5 * interval, min(15 * self._jitter, _OUTAGE))
+        if now - self._began < length or self._samples < _LEAST_SAMPLES:
             return False
         self.rtt, self.sent_at, self.length = self._least, self._first_sent, now - self._began
         self._bytes = [self._bytes[1], self._bytes[2], self._acked]

@@ -57,7 +57,7 @@ class Pacer:
         return window - (self._sent - self._passed - in_messages + counted)
 
     def _flight_time(self) -> float:
-        return self.gauge.base + self.gauge.tolerance() + _ACK_WAIT
+        return self.gauge.base + self.gauge.tolerance()
 
     def _window(self) -> float:
         return self.congestion.rate * self._flight_time()

@@ -9,7 +9,7 @@ cdef Py_ssize_t _SURELY_FITS
 
 cdef class Column:
     cdef readonly object kind, cells, kept, seen
-    cdef public bint exposed
+    cdef readonly bint exposed, is_kept
     cdef i64 steps(self, Py_ssize_t row) except? 1234567
     cdef double number(self, Py_ssize_t row) except? -1
     cdef _view(self)
@@ -100,7 +100,7 @@ cdef class BlobColumn(Column):
     cdef _view(self)
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value, names)
-    @cython.locals(plain=bint)
+    @cython.locals(text=str)
     cdef bint take(self, Py_ssize_t row, value) except -1
     cdef bint has_changed(self, Py_ssize_t row) except -1
     @cython.locals(row=Py_ssize_t)

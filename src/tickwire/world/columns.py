@@ -36,7 +36,8 @@ _SURELY_FITS = MAX_VALUE_BYTES
 class Column:
     def __init__(self, kind: Kind) -> None:
         self.kind: Any = kind
-        self.exposed = False
+        self.exposed, self.is_kept = False, not kind.names
+        """Whether the user has the array; and whether a place may keep its value."""
         shape = [0, len(kind.lanes)] if len(kind.lanes) > 1 else [0]
         self.cells = self.kept = self.seen = np.zeros(shape, kind.dtype)
         self._view()
@@ -47,7 +48,7 @@ class Column:
         for new, old in zip(arrays, (self.cells, self.kept, self.seen), strict=True):
             new[: len(rows)] = old[rows]
         self.cells, self.kept, self.seen = arrays
-        self.exposed = False
+        self.exposed, self.is_kept = False, not self.kind.names
         self._view()
 
     def _view(self) -> None:
@@ -69,7 +70,7 @@ class Column:
         raise NotImplementedError
 
     def take(self, row: int, value: Any) -> bool:
-        """Write a value if a glance shows that it is valid. If not, the kind has to check it."""
+        """Write a value if a glance shows that it is valid as it is. If not, it must be checked."""
         return False
 
     def save(self, row: int, items: list[Any]) -> None:
@@ -121,12 +122,9 @@ class FloatColumn(Column):
         return self.values[row]
 
     def take(self, row: int, value: Any) -> bool:
-        if type(value) is float:
-            number = value
-        elif type(value) is int and -(2**53) < value < 2**53:
-            number = float(value)
-        else:
+        if type(value) is not float:
             return False
+        number = value
         if not self._low <= number <= self._high:
             return False
         self.values[row] = self._good[row] = number
@@ -313,8 +311,10 @@ class BlobColumn(Column):
         self._values[row] = value
 
     def take(self, row: int, value: Any) -> bool:
-        plain = self._is_text and type(value) is str and len(value) <= _SURELY_FITS
-        if not (plain and value.isascii()):
+        if not self._is_text or type(value) is not str:
+            return False
+        text = value
+        if len(text) > _SURELY_FITS or not text.isascii():
             return False
         self._values[row] = value
         return True

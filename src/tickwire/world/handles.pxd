@@ -9,7 +9,7 @@ cdef int _WRITE
 cdef class Place:
     cdef public long long id
     cdef public Py_ssize_t row
-    cdef public list loose, columns
+    cdef public list values, columns
     cdef public object store
     cdef public int access
     cdef public double importance
@@ -23,9 +23,11 @@ cdef class Handle:
 cdef class Attribute:
     cdef object _kind
     cdef Py_ssize_t _index
+    cdef bint _is_float
+    cdef inline _read(self, Handle handle)
+    @cython.locals(column=Column)
+    cdef _read_cell(self, Place place)
     @cython.locals(place=Place, column=Column)
-    cdef _read(self, Handle handle)
-    @cython.locals(place=Place, column=Column)
-    cdef int _write(self, Handle handle, value) except -1
+    cdef inline int _write(self, Handle handle, value) except -1
     @cython.locals(place=Place, column=Column)
     cdef int _check_and_write(self, Handle handle, value) except -1

@@ -1,25 +1,30 @@
-# cython: wraparound=False
+# cython: wraparound=False, boundscheck=False
 """How `ship.x` reaches a column.
 
-An entity holds no values, only a `Place`. While it is in a world the place is a row of a table.
-Before and after, the place holds the values itself, so an entity can always be read.
+An entity holds only a `Place`. While it is in a world the place is a row of a table. Before and
+after, the place holds the values itself, so an entity can always be read.
+
+In a world it still keeps the objects that were last read or written, since making a new float is a
+third of the cost of a read. Whatever else changes a cell sets that to None, and a column that the
+user has been handed as an array is not kept at all.
 """
 
 from typing import Any
 
 from tickwire.schema.containers import refusal
 from tickwire.schema.dropped import note_dropped
-from tickwire.schema.kinds import Access, Kind
+from tickwire.schema.kinds import Access, Float, Kind
 from tickwire.world.columns import Column
 
 _WRITE = int(Access.WRITE)
+_EXACT = 1 << 53
 
 
 class Place:
-    def __init__(self, loose: list[Any]) -> None:
+    def __init__(self, values: list[Any]) -> None:
         self.id = 0
         self.row = -1
-        self.loose = loose
+        self.values = values
         self.columns: list[Column] = []
         self.store: Any = None
         self.access = _WRITE
@@ -40,6 +45,7 @@ class Attribute:
     def __init__(self, kind: Kind, index: int) -> None:
         self._kind = kind
         self._index = index
+        self._is_float = isinstance(kind, Float)
 
     def __get__(self, handle: Any, owner: Any) -> Any:
         return self if handle is None else self._read(handle)
@@ -48,19 +54,34 @@ class Attribute:
         self._write(handle, value)
 
     def _read(self, handle: Handle) -> Any:
-        place = handle._tw_place
+        if self._index >= len(handle._tw_place.values):
+            raise TypeError(f"{self._kind.label} is not a field of a {type(handle).__name__}")
+        value = handle._tw_place.values[self._index]
+        return self._read_cell(handle._tw_place) if value is None else value
+
+    def _read_cell(self, place: Place) -> Any:
         if place.row < 0:
-            return place.loose[self._index]
+            return None
         column = place.columns[self._index]
-        return column.read(place.row, place.store)
+        value = column.read(place.row, place.store)
+        if column.is_kept:
+            place.values[self._index] = value
+        return value
 
     def _write(self, handle: Handle, value: Any) -> int:
         place = handle._tw_place
-        if place.access == _WRITE and place.row >= 0:
-            column = place.columns[self._index]
-            if column.take(place.row, value):
-                return 0
-        return self._check_and_write(handle, value)
+        if self._index >= len(place.values):
+            raise TypeError(f"{self._kind.label} is not a field of a {type(handle).__name__}")
+        if place.access != _WRITE or place.row < 0:
+            return self._check_and_write(handle, value)
+        column = place.columns[self._index]
+        if not column.take(place.row, value):
+            if type(value) is int and self._is_float and -_EXACT < value < _EXACT:
+                return self._write(handle, float(value))
+            return self._check_and_write(handle, value)
+        if column.is_kept:
+            place.values[self._index] = value
+        return 0
 
     def _check_and_write(self, handle: Handle, value: Any) -> int:
         place = handle._tw_place
@@ -71,8 +92,9 @@ class Attribute:
         elif isinstance(value, (list, dict)) and value is self._read(handle):
             pass  # `items += more` assigns the list to itself, and must not replace it with a copy
         elif place.row < 0:
-            place.loose[self._index] = self._kind.check(value)
+            place.values[self._index] = self._kind.check(value)
         else:
             column = place.columns[self._index]
             column.write(place.row, self._kind.check(value), place.store)
+            place.values[self._index] = None
         return 0

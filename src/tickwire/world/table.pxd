@@ -18,7 +18,7 @@ cdef class Table:
     cdef bint _sorted
     @cython.locals(place=Place, column=Column, index=Py_ssize_t)
     cpdef add(self, Handle handle)
-    @cython.locals(place=Place, column=Column)
+    @cython.locals(place=Place, column=Column, index=Py_ssize_t)
     cpdef remove(self, Handle handle)
     @cython.locals(handle=Handle, row=Py_ssize_t)
     cdef _rearrange(self)
@@ -36,9 +36,15 @@ cdef class Table:
     cpdef drop_references(self, set gone)
     @cython.locals(place=Place, column=Column, index=Py_ssize_t)
     cpdef load(self, Handle handle, tuple state)
+    @cython.locals(column=Column, handle=Handle, index=Py_ssize_t)
+    cpdef expose(self, name)
     @cython.locals(layout=Layout, state=tuple, old=tuple)
     cpdef list load_glides(self, dict entities, dict states, dict before, bint again, bint leave_all)
     @cython.locals(handle=Handle)
     cpdef list other_than(self, dict ids)
     @cython.locals(column=Column)
     cpdef audit(self, Py_ssize_t start, Py_ssize_t end)
+
+
+@cython.locals(index=Py_ssize_t)
+cdef _forget_values(Place place)

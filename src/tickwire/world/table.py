@@ -13,7 +13,7 @@ from tickwire.schema.kinds import Names
 from tickwire.schema.references import PLAYER
 from tickwire.schema.shape import Shape
 from tickwire.world.columns import BlobColumn, Column, column_for
-from tickwire.world.handles import Handle
+from tickwire.world.handles import Handle, Place
 
 
 class Table:
@@ -44,8 +44,8 @@ class Table:
         place.columns = self.columns
         for index in range(len(self.columns)):
             column = self.columns[index]
-            column.write(place.row, place.loose[index], self._names)
-        place.loose = []
+            column.write(place.row, place.values[index], self._names)
+        place.values = [None] * len(self.columns)
         self.rows.append(handle)
         self.tags.append(None)
         self._sorted = self._sorted and place.id > self._last_id
@@ -54,8 +54,9 @@ class Table:
     def remove(self, handle: Handle) -> None:
         place = handle._tw_place
         self.audit(place.row, place.row + 1)
-        for column in self.columns:
-            place.loose.append(column.read(place.row, self._names))
+        for index in range(len(self.columns)):
+            column = self.columns[index]
+            place.values[index] = column.read(place.row, self._names)
         self.rows[place.row] = None
         place.row = -1
         self._holes += 1
@@ -122,6 +123,7 @@ class Table:
                 error.add_note(f"{column.kind.label} goes back to the last value that was sent")
                 errors.append(error)
                 cast(BlobColumn, column).revert(handle._tw_place.row)
+                _forget_values(handle._tw_place)
         return errors
 
     def drop_references(self, gone: set[str]) -> None:
@@ -141,6 +143,15 @@ class Table:
         for index in range(len(self._sent)):
             column = self._sent[index]
             column.load(place.row, state, self._starts[index], self._names, place.access)
+        _forget_values(place)
+
+    def expose(self, name: str) -> None:
+        """The user is about to be given this column to write to."""
+        column = self.by_name[name]
+        if not column.exposed:
+            column.exposed, column.is_kept, index = True, False, self.columns.index(column)
+            for handle in self.rows:
+                handle._tw_place.values[index] = None
 
     def load_glides(
         self,
@@ -180,6 +191,11 @@ class Table:
                     + (f" and {len(bad) - 1} more" if len(bad) > 1 else "")
                     + ", which is not finite or not in range; it keeps its last good value"
                 )
+
+
+def _forget_values(place: Place) -> None:
+    for index in range(len(place.values)):
+        place.values[index] = None
 
 
 def _id(handle: Handle) -> int:

@@ -111,7 +111,9 @@ class Columns:
         access = vars(self)["_access"]
         if access is Access.DROP:
             return array.copy()
-        array.flags.writeable = column.exposed = access is Access.WRITE
+        array.flags.writeable = access is Access.WRITE
+        if access is Access.WRITE:
+            table.expose(name)
         return array
 
     def __setattr__(self, name: str, values: Any) -> None:
