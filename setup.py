@@ -16,6 +16,9 @@ class AllOrNothing(build_ext):
             for extension in self.extensions:
                 # A fused multiply-add rounds once where the interpreter rounds twice.
                 extension.extra_compile_args += ["-ffp-contract=off", "-O3", "-g0"]
+                # Left to itself, the compiler finds Cython's helpers too long to inline.
+                inline = "inline __attribute__((always_inline))"
+                extension.define_macros.append(("CYTHON_INLINE", inline))
         try:
             super().build_extensions()
         except (BaseError, CCompilerError, OSError) as error:
@@ -41,7 +44,7 @@ setup(
             "language_level": 3,
             "annotation_typing": False,
             "auto_pickle": False,
-            "initializedcheck": False,  # a view that is not set is empty, and fails its bounds check
+            "initializedcheck": False,  # an unset view is empty, and fails its bounds check
         },
     ),
 )

@@ -1,4 +1,4 @@
-"""Prints whether the codec is compiled, and a digest of every datagram of two matches."""
+"""Prints whether the codec is compiled, and a digest of every datagram of three matches."""
 
 import hashlib
 import random
@@ -6,6 +6,7 @@ import random
 from test_convergence import Postal, change, declare
 
 import tickwire as tw
+from tickwire.bench.crowd_game import Crowd
 from tickwire.cli.doctor import is_compiled
 from tickwire.demos.saucers.game import Saucers
 from tickwire.testing import Link, Simulation, pipes
@@ -31,4 +32,10 @@ for _ in range(200):
     sim.run(1 / 30)
 assert client.connected
 digest.update(repr(client.view.columns(thing).f2.tolist()).encode())
+
+sim = Simulation(Crowd, seed=1)
+sim.game.prepare(200, resting=20, seed=1)
+clients = [sim.join(link, fps=30) for link in (Link(0.1), Link(0.1), Link(0.1, rate=2e4))]
+sim.run(6)
+assert sim.game.players[-1].thinned
 print(is_compiled(), digest.hexdigest())

@@ -134,4 +134,5 @@ const result = {
   visible: room.watchers.reduce((sum, { seen }) => sum + seen.length, 0) / CLIENTS,
   entities_wrong: room.wrongIn(views),
 };
+clients.removeAllListeners("exit").kill();
 process.stdout.write(JSON.stringify(result) + "\n", () => process.exit(0));

@@ -2,7 +2,7 @@
 
 import typer
 
-from tickwire.cli import bench, demo, doctor, lab, serve
+from tickwire.cli import bench, bots, demo, doctor, lab, serve
 
 app = typer.Typer(
     help="Real-time multiplayer for Python games.",
@@ -12,6 +12,7 @@ app = typer.Typer(
 )
 app.command()(serve.serve)
 app.command()(demo.demo)
+app.command()(bots.bots)
 app.command()(lab.lab)
 app.command()(doctor.doctor)
 app.add_typer(bench.app, name="bench")

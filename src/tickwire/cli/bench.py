@@ -1,13 +1,19 @@
 """`tickwire bench`."""
 
 import dataclasses
+import enum
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import tickwire as tw
+from tickwire.bench import attributes as attribute_workload
+from tickwire.bench import crowd as crowd_workload
+from tickwire.bench import frame as frame_workload
+from tickwire.bench import objects as object_workload
 from tickwire.bench import replay as workload
 from tickwire.bench.recording import Recording
 from tickwire.cli.common import (
@@ -22,6 +28,54 @@ from tickwire.cli.common import (
 from tickwire.cli.doctor import is_compiled
 
 app = typer.Typer(help="Measure Tickwire on a workload.", no_args_is_help=True)
+
+Seconds = Annotated[float, typer.Option(min=0.1, max=600, help="How long to measure for.")]
+
+
+class Motion(enum.StrEnum):
+    MOVE_Y = "move-y"
+    ALL_AXES = "all-axes"
+    WANDER = "wander"
+
+
+def _report(figures: Mapping[str, Any], rows: Mapping[str, str], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps({"compiled": is_compiled(), **figures}, indent=2))
+    else:
+        print_table({"Code": "compiled" if is_compiled() else "interpreted", **rows})
+
+
+def _checked(result: workload.Result) -> str:
+    return (
+        f"{result.values_checked:,} values: {result.values_wrong:,} wrong, "
+        f"{result.values_late:,} late; {result.thinned_snapshots:,} snapshots thinned"
+    )
+
+
+def _insist(wrong: int) -> None:
+    if wrong:
+        fail(f"{wrong:,} values were missing, or off by more than half a step")
+
+
+@app.command()
+def objects(
+    motions: Annotated[list[Motion] | None, typer.Argument(help="By default, all three.")] = None,
+    link: LinkOption = "perfect",
+    seconds: Seconds = 60,
+    seed: Annotated[int, typer.Option(min=0)] = 1,
+    as_json: JsonFlag = False,
+) -> None:
+    """Send 500 moving objects to one client at 20 Hz, and count the bytes."""
+    results: dict[str, workload.Result] = {}
+    for motion in motions or Motion:
+        recording = object_workload.objects(motion, seconds, seed)
+        with errors_in_words(tw.Disconnected), progress_bar(motion) as progress:
+            count = recording.alive.shape[1]
+            results[motion] = workload.replay(recording, read_link(link), count, None, progress)
+    rows = {m: f"{r.kilobytes_per_second:.2f} kB/s ({_checked(r)})" for m, r in results.items()}
+    figures = {motion: dataclasses.asdict(result) for motion, result in results.items()}
+    _report({"link": link, **figures}, {"Link": link, **rows}, as_json)
+    _insist(sum(result.values_wrong for result in results.values()))
 
 
 @app.command()
@@ -46,22 +100,83 @@ def replay(
         recording.yaw_step = recording.yaw_step if yaw_step is None else yaw_step
         with progress_bar("Playing") as progress:
             result = workload.replay(recording, network, entities, seconds, progress)
-    if as_json:
-        report = {"link": link, "compiled": is_compiled(), **dataclasses.asdict(result)}
-        typer.echo(json.dumps(report, indent=2))
-    else:
-        print_table(
-            {
-                "Played": f"{result.ticks:,} ticks at {result.tick_rate:g} Hz, "
-                f"{result.entities:.0f} entities",
-                "Link": link,
-                "Steps": f"{result.step:g} for position, {result.yaw_step:g} for yaw",
-                "Codec": "compiled" if is_compiled() else "interpreted",
-                "Checked": f"{result.values_checked:,} values: {result.values_wrong:,} wrong, "
-                f"{result.values_late:,} late, worst error {result.worst_error_in_steps:.2f} steps",
-                "Sent": f"{result.bytes_down:,} bytes, with all headers",
-                "Result": f"{result.bytes_per_entity_tick:.3f} bytes per entity per tick",
-            }
+    rows = {
+        "Played": f"{result.ticks:,} ticks at {result.tick_rate:g} Hz, "
+        f"{result.entities:.0f} entities",
+        "Link": link,
+        "Steps": f"{result.step:g} for position, {result.yaw_step:g} for yaw",
+        "Checked": _checked(result),
+        "Worst error": f"{result.worst_error_in_steps:.2f} steps",
+        "Sent": f"{result.bytes_down:,} bytes, with all headers",
+        "Result": f"{result.bytes_per_entity_tick:.3f} bytes per entity per tick",
+    }
+    _report({"link": link, **dataclasses.asdict(result)}, rows, as_json)
+    _insist(result.values_wrong)
+
+
+@app.command()
+def crowd(
+    scale: Annotated[
+        float, typer.Option(min=0.01, max=50, help="Times 100 clients and 1,000 entities.")
+    ] = 1,
+    resting: Annotated[
+        int, typer.Option(min=0, max=1_000_000, help="More entities, at rest and out of view.")
+    ] = 0,
+    rate: Annotated[float, typer.Option(min=1, max=240, help="Ticks a second.")] = 30,
+    seconds: Seconds = 10,
+    slowdown: Annotated[
+        float | None,
+        typer.Option(min=1, max=1000, help="Of both clocks. Raise it if inputs are late."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 1,
+    as_json: JsonFlag = False,
+) -> None:
+    """Serve many clients, each with its own view, over loopback, and time the server."""
+    with errors_in_words(OSError):
+        result = crowd_workload.crowd(
+            crowd_workload.Setup(scale, resting, rate, seconds, seed, slowdown)
         )
-    if result.values_wrong:
-        fail(f"{result.values_wrong:,} values were off by more than half a step")
+    memory = result.server_kilobytes_per_client
+    rows = {
+        "Played": f"{result.ticks:,} ticks at {rate:g} Hz, {result.slowdown:g} times slowed",
+        "World": f"{result.clients:,} clients, {result.entities:,} entities, "
+        f"{result.visible:.0f} in each view",
+        "Checked": f"{result.entities_wrong:,} entities wrong, {result.thinned_snapshots:,} "
+        f"snapshots thinned, {result.inputs_on_time:.1%} of inputs on time",
+        "Sent": f"{result.payload_bytes_per_client_tick:.1f} bytes of payload per client per "
+        f"tick, {result.wire_bytes_per_client_tick:.1f} with all headers",
+        "Server memory": "unknown here" if memory is None else f"{memory:.0f} kB per client",
+        "Server CPU": f"{result.cpu_ms_per_tick:.2f} ms per tick",
+    }
+    _report(dataclasses.asdict(result), rows, as_json)
+    _insist(result.entities_wrong)
+
+
+@app.command()
+def client(
+    link: LinkOption = "bad",
+    entities: Annotated[int, typer.Option(min=2, max=10_000)] = 200,
+    seconds: Seconds = 20,
+    as_json: JsonFlag = False,
+) -> None:
+    """Time a client's frame, beside pygame's drawing of it. Needs the demo extra."""
+    with errors_in_words(ValueError, ModuleNotFoundError):
+        result = frame_workload.frame(read_link(link), entities, seconds)
+    rows = {
+        "Played": f"{result.frames:,} frames of {entities:,} entities on {link}",
+        "Tickwire": f"{result.client_us:.0f} µs for update and reading the view",
+        "pygame": f"{result.pygame_us:.0f} µs to clear a 720p frame and blit the sprites",
+        "Ratio": f"{result.ratio:.2f}",
+    }
+    _report({"link": link, **dataclasses.asdict(result)}, rows, as_json)
+
+
+@app.command()
+def attributes(as_json: JsonFlag = False) -> None:
+    """Time an entity's fields, beside plain __slots__ attributes."""
+    results = attribute_workload.attributes()
+    rows = {
+        r.statement: f"{r.ratio:.2f} times: {r.entity_ns:.1f} ns against {r.slots_ns:.1f}"
+        for r in results
+    }
+    _report({"statements": [dataclasses.asdict(result) for result in results]}, rows, as_json)

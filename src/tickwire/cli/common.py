@@ -29,9 +29,12 @@ PasswordOption = Annotated[
 ]
 
 
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def fail(message: str) -> NoReturn:
-    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
-    typer.echo(f"error: {printable}", err=True)
+    typer.echo(f"error: {printable(message)}", err=True)
     raise typer.Exit(1)
 
 

@@ -5,12 +5,18 @@ length is believed before the bytes are known to be there.
 """
 
 import struct
+from typing import Any
 
 _DOUBLE = struct.Struct("<d")
 
 
 class Malformed(Exception):
     """The peer sent something that the protocol does not allow."""
+
+
+def view_of(array: Any) -> Any:
+    """Indexing a memoryview gives Python's own numbers, and sooner than NumPy gives its own."""
+    return memoryview(array)
 
 
 class Writer:

@@ -4,7 +4,8 @@
 A server goes over thousands of states for each snapshot, with caches that have gone cold since the
 last. Tuples would be scattered over the heap; rows made in one snapshot lie side by side. A
 *version* is the offset of a row: an entity's id, a slot for its blobs, a word for the delta coder,
-then an integer a lane. For a blob that is a stamp, and two versions with the same stamp have the same blob. Zero is no version.
+then an integer a lane. For a blob that is a stamp, and two versions with the same stamp have the
+same blob. Zero is no version.
 
 Nothing counts references. A version lasts for `lifetime` ticks after it is retired, and whoever
 holds one must know its age.
@@ -15,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from tickwire.codec.buffers import view_of
 from tickwire.codec.lanes import Layout, State
 
 _ID, _BLOBS, _TAKE, _LANES = range(4)
@@ -25,7 +27,7 @@ _LINE = 8
 
 def _aligned(count: int) -> Any:
     values = np.zeros(count + _LINE, np.int64)
-    return memoryview(values[-values.ctypes.data // 8 % _LINE :][:count])
+    return view_of(values[-values.ctypes.data // 8 % _LINE :][:count])
 
 
 class Batch:
@@ -34,7 +36,7 @@ class Batch:
     def __init__(self, tick: int, capacity: int) -> None:
         self.tick = tick
         self.count = self.reused = 0
-        self.versions: Any = memoryview(np.empty(capacity, np.int32))
+        self.versions: Any = view_of(np.empty(capacity, np.int32))
 
 
 class Shelf:
@@ -52,7 +54,7 @@ class Versions:
         self.lifetime = lifetime
         self.tick = 0
         self.values: Any = _aligned(256)
-        self.draft: Any = memoryview(np.zeros(256, np.int64))
+        self.draft: Any = view_of(np.zeros(256, np.int64))
         self._used = _LINE
         self._stamps = 0
         self._states: list[State] = []
@@ -119,7 +121,7 @@ class Versions:
             batch = shelf.filling = Batch(self.tick, batch.count + batch.count // 8 + 8)
             shelf.waiting.append(batch)
         elif batch.count == len(batch.versions):
-            batch.versions = memoryview(np.resize(batch.versions, 2 * batch.count))
+            batch.versions = view_of(np.resize(batch.versions, 2 * batch.count))
         batch.versions[batch.count] = version
         batch.count += 1
 

@@ -8,8 +8,8 @@ from array import array
 
 from tickwire.latency.commands import Command, plain_moment
 from tickwire.schema.schema import Schema
-from tickwire.world.history import Moment
 from tickwire.world.counters import InputStats
+from tickwire.world.history import Moment
 
 _MAX_BUFFER_SECONDS = 0.35
 """How far behind its newest snapshot a client may draw, on top of two send intervals."""

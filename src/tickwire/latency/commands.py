@@ -71,7 +71,8 @@ def encode(commands: Sequence[Command], schema: Schema) -> bytes:
 
 def decode(payload: bytes, near: int, after: int, layout: Layout, neutral: State) -> list[Command]:
     """Those for ticks later than `after`, newest first. `near` is the server's tick."""
-    reader, found, state = Reader(payload), [], neutral
+    found: list[Command] = []
+    reader, state = Reader(payload), neutral
     newest = before = following = named = packets.expand(reader.fixed(2), near)
     lag, later = 0, newest + 1
     while reader.left():

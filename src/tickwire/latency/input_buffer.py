@@ -83,7 +83,11 @@ class InputBuffer:
             late = self._late_presses.popleft()
             self._has_late_presses = bool(self._late_presses)
             fresh = (tick - late.tick) * self._dt <= _FRESH_SECONDS
-            state = late.state if fresh else self._schema.controls.with_presses(command.state, late.state)
+            state = (
+                late.state
+                if fresh
+                else self._schema.controls.with_presses(command.state, late.state)
+            )
             command = Command(tick, state, late.moment)
         self._stats.presses += self._is_pressed(command.state)
         self.current = command

@@ -51,7 +51,7 @@ class Scene(Store):
 
     def entity(self, id: int) -> Any:
         for index in self._stale:
-            if id in self._tracks[index] or id in self._shown[index]:
+            if id in self._tracks[index] or id in self._shown[index] or id in self.overrides[index]:
                 self._draw(self.tables[index])
                 break
         return self.entities.get(id)

@@ -26,8 +26,8 @@ _LEAST_READING = 0.004
 _BUSY_CLIENTS = 8
 _NAPS_A_TICK = 8
 _LONGEST_NAP = 0.004
-"""Waking for every datagram would cost a busy server more than the datagrams do, so it naps. Clients
-are told how early their inputs came in eighths of a tick, so there is no use in reading more often.
+"""Waking for every datagram would cost a busy server more than the datagrams do, so it naps.
+Clients are told how early their inputs came in eighths of a tick, so it need not read more often.
 """
 _MOST_WAITING = 8
 """Datagrams a client that a busy server may put by."""

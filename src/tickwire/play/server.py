@@ -133,7 +133,9 @@ class ServerCore(Generic[G]):
         if isinstance(result, Arrival):
             session = self._admit(result)
             hold = Hold() if session and self.game.even_latency else None
-            self._peers.by_id[result.connection.id] = Peer(result.connection, address, session, hold)
+            self._peers.by_id[result.connection.id] = Peer(
+                result.connection, address, session, hold
+            )
             if result.connection.ending:
                 log.info("refused %s: %s", address, result.connection.ending.reason)
         elif result:

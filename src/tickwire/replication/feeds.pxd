@@ -12,7 +12,8 @@ cdef i64 _NEVER, _EVERYONE, _ROW_MIDDLE
 
 @cython.final
 cdef class Feeds:
-    cdef list own, awake, by_alias, _free_aliases
+    cdef readonly list awake
+    cdef list own, by_alias, _free_aliases
     cdef readonly Py_ssize_t others_due
     cdef i64 cost, unacked_since, unready_since, _player, _slot, _fetched
     cdef bint has_fitted

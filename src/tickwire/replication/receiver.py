@@ -91,7 +91,7 @@ class SnapshotReceiver:
         self._models: dict[int, Model] = {}
         self._leaving: deque[tuple[int, Replica]] = deque()
         self._left: deque[tuple[int, Replica]] = deque()
-        """With the tick from which each was gone, and last heard of. It may have come back since."""
+        """With the tick from which each was gone, or last heard of. It may have come back."""
 
     def read(self, payload: bytes) -> Header | None:
         """None if the packet is declined."""

@@ -40,7 +40,7 @@ cdef class Format:
 @cython.final
 cdef class Packet:
     cdef readonly Format format
-    cdef Coder coder
+    cdef readonly Coder coder
     cdef Versions _versions
     cdef DeltaCoder _delta
     cdef int _type

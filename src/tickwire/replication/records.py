@@ -195,7 +195,11 @@ class Packet:
             id = foreseen_id(born, coder.plain(max(slot, 0)), type, coder.plain(count))
         else:
             id = self._id = self._id + coder.offset(_ID, record.id - self._id)
-        if type >= len(self.format.coders) or id is None or not 0 <= self._id < _FIRST_FORESEEN >> 1:
+        if (
+            type >= len(self.format.coders)
+            or id is None
+            or not 0 <= self._id < _FIRST_FORESEEN >> 1
+        ):
             raise Malformed("an unknown type or an impossible id")
         record.type, record.id = type, id
 

@@ -81,9 +81,7 @@ class SnapshotSender:
         self._skipped += self._interval
         return self._credit >= needed or self._skipped >= _LONGEST_SKIP
 
-    def send(
-        self, header: Header, exact: bool, eyes: list[Any], connection: Connection
-    ) -> None:
+    def send(self, header: Header, exact: bool, eyes: list[Any], connection: Connection) -> None:
         """At least one packet, since even an empty one tells the time."""
         feeds = self._feeds
         self._room, self._skipped = min(self._credit, connection.pacer.snapshot_window()), 0.0

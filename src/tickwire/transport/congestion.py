@@ -14,7 +14,7 @@ from tickwire.transport.gauge import Gauge
 from tickwire.transport.packets import MAX_DATAGRAM
 
 _MODEST_RATE, _LEAST_RATE = 8000.0, 1500.0
-"""Bytes a second. A small game needs less than the first, and only a lasting queue cuts below it."""
+"""Bytes a second. A small game needs less than the first; only a lasting queue cuts below it."""
 _CUT, _UNDO = 0.85, 1.2
 _CREEP, _SURGE = 0.08, 4.0
 """Growth a second: always, and for each share by which the rate has passed the old capacity."""
@@ -54,7 +54,7 @@ class Congestion:
             return
         self._delayed_rounds, self._first_cut_at = 0, _NEVER
         if self._is_lossy(gauge.take_loss()):
-            self._cut(now, gauge.delivered, _MODEST_RATE / 2)
+            self._cut(now, gauge.delivered, _MODEST_RATE)
         elif not self._lossy_spans:
             self._grow(now)
 

@@ -16,7 +16,7 @@ _ACK_WAIT = 0.03
 _LEAST_WINDOW = 2 * MAX_DATAGRAM
 _MOST_WINDOW = 512 * MAX_DATAGRAM
 """Of messages: half the ack window."""
-_UNPROVEN_BYTES = 14 * MAX_DATAGRAM
+_UNPROVEN_BYTES = 20 * MAX_DATAGRAM
 """What snapshots may have in flight on a link of which nothing is known."""
 _BURST = 64 * MAX_DATAGRAM
 """What a default socket buffer takes at once."""

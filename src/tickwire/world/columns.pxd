@@ -4,6 +4,7 @@ from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport RealLane
 
 cdef int _WRITE
+cdef object _MINUS_SMALL, _SMALL
 cdef Py_ssize_t _SURELY_FITS
 
 
@@ -24,8 +25,8 @@ cdef class Column:
 
 
 cdef class FloatColumn(Column):
-    cdef double[::1] values, _good, _seen
-    cdef double _low, _high
+    cdef double[::1] values, good, _seen
+    cdef double low, high
     cdef RealLane _lane
     cdef i64 steps(self, Py_ssize_t row) except? 1234567
     cdef double number(self, Py_ssize_t row) except? -1
@@ -46,6 +47,7 @@ cdef class FloatColumn(Column):
 cdef class IntColumn(Column):
     cdef i64[::1] values, _good, _seen
     cdef i64 _least, _most
+    @cython.locals(value=i64)
     cdef i64 steps(self, Py_ssize_t row) except? 1234567
     cdef double number(self, Py_ssize_t row) except? -1
     cdef _view(self)

@@ -5,16 +5,13 @@ Beside `cells` run two more arrays. For numbers, `kept` holds the last value tha
 because `world.columns` lets the user write to `cells` unchecked. For blobs it holds the last
 encoding, with a copy of the value that was encoded. `seen` holds the values of the last snapshot,
 so that changes are found by comparing two arrays, however they were made.
-
-Single cells are reached through memoryviews, which give Python's own numbers, and sooner than NumPy
-gives its own.
 """
 
 from typing import Any
 
 import numpy as np
 
-from tickwire.codec.buffers import Reader
+from tickwire.codec.buffers import Reader, view_of
 from tickwire.codec.lanes import State
 from tickwire.schema.kinds import (
     MAX_VALUE_BYTES,
@@ -31,6 +28,8 @@ from tickwire.schema.kinds import (
 
 _WRITE = int(Access.WRITE)
 _SURELY_FITS = MAX_VALUE_BYTES
+_MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
+"""An int between these fits a C integer, and is exactly a float."""
 
 
 class Column:
@@ -70,7 +69,7 @@ class Column:
         raise NotImplementedError
 
     def take(self, row: int, value: Any) -> bool:
-        """Write a value if a glance shows that it is valid as it is. If not, it must be checked."""
+        """Write a value if a glance shows that it is valid. If not, it must be checked."""
         return False
 
     def save(self, row: int, items: list[Any]) -> None:
@@ -105,29 +104,29 @@ class Column:
 class FloatColumn(Column):
     def __init__(self, kind: Float) -> None:
         super().__init__(kind)
-        self._lane, self._low, self._high = kind.lane, kind.low, kind.high
+        self._lane, self.low, self.high = kind.lane, kind.low, kind.high
 
     def _view(self) -> None:
-        self.values: Any = memoryview(self.cells)
-        self._good: Any = memoryview(self.kept)
-        self._seen: Any = memoryview(self.seen)
+        self.values: Any = view_of(self.cells)
+        self.good: Any = view_of(self.kept)
+        self._seen: Any = view_of(self.seen)
 
     def read(self, row: int, names: Names) -> Any:
         return self.values[row]
 
     def write(self, row: int, value: Any, names: Names) -> None:
-        self.values[row] = self._good[row] = value
+        self.values[row] = self.good[row] = value
 
     def number(self, row: int) -> float:
-        return self.values[row]
+        return float(self.values[row])
 
     def take(self, row: int, value: Any) -> bool:
-        if type(value) is not float:
+        if type(value) is not float and not (type(value) is int and _MINUS_SMALL < value < _SMALL):
             return False
         number = value
-        if not self._low <= number <= self._high:
+        if not self.low <= number <= self.high:
             return False
-        self.values[row] = self._good[row] = number
+        self.values[row] = self.good[row] = number
         return True
 
     def save(self, row: int, items: list[Any]) -> None:
@@ -143,7 +142,7 @@ class FloatColumn(Column):
                 marks[row], seen[row] = 1, values[row]
 
     def audit(self, start: int, end: int) -> list[tuple[int, Any]]:
-        values, good, low, high, found = self.values, self._good, self._low, self._high, []
+        values, good, low, high, found = self.values, self.good, self.low, self.high, []
         for row in range(start, end):
             if low <= values[row] <= high:
                 good[row] = values[row]
@@ -159,9 +158,9 @@ class IntColumn(Column):
         self._least, self._most = kind.lanes[0].least, kind.lanes[0].most
 
     def _view(self) -> None:
-        self.values: Any = memoryview(self.cells)
-        self._good: Any = memoryview(self.kept)
-        self._seen: Any = memoryview(self.seen)
+        self.values: Any = view_of(self.cells)
+        self._good: Any = view_of(self.kept)
+        self._seen: Any = view_of(self.seen)
 
     def read(self, row: int, names: Names) -> Any:
         return self.values[row]
@@ -173,19 +172,17 @@ class IntColumn(Column):
         return float(self.values[row])
 
     def take(self, row: int, value: Any) -> bool:
-        if type(value) is not int:
+        if type(value) is not int or not _MINUS_SMALL < value < _SMALL:
             return False
-        try:
-            number = value
-        except OverflowError:  # of a C integer
-            return False
+        number = value
         if not self._least <= number <= self._most:
             return False
         self.values[row] = self._good[row] = number
         return True
 
     def steps(self, row: int) -> int:
-        return self.values[row]
+        value: int = self.values[row]
+        return value
 
     def save(self, row: int, items: list[Any]) -> None:
         items.append(self.values[row])
@@ -233,8 +230,8 @@ class EnumColumn(IndirectColumn):
 
 class BoolColumn(Column):
     def _view(self) -> None:
-        self._values: Any = memoryview(self.cells.view(np.uint8))
-        self._seen: Any = memoryview(self.seen.view(np.uint8))
+        self._values: Any = view_of(self.cells.view(np.uint8))
+        self._seen: Any = view_of(self.seen.view(np.uint8))
 
     def read(self, row: int, names: Names) -> Any:
         return self._values[row] != 0

@@ -27,7 +27,7 @@ cdef class Attribute:
     cdef inline _read(self, Handle handle)
     @cython.locals(column=Column)
     cdef _read_cell(self, Place place)
-    @cython.locals(place=Place, column=Column)
+    @cython.locals(place=Place, column=Column, converted=bint)
     cdef inline int _write(self, Handle handle, value) except -1
     @cython.locals(place=Place, column=Column)
     cdef int _check_and_write(self, Handle handle, value) except -1

@@ -17,7 +17,6 @@ from tickwire.schema.kinds import Access, Float, Kind
 from tickwire.world.columns import Column
 
 _WRITE = int(Access.WRITE)
-_EXACT = 1 << 53
 
 
 class Place:
@@ -70,26 +69,22 @@ class Attribute:
 
     def _write(self, handle: Handle, value: Any) -> int:
         place = handle._tw_place
-        if self._index >= len(place.values):
-            raise TypeError(f"{self._kind.label} is not a field of a {type(handle).__name__}")
-        if place.access != _WRITE or place.row < 0:
+        if self._index >= len(place.values) or place.access != _WRITE or place.row < 0:
             return self._check_and_write(handle, value)
         column = place.columns[self._index]
         if not column.take(place.row, value):
-            if type(value) is int and self._is_float and -_EXACT < value < _EXACT:
-                return self._write(handle, float(value))
             return self._check_and_write(handle, value)
-        if column.is_kept:
-            place.values[self._index] = value
+        converted = self._is_float and type(value) is not float
+        place.values[self._index] = value if column.is_kept and not converted else None
         return 0
 
     def _check_and_write(self, handle: Handle, value: Any) -> int:
-        place = handle._tw_place
+        place, before = handle._tw_place, self._read(handle)
         if place.access == Access.REFUSE:
             raise refusal(self._kind.label)
         if place.access == Access.DROP:
             note_dropped(self._kind.label)
-        elif isinstance(value, (list, dict)) and value is self._read(handle):
+        elif isinstance(value, (list, dict)) and value is before:
             pass  # `items += more` assigns the list to itself, and must not replace it with a copy
         elif place.row < 0:
             place.values[self._index] = self._kind.check(value)
