@@ -21,7 +21,7 @@ def test_the_readme_example_runs(monkeypatch):
     assert drawn[-1] >= 1
 
 
-@pytest.mark.parametrize("page", ["docs/guide.md", "docs/latency.md"])
+@pytest.mark.parametrize("page", ["docs/guide.md", "docs/latency.md", "docs/scale.md"])
 def test_a_pages_examples_run(page):
     scope = {}
     exec(code_of(page), scope)
@@ -30,6 +30,6 @@ def test_a_pages_examples_run(page):
 
 def test_the_reference_has_every_public_name():
     reference = "".join(
-        (ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("api", "latency")
+        (ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("api", "latency", "scale")
     )
     assert [name for name in tw.__all__ if f"tw.{name}" not in reference] == []

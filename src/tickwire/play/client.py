@@ -93,7 +93,7 @@ class Client(Generic[G]):
 
     @property
     def connected(self) -> bool:
-        """True from when the whole world has arrived until the connection ends."""
+        """True from when all that the player can see has arrived until the connection ends."""
         return self._timeline is not None and self.error is None
 
     @property

@@ -11,6 +11,7 @@ cdef class Congestion:
     cdef readonly double rate, cut_at
     cdef readonly bint full
     cdef Gauge _gauge
+    cdef bint _was_lossy
     cdef long long _delayed_rounds, _lossy_spans, _spans
     cdef double _usual_loss, _capacity, _first_capacity, _first_cut_at
     cdef list _level
@@ -18,10 +19,11 @@ cdef class Congestion:
     cdef review(self, double now)
     @cython.locals(gauge=Gauge)
     cdef _answer_delay(self, double now)
-    @cython.locals(high=bint, weight=double, margin=double)
+    @cython.locals(high=bint, margin=double)
     cdef bint _is_lossy(self, double loss) except -1
     @cython.locals(rate=double)
     cdef _cut(self, double now, double capacity, double floor)
     @cython.locals(gauge=Gauge, past=double, clear=bint, growth=double, shown=double)
     cdef _grow(self, double now)
+    cdef bint _may_be_ours(self) except -1
     cdef double _with_losses(self, double delivered) noexcept

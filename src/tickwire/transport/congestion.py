@@ -36,6 +36,8 @@ class Congestion:
         self._gauge = gauge
         self._delayed_rounds = self._lossy_spans = self._spans = 0
         self._usual_loss = 0.0
+        self._was_lossy = False
+        """Whether the last cut was for loss."""
         self._capacity = self._first_capacity = 0.0
         """What the link delivered at the last cut, and at the first for this queue."""
         self._first_cut_at = _NEVER
@@ -55,7 +57,8 @@ class Congestion:
         self._delayed_rounds, self._first_cut_at = 0, _NEVER
         if self._is_lossy(gauge.take_loss()):
             self._cut(now, gauge.delivered, _MODEST_RATE)
-        elif not self._lossy_spans:
+            self._was_lossy = True
+        elif not (self._lossy_spans and gauge.loss() > self._usual_loss):
             self._grow(now)
 
     def _answer_delay(self, now: float) -> None:
@@ -85,15 +88,21 @@ class Congestion:
         high = loss > self._usual_loss + min(margin, 0.3)
         self._lossy_spans = self._lossy_spans + 1 if high else 0
         # One bad span may be chance. The second brings a cut, so a third has outlasted it.
-        weight = 0.5 if self._lossy_spans > 2 else 0.02 if high else max(1 / self._spans, 0.1)
-        self._usual_loss += (loss - self._usual_loss) * weight
+        if self._lossy_spans > 2:
+            self._usual_loss += (loss - self._usual_loss) / 2
+        elif loss < self._usual_loss or not (high or self._may_be_ours()):
+            self._usual_loss += (loss - self._usual_loss) / min(self._spans, 10)
         return self._lossy_spans > 1
 
+    def _may_be_ours(self) -> bool:
+        """Whether we are sending more than a full link last delivered."""
+        return self.full and min(self.rate, self._gauge.delivered / 0.9) > self._capacity
+
     def _cut(self, now: float, capacity: float, floor: float) -> None:
-        self._capacity = max(capacity, _LEAST_RATE)
-        rate = max(_CUT * self._capacity, floor)
+        rate = max(_CUT * capacity, floor)
         self.rate = min(rate, self.rate) if self.full else rate
-        self.full, self.cut_at = True, now
+        self._capacity = max(min(capacity, self.rate / _CUT), _LEAST_RATE)
+        self.full, self.cut_at, self._was_lossy = True, now, False
         self._gauge.forget_losses()
 
     def _with_losses(self, delivered: float) -> float:
@@ -101,12 +110,15 @@ class Congestion:
 
     def _grow(self, now: float) -> None:
         gauge = self._gauge
-        if now - self.cut_at > _MEMORY and gauge.delivered < 0.55 * self.rate:
-            self.full = False
+        if now - self.cut_at > _MEMORY:
+            self._was_lossy = False
+            self.full = self.full and gauge.delivered > 0.55 * self.rate
         growth = 1.0
         if self.full:
             past = max(self.rate / self._capacity - 1.05, 0.0)
             clear = gauge.queue() < 0.7 * gauge.tolerance()
             growth = min((_CREEP + _SURGE * past * clear) * gauge.length, growth)
-        shown = 2 * self._with_losses(gauge.latest_delivered)
+        # A link that drops its excess gives no other sign of it for a second or two.
+        wary = self._was_lossy
+        shown = self._with_losses(1.2 * gauge.delivered if wary else 2 * gauge.latest_delivered)
         self.rate = max(self.rate, min(self.rate * (1 + growth), shown))

@@ -22,6 +22,7 @@ cdef class Gauge:
     @cython.locals(silence=double, seconds=double, length=double)
     cdef bint end_round(self, double now, double interval) except -1
     cdef settled(self, bint lost)
+    cdef double loss(self) except -1
     @cython.locals(share=double)
     cdef double take_loss(self) except -2
     cdef forget_losses(self)

@@ -83,11 +83,15 @@ class Gauge:
         self._settled += 1
         self._lost += lost
 
+    def loss(self) -> float:
+        """The share of packets lost so far in this span."""
+        return self._lost / max(self._settled, 1)
+
     def take_loss(self) -> float:
-        """The share of packets lost, or -1 while there are too few to tell."""
+        """Ends the span and returns its loss, or -1 while it has too few packets to tell."""
         if self._settled < _LOSS_PACKETS:
             return -1.0
-        share = self._lost / self._settled
+        share = self.loss()
         self.forget_losses()
         return share
 
