@@ -164,7 +164,7 @@ def test_within_a_budget_what_is_near_or_important_is_sent_more_often():
             seen.add(client.view.get(id).at)
     assert len(versions[near.id]) > 0.9 * 20 * 30
     assert len(versions[far.id]) > 5
-    assert len(versions[boss.id]) == pytest.approx(6 * len(versions[far.id]), rel=0.3)
+    assert len(versions[boss.id]) > 2.5 * len(versions[far.id])
 
 
 def test_importance_is_a_types_or_an_entitys_and_must_be_positive():
@@ -183,7 +183,7 @@ def test_importance_is_a_types_or_an_entitys_and_must_be_positive():
 def test_a_budget_too_small_for_every_snapshot_is_still_kept():
     link = Link(0.05)
     sim, client = cloud(link, tick_rate=60, send_budget=1500, count=40)
-    assert watch(sim, link, 10)[0] < 1500 * 1.03
+    assert watch(sim, link, 10)[0] == pytest.approx(1500, rel=0.03)
     assert ages(sim, client).max() < 10
 
 
@@ -327,3 +327,17 @@ def test_the_crowd_takes_under_120_bytes_of_payload_a_tick(link):
     rate, _ = watch(sim, link, 5)
     assert rate / 30 / len(clients) - 26 - 28 < 120
     assert statistics.mean(len(client.view.all(Mover)) for client in clients) > 75
+
+
+def test_a_rewind_now_and_then_has_every_entity_however_seldom_it_is_sent():
+    counts = []
+
+    def step(self, dt):
+        Cloud.step(self, dt)
+        if self.tick % 60 == 0 and self.players and self.players[0].inputs.used:
+            counts.append(len(self.world.as_seen_by(self.players[0]).all(Gnat)))
+
+    sim, _ = cloud(Link(0.1), count=300, send_budget=4000, step=step)
+    counts.clear()
+    sim.run(20)
+    assert counts == [300] * 10

@@ -91,6 +91,28 @@ def test_the_largest_value_can_be_all_zeros():
     assert client.game.got == [bytes(2**24)]
 
 
+def test_a_burst_that_unpacks_to_a_great_deal_is_spread_over_ticks():
+    ticks = []
+
+    class Counting(Library):
+        @tw.rpc("server")
+        def zeros(self, data: bytes) -> None:
+            ticks.append(self.tick)
+
+    link = Link(0.05)
+    sim, client = joined(Counting, link)
+    client.game.zeros(b"held up")
+    link.up.loss = 1
+    sim.run(0.05)
+    link.up.loss = 0
+    for _ in range(8):
+        client.game.zeros(bytes(2**23))
+    sim.run(0.05)
+    sim.stall(2)
+    run_until(sim, lambda: len(ticks) == 9)
+    assert max(map(ticks.count, ticks)) <= 4
+
+
 def set_fields(diary, text):
     diary.secret, diary.chat = SECRET, text
 

@@ -375,3 +375,73 @@ def test_views_end_as_a_plain_search_of_the_world_says(pair, seed, link):
                 assert [f.id for f in copy.friends] == [
                     f.id for f in unit.friends if f.id in expected
                 ]
+
+
+def test_a_call_is_judged_by_where_its_entity_was_when_it_was_made():
+    sim, client = joined(Field, "typical")
+    first, second = sim.game.world.spawn(Unit(x=5)), sim.game.world.spawn(Unit(x=5))
+    sim.run(1)
+    first.shout("before")
+    first.teleport(x=500)
+    second.teleport(x=500)
+    second.shout("after")
+    sim.run(1)
+    assert client.game.log == [(first.id, "before")]
+    assert client._receiver.replicas[first.id].last[2] == 500  # x, in steps
+
+
+def test_a_handler_finds_a_long_value_that_was_set_just_before_its_entity_left():
+    sim, client = joined(Field, "typical")
+    unit = sim.game.world.spawn(Unit(x=5))
+    sim.run(1)
+    copy = client.view.get(unit.id)
+    unit.note = "a" * 400
+    unit.shout("look")
+    sim.run(1 / 30)
+    unit.teleport(x=500, note="secret")
+    run_until(sim, lambda: client.game.log)
+    assert copy.note == "a" * 400
+
+
+@pytest.mark.parametrize("setting", [{"send_rate": 1}, {"motion": tw.DeadReckoning(1, timeout=9)}])
+def test_values_that_were_held_back_while_it_was_hidden_are_never_sent(setting):
+    spy_type = type("Spy", (Unit,), {"step": lambda self, dt: None, **setting})
+    game = field_with(tw.Rule(uncloaked), entities=(Unit, spy_type))
+    sim, client = joined(game)
+    spy = sim.game.world.spawn(spy_type(cloaked=True))
+    sim.run(2)
+    spy.teleport(x=5.5, note="secret")
+    sim.run(0.1)
+    spy.x, spy.note, spy.cloaked = 5, "", False
+    seen = {(each.x, each.note) for _ in frames(sim, 2) for each in client.view.all(spy_type)}
+    assert seen == {(5, "")}
+
+
+def test_a_new_owner_is_not_sent_what_a_rate_held_back_for_the_old_one():
+    class Chest(tw.Entity):
+        code: int = tw.field(audience="owner", rate=1)
+
+    sim, client = joined(field_with(None, entities=(Unit, Chest)))
+    chest = sim.game.world.spawn(Chest(), sim.game.add_bot())
+    sim.run(2)
+    chest.code = 1234
+    sim.run(0.1)
+    chest.code, chest.owner = 0, sim.game.players[0]
+    assert {client.view.get(chest.id).code for _ in frames(sim, 2)} == {0}
+
+
+def test_a_group_by_reference_ends_when_what_it_names_goes():
+    sim, client = joined(field_with(tw.Group("target")))
+    leader = sim.game.players[0].target = sim.game.world.spawn(Unit())
+    member = sim.game.world.spawn(Unit(target=leader))
+    sim.run(0.3)
+    assert ids(client) == {1, member.id}
+    sim.game.world.despawn(leader)
+    sim.run(0.3)
+    assert ids(client) == {1}
+
+
+def test_interest_cannot_be_assigned_on_one_object():
+    for target in (Unit(), Flag(), Field()):
+        with pytest.raises(tw.UsageError, match="class body"):
+            target.interest = tw.Always()

@@ -142,7 +142,7 @@ def _serve(pipe: Connection, game: str, port: int, password: str | None) -> None
     except CannotListen:
         pipe.send(None)
         return
-    with server.start(), contextlib.suppress(EOFError):
+    with server.start(), contextlib.suppress(EOFError, OSError):
         pipe.send(server.local_invite)
         while pipe.recv() is None:
             pipe.send((time.process_time(), server.game.tick))

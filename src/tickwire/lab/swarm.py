@@ -79,16 +79,19 @@ class Swarm:
         self._due = max(self._due + 1 / self._fps, udp.clock())
         time.sleep(max(self._due - udp.clock(), 0))
 
+    def _newest_tick(self, client: tw.Client[Any]) -> float:
+        return client.view.time + client.stats.interpolation_delay * self._game.tick_rate
+
     def _measure(self, seconds: float, progress: Callable[[float], None]) -> Result:
         clients = [client for client, _ in self._bots]
-        before = {client: (client.stats, client.view.time) for client in clients}
+        before = {client: (client.stats, self._newest_tick(client)) for client in clients}
         began, self._frames = udp.clock(), 0
         try:
             while udp.clock() - began < seconds and any(client.connected for client in clients):
                 self._frame()
                 progress((udp.clock() - began) / seconds)
         except KeyboardInterrupt:
-            pass
+            progress(1)
         elapsed = max(udp.clock() - began, 1e-3)
         live = [(client.stats, *before[client]) for client in clients if client.connected]
 
@@ -96,7 +99,7 @@ class Swarm:
             gains = [getattr(now, name) - getattr(then, name) for now, then, _ in live]
             return statistics.fmean(gains or [0])
 
-        ticks = [client.view.time - before[client][1] for client in clients if client.connected]
+        ticks = [self._newest_tick(c) - before[c][1] for c in clients if c.connected]
         rtts = [now.rtt for now, _, _ in live] or [0.0]
         return Result(
             bots=len(clients),

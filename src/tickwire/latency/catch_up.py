@@ -28,7 +28,9 @@ class CatchUp:
         self._tracks: dict[int, Track] = {}
         needed = any(shape.in_past for shape in store.schema.shapes)
         self._tables = [table for table in store.tables if needed and table.shape.hitboxes]
-        self._drawers = {t.index: LinearDrawer(t.shape, store.schema.dt, []) for t in self._tables}
+        self._drawers = {
+            t.index: LinearDrawer(store.schema, t.index, glide=False) for t in self._tables
+        }
 
     def remember(self) -> None:
         """After each capture."""

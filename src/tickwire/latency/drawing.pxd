@@ -11,9 +11,10 @@ cdef class LinearDrawer:
     cdef list _glides
     cdef Layout _layout
     cdef double _extrapolation
+    cdef i64 _longest_bridge
     @cython.locals(states=dict, track=Track, state=tuple)
     cpdef dict all_drawn(self, dict tracks, dict skipped, Moment moment)
-    @cython.locals(earlier=Py_ssize_t, later=Py_ssize_t)
+    @cython.locals(earlier=Py_ssize_t, later=Py_ssize_t, first=i64, reach=i64)
     cpdef tuple drawn(self, Track track, Moment moment)
     @cython.locals(layout=Layout, widths=list, unfinished=list, at=Py_ssize_t, step=double)
     cdef tuple _glided(self, Track track, Py_ssize_t index, double time, tuple state)

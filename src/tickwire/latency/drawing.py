@@ -8,18 +8,23 @@ from tickwire.codec.lanes import State
 from tickwire.replication.reckoning import Reckoning
 from tickwire.schema.motion import DeadReckoning, Hermite
 from tickwire.schema.schema import Schema
-from tickwire.schema.shape import TELEPORTS, Shape
+from tickwire.schema.shape import TELEPORTS
 from tickwire.world.guard import Guard
 from tickwire.world.history import Moment, Track
 
 _TELEPORTS = TELEPORTS
+_BRIDGED_SENDS = 3
+"""A gap from a lost packet is drawn across as soon as a later state has come. A longer one, from a
+tight budget, is not: the server could not tell whether the client had that state yet.
+"""
 
 
 class LinearDrawer:
-    def __init__(self, shape: Shape, dt: float, glides: list[float]) -> None:
-        self._glides = glides
-        self._layout = shape.layout
-        self._extrapolation = shape.motion.extrapolate / dt
+    def __init__(self, schema: Schema, type: int, glide: bool = True) -> None:
+        self._glides = schema.glides[type] if glide else []
+        self._layout = schema.shapes[type].layout
+        self._extrapolation = schema.shapes[type].motion.extrapolate / schema.dt
+        self._longest_bridge = schema.ticks(_BRIDGED_SENDS / schema.send_rate)
 
     def all_drawn(
         self, tracks: dict[int, Track], skipped: dict[int, State | None], moment: Moment
@@ -40,7 +45,9 @@ class LinearDrawer:
             return None
         while later < len(track.ticks) and _came_late(track, later, moment):
             later += 1
-        if later == len(track.ticks) or not track.states[later]:
+        first = track.ticks[earlier]
+        reach = max(moment.after, first + self._longest_bridge)
+        if later == len(track.ticks) or not track.states[later] or track.ticks[later] > reach:
             later = -1
         state = self._between(track, earlier, later, moment)
         return self._glided(track, earlier, moment.time, state) if self._glides else state
@@ -145,9 +152,9 @@ class ReckonedDrawer(LinearDrawer):
     interval before it, and the error never has to pass the threshold first.
     """
 
-    def __init__(self, shape: Shape, dt: float, guard: Guard) -> None:
-        super().__init__(shape, dt, [])
-        self._reckoning = Reckoning(shape, dt, guard)
+    def __init__(self, schema: Schema, type: int, guard: Guard) -> None:
+        super().__init__(schema, type)
+        self._reckoning = Reckoning(schema.shapes[type], schema.dt, guard)
 
     def _between(self, track: Track, earlier: int, later: int, moment: Moment) -> State:
         wire = track.states[earlier]
@@ -181,6 +188,6 @@ def _came_late(track: Track, index: int, moment: Moment) -> bool:
 def drawer_for(schema: Schema, type: int, guard: Guard) -> LinearDrawer:
     shape = schema.shapes[type]
     if isinstance(shape.motion, DeadReckoning):
-        return ReckonedDrawer(shape, schema.dt, guard)
+        return ReckonedDrawer(schema, type, guard)
     drawer = HermiteDrawer if isinstance(shape.motion, Hermite) else LinearDrawer
-    return drawer(shape, schema.dt, schema.glides[type])
+    return drawer(schema, type)

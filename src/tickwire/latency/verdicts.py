@@ -20,6 +20,8 @@ Rerun = Callable[[Predicted, int, State, int], State]
 _REPORTS_KEPT = 100
 _HIDE_SECONDS = 3.0
 """Longer than the view is ever behind."""
+_OUT_OF_SIGHT_SECONDS = 0.4
+"""Longer than it usually is."""
 
 
 class Judge:
@@ -67,7 +69,9 @@ class Judge:
         if replica is None or replica.gone != NEVER:
             if replica is None and not dead:
                 self._report(each, "exists", True, False)
-            world.release(each, tick + world.schema.ticks(_HIDE_SECONDS))
+            may_return = replica is not None and replica.hidden
+            seconds = _OUT_OF_SIGHT_SECONDS if may_return else _HIDE_SECONDS
+            world.release(each, tick + world.schema.ticks(seconds))
             return not dead
         if world.standing_of(each.table, each.id, replica.states[-1]) is not each.standing:
             world.release(each)

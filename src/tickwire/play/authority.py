@@ -57,8 +57,7 @@ class Authority(Role):
         sessions = self.seats.sessions
         busy = [session for session in sessions if session.begin_tick(self.tick)]
         for session in busy:
-            calls, session.calls = session.calls, []
-            for call in calls:
+            for call in session.take_calls():
                 if not session.farewell:
                     self._handle_call(session, call)
         controls = {bot.player: bot.controls() for bot in self.seats.bots}

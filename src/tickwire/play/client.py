@@ -180,6 +180,7 @@ class Client(Generic[G]):
             self._handle_message(unpacked(message))
         if not received.state:
             return
+        self._receiver.calls_may_be_late = connection.is_receiving()
         header = self._receiver.read(received.state)
         if header is None:
             connection.arrivals.withhold(received.sequence)

@@ -79,9 +79,8 @@ class Seats:
         session = Session(connection, player, self._broadcast)
         if old:
             old.connection.abort(Cause.REPLACED, "this player has connected from somewhere else")
-            for call in old.calls:
-                call.tick = 0  # nobody is waiting for the answer
-                session.calls.append(call)
+            old.requests.hand_to(session.requests)
+            session.has_requests = True
         if player.id in self.taken:
             self.taken[player.id] = session
             self._sort()
@@ -102,7 +101,7 @@ class Seats:
         if leaving or self.bots:
             for seat in list(self.taken.values()):
                 # The calls that a client made before it closed are run first.
-                done = isinstance(seat, Session) and not seat.calls and seat.connection.ending
+                done = isinstance(seat, Session) and not seat.requests and seat.connection.ending
                 if why := seat.farewell or done:
                     self._unseat(seat, why)
         for session in leaving:

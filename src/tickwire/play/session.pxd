@@ -13,14 +13,16 @@ from tickwire.replication.sight cimport Sight
 from tickwire.transport.connection cimport Connection, Received
 from tickwire.world.counters cimport Presence
 
+cdef double _SOME_LOSS
+
 
 @cython.final
 cdef class Session:
     cdef readonly Connection connection
     cdef readonly InputBuffer inputs
     cdef readonly Feeds feeds
-    cdef readonly object player
-    cdef public list calls
+    cdef readonly object player, requests
+    cdef public bint has_requests
     cdef Presence _presence
     cdef public object farewell
     cdef i64 _id, _last_sent
@@ -36,7 +38,7 @@ cdef class Session:
     cpdef bint begin_tick(self, i64 tick) except -1
     cpdef bint may_be_leaving(self) noexcept
     cpdef controls(self)
-    @cython.locals(connection=Connection, call=Outgoing, affordable=bint)
+    @cython.locals(connection=Connection, call=Outgoing, affordable=bint, thinned=bint)
     cpdef send(self, i64 tick, list calls, i64 slipped, bint last)
     @cython.locals(header=Header, exact=bint)
     cdef _send_snapshot(self, i64 tick, i64 slipped)

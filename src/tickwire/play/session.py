@@ -9,10 +9,10 @@ from tickwire.latency.rewind import Rewind
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.calls import CallSender, Outgoing
 from tickwire.replication.feeds import Feeds
-from tickwire.replication.messages import CallMessage, Topic
-from tickwire.replication.packing import unpacked
+from tickwire.replication.messages import CallMessage
 from tickwire.replication.parcels import ParcelSender
 from tickwire.replication.records import Header
+from tickwire.replication.requests import Requests
 from tickwire.replication.sender import SnapshotSender
 from tickwire.replication.sight import Sight
 from tickwire.schema.ids import EVERYONE, slot_of
@@ -24,13 +24,15 @@ from tickwire.world.history import Moment
 from tickwire.world.player import Player
 from tickwire.world.store import Store
 
+_SOME_LOSS = 0.005
+
 
 class Session:
     def __init__(self, connection: Connection, player: Player, broadcast: Broadcast) -> None:
         self.connection = connection
         self.player = player
-        self.calls: list[CallMessage] = []
-        """From the client, for the next tick."""
+        self.requests = Requests(broadcast.store.schema)
+        self.has_requests = False
         self.farewell: Disconnected | None = None
         """Set to close the connection after the calls that have been made to it."""
         store = self._store = broadcast.store
@@ -56,20 +58,34 @@ class Session:
             self._claims.acknowledged(part.tick, time)
         try:
             for message in received.messages:
-                reader = unpacked(message)
-                if reader.byte() != Topic.CALL:
-                    raise Malformed("a client may send only calls")
-                self.calls.append(CallMessage.decode(reader, self._store.schema))
+                self.has_requests = True
+                self.requests.add(message)
             if received.state:
                 self.inputs.read(received.state, time)
         except Malformed as error:
-            self.connection.abort(Cause.PROTOCOL, f"the client broke the protocol: {error}")
+            self._broke_protocol(error)
+        except Backlog as error:
+            self.requests.clear()
+            self.connection.abort(Cause.BACKLOG, f"the client sent too much: {error}")
+
+    def _broke_protocol(self, error: Malformed) -> None:
+        self.connection.abort(Cause.PROTOCOL, f"the client broke the protocol: {error}")
+
+    def take_calls(self) -> list[CallMessage]:
+        calls: list[CallMessage] = []
+        try:
+            self.requests.take(calls)
+        except Malformed as error:
+            self.requests.clear()
+            self._broke_protocol(error)
+        self.has_requests = bool(self.requests)
+        return calls
 
     def begin_tick(self, tick: int) -> bool:
         """Returns whether there are calls or fixes to be taken."""
         self._presence.rtt = self.connection.departures.rtt
         self.inputs.take(tick)
-        return len(self.calls) > 0 or self.inputs.has_fixes
+        return self.has_requests or self.inputs.has_fixes
 
     def may_be_leaving(self) -> bool:
         return self.farewell is not None or self.connection.ending is not None
@@ -108,7 +124,7 @@ class Session:
             for call in calls:
                 if self in call.audience:
                     self._outgoing.add(call)
-            self.feeds.choose()
+            self.feeds.choose(connection.pacer.congestion.usual_loss > _SOME_LOSS)
             if self.feeds.has_fitted:
                 self._parcels.flush()
             if self._outgoing.waiting:
@@ -119,8 +135,9 @@ class Session:
         affordable = self._sender.can_afford(connection.pacer.snapshot_rate())
         if affordable or self.farewell is not None:
             self._send_snapshot(tick, slipped)
-        if not affordable or self._sender.thinned:
-            self._presence.thinned += 1
+        thinned = not affordable or self._sender.thinned
+        self._presence.thinned += thinned
+        self.feeds.ledger.tend(thinned)
         if self.farewell is not None and not self._outgoing.waiting:
             connection.close(self.farewell.cause, self.farewell.reason)
 

@@ -10,7 +10,7 @@ from tickwire.transport.connection cimport Connection
 @cython.final
 cdef class Outgoing:
     cdef readonly object message, audience
-    cdef readonly list entities
+    cdef readonly list entities, places
     cdef public list sources
     cdef public i64 captured_at
     cdef i64 slot, size

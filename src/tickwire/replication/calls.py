@@ -12,7 +12,7 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
-from tickwire.replication.capture import Source
+from tickwire.replication.capture import Source, position_of
 from tickwire.replication.censor import Lookup
 from tickwire.replication.feeds import Feeds
 from tickwire.replication.messages import MAX_AWAITS, CallMessage, Reply, Topic
@@ -47,6 +47,7 @@ class Outgoing:
         self.has_target = target is not None
         if self.has_target:
             self.entities.insert(0, target)
+        self.places = [position_of(entity) for entity in self.entities]
         self.sources: list[Source] = []
         self.captured_at = 0
         self.size = sum([len(data) for _, data in arguments.values]) + BOOKKEEPING_BYTES
@@ -93,9 +94,13 @@ class CallSender:
 
     def add(self, outgoing: Outgoing) -> None:
         """After the player's sight has been brought up to date, and before the feeds choose."""
-        if outgoing.has_target and not self._sight.sees(outgoing.sources[0]):
+        if outgoing.has_target and not self._sight.sees(outgoing.sources[0], outgoing.places[0]):
             return
-        visible = [source for source in outgoing.sources if self._sight.sees(source)]
+        visible = [
+            source
+            for source, place in zip(outgoing.sources, outgoing.places, strict=True)
+            if self._sight.sees(source, place)
+        ]
         whole = len(visible) == len(outgoing.sources)
         theirs = outgoing if whole else outgoing.naming_only(visible)
         if theirs is not None:
@@ -139,7 +144,7 @@ class CallSender:
             start, delivery = replace(message, tick=tick).start(), Delivery.ORDERED
         else:
             ids = dict.fromkeys(self._ids(outgoing) if message.rpc.reliable else ())
-            changes = [(id, self._feeds.unacknowledged_change(id)) for id in ids]
+            changes = [(id, self._feeds.promise(id)) for id in ids]
             awaits = tuple([change for change in changes if change[1]][:MAX_AWAITS])
             start, delivery = replace(message, tick=tick, awaits=awaits).start(), message.delivery
         self._connection.send(outgoing.after(start), delivery)

@@ -16,7 +16,7 @@ cdef class Reading:
     cdef readonly Table table
     cdef readonly object shape
     cdef double importance
-    cdef bint has_position, has_secrets, has_long_defaults, is_drawn_as_is, is_simple
+    cdef bint has_position, has_secrets, has_long_defaults, is_drawn_as_is, is_simple, can_hide
     cdef readonly Shelf shelf
     cdef Py_ssize_t inline_limit
     cdef Column x, y, z
@@ -27,6 +27,7 @@ cdef class Reading:
 cdef class Source:
     # What is read for each client comes first, so as to share a cache line.
     cdef readonly i64 owner, gone
+    cdef public i64 as_of
     cdef readonly int for_others, for_owner, type, predictor
     cdef public int patience
     cdef readonly unsigned char has_long_values, has_references, revised, changed_hands

@@ -32,6 +32,7 @@ class Reading:
         self.table, self.shape = table, table.shape
         self.importance = getattr(table.shape.cls, "importance", 1.0) if table.index else 1.0
         self.has_position = bool(table.shape.axes) and table.index > 0
+        self.can_hide = bool(store.schema.interests[table.index])
         self.has_secrets = any(field.audience == "owner" for field in table.shape.sent)
         self.shelf = Shelf(table.shape.layout)
         self.inline_limit = inline_limit(table.shape.layout)
@@ -69,6 +70,8 @@ class Source:
         """For those who predict it, and check every field on every snapshot."""
         self.for_owner = self.for_others = 0
         """For those who draw it: after field rates and dead reckoning."""
+        self.as_of = _NEVER
+        """Every value in those was true at this tick or later. Kept only for a type that hides."""
         self.revised = self.changed_hands = False
         """Whether its last capture changed any of those, and its owner."""
         self.has_long_values = self.has_references = False
@@ -155,7 +158,6 @@ class Capture:
             truth = shape.layout.quantise(shape.exact_state(values))
             self._publish(source, truth, truth)
             self._end(source)
-            source.has_references = bool(shape.referring)
         return source
 
     def state(self, source: Source, version: int) -> State:
@@ -203,10 +205,12 @@ class Capture:
         restless = reading.reckoning is not None
         if reading.throttle is not None:
             before = self.state(source, source.for_owner) if source.for_owner else ()
-            shown = reading.throttle.apply(source, before, shown, self.snapshots)
+            shown = reading.throttle.apply(source, before, shown, self.snapshots, self.tick)
             restless = restless or shown is not truth
         if reading.reckoning is not None:
             shown = self._reckoned(source, shown, table.save(handle))
+        if not reading.can_hide:
+            source.as_of = _NEVER
         if restless:
             self._restless.append(source)
         self._publish(source, truth, shown)
@@ -250,10 +254,11 @@ class Capture:
             source.reckoner.observe(self.tick, exact)
             fix = source.reckoner.fix
         shown: State = reckoning.with_fix(wire, fix)
-        source.patience = 0
+        rates = _NEVER if source.reading.throttle is None else source.as_of
+        source.patience, source.as_of = 0, min(rates, fix[reckoning.tick])
         return shown
 
 
 def position_of(entity: Any) -> list[float]:
     axes = entity._tw_shape.axes
-    return [getattr(entity, name) if name in axes else 0.0 for name in POSITION]
+    return [float(getattr(entity, name)) if name in axes else 0.0 for name in POSITION]

@@ -11,14 +11,15 @@ cdef i64 _NEVER
 @cython.final
 cdef class Feed:
     cdef readonly Source source
-    cdef i64 acked, opened, changed, sent_at, gone
+    cdef i64 acked, opened, changed, sent_at, gone, named_at
     cdef int wanted, state, first, second, third, first_gap, second_gap, cost, alias
-    cdef unsigned char stale, hidden, named, listed, rested, due
+    cdef unsigned char stale, hidden, listed, rested, due
     cdef object fitting
     cdef readonly double priority
     cdef list _awake
     cdef open(self, Source source, i64 tick)
     cdef begin(self, i64 tick)
+    cdef review_naming(self, i64 tick)
     cdef sleep(self)
     @cython.locals(low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t, other=Feed)
     cdef wake(self)

@@ -27,8 +27,8 @@ class Feed:
         """`wanted`, except for hidden references, and parcels that are still on their way."""
         self.fitting: Any = None
         """If `state` has had to be made for this client."""
-        self.named = False
-        """A call names the entity, so its state must arrive even if it has gone."""
+        self.named_at = 0
+        """If a call named the entity at this tick, its state must arrive even if it goes."""
         self.due = False
         self.sent_at = -1
         self.cost = 0
@@ -73,6 +73,12 @@ class Feed:
             low, high = (middle + 1, high) if other.alias < self.alias else (low, middle)
         self._awake.insert(low, self)
 
+    def review_naming(self, tick: int) -> None:
+        if self.stale:
+            self.named_at = tick + 1  # a long value has yet to be delivered
+        elif self.acked >= min(self.named_at, self.changed):
+            self.named_at = 0
+
     def acknowledge(self, tick: int, version: int) -> int:
         if tick > self.acked and tick >= self.opened:
             self.third, self.second, self.first = self.second, self.first, version
@@ -86,7 +92,7 @@ class Feed:
         record.alias, record.type, record.id = self.alias, self.source.type, self.source.id
         record.version, record.hidden = self.state, self.hidden
         record.gone_ago = -1 if self.gone == _NEVER else tick - self.gone
-        record.has_state = self.gone == _NEVER or self.named
+        record.has_state = self.gone == _NEVER or self.named_at > 0
         base, age = record.base, tick - self.acked
         # An old baseline says little about how things move now. The client may forget one that a
         # record has left out, so it is dropped for good.

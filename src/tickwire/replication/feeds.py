@@ -52,6 +52,10 @@ class Feeds:
         feed = self.by_id.get(id)
         return feed is not None and not feed.hidden
 
+    def has_just_hidden(self, id: int) -> bool:
+        feed = self.by_id.get(id)
+        return feed is not None and feed.hidden and feed.gone == self._capture.tick
+
     def visible(self, id: int) -> Any:
         """The entity, if the client can see it."""
         feed = self.by_id.get(id)
@@ -84,9 +88,12 @@ class Feeds:
         return feed
 
     def name(self, source: Source) -> None:
-        """A call names this entity, which the client may see."""
-        feed = self.show(source)
-        feed.named = feed.named or feed.acked < 0 or source.gone != _NEVER
+        """A call names this entity, which the client could see when the call was made."""
+        feed = self.by_id.get(source.id)
+        if feed is None or source.gone != _NEVER:
+            feed = self.show(source)
+        feed.wake()
+        feed.named_at = self._capture.tick
         if feed.source is not source:
             feed.source, feed.stale = source, True
 
@@ -98,8 +105,9 @@ class Feeds:
                     feed.stale = True
                     feed.wake()
 
-    def choose(self) -> None:
+    def choose(self, lossy: bool) -> None:
         """Find what is due for this snapshot."""
+        self._lossy = lossy
         if self.own:
             self.own = []
         self.others_due = self.cost = 0
@@ -137,7 +145,8 @@ class Feeds:
         source = feed.source
         owned = source.owner == self._player
         predicts = source.predictor == self._slot or source.predictor == _EVERYONE
-        if predicts:
+        # Rates and dead reckoning keep old values, perhaps from when the client could not see it.
+        if predicts or (source.as_of < feed.opened and not owned):
             wanted = source.truth_for_owner if owned else source.truth_for_others
         else:
             wanted = source.for_owner if owned else source.for_others
@@ -145,6 +154,8 @@ class Feeds:
             return self._consider_gone(feed, wanted, tick)
         if wanted != feed.wanted or feed.stale:
             self._refresh(feed, wanted, tick)
+        if feed.named_at:
+            feed.review_naming(tick)
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
@@ -155,7 +166,7 @@ class Feeds:
             self.own.append(feed)
             self.cost += feed.cost
         elif feed.acked < feed.changed:
-            if feed.acked < 0 or not feed.changed <= feed.sent_at > tick - source.patience:
+            if not (source.patience and self._can_wait(feed, tick)):
                 self._mark_due(feed)
         elif feed.stale:
             feed.rested = True
@@ -163,10 +174,17 @@ class Feeds:
             feed.sleep()
         return 0
 
+    def _can_wait(self, feed: Feed, tick: int) -> bool:
+        """A change with a rate is not sent over and over, but under loss it gets a second copy."""
+        waited, patience = tick - feed.sent_at, feed.source.patience
+        if feed.acked < 0 or feed.sent_at < feed.changed or waited >= patience:
+            return False
+        return not (self._lossy and feed.sent_at == feed.changed and 3 * waited <= patience)
+
     def _consider_gone(self, feed: Feed, wanted: int, tick: int) -> int:
         self._end_rest(feed)
         feed.gone = min(feed.gone, feed.source.gone)
-        if not feed.named:
+        if not feed.named_at:
             feed.state = 0  # it will not last
             return self._retire(feed) if feed.sent_at < 0 else self._mark_due(feed)
         if feed.stale or feed.fitting is None:
@@ -191,9 +209,18 @@ class Feeds:
 
     def _refresh(self, feed: Feed, wanted: int, tick: int) -> int:
         feed.wanted, feed.stale = wanted, False
-        if feed.fitting is not None or feed.source.has_long_values or feed.source.has_references:
+        source = feed.source
+        hides = source.has_references and self._names_hidden(source)
+        if feed.fitting is not None or source.has_long_values or hides:
             return self._fit(feed, wanted, tick)
         return 0 if wanted == feed.state else self._change(feed, wanted, tick)
+
+    def _names_hidden(self, source: Source) -> bool:
+        entry = source.entry
+        for id in entry.named:
+            if not self.holds(id):
+                return True
+        return False
 
     def _fit(self, feed: Feed, wanted: int, tick: int) -> int:
         if feed.fitting is None:
@@ -227,28 +254,33 @@ class Feeds:
     def shows(self, id: int, tick: int) -> bool:
         """Whether snapshots now have this entity's long values as they were at that tick."""
         feed = self.by_id.get(id)
-        if feed is None or feed.fitting is None or (feed.gone != _NEVER and not feed.named):
+        if feed is None or feed.fitting is None or (feed.gone != _NEVER and not feed.named_at):
             return True
         return feed.fitting.behind is None or bool(feed.fitting.complete_at >= tick)
 
-    def unacknowledged_change(self, id: int) -> int:
-        """The tick of its last change, or 0 if the client is known to have that."""
+    def promise(self, id: int) -> int:
+        """The tick of a last change that a call can wait for, since it is now sure to be sent.
+
+        0 if the client has it, or never will.
+        """
         feed = self.by_id.get(id)
-        return feed.changed if feed is not None and feed.acked < feed.changed else 0
+        if feed is None or feed.acked >= feed.changed or not (feed.named_at or feed.gone == _NEVER):
+            return 0
+        feed.named_at = self._capture.tick
+        return feed.changed
 
     def exact(self, feed: Feed) -> State:
         """Of one that this client predicts."""
         source, exact = feed.source, feed.source.exact
         if source.owner != self._player and source.reading.has_secrets:
             exact = source.reading.shape.for_others(exact, in_steps=False)
-        return self._tailor.censor(source, exact) if source.has_references else exact
+        return self._tailor.censor(source, exact) if feed.fitting is not None else exact
 
-    def acknowledge_absence(self, tick: int, alias: int, since: int, had_state: bool) -> None:
+    def acknowledge_absence(self, tick: int, alias: int, had_state: bool) -> None:
         feed = self.by_alias[alias]
-        if tick < feed.opened:
+        if feed.opened > tick or feed.gone > tick:
             return
-        self.ledger.note(since, feed.source.id, 0)
-        if feed.gone <= tick and (not feed.named or (had_state and feed.changed <= tick)):
+        if not feed.named_at or (had_state and feed.changed <= tick and not feed.stale):
             self._retire(feed)
 
     def _retire(self, feed: Feed) -> int:

@@ -17,6 +17,7 @@ cdef class Seen(Track):
 @cython.final
 cdef class Ledger:
     cdef i64 _dropped, _end, _cursor, _newest_acked, _keep, _unread_notes, _caught_up_at
+    cdef i64 _tend_until
     cdef list _by_alias
     cdef Capture _capture
     cdef int[::1] _pages
@@ -36,6 +37,8 @@ cdef class Ledger:
     cdef i64 _tick_of(self, i64 page) except? 1234567
     @cython.locals(first=i64, horizon=i64, kept=i64, at=i64, pages="int[::1]")
     cdef _reserve(self, i64 count)
+    @cython.locals(now=i64)
+    cdef tend(self, bint thinned)
     @cython.locals(now=i64, horizon=i64, afresh=bint, page=i64, fate=int, tick=i64)
     cdef catch_up(self)
     @cython.locals(feed=Feed)

@@ -49,7 +49,7 @@ class Ledger:
         """What no packet says, or none for long: when noted, the tick, an id, and a version."""
         self._unread_notes = 0
         self._seen: dict[int, Seen] = {}
-        self._caught_up_at = -_NEVER
+        self._caught_up_at = self._tend_until = -_NEVER
 
     def begin(self, tick: int) -> None:
         """Start a page. Until `commit`, it can be started again."""
@@ -106,6 +106,16 @@ class Ledger:
             pages[at] = self._pages[first + at]
         self._pages, self._dropped = pages, self._dropped + first
         self._end, self._cursor = self._end - first, kept
+
+    def tend(self, thinned: bool) -> None:
+        """Call at each snapshot. While the client is short of news, what it last heard of an entity
+        can outlast pages and versions alike, so its tracks are then kept up.
+        """
+        now = self._capture.tick
+        if thinned or 0 <= self._newest_acked < now - self._keep // 2:
+            self._tend_until = now + 2 * self._keep
+        if now < self._tend_until and now - self._caught_up_at > self._keep // 3:
+            self.catch_up()
 
     def catch_up(self) -> None:
         now = self._capture.tick

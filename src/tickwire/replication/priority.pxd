@@ -6,13 +6,14 @@ from tickwire.replication.feed cimport Feed
 from tickwire.world.grid cimport Eye
 
 cdef i64 _NEVER
-cdef double _NEAR, _ARRIVING, _REPEATING
+cdef double _NEAR, _AGEING, _ARRIVING, _REPEATING
 
 
 @cython.locals(
-    feed=Feed, due=list, squares=list, mean=double, square=double, gain=double, index=Py_ssize_t
+    feed=Feed, due=list, squares=list, mean=double, square=double, gain=double, waited=double,
+    index=Py_ssize_t,
 )
-cpdef pick(list feeds, double room, list eyes)
+cpdef pick(list feeds, double room, list eyes, i64 tick, double dt)
 
 @cython.locals(nearest=double, eye=Eye, dx=double, dy=double, dz=double, square=double)
 cdef double _square(Source source, list eyes) except -1

@@ -2,8 +2,8 @@
 """Which entities go first when a snapshot has no room for all that are due.
 
 Each that is due gains priority at every snapshot, and loses it when it is sent. So each is sent at
-a rate in proportion to its gain, and none waits for ever. Distance is measured against the average
-of those that are due, so it needs no unit.
+a rate in proportion to its gain, and as that grows while it waits, none waits for long. Distance is
+measured against the average of those that are due, so it needs no unit.
 """
 
 from operator import attrgetter
@@ -17,13 +17,15 @@ _NEVER = NEVER
 _PRIORITY = attrgetter("priority")
 _NEAR = 0.01
 """The gain stops rising at a squared distance of about this share of the mean."""
+_AGEING = 0.5
+"""What a second of waiting adds to the gain, where the average distance gives 1."""
 _ARRIVING = 8.0
-"""For one that the client has yet to hear of, or to hear the end of."""
+"""For one that the client has yet to hear of, or the end of, or that a call is waiting for."""
 _REPEATING = 0.125
 """For a state that has been sent, and has most likely arrived."""
 
 
-def pick(feeds: list[Feed], room: float, eyes: list[Eye]) -> None:
+def pick(feeds: list[Feed], room: float, eyes: list[Eye], tick: int, dt: float) -> None:
     """Of the feeds that are due, leave only those that fit in `room` bytes, and at least one."""
     due = [feed for feed in feeds if feed.due]
     squares = [_square(feed.source, eyes) for feed in due]
@@ -33,9 +35,10 @@ def pick(feeds: list[Feed], room: float, eyes: list[Eye]) -> None:
         gain = feed.source.entity._tw_place.importance or feed.source.reading.importance
         if feed.sent_at >= (feed.changed if feed.gone == _NEVER else feed.gone):
             gain *= _REPEATING
-        elif feed.acked < 0 or feed.gone != _NEVER:
-            gain *= _ARRIVING
-        feed.priority += gain / (_NEAR + square / mean)
+        elif feed.acked < 0 or feed.gone != _NEVER or feed.named_at > feed.sent_at:
+            gain = max(gain, 1.0) * _ARRIVING
+        waited = (tick - max(feed.sent_at, feed.opened)) * dt
+        feed.priority += gain * (1 / (_NEAR + square / mean) + _AGEING * waited)
     due.sort(key=_PRIORITY, reverse=True)
     for index in range(len(due)):
         feed = due[index]

@@ -7,7 +7,7 @@ from tickwire.codec.buffers cimport i64
 cdef class Throttle:
     cdef list _periods, _patience, _clock_of
     @cython.locals(
-        items=list, clocks=list, rung=list, teleported=bint, patience=i64, own=i64,
-        at=Py_ssize_t, clock=Py_ssize_t,
+        items=list, due=list, held_since=list, was_held_since=list, rung=list, at_once=bint,
+        patience=i64, own=i64, at=Py_ssize_t, clock=Py_ssize_t,
     )
-    cpdef tuple apply(self, source, tuple before, tuple wire, i64 snapshot)
+    cpdef tuple apply(self, source, tuple before, tuple wire, i64 snapshot, i64 tick)

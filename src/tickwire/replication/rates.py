@@ -7,7 +7,8 @@ from typing import Any
 
 from tickwire.codec.lanes import State
 from tickwire.schema.schema import Schema
-from tickwire.schema.shape import TELEPORTS
+from tickwire.schema.shape import OWNER, TELEPORTS
+from tickwire.world.history import NEVER
 
 _MOST_PATIENCE = 0.25
 """A change that may have been lost is sent again after its period, or this many seconds."""
@@ -27,29 +28,32 @@ class Throttle:
             for at in shape.lanes_of[name]:
                 self._clock_of[at] = self._periods.index(period)
 
-    def apply(self, source: Any, before: State, wire: State, snapshot: int) -> State:
-        """`wire` itself if nothing is held back. Sets the source's patience."""
+    def apply(self, source: Any, before: State, wire: State, snapshot: int, tick: int) -> State:
+        """`wire` itself if nothing is held back. Sets the source's `patience` and `as_of`."""
+        count = len(self._periods)
         if not before:
             # Entities that are spawned together must not all change together ever after.
-            source.clocks = [snapshot + source.id % each for each in self._periods]
+            source.clocks = [snapshot + source.id % each for each in self._periods], [NEVER] * count
             return wire
-        items, clocks, rung = None, source.clocks, []
-        teleported, patience = wire[TELEPORTS] != before[TELEPORTS], -1
+        (due, was_held_since), held_since = source.clocks, [NEVER] * count
+        items, rung, patience = None, [], -1
+        at_once = wire[TELEPORTS] != before[TELEPORTS] or wire[OWNER] != before[OWNER]
         for at in range(len(wire)):
             clock = self._clock_of[at]
             if wire[at] == before[at]:
                 continue
             if clock < 0:
                 patience = 0
-            elif teleported or snapshot >= clocks[clock]:
+            elif at_once or snapshot >= due[clock]:
                 rung.append(clock)
                 own = self._patience[clock]
                 patience = own if patience < 0 else min(patience, own)
             else:
                 items = items or list(wire)
-                items[at] = before[at]
+                items[at], held_since[clock] = before[at], min(was_held_since[clock], tick)
         for clock in rung:
-            clocks[clock] = snapshot + self._periods[clock]
+            due[clock] = snapshot + self._periods[clock]
+        source.clocks, source.as_of = (due, held_since), min(held_since) - 1
         if patience >= 0:
             source.patience = patience
         return wire if items is None else tuple(items)

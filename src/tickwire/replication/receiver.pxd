@@ -30,7 +30,8 @@ cdef class SnapshotReceiver:
     cdef public i64 needed_from
     cdef Format _format
     cdef Packet _packet
-    cdef i64 _latest, _remember
+    cdef i64 _latest, _remember, _late_at
+    cdef public bint calls_may_be_late
     cdef dict _aliases, _models
     cdef object _leaving, _left
     @cython.locals(header=Header, packet=Packet, record=Record, horizon=i64, boxed=object)
@@ -45,5 +46,5 @@ cdef class SnapshotReceiver:
     cdef Replica _introduce(self, Record record, i64 tick)
     @cython.locals(model=Model)
     cdef _note(self, Header header)
-    @cython.locals(replica=Replica)
+    @cython.locals(replica=Replica, forgotten=i64)
     cdef _forget(self, i64 horizon)

@@ -82,10 +82,13 @@ class SnapshotReceiver:
         self.own_effects = 0
         self.needed_from = NEVER
         """The earliest tick that may still be drawn or replayed."""
+        self.calls_may_be_late = False
+        """While so, no entity that has gone is forgotten."""
         self._format = Format(schema)
         self._packet = Packet(self._format, Versions(0))
         self._latest = schema.ticks(_LATEST_SECONDS)
         self._remember = schema.ticks(_REMEMBER_SECONDS)
+        self._late_at = 0
         self._aliases: dict[int, tuple[Replica, int]] = {}
         """With the first tick at which each was seen to mean that entity."""
         self._models: dict[int, Model] = {}
@@ -200,7 +203,10 @@ class SnapshotReceiver:
             if replica.gone == gone and self.tracks[replica.type].pop(replica.id, None) is not None:
                 replica.forget_before(gone)
                 self._left.append((replica.heard, replica))
-        while self._left and self._left[0][0] < self.newest - self._remember:
+        if self.calls_may_be_late:
+            self._late_at = self.newest
+        forgotten = self.newest - self._remember if self._late_at < horizon - self._latest else 0
+        while self._left and self._left[0][0] < forgotten:
             heard, replica = self._left.popleft()
             if replica.heard == heard:
                 self.replicas.pop(replica.id, None)

@@ -11,7 +11,7 @@ from tickwire.transport.connection cimport Connection
 
 cdef int _MAX_BURST, _ENVELOPE, _HEADER_BYTES, _TRAILER_BYTES, _WORTH_SENDING
 cdef int _MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL
-cdef double _LONGEST_SKIP
+cdef double _LONGEST_SKIP, _LONGEST_DEBT
 
 
 @cython.final
@@ -34,11 +34,11 @@ cdef class SnapshotSender:
     cdef bint thinned
     cdef Desk _desk
     cdef Feeds _feeds
-    cdef double _budget, _interval, _credit, _room, _skipped
+    cdef double _budget, _interval, _dt, _credit, _room, _skipped
     cdef i64 _stale_after, _model_tick, _trials, _parts, _slipped, _own_effects, _count
     cdef Model _model, _trial_model
     cdef Part _trial, _acked
-    @cython.locals(earned=double, needed=double)
+    @cython.locals(earned=double, needed=double, owed=double)
     cdef bint can_afford(self, double rate) except -1
     @cython.locals(
         feeds=Feeds, part=Part, start=i64, following=i64, parts=i64, sent=i64, own=i64, end=i64

@@ -21,9 +21,10 @@ _MAX_BURST = 64 * MAX_DATAGRAM
 """Of one snapshot: about what a default socket buffer takes."""
 _ENVELOPE = OVERHEAD + IP_AND_UDP_BYTES
 _HEADER_BYTES, _TRAILER_BYTES = 6, 16
-_WORTH_SENDING = 2 * _ENVELOPE
+_WORTH_SENDING = 3 * _ENVELOPE
 """On a tight budget, snapshots are skipped until there are this many bytes to spend."""
 _LONGEST_SKIP = 0.25
+_LONGEST_DEBT = 1.0
 _STALE_BASELINE_SENDS = 16
 _MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL = MAX_PAYLOAD, MAX_RECORDS, NO_MODEL
 
@@ -38,8 +39,8 @@ class Part:
         self.payload = b""
         self.page = 0
         """In the ledger."""
-        self.absences: tuple[tuple[int, int, bool], ...] = ()
-        """The aliases that it says have gone: since when, and whether their records had states."""
+        self.absences: tuple[tuple[int, int, int, bool], ...] = ()
+        """Those that it says have gone: alias, id, since when, and whether it had a state."""
 
 
 class Desk:
@@ -60,6 +61,7 @@ class SnapshotSender:
         self._feeds = feeds
         self._budget, self._interval = budget, 1 / schema.send_rate
         self._stale_after = schema.ticks(_STALE_BASELINE_SENDS / schema.send_rate)
+        self._dt = schema.dt
         self._credit = self._room = 0.0
         self._skipped = _LONGEST_SKIP
         self._count = 0
@@ -75,9 +77,11 @@ class SnapshotSender:
 
     def can_afford(self, rate: float) -> bool:
         """Call for each snapshot, with the bytes a second that the link will take."""
-        earned = min(min(rate, self._budget) * self._interval, _MAX_BURST)
+        rate = min(rate, self._budget)
+        earned = min(rate * self._interval, _MAX_BURST)
         needed = min(_ENVELOPE + self._feeds.cost, _WORTH_SENDING)
-        self._credit = min(max(self._credit, -_MAX_BURST) + earned, max(earned, _WORTH_SENDING))
+        owed = max(self._credit, -max(rate * _LONGEST_DEBT, _MAX_PAYLOAD))
+        self._credit = min(owed, _WORTH_SENDING) + earned
         self._skipped += self._interval
         return self._credit >= needed or self._skipped >= _LONGEST_SKIP
 
@@ -116,7 +120,7 @@ class SnapshotSender:
         if self._feeds.others_due and self._feeds.cost > room:
             for feed in self._feeds.own:
                 room -= feed.cost
-            pick(self._feeds.awake, room, eyes)
+            pick(self._feeds.awake, room, eyes, self._desk.capture.tick, self._dt)
 
     def _fit(self, header: Header, part: Part, start: int, sent: int, exact: bool) -> int:
         """Coding cannot be undone, so a packet that overflows is made again with less."""
@@ -180,7 +184,7 @@ class SnapshotSender:
         if record.gone_ago < 0:
             self._feeds.ledger.add(feed.alias, feed.state)
         else:
-            part.absences += ((feed.alias, feed.gone, record.has_state),)
+            part.absences += ((feed.alias, record.id, feed.gone, record.has_state),)
         return size
 
     def acknowledge_later(self, part: Part) -> None:
@@ -193,8 +197,9 @@ class SnapshotSender:
         if part is None:
             return
         self._feeds.ledger.acknowledge(part.page)
-        for alias, since, had_state in part.absences:
-            self._feeds.acknowledge_absence(part.tick, alias, since, had_state)
+        for alias, id, since, had_state in part.absences:
+            self._feeds.ledger.note(since, id, 0)
+            self._feeds.acknowledge_absence(part.tick, alias, had_state)
         self._slipped = max(self._slipped, part.slipped)
         self._own_effects = max(self._own_effects, part.own_effects)
         if part is self._trial:

@@ -26,7 +26,7 @@ cdef class Sight:
     @cython.locals(grid=Grid)
     cdef double whereabouts(self) except? -1
     @cython.locals(held=bint)
-    cpdef bint sees(self, Source source) except -1
+    cpdef bint sees(self, Source source, list place) except -1
     @cython.locals(count=Py_ssize_t, index=Py_ssize_t, eye=Eye, source=Source, grid=Grid)
     cdef _move_eyes(self, dict own, bint lingering, list found)
     @cython.locals(eye=Eye)
@@ -39,6 +39,7 @@ cdef class Sight:
     @cython.locals(source=Source, held=bint)
     cdef _judge(self, list sources)
     @cython.locals(plan=Plan, term=Term)
-    cdef bint _admits(self, Source source, bint held) except -1
+    cdef bint _admits(self, Source source, double x, double y, double z, bint held) except -1
     @cython.locals(eye=Eye)
-    cdef bint _meets(self, Source source, Term term, bint held) except -1
+    cdef bint _reaches(self, Term term, double x, double y, double z, bint held) except -1
+    cdef bint _meets(self, Source source, Term term) except -1

@@ -10,7 +10,7 @@ from typing import Any
 
 from tickwire.replication.capture import Source, position_of
 from tickwire.replication.feeds import Feeds
-from tickwire.replication.survey import Survey, Term
+from tickwire.replication.survey import Survey, Term, group_key
 from tickwire.schema.ids import slot_of
 from tickwire.world.grid import Eye
 from tickwire.world.history import NEVER
@@ -61,10 +61,14 @@ class Sight:
         grid = self._survey.grids[0]
         return grid.order_of(self.eyes[0])
 
-    def sees(self, source: Source) -> bool:
-        """For one that a call names. One that has gone is judged as it last was."""
+    def sees(self, source: Source, place: list[float]) -> bool:
+        """For one that a call names, which was at `place` when the call was made."""
         held = self._feeds.holds(source.id)
-        return held if source.gone == _NEVER else self._admits(source, held)
+        if source.gone != _NEVER:
+            return self._admits(source, source.x, source.y, source.z, held)
+        if self._feeds.has_just_hidden(source.id):
+            return self._admits(source, place[0], place[1], place[2], True)
+        return held
 
     def _move_eyes(self, own: dict[int, Source], lingering: bool, found: list[Source]) -> None:
         """Any eye may take the place of any other: all that matters is where some eye is."""
@@ -101,7 +105,7 @@ class Sight:
             try:
                 for value in self._values(field, own):
                     if value is not None:
-                        keys[field, value] = None
+                        keys[group_key(field, value)] = None
             except TypeError as error:
                 error.add_note(f"player.{field} must be a value, or a set or a list of values")
                 self._survey.store.role.guard.report(error)
@@ -138,29 +142,33 @@ class Sight:
     def _judge(self, sources: list[Source]) -> None:
         for source in sources:
             held = self._feeds.holds(source.id)
-            if source.gone == _NEVER and self._admits(source, held) != held:
+            if source.gone != _NEVER:
+                continue
+            if self._admits(source, source.x, source.y, source.z, held) != held:
                 self._feeds.hide(source) if held else self._feeds.show(source)
 
-    def _admits(self, source: Source, held: bool) -> bool:
+    def _admits(self, source: Source, x: float, y: float, z: float, held: bool) -> bool:
         plan = self._survey.plans[source.type]
         if not plan.terms or source.owner == self._id:
             return True
         if self._survey.spawner_of(source) == self._spawner:
             return True
         for term in plan.terms:
-            if self._meets(source, term, held):
+            if self._reaches(term, x, y, z, held) and self._meets(source, term):
                 return True
         return False
 
-    def _meets(self, source: Source, term: Term, held: bool) -> bool:
-        if term.grid is not None:
-            for eye in self.eyes:
-                if term.grid.reaches(eye, source.x, source.y, source.z, held):
-                    break
-            else:
-                return False
+    def _reaches(self, term: Term, x: float, y: float, z: float, held: bool) -> bool:
+        if term.grid is None:
+            return True
+        for eye in self.eyes:
+            if term.grid.reaches(eye, x, y, z, held):
+                return True
+        return False
+
+    def _meets(self, source: Source, term: Term) -> bool:
         for field in term.fields:
-            if (field, getattr(source.entity, field)) not in self._keys:
+            if group_key(field, getattr(source.entity, field)) not in self._keys:
                 return False
         for rule in term.rules:
             try:

@@ -36,7 +36,7 @@ cdef class Survey:
     cdef list _keys_of(self, Source source)
     @cython.locals(plan=Plan)
     cdef _add(self, Source source)
-    @cython.locals(entry=Entry)
+    @cython.locals(entry=Entry, member=Source)
     cdef _remove(self, Source source)
     cdef _file(self, Source source, Entry entry, list keys)
     cdef _read_references(self, Capture capture, Source source, Entry entry)

@@ -11,7 +11,9 @@ from typing import Any
 from tickwire.replication.capture import Capture, Source
 from tickwire.replication.censor import named_in
 from tickwire.schema.interest import Group, Radius, Rule
+from tickwire.schema.references import Person, Referent
 from tickwire.world.grid import Grid, Point
+from tickwire.world.history import NEVER
 from tickwire.world.store import TrueStore
 
 
@@ -114,7 +116,7 @@ class Survey:
         if self.spawner_of(source):
             keys.append(self.spawner_of(source))
         for field in plan.fields:
-            keys.append((field, getattr(source.entity, field)))
+            keys.append(group_key(field, getattr(source.entity, field)))
         return keys
 
     def _add(self, source: Source) -> None:
@@ -137,6 +139,11 @@ class Survey:
         _refile(self.referrers, source, entry.named, [])
         self.unhidden.pop(source.id, None)
         self.ruled.pop(source.id, None)
+        for field in self.fields:
+            # A field that named it now reads as None, though its cell has not changed.
+            for member in list(self.members.get(group_key(field, source.entity), {}).values()):
+                if member.gone == NEVER:
+                    self._file(member, member.entry, self._keys_of(member))
 
     def _file(self, source: Source, entry: Entry, keys: list[Any]) -> None:
         if keys != entry.keys:
@@ -152,6 +159,12 @@ class Survey:
             named = named_in(shape, states)
             _refile(self.referrers, source, entry.named, named)
             entry.named, entry.named_for, source.has_references = named, lanes, bool(named)
+
+
+def group_key(field: str, value: Any) -> Any:
+    if isinstance(value, Referent):
+        return field, isinstance(value, Person), value.id
+    return field, value
 
 
 def _refile(

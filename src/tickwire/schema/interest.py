@@ -20,14 +20,10 @@ class Interest:
         self.terms = terms
 
     def __or__(self, other: "Interest") -> "Interest":
-        if not isinstance(other, Interest):
-            return NotImplemented
-        return Interest([*self.terms, *other.terms])
+        return Interest([*self.terms, *_terms_of(other)])
 
     def __and__(self, other: "Interest") -> "Interest":
-        if not isinstance(other, Interest):
-            return NotImplemented
-        return Interest([[*ours, *theirs] for ours in self.terms for theirs in other.terms])
+        return Interest([[*ours, *theirs] for ours in self.terms for theirs in _terms_of(other)])
 
     def __bool__(self) -> bool:
         raise DeclarationError("combine interests with | and &, not with 'or' and 'and'")
@@ -38,6 +34,12 @@ class Interest:
             return []
         terms = ([each for each in term if each.applies_to(fields)] for term in self.terms)
         return [term for term in terms if term]
+
+
+def _terms_of(other: Any) -> Terms:
+    if not isinstance(other, Interest):
+        raise DeclarationError(f"{other!r} is not an interest; wrap a function in tw.Rule")
+    return other.terms
 
 
 class Always(Interest):

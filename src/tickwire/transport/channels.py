@@ -129,6 +129,10 @@ class Inbox:
         """Complete messages after a gap. Unordered ones are already delivered, and left empty."""
         self._held_bytes = 0
 
+    def is_waiting(self) -> bool:
+        """Whether some message is known to be on its way."""
+        return bool(self._partial or self._whole)
+
     def read(self, reader: Reader) -> list[bytes]:
         """Take one piece. Returns the messages that can now be delivered."""
         number = reader.below(self._oldest + MAX_AHEAD)

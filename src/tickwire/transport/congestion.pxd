@@ -8,12 +8,11 @@ cdef double _MEMORY, _SURPRISING_LOSS, _SUSPECTED_LOSS, _NEVER
 
 @cython.final
 cdef class Congestion:
-    cdef readonly double rate, cut_at
-    cdef readonly bint full
+    cdef readonly double rate, cut_at, usual_loss
+    cdef readonly bint full, was_lossy
     cdef Gauge _gauge
-    cdef bint _was_lossy
     cdef long long _delayed_rounds, _lossy_spans, _spans
-    cdef double _usual_loss, _capacity, _first_capacity, _first_cut_at
+    cdef double _capacity, _first_capacity, _first_cut_at
     cdef list _level
     @cython.locals(gauge=Gauge, queue=double, tolerance=double)
     cdef review(self, double now)

@@ -35,8 +35,8 @@ class Congestion:
         self.cut_at = -_NEVER
         self._gauge = gauge
         self._delayed_rounds = self._lossy_spans = self._spans = 0
-        self._usual_loss = 0.0
-        self._was_lossy = False
+        self.usual_loss = 0.0
+        self.was_lossy = False
         """Whether the last cut was for loss."""
         self._capacity = self._first_capacity = 0.0
         """What the link delivered at the last cut, and at the first for this queue."""
@@ -57,8 +57,8 @@ class Congestion:
         self._delayed_rounds, self._first_cut_at = 0, _NEVER
         if self._is_lossy(gauge.take_loss()):
             self._cut(now, gauge.delivered, _MODEST_RATE)
-            self._was_lossy = True
-        elif not (self._lossy_spans and gauge.loss() > self._usual_loss):
+            self.was_lossy = True
+        elif not (self._lossy_spans and gauge.loss() > self.usual_loss):
             self._grow(now)
 
     def _answer_delay(self, now: float) -> None:
@@ -84,14 +84,14 @@ class Congestion:
         if loss < 0:
             return False
         self._spans += 1
-        margin = max(_SUSPECTED_LOSS if self.full else _SURPRISING_LOSS, 1.5 * self._usual_loss)
-        high = loss > self._usual_loss + min(margin, 0.3)
+        margin = max(_SUSPECTED_LOSS if self.full else _SURPRISING_LOSS, 1.5 * self.usual_loss)
+        high = loss > self.usual_loss + min(margin, 0.3)
         self._lossy_spans = self._lossy_spans + 1 if high else 0
         # One bad span may be chance. The second brings a cut, so a third has outlasted it.
         if self._lossy_spans > 2:
-            self._usual_loss += (loss - self._usual_loss) / 2
-        elif loss < self._usual_loss or not (high or self._may_be_ours()):
-            self._usual_loss += (loss - self._usual_loss) / min(self._spans, 10)
+            self.usual_loss += (loss - self.usual_loss) / 2
+        elif loss < self.usual_loss or not (high or self._may_be_ours()):
+            self.usual_loss += (loss - self.usual_loss) / min(self._spans, 10)
         return self._lossy_spans > 1
 
     def _may_be_ours(self) -> bool:
@@ -102,16 +102,16 @@ class Congestion:
         rate = max(_CUT * capacity, floor)
         self.rate = min(rate, self.rate) if self.full else rate
         self._capacity = max(min(capacity, self.rate / _CUT), _LEAST_RATE)
-        self.full, self.cut_at, self._was_lossy = True, now, False
+        self.full, self.cut_at, self.was_lossy = True, now, False
         self._gauge.forget_losses()
 
     def _with_losses(self, delivered: float) -> float:
-        return delivered / (1 - min(self._usual_loss, 0.5))
+        return delivered / (1 - min(self.usual_loss, 0.5))
 
     def _grow(self, now: float) -> None:
         gauge = self._gauge
         if now - self.cut_at > _MEMORY:
-            self._was_lossy = False
+            self.was_lossy = False
             self.full = self.full and gauge.delivered > 0.55 * self.rate
         growth = 1.0
         if self.full:
@@ -119,6 +119,5 @@ class Congestion:
             clear = gauge.queue() < 0.7 * gauge.tolerance()
             growth = min((_CREEP + _SURGE * past * clear) * gauge.length, growth)
         # A link that drops its excess gives no other sign of it for a second or two.
-        wary = self._was_lossy
-        shown = self._with_losses(1.2 * gauge.delivered if wary else 2 * gauge.latest_delivered)
-        self.rate = max(self.rate, min(self.rate * (1 + growth), shown))
+        shown = 1.2 * gauge.delivered if self.was_lossy else 2 * gauge.latest_delivered
+        self.rate = max(self.rate, min(self.rate * (1 + growth), self._with_losses(shown)))

@@ -110,6 +110,9 @@ class Connection:
     def acknowledge_soon(self, now: float) -> None:
         self.arrivals.ack_by = min(self.arrivals.ack_by, now + ACK_DELAY)
 
+    def is_receiving(self) -> bool:
+        return any([inbox.is_waiting() for inbox in self._inboxes.values()])
+
     def note_reading(self, now: float) -> None:
         """For an end that reads once a frame. The wait for that must not be taken for a queue."""
         frame, self._read_at = min(now - self._read_at, 0.255), now

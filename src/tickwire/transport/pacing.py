@@ -47,7 +47,7 @@ class Pacer:
 
     def snapshot_window(self) -> float:
         """The most bytes to send now."""
-        if self.congestion.full:
+        if self.congestion.full and not self.congestion.was_lossy:
             window = max(self._window() + self.congestion.rate * self.interval, _LEAST_WINDOW / 2)
         else:
             shown = max(self.gauge.delivered, self.gauge.latest_delivered)

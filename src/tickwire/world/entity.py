@@ -7,26 +7,13 @@ from tickwire.schema.interest import Interest
 from tickwire.schema.references import Referent
 from tickwire.world.player import Player
 from tickwire.world.replicated import Replicated, built_in_fields
+from tickwire.world.settings import Fixed, Importance, guard_setting
 
 _RESERVED = (
     *("id", "owner", "world", "game", "caller", "teleport"),
     *("control", "step", "constrain", "may_move"),
 )
 _SETTINGS = ("predicted_by", "starts_in_past", "interest", "send_rate", "importance")
-
-
-class _Importance:
-    """A setting of a type that each entity may also have its own value of."""
-
-    def __init__(self, usual: float) -> None:
-        self._usual = usual
-
-    def __get__(self, entity: "Entity | None", owner: type) -> float:
-        return self._usual if entity is None else entity._tw_place.importance or self._usual
-
-    def __set__(self, entity: "Entity", value: float) -> None:
-        label = f"{type(entity).__name__}.importance"
-        entity._tw_place.importance = positive(label, value, ValueError)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -46,19 +33,25 @@ class Entity(Replicated, Referent):
     send_rate: ClassVar[float | None] = None
     """The most changes a second for each field that has no `rate` of its own."""
     importance: float = 1.0
-    """When bytes are short, an entity with twice as much is sent twice as often."""
+    """When bytes are short, an entity with more is sent more often."""
 
     owner: Player | None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls._tw_declare(built_in_fields("owner"), _RESERVED, _SETTINGS, cls.send_rate)
-        usual = positive(f"{cls.__name__}.importance", cls.importance)
-        cls.importance = _Importance(usual)  # type: ignore[assignment]
+        positive(f"{cls.__name__}.importance", cls.importance)
+        cls._tw_guard_settings()
         cls._tw_check_hook("control", "controls", "dt")
         cls._tw_check_hook("step", "dt")
         cls._tw_check_hook("constrain")
         cls._tw_check_hook("may_move", "values")
+
+    @classmethod
+    def _tw_guard_settings(cls) -> None:
+        guard_setting(cls, "importance", Importance)
+        guard_setting(cls, "interest", Fixed)
+        guard_setting(cls, "send_rate", Fixed)
 
     @property
     def id(self) -> int:
@@ -73,3 +66,6 @@ class Entity(Replicated, Referent):
         """Set fields so that clients draw a jump, and nothing in between."""
         self._tw_assign(fields)
         self._tw_teleports: int = self._tw_teleports + 1
+
+
+Entity._tw_guard_settings()

@@ -16,6 +16,7 @@ from tickwire.world.entity import Entity
 from tickwire.world.player import Player
 from tickwire.world.replicated import Replicated, built_in_fields
 from tickwire.world.role import Brain
+from tickwire.world.settings import Fixed, guard_setting
 
 _RANGES = {
     "tick_rate": (1, 1000),
@@ -72,6 +73,7 @@ class Game(Replicated):
         cls._tw_check_hook("on_leave", "player")
         cls._tw_check_hook("step", "dt")
         cls._tw_schema = _schema(cls)
+        guard_setting(cls, "interest", Fixed)
 
     @property
     def players(self) -> Sequence[Player]:
@@ -114,6 +116,9 @@ class Game(Replicated):
         """Runs on the server each tick, after every `control` and `Entity.step`."""
 
 
+guard_setting(Game, "interest", Fixed)
+
+
 def schema_of(game: Any) -> Schema:
     cls = game if isinstance(game, type) else type(game)
     if not issubclass(cls, Game) or cls is Game:
@@ -130,7 +135,8 @@ def _schema(cls: type[Game]) -> Schema:
         if value is None and setting == "send_rate":
             continue
         if not (isinstance(value, int | float) and low <= value <= high):
-            raise DeclarationError(f"{name}.{setting} must be from {low} to {high}, not {value!r}")
+            wanted = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+            raise DeclarationError(f"{name}.{setting} must be {wanted}, not {value!r}")
     # A game that lowers only its tick rate must not be undone by a base class's send rate.
     send_rate = min(cls.send_rate or cls.tick_rate, cls.tick_rate)
     if "send_rate" in vars(cls) and send_rate < (cls.send_rate or 0):

@@ -50,7 +50,7 @@ class Player(Person):
     @viewpoint.setter
     def viewpoint(self, value: Any) -> None:
         self._tw_presence.eyes = None if value is None else _eyes(value)
-        self._tw_viewpoint = value
+        self._tw_viewpoint = tuple(value) if isinstance(value, list) else value
 
     def __repr__(self) -> str:
         return f"Player({self._tw_id})"

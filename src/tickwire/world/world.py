@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tickwire.schema.errors import UsageError
@@ -117,4 +118,4 @@ class Columns:
         return array
 
     def __setattr__(self, name: str, values: Any) -> None:
-        getattr(self, name)[...] = values
+        np.copyto(getattr(self, name), values)
