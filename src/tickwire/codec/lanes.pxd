@@ -31,6 +31,7 @@ cdef class RealLane(Lane):
 cdef class Layout:
     cdef readonly list lanes, reals, blobs
     cdef list _real_lanes, _rotations, _stepping
+    cdef object _pack
     @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
     cpdef tuple quantise(self, tuple exact)
     @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)

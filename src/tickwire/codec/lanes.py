@@ -85,6 +85,7 @@ class Layout:
         self.blobs = [at for at, lane in enumerate(lanes) if lane.blob]
         self._real_lanes = [lane for lane in lanes if isinstance(lane, RealLane)]
         self._rotations = list(rotations)
+        self._pack = struct.Struct("<" + "".join(["qd"[lane.real] for lane in lanes])).pack
         self._stepping = [at for at, lane in enumerate(lanes) if not lane.real]
 
     def quantise(self, exact: State) -> State:
@@ -137,6 +138,8 @@ class Layout:
 
     def digest(self, exact: State, so_far: int) -> int:
         """Continue a CRC-32 over an exact state."""
+        if not self.blobs:
+            return zlib.crc32(self._pack(*exact), so_far)
         for lane, item in zip(self.lanes, exact, strict=True):
             data = item if lane.blob else struct.pack("<d" if lane.real else "<q", item)
             so_far = zlib.crc32(data, so_far)
