@@ -21,6 +21,7 @@ from tickwire.codec.lanes import Layout, State
 
 _ID, _BLOBS, _TAKE, _LANES = range(4)
 LAST_TAKE, FIRST_LANE = _TAKE, _LANES
+_LARGE = 1 << 22
 _LINE = 8
 """The integers in a cache line. A row starts on one."""
 
@@ -142,7 +143,8 @@ class Versions:
             return version
         version, self._used = self._used, self._used + shelf.width
         if self._used > len(self.values):
-            larger = _aligned(2 * self._used)
+            # Pages cost nothing until they are used, while the heap may keep each old array.
+            larger = _aligned((8 if self._used < _LARGE else 2) * self._used)
             np.asarray(larger)[:version] = np.asarray(self.values)[:version]
             self.values = larger
         if shelf.layout.blobs:

@@ -5,6 +5,7 @@ from tickwire.latency.claims cimport Claims
 from tickwire.latency.commands cimport Command
 from tickwire.latency.input_buffer cimport InputBuffer
 from tickwire.replication.calls cimport CallSender, Outgoing
+from tickwire.replication.capture cimport Capture
 from tickwire.replication.feed cimport Feed
 from tickwire.replication.feeds cimport Feeds
 from tickwire.replication.records cimport Header
@@ -27,6 +28,7 @@ cdef class Session:
     cdef public object farewell
     cdef i64 _id, _last_sent
     cdef u64 _own_seed, _shared_seed
+    cdef Capture _capture
     cdef Claims _claims
     cdef Sight _sight
     cdef SnapshotSender _sender

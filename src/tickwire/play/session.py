@@ -40,6 +40,7 @@ class Session:
         connection.pacer.interval = 1 / schema.send_rate
         self._id, self._own_seed = player.id, role.seeds[slot]
         self._presence = player._tw_presence
+        self._capture = broadcast.capture
         self._shared_seed = role.seeds[EVERYONE]
         self._claims = Claims(schema, broadcast.capture.rewind_ticks, player.inputs)
         self.inputs = InputBuffer(schema, role.tick, self._claims, player.inputs)
@@ -105,6 +106,7 @@ class Session:
 
     def seen(self) -> Store:
         if self._rewind is None:
+            self._capture.rewinds = True
             self._rewind = Rewind(self._store, self.player, self.feeds.ledger.tracks)
         if self._rewound_for is not self.inputs.current:
             self._rewound_for = self.inputs.current
@@ -137,7 +139,8 @@ class Session:
             self._send_snapshot(tick, slipped)
         thinned = not affordable or self._sender.thinned
         self._presence.thinned += thinned
-        self.feeds.ledger.tend(thinned)
+        if self._capture.rewinds:
+            self.feeds.ledger.tend(thinned)
         if self.farewell is not None and not self._outgoing.waiting:
             connection.close(self.farewell.cause, self.farewell.reason)
 

@@ -51,6 +51,7 @@ cdef class Capture:
     cdef readonly list new, changed, gone
     cdef readonly i64 tick, previous_tick, rewind_ticks
     cdef readonly Versions versions
+    cdef public bint rewinds
     cdef public dict given_fixes
     cdef readonly i64 snapshots
     cdef object _store

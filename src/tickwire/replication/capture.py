@@ -94,6 +94,8 @@ class Capture:
         self.sources: dict[int, Source] = {}
         self.departed: dict[int, Source] = {}
         """Those that have gone, for as long as their versions last. Oldest first."""
+        self.rewinds = any([shape.hitboxes for shape in store.schema.shapes])
+        """Whether the game has rewound, or is likely to."""
         self.rewind_ticks = round(store.game.max_rewind * store.schema.tick_rate)
         spare = store.schema.ticks(_BASELINE_SECONDS + 4 / store.schema.send_rate)
         reach = max(self.rewind_ticks + store.schema.longest_glide, store.schema.ticks(1))

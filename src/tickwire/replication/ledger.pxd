@@ -41,6 +41,7 @@ cdef class Ledger:
     cdef tend(self, bint thinned)
     @cython.locals(now=i64, horizon=i64, afresh=bint, page=i64, fate=int, tick=i64)
     cdef catch_up(self)
+    cdef _drop_tracks(self)
     @cython.locals(feed=Feed)
     cdef _start_tracks(self, i64 now)
     @cython.locals(at=i64)

@@ -108,14 +108,16 @@ class Ledger:
         self._end, self._cursor = self._end - first, kept
 
     def tend(self, thinned: bool) -> None:
-        """Call at each snapshot. While the client is short of news, what it last heard of an entity
-        can outlast pages and versions alike, so its tracks are then kept up.
+        """Call at each snapshot, in a game that rewinds. While the client is short of news, what it
+        last heard of an entity can outlast pages and versions alike, so its tracks are kept up.
         """
         now = self._capture.tick
         if thinned or 0 <= self._newest_acked < now - self._keep // 2:
             self._tend_until = now + 2 * self._keep
         if now < self._tend_until and now - self._caught_up_at > self._keep // 3:
             self.catch_up()
+        elif self._seen and now - self._caught_up_at > self._keep:
+            self._drop_tracks()
 
     def catch_up(self) -> None:
         now = self._capture.tick
@@ -136,11 +138,14 @@ class Ledger:
             page += self._pages[page + _SIZE]
         self._trim(horizon)
 
-    def _start_tracks(self, now: int) -> None:
-        """With each entity's newest state, since that may be older than any page."""
+    def _drop_tracks(self) -> None:
         self._seen = {}
         for tracks in self.tracks:
             tracks.clear()
+
+    def _start_tracks(self, now: int) -> None:
+        """With each entity's newest state, since that may be older than any page."""
+        self._drop_tracks()
         for feed in self._by_id.values():
             if feed.rested:
                 self._put(feed.source.id, feed.acked, feed.state)
