@@ -20,7 +20,7 @@ from tickwire.world.history import NEVER
 from tickwire.world.store import TrueStore
 from tickwire.world.table import Table
 
-_BASELINE_SECONDS = 0.5
+_BASELINE_SECONDS = 0.25
 """How much longer a version lasts than a rewind can reach, or than a second."""
 _NEVER, _NOBODY, _OWNER = NEVER, NOBODY, OWNER
 

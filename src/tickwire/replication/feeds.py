@@ -77,7 +77,7 @@ class Feeds:
 
     def _make_feeds(self) -> None:
         first = len(self.by_alias)
-        self._free_aliases = list(range(first, first + min(max(first, 8), 32)))
+        self._free_aliases = list(range(first, first + min(max(first, 8), 16)))
         self.by_alias += [Feed(alias, self.awake) for alias in self._free_aliases]
 
     def hide(self, source: Source) -> Feed:

@@ -17,7 +17,7 @@ cdef class Seen(Track):
 @cython.final
 cdef class Ledger:
     cdef i64 _dropped, _end, _cursor, _newest_acked, _keep, _unread_notes, _caught_up_at
-    cdef i64 _tend_until
+    cdef i64 _tend_until, _next_alias
     cdef list _by_alias
     cdef Capture _capture
     cdef int[::1] _pages
@@ -29,7 +29,7 @@ cdef class Ledger:
     cdef int add(self, int alias, int version) except -1
     @cython.locals(page=i64)
     cdef i64 commit(self) except? 1234567
-    @cython.locals(page=i64, tick=i64, at=i64, feed=Feed)
+    @cython.locals(page=i64, tick=i64, at=i64, alias=i64, feed=Feed)
     cdef acknowledge(self, i64 place)
     @cython.locals(now=i64)
     cdef note(self, i64 tick, i64 id, int version)

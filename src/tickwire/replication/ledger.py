@@ -5,7 +5,8 @@ That serves twice. An ack turns a packet's versions into baselines. And for a re
 that arrived are made into the tracks that the client had. Most clients are not rewound on most
 ticks, so the tracks are brought up to date only when they are asked for.
 
-A packet is a *page* in one array of integers: a header, then an alias and a version a record.
+A packet is a *page* in one array of integers: a header, then a version a record. Where a record's
+alias is not the one after the last, its complement comes first.
 """
 
 from array import array
@@ -53,7 +54,7 @@ class Ledger:
 
     def begin(self, tick: int) -> None:
         """Start a page. Until `commit`, it can be started again."""
-        self._cursor = self._end
+        self._cursor, self._next_alias = self._end, 0
         self._reserve(_HEADER)
         page, self._cursor = self._end, self._end + _HEADER
         self._pages[page + _TICK_HIGH], self._pages[page + _TICK_LOW] = tick >> 24, tick & 0xFFFFFF
@@ -61,8 +62,10 @@ class Ledger:
     def add(self, alias: int, version: int) -> int:
         if self._cursor + 2 > len(self._pages):
             self._reserve(2)
-        self._pages[self._cursor], self._pages[self._cursor + 1] = alias, version
-        self._cursor += 2
+        self._pages[self._cursor] = ~alias
+        self._cursor += alias != self._next_alias
+        self._pages[self._cursor] = version
+        self._cursor, self._next_alias = self._cursor + 1, alias + 1
         return 0
 
     def commit(self) -> int:
@@ -77,9 +80,13 @@ class Ledger:
             return
         tick, self._pages[page + _FATE] = self._tick_of(page), _ARRIVED
         self._newest_acked = max(self._newest_acked, tick)
-        for at in range(page + _HEADER, page + self._pages[page + _SIZE], 2):
-            feed = self._by_alias[self._pages[at]]
-            feed.acknowledge(tick, self._pages[at + 1])
+        alias = 0
+        for at in range(page + _HEADER, page + self._pages[page + _SIZE]):
+            if self._pages[at] < 0:
+                alias = ~self._pages[at]
+                continue
+            feed, alias = self._by_alias[alias], alias + 1
+            feed.acknowledge(tick, self._pages[at])
 
     def note(self, tick: int, id: int, version: int) -> None:
         """The client has this version as of that tick, or with 0, knows the entity to be absent."""
@@ -100,7 +107,7 @@ class Ledger:
         while first < self._end and self._tick_of(first) < horizon:
             first += self._pages[first + _SIZE]
         kept, pages = self._cursor - first, self._pages
-        if not 1.1 * (kept + count) <= len(pages) <= 2 * kept + 256:
+        if not 1.1 * (kept + count) <= len(pages) <= 1.6 * kept + 256:
             pages = array("i", [0]) * (kept + count + kept // 4 + 16)
         for at in range(kept):
             pages[at] = self._pages[first + at]
@@ -154,8 +161,9 @@ class Ledger:
 
     def _read(self, page: int, tick: int) -> None:
         self._pages[page + _FATE] = _IN_TRACKS
-        for at in range(page + _HEADER + 1, page + self._pages[page + _SIZE], 2):
-            self._put(self._capture.versions.id(self._pages[at]), tick, self._pages[at])
+        for at in range(page + _HEADER, page + self._pages[page + _SIZE]):
+            if self._pages[at] > 0:
+                self._put(self._capture.versions.id(self._pages[at]), tick, self._pages[at])
 
     def _put(self, id: int, tick: int, version: int) -> None:
         seen = self._seen.get(id)
