@@ -95,6 +95,8 @@ def test_a_dead_link_times_out_at_both_ends():
     link.loss = 1
     sim.run(9)
     assert client.connected
+    sim.run(15)
+    assert (client.reconnecting, client.error) == (True, None)
     assert refusal(sim, client)[0] == "timeout"
     sim.run(1)
     assert sim.game.comings == ["join 1", "leave 1"]
@@ -141,7 +143,7 @@ def test_a_live_peer_that_never_acknowledges_is_dropped_and_forgotten(size, caus
     link.down.loss = 1
     connection = weakref.ref([*sim._server._peers.by_id.values()][1].connection)
     player, text = sim.game.players[1], random.Random(1).randbytes(size).hex()
-    while player.connected:
+    while player in sim.game.players:
         sim.game.hear.to(player)(0, text)
         sim.run(0.05)
     link.down.loss = 0
@@ -174,7 +176,7 @@ def test_a_packet_replayed_from_elsewhere_does_not_move_the_connection():
     port.send, held_back = send, captured[-1]
     sim.run(0.1)
     for datagram in [*captured[:20], held_back, random.Random(1).randbytes(60)]:
-        sim._server.handle_datagrams([(datagram, "elsewhere")], sim.now)
+        sim._server.handle_datagrams([(datagram, ("192.0.2.9", 9))], sim.now)
     assert [peer.address for peer in sim._server._peers.by_id.values()] == [port.address]
 
 

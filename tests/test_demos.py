@@ -9,6 +9,7 @@ import pytest
 from support import joined, own, play_until, run_until, tickwire
 
 import tickwire as tw
+from tickwire.demos.chat import Card
 from tickwire.demos.deathmatch import level
 from tickwire.demos.deathmatch.entities import Fighter
 from tickwire.demos.deathmatch.game import Deathmatch
@@ -20,7 +21,7 @@ from tickwire.testing import Simulation
 def test_a_match_of_bots_and_a_client_goes_through_the_waves():
     sim, client = joined(Saucers(bots=2), "bad", lambda c: c.player and c.game.autopilot(c.player))
     run_until(sim, lambda: client.game.wave == 5, limit=240)
-    assert all(ship.score > 0 for ship in client.view.all(Ship))
+    assert all(card.score > 0 for card in client.view.all(Card))
 
 
 def test_with_no_defence_the_cores_are_lost_and_the_game_begins_again():
@@ -91,7 +92,9 @@ def test_a_player_in_a_real_window_flies_and_chats():
 
         try:
             play_until(lambda: ("", "Red has joined") in host.game.chat, host, limit=60)
-            (ship,) = [ship for ship in host.view.all(Ship) if ship.name == "Red"]
+            (ship,) = [
+                ship for ship in host.view.all(Ship) if host.game.card_of(ship.owner).name == "Red"
+            ]
             keys("mousemove 600 300 key p i l 6 8 7 keydown a")
             play_until(lambda: ship.x < 100, host)
             keys("keyup a key Return sleep 0.5 key h i Return")
@@ -111,7 +114,7 @@ def test_a_deathmatch_is_won_and_nobody_is_drawn_in_a_wall():
 
     sim, client = joined(Deathmatch(bots=3), "awful", play)
     run_until(sim, lambda: client.game.winner, limit=400)
-    assert own(client, Fighter).score > 0
+    assert own(client, Card).score > 0
     sim.run(6)
     assert not client.game.winner
 

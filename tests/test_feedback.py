@@ -178,5 +178,5 @@ def test_an_effect_that_is_pending_when_the_connection_ends_is_cancelled(ending)
     link.loss = 1
     client.update(Controls(fire=True))
     sim.run(0.1)
-    client.close() if ending == "close" else sim.run(11)
+    client.close() if ending == "close" else sim.run(26)
     assert [type(event) for event in client.events] == [tw.Cancelled]

@@ -4,7 +4,8 @@ import random
 import pytest
 
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.handshake import Arrival, Dialer, Listener
+from tickwire.transport.dialer import Dialer
+from tickwire.transport.listener import Listener
 from tickwire.transport.noise import Handshake, KeyPair
 
 
@@ -40,13 +41,21 @@ def ends(password=None, given=None, pinned=None, seed=1):
     return Dialer(entropy, b"c" * 32, b"hello", given, pinned, 10), listener
 
 
+HERE, ELSEWHERE = ("192.0.2.1", 1), ("192.0.2.2", 1)
+
+
+def answer(listener, packet, address=HERE):
+    """An arrival, a reply, or None."""
+    return listener.handle_packet(packet, address, 0) or (listener.replies or [[None]]).pop()[0]
+
+
 def shake(dialer, listener, meddle=lambda reply: [reply]):
     wire = []
     while True:
         (packet,) = dialer.poll_packets(0)
-        reply = listener.handle_packet(packet, "here", 0)
+        reply = answer(listener, packet)
         wire.append(packet)
-        if isinstance(reply, Arrival):
+        if not isinstance(reply, bytes):
             return reply, wire
         assert len(reply) <= len(packet)
         wire.append(reply)
@@ -83,8 +92,8 @@ def test_damaged_and_repeated_replies_do_not_spoil_a_handshake():
 def test_a_recorded_handshake_cannot_be_replayed():
     dialer, listener = ends()
     _, (_, _, hello, _, proof) = shake(dialer, listener)
-    assert listener.handle_packet(proof, "here", 0) == b""
-    assert len(listener.handle_packet(hello, "elsewhere", 0)) == 25
+    assert answer(listener, proof) is None
+    assert len(answer(listener, hello, ELSEWHERE)) == 25
     assert not listener._pending
 
 
@@ -96,6 +105,6 @@ def test_each_connection_has_fresh_keys():
 def test_another_protocol_version_is_named():
     dialer, listener = ends()
     (hello,) = dialer.poll_packets(0)
-    reply = listener.handle_packet(hello[:3] + b"\x09" + hello[4:], "here", 0)
+    reply = answer(listener, hello[:3] + b"\x09" + hello[4:])
     with pytest.raises(Disconnected, match="version 7 of Tickwire's protocol"):
         dialer.handle_packet(reply[:-1] + b"\x07", 0)

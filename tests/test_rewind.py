@@ -1,6 +1,7 @@
 import math
 from itertools import pairwise
 
+import cheats
 import pytest
 from support import frames, joined, run_until
 
@@ -140,9 +141,8 @@ def test_an_honest_clients_claims_stand(link):
 )
 def test_a_false_claim_is_moved_to_what_could_be_true(lie):
     sim, client = joined(Range, Link(rtt=0.1))
-    (player,), inputs = sim.game.players, client._inputs
-    take = inputs.take
-    inputs.take = lambda tick, moment: take(tick, lie(moment))
+    (player,) = sim.game.players
+    cheats.rewrite_commands(client, lambda command: setattr(command, "moment", lie(command.moment)))
     sim.run(1)
     seen = sim.game.world.as_seen_by(player)
     (target,) = seen.all(Target)

@@ -269,7 +269,7 @@ def test_a_request_is_refused_with_the_reason():
     sim.run(1)
     link.loss = 1
     requests.append(client.game.buy(1))
-    sim.run(11)
+    sim.run(26)
     assert {request.status for request in requests} == {"refused"}
     assert [request.reason for request in requests] == [
         "4 short",

@@ -184,7 +184,7 @@ def test_inputs_are_on_time_within_2_s_of_a_rise_in_latency_and_the_delay_falls_
 
 def test_a_coarse_clock_keeps_the_average_rate():
     grain = 0.015625
-    server = ServerCore(Arena, lambda: 0.0, random.Random(1).randbytes, bytes(32))
+    server = ServerCore(Arena, lambda: 0.0, random.Random(1).randbytes, bytes(32), tw.Bans())
     now = 0.0
     while now < 100:
         now = math.ceil(server.wake_at / grain) * grain

@@ -1,10 +1,11 @@
 """Real-time multiplayer for Python games."""
 
+from tickwire.net.bans import Ban, Bans
 from tickwire.net.clients import Host, connect, host
 from tickwire.net.identity import Identity
 from tickwire.net.server import Server
 from tickwire.play.client import Client
-from tickwire.play.stats import Stats
+from tickwire.play.stats import ServerStats, Stats
 from tickwire.schema.errors import DeclarationError, UsageError
 from tickwire.schema.hitboxes import Box, Capsule, Circle, Sphere
 from tickwire.schema.inputs import Input
@@ -13,6 +14,7 @@ from tickwire.schema.kinds import Quaternion
 from tickwire.schema.motion import DeadReckoning, Hermite, Linear
 from tickwire.schema.options import angle, field, press, rotation
 from tickwire.transport.closing import Cause, Disconnected
+from tickwire.world.aim import AimStats, AimWatch
 from tickwire.world.entity import Entity
 from tickwire.world.events import (
     Cancelled,
@@ -27,13 +29,21 @@ from tickwire.world.events import (
     Spawned,
 )
 from tickwire.world.game import Game
+from tickwire.world.logs import LogFilter, printable
 from tickwire.world.player import Player
 from tickwire.world.queries import Hit
 from tickwire.world.rpc import effect, rpc
+from tickwire.world.violations import Offence, Violation
+from tickwire.world.vision import FogOfWar, LineOfSight
+from tickwire.world.walls import Walls
 from tickwire.world.world import World
 
 __all__ = [
+    "AimStats",
+    "AimWatch",
     "Always",
+    "Ban",
+    "Bans",
     "Box",
     "Cancelled",
     "Capsule",
@@ -48,6 +58,7 @@ __all__ = [
     "Disconnected",
     "Effect",
     "Entity",
+    "FogOfWar",
     "Game",
     "Group",
     "Hermite",
@@ -55,8 +66,11 @@ __all__ = [
     "Host",
     "Identity",
     "Input",
+    "LineOfSight",
     "Linear",
+    "LogFilter",
     "Misprediction",
+    "Offence",
     "Player",
     "Quaternion",
     "Radius",
@@ -65,10 +79,13 @@ __all__ = [
     "Request",
     "Rule",
     "Server",
+    "ServerStats",
     "Spawned",
     "Sphere",
     "Stats",
     "UsageError",
+    "Violation",
+    "Walls",
     "World",
     "angle",
     "connect",
@@ -76,6 +93,7 @@ __all__ = [
     "field",
     "host",
     "press",
+    "printable",
     "rotation",
     "rpc",
 ]

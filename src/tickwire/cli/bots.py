@@ -21,7 +21,6 @@ from tickwire.cli.common import (
     fail,
     load_game,
     print_table,
-    printable,
     progress_bar,
     read_link,
 )
@@ -91,7 +90,7 @@ def _rows(
     rows = {
         "Server": address + (", started for this test" if cpu is not None else ""),
         "Bots": f"{result.connected:,} of {result.bots:,} connected, for {result.seconds:.1f} s",
-        **{f"{n:,} failed": printable(reason) for reason, n in result.failures.items()},
+        **{f"{n:,} failed": tw.printable(reason) for reason, n in result.failures.items()},
     }
     if not result.connected:
         return rows

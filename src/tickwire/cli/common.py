@@ -29,12 +29,12 @@ PasswordOption = Annotated[
 ]
 
 
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+def settings_file(name: str) -> Path:
+    return Path(typer.get_app_dir("tickwire")) / name
 
 
 def fail(message: str) -> NoReturn:
-    typer.echo(f"error: {printable(message)}", err=True)
+    typer.echo(f"error: {tw.printable(message)}", err=True)
     raise typer.Exit(1)
 
 

@@ -7,6 +7,7 @@ ctypedef unsigned long long u64
 @cython.final
 cdef class Writer:
     cdef readonly bytearray data
+    cdef readonly i64 items
     cpdef byte(self, int value)
     @cython.locals(at=int)
     cpdef fixed(self, u64 value, int count)
@@ -21,6 +22,8 @@ cdef class Writer:
 cdef class Reader:
     cdef bytes _data
     cdef Py_ssize_t _at
+    cdef readonly i64 items
+    cdef i64 _most_items
     cpdef Py_ssize_t left(self) noexcept
     cpdef int byte(self) except -1
     @cython.locals(value=i64, _=int)

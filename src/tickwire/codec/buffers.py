@@ -22,6 +22,8 @@ def view_of(array: Any) -> Any:
 class Writer:
     def __init__(self) -> None:
         self.data = bytearray()
+        self.items = 0
+        """The weight of the collections written."""
 
     def byte(self, value: int) -> None:
         self.data.append(value)
@@ -37,6 +39,10 @@ class Writer:
             self.data.append(value & 0x7F | 0x80)
             value >>= 7
         self.data.append(value)
+
+    def count(self, count: int, weight: int) -> None:
+        self.items += count * weight
+        self.natural(count)
 
     def integer(self, value: int) -> None:
         """Zigzag: 0, -1, 1, -2 are written as 0, 1, 2, 3."""
@@ -58,7 +64,10 @@ class Writer:
 
 
 class Reader:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, most_items: int = 1 << 62) -> None:
+        self.items = 0
+        """The weight of the collections read."""
+        self._most_items = most_items
         self._data = data
         self._at = 0
 
@@ -93,6 +102,14 @@ class Reader:
         if value >= limit:
             raise Malformed(f"{value} is not below {limit}")
         return value
+
+    def count(self, weight: int) -> int:
+        """Of a collection. Each item takes at least a byte."""
+        count = self.below(self.left())
+        if self.items + count * weight > self._most_items:
+            raise Malformed(f"there are more than {self._most_items:,} items")
+        self.items += count * weight
+        return count
 
     def integer(self) -> int:
         zigzag = self.natural()

@@ -1,6 +1,6 @@
-"""Names and chat, as a base class for the demos' games."""
+"""Names, scores and chat, as a base class for the demos' games."""
 
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import tickwire as tw
 
@@ -12,8 +12,15 @@ def _clean(text: str, most: int) -> str:
     return "".join(filter(str.isprintable, text[: 4 * most])).strip()[:most]
 
 
+class Card(tw.Entity):
+    """It has no position, so everyone is sent it, even when its player is out of sight."""
+
+    name: str = ""
+    score: int = 0
+
+
 class Chatty(tw.Game):
-    """Each player owns one `avatar`, which has a `name` and a `score`."""
+    """Each player owns one `avatar` and one `Card`."""
 
     avatar: ClassVar[type[tw.Entity]]
     max_players = 16
@@ -35,34 +42,43 @@ class Chatty(tw.Game):
     def avatar_of(self, player: tw.Player | None) -> Any:
         return next((each for each in self.world.all(self.avatar) if each.owner is player), None)
 
+    def card_of(self, player: tw.Player | None) -> Card:
+        return next((each for each in self.world.all(Card) if each.owner is player), None) or Card()
+
     def on_start(self) -> None:
         for _ in range(self.bots):
             self.add_bot(self.autopilot)
 
     def on_join(self, player: tw.Player) -> None:
-        avatar: Any = self.world.spawn(self.avatar(), owner=player)
-        avatar.name = f"{'Player' if player.connected else 'Bot'} {player.id}"
-        bots = [other for other in self.players if not other.connected]
+        self.world.spawn(self.avatar(), owner=player)
+        self.world.spawn(Card(name=f"{'Player' if player.key else 'Bot'} {player.id}"), player)
+        bots = [other for other in self.players if other.key is None]
         if bots and len(self.players) == self.max_players:
             self.kick(bots[-1], "making room")
 
     def on_leave(self, player: tw.Player) -> None:
-        self.hear("", f"{self.avatar_of(player).name} has left")
+        self.hear("", f"{self.card_of(player).name} has left")
+
+    def on_drop(self, player: tw.Player) -> None:
+        self.hear("", f"{self.card_of(player).name} has lost the connection")
+
+    def on_return(self, player: tw.Player) -> None:
+        self.hear("", f"{self.card_of(player).name} is back")
 
     def count_shot(self, *, hit: bool) -> None:
         self.shots += 1
         self.hits += hit
 
-    @tw.rpc("server")
+    @tw.rpc("server", rate=0.2)
     def introduce(self, name: str) -> None:
         if name := _clean(name, MAX_NAME):
-            self.avatar_of(self.caller).name = name
+            self.card_of(self.caller).name = name
             self.hear("", f"{name} has joined")
 
-    @tw.rpc("server")
-    def say(self, text: str) -> None:
+    @tw.rpc("server", rate=2)
+    def say(self, text: Annotated[str, tw.field(max_length=MAX_CHAT)]) -> None:
         if text := _clean(text, MAX_CHAT):
-            self.hear(self.avatar_of(self.caller).name, text)
+            self.hear(self.card_of(self.caller).name, text)
 
     @tw.rpc("all")
     def hear(self, speaker: str, text: str) -> None:

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 import tickwire as tw
+from tickwire.demos.chat import Card
 
 _FRAME = 1 / 60
 
@@ -20,10 +21,10 @@ def play(client: tw.Client[Any], seconds: float) -> dict[str, str]:
         game.chat.clear()
         due = max(due + _FRAME, time.perf_counter())
         time.sleep(max(due - time.perf_counter(), 0))
-    stats, avatars = client.stats, client.view.all(game.avatar)
+    stats, cards = client.stats, client.view.all(Card)
     return {
-        "Played": f"{elapsed:.1f} s, {len(avatars)} players",
-        "Score": f"{sum(avatar.score for avatar in avatars):,}",
+        "Played": f"{elapsed:.1f} s, {len(cards)} players",
+        "Score": f"{sum(card.score for card in cards):,}",
         "Hitscan": f"{game.hits} hits of {game.shots}",
         "RTT": f"{stats.rtt * 1000:.0f} ms, jitter {stats.jitter * 1000:.0f} ms",
         "Loss": f"{stats.loss:.1%}",

@@ -3,12 +3,12 @@
 import functools
 import math
 import time
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import pygame
 
 import tickwire as tw
-from tickwire.demos.chat import MAX_CHAT, Chatty
+from tickwire.demos.chat import MAX_CHAT, Card, Chatty
 from tickwire.testing import Link
 
 G = TypeVar("G", bound=Chatty)
@@ -74,6 +74,8 @@ class Shell(Generic[G]):
                 self.client.update(self._read_input())
                 self.draw(dt)
                 self.write(self.help, 20, GREY, midbottom=(WIDTH / 2, HEIGHT - 6))
+                if self.client.reconnecting:
+                    self.write("Reconnecting", 54, WHITE, center=(WIDTH / 2, HEIGHT / 2))
                 self._draw_network()
                 self._draw_chat()
                 pygame.display.flip()
@@ -84,11 +86,12 @@ class Shell(Generic[G]):
         image = text(words, size, colour)
         self.screen.blit(image, image.get_rect(**anchor))
 
-    def draw_scores(self, avatars: list[Any]) -> None:
-        for row, avatar in enumerate(sorted(avatars, key=lambda avatar: -avatar.score)):
-            colour, y = colour_of(avatar.owner), 14 + 21 * row
-            self.write(avatar.name, 23, colour, topright=(WIDTH - 90, y))
-            self.write(f"{avatar.score:,}", 23, colour, topright=(WIDTH - 16, y))
+    def draw_scores(self) -> None:
+        cards = sorted(self.client.view.all(Card), key=lambda card: -card.score)
+        for row, card in enumerate(cards):
+            colour, y = colour_of(card.owner), 14 + 21 * row
+            self.write(card.name, 23, colour, topright=(WIDTH - 90, y))
+            self.write(f"{card.score:,}", 23, colour, topright=(WIDTH - 16, y))
 
     def _read_input(self) -> tw.Input:
         pressed = set()

@@ -8,8 +8,16 @@ from tickwire.latency.view import View
 from tickwire.replication.messages import CallMessage, Reply
 from tickwire.replication.receiver import SnapshotReceiver
 from tickwire.schema.signatures import Signature
+from tickwire.transport.channels import BOOKKEEPING_BYTES
 from tickwire.world.events import Confirmed, Effect, Raised, Request
 from tickwire.world.store import GAME_ID
+
+_MOST_HELD = 256 << 20
+
+
+def _size(call: CallMessage | Reply) -> int:
+    data = call.data if isinstance(call, Reply) else call.arguments
+    return len(data) + BOOKKEEPING_BYTES
 
 
 class _NotYet(Exception):
@@ -23,8 +31,12 @@ class CallQueue:
         self._ordered: deque[CallMessage | Reply] = deque()
         self._unordered: list[CallMessage | Reply] = []
         self._requests: dict[int, tuple[Signature, Request[Any]]] = {}
-        self._tick = 0
+        self._tick = self._held = 0
         self._last_chance = False
+
+    @property
+    def unanswered(self) -> int:
+        return len(self._requests)
 
     def expect(self, number: int, rpc: Signature) -> Request[Any]:
         self._requests[number] = (rpc, Request())
@@ -33,6 +45,9 @@ class CallQueue:
     def add(self, call: CallMessage | Reply) -> None:
         if isinstance(call, CallMessage) and call.rpc.to == "server":
             raise Malformed(f"the server called {call.rpc.label}")
+        self._held += _size(call)
+        if self._held > _MOST_HELD:
+            raise Malformed("over 256 MiB of calls are waiting for their ticks")
         ordered = isinstance(call, Reply) or call.rpc.ordered
         (self._ordered if ordered else self._unordered).append(call)
 
@@ -56,6 +71,7 @@ class CallQueue:
             self._answer(call) if isinstance(call, Reply) else self._call(call)
         except _NotYet:
             return False
+        self._held -= _size(call)
         return True
 
     def _call(self, call: CallMessage) -> None:
@@ -66,7 +82,7 @@ class CallQueue:
             return
         if call.rpc not in target._tw_shape.rpcs:
             raise Malformed(f"{call.rpc.label} was called on a {target._tw_shape.name}")
-        if (values := call.rpc.unpack(call.arguments, self)) is None:
+        if (values := call.rpc.unpack(Reader(call.arguments), self)) is None:
             return
         if call.rpc.effect:
             effect = Effect(call.rpc.name, target, values)

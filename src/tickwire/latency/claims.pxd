@@ -10,8 +10,9 @@ cdef double _NEVER
 
 @cython.final
 cdef class Claims:
-    cdef i64 _max_rewind, _buffer, _newest, _slots, _before_gap
-    cdef double _beyond, _latest_claim
+    cdef i64 _max_rewind, _buffer, _newest, _slots, _before_gap, _doubt, _patience
+    cdef object _conduct
+    cdef double _beyond, _latest_claim, _latest_word
     cdef double[::1] _acks
     cdef InputStats _stats
     @cython.locals(at=i64)
@@ -20,8 +21,9 @@ cdef class Claims:
     cdef double _acked_at(self, i64 tick) except? -1
     cdef bint _was_acked(self, i64 tick) except -1
     cdef i64 _forgotten(self) noexcept
-    @cython.locals(claim=Moment, earliest=double, drawn=double)
+    @cython.locals(claim=Moment, earliest=double, drawn=double, stands=bint)
     cdef vet(self, Command command, double time)
+    cdef _judge(self, double claimed, double drawn, bint stands, double time)
     @cython.locals(moment=Moment, time=double)
     cdef Moment capped(self, Command command, i64 last_sent)
     @cython.locals(beyond=bint, first=i64, tick=i64)

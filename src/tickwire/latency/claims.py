@@ -2,24 +2,31 @@
 
 A claim that fails is moved to the nearest moment that could be true. A client can still act out a
 slow link, by holding back its acks as well; `max_rewind` is the bound on that.
+
+On a bad link a few honest claims fail too, when their acks have been lost. So a violation is only a
+claim that no link can explain, or a long run of failures.
 """
 
 from array import array
 
 from tickwire.latency.commands import Command, plain_moment
 from tickwire.schema.schema import Schema
-from tickwire.world.counters import InputStats
 from tickwire.world.history import Moment
+from tickwire.world.player import Player
+from tickwire.world.violations import Offence
 
 _MAX_BUFFER_SECONDS = 0.35
 """How far behind its newest snapshot a client may draw, on top of two send intervals."""
+_PATIENCE_SECONDS = 10.0
+"""How much longer claims must fail than pass."""
 _NEVER = float("inf")
 
 
 class Claims:
-    def __init__(self, schema: Schema, max_rewind: int, stats: InputStats) -> None:
+    def __init__(self, schema: Schema, max_rewind: int, player: Player) -> None:
         self._max_rewind = max_rewind
-        self._stats = stats
+        self._stats, self._conduct = player.inputs, player._tw_conduct
+        self._doubt, self._patience = 0, schema.ticks(_PATIENCE_SECONDS)
         self._buffer = schema.ticks(_MAX_BUFFER_SECONDS + 2 / schema.send_rate)
         self._beyond = schema.extrapolation / schema.dt
         self._slots = max_rewind + self._buffer + 1
@@ -28,7 +35,8 @@ class Claims:
         self._before_gap = -1
         """The last snapshot before an outage, which is where the drawn line starts after it."""
         self._newest = 0
-        self._latest_claim = 0.0
+        self._latest_claim = self._latest_word = 0.0
+        """As moved, and as given."""
 
     def acknowledged(self, tick: int, time: float) -> None:
         at = 2 * (tick % self._slots)
@@ -60,10 +68,25 @@ class Claims:
             claim.time if claim.time <= self._newest + self._beyond else self._newest, earliest
         )
         self._latest_claim = drawn
-        if drawn != claim.time or not self._had(claim, min(time, command.tick)):
+        stands = drawn == claim.time and self._had(claim, min(time, command.tick))
+        self._judge(claim.time, drawn, stands, time)
+        if not stands:
             # One that sat out a stall is too old to check, but no lie.
             self._stats.false_claims += command.tick >= self._forgotten()
             command.moment = plain_moment(drawn)
+
+    def _judge(self, claimed: float, drawn: float, stands: bool, time: float) -> None:
+        self._doubt = max(self._doubt - 1, 0) if stands else self._doubt + 1
+        if claimed > time + self._beyond:
+            detail = "claimed to have drawn a time that has not come"
+        elif claimed < self._latest_word:
+            detail = "claimed to have drawn a time before the last that they claimed"
+        elif self._doubt > self._patience:
+            detail, self._doubt = "keep claiming to draw what does not fit their acks", 0
+        else:
+            self._latest_word = claimed
+            return
+        self._conduct.note(Offence.REWIND, "refused", detail, claimed=claimed, allowed=drawn)
 
     def capped(self, command: Command, last_sent: int) -> Moment:
         moment = command.moment

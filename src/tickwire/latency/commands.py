@@ -16,6 +16,9 @@ from tickwire.world.history import TIME_STEPS, Moment
 HOLD_SECONDS = 0.5
 """How long missing input is taken to be the last input, before the controls are let go."""
 
+MAX_LEAD = 10.0
+"""The most seconds by which a client runs ahead of its newest snapshot."""
+
 _TIMES = 4
 _TIME_STEPS = TIME_STEPS
 _FARTHEST = 1 << 48

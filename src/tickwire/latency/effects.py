@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from tickwire.codec.buffers import Reader
 from tickwire.latency.view import View
 from tickwire.replication.messages import CallMessage
 from tickwire.schema.ids import FORESEEN
@@ -94,7 +95,7 @@ class EffectLog:
             }
             self._known[entry.source] = source
             target = self._view.game if entry.source == GAME_ID else self.entity(entry.source)
-            if (values := entry.rpc.unpack(arguments.data, self)) is not None:
+            if (values := entry.rpc.unpack(Reader(arguments.data), self)) is not None:
                 entry.effect = Effect(entry.rpc.name, target, values)
                 self._view.events.append(Raised(entry.effect))
                 self._view.role.guard.run(entry.rpc.bind(target, values))

@@ -12,15 +12,18 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
+from tickwire.replication.acquaintance import Acquaintance
 from tickwire.replication.capture import Capture
 from tickwire.replication.reckoning import Reckoning, owner_sent
 from tickwire.schema.shape import TELEPORTS
 from tickwire.world.player import Player
 from tickwire.world.store import TrueStore
 from tickwire.world.table import Table
+from tickwire.world.violations import Offence
 
 _LATE_SECONDS = 0.1
 """How late a fix can be before the path that it would have ended is held against its owner."""
+_ANCHOR_SECONDS = 2.0
 
 
 @dataclass(slots=True)
@@ -29,6 +32,8 @@ class _Course:
     fix: State
     placed: list[float]
     """Where we last put it. Anywhere else, and the game has moved it."""
+    anchor: State
+    """An earlier fix. Speed is measured from there too, so that each fix's leeway cannot add up."""
 
 
 class FixTaker:
@@ -39,16 +44,19 @@ class FixTaker:
         self._capture = capture
         self._reckonings = owner_sent(store)
 
-    def move(self, fixes: Iterable[tuple[Player, int, bytes]]) -> None:
+    def move(self, fixes: Iterable[tuple[Acquaintance, int, bytes]]) -> None:
         """`fixes` gives each batch with its sender and tick."""
         if not self._reckonings:
             return
         self._follow_the_game()
-        for player, tick, data in fixes:
+        for sender, tick, data in fixes:
             try:
-                self._read(player, tick, Reader(data))
-            except Malformed:
-                player.inputs.refused_moves += 1
+                self._read(sender, tick, Reader(data))
+            except Malformed as error:
+                sender.subject.inputs.refused_moves += 1
+                sender.subject._tw_conduct.note(
+                    Offence.VALUE, "refused", str(error), data=data[:64]
+                )
         for id, course in list(self.courses.items()):
             if (entity := self._store.entity(id)) is not None:
                 self._place(entity, course)
@@ -73,16 +81,17 @@ class FixTaker:
                 else:
                     self._halt(entity, table, overrule=not teleported)
 
-    def _halt(self, entity: Any, table: Table, *, overrule: bool) -> None:
+    def _halt(self, entity: Any, table: Table, *, overrule: bool, anchor: State = ()) -> None:
         reckoning = self._reckonings[table.index]
         if overrule:
             entity.teleport()
         items = list(table.shape.layout.quantise(table.save(entity)))
         items[reckoning.tick] = self._store.role.tick
         place = [getattr(entity, name) for name in reckoning.names]
-        self.courses[entity.id] = _Course(entity.owner, tuple(items), place)
+        self.courses[entity.id] = _Course(entity.owner, tuple(items), place, anchor or tuple(items))
 
-    def _read(self, player: Player, tick: int, reader: Reader) -> None:
+    def _read(self, sender: Acquaintance, tick: int, reader: Reader) -> None:
+        player = sender.subject
         while reader.left():
             index, id, teleports = reader.natural(), reader.natural(), reader.integer()
             if index not in self._reckonings:
@@ -93,28 +102,39 @@ class FixTaker:
             if not all(lanes[at].least <= item <= lanes[at].most for at, item in given.items()):
                 raise Malformed("a fix is out of range")
             entity, course = self._store.entity(id), self.courses.get(id)
+            if entity is not None and entity.owner is not player:
+                sender.overreached(entity, "moved")
             if type(entity) is not table.shape.cls or not course or course.owner is not player:
                 continue
             if teleports != course.fix[TELEPORTS] or tick <= course.fix[reckoning.tick]:
                 continue
             given[reckoning.tick] = tick
             fix = tuple(given.get(at, item) for at, item in enumerate(course.fix))
-            if self._allows(entity, reckoning, course.fix, fix):
-                course.fix = fix
-            else:
+            if not self._allows(entity, reckoning, course, fix):
                 self._refuse(entity, table)
+                continue
+            course.fix = fix
+            if (tick - course.anchor[reckoning.tick]) * reckoning.dt >= _ANCHOR_SECONDS:
+                course.anchor = fix
 
-    def _allows(self, entity: Any, reckoning: Reckoning, old: State, new: State) -> bool:
+    def _allows(self, entity: Any, reckoning: Reckoning, course: _Course, new: State) -> bool:
         end = reckoning.layout.dequantise(new)
         rounding = math.hypot(*(reckoning.layout.lanes[at].step for at in reckoning.position))
-        too_fast = _excess(reckoning, old, end, new[reckoning.tick]) > rounding
-        return not too_fast and self._game_allows(entity, reckoning, end)
+        conduct, name = course.owner._tw_conduct, type(entity).__name__
+        if (excess := _excess(reckoning, course, end, new[reckoning.tick])) > rounding:
+            detail = f"moved a {name} faster than its max_speed"
+            conduct.note(Offence.SPEED, "refused", detail, entity=entity, excess=excess)
+        elif not self._game_allows(entity, reckoning, end):
+            detail, values = f"moved a {name} where it may not go", _values(reckoning, end)
+            conduct.note(Offence.MOVE, "refused", detail, entity=entity, values=values)
+        else:
+            return True
+        return False
 
     def _game_allows(self, entity: Any, reckoning: Reckoning, state: State) -> bool:
         if not hasattr(entity, "may_move"):
             return True
-        values = {n: state[at] for n, at in zip(reckoning.names, reckoning.values, strict=True)}
-        return bool(self._store.role.guard.run(entity.may_move, values))
+        return bool(self._store.role.guard.run(entity.may_move, _values(reckoning, state)))
 
     def _place(self, entity: Any, course: _Course) -> None:
         """The path between fixes is held to the same rules, give or take its own error."""
@@ -123,7 +143,7 @@ class FixTaker:
         state = reckoning.at(course.fix, tick)
         leeway = reckoning.motion.threshold + (reckoning.motion.max_speed or 0) * _LATE_SECONDS
         was = table.save(entity)
-        if _excess(reckoning, course.fix, state, tick) > leeway:
+        if _excess(reckoning, course, state, tick) > leeway:
             self._refuse(entity, table)
         elif self._game_allows(entity, reckoning, state):
             for name, at in zip(reckoning.names, reckoning.values, strict=True):
@@ -139,12 +159,22 @@ class FixTaker:
         course.owner.inputs.refused_moves += 1
         # The game's own rule may have despawned it or taken it away.
         if self._store.entity(entity.id) is entity and entity.owner is course.owner:
-            self._halt(entity, table, overrule=True)
+            self._halt(entity, table, overrule=True, anchor=course.anchor)
 
 
-def _excess(reckoning: Reckoning, fix: State, end: State, tick: int) -> float:
-    """How much farther this is from a fix than the speed limit allows."""
+def _values(reckoning: Reckoning, state: State) -> dict[str, float]:
+    return {name: state[at] for name, at in zip(reckoning.names, reckoning.values, strict=True)}
+
+
+def _excess(reckoning: Reckoning, course: _Course, end: State, tick: int) -> float:
+    """How much farther this is from the last fix, or the anchor, than the speed limit allows."""
+
+    def beyond(fix: State, most_seconds: float) -> float:
+        seconds = min((tick - fix[reckoning.tick]) * reckoning.dt, most_seconds)
+        allowed = (reckoning.motion.max_speed or 0) * seconds
+        return reckoning.distance(reckoning.layout.dequantise(fix), end) - allowed
+
     # An honest owner sends a fix at each timeout, so a longer silence saves up no distance.
-    seconds = min((tick - fix[reckoning.tick]) * reckoning.dt, 2 * reckoning.motion.timeout + 0.5)
-    allowed = (reckoning.motion.max_speed or 0) * seconds
-    return reckoning.distance(reckoning.layout.dequantise(fix), end) - allowed
+    return max(
+        beyond(course.fix, 2 * reckoning.motion.timeout + 0.5), beyond(course.anchor, math.inf)
+    )

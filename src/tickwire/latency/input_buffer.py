@@ -6,28 +6,27 @@ nothing. The exception is a press: one that comes late is used on the next tick 
 
 from collections import deque
 
-from tickwire.codec.buffers import Malformed
 from tickwire.codec.lanes import State
 from tickwire.latency import commands
 from tickwire.latency.claims import Claims
-from tickwire.latency.commands import Command, plain_moment, stand_in
+from tickwire.latency.commands import MAX_LEAD, Command, plain_moment, stand_in
 from tickwire.latency.input_sender import MAX_WAITING_PRESSES
 from tickwire.replication.records import Header
 from tickwire.schema.schema import Schema
-from tickwire.world.counters import InputStats
+from tickwire.world.player import Player
+from tickwire.world.violations import Offence
 
-_MAX_AHEAD_SECONDS = 30
 _MAX_WAITING_FIXES = 1024
 _FRESH_SECONDS = 0.25
 """A press that is later than this no longer brings its own aim and movement."""
 
 
 class InputBuffer:
-    def __init__(self, schema: Schema, tick: int, claims: Claims, stats: InputStats) -> None:
+    def __init__(self, schema: Schema, tick: int, claims: Claims, player: Player) -> None:
         self.current = self._last = Command(tick, schema.controls.neutral, plain_moment(tick))
         self._schema = schema
         self._claims = claims
-        self._stats = stats
+        self._stats, self._conduct = player.inputs, player._tw_conduct
         self._fixes: deque[Command] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick
         self._early: list[Command] = []
@@ -36,7 +35,7 @@ class InputBuffer:
         self._late_presses: deque[Command] = deque(maxlen=MAX_WAITING_PRESSES)
         self._layout, self._neutral = schema.controls.layout, schema.controls.neutral
         self._presses = schema.controls.presses
-        self._dt, self._max_ahead = schema.dt, schema.ticks(_MAX_AHEAD_SECONDS)
+        self._dt, self._max_ahead = schema.dt, schema.ticks(MAX_LEAD)
         self._slack, self._slack_tick = 0.0, 0
 
     def read(self, payload: bytes, time: float) -> None:
@@ -47,7 +46,9 @@ class InputBuffer:
             return
         newest, oldest = new[0], new[-1]
         if newest.tick > tick + self._max_ahead:
-            raise Malformed("an input is too far ahead")
+            ahead = (newest.tick - tick) * self._dt
+            self._conduct.note(Offence.SPEED, "refused", "inputs outran the clock", seconds=ahead)
+            return
         self._newest = newest.tick
         for command in reversed(new):
             self._claims.vet(command, time)

@@ -6,6 +6,7 @@ from tickwire.codec.lanes import State
 from tickwire.latency import commands
 from tickwire.latency.commands import Command
 from tickwire.schema.inputs import Input
+from tickwire.schema.kinds import Names
 from tickwire.schema.schema import Schema
 from tickwire.transport.packets import MAX_PAYLOAD
 from tickwire.world.history import Moment
@@ -14,7 +15,7 @@ MAX_WAITING_PRESSES = 256
 
 
 class InputSender:
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, view: Names) -> None:
         self._schema = schema
         self._controls = schema.controls
         self._held = schema.controls.neutral
@@ -24,6 +25,8 @@ class InputSender:
         self._saved: deque[tuple[State, Moment]] = deque(maxlen=MAX_WAITING_PRESSES)
         self._unacked: list[tuple[Command, int]] = []
         self._packets = 0
+        self._view = view
+        self._moment = commands.plain_moment(0)
 
     def give(self, controls: Input, moment: Moment | None, now: float, paused: bool) -> None:
         """One frame's controls. There is no moment, and no press, before the game is on screen."""
@@ -49,7 +52,9 @@ class InputSender:
         elif self._saved:
             pressed, moment = self._saved.popleft()
             state = self._controls.with_presses(state, pressed)
-        command = Command(tick, state, moment)
+        # The server would refuse to go back in time, or to name what is out of sight.
+        self._moment = moment if moment.time >= self._moment.time else self._moment
+        command = Command(tick, self._controls.among(state, self._view), self._moment)
         self._unacked.append((command, self._packets))
         return command
 

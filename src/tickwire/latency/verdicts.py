@@ -1,6 +1,5 @@
 """Compares prediction with the newest snapshot, and mends the history where it was wrong."""
 
-import logging
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +10,7 @@ from tickwire.latency.predicted_world import Predicted, PredictedWorld, Standing
 from tickwire.replication.receiver import Replica, SnapshotReceiver
 from tickwire.world.events import Misprediction
 from tickwire.world.history import NEVER
-
-log = logging.getLogger("tickwire")
+from tickwire.world.logs import log
 
 Rerun = Callable[[Predicted, int, State, int], State]
 """Runs one entity from a tick and a state up to another tick, to no other effect."""

@@ -7,6 +7,7 @@ import weakref
 from typing import Any, Protocol, TypeVar
 
 from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.net.bans import Bans
 from tickwire.net.identity import Identity
 from tickwire.net.server import Server
 from tickwire.net.udp import UdpPort
@@ -83,11 +84,12 @@ def host(
     password: str | None = None,
     identity: Identity | None = None,
     address: str | None = None,
+    bans: Bans | None = None,
     link: Conditioner | None = None,
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""
     server = Server(
-        game, port, public=public, password=password, identity=identity, address=address
+        game, port, public=public, password=password, identity=identity, address=address, bans=bans
     )
     sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL))
     try:

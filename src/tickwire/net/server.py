@@ -1,19 +1,23 @@
 """`tw.Server`: a game served over UDP, on this thread or on one of its own."""
 
+import contextlib
 import queue
 import secrets
 import select
+import signal
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import Any, Generic, Self, TypeVar
 
 from tickwire.net import udp
 from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.net.bans import Bans
 from tickwire.net.identity import Identity
 from tickwire.play.server import ServerCore
+from tickwire.play.stats import ServerStats
 from tickwire.schema.errors import UsageError
 from tickwire.world.game import Game
 
@@ -48,12 +52,18 @@ class Server(Generic[G]):
         password: str | None = None,
         identity: Identity | None = None,
         address: str | None = None,
+        bans: Bans | None = None,
     ) -> None:
+        self.bans = Bans() if bans is None else bans
+        self.tick_watchers: list[Callable[[float, float], None]] = []
+        """Each is told after a tick how long it took, with its sending, and how late it began."""
         named = Address.parse(address) if address else None
         self._sockets = udp.listen(port, public)
         try:
             secret = (identity or Identity()).secret
-            self._core = ServerCore(game, self._clock, secrets.token_bytes, secret, password)
+            self._core = ServerCore(
+                game, self._clock, secrets.token_bytes, secret, self.bans, password
+            )
         except BaseException:
             self._close_sockets()
             raise
@@ -69,6 +79,11 @@ class Server(Generic[G]):
         self._give_up_at = float("inf")
         self._thread: threading.Thread | None = None
         self._running = self._updating = False
+
+    @property
+    def stats(self) -> ServerStats:
+        """May be read on any thread."""
+        return self._core.stats
 
     def update(self) -> float | None:
         """Do what is due, without blocking. Returns the seconds to wait, or None once closed."""
@@ -86,22 +101,45 @@ class Server(Generic[G]):
         if self._reason is not None:
             self._core.close(self._reason)
             self._give_up_at = min(self._give_up_at, self._clock() + udp.LINGER)
-        self._core.advance(self._clock())
-        udp.send(self._sockets[0], self._sockets[-1], self._core.poll_datagrams())
+        began, due, tick = self._clock(), self._core.next_tick_at, self.game.tick
+        self._core.advance(began)
+        self._send()
+        if self.tick_watchers and (ticks := self.game.tick - tick):
+            took = (self._clock() - began) / ticks
+            for watcher in self.tick_watchers:
+                for each in range(ticks):
+                    watcher(took, max(began - due + each * (took - 1 / self.game.tick_rate), 0))
         if self._core.closed or self._clock() > self._give_up_at:
             self._close_sockets()
             self._run_jobs()
             return None
         return max(self._core.wake_at - self._clock(), 0.0)
 
+    def _send(self) -> None:
+        udp.send(self._sockets[0], self._sockets[-1], self._core.poll_datagrams())
+
     def run(self) -> None:
-        """Serve on this thread until `close`."""
+        """Serve on this thread until `close`, or on the main thread until SIGTERM."""
         self._running = True
         try:
-            while (wait := self.update()) is not None:
-                self._wait(wait)
+            with self._stopped_by_sigterm():
+                while (wait := self.update()) is not None:
+                    self._wait(wait)
         finally:
             self._running = False
+
+    @contextlib.contextmanager
+    def _stopped_by_sigterm(self) -> Iterator[None]:
+        """Unless the program has a handler of its own."""
+        main = threading.current_thread() is threading.main_thread()
+        ours = main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+        if ours:
+            signal.signal(signal.SIGTERM, lambda *_: self.stop())
+        try:
+            yield
+        finally:
+            if ours:
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def _clock(self) -> float:
         return udp.clock()

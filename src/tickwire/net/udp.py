@@ -155,6 +155,12 @@ class UdpPort:
                 return found
         return []
 
+    def try_anew(self) -> None:
+        """A new socket has a new port, and so a new mapping in each router on the way."""
+        for sock, address in list(self._routes.items())[:1]:
+            with contextlib.suppress(OSError):
+                self._routes[open_socket(sock.family)] = address
+
     def close(self, finish: Callable[[], bool]) -> None:
         linger(finish)
         self._lookup = None

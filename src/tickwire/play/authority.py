@@ -1,42 +1,36 @@
 """Runs the game on the server: what happens in a tick, and what game code can ask for there."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
-from tickwire.codec.buffers import Malformed
 from tickwire.latency.catch_up import CatchUp
 from tickwire.latency.fix_taker import FixTaker
+from tickwire.play.bans import BanList, ban_notice
+from tickwire.play.handlers import Handlers
 from tickwire.play.seats import Seats
 from tickwire.play.session import Session
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.calls import Outgoing
-from tickwire.replication.messages import CallMessage, Reply
+from tickwire.replication.messages import CallMessage
 from tickwire.schema.errors import UsageError
 from tickwire.schema.ids import NOBODY, parts_of, slot_of
-from tickwire.schema.kinds import Bytes
 from tickwire.schema.signatures import Arguments, Signature
-from tickwire.transport.channels import Delivery, check_size
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.connection import MAX_REASON
-from tickwire.world.events import Refused
+from tickwire.transport.origins import LOOPBACK, origin_of
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
 from tickwire.world.phases import run_controls, run_steps
 from tickwire.world.player import Player
 from tickwire.world.role import Brain, Role
-from tickwire.world.store import GAME_ID, Store, TrueStore
-
-log = logging.getLogger("tickwire")
+from tickwire.world.store import Store, TrueStore
 
 _SORT_EVERY = 32
-_REASON = Bytes("a reason", "bytes")
 
 
 class Authority(Role):
     is_authority = True
 
-    def __init__(self, game: Game, seed: bytes, guard: Guard) -> None:
+    def __init__(self, game: Game, seed: bytes, guard: Guard, bans: BanList) -> None:
         super().__init__(seed, guard)
         if game._tw_place.store is not None:
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
@@ -45,6 +39,8 @@ class Authority(Role):
         self._store = TrueStore(self._schema, self, game)
         self._broadcast = Broadcast(self._store)
         self.seats = Seats(self._broadcast, seed)
+        self._handlers = Handlers(self._broadcast)
+        self._bans = bans
         capture = self._broadcast.capture
         self._fixes = FixTaker(self._store, capture)
         self._catch_up = CatchUp(self._store, capture, self._schema.ticks(game.max_rewind))
@@ -57,12 +53,10 @@ class Authority(Role):
         sessions = self.seats.sessions
         busy = [session for session in sessions if session.begin_tick(self.tick)]
         for session in busy:
-            for call in session.take_calls():
-                if not session.farewell:
-                    self._handle_call(session, call)
+            self._handlers.run(session)
         controls = {bot.player: bot.controls() for bot in self.seats.bots}
         self._fixes.move(
-            (session.player, each.tick, each.fixes)
+            (session.known, each.tick, each.fixes)
             for session in busy
             for each in session.inputs.take_fixes()
         )
@@ -99,42 +93,6 @@ class Authority(Role):
         for session in self.seats.audience:
             session.send(self.tick, self._broadcast.calls, slipped, last)
 
-    def _handle_call(self, session: Session, call: CallMessage) -> None:
-        self.caller = session.player
-        try:
-            result = self._run_handler(session.player, call)
-            check_size(f"the result of {call.rpc.label}", len(result.data), Delivery.ORDERED)
-            refused = False
-        except Exception as error:
-            if not isinstance(error, Refused):
-                self.guard.report(error, call.rpc.label)
-            # What went wrong inside the server is for its log, not for the client.
-            reason = str(error) if isinstance(error, Refused) else "the server's handler failed"
-            result = Arguments([(_REASON, reason.encode(errors="replace")[:MAX_REASON])], [])
-            refused = True
-        self.caller = None
-        if call.tick:
-            self._broadcast.add(Outgoing(Reply(call.tick, refused), None, result, [session]))
-
-    def _run_handler(self, caller: Player, call: CallMessage) -> Arguments:
-        rpc = call.rpc
-        target: Any = self.game if call.target == GAME_ID else self._store.entity(call.target)
-        # An honest client can be behind the times about who is there and who owns what.
-        if target is None:
-            raise Refused("the entity has gone")
-        if call.target != GAME_ID and target.owner is not caller:
-            raise Refused("the entity is not yours")
-        try:
-            if rpc.to != "server" or rpc not in target._tw_shape.rpcs:
-                raise Malformed("that is not a server RPC of its target")
-            values = rpc.unpack(call.arguments, self._store)
-        except Malformed as error:
-            log.warning("refused %s from player %d: %s", rpc.label, caller.id, error)
-            raise Refused(str(error)) from None
-        if values is None:
-            raise Refused("an entity or player that it names has gone")
-        return rpc.pack_result(rpc.bind(target, values)())
-
     # What game code asks of its role
 
     def player(self, id: int) -> Player | None:
@@ -145,8 +103,14 @@ class Authority(Role):
         return self.seats.add_bot(play)
 
     def kick(self, player: Player, reason: str) -> None:
-        if (seat := self.seats.taken.get(player.id)) and not seat.farewell:
-            seat.farewell = Disconnected(Cause.KICKED, f"kicked: {reason}" if reason else "kicked")
+        self.seats.dismiss(player, Cause.KICKED, f"kicked: {reason}" if reason else "kicked")
+
+    def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
+        if player.key is None or player.address is None:
+            raise UsageError("a bot cannot be banned; kick it")
+        self.seats.dismiss(player, Cause.BANNED, ban_notice(reason, seconds))
+        remote = origin_of(player.address) != LOOPBACK
+        self._bans.add(player.key, player.address if address and remote else None, reason, seconds)
 
     def seen_by(self, player: Player) -> Store | None:
         session = self.seats.session_of(player)
@@ -167,14 +131,14 @@ class Authority(Role):
                 f"{rpc.label} is a server RPC, so only a client can call it. Move what it does "
                 "into a plain method to share it"
             )
-        call = CallMessage.of(target, rpc, arguments.data)
+        call = CallMessage.of(target, rpc, arguments)
         call.tick = self.tick
         to = [target.owner] if to is None and rpc.to == "owner" else to
         if to is None:
             audience = self.seats.everyone()
         else:
             found = map(self.seats.session_of, to)
-            audience = frozenset(each for each in found if each and each.player.connected)
+            audience = frozenset(each for each in found if each and not each.has_left)
         public = to is None and not self._schema.interests[self._store.table_of(target).index]
         entity, slot = None if target is self.game else target, self.slot if rpc.effect else NOBODY
         self._broadcast.add(Outgoing(call, entity, arguments, audience, public, slot))

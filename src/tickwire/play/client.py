@@ -17,16 +17,20 @@ from tickwire.play.tuning import Tuning
 from tickwire.replication.messages import CallMessage, Reply, Topic
 from tickwire.replication.packing import body_of, unpacked
 from tickwire.replication.receiver import SnapshotReceiver
+from tickwire.replication.requests import MAX_UNANSWERED
 from tickwire.schema.errors import UsageError
 from tickwire.schema.inputs import Input
 from tickwire.schema.signatures import Arguments
+from tickwire.transport.channels import Backlog
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, Received
-from tickwire.transport.handshake import Dialer, Entropy
+from tickwire.transport.dialer import Dialer
+from tickwire.transport.handshake import Entropy
 from tickwire.world.entity import Entity
 from tickwire.world.events import Event, Misprediction, Request
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
+from tickwire.world.logs import printable
 from tickwire.world.player import Player
 from tickwire.world.store import GAME_ID
 from tickwire.world.world import World
@@ -56,7 +60,7 @@ class Client(Generic[G]):
         dialer = Dialer(
             entropy, secret, schema.fingerprint, password, server_key, game.connection_timeout
         )
-        self._line = Line(port, dialer)
+        self._line = Line(port, dialer, game.pad_to)
         self._guard = Guard(on_error)
         self._role = ViewRole(entropy(32), self._guard, self._send_call)
         self._receiver = SnapshotReceiver(schema)
@@ -64,7 +68,7 @@ class Client(Generic[G]):
         self._calls = CallQueue(self._view, self._receiver)
         self._effects = EffectLog(self._view)
         self._requests = 0
-        self._inputs = InputSender(schema)
+        self._inputs = InputSender(schema, self._view)
         self._timeline: Timeline | None = None
         self._first_tick = 0
         self._slipped = 0
@@ -93,8 +97,14 @@ class Client(Generic[G]):
 
     @property
     def connected(self) -> bool:
-        """True from when all that the player can see has arrived until the connection ends."""
-        return self._timeline is not None and self.error is None
+        """True once all that the player can see has arrived, and while the server is heard."""
+        return self._timeline is not None and self.error is None and not self.reconnecting
+
+    @property
+    def reconnecting(self) -> bool:
+        """True while the server is silent but still keeps the seat. Go on calling `update`."""
+        connection = self._line.connection
+        return connection is not None and connection.dropped and self.error is None
 
     @property
     def stats(self) -> Stats:
@@ -189,6 +199,7 @@ class Client(Generic[G]):
         self._first_tick = min(self._first_tick or header.tick, header.tick)
         slip = max(header.slipped - self._slipped, 0)
         self._slipped += slip
+        connection.grace = self.game.grace_period
         if self._timeline:
             self._timeline.note(header, slip, now)
 
@@ -204,7 +215,7 @@ class Client(Generic[G]):
         elif topic == Topic.PARCEL:
             self._receiver.parcels.read(reader)
         else:
-            self._differences = ": " + self._schema.differences(reader.rest())
+            self._differences = ": " + printable(self._schema.differences(reader.rest()))
 
     def _play(self, connection: Connection, now: float) -> None:
         receiver = self._receiver
@@ -231,7 +242,18 @@ class Client(Generic[G]):
     def _send_call(self, call: CallMessage, arguments: Arguments) -> Request[Any] | None:
         if self.error:
             raise Disconnected(self.error.cause, self.error.reason)
+        if arguments.referents:
+            # An entity that has left the view is as good as gone, and the server would say so.
+            if (among := arguments.among(self._view)) is None:
+                reason = "an entity that it names has gone"
+                return Request("refused", reason=reason) if call.rpc.reliable else None
+            arguments = among
         if call.rpc.reliable:
+            if self._calls.unanswered >= MAX_UNANSWERED:
+                raise Backlog(
+                    f"{MAX_UNANSWERED:,} calls are waiting for their answers. The server runs "
+                    f"{self.game.rpc_rate:g} a second from each player: see rpc_rate"
+                )
             self._requests += 1
             call.tick = self._requests
         body = body_of(arguments, public=False, reliable=call.rpc.reliable)

@@ -37,7 +37,7 @@ class ViewRole(Role):
             raise UsageError(f"{rpc.label} goes to clients, so only the server can call or aim it")
         if target._tw_place.id != GAME_ID and target.owner is not self.me:
             raise UsageError(f"only its owner may call {rpc.label}")
-        return self._send(CallMessage.of(target, rpc, arguments.data), arguments)
+        return self._send(CallMessage.of(target, rpc, arguments), arguments)
 
 
 class PredictionRole(Role):
@@ -71,4 +71,7 @@ class PredictionRole(Role):
         return Player(0)
 
     def kick(self, player: Player, reason: str) -> None:
+        pass
+
+    def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
         pass

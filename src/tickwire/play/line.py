@@ -7,7 +7,9 @@ from tickwire.transport import packets
 from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, Received
-from tickwire.transport.handshake import Dialer
+from tickwire.transport.cookies import COOKIE_BYTES
+from tickwire.transport.dialer import Dialer
+from tickwire.transport.handshake import ID_BYTES, MOVED
 
 
 class Port(Protocol):
@@ -20,16 +22,21 @@ class Port(Protocol):
     def receive(self) -> list[bytes]:
         """What has arrived. Raises `Disconnected` if nothing ever can."""
 
+    def try_anew(self) -> None:
+        """The server has fallen silent. Send by another way too, and keep whichever answers."""
+
     def close(self, finish: Callable[[], bool]) -> None:
         """Call `finish` now and then until it is true, or not worth waiting for; then close."""
 
 
 class Line:
-    def __init__(self, port: Port, dialer: Dialer) -> None:
+    def __init__(self, port: Port, dialer: Dialer, pad_to: int) -> None:
         self.port = port
         self.connection: Connection | None = None
         """Set when the server has been heard over it."""
         self._dialer = dialer
+        self._pad_to = pad_to
+        self._was_dropped = False
         self._failure: Disconnected | None = None
         self._closing: Disconnected | None = None
         self._early: list[tuple[bytes, Delivery]] = []
@@ -55,6 +62,8 @@ class Line:
                 connection = self._dialer.connection
                 if connection is None:
                     self._dialer.handle_packet(datagram, now)
+                elif datagram[:-COOKIE_BYTES] == MOVED + connection.id.to_bytes(ID_BYTES):
+                    connection.echo(datagram[-COOKIE_BYTES:], now)
                 elif packets.connection_id(datagram) == connection.id and (
                     received := connection.handle_packet(datagram, now)
                 ):
@@ -71,6 +80,11 @@ class Line:
     def transmit(self, now: float) -> None:
         if self._failure:
             return
+        if self.connection:
+            self.connection.pad_to = self._pad_to
+            if self.connection.dropped and not self._was_dropped:
+                self.port.try_anew()
+            self._was_dropped = self.connection.dropped
         try:
             for datagram in (self.connection or self._dialer).poll_packets(now):
                 self.port.send(datagram)

@@ -1,14 +1,19 @@
 cimport cython
 
+from tickwire.codec.buffers cimport i64
 from tickwire.play.session cimport Session
 from tickwire.transport cimport packets
+from tickwire.transport.allowance cimport Allowance
 from tickwire.transport.connection cimport Connection, Received
+
+cdef i64 _MOST_HELD, _IP_AND_UDP_BYTES
 
 
 @cython.final
 cdef class Peer:
     cdef readonly Connection connection
     cdef readonly Session session
+    cdef readonly Allowance allowance
     cdef readonly object address, hold
 
 
@@ -18,11 +23,14 @@ cdef class Peers:
     cdef public list datagrams
     cdef public double origin, next_tick
     cdef readonly bint has_backlog
+    cdef readonly i64 bytes_in, bytes_out, datagrams_in, datagrams_out, junk
     cdef double _tick_rate
+    cdef object _cookies
     @cython.locals(peer=Peer)
     cpdef list handle(self, list datagrams, double now)
     @cython.locals(received=Received, time=double)
     cdef _deliver(self, Peer peer, bytes datagram, address, double now)
+    cdef _follow(self, Peer peer, Received received, address, double now)
     cpdef release(self, Peer peer, double now)
-    @cython.locals(peer=Peer)
+    @cython.locals(peer=Peer, held=i64)
     cpdef poll(self, double now)

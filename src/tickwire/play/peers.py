@@ -1,12 +1,24 @@
 """A server's connections: from a datagram to its session, and from each session to datagrams."""
 
 import math
+from operator import methodcaller
 from typing import Any
 
 from tickwire.play.session import Session
 from tickwire.play.time_delay import Hold
 from tickwire.transport import packets
-from tickwire.transport.connection import Connection
+from tickwire.transport.allowance import Allowance
+from tickwire.transport.connection import Connection, Received
+from tickwire.transport.cookies import Cookies
+from tickwire.transport.handshake import ID_BYTES, MOVED
+from tickwire.transport.packets import IP_AND_UDP_BYTES
+from tickwire.world.violations import Offence
+
+_PACKET_RATE, _PACKET_BURST = 5000, 65_536
+"""From one client. The burst is more than its calls may come to."""
+_MOST_HELD = 512 << 20
+"""Bytes of all clients' calls that have not been run."""
+_IP_AND_UDP_BYTES = IP_AND_UDP_BYTES
 
 
 class Peer:
@@ -15,6 +27,8 @@ class Peer:
     ) -> None:
         self.connection = connection
         self.address = address
+        """The last at which it has shown that it can be reached."""
+        self.allowance = Allowance(_PACKET_RATE, _PACKET_BURST)
         self.session = session
         """None while a refusal is being delivered."""
         self.hold = hold
@@ -22,7 +36,7 @@ class Peer:
 
 
 class Peers:
-    def __init__(self, tick_rate: float) -> None:
+    def __init__(self, tick_rate: float, cookies: Cookies) -> None:
         self.by_id: dict[int, Peer] = {}
         self.datagrams: list[tuple[bytes, Any]] = []
         """To be sent."""
@@ -30,32 +44,62 @@ class Peers:
         """When tick 0 was, if no ticks had been given up."""
         self.next_tick = 1
         self.has_backlog = False
+        self.bytes_in = self.bytes_out = self.datagrams_in = self.datagrams_out = self.junk = 0
         self._tick_rate = tick_rate
+        self._cookies = cookies
 
     def handle(self, datagrams: list[tuple[bytes, Any]], now: float) -> list[tuple[bytes, Any]]:
         """Returns those that are not for a connection."""
         others = []
+        self.datagrams_in += len(datagrams)
         for datagram, address in datagrams:
+            self.bytes_in += len(datagram) + _IP_AND_UDP_BYTES
             id = packets.connection_id(datagram)
             peer = self.by_id.get(id or 0)
             if id is None:
                 others.append((datagram, address))
-            elif peer is not None and peer.hold is None:
+            elif peer is None:
+                self.junk += 1
+            elif peer.hold is None:
                 self._deliver(peer, datagram, address, now)
-            elif peer is not None and peer.hold is not None:
+            else:
                 peer.hold.incoming.add((datagram, address), peer.hold.until(now))
                 self.release(peer, now)
         return others
 
     def _deliver(self, peer: Peer, datagram: bytes, address: Any, now: float) -> None:
+        if peer.allowance.left(now) < 1:
+            return
         received = peer.connection.handle_packet(datagram, now)
         if received is None:
+            self.junk += 1
             return
-        if received.newest:
-            peer.address = address
+        peer.allowance.spend(1)
+        if peer.allowance.left(now) < 1 and peer.session is not None:
+            conduct = peer.session.player._tw_conduct
+            conduct.note(Offence.RATE, "refused", "too many packets", limit=_PACKET_RATE)
+        if received.newest and address != peer.address:
+            self._follow(peer, received, address, now)
         if peer.session is not None:
             time = (now - self.origin) * self._tick_rate
             peer.session.handle(received, min(time, self.next_tick))
+
+    def _follow(self, peer: Peer, received: Received, address: Any, now: float) -> None:
+        """Or a client could aim its snapshots at a victim, by forging the source of one packet."""
+        id = peer.connection.id.to_bytes(ID_BYTES)
+        if not (received.cookie and self._cookies.accepts(received.cookie, id, address, now)):
+            self.datagrams.append((MOVED + id + self._cookies.make(id, address, now), address))
+            return
+        peer.address = address
+        if peer.session is not None:
+            peer.session.player.address = address[0]
+
+    def take_datagrams(self) -> list[tuple[bytes, Any]]:
+        datagrams, self.datagrams = self.datagrams, []
+        self.datagrams_out += len(datagrams)
+        for datagram, _ in datagrams:
+            self.bytes_out += len(datagram) + _IP_AND_UDP_BYTES
+        return datagrams
 
     def release(self, peer: Peer, now: float) -> None:
         """Pass on what has been held for long enough."""
@@ -65,7 +109,7 @@ class Peers:
         self.datagrams += [(each, peer.address) for each in peer.hold.outgoing.release(now)]
 
     def poll(self, now: float) -> None:
-        closed, self.has_backlog = [], False
+        closed, held, self.has_backlog = [], 0, False
         for peer in self.by_id.values():
             for datagram in peer.connection.poll_packets(now):
                 if peer.hold is None:
@@ -75,7 +119,14 @@ class Peers:
             if peer.hold is not None:
                 self.release(peer, math.inf if peer.connection.closed else now)
             self.has_backlog |= peer.connection.backlog > 0
+            if peer.session is not None:
+                held += peer.session.held()
             if peer.connection.closed:
                 closed.append(peer.connection.id)
+        if held > _MOST_HELD:
+            sessions = [peer.session for peer in self.by_id.values() if peer.session is not None]
+            max(sessions, key=methodcaller("held")).sent_too_much(
+                "the server has no room for its calls"
+            )
         for id in closed:
             del self.by_id[id]

@@ -1,7 +1,7 @@
-"""Who is playing: joining, leaving, bots, and a player who connects again."""
+"""Who is playing: joining, leaving, dropping, bots, and a player who connects again."""
 
 import hashlib
-import logging
+from collections import Counter
 from typing import Any
 
 from tickwire.play.session import Session
@@ -11,18 +11,20 @@ from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.schema.inputs import Input
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection
+from tickwire.transport.origins import LOOPBACK, origin_of
 from tickwire.world.entity import Entity
+from tickwire.world.logs import log
 from tickwire.world.player import Player
 from tickwire.world.role import Brain
 from tickwire.world.store import Store
-
-log = logging.getLogger("tickwire")
+from tickwire.world.violations import Offence
 
 
 class Bot:
     def __init__(self, player: Player, play: Brain | None, store: Store) -> None:
         self.player = player
         self.farewell: Disconnected | None = None
+        self.has_left = False
         self._play = play
         self._store = store
         self._held = store.schema.controls.neutral
@@ -48,6 +50,7 @@ class Seats:
         """The seats by kind. Each change makes new lists, so it is safe to walk them."""
         self.audience: list[Session] = []
         """Those who are sent snapshots: seated, or leaving with calls still to be sent."""
+        self.violations: Counter[Offence] = Counter()
         self._store = store
         self._role = store.role
         self._secret = secret
@@ -60,27 +63,26 @@ class Seats:
     def everyone(self) -> frozenset[Session]:
         """Who gets a call to all that is made now."""
         if self._everyone is None:
-            self._everyone = frozenset(s for s in self.sessions if s.player.connected)
+            self._everyone = frozenset(s for s in self.sessions if not s.has_left)
         return self._everyone
 
     def session_of(self, player: Player | None) -> Session | None:
         seat = self.taken.get(player.id) if player else None
         return seat if isinstance(seat, Session) else None
 
-    def admit(self, connection: Connection, key: bytes) -> Session | None:
-        """Give a client a seat from the next tick on. None if the game is full."""
+    def admit(self, connection: Connection, key: bytes, host: str) -> Session:
+        """Give a client a seat from the next tick on. Raises `Disconnected` if there is none."""
         live = [s for s in self.audience + self._joining if not s.farewell]
         old = next((s for s in live if s.player.key == key and not s.connection.ending), None)
-        if old is None and self._is_full():
-            return None
+        origin = origin_of(host)
+        self._check_room(origin, old)
         player = old.player if old else self._new_player()
-        player.key, player.connected = key, True
+        player.key, player.address = key, host
+        player.connected |= old is None
         self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
-        session = Session(connection, player, self._broadcast)
+        session = Session(connection, origin, player, self._broadcast, old)
         if old:
             old.connection.abort(Cause.REPLACED, "this player has connected from somewhere else")
-            old.requests.hand_to(session.requests)
-            session.has_requests = True
         if player.id in self.taken:
             self.taken[player.id] = session
             self._sort()
@@ -88,6 +90,14 @@ class Seats:
         else:
             self._joining = [*(s for s in self._joining if s is not old), session]
         return session
+
+    def _check_room(self, origin: str, old: Session | None) -> None:
+        game = self._store.game
+        if old is None and self._is_full():
+            raise Disconnected(Cause.FULL, f"the server is full ({game.max_players} players)")
+        alike = sum(s.origin == origin and s is not old for s in self.sessions + self._joining)
+        if origin != LOOPBACK and alike >= game.max_players_per_address:
+            raise Disconnected(Cause.FULL, f"{alike} players from your address are here already")
 
     def add_bot(self, play: Brain | None) -> Player:
         if self._is_full():
@@ -97,7 +107,10 @@ class Seats:
         return bot.player
 
     def come_and_go(self) -> None:
-        leaving = [session for session in self.audience if session.may_be_leaving()]
+        leaving = [session for session in self.audience if session.has_news()]
+        for session in leaving:
+            if self.taken.get(session.player.id) is session:
+                self._tell_game(session)
         if leaving or self.bots:
             for seat in list(self.taken.values()):
                 # The calls that a client made before it closed are run first.
@@ -111,6 +124,25 @@ class Seats:
         while self._joining:
             self.audience.append(self._joining.pop(0))
             self._seat(self.audience[-1])
+
+    def _tell_game(self, session: Session) -> None:
+        game, guard, player = self._store.game, self._role.guard, session.player
+        conduct = player._tw_conduct
+        for violation in conduct.take():
+            self.violations[violation.kind] += violation.count
+            again = conduct.sparing.suffix(violation.kind, guard.now, violation.count)
+            if again is not None:
+                what = f"{violation.kind}, {violation.outcome}: {violation.detail}"
+                log.warning("violation by player %d: %s%s", player.id, what, again)
+            guard.run(game.on_violation, player, violation)
+        if session.note_absence():
+            player.connected = not session.away
+            log.info("player %d %s", player.id, "has dropped" if session.away else "is back")
+            guard.run(game.on_drop if session.away else game.on_return, player)
+
+    def dismiss(self, player: Player, cause: Cause, reason: str) -> None:
+        if (seat := self.taken.get(player.id)) and not seat.farewell:
+            seat.farewell = Disconnected(cause, reason)
 
     def dismiss_all(self, farewell: Disconnected) -> None:
         for session in self._joining:
@@ -140,13 +172,14 @@ class Seats:
         self.taken[seat.player.id] = seat
         self._sort()
         self._store.game._tw_players.append(seat.player)
-        log.info("player %d joined%s", seat.player.id, "" if seat.player.key else " as a bot")
+        where = f"from {seat.player.address}" if seat.player.key else "as a bot"
+        log.info("player %d joined %s", seat.player.id, where)
         self._role.guard.run(self._store.game.on_join, seat.player)
 
     def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
         player, store = seat.player, self._store
-        log.info("player %d left: %a", player.id, why.reason)
-        player.connected, self._everyone = False, None
+        log.info("player %d left: %s", player.id, why.reason)
+        player.connected, seat.has_left, self._everyone = False, True, None
         store.game._tw_players.remove(player)
         self._role.guard.run(store.game.on_leave, player)
         for entity in store.all(Entity):
@@ -154,4 +187,7 @@ class Seats:
                 store.despawn(entity)
         del self.taken[player.id]
         self._sort()
+        slot = slot_of(player.id)
+        if all(slot_of(other.player.id) != slot for other in self.sessions + self._joining):
+            self._role.seeds.pop(slot, None)
         store.player_left()

@@ -1,25 +1,23 @@
 """The server: datagrams and the time go in, datagrams come out."""
 
-import logging
 import math
 from collections.abc import Callable
+from statistics import fmean
 from typing import Any, Generic, TypeVar
 
 from tickwire.play.authority import Authority
+from tickwire.play.bans import BanList
+from tickwire.play.door import Door
 from tickwire.play.peers import Peer, Peers
-from tickwire.play.session import Session
+from tickwire.play.stats import ServerStats
 from tickwire.play.time_delay import Hold, even_out
-from tickwire.replication.messages import Topic, begin
-from tickwire.schema.schema import FINGERPRINT_BYTES
 from tickwire.transport.acks import ACK_DELAY
-from tickwire.transport.channels import Delivery
-from tickwire.transport.closing import Cause
-from tickwire.transport.handshake import Arrival, Entropy, Listener
+from tickwire.transport.handshake import Entropy
+from tickwire.transport.listener import Arrival, Listener
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
 
 G = TypeVar("G", bound=Game)
-log = logging.getLogger("tickwire")
 
 MAX_CATCH_UP = 0.25
 """After a stall the server runs this many seconds of ticks at once, and gives up the rest."""
@@ -32,18 +30,19 @@ class ServerCore(Generic[G]):
         clock: Callable[[], float],
         entropy: Entropy,
         secret: bytes,
+        bans: BanList,
         password: str | None = None,
         on_error: Callable[[Exception], None] | None = None,
     ) -> None:
         self._schema = schema_of(game)
         self.game: G = game if isinstance(game, Game) else game()
         self._guard = Guard(on_error)
-        self._peers = Peers(self._schema.tick_rate)
-        self._listener = Listener(
-            entropy, secret, password, self.game.connection_timeout, self._peers.by_id.__contains__
-        )
+        timeout = self.game.connection_timeout
+        self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
+        self._peers = Peers(self._schema.tick_rate, self._listener.cookies)
         self.key = self._listener.key
-        self._authority = Authority(self.game, entropy(32), self._guard)
+        self._authority = Authority(self.game, entropy(32), self._guard, bans)
+        self._door = Door(self._schema, self._authority.seats, bans, self._guard)
         # Asked only now, because on_start may take a while to load a level.
         self._began = self._polled_at = self._peers.origin = clock()
         self._slipped = 0
@@ -77,11 +76,39 @@ class ServerCore(Generic[G]):
     def closed(self) -> bool:
         return self._closing and not self._peers.by_id
 
+    @property
+    def stats(self) -> ServerStats:
+        """Safe on any thread: it walks only lists that are replaced, and never changed."""
+        peers, listener, seats = self._peers, self._listener, self._authority.seats
+        sessions = seats.sessions
+        links = [session.connection for session in sessions if not session.away]
+        return ServerStats(
+            ticks=self._authority.tick,
+            ticks_given_up=self._slipped,
+            players=len(links),
+            dropped=len(sessions) - len(links),
+            bots=len(seats.bots),
+            bytes_in=peers.bytes_in,
+            bytes_out=peers.bytes_out,
+            datagrams_in=peers.datagrams_in,
+            datagrams_out=peers.datagrams_out,
+            junk=peers.junk + listener.junk,
+            handshakes=listener.exchanges,
+            handshakes_throttled=listener.throttled,
+            rtt=fmean([link.departures.rtt for link in links] or [0]),
+            loss_in=fmean([link.arrivals.seen.loss() for link in links] or [0]),
+            loss_out=fmean([link.departures.acked.loss() for link in links] or [0]),
+            refusals=dict(self._door.refusals),
+            violations=dict(seats.violations),
+        )
+
     def handle_datagrams(self, datagrams: list[tuple[bytes, Any]], now: float) -> None:
         """Each with the address that it came from."""
         for datagram, address in self._peers.handle(datagrams, now):
-            if not self._closing:
-                self._handle_handshake(datagram, address, now)
+            if not self._closing and (
+                arrival := self._listener.handle_packet(datagram, address, now)
+            ):
+                self._admit(arrival)
 
     def advance(self, now: float) -> None:
         """Run the ticks that are due, and queue what there is to send."""
@@ -100,6 +127,11 @@ class ServerCore(Generic[G]):
         self._peers.origin = self._began + self._slipped / self._schema.tick_rate
         self._peers.next_tick = self._authority.tick + 1
         self._peers.poll(now)
+        if not self._closing:
+            self._listener.poll(now)
+
+    def _is_in_use(self, id: int) -> bool:
+        return id in self._peers.by_id
 
     def _holds(self) -> list[tuple[Peer, Hold]]:
         peers = self._peers.by_id.values() if self.game.even_latency else ()
@@ -108,7 +140,7 @@ class ServerCore(Generic[G]):
     def _even_out(self) -> None:
         dt, players = self._schema.dt, []
         for peer, hold in self._holds():
-            if peer.session and peer.session.player.inputs.used and not peer.connection.ending:
+            if peer.session and peer.session.player.inputs.used and peer.session.player.connected:
                 peer.session.player.added_delay = hold.delay
                 # From the last whole tick on screen, since that is what can be reacted to.
                 whole = (self._authority.tick - int(peer.session.moment.time)) * dt
@@ -116,8 +148,9 @@ class ServerCore(Generic[G]):
         even_out(players, self.game.even_latency, dt)
 
     def poll_datagrams(self) -> list[tuple[bytes, Any]]:
-        datagrams, self._peers.datagrams = self._peers.datagrams, []
-        return datagrams
+        self._peers.datagrams += self._listener.replies
+        self._listener.replies.clear()
+        return self._peers.take_datagrams()
 
     def close(self, reason: str) -> None:
         """Stop the game and tell the clients. Go on calling `advance` until `closed`."""
@@ -128,30 +161,9 @@ class ServerCore(Generic[G]):
     def _time(self, now: float) -> float:
         return (now - self._began) * self._schema.tick_rate - self._slipped
 
-    def _handle_handshake(self, datagram: bytes, address: Any, now: float) -> None:
-        result = self._listener.handle_packet(datagram, address, now)
-        if isinstance(result, Arrival):
-            session = self._admit(result)
-            hold = Hold() if session and self.game.even_latency else None
-            self._peers.by_id[result.connection.id] = Peer(
-                result.connection, address, session, hold
-            )
-            if result.connection.ending:
-                log.info("refused %s: %s", address, result.connection.ending.reason)
-        elif result:
-            self._peers.datagrams.append((result, address))
-
-    def _admit(self, arrival: Arrival) -> Session | None:
+    def _admit(self, arrival: Arrival) -> None:
         connection = arrival.connection
-        if arrival.refusal:
-            connection.close(Cause.PASSWORD, arrival.refusal)
-        elif arrival.introduction[:FINGERPRINT_BYTES] != self._schema.fingerprint:
-            writer = begin(Topic.DESCRIPTION)
-            writer.raw(self._schema.encoded)
-            connection.send(writer.finish(), Delivery.ORDERED)
-            connection.close(Cause.VERSION, "the two ends have different versions of the game")
-        elif session := self._authority.seats.admit(connection, arrival.key):
-            return session
-        else:
-            connection.close(Cause.FULL, f"the server is full ({self.game.max_players} players)")
-        return None
+        connection.pad_to = self.game.pad_to
+        session = self._door.admit(arrival)
+        hold = Hold() if session and self.game.even_latency else None
+        self._peers.by_id[connection.id] = Peer(connection, arrival.address, session, hold)

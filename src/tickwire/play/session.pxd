@@ -22,8 +22,11 @@ cdef class Session:
     cdef readonly Connection connection
     cdef readonly InputBuffer inputs
     cdef readonly Feeds feeds
-    cdef readonly object player, requests
-    cdef public bint has_requests
+    cdef readonly object player, requests, known, origin
+    cdef public bint has_requests, has_left
+    cdef readonly bint away
+    cdef dict _untold
+    cdef double _grace, _dt
     cdef Presence _presence
     cdef public object farewell
     cdef i64 _id, _last_sent
@@ -37,11 +40,16 @@ cdef class Session:
     cdef object _store, _parcels, _rewind
     @cython.locals(part=Part)
     cpdef handle(self, Received received, double time)
+    cpdef i64 held(self) except? 1234567
+    @cython.locals(command=Command)
     cpdef bint begin_tick(self, i64 tick) except -1
-    cpdef bint may_be_leaving(self) noexcept
+    cpdef bint has_news(self) except -1
+    cpdef bint note_absence(self) except -1
     cpdef controls(self)
-    @cython.locals(connection=Connection, call=Outgoing, affordable=bint, thinned=bint)
+    @cython.locals(connection=Connection, call=Outgoing)
     cpdef send(self, i64 tick, list calls, i64 slipped, bint last)
+    @cython.locals(affordable=bint, thinned=bint)
+    cdef _offer_snapshot(self, i64 tick, i64 slipped)
     @cython.locals(header=Header, exact=bint)
     cdef _send_snapshot(self, i64 tick, i64 slipped)
     @cython.locals(feed=Feed, by_id=dict)

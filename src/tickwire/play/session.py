@@ -6,6 +6,7 @@ from tickwire.latency.commands import Command
 from tickwire.latency.input_buffer import InputBuffer
 from tickwire.latency.prediction import check_of
 from tickwire.latency.rewind import Rewind
+from tickwire.replication.acquaintance import Acquaintance
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.calls import CallSender, Outgoing
 from tickwire.replication.feeds import Feeds
@@ -23,80 +24,131 @@ from tickwire.transport.connection import Connection, Received
 from tickwire.world.history import Moment
 from tickwire.world.player import Player
 from tickwire.world.store import Store
+from tickwire.world.violations import Offence
 
 _SOME_LOSS = 0.005
 
 
 class Session:
-    def __init__(self, connection: Connection, player: Player, broadcast: Broadcast) -> None:
-        self.connection = connection
-        self.player = player
-        self.requests = Requests(broadcast.store.schema)
-        self.has_requests = False
-        self.farewell: Disconnected | None = None
-        """Set to close the connection after the calls that have been made to it."""
+    def __init__(
+        self,
+        connection: Connection,
+        origin: str,
+        player: Player,
+        broadcast: Broadcast,
+        old: "Session | None",
+    ) -> None:
+        """`old` is the player's session that this one replaces."""
         store = self._store = broadcast.store
         game, schema, role, slot = store.game, store.schema, store.role, slot_of(player.id)
+        self.connection = connection
+        self.origin = origin
+        self.player = player
+        self.requests: Requests = Requests(schema, game.rpc_rate, player._tw_conduct)
+        self.known: Acquaintance = Acquaintance(store, broadcast.capture, player)
+        self.farewell: Disconnected | None = None
+        """Set to close the connection after the calls that have been made to it."""
+        self.has_requests = self.has_left = False
+        self.away: bool = False
+        """Whether the game has been told that the player has dropped."""
+        if old is not None:
+            self._succeed(old)
+        self._untold = player._tw_conduct.untold
+        self._grace, self._dt = game.grace_period, schema.dt
         connection.pacer.interval = 1 / schema.send_rate
         self._id, self._own_seed = player.id, role.seeds[slot]
         self._presence = player._tw_presence
         self._capture = broadcast.capture
         self._shared_seed = role.seeds[EVERYONE]
-        self._claims = Claims(schema, broadcast.capture.rewind_ticks, player.inputs)
-        self.inputs = InputBuffer(schema, role.tick, self._claims, player.inputs)
+        self._claims = Claims(schema, broadcast.capture.rewind_ticks, player)
+        self.inputs = InputBuffer(schema, role.tick, self._claims, player)
         self._parcels = ParcelSender(connection, schema)
         self.feeds = Feeds(broadcast.capture, broadcast.survey, player.id, self._parcels)
-        self._sight = Sight(broadcast.survey, player, self.feeds)
+        self._sight = Sight(broadcast.survey, player, self.feeds, self.known)
+        self.known.feeds = self.feeds
         self._sender = SnapshotSender(schema, broadcast.desk, self.feeds, game.send_budget)
         self._outgoing = CallSender(connection, self.feeds, self._sight, slot)
         self._rewind: Rewind | None = None
         self._rewound_for: Command | None = None
         self._last_sent = 0
 
+    def _succeed(self, old: "Session") -> None:
+        self.requests, self.known, self.away = old.requests, old.known, old.away
+        self.requests.orphan()
+        self.has_requests = True
+        for id in old.feeds.by_id:
+            if old.feeds.holds(id):
+                self.known.lost_sight.note(id, self._store.role.tick)
+
     def handle(self, received: Received, time: float) -> None:
         for part in received.receipts:
             self._sender.acknowledge_later(part)
             self._claims.acknowledged(part.tick, time)
+            self.connection.grace = self._grace  # it has played, so its seat is worth keeping
+        if received.error is not None:
+            self._broke_protocol(received.error)
         try:
             for message in received.messages:
                 self.has_requests = True
-                self.requests.add(message)
-            if received.state:
+                self.requests.add(message, self.inputs.current.tick)
+            if received.state and self.connection.ending is None:
                 self.inputs.read(received.state, time)
         except Malformed as error:
             self._broke_protocol(error)
         except Backlog as error:
-            self.requests.clear()
-            self.connection.abort(Cause.BACKLOG, f"the client sent too much: {error}")
+            self.sent_too_much(str(error))
 
     def _broke_protocol(self, error: Malformed) -> None:
-        self.connection.abort(Cause.PROTOCOL, f"the client broke the protocol: {error}")
+        self._expel(Offence.PROTOCOL, Cause.PROTOCOL, f"the client broke the protocol: {error}")
 
-    def take_calls(self) -> list[CallMessage]:
-        calls: list[CallMessage] = []
+    def sent_too_much(self, why: str) -> None:
+        self._expel(Offence.LIMIT, Cause.BACKLOG, f"the client sent too much: {why}")
+
+    def _expel(self, kind: Offence, cause: Cause, reason: str) -> None:
+        waiting = self.held()
+        self.player._tw_conduct.note(kind, "kicked", reason, bytes_waiting=waiting)
+        self.requests.clear()
+        self.connection.abort(cause, reason)
+
+    def held(self) -> int:
+        """The bytes of the player's calls that the server has not yet run."""
+        return self.connection.held + (self.requests.held if self.has_requests else 0)
+
+    def next_call(self) -> CallMessage | None:
+        call = None
         try:
-            self.requests.take(calls)
+            call = self.requests.next(self.inputs.current.tick)
         except Malformed as error:
-            self.requests.clear()
             self._broke_protocol(error)
         self.has_requests = bool(self.requests)
-        return calls
+        return call
 
     def begin_tick(self, tick: int) -> bool:
         """Returns whether there are calls or fixes to be taken."""
+        command = self.inputs.take(tick)
         self._presence.rtt = self.connection.departures.rtt
-        self.inputs.take(tick)
+        self._presence.lag = (tick - command.moment.time) * self._dt
         return self.has_requests or self.inputs.has_fixes
 
-    def may_be_leaving(self) -> bool:
-        return self.farewell is not None or self.connection.ending is not None
+    def has_news(self) -> bool:
+        """Whether the player may be leaving, or the game has something to be told."""
+        leaving = self.farewell is not None or self.connection.ending is not None
+        return leaving or self.away != self.connection.dropped or len(self._untold) > 0
+
+    def note_absence(self) -> bool:
+        """Returns whether the player has just dropped or come back."""
+        if self.away == self.connection.dropped or self.connection.ending is not None:
+            return False
+        self.away = self.connection.dropped
+        self._sender.start_afresh()
+        return True
 
     def whereabouts(self) -> float:
         return self._sight.whereabouts()
 
     def controls(self) -> Input:
         shape = self._store.schema.controls
-        controls: Input = shape.from_wire(self.inputs.current.state, self._store)
+        controls: Input = shape.from_wire(self.inputs.current.state, self.known)
         return controls
 
     @property
@@ -134,15 +186,19 @@ class Session:
         except Backlog as error:
             connection.abort(Cause.BACKLOG, f"the client cannot keep up: {error}")
             return
-        affordable = self._sender.can_afford(connection.pacer.snapshot_rate())
+        if not connection.dropped:
+            self._offer_snapshot(tick, slipped)
+        if self.farewell is not None and (connection.dropped or not self._outgoing.waiting):
+            connection.close(self.farewell.cause, self.farewell.reason)
+
+    def _offer_snapshot(self, tick: int, slipped: int) -> None:
+        affordable = self._sender.can_afford(self.connection.pacer.snapshot_rate())
         if affordable or self.farewell is not None:
             self._send_snapshot(tick, slipped)
         thinned = not affordable or self._sender.thinned
         self._presence.thinned += thinned
         if self._capture.rewinds:
             self.feeds.ledger.tend(thinned)
-        if self.farewell is not None and not self._outgoing.waiting:
-            connection.close(self.farewell.cause, self.farewell.reason)
 
     def _send_snapshot(self, tick: int, slipped: int) -> None:
         header = Header(tick)

@@ -1,6 +1,9 @@
-"""`client.stats`."""
+"""`client.stats` and `server.stats`."""
 
 from dataclasses import dataclass
+
+from tickwire.transport.closing import Cause
+from tickwire.world.violations import Offence
 
 
 @dataclass(frozen=True)
@@ -29,3 +32,30 @@ class Stats:
     def loss(self) -> float:
         """Each way, on average."""
         return (self.loss_up + self.loss_down) / 2
+
+
+@dataclass(frozen=True)
+class ServerStats:
+    """Counts are since the start. The RTT and the losses are means over the connected players."""
+
+    ticks: int
+    ticks_given_up: int
+    players: int
+    dropped: int
+    """Players whose seats are being kept."""
+    bots: int
+    bytes_in: int
+    bytes_out: int
+    """With 28 bytes a datagram for IP and UDP."""
+    datagrams_in: int
+    datagrams_out: int
+    junk: int
+    """Datagrams that were not ours, not authentic, or duplicates."""
+    handshakes: int
+    handshakes_throttled: int
+    """Datagrams of handshakes that a limit turned away."""
+    rtt: float
+    loss_in: float
+    loss_out: float
+    refusals: dict[Cause, int]
+    violations: dict[Offence, int]

@@ -3,7 +3,7 @@
 import math
 
 from tickwire.latency.clock import InputClock, ViewClock, copies_for
-from tickwire.latency.commands import HOLD_SECONDS, Command, plain_moment, stand_in
+from tickwire.latency.commands import HOLD_SECONDS, MAX_LEAD, Command, plain_moment, stand_in
 from tickwire.latency.effects import EffectLog
 from tickwire.latency.input_sender import InputSender
 from tickwire.latency.predicted_world import PredictedWorld
@@ -17,7 +17,6 @@ from tickwire.transport.connection import Connection
 
 PAUSE_AFTER = 1.0
 """Seconds without a snapshot after which prediction stops, since it would only be undone."""
-_MAX_LEAD = 10.0
 _LEAST_COPIES, _MOST_COPIES = 3, 10
 
 
@@ -80,7 +79,7 @@ class Timeline:
         due = self._input_clock.advance(now, frame, self._slipped, loss)
         if self._news and due <= self._receiver.newest:
             self._input_clock.note_overtaken(self._receiver.newest, connection.departures.rtt, now)
-        due = min(due, self._receiver.newest + schema.ticks(_MAX_LEAD))
+        due = min(due, self._receiver.newest + schema.ticks(MAX_LEAD))
         silent = now - self._heard_at > PAUSE_AFTER + 1 / schema.send_rate
         self.paused = silent or due < predictor.tick
         if silent or due <= predictor.tick:

@@ -50,7 +50,7 @@ class Outgoing:
         self.places = [position_of(entity) for entity in self.entities]
         self.sources: list[Source] = []
         self.captured_at = 0
-        self.size = sum([len(data) for _, data in arguments.values]) + BOOKKEEPING_BYTES
+        self.size = arguments.size + BOOKKEEPING_BYTES
         self._arguments = arguments
         self._public = public
         self._body: Body | None = None

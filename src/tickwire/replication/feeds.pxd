@@ -21,7 +21,7 @@ cdef class Feeds:
     cdef Capture _capture
     cdef Survey _survey
     cdef object _tailor
-    cdef dict by_id
+    cdef readonly dict by_id
     @cython.locals(feed=Feed)
     cpdef bint holds(self, id) except -1
     @cython.locals(feed=Feed)
@@ -30,7 +30,7 @@ cdef class Feeds:
     cdef Feed show(self, Source source)
     cdef _make_feeds(self)
     @cython.locals(feed=Feed)
-    cdef Feed hide(self, Source source)
+    cdef hide(self, Source source)
     @cython.locals(feed=Feed)
     cdef name(self, Source source)
     @cython.locals(feed=Feed)
@@ -55,7 +55,7 @@ cdef class Feeds:
     cdef int _fit(self, Feed feed, int wanted, i64 tick) except -1
     cdef inline int _change(self, Feed feed, int state, i64 tick) except -1
     @cython.locals(last=i64, brief=bint)
-    cdef int _end_rest(self, Feed feed) except -1
+    cdef inline int _end_rest(self, Feed feed) except -1
     @cython.locals(feed=Feed)
     cdef bint shows(self, id, i64 tick) except -1
     @cython.locals(feed=Feed)

@@ -80,12 +80,11 @@ class Feeds:
         self._free_aliases = list(range(first, first + min(max(first, 8), 16)))
         self.by_alias += [Feed(alias, self.awake) for alias in self._free_aliases]
 
-    def hide(self, source: Source) -> Feed:
+    def hide(self, source: Source) -> None:
         feed = self.by_id[source.id]
         feed.hidden, feed.gone = True, self._capture.tick
         feed.wake()
         self._review_references_to(source)
-        return feed
 
     def name(self, source: Source) -> None:
         """A call names this entity, which the client could see when the call was made."""
@@ -232,8 +231,7 @@ class Feeds:
         return 0
 
     def _change(self, feed: Feed, state: int, tick: int) -> int:
-        if feed.rested:
-            self._end_rest(feed)
+        self._end_rest(feed)
         feed.state, feed.changed = state, tick
         return 0
 

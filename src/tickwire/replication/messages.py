@@ -7,7 +7,7 @@ from typing import Any
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.schema.ids import MAX_ID
 from tickwire.schema.schema import Schema
-from tickwire.schema.signatures import Signature
+from tickwire.schema.signatures import Arguments, Signature
 from tickwire.transport.channels import Delivery, check_size
 from tickwire.world.history import MAX_TICK
 
@@ -43,12 +43,12 @@ class CallMessage:
     """Ids, each with the tick of a change that the client may not have yet."""
 
     @classmethod
-    def of(cls, target: Any, rpc: Signature, arguments: bytes) -> "CallMessage":
-        """Raises ValueError if the call is too large."""
+    def of(cls, target: Any, rpc: Signature, arguments: Arguments) -> "CallMessage":
+        """One that is to be sent before these arguments. Raises ValueError if it is too large."""
         place = target._tw_place
-        call = cls(place.store.schema.rpc_numbers[type(target), rpc], rpc, place.id, arguments)
+        call = cls(place.store.schema.rpc_numbers[type(target), rpc], rpc, place.id, b"")
         header = _CALL_HEADER_BYTES + (16 * MAX_AWAITS if rpc.reliable else 0)
-        check_size(f"this call of {rpc.label}", len(arguments) + header, call.delivery)
+        check_size(f"this call of {rpc.label}", arguments.size + header, call.delivery)
         return call
 
     @property

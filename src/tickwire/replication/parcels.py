@@ -17,7 +17,13 @@ from tickwire.codec.lanes import Layout, State
 from tickwire.replication.messages import Topic, begin
 from tickwire.replication.packing import Body, may_compress
 from tickwire.schema.schema import Schema
-from tickwire.transport.channels import MAX_MESSAGE, PIECE_BYTES, Delivery, Message
+from tickwire.transport.channels import (
+    BOOKKEEPING_BYTES,
+    MAX_MESSAGE,
+    PIECE_BYTES,
+    Delivery,
+    Message,
+)
 from tickwire.transport.connection import Connection
 from tickwire.world.history import MAX_TICK
 
@@ -25,6 +31,8 @@ _WORST_LANE_BYTES = 11
 _SEED_BYTES = 16
 _BACKLOG_SHARE = 16 << 20
 """Parcels wait while this much is queued, so that they cannot overflow the connection."""
+_MOST_KEPT = 1 << 30
+"""By a client. A patch of a few bytes can stand for a parcel of 16 MiB."""
 
 
 def inline_limit(layout: Layout) -> int:
@@ -133,6 +141,7 @@ class ParcelReceiver:
     def __init__(self) -> None:
         self.by_number: dict[int, bytes] = {}
         self._numbers: dict[int, dict[int, list[int]]] = {}
+        self._kept = 0
 
     def read(self, reader: Reader) -> None:
         id, number = reader.natural(), reader.natural()
@@ -150,6 +159,9 @@ class ParcelReceiver:
         tail = reader.below(len(old) - head + 1)
         if head + tail + reader.left() > MAX_MESSAGE:
             raise Malformed("a parcel is too long")
+        self._kept += head + tail + reader.left() + BOOKKEEPING_BYTES
+        if self._kept > _MOST_KEPT or number in self.by_number:
+            raise Malformed("over 1 GiB of long values, or a parcel sent twice")
         parcel = self.by_number[number] = Parcel(
             old[:head] + reader.rest() + old[len(old) - tail :]
         )
@@ -161,7 +173,7 @@ class ParcelReceiver:
 
     def _forget(self, numbers: list[int], up_to: int) -> None:
         while numbers and numbers[0] <= up_to:
-            self.by_number.pop(numbers.pop(0), None)
+            self._kept -= len(self.by_number.pop(numbers.pop(0))) + BOOKKEEPING_BYTES
 
 
 def _common_ends(old: bytes, new: bytes) -> tuple[int, int]:

@@ -24,6 +24,8 @@ _LATEST_SECONDS = 1.0
 """How far behind the newest snapshot a packet may be."""
 _REMEMBER_SECONDS = 30.0
 """How long an entity that has gone is kept for calls that name it."""
+_MOST_ENTITIES = 1 << 20
+"""That a client knows of, counting those that have lately gone."""
 
 
 class Replica(Track):
@@ -118,6 +120,8 @@ class SnapshotReceiver:
         for record in records:
             self._apply(record, header.tick, boxed, horizon)
         self._forget(horizon)
+        if len(self._leaving) + len(self._left) > 4 * _MOST_ENTITIES:
+            raise Malformed("too many entities have gone")
         return header
 
     def _records(self, packet: Packet, tick: int) -> list[Record]:
@@ -157,6 +161,10 @@ class SnapshotReceiver:
             if replica.ticks[replica.find(tick - base.age)] != tick - base.age:
                 replica.put(tick - base.age, base.states[0])
             replica.forget_before(min(horizon, tick - base.age - base.first_gap - base.second_gap))
+        if not base.count:
+            replica.forget_before(horizon - self._remember)
+        if len(replica.ticks) > 4 * self._remember:
+            raise Malformed("an entity has too many states")
         if replica.gone != _NEVER or not base.count:
             self.tracks[replica.type][replica.id] = self.replicas[replica.id] = replica
         replica.take(record, tick, boxed)
@@ -166,6 +174,8 @@ class SnapshotReceiver:
     def _introduce(self, record: Record, tick: int) -> Replica:
         replica = self.replicas.get(record.id)
         if replica is None:
+            if len(self.replicas) == _MOST_ENTITIES:
+                raise Malformed("too many entities")
             replica = Replica(self._format.shapes[record.type].layout, record.id, record.type)
             self.replicas[record.id] = replica
         if replica.type != record.type or (record.id == GAME_ID) != (record.type == 0):

@@ -1,57 +1,111 @@
-"""The calls that one client has made, until the server runs them.
+"""The calls that one player has made, until the server runs them.
 
-A little compressed data can stand for a lot. So only so much is unpacked in a tick, and the rest
-waits as it came.
+A player has an allowance of calls, and one of *work*: the bytes that their calls unpack to, and the
+objects that are made of those. A reliable call past either waits as it came, and so still runs
+once and in order. An unreliable one is dropped.
 """
 
 from collections import deque
 
-from tickwire.codec.buffers import Malformed
+from tickwire.codec.buffers import Malformed, Reader
 from tickwire.replication.messages import CallMessage, Topic
 from tickwire.replication.packing import unpacked
 from tickwire.schema.schema import Schema
-from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, MAX_MESSAGE, Backlog
+from tickwire.schema.signatures import BURST_SECONDS, Signature
+from tickwire.transport.allowance import Allowance
+from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog
+from tickwire.world.violations import Conduct, Offence
 
-_MOST_WAITING = 2 * MAX_BACKLOG
-"""What an honest client can have on its two channels."""
+MAX_UNANSWERED = 16_384
+"""Reliable calls. A client makes no more until some have been answered."""
+_MOST_BYTES = 2 * MAX_BACKLOG
+_WORK_RATE, _WORK_BURST, _ITEM_BYTES = 1 << 20, 64 << 20, 32
+_TICK_CALLS, _TICK_WORK = 256, 1 << 20
+"""A tick takes no further call from a player once it has had this much."""
 
 
 class Requests:
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, rate: float, conduct: Conduct) -> None:
+        self.held = 0
+        """Bytes."""
         self._schema = schema
-        self._waiting: deque[tuple[bytes, bool]] = deque()
-        """Each with whether its sender is still there to be answered."""
-        self._bytes = 0
+        self._conduct = conduct
+        self._waiting: deque[bytes] = deque()
+        self._orphans = 0
+        """How many of the first were made on a connection that has been replaced."""
+        self._calls = Allowance(rate, rate * BURST_SECONDS)
+        self._work = Allowance(_WORK_RATE, _WORK_BURST)
+        self._by_rpc: dict[Signature, Allowance] = {}
+        self._most_calls = max(_TICK_CALLS, 2 * rate * schema.dt)
+        self._tick = self._tick_calls = self._tick_work = 0
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
-    def add(self, message: bytes, answer: bool = True) -> None:
-        self._bytes += len(message) + BOOKKEEPING_BYTES
-        if self._bytes > _MOST_WAITING:
+    def add(self, message: bytes, tick: int) -> None:
+        """May raise `Malformed` or `Backlog`."""
+        reliable, now = self._is_reliable(message), tick * self._schema.dt
+        too_many = len(self._waiting) + 1 > self._calls.left(now)
+        if too_many or self._work.left(now) <= 0:
+            self._conduct.note(
+                Offence.RATE,
+                "delayed" if reliable else "refused",
+                "too many calls" if too_many else "too much data in calls",
+                limit=self._calls.rate if too_many else _WORK_RATE,
+                waiting=len(self._waiting),
+            )
+            if not reliable:
+                return
+        self._waiting.append(message)
+        self.held += len(message) + BOOKKEEPING_BYTES
+        if self.held > _MOST_BYTES:
             raise Backlog("over 128 MiB of its calls are waiting to be run")
-        self._waiting.append((message, answer))
+        if len(self._waiting) > MAX_UNANSWERED + self._calls.burst:
+            raise Backlog(f"over {MAX_UNANSWERED:,} of its calls are waiting to be run")
 
-    def hand_to(self, other: "Requests") -> None:
-        """The player has connected again."""
-        for message, _ in self._waiting:
-            other.add(message, answer=False)
-        self.clear()
+    def _is_reliable(self, message: bytes) -> bool:
+        reader, rpcs = Reader(message), self._schema.rpcs
+        return reader.byte() != Topic.CALL or rpcs[reader.below(len(rpcs))].reliable
+
+    def orphan(self) -> None:
+        """The player has connected anew, and would not know what the answers were to."""
+        self._orphans = len(self._waiting)
 
     def clear(self) -> None:
         self._waiting.clear()
-        self._bytes = 0
+        self.held = self._orphans = 0
 
-    def take(self, calls: list[CallMessage]) -> None:
-        """Append those for one tick. May raise `Malformed`, after those that were sound."""
-        size = 0
-        while self._waiting and size < MAX_MESSAGE:
-            message, answer = self._waiting.popleft()
-            self._bytes -= len(message) + BOOKKEEPING_BYTES
-            reader = unpacked(message)
-            size += reader.left()
-            if reader.byte() != Topic.CALL:
-                raise Malformed("a client may send only calls")
-            call = CallMessage.decode(reader, self._schema)
-            call.tick = call.tick if answer else 0
-            calls.append(call)
+    def next(self, tick: int) -> CallMessage | None:
+        """None once this tick has had its share. May raise `Malformed`."""
+        if tick != self._tick:
+            self._tick, self._tick_calls, self._tick_work = tick, 0, 0
+        now = tick * self._schema.dt
+        enough = self._tick_calls >= self._most_calls or self._tick_work >= _TICK_WORK
+        if enough or not self._waiting or self._work.left(now) <= 0 or not self._calls.take(now):
+            return None
+        message = self._waiting.popleft()
+        self.held -= len(message) + BOOKKEEPING_BYTES
+        self._tick_calls += 1
+        reader = unpacked(message)
+        self._spend(reader.left())
+        if reader.byte() != Topic.CALL:
+            raise Malformed("a client may send only calls")
+        call = CallMessage.decode(reader, self._schema)
+        if self._orphans:
+            self._orphans, call.tick = self._orphans - 1, 0
+        return call
+
+    def permits(self, rpc: Signature) -> bool:
+        """Whether a call is within the rate of its own RPC."""
+        if not rpc.rate:
+            return True
+        if rpc not in self._by_rpc:
+            self._by_rpc[rpc] = Allowance(rpc.rate, rpc.burst)
+        return self._by_rpc[rpc].take(self._tick * self._schema.dt)
+
+    def spend_on_items(self, items: int) -> None:
+        self._spend(items * _ITEM_BYTES)
+
+    def _spend(self, work: int) -> None:
+        self._work.spend(work)
+        self._tick_work += work

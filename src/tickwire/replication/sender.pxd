@@ -41,7 +41,8 @@ cdef class SnapshotSender:
     @cython.locals(earned=double, needed=double, owed=double)
     cdef bint can_afford(self, double rate) except -1
     @cython.locals(
-        feeds=Feeds, part=Part, start=i64, following=i64, parts=i64, sent=i64, own=i64, end=i64
+        feeds=Feeds, part=Part, start=i64, following=i64, parts=i64, sent=i64, own=i64, end=i64,
+        size=i64,
     )
     cdef send(self, Header header, bint exact, list eyes, Connection connection)
     @cython.locals(overhead=int, room=double, feed=Feed)
@@ -58,6 +59,7 @@ cdef class SnapshotSender:
     ) except? 1234567
     @cython.locals(desk=Desk, record=Record, size=int)
     cdef int _write_rare(self, Feed feed, Part part, bint exact) except -1
+    cdef start_afresh(self)
     cdef acknowledge_later(self, Part part)
     @cython.locals(part=Part)
     cdef take_acks(self)

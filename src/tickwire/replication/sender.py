@@ -108,8 +108,9 @@ class SnapshotSender:
                 self._trial, self._trials = part, self._trials + 1
                 self._trial_model.copy_from(self._desk.packet.coder.learned)
             connection.send_state(part.payload, part)
-            self._credit -= len(part.payload) + _ENVELOPE
-            self._room -= len(part.payload) + _ENVELOPE
+            size = connection.padded(len(part.payload)) + _ENVELOPE
+            self._credit -= size
+            self._room -= size
             start, sent, parts = following, sent + self._count, parts + 1
             header.report_tick, part.payload = 0, b""
         self._parts, self.thinned = parts, sent < own + feeds.others_due
@@ -186,6 +187,10 @@ class SnapshotSender:
         else:
             part.absences += ((feed.alias, record.id, feed.gone, record.has_state),)
         return size
+
+    def start_afresh(self) -> None:
+        """After a long silence. A packet with a fresh model spells its tick out in full."""
+        self._model_tick, self._trial = _NO_MODEL, None
 
     def acknowledge_later(self, part: Part) -> None:
         """The last ack waits for the next snapshot, which has to fetch the same feeds anyway."""

@@ -3,6 +3,7 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport Source
 from tickwire.replication.feeds cimport Feeds
+from tickwire.replication.lookouts cimport Lookout, Viewer
 from tickwire.replication.survey cimport Plan, Survey, Term
 from tickwire.world.counters cimport Presence
 from tickwire.world.grid cimport Grid, Eye
@@ -17,10 +18,11 @@ cdef class Sight:
     cdef Survey _survey
     cdef Feeds _feeds
     cdef Presence _presence
-    cdef object _player
+    cdef object _player, _gave_up, _lost
     cdef i64 _id, _spawner
     cdef dict _keys
-    cdef bint _began, _had_entities
+    cdef bint _began, _had_entities, _has_avatars
+    cdef Viewer _viewer
     @cython.locals(survey=Survey, source=Source, own=dict, lingering=bint, found=list)
     cpdef look(self)
     @cython.locals(grid=Grid)
@@ -31,6 +33,8 @@ cdef class Sight:
     cdef _move_eyes(self, dict own, bint lingering, list found)
     @cython.locals(eye=Eye)
     cdef Py_ssize_t _open_eye(self, Py_ssize_t index, double x, double y, double z) except -1
+    @cython.locals(viewer=Viewer, source=Source)
+    cdef _brief_viewer(self, dict own, bint lingering)
     @cython.locals(keys=dict)
     cdef _take_keys(self, dict own, list found)
     cdef _values(self, field, dict own)
@@ -38,8 +42,14 @@ cdef class Sight:
     cdef _ask_rules(self)
     @cython.locals(source=Source, held=bint)
     cdef _judge(self, list sources)
+    cdef _hide(self, Source source)
     @cython.locals(plan=Plan, term=Term)
     cdef bint _admits(self, Source source, double x, double y, double z, bint held) except -1
     @cython.locals(eye=Eye)
     cdef bint _reaches(self, Term term, double x, double y, double z, bint held) except -1
-    cdef bint _meets(self, Source source, Term term) except -1
+    cdef bint _is_in_groups(self, Source source, Term term) except -1
+    @cython.locals(lookout=Lookout)
+    cdef bint _is_spotted(
+        self, Source source, Term term, double x, double y, double z, bint held
+    ) except -1
+    cdef bint _obeys(self, Source source, Term term) except -1

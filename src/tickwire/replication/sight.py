@@ -2,14 +2,16 @@
 """Which entities one player can see.
 
 Nothing here walks the world, or even what the player sees. The survey says which entities may have
-come into sight or left it, and only those are judged. A game's own rule is the exception: it could
-change its mind at any time, so it is asked at each snapshot.
+come into sight or left it, and only those are judged. Walls, fog and a game's own rules are the
+exception: their answers could change at any time, so they are asked at each snapshot.
 """
 
 from typing import Any
 
+from tickwire.replication.acquaintance import Acquaintance
 from tickwire.replication.capture import Source, position_of
 from tickwire.replication.feeds import Feeds
+from tickwire.replication.lookouts import Viewer
 from tickwire.replication.survey import Survey, Term, group_key
 from tickwire.schema.ids import slot_of
 from tickwire.world.grid import Eye
@@ -22,14 +24,18 @@ _UNSET = object()
 
 
 class Sight:
-    def __init__(self, survey: Survey, player: Player, feeds: Feeds) -> None:
+    def __init__(self, survey: Survey, player: Player, feeds: Feeds, known: Acquaintance) -> None:
         self.eyes: list[Eye] = []
         """The places that the player looks from."""
         self._survey = survey
         self._player, self._presence = player, player._tw_presence
         self._id, self._spawner = player.id, -slot_of(player.id)
         self._feeds = feeds
+        self._gave_up = known.gave_up
+        self._lost = known.lost_sight if survey.store.schema.clients_name_entities else None
         self._keys: dict[Any, None] = {}
+        self._viewer = Viewer(player.id)
+        self._has_avatars = any([shape.controlled for shape in survey.store.schema.shapes[1:]])
         self._began = self._had_entities = False
 
     def look(self) -> None:
@@ -41,11 +47,17 @@ class Sight:
         # Whoever has just lost their last entity sees for one more snapshot how that happened.
         lingering = self._had_entities and not own
         self._had_entities = bool(own)
+        if survey.turnover:
+            for source in survey.turnover.get(self._id, ()):
+                if source.owner != self._id:
+                    self._gave_up.note(source.id, survey.tick)
         found: list[Source] = []
         self._move_eyes(own, lingering, found)
         if survey.hides:
             if not self._began or (survey.fields and not lingering):
                 self._take_keys(own, found)
+            if survey.lookouts:
+                self._brief_viewer(own, lingering)
             if survey.turnover:
                 for key in self._keys:
                     found += survey.turnover.get(key, ())
@@ -99,6 +111,18 @@ class Sight:
         eye.move(x, y, z)
         return index + 1
 
+    def _brief_viewer(self, own: dict[int, Source], lingering: bool) -> None:
+        """In a game with entities that players steer, their bullets do not look round corners."""
+        viewer = self._viewer
+        viewer.lag, viewer.keys = self._presence.lag, self._keys
+        if self._presence.eyes is not None or not self._has_avatars:
+            viewer.places = [(eye.x, eye.y, eye.z) for eye in self.eyes]
+        elif not lingering:
+            viewer.places = []
+            for source in own.values():
+                if source.reading.has_position and source.reading.shape.controlled:
+                    viewer.places.append((source.x, source.y, source.z))
+
     def _take_keys(self, own: dict[int, Source], found: list[Source]) -> None:
         keys: dict[Any, None] = {self._id: None, self._spawner: None}
         for field in self._survey.fields:
@@ -145,7 +169,12 @@ class Sight:
             if source.gone != _NEVER:
                 continue
             if self._admits(source, source.x, source.y, source.z, held) != held:
-                self._feeds.hide(source) if held else self._feeds.show(source)
+                self._hide(source) if held else self._feeds.show(source)
+
+    def _hide(self, source: Source) -> None:
+        self._feeds.hide(source)
+        if self._lost is not None:
+            self._lost.note(source.id, self._survey.tick)
 
     def _admits(self, source: Source, x: float, y: float, z: float, held: bool) -> bool:
         plan = self._survey.plans[source.type]
@@ -154,7 +183,9 @@ class Sight:
         if self._survey.spawner_of(source) == self._spawner:
             return True
         for term in plan.terms:
-            if self._reaches(term, x, y, z, held) and self._meets(source, term):
+            if not (self._reaches(term, x, y, z, held) and self._is_in_groups(source, term)):
+                continue
+            if self._is_spotted(source, term, x, y, z, held) and self._obeys(source, term):
                 return True
         return False
 
@@ -166,10 +197,21 @@ class Sight:
                 return True
         return False
 
-    def _meets(self, source: Source, term: Term) -> bool:
+    def _is_in_groups(self, source: Source, term: Term) -> bool:
         for field in term.fields:
             if group_key(field, getattr(source.entity, field)) not in self._keys:
                 return False
+        return True
+
+    def _is_spotted(
+        self, source: Source, term: Term, x: float, y: float, z: float, held: bool
+    ) -> bool:
+        for lookout in term.lookouts:
+            if not lookout.sees(self._viewer, source, x, y, z, held):
+                return False
+        return True
+
+    def _obeys(self, source: Source, term: Term) -> bool:
         for rule in term.rules:
             try:
                 if not rule(self._player, source.entity):

@@ -8,7 +8,7 @@ from tickwire.world.grid cimport Grid, Point
 @cython.final
 cdef class Term:
     cdef readonly Grid grid
-    cdef readonly list fields, rules
+    cdef readonly list fields, lookouts, rules
 
 
 @cython.final
@@ -27,8 +27,9 @@ cdef class Entry:
 cdef class Survey:
     cdef readonly object store
     cdef readonly bint hides
+    cdef i64 tick
     cdef list grids, ruled_grids, newly_unhidden, plans, fields
-    cdef dict ruled, unhidden, members, turnover, referrers, _by_radius
+    cdef dict lookouts, ruled, unhidden, members, turnover, referrers, _by_radius
     @cython.locals(grid=Grid, source=Source, plan=Plan, point=Point)
     cpdef update(self, Capture capture)
     cdef i64 spawner_of(self, Source source) except? 1234567

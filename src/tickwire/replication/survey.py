@@ -10,32 +10,39 @@ from typing import Any
 
 from tickwire.replication.capture import Capture, Source
 from tickwire.replication.censor import named_in
+from tickwire.replication.lookouts import Lookout, lookout_for
 from tickwire.schema.interest import Group, Radius, Rule
 from tickwire.schema.references import Person, Referent
 from tickwire.world.grid import Grid, Point
 from tickwire.world.history import NEVER
 from tickwire.world.store import TrueStore
+from tickwire.world.vision import FogOfWar, Vision
 
 
 class Term:
-    """One way to be visible: within the grid's radius, in these groups, and by these rules."""
+    """One way to be visible: within the grid's radius, in these groups, and by all the rest."""
 
-    def __init__(self, grid: Grid | None, fields: list[str], rules: list[Any]) -> None:
+    def __init__(
+        self, grid: Grid | None, fields: list[str], lookouts: list[Lookout], rules: list[Any]
+    ) -> None:
         self.grid = grid
         self.fields = fields
+        self.lookouts = lookouts
         self.rules = rules
 
 
 class Plan:
     """The interest of one type. With no terms, everyone sees it."""
 
-    def __init__(self, terms: list[Term], refers: bool) -> None:
+    def __init__(self, terms: list[Term], refers: bool, teams: list[str]) -> None:
+        """`teams` are the fields by which its entities share what they see."""
         self.terms = terms
         self.refers = refers
         self.grids = list(dict.fromkeys([t.grid for t in terms if t.grid is not None]))
-        self.fields = sorted({field for term in terms for field in term.fields})
-        self.ruled = any([term.rules for term in terms])
-        self.ruled_anywhere = any([term.rules and term.grid is None for term in terms])
+        self.fields = sorted({field for term in terms for field in term.fields} | {*teams})
+        asked = [term for term in terms if term.rules or term.lookouts]
+        self.ruled = bool(asked)
+        self.ruled_anywhere = any([term.grid is None for term in asked])
 
 
 class Entry:
@@ -51,6 +58,7 @@ class Entry:
 class Survey:
     def __init__(self, store: TrueStore) -> None:
         self.store = store
+        self.tick = 0
         self.grids: list[Grid] = []
         self.ruled_grids: list[Grid] = []
         """Those with points that a rule must be asked about at each snapshot."""
@@ -65,8 +73,15 @@ class Survey:
         """By id, those whose fields name it."""
         self._by_radius: dict[Any, Grid] = {}
         self.hides = any(store.schema.interests)
+        visions = [each for each in store.schema.conditions if isinstance(each, Vision)]
+        self.lookouts = {each: lookout_for(each, store, self.members) for each in visions}
+        teams = [each.team.field for each in visions if isinstance(each, FogOfWar) and each.team]
         self.plans = [
-            Plan([self._term(t, shape) for t in terms], self.hides and bool(shape.referring))
+            Plan(
+                [self._term(term, shape) for term in terms],
+                self.hides and bool(shape.referring),
+                [name for name in teams if name in shape.by_name and shape.axes],
+            )
             for shape, terms in zip(store.schema.shapes, store.schema.interests, strict=True)
         ]
         self.fields = sorted({field for plan in self.plans for field in plan.fields})
@@ -74,22 +89,25 @@ class Survey:
     def _term(self, conditions: Any, shape: Any) -> Term:
         rules = [each.sees for each in conditions if isinstance(each, Rule)]
         fields = [each.field for each in conditions if isinstance(each, Group)]
+        lookouts = [self.lookouts[each] for each in conditions if each in self.lookouts]
         radii = [(each.radius, each.margin) for each in conditions if isinstance(each, Radius)]
         if not radii:
-            return Term(None, fields, rules)
+            return Term(None, fields, lookouts, rules)
         radius, margin = min(radii)
         key = (radius, margin, *shape.axes)
         if key not in self._by_radius:
             self._by_radius[key] = Grid(radius, radius + margin, shape.axes)
             self.grids.append(self._by_radius[key])
-        if rules and self._by_radius[key] not in self.ruled_grids:
+        if (rules or lookouts) and self._by_radius[key] not in self.ruled_grids:
             self.ruled_grids.append(self._by_radius[key])
-        return Term(self._by_radius[key], fields, rules)
+        return Term(self._by_radius[key], fields, lookouts, rules)
 
     def update(self, capture: Capture) -> None:
-        self.newly_unhidden, self.turnover = [], {}
+        self.tick, self.newly_unhidden, self.turnover = capture.tick, [], {}
         for grid in self.grids:
             grid.begin_round()
+        for lookout in self.lookouts.values():
+            lookout.prepare()
         for source in capture.gone:
             self._remove(source)
         for source in capture.new:

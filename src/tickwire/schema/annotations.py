@@ -8,6 +8,7 @@ import types
 import typing
 from collections import ChainMap
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Union
 
 from tickwire.schema import kinds
@@ -21,6 +22,7 @@ DEFAULT_STEP = 0.001
 STEPS_IN_A_TURN = 4096
 ROTATION_STEP = 1 / 4096
 MAX_FLAGS = 62
+MAX_DEPTH = 16
 
 _PLAIN = {bool: kinds.Bool, str: kinds.Text, bytes: kinds.Bytes}
 _SUPPORTED = "float, int, bool, str, bytes, an Enum, list[T], dict[K, V] or SomeEntity | None"
@@ -51,6 +53,11 @@ def kind_of(label: str, hint: Any, options: Options, *, in_lane: bool) -> Kind:
     if origin is Annotated:
         inner = next((extra for extra in arguments if isinstance(extra, Options)), options)
         return kind_of(label, arguments[0], inner, in_lane=in_lane)
+    if options.max_length is not None:
+        kind = kind_of(label, hint, replace(options, max_length=None), in_lane=in_lane)
+        return _limited(kind, options.max_length)
+    if origin in (list, dict) and _depth(hint) > MAX_DEPTH:
+        raise DeclarationError(f"{label}: lists and dicts nest at most {MAX_DEPTH} deep")
     if options.form == "rotation" or hint is kinds.Quaternion:
         if tuple not in (hint, origin) and hint is not kinds.Quaternion:
             raise DeclarationError(f"{label}: a tw.rotation() must be a tw.Quaternion")
@@ -80,6 +87,20 @@ def kind_of(label: str, hint: Any, options: Options, *, in_lane: bool) -> Kind:
 
 
 _FORMS: dict[str, type] = {"angle": float, "press": bool}
+
+
+def _limited(kind: Kind, max_length: Any) -> Kind:
+    if not isinstance(kind, kinds.Sized):
+        raise DeclarationError(f"{kind.label}: max_length is for a str, bytes, list or dict")
+    if not (isinstance(max_length, int) and max_length >= 0):
+        raise DeclarationError(f"{kind.label}: max_length must be 0 or more, not {max_length!r}")
+    kind.limit(max_length)
+    return kind
+
+
+def _depth(hint: Any) -> int:
+    inner = max(map(_depth, typing.get_args(hint)), default=0)
+    return inner + (typing.get_origin(hint) in (list, dict))
 
 
 def _optionless(label: str, hint: Any) -> Kind:

@@ -14,8 +14,11 @@ import numpy as np
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.schema.dropped import note_dropped
 from tickwire.schema.errors import ReadOnlyError
-from tickwire.schema.kinds import Access, Kind, Names
+from tickwire.schema.kinds import Access, Kind, Names, Sized
 from tickwire.schema.references import GONE
+
+ENTRY_WEIGHT = 16
+"""How many items an entry of a dict counts as, since keys can be chosen to collide."""
 
 
 def refusal(label: str) -> ReadOnlyError:
@@ -26,7 +29,10 @@ def refusal(label: str) -> ReadOnlyError:
 
 
 def _changing(method: Callable[..., Any], checked: Callable[..., Any] | None = None) -> Any:
-    """Wrap a built-in method that changes its container. `checked` vets the arguments."""
+    """Wrap a built-in method that changes its container.
+
+    One that can add to it has `checked`, which vets the arguments.
+    """
 
     def change(self: "CheckedList | CheckedDict", *args: Any, **kwargs: Any) -> Any:
         if self.access is Access.REFUSE:
@@ -35,6 +41,10 @@ def _changing(method: Callable[..., Any], checked: Callable[..., Any] | None = N
             note_dropped(self.kind.label)
         if checked:
             args, kwargs = checked(self.kind, *args, **kwargs), {}
+            if self.kind.max_length is not None:
+                trial = self.copy()
+                method(trial, *args)
+                self.kind.check_length(trial)
         return method(self if self.access is Access.WRITE else self.copy(), *args, **kwargs)
 
     return change
@@ -59,7 +69,7 @@ class CheckedList(list[Any]):
     insert = _changing(list.insert, lambda kind, at, item: (at, kind.item.check(item)))
     extend = _changing(list.extend, lambda kind, items: (kind.items(items),))
     __iadd__ = _changing(list.__iadd__, lambda kind, items: (kind.items(items),))
-    __imul__ = _changing(list.__imul__)
+    __imul__ = _changing(list.__imul__, lambda kind, times: (times,))
     __setitem__ = _changing(list.__setitem__, _list_assignment)
     __delitem__ = _changing(list.__delitem__)
     pop = _changing(list.pop)
@@ -102,7 +112,7 @@ class CheckedDict(dict[Any, Any]):
     clear = _changing(dict.clear)
 
 
-class ListOf(Kind):
+class ListOf(Sized):
     zero = ()
 
     def __init__(self, label: str, item: Kind) -> None:
@@ -117,7 +127,7 @@ class ListOf(Kind):
     def check(self, value: Any) -> CheckedList:
         if not isinstance(value, list | tuple | range | np.ndarray):
             raise self.wrong_type(value, "a list")
-        return CheckedList(self.items(value), self, Access.WRITE)
+        return CheckedList(self.items(self.check_length(value)), self, Access.WRITE)
 
     def copy(self, value: list[Any]) -> list[Any]:
         return list(map(self.item.copy, value)) if self._nested else list(value)
@@ -135,17 +145,17 @@ class ListOf(Kind):
         return value
 
     def write(self, writer: Writer, value: list[Any]) -> None:
-        writer.natural(len(value))
+        writer.count(len(self.check_length(value)), 1)
         for item in value:
             self.item.write(writer, item)
 
     def read(self, reader: Reader, names: Names, access: Access) -> CheckedList:
-        count = reader.below(reader.left())
+        count = self.read_length(reader.count(1))
         items = (self.item.read(reader, names, access) for _ in range(count))
         return CheckedList((item for item in items if item is not GONE), self, access)
 
 
-class DictOf(Kind):
+class DictOf(Sized):
     zero: Mapping[Any, Any] = {}
 
     def __init__(self, label: str, key: Kind, value: Kind) -> None:
@@ -157,6 +167,7 @@ class DictOf(Kind):
     def check(self, value: Any) -> CheckedDict:
         if not isinstance(value, Mapping):
             raise self.wrong_type(value, "a dict")
+        self.check_length(value)
         return CheckedDict((_dict_entry(self, *pair) for pair in value.items()), self, Access.WRITE)
 
     def copy(self, value: dict[Any, Any]) -> dict[Any, Any]:
@@ -180,7 +191,7 @@ class DictOf(Kind):
         return value
 
     def write(self, writer: Writer, value: dict[Any, Any]) -> None:
-        writer.natural(len(value))
+        writer.count(len(self.check_length(value)), ENTRY_WEIGHT)
         for key, item in value.items():
             self.key.write(writer, key)
             self.value.write(writer, item)
@@ -188,6 +199,6 @@ class DictOf(Kind):
     def read(self, reader: Reader, names: Names, access: Access) -> CheckedDict:
         pairs = [
             (self.key.read(reader, names, access), self.value.read(reader, names, access))
-            for _ in range(reader.below(reader.left()))
+            for _ in range(self.read_length(reader.count(ENTRY_WEIGHT)))
         ]
         return CheckedDict((pair for pair in pairs if _is_whole(pair)), self, access)

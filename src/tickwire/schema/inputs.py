@@ -10,6 +10,7 @@ from tickwire.codec.lanes import Layout, State
 from tickwire.schema.errors import DeclarationError
 from tickwire.schema.fields import Field, all_fields
 from tickwire.schema.kinds import Float, Names, Rotation
+from tickwire.schema.references import PLAYER
 from tickwire.schema.shape import lay_out
 
 MAX_INPUT_LANES = 48
@@ -65,6 +66,7 @@ class InputShape:
         self.layout, starts = lay_out(self.fields)
         self._placed = list(zip(self.fields, starts, strict=True))
         self.presses = [at for field, at in self._placed if field.press]
+        self._naming = [at for field, at in self._placed if field.kind.names - {PLAYER}]
         self._aims = {
             at + part
             for field, at in self._placed
@@ -91,6 +93,11 @@ class InputShape:
             cell = exact[at : at + 4] if isinstance(field.kind, Rotation) else exact[at]
             values[field.name] = field.kind.from_cell(cell, names)
         return controls
+
+    def among(self, state: State, names: Names) -> State:
+        """Without references to any other entities."""
+        gone = [at for at in self._naming if state[at] and names.entity(state[at]) is None]
+        return tuple(0 if at in gone else item for at, item in enumerate(state)) if gone else state
 
     def pressed(self, state: State) -> bool:
         return any(state[at] for at in self.presses)

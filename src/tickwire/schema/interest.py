@@ -58,6 +58,9 @@ class Condition(Interest):
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
         return True
 
+    def check(self, shapes: Sequence[Any]) -> None:
+        """Against all the entity types of a game."""
+
 
 class Radius(Condition):
     """Within `radius` of one of the player's entities, or of `player.viewpoint` if that is set.

@@ -238,13 +238,35 @@ class Choice(Kind):
         return self.member(reader.below(self._cells))
 
 
-class Bytes(Kind):
+class Sized(Kind):
+    max_length: int | None = None
+
+    def limit(self, max_length: int) -> None:
+        self.max_length = max_length
+        self.description += f" up to {max_length}"
+
+    def check_length(self, value: Any) -> Any:
+        if self.max_length is not None and len(value) > self.max_length:
+            raise ValueError(
+                f"{self.label} is {len(value):,} long; its max_length is {self.max_length:,}"
+            )
+        return value
+
+    def read_length(self, length: int) -> int:
+        if self.max_length is not None and length > self.max_length:
+            raise Malformed(f"{self.label} is {length:,} long, which is over its max_length")
+        return length
+
+
+class Bytes(Sized):
     zero: Any = b""
 
     def check(self, value: Any) -> Any:
         if not isinstance(value, bytes | bytearray | memoryview):
             raise self.wrong_type(value, "bytes")
-        data = bytes(value)
+        return self.check_length(self._fitting(bytes(value)))
+
+    def _fitting(self, data: bytes) -> bytes:
         if len(data) > MAX_VALUE_BYTES:
             raise ValueError(f"{self.label} takes {len(data):,} bytes; the limit is 16 MiB")
         return data
@@ -253,7 +275,12 @@ class Bytes(Kind):
         writer.sized(value)
 
     def read(self, reader: Reader, names: Names, access: Access) -> Any:
-        return reader.sized()
+        data = self._read_bytes(reader)
+        self.read_length(len(data))
+        return data
+
+    def _read_bytes(self, reader: Reader) -> bytes:
+        return reader.raw(reader.below(MAX_VALUE_BYTES + 1))
 
 
 class Text(Bytes):
@@ -263,9 +290,10 @@ class Text(Bytes):
         if not isinstance(value, str):
             raise self.wrong_type(value, "a str")
         try:
-            super().check(value.encode())
+            self._fitting(value.encode())
         except UnicodeEncodeError as error:
             raise ValueError(f"{self.label} is not valid Unicode: {error.reason}") from None
+        self.check_length(value)
         return value
 
     def write(self, writer: Writer, value: str) -> None:
@@ -273,9 +301,11 @@ class Text(Bytes):
 
     def read(self, reader: Reader, names: Names, access: Access) -> str:
         try:
-            return reader.sized().decode()
+            text = self._read_bytes(reader).decode()
         except UnicodeDecodeError:
             raise Malformed(f"{self.label} is not UTF-8") from None
+        self.read_length(len(text))
+        return text
 
 
 class Quaternion(NamedTuple):

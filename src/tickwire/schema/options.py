@@ -18,6 +18,7 @@ class Options:
     turn: float = 0.0
     audience: Audience = "all"
     rate: float | None = None
+    max_length: int | None = None
 
 
 def field(
@@ -26,6 +27,7 @@ def field(
     step: float | None = None,
     min: float | None = None,
     max: float | None = None,
+    max_length: int | None = None,
     audience: Audience = "all",
     rate: float | None = None,
 ) -> Any:
@@ -33,9 +35,9 @@ def field(
 
     `step` is the precision of a float on the wire, `min` and `max` its range, `audience` who is
     sent it, and `rate` the most sends a second. On a list or dict, `step`, `min` and `max` apply
-    to the values inside.
+    to the values inside. `max_length` bounds the `len` of a str, bytes, list or dict.
     """
-    return Options("field", default, step, min, max, 0.0, audience, rate)
+    return Options("field", default, step, min, max, 0.0, audience, rate, max_length)
 
 
 def angle(

@@ -39,6 +39,9 @@ class Schema:
         self.extrapolation = max(shape.motion.extrapolate for shape in self.shapes[1:] or [game])
         self.interests = [[], *(_terms(shape, interest) for shape in self.shapes[1:])]
         """By type. Empty for one that everyone sees."""
+        self.conditions = [*dict.fromkeys(c for terms in self.interests for t in terms for c in t)]
+        for condition in self.conditions:
+            condition.check(self.shapes[1:])
         self.periods = [self._periods(shape) for shape in self.shapes]
         """By type and field, the snapshots from one change to the next, if that is over one."""
         self.glides = [self._glides(*each) for each in zip(self.shapes, self.periods, strict=True)]
@@ -48,6 +51,9 @@ class Schema:
         owned = [(shape.cls, rpc) for shape in self.shapes for rpc in shape.rpcs]
         self.rpc_numbers = {pair: number for number, pair in enumerate(owned)}
         self._check_references()
+        given = [field.kind for field in controls.fields]
+        given += [kind for rpc in self.rpcs if rpc.to == "server" for kind in rpc.kinds.values()]
+        self.clients_name_entities = any(kind.names - {PLAYER} for kind in given)
         self.description = self._describe(game_version)
         text = json.dumps(self.description, separators=(",", ":"))
         self.encoded = text.encode()

@@ -8,19 +8,31 @@ from typing import Any, Literal
 
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.schema.annotations import kind_of, resolve
+from tickwire.schema.containers import ENTRY_WEIGHT
 from tickwire.schema.errors import DeclarationError
+from tickwire.schema.fields import positive
 from tickwire.schema.kinds import Access, Kind, Names
 from tickwire.schema.options import Options
 from tickwire.schema.references import GONE, Referent
 
 Destination = Literal["server", "owner", "all"]
 
+MAX_ITEMS = 1 << 18
+"""In the lists and dicts of a call to the server, which makes a Python object of each."""
+BURST_SECONDS = 10
+"""How many seconds' worth of calls may come at once, as they do after an outage."""
 
-@dataclass(frozen=True)
+
+@dataclass
 class Arguments:
     values: list[tuple[Kind, bytes]]
     """Each one's encoding."""
     referents: list[Referent]
+    items: int = 0
+
+    @property
+    def size(self) -> int:
+        return sum([len(data) for _, data in self.values])
 
     @property
     def data(self) -> bytes:
@@ -42,6 +54,8 @@ class Signature:
         ordered: bool,
         effect: bool,
         scope: Mapping[str, Any],
+        rate: float | None = None,
+        burst: float | None = None,
     ) -> None:
         self.label = label
         self.name = label.rpartition(".")[2]
@@ -50,6 +64,11 @@ class Signature:
         self.effect = effect
         self.reliable = reliable
         self.ordered = reliable and ordered
+        if (rate is not None and to != "server") or (burst is not None and rate is None):
+            raise DeclarationError(f"{label}: only a server RPC has a rate, and a burst needs one")
+        self.rate = 0.0 if rate is None else positive(f"{label}: rate", rate)
+        usual = self.rate * BURST_SECONDS
+        self.burst = max(usual if burst is None else positive(f"{label}: burst", burst), 1)
         if inspect.iscoroutinefunction(handler) or inspect.isgeneratorfunction(handler):
             raise DeclarationError(f"{label}: an RPC runs within one tick, so it is a plain def")
         parameters = list(inspect.signature(handler).parameters.values())[1:]
@@ -85,14 +104,20 @@ class Signature:
         except TypeError as error:
             raise TypeError(f"{self.label}(): {error}") from None
         bound.apply_defaults()
-        return _pack([(kind, bound.arguments[name]) for name, kind in self.kinds.items()])
+        arguments = _pack([(kind, bound.arguments[name]) for name, kind in self.kinds.items()])
+        if self.to == "server" and arguments.items > MAX_ITEMS:
+            raise ValueError(
+                f"this call of {self.label} has {arguments.items:,} items; the limit is "
+                f"{MAX_ITEMS:,}, and an entry of a dict counts as {ENTRY_WEIGHT}. Send bytes, or "
+                "make several calls"
+            )
+        return arguments
 
     def pack_result(self, value: Any) -> Arguments:
         return _pack([(self.result, value)] if self.result else [])
 
-    def unpack(self, data: bytes, names: Names) -> dict[str, Any] | None:
+    def unpack(self, reader: Reader, names: Names) -> dict[str, Any] | None:
         """The arguments, or None if one that cannot be None has gone."""
-        reader = Reader(data)
         values = {name: _read(kind, reader, names) for name, kind in self.kinds.items()}
         reader.end()
         return None if any(value is GONE for value in values.values()) else values
@@ -114,6 +139,7 @@ def _pack(values: list[tuple[Kind, Any]]) -> Arguments:
         value, writer = kind.check(given), Writer()
         kind.write(writer, value)
         arguments.values.append((kind, writer.finish()))
+        arguments.items += writer.items
         if kind.names:
             arguments.referents.extend(_referents(value))
     return arguments

@@ -135,6 +135,9 @@ class ConditionedPort:
             self._incoming.post(datagram, self._down.arrivals(datagram, self.now()))
         return self._incoming.collect(self.now())
 
+    def try_anew(self) -> None:
+        self._port.try_anew()
+
     def close(self, finish: Callable[[], bool]) -> None:
         self._port.close(finish)
 

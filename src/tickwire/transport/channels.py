@@ -72,6 +72,13 @@ class Piece:
         return writer.finish()
 
 
+def read_piece(reader: Reader) -> tuple[int, int, int, bytes]:
+    """The number and size of its message, its index, and its bytes."""
+    number, size = reader.natural(), reader.below(MAX_MESSAGE + 1)
+    index = reader.below(_count_pieces(size)) if size > PIECE_BYTES else 0
+    return number, size, index, reader.raw(min(size - index * PIECE_BYTES, PIECE_BYTES))
+
+
 class Outbox:
     def __init__(self, delivery: Delivery) -> None:
         self.delivery = delivery
@@ -127,7 +134,8 @@ class Inbox:
         self._partial: dict[int, _Partial] = {}
         self._whole: dict[int, bytes] = {}
         """Complete messages after a gap. Unordered ones are already delivered, and left empty."""
-        self._held_bytes = 0
+        self.held = 0
+        """Bytes."""
 
     def is_waiting(self) -> bool:
         """Whether some message is known to be on its way."""
@@ -135,11 +143,10 @@ class Inbox:
 
     def read(self, reader: Reader) -> list[bytes]:
         """Take one piece. Returns the messages that can now be delivered."""
-        number = reader.below(self._oldest + MAX_AHEAD)
-        size = reader.below(MAX_MESSAGE + 1)
+        number, size, index, data = read_piece(reader)
         count = _count_pieces(size)
-        index = reader.below(count) if count > 1 else 0
-        data = reader.raw(min(size - index * PIECE_BYTES, PIECE_BYTES))
+        if number >= self._oldest + MAX_AHEAD:
+            raise Malformed("a message is too far ahead of those before it")
         if number < self._oldest or number in self._whole:
             return []
         partial = self._partial.setdefault(number, _Partial(size, {}))
@@ -147,8 +154,8 @@ class Inbox:
             raise Malformed("two pieces of one message disagree about its size")
         if index not in partial.pieces:
             partial.pieces[index] = data
-            self._held_bytes += len(data)
-            if self._held_bytes > MAX_BACKLOG:
+            self.held += len(data)
+            if self.held > MAX_BACKLOG:
                 raise Malformed("too many unfinished messages")
         if len(partial.pieces) < count:
             return []
@@ -163,5 +170,5 @@ class Inbox:
             self._oldest += 1
             if self._ordered:
                 ready.append(following)
-        self._held_bytes -= sum(map(len, ready))
+        self.held -= sum(map(len, ready))
         return ready

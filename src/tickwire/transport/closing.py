@@ -15,6 +15,7 @@ class Cause(enum.StrEnum):
     REPLACED = "replaced"
     BACKLOG = "backlog"
     PROTOCOL = "protocol"
+    BANNED = "banned"
     KEY = "key"
     ADDRESS = "address"
 

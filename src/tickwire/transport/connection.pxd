@@ -3,10 +3,11 @@ cimport cython
 from tickwire.transport cimport packets
 from tickwire.codec.buffers cimport Reader, Writer, i64
 from tickwire.transport.acks cimport Arrivals, Departures, Sent, Window
+from tickwire.transport.keys cimport Keys
 from tickwire.transport.pacing cimport Pacer
 
 cdef double _KEEP_ALIVE
-cdef int _END, _MORE_ACKS, _CLOSE, _SLOW_READER, _HAS_FRAMES
+cdef int _END, _MORE_ACKS, _WINDOW, _OVERHEAD, _HAS_FRAMES
 cdef int _ACK_BYTES, _HEADER_BYTES, _MAX_PAYLOAD, _IP_AND_UDP_BYTES
 
 
@@ -14,40 +15,48 @@ cdef int _ACK_BYTES, _HEADER_BYTES, _MAX_PAYLOAD, _IP_AND_UDP_BYTES
 cdef class Received:
     cdef readonly i64 sequence
     cdef readonly bint newest
-    cdef readonly bytes state
+    cdef readonly bytes state, cookie
+    cdef readonly object error
     cdef readonly list messages, receipts
 
 
 @cython.final
 cdef class Connection:
-    cdef readonly i64 id, bytes_sent, bytes_received, backlog
+    cdef readonly i64 id, bytes_sent, bytes_received, backlog, held
+    cdef public double grace
+    cdef public Py_ssize_t pad_to
     cdef readonly Arrivals arrivals
     cdef readonly Departures departures
     cdef readonly Pacer pacer
     cdef readonly object ending
-    cdef readonly bint closed
+    cdef readonly bint closed, dropped
     cdef readonly dict _inboxes
     cdef dict _outboxes
     cdef bytes _state, _notice
-    cdef object _seal, _open, _receipt, _more_states, _unreliable, __weakref__
+    cdef Keys _sending, _receiving
+    cdef object _receipt, _more_states, _unreliable, __weakref__
     cdef double _timeout, _heard_at, _progress_at, _sent_at, _close_again_at
     cdef double _read_at, _notice_at, _frame
     cdef int _close_tries, _noticed_ms, _notices
     cdef bint _owes_last_ack
     cpdef send_state(self, bytes state, receipt)
     cpdef acknowledge_soon(self, double now)
+    cpdef Py_ssize_t padded(self, Py_ssize_t payload) except -1
     cdef _count_backlog(self)
     @cython.locals(seen=Window, sequence=i64, received=Received, reader=Reader, ack=i64)
     cpdef Received handle_packet(self, bytes datagram, double now)
     cdef bytes _read_frames(self, Reader reader, Received received, double now)
+    cdef _read_piece(self, inbox, Reader reader, Received received)
     @cython.locals(packet=Sent)
     cdef _take_acks(self, list acked, Received received, double now)
     @cython.locals(due=bint, has_frames=bint, state=bytes, frames=bytes, packet=Sent)
     cpdef list poll_packets(self, double now)
-    @cython.locals(packet=Sent)
+    @cython.locals(packet=Sent, patience=double)
     cdef _check_timers(self, double now)
     cdef bytes _fill(self, Sent packet, Py_ssize_t room, double now)
     cdef bytes _pieces(self, queue, bint small, Sent packet, Py_ssize_t room, double now)
     cdef bytes _close_frame(self, ending, Sent packet, double now)
-    @cython.locals(body=Writer, sequence=i64, size=i64, start=bytes, further=bytes)
+    @cython.locals(
+        body=Writer, sequence=i64, size=i64, start=bytes, further=bytes, used=i64, spare=i64
+    )
     cdef bytes _packet(self, double now, bytes frames, Sent packet, bytes state)

@@ -6,30 +6,34 @@ queued behind messages, which take the room that is left and packets of their ow
 
 A datagram that is not authentic changes nothing. An authentic one that breaks the protocol closes
 the connection.
+
+A connection that times out while it has `grace` is only *dropped*: it sends nothing but
+keep-alives, and if those get through in time it goes on with every reliable message intact.
 """
 
 from collections import deque
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.transport import frames as framing
 from tickwire.transport import packets
 from tickwire.transport.acks import ACK_DELAY, WINDOW, Arrivals, Departures, Sent
-from tickwire.transport.channels import Delivery, Inbox, Message, Outbox, check_size
+from tickwire.transport.channels import Delivery, Inbox, Message, Outbox, check_size, read_piece
 from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.cookies import COOKIE_BYTES
+from tickwire.transport.keys import Cipher, Keys
 from tickwire.transport.pacing import Pacer
 from tickwire.transport.packets import (
     ACK_BYTES,
     HEADER_BYTES,
     IP_AND_UDP_BYTES,
+    MAX_DATAGRAM,
     MAX_PAYLOAD,
-    Cipher,
+    OVERHEAD,
 )
 
 _KEEP_ALIVE = 0.25
-MAX_REASON = 500
-"""Bytes of a closing reason; the rest is cut off."""
-
-_END, _MORE_ACKS, _CLOSE, _SLOW_READER = 0, 4, 5, 6
+_END, _MORE_ACKS, _WINDOW, _OVERHEAD = framing.END, framing.MORE_ACKS, WINDOW, OVERHEAD
 _HAS_FRAMES = 0x80
 _ACK_BYTES, _HEADER_BYTES, _MAX_PAYLOAD = ACK_BYTES, HEADER_BYTES, MAX_PAYLOAD
 _IP_AND_UDP_BYTES = IP_AND_UDP_BYTES
@@ -50,6 +54,9 @@ class Received:
         self.messages: list[bytes] = []
         self.receipts: list[Any] = []
         """Of our own states that this packet acknowledged."""
+        self.cookie = b""
+        self.error: Malformed | None = None
+        """How it broke the protocol."""
 
 
 class Connection:
@@ -65,8 +72,14 @@ class Connection:
         self.closed = False
         self.backlog = 0
         """Bytes of reliable messages that are not yet delivered."""
+        self.held = 0
+        """Bytes of the peer's messages that are not yet whole, or wait for earlier ones."""
+        self.grace = 0.0
+        self.dropped = False
+        self.pad_to = 0
+        """If set, a datagram is this long, or as long as any can be."""
         self.pacer = Pacer(now, rtt)
-        self._seal, self._open = ciphers[0].seal, ciphers[1].open
+        self._sending, self._receiving = Keys(ciphers[0]), Keys(ciphers[1])
         self._timeout = timeout
         self._heard_at = self._progress_at = self._sent_at = now
         reliable = (Delivery.ORDERED, Delivery.UNORDERED)
@@ -78,7 +91,9 @@ class Connection:
         self._unreliable: deque[bytes] | None = None
         """Most polls have one state and nothing else, and look at neither of these."""
         self._read_at = self._notice_at = now
-        self._frame, self._noticed_ms, self._notices, self._notice = 0.0, _USUAL_READ_MS, 0, b""
+        self._frame, self._noticed_ms, self._notices = 0.0, _USUAL_READ_MS, 0
+        self._notice = b""
+        """A frame for the next packet that has room. It is not sent again."""
         self._close_tries = 0
         self._close_again_at = now
         self._owes_last_ack = False
@@ -110,6 +125,17 @@ class Connection:
     def acknowledge_soon(self, now: float) -> None:
         self.arrivals.ack_by = min(self.arrivals.ack_by, now + ACK_DELAY)
 
+    def echo(self, cookie: bytes, now: float) -> None:
+        """Show the server that we can be reached at the address to which it sent this."""
+        self._notice = bytes([framing.COOKIE]) + cookie
+        self.acknowledge_soon(now)
+
+    def padded(self, payload: int) -> int:
+        """The bytes that this much takes in a packet."""
+        if not self.pad_to:
+            return payload
+        return (self.pad_to if payload + _OVERHEAD <= self.pad_to else MAX_DATAGRAM) - _OVERHEAD
+
     def is_receiving(self) -> bool:
         return any([inbox.is_waiting() for inbox in self._inboxes.values()])
 
@@ -122,12 +148,15 @@ class Connection:
         if slower or now >= self._notice_at:
             # After a slow spell, the first few notices say that it is over.
             self._notices = 4 if milliseconds > _USUAL_READ_MS + 1 else max(self._notices - 1, 0)
-            self._notice = bytes([_SLOW_READER, milliseconds]) if self._notices else b""
+            if self._notices and not self._notice:
+                self._notice = bytes([framing.SLOW_READER, milliseconds])
             self._noticed_ms, self._notice_at = milliseconds, now + _NOTICE_INTERVAL
 
     def close(self, cause: Cause, reason: str) -> None:
-        """Deliver the reliable messages that are queued, and then the reason."""
+        """Deliver the reliable messages that are queued, and then the reason. Take no more."""
         self.ending = self.ending or Disconnected(cause, reason)
+        self._inboxes.clear()
+        self.held = 0
 
     def abort(self, cause: Cause, reason: str) -> None:
         """Drop what is queued, and send only the reason."""
@@ -145,11 +174,13 @@ class Connection:
         if self.closed or not seen.is_new(sequence):
             return None
         try:
-            body = self._open(sequence, datagram[:_HEADER_BYTES], datagram[_HEADER_BYTES:])
+            cipher = self._receiving.cipher(sequence)
+            body = cipher.open(sequence, datagram[:_HEADER_BYTES], datagram[_HEADER_BYTES:])
         except Malformed:
             return None
         received = Received(sequence, sequence > seen.newest)
         self.arrivals.add(sequence, now)
+        self._receiving.forget_before(seen.newest - _WINDOW)
         self.bytes_received += len(datagram) + _IP_AND_UDP_BYTES
         self._heard_at = now
         try:
@@ -159,6 +190,7 @@ class Connection:
             received.state = reader.rest()
             self._take_acks(self.departures.handle_ack(ack, further, now), received, now)
         except Malformed as error:
+            received.error = error
             self.abort(Cause.PROTOCOL, f"a packet broke the protocol: {error}")
         return received
 
@@ -170,18 +202,28 @@ class Connection:
                 further = reader.raw(reader.below(WINDOW // 8))
             elif frame == Delivery.UNRELIABLE:
                 received.messages.append(reader.sized())
-            elif frame in self._inboxes:
-                received.messages += self._inboxes[frame].read(reader)
+            elif frame in (Delivery.ORDERED, Delivery.UNORDERED):
+                self._read_piece(self._inboxes.get(frame), reader, received)
                 self.acknowledge_soon(now)
-            elif frame == _SLOW_READER:
+            elif frame == framing.SLOW_READER:
                 self.pacer.gauge.reading_delay = max(reader.byte() - _USUAL_READ_MS, 0) / 1000
-            elif frame == _CLOSE:
-                cause = list(Cause)[reader.below(len(Cause))]
-                self.close(cause, reader.sized().decode(errors="replace"))
+            elif frame == framing.CLOSE:
+                self.close(*framing.read_close(reader))
                 self.closed = self._owes_last_ack = True
-            else:
+            elif frame == framing.COOKIE:
+                received.cookie = reader.raw(COOKIE_BYTES)
+            elif frame == framing.PADDING:
+                reader.raw(reader.fixed(2))
+            elif frame != framing.PAD:
                 raise Malformed(f"unknown frame {frame}")
         return further
+
+    def _read_piece(self, inbox: Inbox | None, reader: Reader, received: Received) -> None:
+        if inbox is None:
+            read_piece(reader)
+        else:
+            received.messages += inbox.read(reader)
+            self.held = sum([each.held for each in self._inboxes.values()])
 
     def _take_acks(self, acked: list[Sent], received: Received, now: float) -> None:
         for packet in acked:
@@ -206,6 +248,11 @@ class Connection:
         self._check_timers(now)
         while not self.closed:
             due = now >= self.arrivals.ack_by or now - self._sent_at >= _KEEP_ALIVE
+            if self.dropped:
+                self._state, self._receipt = b"", None
+                self._more_states = self._unreliable = None
+                if not due:
+                    break
             has_frames = self.backlog > 0 or self.ending is not None or bool(self._unreliable)
             if not (self._state or has_frames or due):
                 break
@@ -223,11 +270,13 @@ class Connection:
             self.pacer.settled(packet, True)
             for piece in reversed(packet.pieces or ()):
                 piece.message.channel.resend(piece)
-        if now - self._heard_at > self._timeout:
-            self.close(Cause.TIMEOUT, f"timed out: nothing arrived for {self._timeout:g} s")
+        patience = self._timeout + (self.grace if self.ending is None else 0)
+        if now - self._heard_at > patience:
+            self.close(Cause.TIMEOUT, f"timed out: nothing arrived for {patience:g} s")
             self.closed = True
-        elif now - self._progress_at > self._timeout:
-            self.abort(Cause.TIMEOUT, f"timed out: nothing acknowledged for {self._timeout:g} s")
+        elif now - self._progress_at > patience:
+            self.abort(Cause.TIMEOUT, f"timed out: nothing acknowledged for {patience:g} s")
+        self.dropped = self.ending is None and now - self._progress_at > self._timeout
 
     def _fill(self, packet: Sent, room: int, now: float) -> bytes:
         """The frames for one packet."""
@@ -239,7 +288,7 @@ class Connection:
                 frames += self._pieces(outbox.small, True, packet, room - len(frames), now)
             for outbox in self._outboxes.values():
                 frames += self._pieces(outbox.large, False, packet, room - len(frames), now)
-        elif self.ending and not frames and room > MAX_REASON + 8:
+        elif self.ending and not frames and room > framing.MAX_REASON + 8:
             frames = self._close_frame(self.ending, packet, now)
         return frames
 
@@ -266,27 +315,28 @@ class Connection:
         self._close_tries += 1
         self.closed = self._close_tries == _CLOSE_TRIES
         packet.closes = True
-        writer = Writer()
-        writer.byte(_CLOSE)
-        writer.natural(list(Cause).index(ending.cause))
-        writer.sized(ending.reason.encode(errors="replace")[:MAX_REASON])
-        return writer.finish()
+        return framing.write_close(ending)
 
     def _packet(self, now: float, frames: bytes, packet: Sent, state: bytes) -> bytes:
-        if self._notice and len(state) + len(frames) + 3 <= _MAX_PAYLOAD:
+        if self._notice and len(self._notice) + len(frames) + len(state) < _MAX_PAYLOAD:
             frames, self._notice = self._notice + frames, b""
         further = self.arrivals.further_bits(now, _MAX_PAYLOAD - len(state) - len(frames) - 3)
         if further:
             frames = bytes([_MORE_ACKS, len(further)]) + further + frames
+        used = len(frames) + (len(frames) > 0) + len(state)
+        spare = self.padded(used) - used
         body = Writer()
-        body.fixed(self.arrivals.ack(now) | (_HAS_FRAMES if frames else 0), _ACK_BYTES)
-        if frames:
-            body.raw(frames)
+        body.fixed(self.arrivals.ack(now) | (_HAS_FRAMES if frames or spare else 0), _ACK_BYTES)
+        if frames or spare:
+            body.raw(frames + framing.padding(spare - (not frames)) if spare else frames)
             body.byte(_END)
         body.raw(state)
         sequence = self.departures.add(packet)
         start = packets.header(self.id, sequence)
-        datagram: bytes = start + self._seal(sequence, start, body.finish())
+        self._sending.forget_before(sequence)
+        datagram: bytes = start + self._sending.cipher(sequence).seal(
+            sequence, start, body.finish()
+        )
         size = len(datagram) + _IP_AND_UDP_BYTES
         packet.urgent = packet.pieces is not None or (self.pacer.interval > 0 and len(state) > 0)
         self.pacer.sent(packet, size, (len(frames) if state else size) if packet.pieces else 0)

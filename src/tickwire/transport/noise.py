@@ -51,6 +51,9 @@ class Cipher:
         except InvalidTag:
             raise Malformed("not authentic") from None
 
+    def rekeyed(self) -> "Cipher":
+        return Cipher(self.seal((1 << 64) - 1, b"", bytes(KEY_BYTES))[:KEY_BYTES])
+
 
 def stretch(password: bytes, salt: bytes) -> bytes:
     """Slow enough to hinder guessing, and fast enough to hide in a frame or two."""

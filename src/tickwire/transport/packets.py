@@ -6,8 +6,6 @@ A connection id has its top bit set, which no handshake packet has. The whole se
 nonce, so a packet opens only if the receiver has expanded the low bits correctly.
 """
 
-from typing import Protocol
-
 MAX_DATAGRAM = 1200
 """Fits in IPv6's smallest MTU of 1,280 with room to spare for a tunnel."""
 HEADER_BYTES = 5
@@ -17,11 +15,6 @@ MAX_PAYLOAD = MAX_DATAGRAM - OVERHEAD
 IP_AND_UDP_BYTES = 28
 ID_FLAG = 1 << 23
 _OVERHEAD, _MAX_DATAGRAM = OVERHEAD, MAX_DATAGRAM
-
-
-class Cipher(Protocol):
-    def seal(self, nonce: int, header: bytes, plain: bytes) -> bytes: ...
-    def open(self, nonce: int, header: bytes, sealed: bytes) -> bytes: ...
 
 
 def connection_id(datagram: bytes) -> int | None:

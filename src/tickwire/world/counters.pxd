@@ -11,6 +11,6 @@ cdef class InputStats:
 
 @cython.final
 cdef class Presence:
-    cdef public double rtt
+    cdef public double rtt, lag
     cdef public i64 thinned
     cdef public list eyes

@@ -31,6 +31,8 @@ class InputStats:
 class Presence:
     def __init__(self) -> None:
         self.rtt = 0.0
+        self.lag = 0.0
+        """The seconds from what they were drawing to the tick of the input that they gave then."""
         self.thinned = 0
         self.eyes: list[Any] | None = None
         """The viewpoint, as a list of entities and (x, y, z)."""

@@ -17,6 +17,7 @@ from tickwire.world.player import Player
 from tickwire.world.replicated import Replicated, built_in_fields
 from tickwire.world.role import Brain
 from tickwire.world.settings import Fixed, guard_setting
+from tickwire.world.violations import Violation
 
 _RANGES = {
     "tick_rate": (1, 1000),
@@ -26,11 +27,15 @@ _RANGES = {
     "max_rewind": (0, 10),
     "even_latency": (0, 1),
     "connection_timeout": (1, 600),
+    "grace_period": (0, 300),
+    "max_players_per_address": (1, 65536),
+    "rpc_rate": (1, 100_000),
+    "pad_to": (0, 1200),
 }
 _SETTINGS = (*_RANGES, "controls", "entities", "interest", "game_version")
 _RESERVED = (
-    *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick"),
-    *("on_start", "on_join", "on_leave", "step"),
+    *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick", "ban"),
+    *("on_start", "on_join", "on_leave", "on_drop", "on_return", "on_violation", "step"),
 )
 _ROSTER = Field("_tw_players", ListOf("players", Reference("players", PLAYER, optional=False)), [])
 
@@ -56,7 +61,15 @@ class Game(Replicated):
     even_latency: ClassVar[float] = 0.0
     """The most seconds to add to a near player's round trip, to match the farthest's."""
     connection_timeout: ClassVar[float] = 10.0
-    """The seconds of silence that end a connection."""
+    """The seconds of silence after which a player has dropped."""
+    grace_period: ClassVar[float] = 15.0
+    """The seconds for which a player who has dropped keeps their seat, and their client tries."""
+    max_players_per_address: ClassVar[int] = 256
+    """This machine itself has no limit."""
+    rpc_rate: ClassVar[float] = 240
+    """Calls a second from each player. Ten seconds' worth may come at once."""
+    pad_to: ClassVar[int] = 0
+    """Pad each packet to this many bytes, and a longer one to 1,200, so that sizes tell less."""
     game_version: ClassVar[str] = ""
     """Both ends must have the same. Change it when the rules change but the fields do not."""
 
@@ -69,8 +82,9 @@ class Game(Replicated):
             built_in_fields("_tw_owner") | {"_tw_players": _ROSTER}, _RESERVED, _SETTINGS
         )
         cls._tw_check_hook("on_start")
-        cls._tw_check_hook("on_join", "player")
-        cls._tw_check_hook("on_leave", "player")
+        for hook in ("on_join", "on_leave", "on_drop", "on_return"):
+            cls._tw_check_hook(hook, "player")
+        cls._tw_check_hook("on_violation", "player", "violation")
         cls._tw_check_hook("step", "dt")
         cls._tw_schema = _schema(cls)
         guard_setting(cls, "interest", Fixed)
@@ -103,6 +117,14 @@ class Game(Replicated):
         """Remove a player or a bot at the next tick. Calls already made to them still arrive."""
         self._tw_in_store().role.kick(player, reason)
 
+    def ban(
+        self, player: Player, reason: str = "", seconds: float = math.inf, *, address: bool = True
+    ) -> None:
+        """Kick a player, and turn away their key and their address for so long."""
+        if not (isinstance(seconds, int | float) and seconds > 0):
+            raise ValueError(f"a ban must last a positive number of seconds, not {seconds!r}")
+        self._tw_in_store().role.ban(player, str(reason), seconds, address)
+
     def on_start(self) -> None:
         """Runs once on the server, before anyone joins."""
 
@@ -111,6 +133,15 @@ class Game(Replicated):
 
     def on_leave(self, player: Player) -> None:
         """Runs on the server when a player has gone. What they still own after it is despawned."""
+
+    def on_drop(self, player: Player) -> None:
+        """Runs on the server when a player has fallen silent. They keep their seat for now."""
+
+    def on_return(self, player: Player) -> None:
+        """Runs on the server when a player who had dropped is back."""
+
+    def on_violation(self, player: Player, violation: Violation) -> None:
+        """Runs on the server when a client has broken a rule. Tickwire has already refused it."""
 
     def step(self, dt: float) -> None:
         """Runs on the server each tick, after every `control` and `Entity.step`."""
@@ -137,6 +168,8 @@ def _schema(cls: type[Game]) -> Schema:
         if not (isinstance(value, int | float) and low <= value <= high):
             wanted = f"at least {low}" if high == math.inf else f"from {low} to {high}"
             raise DeclarationError(f"{name}.{setting} must be {wanted}, not {value!r}")
+    if not isinstance(cls.pad_to, int) or isinstance(cls.pad_to, bool) or 0 < cls.pad_to < 32:
+        raise DeclarationError(f"{name}.pad_to must be 0, or 32 to 1200 bytes, not {cls.pad_to!r}")
     # A game that lowers only its tick rate must not be undone by a base class's send rate.
     send_rate = min(cls.send_rate or cls.tick_rate, cls.tick_rate)
     if "send_rate" in vars(cls) and send_rate < (cls.send_rate or 0):

@@ -1,12 +1,16 @@
 """`tw.Player`."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from tickwire.schema.references import Person
+from tickwire.world.aim import AimStats
 from tickwire.world.counters import InputStats, Presence
+from tickwire.world.violations import Conduct, Offence
 
 
 class Player(Person):
@@ -19,12 +23,16 @@ class Player(Person):
         self._tw_id = id
         self.key: bytes | None = None
         """The public half of the player's `Identity`; None for a bot."""
+        self.address: str | None = None
+        """The IP address at which they were last heard; None for a bot."""
         self.connected = False
+        """False for a bot, while they are dropped, and after they have left."""
         self.added_delay = 0.0
         """The part of `rtt` that `even_latency` has added."""
         self.inputs = InputStats()
         self._tw_viewpoint: Any = None
         self._tw_presence = Presence()
+        self._tw_conduct = Conduct()
 
     @property
     def id(self) -> int:
@@ -38,6 +46,16 @@ class Player(Person):
     def thinned(self) -> int:
         """How many snapshots have left something out, or been skipped, for lack of bytes."""
         return self._tw_presence.thinned
+
+    @cached_property
+    def aim_stats(self) -> AimStats:
+        """Kept by a `tw.AimWatch`."""
+        return AimStats()
+
+    @property
+    def violations(self) -> Counter[Offence]:
+        """How many of each kind there have been since they joined."""
+        return self._tw_conduct.totals
 
     @property
     def viewpoint(self) -> Any:

@@ -110,3 +110,6 @@ class Role:
 
     def kick(self, player: Player, reason: str) -> None:
         raise UsageError("kick() is for the server")
+
+    def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
+        raise UsageError("ban() is for the server")

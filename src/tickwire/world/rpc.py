@@ -24,22 +24,50 @@ class _OneWay(Protocol):
 
 @overload
 def rpc(  # type: ignore[overload-overlap]
-    to: Literal["server"], *, reliable: Literal[True] = True, ordered: bool = True
+    to: Literal["server"],
+    *,
+    reliable: Literal[True] = True,
+    ordered: bool = True,
+    rate: float | None = None,
+    burst: float | None = None,
 ) -> _Reliable: ...
 @overload
-def rpc(to: Destination, *, reliable: bool = True, ordered: bool = True) -> _OneWay: ...
-def rpc(to: Destination, *, reliable: bool = True, ordered: bool = True) -> Any:
+def rpc(
+    to: Destination,
+    *,
+    reliable: bool = True,
+    ordered: bool = True,
+    rate: float | None = None,
+    burst: float | None = None,
+) -> _OneWay: ...
+def rpc(
+    to: Destination,
+    *,
+    reliable: bool = True,
+    ordered: bool = True,
+    rate: float | None = None,
+    burst: float | None = None,
+) -> Any:
     """Make a method of a game or an entity run on the server, its owner's client, or all clients.
 
     A reliable call runs exactly once, and one to the server returns a `Request`. With
     `ordered=False` it neither waits for earlier calls nor holds up later ones. An unreliable call
     runs at most once, and must fit in one packet.
+
+    The server refuses a player's calls past `rate` a second, after a `burst` of them.
     """
     scope = dict(sys._getframe(1).f_locals)
     if callable(to):
         raise DeclarationError(f'{to.__qualname__}: say where it runs, as in @tw.rpc("server")')
     return lambda handler: Rpc(
-        handler, scope, to=to, reliable=reliable, ordered=ordered, effect=False
+        handler,
+        scope,
+        to=to,
+        reliable=reliable,
+        ordered=ordered,
+        effect=False,
+        rate=rate,
+        burst=burst,
     )
 
 

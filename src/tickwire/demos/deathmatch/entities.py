@@ -1,6 +1,7 @@
 """Fighters, rockets and the ball. Each shows one way of hiding the delay."""
 
 import math
+from collections.abc import Iterator
 
 import tickwire as tw
 from tickwire.demos.deathmatch import level
@@ -10,6 +11,10 @@ SPEED = 270
 HEALTH = 100
 BALL_RADIUS = 18
 BLAST_RADIUS = 70
+
+AIM_WATCH = tw.AimWatch()
+_QUICK = tw.LineOfSight(level.WALLS, speed=SPEED, size=40)
+"""For what outruns a fighter. It is sent early enough if it counts as larger."""
 
 
 class Controls(tw.Input):
@@ -27,6 +32,7 @@ class Ball(tw.Entity):
     """Nobody's, and predicted by everybody, so it moves the moment that it is touched."""
 
     predicted_by = "all"
+    interest = _QUICK
 
     x: float = tw.field(step=0.1)
     y: float = tw.field(step=0.1)
@@ -52,8 +58,6 @@ class Fighter(tw.Entity):
     x: float = tw.field(step=0.1)
     y: float = tw.field(step=0.1)
     aim: float = tw.angle()
-    name: str = ""
-    score: int = 0
     health: int = 0
     reload: float = tw.field(step=0.01, audience="owner")
     rocket_reload: float = tw.field(step=0.01, audience="owner")
@@ -71,9 +75,12 @@ class Fighter(tw.Entity):
         self.constrain()
         self._kick_balls()
         seen = self.world.as_seen_by(self.owner if controls.compensate else None)
+        AIM_WATCH.look(self, self.aim, self._foes_in_view(seen))
         if controls.rifle and not self.reload:
             self.reload = 0.25
-            self.game.count_shot(hit=self._shoot(seen, self.aim, 34))
+            victim = self._shoot(seen, self.aim, 34)
+            AIM_WATCH.shot(self, victim)
+            self.game.count_shot(hit=victim is not None)
         elif controls.shotgun and not self.reload:
             self.reload = 0.8
             for _ in range(7):
@@ -93,7 +100,13 @@ class Fighter(tw.Entity):
             if 0 < (gap := math.hypot(dx, dy)) < RADIUS + BALL_RADIUS:
                 ball.vx, ball.vy = dx / gap * 1.5 * SPEED, dy / gap * 1.5 * SPEED
 
-    def _shoot(self, seen: tw.World, heading: float, damage: int) -> bool:
+    def _foes_in_view(self, seen: tw.World) -> Iterator["Fighter"]:
+        here = self.x, self.y
+        for foe in seen.all(Fighter):
+            if foe is not self and foe.health and not level.WALLS.blocks(here, (foe.x, foe.y)):
+                yield foe
+
+    def _shoot(self, seen: tw.World, heading: float, damage: int) -> "Fighter | None":
         far, direction = (
             level.reach(self.x, self.y, heading),
             (math.cos(heading), math.sin(heading)),
@@ -103,12 +116,12 @@ class Fighter(tw.Entity):
         self.tracer(heading, hit.distance if hit else far)
         if hit and (victim := self.world.get(hit.entity.id)):
             self.wound(victim, damage)
-        return hit is not None
+        return hit.entity if hit else None
 
     def wound(self, victim: "Fighter", damage: int) -> None:
         self.splash(victim)
         if self.world.is_authority:
-            self.game.hurt(victim, damage, self)
+            self.game.hurt(victim, damage, self.owner)
 
     @tw.effect
     def tracer(self, heading: float, length: float) -> None:
@@ -123,6 +136,7 @@ class Rocket(tw.Entity):
     """It meets the others where the shooter saw them."""
 
     starts_in_past = True
+    interest = _QUICK
 
     x: float = tw.field(step=0.1)
     y: float = tw.field(step=0.1)
@@ -133,9 +147,8 @@ class Rocket(tw.Entity):
         self.y += math.sin(self.heading) * 520 * dt
         if level.tile_at(self.x, self.y) not in level.FLOOR or self._others_within(4):
             self.burst(self.x, self.y)
-            shooter = self.game.avatar_of(self.owner)
             for victim in self._others_within(BLAST_RADIUS) if self.world.is_authority else ():
-                self.game.hurt(victim, 60, shooter)
+                self.game.hurt(victim, 60, self.owner)
             self.world.despawn(self)
 
     def _others_within(self, radius: float) -> list[Fighter]:

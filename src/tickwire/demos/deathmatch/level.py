@@ -4,6 +4,8 @@ import math
 from collections import deque
 from functools import cache
 
+import tickwire as tw
+
 TILE = 40
 PLAN = """
 ################################
@@ -42,6 +44,7 @@ def _tiles(mark: str) -> list[Tile]:
 
 
 FLOOR = frozenset(_tiles(".S"))
+WALLS = tw.Walls.from_tiles(PLAN, TILE)
 SPAWNS = [centre(tile) for tile in _tiles("S")]
 
 

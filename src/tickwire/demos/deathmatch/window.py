@@ -22,7 +22,8 @@ from tickwire.demos.deathmatch.game import FRAG_LIMIT, Deathmatch
 from tickwire.demos.shell import GREY, HEIGHT, WHITE, WIDTH, Colour, Shell, colour_of, dim
 from tickwire.testing import Link
 
-_FLOOR, _WALL, _EDGE = (44, 49, 62), (17, 19, 27), (96, 108, 138)
+_FLOOR, _WALL, _EDGE = (54, 60, 76), (17, 19, 27), (96, 108, 138)
+_SHADOW, _CLEAR = (30, 33, 44), (255, 0, 255)
 _RED, _GREEN, _FIRE = (255, 90, 90), (130, 235, 150), (255, 190, 90)
 
 
@@ -43,7 +44,7 @@ class Window(Shell[Deathmatch]):
 
     def __init__(self, client: tw.Client[Deathmatch], link: Link) -> None:
         super().__init__(client, link)
-        self._level = _paint_level()
+        self._floor, self._walls = _paint_floor(), _paint_walls()
         self._flashes: list[_Flash] = []
         self._confirmed = self._cancelled = 0
 
@@ -60,7 +61,7 @@ class Window(Shell[Deathmatch]):
         client, screen = self.client, self.screen
         me = client.game.avatar_of(client.player)
         self._take_events(me)
-        screen.blit(self._level, (0, 0))
+        screen.blit(self._floor, (0, 0))
         for ball in client.view.all(Ball):
             pygame.draw.aacircle(screen, (225, 215, 180), (ball.x, ball.y), BALL_RADIUS)
             pygame.draw.aacircle(screen, (150, 130, 90), (ball.x, ball.y), BALL_RADIUS - 6, 2)
@@ -72,7 +73,20 @@ class Window(Shell[Deathmatch]):
         for fighter in client.view.all(Fighter):
             if fighter.health:
                 self._draw_fighter(fighter, fighter is me)
+        if me:
+            self._draw_shadows(Vector2(me.x, me.y))
+        screen.blit(self._walls, (0, 0))
         self._draw_status(me)
+
+    def _draw_shadows(self, eye: Vector2) -> None:
+        """The server sends what is just round a corner, so that it is here in time. Cover it."""
+        for x1, y1, x2, y2 in level.WALLS.segments:
+            start, end = Vector2(x1, y1), Vector2(x2, y2)
+            if abs((start - eye).cross(end - eye)) > 1:
+                first, last = (start - eye).normalize(), (end - eye).normalize()
+                rays = (last, (first + last).normalize(), first)
+                far = [eye + ray * 2 * WIDTH for ray in rays]
+                pygame.draw.polygon(self.screen, _SHADOW, [start, end, *far])
 
     def _take_events(self, me: Fighter | None) -> None:
         for event in self.client.events:
@@ -116,7 +130,8 @@ class Window(Shell[Deathmatch]):
         pygame.draw.aacircle(screen, WHITE if mine else dim(colour, 0.5), at, RADIUS, 2)
         pygame.draw.rect(screen, _WALL, (at.x - 16, at.y + 19, 32, 4))
         pygame.draw.rect(screen, colour, (at.x - 16, at.y + 19, 32 * fighter.health / HEALTH, 4))
-        self.write(fighter.name, 20, WHITE if mine else colour, center=(at.x, at.y - 27))
+        name = self.client.game.card_of(fighter.owner).name
+        self.write(name, 20, WHITE if mine else colour, center=(at.x, at.y - 27))
 
     def _draw_status(self, me: Fighter | None) -> None:
         winner = self.client.game.winner
@@ -130,18 +145,27 @@ class Window(Shell[Deathmatch]):
         )
         tally = f"your hits: {self._confirmed} confirmed, {self._cancelled} cancelled     {rocket}"
         self.write(tally, 21, GREY, midtop=(WIDTH / 2, 46))
-        self.draw_scores(self.client.view.all(Fighter))
+        self.draw_scores()
 
 
-def _paint_level() -> pygame.Surface:
+_TILES = [
+    pygame.Rect(x * level.TILE, y * level.TILE, level.TILE, level.TILE) for x, y in level.FLOOR
+]
+
+
+def _paint_floor() -> pygame.Surface:
+    image = pygame.Surface((WIDTH, HEIGHT))
+    image.fill(dim(_FLOOR, 0.88))
+    for tile in _TILES:
+        image.fill(_FLOOR, tile.inflate(-2, -2))
+    return image
+
+
+def _paint_walls() -> pygame.Surface:
     image = pygame.Surface((WIDTH, HEIGHT))
     image.fill(_WALL)
-    tiles = [
-        pygame.Rect(x * level.TILE, y * level.TILE, level.TILE, level.TILE) for x, y in level.FLOOR
-    ]
-    for tile in tiles:
-        image.fill(_EDGE, tile.inflate(6, 6))
-    for tile in tiles:
-        image.fill(dim(_FLOOR, 0.88), tile)
-        image.fill(_FLOOR, tile.inflate(-2, -2))
+    for colour, margin in ((_EDGE, 6), (_CLEAR, 0)):
+        for tile in _TILES:
+            image.fill(colour, tile.inflate(margin, margin))
+    image.set_colorkey(_CLEAR, pygame.RLEACCEL)
     return image

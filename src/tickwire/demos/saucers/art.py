@@ -149,7 +149,9 @@ class Painter:
         pygame.draw.aalines(screen, WHITE, True, hull)
         if ship.safe and self._time % 0.2 < 0.12:
             pygame.draw.aacircle(screen, WHITE, at, 25, 1)
-        self._centred(text(ship.name, 20, WHITE if mine else colour), at.x, at.y - 32)
+        self._centred(
+            text(ship.game.card_of(ship.owner).name, 20, WHITE if mine else colour), at.x, at.y - 32
+        )
         for n in range(ship.shields):
             pygame.draw.rect(screen, colour, (at.x - 13 + 9 * n, at.y + 24, 7, 3))
 

@@ -155,8 +155,6 @@ class Prize(Body):
 
 
 class Ship(Body):
-    name: str = ""
-    score: int = 0
     shields: int = SHIELDS
     heading: float = tw.angle()
     beam: float = tw.field(step=0.02)

@@ -3,7 +3,7 @@
 import math
 
 import tickwire as tw
-from tickwire.demos.chat import Chatty
+from tickwire.demos.chat import Card, Chatty
 from tickwire.demos.saucers import pilot
 from tickwire.demos.saucers.entities import (
     HEIGHT,
@@ -29,7 +29,7 @@ PATIENCE = 20
 class Saucers(Chatty):
     avatar = Ship
     controls = Controls
-    entities = (Ship, Saucer, Core, Bullet, Plasma, Prize)
+    entities = (Ship, Saucer, Core, Bullet, Plasma, Prize, Card)
 
     wave: int = 0
     best_wave: int = 0
@@ -74,7 +74,7 @@ class Saucers(Chatty):
         if saucer.health <= 0:
             self.world.despawn(saucer)
             if by:
-                by.score += saucer.breed.score
+                self.card_of(by.owner).score += saucer.breed.score
             if self.secret_random.random() < 0.09 and not saucer.is_outside(-20):
                 self.world.spawn(Prize(x=saucer.x, y=saucer.y))
 
@@ -124,8 +124,8 @@ class Saucers(Chatty):
     def _next_wave(self) -> None:
         if not self.world.all(Core):
             self._place_cores()
-            for ship in self.world.all(Ship):
-                ship.score = 0
+            for card in self.world.all(Card):
+                card.score = 0
         self.wave += 1
         self.best_wave = max(self.best_wave, self.wave)
         count = round((4 + 2 * self.wave) * math.sqrt(max(len(self.players), 1)))

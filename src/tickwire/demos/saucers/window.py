@@ -6,7 +6,7 @@ import pygame
 
 import tickwire as tw
 from tickwire.demos.saucers import art
-from tickwire.demos.saucers.entities import Controls, Core, Ship
+from tickwire.demos.saucers.entities import Controls, Core
 from tickwire.demos.saucers.game import Saucers
 from tickwire.demos.shell import WHITE, WIDTH, Shell
 from tickwire.testing import Link
@@ -35,7 +35,7 @@ class Window(Shell[Saucers]):
                 self._painter.explode(**event.effect.args)
         self._painter.draw(client.view, client.player, dt)
         mine = game.avatar_of(client.player)
-        banner = game.banner if client.connected else "Connecting"
+        banner = game.banner if client.player else "Connecting"
         if mine and not mine.shields:
             banner = f"Back in {math.ceil(mine.safe)}"
         self.write(banner, 54, WHITE, center=(WIDTH / 2, 170))
@@ -43,4 +43,4 @@ class Window(Shell[Saucers]):
             f"Wave {game.wave}     Cores {len(client.view.all(Core))}     Best {game.best_wave}"
         )
         self.write(status, 28, art.CORE, midtop=(WIDTH / 2, 14))
-        self.draw_scores(client.view.all(Ship))
+        self.draw_scores()

@@ -1,0 +1,44 @@
+"""`tickwire bans`."""
+
+import math
+import sqlite3
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tickwire as tw
+from tickwire.cli.common import errors_in_words, fail, print_table, settings_file
+
+
+def bans(
+    file: Annotated[
+        Path | None, typer.Argument(help="By default, the one that serve --public uses.")
+    ] = None,
+    add: Annotated[str | None, typer.Option(metavar="IP", help="Ban this address.")] = None,
+    reason: Annotated[str, typer.Option(help="What it is told.")] = "",
+    hours: Annotated[float | None, typer.Option(help="By default, for good.")] = None,
+    lift: Annotated[
+        int | None, typer.Option(metavar="NUMBER", min=0, max=1 << 62, help="End this ban.")
+    ] = None,
+) -> None:
+    """List, add and lift bans. A running server heeds a change at the next join."""
+    if file is not None and add is None and not file.expanduser().exists():
+        fail(f"there is no file {file}")
+    with errors_in_words(OSError, ValueError, sqlite3.Error):
+        book = tw.Bans(file or settings_file("bans.db"))
+        if add is not None:
+            book.add(None, add, reason, math.inf if hours is None else hours * 3600)
+        if lift is not None:
+            book.lift(lift)
+        rows = {str(ban.id): _in_words(ban) for ban in book}
+    print_table(rows) if rows else typer.echo("Nobody is banned.")
+
+
+def _in_words(ban: tw.Ban) -> str:
+    who = [ban.address, ban.key and f"key {ban.key.hex()[:16]}"]
+    left = (
+        "for good" if ban.until == math.inf else f"{(ban.until - time.time()) / 3600:,.1f} h left"
+    )
+    return tw.printable(", ".join(str(part) for part in (*who, left, ban.reason) if part))

@@ -1,0 +1,10 @@
+cimport cython
+
+
+@cython.final
+cdef class Allowance:
+    cdef readonly double rate, burst
+    cdef double _left, _at
+    cpdef double left(self, double now) noexcept
+    cpdef spend(self, double amount)
+    cpdef bint take(self, double now) noexcept

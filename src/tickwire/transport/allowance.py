@@ -1,0 +1,27 @@
+"""A token bucket."""
+
+
+class Allowance:
+    """Starts with `burst`, and regains `rate` a second up to that. It may be overspent."""
+
+    def __init__(self, rate: float, burst: float) -> None:
+        self.rate = rate
+        self.burst = burst
+        self._left = burst
+        self._at = float("-inf")
+
+    def left(self, now: float) -> float:
+        if now > self._at:
+            self._left = min(self._left + (now - self._at) * self.rate, self.burst)
+            self._at = now
+        return self._left
+
+    def spend(self, amount: float) -> None:
+        self._left -= amount
+
+    def take(self, now: float) -> bool:
+        """Spend one, if there is one."""
+        if self.left(now) < 1 - 1e-9:
+            return False
+        self._left -= 1
+        return True

@@ -1,0 +1,131 @@
+"""The client's side of the handshake."""
+
+import hmac
+
+from tickwire.codec.buffers import Malformed, Writer
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.connection import Connection
+from tickwire.transport.cookies import COOKIE_BYTES
+from tickwire.transport.handshake import (
+    CHALLENGE,
+    COOKIE,
+    ECHO_BYTES,
+    HELLO,
+    HELLO_BYTES,
+    ID_BYTES,
+    MAGIC,
+    OTHER_VERSION,
+    PROLOGUE,
+    PROOF,
+    PROTOCOL_VERSION,
+    Entropy,
+    password_key,
+)
+from tickwire.transport.noise import KEY_BYTES, Handshake, KeyPair
+
+ANSWER_TIMEOUT = 5.0
+"""How long a client waits for the first sign of a server."""
+_RESEND = 0.05
+
+
+class Dialer:
+    """`connection` is set once the keys are agreed."""
+
+    def __init__(
+        self,
+        entropy: Entropy,
+        secret: bytes,
+        introduction: bytes,
+        password: str | None,
+        server_key: bytes | None,
+        timeout: float,
+    ) -> None:
+        self.connection: Connection | None = None
+        self.answered = False
+        self.rtt = float("inf")
+        self._noise = Handshake(
+            initiator=True,
+            prologue=PROLOGUE,
+            static=KeyPair(secret),
+            ephemeral=KeyPair(entropy(KEY_BYTES)),
+        )
+        self._first = self._noise.write(b"")
+        self._introduction = introduction
+        self._password = password
+        self._server_key = server_key
+        self._timeout = timeout
+        self._packet = b""
+        self._stage_began: float | None = None
+        self._resend_at = float("-inf")
+        self._hello(bytes(COOKIE_BYTES))
+
+    def poll_packets(self, now: float) -> list[bytes]:
+        """Raises `Disconnected` when it is time to give up."""
+        if self._stage_began is None:
+            self._stage_began = now
+        patience = self._timeout if self.answered else ANSWER_TIMEOUT
+        if now - self._stage_began > patience:
+            if self.answered:
+                raise Disconnected(Cause.TIMEOUT, "timed out: the server stopped answering")
+            raise Disconnected(
+                Cause.TIMEOUT,
+                f"timed out: no answer in {patience:g} s. Check the address and port, that the "
+                "server is running, and that it is public if it is on another machine",
+            )
+        if now < self._resend_at:
+            return []
+        self._resend_at = now + _RESEND
+        return [self._packet]
+
+    def handle_packet(self, datagram: bytes, now: float) -> None:
+        """Raises `Disconnected` if this is the wrong server. Anything unexpected is ignored."""
+        kind, body = datagram[:1], datagram[1:]
+        if self.connection:
+            return
+        if kind == CHALLENGE:
+            self._answer(body, now)
+        elif body[:ECHO_BYTES] == self._first[:ECHO_BYTES]:
+            body = body[ECHO_BYTES:]
+            if kind == COOKIE and len(body) == COOKIE_BYTES and body not in self._packet:
+                self._hello(body)
+                self._next_stage(now)
+            elif kind == OTHER_VERSION and len(body) == 1:
+                raise Disconnected(
+                    Cause.VERSION,
+                    f"the server speaks version {body[0]} of Tickwire's protocol, and this client "
+                    f"version {PROTOCOL_VERSION}. Install the same release on both",
+                )
+
+    def _hello(self, cookie: bytes) -> None:
+        packet = HELLO + MAGIC + bytes([PROTOCOL_VERSION]) + self._first + cookie
+        self._packet = packet.ljust(HELLO_BYTES, b"\0")
+
+    def _answer(self, message: bytes, now: float) -> None:
+        try:
+            id = self._noise.read(message)
+        except Malformed:
+            return
+        if len(id) != ID_BYTES or not id[0] & 0x80:
+            raise Disconnected(Cause.PROTOCOL, "the server gave an impossible connection id")
+        server_key = self._noise.remote_static
+        if self._server_key not in (None, server_key):
+            raise Disconnected(
+                Cause.KEY,
+                "the server's key is not the one in the invite. Either the invite is old, or "
+                "this is another server",
+            )
+        proof = b""
+        if self._password:
+            key = password_key(self._password, server_key)
+            proof = hmac.digest(key, self._noise.hash, "sha256")
+        payload = Writer()
+        payload.sized(proof)
+        payload.raw(self._introduction)
+        self._packet = PROOF + id + self._noise.write(payload.finish())
+        self._next_stage(now)
+        ciphers = self._noise.split()
+        self.connection = Connection(int.from_bytes(id), ciphers, now, self.rtt, self._timeout)
+
+    def _next_stage(self, now: float) -> None:
+        self.rtt = min(self.rtt, now - (now if self._stage_began is None else self._stage_began))
+        self.answered, self._stage_began, self._resend_at = True, now, now

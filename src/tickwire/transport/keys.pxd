@@ -1,0 +1,14 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+
+cdef int _EPOCH_BITS
+
+
+@cython.final
+cdef class Keys:
+    cdef readonly i64 epoch
+    cdef list _ciphers
+    @cython.locals(index=Py_ssize_t)
+    cpdef cipher(self, i64 sequence)
+    cpdef forget_before(self, i64 sequence)

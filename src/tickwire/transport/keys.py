@@ -1,0 +1,36 @@
+"""The keys of one direction of a connection.
+
+The key changes every `EPOCH_PACKETS`, by Noise's one-way REKEY, so that one which is stolen opens
+nothing from before its epoch. The sequence number says which key a packet has, and so the change
+needs no word on the wire and cannot be lost.
+"""
+
+from typing import Protocol
+
+_EPOCH_BITS = 14
+EPOCH_PACKETS = 1 << _EPOCH_BITS
+
+
+class Cipher(Protocol):
+    def seal(self, nonce: int, header: bytes, plain: bytes) -> bytes: ...
+    def open(self, nonce: int, header: bytes, sealed: bytes) -> bytes: ...
+    def rekeyed(self) -> "Cipher": ...
+
+
+class Keys:
+    def __init__(self, cipher: Cipher) -> None:
+        self.epoch = 0
+        self._ciphers = [cipher]
+        """From `epoch` on. A forged sequence number can reach only two epochs ahead."""
+
+    def cipher(self, sequence: int) -> Cipher:
+        index = (sequence >> _EPOCH_BITS) - self.epoch
+        while index >= len(self._ciphers):
+            self._ciphers.append(self._ciphers[-1].rekeyed())
+        return self._ciphers[index]
+
+    def forget_before(self, sequence: int) -> None:
+        while self.epoch < sequence >> _EPOCH_BITS:
+            self.cipher(sequence)
+            del self._ciphers[0]
+            self.epoch += 1

@@ -1,0 +1,198 @@
+"""The server's side of the handshake.
+
+Until a cookie has come back it keeps nothing, does no key exchange, and sends no more than it got.
+After that a client waits its turn for the key exchange. No limit on an address is spent by anything
+that a stranger could have sent in its name.
+"""
+
+import hmac
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.transport.allowance import Allowance
+from tickwire.transport.connection import Connection
+from tickwire.transport.cookies import COOKIE_BYTES, Cookies
+from tickwire.transport.handshake import (
+    CHALLENGE,
+    COOKIE,
+    ECHO_BYTES,
+    HELLO,
+    HELLO_BYTES,
+    ID_BYTES,
+    MAGIC,
+    OTHER_VERSION,
+    PROLOGUE,
+    PROOF,
+    PROTOCOL_VERSION,
+    Entropy,
+    password_key,
+)
+from tickwire.transport.noise import KEY_BYTES, Handshake, KeyPair
+from tickwire.transport.origins import origin_of
+from tickwire.transport.packets import ID_FLAG, MAX_DATAGRAM
+from tickwire.transport.turns import Turns
+
+_COOKIE_RATE, _COOKIE_BURST = 10_000, 1000
+_EXCHANGE_RATE, _EXCHANGE_BURST = 200, 16
+"""A key exchange takes about 0.3 ms, so these are some 6% of a core, and 5 ms at once."""
+_WAITING_ORIGINS, _WAITING_EACH, _WAITING = 1024, 512, 2048
+_MAX_PENDING = 4096
+_PROOF_TRIES = 8
+_GUESS_RATE, _GUESS_BURST, _GUESSING_ORIGINS = 1, 128, 16_384
+_GREETING, _VERSION, _NO_COOKIE = HELLO + MAGIC, bytes([PROTOCOL_VERSION]), bytes(COOKIE_BYTES)
+
+
+@dataclass
+class Arrival:
+    """A client that has finished the handshake."""
+
+    connection: Connection
+    address: Any
+    key: bytes
+    introduction: bytes
+    refusal: str | None
+    """What is wrong with its password, if anything."""
+
+
+@dataclass
+class _Pending:
+    noise: Handshake
+    address: Any
+    hello: bytes
+    challenge: bytes
+    began: float
+    tries: int = 0
+
+
+class Listener:
+    """An address is a tuple that starts with the host."""
+
+    def __init__(
+        self,
+        entropy: Entropy,
+        secret: bytes,
+        password: str | None,
+        timeout: float,
+        in_use: Callable[[int], bool],
+    ) -> None:
+        self._static = KeyPair(secret)
+        self.key = self._static.public
+        self.cookies = Cookies(entropy(KEY_BYTES))
+        self.replies: list[tuple[bytes, Any]] = []
+        """For the caller to send, and empty."""
+        self.junk = self.throttled = self.exchanges = 0
+        self._entropy = entropy
+        self._password_key = password_key(password, self.key) if password else None
+        self._timeout = timeout
+        self._in_use = in_use
+        self._answers = Allowance(_COOKIE_RATE, _COOKIE_BURST)
+        self._exchanges = Allowance(_EXCHANGE_RATE, _EXCHANGE_BURST)
+        self._guesses: dict[str, Allowance] = {}
+        self._waiting: Turns[bytes] = Turns(_WAITING_ORIGINS, _WAITING_EACH, _WAITING)
+        self._pending: dict[int, _Pending] = {}
+        self._by_address: dict[Any, _Pending] = {}
+
+    def handle_packet(self, datagram: bytes, address: Any, now: float) -> Arrival | None:
+        try:
+            if datagram.startswith(_GREETING) and HELLO_BYTES <= len(datagram) <= MAX_DATAGRAM:
+                self._greet(Reader(datagram[len(_GREETING) :]), address, now)
+            elif datagram.startswith(PROOF):
+                return self._admit(Reader(datagram[len(PROOF) :]), address, now)
+            else:
+                self.junk += 1
+        except Malformed:
+            self.junk += 1
+        return None
+
+    def poll(self, now: float) -> None:
+        """Do the key exchanges whose turn has come."""
+        self._expire(now)
+        while self._waiting and self._exchanges.take(now):
+            address, hello = self._waiting.pop()
+            self.exchanges += 1
+            try:
+                self.replies.append((self._begin(hello, address, now).challenge, address))
+            except Malformed:
+                self.junk += 1
+
+    def _greet(self, reader: Reader, address: Any, now: float) -> None:
+        version, hello, cookie = reader.byte(), reader.raw(KEY_BYTES), reader.raw(COOKIE_BYTES)
+        known = version == PROTOCOL_VERSION
+        if known and cookie != _NO_COOKIE and self.cookies.accepts(cookie, hello, address, now):
+            self._line_up(hello, address, now)
+        elif not self._answers.take(now):
+            self.throttled += 1
+        elif known:
+            cookie = self.cookies.make(hello, address, now)
+            self.replies.append((COOKIE + hello[:ECHO_BYTES] + cookie, address))
+        else:
+            self.replies.append((OTHER_VERSION + hello[:ECHO_BYTES] + _VERSION, address))
+
+    def _line_up(self, hello: bytes, address: Any, now: float) -> None:
+        pending = self._by_address.get(address)
+        if pending and pending.hello == hello:
+            self.replies.append((pending.challenge, address))
+        elif self._waiting.add(origin_of(address[0]), address, hello):
+            self.poll(now)
+        else:
+            self.throttled += 1
+
+    def _begin(self, hello: bytes, address: Any, now: float) -> _Pending:
+        ephemeral = KeyPair(self._entropy(KEY_BYTES))
+        noise = Handshake(
+            initiator=False, prologue=PROLOGUE, static=self._static, ephemeral=ephemeral
+        )
+        noise.read(hello)
+        id = 0
+        while not id or id in self._pending or self._in_use(id):
+            id = int.from_bytes(self._entropy(ID_BYTES)) | ID_FLAG
+        challenge = CHALLENGE + noise.write(id.to_bytes(ID_BYTES))
+        pending = _Pending(noise, address, hello, challenge, now)
+        self._pending[id] = self._by_address[address] = pending
+        return pending
+
+    def _expire(self, now: float) -> None:
+        while self._pending:
+            id, oldest = next(iter(self._pending.items()))
+            if len(self._pending) < _MAX_PENDING and now - oldest.began < self._timeout:
+                break
+            self._forget(id)
+
+    def _forget(self, id: int) -> None:
+        pending = self._pending.pop(id)
+        if self._by_address.get(pending.address) is pending:
+            del self._by_address[pending.address]
+
+    def _admit(self, reader: Reader, address: Any, now: float) -> Arrival | None:
+        id = int.from_bytes(reader.raw(ID_BYTES))
+        pending = self._pending.get(id)
+        if pending is None or pending.address != address or pending.tries == _PROOF_TRIES:
+            self.junk += not self._in_use(id)  # a client repeats its proof until it hears from us
+            return None
+        origin = origin_of(address[0])
+        if origin in self._guesses and self._guesses[origin].left(now) < 1:
+            self.throttled += 1
+            return None
+        pending.tries += 1
+        challenge_hash = pending.noise.hash
+        payload = Reader(pending.noise.read(reader.rest()))
+        self._forget(id)
+        refusal = self._check_password(payload.sized(), challenge_hash, origin, now)
+        connection = Connection(id, pending.noise.split(), now, now - pending.began, self._timeout)
+        return Arrival(connection, address, pending.noise.remote_static, payload.rest(), refusal)
+
+    def _check_password(self, proof: bytes, hash: bytes, origin: str, now: float) -> str | None:
+        if self._password_key is None:
+            return None
+        if not proof:
+            return "the server needs a password"
+        if hmac.compare_digest(proof, hmac.digest(self._password_key, hash, "sha256")):
+            return None
+        guesses = self._guesses.pop(origin, None) or Allowance(_GUESS_RATE, _GUESS_BURST)
+        guesses.take(now)
+        self._guesses[origin] = guesses
+        if len(self._guesses) > _GUESSING_ORIGINS:
+            del self._guesses[next(iter(self._guesses))]
+        return "wrong password"

@@ -1,0 +1,25 @@
+cimport cython
+
+cdef double _NEAR
+
+
+@cython.locals(x1=double, y1=double, x2=double, y2=double)
+cdef double _side(tuple segment, double x, double y) except? -1
+
+@cython.locals(x1=double, y1=double, x2=double, y2=double)
+cdef bint _is_on(tuple segment, double x, double y) except -1
+
+
+@cython.final
+cdef class Buckets:
+    cdef double _left, _top, _size
+    cdef Py_ssize_t _count
+    cdef list _cells
+    @cython.locals(found=list)
+    cpdef list along(self, double x1, double y1, double x2, double y2)
+    @cython.locals(
+        steep=bint, slope=double, first=Py_ssize_t, last=Py_ssize_t, column=Py_ssize_t, edge=double,
+        start=double, end=double, low=double, high=double, row=Py_ssize_t,
+    )
+    cdef list _crossed(self, double x1, double y1, double x2, double y2)
+    cdef Py_ssize_t _index(self, double offset) except -1

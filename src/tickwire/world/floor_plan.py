@@ -1,0 +1,166 @@
+"""Prepares walls to be asked about: outlines tiles, joins segments, and indexes them by place."""
+
+import math
+from collections.abc import Container, Iterable, Sequence
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+
+from tickwire.schema.fields import positive
+
+Segment = tuple[float, float, float, float]
+
+_DIGITS = 6
+"""Corners are rounded to this, so that those which are meant to be one are one."""
+_NEAR = 2 * 10.0**-_DIGITS
+_FARTHEST = 1e9
+
+
+def checked(segments: Iterable[Any]) -> list[Segment]:
+    found = []
+    for segment in segments:
+        try:
+            x1, y1, x2, y2 = [round(float(each), _DIGITS) for each in np.ravel(segment)]
+        except (TypeError, ValueError):
+            raise ValueError(f"a wall is (x1, y1, x2, y2), not {segment!r}") from None
+        if not all([abs(each) <= _FARTHEST for each in (x1, y1, x2, y2)]):
+            raise ValueError(f"a wall must lie within {_FARTHEST:,.0f} of zero, not {segment!r}")
+        if (x1, y1) != (x2, y2):
+            found.append((x1, y1, x2, y2))
+    return found
+
+
+def joined(segments: list[Segment]) -> list[Segment]:
+    """The same walls, cut so that they meet only at their ends."""
+    buckets = Buckets(segments)
+    cuts = [{segment[:2], segment[2:]} for segment in segments]
+    for index, segment in enumerate(segments):
+        for other in set(buckets.along(segment[0], segment[1], segment[2], segment[3])):
+            if other < index:
+                for point in _meetings(segment, segments[other]):
+                    cuts[index].add(point)
+                    cuts[other].add(point)
+    pieces: dict[Segment, None] = {}
+    for (x1, y1, x2, y2), points in zip(segments, cuts, strict=True):
+        ordered = sorted([(x * (x2 - x1) + y * (y2 - y1), (x, y)) for x, y in points])
+        for (_, start), (_, end) in pairwise(ordered):
+            pieces[min(start, end) + max(start, end)] = None
+    return list(pieces)
+
+
+def _meetings(one: Segment, other: Segment) -> list[tuple[float, float]]:
+    touching = [end for end in (other[:2], other[2:]) if _is_on(one, end[0], end[1])]
+    touching += [end for end in (one[:2], one[2:]) if _is_on(other, end[0], end[1])]
+    first, second = _side(one, other[0], other[1]), _side(one, other[2], other[3])
+    if touching or first * second >= 0:
+        return touching
+    if _side(other, one[0], one[1]) * _side(other, one[2], one[3]) >= 0:
+        return []
+    share = first / (first - second)
+    x, y = other[0] + (other[2] - other[0]) * share, other[1] + (other[3] - other[1]) * share
+    return [(round(x, _DIGITS), round(y, _DIGITS))]
+
+
+def _side(segment: Segment, x: float, y: float) -> float:
+    x1, y1, x2, y2 = segment
+    return (x2 - x1) * (y - y1) - (y2 - y1) * (x - x1)
+
+
+def _is_on(segment: Segment, x: float, y: float) -> bool:
+    x1, y1, x2, y2 = segment
+    if not (min(x1, x2) - _NEAR <= x <= max(x1, x2) + _NEAR):
+        return False
+    if not (min(y1, y2) - _NEAR <= y <= max(y1, y2) + _NEAR):
+        return False
+    return abs(_side(segment, x, y)) <= _NEAR * math.hypot(x2 - x1, y2 - y1)
+
+
+class Buckets:
+    """A square grid over the segments, with about as many cells as there are of those."""
+
+    def __init__(self, segments: list[Segment]) -> None:
+        ends = np.reshape(segments or [(0, 0, 1, 1)], (-1, 2))
+        self._left, self._top = ends.min(axis=0).tolist()
+        self._count = math.isqrt(len(segments)) + 1
+        self._size = float(np.ptp(ends, axis=0).max()) / self._count
+        self._cells: list[list[int]] = [[] for _ in range(self._count * self._count)]
+        for index, (x1, y1, x2, y2) in enumerate(segments):
+            for cell in self._crossed(x1, y1, x2, y2):
+                cell.append(index)
+
+    def along(self, x1: float, y1: float, x2: float, y2: float) -> list[int]:
+        """The indexes of the segments that may meet this line. Some may come twice."""
+        found: list[int] = []
+        for cell in self._crossed(x1, y1, x2, y2):
+            found += cell
+        return found
+
+    def _crossed(self, x1: float, y1: float, x2: float, y2: float) -> list[list[int]]:
+        if x1 > x2:
+            x1, y1, x2, y2 = x2, y2, x1, y1
+        cells, steep = [], x2 - x1 < _NEAR
+        slope = 0.0 if steep else (y2 - y1) / (x2 - x1)
+        first, last = self._index(x1 - _NEAR - self._left), self._index(x2 + _NEAR - self._left)
+        for column in range(first, last + 1):
+            edge = self._left + column * self._size
+            start = y1 if steep else y1 + slope * (max(edge - _NEAR, x1) - x1)
+            end = y2 if steep else y1 + slope * (min(edge + self._size + _NEAR, x2) - x1)
+            low, high = min(start, end) - _NEAR - self._top, max(start, end) + _NEAR - self._top
+            for row in range(self._index(low), self._index(high) + 1):
+                cells.append(self._cells[row * self._count + column])
+        return cells
+
+    def _index(self, offset: float) -> int:
+        return int(min(max(offset / self._size, 0), self._count - 1))
+
+
+class Tiles:
+    def __init__(
+        self, rows: Any, size: float, solid: Container[Any] | None, origin: Sequence[float]
+    ) -> None:
+        self._size = positive("the size of a tile", size, ValueError)
+        self._left, self._top = origin
+        lines = rows.strip("\r\n\ufeff").splitlines() if isinstance(rows, str) else rows
+        self._solid = {
+            (x, y)
+            for y, row in enumerate(lines)
+            for x, tile in enumerate(row)
+            if (_is_solid(tile) if solid is None else tile in solid)
+        }
+
+    def outline(self) -> list[Segment]:
+        """The edges between solid tiles and others, with those in a row as one."""
+        solid = self._solid
+        upright = {
+            (x + side, y) for x, y in solid for side in (0, 1) if (x - 1 + 2 * side, y) not in solid
+        }
+        level = {
+            (y + side, x) for x, y in solid for side in (0, 1) if (x, y - 1 + 2 * side) not in solid
+        }
+        found = [self._at(x, start) + self._at(x, end) for x, start, end in _runs(upright)]
+        return found + [self._at(start, y) + self._at(end, y) for y, start, end in _runs(level)]
+
+    def _at(self, column: float, row: float) -> tuple[float, float]:
+        return self._left + column * self._size, self._top + row * self._size
+
+    def faces(self, x: float, y: float) -> list[tuple[float, float]] | None:
+        """For a point in a solid tile, the nearest beyond each open face. None in any other."""
+        across, down = (x - self._left) / self._size, (y - self._top) / self._size
+        column, row = math.floor(across), math.floor(down)
+        if (column, row) not in self._solid:
+            return None
+        beyond = [(column - 0.001, down), (column + 1.001, down)]
+        beyond += [(across, row - 0.001), (across, row + 1.001)]
+        return [self._at(a, d) for a, d in beyond if (a // 1, d // 1) not in self._solid]
+
+
+def _is_solid(tile: Any) -> bool:
+    return tile == "#" if isinstance(tile, str) else bool(tile)
+
+
+def _runs(edges: set[tuple[int, int]]) -> list[tuple[int, int, int]]:
+    """From unit edges, each a line and a place along it: the line, start and end of each run."""
+    keyed = [(line, at - index, at) for index, (line, at) in enumerate(sorted(edges))]
+    runs = [list(run) for _, run in groupby(keyed, key=lambda edge: edge[:2])]
+    return [(run[0][0], run[0][2], run[-1][2] + 1) for run in runs]
