@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(wildcard src/tickwire/*/*.pxd)
 
-.PHONY: install demo test lint soak clean
+.PHONY: install demo test lint soak fuzz fuzz-guided clean
 
 # Compiled modules hide their .py files, so an edit to one of those installs again.
 .venv/installed: pyproject.toml setup.py $(COMPILED) $(COMPILED:.pxd=.py)
@@ -24,9 +24,18 @@ lint: install
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
 
-# The property tests, with fifty times the examples and new ones each run.
+# A match of two simulated hours; and the property tests, with fifty times the examples, all new.
 soak: install
-	$(BIN)/pytest -n 2 --timeout 0 --hypothesis-profile soak -m hypothesis $(ARGS)
+	$(BIN)/pytest -n 2 --timeout 0 --hypothesis-profile soak -m "hypothesis or soak" -rP $(ARGS)
+
+# A million malformed inputs for each parser, compiled and then interpreted.
+fuzz: install
+	cd tests && ../$(BIN)/python -m fuzz.bulk $(ARGS)
+	cd tests && ../$(BIN)/python -m fuzz.bulk --interpreted $(ARGS)
+
+# Guided by coverage, under AddressSanitizer.
+fuzz-guided:
+	tests/fuzz/guided.sh $(ARGS)
 
 clean:
 	rm -rf .venv build src/*.egg-info src/tickwire/*/*.so

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +13,7 @@ from tickwire.transport import packets
 from tickwire.transport.channels import MAX_MESSAGE, PIECE_BYTES, Backlog, Delivery
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import Connection
+from tickwire.transport.keys import EPOCH_PACKETS
 from tickwire.transport.noise import Cipher
 
 ORDERED, UNORDERED, UNRELIABLE = Delivery.ORDERED, Delivery.UNORDERED, Delivery.UNRELIABLE
@@ -186,3 +188,47 @@ def test_an_authentic_packet_of_junk_at_worst_closes_the_connection(body):
     pair, header = Pair(), packets.header(ID, 0)
     assert pair.b.handle_packet(header + Cipher(bytes(32)).seal(0, header, body), 0)
     assert pair.b.closed or not pair.b.ending or pair.b.ending.cause == Cause.PROTOCOL
+
+
+def test_keys_change_without_losing_a_packet_and_old_ones_are_forgotten():
+    pair, first = Pair(Link(rtt=0.1, jitter=0.04)), Cipher(bytes(32))
+    for _ in range(2 * EPOCH_PACKETS // 100 + 12):
+        for _ in range(100):
+            pair.a.send(bytes(700), UNRELIABLE)
+        pair.run(1 / 60)
+    pair.run(1)
+    assert len(pair.got) > 2 * EPOCH_PACKETS
+    assert len(pair.got) % 100 == 0
+
+    def opens(key):
+        header = packets.header(ID, sequence := pair.a.departures.next + 1)
+        return pair.b.handle_packet(header + key.seal(sequence, header, bytes(5)), pair.now)
+
+    assert not opens(first)
+    assert not opens(first.rekeyed())
+    assert opens(first.rekeyed().rekeyed())
+
+
+def test_a_new_key_is_that_of_noises_rekey():
+    key = bytes(range(32))
+    following = ChaCha20Poly1305(key).encrypt(bytes(4) + b"\xff" * 8, bytes(32), b"")[:32]
+    assert Cipher(key).rekeyed().seal(0, b"", b"x") == Cipher(following).seal(0, b"", b"x")
+
+
+@pytest.mark.parametrize("pad_to", [200, 1200])
+def test_padding_gives_every_packet_one_size_or_the_largest(pad_to):
+    pair = Pair()
+    pair.a.pad_to = pair.b.pad_to = pad_to
+    for size in range(1, packets.MAX_PAYLOAD + 1):
+        for message in ([], [b"hi"]):
+            for each in message:
+                pair.a.send(each, ORDERED)
+            pair.a.send_state(b"\7" * size, None)
+            pair.now += 0.01
+            datagrams = pair.a.poll_packets(pair.now)
+            arrived = [pair.b.handle_packet(datagram, pair.now) for datagram in datagrams]
+            assert arrived[0].state == b"\7" * size
+            assert [each for received in arrived for each in received.messages] == message
+            pair.sizes.update(map(len, datagrams))
+            pair.run(0.03, dt=0.03)
+    assert pair.sizes == {pad_to, 1200}

@@ -4,7 +4,7 @@ import gc
 import math
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
@@ -78,7 +78,7 @@ class _Port(UdpPort):
         return found
 
 
-def _play(pipe: Connection, setup: Setup, invite: str) -> None:
+def play_clients(pipe: Connection, setup: Setup, invite: str) -> None:
     """The clients' process. It answers each question from the server's, until that hangs up."""
     clock, game, address = setup.clock(), crowd_at(setup.rate), Address.parse(invite)
     ports: list[_Port] = []
@@ -112,7 +112,7 @@ def _view_of(client: tw.Client[Any]) -> dict[int, tuple[float, float]]:
     return {mover.id: (mover.x, mover.y) for mover in client.view.all(Mover)}
 
 
-class _Server(tw.Server[Any]):
+class PacedServer(tw.Server[Any]):
     def __init__(self, game: type[tw.Game], clock: SlowClock) -> None:
         self._time = clock
         super().__init__(game, 0)
@@ -138,28 +138,28 @@ class _Server(tw.Server[Any]):
         self.serve_until(pipe.poll)
         return pipe.recv()
 
-    def counts(self) -> NDArray[Any]:
+    def counts(self, players: Sequence[tw.Player]) -> NDArray[Any]:
         """Inputs used and missed, and snapshots thinned."""
-        rows = [(p.inputs.used, p.inputs.missed, p.thinned) for p in self.game.players]
+        rows = [(p.inputs.used, p.inputs.missed, p.thinned) for p in players]
         totals: NDArray[Any] = np.sum(rows, axis=0)
         return totals
 
 
 def crowd(setup: Setup) -> Result:
     allow_sockets(setup.clients)
-    with _Server(crowd_at(setup.rate), setup.clock()) as server:
+    with PacedServer(crowd_at(setup.rate), setup.clock()) as server:
         game = server.game
         game.prepare(setup.clients * ENTITIES // CLIENTS, setup.resting, setup.seed)
         server.serve_for(0.1)
         idle = resident_bytes()
-        with child(_play, setup, server.local_invite) as pipe:
+        with child(play_clients, setup, server.local_invite) as pipe:
             server.serve_until(lambda: len(game.players) == setup.clients or pipe.poll())
             server.serve_for(_WARM_UP_SECONDS)
-            received, counts = server.ask(pipe, "bytes"), server.counts()
+            received, counts = server.ask(pipe, "bytes"), server.counts(game.players)
             first, cpu = game.tick, time.process_time()
             server.serve_for(setup.seconds)
             ticks, cpu = game.tick - first, time.process_time() - cpu
-            used, missed, thinned = server.counts() - counts
+            used, missed, thinned = server.counts(game.players) - counts
             size, datagrams = np.subtract(server.ask(pipe, "bytes"), received)
             sends, busy = (game.tick - first) * setup.clients, resident_bytes()
             game.moving = False

@@ -45,6 +45,9 @@ class Crowd(tw.Game):
     def on_join(self, player: tw.Player) -> None:
         self.movers[player.id - 1].owner = player
 
+    def on_leave(self, player: tw.Player) -> None:
+        self.movers[player.id - 1].owner = None
+
     def step(self, dt: float) -> None:
         if not self.moving:
             return

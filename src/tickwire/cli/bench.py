@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ import typer
 import tickwire as tw
 from tickwire.bench import attributes as attribute_workload
 from tickwire.bench import crowd as crowd_workload
+from tickwire.bench import flood as flood_workload
 from tickwire.bench import frame as frame_workload
 from tickwire.bench import objects as object_workload
 from tickwire.bench import replay as workload
@@ -150,6 +152,29 @@ def crowd(
     }
     _report(dataclasses.asdict(result), rows, as_json)
     _insist(result.entities_wrong)
+
+
+@app.command()
+def flood(
+    rate: Annotated[float, typer.Option(min=1, max=200_000, help="Datagrams a second.")] = 20_000,
+    seconds: Annotated[float, typer.Option(min=1, max=60, help="For each kind.")] = 10,
+    as_json: JsonFlag = False,
+) -> None:
+    """Flood a server that this starts on loopback, and time its ticks beside a quiet run's."""
+    with errors_in_words(OSError):
+        results = {kind: flood_workload.flood(kind, rate, seconds) for kind in flood_workload.Kind}
+    rows = {
+        kind.value: f"{r.datagrams_a_second:,.0f} a second: a tick takes {r.tick_ms_median:.2f} ms "
+        f"(p99 {r.tick_ms_p99:.2f}) and is {r.late_ms_median:.2f} ms late ({r.late_ms_p99:.2f}); "
+        f"CPU {r.server_cpu:.0%}; {r.still_connected} stay, {r.inputs_on_time:.1%} of inputs on "
+        f"time; a join takes {r.join_seconds or math.inf:.2f} s"
+        for kind, r in results.items()
+    }
+    _report({kind: dataclasses.asdict(result) for kind, result in results.items()}, rows, as_json)
+    if any(
+        r.still_connected < flood_workload.PLAYERS or not r.join_seconds for r in results.values()
+    ):
+        fail("a player was dropped, or the newcomer could not join")
 
 
 @app.command()

@@ -54,6 +54,8 @@ class Parcel(bytes):
     number: int
     tick: int
     """When it was the value."""
+    checked_as: Any
+    """On a client, the kind of which it is known to be a sound value."""
 
 
 class Baselines:

@@ -6,7 +6,7 @@ from tickwire.transport cimport packets
 from tickwire.transport.allowance cimport Allowance
 from tickwire.transport.connection cimport Connection, Received
 
-cdef i64 _MOST_HELD, _IP_AND_UDP_BYTES
+cdef i64 _IP_AND_UDP_BYTES
 
 
 @cython.final
@@ -24,6 +24,7 @@ cdef class Peers:
     cdef public double origin, next_tick
     cdef readonly bint has_backlog
     cdef readonly i64 bytes_in, bytes_out, datagrams_in, datagrams_out, junk
+    cdef public i64 most_held
     cdef double _tick_rate
     cdef object _cookies
     @cython.locals(peer=Peer)

@@ -16,8 +16,6 @@ from tickwire.world.violations import Offence
 
 _PACKET_RATE, _PACKET_BURST = 5000, 65_536
 """From one client. The burst is more than its calls may come to."""
-_MOST_HELD = 512 << 20
-"""Bytes of all clients' calls that have not been run."""
 _IP_AND_UDP_BYTES = IP_AND_UDP_BYTES
 
 
@@ -44,6 +42,8 @@ class Peers:
         """When tick 0 was, if no ticks had been given up."""
         self.next_tick = 1
         self.has_backlog = False
+        self.most_held = 512 << 20
+        """Bytes of all clients' calls that have not been run."""
         self.bytes_in = self.bytes_out = self.datagrams_in = self.datagrams_out = self.junk = 0
         self._tick_rate = tick_rate
         self._cookies = cookies
@@ -123,7 +123,7 @@ class Peers:
                 held += peer.session.held()
             if peer.connection.closed:
                 closed.append(peer.connection.id)
-        if held > _MOST_HELD:
+        if held > self.most_held:
             sessions = [peer.session for peer in self.by_id.values() if peer.session is not None]
             max(sessions, key=methodcaller("held")).sent_too_much(
                 "the server has no room for its calls"

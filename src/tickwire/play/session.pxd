@@ -25,7 +25,7 @@ cdef class Session:
     cdef readonly object player, requests, known, origin
     cdef public bint has_requests, has_left
     cdef readonly bint away
-    cdef dict _untold
+    cdef list _untold
     cdef double _grace, _dt
     cdef Presence _presence
     cdef public object farewell

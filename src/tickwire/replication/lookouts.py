@@ -108,7 +108,7 @@ class FogLookout(Lookout):
         """`members` is the survey's."""
         super().__init__(vision, store)
         self._sight = vision.sight
-        self._team = vision.team.field if vision.team else None
+        self._team = vision.team
         self._members = members
         self._covers: dict[Any, Cover] = {}
 

@@ -30,6 +30,7 @@ cdef class SnapshotReceiver:
     cdef public i64 needed_from
     cdef Format _format
     cdef Packet _packet
+    cdef list _blobs
     cdef i64 _latest, _remember, _late_at
     cdef public bint calls_may_be_late
     cdef dict _aliases, _models
@@ -48,3 +49,4 @@ cdef class SnapshotReceiver:
     cdef _note(self, Header header)
     @cython.locals(replica=Replica, forgotten=i64)
     cdef _forget(self, i64 horizon)
+    cdef _check_blobs(self, Record record)

@@ -7,19 +7,22 @@ forgotten is declined, and must then not be acknowledged.
 from collections import deque
 from typing import Any
 
-from tickwire.codec.buffers import Malformed
-from tickwire.codec.delta import MissingParcel
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.delta import MissingParcel, Parcel
 from tickwire.codec.entropy import Model
 from tickwire.codec.lanes import Layout, State
 from tickwire.codec.versions import Versions
+from tickwire.replication.censor import Lookup
 from tickwire.replication.parcels import ParcelReceiver
 from tickwire.replication.records import MAX_RECORDS, NO_MODEL, Format, Header, Packet, Record
 from tickwire.schema.ids import EVERYONE, slot_of
+from tickwire.schema.kinds import Access
 from tickwire.schema.schema import Schema
 from tickwire.world.history import ABSENT, NEVER, Track
 from tickwire.world.store import GAME_ID
 
 _NEVER = NEVER
+_NOBODY: Any = Lookup(lambda id: None, lambda id: None)
 _LATEST_SECONDS = 1.0
 """How far behind the newest snapshot a packet may be."""
 _REMEMBER_SECONDS = 30.0
@@ -87,6 +90,10 @@ class SnapshotReceiver:
         self.calls_may_be_late = False
         """While so, no entity that has gone is forgotten."""
         self._format = Format(schema)
+        self._blobs = [
+            [(shape.lanes_of[f.name].start, f.kind) for f in shape.sent if f.kind.lanes[0].blob]
+            for shape in schema.shapes
+        ]
         self._packet = Packet(self._format, Versions(0))
         self._latest = schema.ticks(_LATEST_SECONDS)
         self._remember = schema.ticks(_REMEMBER_SECONDS)
@@ -133,9 +140,24 @@ class SnapshotReceiver:
             if record.base.count:
                 self._find_baselines(record, tick)
             packet.body(record, self.parcels.by_number)
+            if record.has_state and self._blobs[record.type]:
+                self._check_blobs(record)
             records.append(record)
             record = Record()
         return records
+
+    def _check_blobs(self, record: Record) -> None:
+        """Now, because they are next read for the game's own code, which must not meet an error."""
+        for at, kind in self._blobs[record.type]:
+            blob = record.state[at]
+            if record.base.count and blob is record.base.states[0][at]:
+                continue
+            if getattr(blob, "checked_as", None) is not kind:
+                reader = Reader(bytes(blob))
+                kind.read(reader, _NOBODY, Access.WRITE)
+                reader.end()
+            if isinstance(blob, Parcel):
+                blob.checked_as = kind
 
     def _find_baselines(self, record: Record, tick: int) -> None:
         base, binding = record.base, self._aliases.get(record.alias)

@@ -75,7 +75,7 @@ class Survey:
         self.hides = any(store.schema.interests)
         visions = [each for each in store.schema.conditions if isinstance(each, Vision)]
         self.lookouts = {each: lookout_for(each, store, self.members) for each in visions}
-        teams = [each.team.field for each in visions if isinstance(each, FogOfWar) and each.team]
+        teams = [each.team for each in visions if isinstance(each, FogOfWar) and each.team]
         self.plans = [
             Plan(
                 [self._term(term, shape) for term in terms],

@@ -39,8 +39,8 @@ class CapacityTrace:
     def __init__(self, path: Path) -> None:
         lines = [(n, line) for n, line in enumerate(read_lines(path), 1) if line.strip()]
         self._times = sorted(read_number(line, "a time", path, n) / 1000 for n, line in lines)
-        if not self._times or self._times[0] < 0 or self._times[-1] <= 0:
-            raise ValueError(f"{path} needs times in milliseconds, one a line, the last above 0")
+        if not self._times or self._times[0] < 0 or self._times[-1] < 0.001:
+            raise ValueError(f"{path} needs times in milliseconds, one a line, the last at least 1")
         self.duration = self._times[-1]
 
     def departure(self, time: float, size: int, used: int) -> tuple[float, int]:

@@ -75,12 +75,14 @@ class AimWatch:
             return
         stats, game = player.aim_stats, shooter.game
         direction = _unit(aim)
+        # From the aim before this one, which a bot may already have turned.
+        sighting = (game.tick, stats._aims[-1][1] if stats._aims else direction)
         stats._aims.append((game.tick, direction, stats._missed))
         stats._missed = player.inputs.missed
         while stats._aims[0][0] < game.tick - max(round(_SNAP_SECONDS * game.tick_rate), 1):
             stats._aims.popleft()
-        before, now = stats._sighted, (game.tick, direction)
-        stats._sighted = {target.id: before.get(target.id, now) for target in targets}
+        before = stats._sighted
+        stats._sighted = {target.id: before.get(target.id, sighting) for target in targets}
 
     def shot(self, shooter: Any, hit: Any) -> None:
         """After `look`, for each aimed shot: the entity that it hit, or None."""

@@ -96,10 +96,9 @@ cdef class RotationColumn(Column):
 
 
 cdef class BlobColumn(Column):
-    cdef object[::1] _values, _kept, _seen
+    cdef list _values, _kept, _seen
     cdef bint _is_text, _refers, _mutable
     cdef quantise(self, Py_ssize_t row, list items)
-    cdef _view(self)
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value, names)
     @cython.locals(text=str)

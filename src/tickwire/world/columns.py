@@ -289,17 +289,21 @@ class RotationColumn(Column):
 
 
 class BlobColumn(Column):
-    """Text, bytes, lists and dicts."""
+    """Text, bytes, lists and dicts. Not in arrays, which hide cycles from the garbage collector."""
 
     def __init__(self, kind: Kind) -> None:
         super().__init__(kind)
-        self._is_text, self._refers = isinstance(kind, Text), bool(kind.names)
+        self._is_text = isinstance(kind, Text) and kind.max_length is None
+        self._refers = bool(kind.names)
+        self._values: list[Any] = []
+        self._kept: list[Any] = []
+        self._seen: list[Any] = []
         self._mutable = not isinstance(kind.zero, str | bytes)
 
-    def _view(self) -> None:
-        self._values: Any = self.cells
-        self._kept: Any = self.kept
-        self._seen: Any = self.seen
+    def rearrange(self, rows: Any, capacity: int) -> None:
+        order, spare = rows.tolist(), [0] * (capacity - len(rows))
+        for items in (self._values, self._kept, self._seen):
+            items[:] = [items[row] for row in order] + spare
 
     def read(self, row: int, names: Names) -> Any:
         return self._values[row]

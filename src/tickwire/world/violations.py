@@ -2,12 +2,13 @@
 
 import enum
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from tickwire.world.logs import Sparing
 
 Outcome = Literal["refused", "delayed", "kicked", "flagged"]
+_MOST_A_TICK = 16
 
 
 class Offence(enum.StrEnum):
@@ -23,7 +24,7 @@ class Offence(enum.StrEnum):
     AIM = "aim"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Violation:
     kind: Offence
     outcome: Outcome
@@ -31,26 +32,26 @@ class Violation:
     detail: str
     evidence: dict[str, Any]
     count: int = 1
-    """Of this kind and outcome since the last tick. The detail and evidence are of the first."""
+    """Past sixteen in a tick, a player's violations are counted with the last one like them."""
 
 
 class Conduct:
     """One player's violations. They are noted wherever they are found, and told at a tick."""
 
     def __init__(self) -> None:
-        self.untold: dict[tuple[Offence, Outcome], Violation] = {}
+        self.untold: list[Violation] = []
         self.totals: Counter[Offence] = Counter()
         self.sparing = Sparing()
-        self._repeats: Counter[tuple[Offence, Outcome]] = Counter()
 
     def note(self, kind: Offence, outcome: Outcome, detail: str, /, **evidence: Any) -> None:
         self.totals[kind] += 1
-        self._repeats[kind, outcome] += 1
-        if (kind, outcome) not in self.untold:
-            self.untold[kind, outcome] = Violation(kind, outcome, detail, evidence)
+        for other in reversed(self.untold) if len(self.untold) >= _MOST_A_TICK else ():
+            if other.kind is kind and other.outcome == outcome:
+                other.count += 1
+                return
+        self.untold.append(Violation(kind, outcome, detail, evidence))
 
     def take(self) -> list[Violation]:
-        found = [replace(each, count=self._repeats[key]) for key, each in self.untold.items()]
+        found = self.untold.copy()
         self.untold.clear()
-        self._repeats.clear()
         return found

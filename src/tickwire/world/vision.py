@@ -78,10 +78,11 @@ class FogOfWar(Vision):
     ) -> None:
         super().__init__(walls, speed, size, max_lag, plane)
         self.sight = sight if isinstance(sight, str) else positive("tw.FogOfWar: sight", sight)
-        self.team = None if team is None else Group(team)
+        self.team = team
+        self._group = None if team is None else Group(team)
 
     def check(self, shapes: Sequence[Any]) -> None:
         if isinstance(self.sight, str) and not any(hasattr(s.cls, self.sight) for s in shapes):
             raise DeclarationError(f"tw.FogOfWar: no entity has an attribute named {self.sight!r}")
-        if self.team and not any([self.team.applies_to(shape.by_name) for shape in shapes]):
-            raise DeclarationError(f"tw.FogOfWar: no entity has a field named {self.team.field!r}")
+        if self._group is not None and not any([self._group.applies_to(s.by_name) for s in shapes]):
+            raise DeclarationError(f"tw.FogOfWar: no entity has a field named {self.team!r}")

@@ -1,0 +1,1 @@
+"""Feeds malformed input to every parser. See docs/security.md."""

@@ -1,0 +1,38 @@
+"""A target has `seeds()` of sound input, and `feed(data)`, which may raise nothing.
+
+It is made anew after `episode` inputs, or when it is `spent`.
+"""
+
+from fuzz import match, text, wire
+
+TARGETS = {
+    "server-datagrams": wire.ServerDatagrams,
+    "client-datagrams": wire.ClientDatagrams,
+    "credentials": wire.Credentials,
+    "frames": wire.Frames,
+    "acks": match.Acks,
+    "inputs": match.Inputs,
+    "calls": match.Calls,
+    "snapshots": match.Snapshots,
+    "messages": match.Messages,
+    "addresses": text.Addresses,
+    "key-files": text.KeyFiles,
+    "traces": text.Traces,
+    "recordings": text.Recordings,
+}
+_WHOLE_EVERY = 1000
+
+
+class Feeder:
+    def __init__(self, name):
+        self._make = TARGETS[name]
+        self._target, self.episode, self._count = self._make(), [], 0
+        self.seeds = self._target.seeds()
+
+    def feed(self, data):
+        if self._target.spent or len(self.episode) >= self._target.episode:
+            self._target, self.episode = self._make(), []
+        self.episode.append(data)
+        self._count += 1
+        whole = self._count % _WHOLE_EVERY == 0
+        self._target.feed_whole(data) if whole else self._target.feed(data)

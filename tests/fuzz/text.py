@@ -1,0 +1,65 @@
+"""Targets that people type or bring: each gives a result, or a `ValueError`."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import tickwire as tw
+from fuzz.wire import Target
+from tickwire.bench.recording import Recording
+from tickwire.net.address import Address
+from tickwire.testing.traces import CapacityTrace, DelayTrace
+
+
+class Addresses(Target):
+    def seeds(self):
+        invite = str(Address("example.org", 7777, bytes(range(32))))
+        return [
+            text.encode() for text in (invite, "[::1]:80", " 10.0.0.1:9 ", "udp://a", "fe80::1%x")
+        ]
+
+    def feed(self, data):
+        with contextlib.suppress(ValueError):
+            assert 0 < Address.parse(data.decode(errors="replace")).port < 65536
+
+
+class File(Target):
+    folder = None
+
+    def feed(self, data):
+        File.folder = File.folder or tempfile.TemporaryDirectory()
+        path = Path(File.folder.name) / "file"
+        path.unlink(missing_ok=True)
+        path.write_bytes(data)
+        with contextlib.suppress(ValueError):
+            self.load(path)
+
+
+class KeyFiles(File):
+    def seeds(self):
+        return [b"tickwire-key 1 " + b"ab" * 32 + b"\n"]
+
+    def load(self, path):
+        tw.Identity.load(path)
+
+
+class Traces(File):
+    def seeds(self):
+        return [
+            b"send_ms,rtt_ms\n0,20\n10,1e3\r\n25.5,40\n",
+            b'"rtt_ms";send_ms\n1;2\n',
+            b"1\n5\n5\n90\n",
+        ]
+
+    def load(self, path):
+        with contextlib.suppress(ValueError):
+            DelayTrace(path).delay(1.5)
+        CapacityTrace(path).departure(1.5, 100, 0)
+
+
+class Recordings(File):
+    def seeds(self):
+        return [b"tick,entity,x,y,z,yaw\n0,1,0.5,2,3,90\n1,1,1e1,2,3,91\n1,2,0,0,0,0\n"]
+
+    def load(self, path):
+        Recording.load(path)

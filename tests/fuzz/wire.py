@@ -1,0 +1,147 @@
+"""Targets in the transport: what anyone can send, and what is inside a handshake or a packet."""
+
+import contextlib
+import copy
+import random
+
+from fuzz.match import Match
+from tickwire.transport import handshake, packets
+from tickwire.transport.channels import Delivery
+from tickwire.transport.closing import Disconnected
+from tickwire.transport.connection import Connection
+from tickwire.transport.dialer import Dialer
+from tickwire.transport.listener import Listener
+from tickwire.transport.noise import Cipher
+
+HERE = ("192.0.2.1", 1)
+
+
+class Target:
+    episode = 2000
+    spent = False
+
+    def feed_whole(self, data):
+        self.feed(data)
+
+
+def shake(steps):
+    """The two ends after so many of the client's packets, and all that was sent."""
+    entropy = random.Random(1).randbytes
+    listener = Listener(entropy, bytes(32), None, 1e9, lambda id: False)
+    dialer, wire = Dialer(entropy, b"c" * 32, b"hello", None, None, 10), []
+    for step in range(steps):
+        wire += dialer.poll_packets(0)
+        if step < 2:
+            listener.handle_packet(wire[-1], HERE, 0)
+            wire.append(listener.replies.pop()[0])
+            if step < steps - 1:
+                dialer.handle_packet(wire[-1], 0)
+    return dialer, listener, wire
+
+
+class ServerDatagrams(Match):
+    """From a player's own address, which must do that player no harm."""
+
+    spent = False
+
+    def __init__(self):
+        super().__init__()
+        self.wire = shake(3)[2] + [self.seal(self.up, 0, bytes(30))]
+
+    def seeds(self):
+        return self.wire
+
+    def feed(self, data, screened=True):
+        server = self.sim._server
+        server.handle_datagrams([(data, self.peer.address)], self.sim.now)
+        assert sum(len(reply) for reply, _ in server.poll_datagrams()) <= len(data)
+        assert not (self.peer.connection.ending or self.peer.session.player.violations)
+        assert server.clients == 1
+
+
+class ClientDatagrams(Match):
+    """To a client that is shaking hands, and to one that is playing."""
+
+    def __init__(self):
+        super().__init__()
+        self.spent = False
+        self.dialer, _, self.wire = shake(2)
+        moved = handshake.MOVED + self.peer.connection.id.to_bytes(3) + bytes(16)
+        self.wire += [moved, self.seal(self.down, 0, bytes(30)), b"\5" + self.wire[1][1:10]]
+
+    def seeds(self):
+        return self.wire
+
+    def feed(self, data, screened=True):
+        with contextlib.suppress(Disconnected):
+            self.dialer.handle_packet(data, 0)
+        if self.dialer.connection:
+            self.dialer = shake(2)[0]
+        self.client._line.port.mailbox.post(data, [self.sim.now])
+        assert not self.client._line.receive(self.sim.now)
+        assert not self.client._line.ending
+
+
+class Credentials(Target):
+    """What a client seals in the last message of the handshake."""
+
+    def __init__(self):
+        dialer, self.listener, wire = shake(2)
+        self.noise = dialer._noise
+        self.id = self.noise.read(wire[-1][1:])
+        (self.pending,) = self.listener._pending.values()
+        self.listener._password_key = bytes(32)
+        # The key exchange is the same each time, and would take nearly all the time.
+        for noise in (self.noise, self.pending.noise):
+            noise._local = {name: Remembered(pair) for name, pair in noise._local.items()}
+
+    def seeds(self):
+        return [b"\0" + bytes(16), b"\x20" + bytes(48)]
+
+    def feed(self, data):
+        pending = self.listener._pending[int.from_bytes(self.id)] = copy.copy(self.pending)
+        pending.noise = copy.copy(pending.noise)
+        self.listener._guesses.clear()
+        proof = handshake.PROOF + self.id + copy.copy(self.noise).write(data)
+        arrival = self.listener.handle_packet(proof, HERE, 0)
+        assert arrival is None or arrival.refusal
+
+
+class Remembered:
+    def __init__(self, pair):
+        self.public, self._pair, self._agreed = pair.public, pair, {}
+
+    def agree(self, public):
+        return self._agreed.get(public) or self._agreed.setdefault(public, self._pair.agree(public))
+
+
+class Frames(Target):
+    """The body of an authentic packet: acks, pieces of messages and the other frames."""
+
+    ID, KEY = packets.ID_FLAG | 1, Cipher(bytes(32))
+
+    def __init__(self):
+        self.connection, self.sequence = self.busy(), 0
+
+    def busy(self):
+        connection = Connection(self.ID, (self.KEY, self.KEY), 0, 0.05, 10)
+        for delivery in Delivery:
+            connection.send(b"hello", delivery)
+        connection.send(bytes(1200), Delivery.ORDERED)
+        self.sent = connection.poll_packets(0)
+        return connection
+
+    def seeds(self):
+        bodies = [self.KEY.open(at, each[:5], each[5:]) for at, each in enumerate(self.sent)]
+        frames = [b"\4\2\xff\xff", b"\5\1\2hi", b"\6\x30", b"\7\x08\0\2\0\0", b"\x09" + bytes(16)]
+        return bodies + [b"\0\1\0\3\x85" + frame + b"\0state" for frame in frames]
+
+    def feed(self, data):
+        if self.connection.ending:
+            self.connection, self.sequence = self.busy(), 0
+        header, now = packets.header(self.ID, self.sequence), self.sequence / 100
+        sealed = header + self.KEY.seal(self.sequence, header, data[:1179].ljust(5, b"\0"))
+        self.sequence += 1
+        assert self.connection.handle_packet(sealed, now)
+        assert all(len(each) <= 1200 for each in self.connection.poll_packets(now))
+        assert not self.connection.ending or self.connection.ending.reason.isprintable()
