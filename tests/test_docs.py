@@ -21,15 +21,16 @@ def test_the_readme_example_runs(monkeypatch):
     assert drawn[-1] >= 1
 
 
-@pytest.mark.parametrize("page", ["docs/guide.md", "docs/latency.md", "docs/scale.md"])
+@pytest.mark.parametrize("page", ["guide", "latency", "scale", "security"])
 def test_a_pages_examples_run(page):
     scope = {}
-    exec(code_of(page), scope)
+    exec(code_of(f"docs/{page}.md"), scope)
     assert scope["sim"].now > 0
 
 
 def test_the_reference_has_every_public_name():
     reference = "".join(
-        (ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("api", "latency", "scale")
+        (ROOT / f"docs/{page}.md").read_text("utf-8")
+        for page in ("api", "latency", "scale", "security")
     )
     assert [name for name in tw.__all__ if f"tw.{name}" not in reference] == []
