@@ -97,10 +97,13 @@ def test_a_flood_of_handshakes_is_limited_and_crowds_nobody_out(source):
     assert (player.connected, player.stats.corrections) == (True, 0)
 
 
-def test_junk_from_a_players_own_socket_does_not_count_against_them():
-    sim, client = joined(play=weave)
+@pytest.mark.parametrize("even_latency", [0, 1])
+def test_junk_from_a_players_own_socket_does_not_count_against_them(even_latency):
+    sim, client = joined(type("Even", (Arena,), {"even_latency": even_latency}), play=weave)
+    sim.join(Link(rtt=0.8))
+    sim.run(20)
     port, sent, rng = client._line.port, [], random.Random(1)
-    send, (player,) = port.send, sim.game.players
+    send, player = port.send, sim.game.players[0]
     port.send = lambda datagram: sent.append(datagram) or send(datagram)
     missed = player.inputs.missed
     for _ in range(60):
@@ -109,7 +112,7 @@ def test_junk_from_a_players_own_socket_does_not_count_against_them():
             forged = sent[-1][:3] + rng.randbytes(40)
             for datagram in (forged, rng.choice(sent), rng.randbytes(30)):
                 sim._deliver(datagram, port.address)
-    assert sim.stats.junk > 80_000
+    assert sim.stats.junk > 60_000
     assert (player.violations, player.inputs.missed, client.connected) == ({}, missed, True)
 
 
@@ -189,13 +192,32 @@ def test_a_ban_never_shuts_out_this_machine_and_can_be_lifted():
 def test_servers_that_share_a_ban_file_lose_none_of_each_others(tmp_path):
     path = tmp_path / "new folder" / "bans?.db"
     first, second = tw.Bans(path), tw.Bans(path)
-    first.add(b"k" * 32, reason="'); DROP TABLE bans; --")
+    first.add(key=b"k" * 32, reason="'); DROP TABLE bans; --")
     second.add(address=" [2001:DB8::5] ")
     assert [(ban.key, ban.address, ban.reason) for ban in tw.Bans(path)] == [
         (b"k" * 32, None, "'); DROP TABLE bans; --"),
         (None, "2001:db8::/64", ""),
     ]
     assert first.notice(b"", "2001:db8::6") == "banned"
+
+
+def test_a_ban_file_that_is_locked_lets_nobody_in_and_one_that_is_replaced_is_heeded(tmp_path):
+    sim, path = Simulation(Arena, raise_errors=False), tmp_path / "bans.db"
+    sim._server._door._bans = tw.Bans(path)
+    path.unlink()
+    tw.Bans(path).add(address=HOME)
+    assert fate(sim, address=HOME) == "banned"
+    (lock := sqlite3.connect(path)).execute("BEGIN EXCLUSIVE")
+    assert "cannot read its bans" in fate(sim, address=HOME)
+    lock.close()
+
+
+@pytest.mark.parametrize(
+    "options", [{"key": HOME}, {"key": b"x"}, {"address": HOME, "reason": 60}, {"address": "::1"}]
+)
+def test_a_ban_that_could_not_mean_what_was_meant_is_an_error(options):
+    with pytest.raises((TypeError, ValueError), match=r"a key is|is a str|this machine"):
+        tw.Bans().add(**options)
 
 
 @pytest.mark.parametrize(

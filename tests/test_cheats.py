@@ -127,6 +127,34 @@ def test_the_leeway_of_each_fix_does_not_add_up(gain, velocity):
     assert 10 < kart.y <= 5 * 31.5 * 1.01
 
 
+def test_fixes_cannot_be_saved_up_for_a_leap():
+    sim, client = joined(Track)
+    (kart,), client._timeline._run_ticks = sim.game.world.all(Kart), lambda *arguments: None
+    type, start = Track._tw_schema.shapes.index(Kart._tw_shape), sim.game.tick + 10
+    sim.run(31)
+    for second in range(1, 31):
+        fix = encoded([type, kart.id], [0, 490 * second, 0])
+        cheats.send_inputs(client, [start + 60 * second], (0, 0, 0), fix)
+    sim.run(0.2)
+    assert kart.y == 0
+
+
+def test_one_who_plays_on_without_acknowledging_has_no_control():
+    link = Link()
+    sim, client = joined(Track, link)
+    link.down.loss = 1
+    client._timeline._run_ticks = lambda *arguments: None
+    (runner,) = sim.game.world.all(Runner)
+    client._line.transmit = lambda now: None
+    connection, send = client._line.connection, client._line.port.send
+    for _ in range(15 * 60):
+        cheats.send_inputs(client, [sim.game.tick + 3], (64, 0, 0))
+        for datagram in connection.poll_packets(1):
+            send(datagram)
+        sim.run(1 / 60)
+    assert runner.x == pytest.approx(50, abs=0.5)
+
+
 def chests(link=None):
     sim, client = joined(Track, link)
     near, far = (sim.game.world.spawn(Chest(x=x)) for x in (5, 500))
@@ -182,11 +210,12 @@ def test_a_client_that_is_only_behind_the_times_is_not_reported():
     sim.run(1)
     seen, seen_mine = client.view.get(near.id), client.view.get(mine.id)
     client.update(Controls(mark=seen))
-    near.x, mine.owner = far.x, None
+    near.x, mine.x, mine.owner = far.x, far.x, None
     sim.run(0.1)
     in_time, given_up = client.game.loot(seen, []), seen_mine.open()
     sim.run(80)
     too_late = client.game.loot(seen, [])
+    seen_mine.open()
     sim.run(1)
     assert [each.status for each in (in_time, given_up, too_late)] == ["confirmed"] + [
         "refused"

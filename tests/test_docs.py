@@ -21,7 +21,7 @@ def test_the_readme_example_runs(monkeypatch):
     assert drawn[-1] >= 1
 
 
-@pytest.mark.parametrize("page", ["guide", "latency", "scale", "security"])
+@pytest.mark.parametrize("page", ["guide", "latency", "scale", "security", "vision"])
 def test_a_pages_examples_run(page):
     scope = {}
     exec(code_of(f"docs/{page}.md"), scope)
@@ -29,8 +29,5 @@ def test_a_pages_examples_run(page):
 
 
 def test_the_reference_has_every_public_name():
-    reference = "".join(
-        (ROOT / f"docs/{page}.md").read_text("utf-8")
-        for page in ("api", "latency", "scale", "security")
-    )
+    reference = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
     assert [name for name in tw.__all__ if f"tw.{name}" not in reference] == []

@@ -97,6 +97,14 @@ def test_a_recorded_handshake_cannot_be_replayed():
     assert not listener._pending
 
 
+def test_a_server_cannot_keep_a_client_dialling_with_new_cookies():
+    dialer, _ = ends()
+    with pytest.raises(Disconnected, match="stopped answering"):
+        for second in range(15):
+            (hello,) = dialer.poll_packets(second)
+            dialer.handle_packet(b"\2" + hello[4:12] + bytes([second + 1]) * 16, second)
+
+
 def test_each_connection_has_fresh_keys():
     sealed = {shake(*ends(seed=seed))[0].connection.poll_packets(1)[0][5:] for seed in range(5)}
     assert len(sealed) == 5

@@ -1,5 +1,6 @@
 """What happens at each limit on calls and values, to a local mistake and to a peer's."""
 
+import random
 from typing import Annotated
 
 import cheats
@@ -19,7 +20,7 @@ class Post(Arena):
     motto: str = tw.field(max_length=3)
 
     def __post_init__(self):
-        self.ran, self.violations, self.comings = [], [], []
+        self.ran, self.violations, self.comings, self.heard = [], [], [], []
 
     def on_violation(self, player, violation):
         self.violations.append(violation)
@@ -184,7 +185,7 @@ def test_when_all_clients_calls_fill_the_server_the_worst_is_dropped():
     sim, honest = joined(Post, play=weave)
     hogs = [sim.join() for _ in range(10)]
     sim.run(1)
-    sim._server._peers.most_held = 1_900_000
+    sim._server._authority.seats.most_held = 1_900_000
     for hog in hogs:
         connection = hog._line.connection
         stuck = connection.send(b"never sent", Delivery.ORDERED)
@@ -194,6 +195,61 @@ def test_when_all_clients_calls_fill_the_server_the_worst_is_dropped():
     sim.run(1)
     assert [hog.error.cause for hog in hogs if hog.error] == ["backlog"]
     assert honest.connected
+
+
+def test_a_message_of_countless_empty_chunks_is_refused_at_once():
+    sim, client = joined(Post)
+    client._line.send(b"\6" + bytes(100_000), Delivery.ORDERED)
+    run_until(sim, lambda: client.error)
+    assert "too many chunks" in client.error.reason
+
+
+@pytest.mark.parametrize("how", ["closes", "breaks the protocol"])
+def test_a_queue_of_calls_does_not_keep_the_seat_of_one_who_has_gone(how):
+    sim, client = joined(Post)
+    if how == "closes":
+        for number in range(10_000):
+            client.game.count(number)
+        client.close()
+    else:
+        for _ in range(300):
+            client._line.connection.send_state(b"\0", 0)
+            client.game.point()
+    run_until(sim, lambda: not sim.game.players, limit=7 if how == "closes" else 0.1)
+    assert (len(sim.game.ran) > 2400) if how == "closes" else len(sim.game.ran) < 300
+
+
+def test_calls_before_connecting_raise_when_too_much_is_waiting():
+    sim, data = Simulation(Post), random.Random(1).randbytes(15 << 20)
+    client = sim.join()
+    with pytest.raises(ConnectionError, match="waiting for the connection"):
+        for _ in range(5):
+            client.game.upload([], {}, data)
+    sim.run(0.5)
+    assert client.connected
+
+
+def test_a_kick_does_not_wait_for_ever_on_a_slow_link():
+    sim, client = joined(Post, Link(rtt=0.05, rate=100e3))
+    rock = sim.game.world.spawn(Rock(speed=1))
+    sim.run(1)
+    sim.game.hear(0, random.Random(1).randbytes(2 << 20).hex())
+    sim.game.kick(sim.game.players[0])
+    x = rock.x
+    run_until(sim, lambda: client.error, limit=12)
+    assert (client.error.cause, client.view.get(rock.id).x < x + 0.1) == ("kicked", True)
+
+
+def test_calls_made_in_an_outage_are_not_held_against_a_rate():
+    link = Link(rtt=0.1)
+    sim, client = joined(Post, link)
+    link.loss = 1
+    for _ in range(20):
+        client.game.shout("hey")
+        sim.run(1.1)
+    link.loss = 0
+    sim.run(3)
+    assert (sim.game.ran, sim.game.violations) == (["hey"] * 20, [])
 
 
 def test_a_client_that_is_being_refused_is_stored_nothing():
@@ -211,7 +267,7 @@ def test_a_client_that_is_being_refused_is_stored_nothing():
 
 def test_a_flood_of_authentic_packets_is_cut_off():
     sim, client = joined(Post)
-    for _ in range(70_000):
+    for _ in range(140_000):
         client._line.connection.send_state(b"\0\0", 0)
     sim.run(0.1)
     assert sim.game.violations[0].detail == "too many packets"
@@ -232,6 +288,13 @@ def test_a_padded_game_sends_packets_of_one_size_both_ways():
     assert (client.game.heard, client.stats.corrections) == ([(1, "hello")], 0)
 
 
+LIMITED = tw.field(max_length=5)
+
+
+def misplaced(self, text: str = LIMITED):
+    pass
+
+
 def nested(depth):
     return list[nested(depth - 1)] if depth else int
 
@@ -244,6 +307,7 @@ def nested(depth):
         ({"__annotations__": {"s": str}, "s": tw.field(max_length=-1)}, "0 or more"),
         ({"tell": tw.rpc("all", rate=1)(lambda self: None)}, "only a server RPC"),
         ({"tell": tw.rpc("server", rate=0)(lambda self: None)}, "positive"),
+        ({"tell": tw.rpc("server")(misplaced)}, "as Annotated"),
         ({"pad_to": True}, "pad_to must be"),
         ({"on_violation": lambda self, violation: None}, "player, violation"),
     ],

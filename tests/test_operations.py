@@ -101,7 +101,7 @@ def test_the_library_logs_through_logging_and_escapes_for_any_handler(caplog):
     assert caplog.messages[0] == "player 1 joined from 10.0.0.1"
     assert caplog.messages[1] == f"player 1 left: kicked: {tw.printable(EVIL)}"
     assert caplog.records[2].exc_info[0] is ValueError
-    assert all(line.isprintable() and len(line) < 9000 for line in caplog.text.split("\n"))
+    assert all(line.isprintable() and len(line) < 4100 for line in caplog.text.split("\n"))
     assert client.error.reason == f"kicked: {tw.printable(EVIL)}"
     assert not logging.getLogger("tickwire").handlers
 
@@ -144,7 +144,7 @@ def test_serve_has_metrics_when_asked(tmp_path):
 def test_a_ban_outlives_the_server_and_the_command_lifts_it(tmp_path):
     path, identity = tmp_path / "bans.db", tw.Identity()
     for restarted in (False, True):
-        with tw.Server(Arena, port=0, bans=tw.Bans(path)).start() as server:
+        with tw.Server(Arena, port=0, bans=path).start() as server:
             client = tw.connect(Arena, server.invite, identity=identity)
             if not restarted:
                 play_until(lambda: client.connected, client)  # noqa: B023

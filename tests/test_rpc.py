@@ -3,12 +3,11 @@ import math
 import struct
 from typing import Annotated
 
+import cheats
 import pytest
 from support import joined, run_until
 
 import tickwire as tw
-from tickwire.replication.messages import CallMessage
-from tickwire.schema.signatures import Arguments
 from tickwire.testing import Link, Simulation
 
 
@@ -133,7 +132,6 @@ def test_bad_arguments_raise_at_the_call(arguments, error):
 def test_the_server_checks_what_a_changed_client_sends(caplog):
     sim, client = joined(Depot)
     crate = sim.game.world.spawn(Crate())
-    rpcs = {rpc.name: (number, rpc) for number, rpc in enumerate(Depot._tw_schema.rpcs)}
     for name, target, arguments in [
         ("order", 0, struct.pack("<d", math.nan) + b"\0"),
         ("order", 0, struct.pack("<d", 1e9) + b"\0"),
@@ -142,7 +140,7 @@ def test_the_server_checks_what_a_changed_client_sends(caplog):
         ("kick", 0, b""),
         ("kick", crate.id, b""),
     ]:
-        client._send_call(CallMessage(*rpcs[name], target, b""), Arguments([(None, arguments)], []))
+        cheats.call(client, name, target, arguments)
     client.game.order(1)
     sim.run(1)
     assert (sim.game.log, crate.health) == ([(client.player.id, 1, [])], 3)

@@ -81,10 +81,38 @@ def test_walls_that_meet_are_one_wall(segments):
     assert not tw.Walls(segments[: len(segments) // 2]).hides(-5, 0, 3, 5, 0, 3)
 
 
-def test_a_thing_in_a_solid_tile_is_seen_from_its_open_side_only():
+def test_a_thing_in_a_solid_tile_or_on_its_face_is_seen_from_its_open_side_only():
     walls = tw.Walls.from_tiles("\r\n.XX.\r\n.XX.\r\n.XX.\r\n", 10, solid="X", origin=(100, 0))
-    assert not walls.blocks((105, 15), (115, 15))
-    assert walls.blocks((135, 15), (115, 15))
+    assert not walls.hides(105, 15, 0, 115, 15, 0)
+    assert walls.hides(135, 15, 0, 115, 15, 0)
+    assert walls.hides(110, 15, 1, 130, 15, 1)
+    assert walls.blocks((105, 15), (111, 15))
+    assert not walls.blocks((105, 15), (110, 15))
+
+
+@pytest.mark.parametrize(
+    ("rows", "solid"),
+    [
+        ("\n        .#\n        ..\n    ", None),
+        ("\ufeff #\r\n  ", None),
+        (np.array([[0, 7], [0, 0]]), None),
+        ([["", "1"], ["", ""]], "1"),
+        ([[-1, 3], [-1, -1]], 3),
+    ],
+)
+def test_tiles_as_people_write_them(rows, solid):
+    assert sorted(tw.Walls.from_tiles(rows, solid=solid).segments) == [
+        (1, 0, 1, 1), (1, 0, 2, 0), (1, 1, 2, 1), (2, 0, 2, 1)
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("rows", "solid"),
+    [("01\n00", None), ("level.txt", None), ([b".#"], None), ([[-1, 0]], None), ([["1"]], {1})],
+)
+def test_tiles_that_could_be_misread_are_an_error(rows, solid):
+    with pytest.raises(ValueError, match="solid="):
+        tw.Walls.from_tiles(rows, solid=solid)
 
 
 WALL = tw.Walls([(0, -100, 0, 0)])
@@ -258,6 +286,18 @@ def test_fog_of_war_shows_what_the_team_sees_and_little_more(walls):
                     assert client.view.get(unit.id)
                 elif beyond > 0.75:
                     assert not client.view.get(unit.id)
+
+
+def test_in_fog_what_has_a_team_and_no_position_is_the_teams_secret():
+    class Bank(tw.Entity):
+        team: int
+
+    sim, client = joined(type("Game", (War,), {"entities": (Unit, Bank)}))
+    sim.game.world.spawn(Unit(team=1), owner=sim.game.players[0])
+    for team in (1, 2):
+        sim.game.world.spawn(Bank(team=team))
+    sim.run(0.5)
+    assert [bank.team for bank in client.view.all(Bank)] == [1]
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Feeds malformed input to every parser. See docs/security.md."""
+"""Feeds malformed input to every parser. See docs/architecture.md."""

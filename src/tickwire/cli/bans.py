@@ -1,7 +1,6 @@
 """`tickwire bans`."""
 
 import math
-import sqlite3
 import time
 from pathlib import Path
 from typing import Annotated
@@ -16,22 +15,26 @@ def bans(
     file: Annotated[
         Path | None, typer.Argument(help="By default, the one that serve --public uses.")
     ] = None,
-    add: Annotated[str | None, typer.Option(metavar="IP", help="Ban this address.")] = None,
+    add: Annotated[list[str] | None, typer.Option(metavar="IP", help="Ban this address.")] = None,
     reason: Annotated[str, typer.Option(help="What it is told.")] = "",
     hours: Annotated[float | None, typer.Option(help="By default, for good.")] = None,
     lift: Annotated[
-        int | None, typer.Option(metavar="NUMBER", min=0, max=1 << 62, help="End this ban.")
+        list[int] | None, typer.Option(metavar="NUMBER", min=0, max=1 << 62, help="End this ban.")
     ] = None,
 ) -> None:
     """List, add and lift bans. A running server heeds a change at the next join."""
-    if file is not None and add is None and not file.expanduser().exists():
+    if (reason or hours is not None) and not add:
+        fail("--reason and --hours go with --add")
+    if file is not None and not add and not file.expanduser().exists():
         fail(f"there is no file {file}")
-    with errors_in_words(OSError, ValueError, sqlite3.Error):
+    with errors_in_words(OSError, ValueError):
         book = tw.Bans(file or settings_file("bans.db"))
-        if add is not None:
-            book.add(None, add, reason, math.inf if hours is None else hours * 3600)
-        if lift is not None:
-            book.lift(lift)
+        for address in add or ():
+            book.add(
+                address=address, reason=reason, seconds=math.inf if hours is None else hours * 3600
+            )
+        for number in lift or ():
+            book.lift(number)
         rows = {str(ban.id): _in_words(ban) for ban in book}
     print_table(rows) if rows else typer.echo("Nobody is banned.")
 

@@ -25,6 +25,8 @@ cpdef Moment plain_moment(double time)
 )
 cpdef list decode(bytes payload, i64 near, i64 after, Layout layout, tuple neutral)
 
+cpdef i64 newest_tick(bytes payload, i64 near) except? 1234567
+
 cdef i64 _change(Reader reader, u64 given) except? 1234567
 
 @cython.locals(items=list, at=Py_ssize_t, lane=Lane, value=i64)

@@ -72,11 +72,17 @@ def encode(commands: Sequence[Command], schema: Schema) -> bytes:
     return writer.finish()
 
 
+def newest_tick(payload: bytes, near: int) -> int:
+    if len(payload) < 2:
+        raise Malformed("cut short")
+    return packets.expand(payload[0] << 8 | payload[1], near)
+
+
 def decode(payload: bytes, near: int, after: int, layout: Layout, neutral: State) -> list[Command]:
     """Those for ticks later than `after`, newest first. `near` is the server's tick."""
     found: list[Command] = []
     reader, state = Reader(payload), neutral
-    newest = before = following = named = packets.expand(reader.fixed(2), near)
+    newest = before = following = named = newest_tick(reader.raw(2), near)
     lag, later = 0, newest + 1
     while reader.left():
         mask = reader.natural()

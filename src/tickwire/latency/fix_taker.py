@@ -24,6 +24,8 @@ from tickwire.world.violations import Offence
 _LATE_SECONDS = 0.1
 """How late a fix can be before the path that it would have ended is held against its owner."""
 _ANCHOR_SECONDS = 2.0
+_OLDEST_SECONDS = 2.0
+"""A fix that is later than this is refused, or a run of them would be one leap."""
 
 
 @dataclass(slots=True)
@@ -110,7 +112,8 @@ class FixTaker:
                 continue
             given[reckoning.tick] = tick
             fix = tuple(given.get(at, item) for at, item in enumerate(course.fix))
-            if not self._allows(entity, reckoning, course, fix):
+            stale = (self._store.role.tick - tick) * reckoning.dt > _OLDEST_SECONDS
+            if stale or not self._allows(entity, reckoning, course, fix):
                 self._refuse(entity, table)
                 continue
             course.fix = fix

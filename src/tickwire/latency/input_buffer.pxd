@@ -22,7 +22,7 @@ cdef class InputBuffer:
     cdef object _schema, _conduct, _fixes, _late_presses
     cdef i64 _newest, _max_ahead, _slack_tick
     cdef double _dt, _slack
-    @cython.locals(tick=i64, new=list, newest=Command, oldest=Command, command=Command)
+    @cython.locals(tick=i64, ahead=i64, new=list, newest=Command, oldest=Command, command=Command)
     cdef read(self, bytes payload, double time)
     cdef bint _is_pressed(self, tuple state) except -1
     @cython.locals(command=Command, late=Command)

@@ -41,14 +41,14 @@ class InputBuffer:
     def read(self, payload: bytes, time: float) -> None:
         """`time` is the server's, in ticks."""
         tick = self.current.tick
+        if (ahead := commands.newest_tick(payload, tick) - tick) > self._max_ahead:
+            seconds = ahead * self._dt
+            self._conduct.note(Offence.SPEED, "refused", "inputs outran the clock", seconds=seconds)
+            return
         new = commands.decode(payload, tick, self._newest, self._layout, self._neutral)
         if not new:
             return
         newest, oldest = new[0], new[-1]
-        if newest.tick > tick + self._max_ahead:
-            ahead = (newest.tick - tick) * self._dt
-            self._conduct.note(Offence.SPEED, "refused", "inputs outran the clock", seconds=ahead)
-            return
         self._newest = newest.tick
         for command in reversed(new):
             self._claims.vet(command, time)

@@ -1,5 +1,6 @@
 """`tw.Bans`: who is turned away. Several servers and `tickwire bans` can share one file."""
 
+import contextlib
 import math
 import os
 import sqlite3
@@ -7,12 +8,15 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from tickwire.play.bans import ban_notice
+from tickwire.play.bans import ban_notice, check_ban
+from tickwire.transport.noise import KEY_BYTES
 from tickwire.transport.origins import LOOPBACK, origin_of
 
 _APPLICATION, _VERSION = int.from_bytes(b"TWba"), 1
 _LONGEST_REASON = 500
+_LOCK_WAIT = 0.1
 _CREATE = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS bans (
@@ -39,68 +43,84 @@ class Ban:
 
 
 class Bans:
-    """In an SQLite file, which is made if it is missing; or with no path, in memory."""
+    """In an SQLite file, which is made if it is missing; or with no path, in memory.
+
+    A file that cannot be used raises `ValueError`, or `OSError`.
+    """
 
     def __init__(
         self, path: str | os.PathLike[str] | None = None, *, clock: Callable[[], float] = time.time
     ) -> None:
         self._clock = clock
-        if path is not None:
-            path = Path(path).expanduser().absolute()
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if not path.exists():
-                path.touch(0o600)
-        try:
-            self._db = sqlite3.connect(
-                path or ":memory:", timeout=1, isolation_level=None, check_same_thread=False
-            )
-            application, version, tables = self._db.execute(
-                "SELECT *, (SELECT count(*) FROM sqlite_master)"
-                " FROM pragma_application_id, pragma_user_version"
-            ).fetchone()
-            if not (application or tables):
-                self._db.executescript(_CREATE)
-            elif application != _APPLICATION:
-                raise ValueError(f"{path} is not a ban file: it is another program's database")
-            elif version != _VERSION:
-                raise ValueError(f"{path} is of version {version}, and needs a newer Tickwire")
-        except sqlite3.Error as error:
-            raise ValueError(f"cannot use {path} as a ban file: {error}") from None
+        self._path = None if path is None else Path(path).expanduser().absolute()
+        self._memory = None if self._path else _connect(":memory:")
+        self._run("SELECT 1")
 
     def __iter__(self) -> Iterator[Ban]:
         """Those in force, oldest first."""
-        rows = self._db.execute("SELECT * FROM bans WHERE until > ? ORDER BY id", (self._clock(),))
+        rows = self._run("SELECT * FROM bans WHERE until > ? ORDER BY id", self._clock())
         return iter([Ban(*row) for row in rows])
 
     def add(
         self,
+        *,
         key: bytes | None = None,
         address: str | None = None,
         reason: str = "",
         seconds: float = math.inf,
     ) -> Ban:
-        """Turn away a player's key, an IP address, or both. This does not kick anyone."""
-        origin = None if address is None else origin_of(address.strip().strip("[]"))
+        """Turn away a `player.key`, an IP address, or both. This does not kick anyone."""
+        check_ban(reason, seconds)
+        if not (key is None or (isinstance(key, bytes) and len(key) == KEY_BYTES)):
+            raise ValueError(f"a key is {KEY_BYTES} bytes, as player.key is, not {key!r}")
+        host = None if address is None else address.strip().removesuffix("/64").strip("[]")
+        origin = None if host is None else origin_of(host)
         if origin == LOOPBACK or (key is None and origin is None):
             raise ValueError("a ban needs a key, or an address other than this machine's")
-        if not seconds > 0:
-            raise ValueError(f"a ban must last a positive number of seconds, not {seconds!r}")
         reason = reason[:_LONGEST_REASON].encode(errors="replace").decode()
+        self._run("DELETE FROM bans WHERE until <= ?", self._clock())
         row = (key, origin, reason, self._clock() + seconds)
-        self._db.execute("DELETE FROM bans WHERE until <= ?", (self._clock(),))
-        id = self._db.execute("INSERT INTO bans VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
-        return Ban(id or 0, *row)
+        ((id,),) = self._run("INSERT INTO bans VALUES (NULL, ?, ?, ?, ?) RETURNING id", *row)
+        return Ban(id, *row)
 
-    def lift(self, id: int) -> None:
-        if not self._db.execute("DELETE FROM bans WHERE id = ?", (id,)).rowcount:
+    def lift(self, ban: Ban | int) -> None:
+        """Takes a ban or its id."""
+        id = ban.id if isinstance(ban, Ban) else ban
+        if not self._run("DELETE FROM bans WHERE id = ? RETURNING id", id):
             raise ValueError(f"there is no ban {id}")
 
     def notice(self, key: bytes, address: str) -> str | None:
         """What a client with this key, at this IP address, is told; or None if it may play."""
         now = self._clock()
-        found = self._db.execute(
-            "SELECT reason, until FROM bans WHERE (key = ? OR address = ?) AND until > ?"
-            " ORDER BY until DESC",
-            (key, origin_of(address), now),
-        ).fetchall()
-        return ban_notice(found[0][0], found[0][1] - now) if found else None
+        query = "SELECT until, reason FROM bans WHERE (key = ? OR address = ?) AND until > ?"
+        until, reason = max(self._run(query, key, origin_of(address), now), default=(None, ""))
+        return None if until is None else ban_notice(reason, until - now)
+
+    def _run(self, query: str, *values: object) -> list[Any]:
+        """A file is opened each time, since it may have been replaced."""
+        try:
+            if self._memory:
+                return self._memory.execute(query, values).fetchall()
+            assert self._path
+            if not self._path.exists():
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._path.touch(0o600)
+            with contextlib.closing(_connect(self._path)) as database:
+                return database.execute(query, values).fetchall()
+        except sqlite3.Error as error:
+            raise ValueError(f"cannot use {self._path} as a ban file: {error}") from None
+
+
+def _connect(path: str | Path) -> sqlite3.Connection:
+    database = sqlite3.connect(path, _LOCK_WAIT, isolation_level=None, check_same_thread=False)
+    application, version, tables = database.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if not (application or tables):
+        database.executescript(_CREATE)
+    elif application != _APPLICATION:
+        raise ValueError(f"{path} is not a ban file: it is another program's database")
+    elif version != _VERSION:
+        raise ValueError(f"{path} is of version {version}, and needs a newer Tickwire")
+    return database

@@ -1,6 +1,7 @@
 """`tw.connect` and `tw.host`."""
 
 import atexit
+import os
 import secrets
 import sys
 import weakref
@@ -84,7 +85,7 @@ def host(
     password: str | None = None,
     identity: Identity | None = None,
     address: str | None = None,
-    bans: Bans | None = None,
+    bans: Bans | str | os.PathLike[str] | None = None,
     link: Conditioner | None = None,
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""

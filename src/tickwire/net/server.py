@@ -1,6 +1,7 @@
 """`tw.Server`: a game served over UDP, on this thread or on one of its own."""
 
 import contextlib
+import os
 import queue
 import secrets
 import select
@@ -52,9 +53,9 @@ class Server(Generic[G]):
         password: str | None = None,
         identity: Identity | None = None,
         address: str | None = None,
-        bans: Bans | None = None,
+        bans: Bans | str | os.PathLike[str] | None = None,
     ) -> None:
-        self.bans = Bans() if bans is None else bans
+        self.bans = bans if isinstance(bans, Bans) else Bans(bans)
         self.tick_watchers: list[Callable[[float, float], None]] = []
         """Each is told after a tick how long it took, with its sending, and how late it began."""
         named = Address.parse(address) if address else None

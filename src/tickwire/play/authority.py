@@ -5,7 +5,7 @@ from typing import Any
 
 from tickwire.latency.catch_up import CatchUp
 from tickwire.latency.fix_taker import FixTaker
-from tickwire.play.bans import BanList, ban_notice
+from tickwire.play.bans import BanList, ban_notice, check_ban
 from tickwire.play.handlers import Handlers
 from tickwire.play.seats import Seats
 from tickwire.play.session import Session
@@ -25,6 +25,7 @@ from tickwire.world.role import Brain, Role
 from tickwire.world.store import Store, TrueStore
 
 _SORT_EVERY = 32
+_RATION_SECONDS = 0.1
 
 
 class Authority(Role):
@@ -49,6 +50,8 @@ class Authority(Role):
     def run_tick(self, slipped: int) -> None:
         self.begin_tick(self.tick + 1)
         dt = self._schema.dt
+        if self.tick % self._schema.ticks(_RATION_SECONDS) == 0:
+            self.seats.ration()
         self.seats.come_and_go()
         sessions = self.seats.sessions
         busy = [session for session in sessions if session.begin_tick(self.tick)]
@@ -107,10 +110,12 @@ class Authority(Role):
 
     def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
         if player.key is None or player.address is None:
-            raise UsageError("a bot cannot be banned; kick it")
+            raise UsageError("a bot cannot be banned, nor a client's copy of a player")
+        check_ban(reason, seconds)
         self.seats.dismiss(player, Cause.BANNED, ban_notice(reason, seconds))
         remote = origin_of(player.address) != LOOPBACK
-        self._bans.add(player.key, player.address if address and remote else None, reason, seconds)
+        host = player.address if address and remote else None
+        self._bans.add(key=player.key, address=host, reason=reason, seconds=seconds)
 
     def seen_by(self, player: Player) -> Store | None:
         session = self.seats.session_of(player)

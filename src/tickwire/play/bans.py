@@ -6,11 +6,18 @@ from typing import Protocol
 
 class BanList(Protocol):
     def add(
-        self, key: bytes | None, address: str | None, reason: str, seconds: float
+        self, *, key: bytes | None, address: str | None, reason: str, seconds: float
     ) -> object: ...
 
     def notice(self, key: bytes, address: str) -> str | None:
         """What to tell a client that is banned."""
+
+
+def check_ban(reason: object, seconds: object) -> None:
+    if not isinstance(reason, str):
+        raise TypeError(f"the reason for a ban is a str, not {reason!r}; its length is seconds=")
+    if not (isinstance(seconds, int | float) and seconds > 0):
+        raise ValueError(f"a ban must last a positive number of seconds, not {seconds!r}")
 
 
 def ban_notice(reason: str, seconds: float) -> str:

@@ -242,12 +242,13 @@ class Client(Generic[G]):
     def _send_call(self, call: CallMessage, arguments: Arguments) -> Request[Any] | None:
         if self.error:
             raise Disconnected(self.error.cause, self.error.reason)
-        if arguments.referents:
-            # An entity that has left the view is as good as gone, and the server would say so.
-            if (among := arguments.among(self._view)) is None:
-                reason = "an entity that it names has gone"
-                return Request("refused", reason=reason) if call.rpc.reliable else None
-            arguments = among
+        # An entity that has left the view is as good as gone, and the server would say so.
+        among = arguments.among(self._view) if arguments.referents else arguments
+        if among is None or not (
+            call.target == GAME_ID or self._view.entity(call.target) is not None
+        ):
+            what = "an entity or player that it names" if among is None else "the entity"
+            return Request("refused", reason=f"{what} has gone") if call.rpc.reliable else None
         if call.rpc.reliable:
             if self._calls.unanswered >= MAX_UNANSWERED:
                 raise Backlog(
@@ -256,6 +257,6 @@ class Client(Generic[G]):
                 )
             self._requests += 1
             call.tick = self._requests
-        body = body_of(arguments, public=False, reliable=call.rpc.reliable)
+        body = body_of(among, public=False, reliable=call.rpc.reliable)
         self._line.send(body.after(call.start()), call.delivery)
         return self._calls.expect(call.tick, call.rpc) if call.rpc.reliable else None

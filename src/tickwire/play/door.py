@@ -37,7 +37,12 @@ class Door:
     def _vet(self, arrival: Arrival) -> None:
         if arrival.refusal:
             raise Disconnected(Cause.PASSWORD, arrival.refusal)
-        if notice := self._guard.run(self._bans.notice, arrival.key, arrival.address[0]):
+        try:
+            notice = self._bans.notice(arrival.key, arrival.address[0])
+        except (OSError, ValueError) as error:
+            self._guard.report(error, "looking for a ban")
+            raise Disconnected(Cause.CLOSED, "the server cannot read its bans; try again") from None
+        if notice:
             raise Disconnected(Cause.BANNED, notice)
         if arrival.introduction[:FINGERPRINT_BYTES] != self._schema.fingerprint:
             writer = begin(Topic.DESCRIPTION)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from tickwire.transport import packets
-from tickwire.transport.channels import Delivery
+from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, Received
 from tickwire.transport.cookies import COOKIE_BYTES
@@ -40,6 +40,7 @@ class Line:
         self._failure: Disconnected | None = None
         self._closing: Disconnected | None = None
         self._early: list[tuple[bytes, Delivery]] = []
+        self._early_bytes = 0
 
     @property
     def handshake_rtt(self) -> float:
@@ -53,6 +54,10 @@ class Line:
         if self.connection:
             self.connection.send(message, delivery)
         elif delivery is not Delivery.UNRELIABLE:
+            self._early_bytes += (size := len(message) + BOOKKEEPING_BYTES)
+            if self._early_bytes > MAX_BACKLOG:
+                self._early_bytes -= size
+                raise Backlog("over 64 MiB of calls are waiting for the connection")
             self._early.append((message, delivery))
 
     def receive(self, now: float) -> list[Received]:

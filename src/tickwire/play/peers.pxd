@@ -24,7 +24,6 @@ cdef class Peers:
     cdef public double origin, next_tick
     cdef readonly bint has_backlog
     cdef readonly i64 bytes_in, bytes_out, datagrams_in, datagrams_out, junk
-    cdef public i64 most_held
     cdef double _tick_rate
     cdef object _cookies
     @cython.locals(peer=Peer)
@@ -33,5 +32,5 @@ cdef class Peers:
     cdef _deliver(self, Peer peer, bytes datagram, address, double now)
     cdef _follow(self, Peer peer, Received received, address, double now)
     cpdef release(self, Peer peer, double now)
-    @cython.locals(peer=Peer, held=i64)
+    @cython.locals(peer=Peer)
     cpdef poll(self, double now)

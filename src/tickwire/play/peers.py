@@ -1,7 +1,6 @@
 """A server's connections: from a datagram to its session, and from each session to datagrams."""
 
 import math
-from operator import methodcaller
 from typing import Any
 
 from tickwire.play.session import Session
@@ -14,19 +13,24 @@ from tickwire.transport.handshake import ID_BYTES, MOVED
 from tickwire.transport.packets import IP_AND_UDP_BYTES
 from tickwire.world.violations import Offence
 
-_PACKET_RATE, _PACKET_BURST = 5000, 65_536
-"""From one client. The burst is more than its calls may come to."""
+_RATE, _BURST = 5000, 131_072
+"""Of packets and the frames in them, from one client, besides what the rate of its calls needs."""
 _IP_AND_UDP_BYTES = IP_AND_UDP_BYTES
 
 
 class Peer:
     def __init__(
-        self, connection: Connection, address: Any, session: Session | None, hold: Hold | None
+        self,
+        connection: Connection,
+        address: Any,
+        session: Session | None,
+        hold: Hold | None,
+        rpc_rate: float,
     ) -> None:
         self.connection = connection
         self.address = address
         """The last at which it has shown that it can be reached."""
-        self.allowance = Allowance(_PACKET_RATE, _PACKET_BURST)
+        self.allowance = Allowance(_RATE + 2 * rpc_rate, _BURST + 20 * rpc_rate)
         self.session = session
         """None while a refusal is being delivered."""
         self.hold = hold
@@ -42,8 +46,6 @@ class Peers:
         """When tick 0 was, if no ticks had been given up."""
         self.next_tick = 1
         self.has_backlog = False
-        self.most_held = 512 << 20
-        """Bytes of all clients' calls that have not been run."""
         self.bytes_in = self.bytes_out = self.datagrams_in = self.datagrams_out = self.junk = 0
         self._tick_rate = tick_rate
         self._cookies = cookies
@@ -58,12 +60,12 @@ class Peers:
             peer = self.by_id.get(id or 0)
             if id is None:
                 others.append((datagram, address))
-            elif peer is None:
+            elif peer is None or not (peer.hold is None or peer.connection.is_authentic(datagram)):
                 self.junk += 1
             elif peer.hold is None:
                 self._deliver(peer, datagram, address, now)
             else:
-                peer.hold.incoming.add((datagram, address), peer.hold.until(now))
+                peer.hold.incoming.add(datagram, address, peer.hold.until(now))
                 self.release(peer, now)
         return others
 
@@ -74,10 +76,10 @@ class Peers:
         if received is None:
             self.junk += 1
             return
-        peer.allowance.spend(1)
+        peer.allowance.spend(1 + received.frames)
         if peer.allowance.left(now) < 1 and peer.session is not None:
             conduct = peer.session.player._tw_conduct
-            conduct.note(Offence.RATE, "refused", "too many packets", limit=_PACKET_RATE)
+            conduct.note(Offence.RATE, "refused", "too many packets", limit=peer.allowance.rate)
         if received.newest and address != peer.address:
             self._follow(peer, received, address, now)
         if peer.session is not None:
@@ -106,27 +108,20 @@ class Peers:
         assert peer.hold is not None
         for datagram, address in peer.hold.incoming.release(now):
             self._deliver(peer, datagram, address, now)
-        self.datagrams += [(each, peer.address) for each in peer.hold.outgoing.release(now)]
+        self.datagrams += peer.hold.outgoing.release(now)
 
     def poll(self, now: float) -> None:
-        closed, held, self.has_backlog = [], 0, False
+        closed, self.has_backlog = [], False
         for peer in self.by_id.values():
             for datagram in peer.connection.poll_packets(now):
                 if peer.hold is None:
                     self.datagrams.append((datagram, peer.address))
                 else:
-                    peer.hold.outgoing.add(datagram, peer.hold.until(now))
+                    peer.hold.outgoing.add(datagram, peer.address, peer.hold.until(now))
             if peer.hold is not None:
                 self.release(peer, math.inf if peer.connection.closed else now)
             self.has_backlog |= peer.connection.backlog > 0
-            if peer.session is not None:
-                held += peer.session.held()
             if peer.connection.closed:
                 closed.append(peer.connection.id)
-        if held > self.most_held:
-            sessions = [peer.session for peer in self.by_id.values() if peer.session is not None]
-            max(sessions, key=methodcaller("held")).sent_too_much(
-                "the server has no room for its calls"
-            )
         for id in closed:
             del self.by_id[id]

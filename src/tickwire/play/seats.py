@@ -51,6 +51,8 @@ class Seats:
         self.audience: list[Session] = []
         """Those who are sent snapshots: seated, or leaving with calls still to be sent."""
         self.violations: Counter[Offence] = Counter()
+        self.most_held = 512 << 20
+        """Bytes of all players' calls that have not been run."""
         self._store = store
         self._role = store.role
         self._secret = secret
@@ -113,8 +115,7 @@ class Seats:
                 self._tell_game(session)
         if leaving or self.bots:
             for seat in list(self.taken.values()):
-                # The calls that a client made before it closed are run first.
-                done = isinstance(seat, Session) and not seat.requests and seat.connection.ending
+                done = isinstance(seat, Session) and seat.is_done() and seat.connection.ending
                 if why := seat.farewell or done:
                     self._unseat(seat, why)
         for session in leaving:
@@ -139,6 +140,15 @@ class Seats:
             player.connected = not session.away
             log.info("player %d %s", player.id, "has dropped" if session.away else "is back")
             guard.run(game.on_drop if session.away else game.on_return, player)
+
+    def ration(self) -> None:
+        """While there is too much, drop whoever has the most, at the address that has the most."""
+        while sum([session.held() for session in self.sessions]) > self.most_held:
+            by_origin: Counter[str] = Counter()
+            for session in self.sessions:
+                by_origin[session.origin] += session.held()
+            ranks = [(by_origin[session.origin], session.held()) for session in self.sessions]
+            self.sessions[ranks.index(max(ranks))].sent_too_much("the server has no room for it")
 
     def dismiss(self, player: Player, cause: Cause, reason: str) -> None:
         if (seat := self.taken.get(player.id)) and not seat.farewell:

@@ -166,4 +166,5 @@ class ServerCore(Generic[G]):
         connection.pad_to = self.game.pad_to
         session = self._door.admit(arrival)
         hold = Hold() if session and self.game.even_latency else None
-        self._peers.by_id[connection.id] = Peer(connection, arrival.address, session, hold)
+        peer = Peer(connection, arrival.address, session, hold, self.game.rpc_rate)
+        self._peers.by_id[connection.id] = peer

@@ -14,7 +14,7 @@ from tickwire.replication.sight cimport Sight
 from tickwire.transport.connection cimport Connection, Received
 from tickwire.world.counters cimport Presence
 
-cdef double _SOME_LOSS
+cdef double _SOME_LOSS, _LEAST_OUTAGE
 
 
 @cython.final
@@ -29,7 +29,7 @@ cdef class Session:
     cdef double _grace, _dt
     cdef Presence _presence
     cdef public object farewell
-    cdef i64 _id, _last_sent
+    cdef i64 _id, _last_sent, _acked_at, _ended_at
     cdef u64 _own_seed, _shared_seed
     cdef Capture _capture
     cdef Claims _claims
@@ -38,7 +38,7 @@ cdef class Session:
     cdef CallSender _outgoing
     cdef Command _rewound_for
     cdef object _store, _parcels, _rewind
-    @cython.locals(part=Part)
+    @cython.locals(part=Part, tick=i64, silence=double)
     cpdef handle(self, Received received, double time)
     cpdef i64 held(self) except? 1234567
     @cython.locals(command=Command)

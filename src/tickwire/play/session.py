@@ -27,6 +27,9 @@ from tickwire.world.store import Store
 from tickwire.world.violations import Offence
 
 _SOME_LOSS = 0.005
+_LEAST_OUTAGE = 1.0
+_LAST_CALLS_SECONDS = 5.0
+"""How long the seat of one who has gone is kept for the calls that they made first."""
 
 
 class Session:
@@ -70,28 +73,36 @@ class Session:
         self._outgoing = CallSender(connection, self.feeds, self._sight, slot)
         self._rewind: Rewind | None = None
         self._rewound_for: Command | None = None
-        self._last_sent = 0
+        self._last_sent = self._ended_at = 0
+        self._acked_at = role.tick
 
     def _succeed(self, old: "Session") -> None:
         self.requests, self.known, self.away = old.requests, old.known, old.away
         self.requests.orphan()
+        old.has_left = True
         self.has_requests = True
         for id in old.feeds.by_id:
             if old.feeds.holds(id):
                 self.known.lost_sight.note(id, self._store.role.tick)
 
     def handle(self, received: Received, time: float) -> None:
+        tick = self.inputs.current.tick
+        if (silence := (tick - self._acked_at) * self._dt) > _LEAST_OUTAGE:
+            self.requests.excuse(silence, tick)
         for part in received.receipts:
+            self._acked_at = tick
             self._sender.acknowledge_later(part)
             self._claims.acknowledged(part.tick, time)
             self.connection.grace = self._grace  # it has played, so its seat is worth keeping
         if received.error is not None:
             self._broke_protocol(received.error)
+        if self.connection.ending is not None:
+            return
         try:
             for message in received.messages:
                 self.has_requests = True
-                self.requests.add(message, self.inputs.current.tick)
-            if received.state and self.connection.ending is None:
+                self.requests.add(message, tick)
+            if received.state:
                 self.inputs.read(received.state, time)
         except Malformed as error:
             self._broke_protocol(error)
@@ -105,6 +116,8 @@ class Session:
         self._expel(Offence.LIMIT, Cause.BACKLOG, f"the client sent too much: {why}")
 
     def _expel(self, kind: Offence, cause: Cause, reason: str) -> None:
+        if self.has_left:
+            return
         waiting = self.held()
         self.player._tw_conduct.note(kind, "kicked", reason, bytes_waiting=waiting)
         self.requests.clear()
@@ -135,6 +148,14 @@ class Session:
         leaving = self.farewell is not None or self.connection.ending is not None
         return leaving or self.away != self.connection.dropped or len(self._untold) > 0
 
+    def is_done(self) -> bool:
+        """Whether the connection has ended, and its last calls have had their turn."""
+        if self.connection.ending is None:
+            return False
+        tick = self.inputs.current.tick
+        self._ended_at = self._ended_at or tick
+        return not self.requests or (tick - self._ended_at) * self._dt > _LAST_CALLS_SECONDS
+
     def note_absence(self) -> bool:
         """Returns whether the player has just dropped or come back."""
         if self.away == self.connection.dropped or self.connection.ending is not None:
@@ -148,7 +169,8 @@ class Session:
 
     def controls(self) -> Input:
         shape = self._store.schema.controls
-        controls: Input = shape.from_wire(self.inputs.current.state, self.known)
+        state = self.inputs.current.state
+        controls: Input = shape.from_wire(shape.let_go(state) if self.away else state, self.known)
         return controls
 
     @property
@@ -182,13 +204,13 @@ class Session:
             if self.feeds.has_fitted:
                 self._parcels.flush()
             if self._outgoing.waiting:
-                self._outgoing.flush(tick, last)
+                self._outgoing.flush(tick, last or self.farewell is not None)
         except Backlog as error:
             connection.abort(Cause.BACKLOG, f"the client cannot keep up: {error}")
             return
         if not connection.dropped:
             self._offer_snapshot(tick, slipped)
-        if self.farewell is not None and (connection.dropped or not self._outgoing.waiting):
+        if self.farewell is not None:
             connection.close(self.farewell.cause, self.farewell.reason)
 
     def _offer_snapshot(self, tick: int, slipped: int) -> None:

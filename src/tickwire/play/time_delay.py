@@ -16,22 +16,26 @@ _MOST_HELD = 8192
 
 
 class DelayLine:
-    """One direction. Items leave in the order in which they came."""
+    """One direction. Datagrams leave in the order in which they came, and a copy takes no room."""
 
     def __init__(self) -> None:
-        self._items: deque[tuple[float, Any]] = deque(maxlen=_MOST_HELD)
+        self._items: deque[tuple[float, bytes, Any]] = deque()
+        self._held: set[bytes] = set()
 
     @property
     def next_release(self) -> float:
         return self._items[0][0] if self._items else float("inf")
 
-    def add(self, item: Any, until: float) -> None:
-        self._items.append((until, item))
+    def add(self, datagram: bytes, address: Any, until: float) -> None:
+        if datagram not in self._held and len(self._held) < _MOST_HELD:
+            self._held.add(datagram)
+            self._items.append((until, datagram, address))
 
-    def release(self, now: float) -> list[Any]:
+    def release(self, now: float) -> list[tuple[bytes, Any]]:
         due = []
         while self._items and self._items[0][0] <= now + 1e-9:
-            due.append(self._items.popleft()[1])
+            due.append(self._items.popleft()[1:])
+            self._held.remove(due[-1][0])
         return due
 
 

@@ -117,12 +117,15 @@ class FogLookout(Lookout):
         self._covers = {}
 
     def _finds(self, viewer: Viewer, source: Source, u: float, v: float, reach: float) -> bool:
+        placed = source.reading.has_position
         for key in viewer.keys:
             if not (isinstance(key, tuple) and key[0] == self._team):
                 continue
-            if source.id in self._members.get(key, ()) or self._covered(key, u, v, reach):
+            if source.id in self._members.get(key, ()):
                 return True
-        return self._covered(viewer.id, u, v, reach)
+            if placed and self._covered(key, u, v, reach):
+                return True
+        return placed and self._covered(viewer.id, u, v, reach)
 
     def _covered(self, key: Any, u: float, v: float, reach: float) -> bool:
         cover = self._covers.get(key)

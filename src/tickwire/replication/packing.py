@@ -13,7 +13,7 @@ from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.replication.messages import Topic, begin
 from tickwire.schema.containers import DictOf, ListOf
 from tickwire.schema.kinds import Bytes, Kind
-from tickwire.schema.signatures import Arguments
+from tickwire.schema.signatures import MAX_ARGUMENTS, Arguments
 from tickwire.transport.channels import MAX_MESSAGE
 
 _SMALLEST = 256
@@ -87,11 +87,15 @@ def unpacked(message: bytes) -> Reader:
     if reader.byte() != Topic.PACKED:
         return Reader(message)
     whole = bytearray()
-    while reader.left():
+    for _ in range(1 + MAX_ARGUMENTS):
+        if not reader.left():
+            break
         size, data = reader.natural(), reader.sized()
         if size > _MOST_RATIO * len(data) or len(whole) + (size or len(data)) > MAX_MESSAGE:
             raise Malformed("a compressed message is too large")
         whole += _inflated(data, size) if size else data
+    if reader.left():
+        raise Malformed("a compressed message has too many chunks")
     return Reader(bytes(whole))
 
 

@@ -37,6 +37,7 @@ class Requests:
         self._work = Allowance(_WORK_RATE, _WORK_BURST)
         self._by_rpc: dict[Signature, Allowance] = {}
         self._most_calls = max(_TICK_CALLS, 2 * rate * schema.dt)
+        self._outage, self._outage_at = 0.0, 0
         self._tick = self._tick_calls = self._tick_work = 0
 
     def __bool__(self) -> bool:
@@ -45,6 +46,7 @@ class Requests:
     def add(self, message: bytes, tick: int) -> None:
         """May raise `Malformed` or `Backlog`."""
         reliable, now = self._is_reliable(message), tick * self._schema.dt
+        self._calls.slack = self._slack(tick)
         too_many = len(self._waiting) + 1 > self._calls.left(now)
         if too_many or self._work.left(now) <= 0:
             self._conduct.note(
@@ -60,8 +62,15 @@ class Requests:
         self.held += len(message) + BOOKKEEPING_BYTES
         if self.held > _MOST_BYTES:
             raise Backlog("over 128 MiB of its calls are waiting to be run")
-        if len(self._waiting) > MAX_UNANSWERED + self._calls.burst:
+        if len(self._waiting) > MAX_UNANSWERED + self._calls.most():
             raise Backlog(f"over {MAX_UNANSWERED:,} of its calls are waiting to be run")
+
+    def excuse(self, outage: float, tick: int) -> None:
+        """The calls that were made in an outage come all at once, and may for a while."""
+        self._outage, self._outage_at = max(outage, self._slack(tick)), tick
+
+    def _slack(self, tick: int) -> float:
+        return self._outage if (tick - self._outage_at) * self._schema.dt < BURST_SECONDS else 0.0
 
     def _is_reliable(self, message: bytes) -> bool:
         reader, rpcs = Reader(message), self._schema.rpcs
@@ -87,7 +96,7 @@ class Requests:
         self.held -= len(message) + BOOKKEEPING_BYTES
         self._tick_calls += 1
         reader = unpacked(message)
-        self._spend(reader.left())
+        self._spend(max(reader.left(), len(message)))
         if reader.byte() != Topic.CALL:
             raise Malformed("a client may send only calls")
         call = CallMessage.decode(reader, self._schema)
@@ -101,6 +110,7 @@ class Requests:
             return True
         if rpc not in self._by_rpc:
             self._by_rpc[rpc] = Allowance(rpc.rate, rpc.burst)
+        self._by_rpc[rpc].slack = self._slack(self._tick)
         return self._by_rpc[rpc].take(self._tick * self._schema.dt)
 
     def spend_on_items(self, items: int) -> None:

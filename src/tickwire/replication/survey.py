@@ -80,7 +80,7 @@ class Survey:
             Plan(
                 [self._term(term, shape) for term in terms],
                 self.hides and bool(shape.referring),
-                [name for name in teams if name in shape.by_name and shape.axes],
+                [name for name in teams if name in shape.by_name],
             )
             for shape, terms in zip(store.schema.shapes, store.schema.interests, strict=True)
         ]

@@ -118,7 +118,10 @@ def _optionless(label: str, hint: Any) -> Kind:
     if isinstance(hint, type) and hint in _PLAIN:
         return _PLAIN[hint](label, hint.__name__)
     shown = hint.__name__ if isinstance(hint, type) else hint
-    raise DeclarationError(f"{label}: {shown} cannot be sent. Use {_SUPPORTED}")
+    raise DeclarationError(
+        f"{label}: {shown} cannot be sent. Use {_SUPPORTED}. "
+        "An attribute with no annotation stays local"
+    )
 
 
 def _float(label: str, options: Options, in_lane: bool) -> Kind:

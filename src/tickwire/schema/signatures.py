@@ -17,10 +17,11 @@ from tickwire.schema.references import GONE, Referent
 
 Destination = Literal["server", "owner", "all"]
 
+MAX_ARGUMENTS = 64
 MAX_ITEMS = 1 << 18
 """In the lists and dicts of a call to the server, which makes a Python object of each."""
 BURST_SECONDS = 10
-"""How many seconds' worth of calls may come at once, as they do after an outage."""
+"""How many seconds' worth of calls may come at once."""
 
 
 @dataclass
@@ -72,6 +73,8 @@ class Signature:
         if inspect.iscoroutinefunction(handler) or inspect.isgeneratorfunction(handler):
             raise DeclarationError(f"{label}: an RPC runs within one tick, so it is a plain def")
         parameters = list(inspect.signature(handler).parameters.values())[1:]
+        if len(parameters) > MAX_ARGUMENTS:
+            raise DeclarationError(f"{label} has more than {MAX_ARGUMENTS} arguments")
         self._signature = inspect.Signature(parameters)
         self.kinds = {p.name: self._kind(p, scope) for p in parameters}
         self._by_keyword = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
@@ -89,6 +92,8 @@ class Signature:
             raise DeclarationError(f"{label}: an RPC cannot take *args or **kwargs; use a list")
         if parameter.annotation is parameter.empty:
             raise DeclarationError(f"{label} needs a type, as in '{parameter.name}: str'")
+        if isinstance(parameter.default, Options):
+            raise DeclarationError(f"{label}: give its options as Annotated[type, tw.field(...)]")
         hint = resolve(label, parameter.annotation, self.handler.__module__, scope)
         return kind_of(label, hint, Options(), in_lane=False)
 

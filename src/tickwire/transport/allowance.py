@@ -7,12 +7,17 @@ class Allowance:
     def __init__(self, rate: float, burst: float) -> None:
         self.rate = rate
         self.burst = burst
+        self.slack = 0.0
+        """Seconds' worth that it may save up on top of `burst`."""
         self._left = burst
         self._at = float("-inf")
 
+    def most(self) -> float:
+        return self.burst + self.slack * self.rate
+
     def left(self, now: float) -> float:
         if now > self._at:
-            self._left = min(self._left + (now - self._at) * self.rate, self.burst)
+            self._left = min(self._left + (now - self._at) * self.rate, self.most())
             self._at = now
         return self._left
 

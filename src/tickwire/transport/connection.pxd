@@ -13,7 +13,7 @@ cdef int _ACK_BYTES, _HEADER_BYTES, _MAX_PAYLOAD, _IP_AND_UDP_BYTES
 
 @cython.final
 cdef class Received:
-    cdef readonly i64 sequence
+    cdef readonly i64 sequence, frames
     cdef readonly bint newest
     cdef readonly bytes state, cookie
     cdef readonly object error
@@ -35,7 +35,7 @@ cdef class Connection:
     cdef bytes _state, _notice
     cdef Keys _sending, _receiving
     cdef object _receipt, _more_states, _unreliable, __weakref__
-    cdef double _timeout, _heard_at, _progress_at, _sent_at, _close_again_at
+    cdef double _timeout, _heard_at, _progress_at, _sent_at, _close_again_at, _close_by
     cdef double _read_at, _notice_at, _frame
     cdef int _close_tries, _noticed_ms, _notices
     cdef bint _owes_last_ack
@@ -43,6 +43,8 @@ cdef class Connection:
     cpdef acknowledge_soon(self, double now)
     cpdef Py_ssize_t padded(self, Py_ssize_t payload) except -1
     cdef _count_backlog(self)
+    cdef i64 _sequence_of(self, bytes datagram) except? 1234567
+    cdef _opened(self, bytes datagram, i64 sequence)
     @cython.locals(seen=Window, sequence=i64, received=Received, reader=Reader, ack=i64)
     cpdef Received handle_packet(self, bytes datagram, double now)
     cdef bytes _read_frames(self, Reader reader, Received received, double now)

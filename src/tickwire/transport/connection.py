@@ -54,6 +54,7 @@ class Received:
         self.messages: list[bytes] = []
         self.receipts: list[Any] = []
         """Of our own states that this packet acknowledged."""
+        self.frames = 0
         self.cookie = b""
         self.error: Malformed | None = None
         """How it broke the protocol."""
@@ -94,6 +95,7 @@ class Connection:
         self._frame, self._noticed_ms, self._notices = 0.0, _USUAL_READ_MS, 0
         self._notice = b""
         """A frame for the next packet that has room. It is not sent again."""
+        self._close_by = float("inf")
         self._close_tries = 0
         self._close_again_at = now
         self._owes_last_ack = False
@@ -153,7 +155,7 @@ class Connection:
             self._noticed_ms, self._notice_at = milliseconds, now + _NOTICE_INTERVAL
 
     def close(self, cause: Cause, reason: str) -> None:
-        """Deliver the reliable messages that are queued, and then the reason. Take no more."""
+        """Deliver the reliable messages that can be within the timeout, and then the reason."""
         self.ending = self.ending or Disconnected(cause, reason)
         self._inboxes.clear()
         self.held = 0
@@ -167,16 +169,26 @@ class Connection:
     def _count_backlog(self) -> None:
         self.backlog = sum([outbox.backlog for outbox in self._outboxes.values()])
 
-    def handle_packet(self, datagram: bytes, now: float) -> Received | None:
-        """None if the datagram is forged, damaged, a duplicate or too old."""
-        seen = self.arrivals.seen
-        sequence = packets.expand(datagram[3] << 8 | datagram[4], seen.newest)
-        if self.closed or not seen.is_new(sequence):
+    def is_authentic(self, datagram: bytes) -> bool:
+        """Whether `handle_packet` would take it."""
+        return self._opened(datagram, self._sequence_of(datagram)) is not None
+
+    def _sequence_of(self, datagram: bytes) -> int:
+        return packets.expand(datagram[3] << 8 | datagram[4], self.arrivals.seen.newest)
+
+    def _opened(self, datagram: bytes, sequence: int) -> bytes | None:
+        if self.closed or not self.arrivals.seen.is_new(sequence):
             return None
         try:
             cipher = self._receiving.cipher(sequence)
-            body = cipher.open(sequence, datagram[:_HEADER_BYTES], datagram[_HEADER_BYTES:])
+            return cipher.open(sequence, datagram[:_HEADER_BYTES], datagram[_HEADER_BYTES:])
         except Malformed:
+            return None
+
+    def handle_packet(self, datagram: bytes, now: float) -> Received | None:
+        """None if the datagram is forged, damaged, a duplicate or too old."""
+        seen, sequence = self.arrivals.seen, self._sequence_of(datagram)
+        if (body := self._opened(datagram, sequence)) is None:
             return None
         received = Received(sequence, sequence > seen.newest)
         self.arrivals.add(sequence, now)
@@ -198,6 +210,7 @@ class Connection:
         """Returns any further ack bits."""
         further = b""
         while (frame := reader.byte()) != _END:
+            received.frames += 1
             if frame == _MORE_ACKS:
                 further = reader.raw(reader.below(WINDOW // 8))
             elif frame == Delivery.UNRELIABLE:
@@ -276,6 +289,10 @@ class Connection:
             self.closed = True
         elif now - self._progress_at > patience:
             self.abort(Cause.TIMEOUT, f"timed out: nothing acknowledged for {patience:g} s")
+        if self.ending is not None:
+            self._close_by = min(self._close_by, now + self._timeout)
+            if now > self._close_by:
+                self.abort(self.ending.cause, self.ending.reason)
         self.dropped = self.ending is None and now - self._progress_at > self._timeout
 
     def _fill(self, packet: Sent, room: int, now: float) -> bytes:

@@ -88,7 +88,8 @@ class Dialer:
             body = body[ECHO_BYTES:]
             if kind == COOKIE and len(body) == COOKIE_BYTES and body not in self._packet:
                 self._hello(body)
-                self._next_stage(now)
+                if not self.answered:  # or a new cookie now and then would keep us for ever
+                    self._next_stage(now)
             elif kind == OTHER_VERSION and len(body) == 1:
                 raise Disconnected(
                     Cause.VERSION,

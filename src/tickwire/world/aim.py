@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any
@@ -68,8 +68,12 @@ class AimWatch:
     def __post_init__(self) -> None:
         if not (isinstance(self.samples, int) and 1 <= self.samples <= _KEPT):
             raise DeclarationError(f"tw.AimWatch needs 1 to {_KEPT} samples, not {self.samples!r}")
+        for name, most in (("snap_speed", math.inf), ("reaction_time", math.inf), ("accuracy", 1)):
+            limit = getattr(self, name)
+            if not (limit is None or (isinstance(limit, int | float) and 0 < limit < most)):
+                raise DeclarationError(f"tw.AimWatch: {name} must be between 0 and {most}, or None")
 
-    def look(self, shooter: Any, aim: float | Sequence[float], targets: Iterable[Any] = ()) -> None:
+    def look(self, shooter: Any, aim: float | Iterable[float], targets: Iterable[Any] = ()) -> None:
         """Each tick: the aim, in radians or as a vector, and the enemies that are on screen."""
         if (player := _watched(shooter)) is None:
             return
@@ -88,6 +92,8 @@ class AimWatch:
         """After `look`, for each aimed shot: the entity that it hit, or None."""
         if (player := _watched(shooter)) is None:
             return
+        if not (hit is None or hasattr(hit, "_tw_place")):
+            raise TypeError(f"shot() takes the entity that was hit, or None, not {hit!r}")
         stats, dt = player.aim_stats, 1 / shooter.game.tick_rate
         stats.shots += 1
         stats.hits += hit is not None
@@ -119,6 +125,8 @@ class AimWatch:
 
 
 def _watched(shooter: Any) -> Any:
+    if not hasattr(shooter, "owner"):
+        raise TypeError(f"the shooter is the entity that a player controls, not {shooter!r}")
     player = shooter.owner
     return player if shooter.world.is_authority and player and player.connected else None
 

@@ -1,13 +1,11 @@
-"""Prepares walls to be asked about: outlines tiles, joins segments, and indexes them by place."""
+"""Prepares walls to be asked about: joins segments and indexes them by place."""
 
 import math
-from collections.abc import Container, Iterable, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-
-from tickwire.schema.fields import positive
 
 Segment = tuple[float, float, float, float]
 
@@ -113,54 +111,3 @@ class Buckets:
 
     def _index(self, offset: float) -> int:
         return int(min(max(offset / self._size, 0), self._count - 1))
-
-
-class Tiles:
-    def __init__(
-        self, rows: Any, size: float, solid: Container[Any] | None, origin: Sequence[float]
-    ) -> None:
-        self._size = positive("the size of a tile", size, ValueError)
-        self._left, self._top = origin
-        lines = rows.strip("\r\n\ufeff").splitlines() if isinstance(rows, str) else rows
-        self._solid = {
-            (x, y)
-            for y, row in enumerate(lines)
-            for x, tile in enumerate(row)
-            if (_is_solid(tile) if solid is None else tile in solid)
-        }
-
-    def outline(self) -> list[Segment]:
-        """The edges between solid tiles and others, with those in a row as one."""
-        solid = self._solid
-        upright = {
-            (x + side, y) for x, y in solid for side in (0, 1) if (x - 1 + 2 * side, y) not in solid
-        }
-        level = {
-            (y + side, x) for x, y in solid for side in (0, 1) if (x, y - 1 + 2 * side) not in solid
-        }
-        found = [self._at(x, start) + self._at(x, end) for x, start, end in _runs(upright)]
-        return found + [self._at(start, y) + self._at(end, y) for y, start, end in _runs(level)]
-
-    def _at(self, column: float, row: float) -> tuple[float, float]:
-        return self._left + column * self._size, self._top + row * self._size
-
-    def faces(self, x: float, y: float) -> list[tuple[float, float]] | None:
-        """For a point in a solid tile, the nearest beyond each open face. None in any other."""
-        across, down = (x - self._left) / self._size, (y - self._top) / self._size
-        column, row = math.floor(across), math.floor(down)
-        if (column, row) not in self._solid:
-            return None
-        beyond = [(column - 0.001, down), (column + 1.001, down)]
-        beyond += [(across, row - 0.001), (across, row + 1.001)]
-        return [self._at(a, d) for a, d in beyond if (a // 1, d // 1) not in self._solid]
-
-
-def _is_solid(tile: Any) -> bool:
-    return tile == "#" if isinstance(tile, str) else bool(tile)
-
-
-def _runs(edges: set[tuple[int, int]]) -> list[tuple[int, int, int]]:
-    """From unit edges, each a line and a place along it: the line, start and end of each run."""
-    keyed = [(line, at - index, at) for index, (line, at) in enumerate(sorted(edges))]
-    runs = [list(run) for _, run in groupby(keyed, key=lambda edge: edge[:2])]
-    return [(run[0][0], run[0][2], run[-1][2] + 1) for run in runs]

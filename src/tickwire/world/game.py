@@ -121,9 +121,7 @@ class Game(Replicated):
         self, player: Player, reason: str = "", seconds: float = math.inf, *, address: bool = True
     ) -> None:
         """Kick a player, and turn away their key and their address for so long."""
-        if not (isinstance(seconds, int | float) and seconds > 0):
-            raise ValueError(f"a ban must last a positive number of seconds, not {seconds!r}")
-        self._tw_in_store().role.ban(player, str(reason), seconds, address)
+        self._tw_in_store().role.ban(player, reason, seconds, address)
 
     def on_start(self) -> None:
         """Runs once on the server, before anyone joins."""

@@ -31,8 +31,8 @@ class LogFilter(logging.Filter):
 
 
 def _line(text: str) -> str:
-    extra = len(text) - _LONGEST_LINE
-    return printable(text[:_LONGEST_LINE]) + (f"... ({extra:,} more)" if extra > 0 else "")
+    line = printable(text[: _LONGEST_LINE + 1])
+    return line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 3] + "..."
 
 
 def _lines(part: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tickwire.schema.references import Person
 from tickwire.world.aim import AimStats
 from tickwire.world.counters import InputStats, Presence
-from tickwire.world.violations import Conduct, Offence
+from tickwire.world.violations import Conduct
 
 
 class Player(Person):
@@ -53,7 +53,7 @@ class Player(Person):
         return AimStats()
 
     @property
-    def violations(self) -> Counter[Offence]:
+    def violations(self) -> Counter[str]:
         """How many of each kind there have been since they joined."""
         return self._tw_conduct.totals
 

@@ -40,7 +40,7 @@ class Conduct:
 
     def __init__(self) -> None:
         self.untold: list[Violation] = []
-        self.totals: Counter[Offence] = Counter()
+        self.totals: Counter[str] = Counter()
         self.sparing = Sparing()
 
     def note(self, kind: Offence, outcome: Outcome, detail: str, /, **evidence: Any) -> None:

@@ -19,7 +19,7 @@ class Vision(Condition):
     ) -> None:
         super().__init__()
         self.name = name = f"tw.{type(self).__name__}"
-        if not (walls is None or isinstance(walls, Walls | str)):
+        if not (walls is None or isinstance(walls, Walls) or str(walls).isidentifier()):
             raise DeclarationError(
                 f"{name} needs a tw.Walls, or the name of the game's attribute that holds one"
             )
@@ -78,8 +78,14 @@ class FogOfWar(Vision):
     ) -> None:
         super().__init__(walls, speed, size, max_lag, plane)
         self.sight = sight if isinstance(sight, str) else positive("tw.FogOfWar: sight", sight)
+        if not (team is None or isinstance(team, str)):
+            raise DeclarationError(f"tw.FogOfWar: team is the name of a field, not {team!r}")
         self.team = team
         self._group = None if team is None else Group(team)
+
+    def applies_to(self, fields: Mapping[str, Field]) -> bool:
+        """One with a team and no position, such as a treasury, is seen by that team alone."""
+        return super().applies_to(fields) or self.team in fields
 
     def check(self, shapes: Sequence[Any]) -> None:
         if isinstance(self.sight, str) and not any(hasattr(s.cls, self.sight) for s in shapes):

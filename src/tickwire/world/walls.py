@@ -11,10 +11,11 @@ joined to one which crosses the line need be looked at.
 
 import math
 from array import array
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
-from tickwire.world.floor_plan import Buckets, Tiles, checked, joined
+from tickwire.world.floor_plan import Buckets, checked, joined
+from tickwire.world.tiles import Tiles
 
 _TOUCHING = 1e-9
 
@@ -79,33 +80,33 @@ class Walls:
         cls,
         rows: str | Iterable[Iterable[Any]],
         size: float = 1.0,
-        solid: Container[Any] | None = None,
+        solid: Any = None,
         origin: Sequence[float] = (0.0, 0.0),
     ) -> Self:
-        """`rows[y][x]` is a tile. By default it is solid if it is "#", or a true non-string."""
+        """`rows[y][x]` is a tile. `solid` says which block; by default "#", or all but 0."""
         tiles = Tiles(rows, size, solid, origin)
         walls = cls(tiles.outline())
         walls._tiles = tiles
         return walls
 
-    def blocks(self, a: Sequence[float], b: Sequence[float]) -> bool:
+    def blocks(self, a: Iterable[float], b: Iterable[float]) -> bool:
         """Whether a wall is in the way from one point to another."""
-        return self.hides(a[0], a[1], 0.0, b[0], b[1], 0.0)
+        (ax, ay), (bx, by) = a, b
+        if self._tiles is not None:
+            (ax, ay), (bx, by) = (
+                self._tiles.clear_of_edge(ax, ay),
+                self._tiles.clear_of_edge(bx, by),
+            )
+        return self._cut(ax, ay, 0.0, bx, by, 0.0)
 
     def hides(
         self, ax: float, ay: float, a_reach: float, bx: float, by: float, b_reach: float
     ) -> bool:
         """Whether A is sure not to see B, even after each has gone as far as its reach."""
-        if not self._cut(ax, ay, a_reach, bx, by, b_reach):
-            return False
         if self._tiles is None:
-            return True
-        # What is in a solid tile, as a door or an arrow may be, is seen at the faces of that tile.
-        near, far = self._tiles.faces(ax, ay), self._tiles.faces(bx, by)
-        if near is None and far is None:
-            return True
-        for x1, y1 in [(ax, ay)] if near is None else near:
-            for x2, y2 in [(bx, by)] if far is None else far:
+            return self._cut(ax, ay, a_reach, bx, by, b_reach)
+        for x1, y1 in self._tiles.showing(ax, ay):
+            for x2, y2 in self._tiles.showing(bx, by):
                 if not self._cut(x1, y1, a_reach, x2, y2, b_reach):
                     return False
         return True
