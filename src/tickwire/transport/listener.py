@@ -36,7 +36,7 @@ from tickwire.transport.turns import Turns
 
 _COOKIE_RATE, _COOKIE_BURST = 10_000, 1000
 _EXCHANGE_RATE, _EXCHANGE_BURST = 200, 16
-"""A key exchange takes about 0.3 ms, so these are some 6% of a core, and 5 ms at once."""
+"""A key exchange takes about 0.2 ms, so these are some 4% of a core, and 3 ms at once."""
 _WAITING_ORIGINS, _WAITING_EACH, _WAITING = 1024, 512, 2048
 _MAX_PENDING = 4096
 _PROOF_TRIES = 8
