@@ -36,7 +36,7 @@ class Outside:
     def send(self, datagram, address):
         """Returns the answers."""
         self.replies.clear()
-        self.sim._deliver(datagram, address)
+        self.sim._star.deliver(datagram, address)
         return [reply for reply, to in self.replies if to == address]
 
     def hello(self, key=None, cookie=bytes(16)):
@@ -58,7 +58,7 @@ def test_before_a_cookie_comes_back_nothing_is_kept_exchanged_or_amplified():
         datagram = rng.choice([hello, hello[: rng.randrange(128)], hello[:3] + b"\7" + hello[4:]])
         replies = outside.send(datagram, (f"203.0.113.{number % 256}", 10_000 + number))
         assert sum(map(len, replies)) <= len(datagram)
-        sim.now += 1e-4
+        sim._events.now += 1e-4
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (sim.stats.handshakes, kept < 10_000) == (0, True)
@@ -111,7 +111,7 @@ def test_junk_from_a_players_own_socket_does_not_count_against_them(even_latency
         for _ in range(500):
             forged = sent[-1][:3] + rng.randbytes(40)
             for datagram in (forged, rng.choice(sent), rng.randbytes(30)):
-                sim._deliver(datagram, port.address)
+                sim._star.deliver(datagram, port.address)
     assert sim.stats.junk > 60_000
     assert (player.violations, player.inputs.missed, client.connected) == ({}, missed, True)
 

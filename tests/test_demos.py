@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -13,9 +14,11 @@ from tickwire.demos.chat import Card
 from tickwire.demos.deathmatch import level
 from tickwire.demos.deathmatch.entities import Fighter
 from tickwire.demos.deathmatch.game import Deathmatch
+from tickwire.demos.hockey.game import Hockey, Mallet
 from tickwire.demos.saucers.entities import Breed, Controls, Core, Saucer, Ship
 from tickwire.demos.saucers.game import Saucers
-from tickwire.testing import Simulation
+from tickwire.demos.skirmish.game import Skirmish, Unit
+from tickwire.testing import Link, Simulation
 
 
 def test_a_match_of_bots_and_a_client_goes_through_the_waves():
@@ -144,3 +147,46 @@ def test_the_hits_that_a_fighter_sees_are_confirmed(compensate, least, most):
 def test_the_deathmatch_plays_headless():
     result = tickwire("demo", "deathmatch", "--headless", "--seconds", 1)
     assert "3 players" in result.stdout
+
+
+def autopilot(client):
+    return client.player and client.game.autopilot(client.player)
+
+
+@pytest.mark.parametrize("mode", ["server", "rollback", "lockstep"])
+def test_saucers_runs_in_every_mode(mode):
+    sim = Simulation(Saucers(bots=1), seed=1, mode=mode)
+    players = [sim.join(Link.named("typical"), autopilot) for _ in range(2)]
+    sim.run(20)
+    for player in players:
+        assert (player.connected, player.game.wave > 0) == (True, True)
+        assert [card.score > 0 for card in player.view.all(Card)] == [True] * 3
+
+
+def test_hockey_is_played_to_goals_and_the_bot_makes_room():
+    sim = Simulation(Hockey(bots=1), seed=1, mode="rollback")
+    peers = [sim.join(Link.named("bad"), autopilot) for _ in range(2)]
+    run_until(sim, lambda: sum(peers[1].game.goals) >= 2, limit=120)
+    assert sorted(mallet.side for mallet in peers[1].view.all(Mallet)) == [0, 1]
+    assert len(peers[1].game.players) == 2
+
+
+def test_skirmish_has_hundreds_of_units_that_fight():
+    sim, fallen = Simulation(Skirmish(bots=1), seed=1, mode="lockstep"), []
+
+    def play(peer):
+        fallen.extend(event for event in peer.events if isinstance(event, tw.Despawned))
+        return autopilot(peer)
+
+    peers = [sim.join(Link.named("bad"), each, fps=30) for each in (play, autopilot)]
+    sim.run(4)
+    assert len(peers[1].view.all(Unit)) == 600
+    sim.run(36)
+    assert (len(fallen) > 100, peers[1].connected) == (True, True)
+
+
+def test_skirmish_takes_the_same_bandwidth_with_ten_units_as_with_a_thousand():
+    result = json.loads(tickwire("bench", "lockstep", "--seconds", 20, "--json").stdout)
+    small, large = result["armies"]
+    assert (small["units"], large["units"]) == (10, 1000)
+    assert small["kilobytes_per_second"] == large["kilobytes_per_second"] < 3

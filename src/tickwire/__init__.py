@@ -1,11 +1,17 @@
 """Real-time multiplayer for Python games."""
 
+from tickwire import math
+from tickwire.match.differences import Difference
+from tickwire.mesh.referee import Desync
 from tickwire.net.bans import Ban, Bans
 from tickwire.net.clients import Host, connect, host
 from tickwire.net.identity import Identity
+from tickwire.net.peer import Peer
+from tickwire.net.replays import Replay
 from tickwire.net.server import Server
 from tickwire.play.client import Client
 from tickwire.play.stats import ServerStats, Stats
+from tickwire.recording.tape import ReplayError
 from tickwire.schema.errors import DeclarationError, UsageError
 from tickwire.schema.hitboxes import Box, Capsule, Circle, Sphere
 from tickwire.schema.inputs import Input
@@ -55,6 +61,8 @@ __all__ = [
     "DeadReckoning",
     "DeclarationError",
     "Despawned",
+    "Desync",
+    "Difference",
     "Disconnected",
     "Effect",
     "Entity",
@@ -71,11 +79,14 @@ __all__ = [
     "LogFilter",
     "Misprediction",
     "Offence",
+    "Peer",
     "Player",
     "Quaternion",
     "Radius",
     "Raised",
     "Refused",
+    "Replay",
+    "ReplayError",
     "Request",
     "Rule",
     "Server",
@@ -92,6 +103,7 @@ __all__ = [
     "effect",
     "field",
     "host",
+    "math",
     "press",
     "printable",
     "rotation",

@@ -168,7 +168,7 @@ class HostileServer(Match):
             self.frame()
 
     def frame(self):
-        self.sim.now += 1 / 60
+        self.sim._events.now += 1 / 60
         try:
             self.client._play(self.client._line.connection, self.sim.now)
             self.look()
@@ -187,7 +187,7 @@ class HostileServer(Match):
         self.client._line.port.mailbox.post(datagram, [self.sim.now])
         with contextlib.suppress(tw.Disconnected):
             for _ in range(8):
-                self.sim.now += 1 / 20
+                self.sim._events.now += 1 / 20
                 self.client.update()
         self.look()
         self.spent = self.client.error is not None

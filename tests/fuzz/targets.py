@@ -3,7 +3,7 @@
 It is made anew after `episode` inputs, or when it is `spent`.
 """
 
-from fuzz import match, text, wire
+from fuzz import match, mesh, text, wire
 
 TARGETS = {
     "server-datagrams": wire.ServerDatagrams,
@@ -15,6 +15,10 @@ TARGETS = {
     "calls": match.Calls,
     "snapshots": match.Snapshots,
     "messages": match.Messages,
+    "peer-packets": mesh.Packets,
+    "peer-messages": mesh.Messages,
+    "spectator-feeds": mesh.Feeds,
+    "replays": mesh.Replays,
     "addresses": text.Addresses,
     "key-files": text.KeyFiles,
     "traces": text.Traces,

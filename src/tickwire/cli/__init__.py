@@ -2,7 +2,7 @@
 
 import typer
 
-from tickwire.cli import bans, bench, bots, demo, doctor, lab, serve
+from tickwire.cli import bans, bench, bots, check, demo, doctor, lab, replay, serve
 
 app = typer.Typer(
     help="Real-time multiplayer for Python games.",
@@ -15,6 +15,9 @@ app.command()(bans.bans)
 app.command()(demo.demo)
 app.command()(bots.bots)
 app.command()(lab.lab)
+app.command()(check.check)
+app.command(hidden=True)(check.rehearse)
+app.command()(replay.replay)
 app.command()(doctor.doctor)
 app.add_typer(bench.app, name="bench")
 

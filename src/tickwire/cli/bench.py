@@ -17,6 +17,7 @@ from tickwire.bench import flood as flood_workload
 from tickwire.bench import frame as frame_workload
 from tickwire.bench import objects as object_workload
 from tickwire.bench import replay as workload
+from tickwire.bench import saving as saving_workload
 from tickwire.bench.recording import Recording
 from tickwire.cli.common import (
     JsonFlag,
@@ -28,6 +29,7 @@ from tickwire.cli.common import (
     read_link,
 )
 from tickwire.cli.doctor import is_compiled
+from tickwire.lab import armies
 
 app = typer.Typer(help="Measure Tickwire on a workload.", no_args_is_help=True)
 
@@ -194,6 +196,29 @@ def client(
         "Ratio": f"{result.ratio:.2f}",
     }
     _report({"link": link, **dataclasses.asdict(result)}, rows, as_json)
+
+
+@app.command()
+def rollback(
+    entities: Annotated[int, typer.Option(min=1, max=100_000)] = 1000, as_json: JsonFlag = False
+) -> None:
+    """Time saving and restoring a world, beside copy.deepcopy of dataclasses."""
+    result = saving_workload.saving(entities)
+    rows = {
+        "Tickwire": f"{result.save_us:,.0f} µs to save and {result.restore_us:,.0f} to restore",
+        "deepcopy": f"{result.deepcopy_us:,.0f} µs, once",
+        "Ratio": f"{result.ratio:.0f} times as fast, for {entities:,} entities",
+    }
+    _report(dataclasses.asdict(result), rows, as_json)
+
+
+@app.command()
+def lockstep(link: LinkOption = "bad", seconds: Seconds = 60, as_json: JsonFlag = False) -> None:
+    """Count the bytes of the strategy demo between two peers, with 10 units and with 1,000."""
+    with errors_in_words(tw.Disconnected):
+        results = [armies.traffic(units, read_link(link), seconds) for units in (10, 1000)]
+    rows = {f"{r.units:,} units": f"{r.kilobytes_per_second:.3f} kB/s, both ways" for r in results}
+    _report({"link": link, "armies": [dataclasses.asdict(r) for r in results]}, rows, as_json)
 
 
 @app.command()

@@ -24,6 +24,7 @@ LinkOption = Annotated[
 PublicFlag = Annotated[
     bool, typer.Option("--public", help="Let other machines join, and print the invite.")
 ]
+RecordOption = Annotated[Path | None, typer.Option(help="Write a replay to this new file.")]
 PasswordOption = Annotated[
     str | None, typer.Option(envvar="TICKWIRE_PASSWORD", help="The game's password.")
 ]

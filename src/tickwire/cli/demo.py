@@ -4,6 +4,7 @@ import enum
 import importlib.util
 import os
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +14,7 @@ from tickwire.cli.common import (
     LinkOption,
     PasswordOption,
     PublicFlag,
+    RecordOption,
     errors_in_words,
     fail,
     print_table,
@@ -21,9 +23,10 @@ from tickwire.cli.common import (
 from tickwire.demos import headless as bot_match
 from tickwire.demos.chat import Chatty
 from tickwire.demos.deathmatch.game import Deathmatch
+from tickwire.demos.hockey.game import Hockey
 from tickwire.demos.saucers.game import Saucers
+from tickwire.demos.skirmish.game import Skirmish
 from tickwire.net.address import DEFAULT_PORT, Address
-from tickwire.net.udp import CannotListen
 
 _HEADLESS_SECONDS = 10
 
@@ -31,15 +34,35 @@ _HEADLESS_SECONDS = 10
 class Demo(enum.StrEnum):
     SAUCERS = "saucers"
     DEATHMATCH = "deathmatch"
+    HOCKEY = "hockey"
+    SKIRMISH = "skirmish"
 
 
-_GAMES: dict[Demo, type[Chatty]] = {Demo.SAUCERS: Saucers, Demo.DEATHMATCH: Deathmatch}
+class Mode(enum.StrEnum):
+    SERVER = "server"
+    ROLLBACK = "rollback"
+    LOCKSTEP = "lockstep"
+
+
+GAMES: dict[Demo, type[Chatty]] = {
+    Demo.SAUCERS: Saucers,
+    Demo.DEATHMATCH: Deathmatch,
+    Demo.HOCKEY: Hockey,
+    Demo.SKIRMISH: Skirmish,
+}
+_USUAL_MODES = {Demo.HOCKEY: Mode.ROLLBACK, Demo.SKIRMISH: Mode.LOCKSTEP}
 
 
 def demo(
-    which: Annotated[Demo, typer.Argument(metavar="[saucers|deathmatch]")] = Demo.SAUCERS,
+    which: Annotated[Demo, typer.Argument(metavar=f"[{'|'.join(Demo)}]")] = Demo.SAUCERS,
     join: Annotated[
         str | None, typer.Option(help="An address or an invite. Without it, you host.")
+    ] = None,
+    mode: Annotated[
+        Mode | None,
+        typer.Option(
+            help="By default rollback for hockey, lockstep for skirmish, and else server."
+        ),
     ] = None,
     name: Annotated[str, typer.Option(help="Shown to the other players.")] = "",
     bots: Annotated[int, typer.Option(min=0, max=14, help="How many, when you host.")] = 2,
@@ -49,6 +72,9 @@ def demo(
     ] = None,
     public: PublicFlag = False,
     password: PasswordOption = None,
+    spectate: Annotated[bool, typer.Option("--spectate", help="Join peers only to watch.")] = False,
+    record: RecordOption = None,
+    replay: Annotated[Path | None, typer.Option(help="Watch this file.")] = None,
     headless: Annotated[
         bool, typer.Option("--headless", help="Play a bot match with no window, and print figures.")
     ] = False,
@@ -56,26 +82,45 @@ def demo(
         float | None, typer.Option(min=0, help="Stop after this long; 10 when headless.")
     ] = None,
 ) -> None:
-    """Play Saucers, a co-operative shooter, or a deathmatch. Both are for 2 to 16 players."""
-    network = read_link(link)
+    """Play Saucers, a co-operative shooter; a deathmatch; air hockey; or a strategy game."""
+    network, cls, mode = read_link(link), GAMES[which], mode or _USUAL_MODES.get(which, Mode.SERVER)
     if not headless and not _open_display():
         typer.echo("There is no display, so this is a headless bot match.")
         headless = True
-    client: tw.Client[Any]
-    with errors_in_words(CannotListen, ValueError):
-        if join is not None:
-            client = tw.connect(_GAMES[which], join, password=password, link=network)
+    if replay and headless:
+        fail("watching a replay needs a window. 'tickwire replay FILE' checks one")
+    if mode is Mode.SERVER and (spectate or (record and join)):
+        fail("under a server, only the host can --record, and nobody can --spectate")
+    if port is None:
+        port = 0 if join or (headless and not public) else DEFAULT_PORT
+    game = cls(bots=min(bots, cls.max_players - 2))
+    options: dict[str, Any] = {"port": port, "public": public, "record": record}
+    client: Any
+    with errors_in_words(OSError, ValueError):
+        if replay:
+            client = tw.Replay(cls, replay)
+        elif mode is not Mode.SERVER:
+            client = tw.Peer(
+                game,
+                join,
+                mode=mode.value,
+                spectate=spectate,
+                password=password,
+                link=network,
+                **options,
+            )
+        elif join:
+            client = tw.connect(cls, join, password=password, link=network)
         else:
-            if port is None:
-                port = 0 if headless and not public else DEFAULT_PORT
-            game = _GAMES[which](bots=bots)
-            client = tw.host(game, port, public=public, password=password, link=network)
-            where = client.invite if public else Address.parse(client.invite).host_and_port
-            typer.echo(f"Hosting. To join: tickwire demo {which} --join {where}")
-            if not public:
-                typer.echo("That works on this machine only; --public lets others in.")
-    with errors_in_words(tw.Disconnected), client:
-        if name:
+            client = tw.host(game, password=password, link=network, **options)
+    if not (join or replay):
+        where = client.invite if public else Address.parse(client.invite).host_and_port
+        how = "" if mode is _USUAL_MODES.get(which, Mode.SERVER) else f" --mode {mode}"
+        typer.echo(f"Hosting. To join: tickwire demo {which}{how} --join {where}")
+        if not public:
+            typer.echo("That works on this machine only; --public lets others in.")
+    with errors_in_words(tw.Disconnected, tw.ReplayError), client:
+        if name and not (spectate or replay):
             client.game.introduce(name)
         if headless:
             print_table(bot_match.play(client, _HEADLESS_SECONDS if seconds is None else seconds))

@@ -12,6 +12,7 @@ import tickwire as tw
 from tickwire.cli.common import (
     PasswordOption,
     PublicFlag,
+    RecordOption,
     errors_in_words,
     fail,
     load_game,
@@ -48,6 +49,7 @@ def serve(
             metavar="[HOST:]PORT", help="Serve Prometheus metrics; on loopback if there is no host."
         ),
     ] = None,
+    record: RecordOption = None,
 ) -> None:
     """Run a dedicated server, on loopback unless it is --public."""
     cls = load_game(game)
@@ -62,7 +64,7 @@ def serve(
         bans = tw.Bans(ban_file)
         if address:
             Address.parse(address)
-    with errors_in_words(CannotListen):
+    with errors_in_words(CannotListen, FileExistsError, PermissionError):
         server = tw.Server(
             cls,
             port,
@@ -71,6 +73,7 @@ def serve(
             identity=identity,
             address=address,
             bans=bans,
+            record=record,
         )
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: server.stop())

@@ -8,6 +8,7 @@ ctypedef unsigned long long u64
 cdef class Writer:
     cdef readonly bytearray data
     cdef readonly i64 items
+    cdef public bint exact
     cpdef byte(self, int value)
     @cython.locals(at=int)
     cpdef fixed(self, u64 value, int count)
@@ -23,6 +24,7 @@ cdef class Reader:
     cdef bytes _data
     cdef Py_ssize_t _at
     cdef readonly i64 items
+    cdef public bint exact
     cdef i64 _most_items
     cpdef Py_ssize_t left(self) noexcept
     cpdef int byte(self) except -1

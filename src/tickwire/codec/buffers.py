@@ -24,6 +24,8 @@ class Writer:
         self.data = bytearray()
         self.items = 0
         """The weight of the collections written."""
+        self.exact = False
+        """Whether floats are written whole, even those that have a step."""
 
     def byte(self, value: int) -> None:
         self.data.append(value)
@@ -67,6 +69,7 @@ class Reader:
     def __init__(self, data: bytes, most_items: int = 1 << 62) -> None:
         self.items = 0
         """The weight of the collections read."""
+        self.exact = False
         self._most_items = most_items
         self._data = data
         self._at = 0

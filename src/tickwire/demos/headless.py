@@ -11,13 +11,13 @@ _FRAME = 1 / 60
 
 def play(client: tw.Client[Any], seconds: float) -> dict[str, str]:
     """The figures of a match of this length, which begins once the client is connected."""
-    while client.player is None:
+    while not client.connected:
         client.update()
         time.sleep(_FRAME)
     game = client.game
     began = due = time.perf_counter()
     while (elapsed := time.perf_counter() - began) <= seconds:
-        client.update(game.autopilot(client.player))
+        client.update(game.autopilot(client.player) if client.player else None)
         game.chat.clear()
         due = max(due + _FRAME, time.perf_counter())
         time.sleep(max(due - time.perf_counter(), 0))

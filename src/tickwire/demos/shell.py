@@ -3,7 +3,7 @@
 import functools
 import math
 import time
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import pygame
 
@@ -43,20 +43,23 @@ def _font(size: int) -> pygame.font.Font:
 class Shell(Generic[G]):
     help = ""
 
-    def __init__(self, client: tw.Client[G], link: Link) -> None:
+    def __init__(self, client: Any, link: Link) -> None:
+        """`client` may also be a `tw.Peer` or a `tw.Replay`."""
         pygame.display.init()
         pygame.font.init()
         pygame.display.set_caption(type(client.game).__name__)
         self.screen = pygame.display.set_mode((WIDTH, HEIGHT), pygame.SCALED | pygame.RESIZABLE)
         pygame.mouse.set_cursor(pygame.SYSTEM_CURSOR_CROSSHAIR)
         pygame.key.stop_text_input()
-        self.client = client
+        self.client: tw.Client[G] = client
+        self._replay = client if isinstance(client, tw.Replay) else None
+        self._peer = client if isinstance(client, tw.Peer) else None
         self.compensate = True
         self._link = link
         self._typing: str | None = None
         self._open = True
         self._chat: list[tuple[float, str]] = []
-        self._stats, self._stats_at, self._down_rate = client.stats, time.monotonic(), 0.0
+        self._stats, self._stats_at, self._down_rate = tw.Stats(), time.monotonic(), 0.0
 
     def controls(self, dx: float, dy: float, pressed: set[str]) -> tw.Input:
         """`pressed` has "left", "right" and "space" if they went down in this frame."""
@@ -73,10 +76,7 @@ class Shell(Generic[G]):
                 dt = clock.tick(120) / 1000
                 self.client.update(self._read_input())
                 self.draw(dt)
-                self.write(self.help, 20, GREY, midbottom=(WIDTH / 2, HEIGHT - 6))
-                if self.client.reconnecting:
-                    self.write("Reconnecting", 54, WHITE, center=(WIDTH / 2, HEIGHT / 2))
-                self._draw_network()
+                self._draw_timeline(self._replay) if self._replay else self._draw_network()
                 self._draw_chat()
                 pygame.display.flip()
         finally:
@@ -93,7 +93,7 @@ class Shell(Generic[G]):
             self.write(card.name, 23, colour, topright=(WIDTH - 90, y))
             self.write(f"{card.score:,}", 23, colour, topright=(WIDTH - 16, y))
 
-    def _read_input(self) -> tw.Input:
+    def _read_input(self) -> tw.Input | None:
         pressed = set()
         for event in pygame.event.get():
             if event.type == pygame.QUIT:
@@ -114,13 +114,17 @@ class Shell(Generic[G]):
 
         dx = held(pygame.K_d, pygame.K_RIGHT) - held(pygame.K_a, pygame.K_LEFT)
         dy = held(pygame.K_s, pygame.K_DOWN) - held(pygame.K_w, pygame.K_UP)
-        return self.controls(dx, dy, pressed)
+        return self.controls(dx, dy, pressed) if self.client.player else None
 
     def _command(self, key: int) -> None:
         client, link = self.client, self._link
         if key == pygame.K_ESCAPE:
             self._open = False
-        elif key == pygame.K_RETURN:
+        elif self._replay:
+            self._replay.speed = float(bool(self._replay.speed) != (key == pygame.K_SPACE))
+            if step := (key == pygame.K_RIGHT) - (key == pygame.K_LEFT):
+                self._replay.seek(self._replay.time + 5 * step)
+        elif key == pygame.K_RETURN and client.player:
             self._typing = ""
             pygame.key.start_text_input()
         elif key in _PRESETS:
@@ -131,9 +135,10 @@ class Shell(Generic[G]):
             link.rtt = min(max(link.rtt + (0.05 if key == pygame.K_6 else -0.05), 0), 1)
         elif key in (pygame.K_7, pygame.K_8):
             link.loss = min(max(link.loss + (0.05 if key == pygame.K_8 else -0.05), 0), 0.5)
-        client.tuning.prediction ^= key == pygame.K_p
-        client.tuning.interpolation ^= key == pygame.K_i
-        self.compensate ^= key == pygame.K_l
+        elif not self._peer:
+            client.tuning.prediction ^= key == pygame.K_p
+            client.tuning.interpolation ^= key == pygame.K_i
+            self.compensate ^= key == pygame.K_l
 
     def _type(self, event: pygame.Event, typed: str) -> None:
         if event.type == pygame.TEXTINPUT:
@@ -146,32 +151,47 @@ class Shell(Generic[G]):
             self._typing = None
             pygame.key.stop_text_input()
 
+    def _draw_timeline(self, replay: tw.Replay[G]) -> None:
+        self.write(
+            f"Replay  {replay.time:.0f} of {replay.duration:.0f} s", 23, WHITE, topleft=(14, 14)
+        )
+        self.write("arrows seek    space pause", 20, GREY, midbottom=(WIDTH / 2, HEIGHT - 6))
+
     def _draw_network(self) -> None:
         client, link, now = self.client, self._link, time.monotonic()
+        self.write(self.help, 20, GREY, midbottom=(WIDTH / 2, HEIGHT - 6))
+        if client.reconnecting:
+            self.write("Reconnecting", 54, WHITE, center=(WIDTH / 2, HEIGHT / 2))
         if now - self._stats_at > 0.5:
             received = client.stats.bytes_down - self._stats.bytes_down
             self._down_rate = received / (now - self._stats_at)
             self._stats, self._stats_at = client.stats, now
         stats = self._stats
-        switches = {
-            "P": ("prediction", client.tuning.prediction),
-            "I": ("interpolation", client.tuning.interpolation),
-            "L": ("lag compensation", self.compensate),
-        }
         rows = [
             ("", f"RTT {stats.rtt * 1000:.0f} ms    loss {stats.loss:.0%}", WHITE),
             ("", f"{self._down_rate / 1000:.1f} kB/s    {stats.corrections} corrections", WHITE),
             ("1-4", "perfect, typical, bad, awful", GREY),
             ("5 6", f"added delay {link.rtt * 1000:.0f} ms", GREY),
             ("7 8", f"added loss {link.loss:.0%}", GREY),
-            *[
-                (key, f"{name} {'on' if on else 'off'}", _ON if on else _OFF)
-                for key, (name, on) in switches.items()
-            ],
+            *self._techniques(),
         ]
         for row, (key, words, colour) in enumerate(rows):
             self.write(key, 20, WHITE, topleft=(14, 14 + 19 * row))
             self.write(words, 20, colour, topleft=(48 if key else 14, 14 + 19 * row))
+
+    def _techniques(self) -> list[tuple[str, str, Colour]]:
+        if self._peer:
+            delay, lead = self._stats.input_delay * 1000, self._stats.lead * 1000
+            return [("", f"{self._peer.mode}: {delay:.0f} ms delay, {lead:.0f} ms guessed", _ON)]
+        switches = {
+            "P": ("prediction", self.client.tuning.prediction),
+            "I": ("interpolation", self.client.tuning.interpolation),
+            "L": ("lag compensation", self.compensate),
+        }
+        return [
+            (key, f"{name} {'on' if on else 'off'}", _ON if on else _OFF)
+            for key, (name, on) in switches.items()
+        ]
 
     def _draw_chat(self) -> None:
         now, heard = time.monotonic(), self.client.game.chat

@@ -1,19 +1,19 @@
-"""Input for any game, made from the declaration of its controls."""
+"""Input and arguments for any game, made from its declarations."""
 
 import math
 import random
 from typing import Any
 
 import tickwire as tw
-from tickwire.schema.fields import Field
-from tickwire.schema.kinds import Bool, Choice, Float, Int
+from tickwire.schema.containers import DictOf, ListOf
+from tickwire.schema.kinds import Bool, Choice, Float, Int, Kind, Sized, Text
+from tickwire.schema.references import Reference
 from tickwire.world.game import schema_of
 
 _PRESSES_A_SECOND = 4
 
 
-def _span(field: Field) -> tuple[float, float]:
-    kind: Any = field.kind
+def _span(kind: Any) -> tuple[float, float]:
     if isinstance(kind, Float) and kind.lane.turn:
         return 0, kind.lane.turn
     return (kind.low, kind.high) if kind.high - kind.low < 1e6 else (-1, 1)
@@ -24,10 +24,32 @@ def full_tilt(game: type[tw.Game]) -> tw.Input:
     controls = game.controls()
     for field in schema_of(game).controls.fields:
         if isinstance(field.kind, Float | Int):
-            setattr(controls, field.name, _span(field)[1])
+            setattr(controls, field.name, _span(field.kind)[1])
         elif isinstance(field.kind, Bool):
             setattr(controls, field.name, True)
     return controls
+
+
+def any_value(kind: Kind, game: tw.Game, rng: random.Random) -> Any:
+    """For an argument."""
+    if isinstance(kind, Float | Int):
+        value = rng.uniform(*_span(kind)) * (1 if kind.high - kind.low < 1e6 else 20)
+        return kind.clamp(round(value) if isinstance(kind, Int) else value)
+    if isinstance(kind, Bool | Choice):
+        return kind.from_cell(rng.randint(0, kind.lanes[0].most), game._tw_in_store())
+    if isinstance(kind, Reference):
+        things = [*game.players, *game.world.all(tw.Entity)]
+        return rng.choice([thing for thing in things if kind.fits(thing)] or [None])
+    count = min(rng.randint(1, 4), kind.max_length or 4) if isinstance(kind, Sized) else 0
+    if isinstance(kind, ListOf):
+        return [any_value(kind.item, game, rng) for _ in range(count)]
+    if isinstance(kind, DictOf):
+        return {
+            any_value(kind.key, game, rng): any_value(kind.value, game, rng) for _ in range(count)
+        }
+    if isinstance(kind, Text):
+        return "".join(rng.choices("abcde", k=count))
+    return rng.randbytes(count) if isinstance(kind, Sized) else kind.zero
 
 
 class Fidget:
@@ -46,7 +68,7 @@ class Fidget:
         for field, (speed, phase) in zip(self._fields, self._waves, strict=True):
             share, kind = (1 + math.sin(now * speed + phase)) / 2, field.kind
             if isinstance(kind, Float | Int):
-                low, high = _span(field)
+                low, high = _span(field.kind)
                 value = low + (high - low) * share
                 setattr(controls, field.name, round(value) if isinstance(kind, Int) else value)
             elif isinstance(kind, Bool) and not field.press:

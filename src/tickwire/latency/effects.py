@@ -8,19 +8,32 @@ that will never come from one that is still on its way.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from tickwire.codec.buffers import Reader
-from tickwire.latency.view import View
 from tickwire.replication.messages import CallMessage
 from tickwire.schema.ids import FORESEEN
+from tickwire.schema.kinds import Names
+from tickwire.schema.schema import Schema
 from tickwire.schema.signatures import Arguments, Signature
 from tickwire.world.events import Cancelled, Confirmed, Effect, Event, Raised
+from tickwire.world.role import Role
 from tickwire.world.store import GAME_ID
 
 _SHIFT_SECONDS = 0.25
 """How far apart two may be and still be the same, as when a press reaches the server late."""
 _KEEP_SECONDS = 2.0
+
+
+class Stage(Names, Protocol):
+    """Where effects are seen."""
+
+    schema: Schema
+    role: Role
+    events: list[Event]
+
+    @property
+    def game(self) -> Any: ...
 
 
 @dataclass(slots=True)
@@ -35,7 +48,7 @@ class _Entry:
 
 
 class EffectLog:
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: Stage) -> None:
         self._view = view
         self._shift = view.schema.ticks(_SHIFT_SECONDS)
         self._keep = view.schema.ticks(_KEEP_SECONDS)

@@ -10,7 +10,7 @@ from tickwire.codec.lanes import State
 from tickwire.latency import commands
 from tickwire.latency.claims import Claims
 from tickwire.latency.commands import MAX_LEAD, Command, plain_moment, stand_in
-from tickwire.latency.input_sender import MAX_WAITING_PRESSES
+from tickwire.latency.input_latch import MAX_WAITING_PRESSES
 from tickwire.replication.records import Header
 from tickwire.schema.schema import Schema
 from tickwire.world.player import Player

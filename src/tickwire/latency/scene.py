@@ -62,13 +62,6 @@ class Scene(Store):
             self._draw(table)
         return tables
 
-    def create(self, table: Table, id: int) -> Any:
-        """An object for an entity. As for a copy, its class's `__init__` is not run."""
-        cls: Any = table.shape.cls
-        entity = cls.__new__(cls)
-        self.attach(entity, id)
-        return entity
-
     def _draw(self, table: Table) -> None:
         if table.index not in self._stale or self.moment is None:
             return

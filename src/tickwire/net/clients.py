@@ -7,6 +7,7 @@ import sys
 import weakref
 from typing import Any, Protocol, TypeVar
 
+from tickwire.mesh.switchboard import Socket
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.identity import Identity
@@ -23,7 +24,8 @@ _SWITCH_INTERVAL = 0.0002
 in Python, getting it back takes one switch interval, and the usual 5 ms would add up to many ticks.
 """
 
-_open: weakref.WeakSet[Client[Any]] = weakref.WeakSet()
+_open: weakref.WeakSet[Any] = weakref.WeakSet()
+close_at_exit = _open.add
 
 
 @atexit.register
@@ -36,6 +38,7 @@ class Conditioner(Protocol):
     """A `tickwire.testing.Link`, which makes a real socket behave worse."""
 
     def wrap(self, port: Port) -> Port: ...
+    def wrap_socket(self, socket: Socket) -> Socket: ...
 
 
 def connect(
@@ -49,7 +52,7 @@ def connect(
     """Start to join the server at an address or invite. `update` does the rest."""
     schema_of(game)
     client = Client(game, *_dial(address, identity, link), password)
-    _open.add(client)
+    close_at_exit(client)
     return client
 
 
@@ -86,11 +89,19 @@ def host(
     identity: Identity | None = None,
     address: str | None = None,
     bans: Bans | str | os.PathLike[str] | None = None,
+    record: str | os.PathLike[str] | None = None,
     link: Conditioner | None = None,
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""
     server = Server(
-        game, port, public=public, password=password, identity=identity, address=address, bans=bans
+        game,
+        port,
+        public=public,
+        password=password,
+        identity=identity,
+        address=address,
+        bans=bans,
+        record=record,
     )
     sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL))
     try:
@@ -99,5 +110,5 @@ def host(
         server.close()
         raise
     client.server = server.start()
-    _open.add(client)
+    close_at_exit(client)
     return client

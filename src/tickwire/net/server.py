@@ -17,6 +17,7 @@ from tickwire.net import udp
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.identity import Identity
+from tickwire.net.replays import new_replay_file
 from tickwire.play.server import ServerCore
 from tickwire.play.stats import ServerStats
 from tickwire.schema.errors import UsageError
@@ -54,6 +55,7 @@ class Server(Generic[G]):
         identity: Identity | None = None,
         address: str | None = None,
         bans: Bans | str | os.PathLike[str] | None = None,
+        record: str | os.PathLike[str] | None = None,
     ) -> None:
         self.bans = bans if isinstance(bans, Bans) else Bans(bans)
         self.tick_watchers: list[Callable[[float, float], None]] = []
@@ -62,9 +64,11 @@ class Server(Generic[G]):
         self._sockets = udp.listen(port, public)
         try:
             secret = (identity or Identity()).secret
-            self._core = ServerCore(
-                game, self._clock, secrets.token_bytes, secret, self.bans, password
-            )
+            with new_replay_file(record) as file:
+                entropy = secrets.token_bytes
+                self._core = ServerCore(
+                    game, self._clock, entropy, secret, self.bans, password, record=file
+                )
         except BaseException:
             self._close_sockets()
             raise

@@ -120,19 +120,33 @@ def linger(finish: Callable[[], bool]) -> None:
         time.sleep(0.002)
 
 
+class Lookup:
+    """The system's resolver blocks, so a name gets a thread of its own for that long."""
+
+    def __init__(self, address: Address) -> None:
+        self._host = address.host
+        self._result: Future[list[Any]] = Future()
+        try:
+            self._result.set_result(_resolve(address, socket.AI_NUMERICHOST))
+        except (OSError, UnicodeError):
+            threading.Thread(target=_look_up, args=(address, self._result), daemon=True).start()
+
+    def found(self) -> list[Any]:
+        """Each family and address, or nothing yet. Raises `Disconnected` if there are none."""
+        if not self._result.done():
+            return []
+        if error := self._result.exception():
+            raise Disconnected(Cause.ADDRESS, f"the name {self._host} does not resolve ({error})")
+        return self._result.result()
+
+
 class UdpPort:
     """A client's sockets. It calls every address of the name, and keeps the first to answer."""
 
     def __init__(self, address: Address) -> None:
         self.name = address.host_and_port
-        self._host = address.host
         self._routes: dict[socket.socket, Any] = {}
-        self._lookup: Future[list[Any]] | None = Future()
-        try:
-            self._lookup.set_result(_resolve(address, socket.AI_NUMERICHOST))
-        except (OSError, UnicodeError):
-            # The system's resolver blocks, so a name gets a thread of its own for that long.
-            threading.Thread(target=_look_up, args=(address, self._lookup), daemon=True).start()
+        self._lookup: Lookup | None = Lookup(address)
 
     def now(self) -> float:
         return clock()
@@ -142,9 +156,9 @@ class UdpPort:
             send(sock, sock, [(datagram, address)])
 
     def receive(self) -> list[bytes]:
-        if self._lookup and self._lookup.done():
-            lookup, self._lookup = self._lookup, None
-            self._open(lookup)
+        if self._lookup and (addresses := self._lookup.found()):
+            self._lookup = None
+            self._open(addresses)
         for sock, address in self._routes.items():
             # Only the port is compared: a server with several addresses may answer from another.
             found = [
@@ -166,10 +180,8 @@ class UdpPort:
         self._lookup = None
         self._close_all_but(None)
 
-    def _open(self, lookup: Future[list[Any]]) -> None:
-        if error := lookup.exception():
-            raise Disconnected(Cause.ADDRESS, f"the name {self._host} does not resolve ({error})")
-        for family, address in lookup.result():
+    def _open(self, addresses: list[Any]) -> None:
+        for family, address in addresses:
             with contextlib.suppress(OSError):  # this machine may have no IPv6
                 sock = open_socket(family)
                 self._routes[sock] = address

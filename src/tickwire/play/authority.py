@@ -1,7 +1,7 @@
 """Runs the game on the server: what happens in a tick, and what game code can ask for there."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from tickwire.latency.catch_up import CatchUp
 from tickwire.latency.fix_taker import FixTaker
@@ -9,6 +9,7 @@ from tickwire.play.bans import BanList, ban_notice, check_ban
 from tickwire.play.handlers import Handlers
 from tickwire.play.seats import Seats
 from tickwire.play.session import Session
+from tickwire.recording.film import Camera
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.calls import Outgoing
 from tickwire.replication.messages import CallMessage
@@ -31,7 +32,9 @@ _RATION_SECONDS = 0.1
 class Authority(Role):
     is_authority = True
 
-    def __init__(self, game: Game, seed: bytes, guard: Guard, bans: BanList) -> None:
+    def __init__(
+        self, game: Game, seed: bytes, guard: Guard, bans: BanList, record: BinaryIO | None
+    ) -> None:
         super().__init__(seed, guard)
         if game._tw_place.store is not None:
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
@@ -45,6 +48,7 @@ class Authority(Role):
         capture = self._broadcast.capture
         self._fixes = FixTaker(self._store, capture)
         self._catch_up = CatchUp(self._store, capture, self._schema.ticks(game.max_rewind))
+        self._camera = Camera(record, self._store) if record else None
         game.on_start()
 
     def run_tick(self, slipped: int) -> None:
@@ -76,6 +80,8 @@ class Authority(Role):
         self.begin_tick(self.tick + 1)
         self.seats.dismiss_all(Disconnected(Cause.CLOSED, reason))
         self._end_tick(slipped, last=True)
+        if self._camera:
+            self._camera.tape.end(reason)
 
     def _simulated(self, method: str) -> list[Any]:
         entities, elsewhere = self._store.having(method), self._fixes.courses
@@ -93,6 +99,8 @@ class Authority(Role):
             # Neighbours see the same entities, so in this order those are still in the cache.
             self.seats.audience.sort(key=Session.whereabouts)
         self._catch_up.remember()
+        if self._camera and not last:
+            self._camera.shoot(self.tick)
         for session in self.seats.audience:
             session.send(self.tick, self._broadcast.calls, slipped, last)
 
@@ -141,6 +149,8 @@ class Authority(Role):
         to = [target.owner] if to is None and rpc.to == "owner" else to
         if to is None:
             audience = self.seats.everyone()
+            if self._camera:
+                self._camera.hear(call.start() + arguments.data)
         else:
             found = map(self.seats.session_of, to)
             audience = frozenset(each for each in found if each and not each.has_left)

@@ -1,6 +1,5 @@
 """What game code can do on a client: in the view, and in prediction."""
 
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from tickwire.schema.ids import NOBODY
 from tickwire.schema.signatures import Arguments, Signature
 from tickwire.world.events import Request
 from tickwire.world.guard import Guard
-from tickwire.world.player import Player
+from tickwire.world.player import Player, Players
 from tickwire.world.role import Brain, Role
 from tickwire.world.store import GAME_ID
 
@@ -23,12 +22,10 @@ class ViewRole(Role):
         super().__init__(seed, guard)
         self.me: Player | None = None
         self._send = send
-        self._players: weakref.WeakValueDictionary[int, Player] = weakref.WeakValueDictionary()
+        self.players = Players()
 
     def player(self, id: int) -> Player:
-        if (player := self._players.get(id)) is None:
-            player = self._players[id] = Player(id)
-        return player
+        return self.players.get(id)
 
     def call(
         self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None

@@ -1,10 +1,10 @@
 """Decides whether a client that has finished the handshake may play, and tells it why not."""
 
 from collections import Counter
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from tickwire.play.bans import BanList
-from tickwire.play.seats import Seats
-from tickwire.play.session import Session
 from tickwire.replication.messages import Topic, begin
 from tickwire.schema.schema import FINGERPRINT_BYTES, Schema
 from tickwire.transport.channels import Delivery
@@ -13,20 +13,28 @@ from tickwire.transport.listener import Arrival
 from tickwire.world.guard import Guard
 from tickwire.world.logs import Sparing, log
 
+T = TypeVar("T")
 
-class Door:
-    def __init__(self, schema: Schema, seats: Seats, bans: BanList, guard: Guard) -> None:
+PEER = b"peer"
+"""After the fingerprint, from one who wants to play peer to peer."""
+
+
+class Door(Generic[T]):
+    def __init__(
+        self, schema: Schema, role: bytes, seat: Callable[[Arrival], T], bans: BanList, guard: Guard
+    ) -> None:
+        """`role` is what must follow the fingerprint. `seat` may raise `Disconnected`."""
         self.refusals: Counter[Cause] = Counter()
         self._schema = schema
-        self._seats = seats
+        self._role, self._seat = role, seat
         self._bans = bans
         self._guard = guard
         self._sparing = Sparing()
 
-    def admit(self, arrival: Arrival) -> Session | None:
+    def admit(self, arrival: Arrival) -> T | None:
         try:
             self._vet(arrival)
-            return self._seats.admit(arrival.connection, arrival.key, arrival.address[0])
+            return self._seat(arrival)
         except Disconnected as refusal:
             arrival.connection.close(refusal.cause, refusal.reason)
             self.refusals[refusal.cause] += 1
@@ -49,3 +57,6 @@ class Door:
             writer.raw(self._schema.encoded)
             arrival.connection.send(writer.finish(), Delivery.ORDERED)
             raise Disconnected(Cause.VERSION, "the two ends have different versions of the game")
+        if (arrival.introduction[FINGERPRINT_BYTES:] == PEER) != (self._role == PEER):
+            what = "a peer: use tw.Peer" if self._role else "a server: use tw.connect"
+            raise Disconnected(Cause.VERSION, f"that address is {what}")

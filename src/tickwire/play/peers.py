@@ -9,7 +9,6 @@ from tickwire.transport import packets
 from tickwire.transport.allowance import Allowance
 from tickwire.transport.connection import Connection, Received
 from tickwire.transport.cookies import Cookies
-from tickwire.transport.handshake import ID_BYTES, MOVED
 from tickwire.transport.packets import IP_AND_UDP_BYTES
 from tickwire.world.violations import Offence
 
@@ -87,10 +86,8 @@ class Peers:
             peer.session.handle(received, min(time, self.next_tick))
 
     def _follow(self, peer: Peer, received: Received, address: Any, now: float) -> None:
-        """Or a client could aim its snapshots at a victim, by forging the source of one packet."""
-        id = peer.connection.id.to_bytes(ID_BYTES)
-        if not (received.cookie and self._cookies.accepts(received.cookie, id, address, now)):
-            self.datagrams.append((MOVED + id + self._cookies.make(id, address, now), address))
+        if challenge := self._cookies.challenge(peer.connection.id, received.cookie, address, now):
+            self.datagrams.append((challenge, address))
             return
         peer.address = address
         if peer.session is not None:

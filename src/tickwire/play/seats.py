@@ -2,42 +2,19 @@
 
 import hashlib
 from collections import Counter
-from typing import Any
 
+from tickwire.play.bots import Bot
 from tickwire.play.session import Session
 from tickwire.replication.broadcast import Broadcast
 from tickwire.schema.errors import UsageError
 from tickwire.schema.ids import EVERYONE, slot_of
-from tickwire.schema.inputs import Input
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.connection import Connection
+from tickwire.transport.listener import Arrival
 from tickwire.transport.origins import LOOPBACK, origin_of
-from tickwire.world.entity import Entity
 from tickwire.world.logs import log
 from tickwire.world.player import Player
 from tickwire.world.role import Brain
-from tickwire.world.store import Store
 from tickwire.world.violations import Offence
-
-
-class Bot:
-    def __init__(self, player: Player, play: Brain | None, store: Store) -> None:
-        self.player = player
-        self.farewell: Disconnected | None = None
-        self.has_left = False
-        self._play = play
-        self._store = store
-        self._held = store.schema.controls.neutral
-
-    def controls(self) -> Input:
-        shape = self._store.schema.controls
-        state = self._store.role.guard.run(self._think) or self._held
-        self._held = shape.held(state)
-        return shape.from_wire(state, self._store)
-
-    def _think(self) -> Any:
-        given = self._play(self.player) if self._play else None
-        return None if given is None else self._store.schema.controls.to_wire(given)
 
 
 class Seats:
@@ -72,8 +49,9 @@ class Seats:
         seat = self.taken.get(player.id) if player else None
         return seat if isinstance(seat, Session) else None
 
-    def admit(self, connection: Connection, key: bytes, host: str) -> Session:
+    def admit(self, arrival: Arrival) -> Session:
         """Give a client a seat from the next tick on. Raises `Disconnected` if there is none."""
+        connection, key, host = arrival.connection, arrival.key, arrival.address[0]
         live = [s for s in self.audience + self._joining if not s.farewell]
         old = next((s for s in live if s.player.key == key and not s.connection.ending), None)
         origin = origin_of(host)
@@ -187,17 +165,12 @@ class Seats:
         self._role.guard.run(self._store.game.on_join, seat.player)
 
     def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
-        player, store = seat.player, self._store
+        player = seat.player
         log.info("player %d left: %s", player.id, why.reason)
-        player.connected, seat.has_left, self._everyone = False, True, None
-        store.game._tw_players.remove(player)
-        self._role.guard.run(store.game.on_leave, player)
-        for entity in store.all(Entity):
-            if entity.owner is player:
-                store.despawn(entity)
+        seat.has_left, self._everyone = True, None
+        self._store.see_off(player)
         del self.taken[player.id]
         self._sort()
         slot = slot_of(player.id)
         if all(slot_of(other.player.id) != slot for other in self.sessions + self._joining):
             self._role.seeds.pop(slot, None)
-        store.player_left()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from statistics import fmean
-from typing import Any, Generic, TypeVar
+from typing import Any, BinaryIO, Generic, TypeVar
 
 from tickwire.play.authority import Authority
 from tickwire.play.bans import BanList
@@ -33,6 +33,7 @@ class ServerCore(Generic[G]):
         bans: BanList,
         password: str | None = None,
         on_error: Callable[[Exception], None] | None = None,
+        record: BinaryIO | None = None,
     ) -> None:
         self._schema = schema_of(game)
         self.game: G = game if isinstance(game, Game) else game()
@@ -41,8 +42,8 @@ class ServerCore(Generic[G]):
         self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
         self._peers = Peers(self._schema.tick_rate, self._listener.cookies)
         self.key = self._listener.key
-        self._authority = Authority(self.game, entropy(32), self._guard, bans)
-        self._door = Door(self._schema, self._authority.seats, bans, self._guard)
+        self._authority = Authority(self.game, entropy(32), self._guard, bans, record)
+        self._door = Door(self._schema, b"", self._authority.seats.admit, bans, self._guard)
         # Asked only now, because on_start may take a while to load a level.
         self._began = self._polled_at = self._peers.origin = clock()
         self._slipped = 0

@@ -24,6 +24,8 @@ class Stats:
     """How far prediction runs ahead of the newest snapshot."""
     interpolation_delay: float = 0.0
     """How far the view is behind the newest snapshot."""
+    input_delay: float = 0.0
+    """Peer to peer: how long an input waits for its tick."""
     frames: int = 0
     starved_frames: int = 0
     """Frames that had no newer snapshot to move toward."""

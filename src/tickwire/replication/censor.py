@@ -22,6 +22,9 @@ class Lookup:
     player: Callable[[int], Any]
 
 
+NOBODY: Any = Lookup(lambda id: None, lambda id: None)
+
+
 def named_in(shape: Shape, states: Iterable[State]) -> list[int]:
     """The ids of the entities that these states name."""
     ids: dict[int, None] = {}

@@ -12,7 +12,7 @@ from tickwire.codec.delta import MissingParcel, Parcel
 from tickwire.codec.entropy import Model
 from tickwire.codec.lanes import Layout, State
 from tickwire.codec.versions import Versions
-from tickwire.replication.censor import Lookup
+from tickwire.replication.censor import NOBODY
 from tickwire.replication.parcels import ParcelReceiver
 from tickwire.replication.records import MAX_RECORDS, NO_MODEL, Format, Header, Packet, Record
 from tickwire.schema.ids import EVERYONE, slot_of
@@ -22,7 +22,6 @@ from tickwire.world.history import ABSENT, NEVER, Track
 from tickwire.world.store import GAME_ID
 
 _NEVER = NEVER
-_NOBODY: Any = Lookup(lambda id: None, lambda id: None)
 _LATEST_SECONDS = 1.0
 """How far behind the newest snapshot a packet may be."""
 _REMEMBER_SECONDS = 30.0
@@ -154,7 +153,7 @@ class SnapshotReceiver:
                 continue
             if getattr(blob, "checked_as", None) is not kind:
                 reader = Reader(bytes(blob))
-                kind.read(reader, _NOBODY, Access.WRITE)
+                kind.read(reader, NOBODY, Access.WRITE)
                 reader.end()
             if isinstance(blob, Parcel):
                 blob.checked_as = kind

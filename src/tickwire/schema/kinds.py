@@ -44,6 +44,8 @@ class Kind:
     zero: Any = None
     indirect = False
     """Whether a cell differs from the value that it stands for."""
+    has_dict = False
+    """If so, two values can be equal and yet be in different orders."""
     names: frozenset[str] = frozenset()
     """The classes, by name, that a value may refer to."""
 
@@ -83,8 +85,9 @@ class Kind:
         """The value without references to what has gone. A collection is changed in place."""
         return value
 
-    def encode(self, value: Any) -> bytes:
+    def encode(self, value: Any, exact: bool = False) -> bytes:
         writer = Writer()
+        writer.exact = exact
         self.write(writer, value)
         if len(writer.data) > MAX_VALUE_BYTES + 8:
             raise ValueError(f"{self.label} takes {len(writer.data):,} bytes; the limit is 16 MiB")
@@ -142,13 +145,14 @@ class Float(Number):
         return float(value)
 
     def write(self, writer: Writer, value: float) -> None:
-        if self._stepped:
+        if self._stepped and not writer.exact:
             writer.integer(self.lane.steps(value))
         else:
             writer.real(value)
 
     def read(self, reader: Reader, names: Names, access: Access) -> Any:
-        return self.in_range(self.lane.value(reader.integer()) if self._stepped else reader.real())
+        stepped = self._stepped and not reader.exact
+        return self.in_range(self.lane.value(reader.integer()) if stepped else reader.real())
 
 
 class Int(Number):

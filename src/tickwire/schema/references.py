@@ -46,7 +46,7 @@ class Reference(Kind):
         self.optional = optional
         self.names = frozenset([target])
 
-    def _fits(self, value: Any) -> bool:
+    def fits(self, value: Any) -> bool:
         if isinstance(value, Person):
             return self.target == PLAYER
         return isinstance(value, Referent) and any(
@@ -56,7 +56,7 @@ class Reference(Kind):
     def check(self, value: Any) -> Any:
         if value is None and self.optional:
             return None
-        if not self._fits(value):
+        if not self.fits(value):
             raise self.wrong_type(value, f"a {self.description}")
         if not value.id:
             raise ValueError(f"{self.label} cannot refer to a {self.target} before it is spawned")
@@ -69,13 +69,13 @@ class Reference(Kind):
         if not cell:
             return None
         found = names.player(cell) if self.target == PLAYER else names.entity(cell)
-        return found if self._fits(found) else None
+        return found if self.fits(found) else None
 
     def same(self, value: Any, copy: Any) -> bool:
         return value is copy
 
     def pruned(self, value: Any, names: Names) -> Any:
-        if not self._fits(value):
+        if not self.fits(value):
             return value
         found = self.from_cell(value.id, names)
         return GONE if found is None and not self.optional else found

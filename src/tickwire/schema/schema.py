@@ -80,17 +80,18 @@ class Schema:
         }
         return [seconds.get(at, 0) * self.tick_rate for at in shape.layout.reals if seconds]
 
-    def differences(self, encoded: bytes) -> str:
-        """How the server's description differs from this one, in words."""
+    def differences(self, encoded: bytes, them: str = "the server") -> str:
+        """How another description differs from this one, in words."""
         ours = self.description
+        us, where = ("this client", "on") if them == "the server" else ("this game", "in")
         try:
             theirs = dict(json.loads(encoded))
         except (ValueError, TypeError, RecursionError):
             raise Malformed("the description of the game is not a JSON object") from None
-        found = [f"only the server has {name}" for name in theirs if name not in ours]
-        found += [f"only this client has {name}" for name in ours if name not in theirs]
+        found = [f"only {them} has {name}" for name in theirs if name not in ours]
+        found += [f"only {us} has {name}" for name in ours if name not in theirs]
         found += [
-            f"{name} is {theirs[name]} on the server but {ours[name]} here"
+            f"{name} is {theirs[name]} {where} {them} but {ours[name]} here"
             for name in ours
             if theirs.get(name, ours[name]) != ours[name]
         ]

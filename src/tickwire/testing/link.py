@@ -6,8 +6,9 @@ import random
 from pathlib import Path
 from typing import Any
 
+from tickwire.mesh.switchboard import Socket
 from tickwire.play.line import Port
-from tickwire.testing.pipes import ConditionedPort, Direction
+from tickwire.testing.pipes import ConditionedPort, ConditionedSocket, Direction
 from tickwire.testing.traces import CapacityTrace, DelayTrace
 
 STANDARD_LINKS: dict[str, dict[str, Any]] = {
@@ -120,3 +121,7 @@ class Link:
     def wrap(self, port: Port) -> Port:
         """For `tw.connect(..., link=link)`."""
         return ConditionedPort(port, self.up, self.down, random.Random())
+
+    def wrap_socket(self, socket: Socket) -> Socket:
+        """For `tw.Peer(..., link=link)`."""
+        return ConditionedSocket(socket, self.up, self.down, random.Random())

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from tickwire.mesh.switchboard import Datagrams, Socket
 from tickwire.play.line import Port
 from tickwire.testing.traces import CapacityTrace, DelayTrace
 from tickwire.transport.packets import IP_AND_UDP_BYTES
@@ -62,12 +63,16 @@ class Pipe:
         self._busy_until = now
         self._trace_used = 0
 
-    def arrivals(self, datagram: bytes, now: float) -> list[float]:
-        """When a datagram that is sent now arrives: never, once or twice."""
+    def arrivals(self, datagram: bytes, now: float, spared: bool = False) -> list[float]:
+        """When a datagram that is sent now arrives: never, once or twice. If `spared`, chance does
+        not lose it.
+        """
         link, rng = self._settings, self._rng
         size = len(datagram) + IP_AND_UDP_BYTES
         link.bytes += size
-        if size > link.mtu or (left := self._leave_queue(size, now)) is None or self._is_lost():
+        if size > link.mtu or (left := self._leave_queue(size, now)) is None:
+            return []
+        if not spared and self._is_lost():
             return []
         link.last_delay = left - now + link.delay
         copies = 2 if link.duplicate and rng.random() < link.duplicate else 1
@@ -99,14 +104,14 @@ class Mailbox:
     """Datagrams that are on their way."""
 
     def __init__(self) -> None:
-        self._heap: list[tuple[float, int, bytes]] = []
+        self._heap: list[tuple[float, int, Any]] = []
         self._order = itertools.count()
 
-    def post(self, datagram: bytes, arrivals: list[float]) -> None:
+    def post(self, datagram: Any, arrivals: list[float]) -> None:
         for time in arrivals:
             heapq.heappush(self._heap, (time, next(self._order), datagram))
 
-    def collect(self, now: float) -> list[bytes]:
+    def collect(self, now: float) -> list[Any]:
         found = []
         while self._heap and self._heap[0][0] <= now + 1e-9:
             found.append(heapq.heappop(self._heap)[2])
@@ -144,3 +149,24 @@ class ConditionedPort:
     def _flush(self) -> None:
         for datagram in self._outgoing.collect(self.now()):
             self._port.send(datagram)
+
+
+class ConditionedSocket:
+    """The same for a peer, whose datagrams come with addresses."""
+
+    def __init__(self, socket: Socket, up: Direction, down: Direction, rng: random.Random) -> None:
+        self.contact, self.now = socket.contact, socket.now
+        self.contact_addresses, self.close = socket.contact_addresses, socket.close
+        self._socket = socket
+        self._up, self._down = Pipe(up, rng, socket.now()), Pipe(down, rng, socket.now())
+        self._outgoing, self._incoming = Mailbox(), Mailbox()
+
+    def send(self, datagrams: Datagrams) -> None:
+        for each in datagrams:
+            self._outgoing.post(each, self._up.arrivals(each[0], self.now()))
+        self._socket.send(self._outgoing.collect(self.now()))
+
+    def receive(self) -> Datagrams:
+        for each in self._socket.receive():
+            self._incoming.post(each, self._down.arrivals(each[0], self.now()))
+        return self._incoming.collect(self.now())

@@ -1,84 +1,49 @@
-"""`Simulation`: a real server and real clients, with virtual time and no sockets.
+"""`Simulation`: a real server and real clients, or real peers, with virtual time and no sockets."""
 
-Things that fall due at the same instant happen in this order: datagrams reach the server, the
-server ticks, and clients run their frames in the order in which they joined.
-"""
-
-import heapq
 import ipaddress
 import itertools
 import math
+import os
 import random
 import weakref
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
+from tickwire.match.match import Match, origin_of
+from tickwire.match.turns import TOKEN_BYTES
+from tickwire.mesh.charter import Charter
+from tickwire.mesh.peer import Setup
+from tickwire.mesh.referee import Desync
 from tickwire.net.bans import Bans
 from tickwire.net.identity import Identity
+from tickwire.net.peer import Peer
+from tickwire.net.replays import new_replay_file, scratch_file
 from tickwire.play.client import Client
 from tickwire.play.server import ServerCore
 from tickwire.play.stats import ServerStats
+from tickwire.recording.tape import MODES
+from tickwire.schema.errors import UsageError
 from tickwire.schema.inputs import Input
+from tickwire.testing.events import FRAME, Events, Machine
 from tickwire.testing.link import Link
-from tickwire.testing.pipes import Mailbox, Pipe
+from tickwire.testing.peers import PeerMachine, SimulatedPeer
+from tickwire.testing.star import ClientMachine, Star
 from tickwire.transport.closing import Disconnected
-from tickwire.world.game import Game
+from tickwire.world.game import Game, schema_of
+from tickwire.world.guard import Guard
+from tickwire.world.player import Players
 
 G = TypeVar("G", bound=Game)
+Path = str | os.PathLike[str]
 
-_DATAGRAM, _SERVER, _FRAME = range(3)
-_INSTANT = 1e-9
 _FIRST_HOST = ipaddress.ip_address("10.0.0.1")
-_Address = tuple[str, int, int]
-"""A host, the number of the client, and how often its link has been rebound."""
-
-
-class _Seat:
-    """One client's port, and its game loop."""
-
-    name = "the simulated server"
-
-    def __init__(
-        self, sim: "Simulation[Any]", host: str, number: int, link: Link, rng: random.Random
-    ) -> None:
-        self.link = link
-        self.down = Pipe(link.down, rng, sim.now)
-        self.mailbox = Mailbox()
-        self.frozen_until = 0.0
-        self.finish: Callable[[], bool] | None = None
-        self._sim = sim
-        self._host, self._number = host, number
-        self._up = Pipe(link.up, rng, sim.now)
-
-    @property
-    def address(self) -> _Address:
-        return self._host, self._number, self.link.rebinds
-
-    def now(self) -> float:
-        return self._sim.now
-
-    def send(self, datagram: bytes) -> None:
-        for time in self._up.arrivals(datagram, self._sim.now):
-            self._sim._schedule(
-                time, _DATAGRAM, partial(self._sim._deliver, datagram, self.address)
-            )
-
-    def receive(self) -> list[bytes]:
-        return self.mailbox.collect(self._sim.now)
-
-    def try_anew(self) -> None:
-        """A link treats all of a client's sockets alike."""
-
-    def close(self, finish: Callable[[], bool]) -> None:
-        self.finish = finish
 
 
 class Simulation(Generic[G]):
-    """The same seed gives the same run.
+    """The same seed gives the same run. `rules` are the options of a `tw.Peer` that starts a match.
 
-    An exception in game code is raised from `run`, unless `raise_errors` is false; then it is
-    logged, as on a real server.
+    An exception in game code is raised from `run`, and so is a `tw.Desync`, unless `raise_errors`
+    is false; then it is logged, as it would really be.
     """
 
     def __init__(
@@ -89,34 +54,63 @@ class Simulation(Generic[G]):
         mode: str = "server",
         password: str | None = None,
         raise_errors: bool = True,
+        record: Path | None = None,
+        **rules: Any,
     ) -> None:
-        if mode != "server":
-            raise ValueError(f"mode must be 'server', not {mode!r}")
-        self.now = 0.0
+        if mode not in MODES:
+            raise ValueError(f"mode must be 'server', 'rollback' or 'lockstep', not {mode!r}")
+        if mode == "server" and rules:
+            raise TypeError(f"{next(iter(rules))} is not an option of a simulated server")
+        schema_of(game)
+        self.game: G = game if isinstance(game, Game) else game()
+        """The server's, or the first peer's. A test may change it before and between runs."""
+        self.peers: list[Peer[G]] = []
+        self._events = Events()
         self._rng = random.Random(seed)
         self._errors: list[Exception] = []
         self._on_error = self._errors.append if raise_errors else None
-        self._events: list[tuple[int, int, int, float, Callable[[], None]]] = []
-        self._order = itertools.count()
-        self._seats: weakref.WeakKeyDictionary[Client[Any], int] = weakref.WeakKeyDictionary()
-        self._by_number: dict[int, _Seat] = {}
-        """Of the clients whose frames have not stopped for good."""
-        self._numbers = itertools.count()
+        self._numbers: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        self._machines: dict[int, Any] = {}
+        """Of those whose frames have not stopped for good."""
+        self._count = itertools.count()
+        self._password, self._record = password, record
         self.bans = Bans(clock=lambda: self.now)
-        self._stalled_until = 0.0
+        self._star: Star | None = None
+        self._started: Match | None = None
         entropy = random.Random(self._rng.random()).randbytes
-        self._server = ServerCore(
-            game, lambda: self.now, entropy, entropy(32), self.bans, password, self._on_error
-        )
-        self.game: G = self._server.game
-        """The server's. A test may change it before and between runs."""
-        self._server_wakes_at = math.inf
-        self._wake_server()
+        if mode == "server":
+            with new_replay_file(record) as file:
+                server = ServerCore(
+                    self.game,
+                    lambda: self.now,
+                    entropy,
+                    entropy(32),
+                    self.bans,
+                    password,
+                    self._on_error,
+                    file,
+                )
+            self._star = Star(self._events, server, self._machines)
+        else:
+            self._charter = Charter(mode, **rules)
+            if self._charter.players == 1:
+                origin = origin_of(self.game, entropy(TOKEN_BYTES))
+                self._started = Match(self.game, origin, Guard(self._on_error), Players())
         self._raise_errors()
+
+    @property
+    def now(self) -> float:
+        return self._events.now
 
     @property
     def stats(self) -> ServerStats:
         return self._server.stats
+
+    @property
+    def _server(self) -> ServerCore[G]:
+        if self._star is None:
+            raise UsageError("peer to peer, there is no server")
+        return self._star.server
 
     def join(
         self,
@@ -128,36 +122,70 @@ class Simulation(Generic[G]):
         password: str | None = None,
         identity: Identity | None = None,
         address: str | None = None,
+        spectate: bool = False,
     ) -> Client[G]:
-        """Add a client, which connects as time runs. `play(client)` gives each frame's controls.
+        """Add a client or a peer, which connects as time runs. `play` gives each frame's controls.
 
-        If its connection fails or ends, its frames stop and `client.error` says why. Each
-        client has an IP address of its own, unless it is given one.
+        If its connection fails or ends, its frames stop and its `error` says why. Each has an IP
+        address of its own, unless it is given one.
         """
         if not 0 < fps < math.inf:
             raise ValueError(f"fps must be a positive number, not {fps}")
-        number = next(self._numbers)
+        number = next(self._count)
         host = str(_FIRST_HOST + number if address is None else ipaddress.ip_address(address))
-        seat = _Seat(self, host, number, link or Link(), random.Random(self._rng.random()))
+        place = host, number, link or Link(), random.Random(self._rng.random())
         entropy = random.Random(self._rng.random()).randbytes
-        secret = identity.secret if identity else entropy(32)
-        client = Client(
-            game or type(self.game), seat, entropy, secret, None, password, self._on_error
-        )
-        self._seats[client], self._by_number[number] = number, seat
+        secret, cls = identity.secret if identity else entropy(32), game or type(self.game)
+        machine: Machine
+        if self._star is None:
+            machine = PeerMachine(self._events, self._machines, *place)
+            setup = Setup(self._charter, entropy, secret, self.bans, scratch_file, password)
+            setup.spectate, setup.on_error = spectate, self._on_error
+            end = cast(Client[G], self._add_peer(cls, machine, setup))
+        elif spectate:
+            raise UsageError("spectate is for peers. Under a server, give a player no entities")
+        else:
+            machine = ClientMachine(self._star, *place)
+            end = Client(cls, machine, entropy, secret, None, password, self._on_error)
+        self._numbers[end], self._machines[number] = number, machine
+        self._run_frames(end, machine, play, fps)
+        return end
+
+    def _add_peer(self, game: type[G], machine: PeerMachine, setup: Setup) -> Peer[G]:
+        """Each joins through the earliest that is still running, or else through the first."""
+        if self.peers:
+            running = [
+                m for m in self._machines.values() if not m.finish and m.frozen_until <= self.now
+            ]
+            machine.contact = "the simulated match"
+            machine.contact_address = running[0].address if running else (str(_FIRST_HOST), 1)
+            self.peers.append(SimulatedPeer(game, machine, setup))
+        else:
+            setup.password, setup.started = self._password, self._started
+            with new_replay_file(self._record) as setup.record:
+                self.peers.append(SimulatedPeer(self.game, machine, setup))
+        return self.peers[-1]
+
+    def _run_frames(self, end: Any, machine: Machine, play: Any, fps: float) -> None:
         began, frames = self.now, itertools.count(1)
 
         def frame() -> None:
-            awake = self.now >= seat.frozen_until
-            if seat.frozen_until == math.inf or (awake and seat.finish and seat.finish()):
-                del self._by_number[number]
+            awake = self.now >= machine.frozen_until
+            if machine.frozen_until == math.inf or (awake and machine.finish and machine.finish()):
+                del self._machines[machine.number]
                 return
-            self._schedule(began + next(frames) / fps, _FRAME, frame)
-            if awake and not seat.finish:
-                self._run_frame(client, play)
+            self._events.schedule(began + next(frames) / fps, FRAME, frame)
+            if awake and not machine.finish:
+                self._run_frame(end, play(end) if play else None)
 
-        self._schedule(began, _FRAME, frame)
-        return client
+        self._events.schedule(began, FRAME, frame)
+
+    def _run_frame(self, end: Any, controls: Input | None) -> None:
+        try:
+            end.update(controls)
+        except Disconnected as error:
+            if isinstance(error, Desync) and self._on_error:
+                self._on_error(error)
 
     def run(self, seconds: float) -> None:
         """Let time pass. `1 / tick_rate` is exactly one tick."""
@@ -166,66 +194,35 @@ class Simulation(Generic[G]):
         end, rate = self.now + seconds, self.game.tick_rate
         if abs(end * rate - round(end * rate)) < 1e-6:
             end = round(end * rate) / rate
-        while self._events[0][3] <= end + _INSTANT:
-            *_, time, action = heapq.heappop(self._events)
-            self.now = max(self.now, time)
-            action()
+        while self._events.run_next(end):
             self._raise_errors()
-        self.now = max(self.now, end)
 
-    def freeze(self, client: Client[Any], seconds: float = math.inf) -> None:
+    def freeze(self, client: Client[Any] | Peer[Any], seconds: float = math.inf) -> None:
         """Stop a client's frames, as dragging its window does. By default for good: a crash."""
-        if seat := self._by_number.get(self._seats[client]):
-            seat.frozen_until = self.now + seconds
+        if machine := self._machines.get(self._numbers[client]):
+            machine.frozen_until = self.now + seconds
 
     def stall(self, seconds: float) -> None:
-        """Stop the server for this long. Datagrams wait for it."""
-        self._stalled_until = self.now + seconds
+        """Stop the server, or the first peer, for this long. Datagrams wait for it."""
+        if self._star:
+            self._star.stalled_until = self.now + seconds
+        elif self.peers:
+            self.freeze(self.peers[0], seconds)
 
-    def _run_frame(
-        self, client: Client[G], play: Callable[[Client[G]], Input | None] | None
-    ) -> None:
-        controls = play(client) if play else None
-        try:
-            client.update(controls)
-        except Disconnected:
-            return
+    def separate(self, first: Client[Any] | Peer[Any], second: Client[Any] | Peer[Any]) -> None:
+        """Let nothing pass between these two peers, while each can still reach the others."""
+        if self._star:
+            raise UsageError("only peers can be separated; clients do not talk to each other")
+        one, other = (self._machines[self._numbers[each]] for each in (first, second))
+        one.unreachable.add(other)
+        other.unreachable.add(one)
 
-    def _schedule(self, time: float, rank: int, action: Callable[[], None]) -> None:
-        heapq.heappush(
-            self._events, (round(time / _INSTANT), rank, next(self._order), time, action)
-        )
-
-    def _deliver(self, datagram: bytes, address: _Address) -> None:
-        if self.now < self._stalled_until:
-            again = partial(self._deliver, datagram, address)
-            self._schedule(self._stalled_until, _DATAGRAM, again)
-            return
-        self._server.handle_datagrams([(datagram, address)], self.now)
-        self._transmit()
-        self._wake_server()
-
-    def _wake_server(self) -> None:
-        if (time := max(self._server.wake_at, self._stalled_until)) < self._server_wakes_at:
-            self._server_wakes_at = time
-            self._schedule(time, _SERVER, partial(self._serve, time))
-
-    def _serve(self, time: float) -> None:
-        if time != self._server_wakes_at:
-            return
-        self._server_wakes_at = math.inf
-        if self.now >= self._stalled_until:
-            self._server.advance(self.now)
-            self._transmit()
-        self._wake_server()
-
-    def _transmit(self) -> None:
-        for datagram, address in self._server.poll_datagrams():
-            if (seat := self._by_number.get(address[1])) is None:
-                continue
-            arrivals = seat.down.arrivals(datagram, self.now)
-            if address == seat.address and seat.frozen_until < math.inf:
-                seat.mailbox.post(datagram, arrivals)
+    def close(self) -> None:
+        """Stop the server, or every peer. That finishes the replay, if one is being recorded."""
+        if self._star:
+            self._star.server.close("the simulation has ended")
+        for peer in self.peers:
+            peer.close()
 
     def _raise_errors(self) -> None:
         if self._errors:

@@ -1,6 +1,7 @@
 """Why a connection ended."""
 
 import enum
+from typing import Any
 
 
 class Cause(enum.StrEnum):
@@ -18,6 +19,7 @@ class Cause(enum.StrEnum):
     BANNED = "banned"
     KEY = "key"
     ADDRESS = "address"
+    DESYNC = "desync"
 
 
 class Disconnected(ConnectionError):
@@ -27,3 +29,6 @@ class Disconnected(ConnectionError):
         super().__init__(reason)
         self.cause = cause
         self.reason = reason
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Disconnected, (self.cause, self.reason)

@@ -70,7 +70,7 @@ class Connection:
         self.bytes_sent = self.bytes_received = 0
         self.ending: Disconnected | None = None
         """Set from the moment that either side starts to close."""
-        self.closed = False
+        self.closed = self.closed_by_peer = False
         self.backlog = 0
         """Bytes of reliable messages that are not yet delivered."""
         self.held = 0
@@ -221,6 +221,7 @@ class Connection:
             elif frame == framing.SLOW_READER:
                 self.pacer.gauge.reading_delay = max(reader.byte() - _USUAL_READ_MS, 0) / 1000
             elif frame == framing.CLOSE:
+                self.closed_by_peer = self.ending is None
                 self.close(*framing.read_close(reader))
                 self.closed = self._owes_last_ack = True
             elif frame == framing.COOKIE:

@@ -52,7 +52,8 @@ class Dialer:
         self._first = self._noise.write(b"")
         self._introduction = introduction
         self._password = password
-        self._server_key = server_key
+        self.server_key = server_key or b""
+        """The one that it must have, and then the one that it has."""
         self._timeout = timeout
         self._packet = b""
         self._stage_began: float | None = None
@@ -109,13 +110,13 @@ class Dialer:
         if len(id) != ID_BYTES or not id[0] & 0x80:
             raise Disconnected(Cause.PROTOCOL, "the server gave an impossible connection id")
         server_key = self._noise.remote_static
-        if self._server_key not in (None, server_key):
+        if self.server_key not in (b"", server_key):
             raise Disconnected(
                 Cause.KEY,
                 "the server's key is not the one in the invite. Either the invite is old, or "
                 "this is another server",
             )
-        proof = b""
+        self.server_key, proof = server_key, b""
         if self._password:
             key = password_key(self._password, server_key)
             proof = hmac.digest(key, self._noise.hash, "sha256")

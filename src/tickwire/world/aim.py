@@ -57,7 +57,7 @@ class AimStats:
 class AimWatch:
     """The figures past which a player is flagged, or None; judged after every so many `samples`.
 
-    Call `look` and `shot` from `control`. They do nothing in prediction, or for a bot.
+    Call `look` and `shot` from `control`. They do something only on a server, and not for a bot.
     """
 
     snap_speed: float | None = 400.0
@@ -128,7 +128,7 @@ def _watched(shooter: Any) -> Any:
     if not hasattr(shooter, "owner"):
         raise TypeError(f"the shooter is the entity that a player controls, not {shooter!r}")
     player = shooter.owner
-    return player if shooter.world.is_authority and player and player.connected else None
+    return player if player and player.connected and player.address else None
 
 
 def _unit(aim: Any) -> Direction:

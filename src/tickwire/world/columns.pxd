@@ -22,6 +22,9 @@ cdef class Column:
     cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
     cdef mark_changes(self, unsigned char[::1] marks)
     cdef list audit(self, Py_ssize_t start, Py_ssize_t end)
+    cdef object _raw
+    cdef freeze(self, Py_ssize_t count)
+    cdef bint thaw(self, frozen, names, int access) except -1
 
 
 cdef class FloatColumn(Column):
@@ -97,7 +100,12 @@ cdef class RotationColumn(Column):
 
 cdef class BlobColumn(Column):
     cdef list _values, _kept, _seen
-    cdef bint _is_text, _refers, _mutable
+    cdef bint _is_text, _refers, _mutable, _exact, _subtle
+    cdef object _frozen
+    @cython.locals(row=Py_ssize_t, items=list)
+    cdef freeze(self, Py_ssize_t count)
+    @cython.locals(row=Py_ssize_t, known=bint)
+    cdef bint thaw(self, frozen, names, int access) except -1
     cdef quantise(self, Py_ssize_t row, list items)
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value, names)

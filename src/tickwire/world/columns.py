@@ -39,6 +39,7 @@ class Column:
         """Whether the user has the array; and whether a place may keep its value."""
         shape = [0, len(kind.lanes)] if len(kind.lanes) > 1 else [0]
         self.cells = self.kept = self.seen = np.zeros(shape, kind.dtype)
+        self._raw: Any = None
         self._view()
 
     def rearrange(self, rows: Any, capacity: int) -> None:
@@ -48,6 +49,7 @@ class Column:
             new[: len(rows)] = old[rows]
         self.cells, self.kept, self.seen = arrays
         self.exposed, self.is_kept = False, not self.kind.names
+        self._raw = None
         self._view()
 
     def _view(self) -> None:
@@ -86,6 +88,24 @@ class Column:
     def mark_changes(self, marks: Any) -> None:
         """Set the byte of each row that has changed since the last call."""
         raise NotImplementedError
+
+    def freeze(self, count: int) -> Any:
+        """The first rows, in a form that cannot change: bytes, or for blobs a tuple of them."""
+        cells, _, width = self._raw or self._expose_bytes()
+        return cells[: count * width].tobytes()
+
+    def thaw(self, frozen: Any, names: Names, access: int) -> bool:
+        """Returns whether anything may have changed."""
+        cells, kept, _ = self._raw or self._expose_bytes()
+        if frozen.startswith(cells[: len(frozen)]):
+            return False
+        cells[: len(frozen)] = kept[: len(frozen)] = frozen
+        return True
+
+    def _expose_bytes(self) -> Any:
+        cells, kept = [view_of(each.reshape(-1).view(np.uint8)) for each in (self.cells, self.kept)]
+        self._raw = cells, kept, self.cells.itemsize * len(self.kind.lanes)
+        return self._raw
 
     def audit(self, start: int, end: int) -> list[tuple[int, Any]]:
         """Undo bad writes to these rows. Returns each one's row and value."""
@@ -295,12 +315,21 @@ class BlobColumn(Column):
         super().__init__(kind)
         self._is_text = isinstance(kind, Text) and kind.max_length is None
         self._refers = bool(kind.names)
+        self._exact, self._subtle = False, self._refers
+        """Whether `==` is not enough to show that a value is unchanged."""
+        self._frozen: Any = None
+        """Of text or bytes: the last `freeze`, until something is written."""
         self._values: list[Any] = []
         self._kept: list[Any] = []
         self._seen: list[Any] = []
         self._mutable = not isinstance(kind.zero, str | bytes)
 
+    def be_exact(self) -> None:
+        """Keep every bit of each float, and the order of each dict."""
+        self._exact, self._subtle = True, self._refers or self.kind.has_dict
+
     def rearrange(self, rows: Any, capacity: int) -> None:
+        self._frozen = None
         order, spare = rows.tolist(), [0] * (capacity - len(rows))
         for items in (self._values, self._kept, self._seen):
             items[:] = [items[row] for row in order] + spare
@@ -309,7 +338,7 @@ class BlobColumn(Column):
         return self._values[row]
 
     def write(self, row: int, value: Any, names: Names) -> None:
-        self._values[row] = value
+        self._values[row], self._frozen = value, None
 
     def take(self, row: int, value: Any) -> bool:
         if not self._is_text or type(value) is not str:
@@ -317,7 +346,7 @@ class BlobColumn(Column):
         text = value
         if len(text) > _SURELY_FITS or not text.isascii():
             return False
-        self._values[row] = value
+        self._values[row], self._frozen = value, None
         return True
 
     def has_changed(self, row: int) -> bool:
@@ -325,7 +354,7 @@ class BlobColumn(Column):
         kept, value = self._kept[row], self._values[row]
         if not kept:
             return True
-        return not self.kind.same(value, kept[1]) if self._refers else bool(value != kept[1])
+        return not self.kind.same(value, kept[1]) if self._subtle else bool(value != kept[1])
 
     def mark_changes(self, marks: Any) -> None:
         for row in range(len(marks)):
@@ -337,7 +366,7 @@ class BlobColumn(Column):
     def save(self, row: int, items: list[Any]) -> None:
         if self.has_changed(row):
             value = self._values[row]
-            self._kept[row] = (self.kind.encode(value), self.kind.copy(value))
+            self._kept[row] = (self.kind.encode(value, self._exact), self.kind.copy(value))
         items.append(self._kept[row][0])
 
     def quantise(self, row: int, items: list[Any]) -> None:
@@ -347,12 +376,32 @@ class BlobColumn(Column):
         data, value, kept = state[at], self._values[row], self._kept[row]
         same = kept and kept[0] == data and (not self._mutable or value.access == access)
         # What a reference means depends on who is there now, so those are always read anew.
-        if same and not self._refers and (access != _WRITE or value == kept[1]):
+        if same and not self._refers and (access != _WRITE or not self.has_changed(row)):
             return
         reader = Reader(bytes(data))
+        reader.exact, self._frozen = self._exact, None
         self._values[row] = value = self.kind.read(reader, names, Access(access))
         self._kept[row] = (data, self.kind.copy(value))
         reader.end()
+
+    def freeze(self, count: int) -> Any:
+        if self._frozen is None or self._mutable:
+            items: list[Any] = []
+            for row in range(count):
+                self.save(row, items)
+            self._frozen = tuple(items)
+        return self._frozen
+
+    def thaw(self, frozen: Any, names: Names, access: int) -> bool:
+        if frozen is self._frozen and not self._mutable:
+            return False
+        for row in range(len(frozen)):
+            kept = self._kept[row]
+            known = kept and kept[0] is frozen[row] and access == _WRITE and not self._refers
+            if not known or self.has_changed(row):
+                self.load(row, frozen, row, names, access)
+        self._frozen = frozen
+        return True
 
     def revert(self, row: int) -> None:
         """Go back to the last value that could be encoded."""

@@ -36,6 +36,7 @@ _SETTINGS = (*_RANGES, "controls", "entities", "interest", "game_version")
 _RESERVED = (
     *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick", "ban"),
     *("on_start", "on_join", "on_leave", "on_drop", "on_return", "on_violation", "step"),
+    *("on_save", "on_restore"),
 )
 _ROSTER = Field("_tw_players", ListOf("players", Reference("players", PLAYER, optional=False)), [])
 
@@ -86,6 +87,8 @@ class Game(Replicated):
             cls._tw_check_hook(hook, "player")
         cls._tw_check_hook("on_violation", "player", "violation")
         cls._tw_check_hook("step", "dt")
+        cls._tw_check_hook("on_save")
+        cls._tw_check_hook("on_restore", "data")
         cls._tw_schema = _schema(cls)
         guard_setting(cls, "interest", Fixed)
 
@@ -140,6 +143,13 @@ class Game(Replicated):
 
     def on_violation(self, player: Player, violation: Violation) -> None:
         """Runs on the server when a client has broken a rule. Tickwire has already refused it."""
+
+    def on_save(self) -> bytes:
+        """Peer to peer, after each tick: any state of the rules that is kept outside the fields."""
+        return b""
+
+    def on_restore(self, data: bytes) -> None:
+        """Go back to what `on_save` gave. It may have come from another peer, or from a file."""
 
     def step(self, dt: float) -> None:
         """Runs on the server each tick, after every `control` and `Entity.step`."""

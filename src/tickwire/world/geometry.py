@@ -1,8 +1,9 @@
 """Rays and overlaps. Every solid is a turned box grown by a radius, and 2D is 3D with z = 0."""
 
-import math
 from dataclasses import dataclass
 from itertools import product
+
+from tickwire import math
 
 Vector = tuple[float, float, float]
 Axes = tuple[Vector, Vector, Vector]
@@ -100,7 +101,7 @@ class Solid:
         between = along(other.centre, self.centre, -1)
         edges = [_cross(a, b) for a, b in product(self.axes, other.axes)]
         for axis in (*self.axes, *other.axes, *edges):
-            shadows = sum(
+            shadows = math.sum(
                 half * abs(dot(axis, edge))
                 for box in (self, other)
                 for half, edge in zip(box.half, box.axes, strict=True)

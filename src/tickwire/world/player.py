@@ -1,6 +1,7 @@
 """`tw.Player`."""
 
 import math
+import weakref
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -77,6 +78,18 @@ class Player(Person):
 
         def __getattr__(self, name: str) -> Any: ...
         def __setattr__(self, name: str, value: Any) -> None: ...
+
+
+class Players:
+    """One object for each id, for as long as anything holds it."""
+
+    def __init__(self) -> None:
+        self._by_id: weakref.WeakValueDictionary[int, Player] = weakref.WeakValueDictionary()
+
+    def get(self, id: int) -> Player:
+        if (player := self._by_id.get(id)) is None:
+            player = self._by_id[id] = Player(id)
+        return player
 
 
 def _eyes(viewpoint: Any, nested: bool = False) -> list[Any]:

@@ -1,10 +1,10 @@
 """Rays and overlaps against the hitboxes of entities."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from tickwire import math
 from tickwire.schema.hitboxes import Hitbox
 from tickwire.world.geometry import UPRIGHT, Axes, Solid, Vector, along, axes_of
 

@@ -14,6 +14,7 @@ from tickwire.schema.errors import UsageError
 from tickwire.schema.ids import NOBODY, foreseen_id, slot_of
 from tickwire.schema.inputs import Input
 from tickwire.schema.signatures import Arguments, Signature
+from tickwire.world.dice import Dice
 from tickwire.world.guard import Guard
 from tickwire.world.player import Player
 from tickwire.world.table import Table
@@ -35,8 +36,8 @@ class Role:
         self.caller: Player | None = None
         self.seeds: dict[int, int] = {}
         """By slot, for those who predict."""
-        self._own_random = Random(seed)
-        self._shared_random = Random(0)
+        self._own_random = Dice(seed)
+        self._shared_random = Dice(0)
         self._actor: Any = None
         self._controlling = self._seeded = False
         self._spawns: Counter[tuple[int, int]] = Counter()

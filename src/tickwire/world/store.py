@@ -70,6 +70,13 @@ class Store:
         if id != GAME_ID:
             self.entities[id] = entity
 
+    def create(self, table: Table, id: int) -> Any:
+        """An object for an entity. As for a copy, its class's `__init__` is not run."""
+        cls: Any = table.shape.cls
+        entity = cls.__new__(cls)
+        self.attach(entity, id)
+        return entity
+
     def detach(self, entity: Any) -> None:
         self.table_of(entity).remove(entity)
         del self.entities[entity.id]
@@ -102,13 +109,13 @@ class TrueStore(Store):
         self.spawned: list[Any] = [game]
         self.despawned: list[Any] = []
         """Entities, until replication takes them."""
-        self._next_id = GAME_ID + 1
+        self.next_id = GAME_ID + 1
         self._gone: set[str] = set()
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
         id = self.role.foreseen_id(self.ready(entity, owner))
         if id is None:
-            id, self._next_id = self._next_id, self._next_id + 1
+            id, self.next_id = self.next_id, self.next_id + 1
         self.attach(entity, id)
         self.spawned.append(entity)
         self.role.spawned(entity)
@@ -123,7 +130,14 @@ class TrueStore(Store):
     def having(self, method: str) -> list[Any]:
         return _in_id_order([t for t in self.tables[1:] if hasattr(t.shape.cls, method)])
 
-    def player_left(self) -> None:
+    def see_off(self, player: Player) -> None:
+        """Tell the game that a player has left, and despawn what they then still own."""
+        player.connected = False
+        self._game._tw_players.remove(player)
+        self.role.guard.run(self._game.on_leave, player)
+        for entity in _in_id_order(self.tables[1:]):
+            if entity.owner is player:
+                self.despawn(entity)
         self._gone.add(PLAYER)
 
     def settle(self) -> list[str]:

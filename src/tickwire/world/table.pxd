@@ -16,6 +16,15 @@ cdef class Table:
     cdef Py_ssize_t _capacity, _holes
     cdef long long _last_id
     cdef bint _sorted
+    cdef bytes _ids
+    @cython.locals(handle=Handle)
+    cpdef bytes ids(self)
+    @cython.locals(column=Column, sheet=list)
+    cpdef tuple freeze(self, list columns)
+    @cython.locals(column=Column, index=Py_ssize_t)
+    cpdef thaw(self, list columns, tuple sheet, int access)
+    @cython.locals(handle=Handle, column=Column, indexes=list, values=list, index=Py_ssize_t)
+    cpdef forget_values(self, list columns)
     @cython.locals(place=Place, column=Column, index=Py_ssize_t)
     cpdef add(self, Handle handle)
     @cython.locals(place=Place, column=Column, index=Py_ssize_t)
@@ -31,7 +40,7 @@ cdef class Table:
     @cython.locals(column=Column, index=Py_ssize_t)
     cdef int quantise_into(self, Py_ssize_t row, long long[::1] lanes) except -1
     @cython.locals(column=Column)
-    cpdef list repair(self, Handle handle)
+    cpdef list repair(self, Handle handle, list columns=*)
     @cython.locals(column=Column, blobs=BlobColumn, row=Py_ssize_t, some_went=bint)
     cpdef drop_references(self, set gone)
     @cython.locals(place=Place, column=Column, index=Py_ssize_t)

@@ -4,6 +4,7 @@ Removing an entity leaves a hole, and on a client entities arrive in any order. 
 rule that rows are dense and in id order; it runs only when someone needs that.
 """
 
+from array import array
 from typing import Any, cast
 
 import numpy as np
@@ -35,6 +36,7 @@ class Table:
         self._last_id = -1
         self._holes = 0
         self._sorted = True
+        self._ids: bytes | None = None
 
     def add(self, handle: Handle) -> None:
         place = handle._tw_place
@@ -48,6 +50,7 @@ class Table:
         place.values = [None] * len(self.columns)
         self.rows.append(handle)
         self.tags.append(None)
+        self._ids = None
         self._sorted = self._sorted and place.id > self._last_id
         self._last_id = max(place.id, self._last_id)
 
@@ -60,6 +63,7 @@ class Table:
         self.rows[place.row] = None
         place.row = -1
         self._holes += 1
+        self._ids = None
 
     def entities(self) -> list[Any]:
         """A new list, in id order."""
@@ -113,10 +117,10 @@ class Table:
             column.mark_changes(marks)
         return marks
 
-    def repair(self, handle: Handle) -> list[Exception]:
+    def repair(self, handle: Handle, columns: list[Column] | None = None) -> list[Exception]:
         """For a list or dict that grew past the limit, or was given a bad item behind its back."""
         errors = []
-        for column in self._sent:
+        for column in columns or self._sent:
             try:
                 column.save(handle._tw_place.row, [])
             except Exception as error:
@@ -144,6 +148,39 @@ class Table:
             column = self._sent[index]
             column.load(place.row, state, self._starts[index], self._names, place.access)
         _forget_values(place)
+
+    def ids(self) -> bytes:
+        """In order, as 64-bit integers."""
+        if self._ids is None:
+            self.tidy()
+            self._ids = array("q", [handle._tw_place.id for handle in self.rows]).tobytes()
+        return self._ids
+
+    def freeze(self, columns: list[Column]) -> tuple[Any, ...]:
+        """The ids, and then each of these columns."""
+        sheet: list[Any] = [self.ids()]
+        for column in columns:
+            sheet.append(column.freeze(len(self.rows)))
+        return tuple(sheet)
+
+    def thaw(self, columns: list[Column], sheet: tuple[Any, ...], access: int) -> None:
+        """The table has those ids already."""
+        self.tidy()
+        changed = []
+        for index in range(len(columns) if self.rows else 0):
+            column = columns[index]
+            if column.thaw(sheet[index + 1], self._names, access):
+                changed.append(column)
+        self.forget_values(changed)
+
+    def forget_values(self, columns: list[Column]) -> None:
+        """After the cells of these have been written directly."""
+        indexes = [self.columns.index(column) for column in columns if column.is_kept]
+        for handle in self.rows if indexes else ():
+            if handle is not None:
+                values = handle._tw_place.values
+                for index in indexes:
+                    values[index] = None
 
     def expose(self, name: str) -> None:
         """The user is about to be given this column to write to."""

@@ -9,9 +9,9 @@ them form a loop that crosses the line from A to B an odd number of times. Only 
 joined to one which crosses the line need be looked at.
 """
 
-import math
 from array import array
 from collections.abc import Iterable, Sequence
+from math import sqrt
 from typing import Any, Self
 
 from tickwire.world.floor_plan import Buckets, checked, joined
@@ -27,7 +27,7 @@ class Hull:
         self, ax: float, ay: float, a_radius: float, bx: float, by: float, b_radius: float
     ) -> None:
         self.x, self.y, self.radius = ax, ay, a_radius
-        self.length = math.hypot(bx - ax, by - ay) or _TOUCHING
+        self.length = sqrt((bx - ax) * (bx - ax) + (by - ay) * (by - ay)) or _TOUCHING
         self.dx, self.dy = (bx - ax) / self.length, (by - ay) / self.length
         self.taper = (a_radius - b_radius) / self.length
 
@@ -39,7 +39,7 @@ class Hull:
 
     def holds(self, x: float, y: float) -> bool:
         along, across, taper = self.along(x, y), abs(self.across(x, y)), self.taper
-        centre = along - across * taper / max(1 - taper * taper, 1e-30) ** 0.5
+        centre = along - across * taper / sqrt(max(1 - taper * taper, 1e-30))
         centre = min(max(centre if abs(taper) < 1 else -taper * self.length, 0), self.length)
         reach = self.radius - taper * centre
         return (along - centre) * (along - centre) + across * across <= reach * reach

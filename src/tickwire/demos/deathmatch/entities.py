@@ -1,9 +1,9 @@
 """Fighters, rockets and the ball. Each shows one way of hiding the delay."""
 
-import math
 from collections.abc import Iterator
 
 import tickwire as tw
+from tickwire import math
 from tickwire.demos.deathmatch import level
 
 RADIUS = 14

@@ -1,8 +1,7 @@
 """The rules, and the bots."""
 
-import math
-
 import tickwire as tw
+from tickwire import math
 from tickwire.demos.chat import Card, Chatty
 from tickwire.demos.deathmatch import level
 from tickwire.demos.deathmatch.entities import (

@@ -1,10 +1,10 @@
 """The walls. They never change, so both ends simply import them."""
 
-import math
 from collections import deque
 from functools import cache
 
 import tickwire as tw
+from tickwire import math
 
 TILE = 40
 PLAN = """

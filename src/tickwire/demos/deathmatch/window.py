@@ -135,7 +135,8 @@ class Window(Shell[Deathmatch]):
 
     def _draw_status(self, me: Fighter | None) -> None:
         winner = self.client.game.winner
-        banner = "Connecting" if me is None else "" if me.health else "Back in a moment"
+        banner = "Back in a moment" if me and not me.health else ""
+        banner = banner if self.client.game.players else "Connecting"
         self.write(
             f"{winner} wins" if winner else banner, 54, WHITE, center=(WIDTH / 2, HEIGHT / 3)
         )

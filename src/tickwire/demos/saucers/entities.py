@@ -1,9 +1,9 @@
 """The things in the sky. A ship and its bullets are predicted; the server moves the rest."""
 
 import enum
-import math
 
 import tickwire as tw
+from tickwire import math
 
 WIDTH, HEIGHT = 1280, 720
 SHIP_RADIUS = 14

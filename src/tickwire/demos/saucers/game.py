@@ -1,8 +1,7 @@
 """The rules: waves, hits, scores and chat."""
 
-import math
-
 import tickwire as tw
+from tickwire import math
 from tickwire.demos.chat import Card, Chatty
 from tickwire.demos.saucers import pilot
 from tickwire.demos.saucers.entities import (

@@ -1,9 +1,9 @@
 """Flies a ship, for a bot or for a client with no window."""
 
-import math
 import random
 
 import tickwire as tw
+from tickwire import math
 from tickwire.demos.saucers.entities import (
     HEIGHT,
     WIDTH,

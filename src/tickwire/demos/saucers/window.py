@@ -35,7 +35,7 @@ class Window(Shell[Saucers]):
                 self._painter.explode(**event.effect.args)
         self._painter.draw(client.view, client.player, dt)
         mine = game.avatar_of(client.player)
-        banner = game.banner if client.player else "Connecting"
+        banner = game.banner if game.players else "Connecting"
         if mine and not mine.shields:
             banner = f"Back in {math.ceil(mine.safe)}"
         self.write(banner, 54, WHITE, center=(WIDTH / 2, 170))

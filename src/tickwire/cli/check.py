@@ -1,0 +1,139 @@
+"""`tickwire check`. Each run has a process of its own, since a hash seed is set at start-up."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import traceback
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tickwire.cli.common import JsonFlag, load_game
+from tickwire.codec.buffers import Reader, Writer
+from tickwire.lab.rehearsal import Rehearsal, Strain
+from tickwire.lab.witness import Witness
+from tickwire.match.differences import first_difference
+from tickwire.match.timeline import read_key, write_key
+from tickwire.world.game import schema_of
+from tickwire.world.logs import printable
+
+_RUNS = [
+    ("is run again", Strain.NONE, 0),
+    ("is rolled back", Strain.ROLLBACK, 0),
+    ("is handed to a peer who joins late", Strain.TRANSFER, 0),
+    *[("has another hash seed", Strain.NONE, seed) for seed in range(1, 6)],
+]
+
+
+def check(
+    game: Annotated[str, typer.Argument(metavar="MODULE:CLASS", help="Such as arena:Arena.")],
+    seconds: Annotated[float, typer.Option(min=0.1, max=3600, help="Of play, in each run.")] = 15,
+    seed: Annotated[int, typer.Option(min=0, help="Of the match, and of its made-up input.")] = 1,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find out whether a game is deterministic, as peer-to-peer play needs."""
+    ticks = schema_of(load_game(game)).ticks(seconds)
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+
+        def run(number: int, strain: Strain, hash_seed: int) -> dict[str, Any]:
+            command = [sys.executable, "-m", "tickwire", "rehearse", "--", game, folder]
+            command += map(str, (number, ticks, seed, strain))
+            env = os.environ | {"PYTHONHASHSEED": str(hash_seed)}
+            if code := subprocess.run(command, env=env, stdout=subprocess.DEVNULL).returncode:
+                raise typer.Exit(code)
+            return dict(json.loads(Path(folder, f"{number}.json").read_text()))
+
+        first = run(0, Strain.NONE, 0)
+        runs = pool.map(lambda each: run(each[0], *each[1][1:]), enumerate(_RUNS, 1))
+        failures = [
+            (plan, found) for plan, found in zip(_RUNS, runs, strict=True) if found["where"]
+        ]
+    result = {
+        "deterministic": not failures,
+        "ticks": ticks,
+        "runs": 1 + len(_RUNS),
+        "notes": _notes(first),
+    }
+    lines = [f"Deterministic: {result['runs']} runs of {ticks:,} ticks came out the same."]
+    for (when, strain, hash_seed), found in failures[:1]:
+        result |= {"when": when, **found["where"], "cause": _cause(found, strain, hash_seed)}
+        lines = [
+            f"Not deterministic. When the game {when}, it differs {found['words']}.",
+            str(result["cause"]),
+        ]
+    typer.echo(
+        json.dumps(result, indent=2)
+        if as_json
+        else "\n".join(map(printable, lines + _notes(first)))
+    )
+    raise typer.Exit(1 if failures else 0)
+
+
+def _cause(found: dict[str, Any], strain: Strain, hash_seed: int) -> str:
+    if hash_seed:
+        return (
+            "It depends on the order of a set, or on hash(). Sort the set, or use a list or a dict."
+        )
+    if found["generators"]:
+        return f"It draws from the global {_listed(found['generators'])}. Use game.random."
+    if found["clocks"]:
+        return f"It reads the wall clock, with {_listed(found['clocks'])}. Count game.tick."
+    if strain is Strain.NONE:
+        return (
+            "It depends on something that differs between processes: the order of a set of "
+            "objects, id(), a clock, or a generator of its own."
+        )
+    changed = (
+        f"in {_listed(found['attributes'])}" if found["attributes"] else "in a module or a class"
+    )
+    raised = f" It raised {found['error']}" if found["error"] else ""
+    advice = "Make that a field, or use on_save and on_restore."
+    return f"It keeps undeclared state, perhaps {changed}. {advice}{raised}"
+
+
+def _notes(first: dict[str, Any]) -> list[str]:
+    notes = [f"Note: on made-up input it raised {first['error']}"] if first["error"] else []
+    if first["functions"]:
+        notes.append(
+            f"Note: {_listed(first['functions'])} can differ between machines. Use tw.math."
+        )
+    return notes
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:8])
+
+
+def rehearse(game: str, folder: Path, number: int, ticks: int, seed: int, strain: Strain) -> None:
+    """One run of `check`. The first leaves its states in the folder, and the rest compare."""
+    witness = Witness(number)
+    schema = schema_of(cls := load_game(game))
+    rehearsal, states, difference = Rehearsal(cls, seed, witness), Writer(), None
+    expected = Reader((folder / "states").read_bytes() if number else b"")
+    for frame in rehearsal.frames(ticks, strain):
+        if not number:
+            states.sized(zlib.compress(write_key(schema, frame, frame.checksum(0)), 1))
+            continue
+        key = zlib.decompress(expected.sized())
+        if Reader(key).fixed(4) != frame.checksum(0):
+            difference = first_difference(schema, read_key(schema, key)[0], frame)
+            break
+    if not number:
+        (folder / "states").write_bytes(states.data)
+    names = ("tick", "entity", "id", "field")
+    found: dict[str, Any] = {
+        "where": difference and {name: getattr(difference, name) for name in names},
+        "words": str(difference),
+        "error": "".join(
+            traceback.format_exception_only(e)[0].strip() for e in rehearsal.errors[:1]
+        ),
+    }
+    found |= {
+        n: sorted(getattr(witness, n)) for n in ("clocks", "generators", "functions", "attributes")
+    }
+    (folder / f"{number}.json").write_text(json.dumps(found))

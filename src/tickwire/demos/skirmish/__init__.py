@@ -1,0 +1,1 @@
+"""Skirmish, for lockstep: hundreds of units, and only the orders cross the network."""

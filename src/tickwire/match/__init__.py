@@ -1,0 +1,1 @@
+"""A match that every peer runs, its view, and replays."""

@@ -1,0 +1,283 @@
+"""The game as every peer runs it: a state and the turns of a tick give the next state.
+
+A tick may be run on guesses, and then again. But commands, joins and leaves wait for the *final*
+run, when all its turns are known, so their handlers run once and what they do is never undone.
+"""
+
+import contextlib
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.lanes import State
+from tickwire.match.roster import Roster, Seat
+from tickwire.match.seating import LEFT, Seating
+from tickwire.match.turns import GONE, TOKEN_BYTES, Join, Leave, Reveal, Turn, digest
+from tickwire.play.bans import ban_notice, check_ban
+from tickwire.replication.censor import NOBODY
+from tickwire.replication.messages import CallMessage
+from tickwire.schema.errors import UsageError
+from tickwire.schema.fields import Field
+from tickwire.schema.ids import FORESEEN
+from tickwire.schema.kinds import Access
+from tickwire.schema.signatures import MAX_ITEMS, Arguments, Signature
+from tickwire.transport.frames import MAX_REASON
+from tickwire.world.events import Refused
+from tickwire.world.frames import Frame, Framer
+from tickwire.world.game import Game, schema_of
+from tickwire.world.guard import Guard
+from tickwire.world.phases import run_controls, run_steps
+from tickwire.world.player import Player, Players
+from tickwire.world.role import Brain, Role
+from tickwire.world.store import GAME_ID, TrueStore
+
+
+class Cue(NamedTuple):
+    """A call that goes to clients."""
+
+    rpc: Signature
+    target: Any
+    arguments: Arguments
+    to: list[Player | None] | None
+    slot: int
+
+
+class Answer(NamedTuple):
+    token: bytes
+    number: int
+    refusal: str | None
+    result: bytes
+
+
+@dataclass(slots=True)
+class Run:
+    """What came of running a tick, besides its state."""
+
+    tick: int
+    inputs: list[State]
+    cues: list[Cue] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    leavers: list[Seat] = field(default_factory=list)
+    """In a run that is not final, they have yet to go."""
+    bans: list[tuple[bytes, str, float]] = field(default_factory=list)
+
+
+def origin_of(game: Game, seed: bytes) -> bytes:
+    """All that a match starts from: the seed, and the fields that its game was made with."""
+    writer = Writer()
+    writer.exact = True
+    writer.raw(seed)
+    for each in _own_fields(game):
+        each.kind.write(writer, getattr(game, each.name))
+    return writer.finish()
+
+
+def _own_fields(game: Game) -> list[Field]:
+    return [each for each in game._tw_shape.fields if not each.name.startswith("_")]
+
+
+class Match(Role):
+    is_authority = True
+
+    def __init__(self, game: Game, origin: bytes, guard: Guard, players: Players) -> None:
+        """Runs `on_start`."""
+        if game._tw_place.store is not None:
+            raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
+        reader = Reader(origin)
+        reader.exact = True
+        super().__init__(seed := reader.raw(TOKEN_BYTES), guard)
+        for each in _own_fields(game):
+            setattr(game, each.name, each.kind.read(reader, NOBODY, Access.WRITE))
+        self.players = players
+        self.game, self.origin, self.schema = game, origin, schema_of(game)
+        self.store = TrueStore(self.schema, self, game)
+        self.framer = Framer(self.store, exact=True)
+        self.seating = Seating(self.store, seed, players)
+        self._run = Run(0, [])
+        game.on_start()
+        self.seating.starting = False
+
+    def found(self, founders: Sequence[tuple[bytes, bytes]]) -> None:
+        """Seat the first players, each a key and a token."""
+        for key, token in founders:
+            self.seating.join(Join(key, token, b"", 0, self.seating.roster.admissions))
+
+    def takers(self, tick: int) -> list[Seat]:
+        """Whose turns a tick needs, in order."""
+        return [seat for seat in self.seating.roster.seats.values() if 0 < seat.first <= tick]
+
+    def run(self, turns: Sequence[Turn], *, final: bool) -> Run:
+        tick, seating, controls = self.tick + 1, self.seating, self.schema.controls
+        given = list(zip(self.takers(tick), turns, strict=True))
+        run = self._run
+        run.tick, run.inputs = tick, [turn.state for turn in turns]
+        self.begin_tick(tick)
+        # Seeded anew, so that the tick and the roster are all there is to save of it.
+        self._own_random.seed(int.from_bytes(seating.roster.seed) << 64 | tick)
+        if final:
+            self._come_and_go(given)
+            self._take_commands(given)
+        else:
+            run.leavers = seating.due_to_leave()
+        states = {seat.id: turn.state for seat, turn in given if turn is not GONE}
+        inputs = {
+            player: self._think(id)
+            for id, player in list(seating.players.items())
+            if id in seating.bots
+        }
+        for id, player in seating.players.items():
+            if player not in inputs:
+                inputs[player] = controls.from_wire(states.get(id, controls.neutral), self.store)
+        run_controls(self.store.having("control"), inputs, self.schema.dt, self)
+        run_steps(self.store.having("step"), self.schema.dt, self)
+        self.guard.run(self.game.step, self.schema.dt)
+        self._run = Run(0, [])
+        return run
+
+    def _think(self, id: int) -> Any:
+        bot, seat = self.seating.bots[id], self.seating.roster.seats[id]
+        bot.held = seat.held
+        given = bot.controls()
+        seat.held = bot.held
+        return given
+
+    def _come_and_go(self, given: list[tuple[Seat, Turn]]) -> None:
+        for seat, turn in given:
+            if turn is GONE:
+                self.seating.drop(seat)
+        self._run.leavers = self.seating.due_to_leave()
+        for seat in self._run.leavers:
+            self.seating.unseat(seat)
+        for _, turn in given:
+            for command in turn.commands:
+                if isinstance(command, Join):
+                    self.seating.join(command)
+
+    def _take_commands(self, given: list[tuple[Seat, Turn]]) -> None:
+        for seat, turn in given:
+            for command in turn.commands:
+                if isinstance(command, Leave):
+                    seat.first, seat.farewell = 0, seat.farewell or LEFT
+                elif isinstance(command, Reveal):
+                    if seat.first == self.tick and digest(command.secret) == seat.token:
+                        self.seating.stir(command.secret)
+                elif isinstance(command, CallMessage) and not seat.farewell:
+                    self._answer(seat, command)
+
+    def _answer(self, seat: Seat, call: CallMessage) -> None:
+        self.caller, refusal, result = self.player(seat.id), None, b""
+        try:
+            result = call.rpc.pack_result(self._handler(seat, call)()).data
+        except (Refused, Malformed) as error:
+            refusal = str(error)
+        except Exception as error:
+            self.guard.report(error, call.rpc.label)
+            refusal = "the handler failed"
+        self.caller = None
+        self._run.answers.append(Answer(seat.token, call.tick, refusal, result))
+
+    def _handler(self, seat: Seat, call: CallMessage) -> Callable[[], Any]:
+        rpc, now = call.rpc, self.tick * self.schema.dt
+        target: Any = self.game if call.target == GAME_ID else self.store.entity(call.target)
+        if target is None:
+            raise Refused("the entity has gone")
+        if call.target != GAME_ID and target.owner is not self.caller:
+            raise Refused("the entity is not yours")
+        if rpc.to != "server" or rpc not in target._tw_shape.rpcs:
+            raise Refused("it is not a server RPC of its target")
+        if rpc.rate:
+            paid_until = max(now, seat.paid_until.get(call.number, 0)) + 1 / rpc.rate
+            if (paid_until - now) * rpc.rate > rpc.burst + 1e-6:
+                raise Refused(f"over {rpc.rate:g} calls a second")
+            seat.paid_until[call.number] = paid_until
+        if (values := rpc.unpack(Reader(call.arguments, MAX_ITEMS), self.store)) is None:
+            raise Refused("an entity or player that it names has gone")
+        return rpc.bind(target, values)
+
+    def save(self) -> Frame:
+        """End the tick."""
+        store, roster = self.store, self.seating.roster
+        for problem in store.settle():
+            self.guard.report(ValueError(problem))
+        if store.despawned:
+            self.framer.mourn(store.despawned, self.tick)
+        store.spawned, store.despawned, roster.next_id = [], [], store.next_id
+        extra = self.guard.run(self._extra) or b""
+        return Frame(self.tick, self.framer.sheets(), roster.encode(self.schema), extra)
+
+    def _extra(self) -> bytes:
+        if not isinstance(data := self.game.on_save(), bytes):
+            raise TypeError(f"on_save must return bytes, not {type(data).__name__}")
+        return data
+
+    def restore(self, frame: Frame) -> list[Any]:
+        """Returns the entities that it has brought in. May raise `Malformed`, for a foreign one."""
+        if frame.seats != self.seating.roster.encode(self.schema):
+            self.seating.restore(Roster.decode(frame.seats, self.schema))
+        self.tick, self.store.next_id = frame.tick, self.seating.roster.next_id
+        _, came = self.framer.restore(frame)
+        self.guard.run(self.game.on_restore, frame.extra)
+        return came
+
+    def adopt(self, frame: Frame) -> None:
+        """Restore one from another peer or a file. New objects get their local attributes."""
+        ordinary = [id for sheet in frame.sheets for id in array("q", sheet[0]) if id < FORESEEN]
+        if max(ordinary) >= Roster.decode(frame.seats, self.schema).next_id:
+            raise Malformed("a frame has an id that has yet to be given")
+        self.save()
+        for entity in self.restore(frame):
+            if hasattr(entity, "__post_init__"):
+                self.guard.run(entity.__post_init__)
+        self.restore(frame)
+        self._run = Run(0, [])
+
+    # What game code asks of its role
+
+    def player(self, id: int) -> Player | None:
+        return self.seating.players.get(id)
+
+    def add_bot(self, play: Brain | None) -> Player:
+        return self.seating.add_bot(play)
+
+    def kick(self, player: Player, reason: str) -> None:
+        self._dismiss(player, f"kicked: {reason}" if reason else "kicked")
+
+    def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
+        if player.key is None:
+            raise UsageError("a bot cannot be banned")
+        check_ban(reason, seconds)
+        self._dismiss(player, ban_notice(reason, seconds))
+        self._run.bans.append((player.key, reason, seconds))
+
+    def _dismiss(self, player: Player, farewell: str) -> None:
+        if seat := self.seating.roster.seats.get(player.id):
+            seat.farewell = seat.farewell or farewell[:MAX_REASON].encode(errors="replace").decode()
+
+    def call(
+        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+    ) -> None:
+        if rpc.to != "server":
+            chosen = [*to] if to is not None else [target.owner] if rpc.to == "owner" else None
+            self._run.cues.append(Cue(rpc, target, arguments, chosen, self.slot))
+        elif self._actor is not None and self._actor._tw_shape.owner_sent:
+            self._call_as_owner(target, rpc, arguments)
+        else:
+            raise UsageError(
+                f"{rpc.label} is a server RPC, so only a player can call it. Move what it does "
+                "into a plain method to share it"
+            )
+
+    def _call_as_owner(self, target: Any, rpc: Signature, arguments: Arguments) -> None:
+        """Under a server this code runs on its owner's client alone. Here every peer runs it."""
+        self.caller = self._actor.owner
+        try:
+            if (
+                self.caller
+                and (values := rpc.unpack(Reader(arguments.data), self.store)) is not None
+            ):
+                with contextlib.suppress(Refused):
+                    rpc.bind(target, values)()
+        finally:
+            self.caller = None

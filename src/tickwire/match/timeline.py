@@ -1,0 +1,112 @@
+"""A match through time: the ticks that are confirmed, and those after them that are guesses.
+
+Lockstep is the case in which there are never any guesses.
+"""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import BinaryIO
+
+from tickwire.codec.buffers import Reader, Writer
+from tickwire.match.cues import Cues
+from tickwire.match.match import Match, Run
+from tickwire.match.turns import Turn, write_record
+from tickwire.recording.frame_codec import FrameCodec
+from tickwire.recording.tape import KEY_SECONDS, TapeWriter
+from tickwire.schema.schema import Schema
+from tickwire.world.frames import Frame
+
+_FRAME_SECONDS = 6
+"""How long a confirmed frame is kept, to show to a peer who differs or is joining."""
+
+
+def write_key(schema: Schema, frame: Frame, checksum: int) -> bytes:
+    writer = Writer()
+    writer.fixed(checksum, 4)
+    FrameCodec(schema, exact=True).write(writer, frame)
+    return writer.finish()
+
+
+def read_key(schema: Schema, data: bytes) -> tuple[Frame, int]:
+    reader = Reader(data)
+    checksum = reader.fixed(4)
+    return FrameCodec(schema, exact=True).read(reader), checksum
+
+
+class Timeline:
+    def __init__(self, match: Match, cues: Cues, frame: Frame, checksum: int) -> None:
+        """The match is at this frame."""
+        self.match = match
+        self.confirmed = frame.tick
+        self.frames = {frame.tick: frame}
+        self.checksums = {frame.tick: checksum}
+        """Each covers all the ticks up to its own, so that no difference can heal unseen."""
+        self.records: dict[int, bytes] = {}
+        """These and the checksums go back to the older of the last two keys."""
+        self.rollbacks = 0
+        self._cues = cues
+        self._guessed: dict[int, Run] = {}
+        self._keys = deque([frame], maxlen=2)
+        self._frame_ticks = match.schema.ticks(_FRAME_SECONDS)
+        self._key_ticks = match.schema.ticks(KEY_SECONDS)
+        self._tape: TapeWriter | None = None
+
+    def confirm(self, turns: Sequence[Turn]) -> Run:
+        """These are all the turns of the next tick."""
+        tick = self.confirmed + 1
+        run = self._guessed.pop(tick, None)
+        wrong = run is not None and run.inputs != [turn.state for turn in turns]
+        self.rollbacks += wrong
+        if run is None or wrong or run.leavers or any(turn.commands for turn in turns):
+            self._roll_back(tick - 1)
+            run = self._run(turns, final=True)
+        self.confirmed = tick
+        self.checksums[tick] = self.frames[tick].checksum(self.checksums[tick - 1])
+        self.records[tick] = write_record(turns, self.checksums[tick])
+        self._cues.confirm(run)
+        self.frames.pop(tick - self._frame_ticks, None)
+        if self._tape:
+            self._tape_tick(self._tape, tick)
+        if tick - self._keys[-1].tick >= self._key_ticks:
+            self._keys.append(self.frames[tick])
+            self.checksums = {t: v for t, v in self.checksums.items() if t >= self._keys[0].tick}
+            self.records = {t: v for t, v in self.records.items() if t > self._keys[0].tick}
+        return run
+
+    def guess(self, until: int, turns_at: Callable[[int], list[Turn]], news: bool) -> None:
+        """Run ahead to this tick. `news` says that the guesses may have changed."""
+        for tick, run in self._guessed.items() if news else ():
+            if run.inputs != [turn.state for turn in turns_at(tick)]:
+                self.rollbacks += 1
+                self._roll_back(tick - 1)
+                break
+        while self.match.tick < until:
+            run = self._run(turns_at(self.match.tick + 1), final=False)
+            self._guessed[run.tick] = run
+
+    def _run(self, turns: Sequence[Turn], *, final: bool) -> Run:
+        run = self.match.run(turns, final=final)
+        self.frames[run.tick] = self.match.save()
+        self._cues.foresee(run)
+        return run
+
+    def _roll_back(self, tick: int) -> None:
+        if self.match.tick > tick:
+            self._guessed = {at: run for at, run in self._guessed.items() if at <= tick}
+            self._cues.roll_back(tick)
+            self.match.restore(self.frames[tick])
+
+    def record(self, file: BinaryIO, mode: str, *, recent: bool) -> TapeWriter:
+        """Write a replay from here on, or else of only the `recent` past."""
+        schema, start = self.match.schema, self._keys[0] if recent else self.frames[self.confirmed]
+        tape = TapeWriter(file, schema, mode, self.match.origin)
+        tape.key(start.tick, write_key(schema, start, self.checksums[start.tick]))
+        for tick in range(start.tick + 1, self.confirmed + 1):
+            tape.entry(tick, self.records[tick])
+        self._tape = self._tape if recent else tape
+        return tape
+
+    def _tape_tick(self, tape: TapeWriter, tick: int) -> None:
+        tape.entry(tick, self.records[tick])
+        if tape.wants_key(tick):
+            tape.key(tick, write_key(self.match.schema, self.frames[tick], self.checksums[tick]))

@@ -1,0 +1,143 @@
+"""A *turn* is all that one player does on one tick: their controls, and any commands.
+
+Joining and leaving are commands too. So the turns of a match, in order, are all there is to it.
+"""
+
+import enum
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.lanes import State
+from tickwire.replication.messages import CallMessage, Topic
+from tickwire.schema.schema import Schema
+
+MAX_PLAYERS = 8
+MAX_CALL_BYTES = 60_000
+MAX_CALLS = 64
+"""In one turn. Together they are no longer than one may be."""
+MAX_TURN_BYTES = 1 << 16
+MAX_WAIT = 1 << 14
+KEY_BYTES, TOKEN_BYTES = 32, 16
+
+
+class Order(enum.IntEnum):
+    JOIN, REVEAL, LEAVE, SALT = 16, 17, 18, 19
+
+
+def digest(*parts: bytes) -> bytes:
+    return hashlib.sha256(b"".join(parts)).digest()[:TOKEN_BYTES]
+
+
+class Join(NamedTuple):
+    """From a player, on behalf of a newcomer."""
+
+    key: bytes
+    token: bytes
+    """The digest of the newcomer's secret. It names them for as long as their process lasts."""
+    salt: bytes
+    wait: int
+    """The ticks until their first turn."""
+    admissions: int
+    """How many there had been when they made sure that they could reach every player."""
+
+    def encode(self) -> bytes:
+        writer = Writer()
+        writer.raw(bytes([Order.JOIN]) + self.key + self.token + self.salt)
+        writer.natural(self.wait)
+        writer.natural(self.admissions)
+        return writer.finish()
+
+
+class Reveal(NamedTuple):
+    secret: bytes
+
+
+class Leave(NamedTuple):
+    pass
+
+
+Command = CallMessage | Join | Reveal | Leave
+
+
+class Turn(NamedTuple):
+    data: bytes
+    state: State
+    commands: tuple[Command, ...]
+
+
+GONE = Turn(b"", (), ())
+"""The last turn of a player who has been lost, which the others make for them."""
+
+
+def write_state(writer: Writer, state: State, neutral: State) -> None:
+    changed = [at for at, item in enumerate(state) if item != neutral[at]]
+    writer.natural(sum(1 << at for at in changed))
+    for at in changed:
+        writer.integer(state[at])
+
+
+def read_state(reader: Reader, schema: Schema) -> State:
+    lanes, items = schema.controls.layout.lanes, list(schema.controls.neutral)
+    mask = reader.below(1 << len(lanes))
+    for at, lane in enumerate(lanes):
+        if mask >> at & 1:
+            items[at] = reader.integer()
+            if not lane.least <= items[at] <= lane.most:
+                raise Malformed("an input is out of range")
+    return tuple(items)
+
+
+def write_turn(schema: Schema, state: State, commands: Sequence[bytes]) -> bytes:
+    writer = Writer()
+    write_state(writer, state, schema.controls.neutral)
+    for command in commands:
+        writer.sized(command)
+    return writer.finish()
+
+
+def read_turn(schema: Schema, data: bytes) -> Turn:
+    if not data:
+        return GONE
+    reader, commands = Reader(data), []
+    state = read_state(reader, schema)
+    while reader.left():
+        if (command := _read_command(Reader(reader.sized()), schema)) is not None:
+            commands.append(command)
+        if len(commands) > MAX_CALLS + MAX_PLAYERS or len(data) > MAX_TURN_BYTES:
+            raise Malformed("a turn is too long")
+    return Turn(data, state, tuple(commands))
+
+
+def _read_command(reader: Reader, schema: Schema) -> Command | None:
+    match reader.byte():
+        case Topic.CALL:
+            return CallMessage.decode(reader, schema)
+        case Order.JOIN:
+            key, token, salt = map(reader.raw, (KEY_BYTES, TOKEN_BYTES, TOKEN_BYTES))
+            return Join(key, token, salt, reader.below(MAX_WAIT), reader.natural())
+        case Order.REVEAL:
+            return Reveal(reader.raw(TOKEN_BYTES))
+        case Order.LEAVE:
+            return Leave()
+        case Order.SALT:
+            return None
+    raise Malformed("a turn has an unknown command")
+
+
+def write_record(turns: Sequence[Turn], checksum: int) -> bytes:
+    """Of one tick, for a spectator or a replay."""
+    writer = Writer()
+    writer.fixed(checksum, 4)
+    for turn in turns:
+        writer.sized(turn.data)
+    return writer.finish()
+
+
+def read_record(schema: Schema, data: bytes, players: int) -> tuple[list[Turn], int]:
+    reader = Reader(data)
+    checksum = reader.fixed(4)
+    turns = [read_turn(schema, reader.sized()) for _ in range(players)]
+    reader.end()
+    return turns, checksum

@@ -1,0 +1,1 @@
+"""Peer to peer: meeting, exchanging turns, and agreeing on who has gone."""

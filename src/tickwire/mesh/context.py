@@ -1,0 +1,76 @@
+"""What the stages of a peer share."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+from tickwire.latency.input_latch import InputLatch
+from tickwire.match.cues import Cues
+from tickwire.match.differences import Difference
+from tickwire.match.match import Match
+from tickwire.match.timeline import Timeline
+from tickwire.match.turns import digest
+from tickwire.mesh.charter import Charter
+from tickwire.mesh.directory import Directory
+from tickwire.mesh.referee import Desync
+from tickwire.mesh.switchboard import Switchboard
+from tickwire.play.bans import BanList
+from tickwire.play.client_roles import ViewRole
+from tickwire.recording.tape import TapeWriter
+from tickwire.transport.handshake import Entropy
+from tickwire.world.frames import Frame
+from tickwire.world.game import Game
+from tickwire.world.logs import log
+
+
+@dataclass
+class Context:
+    game: Game
+    """The one that is simulated. The view has a twin of it."""
+    role: ViewRole
+    cues: Cues
+    latch: InputLatch
+    switchboard: Switchboard
+    directory: Directory
+    entropy: Entropy
+    secret: bytes
+    bans: BanList
+    record: BinaryIO | None
+    scratch_file: Callable[[], Any]
+    """Opens a new file, which has a `name`, for the replay of a desync."""
+    charter: Charter
+    match: Match | None = None
+    timeline: Timeline | None = None
+    tape: TapeWriter | None = None
+    calls: deque[bytes] = field(default_factory=deque)
+    """This player's, until they go into a turn."""
+    desyncs: list[Desync] = field(default_factory=list)
+
+    @property
+    def token(self) -> bytes:
+        return digest(self.secret)
+
+    def start_match(self, origin: bytes) -> Match:
+        self.match = self.match or Match(self.game, origin, self.role.guard, self.role.players)
+        return self.match
+
+    def begin_timeline(self, match: Match, frame: Frame, checksum: int) -> Timeline:
+        self.timeline = Timeline(match, self.cues, frame, checksum)
+        if self.record and not self.tape:
+            self.tape = self.timeline.record(self.record, self.charter.mode, recent=False)
+        return self.timeline
+
+    def desync(self, difference: Difference, player: int) -> Desync:
+        """Save the evidence."""
+        assert self.timeline
+        try:
+            with self.scratch_file() as file:
+                tape = self.timeline.record(file, self.charter.mode, recent=True)
+                tape.end(f"out of sync {difference}")
+            desync = Desync(difference, player, file.name)
+        except OSError:
+            desync = Desync(difference, player, None)
+        log.error("%s", desync)
+        self.desyncs = [*self.desyncs[-99:], desync]
+        return desync

@@ -1,0 +1,322 @@
+"""A peer: `tw.Peer` without its socket."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, BinaryIO, Generic, Self, TypeVar
+
+from tickwire.latency.commands import plain_moment
+from tickwire.latency.input_latch import InputLatch
+from tickwire.match.cues import Cues
+from tickwire.match.match import Match, origin_of
+from tickwire.match.mirror import Mirror
+from tickwire.match.roster import Seat
+from tickwire.match.seating import LEFT
+from tickwire.match.turns import MAX_CALL_BYTES, TOKEN_BYTES, digest
+from tickwire.mesh.charter import Charter
+from tickwire.mesh.context import Context
+from tickwire.mesh.directory import Directory
+from tickwire.mesh.lobby import Founding, Lobby
+from tickwire.mesh.member import Member
+from tickwire.mesh.referee import Desync
+from tickwire.mesh.switchboard import Socket, Switchboard
+from tickwire.mesh.visitor import Visitor
+from tickwire.play.bans import BanList
+from tickwire.play.client_roles import ViewRole
+from tickwire.play.stats import Stats
+from tickwire.replication.messages import CallMessage
+from tickwire.replication.requests import MAX_UNANSWERED
+from tickwire.schema.errors import UsageError
+from tickwire.schema.inputs import Input
+from tickwire.schema.signatures import Arguments
+from tickwire.transport.channels import Backlog
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.handshake import Entropy
+from tickwire.world.entity import Entity
+from tickwire.world.events import Event, Request
+from tickwire.world.game import Game, schema_of
+from tickwire.world.guard import Guard
+from tickwire.world.player import Player
+from tickwire.world.world import World
+
+G = TypeVar("G", bound=Game)
+
+
+@dataclass
+class Setup:
+    """All that a peer is made of, besides its game and its socket."""
+
+    charter: Charter
+    entropy: Entropy
+    secret: bytes
+    """Of its identity."""
+    bans: BanList
+    scratch_file: Callable[[], Any]
+    password: str | None = None
+    contact_key: bytes | None = None
+    spectate: bool = False
+    record: BinaryIO | None = None
+    on_error: Callable[[Exception], None] | None = None
+    started: Match | None = None
+    """A match that has run `on_start`, for one who starts alone."""
+
+
+class PeerCore(Generic[G]):
+    def __init__(self, game: type[G] | G, socket: Socket, setup: Setup) -> None:
+        self._schema = schema = schema_of(game)
+        made: G = game if isinstance(game, Game) else game()
+        if setup.spectate and not socket.contact:
+            raise ValueError("a spectator needs a match to join")
+        if setup.charter.players > made.max_players:
+            raise ValueError(
+                f"{setup.charter.players} players cannot meet: max_players is {made.max_players}"
+            )
+        self.game: G = made._tw_twin()
+        """As it is drawn: read its fields, and call its server RPCs."""
+        self.error: Disconnected | None = None
+        self._socket = socket
+        self._spectate = setup.spectate
+        self._role = role = ViewRole(setup.entropy(32), Guard(setup.on_error), self._send_call)
+        role.is_authority = True
+        self._view = Mirror(schema, role, self.game, exact=True)
+        secret = setup.entropy(TOKEN_BYTES)
+        token, cues = digest(secret), Cues(self._view)
+        board = Switchboard(
+            type(made),
+            socket,
+            setup.entropy,
+            setup.secret,
+            setup.password,
+            token,
+            setup.bans,
+            role.guard,
+        )
+        directory = Directory(board, token)
+        self._context = Context(
+            made,
+            role,
+            cues,
+            InputLatch(schema, self._view),
+            board,
+            directory,
+            setup.entropy,
+            secret,
+            setup.bans,
+            setup.record,
+            setup.scratch_file,
+            setup.charter,
+        )
+        self._requests = self._frames = self._starved_frames = 0
+        self._updating = False
+        self._stage: Lobby | Visitor | Member
+        if socket.contact:
+            self._stage = Visitor(self._context, socket, setup.contact_key, setup.spectate)
+            return
+        if setup.started:
+            self._context.match, role.players = setup.started, setup.started.players
+        fields = b"" if setup.started else origin_of(made, b"")
+        self._stage = Lobby(
+            board, directory, Founding(setup.charter, [secret], [board.key], fields)
+        )
+        if setup.charter.players == 1:
+            self._context.start_match(
+                digest(secret, b"alone") + fields
+            )  # so that an error shows here
+
+    @property
+    def view(self) -> World:
+        """What to draw."""
+        return self._view.world
+
+    @property
+    def events(self) -> Sequence[Event]:
+        """What happened in the view during the last `update`."""
+        return tuple(self._view.events)
+
+    @property
+    def player(self) -> Player | None:
+        """None until it is playing, and for a spectator."""
+        return self._role.me
+
+    @property
+    def connected(self) -> bool:
+        """True from when it plays, or as a spectator has the match, until it is out."""
+        watching = self._spectate and self._context.timeline is not None
+        return (self._role.me is not None or watching) and self.error is None
+
+    @property
+    def reconnecting(self) -> bool:
+        """Always False, since the match waits for a peer and then goes on without it."""
+        return False
+
+    @property
+    def mode(self) -> str:
+        """That of the match, once `connected`."""
+        return self._context.charter.mode
+
+    @property
+    def confirmed_tick(self) -> int:
+        """The last tick for which every player's input is known."""
+        return self._context.timeline.confirmed if self._context.timeline else 0
+
+    @property
+    def checksums(self) -> Mapping[int, int]:
+        """By tick, for at least the last ten seconds that are confirmed."""
+        return MappingProxyType(self._context.timeline.checksums if self._context.timeline else {})
+
+    @property
+    def desyncs(self) -> Sequence[Desync]:
+        """Those that it has found, including any in which another peer was the odd one out."""
+        return tuple(self._context.desyncs)
+
+    @property
+    def stats(self) -> Stats:
+        """The round trip and the losses are those of the worst link."""
+        board, timeline, stage = self._context.switchboard, self._context.timeline, self._stage
+        links = [
+            each.connection for each in (stage.links if isinstance(stage, Member) else board.links)
+        ]
+        dt = self._schema.dt
+        return Stats(
+            rtt=max([link.departures.rtt for link in links], default=0.0),
+            jitter=max([link.departures.jitter for link in links], default=0.0),
+            loss_up=max([link.departures.acked.loss() for link in links], default=0.0),
+            loss_down=max([link.arrivals.seen.loss() for link in links], default=0.0),
+            bytes_up=board.bytes_up,
+            bytes_down=board.bytes_down,
+            corrections=timeline.rollbacks if timeline else 0,
+            lead=(timeline.match.tick - timeline.confirmed) * dt if timeline else 0.0,
+            input_delay=stage.pace.delay * dt if isinstance(stage, Member) else 0.0,
+            frames=self._frames,
+            starved_frames=self._starved_frames,
+        )
+
+    def predicts(self, entity: Entity) -> bool:
+        """In rollback a player predicts everything."""
+        return self.mode == "rollback" and self.player is not None
+
+    def update(self, controls: Input | None = None) -> None:
+        """Call once a frame. None keeps the held values, with no presses.
+
+        Never blocks. Raises `Disconnected`, each time, once this peer is out of the match.
+        """
+        if self._updating:
+            raise UsageError("update() cannot be called from the game's own code")
+        self._view.events.clear()
+        if self.error is None:
+            self._updating = True
+            try:
+                self._run_frame(controls)
+            except Disconnected as error:
+                self._end(error, in_good_standing=False)
+            finally:
+                self._updating = False
+        if self.error:
+            raise copy.copy(self.error)
+
+    def close(self) -> None:
+        """Leave. Waits up to a second for the others to have this player's last turns."""
+        if self.error is None:
+            self._end(
+                Disconnected(Cause.CLOSED, "this peer has been closed"), in_good_standing=True
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _run_frame(self, controls: Input | None) -> None:
+        context, stage = self._context, self._stage
+        now = self._role.guard.now = self._socket.now()
+        if controls is not None:
+            playing = isinstance(stage, Member)
+            paused = isinstance(stage, Member) and stage.paused
+            context.latch.give(controls, plain_moment(0) if playing else None, now, paused)
+        context.switchboard.receive(now)
+        if not isinstance(stage, Member):
+            place = stage.gather() if isinstance(stage, Lobby) else stage.update(now)
+            if place:
+                self._sit(self._found(place) if isinstance(place, Founding) else place, now)
+        try:
+            if isinstance(self._stage, Member):
+                self._stage.update(now)
+        finally:
+            self._draw()
+        context.switchboard.transmit(now)
+
+    def _found(self, founding: Founding) -> Seat:
+        context = self._context
+        context.charter, match = (
+            founding.charter,
+            context.start_match(founding.seed + founding.fields),
+        )
+        match.found(
+            [(key, digest(s)) for key, s in zip(founding.keys, founding.secrets, strict=True)]
+        )
+        frame = match.save()
+        context.begin_timeline(match, frame, frame.checksum(0))
+        for seat in match.seating.roster.playing():
+            if seat.token == context.token:
+                return seat
+        raise Disconnected(Cause.FULL, "the match is full: its bots have taken the seats")
+
+    def _sit(self, seat: Seat, now: float) -> None:
+        context = self._context
+        assert context.timeline
+        self._role.me = context.cues.me = self._role.player(seat.id)
+        context.cues.token = seat.token
+        self._stage = Member(context, context.timeline, seat, now)
+
+    def _draw(self) -> None:
+        timeline, stage = self._context.timeline, self._stage
+        if timeline is None or isinstance(stage, Lobby):
+            return
+        if isinstance(stage, Visitor) and not self._spectate:
+            self._context.cues.discard()  # a player hears nothing from before they joined
+            return
+        time, starved = (
+            (stage.pace.time, stage.stalled)
+            if isinstance(stage, Member)
+            else (stage.time, stage.starved)
+        )
+        new = timeline.frames[timeline.match.tick]
+        self._view.show(timeline.frames.get(new.tick - 1, new), new, time)
+        self._frames += 1
+        self._starved_frames += starved
+        self._context.cues.deliver()
+
+    def _end(self, error: Disconnected, *, in_good_standing: bool) -> None:
+        context, self.error = self._context, error
+        if isinstance(self._stage, Member):
+            self._stage.leave(in_good_standing=in_good_standing)
+        context.cues.abandon()
+        if context.tape:
+            context.tape.end(LEFT if in_good_standing else error.reason)
+        elif context.record:
+            context.record.close()
+        context.switchboard.close(LEFT)
+
+    def _send_call(self, call: CallMessage, arguments: Arguments) -> Request[Any] | None:
+        context = self._context
+        if self.error:
+            raise copy.copy(self.error)
+        if self._spectate:
+            raise UsageError(f"a spectator cannot call {call.rpc.label}")
+        if max(len(context.calls), len(context.cues.requests)) >= MAX_UNANSWERED:
+            raise Backlog(f"{MAX_UNANSWERED:,} calls are waiting for their turns")
+        call.tick = self._requests + 1
+        if len(data := call.start() + arguments.data) > MAX_CALL_BYTES:
+            raise ValueError(
+                f"this call of {call.rpc.label} takes {len(data):,} bytes; the limit for a peer is "
+                f"{MAX_CALL_BYTES:,}"
+            )
+        self._requests += 1
+        context.calls.append(data)
+        if not call.rpc.reliable:
+            return None
+        request: Request[Any] = Request()
+        context.cues.requests[call.tick] = (call.rpc, request)
+        return request

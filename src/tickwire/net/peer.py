@@ -1,0 +1,106 @@
+"""`tw.Peer`: one player of a match with no server, over UDP."""
+
+import os
+import secrets
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tickwire.mesh.charter import Charter
+from tickwire.mesh.peer import PeerCore, Setup
+from tickwire.mesh.switchboard import Datagrams, Socket
+from tickwire.net import udp
+from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.net.bans import Bans
+from tickwire.net.clients import Conditioner, close_at_exit
+from tickwire.net.identity import Identity
+from tickwire.net.replays import new_replay_file, scratch_file
+from tickwire.transport.origins import LOOPBACK, origin_of
+from tickwire.world.game import Game, schema_of
+
+G = TypeVar("G", bound=Game)
+
+_MOST_A_FRAME = 2048
+
+
+class _Sockets:
+    """One who joins a match on another machine has to be open to other machines."""
+
+    def __init__(self, contact: Address | None, port: int, public: bool) -> None:
+        self.contact = contact.host_and_port if contact else ""
+        self._lookup = udp.Lookup(contact) if contact else None
+        self.public = public or (contact is not None and not _is_here(contact.host))
+        self._sockets = udp.listen(port, self.public)
+        self.port: int = self._sockets[0].getsockname()[1]
+
+    def now(self) -> float:
+        return udp.clock()
+
+    def send(self, datagrams: Datagrams) -> None:
+        udp.send(self._sockets[0], self._sockets[-1], datagrams)
+
+    def receive(self) -> Datagrams:
+        return [each for sock in self._sockets for each in udp.receive(sock, _MOST_A_FRAME)]
+
+    def contact_addresses(self) -> list[Any]:
+        return [address for _, address in self._lookup.found()] if self._lookup else []
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        udp.linger(finish)
+        for sock in self._sockets:
+            sock.close()
+
+
+def _is_here(host: str) -> bool:
+    try:
+        return origin_of(host) == LOOPBACK
+    except ValueError:
+        return host == "localhost"
+
+
+class Peer(PeerCore[G]):
+    """Starts a match, or with an address or invite to `join`, joins one. `update` does the rest.
+
+    `mode`, `players`, `max_rollback`, `input_delay` and `commit` are for the one who starts it.
+    """
+
+    def __init__(
+        self,
+        game: type[G] | G,
+        join: str | None = None,
+        *,
+        mode: str = "rollback",
+        players: int = 1,
+        max_rollback: float = 0.3,
+        input_delay: float = 0.0,
+        commit: bool = False,
+        spectate: bool = False,
+        port: int | None = None,
+        public: bool = False,
+        address: str | None = None,
+        password: str | None = None,
+        identity: Identity | None = None,
+        record: str | os.PathLike[str] | None = None,
+        link: Conditioner | None = None,
+    ) -> None:
+        schema_of(game)
+        charter = Charter(mode, players, max_rollback, input_delay, commit)
+        contact = None if join is None else Address.parse(join)
+        named = Address.parse(address) if address else None
+        identity = identity or Identity()
+        sockets = _Sockets(
+            contact, (0 if contact else DEFAULT_PORT) if port is None else port, public
+        )
+        self.port = sockets.port
+        host = named.host if named else udp.outward_address() if sockets.public else "127.0.0.1"
+        self.invite = str(Address(host, self.port, identity.key))
+        """A newcomer may join through any player."""
+        used: Socket = link.wrap_socket(sockets) if link else sockets
+        setup = Setup(charter, secrets.token_bytes, identity.secret, Bans(), scratch_file, password)
+        setup.contact_key, setup.spectate = contact.key if contact else None, spectate
+        try:
+            with new_replay_file(record) as setup.record:
+                super().__init__(game, used, setup)
+        except BaseException:
+            sockets.close(lambda: True)
+            raise
+        close_at_exit(self)

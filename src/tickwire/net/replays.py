@@ -1,0 +1,69 @@
+"""Replay files on disk: `tw.Replay`, and new ones."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, Self, TypeVar
+
+from tickwire.match.playback import Playback
+from tickwire.net import udp
+from tickwire.recording.tape import Tape
+from tickwire.schema.inputs import Input
+from tickwire.world.game import Game
+
+G = TypeVar("G", bound=Game)
+
+_LONGEST_FRAME = 0.25
+
+
+@contextlib.contextmanager
+def new_replay_file(path: str | os.PathLike[str] | None) -> Iterator[BinaryIO | None]:
+    """Never overwrites. It stays open, unless the block fails; then it is removed."""
+    if path is None:
+        yield None
+        return
+    path = Path(path).expanduser()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("xb")
+    try:
+        yield file
+    except BaseException:
+        file.close()
+        path.unlink()
+        raise
+
+
+def scratch_file() -> Any:
+    return tempfile.NamedTemporaryFile(prefix="tickwire-desync-", suffix=".twr", delete=False)
+
+
+class Replay(Playback[G]):
+    """Has the `update`, `view`, `game` and `events` of a client, so that the same code draws it."""
+
+    def __init__(self, game: type[G], path: str | os.PathLike[str]) -> None:
+        self.speed = 1.0
+        """Of `update`. 0 pauses it."""
+        self._updated_at: float | None = None
+        self._file = Path(path).expanduser().open("rb")
+        try:
+            super().__init__(game, Tape(self._file, str(path)))
+        except BaseException:
+            self._file.close()
+            raise
+
+    def update(self, controls: Input | None = None) -> None:
+        """Play on by the time since the last call."""
+        now = udp.clock()
+        elapsed, self._updated_at = now - (self._updated_at or now), now
+        self.advance(min(elapsed, _LONGEST_FRAME) * self.speed)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,58 @@
+"""Simulated peers. Between two of them, a datagram fares as on the worse of their two links."""
+
+import random
+from typing import Any, TypeVar
+
+from tickwire.mesh.peer import PeerCore, Setup
+from tickwire.mesh.switchboard import Datagrams
+from tickwire.net.peer import Peer
+from tickwire.testing.events import Events, Machine
+from tickwire.testing.link import Link
+from tickwire.world.game import Game
+
+G = TypeVar("G", bound=Game)
+
+
+class PeerMachine(Machine):
+    def __init__(
+        self,
+        events: Events,
+        machines: dict[int, Any],
+        host: str,
+        number: int,
+        link: Link,
+        rng: random.Random,
+    ) -> None:
+        super().__init__(events, host, number, link, rng)
+        self.contact = ""
+        self.contact_address: Any = None
+        self.unreachable: set[PeerMachine] = set()
+        self._machines: dict[int, PeerMachine] = machines
+
+    @property
+    def address(self) -> tuple[Any, ...]:
+        port = 1 + (self.number + 251 * self.link.rebinds) % 65535
+        return (self.host, port, 0, 0) if ":" in self.host else (self.host, port)
+
+    def contact_addresses(self) -> list[Any]:
+        return [self.contact_address]
+
+    def send(self, datagrams: Datagrams) -> None:
+        now, others = self.now(), {each.address: each for each in self._machines.values()}
+        for datagram, address in datagrams:
+            if (other := others.get(address)) is None or other in self.unreachable:
+                self.up.arrivals(datagram, now)
+                continue
+            theirs_is_worse = other.link.down.loss > self.link.up.loss
+            sent = self.up.arrivals(datagram, now, spared=theirs_is_worse)
+            got = other.down.arrivals(datagram, now, spared=not theirs_is_worse)
+            if sent and got:
+                slower = sent if self.link.up.last_delay >= other.link.down.last_delay else got
+                copies = max(len(sent), len(got))
+                other.mailbox.post((datagram, self.address), (slower * copies)[:copies])
+
+
+class SimulatedPeer(Peer[G]):
+    def __init__(self, game: type[G] | G, machine: PeerMachine, setup: Setup) -> None:
+        self.port, self.invite = machine.address[1], ""
+        PeerCore.__init__(self, game, machine, setup)

@@ -1,0 +1,77 @@
+"""A simulated server, and the links of its clients to it."""
+
+import math
+import random
+from functools import partial
+from typing import Any
+
+from tickwire.play.server import ServerCore
+from tickwire.testing.events import DATAGRAM, SERVER, Events, Machine
+from tickwire.testing.link import Link
+
+Address = tuple[str, int, int]
+"""A host, the number of the client, and how often its link has been rebound."""
+
+
+class ClientMachine(Machine):
+    name = "the simulated server"
+
+    def __init__(
+        self, star: "Star", host: str, number: int, link: Link, rng: random.Random
+    ) -> None:
+        super().__init__(star.events, host, number, link, rng)
+        self._star = star
+
+    @property
+    def address(self) -> Address:
+        return self.host, self.number, self.link.rebinds
+
+    def send(self, datagram: bytes) -> None:
+        for time in self.up.arrivals(datagram, self.now()):
+            self._events.schedule(
+                time, DATAGRAM, partial(self._star.deliver, datagram, self.address)
+            )
+
+    def try_anew(self) -> None:
+        """A link treats all of a client's sockets alike."""
+
+
+class Star:
+    def __init__(self, events: Events, server: ServerCore[Any], machines: dict[int, Any]) -> None:
+        self.events = events
+        self.server = server
+        self.stalled_until = 0.0
+        self._machines: dict[int, ClientMachine] = machines
+        self._wakes_at = math.inf
+        self._wake()
+
+    def deliver(self, datagram: bytes, address: Address) -> None:
+        if self.events.now < self.stalled_until:
+            again = partial(self.deliver, datagram, address)
+            self.events.schedule(self.stalled_until, DATAGRAM, again)
+            return
+        self.server.handle_datagrams([(datagram, address)], self.events.now)
+        self._transmit()
+        self._wake()
+
+    def _wake(self) -> None:
+        if (time := max(self.server.wake_at, self.stalled_until)) < self._wakes_at:
+            self._wakes_at = time
+            self.events.schedule(time, SERVER, partial(self._serve, time))
+
+    def _serve(self, time: float) -> None:
+        if time != self._wakes_at:
+            return
+        self._wakes_at = math.inf
+        if self.events.now >= self.stalled_until:
+            self.server.advance(self.events.now)
+            self._transmit()
+        self._wake()
+
+    def _transmit(self) -> None:
+        for datagram, address in self.server.poll_datagrams():
+            if (machine := self._machines.get(address[1])) is None:
+                continue
+            arrivals = machine.down.arrivals(datagram, self.events.now)
+            if address == machine.address and machine.frozen_until < math.inf:
+                machine.mailbox.post(datagram, arrivals)

@@ -1,0 +1,153 @@
+"""Targets behind the encryption of a peer-to-peer match, and in the parts of a replay file."""
+
+import contextlib
+import functools
+import io
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import tickwire as tw
+from fuzz.kitchen import Kitchen, play
+from tickwire.codec.buffers import Malformed
+from tickwire.match.playback import Playback
+from tickwire.mesh.link import Link, Note
+from tickwire.recording import tape
+from tickwire.replication.packing import unpacked
+from tickwire.testing import Simulation
+
+SCHEMA = Kitchen._tw_schema
+
+
+def meeting(**options):
+    sim = Simulation(Kitchen, seed=1, mode="rollback", players=2, **options)
+    peers = sim.join(play=play), sim.join(play=play), sim.join(spectate=True)
+    for peer in peers:
+        peer._context.scratch_file = tempfile.NamedTemporaryFile
+    return sim, *peers
+
+
+@functools.cache
+def recorded():
+    """All that the peers of a short match said, up to and including a desync."""
+    states, messages, handle = [], [], Link.handle
+
+    def overhear(link, received, now):
+        states.extend([received.state] if received.state else [])
+        messages.extend(unpacked(message).rest() for message in received.messages)
+        handle(link, received, now)
+
+    with mock.patch.object(Link, "handle", overhear):
+        sim, _, second, _ = meeting(raise_errors=False)
+        sim.run(0.7)
+        second._context.game.menu.clear()
+        sim.run(0.5)
+    return states, list(dict.fromkeys(messages))
+
+
+class Victim:
+    """Most malformed input ends a link, and a new match is slow to make. So `feed` forgives it."""
+
+    episode = 300
+    victim = 0
+
+    def __init__(self):
+        self.sim, *peers = meeting()
+        self.sim.run(0.25)
+        self.peer, self.count = peers[self.victim], 0
+        self.link = self.peer._context.switchboard.links[0]
+
+    @property
+    def spent(self):
+        return not self.link.is_open or self.peer.error is not None
+
+    def feed_whole(self, data):
+        self.hand_over(data)
+        self.run(2)
+
+    def feed(self, data):
+        self.link.blamed = functools.partial(contextlib.suppress, Malformed)
+        self.hand_over(data)
+        with contextlib.suppress(tw.Disconnected):
+            self.peer.update()
+        del self.link.blamed
+        self.count += 1
+        if self.count % 20 == 0:
+            self.run(1)
+
+    def run(self, ticks):
+        with contextlib.suppress(tw.Desync):
+            self.sim.run(ticks / 60)
+
+    def receive(self, state=b"", messages=()):
+        received = SimpleNamespace(receipts=(), messages=messages, state=state, newest=True)
+        self.link.handle(received, self.sim.now)
+
+
+class Packets(Victim):
+    def seeds(self):
+        return recorded()[0]
+
+    def hand_over(self, data):
+        self.receive(state=data)
+
+
+class Messages(Victim):
+    def seeds(self):
+        return [each for each in recorded()[1] if each[0] not in (Note.STATE, Note.RECORDS)]
+
+    def hand_over(self, data):
+        self.receive(messages=[data])
+
+
+class Feeds(Messages):
+    """What a spectator or a newcomer is sent."""
+
+    victim = 2
+
+    def seeds(self):
+        return recorded()[1]
+
+
+@functools.cache
+def parts(mode):
+    """Those of a short replay, as arguments for `tape._chunk`."""
+    with tempfile.TemporaryDirectory() as folder:
+        sim = Simulation(Kitchen, seed=1, mode=mode, record=(path := Path(folder) / "match.twr"))
+        sim.join(play=play)
+        sim.run(0.25)
+        sim.close()
+        file = tape.Tape(io.BytesIO(path.read_bytes()), "a replay")
+    file._file.seek(len(tape._MAGIC) + 1)
+    return [(each.kind, each.first, each.last, file._data(each)) for each in list(file._scan())]
+
+
+class Replays:
+    """The first byte chooses a part of a file, and the rest replaces it, with a sound checksum."""
+
+    episode, spent = 1 << 30, False
+
+    def __init__(self):
+        self.files = [parts("server"), parts("lockstep")]
+        self.packed = [[tape._chunk(*part) for part in file] for file in self.files]
+        self.places = [(f, at) for f, file in enumerate(self.files) for at in range(len(file))]
+
+    def seeds(self):
+        return [bytes([n]) + self.files[f][at][3] for n, (f, at) in enumerate(self.places)]
+
+    def feed(self, data):
+        f, at = self.places[data[0] % len(self.places) if data else 0]
+        chunks = list(self.packed[f])
+        chunks[at] = tape._chunk(*self.files[f][at][:3], data[1:])
+        file = io.BytesIO(tape._MAGIC + bytes([tape.VERSION]) + b"".join(chunks))
+        with contextlib.suppress(tw.ReplayError):
+            replay = Playback(Kitchen, tape.Tape(file, "a replay"), on_error=self.fail)
+            replay.advance(replay.duration)
+            assert replay.finished
+
+    feed_whole = feed
+
+    @staticmethod
+    def fail(error):
+        raise error

@@ -1,0 +1,75 @@
+"""`tw.math`: right to the last few bits, and the same bits everywhere."""
+
+import hashlib
+import math
+import random
+import struct
+
+import pytest
+
+import tickwire as tw
+
+RANGES = {
+    "sin": [(-10, 10), (-1e5, 1e5), (1e6, 1e300), (-1e-5, 1e-5)],
+    "cos": [(-10, 10), (-1e7, 1e7)],
+    "tan": [(-10, 10)],
+    "asin": [(-1, 1)],
+    "acos": [(-1, 1), (0.999, 1)],
+    "atan": [(-3, 3), (-1e6, 1e6)],
+    "atan2": [(-5, 5)],
+    "exp": [(-1, 1), (-700, 700)],
+    "tanh": [(-0.5, 0.5), (-25, 25)],
+    "log": [(0.5, 2), (1e-300, 1e300), (0.999, 1.001)],
+    "log2": [(0.1, 1e6)],
+    "log10": [(0.1, 1e6)],
+    "pow": [(0.01, 3), (0.5, 30)],
+    "hypot": [(-9, 9), (1e200, 1e300), (1e-300, 1e-200)],
+}
+
+
+def cases(name):
+    rng, count = random.Random(name), 2 if name in ("atan2", "pow", "hypot") else 1
+    return [
+        [rng.uniform(*span) for _ in range(count)] for span in RANGES[name] for _ in range(1500)
+    ]
+
+
+@pytest.mark.parametrize("name", RANGES)
+def test_it_agrees_with_the_standard_one(name):
+    for arguments in cases(name):
+        expected = getattr(math, name)(*arguments)
+        allowed = (16 if name == "pow" else 4) * math.ulp(expected)
+        assert abs(getattr(tw.math, name)(*arguments) - expected) <= allowed, arguments
+
+
+def outcome(function, *arguments):
+    try:
+        return repr(float(f"{function(*arguments):.14g}"))
+    except (ValueError, OverflowError, ZeroDivisionError) as error:
+        return type(error)
+
+
+@pytest.mark.parametrize("name", RANGES)
+def test_special_values_are_treated_as_the_standard_one_treats_them(name):
+    values = [0.0, -0.0, 1, -1, 2, -3, 0.5, 5e-324, 1e308, 1000, math.inf, -math.inf, math.nan]
+    for first in values:
+        for rest in [[each] for each in values] if len(cases(name)[0]) == 2 else [[]]:
+            ours, theirs = (outcome(getattr(m, name), first, *rest) for m in (tw.math, math))
+            assert ours == theirs, (first, rest)
+
+
+def test_what_can_be_exact_is():
+    pairs = [(3, 2), (10, 15), (2, -3), (-2, 5), (49, 0.5), (1e5, 2)]
+    assert [tw.math.pow(*pair) for pair in pairs] == [9, 1e15, 0.125, -32, 7, 1e10]
+    assert [tw.math.log2(2.0**n) for n in range(-60, 60)] == list(range(-60, 60))
+    assert [tw.math.log10(10**n) for n in range(20)] == list(range(20))
+    assert (tw.math.hypot(3, 4), tw.math.dist((1, 1), (4, 5)), tw.math.cos(0)) == (5, 5, 1)
+    assert (tw.math.sum([0.1] * 10), tw.math.sum([1e100, 1, -1e100])) == (1, 1)
+    assert repr(tw.math.sum(iter([2**70, 1]))) == repr(2**70 + 1)
+
+
+def test_the_bits_are_those_that_every_other_machine_gets():
+    """A change to these would break replays and matches between releases."""
+    results = [getattr(tw.math, name)(*arguments) for name in RANGES for arguments in cases(name)]
+    digest = hashlib.sha256(struct.pack(f"<{len(results)}d", *results)).hexdigest()
+    assert digest[:16] == "a211cb85e8a8429d"
