@@ -63,5 +63,5 @@ class Window(Shell[Skirmish]):
         if left > 0:
             pygame.draw.aacircle(screen, WHITE, place, 4 + 50 * left, 2)
         status = f"{len(units):,} units" if colours else "Connecting"
-        self.write(status, 28, WHITE, midtop=(WIDTH / 2, 14))
+        self.write(status, 28, WHITE, bottomright=(WIDTH - 16, HEIGHT - 10))
         self.draw_scores()
