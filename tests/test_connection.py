@@ -39,7 +39,7 @@ def test_twenty_joins_at_once_for_four_seats():
 
 
 @pytest.mark.parametrize(
-    ("given", "words"), [("sesame ", "wrong password"), (None, "the server needs a password")]
+    ("given", "words"), [("sesame ", "wrong password"), (None, "a password is needed")]
 )
 def test_passwords(given, words):
     sim = Simulation(Arena, password="sesame")

@@ -109,7 +109,7 @@ def test_a_bot_that_a_late_joiner_could_not_find_is_an_error():
 
 
 def sabotage(peer, tick, change):
-    game = peer._context.game
+    game = peer.simulated
     step = game.step
     game.step = lambda dt: (step(dt), game.tick == tick and change(game))
 
@@ -278,3 +278,69 @@ def test_the_match_leaves_pythons_own_random_alone():
 def test_the_benchmark_of_saving_checks_itself_and_gives_a_ratio():
     result = json.loads(tickwire("bench", "rollback", "--entities", 50, "--json").stdout)
     assert result["ratio"] == result["deepcopy_us"] / (result["save_us"] + result["restore_us"])
+
+
+def test_check_fails_for_a_game_that_raises_but_not_for_a_handler_given_nonsense(tmp_path):
+    result = check(tmp_path, step="self.missing")
+    assert result.returncode == 1
+    assert "AttributeError" in result.stderr and "(game.py, line" in result.stderr
+    result = check(tmp_path, call="names[9999]")
+    assert (result.returncode, "an RPC raised IndexError" in result.stdout) == (0, True)
+
+
+def test_the_sign_of_a_zero_in_a_collection_is_rolled_back():
+    class Signs(Sky):
+        row: list[float]
+        table: dict[int, float]
+
+        def step(self, dt):
+            if not self.row:
+                self.row, self.table = [0, 0], {0: 0, 1: 0}
+            for each in (self.row, self.table):
+                if self.tick % 3:
+                    each[0] = (int(self.world.all(Kite)[-1].x * 999) % 2 - 0.5) * 0.0
+                else:
+                    each[1] += 1
+
+    sim, peers, _ = match("rollback", 2, "bad", game=Signs)
+    assert_in_step(sim, peers, 4)
+
+
+def test_what_an_effect_does_to_a_plain_attribute_does_not_reach_the_rules():
+    class Shaky(Sky):
+        def step(self, dt):
+            self.wind = self.pops
+
+    sim, peers, _ = match("rollback", 2, "bad", game=Shaky)
+    assert_in_step(sim, peers)
+    assert (peers[0].game.pops > 0, peers[0].simulated.pops) == (True, 0)
+
+
+def test_a_command_that_names_an_entity_which_was_undone_does_not_get_another():
+    class Mint(Sky):
+        minted: int
+
+        def step(self, dt):
+            if (shots := sum(kite.shots for kite in self.world.all(Kite))) > self.minted:
+                self.minted = shots
+                self.world.spawn(Kite(x=self.tick))
+
+        @tw.rpc("server")
+        def pick(self, coin: Kite) -> float:
+            return coin.x
+
+    firing = set()
+
+    def play(peer):
+        fire = peer in firing
+        firing.discard(peer)
+        return Controls(fire=fire)
+
+    sim, peers, _ = match("rollback", 2, {"rtt": 0.3}, play, game=Mint)
+    for peer in peers:
+        firing.add(peer)
+        sim.run(0.05)
+    (coin,) = (kite for kite in peer.view.all(Kite) if not kite.owner)
+    request, seen = peer.game.pick(coin), coin.x
+    sim.run(2)
+    assert request.status == "refused" or request.result == seen

@@ -21,7 +21,9 @@ def test_the_readme_example_runs(monkeypatch):
     assert drawn[-1] >= 1
 
 
-@pytest.mark.parametrize("page", ["guide", "latency", "scale", "security", "vision", "peers", "replays"])
+@pytest.mark.parametrize(
+    "page", ["guide", "latency", "scale", "security", "vision", "peers", "replays"]
+)
 def test_a_pages_examples_run(page):
     scope = {}
     exec(code_of(f"docs/{page}.md"), scope)

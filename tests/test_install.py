@@ -38,7 +38,10 @@ def install_and_play(what, folder, **environment):
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_a_wheel_built_from_the_source_distribution(source, tmp_path):
-    run(sys.executable, "-m", "build", source)
+    hasty = tmp_path / "cc"  # optimising would take minutes
+    hasty.write_text('#!/bin/sh\nexec cc "$@" -O0\n')
+    hasty.chmod(0o755)
+    run(sys.executable, "-m", "build", source, env=os.environ | {"CC": str(hasty)})
     (wheel,) = (source / "dist").glob("*.whl")
     assert install_and_play(wheel, tmp_path)
 

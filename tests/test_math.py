@@ -3,11 +3,14 @@
 import hashlib
 import math
 import random
+import statistics
 import struct
 
 import pytest
+from arena import Arena
 
 import tickwire as tw
+from tickwire.testing import Simulation
 
 RANGES = {
     "sin": [(-10, 10), (-1e5, 1e5), (1e6, 1e300), (-1e-5, 1e-5)],
@@ -73,3 +76,30 @@ def test_the_bits_are_those_that_every_other_machine_gets():
     results = [getattr(tw.math, name)(*arguments) for name in RANGES for arguments in cases(name)]
     digest = hashlib.sha256(struct.pack(f"<{len(results)}d", *results)).hexdigest()
     assert digest[:16] == "a211cb85e8a8429d"
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("gauss", (1, 2)),
+        ("lognormvariate", (0, 1)),
+        ("expovariate", (2,)),
+        ("paretovariate", (3,)),
+        ("weibullvariate", (2, 1.5)),
+        ("gammavariate", (0.4, 2)),
+        ("gammavariate", (5, 2)),
+        ("betavariate", (2, 3)),
+        ("vonmisesvariate", (3, 0.5)),
+        ("vonmisesvariate", (3, 20)),
+    ],
+)
+def test_the_games_distributions_are_the_standard_ones_without_the_c_library(
+    name, arguments, monkeypatch
+):
+    standard, dice = random.Random(1), Simulation(Arena).game.random
+    theirs = [getattr(standard, name)(*arguments) for _ in range(4000)]
+    for inexact in ("_log", "_exp", "_cos", "_acos"):
+        monkeypatch.delattr(random, inexact)
+    ours = [getattr(dice, name)(*arguments) for _ in range(4000)]
+    for decile, value in enumerate(statistics.quantiles(theirs, n=10), 1):
+        assert sum(each < value for each in ours) / 4000 == pytest.approx(decile / 10, abs=0.04)

@@ -190,7 +190,7 @@ def test_a_server_rpc_runs_once_and_on_the_same_tick_everywhere(mode):
     sim.run(8)
     id = peers[1].player.id
     for peer in peers:
-        assert peer.game.handled == [
+        assert peer.simulated.handled == [
             (r.result, id, text) for r, text in zip(requests, texts, strict=True)
         ]
         assert peer.game.heard == texts

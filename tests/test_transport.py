@@ -136,7 +136,7 @@ def test_reliable_messages_arrive_once_whole_and_in_order(sends, link, seed):
         pair.run(1)
     assert sorted(pair.got) == sorted(messages)
     assert [m for m in pair.got if m[0] == ORDERED] == [m for m in messages if m[0] == ORDERED]
-    assert all(not inbox._partial and not inbox._held_bytes for inbox in pair.b._inboxes.values())
+    assert all(not inbox._partial and not inbox.held for inbox in pair.b._inboxes.values())
 
 
 def test_a_small_unordered_message_does_not_wait_for_a_large_one():

@@ -41,7 +41,7 @@ def recorded():
     with mock.patch.object(Link, "handle", overhear):
         sim, _, second, _ = meeting(raise_errors=False)
         sim.run(0.7)
-        second._context.game.menu.clear()
+        second.simulated.menu.clear()
         sim.run(0.5)
     return states, list(dict.fromkeys(messages))
 

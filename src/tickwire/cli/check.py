@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tickwire.cli.common import JsonFlag, load_game
+from tickwire.cli.common import JsonFlag, fail, load_game
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.lab.rehearsal import Rehearsal, Strain
 from tickwire.lab.witness import Witness
@@ -22,11 +22,13 @@ from tickwire.match.timeline import read_key, write_key
 from tickwire.world.game import schema_of
 from tickwire.world.logs import printable
 
+_LIBRARY = Path(__file__).parents[1]
 _RUNS = [
     ("is run again", Strain.NONE, 0),
+    # Before the strains, which a game that differs by itself would fail too.
+    *[("has another hash seed", Strain.NONE, seed) for seed in range(1, 6)],
     ("is rolled back", Strain.ROLLBACK, 0),
     ("is handed to a peer who joins late", Strain.TRANSFER, 0),
-    *[("has another hash seed", Strain.NONE, seed) for seed in range(1, 6)],
 ]
 
 
@@ -49,6 +51,8 @@ def check(
             return dict(json.loads(Path(folder, f"{number}.json").read_text()))
 
         first = run(0, Strain.NONE, 0)
+        if first["error"]:
+            fail(f"the game cannot be checked, because it raised {first['error']}")
         runs = pool.map(lambda each: run(each[0], *each[1][1:]), enumerate(_RUNS, 1))
         failures = [
             (plan, found) for plan, found in zip(_RUNS, runs, strict=True) if found["where"]
@@ -97,12 +101,22 @@ def _cause(found: dict[str, Any], strain: Strain, hash_seed: int) -> str:
 
 
 def _notes(first: dict[str, Any]) -> list[str]:
-    notes = [f"Note: on made-up input it raised {first['error']}"] if first["error"] else []
+    raised = first["call_error"]
+    notes = [f"Note: on made-up arguments an RPC raised {raised}"] if raised else []
     if first["functions"]:
         notes.append(
             f"Note: {_listed(first['functions'])} can differ between machines. Use tw.math."
         )
     return notes
+
+
+def _first(errors: list[Exception]) -> str:
+    for error in errors:
+        places = traceback.extract_tb(error.__traceback__)
+        own = [each for each in places if not Path(each.filename).is_relative_to(_LIBRARY)]
+        where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+        return traceback.format_exception_only(error)[0].strip() + where
+    return ""
 
 
 def _listed(names: list[str]) -> str:
@@ -129,9 +143,8 @@ def rehearse(game: str, folder: Path, number: int, ticks: int, seed: int, strain
     found: dict[str, Any] = {
         "where": difference and {name: getattr(difference, name) for name in names},
         "words": str(difference),
-        "error": "".join(
-            traceback.format_exception_only(e)[0].strip() for e in rehearsal.errors[:1]
-        ),
+        "error": _first(rehearsal.errors),
+        "call_error": _first(rehearsal.call_errors),
     }
     found |= {
         n: sorted(getattr(witness, n)) for n in ("clocks", "generators", "functions", "attributes")

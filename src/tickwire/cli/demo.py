@@ -1,5 +1,6 @@
 """`tickwire demo`."""
 
+import contextlib
 import enum
 import importlib.util
 import os
@@ -119,11 +120,18 @@ def demo(
         typer.echo(f"Hosting. To join: tickwire demo {which}{how} --join {where}")
         if not public:
             typer.echo("That works on this machine only; --public lets others in.")
-    with errors_in_words(tw.Disconnected, tw.ReplayError), client:
+    with errors_in_words(tw.Disconnected, tw.ReplayError), client, contextlib.ExitStack() as stack:
         if name and not (spectate or replay):
             client.game.introduce(name)
         if headless:
-            print_table(bot_match.play(client, _HEADLESS_SECONDS if seconds is None else seconds))
+            alone = mode is not Mode.SERVER and not (join or public or port)
+            rivals = (
+                [stack.enter_context(tw.Peer(cls, client.invite, password=password))]
+                if alone
+                else []
+            )
+            length = _HEADLESS_SECONDS if seconds is None else seconds
+            print_table(bot_match.play(client, length, rivals))
         else:
             # Only now, because pygame is an extra.
             window = importlib.import_module(f"tickwire.demos.{which}.window")

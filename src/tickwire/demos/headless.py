@@ -1,6 +1,7 @@
 """A match with no window: the game's autopilot plays a real client, over real sockets."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import tickwire as tw
@@ -9,23 +10,25 @@ from tickwire.demos.chat import Card
 _FRAME = 1 / 60
 
 
-def play(client: tw.Client[Any], seconds: float) -> dict[str, str]:
+def play(client: tw.Client[Any], seconds: float, rivals: Sequence[tw.Peer[Any]]) -> dict[str, str]:
     """The figures of a match of this length, which begins once the client is connected."""
     while not client.connected:
         client.update()
         time.sleep(_FRAME)
     game = client.game
+    ends: list[Any] = [client, *rivals]
     began = due = time.perf_counter()
     while (elapsed := time.perf_counter() - began) <= seconds:
-        client.update(game.autopilot(client.player) if client.player else None)
-        game.chat.clear()
+        for end in ends:
+            end.update(end.game.autopilot(end.player) if end.player else None)
+            end.game.chat.clear()
         due = max(due + _FRAME, time.perf_counter())
         time.sleep(max(due - time.perf_counter(), 0))
     stats, cards = client.stats, client.view.all(Card)
     return {
         "Played": f"{elapsed:.1f} s, {len(cards)} players",
         "Score": f"{sum(card.score for card in cards):,}",
-        "Hitscan": f"{game.hits} hits of {game.shots}",
+        **({"Hitscan": f"{game.hits} hits of {game.shots}"} if game.shots else {}),
         "RTT": f"{stats.rtt * 1000:.0f} ms, jitter {stats.jitter * 1000:.0f} ms",
         "Loss": f"{stats.loss:.1%}",
         "Down": f"{stats.bytes_down / elapsed / 1000:.1f} kB/s",

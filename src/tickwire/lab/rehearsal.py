@@ -30,6 +30,8 @@ class Strain(enum.StrEnum):
 class Rehearsal:
     def __init__(self, game: type[tw.Game], seed: int, witness: Witness) -> None:
         self.errors: list[Exception] = []
+        self.call_errors: list[Exception] = []
+        """Those of RPC handlers, which may only mean that they were given nonsense."""
         self._game = game
         self._witness = witness
         self._rng = random.Random(seed)
@@ -39,7 +41,11 @@ class Rehearsal:
 
     def _new_match(self) -> Match:
         with self._witness.watching(game := self._game()):
-            return Match(game, self._origin, Guard(self.errors.append), Players())
+            return Match(game, self._origin, Guard(self._note), Players())
+
+    def _note(self, error: Exception) -> None:
+        calling = hasattr(self, "_match") and self._match.caller
+        (self.call_errors if calling else self.errors).append(error)
 
     def frames(self, ticks: int, strain: Strain) -> Iterator[Frame]:
         """Two play from the start, a third joins, and then one leaves."""

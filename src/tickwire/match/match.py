@@ -32,6 +32,9 @@ from tickwire.world.phases import run_controls, run_steps
 from tickwire.world.player import Player, Players
 from tickwire.world.role import Brain, Role
 from tickwire.world.store import GAME_ID, TrueStore
+from tickwire.world.table import Table
+
+_IDS_A_TICK = 1000
 
 
 class Cue(NamedTuple):
@@ -111,8 +114,11 @@ class Match(Role):
     def run(self, turns: Sequence[Turn], *, final: bool) -> Run:
         tick, seating, controls = self.tick + 1, self.seating, self.schema.controls
         given = list(zip(self.takers(tick), turns, strict=True))
-        run = self._run
-        run.tick, run.inputs = tick, [turn.state for turn in turns]
+        # What was done between ticks, as by `on_start`, waits for a run that cannot be undone.
+        waiting = self._run
+        run = self._run = Run(tick, [turn.state for turn in turns])
+        if final:
+            run.cues, run.bans, waiting = waiting.cues, waiting.bans, Run(0, [])
         self.begin_tick(tick)
         # Seeded anew, so that the tick and the roster are all there is to save of it.
         self._own_random.seed(int.from_bytes(seating.roster.seed) << 64 | tick)
@@ -133,7 +139,7 @@ class Match(Role):
         run_controls(self.store.having("control"), inputs, self.schema.dt, self)
         run_steps(self.store.having("step"), self.schema.dt, self)
         self.guard.run(self.game.step, self.schema.dt)
-        self._run = Run(0, [])
+        self._run = waiting
         return run
 
     def _think(self, id: int) -> Any:
@@ -237,6 +243,12 @@ class Match(Role):
 
     def player(self, id: int) -> Player | None:
         return self.seating.players.get(id)
+
+    def foreseen_id(self, table: Table) -> int | None:
+        """Other ids follow the tick, so one that is undone does not go to a spawn of another."""
+        if (id := super().foreseen_id(table)) is None:
+            self.store.next_id = max(self.store.next_id, self.tick * _IDS_A_TICK)
+        return id
 
     def add_bot(self, play: Brain | None) -> Player:
         return self.seating.add_bot(play)

@@ -115,7 +115,7 @@ class Playback(Generic[G]):
                 if filmed
                 else _Reenactment(Match(made, tape.origin, role.guard, role.players))
             )
-        self.game: G = made if filmed else made._tw_twin()
+        self.game: G = made if filmed else game()
         self._view = Mirror(schema, role, self.game, exact=not filmed)
         self._cues = Cues(self._view)
         self._tick = math.inf

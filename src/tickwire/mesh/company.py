@@ -85,9 +85,9 @@ class Company:
 
     def _check_links(self, now: float) -> None:
         silences = {log: now - link.acked_at for log, link in self.links.items()}
-        if any(silence > self._timeout for silence in silences.values()):
-            # All at once, so that a peer whose own link has failed accuses nobody to anybody.
-            silent = [log for log, silence in silences.items() if silence > self._timeout / 2]
+        silent = [log for log, silence in silences.items() if silence > self._timeout / 2]
+        # All at once, so that a peer whose own link has failed accuses nobody to anybody.
+        if silent and all(silences[log] > self._timeout for log in silent):
             if len(silent) == len(silences) > 1:
                 why = f"timed out: nothing from any other player for {self._timeout:g} s"
                 self.dismissal = Disconnected(Cause.TIMEOUT, why)

@@ -23,11 +23,13 @@ from tickwire.world.frames import Frame
 from tickwire.world.game import Game
 from tickwire.world.logs import log
 
+_GAP = "the recorder fell too far behind the match"
+
 
 @dataclass
 class Context:
     game: Game
-    """The one that is simulated. The view has a twin of it."""
+    """The one that is simulated. The view has another."""
     role: ViewRole
     cues: Cues
     latch: InputLatch
@@ -57,7 +59,10 @@ class Context:
 
     def begin_timeline(self, match: Match, frame: Frame, checksum: int) -> Timeline:
         self.timeline = Timeline(match, self.cues, frame, checksum)
-        if self.record and not self.tape:
+        if self.tape:
+            log.error("the replay ends here: %s", _GAP)
+            self.tape.end(_GAP)
+        elif self.record:
             self.tape = self.timeline.record(self.record, self.charter.mode, recent=False)
         return self.timeline
 

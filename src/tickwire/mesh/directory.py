@@ -17,7 +17,7 @@ from tickwire.transport.origins import LOOPBACK, origin_of
 WAITING, FOUNDING, PLAYING = range(3)
 """What the sender is doing. Only from one who is FOUNDING is an empty list complete."""
 _MOST_CALLS = 4 * MAX_PLAYERS
-"""In all, so that a peer cannot use us to pester others."""
+"""That have not been answered, so that a peer cannot use us to pester others."""
 
 
 class Directory:
@@ -46,6 +46,8 @@ class Directory:
         links = self._switchboard.links
         self._told = {link: told for link, told in self._told.items() if link.is_open}
         self.heard = {link: heard for link, heard in self.heard.items() if link.is_open}
+        named = {token for _, peers in self.heard.values() for token, _ in peers}
+        self._calls = {t: call for t, call in self._calls.items() if t in named or not call.link}
         for link in links:
             if link.token and (reader := link.take(Note.DIRECTORY)):
                 with link.blamed():

@@ -41,7 +41,7 @@ class Link:
         self.greeting: Message | None = None
         """Ours."""
         self.allowance = Allowance(_RATE, _BURST)
-        self.acked_at = now
+        self.acked_at = self.heard_at = now
         self.status = Status()
         self.fresh = False
         """Whether the status is from this frame."""
@@ -85,6 +85,7 @@ class Link:
             self.connection.abort(Cause.PROTOCOL, f"a peer broke the protocol: {error}")
 
     def handle(self, received: Received, now: float) -> None:
+        self.heard_at = now
         for heads in received.receipts:
             self.acked_at = now
             for outflow, head in zip(self.outflows, heads, strict=True):

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, BinaryIO, Generic, Self, TypeVar
+from typing import Any, BinaryIO, Generic, Self, TypeVar, cast
 
 from tickwire.latency.commands import plain_moment
 from tickwire.latency.input_latch import InputLatch
@@ -72,7 +72,7 @@ class PeerCore(Generic[G]):
             raise ValueError(
                 f"{setup.charter.players} players cannot meet: max_players is {made.max_players}"
             )
-        self.game: G = made._tw_twin()
+        self.game: G = type(made)()
         """As it is drawn: read its fields, and call its server RPCs."""
         self.error: Disconnected | None = None
         self._socket = socket
@@ -128,6 +128,11 @@ class PeerCore(Generic[G]):
     def view(self) -> World:
         """What to draw."""
         return self._view.world
+
+    @property
+    def simulated(self) -> G:
+        """The copy that runs the rules, for reading state that is not in its fields."""
+        return cast(G, self._context.game)
 
     @property
     def events(self) -> Sequence[Event]:
@@ -275,7 +280,6 @@ class PeerCore(Generic[G]):
         if timeline is None or isinstance(stage, Lobby):
             return
         if isinstance(stage, Visitor) and not self._spectate:
-            self._context.cues.discard()  # a player hears nothing from before they joined
             return
         time, starved = (
             (stage.pace.time, stage.stalled)

@@ -8,6 +8,7 @@ import math
 from collections import deque
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.match.match import Run
 from tickwire.match.roster import Seat
 from tickwire.match.timeline import Timeline, read_key
 from tickwire.match.turns import digest, read_record
@@ -117,8 +118,13 @@ class Visitor:
         while feeder and feeder.feed and len(self._records) < self._schema.ticks(60):
             with feeder.blamed():
                 self._read_feed(feeder.next_of_feed())
-        if players and not (feeder and feeder.is_open) and not self._refusal():
-            self._feeder, writer = players[0], Writer()
+        patience = self._context.game.connection_timeout
+        others = [link for link in players if link is not feeder]
+        if feeder and others and self._now - feeder.heard_at > patience:
+            # The others are going on without it, and will soon forget where we were.
+            feeder.connection.abort(Cause.TIMEOUT, f"timed out: nothing for {patience:g} s")
+        if others and not (feeder and feeder.is_open) and not self._refusal():
+            self._feeder, writer = max(others, key=lambda link: link.heard_at), Writer()
             if timeline:
                 writer.natural(timeline.confirmed + len(self._records))
             self._feeder.send(Note.WATCH, writer.finish())
@@ -147,19 +153,16 @@ class Visitor:
             if case.closed:
                 raise self._context.desync(case.difference, 0)
             return None
-        due, match = self._advance(timeline, elapsed, self._feeder), timeline.match
+        due = self._advance(timeline, elapsed, self._feeder)
         while timeline.confirmed < due:
             with self._feeder.blamed():
-                self._run_record(timeline, self._feeder, self._referee)
-            mine = [
-                seat for seat in match.seating.roster.playing() if seat.token == self._context.token
-            ]
-            if mine and not self._spectate:
-                return mine[0]
+                run = self._run_record(timeline, self._feeder, self._referee)
+                if seat := None if self._spectate else self._seated_by(run, timeline):
+                    return seat
             if self._referee.cases or not self._records:
                 break
         self.time = min(self.time, timeline.confirmed)
-        roster = match.seating.roster
+        roster = timeline.match.seating.roster
         players = [
             (s.token, s.key) for s in roster.playing() if s.key != self._context.switchboard.key
         ]
@@ -170,15 +173,27 @@ class Visitor:
             self._say(self._feeder, Note.SEAT, writer.finish(), _ASK_AGAIN)
         return None
 
-    def _run_record(self, timeline: Timeline, feeder: Link, referee: Referee) -> None:
+    def _run_record(self, timeline: Timeline, feeder: Link, referee: Referee) -> Run:
         match, records, self._records = timeline.match, self._records, deque()
         turns, checksum = read_record(
             self._schema, records.popleft(), len(match.takers(match.tick + 1))
         )
         self._records = records  # which are no use if that one is not sound
-        timeline.confirm(turns)
+        run = timeline.confirm(turns)
         if timeline.checksums[timeline.confirmed] != checksum:
             referee.doubt(feeder, timeline.confirmed, self._now)
+        return run
+
+    def _seated_by(self, run: Run, timeline: Timeline) -> Seat | None:
+        """A player hears nothing from before they joined, and all that `on_join` says to them."""
+        context = self._context
+        context.cues.discard()
+        for seat in timeline.match.seating.roster.playing():
+            if seat.token == context.token:
+                context.cues.me = context.role.player(seat.id)
+                context.cues.confirm(run)
+                return seat
+        return None
 
     def _advance(self, timeline: Timeline, elapsed: float, feeder: Link) -> int:
         """A spectator keeps a little behind its feed, at a speed that changes smoothly."""
@@ -206,11 +221,8 @@ class Visitor:
             return
         ending = (self._feeder or contact).connection.ending
         assert ending
-        reason = (
-            "the match has ended"
-            if self._feeder and ending.cause == Cause.CLOSED
-            else ending.reason
-        )
+        left = "the match has ended" if self._feeder else "the match was called off before it began"
+        reason = left if ending.cause == Cause.CLOSED else ending.reason
         if reader := contact.take(Note.DESCRIPTION):
             with contact.blamed():
                 reason += ": " + printable(self._schema.differences(reader.rest(), "the match"))

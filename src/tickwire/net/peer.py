@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from tickwire.mesh.charter import Charter
@@ -14,6 +15,7 @@ from tickwire.net.bans import Bans
 from tickwire.net.clients import Conditioner, close_at_exit
 from tickwire.net.identity import Identity
 from tickwire.net.replays import new_replay_file, scratch_file
+from tickwire.transport.closing import Disconnected
 from tickwire.transport.origins import LOOPBACK, origin_of
 from tickwire.world.game import Game, schema_of
 
@@ -104,3 +106,8 @@ class Peer(PeerCore[G]):
             sockets.close(lambda: True)
             raise
         close_at_exit(self)
+
+    def _end(self, error: Disconnected, *, in_good_standing: bool) -> None:
+        super()._end(error, in_good_standing=in_good_standing)
+        if (file := self._context.record) and not self._context.tape:
+            Path(file.name).unlink(missing_ok=True)  # the match never began

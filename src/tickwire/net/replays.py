@@ -11,7 +11,7 @@ from tickwire.match.playback import Playback
 from tickwire.net import udp
 from tickwire.recording.tape import Tape
 from tickwire.schema.inputs import Input
-from tickwire.world.game import Game
+from tickwire.world.game import Game, schema_of
 
 G = TypeVar("G", bound=Game)
 
@@ -24,7 +24,7 @@ def new_replay_file(path: str | os.PathLike[str] | None) -> Iterator[BinaryIO | 
     if path is None:
         yield None
         return
-    path = Path(path).expanduser()
+    path = Path(path).expanduser().absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("xb")
     try:
@@ -43,6 +43,7 @@ class Replay(Playback[G]):
     """Has the `update`, `view`, `game` and `events` of a client, so that the same code draws it."""
 
     def __init__(self, game: type[G], path: str | os.PathLike[str]) -> None:
+        schema_of(game)
         self.speed = 1.0
         """Of `update`. 0 pauses it."""
         self._updated_at: float | None = None
@@ -55,6 +56,8 @@ class Replay(Playback[G]):
 
     def update(self, controls: Input | None = None) -> None:
         """Play on by the time since the last call."""
+        if not self.speed >= 0:
+            raise ValueError(f"speed cannot be {self.speed}; seek to go back")
         now = udp.clock()
         elapsed, self._updated_at = now - (self._updated_at or now), now
         self.advance(min(elapsed, _LONGEST_FRAME) * self.speed)

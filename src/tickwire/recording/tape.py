@@ -114,6 +114,8 @@ class Tape:
         self.name = name
         self._file = file
         start = file.read(len(_MAGIC) + 1)
+        if _MAGIC.startswith(start):
+            raise ReplayError(f"{name} ends before its match begins")
         if start[:-1] != _MAGIC:
             raise ReplayError(f"{name} is not a Tickwire replay, or has been saved as text")
         if start[-1] != VERSION:

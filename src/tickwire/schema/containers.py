@@ -118,7 +118,7 @@ class ListOf(Sized):
     def __init__(self, label: str, item: Kind) -> None:
         super().__init__(label, f"list[{item.description}]")
         self.item = item
-        self.names, self.has_dict = item.names, item.has_dict
+        self.names, self.subtle = item.names, item.subtle
         self._nested = isinstance(item, ListOf | DictOf)
 
     def items(self, values: Iterable[Any]) -> list[Any]:
@@ -133,7 +133,7 @@ class ListOf(Sized):
         return list(map(self.item.copy, value)) if self._nested else list(value)
 
     def same(self, value: list[Any], copy: list[Any]) -> bool:
-        if not (self.names or self.has_dict):
+        if not (self.names or self.subtle):
             return value == copy
         # By identity, because an entity may have an __eq__ of its own.
         same = self.item.same if self._nested else operator.is_
@@ -157,7 +157,7 @@ class ListOf(Sized):
 
 class DictOf(Sized):
     zero: Mapping[Any, Any] = {}
-    has_dict = True
+    subtle = True
 
     def __init__(self, label: str, key: Kind, value: Kind) -> None:
         super().__init__(label, f"dict[{key.description}, {value.description}]")
@@ -175,7 +175,7 @@ class DictOf(Sized):
         return {key: self.value.copy(item) for key, item in value.items()}
 
     def same(self, value: dict[Any, Any], copy: dict[Any, Any]) -> bool:
-        if not (self.names or self.value.has_dict):
+        if not (self.names or self.key.subtle or self.value.subtle):
             return value == copy and list(value) == list(copy)
         return (
             len(value) == len(copy)

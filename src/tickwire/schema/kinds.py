@@ -44,8 +44,8 @@ class Kind:
     zero: Any = None
     indirect = False
     """Whether a cell differs from the value that it stands for."""
-    has_dict = False
-    """If so, two values can be equal and yet be in different orders."""
+    subtle = False
+    """Whether two values can be equal and yet differ: in their order, or in the sign of a zero."""
     names: frozenset[str] = frozenset()
     """The classes, by name, that a value may refer to."""
 
@@ -79,7 +79,7 @@ class Kind:
 
     def same(self, value: Any, copy: Any) -> bool:
         """Whether a value is still as its copy is."""
-        return value is copy or bool(value == copy)
+        return value is copy or (not self.subtle and bool(value == copy))
 
     def pruned(self, value: Any, names: Names) -> Any:
         """The value without references to what has gone. A collection is changed in place."""
@@ -124,6 +124,7 @@ class Float(Number):
     """In a collection or an argument a float is sent whole, unless it is `stepped`."""
 
     dtype = np.float64
+    subtle = True
 
     def __init__(
         self, label: str, step: float, low: float, high: float, turn: float, *, stepped: bool
@@ -324,6 +325,7 @@ class Quaternion(NamedTuple):
 class Rotation(Kind):
     dtype = np.float64
     zero = Quaternion()
+    subtle = True
 
     def __init__(self, label: str, step: float) -> None:
         super().__init__(label, f"rotation(step={step!r})")

@@ -38,7 +38,7 @@ class PeerMachine(Machine):
         return [self.contact_address]
 
     def send(self, datagrams: Datagrams) -> None:
-        now, others = self.now(), {each.address: each for each in self._machines.values()}
+        now, others = self._events.now, {each.address: each for each in self._machines.values()}
         for datagram, address in datagrams:
             if (other := others.get(address)) is None or other in self.unreachable:
                 self.up.arrivals(datagram, now)

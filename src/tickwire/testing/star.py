@@ -27,7 +27,7 @@ class ClientMachine(Machine):
         return self.host, self.number, self.link.rebinds
 
     def send(self, datagram: bytes) -> None:
-        for time in self.up.arrivals(datagram, self.now()):
+        for time in self.up.arrivals(datagram, self._events.now):
             self._events.schedule(
                 time, DATAGRAM, partial(self._star.deliver, datagram, self.address)
             )

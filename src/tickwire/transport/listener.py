@@ -187,7 +187,7 @@ class Listener:
         if self._password_key is None:
             return None
         if not proof:
-            return "the server needs a password"
+            return "a password is needed"
         if hmac.compare_digest(proof, hmac.digest(self._password_key, hash, "sha256")):
             return None
         guesses = self._guesses.pop(origin, None) or Allowance(_GUESS_RATE, _GUESS_BURST)

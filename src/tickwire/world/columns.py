@@ -301,7 +301,8 @@ class RotationColumn(Column):
 
     def valid(self, cells: Any) -> Any:
         with np.errstate(all="ignore"):
-            size = np.linalg.norm(cells, axis=1)
+            x, y, z, w = (cells * cells).T  # NumPy's own sum has no fixed order
+            size = np.sqrt(x + y + z + w)
             usable = np.isfinite(size) & (size > 0)
             drifted = usable & ((abs(size - 1) >= 1e-12) | (abs(cells) > 1).any(axis=1))
         cells[drifted] /= size[drifted, None]
@@ -326,7 +327,7 @@ class BlobColumn(Column):
 
     def be_exact(self) -> None:
         """Keep every bit of each float, and the order of each dict."""
-        self._exact, self._subtle = True, self._refers or self.kind.has_dict
+        self._exact, self._subtle = True, self._refers or self.kind.subtle
 
     def rearrange(self, rows: Any, capacity: int) -> None:
         self._frozen = None

@@ -1,11 +1,12 @@
 """Prepares walls to be asked about: joins segments and indexes them by place."""
 
-import math
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+
+from tickwire import math
 
 Segment = tuple[float, float, float, float]
 
