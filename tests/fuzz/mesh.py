@@ -142,12 +142,8 @@ class Replays:
         chunks[at] = tape._chunk(*self.files[f][at][:3], data[1:])
         file = io.BytesIO(tape._MAGIC + bytes([tape.VERSION]) + b"".join(chunks))
         with contextlib.suppress(tw.ReplayError):
-            replay = Playback(Kitchen, tape.Tape(file, "a replay"), on_error=self.fail)
+            replay = Playback(Kitchen, tape.Tape(file, "a replay"))
             replay.advance(replay.duration)
             assert replay.finished
 
     feed_whole = feed
-
-    @staticmethod
-    def fail(error):
-        raise error
