@@ -15,7 +15,7 @@ from tickwire.codec.lanes import State
 from tickwire.match.roster import Roster, Seat
 from tickwire.match.seating import LEFT, Seating
 from tickwire.match.turns import GONE, TOKEN_BYTES, Join, Leave, Reveal, Turn, digest
-from tickwire.play.bans import ban_notice, check_ban
+from tickwire.play.bans import ban_notice, check_ban, kick_notice
 from tickwire.replication.censor import NOBODY
 from tickwire.replication.messages import CallMessage
 from tickwire.schema.errors import UsageError
@@ -254,7 +254,7 @@ class Match(Role):
         return self.seating.add_bot(play)
 
     def kick(self, player: Player, reason: str) -> None:
-        self._dismiss(player, f"kicked: {reason}" if reason else "kicked")
+        self._dismiss(player, kick_notice(reason))
 
     def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
         if player.key is None:

@@ -101,7 +101,6 @@ class Playback(Generic[G]):
         self.ending = tape.ending
         """Why the recording ended. None if it was cut short."""
         role = ViewRole(bytes(32), Guard(on_error), _no_calls)
-        made = game()
         self._reel: _Film | _Reenactment
         with self._reading():
             if tape.description != schema.encoded:
@@ -113,9 +112,9 @@ class Playback(Generic[G]):
             self._reel = (
                 _Film(game)
                 if filmed
-                else _Reenactment(Match(made, tape.origin, role.guard, role.players))
+                else _Reenactment(Match(game(), tape.origin, role.guard, role.players))
             )
-        self.game: G = made if filmed else game()
+        self.game: G = game()
         self._view = Mirror(schema, role, self.game, exact=not filmed)
         self._cues = Cues(self._view)
         self._tick = math.inf

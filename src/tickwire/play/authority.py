@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 
 from tickwire.latency.catch_up import CatchUp
 from tickwire.latency.fix_taker import FixTaker
-from tickwire.play.bans import BanList, ban_notice, check_ban
+from tickwire.play.bans import BanList, ban_notice, check_ban, kick_notice
 from tickwire.play.handlers import Handlers
 from tickwire.play.seats import Seats
 from tickwire.play.session import Session
@@ -114,7 +114,7 @@ class Authority(Role):
         return self.seats.add_bot(play)
 
     def kick(self, player: Player, reason: str) -> None:
-        self.seats.dismiss(player, Cause.KICKED, f"kicked: {reason}" if reason else "kicked")
+        self.seats.dismiss(player, Cause.KICKED, kick_notice(reason))
 
     def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
         if player.key is None or player.address is None:

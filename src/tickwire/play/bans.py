@@ -20,6 +20,10 @@ def check_ban(reason: object, seconds: object) -> None:
         raise ValueError(f"a ban must last a positive number of seconds, not {seconds!r}")
 
 
+def kick_notice(reason: str) -> str:
+    return f"kicked: {reason}" if reason else "kicked"
+
+
 def ban_notice(reason: str, seconds: float) -> str:
     length = "" if seconds == math.inf else f" for {math.ceil(seconds / 60):,} min"
     return f"banned{length}: {reason}" if reason else f"banned{length}"

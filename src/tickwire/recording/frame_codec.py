@@ -66,9 +66,7 @@ class FrameCodec:
             if same:
                 continue
             if kind.lanes[0].blob:
-                known = {
-                    row: earlier[at] for at, row in zip(was.tolist(), now.tolist(), strict=True)
-                }
+                known = _by_new_row(earlier, was, now)
                 for row, blob in enumerate(column):
                     writer.sized(b"" if known.get(row) == blob else blob)
             else:
@@ -98,9 +96,7 @@ class FrameCodec:
                     raise Malformed("a frame lacks a column")
                 sheet.append(earlier)
             elif kind.lanes[0].blob:
-                known = {
-                    row: earlier[at] for at, row in zip(was.tolist(), now.tolist(), strict=True)
-                }
+                known = _by_new_row(earlier, was, now)
                 sheet.append(tuple([self._blob(reader, kind, known.get(n)) for n in range(count)]))
             else:
                 values = _read_planes(reader, count * len(kind.lanes)).reshape(-1, len(kind.lanes))
@@ -136,6 +132,10 @@ class FrameCodec:
         if not sound.all() or (len(kind.lanes) > 1 and not cells.any(axis=1).all()):
             raise Malformed(f"{kind.label} is out of range")
         return bytes(cells.tobytes())
+
+
+def _by_new_row(blobs: tuple[bytes, ...], was: Any, now: Any) -> dict[int, bytes]:
+    return {row: blobs[at] for at, row in zip(was.tolist(), now.tolist(), strict=True)}
 
 
 def _planes(values: Integers) -> bytes:
