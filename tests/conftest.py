@@ -1,7 +1,11 @@
+import contextlib
+import ssl
 from pathlib import Path
 
 import pytest
+import trustme
 from hypothesis import HealthCheck, settings
+from namespaces import ELSEWHERE, Namespace, can_isolate
 
 QUIET = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=100, derandomize=True, **QUIET)
@@ -21,3 +25,23 @@ def outside_data():
         return DATA / name
 
     return find
+
+
+@pytest.fixture
+def elsewhere():
+    """An address that is not loopback's, in a network that reaches nothing."""
+    if not can_isolate():
+        pytest.skip("needs iproute2, and the right to make a network namespace")
+    with contextlib.closing(Namespace()) as namespace, namespace.entered():
+        yield ELSEWHERE
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """The options for a server with TLS, and a client's context that trusts it."""
+    authority, context = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(context)
+    issued = authority.issue_cert("localhost", "127.0.0.1", ELSEWHERE)
+    issued.cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
+    issued.private_key_pem.write_to_path(tmp_path / "key.pem")
+    return {"certificate": tmp_path / "cert.pem", "key": tmp_path / "key.pem"}, context

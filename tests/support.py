@@ -3,8 +3,10 @@ import subprocess
 import sys
 import time
 
+import pytest
 from arena import Arena, Controls, Ship
 
+import tickwire as tw
 from tickwire.testing import Link, Simulation
 
 
@@ -58,6 +60,12 @@ def play_until(done, *clients, controls=None, limit=30):
         for client in clients:
             client.update(controls)
         time.sleep(0.005)
+
+
+def failure(client):
+    with pytest.raises(tw.Disconnected) as caught:
+        play_until(lambda: False, client)
+    return caught.value
 
 
 def tickwire(*arguments, **options):

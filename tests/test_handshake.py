@@ -6,7 +6,7 @@ import pytest
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.listener import Listener
-from tickwire.transport.noise import Handshake, KeyPair
+from tickwire.transport.noise import Handshake, KeyPair, Noise
 
 
 def test_the_published_xx_vector(outside_data):
@@ -38,7 +38,7 @@ def test_the_published_xx_vector(outside_data):
 def ends(password=None, given=None, pinned=None, seed=1):
     entropy = random.Random(seed).randbytes
     listener = Listener(entropy, bytes(32), password, 10, lambda id: False)
-    return Dialer(entropy, b"c" * 32, b"hello", given, pinned, 10), listener
+    return Dialer(entropy, Noise(b"c" * 32), b"hello", given, pinned, 10), listener
 
 
 HERE, ELSEWHERE = ("192.0.2.1", 1), ("192.0.2.2", 1)
@@ -66,8 +66,8 @@ def shake(dialer, listener, meddle=lambda reply: [reply]):
 def test_the_password_is_proved_and_never_sent():
     dialer, listener = ends("café au lait", "cafe\u0301 au lait")
     plain = []
-    write = dialer._noise.write
-    dialer._noise.write = lambda payload: plain.append(payload) or write(payload)
+    write = dialer._exchange.write
+    dialer._exchange.write = lambda payload: plain.append(payload) or write(payload)
     arrival, wire = shake(dialer, listener)
     assert (arrival.refusal, arrival.introduction) == (None, b"hello")
     assert len(plain) == 1

@@ -20,6 +20,7 @@ from support import joined, play_until, tickwire
 import tickwire as tw
 from tickwire.metrics import Exporter
 from tickwire.net import udp
+from tickwire.net.listening import UDP, listen
 
 EVIL = "x\n2030-01-01 00:00:00 INFO player 9 joined\r\x1b[2J\x9b\u202e\u2028 %s"
 GAME = """
@@ -167,7 +168,9 @@ def test_a_client_whose_socket_is_cut_off_comes_back_on_another():
     def route(front, server_address):
         while not done.is_set():
             for datagram, source in udp.receive(front, 99):
-                back = sockets.get(source) or sockets.setdefault(source, udp.listen(0, False)[0])
+                back = sockets.get(source) or sockets.setdefault(
+                    source, listen(0, False, UDP)[0][0]
+                )
                 udp.send(back, back, [] if source in blocked else [(datagram, server_address)])
             for source, back in sockets.items():
                 replies = [(datagram, source) for datagram, _ in udp.receive(back, 99)]

@@ -9,11 +9,11 @@ import threading
 
 import pytest
 from arena import Arena, Controls, Ship
-from support import own, play_until
+from support import failure, own, play_until
 
 import tickwire as tw
 from tickwire import aio
-from tickwire.net import udp
+from tickwire.net import clock, listening
 from tickwire.net.address import Address
 from tickwire.testing import Link
 
@@ -25,12 +25,6 @@ INVITE = str(Address("example.org", 4000, KEY))
 def server():
     with tw.Server(Arena, 0).start() as server:
         yield server
-
-
-def failure(client):
-    with pytest.raises(tw.Disconnected) as caught:
-        play_until(lambda: False, client)
-    return caught.value
 
 
 def has_ipv6():
@@ -150,21 +144,23 @@ def test_a_slow_name_does_not_block_and_a_bad_one_is_named(monkeypatch):
     assert "nowhere.example does not resolve" in failure(client).reason
 
 
-def test_a_name_that_gives_ipv6_first_for_a_server_on_ipv4_only(monkeypatch):
+@pytest.mark.parametrize("scheme", ["", "tcp://"])
+def test_a_name_that_gives_ipv6_first_for_a_server_on_ipv4_only(monkeypatch, scheme):
     def answer(port):
         return [
             (socket.AF_INET6, 0, 0, "", ("::1", port, 0, 0)),
             (socket.AF_INET, 0, 0, "", ("127.0.0.1", port)),
         ]
 
-    monkeypatch.setattr(udp, "listen", lambda *_: [udp._bind(socket.AF_INET, "127.0.0.1", 0)])
+    monkeypatch.setattr(listening, "_bind_ipv6", lambda *_: [])
     resolving(monkeypatch, answer)
     with (
         tw.Server(Arena, 0).start() as server,
-        tw.connect(Arena, f"a.example:{server.port}") as client,
+        tw.connect(Arena, f"{scheme}a.example:{server.port}") as client,
     ):
         play_until(lambda: client.connected, client)
-        assert [sock.family for sock in client._line.port._routes] == [socket.AF_INET]
+        assert server.call(lambda game: game.players[0].address).result() == "127.0.0.1"
+        assert client.transport == (scheme[:3] or "udp")
 
 
 def test_socket_errors_disconnect_nobody(monkeypatch):
@@ -200,7 +196,7 @@ def test_ticks_run_on_time_when_the_socket_never_runs_dry(monkeypatch):
             ticked_at.append(now[0])
 
     monkeypatch.setattr(socket, "socket", Flooded)
-    monkeypatch.setattr(udp, "clock", lambda: now[0])
+    monkeypatch.setattr(clock, "now", lambda: now[0])
     with tw.Server(Timed, 0) as server:
         while now[0] < 1:
             server.update()
@@ -230,7 +226,10 @@ def test_a_server_and_a_client_on_one_event_loop():
     [
         ("example.org", ("example.org", 7777, None)),
         (" Example.ORG:80/\r\n", ("example.org", 80, None)),
-        ("udp://10.0.0.1:5", ("10.0.0.1", 5, None)),
+        ("udp://10.0.0.1:5", ("10.0.0.1", 5, None, "udp")),
+        ("TCP://10.0.0.1", ("10.0.0.1", 7777, None, "tcp")),
+        ("ws://a.example:81", ("a.example", 81, None, "ws", "/")),
+        (" wss://a.example/my game/?a=1\n", ("a.example", 443, None, "wss", "/my%20game/?a=1")),
         ("::1", ("::1", 7777, None)),
         ("[fe80::1%eth0]:9", ("fe80::1%eth0", 9, None)),
         (INVITE, ("example.org", 4000, KEY)),

@@ -9,6 +9,7 @@ from tickwire.net.identity import Identity
 from tickwire.net.peer import Peer
 from tickwire.net.replays import Replay
 from tickwire.net.server import Server
+from tickwire.net.web import Web
 from tickwire.play.client import Client
 from tickwire.play.stats import ServerStats, Stats
 from tickwire.recording.tape import ReplayError
@@ -97,6 +98,7 @@ __all__ = [
     "UsageError",
     "Violation",
     "Walls",
+    "Web",
     "World",
     "angle",
     "connect",

@@ -38,7 +38,7 @@ class Match:
         self.client = self.sim.join(play=play)
         self.sim.run(0.4)
         (self.peer,) = self.sim._server._peers.by_id.values()
-        self.up, self.down = map(Keys, self.client._line._dialer._noise.split())
+        self.up, self.down = map(Keys, self.client._line._dialer._exchange.split())
 
     def seal(self, keys, sequence, body):
         header = packets.header(self.peer.connection.id, sequence)

@@ -11,7 +11,7 @@ from tickwire.transport.closing import Disconnected
 from tickwire.transport.connection import Connection
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.listener import Listener
-from tickwire.transport.noise import Cipher
+from tickwire.transport.noise import Cipher, Noise
 
 HERE = ("192.0.2.1", 1)
 
@@ -28,7 +28,7 @@ def shake(steps):
     """The two ends after so many of the client's packets, and all that was sent."""
     entropy = random.Random(1).randbytes
     listener = Listener(entropy, bytes(32), None, 1e9, lambda id: False)
-    dialer, wire = Dialer(entropy, b"c" * 32, b"hello", None, None, 10), []
+    dialer, wire = Dialer(entropy, Noise(b"c" * 32), b"hello", None, None, 10), []
     for step in range(steps):
         wire += dialer.poll_packets(0)
         if step < 2:
@@ -87,12 +87,12 @@ class Credentials(Target):
 
     def __init__(self):
         dialer, self.listener, wire = shake(2)
-        self.noise = dialer._noise
+        self.noise = dialer._exchange
         self.id = self.noise.read(wire[-1][1:])
         (self.pending,) = self.listener._pending.values()
-        self.listener._password_key = bytes(32)
+        self.listener._password_keys = {self.pending.suite: bytes(32)}
         # The key exchange is the same each time, and would take nearly all the time.
-        for noise in (self.noise, self.pending.noise):
+        for noise in (self.noise, self.pending.exchange):
             noise._local = {name: Remembered(pair) for name, pair in noise._local.items()}
 
     def seeds(self):
@@ -100,7 +100,7 @@ class Credentials(Target):
 
     def feed(self, data):
         pending = self.listener._pending[int.from_bytes(self.id)] = copy.copy(self.pending)
-        pending.noise = copy.copy(pending.noise)
+        pending.exchange = copy.copy(pending.exchange)
         self.listener._guesses.clear()
         proof = handshake.PROOF + self.id + copy.copy(self.noise).write(data)
         arrival = self.listener.handle_packet(proof, HERE, 0)

@@ -17,6 +17,7 @@ from tickwire.bench.crowd_game import CLIENTS, ENTITIES, Mover, Stick, crowd_at
 from tickwire.bench.processes import SlowClock, allow_sockets, child, resident_bytes
 from tickwire.net.address import Address
 from tickwire.net.udp import UdpPort
+from tickwire.transport.noise import Noise
 from tickwire.transport.packets import IP_AND_UDP_BYTES, OVERHEAD
 
 _WARM_UP_SECONDS = 3.0
@@ -89,8 +90,8 @@ def play_clients(pipe: Connection, setup: Setup, invite: str) -> None:
     while True:
         for _ in range(min(_JOINS_A_FRAME, setup.clients - len(clients))):
             ports.append(_Port(address, clock))
-            secret = tw.Identity().secret
-            clients.append(tw.Client(game, ports[-1], secrets.token_bytes, secret, None, None))
+            suite = Noise(tw.Identity().secret)
+            clients.append(tw.Client(game, ports[-1], secrets.token_bytes, suite, None, None))
             clients[-1].tuning.eager = False
         for index, client in enumerate(clients):
             angle = due + index

@@ -19,11 +19,11 @@ import tickwire as tw
 from tickwire.bench.crowd import PacedServer, Setup, play_clients
 from tickwire.bench.crowd_game import CLIENTS, ENTITIES, crowd_at
 from tickwire.bench.processes import child
-from tickwire.net import udp
+from tickwire.net import clock, udp
 from tickwire.net.address import Address
 from tickwire.transport import handshake
 from tickwire.transport.cookies import COOKIE_BYTES
-from tickwire.transport.noise import KEY_BYTES
+from tickwire.transport.handshake import KEY_BYTES
 from tickwire.transport.packets import MAX_DATAGRAM
 
 PLAYERS, TICK_RATE = 16, 60
@@ -86,14 +86,14 @@ def _flood(pipe: Connection, kind: Kind, invite: str, rate: float, seconds: floa
     sources = itertools.cycle([(sock, _datagrams(kind, sock, rng)) for sock in sockets])
     game, newcomer, joined, sent = crowd_at(TICK_RATE), None, None, 0
     pipe.send(None)
-    began = frame = udp.clock()
-    while (elapsed := udp.clock() - began) < seconds:
+    began = frame = clock.now()
+    while (elapsed := clock.now() - began) < seconds:
         for _ in range(0 if kind is Kind.QUIET else min(int(elapsed * rate) - sent, 1000)):
             sock, datagrams = next(sources)
             udp.send(sock, sock, [(next(datagrams), target)])
             sent += 1
-        if elapsed > seconds / 2 and udp.clock() >= frame:
-            newcomer, frame = newcomer or tw.connect(game, invite), udp.clock() + 1 / TICK_RATE
+        if elapsed > seconds / 2 and clock.now() >= frame:
+            newcomer, frame = newcomer or tw.connect(game, invite), clock.now() + 1 / TICK_RATE
             newcomer.update()
             joined = joined or (elapsed - seconds / 2 if newcomer.connected else None)
         time.sleep(0.0005)
@@ -114,9 +114,9 @@ def flood(kind: Kind, rate: float, seconds: float) -> Result:
                 pipe.recv()
                 server.tick_watchers.append(lambda *times: ticks.append(times))
                 before, inputs = server.stats, server.counts(regulars)
-                began, cpu = udp.clock(), time.process_time()
+                began, cpu = clock.now(), time.process_time()
                 server.serve_until(pipe.poll)
-                elapsed, cpu = udp.clock() - began, time.process_time() - cpu
+                elapsed, cpu = clock.now() - began, time.process_time() - cpu
                 after, (used, missed, _) = server.stats, server.counts(regulars) - inputs
                 server.tick_watchers.clear()
                 joined = pipe.recv()

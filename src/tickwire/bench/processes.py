@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from tickwire.net import udp
+from tickwire.net import clock
 
 
 class SlowClock:
@@ -20,7 +20,7 @@ class SlowClock:
         self.slowdown = slowdown
 
     def now(self) -> float:
-        return udp.clock() / self.slowdown
+        return clock.now() / self.slowdown
 
     def sleep(self, seconds: float) -> None:
         time.sleep(max(seconds, 0.0) * self.slowdown)

@@ -26,7 +26,7 @@ from tickwire.cli.common import (
 )
 from tickwire.lab.swarm import Result, Swarm
 from tickwire.net.address import DEFAULT_PORT, Address
-from tickwire.net.udp import CannotListen
+from tickwire.net.listening import CannotListen
 
 Usage = Callable[[], tuple[float, int] | None]
 """Gives the CPU seconds and the ticks of the server so far, if it is our own."""

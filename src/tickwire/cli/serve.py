@@ -19,7 +19,7 @@ from tickwire.cli.common import (
     settings_file,
 )
 from tickwire.net.address import DEFAULT_PORT, Address
-from tickwire.net.udp import CannotListen
+from tickwire.net.listening import CannotListen
 
 
 def serve(

@@ -11,7 +11,7 @@ from typing import Any
 
 import tickwire as tw
 from tickwire.lab.bots import Fidget
-from tickwire.net import udp
+from tickwire.net import clock
 from tickwire.testing import Link
 
 _JOINS_A_FRAME = 10
@@ -47,7 +47,7 @@ class Swarm:
         self._game, self._fps = game, fps
         self._bots: list[tuple[tw.Client[Any], Fidget]] = []
         self._frames = 0
-        self._due = udp.clock()
+        self._due = clock.now()
 
     def run(self, count: int, seconds: float, progress: Callable[[float], None]) -> Result:
         """Measures from when every bot has joined or failed. Ctrl-C ends it early."""
@@ -76,8 +76,8 @@ class Swarm:
             except tw.Disconnected:
                 continue
         self._frames += 1
-        self._due = max(self._due + 1 / self._fps, udp.clock())
-        time.sleep(max(self._due - udp.clock(), 0))
+        self._due = max(self._due + 1 / self._fps, clock.now())
+        time.sleep(max(self._due - clock.now(), 0))
 
     def _newest_tick(self, client: tw.Client[Any]) -> float:
         return client.view.time + client.stats.interpolation_delay * self._game.tick_rate
@@ -85,14 +85,14 @@ class Swarm:
     def _measure(self, seconds: float, progress: Callable[[float], None]) -> Result:
         clients = [client for client, _ in self._bots]
         before = {client: (client.stats, self._newest_tick(client)) for client in clients}
-        began, self._frames = udp.clock(), 0
+        began, self._frames = clock.now(), 0
         try:
-            while udp.clock() - began < seconds and any(client.connected for client in clients):
+            while clock.now() - began < seconds and any(client.connected for client in clients):
                 self._frame()
-                progress((udp.clock() - began) / seconds)
+                progress((clock.now() - began) / seconds)
         except KeyboardInterrupt:
             progress(1)
-        elapsed = max(udp.clock() - began, 1e-3)
+        elapsed = max(clock.now() - began, 1e-3)
         live = [(client.stats, *before[client]) for client in clients if client.connected]
 
         def mean(name: str) -> float:

@@ -13,7 +13,7 @@ class InputSender(InputLatch):
     def __init__(self, schema: Schema, view: Names) -> None:
         super().__init__(schema, view)
         self._unacked: list[tuple[Command, int]] = []
-        self._packets = 0
+        self._packets = self._streamed = 0
         self._moment = commands.plain_moment(0)
 
     def take(self, tick: int, moment: Moment) -> Command:
@@ -24,10 +24,11 @@ class InputSender(InputLatch):
         self._unacked.append((command, self._packets))
         return command
 
-    def packet(self, copies: int) -> tuple[bytes, int]:
+    def packet(self, copies: int, on_stream: bool) -> tuple[bytes, int]:
         """The payload, and the newest tick in it as its receipt.
 
-        An input is sent `copies` times, or until it is acknowledged if it must not be lost.
+        An input is sent `copies` times, or until it is acknowledged if it must not be lost. A
+        stream gets each one once.
         """
         self._unacked = [
             (command, first_sent)
@@ -38,10 +39,15 @@ class InputSender(InputLatch):
         ]
         self._packets += 1
         # Oldest first: the server takes only what is newer than all that it has seen.
-        batch = [command for command, _ in self._unacked]
+        batch = [command for command, _ in self._unacked if command.tick > self._streamed]
         while len(payload := commands.encode(batch, self._schema)) > MAX_PAYLOAD:
             del batch[len(batch) * 3 // 4 :]
+        self._streamed = batch[-1].tick if on_stream else 0
         return payload, batch[-1].tick
+
+    def start_over(self) -> None:
+        """The stream has been replaced, and what was in it may be lost."""
+        self._streamed = 0
 
     def acknowledge(self, tick: int) -> None:
         self._unacked = [entry for entry in self._unacked if entry[0].tick > tick]

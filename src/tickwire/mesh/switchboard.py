@@ -16,6 +16,7 @@ from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import ID_BYTES, MOVED, Entropy
 from tickwire.transport.listener import Arrival, Listener
+from tickwire.transport.noise import Noise
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
 
@@ -67,8 +68,8 @@ class Switchboard:
         self._token, self._pad_to = token, game.pad_to
         # A player is given up sooner than this, while there is still a connection to say so over.
         timeout = 2 * game.connection_timeout
-        introduction = schema.fingerprint + PEER
-        self._dialer = partial(Dialer, entropy, secret, introduction, password, timeout=timeout)
+        suite, introduction = Noise(secret), schema.fingerprint + PEER
+        self._dialer = partial(Dialer, entropy, suite, introduction, password, timeout=timeout)
         self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
         self.key = self._listener.key
         self._door = Door(schema, PEER, self._seat, bans, guard)

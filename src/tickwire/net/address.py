@@ -1,6 +1,7 @@
 """Addresses and invites, as people type and paste them.
 
-An invite is `tickwire://HOST:PORT/KEY`, where KEY is the server's public key in base 32.
+An invite is `tickwire://HOST:PORT/KEY`, where KEY is the server's public key in base 32. Like a
+bare address, it leaves the choice between UDP and TCP open.
 """
 
 import base64
@@ -8,10 +9,13 @@ import binascii
 import ipaddress
 import re
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
+
+from tickwire.transport.origins import is_this_machine
 
 DEFAULT_PORT = 7777
-_SCHEMES = ("tickwire", "udp")
+_PORTS = {"tickwire": DEFAULT_PORT, "udp": DEFAULT_PORT, "tcp": DEFAULT_PORT, "ws": 80, "wss": 443}
+_HINTS = {"http": ". For a page's server, try ws://", "https": ". For a page's server, try wss://"}
 _WRAPPING = " \t\r\n\ufeff\u200b\u00a0\"'`<>\u2018\u2019\u201c\u201d(),.;"
 
 
@@ -20,6 +24,9 @@ class Address:
     host: str
     port: int
     key: bytes | None = None
+    scheme: str = "tickwire"
+    resource: str = ""
+    """A WebSocket's path and query, which are for any proxy on the way."""
 
     @classmethod
     def parse(cls, text: str) -> "Address":
@@ -29,34 +36,52 @@ class Address:
         if _is_ipv6(bare):
             return cls(bare, DEFAULT_PORT)
         try:
-            url = urlsplit(bare if "://" in bare else f"udp://{bare}")
-            host = url.hostname
+            url = urlsplit(bare if "://" in bare else f"tickwire://{bare}")
+            host, web = url.hostname, url.scheme in ("ws", "wss")
         except ValueError:
             host = None
-        if not host or re.search(r"[\s@]", url.netloc) or url.query or url.fragment:
+        if not host or re.search(r"[\s@]", url.netloc) or (url.query and not web) or url.fragment:
             raise ValueError(
                 f"{text!r} is not an address. Give HOST:PORT, [IPv6]:PORT or an invite"
             )
-        if url.scheme not in _SCHEMES:
-            raise ValueError(f"{text!r}: Tickwire does not speak {url.scheme}://")
+        if url.scheme not in _PORTS:
+            hint = _HINTS.get(url.scheme, "")
+            raise ValueError(f"{text!r}: Tickwire does not speak {url.scheme}://{hint}")
         try:
-            port = DEFAULT_PORT if url.port is None else url.port
+            port = _PORTS[url.scheme] if url.port is None else url.port
         except ValueError:
             port = 0
         if not port:
             raise ValueError(f"the port in the address {text!r} must be from 1 to 65535")
-        key = url.path.strip("/")
-        return cls(host, port, _decode_key(key) if key or url.scheme == "tickwire" else None)
+        if web:
+            resource = (url.path or "/") + (f"?{url.query}" if url.query else "")
+            return cls(host, port, None, url.scheme, quote(resource, "/?&=%:@+,;"))
+        key, invite = url.path.strip("/"), url.scheme == "tickwire" and "://" in bare
+        return cls(host, port, _decode_key(key) if key or invite else None, url.scheme)
 
     @property
     def host_and_port(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
+    @property
+    def is_web(self) -> bool:
+        return self.scheme in ("ws", "wss")
+
+    def check_password(self, password: str | None) -> None:
+        """Raises `ValueError` if one is given, and would cross a network without TLS."""
+        if password and self.scheme == "ws" and not is_this_machine(self.host):
+            raise ValueError(
+                f"a password is never sent over plain ws:// to another machine ({self.host}). "
+                "Use wss://"
+            )
+
     def __str__(self) -> str:
-        if self.key is None:
+        if self.key is not None:
+            key = base64.b32encode(self.key).decode().rstrip("=").lower()
+            return f"{self.scheme}://{self.host_and_port}/{key}"
+        if self.scheme == "tickwire":
             return self.host_and_port
-        key = base64.b32encode(self.key).decode().rstrip("=").lower()
-        return f"tickwire://{self.host_and_port}/{key}"
+        return f"{self.scheme}://{self.host_and_port}{self.resource}"
 
 
 def _is_ipv6(text: str) -> bool:

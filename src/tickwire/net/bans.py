@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tickwire.play.bans import ban_notice, check_ban
-from tickwire.transport.noise import KEY_BYTES
+from tickwire.transport.handshake import KEY_BYTES
 from tickwire.transport.origins import LOOPBACK, origin_of
 
 _APPLICATION, _VERSION = int.from_bytes(b"TWba"), 1

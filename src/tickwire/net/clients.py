@@ -3,6 +3,7 @@
 import atexit
 import os
 import secrets
+import ssl
 import sys
 import weakref
 from typing import Any, Protocol, TypeVar
@@ -10,14 +11,19 @@ from typing import Any, Protocol, TypeVar
 from tickwire.mesh.switchboard import Socket
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
+from tickwire.net.fallback import EitherPort
 from tickwire.net.identity import Identity
 from tickwire.net.server import Server
+from tickwire.net.tcp import TcpPort
 from tickwire.net.udp import UdpPort
+from tickwire.net.web import Web
 from tickwire.play.client import Client
-from tickwire.play.line import Port
+from tickwire.play.ports import Port
+from tickwire.transport.noise import Noise
 from tickwire.world.game import Game, schema_of
 
 G = TypeVar("G", bound=Game)
+C = TypeVar("C", bound=Client[Any])
 
 _SWITCH_INTERVAL = 0.0002
 """The server's thread gives up the interpreter's lock at each socket call. While the host draws
@@ -48,21 +54,36 @@ def connect(
     password: str | None = None,
     identity: Identity | None = None,
     link: Conditioner | None = None,
+    tls: ssl.SSLContext | None = None,
 ) -> Client[G]:
-    """Start to join the server at an address or invite. `update` does the rest."""
+    """Start to join the server at an address or invite. `update` does the rest.
+
+    `tls` is for a wss:// server whose certificate the system does not trust.
+    """
     schema_of(game)
-    client = Client(game, *_dial(address, identity, link), password)
+    where = Address.parse(address)
+    where.check_password(password)
+    return _join(Client, game, where, password, identity, link, tls)
+
+
+def _join(
+    kind: type[C],
+    game: type[Game],
+    where: Address,
+    password: str | None,
+    identity: Identity | None,
+    link: Conditioner | None,
+    tls: ssl.SSLContext | None = None,
+) -> C:
+    port: Port
+    if where.scheme == "tickwire":
+        port = EitherPort(where)
+    else:
+        port = UdpPort(where) if where.scheme == "udp" else TcpPort(where, tls)
+    port, suite = link.wrap(port) if link else port, Noise((identity or Identity()).secret)
+    client = kind(game, port, secrets.token_bytes, suite, where.key, password)
     close_at_exit(client)
     return client
-
-
-def _dial(
-    address: str, identity: Identity | None, link: Conditioner | None
-) -> tuple[Port, Any, bytes, bytes | None]:
-    where = Address.parse(address)
-    port = UdpPort(where)
-    secret = (identity or Identity()).secret
-    return link.wrap(port) if link else port, secrets.token_bytes, secret, where.key
 
 
 class Host(Client[G]):
@@ -90,6 +111,7 @@ def host(
     address: str | None = None,
     bans: Bans | str | os.PathLike[str] | None = None,
     record: str | os.PathLike[str] | None = None,
+    web: Web | None = None,
     link: Conditioner | None = None,
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""
@@ -102,13 +124,14 @@ def host(
         address=address,
         bans=bans,
         record=record,
+        web=web,
     )
     sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL))
     try:
-        client = Host(type(server.game), *_dial(server.local_invite, None, link), password)
+        where = Address.parse(server.local_invite)
+        client: Host[G] = _join(Host, type(server.game), where, password, None, link)
     except BaseException:
         server.close()
         raise
     client.server = server.start()
-    close_at_exit(client)
     return client

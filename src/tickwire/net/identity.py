@@ -5,7 +5,8 @@ import re
 import secrets
 from pathlib import Path
 
-from tickwire.transport.noise import KEY_BYTES, KeyPair
+from tickwire.transport.handshake import KEY_BYTES
+from tickwire.transport.noise import KeyPair
 
 _FORMAT = "tickwire-key 1"
 

@@ -9,14 +9,16 @@ from typing import Any, TypeVar
 from tickwire.mesh.charter import Charter
 from tickwire.mesh.peer import PeerCore, Setup
 from tickwire.mesh.switchboard import Datagrams, Socket
-from tickwire.net import udp
+from tickwire.net import clock, udp
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.clients import Conditioner, close_at_exit
 from tickwire.net.identity import Identity
+from tickwire.net.listening import UDP, listen, outward_address
+from tickwire.net.lookup import Lookup
 from tickwire.net.replays import new_replay_file, scratch_file
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.origins import LOOPBACK, origin_of
+from tickwire.transport.origins import is_this_machine
 from tickwire.world.game import Game, schema_of
 
 G = TypeVar("G", bound=Game)
@@ -29,13 +31,13 @@ class _Sockets:
 
     def __init__(self, contact: Address | None, port: int, public: bool) -> None:
         self.contact = contact.host_and_port if contact else ""
-        self._lookup = udp.Lookup(contact) if contact else None
-        self.public = public or (contact is not None and not _is_here(contact.host))
-        self._sockets = udp.listen(port, self.public)
+        self._lookup = Lookup(contact) if contact else None
+        self.public = public or (contact is not None and not is_this_machine(contact.host))
+        (self._sockets,) = listen(port, self.public, UDP)
         self.port: int = self._sockets[0].getsockname()[1]
 
     def now(self) -> float:
-        return udp.clock()
+        return clock.now()
 
     def send(self, datagrams: Datagrams) -> None:
         udp.send(self._sockets[0], self._sockets[-1], datagrams)
@@ -47,16 +49,9 @@ class _Sockets:
         return [address for _, address in self._lookup.found()] if self._lookup else []
 
     def close(self, finish: Callable[[], bool]) -> None:
-        udp.linger(finish)
+        clock.linger(finish)
         for sock in self._sockets:
             sock.close()
-
-
-def _is_here(host: str) -> bool:
-    try:
-        return origin_of(host) == LOOPBACK
-    except ValueError:
-        return host == "localhost"
 
 
 class Peer(PeerCore[G]):
@@ -87,13 +82,15 @@ class Peer(PeerCore[G]):
         schema_of(game)
         charter = Charter(mode, players, max_rollback, input_delay, commit)
         contact = None if join is None else Address.parse(join)
+        if contact and contact.scheme not in ("tickwire", "udp"):
+            raise ValueError(f"peers play over UDP, so they cannot join by {contact.scheme}://")
         named = Address.parse(address) if address else None
         identity = identity or Identity()
         sockets = _Sockets(
             contact, (0 if contact else DEFAULT_PORT) if port is None else port, public
         )
         self.port = sockets.port
-        host = named.host if named else udp.outward_address() if sockets.public else "127.0.0.1"
+        host = named.host if named else outward_address() if sockets.public else "127.0.0.1"
         self.invite = str(Address(host, self.port, identity.key))
         """A newcomer may join through any player."""
         used: Socket = link.wrap_socket(sockets) if link else sockets

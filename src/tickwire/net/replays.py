@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
 from tickwire.match.playback import Playback
-from tickwire.net import udp
+from tickwire.net import clock
 from tickwire.recording.tape import Tape
 from tickwire.schema.inputs import Input
 from tickwire.world.game import Game, schema_of
@@ -58,7 +58,7 @@ class Replay(Playback[G]):
         """Play on by the time since the last call."""
         if not self.speed >= 0:
             raise ValueError(f"speed cannot be {self.speed}; seek to go back")
-        now = udp.clock()
+        now = clock.now()
         elapsed, self._updated_at = now - (self._updated_at or now), now
         self.advance(min(elapsed, _LONGEST_FRAME) * self.speed)
 

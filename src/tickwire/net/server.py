@@ -1,10 +1,10 @@
-"""`tw.Server`: a game served over UDP, on this thread or on one of its own."""
+"""`tw.Server`: a game served over UDP, TCP and WebSocket, on this thread or on one of its own."""
 
 import contextlib
 import os
 import queue
 import secrets
-import select
+import selectors
 import signal
 import socket
 import threading
@@ -13,15 +13,20 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import Any, Generic, Self, TypeVar
 
-from tickwire.net import udp
+from tickwire.net import clock, udp
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.identity import Identity
+from tickwire.net.listening import TCP, UDP, listen, outward_address
+from tickwire.net.porter import Porter
 from tickwire.net.replays import new_replay_file
+from tickwire.net.visitors import Visitors
+from tickwire.net.web import NO_WEBSOCKETS, Web, has_websockets
 from tickwire.play.server import ServerCore
 from tickwire.play.stats import ServerStats
 from tickwire.schema.errors import UsageError
-from tickwire.world.game import Game
+from tickwire.transport.streams import StreamAddress
+from tickwire.world.game import Game, schema_of
 
 G = TypeVar("G", bound=Game)
 T = TypeVar("T")
@@ -56,12 +61,24 @@ class Server(Generic[G]):
         address: str | None = None,
         bans: Bans | str | os.PathLike[str] | None = None,
         record: str | os.PathLike[str] | None = None,
+        web: Web | None = None,
     ) -> None:
+        schema_of(game)
         self.bans = bans if isinstance(bans, Bans) else Bans(bans)
         self.tick_watchers: list[Callable[[float, float], None]] = []
         """Each is told after a tick how long it took, with its sending, and how late it began."""
         named = Address.parse(address) if address else None
-        self._sockets = udp.listen(port, public)
+        if web and not has_websockets():
+            raise ModuleNotFoundError(NO_WEBSOCKETS, name="websockets")
+        porter, timeout = (
+            Porter(web or Web(), named.host if named else None),
+            game.connection_timeout,
+        )
+        self._sockets, listeners = listen(port, public, UDP, TCP)
+        self._selector = selectors.DefaultSelector()
+        for sock in self._sockets:
+            self._selector.register(sock, selectors.EVENT_READ)
+        self._visitors = Visitors(listeners, self._selector, porter, self._clock, timeout)
         try:
             secret = (identity or Identity()).secret
             with new_replay_file(record) as file:
@@ -75,9 +92,12 @@ class Server(Generic[G]):
         self.game: G = self._core.game
         """While the server has a thread of its own, reach this through `call`."""
         self.port: int = self._sockets[0].getsockname()[1]
-        host = named.host if named else udp.outward_address() if public else "127.0.0.1"
+        host = named.host if named else outward_address() if public else "127.0.0.1"
         self.invite = str(Address(host, self.port, self._core.key))
         self.local_invite = str(Address("127.0.0.1", self.port, self._core.key))
+        where = Address(host, self.port).host_and_port
+        self.url = f"{'https' if porter.certificate else 'http'}://{where}/"
+        """Of its page, if it has one and no proxy stands in front."""
         self._jobs: queue.SimpleQueue[tuple[Callable[[G], Any], Future[Any]]] = queue.SimpleQueue()
         self._waiting: list[tuple[list[tuple[bytes, Any]], float]] = []
         self._reason: str | None = None
@@ -105,7 +125,7 @@ class Server(Generic[G]):
         self._run_jobs()
         if self._reason is not None:
             self._core.close(self._reason)
-            self._give_up_at = min(self._give_up_at, self._clock() + udp.LINGER)
+            self._give_up_at = min(self._give_up_at, self._clock() + clock.LINGER)
         began, due, tick = self._clock(), self._core.next_tick_at, self.game.tick
         self._core.advance(began)
         self._send()
@@ -121,7 +141,14 @@ class Server(Generic[G]):
         return max(self._core.wake_at - self._clock(), 0.0)
 
     def _send(self) -> None:
-        udp.send(self._sockets[0], self._sockets[-1], self._core.poll_datagrams())
+        datagrams = self._core.poll_datagrams()
+        streamed = [each for each in datagrams if type(each[1]) is StreamAddress]
+        if streamed:
+            datagrams = [each for each in datagrams if type(each[1]) is not StreamAddress]
+        udp.send(self._sockets[0], self._sockets[-1], datagrams)
+        if self._visitors:
+            self._visitors.send(streamed)
+            self._visitors.review(self._core.seated)
 
     def run(self) -> None:
         """Serve on this thread until `close`, or on the main thread until SIGTERM."""
@@ -147,7 +174,7 @@ class Server(Generic[G]):
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def _clock(self) -> float:
-        return udp.clock()
+        return clock.now()
 
     def _sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -156,7 +183,7 @@ class Server(Generic[G]):
         if self._core.clients > _BUSY_CLIENTS:
             self._nap(self._clock() + seconds)
         else:
-            select.select(self._sockets, [], [], seconds)
+            self._selector.select(seconds)
 
     def _nap(self, until: float) -> None:
         """Datagrams are only timed as they come. Handling them just before the tick means that each
@@ -168,6 +195,9 @@ class Server(Generic[G]):
             self._sleep(min(left, nap))
             for sock in self._sockets:
                 batch = udp.receive(sock, room)
+                self._waiting.append((batch, self._clock()))
+                room -= len(batch)
+            for batch in self._visitors.receive(until):
                 self._waiting.append((batch, self._clock()))
                 room -= len(batch)
 
@@ -217,6 +247,9 @@ class Server(Generic[G]):
                 batch = udp.receive(sock, _BATCH)
                 self._core.handle_datagrams(batch, self._clock())
                 busy |= len(batch) == _BATCH
+            for batch in self._visitors.receive(deadline):
+                self._core.handle_datagrams(batch, self._clock())
+                busy = True
 
     def _run_jobs(self) -> None:
         while not self._jobs.empty():
@@ -230,5 +263,7 @@ class Server(Generic[G]):
     def _close_sockets(self) -> None:
         sockets: list[socket.socket]
         sockets, self._sockets = self._sockets, []
+        self._visitors.close()
+        self._selector.close()
         for sock in sockets:
             sock.close()

@@ -10,7 +10,8 @@ from tickwire.latency.effects import EffectLog
 from tickwire.latency.input_sender import InputSender
 from tickwire.latency.view import View
 from tickwire.play.client_roles import ViewRole
-from tickwire.play.line import Line, Port
+from tickwire.play.line import Line
+from tickwire.play.ports import Port
 from tickwire.play.stats import Stats
 from tickwire.play.timeline import Timeline
 from tickwire.play.tuning import Tuning
@@ -25,7 +26,8 @@ from tickwire.transport.channels import Backlog
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, Received
 from tickwire.transport.dialer import Dialer
-from tickwire.transport.handshake import Entropy
+from tickwire.transport.handshake import Entropy, Suite
+from tickwire.transport.streams import Transport
 from tickwire.world.entity import Entity
 from tickwire.world.events import Event, Misprediction, Request
 from tickwire.world.game import Game, schema_of
@@ -46,7 +48,7 @@ class Client(Generic[G]):
         game: type[G],
         port: Port,
         entropy: Entropy,
-        secret: bytes,
+        suite: Suite,
         server_key: bytes | None,
         password: str | None,
         on_error: Callable[[Exception], None] | None = None,
@@ -58,7 +60,7 @@ class Client(Generic[G]):
         self.error: Disconnected | None = None
         """Why the connection ended, once it has."""
         dialer = Dialer(
-            entropy, secret, schema.fingerprint, password, server_key, game.connection_timeout
+            entropy, suite, schema.fingerprint, password, server_key, game.connection_timeout
         )
         self._line = Line(port, dialer, game.pad_to)
         self._guard = Guard(on_error)
@@ -105,6 +107,11 @@ class Client(Generic[G]):
         """True while the server is silent but still keeps the seat. Go on calling `update`."""
         connection = self._line.connection
         return connection is not None and connection.dropped and self.error is None
+
+    @property
+    def transport(self) -> Transport:
+        """What carries the connection. With a bare address, that is settled once it is made."""
+        return self._line.port.transport
 
     @property
     def stats(self) -> Stats:
@@ -168,6 +175,8 @@ class Client(Generic[G]):
             moment = timeline.moment if timeline else None
             self._inputs.give(controls, moment, now, bool(timeline and timeline.paused))
         arrived = line.receive(now)
+        if line.reopened:
+            self._inputs.start_over()
         if connection := line.connection:
             connection.note_reading(now)
             try:

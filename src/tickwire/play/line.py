@@ -1,8 +1,6 @@
 """A client's line to the server: the handshake, and then the connection, over a `Port`."""
 
-from collections.abc import Callable
-from typing import Protocol
-
+from tickwire.play.ports import Port
 from tickwire.transport import packets
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.closing import Cause, Disconnected
@@ -12,28 +10,14 @@ from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import ID_BYTES, MOVED
 
 
-class Port(Protocol):
-    """All the I/O that a client does. A socket is one; so is a simulated link."""
-
-    name: str
-
-    def now(self) -> float: ...
-    def send(self, datagram: bytes) -> None: ...
-    def receive(self) -> list[bytes]:
-        """What has arrived. Raises `Disconnected` if nothing ever can."""
-
-    def try_anew(self) -> None:
-        """The server has fallen silent. Send by another way too, and keep whichever answers."""
-
-    def close(self, finish: Callable[[], bool]) -> None:
-        """Call `finish` now and then until it is true, or not worth waiting for; then close."""
-
-
 class Line:
     def __init__(self, port: Port, dialer: Dialer, pad_to: int) -> None:
         self.port = port
         self.connection: Connection | None = None
         """Set when the server has been heard over it."""
+        self.reopened = False
+        """Whether the last `receive` found a new stream, in place of any that there was."""
+        self._openings = 0
         self._dialer = dialer
         self._pad_to = pad_to
         self._was_dropped = False
@@ -76,6 +60,9 @@ class Line:
                     found.append(received)
         except Disconnected as error:
             self._fail(error)
+        self.reopened, self._openings = self.port.openings != self._openings, self.port.openings
+        if self.reopened:
+            self._dialer.ask_again()
         if self.connection and self._early:
             early, self._early = self._early, []
             for message, delivery in early:
@@ -85,8 +72,9 @@ class Line:
     def transmit(self, now: float) -> None:
         if self._failure:
             return
+        self._dialer.on_stream = self.port.transport != "udp"
         if self.connection:
-            self.connection.pad_to = self._pad_to
+            self.connection.pad_to, self.connection.on_stream = self._pad_to, self._dialer.on_stream
             if self.connection.dropped and not self._was_dropped:
                 self.port.try_anew()
             self._was_dropped = self.connection.dropped

@@ -11,6 +11,7 @@ from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import Arrival
 from tickwire.transport.origins import LOOPBACK, origin_of
+from tickwire.transport.streams import transport_of
 from tickwire.world.logs import log
 from tickwire.world.player import Player
 from tickwire.world.role import Brain
@@ -57,7 +58,7 @@ class Seats:
         origin = origin_of(host)
         self._check_room(origin, old)
         player = old.player if old else self._new_player()
-        player.key, player.address = key, host
+        player.key, player.address, player.transport = key, host, transport_of(arrival.address)
         player.connected |= old is None
         self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
         session = Session(connection, origin, player, self._broadcast, old)

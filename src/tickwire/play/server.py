@@ -74,6 +74,11 @@ class ServerCore(Generic[G]):
         return len(self._peers.by_id)
 
     @property
+    def seated(self) -> set[Any]:
+        """The addresses of those who have been let in."""
+        return {peer.address for peer in self._peers.by_id.values() if peer.session}
+
+    @property
     def closed(self) -> bool:
         return self._closing and not self._peers.by_id
 

@@ -214,7 +214,9 @@ class Session:
             connection.close(self.farewell.cause, self.farewell.reason)
 
     def _offer_snapshot(self, tick: int, slipped: int) -> None:
+        """One that would only wait in a stream is not made, so a newer one takes its place."""
         affordable = self._sender.can_afford(self.connection.pacer.snapshot_rate())
+        affordable = affordable and not self.connection.jammed
         if affordable or self.farewell is not None:
             self._send_snapshot(tick, slipped)
         thinned = not affordable or self._sender.thinned

@@ -94,7 +94,8 @@ class Timeline:
                 self._input_clock.note_input(tick)
                 predictor.advance(self._last, sent=True)
         copies = min(max(math.ceil(copies_for(loss)) + 1, _LEAST_COPIES), _MOST_COPIES)
-        connection.send_state(*self._inputs.packet(copies if tuning.redundancy else 1))
+        copies = copies if tuning.redundancy else 1
+        connection.send_state(*self._inputs.packet(copies, connection.on_stream))
 
     def _draw(self, now: float, eager: bool) -> None:
         view, world, time = self._view, self.predictor.world, self._input_clock.time

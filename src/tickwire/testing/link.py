@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tickwire.mesh.switchboard import Socket
-from tickwire.play.line import Port
-from tickwire.testing.pipes import ConditionedPort, ConditionedSocket, Direction
+from tickwire.play.ports import Port
+from tickwire.testing.conditioned import ConditionedPort, ConditionedSocket
+from tickwire.testing.pipes import Direction
 from tickwire.testing.traces import CapacityTrace, DelayTrace
 
 STANDARD_LINKS: dict[str, dict[str, Any]] = {

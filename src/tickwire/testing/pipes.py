@@ -4,15 +4,16 @@ import heapq
 import itertools
 import math
 import random
-from collections.abc import Callable
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from tickwire.mesh.switchboard import Datagrams, Socket
-from tickwire.play.line import Port
 from tickwire.testing.traces import CapacityTrace, DelayTrace
 from tickwire.transport.packets import IP_AND_UDP_BYTES
 
+_NEXT_SEGMENT = 0.03
+"""TCP learns of a loss when a later segment is acknowledged."""
+_LEAST_TIMEOUT, _MOST_DOUBLINGS = 0.2, 8
 _RANGES = {
     "delay": (0, 3600),
     "jitter": (0, 3600),
@@ -118,55 +119,50 @@ class Mailbox:
         return found
 
 
-class ConditionedPort:
-    """A real port, made worse. A delayed packet goes out at the first frame after it is due."""
-
-    def __init__(self, port: Port, up: Direction, down: Direction, rng: random.Random) -> None:
-        self.name = port.name
-        self._port = port
-        self._up, self._down = Pipe(up, rng, port.now()), Pipe(down, rng, port.now())
-        self._outgoing, self._incoming = Mailbox(), Mailbox()
-
-    def now(self) -> float:
-        return self._port.now()
-
-    def send(self, datagram: bytes) -> None:
-        self._outgoing.post(datagram, self._up.arrivals(datagram, self.now()))
-        self._flush()
-
-    def receive(self) -> list[bytes]:
-        self._flush()
-        for datagram in self._port.receive():
-            self._incoming.post(datagram, self._down.arrivals(datagram, self.now()))
-        return self._incoming.collect(self.now())
-
-    def try_anew(self) -> None:
-        self._port.try_anew()
-
-    def close(self, finish: Callable[[], bool]) -> None:
-        self._port.close(finish)
-
-    def _flush(self) -> None:
-        for datagram in self._outgoing.collect(self.now()):
-            self._port.send(datagram)
+@dataclass
+class _Segment:
+    data: bytes
+    time: float
+    """When it arrives if it is through, and otherwise when it is next sent."""
+    tries: int = 0
+    through: bool = False
 
 
-class ConditionedSocket:
-    """The same for a peer, whose datagrams come with addresses."""
+class StreamPipe:
+    """What TCP makes of one direction of a link: it sends again what is lost, and holds back all
+    that follows. TCP's congestion window is left out, so under heavy loss a real one does worse.
+    """
 
-    def __init__(self, socket: Socket, up: Direction, down: Direction, rng: random.Random) -> None:
-        self.contact, self.now = socket.contact, socket.now
-        self.contact_addresses, self.close = socket.contact_addresses, socket.close
-        self._socket = socket
-        self._up, self._down = Pipe(up, rng, socket.now()), Pipe(down, rng, socket.now())
-        self._outgoing, self._incoming = Mailbox(), Mailbox()
+    def __init__(self, pipe: Pipe, forth: Direction, back: Direction) -> None:
+        self._pipe = pipe
+        self._forth, self._back = forth, back
+        self._segments: deque[_Segment] = deque()
 
-    def send(self, datagrams: Datagrams) -> None:
-        for each in datagrams:
-            self._outgoing.post(each, self._up.arrivals(each[0], self.now()))
-        self._socket.send(self._outgoing.collect(self.now()))
+    @property
+    def next_time(self) -> float:
+        """When `collect` next has something to do."""
+        times = [s.time for at, s in enumerate(self._segments) if not (at and s.through)]
+        return min(times, default=math.inf)
 
-    def receive(self) -> Datagrams:
-        for each in self._socket.receive():
-            self._incoming.post(each, self._down.arrivals(each[0], self.now()))
-        return self._incoming.collect(self.now())
+    def post(self, data: bytes, now: float) -> None:
+        self._segments.append(_Segment(data, now))
+        self._send(self._segments[-1])
+
+    def collect(self, now: float) -> list[bytes]:
+        found, segments = [], self._segments
+        for segment in segments:
+            while not segment.through and segment.time <= now + 1e-9:
+                self._send(segment)
+        while segments and segments[0].through and segments[0].time <= now + 1e-9:
+            found.append(segments.popleft().data)
+        return found
+
+    def _send(self, segment: _Segment) -> None:
+        fitting = int(min(len(segment.data), max(self._forth.mtu - IP_AND_UDP_BYTES, 0)))
+        if arrivals := self._pipe.arrivals(segment.data[:fitting], segment.time):
+            segment.time, segment.through = arrivals[0], True
+            return
+        rtt = self._forth.delay + self._back.delay
+        timeout = (rtt + _LEAST_TIMEOUT) * 2 ** min(segment.tries - 1, _MOST_DOUBLINGS)
+        segment.time += timeout if segment.tries else 1.25 * rtt + _NEXT_SEGMENT
+        segment.tries += 1

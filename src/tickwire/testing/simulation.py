@@ -7,7 +7,7 @@ import os
 import random
 import weakref
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast, get_args
 
 from tickwire.match.match import Match, origin_of
 from tickwire.match.turns import TOKEN_BYTES
@@ -28,7 +28,11 @@ from tickwire.testing.events import FRAME, Events, Machine
 from tickwire.testing.link import Link
 from tickwire.testing.peers import PeerMachine, SimulatedPeer
 from tickwire.testing.star import ClientMachine, Star
+from tickwire.testing.streams import StreamMachine
+from tickwire.transport.clear import Clear
 from tickwire.transport.closing import Disconnected
+from tickwire.transport.noise import Noise
+from tickwire.transport.streams import Transport
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
 from tickwire.world.player import Players
@@ -123,14 +127,18 @@ class Simulation(Generic[G]):
         identity: Identity | None = None,
         address: str | None = None,
         spectate: bool = False,
+        transport: Transport = "udp",
     ) -> Client[G]:
         """Add a client or a peer, which connects as time runs. `play` gives each frame's controls.
 
         If its connection fails or ends, its frames stop and its `error` says why. Each has an IP
-        address of its own, unless it is given one.
+        address of its own, unless it is given one. With "websocket" it plays as a browser does.
         """
         if not 0 < fps < math.inf:
             raise ValueError(f"fps must be a positive number, not {fps}")
+        if transport not in (get_args(Transport) if self._star else ["udp"]):
+            allowed = "'udp', 'tcp' or 'websocket'" if self._star else "'udp' for a peer"
+            raise ValueError(f"transport must be {allowed}, not {transport!r}")
         number = next(self._count)
         host = str(_FIRST_HOST + number if address is None else ipaddress.ip_address(address))
         place = host, number, link or Link(), random.Random(self._rng.random())
@@ -145,8 +153,13 @@ class Simulation(Generic[G]):
         elif spectate:
             raise UsageError("spectate is for peers. Under a server, give a player no entities")
         else:
-            machine = ClientMachine(self._star, *place)
-            end = Client(cls, machine, entropy, secret, None, password, self._on_error)
+            machine = port = (
+                ClientMachine(self._star, *place)
+                if transport == "udp"
+                else StreamMachine(self._star, transport, *place)
+            )
+            suite = Clear(secret) if transport == "websocket" else Noise(secret)
+            end = Client(cls, port, entropy, suite, None, password, self._on_error)
         self._numbers[end], self._machines[number] = number, machine
         self._run_frames(end, machine, play, fps)
         return end

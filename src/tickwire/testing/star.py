@@ -8,6 +8,7 @@ from typing import Any
 from tickwire.play.server import ServerCore
 from tickwire.testing.events import DATAGRAM, SERVER, Events, Machine
 from tickwire.testing.link import Link
+from tickwire.transport.streams import Transport
 
 Address = tuple[str, int, int]
 """A host, the number of the client, and how often its link has been rebound."""
@@ -15,6 +16,8 @@ Address = tuple[str, int, int]
 
 class ClientMachine(Machine):
     name = "the simulated server"
+    transport: Transport = "udp"
+    openings = 0
 
     def __init__(
         self, star: "Star", host: str, number: int, link: Link, rng: random.Random
@@ -35,17 +38,23 @@ class ClientMachine(Machine):
     def try_anew(self) -> None:
         """A link treats all of a client's sockets alike."""
 
+    def take(self, datagram: bytes, address: Any) -> None:
+        """From the server."""
+        arrivals = self.down.arrivals(datagram, self._events.now)
+        if address == self.address and self.frozen_until < math.inf:
+            self.mailbox.post(datagram, arrivals)
+
 
 class Star:
     def __init__(self, events: Events, server: ServerCore[Any], machines: dict[int, Any]) -> None:
         self.events = events
         self.server = server
         self.stalled_until = 0.0
-        self._machines: dict[int, ClientMachine] = machines
+        self._machines = machines
         self._wakes_at = math.inf
         self._wake()
 
-    def deliver(self, datagram: bytes, address: Address) -> None:
+    def deliver(self, datagram: bytes, address: Any) -> None:
         if self.events.now < self.stalled_until:
             again = partial(self.deliver, datagram, address)
             self.events.schedule(self.stalled_until, DATAGRAM, again)
@@ -70,8 +79,5 @@ class Star:
 
     def _transmit(self) -> None:
         for datagram, address in self.server.poll_datagrams():
-            if (machine := self._machines.get(address[1])) is None:
-                continue
-            arrivals = machine.down.arrivals(datagram, self.events.now)
-            if address == machine.address and machine.frozen_until < math.inf:
-                machine.mailbox.post(datagram, arrivals)
+            if machine := self._machines.get(address[1]):
+                machine.take(datagram, address)

@@ -58,5 +58,7 @@ cdef class Departures:
     @cython.locals(bits=i64, delay_ms=i64, newest=i64, behind=i64, byte=i64, packet=Sent, found=list)
     cdef list handle_ack(self, i64 ack, bytes further, double now)
     @cython.locals(sent_before=double, packet=Sent, lost=list)
-    cdef list poll_lost(self, double now)
+    cdef list poll_lost(self, double now, bint in_order)
+    @cython.locals(sequence=i64, packet=Sent)
+    cdef double waiting_since(self) except? -1
     cdef _measure(self, double sample)

@@ -168,17 +168,26 @@ class Departures:
                     self._measure(packet.rtt)
         return found
 
-    def poll_lost(self, now: float) -> list[Sent]:
+    def poll_lost(self, now: float, in_order: bool) -> list[Sent]:
+        """Where packets arrive `in_order`, one is lost only if a later one has got there."""
         lost, self._pushed_out = self._pushed_out or [], None
         sent_before = now - (self.rtt + 4 * self.jitter + _ACK_DELAY + _PEER_POLL)
         while self._overdue < self.next:
             packet = self._unacked[self._overdue & _WINDOW - 1]
             if packet is not None:
-                if packet.at > sent_before:
+                if self._overdue > self.acked.newest if in_order else packet.at > sent_before:
                     break
                 lost.append(packet)
             self._overdue += 1
         return lost
+
+    def waiting_since(self) -> float:
+        """When the oldest packet with a receipt was sent, of those whose fate is not known."""
+        for sequence in range(self._overdue, self.next):
+            packet = self._unacked[sequence & _WINDOW - 1]
+            if packet is not None and packet.receipt is not None:
+                return packet.at
+        return _NEVER
 
     def _measure(self, sample: float) -> None:
         if not self._measured:

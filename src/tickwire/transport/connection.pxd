@@ -29,7 +29,8 @@ cdef class Connection:
     cdef readonly Departures departures
     cdef readonly Pacer pacer
     cdef readonly object ending
-    cdef readonly bint closed, closed_by_peer, dropped
+    cdef readonly bint closed, closed_by_peer, dropped, jammed
+    cdef public bint on_stream
     cdef readonly dict _inboxes
     cdef dict _outboxes
     cdef bytes _state, _notice

@@ -9,6 +9,10 @@ the connection.
 
 A connection that times out while it has `grace` is only *dropped*: it sends nothing but
 keep-alives, and if those get through in time it goes on with every reliable message intact.
+
+On a stream nothing is sent again, unless the stream broke and another has taken its place. What has
+been written to a stream cannot be taken back, so while one is *jammed*, whatever would go stale
+is kept out of it.
 """
 
 from collections import deque
@@ -76,7 +80,7 @@ class Connection:
         self.held = 0
         """Bytes of the peer's messages that are not yet whole, or wait for earlier ones."""
         self.grace = 0.0
-        self.dropped = False
+        self.dropped = self.on_stream = self.jammed = False
         self.pad_to = 0
         """If set, a datagram is this long, or as long as any can be."""
         self.pacer = Pacer(now, rtt)
@@ -280,7 +284,7 @@ class Connection:
         return datagrams
 
     def _check_timers(self, now: float) -> None:
-        for packet in reversed(self.departures.poll_lost(now)):
+        for packet in reversed(self.departures.poll_lost(now, self.on_stream)):
             self.pacer.settled(packet, True)
             for piece in reversed(packet.pieces or ()):
                 piece.message.channel.resend(piece)
@@ -295,6 +299,9 @@ class Connection:
             if now > self._close_by:
                 self.abort(self.ending.cause, self.ending.reason)
         self.dropped = self.ending is None and now - self._progress_at > self._timeout
+        self.jammed = self.on_stream and self.pacer.is_jammed(now - self.departures.waiting_since())
+        if self.jammed:
+            self._unreliable = None
 
     def _fill(self, packet: Sent, room: int, now: float) -> bytes:
         """The frames for one packet."""
@@ -332,6 +339,8 @@ class Connection:
         self._close_again_at = now + _CLOSE_INTERVAL
         self._close_tries += 1
         self.closed = self._close_tries == _CLOSE_TRIES
+        if self.on_stream and self._close_tries > 1:
+            return b""
         packet.closes = True
         return framing.write_close(ending)
 

@@ -10,22 +10,21 @@ from tickwire.transport.handshake import (
     CHALLENGE,
     COOKIE,
     ECHO_BYTES,
-    HELLO,
     HELLO_BYTES,
     ID_BYTES,
     MAGIC,
     OTHER_VERSION,
-    PROLOGUE,
     PROOF,
     PROTOCOL_VERSION,
     Entropy,
+    Suite,
     password_key,
 )
-from tickwire.transport.noise import KEY_BYTES, Handshake, KeyPair
 
 ANSWER_TIMEOUT = 5.0
 """How long a client waits for the first sign of a server."""
-_RESEND = 0.05
+_RESEND, _RESEND_ON_STREAM = 0.05, 1.0
+"""A stream loses nothing, but a busy server may have turned the packet away."""
 
 
 class Dialer:
@@ -34,22 +33,18 @@ class Dialer:
     def __init__(
         self,
         entropy: Entropy,
-        secret: bytes,
+        suite: Suite,
         introduction: bytes,
         password: str | None,
         server_key: bytes | None,
         timeout: float,
     ) -> None:
         self.connection: Connection | None = None
-        self.answered = False
+        self.answered = self.on_stream = False
         self.rtt = float("inf")
-        self._noise = Handshake(
-            initiator=True,
-            prologue=PROLOGUE,
-            static=KeyPair(secret),
-            ephemeral=KeyPair(entropy(KEY_BYTES)),
-        )
-        self._first = self._noise.write(b"")
+        self._suite = suite
+        self._exchange = suite.start(True, entropy)
+        self._first = self._exchange.write(b"")
         self._introduction = introduction
         self._password = password
         self.server_key = server_key or b""
@@ -75,8 +70,11 @@ class Dialer:
             )
         if now < self._resend_at:
             return []
-        self._resend_at = now + _RESEND
+        self._resend_at = now + (_RESEND_ON_STREAM if self.on_stream else _RESEND)
         return [self._packet]
+
+    def ask_again(self) -> None:
+        self._resend_at = float("-inf")
 
     def handle_packet(self, datagram: bytes, now: float) -> None:
         """Raises `Disconnected` if this is the wrong server. Anything unexpected is ignored."""
@@ -99,17 +97,17 @@ class Dialer:
                 )
 
     def _hello(self, cookie: bytes) -> None:
-        packet = HELLO + MAGIC + bytes([PROTOCOL_VERSION]) + self._first + cookie
+        packet = self._suite.hello + MAGIC + bytes([PROTOCOL_VERSION]) + self._first + cookie
         self._packet = packet.ljust(HELLO_BYTES, b"\0")
 
     def _answer(self, message: bytes, now: float) -> None:
         try:
-            id = self._noise.read(message)
+            id = self._exchange.read(message)
         except Malformed:
             return
         if len(id) != ID_BYTES or not id[0] & 0x80:
             raise Disconnected(Cause.PROTOCOL, "the server gave an impossible connection id")
-        server_key = self._noise.remote_static
+        server_key = self._exchange.remote_static
         if self.server_key not in (b"", server_key):
             raise Disconnected(
                 Cause.KEY,
@@ -118,14 +116,14 @@ class Dialer:
             )
         self.server_key, proof = server_key, b""
         if self._password:
-            key = password_key(self._password, server_key)
-            proof = hmac.digest(key, self._noise.hash, "sha256")
+            key = password_key(self._suite, self._password, server_key)
+            proof = hmac.digest(key, self._exchange.hash, "sha256")
         payload = Writer()
         payload.sized(proof)
         payload.raw(self._introduction)
-        self._packet = PROOF + id + self._noise.write(payload.finish())
+        self._packet = PROOF + id + self._exchange.write(payload.finish())
         self._next_stage(now)
-        ciphers = self._noise.split()
+        ciphers = self._exchange.split()
         self.connection = Connection(int.from_bytes(id), ciphers, now, self.rtt, self._timeout)
 
     def _next_stage(self, now: float) -> None:

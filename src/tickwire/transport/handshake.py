@@ -3,9 +3,9 @@
     client                                   server
     HELLO (no cookie)              ->
                                    <-        COOKIE
-    HELLO (cookie), Noise 1        ->
-                                   <-        CHALLENGE (connection id), Noise 2
-    PROOF, Noise 3 (credentials)   ->
+    HELLO (cookie), message 1      ->
+                                   <-        CHALLENGE (connection id), message 2
+    PROOF, message 3 (credentials) ->
                                    <-        sealed packets
 
 Only the client repeats itself. Whether it may stay is for the layer above, which can say why not
@@ -15,20 +15,51 @@ there with MOVED and a cookie, and follows once that has come back in a sealed p
 
 import unicodedata
 from collections.abc import Callable
+from typing import Protocol
 
-from tickwire.transport.noise import stretch
+from tickwire.transport.keys import Cipher
 
 Entropy = Callable[[int], bytes]
 
 PROTOCOL_VERSION = 1
-HELLO, COOKIE, CHALLENGE, PROOF, OTHER_VERSION, MOVED = (bytes([n]) for n in range(1, 7))
+HELLO, COOKIE, CHALLENGE, PROOF, OTHER_VERSION, MOVED, CLEAR_HELLO = (
+    bytes([n]) for n in range(1, 8)
+)
 MAGIC = b"TW"
 PROLOGUE = b"tickwire" + bytes([PROTOCOL_VERSION])
 HELLO_BYTES = 128
 """Longer than any answer to it."""
 ECHO_BYTES = 8
 ID_BYTES = 3
+KEY_BYTES = 32
+TAG_BYTES = 16
 
 
-def password_key(password: str, server_key: bytes) -> bytes:
-    return stretch(unicodedata.normalize("NFKC", password).encode(), server_key)
+class Exchange(Protocol):
+    """One side of the three messages. `write` and `read` take them in turn."""
+
+    hash: bytes
+    """Of all that has been said."""
+
+    @property
+    def remote_static(self) -> bytes: ...
+    def write(self, payload: bytes) -> bytes: ...
+    def read(self, message: bytes) -> bytes:
+        """The payload. A message that raises `Malformed` changes nothing."""
+
+    def split(self) -> tuple[Cipher, Cipher]:
+        """The ciphers for sending and for receiving."""
+
+
+class Suite(Protocol):
+    """An identity, and the cryptography that it is proved with: Noise, or for a browser, none."""
+
+    hello: bytes
+    """The type of its first packet."""
+
+    def start(self, initiator: bool, entropy: Entropy) -> Exchange: ...
+    def stretch(self, password: bytes, salt: bytes) -> bytes: ...
+
+
+def password_key(suite: Suite, password: str, server_key: bytes) -> bytes:
+    return suite.stretch(unicodedata.normalize("NFKC", password).encode(), server_key)

@@ -12,26 +12,29 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.transport.allowance import Allowance
+from tickwire.transport.clear import Clear
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES, Cookies
 from tickwire.transport.handshake import (
     CHALLENGE,
     COOKIE,
     ECHO_BYTES,
-    HELLO,
     HELLO_BYTES,
     ID_BYTES,
+    KEY_BYTES,
     MAGIC,
     OTHER_VERSION,
-    PROLOGUE,
     PROOF,
     PROTOCOL_VERSION,
     Entropy,
+    Exchange,
+    Suite,
     password_key,
 )
-from tickwire.transport.noise import KEY_BYTES, Handshake, KeyPair
+from tickwire.transport.noise import Noise
 from tickwire.transport.origins import origin_of
 from tickwire.transport.packets import ID_FLAG, MAX_DATAGRAM
+from tickwire.transport.streams import transport_of
 from tickwire.transport.turns import Turns
 
 _COOKIE_RATE, _COOKIE_BURST = 10_000, 1000
@@ -40,8 +43,9 @@ _EXCHANGE_RATE, _EXCHANGE_BURST = 200, 16
 _WAITING_ORIGINS, _WAITING_EACH, _WAITING = 1024, 512, 2048
 _MAX_PENDING = 4096
 _PROOF_TRIES = 8
+_GREETING_BYTES = 1 + len(MAGIC)
 _GUESS_RATE, _GUESS_BURST, _GUESSING_ORIGINS = 1, 128, 16_384
-_GREETING, _VERSION, _NO_COOKIE = HELLO + MAGIC, bytes([PROTOCOL_VERSION]), bytes(COOKIE_BYTES)
+_VERSION, _NO_COOKIE = bytes([PROTOCOL_VERSION]), bytes(COOKIE_BYTES)
 
 
 @dataclass
@@ -58,7 +62,8 @@ class Arrival:
 
 @dataclass
 class _Pending:
-    noise: Handshake
+    suite: Suite
+    exchange: Exchange
     address: Any
     hello: bytes
     challenge: bytes
@@ -77,27 +82,32 @@ class Listener:
         timeout: float,
         in_use: Callable[[int], bool],
     ) -> None:
-        self._static = KeyPair(secret)
-        self.key = self._static.public
+        noise = Noise(secret)
+        self.key = noise.key
+        suites: list[Suite] = [noise, Clear(self.key)]
+        self._suites = {suite.hello + MAGIC: suite for suite in suites}
         self.cookies = Cookies(entropy(KEY_BYTES))
         self.replies: list[tuple[bytes, Any]] = []
         """For the caller to send, and empty."""
         self.junk = self.throttled = self.exchanges = 0
         self._entropy = entropy
-        self._password_key = password_key(password, self.key) if password else None
+        self._password_keys = {s: password_key(s, password, self.key) for s in suites if password}
         self._timeout = timeout
         self._in_use = in_use
         self._answers = Allowance(_COOKIE_RATE, _COOKIE_BURST)
         self._exchanges = Allowance(_EXCHANGE_RATE, _EXCHANGE_BURST)
         self._guesses: dict[str, Allowance] = {}
-        self._waiting: Turns[bytes] = Turns(_WAITING_ORIGINS, _WAITING_EACH, _WAITING)
+        self._waiting: Turns[tuple[Suite, bytes]] = Turns(_WAITING_ORIGINS, _WAITING_EACH, _WAITING)
         self._pending: dict[int, _Pending] = {}
         self._by_address: dict[Any, _Pending] = {}
 
     def handle_packet(self, datagram: bytes, address: Any, now: float) -> Arrival | None:
         try:
-            if datagram.startswith(_GREETING) and HELLO_BYTES <= len(datagram) <= MAX_DATAGRAM:
-                self._greet(Reader(datagram[len(_GREETING) :]), address, now)
+            suite = self._suites.get(datagram[:_GREETING_BYTES])
+            if isinstance(suite, Clear) and transport_of(address) != "websocket":
+                self.junk += 1  # nothing else has TLS around it
+            elif suite and HELLO_BYTES <= len(datagram) <= MAX_DATAGRAM:
+                self._greet(suite, Reader(datagram[_GREETING_BYTES:]), address, now)
             elif datagram.startswith(PROOF):
                 return self._admit(Reader(datagram[len(PROOF) :]), address, now)
             else:
@@ -110,19 +120,19 @@ class Listener:
         """Do the key exchanges whose turn has come."""
         self._expire(now)
         while self._waiting and self._exchanges.take(now):
-            address, hello = self._waiting.pop()
+            address, (suite, hello) = self._waiting.pop()
             self.exchanges += 1
             try:
-                self.replies.append((self._begin(hello, address, now).challenge, address))
+                self.replies.append((self._begin(suite, hello, address, now).challenge, address))
             except Malformed:
                 self.junk += 1
 
-    def _greet(self, reader: Reader, address: Any, now: float) -> None:
+    def _greet(self, suite: Suite, reader: Reader, address: Any, now: float) -> None:
         version, hello, cookie = reader.byte(), reader.raw(KEY_BYTES), reader.raw(COOKIE_BYTES)
         known = version == PROTOCOL_VERSION
         if known and cookie != _NO_COOKIE and self.cookies.accepts(cookie, hello, address, now):
-            self._line_up(hello, address, now)
-        elif not self._answers.take(now):
+            self._line_up(suite, hello, address, now)
+        elif transport_of(address) == "udp" and not self._answers.take(now):
             self.throttled += 1
         elif known:
             cookie = self.cookies.make(hello, address, now)
@@ -130,26 +140,23 @@ class Listener:
         else:
             self.replies.append((OTHER_VERSION + hello[:ECHO_BYTES] + _VERSION, address))
 
-    def _line_up(self, hello: bytes, address: Any, now: float) -> None:
+    def _line_up(self, suite: Suite, hello: bytes, address: Any, now: float) -> None:
         pending = self._by_address.get(address)
         if pending and pending.hello == hello:
             self.replies.append((pending.challenge, address))
-        elif self._waiting.add(origin_of(address[0]), address, hello):
+        elif self._waiting.add(origin_of(address[0]), address, (suite, hello)):
             self.poll(now)
         else:
             self.throttled += 1
 
-    def _begin(self, hello: bytes, address: Any, now: float) -> _Pending:
-        ephemeral = KeyPair(self._entropy(KEY_BYTES))
-        noise = Handshake(
-            initiator=False, prologue=PROLOGUE, static=self._static, ephemeral=ephemeral
-        )
-        noise.read(hello)
+    def _begin(self, suite: Suite, hello: bytes, address: Any, now: float) -> _Pending:
+        exchange = suite.start(False, self._entropy)
+        exchange.read(hello)
         id = 0
         while not id or id in self._pending or self._in_use(id):
             id = int.from_bytes(self._entropy(ID_BYTES)) | ID_FLAG
-        challenge = CHALLENGE + noise.write(id.to_bytes(ID_BYTES))
-        pending = _Pending(noise, address, hello, challenge, now)
+        challenge = CHALLENGE + exchange.write(id.to_bytes(ID_BYTES))
+        pending = _Pending(suite, exchange, address, hello, challenge, now)
         self._pending[id] = self._by_address[address] = pending
         return pending
 
@@ -176,20 +183,22 @@ class Listener:
             self.throttled += 1
             return None
         pending.tries += 1
-        challenge_hash = pending.noise.hash
-        payload = Reader(pending.noise.read(reader.rest()))
+        exchange, key = pending.exchange, self._password_keys.get(pending.suite)
+        expected = key and hmac.digest(key, exchange.hash, "sha256")
+        payload = Reader(exchange.read(reader.rest()))
         self._forget(id)
-        refusal = self._check_password(payload.sized(), challenge_hash, origin, now)
-        connection = Connection(id, pending.noise.split(), now, now - pending.began, self._timeout)
-        return Arrival(connection, address, pending.noise.remote_static, payload.rest(), refusal)
+        refusal = self._check_password(payload.sized(), expected, origin, now)
+        connection = Connection(id, exchange.split(), now, now - pending.began, self._timeout)
+        connection.on_stream = transport_of(address) != "udp"
+        return Arrival(connection, address, exchange.remote_static, payload.rest(), refusal)
 
-    def _check_password(self, proof: bytes, hash: bytes, origin: str, now: float) -> str | None:
-        if self._password_key is None:
+    def _check_password(
+        self, proof: bytes, expected: bytes | None, origin: str, now: float
+    ) -> str | None:
+        if expected is None or hmac.compare_digest(proof, expected):
             return None
         if not proof:
             return "a password is needed"
-        if hmac.compare_digest(proof, hmac.digest(self._password_key, hash, "sha256")):
-            return None
         guesses = self._guesses.pop(origin, None) or Allowance(_GUESS_RATE, _GUESS_BURST)
         guesses.take(now)
         self._guesses[origin] = guesses

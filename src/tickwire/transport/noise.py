@@ -17,9 +17,8 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from tickwire.codec.buffers import Malformed, Reader
+from tickwire.transport.handshake import HELLO, KEY_BYTES, PROLOGUE, TAG_BYTES, Entropy
 
-KEY_BYTES = 32
-TAG_BYTES = 16
 _NAME = b"Noise_XX_25519_ChaChaPoly_SHA256"
 _PATTERN = (("e",), ("e", "ee", "s", "es"), ("s", "se"))
 
@@ -55,13 +54,28 @@ class Cipher:
         return Cipher(self.seal((1 << 64) - 1, b"", bytes(KEY_BYTES))[:KEY_BYTES])
 
 
-def stretch(password: bytes, salt: bytes) -> bytes:
-    """Slow enough to hinder guessing, and fast enough to hide in a frame or two."""
-    return Scrypt(salt=salt, length=KEY_BYTES, n=1 << 13, r=8, p=1).derive(password)
+class Noise:
+    """The `Suite` of every client but a browser."""
+
+    hello = HELLO
+
+    def __init__(self, secret: bytes) -> None:
+        self._static = KeyPair(secret)
+        self.key = self._static.public
+
+    def start(self, initiator: bool, entropy: Entropy) -> "Handshake":
+        ephemeral = KeyPair(entropy(KEY_BYTES))
+        return Handshake(
+            initiator=initiator, prologue=PROLOGUE, static=self._static, ephemeral=ephemeral
+        )
+
+    def stretch(self, password: bytes, salt: bytes) -> bytes:
+        """Slow enough to hinder guessing, and fast enough to hide in a frame or two."""
+        return Scrypt(salt=salt, length=KEY_BYTES, n=1 << 13, r=8, p=1).derive(password)
 
 
 class Handshake:
-    """One side of the pattern. `write` and `read` take its messages in turn."""
+    """One side of the pattern, as an `Exchange`."""
 
     def __init__(
         self, *, initiator: bool, prologue: bytes, static: KeyPair, ephemeral: KeyPair
@@ -92,7 +106,6 @@ class Handshake:
         return message + self._seal(payload)
 
     def read(self, message: bytes) -> bytes:
-        """The payload. A message that raises `Malformed` changes nothing."""
         trial = copy.copy(self)
         trial._remote = dict(self._remote)
         payload = trial._read(Reader(message))
@@ -100,7 +113,6 @@ class Handshake:
         return payload
 
     def split(self) -> tuple[Cipher, Cipher]:
-        """The ciphers for sending and for receiving."""
         first, second = map(Cipher, _hkdf(self._chain, b""))
         return (first, second) if self._initiator else (second, first)
 

@@ -15,3 +15,11 @@ def origin_of(host: str) -> str:
     if address.version == 4:
         return str(address)
     return str(ipaddress.IPv6Network((address, 64), strict=False))
+
+
+def is_this_machine(host: str) -> bool:
+    """Takes a name or an IP address."""
+    try:
+        return origin_of(host) == LOOPBACK
+    except ValueError:
+        return host == "localhost"

@@ -5,7 +5,7 @@ from tickwire.transport.acks cimport Sent
 from tickwire.transport.congestion cimport Congestion
 from tickwire.transport.gauge cimport Gauge
 
-cdef double _MESSAGE_SHARE, _ACK_WAIT, _UNLIMITED
+cdef double _MESSAGE_SHARE, _ACK_WAIT, _JAM_MARGIN, _UNLIMITED
 cdef double _LEAST_WINDOW, _MOST_WINDOW, _UNPROVEN_BYTES, _BURST
 
 
@@ -20,6 +20,7 @@ cdef class Pacer:
     cpdef double snapshot_rate(self) noexcept
     @cython.locals(window=double, shown=double, in_messages=double, counted=double)
     cpdef double snapshot_window(self) noexcept
+    cdef bint is_jammed(self, double waited) noexcept
     cdef double _flight_time(self) noexcept
     cdef double _window(self) noexcept
     @cython.locals(

@@ -20,6 +20,7 @@ _UNPROVEN_BYTES = 20 * MAX_DATAGRAM
 """What snapshots may have in flight on a link of which nothing is known."""
 _BURST = 64 * MAX_DATAGRAM
 """What a default socket buffer takes at once."""
+_JAM_MARGIN = 0.2
 _UNLIMITED = float("inf")
 
 
@@ -55,6 +56,10 @@ class Pacer:
         in_messages = self._messages_sent - self._messages_passed
         counted = min(in_messages, _MESSAGE_SHARE * window)
         return window - (self._sent - self._passed - in_messages + counted)
+
+    def is_jammed(self, waited: float) -> bool:
+        """Whether a stream has held a snapshot up for longer than mending one loss would take."""
+        return self.interval > 0 and waited > self.gauge.base + self._flight_time() + _JAM_MARGIN
 
     def _flight_time(self) -> float:
         return self.gauge.base + self.gauge.tolerance()

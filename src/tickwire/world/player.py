@@ -26,6 +26,8 @@ class Player(Person):
         """The public half of the player's `Identity`; None for a bot."""
         self.address: str | None = None
         """The IP address at which they were last heard; None for a bot."""
+        self.transport: str | None = None
+        """How they joined: "udp", "tcp" or "websocket"; None for a bot."""
         self.connected = False
         """False for a bot, while they are dropped, and after they have left."""
         self.added_delay = 0.0

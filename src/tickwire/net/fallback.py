@@ -1,0 +1,73 @@
+"""A client's port for an address that names no transport: UDP, or TCP if that gets no answer."""
+
+import math
+from collections.abc import Callable
+
+from tickwire.net import clock
+from tickwire.net.address import Address
+from tickwire.net.tcp import TcpPort
+from tickwire.net.udp import UdpPort
+from tickwire.play.ports import Port
+from tickwire.transport.closing import Disconnected
+from tickwire.transport.streams import Transport
+
+HEAD_START = 1.0
+"""UDP's. That is twenty tries, so mere loss does not put a player on TCP."""
+
+
+class EitherPort:
+    def __init__(self, address: Address) -> None:
+        self.name = address.host_and_port
+        self._address = address
+        self._ports: list[Port] = [UdpPort(address)]
+        self._fall_back_at: float | None = None
+
+    @property
+    def transport(self) -> Transport:
+        return self._ports[0].transport
+
+    @property
+    def openings(self) -> int:
+        return self._ports[0].openings
+
+    def now(self) -> float:
+        return clock.now()
+
+    def send(self, datagram: bytes) -> None:
+        for port in self._ports:
+            port.send(datagram)
+
+    def receive(self) -> list[bytes]:
+        if found := self._ports[0].receive():
+            self._keep(self._ports[0])
+        elif len(self._ports) > 1:
+            found = self._receive_by_tcp()
+        elif self._fall_back_at is None:
+            self._fall_back_at = self.now() + HEAD_START
+        elif self.now() >= self._fall_back_at:
+            self._ports.append(TcpPort(self._address))
+        return found
+
+    def _receive_by_tcp(self) -> list[bytes]:
+        try:
+            found = self._ports[1].receive()
+        except Disconnected:  # the server may yet start, and answer by UDP
+            self._keep(self._ports[0])
+            return []
+        if found:
+            self._keep(self._ports[1])
+        return found
+
+    def _keep(self, kept: Port) -> None:
+        for port in self._ports:
+            if port is not kept:
+                port.close(lambda: True)
+        self._ports, self._fall_back_at = [kept], math.inf
+
+    def try_anew(self) -> None:
+        self._ports[0].try_anew()
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        clock.linger(finish)
+        for port in self._ports:
+            port.close(lambda: True)

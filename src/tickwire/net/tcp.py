@@ -1,0 +1,109 @@
+"""A client's port over TCP, with or without TLS and WebSocket."""
+
+import contextlib
+import importlib
+import os
+import selectors
+import socket
+import ssl
+from collections.abc import Callable
+
+from tickwire.net import clock
+from tickwire.net.address import Address
+from tickwire.net.lookup import Lookup
+from tickwire.net.tls import Tls
+from tickwire.net.web import NO_WEBSOCKETS, has_websockets
+from tickwire.net.wire import Layer, Wire
+from tickwire.play.ports import Stream, StreamPort
+from tickwire.transport.closing import Cause, Disconnected
+
+
+class TcpPort(StreamPort):
+    def __init__(self, address: Address, tls: ssl.SSLContext | None = None) -> None:
+        name = str(address) if address.is_web else f"{address.host_and_port} by TCP"
+        super().__init__(name, "websocket" if address.is_web else "tcp", clock.now)
+        if address.is_web and not has_websockets():
+            raise ModuleNotFoundError(NO_WEBSOCKETS, name="websockets")
+        self._address = address
+        self._lookup = Lookup(address)
+        self._tls = (tls or ssl.create_default_context()) if address.scheme == "wss" else None
+        self._websocket = address.is_web and importlib.import_module("tickwire.net.websocket")
+
+    def dial(self) -> Stream:
+        return _Call(self._lookup, self._layers)
+
+    def _layers(self) -> list[Layer]:
+        layers: list[Layer] = [Tls(self._tls, self._address.host)] if self._tls else []
+        return [*layers, self._websocket.Calling(self._address)] if self._websocket else layers
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        clock.linger(finish)
+        self.hang_up()
+
+
+class _Call:
+    """A `Stream` that calls every address of a name, and keeps the first to answer."""
+
+    def __init__(self, lookup: Lookup, layers: Callable[[], list[Layer]]) -> None:
+        self._lookup, self._layers = lookup, layers
+        self._ringing: list[socket.socket] | None = None
+        self._wire: Wire | None = None
+        self._why_not = ""
+
+    @property
+    def is_open(self) -> bool:
+        return self._wire is not None and self._wire.is_open
+
+    def read(self) -> bytes:
+        if self._ringing is None and (addresses := self._lookup.found()):
+            self._ringing = []
+            for family, address in addresses:
+                self._ring(self._ringing, family, address)
+        if self._ringing is not None and self._wire is None:
+            self._listen(self._ringing)
+        return self._wire.read() if self._wire else b""
+
+    def _ring(self, ringing: list[socket.socket], family: int, address: tuple[str, int]) -> None:
+        try:
+            with contextlib.ExitStack() as opened:
+                sock = opened.enter_context(socket.socket(family, socket.SOCK_STREAM))
+                sock.setblocking(False)
+                with contextlib.suppress(BlockingIOError):
+                    sock.connect(address)
+                opened.pop_all()
+            ringing.append(sock)
+        except OSError as error:
+            self._why_not = str(error.strerror)
+
+    def _listen(self, ringing: list[socket.socket]) -> None:
+        for sock in [sock for sock in ringing if _is_settled(sock)]:
+            ringing.remove(sock)
+            if error := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                self._why_not = os.strerror(error)
+                sock.close()
+            else:
+                self.close()
+                self._wire = Wire(sock, self._layers())
+                return
+        if not ringing:
+            raise Disconnected(
+                Cause.ADDRESS,
+                f"{self._why_not.lower()}. Check the address and port, that the server is running, "
+                "and that it is public if it is on another machine",
+            )
+
+    def write(self, data: bytes) -> None:
+        if self._wire:
+            self._wire.write(data)
+
+    def close(self) -> None:
+        while self._ringing:
+            self._ringing.pop().close()
+        if self._wire:
+            self._wire.close()
+
+
+def _is_settled(sock: socket.socket) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(sock, selectors.EVENT_WRITE)
+        return bool(selector.select(0))

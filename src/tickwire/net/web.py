@@ -1,0 +1,38 @@
+"""`tw.Web`: how a server deals with browsers."""
+
+import importlib.util
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Web:
+    """By default a WebSocket is accepted only from this machine, which may be a TLS proxy."""
+
+    certificate: str | os.PathLike[str] | None = None
+    """A PEM file with the server's certificate and its chain."""
+    key: str | os.PathLike[str] | None = None
+    """A PEM file with its private key, unless that is in the same file."""
+    origins: Sequence[str] = ()
+    """The sites whose pages may connect, besides the server's own; or "*" for all."""
+    proxies: Sequence[str] = ()
+    """The IP addresses or networks of TLS proxies on other machines."""
+    insecure: bool = False
+    """Let other machines use plain http:// and ws://, which anyone on the way can read or alter."""
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """What to serve, by path, as `tickwire.web.site` gives it."""
+
+    def __post_init__(self) -> None:
+        for name in ("origins", "proxies"):
+            if isinstance(getattr(self, name), str):
+                raise TypeError(f"{name} is a list, as in {name}=[{getattr(self, name)!r}]")
+        if self.key and not self.certificate:
+            raise ValueError("a TLS key needs its certificate")
+
+
+NO_WEBSOCKETS = "WebSockets need Tickwire's web extra: pip install websockets"
+
+
+def has_websockets() -> bool:
+    return importlib.util.find_spec("websockets") is not None

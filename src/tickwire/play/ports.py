@@ -1,0 +1,107 @@
+"""All the I/O that a client does, and the part of it that every kind of stream shares."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+from tickwire.codec.buffers import Malformed
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.streams import Deframer, Transport, framed
+
+_REDIAL = 0.5
+_PATIENCE = 5.0
+"""With a stream that is to replace another. TCP's own tries get further and further apart."""
+
+
+class Port(Protocol):
+    """A socket is one; so is a simulated link."""
+
+    name: str
+
+    @property
+    def transport(self) -> Transport: ...
+    @property
+    def openings(self) -> int:
+        """How many streams it has opened. What was sent before the last may have been lost."""
+
+    def now(self) -> float: ...
+    def send(self, datagram: bytes) -> None: ...
+    def receive(self) -> list[bytes]:
+        """What has arrived. Raises `Disconnected` if nothing ever can."""
+
+    def try_anew(self) -> None:
+        """The server has fallen silent, so try a new socket."""
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        """Call `finish` now and then until it is true, or not worth waiting for; then close."""
+
+
+class Stream(Protocol):
+    @property
+    def is_open(self) -> bool: ...
+    def read(self) -> bytes:
+        """Raises `Disconnected` once it has failed, or has ended and been read to its end."""
+
+    def write(self, data: bytes) -> None: ...
+    def close(self) -> None: ...
+
+
+class StreamPort:
+    """Once the server has been heard, a stream that breaks is replaced, and play goes on."""
+
+    def __init__(self, name: str, transport: Transport, now: Callable[[], float]) -> None:
+        self.name = name
+        self.transport: Transport = transport
+        self.openings = 0
+        self._now = now
+        self._stream: Stream | None = None
+        self._deframer = Deframer()
+        self._dialled_at = -math.inf
+        self._is_open = self._is_answered = self._was_answered = False
+
+    def dial(self) -> Stream:
+        raise NotImplementedError
+
+    def now(self) -> float:
+        return self._now()
+
+    def send(self, datagram: bytes) -> None:
+        if self._stream and self._is_open:
+            self._stream.write(framed([datagram]))
+
+    def receive(self) -> list[bytes]:
+        try:
+            return self._receive()
+        except Disconnected:
+            self.hang_up()
+            if not self._was_answered:
+                raise
+            return []
+
+    def _receive(self) -> list[bytes]:
+        waited = self.now() - self._dialled_at
+        if self._stream is None:
+            if waited < _REDIAL:
+                return []
+            self._dialled_at, waited = self.now(), 0.0
+            self._stream, self._deframer = self.dial(), Deframer()
+        try:
+            packets = self._deframer.feed(self._stream.read())
+        except Malformed:
+            raise Disconnected(Cause.PROTOCOL, "what answers is not a Tickwire server") from None
+        self.openings += self._stream.is_open and not self._is_open
+        self._is_open = self._stream.is_open
+        if packets:
+            self._is_answered = self._was_answered = True
+        elif self._was_answered and not self._is_answered and waited > _PATIENCE:
+            self.hang_up()
+        return packets
+
+    def try_anew(self) -> None:
+        if self._is_answered:
+            self.hang_up()
+
+    def hang_up(self) -> None:
+        if self._stream:
+            self._stream.close()
+        self._stream, self._is_open, self._is_answered = None, False, False

@@ -1,0 +1,88 @@
+"""Real sockets that obey a link."""
+
+import random
+from collections.abc import Callable
+
+from tickwire.mesh.switchboard import Datagrams, Socket
+from tickwire.play.ports import Port
+from tickwire.testing.pipes import Direction, Mailbox, Pipe, StreamPipe
+from tickwire.transport.streams import Transport
+
+
+class _Way:
+    """One direction of a real port, which may turn out to be UDP or a stream."""
+
+    def __init__(self, port: Port, forth: Direction, back: Direction, rng: random.Random) -> None:
+        self._port = port
+        self._pipe = Pipe(forth, rng, port.now())
+        self._datagrams, self._stream = Mailbox(), StreamPipe(self._pipe, forth, back)
+
+    def post(self, packet: bytes) -> None:
+        if self._port.transport == "udp":
+            self._datagrams.post(packet, self._pipe.arrivals(packet, self._port.now()))
+        else:
+            self._stream.post(packet, self._port.now())
+
+    def collect(self) -> list[bytes]:
+        return self._datagrams.collect(self._port.now()) + self._stream.collect(self._port.now())
+
+
+class ConditionedPort:
+    """A real port, made worse. A delayed packet goes out at the first frame after it is due."""
+
+    def __init__(self, port: Port, up: Direction, down: Direction, rng: random.Random) -> None:
+        self.name = port.name
+        self._port = port
+        self._up, self._down = _Way(port, up, down, rng), _Way(port, down, up, rng)
+
+    @property
+    def transport(self) -> Transport:
+        return self._port.transport
+
+    @property
+    def openings(self) -> int:
+        return self._port.openings
+
+    def now(self) -> float:
+        return self._port.now()
+
+    def send(self, datagram: bytes) -> None:
+        self._up.post(datagram)
+        self._flush()
+
+    def receive(self) -> list[bytes]:
+        self._flush()
+        for datagram in self._port.receive():
+            self._down.post(datagram)
+        return self._down.collect()
+
+    def try_anew(self) -> None:
+        self._port.try_anew()
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        self._port.close(finish)
+
+    def _flush(self) -> None:
+        for datagram in self._up.collect():
+            self._port.send(datagram)
+
+
+class ConditionedSocket:
+    """The same for a peer, whose datagrams come with addresses."""
+
+    def __init__(self, socket: Socket, up: Direction, down: Direction, rng: random.Random) -> None:
+        self.contact, self.now = socket.contact, socket.now
+        self.contact_addresses, self.close = socket.contact_addresses, socket.close
+        self._socket = socket
+        self._up, self._down = Pipe(up, rng, socket.now()), Pipe(down, rng, socket.now())
+        self._outgoing, self._incoming = Mailbox(), Mailbox()
+
+    def send(self, datagrams: Datagrams) -> None:
+        for each in datagrams:
+            self._outgoing.post(each, self._up.arrivals(each[0], self.now()))
+        self._socket.send(self._outgoing.collect(self.now()))
+
+    def receive(self) -> Datagrams:
+        for each in self._socket.receive():
+            self._incoming.post(each, self._down.arrivals(each[0], self.now()))
+        return self._incoming.collect(self.now())
