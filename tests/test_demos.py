@@ -7,10 +7,10 @@ import sys
 from collections import Counter
 
 import pytest
-from support import joined, own, play_until, run_until, tickwire
+from support import frames, joined, own, play_until, run_until, tickwire
 
 import tickwire as tw
-from tickwire.demos.chat import Card
+from tickwire.demos.chat import Card, heard
 from tickwire.demos.deathmatch import level
 from tickwire.demos.deathmatch.entities import Fighter
 from tickwire.demos.deathmatch.game import Deathmatch
@@ -47,8 +47,8 @@ def test_names_and_chat_are_cleaned():
     sim, client = joined(Saucers)
     client.game.introduce(" R\0ed\n" + "a" * 99)
     client.game.say("\x1bhi")
-    sim.run(1)
-    assert client.game.chat[-1] == ("Red" + "a" * 13, "hi")
+    chat = [line for _ in frames(sim, 1) for line in heard(client)]
+    assert chat[-1] == ("Red" + "a" * 13, "hi")
 
 
 def test_the_beam_needs_lag_compensation():
@@ -94,14 +94,14 @@ def test_a_player_in_a_real_window_flies_and_chats():
             subprocess.run(["xdotool", *words.split()], env=environment, check=True)
 
         try:
-            play_until(lambda: ("", "Red has joined") in host.game.chat, host, limit=60)
+            play_until(lambda: ("", "Red has joined") in heard(host), host, limit=60)
             (ship,) = [
                 ship for ship in host.view.all(Ship) if host.game.card_of(ship.owner).name == "Red"
             ]
             keys("mousemove 600 300 key p i l 6 8 7 keydown a")
             play_until(lambda: ship.x < 100, host)
             keys("keyup a key Return sleep 0.5 key h i Return")
-            play_until(lambda: ("Red", "hi") in host.game.chat, host)
+            play_until(lambda: ("Red", "hi") in heard(host), host)
             keys("key Escape")
             assert window.wait(30) == 0
         finally:

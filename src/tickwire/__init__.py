@@ -1,18 +1,10 @@
 """Real-time multiplayer for Python games."""
 
+import sys
+
 from tickwire import math
-from tickwire.match.differences import Difference
-from tickwire.mesh.referee import Desync
-from tickwire.net.bans import Ban, Bans
-from tickwire.net.clients import Host, connect, host
-from tickwire.net.identity import Identity
-from tickwire.net.peer import Peer
-from tickwire.net.replays import Replay
-from tickwire.net.server import Server
-from tickwire.net.web import Web
 from tickwire.play.client import Client
 from tickwire.play.stats import ServerStats, Stats
-from tickwire.recording.tape import ReplayError
 from tickwire.schema.errors import DeclarationError, UsageError
 from tickwire.schema.hitboxes import Box, Capsule, Circle, Sphere
 from tickwire.schema.inputs import Input
@@ -24,6 +16,7 @@ from tickwire.transport.closing import Cause, Disconnected
 from tickwire.world.aim import AimStats, AimWatch
 from tickwire.world.entity import Entity
 from tickwire.world.events import (
+    Called,
     Cancelled,
     Changed,
     Confirmed,
@@ -49,9 +42,8 @@ __all__ = [
     "AimStats",
     "AimWatch",
     "Always",
-    "Ban",
-    "Bans",
     "Box",
+    "Called",
     "Cancelled",
     "Capsule",
     "Cause",
@@ -62,8 +54,6 @@ __all__ = [
     "DeadReckoning",
     "DeclarationError",
     "Despawned",
-    "Desync",
-    "Difference",
     "Disconnected",
     "Effect",
     "Entity",
@@ -72,25 +62,19 @@ __all__ = [
     "Group",
     "Hermite",
     "Hit",
-    "Host",
-    "Identity",
     "Input",
     "LineOfSight",
     "Linear",
     "LogFilter",
     "Misprediction",
     "Offence",
-    "Peer",
     "Player",
     "Quaternion",
     "Radius",
     "Raised",
     "Refused",
-    "Replay",
-    "ReplayError",
     "Request",
     "Rule",
-    "Server",
     "ServerStats",
     "Spawned",
     "Sphere",
@@ -98,16 +82,43 @@ __all__ = [
     "UsageError",
     "Violation",
     "Walls",
-    "Web",
     "World",
     "angle",
     "connect",
     "effect",
     "field",
-    "host",
     "math",
     "press",
     "printable",
     "rotation",
     "rpc",
 ]
+
+if sys.platform == "emscripten":  # a browser can only join
+    from tickwire.browser.client import connect
+else:
+    from tickwire.match.differences import Difference
+    from tickwire.mesh.referee import Desync
+    from tickwire.net.bans import Ban, Bans
+    from tickwire.net.clients import Host, connect, host
+    from tickwire.net.identity import Identity
+    from tickwire.net.peer import Peer
+    from tickwire.net.replays import Replay
+    from tickwire.net.server import Server
+    from tickwire.net.web import Web
+    from tickwire.recording.tape import ReplayError
+
+    __all__ += [
+        "Ban",
+        "Bans",
+        "Desync",
+        "Difference",
+        "Host",
+        "Identity",
+        "Peer",
+        "Replay",
+        "ReplayError",
+        "Server",
+        "Web",
+        "host",
+    ]

@@ -2,7 +2,7 @@
 
 import typer
 
-from tickwire.cli import bans, bench, bots, check, demo, doctor, lab, replay, serve
+from tickwire.cli import bans, bench, bots, check, demo, doctor, lab, replay, serve, web
 
 app = typer.Typer(
     help="Real-time multiplayer for Python games.",
@@ -11,6 +11,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(serve.serve)
+app.command()(web.web)
 app.command()(bans.bans)
 app.command()(demo.demo)
 app.command()(bots.bots)

@@ -21,6 +21,8 @@ from tickwire.cli.common import (
     print_table,
     read_link,
 )
+from tickwire.cli.hosting import InsecureFlag, announce_page, web_options
+from tickwire.cli.web import PyodideOption, own_page
 from tickwire.demos import headless as bot_match
 from tickwire.demos.chat import Chatty
 from tickwire.demos.deathmatch.game import Deathmatch
@@ -28,6 +30,7 @@ from tickwire.demos.hockey.game import Hockey
 from tickwire.demos.saucers.game import Saucers
 from tickwire.demos.skirmish.game import Skirmish
 from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.web import Bundle, site
 
 _HEADLESS_SECONDS = 10
 
@@ -73,6 +76,9 @@ def demo(
     ] = None,
     public: PublicFlag = False,
     password: PasswordOption = None,
+    web: Annotated[bool, typer.Option("--web", help="Host a page too, for browsers.")] = False,
+    insecure: InsecureFlag = False,
+    pyodide: PyodideOption = None,
     spectate: Annotated[bool, typer.Option("--spectate", help="Join peers only to watch.")] = False,
     record: RecordOption = None,
     replay: Annotated[Path | None, typer.Option(help="Watch this file.")] = None,
@@ -92,6 +98,8 @@ def demo(
         fail("watching a replay needs a window. 'tickwire replay FILE' checks one")
     if mode is Mode.SERVER and (spectate or (record and join)):
         fail("under a server, only the host can --record, and nobody can --spectate")
+    if web and (join or replay or mode is not Mode.SERVER or not own_page(cls)):
+        fail("--web is for hosting Saucers under a server")
     if port is None:
         port = 0 if join or (headless and not public) else DEFAULT_PORT
     game = cls(bots=min(bots, cls.max_players - 2))
@@ -113,7 +121,11 @@ def demo(
         elif join:
             client = tw.connect(cls, join, password=password, link=network)
         else:
-            client = tw.host(game, password=password, link=network, **options)
+            files = site(Bundle(cls), page=own_page(cls), pyodide=pyodide) if web else None
+            browsers = web_options(insecure=insecure, files=files)
+            client = tw.host(game, password=password, link=network, web=browsers, **options)
+            if browsers and web:
+                announce_page(client.server, browsers, public)
     if not (join or replay):
         where = client.invite if public else Address.parse(client.invite).host_and_port
         how = "" if mode is _USUAL_MODES.get(which, Mode.SERVER) else f" --mode {mode}"

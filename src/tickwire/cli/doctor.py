@@ -32,7 +32,10 @@ def doctor(as_json: JsonFlag = False) -> None:
         "compiled": is_compiled(),
         "python": platform.python_version(),
         "platform": platform.platform(),
-        **{package: _version(package) for package in ("numpy", "cryptography", "pygame-ce")},
+        **{
+            package: _version(package)
+            for package in ("numpy", "cryptography", "pygame-ce", "websockets")
+        },
     }
     if as_json:
         typer.echo(json.dumps(report, indent=2))

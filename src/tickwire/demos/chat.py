@@ -12,6 +12,12 @@ def _clean(text: str, most: int) -> str:
     return "".join(filter(str.isprintable, text[: 4 * most])).strip()[:most]
 
 
+def heard(client: tw.Client[Any]) -> list[tuple[str, str]]:
+    """Who said what during the last `update`."""
+    calls = [event for event in client.events if isinstance(event, tw.Called)]
+    return [(call.args["speaker"], call.args["text"]) for call in calls if call.name == "hear"]
+
+
 class Card(tw.Entity):
     """It has no position, so everyone is sent it, even when its player is out of sight."""
 
@@ -30,10 +36,6 @@ class Chatty(tw.Game):
     shots: int = 0
     hits: int = 0
     """Of the weapons that hit at once."""
-
-    def __post_init__(self) -> None:
-        # Local to each copy. A client's window takes what `hear` puts here.
-        self.chat: list[tuple[str, str]] = []
 
     def autopilot(self, player: tw.Player) -> tw.Input:
         """Plays from this copy's world: the server's for a bot, or a headless client's view."""
@@ -82,4 +84,4 @@ class Chatty(tw.Game):
 
     @tw.rpc("all")
     def hear(self, speaker: str, text: str) -> None:
-        self.chat.append((speaker, text))
+        """A window or a page finds these in `client.events`."""

@@ -21,7 +21,6 @@ def play(client: tw.Client[Any], seconds: float, rivals: Sequence[tw.Peer[Any]])
     while (elapsed := time.perf_counter() - began) <= seconds:
         for end in ends:
             end.update(end.game.autopilot(end.player) if end.player else None)
-            end.game.chat.clear()
         due = max(due + _FRAME, time.perf_counter())
         time.sleep(max(due - time.perf_counter(), 0))
     stats, cards = client.stats, client.view.all(Card)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import pygame
 
 import tickwire as tw
-from tickwire.demos.chat import MAX_CHAT, Card, Chatty
+from tickwire.demos.chat import MAX_CHAT, Card, Chatty, heard
 from tickwire.testing import Link
 
 G = TypeVar("G", bound=Chatty)
@@ -194,9 +194,8 @@ class Shell(Generic[G]):
         ]
 
     def _draw_chat(self) -> None:
-        now, heard = time.monotonic(), self.client.game.chat
-        self._chat += [(now, f"{who}: {words}" if who else words) for who, words in heard]
-        heard.clear()
+        now, news = time.monotonic(), heard(self.client)
+        self._chat += [(now, f"{who}: {words}" if who else words) for who, words in news]
         self._chat = [(at, line) for at, line in self._chat[-6:] if now - at < 12]
         lines = [line for _, line in self._chat]
         if self._typing is not None:

@@ -9,7 +9,7 @@ from tickwire.replication.messages import CallMessage, Reply
 from tickwire.replication.receiver import SnapshotReceiver
 from tickwire.schema.signatures import Signature
 from tickwire.transport.channels import BOOKKEEPING_BYTES
-from tickwire.world.events import Confirmed, Effect, Raised, Request
+from tickwire.world.events import Request, events_of
 from tickwire.world.store import GAME_ID
 
 _MOST_HELD = 256 << 20
@@ -84,9 +84,7 @@ class CallQueue:
             raise Malformed(f"{call.rpc.label} was called on a {target._tw_shape.name}")
         if (values := call.rpc.unpack(Reader(call.arguments), self)) is None:
             return
-        if call.rpc.effect:
-            effect = Effect(call.rpc.name, target, values)
-            self._view.events += [Raised(effect), Confirmed(effect)]
+        self._view.events += events_of(call.rpc, target, values)
         self._view.role.guard.run(call.rpc.bind(target, values))
 
     def _shows(self, id: int, changed: int) -> bool:

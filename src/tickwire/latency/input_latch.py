@@ -39,6 +39,9 @@ class InputLatch:
             self._press_began = now
         self._press = (state, moment)
 
+    def let_go(self) -> None:
+        self._held = self._controls.let_go(self._held)
+
     def latched(self, moment: Moment) -> tuple[State, Moment]:
         """For the next tick, with the moment at which it was given. It names only what is seen."""
         state = self._held

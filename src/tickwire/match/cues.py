@@ -14,7 +14,7 @@ from tickwire.replication.messages import CallMessage
 from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.schema.references import Person
 from tickwire.schema.signatures import Signature
-from tickwire.world.events import Confirmed, Effect, Event, Raised, Request
+from tickwire.world.events import Event, Request, events_of
 from tickwire.world.player import Player
 
 
@@ -86,9 +86,7 @@ class Cues:
             target, values = self.entity(id), rpc.unpack(Reader(arguments), self)
             if target is None or values is None or rpc not in target._tw_shape.rpcs:
                 continue
-            if rpc.effect:
-                effect = Effect(rpc.name, target, values)
-                self.events += [Raised(effect), Confirmed(effect)]
+            self.events += events_of(rpc, target, values)
             self.role.guard.run(rpc.bind(target, values))
         runs, self._runs, self._originals = self._runs, [], {}
         for answer in [answer for run in runs for answer in run.answers]:

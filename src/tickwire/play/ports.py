@@ -47,17 +47,19 @@ class Stream(Protocol):
 
 
 class StreamPort:
-    """Once the server has been heard, a stream that breaks is replaced, and play goes on."""
+    """A `Port` over one stream after another. A subclass says how to dial, and how to close."""
 
     def __init__(self, name: str, transport: Transport, now: Callable[[], float]) -> None:
         self.name = name
         self.transport: Transport = transport
         self.openings = 0
+        self.persists = False
+        """Whether a stream that fails is replaced. It is, once the server has been heard."""
         self._now = now
         self._stream: Stream | None = None
         self._deframer = Deframer()
         self._dialled_at = -math.inf
-        self._is_open = self._is_answered = self._was_answered = False
+        self._is_open = self._is_answered = False
 
     def dial(self) -> Stream:
         raise NotImplementedError
@@ -74,7 +76,7 @@ class StreamPort:
             return self._receive()
         except Disconnected:
             self.hang_up()
-            if not self._was_answered:
+            if not self.persists:
                 raise
             return []
 
@@ -92,8 +94,8 @@ class StreamPort:
         self.openings += self._stream.is_open and not self._is_open
         self._is_open = self._stream.is_open
         if packets:
-            self._is_answered = self._was_answered = True
-        elif self._was_answered and not self._is_answered and waited > _PATIENCE:
+            self._is_answered = self.persists = True
+        elif self.persists and not self._is_answered and waited > _PATIENCE:
             self.hang_up()
         return packets
 

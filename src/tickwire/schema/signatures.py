@@ -76,6 +76,7 @@ class Signature:
         if len(parameters) > MAX_ARGUMENTS:
             raise DeclarationError(f"{label} has more than {MAX_ARGUMENTS} arguments")
         self._signature = inspect.Signature(parameters)
+        self.defaulted = {each.name for each in parameters if each.default is not each.empty}
         self.kinds = {p.name: self._kind(p, scope) for p in parameters}
         self._by_keyword = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
         returns = inspect.signature(handler).return_annotation

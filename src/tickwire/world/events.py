@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
+from tickwire.schema.signatures import Signature
+
 R = TypeVar("R")
 
 
@@ -52,7 +54,24 @@ class Changed:
     new: Any
 
 
-Event = Raised | Confirmed | Cancelled | Spawned | Despawned | Changed
+@dataclass(frozen=True)
+class Called:
+    """An RPC from the server, whose handler has run."""
+
+    name: str
+    target: Any
+    args: dict[str, Any]
+
+
+Event = Raised | Confirmed | Cancelled | Spawned | Despawned | Changed | Called
+
+
+def events_of(rpc: Signature, target: Any, args: dict[str, Any]) -> list[Event]:
+    """For a call that was not predicted."""
+    if not rpc.effect:
+        return [Called(rpc.name, target, args)]
+    effect = Effect(rpc.name, target, args)
+    return [Raised(effect), Confirmed(effect)]
 
 
 class Refused(Exception):

@@ -81,7 +81,6 @@ class Skirmish(Chatty):
     """Units a player."""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         self._ordered_at = 0
 
     def on_join(self, player: tw.Player) -> None:

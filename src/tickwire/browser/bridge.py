@@ -1,0 +1,115 @@
+"""What tickwire.js calls. Each frame crosses once each way, since a crossing costs microseconds."""
+
+import contextlib
+import dataclasses
+import importlib
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from pyodide.ffi import to_js
+
+from tickwire.browser import client as clients
+from tickwire.browser import frames
+from tickwire.browser.values import Gone, Outward, inward
+from tickwire.schema.kinds import Kind
+from tickwire.transport.closing import Disconnected
+from tickwire.world.entity import Entity
+from tickwire.world.events import Called, Event, Request
+from tickwire.world.game import schema_of
+
+
+def prepare(server_address: str, show_error: Any) -> None:
+    clients.server_address, frames.show_error = server_address, show_error
+
+
+class Bridge:
+    def __init__(self, target: str, make: Any, address: str, password: str, identity: str) -> None:
+        module, _, name = target.partition(":")
+        game = getattr(importlib.import_module(module), name)
+        self._schema = schema_of(game)
+        self.client = clients.connect(game, address, password=password, identity=identity)
+        self._outward = Outward(self._schema.shapes, make)
+        self._requests: list[tuple[Request[Any], Any]] = []
+        self._shown: list[Any] = []
+
+    def describe(self) -> Any:
+        """Each type's fields, server RPCs and names, with those of its bases; and the controls."""
+        types = [
+            (
+                shape.name,
+                self._outward.forms[shape.cls].names,
+                [rpc.name for rpc in shape.rpcs if rpc.to == "server"],
+                [cls.__name__ for cls in shape.cls.__mro__ if issubclass(cls, Entity)],
+            )
+            for shape in self._schema.shapes
+        ]
+        controls = {field.name: field.describe() for field in self._schema.controls.fields}
+        return to_js([types, self._outward.record(controls)])
+
+    def wait(self) -> Any:
+        """A frame that gives no events."""
+        self.client.idle()
+        return self._frame([])
+
+    def update(self, controls: Any) -> Any:
+        shape, given = self._schema.controls, None
+        if controls is not None:
+            kinds = {field.name: field.kind for field in shape.fields}
+            values = {n: v for n, v in controls.to_py(depth=1).items() if v is not None}
+            given = shape.cls(**{n: self._inward(kinds.get(n), v) for n, v in values.items()})
+        with contextlib.suppress(Disconnected):
+            self.client.update(given)
+        return self._frame(self.client.events)
+
+    def _frame(self, events: Sequence[Event]) -> Any:
+        client, outward = self.client, self._outward
+        game = outward.refresh(client.game)
+        entities = client.view.all(Entity)
+        objects = [outward.refresh(entity) for entity in entities]
+        turnover, self._shown = entities != self._shown, entities
+        told = [self._tell(event) for event in events]
+        answers = [
+            (settle, request.status == "confirmed", outward.convert(request.result), request.reason)
+            for request, settle in self._requests
+            if request.status != "pending"
+        ]
+        self._requests = [each for each in self._requests if each[0].status == "pending"]
+        error = client.error and (client.error.cause.value, client.error.reason)
+        player = outward.convert(client.player)
+        state = (client.connected, client.reconnecting, player, game, error)
+        rows = outward.take_rows()
+        return to_js([state, rows, objects if turnover else None, told, answers])
+
+    def _tell(self, event: Event) -> Any:
+        parts = {"type": type(event).__name__.lower(), **vars(event)}
+        if isinstance(event, Called):
+            parts["args"] = self._outward.record(event.args)
+        return self._outward.record(parts)
+
+    def call(self, id: str, name: str, arguments: Any, settle: Any) -> None:
+        """`settle(confirmed, result, reason)` is for the page to run, once the call is answered."""
+        client = self.client
+        request: Request[Any] | None = Request("refused", reason="what it names has gone")
+        target = client.game if id == "0" else client.view.get(int(id))
+        if target is not None:
+            kinds = next(rpc.kinds for rpc in target._tw_shape.rpcs if rpc.name == name).values()
+            pairs = zip(itertools.chain(kinds, itertools.repeat(None)), arguments, strict=False)
+            try:
+                request = getattr(target, name)(*itertools.starmap(self._inward, pairs))
+            except Gone:
+                pass
+            except Disconnected as error:
+                request = Request("refused", reason=error.reason)
+        self._requests.append((request or Request("confirmed"), settle))
+
+    def _inward(self, kind: Kind | None, value: Any) -> Any:
+        return inward(kind, value, self.client) if kind else value
+
+    def predicts(self, id: str) -> bool:
+        entity = self.client.view.get(int(id))
+        return entity is not None and self.client.predicts(entity)
+
+    def stats(self) -> Any:
+        stats = self.client.stats
+        return self._outward.record({**dataclasses.asdict(stats), "loss": stats.loss})

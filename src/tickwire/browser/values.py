@@ -1,0 +1,140 @@
+"""Values between Python and JavaScript. An entity or a player is always the same object there."""
+
+import enum
+import operator
+from typing import Any
+
+import js
+from pyodide.ffi import JsProxy, jsnull, to_js
+
+from tickwire.play.client import Client
+from tickwire.schema.containers import DictOf, ListOf
+from tickwire.schema.kinds import Bool, Bytes, Choice, Kind, Number, Rotation, Text
+from tickwire.schema.references import Reference
+from tickwire.schema.shape import Shape
+from tickwire.world.events import Effect
+from tickwire.world.player import Player
+from tickwire.world.replicated import Replicated
+
+PLAYER_TYPE = "$player"
+"""No class can have this name."""
+
+
+class Gone(Exception):
+    """An entity or a player that a call names is no longer in the view."""
+
+
+class Form:
+    """What a page sees of one type."""
+
+    def __init__(self, shape: Shape, extra: tuple[str, ...]) -> None:
+        fields = [field for field in shape.sent if not field.name.startswith("_")]
+        self.names = [field.name for field in fields] + list(extra)
+        self.read = operator.attrgetter(*self.names, "__class__")  # so that it is always a tuple
+        plain = [isinstance(field.kind, Number | Bool | Text) for field in fields]
+        self.converted = [at for at in range(len(self.names)) if at >= len(plain) or not plain[at]]
+
+
+class _Twin:
+    def __init__(self, object: Any) -> None:
+        self.object = object
+        self.row: tuple[Any, ...] = ()
+        self.values: list[Any] = []
+
+
+class Outward:
+    def __init__(self, shapes: list[Shape], make: Any) -> None:
+        """`make(type, id)` gives a new JavaScript object."""
+        self.forms = {shape.cls: Form(shape, ()) for shape in shapes[1:]}
+        self.forms[shapes[0].cls] = Form(shapes[0], ("players", "tick"))
+        self._make = make
+        self._rows: list[list[Any]] = []
+
+    def take_rows(self) -> list[list[Any]]:
+        """The values of each thing that has changed, and then its object."""
+        rows, self._rows = self._rows, []
+        return rows
+
+    def refresh(self, thing: Replicated) -> Any:
+        """Bring the object of an entity or the game up to date, and return it."""
+        form = self.forms[type(thing)]
+        if (twin := vars(thing).get("_tw_js")) is None:
+            made = self._make(type(thing).__name__, str(thing._tw_place.id))
+            twin = vars(thing)["_tw_js"] = _Twin(made)
+        if (row := form.read(thing)) != twin.row:
+            old, twin.row, values = twin.row, row, [*row[:-1], twin.object]
+            for at in form.converted:
+                values[at] = (
+                    twin.values[at] if old and row[at] == old[at] else self.convert(row[at])
+                )
+            twin.values = values
+            self._rows.append(values)
+        return twin.object
+
+    def convert(self, value: Any) -> Any:
+        match value:
+            case None:
+                return jsnull
+            case enum.Flag():
+                return to_js([member.name for member in value])
+            case enum.Enum():
+                return value.name
+            case Replicated():
+                return (
+                    vars(value)["_tw_js"].object if "_tw_js" in vars(value) else self.refresh(value)
+                )
+            case Player() | Effect():
+                if "_tw_js" not in vars(value):
+                    vars(value)["_tw_js"] = self._new(value)
+                return vars(value)["_tw_js"]
+            case list() | tuple():
+                return to_js([self.convert(item) for item in value])
+            case dict():
+                return js.Map.new(self.convert(list(value.items())))
+        return to_js(value)
+
+    def record(self, values: dict[str, Any]) -> Any:
+        return js.Object.fromEntries(self.convert(list(values.items())))
+
+    def _new(self, value: Player | Effect) -> Any:
+        if isinstance(value, Player):
+            return self._make(PLAYER_TYPE, value.id)
+        return self.record({**vars(value), "args": self.record(value.args)})
+
+
+def inward(kind: Kind, value: Any, client: Client[Any]) -> Any:
+    """What cannot be converted is left for the kind's own check to refuse."""
+    if not isinstance(value, JsProxy):
+        if isinstance(kind, Choice) and isinstance(value, str):
+            return _member(kind, value)
+        return None if value is jsnull else value
+    if isinstance(kind, Reference) and hasattr(value, "$type"):
+        if getattr(value, "$type") == PLAYER_TYPE:
+            found = next((each for each in client.game.players if each.id == value.id), None)
+        else:
+            found = client.view.get(int(value.id))
+        if found is None and not kind.optional:
+            raise Gone
+        return found
+    if isinstance(kind, DictOf):
+        pairs = value.entries() if hasattr(value, "entries") else js.Object.entries(value)
+        return {
+            inward(kind.key, key, client): inward(kind.value, item, client) for key, item in pairs
+        }
+    if isinstance(kind, Bytes) and hasattr(value, "to_bytes"):
+        return value.to_bytes()
+    if js.Array.isArray(value):
+        if isinstance(kind, ListOf):
+            return [inward(kind.item, item, client) for item in value]
+        if isinstance(kind, Choice) and kind.flags:
+            return kind.member(sum({kind.to_cell(_member(kind, name)) for name in value}))
+        if isinstance(kind, Rotation):
+            return list(value)
+    return value
+
+
+def _member(kind: Choice, name: Any) -> Any:
+    for member in kind.members:
+        if member.name == name:
+            return member
+    raise ValueError(f"{kind.label} must be of {kind.description}, not {name!r}")

@@ -1,0 +1,172 @@
+"""What `tickwire serve` and `tickwire web` share: their options, and running the server."""
+
+import contextlib
+import dataclasses
+import logging
+import signal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import tickwire as tw
+from tickwire.cli.common import errors_in_words, fail, settings_file
+from tickwire.net.address import Address
+from tickwire.net.listening import CannotListen
+from tickwire.net.porter import Porter
+from tickwire.net.web import NO_WEBSOCKETS, has_websockets
+
+
+def _for_browsers(*names: str, **options: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="WebSockets", **options)
+
+
+GameArgument = Annotated[str, typer.Argument(metavar="MODULE:CLASS", help="Such as arena:Arena.")]
+PortOption = Annotated[int, typer.Option(min=0, max=65535, help="UDP and TCP; 0 picks one.")]
+AddressOption = Annotated[
+    str | None, typer.Option(help="The server's host name or address, as players know it.")
+]
+KeyFileOption = Annotated[
+    Path | None,
+    typer.Option(
+        help="The server's key, made if it is missing. With --public it is kept in your "
+        "settings folder by default, so that invites outlive a restart."
+    ),
+]
+BanFileOption = Annotated[
+    Path | None,
+    typer.Option(
+        help="Where bans are kept. With --public it is in your settings folder by default."
+    ),
+]
+MetricsOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="[HOST:]PORT", help="Serve Prometheus metrics; on loopback if there is no host."
+    ),
+]
+CertOption = Annotated[Path | None, _for_browsers(help="A TLS certificate and its chain, as PEM.")]
+CertKeyOption = Annotated[
+    Path | None, _for_browsers(help="Its key, unless that is in one file with it.")
+]
+OriginOption = Annotated[
+    list[str] | None, _for_browsers(help="Another site whose pages may connect. Can be repeated.")
+]
+ProxyOption = Annotated[
+    list[str] | None,
+    _for_browsers(help="The IP address or network of a TLS proxy on another machine."),
+]
+InsecureFlag = Annotated[
+    bool, _for_browsers("--insecure", help="Let other machines use plain http:// and ws://.")
+]
+
+
+def web_options(
+    cert: Path | None = None,
+    cert_key: Path | None = None,
+    origins: Sequence[str] | None = None,
+    proxies: Sequence[str] | None = None,
+    insecure: bool = False,
+    files: Mapping[str, bytes] | None = None,
+) -> tw.Web | None:
+    """Checked, so that a mistake gets one line. None if nothing was asked for."""
+    with errors_in_words(OSError, ValueError):
+        web = tw.Web(
+            certificate=cert,
+            key=cert_key,
+            origins=origins or (),
+            proxies=proxies or (),
+            insecure=insecure,
+        )
+        Porter(web, None)
+    if web == tw.Web() and not files:
+        return None
+    if not has_websockets():
+        fail(NO_WEBSOCKETS)
+    return dataclasses.replace(web, files=files or {})
+
+
+def announce_page(server: tw.Server[Any], web: tw.Web, public: bool) -> None:
+    if web.certificate or (public and web.insecure):
+        typer.echo(f"Page: {server.url}")
+    else:
+        typer.echo(f"Page: http://127.0.0.1:{server.port}/")
+        if public and not web.proxies:
+            typer.echo("Browsers on other machines need --cert or a TLS proxy; or --insecure.")
+
+
+@dataclass
+class Hosting:
+    port: int
+    public: bool
+    password: str | None
+    address: str | None
+    key_file: Path | None
+    ban_file: Path | None
+    metrics: str | None
+    record: Path | None
+
+    def run(self, game: type[tw.Game], web: tw.Web | None) -> None:
+        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+        for handler in logging.getLogger().handlers:
+            handler.addFilter(tw.LogFilter())  # for the game's own lines too
+        server = self._start(game, web)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: server.stop())
+        with server, _exporting(server, self.metrics):
+            self._announce(server)
+            if web and web.files:
+                announce_page(server, web, self.public)
+            server.run()
+
+    def _start(self, game: type[tw.Game], web: tw.Web | None) -> tw.Server[Any]:
+        key_file, ban_file = self.key_file, self.ban_file
+        if self.public:
+            key_file = key_file or settings_file("server.key")
+            ban_file = ban_file or settings_file("bans.db")
+        with errors_in_words(OSError, ValueError):
+            identity = tw.Identity.load(key_file) if key_file else None
+            bans = tw.Bans(ban_file)
+            if self.address:
+                Address.parse(self.address)
+        with errors_in_words(CannotListen, FileExistsError, PermissionError):
+            return tw.Server(
+                game,
+                self.port,
+                public=self.public,
+                password=self.password,
+                identity=identity,
+                address=self.address,
+                bans=bans,
+                record=self.record,
+                web=web,
+            )
+
+    def _announce(self, server: tw.Server[Any]) -> None:
+        name = type(server.game).__name__
+        if self.public:
+            typer.echo(f"Serving {name} on UDP and TCP port {server.port}, open to other machines.")
+            typer.echo(f"Invite: {server.invite}")
+        else:
+            typer.echo(f"Serving {name} on 127.0.0.1:{server.port}, for this machine only.")
+            typer.echo("Add --public to let others join.")
+
+
+def _exporting(server: tw.Server[Any], where: str | None) -> contextlib.AbstractContextManager[Any]:
+    if where is None:
+        return contextlib.nullcontext()
+    try:
+        from tickwire.metrics import Exporter
+    except ModuleNotFoundError:
+        fail("--metrics needs the metrics extra: pip install prometheus-client")
+    host, _, port = where.strip().rpartition(":")
+    if not (port.isdecimal() and int(port) <= 65535):
+        fail(f"--metrics takes a port or HOST:PORT, not {where!r}")
+    try:
+        exporter = Exporter(server, int(port), host.strip("[]") or "127.0.0.1")
+    except (OSError, UnicodeError) as error:
+        fail(f"cannot serve metrics at {where}: {getattr(error, 'strerror', error)}")
+    typer.echo(f"Metrics: http://{host or '127.0.0.1'}:{exporter.port}/metrics")
+    return exporter

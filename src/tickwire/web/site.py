@@ -1,0 +1,73 @@
+"""All the files of a game's site, to be served or written to a folder."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from tickwire.net.address import Address
+from tickwire.web import assets
+from tickwire.web.bundle import Bundle
+from tickwire.web.pyodide import Runtime
+from tickwire.web.typings import declarations
+from tickwire.world.game import schema_of
+
+_STATIC = Path(__file__).with_name("static")
+_INDEX, _OURS = "index.html", "tickwire/"
+_MANIFEST = f"{_OURS}game.js"
+
+
+def site(
+    bundle: Bundle,
+    *,
+    page: str | os.PathLike[str] | None = None,
+    pyodide: str | os.PathLike[str] | None = None,
+    connect: str | None = None,
+) -> dict[str, bytes]:
+    """By path. `page` is an HTML file, or a folder with an index.html. `pyodide` is a folder to use
+    in place of the CDN. `connect` is the server's address, if the page comes from somewhere else.
+    """
+    server = Address.parse(connect) if connect else None
+    if server and not server.is_web:
+        raise ValueError(f"a page can connect only by wss:// or ws://, and not to {connect!r}")
+    runtime = Runtime.from_folder(pyodide) if pyodide else Runtime()
+    zipped, game = bundle.zipped(), bundle.game
+    manifest = {
+        "name": game.__name__,
+        "target": f"{game.__module__}:{game.__name__}",
+        "main": bundle.main,
+        "server": server and str(server),
+        "bundleSize": len(zipped),
+        "pyodide": {"url": runtime.url, "numpy": runtime.numpy, "sizes": runtime.sizes},
+    }
+    ours = {path.name: path.read_bytes() for path in _STATIC.glob("*.[jt]s")} | runtime.files
+    ours |= {"bundle.zip": zipped, "game.d.ts": declarations(schema_of(game)).encode()}
+    files = _page(Path(page or _STATIC / _INDEX).expanduser(), bundle)
+    files |= {_OURS + name: data for name, data in ours.items()}
+    files[_MANIFEST] = f"export const manifest = {json.dumps(manifest, indent=2)};\n".encode()
+    return files
+
+
+def _page(path: Path, bundle: Bundle) -> dict[str, bytes]:
+    if not path.is_dir():
+        if path.exists() and path.suffix.lower() not in (".html", ".htm"):
+            raise ValueError(
+                f"a page is an HTML file or a folder, not {path}. For Python, see --main"
+            )
+        return {_INDEX: assets.read_file(path, Path(path.name))}
+    files = assets.read_folder(path, bundle.folder)
+    if _INDEX not in files:
+        raise ValueError(f"{path} has no {_INDEX}")
+    return {name: data for name, data in files.items() if not name.startswith(_OURS)}
+
+
+def export(files: Mapping[str, bytes], folder: str | os.PathLike[str]) -> None:
+    """Write a site. Nothing is removed, and only an earlier export is written over."""
+    folder = Path(folder).expanduser()
+    if not (folder / _MANIFEST).exists():
+        for path, data in ((folder / name, data) for name, data in files.items()):
+            if path.exists() and path.read_bytes() != data:
+                raise ValueError(f"{path} is in the way. Export to a new folder")
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)

@@ -1,0 +1,65 @@
+// Downloads Python, NumPy and the game, and starts them.
+
+import { manifest } from "./game.js";
+
+const DOWNLOAD_SHARE = 0.85;
+
+let loading;
+
+/** Gives Pyodide and Tickwire's bridge module. They are loaded once for the page. */
+export function load(screen) {
+  return (loading ??= start(screen).catch((error) => {
+    loading = undefined;
+    throw error;
+  }));
+}
+
+async function start(screen) {
+  const home = new URL(manifest.pyodide.url, import.meta.url);
+  const sizes = new Map(
+    Object.entries(manifest.pyodide.sizes).map(([name, size]) => [new URL(name, home).href, size]),
+  );
+  const bundle = new URL("bundle.zip", import.meta.url).href;
+  sizes.set(bundle, manifest.bundleSize);
+  // Pyodide reports no progress, so its files are fetched here, and it finds them in the cache.
+  const files = await download(sizes, (share) => screen.progress(DOWNLOAD_SHARE * share, "Downloading"));
+
+  screen.progress(DOWNLOAD_SHARE, "Starting Python");
+  const { loadPyodide } = await import(new URL("pyodide.mjs", home).href);
+  const pyodide = await loadPyodide({ indexURL: home.href });
+
+  screen.progress((1 + DOWNLOAD_SHARE) / 2, "Starting the game");
+  await new Promise((resolve) => setTimeout(resolve, 20)); // so that the words are drawn
+  const numpy = new URL(manifest.pyodide.numpy, home).href;
+  pyodide.unpackArchive(await files.get(numpy).arrayBuffer(), "wheel", { extractDir: "/numpy" });
+  pyodide.unpackArchive(await files.get(bundle).arrayBuffer(), "zip", { extractDir: "/game" });
+  pyodide.runPython("import os, sys; sys.path[:0] = '/game', '/numpy'; os.chdir('/game')");
+  const bridge = pyodide.pyimport("tickwire.browser.bridge");
+  bridge.prepare(manifest.server ?? ownServer(), (words) => screen.error(words));
+  return { pyodide, bridge };
+}
+
+function ownServer() {
+  return new URL("..", import.meta.url).href.replace(/^http/, "ws");
+}
+
+async function download(sizes, report) {
+  const total = [...sizes.values()].reduce((sum, size) => sum + size);
+  let done = 0;
+
+  async function fetchOne([url, size]) {
+    const response = await fetch(url).catch(() => null);
+    if (!response?.ok) throw new Error(`cannot download ${url}: ${response?.status ?? "no answer"}`);
+    const reader = response.body.getReader();
+    const parts = [];
+    for (let part, left = size; !(part = await reader.read()).done; parts.push(part.value)) {
+      const counted = Math.min(part.value.length, left);
+      left -= counted;
+      report((done += counted) / total);
+    }
+    return [url, new Blob(parts)];
+  }
+
+  report(0);
+  return new Map(await Promise.all([...sizes].map(fetchOne)));
+}

@@ -1,0 +1,101 @@
+import type { Call, Controls, Effect, Entities, Game } from "./game.js";
+
+export type { Call, Controls, Effect, Entities, Game };
+export type Entity = Entities["Entity"];
+
+/** Load Python and the game, and join. Resolves once the view is whole. */
+export function connect(options?: Options): Promise<Client>;
+
+/** Load Python and the game, and import the module given as `--main`. Resolves to that module. */
+export function run(options?: { screen?: Screen }): Promise<any>;
+
+export interface Options {
+  /** A wss:// or ws:// address. By default `--connect`, or else the site's own. */
+  address?: string;
+  /** If it is missing or wrong, the screen asks for it. */
+  password?: string;
+  /** A long secret, by which the server knows a player who comes again. */
+  identity?: string;
+  screen?: Screen;
+}
+
+/** What the player sees when the game is not running. The default covers the page. */
+export interface Screen {
+  /** `share` is from 0 to 1. */
+  progress(share: number, words: string): void;
+  /** Give null to stop trying. */
+  password(reason: string): Promise<string | null> | string | null;
+  error(words: string): void;
+  hide(): void;
+}
+
+export interface Client {
+  /**
+   * Call once a frame. A control that is left out has its default. With no controls at all, the
+   * held ones are kept. Throws `Disconnected` once the connection has ended.
+   */
+  update(controls?: Controls | null): void;
+  /** Your own entities predicted, and the others interpolated. */
+  readonly view: View;
+  /** Its fields, and its server RPCs as methods. */
+  readonly game: Game;
+  /** What happened during the last `update`. */
+  readonly events: readonly GameEvent[];
+  /** Null while a tab that was frozen joins again. */
+  readonly player: Player | null;
+  readonly connected: boolean;
+  readonly reconnecting: boolean;
+  readonly error: Disconnected | null;
+  readonly stats: Stats;
+  /** The type of each control, such as "press" or "bool". */
+  readonly controls: Readonly<Record<keyof Controls, string>>;
+  /** The `tw.Client` itself, as a PyProxy. */
+  readonly python: any;
+  predicts(entity: Entity): boolean;
+  close(): void;
+}
+
+/** An entity is the same object on every frame. */
+export interface View {
+  /** A new array in the order of ids, with subclasses. */
+  all<T extends keyof Entities = "Entity">(type?: T): Entities[T][];
+  get(id: string): Entity | null;
+}
+
+export interface Player {
+  readonly id: number;
+}
+
+export type GameEvent =
+  | { type: "spawned"; entity: Entity }
+  | { type: "despawned"; entity: Entity; hidden: boolean }
+  | { type: "changed"; entity: Entity | Game; field: string; old: unknown; new: unknown }
+  | { type: "raised" | "confirmed" | "cancelled"; effect: Effect }
+  | ({ type: "called" } & Call);
+
+/** As `tw.Stats`. Times are in seconds. */
+export interface Stats {
+  rtt: number;
+  jitter: number;
+  loss: number;
+  bytes_up: number;
+  bytes_down: number;
+  corrections: number;
+  lead: number;
+  interpolation_delay: number;
+  frames: number;
+  starved_frames: number;
+}
+
+export class Disconnected extends Error {
+  /** A value of `tw.Cause`, such as "kicked". */
+  cause: string;
+}
+
+/** Why the promise of an RPC was rejected. */
+export class Refused extends Error {}
+
+export interface Manifest {
+  name: string;
+  main: string | null;
+}

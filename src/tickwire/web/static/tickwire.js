@@ -1,0 +1,180 @@
+// A page's handle on the Python client. The types, and what each name means, are in tickwire.d.ts.
+
+import { manifest } from "./game.js";
+import { load } from "./loader.js";
+import { DefaultScreen } from "./screen.js";
+
+const PLAYER = "$player";
+const POLL_MS = 10;
+const MISTAKES = ["TypeError", "ValueError", "UsageError"];
+
+export class Disconnected extends Error {
+  name = "Disconnected";
+
+  constructor(cause, reason) {
+    super(reason, { cause });
+  }
+}
+
+export class Refused extends Error {
+  name = "Refused";
+}
+
+export function connect({ screen = new DefaultScreen(), password = "", ...options } = {}) {
+  return shown(screen, async () => {
+    const { bridge } = await load(screen);
+    for (;;) {
+      screen.progress(1, "Connecting");
+      try {
+        return await Client.join(bridge, screen, { ...options, password });
+      } catch (error) {
+        password = error.cause === "password" && (await screen.password(error.message));
+        if (typeof password !== "string") throw error;
+      }
+    }
+  });
+}
+
+export function run({ screen = new DefaultScreen() } = {}) {
+  return shown(screen, async () => {
+    const { pyodide } = await load(screen);
+    return manifest.main ? pyodide.pyimport(manifest.main) : undefined;
+  });
+}
+
+async function shown(screen, work) {
+  try {
+    const result = await work();
+    screen.hide();
+    return result;
+  } catch (error) {
+    screen.error(error.message);
+    throw error;
+  }
+}
+
+/** A caller's mistake needs no traceback through Tickwire. */
+function briefly(work) {
+  try {
+    return work();
+  } catch (error) {
+    if (!MISTAKES.includes(error.type)) throw error;
+    const words = error.message.slice(error.message.lastIndexOf(`${error.type}: `));
+    throw new TypeError(words.slice(error.type.length + 2).trim(), { cause: error });
+  }
+}
+
+class View {
+  #families;
+  #entities = [];
+  #byId = new Map();
+  #lists = new Map();
+
+  constructor(families) {
+    this.#families = families;
+  }
+
+  all(type = "Entity") {
+    if (!this.#families.has(type)) throw new TypeError(`${manifest.name} has no entity type ${type}`);
+    if (!this.#lists.has(type)) {
+      const family = this.#families.get(type);
+      this.#lists.set(type, this.#entities.filter((entity) => family.has(entity.$type)));
+    }
+    return [...this.#lists.get(type)];
+  }
+
+  get(id) {
+    return this.#byId.get(String(id)) ?? null;
+  }
+
+  static fill(view, entities) {
+    view.#entities = entities;
+    view.#byId = new Map(entities.map((entity) => [entity.id, entity]));
+    view.#lists.clear();
+  }
+}
+
+class Client {
+  events = [];
+  #bridge;
+  #screen;
+  #types = new Map([[PLAYER, { make: class Player {} }]]);
+
+  static async join(module, screen, options) {
+    const client = new Client(module, screen, options);
+    while (!client.connected) {
+      client.#take(client.#bridge.wait());
+      if (client.error) throw client.error;
+      await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    }
+    return client;
+  }
+
+  constructor(module, screen, { address = "", password, identity = "" }) {
+    const make = (type, id) => this.#make(type, id);
+    this.#bridge = briefly(() => module.Bridge(manifest.target, make, address, password, identity));
+    this.#screen = screen;
+    this.python = this.#bridge.client;
+    const [types, controls] = this.#bridge.describe();
+    const families = new Map([["Entity", new Set()]]);
+    for (const [type, fields, rpcs, bases] of types) {
+      const make = { [type]: class {} }[type];
+      const client = this;
+      for (const name of rpcs) {
+        make.prototype[name] = function (...args) {
+          return client.#call(bases.length ? this.id : "0", name, args);
+        };
+      }
+      this.#types.set(type, { make, fields });
+      for (const base of bases) families.set(base, (families.get(base) ?? new Set()).add(type));
+    }
+    this.controls = controls;
+    this.view = new View(families);
+  }
+
+  update(controls) {
+    const hadFailed = this.error;
+    this.#take(briefly(() => this.#bridge.update(controls ?? undefined)));
+    if (this.error && !hadFailed) this.#screen.error(this.error.message);
+    if (this.error) throw this.error;
+  }
+
+  get stats() {
+    return this.#bridge.stats();
+  }
+
+  predicts(entity) {
+    return this.#bridge.predicts(entity.id);
+  }
+
+  close() {
+    this.python.close();
+    this.#take(this.#bridge.wait());
+  }
+
+  #make(type, id) {
+    return Object.assign(new (this.#types.get(type).make)(), { $type: type, id });
+  }
+
+  #take([[connected, reconnecting, player, game, error], rows, entities, events, answers]) {
+    for (const row of rows) {
+      const thing = row.at(-1);
+      this.#types.get(thing.$type).fields.forEach((name, at) => (thing[name] = row[at]));
+    }
+    if (entities) View.fill(this.view, entities);
+    Object.assign(this, { connected, reconnecting, player, game, events });
+    this.error ??= error ? new Disconnected(...error) : null;
+    for (const [settle, ...answer] of answers) settle(...answer);
+  }
+
+  #call(id, name, args) {
+    let settle;
+    const answer = new Promise((resolve, reject) => {
+      settle = (confirmed, result, why) => (confirmed ? resolve(result) : reject(new Refused(why)));
+    });
+    answer.catch(() => {}); // as in Python, a caller need not ask what became of it
+    briefly(() => this.#bridge.call(id, name, args, settle));
+    if (this.error) this.#take(this.#bridge.wait());
+    return answer;
+  }
+}
