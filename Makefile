@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYODIDE := 314.0.8
 COMPILED := $(wildcard src/tickwire/*/*.pxd)
 
-.PHONY: install demo test lint soak fuzz fuzz-guided clean
+.PHONY: install browser-tools demo test lint soak fuzz fuzz-guided clean
 
 # Compiled modules hide their .py files, so an edit to one of those installs again.
 .venv/installed: pyproject.toml setup.py $(COMPILED) $(COMPILED:.pxd=.py)
@@ -11,6 +12,12 @@ COMPILED := $(wildcard src/tickwire/*/*.pxd)
 	touch $@
 
 install: .venv/installed
+
+# For the tests in a browser: Pyodide with its NumPy, and what checks the docs' pages. It needs npm.
+browser-tools: install
+	npm install --silent --no-package-lock --prefix build/browser pyodide@$(PYODIDE) three typescript
+	$(BIN)/pip download --quiet --no-deps --only-binary :all: --python-version 3.14 \
+		--platform pyemscripten_2026_0_wasm32 --dest build/browser/node_modules/pyodide numpy
 
 demo: install
 	$(BIN)/tickwire demo $(ARGS)

@@ -2,6 +2,7 @@ import contextlib
 import ssl
 from pathlib import Path
 
+import chromium
 import pytest
 import trustme
 from hypothesis import HealthCheck, settings
@@ -28,12 +29,42 @@ def outside_data():
 
 
 @pytest.fixture
-def elsewhere():
-    """An address that is not loopback's, in a network that reaches nothing."""
+def isolated():
+    """Runs the test in a network that reaches nothing, if it can. Gives whether it could."""
     if not can_isolate():
-        pytest.skip("needs iproute2, and the right to make a network namespace")
+        yield False
+        return
     with contextlib.closing(Namespace()) as namespace, namespace.entered():
-        yield ELSEWHERE
+        yield True
+
+
+@pytest.fixture
+def elsewhere(isolated):
+    """An address of this machine that is not loopback's."""
+    if not isolated:
+        pytest.skip("needs iproute2, and the right to make a network namespace")
+    return ELSEWHERE
+
+
+@pytest.fixture
+def new_page(isolated):
+    """Gives pages of Chromium. An error in one fails the test, unless it is taken from `errors`."""
+    from playwright.sync_api import sync_playwright
+
+    errors = []
+
+    def new_page(**options):
+        page = browser.new_page(**options)
+        page.errors = errors
+        page.set_default_timeout(90_000)
+        page.on("pageerror", lambda error: errors.append(error.message))
+        page.on("console", lambda said: "Traceback" in said.text and errors.append(said.text))
+        return page
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium.PROGRAM, args=chromium.QUIET)
+        yield new_page
+    assert errors == []
 
 
 @pytest.fixture

@@ -10,10 +10,13 @@ class Proxy:
         self.rtt, self.carried = rtt, bytearray()
         self._target, self._writers = target, []
         self._loop = asyncio.new_event_loop()
-        self._server = self._loop.run_until_complete(asyncio.start_server(self._join, "127.0.0.1"))
-        self.port = self._server.sockets[0].getsockname()[1]
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        self._server = self._run(asyncio.start_server(self._join, "127.0.0.1"))
+        self.port = self._server.sockets[0].getsockname()[1]
+
+    def _run(self, work):
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _join(self, reader, writer):
         self._writers.append(writer)
@@ -41,7 +44,7 @@ class Proxy:
 
     def __exit__(self, *exception):
         self.cut()
-        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
+        self._run(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()

@@ -1,4 +1,7 @@
+import contextlib
 import math
+import os
+import re
 import subprocess
 import sys
 import time
@@ -71,3 +74,19 @@ def failure(client):
 def tickwire(*arguments, **options):
     command = [sys.executable, "-m", "tickwire", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+
+
+@contextlib.contextmanager
+def running(*arguments, until, cwd, **environment):
+    """A server's process on any port, and what it had printed when that matched `until`."""
+    command = [sys.executable, "-m", "tickwire", *map(str, arguments), "--port", "0"]
+    options = {"cwd": cwd, "stdout": subprocess.PIPE, "text": True, "env": os.environ | environment}
+    with subprocess.Popen(command, **options) as process:
+        try:
+            said = ""
+            while not re.search(until, said):
+                said += (line := process.stdout.readline())
+                assert line, said
+            yield process, said
+        finally:
+            process.kill()

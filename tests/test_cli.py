@@ -1,33 +1,22 @@
-import contextlib
 import gzip
 import json
 import math
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from arena import Arena
-from support import play_until, tickwire
+from support import play_until, running, tickwire
 
 import tickwire as tw
 
 HERE = Path(__file__).parent
 
 
-@contextlib.contextmanager
 def serving(*options, **environment):
-    command = [sys.executable, "-m", "tickwire", "serve", "arena:Arena", "--port", "0", *options]
-    process = subprocess.Popen(
-        command, cwd=HERE, stdout=subprocess.PIPE, text=True, env=os.environ | environment
-    )
-    try:
-        yield process, process.stdout.readline() + process.stdout.readline()
-    finally:
-        process.kill()
-        process.communicate()
+    return running("serve", "arena:Arena", *options, until="\n.*\n", cwd=HERE, **environment)
 
 
 def test_serve_plays_and_says_goodbye_when_told_to_stop():

@@ -1,40 +1,15 @@
 """`tw.math`: right to the last few bits, and the same bits everywhere."""
 
-import hashlib
 import math
 import random
 import statistics
-import struct
 
 import pytest
 from arena import Arena
+from bits import RANGES, cases, of_math
 
 import tickwire as tw
 from tickwire.testing import Simulation
-
-RANGES = {
-    "sin": [(-10, 10), (-1e5, 1e5), (1e6, 1e300), (-1e-5, 1e-5)],
-    "cos": [(-10, 10), (-1e7, 1e7)],
-    "tan": [(-10, 10)],
-    "asin": [(-1, 1)],
-    "acos": [(-1, 1), (0.999, 1)],
-    "atan": [(-3, 3), (-1e6, 1e6)],
-    "atan2": [(-5, 5)],
-    "exp": [(-1, 1), (-700, 700)],
-    "tanh": [(-0.5, 0.5), (-25, 25)],
-    "log": [(0.5, 2), (1e-300, 1e300), (0.999, 1.001)],
-    "log2": [(0.1, 1e6)],
-    "log10": [(0.1, 1e6)],
-    "pow": [(0.01, 3), (0.5, 30)],
-    "hypot": [(-9, 9), (1e200, 1e300), (1e-300, 1e-200)],
-}
-
-
-def cases(name):
-    rng, count = random.Random(name), 2 if name in ("atan2", "pow", "hypot") else 1
-    return [
-        [rng.uniform(*span) for _ in range(count)] for span in RANGES[name] for _ in range(1500)
-    ]
 
 
 @pytest.mark.parametrize("name", RANGES)
@@ -73,9 +48,7 @@ def test_what_can_be_exact_is():
 
 def test_the_bits_are_those_that_every_other_machine_gets():
     """A change to these would break replays and matches between releases."""
-    results = [getattr(tw.math, name)(*arguments) for name in RANGES for arguments in cases(name)]
-    digest = hashlib.sha256(struct.pack(f"<{len(results)}d", *results)).hexdigest()
-    assert digest[:16] == "a211cb85e8a8429d"
+    assert of_math() == "a211cb85e8a8429d"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What `Entity` and `Game` have in common: declared fields, RPCs and a place in a world."""
 
 import inspect
+import reprlib
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -109,6 +110,7 @@ class Replicated(Handle):
             raise UsageError("there is a caller only while a server RPC is being handled")
         return caller
 
+    @reprlib.recursive_repr()
     def __repr__(self) -> str:
         shown = [field.name for field in self._tw_shape.fields[2:] if field.name[0] != "_"]
         values = ", ".join(f"{name}={getattr(self, name)!r:.60}" for name in shown)
