@@ -77,7 +77,11 @@ def new_network(address: str) -> int:
         sys.exit("error: cannot make a network namespace; run this as root")
     device = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
     fcntl.ioctl(device, SET_INTERFACE, struct.pack("16sH22x", b"lossy", TUN_WITHOUT_HEADER))
-    for words in (f"address add {address}/24 dev lossy", "link set lossy up", "link set lo up"):
+    for words in (
+        "link set lossy up",
+        f"address add {address}/32 dev lossy",
+        "route add 192.0.2.0/24 dev lossy congctl cubic",  # what most machines use
+    ):
         subprocess.run(["ip", *words.split()], check=True)
     return device
 

@@ -22,7 +22,7 @@ def test_the_readme_example_runs(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["guide", "latency", "scale", "security", "vision", "peers", "replays"]
+    "page", ["guide", "latency", "scale", "security", "vision", "peers", "replays", "transports"]
 )
 def test_a_pages_examples_run(page):
     scope = {}

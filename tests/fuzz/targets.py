@@ -3,12 +3,15 @@
 It is made anew after `episode` inputs, or when it is `spent`.
 """
 
-from fuzz import match, mesh, text, wire
+from fuzz import match, mesh, streams, text, wire
 
 TARGETS = {
     "server-datagrams": wire.ServerDatagrams,
     "client-datagrams": wire.ClientDatagrams,
     "credentials": wire.Credentials,
+    "browser-credentials": streams.BrowserCredentials,
+    "http-requests": streams.Requests,
+    "http-responses": streams.Responses,
     "frames": wire.Frames,
     "acks": match.Acks,
     "inputs": match.Inputs,

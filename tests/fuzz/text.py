@@ -15,7 +15,8 @@ class Addresses(Target):
     def seeds(self):
         invite = str(Address("example.org", 7777, bytes(range(32))))
         return [
-            text.encode() for text in (invite, "[::1]:80", " 10.0.0.1:9 ", "udp://a", "fe80::1%x")
+            text.encode()
+            for text in (invite, "[::1]:80", " 10.0.0.1:9 ", "udp://a", "wss://a/b?c", "fe80::1%x")
         ]
 
     def feed(self, data):
