@@ -107,11 +107,15 @@ def test_the_javascript_api(new_page, tmp_path):
             "cook.wave(['CAPE'], [0, 0, 0, 1])": "TypeError: Cook.wave(gear) must be of flags(HAT",
             "client.update({ jump: true })": "TypeError: Controls has no field 'jump'",
             "client.update({ dx: NaN })": "TypeError: Controls.dx",
+            "cook.notes.push(1)": "TypeError: Cannot add",
             "client.view.all('Pan')": "TypeError: Kitchen has no entity type Pan",
         }.items():
             assert page.evaluate(f"failure(() => {mistake})").startswith(words)
 
-        page.evaluate("clearInterval(timer), client.close()")
+        page.evaluate("clearInterval(timer)")
+        order = "client.game.order('', Uint8Array.of(), { 1: [] }, [], null, 'CALM', 0, false)"
+        assert page.evaluate(order) == [], "it is answered with no update"
+        page.evaluate("client.close()")
         play_until(lambda: not server.call(lambda game: game.players).result(), limit=9)
         assert page.evaluate("failure(() => client.update())").startswith("Disconnected")
         assert page.evaluate("failure(() => cook.wave([], [0, 0, 0, 1]))").startswith("Refused")

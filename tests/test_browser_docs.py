@@ -78,11 +78,24 @@ def test_an_exported_page_on_another_host_with_canvas_and_three(new_page, projec
 
 def test_a_page_drawn_from_python_with_rules_that_stay_on_the_server(new_page, project):
     page = new_page()
-    options = ("--main", "draw", "--server", "rules:Rules", "--pyodide", chromium.PYODIDE)
+    options = (
+        "--main",
+        "draw",
+        "--server",
+        "rules:Rules",
+        "--pyodide",
+        chromium.PYODIDE,
+        "--password",
+        "open",
+    )
     with running("web", "arena:Arena", *options, until="Page: .*\n", cwd=project) as (_, said):
         assert "Players can read: arena.py, draw.py, index.html\n" in said
         page.goto(re.search(r"http://\S+", said)[0])
+        page.get_by_label("Password").fill("open")
+        with page.expect_event("load"):
+            page.keyboard.press("Enter")
         flies_right(page)
+        assert page.evaluate("[sessionStorage.length, location.hash]") == [0, ""]
         page.evaluate("""async () => {
           window.draw = await (await import("./tickwire/tickwire.js")).run();
           draw.client.game.say("open sesame");

@@ -70,9 +70,9 @@ except ImportError:
     pass
 if typing.TYPE_CHECKING:
     import hints
-if sys.platform != "emscripten":
+if not sys.platform.startswith("emscripten") and ships:
     import native
-if __name__ == "__main__":
+if "__main__" == __name__ or sys.platform in ("win32", "linux"):
     import window
 def later():
     import cheats, pygame
@@ -112,7 +112,19 @@ def test_a_package_brings_nothing_from_beside_it_unless_that_is_named(project):
 
 
 def test_named_folders_lose_their_keys_dotfiles_and_code(project, tmp_path):
-    private = {".git/config": SECRET, ".env": SECRET, "a.KEY": SECRET, "b.txt": PEM, "c.py": SECRET}
+    private = {
+        ".git/config": SECRET,
+        ".env": SECRET,
+        "a.KEY": SECRET,
+        "b.txt": PEM,
+        "c.py": SECRET,
+        "c.py~": SECRET,
+        "c.py.old": SECRET,
+        "d.db-wal": SECRET,
+        "e.json": json.dumps(PEM),
+        "f": "SQLite format 3",
+        "old/tickwire/game.js": SECRET,
+    }
     files = {"index.html": "hi", "art/a b.png": "", **private}
     export = project(
         {"game.py": GAME, "secret.txt": SECRET, "level.json": "{}"}
@@ -143,7 +155,7 @@ def test_named_folders_lose_their_keys_dotfiles_and_code(project, tmp_path):
         (["game:Game", "--include", ".env"], "looks private"),
         (["game:Game", "--include", "tls.txt"], "looks private"),
         (["game:Game", "--include", "../outside.txt"], "not inside the game's folder"),
-        (["game:Game", "--include", "missing"], "no module or file missing"),
+        (["game:Game", "--include", "missing"], "no module missing"),
         (["game:Game", "--main", "broken"], "broken.py"),
         (["game:Game", "--page", "window.py"], "see --main"),
         (["game:Game", "--page", "empty"], "has no index.html"),

@@ -180,3 +180,29 @@ def test_an_effect_that_is_pending_when_the_connection_ends_is_cancelled(ending)
     sim.run(0.1)
     client.close() if ending == "close" else sim.run(26)
     assert [type(event) for event in client.events] == [tw.Cancelled]
+
+
+def test_a_reference_changes_when_its_target_comes_into_view_and_when_it_goes():
+    class Seed(tw.Entity):
+        pass
+
+    class Farmer(tw.Entity):
+        seeds: list[Seed]
+        best: Seed | None
+
+        def control(self, controls, dt):
+            pass
+
+    sim, client = joined(game_with(Farmer, Seed), "typical")
+
+    def changes():
+        events = [event for _ in frames(sim, 1) for event in client.events]
+        return [(e.field, e.old, e.new) for e in events if isinstance(e, tw.Changed)]
+
+    (farmer,) = sim.game.world.all(Farmer)
+    farmer.best = sim.game.world.spawn(Seed())
+    farmer.seeds.append(farmer.best)
+    found, (seed,) = changes(), client.view.all(Seed)
+    assert sorted(found) == [("best", None, seed), ("seeds", [], [seed])]
+    sim.game.world.despawn(farmer.best)
+    assert sorted(changes()) == [("best", seed, None), ("seeds", [seed], [])]

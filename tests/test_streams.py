@@ -114,6 +114,15 @@ def test_a_stream_that_breaks_is_replaced_and_loses_nothing(transport):
     assert (own(client).shots, sim.game.comings) == (60, ["join 1"])
 
 
+def test_a_kick_arrives_though_the_stream_breaks_around_it():
+    sim, client = joined(link := Link(rtt=0.1))
+    sim.game.kick(sim.game.players[0], "enough")
+    sim.run(0.04)
+    link.rebind()
+    sim.run(2)
+    assert client.error.reason == "kicked: enough"
+
+
 @STREAMS
 def test_a_player_comes_back_from_an_outage_or_is_timed_out(transport):
     link = Link(rtt=0.05)

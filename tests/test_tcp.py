@@ -15,6 +15,7 @@ from support import failure, own, play_until
 import tickwire as tw
 from tickwire.net import fallback, visitors, wire
 from tickwire.testing import Link
+from tickwire.transport.streams import framed
 
 
 class Hasty(Arena):
@@ -144,7 +145,7 @@ def test_a_client_that_stops_reading_or_vanishes_costs_little_and_is_timed_out(s
                 deaf.update(Controls(dx=1))
             return len(other.game.players) == 1 and len(streams(server)) == 1
 
-        port.try_anew = port.hang_up = lambda: None
+        port.hang_up = lambda: None
         play_until(frame, other, controls=Controls(dx=1))
         assert own(other).x > 5
         # Some 200 kB a second fell due, and this is all that was ever written.
@@ -192,7 +193,7 @@ def test_strangers_are_few_and_brief_and_keep_nobody_out(monkeypatch):
         b"\0\0",
         b"\x16\3\1\0\0",
         b"SSH-2.0\r\n",
-        b"\0\1x" * 30_000,
+        framed([bytes(1000)] * 1100),
         b"GET /" + b"a" * 9000,
     ],
     ids=["long", "empty", "tls", "ssh", "endless", "long-line"],
@@ -246,3 +247,24 @@ def test_errors_name_their_cause(server):
         server.close("maintenance")
         assert failure(client).reason == "maintenance"
     tw.Server(Arena, server.port).close()
+
+
+def test_a_press_outlives_a_cut_under_a_link(server):
+    with Proxy(server.port) as proxy:
+        client = tw.connect(Arena, f"tcp://127.0.0.1:{proxy.port}", link=Link(rtt=0.1))
+        play_until(lambda: client.connected, client)
+        client.update(Controls(fire=True))
+        proxy.cut()
+        play_until(lambda: ask(server, lambda game: game.world.all(Ship)[0].shots), client, limit=9)
+        client.close()
+
+
+def test_an_old_websockets_library_counts_as_none(monkeypatch, caplog):
+    monkeypatch.setattr("websockets.version.tag", "15.0.1")
+    with tw.Server(Arena, 0).start() as server:
+        with socket.create_connection(("127.0.0.1", server.port)) as sock:
+            sock.sendall(b"GET / HTTP/1.1\r\n\r\n")
+            play_until(lambda: is_closed(sock))
+        assert "websockets>=17" in caplog.text
+        with pytest.raises(ImportError, match="web extra"):
+            tw.connect(Arena, f"ws://127.0.0.1:{server.port}")

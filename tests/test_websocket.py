@@ -102,7 +102,7 @@ def test_plain_links_are_for_this_machine_unless_asked(elsewhere, caplog):
         assert b"--cert" in get(server, at=elsewhere)[1]
         assert "--cert" in caplog.text
         refused = failure(tw.connect(Arena, f"ws://{elsewhere}:{server.port}"))
-        assert "only on the server's own machine" in refused.reason
+        assert "only at localhost" in refused.reason
     with serving(public=True, insecure=True) as server:
         with tw.connect(Arena, f"ws://{elsewhere}:{server.port}") as client:
             play_until(lambda: client.connected, client)

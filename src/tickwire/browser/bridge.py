@@ -10,7 +10,7 @@ from typing import Any
 from pyodide.ffi import to_js
 
 from tickwire.browser import client as clients
-from tickwire.browser import frames
+from tickwire.browser.page import page
 from tickwire.browser.values import Gone, Outward, inward
 from tickwire.schema.kinds import Kind
 from tickwire.transport.closing import Disconnected
@@ -19,16 +19,20 @@ from tickwire.world.events import Called, Event, Request
 from tickwire.world.game import schema_of
 
 
-def prepare(server_address: str, show_error: Any) -> None:
-    clients.server_address, frames.show_error = server_address, show_error
+def prepare(server: str, password: str, show_error: Any) -> None:
+    page.server, page.password, page.show_error = server, password, show_error
 
 
 class Bridge:
-    def __init__(self, target: str, make: Any, address: str, password: str, identity: str) -> None:
+    def __init__(
+        self, target: str, make: Any, take: Any, address: str, password: str, identity: str
+    ) -> None:
+        """`take` is given the frames that the page did not ask for, which have no events."""
         module, _, name = target.partition(":")
         game = getattr(importlib.import_module(module), name)
         self._schema = schema_of(game)
         self.client = clients.connect(game, address, password=password, identity=identity)
+        self.client.after_idling = lambda: take(self._frame(None))
         self._outward = Outward(self._schema.shapes, make)
         self._requests: list[tuple[Request[Any], Any]] = []
         self._shown: list[Any] = []
@@ -47,11 +51,6 @@ class Bridge:
         controls = {field.name: field.describe() for field in self._schema.controls.fields}
         return to_js([types, self._outward.record(controls)])
 
-    def wait(self) -> Any:
-        """A frame that gives no events."""
-        self.client.idle()
-        return self._frame([])
-
     def update(self, controls: Any) -> Any:
         shape, given = self._schema.controls, None
         if controls is not None:
@@ -62,13 +61,13 @@ class Bridge:
             self.client.update(given)
         return self._frame(self.client.events)
 
-    def _frame(self, events: Sequence[Event]) -> Any:
+    def _frame(self, events: Sequence[Event] | None) -> Any:
         client, outward = self.client, self._outward
         game = outward.refresh(client.game)
         entities = client.view.all(Entity)
         objects = [outward.refresh(entity) for entity in entities]
         turnover, self._shown = entities != self._shown, entities
-        told = [self._tell(event) for event in events]
+        told = None if events is None else [self._tell(event) for event in events]
         answers = [
             (settle, request.status == "confirmed", outward.convert(request.result), request.reason)
             for request, settle in self._requests

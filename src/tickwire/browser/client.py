@@ -16,9 +16,11 @@ import js
 from pyodide.ffi import create_proxy
 
 from tickwire.browser.missed import Missed
+from tickwire.browser.page import page
 from tickwire.browser.port import BrowserPort
 from tickwire.net.address import Address
 from tickwire.play.client import Client
+from tickwire.schema.errors import UsageError
 from tickwire.schema.inputs import Input
 from tickwire.transport.clear import Clear
 from tickwire.transport.closing import Cause, Disconnected
@@ -27,9 +29,6 @@ from tickwire.world.events import Despawned
 from tickwire.world.game import Game, schema_of
 
 G = TypeVar("G", bound=Game)
-
-server_address = ""
-"""The page's own server, as the loader found it."""
 
 _IDLE_FRAME = 0.1
 _ABSENT = 1.0
@@ -44,7 +43,8 @@ def connect(
 ) -> "BrowserClient[G]":
     """`identity` is a long secret, by which the server knows a player who comes again."""
     schema_of(game)
-    where = Address.parse(address or server_address)
+    where = Address.parse(address or page.server)
+    password = password or (None if address else page.password)
     if not where.is_web:
         raise ValueError(f"a browser can connect only by ws:// or wss://, and not to {address!r}")
     where.check_password(password)
@@ -58,12 +58,13 @@ class BrowserClient(Client[G]):
         self._join: Callable[[], None] = lambda: Client.__init__(
             self, game, self._new_port(where), secrets.token_bytes, suite, None, password
         )
-        self._has_played = False
+        self.after_idling: Callable[[], None] = lambda: None
+        self._has_played = self._has_yielded = False
         self._join()
         self._missed = Missed()
         # The calendar's time, which goes on while the machine sleeps.
-        self._stepped_at = self._drawn_at = time.time()
-        self._excused_until = -math.inf
+        self._stepped_at = time.time()
+        self._drawn_at = self._excused_until = -math.inf
         self._patience = game.connection_timeout + game.grace_period
         self._listener = create_proxy(self._notice)
         self._timer = js.setInterval(self._listener, 1000 * _IDLE_FRAME)
@@ -89,6 +90,7 @@ class BrowserClient(Client[G]):
             self._step(None)
         self._missed.add(self._view.events)
         self._view.events = shown
+        self.after_idling()
 
     def close(self) -> None:
         super().close()
@@ -101,7 +103,7 @@ class BrowserClient(Client[G]):
 
     def _notice(self, event: Any = None) -> None:
         """Of data, of time passing, or of the page's end."""
-        now = time.time()
+        now, self._has_yielded = time.time(), True
         if event is not None and not event.persisted:
             self.close()
         elif self.error:
@@ -123,6 +125,11 @@ class BrowserClient(Client[G]):
         try:
             super().update(controls)
         except Disconnected as error:
+            if error.cause is Cause.TIMEOUT and not self._has_yielded:
+                raise UsageError(
+                    "a page hears nothing while Python loops. Use each_frame, of "
+                    "tickwire.browser.frames"
+                ) from None
             if not (
                 error.cause is Cause.TIMEOUT and self._has_played and now < self._excused_until
             ):

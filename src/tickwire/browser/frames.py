@@ -2,23 +2,20 @@
 
 import traceback
 from collections.abc import Callable
-from typing import Any
 
 import js
 from pyodide.ffi import create_once_callable
 
+from tickwire.browser.page import page
 from tickwire.transport.closing import Disconnected
 
 _LONGEST_FRAME = 0.25
-
-show_error: Callable[[str], Any] = print
-"""The loader puts the page's own here."""
 
 
 def each_frame(frame: Callable[[float], object]) -> None:
     """Call `frame(seconds since the last)` whenever the browser draws. Returns at once.
 
-    An exception ends that, and is shown on the page.
+    An exception ends that, and is shown on the page. If a password is needed, the page asks.
     """
 
     def ask(last: float | None) -> None:
@@ -28,9 +25,9 @@ def each_frame(frame: Callable[[float], object]) -> None:
         try:
             frame(0.0 if last is None else min(now - last, _LONGEST_FRAME))
         except Disconnected as error:
-            show_error(error.reason)
+            page.show_error(error.reason, error.cause.value)
         except Exception:
-            show_error(traceback.format_exc())
+            page.show_error(traceback.format_exc(), "")
         else:
             ask(now)
 

@@ -9,7 +9,7 @@ from pyodide.ffi import JsProxy, jsnull, to_js
 
 from tickwire.play.client import Client
 from tickwire.schema.containers import DictOf, ListOf
-from tickwire.schema.kinds import Bool, Bytes, Choice, Kind, Number, Rotation, Text
+from tickwire.schema.kinds import Bool, Bytes, Choice, Int, Kind, Number, Rotation, Text
 from tickwire.schema.references import Reference
 from tickwire.schema.shape import Shape
 from tickwire.world.events import Effect
@@ -18,6 +18,9 @@ from tickwire.world.replicated import Replicated
 
 PLAYER_TYPE = "$player"
 """No class can have this name."""
+
+
+_freeze = js.Object.freeze
 
 
 class Gone(Exception):
@@ -76,7 +79,7 @@ class Outward:
             case None:
                 return jsnull
             case enum.Flag():
-                return to_js([member.name for member in value])
+                return self.convert([member.name for member in value])
             case enum.Enum():
                 return value.name
             case Replicated():
@@ -88,7 +91,7 @@ class Outward:
                     vars(value)["_tw_js"] = self._new(value)
                 return vars(value)["_tw_js"]
             case list() | tuple():
-                return to_js([self.convert(item) for item in value])
+                return _freeze(to_js([self.convert(item) for item in value]))
             case dict():
                 return js.Map.new(self.convert(list(value.items())))
         return to_js(value)
@@ -117,13 +120,13 @@ def inward(kind: Kind, value: Any, client: Client[Any]) -> Any:
             raise Gone
         return found
     if isinstance(kind, DictOf):
-        pairs = value.entries() if hasattr(value, "entries") else js.Object.entries(value)
+        pairs = value.entries() if js.Map.prototype.isPrototypeOf(value) else _entries(kind, value)
         return {
             inward(kind.key, key, client): inward(kind.value, item, client) for key, item in pairs
         }
     if isinstance(kind, Bytes) and hasattr(value, "to_bytes"):
         return value.to_bytes()
-    if js.Array.isArray(value):
+    if js.Array.isArray(value) or js.ArrayBuffer.isView(value):
         if isinstance(kind, ListOf):
             return [inward(kind.item, item, client) for item in value]
         if isinstance(kind, Choice) and kind.flags:
@@ -131,6 +134,12 @@ def inward(kind: Kind, value: Any, client: Client[Any]) -> Any:
         if isinstance(kind, Rotation):
             return list(value)
     return value
+
+
+def _entries(kind: DictOf, record: Any) -> list[tuple[Any, Any]]:
+    """An object's keys are strings, even those that were written as numbers."""
+    key = int if isinstance(kind.key, Int) else str
+    return [(key(name), item) for name, item in js.Object.entries(record)]
 
 
 def _member(kind: Choice, name: Any) -> Any:

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -16,6 +17,8 @@ from rich.text import Text
 import tickwire as tw
 from tickwire.testing import Link
 from tickwire.testing.link import STANDARD_LINKS
+
+_SLOW_IMPORT = 5.0
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 LinkOption = Annotated[
@@ -83,12 +86,16 @@ def load_game(target: str) -> type[tw.Game]:
         path = Path(name.replace("\\", "/")).expanduser().resolve()
         folder, name = path.parent, path.stem
     sys.path.insert(0, str(folder))
+    hint = f"Still importing {name}. If it has a loop, put that under: if __name__ == '__main__':"
+    (timer := threading.Timer(_SLOW_IMPORT, typer.echo, [hint], {"err": True})).start()
     try:
         module = importlib.import_module(name.strip("."))
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
         fail(f"there is no module {name} in {folder}")
+    finally:
+        timer.cancel()
     games = {
         key: value
         for key, value in vars(module).items()

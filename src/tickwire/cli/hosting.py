@@ -89,12 +89,9 @@ def web_options(
 
 
 def announce_page(server: tw.Server[Any], web: tw.Web, public: bool) -> None:
-    if web.certificate or (public and web.insecure):
-        typer.echo(f"Page: {server.url}")
-    else:
-        typer.echo(f"Page: http://127.0.0.1:{server.port}/")
-        if public and not web.proxies:
-            typer.echo("Browsers on other machines need --cert or a TLS proxy; or --insecure.")
+    typer.echo(f"Page: {server.url}")
+    if public and not (web.certificate or web.insecure or web.proxies):
+        typer.echo("Browsers on other machines need --cert or a TLS proxy; or --insecure.")
 
 
 @dataclass

@@ -26,6 +26,12 @@ class View(Scene):
         self._reckoned = [t for t in self.tables if isinstance(t.shape.motion, DeadReckoning)]
         self._on_path: dict[int, State] = {}
         """For dead reckoning: each entity's state on the last frame, without its fade."""
+        self._referring = [
+            [name for name, at in shape.lanes_of.items() if at.start in shape.referring]
+            for shape in schema.shapes
+        ]
+        self._referred: list[dict[int, list[Any]]] = [{} for _ in self.tables]
+        """By type and id: what those fields held on the last frame."""
 
     def show(self, moment: Moment, now: float, news: bool, eager: bool) -> None:
         """`news` says that snapshots have come since the last frame."""
@@ -82,6 +88,19 @@ class View(Scene):
         self.detach(entity)
         return entity
 
+    def _draw(self, table: Table) -> None:
+        """A reference changes when its target comes or goes, though its own state does not."""
+        names = self._referring[table.index] if table.index in self._stale else None
+        super()._draw(table)
+        if not names:
+            return
+        before, self._referred[table.index] = self._referred[table.index], {}
+        for id in self._shown[table.index]:
+            entity = self.entities[id] if table.index else self._game
+            values = self._referred[table.index][id] = [getattr(entity, name) for name in names]
+            pairs = zip(names, before.get(id, values), values, strict=True)
+            self.events += [Changed(entity, *each) for each in pairs if each[1] != each[2]]
+
     def _turnover(self, left: list[Any], came: list[Any]) -> None:
         for entity in left:
             replica = self._receiver.replicas.get(entity.id)
@@ -94,6 +113,7 @@ class View(Scene):
             table.load(entity, state)
             return
         names = [name for name, at in table.shape.lanes_of.items() if at.start in lanes]
+        names = [name for name in names if name not in self._referring[table.index]]
         old = {
             name: getattr(entity, name) for name in names if name[0] != "_" or name == "_tw_players"
         }

@@ -51,8 +51,9 @@ class EitherPort:
     def _receive_by_tcp(self) -> list[bytes]:
         try:
             found = self._ports[1].receive()
-        except Disconnected:  # the server may yet start, and answer by UDP
+        except Disconnected:  # the server may yet start
             self._keep(self._ports[0])
+            self._fall_back_at = None
             return []
         if found:
             self._keep(self._ports[1])

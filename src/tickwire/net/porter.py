@@ -67,7 +67,7 @@ class Porter:
             if self.certificate and not (websocket or caller.has_tls):
                 return _redirect(ask)
             raise Refusal(
-                "plain http:// and ws:// work only on the server's own machine. It needs a "
+                "plain http:// and ws:// work only at localhost. It needs a "
                 "certificate (--cert), a TLS proxy (--proxy, if that is on another machine), or "
                 "on a network that you trust, --insecure"
             )

@@ -97,6 +97,8 @@ class Server(Generic[G]):
         self.local_invite = str(Address("127.0.0.1", self.port, self._core.key))
         where = Address(host, self.port).host_and_port
         self.url = f"{'https' if porter.certificate else 'http'}://{where}/"
+        if not (porter.certificate or (web and web.insecure)):
+            self.url = f"http://127.0.0.1:{self.port}/"
         """Of its page, if it has one and no proxy stands in front."""
         self._jobs: queue.SimpleQueue[tuple[Callable[[G], Any], Future[Any]]] = queue.SimpleQueue()
         self._waiting: list[tuple[list[tuple[bytes, Any]], float]] = []

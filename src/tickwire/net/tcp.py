@@ -1,6 +1,7 @@
 """A client's port over TCP, with or without TLS and WebSocket."""
 
 import contextlib
+import errno
 import importlib
 import os
 import selectors
@@ -16,6 +17,14 @@ from tickwire.net.web import NO_WEBSOCKETS, has_websockets
 from tickwire.net.wire import Layer, Wire
 from tickwire.play.ports import Stream, StreamPort
 from tickwire.transport.closing import Cause, Disconnected
+
+_REASONS = {
+    errno.ECONNREFUSED: "connection refused",
+    errno.ETIMEDOUT: "connection timed out",
+    errno.EHOSTUNREACH: "no route to the host",
+    errno.ENETUNREACH: "the network is unreachable",
+}
+"""On Windows, `os.strerror` does not know the errors of sockets."""
 
 
 class TcpPort(StreamPort):
@@ -79,7 +88,7 @@ class _Call:
         for sock in [sock for sock in ringing if _is_settled(sock)]:
             ringing.remove(sock)
             if error := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
-                self._why_not = os.strerror(error)
+                self._why_not = _REASONS.get(error) or os.strerror(error)
                 sock.close()
             else:
                 self.close()

@@ -11,7 +11,6 @@ import itertools
 import selectors
 import socket
 import sys
-from collections import Counter
 from collections.abc import Callable, Container, Iterator
 from http import HTTPStatus
 from typing import Any
@@ -28,13 +27,15 @@ from tickwire.transport.streams import Deframer, StreamAddress, framed
 from tickwire.world.logs import Sparing, log
 
 MAX_STRANGERS = 256
-_MAX_VISITORS = 500 if sys.platform == "win32" else sys.maxsize
-"""Windows can watch 512 sockets."""
-_STRANGER_BYTES = 64 << 10
+_MAX_VISITORS = 470 if sys.platform == "win32" else sys.maxsize
+"""Windows can watch 512 sockets, and this may be passed by one round of accepting."""
+_REQUEST_BYTES, _STRANGER_BYTES = 64 << 10, 1 << 20
+"""A request is held in memory. The other is only read, and allows for an upload that resumes."""
 _PLAYER_READ, _STRANGER_READ = 16 << 10, 4 << 10
 """At a time, so that no one stream can make a tick late."""
 _DOWNLOAD_PATIENCE = 60.0
 _ACCEPTS = 32
+_NO_ROOM = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, 10024)  # the last on Windows
 _FULL_PAUSE = 0.5
 
 Datagrams = list[tuple[bytes, Any]]
@@ -51,6 +52,10 @@ class _Visitor:
         """The most that may have been read from it, unless it plays."""
         self.events = selectors.EVENT_READ
         self.is_known = self.plays = False
+
+
+def _urgency(ready: _Visitor | socket.socket) -> int:
+    return 1 if isinstance(ready, socket.socket) else 0 if ready.plays else 2
 
 
 class Visitors:
@@ -80,12 +85,11 @@ class Visitors:
         if self._paused_until is not None and self._clock() > self._paused_until:
             self._listen()
         ready = [key.data for key, _ in self._selector.select(0) if key.data]
-        for listener in (each for each in ready if isinstance(each, socket.socket)):
-            self._accept(listener)
-        visitors = [each for each in ready if isinstance(each, _Visitor)]
-        for visitor in sorted(visitors, key=lambda visitor: not visitor.plays):
-            if visitor.address.serial in self._by_serial:
-                yield self._read(visitor)
+        for each in sorted(ready, key=_urgency):
+            if isinstance(each, socket.socket):
+                self._accept(each)
+            elif each.address.serial in self._by_serial:
+                yield self._read(each)
             if self._clock() > deadline:
                 break
 
@@ -126,33 +130,38 @@ class Visitors:
     def _accept(self, listener: socket.socket) -> None:
         for _ in range(_ACCEPTS):
             try:
-                sock, (host, port, *_) = listener.accept()
+                sock, address = listener.accept()
             except OSError as error:
-                if error.errno in (errno.EMFILE, errno.ENFILE):
+                if error.errno in _NO_ROOM:
                     self._make_room()
-                return
-            deadline = self._clock() + self._timeout
+                break
+            if not address:  # macOS, for one that was reset while it waited
+                sock.close()
+                continue
+            (host, port, *_), deadline = address, self._clock() + self._timeout
             visitor = _Visitor(Wire(sock, []), host, port, next(self._serials), deadline)
             self._by_serial[visitor.address.serial] = visitor
             self._selector.register(sock, visitor.events, visitor)
-            strangers = sum([not each.plays for each in self._by_serial.values()])
-            for _ in range(max(strangers - MAX_STRANGERS, len(self) - _MAX_VISITORS)):
-                self._evict()
+        strangers = sum([not each.plays for each in self._by_serial.values()])
+        self._evict(max(strangers - MAX_STRANGERS, len(self) - _MAX_VISITORS))
 
     def _make_room(self) -> None:
         """The process may open no more files. Without a pause, the listener would never rest."""
         self._note("files", "turning TCP connections away: too many open files (see ulimit -n)")
-        if not self._evict() and self._paused_until is None:
+        if not self._evict(_ACCEPTS) and self._paused_until is None:
             self._paused_until = self._clock() + _FULL_PAUSE
             for listener in self._listeners:
                 self._selector.unregister(listener)
 
-    def _evict(self) -> bool:
-        strangers = [visitor for visitor in self._by_serial.values() if not visitor.plays]
-        counts = Counter(visitor.origin for visitor in strangers)
-        if strangers:
-            self._close(max(strangers, key=lambda visitor: counts[visitor.origin]))
-        return bool(strangers)
+    def _evict(self, count: int) -> bool:
+        """Returns whether there were any strangers."""
+        by_origin: dict[str, list[_Visitor]] = {}
+        for visitor in self._by_serial.values() if count > 0 else ():
+            if not visitor.plays:
+                by_origin.setdefault(visitor.origin, []).append(visitor)
+        for _ in range(min(count, sum(map(len, by_origin.values())))):
+            self._close(max(by_origin.values(), key=len).pop(0))
+        return bool(by_origin)
 
     def _read(self, visitor: _Visitor) -> Datagrams:
         wire = visitor.wire
@@ -162,10 +171,13 @@ class Visitors:
             packets = visitor.deframer.feed(
                 wire.read(_PLAYER_READ if visitor.plays else _STRANGER_READ)
             )
-        except (Disconnected, Malformed):
+        except Exception as error:  # a fault in a library must cost one stream, and not the match
+            if not isinstance(error, Disconnected | Malformed):
+                self._note("fault", f"closed a stream from {visitor.address.host}: {error!r}")
             self._close(visitor)
             return []
-        if not visitor.plays and wire.bytes_read > visitor.budget:
+        budget = visitor.budget if wire.is_open else _REQUEST_BYTES
+        if not visitor.plays and wire.bytes_read > budget:
             self._close(visitor)
             return []
         if wire.ending:

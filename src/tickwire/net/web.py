@@ -1,6 +1,5 @@
 """`tw.Web`: how a server deals with browsers."""
 
-import importlib.util
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -31,8 +30,14 @@ class Web:
             raise ValueError("a TLS key needs its certificate")
 
 
-NO_WEBSOCKETS = "WebSockets need Tickwire's web extra: pip install websockets"
+_LEAST_WEBSOCKETS = 17
+NO_WEBSOCKETS = f'WebSockets need the web extra: pip install "websockets>={_LEAST_WEBSOCKETS}"'
 
 
 def has_websockets() -> bool:
-    return importlib.util.find_spec("websockets") is not None
+    """Another package may have brought an older one."""
+    try:
+        from websockets.version import tag
+    except ImportError:
+        return False
+    return int(tag.partition(".")[0]) >= _LEAST_WEBSOCKETS

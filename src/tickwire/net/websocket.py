@@ -21,8 +21,8 @@ from tickwire.transport.allowance import Allowance
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.world.logs import printable
 
-_FRAME_RATE, _FRAME_BURST = 6000, 4096
-"""From a client. An empty frame costs as much to parse as a full one."""
+_FRAME_RATE, _FRAME_BURST, _SMALL_FRAME = 6000, 4096, 512
+"""Of small frames from a client. An empty frame costs as much to parse as a full one."""
 _LONGEST_FROM_CLIENT, _LONGEST_FROM_SERVER = 1 << 16, 1 << 23
 _CHUNK_BYTES = 1 << 16
 _LONGEST_REASON = 300
@@ -114,7 +114,7 @@ class Answering(_WebSocket):
         self._body = memoryview(b"" if request.method == "HEAD" else reply.body)
 
     def _takes(self, frame: Frame) -> bool:
-        if not self._frames.take(clock.now()):
+        if len(frame.data) < _SMALL_FRAME and not self._frames.take(clock.now()):
             self._fail(CloseCode.POLICY_VIOLATION, "too many frames")
         return super()._takes(frame)
 

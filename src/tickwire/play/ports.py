@@ -9,8 +9,8 @@ from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.streams import Deframer, Transport, framed
 
 _REDIAL = 0.5
-_PATIENCE = 5.0
-"""With a stream that is to replace another. TCP's own tries get further and further apart."""
+_PATIENCE = 4.0
+"""With a silent stream. It may be dead without a word, and TCP's own tries grow ever rarer."""
 
 
 class Port(Protocol):
@@ -58,8 +58,8 @@ class StreamPort:
         self._now = now
         self._stream: Stream | None = None
         self._deframer = Deframer()
-        self._dialled_at = -math.inf
-        self._is_open = self._is_answered = False
+        self._dialled_at = self._heard_at = -math.inf
+        self._is_open = False
 
     def dial(self) -> Stream:
         raise NotImplementedError
@@ -81,11 +81,11 @@ class StreamPort:
             return []
 
     def _receive(self) -> list[bytes]:
-        waited = self.now() - self._dialled_at
+        now = self.now()
         if self._stream is None:
-            if waited < _REDIAL:
+            if now - self._dialled_at < _REDIAL:
                 return []
-            self._dialled_at, waited = self.now(), 0.0
+            self._dialled_at = self._heard_at = now
             self._stream, self._deframer = self.dial(), Deframer()
         try:
             packets = self._deframer.feed(self._stream.read())
@@ -94,16 +94,15 @@ class StreamPort:
         self.openings += self._stream.is_open and not self._is_open
         self._is_open = self._stream.is_open
         if packets:
-            self._is_answered = self.persists = True
-        elif self.persists and not self._is_answered and waited > _PATIENCE:
+            self._heard_at, self.persists = now, True
+        elif self.persists and now - self._heard_at > _PATIENCE:
             self.hang_up()
         return packets
 
     def try_anew(self) -> None:
-        if self._is_answered:
-            self.hang_up()
+        """A silent stream has been replaced already."""
 
     def hang_up(self) -> None:
         if self._stream:
             self._stream.close()
-        self._stream, self._is_open, self._is_answered = None, False, False
+        self._stream, self._is_open = None, False

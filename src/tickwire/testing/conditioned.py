@@ -15,16 +15,16 @@ class _Way:
     def __init__(self, port: Port, forth: Direction, back: Direction, rng: random.Random) -> None:
         self._port = port
         self._pipe = Pipe(forth, rng, port.now())
-        self._datagrams, self._stream = Mailbox(), StreamPipe(self._pipe, forth, back)
+        self._datagrams, self.stream = Mailbox(), StreamPipe(self._pipe, forth, back)
 
     def post(self, packet: bytes) -> None:
         if self._port.transport == "udp":
             self._datagrams.post(packet, self._pipe.arrivals(packet, self._port.now()))
         else:
-            self._stream.post(packet, self._port.now())
+            self.stream.post(packet, self._port.now())
 
     def collect(self) -> list[bytes]:
-        return self._datagrams.collect(self._port.now()) + self._stream.collect(self._port.now())
+        return self._datagrams.collect(self._port.now()) + self.stream.collect(self._port.now())
 
 
 class ConditionedPort:
@@ -52,8 +52,11 @@ class ConditionedPort:
 
     def receive(self) -> list[bytes]:
         self._flush()
+        openings = self.openings
         for datagram in self._port.receive():
             self._down.post(datagram)
+        if self.openings != openings:
+            self._up.stream.clear()  # it was meant for the stream that broke
         return self._down.collect()
 
     def try_anew(self) -> None:

@@ -157,6 +157,9 @@ class StreamPipe:
             found.append(segments.popleft().data)
         return found
 
+    def clear(self) -> None:
+        self._segments.clear()
+
     def _send(self, segment: _Segment) -> None:
         fitting = int(min(len(segment.data), max(self._forth.mtu - IP_AND_UDP_BYTES, 0)))
         if arrivals := self._pipe.arrivals(segment.data[:fitting], segment.time):

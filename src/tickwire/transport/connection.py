@@ -10,7 +10,7 @@ the connection.
 A connection that times out while it has `grace` is only *dropped*: it sends nothing but
 keep-alives, and if those get through in time it goes on with every reliable message intact.
 
-On a stream nothing is sent again, unless the stream broke and another has taken its place. What has
+On a stream no data is sent again, unless the stream broke and another has taken its place. What has
 been written to a stream cannot be taken back, so while one is *jammed*, whatever would go stale
 is kept out of it.
 """
@@ -339,8 +339,6 @@ class Connection:
         self._close_again_at = now + _CLOSE_INTERVAL
         self._close_tries += 1
         self.closed = self._close_tries == _CLOSE_TRIES
-        if self.on_stream and self._close_tries > 1:
-            return b""
         packet.closes = True
         return framing.write_close(ending)
 

@@ -2,13 +2,23 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePath
+
+from tickwire.world.logs import log
 
 MAX_BYTES = 256 << 20
 """Of one folder. A server holds its whole site in memory."""
-_PRIVATE_SUFFIXES = {".key", ".pem", ".p12", ".pfx", ".db", ".sqlite", ".sqlite3", ".env"}
-_CODE_SUFFIXES = {".py", ".pyc", ".pyw"}
-_KEY = re.compile(rb"tickwire-key \d+\s+[0-9a-fA-F]{64}|PRIVATE KEY-----\s+[A-Za-z0-9+/]")
+_PRIVATE_NAME = re.compile(
+    r"\.(key|pem|p12|pfx|env|db|sqlite3?|py[ciw]?|bak|orig|swp)($|[-.])|~$|^#", re.IGNORECASE
+)
+"""Keys, databases with their journals, Python, and editors' backups, which may be of anything."""
+_KEY = re.compile(
+    rb"tickwire-key \d+\s+[0-9a-fA-F]{64}"
+    rb"|PRIVATE KEY-----(\s|\\[rn])+[A-Za-z0-9+/]"
+    rb"|\ASQLite format 3"
+)
+EXPORT_MARK = "tickwire/game.js"
 
 
 def holds_a_key(data: bytes) -> bool:
@@ -16,8 +26,7 @@ def holds_a_key(data: bytes) -> bool:
 
 
 def _is_private(name: PurePath) -> bool:
-    hidden = any(part.startswith(".") for part in name.parts)
-    return hidden or name.suffix.lower() in _PRIVATE_SUFFIXES
+    return any(part.startswith(".") for part in name.parts) or bool(_PRIVATE_NAME.search(name.name))
 
 
 def read_file(path: Path, name: PurePath) -> bytes:
@@ -37,17 +46,23 @@ def read_folder(folder: Path, game_folder: Path) -> dict[str, bytes]:
             f"{folder} is the game's or the current folder, or holds it. Put what is to be "
             "published in a folder of its own"
         )
-    for place, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(place, name) for name in sorted(names)):
-            name, real = path.relative_to(folder), path.resolve()
-            if not (real.is_file() and real.is_relative_to(folder)):
-                continue
-            names_of = (name, real.relative_to(folder))
-            if any(_is_private(each) or each.suffix.lower() in _CODE_SUFFIXES for each in names_of):
-                continue
+    for path in _walk(folder):
+        name, real = path.relative_to(folder), path.resolve()
+        if real.is_file() and real.is_relative_to(folder):
             if (size := size + real.stat().st_size) > MAX_BYTES:
                 raise ValueError(f"{folder} holds over 256 MiB. Serve large files from a web host")
-            if not holds_a_key(data := real.read_bytes()):
+            private = _is_private(name) or _is_private(real.relative_to(folder))
+            if not (private or holds_a_key(data := real.read_bytes())):
                 files[name.as_posix()] = data
+                continue
+        if not (path.name.startswith(".") or path.suffix in (".py", ".pyc")):
+            log.warning("not publishing %s: it looks private, or leads out of its folder", path)
     return files
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Not into hidden folders, nor earlier exports, whose bundles may be out of date."""
+    for place, folders, names in os.walk(folder):
+        shown = (name for name in folders if not name.startswith("."))
+        folders[:] = sorted(name for name in shown if not Path(place, name, EXPORT_MARK).exists())
+        yield from (Path(place, name) for name in sorted(names))

@@ -65,9 +65,11 @@ class Bundle:
 
     def _include(self, text: str) -> None:
         path = Path(text.strip().replace("\\", "/")).expanduser()
-        if path.suffix == ".py" or not path.exists() or (path / "__init__.py").exists():
+        if path.suffix == ".py" or not path.exists():
             self._name(text)
         elif path.is_dir():
+            if (path / "__init__.py").exists():
+                self._name(text)
             found = assets.read_folder(path, self.folder)
             self.files |= {(self._place(path) / n).as_posix(): data for n, data in found.items()}
         else:
@@ -85,7 +87,7 @@ class Bundle:
         if path.exists():
             name = ".".join(self._place(path).with_suffix("").parts).removesuffix(".__init__")
         if not all(map(str.isidentifier, name.split("."))) or (module := find(name)) is None:
-            raise ValueError(f"there is no module or file {text}")
+            raise ValueError(f"there is no module {text}, and no such path from the current folder")
         self._named.append(module)
         return name
 

@@ -3,18 +3,25 @@
 import ast
 import importlib.machinery
 import importlib.util
-from collections.abc import Iterable, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 _IN_A_BROWSER = {
-    "__name__ == '__main__'": False,
+    "__name__": "",  # anything but "__main__"
     "TYPE_CHECKING": False,
     "typing.TYPE_CHECKING": False,
-    "sys.platform == 'emscripten'": True,
-    "sys.platform != 'emscripten'": False,
+    "sys.platform": "emscripten",
 }
-_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
+_COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.In: lambda item, group: item in group,
+    ast.NotIn: lambda item, group: item not in group,
+}
+_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception"}
 
 
 @dataclass(frozen=True)
@@ -74,8 +81,8 @@ def _statements(
             yield node, needed
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             yield from _statements(node.body, False)
-        elif isinstance(node, ast.If) and (test := ast.unparse(node.test)) in _IN_A_BROWSER:
-            yield from _statements(node.body if _IN_A_BROWSER[test] else node.orelse, needed)
+        elif isinstance(node, ast.If) and (holds := _value(node.test)) is not None:
+            yield from _statements(node.body if holds else node.orelse, needed)
         elif isinstance(node, ast.Try) and any(map(_forgives_imports, node.handlers)):
             yield from _statements([*node.body, *node.orelse], False)
             yield from _statements([*node.handlers, *node.finalbody], needed)
@@ -83,8 +90,28 @@ def _statements(
             yield from _statements(ast.iter_child_nodes(node), needed)
 
 
+def _value(node: ast.expr) -> Any:
+    """What it would be in a browser, or None if that cannot be told."""
+    match node:
+        case ast.Constant(value):
+            return value
+        case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+            return None if None in (values := tuple(map(_value, items))) else values
+        case ast.UnaryOp(ast.Not(), operand) if (value := _value(operand)) is not None:
+            return not value
+        case ast.BoolOp(kind, parts):
+            decisive = isinstance(kind, ast.Or)
+            found = {value if value is None else bool(value) for value in map(_value, parts)}
+            return decisive if decisive in found else None if None in found else not decisive
+        case ast.Compare(left, [kind], [right]) if type(kind) in _COMPARISONS:
+            pair = _value(left), _value(right)
+            return None if None in pair else _COMPARISONS[type(kind)](*pair)
+        case ast.Call(ast.Attribute(text, "startswith"), [start]):
+            pair = _value(text), _value(start)
+            return None if None in pair else pair[0].startswith(pair[1])
+    return _IN_A_BROWSER.get(ast.unparse(node))
+
+
 def _forgives_imports(handler: ast.ExceptHandler) -> bool:
-    names = (
-        {n.id for n in ast.walk(handler.type) if isinstance(n, ast.Name)} if handler.type else set()
-    )
-    return bool(names & _IMPORT_ERRORS)
+    caught = ast.walk(handler.type or ast.Name("Exception"))
+    return any(isinstance(node, ast.Name) and node.id in _IMPORT_ERRORS for node in caught)

@@ -14,7 +14,6 @@ from tickwire.world.game import schema_of
 
 _STATIC = Path(__file__).with_name("static")
 _INDEX, _OURS = "index.html", "tickwire/"
-_MANIFEST = f"{_OURS}game.js"
 
 
 def site(
@@ -44,7 +43,9 @@ def site(
     ours |= {"bundle.zip": zipped, "game.d.ts": declarations(schema_of(game)).encode()}
     files = _page(Path(page or _STATIC / _INDEX).expanduser(), bundle)
     files |= {_OURS + name: data for name, data in ours.items()}
-    files[_MANIFEST] = f"export const manifest = {json.dumps(manifest, indent=2)};\n".encode()
+    files[assets.EXPORT_MARK] = (
+        f"export const manifest = {json.dumps(manifest, indent=2)};\n".encode()
+    )
     return files
 
 
@@ -64,7 +65,7 @@ def _page(path: Path, bundle: Bundle) -> dict[str, bytes]:
 def export(files: Mapping[str, bytes], folder: str | os.PathLike[str]) -> None:
     """Write a site. Nothing is removed, and only an earlier export is written over."""
     folder = Path(folder).expanduser()
-    if not (folder / _MANIFEST).exists():
+    if not (folder / assets.EXPORT_MARK).exists():
         for path, data in ((folder / name, data) for name, data in files.items()):
             if path.exists() and path.read_bytes() != data:
                 raise ValueError(f"{path} is in the way. Export to a new folder")

@@ -3,6 +3,7 @@
 import { manifest } from "./game.js";
 
 const DOWNLOAD_SHARE = 0.85;
+const ASKED = "#with-password"; // so that storage, which a page may be denied, is not touched otherwise
 
 let loading;
 
@@ -35,8 +36,22 @@ async function start(screen) {
   pyodide.unpackArchive(await files.get(bundle).arrayBuffer(), "zip", { extractDir: "/game" });
   pyodide.runPython("import os, sys; sys.path[:0] = '/game', '/numpy'; os.chdir('/game')");
   const bridge = pyodide.pyimport("tickwire.browser.bridge");
-  bridge.prepare(manifest.server ?? ownServer(), (words) => screen.error(words));
+  const password = location.hash === ASKED ? sessionStorage.getItem(location.pathname) : "";
+  if (password) {
+    sessionStorage.removeItem(location.pathname);
+    history.replaceState(null, "", location.pathname + location.search);
+  }
+  bridge.prepare(manifest.server ?? ownServer(), password ?? "", (...why) => explain(screen, ...why));
   return { pyodide, bridge };
+}
+
+/** A page that Python draws has made its client by now, so a password means starting it again. */
+async function explain(screen, words, cause) {
+  const password = cause === "password" && (await screen.password(words));
+  if (typeof password !== "string") return screen.error(words);
+  sessionStorage.setItem(location.pathname, password);
+  location.hash = ASKED;
+  location.reload();
 }
 
 function ownServer() {

@@ -3,7 +3,8 @@
 import { manifest } from "./game.js";
 
 const COVER = `position: fixed; inset: 0; z-index: 1000; display: flex; flex-direction: column;
-  align-items: center; justify-content: center; gap: 16px; padding: 24px; background: #0b0d18f2;
+  align-items: center; justify-content: safe center; gap: 16px; padding: 24px; overflow: auto;
+  background: #0b0d18f2; pointer-events: auto;
   color: #ebf0ff; font: 16px system-ui, sans-serif; color-scheme: dark`;
 const CONTROL = "font: inherit; padding: 8px 14px";
 
@@ -11,6 +12,16 @@ function element(tag, style, properties) {
   const made = Object.assign(document.createElement(tag), properties);
   made.style.cssText = style;
   return made;
+}
+
+/** Of a Python traceback, the last place and the error. The console gets it all. */
+function shortened(words) {
+  if (!words.startsWith("Traceback")) return words;
+  console.error(words);
+  const lines = words.trim().split("\n");
+  const place = lines.findLast((line) => line.startsWith('  File "/game/')) ?? "";
+  const missing = /^(FileNotFound|ModuleNotFound)Error/.test(lines.at(-1));
+  return [place.trim(), lines.at(-1), missing ? "If it is the game's own, see --include." : ""].join("\n").trim();
 }
 
 export class DefaultScreen {
@@ -50,7 +61,7 @@ export class DefaultScreen {
   error(words) {
     this.#failed = true;
     const again = { textContent: "Try again", onclick: () => location.reload() };
-    this.#show(words, element("button", CONTROL, again));
+    this.#show(shortened(words), element("button", CONTROL, again));
   }
 
   hide() {

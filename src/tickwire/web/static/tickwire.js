@@ -98,12 +98,13 @@ class Client {
   events = [];
   #bridge;
   #screen;
+  #hasTold = false;
   #types = new Map([[PLAYER, { make: class Player {} }]]);
 
   static async join(module, screen, options) {
     const client = new Client(module, screen, options);
     while (!client.connected) {
-      client.#take(client.#bridge.wait());
+      client.python.idle();
       if (client.error) throw client.error;
       await new Promise((resolve) => setTimeout(resolve, POLL_MS));
     }
@@ -112,7 +113,8 @@ class Client {
 
   constructor(module, screen, { address = "", password, identity = "" }) {
     const make = (type, id) => this.#make(type, id);
-    this.#bridge = briefly(() => module.Bridge(manifest.target, make, address, password, identity));
+    const take = (frame) => this.#take(frame);
+    this.#bridge = briefly(() => module.Bridge(manifest.target, make, take, address, password, identity));
     this.#screen = screen;
     this.python = this.#bridge.client;
     const [types, controls] = this.#bridge.describe();
@@ -133,10 +135,12 @@ class Client {
   }
 
   update(controls) {
-    const hadFailed = this.error;
-    this.#take(briefly(() => this.#bridge.update(controls ?? undefined)));
-    if (this.error && !hadFailed) this.#screen.error(this.error.message);
-    if (this.error) throw this.error;
+    if (typeof (controls ?? {}) !== "object") throw new TypeError("controls are an object");
+    this.#take(briefly(() => this.#bridge.update(controls ? { ...controls } : undefined)));
+    if (!this.error) return;
+    if (!this.#hasTold) this.#screen.error(this.error.message);
+    this.#hasTold = true;
+    throw this.error;
   }
 
   get stats() {
@@ -148,8 +152,9 @@ class Client {
   }
 
   close() {
+    this.#hasTold = true;
     this.python.close();
-    this.#take(this.#bridge.wait());
+    this.python.idle();
   }
 
   #make(type, id) {
@@ -162,7 +167,7 @@ class Client {
       this.#types.get(thing.$type).fields.forEach((name, at) => (thing[name] = row[at]));
     }
     if (entities) View.fill(this.view, entities);
-    Object.assign(this, { connected, reconnecting, player, game, events });
+    Object.assign(this, { connected, reconnecting, player, game, events: events ?? this.events });
     this.error ??= error ? new Disconnected(...error) : null;
     for (const [settle, ...answer] of answers) settle(...answer);
   }
@@ -173,8 +178,9 @@ class Client {
       settle = (confirmed, result, why) => (confirmed ? resolve(result) : reject(new Refused(why)));
     });
     answer.catch(() => {}); // as in Python, a caller need not ask what became of it
+    while (args.length && args.at(-1) === undefined) args.pop();
     briefly(() => this.#bridge.call(id, name, args, settle));
-    if (this.error) this.#take(this.#bridge.wait());
+    if (this.error) this.python.idle();
     return answer;
   }
 }

@@ -1,0 +1,17 @@
+"""What the loader has told Python about its page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass
+class Page:
+    server: str = ""
+    """The address that a client joins by default."""
+    password: str = ""
+    """For that server, if the player has been asked for it."""
+    show_error: Callable[[str, str], object] = print
+    """Takes words, and a `Cause` or nothing."""
+
+
+page = Page()
