@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYODIDE := 314.0.8
 COMPILED := $(wildcard src/tickwire/*/*.pxd)
 
-.PHONY: install browser-tools demo test lint soak fuzz fuzz-guided clean
+.PHONY: install browser-tools demo test test-install lint soak fuzz fuzz-guided clean
 
 # Compiled modules hide their .py files, so an edit to one of those installs again.
 .venv/installed: pyproject.toml setup.py $(COMPILED) $(COMPILED:.pxd=.py)
@@ -24,6 +24,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# Builds the package and installs it in new environments, with a compiler and without.
+test-install: install
+	$(BIN)/pytest -n 2 -m install $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -75,9 +75,18 @@ if not sys.platform.startswith("emscripten") and ships:
 if "__main__" == __name__ or sys.platform in ("win32", "linux"):
     import window
 def later():
-    import cheats, pygame
+    import penalties, pygame
 """.replace("\n", "\r\n")
-    left = ("tuning", "hints", "native", "window", "cheats", "admin", "maps/second", "arms/unused")
+    left = (
+        "tuning",
+        "hints",
+        "native",
+        "window",
+        "penalties",
+        "admin",
+        "maps/second",
+        "arms/unused",
+    )
     export = project(
         {f"{name}.py": SECRET for name in left}
         | {
@@ -99,7 +108,7 @@ def later():
         "arms/ammo",
     )
     assert files == {"index.html", *(f"bundle/{name}.py" for name in modules)}
-    assert "Left out, unless you --include them: cheats, tuning\n" in said
+    assert "Left out, unless you --include them: penalties, tuning\n" in said
     assert "game.py, maps/__init__.py" in said
 
 

@@ -33,6 +33,9 @@ def install_and_play(what, folder, **environment):
     run(scripts / "pip", "install", what, env=os.environ | environment)
     figures = run(scripts / "tickwire", "demo", "--headless", "--seconds", "1", cwd=folder)
     assert "3 players" in figures
+    game = "tickwire.demos.saucers.game:Saucers"
+    run(scripts / "tickwire", "web", game, "--export", "site", cwd=folder)
+    assert all((folder / "site" / name).exists() for name in ("art.js", "tickwire/loader.js"))
     return json.loads(run(scripts / "tickwire", "doctor", "--json", cwd=folder))["compiled"]
 
 

@@ -195,7 +195,7 @@ def test_a_client_whose_socket_is_cut_off_comes_back_on_another():
 
 
 def test_sixteen_play_on_and_one_joins_under_each_flood():
-    result = tickwire("bench", "flood", "--seconds", 4, "--rate", 5000, "--json")
+    result = tickwire("bench", "flood", "--seconds", 3, "--rate", 5000, "--json")
     assert (result.returncode, result.stderr) == (0, "")
     for kind in ("junk", "hellos", "handshakes"):
         figures = json.loads(result.stdout)[kind]

@@ -33,7 +33,7 @@ class Address:
         if not isinstance(text, str):
             raise TypeError(f"an address is a str such as 'example.org:7777', not {text!r}")
         bare = text.strip(_WRAPPING)
-        if _is_ipv6(bare):
+        if ip_version(bare) == 6:
             return cls(bare, DEFAULT_PORT)
         try:
             url = urlsplit(bare if "://" in bare else f"tickwire://{bare}")
@@ -84,12 +84,12 @@ class Address:
         return f"{self.scheme}://{self.host_and_port}{self.resource}"
 
 
-def _is_ipv6(text: str) -> bool:
+def ip_version(text: str) -> int:
+    """0 if it is not an IP address."""
     try:
-        ipaddress.IPv6Address(text)
+        return ipaddress.ip_address(text).version
     except ValueError:
-        return False
-    return True
+        return 0
 
 
 def _decode_key(text: str) -> bytes:

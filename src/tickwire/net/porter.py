@@ -10,7 +10,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from tickwire.net.address import Address
+from tickwire.net.address import Address, ip_version
 from tickwire.net.files import Ask, Files, Reply
 from tickwire.net.tls import Certificate
 from tickwire.net.web import Web
@@ -112,7 +112,7 @@ class Porter:
     def _is_our_name(self, ask: Ask) -> bool:
         """Without TLS, any site can point its name at this server, and so pass for its page."""
         site = Site.parse(ask.headers.get("host", ""))
-        return site is not None and (site.host in self._names or _is_ip_address(site.host))
+        return site is not None and (site.host in self._names or ip_version(site.host) > 0)
 
 
 def _site(origin: str) -> Site:
@@ -123,14 +123,6 @@ def _site(origin: str) -> Site:
 
 def _listed(header: str) -> list[str]:
     return [item.strip().lower() for item in header.split(",") if item.strip()]
-
-
-def _is_ip_address(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True
 
 
 def _redirect(ask: Ask) -> Reply:
