@@ -7,7 +7,7 @@ import threading
 
 class Proxy:
     def __init__(self, target, rtt=0.0):
-        self.rtt, self.carried = rtt, bytearray()
+        self.rtt, self.carried, self.answers_to_lose = rtt, bytearray(), 0
         self._target, self._writers = target, []
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -28,6 +28,9 @@ class Proxy:
     async def _pump(self, reader, writer):
         with contextlib.closing(writer):
             while data := await reader.read(1 << 16):
+                if self.answers_to_lose and data.startswith(b"HTTP"):
+                    self.answers_to_lose -= 1
+                    return
                 self.carried += data
                 if self.rtt:
                     self._loop.call_later(self.rtt / 2, writer.write, data)

@@ -13,6 +13,7 @@ from tickwire.schema.kinds import Quaternion
 from tickwire.schema.motion import DeadReckoning, Hermite, Linear
 from tickwire.schema.options import angle, field, press, rotation
 from tickwire.transport.closing import Cause, Disconnected
+from tickwire.world.accounts import Account, Ticket
 from tickwire.world.aim import AimStats, AimWatch
 from tickwire.world.entity import Entity
 from tickwire.world.events import (
@@ -39,6 +40,7 @@ from tickwire.world.walls import Walls
 from tickwire.world.world import World
 
 __all__ = [
+    "Account",
     "AimStats",
     "AimWatch",
     "Always",
@@ -79,6 +81,7 @@ __all__ = [
     "Spawned",
     "Sphere",
     "Stats",
+    "Ticket",
     "UsageError",
     "Violation",
     "Walls",

@@ -25,13 +25,22 @@ def prepare(server: str, password: str, show_error: Any) -> None:
 
 class Bridge:
     def __init__(
-        self, target: str, make: Any, take: Any, address: str, password: str, identity: str
+        self,
+        target: str,
+        make: Any,
+        take: Any,
+        address: str,
+        password: str,
+        ticket: str,
+        identity: str,
     ) -> None:
         """`take` is given the frames that the page did not ask for, which have no events."""
         module, _, name = target.partition(":")
         game = getattr(importlib.import_module(module), name)
         self._schema = schema_of(game)
-        self.client = clients.connect(game, address, password=password, identity=identity)
+        self.client = clients.connect(
+            game, address, password=password, ticket=ticket, identity=identity
+        )
         self.client.after_idling = lambda: take(self._frame(None))
         self._outward = Outward(self._schema.shapes, make)
         self._requests: list[tuple[Request[Any], Any]] = []

@@ -24,6 +24,7 @@ from tickwire.schema.errors import UsageError
 from tickwire.schema.inputs import Input
 from tickwire.transport.clear import Clear
 from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.tickets import Signed
 from tickwire.world.entity import Entity
 from tickwire.world.events import Despawned
 from tickwire.world.game import Game, schema_of
@@ -39,24 +40,44 @@ _SEAT_MARGIN = 2.0
 
 
 def connect(
-    game: type[G], address: str | None = None, *, password: str | None = None, identity: str = ""
+    game: type[G],
+    address: str | None = None,
+    *,
+    password: str | None = None,
+    ticket: str | None = None,
+    identity: str = "",
 ) -> "BrowserClient[G]":
     """`identity` is a long secret, by which the server knows a player who comes again."""
     schema_of(game)
-    where = Address.parse(address or page.server)
     password = password or (None if address else page.password)
+    where, signed = Address.for_joining(address or page.server, password, ticket or None)
     if not where.is_web:
-        raise ValueError(f"a browser can connect only by ws:// or wss://, and not to {address!r}")
-    where.check_password(password)
+        raise ValueError(f"a browser can connect only by ws:// or wss://, and not to {where}")
     # Each server gets another token, so that none can pose as its player elsewhere.
     secret = f"{where.host_and_port} {identity or secrets.token_hex()}"
-    return BrowserClient(game, where, Clear(hashlib.sha256(secret.encode()).digest()), password)
+    suite = Clear(hashlib.sha256(secret.encode()).digest())
+    return BrowserClient(game, where, suite, password, signed)
 
 
 class BrowserClient(Client[G]):
-    def __init__(self, game: type[G], where: Address, suite: Clear, password: str | None) -> None:
+    def __init__(
+        self,
+        game: type[G],
+        where: Address,
+        suite: Clear,
+        password: str | None,
+        ticket: Signed | None,
+    ) -> None:
         self._join: Callable[[], None] = lambda: Client.__init__(
-            self, game, self._new_port(where), secrets.token_bytes, suite, None, password
+            self,
+            game,
+            self._new_port(where),
+            secrets.token_bytes,
+            suite,
+            where.key,
+            password,
+            None,
+            ticket,
         )
         self.after_idling: Callable[[], None] = lambda: None
         self._has_played = self._has_yielded = False

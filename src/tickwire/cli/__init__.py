@@ -2,7 +2,22 @@
 
 import typer
 
-from tickwire.cli import bans, bench, bots, check, demo, doctor, lab, replay, serve, web
+from tickwire.cli import (
+    admin,
+    backend,
+    bans,
+    bench,
+    bots,
+    check,
+    demo,
+    doctor,
+    lab,
+    publish,
+    replay,
+    serve,
+    servers,
+    web,
+)
 
 app = typer.Typer(
     help="Real-time multiplayer for Python games.",
@@ -13,6 +28,9 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(web.web)
 app.command()(bans.bans)
+app.command()(backend.backend)
+app.command()(servers.servers)
+app.command()(publish.publish)
 app.command()(demo.demo)
 app.command()(bots.bots)
 app.command()(lab.lab)
@@ -20,6 +38,7 @@ app.command()(check.check)
 app.command(hidden=True)(check.rehearse)
 app.command()(replay.replay)
 app.command()(doctor.doctor)
+app.add_typer(admin.app, name="admin")
 app.add_typer(bench.app, name="bench")
 
 

@@ -29,6 +29,7 @@ from tickwire.cli.common import (
     read_link,
 )
 from tickwire.cli.doctor import is_compiled
+from tickwire.cli.online import extra
 from tickwire.lab import armies
 
 app = typer.Typer(help="Measure Tickwire on a workload.", no_args_is_help=True)
@@ -230,3 +231,26 @@ def attributes(as_json: JsonFlag = False) -> None:
         for r in results
     }
     _report({"statements": [dataclasses.asdict(result) for result in results]}, rows, as_json)
+
+
+@app.command()
+def backend(
+    scores: Annotated[int, typer.Option(min=100, max=10_000_000)] = 1_000_000,
+    waiting: Annotated[int, typer.Option(min=3000, max=100_000, help="Players.")] = 10_000,
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", help="PostgreSQL; it uses a schema of its own.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Time "around me" and a round of matchmaking, each beside a tenth of its size."""
+    with extra("backend"):
+        from sqlalchemy.exc import DBAPIError
+
+        from tickwire.bench.backend import growth
+    with errors_in_words(ValueError, DBAPIError):
+        results = growth(database, scores, waiting)
+    rows = {
+        name: f"{r.milliseconds[1]:,.1f} ms at {r.sizes[1]:,}: {r.ratio:.2f} times that at a tenth"
+        for name, r in results.items()
+    }
+    _report({name: dataclasses.asdict(result) for name, result in results.items()}, rows, as_json)

@@ -2,11 +2,12 @@
 
 import contextlib
 import importlib
+import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, NoReturn, TypeVar
 
 import typer
 from rich.console import Console
@@ -17,6 +18,8 @@ from rich.text import Text
 import tickwire as tw
 from tickwire.testing import Link
 from tickwire.testing.link import STANDARD_LINKS
+
+T = TypeVar("T")
 
 _SLOW_IMPORT = 5.0
 
@@ -76,7 +79,18 @@ def read_link(text: str) -> Link:
         return Link.from_trace(text)
 
 
+def log_to_terminal() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(tw.LogFilter())  # for the game's own lines too
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+
+
 def load_game(target: str) -> type[tw.Game]:
+    return load_class(target, tw.Game, "games")
+
+
+def load_class(target: str, base: type[T], plural: str) -> type[T]:
     """MODULE:CLASS, from the current folder. A path such as games/arena.py:Arena works too."""
     name, _, class_name = target.strip().rpartition(":")
     if not name or not class_name.isidentifier():
@@ -99,9 +113,9 @@ def load_game(target: str) -> type[tw.Game]:
     games = {
         key: value
         for key, value in vars(module).items()
-        if isinstance(value, type) and issubclass(value, tw.Game) and value is not tw.Game
+        if isinstance(value, type) and issubclass(value, base) and value is not base
     }
     if class_name not in games:
-        found = f"its games are {', '.join(games)}" if games else "it has no games"
-        fail(f"{name} has no tw.Game named {class_name}; {found}")
+        found = f"its {plural} are {', '.join(games)}" if games else f"it has no {plural}"
+        fail(f"{name} has no {base.__name__} named {class_name}; {found}")
     return games[class_name]

@@ -22,6 +22,8 @@ from tickwire.cli.common import (
     read_link,
 )
 from tickwire.cli.hosting import InsecureFlag, announce_page, web_options
+from tickwire.cli.online import BackendOption, TokenFileOption
+from tickwire.cli.visits import Visit
 from tickwire.cli.web import PyodideOption, own_page
 from tickwire.demos import headless as bot_match
 from tickwire.demos.chat import Chatty
@@ -30,6 +32,7 @@ from tickwire.demos.hockey.game import Hockey
 from tickwire.demos.saucers.game import Saucers
 from tickwire.demos.skirmish.game import Skirmish
 from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.testing import Link
 from tickwire.web import Bundle, site
 
 _HEADLESS_SECONDS = 10
@@ -40,6 +43,7 @@ class Demo(enum.StrEnum):
     DEATHMATCH = "deathmatch"
     HOCKEY = "hockey"
     SKIRMISH = "skirmish"
+    FLEET = "fleet"
 
 
 class Mode(enum.StrEnum):
@@ -79,6 +83,12 @@ def demo(
     web: Annotated[bool, typer.Option("--web", help="Host a page too, for browsers.")] = False,
     insecure: InsecureFlag = False,
     pyodide: PyodideOption = None,
+    backend: BackendOption = None,
+    token_file: TokenFileOption = None,
+    account: Annotated[
+        str | None, typer.Option(help="On the backend: a name to log in as, or to register.")
+    ] = None,
+    rival: Annotated[str | None, typer.Option(help="For fleet: the account to invite.")] = None,
     spectate: Annotated[bool, typer.Option("--spectate", help="Join peers only to watch.")] = False,
     record: RecordOption = None,
     replay: Annotated[Path | None, typer.Option(help="Watch this file.")] = None,
@@ -89,7 +99,14 @@ def demo(
         float | None, typer.Option(min=0, help="Stop after this long; 10 when headless.")
     ] = None,
 ) -> None:
-    """Play Saucers, a co-operative shooter; a deathmatch; air hockey; or a strategy game."""
+    """Play Saucers, a co-operative shooter; a deathmatch; air hockey; strategy; or a board game."""
+    visit = Visit(backend, name, account, insecure) if backend else None
+    if which is Demo.FLEET:
+        return (
+            visit.fleet(rival)
+            if visit
+            else fail("fleet needs --backend URL; see 'tickwire backend'")
+        )
     network, cls, mode = read_link(link), GAMES[which], mode or _USUAL_MODES.get(which, Mode.SERVER)
     if not headless and not _open_display():
         typer.echo("There is no display, so this is a headless bot match.")
@@ -100,6 +117,15 @@ def demo(
         fail("under a server, only the host can --record, and nobody can --spectate")
     if web and (join or replay or mode is not Mode.SERVER or not own_page(cls)):
         fail("--web is for hosting Saucers under a server")
+    if visit:
+        if which is not Demo.SAUCERS or mode is not Mode.SERVER or join or replay or web or record:
+            fail("--backend is for fleet, and for Saucers in a match that it finds")
+
+        def play(ticket: str) -> None:
+            with tw.connect(cls, ticket, link=network) as client:
+                _play(client, which, name, headless, seconds, network, [])
+
+        return visit.saucers(token_file, headless, seconds, play)
     if port is None:
         port = 0 if join or (headless and not public) else DEFAULT_PORT
     game = cls(bots=min(bots, cls.max_players - 2))
@@ -133,21 +159,34 @@ def demo(
         if not public:
             typer.echo("That works on this machine only; --public lets others in.")
     with errors_in_words(tw.Disconnected, tw.ReplayError), client, contextlib.ExitStack() as stack:
-        if name and not (spectate or replay):
-            client.game.introduce(name)
-        if headless:
-            alone = mode is not Mode.SERVER and not (join or public or port)
-            rivals = (
-                [stack.enter_context(tw.Peer(cls, client.invite, password=password))]
-                if alone
-                else []
-            )
-            length = _HEADLESS_SECONDS if seconds is None else seconds
-            print_table(bot_match.play(client, length, rivals))
-        else:
-            # Only now, because pygame is an extra.
-            window = importlib.import_module(f"tickwire.demos.{which}.window")
-            window.Window(client, network).run(seconds)
+        alone = headless and mode is not Mode.SERVER and not (join or public or port)
+        rivals = (
+            [stack.enter_context(tw.Peer(cls, client.invite, password=password))] if alone else []
+        )
+        return _play(
+            client, which, "" if spectate or replay else name, headless, seconds, network, rivals
+        )
+
+
+def _play(
+    client: Any,
+    which: Demo,
+    name: str,
+    headless: bool,
+    seconds: float | None,
+    link: Link,
+    rivals: list[Any],
+) -> None:
+    if name:
+        client.game.introduce(name)
+    if headless:
+        print_table(
+            bot_match.play(client, _HEADLESS_SECONDS if seconds is None else seconds, rivals)
+        )
+    else:
+        # Only now, because pygame is an extra.
+        window = importlib.import_module(f"tickwire.demos.{which}.window")
+        window.Window(client, link).run(seconds)
 
 
 def _open_display() -> bool:

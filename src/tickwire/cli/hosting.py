@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import logging
 import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,8 @@ from typing import Annotated, Any
 import typer
 
 import tickwire as tw
-from tickwire.cli.common import errors_in_words, fail, settings_file
+from tickwire.cli.common import errors_in_words, fail, log_to_terminal, settings_file
+from tickwire.cli.online import TOKEN_FILE, backend_errors, server_token
 from tickwire.net.address import Address
 from tickwire.net.listening import CannotListen
 from tickwire.net.porter import Porter
@@ -20,7 +20,7 @@ from tickwire.net.web import NO_WEBSOCKETS, has_websockets
 
 
 def _for_browsers(*names: str, **options: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="WebSockets", **options)
+    return typer.Option(*names, rich_help_panel="TLS and browsers", **options)
 
 
 GameArgument = Annotated[str, typer.Argument(metavar="MODULE:CLASS", help="Such as arena:Arena.")]
@@ -59,7 +59,7 @@ ProxyOption = Annotated[
     _for_browsers(help="The IP address or network of a TLS proxy on another machine."),
 ]
 InsecureFlag = Annotated[
-    bool, _for_browsers("--insecure", help="Let other machines use plain http:// and ws://.")
+    bool, _for_browsers("--insecure", help="Allow plain http:// and ws:// between machines.")
 ]
 
 
@@ -95,6 +95,28 @@ def announce_page(server: tw.Server[Any], web: tw.Web, public: bool) -> None:
 
 
 @dataclass
+class Listing:
+    url: str | None
+    token_file: Path | None
+    name: str
+    region: str
+    insecure: bool
+
+    def agent(
+        self, server: tw.Server[Any], address: str | None
+    ) -> contextlib.AbstractContextManager[Any]:
+        if self.url is None:
+            return contextlib.nullcontext()
+        with backend_errors():
+            from tickwire.backend import Agent
+
+            if (token := server_token(self.url, self.token_file)) is None:
+                fail(f"--backend needs a --token-file, such as the {TOKEN_FILE} in its data folder")
+            listed: dict[str, Any] = {"name": self.name, "region": self.region, "address": address}
+            return Agent(server, self.url, token, insecure=self.insecure, **listed)
+
+
+@dataclass
 class Hosting:
     port: int
     public: bool
@@ -105,14 +127,12 @@ class Hosting:
     metrics: str | None
     record: Path | None
 
-    def run(self, game: type[tw.Game], web: tw.Web | None) -> None:
-        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-        for handler in logging.getLogger().handlers:
-            handler.addFilter(tw.LogFilter())  # for the game's own lines too
+    def run(self, game: type[tw.Game], web: tw.Web | None, listing: Listing) -> None:
+        log_to_terminal()
         server = self._start(game, web)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: server.stop())
-        with server, _exporting(server, self.metrics):
+        with listing.agent(server, self.address), server, _exporting(server, self.metrics):
             self._announce(server)
             if web and web.files:
                 announce_page(server, web, self.public)

@@ -1,6 +1,6 @@
 """`tickwire serve`."""
 
-from tickwire.cli import hosting
+from tickwire.cli import hosting, online
 from tickwire.cli.common import PasswordOption, PublicFlag, RecordOption, load_game
 from tickwire.net.address import DEFAULT_PORT
 
@@ -20,7 +20,12 @@ def serve(
     origin: hosting.OriginOption = None,
     proxy: hosting.ProxyOption = None,
     insecure: hosting.InsecureFlag = False,
+    backend: online.BackendOption = None,
+    token_file: online.TokenFileOption = None,
+    name: online.NameOption = "",
+    region: online.RegionOption = "default",
 ) -> None:
     """Run a dedicated server, on loopback unless it is --public."""
     options = hosting.Hosting(port, public, password, address, key_file, ban_file, metrics, record)
-    options.run(load_game(game), hosting.web_options(cert, cert_key, origin, proxy, insecure))
+    web = hosting.web_options(cert, cert_key, origin, proxy, insecure)
+    options.run(load_game(game), web, hosting.Listing(backend, token_file, name, region, insecure))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import tickwire as tw
-from tickwire.cli import hosting
+from tickwire.cli import hosting, online
 from tickwire.cli.common import (
     PasswordOption,
     PublicFlag,
@@ -69,6 +69,10 @@ def web(
     origin: hosting.OriginOption = None,
     proxy: hosting.ProxyOption = None,
     insecure: hosting.InsecureFlag = False,
+    backend: online.BackendOption = None,
+    token_file: online.TokenFileOption = None,
+    name: online.NameOption = "",
+    region: online.RegionOption = "default",
 ) -> None:
     """Run a server whose players can join from a link, with the game's Python in their browsers."""
     cls = load_game(game)
@@ -89,7 +93,8 @@ def web(
         options = hosting.Hosting(
             port, public, password, address, key_file, ban_file, metrics, record
         )
-        options.run(served, hosting.web_options(cert, cert_key, origin, proxy, insecure, files))
+        browsers = hosting.web_options(cert, cert_key, origin, proxy, insecure, files)
+        options.run(served, browsers, hosting.Listing(backend, token_file, name, region, insecure))
 
 
 def own_page(game: type[tw.Game]) -> Path | None:

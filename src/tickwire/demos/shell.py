@@ -40,15 +40,28 @@ def _font(size: int) -> pygame.font.Font:
     return pygame.font.Font(None, size)
 
 
+def write(
+    screen: pygame.Surface, words: str, size: int, colour: Colour, **anchor: tuple[float, float]
+) -> None:
+    image = text(words, size, colour)
+    screen.blit(image, image.get_rect(**anchor))
+
+
+def open_window(title: str) -> pygame.Surface:
+    pygame.display.init()
+    pygame.font.init()
+    pygame.display.set_caption(title)
+    opened = pygame.display.get_surface()
+    return opened or pygame.display.set_mode((WIDTH, HEIGHT), pygame.SCALED | pygame.RESIZABLE)
+
+
 class Shell(Generic[G]):
     help = ""
 
     def __init__(self, client: Any, link: Link) -> None:
         """`client` may also be a `tw.Peer` or a `tw.Replay`."""
-        pygame.display.init()
-        pygame.font.init()
-        pygame.display.set_caption(type(client.game).__name__)
-        self.screen = pygame.display.set_mode((WIDTH, HEIGHT), pygame.SCALED | pygame.RESIZABLE)
+        self.screen = open_window(type(client.game).__name__)
+        self.write = functools.partial(write, self.screen)
         pygame.mouse.set_cursor(pygame.SYSTEM_CURSOR_CROSSHAIR)
         pygame.key.stop_text_input()
         self.client: tw.Client[G] = client
@@ -81,10 +94,6 @@ class Shell(Generic[G]):
                 pygame.display.flip()
         finally:
             pygame.display.quit()
-
-    def write(self, words: str, size: int, colour: Colour, **anchor: tuple[float, float]) -> None:
-        image = text(words, size, colour)
-        self.screen.blit(image, image.get_rect(**anchor))
 
     def draw_scores(self) -> None:
         cards = sorted(self.client.view.all(Card), key=lambda card: -card.score)

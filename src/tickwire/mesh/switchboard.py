@@ -8,13 +8,13 @@ from typing import Any, Protocol
 from tickwire.match.turns import MAX_PLAYERS
 from tickwire.mesh.link import Link, Note
 from tickwire.play.bans import BanList
-from tickwire.play.door import PEER, Door
+from tickwire.play.door import Door
 from tickwire.transport import packets
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.dialer import Dialer
-from tickwire.transport.handshake import ID_BYTES, MOVED, Entropy
+from tickwire.transport.handshake import ID_BYTES, MOVED, PEER, Entropy
 from tickwire.transport.listener import Arrival, Listener
 from tickwire.transport.noise import Noise
 from tickwire.world.game import Game, schema_of

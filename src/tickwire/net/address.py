@@ -8,15 +8,16 @@ import base64
 import binascii
 import ipaddress
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote, urlsplit
 
 from tickwire.transport.origins import is_this_machine
+from tickwire.transport.tickets import PREFIX, Claims, Signed
 
 DEFAULT_PORT = 7777
 _PORTS = {"tickwire": DEFAULT_PORT, "udp": DEFAULT_PORT, "tcp": DEFAULT_PORT, "ws": 80, "wss": 443}
 _HINTS = {"http": ". For a page's server, try ws://", "https": ". For a page's server, try wss://"}
-_WRAPPING = " \t\r\n\ufeff\u200b\u00a0\"'`<>\u2018\u2019\u201c\u201d(),.;"
+WRAPPING = " \t\r\n\ufeff\u200b\u00a0\"'`<>\u2018\u2019\u201c\u201d(),.;"
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ class Address:
     """A WebSocket's path and query, which are for any proxy on the way."""
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str, usual_port: int | None = None) -> "Address":
         if not isinstance(text, str):
             raise TypeError(f"an address is a str such as 'example.org:7777', not {text!r}")
-        bare = text.strip(_WRAPPING)
+        bare = text.strip(WRAPPING)
         if ip_version(bare) == 6:
-            return cls(bare, DEFAULT_PORT)
+            return cls(bare, usual_port or DEFAULT_PORT)
         try:
             url = urlsplit(bare if "://" in bare else f"tickwire://{bare}")
             host, web = url.hostname, url.scheme in ("ws", "wss")
@@ -48,7 +49,7 @@ class Address:
             hint = _HINTS.get(url.scheme, "")
             raise ValueError(f"{text!r}: Tickwire does not speak {url.scheme}://{hint}")
         try:
-            port = _PORTS[url.scheme] if url.port is None else url.port
+            port = (usual_port or _PORTS[url.scheme]) if url.port is None else url.port
         except ValueError:
             port = 0
         if not port:
@@ -67,21 +68,35 @@ class Address:
     def is_web(self) -> bool:
         return self.scheme in ("ws", "wss")
 
-    def check_password(self, password: str | None) -> None:
-        """Raises `ValueError` if one is given, and would cross a network without TLS."""
-        if password and self.scheme == "ws" and not is_this_machine(self.host):
+    @classmethod
+    def for_joining(
+        cls, address: str, password: str | None, ticket: str | None
+    ) -> "tuple[Address, Signed | None]":
+        """A ticket may stand for the address, and pins the key either way. Raises `ValueError`."""
+        is_ticket = isinstance(address, str) and _is_ticket(address := address.strip(WRAPPING))
+        text = address if is_ticket else ticket
+        signed = None if text is None else Signed.parse(text)
+        named = signed and cls.parse(str(Claims.decode(signed.body).server))
+        where = named if named and is_ticket else cls.parse(address)
+        if (password or signed) and where.scheme == "ws" and not is_this_machine(where.host):
             raise ValueError(
-                f"a password is never sent over plain ws:// to another machine ({self.host}). "
-                "Use wss://"
+                f"a {'password' if password else 'ticket'} is never sent over plain ws:// to "
+                f"another machine ({where.host}). Use wss://"
             )
+        return replace(where, key=named.key) if named else where, signed
 
     def __str__(self) -> str:
-        if self.key is not None:
+        if self.key is not None and not self.is_web:
             key = base64.b32encode(self.key).decode().rstrip("=").lower()
             return f"{self.scheme}://{self.host_and_port}/{key}"
         if self.scheme == "tickwire":
             return self.host_and_port
         return f"{self.scheme}://{self.host_and_port}{self.resource}"
+
+
+def _is_ticket(text: str) -> bool:
+    """A part of a host's name is never this long."""
+    return re.fullmatch(re.escape(PREFIX) + r"[\w-]{64,}", text) is not None
 
 
 def ip_version(text: str) -> int:

@@ -20,6 +20,7 @@ from tickwire.net.web import Web
 from tickwire.play.client import Client
 from tickwire.play.ports import Port
 from tickwire.transport.noise import Noise
+from tickwire.transport.tickets import Signed
 from tickwire.world.game import Game, schema_of
 
 G = TypeVar("G", bound=Game)
@@ -52,18 +53,18 @@ def connect(
     address: str,
     *,
     password: str | None = None,
+    ticket: str | None = None,
     identity: Identity | None = None,
     link: Conditioner | None = None,
     tls: ssl.SSLContext | None = None,
 ) -> Client[G]:
-    """Start to join the server at an address or invite. `update` does the rest.
+    """Start to join the server at an address, an invite or a ticket. `update` does the rest.
 
     `tls` is for a wss:// server whose certificate the system does not trust.
     """
     schema_of(game)
-    where = Address.parse(address)
-    where.check_password(password)
-    return _join(Client, game, where, password, identity, link, tls)
+    where, signed = Address.for_joining(address, password, ticket)
+    return _join(Client, game, where, password, identity, link, tls, signed)
 
 
 def _join(
@@ -74,6 +75,7 @@ def _join(
     identity: Identity | None,
     link: Conditioner | None,
     tls: ssl.SSLContext | None = None,
+    ticket: Signed | None = None,
 ) -> C:
     port: Port
     if where.scheme == "tickwire":
@@ -81,7 +83,7 @@ def _join(
     else:
         port = UdpPort(where) if where.scheme == "udp" else TcpPort(where, tls)
     port, suite = link.wrap(port) if link else port, Noise((identity or Identity()).secret)
-    client = kind(game, port, secrets.token_bytes, suite, where.key, password)
+    client = kind(game, port, secrets.token_bytes, suite, where.key, password, ticket=ticket)
     close_at_exit(client)
     return client
 

@@ -53,7 +53,8 @@ def _bind_ipv6(kind: int, public: bool, port: int) -> list[socket.socket]:
 
 
 def _bind(kind: int, family: int, host: str, port: int) -> socket.socket:
-    sock = open_socket(family) if kind == UDP else socket.socket(family, kind)
+    # Without the protocol's number, asyncio would leave Nagle's algorithm on.
+    sock = open_socket(family) if kind == UDP else socket.socket(family, kind, socket.IPPROTO_TCP)
     try:
         if family == socket.AF_INET6:
             sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)

@@ -25,6 +25,7 @@ from tickwire.net.web import NO_WEBSOCKETS, Web, has_websockets
 from tickwire.play.server import ServerCore
 from tickwire.play.stats import ServerStats
 from tickwire.schema.errors import UsageError
+from tickwire.transport.gate import Gate
 from tickwire.transport.streams import StreamAddress
 from tickwire.world.game import Game, schema_of
 
@@ -91,6 +92,7 @@ class Server(Generic[G]):
             raise
         self.game: G = self._core.game
         """While the server has a thread of its own, reach this through `call`."""
+        self.key, self.has_password = self._core.key, bool(password)
         self.port: int = self._sockets[0].getsockname()[1]
         host = named.host if named else outward_address() if public else "127.0.0.1"
         self.invite = str(Address(host, self.port, self._core.key))
@@ -209,6 +211,10 @@ class Server(Generic[G]):
         self._thread = threading.Thread(target=self.run, name="tickwire server", daemon=True)
         self._thread.start()
         return self
+
+    def take_tickets(self, gate: Gate, ping_secret: bytes) -> None:
+        """For a `tickwire.backend.Agent`."""
+        self._core.take_tickets(gate, ping_secret)
 
     def call(self, function: Callable[[G], T]) -> Future[T]:
         """Run `function(game)` on the server's thread, between ticks."""

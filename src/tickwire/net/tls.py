@@ -75,6 +75,12 @@ class Certificate:
             self._stamps = self._stamps if isinstance(error, ValueError) else []
         return self._context
 
+    def following(self) -> ssl.SSLContext:
+        """For a server that takes one context for good: it hands each client to the latest."""
+        first = self._load()
+        first.sni_callback = lambda tls, *_: setattr(tls, "context", self.context())
+        return first
+
     def _stamp(self) -> list[int]:
         return [path.stat().st_mtime_ns for path in self._paths]
 

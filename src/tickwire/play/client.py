@@ -26,8 +26,9 @@ from tickwire.transport.channels import Backlog
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, Received
 from tickwire.transport.dialer import Dialer
-from tickwire.transport.handshake import Entropy, Suite
+from tickwire.transport.handshake import TICKET, Entropy, Suite
 from tickwire.transport.streams import Transport
+from tickwire.transport.tickets import Signed
 from tickwire.world.entity import Entity
 from tickwire.world.events import Event, Misprediction, Request
 from tickwire.world.game import Game, schema_of
@@ -52,6 +53,7 @@ class Client(Generic[G]):
         server_key: bytes | None,
         password: str | None,
         on_error: Callable[[Exception], None] | None = None,
+        ticket: Signed | None = None,
     ) -> None:
         self._schema = schema = schema_of(game)
         self.game: G = game()
@@ -59,9 +61,8 @@ class Client(Generic[G]):
         self.tuning = Tuning()
         self.error: Disconnected | None = None
         """Why the connection ended, once it has."""
-        dialer = Dialer(
-            entropy, suite, schema.fingerprint, password, server_key, game.connection_timeout
-        )
+        introduction = schema.fingerprint + (TICKET + ticket.encode() if ticket else b"")
+        dialer = Dialer(entropy, suite, introduction, password, server_key, game.connection_timeout)
         self._line = Line(port, dialer, game.pad_to)
         self._guard = Guard(on_error)
         self._role = ViewRole(entropy(32), self._guard, self._send_call)

@@ -9,14 +9,13 @@ from tickwire.replication.messages import Topic, begin
 from tickwire.schema.schema import FINGERPRINT_BYTES, Schema
 from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.gate import Gate
+from tickwire.transport.handshake import PEER, TICKET
 from tickwire.transport.listener import Arrival
 from tickwire.world.guard import Guard
 from tickwire.world.logs import Sparing, log
 
 T = TypeVar("T")
-
-PEER = b"peer"
-"""After the fingerprint, from one who wants to play peer to peer."""
 
 
 class Door(Generic[T]):
@@ -25,6 +24,7 @@ class Door(Generic[T]):
     ) -> None:
         """`role` is what must follow the fingerprint. `seat` may raise `Disconnected`."""
         self.refusals: Counter[Cause] = Counter()
+        self.gate: Gate | None = None
         self._schema = schema
         self._role, self._seat = role, seat
         self._bans = bans
@@ -34,13 +34,22 @@ class Door(Generic[T]):
     def admit(self, arrival: Arrival) -> T | None:
         try:
             self._vet(arrival)
-            return self._seat(arrival)
+            return self._seat_by_ticket(arrival, self.gate) if self.gate else self._seat(arrival)
         except Disconnected as refusal:
             arrival.connection.close(refusal.cause, refusal.reason)
             self.refusals[refusal.cause] += 1
             if (again := self._sparing.suffix(refusal.cause, self._guard.now)) is not None:
                 log.info("refused %s: %s%s", arrival.address[0], refusal.reason, again)
             return None
+
+    def _seat_by_ticket(self, arrival: Arrival, gate: Gate) -> T:
+        """One who finds no seat keeps their ticket."""
+        claims = gate.check(arrival.introduction[FINGERPRINT_BYTES:].removeprefix(TICKET))
+        arrival.ticket = claims.ticket if claims else None
+        seat = self._seat(arrival)
+        if claims:
+            gate.spend(claims)
+        return seat
 
     def _vet(self, arrival: Arrival) -> None:
         if arrival.refusal:

@@ -18,6 +18,13 @@ from tickwire.world.role import Brain
 from tickwire.world.violations import Offence
 
 
+def _is_same(player: Player, arrival: Arrival) -> bool:
+    """An account is one player, whichever device it comes from, and a key may serve several."""
+    if player.account and arrival.ticket:
+        return player.account.id == arrival.ticket.account.id
+    return player.key == arrival.key and not (player.account or arrival.ticket)
+
+
 class Seats:
     def __init__(self, broadcast: Broadcast, secret: bytes) -> None:
         store = broadcast.store
@@ -54,11 +61,14 @@ class Seats:
         """Give a client a seat from the next tick on. Raises `Disconnected` if there is none."""
         connection, key, host = arrival.connection, arrival.key, arrival.address[0]
         live = [s for s in self.audience + self._joining if not s.farewell]
-        old = next((s for s in live if s.player.key == key and not s.connection.ending), None)
+        old = next(
+            (s for s in live if _is_same(s.player, arrival) and not s.connection.ending), None
+        )
         origin = origin_of(host)
         self._check_room(origin, old)
         player = old.player if old else self._new_player()
         player.key, player.address, player.transport = key, host, transport_of(arrival.address)
+        player.ticket = arrival.ticket
         player.connected |= old is None
         self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
         session = Session(connection, origin, player, self._broadcast, old)

@@ -12,6 +12,7 @@ from tickwire.play.peers import Peer, Peers
 from tickwire.play.stats import ServerStats
 from tickwire.play.time_delay import Hold, even_out
 from tickwire.transport.acks import ACK_DELAY
+from tickwire.transport.gate import Gate
 from tickwire.transport.handshake import Entropy
 from tickwire.transport.listener import Arrival, Listener
 from tickwire.world.game import Game, schema_of
@@ -77,6 +78,9 @@ class ServerCore(Generic[G]):
     def seated(self) -> set[Any]:
         """The addresses of those who have been let in."""
         return {peer.address for peer in self._peers.by_id.values() if peer.session}
+
+    def take_tickets(self, gate: Gate, ping_secret: bytes = b"") -> None:
+        self._door.gate, self._listener.ping_secret = gate, ping_secret
 
     @property
     def closed(self) -> bool:

@@ -31,8 +31,11 @@ from tickwire.testing.star import ClientMachine, Star
 from tickwire.testing.streams import StreamMachine
 from tickwire.transport.clear import Clear
 from tickwire.transport.closing import Disconnected
+from tickwire.transport.gate import Gate, Issuer
 from tickwire.transport.noise import Noise
 from tickwire.transport.streams import Transport
+from tickwire.transport.tickets import Claims, Signed
+from tickwire.world.accounts import Ticket
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
 from tickwire.world.player import Players
@@ -40,6 +43,7 @@ from tickwire.world.player import Players
 G = TypeVar("G", bound=Game)
 Path = str | os.PathLike[str]
 
+_ISSUER = Issuer(bytes(32))
 _FIRST_HOST = ipaddress.ip_address("10.0.0.1")
 
 
@@ -94,6 +98,8 @@ class Simulation(Generic[G]):
                     self._on_error,
                     file,
                 )
+            server.take_tickets(gate := Gate("", lambda: 0.0, required=False))
+            gate.issuer = _ISSUER.public
             self._star = Star(self._events, server, self._machines)
         else:
             self._charter = Charter(mode, **rules)
@@ -128,11 +134,13 @@ class Simulation(Generic[G]):
         address: str | None = None,
         spectate: bool = False,
         transport: Transport = "udp",
+        ticket: Ticket | None = None,
     ) -> Client[G]:
         """Add a client or a peer, which connects as time runs. `play` gives each frame's controls.
 
         If its connection fails or ends, its frames stop and its `error` says why. Each has an IP
         address of its own, unless it is given one. With "websocket" it plays as a browser does.
+        A `ticket` is signed as if by the server's backend.
         """
         if not 0 < fps < math.inf:
             raise ValueError(f"fps must be a positive number, not {fps}")
@@ -146,6 +154,8 @@ class Simulation(Generic[G]):
         secret, cls = identity.secret if identity else entropy(32), game or type(self.game)
         machine: Machine
         if self._star is None:
+            if ticket:
+                raise UsageError("tickets are for a server")
             machine = PeerMachine(self._events, self._machines, *place)
             setup = Setup(self._charter, entropy, secret, self.bans, scratch_file, password)
             setup.spectate, setup.on_error = spectate, self._on_error
@@ -159,10 +169,22 @@ class Simulation(Generic[G]):
                 else StreamMachine(self._star, transport, *place)
             )
             suite = Clear(secret) if transport == "websocket" else Noise(secret)
-            end = Client(cls, port, entropy, suite, None, password, self._on_error)
+            end = Client(
+                cls,
+                port,
+                entropy,
+                suite,
+                None,
+                password,
+                self._on_error,
+                self._signed(ticket, number),
+            )
         self._numbers[end], self._machines[number] = number, machine
         self._run_frames(end, machine, play, fps)
         return end
+
+    def _signed(self, ticket: Ticket | None, number: int) -> Signed | None:
+        return _ISSUER.sign(Claims(ticket, "", "", str(number), math.inf)) if ticket else None
 
     def _add_peer(self, game: type[G], machine: PeerMachine, setup: Setup) -> Peer[G]:
         """Each joins through the earliest that is still running, or else through the first."""

@@ -20,6 +20,7 @@ class Cause(enum.StrEnum):
     KEY = "key"
     ADDRESS = "address"
     DESYNC = "desync"
+    TICKET = "ticket"
 
 
 class Disconnected(ConnectionError):

@@ -13,6 +13,7 @@ over the connection itself. If its packets later come from another address, the 
 there with MOVED and a cookie, and follows once that has come back in a sealed packet.
 """
 
+import hmac
 import unicodedata
 from collections.abc import Callable
 from typing import Protocol
@@ -22,8 +23,8 @@ from tickwire.transport.keys import Cipher
 Entropy = Callable[[int], bytes]
 
 PROTOCOL_VERSION = 1
-HELLO, COOKIE, CHALLENGE, PROOF, OTHER_VERSION, MOVED, CLEAR_HELLO = (
-    bytes([n]) for n in range(1, 8)
+HELLO, COOKIE, CHALLENGE, PROOF, OTHER_VERSION, MOVED, CLEAR_HELLO, PING, PONG = (
+    bytes([n]) for n in range(1, 10)
 )
 MAGIC = b"TW"
 PROLOGUE = b"tickwire" + bytes([PROTOCOL_VERSION])
@@ -32,7 +33,9 @@ HELLO_BYTES = 128
 ECHO_BYTES = 8
 ID_BYTES = 3
 KEY_BYTES = 32
-TAG_BYTES = 16
+TAG_BYTES = NONCE_BYTES = 16
+PEER, TICKET = b"peer", b"T"
+"""What may follow the fingerprint in a client's introduction."""
 
 
 class Exchange(Protocol):
@@ -59,6 +62,15 @@ class Suite(Protocol):
 
     def start(self, initiator: bool, entropy: Entropy) -> Exchange: ...
     def stretch(self, password: bytes, salt: bytes) -> bytes: ...
+
+
+def ping(nonce: bytes) -> bytes:
+    return (PING + MAGIC + nonce).ljust(HELLO_BYTES, b"\0")
+
+
+def pong(nonce: bytes, secret: bytes) -> bytes:
+    """The tag shows a backend that this is the server which told it the secret."""
+    return PONG + nonce + hmac.digest(secret, nonce, "sha256")[:TAG_BYTES]
 
 
 def password_key(suite: Suite, password: str, server_key: bytes) -> bytes:

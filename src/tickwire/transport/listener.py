@@ -23,19 +23,23 @@ from tickwire.transport.handshake import (
     ID_BYTES,
     KEY_BYTES,
     MAGIC,
+    NONCE_BYTES,
     OTHER_VERSION,
+    PING,
     PROOF,
     PROTOCOL_VERSION,
     Entropy,
     Exchange,
     Suite,
     password_key,
+    pong,
 )
 from tickwire.transport.noise import Noise
 from tickwire.transport.origins import origin_of
 from tickwire.transport.packets import ID_FLAG, MAX_DATAGRAM
 from tickwire.transport.streams import transport_of
 from tickwire.transport.turns import Turns
+from tickwire.world.accounts import Ticket
 
 _COOKIE_RATE, _COOKIE_BURST = 10_000, 1000
 _EXCHANGE_RATE, _EXCHANGE_BURST = 200, 16
@@ -43,7 +47,7 @@ _EXCHANGE_RATE, _EXCHANGE_BURST = 200, 16
 _WAITING_ORIGINS, _WAITING_EACH, _WAITING = 1024, 512, 2048
 _MAX_PENDING = 4096
 _PROOF_TRIES = 8
-_GREETING_BYTES = 1 + len(MAGIC)
+_PING, _GREETING_BYTES = PING + MAGIC, 1 + len(MAGIC)
 _GUESS_RATE, _GUESS_BURST, _GUESSING_ORIGINS = 1, 128, 16_384
 _VERSION, _NO_COOKIE = bytes([PROTOCOL_VERSION]), bytes(COOKIE_BYTES)
 
@@ -58,6 +62,8 @@ class Arrival:
     introduction: bytes
     refusal: str | None
     """What is wrong with its password, if anything."""
+    ticket: Ticket | None = None
+    """Set once it has been checked."""
 
 
 @dataclass
@@ -89,6 +95,7 @@ class Listener:
         self.cookies = Cookies(entropy(KEY_BYTES))
         self.replies: list[tuple[bytes, Any]] = []
         """For the caller to send, and empty."""
+        self.ping_secret = b""
         self.junk = self.throttled = self.exchanges = 0
         self._entropy = entropy
         self._password_keys = {s: password_key(s, password, self.key) for s in suites if password}
@@ -108,6 +115,8 @@ class Listener:
                 self.junk += 1  # nothing else has TLS around it
             elif suite and HELLO_BYTES <= len(datagram) <= MAX_DATAGRAM:
                 self._greet(suite, Reader(datagram[_GREETING_BYTES:]), address, now)
+            elif datagram.startswith(_PING) and len(datagram) == HELLO_BYTES:
+                self._answer_ping(datagram[len(_PING) :][:NONCE_BYTES], address, now)
             elif datagram.startswith(PROOF):
                 return self._admit(Reader(datagram[len(PROOF) :]), address, now)
             else:
@@ -126,6 +135,12 @@ class Listener:
                 self.replies.append((self._begin(suite, hello, address, now).challenge, address))
             except Malformed:
                 self.junk += 1
+
+    def _answer_ping(self, nonce: bytes, address: Any, now: float) -> None:
+        if self._answers.take(now):
+            self.replies.append((pong(nonce, self.ping_secret), address))
+        else:
+            self.throttled += 1
 
     def _greet(self, suite: Suite, reader: Reader, address: Any, now: float) -> None:
         version, hello, cookie = reader.byte(), reader.raw(KEY_BYTES), reader.raw(COOKIE_BYTES)

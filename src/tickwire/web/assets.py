@@ -16,7 +16,7 @@ _PRIVATE_NAME = re.compile(
 _KEY = re.compile(
     rb"tickwire-key \d+\s+[0-9a-fA-F]{64}"
     rb"|PRIVATE KEY-----(\s|\\[rn])+[A-Za-z0-9+/]"
-    rb"|\ASQLite format 3"
+    rb"|tw[ps]_[\w-]{43}"
 )
 EXPORT_MARK = "tickwire/game.js"
 
@@ -25,13 +25,17 @@ def holds_a_key(data: bytes) -> bool:
     return _KEY.search(data) is not None
 
 
+def _is_secret(data: bytes) -> bool:
+    return holds_a_key(data) or data.startswith(b"SQLite format 3")
+
+
 def _is_private(name: PurePath) -> bool:
     return any(part.startswith(".") for part in name.parts) or bool(_PRIVATE_NAME.search(name.name))
 
 
 def read_file(path: Path, name: PurePath) -> bytes:
     """`name` is what it would be published as."""
-    if _is_private(name) or holds_a_key(data := path.read_bytes()):
+    if _is_private(name) or _is_secret(data := path.read_bytes()):
         raise ValueError(
             f"{path} looks private, as a key, a database or a dotfile: it is not published"
         )
@@ -52,7 +56,7 @@ def read_folder(folder: Path, game_folder: Path) -> dict[str, bytes]:
             if (size := size + real.stat().st_size) > MAX_BYTES:
                 raise ValueError(f"{folder} holds over 256 MiB. Serve large files from a web host")
             private = _is_private(name) or _is_private(real.relative_to(folder))
-            if not (private or holds_a_key(data := real.read_bytes())):
+            if not (private or _is_secret(data := real.read_bytes())):
                 files[name.as_posix()] = data
                 continue
         if not (path.name.startswith(".") or path.suffix in (".py", ".pyc")):

@@ -9,6 +9,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from tickwire.schema.references import Person
+from tickwire.world.accounts import Account, Ticket
 from tickwire.world.aim import AimStats
 from tickwire.world.counters import InputStats, Presence
 from tickwire.world.violations import Conduct
@@ -28,6 +29,8 @@ class Player(Person):
         """The IP address at which they were last heard; None for a bot."""
         self.transport: str | None = None
         """How they joined: "udp", "tcp" or "websocket"; None for a bot."""
+        self.ticket: Ticket | None = None
+        """What a backend has vouched for, if they came with a ticket."""
         self.connected = False
         """False for a bot, while they are dropped, and after they have left."""
         self.added_delay = 0.0
@@ -40,6 +43,10 @@ class Player(Person):
     @property
     def id(self) -> int:
         return self._tw_id
+
+    @property
+    def account(self) -> Account | None:
+        return self.ticket.account if self.ticket else None
 
     @property
     def rtt(self) -> float:

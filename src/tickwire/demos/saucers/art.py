@@ -76,13 +76,17 @@ class Painter:
             colour = random.choice([(255, 230, 150), (255, 150, 60), (255, 90, 60)])
             self._sparks.append(_Spark(Vector2(x, y), velocity, random.uniform(0.2, 0.8), colour))
 
-    def draw(self, view: tw.World, me: tw.Player | None, dt: float) -> None:
+    def draw_space(self, dt: float) -> None:
         self._time += dt
         screen = self._screen
         screen.blit(self._space, (0, 0))
         for x, y, depth in self._stars:
             size = 1 + (depth > 0.8)
             screen.fill(dim(WHITE, depth), ((x - self._time * 14 * depth) % WIDTH, y, size, size))
+
+    def draw(self, view: tw.World, me: tw.Player | None, dt: float) -> None:
+        screen = self._screen
+        self.draw_space(dt)
         for core in view.all(sky.Core):
             self._core(core)
         for prize in view.all(sky.Prize):

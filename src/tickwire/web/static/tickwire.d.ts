@@ -14,6 +14,8 @@ export interface Options {
   address?: string;
   /** If it is missing or wrong, the screen asks for it. */
   password?: string;
+  /** From a backend. It works once, so a tab that has lost its seat cannot join again by itself. */
+  ticket?: string;
   /** A long secret, by which the server knows a player who comes again. */
   identity?: string;
   screen?: Screen;

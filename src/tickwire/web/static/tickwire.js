@@ -111,10 +111,12 @@ class Client {
     return client;
   }
 
-  constructor(module, screen, { address = "", password, identity = "" }) {
+  constructor(module, screen, { address = "", password, ticket = "", identity = "" }) {
     const make = (type, id) => this.#make(type, id);
     const take = (frame) => this.#take(frame);
-    this.#bridge = briefly(() => module.Bridge(manifest.target, make, take, address, password, identity));
+    this.#bridge = briefly(() =>
+      module.Bridge(manifest.target, make, take, address, password, ticket, identity),
+    );
     this.#screen = screen;
     this.python = this.#bridge.client;
     const [types, controls] = this.#bridge.describe();

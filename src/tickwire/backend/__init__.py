@@ -1,0 +1,24 @@
+"""A backend of one's own. What is exported here needs only the `backend-client` extra."""
+
+from tickwire.backend.agent import Agent, Online
+from tickwire.backend.client import Backend
+from tickwire.backend.content.updates import Content, UpdateError
+from tickwire.backend.courier import BackendError, Call
+from tickwire.backend.models.boards import Board
+from tickwire.backend.models.matches import Queue
+from tickwire.backend.rules import Rules
+from tickwire.backend.server_client import ServerBackend
+
+__all__ = [
+    "Agent",
+    "Backend",
+    "BackendError",
+    "Board",
+    "Call",
+    "Content",
+    "Online",
+    "Queue",
+    "Rules",
+    "ServerBackend",
+    "UpdateError",
+]

@@ -1,0 +1,225 @@
+"""Takes a client's calls to the backend on a thread of its own, in order, and tries each again."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import functools
+import random
+import secrets
+import ssl
+import threading
+from collections.abc import Awaitable, Callable, Generator, Mapping
+from typing import Any, Generic, TypeVar
+
+import httpx
+from pydantic import BaseModel, TypeAdapter
+
+from tickwire.backend.models.common import Trouble
+from tickwire.net.address import WRAPPING
+from tickwire.schema.errors import UsageError
+from tickwire.transport.origins import is_this_machine
+from tickwire.world.logs import log, printable
+
+T = TypeVar("T")
+
+_TIMEOUT = 10.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_TRY_AGAIN = (408, 502, 503, 504)
+
+
+class BackendError(Exception):
+    """`error` is for code, as in "conflict". `status` is HTTP's, or 0 if no answer came."""
+
+    def __init__(self, status: int, error: str, message: str) -> None:
+        super().__init__(printable(message))
+        self.status, self.error = status, error
+
+
+class Call(Generic[T]):
+    """Look at `done` on each frame, or await it. One that fails with nobody looking is logged."""
+
+    def __init__(self, future: concurrent.futures.Future[T]) -> None:
+        self._future = future
+        self._watch = watch = _Watch()
+        future.add_done_callback(watch.note)
+
+    @property
+    def done(self) -> bool:
+        return self._future.done()
+
+    def result(self, timeout: float | None = None) -> T:
+        """Or its error, raised. This waits for one that is not done."""
+        self._watch.is_seen = True
+        return self._future.result(timeout)
+
+    def __await__(self) -> Generator[Any, None, T]:
+        self._watch.is_seen = True
+        return asyncio.shield(asyncio.wrap_future(self._future)).__await__()
+
+
+class _Watch:
+    is_seen, words = False, ""
+
+    def note(self, future: concurrent.futures.Future[Any]) -> None:
+        error = future.exception()
+        self.words = (
+            "" if error is None or getattr(error, "error", "") == "cancelled" else str(error)
+        )
+
+    def __del__(self) -> None:
+        if self.words and not self.is_seen:
+            log.error("a call to the backend failed: %s", self.words)
+
+
+def parse_url(text: str) -> httpx.URL:
+    """With no scheme it is https, except on this machine."""
+    bare = text.strip(WRAPPING)
+    try:
+        url = httpx.URL(bare if "://" in bare else f"http://{bare}")
+    except (httpx.InvalidURL, ValueError):
+        url = httpx.URL()
+    if (
+        url.scheme not in ("http", "https")
+        or not url.host
+        or "%" in url.host
+        or (url.port or 0) > 65535
+    ):
+        raise ValueError(f"{text!r} is not a URL such as https://example.org")
+    scheme = url.scheme if "://" in bare or is_this_machine(url.host) else "https"
+    return url.copy_with(scheme=scheme, path=url.path.rstrip("/") + "/", query=None, fragment=None)
+
+
+def http_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, Any]:
+    """What is for this machine does not go to the proxy that the environment names."""
+    return {
+        "base_url": url,
+        "verify": tls or True,
+        "trust_env": not is_this_machine(url.host),
+        "timeout": _TIMEOUT,
+    }
+
+
+_adapter = functools.cache(TypeAdapter)
+
+
+class Courier:
+    def __init__(
+        self, url: str, insecure: bool, tls: ssl.SSLContext | None, patience: float
+    ) -> None:
+        self.url = parse_url(url)
+        if self.url.scheme == "http" and not (insecure or is_this_machine(self.url.host)):
+            raise ValueError(
+                f"tokens and passwords are not sent over plain http:// to {self.url.host}. Use "
+                "https://, or on a network that you trust, insecure"
+            )
+        self.token = ""
+        self.turn = asyncio.Lock()
+        """Fair, so calls take effect in the order in which they were made."""
+        self._options, self._patience = http_options(self.url, tls), patience
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._run, name="tickwire backend", daemon=True)
+        self._thread.start()
+        self._closed = False
+
+    def _run(self) -> None:
+        self._http = httpx.AsyncClient(**self._options)  # reading the certificates takes a frame
+        self._loop.run_forever()
+        self._loop.close()
+
+    def submit(self, work: Callable[[], Awaitable[T]], *, holds_up: bool = True) -> Call[T]:
+        """It begins after the earlier calls. Later ones wait for it only if it `holds_up`."""
+        if self._closed:
+            raise UsageError("this client of the backend has been closed")
+
+        async def run() -> T:
+            task = asyncio.current_task()
+            assert task
+            self._tasks.add(task)
+            try:
+                async with self.turn:
+                    if holds_up:
+                        return await work()
+                return await work()
+            except asyncio.CancelledError:
+                words = "the client was closed before the answer came"
+                raise BackendError(0, "unreachable" if holds_up else "cancelled", words) from None
+            finally:
+                self._tasks.discard(task)
+
+        return Call(asyncio.run_coroutine_threadsafe(run(), self._loop))
+
+    def ask(self, kind: Any, line: str, body: BaseModel | None = None, **query: Any) -> Call[Any]:
+        return self.submit(lambda: self.fetch(kind, line, body, **query))
+
+    async def fetch(self, kind: Any, line: str, body: BaseModel | None = None, **query: Any) -> Any:
+        """`line` is a method and a path, and `kind` the type of the answer."""
+        response = await self.send(line, body.model_dump_json() if body else None, query)
+        try:
+            return kind and _adapter(kind).validate_json(response.content)
+        except ValueError:
+            raise self._not_a_backend(response) from None
+
+    async def send(
+        self,
+        line: str,
+        body: str | None = None,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> httpx.Response:
+        (method, path), params = (
+            line.split(),
+            {k: v for k, v in (query or {}).items() if v is not None},
+        )
+        sent = {"Idempotency-Key": secrets.token_urlsafe(24), "Content-Type": "application/json"}
+        sent |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        request = self._http.build_request(
+            method,
+            f"v1{path}",
+            content=body,
+            params=params,
+            headers={**sent, **(headers or {})},
+            timeout=_TIMEOUT + params.get("wait", 0),
+        )
+        pause, give_up_at = _FIRST_PAUSE, None
+        while True:
+            try:
+                if (response := await self._http.send(request)).is_success:
+                    return response
+                error = self._error(response)
+            except httpx.HTTPError as failure:
+                why = str(failure) or type(failure).__name__
+                error = BackendError(0, "unreachable", f"cannot reach {self.url}: {why}")
+            give_up_at = give_up_at or self._loop.time() + self._patience
+            if error.status not in (0, *_TRY_AGAIN) or self._loop.time() + pause > give_up_at:
+                raise error
+            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _error(self, response: httpx.Response) -> BackendError:
+        with contextlib.suppress(ValueError):
+            trouble = Trouble.model_validate_json(response.content)
+            return BackendError(response.status_code, trouble.error, trouble.message)
+        return self._not_a_backend(response)
+
+    def _not_a_backend(self, response: httpx.Response) -> BackendError:
+        words = (
+            f"what answers at {self.url} is not a Tickwire backend (HTTP {response.status_code})"
+        )
+        return BackendError(response.status_code, "unreachable", words)
+
+    def close(self, seconds: float) -> None:
+        """Waits for so long for the calls that have been made."""
+        if not self._closed:
+            self._closed = True
+            asyncio.run_coroutine_threadsafe(self._finish(seconds), self._loop).result()
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+
+    async def _finish(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.turn.acquire(), seconds)
+        for task in (tasks := list(self._tasks)):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._http.aclose()

@@ -1,0 +1,1 @@
+"""What the backend and its clients say to each other. Times are Unix seconds."""

@@ -1,0 +1,61 @@
+"""Accounts, and what they have saved."""
+
+from typing import Annotated
+
+from pydantic import Field, JsonValue, StringConstraints
+
+from tickwire.backend.models.common import Answer, Person, Question
+
+SERVER_KEYS = "server/"
+"""What the keys of the records that only game servers write begin with."""
+
+Name = Annotated[str, StringConstraints(max_length=128)]
+Password = Annotated[str, StringConstraints(max_length=256)]
+NewPassword = Annotated[str, StringConstraints(min_length=8, max_length=256)]
+Key = Annotated[str, StringConstraints(max_length=128, pattern=r"^[^\x00-\x1f\x7f]+$")]
+
+
+class Login(Question):
+    name: Name
+    password: Password
+
+
+class Registration(Question):
+    name: Name
+    password: NewPassword
+
+
+class PasswordChange(Question):
+    password: Password
+    new_password: NewPassword
+
+
+class Confirmation(Question):
+    password: Password = ""
+    """A guest has none."""
+
+
+class Ban(Question):
+    reason: Annotated[str, StringConstraints(max_length=500, pattern=r"^[^\x00]*$")] = ""
+    seconds: Annotated[float, Field(gt=0, le=1e10)] | None = None
+    """None for good."""
+    erase_scores: bool = False
+
+
+class Session(Answer):
+    token: str = Field(repr=False)
+    expires: float
+    account: Person
+
+
+class RecordInfo(Answer):
+    key: str
+    etag: str
+    public: bool
+    size: int
+    updated: float
+
+
+class Record(Answer):
+    value: JsonValue
+    etag: str

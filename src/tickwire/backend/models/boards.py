@@ -1,0 +1,71 @@
+"""Statistics, leaderboards and the results of matches."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tickwire.backend.models.common import (
+    LARGEST_NUMBER,
+    Answer,
+    Count,
+    Id,
+    Label,
+    Person,
+    Question,
+)
+
+Value = Annotated[int, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
+
+
+class Board(Question):
+    name: Label
+    keep: Literal["best", "sum", "latest"] = "best"
+    lowest_first: bool = False
+    """For times, say."""
+    season_days: Annotated[int, Field(ge=1, le=3650)] | None = None
+    """Without it, a season lasts until a game server ends it."""
+    listed: bool = True
+    """If not, it is a statistic that only its owner and game servers can read."""
+    players_write: bool = False
+    """Players can then give themselves any score."""
+
+
+class Submission(Question):
+    value: Value
+    account: Id | None = None
+    """For a game server to give."""
+
+
+class Score(Answer):
+    account: Person
+    value: int
+    rank: int
+    """From 1. Equal values have equal ranks."""
+
+
+class Standings(Answer):
+    season: int
+    ends: float | None
+    players: int
+    scores: list[Score]
+
+
+class Result(Question):
+    ranks: Annotated[list[Count], Field(max_length=128)] | None = None
+    """Each team's place: the lowest has won, and equals have drawn. This changes the ratings."""
+    scores: Annotated[
+        dict[Label, Annotated[dict[Id, Value], Field(max_length=1024)]], Field(max_length=32)
+    ] = {}
+    """By board, and then by account."""
+
+
+class Receipt(Answer):
+    counted: bool
+    """False if it had been counted already."""
+
+
+class Statistics(Answer):
+    scores: dict[str, int]
+    """By board, in its present season."""
+    ratings: dict[str, float]
+    """By queue. A newcomer has 25."""

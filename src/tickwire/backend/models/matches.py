@@ -1,0 +1,159 @@
+"""Game servers, parties, lobbies and the matchmaker."""
+
+import hashlib
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from tickwire.backend.models.common import Answer, Count, Id, Label, Person, Question, Title
+
+MAX_PLAYERS = 128
+SERVERS_A_PAGE = 500
+
+Seats = Annotated[int, Field(ge=1, le=MAX_PLAYERS)]
+Amount = Annotated[float, Field(ge=0, le=1e6)]
+Details = Annotated[dict[Label, Title], Field(max_length=16)]
+Hex32 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Queue(Question):
+    name: Label
+    teams: Seats = 2
+    size: Seats = 1
+    """Players a team."""
+    least: Seats | None = None
+    """A match may start with this few, once one of them has waited for `patience` seconds."""
+    patience: Amount = 30
+    skill: Amount = 3
+    skill_growth: Amount = 0.5
+    """How far apart ratings may be, and how much further for each second of waiting."""
+    ping: Amount = 60
+    ping_growth: Amount = 5
+    """Likewise, the milliseconds to a region other than a player's nearest."""
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if not (self.least or 1) <= self.teams * self.size <= MAX_PLAYERS:
+            raise ValueError(f"teams times size must be from `least` to {MAX_PLAYERS}")
+        return self
+
+
+class Heartbeat(Question):
+    secret: Hex32 = Field(repr=False)
+    """New for each run. The server's answers to pings show that it knows this."""
+    key: Hex32
+    host: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.:-]{1,253}$")] | None = None
+    """By default, the address that this comes from."""
+    port: Annotated[int, Field(ge=1, le=65535)]
+    game: Label
+    name: Title = ""
+    region: Label = "default"
+    details: Details = {}
+    players: Count = 0
+    max_players: Count = 1
+    password: bool = False
+    tickets_only: bool = False
+    queue: Label | None = None
+    """If it takes matches from the matchmaker."""
+    rooms: Annotated[int, Field(ge=0, le=10_000)] = 1
+    """How many at once."""
+    playing: Annotated[list[Id], Field(max_length=10_000)] = []
+    """The matches that it has players of."""
+
+
+def server_id(secret: bytes) -> str:
+    """Through a hash, so that nobody can take an id that they have seen on the list."""
+    return hashlib.sha256(secret).hexdigest()[:32]
+
+
+class Listed(Answer):
+    id: str
+    issuer: str
+    """The key that tickets are signed with, in hex."""
+    now: float
+
+
+class GameServer(Answer):
+    id: str
+    invite: str
+    game: str
+    name: str
+    region: str
+    details: dict[str, str]
+    players: int
+    max_players: int
+    password: bool
+    tickets_only: bool
+    queue: str | None
+    ping: float | None = None
+    """In seconds. The client measures it."""
+
+
+class Admission(Answer):
+    ticket: str = Field(repr=False)
+    """Give it to `tw.connect` as the address."""
+    expires: float
+
+
+class NewParty(Question):
+    seats: Seats = 4
+
+
+class NewLobby(Question):
+    game: Label
+    name: Title = ""
+    seats: Seats = 4
+    listed: bool = True
+    details: Details = {}
+
+
+class Code(Question):
+    code: Annotated[str, StringConstraints(max_length=32)]
+
+
+class Readiness(Question):
+    ready: bool
+
+
+class Member(Person):
+    ready: bool
+
+
+class Lobby(Answer):
+    """What anyone may know of one that is listed."""
+
+    id: str
+    code: str
+    game: str
+    name: str
+    details: dict[str, str]
+    seats: int
+    taken: int
+
+
+class Group(Lobby):
+    kind: Literal["party", "lobby"]
+    members: list[Member]
+    """In the order in which they joined. The first is the leader."""
+
+
+class Search(Question):
+    queue: Label
+    region: Label | None = None
+    pings: Annotated[dict[Label, Amount], Field(max_length=32)] = {}
+    """Milliseconds, by region."""
+
+
+class Match(Admission):
+    id: str
+    queue: str
+    teams: list[list[Person]]
+
+
+class Place(Answer):
+    """Where an account stands with the matchmaker."""
+
+    state: Literal["idle", "waiting", "matched"]
+    match: Match | None = None
+    notices: int
+    """The number of its last notice."""

@@ -1,0 +1,46 @@
+"""Turn-based matches."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from tickwire.backend.models.common import Answer, Count, Id, Label, Person, Question
+
+
+class NewTurnMatch(Question):
+    game: Label
+    invited: Annotated[list[Id], Field(max_length=15)] = []
+    """With nobody, it is against whoever else asks for one."""
+    players: Annotated[int, Field(ge=1, le=16)] | None = None
+    """If nobody is invited. By default, the fewest that the game allows."""
+
+
+class Move(Question):
+    turn: Count
+    """Of the view that it was chosen from."""
+    move: JsonValue
+
+
+class Seat(Answer):
+    account: Person | None
+    """None while it is empty, or if the account has been deleted."""
+    joined: bool
+    deadline: float | None
+    """Set while it is this seat's turn."""
+    rank: int | None
+
+
+class TurnMatch(Answer):
+    id: str
+    game: str
+    status: Literal["waiting", "playing", "ended", "cancelled"]
+    turn: int
+    seats: list[Seat]
+    seat: int
+    """Yours."""
+    view: JsonValue
+    """What the rules let you see. A list of matches leaves it out."""
+
+    @property
+    def my_turn(self) -> bool:
+        return self.seats[self.seat].deadline is not None

@@ -1,0 +1,86 @@
+"""`ServerBackend`: a game server's client. No method blocks; each returns a `Call`."""
+
+import re
+import secrets
+import ssl
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tickwire.backend.courier import Call, Courier
+from tickwire.backend.models.accounts import Ban, RecordInfo
+from tickwire.backend.models.boards import Board, Receipt, Result, Score, Statistics, Submission
+from tickwire.backend.models.matches import Queue
+from tickwire.backend.reader import Reader, as_json, segment
+from tickwire.net.address import WRAPPING
+
+Scores = Mapping[str, Mapping[str, int]]
+"""By board, and then by the id of an account."""
+
+
+class ServerBackend(Reader):
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        *,
+        insecure: bool = False,
+        tls: ssl.SSLContext | None = None,
+        patience: float = 3600,
+    ) -> None:
+        """A result must outlast a restart of the backend, so the `patience` is long."""
+        if not re.fullmatch(r"tws_[\w-]+", token := token.strip(WRAPPING), re.ASCII):
+            raise ValueError("that is not a game server's token, which begins with tws_")
+        super().__init__(Courier(url, insecure, tls, patience))
+        self._courier.token = token
+
+    def declare(self, what: Board | Queue) -> Call[None]:
+        return self._ask(None, "PUT /boards" if isinstance(what, Board) else "PUT /queues", what)
+
+    def report(
+        self, match: str | None, *, ranks: Sequence[int] | None = None, scores: Scores | None = None
+    ) -> Call[Receipt]:
+        """`match` is that of the players' tickets, or None. `ranks` has each team's place."""
+        result = Result.model_validate({"ranks": ranks, "scores": scores or {}})
+        return self._ask(Receipt, f"PUT /results/{segment(match or secrets.token_hex(16))}", result)
+
+    def submit(self, board: str, account: str, value: int) -> Call[Score]:
+        score = Submission(account=account, value=value)
+        return self._ask(Score, f"POST /boards/{segment(board)}/scores", score)
+
+    def start_season(self, board: str) -> Call[None]:
+        return self._ask(None, f"POST /boards/{segment(board)}/seasons")
+
+    def statistics(self, account: str) -> Call[Statistics]:
+        return self._ask(Statistics, f"GET /accounts/{segment(account)}/statistics")
+
+    def save_for(
+        self,
+        account: str,
+        key: str,
+        value: Any,
+        *,
+        etag: str | None = None,
+        public: bool | None = None,
+    ) -> Call[RecordInfo]:
+        """The key begins with server/. A record that exists needs the `etag` that you loaded."""
+        whose, text = f"/accounts/{segment(account)}", as_json(value)
+        return self._courier.submit(lambda: self._save(whose, key, text, public, etag))
+
+    def delete_for(self, account: str, key: str, *, etag: str) -> Call[None]:
+        return self._courier.submit(
+            lambda: self._delete(f"/accounts/{segment(account)}", key, etag)
+        )
+
+    def ban(
+        self,
+        account: str,
+        reason: str = "",
+        seconds: float | None = None,
+        *,
+        erase_scores: bool = False,
+    ) -> Call[None]:
+        ban = Ban(reason=reason, seconds=seconds, erase_scores=erase_scores)
+        return self._ask(None, f"PUT /accounts/{segment(account)}/ban", ban)
+
+    def unban(self, account: str) -> Call[None]:
+        return self._ask(None, f"DELETE /accounts/{segment(account)}/ban")

@@ -1,0 +1,94 @@
+"""Making accounts, and signing in and out."""
+
+from tickwire.backend.models.accounts import Login, Name, PasswordChange, Registration, Session
+from tickwire.backend.models.common import Person
+from tickwire.backend.service import attempts, logins, tokens
+from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.context import new_id
+from tickwire.backend.service.people import person
+from tickwire.backend.service.problems import Problem, missing
+from tickwire.backend.service.tables import accounts, sessions
+
+route = Routes("accounts")
+
+
+@route("POST /accounts/guest", Who.ANYONE)
+def new_guest(call: Call) -> Session:
+    """Make an account that has no name. Its token is the only way to it, until it is upgraded."""
+    attempts.spend(call.db, attempts.on_new_accounts(call.host))
+    call.db.insert(accounts, id=(id := new_id()), created=call.db.now)
+    return tokens.open_session(call.db, Person(id=id, name=None))
+
+
+@route("POST /accounts", Who.ANYONE)
+def register(call: Call, wanted: Registration) -> Session:
+    login = _new_login(call, wanted)
+    call.db.insert(accounts, id=(id := new_id()), created=call.db.now, **login)
+    return tokens.open_session(call.db, Person(id=id, name=login["name"]))
+
+
+@route("POST /account/upgrade", Who.PLAYER)
+def upgrade(call: Call, wanted: Registration) -> Session:
+    """Give a guest a name and a password. It keeps its id, its token and all that it has."""
+    call.service.database.read(call.identify)
+    login = _new_login(call, wanted)
+    if call.me.name is not None:
+        raise Problem(409, "not_a_guest", "this account has a name already")
+    call.db.change(accounts, {"id": call.me.id}, **login)
+    return tokens.open_session(call.db, Person(id=call.me.id, name=login["name"]), call.token)
+
+
+def _new_login(call: Call, wanted: Registration) -> dict[str, str]:
+    name, folded = logins.clean_name(wanted.name), logins.folded(wanted.name)
+    call.service.database.write(lambda db: attempts.spend(db, attempts.on_new_accounts(call.host)))
+    password = logins.hashed(wanted.password)
+    if call.db.get(accounts, folded=folded):
+        raise Problem(409, "name_taken", "that name is taken")
+    return {"name": name, "folded": folded, "password": password}
+
+
+@route("POST /sessions", Who.ANYONE)
+def log_in(call: Call, login: Login) -> Session:
+    account = logins.check_password(call, login.name, login.password)
+    tokens.check_ban(account, call.db.now)
+    return tokens.open_session(call.db, person(account))
+
+
+@route("POST /sessions/current/renew", Who.PLAYER)
+def renew(call: Call) -> Session:
+    """Give this token its whole life again."""
+    return tokens.open_session(call.db, person(call.me), call.token)
+
+
+@route("DELETE /sessions/current", Who.PLAYER | Who.BANNED)
+def log_out(call: Call) -> None:
+    call.db.delete(sessions, digest=tokens.digest(call.token))
+
+
+@route("DELETE /sessions/others", Who.PLAYER | Who.BANNED)
+def log_out_elsewhere(call: Call) -> None:
+    others = sessions.c.digest != tokens.digest(call.token)
+    call.db.run(sessions.delete().filter_by(account=call.me.id).where(others))
+
+
+@route("PUT /account/password", Who.PLAYER)
+def change_password(call: Call, change: PasswordChange) -> None:
+    """This also revokes the account's other tokens."""
+    account, _ = call.service.database.read(call.identify)
+    if not (account and account.name):
+        raise Problem(409, "guest", "a guest has no password; upgrade it")
+    logins.check_password(call, account.name, change.password)
+    call.db.change(accounts, {"id": account.id}, password=logins.hashed(change.new_password))
+    log_out_elsewhere(call)
+
+
+@route("GET /account", Who.PLAYER)
+def who_am_i(call: Call) -> Person:
+    return person(call.me)
+
+
+@route("GET /accounts", Who.PLAYER | Who.SERVER)
+def find_account(call: Call, name: Name) -> Person:
+    if (account := call.db.get(accounts, folded=logins.folded(name))) is None:
+        raise missing("account of that name")
+    return person(account)

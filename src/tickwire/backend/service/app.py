@@ -1,0 +1,142 @@
+"""The backend as an ASGI application, and a server for it."""
+
+import asyncio
+import contextlib
+import socket
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from sqlalchemy import select
+from starlette.middleware.cors import CORSMiddleware
+from starlette.staticfiles import StaticFiles
+
+from tickwire.backend.service import (
+    accounts,
+    bans,
+    boards,
+    chores,
+    groups,
+    notices,
+    privacy,
+    queues,
+    results,
+    rounds,
+    servers,
+    storage,
+    turns,
+)
+from tickwire.backend.service.bodies import CheckedBodies
+from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.context import Service
+from tickwire.backend.service.problems import explain_problems
+from tickwire.net.tls import Certificate
+from tickwire.world.logs import Sparing, log
+
+LOOK_EVERY, ROUND_EVERY, CHORES_EVERY = 0.1, 0.5, 1.0
+
+route = Routes("operations")
+
+
+@route("GET /health", Who.ANYONE)
+def health(call: Call) -> None:
+    """For a load balancer. It fails while the database does."""
+    call.db.value(select(1))
+
+
+def create_app(
+    service: Service,
+    content: Path | None = None,
+    origins: Sequence[str] = (),
+    *,
+    insecure: bool = False,
+) -> FastAPI:
+    """`content` is a folder that `tickwire publish` writes. Pages from `origins` may call it."""
+    app = FastAPI(
+        title="Tickwire backend",
+        version="1",
+        docs_url=None,  # those pages would load scripts from a CDN
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=_lifespan,
+    )
+    app.state.service, app.state.waiters = service, notices.Waiters(service.database)
+    parts = (accounts, privacy, bans, storage, boards, results, groups, queues, servers, turns)
+    for router in (*(part.route.router for part in parts), notices.router, route.router):
+        app.include_router(router)
+    if content:
+        content.mkdir(parents=True, exist_ok=True)
+        app.mount("/v1/content", StaticFiles(directory=content))
+    explain_problems(app)
+    app.add_middleware(CheckedBodies, insecure)
+    if origins:
+        shown = ["ETag", "Retry-After"]
+        app.add_middleware(
+            CORSMiddleware,
+            [each.strip().rstrip("/").lower() for each in origins],
+            ["*"],
+            ["*"],
+            expose_headers=shown,
+        )
+    return app
+
+
+@contextlib.asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    service: Service = app.state.service
+    await asyncio.to_thread(service.database.write, chores.excuse_downtime)
+    stopping = asyncio.Event()
+    async with asyncio.TaskGroup() as tasks:
+        for seconds, work in (
+            (LOOK_EVERY, app.state.waiters.look),
+            (ROUND_EVERY, partial(asyncio.to_thread, rounds.run, service.database)),
+            (CHORES_EVERY, partial(asyncio.to_thread, chores.run, service)),
+        ):
+            tasks.create_task(_repeat(seconds, work, stopping))
+        try:
+            yield
+        finally:
+            stopping.set()
+
+
+async def _repeat(
+    seconds: float, work: Callable[[], Awaitable[object]], stopping: asyncio.Event
+) -> None:
+    sparing = Sparing()
+    while not stopping.is_set():
+        try:
+            await work()
+        except Exception as error:
+            if (again := sparing.suffix(type(error).__name__, time.monotonic())) is not None:
+                log.error(
+                    "background work failed, and will be tried again%s", again, exc_info=error
+                )
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), seconds)
+
+
+class HttpServer(uvicorn.Server):
+    """Give `run` the sockets to listen on."""
+
+    def __init__(
+        self, app: FastAPI, proxies: Sequence[str] = (), certificate: Certificate | None = None
+    ) -> None:
+        self._waiters: notices.Waiters = app.state.waiters
+        config = uvicorn.Config(
+            app,
+            ws="none",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            forwarded_allow_ips=["127.0.0.1", "::1", *proxies],
+            timeout_graceful_shutdown=5,
+            ssl_context_factory=(lambda *_: certificate.following()) if certificate else None,
+        )
+        super().__init__(config)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._waiters.close()
+        await super().shutdown(sockets)

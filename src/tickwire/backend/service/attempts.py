@@ -1,0 +1,61 @@
+"""Limits on guessing and on making accounts. All instances share them."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tickwire.backend.service.database import Transaction
+from tickwire.backend.service.problems import Problem
+from tickwire.backend.service.tables import attempts
+from tickwire.transport.origins import LOOPBACK, origin_of
+
+
+@dataclass(frozen=True)
+class Limit:
+    what: str
+    subject: str
+    most: int
+    seconds: int
+
+    @property
+    def key(self) -> str:
+        """Through a hash, since people type their passwords where their names should go."""
+        return hashlib.sha256(f"{self.what}: {self.subject}".encode()).hexdigest()
+
+
+def on_logins(name: str, host: str) -> list[Limit]:
+    """One address can use only some of a name's tries, so it cannot lock the owner out."""
+    origin = origin_of(host)
+    return [
+        Limit("wrong passwords for this name", f"{origin} {name}", 10, 900),
+        Limit("wrong passwords from this address", origin, 100, 900),
+        Limit("wrong passwords for this name, from everywhere", name, 200, 3600),
+    ]
+
+
+def on_new_accounts(host: str) -> list[Limit]:
+    origin = origin_of(host)
+    return (
+        [] if origin == LOOPBACK else [Limit("new accounts from this address", origin, 120, 3600)]
+    )
+
+
+def spend(db: Transaction, limits: Sequence[Limit]) -> None:
+    for limit in limits:
+        db.lock("attempts", limit.key)
+        row = db.get(attempts, subject=limit.key)
+        if row is None or row.expires <= db.now:
+            db.put(attempts, subject=limit.key, used=1, expires=db.now + limit.seconds)
+        elif row.used < limit.most:
+            db.change(attempts, {"subject": limit.key}, used=row.used + 1)
+        else:
+            wait = math.ceil(row.expires - db.now)
+            words = f"too many {limit.what}; try again in {math.ceil(wait / 60)} min"
+            raise Problem(429, "too_many", words, {"Retry-After": str(wait)})
+
+
+def refund(db: Transaction, limits: Sequence[Limit]) -> None:
+    for limit in limits:
+        db.lock("attempts", limit.key)
+        db.change(attempts, {"subject": limit.key}, used=attempts.c.used - 1)

@@ -1,0 +1,174 @@
+"""Leaderboards and statistics, with their seasons."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from fastapi import Query
+
+from tickwire.backend.models.boards import Board, Score, Standings, Statistics, Submission
+from tickwire.backend.models.common import LARGEST_NUMBER, Count, Id, Label, Person
+from tickwire.backend.service import tables
+from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.people import existing
+from tickwire.backend.service.problems import Problem, forbidden, invalid, missing
+from tickwire.backend.service.ranking import Ranking
+from tickwire.backend.service.tables import boards, scores
+from tickwire.backend.service.tokens import DAY
+
+route = Routes("leaderboards")
+
+READERS = Who.ANYONE | Who.PLAYER | Who.SERVER
+
+
+class Season:
+    def __init__(self, db: Transaction, name: str, number: int | None = None) -> None:
+        """By default the present one."""
+        if (row := db.get(boards, name=name)) is None:
+            raise missing(f"board {name}. A game server declares it")
+        self.board = Board(**row.rules)
+        length = (self.board.season_days or 0) * DAY
+        passed = int(max(db.now - row.since, 0) // length) if length else 0
+        self.present: int = row.season + passed
+        self.number = number or self.present
+        if self.number > self.present:
+            raise missing(f"season {number} of {name} yet")
+        self.ends = row.since + (passed + 1) * length if length and not number else None
+        self.ranking = Ranking(db, name, self.number)
+        self.sign = 1 if self.board.lowest_first else -1
+
+    @classmethod
+    def locked(cls, db: Transaction, name: str) -> "Season":
+        db.lock("board", name)
+        return cls(db, name)
+
+    def submit(self, account: str, value: int) -> None:
+        sort, old = self.sign * value, self.ranking.of(account)
+        if old and self.board.keep != "latest":
+            sort = min(sort, old.sort) if self.board.keep == "best" else sort + old.sort
+        if abs(sort) > LARGEST_NUMBER:
+            raise invalid(f"the sum on {self.board.name} would pass {LARGEST_NUMBER:,}")
+        self.ranking.set(account, sort)
+
+    def standings(self, rows: Sequence[Row]) -> Standings:
+        found = [
+            Score(
+                account=Person(id=row.account, name=row.name), value=self.sign * row.sort, rank=rank
+            )
+            for row, rank in zip(rows, self.ranking.ranks(rows), strict=True)
+        ]
+        return Standings(
+            season=self.number, ends=self.ends, players=self.ranking.size(), scores=found
+        )
+
+    def around(self, account: str, radius: int) -> Standings:
+        if (own := self.ranking.of(account)) is None:
+            return self.standings([])
+        ranking = self.ranking
+        return self.standings([*ranking.before(own, radius), own, *ranking.after(own, radius)])
+
+
+def scores_of(db: Transaction, account: str) -> list[dict[str, Any]]:
+    return [
+        {"board": row.board, "season": row.season, "value": Season(db, row.board).sign * row.sort}
+        for row in db.find(scores, scores.c.board, scores.c.season, account=account)
+    ]
+
+
+def erase(db: Transaction, account: str) -> None:
+    """Hold the account's lock, so that it gains no score meanwhile."""
+    for row in db.find(scores, scores.c.board, account=account):
+        db.lock("board", row.board)
+        Ranking(db, row.board, row.season).set(account, None)
+
+
+@route("PUT /boards", Who.SERVER)
+def declare_board(call: Call, board: Board) -> None:
+    """Make a board, or change it. `keep` and `lowest_first` are fixed once it has scores."""
+    db = call.db
+    db.lock("board", board.name)
+    season, since = 1, db.now // DAY * DAY
+    if row := db.get(boards, name=board.name):
+        old = Season(db, board.name)
+        changed = (old.board.keep, old.board.lowest_first) != (board.keep, board.lowest_first)
+        if changed and db.first(scores.select().filter_by(board=board.name).limit(1)):
+            raise Problem(
+                409, "conflict", f"{board.name} has scores of another kind: use a new name"
+            )
+        same = old.board.season_days == board.season_days
+        season, since = (row.season, row.since) if same else (old.present, since)
+    db.put(boards, name=board.name, rules=board.model_dump(), season=season, since=since)
+
+
+@route("GET /boards", READERS)
+def list_boards(call: Call) -> list[Board]:
+    found = [Board(**row.rules) for row in call.db.find(boards, boards.c.name)]
+    return [board for board in found if board.listed or call.server]
+
+
+@route("POST /boards/{board}/seasons", Who.SERVER)
+def start_season(call: Call, board: Label) -> None:
+    """The old ones can still be read."""
+    following = Season.locked(call.db, board).present + 1
+    call.db.change(boards, {"name": board}, season=following, since=call.db.now)
+
+
+@route("POST /boards/{board}/scores", Who.PLAYER | Who.SERVER)
+def submit(call: Call, board: Label, score: Submission) -> Score:
+    account = score.account or (call.player.id if call.player else None)
+    if account is None:
+        raise invalid("account: a game server must say whose score it is")
+    if call.player and (account != call.me.id or not Season(call.db, board).board.players_write):
+        raise forbidden("only a game server can give that score")
+    call.db.lock("account", account)
+    season = Season.locked(call.db, board)
+    season.submit(existing(call.db, account).id, score.value)
+    return season.around(account, 0).scores[0]
+
+
+def _readable(call: Call, board: str, number: int | None) -> Season:
+    season = Season(call.db, board, number)
+    if not (season.board.listed or call.server):
+        raise forbidden(f"{board} is a statistic, and has no standings to show")
+    return season
+
+
+@route("GET /boards/{board}/top", READERS)
+def top(
+    call: Call,
+    board: Label,
+    count: Annotated[int, Query(ge=1, le=100)] = 10,
+    season: Count | None = None,
+    after: Annotated[Id | None, Query(description="An account, for the next page.")] = None,
+) -> Standings:
+    found = _readable(call, board, season)
+    if after is None:
+        return found.standings(found.ranking.top(count))
+    if (last := found.ranking.of(after)) is None:
+        raise missing(f"score of {after} on {board}")
+    return found.standings(found.ranking.after(last, count))
+
+
+@route("GET /boards/{board}/around/{account}", READERS)
+def around(
+    call: Call,
+    board: Label,
+    account: Id,
+    radius: Annotated[int, Query(ge=0, le=50)] = 5,
+    season: Count | None = None,
+) -> Standings:
+    """An account's score, with so many on either side. Empty if it has none."""
+    return _readable(call, board, season).around(account, radius)
+
+
+@route("GET /accounts/{account}/statistics", Who.PLAYER | Who.SERVER)
+def statistics(call: Call, account: Id) -> Statistics:
+    """Another player is shown only what is on listed boards."""
+    db, own = call.db, bool(call.server or call.me.id == account)
+    found = {}
+    for name in {row.board for row in db.find(scores, account=existing(db, account).id)}:
+        season = Season(db, name)
+        if (own or season.board.listed) and (row := season.ranking.of(account)):
+            found[name] = season.sign * row.sort
+    ratings = db.find(tables.ratings, account=account) if own else ()
+    return Statistics(scores=found, ratings={row.queue: row.mu for row in ratings})

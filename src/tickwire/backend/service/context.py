@@ -1,0 +1,27 @@
+"""What one instance of the backend has besides its routes."""
+
+import secrets
+from collections.abc import Iterable
+
+from tickwire.backend.rules import Rules
+from tickwire.backend.service import tables
+from tickwire.backend.service.database import Database, Transaction
+from tickwire.transport.gate import Issuer
+
+
+class Service:
+    def __init__(self, database: Database, rules: Iterable[Rules] = ()) -> None:
+        self.database = database
+        self.rules = {each.name: each for each in rules}
+        self.issuer = Issuer(database.write(_ticket_secret))
+
+
+def _ticket_secret(db: Transaction) -> bytes:
+    if (row := db.get(tables.settings, name="ticket key")) is not None:
+        return bytes.fromhex(row.value)
+    db.insert(tables.settings, name="ticket key", value=(secret := secrets.token_bytes(32)).hex())
+    return secret
+
+
+def new_id() -> str:
+    return secrets.token_hex(16)

@@ -1,0 +1,168 @@
+"""Parties and lobbies. A party looks for a match together; a lobby is a match's players already.
+
+An account is in one group at most. Whoever has been in it the longest leads it.
+"""
+
+import secrets
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from fastapi import Body
+from sqlalchemy import func, select
+
+from tickwire.backend.models.common import Id, Label
+from tickwire.backend.models.matches import (
+    Code,
+    Details,
+    Group,
+    Lobby,
+    Member,
+    NewLobby,
+    NewParty,
+    Readiness,
+)
+from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.context import new_id
+from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.notices import notify
+from tickwire.backend.service.places import MATCHMAKING, stop_waiting
+from tickwire.backend.service.problems import Problem, forbidden, missing
+from tickwire.backend.service.tables import accounts, groups, members
+
+route = Routes("parties and lobbies")
+
+LIFE = {"party": 24 * 3600, "lobby": 3600}
+"""From the last change."""
+_LISTED = 200
+_ALPHABET, _CODE_LENGTH = "0123456789ABCDEFGHJKMNPQRSTVWXYZ", 10
+_LOOK_ALIKES = str.maketrans("OIL", "011")
+
+
+def group_of(db: Transaction, account: str) -> Row | None:
+    return db.first(groups.select().join(members).where(members.c.account == account))
+
+
+def members_of(db: Transaction, group: Row) -> Sequence[Row]:
+    query = select(accounts.c.id, accounts.c.name, members.c.ready, members.c.number).join(members)
+    return db.all(query.where(members.c.group_id == group.id).order_by(members.c.number))
+
+
+def described(db: Transaction, group: Row) -> Group:
+    found = [Member(**row._asdict()) for row in members_of(db, group)]
+    return Group(**group._asdict(), members=found, taken=len(found))
+
+
+def leave(db: Transaction, account: str) -> None:
+    db.lock(MATCHMAKING)
+    stop_waiting(db, account)
+    if group := group_of(db, account):
+        _changed(db, group)
+        db.delete(members, account=account)
+        if not members_of(db, group):
+            db.delete(groups, id=group.id)
+
+
+def _changed(db: Transaction, group: Row, **values: Any) -> None:
+    db.change(groups, {"id": group.id}, expires=db.now + LIFE[group.kind], **values)
+    notify(db, "group", [(member.id, group.id) for member in members_of(db, group)])
+
+
+def _new_code() -> str:
+    return "".join(secrets.choice(_ALPHABET) for _ in range(_CODE_LENGTH))
+
+
+def _found(call: Call, kind: str, wanted: NewLobby) -> Group:
+    db, id = call.db, new_id()
+    leave(db, call.me.id)
+    expires = db.now + LIFE[kind]
+    db.insert(groups, id=id, kind=kind, code=_new_code(), expires=expires, **wanted.model_dump())
+    db.insert(members, account=call.me.id, group_id=id, number=0, ready=False)
+    return my_group(call)
+
+
+def _joined(call: Call) -> Row:
+    if (group := group_of(call.db, call.me.id)) is None:
+        raise missing("party or lobby that you are in")
+    return group
+
+
+def _mine(call: Call, *, leading: bool = False) -> Row:
+    call.db.lock(MATCHMAKING)
+    group = _joined(call)
+    if leading and members_of(call.db, group)[0].id != call.me.id:
+        raise forbidden("only the leader can do that")
+    return group
+
+
+@route("POST /parties", Who.PLAYER)
+def new_party(call: Call, party: NewParty) -> Group:
+    """This, like joining, leaves any other group."""
+    return _found(call, "party", NewLobby(game="party", seats=party.seats, listed=False))
+
+
+@route("POST /lobbies", Who.PLAYER)
+def new_lobby(call: Call, lobby: NewLobby) -> Group:
+    return _found(call, "lobby", lobby)
+
+
+@route("GET /lobbies", Who.PLAYER)
+def list_lobbies(call: Call, game: Label) -> list[Lobby]:
+    """The listed ones that have room, with the liveliest first."""
+    taken = select(func.count()).where(members.c.group_id == groups.c.id).scalar_subquery()
+    query = select(groups).filter_by(game=game, listed=True).where(taken < groups.c.seats)
+    query = query.add_columns(taken.label("taken")).order_by(groups.c.expires.desc())
+    return [Lobby(**row._asdict()) for row in call.db.all(query.limit(_LISTED))]
+
+
+@route("POST /group/join", Who.PLAYER)
+def join_group(call: Call, given: Code) -> Group:
+    db, code = call.db, "".join(filter(str.isalnum, given.code)).upper().translate(_LOOK_ALIKES)
+    db.lock(MATCHMAKING)
+    if (group := db.get(groups, code=code)) is None:
+        raise missing("party or lobby with that code")
+    present = members_of(db, group)
+    if all(member.id != call.me.id for member in present):
+        if len(present) >= group.seats:
+            raise Problem(409, "full", f"that {group.kind} is full ({group.seats} players)")
+        leave(db, call.me.id)
+        stop_waiting(db, present[0].id)
+        number = present[-1].number + 1
+        db.insert(members, account=call.me.id, group_id=group.id, number=number, ready=False)
+        _changed(db, group)
+    return my_group(call)
+
+
+@route("GET /group", Who.PLAYER)
+def my_group(call: Call) -> Group:
+    return described(call.db, _joined(call))
+
+
+@route("PUT /group/ready", Who.PLAYER)
+def set_ready(call: Call, readiness: Readiness) -> Group:
+    group = _mine(call)
+    if not readiness.ready:
+        stop_waiting(call.db, call.me.id)
+    call.db.change(members, {"account": call.me.id}, ready=readiness.ready)
+    _changed(call.db, group)
+    return my_group(call)
+
+
+@route("PUT /group/details", Who.PLAYER)
+def set_details(call: Call, details: Annotated[Details, Body()]) -> Group:
+    _changed(call.db, _mine(call, leading=True), details=details)
+    return my_group(call)
+
+
+@route("DELETE /group", Who.PLAYER)
+def leave_group(call: Call) -> None:
+    leave(call.db, call.me.id)
+
+
+@route("DELETE /group/members/{account}", Who.PLAYER)
+def remove_member(call: Call, account: Id) -> None:
+    """The group gets a new code."""
+    group = _mine(call, leading=True)
+    if not call.db.get(members, account=account, group_id=group.id):
+        raise missing(f"member {account}")
+    call.db.change(groups, {"id": group.id}, code=_new_code())
+    leave(call.db, account)

@@ -1,0 +1,74 @@
+"""Names and passwords, as people type them."""
+
+import functools
+import threading
+import unicodedata
+
+import argon2
+import precis_i18n
+
+from tickwire.backend.service import attempts
+from tickwire.backend.service.calls import Call
+from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.problems import Problem, invalid
+from tickwire.backend.service.tables import accounts
+
+MAX_NAME = 32
+
+_NICKNAME = precis_i18n.get_profile("NicknameCasePreserved")
+_HASHER = argon2.PasswordHasher(time_cost=2, memory_cost=19 << 10, parallelism=1)
+"""What OWASP asks of Argon2id."""
+_hashing = threading.BoundedSemaphore(4)
+
+
+def clean_name(text: str) -> str:
+    """By RFC 8266: in NFKC, with its spaces tidied, and with nothing invisible."""
+    try:
+        name = _NICKNAME.enforce(text.strip())
+    except UnicodeError as error:
+        why = getattr(error, "reason", "").rpartition("/")[2].replace("_", " ")
+        raise invalid(f"name: that cannot be a name ({why})") from None
+    if len(name) > MAX_NAME:
+        raise invalid(f"name: it can have at most {MAX_NAME} characters")
+    return name
+
+
+def folded(text: str) -> str:
+    """What all the spellings of one name have in common. Through upper case for the dotless i."""
+    upper = unicodedata.normalize("NFKD", clean_name(text)).casefold().upper()
+    return unicodedata.normalize("NFKC", upper.casefold())
+
+
+def hashed(password: str) -> str:
+    with _hashing:
+        return _HASHER.hash(unicodedata.normalize("NFKC", password))
+
+
+@functools.cache
+def _decoy() -> str:
+    return hashed("so that a name which does not exist takes as long")
+
+
+def check_password(call: Call, name: str, password: str) -> Row:
+    """The account, locked. A try is counted before it is made, so many at once gain nothing."""
+    key = folded(name)
+    limits = attempts.on_logins(key, call.host)
+
+    def begin(db: Transaction) -> Row | None:
+        attempts.spend(db, limits)
+        return db.get(accounts, folded=key)
+
+    wrong = Problem(401, "wrong_password", "wrong name or password")
+    found = call.service.database.write(begin)
+    stored = found.password if found else _decoy()
+    try:
+        with _hashing:
+            _HASHER.verify(stored, unicodedata.normalize("NFKC", password))
+    except argon2.exceptions.VerifyMismatchError:
+        raise wrong from None
+    if found:
+        call.service.database.write(lambda db: attempts.refund(db, limits))
+        call.db.lock("account", found.id)
+    if (account := call.db.get(accounts, folded=key, password=stored)) is None:
+        raise wrong  # it has just been changed
+    return account

@@ -1,0 +1,107 @@
+"""Tells an account that something has happened: at once if it is asking, or whenever it next does.
+
+Each account's notices are numbered, so a client that says which it has seen misses none. Those who
+wait hold no thread and no connection. One query for all of them finds who has news.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request
+from sqlalchemy import bindparam, func, select
+from starlette.concurrency import run_in_threadpool
+
+from tickwire.backend.models.common import LARGEST_NUMBER, Notice
+from tickwire.backend.service.calls import TROUBLE, Call, Who, required_token
+from tickwire.backend.service.database import Database, Transaction
+from tickwire.backend.service.tables import notices
+
+router = APIRouter(prefix="/v1", tags=["notices"], responses=TROUBLE)
+
+KEPT = 200
+LONGEST_WAIT = 30
+_AT_ONCE = 5000
+
+
+def latest(db: Transaction, accounts: Sequence[str]) -> dict[str, int]:
+    found = dict.fromkeys(accounts, 0)
+    query = select(notices.c.account, func.max(notices.c.number)).group_by(notices.c.account)
+    for at in range(0, len(accounts), _AT_ONCE):
+        rows = db.all(query.where(notices.c.account.in_(accounts[at : at + _AT_ONCE])))
+        found |= {row[0]: row[1] for row in rows}
+    return found
+
+
+def notify(db: Transaction, kind: str, told: Iterable[tuple[str, str]]) -> None:
+    """Each account, with the id of what it is about. Two that race for a number meet its key."""
+    subjects = dict(sorted(told))
+    rows: list[dict[str, Any]] = [
+        {
+            "account": account,
+            "number": last + 1,
+            "kind": kind,
+            "subject": subjects[account],
+            "at": db.now,
+        }
+        for account, last in latest(db, list(subjects)).items()
+    ]
+    db.run_each(notices.insert(), rows)
+    forgetting = notices.delete().filter_by(account=bindparam("who"), number=bindparam("old"))
+    old = [
+        {"who": row["account"], "old": row["number"] - KEPT} for row in rows if row["number"] > KEPT
+    ]
+    db.run_each(forgetting, old)
+
+
+class Waiters:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._waiting: dict[asyncio.Event, tuple[str, int]] = {}
+        self._closed = False
+
+    async def wait(self, account: str, after: int, seconds: float) -> None:
+        self._waiting[event := asyncio.Event()] = account, after
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(event.wait(), 0 if self._closed else seconds)
+        finally:
+            del self._waiting[event]
+
+    async def look(self) -> None:
+        if waiting := dict(self._waiting):
+            accounts = list({account for account, _ in waiting.values()})
+            numbers = await asyncio.to_thread(self._database.read, lambda db: latest(db, accounts))
+            for event, (account, after) in waiting.items():
+                if numbers[account] > after:
+                    event.set()
+
+    def close(self) -> None:
+        self._closed = True
+        for event in self._waiting:
+            event.set()
+
+
+@router.get("/notices", operation_id="notices")
+async def read_notices(
+    request: Request,
+    token: Annotated[str, Depends(required_token)],
+    after: Annotated[int, Query(ge=0, le=LARGEST_NUMBER, description="The last that you saw.")] = 0,
+    wait: Annotated[
+        float, Query(ge=0, le=LONGEST_WAIT, description="Seconds, if there is none.")
+    ] = 0,
+) -> list[Notice]:
+    call = Call(request, Who.PLAYER, token)
+
+    def read(db: Transaction) -> tuple[str, list[Notice]]:
+        me, _ = call.identify(db)
+        assert me
+        newer = notices.select().filter_by(account=me.id).where(notices.c.number > after)
+        return me.id, [Notice(**row._asdict()) for row in db.all(newer.order_by(notices.c.number))]
+
+    account, found = await run_in_threadpool(call.service.database.read, read)
+    if wait and not found:
+        await request.app.state.waiters.wait(account, after, wait)
+        _, found = await run_in_threadpool(call.service.database.read, read)
+    return found

@@ -1,0 +1,26 @@
+"""Accounts, as other accounts see them."""
+
+from collections.abc import Iterable
+
+from tickwire.backend.models.common import Person
+from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.problems import missing
+from tickwire.backend.service.tables import accounts
+
+
+def person(account: Row) -> Person:
+    return Person(id=account.id, name=account.name)
+
+
+def people(db: Transaction, ids: Iterable[str], *, unbanned: bool = False) -> dict[str, Person]:
+    """Without any that have been deleted."""
+    rows = db.all(accounts.select().where(accounts.c.id.in_(list(ids))))
+    return {
+        row.id: person(row) for row in rows if not (unbanned and (row.banned_until or 0) > db.now)
+    }
+
+
+def existing(db: Transaction, id: str) -> Row:
+    if (account := db.get(accounts, id=id)) is None:
+        raise missing(f"account {id}")
+    return account

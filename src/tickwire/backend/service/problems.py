@@ -1,0 +1,69 @@
+"""Every refusal is JSON with an `error` for code and a `message` for people."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from sqlalchemy.exc import OperationalError, TimeoutError
+from starlette.exceptions import HTTPException
+
+from tickwire.world.logs import log
+
+_MISTAKES_SHOWN, _LONGEST_PLACE = 3, 100
+
+
+class Problem(HTTPException):
+    def __init__(
+        self, status: int, error: str, message: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(status, message, headers)
+        self.error = error
+
+    def __str__(self) -> str:
+        return self.detail
+
+    def response(self) -> JSONResponse:
+        body = {"error": self.error, "message": self.detail}
+        return JSONResponse(body, self.status_code, self.headers)
+
+
+def missing(what: str) -> Problem:
+    """Also for what exists but is not the caller's, so that the two cannot be told apart."""
+    return Problem(404, "not_found", f"there is no {what}")
+
+
+def forbidden(message: str) -> Problem:
+    return Problem(403, "forbidden", message)
+
+
+def invalid(message: str) -> Problem:
+    return Problem(422, "invalid", message)
+
+
+def explain_problems(app: FastAPI) -> None:
+    for kind in (HTTPException, RequestValidationError, OperationalError, TimeoutError):
+        app.add_exception_handler(kind, _explain)
+
+
+async def _explain(request: Request, error: Exception) -> JSONResponse:
+    match error:
+        case Problem():
+            problem = error
+        case HTTPException(status_code=status):
+            name = HTTPStatus(status).name.lower()
+            problem = Problem(status, name, f"{error.detail}: see /openapi.json", error.headers)
+        case RequestValidationError():
+            problem = invalid("; ".join(map(_mistake, error.errors()[:_MISTAKES_SHOWN])))
+        case _:
+            log.error("the database failed: %s", getattr(error, "orig", error))
+            problem = Problem(503, "unavailable", "the database is not answering; try again")
+    return problem.response()
+
+
+def _mistake(error: Mapping[str, Any]) -> str:
+    """Without the value, which may be a password."""
+    place = ".".join(map(str, error["loc"][1:] or error["loc"]))
+    return f"{place[:_LONGEST_PLACE]}: {error['msg']}"

@@ -1,0 +1,94 @@
+"""One round of matchmaking: from those who wait and the servers that have room, to matches."""
+
+from collections import defaultdict
+from functools import partial
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, select
+
+from tickwire.backend.models.matches import Queue
+from tickwire.backend.service import matcher, tables
+from tickwire.backend.service.context import new_id
+from tickwire.backend.service.database import Database, Row, Transaction
+from tickwire.backend.service.notices import notify
+from tickwire.backend.service.places import MATCHMAKING
+from tickwire.backend.service.tables import entries, matches, places, servers
+
+Rooms = dict[str, list[Row]]
+"""By region, a server for each match that there is room for."""
+
+
+class _Made(NamedTuple):
+    server: Row
+    teams: list[list[str]]
+    entries: list[matcher.Entry]
+    rated: bool
+
+
+def run(database: Database) -> int:
+    """Returns how many matches it made. It writes only where there is someone to match."""
+    waited_for = select(entries.c.queue).distinct()
+    names = database.read(
+        lambda db: [q for q in db.values(waited_for) if any(_rooms(db, q).values())]
+    )
+    return sum(database.write(partial(_round, name=name)) for name in names)
+
+
+def _rooms(db: Transaction, queue: str) -> Rooms:
+    live = servers.select().filter_by(queue=queue).where(servers.c.expires > db.now)
+    busy: dict[str, set[str]] = defaultdict(set)
+    rooms: dict[str, list[tuple[int, Row]]] = defaultdict(list)
+    for id, server in db.all(
+        select(matches.c.id, matches.c.server).where(matches.c.server.is_not(None))
+    ):
+        busy[server].add(id)
+    for server in db.all(live):
+        taken = len(busy[server.id].union(server.heartbeat["playing"]))
+        rooms[server.region] += [(at, server) for at in range(taken, server.heartbeat["rooms"])]
+    # The least busy come last, and are used first.
+    return {r: [s for _, s in sorted(each, key=lambda room: -room[0])] for r, each in rooms.items()}
+
+
+def _round(db: Transaction, name: str) -> int:
+    db.lock(MATCHMAKING)
+    (rules,) = db.values(select(tables.queues.c.rules).filter_by(name=name))
+    queue, rooms = Queue(**rules), _rooms(db, name)
+    made: list[_Made] = []
+    waiting = []
+    live = entries.select().filter_by(queue=name).where(entries.c.expires > db.now)
+    for row in db.all(live.order_by(entries.c.since)):
+        entry = matcher.Entry(
+            row.id, row.accounts, row.skill, max(db.now - row.since, 0), row.pings
+        )
+        if not row.private:
+            waiting.append(entry)
+        elif near := [r for r in matcher.regions_for(queue, entry, _counts(rooms)) if rooms[r]]:
+            teams = [entry.accounts[at :: queue.teams] for at in range(queue.teams)]
+            made.append(
+                _Made(rooms[near[0]].pop(), [team for team in teams if team], [entry], False)
+            )
+    for region, sides in matcher.make_matches(queue, waiting, _counts(rooms)):
+        teams = [[account for entry in side for account in entry.accounts] for side in sides]
+        made.append(
+            _Made(rooms[region].pop(), teams, [entry for side in sides for entry in side], True)
+        )
+    _store(db, name, made)
+    return len(made)
+
+
+def _counts(rooms: Rooms) -> dict[str, int]:
+    return {region: len(each) for region, each in rooms.items()}
+
+
+def _store(db: Transaction, queue: str, made: list[_Made]) -> None:
+    rows: list[dict[str, Any]] = []
+    seated, done = [], []
+    for server, teams, parts, rated in made:
+        where = {"server": server.id, "credential": server.credential, "created": db.now}
+        rows.append({"id": (id := new_id()), "teams": teams, "rated": rated, **where})
+        seated += [(account, id) for team in teams for account in team]
+        done += [{"done": entry.id} for entry in parts]
+    db.run_each(matches.insert().values(queue=queue, begun=False), rows)
+    db.run_each(entries.delete().filter_by(id=bindparam("done")), done)
+    db.run_each(places.insert(), [{"account": account, "match_id": id} for account, id in seated])
+    notify(db, "match", seated)

@@ -1,0 +1,159 @@
+"""The server list, and the tickets for what is on it."""
+
+import ipaddress
+import secrets
+import socket
+from typing import Annotated, Any
+
+from fastapi import Query
+
+from tickwire.backend.models.common import Id, Label
+from tickwire.backend.models.matches import (
+    SERVERS_A_PAGE,
+    Admission,
+    GameServer,
+    Heartbeat,
+    Listed,
+    server_id,
+)
+from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.places import MATCHMAKING, close_matches
+from tickwire.backend.service.problems import Problem, forbidden, missing
+from tickwire.backend.service.tables import matches, servers
+from tickwire.net.address import Address
+from tickwire.net.ping import ping
+from tickwire.transport.tickets import Claims
+from tickwire.world.accounts import Account, Ticket
+
+route = Routes("servers")
+
+LIFE = 20
+"""From the last heartbeat."""
+TICKET_LIFE = 60
+NO_SHOW = 90
+"""The seconds after which a match that nobody has come to is given up."""
+MAX_UNTRUSTED = 100
+"""Servers on one credential that may only list them."""
+
+
+def admit(call: Call, server: Row, match: Row | None = None) -> Admission:
+    account, expires = Account(call.me.id, call.me.name), call.db.now + TICKET_LIFE
+    ticket = Ticket(account)
+    if match:
+        team = next(at for at, team in enumerate(match.teams) if account.id in team)
+        ticket = Ticket(account, match.id, team, len(match.teams), sum(map(len, match.teams)))
+    claims = Claims(ticket, server.invite, server.id, secrets.token_hex(12), expires)
+    return Admission(ticket=str(call.service.issuer.sign(claims)), expires=expires)
+
+
+def unlist(db: Transaction, which: Any) -> None:
+    db.lock(MATCHMAKING)
+    close_matches(
+        db, matches.c.server.in_(servers.select().with_only_columns(servers.c.id).where(which))
+    )
+    db.run(servers.delete().where(which))
+
+
+@route("PUT /servers", Who.SERVER | Who.LISTER)
+def heartbeat(call: Call, beat: Heartbeat) -> Listed:
+    """Be on the list for 20 s. At first, the backend pings the address to see that it is yours."""
+    secret, database = bytes.fromhex(beat.secret), call.service.database
+    id = server_id(secret)
+    (_, credential), old = database.read(lambda db: (call.identify(db), db.get(servers, id=id)))
+    assert credential
+    if old and old.credential != credential.name:
+        raise forbidden("that server was listed with another credential")
+    if beat.queue and not credential.trusted:
+        raise forbidden("this credential may only list servers, and not take matches")
+    same = old and all(old.heartbeat[name] == getattr(beat, name) for name in ("host", "port"))
+    host = Address.parse(old.invite).host if old and same else _prove(call, beat, credential)
+    db, address = call.db, Address(host, beat.port, bytes.fromhex(beat.key))
+    if not (same and db.get(servers, id=id)):
+        unlist(db, (servers.c.address == address.host_and_port) & (servers.c.id != id))
+        others = db.count(servers, servers.c.credential == credential.name, servers.c.id != id)
+        if others >= MAX_UNTRUSTED and not credential.trusted:
+            raise Problem(409, "quota", f"this credential may list {MAX_UNTRUSTED} servers")
+    db.put(
+        servers,
+        id=id,
+        credential=credential.name,
+        address=address.host_and_port,
+        invite=str(address),
+        has_room=beat.players < beat.max_players,
+        heartbeat=beat.model_dump(exclude={"secret"}),
+        expires=db.now + LIFE,
+        **beat.model_dump(include={"game", "region", "queue"}),
+    )
+    _follow_matches(db, id, set(beat.playing))
+    return Listed(id=id, issuer=call.service.issuer.public.hex(), now=db.now)
+
+
+def _prove(call: Call, beat: Heartbeat, credential: Row) -> str:
+    """The IP address to list: a name could be pointed elsewhere afterwards.
+
+    A credential that is not trusted can make the backend ping only the address that it calls from.
+    """
+    try:
+        found = socket.getaddrinfo(beat.host or call.host, beat.port, type=socket.SOCK_DGRAM)
+    except (OSError, UnicodeError):
+        raise Problem(422, "unproven", f"host: {beat.host} does not resolve") from None
+    hosts = [ipaddress.ip_address(each[4][0]) for each in sorted(found, key=lambda each: each[0])]
+    usable = [h for h in hosts if not (h.is_multicast or h.is_unspecified or h.is_link_local)]
+    mine = [Address(str(h), beat.port) for h in usable if credential.trusted or str(h) == call.host]
+    if not mine:
+        raise Problem(422, "unproven", f"host: this server cannot be listed at {beat.host}")
+    for address, rtt in zip(mine, ping(mine, secret=bytes.fromhex(beat.secret)), strict=True):
+        if rtt is not None:
+            return address.host
+    raise Problem(
+        422,
+        "unproven",
+        f"this server does not answer at {mine[0]} by UDP. Check that it is public, and that its "
+        "port is open or forwarded",
+    )
+
+
+def _follow_matches(db: Transaction, server: str, playing: set[str]) -> None:
+    """A match is over when its players have come and gone, or have never come."""
+    for match in db.find(matches, server=server):
+        if match.id in playing and not match.begun:
+            db.lock(MATCHMAKING)
+            db.change(matches, {"id": match.id}, begun=True)
+        elif match.id not in playing and (match.begun or db.now - match.created > NO_SHOW):
+            db.lock(MATCHMAKING)
+            close_matches(db, matches.c.id == match.id)
+
+
+@route("DELETE /servers/{server}", Who.SERVER | Who.LISTER)
+def leave_list(call: Call, server: Id) -> None:
+    assert call.server
+    if not call.db.get(servers, id=server, credential=call.server.name):
+        raise missing(f"server {server} of yours")
+    unlist(call.db, servers.c.id == server)
+
+
+@route("GET /servers", Who.ANYONE)
+def list_servers(
+    call: Call,
+    game: Label | None = None,
+    region: Label | None = None,
+    queue: Label | None = None,
+    has_room: bool | None = None,
+    after: Annotated[Id | None, Query(description="A server, for the next page.")] = None,
+) -> list[GameServer]:
+    given = {"game": game, "region": region, "queue": queue, "has_room": has_room}
+    query = servers.select().filter_by(**{k: v for k, v in given.items() if v is not None})
+    query = query.where(servers.c.expires > call.db.now, servers.c.id > (after or ""))
+    rows = call.db.all(query.order_by(servers.c.id).limit(SERVERS_A_PAGE))
+    return [GameServer(id=row.id, invite=row.invite, **row.heartbeat) for row in rows]
+
+
+@route("POST /servers/{server}/tickets", Who.PLAYER)
+def ticket(call: Call, server: Id) -> Admission:
+    """To join a listed server as this account."""
+    if (found := call.db.get(servers, id=server)) is None or found.expires <= call.db.now:
+        raise missing(f"server {server} on the list")
+    if found.queue:
+        raise forbidden(f"that server takes only those whom the queue {found.queue} sends")
+    return admit(call, found)

@@ -1,0 +1,118 @@
+"""Saved JSON, by account and key.
+
+Who may write a record follows from its key, and not from a flag. So a player cannot get in first,
+and make one that a game server would then believe.
+"""
+
+import secrets
+from typing import Annotated
+
+from fastapi import Header
+
+from tickwire.backend.models.accounts import SERVER_KEYS, Key, RecordInfo
+from tickwire.backend.models.common import Id
+from tickwire.backend.service.calls import Call, RawJson, Routes, Who
+from tickwire.backend.service.database import Row
+from tickwire.backend.service.people import existing
+from tickwire.backend.service.problems import Problem, forbidden, invalid, missing
+from tickwire.backend.service.tables import records
+
+route = Routes("storage")
+
+MAX_RECORDS, MAX_TOTAL_BYTES = 256, 4 << 20
+"""Of an account's own records, and as many again of those that game servers keep for it."""
+
+IfMatch = Annotated[str | None, Header(description="The ETag that you last saw, or * for any.")]
+_ANY_JSON = {"requestBody": {"required": True, "content": {"application/json": {"schema": {}}}}}
+_INFO = [column for column in records.c if column.name in RecordInfo.model_fields]
+
+
+@route("GET /storage", Who.PLAYER)
+def list_records(call: Call) -> list[RecordInfo]:
+    return sorted(_held(call, call.me.id), key=lambda record: record.key)
+
+
+@route("GET /storage/{key:path}", Who.PLAYER)
+def load(call: Call, key: Key) -> RawJson:
+    """The value, with its ETag in a header."""
+    return load_for(call, call.me.id, key)
+
+
+@route("PUT /storage/{key:path}", Who.PLAYER, openapi_extra=_ANY_JSON)
+def save(call: Call, key: Key, public: bool | None = None, if_match: IfMatch = None) -> RecordInfo:
+    """The body is the value. Only the first write of a key needs no If-Match.
+
+    A new record is private. One that exists stays as it is, unless `public` is given.
+    """
+    return save_for(call, call.me.id, key, public, if_match)
+
+
+@route("DELETE /storage/{key:path}", Who.PLAYER)
+def delete(call: Call, key: Key, if_match: IfMatch = None) -> None:
+    delete_for(call, call.me.id, key, if_match)
+
+
+@route("GET /accounts/{account}/storage/{key:path}", Who.ANYONE | Who.PLAYER | Who.SERVER)
+def load_for(call: Call, account: Id, key: Key) -> RawJson:
+    """Anyone may read a public record. Its owner and game servers may read any."""
+    record = call.db.get(records, account=account, key=key)
+    if not record or not (record.public or call.server or (call.player and call.me.id == account)):
+        raise missing(f"record {key!r}")
+    call.headers["ETag"] = record.etag
+    return RawJson(record.value)
+
+
+@route("PUT /accounts/{account}/storage/{key:path}", Who.SERVER, openapi_extra=_ANY_JSON)
+def save_for(
+    call: Call, account: Id, key: Key, public: bool | None = None, if_match: IfMatch = None
+) -> RecordInfo:
+    """For the keys that begin with server/."""
+    if not call.body:
+        raise invalid("body: give the value, as JSON")
+    old, size = _to_change(call, account, key, if_match), len(call.body.encode())
+    others = [
+        record.size
+        for record in _held(call, account)
+        if record.key != key and record.key.startswith(SERVER_KEYS) == key.startswith(SERVER_KEYS)
+    ]
+    if len(others) >= MAX_RECORDS or sum(others) + size > MAX_TOTAL_BYTES:
+        words = f"an account has room for {MAX_RECORDS} records and {MAX_TOTAL_BYTES >> 20} MiB"
+        raise Problem(413, "quota", words)
+    etag = call.headers["ETag"] = f'"{secrets.token_hex(12)}"'
+    public = bool(old and old.public) if public is None else public
+    record = RecordInfo(key=key, etag=etag, public=public, size=size, updated=call.db.now)
+    call.db.put(records, account=account, value=call.body, **record.model_dump())
+    return record
+
+
+@route("DELETE /accounts/{account}/storage/{key:path}", Who.SERVER)
+def delete_for(call: Call, account: Id, key: Key, if_match: IfMatch = None) -> None:
+    if _to_change(call, account, key, if_match) is None:
+        raise missing(f"record {key!r}")
+    call.db.delete(records, account=account, key=key)
+
+
+def _held(call: Call, account: str) -> list[RecordInfo]:
+    rows = call.db.all(records.select().with_only_columns(*_INFO).filter_by(account=account))
+    return [RecordInfo(**row._asdict()) for row in rows]
+
+
+def _to_change(call: Call, account: str, key: str, if_match: str | None) -> Row | None:
+    """The record as it is, if the caller may change it and knows how it is."""
+    if key.startswith(SERVER_KEYS) != bool(call.server):
+        raise forbidden(
+            f"game servers write the keys that begin with {SERVER_KEYS}, and players the rest"
+        )
+    call.db.lock("account", existing(call.db, account).id)
+    record = call.db.get(records, account=account, key=key)
+    if if_match is None:
+        if record:
+            raise Problem(
+                428, "conflict", f"{key!r} exists: load it, and give its ETag as If-Match"
+            )
+        return None
+    # A proxy that compresses a reply may make its tag weak.
+    seen = {tag.strip().removeprefix("W/").strip('"') for tag in if_match.split(",")}
+    if not (record and seen & {"*", record.etag.strip('"')}):
+        raise Problem(412, "conflict", f"{key!r} has changed since you loaded it")
+    return record

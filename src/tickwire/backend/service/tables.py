@@ -1,0 +1,235 @@
+"""The stored schema. A change here needs a migration: see docs/backend-operations.md."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "ix": "ix_%(column_0_label)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+
+def _column(name: str, *kind: Any, nullable: bool = False, **options: Any) -> Column[Any]:
+    return Column(name, *kind, nullable=nullable, **options)
+
+
+def _key(name: str, kind: Any = Text) -> Column[Any]:
+    return _column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _of(name: str, target: str, ondelete: str = "CASCADE", **options: Any) -> Column[Any]:
+    return _column(name, Text, ForeignKey(target, ondelete=ondelete), **options)
+
+
+def _account(**options: Any) -> Column[Any]:
+    return _of("account", "accounts.id", **options)
+
+
+settings = Table("settings", metadata, _key("name"), _column("value", JSON))
+accounts = Table(
+    "accounts",
+    metadata,
+    _key("id"),
+    _column("name", Text, nullable=True),
+    _column("folded", Text, nullable=True, unique=True),
+    _column("password", Text, nullable=True),
+    _column("created", Double),
+    _column("banned_until", Double, nullable=True),
+    _column("ban_reason", Text, nullable=True),
+)
+sessions = Table(
+    "sessions",
+    metadata,
+    _key("digest"),
+    _account(index=True),
+    _column("expires", Double, index=True),
+)
+credentials = Table(
+    "credentials",
+    metadata,
+    _key("name"),
+    _column("digest", Text, unique=True),
+    _column("trusted", Boolean),
+)
+attempts = Table(
+    "attempts",
+    metadata,
+    _key("subject"),
+    _column("used", Integer),
+    _column("expires", Double, index=True),
+)
+replies = Table(
+    "replies",
+    metadata,
+    _key("id"),
+    _column("sealed", LargeBinary),
+    _column("expires", Double, index=True),
+)
+notices = Table(
+    "notices",
+    metadata,
+    _account(primary_key=True),
+    _key("number", BigInteger),
+    _column("kind", Text),
+    _column("subject", Text),
+    _column("at", Double),
+)
+records = Table(
+    "records",
+    metadata,
+    _account(primary_key=True),
+    _key("key"),
+    _column("etag", Text),
+    _column("public", Boolean),
+    _column("size", Integer),
+    _column("updated", Double),
+    _column("value", Text),
+)
+boards = Table(
+    "boards",
+    metadata,
+    _key("name"),
+    _column("rules", JSON),
+    _column("season", Integer),
+    _column("since", Double),
+)
+scores = Table(
+    "scores",
+    metadata,
+    _account(primary_key=True),
+    _of("board", "boards.name", primary_key=True),
+    _key("season", Integer),
+    _column("sort", BigInteger),
+    _column("at", Double),
+    Index("ix_scores_in_order", "board", "season", "sort", "at", "account"),
+)
+tallies = Table(
+    "tallies",
+    metadata,
+    _of("board", "boards.name", primary_key=True),
+    _key("season", Integer),
+    _key("node", BigInteger),
+    _column("total", Integer),
+)
+results = Table("results", metadata, _key("id"), _column("digest", Text))
+queues = Table("queues", metadata, _key("name"), _column("rules", JSON))
+ratings = Table(
+    "ratings",
+    metadata,
+    _account(primary_key=True),
+    _of("queue", "queues.name", primary_key=True),
+    _column("mu", Double),
+    _column("sigma", Double),
+)
+groups = Table(
+    "groups",
+    metadata,
+    _key("id"),
+    _column("kind", Text),
+    _column("code", Text, unique=True),
+    _column("game", Text, index=True),
+    _column("name", Text),
+    _column("details", JSON),
+    _column("seats", Integer),
+    _column("listed", Boolean),
+    _column("expires", Double, index=True),
+)
+members = Table(
+    "members",
+    metadata,
+    _account(primary_key=True),
+    _of("group_id", "groups.id", index=True),
+    _column("number", Integer),
+    _column("ready", Boolean),
+)
+servers = Table(
+    "servers",
+    metadata,
+    _key("id"),
+    _of("credential", "credentials.name"),
+    _column("address", Text, unique=True),
+    _column("invite", Text),
+    _column("game", Text),
+    _column("region", Text),
+    _column("queue", Text, nullable=True),
+    _column("has_room", Boolean),
+    _column("heartbeat", JSON),
+    _column("expires", Double),
+)
+entries = Table(
+    "entries",
+    metadata,
+    _key("id"),
+    _of("queue", "queues.name", index=True),
+    _column("accounts", JSON),
+    _column("skill", Double),
+    _column("pings", JSON),
+    _column("private", Boolean),
+    _column("since", Double),
+    _column("expires", Double),
+)
+matches = Table(
+    "matches",
+    metadata,
+    _key("id"),
+    _of("queue", "queues.name"),
+    _column("credential", Text),
+    _column("teams", JSON),
+    _column("rated", Boolean),
+    _column("created", Double, index=True),
+    _of("server", "servers.id", "SET NULL", nullable=True, index=True),
+    _column("begun", Boolean),
+)
+"""A match is open for as long as it has a server."""
+places = Table(
+    "places",
+    metadata,
+    _account(primary_key=True),
+    _of("entry", "entries.id", nullable=True, index=True),
+    _of("match_id", "matches.id", nullable=True, index=True),
+)
+"""An account has one row at most, and so is in one queue or one match."""
+turn_matches = Table(
+    "turn_matches",
+    metadata,
+    _key("id"),
+    _column("game", Text),
+    _column("version", Integer),
+    _column("status", Text),
+    _column("players", Integer),
+    _column("open", Boolean),
+    _column("turn", Integer),
+    _column("state", Text, nullable=True),
+    _column("updated", Double),
+    Index("ix_turn_matches_by_status", "status", "game", "updated"),
+)
+turn_seats = Table(
+    "turn_seats",
+    metadata,
+    _of("match_id", "turn_matches.id", primary_key=True),
+    _key("seat", Integer),
+    _account(ondelete="SET NULL", nullable=True, index=True),
+    _column("joined", Boolean),
+    _column("resigned", Boolean),
+    _column("since", Integer),
+    _column("deadline", Double, nullable=True, index=True),
+    _column("rank", Integer, nullable=True),
+)

@@ -1,0 +1,117 @@
+"""Turn-based matches, whose players need never be online together."""
+
+from typing import Any
+
+from sqlalchemy import select
+
+from tickwire.backend.models.common import Id
+from tickwire.backend.models.turns import Move, NewTurnMatch, TurnMatch
+from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.context import Service, new_id
+from tickwire.backend.service.database import Transaction
+from tickwire.backend.service.notices import notify
+from tickwire.backend.service.people import existing
+from tickwire.backend.service.problems import Problem, invalid, missing
+from tickwire.backend.service.referee import LIVE, Referee
+from tickwire.backend.service.tables import turn_matches, turn_seats
+
+route = Routes("turn-based matches")
+
+MAX_LIVE = 50
+"""That an account has joined. Invitations do not count, or others could use them up."""
+_IS_LIVE = turn_matches.c.status.in_(LIVE)
+
+
+def _ids_of(account: str, *where: Any) -> Any:
+    query = select(turn_matches.c.id).join(turn_seats).where(turn_seats.c.account == account)
+    return query.where(*where)
+
+
+def resign_all(db: Transaction, service: Service, account: str) -> None:
+    for id in db.values(_ids_of(account, _IS_LIVE).order_by(turn_matches.c.id)):
+        referee = Referee(db, service, id)
+        referee.resign(referee.seat_of(account).seat)
+
+
+def _check_room(call: Call) -> None:
+    if len(call.db.values(_ids_of(call.me.id, _IS_LIVE, turn_seats.c.joined))) >= MAX_LIVE:
+        raise Problem(409, "quota", f"an account can be in {MAX_LIVE} matches at once")
+
+
+@route("POST /turn-matches", Who.PLAYER)
+def new_turn_match(call: Call, wanted: NewTurnMatch) -> TurnMatch:
+    """It begins when those who are invited have joined; or with nobody invited, when it is full."""
+    db, me = call.db, call.me.id
+    if (rules := call.service.rules.get(wanted.game)) is None:
+        raise missing(f"game {wanted.game}. This backend has: {', '.join(call.service.rules)}")
+    seated = [me, *(existing(db, id).id for id in wanted.invited)]
+    players = len(seated) if wanted.invited else wanted.players or rules.players[0]
+    if len(set(seated)) < len(seated) or not rules.players[0] <= players <= rules.players[1]:
+        raise invalid(
+            f"{rules.name} takes from {rules.players[0]} to {rules.players[1]} different players"
+        )
+    _check_room(call)
+    kind = {"game": rules.name, "status": "waiting", "players": players, "open": not wanted.invited}
+    referee = None if wanted.invited else _open_match(call, kind)
+    if referee is None:
+        id = new_id()
+        db.insert(turn_matches, id=id, version=rules.version, turn=0, updated=db.now, **kind)
+        empty = {"match_id": id, "joined": False, "resigned": False, "since": 0}
+        accounts = [None, *seated[1:], *[None] * (players - len(seated))]
+        db.run_each(
+            turn_seats.insert(),
+            [{"seat": at, "account": each, **empty} for at, each in enumerate(accounts)],
+        )
+        notify(db, "invited", [(account, id) for account in wanted.invited])
+        referee = Referee(db, call.service, id)
+    referee.join(next(seat.seat for seat in referee.seats if seat.account is None), me)
+    return referee.shown(me)
+
+
+def _open_match(call: Call, kind: dict[str, Any]) -> Referee | None:
+    """The one that has waited the longest for a stranger."""
+    call.db.lock("open turn matches", kind["game"])
+    others = turn_matches.c.id.not_in(_ids_of(call.me.id).correlate(None))
+    query = select(turn_matches.c.id).filter_by(**kind).where(others)
+    while id := call.db.value(query.order_by(turn_matches.c.updated).limit(1)):
+        if (referee := Referee(call.db, call.service, id)).match.status == "waiting":
+            return referee
+    return None
+
+
+@route("GET /turn-matches", Who.PLAYER)
+def list_turn_matches(call: Call) -> list[TurnMatch]:
+    """All that you are in; then the latest invitations, and the latest that have ended."""
+    db, me, ids = call.db, call.me.id, []
+    for where in ((_IS_LIVE, turn_seats.c.joined), (_IS_LIVE, ~turn_seats.c.joined), (~_IS_LIVE,)):
+        latest = _ids_of(me, *where).order_by(turn_matches.c.updated.desc())
+        ids += db.values(latest.limit(MAX_LIVE))
+    return [Referee(db, call.service, id, locks=False).shown(me, with_view=False) for id in ids]
+
+
+@route("GET /turn-matches/{match}", Who.PLAYER)
+def turn_match(call: Call, match: Id) -> TurnMatch:
+    return Referee(call.db, call.service, match, locks=False).shown(call.me.id)
+
+
+@route("POST /turn-matches/{match}/join", Who.PLAYER)
+def accept(call: Call, match: Id) -> TurnMatch:
+    referee = Referee(call.db, call.service, match)
+    if not (seat := referee.seat_of(call.me.id)).joined and referee.match.status == "waiting":
+        _check_room(call)
+        referee.join(seat.seat, call.me.id)
+    return referee.shown(call.me.id)
+
+
+@route("POST /turn-matches/{match}/moves", Who.PLAYER)
+def move(call: Call, match: Id, move: Move) -> TurnMatch:
+    referee = Referee(call.db, call.service, match)
+    referee.move(call.me.id, move.turn, move.move)
+    return referee.shown(call.me.id)
+
+
+@route("POST /turn-matches/{match}/resign", Who.PLAYER)
+def resign(call: Call, match: Id) -> None:
+    """Also declines an invitation, or leaves a match that has not begun."""
+    referee = Referee(call.db, call.service, match)
+    referee.resign(referee.seat_of(call.me.id).seat)

@@ -1,0 +1,44 @@
+"""What an operator does from the command line. There is no route for any of it."""
+
+import re
+
+from tickwire.backend.service import logins, servers, tables
+from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.problems import invalid, missing
+from tickwire.backend.service.tables import accounts, credentials, sessions
+from tickwire.backend.service.tokens import new_credential
+
+
+def look_up(db: Transaction, text: str) -> Row:
+    """By id, or else by name."""
+    account = db.get(accounts, id=text.strip().lower()) or db.get(
+        accounts, folded=logins.folded(text)
+    )
+    if account is None:
+        raise missing(f"account {text}")
+    return account
+
+
+def set_password(db: Transaction, text: str, password: str) -> None:
+    if (account := look_up(db, text)).name is None:
+        raise invalid("a guest has no password")
+    db.lock("account", account.id)
+    db.change(accounts, {"id": account.id}, password=logins.hashed(password))
+    db.delete(sessions, account=account.id)
+
+
+def add_credential(db: Transaction, name: str, *, trusted: bool) -> str:
+    if not re.fullmatch(r"[\w.-]{1,64}", name) or db.get(credentials, name=name):
+        raise invalid(f"{name!r} is taken, or is not a name of letters, digits, dots and dashes")
+    return new_credential(db, name, trusted=trusted)
+
+
+def revoke(db: Transaction, name: str) -> None:
+    servers.unlist(db, tables.servers.c.credential == name)
+    if not db.delete(credentials, name=name):
+        raise missing(f"token named {name}")
+
+
+def credential_kinds(db: Transaction) -> dict[str, str]:
+    rows = db.find(credentials, credentials.c.name)
+    return {row.name: "trusted" if row.trusted else "list only" for row in rows}

@@ -1,0 +1,1 @@
+"""Fleet: a small turn-based game of hidden ships, for the terminal."""

@@ -1,0 +1,112 @@
+"""Leaderboards, statistics and results."""
+
+import random
+
+import pytest
+
+from backend.harness import at_once, error_of
+from tickwire.backend import Board
+from tickwire.backend.service import tables
+from tickwire.backend.service.boards import Season, erase
+
+DAY = 24 * 3600
+LARGEST = 2**53 - 1
+
+
+@pytest.mark.parametrize(
+    ("keep", "lowest_first", "fold"),
+    [
+        ("best", False, max),
+        ("best", True, min),
+        ("sum", False, sum),
+        ("latest", True, lambda v: v[-1]),
+    ],
+)
+def test_ranks_are_those_of_a_plain_sort(site, keep, lowest_first, fold):
+    rng, given = random.Random(1), {}
+    site.server("PUT /boards", {"name": "b", "keep": keep, "lowest_first": lowest_first})
+    ids = [f"{n:032x}" for n in range(40)]
+    values = [
+        0,
+        1,
+        -1,
+        255,
+        256,
+        257,
+        65536,
+        -(2**40),
+        2**48,
+        *[LARGEST, -LARGEST] * (keep != "sum"),
+    ]
+    with site.database.transaction(writes=True) as db:
+        db.run_each(tables.accounts.insert(), [{"id": id, "created": 0} for id in ids])
+        for id in rng.choices(ids, k=90):
+            if rng.random() < 0.1:
+                erase(db, id)
+                given.pop(id, None)
+            else:
+                given.setdefault(id, []).append(rng.choice(values))
+                Season.locked(db, "b").submit(id, given[id][-1])
+    expected, sign = {id: fold(each) for id, each in given.items()}, -1 if lowest_first else 1
+    first = site.nobody("GET /boards/b/top", count=20)
+    rest = site.nobody("GET /boards/b/top", count=100, after=first["scores"][-1]["account"]["id"])
+    everyone = first["scores"] + rest["scores"]
+    assert {s["account"]["id"]: s["value"] for s in everyone} == expected
+    assert first["players"] == len(everyone) == len(expected)
+    for score in everyone:
+        assert score["rank"] == 1 + sum(sign * v > sign * score["value"] for v in expected.values())
+    for at in (0, 1, 9, 17, len(everyone) - 1):
+        around = site.nobody(f"GET /boards/b/around/{everyone[at]['account']['id']}", radius=3)
+        assert around["scores"] == everyone[max(at - 3, 0) : at + 4]
+
+
+def test_seasons_end_by_themselves_or_when_told_and_stay_readable(site):
+    server, red = site.server_client(), site.signed_in("Red")
+    server.declare(board := Board(name="weekly", keep="sum", season_days=7))
+    for season, value in enumerate((5, 7, 9), 1):
+        server.submit("weekly", red.account.id, value).result()
+        server.declare(board).result()
+        standings = red.around_me("weekly").result()
+        assert (standings.season, [score.value for score in standings.scores]) == (season, [value])
+        assert 5 * DAY < standings.ends - site.now() <= 7 * DAY
+        if season == 1:
+            site.ahead += 7 * DAY
+        else:
+            server.start_season("weekly").result()
+    assert (red.around_me("weekly").result().scores, red.statistics().result().scores) == ([], {})
+    assert red.top("weekly", season=1).result().scores[0].account.name == "Red"
+    assert error_of(red.top("weekly", season=9)) == "not_found"
+    assert error_of(server.declare(Board(name="weekly", keep="best"))) == "conflict"
+
+
+def test_players_write_only_their_own_scores_and_only_where_that_is_allowed(site):
+    red, blue = site.player(), site.player()
+    for board in ({"name": "wins"}, {"name": "steps", "players_write": True, "listed": False}):
+        site.server("PUT /boards", board)
+    red("POST /boards/wins/scores", {"value": 1}, 403)
+    red("POST /boards/steps/scores", {"value": 1, "account": blue.id}, 403)
+    red("POST /boards/steps/scores", {"value": 1})
+    blue("GET /boards/steps/top", expect=403)
+    assert [board["name"] for board in blue("GET /boards")] == ["wins"]
+    seen = [
+        each(f"GET /accounts/{red.id}/statistics")["scores"] for each in (red, site.server, blue)
+    ]
+    assert seen == [{"steps": 1}, {"steps": 1}, {}]
+
+
+def test_a_result_counts_once_and_wholly_or_not_at_all(site):
+    red, blue, cheat = (site.player().id for _ in range(3))
+    site.server("PUT /boards", {"name": "kills", "keep": "sum"})
+    site.server(f"PUT /accounts/{cheat}/ban", {})
+    result = {"scores": {"kills": {red: 3, blue: 1, cheat: 99, "0" * 32: 5}}}
+    receipts = at_once(lambda: site.server("PUT /results/first", result) for _ in range(6))
+    assert sorted(receipt["counted"] for receipt in receipts) == [False] * 5 + [True]
+    site.server("PUT /results/first", {"scores": {"kills": {red: 4}}}, 409)
+    site.server("PUT /results/second", {"scores": {"kills": {red: 4}, "unknown": {red: 1}}}, 404)
+    site.server("PUT /results/second", {"scores": {"kills": {blue: 4, red: LARGEST}}}, 422)
+    at_once(lambda n=n: site.server(f"PUT /results/{n}", result) for n in range(6))
+    assert [score["value"] for score in site.nobody("GET /boards/kills/top")["scores"]] == [21, 7]
+    site.server(f"PUT /accounts/{red}/ban", {"erase_scores": True})
+    assert [(s["rank"], s["value"]) for s in site.nobody("GET /boards/kills/top")["scores"]] == [
+        (1, 7)
+    ]
