@@ -1,0 +1,251 @@
+BEGIN TRANSACTION;
+CREATE TABLE accounts (
+	id TEXT NOT NULL, 
+	name TEXT, 
+	folded TEXT, 
+	password TEXT, 
+	created DOUBLE NOT NULL, 
+	banned_until DOUBLE, 
+	ban_reason TEXT, 
+	CONSTRAINT pk_accounts PRIMARY KEY (id), 
+	CONSTRAINT uq_accounts_folded UNIQUE (folded)
+);
+INSERT INTO "accounts" VALUES('e094ceae0bcb627098ea45ed9ff9e1cf',NULL,NULL,NULL,1800000000.0,NULL,NULL);
+INSERT INTO "accounts" VALUES('07e14a55d989fdc40aa2b4c046c7abdb','Red','red','$argon2id$v=19$m=19456,t=2,p=1$Dbd+lRcfKo6DnSkXAHmF+g$uncfXPT5lMHqjV/5sxBI85wKsxVgWs73esvm4g/3lpw',1800000000.0,NULL,NULL);
+CREATE TABLE attempts (
+	subject TEXT NOT NULL, 
+	used INTEGER NOT NULL, 
+	expires DOUBLE NOT NULL, 
+	CONSTRAINT pk_attempts PRIMARY KEY (subject)
+);
+CREATE TABLE boards (
+	name TEXT NOT NULL, 
+	rules JSON NOT NULL, 
+	season INTEGER NOT NULL, 
+	since DOUBLE NOT NULL, 
+	CONSTRAINT pk_boards PRIMARY KEY (name)
+);
+INSERT INTO "boards" VALUES('wins','{"name": "wins", "keep": "sum", "lowest_first": false, "season_days": null, "listed": true, "players_write": false}',1,1799971200.0);
+CREATE TABLE credentials (
+	name TEXT NOT NULL, 
+	digest TEXT NOT NULL, 
+	trusted BOOLEAN NOT NULL, 
+	CONSTRAINT pk_credentials PRIMARY KEY (name), 
+	CONSTRAINT uq_credentials_digest UNIQUE (digest)
+);
+INSERT INTO "credentials" VALUES('first','b77d7b6edcb0f19813fa386d876810a5b502c6e54148cbaff51cb13a29ad5200',1);
+CREATE TABLE entries (
+	id TEXT NOT NULL, 
+	queue TEXT NOT NULL, 
+	accounts JSON NOT NULL, 
+	skill DOUBLE NOT NULL, 
+	pings JSON NOT NULL, 
+	private BOOLEAN NOT NULL, 
+	since DOUBLE NOT NULL, 
+	expires DOUBLE NOT NULL, 
+	CONSTRAINT pk_entries PRIMARY KEY (id), 
+	CONSTRAINT fk_entries_queue FOREIGN KEY(queue) REFERENCES queues (name) ON DELETE CASCADE
+);
+CREATE TABLE groups (
+	id TEXT NOT NULL, 
+	kind TEXT NOT NULL, 
+	code TEXT NOT NULL, 
+	game TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	details JSON NOT NULL, 
+	seats INTEGER NOT NULL, 
+	listed BOOLEAN NOT NULL, 
+	expires DOUBLE NOT NULL, 
+	CONSTRAINT pk_groups PRIMARY KEY (id), 
+	CONSTRAINT uq_groups_code UNIQUE (code)
+);
+CREATE TABLE matches (
+	id TEXT NOT NULL, 
+	queue TEXT NOT NULL, 
+	credential TEXT NOT NULL, 
+	teams JSON NOT NULL, 
+	rated BOOLEAN NOT NULL, 
+	created DOUBLE NOT NULL, 
+	server TEXT, 
+	begun BOOLEAN NOT NULL, 
+	CONSTRAINT pk_matches PRIMARY KEY (id), 
+	CONSTRAINT fk_matches_queue FOREIGN KEY(queue) REFERENCES queues (name) ON DELETE CASCADE, 
+	CONSTRAINT fk_matches_server FOREIGN KEY(server) REFERENCES servers (id) ON DELETE SET NULL
+);
+CREATE TABLE members (
+	account TEXT NOT NULL, 
+	group_id TEXT NOT NULL, 
+	number INTEGER NOT NULL, 
+	ready BOOLEAN NOT NULL, 
+	CONSTRAINT pk_members PRIMARY KEY (account), 
+	CONSTRAINT fk_members_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE, 
+	CONSTRAINT fk_members_group_id FOREIGN KEY(group_id) REFERENCES groups (id) ON DELETE CASCADE
+);
+CREATE TABLE notices (
+	account TEXT NOT NULL, 
+	number BIGINT NOT NULL, 
+	kind TEXT NOT NULL, 
+	subject TEXT NOT NULL, 
+	at DOUBLE NOT NULL, 
+	CONSTRAINT pk_notices PRIMARY KEY (account, number), 
+	CONSTRAINT fk_notices_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE
+);
+INSERT INTO "notices" VALUES('e094ceae0bcb627098ea45ed9ff9e1cf',1,'invited','b6e00c58a618e4bcf4a5264950a493e5',1800000000.0);
+INSERT INTO "notices" VALUES('07e14a55d989fdc40aa2b4c046c7abdb',1,'turn','b6e00c58a618e4bcf4a5264950a493e5',1800000000.0);
+INSERT INTO "notices" VALUES('e094ceae0bcb627098ea45ed9ff9e1cf',2,'moved','b6e00c58a618e4bcf4a5264950a493e5',1800000000.0);
+INSERT INTO "notices" VALUES('e094ceae0bcb627098ea45ed9ff9e1cf',3,'turn','b6e00c58a618e4bcf4a5264950a493e5',1800000000.0);
+CREATE TABLE places (
+	account TEXT NOT NULL, 
+	entry TEXT, 
+	match_id TEXT, 
+	CONSTRAINT pk_places PRIMARY KEY (account), 
+	CONSTRAINT fk_places_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE, 
+	CONSTRAINT fk_places_entry FOREIGN KEY(entry) REFERENCES entries (id) ON DELETE CASCADE, 
+	CONSTRAINT fk_places_match_id FOREIGN KEY(match_id) REFERENCES matches (id) ON DELETE CASCADE
+);
+CREATE TABLE queues (
+	name TEXT NOT NULL, 
+	rules JSON NOT NULL, 
+	CONSTRAINT pk_queues PRIMARY KEY (name)
+);
+INSERT INTO "queues" VALUES('duel','{"name": "duel", "teams": 2, "size": 1, "least": null, "patience": 30.0, "skill": 3.0, "skill_growth": 0.5, "ping": 60.0, "ping_growth": 5.0}');
+CREATE TABLE ratings (
+	account TEXT NOT NULL, 
+	queue TEXT NOT NULL, 
+	mu DOUBLE NOT NULL, 
+	sigma DOUBLE NOT NULL, 
+	CONSTRAINT pk_ratings PRIMARY KEY (account, queue), 
+	CONSTRAINT fk_ratings_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE, 
+	CONSTRAINT fk_ratings_queue FOREIGN KEY(queue) REFERENCES queues (name) ON DELETE CASCADE
+);
+CREATE TABLE records (
+	account TEXT NOT NULL, 
+	"key" TEXT NOT NULL, 
+	etag TEXT NOT NULL, 
+	public BOOLEAN NOT NULL, 
+	size INTEGER NOT NULL, 
+	updated DOUBLE NOT NULL, 
+	value TEXT NOT NULL, 
+	CONSTRAINT pk_records PRIMARY KEY (account, "key"), 
+	CONSTRAINT fk_records_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE
+);
+INSERT INTO "records" VALUES('07e14a55d989fdc40aa2b4c046c7abdb','save','"c263d5394878fc8a9cdbdf7c"',0,11,1800000000.0,'{"level":3}');
+CREATE TABLE replies (
+	id TEXT NOT NULL, 
+	sealed BLOB NOT NULL, 
+	expires DOUBLE NOT NULL, 
+	CONSTRAINT pk_replies PRIMARY KEY (id)
+);
+CREATE TABLE results (
+	id TEXT NOT NULL, 
+	digest TEXT NOT NULL, 
+	CONSTRAINT pk_results PRIMARY KEY (id)
+);
+INSERT INTO "results" VALUES('m1','f0714129f557f234a1882aacc890862977179d046733f6630f9e3b24a64b7768');
+CREATE TABLE scores (
+	account TEXT NOT NULL, 
+	board TEXT NOT NULL, 
+	season INTEGER NOT NULL, 
+	sort BIGINT NOT NULL, 
+	at DOUBLE NOT NULL, 
+	CONSTRAINT pk_scores PRIMARY KEY (account, board, season), 
+	CONSTRAINT fk_scores_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE, 
+	CONSTRAINT fk_scores_board FOREIGN KEY(board) REFERENCES boards (name) ON DELETE CASCADE
+);
+INSERT INTO "scores" VALUES('07e14a55d989fdc40aa2b4c046c7abdb','wins',1,-7,1800000000.0);
+CREATE TABLE servers (
+	id TEXT NOT NULL, 
+	credential TEXT NOT NULL, 
+	address TEXT NOT NULL, 
+	invite TEXT NOT NULL, 
+	game TEXT NOT NULL, 
+	region TEXT NOT NULL, 
+	queue TEXT, 
+	has_room BOOLEAN NOT NULL, 
+	heartbeat JSON NOT NULL, 
+	expires DOUBLE NOT NULL, 
+	CONSTRAINT pk_servers PRIMARY KEY (id), 
+	CONSTRAINT fk_servers_credential FOREIGN KEY(credential) REFERENCES credentials (name) ON DELETE CASCADE, 
+	CONSTRAINT uq_servers_address UNIQUE (address)
+);
+CREATE TABLE sessions (
+	digest TEXT NOT NULL, 
+	account TEXT NOT NULL, 
+	expires DOUBLE NOT NULL, 
+	CONSTRAINT pk_sessions PRIMARY KEY (digest), 
+	CONSTRAINT fk_sessions_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE
+);
+INSERT INTO "sessions" VALUES('378e0a5034ab91411ec3249e30bdad7a144909f7504ea1aba64ef6d0b8bac4f8','e094ceae0bcb627098ea45ed9ff9e1cf',1863072000.0);
+INSERT INTO "sessions" VALUES('3861a2440f9b77fdaf6343f0b24d662ba78f850a18874f9f4f1f3733e6b59d22','07e14a55d989fdc40aa2b4c046c7abdb',1802592000.0);
+CREATE TABLE settings (
+	name TEXT NOT NULL, 
+	value JSON NOT NULL, 
+	CONSTRAINT pk_settings PRIMARY KEY (name)
+);
+INSERT INTO "settings" VALUES('ticket key','"109709077b1529ece29a77c39d269925bc98a5ce132a543a328e362452b2c967"');
+INSERT INTO "settings" VALUES('alive',1800000000);
+CREATE TABLE tallies (
+	board TEXT NOT NULL, 
+	season INTEGER NOT NULL, 
+	node BIGINT NOT NULL, 
+	total INTEGER NOT NULL, 
+	CONSTRAINT pk_tallies PRIMARY KEY (board, season, node), 
+	CONSTRAINT fk_tallies_board FOREIGN KEY(board) REFERENCES boards (name) ON DELETE CASCADE
+);
+INSERT INTO "tallies" VALUES('wins',1,9007199254740985,1);
+INSERT INTO "tallies" VALUES('wins',1,72092778410016767,1);
+INSERT INTO "tallies" VALUES('wins',1,144115325514809343,1);
+INSERT INTO "tallies" VALUES('wins',1,216172782650654719,1);
+INSERT INTO "tallies" VALUES('wins',1,288230376153808895,1);
+INSERT INTO "tallies" VALUES('wins',1,360287970189647871,1);
+INSERT INTO "tallies" VALUES('wins',1,432345564227567647,1);
+CREATE TABLE tickwire_version (
+	version_num VARCHAR(32) NOT NULL, 
+	CONSTRAINT tickwire_version_pkc PRIMARY KEY (version_num)
+);
+INSERT INTO "tickwire_version" VALUES('1');
+CREATE TABLE turn_matches (
+	id TEXT NOT NULL, 
+	game TEXT NOT NULL, 
+	version INTEGER NOT NULL, 
+	status TEXT NOT NULL, 
+	players INTEGER NOT NULL, 
+	open BOOLEAN NOT NULL, 
+	turn INTEGER NOT NULL, 
+	state TEXT, 
+	updated DOUBLE NOT NULL, 
+	CONSTRAINT pk_turn_matches PRIMARY KEY (id)
+);
+INSERT INTO "turn_matches" VALUES('b6e00c58a618e4bcf4a5264950a493e5','fleet',1,'playing',2,0,2,'{"ships":[["b1","b2","b3","c3","c4"],["a2","b2","c2","d1","d2"]],"shots":[["c3"],[]],"mover":1}',1800000000.0);
+CREATE TABLE turn_seats (
+	match_id TEXT NOT NULL, 
+	seat INTEGER NOT NULL, 
+	account TEXT, 
+	joined BOOLEAN NOT NULL, 
+	resigned BOOLEAN NOT NULL, 
+	since INTEGER NOT NULL, 
+	deadline DOUBLE, 
+	rank INTEGER, 
+	CONSTRAINT pk_turn_seats PRIMARY KEY (match_id, seat), 
+	CONSTRAINT fk_turn_seats_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE SET NULL, 
+	CONSTRAINT fk_turn_seats_match_id FOREIGN KEY(match_id) REFERENCES turn_matches (id) ON DELETE CASCADE
+);
+INSERT INTO "turn_seats" VALUES('b6e00c58a618e4bcf4a5264950a493e5',0,'07e14a55d989fdc40aa2b4c046c7abdb',1,0,1,NULL,NULL);
+INSERT INTO "turn_seats" VALUES('b6e00c58a618e4bcf4a5264950a493e5',1,'e094ceae0bcb627098ea45ed9ff9e1cf',1,0,2,1800259200.0,NULL);
+CREATE INDEX ix_attempts_expires ON attempts (expires);
+CREATE INDEX ix_groups_expires ON groups (expires);
+CREATE INDEX ix_groups_game ON groups (game);
+CREATE INDEX ix_replies_expires ON replies (expires);
+CREATE INDEX ix_turn_matches_by_status ON turn_matches (status, game, updated);
+CREATE INDEX ix_entries_queue ON entries (queue);
+CREATE INDEX ix_members_group_id ON members (group_id);
+CREATE INDEX ix_scores_in_order ON scores (board, season, sort, at, account);
+CREATE INDEX ix_sessions_account ON sessions (account);
+CREATE INDEX ix_sessions_expires ON sessions (expires);
+CREATE INDEX ix_turn_seats_account ON turn_seats (account);
+CREATE INDEX ix_turn_seats_deadline ON turn_seats (deadline);
+CREATE INDEX ix_matches_created ON matches (created);
+CREATE INDEX ix_matches_server ON matches (server);
+CREATE INDEX ix_places_entry ON places (entry);
+CREATE INDEX ix_places_match_id ON places (match_id);
+COMMIT;
