@@ -1,7 +1,9 @@
 """The client and its JavaScript API in real Chromium."""
 
 import json
+import math
 import re
+import time
 from pathlib import Path
 
 import bits
@@ -13,6 +15,8 @@ from support import play_until, running
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation, simulation
+from tickwire.transport.gate import Gate, Issuer
+from tickwire.transport.tickets import Claims
 from tickwire.web import Bundle, site
 
 pytestmark = [pytest.mark.browser, chromium.needed]
@@ -25,6 +29,14 @@ def serving(game, bundle, tmp_path, web=(), **options):
     (tmp_path / "empty.html").write_text("<!doctype html><body>")
     files = site(bundle, page=tmp_path / "empty.html", pyodide=chromium.PYODIDE)
     return tw.Server(game, 0, web=tw.Web(files=files, **dict(web)), **options).start()
+
+
+def ticket_for(server):
+    issuer, gate = Issuer(bytes(32)), Gate("run", time.time, required=False)
+    gate.issuer = issuer.public
+    server.take_tickets(gate, b"")
+    ticket = tw.Ticket(tw.Account("id", "Red"))
+    return str(issuer.sign(Claims(ticket, server.invite, "run", "nonce", math.inf)))
 
 
 def recorded_match(monkeypatch):
@@ -61,9 +73,10 @@ def test_the_javascript_api(new_page, tmp_path):
     page = new_page()
     with serving(Kitchen, Bundle(Kitchen), tmp_path) as server:
         page.goto(server.url)
-        page.evaluate("""async () => {
+        page.evaluate(
+            """async (ticket) => {
           window.tw = await import("./tickwire/tickwire.js");
-          Object.assign(window, { client: await tw.connect(), seen: [], controls: {} });
+          Object.assign(window, { client: await tw.connect({ ticket }), seen: [], controls: {} });
           window.cook = client.view.all("Cook")[0];
           window.timer = setInterval(() => {
             client.update(controls);
@@ -72,7 +85,10 @@ def test_the_javascript_api(new_page, tmp_path):
           }, 16);
           window.failure = (work) => Promise.try(work).catch((e) => `${e.name}: ${e.message}`);
           window.told = (type) => seen.filter((event) => event.type === type);
-        }""")
+        }""",
+            ticket_for(server),
+        )
+        assert server.game.players[0].account.name == "Red"
         page.wait_for_function("window.pot = client.view.all('Pot').find((pot) => pot.friend)")
         assert page.evaluate("""[
           pot.$type, typeof pot.id, client.view.get(pot.id) === pot, pot.lid.length, pot.owner,
@@ -138,6 +154,7 @@ def test_a_page_sends_no_password_unprotected_and_joins_no_foreign_server(
           return joining.then((client) => client.player.id, (error) => error.message);
         }}"""
         assert "never sent over plain ws://" in page.evaluate(attempt, {"password": "open"})
+        assert "ticket is never sent" in page.evaluate(attempt, {"ticket": ticket_for(server)})
         assert sockets == []
         assert "did not open" in page.evaluate(
             attempt, {"address": f"ws://127.0.0.1:{private.port}"}

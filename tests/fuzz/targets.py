@@ -23,6 +23,7 @@ TARGETS = {
     "spectator-feeds": mesh.Feeds,
     "replays": mesh.Replays,
     "addresses": text.Addresses,
+    "tickets": text.Tickets,
     "key-files": text.KeyFiles,
     "traces": text.Traces,
     "recordings": text.Recordings,

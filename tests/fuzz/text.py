@@ -9,6 +9,8 @@ from fuzz.wire import Target
 from tickwire.bench.recording import Recording
 from tickwire.net.address import Address
 from tickwire.testing.traces import CapacityTrace, DelayTrace
+from tickwire.transport.gate import Gate, Issuer
+from tickwire.transport.tickets import Claims, Signed
 
 
 class Addresses(Target):
@@ -22,6 +24,28 @@ class Addresses(Target):
     def feed(self, data):
         with contextlib.suppress(ValueError):
             assert 0 < Address.parse(data.decode(errors="replace")).port < 65536
+
+
+class Tickets(Target):
+    """As a client reads one, and as a server does."""
+
+    def __init__(self):
+        issuer, self.gate = Issuer(bytes(32)), Gate("run", lambda: 0, required=True)
+        invite, ticket = str(Address("::1", 7, bytes(32))), tw.Ticket(tw.Account("id", "Red"), "m")
+        self.signed, self.gate.issuer = (
+            issuer.sign(Claims(ticket, invite, "run", "n", 9)),
+            issuer.public,
+        )
+
+    def seeds(self):
+        return [self.signed.encode()]
+
+    def feed(self, data):
+        with contextlib.suppress(ValueError):
+            Address.for_joining(str(Signed.decode(data)), None, None)
+        with contextlib.suppress(tw.Disconnected):
+            self.gate.check(data)
+            assert data == self.signed.encode()
 
 
 class File(Target):

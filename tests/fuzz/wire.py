@@ -46,7 +46,7 @@ class ServerDatagrams(Match):
 
     def __init__(self):
         super().__init__()
-        self.wire = shake(3)[2] + [self.seal(self.up, 0, bytes(30))]
+        self.wire = shake(3)[2] + [self.seal(self.up, 0, bytes(30)), handshake.ping(bytes(16))]
 
     def seeds(self):
         return self.wire

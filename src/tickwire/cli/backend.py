@@ -1,6 +1,7 @@
 """`tickwire backend`."""
 
 import contextlib
+import gc
 import ipaddress
 import signal
 import time
@@ -79,6 +80,7 @@ def backend(
     if (folder / TOKEN_FILE).exists():
         typer.echo(f"Game servers' token: {folder / TOKEN_FILE}")
     typer.echo(f"Backend: {url}, for {'other machines too' if public else 'this machine only'}.")
+    gc.freeze()  # or each full collection would walk all that was imported, and hold up every call
     server = HttpServer(app, proxies, certificate)
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again, once it has stopped
         signal.signal(number, server.handle_exit)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import gc
 import json
 import math
 from collections.abc import Mapping
@@ -247,6 +248,7 @@ def backend(
         from sqlalchemy.exc import DBAPIError
 
         from tickwire.bench.backend import growth
+    gc.freeze()  # as `tickwire backend` does
     with errors_in_words(ValueError, DBAPIError):
         results = growth(database, scores, waiting)
     rows = {

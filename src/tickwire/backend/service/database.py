@@ -32,6 +32,7 @@ _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "foreign_keys = ON",
+    "cache_size = -16384",
     "secure_delete = ON",
 )
 

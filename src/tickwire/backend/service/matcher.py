@@ -15,7 +15,7 @@ UNKNOWN_PING = 250.0
 _SPARE_NEIGHBOURS = 16
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Entry:
     """A player, or a party."""
 
@@ -98,11 +98,11 @@ def _gather(queue: Queue, anchor: Entry, line: _Line) -> Teams | None:
     seats = queue.teams * queue.size
     near = itertools.islice(line.near(anchor, _reach(queue, anchor)), 2 * seats + _SPARE_NEIGHBOURS)
     willing = [anchor, *(e for e in near if abs(e.skill - anchor.skill) <= _reach(queue, e))]
-    if teams := _fill(queue, willing):
-        return teams
+    if (packing := _Packing(queue, willing)).succeeds():
+        return packing.teams
     if queue.least is None or anchor.waited < queue.patience:
         return None
-    teams = [[] for _ in range(queue.teams)]
+    teams: Teams = [[] for _ in range(queue.teams)]
     for entry in willing:
         if _size(smallest := min(teams, key=_size)) + len(entry.accounts) <= queue.size:
             smallest.append(entry)
@@ -111,30 +111,34 @@ def _gather(queue: Queue, anchor: Entry, line: _Line) -> Teams | None:
     return teams if teams and has_opponents and sum(map(_size, teams)) >= queue.least else None
 
 
-def _fill(queue: Queue, entries: list[Entry]) -> Teams | None:
-    """Every seat, from the earliest entries that can do it, and always with the first."""
-    teams: Teams = [[] for _ in range(queue.teams)]
-    sizes = [len(entry.accounts) for entry in entries]
-    to_come = [*itertools.accumulate(reversed(sizes), initial=0)][::-1]
-    free, hopeless = [queue.size] * queue.teams, set()
+class _Packing:
+    """Fills every seat, from the earliest entries that can do it, and always with the first."""
 
-    def place(at: int) -> bool:
+    def __init__(self, queue: Queue, entries: list[Entry]) -> None:
+        self.teams: Teams = [[] for _ in range(queue.teams)]
+        self._entries = entries
+        sizes = (len(entry.accounts) for entry in reversed(entries))
+        self._to_come = [*itertools.accumulate(sizes, initial=0)][::-1]
+        self._free = [queue.size] * queue.teams
+        self._hopeless: set[tuple[int, ...]] = set()
+
+    def succeeds(self, at: int = 0) -> bool:
+        free = self._free
         if not any(free):
             return True
-        if to_come[at] < sum(free) or (state := (at, *sorted(free))) in hopeless:
+        if self._to_come[at] < sum(free) or (state := (at, *sorted(free))) in self._hopeless:
             return False
-        for room in sorted({room for room in free if room >= sizes[at]}, reverse=True):
+        size = len(self._entries[at].accounts)
+        for room in sorted({room for room in free if room >= size}, reverse=True):
             team = free.index(room)
-            free[team] -= sizes[at]
-            teams[team].append(entries[at])
-            if place(at + 1):
+            free[team] -= size
+            self.teams[team].append(self._entries[at])
+            if self.succeeds(at + 1):
                 return True
-            free[team] += sizes[at]
-            teams[team].pop()
-        hopeless.add(state)
-        return at > 0 and place(at + 1)
-
-    return teams if place(0) else None
+            free[team] += size
+            self.teams[team].pop()
+        self._hopeless.add(state)
+        return at > 0 and self.succeeds(at + 1)
 
 
 def _size(team: list[Entry]) -> int:

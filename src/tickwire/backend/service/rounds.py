@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, exists, select
 
 from tickwire.backend.models.matches import Queue
 from tickwire.backend.service import matcher, tables
@@ -82,13 +82,16 @@ def _counts(rooms: Rooms) -> dict[str, int]:
 
 def _store(db: Transaction, queue: str, made: list[_Made]) -> None:
     rows: list[dict[str, Any]] = []
-    seated, done = [], []
+    seated, moves = [], []
     for server, teams, parts, rated in made:
         where = {"server": server.id, "credential": server.credential, "created": db.now}
         rows.append({"id": (id := new_id()), "teams": teams, "rated": rated, **where})
         seated += [(account, id) for team in teams for account in team]
-        done += [{"done": entry.id} for entry in parts]
+        moves += [(entry.id, id) for entry in parts]
     db.run_each(matches.insert().values(queue=queue, begun=False), rows)
-    db.run_each(entries.delete().filter_by(id=bindparam("done")), done)
-    db.run_each(places.insert(), [{"account": account, "match_id": id} for account, id in seated])
+    moving = places.update().filter_by(entry=bindparam("old"))
+    seats = [{"old": entry, "new": match} for entry, match in sorted(moves)]
+    db.run_each(moving.values(entry=None, match_id=bindparam("new")), seats)
+    if made:
+        db.run(entries.delete().where(~exists().where(places.c.entry == entries.c.id)))
     notify(db, "match", seated)
