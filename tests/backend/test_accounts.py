@@ -4,6 +4,8 @@ import asyncio
 import json
 import os
 import socket
+import subprocess
+import sys
 
 import pytest
 from proxy import Proxy
@@ -76,7 +78,18 @@ def test_names_that_differ_only_by_case_or_form_are_one(site):
             assert site.server("GET /accounts", name=other)["id"] == id
         login = {"name": others[0], "password": PASSWORD}
         assert site.nobody("POST /accounts", login, 409)["error"] == "name_taken"
-    for name in ("", " ", "a\u200bb", "a\nb", "a\0", "\u202eevil", "\u3164", "a\ufe0f", "a" * 33):
+    for name in (
+        "",
+        " ",
+        "a\u200bb",
+        "a\nb",
+        "a\0",
+        "\u202eevil",
+        "\u3164",
+        "a\u2800",
+        "a\ufe0f",
+        "a" * 33,
+    ):
         refusal = site.nobody("POST /accounts", {"name": name, "password": PASSWORD}, 422)
         assert refusal["message"].startswith("name: ")
 
@@ -316,9 +329,9 @@ def test_the_client_under_asyncio_and_with_nothing_to_talk_to(site, caplog):
 
     assert asyncio.run(main()) == 1
     with Backend(f"{site.url}/elsewhere") as lost, Backend(site.url) as careless:
-        assert error_of(lost.sign_in()) == "not_found"
+        assert error_of(lost.sign_in()) == error_of(lost.load("a")) == "no_route"
         careless.save("a", 1)
-    assert "a call to the backend failed: this call needs the header" in caplog.text
+    assert "a call to the backend failed: sign in first" in caplog.text
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with Backend(f"127.0.0.1:{closed.getsockname()[1]}", patience=0.2) as client:
@@ -331,3 +344,47 @@ def test_the_client_under_asyncio_and_with_nothing_to_talk_to(site, caplog):
     ]:
         with pytest.raises(ValueError, match=words):
             Backend(url)
+
+
+def test_a_guest_outlives_a_wrong_database_an_outage_and_a_move(site, tmp_path):
+    path, elsewhere = tmp_path / "session", site.url.replace("127.0.0.1", "localhost")
+    path.touch()
+    with Backend(site.url, path) as first, Backend(site.url, path) as twin:
+        guest = first.sign_in().result()
+        assert twin.sign_in().result() == guest
+    (session,) = site.database.read(lambda db: db.find(tables.sessions))
+    site.database.write(lambda db: db.delete(tables.sessions))
+    with Backend(site.url, path) as client:
+        assert client.sign_in().result() != guest
+    site.database.write(lambda db: db.insert(tables.sessions, **session._asdict()))
+    with Backend(elsewhere, path, formerly=[site.url]) as client:
+        assert client.register("Red", PASSWORD).result().id == guest.id
+
+
+def test_a_load_that_the_game_has_not_had_hides_no_conflict(site):
+    phone, laptop = site.signed_in("Red"), site.client()
+    laptop.log_in("Red", PASSWORD)
+    phone.save("save", 1).result()
+    laptop.save("save", 2, etag="*").result()
+    refreshing = phone.load("save")
+    assert error_of(phone.save("save", 3)) == "conflict"
+    phone.save("save", refreshing.result().value + 1).result()
+
+
+def test_the_last_calls_are_sent_at_exit_even_by_a_client_that_was_dropped(site):
+    site.server("PUT /boards", {"name": "b", "keep": "sum", "players_write": True})
+    script = f"""if True:
+        from tickwire.backend import Backend
+        def main():
+            backend = Backend("localhost:{site.instances[0].port}")
+            backend.sign_in().result()
+            backend.submit("b", 1)
+        main()
+        kept = Backend("localhost:{site.instances[0].port}")
+        kept.sign_in(), kept.submit("b", 2)
+    """
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stderr
+        == b""
+    )
+    assert [score["value"] for score in site.nobody("GET /boards/b/top")["scores"]] == [2, 1]

@@ -103,10 +103,11 @@ def test_a_result_counts_once_and_wholly_or_not_at_all(site):
     assert sorted(receipt["counted"] for receipt in receipts) == [False] * 5 + [True]
     site.server("PUT /results/first", {"scores": {"kills": {red: 4}}}, 409)
     site.server("PUT /results/second", {"scores": {"kills": {red: 4}, "unknown": {red: 1}}}, 404)
-    site.server("PUT /results/second", {"scores": {"kills": {blue: 4, red: LARGEST}}}, 422)
     at_once(lambda n=n: site.server(f"PUT /results/{n}", result) for n in range(6))
     assert [score["value"] for score in site.nobody("GET /boards/kills/top")["scores"]] == [21, 7]
     site.server(f"PUT /accounts/{red}/ban", {"erase_scores": True})
     assert [(s["rank"], s["value"]) for s in site.nobody("GET /boards/kills/top")["scores"]] == [
         (1, 7)
     ]
+    site.server("PUT /results/huge", {"scores": {"kills": {blue: LARGEST}}})
+    assert site.nobody("GET /boards/kills/top")["scores"][0]["value"] == LARGEST

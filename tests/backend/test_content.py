@@ -109,7 +109,10 @@ def test_only_what_changed_is_fetched_and_the_last_version_stays(shop):
     shop.publish(second)
     assert (shop.update(), shop.host.sent) == (second, len(LARGE))
     (content.path / "copy").unlink()
+    (content.path / "moved.bin").write_bytes(b"")
     assert shop.update() == second
+    (shop.target / "tickwire-state" / "current.json").write_text("")
+    assert (content.path, shop.update()) == (None, second)
     assert (running_from.exists(), (shop.target / "saves").exists()) == (False, True)
 
 

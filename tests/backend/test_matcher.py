@@ -57,6 +57,18 @@ def test_parties_are_packed_whole_and_teams_are_balanced():
     assert len(skills(Queue(name="q", size=6), [entry(size=n) for n in (3, 3, 2, 2, 2)])) == 1
 
 
+def test_many_teams_of_awkward_parties():
+    squads = Queue(name="q", teams=25, size=4)
+    assert skills(squads, [entry(size=2 + n % 3) for n in range(50)]) == []
+    assert len(skills(squads, [entry(size=size) for size in (1, 3) for _ in range(25)])) == 1
+
+
+def test_a_lobby_waits_its_turn_for_a_server():
+    lobby = Entry("lobby", ["a", "b"], 1, 5, {}, private=True)
+    assert skills(DUEL, [lobby, entry(waited=9), entry()], eu=1) == [[[25], [25]]]
+    assert skills(DUEL, [lobby, entry(1), entry()], eu=1) == [[[1]]]
+
+
 def test_a_match_starts_short_only_if_allowed_and_after_a_wait():
     queue = Queue(name="q", size=3, least=2, patience=10)
     assert (

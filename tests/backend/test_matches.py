@@ -133,6 +133,22 @@ def test_a_ticket_works_once_for_a_minute_on_one_run_of_one_server(site):
     assert agent.id not in [each.id for each in red.servers().result()]
 
 
+def test_a_ticket_for_a_match_that_was_given_up_spoils_no_other(site):
+    solo = type("Solo", (Duel,), {"queue": Queue(name="solo", teams=1), "max_players": 1})
+    server, _ = listed(site, solo)
+    hoarder, honest = site.signed_in(), site.signed_in()
+    kept = [hoarder.find_match("solo").result(60).ticket for _ in range(2)]
+    hoarder.leave_match().result()
+    match = honest.find_match("solo").result(60)
+    squatter = tw.connect(Arena, kept[0])
+    play_until(lambda: squatter.connected, squatter)
+    with tw.connect(Arena, match.ticket) as client:
+        play_until(lambda: client.connected, client)
+        assert failure(squatter).reason == "the match is over"
+        assert failure(tw.connect(Arena, kept[1])).reason == "the ticket's match is over"
+        assert server.game.comings == ["join 1", "leave 1", "join 2"]
+
+
 def test_a_simulated_player_can_have_a_ticket():
     sim, ticket = Simulation(Duel), tw.Ticket(tw.Account("1", "Red"), match="m", team=1)
     sim.join(ticket=ticket, transport="websocket")
@@ -175,11 +191,18 @@ def test_a_cancelled_or_abandoned_search_matches_nobody(site):
     search = red.find_match("q", region="default")
     play_until(lambda: site.database.read(lambda db: db.find(tables.entries)))
     assert (red.cancel_search().result(), error_of(search)) == (None, "cancelled")
+    red.find_match("q")
+    play_until(lambda: site.database.read(lambda db: db.find(tables.entries)))
+    red.close()
+    assert site.database.read(lambda db: db.find(tables.entries)) == []
     assert blue("PUT /matchmaking", {"queue": "q"})["state"] == "waiting"
     site.ahead += 31
     play_until(lambda: blue("GET /matchmaking")["state"] == "idle")
     site.server("PUT /servers", beat)
-    assert (all_matches(site), error_of(red.find_match("nothing"))) == ([], "not_found")
+    assert (all_matches(site), error_of(site.signed_in().find_match("nothing"))) == (
+        [],
+        "not_found",
+    )
 
 
 def test_a_party_plays_as_one_team_and_a_change_takes_it_out_of_the_queue(site):
@@ -194,6 +217,7 @@ def test_a_party_plays_as_one_team_and_a_change_takes_it_out_of_the_queue(site):
     assert (error_of(search), error_of(leader.find_match("q"))) == ("cancelled", "too_many")
     leader.remove_member(others[0].id).result()
     others[0]("POST /group/join", {"code": code}, 404)
+    others[0]("POST /group/join", {"code": leader.group().result().code}, 403)
 
     calls = leader.find_match("q"), friend.wait_for_match()
     for other in others:
@@ -237,7 +261,7 @@ def test_a_match_with_no_result_frees_its_players(site, how):
         site.server("PUT /servers", beat | {"playing": [id]})
     for _ in range(7 if how == "nobody comes" else 1):
         assert red("PUT /matchmaking", {"queue": "q"})["match"]["id"] == id
-        site.ahead += 21 if how == "the server dies" else 14
+        site.ahead += 61 if how == "the server dies" else 14
         if how != "the server dies":
             site.server("PUT /servers", beat)
     play_until(lambda: red("GET /matchmaking")["state"] == "idle")

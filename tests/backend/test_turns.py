@@ -114,13 +114,30 @@ def test_downtime_is_given_back_and_an_old_state_is_upgraded(database_url):
         for each in (red, blue):
             each.sign_in()
             match = each.new_turn_match("bids").result()
+        blue.register("Blue", "long enough")
         blue.move(match, 4).result()
     first.close()
     now[0] += DAY
     second = Instance(database_url, lambda: now[0], [Newer()])
     with Backend(second.url) as again:
-        again._courier.token = blue.token
+        again.log_in("Blue", "long enough")
         later = seen(again, match.id)
     assert (later.view["total"], later.seats[0].deadline) == (40, now[0] + 1000)
     assert second.service.database.read(lambda db: db.find(tables.turn_matches))[0].version == 1
     second.close()
+
+
+def test_many_notices_at_once_and_one_that_nobody_took(site):
+    red, players = site.signed_in(), [site.player() for _ in range(16)]
+    red.notices()
+    invitation = {"game": "fleet", "invited": [red.account.id]}
+    at_once(lambda each=each: each("POST /turn-matches", invitation) for each in players * 2)
+    assert [notice.number for notice in red.notices().result()] == list(range(1, 33))
+    assert red.notices(0).result() == []
+
+
+def test_an_idle_player_waits_in_one_open_match_which_goes_with_their_account(site):
+    idle = site.signed_in()
+    assert len({idle.new_turn_match("fleet").result().id for _ in range(3)}) == 1
+    idle.delete_account().result()
+    assert site.database.read(lambda db: db.find(tables.turn_matches)) == []

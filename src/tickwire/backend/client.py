@@ -1,5 +1,6 @@
 """`Backend`: a player's client. No method blocks; each returns a `Call`."""
 
+import contextlib
 import json
 import os
 import ssl
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tickwire.backend.courier import BackendError, Call, Courier, parse_url
-from tickwire.backend.keyring import KINDS, Keyring, Kind
+from tickwire.backend.keyring import Keyring
 from tickwire.backend.match_client import Matchmaking
 from tickwire.backend.models.accounts import (
     Confirmation,
@@ -23,6 +24,11 @@ from tickwire.backend.models.common import Notice, Person
 from tickwire.backend.models.turns import Move, NewTurnMatch, TurnMatch
 from tickwire.backend.reader import as_json, segment
 
+_Etags = dict[str, str | None]
+"""Of one key, by account. A save goes by the one that there was when it was made, and passes its
+own on through it. A load starts another, once the game has had its result.
+"""
+
 
 class Backend(Matchmaking):
     def __init__(
@@ -30,16 +36,20 @@ class Backend(Matchmaking):
         url: str,
         session: str | os.PathLike[str] | None = None,
         *,
+        formerly: Sequence[str] = (),
         insecure: bool = False,
         tls: ssl.SSLContext | None = None,
         patience: float = 10,
     ) -> None:
-        """`session` is a file that keeps you signed in. `patience` is for retries, in seconds."""
-        self._keyring = Keyring(session, str(parse_url(url)))
+        """`session` is a file that keeps you signed in. `patience` is for retries, in seconds.
+
+        `formerly` are URLs that this backend has moved from, whose sessions still hold.
+        """
+        self._keyring = Keyring(session, [str(parse_url(each)) for each in (url, *formerly)])
         super().__init__(Courier(url, insecure, tls, patience))
         self.account: Person | None = None
-        self._etags: dict[str, str | None] = {}
-        self._last_notice = 0
+        self._etags: dict[str, _Etags] = {}
+        self._last_notices: dict[str, int] = {}
 
     # Accounts
 
@@ -48,29 +58,38 @@ class Backend(Matchmaking):
         return self._courier.submit(self._sign_in)
 
     async def _sign_in(self) -> Person:
-        for kind in KINDS:
-            if token := self._keyring.get(kind):
-                self._courier.token = token
-                try:
-                    return await self._open("POST /sessions/current/renew")
-                except BackendError as error:
-                    if error.error != "unauthorized":
-                        raise
-                    self._forget(kind)
-                    if kind == "named":
-                        raise BackendError(
-                            401, "unauthorized", "the session has ended; log in again"
-                        ) from None
-        return await self._open("POST /accounts/guest")
+        if token := self._keyring.named:
+            if account := await self._resume(token):
+                return account
+            self._keyring.forget(token)
+            raise BackendError(401, "unauthorized", "the session has ended; log in again")
+        return await self._resume_guest() or await self._open("POST /accounts/guest")
+
+    async def _resume_guest(self) -> Person | None:
+        for token in self._keyring.guests:
+            if account := await self._resume(token):
+                return account
+        return None
+
+    async def _resume(self, token: str) -> Person | None:
+        before, self._courier.token = self.token, token
+        try:
+            return await self._open("POST /sessions/current/renew")
+        except BackendError as error:
+            self._courier.token = before
+            if error.error != "unauthorized":
+                raise
+            return None
 
     def register(self, name: str, password: str) -> Call[Person]:
-        """A guest who is signed in is given the name, and keeps all that it has."""
+        """The guest, if there is one, is given the name, and keeps all that it has."""
+        wanted = Registration.model_construct(name=name, password=password)
 
         async def work() -> Person:
-            is_guest = self.account is not None and self.account.name is None
-            line = "POST /account/upgrade" if is_guest else "POST /accounts"
+            account = self.account or await self._resume_guest()
+            is_guest = account is not None and account.name is None
             return await self._open(
-                line, Registration.model_construct(name=name, password=password)
+                "POST /account/upgrade" if is_guest else "POST /accounts", wanted
             )
 
         return self._courier.submit(work)
@@ -81,14 +100,7 @@ class Backend(Matchmaking):
 
     async def _open(self, line: str, body: Login | Registration | None = None) -> Person:
         session: Session = await self._courier.fetch(Session, line, body)
-        if session.account.name is None:
-            self._keyring.set(guest=session.token)
-        elif session.token == self._keyring.get("guest"):
-            self._keyring.set(guest="", named=session.token)
-        else:
-            self._keyring.set(named=session.token)
-        if not (self.account and self.account.id == session.account.id):
-            self._etags, self._last_notice = {}, 0
+        self._keyring.keep(session.token, is_guest=session.account.name is None)
         self._courier.token, self.account = session.token, session.account
         return session.account
 
@@ -96,9 +108,10 @@ class Backend(Matchmaking):
         """Revokes the token. A guest's is kept, since that would lose the account."""
 
         async def work() -> None:
-            if self.token and self.token == self._keyring.get("named"):
-                await self._courier.fetch(None, "DELETE /sessions/current")
-                self._forget("named")
+            if self.account and self.account.name:
+                self._keyring.forget(self.token)
+                with contextlib.suppress(BackendError):  # it is forgotten here, whatever happens
+                    await self._courier.fetch(None, "DELETE /sessions/current")
             self._courier.token, self.account = "", None
 
         return self._courier.submit(work)
@@ -117,41 +130,42 @@ class Backend(Matchmaking):
         async def work() -> None:
             confirmation = Confirmation.model_construct(password=password)
             await self._courier.fetch(None, "POST /account/delete", confirmation)
-            self._forget("named" if self.token == self._keyring.get("named") else "guest")
+            self._keyring.forget(self.token)
+            self._courier.token, self.account = "", None
 
         return self._courier.submit(work)
-
-    def _forget(self, kind: Kind) -> None:
-        self._keyring.set(**{kind: ""})
-        self._courier.token, self.account = "", None
 
     # Saved state
 
     def load(self, key: str) -> Call[Record | None]:
+        loaded: _Etags = {}
+
         async def work() -> Record | None:
             record = await self._load("", key)
-            self._etags[key] = record.etag if record else None
+            loaded[self._me()] = record.etag if record else None
             return record
 
-        return self._courier.submit(work)
+        return self._courier.submit(work).when_taken(lambda _: self._etags.update({key: loaded}))
 
     def save(
         self, key: str, value: Any, *, public: bool | None = None, etag: str | None = None
     ) -> Call[RecordInfo]:
         """Fails with "conflict" unless the record is as this client last loaded or saved it."""
-        text = as_json(value)
+        text, known = as_json(value), self._etags.setdefault(key, {})
 
         async def work() -> RecordInfo:
-            record = await self._save("", key, text, public, etag or self._etags.get(key))
-            self._etags[key] = record.etag
+            record = await self._save("", key, text, public, etag or known.get(self._me()))
+            known[self._me()] = record.etag
             return record
 
         return self._courier.submit(work)
 
     def delete(self, key: str, *, etag: str | None = None) -> Call[None]:
+        known = self._etags.setdefault(key, {})
+
         async def work() -> None:
-            await self._delete("", key, etag or self._etags.get(key))
-            self._etags[key] = None
+            await self._delete("", key, etag or known.get(self._me()))
+            known[self._me()] = None
 
         return self._courier.submit(work)
 
@@ -188,6 +202,8 @@ class Backend(Matchmaking):
     def new_turn_match(
         self, game: str, invited: Sequence[str] = (), *, players: int | None = None
     ) -> Call[TurnMatch]:
+        if isinstance(invited, str):
+            raise TypeError("invited is a list of the ids of accounts")
         wanted = NewTurnMatch(game=game, invited=list(invited), players=players)
         return self._ask(TurnMatch, "POST /turn-matches", wanted)
 
@@ -210,9 +226,12 @@ class Backend(Matchmaking):
     def notices(self, wait: float = 30) -> Call[list[Notice]]:
         """Those that this client has not had. With none, it waits so long, and holds nothing up."""
 
+        last: dict[str, int] = {}
+
         async def work() -> list[Notice]:
-            found = await self._notices(self._last_notice, wait)
-            self._last_notice = max([self._last_notice, *(notice.number for notice in found)])
+            found = await self._notices(self._last_notices.get(me := self._me(), 0), wait)
+            last.update({me: found[-1].number} if found else {})
             return found
 
-        return self._courier.submit(work, holds_up=False)
+        call = self._courier.submit(work, holds_up=False)
+        return call.when_taken(lambda _: self._last_notices.update(last))

@@ -1,29 +1,31 @@
 """Takes a client's calls to the backend on a thread of its own, in order, and tries each again."""
 
 import asyncio
-import concurrent.futures
+import concurrent.futures.thread  # now, since it cannot be imported while Python exits
 import contextlib
 import functools
 import random
 import secrets
+import socket
 import ssl
 import threading
 from collections.abc import Awaitable, Callable, Generator, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import httpx
 from pydantic import BaseModel, TypeAdapter
 
 from tickwire.backend.models.common import Trouble
 from tickwire.net.address import WRAPPING
+from tickwire.net.clients import close_at_exit
 from tickwire.schema.errors import UsageError
 from tickwire.transport.origins import is_this_machine
 from tickwire.world.logs import log, printable
 
 T = TypeVar("T")
 
-_TIMEOUT = 10.0
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_TIMEOUT = _CLOSING = 10.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 _TRY_AGAIN = (408, 502, 503, 504)
 
 
@@ -40,6 +42,7 @@ class Call(Generic[T]):
 
     def __init__(self, future: concurrent.futures.Future[T]) -> None:
         self._future = future
+        self._takers: list[Callable[[T], object]] = []
         self._watch = watch = _Watch()
         future.add_done_callback(watch.note)
 
@@ -50,11 +53,20 @@ class Call(Generic[T]):
     def result(self, timeout: float | None = None) -> T:
         """Or its error, raised. This waits for one that is not done."""
         self._watch.is_seen = True
-        return self._future.result(timeout)
+        result = self._future.result(timeout)
+        while self._takers:
+            self._takers.pop()(result)
+        return result
+
+    def when_taken(self, taker: Callable[[T], object]) -> Self:
+        """For what must not count as known until the caller has had it."""
+        self._takers.append(taker)
+        return self
 
     def __await__(self) -> Generator[Any, None, T]:
         self._watch.is_seen = True
-        return asyncio.shield(asyncio.wrap_future(self._future)).__await__()
+        yield from asyncio.shield(asyncio.wrap_future(self._future)).__await__()
+        return self.result()
 
 
 class _Watch:
@@ -102,6 +114,12 @@ def http_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, Any]:
 _adapter = functools.cache(TypeAdapter)
 
 
+class _Loop(asyncio.SelectorEventLoop):
+    async def getaddrinfo(self, host: Any, port: Any, **options: Any) -> Any:
+        """On this thread. Python shuts its pools down before the last calls are sent at exit."""
+        return socket.getaddrinfo(host, port, **options)
+
+
 class Courier:
     def __init__(
         self, url: str, insecure: bool, tls: ssl.SSLContext | None, patience: float
@@ -117,14 +135,18 @@ class Courier:
         """Fair, so calls take effect in the order in which they were made."""
         self._options, self._patience = http_options(self.url, tls), patience
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._loop = asyncio.new_event_loop()
+        self._finishing: list[asyncio.Task[None]] = []
+        self._finished = asyncio.Event()
+        self._loop = _Loop()
         self._thread = threading.Thread(target=self._run, name="tickwire backend", daemon=True)
         self._thread.start()
         self._closed = False
+        close_at_exit(self)
 
     def _run(self) -> None:
         self._http = httpx.AsyncClient(**self._options)  # reading the certificates takes a frame
-        self._loop.run_forever()
+        self._loop.run_until_complete(self._finished.wait())
+        self._loop.run_until_complete(self._http.aclose())
         self._loop.close()
 
     def submit(self, work: Callable[[], Awaitable[T]], *, holds_up: bool = True) -> Call[T]:
@@ -191,15 +213,17 @@ class Courier:
                 why = str(failure) or type(failure).__name__
                 error = BackendError(0, "unreachable", f"cannot reach {self.url}: {why}")
             give_up_at = give_up_at or self._loop.time() + self._patience
-            if error.status not in (0, *_TRY_AGAIN) or self._loop.time() + pause > give_up_at:
+            if error.status not in (0, *_TRY_AGAIN) or self._loop.time() >= give_up_at:
                 raise error
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            await asyncio.sleep(min(pause * random.uniform(0.5, 1), give_up_at - self._loop.time()))
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _error(self, response: httpx.Response) -> BackendError:
         with contextlib.suppress(ValueError):
             trouble = Trouble.model_validate_json(response.content)
-            return BackendError(response.status_code, trouble.error, trouble.message)
+            is_early = trouble.error == "unauthorized" and not self.token
+            words = "sign in first" if is_early else trouble.message
+            return BackendError(response.status_code, trouble.error, words)
         return self._not_a_backend(response)
 
     def _not_a_backend(self, response: httpx.Response) -> BackendError:
@@ -208,18 +232,26 @@ class Courier:
         )
         return BackendError(response.status_code, "unreachable", words)
 
-    def close(self, seconds: float) -> None:
+    def close(self, seconds: float = _CLOSING) -> None:
         """Waits for so long for the calls that have been made."""
-        if not self._closed:
-            self._closed = True
-            asyncio.run_coroutine_threadsafe(self._finish(seconds), self._loop).result()
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join()
+        self._closed = True
+        self.retire(seconds)
+        self._thread.join()
 
-    async def _finish(self, seconds: float) -> None:
+    def retire(self, seconds: float | None = None) -> None:
+        """End once those calls are done, and return at once."""
+        with contextlib.suppress(RuntimeError):  # it has ended already
+            self._loop.call_soon_threadsafe(self._begin_to_finish, seconds)
+
+    def _begin_to_finish(self, seconds: float | None) -> None:
+        self._finishing.append(self._loop.create_task(self._finish(seconds)))
+
+    async def _finish(self, seconds: float | None) -> None:
+        await asyncio.sleep(0)  # so that the last call has its place in the line
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self.turn.acquire(), seconds)
+            async with asyncio.timeout(seconds), self.turn:
+                pass
         for task in (tasks := list(self._tasks)):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await self._http.aclose()
+        self._finished.set()

@@ -1,47 +1,72 @@
 """A player's tokens for one backend, in memory or in a file that only this user can read.
 
-A guest's token is kept beside a named account's, since it is the only way back to that guest.
+A guest's token is the only way back to that guest. So it is kept beside a named account's, and even
+once it has been refused: the backend may have been started on the wrong database.
 """
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 from tickwire.backend.saving import write_whole
-
-Kind = Literal["guest", "named"]
-KINDS: tuple[Kind, ...] = ("named", "guest")
 
 _FORMAT, _VERSION = "tickwire-session", 1
 
 
 class Keyring:
-    def __init__(self, path: str | os.PathLike[str] | None, url: str) -> None:
-        """Raises `ValueError` for a file that is something else, which is never written over."""
+    def __init__(self, path: str | os.PathLike[str] | None, urls: Sequence[str]) -> None:
+        """`urls` are the backend's, the present one first.
+
+        Raises `ValueError` for a file that is something else, which is never written over.
+        """
         self._path = None if path is None else Path(path).expanduser().absolute()
-        self._url = url
-        self._backends: dict[str, dict[str, str]] = {}
+        self._urls = urls
+        self._backends: dict[str, dict[str, Any]] = {}
         self._read()
 
-    def get(self, kind: Kind) -> str:
-        return self._backends.get(self._url, {}).get(kind, "")
+    @property
+    def named(self) -> str:
+        return str(self._read()["named"])
 
-    def set(self, **tokens: str) -> None:
-        self._read()  # another of this user's programs may have written it
-        self._backends.setdefault(self._url, {}).update(tokens)
+    @property
+    def guests(self) -> list[str]:
+        """The oldest first."""
+        return list(self._read()["guests"])
+
+    def keep(self, token: str, *, is_guest: bool) -> None:
+        guests = self.guests
+        if is_guest:
+            self._write(self.named, guests if token in guests else [*guests, token])
+        else:
+            self._write(token, [each for each in guests if each != token])
+
+    def forget(self, token: str) -> None:
+        named = "" if self.named == token else self.named
+        self._write(named, [each for each in self.guests if each != token])
+
+    def _write(self, named: str, guests: list[str]) -> None:
+        self._backends[self._urls[0]] = {"named": named, "guests": guests}
         if self._path:
             text = json.dumps({_FORMAT: _VERSION, "backends": self._backends}, indent=2)
             write_whole(self._path, text.encode(), 0o600)
 
-    def _read(self) -> None:
-        if not (self._path and self._path.exists()):
-            return
-        try:
-            stored = json.loads(self._path.read_bytes())
-            version = stored[_FORMAT]
-            self._backends = {url: dict(tokens) for url, tokens in stored["backends"].items()}
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            raise ValueError(f"{self._path} is not a Tickwire session file") from None
-        if version != _VERSION:
-            raise ValueError(f"{self._path} is of version {version}, and needs a newer Tickwire")
+    def _read(self) -> dict[str, Any]:
+        """Each time, since another of this user's programs may have written it."""
+        if self._path and self._path.exists() and (data := self._path.read_bytes()):
+            try:
+                stored = json.loads(data)
+                if (version := stored[_FORMAT]) == _VERSION:
+                    self._backends = {
+                        url: {"named": str(each["named"]), "guests": [*map(str, each["guests"])]}
+                        for url, each in stored["backends"].items()
+                    }
+            except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                raise ValueError(f"{self._path} is not a Tickwire session file") from None
+            if version != _VERSION:
+                raise ValueError(
+                    f"{self._path} is of version {version}, and needs a newer Tickwire"
+                )
+        known = (self._backends[url] for url in self._urls if url in self._backends)
+        return next(known, {"named": "", "guests": []})

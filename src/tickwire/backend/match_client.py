@@ -1,6 +1,7 @@
 """The part of a player's client that finds a game: servers, parties, lobbies and the matchmaker."""
 
 import asyncio
+import contextlib
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -28,7 +29,7 @@ from tickwire.backend.reader import Reader, segment
 from tickwire.net.address import Address
 from tickwire.net.ping import ping
 
-_RENEW_EVERY = 10
+_RENEW_EVERY, _LAST_WORD = 10, 2
 _PINGED_A_REGION = 3
 _MOST_REGIONS = 32
 _MOST_SERVERS = 5000
@@ -92,10 +93,15 @@ class Matchmaking(Reader):
 
         async def work() -> Match:
             wanted = search if region else Search(queue=queue, pings=await self._pings(queue))
-            place = await renew(wanted, True)
-            while place.match is None:
-                await self._notices(place.notices, _RENEW_EVERY)
-                place = await renew(wanted, False)
+            try:
+                place = await renew(wanted, True)
+                while place.match is None:
+                    await self._notices(place.notices, _RENEW_EVERY)
+                    place = await renew(wanted, False)
+            except asyncio.CancelledError:  # the client is closing, and must leave no ghost
+                with contextlib.suppress(BackendError, TimeoutError):
+                    await asyncio.wait_for(courier.fetch(None, "DELETE /matchmaking"), _LAST_WORD)
+                raise
             return place.match
 
         return courier.submit(work, holds_up=False)
@@ -114,7 +120,7 @@ class Matchmaking(Reader):
         return pings
 
     def wait_for_match(self) -> Call[Match]:
-        """For a member of a group, whose leader does the asking."""
+        """For a member of a group, whose leader does the asking. It fails once you are in none."""
         mine = self._search
 
         async def work() -> Match:
@@ -122,6 +128,7 @@ class Matchmaking(Reader):
                 place: Place = await self._courier.fetch(Place, "GET /matchmaking")
                 if place.match:
                     return place.match
+                await self._courier.fetch(Group, "GET /group")
                 await self._notices(place.notices, _RENEW_EVERY)
             raise BackendError(0, "cancelled", "the search was cancelled")
 

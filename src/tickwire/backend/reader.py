@@ -1,6 +1,7 @@
 """The calls that players and game servers both have."""
 
 import json
+import weakref
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -8,13 +9,12 @@ from tickwire.backend.courier import BackendError, Call, Courier
 from tickwire.backend.models.accounts import Record, RecordInfo
 from tickwire.backend.models.boards import Standings
 from tickwire.backend.models.common import Person
-from tickwire.net.clients import close_at_exit
-
-_CLOSING = 10.0
 
 
 def segment(text: str) -> str:
     """As one part of a path, whatever is in it."""
+    if not isinstance(text, str):
+        raise TypeError(f"a key, a name or an id is a str, not {text!r}")
     return quote(text, safe="").replace(".", "%2E")
 
 
@@ -22,7 +22,7 @@ class Reader:
     def __init__(self, courier: Courier) -> None:
         self._courier = courier
         self._ask = courier.ask
-        close_at_exit(self)
+        weakref.finalize(self, courier.retire).atexit = False
 
     @property
     def token(self) -> str:
@@ -69,7 +69,7 @@ class Reader:
 
     def close(self) -> None:
         """Waits up to ten seconds for the calls that have been made. Also run at exit."""
-        self._courier.close(_CLOSING)
+        self._courier.close()
 
     def __enter__(self) -> Self:
         return self

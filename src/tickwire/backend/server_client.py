@@ -29,7 +29,9 @@ class ServerBackend(Reader):
     ) -> None:
         """A result must outlast a restart of the backend, so the `patience` is long."""
         if not re.fullmatch(r"tws_[\w-]+", token := token.strip(WRAPPING), re.ASCII):
-            raise ValueError("that is not a game server's token, which begins with tws_")
+            raise ValueError(
+                "that is not a game server's token, which is tws_ and 43 more, in UTF-8"
+            )
         super().__init__(Courier(url, insecure, tls, patience))
         self._courier.token = token
 

@@ -59,7 +59,7 @@ def tokens(
 def ban(
     account: Account,
     reason: str = "",
-    hours: Annotated[float | None, typer.Option(help="By default, for good.")] = None,
+    hours: Annotated[float | None, typer.Option(min=0.01, help="By default, for good.")] = None,
     erase_scores: Annotated[bool, typer.Option("--erase-scores")] = False,
     lift: Annotated[bool, typer.Option("--lift", help="End the ban.")] = False,
     data: DataOption = None,

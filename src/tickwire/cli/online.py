@@ -63,4 +63,4 @@ def server_token(url: str, file: Path | None) -> str | None:
         file = data_folder(None) / TOKEN_FILE
         if not (is_this_machine(parse_url(url).host) and file.exists()):
             return None
-    return file.expanduser().read_text("utf-8-sig")
+    return file.expanduser().read_text("utf-8-sig", errors="replace")

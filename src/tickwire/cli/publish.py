@@ -44,6 +44,7 @@ def publish(
     )
     if made.skipped:
         typer.echo(tw.printable(f"Left out: {', '.join(made.skipped)}"))
-    typer.echo(f"URL: {f'wherever you serve {repository}' if to else f'BACKEND/v1/content/{name}'}")
+    where = f"wherever you serve {repository}" if to else f"/v1/content/{name} on your backend"
+    typer.echo(f"URL: {where}")
     typer.echo(f"Key for clients: {made.key}")
     typer.echo(f"Keep {key_file} safe. Without it, those clients can be given no more updates.")

@@ -55,8 +55,12 @@ class Visit:
         with self._signed_in() as backend, contextlib.ExitStack() as stack:
             from tickwire.demos.saucers import online, ranked
 
-            if not backend.servers(queue=ranked.NAME).result():
-                stack.enter_context(self._own_server(token_file))
+            listed = backend.servers(queue=ranked.NAME).result()
+            if all(server.players for server in listed):
+                if (token := server_token(self.url, token_file)) is None and listed:
+                    typer.echo("Every server has a match, so this waits for one to end.")
+                else:
+                    stack.enter_context(self._own_server(token))
             foyer: online.Foyer = online.Terminal()
             if not headless:
                 foyer = importlib.import_module("tickwire.demos.saucers.foyer").Window(seconds)
@@ -64,17 +68,17 @@ class Visit:
                 online.visit(backend, foyer, play)
 
     @contextlib.contextmanager
-    def _own_server(self, token_file: Path | None) -> Iterator[None]:
+    def _own_server(self, token: str | None) -> Iterator[None]:
         from tickwire.backend import Agent
         from tickwire.demos.saucers.ranked import Ranked
 
-        if (token := server_token(self.url, token_file)) is None:
+        if token is None:
             fail(
                 f"that backend has no Saucers server. Add --token-file DATA/{TOKEN_FILE} to run "
                 "one here, or give the same to: tickwire serve "
                 f"tickwire.demos.saucers.ranked:Ranked --backend {self.url}"
             )
-        typer.echo("That backend has no Saucers server, so this runs one, for this machine.")
+        typer.echo("No Saucers server is free, so this runs one, for this machine.")
         server = tw.Server(Ranked, 0)
         with Agent(server, self.url, token, insecure=self.insecure) as agent, server.start():
             deadline = time.monotonic() + _LISTING_PATIENCE

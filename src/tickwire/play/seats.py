@@ -60,6 +60,7 @@ class Seats:
     def admit(self, arrival: Arrival) -> Session:
         """Give a client a seat from the next tick on. Raises `Disconnected` if there is none."""
         connection, key, host = arrival.connection, arrival.key, arrival.address[0]
+        self._end_other_matches(arrival)
         live = [s for s in self.audience + self._joining if not s.farewell]
         old = next(
             (s for s in live if _is_same(s.player, arrival) and not s.connection.ending), None
@@ -82,9 +83,19 @@ class Seats:
             self._joining = [*(s for s in self._joining if s is not old), session]
         return session
 
+    def _end_other_matches(self, arrival: Arrival) -> None:
+        """Someone may have kept a ticket for a match that the backend has since given up."""
+        match = arrival.ticket.match if arrival.ticket else None
+        for session in self.sessions + self._joining if match else ():
+            if session.player.ticket and session.player.ticket.match not in (None, match):
+                session.farewell = session.farewell or Disconnected(
+                    Cause.CLOSED, "the match is over"
+                )
+
     def _check_room(self, origin: str, old: Session | None) -> None:
         game = self._store.game
-        if old is None and self._is_full():
+        leaving = sum(s.farewell is not None for s in self.sessions + self._joining)
+        if old is None and self._is_full(leaving):
             raise Disconnected(Cause.FULL, f"the server is full ({game.max_players} players)")
         alike = sum(s.origin == origin and s is not old for s in self.sessions + self._joining)
         if origin != LOOPBACK and alike >= game.max_players_per_address:
@@ -112,8 +123,11 @@ class Seats:
                 self.audience.remove(session)
                 session.feeds.close()
         while self._joining:
-            self.audience.append(self._joining.pop(0))
-            self._seat(self.audience[-1])
+            self.audience.append(session := self._joining.pop(0))
+            if session.farewell:
+                session.connection.close(session.farewell.cause, session.farewell.reason)
+            else:
+                self._seat(session)
 
     def _tell_game(self, session: Session) -> None:
         game, guard, player = self._store.game, self._role.guard, session.player
@@ -155,9 +169,9 @@ class Seats:
         self.bots = [seat for seat in self.taken.values() if isinstance(seat, Bot)]
         self._everyone = None
 
-    def _is_full(self) -> bool:
+    def _is_full(self, leaving: int = 0) -> bool:
         game = self._store.game
-        return bool(len(game._tw_players) + len(self._joining) >= game.max_players)
+        return bool(len(game._tw_players) + len(self._joining) - leaving >= game.max_players)
 
     def _new_player(self) -> Player:
         self._last_player += 1

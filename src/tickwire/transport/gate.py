@@ -25,7 +25,7 @@ class Gate:
         """The backend's public key, once that is known."""
         self._run, self._clock, self._required = run, clock, required
         self._spent: dict[str, float] = {}
-        self._latest = float("-inf")
+        self._latest = self._newest_match = float("-inf")
 
     def check(self, data: bytes) -> Claims | None:
         """None for a player who has no ticket, and needs none. Raises `Disconnected`."""
@@ -56,6 +56,9 @@ class Gate:
             raise ValueError("the ticket has expired")
         if claims.nonce in self._spent:
             raise ValueError("the ticket has been used")
+        if claims.ticket.match and claims.made < self._newest_match:
+            raise ValueError("the ticket's match is over")
+        self._newest_match = max(self._newest_match, claims.made)
         return claims
 
     def spend(self, claims: Claims) -> None:

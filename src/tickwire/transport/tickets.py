@@ -29,6 +29,8 @@ class Claims:
     """Names one run of that server. The next would not know which tickets have been used."""
     nonce: str
     expires: float
+    made: float = 0.0
+    """When its match was."""
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self), separators=(",", ":"), ensure_ascii=False).encode()

@@ -19,3 +19,5 @@ class Ticket:
     teams: int = 1
     players: int = 1
     """How many of each that match has."""
+    private: bool = False
+    """Whether it is a lobby's, whose players chose each other."""

@@ -10,14 +10,15 @@ CREATE TABLE accounts (
 	CONSTRAINT pk_accounts PRIMARY KEY (id), 
 	CONSTRAINT uq_accounts_folded UNIQUE (folded)
 );
-INSERT INTO "accounts" VALUES('e094ceae0bcb627098ea45ed9ff9e1cf',NULL,NULL,NULL,1800000000.0,NULL,NULL);
-INSERT INTO "accounts" VALUES('07e14a55d989fdc40aa2b4c046c7abdb','Red','red','$argon2id$v=19$m=19456,t=2,p=1$Dbd+lRcfKo6DnSkXAHmF+g$uncfXPT5lMHqjV/5sxBI85wKsxVgWs73esvm4g/3lpw',1800000000.0,NULL,NULL);
+INSERT INTO "accounts" VALUES('016b6f735925f45c724b58960e23ca9c',NULL,NULL,NULL,1800000000.0,NULL,NULL);
+INSERT INTO "accounts" VALUES('fb52c56181afc85c017814320cccd13f','Red','red','$argon2id$v=19$m=19456,t=2,p=1$raeKyi1CL2tYtABynLPyKA$QKbIoFwgMX7II1TU+mQVTbsd4PAocJB9cCUF+j4XKI8',1800000000.0,NULL,NULL);
 CREATE TABLE attempts (
 	subject TEXT NOT NULL, 
 	used INTEGER NOT NULL, 
 	expires DOUBLE NOT NULL, 
 	CONSTRAINT pk_attempts PRIMARY KEY (subject)
 );
+INSERT INTO "attempts" VALUES('10f1e4f6d03cf211dfc81aa118c9fa699317fc51e219eeab9faad73364a92c22',1,1800003600.0);
 CREATE TABLE boards (
 	name TEXT NOT NULL, 
 	rules JSON NOT NULL, 
@@ -33,7 +34,7 @@ CREATE TABLE credentials (
 	CONSTRAINT pk_credentials PRIMARY KEY (name), 
 	CONSTRAINT uq_credentials_digest UNIQUE (digest)
 );
-INSERT INTO "credentials" VALUES('first','b77d7b6edcb0f19813fa386d876810a5b502c6e54148cbaff51cb13a29ad5200',1);
+INSERT INTO "credentials" VALUES('first','a57977c7456163e8fbb733c6894e11f997ff5325d71c2caad9c1970f50d8f3f8',1);
 CREATE TABLE entries (
 	id TEXT NOT NULL, 
 	queue TEXT NOT NULL, 
@@ -55,10 +56,12 @@ CREATE TABLE groups (
 	details JSON NOT NULL, 
 	seats INTEGER NOT NULL, 
 	listed BOOLEAN NOT NULL, 
+	removed JSON NOT NULL, 
 	expires DOUBLE NOT NULL, 
 	CONSTRAINT pk_groups PRIMARY KEY (id), 
 	CONSTRAINT uq_groups_code UNIQUE (code)
 );
+INSERT INTO "groups" VALUES('85a98d2826c884c5c7dfa6d9d467e8d0','party','23TTASGZ4K','party','','{}',4,0,'[]',1800086400.0);
 CREATE TABLE matches (
 	id TEXT NOT NULL, 
 	queue TEXT NOT NULL, 
@@ -81,6 +84,8 @@ CREATE TABLE members (
 	CONSTRAINT fk_members_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE, 
 	CONSTRAINT fk_members_group_id FOREIGN KEY(group_id) REFERENCES groups (id) ON DELETE CASCADE
 );
+INSERT INTO "members" VALUES('fb52c56181afc85c017814320cccd13f','85a98d2826c884c5c7dfa6d9d467e8d0',0,0);
+INSERT INTO "members" VALUES('016b6f735925f45c724b58960e23ca9c','85a98d2826c884c5c7dfa6d9d467e8d0',1,0);
 CREATE TABLE notices (
 	account TEXT NOT NULL, 
 	number BIGINT NOT NULL, 
@@ -90,10 +95,13 @@ CREATE TABLE notices (
 	CONSTRAINT pk_notices PRIMARY KEY (account, number), 
 	CONSTRAINT fk_notices_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE
 );
-INSERT INTO "notices" VALUES('e094ceae0bcb627098ea45ed9ff9e1cf',1,'invited','b6e00c58a618e4bcf4a5264950a493e5',1800000000.0);
-INSERT INTO "notices" VALUES('07e14a55d989fdc40aa2b4c046c7abdb',1,'turn','b6e00c58a618e4bcf4a5264950a493e5',1800000000.0);
-INSERT INTO "notices" VALUES('e094ceae0bcb627098ea45ed9ff9e1cf',2,'moved','b6e00c58a618e4bcf4a5264950a493e5',1800000000.0);
-INSERT INTO "notices" VALUES('e094ceae0bcb627098ea45ed9ff9e1cf',3,'turn','b6e00c58a618e4bcf4a5264950a493e5',1800000000.0);
+INSERT INTO "notices" VALUES('016b6f735925f45c724b58960e23ca9c',1,'group','85a98d2826c884c5c7dfa6d9d467e8d0',1800000000.0);
+INSERT INTO "notices" VALUES('fb52c56181afc85c017814320cccd13f',1,'group','85a98d2826c884c5c7dfa6d9d467e8d0',1800000000.0);
+INSERT INTO "notices" VALUES('016b6f735925f45c724b58960e23ca9c',2,'invited','0adc28e7717f5cd531fb0c3d387ba23f',1800000000.0);
+INSERT INTO "notices" VALUES('fb52c56181afc85c017814320cccd13f',2,'turn','0adc28e7717f5cd531fb0c3d387ba23f',1800000000.0);
+INSERT INTO "notices" VALUES('016b6f735925f45c724b58960e23ca9c',3,'moved','0adc28e7717f5cd531fb0c3d387ba23f',1800000000.0);
+INSERT INTO "notices" VALUES('fb52c56181afc85c017814320cccd13f',3,'turn','0adc28e7717f5cd531fb0c3d387ba23f',1800000000.0);
+INSERT INTO "notices" VALUES('016b6f735925f45c724b58960e23ca9c',4,'moved','0adc28e7717f5cd531fb0c3d387ba23f',1800000000.0);
 CREATE TABLE places (
 	account TEXT NOT NULL, 
 	entry TEXT, 
@@ -129,7 +137,7 @@ CREATE TABLE records (
 	CONSTRAINT pk_records PRIMARY KEY (account, "key"), 
 	CONSTRAINT fk_records_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE
 );
-INSERT INTO "records" VALUES('07e14a55d989fdc40aa2b4c046c7abdb','save','"c263d5394878fc8a9cdbdf7c"',0,11,1800000000.0,'{"level":3}');
+INSERT INTO "records" VALUES('fb52c56181afc85c017814320cccd13f','save','"f1dfcca47ae075b7772d47e7"',0,11,1800000000.0,'{"level":3}');
 CREATE TABLE replies (
 	id TEXT NOT NULL, 
 	sealed BLOB NOT NULL, 
@@ -141,7 +149,7 @@ CREATE TABLE results (
 	digest TEXT NOT NULL, 
 	CONSTRAINT pk_results PRIMARY KEY (id)
 );
-INSERT INTO "results" VALUES('m1','f0714129f557f234a1882aacc890862977179d046733f6630f9e3b24a64b7768');
+INSERT INTO "results" VALUES('m1','411fc00c35227a01dd321d8f0f1217ad0feeee6172e4f34fc8b59a3c04ecaf93');
 CREATE TABLE scores (
 	account TEXT NOT NULL, 
 	board TEXT NOT NULL, 
@@ -152,7 +160,7 @@ CREATE TABLE scores (
 	CONSTRAINT fk_scores_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE, 
 	CONSTRAINT fk_scores_board FOREIGN KEY(board) REFERENCES boards (name) ON DELETE CASCADE
 );
-INSERT INTO "scores" VALUES('07e14a55d989fdc40aa2b4c046c7abdb','wins',1,-7,1800000000.0);
+INSERT INTO "scores" VALUES('fb52c56181afc85c017814320cccd13f','wins',1,-7,1800000000.0);
 CREATE TABLE servers (
 	id TEXT NOT NULL, 
 	credential TEXT NOT NULL, 
@@ -175,14 +183,14 @@ CREATE TABLE sessions (
 	CONSTRAINT pk_sessions PRIMARY KEY (digest), 
 	CONSTRAINT fk_sessions_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE CASCADE
 );
-INSERT INTO "sessions" VALUES('378e0a5034ab91411ec3249e30bdad7a144909f7504ea1aba64ef6d0b8bac4f8','e094ceae0bcb627098ea45ed9ff9e1cf',1863072000.0);
-INSERT INTO "sessions" VALUES('3861a2440f9b77fdaf6343f0b24d662ba78f850a18874f9f4f1f3733e6b59d22','07e14a55d989fdc40aa2b4c046c7abdb',1802592000.0);
+INSERT INTO "sessions" VALUES('ad0ead7ac1eda76a658f6da3c2e70d27d387dcd3cd29d095a3200824deb0a2be','016b6f735925f45c724b58960e23ca9c',1863072000.0);
+INSERT INTO "sessions" VALUES('7ae55ce2bf12f4ec5d73c3cd23c7e1b579f1a6bfe9e47f1e2594db7c2fd4bef3','fb52c56181afc85c017814320cccd13f',1802592000.0);
 CREATE TABLE settings (
 	name TEXT NOT NULL, 
 	value JSON NOT NULL, 
 	CONSTRAINT pk_settings PRIMARY KEY (name)
 );
-INSERT INTO "settings" VALUES('ticket key','"109709077b1529ece29a77c39d269925bc98a5ce132a543a328e362452b2c967"');
+INSERT INTO "settings" VALUES('ticket key','"ea99db44471df8c42efffb5cfe2ff536152f2eacbe058a0923015d9a92f10212"');
 INSERT INTO "settings" VALUES('alive',1800000000);
 CREATE TABLE tallies (
 	board TEXT NOT NULL, 
@@ -216,7 +224,7 @@ CREATE TABLE turn_matches (
 	updated DOUBLE NOT NULL, 
 	CONSTRAINT pk_turn_matches PRIMARY KEY (id)
 );
-INSERT INTO "turn_matches" VALUES('b6e00c58a618e4bcf4a5264950a493e5','fleet',1,'playing',2,0,2,'{"ships":[["b1","b2","b3","c3","c4"],["a2","b2","c2","d1","d2"]],"shots":[["c3"],[]],"mover":1}',1800000000.0);
+INSERT INTO "turn_matches" VALUES('0adc28e7717f5cd531fb0c3d387ba23f','fleet',1,'playing',2,0,2,'{"ships":[["a3","a4","a5","e4","e5"],["c2","c3","c4","d4","e4"]],"shots":[["c3"],[]],"mover":0}',1800000000.0);
 CREATE TABLE turn_seats (
 	match_id TEXT NOT NULL, 
 	seat INTEGER NOT NULL, 
@@ -230,8 +238,8 @@ CREATE TABLE turn_seats (
 	CONSTRAINT fk_turn_seats_account FOREIGN KEY(account) REFERENCES accounts (id) ON DELETE SET NULL, 
 	CONSTRAINT fk_turn_seats_match_id FOREIGN KEY(match_id) REFERENCES turn_matches (id) ON DELETE CASCADE
 );
-INSERT INTO "turn_seats" VALUES('b6e00c58a618e4bcf4a5264950a493e5',0,'07e14a55d989fdc40aa2b4c046c7abdb',1,0,1,NULL,NULL);
-INSERT INTO "turn_seats" VALUES('b6e00c58a618e4bcf4a5264950a493e5',1,'e094ceae0bcb627098ea45ed9ff9e1cf',1,0,2,1800259200.0,NULL);
+INSERT INTO "turn_seats" VALUES('0adc28e7717f5cd531fb0c3d387ba23f',0,'fb52c56181afc85c017814320cccd13f',1,0,2,1800259200.0,NULL);
+INSERT INTO "turn_seats" VALUES('0adc28e7717f5cd531fb0c3d387ba23f',1,'016b6f735925f45c724b58960e23ca9c',1,0,0,NULL,NULL);
 CREATE INDEX ix_attempts_expires ON attempts (expires);
 CREATE INDEX ix_groups_expires ON groups (expires);
 CREATE INDEX ix_groups_game ON groups (game);

@@ -62,7 +62,8 @@ class Content:
     @property
     def path(self) -> Path | None:
         """The folder of that version. It stays until two more have been installed."""
-        return self._place(version) if (version := self.version) else None
+        place = self._place(self.version)
+        return place if place.is_dir() else None
 
     @property
     def progress(self) -> float:
@@ -85,9 +86,11 @@ class Content:
         return self._folder / f"{_VERSION_FOLDER}{version}"
 
     def _installed(self) -> dict[str, Any]:
-        if not (path := self._state / "current.json").exists():
+        try:
+            installed = dict(json.loads((path := self._state / "current.json").read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):  # the next update mends it
             return {"version": 0, "files": {}}
-        if (installed := dict(json.loads(path.read_bytes())))[FORMAT_FIELD] != FORMAT:
+        if installed.get(FORMAT_FIELD) != FORMAT:
             raise UpdateError(f"{path} needs a newer Tickwire")
         return installed
 
@@ -101,7 +104,7 @@ class Content:
             ):
                 return self._update(http)
         except tuf.BadVersionNumberError as error:
-            words = f"it offers an older version than it has before ({error})"
+            words = f"it offers an older version than is needed ({error})"
         except tuf.ExpiredMetadataError:
             words = "what it offers has expired, or this machine's clock is wrong"
         except (tuf.RepositoryError, ValueError) as error:
@@ -115,12 +118,12 @@ class Content:
         if targets.version < (least := max(self._least, installed["version"])):
             raise tuf.BadVersionNumberError(f"{targets.version}, where {least} is needed")
         place = self._place(targets.version)
+        check_paths(targets.targets)
         files = {name: _digest(target) for name, target in targets.targets.items()}
         if targets.version == installed["version"] and all(
-            (place / name).is_file() for name in files
+            _looks_whole(place / name, target) for name, target in targets.targets.items()
         ):
             return place
-        check_paths(files)
         old = self._place(installed["version"])
         sources = self._gather(
             http, targets, {digest: old / name for name, digest in installed["files"].items()}
@@ -172,6 +175,11 @@ class Content:
             progress(target.length)
             sources[digest] = partial / digest
         return sources
+
+
+def _looks_whole(path: Path, target: TargetFile) -> bool:
+    """To hash everything at each start would take too long."""
+    return path.is_file() and path.stat().st_size == target.length
 
 
 def _digest(target: TargetFile) -> str:

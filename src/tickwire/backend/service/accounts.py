@@ -77,8 +77,9 @@ def change_password(call: Call, change: PasswordChange) -> None:
     account, _ = call.service.database.read(call.identify)
     if not (account and account.name):
         raise Problem(409, "guest", "a guest has no password; upgrade it")
+    password = logins.hashed(change.new_password)
     logins.check_password(call, account.name, change.password)
-    call.db.change(accounts, {"id": account.id}, password=logins.hashed(change.new_password))
+    call.db.change(accounts, {"id": account.id}, password=password)
     log_out_elsewhere(call)
 
 

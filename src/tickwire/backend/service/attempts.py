@@ -41,6 +41,12 @@ def on_new_accounts(host: str) -> list[Limit]:
     )
 
 
+def on_invitations(sender: str, invited: Sequence[str]) -> list[Limit]:
+    return [
+        Limit("invitations to that player", f"{sender} {id}", 20, 3600) for id in sorted(invited)
+    ]
+
+
 def spend(db: Transaction, limits: Sequence[Limit]) -> None:
     for limit in limits:
         db.lock("attempts", limit.key)

@@ -46,9 +46,8 @@ class Season:
         sort, old = self.sign * value, self.ranking.of(account)
         if old and self.board.keep != "latest":
             sort = min(sort, old.sort) if self.board.keep == "best" else sort + old.sort
-        if abs(sort) > LARGEST_NUMBER:
-            raise invalid(f"the sum on {self.board.name} would pass {LARGEST_NUMBER:,}")
-        self.ranking.set(account, sort)
+        # To refuse a sum that is too large would let one player void a whole result.
+        self.ranking.set(account, min(max(sort, -LARGEST_NUMBER), LARGEST_NUMBER))
 
     def standings(self, rows: Sequence[Row]) -> Standings:
         found = [

@@ -16,12 +16,15 @@ from tickwire.backend.service.tokens import DAY
 INVITATION_LIFE = 14 * DAY
 MATCH_MEMORY = 30 * DAY
 """For so long, the result of a match that the matchmaker made can change the ratings."""
+TURN_MATCH_MEMORY = {"cancelled": 7 * DAY, "ended": 365 * DAY}
 _ALIVE_EVERY = 10
 _AT_ONCE = 500
 
 
 def run(service: Service) -> None:
     database = service.database
+    if database.read(_idle_for) >= _ALIVE_EVERY:
+        database.write(_note_alive)
     clearings: dict[Table, Callable[..., None]] = {
         tables.servers: servers.unlist,
         tables.entries: _drop_entries,
@@ -29,21 +32,22 @@ def run(service: Service) -> None:
         **{t: partial(_delete, t) for t in (tables.sessions, tables.attempts, tables.replies)},
     }
     for table, clear in clearings.items():
-        expired = table.c.expires <= database.clock()
+        expired = table.c.expires <= database.clock() - servers.GRACE * (table is tables.servers)
         if database.read(partial(_any, table, expired)):
             database.write(partial(clear, which=expired))
     for id in database.read(partial(_overdue, service)):
         database.write(partial(_call_time, service, id))
-    if database.read(_idle_for) >= _ALIVE_EVERY:
-        database.write(_note_alive)
 
 
 def excuse_downtime(db: Transaction) -> None:
-    """On starting. Nobody could move while no instance ran, so that time is given back."""
+    """On starting. Nobody could move while no instance ran, and no server could send a heartbeat.
+    So that time is given back.
+    """
     db.lock("alive")
     if (idle := _idle_for(db)) > 2 * _ALIVE_EVERY:
         due = turn_seats.c.deadline
         db.run(turn_seats.update().where(due.is_not(None)).values(deadline=due + idle))
+        db.run(tables.servers.update().values(expires=db.now))
     _note_alive(db)
 
 
@@ -55,6 +59,9 @@ def _idle_for(db: Transaction) -> float:
 def _note_alive(db: Transaction) -> None:
     db.put(settings, name="alive", value=db.now)
     db.run(matches.delete().filter_by(server=None).where(matches.c.created < db.now - MATCH_MEMORY))
+    for status, life in TURN_MATCH_MEMORY.items():
+        old = turn_matches.c.updated < db.now - life
+        db.run(turn_matches.delete().filter_by(status=status).where(old))
 
 
 def _any(table: Table, which: Any, db: Transaction) -> bool:

@@ -33,7 +33,7 @@ route = Routes("parties and lobbies")
 
 LIFE = {"party": 24 * 3600, "lobby": 3600}
 """From the last change."""
-_LISTED = 200
+_LISTED = _REMOVED = 200
 _ALPHABET, _CODE_LENGTH = "0123456789ABCDEFGHJKMNPQRSTVWXYZ", 10
 _LOOK_ALIKES = str.maketrans("OIL", "011")
 
@@ -75,7 +75,15 @@ def _found(call: Call, kind: str, wanted: NewLobby) -> Group:
     db, id = call.db, new_id()
     leave(db, call.me.id)
     expires = db.now + LIFE[kind]
-    db.insert(groups, id=id, kind=kind, code=_new_code(), expires=expires, **wanted.model_dump())
+    db.insert(
+        groups,
+        id=id,
+        kind=kind,
+        code=_new_code(),
+        expires=expires,
+        removed=[],
+        **wanted.model_dump(),
+    )
     db.insert(members, account=call.me.id, group_id=id, number=0, ready=False)
     return my_group(call)
 
@@ -120,6 +128,8 @@ def join_group(call: Call, given: Code) -> Group:
     db.lock(MATCHMAKING)
     if (group := db.get(groups, code=code)) is None:
         raise missing("party or lobby with that code")
+    if call.me.id in group.removed:
+        raise forbidden(f"you have been removed from that {group.kind}")
     present = members_of(db, group)
     if all(member.id != call.me.id for member in present):
         if len(present) >= group.seats:
@@ -160,9 +170,11 @@ def leave_group(call: Call) -> None:
 
 @route("DELETE /group/members/{account}", Who.PLAYER)
 def remove_member(call: Call, account: Id) -> None:
-    """The group gets a new code."""
+    """They cannot come back, and the group gets a new code."""
     group = _mine(call, leading=True)
     if not call.db.get(members, account=account, group_id=group.id):
         raise missing(f"member {account}")
-    call.db.change(groups, {"id": group.id}, code=_new_code())
+    call.db.change(
+        groups, {"id": group.id}, code=_new_code(), removed=[*group.removed[-_REMOVED:], account]
+    )
     leave(call.db, account)

@@ -15,6 +15,7 @@ from tickwire.backend.service.tables import accounts
 
 MAX_NAME = 32
 
+_BLANK_BRAILLE = "\u2800"
 _NICKNAME = precis_i18n.get_profile("NicknameCasePreserved")
 _HASHER = argon2.PasswordHasher(time_cost=2, memory_cost=19 << 10, parallelism=1)
 """What OWASP asks of Argon2id."""
@@ -28,6 +29,8 @@ def clean_name(text: str) -> str:
     except UnicodeError as error:
         why = getattr(error, "reason", "").rpartition("/")[2].replace("_", " ")
         raise invalid(f"name: that cannot be a name ({why})") from None
+    if _BLANK_BRAILLE in name:
+        raise invalid("name: that cannot be a name (an invisible character)")
     if len(name) > MAX_NAME:
         raise invalid(f"name: it can have at most {MAX_NAME} characters")
     return name

@@ -5,6 +5,7 @@ longest picks first, from its nearest neighbours in that line. So a round takes 
 """
 
 import itertools
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,8 @@ class Entry:
     skill: float
     waited: float
     pings: Mapping[str, float]
+    private: bool = False
+    """A lobby, which is a match by itself, but waits its turn for a server."""
 
     def ping(self, region: str) -> float:
         return self.pings.get(region, UNKNOWN_PING if self.pings else 0.0)
@@ -67,21 +70,24 @@ def make_matches(
 ) -> list[tuple[str, Teams]]:
     """`rooms` is how many matches each region has room for, and names even those that are full."""
     left, made = dict(rooms), []
-    choices = {entry: regions_for(queue, entry, rooms) for entry in entries}
-    lines = {region: _Line([e for e in entries if region in choices[e]]) for region in rooms}
+    choices = {entry: _regions_for(queue, entry, rooms) for entry in entries}
+    lines = {
+        region: _Line([e for e in entries if region in choices[e] and not e.private])
+        for region in rooms
+    }
     for entry in sorted(entries, key=lambda entry: -entry.waited):
         for region in choices[entry]:
-            line = lines[region]
-            if left[region] and entry in line.lower and (teams := _gather(queue, entry, line)):
+            if left[region] and (teams := _gather(queue, entry, lines[region])):
                 made.append((region, _balanced(teams)))
                 left[region] -= 1
                 for member in itertools.chain(*teams):
                     for each in choices[member]:
                         lines[each].remove(member)
+                break
     return made
 
 
-def regions_for(queue: Queue, entry: Entry, regions: Mapping[str, int]) -> list[str]:
+def _regions_for(queue: Queue, entry: Entry, regions: Mapping[str, int]) -> list[str]:
     """The nearest first. A player who is far from all of them still has that one."""
     ordered = sorted(regions, key=entry.ping)
     most = max(
@@ -95,14 +101,16 @@ def _reach(queue: Queue, entry: Entry) -> float:
 
 
 def _gather(queue: Queue, anchor: Entry, line: _Line) -> Teams | None:
+    if anchor.private or anchor not in line.lower:
+        return [[anchor]] if anchor.private else None
     seats = queue.teams * queue.size
     near = itertools.islice(line.near(anchor, _reach(queue, anchor)), 2 * seats + _SPARE_NEIGHBOURS)
     willing = [anchor, *(e for e in near if abs(e.skill - anchor.skill) <= _reach(queue, e))]
-    if (packing := _Packing(queue, willing)).succeeds():
-        return packing.teams
+    if teams := _fill(queue, willing):
+        return teams
     if queue.least is None or anchor.waited < queue.patience:
         return None
-    teams: Teams = [[] for _ in range(queue.teams)]
+    teams = [[] for _ in range(queue.teams)]
     for entry in willing:
         if _size(smallest := min(teams, key=_size)) + len(entry.accounts) <= queue.size:
             smallest.append(entry)
@@ -111,34 +119,39 @@ def _gather(queue: Queue, anchor: Entry, line: _Line) -> Teams | None:
     return teams if teams and has_opponents and sum(map(_size, teams)) >= queue.least else None
 
 
-class _Packing:
-    """Fills every seat, from the earliest entries that can do it, and always with the first."""
+def _fill(queue: Queue, willing: list[Entry]) -> Teams | None:
+    """Every seat, with the first entry and as few of the later ones to choose from as will do."""
+    totals = list(itertools.accumulate(len(entry.accounts) for entry in willing))
+    count = bisect_left(totals, queue.teams * queue.size) + 1
+    while count <= len(willing):
+        if teams := _pack(queue, willing[0], willing[1:count]):
+            return teams
+        count = min(count + 1 + count // 4, max(len(willing), count + 1))
+    return None
 
-    def __init__(self, queue: Queue, entries: list[Entry]) -> None:
-        self.teams: Teams = [[] for _ in range(queue.teams)]
-        self._entries = entries
-        sizes = (len(entry.accounts) for entry in reversed(entries))
-        self._to_come = [*itertools.accumulate(sizes, initial=0)][::-1]
-        self._free = [queue.size] * queue.teams
-        self._hopeless: set[tuple[int, ...]] = set()
 
-    def succeeds(self, at: int = 0) -> bool:
-        free = self._free
-        if not any(free):
-            return True
-        if self._to_come[at] < sum(free) or (state := (at, *sorted(free))) in self._hopeless:
-            return False
-        size = len(self._entries[at].accounts)
-        for room in sorted({room for room in free if room >= size}, reverse=True):
-            team = free.index(room)
-            free[team] -= size
-            self.teams[team].append(self._entries[at])
-            if self.succeeds(at + 1):
-                return True
-            free[team] += size
-            self.teams[team].pop()
-        self._hopeless.add(state)
-        return at > 0 and self.succeeds(at + 1)
+def _pack(queue: Queue, first: Entry, others: list[Entry]) -> Teams | None:
+    """One team after another. To try every packing would take exponential time."""
+    by_size: dict[int, list[Entry]] = {}
+    for entry in reversed(others):
+        by_size.setdefault(len(entry.accounts), []).append(entry)
+    teams: Teams = [[first], *([] for _ in range(queue.teams - 1))]
+    for team in teams:
+        if (sizes := _sizes_for(queue.size - _size(team), by_size)) is None:
+            return None
+        team += [by_size[size].pop() for size in sizes]
+    return teams
+
+
+def _sizes_for(room: int, by_size: Mapping[int, list[Entry]]) -> list[int] | None:
+    """That add up to it. The large go first, since the small fit anywhere."""
+    ways: dict[int, list[int]] = {0: []}
+    for size in sorted(by_size, reverse=True):
+        for _ in range(min(len(by_size[size]), room // size)):
+            ways = {n + size: [*way, size] for n, way in ways.items() if n + size <= room} | ways
+        if room in ways:
+            break
+    return ways.get(room)
 
 
 def _size(team: list[Entry]) -> int:

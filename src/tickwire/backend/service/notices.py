@@ -16,6 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from tickwire.backend.models.common import LARGEST_NUMBER, Notice
 from tickwire.backend.service.calls import TROUBLE, Call, Who, required_token
 from tickwire.backend.service.database import Database, Transaction
+from tickwire.backend.service.people import hold
 from tickwire.backend.service.tables import notices
 
 router = APIRouter(prefix="/v1", tags=["notices"], responses=TROUBLE)
@@ -25,18 +26,23 @@ LONGEST_WAIT = 30
 _AT_ONCE = 5000
 
 
+def _batches(accounts: Sequence[str]) -> list[Sequence[str]]:
+    return [accounts[at : at + _AT_ONCE] for at in range(0, len(accounts), _AT_ONCE)]
+
+
 def latest(db: Transaction, accounts: Sequence[str]) -> dict[str, int]:
     found = dict.fromkeys(accounts, 0)
     query = select(notices.c.account, func.max(notices.c.number)).group_by(notices.c.account)
-    for at in range(0, len(accounts), _AT_ONCE):
-        rows = db.all(query.where(notices.c.account.in_(accounts[at : at + _AT_ONCE])))
+    for batch in _batches(accounts):
+        rows = db.all(query.where(notices.c.account.in_(batch)))
         found |= {row[0]: row[1] for row in rows}
     return found
 
 
 def notify(db: Transaction, kind: str, told: Iterable[tuple[str, str]]) -> None:
-    """Each account, with the id of what it is about. Two that race for a number meet its key."""
-    subjects = dict(sorted(told))
+    """Each account, with the id of what it is about."""
+    subjects = dict(told)
+    held = [id for ids in _batches(sorted(subjects)) for id in hold(db, ids)]
     rows: list[dict[str, Any]] = [
         {
             "account": account,
@@ -45,7 +51,7 @@ def notify(db: Transaction, kind: str, told: Iterable[tuple[str, str]]) -> None:
             "subject": subjects[account],
             "at": db.now,
         }
-        for account, last in latest(db, list(subjects)).items()
+        for account, last in latest(db, held).items()
     ]
     db.run_each(notices.insert(), rows)
     forgetting = notices.delete().filter_by(account=bindparam("who"), number=bindparam("old"))

@@ -24,3 +24,9 @@ def existing(db: Transaction, id: str) -> Row:
     if (account := db.get(accounts, id=id)) is None:
         raise missing(f"account {id}")
     return account
+
+
+def hold(db: Transaction, ids: Iterable[str]) -> list[str]:
+    """Lock the rows of those that exist. There can be thousands, which is too many for names."""
+    query = accounts.select().with_only_columns(accounts.c.id).where(accounts.c.id.in_(list(ids)))
+    return db.values(query.order_by(accounts.c.id).with_for_update(key_share=True))

@@ -1,11 +1,18 @@
 """Exporting an account, and deleting it."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
+
+from sqlalchemy import Text
 
 from tickwire.backend.models.accounts import Confirmation
 from tickwire.backend.service import boards, groups, logins, queues, tables, turns
 from tickwire.backend.service.calls import Call, RawJson, Routes, Who
+from tickwire.backend.service.context import new_id
+from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.people import hold
+from tickwire.backend.service.problems import Problem
 from tickwire.backend.service.referee import Referee
 
 route = Routes("accounts")
@@ -30,11 +37,27 @@ def export(call: Call) -> RawJson:
     found["scores"] = boards.scores_of(db, me.id)
     group, seats = groups.group_of(db, me.id), db.find(tables.turn_seats, account=me.id)
     found["group"] = group and groups.described(db, group).model_dump()
-    found["turn_matches"] = [
-        Referee(db, call.service, seat.match_id, locks=False).shown(me.id).model_dump()
-        for seat in seats
-    ]
+    found["turn_matches"] = [_turn_match(call, seat.match_id) for seat in seats]
+    place = db.get(tables.places, account=me.id)
+    entry = db.get(tables.entries, id=place.entry) if place and place.entry else None
+    found["search"] = entry and shown(entry)
+    kept = ("id", "queue", "teams", "rated", "created")
+    found["matches"] = [{name: getattr(row, name) for name in kept} for row in _matches(db, me.id)]
     return RawJson(json.dumps(found))
+
+
+def _turn_match(call: Call, id: str) -> dict[str, Any]:
+    referee = Referee(call.db, call.service, id, locks=False)
+    try:
+        return referee.shown(call.me.id).model_dump()
+    except Problem:  # the rules no longer understand it
+        return referee.shown(call.me.id, with_view=False).model_dump()
+
+
+def _matches(db: Transaction, account: str) -> Sequence[Row]:
+    return db.all(
+        tables.matches.select().where(tables.matches.c.teams.cast(Text).contains(account))
+    )
 
 
 @route("POST /account/delete", Who.PLAYER | Who.BANNED)
@@ -46,5 +69,9 @@ def delete_account(call: Call, confirmation: Confirmation | None = None) -> None
     db, id = call.db, call.me.id
     queues.withdraw_from_all(db, id)
     boards.erase(db, id)
-    turns.resign_all(db, call.service, id)
+    hold(db, [id])  # against an invitation that would come too late to be resigned
+    turns.forget(db, call.service, id)
+    for match in _matches(db, id):
+        teams = [[new_id() if each == id else each for each in team] for team in match.teams]
+        db.change(tables.matches, {"id": match.id}, teams=teams)
     db.delete(tables.accounts, id=id)

@@ -1,13 +1,12 @@
 """Every refusal is JSON with an `error` for code and a `message` for people."""
 
 from collections.abc import Mapping
-from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from sqlalchemy.exc import OperationalError, TimeoutError
+from sqlalchemy.exc import IntegrityError, OperationalError, TimeoutError
 from starlette.exceptions import HTTPException
 
 from tickwire.world.logs import log
@@ -44,7 +43,13 @@ def invalid(message: str) -> Problem:
 
 
 def explain_problems(app: FastAPI) -> None:
-    for kind in (HTTPException, RequestValidationError, OperationalError, TimeoutError):
+    for kind in (
+        HTTPException,
+        RequestValidationError,
+        IntegrityError,
+        OperationalError,
+        TimeoutError,
+    ):
         app.add_exception_handler(kind, _explain)
 
 
@@ -53,8 +58,8 @@ async def _explain(request: Request, error: Exception) -> JSONResponse:
         case Problem():
             problem = error
         case HTTPException(status_code=status):
-            name = HTTPStatus(status).name.lower()
-            problem = Problem(status, name, f"{error.detail}: see /openapi.json", error.headers)
+            words = f"the backend has no {request.method} {request.scope['path'][:_LONGEST_PLACE]}"
+            problem = Problem(status, "no_route", f"{words}: see /openapi.json", error.headers)
         case RequestValidationError():
             problem = invalid("; ".join(map(_mistake, error.errors()[:_MISTAKES_SHOWN])))
         case _:

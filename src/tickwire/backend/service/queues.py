@@ -68,6 +68,8 @@ def _company(db: Transaction, me: str, queue: Queue) -> tuple[list[str], bool]:
         raise forbidden(f"only the leader of your {group.kind} can ask for a match")
     if len(members) > (most := queue.size * (queue.teams if is_lobby else 1)):
         raise Problem(409, "too_many", f"{queue.name} takes a {group.kind} of up to {most}")
+    if is_lobby and len(members) < (least := queue.least or queue.teams):
+        raise Problem(409, "not_ready", f"{queue.name} needs a lobby of at least {least}")
     for member in members[1:]:
         elsewhere = db.get(tables.places, account=member.id, entry=None)
         if elsewhere or (is_lobby and not member.ready):

@@ -33,6 +33,8 @@ class _Step:
             raise ValueError("the state is over 1 MiB")
         ranks = rules.ranks(json.loads(self.text))
         self.ranks = None if ranks is None else [int(rank) for rank in ranks]
+        if any(abs(rank) >= 2**31 for rank in self.ranks or ()):
+            raise ValueError("a rank must fit in 32 bits")
         self.movers = set(rules.to_move(json.loads(self.text)) if ranks is None else ())
         if len(self.ranks or ()) != players and not set() < self.movers <= set(range(players)):
             raise ValueError("it must have a rank for each seat, or seats that are to move")

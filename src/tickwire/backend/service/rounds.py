@@ -53,31 +53,23 @@ def _round(db: Transaction, name: str) -> int:
     db.lock(MATCHMAKING)
     (rules,) = db.values(select(tables.queues.c.rules).filter_by(name=name))
     queue, rooms = Queue(**rules), _rooms(db, name)
-    made: list[_Made] = []
-    waiting = []
-    live = entries.select().filter_by(queue=name).where(entries.c.expires > db.now)
-    for row in db.all(live.order_by(entries.c.since)):
-        entry = matcher.Entry(
-            row.id, row.accounts, row.skill, max(db.now - row.since, 0), row.pings
+    waiting = [
+        matcher.Entry(
+            row.id, row.accounts, row.skill, max(db.now - row.since, 0), row.pings, row.private
         )
-        if not row.private:
-            waiting.append(entry)
-        elif near := [r for r in matcher.regions_for(queue, entry, _counts(rooms)) if rooms[r]]:
-            teams = [entry.accounts[at :: queue.teams] for at in range(queue.teams)]
-            made.append(
-                _Made(rooms[near[0]].pop(), [team for team in teams if team], [entry], False)
-            )
-    for region, sides in matcher.make_matches(queue, waiting, _counts(rooms)):
+        for row in db.all(entries.select().filter_by(queue=name).where(entries.c.expires > db.now))
+    ]
+    made = []
+    for region, sides in matcher.make_matches(
+        queue, waiting, {r: len(s) for r, s in rooms.items()}
+    ):
+        parts = [entry for side in sides for entry in side]
         teams = [[account for entry in side for account in entry.accounts] for side in sides]
-        made.append(
-            _Made(rooms[region].pop(), teams, [entry for side in sides for entry in side], True)
-        )
+        if private := parts[0].private:
+            teams = [teams[0][at :: queue.teams] for at in range(min(queue.teams, len(teams[0])))]
+        made.append(_Made(rooms[region].pop(), teams, parts, not private))
     _store(db, name, made)
     return len(made)
-
-
-def _counts(rooms: Rooms) -> dict[str, int]:
-    return {region: len(each) for region, each in rooms.items()}
 
 
 def _store(db: Transaction, queue: str, made: list[_Made]) -> None:

@@ -30,6 +30,8 @@ route = Routes("servers")
 
 LIFE = 20
 """From the last heartbeat."""
+GRACE = 40
+"""How much longer it keeps its matches, in case it has only been cut off from the backend."""
 TICKET_LIFE = 60
 NO_SHOW = 90
 """The seconds after which a match that nobody has come to is given up."""
@@ -42,8 +44,10 @@ def admit(call: Call, server: Row, match: Row | None = None) -> Admission:
     ticket = Ticket(account)
     if match:
         team = next(at for at, team in enumerate(match.teams) if account.id in team)
-        ticket = Ticket(account, match.id, team, len(match.teams), sum(map(len, match.teams)))
-    claims = Claims(ticket, server.invite, server.id, secrets.token_hex(12), expires)
+        sizes = len(match.teams), sum(map(len, match.teams))
+        ticket = Ticket(account, match.id, team, *sizes, private=not match.rated)
+    made = match.created if match else 0.0
+    claims = Claims(ticket, server.invite, server.id, secrets.token_hex(12), expires, made)
     return Admission(ticket=str(call.service.issuer.sign(claims)), expires=expires)
 
 
@@ -74,6 +78,7 @@ def heartbeat(call: Call, beat: Heartbeat) -> Listed:
         others = db.count(servers, servers.c.credential == credential.name, servers.c.id != id)
         if others >= MAX_UNTRUSTED and not credential.trusted:
             raise Problem(409, "quota", f"this credential may list {MAX_UNTRUSTED} servers")
+    _follow_matches(db, id, set(beat.playing))  # its lock first, and then the row, as in a round
     db.put(
         servers,
         id=id,
@@ -85,7 +90,6 @@ def heartbeat(call: Call, beat: Heartbeat) -> Listed:
         expires=db.now + LIFE,
         **beat.model_dump(include={"game", "region", "queue"}),
     )
-    _follow_matches(db, id, set(beat.playing))
     return Listed(id=id, issuer=call.service.issuer.public.hex(), now=db.now)
 
 

@@ -150,6 +150,7 @@ groups = Table(
     _column("details", JSON),
     _column("seats", Integer),
     _column("listed", Boolean),
+    _column("removed", JSON),
     _column("expires", Double, index=True),
 )
 members = Table(

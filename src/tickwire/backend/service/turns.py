@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, exists, select
 
 from tickwire.backend.models.common import Id
 from tickwire.backend.models.turns import Move, NewTurnMatch, TurnMatch
+from tickwire.backend.service import attempts
 from tickwire.backend.service.calls import Call, Routes, Who
 from tickwire.backend.service.context import Service, new_id
 from tickwire.backend.service.database import Transaction
@@ -13,7 +14,7 @@ from tickwire.backend.service.notices import notify
 from tickwire.backend.service.people import existing
 from tickwire.backend.service.problems import Problem, invalid, missing
 from tickwire.backend.service.referee import LIVE, Referee
-from tickwire.backend.service.tables import turn_matches, turn_seats
+from tickwire.backend.service.tables import accounts, turn_matches, turn_seats
 
 route = Routes("turn-based matches")
 
@@ -27,10 +28,15 @@ def _ids_of(account: str, *where: Any) -> Any:
     return query.where(*where)
 
 
-def resign_all(db: Transaction, service: Service, account: str) -> None:
+def forget(db: Transaction, service: Service, account: str) -> None:
+    """Resign its matches, and remove those that nobody else has."""
     for id in db.values(_ids_of(account, _IS_LIVE).order_by(turn_matches.c.id)):
         referee = Referee(db, service, id)
         referee.resign(referee.seat_of(account).seat)
+    other = turn_seats.alias()
+    shared = exists().where(other.c.match_id == turn_matches.c.id, other.c.account != account)
+    own = db.values(_ids_of(account, ~shared))
+    db.run_each(turn_matches.delete().filter_by(id=bindparam("own")), [{"own": id} for id in own])
 
 
 def _check_room(call: Call) -> None:
@@ -51,16 +57,22 @@ def new_turn_match(call: Call, wanted: NewTurnMatch) -> TurnMatch:
             f"{rules.name} takes from {rules.players[0]} to {rules.players[1]} different players"
         )
     _check_room(call)
+    attempts.spend(db, attempts.on_invitations(me, wanted.invited))
     kind = {"game": rules.name, "status": "waiting", "players": players, "open": not wanted.invited}
+    waiting = db.value(
+        _ids_of(me, *(turn_matches.c[name] == value for name, value in kind.items()))
+    )
+    if waiting and not wanted.invited:  # or one idle player could be every stranger's opponent
+        return turn_match(call, waiting)
     referee = None if wanted.invited else _open_match(call, kind)
     if referee is None:
         id = new_id()
         db.insert(turn_matches, id=id, version=rules.version, turn=0, updated=db.now, **kind)
         empty = {"match_id": id, "joined": False, "resigned": False, "since": 0}
-        accounts = [None, *seated[1:], *[None] * (players - len(seated))]
+        seats = [None, *seated[1:], *[None] * (players - len(seated))]
         db.run_each(
             turn_seats.insert(),
-            [{"seat": at, "account": each, **empty} for at, each in enumerate(accounts)],
+            [{"seat": at, "account": each, **empty} for at, each in enumerate(seats)],
         )
         notify(db, "invited", [(account, id) for account in wanted.invited])
         referee = Referee(db, call.service, id)
@@ -72,7 +84,12 @@ def _open_match(call: Call, kind: dict[str, Any]) -> Referee | None:
     """The one that has waited the longest for a stranger."""
     call.db.lock("open turn matches", kind["game"])
     others = turn_matches.c.id.not_in(_ids_of(call.me.id).correlate(None))
-    query = select(turn_matches.c.id).filter_by(**kind).where(others)
+    banned = (
+        select(turn_seats)
+        .join(accounts)
+        .where(turn_seats.c.match_id == turn_matches.c.id, accounts.c.banned_until > call.db.now)
+    )
+    query = select(turn_matches.c.id).filter_by(**kind).where(others, ~banned.exists())
     while id := call.db.value(query.order_by(turn_matches.c.updated).limit(1)):
         if (referee := Referee(call.db, call.service, id)).match.status == "waiting":
             return referee

@@ -42,7 +42,7 @@ def visit(backend: Backend, foyer: Foyer, play: Callable[[str], Any]) -> None:
         play(match.ticket)
         words = "Leaderboard"
     except tw.Disconnected as error:
-        if error.cause is not tw.Cause.KICKED:
+        if error.cause not in (tw.Cause.KICKED, tw.Cause.CLOSED):
             raise
         words = error.reason.removeprefix("kicked: ").capitalize()
     finally:
