@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,8 @@ def install_and_play(what, folder, **environment):
     run(scripts / "pip", "install", what, env=os.environ | environment)
     figures = run(scripts / "tickwire", "demo", "--headless", "--seconds", "1", cwd=folder)
     assert "3 players" in figures
+    lacking = subprocess.run([scripts / "tickwire", "backend"], capture_output=True, text=True)
+    assert "needs the backend extra" in lacking.stderr
     game = "tickwire.demos.saucers.game:Saucers"
     run(scripts / "tickwire", "web", game, "--export", "site", cwd=folder)
     assert all((folder / "site" / name).exists() for name in ("art.js", "tickwire/loader.js"))
@@ -47,6 +50,7 @@ def test_a_wheel_built_from_the_source_distribution(source, tmp_path):
     run(sys.executable, "-m", "build", source, env=os.environ | {"CC": str(hasty)})
     (wheel,) = (source / "dist").glob("*.whl")
     assert install_and_play(wheel, tmp_path)
+    assert any("migrations/versions/" in name for name in zipfile.ZipFile(wheel).namelist())
 
 
 @pytest.mark.skipif(not shutil.which("git") or os.name == "nt", reason="needs git, and to hide cc")

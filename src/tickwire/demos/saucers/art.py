@@ -67,8 +67,6 @@ class Painter:
         self._space.fill((7, 8, 20))
         for x, y, colour in ((250, 560, (60, 20, 90)), (1050, 170, (10, 50, 90))):
             self._space.blit(_glow(colour, 520), (x - 520, y - 520), None, pygame.BLEND_ADD)
-        for radius in (62, 100):
-            pygame.draw.aacircle(self._space, (30, 60, 90), (WIDTH / 2, HEIGHT / 2), radius, 1)
 
     def explode(self, x: float, y: float, size: int) -> None:
         for _ in range(2 * size):
@@ -87,6 +85,8 @@ class Painter:
     def draw(self, view: tw.World, me: tw.Player | None, dt: float) -> None:
         screen = self._screen
         self.draw_space(dt)
+        for radius in (62, 100):
+            pygame.draw.aacircle(screen, (30, 60, 90), (WIDTH / 2, HEIGHT / 2), radius, 1)
         for core in view.all(sky.Core):
             self._core(core)
         for prize in view.all(sky.Prize):
