@@ -160,8 +160,9 @@ def test_pages_may_call_it_only_from_the_origins_that_are_named(site):
     )
 
 
-def schemathesis(site, token, folder, *options):
+def schemathesis(site, token, names, folder, *options):
     # A heartbeat's address is replaced, so that the backend pings only this test's own server.
+    # Half of the ids in paths are replaced by real ones, so that they get past "not found".
     port = site.game_server()[0]["port"]
     (folder / "hooks.py").write_text(
         "import schemathesis\n"
@@ -173,6 +174,9 @@ def schemathesis(site, token, folder, *options):
         f"        case.body['port'] = {port}\n"
         "    if case.query and 'wait' in case.query:\n"
         "        case.query['wait'] = 0\n"
+        f"    for name, real in {names!r}.items():\n"
+        "        if name in (case.path_parameters or ()) and len(str(case.path_parameters)) % 2:\n"
+        "            case.path_parameters[name] = real\n"
     )
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     command = [
@@ -192,7 +196,7 @@ def schemathesis(site, token, folder, *options):
 
 @pytest.mark.parametrize("examples", [4, pytest.param(200, marks=pytest.mark.soak)])
 def test_schemathesis_finds_no_server_error(site, examples, tmp_path):
-    victim, *_ = furnished(site)
+    victim, _, names, _ = furnished(site)
     options = [
         "--max-examples",
         str(examples),
@@ -207,5 +211,5 @@ def test_schemathesis_finds_no_server_error(site, examples, tmp_path):
         *[(site.player().token, ending)] * (examples > 10),
     ):
         chosen = [part for line in lines for part in ("--include-name", named[line])]
-        print(said := schemathesis(site, token, tmp_path, *options, *chosen))
+        print(said := schemathesis(site, token, names, tmp_path, *options, *chosen))
         assert f"Tested: {len(lines)}" in said

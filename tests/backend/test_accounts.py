@@ -11,7 +11,7 @@ import pytest
 from proxy import Proxy
 
 from backend.harness import Caller, at_once, error_of
-from tickwire.backend import Backend, Board
+from tickwire.backend import Backend, BackendError, Board
 from tickwire.backend.service import storage, tables
 
 DAY = 24 * 3600
@@ -344,6 +344,18 @@ def test_the_client_under_asyncio_and_with_nothing_to_talk_to(site, caplog):
     ]:
         with pytest.raises(ValueError, match=words):
             Backend(url)
+
+
+def test_a_call_fails_in_words_when_the_environment_names_missing_certificates(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    monkeypatch.setattr("tickwire.backend.courier.is_this_machine", lambda host: False)
+    with (
+        Backend("https://127.0.0.1:1") as client,
+        pytest.raises(BackendError, match="certificates"),
+    ):
+        client.sign_in().result(30)
 
 
 def test_a_guest_outlives_a_wrong_database_an_outage_and_a_move(site, tmp_path):

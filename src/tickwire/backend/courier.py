@@ -134,6 +134,7 @@ class Courier:
         self.turn = asyncio.Lock()
         """Fair, so calls take effect in the order in which they were made."""
         self._options, self._patience = http_options(self.url, tls), patience
+        self._http: httpx.AsyncClient | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._finishing: list[asyncio.Task[None]] = []
         self._finished = asyncio.Event()
@@ -144,10 +145,19 @@ class Courier:
         close_at_exit(self)
 
     def _run(self) -> None:
-        self._http = httpx.AsyncClient(**self._options)  # reading the certificates takes a frame
         self._loop.run_until_complete(self._finished.wait())
-        self._loop.run_until_complete(self._http.aclose())
+        if self._http:
+            self._loop.run_until_complete(self._http.aclose())
         self._loop.close()
+
+    def _connect(self) -> httpx.AsyncClient:
+        """Made on this thread, since reading the certificates takes a frame."""
+        try:
+            self._http = self._http or httpx.AsyncClient(**self._options)
+        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+            words = f"the proxy or the certificates that the environment names are no use: {error}"
+            raise BackendError(0, "unreachable", words) from None
+        return self._http
 
     def submit(self, work: Callable[[], Awaitable[T]], *, holds_up: bool = True) -> Call[T]:
         """It begins after the earlier calls. Later ones wait for it only if it `holds_up`."""
@@ -195,7 +205,8 @@ class Courier:
         )
         sent = {"Idempotency-Key": secrets.token_urlsafe(24), "Content-Type": "application/json"}
         sent |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        request = self._http.build_request(
+        http = self._connect()
+        request = http.build_request(
             method,
             f"v1{path}",
             content=body,
@@ -206,7 +217,7 @@ class Courier:
         pause, give_up_at = _FIRST_PAUSE, None
         while True:
             try:
-                if (response := await self._http.send(request)).is_success:
+                if (response := await http.send(request)).is_success:
                     return response
                 error = self._error(response)
             except httpx.HTTPError as failure:
