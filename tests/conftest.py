@@ -1,4 +1,5 @@
 import contextlib
+import shutil
 import ssl
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import chromium
 import pytest
 import trustme
 from hypothesis import HealthCheck, settings
-from namespaces import ELSEWHERE, Namespace, can_isolate
+from namespaces import ELSEWHERE, Namespace, Switch, can_isolate
 
 QUIET = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=100, derandomize=True, **QUIET)
@@ -34,7 +35,7 @@ def isolated():
     if not can_isolate():
         yield False
         return
-    with contextlib.closing(Namespace()) as namespace, namespace.entered():
+    with contextlib.closing(Namespace(elsewhere=True)) as namespace, namespace.entered():
         yield True
 
 
@@ -44,6 +45,23 @@ def elsewhere(isolated):
     if not isolated:
         pytest.skip("needs iproute2, and the right to make a network namespace")
     return ELSEWHERE
+
+
+@pytest.fixture
+def lan(elsewhere):
+    """Gives a new machine for each address, or plugs in one more cable. A /24 is one switch."""
+    if not shutil.which("nft"):
+        pytest.skip("needs nft, from nftables")
+    with contextlib.ExitStack() as stack:
+        switches = {}
+
+        def plug(address, machine=None):
+            if (network := address.rpartition(".")[0]) not in switches:
+                switches[network] = stack.enter_context(contextlib.closing(Switch()))
+            machine = machine or stack.enter_context(contextlib.closing(Namespace()))
+            return switches[network].plug(machine, f"{address}/24")
+
+        yield plug
 
 
 @pytest.fixture

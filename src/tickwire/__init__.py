@@ -104,6 +104,7 @@ else:
     from tickwire.mesh.referee import Desync
     from tickwire.net.bans import Ban, Bans
     from tickwire.net.clients import Host, connect, host
+    from tickwire.net.discovery import Discovery, Nearby, discover
     from tickwire.net.identity import Identity
     from tickwire.net.peer import Peer
     from tickwire.net.replays import Replay
@@ -116,12 +117,15 @@ else:
         "Bans",
         "Desync",
         "Difference",
+        "Discovery",
         "Host",
         "Identity",
+        "Nearby",
         "Peer",
         "Replay",
         "ReplayError",
         "Server",
         "Web",
+        "discover",
         "host",
     ]

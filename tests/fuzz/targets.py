@@ -12,6 +12,7 @@ TARGETS = {
     "browser-credentials": streams.BrowserCredentials,
     "http-requests": streams.Requests,
     "http-responses": streams.Responses,
+    "adverts": wire.Adverts,
     "frames": wire.Frames,
     "acks": match.Acks,
     "inputs": match.Inputs,

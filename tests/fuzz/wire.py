@@ -5,7 +5,9 @@ import copy
 import random
 
 from fuzz.match import Match
+from tickwire.codec.buffers import Malformed
 from tickwire.transport import handshake, packets
+from tickwire.transport.adverts import Advert, nonce_of_search, search
 from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.connection import Connection
@@ -145,3 +147,14 @@ class Frames(Target):
         assert self.connection.handle_packet(sealed, now)
         assert all(len(each) <= 1200 for each in self.connection.poll_packets(now))
         assert not self.connection.ending or self.connection.ending.reason.isprintable()
+
+
+class Adverts(Target):
+    def seeds(self):
+        advert = Advert(bytes(8), bytes(32), bytes(16), 7777, 8, True, False, "Arena", "Attic", 3)
+        return [advert.encode(bytes(16)), search(bytes(16))]
+
+    def feed(self, data):
+        assert len(nonce_of_search(data) or bytes(16)) == 16
+        with contextlib.suppress(Malformed):
+            assert Advert.decode(data)[1].port < 65536

@@ -16,7 +16,7 @@ from tickwire.net.address import Address
 from tickwire.net.server import Server
 from tickwire.schema.errors import UsageError
 from tickwire.transport.gate import Gate
-from tickwire.world.game import Game, schema_of
+from tickwire.world.game import Game, count_humans, shared_class
 from tickwire.world.logs import log
 
 _BEAT_EVERY, _LOOK_EVERY, _RETRY_EVERY = 5.0, 0.2, 1.0
@@ -62,7 +62,7 @@ class Agent:
             key=server.key.hex(),
             host=outside.host if outside else None,
             port=outside.port if outside else server.port,
-            game=_shared_class(game).__name__,
+            game=shared_class(game).__name__,
             name=name,
             region=region,
             details=dict(details or {}),
@@ -135,11 +135,4 @@ class Agent:
 
 def _counts(game: Game) -> dict[str, Any]:
     playing = {player.ticket.match for player in game.players if player.ticket}
-    humans = sum(player.key is not None for player in game.players)
-    return {"players": humans, "playing": sorted(filter(None, playing))}
-
-
-def _shared_class(game: Game) -> type:
-    """The one that clients know, of which the server's may be a subclass."""
-    games = [cls for cls in type(game).__mro__ if issubclass(cls, Game) and cls is not Game]
-    return [cls for cls in games if schema_of(cls).fingerprint == schema_of(game).fingerprint][-1]
+    return {"players": count_humans(game), "playing": sorted(filter(None, playing))}

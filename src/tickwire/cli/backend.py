@@ -13,7 +13,8 @@ import typer
 from tickwire.cli import hosting
 from tickwire.cli.common import errors_in_words, fail, load_class, log_to_terminal
 from tickwire.cli.online import TOKEN_FILE, DataOption, data_folder, extra
-from tickwire.net.listening import TCP, listen, outward_address
+from tickwire.net.interfaces import outward_address
+from tickwire.net.listening import TCP, listen
 from tickwire.net.tls import Certificate
 
 if TYPE_CHECKING:

@@ -1,14 +1,27 @@
 """`tickwire doctor`."""
 
+import dataclasses
 import importlib.machinery
 import importlib.metadata
 import json
 import platform
+from typing import Annotated
 
 import typer
 
-from tickwire.cli.common import JsonFlag, print_table
+import tickwire as tw
+from tickwire.cli.common import (
+    JsonFlag,
+    PasswordOption,
+    errors_in_words,
+    fail,
+    load_game,
+    print_table,
+)
+from tickwire.cli.diagnosis import diagnose
 from tickwire.codec import delta
+from tickwire.net.address import Address
+from tickwire.net.web import NO_WEBSOCKETS, has_websockets
 from tickwire.transport.handshake import PROTOCOL_VERSION
 
 
@@ -24,8 +37,41 @@ def _version(package: str) -> str | None:
         return None
 
 
-def doctor(as_json: JsonFlag = False) -> None:
-    """Report versions, and whether the compiled code is in use."""
+def doctor(
+    address: Annotated[str | None, typer.Argument(help="An address or invite that fails.")] = None,
+    game: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:CLASS", help="Compare the game too, by joining for a moment."),
+    ] = None,
+    password: PasswordOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say why an address cannot be joined. With none, report on this installation."""
+    if address is not None:
+        _examine_address(address, game, password, as_json)
+    elif game:
+        fail("--game needs an address to compare it with")
+    else:
+        _examine_installation(as_json)
+
+
+def _examine_address(address: str, game: str | None, password: str | None, as_json: bool) -> None:
+    with errors_in_words(ValueError):
+        where, _ = Address.for_joining(address, password if game else None, None)
+    if where.is_web and not has_websockets():
+        fail(NO_WEBSOCKETS)
+    found = diagnose(where, load_game(game) if game else None, password)
+    if as_json:
+        typer.echo(json.dumps(dataclasses.asdict(found), indent=2))
+    else:
+        print_table({name: tw.printable(words) for name, words in found.checks.items()})
+        typer.echo(f"\n{tw.printable(found.verdict)}")
+        for advice in found.advice:
+            typer.echo(f"- {tw.printable(advice)}")
+    raise typer.Exit(1 if found.problem else 0)
+
+
+def _examine_installation(as_json: bool) -> None:
     report = {
         "tickwire": _version("tickwire"),
         "protocol": PROTOCOL_VERSION,

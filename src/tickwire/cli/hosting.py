@@ -47,6 +47,8 @@ MetricsOption = Annotated[
         metavar="[HOST:]PORT", help="Serve Prometheus metrics; on loopback if there is no host."
     ),
 ]
+NameOption = Annotated[str, typer.Option(help="For lists of servers.")]
+LanFlag = Annotated[bool, typer.Option(help="With --public, announce it on its own network.")]
 CertOption = Annotated[Path | None, _for_browsers(help="A TLS certificate and its chain, as PEM.")]
 CertKeyOption = Annotated[
     Path | None, _for_browsers(help="Its key, unless that is in one file with it.")
@@ -126,10 +128,11 @@ class Hosting:
     ban_file: Path | None
     metrics: str | None
     record: Path | None
+    lan: bool
 
     def run(self, game: type[tw.Game], web: tw.Web | None, listing: Listing) -> None:
         log_to_terminal()
-        server = self._start(game, web)
+        server = self._start(game, web, listing.name)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: server.stop())
         with listing.agent(server, self.address), server, _exporting(server, self.metrics):
@@ -138,7 +141,7 @@ class Hosting:
                 announce_page(server, web, self.public)
             server.run()
 
-    def _start(self, game: type[tw.Game], web: tw.Web | None) -> tw.Server[Any]:
+    def _start(self, game: type[tw.Game], web: tw.Web | None, name: str) -> tw.Server[Any]:
         key_file, ban_file = self.key_file, self.ban_file
         if self.public:
             key_file = key_file or settings_file("server.key")
@@ -159,6 +162,8 @@ class Hosting:
                 bans=bans,
                 record=self.record,
                 web=web,
+                name=name,
+                lan=self.lan,
             )
 
     def _announce(self, server: tw.Server[Any]) -> None:

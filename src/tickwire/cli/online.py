@@ -22,7 +22,6 @@ TokenFileOption = Annotated[
     Path | None,
     _of_backend(envvar="TICKWIRE_TOKEN_FILE", help="Holds this game server's token for it."),
 ]
-NameOption = Annotated[str, _of_backend(help="For the server list.")]
 RegionOption = Annotated[str, _of_backend(help="Such as eu-west.")]
 DataOption = Annotated[
     Path | None, typer.Option(help="The backend's folder; by default, in your settings folder.")

@@ -22,10 +22,13 @@ def serve(
     insecure: hosting.InsecureFlag = False,
     backend: online.BackendOption = None,
     token_file: online.TokenFileOption = None,
-    name: online.NameOption = "",
+    name: hosting.NameOption = "",
+    lan: hosting.LanFlag = True,
     region: online.RegionOption = "default",
 ) -> None:
     """Run a dedicated server, on loopback unless it is --public."""
-    options = hosting.Hosting(port, public, password, address, key_file, ban_file, metrics, record)
+    options = hosting.Hosting(
+        port, public, password, address, key_file, ban_file, metrics, record, lan
+    )
     web = hosting.web_options(cert, cert_key, origin, proxy, insecure)
     options.run(load_game(game), web, hosting.Listing(backend, token_file, name, region, insecure))

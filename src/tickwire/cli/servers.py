@@ -1,6 +1,8 @@
 """`tickwire servers`."""
 
+import dataclasses
 import json
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -15,37 +17,80 @@ from tickwire.cli.online import BackendOption, backend_errors
 
 def servers(
     backend: BackendOption = None,
+    lan: Annotated[bool, typer.Option("--lan", help="Search this machine's networks.")] = False,
     game: Annotated[str | None, typer.Option(help="The name of its class.")] = None,
     region: str | None = None,
     has_room: Annotated[bool, typer.Option("--has-room", help="Leave out the full ones.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """List a backend's game servers, with their pings."""
-    if backend is None:
-        fail("give --backend URL")
+    """List the game servers of a backend, or of the local network, with their pings."""
+    if lan == (backend is not None):
+        fail("give either --lan or --backend URL")
+    if backend is not None:
+        _list_backend(backend, game, region, has_room, as_json)
+    elif region is not None:
+        fail("--region is for a backend's list; a local network has none")
+    else:
+        _list_lan(game, has_room, as_json)
+
+
+def _list_lan(game: str | None, has_room: bool, as_json: bool) -> None:
+    found = [
+        host
+        for host in tw.discover()
+        if game in (None, host.game) and not (has_room and host.players >= host.max_players)
+    ]
+    if as_json:
+        typer.echo(json.dumps([dataclasses.asdict(host) for host in found], indent=2))
+        return
+    rows = [
+        (
+            host.name,
+            host.game,
+            f"{host.players}/{host.max_players}",
+            _ping(host.ping),
+            host.invite + " (password)" * host.password + " (peers)" * host.peers,
+        )
+        for host in found
+    ]
+    none = "No host answers on this network. One must be started with --public, or public=True."
+    _print(("Name", "Game", "Players", "Ping", "To join"), rows, none)
+
+
+def _list_backend(
+    url: str, game: str | None, region: str | None, has_room: bool, as_json: bool
+) -> None:
     with backend_errors():
         from tickwire.backend import Backend
 
-        with Backend(backend, insecure=True, patience=1) as client:  # it sends no token
+        with Backend(url, insecure=True, patience=1) as client:  # it sends no token
             found = client.servers(game, region=region, has_room=has_room or None).result()
     if as_json:
         typer.echo(json.dumps([server.model_dump() for server in found], indent=2))
         return
-    table = Table("Name", "Game", "Region", "Players", "Ping", "To join", box=None, pad_edge=False)
-    for server in found:
-        ping = "no answer" if server.ping is None else f"{server.ping * 1000:.0f} ms"
-        how = f"queue {server.queue}" if server.queue else server.invite
-        how += " (password)" * server.password + " (ticket)" * (
-            server.tickets_only and not server.queue
-        )
-        cells = (
+    rows = [
+        (
             server.name,
             server.game,
             server.region,
             f"{server.players}/{server.max_players}",
-            ping,
-            how,
+            _ping(server.ping),
+            (f"queue {server.queue}" if server.queue else server.invite)
+            + " (password)" * server.password
+            + " (ticket)" * (server.tickets_only and not server.queue),
         )
-        table.add_row(*(Text(tw.printable(cell)) for cell in cells))
+        for server in found
+    ]
+    _print(("Name", "Game", "Region", "Players", "Ping", "To join"), rows, "No servers are listed.")
+
+
+def _ping(seconds: float | None) -> str:
+    return "no answer" if seconds is None else f"{seconds * 1000:.0f} ms"
+
+
+def _print(headings: Sequence[str], rows: Sequence[Sequence[str]], if_none: str) -> None:
+    table = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(tw.printable(cell)) for cell in row))
     # As wide as it needs, since an invite that is cut short is of no use.
-    Console(width=1000).print(table if found else "No servers are listed.")
+    Console(width=1000).print(table if rows else if_none)

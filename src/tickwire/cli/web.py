@@ -71,7 +71,8 @@ def web(
     insecure: hosting.InsecureFlag = False,
     backend: online.BackendOption = None,
     token_file: online.TokenFileOption = None,
-    name: online.NameOption = "",
+    name: hosting.NameOption = "",
+    lan: hosting.LanFlag = True,
     region: online.RegionOption = "default",
 ) -> None:
     """Run a server whose players can join from a link, with the game's Python in their browsers."""
@@ -91,7 +92,7 @@ def web(
     _list(bundle, files)
     if not export:
         options = hosting.Hosting(
-            port, public, password, address, key_file, ban_file, metrics, record
+            port, public, password, address, key_file, ban_file, metrics, record, lan
         )
         browsers = hosting.web_options(cert, cert_key, origin, proxy, insecure, files)
         options.run(served, browsers, hosting.Listing(backend, token_file, name, region, insecure))

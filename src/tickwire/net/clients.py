@@ -114,6 +114,8 @@ def host(
     bans: Bans | str | os.PathLike[str] | None = None,
     record: str | os.PathLike[str] | None = None,
     web: Web | None = None,
+    name: str = "",
+    lan: bool = True,
     link: Conditioner | None = None,
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""
@@ -127,6 +129,8 @@ def host(
         bans=bans,
         record=record,
         web=web,
+        name=name,
+        lan=lan,
     )
     sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL))
     try:

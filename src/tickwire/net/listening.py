@@ -70,13 +70,3 @@ def _bind(kind: int, family: int, host: str, port: int) -> socket.socket:
         sock.close()
         raise
     return sock
-
-
-def outward_address() -> str:
-    """This machine's address on its network. Connecting a UDP socket only looks up a route."""
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sock:
-        try:
-            sock.connect(("192.0.2.1", 9))  # reserved for documentation, so on no special route
-        except OSError:
-            return socket.gethostname()
-        return str(sock.getsockname()[0])

@@ -6,20 +6,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tickwire.match.turns import MAX_PLAYERS
 from tickwire.mesh.charter import Charter
 from tickwire.mesh.peer import PeerCore, Setup
 from tickwire.mesh.switchboard import Datagrams, Socket
 from tickwire.net import clock, udp
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
+from tickwire.net.beacon import Beacon
 from tickwire.net.clients import Conditioner, close_at_exit
 from tickwire.net.identity import Identity
-from tickwire.net.listening import UDP, listen, outward_address
+from tickwire.net.interfaces import outward_address
+from tickwire.net.listening import UDP, listen
 from tickwire.net.lookup import Lookup
 from tickwire.net.replays import new_replay_file, scratch_file
+from tickwire.schema.inputs import Input
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.origins import is_this_machine
-from tickwire.world.game import Game, schema_of
+from tickwire.world.game import Game, count_humans, schema_of
 
 G = TypeVar("G", bound=Game)
 
@@ -60,6 +64,8 @@ class Peer(PeerCore[G]):
     `mode`, `players`, `max_rollback`, `input_delay` and `commit` are for the one who starts it.
     """
 
+    _beacon: Beacon | None = None
+
     def __init__(
         self,
         game: type[G] | G,
@@ -77,6 +83,8 @@ class Peer(PeerCore[G]):
         password: str | None = None,
         identity: Identity | None = None,
         record: str | os.PathLike[str] | None = None,
+        name: str = "",
+        lan: bool = True,
         link: Conditioner | None = None,
     ) -> None:
         schema_of(game)
@@ -102,9 +110,22 @@ class Peer(PeerCore[G]):
         except BaseException:
             sockets.close(lambda: True)
             raise
+        if public and lan and not contact:
+            made, key = self.simulated, identity.key
+            most = min(made.max_players, MAX_PLAYERS)
+            self._beacon = Beacon(made, name, key, self.port, most, bool(password), True)
         close_at_exit(self)
+
+    def _run_frame(self, controls: Input | None) -> None:
+        super()._run_frame(controls)
+        if self._beacon:  # until the match starts, its players are this one and those it has met
+            self._beacon.answer(
+                lambda: count_humans(self.simulated) or 1 + len(self._context.switchboard.links)
+            )
 
     def _end(self, error: Disconnected, *, in_good_standing: bool) -> None:
         super()._end(error, in_good_standing=in_good_standing)
+        if self._beacon:
+            self._beacon.close()
         if (file := self._context.record) and not self._context.tape:
             Path(file.name).unlink(missing_ok=True)  # the match never began

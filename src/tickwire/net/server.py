@@ -16,8 +16,10 @@ from typing import Any, Generic, Self, TypeVar
 from tickwire.net import clock, udp
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
+from tickwire.net.beacon import Beacon
 from tickwire.net.identity import Identity
-from tickwire.net.listening import TCP, UDP, listen, outward_address
+from tickwire.net.interfaces import outward_address
+from tickwire.net.listening import TCP, UDP, listen
 from tickwire.net.porter import Porter
 from tickwire.net.replays import new_replay_file
 from tickwire.net.visitors import Visitors
@@ -27,7 +29,7 @@ from tickwire.play.stats import ServerStats
 from tickwire.schema.errors import UsageError
 from tickwire.transport.gate import Gate
 from tickwire.transport.streams import StreamAddress
-from tickwire.world.game import Game, schema_of
+from tickwire.world.game import Game, count_humans, schema_of
 
 G = TypeVar("G", bound=Game)
 T = TypeVar("T")
@@ -49,6 +51,7 @@ class Server(Generic[G]):
     """Listens from the moment that it is made: on loopback, unless it is `public`.
 
     `game` is a class, or a new instance of one. `address` is the host name for the invite.
+    A public one can be found on its own network, by its `name`, unless `lan` is false.
     """
 
     def __init__(
@@ -63,6 +66,8 @@ class Server(Generic[G]):
         bans: Bans | str | os.PathLike[str] | None = None,
         record: str | os.PathLike[str] | None = None,
         web: Web | None = None,
+        name: str = "",
+        lan: bool = True,
     ) -> None:
         schema_of(game)
         self.bans = bans if isinstance(bans, Bans) else Bans(bans)
@@ -76,6 +81,7 @@ class Server(Generic[G]):
             game.connection_timeout,
         )
         self._sockets, listeners = listen(port, public, UDP, TCP)
+        self._beacon: Beacon | None = None
         self._selector = selectors.DefaultSelector()
         for sock in self._sockets:
             self._selector.register(sock, selectors.EVENT_READ)
@@ -94,6 +100,11 @@ class Server(Generic[G]):
         """While the server has a thread of its own, reach this through `call`."""
         self.key, self.has_password = self._core.key, bool(password)
         self.port: int = self._sockets[0].getsockname()[1]
+        if public and lan:
+            most = self.game.max_players
+            self._beacon = Beacon(self.game, name, self.key, self.port, most, bool(password), False)
+            if self._beacon.socket:
+                self._selector.register(self._beacon.socket, selectors.EVENT_READ)
         host = named.host if named else outward_address() if public else "127.0.0.1"
         self.invite = str(Address(host, self.port, self._core.key))
         self.local_invite = str(Address("127.0.0.1", self.port, self._core.key))
@@ -127,6 +138,8 @@ class Server(Generic[G]):
     def _update(self) -> float | None:
         self._read(max(self._core.wake_at, self._clock() + _LEAST_READING))
         self._run_jobs()
+        if self._beacon:
+            self._beacon.answer(lambda: count_humans(self.game))
         if self._reason is not None:
             self._core.close(self._reason)
             self._give_up_at = min(self._give_up_at, self._clock() + clock.LINGER)
@@ -215,6 +228,8 @@ class Server(Generic[G]):
     def take_tickets(self, gate: Gate, ping_secret: bytes) -> None:
         """For a `tickwire.backend.Agent`."""
         self._core.take_tickets(gate, ping_secret)
+        if self._beacon:
+            self._beacon.silent = gate.required
 
     def call(self, function: Callable[[G], T]) -> Future[T]:
         """Run `function(game)` on the server's thread, between ticks."""
@@ -273,5 +288,7 @@ class Server(Generic[G]):
         sockets, self._sockets = self._sockets, []
         self._visitors.close()
         self._selector.close()
+        if self._beacon:
+            self._beacon.close()
         for sock in sockets:
             sock.close()

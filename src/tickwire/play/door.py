@@ -17,6 +17,9 @@ from tickwire.world.logs import Sparing, log
 
 T = TypeVar("T")
 
+IS_A_PEER = "that address is a peer: use tw.Peer"
+_IS_A_SERVER = "that address is a server: use tw.connect"
+
 
 class Door(Generic[T]):
     def __init__(
@@ -67,5 +70,4 @@ class Door(Generic[T]):
             arrival.connection.send(writer.finish(), Delivery.ORDERED)
             raise Disconnected(Cause.VERSION, "the two ends have different versions of the game")
         if (arrival.introduction[FINGERPRINT_BYTES:] == PEER) != (self._role == PEER):
-            what = "a peer: use tw.Peer" if self._role else "a server: use tw.connect"
-            raise Disconnected(Cause.VERSION, f"that address is {what}")
+            raise Disconnected(Cause.VERSION, IS_A_PEER if self._role else _IS_A_SERVER)

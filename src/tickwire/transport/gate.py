@@ -23,13 +23,13 @@ class Gate:
         """`clock` gives the backend's time."""
         self.issuer: bytes | None = None
         """The backend's public key, once that is known."""
-        self._run, self._clock, self._required = run, clock, required
+        self._run, self._clock, self.required = run, clock, required
         self._spent: dict[str, float] = {}
         self._latest = self._newest_match = float("-inf")
 
     def check(self, data: bytes) -> Claims | None:
         """None for a player who has no ticket, and needs none. Raises `Disconnected`."""
-        if not data and not self._required:
+        if not data and not self.required:
             return None
         try:
             return self._check(data)

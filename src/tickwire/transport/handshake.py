@@ -23,8 +23,8 @@ from tickwire.transport.keys import Cipher
 Entropy = Callable[[int], bytes]
 
 PROTOCOL_VERSION = 1
-HELLO, COOKIE, CHALLENGE, PROOF, OTHER_VERSION, MOVED, CLEAR_HELLO, PING, PONG = (
-    bytes([n]) for n in range(1, 10)
+HELLO, COOKIE, CHALLENGE, PROOF, OTHER_VERSION, MOVED, CLEAR_HELLO, PING, PONG, SEARCH, ADVERT = (
+    bytes([n]) for n in range(1, 12)
 )
 MAGIC = b"TW"
 PROLOGUE = b"tickwire" + bytes([PROTOCOL_VERSION])

@@ -209,3 +209,13 @@ def _schema(cls: type[Game]) -> Schema:
     check_interest(f"{name}.interest", cls.interest, [shape.by_name for shape in types])
     controls, version = InputShape(cls.controls), str(cls.game_version)
     return Schema(cls._tw_shape, types, controls, cls.tick_rate, send_rate, version, cls.interest)
+
+
+def shared_class(game: Game) -> type:
+    """The one that clients know, of which a host's may be a subclass."""
+    games = [cls for cls in type(game).__mro__ if issubclass(cls, Game) and cls is not Game]
+    return [cls for cls in games if schema_of(cls).fingerprint == schema_of(game).fingerprint][-1]
+
+
+def count_humans(game: Game) -> int:
+    return sum(player.key is not None for player in game.players)

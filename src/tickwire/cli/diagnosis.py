@@ -1,0 +1,190 @@
+"""Why a connection fails, and what to try. The checks stop at the first that rules it out."""
+
+import ipaddress
+import time
+from dataclasses import dataclass, field
+
+import tickwire as tw
+from tickwire.net.address import Address, ip_version
+from tickwire.net.interfaces import address_toward
+from tickwire.net.knocking import Knock, knock
+from tickwire.net.lookup import Lookup
+from tickwire.net.tcp import TcpPort
+from tickwire.net.udp import UdpPort
+from tickwire.play.door import IS_A_PEER
+
+_POLL = 0.005
+_CARRIERS = ipaddress.ip_network("100.64.0.0/10")
+"""RFC 6598: between a provider's own router and its subscribers'. Some VPNs use it too."""
+_NAMES = {"udp": "UDP", "tcp": "TCP", "websocket": "WebSocket"}
+_REFUSALS = {
+    tw.Cause.VERSION: ("game", "Run the same version of the game on both machines."),
+    tw.Cause.PASSWORD: ("password", "Ask the host for the password, and give it as --password."),
+    tw.Cause.FULL: ("full", "Wait for a player to leave, or ask the host to raise the limit."),
+    tw.Cause.BANNED: ("banned", "Ask the host to lift the ban."),
+    tw.Cause.TICKET: ("ticket", "Join through the game's backend, which gives out the tickets."),
+}
+
+
+@dataclass
+class Diagnosis:
+    address: str
+    checks: dict[str, str] = field(default_factory=dict)
+    problem: str | None = None
+    """One word, for code."""
+    verdict: str = "Nothing is wrong."
+    advice: list[str] = field(default_factory=list)
+
+    def find(self, problem: str, verdict: str, *advice: str) -> None:
+        self.problem, self.verdict, self.advice = problem, verdict, list(advice)
+
+
+def diagnose(where: Address, game: type[tw.Game] | None, password: str | None) -> Diagnosis:
+    found = Diagnosis(str(where))
+    hosts = _routed(found, _resolve(found, where))
+    if hosts and _reach(found, where, hosts[0]):
+        if game:
+            _join(found, where, game, password)
+        else:
+            found.checks["Game"] = "not checked; give --game MODULE:CLASS"
+    return found
+
+
+def _resolve(found: Diagnosis, where: Address) -> list[str]:
+    lookup = Lookup(where)
+    try:
+        while not (addresses := lookup.found()):
+            time.sleep(_POLL)
+    except tw.Disconnected as error:
+        found.checks["Name"] = error.reason
+        found.find(
+            "name",
+            f"The name {where.host} does not resolve.",
+            "Check its spelling, and that this machine is online.",
+            "Ask the host for an IP address, or for the invite that the server prints.",
+        )
+        return []
+    hosts = [address[0] for _, address in addresses]
+    if not ip_version(where.host):
+        found.checks["Name"] = f"resolves to {', '.join(hosts)}"
+    return hosts
+
+
+def _routed(found: Diagnosis, hosts: list[str]) -> list[str]:
+    routed = [host for host in hosts if address_toward(host)]
+    if hosts and not routed:
+        found.checks["Route"] = f"none to {', '.join(hosts)}"
+        advice = ["Check that this machine is online, or on the host's network or VPN."]
+        if all(":" in host for host in hosts):
+            advice += ["That is IPv6, which this network may lack. Ask for an IPv4 address."]
+        found.find("route", "This machine has no way to reach that address.", *advice)
+    return routed
+
+
+def _reach(found: Diagnosis, where: Address, host: str) -> bool:
+    """Both transports are tried even if the address names one, since the other may work."""
+    knocks = knock([TcpPort(where)] if where.is_web else [UdpPort(where), TcpPort(where)])
+    for each in knocks:
+        found.checks[_NAMES[each.port.transport]] = _outcome(each)
+    keys = [each.key for each in knocks if each.key]
+    if any(each.error and each.error.cause is tw.Cause.VERSION for each in knocks):
+        advice = "Install the same release of Tickwire on both machines."
+        found.find("protocol", "The host has another release of Tickwire.", advice)
+    elif not keys:
+        _explain_silence(found, where, host, knocks[-1])
+    elif where.key not in (None, keys[0]):
+        found.checks["Key"] = "is not the one in the invite"
+        found.find(
+            "key",
+            "A Tickwire host answers, but not the one that made this invite.",
+            "Ask the host for a new invite. A host with no key file has a new key at each start.",
+            "If the invite is new, another server has that port, or someone is posing as the host.",
+        )
+    else:
+        found.checks["Key"] = "matches the invite" if where.key else "not pinned by this address"
+        return where.is_web or _compare_transports(found, where, *knocks)
+    return False
+
+
+def _outcome(tried: Knock) -> str:
+    if tried.error is None:
+        return f"answers in {tried.dialer.rtt * 1000:.0f} ms"
+    return tried.error.reason.partition(". ")[0]  # the rest is advice, which is given apart
+
+
+def _compare_transports(found: Diagnosis, where: Address, udp: Knock, tcp: Knock) -> bool:
+    """Whether this address can be joined."""
+    if not udp.key:
+        can_fall_back = where.scheme != "udp"
+        found.find(
+            "udp",
+            "UDP is blocked. "
+            + ("Play goes over TCP, which stalls when a packet is lost." * can_fall_back)
+            + ("TCP works: leave udp:// out of the address." * (not can_fall_back)),
+            f"The host should open and forward port {where.port} for UDP as well as TCP.",
+            "If others get through, it is this network or VPN that blocks UDP. Try another.",
+        )
+        return can_fall_back
+    if not tcp.key and where.scheme == "tcp":
+        advice = f"The host should open and forward port {where.port} for TCP as well as UDP."
+        found.find("tcp", "TCP is blocked. UDP works: leave tcp:// out of the address.", advice)
+        return False
+    if not tcp.key:
+        found.checks["TCP"] += ". Only browsers and networks that block UDP need it"
+    return True
+
+
+def _explain_silence(found: Diagnosis, where: Address, host: str, stream: Knock) -> None:
+    assert stream.error
+    port, address = where.port, ipaddress.ip_address(host)
+    if where.is_web and stream.error.cause is not tw.Cause.TIMEOUT:
+        found.find(
+            "websocket",
+            f"The WebSocket did not open: {_outcome(stream)}.",
+            "Check the address, the server's certificate, and any proxy in front of it.",
+        )
+        return
+    if stream.port.openings or stream.error.cause is tw.Cause.PROTOCOL:
+        found.find(
+            "other",
+            f"Something has port {port}, but it does not answer as a Tickwire host.",
+            "Check the port. If it is right, the game may be frozen: start it again.",
+        )
+        return
+    advice = [f"Check that the game is running, on port {port}."]
+    if address.is_loopback:
+        advice += [f"{where.host} always means this machine. Ask a host on another for an invite."]
+    else:
+        advice += [
+            "The host must start it with --public, or public=True.",
+            f"The host's firewall must let in port {port}, for UDP and TCP. Windows has separate "
+            "rules for private and public networks.",
+        ]
+    if address.is_global and address.version == 4:
+        advice += [f"A host behind a router must forward port {port} to their machine."]
+    elif address in _CARRIERS:
+        advice += [f"{host} is inside a provider's network or a VPN, and works only from there."]
+    elif not (address.is_global or address.is_loopback):
+        advice += [
+            f"{host} works only on the host's own network. From elsewhere, use the host's public "
+            f"address, with port {port} forwarded.",
+            "On the same network, guest Wi-Fi and VPNs often keep machines apart.",
+        ]
+    found.find("silence", f"Nothing answers at {where.host_and_port}.", *advice)
+
+
+def _join(found: Diagnosis, where: Address, game: type[tw.Game], password: str | None) -> None:
+    try:
+        with tw.connect(game, str(where), password=password) as client:
+            while not client.connected:
+                client.update()
+                time.sleep(_POLL)
+        found.checks["Game"] = "is the same, and let this machine in"
+    except tw.Disconnected as error:
+        if IS_A_PEER in error.reason:  # which is said only once the game has been compared
+            found.checks["Game"] = "is the same. It is a match of peers, so join with tw.Peer"
+            return
+        found.checks["Game"] = error.reason
+        problem, advice = _REFUSALS.get(error.cause, (error.cause.value, "Try again."))
+        verdict = "The game differs." if problem == "game" else "The host did not let this one in."
+        found.find(problem, verdict, advice)

@@ -1,0 +1,71 @@
+"""A host's side of discovery. It answers searches from local networks, and starts nothing."""
+
+import ipaddress
+import secrets
+import socket
+from collections.abc import Callable
+from dataclasses import replace
+
+from tickwire.net import clock, udp
+from tickwire.transport.adverts import RUN_BYTES, Advert, nonce_of_search
+from tickwire.transport.allowance import Allowance
+from tickwire.world.game import Game, schema_of, shared_class
+from tickwire.world.logs import log
+
+DISCOVERY_PORT = 17777
+_RATE = _BURST = 200
+_MOST_AT_ONCE = 64
+
+
+class Beacon:
+    """`socket` is None if the port cannot be had. The game can be joined all the same."""
+
+    def __init__(
+        self, game: Game, name: str, key: bytes, port: int, most: int, password: bool, peers: bool
+    ) -> None:
+        self.silent = False
+        self.socket = _shared_socket()
+        self._answers = Allowance(_RATE, _BURST)
+        self._advert = Advert(
+            run=secrets.token_bytes(RUN_BYTES),
+            key=key,
+            fingerprint=schema_of(game).fingerprint,
+            port=port,
+            max_players=most,
+            password=password,
+            peers=peers,
+            game=shared_class(game).__name__,
+            name=str(name or socket.gethostname()),
+        )
+
+    def answer(self, players: Callable[[], int]) -> None:
+        if self.socket is None:
+            return
+        for datagram, address in udp.receive(self.socket, _MOST_AT_ONCE):
+            nonce = nonce_of_search(datagram)
+            if nonce is None or self.silent or ipaddress.ip_address(address[0]).is_global:
+                continue
+            if self._answers.take(clock.now()):
+                advert = replace(self._advert, players=players()).encode(nonce)
+                udp.send(self.socket, self.socket, [(advert, address)])
+
+    def close(self) -> None:
+        if self.socket:
+            self.socket.close()
+        self.socket = None
+
+
+def _shared_socket() -> socket.socket | None:
+    """Each host on a machine binds the one port, and each gets every broadcast."""
+    sock = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    try:
+        sock.setblocking(False)
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if hasattr(socket, "SO_REUSEPORT"):  # macOS needs it, and Windows has none
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        sock.bind(("0.0.0.0", DISCOVERY_PORT))
+    except OSError as error:
+        sock.close()
+        log.warning("not announced on this network: UDP port %d: %s", DISCOVERY_PORT, error)
+        return None
+    return sock

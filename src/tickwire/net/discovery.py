@@ -1,0 +1,142 @@
+"""`tw.discover`: finding the hosts on this machine's networks, by IPv4 broadcast."""
+
+import contextlib
+import math
+import secrets
+import socket
+import time
+from dataclasses import dataclass
+from typing import Self
+
+from tickwire.codec.buffers import Malformed
+from tickwire.net import clock, udp
+from tickwire.net.address import Address
+from tickwire.net.beacon import DISCOVERY_PORT
+from tickwire.net.interfaces import interfaces
+from tickwire.schema.errors import UsageError
+from tickwire.transport.adverts import Advert, search
+from tickwire.transport.handshake import NONCE_BYTES, PROTOCOL_VERSION
+from tickwire.transport.origins import is_this_machine
+from tickwire.world.game import Game, schema_of
+from tickwire.world.logs import printable
+
+_ASK_EVERY = 0.25
+"""Wi-Fi does not resend a broadcast, so several are lost where other packets are not."""
+_FORGET_AFTER = 3.0
+_LOOK_FOR_NETWORKS_EVERY = 5.0
+_MOST_HOSTS = 256
+_POLL = 0.001
+
+
+@dataclass(frozen=True)
+class Nearby:
+    """A host on a local network. All but the ping is its own word."""
+
+    name: str
+    game: str
+    players: int
+    max_players: int
+    ping: float
+    """In seconds. It includes the wait for either end's next frame."""
+    invite: str
+    password: bool
+    peers: bool
+    """Whether it is joined with `tw.Peer`, and not with `tw.connect`."""
+
+
+@dataclass
+class _Sighting:
+    advert: Advert
+    host: str
+    ping: float
+    heard_at: float
+
+    def described(self) -> Nearby:
+        advert = self.advert
+        return Nearby(
+            printable(advert.name),
+            printable(advert.game),
+            advert.players,
+            advert.max_players,
+            self.ping,
+            str(Address(self.host, advert.port, advert.key)),
+            advert.password,
+            advert.peers,
+        )
+
+
+class Discovery:
+    """For a menu that is drawn while it searches. With no `game`, it finds every game's hosts."""
+
+    def __init__(self, game: type[Game] | None = None) -> None:
+        self._wanted = game and (PROTOCOL_VERSION, schema_of(game).fingerprint)
+        self._socket = udp.open_socket(socket.AF_INET)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+        self._asked: dict[bytes, float] = {}
+        self._sightings: dict[bytes, _Sighting] = {}
+        self._broadcasts: set[str] = set()
+        self._ask_at = self._look_at = -math.inf
+
+    def update(self) -> list[Nearby]:
+        """Never blocks. Gives those heard from in the last three seconds, in order of name."""
+        if self._socket.fileno() < 0:
+            raise UsageError("this discovery has been closed")
+        now = clock.now()
+        for datagram, (host, _) in udp.receive(self._socket, 4 * _MOST_HOSTS):
+            with contextlib.suppress(Malformed):
+                self._hear(*Advert.decode(datagram), host, now)
+        if now >= self._ask_at:
+            self._forget(now - _FORGET_AFTER)
+            self._ask(now)
+        found = [sighting.described() for sighting in self._sightings.values()]
+        return sorted(found, key=lambda each: (each.name.casefold(), each.invite))
+
+    def _forget(self, before: float) -> None:
+        self._asked = {nonce: at for nonce, at in self._asked.items() if at > before}
+        self._sightings = {
+            run: each for run, each in self._sightings.items() if each.heard_at > before
+        }
+
+    def _ask(self, now: float) -> None:
+        if now >= self._look_at:
+            self._broadcasts, self._look_at = _broadcasts(), now + _LOOK_FOR_NETWORKS_EVERY
+        nonce = secrets.token_bytes(NONCE_BYTES)
+        self._asked[nonce], self._ask_at = clock.now(), now + _ASK_EVERY
+        searches = [(search(nonce), (each, DISCOVERY_PORT)) for each in self._broadcasts]
+        udp.send(self._socket, self._socket, searches)
+
+    def _hear(self, nonce: bytes, advert: Advert, host: str, now: float) -> None:
+        is_wanted = self._wanted in (None, (advert.protocol, advert.fingerprint))
+        if not (is_wanted and advert.port and nonce in self._asked):
+            return
+        ping, known = now - self._asked[nonce], self._sightings.get(advert.run)
+        # Loopback's address gives way, since it is of no use to anyone that it is passed on to.
+        if known and (is_this_machine(host) or not is_this_machine(known.host)):
+            known.advert, known.ping, known.heard_at = advert, min(known.ping, ping), now
+        elif known or len(self._sightings) < _MOST_HOSTS:
+            self._sightings[advert.run] = _Sighting(advert, host, ping, now)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def discover(game: type[Game] | None = None, seconds: float = 1.0) -> list[Nearby]:
+    """The hosts of this version of `game` on this machine's networks. Blocks for `seconds`."""
+    until = clock.now() + seconds
+    with Discovery(game) as discovery:
+        while clock.now() < until:
+            discovery.update()
+            time.sleep(_POLL)
+        return discovery.update()
+
+
+def _broadcasts() -> set[str]:
+    """One for each network, since 255.255.255.255 leaves by only one of them."""
+    networks = [each.network for each in interfaces()]
+    return {str(each.broadcast_address) for each in networks if each.num_addresses > 2}

@@ -1,0 +1,75 @@
+"""The two packets of discovery on a local network: a search, and a host's advert in answer.
+
+Nothing in them is proved. A search is longer than any advert, so answering multiplies no flood.
+"""
+
+from dataclasses import dataclass
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.schema.schema import FINGERPRINT_BYTES
+from tickwire.transport.handshake import (
+    ADVERT,
+    KEY_BYTES,
+    MAGIC,
+    NONCE_BYTES,
+    PROTOCOL_VERSION,
+    SEARCH,
+)
+
+RUN_BYTES = 8
+_SEARCH_BYTES = 320
+_NAME_BYTES = 100
+_MOST_PLAYERS = 65536
+_PASSWORD, _PEERS = 1, 2
+
+
+def search(nonce: bytes) -> bytes:
+    return (SEARCH + MAGIC + nonce).ljust(_SEARCH_BYTES, b"\0")
+
+
+def nonce_of_search(datagram: bytes) -> bytes | None:
+    if len(datagram) != _SEARCH_BYTES or not datagram.startswith(SEARCH + MAGIC):
+        return None
+    return datagram[len(SEARCH + MAGIC) :][:NONCE_BYTES]
+
+
+@dataclass(frozen=True)
+class Advert:
+    run: bytes
+    """Random, so that a host which answers on several networks is listed once."""
+    key: bytes
+    fingerprint: bytes
+    port: int
+    max_players: int
+    password: bool
+    peers: bool
+    game: str
+    name: str
+    players: int = 0
+    protocol: int = PROTOCOL_VERSION
+
+    def encode(self, nonce: bytes) -> bytes:
+        writer = Writer()
+        writer.raw(ADVERT + nonce + bytes([self.protocol]) + self.run + self.key + self.fingerprint)
+        flags = _PASSWORD * self.password | _PEERS * self.peers
+        for number in (self.port, self.players, self.max_players, flags):
+            writer.natural(number)
+        for text in (self.game, self.name):
+            writer.sized(text.encode(errors="replace")[:_NAME_BYTES])
+        return writer.finish()
+
+    @classmethod
+    def decode(cls, datagram: bytes) -> tuple[bytes, "Advert"]:
+        """With the nonce of the search that it answers. Raises `Malformed`."""
+        reader = Reader(datagram)
+        if reader.raw(len(ADVERT)) != ADVERT or len(datagram) > _SEARCH_BYTES:
+            raise Malformed("not an advert")
+        nonce, protocol = reader.raw(NONCE_BYTES), reader.byte()
+        run, key, fingerprint = map(reader.raw, (RUN_BYTES, KEY_BYTES, FINGERPRINT_BYTES))
+        port, players, most = map(reader.below, (65536, _MOST_PLAYERS + 1, _MOST_PLAYERS + 1))
+        flags = reader.natural()
+        password, peers = bool(flags & _PASSWORD), bool(flags & _PEERS)
+        game, name = (reader.sized().decode(errors="ignore") for _ in range(2))
+        return nonce, cls(
+            run, key, fingerprint, port, most, password, peers, game, name, players, protocol
+        )
