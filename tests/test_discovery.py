@@ -28,7 +28,8 @@ def seen(discovery, done, *clients):
 
 
 def test_two_hosts_on_one_bridge_find_each_other_and_one_joins_the_other(lan):
-    attic, cellar = lan("192.168.1.2"), lan("192.168.1.3")
+    attic, cellar = lan("172.17.0.1"), lan("192.168.1.3")
+    lan("192.168.1.2", attic).run("link set eth0 down")
     with contextlib.ExitStack() as stack:
         hosts = []
         for machine, name in ((attic, "Attic"), (cellar, "Cellar")):
@@ -69,11 +70,11 @@ def test_only_open_hosts_of_the_same_game_are_listed_and_each_once(lan):
         with far.entered():
             stack.enter_context(tw.Server(Arena, public=True, name="far").start())
         with seeker.entered():
-            locked, second = tw.discover(Arena, 0.6)
+            locked, far_away = tw.discover(Arena, 0.6)
             everyone = tw.discover(seconds=0.6)
     assert locked.password and locked.name.isprintable() and locked.name.endswith("éé")
-    assert second.name == "far"
-    assert [each.name for each in everyone if each.game == "Other"] == [socket.gethostname()]
+    assert far_away.name == "far"
+    assert [each.name for each in everyone if each.game == "Other"] == ["Other"]
     assert len(everyone) == 3
 
 
@@ -153,5 +154,7 @@ def test_the_command_lists_name_players_and_ping(lan, tmp_path):
             stack.enter_context(running("serve", *options, until="Invite", cwd=HERE, **home))
         with lan("10.0.1.3").entered():
             table = tickwire("servers", "--lan").stdout
-            assert json.loads(tickwire("servers", "--lan", "--game", "X", "--json").stdout) == []
+            same = tickwire("servers", "--lan", "--game", "arena:arena", "--json").stdout
+            assert "They run Arena" in tickwire("servers", "--lan", "--game", "X").stdout
+    assert [each["name"] for each in json.loads(same)] == [name]
     assert all(part in table for part in (name, "0/1024", " ms", "tickwire://10.0.1.2:"))

@@ -32,6 +32,7 @@ def test_a_sound_server_passes_and_its_game_sees_nobody(elsewhere):
     with tw.Server(Arena).start() as server:
         found = doctor(f' "{server.invite}" ')
         assert found["problem"] is None and found["checks"]["Key"] == "matches the invite"
+        assert "--game" in found["advice"][0]  # since the password and the room are not checked
         assert doctor("ws://127.0.0.1:7777")["problem"] is None
         assert server.call(lambda game: game.comings).result() == []
         assert doctor("localhost", "--game", "arena:Arena")["problem"] is None
@@ -42,7 +43,8 @@ def test_a_name_that_does_not_resolve_and_an_address_with_no_route(elsewhere):
     assert found["problem"] == "route" and "IPv6" in found["advice"][-1]
     result = CliRunner().invoke(app, ["doctor", "nowhere.invalid"])
     assert result.exit_code == 1 and "The name nowhere.invalid does not resolve." in result.stdout
-    assert "is not an address" in CliRunner().invoke(app, ["doctor", "a b"]).stderr
+    for typed in ("a b", "7777", "192.168.1", "192.168.1.010:7777"):
+        assert "is not an address" in CliRunner().invoke(app, ["doctor", typed]).stderr
 
 
 def test_the_key_the_password_or_the_game_differs(elsewhere):
@@ -62,6 +64,8 @@ def test_nothing_answers_or_something_else_does(lan):
     with server.start(), other, lan("192.168.1.3").entered():
         found = doctor("192.168.1.2")
         assert doctor("192.168.1.2:8000")["problem"] == "other"
+        assert doctor("ws://192.168.1.2:7777")["problem"] == "silence"
+        assert "is this machine" in doctor("192.168.1.3")["advice"][-1]
         assert "always means this machine" in " ".join(doctor("127.0.0.1")["advice"])
     assert found["problem"] == "silence" and "refused" in found["checks"]["TCP"]
     assert all(words in " ".join(found["advice"]) for words in ("--public", "own network"))
@@ -75,6 +79,7 @@ def test_one_transport_is_blocked(lan, blocked):
         server = tw.Server(Arena, public=True)
     with server.start(), lan("192.168.1.3").entered():
         assert doctor("192.168.1.2")["problem"] == ("udp" if blocked == "udp" else None)
+        assert doctor(f"{'tcp' if blocked == 'udp' else 'udp'}://192.168.1.2")["problem"] is None
         found = doctor(f"{blocked}://192.168.1.2")
     assert found["problem"] == blocked and f"leave {blocked}:// out" in found["verdict"]
 

@@ -21,7 +21,7 @@ from tickwire.cli.common import (
     print_table,
     read_link,
 )
-from tickwire.cli.hosting import InsecureFlag, announce_page, web_options
+from tickwire.cli.hosting import InsecureFlag, LanFlag, announce_page, web_options
 from tickwire.cli.online import BackendOption, TokenFileOption
 from tickwire.cli.visits import Visit
 from tickwire.cli.web import PyodideOption, own_page
@@ -79,6 +79,7 @@ def demo(
         int | None, typer.Option(min=0, max=65535, help="To host on: 7777, or any when headless.")
     ] = None,
     public: PublicFlag = False,
+    lan: LanFlag = True,
     password: PasswordOption = None,
     web: Annotated[bool, typer.Option("--web", help="Host a page too, for browsers.")] = False,
     insecure: InsecureFlag = False,
@@ -130,6 +131,7 @@ def demo(
         port = 0 if join or (headless and not public) else DEFAULT_PORT
     game = cls(bots=min(bots, cls.max_players - 2))
     options: dict[str, Any] = {"port": port, "public": public, "record": record}
+    options |= {"name": name, "lan": lan}
     client: Any
     with errors_in_words(OSError, ValueError):
         if replay:

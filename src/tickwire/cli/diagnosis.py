@@ -9,9 +9,10 @@ from tickwire.net.address import Address, ip_version
 from tickwire.net.interfaces import address_toward
 from tickwire.net.knocking import Knock, knock
 from tickwire.net.lookup import Lookup
-from tickwire.net.tcp import TcpPort
+from tickwire.net.tcp import REFUSED, TcpPort
 from tickwire.net.udp import UdpPort
 from tickwire.play.door import IS_A_PEER
+from tickwire.transport.origins import is_this_machine
 
 _POLL = 0.005
 _CARRIERS = ipaddress.ip_network("100.64.0.0/10")
@@ -32,7 +33,7 @@ class Diagnosis:
     checks: dict[str, str] = field(default_factory=dict)
     problem: str | None = None
     """One word, for code."""
-    verdict: str = "Nothing is wrong."
+    verdict: str = "The host can be reached."
     advice: list[str] = field(default_factory=list)
 
     def find(self, problem: str, verdict: str, *advice: str) -> None:
@@ -46,7 +47,10 @@ def diagnose(where: Address, game: type[tw.Game] | None, password: str | None) -
         if game:
             _join(found, where, game, password)
         else:
-            found.checks["Game"] = "not checked; give --game MODULE:CLASS"
+            found.checks["Game"] = "not checked"
+            found.advice += [
+                "To check the game, the password, bans and room too, add --game MODULE:CLASS."
+            ]
     return found
 
 
@@ -64,9 +68,10 @@ def _resolve(found: Diagnosis, where: Address) -> list[str]:
             "Ask the host for an IP address, or for the invite that the server prints.",
         )
         return []
+    if ip_version(where.host):
+        return [where.host]  # with any scope that it has
     hosts = [address[0] for _, address in addresses]
-    if not ip_version(where.host):
-        found.checks["Name"] = f"resolves to {', '.join(hosts)}"
+    found.checks["Name"] = f"resolves to {', '.join(hosts)}"
     return hosts
 
 
@@ -74,7 +79,7 @@ def _routed(found: Diagnosis, hosts: list[str]) -> list[str]:
     routed = [host for host in hosts if address_toward(host)]
     if hosts and not routed:
         found.checks["Route"] = f"none to {', '.join(hosts)}"
-        advice = ["Check that this machine is online, or on the host's network or VPN."]
+        advice = ["Check the address, and that this machine is on the host's network or online."]
         if all(":" in host for host in hosts):
             advice += ["That is IPv6, which this network may lack. Ask for an IPv4 address."]
         found.find("route", "This machine has no way to reach that address.", *advice)
@@ -114,7 +119,7 @@ def _outcome(tried: Knock) -> str:
 
 def _compare_transports(found: Diagnosis, where: Address, udp: Knock, tcp: Knock) -> bool:
     """Whether this address can be joined."""
-    if not udp.key:
+    if not udp.key and where.scheme != "tcp":
         can_fall_back = where.scheme != "udp"
         found.find(
             "udp",
@@ -126,8 +131,12 @@ def _compare_transports(found: Diagnosis, where: Address, udp: Knock, tcp: Knock
         )
         return can_fall_back
     if not tcp.key and where.scheme == "tcp":
-        advice = f"The host should open and forward port {where.port} for TCP as well as UDP."
-        found.find("tcp", "TCP is blocked. UDP works: leave tcp:// out of the address.", advice)
+        found.find(
+            "tcp",
+            "TCP does not get through. UDP works: leave tcp:// out of the address.",
+            f"A server's host should open and forward port {where.port} for TCP as well as UDP.",
+            "A match of peers has only UDP.",
+        )
         return False
     if not tcp.key:
         found.checks["TCP"] += ". Only browsers and networks that block UDP need it"
@@ -136,41 +145,52 @@ def _compare_transports(found: Diagnosis, where: Address, udp: Knock, tcp: Knock
 
 def _explain_silence(found: Diagnosis, where: Address, host: str, stream: Knock) -> None:
     assert stream.error
-    port, address = where.port, ipaddress.ip_address(host)
-    if where.is_web and stream.error.cause is not tw.Cause.TIMEOUT:
+    is_refused = REFUSED in stream.error.reason
+    has_spoken = stream.port.openings or stream.error.cause is tw.Cause.PROTOCOL
+    if where.is_web and not (is_refused or stream.error.cause is tw.Cause.TIMEOUT):
         found.find(
             "websocket",
-            f"The WebSocket did not open: {_outcome(stream)}.",
-            "Check the address, the server's certificate, and any proxy in front of it.",
+            "The WebSocket does not open.",
+            "Check the port and the path, and that any proxy passes WebSockets on.",
+            "wss:// needs a certificate that this machine trusts, from --cert or a proxy."
+            if where.scheme == "wss"
+            else "From another machine, a server takes only wss://, unless it is --insecure.",
         )
-        return
-    if stream.port.openings or stream.error.cause is tw.Cause.PROTOCOL:
+    elif has_spoken:
         found.find(
             "other",
-            f"Something has port {port}, but it does not answer as a Tickwire host.",
+            f"Something has port {where.port}, but it does not answer as a Tickwire host.",
             "Check the port. If it is right, the game may be frozen: start it again.",
         )
-        return
-    advice = [f"Check that the game is running, on port {port}."]
-    if address.is_loopback:
-        advice += [f"{where.host} always means this machine. Ask a host on another for an invite."]
     else:
-        advice += [
-            "The host must start it with --public, or public=True.",
-            f"The host's firewall must let in port {port}, for UDP and TCP. Windows has separate "
-            "rules for private and public networks.",
-        ]
-    if address.is_global and address.version == 4:
-        advice += [f"A host behind a router must forward port {port} to their machine."]
-    elif address in _CARRIERS:
+        verdict = f"Nothing answers at {where.host_and_port}."
+        verdict += " A machine is there, but nothing listens on that port." * is_refused
+        running = f"Check that the game is running, on port {where.port}."
+        found.find("silence", verdict, running, *_ways_in(host, where.port))
+
+
+def _ways_in(host: str, port: int) -> list[str]:
+    address = ipaddress.ip_address(host)
+    if is_this_machine(host) or address.is_unspecified:
+        return [f"{host} always means this machine. Ask a host on another for an invite."]
+    advice = ["The host must start it with --public, or public=True."]
+    if address_toward(host) == host:
+        return [*advice, f"{host} is this machine. Ask a host on another for an invite."]
+    advice += [
+        f"The host's firewall must let in port {port}, for UDP and TCP. Windows has separate "
+        "rules for private and public networks."
+    ]
+    if address in _CARRIERS:
         advice += [f"{host} is inside a provider's network or a VPN, and works only from there."]
-    elif not (address.is_global or address.is_loopback):
+    elif not address.is_global:
         advice += [
             f"{host} works only on the host's own network. From elsewhere, use the host's public "
             f"address, with port {port} forwarded.",
             "On the same network, guest Wi-Fi and VPNs often keep machines apart.",
         ]
-    found.find("silence", f"Nothing answers at {where.host_and_port}.", *advice)
+    elif address.version == 4:
+        advice += [f"A host behind a router must forward port {port} to their machine."]
+    return advice
 
 
 def _join(found: Diagnosis, where: Address, game: type[tw.Game], password: str | None) -> None:
@@ -179,12 +199,14 @@ def _join(found: Diagnosis, where: Address, game: type[tw.Game], password: str |
             while not client.connected:
                 client.update()
                 time.sleep(_POLL)
-        found.checks["Game"] = "is the same, and let this machine in"
+        found.checks["Game"] = "is the same"
+        found.verdict = found.verdict if found.problem else "Nothing is wrong: the host let us in."
     except tw.Disconnected as error:
         if IS_A_PEER in error.reason:  # which is said only once the game has been compared
             found.checks["Game"] = "is the same. It is a match of peers, so join with tw.Peer"
+            found.advice += ["Whether the match has room was not checked."]
             return
         found.checks["Game"] = error.reason
         problem, advice = _REFUSALS.get(error.cause, (error.cause.value, "Try again."))
-        verdict = "The game differs." if problem == "game" else "The host did not let this one in."
+        verdict = "The game differs." if problem == "game" else "The host did not let us in."
         found.find(problem, verdict, advice)

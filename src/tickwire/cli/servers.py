@@ -13,6 +13,7 @@ from rich.text import Text
 import tickwire as tw
 from tickwire.cli.common import JsonFlag, fail
 from tickwire.cli.online import BackendOption, backend_errors
+from tickwire.net.beacon import DISCOVERY_PORT
 
 
 def servers(
@@ -35,10 +36,12 @@ def servers(
 
 
 def _list_lan(game: str | None, has_room: bool, as_json: bool) -> None:
+    heard, wanted = tw.discover(), (game or "").rpartition(":")[2].casefold()
     found = [
         host
-        for host in tw.discover()
-        if game in (None, host.game) and not (has_room and host.players >= host.max_players)
+        for host in heard
+        if wanted in ("", host.game.casefold())
+        and not (has_room and host.players >= host.max_players)
     ]
     if as_json:
         typer.echo(json.dumps([dataclasses.asdict(host) for host in found], indent=2))
@@ -53,7 +56,12 @@ def _list_lan(game: str | None, has_room: bool, as_json: bool) -> None:
         )
         for host in found
     ]
-    none = "No host answers on this network. One must be started with --public, or public=True."
+    none = (
+        f"None of the hosts matches. They run {', '.join(sorted({host.game for host in heard}))}."
+        if heard
+        else "No host answers on this network. One must be started with --public or public=True, "
+        f"and its firewall must let in UDP port {DISCOVERY_PORT}."
+    )
     _print(("Name", "Game", "Players", "Ping", "To join"), rows, none)
 
 
@@ -93,4 +101,4 @@ def _print(headings: Sequence[str], rows: Sequence[Sequence[str]], if_none: str)
     for row in rows:
         table.add_row(*(Text(tw.printable(cell)) for cell in row))
     # As wide as it needs, since an invite that is cut short is of no use.
-    Console(width=1000).print(table if rows else if_none)
+    Console(width=1000).print(table if rows else Text(if_none))

@@ -45,6 +45,11 @@ class Address:
             raise ValueError(
                 f"{text!r} is not an address. Give HOST:PORT, [IPv6]:PORT or an invite"
             )
+        if re.fullmatch(r"[0-9.]+", host) and not ip_version(host):  # resolvers would guess at it
+            raise ValueError(
+                f"{text!r} is not an address. An IPv4 one is four numbers up to 255, with no "
+                "leading zeros, and then any port, as in 192.168.1.20:7777"
+            )
         if url.scheme not in _PORTS:
             hint = _HINTS.get(url.scheme, "")
             raise ValueError(f"{text!r}: Tickwire does not speak {url.scheme}://{hint}")

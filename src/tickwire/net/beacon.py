@@ -34,8 +34,8 @@ class Beacon:
             max_players=most,
             password=password,
             peers=peers,
-            game=shared_class(game).__name__,
-            name=str(name or socket.gethostname()),
+            game=(title := shared_class(game).__name__),
+            name=str(name or title),
         )
 
     def answer(self, players: Callable[[], int]) -> None:

@@ -23,7 +23,6 @@ from tickwire.world.logs import printable
 _ASK_EVERY = 0.25
 """Wi-Fi does not resend a broadcast, so several are lost where other packets are not."""
 _FORGET_AFTER = 3.0
-_LOOK_FOR_NETWORKS_EVERY = 5.0
 _MOST_HOSTS = 256
 _POLL = 0.001
 
@@ -70,12 +69,12 @@ class Discovery:
 
     def __init__(self, game: type[Game] | None = None) -> None:
         self._wanted = game and (PROTOCOL_VERSION, schema_of(game).fingerprint)
+        self._broadcasts = _broadcasts()
         self._socket = udp.open_socket(socket.AF_INET)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
         self._asked: dict[bytes, float] = {}
         self._sightings: dict[bytes, _Sighting] = {}
-        self._broadcasts: set[str] = set()
-        self._ask_at = self._look_at = -math.inf
+        self._ask_at = -math.inf
 
     def update(self) -> list[Nearby]:
         """Never blocks. Gives those heard from in the last three seconds, in order of name."""
@@ -98,8 +97,6 @@ class Discovery:
         }
 
     def _ask(self, now: float) -> None:
-        if now >= self._look_at:
-            self._broadcasts, self._look_at = _broadcasts(), now + _LOOK_FOR_NETWORKS_EVERY
         nonce = secrets.token_bytes(NONCE_BYTES)
         self._asked[nonce], self._ask_at = clock.now(), now + _ASK_EVERY
         searches = [(search(nonce), (each, DISCOVERY_PORT)) for each in self._broadcasts]
@@ -137,6 +134,7 @@ def discover(game: type[Game] | None = None, seconds: float = 1.0) -> list[Nearb
 
 
 def _broadcasts() -> set[str]:
-    """One for each network, since 255.255.255.255 leaves by only one of them."""
+    """255.255.255.255 leaves by only one network, but finds one that comes up later."""
     networks = [each.network for each in interfaces()]
-    return {str(each.broadcast_address) for each in networks if each.num_addresses > 2}
+    directed = {str(each.broadcast_address) for each in networks if each.num_addresses > 2}
+    return {"255.255.255.255", *directed}

@@ -3,19 +3,23 @@
 import socket
 from ipaddress import IPv4Interface
 
-import ifaddr
+import psutil
 
 _ANYWHERE = "192.0.2.1"
 """Reserved for documentation, so on no special route."""
 
 
 def interfaces() -> list[IPv4Interface]:
-    return [
-        IPv4Interface((address.ip, address.network_prefix))
-        for adapter in ifaddr.get_adapters()
-        for address in adapter.ips
-        if address.is_IPv4
+    """The likeliest to work first: running, or at least switched on, and given their address."""
+    stats = psutil.net_if_stats()
+    idle = {name: (not each.isup) + ("up" not in each.flags) for name, each in stats.items()}
+    found = [
+        (idle.get(name, 0), IPv4Interface((address.address, address.netmask or 32)))
+        for name, addresses in psutil.net_if_addrs().items()
+        for address in addresses
+        if address.family == socket.AF_INET
     ]
+    return [each for _, each in sorted(found, key=lambda pair: (pair[0], pair[1].is_link_local))]
 
 
 def address_toward(host: str) -> str | None:
@@ -24,7 +28,7 @@ def address_toward(host: str) -> str | None:
         with socket.socket(
             socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM
         ) as sock:
-            sock.connect((host, 9))
+            sock.connect(socket.getaddrinfo(host, 9, flags=socket.AI_NUMERICHOST)[0][4])
             return str(sock.getsockname()[0])
     except OSError:
         return None

@@ -18,8 +18,9 @@ from tickwire.net.wire import Layer, Wire
 from tickwire.play.ports import Stream, StreamPort
 from tickwire.transport.closing import Cause, Disconnected
 
+REFUSED = "connection refused"
 _REASONS = {
-    errno.ECONNREFUSED: "connection refused",
+    errno.ECONNREFUSED: REFUSED,
     errno.ETIMEDOUT: "connection timed out",
     errno.EHOSTUNREACH: "no route to the host",
     errno.ENETUNREACH: "the network is unreachable",
