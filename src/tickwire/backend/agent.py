@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 from tickwire.backend.courier import BackendError, Courier
 from tickwire.backend.models.boards import Board
 from tickwire.backend.models.matches import Heartbeat, Listed, Queue, server_id
-from tickwire.backend.server_client import ServerBackend
+from tickwire.backend.server_client import ServerBackend, line_to_declare
 from tickwire.net.address import Address
 from tickwire.net.server import Server
 from tickwire.schema.errors import UsageError
@@ -76,7 +76,8 @@ class Agent:
         self.listed = False
         self.error: BackendError | None = None
         """Why it is not listed."""
-        self._server, self._declared = server, [*boards, *([queue] if queue else [])]
+        self._server = server
+        self._declared: list[Board | Queue] = [*boards, *([queue] if queue else [])]
         self._offset = 0.0
         self._gate = Gate(
             self.id, lambda: time.time() + self._offset, required=self._beat.tickets_only
@@ -105,8 +106,7 @@ class Agent:
     async def _send(self, beat: Heartbeat) -> None:
         try:
             for each in () if self.listed else self._declared:
-                line = "PUT /boards" if isinstance(each, Board) else "PUT /queues"
-                await self._courier.fetch(None, line, each)
+                await self._courier.fetch(None, line_to_declare(each), each)
             listed: Listed = await self._courier.fetch(Listed, "PUT /servers", beat)
         except BackendError as error:
             if str(error) != str(self.error):

@@ -17,6 +17,10 @@ Scores = Mapping[str, Mapping[str, int]]
 """By board, and then by the id of an account."""
 
 
+def line_to_declare(what: Board | Queue) -> str:
+    return "PUT /boards" if isinstance(what, Board) else "PUT /queues"
+
+
 class ServerBackend(Reader):
     def __init__(
         self,
@@ -36,7 +40,7 @@ class ServerBackend(Reader):
         self._courier.token = token
 
     def declare(self, what: Board | Queue) -> Call[None]:
-        return self._ask(None, "PUT /boards" if isinstance(what, Board) else "PUT /queues", what)
+        return self._ask(None, line_to_declare(what), what)
 
     def report(
         self, match: str | None, *, ranks: Sequence[int] | None = None, scores: Scores | None = None

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import ipaddress
 import signal
 import time
 from pathlib import Path
@@ -13,8 +12,9 @@ import typer
 from tickwire.cli import hosting
 from tickwire.cli.common import errors_in_words, fail, load_class, log_to_terminal
 from tickwire.cli.online import TOKEN_FILE, DataOption, data_folder, extra
-from tickwire.net.interfaces import outward_address
+from tickwire.net.interfaces import own_address
 from tickwire.net.listening import TCP, listen
+from tickwire.net.porter import proxy_networks
 from tickwire.net.tls import Certificate
 
 if TYPE_CHECKING:
@@ -68,14 +68,14 @@ def backend(
         fail("--public needs --cert, or a TLS --proxy, or on a network that you trust, --insecure")
     games, folder = [_rules(target) for target in rules or [_EXAMPLE]], data_folder(data)
     with errors_in_words(OSError, ValueError):
-        proxies = [str(ipaddress.ip_network(each.strip(), strict=False)) for each in proxy or ()]
+        proxies = [str(network) for network in proxy_networks(proxy or ())]
         certificate = Certificate(cert, cert_key) if cert else None
         (sockets,) = listen(port, public, TCP)
         service = Service(open_database(data, database, create=True), games)
         service.database.write(lambda db: write_first_credential(db, folder / TOKEN_FILE))
         app = create_app(service, folder / "content", origin or (), insecure=insecure)
     log_to_terminal()
-    host = outward_address() if public else "127.0.0.1"
+    host = own_address(public)
     url = f"{'https' if cert else 'http'}://{host}:{sockets[0].getsockname()[1]}"
     typer.echo(f"Database: {service.database.name}")
     if (folder / TOKEN_FILE).exists():

@@ -123,9 +123,9 @@ def _compare_transports(found: Diagnosis, where: Address, udp: Knock, tcp: Knock
         can_fall_back = where.scheme != "udp"
         found.find(
             "udp",
-            "UDP is blocked. "
-            + ("Play goes over TCP, which stalls when a packet is lost." * can_fall_back)
-            + ("TCP works: leave udp:// out of the address." * (not can_fall_back)),
+            "UDP is blocked. Play goes over TCP, which stalls when a packet is lost."
+            if can_fall_back
+            else "UDP is blocked. TCP works: leave udp:// out of the address.",
             f"The host should open and forward port {where.port} for UDP as well as TCP.",
             "If others get through, it is this network or VPN that blocks UDP. Try another.",
         )

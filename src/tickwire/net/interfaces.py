@@ -5,6 +5,7 @@ from ipaddress import IPv4Interface
 
 import psutil
 
+_LOOPBACK = "127.0.0.1"
 _ANYWHERE = "192.0.2.1"
 """Reserved for documentation, so on no special route."""
 
@@ -34,8 +35,10 @@ def address_toward(host: str) -> str | None:
         return None
 
 
-def outward_address() -> str:
-    """This machine's address on its network, even on one with no router."""
+def own_address(public: bool) -> str:
+    """The one to give out. If `public`, that on its network, even on one with no router."""
+    if not public:
+        return _LOOPBACK
     return address_toward(_ANYWHERE) or next(
-        (str(each.ip) for each in interfaces() if not each.is_loopback), "127.0.0.1"
+        (str(each.ip) for each in interfaces() if not each.is_loopback), _LOOPBACK
     )

@@ -16,7 +16,7 @@ from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
 from tickwire.net.clients import Conditioner, close_at_exit
 from tickwire.net.identity import Identity
-from tickwire.net.interfaces import outward_address
+from tickwire.net.interfaces import own_address
 from tickwire.net.listening import UDP, listen
 from tickwire.net.lookup import Lookup
 from tickwire.net.replays import new_replay_file, scratch_file
@@ -98,7 +98,7 @@ class Peer(PeerCore[G]):
             contact, (0 if contact else DEFAULT_PORT) if port is None else port, public
         )
         self.port = sockets.port
-        host = named.host if named else outward_address() if sockets.public else "127.0.0.1"
+        host = named.host if named else own_address(sockets.public)
         self.invite = str(Address(host, self.port, identity.key))
         """A newcomer may join through any player."""
         used: Socket = link.wrap_socket(sockets) if link else sockets

@@ -5,6 +5,7 @@ name that was asked for is ours, and whether the page that asks may.
 """
 
 import ipaddress
+from collections.abc import Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import NamedTuple
@@ -54,7 +55,7 @@ class Porter:
         self.certificate = Certificate(web.certificate, web.key) if web.certificate else None
         self._insecure = web.insecure
         self._files = Files(web.files)
-        self._proxies = [ipaddress.ip_network(each.strip(), strict=False) for each in web.proxies]
+        self._proxies = proxy_networks(web.proxies)
         self._any_site = "*" in web.origins
         self._sites = {_site(origin) for origin in web.origins if origin != "*"}
         self._names = {site.host for site in self._sites} | {"localhost"}
@@ -113,6 +114,10 @@ class Porter:
         """Without TLS, any site can point its name at this server, and so pass for its page."""
         site = Site.parse(ask.headers.get("host", ""))
         return site is not None and (site.host in self._names or ip_version(site.host) > 0)
+
+
+def proxy_networks(given: Iterable[str]) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    return [ipaddress.ip_network(each.strip(), strict=False) for each in given]
 
 
 def _site(origin: str) -> Site:

@@ -18,7 +18,7 @@ from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
 from tickwire.net.identity import Identity
-from tickwire.net.interfaces import outward_address
+from tickwire.net.interfaces import own_address
 from tickwire.net.listening import TCP, UDP, listen
 from tickwire.net.porter import Porter
 from tickwire.net.replays import new_replay_file
@@ -105,7 +105,7 @@ class Server(Generic[G]):
             self._beacon = Beacon(self.game, name, self.key, self.port, most, bool(password), False)
             if self._beacon.socket:
                 self._selector.register(self._beacon.socket, selectors.EVENT_READ)
-        host = named.host if named else outward_address() if public else "127.0.0.1"
+        host = named.host if named else own_address(public)
         self.invite = str(Address(host, self.port, self._core.key))
         self.local_invite = str(Address("127.0.0.1", self.port, self._core.key))
         where = Address(host, self.port).host_and_port

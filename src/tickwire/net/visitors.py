@@ -16,6 +16,7 @@ from http import HTTPStatus
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
+from tickwire.mesh.switchboard import Datagrams
 from tickwire.net import tls
 from tickwire.net.files import Ask, Reply
 from tickwire.net.porter import Caller, Porter, Refusal
@@ -37,8 +38,6 @@ _DOWNLOAD_PATIENCE = 60.0
 _ACCEPTS = 32
 _NO_ROOM = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, 10024)  # the last on Windows
 _FULL_PAUSE = 0.5
-
-Datagrams = list[tuple[bytes, Any]]
 
 
 class _Visitor:

@@ -12,12 +12,14 @@ def person(account: Row) -> Person:
     return Person(id=account.id, name=account.name)
 
 
+def is_banned(account: Row, now: float) -> bool:
+    return bool((account.banned_until or 0) > now)
+
+
 def people(db: Transaction, ids: Iterable[str], *, unbanned: bool = False) -> dict[str, Person]:
     """Without any that have been deleted."""
     rows = db.all(accounts.select().where(accounts.c.id.in_(list(ids))))
-    return {
-        row.id: person(row) for row in rows if not (unbanned and (row.banned_until or 0) > db.now)
-    }
+    return {row.id: person(row) for row in rows if not (unbanned and is_banned(row, db.now))}
 
 
 def existing(db: Transaction, id: str) -> Row:

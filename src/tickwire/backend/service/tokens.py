@@ -9,6 +9,7 @@ from tickwire.backend.models.accounts import Session
 from tickwire.backend.models.common import Person
 from tickwire.backend.saving import write_whole
 from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.people import is_banned
 from tickwire.backend.service.problems import Problem
 from tickwire.backend.service.tables import accounts, credentials, sessions, settings
 from tickwire.play.bans import ban_notice
@@ -47,7 +48,8 @@ def account_of(db: Transaction, token: str) -> Row:
 
 
 def check_ban(account: Row, now: float) -> None:
-    if (until := account.banned_until or 0) > now:
+    if is_banned(account, now):
+        until = account.banned_until
         seconds = math.inf if until >= FOR_GOOD else until - now
         raise Problem(403, "banned", ban_notice(account.ban_reason, seconds))
 

@@ -1,4 +1,4 @@
-"""Run by Alembic, inside the transaction of `Database.migrate`."""
+"""Run by Alembic, inside the transaction of `Database._migrate`."""
 
 from alembic import context
 
