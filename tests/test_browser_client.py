@@ -10,7 +10,7 @@ import bits
 import chromium
 import pytest
 from arena import Arena, Ship
-from fuzz.kitchen import Cook, Kitchen, play
+from fuzz.kitchen import Cook, Kitchen, Pot, play
 from support import play_until, running
 
 import tickwire as tw
@@ -89,13 +89,31 @@ def test_the_javascript_api(new_page, tmp_path):
             ticket_for(server),
         )
         assert server.game.players[0].account.name == "Red"
-        page.wait_for_function("window.pot = client.view.all('Pot').find((pot) => pot.friend)")
-        assert page.evaluate("""[
+        # Pots swing in and out of sight, so this one is read in the frame in which it is found.
+        found = "(window.pot = client.view.all('Pot').find((pot) => pot.friend)) && "
+        assert page.wait_for_function(
+            found
+            + """[
           pot.$type, typeof pot.id, client.view.get(pot.id) === pot, pot.lid.length, pot.owner,
           ["CALM", "CROSS", "KEEN"].includes(pot.mood), pot.soup instanceof Uint8Array,
           pot.counts.get("\u00e9").length, pot.friend.$type, client.game.menu.get(client.player),
           cook.owner === client.game.players[0], client.predicts(cook), client.predicts(pot),
-        ]""") == ["Pot", "string", True, 4, None, True, True, 1, "Pot", "peas", True, True, False]
+        ]"""
+        ).json_value() == [
+            "Pot",
+            "string",
+            True,
+            4,
+            None,
+            True,
+            True,
+            1,
+            "Pot",
+            "peas",
+            True,
+            True,
+            False,
+        ]
 
         page.evaluate("controls = { dx: 9, look: [0, 1, 0, 0], gear: ['BOOTS'], pot, fire: true }")
         page.wait_for_function("told('confirmed').length && told('called').length && cook.x > 0.2")
@@ -109,16 +127,19 @@ def test_the_javascript_api(new_page, tmp_path):
           told("changed").some((e) => e.field === "label" && e.new.startsWith("pot")),
         ]""") == [True, "bang", True, True, "whistle", 1.5, "Pot", True, True]
 
+        # A reply names only what is in sight, as a player's own pot always is.
+        server.call(lambda game: game.world.spawn(Pot(), owner=game.players[0]))
+        page.wait_for_function("window.mine = client.view.all('Pot').find((pot) => pot.owner)")
         assert page.evaluate("""(async () => {
-          const pots = client.view.all("Pot").slice(0, 1);
+          const pots = [mine];
           const table = new Map([[1, ["a"]]]);
           const args = ["tea", Uint8Array.of(1), table, [...pots, null], client.player, "KEEN"];
           const result = await client.game.order(...args, 0.5, true);
           return [result.length, result[0] === pots[0], await cook.wave(["HAT"], [0, 0, 0, 1])];
         })()""") == [1, True, None]
         for mistake, words in {
-            "client.game.ask(client.view.all('Pot')[0], 'Al')": "Refused: no",
-            "client.game.ask(client.view.all('Pot')[0])": "TypeError: Kitchen.ask(): missing",
+            "client.game.ask(mine, 'Al')": "Refused: no",
+            "client.game.ask(mine)": "TypeError: Kitchen.ask(): missing",
             "client.game.ask(cook, 'Al')": "TypeError: Kitchen.ask(pot) must be a Pot",
             "cook.wave(['CAPE'], [0, 0, 0, 1])": "TypeError: Cook.wave(gear) must be of flags(HAT",
             "client.update({ jump: true })": "TypeError: Controls has no field 'jump'",
