@@ -77,9 +77,9 @@ def tickwire(*arguments, **options):
 
 
 @contextlib.contextmanager
-def running(*arguments, until, cwd, **environment):
+def running(*arguments, until, cwd, port=0, **environment):
     """A server's process on any port, and what it had printed when that matched `until`."""
-    command = [sys.executable, "-m", "tickwire", *map(str, arguments), "--port", "0"]
+    command = [sys.executable, "-m", "tickwire", *map(str, arguments), "--port", str(port)]
     options = {"cwd": cwd, "stdout": subprocess.PIPE, "text": True, "env": os.environ | environment}
     with subprocess.Popen(command, **options) as process:
         try:

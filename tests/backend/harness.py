@@ -19,8 +19,10 @@ from tickwire.backend.service import tables, tokens
 from tickwire.backend.service.app import HttpServer, create_app
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Database
-from tickwire.net.listening import TCP, listen
+from tickwire.backend.service.relaying import Relaying
+from tickwire.net.listening import TCP, UDP, listen
 from tickwire.transport.gate import Gate
+from tickwire.traversal.relay import Quotas
 
 POSTGRESQL = os.environ.get("TICKWIRE_TEST_DATABASE")
 DATABASES = [
@@ -36,7 +38,8 @@ class Instance:
     def __init__(self, url, clock, rules, content=None, certificate=None):
         self.service = Service(Database(url, clock), rules)
         self.app = create_app(self.service, content, ["https://game.example/"])
-        (sockets,) = listen(0, False, TCP)
+        sockets, relay_sockets = listen(0, False, TCP, UDP)
+        self.service.relay = Relaying(relay_sockets, self.service.relay_secret, Quotas())
         self.port = sockets[0].getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self._server = HttpServer(self.app, certificate=certificate)
@@ -47,6 +50,7 @@ class Instance:
     def close(self):
         self._server.should_exit = True
         self._thread.join()
+        self.service.relay.close()
         self.service.database.close()
 
 

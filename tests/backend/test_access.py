@@ -17,6 +17,8 @@ ANYONE = {
     "POST /accounts": LOGIN,
     "POST /sessions": LOGIN,
     "GET /health": None,
+    "PUT /codes": {"key": "0" * 64, "secret": "0" * 32},
+    "POST /codes/lookup": {"key": "0" * 64, "code": "0000-0000"},
     "GET /servers": None,
     "GET /boards": None,
     "GET /boards/{board}/top": None,

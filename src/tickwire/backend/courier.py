@@ -16,7 +16,7 @@ import httpx
 from pydantic import BaseModel, TypeAdapter
 
 from tickwire.backend.models.common import Trouble
-from tickwire.net.address import WRAPPING
+from tickwire.net.address import backend_url
 from tickwire.net.clients import close_at_exit
 from tickwire.schema.errors import UsageError
 from tickwire.transport.origins import is_this_machine
@@ -84,21 +84,10 @@ class _Watch:
 
 
 def parse_url(text: str) -> httpx.URL:
-    """With no scheme it is https, except on this machine."""
-    bare = text.strip(WRAPPING)
     try:
-        url = httpx.URL(bare if "://" in bare else f"http://{bare}")
-    except (httpx.InvalidURL, ValueError):
-        url = httpx.URL()
-    if (
-        url.scheme not in ("http", "https")
-        or not url.host
-        or "%" in url.host
-        or (url.port or 0) > 65535
-    ):
-        raise ValueError(f"{text!r} is not a URL such as https://example.org")
-    scheme = url.scheme if "://" in bare or is_this_machine(url.host) else "https"
-    return url.copy_with(scheme=scheme, path=url.path.rstrip("/") + "/", query=None, fragment=None)
+        return httpx.URL(backend_url(text))
+    except httpx.InvalidURL as error:
+        raise ValueError(f"{text!r} is not a URL: {error}") from None
 
 
 def http_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 import tickwire as tw
-from tickwire.match.match import Match, origin_of
+from tickwire.match.match import Match
+from tickwire.world.frames import made_with
 from tickwire.world.guard import Guard
 from tickwire.world.player import Players
 
@@ -53,7 +54,7 @@ class Result:
 def saving(count: int) -> Result:
     """Between each save and its restore every entity moves, and that is not timed."""
     rng, game = np.random.default_rng(1), Things()
-    match = Match(game, origin_of(game, bytes(16)), Guard(), Players())
+    match = Match(game, bytes(16) + made_with(game), Guard(), Players())
     plain = [
         Plain(x, y, vx, vy, heading, n, True, f"unit {n}")
         for n, (x, y, vx, vy, heading) in enumerate(rng.random((count, 5)).tolist())

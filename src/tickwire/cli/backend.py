@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import signal
+import socket
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,10 +13,14 @@ import typer
 from tickwire.cli import hosting
 from tickwire.cli.common import errors_in_words, fail, load_class, log_to_terminal
 from tickwire.cli.online import TOKEN_FILE, DataOption, data_folder, extra
+from tickwire.net import clock
+from tickwire.net.address import Address
 from tickwire.net.interfaces import own_address
-from tickwire.net.listening import TCP, listen
+from tickwire.net.listening import TCP, UDP, listen
 from tickwire.net.porter import proxy_networks
 from tickwire.net.tls import Certificate
+from tickwire.transport.origins import is_this_machine
+from tickwire.traversal.relay import Quotas
 
 if TYPE_CHECKING:
     from tickwire.backend.rules import Rules
@@ -32,6 +37,10 @@ DatabaseOption = Annotated[
         help="postgresql://USER:PASSWORD@HOST/NAME, in place of SQLite.",
     ),
 ]
+
+
+def _of_codes(**options: Any) -> Any:
+    return typer.Option(rich_help_panel="Join codes", **options)
 
 
 def open_database(data: Path | None, url: str | None, *, create: bool = False) -> "Database":
@@ -58,11 +67,24 @@ def backend(
     origin: hosting.OriginOption = None,
     proxy: hosting.ProxyOption = None,
     insecure: hosting.InsecureFlag = False,
+    codes: Annotated[bool, _of_codes(help="Give out join codes, and run their relay.")] = True,
+    relay: Annotated[
+        str | None,
+        _of_codes(
+            metavar="HOST[:PORT]",
+            help="This instance's relay, as players reach it. That opens its UDP port to other "
+            "machines. By default, the backend's own name and port.",
+        ),
+    ] = None,
+    relay_rate: Annotated[
+        float, _of_codes(min=0, help="The most that it forwards, in megabytes a second.")
+    ] = Quotas.rate / 1e6,
 ) -> None:
-    """Run a backend: accounts, saves, leaderboards, matchmaking, turn-based play and updates."""
+    """Run a backend: accounts, saves, boards, matchmaking, join codes, turns and updates."""
     with extra("backend"):
         from tickwire.backend.service.app import HttpServer, create_app
         from tickwire.backend.service.context import Service
+        from tickwire.backend.service.relaying import Relaying
         from tickwire.backend.service.tokens import write_first_credential
     if public and not (cert or proxy or insecure):
         fail("--public needs --cert, or a TLS --proxy, or on a network that you trust, --insecure")
@@ -70,16 +92,22 @@ def backend(
     with errors_in_words(OSError, ValueError):
         proxies = [str(network) for network in proxy_networks(proxy or ())]
         certificate = Certificate(cert, cert_key) if cert else None
-        (sockets,) = listen(port, public, TCP)
+        sockets, relay_sockets, relay_host = _listen(port, public, codes, relay)
         service = Service(open_database(data, database, create=True), games)
         service.database.write(lambda db: write_first_credential(db, folder / TOKEN_FILE))
         app = create_app(service, folder / "content", origin or (), insecure=insecure)
+    if relay_sockets:
+        quotas = Quotas(rate=relay_rate * 1e6)
+        service.relay = Relaying(relay_sockets, service.relay_secret, quotas, relay_host)
+        clock.share_the_interpreter()
     log_to_terminal()
     host = own_address(public)
     url = f"{'https' if cert else 'http'}://{host}:{sockets[0].getsockname()[1]}"
     typer.echo(f"Database: {service.database.name}")
     if (folder / TOKEN_FILE).exists():
         typer.echo(f"Game servers' token: {folder / TOKEN_FILE}")
+    if service.relay:
+        typer.echo(f"Relay for join codes: UDP port {service.relay.address[1]}")
     typer.echo(f"Backend: {url}, for {'other machines too' if public else 'this machine only'}.")
     gc.freeze()  # or each full collection would walk all that was imported, and hold up every call
     server = HttpServer(app, proxies, certificate)
@@ -87,6 +115,22 @@ def backend(
         signal.signal(number, server.handle_exit)
     with contextlib.closing(service.database):
         server.run(sockets)
+
+
+def _listen(
+    port: int, public: bool, codes: bool, relay: str | None
+) -> tuple[list[socket.socket], list[socket.socket], str | None]:
+    """The sockets for HTTP and for the relay, and any name that the relay has of its own."""
+    if relay and not codes:
+        fail("--relay is for join codes, which --no-codes turns off")
+    if codes and not relay:
+        sockets, relay_sockets = listen(port, public, TCP, UDP)
+        return sockets, relay_sockets, None
+    (sockets,) = listen(port, public, TCP)
+    if not relay:
+        return sockets, [], None
+    named = Address.parse(relay, sockets[0].getsockname()[1])
+    return sockets, listen(named.port, not is_this_machine(named.host), UDP)[0], named.host
 
 
 def _rules(target: str) -> "Rules":

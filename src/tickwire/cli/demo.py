@@ -22,7 +22,7 @@ from tickwire.cli.common import (
     read_link,
 )
 from tickwire.cli.hosting import InsecureFlag, LanFlag, announce_page, web_options
-from tickwire.cli.online import BackendOption, TokenFileOption
+from tickwire.cli.online import BackendOption, TokenFileOption, ViaOption
 from tickwire.cli.visits import Visit
 from tickwire.cli.web import PyodideOption, own_page
 from tickwire.demos import headless as bot_match
@@ -64,7 +64,7 @@ _USUAL_MODES = {Demo.HOCKEY: Mode.ROLLBACK, Demo.SKIRMISH: Mode.LOCKSTEP}
 def demo(
     which: Annotated[Demo, typer.Argument(metavar=f"[{'|'.join(Demo)}]")] = Demo.SAUCERS,
     join: Annotated[
-        str | None, typer.Option(help="An address or an invite. Without it, you host.")
+        str | None, typer.Option(help="An address, an invite or a code. Without it, you host.")
     ] = None,
     mode: Annotated[
         Mode | None,
@@ -84,6 +84,7 @@ def demo(
     web: Annotated[bool, typer.Option("--web", help="Host a page too, for browsers.")] = False,
     insecure: InsecureFlag = False,
     pyodide: PyodideOption = None,
+    via: ViaOption = None,
     backend: BackendOption = None,
     token_file: TokenFileOption = None,
     account: Annotated[
@@ -118,6 +119,8 @@ def demo(
         fail("under a server, only the host can --record, and nobody can --spectate")
     if web and (join or replay or mode is not Mode.SERVER or not own_page(cls)):
         fail("--web is for hosting Saucers under a server")
+    if visit and via:
+        fail("--backend finds a match, and --via is for a join code. Give one of them")
     if visit:
         if which is not Demo.SAUCERS or mode is not Mode.SERVER or join or replay or web or record:
             fail("--backend is for fleet, and for Saucers in a match that it finds")
@@ -128,10 +131,10 @@ def demo(
 
         return visit.saucers(token_file, headless, seconds, play)
     if port is None:
-        port = 0 if join or (headless and not public) else DEFAULT_PORT
+        port = 0 if join or (via and not public) or (headless and not public) else DEFAULT_PORT
     game = cls(bots=min(bots, cls.max_players - 2))
     options: dict[str, Any] = {"port": port, "public": public, "record": record}
-    options |= {"name": name, "lan": lan}
+    options |= {"name": name, "lan": lan, "via": via}
     client: Any
     with errors_in_words(OSError, ValueError):
         if replay:
@@ -147,7 +150,7 @@ def demo(
                 **options,
             )
         elif join:
-            client = tw.connect(cls, join, password=password, link=network)
+            client = tw.connect(cls, join, via=via, password=password, link=network)
         else:
             files = site(Bundle(cls), page=own_page(cls), pyodide=pyodide) if web else None
             browsers = web_options(insecure=insecure, files=files)
@@ -157,11 +160,12 @@ def demo(
     if not (join or replay):
         where = client.invite if public else Address.parse(client.invite).host_and_port
         how = "" if mode is _USUAL_MODES.get(which, Mode.SERVER) else f" --mode {mode}"
+        where = f"{client.code} --via {via}" if via else where
         typer.echo(f"Hosting. To join: tickwire demo {which}{how} --join {where}")
-        if not public:
+        if not (public or via):
             typer.echo("That works on this machine only; --public lets others in.")
     with errors_in_words(tw.Disconnected, tw.ReplayError), client, contextlib.ExitStack() as stack:
-        alone = headless and mode is not Mode.SERVER and not (join or public or port)
+        alone = headless and mode is not Mode.SERVER and not (join or public or port or via)
         rivals = (
             [stack.enter_context(tw.Peer(cls, client.invite, password=password))] if alone else []
         )

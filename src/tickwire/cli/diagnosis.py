@@ -1,6 +1,8 @@
 """Why a connection fails, and what to try. The checks stop at the first that rules it out."""
 
+import contextlib
 import ipaddress
+import math
 import time
 from dataclasses import dataclass, field
 
@@ -9,9 +11,11 @@ from tickwire.net.address import Address, ip_version
 from tickwire.net.interfaces import address_toward
 from tickwire.net.knocking import Knock, knock
 from tickwire.net.lookup import Lookup
+from tickwire.net.sockets import CodeSockets
 from tickwire.net.tcp import REFUSED, TcpPort
 from tickwire.net.udp import UdpPort
 from tickwire.play.door import IS_A_PEER
+from tickwire.play.sockets import SocketPort
 from tickwire.transport.origins import is_this_machine
 
 _POLL = 0.005
@@ -25,6 +29,30 @@ _REFUSALS = {
     tw.Cause.BANNED: ("banned", "Ask the host to lift the ban."),
     tw.Cause.TICKET: ("ticket", "Join through the game's backend, which gives out the tickets."),
 }
+_CODE_FAULTS = {
+    ("Code", tw.Cause.CODE): (
+        "code",
+        "The backend will not take that code.",
+        "Ask the host for the code again, and check that you both use the same backend.",
+    ),
+    ("Code", tw.Cause.BACKEND): (
+        "backend",
+        "The backend cannot be used.",
+        "Check its URL, that it is running, and that this machine is online.",
+    ),
+    ("Relay", tw.Cause.BACKEND): (
+        "udp",
+        "The backend's relay does not answer by UDP.",
+        "Try another network. If nobody gets through, the backend's UDP port is not open.",
+    ),
+    ("Relay", tw.Cause.FULL): ("full", "The backend's relay is full.", "Try again later."),
+}
+_NO_HOST = (
+    "silence",
+    "The host of that code does not answer.",
+    "Check that the game is still running, and that the host's network allows UDP.",
+)
+_PUNCHING = 1.5
 
 
 @dataclass
@@ -44,13 +72,37 @@ def diagnose(where: Address, game: type[tw.Game] | None, password: str | None) -
     found = Diagnosis(str(where))
     hosts = _routed(found, _resolve(found, where))
     if hosts and _reach(found, where, hosts[0]):
-        if game:
-            _join(found, where, game, password)
-        else:
-            found.checks["Game"] = "not checked"
-            found.advice += [
-                "To check the game, the password, bans and room too, add --game MODULE:CLASS."
-            ]
+        _join(found, None, game, password)
+    return found
+
+
+def diagnose_code(
+    code: str, via: str, game: type[tw.Game] | None, password: str | None
+) -> Diagnosis:
+    sockets = CodeSockets(via, code, tw.Identity())
+    found, port = Diagnosis(sockets.contact), SocketPort(sockets)
+    with contextlib.ExitStack() as stack:
+        stack.callback(port.close, lambda: True)
+        tried, punched_by = Knock(port), math.inf
+        while not tried.error and time.monotonic() < punched_by:
+            tried.update()
+            if tried.key:
+                punched_by = min(punched_by, time.monotonic() + _PUNCHING * (port.path == "relay"))
+            time.sleep(_POLL)
+    if sockets.rendezvous.entry:
+        found.checks["Code"] = "is known to the backend"
+    if error := tried.error:
+        step = "Code" if sockets.rendezvous.entry is None else "Relay"
+        problem, verdict, advice = _CODE_FAULTS.get((step, error.cause), _NO_HOST)
+        found.checks[step] = error.reason
+        found.find(problem, verdict, advice)
+        return found
+    found.checks |= {"Relay": "answers", "Path": str(port.path)}
+    if port.path == "relay":
+        found.advice += [
+            "A router allows no direct path, so play takes the longer way by the relay."
+        ]
+    _join(found, via, game, password)
     return found
 
 
@@ -193,9 +245,17 @@ def _ways_in(host: str, port: int) -> list[str]:
     return advice
 
 
-def _join(found: Diagnosis, where: Address, game: type[tw.Game], password: str | None) -> None:
+def _join(
+    found: Diagnosis, via: str | None, game: type[tw.Game] | None, password: str | None
+) -> None:
+    if game is None:
+        found.checks["Game"] = "not checked"
+        found.advice += [
+            "To check the game, the password, bans and room too, add --game MODULE:CLASS."
+        ]
+        return
     try:
-        with tw.connect(game, str(where), password=password) as client:
+        with tw.connect(game, found.address, via=via, password=password) as client:
             while not client.connected:
                 client.update()
                 time.sleep(_POLL)

@@ -18,7 +18,8 @@ from tickwire.cli.common import (
     load_game,
     print_table,
 )
-from tickwire.cli.diagnosis import diagnose
+from tickwire.cli.diagnosis import Diagnosis, diagnose, diagnose_code
+from tickwire.cli.online import ViaOption
 from tickwire.codec import delta
 from tickwire.net.address import Address
 from tickwire.net.web import NO_WEBSOCKETS, has_websockets
@@ -38,29 +39,35 @@ def _version(package: str) -> str | None:
 
 
 def doctor(
-    address: Annotated[str | None, typer.Argument(help="An address or invite that fails.")] = None,
+    address: Annotated[str | None, typer.Argument(help="An address, invite or code.")] = None,
     game: Annotated[
         str | None,
         typer.Option(metavar="MODULE:CLASS", help="Compare the game too, by joining for a moment."),
     ] = None,
+    via: ViaOption = None,
     password: PasswordOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say why an address cannot be joined. With none, report on this installation."""
     if address is not None:
-        _examine_address(address, game, password, as_json)
-    elif game:
-        fail("--game needs an address to compare it with")
+        _report(_examine(address, via, game, password), as_json)
+    elif game or via:
+        fail("--game and --via need an address or a code to try")
     else:
         _examine_installation(as_json)
 
 
-def _examine_address(address: str, game: str | None, password: str | None, as_json: bool) -> None:
+def _examine(address: str, via: str | None, game: str | None, password: str | None) -> Diagnosis:
     with errors_in_words(ValueError):
+        if via:
+            return diagnose_code(address, via, load_game(game) if game else None, password)
         where, _ = Address.for_joining(address, password if game else None, None)
     if where.is_web and not has_websockets():
         fail(NO_WEBSOCKETS)
-    found = diagnose(where, load_game(game) if game else None, password)
+    return diagnose(where, load_game(game) if game else None, password)
+
+
+def _report(found: Diagnosis, as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps(dataclasses.asdict(found), indent=2))
     else:

@@ -13,7 +13,7 @@ import typer
 import tickwire as tw
 from tickwire.cli.common import errors_in_words, fail, log_to_terminal, settings_file
 from tickwire.cli.online import TOKEN_FILE, backend_errors, server_token
-from tickwire.net.address import Address
+from tickwire.net.address import Address, backend_url
 from tickwire.net.listening import CannotListen
 from tickwire.net.porter import Porter
 from tickwire.net.web import NO_WEBSOCKETS, has_websockets
@@ -129,6 +129,7 @@ class Hosting:
     metrics: str | None
     record: Path | None
     lan: bool
+    via: str | None = None
 
     def run(self, game: type[tw.Game], web: tw.Web | None, listing: Listing) -> None:
         log_to_terminal()
@@ -143,7 +144,7 @@ class Hosting:
 
     def _start(self, game: type[tw.Game], web: tw.Web | None, name: str) -> tw.Server[Any]:
         key_file, ban_file = self.key_file, self.ban_file
-        if self.public:
+        if self.public or self.via:
             key_file = key_file or settings_file("server.key")
             ban_file = ban_file or settings_file("bans.db")
         with errors_in_words(OSError, ValueError):
@@ -151,11 +152,14 @@ class Hosting:
             bans = tw.Bans(ban_file)
             if self.address:
                 Address.parse(self.address)
-        with errors_in_words(CannotListen, FileExistsError, PermissionError):
+            if self.via:
+                backend_url(self.via)
+        with errors_in_words(CannotListen, FileExistsError, PermissionError, tw.Disconnected):
             return tw.Server(
                 game,
                 self.port,
                 public=self.public,
+                via=self.via,
                 password=self.password,
                 identity=identity,
                 address=self.address,
@@ -171,9 +175,15 @@ class Hosting:
         if self.public:
             typer.echo(f"Serving {name} on UDP and TCP port {server.port}, open to other machines.")
             typer.echo(f"Invite: {server.invite}")
+        elif self.via:
+            typer.echo(
+                f"Serving {name} on 127.0.0.1:{server.port}, and to those who have its code."
+            )
         else:
             typer.echo(f"Serving {name} on 127.0.0.1:{server.port}, for this machine only.")
             typer.echo("Add --public to let others join.")
+        if server.code:
+            typer.echo(f"Code: {server.code}")
 
 
 def _exporting(server: tw.Server[Any], where: str | None) -> contextlib.AbstractContextManager[Any]:

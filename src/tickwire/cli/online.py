@@ -18,6 +18,10 @@ def _of_backend(*names: str, **options: Any) -> Any:
 
 
 BackendOption = Annotated[str | None, _of_backend(metavar="URL", help="A Tickwire backend.")]
+ViaOption = Annotated[
+    str | None,
+    _of_backend(metavar="URL", help="Use a join code from this backend. No port need be open."),
+]
 TokenFileOption = Annotated[
     Path | None,
     _of_backend(envvar="TICKWIRE_TOKEN_FILE", help="Holds this game server's token for it."),

@@ -20,6 +20,7 @@ def serve(
     origin: hosting.OriginOption = None,
     proxy: hosting.ProxyOption = None,
     insecure: hosting.InsecureFlag = False,
+    via: online.ViaOption = None,
     backend: online.BackendOption = None,
     token_file: online.TokenFileOption = None,
     name: hosting.NameOption = "",
@@ -28,7 +29,7 @@ def serve(
 ) -> None:
     """Run a dedicated server, on loopback unless it is --public."""
     options = hosting.Hosting(
-        port, public, password, address, key_file, ban_file, metrics, record, lan
+        port, public, password, address, key_file, ban_file, metrics, record, lan, via
     )
     web = hosting.web_options(cert, cert_key, origin, proxy, insecure)
     options.run(load_game(game), web, hosting.Listing(backend, token_file, name, region, insecure))

@@ -29,6 +29,7 @@ def play(client: tw.Client[Any], seconds: float, rivals: Sequence[tw.Peer[Any]])
         "Score": f"{sum(card.score for card in cards):,}",
         **({"Hitscan": f"{game.hits} hits of {game.shots}"} if game.shots else {}),
         "RTT": f"{stats.rtt * 1000:.0f} ms, jitter {stats.jitter * 1000:.0f} ms",
+        "Path": client.path or "none",
         "Loss": f"{stats.loss:.1%}",
         "Down": f"{stats.bytes_down / elapsed / 1000:.1f} kB/s",
         "Up": f"{stats.bytes_up / elapsed / 1000:.1f} kB/s",

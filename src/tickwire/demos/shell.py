@@ -175,9 +175,11 @@ class Shell(Generic[G]):
             received = client.stats.bytes_down - self._stats.bytes_down
             self._down_rate = received / (now - self._stats_at)
             self._stats, self._stats_at = client.stats, now
-        stats = self._stats
+        if code := getattr(client, "code", None):
+            self.write(f"Join code {code}", 28, WHITE, midtop=(WIDTH / 2, 14))
+        stats, path = self._stats, "    relayed" * (client.path == "relay")
         rows = [
-            ("", f"RTT {stats.rtt * 1000:.0f} ms    loss {stats.loss:.0%}", WHITE),
+            ("", f"RTT {stats.rtt * 1000:.0f} ms    loss {stats.loss:.0%}{path}", WHITE),
             ("", f"{self._down_rate / 1000:.1f} kB/s    {stats.corrections} corrections", WHITE),
             ("1-4", "perfect, typical, bad, awful", GREY),
             ("5 6", f"added delay {link.rtt * 1000:.0f} ms", GREY),

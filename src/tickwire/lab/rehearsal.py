@@ -8,10 +8,10 @@ from typing import Any
 import tickwire as tw
 from tickwire.lab.bots import Fidget, any_value
 from tickwire.lab.witness import Witness
-from tickwire.match.match import Match, origin_of
+from tickwire.match.match import Match
 from tickwire.match.turns import Join, Order, Turn, digest, read_turn, write_turn
 from tickwire.replication.messages import CallMessage
-from tickwire.world.frames import Frame
+from tickwire.world.frames import Frame, made_with
 from tickwire.world.guard import Guard
 from tickwire.world.player import Players
 
@@ -35,7 +35,7 @@ class Rehearsal:
         self._game = game
         self._witness = witness
         self._rng = random.Random(seed)
-        self._origin = origin_of(game(), self._rng.randbytes(16))
+        self._origin = self._rng.randbytes(16) + made_with(game())
         self._fidgets = {_person(n)[1]: Fidget(game, seed + n) for n in range(3)}
         self._match = self._new_match()
 

@@ -16,6 +16,12 @@ class InputSender(InputLatch):
         self._packets = self._streamed = 0
         self._moment = commands.plain_moment(0)
 
+    def afresh(self) -> "InputSender":
+        """One for another server, with the same keys held."""
+        sender = InputSender(self._schema, self._view)
+        sender._held = self._held
+        return sender
+
     def take(self, tick: int, moment: Moment) -> Command:
         state, moment = self.latched(moment)
         # The server would refuse to go back in time.

@@ -4,6 +4,7 @@ from typing import Any
 
 from tickwire.codec.lanes import State
 from tickwire.latency.clock import moment_among
+from tickwire.latency.drawing import drawer_for
 from tickwire.latency.fade import Fade
 from tickwire.latency.scene import Scene
 from tickwire.replication.receiver import SnapshotReceiver
@@ -32,6 +33,12 @@ class View(Scene):
         ]
         self._referred: list[dict[int, list[Any]]] = [{} for _ in self.tables]
         """By type and id: what those fields held on the last frame."""
+
+    def follow(self, receiver: SnapshotReceiver) -> None:
+        """Draw from another server's snapshots. An entity that both have stays the same object."""
+        self._receiver, self._tracks = receiver, receiver.tracks
+        self.drawers = [drawer_for(self.schema, t.index, self.role.guard) for t in self.tables]
+        self.moment, self._fades = None, {}
 
     def show(self, moment: Moment, now: float, news: bool, eager: bool) -> None:
         """`news` says that snapshots have come since the last frame."""

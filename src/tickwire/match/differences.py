@@ -6,8 +6,8 @@ from typing import Any
 
 from tickwire.codec.buffers import Reader
 from tickwire.recording.frame_codec import cells_of, ids_of
-from tickwire.replication.censor import NOBODY
 from tickwire.schema.kinds import Access, Kind
+from tickwire.schema.references import NOBODY
 from tickwire.schema.schema import Schema
 from tickwire.world.frames import Frame
 

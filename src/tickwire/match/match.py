@@ -10,22 +10,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
 from tickwire.match.roster import Roster, Seat
 from tickwire.match.seating import LEFT, Seating
 from tickwire.match.turns import GONE, TOKEN_BYTES, Join, Leave, Reveal, Turn, digest
 from tickwire.play.bans import ban_notice, check_ban, kick_notice
-from tickwire.replication.censor import NOBODY
 from tickwire.replication.messages import CallMessage
 from tickwire.schema.errors import UsageError
-from tickwire.schema.fields import Field
 from tickwire.schema.ids import FORESEEN
-from tickwire.schema.kinds import Access
 from tickwire.schema.signatures import MAX_ITEMS, Arguments, Signature
 from tickwire.transport.frames import MAX_REASON
 from tickwire.world.events import Refused
-from tickwire.world.frames import Frame, Framer
+from tickwire.world.frames import Frame, Framer, make_with, saved_extra
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
 from tickwire.world.phases import run_controls, run_steps
@@ -67,32 +64,15 @@ class Run:
     bans: list[tuple[bytes, str, float]] = field(default_factory=list)
 
 
-def origin_of(game: Game, seed: bytes) -> bytes:
-    """All that a match starts from: the seed, and the fields that its game was made with."""
-    writer = Writer()
-    writer.exact = True
-    writer.raw(seed)
-    for each in _own_fields(game):
-        each.kind.write(writer, getattr(game, each.name))
-    return writer.finish()
-
-
-def _own_fields(game: Game) -> list[Field]:
-    return [each for each in game._tw_shape.fields if not each.name.startswith("_")]
-
-
 class Match(Role):
     is_authority = True
 
     def __init__(self, game: Game, origin: bytes, guard: Guard, players: Players) -> None:
-        """Runs `on_start`."""
+        """Runs `on_start`. `origin` is the seed, and the fields that the game was made with."""
         if game._tw_place.store is not None:
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
-        reader = Reader(origin)
-        reader.exact = True
-        super().__init__(seed := reader.raw(TOKEN_BYTES), guard)
-        for each in _own_fields(game):
-            setattr(game, each.name, each.kind.read(reader, NOBODY, Access.WRITE))
+        super().__init__(seed := Reader(origin).raw(TOKEN_BYTES), guard)
+        make_with(game, origin[TOKEN_BYTES:])
         self.players = players
         self.game, self.origin, self.schema = game, origin, schema_of(game)
         self.store = TrueStore(self.schema, self, game)
@@ -210,13 +190,8 @@ class Match(Role):
         if store.despawned:
             self.framer.mourn(store.despawned, self.tick)
         store.spawned, store.despawned, roster.next_id = [], [], store.next_id
-        extra = self.guard.run(self._extra) or b""
+        extra = self.guard.run(saved_extra, self.game) or b""
         return Frame(self.tick, self.framer.sheets(), roster.encode(self.schema), extra)
-
-    def _extra(self) -> bytes:
-        if not isinstance(data := self.game.on_save(), bytes):
-            raise TypeError(f"on_save must return bytes, not {type(data).__name__}")
-        return data
 
     def restore(self, frame: Frame) -> list[Any]:
         """Returns the entities that it has brought in. May raise `Malformed`, for a foreign one."""

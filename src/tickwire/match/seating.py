@@ -1,11 +1,9 @@
 """How players come to a match and go. It is all decided by turns, and so is the same everywhere."""
 
-import inspect
-
 from tickwire.codec.buffers import Malformed
 from tickwire.match.roster import Roster, Seat
 from tickwire.match.turns import MAX_PLAYERS, Join, digest
-from tickwire.play.bots import Bot
+from tickwire.play.bots import Bot, brain_named, name_of_brain
 from tickwire.schema.errors import UsageError
 from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.world.player import Player, Players
@@ -31,7 +29,7 @@ class Seating:
 
     def restore(self, roster: Roster) -> None:
         for seat in roster.seats.values():
-            if seat.brain and not inspect.isfunction(getattr(type(self._game), seat.brain, None)):
+            if seat.brain and not brain_named(self._game, seat.brain):
                 raise Malformed("a bot is played by something that the game does not have")
         self.roster = roster
         self._refresh()
@@ -83,16 +81,14 @@ class Seating:
     def add_bot(self, play: Brain | None) -> Player:
         if len(self.roster.seats) >= self._game.max_players:
             raise UsageError(f"no room for a bot: max_players is {self._game.max_players}")
-        name = getattr(play, "__name__", "")
-        named = inspect.isfunction(getattr(type(self._game), name, None))
-        named = named and getattr(self._game, name) == play
-        if not (play is None or named or self.starting):
+        name = name_of_brain(self._game, play)
+        if not (play is None or name or self.starting):
             raise UsageError(
                 "peer to peer, a bot that is added after on_start must be played by a method of "
                 "the game, so that a peer who joins later can find it"
             )
         seat = self._new_seat()
-        seat.brain, seat.held = name if named else "", self._store.schema.controls.neutral
+        seat.brain, seat.held = name, self._store.schema.controls.neutral
         if self.starting:
             self._first_brains[seat.id] = play
         self._refresh()

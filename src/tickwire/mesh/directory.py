@@ -3,7 +3,6 @@
 A newcomer dials the players, and never the other way round, so no two peers have two links.
 """
 
-import ipaddress
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from tickwire.match.turns import KEY_BYTES, MAX_PLAYERS, TOKEN_BYTES
 from tickwire.mesh.link import Link, Note
 from tickwire.mesh.switchboard import Call, Switchboard
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.origins import LOOPBACK, origin_of
+from tickwire.transport.origins import LOOPBACK, address_of, origin_of
 
 WAITING, FOUNDING, PLAYING = range(3)
 """What the sender is doing. Only from one who is FOUNDING is an empty list complete."""
@@ -63,7 +62,7 @@ class Directory:
                 raise Malformed("a directory is too long")
             known = token in (self._token, *self._calls) or self._switchboard.link_to(token, key)
             if dial and not known and len(self._calls) < _MOST_CALLS:
-                self._calls[token] = self._switchboard.dial([address], key)
+                self._calls[token] = self._switchboard.dial_player(key, address)
         self.heard[link] = doing, named
 
     def failure(self, token: bytes) -> Disconnected | None:
@@ -81,6 +80,6 @@ def _address(text: bytes, port: int, informant: str) -> Any:
     """Whoever is on the informant's own machine is, for us, where the informant is."""
     try:
         host = informant if origin_of(text.decode()) == LOOPBACK else text.decode().split("%")[0]
-        return (host, port) if ipaddress.ip_address(host).version == 4 else (host, port, 0, 0)
+        return address_of(host, port)
     except ValueError:
         raise Malformed("a directory has something that is not an address") from None

@@ -4,12 +4,12 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, BinaryIO, Generic, Self, TypeVar, cast
+from typing import Any, BinaryIO, Generic, Self, TypeVar, cast, get_args
 
 from tickwire.latency.commands import plain_moment
 from tickwire.latency.input_latch import InputLatch
 from tickwire.match.cues import Cues
-from tickwire.match.match import Match, origin_of
+from tickwire.match.match import Match
 from tickwire.match.mirror import Mirror
 from tickwire.match.roster import Seat
 from tickwire.match.seating import LEFT
@@ -20,10 +20,12 @@ from tickwire.mesh.directory import Directory
 from tickwire.mesh.lobby import Founding, Lobby
 from tickwire.mesh.member import Member
 from tickwire.mesh.referee import Desync
-from tickwire.mesh.switchboard import Socket, Switchboard
+from tickwire.mesh.switchboard import Switchboard
 from tickwire.mesh.visitor import Visitor
 from tickwire.play.bans import BanList
 from tickwire.play.client_roles import ViewRole
+from tickwire.play.ports import Path
+from tickwire.play.sockets import Socket
 from tickwire.play.stats import Stats
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.requests import MAX_UNANSWERED
@@ -35,6 +37,7 @@ from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.handshake import Entropy
 from tickwire.world.entity import Entity
 from tickwire.world.events import Event, Request
+from tickwire.world.frames import made_with
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
 from tickwire.world.player import Player
@@ -54,7 +57,6 @@ class Setup:
     bans: BanList
     scratch_file: Callable[[], Any]
     password: str | None = None
-    contact_key: bytes | None = None
     spectate: bool = False
     record: BinaryIO | None = None
     on_error: Callable[[Exception], None] | None = None
@@ -111,11 +113,11 @@ class PeerCore(Generic[G]):
         self._updating = False
         self._stage: Lobby | Visitor | Member
         if socket.contact:
-            self._stage = Visitor(self._context, socket, setup.contact_key, setup.spectate)
+            self._stage = Visitor(self._context, socket, setup.spectate)
             return
         if setup.started:
             self._context.match, role.players = setup.started, setup.started.players
-        fields = b"" if setup.started else origin_of(made, b"")
+        fields = b"" if setup.started else made_with(made)
         self._stage = Lobby(
             board, directory, Founding(setup.charter, [secret], [board.key], fields)
         )
@@ -154,6 +156,12 @@ class PeerCore(Generic[G]):
     def reconnecting(self) -> bool:
         """Always False, since the match waits for a peer and then goes on without it."""
         return False
+
+    @property
+    def path(self) -> Path | None:
+        """The worst of those to the other peers, or None if there are none."""
+        paths = {self._socket.path_to(link.address) for link in self._context.switchboard.links}
+        return next((each for each in reversed(get_args(Path)) if each in paths), None)
 
     @property
     def mode(self) -> str:

@@ -1,14 +1,14 @@
 """All of a peer's links, over its one socket: it answers others, and dials them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from tickwire.match.turns import MAX_PLAYERS
 from tickwire.mesh.link import Link, Note
 from tickwire.play.bans import BanList
 from tickwire.play.door import Door
+from tickwire.play.sockets import Datagrams, Socket
 from tickwire.transport import packets
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection
@@ -21,23 +21,6 @@ from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
 
 MAX_LINKS = MAX_PLAYERS + 32
-Datagrams = list[tuple[bytes, Any]]
-
-
-class Socket(Protocol):
-    """All the I/O that a peer does."""
-
-    contact: str
-    """What it was told to join, or nothing."""
-
-    def now(self) -> float: ...
-    def send(self, datagrams: Datagrams) -> None: ...
-    def receive(self) -> Datagrams: ...
-    def contact_addresses(self) -> list[Any]:
-        """Empty until the name has been looked up. Raises `Disconnected` if it cannot be."""
-
-    def close(self, finish: Callable[[], bool]) -> None:
-        """Call `finish` now and then until it is true, or not worth waiting for; then close."""
 
 
 @dataclass
@@ -84,6 +67,9 @@ class Switchboard:
     def dial(self, addresses: list[Any], key: bytes | None) -> Call:
         self._calls.append(Call(self._dialer(key), addresses))
         return self._calls[-1]
+
+    def dial_player(self, key: bytes, heard_at: Any) -> Call:
+        return self.dial([self._socket.locate(key, heard_at)], key)
 
     def _is_in_use(self, id: int) -> bool:
         return any(link.connection.id == id for link in self.links + self._refused)

@@ -19,7 +19,8 @@ from tickwire.mesh.link import Link, Note
 from tickwire.mesh.lobby import Founding
 from tickwire.mesh.pace import LONGEST_FRAME
 from tickwire.mesh.referee import Referee
-from tickwire.mesh.switchboard import Call, Socket
+from tickwire.mesh.switchboard import Call
+from tickwire.play.sockets import Socket
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.world.game import schema_of
 from tickwire.world.logs import printable
@@ -33,14 +34,13 @@ _REFUSALS = (Cause.FULL, Cause.BANNED, Cause.KICKED, Cause.PROTOCOL, Cause.BACKL
 
 
 class Visitor:
-    def __init__(self, context: Context, socket: Socket, key: bytes | None, spectate: bool) -> None:
+    def __init__(self, context: Context, socket: Socket, spectate: bool) -> None:
         self.time = 0.0
         """To draw, in ticks."""
         self.starved = False
         self._context = context
         self._socket = socket
         self._schema = schema_of(context.game)
-        self._contact_key = key
         self._spectate = spectate
         self._call: Call | None = None
         self._feeder: Link | None = None
@@ -54,7 +54,7 @@ class Visitor:
         elapsed, self._now = min(max(now - self._now, 0), LONGEST_FRAME), now
         context = self._context
         if self._call is None and (addresses := self._socket.contact_addresses()):
-            self._call = context.switchboard.dial(addresses, self._contact_key)
+            self._call = context.switchboard.dial(addresses, self._socket.contact_key)
         context.directory.listen(dial=True)
         players = [link for link, heard in context.directory.heard.items() if heard[0] == PLAYING]
         for link in context.switchboard.links:

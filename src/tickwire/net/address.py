@@ -99,6 +99,22 @@ class Address:
         return f"{self.scheme}://{self.host_and_port}{self.resource}"
 
 
+def backend_url(text: str) -> str:
+    """Ending in a slash. With no scheme it is https, except on this machine."""
+    if not isinstance(text, str):
+        raise TypeError(f"a backend's URL is a str such as 'https://example.org', not {text!r}")
+    bare = text.strip(WRAPPING)
+    try:
+        url = urlsplit(bare if "://" in bare else f"http://{bare}")
+        sound = url.scheme in ("http", "https") and url.port != 0
+    except ValueError:
+        sound = False
+    if not (sound and url.hostname) or re.search(r"[\s%]", url.hostname):
+        raise ValueError(f"{text!r} is not a URL such as https://example.org")
+    scheme = url.scheme if "://" in bare or is_this_machine(url.hostname) else "https"
+    return f"{scheme}://{url.netloc}{quote(url.path.rstrip('/'), '/%')}/"
+
+
 def _is_ticket(text: str) -> bool:
     """A part of a host's name is never this long."""
     return re.fullmatch(re.escape(PREFIX) + r"[\w-]{64,}", text) is not None

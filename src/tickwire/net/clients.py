@@ -4,32 +4,34 @@ import atexit
 import os
 import secrets
 import ssl
-import sys
 import weakref
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
-from tickwire.mesh.switchboard import Socket
+from tickwire.net import clock
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.fallback import EitherPort
+from tickwire.net.hosting import HostServer, Succession
 from tickwire.net.identity import Identity
 from tickwire.net.server import Server
+from tickwire.net.sockets import CodeSockets, Sockets
 from tickwire.net.tcp import TcpPort
 from tickwire.net.udp import UdpPort
 from tickwire.net.web import Web
 from tickwire.play.client import Client
 from tickwire.play.ports import Port
+from tickwire.play.sockets import Socket, SocketPort
+from tickwire.succession.council import Booth
+from tickwire.succession.follower import Follower
+from tickwire.succession.host import HOST_LEFT
 from tickwire.transport.noise import Noise
 from tickwire.transport.tickets import Signed
 from tickwire.world.game import Game, schema_of
 
 G = TypeVar("G", bound=Game)
 C = TypeVar("C", bound=Client[Any])
-
-_SWITCH_INTERVAL = 0.0002
-"""The server's thread gives up the interpreter's lock at each socket call. While the host draws
-in Python, getting it back takes one switch interval, and the usual 5 ms would add up to many ticks.
-"""
 
 _open: weakref.WeakSet[Any] = weakref.WeakSet()
 close_at_exit = _open.add
@@ -52,38 +54,62 @@ def connect(
     game: type[G],
     address: str,
     *,
+    via: str | None = None,
     password: str | None = None,
     ticket: str | None = None,
     identity: Identity | None = None,
     link: Conditioner | None = None,
     tls: ssl.SSLContext | None = None,
 ) -> Client[G]:
-    """Start to join the server at an address, an invite or a ticket. `update` does the rest.
+    """Start to join the server at an address, an invite or a ticket; or with the URL of a backend
+    as `via`, the one that has a join code. `update` does the rest.
 
-    `tls` is for a wss:// server whose certificate the system does not trust.
+    `tls` is for a wss:// server, or a backend, whose certificate the system does not trust.
     """
     schema_of(game)
-    where, signed = Address.for_joining(address, password, ticket)
-    return _join(Client, game, where, password, identity, link, tls, signed)
+    identity, wrap = identity or Identity(), _wrapper(link)
+    where, sockets, port = None, None, None
+    if via is None:
+        where, signed = Address.for_joining(address, password, ticket)
+        if game.host_migration and not signed and where.scheme in ("tickwire", "udp"):
+            sockets = Sockets(where, 0, False)
+    else:
+        signed = None if ticket is None else Signed.parse(ticket)
+        sockets = CodeSockets(via, address, identity, tls=tls)
+    booth = Booth(sockets) if sockets and game.host_migration and not signed else None
+    if sockets:
+        port = booth.port() if booth else SocketPort(sockets)
+    kind = Follower if booth else Client
+    client = _join(kind, game, wrap(_port(where, port, tls)), where, password, identity, signed)
+    if sockets and booth and isinstance(client, Follower):
+        client.prepare(booth, partial(Succession, game, sockets, booth, identity, password), wrap)
+    return client
+
+
+def _wrapper(link: Conditioner | None) -> Callable[[Port], Port]:
+    return link.wrap if link else lambda port: port
+
+
+def _port(where: Address | None, udp: Port | None, tls: ssl.SSLContext | None) -> Port:
+    if where is None:
+        assert udp
+        return udp
+    if where.scheme == "tickwire":
+        return EitherPort(where, udp)
+    return (udp or UdpPort(where)) if where.scheme == "udp" else TcpPort(where, tls)
 
 
 def _join(
     kind: type[C],
     game: type[Game],
-    where: Address,
+    port: Port,
+    where: Address | None,
     password: str | None,
-    identity: Identity | None,
-    link: Conditioner | None,
-    tls: ssl.SSLContext | None = None,
+    identity: Identity,
     ticket: Signed | None = None,
 ) -> C:
-    port: Port
-    if where.scheme == "tickwire":
-        port = EitherPort(where)
-    else:
-        port = UdpPort(where) if where.scheme == "udp" else TcpPort(where, tls)
-    port, suite = link.wrap(port) if link else port, Noise((identity or Identity()).secret)
-    client = kind(game, port, secrets.token_bytes, suite, where.key, password, ticket=ticket)
+    suite, key = Noise(identity.secret), where.key if where else None
+    client = kind(game, port, secrets.token_bytes, suite, key, password, ticket=ticket)
     close_at_exit(client)
     return client
 
@@ -97,10 +123,18 @@ class Host(Client[G]):
     def invite(self) -> str:
         return self.server.invite
 
+    @property
+    def code(self) -> str | None:
+        """The join code, with `via`."""
+        return self.server.code
+
     def close(self) -> None:
-        """Leave, and shut the server down."""
+        """Leave, and shut the server down. With `host_migration`, the others play on."""
         super().close()
-        self.server.close("the host has left")
+        if isinstance(self.server, HostServer):
+            self.server.hand_over()
+        else:
+            self.server.close(HOST_LEFT)
 
 
 def host(
@@ -108,6 +142,7 @@ def host(
     port: int = DEFAULT_PORT,
     *,
     public: bool = False,
+    via: str | None = None,
     password: str | None = None,
     identity: Identity | None = None,
     address: str | None = None,
@@ -119,10 +154,15 @@ def host(
     link: Conditioner | None = None,
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""
-    server = Server(
+    player = Identity()
+    make: Callable[..., Server[G]] = Server
+    if schema_of(game) and game.host_migration:
+        make = partial(HostServer, host_key=player.key)
+    server = make(
         game,
         port,
         public=public,
+        via=via,
         password=password,
         identity=identity,
         address=address,
@@ -132,10 +172,11 @@ def host(
         name=name,
         lan=lan,
     )
-    sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL))
+    clock.share_the_interpreter()
     try:
         where = Address.parse(server.local_invite)
-        client: Host[G] = _join(Host, type(server.game), where, password, None, link)
+        local = _wrapper(link)(EitherPort(where))
+        client: Host[G] = _join(Host, type(server.game), local, where, password, player)
     except BaseException:
         server.close()
         raise

@@ -1,13 +1,23 @@
 """The real clock."""
 
+import sys
 import time
 from collections.abc import Callable
 
 LINGER = 1.0
 """The longest that closing waits for the last messages to be acknowledged."""
 
+_SWITCH_INTERVAL = 0.0002
+
 now = time.perf_counter
 """Not `time.monotonic`, which moves in steps of 15.6 ms on Windows before Python 3.13."""
+
+
+def share_the_interpreter() -> None:
+    """A thread gives up the interpreter's lock at each socket call. While another runs Python,
+    getting it back takes one switch interval, and the usual 5 ms would add up to many ticks.
+    """
+    sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL))
 
 
 def linger(finish: Callable[[], bool]) -> None:

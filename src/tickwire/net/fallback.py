@@ -7,7 +7,7 @@ from tickwire.net import clock
 from tickwire.net.address import Address
 from tickwire.net.tcp import TcpPort
 from tickwire.net.udp import UdpPort
-from tickwire.play.ports import Port
+from tickwire.play.ports import AddressedPort, Port
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.streams import Transport
 
@@ -15,11 +15,11 @@ HEAD_START = 1.0
 """UDP's. That is twenty tries, so mere loss does not put a player on TCP."""
 
 
-class EitherPort:
-    def __init__(self, address: Address) -> None:
+class EitherPort(AddressedPort):
+    def __init__(self, address: Address, udp: Port | None = None) -> None:
         self.name = address.host_and_port
         self._address = address
-        self._ports: list[Port] = [UdpPort(address)]
+        self._ports: list[Port] = [udp or UdpPort(address)]
         self._fall_back_at: float | None = None
 
     @property

@@ -6,7 +6,7 @@ from ipaddress import IPv4Interface
 import psutil
 
 _LOOPBACK = "127.0.0.1"
-_ANYWHERE = "192.0.2.1"
+_ANYWHERE, _ANYWHERE_IPV6 = "192.0.2.1", "2001:db8::1"
 """Reserved for documentation, so on no special route."""
 
 
@@ -21,6 +21,13 @@ def interfaces() -> list[IPv4Interface]:
         if address.family == socket.AF_INET
     ]
     return [each for _, each in sorted(found, key=lambda pair: (pair[0], pair[1].is_link_local))]
+
+
+def reachable_addresses(*, ipv6: bool) -> list[str]:
+    """Those at which another machine might reach this one, the likeliest first."""
+    routed = [address_toward(each) for each in (_ANYWHERE, _ANYWHERE_IPV6)[: 1 + ipv6]]
+    others = [str(each.ip) for each in interfaces() if not each.is_loopback]
+    return list(dict.fromkeys(filter(None, routed + others)))
 
 
 def address_toward(host: str) -> str | None:

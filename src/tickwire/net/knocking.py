@@ -36,6 +36,8 @@ class Knock:
             if dialer.connection:
                 self.key = dialer.server_key
                 return
+            if port.path is None:
+                return
             if port.openings != openings:
                 dialer.ask_again()
             for datagram in dialer.poll_packets(port.now()):

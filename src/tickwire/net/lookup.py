@@ -1,5 +1,6 @@
 """From a host's name to its addresses, without blocking a frame."""
 
+import re
 import socket
 import threading
 from concurrent.futures import Future
@@ -25,7 +26,10 @@ class Lookup:
         if not self._result.done():
             return []
         if error := self._result.exception():
-            raise Disconnected(Cause.ADDRESS, f"the name {self._host} does not resolve ({error})")
+            words = f"the name {self._host} does not resolve ({error})"
+            if re.fullmatch(r"\w{4}-\w{4}", self._host):
+                words += ". If it is a join code, give its backend too, as via"
+            raise Disconnected(Cause.ADDRESS, words)
         return self._result.result()
 
 

@@ -2,68 +2,36 @@
 
 import os
 import secrets
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tickwire.match.turns import MAX_PLAYERS
 from tickwire.mesh.charter import Charter
 from tickwire.mesh.peer import PeerCore, Setup
-from tickwire.mesh.switchboard import Datagrams, Socket
-from tickwire.net import clock, udp
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
 from tickwire.net.clients import Conditioner, close_at_exit
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import own_address
-from tickwire.net.listening import UDP, listen
-from tickwire.net.lookup import Lookup
 from tickwire.net.replays import new_replay_file, scratch_file
+from tickwire.net.sockets import CodeSockets, Sockets
+from tickwire.play.sockets import Socket
 from tickwire.schema.inputs import Input
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.origins import is_this_machine
 from tickwire.world.game import Game, count_humans, schema_of
 
 G = TypeVar("G", bound=Game)
 
-_MOST_A_FRAME = 2048
-
-
-class _Sockets:
-    """One who joins a match on another machine has to be open to other machines."""
-
-    def __init__(self, contact: Address | None, port: int, public: bool) -> None:
-        self.contact = contact.host_and_port if contact else ""
-        self._lookup = Lookup(contact) if contact else None
-        self.public = public or (contact is not None and not is_this_machine(contact.host))
-        (self._sockets,) = listen(port, self.public, UDP)
-        self.port: int = self._sockets[0].getsockname()[1]
-
-    def now(self) -> float:
-        return clock.now()
-
-    def send(self, datagrams: Datagrams) -> None:
-        udp.send(self._sockets[0], self._sockets[-1], datagrams)
-
-    def receive(self) -> Datagrams:
-        return [each for sock in self._sockets for each in udp.receive(sock, _MOST_A_FRAME)]
-
-    def contact_addresses(self) -> list[Any]:
-        return [address for _, address in self._lookup.found()] if self._lookup else []
-
-    def close(self, finish: Callable[[], bool]) -> None:
-        clock.linger(finish)
-        for sock in self._sockets:
-            sock.close()
-
 
 class Peer(PeerCore[G]):
-    """Starts a match, or with an address or invite to `join`, joins one. `update` does the rest.
+    """Starts a match, or with an address, invite or code to `join`, joins one.
 
     `mode`, `players`, `max_rollback`, `input_delay` and `commit` are for the one who starts it.
     """
 
+    code: str | None = None
+    """The match's join code, with `via`."""
     _beacon: Beacon | None = None
 
     def __init__(
@@ -71,6 +39,7 @@ class Peer(PeerCore[G]):
         game: type[G] | G,
         join: str | None = None,
         *,
+        via: str | None = None,
         mode: str = "rollback",
         players: int = 1,
         max_rollback: float = 0.3,
@@ -89,21 +58,30 @@ class Peer(PeerCore[G]):
     ) -> None:
         schema_of(game)
         charter = Charter(mode, players, max_rollback, input_delay, commit)
-        contact = None if join is None else Address.parse(join)
+        if via is not None and (public or address):
+            raise ValueError(
+                "peers who meet through a backend all join by its code, and no address"
+            )
+        contact = None if join is None or via is not None else Address.parse(join)
         if contact and contact.scheme not in ("tickwire", "udp"):
             raise ValueError(f"peers play over UDP, so they cannot join by {contact.scheme}://")
         named = Address.parse(address) if address else None
         identity = identity or Identity()
-        sockets = _Sockets(
-            contact, (0 if contact else DEFAULT_PORT) if port is None else port, public
-        )
+        sockets: Sockets
+        if via is None:
+            sockets = Sockets(
+                contact, (0 if contact else DEFAULT_PORT) if port is None else port, public
+            )
+        else:
+            sockets = CodeSockets(via, join, identity, port or 0)
+            self.code = sockets.code
         self.port = sockets.port
         host = named.host if named else own_address(sockets.public)
-        self.invite = str(Address(host, self.port, identity.key))
-        """A newcomer may join through any player."""
+        self.invite = self.code or str(Address(host, self.port, identity.key))
+        """A newcomer may join through any player. A code leads only to the starter."""
         used: Socket = link.wrap_socket(sockets) if link else sockets
         setup = Setup(charter, secrets.token_bytes, identity.secret, Bans(), scratch_file, password)
-        setup.contact_key, setup.spectate = contact.key if contact else None, spectate
+        setup.spectate = spectate
         try:
             with new_replay_file(record) as setup.record:
                 super().__init__(game, used, setup)

@@ -15,6 +15,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from tickwire.net import clock, udp
 from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.net.annex import Annex
 from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
 from tickwire.net.identity import Identity
@@ -22,6 +23,7 @@ from tickwire.net.interfaces import own_address
 from tickwire.net.listening import TCP, UDP, listen
 from tickwire.net.porter import Porter
 from tickwire.net.replays import new_replay_file
+from tickwire.net.sockets import CodeSockets
 from tickwire.net.visitors import Visitors
 from tickwire.net.web import NO_WEBSOCKETS, Web, has_websockets
 from tickwire.play.server import ServerCore
@@ -52,6 +54,7 @@ class Server(Generic[G]):
 
     `game` is a class, or a new instance of one. `address` is the host name for the invite.
     A public one can be found on its own network, by its `name`, unless `lan` is false.
+    With the URL of a backend as `via` it gets a join code, and is open to those who have that.
     """
 
     def __init__(
@@ -60,6 +63,7 @@ class Server(Generic[G]):
         port: int = DEFAULT_PORT,
         *,
         public: bool = False,
+        via: str | None = None,
         password: str | None = None,
         identity: Identity | None = None,
         address: str | None = None,
@@ -82,16 +86,25 @@ class Server(Generic[G]):
         )
         self._sockets, listeners = listen(port, public, UDP, TCP)
         self._beacon: Beacon | None = None
+        self._annex: Annex | None = None
         self._selector = selectors.DefaultSelector()
         for sock in self._sockets:
             self._selector.register(sock, selectors.EVENT_READ)
         self._visitors = Visitors(listeners, self._selector, porter, self._clock, timeout)
         try:
-            secret = (identity or Identity()).secret
+            identity = identity or Identity()
+            self._annex = self._open_annex(via, identity)
+            if self._annex:
+                self._annex.watch(self._selector)
             with new_replay_file(record) as file:
-                entropy = secrets.token_bytes
-                self._core = ServerCore(
-                    game, self._clock, entropy, secret, self.bans, password, record=file
+                self._core = self._make_core(
+                    game,
+                    self._clock,
+                    secrets.token_bytes,
+                    identity.secret,
+                    self.bans,
+                    password,
+                    record=file,
                 )
         except BaseException:
             self._close_sockets()
@@ -119,6 +132,18 @@ class Server(Generic[G]):
         self._give_up_at = float("inf")
         self._thread: threading.Thread | None = None
         self._running = self._updating = False
+
+    def _open_annex(self, via: str | None, identity: Identity) -> Annex | None:
+        return None if via is None else Annex(CodeSockets(via, None, identity))
+
+    def _make_core(self, *arguments: Any, **options: Any) -> ServerCore[G]:
+        return ServerCore(*arguments, **options)
+
+    @property
+    def code(self) -> str | None:
+        """Its join code, with `via`."""
+        sockets = self._annex.sockets if self._annex else None
+        return sockets.code if isinstance(sockets, CodeSockets) else None
 
     @property
     def stats(self) -> ServerStats:
@@ -152,6 +177,8 @@ class Server(Generic[G]):
                 for each in range(ticks):
                     watcher(took, max(began - due + each * (took - 1 / self.game.tick_rate), 0))
         if self._core.closed or self._clock() > self._give_up_at:
+            self._core.give_up(self._clock())
+            self._send()
             self._close_sockets()
             self._run_jobs()
             return None
@@ -159,6 +186,8 @@ class Server(Generic[G]):
 
     def _send(self) -> None:
         datagrams = self._core.poll_datagrams()
+        if self._annex:
+            datagrams = self._annex.send(datagrams)
         streamed = [each for each in datagrams if type(each[1]) is StreamAddress]
         if streamed:
             datagrams = [each for each in datagrams if type(each[1]) is not StreamAddress]
@@ -214,7 +243,7 @@ class Server(Generic[G]):
                 batch = udp.receive(sock, room)
                 self._waiting.append((batch, self._clock()))
                 room -= len(batch)
-            for batch in self._visitors.receive(until):
+            for batch in self._receive_elsewhere(until):
                 self._waiting.append((batch, self._clock()))
                 room -= len(batch)
 
@@ -270,9 +299,14 @@ class Server(Generic[G]):
                 batch = udp.receive(sock, _BATCH)
                 self._core.handle_datagrams(batch, self._clock())
                 busy |= len(batch) == _BATCH
-            for batch in self._visitors.receive(deadline):
+            for batch in self._receive_elsewhere(deadline):
                 self._core.handle_datagrams(batch, self._clock())
                 busy = True
+
+    def _receive_elsewhere(self, deadline: float) -> Iterator[list[tuple[bytes, Any]]]:
+        if self._annex and (batch := self._annex.receive()):
+            yield batch
+        yield from self._visitors.receive(deadline)
 
     def _run_jobs(self) -> None:
         while not self._jobs.empty():
@@ -290,5 +324,7 @@ class Server(Generic[G]):
         self._selector.close()
         if self._beacon:
             self._beacon.close()
+        if self._annex:
+            self._annex.close()
         for sock in sockets:
             sock.close()

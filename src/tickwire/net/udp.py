@@ -8,13 +8,15 @@ from typing import Any
 from tickwire.net import clock
 from tickwire.net.address import Address
 from tickwire.net.lookup import Lookup
+from tickwire.play.ports import AddressedPort
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.packets import MAX_DATAGRAM
 from tickwire.transport.streams import Transport
+from tickwire.traversal.messages import RELAYED_BYTES
 
 _BUFFER_BYTES = 4 << 20
 _MOST_A_FRAME = 2048
-_MOST_BYTES = MAX_DATAGRAM + 1
+_MOST_BYTES = MAX_DATAGRAM + RELAYED_BYTES + 1
 
 
 def open_socket(family: int) -> socket.socket:
@@ -48,7 +50,7 @@ def send(ipv4: socket.socket, ipv6: socket.socket, datagrams: list[tuple[bytes, 
             pass  # a full buffer or a missing route is one more lost packet
 
 
-class UdpPort:
+class UdpPort(AddressedPort):
     """A client's sockets. It calls every address of the name, and keeps the first to answer."""
 
     transport: Transport = "udp"

@@ -16,12 +16,12 @@ from http import HTTPStatus
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
-from tickwire.mesh.switchboard import Datagrams
 from tickwire.net import tls
 from tickwire.net.files import Ask, Reply
 from tickwire.net.porter import Caller, Porter, Refusal
 from tickwire.net.web import NO_WEBSOCKETS, has_websockets
 from tickwire.net.wire import Wire
+from tickwire.play.sockets import Datagrams
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.origins import origin_of
 from tickwire.transport.streams import Deframer, StreamAddress, framed

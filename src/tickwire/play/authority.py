@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 from tickwire.latency.catch_up import CatchUp
 from tickwire.latency.fix_taker import FixTaker
 from tickwire.play.bans import BanList, ban_notice, check_ban, kick_notice
+from tickwire.play.bots import name_of_brain
 from tickwire.play.handlers import Handlers
 from tickwire.play.seats import Seats
 from tickwire.play.session import Session
@@ -40,15 +41,15 @@ class Authority(Role):
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
         self.game = game
         self._schema = schema_of(game)
-        self._store = TrueStore(self._schema, self, game)
-        self._broadcast = Broadcast(self._store)
+        self.store = TrueStore(self._schema, self, game)
+        self._broadcast = Broadcast(self.store)
         self.seats = Seats(self._broadcast, seed)
         self._handlers = Handlers(self._broadcast)
         self._bans = bans
         capture = self._broadcast.capture
-        self._fixes = FixTaker(self._store, capture)
-        self._catch_up = CatchUp(self._store, capture, self._schema.ticks(game.max_rewind))
-        self._camera = Camera(record, self._store) if record else None
+        self._fixes = FixTaker(self.store, capture)
+        self._catch_up = CatchUp(self.store, capture, self._schema.ticks(game.max_rewind))
+        self._camera = Camera(record, self.store) if record else None
         game.on_start()
 
     def run_tick(self, slipped: int) -> None:
@@ -75,22 +76,24 @@ class Authority(Role):
         self.guard.run(self.game.step, dt)
         self._end_tick(slipped, last=False)
 
-    def shut_down(self, reason: str, slipped: int) -> None:
-        """One more tick, in which nothing runs but `on_leave`, so that clients see how it ended."""
+    def shut_down(self, farewell: Disconnected, slipped: int, *, is_over: bool = True) -> None:
+        """One more tick, in which nothing runs but `on_leave`, so that clients see how it ended.
+        Not even that runs for a match that goes on elsewhere.
+        """
         self.begin_tick(self.tick + 1)
-        self.seats.dismiss_all(Disconnected(Cause.CLOSED, reason))
+        self.seats.dismiss_all(farewell, unseat=is_over)
         self._end_tick(slipped, last=True)
         if self._camera:
-            self._camera.tape.end(reason)
+            self._camera.tape.end(farewell.reason)
 
     def _simulated(self, method: str) -> list[Any]:
-        entities, elsewhere = self._store.having(method), self._fixes.courses
+        entities, elsewhere = self.store.having(method), self._fixes.courses
         return (
             [entity for entity in entities if entity.id not in elsewhere] if elsewhere else entities
         )
 
     def _end_tick(self, slipped: int, *, last: bool) -> None:
-        for problem in self._store.settle():
+        for problem in self.store.settle():
             self.guard.report(ValueError(problem))
         if not (last or self._schema.sends_at(self.tick)):
             return
@@ -111,6 +114,11 @@ class Authority(Role):
         return seat.player if seat else None
 
     def add_bot(self, play: Brain | None) -> Player:
+        if play and self.tick and self.game.host_migration and not name_of_brain(self.game, play):
+            raise UsageError(
+                "with host_migration, a bot that is added after on_start must be played by a "
+                "method of the game, so that a new host can find it"
+            )
         return self.seats.add_bot(play)
 
     def kick(self, player: Player, reason: str) -> None:
@@ -154,6 +162,6 @@ class Authority(Role):
         else:
             found = map(self.seats.session_of, to)
             audience = frozenset(each for each in found if each and not each.has_left)
-        public = to is None and not self._schema.interests[self._store.table_of(target).index]
+        public = to is None and not self._schema.interests[self.store.table_of(target).index]
         entity, slot = None if target is self.game else target, self.slot if rpc.effect else NOBODY
         self._broadcast.add(Outgoing(call, entity, arguments, audience, public, slot))

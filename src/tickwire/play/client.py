@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from tickwire.codec.buffers import Malformed, Reader
@@ -11,7 +12,7 @@ from tickwire.latency.input_sender import InputSender
 from tickwire.latency.view import View
 from tickwire.play.client_roles import ViewRole
 from tickwire.play.line import Line
-from tickwire.play.ports import Port
+from tickwire.play.ports import Path, Port
 from tickwire.play.stats import Stats
 from tickwire.play.timeline import Timeline
 from tickwire.play.tuning import Tuning
@@ -44,6 +45,10 @@ G = TypeVar("G", bound=Game)
 class Client(Generic[G]):
     """A player's end of a game. Made by `tw.connect`, `tw.host` or `Simulation.join`."""
 
+    _ROLE = b""
+    server: Any = None
+    """The `tw.Server` in this process, if this player is the host."""
+
     def __init__(
         self,
         game: type[G],
@@ -61,22 +66,33 @@ class Client(Generic[G]):
         self.tuning = Tuning()
         self.error: Disconnected | None = None
         """Why the connection ended, once it has."""
-        introduction = schema.fingerprint + (TICKET + ticket.encode() if ticket else b"")
-        dialer = Dialer(entropy, suite, introduction, password, server_key, game.connection_timeout)
-        self._line = Line(port, dialer, game.pad_to)
+        introduction = schema.fingerprint + (TICKET + ticket.encode() if ticket else self._ROLE)
+        self._dialer = partial(
+            Dialer, entropy, suite, introduction, password, timeout=game.connection_timeout
+        )
         self._guard = Guard(on_error)
         self._role = ViewRole(entropy(32), self._guard, self._send_call)
-        self._receiver = SnapshotReceiver(schema)
-        self._view = View(schema, self._role, self.game, self._receiver)
-        self._calls = CallQueue(self._view, self._receiver)
-        self._effects = EffectLog(self._view)
-        self._requests = 0
+        self._view = View(schema, self._role, self.game, SnapshotReceiver(schema))
         self._inputs = InputSender(schema, self._view)
-        self._timeline: Timeline | None = None
-        self._first_tick = 0
-        self._slipped = 0
+        self._requests = 0
         self._differences = ""
         self._updating = False
+        self._dial(port, server_key)
+
+    def _dial(self, port: Port, server_key: bytes | None) -> None:
+        """Make all that belongs to one connection."""
+        self._line = Line(port, self._dialer(server_key), self.game.pad_to)
+        self._receiver = SnapshotReceiver(self._schema)
+        self._calls = CallQueue(self._view, self._receiver)
+        self._effects = EffectLog(self._view)
+        self._inputs = self._inputs.afresh()
+        self._timeline: Timeline | None = None
+        self._first_tick = self._slipped = 0
+
+    def _redial(self, port: Port, server_key: bytes) -> None:
+        """The view stays as it is until the other server has sent its own."""
+        self._abandon()
+        self._dial(port, server_key)
 
     @property
     def view(self) -> World:
@@ -99,6 +115,11 @@ class Client(Generic[G]):
         return self._role.me
 
     @property
+    def host(self) -> Player | None:
+        """Who hosts the match, if that is this player or the game has `host_migration`."""
+        return self.player if self.server else None
+
+    @property
     def connected(self) -> bool:
         """True once all that the player can see has arrived, and while the server is heard."""
         return self._timeline is not None and self.error is None and not self.reconnecting
@@ -113,6 +134,11 @@ class Client(Generic[G]):
     def transport(self) -> Transport:
         """What carries the connection. With a bare address, that is settled once it is made."""
         return self._line.port.transport
+
+    @property
+    def path(self) -> Path | None:
+        """With a join code it may change during play, and is None until there is one."""
+        return self._line.port.path
 
     @property
     def stats(self) -> Stats:
@@ -189,9 +215,12 @@ class Client(Generic[G]):
         if self.error is None:
             line.transmit(now)
             if ending := line.ending:
-                self.error = Disconnected(ending.cause, ending.reason + self._differences)
-                self._abandon()
-                line.close(ending.cause, ending.reason)
+                self._end(ending)
+
+    def _end(self, ending: Disconnected) -> None:
+        self.error = Disconnected(ending.cause, ending.reason + self._differences)
+        self._abandon()
+        self._line.close(ending.cause, ending.reason)
 
     def _handle(self, received: Received, connection: Connection, now: float) -> None:
         for tick in received.receipts:
@@ -214,7 +243,7 @@ class Client(Generic[G]):
             self._timeline.note(header, slip, now)
 
     def _handle_message(self, reader: Reader) -> None:
-        topic = reader.below(Topic.PACKED)
+        topic = reader.byte()
         if topic == Topic.CALL:
             self._calls.add(CallMessage.decode(reader, self._schema))
         elif topic == Topic.OWN_EFFECT:
@@ -224,14 +253,20 @@ class Client(Generic[G]):
             self._calls.add(Reply.decode(reader, refused=topic == Topic.REFUSAL))
         elif topic == Topic.PARCEL:
             self._receiver.parcels.read(reader)
-        else:
+        elif topic == Topic.DESCRIPTION:
             self._differences = ": " + printable(self._schema.differences(reader.rest()))
+        else:
+            self._handle_other(topic, reader)
+
+    def _handle_other(self, topic: int, reader: Reader) -> None:
+        raise Malformed(f"unknown message {topic}")
 
     def _play(self, connection: Connection, now: float) -> None:
         receiver = self._receiver
         whole = GAME_ID in receiver.replicas and receiver.settled >= self._first_tick
         if self._timeline is None and whole:
             self._role.me = self._role.player(receiver.player)
+            self._view.follow(receiver)
             rtt = self._line.handshake_rtt
             self._timeline = Timeline(
                 self._view, self._role, receiver, self._inputs, self._effects, rtt, now

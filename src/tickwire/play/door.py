@@ -10,7 +10,7 @@ from tickwire.schema.schema import FINGERPRINT_BYTES, Schema
 from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.gate import Gate
-from tickwire.transport.handshake import PEER, TICKET
+from tickwire.transport.handshake import FOLLOWER, PEER, TICKET
 from tickwire.transport.listener import Arrival
 from tickwire.world.guard import Guard
 from tickwire.world.logs import Sparing, log
@@ -47,7 +47,8 @@ class Door(Generic[T]):
 
     def _seat_by_ticket(self, arrival: Arrival, gate: Gate) -> T:
         """One who finds no seat keeps their ticket."""
-        claims = gate.check(arrival.introduction[FINGERPRINT_BYTES:].removeprefix(TICKET))
+        shown = arrival.introduction[FINGERPRINT_BYTES:]
+        claims = gate.check(b"" if shown == FOLLOWER else shown.removeprefix(TICKET))
         arrival.ticket = claims.ticket if claims else None
         seat = self._seat(arrival)
         if claims:

@@ -72,6 +72,10 @@ class Line:
     def transmit(self, now: float) -> None:
         if self._failure:
             return
+        if self.port.path is None and self._dialer.connection is None:
+            self._dialer.hold()
+            return
+        self._dialer.server_key = self._dialer.server_key or self.port.server_key or b""
         self._dialer.on_stream = self.port.transport != "udp"
         if self.connection:
             self.connection.pad_to, self.connection.on_stream = self._pad_to, self._dialer.on_stream

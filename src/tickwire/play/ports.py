@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Protocol
+from typing import Literal, Protocol
 
 from tickwire.codec.buffers import Malformed
 from tickwire.transport.closing import Cause, Disconnected
@@ -13,10 +13,21 @@ _PATIENCE = 4.0
 """With a silent stream. It may be dead without a word, and TCP's own tries grow ever rarer."""
 
 
+Path = Literal["local", "direct", "relay"]
+
+
 class Port(Protocol):
-    """A socket is one; so is a simulated link."""
+    """The way to one server. A socket is one; so is a simulated link."""
 
     name: str
+
+    @property
+    def path(self) -> Path | None:
+        """None while a join code is being followed."""
+
+    @property
+    def server_key(self) -> bytes | None:
+        """The one that a join code led to."""
 
     @property
     def transport(self) -> Transport: ...
@@ -36,6 +47,45 @@ class Port(Protocol):
         """Call `finish` now and then until it is true, or not worth waiting for; then close."""
 
 
+class AddressedPort:
+    """The part of a `Port` that is the same wherever there is no join code."""
+
+    path: Path | None = "direct"
+    server_key: bytes | None = None
+
+
+class QueuePort(AddressedPort):
+    """A `Port` whose owner moves the datagrams."""
+
+    transport: Transport = "udp"
+    openings = 0
+
+    def __init__(self, name: str, now: Callable[[], float] = float) -> None:
+        self.name, self._now = name, now
+        self.incoming: list[bytes] = []
+        self._outgoing: list[bytes] = []
+
+    def now(self) -> float:
+        return self._now()
+
+    def send(self, datagram: bytes) -> None:
+        self._outgoing.append(datagram)
+
+    def take(self) -> list[bytes]:
+        taken, self._outgoing = self._outgoing, []
+        return taken
+
+    def receive(self) -> list[bytes]:
+        arrived, self.incoming = self.incoming, []
+        return arrived
+
+    def try_anew(self) -> None:
+        pass
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        finish()
+
+
 class Stream(Protocol):
     @property
     def is_open(self) -> bool: ...
@@ -46,7 +96,7 @@ class Stream(Protocol):
     def close(self) -> None: ...
 
 
-class StreamPort:
+class StreamPort(AddressedPort):
     """A `Port` over one stream after another. A subclass says how to dial, and how to close."""
 
     def __init__(self, name: str, transport: Transport, now: Callable[[], float]) -> None:

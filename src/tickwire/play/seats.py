@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 
-from tickwire.play.bots import Bot
+from tickwire.play.bots import Absentee, Bot
 from tickwire.play.session import Session
 from tickwire.replication.broadcast import Broadcast
 from tickwire.schema.errors import UsageError
@@ -44,7 +44,7 @@ class Seats:
         self._broadcast = broadcast
         self._joining: list[Session] = []
         self._everyone: frozenset[Session] | None = None
-        self._last_player = 0
+        self.last_player = 0
         self._role.seeds[EVERYONE] = self._seed(0)
 
     def everyone(self) -> frozenset[Session]:
@@ -66,13 +66,17 @@ class Seats:
             (s for s in live if _is_same(s.player, arrival) and not s.connection.ending), None
         )
         origin = origin_of(host)
-        self._check_room(origin, old)
-        player = old.player if old else self._new_player()
+        kept = next((b for b in self.bots if b.player.key == key and not b.farewell), None)
+        if kept is None:
+            self._check_room(origin, old)
+        player = had.player if (had := old or kept) else self._new_player()
         player.key, player.address, player.transport = key, host, transport_of(arrival.address)
         player.ticket = arrival.ticket
-        player.connected |= old is None
+        player.connected |= had is None
         self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
         session = Session(connection, origin, player, self._broadcast, old)
+        if kept:
+            session.away = not player.connected
         if old:
             old.connection.abort(Cause.REPLACED, "this player has connected from somewhere else")
         if player.id in self.taken:
@@ -108,7 +112,15 @@ class Seats:
         self._seat(bot)
         return bot.player
 
+    def inherit(self, seats: list[Bot], last_player: int) -> None:
+        """These take the place of all who are seated."""
+        self.taken, self.last_player = {seat.player.id: seat for seat in seats}, last_player
+        self._sort()
+
     def come_and_go(self) -> None:
+        for bot in self.bots:
+            if isinstance(bot, Absentee):
+                bot.wait()
         leaving = [session for session in self.audience if session.has_news()]
         for session in leaving:
             if self.taken.get(session.player.id) is session:
@@ -157,12 +169,13 @@ class Seats:
         if (seat := self.taken.get(player.id)) and not seat.farewell:
             seat.farewell = Disconnected(cause, reason)
 
-    def dismiss_all(self, farewell: Disconnected) -> None:
+    def dismiss_all(self, farewell: Disconnected, *, unseat: bool) -> None:
         for session in self._joining:
             session.connection.close(farewell.cause, farewell.reason)
         for seat in list(self.taken.values()):
             seat.farewell = seat.farewell or farewell
-            self._unseat(seat, seat.farewell)
+            if unseat:
+                self._unseat(seat, seat.farewell)
 
     def _sort(self) -> None:
         self.sessions = [seat for seat in self.taken.values() if isinstance(seat, Session)]
@@ -174,8 +187,8 @@ class Seats:
         return bool(len(game._tw_players) + len(self._joining) - leaving >= game.max_players)
 
     def _new_player(self) -> Player:
-        self._last_player += 1
-        return Player(self._last_player)
+        self.last_player += 1
+        return Player(self.last_player)
 
     def _seed(self, player: int) -> int:
         """Through a hash, so that a client's seed says nothing of any other."""

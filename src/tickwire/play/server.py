@@ -12,6 +12,7 @@ from tickwire.play.peers import Peer, Peers
 from tickwire.play.stats import ServerStats
 from tickwire.play.time_delay import Hold, even_out
 from tickwire.transport.acks import ACK_DELAY
+from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.gate import Gate
 from tickwire.transport.handshake import Entropy
 from tickwire.transport.listener import Arrival, Listener
@@ -45,10 +46,13 @@ class ServerCore(Generic[G]):
         self.key = self._listener.key
         self._authority = Authority(self.game, entropy(32), self._guard, bans, record)
         self._door = Door(self._schema, b"", self._authority.seats.admit, bans, self._guard)
-        # Asked only now, because on_start may take a while to load a level.
-        self._began = self._polled_at = self._peers.origin = clock()
         self._slipped = 0
         self._closing = False
+        self._begin(clock())  # only now, because on_start may take a while to load a level
+
+    def _begin(self, now: float) -> None:
+        self._polled_at = now
+        self._began = self._peers.origin = now - self._authority.tick / self._schema.tick_rate
 
     @property
     def next_tick_at(self) -> float:
@@ -92,12 +96,13 @@ class ServerCore(Generic[G]):
         peers, listener, seats = self._peers, self._listener, self._authority.seats
         sessions = seats.sessions
         links = [session.connection for session in sessions if not session.away]
+        absent = sum(bot.player.key is not None for bot in seats.bots)
         return ServerStats(
             ticks=self._authority.tick,
             ticks_given_up=self._slipped,
             players=len(links),
-            dropped=len(sessions) - len(links),
-            bots=len(seats.bots),
+            dropped=len(sessions) - len(links) + absent,
+            bots=len(seats.bots) - absent,
             bytes_in=peers.bytes_in,
             bytes_out=peers.bytes_out,
             datagrams_in=peers.datagrams_in,
@@ -133,12 +138,17 @@ class ServerCore(Generic[G]):
         for _ in range(ticks):
             self._authority.run_tick(self._slipped)
             self._even_out()
+        if ticks > 0:
+            self._after_ticks(now)
         self._polled_at = now
         self._peers.origin = self._began + self._slipped / self._schema.tick_rate
         self._peers.next_tick = self._authority.tick + 1
         self._peers.poll(now)
         if not self._closing:
             self._listener.poll(now)
+
+    def _after_ticks(self, now: float) -> None:
+        """For a subclass."""
 
     def _is_in_use(self, id: int) -> bool:
         return id in self._peers.by_id
@@ -166,7 +176,14 @@ class ServerCore(Generic[G]):
         """Stop the game and tell the clients. Go on calling `advance` until `closed`."""
         if not self._closing:
             self._closing = True
-            self._authority.shut_down(reason, self._slipped)
+            self._authority.shut_down(Disconnected(Cause.CLOSED, reason), self._slipped)
+
+    def give_up(self, now: float) -> None:
+        """After `close`: those who have not yet had all that was queued are told only why."""
+        for peer in self._peers.by_id.values():
+            if ending := peer.connection.ending:
+                peer.connection.abort(ending.cause, ending.reason)
+        self._peers.poll(now)
 
     def _time(self, now: float) -> float:
         return (now - self._began) * self._schema.tick_rate - self._slipped

@@ -24,7 +24,7 @@ cdef class Session:
     cdef readonly Feeds feeds
     cdef readonly object player, requests, known, origin
     cdef public bint has_requests, has_left
-    cdef readonly bint away
+    cdef public bint away
     cdef list _untold
     cdef double _grace, _dt
     cdef Presence _presence

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.replication.censor import NOBODY
 from tickwire.schema.kinds import Access, Kind
+from tickwire.schema.references import NOBODY
 from tickwire.schema.schema import Schema
 from tickwire.world.frames import Frame, Sheet, fields_of
 from tickwire.world.history import MAX_TICK

@@ -13,13 +13,12 @@ from dataclasses import replace
 from typing import Any
 
 from tickwire.replication.capture import Source, position_of
-from tickwire.replication.censor import Lookup
 from tickwire.replication.feeds import Feeds
 from tickwire.replication.messages import MAX_AWAITS, CallMessage, Reply, Topic
 from tickwire.replication.packing import Body, body_of
 from tickwire.replication.sight import Sight
 from tickwire.schema.ids import EVERYONE, NOBODY
-from tickwire.schema.references import Person
+from tickwire.schema.references import Lookup, Person
 from tickwire.schema.signatures import Arguments
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.connection import Connection

@@ -4,25 +4,14 @@ To that client such an entity is like one that has gone: None where that is allo
 left out of its list or dict.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any
 
 from tickwire.codec.buffers import Reader
 from tickwire.codec.lanes import State
 from tickwire.schema.kinds import Access
+from tickwire.schema.references import Lookup
 from tickwire.schema.shape import Shape
-
-
-@dataclass(slots=True)
-class Lookup:
-    """`Names`, from two functions."""
-
-    entity: Callable[[int], Any]
-    player: Callable[[int], Any]
-
-
-NOBODY: Any = Lookup(lambda id: None, lambda id: None)
 
 
 def named_in(shape: Shape, states: Iterable[State]) -> list[int]:

@@ -23,6 +23,8 @@ class Topic(enum.IntEnum):
     RESULT = 4
     REFUSAL = 5
     PACKED = 6
+    WILL = 7
+    ESTATE = 8
 
 
 def begin(topic: Topic) -> Writer:

@@ -12,11 +12,11 @@ from tickwire.codec.delta import MissingParcel, Parcel
 from tickwire.codec.entropy import Model
 from tickwire.codec.lanes import Layout, State
 from tickwire.codec.versions import Versions
-from tickwire.replication.censor import NOBODY
 from tickwire.replication.parcels import ParcelReceiver
 from tickwire.replication.records import MAX_RECORDS, NO_MODEL, Format, Header, Packet, Record
 from tickwire.schema.ids import EVERYONE, slot_of
 from tickwire.schema.kinds import Access
+from tickwire.schema.references import NOBODY
 from tickwire.schema.schema import Schema
 from tickwire.world.history import ABSENT, NEVER, Track
 from tickwire.world.store import GAME_ID

@@ -9,9 +9,10 @@ from typing import Any
 
 from tickwire.codec.lanes import State
 from tickwire.replication.capture import Capture, Source
-from tickwire.replication.censor import Lookup, censored
+from tickwire.replication.censor import censored
 from tickwire.replication.parcels import ParcelSender
 from tickwire.replication.survey import Survey
+from tickwire.schema.references import Lookup
 from tickwire.world.history import NEVER
 
 

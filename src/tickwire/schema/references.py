@@ -4,6 +4,8 @@ A reference is kept and sent as an id, with 0 for None. Ids are never reused, so
 something that has gone can never come to mean something else.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Final
 
 import numpy as np
@@ -17,6 +19,17 @@ PLAYER = "tw.Player"
 """No class can have this name, so a game is free to call an entity Player."""
 GONE: Final[Any] = object()
 """Read in place of something that no longer exists, where None is not allowed."""
+
+
+@dataclass(slots=True)
+class Lookup:
+    """`Names`, from two functions."""
+
+    entity: Callable[[int], Any]
+    player: Callable[[int], Any]
+
+
+NOBODY: Any = Lookup(lambda id: None, lambda id: None)
 
 
 class Referent:

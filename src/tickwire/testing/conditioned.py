@@ -3,8 +3,8 @@
 import random
 from collections.abc import Callable
 
-from tickwire.mesh.switchboard import Datagrams, Socket
-from tickwire.play.ports import Port
+from tickwire.play.ports import Path, Port
+from tickwire.play.sockets import Datagrams, Socket, Wrapper
 from tickwire.testing.pipes import Direction, Mailbox, Pipe, StreamPipe
 from tickwire.transport.streams import Transport
 
@@ -43,6 +43,14 @@ class ConditionedPort:
     def openings(self) -> int:
         return self._port.openings
 
+    @property
+    def path(self) -> Path | None:
+        return self._port.path
+
+    @property
+    def server_key(self) -> bytes | None:
+        return self._port.server_key
+
     def now(self) -> float:
         return self._port.now()
 
@@ -70,13 +78,11 @@ class ConditionedPort:
             self._port.send(datagram)
 
 
-class ConditionedSocket:
+class ConditionedSocket(Wrapper):
     """The same for a peer, whose datagrams come with addresses."""
 
     def __init__(self, socket: Socket, up: Direction, down: Direction, rng: random.Random) -> None:
-        self.contact, self.now = socket.contact, socket.now
-        self.contact_addresses, self.close = socket.contact_addresses, socket.close
-        self._socket = socket
+        super().__init__(socket)
         self._up, self._down = Pipe(up, rng, socket.now()), Pipe(down, rng, socket.now())
         self._outgoing, self._incoming = Mailbox(), Mailbox()
 

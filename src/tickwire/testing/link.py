@@ -6,8 +6,8 @@ import random
 from pathlib import Path
 from typing import Any
 
-from tickwire.mesh.switchboard import Socket
 from tickwire.play.ports import Port
+from tickwire.play.sockets import Socket
 from tickwire.testing.conditioned import ConditionedPort, ConditionedSocket
 from tickwire.testing.pipes import Direction
 from tickwire.testing.traces import CapacityTrace, DelayTrace

@@ -4,16 +4,17 @@ import random
 from typing import Any, TypeVar
 
 from tickwire.mesh.peer import PeerCore, Setup
-from tickwire.mesh.switchboard import Datagrams
 from tickwire.net.peer import Peer
+from tickwire.play.sockets import AddressedSocket, Datagrams
 from tickwire.testing.events import Events, Machine
 from tickwire.testing.link import Link
+from tickwire.transport.origins import address_of
 from tickwire.world.game import Game
 
 G = TypeVar("G", bound=Game)
 
 
-class PeerMachine(Machine):
+class PeerMachine(Machine, AddressedSocket):
     def __init__(
         self,
         events: Events,
@@ -30,9 +31,9 @@ class PeerMachine(Machine):
         self._machines: dict[int, PeerMachine] = machines
 
     @property
-    def address(self) -> tuple[Any, ...]:
+    def address(self) -> Any:
         port = 1 + (self.number + 251 * self.link.rebinds) % 65535
-        return (self.host, port, 0, 0) if ":" in self.host else (self.host, port)
+        return address_of(self.host, port)
 
     def contact_addresses(self) -> list[Any]:
         return [self.contact_address]

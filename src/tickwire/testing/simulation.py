@@ -7,9 +7,10 @@ import os
 import random
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Generic, TypeVar, cast, get_args
 
-from tickwire.match.match import Match, origin_of
+from tickwire.match.match import Match
 from tickwire.match.turns import TOKEN_BYTES
 from tickwire.mesh.charter import Charter
 from tickwire.mesh.peer import Setup
@@ -24,7 +25,10 @@ from tickwire.play.stats import ServerStats
 from tickwire.recording.tape import MODES
 from tickwire.schema.errors import UsageError
 from tickwire.schema.inputs import Input
+from tickwire.succession.estate import Terms
+from tickwire.succession.host import HostCore
 from tickwire.testing.events import FRAME, Events, Machine
+from tickwire.testing.hosts import Hosts
 from tickwire.testing.link import Link
 from tickwire.testing.peers import PeerMachine, SimulatedPeer
 from tickwire.testing.star import ClientMachine, Star
@@ -36,6 +40,7 @@ from tickwire.transport.noise import Noise
 from tickwire.transport.streams import Transport
 from tickwire.transport.tickets import Claims, Signed
 from tickwire.world.accounts import Ticket
+from tickwire.world.frames import made_with
 from tickwire.world.game import Game, schema_of
 from tickwire.world.guard import Guard
 from tickwire.world.player import Players
@@ -71,7 +76,7 @@ class Simulation(Generic[G]):
             raise TypeError(f"{next(iter(rules))} is not an option of a simulated server")
         schema_of(game)
         self.game: G = game if isinstance(game, Game) else game()
-        """The server's, or the first peer's. A test may change it before and between runs."""
+        """The latest server's, or the first peer's. A test may change it between runs."""
         self.peers: list[Peer[G]] = []
         self._events = Events()
         self._rng = random.Random(seed)
@@ -83,12 +88,15 @@ class Simulation(Generic[G]):
         self._count = itertools.count()
         self._password, self._record = password, record
         self.bans = Bans(clock=lambda: self.now)
-        self._star: Star | None = None
+        self._star: Star | Hosts | None = None
         self._started: Match | None = None
         entropy = random.Random(self._rng.random()).randbytes
         if mode == "server":
+            make: Callable[..., ServerCore[G]] = ServerCore
+            if self.game.host_migration:
+                make = partial(HostCore, start=Terms(has_password=bool(password)))
             with new_replay_file(record) as file:
-                server = ServerCore(
+                server = make(
                     self.game,
                     lambda: self.now,
                     entropy,
@@ -104,7 +112,7 @@ class Simulation(Generic[G]):
         else:
             self._charter = Charter(mode, **rules)
             if self._charter.players == 1:
-                origin = origin_of(self.game, entropy(TOKEN_BYTES))
+                origin = entropy(TOKEN_BYTES) + made_with(self.game)
                 self._started = Match(self.game, origin, Guard(self._on_error), Players())
         self._raise_errors()
 
@@ -135,33 +143,41 @@ class Simulation(Generic[G]):
         spectate: bool = False,
         transport: Transport = "udp",
         ticket: Ticket | None = None,
+        host: bool = False,
     ) -> Client[G]:
         """Add a client or a peer, which connects as time runs. `play` gives each frame's controls.
 
         If its connection fails or ends, its frames stop and its `error` says why. Each has an IP
         address of its own, unless it is given one. With "websocket" it plays as a browser does.
-        A `ticket` is signed as if by the server's backend.
+        A `ticket` is signed as if by the server's backend. With `host_migration`, the first to join
+        may be the `host`: the server is then on its machine, and goes when it closes or crashes.
         """
         if not 0 < fps < math.inf:
             raise ValueError(f"fps must be a positive number, not {fps}")
-        if transport not in (get_args(Transport) if self._star else ["udp"]):
-            allowed = "'udp', 'tcp' or 'websocket'" if self._star else "'udp' for a peer"
+        if host:
+            self._let_host()
+        has_streams = isinstance(self._star, Star)
+        if transport not in (get_args(Transport) if has_streams else ["udp"]):
+            allowed = "'udp', 'tcp' or 'websocket'" if has_streams else "'udp' for a peer or a host"
             raise ValueError(f"transport must be {allowed}, not {transport!r}")
         number = next(self._count)
-        host = str(_FIRST_HOST + number if address is None else ipaddress.ip_address(address))
-        place = host, number, link or Link(), random.Random(self._rng.random())
+        ip = str(_FIRST_HOST + number if address is None else ipaddress.ip_address(address))
+        place = ip, number, link or Link(), random.Random(self._rng.random())
         entropy = random.Random(self._rng.random()).randbytes
         secret, cls = identity.secret if identity else entropy(32), game or type(self.game)
         machine: Machine
+        if ticket and not has_streams:
+            raise UsageError("tickets are for a server that is not a player's")
         if self._star is None:
-            if ticket:
-                raise UsageError("tickets are for a server")
             machine = PeerMachine(self._events, self._machines, *place)
             setup = Setup(self._charter, entropy, secret, self.bans, scratch_file, password)
             setup.spectate, setup.on_error = spectate, self._on_error
             end = cast(Client[G], self._add_peer(cls, machine, setup))
         elif spectate:
             raise UsageError("spectate is for peers. Under a server, give a player no entities")
+        elif isinstance(self._star, Hosts):
+            machine = PeerMachine(self._events, self._machines, *place)
+            end = self._star.join(cls, machine, entropy, secret, password)
         else:
             machine = port = (
                 ClientMachine(self._star, *place)
@@ -182,6 +198,14 @@ class Simulation(Generic[G]):
         self._numbers[end], self._machines[number] = number, machine
         self._run_frames(end, machine, play, fps)
         return end
+
+    def _let_host(self) -> None:
+        star = self._star
+        if not (isinstance(star, Star) and isinstance(star.server, HostCore)) or self._numbers:
+            raise UsageError("host is for the first to join a game that has host_migration")
+        star.stall(math.inf)
+        on_move = partial(setattr, self, "game")
+        self._star = Hosts(self._events, star.server, self._password, self._on_error, on_move)
 
     def _signed(self, ticket: Ticket | None, number: int) -> Signed | None:
         return _ISSUER.sign(Claims(ticket, "", "", str(number), math.inf)) if ticket else None
@@ -240,14 +264,14 @@ class Simulation(Generic[G]):
     def stall(self, seconds: float) -> None:
         """Stop the server, or the first peer, for this long. Datagrams wait for it."""
         if self._star:
-            self._star.stalled_until = self.now + seconds
+            self._star.stall(self.now + seconds)
         elif self.peers:
             self.freeze(self.peers[0], seconds)
 
     def separate(self, first: Client[Any] | Peer[Any], second: Client[Any] | Peer[Any]) -> None:
-        """Let nothing pass between these two peers, while each can still reach the others."""
-        if self._star:
-            raise UsageError("only peers can be separated; clients do not talk to each other")
+        """Let nothing pass between these two, while each can still reach the others."""
+        if isinstance(self._star, Star):
+            raise UsageError("only peers, or the players of a host, can be separated")
         one, other = (self._machines[self._numbers[each]] for each in (first, second))
         one.unreachable.add(other)
         other.unreachable.add(one)

@@ -5,6 +5,7 @@ import random
 from functools import partial
 from typing import Any
 
+from tickwire.play.ports import AddressedPort
 from tickwire.play.server import ServerCore
 from tickwire.testing.events import DATAGRAM, SERVER, Events, Machine
 from tickwire.testing.link import Link
@@ -14,7 +15,7 @@ Address = tuple[str, int, int]
 """A host, the number of the client, and how often its link has been rebound."""
 
 
-class ClientMachine(Machine):
+class ClientMachine(Machine, AddressedPort):
     name = "the simulated server"
     transport: Transport = "udp"
     openings = 0
@@ -53,6 +54,9 @@ class Star:
         self._machines = machines
         self._wakes_at = math.inf
         self._wake()
+
+    def stall(self, until: float) -> None:
+        self.stalled_until = until
 
     def deliver(self, datagram: bytes, address: Any) -> None:
         if self.events.now < self.stalled_until:

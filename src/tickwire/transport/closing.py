@@ -21,6 +21,9 @@ class Cause(enum.StrEnum):
     ADDRESS = "address"
     DESYNC = "desync"
     TICKET = "ticket"
+    CODE = "code"
+    BACKEND = "backend"
+    MIGRATED = "migrated"
 
 
 class Disconnected(ConnectionError):

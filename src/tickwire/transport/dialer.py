@@ -73,6 +73,10 @@ class Dialer:
         self._resend_at = now + (_RESEND_ON_STREAM if self.on_stream else _RESEND)
         return [self._packet]
 
+    def hold(self) -> None:
+        """It is not yet known where to send, so this time does not count."""
+        self._stage_began = None
+
     def ask_again(self) -> None:
         self._resend_at = float("-inf")
 

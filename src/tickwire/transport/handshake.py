@@ -26,6 +26,7 @@ PROTOCOL_VERSION = 1
 HELLO, COOKIE, CHALLENGE, PROOF, OTHER_VERSION, MOVED, CLEAR_HELLO, PING, PONG, SEARCH, ADVERT = (
     bytes([n]) for n in range(1, 12)
 )
+RELAYED, PROBE, ECHO, BALLOT = (bytes([n]) for n in range(12, 16))
 MAGIC = b"TW"
 PROLOGUE = b"tickwire" + bytes([PROTOCOL_VERSION])
 HELLO_BYTES = 128
@@ -34,7 +35,7 @@ ECHO_BYTES = 8
 ID_BYTES = 3
 KEY_BYTES = 32
 TAG_BYTES = NONCE_BYTES = 16
-PEER, TICKET = b"peer", b"T"
+PEER, FOLLOWER, TICKET = b"peer", b"follower", b"T"
 """What may follow the fingerprint in a client's introduction."""
 
 

@@ -1,9 +1,30 @@
-"""Where a client is, as far as limits and bans are concerned."""
+"""Where a client is: on the wire, and as far as limits and bans are concerned."""
 
 import ipaddress
+from collections.abc import Sequence
+from typing import Any
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
 
 LOOPBACK = "loopback"
 """This machine, and so also everyone who comes through a tunnel that ends on it."""
+
+
+def address_of(host: str, port: int) -> Any:
+    """An IP address and a port, in the form that a socket gives."""
+    return (host, port, 0, 0) if ":" in host else (host, port)
+
+
+def write_addresses(writer: Writer, addresses: Sequence[Any]) -> None:
+    for host, port, *_ in addresses:
+        writer.sized(ipaddress.ip_address(host.partition("%")[0]).packed)
+        writer.fixed(port, 2)
+
+
+def read_address(reader: Reader) -> Any:
+    if len(packed := reader.sized()) not in (4, 16):
+        raise Malformed("an IP address has an impossible length")
+    return address_of(str(ipaddress.ip_address(packed)), reader.fixed(2))
 
 
 def origin_of(host: str) -> str:

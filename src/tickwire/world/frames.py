@@ -8,7 +8,10 @@ import zlib
 from array import array
 from typing import Any, NamedTuple
 
+from tickwire.codec.buffers import Reader, Writer
 from tickwire.schema.fields import Field
+from tickwire.schema.kinds import Access
+from tickwire.schema.references import NOBODY
 from tickwire.schema.shape import Shape
 from tickwire.world.columns import BlobColumn
 from tickwire.world.store import Store
@@ -39,6 +42,32 @@ class Frame(NamedTuple):
 def fields_of(shape: Shape, exact: bool) -> list[Field]:
     """An exact frame has everything. Any other has only what every client may be sent."""
     return [field for field in shape.fields if exact or field.audience == "all"]
+
+
+def made_with(game: Any) -> bytes:
+    """The fields of a game that has not yet started."""
+    writer = Writer()
+    writer.exact = True
+    for field in _own_fields(game):
+        field.kind.write(writer, getattr(game, field.name))
+    return writer.finish()
+
+
+def make_with(game: Any, fields: bytes) -> None:
+    reader = Reader(fields)
+    reader.exact = True
+    for field in _own_fields(game):
+        setattr(game, field.name, field.kind.read(reader, NOBODY, Access.WRITE))
+
+
+def _own_fields(game: Any) -> list[Field]:
+    return [field for field in game._tw_shape.fields if not field.name.startswith("_")]
+
+
+def saved_extra(game: Any) -> bytes:
+    if not isinstance(data := game.on_save(), bytes):
+        raise TypeError(f"on_save must return bytes, not {type(data).__name__}")
+    return data
 
 
 class Framer:

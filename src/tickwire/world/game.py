@@ -32,7 +32,7 @@ _RANGES = {
     "rpc_rate": (1, 100_000),
     "pad_to": (0, 1200),
 }
-_SETTINGS = (*_RANGES, "controls", "entities", "interest", "game_version")
+_SETTINGS = (*_RANGES, "controls", "entities", "interest", "game_version", "host_migration")
 _RESERVED = (
     *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick", "ban"),
     *("on_start", "on_join", "on_leave", "on_drop", "on_return", "on_violation", "step"),
@@ -73,6 +73,8 @@ class Game(Replicated):
     """Pad each packet to this many bytes, and a longer one to 1,200, so that sizes tell less."""
     game_version: ClassVar[str] = ""
     """Both ends must have the same. Change it when the rules change but the fields do not."""
+    host_migration: ClassVar[bool] = False
+    """Under `tw.host`, another player takes over when the host goes. Two are sent all its state."""
 
     _tw_schema: ClassVar[Schema]
     _tw_players: list[Player]
@@ -145,11 +147,11 @@ class Game(Replicated):
         """Runs on the server when a client has broken a rule. Tickwire has already refused it."""
 
     def on_save(self) -> bytes:
-        """Peer to peer, after each tick: any state of the rules that is kept outside the fields."""
+        """For peers and for a new host: any state of the rules that is kept outside the fields."""
         return b""
 
     def on_restore(self, data: bytes) -> None:
-        """Go back to what `on_save` gave. It may have come from another peer, or from a file."""
+        """Go back to what `on_save` gave. It may have come from another player, or from a file."""
 
     def step(self, dt: float) -> None:
         """Runs on the server each tick, after every `control` and `Entity.step`."""

@@ -15,7 +15,7 @@ route = Routes("accounts")
 @route("POST /accounts/guest", Who.ANYONE)
 def new_guest(call: Call) -> Session:
     """Make an account that has no name. Its token is the only way to it, until it is upgraded."""
-    attempts.spend(call.db, attempts.on_new_accounts(call.host))
+    attempts.spend(call.db, attempts.on_new("accounts", call.host))
     call.db.insert(accounts, id=(id := new_id()), created=call.db.now)
     return tokens.open_session(call.db, Person(id=id, name=None))
 
@@ -40,7 +40,9 @@ def upgrade(call: Call, wanted: Registration) -> Session:
 
 def _new_login(call: Call, wanted: Registration) -> dict[str, str]:
     name, folded = logins.clean_name(wanted.name), logins.folded(wanted.name)
-    call.service.database.write(lambda db: attempts.spend(db, attempts.on_new_accounts(call.host)))
+    call.service.database.write(
+        lambda db: attempts.spend(db, attempts.on_new("accounts", call.host))
+    )
     password = logins.hashed(wanted.password)
     if call.db.get(accounts, folded=folded):
         raise Problem(409, "name_taken", "that name is taken")

@@ -19,6 +19,7 @@ from tickwire.backend.service import (
     bans,
     boards,
     chores,
+    codes,
     groups,
     notices,
     privacy,
@@ -65,7 +66,12 @@ def create_app(
     )
     app.state.service, app.state.waiters = service, notices.Waiters(service.database)
     parts = (accounts, privacy, bans, storage, boards, results, groups, queues, servers, turns)
-    for router in (*(part.route.router for part in parts), notices.router, route.router):
+    for router in (
+        *(part.route.router for part in parts),
+        codes.route.router,
+        notices.router,
+        route.router,
+    ):
         app.include_router(router)
     if content:
         content.mkdir(parents=True, exist_ok=True)

@@ -34,11 +34,15 @@ def on_logins(name: str, host: str) -> list[Limit]:
     ]
 
 
-def on_new_accounts(host: str) -> list[Limit]:
+def on_new(things: str, host: str) -> list[Limit]:
     origin = origin_of(host)
     return (
-        [] if origin == LOOPBACK else [Limit("new accounts from this address", origin, 120, 3600)]
+        [] if origin == LOOPBACK else [Limit(f"new {things} from this address", origin, 120, 3600)]
     )
+
+
+def on_guessing_codes(host: str) -> list[Limit]:
+    return [Limit("wrong codes from this address", origin_of(host), 20, 600)]
 
 
 def on_invitations(sender: str, invited: Sequence[str]) -> list[Limit]:

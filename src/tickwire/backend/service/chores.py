@@ -19,6 +19,7 @@ MATCH_MEMORY = 30 * DAY
 TURN_MATCH_MEMORY = {"cancelled": 7 * DAY, "ended": 365 * DAY}
 _ALIVE_EVERY = 10
 _AT_ONCE = 500
+_SHORT_LIVED = tables.sessions, tables.attempts, tables.replies, tables.codes
 
 
 def run(service: Service) -> None:
@@ -29,7 +30,7 @@ def run(service: Service) -> None:
         tables.servers: servers.unlist,
         tables.entries: _drop_entries,
         tables.groups: _close_groups,
-        **{t: partial(_delete, t) for t in (tables.sessions, tables.attempts, tables.replies)},
+        **{t: partial(_delete, t) for t in _SHORT_LIVED},
     }
     for table, clear in clearings.items():
         expired = table.c.expires <= database.clock() - servers.GRACE * (table is tables.servers)

@@ -28,14 +28,14 @@ from tickwire.backend.service.notices import notify
 from tickwire.backend.service.places import MATCHMAKING, stop_waiting
 from tickwire.backend.service.problems import Problem, forbidden, missing
 from tickwire.backend.service.tables import accounts, groups, members
+from tickwire.traversal.codes import fold, spell
 
 route = Routes("parties and lobbies")
 
 LIFE = {"party": 24 * 3600, "lobby": 3600}
 """From the last change."""
 _LISTED = _REMOVED = 200
-_ALPHABET, _CODE_LENGTH = "0123456789ABCDEFGHJKMNPQRSTVWXYZ", 10
-_LOOK_ALIKES = str.maketrans("OIL", "011")
+_CODE_LENGTH = 10
 
 
 def group_of(db: Transaction, account: str) -> Row | None:
@@ -68,7 +68,7 @@ def _changed(db: Transaction, group: Row, **values: Any) -> None:
 
 
 def _new_code() -> str:
-    return "".join(secrets.choice(_ALPHABET) for _ in range(_CODE_LENGTH))
+    return spell(secrets.token_bytes(_CODE_LENGTH))
 
 
 def _found(call: Call, kind: str, wanted: NewLobby) -> Group:
@@ -124,7 +124,7 @@ def list_lobbies(call: Call, game: Label) -> list[Lobby]:
 
 @route("POST /group/join", Who.PLAYER)
 def join_group(call: Call, given: Code) -> Group:
-    db, code = call.db, "".join(filter(str.isalnum, given.code)).upper().translate(_LOOK_ALIKES)
+    db, code = call.db, fold(given.code)
     db.lock(MATCHMAKING)
     if (group := db.get(groups, code=code)) is None:
         raise missing("party or lobby with that code")

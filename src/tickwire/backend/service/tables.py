@@ -76,6 +76,17 @@ attempts = Table(
     _column("used", Integer),
     _column("expires", Double, index=True),
 )
+codes = Table(
+    "codes",
+    metadata,
+    _key("code"),
+    _column("room", Text),
+    _column("host_key", Text),
+    _column("term", Integer),
+    _column("relay_host", Text, nullable=True),
+    _column("relay_port", Integer),
+    _column("expires", Double, index=True),
+)
 replies = Table(
     "replies",
     metadata,

@@ -29,6 +29,7 @@ class Saucers(Chatty):
     avatar = Ship
     controls = Controls
     entities = (Ship, Saucer, Core, Bullet, Plasma, Prize, Card)
+    host_migration = True
 
     wave: int = 0
     best_wave: int = 0

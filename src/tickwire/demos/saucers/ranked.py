@@ -10,6 +10,7 @@ NAME = "saucers"
 
 
 class Ranked(Saucers, Online):
+    host_migration = False
     queue = Queue(name=NAME, teams=1, size=4, least=1, patience=3)
     boards = (Board(name=NAME, keep="best"),)
 

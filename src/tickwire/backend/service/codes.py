@@ -1,0 +1,97 @@
+"""Join codes. Each leads to a host's key, and to the relay where that host waits."""
+
+import hashlib
+import hmac
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from tickwire.backend.models.common import Answer, Count, Id, Question
+from tickwire.backend.service import attempts
+from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.database import Row
+from tickwire.backend.service.problems import Problem, invalid, missing
+from tickwire.backend.service.relaying import Relaying
+from tickwire.backend.service.tables import codes
+from tickwire.traversal.codes import LENGTH, parse, spell
+from tickwire.traversal.messages import ROOM_BYTES, permit_for
+
+route = Routes("join codes")
+
+LIFE = 60
+"""From the last renewal."""
+
+Key = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Claim(Question):
+    key: Key
+    secret: Id
+    """The same one gives the same code."""
+    term: Count = 0
+    """How often the match has changed its host."""
+    has_relay: bool = False
+    """If not, the code moves to the relay of the instance that answers."""
+
+
+class Guess(Question):
+    key: Key
+    code: Annotated[str, StringConstraints(max_length=32)]
+
+
+class Referral(Answer):
+    code: str
+    host_key: str
+    relay_host: str | None
+    """None for the backend's own name."""
+    relay_port: int
+    relay_key: str
+    permit: str
+
+
+def _relay(call: Call) -> Relaying:
+    if call.service.relay is None:
+        raise Problem(403, "no_codes", "this backend gives out no join codes")
+    return call.service.relay
+
+
+def _referral(call: Call, row: Row, key: str) -> Referral:
+    permit = permit_for(call.service.relay_secret, bytes.fromhex(row.room), bytes.fromhex(key))
+    return Referral(**row._asdict(), relay_key=_relay(call).key.hex(), permit=permit.hex())
+
+
+@route("PUT /codes", Who.ANYONE)
+def claim_code(call: Call, claim: Claim) -> Referral:
+    """Get a join code, or keep it for another minute."""
+    relay, db = _relay(call), call.db
+    room = hashlib.sha256(bytes.fromhex(claim.secret)).digest()[:ROOM_BYTES]
+    # Not drawn by chance, so that a host gets its code back however long the backend was down.
+    code = parse(spell(hmac.digest(call.service.relay_secret, b"code" + room, "sha256")[:LENGTH]))
+    db.lock("code", code)
+    if (old := db.get(codes, code=code)) is None:
+        attempts.spend(db, attempts.on_new("codes", call.host))
+    elif old.room != room.hex():
+        raise Problem(409, "conflict", "by a rare chance, that code is in use. Host again")
+    elif old.term > claim.term:
+        raise Problem(409, "gone", "the match has gone on with another host")
+    host, port = (old.relay_host, old.relay_port) if old and claim.has_relay else relay.address
+    values = {"code": code, "room": room.hex(), "host_key": claim.key, "term": claim.term}
+    db.put(codes, **values, relay_host=host, relay_port=port, expires=db.now + LIFE)
+    row = db.get(codes, code=code)
+    assert row
+    return _referral(call, row, claim.key)
+
+
+@route("POST /codes/lookup", Who.ANYONE)
+def look_up_code(call: Call, guess: Guess) -> Referral:
+    _relay(call)
+    try:
+        code = parse(guess.code)
+    except ValueError as error:
+        raise invalid(f"code: {error}") from None
+    limits = attempts.on_guessing_codes(call.host)
+    call.service.database.write(lambda db: attempts.spend(db, limits))
+    if (row := call.db.get(codes, code=code)) is None or row.expires <= call.db.now:
+        raise missing(f"game with the code {code}. Check it, and that the host is still there")
+    attempts.refund(call.db, limits)
+    return _referral(call, row, guess.key)

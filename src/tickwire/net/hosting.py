@@ -1,0 +1,99 @@
+"""The server in a player's own process: the first host's, or that of one who has taken over."""
+
+import secrets
+from typing import Any, TypeVar
+
+from tickwire.net import clock
+from tickwire.net.address import Address
+from tickwire.net.annex import Annex, AnnexAddress
+from tickwire.net.identity import Identity
+from tickwire.net.rendezvous import Claim
+from tickwire.net.server import Server
+from tickwire.net.sockets import CodeSockets, Sockets
+from tickwire.net.udp import UdpPort
+from tickwire.play.ports import Port
+from tickwire.play.server import ServerCore
+from tickwire.schema.errors import UsageError
+from tickwire.succession.council import Booth
+from tickwire.succession.estate import Estate, Terms
+from tickwire.succession.host import HOST_LEFT, HostCore
+from tickwire.transport.gate import Gate
+from tickwire.world.game import Game
+
+G = TypeVar("G", bound=Game)
+
+
+class HostServer(Server[G]):
+    """For a game with `host_migration`. `options` are those of `Server`."""
+
+    _core: HostCore[G]
+
+    def __init__(
+        self,
+        game: type[G] | G,
+        port: int,
+        host_key: bytes,
+        inherited: tuple[Estate, Annex] | None = None,
+        **options: Any,
+    ) -> None:
+        self._inherited = inherited
+        self._terms = Terms(
+            options["public"], options["lan"], bool(options["password"]), str(options["name"])
+        )
+        super().__init__(game, port, **options)
+        self._core.host_key = host_key
+        self._core.has_code = (lambda at: type(at) is AnnexAddress) if self.code else None
+
+    def _open_annex(self, via: str | None, identity: Identity) -> Annex | None:
+        return self._inherited[1] if self._inherited else super()._open_annex(via, identity)
+
+    def _make_core(self, *arguments: Any, **options: Any) -> ServerCore[G]:
+        terms, sockets = self._terms, self._annex.sockets if self._annex else None
+        if isinstance(sockets, CodeSockets) and isinstance(sockets.rendezvous.wanted, Claim):
+            terms = terms._replace(code_secret=sockets.rendezvous.wanted.secret)
+        start = self._inherited[0] if self._inherited else terms
+        return HostCore(*arguments, **options, start=start)
+
+    def take_tickets(self, gate: Gate, ping_secret: bytes) -> None:
+        raise UsageError(
+            "a host that can be replaced cannot take tickets, which its heir could not check. "
+            "Use a tw.Server"
+        )
+
+    def hand_over(self) -> None:
+        self._core.hands_over = True
+        self.close(HOST_LEFT)
+
+
+class Succession:
+    """A `Hosting`: the server that a player starts on taking over."""
+
+    def __init__(
+        self,
+        game: type[Game],
+        sockets: Sockets,
+        booth: Booth,
+        identity: Identity,
+        password: str | None,
+        estate: Estate,
+    ) -> None:
+        papers, has_code = estate.papers, isinstance(sockets, CodeSockets)
+        terms, self.key = papers.terms, identity.key
+        self.server = HostServer(
+            game,
+            0,
+            identity.key,
+            (estate, Annex(sockets, booth)),
+            # No more open than this player had to be, in order to join.
+            public=terms.public and sockets.public and not has_code,
+            password=(password or secrets.token_hex()) if terms.has_password else None,
+            identity=identity,
+            name=terms.name,
+            lan=terms.lan,
+        )
+        if isinstance(sockets, CodeSockets) and terms.code_secret:
+            sockets.rendezvous.inherit(Claim(terms.code_secret, papers.term + 1))
+        self.port: Port = UdpPort(Address("127.0.0.1", self.server.port))
+        self.leave = self.server.hand_over
+        clock.share_the_interpreter()
+        self.server.start()

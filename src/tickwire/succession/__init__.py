@@ -1,0 +1,6 @@
+"""Host migration: a hosted match goes on when its host has gone. None of it does any I/O.
+
+The host tells every player its *will*: who the players are, and which of them are its *heirs*. It
+sends the heirs its *estate*, which is all that the match is. The players are a *council*, which
+decides together that the host has gone, and which heir takes over.
+"""

@@ -1,0 +1,193 @@
+"""One player's part in deciding that the host has gone, and who takes over.
+
+Players send each other ballots: one a second, which keeps their routers open to each other, and ten
+while any of them has lost the host. An heir takes over when most of the council are for it at once.
+Each is for one heir at a time, and a ballot counts only for a moment, so two cannot both win.
+"""
+
+import enum
+import hashlib
+import hmac
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.play.sockets import Datagrams, Socket, SocketPort, Wrapper
+from tickwire.succession.will import Fellow, Will
+from tickwire.transport.handshake import BALLOT
+
+_TAG_BYTES = 8
+_CALM_INTERVAL, _ALARMED_INTERVAL = 1.0, 0.1
+_GOOD_FOR = 0.5
+_HEIR_PATIENCE = 1.0
+"""With one who is silent."""
+_ROUND = 2.0
+"""After this long without a winner, players try the next heir."""
+_CALM_HEIRS_WAIT = 1.0
+"""One who still hears the host may be about to get its last state."""
+
+
+class Stance(enum.IntEnum):
+    CALM, LOST, MOVED = range(3)
+
+
+class Ballot(NamedTuple):
+    stance: Stance = Stance.CALM
+    choice: int = 0
+    """An heir's id, or 0. One who has MOVED to itself is the new host."""
+    is_ready: bool = False
+    """Whether the sender has an estate."""
+
+
+@dataclass
+class _Contact:
+    fellow: Fellow
+    address: Any
+    ballot: Ballot = field(default_factory=Ballot)
+    count: int = 0
+    heard_at: float = -math.inf
+
+
+def _tag(secret: bytes, body: bytes) -> bytes:
+    return hashlib.blake2s(body, digest_size=_TAG_BYTES, key=secret).digest()
+
+
+class Council:
+    def __init__(self, will: Will, locate: Callable[[bytes, Any], Any]) -> None:
+        self.ballot = Ballot()
+        self.ends_at = math.inf
+        self._locate = locate
+        self._contacts: dict[int, _Contact] = {}
+        self._count = self._turn = 0
+        self._sent, self._sent_at, self._alarmed_at = self.ballot, -math.inf, -math.inf
+        self._turn_began = self._backed_since = math.inf
+        self.amend(will)
+
+    def amend(self, will: Will) -> None:
+        self.will, known = will, self._contacts
+        self._contacts = {
+            each.id: known[each.id]
+            if each.id in known and known[each.id].fellow == each
+            else _Contact(each, self._locate(each.key, each.address))
+            for each in will.fellows
+        }
+
+    @property
+    def is_alone(self) -> bool:
+        return self.will.council == (self.will.me,)
+
+    def whereabouts(self, id: int) -> tuple[bytes, Any]:
+        return self._contacts[id].fellow.key, self._contacts[id].address
+
+    def handle(self, datagram: bytes, address: Any, now: float) -> None:
+        body, reader = datagram[:-_TAG_BYTES], Reader(datagram[1:-_TAG_BYTES])
+        try:
+            contact, count = self._contacts.get(reader.natural()), reader.natural()
+            ballot = Ballot(Stance(reader.below(len(Stance))), reader.natural(), reader.byte() > 0)
+        except Malformed:
+            return
+        if contact is None or count <= contact.count:
+            return
+        if hmac.compare_digest(datagram[-_TAG_BYTES:], _tag(contact.fellow.secret, body)):
+            contact.ballot, contact.count = ballot, count
+            contact.heard_at, contact.address = now, address
+            if ballot.stance is Stance.LOST:
+                self._alarmed_at = now
+
+    def poll(self, now: float) -> Datagrams:
+        alarmed = self.ballot.stance is Stance.LOST or now - self._alarmed_at < _CALM_INTERVAL
+        interval = _ALARMED_INTERVAL if alarmed else _CALM_INTERVAL
+        if self.ballot == self._sent and now - self._sent_at < interval:
+            return []
+        self._sent, self._sent_at = self.ballot, now
+        self._count += 1
+        writer = Writer()
+        for number in (self.will.me, self._count, *self.ballot):
+            writer.natural(int(number))
+        body = BALLOT + writer.finish()
+        return [(body + _tag(c.fellow.secret, body), c.address) for c in self._contacts.values()]
+
+    def decide(self, now: float, *, is_lost: bool, is_ready: bool) -> int | None:
+        """The new host, once there is one. `is_lost` says whether we have lost the old one."""
+        me = self.will.me
+        if is_lost:
+            self.ballot = Ballot(Stance.LOST, self._choose(now, is_ready), is_ready)
+        else:
+            self.ballot, self._turn, self._turn_began = Ballot(is_ready=is_ready), 0, math.inf
+        ballots = {id: c.ballot for id, c in self._contacts.items() if now - c.heard_at < _GOOD_FOR}
+        ballots[me] = self.ballot
+        for heir in self.will.heirs:
+            votes = [ballots[id].choice for id in self.will.council if id in ballots].count(heir)
+            is_backed = 2 * votes > len(self.will.council)
+            if heir == me:
+                self._backed_since = min(self._backed_since, now) if is_backed else math.inf
+                has_waited = now - self._backed_since >= (0 if is_lost else _CALM_HEIRS_WAIT)
+                wins = is_ready and has_waited
+            else:
+                has_won = heir in ballots and ballots[heir][:2] == (Stance.MOVED, heir)
+                wins = has_won and (is_lost or is_backed)
+            if wins:
+                self.ballot = Ballot(Stance.MOVED, heir, is_ready)
+                return heir
+        return None
+
+    def _choose(self, now: float, is_ready: bool) -> int:
+        """Nobody, between two rounds, until the ballots of the last have ceased to count."""
+        self._turn_began = min(self._turn_began, now) if self._turn == 0 else self._turn_began
+        if not (heirs := self.will.heirs) or now < self._turn_began:
+            return 0
+        heir = heirs[self._turn % len(heirs)]
+        if contact := self._contacts.get(heir):
+            is_silent = now - max(contact.heard_at, self._turn_began) > _HEIR_PATIENCE
+            is_able = not is_silent and (contact.ballot.is_ready or not contact.count)
+        else:
+            is_able = is_ready and heir == self.will.me
+        if not is_able:
+            self._turn, self._turn_began = self._turn + 1, now
+        elif now - self._turn_began > _ROUND and len(heirs) > 1:
+            self._turn, self._turn_began = self._turn + 1, now + _GOOD_FOR
+        else:
+            return heir
+        return 0
+
+    def strike(self, id: int) -> None:
+        """The new host has gone too, before it made a will."""
+        self.will, self._turn, self._turn_began = self.will.without(id), 0, math.inf
+
+
+class Booth(Wrapper):
+    """Stands in front of a player's socket, and takes the ballots. Those of a council that has
+    decided go on for a while, for any player who has yet to hear.
+    """
+
+    def __init__(self, socket: Socket) -> None:
+        super().__init__(socket)
+        self.councils: list[Council] = []
+        self._port = SocketPort(self)
+
+    def port(self, address: Any = None) -> SocketPort:
+        """To the socket's contact, or to a new host."""
+        self._port = SocketPort(self, address)
+        return self._port
+
+    def host_has_left(self) -> bool:
+        return any(map(self.has_left, self._port.addresses))
+
+    def send(self, datagrams: Datagrams) -> None:
+        self._socket.send(datagrams)
+
+    def receive(self) -> Datagrams:
+        arrived, now = self._socket.receive(), self.now()
+        self.councils = [council for council in self.councils if now < council.ends_at]
+        for council in self.councils:
+            for datagram, address in arrived:
+                if datagram.startswith(BALLOT):
+                    council.handle(datagram, address, now)
+        self.cast(now)
+        return [each for each in arrived if not each[0].startswith(BALLOT)]
+
+    def cast(self, now: float) -> None:
+        if ballots := [each for council in self.councils for each in council.poll(now)]:
+            self._socket.send(ballots)

@@ -1,0 +1,136 @@
+"""From a running match to an estate, and back."""
+
+from collections import deque
+from typing import Any
+
+from tickwire.codec.buffers import Reader
+from tickwire.play.authority import Authority
+from tickwire.play.bans import BanList
+from tickwire.play.bots import Absentee, Bot, brain_named, name_of_brain
+from tickwire.play.session import Session
+from tickwire.schema.kinds import Access
+from tickwire.succession.estate import MOST_BANS, Banned, Estate, Papers, Place
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.origins import is_this_machine
+from tickwire.world.frames import Frame, Framer, saved_extra
+from tickwire.world.player import Player
+from tickwire.world.store import Store
+
+_SPARE_IDS = 1 << 16
+"""Passed over, since the old host may have given them out after its last estate."""
+
+
+class MatchBans:
+    """Notes the bans that the game makes. The rest of its host's list is not the heirs' to know."""
+
+    def __init__(self, bans: BanList) -> None:
+        self.made: deque[Banned] = deque(maxlen=MOST_BANS)
+        self._bans, self.notice = bans, bans.notice
+
+    def add(self, *, key: bytes | None, address: str | None, reason: str, seconds: float) -> object:
+        self.made.append(Banned(key or b"", address or "", reason[:200], seconds))
+        return self._bans.add(key=key, address=address, reason=reason, seconds=seconds)
+
+
+class _ServerFramer(Framer):
+    """A server's lists and dicts are encoded for the wire, which rounds the floats in them. So
+    those are taken from their values.
+    """
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, exact=False)
+        self._rounded = [
+            {
+                at: f
+                for at, f in enumerate(t.shape.fields, 1)
+                if f.kind.lanes[0].blob and f.kind.subtle
+            }
+            for t in store.tables
+        ]
+        self.columns = [
+            [
+                table.by_name[f.name]
+                for at, f in enumerate(table.shape.fields, 1)
+                if at not in rounded
+            ]
+            for table, rounded in zip(store.tables, self._rounded, strict=True)
+        ]
+
+    def sheets(self) -> tuple[Any, ...]:
+        sheets = [list(sheet) for sheet in super().sheets()]
+        for table, sheet, rounded in zip(self._store.tables, sheets, self._rounded, strict=True):
+            for at, field in rounded.items():
+                values = [getattr(entity, field.name) for entity in table.entities()]
+                sheet.insert(at, tuple([field.kind.encode(value, True) for value in values]))
+        return tuple(map(tuple, sheets))
+
+    def restore(self, frame: Frame) -> tuple[list[Any], list[Any]]:
+        pairs = list(zip(frame.sheets, self._rounded, strict=True))
+        rest = [tuple(c for at, c in enumerate(sheet) if at not in some) for sheet, some in pairs]
+        turnover = super().restore(frame._replace(sheets=tuple(rest)))
+        for table, (sheet, rounded) in zip(self._store.tables, pairs, strict=True):
+            for at, field in rounded.items():
+                for entity, data in zip(table.entities(), sheet[at], strict=True):
+                    reader = Reader(data)
+                    reader.exact = True
+                    setattr(entity, field.name, field.kind.read(reader, self._store, Access.WRITE))
+        return turnover
+
+
+class Executor:
+    def __init__(
+        self, authority: Authority, origin: bytes, papers: Papers, bans: MatchBans
+    ) -> None:
+        self._authority, self._origin, self._papers, self._bans = authority, origin, papers, bans
+        self._store, self._game = authority.store, authority.game
+        self._framer = _ServerFramer(self._store)
+
+    def save(self, followers: list[Session]) -> Estate:
+        """Between two ticks."""
+        seats, papers = self._authority.seats, self._papers
+        papers.last_player, papers.next_id = seats.last_player, self._store.next_id
+        papers.places = [self._place(seat, followers) for seat in seats.taken.values()]
+        papers.bans = list(self._bans.made)
+        extra = self._authority.guard.run(saved_extra, self._game) or b""
+        frame = Frame(self._authority.tick, self._framer.sheets(), papers.encode(), extra)
+        return Estate(self._origin, frame)
+
+    def _place(self, seat: Session | Bot, followers: list[Session]) -> Place:
+        player, brain = seat.player, ""
+        if isinstance(seat, Bot):
+            brain = name_of_brain(self._game, seat.play)
+        follows = (isinstance(seat, Bot) or seat in followers) and not seat.farewell
+        away = player.key is not None and not player.connected
+        return Place(player.id, player.key or b"", player.address or "", brain, follows, away)
+
+    def restore(self, frame: Frame) -> None:
+        """Just after `on_start`, which has made whatever the game keeps outside its fields."""
+        authority, store, papers = self._authority, self._store, self._papers
+        first_bots = {bot.player.id: bot for bot in authority.seats.bots}
+        authority.tick, store.next_id = frame.tick, papers.next_id + _SPARE_IDS
+        seats = [self._seat(place, first_bots.get(place.id)) for place in papers.places]
+        authority.seats.inherit(seats, papers.last_player)
+        store.settle()
+        _, came = self._framer.restore(frame)
+        for entity in came:
+            if hasattr(entity, "__post_init__"):
+                authority.guard.run(entity.__post_init__)
+        self._framer.restore(frame)
+        self._game._tw_players = [seat.player for seat in seats]
+        store.spawned, store.despawned = [self._game, *store.entities.values()], []
+        for ban in papers.bans:
+            address = ban.address if ban.address and not is_this_machine(ban.address) else None
+            self._bans.add(key=ban.key, address=address, reason=ban.reason, seconds=ban.seconds)
+        authority.guard.run(self._game.on_restore, frame.extra)
+
+    def _seat(self, place: Place, first: Bot | None) -> Bot:
+        if place.key:
+            player = Player(place.id)
+            player.key, player.address, player.connected = place.key, place.address, not place.away
+            seat: Bot = Absentee(player, self._store)
+        else:
+            play = brain_named(self._game, place.brain) or (first.play if first else None)
+            seat = Bot(first.player if first else Player(place.id), play, self._store)
+        if not place.follows:
+            seat.farewell = Disconnected(Cause.MIGRATED, "the match has gone on without them")
+        return seat

@@ -1,0 +1,68 @@
+"""What a host tells one player of the others."""
+
+from typing import Any, NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.replication.messages import Topic, begin
+from tickwire.transport.handshake import KEY_BYTES
+from tickwire.transport.origins import read_address, write_addresses
+from tickwire.world.history import MAX_TICK
+
+HEIRS = 2
+COUNCIL = 16
+"""Players whose votes count. Any others talk only to the heirs, and follow."""
+SECRET_BYTES = 16
+_MOST_NAMED = 65536
+
+
+class Fellow(NamedTuple):
+    id: int
+    """The player's."""
+    key: bytes
+    address: Any
+    secret: bytes
+    """Of this one and the player who is told."""
+
+
+class Will(NamedTuple):
+    host: int
+    me: int
+    council: tuple[int, ...]
+    """Its first members are the heirs."""
+    fellows: tuple[Fellow, ...]
+
+    @property
+    def heirs(self) -> tuple[int, ...]:
+        return self.council[:HEIRS]
+
+    def without(self, id: int) -> "Will":
+        return self._replace(council=tuple(each for each in self.council if each != id))
+
+    def encode(self) -> bytes:
+        writer = begin(Topic.WILL)
+        for number in (self.host, self.me, len(self.council), *self.council):
+            writer.natural(number)
+        for fellow in self.fellows:
+            writer.natural(fellow.id)
+            writer.raw(fellow.key + fellow.secret)
+            write_addresses(writer, [fellow.address])
+        return writer.finish()
+
+    @classmethod
+    def read(cls, reader: Reader) -> "Will":
+        host, me = reader.below(MAX_TICK), reader.below(MAX_TICK)
+        council = tuple(reader.below(MAX_TICK) for _ in range(reader.below(COUNCIL + 1)))
+        fellows: list[Fellow] = []
+        most = _MOST_NAMED if me in council[:HEIRS] else COUNCIL
+        while reader.left():
+            id, key, secret = (
+                reader.below(MAX_TICK),
+                reader.raw(KEY_BYTES),
+                reader.raw(SECRET_BYTES),
+            )
+            fellows.append(Fellow(id, key, read_address(reader), secret))
+            if len(fellows) > most:
+                raise Malformed("a will names too many")
+        if 0 in council or not {*council[:HEIRS]} <= {me, *(each.id for each in fellows)}:
+            raise Malformed("a will lacks an heir's address")
+        return cls(host, me, council, tuple(fellows))

@@ -1,0 +1,116 @@
+"""Simulated servers on players' machines, for a game with `host_migration`."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tickwire.net.bans import Bans
+from tickwire.play.ports import Port, QueuePort
+from tickwire.succession.council import Booth
+from tickwire.succession.estate import Estate
+from tickwire.succession.follower import Follower
+from tickwire.succession.host import HOST_LEFT, HostCore
+from tickwire.testing.events import SERVER, Events
+from tickwire.testing.peers import PeerMachine
+from tickwire.transport.handshake import Entropy
+from tickwire.transport.noise import Noise
+from tickwire.world.game import Game
+
+_OWN = ("127.0.0.1", 0)
+_READ_EVERY = 0.004
+
+
+class Hosted:
+    """A `Hosting`. It runs while its player's frames are frozen, unless that is for good."""
+
+    def __init__(
+        self, events: Events, server: HostCore[Any], machine: PeerMachine, booth: Booth, key: bytes
+    ) -> None:
+        self.server, self.machine, self.key = server, machine, server.key
+        self.stalled_until = 0.0
+        self._queue = QueuePort("this player's own server", machine.now)
+        self.port: Port = self._queue
+        self._events, self._booth = events, booth
+        server.host_key = key
+        self._serve()
+
+    def leave(self) -> None:
+        self.server.hands_over = True
+        self.server.close(HOST_LEFT)
+        self.machine.close(lambda: self.server.closed)
+
+    def _serve(self) -> None:
+        now, server = self._events.now, self.server
+        if self.machine.frozen_until == math.inf or server.closed:
+            return
+        if now >= self.stalled_until:
+            own = [(datagram, _OWN) for datagram in self._queue.take()]
+            server.handle_datagrams(self._booth.receive() + own, now)
+            server.advance(now)
+            datagrams = server.poll_datagrams()
+            self._queue.incoming += [datagram for datagram, to in datagrams if to == _OWN]
+            self._booth.send([each for each in datagrams if each[1] != _OWN])
+        due = server.wake_at if server.wake_at > now else math.inf
+        self._events.schedule(min(due, now + _READ_EVERY), SERVER, self._serve)
+
+
+class Hosts:
+    """The first player to join is the host. Later ones join whoever has last taken over."""
+
+    def __init__(
+        self,
+        events: Events,
+        server: HostCore[Any],
+        password: str | None,
+        on_error: Callable[[Exception], None] | None,
+        on_move: Callable[[Game], None],
+    ) -> None:
+        self.server = server
+        self._events, self._password = events, password
+        self._on_error, self._on_move = on_error, on_move
+        self._hosted: Hosted | None = None
+
+    def stall(self, until: float) -> None:
+        assert self._hosted
+        self._hosted.stalled_until = until
+
+    def join(
+        self,
+        game: type[Game],
+        machine: PeerMachine,
+        entropy: Entropy,
+        secret: bytes,
+        password: str | None,
+    ) -> Follower[Any]:
+        suite, is_host = Noise(secret), self._hosted is None
+        machine.contact = "the simulated host"
+        booth = Booth(machine)
+        if self._hosted is None:
+            self._hosted = Hosted(self._events, self.server, machine, booth, suite.key)
+            password = self._password
+        machine.contact_address = self._hosted.machine.address
+        port = self._hosted.port if is_host else booth.port()
+        end = Follower(game, port, entropy, suite, None, password, self._on_error)
+        take_over = partial(self._take_over, game, machine, booth, entropy, secret)
+        end.prepare(booth, take_over, lambda port: port)
+        if is_host:
+            end.host_on(self._hosted)
+        return end
+
+    def _take_over(
+        self,
+        game: type[Game],
+        machine: PeerMachine,
+        booth: Booth,
+        entropy: Entropy,
+        secret: bytes,
+        estate: Estate,
+    ) -> Hosted:
+        now, bans = machine.now, Bans(clock=machine.now)
+        self.server = HostCore(
+            game, now, entropy, secret, bans, self._password, self._on_error, start=estate
+        )
+        self._on_move(self.server.game)
+        self._hosted = Hosted(self._events, self.server, machine, booth, self.server.key)
+        return self._hosted
