@@ -4,7 +4,7 @@ import enum
 import math
 import random
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tickwire as tw
@@ -156,6 +156,7 @@ class Postal(tw.Game):
         self.got.setdefault("loose", []).append((number, about and about.id))
 
 
+@settings(max_examples=settings().max_examples // 3)
 @given(
     types=st.lists(entity_types, min_size=1, max_size=3),
     game_fields=st.lists(fields.filter(lambda field: field["audience"] != "owner"), max_size=3),

@@ -22,7 +22,18 @@ def test_the_readme_example_runs(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["guide", "latency", "scale", "security", "vision", "peers", "replays", "transports"]
+    "page",
+    [
+        "guide",
+        "latency",
+        "scale",
+        "security",
+        "vision",
+        "peers",
+        "replays",
+        "transports",
+        "migration",
+    ],
 )
 def test_a_pages_examples_run(page):
     scope = {}

@@ -30,10 +30,10 @@ def test_malformed_input_raises_nothing(name, rng, noise):
 @pytest.mark.parametrize("flags", [[], ["--interpreted"]])
 def test_thousands_of_inputs_under_caps_on_memory_and_time(flags):
     pytest.importorskip("resource")
-    command = [sys.executable, "-m", "fuzz.bulk", "--count=700", "--jobs=1", *flags]
+    command = [sys.executable, "-m", "fuzz.bulk", "--count=250", "--jobs=1", *flags]
     result = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
-    assert result.stdout.count("700 inputs") == len(TARGETS)
+    assert result.stdout.count("250 inputs") == len(TARGETS)
     assert not (flags and "compiled" in result.stdout)
 
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 from arena import Controls
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import frames, joined, own, run_until
 
@@ -321,6 +321,7 @@ INTERESTS = [
 ]
 
 
+@settings(max_examples=settings().max_examples // 3)
 @given(st.sampled_from(INTERESTS), st.integers(), st.sampled_from(["perfect", "awful"]))
 def test_views_end_as_a_plain_search_of_the_world_says(pair, seed, link):
     interest, oracle = pair

@@ -93,6 +93,7 @@ def longest_stall(guest, *others, seconds):
         x, tick = seen, guest.game.tick
         longest = max(longest, now - moved_at, now - ticked_at)
         time.sleep(0.005)
+    print(f"longest stall: {longest:.2f} s, on the path {guest.path}")
     return longest
 
 
@@ -198,6 +199,7 @@ def play_on(process, clients):
     for client, (ship, x, score) in zip(clients, before, strict=True):
         assert own(client) is ship and ship.x > x - 5 and own(client, Card).score == score
     assert len({c.host.id for c in clients}) == sum(c.server is not None for c in clients) == 1
+    print(f"playing again after {took:.2f} s")
     return took
 
 

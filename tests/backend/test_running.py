@@ -102,10 +102,11 @@ def test_the_migrations_make_the_schema_that_the_code_expects(database_url):
         Database(database_url, time.time)
 
 
-def test_what_version_1_stored_opens_whole(tmp_path):
+@pytest.mark.parametrize("revision", [1, 2])
+def test_what_each_version_stored_opens_whole(tmp_path, revision):
     """The files in `stored` are never made again."""
     with contextlib.closing(sqlite3.connect(tmp_path / "backend.db")) as link:
-        link.executescript((STORED / "backend-1.sql").read_text("utf-8"))
+        link.executescript((STORED / f"backend-{revision}.sql").read_text("utf-8"))
     instance = Instance(sqlite_url(tmp_path / "backend.db"), lambda: 1.8e9, [Fleet()], STORED)
     session = (STORED / "player-1.json").read_text().replace("http://127.0.0.1:1", instance.url)
     (tmp_path / "session").write_text(session)

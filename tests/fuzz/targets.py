@@ -3,7 +3,7 @@
 It is made anew after `episode` inputs, or when it is `spent`.
 """
 
-from fuzz import match, mesh, streams, text, wire
+from fuzz import connecting, match, mesh, streams, text, wire
 
 TARGETS = {
     "server-datagrams": wire.ServerDatagrams,
@@ -23,6 +23,10 @@ TARGETS = {
     "peer-messages": mesh.Messages,
     "spectator-feeds": mesh.Feeds,
     "replays": mesh.Replays,
+    "room-datagrams": connecting.RoomDatagrams,
+    "room-messages": connecting.RoomMessages,
+    "wills": connecting.Wills,
+    "estates": connecting.Estates,
     "addresses": text.Addresses,
     "tickets": text.Tickets,
     "key-files": text.KeyFiles,

@@ -237,11 +237,11 @@ def _ways_in(host: str, port: int) -> list[str]:
     elif not address.is_global:
         advice += [
             f"{host} works only on the host's own network. From elsewhere, use the host's public "
-            f"address, with port {port} forwarded.",
+            f"address, with port {port} forwarded; or a join code.",
             "On the same network, guest Wi-Fi and VPNs often keep machines apart.",
         ]
     elif address.version == 4:
-        advice += [f"A host behind a router must forward port {port} to their machine."]
+        advice += [f"A host behind a router must forward port {port}, or give out a join code."]
     return advice
 
 

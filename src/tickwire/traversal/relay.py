@@ -5,6 +5,7 @@ shown that they can be reached, and never more than one datagram for one.
 """
 
 import hmac
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -162,6 +163,7 @@ class Relay:
         member.origin.members += 1
         room = self._rooms.setdefault(member.room, {})
         self._members[connection.id] = room[member.key] = member
+        connection.acknowledge_soon(-math.inf)  # it says nothing until it has heard us
         self._spoken_to[member] = None
         for other in room.values():
             if member.key in other.wanted:
