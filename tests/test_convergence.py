@@ -199,8 +199,8 @@ def test_clients_converge_and_reliable_calls_arrive_once(
             change(target, name, target.declared[name]["type"], rng, world)
 
     for at, spell in enumerate(spells):
-        for link, settings in zip(links, spell, strict=True):
-            for setting, value in settings.items():
+        for link, changes in zip(links, spell, strict=True):
+            for setting, value in changes.items():
                 setattr(link, setting, value)
         for number in range(at * 150, at * 150 + 150):
             act(number)

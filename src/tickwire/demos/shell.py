@@ -176,7 +176,7 @@ class Shell(Generic[G]):
             self._down_rate = received / (now - self._stats_at)
             self._stats, self._stats_at = client.stats, now
         if code := getattr(client, "code", None):
-            self.write(f"Join code {code}", 28, WHITE, midtop=(WIDTH / 2, 14))
+            self.write(f"Join code {code}", 28, WHITE, bottomright=(WIDTH - 16, HEIGHT - 36))
         stats, path = self._stats, "    relayed" * (client.path == "relay")
         rows = [
             ("", f"RTT {stats.rtt * 1000:.0f} ms    loss {stats.loss:.0%}{path}", WHITE),

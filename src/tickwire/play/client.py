@@ -75,6 +75,8 @@ class Client(Generic[G]):
         self._view = View(schema, self._role, self.game, SnapshotReceiver(schema))
         self._inputs = InputSender(schema, self._view)
         self._requests = 0
+        self._earlier = Stats()
+        """From its connections to other servers."""
         self._differences = ""
         self._updating = False
         self._dial(port, server_key)
@@ -92,6 +94,7 @@ class Client(Generic[G]):
     def _redial(self, port: Port, server_key: bytes) -> None:
         """The view stays as it is until the other server has sent its own."""
         self._abandon()
+        self._earlier = self.stats
         self._dial(port, server_key)
 
     @property
@@ -144,20 +147,21 @@ class Client(Generic[G]):
     def stats(self) -> Stats:
         connection, timeline = self._line.connection, self._timeline
         if connection is None or timeline is None:
-            return Stats()
+            return self._earlier
         departures, newest, dt = connection.departures, self._receiver.newest, self._schema.dt
+        earlier = self._earlier
         return Stats(
             rtt=departures.rtt,
             jitter=departures.jitter,
             loss_up=departures.acked.loss(),
             loss_down=connection.arrivals.seen.loss(),
-            bytes_up=connection.bytes_sent,
-            bytes_down=connection.bytes_received,
-            corrections=timeline.predictor.judge.corrections,
+            bytes_up=earlier.bytes_up + connection.bytes_sent,
+            bytes_down=earlier.bytes_down + connection.bytes_received,
+            corrections=earlier.corrections + timeline.predictor.judge.corrections,
             lead=(timeline.predictor.tick - newest) * dt,
             interpolation_delay=(newest - timeline.moment.time) * dt,
-            frames=timeline.frames,
-            starved_frames=timeline.starved_frames,
+            frames=earlier.frames + timeline.frames,
+            starved_frames=earlier.starved_frames + timeline.starved_frames,
         )
 
     def predicts(self, entity: Entity) -> bool:
