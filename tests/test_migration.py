@@ -161,15 +161,98 @@ def test_a_host_that_was_only_stalled_is_told_and_those_who_still_hear_it_follow
     moved(sim, clients, 2, limit=5)
 
 
-def test_a_lone_guest_takes_over_only_when_its_seat_would_be_lost():
+def test_a_lone_guest_takes_over_only_when_told_that_the_host_is_not_there():
+    sim, host, (client,), _ = hosted(1)
+    sim.freeze(host)
+    moved(sim, [client], 2, limit=5)
     sim, host, (client,), (link,) = hosted(1)
     link.loss = 1
-    sim.run(15)
-    link.loss = 0
-    sim.run(2)
-    assert hosts([client]) == {1}
+    run_until(sim, lambda: client.error)
+    assert client.error.cause is tw.Cause.TIMEOUT and client.server is None and host.connected
+
+
+@pytest.mark.parametrize("guests", [2, 4])
+def test_those_who_hear_the_goodbye_and_those_who_do_not_agree(guests):
+    sim, host, clients, _ = hosted(guests)
+    for client in clients[1::2]:
+        sim.separate(host, client)
+    host.close()
+    moved(sim, clients, 2, limit=5)
+
+
+def test_an_outage_or_a_slow_start_in_the_middle_of_a_move_splits_nothing():
+    sim, host, clients, links = hosted(2)
     sim.freeze(host)
-    moved(sim, [client], 2, limit=27)
+    run_until(sim, lambda: clients[1].host.id == 2)
+    links[1].loss = 1
+    sim.run(7)
+    links[1].loss = 0
+    moved(sim, clients, 2, limit=3)
+
+
+@pytest.mark.parametrize("how", ["closes", "crashed"])
+def test_a_guest_who_goes_with_the_host_is_not_waited_for(how):
+    sim, host, clients, _ = hosted(2)
+    if how == "crashed":
+        sim.freeze(clients[0])
+        sim.run(2)
+    host.close()
+    clients[0].close()
+    moved(sim, clients[1:], 3, limit=2)
+
+
+def test_a_host_that_was_cut_off_is_told_when_it_is_back():
+    sim, host, clients, _ = hosted(3)
+    old, link = sim.game, sim._machines[0].link
+    link.loss = 1
+    moved(sim, clients, 2, limit=5)
+    sim.run(2)
+    link.loss = 0
+    run_until(sim, lambda: host.error, limit=3)
+    assert host.error.cause is tw.Cause.MIGRATED and "leave 1" not in old.comings
+
+
+def test_viewpoints_go_along_and_the_first_calls_reach_everyone():
+    class Watchful(League):
+        interest = tw.Radius(5)
+
+        def on_leave(self, player):
+            self.hear(player.id, "has left")
+
+    sim, host, clients, _ = hosted(3, game=Watchful)
+    rock = sim.game.world.spawn(Rock(x=900))
+    sim.game.players[2].viewpoint, sim.game.players[3].viewpoint = rock, [(900, 0), (0, 1)]
+    sim.run(1)
+    sim.freeze(host)
+    moved(sim, clients, 2, limit=5)
+    sim.run(1)
+    assert [client.view.get(rock.id) is not None for client in clients] == [False, True, True]
+    assert all(client.game.heard == [(1, "has left")] for client in clients)
+
+
+def test_a_ban_that_is_over_stays_over_and_one_on_an_address_spares_those_who_were_seated():
+    sim, host, clients, _ = hosted(2)
+    identity = tw.Identity()
+    sim.join(identity=identity)
+    sim.join(address=sim.game.players[2].address)
+    sim.run(1)
+    sim.game.ban(sim.game.players[3], seconds=1, address=False)
+    sim.game.ban(sim.game.players[4])
+    sim.run(2)
+    host.close()
+    moved(sim, clients, 2, limit=2)
+    back = sim.join(identity=identity)
+    run_until(sim, lambda: back.connected, limit=2)
+
+
+def test_one_who_is_kicked_before_following_is_told():
+    sim, host, clients, _ = hosted(3)
+    sim.freeze(clients[2], 6)
+    sim.freeze(host)
+    moved(sim, clients[:2], 2, limit=5)
+    sim.game.kick(sim.game.players[-1], "too slow")
+    run_until(sim, lambda: clients[2].error, limit=9)
+    assert clients[2].error.reason == "kicked: too slow"
 
 
 def test_a_player_who_had_dropped_or_who_wakes_late_keeps_their_seat():

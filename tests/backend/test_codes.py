@@ -158,6 +158,15 @@ def test_a_code_pins_its_hosts_key(trusted, monkeypatch):
         assert failure(tw.connect(Arena, host.code, via=trusted)).cause is tw.Cause.KEY
 
 
+def test_the_hosts_own_identity_does_not_put_it_out(trusted):
+    identity = tw.Identity()
+    with tw.host(Arena, via=trusted, identity=identity) as host:
+        twin = tw.connect(Arena, host.code, via=trusted, identity=identity)
+        assert "same identity" in failure(twin).reason
+        with tw.connect(Arena, host.code, via=trusted) as guest:
+            play_until(lambda: guest.connected, guest)
+
+
 def test_a_host_that_can_be_replaced_takes_no_tickets(elsewhere):
     with tw.host(League) as host, pytest.raises(tw.UsageError, match="cannot take tickets"):
         host.server.take_tickets(None, b"")

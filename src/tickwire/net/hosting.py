@@ -17,6 +17,7 @@ from tickwire.schema.errors import UsageError
 from tickwire.succession.council import Booth
 from tickwire.succession.estate import Estate, Terms
 from tickwire.succession.host import HOST_LEFT, HostCore
+from tickwire.transport.closing import Cause
 from tickwire.transport.gate import Gate
 from tickwire.world.game import Game
 
@@ -54,6 +55,13 @@ class HostServer(Server[G]):
         start = self._inherited[0] if self._inherited else terms
         return HostCore(*arguments, **options, start=start)
 
+    def _update(self) -> float | None:
+        sockets = self._annex.sockets if self._annex else None
+        failure = sockets.rendezvous.failure if isinstance(sockets, CodeSockets) else None
+        if failure and failure.cause is Cause.REPLACED and not self._core.hears_anyone:
+            self._core.abdicate()
+        return super()._update()
+
     def take_tickets(self, gate: Gate, ping_secret: bytes) -> None:
         raise UsageError(
             "a host that can be replaced cannot take tickets, which its heir could not check. "
@@ -79,18 +87,24 @@ class Succession:
     ) -> None:
         papers, has_code = estate.papers, isinstance(sockets, CodeSockets)
         terms, self.key = papers.terms, identity.key
-        self.server = HostServer(
-            game,
-            0,
-            identity.key,
-            (estate, Annex(sockets, booth)),
-            # No more open than this player had to be, in order to join.
-            public=terms.public and sockets.public and not has_code,
-            password=(password or secrets.token_hex()) if terms.has_password else None,
-            identity=identity,
-            name=terms.name,
-            lan=terms.lan,
-        )
+        annex = Annex(sockets, booth)
+        annex.keep_answering()  # while `on_start` runs, or the others would give us up
+        try:
+            self.server = HostServer(
+                game,
+                0,
+                identity.key,
+                (estate, annex),
+                # No more open than this player had to be, in order to join.
+                public=terms.public and sockets.public and not has_code,
+                password=(password or secrets.token_hex()) if terms.has_password else None,
+                identity=identity,
+                name=terms.name,
+                lan=terms.lan,
+            )
+        except BaseException:
+            annex.close()
+            raise
         if isinstance(sockets, CodeSockets) and terms.code_secret:
             sockets.rendezvous.inherit(Claim(terms.code_secret, papers.term + 1))
         self.port: Port = UdpPort(Address("127.0.0.1", self.server.port))

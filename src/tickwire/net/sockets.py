@@ -1,5 +1,7 @@
 """UDP sockets for one that talks to many: by their addresses, or by a join code."""
 
+import contextlib
+import math
 import secrets
 import socket
 import ssl
@@ -12,16 +14,18 @@ from tickwire.net.identity import Identity
 from tickwire.net.interfaces import reachable_addresses
 from tickwire.net.listening import UDP, listen
 from tickwire.net.lookup import Lookup
-from tickwire.net.rendezvous import Claim, Rendezvous
+from tickwire.net.rendezvous import Claim, Entry, Rendezvous
 from tickwire.play.ports import Path
 from tickwire.play.sockets import AddressedSocket, Datagrams
 from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.handshake import HELLO_BYTES, NONCE_BYTES, ping
 from tickwire.transport.origins import address_of, is_this_machine
 from tickwire.traversal import codes
 from tickwire.traversal.messages import SECRET_BYTES
 from tickwire.traversal.tunnels import Tunnels
 
 _MOST_AT_ONCE = 2048
+_SOUND_EVERY = _LONGEST_FRAME = 0.5
 _HOST_PATIENCE = 5.0
 """With a host whose code is known, but who is not at the relay."""
 
@@ -36,6 +40,8 @@ class Sockets(AddressedSocket):
         self.public = public or (contact is not None and not is_this_machine(contact.host))
         (self.sockets,) = listen(port, self.public, UDP)
         self.port: int = self.sockets[0].getsockname()[1]
+        self._sounded_at = -math.inf
+        self._sounder: socket.socket | None = None
 
     def now(self) -> float:
         return clock.now()
@@ -49,9 +55,30 @@ class Sockets(AddressedSocket):
     def contact_addresses(self) -> list[Any]:
         return [address for _, address in self._lookup.found()] if self._lookup else []
 
+    def has_left(self, address: Any) -> bool:
+        """A machine answers a datagram to a closed port, but only a connected socket is told."""
+        try:
+            if self._sounder:
+                self._sounder.recv(HELLO_BYTES)
+        except (ConnectionRefusedError, ConnectionResetError):  # the latter on Windows
+            return clock.now() - self._sounded_at < 2 * _SOUND_EVERY
+        except OSError:
+            pass
+        if clock.now() - self._sounded_at > _SOUND_EVERY:
+            self._sounded_at = clock.now()
+            with contextlib.suppress(OSError):
+                if self._sounder:
+                    self._sounder.close()
+                self._sounder = udp.open_socket(
+                    socket.AF_INET6 if len(address) == 4 else socket.AF_INET
+                )
+                self._sounder.connect(address)
+                self._sounder.send(ping(bytes(NONCE_BYTES)))
+        return False
+
     def close(self, finish: Callable[[], bool]) -> None:
         clock.linger(finish)
-        for sock in self.sockets:
+        for sock in filter(None, [*self.sockets, self._sounder]):
             sock.close()
 
 
@@ -70,11 +97,11 @@ class CodeSockets(Sockets):
         wanted = contact or Claim(secrets.token_bytes(SECRET_BYTES))
         self.rendezvous = Rendezvous(via, identity.key, wanted, tls)
         super().__init__(None, port, True)
-        self.contact = contact
+        self.contact, self._key = contact, identity.key
         has_ipv6 = self.sockets[-1].family == socket.AF_INET6
         own = [address_of(host, self.port) for host in reachable_addresses(ipv6=has_ipv6)]
         self._tunnels = Tunnels(secrets.token_bytes, identity.secret, own)
-        self._waiting_since: float | None = None
+        self._waited, self._looked_at = 0.0, clock.now()
         try:
             self.rendezvous.start(lambda: self._tunnels.uplink.is_up)
         except BaseException:
@@ -87,9 +114,14 @@ class CodeSockets(Sockets):
 
     def send(self, datagrams: Datagrams) -> None:
         now, entry = clock.now(), self.rendezvous.entry
-        self._tunnels.uplink.referral = entry.referral if entry else None
+        if entry and not self._is_own(entry):
+            self._tunnels.uplink.referral = entry.referral
         self._tunnels.send(datagrams, now)
         super().send(self._tunnels.poll_datagrams(now))
+
+    def _is_own(self, entry: Entry) -> bool:
+        """Then to come to the relay would be to put the host out."""
+        return entry.host_key == self._key and not isinstance(self.rendezvous.wanted, Claim)
 
     def receive(self) -> Datagrams:
         found = self._tunnels.handle_datagrams(super().receive(), clock.now())
@@ -102,21 +134,26 @@ class CodeSockets(Sockets):
             if failure := self.rendezvous.failure:
                 raise failure
             return []
+        if self._is_own(entry):
+            raise Disconnected(Cause.KEY, "its host has this same identity. Give each its own")
         self.contact_key = entry.host_key
         remote = self.locate(entry.host_key, ("0.0.0.0", 0))
         if self.path_to(remote):
             return [remote]
-        if (failure := uplink.failure) and failure.cause is Cause.TIMEOUT:
+        is_late = uplink.failure is not None and uplink.failure.cause is Cause.TIMEOUT
+        if is_late and not uplink.has_answered:
             port = entry.referral.addresses[0][1]
             raise Disconnected(
                 Cause.BACKEND,
                 f"the backend knows the code, but its relay does not answer on UDP port {port}. "
                 "This network or the backend's firewall may block UDP",
             )
-        if failure:
-            raise failure
-        self._waiting_since = (self._waiting_since or now) if uplink.is_up else None
-        if self._waiting_since and now - self._waiting_since > _HOST_PATIENCE:
+        if uplink.failure and not is_late:
+            raise uplink.failure
+        # Time in which the game did not call us is not the host's fault.
+        self._waited += min(now - self._looked_at, _LONGEST_FRAME) * uplink.has_answered
+        self._looked_at = now
+        if self._waited > _HOST_PATIENCE:
             raise Disconnected(
                 Cause.TIMEOUT, "the host of that code has left, or cannot reach the relay by UDP"
             )

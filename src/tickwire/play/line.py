@@ -34,6 +34,11 @@ class Line:
     def ending(self) -> Disconnected | None:
         return self._failure or (self.connection.ending if self.connection else None)
 
+    def be_patient(self) -> None:
+        """The time until now does not count against a server that has yet to answer."""
+        if not self._dialer.answered:
+            self._dialer.hold()
+
     def send(self, message: bytes, delivery: Delivery) -> None:
         if self.connection:
             self.connection.send(message, delivery)
@@ -73,7 +78,7 @@ class Line:
         if self._failure:
             return
         if self.port.path is None and self._dialer.connection is None:
-            self._dialer.hold()
+            self.be_patient()
             return
         self._dialer.server_key = self._dialer.server_key or self.port.server_key or b""
         self._dialer.on_stream = self.port.transport != "udp"

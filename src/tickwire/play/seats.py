@@ -43,6 +43,8 @@ class Seats:
         self._secret = secret
         self._broadcast = broadcast
         self._joining: list[Session] = []
+        self._owed: dict[bytes, Disconnected] = {}
+        """By key, for those who were kicked before they had followed the match here."""
         self._everyone: frozenset[Session] | None = None
         self.last_player = 0
         self._role.seeds[EVERYONE] = self._seed(0)
@@ -60,6 +62,8 @@ class Seats:
     def admit(self, arrival: Arrival) -> Session:
         """Give a client a seat from the next tick on. Raises `Disconnected` if there is none."""
         connection, key, host = arrival.connection, arrival.key, arrival.address[0]
+        if owed := self._owed.pop(key, None):
+            raise owed
         self._end_other_matches(arrival)
         live = [s for s in self.audience + self._joining if not s.farewell]
         old = next(
@@ -205,6 +209,8 @@ class Seats:
     def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
         player = seat.player
         log.info("player %d left: %s", player.id, why.reason)
+        if isinstance(seat, Absentee) and player.key and why.cause is Cause.KICKED:
+            self._owed[player.key] = why
         seat.has_left, self._everyone = True, None
         self._store.see_off(player)
         del self.taken[player.id]

@@ -31,7 +31,7 @@ class Socket(Protocol):
 
     def path_to(self, address: Any) -> Path | None: ...
     def has_left(self, address: Any) -> bool:
-        """Whether a relay that still hears us has lost that one."""
+        """Whether a relay, or its own machine, says that it is no longer there."""
 
     def close(self, finish: Callable[[], bool]) -> None:
         """Call `finish` now and then until it is true, or not worth waiting for; then close."""
@@ -47,9 +47,6 @@ class AddressedSocket:
 
     def path_to(self, address: Any) -> Path | None:
         return "direct"
-
-    def has_left(self, address: Any) -> bool:
-        return False
 
 
 class Wrapper:

@@ -23,14 +23,12 @@ _CALM_INTERVAL, _ALARMED_INTERVAL = 1.0, 0.1
 _GOOD_FOR = 0.5
 _HEIR_PATIENCE = 1.0
 """With one who is silent."""
-_ROUND = 2.0
-"""After this long without a winner, players try the next heir."""
 _CALM_HEIRS_WAIT = 1.0
 """One who still hears the host may be about to get its last state."""
 
 
 class Stance(enum.IntEnum):
-    CALM, LOST, MOVED = range(3)
+    CALM, LOST, MOVED, GONE = range(4)
 
 
 class Ballot(NamedTuple):
@@ -58,6 +56,8 @@ class Council:
     def __init__(self, will: Will, locate: Callable[[bytes, Any], Any]) -> None:
         self.ballot = Ballot()
         self.ends_at = math.inf
+        self.goodbye: Datagrams = []
+        """To the old host, which may only be cut off. It goes with each ballot."""
         self._locate = locate
         self._contacts: dict[int, _Contact] = {}
         self._count = self._turn = 0
@@ -95,6 +95,8 @@ class Council:
             contact.heard_at, contact.address = now, address
             if ballot.stance is Stance.LOST:
                 self._alarmed_at = now
+            elif ballot.stance is Stance.GONE:
+                self.strike(contact.fellow.id)
 
     def poll(self, now: float) -> Datagrams:
         alarmed = self.ballot.stance is Stance.LOST or now - self._alarmed_at < _CALM_INTERVAL
@@ -107,7 +109,8 @@ class Council:
         for number in (self.will.me, self._count, *self.ballot):
             writer.natural(int(number))
         body = BALLOT + writer.finish()
-        return [(body + _tag(c.fellow.secret, body), c.address) for c in self._contacts.values()]
+        contacts = self._contacts.values()
+        return [(body + _tag(c.fellow.secret, body), c.address) for c in contacts] + self.goodbye
 
     def decide(self, now: float, *, is_lost: bool, is_ready: bool) -> int | None:
         """The new host, once there is one. `is_lost` says whether we have lost the old one."""
@@ -134,26 +137,34 @@ class Council:
         return None
 
     def _choose(self, now: float, is_ready: bool) -> int:
-        """Nobody, between two rounds, until the ballots of the last have ceased to count."""
+        """The first heir, for as long as it can be heard, unless others cannot hear it. Between two
+        choices it is nobody, until the ballots for the last have ceased to count.
+        """
         self._turn_began = min(self._turn_began, now) if self._turn == 0 else self._turn_began
         if not (heirs := self.will.heirs) or now < self._turn_began:
             return 0
-        heir = heirs[self._turn % len(heirs)]
-        if contact := self._contacts.get(heir):
-            is_silent = now - max(contact.heard_at, self._turn_began) > _HEIR_PATIENCE
-            is_able = not is_silent and (contact.ballot.is_ready or not contact.count)
-        else:
-            is_able = is_ready and heir == self.will.me
-        if not is_able:
+        heir, last = heirs[self._turn % len(heirs)], heirs[-1]
+        others = [c.ballot.choice for c in self._contacts.values() if now - c.heard_at < _GOOD_FOR]
+        is_split = heir != last and last in others and now - self._turn_began > _HEIR_PATIENCE
+        if not self._is_able(heir, now, is_ready):
             self._turn, self._turn_began = self._turn + 1, now
-        elif now - self._turn_began > _ROUND and len(heirs) > 1:
+        elif is_split and self._is_able(last, now, is_ready):
             self._turn, self._turn_began = self._turn + 1, now + _GOOD_FOR
         else:
             return heir
         return 0
 
+    def _is_able(self, heir: int, now: float, is_ready: bool) -> bool:
+        if (contact := self._contacts.get(heir)) is None:
+            return is_ready and heir == self.will.me
+        is_silent = now - max(contact.heard_at, self._turn_began) > _HEIR_PATIENCE
+        return not is_silent and (contact.ballot.is_ready or not contact.count)
+
+    def hears(self, id: int, now: float) -> bool:
+        return id in self._contacts and now - self._contacts[id].heard_at < 2 * _CALM_INTERVAL
+
     def strike(self, id: int) -> None:
-        """The new host has gone too, before it made a will."""
+        """This player has gone too."""
         self.will, self._turn, self._turn_began = self.will.without(id), 0, math.inf
 
 
@@ -172,8 +183,9 @@ class Booth(Wrapper):
         self._port = SocketPort(self, address)
         return self._port
 
-    def host_has_left(self) -> bool:
-        return any(map(self.has_left, self._port.addresses))
+    @property
+    def host_addresses(self) -> list[Any]:
+        return self._port.addresses
 
     def send(self, datagrams: Datagrams) -> None:
         self._socket.send(datagrams)
@@ -188,6 +200,6 @@ class Booth(Wrapper):
         self.cast(now)
         return [each for each in arrived if not each[0].startswith(BALLOT)]
 
-    def cast(self, now: float) -> None:
+    def cast(self, now: float, copies: int = 1) -> None:
         if ballots := [each for council in self.councils for each in council.poll(now)]:
-            self._socket.send(ballots)
+            self._socket.send(ballots * copies)

@@ -3,7 +3,7 @@
 import ipaddress
 from array import array
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.recording.frame_codec import FrameCodec
@@ -38,6 +38,8 @@ class Place(NamedTuple):
     """Of a bot: the name of the game's method that plays it, if one does."""
     follows: bool
     away: bool
+    eyes: list[Any] | None
+    """The viewpoint, as ids and points."""
 
 
 class Banned(NamedTuple):
@@ -71,6 +73,11 @@ class Papers:
             for number in (place.id, place.follows, place.away):
                 writer.natural(int(number))
             _write_texts(writer, place.key, place.address, place.brain)
+            writer.natural(0 if place.eyes is None else 1 + len(place.eyes))
+            for eye in place.eyes or ():
+                writer.natural(0 if isinstance(eye, tuple) else 1 + eye)
+                for axis in eye if isinstance(eye, tuple) else ():
+                    writer.real(axis)
         return writer.finish()
 
     @classmethod
@@ -90,7 +97,8 @@ class Papers:
         while reader.left():
             id, follows, away = reader.below(last_player + 1), reader.below(2), reader.below(2)
             key, address, brain = _sized(reader, KEY_BYTES), _ip(reader), _text(reader)
-            papers.places.append(Place(id, key, address, brain, follows > 0, away > 0))
+            eyes = [_eye(reader) for _ in range(count - 1)] if (count := reader.natural()) else None
+            papers.places.append(Place(id, key, address, brain, follows > 0, away > 0, eyes))
         if len({0, *(place.id for place in papers.places)}) <= len(papers.places):
             raise Malformed("two players have one id")
         return papers
@@ -105,6 +113,11 @@ def _sized(reader: Reader, size: int) -> bytes:
     if len(data := reader.sized()) not in (0, size):
         raise Malformed("a key has an impossible length")
     return bytes(data)
+
+
+def _eye(reader: Reader) -> Any:
+    id = reader.natural()
+    return id - 1 if id else (reader.real(), reader.real(), reader.real())
 
 
 def _text(reader: Reader) -> str:

@@ -1,6 +1,7 @@
 """From a running match to an estate, and back."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from tickwire.codec.buffers import Reader
@@ -23,13 +24,27 @@ _SPARE_IDS = 1 << 16
 class MatchBans:
     """Notes the bans that the game makes. The rest of its host's list is not the heirs' to know."""
 
-    def __init__(self, bans: BanList) -> None:
-        self.made: deque[Banned] = deque(maxlen=MOST_BANS)
-        self._bans, self.notice = bans, bans.notice
+    def __init__(self, bans: BanList, clock: Callable[[], float]) -> None:
+        self.seated: set[bytes] = set()
+        """The keys of those who are yet to follow. A ban on their address did not put them out."""
+        self._made: deque[tuple[Banned, float]] = deque(maxlen=MOST_BANS)
+        self._bans, self._clock = bans, clock
 
     def add(self, *, key: bytes | None, address: str | None, reason: str, seconds: float) -> object:
-        self.made.append(Banned(key or b"", address or "", reason[:200], seconds))
+        self.seated.discard(key or b"")
+        self._made.append((Banned(key or b"", address or "", reason[:200], seconds), self._clock()))
         return self._bans.add(key=key, address=address, reason=reason, seconds=seconds)
+
+    def notice(self, key: bytes, address: str) -> str | None:
+        if key in self.seated:
+            self.seated.remove(key)
+            return None
+        return self._bans.notice(key, address)
+
+    def in_force(self) -> list[Banned]:
+        now = self._clock()
+        left = [ban._replace(seconds=ban.seconds - (now - at)) for ban, at in self._made]
+        return [ban for ban in left if ban.seconds > 0 and self._bans.notice(ban.key, "::1")]
 
 
 class _ServerFramer(Framer):
@@ -90,7 +105,7 @@ class Executor:
         seats, papers = self._authority.seats, self._papers
         papers.last_player, papers.next_id = seats.last_player, self._store.next_id
         papers.places = [self._place(seat, followers) for seat in seats.taken.values()]
-        papers.bans = list(self._bans.made)
+        papers.bans = self._bans.in_force()
         extra = self._authority.guard.run(saved_extra, self._game) or b""
         frame = Frame(self._authority.tick, self._framer.sheets(), papers.encode(), extra)
         return Estate(self._origin, frame)
@@ -101,7 +116,11 @@ class Executor:
             brain = name_of_brain(self._game, seat.play)
         follows = (isinstance(seat, Bot) or seat in followers) and not seat.farewell
         away = player.key is not None and not player.connected
-        return Place(player.id, player.key or b"", player.address or "", brain, follows, away)
+        eyes = player._tw_presence.eyes
+        named = eyes and [eye if isinstance(eye, tuple) else eye.id for eye in eyes]
+        return Place(
+            player.id, player.key or b"", player.address or "", brain, follows, away, named
+        )
 
     def restore(self, frame: Frame) -> None:
         """Just after `on_start`, which has made whatever the game keeps outside its fields."""
@@ -121,7 +140,15 @@ class Executor:
         for ban in papers.bans:
             address = ban.address if ban.address and not is_this_machine(ban.address) else None
             self._bans.add(key=ban.key, address=address, reason=ban.reason, seconds=ban.seconds)
+        self._bans.seated = {place.key for place in papers.places if place.follows}
+        for seat, place in zip(seats, papers.places, strict=True):
+            if place.eyes is not None:
+                authority.guard.run(self._look, seat.player, place.eyes)
         authority.guard.run(self._game.on_restore, frame.extra)
+
+    def _look(self, player: Player, named: list[Any]) -> None:
+        eyes = [eye if isinstance(eye, tuple) else self._store.entity(eye) for eye in named]
+        player.viewpoint = eyes[0] if len(eyes) == 1 and eyes[0] else list(filter(None, eyes))
 
     def _seat(self, place: Place, first: Bot | None) -> Bot:
         if place.key:

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.buffers import Reader
 from tickwire.play.client import Client
 from tickwire.play.ports import Port
 from tickwire.replication.messages import Topic
 from tickwire.schema.inputs import Input
-from tickwire.succession.council import Booth, Council
+from tickwire.succession.council import Ballot, Booth, Council, Stance
 from tickwire.succession.estate import Estate, EstateCodec
 from tickwire.succession.host import DEPOSED
 from tickwire.succession.will import Will
@@ -24,9 +24,10 @@ G = TypeVar("G", bound=Game)
 
 SILENCE = 2.5
 """After this long a player has lost the host."""
-_ECHOES = 5.0
-"""How long a player repeats where it has moved to."""
-_GOODBYES = 3
+_ELECTION = 6.0
+"""Even a game with a short timeout waits for this long."""
+_COPIES = 3
+"""Of a last word."""
 
 
 class Hosting(Protocol):
@@ -58,6 +59,7 @@ class Follower(Client[G]):
         self._has_moved = self._has_old_estate = self._is_lost = False
         """Whether the council, and the estate, are still those of the host before this one."""
         self._heard_at = self._left_at = math.inf
+        self._seat_kept_until = -math.inf
 
     @property
     def host(self) -> Player | None:
@@ -71,6 +73,9 @@ class Follower(Client[G]):
         return (is_between and self.error is None) or super().reconnecting
 
     def close(self) -> None:
+        if self._council and self.error is None:
+            self._council.ballot = Ballot(Stance.GONE)
+            self._booth.cast(self._booth.now(), _COPIES)
         super().close()
         if self._hosting:
             self._hosting.leave()
@@ -94,7 +99,7 @@ class Follower(Client[G]):
 
     def _take_will(self, will: Will) -> None:
         if self._council and self._has_moved:
-            self._council.ends_at, self._council = self._booth.now() + _ECHOES, None
+            self._council.ends_at, self._council = self._seat_kept_until, None
         if self._council:
             self._council.amend(will)
         else:
@@ -103,56 +108,56 @@ class Follower(Client[G]):
         self._host, self._has_moved = will.host, False
 
     def _end(self, ending: Disconnected) -> None:
-        council, now = self._council, self._guard.now
-        self._left_at = min(self._left_at, now)
-        if council and council.will.council:
-            # One who is alone has nobody to ask whose link it is, and so has waited to the end.
-            is_last = ending.cause is Cause.TIMEOUT and council.is_alone and self._estate
-            is_vacant = ending.cause is Cause.MIGRATED or is_last
-            if is_vacant and now - self._left_at < self.game.connection_timeout:
+        now = self._guard.now
+        if self._council and self._council.will.council:
+            self._left_at = min(self._left_at, now) if ending.cause is Cause.MIGRATED else math.inf
+            since = self._heard_at if ending.cause is Cause.TIMEOUT else self._left_at
+            if 0 <= now - since < _ELECTION:
                 return
         super()._end(ending)
 
     def _run_frame(self, controls: Input | None) -> None:
+        if self._line.port.now() < self._seat_kept_until:
+            self._line.be_patient()
         super()._run_frame(controls)
         if (council := self._council) is None or self.error:
             return
         now = self._guard.now
-        self._is_lost = now >= self._left_at or self._is_silent(council, now)
+        is_silent = now - self._heard_at > min(SILENCE, self.game.connection_timeout / 2)
         if self._has_moved:
-            if not self._is_lost:
+            if not is_silent or council.hears(self._host, now):
                 return
             council.strike(self._host)
             self._has_moved = False
+        if is_silent and council.is_alone:  # with nobody to ask whose link has failed
+            is_silent = any(map(self._booth.has_left, self._booth.host_addresses))
+        self._is_lost = bool(council.will.council) and (is_silent or now >= self._left_at)
         heir = council.decide(now, is_lost=self._is_lost, is_ready=self._estate is not None)
-        self._booth.cast(now)
         if heir:
             self._move(council, heir, now)
-
-    def _is_silent(self, council: Council, now: float) -> bool:
-        if now - self._heard_at < min(SILENCE, self.game.connection_timeout / 2):
-            return False
-        if council.is_alone:
-            return self._booth.host_has_left()
-        return bool(council.will.council)
+        else:
+            self._booth.cast(now)
 
     def _move(self, council: Council, heir: int, now: float) -> None:
         log.info("player %d is the new host", heir)
         if connection := self._line.connection:
             connection.abort(Cause.MIGRATED, DEPOSED)
-            for datagram in connection.poll_packets(now) * _GOODBYES:
-                self._line.port.send(datagram)
+            packets = connection.poll_packets(now)
+            council.goodbye = [(each, to) for each in packets for to in self._booth.host_addresses]
+        self._booth.cast(now, _COPIES)
         self._host, self._has_moved, self._has_old_estate = heir, True, True
         self._is_lost, self._heard_at, self._left_at = False, now, math.inf
+        self._seat_kept_until = now + self.game.connection_timeout + self.game.grace_period
         if heir != council.will.me:
             key, address = council.whereabouts(heir)
             self._redial(self._wrap(self._booth.port(address)), key)
             return
         assert self._estate
-        council.ends_at = now + self.game.connection_timeout + self.game.grace_period
+        council.ends_at = self._seat_kept_until
         try:
             hosting = self._take_over(self._estate)
-        except (OSError, Malformed) as error:
+        except Exception as error:
+            self._guard.report(error, "taking over from the host")
             super()._end(Disconnected(Cause.MIGRATED, f"this player cannot take over: {error}"))
             return
         self.host_on(hosting)

@@ -27,6 +27,9 @@ ESTATE_INTERVAL = 0.5
 HOST_LEFT = "the host has left"
 DEPOSED = "the other players lost the host, and have gone on with a new one"
 _DESERTION_SECONDS = 3.0
+_SILENT_AT_THE_END = 1.0
+_GATHERING = 0.8
+"""The longest that a new host waits for the others, before its first tick."""
 
 
 class HostCore(ServerCore[G]):
@@ -52,7 +55,7 @@ class HostCore(ServerCore[G]):
             papers.term += 1
         else:
             origin, papers = made_with(made), Papers(start)
-        noted = MatchBans(bans)
+        noted = MatchBans(bans, clock)
         super().__init__(made, clock, entropy, secret, noted, password, on_error, record)
         self.host_key: bytes | None = None
         """That of the player whose machine this is."""
@@ -64,6 +67,10 @@ class HostCore(ServerCore[G]):
         self._codec, self._pepper = EstateCodec(self._schema), entropy(32)
         self._willing: set[int] = set()
         self._followers: list[Session] = []
+        self._council: list[Session] = []
+        self._heard: dict[Session, tuple[int, float]] = {}
+        """The bytes that each had sent, and since when."""
+        self._now, self._begin_by = clock(), -math.inf
         self._wills: dict[Session, Will] = {}
         self._bequests: dict[Session, tuple[Estate, Message | None]] = {}
         self._seen: list[Session] = []
@@ -72,6 +79,7 @@ class HostCore(ServerCore[G]):
         if isinstance(start, Estate):
             self._executor.restore(start.frame)
             self._begin(clock())
+            self._begin_by = clock() + _GATHERING
 
     def _admit(self, arrival: Arrival) -> None:
         is_willing = arrival.introduction[FINGERPRINT_BYTES:] == FOLLOWER
@@ -79,27 +87,47 @@ class HostCore(ServerCore[G]):
             self._willing.add(arrival.connection.id)
         super()._admit(arrival)
 
+    def advance(self, now: float) -> None:
+        if not self._closing and self._is_deserted(now):
+            self.abdicate()
+        awaited = (bot.player.connected and not bot.farewell for bot in self._authority.seats.bots)
+        if now < self._begin_by and not self._closing and any(awaited):
+            self._begin(now)  # so that those who follow miss no call
+            self._listener.poll(now)
+        else:
+            self._begin_by, self._now = -math.inf, now
+            super().advance(now)
+
     def _after_ticks(self, now: float) -> None:
-        if self.host_key is None:
-            return
         sessions = self._authority.seats.sessions
-        if self._is_deposed(now):
-            self._closing = True
-            self._authority.shut_down(Disconnected(Cause.MIGRATED, DEPOSED), self._slipped)
-        elif now >= self._review_at or sessions is not self._seen:
+        if self.host_key and (now >= self._review_at or sessions is not self._seen):
             self._review_at, self._seen = now + ESTATE_INTERVAL, sessions
-            self._review()
+            self._review(math.inf)
             self._bequeath(last=False)
 
     def close(self, reason: str) -> None:
-        if self.hands_over and self._followers and not self._closing:
-            self._closing = True
-            self._bequeath(last=True)
-            farewell = Disconnected(Cause.MIGRATED, reason)
-            self._authority.shut_down(farewell, self._slipped, is_over=False)
+        if self.hands_over and not self._closing:
+            self._review(_SILENT_AT_THE_END)
+            if self._council:
+                self._bequeath(last=True)
+                self._leave(reason)
         super().close(reason)
 
-    def _is_deposed(self, now: float) -> bool:
+    @property
+    def hears_anyone(self) -> bool:
+        return any(self._is_heard(session, _SILENT_AT_THE_END) for session in self._wills)
+
+    def abdicate(self) -> None:
+        """The match has gone on elsewhere."""
+        if not self._closing:
+            self._leave(DEPOSED)
+
+    def _leave(self, reason: str) -> None:
+        self._closing = True
+        farewell = Disconnected(Cause.MIGRATED, reason)
+        self._authority.shut_down(farewell, self._slipped, is_over=False)
+
+    def _is_deserted(self, now: float) -> bool:
         """Players who move on say so, in case the host was only stalled, and would play alone."""
 
         def has_moved(session: Session) -> bool:
@@ -107,17 +135,17 @@ class HostCore(ServerCore[G]):
             return bool(ending and ending.cause is Cause.MIGRATED)
 
         if now > self._deserted[1]:
-            council = self._council()
-            if not any(map(has_moved, council)):
+            if not any(map(has_moved, self._followers[:COUNCIL])):
                 return False
-            self._deserted = council, now + _DESERTION_SECONDS
-        council = self._deserted[0]
-        return len(council) > 1 and 2 * sum(map(has_moved, council)) > len(council)
+            self._deserted = self._followers[:COUNCIL], now + _DESERTION_SECONDS
+        return 2 * sum(map(has_moved, self._deserted[0])) > len(self._deserted[0])
 
-    def _council(self) -> list[Session]:
-        return [session for session in self._followers[:COUNCIL] if not session.away]
+    def _is_heard(self, session: Session, within: float) -> bool:
+        _, at = self._heard.get(session, (0, self._now))
+        return not (session.away or session.connection.ending) and self._now - at <= within
 
-    def _review(self) -> None:
+    def _review(self, within: float) -> None:
+        """Those who have been silent for longer are left out of the council."""
         self._willing &= self._peers.by_id.keys()
         addresses, host = {}, 0
         for session in self._authority.seats.sessions:
@@ -130,7 +158,13 @@ class HostCore(ServerCore[G]):
         can_meet = self.has_code or (lambda address: not is_this_machine(address[0]))
         met = [session for session, address in addresses.items() if can_meet(address)]
         self._followers = met if met or self.has_code else list(addresses)
-        council, before = self._council(), self._wills
+        counts = {session: session.connection.bytes_received for session in addresses}
+        self._heard = {
+            session: last if (last := self._heard.get(session)) and last[0] == n else (n, self._now)
+            for session, n in counts.items()
+        }
+        council = [each for each in self._followers if self._is_heard(each, within)][:COUNCIL]
+        self._council, before = council, self._wills
         ids = tuple(session.player.id for session in council)
         self._wills = {}
         for session in addresses:
@@ -152,7 +186,7 @@ class HostCore(ServerCore[G]):
 
     def _bequeath(self, *, last: bool) -> None:
         """An heir gets no new estate while one is on its way, so a slow link only gets fewer."""
-        heirs = self._council()[:HEIRS]
+        heirs = self._council[:HEIRS]
         self._bequests = {heir: self._bequests[heir] for heir in heirs if heir in self._bequests}
         estate = None
         for heir in heirs:

@@ -1,5 +1,6 @@
 """Simulated peers. Between two of them, a datagram fares as on the worse of their two links."""
 
+import math
 import random
 from typing import Any, TypeVar
 
@@ -37,6 +38,12 @@ class PeerMachine(Machine, AddressedSocket):
 
     def contact_addresses(self) -> list[Any]:
         return [self.contact_address]
+
+    def has_left(self, address: Any) -> bool:
+        """A crash leaves the machine running, so it says that the port is closed."""
+        there = [m for m in self._machines.values() if m.address == address]
+        is_cut_off = self.link.loss == 1 or any(m.address == address for m in self.unreachable)
+        return not is_cut_off and all(machine.frozen_until == math.inf for machine in there)
 
     def send(self, datagrams: Datagrams) -> None:
         now, others = self._events.now, {each.address: each for each in self._machines.values()}

@@ -74,7 +74,7 @@ class Dialer:
         return [self._packet]
 
     def hold(self) -> None:
-        """It is not yet known where to send, so this time does not count."""
+        """Begin the wait for an answer anew."""
         self._stage_began = None
 
     def ask_again(self) -> None:

@@ -42,7 +42,7 @@ class Uplink:
         self._line: Line | None = None
         self._dialled: Referral | None = None
         self._dial_at = self._poll_at = self._busy_until = -math.inf
-        self.is_up = False
+        self.is_up = self.has_answered = False
 
     def is_relay(self, address: Any) -> bool:
         return self._dialled is not None and address in self._dialled.addresses
@@ -51,7 +51,7 @@ class Uplink:
         """Returns the relay's messages."""
         if (line := self._line) is None:
             return []
-        self.address = self.address or address
+        self.address, self.has_answered = self.address or address, True
         self._port.incoming.append(datagram)
         arrived = line.receive(now)
         if line.connection and not (self.is_up or line.ending):
