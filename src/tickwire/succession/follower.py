@@ -112,7 +112,7 @@ class Follower(Client[G]):
         if self._council and self._council.will.council:
             self._left_at = min(self._left_at, now) if ending.cause is Cause.MIGRATED else math.inf
             since = self._heard_at if ending.cause is Cause.TIMEOUT else self._left_at
-            if 0 <= now - since < _ELECTION:
+            if 0 <= now - since < max(_ELECTION, self.game.connection_timeout):
                 return
         super()._end(ending)
 
