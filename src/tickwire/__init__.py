@@ -100,6 +100,7 @@ __all__ = [
 if sys.platform == "emscripten":  # a browser can only join
     from tickwire.browser.client import connect
 else:
+    from tickwire.cluster.rooms import RoomServer
     from tickwire.match.differences import Difference
     from tickwire.mesh.referee import Desync
     from tickwire.net.bans import Ban, Bans
@@ -124,6 +125,7 @@ else:
         "Peer",
         "Replay",
         "ReplayError",
+        "RoomServer",
         "Server",
         "Web",
         "discover",

@@ -6,7 +6,7 @@ from typing import Any, Self
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from tickwire.net.server import Server
+from tickwire.net.loop import ServerLoop
 from tickwire.transport.closing import Cause
 from tickwire.world.violations import Offence
 
@@ -17,7 +17,7 @@ _REFUSALS = (Cause.FULL, Cause.PASSWORD, Cause.VERSION, Cause.BANNED)
 class Exporter:
     """Serves them over HTTP, on a thread of its own, until it is closed."""
 
-    def __init__(self, server: Server[Any], port: int, host: str = "127.0.0.1") -> None:
+    def __init__(self, server: ServerLoop, port: int, host: str = "127.0.0.1") -> None:
         self.registry = CollectorRegistry()
         """A game may add metrics of its own."""
         self._server = server
@@ -52,6 +52,7 @@ class Exporter:
         yield _family(count, "handshakes", "Key exchanges asked for.", "result", handshakes)
         yield _family(count, "refusals", "Clients that were not let in.", "cause", refusals)
         yield _family(count, "violations", "Rules that clients broke.", "kind", violations)
+        yield gauge("tickwire_rooms", "Games that are running.", stats.rooms)
         yield gauge("tickwire_rtt_seconds", "Mean round trip.", stats.rtt)
         yield count("tickwire_junk_datagrams", "Not ours, not authentic, or twice.", stats.junk)
         yield count("tickwire_ticks_given_up", "Ticks lost to stalls.", stats.ticks_given_up)

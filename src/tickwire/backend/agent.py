@@ -8,15 +8,15 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from tickwire.backend.courier import BackendError, Courier
+from tickwire.backend.courier import BackendError, Courier, Detour
 from tickwire.backend.models.boards import Board
 from tickwire.backend.models.matches import Heartbeat, Listed, Queue, server_id
 from tickwire.backend.server_client import ServerBackend, line_to_declare
 from tickwire.net.address import Address
-from tickwire.net.server import Server
+from tickwire.net.loop import ServerLoop
 from tickwire.schema.errors import UsageError
 from tickwire.transport.gate import Gate
-from tickwire.world.game import Game, count_humans, shared_class
+from tickwire.world.game import shared_class
 from tickwire.world.logs import log
 
 _BEAT_EVERY, _LOOK_EVERY, _RETRY_EVERY = 5.0, 0.2, 1.0
@@ -26,14 +26,29 @@ class Online:
     """Mix this into the class that the server runs, as in `class Ranked(Arena, Online)`."""
 
     queue: ClassVar[Queue | None] = None
-    """With one, the server plays one match at a time, and takes only whom the matchmaker sends."""
+    """With one, the server takes only whom the matchmaker sends: a match at a time, or a room."""
     boards: ClassVar[Sequence[Board]] = ()
     _tw_backend: ServerBackend | None = None
 
     @property
     def backend(self) -> ServerBackend | None:
-        """None in a simulation, in `on_start`, and on a server that has none."""
+        """None in a simulation, in a lone server's `on_start`, and on a server that has none."""
         return self._tw_backend
+
+
+class _Outfitter:
+    """Gives each game its `backend`. A copy in another process makes a client of its own."""
+
+    def __init__(self, backend: ServerBackend | None, recipe: tuple[Any, ...]) -> None:
+        self._backend, self._recipe = backend, recipe
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Outfitter, (None, self._recipe)
+
+    def __call__(self, game: Online) -> None:
+        url, token, insecure, tls = self._recipe
+        self._backend = self._backend or ServerBackend(url, token, insecure=insecure, tls=tls)
+        game._tw_backend = self._backend
 
 
 class Agent:
@@ -41,9 +56,9 @@ class Agent:
 
     def __init__(
         self,
-        server: Server[Any],
-        url: str,
-        token: str,
+        server: ServerLoop,
+        url: str | Detour,
+        token: str = "",
         *,
         name: str = "",
         region: str = "default",
@@ -54,8 +69,8 @@ class Agent:
         tls: ssl.SSLContext | None = None,
     ) -> None:
         """`address` is HOST or HOST:PORT, if players do not reach it where the backend sees it."""
-        game, secret = server.game, secrets.token_bytes(32)
-        queue, boards = (game.queue, game.boards) if isinstance(game, Online) else (None, ())
+        game, secret = server.game_class, secrets.token_bytes(32)
+        queue, boards = (game.queue, game.boards) if issubclass(game, Online) else (None, ())
         outside = Address.parse(address, server.port) if address else None
         self._beat = Heartbeat(
             secret=secret.hex(),
@@ -66,7 +81,7 @@ class Agent:
             name=name,
             region=region,
             details=dict(details or {}),
-            max_players=game.max_players,
+            max_players=server.max_players,
             password=server.has_password,
             tickets_only=tickets_only or queue is not None,
             queue=queue.name if queue else None,
@@ -83,8 +98,9 @@ class Agent:
             self.id, lambda: time.time() + self._offset, required=self._beat.tickets_only
         )
         server.take_tickets(self._gate, secret)
-        if isinstance(game, Online):
-            game._tw_backend = self.backend
+        if issubclass(game, Online):
+            server.furnish(_Outfitter(self.backend, (url, token, insecure, tls)))
+        server.awaits_matches = queue is not None
         # Of its own, since a heartbeat that has waited is out of date.
         self._courier = Courier(url, insecure, tls, patience=0)
         self._courier.token = self.backend.token
@@ -94,12 +110,13 @@ class Agent:
         last, due = None, 0.0
         with contextlib.suppress(UsageError):  # the server has been closed
             while True:
-                counts = await asyncio.wrap_future(self._server.call(_counts))
+                players, playing, rooms = await asyncio.wrap_future(self._server.census())
+                counts = {"players": players, "playing": playing, "rooms": rooms}
                 if counts != last or time.monotonic() >= due:
                     await self._send(self._beat.model_copy(update=counts))
                     last, due = (
                         counts,
-                        time.monotonic() + (_BEAT_EVERY if self.listed else _RETRY_EVERY),
+                        time.monotonic() + (_BEAT_EVERY if self.listed and rooms else _RETRY_EVERY),
                     )
                 await asyncio.sleep(_LOOK_EVERY)
 
@@ -111,11 +128,12 @@ class Agent:
         except BackendError as error:
             if str(error) != str(self.error):
                 log.warning("not on the backend's list: %s", error)
-            self.listed, self.error = False, error
+            self.listed, self.error, self._server.awaits_matches = False, error, False
             return
         self._offset, self._gate.issuer = listed.now - time.time(), bytes.fromhex(listed.issuer)
+        self._server.awaits_matches = bool(beat.queue and (beat.rooms or listed.matches))
         if not self.listed:
-            log.info("on the list at %s", self._courier.url)
+            log.info("on the list at %s", self._courier.name)
         self.listed, self.error = True, None
 
     def close(self) -> None:
@@ -131,8 +149,3 @@ class Agent:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _counts(game: Game) -> dict[str, Any]:
-    playing = {player.ticket.match for player in game.players if player.ticket}
-    return {"players": count_humans(game), "playing": sorted(filter(None, playing))}

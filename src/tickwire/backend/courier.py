@@ -10,7 +10,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Awaitable, Callable, Generator, Mapping
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import httpx
 from pydantic import BaseModel, TypeAdapter
@@ -109,11 +109,20 @@ class _Loop(asyncio.SelectorEventLoop):
         return socket.getaddrinfo(host, port, **options)
 
 
+class Detour(Protocol):
+    """A way to the backend other than HTTP, on which the caller needs no token."""
+
+    @property
+    def name(self) -> str: ...
+    def transport(self) -> httpx.AsyncBaseTransport: ...
+
+
 class Courier:
     def __init__(
-        self, url: str, insecure: bool, tls: ssl.SSLContext | None, patience: float
+        self, url: str | Detour, insecure: bool, tls: ssl.SSLContext | None, patience: float
     ) -> None:
-        self.url = parse_url(url)
+        self.url = parse_url(url if isinstance(url, str) else "localhost")
+        self.name = str(self.url) if isinstance(url, str) else url.name
         if self.url.scheme == "http" and not (insecure or is_this_machine(self.url.host)):
             raise ValueError(
                 f"tokens and passwords are not sent over plain http:// to {self.url.host}. Use "
@@ -123,6 +132,8 @@ class Courier:
         self.turn = asyncio.Lock()
         """Fair, so calls take effect in the order in which they were made."""
         self._options, self._patience = http_options(self.url, tls), patience
+        if not isinstance(url, str):
+            self._options["transport"] = url.transport()
         self._http: httpx.AsyncClient | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._finishing: list[asyncio.Task[None]] = []
@@ -211,7 +222,7 @@ class Courier:
                 error = self._error(response)
             except httpx.HTTPError as failure:
                 why = str(failure) or type(failure).__name__
-                error = BackendError(0, "unreachable", f"cannot reach {self.url}: {why}")
+                error = BackendError(0, "unreachable", f"cannot reach {self.name}: {why}")
             give_up_at = give_up_at or self._loop.time() + self._patience
             if error.status not in (0, *_TRY_AGAIN) or self._loop.time() >= give_up_at:
                 raise error
@@ -228,7 +239,7 @@ class Courier:
 
     def _not_a_backend(self, response: httpx.Response) -> BackendError:
         words = (
-            f"what answers at {self.url} is not a Tickwire backend (HTTP {response.status_code})"
+            f"what answers at {self.name} is not a Tickwire backend (HTTP {response.status_code})"
         )
         return BackendError(response.status_code, "unreachable", words)
 

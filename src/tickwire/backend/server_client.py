@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tickwire.backend.courier import Call, Courier
+from tickwire.backend.courier import Call, Courier, Detour
 from tickwire.backend.models.accounts import Ban, RecordInfo
 from tickwire.backend.models.boards import Board, Receipt, Result, Score, Statistics, Submission
 from tickwire.backend.models.matches import Queue
@@ -24,7 +24,7 @@ def line_to_declare(what: Board | Queue) -> str:
 class ServerBackend(Reader):
     def __init__(
         self,
-        url: str,
+        url: str | Detour,
         token: str,
         *,
         insecure: bool = False,
@@ -32,7 +32,8 @@ class ServerBackend(Reader):
         patience: float = 3600,
     ) -> None:
         """A result must outlast a restart of the backend, so the `patience` is long."""
-        if not re.fullmatch(r"tws_[\w-]+", token := token.strip(WRAPPING), re.ASCII):
+        token = token.strip(WRAPPING)
+        if isinstance(url, str) and not re.fullmatch(r"tws_[\w-]+", token, re.ASCII):
             raise ValueError(
                 "that is not a game server's token, which is tws_ and 43 more, in UTF-8"
             )

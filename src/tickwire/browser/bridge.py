@@ -19,8 +19,8 @@ from tickwire.world.events import Called, Event, Request
 from tickwire.world.game import schema_of
 
 
-def prepare(server: str, password: str, show_error: Any) -> None:
-    page.server, page.password, page.show_error = server, password, show_error
+def prepare(server: str, password: str, room: str, show_error: Any) -> None:
+    page.server, page.password, page.room, page.show_error = server, password, room, show_error
 
 
 class Bridge:
@@ -33,13 +33,14 @@ class Bridge:
         password: str,
         ticket: str,
         identity: str,
+        room: str,
     ) -> None:
         """`take` is given the frames that the page did not ask for, which have no events."""
         module, _, name = target.partition(":")
         game = getattr(importlib.import_module(module), name)
         self._schema = schema_of(game)
         self.client = clients.connect(
-            game, address, password=password, ticket=ticket, identity=identity
+            game, address, password=password, ticket=ticket, identity=identity, room=room
         )
         self.client.after_idling = lambda: take(self._frame(None))
         self._outward = Outward(self._schema.shapes, make)

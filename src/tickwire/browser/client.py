@@ -46,11 +46,13 @@ def connect(
     password: str | None = None,
     ticket: str | None = None,
     identity: str = "",
+    room: str | None = None,
 ) -> "BrowserClient[G]":
     """`identity` is a long secret, by which the server knows a player who comes again."""
     schema_of(game)
     password = password or (None if address else page.password)
-    where, signed = Address.for_joining(address or page.server, password, ticket or None)
+    room = room or (None if address else page.room)
+    where, signed = Address.for_joining(address or page.server, password, ticket or None, room)
     if not where.is_web:
         raise ValueError(f"a browser can connect only by ws:// or wss://, and not to {where}")
     # Each server gets another token, so that none can pose as its player elsewhere.
@@ -78,6 +80,7 @@ class BrowserClient(Client[G]):
             password,
             None,
             ticket,
+            where.room,
         )
         self.after_idling: Callable[[], None] = lambda: None
         self._has_played = self._has_yielded = False

@@ -10,6 +10,7 @@ class Page:
     """The address that a client joins by default."""
     password: str = ""
     """For that server, if the player has been asked for it."""
+    room: str = ""
     show_error: Callable[[str, str], object] = print
     """Takes words, and a `Cause` or nothing."""
 

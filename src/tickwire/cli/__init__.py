@@ -12,6 +12,7 @@ from tickwire.cli import (
     demo,
     doctor,
     lab,
+    nodes,
     publish,
     replay,
     serve,
@@ -27,6 +28,8 @@ app = typer.Typer(
 )
 app.command()(serve.serve)
 app.command()(web.web)
+app.command()(nodes.node)
+app.command()(nodes.nodes)
 app.command()(bans.bans)
 app.command()(backend.backend)
 app.command()(servers.servers)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tickwire.cli import hosting
+from tickwire.cli import hosting, nodes
 from tickwire.cli.common import errors_in_words, fail, load_class, log_to_terminal
 from tickwire.cli.online import TOKEN_FILE, DataOption, data_folder, extra
 from tickwire.net import clock
@@ -67,6 +67,10 @@ def backend(
     origin: hosting.OriginOption = None,
     proxy: hosting.ProxyOption = None,
     insecure: hosting.InsecureFlag = False,
+    nats: nodes.NatsOption = None,
+    nats_creds: nodes.CredsOption = None,
+    nats_ca: nodes.AuthorityOption = None,
+    nats_cert: nodes.CertOption = None,
     codes: Annotated[bool, _of_codes(help="Give out join codes, and run their relay.")] = True,
     relay: Annotated[
         str | None,
@@ -88,6 +92,7 @@ def backend(
         from tickwire.backend.service.tokens import write_first_credential
     if public and not (cert or proxy or insecure):
         fail("--public needs --cert, or a TLS --proxy, or on a network that you trust, --insecure")
+    broker = nodes.open_broker(nats, nats_creds, nats_ca, nats_cert, insecure) if nats else None
     games, folder = [_rules(target) for target in rules or [_EXAMPLE]], data_folder(data)
     with errors_in_words(OSError, ValueError):
         proxies = [str(network) for network in proxy_networks(proxy or ())]
@@ -96,6 +101,10 @@ def backend(
         service = Service(open_database(data, database, create=True), games)
         service.database.write(lambda db: write_first_credential(db, folder / TOKEN_FILE))
         app = create_app(service, folder / "content", origin or (), insecure=insecure)
+    if broker:
+        from tickwire.cluster.bridge import Bridge
+
+        Bridge(app, broker)
     if relay_sockets:
         quotas = Quotas(rate=relay_rate * 1e6)
         service.relay = Relaying(relay_sockets, service.relay_secret, quotas, relay_host)

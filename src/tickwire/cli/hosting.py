@@ -6,21 +6,28 @@ import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 import typer
 
 import tickwire as tw
 from tickwire.cli.common import errors_in_words, fail, log_to_terminal, settings_file
 from tickwire.cli.online import TOKEN_FILE, backend_errors, server_token
+from tickwire.cluster.agones import Sidecar
+from tickwire.cluster.rooms import MOST_ROOMS, MOST_WORKERS
 from tickwire.net.address import Address, backend_url
 from tickwire.net.listening import CannotListen
+from tickwire.net.loop import ServerLoop
 from tickwire.net.porter import Porter
 from tickwire.net.web import NO_WEBSOCKETS, has_websockets
 
 
 def _for_browsers(*names: str, **options: Any) -> Any:
     return typer.Option(*names, rich_help_panel="TLS and browsers", **options)
+
+
+def _of_rooms(*names: str, **options: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Rooms", **options)
 
 
 GameArgument = Annotated[str, typer.Argument(metavar="MODULE:CLASS", help="Such as arena:Arena.")]
@@ -49,6 +56,15 @@ MetricsOption = Annotated[
 ]
 NameOption = Annotated[str, typer.Option(help="For lists of servers.")]
 LanFlag = Annotated[bool, typer.Option(help="With --public, announce it on its own network.")]
+RoomsFlag = Annotated[
+    bool, _of_rooms("--rooms", help="Run a match for each room that players name.")
+]
+WorkersOption = Annotated[
+    int, _of_rooms(min=0, max=MOST_WORKERS, help="Processes to spread the rooms over.")
+]
+MaxRoomsOption = Annotated[
+    int | None, _of_rooms(min=1, max=MOST_ROOMS, help="By default 128 for each process.")
+]
 CertOption = Annotated[Path | None, _for_browsers(help="A TLS certificate and its chain, as PEM.")]
 CertKeyOption = Annotated[
     Path | None, _for_browsers(help="Its key, unless that is in one file with it.")
@@ -90,10 +106,18 @@ def web_options(
     return dataclasses.replace(web, files=files or {})
 
 
-def announce_page(server: tw.Server[Any], web: tw.Web, public: bool) -> None:
+def announce_page(server: ServerLoop, web: tw.Web, public: bool) -> None:
     typer.echo(f"Page: {server.url}")
     if public and not (web.certificate or web.insecure or web.proxies):
         typer.echo("Browsers on other machines need --cert or a TLS proxy; or --insecure.")
+
+
+class Membership(Protocol):
+    name: str
+
+    def agent(
+        self, server: ServerLoop, address: str | None
+    ) -> contextlib.AbstractContextManager[Any]: ...
 
 
 @dataclass
@@ -105,7 +129,7 @@ class Listing:
     insecure: bool
 
     def agent(
-        self, server: tw.Server[Any], address: str | None
+        self, server: ServerLoop, address: str | None
     ) -> contextlib.AbstractContextManager[Any]:
         if self.url is None:
             return contextlib.nullcontext()
@@ -130,19 +154,47 @@ class Hosting:
     record: Path | None
     lan: bool
     via: str | None = None
+    rooms: dict[str, Any] | None = None
+    """The options of a `tw.RoomServer`, if it is to be one."""
 
-    def run(self, game: type[tw.Game], web: tw.Web | None, listing: Listing) -> None:
+    def use_rooms(self, rooms: bool, workers: int, max_rooms: int | None) -> None:
+        if rooms or workers or max_rooms:
+            if self.record or self.via:
+                fail("--record and --via are for one match, and not for rooms")
+            self.rooms = {"workers": workers, "max_rooms": max_rooms}
+
+    def run(self, game: type[tw.Game], web: tw.Web | None, listing: Membership) -> None:
         log_to_terminal()
+        with errors_in_words(OSError, ValueError):
+            sidecar = Sidecar.find()
+            self.address = self.address or (sidecar.address() if sidecar else None)
         server = self._start(game, web, listing.name)
+
+        def stop(number: int, _: object) -> None:
+            """The first SIGTERM lets rooms finish."""
+            if (
+                isinstance(server, tw.RoomServer)
+                and number == signal.SIGTERM
+                and not server.draining
+            ):
+                server.drain()
+            else:
+                server.stop()
+
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: server.stop())
-        with listing.agent(server, self.address), server, _exporting(server, self.metrics):
+            signal.signal(number, stop)
+        with (
+            sidecar.attending(server) if sidecar else contextlib.nullcontext(),
+            listing.agent(server, self.address),
+            server,
+            _exporting(server, self.metrics),
+        ):
             self._announce(server)
             if web and web.files:
                 announce_page(server, web, self.public)
             server.run()
 
-    def _start(self, game: type[tw.Game], web: tw.Web | None, name: str) -> tw.Server[Any]:
+    def _start(self, game: type[tw.Game], web: tw.Web | None, name: str) -> ServerLoop:
         key_file, ban_file = self.key_file, self.ban_file
         if self.public or self.via:
             key_file = key_file or settings_file("server.key")
@@ -155,23 +207,24 @@ class Hosting:
             if self.via:
                 backend_url(self.via)
         with errors_in_words(CannotListen, FileExistsError, PermissionError, tw.Disconnected):
-            return tw.Server(
+            kind: Any = tw.RoomServer if self.rooms else tw.Server
+            server: ServerLoop = kind(
                 game,
                 self.port,
                 public=self.public,
-                via=self.via,
                 password=self.password,
                 identity=identity,
                 address=self.address,
                 bans=bans,
-                record=self.record,
                 web=web,
                 name=name,
                 lan=self.lan,
+                **(self.rooms or {"via": self.via, "record": self.record}),
             )
+            return server
 
-    def _announce(self, server: tw.Server[Any]) -> None:
-        name = type(server.game).__name__
+    def _announce(self, server: ServerLoop) -> None:
+        name = "rooms of " * bool(self.rooms) + server.game_class.__name__
         if self.public:
             typer.echo(f"Serving {name} on UDP and TCP port {server.port}, open to other machines.")
             typer.echo(f"Invite: {server.invite}")
@@ -182,11 +235,11 @@ class Hosting:
         else:
             typer.echo(f"Serving {name} on 127.0.0.1:{server.port}, for this machine only.")
             typer.echo("Add --public to let others join.")
-        if server.code:
+        if isinstance(server, tw.Server) and server.code:
             typer.echo(f"Code: {server.code}")
 
 
-def _exporting(server: tw.Server[Any], where: str | None) -> contextlib.AbstractContextManager[Any]:
+def _exporting(server: ServerLoop, where: str | None) -> contextlib.AbstractContextManager[Any]:
     if where is None:
         return contextlib.nullcontext()
     try:

@@ -15,6 +15,9 @@ def serve(
     ban_file: hosting.BanFileOption = None,
     metrics: hosting.MetricsOption = None,
     record: RecordOption = None,
+    rooms: hosting.RoomsFlag = False,
+    workers: hosting.WorkersOption = 0,
+    max_rooms: hosting.MaxRoomsOption = None,
     cert: hosting.CertOption = None,
     cert_key: hosting.CertKeyOption = None,
     origin: hosting.OriginOption = None,
@@ -31,5 +34,6 @@ def serve(
     options = hosting.Hosting(
         port, public, password, address, key_file, ban_file, metrics, record, lan, via
     )
+    options.use_rooms(rooms, workers, max_rooms)
     web = hosting.web_options(cert, cert_key, origin, proxy, insecure)
     options.run(load_game(game), web, hosting.Listing(backend, token_file, name, region, insecure))

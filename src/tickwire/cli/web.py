@@ -64,6 +64,9 @@ def web(
     ban_file: hosting.BanFileOption = None,
     metrics: hosting.MetricsOption = None,
     record: RecordOption = None,
+    rooms: hosting.RoomsFlag = False,
+    workers: hosting.WorkersOption = 0,
+    max_rooms: hosting.MaxRoomsOption = None,
     cert: hosting.CertOption = None,
     cert_key: hosting.CertKeyOption = None,
     origin: hosting.OriginOption = None,
@@ -94,6 +97,7 @@ def web(
         options = hosting.Hosting(
             port, public, password, address, key_file, ban_file, metrics, record, lan
         )
+        options.use_rooms(rooms, workers, max_rooms)
         browsers = hosting.web_options(cert, cert_key, origin, proxy, insecure, files)
         options.run(served, browsers, hosting.Listing(backend, token_file, name, region, insecure))
 

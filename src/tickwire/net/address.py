@@ -9,9 +9,10 @@ import binascii
 import ipaddress
 import re
 from dataclasses import dataclass, replace
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from tickwire.transport.origins import is_this_machine
+from tickwire.transport.rooms import room_name
 from tickwire.transport.tickets import PREFIX, Claims, Signed
 
 DEFAULT_PORT = 7777
@@ -28,11 +29,16 @@ class Address:
     scheme: str = "tickwire"
     resource: str = ""
     """A WebSocket's path and query, which are for any proxy on the way."""
+    room: str = ""
+    """What follows a #."""
 
     @classmethod
     def parse(cls, text: str, usual_port: int | None = None) -> "Address":
         if not isinstance(text, str):
             raise TypeError(f"an address is a str such as 'example.org:7777', not {text!r}")
+        if "#" in text:
+            rest, _, room = text.strip(WRAPPING).partition("#")
+            return replace(cls.parse(rest, usual_port), room=room_name(unquote(room)))
         bare = text.strip(WRAPPING)
         if ip_version(bare) == 6:
             return cls(bare, usual_port or DEFAULT_PORT)
@@ -41,7 +47,7 @@ class Address:
             host, web = url.hostname, url.scheme in ("ws", "wss")
         except ValueError:
             host = None
-        if not host or re.search(r"[\s@]", url.netloc) or (url.query and not web) or url.fragment:
+        if not host or re.search(r"[\s@]", url.netloc) or (url.query and not web):
             raise ValueError(
                 f"{text!r} is not an address. Give HOST:PORT, [IPv6]:PORT or an invite"
             )
@@ -75,7 +81,7 @@ class Address:
 
     @classmethod
     def for_joining(
-        cls, address: str, password: str | None, ticket: str | None
+        cls, address: str, password: str | None, ticket: str | None, room: str | None = None
     ) -> "tuple[Address, Signed | None]":
         """A ticket may stand for the address, and pins the key either way. Raises `ValueError`."""
         is_ticket = isinstance(address, str) and _is_ticket(address := address.strip(WRAPPING))
@@ -83,6 +89,7 @@ class Address:
         signed = None if text is None else Signed.parse(text)
         named = signed and cls.parse(str(Claims.decode(signed.body).server))
         where = named if named and is_ticket else cls.parse(address)
+        where = where if room is None else replace(where, room=room_name(room))
         if (password or signed) and where.scheme == "ws" and not is_this_machine(where.host):
             raise ValueError(
                 f"a {'password' if password else 'ticket'} is never sent over plain ws:// to "
@@ -91,6 +98,8 @@ class Address:
         return replace(where, key=named.key) if named else where, signed
 
     def __str__(self) -> str:
+        if self.room:
+            return f"{replace(self, room='')}#{quote(self.room)}"
         if self.key is not None and not self.is_web:
             key = base64.b32encode(self.key).decode().rstrip("=").lower()
             return f"{self.scheme}://{self.host_and_port}/{key}"

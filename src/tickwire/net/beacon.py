@@ -21,7 +21,14 @@ class Beacon:
     """`socket` is None if the port cannot be had. The game can be joined all the same."""
 
     def __init__(
-        self, game: Game, name: str, key: bytes, port: int, most: int, password: bool, peers: bool
+        self,
+        game: type[Game],
+        name: str,
+        key: bytes,
+        port: int,
+        most: int,
+        password: bool,
+        peers: bool,
     ) -> None:
         self.silent = False
         self.socket = _shared_socket()

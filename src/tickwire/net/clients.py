@@ -38,7 +38,7 @@ close_at_exit = _open.add
 
 
 @atexit.register
-def _say_goodbye() -> None:
+def say_goodbye() -> None:
     for client in list(_open):
         client.close()
 
@@ -55,6 +55,7 @@ def connect(
     address: str,
     *,
     via: str | None = None,
+    room: str | None = None,
     password: str | None = None,
     ticket: str | None = None,
     identity: Identity | None = None,
@@ -70,9 +71,11 @@ def connect(
     identity, wrap = identity or Identity(), _wrapper(link)
     where, sockets, port = None, None, None
     if via is None:
-        where, signed = Address.for_joining(address, password, ticket)
+        where, signed = Address.for_joining(address, password, ticket, room)
         if game.host_migration and not signed and where.scheme in ("tickwire", "udp"):
             sockets = Sockets(where, 0, False)
+    elif room is not None:
+        raise ValueError("a join code leads to one match, which has no rooms")
     else:
         signed = None if ticket is None else Signed.parse(ticket)
         sockets = CodeSockets(via, address, identity, tls=tls)
@@ -108,8 +111,8 @@ def _join(
     identity: Identity,
     ticket: Signed | None = None,
 ) -> C:
-    suite, key = Noise(identity.secret), where.key if where else None
-    client = kind(game, port, secrets.token_bytes, suite, key, password, ticket=ticket)
+    suite, (key, room) = Noise(identity.secret), (where.key, where.room) if where else (None, "")
+    client = kind(game, port, secrets.token_bytes, suite, key, password, ticket=ticket, room=room)
     close_at_exit(client)
     return client
 

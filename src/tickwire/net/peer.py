@@ -91,7 +91,7 @@ class Peer(PeerCore[G]):
         if public and lan and not contact:
             made, key = self.simulated, identity.key
             most = min(made.max_players, MAX_PLAYERS)
-            self._beacon = Beacon(made, name, key, self.port, most, bool(password), True)
+            self._beacon = Beacon(type(made), name, key, self.port, most, bool(password), True)
         close_at_exit(self)
 
     def _run_frame(self, controls: Input | None) -> None:

@@ -28,6 +28,7 @@ from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, Received
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import TICKET, Entropy, Suite
+from tickwire.transport.rooms import write_room
 from tickwire.transport.streams import Transport
 from tickwire.transport.tickets import Signed
 from tickwire.world.entity import Entity
@@ -59,6 +60,7 @@ class Client(Generic[G]):
         password: str | None,
         on_error: Callable[[Exception], None] | None = None,
         ticket: Signed | None = None,
+        room: str = "",
     ) -> None:
         self._schema = schema = schema_of(game)
         self.game: G = game()
@@ -66,7 +68,8 @@ class Client(Generic[G]):
         self.tuning = Tuning()
         self.error: Disconnected | None = None
         """Why the connection ended, once it has."""
-        introduction = schema.fingerprint + (TICKET + ticket.encode() if ticket else self._ROLE)
+        introduction = schema.fingerprint + write_room(room)
+        introduction += TICKET + ticket.encode() if ticket else self._ROLE
         self._dialer = partial(
             Dialer, entropy, suite, introduction, password, timeout=game.connection_timeout
         )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from tickwire.codec.buffers import Malformed
 from tickwire.play.bans import BanList
 from tickwire.replication.messages import Topic, begin
 from tickwire.schema.schema import FINGERPRINT_BYTES, Schema
@@ -12,6 +13,7 @@ from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.gate import Gate
 from tickwire.transport.handshake import FOLLOWER, PEER, TICKET
 from tickwire.transport.listener import Arrival
+from tickwire.transport.rooms import read_room
 from tickwire.world.guard import Guard
 from tickwire.world.logs import Sparing, log
 
@@ -28,6 +30,7 @@ class Door(Generic[T]):
         """`role` is what must follow the fingerprint. `seat` may raise `Disconnected`."""
         self.refusals: Counter[Cause] = Counter()
         self.gate: Gate | None = None
+        self.has_rooms = False
         self._schema = schema
         self._role, self._seat = role, seat
         self._bans = bans
@@ -70,5 +73,12 @@ class Door(Generic[T]):
             writer.raw(self._schema.encoded)
             arrival.connection.send(writer.finish(), Delivery.ORDERED)
             raise Disconnected(Cause.VERSION, "the two ends have different versions of the game")
-        if (arrival.introduction[FINGERPRINT_BYTES:] == PEER) != (self._role == PEER):
+        try:
+            arrival.room, rest = read_room(arrival.introduction[FINGERPRINT_BYTES:])
+        except Malformed as error:
+            raise Disconnected(Cause.PROTOCOL, str(error)) from None
+        arrival.introduction = self._schema.fingerprint + rest
+        if arrival.room and not (self.has_rooms or self._role):
+            raise Disconnected(Cause.VERSION, "this server has no rooms; it needs --rooms")
+        if (rest == PEER) != (self._role == PEER):
             raise Disconnected(Cause.VERSION, IS_A_PEER if self._role else _IS_A_SERVER)

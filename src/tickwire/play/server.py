@@ -9,14 +9,14 @@ from tickwire.play.authority import Authority
 from tickwire.play.bans import BanList
 from tickwire.play.door import Door
 from tickwire.play.peers import Peer, Peers
-from tickwire.play.stats import ServerStats
+from tickwire.play.stats import Census, ServerStats
 from tickwire.play.time_delay import Hold, even_out
 from tickwire.transport.acks import ACK_DELAY
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.gate import Gate
 from tickwire.transport.handshake import Entropy
 from tickwire.transport.listener import Arrival, Listener
-from tickwire.world.game import Game, schema_of
+from tickwire.world.game import Game, count_humans, schema_of
 from tickwire.world.guard import Guard
 
 G = TypeVar("G", bound=Game)
@@ -41,7 +41,7 @@ class ServerCore(Generic[G]):
         self.game: G = game if isinstance(game, Game) else game()
         self._guard = Guard(on_error)
         timeout = self.game.connection_timeout
-        self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
+        self._listener = Listener(entropy, secret, password, timeout, self.is_in_use)
         self._peers = Peers(self._schema.tick_rate, self._listener.cookies)
         self.key = self._listener.key
         self._authority = Authority(self.game, entropy(32), self._guard, bans, record)
@@ -117,13 +117,17 @@ class ServerCore(Generic[G]):
             violations=dict(seats.violations),
         )
 
+    def census(self) -> Census:
+        matches = {player.ticket.match for player in self.game.players if player.ticket}
+        return Census(count_humans(self.game), sorted(filter(None, matches)))
+
     def handle_datagrams(self, datagrams: list[tuple[bytes, Any]], now: float) -> None:
         """Each with the address that it came from."""
         for datagram, address in self._peers.handle(datagrams, now):
             if not self._closing and (
                 arrival := self._listener.handle_packet(datagram, address, now)
             ):
-                self._admit(arrival)
+                self.admit(arrival)
 
     def advance(self, now: float) -> None:
         """Run the ticks that are due, and queue what there is to send."""
@@ -150,7 +154,7 @@ class ServerCore(Generic[G]):
     def _after_ticks(self, now: float) -> None:
         """For a subclass."""
 
-    def _is_in_use(self, id: int) -> bool:
+    def is_in_use(self, id: int) -> bool:
         return id in self._peers.by_id
 
     def _holds(self) -> list[tuple[Peer, Hold]]:
@@ -178,6 +182,13 @@ class ServerCore(Generic[G]):
             self._closing = True
             self._authority.shut_down(Disconnected(Cause.CLOSED, reason), self._slipped)
 
+    def fail(self, reason: str, now: float) -> None:
+        """Close with no more of the game's code."""
+        self._closing = True
+        for peer in self._peers.by_id.values():
+            peer.connection.abort(Cause.CLOSED, reason)
+        self._peers.poll(now)
+
     def give_up(self, now: float) -> None:
         """After `close`: those who have not yet had all that was queued are told only why."""
         for peer in self._peers.by_id.values():
@@ -188,7 +199,7 @@ class ServerCore(Generic[G]):
     def _time(self, now: float) -> float:
         return (now - self._began) * self._schema.tick_rate - self._slipped
 
-    def _admit(self, arrival: Arrival) -> None:
+    def admit(self, arrival: Arrival) -> None:
         connection = arrival.connection
         connection.pad_to = self.game.pad_to
         session = self._door.admit(arrival)

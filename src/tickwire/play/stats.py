@@ -1,6 +1,7 @@
 """`client.stats` and `server.stats`."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tickwire.transport.closing import Cause
 from tickwire.world.violations import Offence
@@ -61,3 +62,14 @@ class ServerStats:
     loss_out: float
     refusals: dict[Cause, int]
     violations: dict[Offence, int]
+    rooms: int = 1
+
+
+class Census(NamedTuple):
+    """What those who send players to a server need to know."""
+
+    players: int
+    matches: list[str]
+    """The ids of those that it has players of."""
+    capacity: int = 1
+    """In matches."""

@@ -81,11 +81,11 @@ class HostCore(ServerCore[G]):
             self._begin(clock())
             self._begin_by = clock() + _GATHERING
 
-    def _admit(self, arrival: Arrival) -> None:
+    def admit(self, arrival: Arrival) -> None:
         is_willing = arrival.introduction[FINGERPRINT_BYTES:] == FOLLOWER
         if is_willing and transport_of(arrival.address) == "udp":
             self._willing.add(arrival.connection.id)
-        super()._admit(arrival)
+        super().admit(arrival)
 
     def advance(self, now: float) -> None:
         if not self._closing and self._is_deserted(now):

@@ -24,11 +24,11 @@ class Tagger:
     """A `Cipher` that hides nothing."""
 
     def __init__(self, key: bytes) -> None:
-        self._key = key
+        self.key = key
 
     def seal(self, nonce: int, header: bytes, plain: bytes) -> bytes:
         text = nonce.to_bytes(8, "little") + header + plain
-        return plain + hashlib.blake2s(text, digest_size=TAG_BYTES, key=self._key).digest()
+        return plain + hashlib.blake2s(text, digest_size=TAG_BYTES, key=self.key).digest()
 
     def open(self, nonce: int, header: bytes, sealed: bytes) -> bytes:
         plain = sealed[:-TAG_BYTES]

@@ -24,6 +24,8 @@ class Gate:
         self.issuer: bytes | None = None
         """The backend's public key, once that is known."""
         self._run, self._clock, self.required = run, clock, required
+        self.one_match = True
+        """Whether a match ends those before it."""
         self._spent: dict[str, float] = {}
         self._latest = self._newest_match = float("-inf")
 
@@ -56,7 +58,7 @@ class Gate:
             raise ValueError("the ticket has expired")
         if claims.nonce in self._spent:
             raise ValueError("the ticket has been used")
-        if claims.ticket.match and claims.made < self._newest_match:
+        if self.one_match and claims.ticket.match and claims.made < self._newest_match:
             raise ValueError("the ticket's match is over")
         self._newest_match = max(self._newest_match, claims.made)
         return claims

@@ -34,6 +34,7 @@ from tickwire.transport.handshake import (
     password_key,
     pong,
 )
+from tickwire.transport.keys import Cipher
 from tickwire.transport.noise import Noise
 from tickwire.transport.origins import origin_of
 from tickwire.transport.packets import ID_FLAG, MAX_DATAGRAM
@@ -62,8 +63,11 @@ class Arrival:
     introduction: bytes
     refusal: str | None
     """What is wrong with its password, if anything."""
+    ciphers: tuple[Cipher, Cipher]
+    """With which another process can take the connection over, while nothing has been sent."""
     ticket: Ticket | None = None
-    """Set once it has been checked."""
+    room: str | None = None
+    """These are set once they have been checked."""
 
 
 @dataclass
@@ -203,9 +207,12 @@ class Listener:
         payload = Reader(exchange.read(reader.rest()))
         self._forget(id)
         refusal = self._check_password(payload.sized(), expected, origin, now)
-        connection = Connection(id, exchange.split(), now, now - pending.began, self._timeout)
+        ciphers = exchange.split()
+        connection = Connection(id, ciphers, now, now - pending.began, self._timeout)
         connection.on_stream = transport_of(address) != "udp"
-        return Arrival(connection, address, exchange.remote_static, payload.rest(), refusal)
+        return Arrival(
+            connection, address, exchange.remote_static, payload.rest(), refusal, ciphers
+        )
 
     def _check_password(
         self, proof: bytes, expected: bytes | None, origin: str, now: float

@@ -39,7 +39,7 @@ class Cipher:
     """One direction's key. The caller gives each nonce, and never the same one twice."""
 
     def __init__(self, key: bytes) -> None:
-        self._aead = ChaCha20Poly1305(key)
+        self.key, self._aead = key, ChaCha20Poly1305(key)
 
     def seal(self, nonce: int, header: bytes, plain: bytes) -> bytes:
         return self._aead.encrypt((nonce << 32).to_bytes(12, "little"), plain, header)

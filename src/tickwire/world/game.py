@@ -75,6 +75,8 @@ class Game(Replicated):
     """Both ends must have the same. Change it when the rules change but the fields do not."""
     host_migration: ClassVar[bool] = False
     """Under `tw.host`, another player takes over when the host goes. Two are sent all its state."""
+    room_name = ""
+    """On a server with rooms, from `on_start` on."""
 
     _tw_schema: ClassVar[Schema]
     _tw_players: list[Player]
@@ -213,9 +215,9 @@ def _schema(cls: type[Game]) -> Schema:
     return Schema(cls._tw_shape, types, controls, cls.tick_rate, send_rate, version, cls.interest)
 
 
-def shared_class(game: Game) -> type:
+def shared_class(game: type[Game]) -> type:
     """The one that clients know, of which a host's may be a subclass."""
-    games = [cls for cls in type(game).__mro__ if issubclass(cls, Game) and cls is not Game]
+    games = [cls for cls in game.__mro__ if issubclass(cls, Game) and cls is not Game]
     return [cls for cls in games if schema_of(cls).fingerprint == schema_of(game).fingerprint][-1]
 
 

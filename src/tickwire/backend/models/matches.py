@@ -71,6 +71,8 @@ class Listed(Answer):
     issuer: str
     """The key that tickets are signed with, in hex."""
     now: float
+    matches: int = 0
+    """That have been given to this server, and are not over."""
 
 
 class GameServer(Answer):

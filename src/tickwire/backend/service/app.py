@@ -73,6 +73,8 @@ def create_app(
         route.router,
     ):
         app.include_router(router)
+    app.state.tasks = []
+    """More background work: each a function that runs until it is cancelled."""
     if content:
         content.mkdir(parents=True, exist_ok=True)
         app.mount("/v1/content", StaticFiles(directory=content))
@@ -102,10 +104,13 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             (CHORES_EVERY, partial(asyncio.to_thread, chores.run, service)),
         ):
             tasks.create_task(_repeat(seconds, work, stopping))
+        more = [tasks.create_task(work()) for work in app.state.tasks]
         try:
             yield
         finally:
             stopping.set()
+            for task in more:
+                task.cancel()
 
 
 async def _repeat(

@@ -8,7 +8,11 @@ from tickwire.backend.rules import Rules
 from tickwire.backend.service import tables
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.relaying import Relaying
+from tickwire.backend.service.tokens import SERVER_PREFIX, digest
 from tickwire.transport.gate import Issuer
+
+CLUSTER = "nats cluster"
+"""The name of that credential. No operator's can have a space."""
 
 
 class Service:
@@ -20,8 +24,19 @@ class Service:
         self.relay: Relaying | None = None
         """This instance's. With none, it gives out no join codes."""
 
+    def cluster_token(self) -> str:
+        """The same for every instance. With it they make the calls that nodes send by NATS."""
+
+        def make(db: Transaction) -> str:
+            token = SERVER_PREFIX + _secret("cluster key", db).hex()
+            db.put(tables.credentials, name=CLUSTER, digest=digest(token), trusted=True)
+            return token
+
+        return self.database.write(make)
+
 
 def _secret(name: str, db: Transaction) -> bytes:
+    db.lock("secret", name)
     if (row := db.get(tables.settings, name=name)) is not None:
         return bytes.fromhex(row.value)
     db.insert(tables.settings, name=name, value=(secret := secrets.token_bytes(32)).hex())

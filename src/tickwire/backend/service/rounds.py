@@ -37,15 +37,16 @@ def run(database: Database) -> int:
 def _rooms(db: Transaction, queue: str) -> Rooms:
     live = servers.select().filter_by(queue=queue).where(servers.c.expires > db.now)
     busy: dict[str, set[str]] = defaultdict(set)
-    rooms: dict[str, list[tuple[int, Row]]] = defaultdict(list)
+    rooms: dict[str, list[tuple[float, Row]]] = defaultdict(list)
     for id, server in db.all(
         select(matches.c.id, matches.c.server).where(matches.c.server.is_not(None))
     ):
         busy[server].add(id)
     for server in db.all(live):
         taken = len(busy[server.id].union(server.heartbeat["playing"]))
-        rooms[server.region] += [(at, server) for at in range(taken, server.heartbeat["rooms"])]
-    # The least busy come last, and are used first.
+        most = server.heartbeat["rooms"]
+        rooms[server.region] += [(at / most, server) for at in range(taken, most)]
+    # The least full come last, and are used first.
     return {r: [s for _, s in sorted(each, key=lambda room: -room[0])] for r, each in rooms.items()}
 
 

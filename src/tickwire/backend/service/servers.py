@@ -90,7 +90,8 @@ def heartbeat(call: Call, beat: Heartbeat) -> Listed:
         expires=db.now + LIFE,
         **beat.model_dump(include={"game", "region", "queue"}),
     )
-    return Listed(id=id, issuer=call.service.issuer.public.hex(), now=db.now)
+    given = db.count(matches, matches.c.server == id)
+    return Listed(id=id, issuer=call.service.issuer.public.hex(), now=db.now, matches=given)
 
 
 def _prove(call: Call, beat: Heartbeat, credential: Row) -> str:

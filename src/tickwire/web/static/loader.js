@@ -41,7 +41,9 @@ async function start(screen) {
     sessionStorage.removeItem(location.pathname);
     history.replaceState(null, "", location.pathname + location.search);
   }
-  bridge.prepare(manifest.server ?? ownServer(), password ?? "", (...why) => explain(screen, ...why));
+  const room = new URLSearchParams(location.search).get("room") ?? "";
+  const server = manifest.server ?? ownServer();
+  bridge.prepare(server, password ?? "", room, (...why) => explain(screen, ...why));
   return { pyodide, bridge };
 }
 

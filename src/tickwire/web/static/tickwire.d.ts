@@ -16,6 +16,8 @@ export interface Options {
   password?: string;
   /** From a backend. It works once, so a tab that has lost its seat cannot join again by itself. */
   ticket?: string;
+  /** On a server with rooms. By default the `?room=` of the page's own address. */
+  room?: string;
   /** A long secret, by which the server knows a player who comes again. */
   identity?: string;
   screen?: Screen;

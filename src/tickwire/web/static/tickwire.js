@@ -111,11 +111,11 @@ class Client {
     return client;
   }
 
-  constructor(module, screen, { address = "", password, ticket = "", identity = "" }) {
+  constructor(module, screen, { address = "", password, ticket = "", identity = "", room = "" }) {
     const make = (type, id) => this.#make(type, id);
     const take = (frame) => this.#take(frame);
     this.#bridge = briefly(() =>
-      module.Bridge(manifest.target, make, take, address, password, ticket, identity),
+      module.Bridge(manifest.target, make, take, address, password, ticket, identity, room),
     );
     this.#screen = screen;
     this.python = this.#bridge.client;

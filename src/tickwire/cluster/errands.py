@@ -1,0 +1,69 @@
+"""A node's calls to the backend. They go by NATS, so a node needs no URL and no token."""
+
+from typing import Annotated, Literal
+
+import httpx
+from pydantic import Field, StringConstraints
+
+from tickwire.backend.models.common import Answer
+from tickwire.cluster.broker import ERRORS, Broker, Line
+
+SUBJECT = "tickwire.backend.1"
+HEADERS = ("idempotency-key", "if-match", "if-none-match", "etag", "retry-after")
+_PATIENCE = 10.0
+
+Headers = dict[str, Annotated[str, StringConstraints(max_length=256, pattern=r"^[ -~]*$")]]
+
+
+class Errand(Answer):
+    method: Literal["GET", "PUT", "POST", "DELETE"]
+    target: Annotated[str, StringConstraints(max_length=4096, pattern=r"^/v1/[!-~]*$")]
+    headers: Headers
+    body: str
+
+
+class Outcome(Answer):
+    status: Annotated[int, Field(ge=200, le=599)]
+    headers: Headers
+    body: str
+
+
+def passed_on(headers: httpx.Headers) -> dict[str, str]:
+    return {name: headers[name] for name in HEADERS if name in headers}
+
+
+class ByNats:
+    """A `Detour`."""
+
+    def __init__(self, broker: Broker) -> None:
+        self.name, self._broker = f"the backend, through {broker.name}", broker
+
+    def transport(self) -> httpx.AsyncBaseTransport:
+        return _Transport(self._broker)
+
+
+class _Transport(httpx.AsyncBaseTransport):
+    def __init__(self, broker: Broker) -> None:
+        self._line = Line(broker)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        errand = Errand.model_validate(
+            {
+                "method": request.method,
+                "target": request.url.raw_path.decode(),
+                "headers": passed_on(request.headers),
+                "body": request.content.decode(),
+            }
+        )
+        try:
+            client = await self._line.client()
+            reply = await client.request(SUBJECT, errand.model_dump_json().encode(), _PATIENCE)
+            outcome = Outcome.model_validate_json(reply.data)
+        except ERRORS as error:
+            raise httpx.ConnectError(str(error)) from None
+        except ValueError:
+            raise httpx.RemoteProtocolError("the answer is not a Tickwire backend's") from None
+        return httpx.Response(outcome.status, headers=outcome.headers, text=outcome.body)
+
+    async def aclose(self) -> None:
+        await self._line.close()

@@ -1,0 +1,147 @@
+"""A server's side of one worker. It starts the process, and another if that one dies or hangs."""
+
+import math
+import multiprocessing
+import selectors
+import socket
+from collections.abc import Callable
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from tickwire.cluster import worker
+from tickwire.cluster.hall import NO_STATS, RoomId, total
+from tickwire.cluster.pipe import Pipe, address_from, flatten_arrival, stats_from
+from tickwire.play.bans import BanList
+from tickwire.play.sockets import Datagrams
+from tickwire.play.stats import ServerStats
+from tickwire.transport.listener import Arrival
+from tickwire.world.game import Game
+from tickwire.world.logs import log
+
+_START_PATIENCE = 60.0
+_RESTART_INTERVAL = 1.0
+_EXIT_PATIENCE = 12.0
+"""Long enough for its last calls to a backend."""
+_LOAD_WHILE_STARTING = 0.5
+
+
+class Foreman:
+    """A `Wing`."""
+
+    wake_at = math.inf
+
+    def __init__(
+        self,
+        game: type[Game],
+        bans: BanList,
+        sockets: list[socket.socket],
+        selector: selectors.BaseSelector,
+    ) -> None:
+        self.prepare: Callable[[Any], None] | None = None
+        self.process: BaseProcess | None = None
+        self._game, self._bans, self._sockets, self._selector = game, bans, sockets, selector
+        self._past = self._stats = NO_STATS
+        self._outgoing: Datagrams = []
+        self._ended: list[int] = []
+        self._closing, self._start_at = False, -math.inf
+        self._lay_pipe()
+
+    def _lay_pipe(self) -> None:
+        """What is sent before the process has started waits in it."""
+        ours, self._theirs = socket.socketpair()
+        self._pipe, self._connections = Pipe(ours), set[int]()
+        self._selector.register(ours, selectors.EVENT_READ)
+        self.load, self.seated = _LOAD_WHILE_STARTING, set[Any]()
+        self._overdue_at = math.inf
+
+    @property
+    def closed(self) -> bool:
+        return self.process is None
+
+    @property
+    def stats(self) -> ServerStats:
+        return total([self._stats], [self._past])
+
+    def take_ended(self) -> list[int]:
+        ended, self._ended = self._ended, []
+        return ended
+
+    def admit(self, id: RoomId, arrival: Arrival) -> None:
+        self._connections.add(arrival.connection.id)
+        self.seated.add(arrival.address)
+        self._pipe.send("admit", tuple(id), flatten_arrival(arrival))
+
+    def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
+        self._pipe.offer("datagrams", [(data, tuple(at)) for data, at in datagrams], now)
+
+    def advance(self, now: float) -> None:
+        if self.process is None and now >= self._start_at and not self._closing:
+            self._start(now)
+        self._pipe.flush()
+        for kind, *contents in self._pipe.receive():
+            self._handle(now, kind, *contents)
+        if self.process and (self._pipe.has_ended or now > self._overdue_at):
+            self._bury(self.process, now)
+
+    def _start(self, now: float) -> None:
+        given = self._game, self.prepare, self._theirs, self._sockets, log.getEffectiveLevel()
+        context = multiprocessing.get_context("spawn")  # a fork would copy other threads' locks
+        process = context.Process(
+            target=worker.work, args=given, name="tickwire worker", daemon=True
+        )
+        self._start_at = now + _RESTART_INTERVAL
+        try:
+            process.start()
+        except OSError as error:
+            log.error("cannot start a worker: %s", error)
+            return
+        self._theirs.close()
+        self.process, self._overdue_at = process, now + _START_PATIENCE
+
+    def _handle(self, now: float, kind: str, *contents: Any) -> None:
+        if kind == "datagrams":
+            self._outgoing += [(data, address_from(to)) for data, to in contents[0]]
+        elif kind == "ended":
+            self._connections.difference_update(contents[0])
+            self._ended += contents[0]
+        elif kind == "report":
+            self.load, self._stats = contents[0], stats_from(contents[1])
+            self.seated = set(map(address_from, contents[2]))
+            self._overdue_at = now + self._game.connection_timeout + worker.REPORT_INTERVAL
+        elif kind == "log":
+            log.log(contents[0], "%s", contents[1])
+        else:
+            self._ban(*contents)
+
+    def _ban(self, key: bytes | None, address: str | None, reason: str, seconds: float) -> None:
+        try:
+            self._bans.add(key=key, address=address, reason=reason, seconds=seconds)
+        except (OSError, ValueError) as error:
+            log.error("a ban could not be kept: %s", error)
+
+    def _bury(self, process: BaseProcess, now: float) -> None:
+        what = "has died" if self._pipe.has_ended else "has hung, and is ended"
+        process.join(_EXIT_PATIENCE if self._closing else 0)
+        process.kill()
+        process.join()
+        if not self._closing:
+            log.error("worker %d %s, with %d rooms", process.pid, what, self._stats.rooms)
+        self.process, self._ended = None, [*self._ended, *self._connections]
+        self._past, self._stats = total([], [self._past, self._stats]), NO_STATS
+        self._selector.unregister(self._pipe.socket)
+        self._pipe.socket.close()
+        self._lay_pipe()
+
+    def poll_datagrams(self) -> Datagrams:
+        datagrams, self._outgoing = self._outgoing, []
+        return datagrams
+
+    def close(self, reason: str) -> None:
+        self._closing = True
+        self._pipe.send("close", reason)
+
+    def give_up(self, now: float) -> None:
+        if self.process:
+            self._bury(self.process, now)
+        self._pipe.socket.close()
+        self._theirs.close()

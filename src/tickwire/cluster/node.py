@@ -1,0 +1,107 @@
+"""Makes a server with rooms a node of a cluster."""
+
+import asyncio
+import contextlib
+import threading
+import time
+from typing import Self
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from tickwire.backend.agent import Agent
+from tickwire.cluster import registry
+from tickwire.cluster.broker import ERRORS, Broker
+from tickwire.cluster.errands import ByNats
+from tickwire.cluster.rooms import RoomServer
+from tickwire.net.address import Address
+from tickwire.schema.errors import UsageError
+from tickwire.world.game import shared_class
+from tickwire.world.logs import Sparing, log
+
+
+class Node:
+    """Make it before the server runs, and close it after. Raises `ConnectionError` if NATS cannot
+    be used at first. Later, the rooms play on while it tries again.
+    """
+
+    def __init__(
+        self, server: RoomServer, broker: Broker, *, name: str = "", region: str = "default"
+    ) -> None:
+        asyncio.run(check(broker))
+        outside = Address.parse(server.invite).host_and_port
+        self.agent = Agent(server, ByNats(broker), name=name, region=region, address=outside)
+        self.id, self._server, self._broker = self.agent.id, server, broker
+        self._fixed = {"id": self.id, "invite": server.invite, "name": name, "region": region}
+        self._loop, self._closed = asyncio.new_event_loop(), asyncio.Event()
+        self._thread = threading.Thread(target=self._run, name="tickwire node", daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        self._loop.run_until_complete(self._stay())
+        self._loop.close()
+
+    async def _stay(self) -> None:
+        sparing = Sparing()
+        while not self._closed.is_set():
+            try:
+                async with await self._broker.connect() as client:
+                    await self._renew(client)
+            except ERRORS as error:
+                if (again := sparing.suffix("registry", time.monotonic())) is not None:
+                    log.warning("not in the cluster's registry for now: %s%s", error, again)
+                await self._pause(registry.RENEW_EVERY / 2)
+
+    async def _pause(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._closed.wait(), seconds)
+
+    async def _renew(self, client: Client) -> None:
+        await client.subscribe(registry.DRAIN + self.id, cb=self._drain)
+        bucket, server = await registry.open_bucket(client), self._server
+        while not self._closed.is_set():
+            # Through the server's own loop, so that one which hangs is taken for dead.
+            with contextlib.suppress(UsageError, TimeoutError):
+                census = await asyncio.wait_for(asyncio.wrap_future(server.census()), registry.LIFE)
+                counts = {"players": census.players, "capacity": census.capacity}
+                state = {"rooms": server.stats.rooms, "draining": server.draining}
+                game = {"game": shared_class(server.game_class).__name__}
+                entry = registry.Entry.model_validate(self._fixed | counts | state | game)
+                await bucket.put(self.id, entry.model_dump_json().encode())
+            await self._pause(registry.RENEW_EVERY)
+        await bucket.delete(self.id)
+
+    async def _drain(self, message: Msg) -> None:
+        log.info("draining")
+        self._server.drain()
+        await message.respond(b"")
+
+    def close(self) -> None:
+        self.agent.close()
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._closed.set)
+            self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+async def check(broker: Broker) -> list[registry.Entry]:
+    """The nodes. Raises `ConnectionError`."""
+    async with await broker.connect() as client:
+        try:
+            return await registry.entries(client, await registry.open_bucket(client))
+        except ERRORS as error:
+            words = f"{broker.name} has no JetStream for us; start it with -js ({error})"
+            raise ConnectionError(words) from None
+
+
+async def drain(broker: Broker, id: str) -> None:
+    async with await broker.connect() as client:
+        try:
+            await client.request(registry.DRAIN + id, timeout=registry.LIFE)
+        except ERRORS:
+            raise ConnectionError(f"the node {id} does not answer") from None

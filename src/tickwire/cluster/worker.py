@@ -1,0 +1,120 @@
+"""A worker process: a hall, whose datagrams come through a pipe and go out by the server's port."""
+
+import contextlib
+import logging
+import math
+import queue
+import secrets
+import selectors
+import signal
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+from tickwire.cluster.hall import Hall, RoomId
+from tickwire.cluster.pipe import Pipe, address_from, arrival_from, flatten_stats
+from tickwire.net import clock, udp
+from tickwire.net.clients import say_goodbye
+from tickwire.transport.streams import StreamAddress
+from tickwire.world.game import Game
+from tickwire.world.logs import log
+
+REPORT_INTERVAL = 0.25
+_LEAST_SLEEP = 0.001
+
+
+class _Upstream(logging.Handler):
+    """The log and the ban list, both of which the server keeps. Any thread may log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.messages: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.put(("log", record.levelno, self.format(record)))
+
+    def add(self, *, key: bytes | None, address: str | None, reason: str, seconds: float) -> None:
+        self.messages.put(("ban", key, address, str(reason), float(seconds)))
+
+    def notice(self, key: bytes, address: str) -> None:
+        return None
+
+
+class _Shift:
+    def __init__(self, game: type[Game], pipe: Pipe, sockets: list[socket.socket]) -> None:
+        self.upstream = _Upstream()
+        self.hall = Hall(game, clock.now, secrets.token_bytes, self.upstream)
+        self._pipe, self._sockets, self._timeout = pipe, sockets, game.connection_timeout
+        self._report_at, self._give_up_at = -math.inf, math.inf
+
+    def run(self) -> None:
+        hall, pipe = self.hall, self._pipe
+        with selectors.DefaultSelector() as selector:
+            selector.register(pipe.socket, selectors.EVENT_READ)
+            while clock.now() < self._give_up_at and not (
+                self._give_up_at < math.inf and hall.closed
+            ):
+                for kind, *contents in pipe.receive():
+                    self._handle(kind, *contents)
+                if pipe.has_ended:
+                    self._close("the server has shut down")
+                hall.advance(clock.now())
+                self._send()
+                wait = min(hall.wake_at, self._report_at) - clock.now()
+                time.sleep(min(max(wait, 0), _LEAST_SLEEP))  # waking for each datagram costs more
+                selector.select(max(wait - _LEAST_SLEEP, 0))
+        hall.give_up(clock.now())
+        self._send()
+
+    def _handle(self, kind: str, *contents: Any) -> None:
+        if kind == "datagrams":
+            datagrams, arrived = contents
+            self.hall.handle_datagrams([(d, address_from(at)) for d, at in datagrams], arrived)
+        elif kind == "admit":
+            id, arrival = contents
+            self.hall.admit(RoomId(*id), arrival_from(arrival, clock.now(), self._timeout))
+            self._report_at = -math.inf
+        else:
+            self._close(*contents)
+
+    def _close(self, reason: str) -> None:
+        self._give_up_at = min(self._give_up_at, clock.now() + 0.8 * clock.LINGER)
+        self.hall.close(reason)
+
+    def _send(self) -> None:
+        hall, pipe, datagrams = self.hall, self._pipe, self.hall.poll_datagrams()
+        if streamed := [(d, tuple(to)) for d, to in datagrams if type(to) is StreamAddress]:
+            pipe.offer("datagrams", streamed)
+            datagrams = [each for each in datagrams if type(each[1]) is not StreamAddress]
+        udp.send(self._sockets[0], self._sockets[-1], datagrams)
+        while not self.upstream.messages.empty():
+            pipe.send(*self.upstream.messages.get())
+        if ended := hall.take_ended():
+            pipe.send("ended", ended)
+        if clock.now() >= self._report_at:
+            self._report_at = clock.now() + REPORT_INTERVAL
+            seated = [tuple(each) for each in hall.seated if type(each) is StreamAddress]
+            pipe.send("report", hall.load, flatten_stats(hall.stats), seated)
+        pipe.flush()
+
+
+def work(
+    game: type[Game],
+    prepare: Callable[[Any], None] | None,
+    pipe: socket.socket,
+    sockets: list[socket.socket],
+    log_level: int,
+) -> None:
+    """Until the server says so, or has gone. A signal to all the processes is for it to answer."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    with contextlib.ExitStack() as stack:
+        stack.callback(say_goodbye)  # such as to the backend, with the last results
+        for sock in (pipe, *sockets):
+            stack.enter_context(sock).setblocking(False)
+        shift = _Shift(game, Pipe(pipe), sockets)
+        shift.hall.prepare = prepare
+        log.handlers, log.propagate = [shift.upstream], False
+        log.setLevel(log_level)
+        shift.run()
