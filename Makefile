@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYODIDE := 314.0.8
 COMPILED := $(wildcard src/tickwire/*/*.pxd)
 
-.PHONY: install browser-tools demo test test-install lint soak fuzz fuzz-guided clean
+.PHONY: install browser-tools demo test test-servers test-install lint soak fuzz fuzz-guided clean
 
 # Compiled modules hide their .py files, so an edit to one of those installs again.
 .venv/installed: pyproject.toml setup.py $(COMPILED) $(COMPILED:.pxd=.py)
@@ -24,6 +24,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# Those that play in real time: in a browser, through routers, or on a cluster.
+test-servers: install
+	$(BIN)/pytest -n 2 -m "(browser or nat or cluster) and not soak" $(ARGS)
 
 # Builds the package and installs it in new environments, with a compiler and without.
 test-install: install

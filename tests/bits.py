@@ -8,6 +8,7 @@ import struct
 from fuzz.kitchen import Kitchen, play
 
 import tickwire as tw
+from tickwire.play.ports import AddressedPort
 from tickwire.transport.clear import Clear
 
 RANGES = {
@@ -44,7 +45,7 @@ def client_on(port):
     return tw.Client(Kitchen, port, random.Random(1).randbytes, Clear(bytes(32)), None, None)
 
 
-class Script:
+class Script(AddressedPort):
     """A port that plays back what a client once received, frame by frame."""
 
     name, transport = "a script", "websocket"

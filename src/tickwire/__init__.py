@@ -12,6 +12,7 @@ from tickwire.schema.interest import Always, Group, Radius, Rule
 from tickwire.schema.kinds import Quaternion
 from tickwire.schema.motion import DeadReckoning, Hermite, Linear
 from tickwire.schema.options import angle, field, press, rotation
+from tickwire.schema.zoning import Zones
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.world.accounts import Account, Ticket
 from tickwire.world.aim import AimStats, AimWatch
@@ -86,6 +87,7 @@ __all__ = [
     "Violation",
     "Walls",
     "World",
+    "Zones",
     "angle",
     "connect",
     "effect",

@@ -18,6 +18,7 @@ from tickwire.cli import (
     serve,
     servers,
     web,
+    world,
 )
 
 app = typer.Typer(
@@ -30,6 +31,7 @@ app.command()(serve.serve)
 app.command()(web.web)
 app.command()(nodes.node)
 app.command()(nodes.nodes)
+app.command()(world.world)
 app.command()(bans.bans)
 app.command()(backend.backend)
 app.command()(servers.servers)

@@ -256,3 +256,28 @@ def backend(
         for name, r in results.items()
     }
     _report({name: dataclasses.asdict(result) for name, result in results.items()}, rows, as_json)
+
+
+@app.command()
+def zones(
+    bots: Annotated[int, typer.Option(min=1, max=200)] = 20,
+    handoffs: Annotated[int, typer.Option(min=1, max=100_000, help="Of players.")] = 1000,
+    link: Annotated[str, typer.Option(help="perfect, typical, bad or awful.")] = "typical",
+    seed: int = 1,
+    growth: Annotated[
+        bool, typer.Option("--growth", help="Time each zone instead, in worlds of 4 and of 16.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Count what goes wrong as bots cross the borders of four zones, in simulated time."""
+    with extra("cluster"):
+        from tickwire.bench.zones import cost, crossings
+    result: dict[str, Any]
+    with errors_in_words(ValueError):
+        if growth:
+            small, large = (cost(side, bots, 10 * bots, 4, seed) for side in (2, 4))
+            ratio = large["cpu_ms_a_tick"] / small["cpu_ms_a_tick"]
+            result = {"small": small, "large": large, "ratio": round(ratio, 2)}
+        else:
+            result = crossings(bots, handoffs, link, seed)
+    _report(result, {name.replace("_", " "): value for name, value in result.items()}, as_json)

@@ -5,6 +5,8 @@ import enum
 import importlib.util
 import os
 import sys
+import tempfile
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,12 +24,13 @@ from tickwire.cli.common import (
     read_link,
 )
 from tickwire.cli.hosting import InsecureFlag, LanFlag, announce_page, web_options
-from tickwire.cli.online import BackendOption, TokenFileOption, ViaOption
+from tickwire.cli.online import BackendOption, TokenFileOption, ViaOption, extra
 from tickwire.cli.visits import Visit
 from tickwire.cli.web import PyodideOption, own_page
 from tickwire.demos import headless as bot_match
 from tickwire.demos.chat import Chatty
 from tickwire.demos.deathmatch.game import Deathmatch
+from tickwire.demos.frontier.game import Frontier
 from tickwire.demos.hockey.game import Hockey
 from tickwire.demos.saucers.game import Saucers
 from tickwire.demos.skirmish.game import Skirmish
@@ -43,6 +46,7 @@ class Demo(enum.StrEnum):
     DEATHMATCH = "deathmatch"
     HOCKEY = "hockey"
     SKIRMISH = "skirmish"
+    FRONTIER = "frontier"
     FLEET = "fleet"
 
 
@@ -57,6 +61,7 @@ GAMES: dict[Demo, type[Chatty]] = {
     Demo.DEATHMATCH: Deathmatch,
     Demo.HOCKEY: Hockey,
     Demo.SKIRMISH: Skirmish,
+    Demo.FRONTIER: Frontier,
 }
 _USUAL_MODES = {Demo.HOCKEY: Mode.ROLLBACK, Demo.SKIRMISH: Mode.LOCKSTEP}
 
@@ -101,7 +106,7 @@ def demo(
         float | None, typer.Option(min=0, help="Stop after this long; 10 when headless.")
     ] = None,
 ) -> None:
-    """Play Saucers, a co-operative shooter; a deathmatch; air hockey; strategy; or a board game."""
+    """Play Saucers, a deathmatch, air hockey, strategy, an open world, or a board game."""
     visit = Visit(backend, name, account, insecure) if backend else None
     if which is Demo.FLEET:
         return (
@@ -149,6 +154,8 @@ def demo(
                 link=network,
                 **options,
             )
+        elif which is Demo.FRONTIER and not (join or via or record):
+            return _frontier(port, public, password, name, headless, seconds, network)
         elif join:
             client = tw.connect(cls, join, via=via, password=password, link=network)
         else:
@@ -172,6 +179,32 @@ def demo(
         return _play(
             client, which, "" if spectate or replay else name, headless, seconds, network, rivals
         )
+
+
+def _frontier(
+    port: int,
+    public: bool,
+    password: str | None,
+    name: str,
+    headless: bool,
+    seconds: float | None,
+    link: Link,
+) -> None:
+    """With zones, in a world that lasts only as long as the demo."""
+    with extra("cluster"):
+        from tickwire.backend.service.database import Database, sqlite_url
+        from tickwire.cluster.world import WorldServer
+    with contextlib.ExitStack() as stack, errors_in_words(tw.Disconnected):
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        database = Database(sqlite_url(folder / "world.db"), time.time)
+        stack.callback(database.close)
+        server = WorldServer(Frontier, database, port, public=public, password=password)
+        stack.enter_context(server.start())
+        typer.echo(f"Hosting. To join: tickwire demo frontier --join {server.invite}")
+        client = stack.enter_context(
+            tw.connect(Frontier, server.local_invite, password=password, link=link)
+        )
+        _play(client, Demo.FRONTIER, name, headless, seconds, link, [])
 
 
 def _play(

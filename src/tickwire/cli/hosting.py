@@ -169,25 +169,12 @@ class Hosting:
             sidecar = Sidecar.find()
             self.address = self.address or (sidecar.address() if sidecar else None)
         server = self._start(game, web, listing.name)
-
-        def stop(number: int, _: object) -> None:
-            """The first SIGTERM lets rooms finish."""
-            if (
-                isinstance(server, tw.RoomServer)
-                and number == signal.SIGTERM
-                and not server.draining
-            ):
-                server.drain()
-            else:
-                server.stop()
-
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, stop)
+        stop_on_signals(server)
         with (
-            sidecar.attending(server) if sidecar else contextlib.nullcontext(),
+            attended(server, sidecar),
             listing.agent(server, self.address),
             server,
-            _exporting(server, self.metrics),
+            exporting(server, self.metrics),
         ):
             self._announce(server)
             if web and web.files:
@@ -239,7 +226,24 @@ class Hosting:
             typer.echo(f"Code: {server.code}")
 
 
-def _exporting(server: ServerLoop, where: str | None) -> contextlib.AbstractContextManager[Any]:
+def stop_on_signals(server: ServerLoop) -> None:
+    """The first SIGTERM lets rooms finish, and zones move."""
+
+    def stop(number: int, _: object) -> None:
+        if isinstance(server, tw.RoomServer) and number == signal.SIGTERM and not server.draining:
+            server.drain()
+        else:
+            server.stop()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+
+
+def attended(server: ServerLoop, sidecar: Sidecar | None) -> contextlib.AbstractContextManager[Any]:
+    return sidecar.attending(server) if sidecar else contextlib.nullcontext()
+
+
+def exporting(server: ServerLoop, where: str | None) -> contextlib.AbstractContextManager[Any]:
     if where is None:
         return contextlib.nullcontext()
     try:

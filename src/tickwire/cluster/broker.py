@@ -80,6 +80,7 @@ class Broker:
                 [f"{url.scheme}://{url.netloc.rpartition('@')[2]}" for url in map(urlsplit, urls)],
                 error_cb=note,
                 name="tickwire",
+                no_echo=True,
                 allow_reconnect=False,
                 max_reconnect_attempts=1,
                 reconnect_time_wait=0,
@@ -93,9 +94,13 @@ class Broker:
             )
         except ERRORS as error:
             await client.close()
-            why = errors[-1] if errors else error
+            why = errors[0] if errors else error
             raise ConnectionError(f"cannot use {self.name}: {why or 'timed out'}") from None
         return client
+
+
+async def try_out(broker: Broker) -> None:
+    await (await broker.connect()).close()
 
 
 class Line:

@@ -70,7 +70,7 @@ class Doorstep:
 
 
 @dataclass(eq=False)
-class _Room:
+class Room:
     id: RoomId
     core: ServerCore[Any]
     due: float = -math.inf
@@ -86,8 +86,8 @@ class Hall:
         self.load = 0.0
         """The share of the last second that its rooms took."""
         self._game, self._clock, self._entropy, self._bans = game, clock, entropy, bans
-        self._rooms: dict[RoomId, _Room] = {}
-        self._by_connection: dict[int, _Room] = {}
+        self._rooms: dict[RoomId, Room] = {}
+        self._by_connection: dict[int, Room] = {}
         self._doorstep, self._refused = Doorstep(entropy), set[int]()
         self._ended: list[int] = []
         self._outgoing: Datagrams = []
@@ -118,14 +118,20 @@ class Hall:
     def admit(self, id: RoomId, arrival: Arrival) -> None:
         if (room := self._rooms.get(id) or self._open(id)) is None or room.has_failed:
             arrival.connection.close(Cause.CLOSED, "the room could not be started")
-            self._doorstep.keep(arrival)
-            self._refused.add(arrival.connection.id)
-            return
-        room.connections.add(arrival.connection.id)
-        self._by_connection[arrival.connection.id] = room
-        self._within(room, room.core.admit, arrival)
+            self._keep_outside(arrival)
+        else:
+            self._within(self._enter(id, arrival), room.core.admit, arrival)
 
-    def _open(self, id: RoomId) -> _Room | None:
+    def _keep_outside(self, arrival: Arrival) -> None:
+        self._doorstep.keep(arrival)
+        self._refused.add(arrival.connection.id)
+
+    def _enter(self, id: RoomId, arrival: Arrival) -> Room:
+        room = self._by_connection[arrival.connection.id] = self._rooms[id]
+        room.connections.add(arrival.connection.id)
+        return room
+
+    def _open(self, id: RoomId) -> Room | None:
         try:
             game = self._game()
             game.room_name = id.name
@@ -137,9 +143,9 @@ class Hall:
             log.exception("room %r could not be started", id.name)
             return None
         log.info("room %r has opened", id.name)
-        return self._rooms.setdefault(id, _Room(id, core))
+        return self._rooms.setdefault(id, Room(id, core))
 
-    def _within(self, room: _Room, function: Callable[..., None], *arguments: Any) -> None:
+    def _within(self, room: Room, function: Callable[..., None], *arguments: Any) -> None:
         """A room goes on after an error in its game. This is for what even that does not catch."""
         try:
             function(*arguments)
@@ -151,7 +157,7 @@ class Hall:
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
         began = self._clock()
-        batches: defaultdict[_Room | None, Datagrams] = defaultdict(list)
+        batches: defaultdict[Room | None, Datagrams] = defaultdict(list)
         for each in datagrams:
             batches[self._by_connection.get(packets.connection_id(each[0]) or 0)].append(each)
         for room, batch in batches.items():
@@ -163,7 +169,7 @@ class Hall:
 
     def advance(self, now: float) -> None:
         for room in [room for room in self._rooms.values() if room.due <= now]:
-            self._within(room, room.core.advance, self._clock())
+            self._run(room)
             self._outgoing += room.core.poll_datagrams()
             if len(room.connections) != room.core.clients or not room.connections:
                 self._tidy(room)
@@ -174,13 +180,19 @@ class Hall:
         if (elapsed := now - self._load_since) > _LOAD_SECONDS:
             self.load, self._busy, self._load_since = self._busy / elapsed, 0.0, now
 
-    def _tidy(self, room: _Room) -> None:
+    def _run(self, room: Room) -> None:
+        self._within(room, room.core.advance, self._clock())
+
+    def _is_done(self, room: Room) -> bool:
+        return room.core.closed or not room.core.census().players
+
+    def _tidy(self, room: Room) -> None:
         core = room.core
         for id in [id for id in room.connections if not core.is_in_use(id)]:
             room.connections.remove(id)
             del self._by_connection[id]
             self._ended.append(id)
-        if not room.connections and (core.closed or not core.census().players):
+        if not room.connections and self._is_done(room):
             self._within(room, core.close, "the room is empty")
             del self._rooms[room.id]
             self._past = total([], [self._past, core.stats])

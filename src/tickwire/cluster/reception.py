@@ -71,8 +71,9 @@ class Reception:
         password: str | None,
         wings: Sequence[Wing],
         max_rooms: int,
+        players_open_rooms: bool = True,
     ) -> None:
-        self.draining = False
+        self.draining, self._players_open_rooms = False, players_open_rooms
         self._game, self._wings, self._max_rooms = game, wings, max_rooms
         self._listener = Listener(
             entropy, secret, password, game.connection_timeout, self._is_in_use
@@ -156,6 +157,8 @@ class Reception:
         id = RoomId(match or arrival.room or "", match is not None)
         if id in self._rooms:
             return self._rooms[id]
+        if not self._players_open_rooms:
+            return _Booking(id, self._wings[0], LOOPBACK)
         opener = LOOPBACK if match else origin_of(arrival.address[0])
         if self.draining and not match:  # which was placed here before the draining began
             raise Disconnected(Cause.CLOSED, "the server is closing, and opens no new rooms")

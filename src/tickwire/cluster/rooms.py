@@ -105,8 +105,11 @@ class RoomServer(ServerLoop):
 
     def _advance(self) -> None:
         super()._advance()
-        if self.draining and not (self._core.clients or self.awaits_matches):
+        if self.draining and self._is_drained():
             self.stop()
+
+    def _is_drained(self) -> bool:
+        return not (self._core.clients or self.awaits_matches)
 
     def _wait(self, seconds: float) -> None:
         """It cannot put datagrams by until a tick, since each room ticks at a time of its own."""

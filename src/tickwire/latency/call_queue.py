@@ -38,9 +38,11 @@ class CallQueue:
     def unanswered(self) -> int:
         return len(self._requests)
 
-    def expect(self, number: int, rpc: Signature) -> Request[Any]:
-        self._requests[number] = (rpc, Request())
-        return self._requests[number][1]
+    def expect(self, number: int, rpc: Signature, request: Request[Any]) -> None:
+        self._requests[number] = (rpc, request)
+
+    def forget(self, number: int) -> None:
+        self._requests.pop(number, None)
 
     def add(self, call: CallMessage | Reply) -> None:
         if isinstance(call, CallMessage) and call.rpc.to == "server":
@@ -116,7 +118,7 @@ class CallQueue:
         if replica is not None and replica.last:
             hidden = id in self._view.overrides[replica.type]
             if self._last_chance or hidden or (moment and replica.gone <= moment.time):
-                return self._view.recall(id)
+                return self._view.recall(replica)
         elif self._last_chance or self._receiver.settled >= self._tick:
             return None
         raise _NotYet

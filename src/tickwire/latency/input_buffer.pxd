@@ -12,6 +12,8 @@ from tickwire.world.counters cimport InputStats
 @cython.final
 cdef class InputBuffer:
     cdef readonly Command current
+    cdef readonly i64 press_tick
+    cdef readonly object spent_presses
     cdef Command _last
     cdef Claims _claims
     cdef Layout _layout
@@ -25,7 +27,7 @@ cdef class InputBuffer:
     @cython.locals(tick=i64, ahead=i64, new=list, newest=Command, oldest=Command, command=Command)
     cdef read(self, bytes payload, double time)
     cdef bint _is_pressed(self, tuple state) except -1
-    @cython.locals(command=Command, late=Command)
+    @cython.locals(command=Command, late=Command, given_for=i64)
     cdef Command take(self, i64 tick)
     cpdef list take_fixes(self)
     cdef report(self, Header header)

@@ -17,6 +17,7 @@ from tickwire.world.player import Player
 from tickwire.world.violations import Offence
 
 _MAX_WAITING_FIXES = 1024
+_PRESSES_KEPT = 128
 _FRESH_SECONDS = 0.25
 """A press that is later than this no longer brings its own aim and movement."""
 
@@ -37,6 +38,9 @@ class InputBuffer:
         self._presses = schema.controls.presses
         self._dt, self._max_ahead = schema.dt, schema.ticks(MAX_LEAD)
         self._slack, self._slack_tick = 0.0, 0
+        self.press_tick = 0
+        """The one that the current press was given for, or 0 if there is none."""
+        self.spent_presses: deque[int] = deque(maxlen=_PRESSES_KEPT)
 
     def read(self, payload: bytes, time: float) -> None:
         """`time` is the server's, in ticks."""
@@ -60,7 +64,7 @@ class InputBuffer:
                 self._stats.waited += (command.tick - time) * self._dt
                 continue
             self._last = command
-            if self._is_pressed(command.state):
+            if self._is_pressed(command.state) and command.tick not in self.spent_presses:
                 self._late_presses.append(command)
                 self._has_late_presses = True
         if not self._slack_tick or oldest.tick - time < self._slack:
@@ -73,7 +77,13 @@ class InputBuffer:
         return False
 
     def take(self, tick: int) -> Command:
-        command = self._early[0] if self._early else None
+        command, given_for = self._early[0] if self._early else None, tick
+        while command is not None and command.tick < tick:  # the server has left those ticks out
+            self._last = self._early.pop(0)
+            command = self._early[0] if self._early else None
+            if self._is_pressed(self._last.state):
+                self._late_presses.append(self._last)
+                self._has_late_presses = True
         if command is not None and command.tick == tick:
             self._last = self._early.pop(0)
             self._stats.used += 1
@@ -89,10 +99,20 @@ class InputBuffer:
                 if fresh
                 else self._schema.controls.with_presses(command.state, late.state)
             )
-            command = Command(tick, state, late.moment)
-        self._stats.presses += self._is_pressed(command.state)
+            command, given_for = Command(tick, state, late.moment), late.tick
+        self.press_tick = given_for if self._is_pressed(command.state) else 0
+        if self.press_tick:
+            self._stats.presses += 1
+            self.spent_presses.append(given_for)
         self.current = command
         return command
+
+    def take_over(self, spent: list[int], owed: list[Command]) -> None:
+        """From another zone, which has run some presses. Those `owed` we had, and it had not."""
+        self.spent_presses = deque(spent, maxlen=_PRESSES_KEPT)
+        late = owed + [command for command in self._late_presses if command.tick not in spent]
+        self._late_presses = deque(late, maxlen=MAX_WAITING_PRESSES)
+        self._has_late_presses = bool(late)
 
     def take_fixes(self) -> list[Command]:
         """The commands with fixes whose ticks have come. A late fix is as good as any."""

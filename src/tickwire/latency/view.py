@@ -7,7 +7,7 @@ from tickwire.latency.clock import moment_among
 from tickwire.latency.drawing import drawer_for
 from tickwire.latency.fade import Fade
 from tickwire.latency.scene import Scene
-from tickwire.replication.receiver import SnapshotReceiver
+from tickwire.replication.receiver import Replica, SnapshotReceiver
 from tickwire.schema.kinds import Access
 from tickwire.schema.motion import DeadReckoning
 from tickwire.schema.schema import Schema
@@ -39,6 +39,14 @@ class View(Scene):
         self._receiver, self._tracks = receiver, receiver.tracks
         self.drawers = [drawer_for(self.schema, t.index, self.role.guard) for t in self.tables]
         self.moment, self._fades = None, {}
+
+    def hide_jumps(self, now: float) -> None:
+        """The tracks are now another zone's, in which some entities are a tick ahead or behind."""
+        for table in self.tables[1:]:
+            for id, shown in self._shown[table.index].items() if self.moment else ():
+                if id not in self.overrides[table.index] and self.moment:
+                    self._fades.pop(id, None)
+                    self.glide(table, id, shown, self.moment, now)
 
     def show(self, moment: Moment, now: float, news: bool, eager: bool) -> None:
         """`news` says that snapshots have come since the last frame."""
@@ -86,11 +94,10 @@ class View(Scene):
         if replica := self._receiver.replicas.get(entity.id):
             replica.entity = entity
 
-    def recall(self, id: int) -> Any:
+    def recall(self, replica: Replica) -> Any:
         """An entity that has left the view, with the last state that arrived."""
-        replica = self._receiver.replicas[id]
         table = self.tables[replica.type]
-        entity = self.create(table, id)
+        entity = self.create(table, replica.id)
         table.load(entity, replica.layout.dequantise(replica.last))
         self.detach(entity)
         return entity

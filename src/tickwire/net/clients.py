@@ -29,6 +29,7 @@ from tickwire.succession.host import HOST_LEFT
 from tickwire.transport.noise import Noise
 from tickwire.transport.tickets import Signed
 from tickwire.world.game import Game, schema_of
+from tickwire.zones.traveller import Traveller
 
 G = TypeVar("G", bound=Game)
 C = TypeVar("C", bound=Client[Any])
@@ -82,10 +83,12 @@ def connect(
     booth = Booth(sockets) if sockets and game.host_migration and not signed else None
     if sockets:
         port = booth.port() if booth else SocketPort(sockets)
-    kind = Follower if booth else Client
+    kind = Follower if booth else Traveller if game.zones else Client
     client = _join(kind, game, wrap(_port(where, port, tls)), where, password, identity, signed)
     if sockets and booth and isinstance(client, Follower):
         client.prepare(booth, partial(Succession, game, sockets, booth, identity, password), wrap)
+    if isinstance(client, Traveller):
+        client.prepare(lambda address: wrap(EitherPort(Address.parse(address))))
     return client
 
 

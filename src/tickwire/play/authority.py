@@ -1,7 +1,7 @@
 """Runs the game on the server: what happens in a tick, and what game code can ask for there."""
 
 from collections.abc import Sequence
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 from tickwire.latency.catch_up import CatchUp
 from tickwire.latency.fix_taker import FixTaker
@@ -32,6 +32,8 @@ _RATION_SECONDS = 0.1
 
 class Authority(Role):
     is_authority = True
+    _STORE: ClassVar[type[TrueStore]] = TrueStore
+    _SEATS: ClassVar[type[Seats]] = Seats
 
     def __init__(
         self, game: Game, seed: bytes, guard: Guard, bans: BanList, record: BinaryIO | None
@@ -41,16 +43,19 @@ class Authority(Role):
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
         self.game = game
         self._schema = schema_of(game)
-        self.store = TrueStore(self._schema, self, game)
+        self.store = self._STORE(self._schema, self, game)
         self._broadcast = Broadcast(self.store)
-        self.seats = Seats(self._broadcast, seed)
+        self.seats = self._SEATS(self._broadcast, seed)
         self._handlers = Handlers(self._broadcast)
         self._bans = bans
         capture = self._broadcast.capture
         self._fixes = FixTaker(self.store, capture)
         self._catch_up = CatchUp(self.store, capture, self._schema.ticks(game.max_rewind))
         self._camera = Camera(record, self.store) if record else None
-        game.on_start()
+        self._start()
+
+    def _start(self) -> None:
+        self.game.on_start()
 
     def run_tick(self, slipped: int) -> None:
         self.begin_tick(self.tick + 1)
@@ -73,8 +78,11 @@ class Authority(Role):
             run_controls(controlled, controls, dt, self)
         self._catch_up.run()
         run_steps(self._simulated("step"), dt, self)
-        self.guard.run(self.game.step, dt)
+        self._step_game(dt)
         self._end_tick(slipped, last=False)
+
+    def _step_game(self, dt: float) -> None:
+        self.guard.run(self.game.step, dt)
 
     def shut_down(self, farewell: Disconnected, slipped: int, *, is_over: bool = True) -> None:
         """One more tick, in which nothing runs but `on_leave`, so that clients see how it ended.
@@ -104,6 +112,9 @@ class Authority(Role):
         self._catch_up.remember()
         if self._camera and not last:
             self._camera.shoot(self.tick)
+        self._send(slipped, last)
+
+    def _send(self, slipped: int, last: bool) -> None:
         for session in self.seats.audience:
             session.send(self.tick, self._broadcast.calls, slipped, last)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from tickwire.codec.buffers import Malformed, Reader
@@ -70,8 +69,9 @@ class Client(Generic[G]):
         """Why the connection ended, once it has."""
         introduction = schema.fingerprint + write_room(room)
         introduction += TICKET + ticket.encode() if ticket else self._ROLE
-        self._dialer = partial(
-            Dialer, entropy, suite, introduction, password, timeout=game.connection_timeout
+        self._introduction = introduction
+        self._dialer: Callable[[bytes, bytes | None], Dialer] = lambda said, key: Dialer(
+            entropy, suite, said, password, key, game.connection_timeout
         )
         self._guard = Guard(on_error)
         self._role = ViewRole(entropy(32), self._guard, self._send_call)
@@ -86,7 +86,7 @@ class Client(Generic[G]):
 
     def _dial(self, port: Port, server_key: bytes | None) -> None:
         """Make all that belongs to one connection."""
-        self._line = Line(port, self._dialer(server_key), self.game.pad_to)
+        self._line = Line(port, self._dialer(self._introduction, server_key), self.game.pad_to)
         self._receiver = SnapshotReceiver(self._schema)
         self._calls = CallQueue(self._view, self._receiver)
         self._effects = EffectLog(self._view)
@@ -152,20 +152,23 @@ class Client(Generic[G]):
         if connection is None or timeline is None:
             return self._earlier
         departures, newest, dt = connection.departures, self._receiver.newest, self._schema.dt
-        earlier = self._earlier
+        earlier, (up, down) = self._earlier, self._traffic(connection)
         return Stats(
             rtt=departures.rtt,
             jitter=departures.jitter,
             loss_up=departures.acked.loss(),
             loss_down=connection.arrivals.seen.loss(),
-            bytes_up=earlier.bytes_up + connection.bytes_sent,
-            bytes_down=earlier.bytes_down + connection.bytes_received,
+            bytes_up=earlier.bytes_up + up,
+            bytes_down=earlier.bytes_down + down,
             corrections=earlier.corrections + timeline.predictor.judge.corrections,
             lead=(timeline.predictor.tick - newest) * dt,
             interpolation_delay=(newest - timeline.moment.time) * dt,
             frames=earlier.frames + timeline.frames,
             starved_frames=earlier.starved_frames + timeline.starved_frames,
         )
+
+    def _traffic(self, connection: Connection) -> tuple[int, int]:
+        return connection.bytes_sent, connection.bytes_received
 
     def predicts(self, entity: Entity) -> bool:
         """Whether this entity of the view is drawn ahead of the server, and not behind it."""
@@ -233,7 +236,7 @@ class Client(Generic[G]):
         for tick in received.receipts:
             self._inputs.acknowledge(tick)
         for message in received.messages:
-            self._handle_message(unpacked(message))
+            self._handle_message(unpacked(message), self._calls, self._receiver)
         if not received.state:
             return
         self._receiver.calls_may_be_late = connection.is_receiving()
@@ -249,17 +252,17 @@ class Client(Generic[G]):
         if self._timeline:
             self._timeline.note(header, slip, now)
 
-    def _handle_message(self, reader: Reader) -> None:
+    def _handle_message(self, reader: Reader, calls: CallQueue, receiver: SnapshotReceiver) -> None:
         topic = reader.byte()
         if topic == Topic.CALL:
-            self._calls.add(CallMessage.decode(reader, self._schema))
+            calls.add(CallMessage.decode(reader, self._schema))
         elif topic == Topic.OWN_EFFECT:
             if not self._effects.confirm(call := CallMessage.decode(reader, self._schema)):
-                self._calls.add(call)
+                calls.add(call)
         elif topic in (Topic.RESULT, Topic.REFUSAL):
-            self._calls.add(Reply.decode(reader, refused=topic == Topic.REFUSAL))
+            calls.add(Reply.decode(reader, refused=topic == Topic.REFUSAL))
         elif topic == Topic.PARCEL:
-            self._receiver.parcels.read(reader)
+            receiver.parcels.read(reader)
         elif topic == Topic.DESCRIPTION:
             self._differences = ": " + printable(self._schema.differences(reader.rest()))
         else:
@@ -302,7 +305,7 @@ class Client(Generic[G]):
             what = "an entity or player that it names" if among is None else "the entity"
             return Request("refused", reason=f"{what} has gone") if call.rpc.reliable else None
         if call.rpc.reliable:
-            if self._calls.unanswered >= MAX_UNANSWERED:
+            if self._unanswered() >= MAX_UNANSWERED:
                 raise Backlog(
                     f"{MAX_UNANSWERED:,} calls are waiting for their answers. The server runs "
                     f"{self.game.rpc_rate:g} a second from each player: see rpc_rate"
@@ -310,5 +313,15 @@ class Client(Generic[G]):
             self._requests += 1
             call.tick = self._requests
         body = body_of(among, public=False, reliable=call.rpc.reliable)
-        self._line.send(body.after(call.start()), call.delivery)
-        return self._calls.expect(call.tick, call.rpc) if call.rpc.reliable else None
+        return self._post(call, body.after(call.start()))
+
+    def _unanswered(self) -> int:
+        return self._calls.unanswered
+
+    def _post(self, call: CallMessage, data: bytes) -> Request[Any] | None:
+        self._line.send(data, call.delivery)
+        if not call.rpc.reliable:
+            return None
+        request: Request[Any] = Request()
+        self._calls.expect(call.tick, call.rpc, request)
+        return request

@@ -31,6 +31,10 @@ class Line:
         return self._dialer.rtt
 
     @property
+    def server_key(self) -> bytes:
+        return self._dialer.server_key
+
+    @property
     def ending(self) -> Disconnected | None:
         return self._failure or (self.connection.ending if self.connection else None)
 
@@ -97,6 +101,13 @@ class Line:
         """Deliver what is queued, say goodbye, and close the port."""
         self._closing = Disconnected(cause, reason)
         self.port.close(self._finish)
+
+    def hang_up(self, why: Disconnected) -> None:
+        """Say goodbye once, and close the port."""
+        if self.connection:
+            self.connection.abort(why.cause, why.reason)
+            self.transmit(self.port.now())
+        self.port.close(lambda: True)
 
     def _finish(self) -> bool:
         now = self.port.now()

@@ -44,11 +44,14 @@ class ServerCore(Generic[G]):
         self._listener = Listener(entropy, secret, password, timeout, self.is_in_use)
         self._peers = Peers(self._schema.tick_rate, self._listener.cookies)
         self.key = self._listener.key
-        self._authority = Authority(self.game, entropy(32), self._guard, bans, record)
+        self._authority = self._make_authority(entropy(32), bans, record)
         self._door = Door(self._schema, b"", self._authority.seats.admit, bans, self._guard)
         self._slipped = 0
         self._closing = False
         self._begin(clock())  # only now, because on_start may take a while to load a level
+
+    def _make_authority(self, seed: bytes, bans: BanList, record: BinaryIO | None) -> Authority:
+        return Authority(self.game, seed, self._guard, bans, record)
 
     def _begin(self, now: float) -> None:
         self._polled_at = now

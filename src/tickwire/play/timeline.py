@@ -34,6 +34,10 @@ class Timeline:
         schema, tick = view.schema, receiver.newest
         self.moment = plain_moment(tick)
         self.paused = False
+        self.is_vouched_for = True
+        """Whether the snapshots are from the server that runs this player's inputs."""
+        self.also_to: list[Connection] = []
+        """Others that are sent those."""
         self.frames = self.starved_frames = 0
         self._schema = schema
         self._view = view
@@ -58,7 +62,7 @@ class Timeline:
     def run(self, now: float, connection: Connection, tuning: Tuning) -> None:
         frame, self._now = now - self._now, now
         receiver, clock = self._receiver, self._view_clock
-        if self._news:
+        if self._news and self.is_vouched_for:
             self.predictor.reconcile(now, tuning.prediction)
         self._run_ticks(now, frame, connection, tuning)
         clock.note_frame(
@@ -95,7 +99,9 @@ class Timeline:
                 predictor.advance(self._last, sent=True)
         copies = min(max(math.ceil(copies_for(loss)) + 1, _LEAST_COPIES), _MOST_COPIES)
         copies = copies if tuning.redundancy else 1
-        connection.send_state(*self._inputs.packet(copies, connection.on_stream))
+        payload, receipt = self._inputs.packet(copies, connection.on_stream and not self.also_to)
+        for each in (connection, *self.also_to):
+            each.send_state(payload, receipt)
 
     def _draw(self, now: float, eager: bool) -> None:
         view, world, time = self._view, self.predictor.world, self._input_clock.time

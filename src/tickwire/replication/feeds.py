@@ -63,6 +63,9 @@ class Feeds:
 
     def show(self, source: Source) -> Feed:
         feed = self.by_id.get(source.id)
+        if feed is not None and feed.source is not source and source.gone == _NEVER:
+            self._retire(feed)  # it went to another zone, and is back
+            feed = None
         if feed is None:
             if not self._free_aliases:
                 self._make_feeds()

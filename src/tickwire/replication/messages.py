@@ -25,6 +25,7 @@ class Topic(enum.IntEnum):
     PACKED = 6
     WILL = 7
     ESTATE = 8
+    ROUTE = 9
 
 
 def begin(topic: Topic) -> Writer:

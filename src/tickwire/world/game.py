@@ -12,12 +12,14 @@ from tickwire.schema.inputs import Input, InputShape
 from tickwire.schema.interest import Interest, check_interest
 from tickwire.schema.references import PLAYER, Reference
 from tickwire.schema.schema import Schema
+from tickwire.schema.zoning import Zones
 from tickwire.world.entity import Entity
 from tickwire.world.player import Player
 from tickwire.world.replicated import Replicated, built_in_fields
 from tickwire.world.role import Brain
 from tickwire.world.settings import Fixed, guard_setting
 from tickwire.world.violations import Violation
+from tickwire.world.zone import Zone
 
 _RANGES = {
     "tick_rate": (1, 1000),
@@ -32,11 +34,19 @@ _RANGES = {
     "rpc_rate": (1, 100_000),
     "pad_to": (0, 1200),
 }
-_SETTINGS = (*_RANGES, "controls", "entities", "interest", "game_version", "host_migration")
+_SETTINGS = (
+    *_RANGES,
+    "controls",
+    "entities",
+    "interest",
+    "game_version",
+    "host_migration",
+    "zones",
+)
 _RESERVED = (
     *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick", "ban"),
     *("on_start", "on_join", "on_leave", "on_drop", "on_return", "on_violation", "step"),
-    *("on_save", "on_restore"),
+    *("on_save", "on_restore", "zone"),
 )
 _ROSTER = Field("_tw_players", ListOf("players", Reference("players", PLAYER, optional=False)), [])
 
@@ -75,6 +85,8 @@ class Game(Replicated):
     """Both ends must have the same. Change it when the rules change but the fields do not."""
     host_migration: ClassVar[bool] = False
     """Under `tw.host`, another player takes over when the host goes. Two are sent all its state."""
+    zones: ClassVar[Zones | None] = None
+    """How `tickwire world` splits the game between servers."""
     room_name = ""
     """On a server with rooms, from `on_start` on."""
 
@@ -94,6 +106,7 @@ class Game(Replicated):
         cls._tw_check_hook("on_save")
         cls._tw_check_hook("on_restore", "data")
         cls._tw_schema = _schema(cls)
+        _check_zones(cls)
         guard_setting(cls, "interest", Fixed)
 
     @property
@@ -105,6 +118,11 @@ class Game(Replicated):
     def tick(self) -> int:
         """The tick being run; in a client's view, the tick being drawn."""
         return self._tw_in_store().role.tick
+
+    @property
+    def zone(self) -> Zone:
+        """On a server, the part of the world that this copy runs."""
+        return self._tw_in_store().role.zone
 
     @property
     def random(self) -> Random:
@@ -213,6 +231,16 @@ def _schema(cls: type[Game]) -> Schema:
     check_interest(f"{name}.interest", cls.interest, [shape.by_name for shape in types])
     controls, version = InputShape(cls.controls), str(cls.game_version)
     return Schema(cls._tw_shape, types, controls, cls.tick_rate, send_rate, version, cls.interest)
+
+
+def _check_zones(cls: type[Game]) -> None:
+    if cls.zones is None:
+        return
+    if not isinstance(cls.zones, Zones):
+        raise DeclarationError(f"{cls.__name__}.zones must be a tw.Zones, not {cls.zones!r}")
+    if cls.host_migration:
+        raise DeclarationError(f"{cls.__name__} has zones, and so cannot have host_migration")
+    cls.zones.distances(cls._tw_schema.conditions)
 
 
 def shared_class(game: type[Game]) -> type:

@@ -18,6 +18,7 @@ from tickwire.world.dice import Dice
 from tickwire.world.guard import Guard
 from tickwire.world.player import Player
 from tickwire.world.table import Table
+from tickwire.world.zone import Zone
 
 if TYPE_CHECKING:
     from tickwire.world.store import Store
@@ -30,7 +31,7 @@ class Role:
 
     def __init__(self, seed: bytes, guard: Guard) -> None:
         self.tick = 0
-        self.guard = guard
+        self.guard, self.zone = guard, Zone()
         self.muted = False
         """While true, predicted code spawns, despawns and raises nothing."""
         self.caller: Player | None = None

@@ -49,6 +49,12 @@ class Transaction:
             number = int.from_bytes(hashlib.sha256(repr(name).encode()).digest()[:8], signed=True)
             self.run(sql.select(sql.func.pg_advisory_xact_lock(sql.cast(number, sql.BigInteger))))
 
+    def limit_idling(self, seconds: float) -> None:
+        """So that a process which freezes in this transaction does not hold its locks for ever."""
+        if not self._is_sqlite:
+            setting = "idle_in_transaction_session_timeout", str(round(seconds * 1000))
+            self.run(sql.select(sql.func.set_config(*setting, True)))
+
     def run(self, statement: sql.Executable) -> int:
         """Returns how many rows it changed."""
         return self.connection.execute(statement).rowcount

@@ -245,3 +245,51 @@ turn_seats = Table(
     _column("deadline", Double, nullable=True, index=True),
     _column("rank", Integer, nullable=True),
 )
+
+worlds = Table(
+    "worlds",
+    metadata,
+    _key("name"),
+    _column("secret", Text),
+    _column("epoch", Double),
+    _column("version", BigInteger),
+    _column("last_player", BigInteger),
+)
+world_nodes = Table(
+    "world_nodes",
+    metadata,
+    _key("world"),
+    _key("id"),
+    _column("address", Text),
+    _column("expires", Double),
+    _column("draining", Boolean),
+)
+zones = Table(
+    "zones",
+    metadata,
+    _key("world"),
+    _key("id", BigInteger),
+    _column("area", JSON),
+    _column("root", Integer),  # which of the first zones it is a part of
+    _column("retired", Boolean),
+    _column("node", Text),
+    _column("address", Text),
+    _column("fence", BigInteger),
+    _column("expires", Double),
+    _column("since", Double),  # when it was last taken or given up
+    _column("synced", BigInteger),  # the version of the chart at its last checkpoint
+    _column("players", Integer),
+    _column("cut", JSON, nullable=True),
+    _column("state", Text, nullable=True),
+)
+things = Table(
+    "things",
+    metadata,
+    _key("world"),
+    _key("id", BigInteger),
+    _column("zone", BigInteger, index=True),
+    _column("rank", BigInteger),
+    _column("key", Text, nullable=True, index=True),
+    _column("record", Text, nullable=True),
+    _column("saved", Double),
+)

@@ -1,0 +1,209 @@
+"""`SimulatedWorld`: real nodes, database and clients, with virtual time and no sockets."""
+
+import itertools
+import math
+import random
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from tickwire.backend.service.database import Database, sqlite_url
+from tickwire.cluster.clerk import INTERVAL
+from tickwire.cluster.province import Province
+from tickwire.cluster.reception import Reception
+from tickwire.cluster.rooms import MOST_ROOMS
+from tickwire.cluster.world import clerk_for
+from tickwire.net.bans import Bans
+from tickwire.net.identity import Identity
+from tickwire.play.ports import QueuePort
+from tickwire.schema.inputs import Input
+from tickwire.testing.events import DATAGRAM, FRAME, SERVER, Events
+from tickwire.testing.link import Link
+from tickwire.testing.pipes import Direction, Mailbox, Pipe
+from tickwire.transport.closing import Disconnected
+from tickwire.transport.noise import Noise
+from tickwire.world.game import Game
+from tickwire.zones.traveller import Traveller
+
+_CALENDAR = 1e9
+_LONGEST_NAP = 0.004
+
+
+class SimulatedNode:
+    def __init__(self, world: "SimulatedWorld", number: int) -> None:
+        self.frozen_until = 0.0
+        """For ever, it has crashed."""
+        self.busy = self.saving = 0.0
+        """By the world's `stopwatch`: the time in its zones, and in its clerk."""
+        self.clerk = clerk = clerk_for(world.game, world.database, None)
+        clerk.node, clerk.address, clerk.wake = f"{number:04}", f"10.1.0.{number}:7777", self._wake
+        self.mail, self.datagrams, self._world = Mailbox(), Mailbox(), world
+        self._last_letter = self._step_at = 0.0
+        entropy, clock = random.Random(world.rng.random()).randbytes, lambda: world.now
+        bans, game = Bans(clock=clock), world.game
+        self.province = Province(
+            game, clock, world.database.clock, entropy, bans, clerk, self, world.errors.append
+        )
+        secret = clerk.charter.secret
+        self.reception = Reception(
+            game, entropy, secret, bans, None, [self.province], MOST_ROOMS, False
+        )
+        self._serve()
+
+    def _wake(self) -> None:
+        self._step_at = min(self._step_at, self._world.now + 0.05)
+
+    def send(self, node: str | None, data: bytes) -> None:
+        for arrival in self._world.bus_pipe.arrivals(data, self._world.now)[:1]:
+            self._last_letter = max(self._last_letter, arrival)
+            for other in self._world.nodes:
+                if (
+                    other is not self
+                    and node in (None, other.clerk.node)
+                    and other.frozen_until < math.inf
+                ):
+                    other.mail.post(data, [self._last_letter])
+
+    def receive(self) -> list[bytes]:
+        return self.mail.collect(self._world.now)
+
+    def close(self) -> None:
+        """Save, and give the zones up."""
+        self.reception.close("")
+        self.reception.give_up(self._world.now)
+        self._transmit()
+        self.clerk.leave()
+        self.frozen_until = math.inf
+
+    def _serve(self) -> None:
+        world, reception = self._world, self.reception
+        if (now := world.now) >= self.frozen_until:
+            arrived, began = self.datagrams.collect(now), world.stopwatch()
+            reception.handle_datagrams(arrived, now)
+            reception.advance(now)
+            self.busy += world.stopwatch() - began
+            self._transmit()
+            if now >= self._step_at:
+                self._step_at, began = now + INTERVAL, world.stopwatch()
+                self.clerk.step()
+                self.saving += world.stopwatch() - began
+            if self.province.failure:
+                raise self.province.failure
+        if self.frozen_until < math.inf:
+            due = reception.wake_at + 1e-7 if reception.wake_at > now else math.inf
+            world.events.schedule(min(due, now + _LONGEST_NAP), SERVER, self._serve)
+
+    def _transmit(self) -> None:
+        for datagram, address in self.reception.poll_datagrams():
+            if port := self._world.ports.get(address):
+                port.mailbox.post(datagram, port.down.arrivals(datagram, self._world.now))
+
+
+class _Port(QueuePort):
+    def __init__(self, world: "SimulatedWorld", host: str, link: Link, name: str) -> None:
+        super().__init__(name, lambda: world.now)
+        rng = random.Random(world.rng.random())
+        self.up, self.down = Pipe(link.up, rng, world.now), Pipe(link.down, rng, world.now)
+        self.mailbox, self._world, self._address = Mailbox(), world, (host, next(world.numbers))
+        world.ports[self._address] = self
+
+    def send(self, datagram: bytes) -> None:
+        for node in self._world.nodes:
+            if node.clerk.address == self.name and node.frozen_until < math.inf:
+                node.datagrams.post(
+                    (datagram, self._address), self.up.arrivals(datagram, self.now())
+                )
+
+    def receive(self) -> list[bytes]:
+        return self.mailbox.collect(self.now())
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        finish()
+        self._world.ports.pop(self._address, None)
+
+
+@dataclass
+class SimulatedWorld:
+    """An exception in game code is raised from `run`. `bus` is the link between its nodes."""
+
+    game: type[Game]
+    seed: int = 0
+    bus: Direction = field(default_factory=lambda: Direction(delay=0.002, jitter=0.001))
+
+    def __post_init__(self) -> None:
+        self.events, self.rng, self.numbers = Events(), random.Random(self.seed), itertools.count(1)
+        self.nodes: list[SimulatedNode] = []
+        self.ports: dict[Any, _Port] = {}
+        self.stopwatch: Callable[[], float] = float
+        self.errors: list[Exception] = []
+        self.bus_pipe = Pipe(self.bus, random.Random(self.rng.random()), 0.0)
+        self._folder = tempfile.TemporaryDirectory()
+        self.database = Database(
+            sqlite_url(Path(self._folder.name, "world.db")), lambda: _CALENDAR + self.now
+        )
+
+    @property
+    def now(self) -> float:
+        return self.events.now
+
+    @property
+    def games(self) -> list[Any]:
+        """One for each zone whose node is awake, and whose lease is good."""
+        awake = [node for node in self.nodes if node.frozen_until <= self.now]
+        return [
+            core.game
+            for node in awake
+            for core in node.province.zones.values()
+            if (lease := node.clerk.leases.get(core.game.zone.id))
+            and lease.until > self.database.clock()
+        ]
+
+    def add_node(self) -> SimulatedNode:
+        self.nodes.append(SimulatedNode(self, len(self.nodes) + 1))
+        return self.nodes[-1]
+
+    def join(
+        self,
+        link: Link | None = None,
+        play: Callable[[Any], Input | None] | None = None,
+        fps: float = 60,
+        identity: Identity | None = None,
+    ) -> Traveller[Any]:
+        """As `Simulation.join`, through the last node that is running."""
+        entropy, number = random.Random(self.rng.random()).randbytes, next(self.numbers)
+        reach = partial(_Port, self, f"10.2.{number >> 8 & 255}.{number & 255}", link or Link())
+        door = [node for node in self.nodes if node.frozen_until <= self.now][-1].clerk.address
+        suite = Noise(identity.secret if identity else entropy(32))
+        client: Traveller[Any] = Traveller(
+            self.game, reach(door), entropy, suite, None, None, self.errors.append
+        )
+        client.prepare(reach)
+
+        def frame() -> None:
+            try:
+                client.update(play(client) if play else None)
+            except Disconnected:
+                return
+            self.events.schedule(self.now + 1 / fps, FRAME, frame)
+
+        self.events.schedule(self.now, DATAGRAM, frame)
+        return client
+
+    def run(self, seconds: float) -> None:
+        end = self.now + seconds
+        while self.events.run_next(end):
+            if self.errors:
+                raise self.errors.pop(0)
+
+    def close(self) -> None:
+        self.database.close()
+        self._folder.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""An open world, which `tickwire world` splits between servers."""

@@ -1,0 +1,285 @@
+"""All that passes between one zone and the others."""
+
+import json
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+from tickwire.play.bots import Bot, name_of_brain
+from tickwire.play.session import Session
+from tickwire.replication.broadcast import Broadcast
+from tickwire.replication.messages import Topic, begin
+from tickwire.schema.signatures import Arguments, Signature
+from tickwire.schema.zoning import Area, Zones
+from tickwire.transport.channels import Delivery
+from tickwire.world.logs import Sparing, log
+from tickwire.world.player import Player
+from tickwire.zones.chart import Chart, Plot
+from tickwire.zones.handoffs import Handoffs
+from tickwire.zones.mail import Correspondence
+from tickwire.zones.mirrors import ORPHAN_SECONDS, Mirrors, Party, Rim
+from tickwire.zones.records import UNSOUND, whole
+from tickwire.zones.saving import Saver
+from tickwire.zones.seats import ZoneSeats
+from tickwire.zones.store import ZoneStore
+from tickwire.zones.tidings import Tidings
+
+MOST_STAYS = 6
+"""Zones that a client stands by in."""
+_APPROACH = 3
+"""In margins. From this near, a player stands by in the next zone."""
+_MOST_LETTERS = 4096
+_IMAGES_A_LETTER = 1000
+
+
+class Border:
+    def __init__(
+        self, store: ZoneStore, seats: ZoneSeats, broadcast: Broadcast, zoning: Zones, plot: Plot
+    ) -> None:
+        self.plot, self.chart = plot, Chart()
+        self.inbox: deque[dict[str, Any]] = deque(maxlen=_MOST_LETTERS)
+        self.outbox: list[tuple[Plot | None, dict[str, Any]]] = []
+        """Each letter with its addressee, or None for all."""
+        self.may_hand_over = False
+        self.handoffs, self.rim = Handoffs(store, seats), Rim(store, zoning.axes)
+        self.saver = Saver(store, self.handoffs, plot.id)
+        self._store, self._seats, self._schema = store, seats, store.schema
+        self._mirrors, self._tidings = Mirrors(store), Tidings(broadcast, seats)
+        self._margin, self._reach = zoning.distances(store.schema.conditions)
+        self._others: dict[int, Correspondence] = {}
+        self._neighbours: list[tuple[Correspondence, Area, Area]] = []
+        """Each with the area that it mirrors, and that from which players stand by in it."""
+        self._news: list[dict[str, Any]] = []
+        self._sparing = Sparing()
+
+    @property
+    def _now(self) -> float:
+        return self._store.role.tick * self._schema.dt
+
+    @property
+    def home(self) -> tuple[float, float]:
+        """A point of its area, for what has no position."""
+        left, low, right, high = self.plot.area
+        return _within(left, right), _within(low, high)
+
+    @property
+    def unacked(self) -> list[dict[str, Any]]:
+        return [item for other in self._others.values() for item in other.unacked]
+
+    def follow(self, chart: Chart) -> None:
+        self.chart, self.plot = (
+            chart,
+            chart.plots.get(self.plot.id, self.plot)._replace(fence=self.plot.fence),
+        )
+        for id, other in list(self._others.items()):
+            if id in chart.plots and chart.plots[id].fence == other.plot.fence:
+                other.plot = chart.plots[id]
+                continue
+            del self._others[id]
+            self._settle(list(other.unacked), id)
+            self._mirrors.disown(id)
+        known = self.plot.area.grown(self._reach + self._margin)
+        near = [
+            p
+            for p in chart.plots.values()
+            if p.node and p.id != self.plot.id and p.area.meets(known)
+        ]
+        self._neighbours = [
+            (self._other(p), p.area.grown(self._reach), p.area.grown(_APPROACH * self._margin))
+            for p in near
+        ]
+
+    def _other(self, plot: Plot) -> Correspondence:
+        if plot.id not in self._others:
+            self._others[plot.id] = Correspondence(plot)
+        return self._others[plot.id]
+
+    def _settle(self, items: list[dict[str, Any]], zone: int) -> None:
+        store = self._store
+        for item in (item for item in items if item["kind"] == "handoff"):
+            self.saver.note_given(item, zone)
+            for ghost in filter(None, (store.ghosts.get(each["id"]) for each in item["things"])):
+                if ghost.expires == math.inf:
+                    ghost.expires = store.role.tick + self._schema.ticks(ORPHAN_SECONDS)
+
+    # What comes in
+
+    def read(self) -> None:
+        """Between two ticks. A letter from a tick that we have yet to run waits for it."""
+        tick, waiting = self._store.role.tick, []
+        while self.inbox:
+            letter = self.inbox.popleft()
+            try:
+                if tick < whole(letter["tick"]) < tick + self._schema.ticks(5):
+                    waiting.append(letter)
+                elif letter["tick"] <= tick:
+                    self._read(letter)
+            except UNSOUND as error:
+                self._complain(error)
+        self.inbox += waiting
+        self._mirrors.sweep()
+
+    def _complain(self, error: Exception) -> None:
+        if (again := self._sparing.suffix("letter", self._now)) is not None:
+            log.warning("zone %d passed over what another sent: %r%s", self.plot.id, error, again)
+
+    def _read(self, letter: dict[str, Any]) -> None:
+        plot = self.chart.plots.get(letter["from"])
+        if plot is None or plot.fence != letter["fence"] or plot.id == self.plot.id:
+            return
+        if "news" in letter:
+            for item in letter["news"]:
+                self._take_news(item)
+            return
+        other = self._other(plot)
+        items, arrived = other.read(letter, self._now) if "items" in letter else ([], [])
+        self._settle(arrived, plot.id)
+        try:
+            self._mirrors.show(plot.id, letter["images"])
+        finally:
+            for item in items:
+                self._take(item, other)
+        if "items" in letter:
+            self._mirrors.hide(plot.id, letter["left"], letter["dead"])
+            other.ready = frozenset(map(whole, letter["ready"]))
+            for key, id in letter["coming"]:
+                self._seats.expect(bytes.fromhex(key), whole(id, 1))
+
+    def _take(self, item: dict[str, Any], other: Correspondence) -> None:
+        try:
+            if item["kind"] == "touch":
+                self._store.take_touch(item)
+            elif item["kind"] == "call":
+                self._tidings.take(item)
+            else:
+                entities, session = self.handoffs.take(item)
+                other.mirrored.update(entity.id for entity in entities)
+                if session:
+                    self._tidings.repeat_for(session)
+        except UNSOUND as error:
+            self._complain(error)
+
+    def _take_news(self, item: dict[str, Any]) -> None:
+        if item["kind"] == "call":
+            self._tidings.take(item)
+            return
+        store, player = self._store, self._seats.people.get(whole(item["player"], 1))
+        for entity in list(store.entities.values()):
+            if entity.owner is player and entity.id not in store.ghosts:
+                store.despawn(entity)
+
+    # What goes out
+
+    def pass_on(
+        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+    ) -> None:
+        if to is not None and all(player.id in self._seats.taken for player in to):
+            return
+        item = self._tidings.note(target, rpc, arguments, to)
+        if to is not None or target is self._store.game:
+            self._news.append(item)
+            return
+        place = self.rim.place_of(target) if self.rim.has_place(target) else None
+        for other, mirrored, _ in self._neighbours:
+            if (
+                mirrored.contains(*place) if place else target.id in other.mirrored
+            ) and other.is_alive(self._now):
+                other.offer(item)
+
+    def write(self) -> None:
+        """At the end of a tick."""
+        store, seats, now = self._store, self._seats, self._now
+        for zone, touch in store.touches:
+            if (plot := self.chart.plots.get(zone)) and plot.node:
+                self._other(plot).offer({"kind": "touch", **touch})
+        self._news += [{"kind": "left", "player": id} for id in seats.left]
+        store.dead.update((-id, store.hops.pop(-id, 0)) for id in seats.left)
+        store.touches, seats.left = [], []
+        near, coming = self._survey()
+        self._mirrors.begin_round()
+        ready = seats.ready()
+        for other, *_ in self._neighbours:
+            other.wanted_at = now
+        for other in self._others.values():
+            if other.is_wanted(now) or other.owes_answer:
+                letter = other.write(now) | self._mirrors.tell(other, near.get(other, ()))
+                self._post(other.plot, letter | {"ready": ready, "coming": coming.get(other, [])})
+        store.just_dead.clear()
+        if self._news:
+            self.outbox.append((None, self._heading() | {"news": self._news}))
+            self._news = []
+
+    def _heading(self) -> dict[str, Any]:
+        return {"from": self.plot.id, "fence": self.plot.fence, "tick": self._store.role.tick}
+
+    def _post(self, plot: Plot, letter: dict[str, Any]) -> None:
+        heading, images = self._heading() | {"to": plot.name}, letter["images"]
+        while len(images) > _IMAGES_A_LETTER:
+            self.outbox.append((plot, heading | {"images": images[:_IMAGES_A_LETTER]}))
+            del images[:_IMAGES_A_LETTER]
+        self.outbox.append((plot, heading | letter))
+
+    def _survey(self) -> tuple[dict[Correspondence, list[Any]], dict[Correspondence, list[Any]]]:
+        """Hands over what is due. For each other zone: our entities near it, and who is coming."""
+        plot, near, coming = self.plot, dict[Any, list[Any]](), dict[Any, list[Any]]()
+        core = None if plot.is_retired else plot.area.grown(-self._reach)
+        kept, routes = plot.area.grown(self._margin), dict[Any, list[Correspondence]]()
+        for party in list(self.rim.outside(core, self.home)):
+            x, y, player = party.x, party.y, party.player
+            bound = None if core and kept.contains(x, y) else self._destination(x, y)
+            if bound and self._hand_over(party, bound):
+                continue
+            seeing = [other for other, mirrored, _ in self._neighbours if mirrored.contains(x, y)]
+            for other in {*seeing, bound} if bound and player else seeing:
+                near.setdefault(other, []).extend(party.entities)
+            if player and player.key:
+                route = [
+                    o
+                    for o, _, at in self._neighbours
+                    if at.contains(x, y) and not o.plot.is_retired
+                ]
+                routes[player] = [*dict.fromkeys(filter(None, (bound, *route)))][:MOST_STAYS]
+                for other in routes[player]:
+                    coming.setdefault(other, []).append([player.key.hex(), player.id])
+        for session in self._seats.sessions:
+            self._guide(session, routes.get(session.player, []))
+        return near, coming
+
+    def _destination(self, x: float, y: float) -> Correspondence | None:
+        plot = self.chart.owner_of(x, y)
+        if plot is None or not plot.node or plot.id == self.plot.id:
+            return None
+        (other := self._other(plot)).wanted_at = self._now
+        return other
+
+    def _hand_over(self, party: Party, other: Correspondence) -> bool:
+        if not (self.may_hand_over and other.is_alive(self._now)):
+            return False
+        if player := party.player:
+            seat = self._seats.taken[player.id]
+            if isinstance(seat, Bot):  # one that cannot be found by name has to stay
+                is_tied = seat.play and not name_of_brain(self._store.game, seat.play)
+                is_ready = self.plot.is_retired or not is_tied
+            else:
+                is_ready = player.id in other.ready and not (seat.has_news() or seat.has_requests)
+            if seat.farewell or not is_ready:
+                return False
+        other.unacked.append(self.handoffs.give(party, other.plot.id))
+        other.mirrored.difference_update(entity.id for entity in party.entities)
+        return True
+
+    def _guide(self, session: Session, route: list[Correspondence]) -> None:
+        """Tell a client where to stand by. It is told of a zone only once that expects it."""
+        tenure = self._seats.tenures[session]
+        stays = [other.plot.invite for other in route if other.is_alive(self._now)]
+        if (plan := (stays, self.chart.doors)) != tenure.route:
+            tenure.route, writer = plan, begin(Topic.ROUTE)
+            writer.raw(json.dumps(plan).encode())
+            session.connection.send(writer.finish(), Delivery.ORDERED)
+
+
+def _within(least: float, most: float) -> float:
+    if math.isfinite(least) and math.isfinite(most):
+        return (least + most) / 2
+    return least if math.isfinite(least) else min(most - 1, 0.0)

@@ -1,0 +1,178 @@
+"""Who is at home in a zone, and who stands by.
+
+A player near a border is connected to the zones on both sides, and sends both their inputs. The one
+that is not their home sends snapshots and keeps the inputs, but runs none. So it can take over from
+any tick.
+"""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tickwire.latency.commands import Command
+from tickwire.play.bots import Absentee, Bot
+from tickwire.play.seats import Seats
+from tickwire.play.session import Session
+from tickwire.replication.broadcast import Broadcast
+from tickwire.schema.ids import slot_of
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.listener import Arrival
+from tickwire.transport.origins import origin_of
+from tickwire.transport.streams import transport_of
+from tickwire.world.player import Player, Players
+
+NEWCOMER = "+"
+"""Ends the room's name for a player whom no zone has."""
+NOT_HERE = "that player or zone is not here"
+KEPT_SECONDS = 0.5
+"""Of a standby's inputs."""
+_EXPECTED_SECONDS = 3.0
+
+
+class Given(NamedTuple):
+    command: Command
+    press_tick: int
+
+
+@dataclass
+class Tenure:
+    """Of one connection."""
+
+    changes: int
+    """How often this zone has become its player's home, or ceased to be: odd while it is."""
+    since: float = -math.inf
+    until: float = math.inf
+    """It is the home for the ticks after the one, up to the other."""
+    inputs: deque[Given] = field(default_factory=deque)
+    inputs_before: int = 0
+    route: Any = None
+
+
+class ZoneSeats(Seats):
+    def __init__(self, broadcast: Broadcast, secret: bytes) -> None:
+        super().__init__(broadcast, secret)
+        self.people = Players()
+        self.player_ids: deque[int] = deque()
+        self.bot_ids: Iterator[int] = itertools.count(1)
+        self.standby: dict[int, Session] = {}
+        self.tenures: dict[Session, Tenure] = {}
+        self.left: list[int] = []
+        """The ids of those who have left the world, until the zone takes them."""
+        self.has_newcomers = self._is_for_human = False
+        self._expected: dict[bytes, tuple[int, int]] = {}
+
+    def expect(self, key: bytes, id: int) -> None:
+        self._expected[key] = id, self._role.tick + self._store.schema.ticks(_EXPECTED_SECONDS)
+
+    def admit(self, arrival: Arrival) -> Session:
+        seats = [*self.taken.values(), *self._joining]
+        is_home = any(seat.player.key == arrival.key for seat in seats)
+        if not is_home and arrival.key in self._expected:
+            return self._stand_by(arrival, self.people.get(self._expected[arrival.key][0]))
+        if not (is_home or (arrival.room == NEWCOMER and self.player_ids)):
+            raise Disconnected(Cause.MIGRATED, NOT_HERE)
+        self._is_for_human = True
+        try:
+            session = super().admit(arrival)
+        finally:
+            self._is_for_human = False
+        self.tenures[session] = Tenure(1)
+        return session
+
+    def _new_player(self) -> Player:
+        return self.people.get(
+            self.player_ids.popleft() if self._is_for_human else next(self.bot_ids)
+        )
+
+    def _seat(self, seat: Session | Bot) -> None:
+        super()._seat(seat)
+        self.has_newcomers = True
+
+    def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
+        if (
+            isinstance(seat, Session)
+            and (end := seat.connection.ending)
+            and end.cause is Cause.MIGRATED
+        ):
+            self._replace(Absentee(seat.player, self._store))  # it took us for a standby
+            return
+        super()._unseat(seat, why)
+        self.left.append(seat.player.id)
+
+    def _replace(self, seat: Session | Bot) -> None:
+        self.taken[seat.player.id] = seat
+        self._sort()
+
+    def _stand_by(self, arrival: Arrival, player: Player) -> Session:
+        if old := self.standby.get(player.id):
+            old.connection.abort(Cause.MIGRATED, NOT_HERE)
+        player.key, player.address = arrival.key, arrival.address[0]
+        player.transport = transport_of(arrival.address)
+        self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
+        session = Session(
+            arrival.connection, origin_of(arrival.address[0]), player, self._broadcast, None
+        )
+        self.standby[player.id] = session
+        self.tenures[session] = Tenure(0, math.inf, inputs_before=player.inputs.used)
+        self.audience.append(session)
+        return session
+
+    def ready(self) -> list[int]:
+        """Those whose inputs are coming, which a client sends only once it has our whole view."""
+        return [
+            id
+            for id, session in self.standby.items()
+            if session.player.inputs.used > self.tenures[session].inputs_before + 2
+            and not (session.connection.ending or session.connection.dropped)
+        ]
+
+    def keep_inputs(self, tick: int) -> None:
+        most = self._store.schema.ticks(KEPT_SECONDS)
+        self._expected = {key: each for key, each in self._expected.items() if each[1] > tick}
+        for id, session in list(self.standby.items()):
+            if session.player.key not in self._expected:
+                session.connection.close(Cause.MIGRATED, NOT_HERE)
+            if session.connection.ending:
+                del self.standby[id]
+                continue
+            session.begin_tick(tick)
+            session.inputs.take_fixes()
+            kept = self.tenures[session].inputs
+            kept.append(Given(session.inputs.current, session.inputs.press_tick))
+            if len(kept) > most:
+                kept.popleft()
+        if len(self.tenures) > len(self.audience) + len(self._joining):
+            self.tenures = {s: self.tenures[s] for s in self.audience + self._joining}
+
+    def send_away(self, player: Player, tick: int) -> None:
+        """Its connection stays, as a standby."""
+        seat = self.taken.pop(player.id)
+        self._sort()
+        self._store.game._tw_players.remove(player)
+        player.connected = False
+        if isinstance(seat, Session) and player.key:
+            tenure = self.tenures[seat]
+            tenure.changes, tenure.until, tenure.route = tenure.changes + 1, tick, None
+            tenure.inputs.clear()
+            self.standby[player.id] = seat
+            self.expect(player.key, player.id)
+
+    def welcome(self, player: Player, tick: int, play: Any) -> Session | None:
+        """From another zone, which has run this tick; or from the database."""
+        session = self.standby.pop(player.id, None)
+        self._store.game._tw_players.append(player)
+        player.connected = player.key is not None
+        player._tw_conduct.take()  # what seemed wrong in a standby was not
+        if session and not session.connection.ending:
+            tenure = self.tenures[session]
+            tenure.changes, tenure.since, tenure.until = tenure.changes + 1, tick, math.inf
+            self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
+            self._replace(session)
+            return session
+        self._replace(
+            Absentee(player, self._store) if player.key else Bot(player, play, self._store)
+        )
+        return None

@@ -1,0 +1,327 @@
+"""One world over several nodes, in simulated time."""
+
+import json
+import math
+import random
+
+import pytest
+from fuzz.mutate import mutated
+from realm import Arrow, Coin, Controls, Hero, Metal, Post, Realm, Sheep, own, pace
+from support import tickwire
+
+import tickwire as tw
+from tickwire.backend.service import tables
+from tickwire.bench.zones import owners
+from tickwire.cluster.simulation import SimulatedWorld
+from tickwire.testing import Link, Simulation
+
+
+class World(SimulatedWorld):
+    def start(self, nodes=2):
+        for _ in range(nodes):
+            self.add_node()
+        self.until(lambda: self.is_settled and len(self.owned(Sheep)) == 20 and self.is_tidy)
+        return self
+
+    @property
+    def is_settled(self):
+        live = [node for node in self.nodes if node.frozen_until < math.inf]
+        counts = [len(node.province.zones) for node in live]
+        return (
+            max(counts) - min(counts) <= 1 and len(self.games) == len(self.games[0].zone.all)
+            if self.games
+            else False
+        )
+
+    @property
+    def is_tidy(self):
+        return all(
+            g.zone.area.contains(p.x, p.y)
+            for g in self.games
+            for p in g.world.all(Post)
+            if g.zone.owns(p)
+        )
+
+    def until(self, done, limit=15):
+        """Meanwhile, nothing may have two owners."""
+        end = self.now + limit
+        while not done():
+            assert self.now < end, f"not within {limit} simulated seconds"
+            self.run(1 / 30)
+            assert max(owners(self).values(), default=1) == 1
+
+    def wait(self, seconds):
+        end = self.now + seconds
+        self.until(lambda: self.now >= end, seconds + 1)
+
+    def owned(self, cls):
+        return [e for game in self.games for e in game.world.all(cls) if game.zone.owns(e)]
+
+    def enter(self, play=None, link="typical", **options):
+        client = self.join(Link.named(link), play, **options)
+        self.until(
+            lambda: client.connected and own(client) and self.hero(client) and self.is_home(client)
+        )
+        return client
+
+    def hero(self, client):
+        return next((h for h in self.owned(Hero) if h.owner.id == client.player.id), None)
+
+    def is_home(self, client):
+        return (hero := self.hero(client)).game.zone.area.grown(30).contains(hero.x, hero.y)
+
+    def node_at(self, x, y):
+        zones = [
+            (n, c.game.zone)
+            for n in self.nodes
+            if n.frozen_until <= self.now
+            for c in n.province.zones.values()
+        ]
+        return next(node for node, zone in zones if zone.area.contains(x, y))
+
+    def census(self):
+        """The ids of the sheep, some of which may be between two zones."""
+        ids = set()
+        for _ in range(6):
+            self.run(1 / 30)
+            ids |= {sheep.id for sheep in self.owned(Sheep)}
+        return ids
+
+
+@pytest.fixture
+def world():
+    with World(Realm, seed=1) as world:
+        yield world
+
+
+def test_the_bench_finds_nothing_lost_doubled_or_corrected():
+    result = json.loads(tickwire("bench", "zones", "--bots", 4, "--handoffs", 25, "--json").stdout)
+    nothing = "lost", "duplicated", "inputs_applied_twice", "inputs_skipped", "disconnected"
+    assert result["handoffs"] >= 25 and not any(result[name] for name in nothing)
+    assert result["presses"] == result["presses_applied"] and result["longest_gap_ticks"] <= 3
+    assert result["corrections"] <= result["corrections_on_one_server"]
+
+
+@pytest.mark.parametrize(("link", "bus_delay"), [("typical", 0.002), ("bad", 0.06)])
+def test_a_player_keeps_all_they_have_and_each_press_call_and_effect_counts_once(
+    world, link, bus_delay
+):
+    world.start().bus.delay = bus_delay
+    events, requests, is_busy = [], [], False
+
+    def play(client):
+        events.extend(client.events)
+        if not (is_busy and client.stats.frames % 4 == 0):
+            return pace(client)
+        requests.append(own(client).count(len(requests)))
+        client.game.shout(len(requests))
+        return Controls(dx=pace(client).dx, fire=True)
+
+    client, listener = world.enter(play, link), world.enter(pace, link)
+    hero, zones, is_busy = own(client), [], True
+    for _ in range(200):
+        world.run(0.05)
+        zones += [
+            h.game.zone.id for h in [world.hero(client)] if h and h.game.zone.id not in zones[-1:]
+        ]
+        assert client.connected and own(client) is hero
+    is_busy = False
+    world.wait(2)
+    world.until(lambda: world.hero(client))
+    true, numbers = world.hero(client), list(range(len(requests)))
+    assert len(zones) >= 6 and true.shots == len(requests)
+    assert (
+        true.notes == {"third": [1 / 3], "counted": numbers} and true.purse[0].metal is Metal.GOLD
+    )
+    assert [request.result for request in requests] == numbers and len(world.owned(Coin)) <= 2
+    assert sorted(each for each in client.game.heard if isinstance(each, int)) == numbers
+    assert sorted(n - 1 for _, n in listener.game.heard) == numbers
+    kinds = [type(event) for event in events]
+    assert kinds.count(tw.Confirmed) >= len(requests) - 1 and kinds.count(tw.Cancelled) <= 1
+    gone = [
+        e.entity for e in events if isinstance(e, tw.Despawned) and not isinstance(e.entity, Arrow)
+    ]
+    assert gone == [] and hero.purse[0].metal is Metal.GOLD
+
+
+def test_players_see_hit_and_call_across_a_border(world):
+    world.start()
+    west, east = world.enter(), world.enter()
+    world.hero(east).teleport(x=1100)
+    world.until(lambda: world.hero(east) and world.hero(east).game is not world.hero(west).game)
+    (post,) = world.owned(Post)
+    post.owner, weather, tick = (
+        post.game.world.get(own(west).id).owner,
+        post.weather,
+        post.game.tick,
+    )
+    world.wait(1)
+    assert len(west.view.all(Hero)) == len(east.view.all(Hero)) == 2
+    assert post.weather - weather == post.game.tick - tick, "each zone's step counts only at home"
+    for client, harm in ((west, 11), (east, 21), (west, 6)):
+        own(client).strike(client.view.get(post.id), harm)
+    west.view.get(post.id).paint("mine")
+    world.wait(1)
+    assert (post.health, post.label) == (65, "mine") and west.view.get(post.id).health == 65
+    assert len(west.game.heard) == len(east.game.heard) == 3
+    own(west).strike(west.view.get(post.id), 99)
+    world.wait(1)
+    assert world.owned(Post) == west.view.all(Post) == east.view.all(Post) == []
+
+
+def test_a_reference_outlasts_a_long_way_and_one_who_leaves_takes_their_things_everywhere(world):
+    world.start()
+    client = world.enter()
+    (post,) = world.owned(Post)
+    world.hero(client).home = world.hero(client).world.get(post.id)
+    post.owner = post.world.get(own(client).id).owner
+    for x, y, home in ((100, 1900, None), (1050, 500, post), (1900, 1900, None)):
+        world.hero(client).teleport(x=x, y=y)
+        world.until(lambda: world.hero(client) and world.is_home(client))
+        world.wait(1)
+        assert world.hero(client).home is home and (own(client).x, own(client).y) == (x, y)
+    client.close()
+    world.wait(1)
+    assert world.owned(Hero) == world.owned(Coin) == world.owned(Post) == []
+
+
+def test_a_crowded_zone_splits_and_quiet_ones_merge_and_nobody_notices(world):
+    world.start()
+    clients = [world.enter(link="perfect", fps=20) for _ in range(6)]
+    for n, client in enumerate(clients):
+        world.hero(client).teleport(x=100 + 130 * n, y=300)
+    sheep = world.census()
+
+    def has(count):
+        assert all(client.connected for client in clients)
+        return len(world.games) == len(world.games[0].zone.all) == count
+
+    world.until(lambda: has(5))
+    assert sorted(len(game.players) for game in world.games)[-2:] == [3, 3]
+    while len(clients) > 1:
+        clients.pop().close()
+    world.until(lambda: has(4), 20)
+    assert world.census() == sheep and clients[0].stats.corrections <= 1
+
+
+def test_a_new_node_is_given_zones_and_a_draining_one_gives_them_back(world):
+    world.start(1)
+    client, sheep = world.enter(pace), world.census()
+    first, second = world.nodes[0], world.add_node()
+    world.until(
+        lambda: client.connected and len(first.province.zones) == len(second.province.zones) == 2
+    )
+    first.clerk.draining = True
+    world.until(lambda: not first.clerk.leases or not client.connected)
+    first.close()
+    world.wait(2)
+    assert client.connected and world.census() == sheep and client.stats.corrections == 0
+
+
+@pytest.mark.parametrize(
+    "fault", ["the giver dies", "the taker dies", "both die", "the giver freezes", "the bus fails"]
+)
+@pytest.mark.parametrize(
+    "seed", [1, pytest.param(2, marks=pytest.mark.soak), pytest.param(3, marks=pytest.mark.soak)]
+)
+def test_a_fault_in_the_middle_of_a_handoff_doubles_and_loses_nothing(fault, seed):
+    with World(Realm, seed) as world:
+        world.start(3)
+        while world.node_at(900, 500) is world.node_at(1100, 500):
+            world.node_at(900, 500).close()
+            world.start(1)
+        client, sheep = world.enter(pace), world.census()
+        player, id = client.player, own(client).id
+        world.until(lambda: world.hero(client) and world.hero(client).x < 980)
+        giver, taker = world.node_at(900, 500), world.node_at(1100, 500)
+        while world.hero(client):
+            world.run(0.001)
+        if fault == "the bus fails":
+            world.bus.loss = 1
+            taker.mail.collect(math.inf)
+        for node in {
+            "the taker dies": [taker],
+            "both die": [giver, taker],
+            "the bus fails": [],
+        }.get(fault, [giver]):
+            node.frozen_until = world.now + 6 if "freezes" in fault else math.inf
+        began = world.now
+        world.wait(3)
+        world.bus.loss = 0
+        for x in (990, 1010):  # and crosses again
+            world.until(
+                lambda x=x: client.connected and (h := world.hero(client)) and abs(h.x - x) < 4
+            )
+        assert world.now - began < 10 and (client.player, own(client).id) == (player, id)
+        world.wait(5)
+        assert world.census() == sheep and len({hero.id for hero in world.owned(Hero)} | {id}) == 1
+        assert len(world.owned(Post)) == 1 and client.connected
+
+
+def test_a_saved_world_opens_with_a_field_more_and_keeps_what_it_cannot_read(world, caplog):
+    world.start(1)
+    client = world.enter(identity=(identity := tw.Identity()))
+    (post,), sheep, player = world.owned(Post), world.census(), client.player.id
+    post.label, post.armour, post.game.starts = "kept", 7, 5
+    world.nodes[0].close()
+    newer = type("Post", (Post,), {"__annotations__": {"height": float}, "height": 2.5})
+    world.game = type(
+        "Realm", (Realm,), {"entities": (Hero, Coin, newer, Arrow), "on_start": lambda _: None}
+    )
+    node = world.add_node()
+    world.until(lambda: len(world.games) == 4)
+    (found,) = world.owned(newer)
+    assert (found.id, found.label, found.armour, found.height) == (post.id, "kept", 7, 2.5)
+    assert found.game.starts == 5 and "no entity type 'Sheep'" in caplog.text
+    back = world.enter(identity=identity)
+    assert back.player.id == player and world.hero(back).notes == {"third": [1 / 3]}
+    world.wait(2)
+    node.close()
+    world.game = Realm
+    world.start(1)
+    assert world.census() == sheep
+
+
+def test_what_a_zone_cannot_parse_is_passed_over(world):
+    world.start(2)
+    client, letters, rng = world.enter(pace), [], random.Random(1)
+    send = (node := world.nodes[0]).send
+    node.send = lambda to, data: (letters.append(data), send(to, data))
+    world.wait(3)
+    node.send = send
+    seeds = [letter for letter in letters if b"handoff" in letter] + letters[:20]
+    junk = [b"null", b"[" * 9999, b'{"to": []}', b'{"tick": NaN}', b'{"tick": 1, "from": {}}']
+    for data in junk + [mutated(seeds, rng) for _ in range(2000)]:
+        world.nodes[1].mail.post(data, [world.now])
+    world.run(3)
+    assert client.connected and len(world.games) == 4
+
+
+def test_a_zone_under_an_old_fence_can_save_nothing(world):
+    world.start(2)
+    (post,), node = world.owned(Post), world.node_at(1060, 500)
+    core = next(each for each in node.province.zones.values() if each.game is post.game)
+    node.frozen_until = world.now + 8
+    world.wait(7)
+    post.label = "stale"
+    node.clerk.submit(core.checkpoint(math.inf))
+    world.wait(3)
+    rows = world.database.read(lambda db: db.find(tables.things))
+    assert not any("stale" in (row.record or "") for row in rows) and len(world.owned(Post)) == 1
+
+
+def test_the_same_game_runs_on_one_server_and_mistakes_are_named():
+    sim = Simulation(Realm)
+    client = sim.join(play=pace)
+    sim.run(1)
+    assert own(client).x > 1000 and sim.game.zone.owns(own(client))
+    for settings, words in (
+        ({"interest": None}, "tw.Radius, or a reach"),
+        ({"zones": (2, 2)}, "must be a tw.Zones"),
+        ({"host_migration": True}, "cannot have host_migration"),
+    ):
+        with pytest.raises(tw.DeclarationError, match=words):
+            type("Wrong", (Realm,), settings)
+    for options in ({"grid": (0, 1)}, {"margin": -1}, {"axes": ("x", "x")}):
+        with pytest.raises(tw.DeclarationError, match=r"tw\.Zones"):
+            tw.Zones((0, 0, 1, 1), **options)
