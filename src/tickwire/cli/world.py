@@ -15,7 +15,6 @@ from tickwire.cli.common import (
     fail,
     load_game,
     log_to_terminal,
-    settings_file,
 )
 from tickwire.cluster.agones import Sidecar
 from tickwire.net.address import DEFAULT_PORT
@@ -35,7 +34,6 @@ def world(
     public: PublicFlag = False,
     password: PasswordOption = None,
     address: hosting.AddressOption = None,
-    ban_file: hosting.BanFileOption = None,
     metrics: hosting.MetricsOption = None,
 ) -> None:
     """Run a node of a lasting world with zones. Start more with the same --nats and --database."""
@@ -61,7 +59,6 @@ def world(
             public=public,
             password=password,
             address=address or (sidecar.address() if sidecar else None),
-            bans=ban_file or (settings_file("bans.db") if public else None),
         )
         hosting.stop_on_signals(server)
         with hosting.attended(server, sidecar), server, hosting.exporting(server, metrics):

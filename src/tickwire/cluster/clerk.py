@@ -21,7 +21,9 @@ import sqlalchemy as sql
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.database import Row as Stored
 from tickwire.backend.service.tables import things, world_nodes, worlds, zones
+from tickwire.cluster.bans import WorldBans
 from tickwire.cluster.planning import Planner, Redrawing, area_of
+from tickwire.schema.ids import PLAYER_SLOTS, slot_of
 from tickwire.schema.zoning import Area, Zones
 from tickwire.zones.chart import Chart, Checkpoint, Deed, Plot, Row
 from tickwire.zones.server import Charter
@@ -47,7 +49,7 @@ class Clerk:
         self.chart, self.leases = Chart(), dict[int, Lease]()
         self.deeds: queue.SimpleQueue[Deed] = queue.SimpleQueue()
         self.player_ids: deque[int] = deque()
-        self.is_alone = True
+        self.is_alone, self.bans = True, WorldBans(database, world)
         self.wake: Callable[[], None] = lambda: None
         self._database, self._world, self._zoning = database, world, zoning
         self._planner = Planner(zoning, reach)
@@ -58,6 +60,7 @@ class Clerk:
         self._finished: set[tuple[int, int]] = set()
         self._forget_at = 0.0
         self.charter = database.write(self._found)
+        self.bans.sync()
 
     def _found(self, db: Transaction) -> Charter:
         db.lock("world", self._world)
@@ -103,6 +106,7 @@ class Clerk:
         if self._finished or owed or self._planner.has_work(rows, nodes, self.node, now):
             self._held |= self._database.write(self._govern)
             self.wake()
+        self.bans.sync()
 
     def leave(self) -> None:
         """After the last checkpoints."""
@@ -116,7 +120,7 @@ class Clerk:
 
     def _keep(
         self, db: Transaction, checkpoints: list[Checkpoint]
-    ) -> tuple[dict[int, Lease], range, Sequence[Stored], Sequence[Stored]]:
+    ) -> tuple[dict[int, Lease], list[int], Sequence[Stored], Sequence[Stored]]:
         db.limit_idling(LEASE / 2)
         ours = {"world": self._world, "node": self.node}
         expires = db.now + LEASE
@@ -137,7 +141,7 @@ class Clerk:
             if (id, fence) not in self._running:  # and so has nothing that it has not saved
                 db.change(zones, {**ours, "id": id}, synced=self.chart.version)
         self._write(db, [each for each in checkpoints if held.get(each.plot.id) == each.plot.fence])
-        ids = self._take_ids(db) if len(self.player_ids) < _SPARE_IDS // 2 else range(0)
+        ids = self._take_ids(db) if len(self.player_ids) < _SPARE_IDS // 2 else []
         rows = self._rows(db)
         saved = {row.id for row in rows if row.is_founded}
         leases = {id: Lease(fence, expires - SKEW, id in saved) for id, fence in held.items()}
@@ -182,9 +186,14 @@ class Clerk:
         key = row.record.get("key") if row.record else None
         return row._asdict() | {"world": self._world, "record": record, "key": key, "saved": now}
 
-    def _take_ids(self, db: Transaction) -> range:
+    def _take_ids(self, db: Transaction) -> list[int]:
+        """While there are slots enough, none has that of a player who is here, or the bots'."""
         last = self._count(db, worlds.c.last_player, _SPARE_IDS)
-        return range(last - _SPARE_IDS + 1, last + 1)
+        ids = [id for id in range(last - _SPARE_IDS + 1, last + 1) if id % PLAYER_SLOTS]
+        present = sql.select(-things.c.id).where(self._of(things), things.c.key.is_not(None))
+        taken = set(map(slot_of, db.values(present))) if last > PLAYER_SLOTS else set()
+        free = [id for id in ids if slot_of(id) not in taken]
+        return free if len(taken) < PLAYER_SLOTS - _SPARE_IDS else ids
 
     def _count(self, db: Transaction, column: Any, by: int = 1) -> int:
         db.change(worlds, {"name": self._world}, **{column.name: column + by})

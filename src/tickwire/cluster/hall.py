@@ -79,6 +79,8 @@ class Room:
 
 
 class Hall:
+    _NOUN = "room"
+
     def __init__(
         self, game: type[Game], clock: Callable[[], float], entropy: Entropy, bans: BanList
     ) -> None:
@@ -196,7 +198,7 @@ class Hall:
             self._within(room, core.close, "the room is empty")
             del self._rooms[room.id]
             self._past = total([], [self._past, core.stats])
-            log.info("room %r has closed", room.id.name)
+            log.info("%s %r has closed", self._NOUN, room.id.name)
 
     def poll_datagrams(self) -> Datagrams:
         datagrams, self._outgoing = self._outgoing, []

@@ -9,14 +9,13 @@ from typing import Any, Protocol
 
 from tickwire.cluster.clerk import Clerk
 from tickwire.cluster.hall import Hall, Room, RoomId
-from tickwire.play.bans import BanList
 from tickwire.transport.closing import Cause
 from tickwire.transport.handshake import Entropy
 from tickwire.transport.listener import Arrival
 from tickwire.world.game import Game
 from tickwire.world.logs import log
 from tickwire.zones.chart import Checkpoint, Deed, Plot
-from tickwire.zones.seats import NEWCOMER, NOT_HERE
+from tickwire.zones.seats import NEWCOMER, NOT_HERE, STANDBY
 from tickwire.zones.server import ZoneCore
 from tickwire.zones.traveller import REFERRAL
 
@@ -35,18 +34,19 @@ class Bus(Protocol):
 
 
 class Province(Hall):
+    _NOUN = "zone"
+
     def __init__(
         self,
         game: type[Game],
         clock: Callable[[], float],
         calendar: Callable[[], float],
         entropy: Entropy,
-        bans: BanList,
         clerk: Clerk,
         bus: Bus | None,
         on_error: Callable[[Exception], None] | None = None,
     ) -> None:
-        super().__init__(game, clock, entropy, bans)
+        super().__init__(game, clock, entropy, clerk.bans)
         self.zones: dict[str, ZoneCore] = {}
         """Those that are running, by name."""
         self.failure: Exception | None = None
@@ -57,7 +57,7 @@ class Province(Hall):
         self._is_closing = False
 
     def admit(self, id: RoomId, arrival: Arrival) -> None:
-        name = id.name.removesuffix(NEWCOMER)
+        name = id.name.rstrip(NEWCOMER + STANDBY)
         if core := self.zones.get(name):
             room = self._enter(RoomId(name, False), arrival)
             self._within(room, core.admit_to, arrival, id.name.removeprefix(name))
@@ -73,8 +73,9 @@ class Province(Hall):
         plot: Plot | None = plots.get(zone or 0)
         if zone is None:
             running = [each for each in plots.values() if each.node and not each.is_retired]
-            choice = [each for each in running if each.name in self.zones] or running
-            plot, mark = choice[arrival.key[0] % len(choice)] if choice else None, NEWCOMER
+            # Every node picks the same, so one who joins through two of them is one player.
+            plot = running[int.from_bytes(arrival.key) % len(running)] if running else None
+            mark = NEWCOMER
         reason = REFERRAL + plot.invite + mark if plot and plot.node else NOT_HERE
         arrival.connection.close(Cause.MIGRATED, reason)
 

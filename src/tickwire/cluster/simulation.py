@@ -16,7 +16,6 @@ from tickwire.cluster.province import Province
 from tickwire.cluster.reception import Reception
 from tickwire.cluster.rooms import MOST_ROOMS
 from tickwire.cluster.world import clerk_for
-from tickwire.net.bans import Bans
 from tickwire.net.identity import Identity
 from tickwire.play.ports import QueuePort
 from tickwire.schema.inputs import Input
@@ -43,9 +42,9 @@ class SimulatedNode:
         self.mail, self.datagrams, self._world = Mailbox(), Mailbox(), world
         self._last_letter = self._step_at = 0.0
         entropy, clock = random.Random(world.rng.random()).randbytes, lambda: world.now
-        bans, game = Bans(clock=clock), world.game
+        bans, game = clerk.bans, world.game
         self.province = Province(
-            game, clock, world.database.clock, entropy, bans, clerk, self, world.errors.append
+            game, clock, world.database.clock, entropy, clerk, self, world.errors.append
         )
         secret = clerk.charter.secret
         self.reception = Reception(

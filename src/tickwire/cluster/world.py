@@ -1,7 +1,6 @@
 """`WorldServer`: a node of a world with zones. Needs the extra `tickwire[cluster]`."""
 
 import contextlib
-import os
 import secrets
 import threading
 import time
@@ -15,7 +14,6 @@ from tickwire.cluster.reception import Reception
 from tickwire.cluster.rooms import MOST_ROOMS, RoomServer
 from tickwire.net import clock
 from tickwire.net.address import DEFAULT_PORT, Address
-from tickwire.net.bans import Bans
 from tickwire.net.identity import Identity
 from tickwire.world.game import Game, schema_of, shared_class
 from tickwire.world.logs import Sparing, log
@@ -47,7 +45,6 @@ class WorldServer(RoomServer):
         public: bool = False,
         password: str | None = None,
         address: str | None = None,
-        bans: Bans | str | os.PathLike[str] | None = None,
     ) -> None:
         self._clerk = clerk = clerk_for(game, database, world)
         if broker is None and clerk.has_company():
@@ -64,7 +61,7 @@ class WorldServer(RoomServer):
             password=password,
             identity=identity,
             address=address,
-            bans=bans,
+            bans=clerk.bans,
             lan=False,
         )
         clerk.address, clerk.wake = Address.parse(self.invite).host_and_port, self._woken.set
@@ -78,7 +75,7 @@ class WorldServer(RoomServer):
             self._bus = NatsBus(
                 self._broker, identity.key + schema_of(game).fingerprint, clerk.node
             )
-        self.province = Province(game, self._clock, time.time, entropy, self.bans, clerk, self._bus)
+        self.province = Province(game, self._clock, time.time, entropy, clerk, self._bus)
         self._wings = [self.province]
         return Reception(
             game, entropy, identity.secret, self.bans, password, self._wings, MOST_ROOMS, False

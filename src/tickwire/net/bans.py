@@ -78,8 +78,11 @@ class Bans:
         if origin == LOOPBACK or (key is None and origin is None):
             raise ValueError("a ban needs a key, or an address other than this machine's")
         reason = reason[:_LONGEST_REASON].encode(errors="replace").decode()
+        return self._keep(key, origin, reason, self._clock() + seconds)
+
+    def _keep(self, key: bytes | None, origin: str | None, reason: str, until: float) -> Ban:
         self._run("DELETE FROM bans WHERE until <= ?", self._clock())
-        row = (key, origin, reason, self._clock() + seconds)
+        row = (key, origin, reason, until)
         ((id,),) = self._run("INSERT INTO bans VALUES (NULL, ?, ?, ?, ?) RETURNING id", *row)
         return Ban(id, *row)
 
@@ -89,12 +92,17 @@ class Bans:
         if not self._run("DELETE FROM bans WHERE id = ? RETURNING id", id):
             raise ValueError(f"there is no ban {id}")
 
+    def sync(self) -> None:
+        """Wait until every change has been stored. In a file, each is at once."""
+
     def notice(self, key: bytes, address: str) -> str | None:
         """What a client with this key, at this IP address, is told; or None if it may play."""
         now = self._clock()
-        query = "SELECT until, reason FROM bans WHERE (key = ? OR address = ?) AND until > ?"
-        until, reason = max(self._run(query, key, origin_of(address), now), default=(None, ""))
-        return None if until is None else ban_notice(reason, until - now)
+        until, reason = max(self._against(key, origin_of(address)), default=(now, ""))
+        return ban_notice(reason, until - now) if until > now else None
+
+    def _against(self, key: bytes, origin: str) -> list[tuple[float, str]]:
+        return self._run("SELECT until, reason FROM bans WHERE key = ? OR address = ?", key, origin)
 
     def _run(self, query: str, *values: object) -> list[Any]:
         """A file is opened each time, since it may have been replaced."""

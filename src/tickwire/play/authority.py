@@ -125,10 +125,11 @@ class Authority(Role):
         return seat.player if seat else None
 
     def add_bot(self, play: Brain | None) -> Player:
-        if play and self.tick and self.game.host_migration and not name_of_brain(self.game, play):
+        may_move = self.game.zones or (self.tick and self.game.host_migration)
+        if play and may_move and not name_of_brain(self.game, play):
             raise UsageError(
-                "with host_migration, a bot that is added after on_start must be played by a "
-                "method of the game, so that a new host can find it"
+                "with zones, or with host_migration after on_start, a bot must be played by a "
+                "method of the game, so that another machine can find it"
             )
         return self.seats.add_bot(play)
 

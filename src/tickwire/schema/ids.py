@@ -14,11 +14,12 @@ EVERYONE = 0
 NOBODY = -1
 
 _SLOTS = 1 << 14
+PLAYER_SLOTS = _SLOTS - 1
 
 
 def slot_of(player: int) -> int:
     """Two players who share a slot would predict each other's bullets, and no worse."""
-    return 1 + (player - 1) % (_SLOTS - 1)
+    return 1 + (player - 1) % PLAYER_SLOTS
 
 
 def foreseen_id(tick: int, slot: int, type: int, count: int) -> int | None:

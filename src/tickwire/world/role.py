@@ -89,6 +89,8 @@ class Role:
         shape = table.shape
         if shape.predicted_by == "nobody" or shape.owner_sent or self._actor._tw_shape.in_past:
             return None
+        if self._actor.game.zones and not self._controlling:
+            return None  # the same slot may be spawning in another zone, which counts for itself
         self._spawns[slot, table.index] += 1
         return foreseen_id(self.tick, slot, table.index, self._spawns[slot, table.index] - 1)
 

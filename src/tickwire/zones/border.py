@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from tickwire.play.bots import Bot, name_of_brain
+from tickwire.play.bots import Bot
 from tickwire.play.session import Session
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.messages import Topic, begin
@@ -18,8 +18,10 @@ from tickwire.world.player import Player
 from tickwire.zones.chart import Chart, Plot
 from tickwire.zones.handoffs import Handoffs
 from tickwire.zones.mail import Correspondence
-from tickwire.zones.mirrors import ORPHAN_SECONDS, Mirrors, Party, Rim
+from tickwire.zones.mirrors import ORPHAN_SECONDS, Mirrors
+from tickwire.zones.notices import Notices
 from tickwire.zones.records import UNSOUND, whole
+from tickwire.zones.rim import Party, Rim
 from tickwire.zones.saving import Saver
 from tickwire.zones.seats import ZoneSeats
 from tickwire.zones.store import ZoneStore
@@ -29,6 +31,7 @@ MOST_STAYS = 6
 """Zones that a client stands by in."""
 _APPROACH = 3
 """In margins. From this near, a player stands by in the next zone."""
+_FURNISHING_SECONDS = 1.0
 _MOST_LETTERS = 4096
 _IMAGES_A_LETTER = 1000
 
@@ -45,13 +48,14 @@ class Border:
         self.handoffs, self.rim = Handoffs(store, seats), Rim(store, zoning.axes)
         self.saver = Saver(store, self.handoffs, plot.id)
         self._store, self._seats, self._schema = store, seats, store.schema
-        self._mirrors, self._tidings = Mirrors(store), Tidings(broadcast, seats)
+        self.mirrors, self.notices = Mirrors(store), Notices(store, seats)
+        self._tidings = Tidings(broadcast, seats)
         self._margin, self._reach = zoning.distances(store.schema.conditions)
         self._others: dict[int, Correspondence] = {}
         self._neighbours: list[tuple[Correspondence, Area, Area]] = []
         """Each with the area that it mirrors, and that from which players stand by in it."""
-        self._news: list[dict[str, Any]] = []
-        self._sparing = Sparing()
+        self._calls: list[dict[str, Any]] = []
+        self._sparing, self._began = Sparing(), self._now
 
     @property
     def _now(self) -> float:
@@ -62,6 +66,16 @@ class Border:
         """A point of its area, for what has no position."""
         left, low, right, high = self.plot.area
         return _within(left, right), _within(low, high)
+
+    @property
+    def is_furnished(self) -> bool:
+        """Whether the zones whose place it takes have handed their things over. Until then, the
+        game's step would find its world empty, and might stock it anew.
+        """
+        return self._now - self._began > _FURNISHING_SECONDS or not any(
+            other.has_more and other.plot.is_retired and other.plot.area.meets(self.plot.area)
+            for other, *_ in self._neighbours
+        )
 
     @property
     def unacked(self) -> list[dict[str, Any]]:
@@ -78,7 +92,7 @@ class Border:
                 continue
             del self._others[id]
             self._settle(list(other.unacked), id)
-            self._mirrors.disown(id)
+            self.mirrors.disown(id)
         known = self.plot.area.grown(self._reach + self._margin)
         near = [
             p
@@ -118,7 +132,8 @@ class Border:
             except UNSOUND as error:
                 self._complain(error)
         self.inbox += waiting
-        self._mirrors.sweep()
+        self.mirrors.sweep()
+        self._store.mend_lists()
 
     def _complain(self, error: Exception) -> None:
         if (again := self._sparing.suffix("letter", self._now)) is not None:
@@ -128,20 +143,23 @@ class Border:
         plot = self.chart.plots.get(letter["from"])
         if plot is None or plot.fence != letter["fence"] or plot.id == self.plot.id:
             return
-        if "news" in letter:
-            for item in letter["news"]:
-                self._take_news(item)
+        if "calls" in letter:
+            self.notices.take(letter["notices"])
+            for item in letter["calls"]:
+                self._tidings.take(item)
             return
         other = self._other(plot)
         items, arrived = other.read(letter, self._now) if "items" in letter else ([], [])
         self._settle(arrived, plot.id)
         try:
-            self._mirrors.show(plot.id, letter["images"])
+            self.mirrors.show(plot.id, letter["images"], letter.get("dying", ()))
         finally:
             for item in items:
                 self._take(item, other)
         if "items" in letter:
-            self._mirrors.hide(plot.id, letter["left"], letter["dead"])
+            self.mirrors.hide(plot.id, letter["left"], letter["dead"])
+            other.players = frozenset(map(whole, letter["players"]))
+            other.has_more = bool(letter["more"])
             other.ready = frozenset(map(whole, letter["ready"]))
             for key, id in letter["coming"]:
                 self._seats.expect(bytes.fromhex(key), whole(id, 1))
@@ -160,15 +178,6 @@ class Border:
         except UNSOUND as error:
             self._complain(error)
 
-    def _take_news(self, item: dict[str, Any]) -> None:
-        if item["kind"] == "call":
-            self._tidings.take(item)
-            return
-        store, player = self._store, self._seats.people.get(whole(item["player"], 1))
-        for entity in list(store.entities.values()):
-            if entity.owner is player and entity.id not in store.ghosts:
-                store.despawn(entity)
-
     # What goes out
 
     def pass_on(
@@ -178,7 +187,7 @@ class Border:
             return
         item = self._tidings.note(target, rpc, arguments, to)
         if to is not None or target is self._store.game:
-            self._news.append(item)
+            self._calls.append(item)
             return
         place = self.rim.place_of(target) if self.rim.has_place(target) else None
         for other, mirrored, _ in self._neighbours:
@@ -193,22 +202,31 @@ class Border:
         for zone, touch in store.touches:
             if (plot := self.chart.plots.get(zone)) and plot.node:
                 self._other(plot).offer({"kind": "touch", **touch})
-        self._news += [{"kind": "left", "player": id} for id in seats.left]
-        store.dead.update((-id, store.hops.pop(-id, 0)) for id in seats.left)
+        for id in seats.left:
+            self.notices.add("left", id)
+            store.dead[-id] = store.hops.pop(-id, 0)
         store.touches, seats.left = [], []
+        self._return_strays()
         near, coming = self._survey()
-        self._mirrors.begin_round()
-        ready = seats.ready()
+        self.mirrors.begin_round()
+        ready, has_more = seats.ready(), not (self.plot.is_retired and self._is_bare())
         for other, *_ in self._neighbours:
             other.wanted_at = now
         for other in self._others.values():
             if other.is_wanted(now) or other.owes_answer:
-                letter = other.write(now) | self._mirrors.tell(other, near.get(other, ()))
+                parties = near.get(other, [])
+                entities = [entity for party in parties for entity in party.entities]
+                letter = other.write(now) | self.mirrors.tell(other, entities)
+                letter["players"] = [party.player.id for party in parties if party.player]
+                letter["more"] = has_more or other.is_behind
                 self._post(other.plot, letter | {"ready": ready, "coming": coming.get(other, [])})
         store.just_dead.clear()
-        if self._news:
-            self.outbox.append((None, self._heading() | {"news": self._news}))
-            self._news = []
+        if (notices := self.notices.due()) or self._calls:
+            self.outbox.append((None, self._heading() | {"calls": self._calls, "notices": notices}))
+            self._calls = []
+
+    def _is_bare(self) -> bool:
+        return all(each.player or each.is_tied for each in self.rim.outside(None, self.home))
 
     def _heading(self) -> dict[str, Any]:
         return {"from": self.plot.id, "fence": self.plot.fence, "tick": self._store.role.tick}
@@ -220,19 +238,29 @@ class Border:
             del images[:_IMAGES_A_LETTER]
         self.outbox.append((plot, heading | letter))
 
-    def _survey(self) -> tuple[dict[Correspondence, list[Any]], dict[Correspondence, list[Any]]]:
-        """Hands over what is due. For each other zone: our entities near it, and who is coming."""
+    def _return_strays(self) -> None:
+        homes = {id: other for other in self._others.values() for id in other.players}
+        for entity in self.rim.strays() if homes else ():
+            if entity.id not in self._store.ghosts and (other := homes.get(entity.owner.id)):
+                self._hand_over(Party([entity], *self.home), other)
+
+    def _survey(self) -> tuple[dict[Correspondence, list[Party]], dict[Correspondence, list[Any]]]:
+        """Hands over what is due. For each other zone: our parties near it, and who is coming."""
         plot, near, coming = self.plot, dict[Any, list[Any]](), dict[Any, list[Any]]()
         core = None if plot.is_retired else plot.area.grown(-self._reach)
         kept, routes = plot.area.grown(self._margin), dict[Any, list[Correspondence]]()
         for party in list(self.rim.outside(core, self.home)):
             x, y, player = party.x, party.y, party.player
-            bound = None if core and kept.contains(x, y) else self._destination(x, y)
+            if any(entity.id in self._store.ghosts for entity in party.entities):
+                continue  # it has just gone with another
+            stays = party.is_tied or (core and kept.contains(x, y))
+            bound = None if stays else self._destination(x, y)
             if bound and self._hand_over(party, bound):
                 continue
             seeing = [other for other, mirrored, _ in self._neighbours if mirrored.contains(x, y)]
+            shown = party._replace(entities=party.entities + self.rim.baggage(party.entities))
             for other in {*seeing, bound} if bound and player else seeing:
-                near.setdefault(other, []).extend(party.entities)
+                near.setdefault(other, []).append(shown)
             if player and player.key:
                 route = [
                     o
@@ -258,13 +286,12 @@ class Border:
             return False
         if player := party.player:
             seat = self._seats.taken[player.id]
-            if isinstance(seat, Bot):  # one that cannot be found by name has to stay
-                is_tied = seat.play and not name_of_brain(self._store.game, seat.play)
-                is_ready = self.plot.is_retired or not is_tied
-            else:
-                is_ready = player.id in other.ready and not (seat.has_news() or seat.has_requests)
+            is_ready = isinstance(seat, Bot) or (
+                player.id in other.ready and not (seat.has_news() or seat.has_requests)
+            )
             if seat.farewell or not is_ready:
                 return False
+        party = self.rim.packed(party)
         other.unacked.append(self.handoffs.give(party, other.plot.id))
         other.mirrored.difference_update(entity.id for entity in party.entities)
         return True

@@ -11,12 +11,11 @@ from tickwire.latency.commands import Command
 from tickwire.play.bots import Bot, brain_named, name_of_brain
 from tickwire.play.session import Session
 from tickwire.transport.handshake import KEY_BYTES
-from tickwire.world.history import MAX_TICK
 from tickwire.world.logs import log
 from tickwire.world.phases import run_controls, run_steps
 from tickwire.world.player import Player
-from tickwire.zones.mirrors import Party
 from tickwire.zones.records import whole
+from tickwire.zones.rim import Party
 from tickwire.zones.seats import KEPT_SECONDS, ZoneSeats
 from tickwire.zones.store import ZoneStore
 
@@ -35,6 +34,7 @@ class Handoffs:
             "key": player.key.hex() if player.key else None,
             "address": player.address,
             "brain": name_of_brain(self._store.game, seat.play) if isinstance(seat, Bot) else "",
+            "anchor": self._store.anchors.get(player.id, 0),
             "eyes": eyes and [eye if isinstance(eye, tuple) else eye.id for eye in eyes],
         }
 
@@ -61,6 +61,7 @@ class Handoffs:
         self.players += len(sessions)
         session = sessions[0] if sessions else None
         self._catch_up(entities, session, tick, presses)
+        self._store.note_touches()  # before the next letter writes over the ghosts
         return entities, session
 
     def adopt(self, things: list[dict[str, Any]], tick: int) -> tuple[list[Any], list[Session]]:
@@ -73,14 +74,14 @@ class Handoffs:
         return entities, list(filter(None, sessions))
 
     def _welcome(self, record: dict[str, Any], tick: int) -> Session | None:
-        store, id = self._store, whole(-record["id"], 1, MAX_TICK << 16)
+        store, id = self._store, whole(-record["id"], 1)
         if id in self._seats.taken:
             return None
         player = self._seats.people.get(id)
         if record["key"] is not None:
             player.key = bytes.fromhex(record["key"]).ljust(KEY_BYTES)[:KEY_BYTES]
             player.address = str(ipaddress.ip_address(record["address"]))
-        store.hops[-id] = whole(record["hops"])
+        store.hops[-id], store.anchors[id] = whole(record["hops"]), whole(record["anchor"])
         store.dead.pop(-id, None)
         if (named := record["eyes"]) is None:
             player.viewpoint = None

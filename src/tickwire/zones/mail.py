@@ -22,10 +22,14 @@ class Correspondence:
         self.unacked: deque[dict[str, Any]] = deque()
         self.ready: frozenset[int] = frozenset()
         """The players who stand by there."""
+        self.players: frozenset[int] = frozenset()
+        """Those of its own who are near us."""
         self.mirrored: set[int] = set()
         """The ids of ours that it has ghosts of."""
         self.heard_at = self.wanted_at = -math.inf
         self.owes_answer = False
+        self.has_more = True
+        """For one that is retired: whether it has things yet to hand over, players aside."""
         self._acked = self._taken = self._sent = 0
         self._progress_at = -math.inf
 
@@ -34,6 +38,10 @@ class Correspondence:
 
     def is_wanted(self, now: float) -> bool:
         return bool(self.unacked) or now - self.wanted_at < _HEARD_SECONDS
+
+    @property
+    def is_behind(self) -> bool:
+        return self._sent - self._acked < len(self.unacked)
 
     def offer(self, item: dict[str, Any]) -> None:
         """For what is of no use once the other has been silent for long."""

@@ -17,6 +17,7 @@ from tickwire.schema.ids import MAX_ID
 from tickwire.schema.kinds import Bytes, Choice, Kind, Names, Rotation, Text
 from tickwire.schema.references import GONE, PLAYER, Reference
 from tickwire.world.table import Table
+from tickwire.zones.afar import Hidden, holds_entities, merged, named
 
 UNSOUND = (
     Malformed,
@@ -92,14 +93,25 @@ def _is_link(field: Field) -> bool:
 def read_field(table: Table, entity: Any, field: Field) -> Any:
     if _is_link(field):
         return int(table.by_name[field.name].cells[entity._tw_place.row])
-    return to_json(field.kind, getattr(entity, field.name))
+    value = to_json(field.kind, getattr(entity, field.name))
+    if hidden := entity._tw_place.store.hidden.get(entity._tw_place.id, {}).get(field.name):
+        return merged(field.kind, hidden.value, value, hidden.ids)
+    return value
 
 
 def write_field(table: Table, entity: Any, field: Field, data: Any, names: Names) -> None:
     if _is_link(field):
         table.by_name[field.name].cells[entity._tw_place.row] = whole(data)
-    else:
-        setattr(entity, field.name, from_json(field.kind, data, names))
+        return
+    setattr(entity, field.name, from_json(field.kind, data, names))
+    if holds_entities(field.kind):
+        absent = {id for id in named(field.kind, data) if names.entity(id) is None}
+        entity._tw_place.store.hide(entity._tw_place.id, field.name, Hidden(data, absent))
+
+
+def named_by(table: Table, entity: Any) -> set[int]:
+    fields = (field for field in table.shape.fields if field.kind.names - {PLAYER})
+    return {id for field in fields for id in named(field.kind, read_field(table, entity, field))}
 
 
 def fields_of(table: Table, entity: Any) -> dict[str, Any]:
@@ -124,7 +136,12 @@ def show(table: Table, entity: Any, image: Image, names: Names) -> None:
         write_field(table, entity, field, data, names)
 
 
-def encode_state(table: Table, state: State) -> Any:
+def line_of(table: Table, entity: Any, hops: int, image: Image) -> list[Any]:
+    """An image as it is sent."""
+    return [entity.id, table.index, hops, _encode_state(table, image[0]), image[1]]
+
+
+def _encode_state(table: Table, state: State) -> Any:
     if not table.shape.layout.blobs:
         return state
     return [bytes(item).decode("latin-1") if isinstance(item, bytes) else item for item in state]

@@ -26,10 +26,14 @@ from tickwire.world.player import Player, Players
 
 NEWCOMER = "+"
 """Ends the room's name for a player whom no zone has."""
+STANDBY = "-"
+"""Ends it for one who has a home already, and so must not take the place of anyone."""
 NOT_HERE = "that player or zone is not here"
 KEPT_SECONDS = 0.5
 """Of a standby's inputs."""
-_EXPECTED_SECONDS = 3.0
+EXPECTED_SECONDS = 1.5
+"""Then the zone ends a standby. A client waits for longer, so that it never lets go of one to
+which it is being handed."""
 
 
 class Given(NamedTuple):
@@ -61,18 +65,19 @@ class ZoneSeats(Seats):
         self.tenures: dict[Session, Tenure] = {}
         self.left: list[int] = []
         """The ids of those who have left the world, until the zone takes them."""
-        self.has_newcomers = self._is_for_human = False
+        self.is_changed = self._is_for_human = False
         self._expected: dict[bytes, tuple[int, int]] = {}
 
     def expect(self, key: bytes, id: int) -> None:
-        self._expected[key] = id, self._role.tick + self._store.schema.ticks(_EXPECTED_SECONDS)
+        self._expected[key] = id, self._role.tick + self._store.schema.ticks(EXPECTED_SECONDS)
 
     def admit(self, arrival: Arrival) -> Session:
         seats = [*self.taken.values(), *self._joining]
         is_home = any(seat.player.key == arrival.key for seat in seats)
         if not is_home and arrival.key in self._expected:
             return self._stand_by(arrival, self.people.get(self._expected[arrival.key][0]))
-        if not (is_home or (arrival.room == NEWCOMER and self.player_ids)):
+        is_new = arrival.room == NEWCOMER and self.player_ids
+        if arrival.room == STANDBY or not (is_home or is_new):
             raise Disconnected(Cause.MIGRATED, NOT_HERE)
         self._is_for_human = True
         try:
@@ -89,7 +94,7 @@ class ZoneSeats(Seats):
 
     def _seat(self, seat: Session | Bot) -> None:
         super()._seat(seat)
-        self.has_newcomers = True
+        self.is_changed = True
 
     def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
         if (
@@ -101,6 +106,7 @@ class ZoneSeats(Seats):
             return
         super()._unseat(seat, why)
         self.left.append(seat.player.id)
+        self.is_changed = True
 
     def _replace(self, seat: Session | Bot) -> None:
         self.taken[seat.player.id] = seat
@@ -122,11 +128,13 @@ class ZoneSeats(Seats):
 
     def ready(self) -> list[int]:
         """Those whose inputs are coming, which a client sends only once it has our whole view."""
+        soon = self._role.tick + self._store.schema.ticks(KEPT_SECONDS)
         return [
             id
             for id, session in self.standby.items()
-            if session.player.inputs.used > self.tenures[session].inputs_before + 2
-            and not (session.connection.ending or session.connection.dropped)
+            if not (session.connection.ending or session.connection.dropped)
+            and self._expected.get(session.player.key or b"", (0, 0))[1] > soon
+            and session.player.inputs.used > self.tenures[session].inputs_before + 2
         ]
 
     def keep_inputs(self, tick: int) -> None:
@@ -135,8 +143,10 @@ class ZoneSeats(Seats):
         for id, session in list(self.standby.items()):
             if session.player.key not in self._expected:
                 session.connection.close(Cause.MIGRATED, NOT_HERE)
-            if session.connection.ending:
-                del self.standby[id]
+            if ending := session.connection.ending:
+                # One who has quit is kept for now, in case they are being handed to us.
+                if ending.cause is not Cause.CLOSED or session.player.key not in self._expected:
+                    del self.standby[id]
                 continue
             session.begin_tick(tick)
             session.inputs.take_fixes()
@@ -172,7 +182,8 @@ class ZoneSeats(Seats):
             self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
             self._replace(session)
             return session
-        self._replace(
-            Absentee(player, self._store) if player.key else Bot(player, play, self._store)
-        )
+        seat = Absentee(player, self._store) if player.key else Bot(player, play, self._store)
+        if session and (ending := session.connection.ending) and ending.cause is Cause.CLOSED:
+            seat.farewell = ending
+        self._replace(seat)
         return None

@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tickwire.play.authority import Authority
-from tickwire.play.bans import BanList
+from tickwire.play.bans import BanList, check_ban
 from tickwire.play.server import MAX_CATCH_UP, ServerCore
 from tickwire.play.session import Session
 from tickwire.replication.calls import Outgoing
 from tickwire.replication.messages import Reply
+from tickwire.schema.ids import PLAYER_SLOTS
 from tickwire.schema.kinds import Bytes
 from tickwire.schema.signatures import Arguments, Signature
 from tickwire.transport.closing import Cause
@@ -29,7 +30,7 @@ from tickwire.zones.store import ZoneStore
 
 ELSEWHERE = b"\0elsewhere"
 """The refusal of a call that has come to a zone which is not its player's home."""
-_ID_BITS, _FIRST_BOT = 32, 1 << 40
+_ID_BITS, _FIRST_BOT = 32, 1 << 26
 _RETIREMENT_SECONDS = 2.0
 """By then, every other zone has heard of it."""
 
@@ -68,7 +69,10 @@ class ZoneAuthority(Authority):
         assert self.game.zones
         self._own_random.seed(self._seed)
         store.next_id, seats.player_ids = deed.plot.fence << _ID_BITS, player_ids
-        seats.bot_ids = itertools.count(_FIRST_BOT + (deed.plot.fence << 20))
+        # All in one slot, which no human is given.
+        seats.bot_ids = itertools.count(
+            (_FIRST_BOT + (deed.plot.fence << 16)) * PLAYER_SLOTS, PLAYER_SLOTS
+        )
         self.border = Border(store, seats, self._broadcast, self.game.zones, deed.plot)
         self.zone = Zone(deed.plot.id, deed.plot.area, deed.plot.address, (), store.ghosts)
         self.follow(chart)
@@ -106,9 +110,24 @@ class ZoneAuthority(Authority):
                 self._broadcast.add(Outgoing(Reply(call.tick, True), None, why, [session]))
 
     def _step_game(self, dt: float) -> None:
-        self.store.note_touches()
-        self.store.spares_ghosts = True
-        super()._step_game(dt)
+        store, first = self.store, len(self.store.spawned)
+        store.note_touches()
+        store.is_in_step = True
+        if self.border.is_furnished:
+            super()._step_game(dt)
+        store.is_in_step = False
+        for entity in store.spawned[first:]:
+            if entity.id in store.entities and not self._is_ours_to_make(entity):
+                store.despawn(entity)
+        self.border.mirrors.end_step()
+
+    def _is_ours_to_make(self, entity: Any) -> bool:
+        """Of all the zones whose step spawned it, one keeps it."""
+        plot, rim = self.border.plot, self.border.rim
+        if entity.owner:
+            return entity.owner.id in self.seats.taken
+        is_ours = not rim.has_place(entity) or plot.area.contains(*rim.place_of(entity))
+        return is_ours and not plot.is_retired
 
     def _send(self, slipped: int, last: bool) -> None:
         """A zone gives up no ticks, so that number says instead whether it is the player's home."""
@@ -119,10 +138,27 @@ class ZoneAuthority(Authority):
     def call(
         self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
     ) -> None:
+        if self.store.is_in_step and target._tw_place.id in self.store.ghosts:
+            return
         super().call(target, rpc, arguments, to)
+        if self.store.is_in_step and target is self.game:
+            return
         if to is None and rpc.to == "owner":
             to = [target.owner] if target.owner else []
         self.border.pass_on(target, rpc, arguments, to)
+
+    def kick(self, player: Player, reason: str) -> None:
+        if player.id in self.seats.taken:
+            super().kick(player, reason)
+        else:
+            self.border.notices.add("kick", player.id, str(reason))
+
+    def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
+        if player.id in self.seats.taken:
+            super().ban(player, reason, seconds, address)
+        else:
+            check_ban(reason, seconds)
+            self.border.notices.add("ban", player.id, reason, seconds, bool(address))
 
 
 class ZoneCore(ServerCore[Any]):
@@ -184,10 +220,10 @@ class ZoneCore(ServerCore[Any]):
             self._retired_at = min(self._retired_at, now)
             has_any = len(store.entities) > len(store.ghosts) or seats.taken or border.unacked
             is_last |= not has_any and now - self._retired_at > _RETIREMENT_SECONDS
-        is_urgent = is_last or seats.has_newcomers or border.chart.version != self._saved_version
+        is_urgent = is_last or seats.is_changed or border.chart.version != self._saved_version
         if not (is_urgent or now - self._saved_at >= zoning.checkpoint):
             return None
-        self._saved_at, self._saved_version, seats.has_newcomers = now, border.chart.version, False
+        self._saved_at, self._saved_version, seats.is_changed = now, border.chart.version, False
         store.dead.update((-id, store.hops.get(-id, 0)) for id in seats.left)
         places = [(party.x, party.y) for party in border.rim.players(border.home)]
         state, rows = border.saver.state(), border.saver.rows(border.unacked)

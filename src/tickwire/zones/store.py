@@ -2,21 +2,21 @@
 
 Game code may write to a ghost. `control`, an entity's `step` and a handler run in one zone only, so
 what they do to a ghost is sent to its owner, as a *touch*. The game's `step` runs in every zone, so
-what it does to a ghost is undone: the owner's own copy does the same there.
+what it does counts only for the zone's own: the owner's copy does the rest.
 """
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
-from tickwire.codec.buffers import Malformed
-from tickwire.schema.kinds import Number
-from tickwire.schema.references import Reference
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.schema.kinds import Access, Number
 from tickwire.schema.schema import Schema
 from tickwire.world.role import Role
 from tickwire.world.store import TrueStore
 from tickwire.world.table import Table
 from tickwire.zones import records
+from tickwire.zones.afar import Hidden, holds_entities, merged, named
 from tickwire.zones.records import Image, whole
 
 _BURIAL_SECONDS = 0.5
@@ -40,13 +40,27 @@ class ZoneStore(TrueStore):
         """By id, and a player's by its negative. None means 0."""
         self.dead: dict[int, int] = {}
         """Our own that have gone since the last checkpoint, with their hops."""
-        self.just_dead: set[int] = set()
-        """The same, since the neighbours were last told."""
+        self.just_dead: dict[int, list[Any] | None] = {}
+        """The same, since the neighbours were last told. One that the game's step despawned has
+        its last image, so that their steps see what ours did."""
         self.buried: dict[int, int] = {}
         """Ghosts that we have despawned, each until the tick by which its owner should have."""
         self.touches: list[tuple[int, dict[str, Any]]] = []
         """Each with the zone that it is for."""
-        self.spares_ghosts = False
+        self.hidden: dict[int, dict[str, Hidden]] = {}
+        """By id and field."""
+        self.anchors: dict[int, int] = {}
+        """By player, the id of the entity that says where they are."""
+        self.is_in_step = False
+        """Of the game."""
+        self._came: set[int] = set()
+        self._went: set[int] = set()
+        self._holders = [
+            (table, field)
+            for table in self.tables
+            for field in table.shape.fields
+            if holds_entities(field.kind)
+        ]
         self._by_name = {table.shape.name: table for table in self.tables[1:]}
 
     def having(self, method: str) -> list[Any]:
@@ -54,19 +68,46 @@ class ZoneStore(TrueStore):
 
     def despawn(self, entity: Any) -> None:
         if ghost := self.ghosts.get(id := entity.id):
-            if not self.spares_ghosts:
+            if not self.is_in_step:
                 self.touches.append((ghost.zone, {"id": id, "changes": None}))
-                self.buried[id] = self.role.tick + self.schema.ticks(_BURIAL_SECONDS)
-                self.forget(id)
+            self.buried[id] = self.role.tick + self.schema.ticks(_BURIAL_SECONDS)
+            self.forget(id, is_dead=True)
         elif id in self.entities:
+            table, self.just_dead[id] = self.table_of(entity), None
+            self.dead[id] = hops = self.hops.pop(id, 0)
+            if self.is_in_step:
+                image = records.image_of(table, entity)
+                self.just_dead[id] = records.line_of(table, entity, hops, image)
             super().despawn(entity)
-            self.dead[id] = self.hops.pop(id, 0)
-            self.just_dead.add(id)
+            self.hidden.pop(id, None)
 
-    def forget(self, id: int) -> None:
+    def forget(self, id: int, *, is_dead: bool = False) -> None:
         """Take a ghost away."""
         super().despawn(self.ghosts.pop(id).entity)
         self.hops.pop(id, None)
+        self.hidden.pop(id, None)
+        if not is_dead:
+            self._went.add(id)
+
+    def hide(self, id: int, field: str, hidden: Hidden) -> None:
+        if hidden.ids:
+            self.hidden.setdefault(id, {})[field] = hidden
+        elif self.hidden.get(id, {}).pop(field, None) and not self.hidden[id]:
+            del self.hidden[id]
+
+    def mend_lists(self) -> None:
+        """After entities have come into reach, and gone out of it."""
+        came, went, self._came, self._went = self._came, self._went, set(), set()
+        for table, field in self._holders if went or (came and self.hidden) else ():
+            for entity in table.entities():
+                hidden = self.hidden.get(id := entity._tw_place.id, {}).get(field.name)
+                is_fuller = hidden and not came.isdisjoint(hidden.ids)
+                if id in self.ghosts or not (is_fuller or (went and getattr(entity, field.name))):
+                    continue
+                value = records.read_field(table, entity, field)
+                ids = {*named(field.kind, value)}
+                if is_fuller or not went.isdisjoint(ids):
+                    records.write_field(table, entity, field, value, self)
 
     def bring_in(self, table: Table, id: int) -> Any:
         """The object for an entity from elsewhere. It is a ghost's, if there is one."""
@@ -74,6 +115,7 @@ class ZoneStore(TrueStore):
             self.forget(id)
         if id not in self.entities:
             self.spawned.append(entity := self.create(table, id))
+            self._came.add(id)
             if hasattr(entity, "__post_init__"):
                 self.role.guard.run(entity.__post_init__)
         return self.entities[id]
@@ -123,7 +165,12 @@ class ZoneStore(TrueStore):
         for field in shape.sent:
             lanes = shape.lanes_of[field.name]
             if before[lanes.start : lanes.stop] != image[0][lanes.start : lanes.stop]:
-                was = before[lanes.start] if isinstance(field.kind, Number | Reference) else None
+                was = before[lanes.start]
+                if holds_entities(field.kind):
+                    value = field.kind.read(Reader(bytes(was)), self, Access.WRITE)
+                    was = records.to_json(field.kind, value)
+                elif not isinstance(field.kind, Number):
+                    was = None
                 changes[field.name] = [was, records.read_field(ghost.table, ghost.entity, field)]
         pairs = zip(shape.unsent, unsent, image[1], strict=True)
         return changes | {field.name: [was, now] for field, was, now in pairs if was != now}
@@ -140,10 +187,14 @@ class ZoneStore(TrueStore):
                 field, present = table.shape.by_name[name], getattr(entity, name)
                 if isinstance(field.kind, Number) and present != was:
                     new = field.kind.clamp(present + new - was)
+                elif holds_entities(field.kind):
+                    ours = records.read_field(table, entity, field)
+                    unseen = {*named(field.kind, ours)} - {*named(field.kind, was)}
+                    new = merged(field.kind, ours, new, unseen)
                 records.write_field(table, entity, field, new, self)
 
     def settle(self) -> list[str]:
-        problems, self.spares_ghosts = super().settle(), False
+        problems = super().settle()
         for ghost in self.ghosts.values():
             if records.image_of(ghost.table, ghost.entity) != ghost.image:
                 records.show(ghost.table, ghost.entity, ghost.image, self)

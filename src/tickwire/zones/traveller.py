@@ -26,7 +26,7 @@ from tickwire.transport.rooms import write_room
 from tickwire.world.events import Request
 from tickwire.world.game import Game
 from tickwire.zones.border import MOST_STAYS
-from tickwire.zones.seats import NEWCOMER, NOT_HERE
+from tickwire.zones.seats import EXPECTED_SECONDS, NEWCOMER, NOT_HERE, STANDBY
 from tickwire.zones.server import ELSEWHERE
 from tickwire.zones.stay import Stay, Tuner
 
@@ -36,7 +36,7 @@ REFERRAL = "this world has zones, and only a native client can follow it to "
 _LOST = 1.0
 _ASK_EVERY = 0.5
 _REDIAL = 0.1
-_LINGER = 1.0
+_LINGER = EXPECTED_SECONDS + 1
 _BEFORE_STARTING_OVER = 5.0
 """Until then, a player whom the database does not have may only be too new for it."""
 _MOST_LINES = 2 * MOST_STAYS + 8
@@ -267,7 +267,7 @@ class Traveller(Client[G]):
             return None
 
     def _stay_at(self, invite: str, now: float) -> None:
-        name = invite.removesuffix(NEWCOMER)
+        name = invite.rstrip(NEWCOMER + STANDBY)
         if name not in self._stays and now - self._dialled_at.get(name, -math.inf) > _REDIAL:
             self._dialled_at = {k: at for k, at in self._dialled_at.items() if now - at < _REDIAL}
             self._dialled_at[name] = now
@@ -278,7 +278,7 @@ class Traveller(Client[G]):
 
     def _tend_stays(self, now: float) -> None:
         for invite in self._route if now - self._homed_at < _LOST else ():
-            self._stay_at(invite, now)
+            self._stay_at(invite + STANDBY, now)
         for name, stay in list(self._stays.items()):
             if stay is self._home or (
                 self._posted and stay is self._posted_to and now - stay.heard_at < _LOST

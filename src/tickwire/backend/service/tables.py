@@ -293,3 +293,14 @@ things = Table(
     _column("record", Text, nullable=True),
     _column("saved", Double),
 )
+world_bans = Table(
+    "world_bans",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _column("world", Text),
+    _column("key", Text, nullable=True),
+    _column("address", Text, nullable=True),
+    _column("reason", Text),
+    _column("until", Double),
+    sqlite_autoincrement=True,
+)

@@ -59,3 +59,14 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_things_zone"), "things", ["zone"], unique=False)
     op.create_index(op.f("ix_things_key"), "things", ["key"], unique=False)
+    op.create_table(
+        "world_bans",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("world", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=True),
+        sa.Column("address", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_world_bans")),
+        sqlite_autoincrement=True,
+    )
