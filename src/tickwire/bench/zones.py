@@ -1,5 +1,7 @@
 """Bots that cross borders and corners, in a simulated world, and then on one server."""
 
+import contextlib
+import gc
 import itertools
 import math
 import random
@@ -189,31 +191,45 @@ def crossings(bots: int, handoffs: int, link: str, seed: int) -> dict[str, Any]:
     return result | {"corrections_on_one_server": corrections(clients) - mended}
 
 
-def cost(side: int, bots: int, drifters: int, seconds: float, seed: int) -> dict[str, float]:
-    """For each zone of 2,000 units square, with a node each. The figures are means."""
+def _populate(side: int, bots: int, drifters: int, seed: int) -> SimulatedWorld:
     rng, zones = random.Random(seed), side * side
 
     def place() -> tuple[float, float]:
         return rng.uniform(0, side * 2000), rng.uniform(0, side * 2000)
 
-    with SimulatedWorld(plain(side, 2000, drifters * zones, place), seed) as world:
-        for _ in range(zones):
-            world.add_node()
-        world.run(5)
-        for _ in range(bots * zones):
-            world.join(Link.named("typical"), Bot(place), fps=30).tuning.eager = False
-        world.run(_SETTLING)
-        world.stopwatch, sent = time.process_time, world.bus.bytes
-        world.run(seconds)
-        ticks = seconds * Plain.tick_rate * zones
-        ghosts = [
-            len(g.world.all(tw.Entity)) - sum(map(g.zone.owns, g.world.all(tw.Entity)))
-            for g in world.games
+    world = SimulatedWorld(plain(side, 2000, drifters * zones, place), seed)
+    for _ in range(zones):
+        world.add_node()
+    world.run(5)
+    for _ in range(bots * zones):
+        world.join(Link.named("typical"), Bot(place), fps=30).tuning.eager = False
+    world.run(_SETTLING)
+    return world
+
+
+def cost(side: int, bots: int, drifters: int, seconds: float, seed: int) -> dict[str, float]:
+    """The means for a zone of 2,000 units square, with a node each. Small worlds run side by side,
+    so that there are 16 zones to share this process's caches in every case.
+    """
+    with contextlib.ExitStack() as stack:
+        worlds = [
+            stack.enter_context(_populate(side, bots, drifters, seed + copy))
+            for copy in range(max(16 // side**2, 1))
         ]
+        sent, ticks = sum(world.bus.bytes for world in worlds), round(seconds * Plain.tick_rate)
+        gc.disable()  # or each node would pay for walking the heaps of all nodes and clients
+        stack.callback(gc.enable)
+        for _, world in itertools.product(range(ticks), worlds):
+            world.stopwatch = time.process_time
+            world.run(1 / Plain.tick_rate)
+        games = [game for world in worlds for game in world.games]
+        nodes = [node for world in worlds for node in world.nodes]
+        ghosts = sum(not game.zone.owns(e) for game in games for e in game.world.all(tw.Entity))
+        sent = sum(world.bus.bytes for world in worlds) - sent
         return {
-            "zones": len(world.games),
-            "cpu_ms_a_tick": 1000 * sum(node.busy for node in world.nodes) / ticks,
-            "database_ms_a_tick": 1000 * sum(node.saving for node in world.nodes) / ticks,
-            "ghosts": sum(ghosts) / zones,
-            "bus_kb_a_second": (world.bus.bytes - sent) / seconds / zones / 1000,
+            "zones": len(games) / len(worlds),
+            "cpu_ms_a_tick": 1000 * sum(node.busy for node in nodes) / ticks / len(games),
+            "database_ms_a_tick": 1000 * sum(node.saving for node in nodes) / ticks / len(games),
+            "ghosts": ghosts / len(games),
+            "bus_kb_a_second": sent / seconds / len(games) / 1000,
         }

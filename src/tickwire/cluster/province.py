@@ -1,11 +1,12 @@
 """The zones of one node: a hall whose rooms are opened by leases, and not by players."""
 
 import contextlib
-import json
 import math
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Protocol
+
+from pydantic_core import from_json, to_json
 
 from tickwire.cluster.clerk import Clerk
 from tickwire.cluster.hall import Hall, Room, RoomId
@@ -150,7 +151,7 @@ class Province(Hall):
 
     def _post(self, core: ZoneCore) -> None:
         for plot, letter in core.border.outbox:
-            data = json.dumps(letter, separators=(",", ":")).encode()
+            data = to_json(letter)  # with floats, several times as quick as the standard one
             is_ours = plot is not None and plot.node == self._clerk.node
             if plot is None or is_ours:
                 self._deliver(data)
@@ -159,8 +160,8 @@ class Province(Hall):
         core.border.outbox.clear()
 
     def _deliver(self, data: bytes) -> None:
-        with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError):
-            letter = json.loads(data)
+        with contextlib.suppress(ValueError, TypeError, AttributeError):
+            letter = from_json(data)
             to = letter.get("to")
             for core in self.zones.values() if to is None else filter(None, [self.zones.get(to)]):
                 core.border.inbox.append(letter)

@@ -251,14 +251,19 @@ class Border:
         kept, routes = plot.area.grown(self._margin), dict[Any, list[Correspondence]]()
         for party in list(self.rim.outside(core, self.home)):
             x, y, player = party.x, party.y, party.player
-            if any(entity.id in self._store.ghosts for entity in party.entities):
-                continue  # it has just gone with another
+            if not (core or player) and party.entities[0].id in self._store.ghosts:
+                continue  # it has just gone as baggage
             stays = party.is_tied or (core and kept.contains(x, y))
             bound = None if stays else self._destination(x, y)
             if bound and self._hand_over(party, bound):
                 continue
-            seeing = [other for other, mirrored, _ in self._neighbours if mirrored.contains(x, y)]
-            shown = party._replace(entities=party.entities + self.rim.baggage(party.entities))
+            seeing = [
+                other
+                for other, (left, low, right, high), _ in self._neighbours
+                if left <= x < right and low <= y < high
+            ]
+            baggage = self.rim.baggage(party.entities)
+            shown = party._replace(entities=party.entities + baggage) if baggage else party
             for other in {*seeing, bound} if bound and player else seeing:
                 near.setdefault(other, []).append(shown)
             if player and player.key:

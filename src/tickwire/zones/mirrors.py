@@ -24,6 +24,7 @@ class Mirrors:
         self._before = self._images
         self._dying: set[int] = set()
         self._held: dict[int, tuple[int, Any]] = {}
+        self._stale_ticks = store.schema.ticks(_STALE_SECONDS)
         self._rounds, self._a_second = 0, max(round(store.schema.send_rate), 1)
 
     def begin_round(self) -> None:
@@ -32,7 +33,7 @@ class Mirrors:
 
     def tell(self, other: Correspondence, near: Iterable[Any]) -> dict[str, Any]:
         ids, images, dead = set(), [], self._store.just_dead
-        for id, entity in {entity.id: entity for entity in near}.items():
+        for id, entity in {entity._tw_place.id: entity for entity in near}.items():
             ids.add(id)
             _, line, is_news = self._images.get(id) or self._take(entity)
             if is_news or id not in other.mirrored:
@@ -48,11 +49,9 @@ class Mirrors:
         }
 
     def _take(self, entity: Any) -> tuple[Image, list[Any], bool]:
-        store, id = self._store, entity.id
-        image, before = (
-            records.image_of(table := store.table_of(entity), entity),
-            self._before.get(id),
-        )
+        store, id = self._store, entity._tw_place.id
+        table, before = store.table_of(entity), self._before.get(id)
+        image = records.image_of(table, entity)
         is_due = (hash((id,)) + self._rounds) % self._a_second == 0
         line = records.line_of(table, entity, store.hops.get(id, 0), image)
         self._images[id] = image, line, is_due or before is None or before[0] != image
@@ -74,15 +73,23 @@ class Mirrors:
     def _show(self, zone: int, line: Any) -> None:
         store, tick, (id, type, hops, state, unsent) = self._store, self._store.role.tick, line
         table: Table = store.tables[whole(type, 1, len(store.tables) - 1)]
-        is_ours = whole(id, 1) in store.entities and id not in store.ghosts
-        if is_ours or whole(hops) < store.hops.get(id, 0) or store.buried.get(id, 0) > tick:
+        ghost = store.ghosts.get(id)
+        if ghost and (ghost.table, ghost.zone, store.hops.get(id)) == (table, zone, hops):
+            entity = ghost.entity
+        elif self._is_welcome(whole(id, 1), whole(hops)):
+            ghost = store.haunt(entity := store.bring_in(table, id), zone, hops)
+        else:
             return
-        image = records.decode_state(table, state), unsent
-        entity = store.bring_in(table, id)
+        ghost.expires = tick + self._stale_ticks
         try:
-            records.show(table, entity, image, store)
+            records.show(table, entity, (records.decode_state(table, state), unsent), store)
         finally:
-            store.haunt(entity, zone, hops).expires = tick + self._schema.ticks(_STALE_SECONDS)
+            ghost.image = records.image_of(table, entity)
+
+    def _is_welcome(self, id: int, hops: int) -> bool:
+        store = self._store
+        is_ours = id in store.entities and id not in store.ghosts
+        return not is_ours and hops >= store.hops.get(id, 0) and id not in store.buried
 
     def hide(self, zone: int, left: Any, dead: Any) -> None:
         store = self._store
@@ -109,9 +116,7 @@ class Mirrors:
         for id, ghost in self._store.ghosts.items():
             if ghost.zone == zone:
                 self._store.hops.pop(id, None)
-                ghost.expires = min(
-                    ghost.expires, self._store.role.tick + self._schema.ticks(_STALE_SECONDS)
-                )
+                ghost.expires = min(ghost.expires, self._store.role.tick + self._stale_ticks)
 
     def sweep(self) -> None:
         store, tick = self._store, self._store.role.tick

@@ -12,6 +12,7 @@ from tickwire.zones.seats import ZoneSeats
 from tickwire.zones.store import ZoneStore
 
 _REPEATED_SECONDS = 60
+_LONGEST_REASON = 500
 
 
 class Notices:
@@ -21,7 +22,8 @@ class Notices:
         self._recent: deque[tuple[int, dict[str, Any]]] = deque()
         self._repeat_at = 0
 
-    def add(self, kind: str, player: int, *details: object) -> None:
+    def add(self, kind: str, player: int, reason: str = "", *more: object) -> None:
+        details = [reason[:_LONGEST_REASON].encode(errors="replace").decode(), *more]
         self._new.append({"kind": kind, "player": player, "details": details})
 
     def due(self) -> list[dict[str, Any]]:

@@ -83,7 +83,10 @@ class Rim:
 
     def baggage(self, entities: list[Any]) -> list[Any]:
         """What these name, and so on, that has neither a position nor an owner here."""
-        store, found, todo = self._store, dict[int, Any](), list(entities if self._holders else ())
+        if not self._holders:
+            return []
+        store, todo = self._store, list(entities)
+        found: dict[int, Any] = {}
         while todo:
             if (table := store.table_of(holder := todo.pop())) not in self._holders:
                 continue
@@ -120,9 +123,9 @@ class Rim:
             rows = np.flatnonzero(~inside)
             for row, x, y in zip(rows.tolist(), xs[rows].tolist(), ys[rows].tolist(), strict=True):
                 entity = table.rows[row]
-                party = taken.get(entity.id)
-                if entity.id not in ghosts and not (party and (party.x, party.y) == (x, y)):
-                    yield Party([entity], x, y, is_tied=party is not None)
+                party = taken.get(id := entity._tw_place.id)
+                if id not in ghosts and not (party and (party.x, party.y) == (x, y)):
+                    yield Party([entity], x, y, None, party is not None)
         if not core:
             held = {*taken, *(e.id for e in self.baggage(list(self._ours(self._placed))))}
             yield from (Party([e], *home) for e in self._ours(self._unplaced) if e.id not in held)

@@ -64,7 +64,9 @@ class ZoneStore(TrueStore):
         self._by_name = {table.shape.name: table for table in self.tables[1:]}
 
     def having(self, method: str) -> list[Any]:
-        return [entity for entity in super().having(method) if entity.id not in self.ghosts]
+        return [
+            entity for entity in super().having(method) if entity._tw_place.id not in self.ghosts
+        ]
 
     def despawn(self, entity: Any) -> None:
         if ghost := self.ghosts.get(id := entity.id):
