@@ -10,10 +10,14 @@ import time
 from pathlib import Path
 
 import pytest
+import yaml
 from hotel import Hotel
 from support import play_until, running
+from typer.main import get_command
 
 import tickwire as tw
+from tickwire.cli import app
+from tickwire.cli.common import load_game
 from tickwire.cluster import agones
 
 HERE = Path(__file__).parent
@@ -131,3 +135,16 @@ def test_a_server_that_hangs_is_not_healthy_and_an_unused_allocation_ends(sideca
         sidecar.become("Allocated")
         play_until(lambda: server.update() is None)
     assert sidecar.story == ["ready", "shutdown"]
+
+
+def test_the_commands_in_the_manifests_are_ours():
+    def read(name):
+        text = (Path(__file__).parents[1] / "deploy" / name).read_text()
+        return next(yaml.safe_load_all(re.sub(r"\$\{\w+:-(.*?)}", r"\1", text)))
+
+    services, pod = read("compose.yaml")["services"], read("fleet.yaml")["spec"]["template"]["spec"]
+    lines = [services[name]["command"].split() for name in ("first", "second")]
+    for name, *arguments in [*lines, pod["template"]["spec"]["containers"][0]["args"]]:
+        options = get_command(app).commands[name].make_context(name, arguments).params
+        assert load_game(options["game"]) and options["public"]
+        assert options["port"] == pod["ports"][0]["containerPort"]

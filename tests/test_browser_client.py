@@ -11,6 +11,7 @@ import chromium
 import pytest
 from arena import Arena, Ship
 from fuzz.kitchen import Cook, Kitchen, Pot, play
+from hotel import Hotel
 from support import play_until, running
 
 import tickwire as tw
@@ -67,6 +68,15 @@ def test_math_and_the_codec_give_the_same_bits_as_natively(new_page, monkeypatch
           return [bits.of_math(), bits.of_a_match(frames)];
         }"""
         assert page.evaluate(script, frames) == [bits.of_math(), bits.of_a_match(frames)]
+
+
+def test_a_page_joins_the_room_in_its_address(new_page, tmp_path):
+    (tmp_path / "empty.html").write_text("<!doctype html><body>")
+    web = tw.Web(files=site(Bundle(Hotel), page=tmp_path / "empty.html", pyodide=chromium.PYODIDE))
+    with tw.RoomServer(Hotel, 0, workers=1, web=web).start() as server:
+        (page := new_page()).goto(f"{server.url}?room=Blue+Room")
+        joined = "(await (await import('./tickwire/tickwire.js')).connect()).game.name"
+        assert page.evaluate(f"async () => {joined}") == "blue room"
 
 
 def test_the_javascript_api(new_page, tmp_path):

@@ -33,6 +33,7 @@ def test_the_readme_example_runs(monkeypatch):
         "replays",
         "transports",
         "migration",
+        "zones",
     ],
 )
 def test_a_pages_examples_run(page):

@@ -102,7 +102,7 @@ def test_the_migrations_make_the_schema_that_the_code_expects(database_url):
         Database(database_url, time.time)
 
 
-@pytest.mark.parametrize("revision", [1, 2])
+@pytest.mark.parametrize("revision", [1, 2, 3])
 def test_what_each_version_stored_opens_whole(tmp_path, revision):
     """The files in `stored` are never made again."""
     with contextlib.closing(sqlite3.connect(tmp_path / "backend.db")) as link:

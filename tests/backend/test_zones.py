@@ -1,8 +1,11 @@
 """One world over several nodes, in simulated time."""
 
+import contextlib
 import json
 import math
 import random
+import sqlite3
+from pathlib import Path
 
 import pytest
 from fuzz.mutate import mutated
@@ -12,6 +15,7 @@ from support import tickwire
 import tickwire as tw
 from backend.zoned import World
 from tickwire.backend.service import tables
+from tickwire.backend.service.database import Database, sqlite_url
 from tickwire.testing import Simulation
 
 
@@ -252,3 +256,16 @@ def test_the_same_game_runs_on_one_server_and_mistakes_are_named():
     for options in ({"grid": (0, 1)}, {"margin": -1}, {"axes": ("x", "x")}):
         with pytest.raises(tw.DeclarationError, match=r"tw\.Zones"):
             tw.Zones((0, 0, 1, 1), **options)
+
+
+def test_a_world_that_was_saved_at_version_1_opens_whole(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "backend.db")) as link:
+        link.executescript((Path(__file__).parent / "stored" / "backend-3.sql").read_text("utf-8"))
+    with World(Realm) as world:
+        world.database.close()
+        world.database = Database(sqlite_url(tmp_path / "backend.db"), lambda: 1.9e9 + world.now)
+        world.start(1)
+        (post,), hero = world.owned(Post), world.hero(world.enter(identity=tw.Identity(bytes(32))))
+        assert (post.label, post.armour, post.game.starts) == ("caf\u00e9", 7, 5)
+        assert (hero.shots, hero.home.id, hero.purse[0].metal) == (3, post.id, Metal.GOLD)
+        assert [ban.reason for ban in world.nodes[0].clerk.bans] == ["rude"]

@@ -104,12 +104,13 @@ class Agent:
         # Of its own, since a heartbeat that has waited is out of date.
         self._courier = Courier(url, insecure, tls, patience=0)
         self._courier.token = self.backend.token
-        self._courier.submit(self._keep_listed, holds_up=False)
+        self._is_closing = False
+        self._beating = self._courier.submit(self._keep_listed, holds_up=False)
 
     async def _keep_listed(self) -> None:
         last, due = None, 0.0
         with contextlib.suppress(UsageError):  # the server has been closed
-            while True:
+            while not self._is_closing:
                 players, playing, rooms = await asyncio.wrap_future(self._server.census())
                 counts = {"players": players, "playing": playing, "rooms": rooms}
                 if counts != last or time.monotonic() >= due:
@@ -139,6 +140,9 @@ class Agent:
     def close(self) -> None:
         """Deliver the last results, and leave the list."""
         self.backend.close()
+        self._is_closing = True
+        with contextlib.suppress(TimeoutError, BackendError):
+            self._beating.result(1)  # or a heartbeat on its way would list it again
         if self.listed:
             self.listed = False
             self._courier.ask(None, f"DELETE /servers/{self.id}")
