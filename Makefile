@@ -25,9 +25,9 @@ demo: install
 test: install
 	$(BIN)/pytest -n 2 $(ARGS)
 
-# Those that play in real time: in a browser, through routers, or on a cluster.
+# Those that play in real time: in a window or a browser, through routers, or on a cluster.
 test-servers: install
-	$(BIN)/pytest -n 2 -m "(browser or nat or cluster) and not soak" $(ARGS)
+	$(BIN)/pytest -n 2 -m "(browser or nat or cluster or window) and not soak" $(ARGS)
 
 # Builds the package and installs it in new environments, with a compiler and without.
 test-install: install

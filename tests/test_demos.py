@@ -1,11 +1,10 @@
 import json
 import os
 import re
-import shutil
-import subprocess
 import sys
 from collections import Counter
 
+import display
 import pytest
 from support import frames, joined, own, play_until, run_until, tickwire
 
@@ -77,36 +76,20 @@ def test_with_no_display_the_demo_says_so_and_plays_headless():
     assert re.search(r"no display.*3 players.*RTT.*kB/s", result.stdout, re.DOTALL)
 
 
-@pytest.mark.skipif(
-    not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"
-)
+@pytest.mark.window
+@display.needed
 def test_a_player_in_a_real_window_flies_and_chats():
-    display = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x720x24"]
-    with (
-        subprocess.Popen(display, stdout=subprocess.PIPE, text=True) as xvfb,
-        tw.host(Saucers(pause=999), 0) as host,
-    ):
-        environment = os.environ | {"DISPLAY": f":{xvfb.stdout.readline().strip()}"}
-        command = [sys.executable, "-m", "tickwire", "demo", "--join", host.invite, "--name", "Red"]
-        window = subprocess.Popen([*command, "--link", "bad", "--seconds", "90"], env=environment)
-
-        def keys(words):
-            subprocess.run(["xdotool", *words.split()], env=environment, check=True)
-
-        try:
-            play_until(lambda: ("", "Red has joined") in heard(host), host, limit=60)
-            (ship,) = [
-                ship for ship in host.view.all(Ship) if host.game.card_of(ship.owner).name == "Red"
-            ]
-            keys("mousemove 600 300 key p i l 6 8 7 keydown a")
-            play_until(lambda: ship.x < 100, host)
-            keys("keyup a key Return sleep 0.5 key h i Return")
-            play_until(lambda: ("Red", "hi") in heard(host), host)
-            keys("key Escape")
-            assert window.wait(30) == 0
-        finally:
-            window.kill()
-            xvfb.terminate()
+    with tw.host(Saucers(pause=999), 0) as host, display.Display() as screen:
+        options = "--join", host.invite, "--name", "Red", "--link", "bad", "--seconds", 90
+        window = screen.python("-m", "tickwire", "demo", *options)
+        play_until(lambda: ("", "Red has joined") in heard(host), host, limit=60)
+        (ship,) = [s for s in host.view.all(Ship) if host.game.card_of(s.owner).name == "Red"]
+        screen.keys("mousemove 600 300 key p i l 6 8 7 n n keydown a")
+        play_until(lambda: ship.x < 100, host)
+        screen.keys("keyup a key Return sleep 0.5 key h i Return")
+        play_until(lambda: ("Red", "hi") in heard(host), host)
+        screen.keys("key Escape")
+        assert window.wait(30) == 0
 
 
 def test_a_deathmatch_is_won_and_nobody_is_drawn_in_a_wall():

@@ -10,6 +10,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from support import play_until
+
+import tickwire as tw
 
 ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.install
@@ -51,6 +54,37 @@ def test_a_wheel_built_from_the_source_distribution(source, tmp_path):
     (wheel,) = (source / "dist").glob("*.whl")
     assert install_and_play(wheel, tmp_path)
     assert any("migrations/versions/" in name for name in zipfile.ZipFile(wheel).namelist())
+    scripts = tmp_path / "env" / "bin"
+    run(scripts / "pip", "install", "pyinstaller", "pygame-ce", "pytest", "mypy")
+    run(scripts / "tickwire", "new", "web", "--engine", "web", cwd=tmp_path)
+    run(scripts / "tickwire", "new", "mine", cwd=tmp_path)
+    assert "2 passed" in run(scripts / "pytest", cwd=tmp_path / "mine")
+    run(scripts / "mypy", "--strict", "play.py", cwd=tmp_path / "mine")
+    play_frozen(scripts, tmp_path / "mine")
+
+
+def play_frozen(scripts, project):
+    """With its sources and its environment gone, it hosts a match."""
+    start = (project / "start.py").read_text()
+    (project / "start.py").write_text(
+        start.replace("tw.host(CoinRush,", "tw.host(CoinRush, 0,").replace(
+            "host.invite", "host.invite, flush=True"
+        )
+    )
+    run(scripts / "pyinstaller", "--onefile", "play.py", cwd=project)
+    program = shutil.move(project / "dist" / "play", project.parent)
+    exec((project / "game.py").read_text(), game := {"__name__": __name__})
+    shutil.rmtree(project)
+    shutil.rmtree(scripts.parent)
+    unseen = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+    with subprocess.Popen([program], env=unseen, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            invite = next(line for line in process.stdout if "To join" in line).split()[-1]
+            with tw.connect(game["CoinRush"], invite) as client:
+                play_until(lambda: client.stats.frames > 200, client)
+                assert len(client.view.all(game["Runner"])) == 2 and process.poll() is None
+        finally:
+            process.terminate()
 
 
 @pytest.mark.skipif(not shutil.which("git") or os.name == "nt", reason="needs git, and to hide cc")

@@ -3,6 +3,7 @@
 import sys
 
 from tickwire import math
+from tickwire.netgraph import draw_net_graph
 from tickwire.play.client import Client
 from tickwire.play.stats import ServerStats, Stats
 from tickwire.schema.errors import DeclarationError, UsageError
@@ -90,6 +91,7 @@ __all__ = [
     "Zones",
     "angle",
     "connect",
+    "draw_net_graph",
     "effect",
     "field",
     "math",

@@ -12,6 +12,7 @@ from pyodide.ffi import to_js
 from tickwire.browser import client as clients
 from tickwire.browser.page import page
 from tickwire.browser.values import Gone, Outward, inward
+from tickwire.netgraph import draw_net_graph
 from tickwire.schema.kinds import Kind
 from tickwire.transport.closing import Disconnected
 from tickwire.world.entity import Entity
@@ -118,6 +119,9 @@ class Bridge:
     def predicts(self, id: str) -> bool:
         entity = self.client.view.get(int(id))
         return entity is not None and self.client.predicts(entity)
+
+    def draw_net_graph(self, pen: Any, x: float, y: float) -> None:
+        draw_net_graph(self.client, pen, x, y)
 
     def stats(self) -> Any:
         stats = self.client.stats

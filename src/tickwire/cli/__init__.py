@@ -1,5 +1,7 @@
 """The `tickwire` command."""
 
+from collections.abc import Callable
+
 import typer
 
 from tickwire.cli import (
@@ -10,8 +12,10 @@ from tickwire.cli import (
     bots,
     check,
     demo,
+    dev,
     doctor,
     lab,
+    new,
     nodes,
     publish,
     replay,
@@ -27,24 +31,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(serve.serve)
-app.command()(web.web)
-app.command()(nodes.node)
-app.command()(nodes.nodes)
-app.command()(world.world)
-app.command()(bans.bans)
-app.command()(backend.backend)
-app.command()(servers.servers)
-app.command()(publish.publish)
-app.command()(demo.demo)
-app.command()(bots.bots)
-app.command()(lab.lab)
-app.command()(check.check)
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Making a game": (new.new, dev.dev, demo.demo, lab.lab, check.check, replay.replay),
+    "Playing online": (serve.serve, web.web, servers.servers, doctor.doctor, bans.bans, bots.bots),
+    "Growing": (backend.backend, publish.publish, nodes.node, nodes.nodes, world.world),
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 app.command(hidden=True)(check.rehearse)
-app.command()(replay.replay)
-app.command()(doctor.doctor)
-app.add_typer(admin.app, name="admin")
-app.add_typer(bench.app, name="bench")
+app.add_typer(admin.app, name="admin", rich_help_panel="Growing")
+app.add_typer(bench.app, name="bench", rich_help_panel="Growing")
 
 
 def main() -> None:

@@ -91,10 +91,10 @@ def load_game(target: str) -> type[tw.Game]:
 
 
 def load_class(target: str, base: type[T], plural: str) -> type[T]:
-    """MODULE:CLASS, from the current folder. A path such as games/arena.py:Arena works too."""
-    name, _, class_name = target.strip().rpartition(":")
-    if not name or not class_name.isidentifier():
-        fail(f"name the game as MODULE:CLASS, such as arena:Arena, not {target!r}")
+    """MODULE:CLASS, from the current folder. A path such as games/arena.py:Arena works too, and a
+    module that defines only one needs no class.
+    """
+    name, class_name = split_target(target)
     folder = Path.cwd()
     if name.endswith(".py") or "/" in name or "\\" in name:
         path = Path(name.replace("\\", "/")).expanduser().resolve()
@@ -115,7 +115,24 @@ def load_class(target: str, base: type[T], plural: str) -> type[T]:
         for key, value in vars(module).items()
         if isinstance(value, type) and issubclass(value, base) and value is not base
     }
-    if class_name not in games:
-        found = f"its {plural} are {', '.join(games)}" if games else f"it has no {plural}"
+    own = [key for key, value in games.items() if value.__module__ == module.__name__]
+    found = f"its {plural} are {', '.join(games)}" if games else f"it has no {plural}"
+    if not class_name and len(own) != 1:
+        fail(
+            f"which of {name}? Name it as MODULE:CLASS; {found}"
+            if own
+            else f"{name} defines no {plural}"
+        )
+    if (class_name := class_name or own[0]) not in games:
         fail(f"{name} has no {base.__name__} named {class_name}; {found}")
     return games[class_name]
+
+
+def split_target(target: str) -> tuple[str, str]:
+    """The module or path, and the class if it is named."""
+    name, colon, class_name = target.strip().rpartition(":")
+    if not colon or set(class_name) & set("/\\"):  # that is a drive's colon
+        name, class_name = target.strip(), ""
+    if not name.strip(".") or (class_name and not class_name.isidentifier()):
+        fail(f"name the game as MODULE:CLASS, such as arena:Arena, not {target!r}")
+    return name, class_name

@@ -11,8 +11,9 @@ from typing import Annotated, Any, Protocol
 import typer
 
 import tickwire as tw
-from tickwire.cli.common import errors_in_words, fail, log_to_terminal, settings_file
+from tickwire.cli.common import errors_in_words, fail, log_to_terminal, read_link, settings_file
 from tickwire.cli.online import TOKEN_FILE, backend_errors, server_token
+from tickwire.cli.watching import Watch
 from tickwire.cluster.agones import Sidecar
 from tickwire.cluster.rooms import MOST_ROOMS, MOST_WORKERS
 from tickwire.net.address import Address, backend_url
@@ -20,6 +21,7 @@ from tickwire.net.listening import CannotListen
 from tickwire.net.loop import ServerLoop
 from tickwire.net.porter import Porter
 from tickwire.net.web import NO_WEBSOCKETS, has_websockets
+from tickwire.testing.weather import LinkWeather
 
 
 def _for_browsers(*names: str, **options: Any) -> Any:
@@ -48,11 +50,8 @@ BanFileOption = Annotated[
         help="Where bans are kept. With --public it is in your settings folder by default."
     ),
 ]
-MetricsOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="[HOST:]PORT", help="Serve Prometheus metrics; on loopback if there is no host."
-    ),
+LinkOption = Annotated[
+    str | None, typer.Option(help="For trying out: put every client behind this simulated network.")
 ]
 NameOption = Annotated[str, typer.Option(help="For lists of servers.")]
 LanFlag = Annotated[bool, typer.Option(help="With --public, announce it on its own network.")]
@@ -150,17 +149,20 @@ class Hosting:
     address: str | None
     key_file: Path | None
     ban_file: Path | None
-    metrics: str | None
+    watch: Watch
     record: Path | None
     lan: bool
     via: str | None = None
     rooms: dict[str, Any] | None = None
     """The options of a `tw.RoomServer`, if it is to be one."""
+    link: str | None = None
 
     def use_rooms(self, rooms: bool, workers: int, max_rooms: int | None) -> None:
         if rooms or workers or max_rooms:
             if self.record or self.via:
                 fail("--record and --via are for one match, and not for rooms")
+            if workers and self.link:
+                fail("--link cannot be used with --workers, which send for themselves")
             self.rooms = {"workers": workers, "max_rooms": max_rooms}
 
     def run(self, game: type[tw.Game], web: tw.Web | None, listing: Membership) -> None:
@@ -168,13 +170,15 @@ class Hosting:
         with errors_in_words(OSError, ValueError):
             sidecar = Sidecar.find()
             self.address = self.address or (sidecar.address() if sidecar else None)
+        weather = LinkWeather(read_link(self.link)) if self.link else None
         server = self._start(game, web, listing.name)
+        server.weather = weather
         stop_on_signals(server)
         with (
             attended(server, sidecar),
             listing.agent(server, self.address),
             server,
-            exporting(server, self.metrics),
+            self.watch.over(server),
         ):
             self._announce(server)
             if web and web.files:
@@ -241,21 +245,3 @@ def stop_on_signals(server: ServerLoop) -> None:
 
 def attended(server: ServerLoop, sidecar: Sidecar | None) -> contextlib.AbstractContextManager[Any]:
     return sidecar.attending(server) if sidecar else contextlib.nullcontext()
-
-
-def exporting(server: ServerLoop, where: str | None) -> contextlib.AbstractContextManager[Any]:
-    if where is None:
-        return contextlib.nullcontext()
-    try:
-        from tickwire.metrics import Exporter
-    except ModuleNotFoundError:
-        fail("--metrics needs the metrics extra: pip install prometheus-client")
-    host, _, port = where.strip().rpartition(":")
-    if not (port.isdecimal() and int(port) <= 65535):
-        fail(f"--metrics takes a port or HOST:PORT, not {where!r}")
-    try:
-        exporter = Exporter(server, int(port), host.strip("[]") or "127.0.0.1")
-    except (OSError, UnicodeError) as error:
-        fail(f"cannot serve metrics at {where}: {getattr(error, 'strerror', error)}")
-    typer.echo(f"Metrics: http://{host or '127.0.0.1'}:{exporter.port}/metrics")
-    return exporter

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import tickwire as tw
-from tickwire.cli import hosting, online
+from tickwire.cli import hosting, online, watching
 from tickwire.cli.common import JsonFlag, PasswordOption, PublicFlag, fail, load_game, print_table
 from tickwire.net.address import DEFAULT_PORT
 
@@ -76,15 +76,18 @@ def node(
     address: hosting.AddressOption = None,
     key_file: hosting.KeyFileOption = None,
     ban_file: hosting.BanFileOption = None,
-    metrics: hosting.MetricsOption = None,
+    metrics: watching.MetricsOption = None,
+    dashboard: watching.DashboardFlag = False,
+    dashboard_port: watching.DashboardPortOption = None,
     insecure: hosting.InsecureFlag = False,
     name: hosting.NameOption = "",
     region: online.RegionOption = "default",
 ) -> None:
     """Run rooms as a node of a cluster, for the matches that its backend places here."""
     broker = open_broker(nats, nats_creds, nats_ca, nats_cert, insecure)
+    watch = watching.Watch(metrics, dashboard, dashboard_port)
     options = hosting.Hosting(
-        port, public, password, address, key_file, ban_file, metrics, None, False
+        port, public, password, address, key_file, ban_file, watch, None, False
     )
     options.use_rooms(True, workers, max_rooms)
     options.run(load_game(game), None, _Membership(broker, name, region))

@@ -1,6 +1,6 @@
 """`tickwire serve`."""
 
-from tickwire.cli import hosting, online
+from tickwire.cli import hosting, online, watching
 from tickwire.cli.common import PasswordOption, PublicFlag, RecordOption, load_game
 from tickwire.net.address import DEFAULT_PORT
 
@@ -13,8 +13,11 @@ def serve(
     address: hosting.AddressOption = None,
     key_file: hosting.KeyFileOption = None,
     ban_file: hosting.BanFileOption = None,
-    metrics: hosting.MetricsOption = None,
+    metrics: watching.MetricsOption = None,
+    dashboard: watching.DashboardFlag = False,
+    dashboard_port: watching.DashboardPortOption = None,
     record: RecordOption = None,
+    link: hosting.LinkOption = None,
     rooms: hosting.RoomsFlag = False,
     workers: hosting.WorkersOption = 0,
     max_rooms: hosting.MaxRoomsOption = None,
@@ -31,8 +34,9 @@ def serve(
     region: online.RegionOption = "default",
 ) -> None:
     """Run a dedicated server, on loopback unless it is --public."""
+    watch = watching.Watch(metrics, dashboard, dashboard_port)
     options = hosting.Hosting(
-        port, public, password, address, key_file, ban_file, metrics, record, lan, via
+        port, public, password, address, key_file, ban_file, watch, record, lan, via, link=link
     )
     options.use_rooms(rooms, workers, max_rooms)
     web = hosting.web_options(cert, cert_key, origin, proxy, insecure)

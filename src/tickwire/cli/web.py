@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import tickwire as tw
-from tickwire.cli import hosting, online
+from tickwire.cli import hosting, online, watching
 from tickwire.cli.common import (
     PasswordOption,
     PublicFlag,
@@ -62,8 +62,11 @@ def web(
     address: hosting.AddressOption = None,
     key_file: hosting.KeyFileOption = None,
     ban_file: hosting.BanFileOption = None,
-    metrics: hosting.MetricsOption = None,
+    metrics: watching.MetricsOption = None,
+    dashboard: watching.DashboardFlag = False,
+    dashboard_port: watching.DashboardPortOption = None,
     record: RecordOption = None,
+    link: hosting.LinkOption = None,
     rooms: hosting.RoomsFlag = False,
     workers: hosting.WorkersOption = 0,
     max_rooms: hosting.MaxRoomsOption = None,
@@ -94,8 +97,9 @@ def web(
         typer.echo(f"The page joins {connect or 'the site that it comes from; see --connect'}.")
     _list(bundle, files)
     if not export:
+        watch = watching.Watch(metrics, dashboard, dashboard_port)
         options = hosting.Hosting(
-            port, public, password, address, key_file, ban_file, metrics, record, lan
+            port, public, password, address, key_file, ban_file, watch, record, lan, link=link
         )
         options.use_rooms(rooms, workers, max_rooms)
         browsers = hosting.web_options(cert, cert_key, origin, proxy, insecure, files)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tickwire.cli import hosting, nodes, online
+from tickwire.cli import hosting, nodes, online, watching
 from tickwire.cli.backend import DatabaseOption, open_database
 from tickwire.cli.common import (
     PasswordOption,
@@ -34,7 +34,9 @@ def world(
     public: PublicFlag = False,
     password: PasswordOption = None,
     address: hosting.AddressOption = None,
-    metrics: hosting.MetricsOption = None,
+    metrics: watching.MetricsOption = None,
+    dashboard: watching.DashboardFlag = False,
+    dashboard_port: watching.DashboardPortOption = None,
 ) -> None:
     """Run a node of a lasting world with zones. Start more with the same --nats and --database."""
     cls = load_game(game)
@@ -61,7 +63,8 @@ def world(
             address=address or (sidecar.address() if sidecar else None),
         )
         hosting.stop_on_signals(server)
-        with hosting.attended(server, sidecar), server, hosting.exporting(server, metrics):
+        watch = watching.Watch(metrics, dashboard, dashboard_port)
+        with hosting.attended(server, sidecar), server, watch.over(server):
             typer.echo(f"Database: {stored.name}")
             typer.echo(f"Serving the world of {cls.__name__}. Invite: {server.invite}")
             server.run()

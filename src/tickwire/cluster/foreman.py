@@ -12,6 +12,7 @@ from tickwire.cluster import worker
 from tickwire.cluster.hall import NO_STATS, RoomId, total
 from tickwire.cluster.pipe import Pipe, address_from, flatten_arrival, stats_from
 from tickwire.play.bans import BanList
+from tickwire.play.overview import Overview
 from tickwire.play.sockets import Datagrams
 from tickwire.play.stats import ServerStats
 from tickwire.transport.listener import Arrival
@@ -52,7 +53,7 @@ class Foreman:
         self._pipe, self._connections = Pipe(ours), set[int]()
         self._selector.register(ours, selectors.EVENT_READ)
         self.load, self.seated = _LOAD_WHILE_STARTING, set[Any]()
-        self._overdue_at = math.inf
+        self._overdue_at, self._overview = math.inf, Overview({})
 
     @property
     def closed(self) -> bool:
@@ -61,6 +62,14 @@ class Foreman:
     @property
     def stats(self) -> ServerStats:
         return total([self._stats], [self._past])
+
+    def overview(self, room: str) -> Overview:
+        """The answer to the call before."""
+        self._pipe.offer("overview", room)
+        return self._overview
+
+    def kick(self, room: str, player: int, reason: str) -> None:
+        self._pipe.send("kick", room, player, reason)
 
     def take_ended(self) -> list[int]:
         ended, self._ended = self._ended, []
@@ -108,6 +117,8 @@ class Foreman:
             self.load, self._stats = contents[0], stats_from(contents[1])
             self.seated = set(map(address_from, contents[2]))
             self._overdue_at = now + self._game.connection_timeout + worker.REPORT_INTERVAL
+        elif kind == "overview":
+            self._overview = Overview(*contents)
         elif kind == "log":
             log.log(contents[0], "%s", contents[1])
         else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 from tickwire.play.bans import BanList
+from tickwire.play.overview import Overview
 from tickwire.play.peers import Peer, Peers
 from tickwire.play.server import ServerCore
 from tickwire.play.sockets import Datagrams
@@ -30,6 +31,10 @@ class RoomId(NamedTuple):
     name: str
     is_match: bool
     """Whether the matchmaker made it. Nobody can come to such a room by giving its name."""
+
+    @property
+    def key(self) -> str:
+        return f"{'match' if self.is_match else 'room'} {self.name}"
 
 
 def total(live: Sequence[ServerStats], ended: Sequence[ServerStats] = ()) -> ServerStats:
@@ -111,6 +116,16 @@ class Hall:
     @property
     def stats(self) -> ServerStats:
         return total([room.core.stats for room in list(self._rooms.values())], [self._past])
+
+    def overview(self, room: str) -> Overview:
+        overseers = {id.key: each.core.overseer for id, each in self._rooms.items()}
+        summaries = {key: each.summary() for key, each in overseers.items()}
+        return Overview(summaries, room, overseers[room].details() if room in overseers else None)
+
+    def kick(self, room: str, player: int, reason: str) -> None:
+        for id, each in self._rooms.items():
+            if id.key == room:
+                each.core.overseer.kick(player, reason)
 
     def take_ended(self) -> list[int]:
         """The ids of the connections that are no more."""

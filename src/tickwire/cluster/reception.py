@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from tickwire.cluster.hall import Doorstep, RoomId, total
 from tickwire.play.bans import BanList
 from tickwire.play.door import Door
+from tickwire.play.overview import Overview
 from tickwire.play.sockets import Datagrams
 from tickwire.play.stats import Census, ServerStats
 from tickwire.transport import packets
@@ -44,6 +45,8 @@ class Wing(Protocol):
     def closed(self) -> bool: ...
     @property
     def stats(self) -> ServerStats: ...
+    def overview(self, room: str) -> Overview: ...
+    def kick(self, room: str, player: int, reason: str) -> None: ...
     def take_ended(self) -> list[int]: ...
     def admit(self, id: RoomId, arrival: Arrival) -> None: ...
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None: ...
@@ -121,6 +124,16 @@ class Reception:
             most = min(most, int(len(self._rooms) * _FULL_LOAD / load))
         capacity = 0 if self.draining else max(most - len(self._rooms) + len(matches), 0)
         return Census(self.clients, matches, capacity)
+
+    def overview(self, room: str) -> Overview:
+        parts = [wing.overview(room) for wing in self._wings]
+        rooms = {key: summary for part in parts for key, summary in part.rooms.items()}
+        found = (part.details for part in parts if part.shown == room and part.details)
+        return Overview(rooms, room, next(found, None))
+
+    def kick(self, room: str, player: int, reason: str) -> None:
+        for wing in self._wings:
+            wing.kick(room, player, reason)
 
     def take_tickets(self, gate: Gate, ping_secret: bytes) -> None:
         self._door.gate, self._listener.ping_secret, gate.one_match = gate, ping_secret, False

@@ -75,6 +75,10 @@ class _Shift:
             id, arrival = contents
             self.hall.admit(RoomId(*id), arrival_from(arrival, clock.now(), self._timeout))
             self._report_at = -math.inf
+        elif kind == "overview":
+            self._pipe.offer("overview", *self.hall.overview(*contents))
+        elif kind == "kick":
+            self.hall.kick(*contents)
         else:
             self._close(*contents)
 

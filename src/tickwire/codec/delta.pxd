@@ -24,6 +24,7 @@ cdef class Baselines:
 cdef class DeltaCoder:
     cdef Layout _layout
     cdef list _lanes
+    cdef public list bits
     cdef int[::1] _slots
     cdef unsigned char[::1] _numeric
     cdef int _quiet

@@ -84,6 +84,8 @@ class DeltaCoder:
             self.end_slot += 3 if lane.blob else contexts * _CONTEXT_SLOTS
         self._slots = array("i", slots)
         self._numeric = bytearray([not lane.blob for lane in layout.lanes])
+        self.bits: list[float] | None = None
+        """If it is given a list, it adds what `write` spends on each lane."""
 
     def write_again(self, coder: Coder, versions: Versions, version: int, base: Baselines) -> int:
         """As `write`, but by playing a take if another client has had the same baselines.
@@ -124,6 +126,8 @@ class DeltaCoder:
         if base.count > 1:
             coder.bit(self._quiet, quiet)
         for at in range(len(self._slots)):
+            if self.bits is not None:
+                self.bits[at] -= coder.written()
             value, a = versions.values[new + at], versions.values[first + at]
             if self._numeric[at]:
                 b, c = versions.values[second + at], versions.values[third + at]
@@ -135,6 +139,8 @@ class DeltaCoder:
                 before = versions.state(self._layout, base.first)[at] if base.count else b""
                 blob = versions.state(self._layout, version)[at]
                 _code_blob(coder, self._slots[at], blob, before, {})
+            if self.bits is not None:
+                self.bits[at] += coder.written()
         return 0
 
     def read(self, coder: Coder, base: Baselines, parcels: dict[int, bytes]) -> State:

@@ -34,6 +34,7 @@ cdef class Coder:
     cpdef write(self)
     cpdef read(self, bytes data)
     cpdef Py_ssize_t size(self) noexcept
+    cpdef double written(self) except -1
     cpdef bytes finish(self)
     @cython.locals(width=int)
     cdef inline int width(self, u64 value) noexcept

@@ -14,6 +14,7 @@ bits) and how often it has been used, up to 15 (low four). A young slot adapts f
 """
 
 from array import array
+from math import log2
 
 from tickwire.codec.buffers import Malformed
 
@@ -81,6 +82,10 @@ class Coder:
     def size(self) -> int:
         """An upper bound on the length of `finish()`."""
         return self._at + 1
+
+    def written(self) -> float:
+        """In bits, with the fraction."""
+        return 8 * self._at + 32 - log2(self._range)
 
     def finish(self) -> bytes:
         """The shortest bytes that, followed by zeros, lie within the range."""

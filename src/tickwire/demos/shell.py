@@ -72,7 +72,7 @@ class Shell(Generic[G]):
         self._typing: str | None = None
         self._open = True
         self._chat: list[tuple[float, str]] = []
-        self._stats, self._stats_at, self._down_rate = tw.Stats(), time.monotonic(), 0.0
+        self._shows_network = True
 
     def controls(self, dx: float, dy: float, pressed: set[str]) -> tw.Input:
         """`pressed` has "left", "right" and "space" if they went down in this frame."""
@@ -136,6 +136,8 @@ class Shell(Generic[G]):
         elif key == pygame.K_RETURN and client.player:
             self._typing = ""
             pygame.key.start_text_input()
+        elif key == pygame.K_n:
+            self._shows_network ^= True
         elif key in _PRESETS:
             preset = Link.named(_PRESETS[key])
             for setting in ("rtt", "jitter", "loss", "burst"):
@@ -167,33 +169,29 @@ class Shell(Generic[G]):
         self.write("arrows seek    space pause", 20, GREY, midbottom=(WIDTH / 2, HEIGHT - 6))
 
     def _draw_network(self) -> None:
-        client, link, now = self.client, self._link, time.monotonic()
+        client, link = self.client, self._link
         self.write(self.help, 20, GREY, midbottom=(WIDTH / 2, HEIGHT - 6))
         if client.reconnecting:
             self.write("Reconnecting", 54, WHITE, center=(WIDTH / 2, HEIGHT / 2))
-        if now - self._stats_at > 0.5:
-            received = client.stats.bytes_down - self._stats.bytes_down
-            self._down_rate = received / (now - self._stats_at)
-            self._stats, self._stats_at = client.stats, now
         if code := getattr(client, "code", None):
             self.write(f"Join code {code}", 28, WHITE, bottomright=(WIDTH - 16, HEIGHT - 36))
-        stats, path = self._stats, "    relayed" * (client.path == "relay")
+        if not self._shows_network:
+            return
+        tw.draw_net_graph(client, self.screen)
         rows = [
-            ("", f"RTT {stats.rtt * 1000:.0f} ms    loss {stats.loss:.0%}{path}", WHITE),
-            ("", f"{self._down_rate / 1000:.1f} kB/s    {stats.corrections} corrections", WHITE),
             ("1-4", "perfect, typical, bad, awful", GREY),
             ("5 6", f"added delay {link.rtt * 1000:.0f} ms", GREY),
             ("7 8", f"added loss {link.loss:.0%}", GREY),
             *self._techniques(),
+            ("N", "hide this" + "    (relayed)" * (client.path == "relay"), GREY),
         ]
         for row, (key, words, colour) in enumerate(rows):
-            self.write(key, 20, WHITE, topleft=(14, 14 + 19 * row))
-            self.write(words, 20, colour, topleft=(48 if key else 14, 14 + 19 * row))
+            self.write(key, 20, WHITE, topleft=(18, 162 + 19 * row))
+            self.write(words, 20, colour, topleft=(52 if key else 18, 162 + 19 * row))
 
     def _techniques(self) -> list[tuple[str, str, Colour]]:
         if self._peer:
-            delay, lead = self._stats.input_delay * 1000, self._stats.lead * 1000
-            return [("", f"{self._peer.mode}: {delay:.0f} ms delay, {lead:.0f} ms guessed", _ON)]
+            return [("", f"{self._peer.mode}, {self._peer.stats.lead * 1000:.0f} ms guessed", _ON)]
         switches = {
             "P": ("prediction", self.client.tuning.prediction),
             "I": ("interpolation", self.client.tuning.interpolation),

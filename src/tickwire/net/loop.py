@@ -1,6 +1,7 @@
 """What every kind of server has: its sockets, and a loop on this thread or on one of its own."""
 
 import contextlib
+import math
 import os
 import queue
 import selectors
@@ -23,6 +24,7 @@ from tickwire.net.listening import TCP, UDP, listen
 from tickwire.net.porter import Porter
 from tickwire.net.visitors import Visitors
 from tickwire.net.web import NO_WEBSOCKETS, Web, has_websockets
+from tickwire.play.overview import Overview
 from tickwire.play.sockets import Datagrams
 from tickwire.play.stats import Census, ServerStats
 from tickwire.schema.errors import UsageError
@@ -61,12 +63,23 @@ class Core(Protocol):
     @property
     def stats(self) -> ServerStats: ...
     def census(self) -> Census: ...
+    def overview(self, room: str) -> Overview: ...
+    def kick(self, room: str, player: int, reason: str) -> None: ...
     def take_tickets(self, gate: Gate, ping_secret: bytes) -> None: ...
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None: ...
     def advance(self, now: float) -> None: ...
     def poll_datagrams(self) -> Datagrams: ...
     def close(self, reason: str) -> None: ...
     def give_up(self, now: float) -> None: ...
+
+
+class Weather(Protocol):
+    """Delays and loses a server's datagrams. Each method returns those that are through."""
+
+    @property
+    def next_time(self) -> float: ...
+    def arrive(self, datagrams: Datagrams, now: float) -> Datagrams: ...
+    def depart(self, datagrams: Datagrams, now: float) -> Datagrams: ...
 
 
 class ServerLoop:
@@ -90,6 +103,7 @@ class ServerLoop:
         self.bans = bans if isinstance(bans, Bans) else Bans(bans)
         self.tick_watchers: list[Callable[[float, float], None]] = []
         """With one game, each is told how long a tick and its sending took, and how late."""
+        self.weather: Weather | None = None
         self.awaits_matches = False
         """Whether a backend may yet send it players."""
         named = Address.parse(address) if address else None
@@ -168,6 +182,7 @@ class ServerLoop:
         if self._beacon:
             self._beacon.answer(lambda: self._core.census().players)
         if self._reason is not None:
+            self.weather = None  # or the farewell might never be through
             self._core.close(self._reason)
             self._give_up_at = min(self._give_up_at, self._clock() + clock.LINGER)
         self._advance()
@@ -177,7 +192,8 @@ class ServerLoop:
             self._close_sockets()
             self._run_jobs()
             return None
-        return max(self._core.wake_at - self._clock(), 0.0)
+        due = min(self._core.wake_at, self.weather.next_time if self.weather else math.inf)
+        return max(due - self._clock(), 0.0)
 
     def _advance(self) -> None:
         self._core.advance(self._clock())
@@ -185,6 +201,8 @@ class ServerLoop:
 
     def _send(self) -> None:
         datagrams = self._core.poll_datagrams()
+        if self.weather:
+            datagrams = self.weather.depart(datagrams, self._clock())
         if self._annex:
             datagrams = self._annex.send(datagrams)
         streamed = [each for each in datagrams if type(each[1]) is StreamAddress]
@@ -262,6 +280,13 @@ class ServerLoop:
     def census(self) -> Future[Census]:
         return self._soon(self._core.census)
 
+    def overview(self, room: str) -> Future[Overview]:
+        """For a dashboard, as `kick_from` is."""
+        return self._soon(lambda: self._core.overview(room))
+
+    def kick_from(self, room: str, player: int, reason: str) -> Future[None]:
+        return self._soon(lambda: self._core.kick(room, player, reason))
+
     def _soon(self, function: Callable[[], T]) -> Future[T]:
         if not self._sockets:
             raise UsageError("the server has been closed")
@@ -292,17 +317,20 @@ class ServerLoop:
         """Until the sockets are empty or a tick is due, whichever is first."""
         waiting, self._waiting = self._waiting, []
         for batch, arrived in waiting:
-            self._core.handle_datagrams(batch, arrived)
+            self._handle(batch, arrived)
         busy = True
         while busy and self._clock() < deadline:
             busy = False
             for sock in self._sockets:
                 batch = udp.receive(sock, _BATCH)
-                self._core.handle_datagrams(batch, self._clock())
+                self._handle(batch, self._clock())
                 busy |= len(batch) == _BATCH
             for batch in self._receive_elsewhere(deadline):
-                self._core.handle_datagrams(batch, self._clock())
+                self._handle(batch, self._clock())
                 busy = True
+
+    def _handle(self, batch: Datagrams, now: float) -> None:
+        self._core.handle_datagrams(self.weather.arrive(batch, now) if self.weather else batch, now)
 
     def _receive_elsewhere(self, deadline: float) -> Iterator[list[tuple[bytes, Any]]]:
         if self._annex and (batch := self._annex.receive()):

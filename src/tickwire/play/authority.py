@@ -45,6 +45,7 @@ class Authority(Role):
         self._schema = schema_of(game)
         self.store = self._STORE(self._schema, self, game)
         self._broadcast = Broadcast(self.store)
+        self.meter = self._broadcast.meter
         self.seats = self._SEATS(self._broadcast, seed)
         self._handlers = Handlers(self._broadcast)
         self._bans = bans

@@ -1,7 +1,7 @@
 """Who is playing: joining, leaving, dropping, bots, and a player who connects again."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, deque
 
 from tickwire.play.bots import Absentee, Bot
 from tickwire.play.session import Session
@@ -15,7 +15,7 @@ from tickwire.transport.streams import transport_of
 from tickwire.world.logs import log
 from tickwire.world.player import Player
 from tickwire.world.role import Brain
-from tickwire.world.violations import Offence
+from tickwire.world.violations import Offence, Violation
 
 
 def _is_same(player: Player, arrival: Arrival) -> bool:
@@ -36,6 +36,8 @@ class Seats:
         self.audience: list[Session] = []
         """Those who are sent snapshots: seated, or leaving with calls still to be sent."""
         self.violations: Counter[Offence] = Counter()
+        self.last_violations: deque[tuple[int, int, Violation]] = deque(maxlen=50)
+        """Each with its tick and its player's id."""
         self.most_held = 512 << 20
         """Bytes of all players' calls that have not been run."""
         self._store = store
@@ -150,6 +152,7 @@ class Seats:
         conduct = player._tw_conduct
         for violation in conduct.take():
             self.violations[violation.kind] += violation.count
+            self.last_violations.append((self._role.tick, player.id, violation))
             again = conduct.sparing.suffix(violation.kind, guard.now, violation.count)
             if again is not None:
                 what = f"{violation.kind}, {violation.outcome}: {violation.detail}"

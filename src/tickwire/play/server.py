@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, Generic, TypeVar
 from tickwire.play.authority import Authority
 from tickwire.play.bans import BanList
 from tickwire.play.door import Door
+from tickwire.play.overview import Overseer, Overview
 from tickwire.play.peers import Peer, Peers
 from tickwire.play.stats import Census, ServerStats
 from tickwire.play.time_delay import Hold, even_out
@@ -46,6 +47,7 @@ class ServerCore(Generic[G]):
         self.key = self._listener.key
         self._authority = self._make_authority(entropy(32), bans, record)
         self._door = Door(self._schema, b"", self._authority.seats.admit, bans, self._guard)
+        self.overseer, self._stopwatch = Overseer(self._authority), clock
         self._slipped = 0
         self._closing = False
         self._begin(clock())  # only now, because on_start may take a while to load a level
@@ -124,6 +126,12 @@ class ServerCore(Generic[G]):
         matches = {player.ticket.match for player in self.game.players if player.ticket}
         return Census(count_humans(self.game), sorted(filter(None, matches)))
 
+    def overview(self, room: str) -> Overview:
+        return Overview({"": self.overseer.summary()}, "", self.overseer.details())
+
+    def kick(self, room: str, player: int, reason: str) -> None:
+        self.overseer.kick(player, reason)
+
     def handle_datagrams(self, datagrams: list[tuple[bytes, Any]], now: float) -> None:
         """Each with the address that it came from."""
         for datagram, address in self._peers.handle(datagrams, now):
@@ -143,7 +151,9 @@ class ServerCore(Generic[G]):
         ticks = min(due, self._schema.ticks(MAX_CATCH_UP))
         self._slipped += due - ticks
         for _ in range(ticks):
+            began = self._stopwatch()
             self._authority.run_tick(self._slipped)
+            self.overseer.tick_seconds.append(self._stopwatch() - began)
             self._even_out()
         if ticks > 0:
             self._after_ticks(now)

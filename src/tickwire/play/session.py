@@ -65,7 +65,7 @@ class Session:
         self._shared_seed = role.seeds[EVERYONE]
         self._claims = Claims(schema, broadcast.capture.rewind_ticks, player)
         self.inputs = InputBuffer(schema, role.tick, self._claims, player)
-        self._parcels = ParcelSender(connection, schema)
+        self._parcels = ParcelSender(connection, schema, broadcast.meter)
         self.feeds = Feeds(broadcast.capture, broadcast.survey, player.id, self._parcels)
         self._sight = Sight(broadcast.survey, player, self.feeds, self.known)
         self.known.feeds = self.feeds

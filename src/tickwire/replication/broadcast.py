@@ -3,6 +3,7 @@
 from tickwire.replication.calls import Outgoing
 from tickwire.replication.capture import Capture
 from tickwire.replication.feed import wake_sleepers
+from tickwire.replication.meter import Meter
 from tickwire.replication.records import Format, Packet
 from tickwire.replication.sender import Desk
 from tickwire.replication.survey import Survey
@@ -14,6 +15,7 @@ class Broadcast:
         self.store = store
         self.capture = Capture(store)
         self.desk = Desk(Packet(Format(store.schema), self.capture.versions), self.capture)
+        self.meter = Meter(self.desk.packet.format)
         self.survey = Survey(store)
         self.calls: list[Outgoing] = []
         """Those that go with this snapshot."""
@@ -27,7 +29,8 @@ class Broadcast:
         capture.take(tick)
         self.survey.update(capture)
         wake_sleepers(capture)
-        self.desk.packet.begin_snapshot(shared=clients > 2)
+        is_metered = self.meter.begin_snapshot(clients)
+        self.desk.packet.begin_snapshot(shared=clients > 2 and not is_metered)
         made, self._made, self.calls = self._made, [], []
         for call in made:
             if (sources := guard.run(list, map(capture.source_of, call.entities))) is not None:

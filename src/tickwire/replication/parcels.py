@@ -15,6 +15,7 @@ from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.delta import MAX_INLINE, Parcel
 from tickwire.codec.lanes import Layout, State
 from tickwire.replication.messages import Topic, begin
+from tickwire.replication.meter import Meter
 from tickwire.replication.packing import Body, may_compress
 from tickwire.schema.schema import Schema
 from tickwire.transport.channels import (
@@ -56,8 +57,8 @@ class _Field:
 
 
 class ParcelSender:
-    def __init__(self, connection: Connection, schema: Schema) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, schema: Schema, meter: Meter) -> None:
+        self._connection, self._meter = connection, meter
         self._schema = schema
         self._entities: dict[int, dict[int, _Field]] = {}
         self._leaving: set[int] = set()
@@ -104,6 +105,7 @@ class ParcelSender:
                 writer.natural(number)
             message = self._body(source, lane, value, head, tail).after(writer.finish())
             field.message = self._connection.send(message, Delivery.UNORDERED)
+            self._meter.note_parcel(source.type, lane, len(message))
             field.last, field.overtaken = Parcel(value), False
             field.last.number, field.last.tick = self._count, tick
         return False

@@ -108,6 +108,10 @@ class Mailbox:
         self._heap: list[tuple[float, int, Any]] = []
         self._order = itertools.count()
 
+    @property
+    def next_time(self) -> float:
+        return self._heap[0][0] if self._heap else math.inf
+
     def post(self, datagram: Any, arrivals: list[float]) -> None:
         for time in arrivals:
             heapq.heappush(self._heap, (time, next(self._order), datagram))

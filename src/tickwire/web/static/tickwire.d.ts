@@ -55,6 +55,8 @@ export interface Client {
   readonly controls: Readonly<Record<keyof Controls, string>>;
   /** The `tw.Client` itself, as a PyProxy. */
   readonly python: any;
+  /** The last ten seconds of its network, 300 by 144 pixels. Call it on each frame. */
+  drawNetGraph(pen: CanvasRenderingContext2D, x?: number, y?: number): void;
   predicts(entity: Entity): boolean;
   close(): void;
 }

@@ -8,6 +8,15 @@ const PLAYER = "$player";
 const POLL_MS = 10;
 const MISTAKES = ["TypeError", "ValueError", "UsageError"];
 
+// Under `tickwire dev`, the page starts afresh whenever its server has.
+let hasLostServer = false;
+if (new URLSearchParams(globalThis.location?.search).has("dev")) {
+  setInterval(() => {
+    const onFailure = () => (hasLostServer = true);
+    fetch(location, { cache: "no-store" }).then(() => hasLostServer && location.reload(), onFailure);
+  }, 300);
+}
+
 export class Disconnected extends Error {
   name = "Disconnected";
 
@@ -142,11 +151,16 @@ class Client {
     if (!this.error) return;
     if (!this.#hasTold) this.#screen.error(this.error.message);
     this.#hasTold = true;
+    hasLostServer ||= this.error.cause === "timeout";
     throw this.error;
   }
 
   get stats() {
     return this.#bridge.stats();
+  }
+
+  drawNetGraph(pen, x = 10, y = 10) {
+    this.#bridge.draw_net_graph(pen, x, y);
   }
 
   predicts(entity) {

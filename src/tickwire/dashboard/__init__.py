@@ -1,0 +1,122 @@
+"""A live page about a server, for whoever runs it.
+
+It listens on loopback alone. The page itself is no secret. Each request for data, and each kick,
+must have the token in a header, which another site's page cannot send.
+"""
+
+import json
+import secrets
+import threading
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib import resources
+from typing import Any, Self
+from urllib.parse import parse_qs, quote, urlsplit
+
+from tickwire.net.loop import ServerLoop
+from tickwire.schema.errors import UsageError
+from tickwire.world.logs import log
+
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/dashboard.js": ("dashboard.js", "text/javascript"),
+    "/plots.js": ("plots.js", "text/javascript"),
+    "/style.css": ("style.css", "text/css"),
+}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_PATIENCE = 5.0
+_LEAST_TOKEN, _LONGEST_REASON = 16, 200
+
+
+class Dashboard:
+    """Serves on threads of its own until it is closed. Its `url` has the token."""
+
+    def __init__(self, server: ServerLoop, port: int = 0, token: str | None = None) -> None:
+        token = token or secrets.token_urlsafe(24)
+        if len(token) < _LEAST_TOKEN or not (token.isascii() and token.isprintable()):
+            raise ValueError(f"a dashboard's token is {_LEAST_TOKEN} or more characters of ASCII")
+        self._http = _Site(("127.0.0.1", port), _Handler)
+        self._http.game_server, self._http.authorization = server, f"Bearer {token}".encode()
+        self.url = f"http://127.0.0.1:{self._http.server_port}/#{quote(token)}"
+        serve = self._http.serve_forever
+        threading.Thread(target=serve, args=(0.1,), name="tickwire dashboard", daemon=True).start()
+
+    def close(self) -> None:
+        self._http.shutdown()
+        self._http.server_close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class _Site(ThreadingHTTPServer):
+    game_server: ServerLoop
+    authorization: bytes
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.debug("a request to the dashboard failed", exc_info=True)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Site
+    timeout = _PATIENCE
+
+    def do_GET(self) -> None:
+        url = urlsplit(self.path)
+        given = self.headers.get("Authorization", "").encode()
+        if url.path in _FILES:
+            name, kind = _FILES[url.path]
+            self._reply(
+                HTTPStatus.OK,
+                (resources.files(__name__) / "static" / name).read_text("utf-8"),
+                kind,
+            )
+        elif not secrets.compare_digest(given, self.server.authorization):
+            self._reply(HTTPStatus.UNAUTHORIZED, "Open the link that the server printed.")
+        else:
+            query = {name: values[0] for name, values in parse_qs(url.query).items()}
+            try:
+                self._answer(f"{self.command} {url.path}", query)
+            except (TimeoutError, UsageError):
+                self._reply(HTTPStatus.SERVICE_UNAVAILABLE, "The game is not answering.")
+
+    do_POST = do_GET
+
+    def _answer(self, route: str, query: dict[str, str]) -> None:
+        server, room, player = (
+            self.server.game_server,
+            query.get("room", ""),
+            query.get("player", ""),
+        )
+        if route == "GET /state":
+            state = server.overview(room).result(_PATIENCE)._asdict()
+            state["game"] = server.game_class.__name__
+            self._reply(HTTPStatus.OK, json.dumps(state), "application/json")
+        elif route != "POST /kick":
+            self._reply(HTTPStatus.NOT_FOUND, "There is no such page.")
+        elif not (player.isdecimal() and len(player) < 20):
+            self._reply(HTTPStatus.BAD_REQUEST, "A kick needs a player's id.")
+        else:
+            log.info("player %d is kicked from the dashboard", int(player))
+            reason = query.get("reason", "")[:_LONGEST_REASON]
+            server.kick_from(room, int(player), reason).result(_PATIENCE)
+            self._reply(HTTPStatus.OK, "")
+
+    def _reply(self, status: HTTPStatus, text: str, kind: str = "text/plain") -> None:
+        body = text.encode()
+        self.send_response(status)
+        about = {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": str(len(body))}
+        for name, value in (_HEADERS | about).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The page asks twice a second."""
