@@ -12,7 +12,7 @@ from tickwire.latency.commands import plain_moment
 from tickwire.latency.drawing import LinearDrawer
 from tickwire.replication.capture import Capture
 from tickwire.schema.motion import POSITION
-from tickwire.schema.shape import TELEPORTS
+from tickwire.schema.shape import TELEPORTS, spliced
 from tickwire.world.history import Track
 from tickwire.world.phases import run_steps
 from tickwire.world.player import Player
@@ -71,7 +71,7 @@ class CatchUp:
                 moment = plain_moment(min(max(time, track.ticks[0]), track.ticks[-1]))
                 past, present = self._drawers[table.index].drawn(track, moment), table.save(entity)
                 if past and past[TELEPORTS] == present[TELEPORTS]:
-                    placed = tuple(past[at] if at in lanes else v for at, v in enumerate(present))
+                    placed = spliced(present, past, lanes)
                     table.load(entity, placed)
                     moved.append((entity, lanes, present, placed))
         return moved

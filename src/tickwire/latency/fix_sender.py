@@ -5,7 +5,7 @@ from tickwire.codec.lanes import State
 from tickwire.latency.predicted_world import PredictedWorld, Standing
 from tickwire.replication.receiver import SnapshotReceiver
 from tickwire.replication.reckoning import Reckoner, owner_sent
-from tickwire.schema.shape import TELEPORTS
+from tickwire.schema.shape import TELEPORTS, spliced
 
 MAX_FIX_BYTES = 400
 """Of one tick's fixes. Entities past this wait for the next tick."""
@@ -45,7 +45,6 @@ class FixSender:
             if TELEPORTS in news:
                 news.update(reckoning.values)
             if news:
-                theirs = each.layout.dequantise(wire)
-                state = tuple(theirs[at] if at in news else v for at, v in enumerate(each.state))
+                state = spliced(each.state, each.layout.dequantise(wire), news)
                 each.history.put(each.history.ticks[-1], state)
                 each.table.load(each.entity, state)

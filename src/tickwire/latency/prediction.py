@@ -15,6 +15,7 @@ from tickwire.latency.fix_sender import FixSender
 from tickwire.latency.predicted_world import Predicted, PredictedWorld, Standing
 from tickwire.latency.verdicts import Judge
 from tickwire.replication.receiver import SnapshotReceiver
+from tickwire.schema.shape import spliced
 from tickwire.world.history import NEVER, Moment
 from tickwire.world.phases import run_controls, run_steps
 
@@ -118,9 +119,7 @@ class Predictor:
                 self._simulate(command, lambda: [each])
                 blobs, old = each.table.save(each.entity), each.history.at(command.tick) or state
                 # Its other fields have been checked since, so the history has them right.
-                state = tuple(
-                    blobs[at] if at in each.layout.blobs else v for at, v in enumerate(old)
-                )
+                state = spliced(old, blobs, each.layout.blobs)
                 each.table.load(each.entity, state)
                 if command.tick < end:
                     each.history.put(command.tick, state)

@@ -8,6 +8,7 @@ from tickwire.codec.delta import Parcel
 from tickwire.codec.lanes import State
 from tickwire.latency.predicted_world import Predicted, PredictedWorld, Standing
 from tickwire.replication.receiver import Replica, SnapshotReceiver
+from tickwire.schema.shape import spliced
 from tickwire.world.events import Misprediction
 from tickwire.world.history import NEVER
 from tickwire.world.logs import log
@@ -103,7 +104,7 @@ class Judge:
             self._report(each, field.name.removeprefix("_tw_"), *values)
         if replica.exact_tick == replica.ticks[-1]:
             return theirs
-        return tuple(theirs[at] if at in wrong else item for at, item in enumerate(ours))
+        return spliced(ours, theirs, wrong)
 
     def _brought_up(self, each: Predicted, at: int, old: bytes, ours: State) -> bytes:
         """A long value comes late. Judge it at its own tick; if we were wrong, run it forward."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from tickwire.codec.lanes import State
 from tickwire.schema.motion import FIX, POSITION, DeadReckoning, Model
-from tickwire.schema.shape import TELEPORTS, Shape
+from tickwire.schema.shape import TELEPORTS, Shape, spliced
 from tickwire.world.guard import Guard
 from tickwire.world.store import Store
 
@@ -98,10 +98,7 @@ class Reckoning:
         return self.layout.quantise(tuple(items))
 
     def with_fix(self, wire: State, fix: State) -> State:
-        items = list(wire)
-        for at in self.lanes:
-            items[at] = fix[at]
-        return tuple(items)
+        return spliced(wire, fix, self.lanes)
 
 
 class Reckoner:

@@ -11,7 +11,7 @@ from tickwire.schema.errors import DeclarationError
 from tickwire.schema.fields import Field, all_fields
 from tickwire.schema.kinds import Float, Names, Rotation
 from tickwire.schema.references import PLAYER
-from tickwire.schema.shape import lay_out
+from tickwire.schema.shape import lay_out, spliced
 
 MAX_INPUT_LANES = 48
 
@@ -103,15 +103,11 @@ class InputShape:
         return any(state[at] for at in self.presses)
 
     def with_presses(self, state: State, source: State) -> State:
-        """`state`, with its presses replaced by those of `source`."""
-        items = list(state)
-        for at in self.presses:
-            items[at] = source[at]
-        return tuple(items)
+        return spliced(state, source, self.presses)
 
     def held(self, state: State) -> State:
         return self.with_presses(state, self.neutral)
 
     def let_go(self, state: State) -> State:
         """Every control at its default, except that angles and rotations keep their aim."""
-        return tuple(state[at] if at in self._aims else v for at, v in enumerate(self.neutral))
+        return spliced(self.neutral, state, self._aims)

@@ -1,6 +1,6 @@
 """The shape of an entity or game class: its fields and their lanes, its RPCs and its settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tickwire.codec.buffers import Reader
@@ -32,6 +32,14 @@ def lay_out(fields: Sequence[Field]) -> tuple[Layout, list[int]]:
         lanes += field.kind.lanes
     pairs = zip(fields, starts, strict=True)
     return Layout(lanes, [at for field, at in pairs if isinstance(field.kind, Rotation)]), starts
+
+
+def spliced(state: State, source: State, lanes: Iterable[int]) -> State:
+    """`state`, with these lanes taken from `source`."""
+    items = list(state)
+    for at in lanes:
+        items[at] = source[at]
+    return tuple(items)
 
 
 class Shape:
@@ -169,7 +177,4 @@ class Shape:
         """What others are sent: the owner's fields are at their defaults."""
         if not self._owner_only:
             return state
-        items, blank = list(state), self._wire_blank if in_steps else self._blank
-        for at in self._owner_only:
-            items[at] = blank[at]
-        return tuple(items)
+        return spliced(state, self._wire_blank if in_steps else self._blank, self._owner_only)
