@@ -10,7 +10,6 @@ from typing import Any, Literal
 
 from tickwire.schema.errors import DeclarationError
 from tickwire.schema.fields import Field
-from tickwire.schema.kinds import Float, Rotation
 
 Size = float | str
 
@@ -76,9 +75,6 @@ def declared_hitboxes(cls: type, fields: Mapping[str, Field]) -> dict[str, Hitbo
         for size in part.sizes():
             if not (hasattr(cls, size) if isinstance(size, str) else size >= 0):
                 raise DeclarationError(f"{label}: {size!r} is neither a size nor an attribute")
-        kind = fields[part.turn].kind if part.turn and part.turn in fields else None
-        if part.turn and not (
-            isinstance(kind, Rotation) or (isinstance(kind, Float) and kind.lane.turn)
-        ):
+        if part.turn and not (part.turn in fields and fields[part.turn].kind.turns):
             raise DeclarationError(f"{label}: {part.turn} must be a tw.angle or tw.rotation field")
     return parts

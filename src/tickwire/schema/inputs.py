@@ -6,10 +6,10 @@ values, on the client as on the server, so both run on the very same numbers.
 
 from typing import Any, ClassVar, dataclass_transform
 
-from tickwire.codec.lanes import Layout, State
+from tickwire.codec.lanes import State
 from tickwire.schema.errors import DeclarationError
 from tickwire.schema.fields import Field, all_fields
-from tickwire.schema.kinds import Float, Names, Rotation
+from tickwire.schema.kinds import Names, Rotation
 from tickwire.schema.references import PLAYER
 from tickwire.schema.shape import lay_out, spliced
 
@@ -62,18 +62,12 @@ class InputShape:
     def __init__(self, cls: type[Input]) -> None:
         self.cls = cls
         self.fields = list(cls._fields.values())
-        self.layout: Layout
         self.layout, starts = lay_out(self.fields)
         self._placed = list(zip(self.fields, starts, strict=True))
         self.presses = [at for field, at in self._placed if field.press]
         self._naming = [at for field, at in self._placed if field.kind.names - {PLAYER}]
-        self._aims = {
-            at + part
-            for field, at in self._placed
-            if isinstance(kind := field.kind, Rotation)
-            or (isinstance(kind, Float) and kind.lane.turn)
-            for part in range(len(kind.lanes))
-        }
+        aims = [(at, field.kind) for field, at in self._placed if field.kind.turns]
+        self._aims = [at + part for at, kind in aims for part in range(len(kind.lanes))]
         self.neutral = self.to_wire(cls())
 
     def to_wire(self, controls: Input) -> State:

@@ -46,6 +46,8 @@ class Kind:
     """Whether a cell differs from the value that it stands for."""
     subtle = False
     """Whether two values can be equal and yet differ: in their order, or in the sign of a zero."""
+    turns = False
+    """Whether it is an angle or a rotation."""
     names: frozenset[str] = frozenset()
     """The classes, by name, that a value may refer to."""
 
@@ -136,6 +138,7 @@ class Float(Number):
         self.lane = RealLane(step, self.low, self.high, turn)
         self.lanes = (self.lane,)
         self.zero = self.lane.clamp(0.0)
+        self.turns = bool(turn)
         self._stepped = stepped
 
     def convert(self, value: Any) -> float:
@@ -325,7 +328,7 @@ class Quaternion(NamedTuple):
 class Rotation(Kind):
     dtype = np.float64
     zero = Quaternion()
-    subtle = True
+    subtle = turns = True
 
     def __init__(self, label: str, step: float) -> None:
         super().__init__(label, f"rotation(step={step!r})")

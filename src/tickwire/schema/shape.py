@@ -99,8 +99,7 @@ class Shape:
             for field in declared
             if field.name in self.rates
             and not isinstance(self.motion, DeadReckoning)
-            and isinstance(kind := field.kind, Rotation | Float)
-            and (isinstance(kind, Rotation) or kind.lane.turn or field.name in self.axes)
+            and (field.kind.turns or (isinstance(field.kind, Float) and field.name in self.axes))
         ]
         """Of the fields with rates, those that are drawn moving smoothly all the same."""
 
