@@ -105,10 +105,8 @@ class CallQueue:
         if reply.refused:
             request.status, request.reason = "refused", reply.data.decode(errors="replace")
         else:
-            request.result, request.status = (
-                rpc.unpack_result(Reader(reply.data), self),
-                "confirmed",
-            )
+            request.result = rpc.unpack_result(Reader(reply.data), self)
+            request.status = "confirmed"
         del self._requests[reply.number]
 
     def entity(self, id: int) -> Any:

@@ -55,10 +55,9 @@ class FixTaker:
             try:
                 self._read(sender, tick, Reader(data))
             except Malformed as error:
-                sender.subject.inputs.refused_moves += 1
-                sender.subject._tw_conduct.note(
-                    Offence.VALUE, "refused", str(error), data=data[:64]
-                )
+                player = sender.subject
+                player.inputs.refused_moves += 1
+                player._tw_conduct.note(Offence.VALUE, "refused", str(error), data=data[:64])
         for id, course in list(self.courses.items()):
             if (entity := self._store.entity(id)) is not None:
                 self._place(entity, course)
@@ -72,16 +71,12 @@ class FixTaker:
                 if entity.owner is None or not entity.owner.connected:
                     continue
                 course = before.get(entity.id)
-                place = [getattr(entity, name) for name in reckoning.names]
-                teleported = not course or course.fix[TELEPORTS] != entity._tw_teleports
-                if (
-                    course
-                    and not teleported
-                    and (course.owner, course.placed) == (entity.owner, place)
-                ):
-                    self.courses[entity.id] = course
+                if course is None or course.fix[TELEPORTS] != entity._tw_teleports:
+                    self._halt(entity, table, overrule=False)
+                elif (course.owner, course.placed) != (entity.owner, _place_of(entity, reckoning)):
+                    self._halt(entity, table, overrule=True)
                 else:
-                    self._halt(entity, table, overrule=not teleported)
+                    self.courses[entity.id] = course
 
     def _halt(self, entity: Any, table: Table, *, overrule: bool, anchor: State = ()) -> None:
         reckoning = self._reckonings[table.index]
@@ -89,8 +84,8 @@ class FixTaker:
             entity.teleport()
         items = list(table.shape.layout.quantise(table.save(entity)))
         items[reckoning.tick] = self._store.role.tick
-        place = [getattr(entity, name) for name in reckoning.names]
-        self.courses[entity.id] = _Course(entity.owner, tuple(items), place, anchor or tuple(items))
+        fix, place = tuple(items), _place_of(entity, reckoning)
+        self.courses[entity.id] = _Course(entity.owner, fix, place, anchor or fix)
 
     def _read(self, sender: Acquaintance, tick: int, reader: Reader) -> None:
         player = sender.subject
@@ -153,7 +148,7 @@ class FixTaker:
                 setattr(entity, name, state[at])
             if hasattr(entity, "constrain"):
                 self._store.role.guard.run(entity.constrain)
-            course.placed = [getattr(entity, name) for name in reckoning.names]
+            course.placed = _place_of(entity, reckoning)
         elif reckoning.distance(was, state) > leeway:
             self._refuse(entity, table)
 
@@ -163,6 +158,10 @@ class FixTaker:
         # The game's own rule may have despawned it or taken it away.
         if self._store.entity(entity.id) is entity and entity.owner is course.owner:
             self._halt(entity, table, overrule=True, anchor=course.anchor)
+
+
+def _place_of(entity: Any, reckoning: Reckoning) -> list[float]:
+    return [getattr(entity, name) for name in reckoning.names]
 
 
 def _values(reckoning: Reckoning, state: State) -> dict[str, float]:

@@ -46,10 +46,8 @@ class Judge:
         world, tick, adopted = self._world, self._receiver.newest, False
         for table in world.tables:
             shape = table.shape
-            if not (
-                shape.owner_sent
-                or (enabled and (shape.predicted or table.index in world.spawns_here))
-            ):
+            predicted = enabled and (shape.predicted or table.index in world.spawns_here)
+            if not (predicted or shape.owner_sent):
                 continue
             for id in self._receiver.tracks[table.index].keys() - world.predicted.keys():
                 replica = self._receiver.replicas[id]

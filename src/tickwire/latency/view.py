@@ -42,9 +42,11 @@ class View(Scene):
 
     def hide_jumps(self, now: float) -> None:
         """The tracks are now another zone's, in which some entities are a tick ahead or behind."""
+        if self.moment is None:
+            return
         for table in self.tables[1:]:
-            for id, shown in self._shown[table.index].items() if self.moment else ():
-                if id not in self.overrides[table.index] and self.moment:
+            for id, shown in self._shown[table.index].items():
+                if id not in self.overrides[table.index]:
                     self._fades.pop(id, None)
                     self.glide(table, id, shown, self.moment, now)
 

@@ -15,10 +15,8 @@ from tickwire.world.store import Store
 class Camera:
     def __init__(self, file: BinaryIO, store: Store) -> None:
         self.tape = TapeWriter(file, store.schema, "server")
-        self._framer, self._codec = (
-            Framer(store, exact=False),
-            FrameCodec(store.schema, exact=False),
-        )
+        self._framer = Framer(store, exact=False)
+        self._codec = FrameCodec(store.schema, exact=False)
         self._calls: list[bytes] = []
         self._before: Frame | None = None
 

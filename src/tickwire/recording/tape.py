@@ -134,10 +134,8 @@ class Tape:
         self.first_tick, self.last_tick = self._chunks[0].last, self._chunks[-1].last
 
     def _read_about(self, chunk: _Chunk) -> None:
-        number = int | float
-        about = self._fields(
-            chunk, game=str, mode=str, tick_rate=number, description=str, origin=str
-        )
+        texts = dict.fromkeys(("game", "mode", "description", "origin"), str)
+        about = self._fields(chunk, tick_rate=int | float, **texts)
         self.game: str = about["game"]
         self.mode: str = about["mode"]
         self.tick_rate: float = about["tick_rate"]

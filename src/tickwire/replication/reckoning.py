@@ -45,14 +45,12 @@ class Reckoning:
         """The exact state on the path. One with no fix stays where it is."""
         items = list(self.layout.dequantise(wire))
         if items[self.tick]:
-            seconds = min(
-                (time - items[self.tick]) * self.dt, self.motion.timeout + _OVERDUE_SECONDS
-            )
+            age = (time - items[self.tick]) * self.dt
+            seconds = min(age, self.motion.timeout + _OVERDUE_SECONDS)
             values, speeds = [items[at] for at in self.values], [items[at] for at in self.speeds]
             if callable(self.motion.model):
-                values = (
-                    self._guard.run(self._ask, self.motion.model, values, speeds, seconds) or values
-                )
+                answer = self._guard.run(self._ask, self.motion.model, values, speeds, seconds)
+                values = answer or values
             else:
                 values = [value + v * seconds for value, v in zip(values, speeds, strict=True)]
                 for index, at in enumerate(self._bends):

@@ -102,8 +102,9 @@ class Framer:
 
     def mourn(self, entities: list[Any], tick: int) -> None:
         if abs(tick - self._swept_at) > self._mourning:
-            recent = [(id, at) for id, at in self.departed.items() if at[0] >= self._swept_at]
-            self.departed, self._swept_at = dict(recent) if tick > self._swept_at else {}, tick
+            recent = {id: at for id, at in self.departed.items() if at[0] >= self._swept_at}
+            self.departed = recent if tick > self._swept_at else {}
+            self._swept_at = tick
         self.departed.update((entity.id, (tick, entity)) for entity in entities)
 
     def restore(self, frame: Frame) -> tuple[list[Any], list[Any]]:

@@ -73,9 +73,8 @@ class Solid:
 
     def overlaps(self, other: "Solid") -> bool:
         reach = self.radius + other.radius
-        if math.dist(self.centre, other.centre) > reach + math.hypot(*self.half) + math.hypot(
-            *other.half
-        ):
+        farthest = reach + math.hypot(*self.half) + math.hypot(*other.half)
+        if math.dist(self.centre, other.centre) > farthest:
             return False
         if not reach:
             return not self._separated(other)

@@ -114,6 +114,5 @@ class Replicated(Handle):
     def __repr__(self) -> str:
         shown = [field.name for field in self._tw_shape.fields[2:] if field.name[0] != "_"]
         values = ", ".join(f"{name}={getattr(self, name)!r:.60}" for name in shown)
-        return (
-            f"{type(self).__name__}{f'#{self._tw_place.id}' if self._tw_place.id else ''}({values})"
-        )
+        number = f"#{self._tw_place.id}" if self._tw_place.id else ""
+        return f"{type(self).__name__}{number}({values})"
