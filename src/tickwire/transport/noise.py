@@ -1,10 +1,10 @@
 """Noise_XX_25519_ChaChaPoly_SHA256, after revision 34 of the Noise specification.
 
+Its three messages:
+
     -> e
     <- e, ee, s, es
     -> s, se
-
-This is the only module that imports `cryptography`.
 """
 
 import copy
