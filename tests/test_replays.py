@@ -1,5 +1,6 @@
 """Replay files, in every mode."""
 
+import io
 import json
 import random
 from pathlib import Path
@@ -9,7 +10,9 @@ from mesh_support import Kite, Sky, lively
 from support import frames, tickwire
 
 import tickwire as tw
+from tickwire.recording.tape import TapeWriter
 from tickwire.testing import Link, Simulation
+from tickwire.world.game import schema_of
 
 MODES = ["server", "rollback", "lockstep"]
 KEPT = Path(__file__).parent / "replays"
@@ -198,3 +201,23 @@ def test_the_command_inspects_and_verifies(tmp_path):
             True,
             False,
         )
+
+
+@pytest.mark.parametrize("failing", [("write",), ("close",), ("write", "close")])
+def test_a_file_that_fails_is_closed_and_logged_once(failing, caplog):
+    class Full(io.BytesIO):
+        def write(self, data):
+            if "write" in failing:
+                raise OSError("no space left")
+            return super().write(data)
+
+        def close(self):
+            was_open = not self.closed
+            super().close()
+            if was_open and "close" in failing:
+                raise OSError("no space left")
+
+    file = Full()
+    TapeWriter(file, schema_of(Sky), "server").end("over")
+    assert file.closed
+    assert caplog.text.count("the replay cannot be written") == 1

@@ -69,9 +69,7 @@ class TapeWriter:
     def end(self, reason: str) -> None:
         self._flush()
         self._write(_chunk(_Kind.END, 0, 0, _json({"reason": reason})))
-        if self._file:
-            self._file.close()
-        self._file = None
+        self._close()
 
     def _flush(self) -> None:
         if self._entries.data:
@@ -84,8 +82,17 @@ class TapeWriter:
                 self._file.write(data)
                 self._file.flush()
         except OSError as error:
-            self._file = None
-            log.error("the replay cannot be written, and ends here: %s", error)
+            self._close(error)
+
+    def _close(self, failure: OSError | None = None) -> None:
+        file, self._file = self._file, None
+        try:
+            if file:
+                file.close()
+        except OSError as error:
+            failure = failure or error
+        if failure:
+            log.error("the replay cannot be written, and ends here: %s", failure)
 
 
 def _json(value: Any) -> bytes:
