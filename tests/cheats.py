@@ -3,6 +3,7 @@
 from tickwire.latency import commands
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.packing import Body
+from tickwire.world.events import Request
 
 
 def rewrite_commands(client, change):
@@ -31,7 +32,11 @@ def call(client, name, target=0, arguments=b"", answered=True):
     if answered:
         message.tick = client._requests = client._requests + 1
     client._line.send(Body([(arguments, True)]).after(message.start()), message.delivery)
-    return client._calls.expect(message.tick, rpc) if answered else None
+    if not answered:
+        return None
+    request = Request()
+    client._calls.expect(message.tick, rpc, request)
+    return request
 
 
 def wiretap(client):
