@@ -154,9 +154,8 @@ class BrowserClient(Client[G]):
                     "a page hears nothing while Python loops. Use each_frame, of "
                     "tickwire.browser.frames"
                 ) from None
-            if not (
-                error.cause is Cause.TIMEOUT and self._has_played and now < self._excused_until
-            ):
+            is_excused = self._has_played and now < self._excused_until
+            if not (error.cause is Cause.TIMEOUT and is_excused):
                 self._excused_until = -math.inf
                 raise
             self._rejoin()

@@ -260,10 +260,8 @@ class Match(Role):
         """Under a server this code runs on its owner's client alone. Here every peer runs it."""
         self.caller = self._actor.owner
         try:
-            if (
-                self.caller
-                and (values := rpc.unpack(Reader(arguments.data), self.store)) is not None
-            ):
+            values = rpc.unpack(Reader(arguments.data), self.store) if self.caller else None
+            if values is not None:
                 with contextlib.suppress(Refused):
                     rpc.bind(target, values)()
         finally:

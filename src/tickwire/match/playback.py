@@ -109,11 +109,10 @@ class Playback(Generic[G]):
                     f"{tape.name} is of {printable(tape.game)}, not of this game as it is: {why}"
                 )
             filmed = tape.mode == "server"
-            self._reel = (
-                _Film(game)
-                if filmed
-                else _Reenactment(Match(game(), tape.origin, role.guard, role.players))
-            )
+            if filmed:
+                self._reel = _Film(game)
+            else:
+                self._reel = _Reenactment(Match(game(), tape.origin, role.guard, role.players))
         self.game: G = game()
         self._view = Mirror(schema, role, self.game, exact=not filmed)
         self._cues = Cues(self._view)

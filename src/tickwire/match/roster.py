@@ -72,11 +72,8 @@ class Roster:
             seat = Seat(reader.below(roster.last_player + 1))
             seat.first, seat.kept_until = reader.below(MAX_TICK), reader.below(MAX_TICK)
             rates, names = reader.below(len(schema.rpcs) + 1), reader.sized()
-            seat.key, seat.token, seat.farewell = (
-                names[:KEY_BYTES],
-                names[KEY_BYTES:],
-                _text(reader),
-            )
+            seat.key, seat.token = names[:KEY_BYTES], names[KEY_BYTES:]
+            seat.farewell = _text(reader)
             seat.paid_until = {reader.natural(): reader.real() for _ in range(rates)}
             if not names:
                 seat.brain, seat.held = _text(reader), read_state(reader, schema)

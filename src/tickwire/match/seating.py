@@ -43,10 +43,8 @@ class Seating:
             player = self.players[seat.id]
             player.key, player.connected = seat.key or None, bool(seat.key) and not seat.kept_until
             if not seat.key:
-                brain = getattr(self._game, seat.brain) if seat.brain else None
-                self.bots[seat.id] = Bot(
-                    player, brain or self._first_brains.get(seat.id), self._store
-                )
+                brain = brain_named(self._game, seat.brain) or self._first_brains.get(seat.id)
+                self.bots[seat.id] = Bot(player, brain, self._store)
         slots = [EVERYONE, *(slot_of(seat.id) for seat in seats if seat.key)]
         self._role.seeds = {n: int.from_bytes(digest(seed, n.to_bytes(2))[:8]) for n in slots}
 

@@ -96,10 +96,8 @@ class Company:
                 self.give_up(log, f"timed out: nothing from you for {self._timeout:g} s")
         for log, link in list(self.links.items()):
             if ending := link.connection.ending:
-                if link.connection.closed_by_peer and ending.cause not in (
-                    Cause.CLOSED,
-                    Cause.TIMEOUT,
-                ):
+                has_gone = ending.cause in (Cause.CLOSED, Cause.TIMEOUT)
+                if link.connection.closed_by_peer and not has_gone:
                     self.dismissal = Disconnected(ending.cause, ending.reason)
                 else:
                     self.give_up(log, ending.reason)

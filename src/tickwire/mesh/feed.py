@@ -42,23 +42,19 @@ class Feeder:
         writer = Writer()
         self._charter.write(writer)
         writer.sized(timeline.match.origin)
-        writer.raw(
-            write_key(timeline.match.schema, timeline.frames[stable], timeline.checksums[stable])
-        )
+        frame, checksum = timeline.frames[stable], timeline.checksums[stable]
+        writer.raw(write_key(timeline.match.schema, frame, checksum))
         link.send(Note.STATE, writer.finish(), compress=True)
         self._fed[link] = stable
 
     def flush(self, stable: int) -> None:
+        records = self._timeline.records
         for link, tick in self._fed.items():
             writer, first = Writer(), tick + 1
             writer.natural(first)
-            while (
-                tick < stable
-                and len(writer.data) < _MOST_BYTES
-                and tick + 1 in self._timeline.records
-            ):
+            while tick < stable and len(writer.data) < _MOST_BYTES and tick + 1 in records:
                 tick += 1
-                writer.sized(self._timeline.records[tick])
+                writer.sized(records[tick])
             if tick >= first:
                 self._fed[link] = tick
                 link.send(Note.RECORDS, writer.finish(), compress=True)

@@ -47,9 +47,8 @@ class Member:
         self._agreement = Agreement(schema, seat.token)
         self._agreement.follow(timeline.match.seating.roster.playing(), confirmed)
         self._log = self._agreement.logs[seat.token]
-        self._outbox = Outbox(
-            schema, seat.token, seat.first, context.entropy if charter.commit else None
-        )
+        salt = context.entropy if charter.commit else None
+        self._outbox = Outbox(schema, seat.token, seat.first, salt)
         self._outbox.orders.append(bytes([Order.REVEAL]) + context.secret)
         self._company = Company(context, self._agreement, self._outbox, now)
         if not confirmed and seat is timeline.match.seating.roster.playing()[0]:
@@ -135,9 +134,8 @@ class Member:
             log = self._agreement.logs[seat.token]
             turn = log.turns.get(tick)
             if turn is None or turn is GONE:
-                last = (
-                    log.latest.state if log.latest and log.latest is not GONE else controls.neutral
-                )
+                latest = log.latest
+                last = latest.state if latest and latest is not GONE else controls.neutral
                 turn = Turn(b"", controls.held(last), ())
             found.append(turn)
         return found
@@ -182,12 +180,8 @@ class Member:
         self._feeder.feed(visitors, stable, now)
         for link in visitors:
             context.directory.tell(link, PLAYING, playing)
-            if (
-                link.token
-                and link not in players
-                and (reader := link.take(Note.SEAT))
-                and reader.left()
-            ):
+            reader = link.take(Note.SEAT) if link.token and link not in players else None
+            if reader and reader.left():
                 with link.blamed():
                     self._sponsor(link, reader.below(MAX_WAIT << 20))
 

@@ -41,9 +41,8 @@ class Outbox:
         """Make the next turn, with as many of the calls as fit."""
         commands: list[bytes] = []
         size = 0
-        while (
-            calls and len(commands) < MAX_CALLS and (size := size + len(calls[0])) <= MAX_CALL_BYTES
-        ):
+        while calls and len(commands) < MAX_CALLS and size + len(calls[0]) <= MAX_CALL_BYTES:
+            size += len(calls[0])
             commands.append(calls.popleft())
         commands += self.orders
         if self._salt:

@@ -118,13 +118,10 @@ class PeerCore(Generic[G]):
         if setup.started:
             self._context.match, role.players = setup.started, setup.started.players
         fields = b"" if setup.started else made_with(made)
-        self._stage = Lobby(
-            board, directory, Founding(setup.charter, [secret], [board.key], fields)
-        )
-        if setup.charter.players == 1:
-            self._context.start_match(
-                digest(secret, b"alone") + fields
-            )  # so that an error shows here
+        alone = Founding(setup.charter, [secret], [board.key], fields)
+        self._stage = Lobby(board, directory, alone)
+        if setup.charter.players == 1:  # so that an error shows here
+            self._context.start_match(digest(secret, b"alone") + fields)
 
     @property
     def view(self) -> World:
@@ -187,9 +184,7 @@ class PeerCore(Generic[G]):
     def stats(self) -> Stats:
         """The round trip and the losses are those of the worst link."""
         board, timeline, stage = self._context.switchboard, self._context.timeline, self._stage
-        links = [
-            each.connection for each in (stage.links if isinstance(stage, Member) else board.links)
-        ]
+        links = [each.connection for each in (stage if isinstance(stage, Member) else board).links]
         dt = self._schema.dt
         return Stats(
             rtt=max([link.departures.rtt for link in links], default=0.0),
@@ -262,13 +257,9 @@ class PeerCore(Generic[G]):
 
     def _found(self, founding: Founding) -> Seat:
         context = self._context
-        context.charter, match = (
-            founding.charter,
-            context.start_match(founding.seed + founding.fields),
-        )
-        match.found(
-            [(key, digest(s)) for key, s in zip(founding.keys, founding.secrets, strict=True)]
-        )
+        match = context.start_match(founding.seed + founding.fields)
+        context.charter = founding.charter
+        match.found(list(zip(founding.keys, map(digest, founding.secrets), strict=True)))
         frame = match.save()
         context.begin_timeline(match, frame, frame.checksum(0))
         for seat in match.seating.roster.playing():
@@ -289,11 +280,10 @@ class PeerCore(Generic[G]):
             return
         if isinstance(stage, Visitor) and not self._spectate:
             return
-        time, starved = (
-            (stage.pace.time, stage.stalled)
-            if isinstance(stage, Member)
-            else (stage.time, stage.starved)
-        )
+        if isinstance(stage, Member):
+            time, starved = stage.pace.time, stage.stalled
+        else:
+            time, starved = stage.time, stage.starved
         new = timeline.frames[timeline.match.tick]
         self._view.show(timeline.frames.get(new.tick - 1, new), new, time)
         self._frames += 1

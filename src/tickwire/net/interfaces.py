@@ -32,10 +32,9 @@ def reachable_addresses(*, ipv6: bool) -> list[str]:
 
 def address_toward(host: str) -> str | None:
     """The one that a packet to this IP address would come from, or None if there is no route."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        with socket.socket(
-            socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM
-        ) as sock:
+        with socket.socket(family, socket.SOCK_DGRAM) as sock:
             sock.connect(socket.getaddrinfo(host, 9, flags=socket.AI_NUMERICHOST)[0][4])
             return str(sock.getsockname()[0])
     except OSError:

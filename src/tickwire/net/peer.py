@@ -69,9 +69,8 @@ class Peer(PeerCore[G]):
         identity = identity or Identity()
         sockets: Sockets
         if via is None:
-            sockets = Sockets(
-                contact, (0 if contact else DEFAULT_PORT) if port is None else port, public
-            )
+            usual = 0 if contact else DEFAULT_PORT
+            sockets = Sockets(contact, usual if port is None else port, public)
         else:
             sockets = CodeSockets(via, join, identity, port or 0)
             self.code = sockets.code

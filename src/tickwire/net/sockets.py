@@ -69,9 +69,8 @@ class Sockets(AddressedSocket):
             with contextlib.suppress(OSError):
                 if self._sounder:
                     self._sounder.close()
-                self._sounder = udp.open_socket(
-                    socket.AF_INET6 if len(address) == 4 else socket.AF_INET
-                )
+                family = socket.AF_INET6 if len(address) == 4 else socket.AF_INET
+                self._sounder = udp.open_socket(family)
                 self._sounder.connect(address)
                 self._sounder.send(ping(bytes(NONCE_BYTES)))
         return False

@@ -108,10 +108,8 @@ class Visitors:
         for visitor in list(self._by_serial.values()):
             visitor.plays = visitor.address in seated
             if visitor.plays:
-                visitor.deadline, visitor.budget = (
-                    now + self._timeout,
-                    visitor.wire.bytes_read + _STRANGER_BYTES,
-                )
+                visitor.deadline = now + self._timeout
+                visitor.budget = visitor.wire.bytes_read + _STRANGER_BYTES
             elif now > visitor.deadline:
                 self._close(visitor)
 
@@ -167,9 +165,8 @@ class Visitors:
         try:
             if not (visitor.is_known or self._recognise(visitor)):
                 return []
-            packets = visitor.deframer.feed(
-                wire.read(_PLAYER_READ if visitor.plays else _STRANGER_READ)
-            )
+            data = wire.read(_PLAYER_READ if visitor.plays else _STRANGER_READ)
+            packets = visitor.deframer.feed(data)
         except Exception as error:  # a fault in a library must cost one stream, and not the match
             if not isinstance(error, Disconnected | Malformed):
                 self._note("fault", f"closed a stream from {visitor.address.host}: {error!r}")

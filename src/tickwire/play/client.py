@@ -299,9 +299,7 @@ class Client(Generic[G]):
             raise Disconnected(self.error.cause, self.error.reason)
         # An entity that has left the view is as good as gone, and the server would say so.
         among = arguments.among(self._view) if arguments.referents else arguments
-        if among is None or not (
-            call.target == GAME_ID or self._view.entity(call.target) is not None
-        ):
+        if among is None or (call.target != GAME_ID and self._view.entity(call.target) is None):
             what = "an entity or player that it names" if among is None else "the entity"
             return Request("refused", reason=f"{what} has gone") if call.rpc.reliable else None
         if call.rpc.reliable:

@@ -54,22 +54,12 @@ class _ServerFramer(Framer):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store, exact=False)
-        self._rounded = [
-            {
-                at: f
-                for at, f in enumerate(t.shape.fields, 1)
-                if f.kind.lanes[0].blob and f.kind.subtle
-            }
-            for t in store.tables
-        ]
-        self.columns = [
-            [
-                table.by_name[f.name]
-                for at, f in enumerate(table.shape.fields, 1)
-                if at not in rounded
-            ]
-            for table, rounded in zip(store.tables, self._rounded, strict=True)
-        ]
+        self._rounded, self.columns = [], []
+        for table in store.tables:
+            fields = list(enumerate(table.shape.fields, 1))
+            rounded = {at: f for at, f in fields if f.kind.lanes[0].blob and f.kind.subtle}
+            self._rounded.append(rounded)
+            self.columns.append([table.by_name[f.name] for at, f in fields if at not in rounded])
 
     def sheets(self) -> tuple[Any, ...]:
         sheets = [list(sheet) for sheet in super().sheets()]

@@ -173,9 +173,9 @@ class HostCore(ServerCore[G]):
             others = [each for each in known if each is not session]
             fellows = tuple(self._fellow(each, addresses[each], session) for each in others)
             will = Will(host, session.player.id, ids, fellows)
-            self._wills[session] = will = (
-                will if session in self._followers else Will(host, 0, (), ())
-            )
+            if session not in self._followers:
+                will = Will(host, 0, (), ())
+            self._wills[session] = will
             if will != before.get(session):
                 session.connection.send(will.encode(), Delivery.ORDERED)
 

@@ -55,11 +55,8 @@ class Will(NamedTuple):
         fellows: list[Fellow] = []
         most = _MOST_NAMED if me in council[:HEIRS] else COUNCIL
         while reader.left():
-            id, key, secret = (
-                reader.below(MAX_TICK),
-                reader.raw(KEY_BYTES),
-                reader.raw(SECRET_BYTES),
-            )
+            id = reader.below(MAX_TICK)
+            key, secret = reader.raw(KEY_BYTES), reader.raw(SECRET_BYTES)
             fellows.append(Fellow(id, key, read_address(reader), secret))
             if len(fellows) > most:
                 raise Malformed("a will names too many")

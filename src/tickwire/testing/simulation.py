@@ -185,16 +185,8 @@ class Simulation(Generic[G]):
                 else StreamMachine(self._star, transport, *place)
             )
             suite = Clear(secret) if transport == "websocket" else Noise(secret)
-            end = Client(
-                cls,
-                port,
-                entropy,
-                suite,
-                None,
-                password,
-                self._on_error,
-                self._signed(ticket, number),
-            )
+            signed = self._signed(ticket, number)
+            end = Client(cls, port, entropy, suite, None, password, self._on_error, signed)
         self._numbers[end], self._machines[number] = number, machine
         self._run_frames(end, machine, play, fps)
         return end

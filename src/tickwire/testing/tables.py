@@ -11,11 +11,8 @@ from pathlib import Path
 def read_lines(path: Path) -> list[str]:
     try:
         data = path.read_bytes()
-        return (
-            (gzip.decompress(data) if path.suffix == ".gz" else data)
-            .decode("utf-8-sig")
-            .splitlines()
-        )
+        data = gzip.decompress(data) if path.suffix == ".gz" else data
+        return data.decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

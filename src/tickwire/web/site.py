@@ -43,9 +43,8 @@ def site(
     ours |= {"bundle.zip": zipped, "game.d.ts": declarations(schema_of(game)).encode()}
     files = _page(Path(page or _STATIC / _INDEX).expanduser(), bundle)
     files |= {_OURS + name: data for name, data in ours.items()}
-    files[assets.EXPORT_MARK] = (
-        f"export const manifest = {json.dumps(manifest, indent=2)};\n".encode()
-    )
+    script = f"export const manifest = {json.dumps(manifest, indent=2)};\n"
+    files[assets.EXPORT_MARK] = script.encode()
     return files
 
 

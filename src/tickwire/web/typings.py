@@ -47,12 +47,8 @@ def _entry(table: str, name: str) -> str:
 
 
 def _block(opening: str, lines: Iterable[str]) -> str:
-    return (
-        opening
-        + " {"
-        + "".join(f"\n  {part}" for line in lines for part in line.split("\n"))
-        + "\n}"
-    )
+    body = "".join(f"\n  {part}" for line in lines for part in line.split("\n"))
+    return f"{opening} {{{body}\n}}"
 
 
 def _entity(shape: Shape) -> str:
