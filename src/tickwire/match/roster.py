@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import State
-from tickwire.match.turns import KEY_BYTES, MAX_PLAYERS, TOKEN_BYTES, read_state, write_state
+from tickwire.match.turns import MAX_PLAYERS, TOKEN_BYTES, read_state, write_state
 from tickwire.schema.ids import FORESEEN
 from tickwire.schema.schema import Schema
+from tickwire.transport.handshake import KEY_BYTES
 from tickwire.world.history import MAX_TICK
 
 

@@ -12,6 +12,7 @@ from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import State
 from tickwire.replication.messages import CallMessage, Topic
 from tickwire.schema.schema import Schema
+from tickwire.transport.handshake import KEY_BYTES
 
 MAX_PLAYERS = 8
 MAX_CALL_BYTES = 60_000
@@ -19,7 +20,7 @@ MAX_CALLS = 64
 """In one turn. Together they are no longer than one may be."""
 MAX_TURN_BYTES = 1 << 16
 MAX_WAIT = 1 << 14
-KEY_BYTES, TOKEN_BYTES = 32, 16
+TOKEN_BYTES = 16
 
 
 class Order(enum.IntEnum):

@@ -104,10 +104,11 @@ class Company:
 
     def has_pledged(self, tick: int) -> bool:
         """Whether all the others have, who have a turn then."""
-        return all(
-            log.first > tick or (log in self.links and tick in self.links[log].inflows[1].items)
-            for log in self._agreement.others()
-        )
+        others = self._agreement.others()
+        return all(log.first > tick or self._holds_pledge(log, tick) for log in others)
+
+    def _holds_pledge(self, log: Log, tick: int) -> bool:
+        return log in self.links and tick in self.links[log].inflows[1].items
 
     def hurry(self, tick: int, waited: float) -> None:
         """This tick has been waited for so long."""
@@ -115,11 +116,7 @@ class Company:
             return
         late = [log for log in self._agreement.others() if log.first <= tick > log.last]
         if self._context.charter.commit and self._outbox.shown < tick:
-            late = [
-                log
-                for log in late
-                if log not in self.links or tick not in self.links[log].inflows[1].items
-            ]
+            late = [log for log in late if not self._holds_pledge(log, tick)]
         for log in late or self._agreement.silent():
             self.give_up(log, f"the match waited for you for {waited:.0f} s")
 

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.match.turns import KEY_BYTES, MAX_PLAYERS, TOKEN_BYTES
+from tickwire.match.turns import MAX_PLAYERS, TOKEN_BYTES
 from tickwire.mesh.link import Link, Note
 from tickwire.mesh.switchboard import Call, Switchboard
 from tickwire.transport.closing import Disconnected
+from tickwire.transport.handshake import KEY_BYTES
 from tickwire.transport.origins import LOOPBACK, address_of, origin_of
 
 WAITING, FOUNDING, PLAYING = range(3)

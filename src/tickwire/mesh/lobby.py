@@ -7,11 +7,12 @@ The seed is the digest of all the secrets, so none of them can choose it.
 from typing import NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.match.turns import KEY_BYTES, TOKEN_BYTES, digest
+from tickwire.match.turns import TOKEN_BYTES, digest
 from tickwire.mesh.charter import Charter
 from tickwire.mesh.directory import FOUNDING, WAITING, Directory
 from tickwire.mesh.link import Link, Note
 from tickwire.mesh.switchboard import Switchboard
+from tickwire.transport.handshake import KEY_BYTES
 
 
 class Founding(NamedTuple):

@@ -5,7 +5,6 @@ bare address, it leaves the choice between UDP and TCP open.
 """
 
 import base64
-import binascii
 import ipaddress
 import re
 from dataclasses import dataclass, replace
@@ -141,7 +140,7 @@ def _decode_key(text: str) -> bytes:
     try:
         if len(text) == 52:
             return base64.b32decode(text + "====", casefold=True, map01="L")
-    except (binascii.Error, ValueError):
+    except ValueError:
         pass
     raise ValueError(
         "the key at the end of the invite is damaged or cut short; it should be 52 letters and "

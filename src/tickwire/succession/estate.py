@@ -121,7 +121,7 @@ def _eye(reader: Reader) -> Any:
 
 
 def _text(reader: Reader) -> str:
-    return str(reader.sized().decode(errors="replace"))
+    return reader.sized().decode(errors="replace")
 
 
 def _ip(reader: Reader) -> str:
