@@ -99,6 +99,13 @@ def test_a_client_and_a_peer_are_told_which_they_have_reached():
         play_until(lambda: False, tw.Peer(Sky, server.invite))
 
 
+def test_an_invite_has_the_port_that_the_address_names():
+    with tw.Peer(Sky, port=0, address="me.example:9000") as peer:
+        assert peer.invite.startswith("tickwire://me.example:9000/")
+    with tw.Peer(Sky, port=0, address="me.example") as peer:
+        assert peer.invite.startswith(f"tickwire://me.example:{peer.port}/")
+
+
 def test_a_peer_that_cannot_be_made_leaves_no_socket_or_file(tmp_path):
     broken = type("Broken", (Sky,), {"on_start": lambda self: 1 / 0})
     with tw.Peer(Sky, port=0) as peer:

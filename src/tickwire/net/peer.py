@@ -76,7 +76,8 @@ class Peer(PeerCore[G]):
             self.code = sockets.code
         self.port = sockets.port
         host = named.host if named else own_address(sockets.public)
-        self.invite = self.code or str(Address(host, self.port, identity.key))
+        outside = Address.parse(address, self.port).port if address else self.port
+        self.invite = self.code or str(Address(host, outside, identity.key))
         """A newcomer may join through any player. A code leads only to the starter."""
         used: Socket = link.wrap_socket(sockets) if link else sockets
         setup = Setup(charter, secrets.token_bytes, identity.secret, Bans(), scratch_file, password)
