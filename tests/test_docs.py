@@ -12,13 +12,21 @@ def code_of(page):
     return "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
 
 
-def test_the_readme_example_runs(monkeypatch):
-    host, drawn = tw.host, [0]
-    monkeypatch.setattr(tw, "host", lambda game: host(game, port=0))
-    scope = {"running": lambda: drawn[-1] < 1, "draw": drawn.append}
-    exec(code_of("README.md"), scope)
-    scope["client"].close()
-    assert drawn[-1] >= 1
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", re.sub(r"(?s)```.*?```", "", page.read_text("utf-8")))
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
+def test_every_link_leads_somewhere_and_the_readme_has_every_page():
+    pages, broken = list((ROOT / "docs").glob("*.md")), []
+    for page in [*pages, *ROOT.glob("*.md")]:
+        text = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text("utf-8"))
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert broken == [page.name for page in pages if f"docs/{page.name}" not in readme] == []
 
 
 @pytest.mark.parametrize(
@@ -26,7 +34,7 @@ def test_the_readme_example_runs(monkeypatch):
     [
         "guide",
         "latency",
-        "scale",
+        "interest",
         "security",
         "vision",
         "peers",

@@ -57,6 +57,8 @@ def open_window(title: str) -> pygame.Surface:
 
 class Shell(Generic[G]):
     help = ""
+    shows_network = False
+    """At first. The panel covers a corner of the field."""
 
     def __init__(self, client: Any, link: Link) -> None:
         """`client` may also be a `tw.Peer` or a `tw.Replay`."""
@@ -72,7 +74,6 @@ class Shell(Generic[G]):
         self._typing: str | None = None
         self._open = True
         self._chat: list[tuple[float, str]] = []
-        self._shows_network = True
 
     def controls(self, dx: float, dy: float, pressed: set[str]) -> tw.Input:
         """`pressed` has "left", "right" and "space" if they went down in this frame."""
@@ -137,7 +138,7 @@ class Shell(Generic[G]):
             self._typing = ""
             pygame.key.start_text_input()
         elif key == pygame.K_n:
-            self._shows_network ^= True
+            self.shows_network ^= True
         elif key in _PRESETS:
             preset = Link.named(_PRESETS[key])
             for setting in ("rtt", "jitter", "loss", "burst"):
@@ -175,7 +176,9 @@ class Shell(Generic[G]):
             self.write("Reconnecting", 54, WHITE, center=(WIDTH / 2, HEIGHT / 2))
         if code := getattr(client, "code", None):
             self.write(f"Join code {code}", 28, WHITE, bottomright=(WIDTH - 16, HEIGHT - 36))
-        if not self._shows_network:
+        if not self.shows_network:
+            words = f"RTT {client.stats.rtt * 1000:.0f} ms    N for the network"
+            self.write(words, 20, GREY, topleft=(14, 14))
             return
         tw.draw_net_graph(client, self.screen)
         rows = [

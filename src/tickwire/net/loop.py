@@ -109,10 +109,8 @@ class ServerLoop:
         named = Address.parse(address) if address else None
         if web and not has_websockets():
             raise ModuleNotFoundError(NO_WEBSOCKETS, name="websockets")
-        porter, timeout = (
-            Porter(web or Web(), named.host if named else None),
-            game.connection_timeout,
-        )
+        porter = Porter(web or Web(), named.host if named else None)
+        timeout = game.connection_timeout
         self._sockets, listeners = listen(port, public, UDP, TCP)
         self._beacon: Beacon | None = None
         self._annex: Annex | None = None
@@ -140,9 +138,9 @@ class ServerLoop:
         self.local_invite = str(Address("127.0.0.1", self.port, self._core.key))
         where = Address(host, outside).host_and_port
         self.url = f"{'https' if porter.certificate else 'http'}://{where}/"
+        """Of its page, if it has one and no proxy stands in front."""
         if not (porter.certificate or (web and web.insecure)):
             self.url = f"http://127.0.0.1:{self.port}/"
-        """Of its page, if it has one and no proxy stands in front."""
         self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
         self._waiting: list[tuple[list[tuple[bytes, Any]], float]] = []
         self._reason: str | None = None

@@ -11,7 +11,7 @@ Colour = tuple[int, int, int]
 WIDTH, HEIGHT, TEXT_SIZE = 300, 144, 12
 BACKGROUND = (14, 17, 30, 215)
 _INTERVAL, _SAMPLES = 0.2, 50
-_MARGIN, _ROW, _LEFT, _RIGHT = 8, 22, 84, 226
+_MARGIN, _ROW, _LEFT, _RIGHT = 8, 22, 90, 226
 _NAME, _AXIS = (160, 170, 195), (58, 64, 88)
 
 

@@ -21,6 +21,7 @@ _PALETTE = [
 
 
 class Window(Shell[Frontier]):
+    shows_network = True
     help = "WASD move    mouse aim    left button fire    Enter chat"
     _corner = (rules.SIZE / 2 - WIDTH / 2, rules.SIZE / 2 - HEIGHT / 2)
 

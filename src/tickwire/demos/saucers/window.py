@@ -13,6 +13,7 @@ from tickwire.testing import Link
 
 
 class Window(Shell[Saucers]):
+    shows_network = True
     help = "WASD move    mouse aim    left button guns    right button or space beam    Enter chat"
 
     def __init__(self, client: tw.Client[Saucers], link: Link) -> None:
