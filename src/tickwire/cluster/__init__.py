@@ -1,1 +1,1 @@
-"""Past one game and one process: rooms, workers, nodes on NATS, and Agones."""
+"""Past one game and one process: rooms, workers, nodes on NATS, worlds with zones, and Agones."""
