@@ -106,8 +106,10 @@ class Sidecar:
             self._tell("health")
             is_ready = is_ready or self._tell("ready")
             news, seen = self.state if self.state != seen else "", self.state
-            if news == "Shutdown":
-                server.drain() if isinstance(server, RoomServer) else server.stop()
+            if news == "Shutdown" and isinstance(server, RoomServer):
+                server.drain()
+            elif news == "Shutdown":
+                server.stop()
             # An allocated server is not scaled down, so one with players allocates itself.
             if not is_allocated and (news == "Allocated" or (is_busy and self._tell("allocate"))):
                 is_allocated, allocated_at = True, time.monotonic()

@@ -48,11 +48,8 @@ class Bridge:
     async def _serve(self, client: Client) -> None:
         for _ in range(_AT_ONCE):  # each takes one at a time
             await client.subscribe(SUBJECT, "backends", self._answer)
-        bucket, database, missed = (
-            await registry.open_bucket(client),
-            self._service.database,
-            set[str](),
-        )
+        bucket = await registry.open_bucket(client)
+        database, missed = self._service.database, set[str]()
         while True:
             alive = {entry.id for entry in await registry.entries(client, bucket)}
             missing = await asyncio.to_thread(database.read, _listed) - alive

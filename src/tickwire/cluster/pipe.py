@@ -72,13 +72,8 @@ def flatten_arrival(arrival: Arrival) -> tuple[Any, ...]:
     connection, ciphers = arrival.connection, arrival.ciphers
     keys = isinstance(ciphers[0], Tagger), *(cipher.key for cipher in ciphers)
     who = tuple(arrival.address), arrival.key, arrival.introduction
-    return (
-        connection.id,
-        connection.departures.rtt,
-        keys,
-        who,
-        arrival.ticket and asdict(arrival.ticket),
-    )
+    claims = arrival.ticket and asdict(arrival.ticket)
+    return connection.id, connection.departures.rtt, keys, who, claims
 
 
 def arrival_from(flat: tuple[Any, ...], now: float, timeout: float) -> Arrival:

@@ -21,9 +21,8 @@ class Redrawing(NamedTuple):
 
 
 def area_of(row: Any) -> Area:
-    return Area(
-        *(far if edge is None else edge for edge, far in zip(row.area, Area(), strict=True))
-    )
+    edges = zip(row.area, Area(), strict=True)
+    return Area(*(far if edge is None else edge for edge, far in edges))
 
 
 def _joined(one: Area, other: Area) -> Area | None:
@@ -51,19 +50,15 @@ class Planner:
             least, most = area[axis] + self._least_width, area[axis + 2] - self._least_width
             at = min(max(statistics.median(values), least), most)
             parted = min(sum(value < at for value in values), sum(value >= at for value in values))
-            if (
-                least <= most
-                and parted
-                and (spread := max(values) - min(values)) > self._least_width
-            ):
+            spread = max(values) - min(values)
+            if least <= most and parted and spread > self._least_width:
                 options.append((spread, axis, at))
         return list(max(options)[1:]) if options else None
 
     def has_work(self, rows: Rows, nodes: Rows, me: str, now: float) -> bool:
-        has_lapsed = any(row.node and row.expires < now for row in rows)
-        return bool(
-            has_lapsed or self.take(rows, nodes, me, now) or self.redraw(rows, nodes, me, now)
-        )
+        if any(row.node and row.expires < now for row in rows):
+            return True
+        return bool(self.take(rows, nodes, me, now) or self.redraw(rows, nodes, me, now))
 
     def _counts(self, rows: Rows, nodes: Rows) -> dict[str, int]:
         held = Counter(row.node for row in rows if not row.retired)

@@ -137,8 +137,10 @@ class Province(Hall):
             if room.has_failed:
                 self.failure = RuntimeError(f"zone {plot.id} has failed")
                 del self.zones[plot.name]
-            elif checkpoint := core.checkpoint(self._clock()):
-                self._stop(core, checkpoint) if checkpoint.is_last else clerk.submit(checkpoint)
+            elif (checkpoint := core.checkpoint(self._clock())) and checkpoint.is_last:
+                self._stop(core, checkpoint)
+            elif checkpoint:
+                clerk.submit(checkpoint)
 
     def _stop(self, core: ZoneCore, last: Checkpoint | None) -> None:
         del self.zones[core.border.plot.name]

@@ -52,6 +52,11 @@ class SimulatedNode:
         )
         self._serve()
 
+    @property
+    def is_up(self) -> bool:
+        """Though it may be frozen for now."""
+        return self.frozen_until < math.inf
+
     def _wake(self) -> None:
         self._step_at = min(self._step_at, self._world.now + 0.05)
 
@@ -59,11 +64,7 @@ class SimulatedNode:
         for arrival in self._world.bus_pipe.arrivals(data, self._world.now)[:1]:
             self._last_letter = max(self._last_letter, arrival)
             for other in self._world.nodes:
-                if (
-                    other is not self
-                    and node in (None, other.clerk.node)
-                    and other.frozen_until < math.inf
-                ):
+                if other is not self and node in (None, other.clerk.node) and other.is_up:
                     other.mail.post(data, [self._last_letter])
 
     def receive(self) -> list[bytes]:
@@ -91,7 +92,7 @@ class SimulatedNode:
                 self.saving += world.stopwatch() - began
             if self.province.failure:
                 raise self.province.failure
-        if self.frozen_until < math.inf:
+        if self.is_up:
             due = reception.wake_at + 1e-7 if reception.wake_at > now else math.inf
             world.events.schedule(min(due, now + _LONGEST_NAP), SERVER, self._serve)
 
@@ -111,10 +112,9 @@ class _Port(QueuePort):
 
     def send(self, datagram: bytes) -> None:
         for node in self._world.nodes:
-            if node.clerk.address == self.name and node.frozen_until < math.inf:
-                node.datagrams.post(
-                    (datagram, self._address), self.up.arrivals(datagram, self.now())
-                )
+            if node.clerk.address == self.name and node.is_up:
+                arrivals = self.up.arrivals(datagram, self.now())
+                node.datagrams.post((datagram, self._address), arrivals)
 
     def receive(self) -> list[bytes]:
         return self.mailbox.collect(self.now())

@@ -1,6 +1,5 @@
 """`WorldServer`: a node of a world with zones. Needs the extra `tickwire[cluster]`."""
 
-import contextlib
 import secrets
 import threading
 import time
@@ -72,9 +71,8 @@ class WorldServer(RoomServer):
     def _open(self, identity: Identity, password: str | None) -> Reception:
         game, clerk, entropy = self.game_class, self._clerk, secrets.token_bytes
         if self._broker:
-            self._bus = NatsBus(
-                self._broker, identity.key + schema_of(game).fingerprint, clerk.node
-            )
+            world = identity.key + schema_of(game).fingerprint
+            self._bus = NatsBus(self._broker, world, clerk.node)
         self.province = Province(game, self._clock, time.time, entropy, clerk, self._bus)
         self._wings = [self.province]
         return Reception(
@@ -88,11 +86,8 @@ class WorldServer(RoomServer):
                 self._clerk.step()
             except Exception as error:
                 if (again := sparing.suffix(type(error).__name__, clock.now())) is not None:
-                    log.error(
-                        "the database failed, and is tried again: %s%s",
-                        getattr(error, "orig", error),
-                        again,
-                    )
+                    why = getattr(error, "orig", error)
+                    log.error("the database failed, and is tried again: %s%s", why, again)
             time.sleep(_LEAST_INTERVAL)
             self._woken.wait(INTERVAL - _LEAST_INTERVAL)
             self._woken.clear()
@@ -119,6 +114,8 @@ class WorldServer(RoomServer):
         if self._keeper:
             self._woken.set()
             self._keeper.join()
-            with contextlib.ExitStack() as stack:
-                stack.callback(self._bus.close if self._bus else lambda: None)
+            try:
                 self._clerk.leave()
+            finally:
+                if self._bus:
+                    self._bus.close()

@@ -82,10 +82,8 @@ class Border:
         return [item for other in self._others.values() for item in other.unacked]
 
     def follow(self, chart: Chart) -> None:
-        self.chart, self.plot = (
-            chart,
-            chart.plots.get(self.plot.id, self.plot)._replace(fence=self.plot.fence),
-        )
+        self.chart = chart
+        self.plot = chart.plots.get(self.plot.id, self.plot)._replace(fence=self.plot.fence)
         for id, other in list(self._others.items()):
             if id in chart.plots and chart.plots[id].fence == other.plot.fence:
                 other.plot = chart.plots[id]
@@ -94,14 +92,11 @@ class Border:
             self._settle(list(other.unacked), id)
             self.mirrors.disown(id)
         known = self.plot.area.grown(self._reach + self._margin)
-        near = [
-            p
-            for p in chart.plots.values()
-            if p.node and p.id != self.plot.id and p.area.meets(known)
-        ]
+        running = [p for p in chart.plots.values() if p.node and p.id != self.plot.id]
         self._neighbours = [
             (self._other(p), p.area.grown(self._reach), p.area.grown(_APPROACH * self._margin))
-            for p in near
+            for p in running
+            if p.area.meets(known)
         ]
 
     def _other(self, plot: Plot) -> Correspondence:
@@ -191,9 +186,8 @@ class Border:
             return
         place = self.rim.place_of(target) if self.rim.has_place(target) else None
         for other, mirrored, _ in self._neighbours:
-            if (
-                mirrored.contains(*place) if place else target.id in other.mirrored
-            ) and other.is_alive(self._now):
+            is_seen = mirrored.contains(*place) if place else target.id in other.mirrored
+            if is_seen and other.is_alive(self._now):
                 other.offer(item)
 
     def write(self) -> None:
@@ -246,9 +240,11 @@ class Border:
 
     def _survey(self) -> tuple[dict[Correspondence, list[Party]], dict[Correspondence, list[Any]]]:
         """Hands over what is due. For each other zone: our parties near it, and who is coming."""
-        plot, near, coming = self.plot, dict[Any, list[Any]](), dict[Any, list[Any]]()
-        core = None if plot.is_retired else plot.area.grown(-self._reach)
-        kept, routes = plot.area.grown(self._margin), dict[Any, list[Correspondence]]()
+        near: dict[Correspondence, list[Party]] = {}
+        coming: dict[Correspondence, list[Any]] = {}
+        routes: dict[Player, list[Correspondence]] = {}
+        core = None if self.plot.is_retired else self.plot.area.grown(-self._reach)
+        kept = self.plot.area.grown(self._margin)
         for party in list(self.rim.outside(core, self.home)):
             x, y, player = party.x, party.y, party.player
             if not (core or player) and party.entities[0].id in self._store.ghosts:
@@ -267,17 +263,20 @@ class Border:
             for other in {*seeing, bound} if bound and player else seeing:
                 near.setdefault(other, []).append(shown)
             if player and player.key:
-                route = [
-                    o
-                    for o, _, at in self._neighbours
-                    if at.contains(x, y) and not o.plot.is_retired
-                ]
-                routes[player] = [*dict.fromkeys(filter(None, (bound, *route)))][:MOST_STAYS]
+                routes[player] = self._route(x, y, bound)
                 for other in routes[player]:
                     coming.setdefault(other, []).append([player.key.hex(), player.id])
         for session in self._seats.sessions:
             self._guide(session, routes.get(session.player, []))
         return near, coming
+
+    def _route(self, x: float, y: float, bound: Correspondence | None) -> list[Correspondence]:
+        """Where a player who is here should stand by."""
+        route = [bound] if bound else []
+        for other, _, approach in self._neighbours:
+            if approach.contains(x, y) and not other.plot.is_retired and other is not bound:
+                route.append(other)
+        return route[:MOST_STAYS]
 
     def _destination(self, x: float, y: float) -> Correspondence | None:
         plot = self.chart.owner_of(x, y)

@@ -94,11 +94,8 @@ class Handoffs:
         self, entities: list[Any], session: Session | None, since: int, presses: list[int]
     ) -> None:
         role, schema, now = self._role, self._store.schema, self._role.tick
-        kept = (
-            {each.command.tick: each for each in self._seats.tenures[session].inputs}
-            if session
-            else {}
-        )
+        inputs = self._seats.tenures[session].inputs if session else ()
+        kept = {each.command.tick: each for each in inputs}
         first = max(since, now - schema.ticks(KEPT_SECONDS)) + 1
         owed = [
             Command(given.press_tick, given.command.state, given.command.moment)

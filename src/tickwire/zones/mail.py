@@ -52,17 +52,10 @@ class Correspondence:
         if self._sent == self._acked or now - self._progress_at > _RESEND_SECONDS:
             self._sent, self._progress_at = self._acked, now
         start, self.owes_answer = self._sent - self._acked, False
-        items = [
-            self.unacked[at] for at in range(start, min(start + _MOST_AT_ONCE, len(self.unacked)))
-        ]
-        letter = {
-            "first": self._sent,
-            "items": items,
-            "taken": self._taken,
-            "asks": self.is_wanted(now),
-        }
+        end = min(start + _MOST_AT_ONCE, len(self.unacked))
+        items, first = [self.unacked[at] for at in range(start, end)], self._sent
         self._sent += len(items)
-        return letter
+        return {"first": first, "items": items, "taken": self._taken, "asks": self.is_wanted(now)}
 
     def read(self, letter: dict[str, Any], now: float) -> tuple[list[Any], list[dict[str, Any]]]:
         """Its items that are new, and ours that have now arrived."""

@@ -41,12 +41,8 @@ class Mirrors:
         gone, other.mirrored = sorted(other.mirrored - ids), ids
         left = [id for id in gone if id not in dead]
         dying = [last for id in gone if (last := dead.get(id))]
-        return {
-            "images": images,
-            "dying": dying,
-            "left": left,
-            "dead": [id for id in gone if id in dead],
-        }
+        ended = [id for id in gone if id in dead]
+        return {"images": images, "dying": dying, "left": left, "dead": ended}
 
     def _take(self, entity: Any) -> tuple[Image, list[Any], bool]:
         store, id = self._store, entity._tw_place.id
@@ -71,7 +67,8 @@ class Mirrors:
                 self._show(zone, line)
 
     def _show(self, zone: int, line: Any) -> None:
-        store, tick, (id, type, hops, state, unsent) = self._store, self._store.role.tick, line
+        store, tick = self._store, self._store.role.tick
+        id, type, hops, state, unsent = line
         table: Table = store.tables[whole(type, 1, len(store.tables) - 1)]
         ghost = store.ghosts.get(id)
         if ghost and (ghost.table, ghost.zone, store.hops.get(id)) == (table, zone, hops):
@@ -93,11 +90,10 @@ class Mirrors:
 
     def hide(self, zone: int, left: Any, dead: Any) -> None:
         store = self._store
+        soon = store.role.tick + self._schema.ticks(ORPHAN_SECONDS)
         for id in left:
             if (ghost := store.ghosts.get(id)) and ghost.zone == zone:
-                ghost.expires = min(
-                    ghost.expires, store.role.tick + self._schema.ticks(ORPHAN_SECONDS)
-                )
+                ghost.expires = min(ghost.expires, soon)
         for id in dead:
             if id in store.ghosts and id not in self._dying:
                 store.forget(id, is_dead=True)

@@ -92,12 +92,9 @@ class Rim:
                 continue
             for id in sorted(records.named_by(table, holder) - found.keys()):
                 entity = store.entity(id)
-                is_free = entity and not (id in store.ghosts or self.has_place(entity))
-                if (
-                    is_free
-                    and entity not in entities
-                    and entity.owner not in store.game._tw_players
-                ):
+                if not entity or id in store.ghosts or self.has_place(entity):
+                    continue
+                if entity not in entities and entity.owner not in store.game._tw_players:
                     todo.append(found.setdefault(id, entity))
         return list(found.values())
 

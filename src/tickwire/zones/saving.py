@@ -30,10 +30,8 @@ class Saver:
         for table in store.tables[1:]:
             for entity in table.entities():
                 if (id := entity.id) not in store.ghosts:
-                    self._saved[id] = hops, _ = (
-                        store.hops.get(id, 0),
-                        records.image_of(table, entity),
-                    )
+                    hops = store.hops.get(id, 0)
+                    self._saved[id] = hops, records.image_of(table, entity)
                     if before.get(id) != self._saved[id]:
                         rows.append(Row.owned(id, zone, hops, store.record_of(entity)))
         for player in store.game._tw_players:

@@ -88,20 +88,16 @@ class ZoneSeats(Seats):
         return session
 
     def _new_player(self) -> Player:
-        return self.people.get(
-            self.player_ids.popleft() if self._is_for_human else next(self.bot_ids)
-        )
+        id = self.player_ids.popleft() if self._is_for_human else next(self.bot_ids)
+        return self.people.get(id)
 
     def _seat(self, seat: Session | Bot) -> None:
         super()._seat(seat)
         self.is_changed = True
 
     def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
-        if (
-            isinstance(seat, Session)
-            and (end := seat.connection.ending)
-            and end.cause is Cause.MIGRATED
-        ):
+        ending = seat.connection.ending if isinstance(seat, Session) else None
+        if ending and ending.cause is Cause.MIGRATED:
             self._replace(Absentee(seat.player, self._store))  # it took us for a standby
             return
         super()._unseat(seat, why)
@@ -118,9 +114,8 @@ class ZoneSeats(Seats):
         player.key, player.address = arrival.key, arrival.address[0]
         player.transport = transport_of(arrival.address)
         self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
-        session = Session(
-            arrival.connection, origin_of(arrival.address[0]), player, self._broadcast, None
-        )
+        origin = origin_of(arrival.address[0])
+        session = Session(arrival.connection, origin, player, self._broadcast, None)
         self.standby[player.id] = session
         self.tenures[session] = Tenure(0, math.inf, inputs_before=player.inputs.used)
         self.audience.append(session)

@@ -70,9 +70,8 @@ class ZoneAuthority(Authority):
         self._own_random.seed(self._seed)
         store.next_id, seats.player_ids = deed.plot.fence << _ID_BITS, player_ids
         # All in one slot, which no human is given.
-        seats.bot_ids = itertools.count(
-            (_FIRST_BOT + (deed.plot.fence << 16)) * PLAYER_SLOTS, PLAYER_SLOTS
-        )
+        first_bot = _FIRST_BOT + (deed.plot.fence << 16)
+        seats.bot_ids = itertools.count(first_bot * PLAYER_SLOTS, PLAYER_SLOTS)
         self.border = Border(store, seats, self._broadcast, self.game.zones, deed.plot)
         self.zone = Zone(deed.plot.id, deed.plot.area, deed.plot.address, (), store.ghosts)
         self.follow(chart)

@@ -37,7 +37,7 @@ class ZoneStore(TrueStore):
         super().__init__(schema, role, game)
         self.ghosts: dict[int, Ghost] = {}
         self.hops: dict[int, int] = {}
-        """By id, and a player's by its negative. None means 0."""
+        """By id, and a player's by its negative. One that is absent has 0."""
         self.dead: dict[int, int] = {}
         """Our own that have gone since the last checkpoint, with their hops."""
         self.just_dead: dict[int, list[Any] | None] = {}
@@ -156,9 +156,8 @@ class ZoneStore(TrueStore):
     def note_touches(self) -> None:
         for id, ghost in self.ghosts.items():
             if (image := records.image_of(ghost.table, ghost.entity)) != ghost.image:
-                self.touches.append(
-                    (ghost.zone, {"id": id, "changes": self._changes(ghost, image)})
-                )
+                touch = {"id": id, "changes": self._changes(ghost, image)}
+                self.touches.append((ghost.zone, touch))
                 ghost.image = image
 
     def _changes(self, ghost: Ghost, image: Image) -> dict[str, list[Any]]:

@@ -41,7 +41,15 @@ _BEFORE_STARTING_OVER = 5.0
 """Until then, a player whom the database does not have may only be too new for it."""
 _MOST_LINES = 2 * MOST_STAYS + 8
 _MOST_DOORS = 16
-_FINAL = (Cause.KICKED, Cause.BANNED, Cause.REPLACED, Cause.CLOSED, Cause.PROTOCOL, Cause.BACKLOG)
+_FINAL = (
+    Cause.KICKED,
+    Cause.BANNED,
+    Cause.REPLACED,
+    Cause.CLOSED,
+    Cause.PROTOCOL,
+    Cause.BACKLOG,
+    Cause.FULL,
+)
 
 
 class _Call(NamedTuple):
@@ -78,16 +86,14 @@ class Traveller(Client[G]):
         return self._timeline is not None and self._now - self._homed_at > _LOST and not self.error
 
     def _traffic(self, connection: Connection) -> tuple[int, int]:
-        others = [stay.line.connection for stay in self._stays.values()] or [connection]
-        up = sum(each.bytes_sent for each in others if each)
-        return self._bytes_up + up, self._bytes_down + sum(c.bytes_received for c in others if c)
+        connections = [stay.line.connection for stay in self._stays.values()] or [connection]
+        up = sum(each.bytes_sent for each in connections if each)
+        down = sum(each.bytes_received for each in connections if each)
+        return self._bytes_up + up, self._bytes_down + down
 
     def _end(self, ending: Disconnected) -> None:
-        if (
-            not self._key
-            and ending.cause is Cause.MIGRATED
-            and ending.reason.startswith((REFERRAL, NOT_HERE))
-        ):
+        is_referred = ending.reason.startswith((REFERRAL, NOT_HERE))
+        if not self._key and ending.cause is Cause.MIGRATED and is_referred:
             self._key, self._homed_at = self._line.server_key, self._guard.now
             self._questions.append((self._line, self._guard.now))
             self._waiting.extend(self._posted.values())
@@ -216,9 +222,8 @@ class Traveller(Client[G]):
         hearing = [s for s in self._stays.values() if s.is_whole and now - s.heard_at < _LOST]
         self._inputs.acknowledge(min((stay.acked for stay in hearing), default=0))
         timeline.is_vouched_for = home.is_home
-        timeline.also_to = [
-            s.line.connection for s in hearing if s is not home and s.line.connection
-        ]
+        others = (stay.line.connection for stay in hearing if stay is not home)
+        timeline.also_to = list(filter(None, others))
         timeline.run(now, home.line.connection, self.tuning)
         if home.is_home:
             sent = self._own_effects + sum(s.receiver.own_effects for s in self._stays.values())
@@ -279,23 +284,18 @@ class Traveller(Client[G]):
     def _tend_stays(self, now: float) -> None:
         for invite in self._route if now - self._homed_at < _LOST else ():
             self._stay_at(invite + STANDBY, now)
+        linger = _LINGER + (4 * _LOST if now - self._homed_at > _LOST else 0)
         for name, stay in list(self._stays.items()):
-            if stay is self._home or (
-                self._posted and stay is self._posted_to and now - stay.heard_at < _LOST
-            ):
+            owes_replies = self._posted and stay is self._posted_to and now - stay.heard_at < _LOST
+            if stay is self._home or owes_replies:
                 stay.needed_at = now
             stay.line.transmit(now)
-            if (
-                (ending := stay.line.ending)
-                and ending.cause in (*_FINAL, Cause.FULL)
-                and (stay.changes % 2 or self._home is None)
-            ):
+            ending = stay.line.ending
+            if ending and ending.cause in _FINAL and (stay.changes % 2 or self._home is None):
                 stay.calls.run(math.inf, last_chance=True)
                 self._end(ending)
                 return
-            if ending or now - stay.needed_at > _LINGER + 4 * _LOST * (
-                now - self._homed_at > _LOST
-            ):
+            if ending or now - stay.needed_at > linger:
                 self._drop(name, stay)
         for line in list(self._parting):
             line.receive(now)
