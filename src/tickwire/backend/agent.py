@@ -115,10 +115,8 @@ class Agent:
                 counts = {"players": players, "playing": playing, "rooms": rooms}
                 if counts != last or time.monotonic() >= due:
                     await self._send(self._beat.model_copy(update=counts))
-                    last, due = (
-                        counts,
-                        time.monotonic() + (_BEAT_EVERY if self.listed and rooms else _RETRY_EVERY),
-                    )
+                    pause = _BEAT_EVERY if self.listed and rooms else _RETRY_EVERY
+                    last, due = counts, time.monotonic() + pause
                 await asyncio.sleep(_LOOK_EVERY)
 
     async def _send(self, beat: Heartbeat) -> None:

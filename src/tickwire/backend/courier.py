@@ -74,9 +74,8 @@ class _Watch:
 
     def note(self, future: concurrent.futures.Future[Any]) -> None:
         error = future.exception()
-        self.words = (
-            "" if error is None or getattr(error, "error", "") == "cancelled" else str(error)
-        )
+        if error is not None and getattr(error, "error", "") != "cancelled":
+            self.words = str(error)
 
     def __del__(self) -> None:
         if self.words and not self.is_seen:
@@ -199,10 +198,8 @@ class Courier:
         query: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> httpx.Response:
-        (method, path), params = (
-            line.split(),
-            {k: v for k, v in (query or {}).items() if v is not None},
-        )
+        method, path = line.split()
+        params = {name: value for name, value in (query or {}).items() if value is not None}
         sent = {"Idempotency-Key": secrets.token_urlsafe(24), "Content-Type": "application/json"}
         sent |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
         http = self._connect()

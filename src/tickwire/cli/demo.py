@@ -109,11 +109,9 @@ def demo(
     """Play Saucers, a deathmatch, air hockey, strategy, an open world, or a board game."""
     visit = Visit(backend, name, account, insecure) if backend else None
     if which is Demo.FLEET:
-        return (
-            visit.fleet(rival)
-            if visit
-            else fail("fleet needs --backend URL; see 'tickwire backend'")
-        )
+        if visit is None:
+            fail("fleet needs --backend URL; see 'tickwire backend'")
+        return visit.fleet(rival)
     network, cls, mode = read_link(link), GAMES[which], mode or _USUAL_MODES.get(which, Mode.SERVER)
     if not headless and not _open_display():
         typer.echo("There is no display, so this is a headless bot match.")

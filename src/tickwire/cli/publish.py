@@ -31,10 +31,8 @@ def publish(
     name = name or re.sub(r"[^\w.-]+", "-", folder.expanduser().resolve().name)
     if not re.fullmatch(r"\w[\w.-]*", name):
         fail(f"give a --name of letters, digits, dots and dashes, and not {name!r}")
-    repository, key_file = (
-        (to or data_folder(data) / "content") / name,
-        key_file or settings_file("publish.key"),
-    )
+    repository = (to or data_folder(data) / "content") / name
+    key_file = key_file or settings_file("publish.key")
     with errors_in_words(OSError, ValueError):
         made = publishing.publish(
             folder, repository, tw.Identity.load(key_file), days=days, version=version

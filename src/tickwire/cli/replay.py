@@ -12,6 +12,8 @@ from tickwire.cli.demo import GAMES
 from tickwire.recording.tape import VERSION, Tape
 from tickwire.world.game import schema_of
 
+_CUT_SHORT = "none: it was cut short, and plays up to the cut"
+
 
 def replay(
     file: Path,
@@ -52,9 +54,7 @@ def replay(
         "Game": f"{tape.game}, {'on a server' if tape.mode == 'server' else 'in ' + tape.mode}",
         "Length": f"{found['seconds']:,.1f} s, ticks {tape.first_tick:,} to {tape.last_tick:,}",
         "File": f"{found['bytes']:,} bytes, format {VERSION}",
-        "Ending": "none: it was cut short, and plays up to the cut"
-        if tape.ending is None
-        else tape.ending,
+        "Ending": _CUT_SHORT if tape.ending is None else tape.ending,
         "Checked": f"every checksum is right; {checked}",
     }
     print_table({name: tw.printable(text) for name, text in rows.items()})

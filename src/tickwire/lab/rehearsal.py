@@ -53,10 +53,8 @@ class Rehearsal:
             self._match.found([_person(0), _person(1)])
         yield (frame := self._match.save())
         for tick in range(1, ticks + 1):
-            if (
-                strain is Strain.TRANSFER
-                and tick % self._match.schema.ticks(_TRANSFER_SECONDS) == 0
-            ):
+            is_due = tick % self._match.schema.ticks(_TRANSFER_SECONDS) == 0
+            if strain is Strain.TRANSFER and is_due:
                 self._match = self._new_match()
                 self._match.adopt(frame)
             match, turns = self._match, self._turns(tick, ticks)

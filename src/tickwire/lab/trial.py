@@ -101,12 +101,8 @@ class Trial:
         if client.error:
             raise client.error
         player = next(each for each in sim.game.players if each.id == client.player.id)
-        stats, inputs, down, up = (
-            client.stats,
-            copy(player.inputs),
-            link.bytes_down,
-            link.bytes_up,
-        )
+        stats, inputs = client.stats, copy(player.inputs)
+        down, up = link.bytes_down, link.bytes_up
         self._measuring, ticks = True, round(self._seconds / self._dt)
         for _ in range(ticks):
             self._tick(player)
@@ -170,11 +166,9 @@ class Trial:
     def _judge_shot(self, world: tw.World, seen: tw.World) -> None:
         """As if the player had aimed exactly at each moving thing on their screen."""
         # If the server rewinds to a time that was never drawn, judge it by the nearest that was.
-        time = (
-            seen.time
-            if seen.time in self._drawn
-            else min(self._drawn, key=lambda t: abs(t - seen.time))
-        )
+        time = seen.time
+        if time not in self._drawn:
+            time = min(self._drawn, key=lambda drawn: abs(drawn - seen.time))
         for id, drawn in self._drawn[time].items():
             then, now = seen.get(id), world.get(id)
             if now is None or self._true.get(int(time), {}).get(id) == _position(now):

@@ -54,10 +54,9 @@ def _complete(http: httpx.Client, path: Path, size: int, progress: Callable[[int
             _append(http, path, have, size, progress)
             break
         except httpx.TransportError:
-            most, idle = (
-                max(most, now := path.stat().st_size),
-                0 if now > max(most, have) else idle + 1,
-            )
+            reached = path.stat().st_size
+            idle = 0 if reached > max(most, have) else idle + 1
+            most = max(most, reached)
             if idle == _TRIES:
                 raise
 
@@ -68,9 +67,8 @@ def _append(
     headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={have}-"} if have else {})}
     with http.stream("GET", f"files/{path.name}", headers=headers) as response:
         response.raise_for_status()
-        with path.open(
-            "ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb"
-        ) as file:
+        is_resumed = response.status_code == httpx.codes.PARTIAL_CONTENT
+        with path.open("ab" if is_resumed else "wb") as file:
             for chunk in response.iter_raw():
                 file.write(chunk[: size - file.tell()])
                 progress(file.tell())

@@ -25,7 +25,6 @@ def check_paths(paths: Iterable[str]) -> None:
             raise ValueError(f"{path!r} is not a name that every system can hold")
         for depth in range(1, len(parts) + 1):
             place = "/".join(parts[:depth]), depth == len(parts)
-            if (
-                other := seen.setdefault(unicodedata.normalize("NFD", place[0]).casefold(), place)
-            ) != place:
+            folded = unicodedata.normalize("NFD", place[0]).casefold()
+            if (other := seen.setdefault(folded, place)) != place:
                 raise ValueError(f"{path!r} and {other[0]!r} would be one place on some systems")

@@ -121,9 +121,8 @@ def _store(name: str, path: Path, repository: Path, made: Published) -> TargetFi
         size, stored = copy.stat().st_size, repository / "files" / digest
         made.new_bytes += 0 if stored.exists() else size
         copy.replace(stored)
-    custom = (
-        {"custom": {"executable": True}} if os.name != "nt" and os.access(path, os.X_OK) else None
-    )
+    is_executable = os.name != "nt" and os.access(path, os.X_OK)
+    custom = {"custom": {"executable": True}} if is_executable else None
     return TargetFile(size, {"sha256": digest}, name, custom)
 
 

@@ -144,9 +144,8 @@ class Content:
         fetcher, trust = Fetcher(http), self._state / self._key[:16]
         root = fetcher.download_bytes(f"{self._url}1.root.json", _LONGEST_ROOT)
         signed = Metadata.from_bytes(root).signed
-        if not isinstance(signed, Root) or {
-            k.keyval.get("public") for k in signed.keys.values()
-        } != {self._key}:
+        keys = signed.keys.values() if isinstance(signed, Root) else ()
+        if {key.keyval.get("public") for key in keys} != {self._key}:
             raise ValueError("it is signed with another key")
         trust.mkdir(exist_ok=True)
         Updater(str(trust), str(self._url), fetcher=fetcher, bootstrap=root).refresh()

@@ -36,9 +36,8 @@ def on_logins(name: str, host: str) -> list[Limit]:
 
 def on_new(things: str, host: str) -> list[Limit]:
     origin = origin_of(host)
-    return (
-        [] if origin == LOOPBACK else [Limit(f"new {things} from this address", origin, 120, 3600)]
-    )
+    limit = Limit(f"new {things} from this address", origin, 120, 3600)
+    return [] if origin == LOOPBACK else [limit]
 
 
 def on_guessing_codes(host: str) -> list[Limit]:

@@ -192,12 +192,8 @@ def _endpoint(
     def endpoint(
         request: Request, token: str, idempotency_key: str | None = None, **given: Any
     ) -> Response:
-        asked = (
-            method,
-            request.scope["path"],
-            request.scope["query_string"],
-            request.scope["tickwire.body"],
-        )
+        scope = request.scope
+        asked = method, scope["path"], scope["query_string"], scope["tickwire.body"]
         once = Once(idempotency_key, token, asked) if idempotency_key else None
 
         def attempt() -> Reply:

@@ -168,21 +168,17 @@ def until_unopposed(work: Callable[[], T]) -> T:
         try:
             return work()
         except DBAPIError as error:
-            raced = (
-                isinstance(error, IntegrityError)
-                or getattr(error.orig, "sqlstate", "") == _DEADLOCK
-            )
+            is_deadlock = getattr(error.orig, "sqlstate", "") == _DEADLOCK
+            raced = is_deadlock or isinstance(error, IntegrityError)
             if not raced or next(tries) == _TRIES:
                 raise
 
 
 def _name(url: sql.URL) -> str:
     """Without a password, wherever that was given."""
-    return (
-        str(url.database)
-        if url.drivername == "sqlite"
-        else f"{url.database} on {url.host or 'this machine'}"
-    )
+    if url.drivername == "sqlite":
+        return str(url.database)
+    return f"{url.database} on {url.host or 'this machine'}"
 
 
 def sqlite_url(path: Path) -> sql.URL:

@@ -60,9 +60,10 @@ class _Line:
             if abs(nearest.skill - entry.skill) > reach:
                 return
             yield nearest
-            lower, higher = (
-                (self.lower[nearest], higher) if nearest is lower else (lower, self.higher[nearest])
-            )
+            if nearest is lower:
+                lower = self.lower[nearest]
+            else:
+                higher = self.higher[nearest]
 
 
 def make_matches(

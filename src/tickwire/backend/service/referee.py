@@ -52,10 +52,8 @@ class Referee:
     def _load(self) -> None:
         if (match := self._db.get(turn_matches, id=self._id)) is None:
             raise missing(f"match {self._id} of yours")
-        self.match, self.seats = (
-            match,
-            self._db.find(turn_seats, turn_seats.c.seat, match_id=self._id),
-        )
+        self.match = match
+        self.seats = self._db.find(turn_seats, turn_seats.c.seat, match_id=self._id)
 
     def seat_of(self, account: str) -> Row:
         for seat in self.seats:

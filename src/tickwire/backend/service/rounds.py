@@ -38,9 +38,8 @@ def _rooms(db: Transaction, queue: str) -> Rooms:
     live = servers.select().filter_by(queue=queue).where(servers.c.expires > db.now)
     busy: dict[str, set[str]] = defaultdict(set)
     rooms: dict[str, list[tuple[float, Row]]] = defaultdict(list)
-    for id, server in db.all(
-        select(matches.c.id, matches.c.server).where(matches.c.server.is_not(None))
-    ):
+    running = select(matches.c.id, matches.c.server).where(matches.c.server.is_not(None))
+    for id, server in db.all(running):
         busy[server].add(id)
     for server in db.all(live):
         taken = len(busy[server.id].union(server.heartbeat["playing"]))
@@ -60,10 +59,8 @@ def _round(db: Transaction, name: str) -> int:
         )
         for row in db.all(entries.select().filter_by(queue=name).where(entries.c.expires > db.now))
     ]
-    made = []
-    for region, sides in matcher.make_matches(
-        queue, waiting, {r: len(s) for r, s in rooms.items()}
-    ):
+    made, free = [], {region: len(each) for region, each in rooms.items()}
+    for region, sides in matcher.make_matches(queue, waiting, free):
         parts = [entry for side in sides for entry in side]
         teams = [[account for entry in side for account in entry.accounts] for side in sides]
         if private := parts[0].private:

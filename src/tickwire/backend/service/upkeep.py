@@ -11,9 +11,8 @@ from tickwire.backend.service.tokens import new_credential
 
 def look_up(db: Transaction, text: str) -> Row:
     """By id, or else by name."""
-    account = db.get(accounts, id=text.strip().lower()) or db.get(
-        accounts, folded=logins.folded(text)
-    )
+    by_id = db.get(accounts, id=text.strip().lower())
+    account = by_id or db.get(accounts, folded=logins.folded(text))
     if account is None:
         raise missing(f"account {text}")
     return account

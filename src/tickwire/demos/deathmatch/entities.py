@@ -107,10 +107,8 @@ class Fighter(tw.Entity):
                 yield foe
 
     def _shoot(self, seen: tw.World, heading: float, damage: int) -> "Fighter | None":
-        far, direction = (
-            level.reach(self.x, self.y, heading),
-            (math.cos(heading), math.sin(heading)),
-        )
+        far = level.reach(self.x, self.y, heading)
+        direction = math.cos(heading), math.sin(heading)
         hits = seen.raycast(Fighter, (self.x, self.y), direction, far, ignore=self)
         hit = next((hit for hit in hits if hit.entity.health), None)
         self.tracer(heading, hit.distance if hit else far)

@@ -96,10 +96,8 @@ class Frontier(Chatty):
         if (rover := self.avatar_of(player)) is None:
             return Controls()
         around = self.tick / 140 + player.id * 2.4
-        dx, dy = (
-            (SIZE / 2 + 300 * math.cos(around) - rover.x),
-            (SIZE / 2 + 300 * math.sin(around) - rover.y),
-        )
+        dx = SIZE / 2 + 300 * math.cos(around) - rover.x
+        dy = SIZE / 2 + 300 * math.sin(around) - rover.y
         return Controls(dx=dx / 60, dy=dy / 60, aim=around, fire=self.tick % 30 == 0)
 
     def on_start(self) -> None:

@@ -37,9 +37,8 @@ class Window:
                 if elapsed > self._seconds:
                     break
                 write(self._screen, words, 54, WHITE, center=(WIDTH / 2, 110))
-                for at, (rank, name, score, is_mine) in enumerate(
-                    asked.result() if asked.done() else ()
-                ):
+                shown = asked.result() if asked.done() else []
+                for at, (rank, name, score, is_mine) in enumerate(shown):
                     y, colour = 190 + 40 * at, CORE if is_mine else WHITE
                     write(self._screen, rank, 34, colour, topright=(400, y))
                     write(self._screen, name, 34, colour, topleft=(430, y))

@@ -55,9 +55,8 @@ class Unit(tw.Entity):
 def _in_formation(rank: int, x: float, y: float) -> tuple[float, float]:
     """A spiral, like the seeds of a sunflower."""
     far, turn = 5 * math.sqrt(rank), 2.399963 * rank
-    return min(max(x + far * math.cos(turn), 0), WIDTH), min(
-        max(y + far * math.sin(turn), 0), HEIGHT
-    )
+    x, y = x + far * math.cos(turn), y + far * math.sin(turn)
+    return min(max(x, 0), WIDTH), min(max(y, 0), HEIGHT)
 
 
 def _cells(x: Any, y: Any) -> NDArray[np.int64]:
