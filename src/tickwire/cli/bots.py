@@ -24,6 +24,7 @@ from tickwire.cli.common import (
     progress_bar,
     read_link,
 )
+from tickwire.cli.hosting import GameArgument
 from tickwire.lab.swarm import Result, Swarm
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.listening import CannotListen
@@ -33,7 +34,7 @@ Usage = Callable[[], tuple[float, int] | None]
 
 
 def bots(
-    game: Annotated[str, typer.Argument(metavar="MODULE:CLASS", help="Such as arena:Arena.")],
+    game: GameArgument,
     count: Annotated[int, typer.Option(min=1, max=10_000, help="How many bots.")] = 10,
     join: Annotated[
         str | None, typer.Option(help="The address or invite of a server that is yours to test.")

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from tickwire.cli.common import JsonFlag, fail, load_game
+from tickwire.cli.hosting import GameArgument
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.lab.rehearsal import Rehearsal, Strain
 from tickwire.lab.witness import Witness
@@ -33,7 +34,7 @@ _RUNS = [
 
 
 def check(
-    game: Annotated[str, typer.Argument(metavar="MODULE:CLASS", help="Such as arena:Arena.")],
+    game: GameArgument,
     seconds: Annotated[float, typer.Option(min=0.1, max=3600, help="Of play, in each run.")] = 15,
     seed: Annotated[int, typer.Option(min=0, help="Of the match, and of its made-up input.")] = 1,
     as_json: JsonFlag = False,

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from tickwire.backend.models.common import Answer, Count, Id, Question
+from tickwire.backend.models.matches import Hex32
 from tickwire.backend.service import attempts
 from tickwire.backend.service.calls import Call, Routes, Who
 from tickwire.backend.service.database import Row
@@ -21,11 +22,9 @@ route = Routes("join codes")
 LIFE = 60
 """From the last renewal."""
 
-Key = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
-
 
 class Claim(Question):
-    key: Key
+    key: Hex32
     secret: Id
     """The same one gives the same code."""
     term: Count = 0
@@ -35,7 +34,7 @@ class Claim(Question):
 
 
 class Guess(Question):
-    key: Key
+    key: Hex32
     code: Annotated[str, StringConstraints(max_length=32)]
 
 

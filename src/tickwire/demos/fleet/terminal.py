@@ -7,16 +7,18 @@ from tickwire.backend import Backend, BackendError
 from tickwire.backend.models.turns import TurnMatch
 from tickwire.demos.fleet.rules import COLUMNS, ROWS
 
+_LIVE = ("waiting", "playing")
+
 
 def play(backend: Backend, rival: str | None) -> None:
     match = _choose(backend, rival)
-    while match.status in ("waiting", "playing"):
+    while match.status in _LIVE:
         if match.my_turn:
             match = _shoot(backend, match)
             continue
         print("Waiting for the other player. Ctrl-C leaves the match for later.")
         while not (match := backend.turn_match(match.id).result()).my_turn:
-            if match.status not in ("waiting", "playing"):
+            if match.status not in _LIVE:
                 break
             backend.notices().result()
     _show(match)
@@ -28,7 +30,7 @@ def _choose(backend: Backend, rival: str | None) -> TurnMatch:
     rivals = [backend.find_account(rival).result().id] if rival else []
     for match in sorted(backend.turn_matches().result(), key=lambda match: not match.my_turn):
         others = {seat.account.id for seat in match.seats if seat.account}
-        if match.game == "fleet" and match.status in ("waiting", "playing") and others >= {*rivals}:
+        if match.game == "fleet" and match.status in _LIVE and others >= {*rivals}:
             return backend.accept(match.id).result()
     return backend.new_turn_match("fleet", rivals).result()
 
