@@ -239,3 +239,15 @@ def test_the_command_publishes_to_a_backend_that_resumes(site, tmp_path):
     )
     assert site.http.get(f"{url}/..%2F..%2F..%2Fk").status_code == 404
     assert site.http.put(f"{url}/timestamp.json", json={}).status_code == 405
+
+
+def test_mending_a_version_leaves_the_one_before_it(shop):
+    shop.publish({"map": b"first"})
+    shop.update()
+    running_from = shop.content().path
+    shop.publish({"map": b"second"})
+    shop.update()
+
+    (shop.content().path / "map").unlink()
+    assert shop.update() == {"map": b"second"}
+    assert read(running_from) == {"map": b"first"}

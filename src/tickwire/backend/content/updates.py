@@ -135,8 +135,9 @@ class Content:
                 _install(sources[files[name]], place / name, target)
         current = {FORMAT_FIELD: FORMAT, "version": targets.version, "files": files}
         write_whole(self._state / "current.json", json.dumps(current).encode())
-        for each in (self._state / "partial", *self._folder.glob(f"{_VERSION_FOLDER}*")):
-            if each not in (place, old):
+        shutil.rmtree(self._state / "partial", ignore_errors=True)
+        if place != old:
+            for each in set(self._folder.glob(f"{_VERSION_FOLDER}*")) - {place, old}:
                 shutil.rmtree(each, ignore_errors=True)
         return place
 
