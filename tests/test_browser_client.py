@@ -36,7 +36,7 @@ def ticket_for(server):
     issuer, gate = Issuer(bytes(32)), Gate("run", time.time, required=False)
     gate.issuer = issuer.public
     server.take_tickets(gate, b"")
-    ticket = tw.Ticket(tw.Account("id", "Red"))
+    ticket = tw.types.Ticket(tw.types.Account("id", "Red"))
     return str(issuer.sign(Claims(ticket, server.invite, "run", "nonce", math.inf)))
 
 

@@ -46,7 +46,8 @@ def test_a_public_servers_invite_works_and_outlives_a_restart(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["serve", "arena"], "MODULE:CLASS"),
+        (["serve", "tickwire.testing"], "defines no games"),
+        (["serve", "arena:1"], "MODULE:CLASS"),
         (["serve", "nowhere:Arena"], "no module nowhere"),
         (["serve", "./arena.py:Ship"], "its games are Arena"),
         (["serve", "arena:Arena", "--key-file", "arena.py"], "not a key file"),

@@ -52,4 +52,5 @@ def test_a_pages_examples_run(page):
 
 def test_the_reference_has_every_public_name():
     reference = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
-    assert [name for name in tw.__all__ if f"tw.{name}" not in reference] == []
+    names = [*tw.__all__, *(f"types.{name}" for name in tw.types.__all__)]
+    assert [name for name in names if f"tw.{name}" not in reference] == []

@@ -56,7 +56,7 @@ def test_hits_come_nearest_first_with_their_part_and_point():
     cls = type(far)
     near = world.spawn(cls(x=4, y=-1.5))
     hits = world.raycast(cls, (0, 0), (1, 0))
-    assert hits == [tw.Hit(near, "head", 3.5, (3.5, 0)), tw.Hit(far, "body", 8, (8, 0))]
+    assert hits == [tw.types.Hit(near, "head", 3.5, (3.5, 0)), tw.types.Hit(far, "body", 8, (8, 0))]
     assert world.raycast(cls, (0, 0), (1, 0), 7) == hits[:1]
     assert world.raycast(cls, (0, 0), (1, 0), ignore=near) == hits[1:]
     with pytest.raises(ValueError, match="zero"):

@@ -211,7 +211,7 @@ def test_a_misprediction_report_names_the_first_tick_entity_and_field():
     ship.y, ship.name = 2.5, "not predicted"
     sim.run(1)
     assert client.mispredictions == (
-        tw.Misprediction(tick, tick - 1, "Ship", ship.id, "y", 0, 2.5),
+        tw.types.Misprediction(tick, tick - 1, "Ship", ship.id, "y", 0, 2.5),
     )
     assert f"tick {tick}: Ship {ship.id}, y was predicted as 0.0" in str(client.mispredictions[0])
 

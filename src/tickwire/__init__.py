@@ -2,10 +2,9 @@
 
 import sys
 
-from tickwire import math
+from tickwire import math, types
 from tickwire.netgraph import draw_net_graph
 from tickwire.play.client import Client
-from tickwire.play.stats import ServerStats, Stats
 from tickwire.schema.errors import DeclarationError, UsageError
 from tickwire.schema.hitboxes import Box, Capsule, Circle, Sphere
 from tickwire.schema.inputs import Input
@@ -15,8 +14,7 @@ from tickwire.schema.motion import DeadReckoning, Hermite, Linear
 from tickwire.schema.options import angle, field, press, rotation
 from tickwire.schema.zoning import Zones
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.world.accounts import Account, Ticket
-from tickwire.world.aim import AimStats, AimWatch
+from tickwire.world.aim import AimWatch
 from tickwire.world.entity import Entity
 from tickwire.world.events import (
     Called,
@@ -25,25 +23,20 @@ from tickwire.world.events import (
     Confirmed,
     Despawned,
     Effect,
-    Misprediction,
     Raised,
     Refused,
-    Request,
     Spawned,
 )
 from tickwire.world.game import Game
 from tickwire.world.logs import LogFilter, printable
 from tickwire.world.player import Player
-from tickwire.world.queries import Hit
 from tickwire.world.rpc import effect, rpc
-from tickwire.world.violations import Offence, Violation
+from tickwire.world.violations import Violation
 from tickwire.world.vision import FogOfWar, LineOfSight
 from tickwire.world.walls import Walls
 from tickwire.world.world import World
 
 __all__ = [
-    "Account",
-    "AimStats",
     "AimWatch",
     "Always",
     "Box",
@@ -65,25 +58,18 @@ __all__ = [
     "Game",
     "Group",
     "Hermite",
-    "Hit",
     "Input",
     "LineOfSight",
     "Linear",
     "LogFilter",
-    "Misprediction",
-    "Offence",
     "Player",
     "Quaternion",
     "Radius",
     "Raised",
     "Refused",
-    "Request",
     "Rule",
-    "ServerStats",
     "Spawned",
     "Sphere",
-    "Stats",
-    "Ticket",
     "UsageError",
     "Violation",
     "Walls",
@@ -99,17 +85,17 @@ __all__ = [
     "printable",
     "rotation",
     "rpc",
+    "types",
 ]
 
 if sys.platform == "emscripten":  # a browser can only join
     from tickwire.browser.client import connect
 else:
     from tickwire.cluster.rooms import RoomServer
-    from tickwire.match.differences import Difference
     from tickwire.mesh.referee import Desync
-    from tickwire.net.bans import Ban, Bans
-    from tickwire.net.clients import Host, connect, host
-    from tickwire.net.discovery import Discovery, Nearby, discover
+    from tickwire.net.bans import Bans
+    from tickwire.net.clients import connect, host
+    from tickwire.net.discovery import Discovery, discover
     from tickwire.net.identity import Identity
     from tickwire.net.peer import Peer
     from tickwire.net.replays import Replay
@@ -118,14 +104,10 @@ else:
     from tickwire.recording.tape import ReplayError
 
     __all__ += [
-        "Ban",
         "Bans",
         "Desync",
-        "Difference",
         "Discovery",
-        "Host",
         "Identity",
-        "Nearby",
         "Peer",
         "Replay",
         "ReplayError",

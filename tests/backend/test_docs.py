@@ -6,6 +6,7 @@ import time
 import types
 from pathlib import Path
 
+from arena import Arena
 from support import play_until
 
 import tickwire as tw
@@ -68,3 +69,14 @@ def test_updating(site, tmp_path, monkeypatch):
     key = publish(Path("assets"), site.content / "assets", tw.Identity()).key
     scope = run(*blocks("updates"), URL=site.url, KEY=key, draw_bar=lambda share: time.sleep(0.01))
     assert (scope["folder"] / "a").read_text() == "hi"
+
+
+def test_a_join_code(site):
+    hosting, joining = (
+        each.replace("https://play.example.org", site.url) for each in blocks("codes")
+    )
+    scope = {"tw": tw, "Arena": Arena}
+    with run(hosting.replace("Arena,", "Arena, 0,"), **scope)["host"] as host:
+        typed = host.code.lower().replace("-", " ")
+        with run(joining.replace("k7qm 2xwd", typed), **scope)["client"] as client:
+            play_until(lambda: client.connected, host, client)

@@ -58,7 +58,7 @@ def test_from_the_queue_through_a_match_to_its_ratings(site):
     ]
     play_until(lambda: all(client.connected for client in clients), *clients)
     tickets = {p.account.name: p.ticket for p in server.call(lambda game: game.players).result()}
-    assert tickets["Red"].account == tw.Account(red.account.id, "Red")
+    assert tickets["Red"].account == tw.types.Account(red.account.id, "Red")
     assert {(t.match, t.team, t.teams, t.players) for t in tickets.values()} == {
         (matches[0].id, n, 2, 2) for n in (0, 1)
     }
@@ -150,7 +150,7 @@ def test_a_ticket_for_a_match_that_was_given_up_spoils_no_other(site):
 
 
 def test_a_simulated_player_can_have_a_ticket():
-    sim, ticket = Simulation(Duel), tw.Ticket(tw.Account("1", "Red"), match="m", team=1)
+    sim, ticket = Simulation(Duel), tw.types.Ticket(tw.types.Account("1", "Red"), match="m", team=1)
     sim.join(ticket=ticket, transport="websocket")
     sim.join()
     sim.run(1)

@@ -31,7 +31,10 @@ class Tickets(Target):
 
     def __init__(self):
         issuer, self.gate = Issuer(bytes(32)), Gate("run", lambda: 0, required=True)
-        invite, ticket = str(Address("::1", 7, bytes(32))), tw.Ticket(tw.Account("id", "Red"), "m")
+        invite, ticket = (
+            str(Address("::1", 7, bytes(32))),
+            tw.types.Ticket(tw.types.Account("id", "Red"), "m"),
+        )
         self.signed, self.gate.issuer = (
             issuer.sign(Claims(ticket, invite, "run", "n", 9)),
             issuer.public,

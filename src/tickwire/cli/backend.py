@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tickwire.cli import hosting, nodes
-from tickwire.cli.common import errors_in_words, fail, load_class, log_to_terminal
+from tickwire.cli.common import errors_in_words, fail, load_class, log_to_terminal, options_under
 from tickwire.cli.online import TOKEN_FILE, DataOption, data_folder, extra
 from tickwire.net import clock
 from tickwire.net.address import Address
@@ -39,8 +39,7 @@ DatabaseOption = Annotated[
 ]
 
 
-def _of_codes(**options: Any) -> Any:
-    return typer.Option(rich_help_panel="Join codes", **options)
+_of_codes = options_under("Join codes")
 
 
 def open_database(data: Path | None, url: str | None, *, create: bool = False) -> "Database":

@@ -33,6 +33,8 @@ def bans(
     """List, add and lift bans. A running server heeds a change at the next join."""
     if (reason or hours is not None) and not add:
         fail("--reason and --hours go with --add")
+    if (file and world) or (data and not world):
+        fail("give either a file, or --world with its --data or --database")
     if file is not None and not add and not file.expanduser().exists():
         fail(f"there is no file {file}")
     with errors_in_words(OSError, ValueError), contextlib.ExitStack() as stack:
@@ -54,7 +56,7 @@ def bans(
     print_table(rows) if rows else typer.echo("Nobody is banned.")
 
 
-def _in_words(ban: tw.Ban) -> str:
+def _in_words(ban: tw.types.Ban) -> str:
     who = [ban.address, ban.key and f"key {ban.key.hex()[:16]}"]
     left = (
         "for good" if ban.until == math.inf else f"{(ban.until - time.time()) / 3600:,.1f} h left"

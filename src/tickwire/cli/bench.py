@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 import gc
-import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,6 +24,7 @@ from tickwire.cli.common import (
     LinkOption,
     errors_in_words,
     fail,
+    print_json,
     print_table,
     progress_bar,
     read_link,
@@ -46,7 +46,7 @@ class Motion(enum.StrEnum):
 
 def _report(figures: Mapping[str, Any], rows: Mapping[str, str], as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps({"compiled": is_compiled(), **figures}, indent=2))
+        print_json({"compiled": is_compiled(), **figures})
     else:
         print_table({"Code": "compiled" if is_compiled() else "interpreted", **rows})
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 import signal
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +19,7 @@ from tickwire.cli.common import (
     errors_in_words,
     fail,
     load_game,
+    print_json,
     print_table,
     progress_bar,
     read_link,
@@ -77,7 +77,7 @@ def bots(
         cpu = 1000 * (readings[1][0] - readings[0][0]) / max(readings[1][1] - readings[0][1], 1)
     if as_json:
         report = {**dataclasses.asdict(result), "server_cpu_ms_per_tick": cpu}
-        typer.echo(json.dumps(report, indent=2))
+        print_json(report)
     else:
         print_table(_rows(result, Address.parse(address).host_and_port, cls.tick_rate, fps, cpu))
     if result.failures:

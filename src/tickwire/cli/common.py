@@ -1,13 +1,15 @@
 """What the commands share: errors, tables, and reading a game or a link from an argument."""
 
 import contextlib
+import functools
 import importlib
+import json
 import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, NoReturn, TypeVar
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
 from rich.console import Console
@@ -34,6 +36,11 @@ RecordOption = Annotated[Path | None, typer.Option(help="Write a replay to this 
 PasswordOption = Annotated[
     str | None, typer.Option(envvar="TICKWIRE_PASSWORD", help="The game's password.")
 ]
+
+
+def options_under(heading: str) -> Callable[..., Any]:
+    """`typer.Option`, for one panel of the help."""
+    return functools.partial(typer.Option, rich_help_panel=heading)
 
 
 def settings_file(name: str) -> Path:
@@ -63,6 +70,10 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share)
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
 
 
 def print_table(rows: Mapping[str, object]) -> None:

@@ -153,7 +153,7 @@ def demo(
                 **options,
             )
         elif which is Demo.FRONTIER and not (join or via or record):
-            return _frontier(port, public, password, name, headless, seconds, network)
+            return _frontier(bots, port, public, password, name, headless, seconds, network)
         elif join:
             client = tw.connect(cls, join, via=via, password=password, link=network)
         else:
@@ -180,6 +180,7 @@ def demo(
 
 
 def _frontier(
+    bots: int,
     port: int,
     public: bool,
     password: str | None,
@@ -196,7 +197,8 @@ def _frontier(
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         database = Database(sqlite_url(folder / "world.db"), time.time)
         stack.callback(database.close)
-        server = WorldServer(Frontier, database, port, public=public, password=password)
+        peopled = type("Frontier", (Frontier,), {"bots": bots})
+        server = WorldServer(peopled, database, port, public=public, password=password)
         stack.enter_context(server.start())
         typer.echo(f"Hosting. To join: tickwire demo frontier --join {server.invite}")
         client = stack.enter_context(

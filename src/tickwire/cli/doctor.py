@@ -3,7 +3,6 @@
 import dataclasses
 import importlib.machinery
 import importlib.metadata
-import json
 import platform
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from tickwire.cli.common import (
     errors_in_words,
     fail,
     load_game,
+    print_json,
     print_table,
 )
 from tickwire.cli.diagnosis import Diagnosis, diagnose, diagnose_code
@@ -69,7 +69,7 @@ def _examine(address: str, via: str | None, game: str | None, password: str | No
 
 def _report(found: Diagnosis, as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps(dataclasses.asdict(found), indent=2))
+        print_json(dataclasses.asdict(found))
     else:
         print_table({name: tw.printable(words) for name, words in found.checks.items()})
         typer.echo(f"\n{tw.printable(found.verdict)}")
@@ -91,7 +91,7 @@ def _examine_installation(as_json: bool) -> None:
         },
     }
     if as_json:
-        typer.echo(json.dumps(report, indent=2))
+        print_json(report)
         return
     slow = "no: it works, more slowly. Install a C compiler, then install Tickwire again"
     report["compiled"] = "yes" if is_compiled() else slow

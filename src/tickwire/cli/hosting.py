@@ -1,4 +1,4 @@
-"""What `tickwire serve` and `tickwire web` share: their options, and running the server."""
+"""What the commands that run a server share: their options, and running it."""
 
 import contextlib
 import dataclasses
@@ -11,7 +11,14 @@ from typing import Annotated, Any, Protocol
 import typer
 
 import tickwire as tw
-from tickwire.cli.common import errors_in_words, fail, log_to_terminal, read_link, settings_file
+from tickwire.cli.common import (
+    errors_in_words,
+    fail,
+    log_to_terminal,
+    options_under,
+    read_link,
+    settings_file,
+)
 from tickwire.cli.online import TOKEN_FILE, backend_errors, server_token
 from tickwire.cli.watching import Watch
 from tickwire.cluster.agones import Sidecar
@@ -23,13 +30,10 @@ from tickwire.net.porter import Porter
 from tickwire.net.web import NO_WEBSOCKETS, has_websockets
 from tickwire.testing.weather import LinkWeather
 
-
-def _for_browsers(*names: str, **options: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="TLS and browsers", **options)
+_for_browsers = options_under("TLS and browsers")
 
 
-def _of_rooms(*names: str, **options: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Rooms", **options)
+_of_rooms = options_under("Rooms")
 
 
 GameArgument = Annotated[str, typer.Argument(metavar="MODULE:CLASS", help="Such as arena:Arena.")]

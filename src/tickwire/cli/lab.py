@@ -1,7 +1,6 @@
 """`tickwire lab`."""
 
 import dataclasses
-import json
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +12,15 @@ from rich.text import Text
 
 import tickwire as tw
 from tickwire.bench.recording import Recording
-from tickwire.cli.common import JsonFlag, errors_in_words, fail, load_game, progress_bar, read_link
+from tickwire.cli.common import (
+    JsonFlag,
+    errors_in_words,
+    fail,
+    load_game,
+    print_json,
+    progress_bar,
+    read_link,
+)
 from tickwire.lab import report
 from tickwire.lab.range import Range
 from tickwire.lab.study import DEFAULTS, Study, run_study
@@ -66,7 +73,7 @@ def lab(
         figures = dataclasses.asdict(
             study, dict_factory=lambda items: {k: v for k, v in items if k not in _SERIES}
         )
-        typer.echo(json.dumps(figures, indent=2))
+        print_json(figures)
     else:
         _summarise(study)
         typer.echo(f"The report is in {output}")

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +11,23 @@ import typer
 
 import tickwire as tw
 from tickwire.cli import hosting, online, watching
-from tickwire.cli.common import JsonFlag, PasswordOption, PublicFlag, fail, load_game, print_table
+from tickwire.cli.common import (
+    JsonFlag,
+    PasswordOption,
+    PublicFlag,
+    fail,
+    load_game,
+    options_under,
+    print_json,
+    print_table,
+)
 from tickwire.net.address import DEFAULT_PORT
 
 if TYPE_CHECKING:
     from tickwire.cluster.broker import Broker
 
 
-def _of_nats(**options: Any) -> Any:
-    return typer.Option(rich_help_panel="Cluster", **options)
+_of_nats = options_under("Cluster")
 
 
 NatsOption = Annotated[
@@ -117,7 +124,7 @@ def nodes(
             asyncio.run(node.drain(broker, named[0].id))
             return typer.echo(f"Draining {named[0].id}.")
     if as_json:
-        return typer.echo(json.dumps([each.model_dump() for each in found], indent=2))
+        return print_json([each.model_dump() for each in found])
     rows = {
         each.id: tw.printable(
             f"{each.game} in {each.region}: {each.players} players, {each.rooms} rooms"

@@ -3,18 +3,17 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from tickwire.cli.common import errors_in_words, fail, settings_file
+from tickwire.cli.common import errors_in_words, fail, options_under, settings_file
 from tickwire.transport.origins import is_this_machine
 
 TOKEN_FILE = "server.token"
 
 
-def _of_backend(*names: str, **options: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Backend", **options)
+_of_backend = options_under("Backend")
 
 
 BackendOption = Annotated[str | None, _of_backend(metavar="URL", help="A Tickwire backend.")]

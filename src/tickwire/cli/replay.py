@@ -1,13 +1,12 @@
 """`tickwire replay`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import tickwire as tw
-from tickwire.cli.common import JsonFlag, errors_in_words, load_game, print_table
+from tickwire.cli.common import JsonFlag, errors_in_words, load_game, print_json, print_table
 from tickwire.cli.demo import GAMES
 from tickwire.recording.tape import VERSION, Tape
 from tickwire.world.game import schema_of
@@ -47,7 +46,7 @@ def replay(
                 playing.verify()
             found["played"] = True
     if as_json:
-        typer.echo(json.dumps(found, indent=2))
+        print_json(found)
         return
     checked = "every tick played" if found["played"] else "name its MODULE:CLASS to play every tick"
     rows = {

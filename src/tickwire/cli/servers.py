@@ -1,7 +1,6 @@
 """`tickwire servers`."""
 
 import dataclasses
-import json
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 import tickwire as tw
-from tickwire.cli.common import JsonFlag, fail
+from tickwire.cli.common import JsonFlag, fail, print_json
 from tickwire.cli.online import BackendOption, backend_errors
 from tickwire.net.beacon import DISCOVERY_PORT
 
@@ -44,7 +43,7 @@ def _list_lan(game: str | None, has_room: bool, as_json: bool) -> None:
         and not (has_room and host.players >= host.max_players)
     ]
     if as_json:
-        typer.echo(json.dumps([dataclasses.asdict(host) for host in found], indent=2))
+        print_json([dataclasses.asdict(host) for host in found])
         return
     rows = [
         (
@@ -74,7 +73,7 @@ def _list_backend(
         with Backend(url, insecure=True, patience=1) as client:  # it sends no token
             found = client.servers(game, region=region, has_room=has_room or None).result()
     if as_json:
-        typer.echo(json.dumps([server.model_dump() for server in found], indent=2))
+        print_json([server.model_dump() for server in found])
         return
     rows = [
         (

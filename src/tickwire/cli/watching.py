@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tickwire.cli.common import errors_in_words, fail
+from tickwire.cli.common import errors_in_words, fail, options_under
 from tickwire.cli.online import extra
 from tickwire.dashboard import Dashboard
 from tickwire.net.loop import ServerLoop
@@ -16,8 +16,7 @@ from tickwire.net.loop import ServerLoop
 TOKEN_VARIABLE = "TICKWIRE_DASHBOARD_TOKEN"
 
 
-def _of_watching(*names: str, **options: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Watching", **options)
+_of_watching = options_under("Watching")
 
 
 MetricsOption = Annotated[

@@ -1,7 +1,7 @@
 """`tickwire web`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -14,6 +14,7 @@ from tickwire.cli.common import (
     errors_in_words,
     fail,
     load_game,
+    options_under,
 )
 from tickwire.demos import saucers
 from tickwire.demos.saucers.game import Saucers
@@ -22,9 +23,7 @@ from tickwire.web import Bundle, site
 from tickwire.web import export as write_site
 from tickwire.world.game import schema_of
 
-
-def _of_site(**options: Any) -> Any:
-    return typer.Option(rich_help_panel="The site", **options)
+_of_site = options_under("The site")
 
 
 PyodideOption = Annotated[

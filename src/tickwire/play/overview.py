@@ -114,5 +114,6 @@ class Overseer:
                 places = np.nan_to_num([xs, ys * (len(axes) - 1)], posinf=0, neginf=0).tolist()
                 owners = map(str, table.by_name["owner"].cells[rows].tolist())
                 dots = [list(dot) for dot in zip(*places, owners, strict=True)]
-            found.append({"name": table.shape.name, "count": len(table.rows), "dots": dots})
+            about = {"name": table.shape.name, "is_controlled": table.shape.controlled}
+            found.append({**about, "count": len(table.rows), "dots": dots})
         return found

@@ -144,9 +144,13 @@ class Float(Number):
     def convert(self, value: Any) -> float:
         if not isinstance(value, float | int | numbers.Real):
             raise self.wrong_type(value, "a number")
-        if not math.isfinite(value):
+        try:
+            number = float(value)
+        except OverflowError:
+            raise ValueError(f"{self.label} is too large for a float") from None
+        if not math.isfinite(number):
             raise ValueError(f"{self.label} must be finite, not {value}")
-        return float(value)
+        return number
 
     def write(self, writer: Writer, value: float) -> None:
         if self._stepped and not writer.exact:

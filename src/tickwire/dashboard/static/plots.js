@@ -48,14 +48,15 @@ export class EntityMap {
     this.#drawGrid(pen, width, height, scale, place);
     const unlabelled = new Map(players.map((player) => [player.id, player.name || player.id]));
     types.forEach((type, index) => {
+      const mayBeAvatar = type.is_controlled || !types.some((each) => each.is_controlled);
       pen.fillStyle = colourOf(index);
       for (const [x, y, owner] of type.dots) {
-        const label = unlabelled.get(owner);
+        const label = mayBeAvatar && unlabelled.get(owner);
         pen.beginPath();
         pen.arc(place(x, 0), place(y, 1), label ? 5 : 2.5, 0, 2 * Math.PI);
         pen.fill();
         if (label && players.length <= 50) pen.fillText(label.slice(0, 20), place(x, 0) + 9, place(y, 1) + 4);
-        unlabelled.delete(owner);
+        if (label) unlabelled.delete(owner);
       }
     });
   }

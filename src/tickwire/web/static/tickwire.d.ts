@@ -79,7 +79,7 @@ export type GameEvent =
   | { type: "raised" | "confirmed" | "cancelled"; effect: Effect }
   | ({ type: "called" } & Call);
 
-/** As `tw.Stats`. Times are in seconds. */
+/** As `tw.types.Stats`. Times are in seconds. */
 export interface Stats {
   rtt: number;
   jitter: number;
