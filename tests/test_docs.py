@@ -42,6 +42,7 @@ def test_every_link_leads_somewhere_and_the_readme_has_every_page():
         "transports",
         "migration",
         "zones",
+        "recipes",
     ],
 )
 def test_a_pages_examples_run(page):

@@ -59,7 +59,7 @@ def test_a_wheel_built_from_the_source_distribution(source, tmp_path):
     run(scripts / "tickwire", "new", "web", "--engine", "web", cwd=tmp_path)
     run(scripts / "tickwire", "new", "mine", cwd=tmp_path)
     assert "2 passed" in run(scripts / "pytest", cwd=tmp_path / "mine")
-    run(scripts / "mypy", "--strict", "play.py", cwd=tmp_path / "mine")
+    run(scripts / "mypy", "--strict", ".", cwd=tmp_path / "mine")
     play_frozen(scripts, tmp_path / "mine")
 
 

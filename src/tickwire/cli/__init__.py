@@ -29,6 +29,7 @@ app = typer.Typer(
     help="Real-time multiplayer for Python games.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
     pretty_exceptions_enable=False,
 )
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {

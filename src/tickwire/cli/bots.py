@@ -25,6 +25,7 @@ from tickwire.cli.common import (
     read_link,
 )
 from tickwire.cli.hosting import GameArgument
+from tickwire.lab.coverage import unplayed
 from tickwire.lab.swarm import Result, Swarm
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.listening import CannotListen
@@ -71,7 +72,10 @@ def bots(
                 readings.append(usage())
             bar(share)
 
-        result = Swarm(cls, address, password, network, fps).run(count, seconds, progress)
+        swarm = Swarm(cls, address, password, network, fps)
+        result = swarm.run(count, seconds, progress)
+    for note in unplayed(cls, swarm.played) if result.connected else ():
+        typer.echo(note, err=True)
     cpu = None
     if len(readings) == 2 and readings[0] and readings[1]:
         cpu = 1000 * (readings[1][0] - readings[0][0]) / max(readings[1][1] - readings[0][1], 1)

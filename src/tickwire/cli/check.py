@@ -16,12 +16,14 @@ import typer
 from tickwire.cli.common import JsonFlag, fail, load_game
 from tickwire.cli.hosting import GameArgument
 from tickwire.codec.buffers import Reader, Writer
+from tickwire.lab.coverage import unplayed
 from tickwire.lab.rehearsal import Rehearsal, Strain
 from tickwire.lab.witness import Witness
 from tickwire.match.differences import first_difference
 from tickwire.match.timeline import read_key, write_key
 from tickwire.world.game import schema_of
 from tickwire.world.logs import printable
+from tickwire.world.slips import unsent
 
 _LIBRARY = Path(__file__).parents[1]
 _RUNS = [
@@ -39,7 +41,7 @@ def check(
     seed: Annotated[int, typer.Option(min=0, help="Of the match, and of its made-up input.")] = 1,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find out whether a game is deterministic, as peer-to-peer play needs."""
+    """Find out whether a game is deterministic, as prediction and peer-to-peer play need."""
     ticks = schema_of(load_game(game)).ticks(seconds)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
 
@@ -104,6 +106,7 @@ def _cause(found: dict[str, Any], strain: Strain, hash_seed: int) -> str:
 def _notes(first: dict[str, Any]) -> list[str]:
     raised = first["call_error"]
     notes = [f"Note: on made-up arguments an RPC raised {raised}"] if raised else []
+    notes += first["doubts"]
     if first["functions"]:
         notes.append(
             f"Note: {_listed(first['functions'])} can differ between machines. Use tw.math."
@@ -146,6 +149,7 @@ def rehearse(game: str, folder: Path, number: int, ticks: int, seed: int, strain
         "words": str(difference),
         "error": _first(rehearsal.errors),
         "call_error": _first(rehearsal.call_errors),
+        "doubts": unplayed(cls, rehearsal.played) + [f"Note: {s}." for s in unsent(schema.shapes)],
     }
     found |= {
         n: sorted(getattr(witness, n)) for n in ("clocks", "generators", "functions", "attributes")

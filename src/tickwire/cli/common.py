@@ -7,6 +7,7 @@ import json
 import logging
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, TypeVar
@@ -18,12 +19,14 @@ from rich.table import Table
 from rich.text import Text
 
 import tickwire as tw
+from tickwire.net import clients
 from tickwire.testing import Link
 from tickwire.testing.link import STANDARD_LINKS
 
 T = TypeVar("T")
 
 _SLOW_IMPORT = 5.0
+_GUARD = "If it has a loop, put that under: if __name__ == '__main__':"
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 LinkOption = Annotated[
@@ -111,14 +114,16 @@ def load_class(target: str, base: type[T], plural: str) -> type[T]:
         path = Path(name.replace("\\", "/")).expanduser().resolve()
         folder, name = path.parent, path.stem
     sys.path.insert(0, str(folder))
-    hint = f"Still importing {name}. If it has a loop, put that under: if __name__ == '__main__':"
+    hint = f"Still importing {name}. {_GUARD}"
     (timer := threading.Timer(_SLOW_IMPORT, typer.echo, [hint], {"err": True})).start()
     try:
-        module = importlib.import_module(name.strip("."))
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise
-        fail(f"there is no module {name} in {folder}")
+        with clients.refused(f"{name} joins a game as it is imported. {_GUARD}"):
+            module = importlib.import_module(name.strip("."))
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            fail(f"there is no module {name} in {folder}")
+        _show_their_part(error)
+        raise typer.Exit(1) from None
     finally:
         timer.cancel()
     games = {
@@ -137,6 +142,14 @@ def load_class(target: str, base: type[T], plural: str) -> type[T]:
     if (class_name := class_name or own[0]) not in games:
         fail(f"{name} has no {base.__name__} named {class_name}; {found}")
     return games[class_name]
+
+
+def _show_their_part(error: Exception) -> None:
+    """Of the traceback of an import."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_name != "<module>":
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)
 
 
 def split_target(target: str) -> tuple[str, str]:

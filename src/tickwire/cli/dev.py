@@ -100,7 +100,8 @@ class _Bench:
     def _start_clients(self, address: str) -> None:
         for number in range(1, self._count + 1):
             if self._script:
-                place = {"SDL_VIDEO_WINDOW_POS": f"{40 + 500 * ((number - 1) % 3)},{40 * number}"}
+                row, column = divmod(number - 1, 2)
+                place = {"SDL_VIDEO_WINDOW_POS": f"{20 + 820 * column},{40 + 60 * row}"}
                 command = [str(self._script), address]
                 self._clients.append(_Child(f"player {number}", number, command, **place))
             elif not self._has_tabs:  # which reload themselves
@@ -152,7 +153,10 @@ def dev(
     if not (source := _file_of(game)).exists() and game == "game":
         fail("there is no game.py here. Name the game's module, or start with 'tickwire new NAME'")
     if (client := client or _usual_client(source)) is None and clients:
-        fail("there is no play.py to run. Give --client SCRIPT, or --clients 0")
+        fail(
+            f"there is no play.py to run, and {source} has no \"if __name__ == '__main__':\" for "
+            "its loop. Give --client SCRIPT, or --clients 0"
+        )
     is_page = client is not None and (client.is_dir() or client.suffix == ".html")
     command = ["web", game, "--page", str(client)] if is_page else ["serve", game]
     bench = _Bench([*command, "--link", link], port, None if is_page else client, clients)

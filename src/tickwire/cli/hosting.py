@@ -29,6 +29,8 @@ from tickwire.net.loop import ServerLoop
 from tickwire.net.porter import Porter
 from tickwire.net.web import NO_WEBSOCKETS, has_websockets
 from tickwire.testing.weather import LinkWeather
+from tickwire.world.game import schema_of
+from tickwire.world.slips import unsent
 
 _for_browsers = options_under("TLS and browsers")
 
@@ -175,6 +177,8 @@ class Hosting:
             sidecar = Sidecar.find()
             self.address = self.address or (sidecar.address() if sidecar else None)
         weather = LinkWeather(read_link(self.link)) if self.link else None
+        for doubt in unsent(schema_of(game).shapes) if self.link else ():  # it is being tried out
+            typer.echo(f"Note: {doubt}.")
         server = self._start(game, web, listing.name)
         server.weather = weather
         stop_on_signals(server)

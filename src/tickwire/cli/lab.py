@@ -22,6 +22,7 @@ from tickwire.cli.common import (
     read_link,
 )
 from tickwire.lab import report
+from tickwire.lab.coverage import unplayed
 from tickwire.lab.range import Range
 from tickwire.lab.study import DEFAULTS, Study, run_study
 from tickwire.testing.link import STANDARD_LINKS
@@ -63,6 +64,8 @@ def lab(
         match = Recording.load(recording) if recording else None
         if plots:
             plots.mkdir(parents=True, exist_ok=True)
+    for note in unplayed(cls):
+        typer.echo(note, err=True)
     with errors_in_words(tw.Disconnected), progress_bar("Measuring") as progress:
         study = run_study(cls, links, match, seconds, seed, progress)
     with errors_in_words(OSError):

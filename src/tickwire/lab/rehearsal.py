@@ -7,6 +7,7 @@ from typing import Any
 
 import tickwire as tw
 from tickwire.lab.bots import Fidget, any_value
+from tickwire.lab.coverage import in_play
 from tickwire.lab.witness import Witness
 from tickwire.match.match import Match
 from tickwire.match.turns import Join, Order, Turn, digest, read_turn, write_turn
@@ -32,6 +33,7 @@ class Rehearsal:
         self.errors: list[Exception] = []
         self.call_errors: list[Exception] = []
         """Those of RPC handlers, which may only mean that they were given nonsense."""
+        self.played: set[str] = set()
         self._game = game
         self._witness = witness
         self._rng = random.Random(seed)
@@ -64,6 +66,7 @@ class Rehearsal:
                     match.save()
                     match.restore(frame)
                 match.run(turns, final=True)
+            self.played = self.played or in_play(match.game)
             yield (frame := match.save())
 
     def _turns(self, tick: int, ticks: int) -> list[Turn]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import tickwire as tw
 from tickwire.lab.bots import Fidget
+from tickwire.lab.coverage import in_play
 from tickwire.net import clock
 from tickwire.testing import Link
 
@@ -46,6 +47,8 @@ class Swarm:
         self._dial = partial(tw.connect, game, address, password=password, link=link)
         self._game, self._fps = game, fps
         self._bots: list[tuple[tw.Client[Any], Fidget]] = []
+        self.played: set[str] = set()
+        """The controlled types that a bot could see at the end."""
         self._frames = 0
         self._due = clock.now()
 
@@ -93,6 +96,7 @@ class Swarm:
         except KeyboardInterrupt:
             progress(1)
         elapsed = max(clock.now() - began, 1e-3)
+        self.played = {n for c in clients[:8] if c.connected for n in in_play(c.game)}
         live = [(client.stats, *before[client]) for client in clients if client.connected]
 
         def mean(name: str) -> float:

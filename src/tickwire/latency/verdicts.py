@@ -17,6 +17,7 @@ Rerun = Callable[[Predicted, int, State, int], State]
 """Runs one entity from a tick and a state up to another tick, to no other effect."""
 
 _REPORTS_KEPT = 100
+_STEADY_SECONDS = 6.0
 _HIDE_SECONDS = 3.0
 """Longer than the view is ever behind."""
 _OUT_OF_SIGHT_SECONDS = 0.4
@@ -30,7 +31,7 @@ class Judge:
         self.reports: deque[Misprediction] = deque(maxlen=_REPORTS_KEPT)
         self._world = world
         self._receiver = receiver
-        self._corrected = -1
+        self._corrected, self._has_warned = -1, False
 
     def examine(self, predicted_to: int, enabled: bool) -> bool:
         """Whether the ticks since the snapshot must be run again."""
@@ -125,6 +126,15 @@ class Judge:
                 Misprediction(tick, each.checked, name, each.id, field, predicted, actual)
             )
             log.debug("misprediction at %s", self.reports[-1])
+            if each.table.shape.controlled and not self._has_warned:
+                self._warn_if_steady(tick)
+
+    def _warn_if_steady(self, tick: int) -> None:
+        is_recent = tick - self.reports[0].tick < self._world.schema.ticks(_STEADY_SECONDS)
+        if len(self.reports) == _REPORTS_KEPT and is_recent:
+            self._has_warned = True
+            advice = "'tickwire check' may find why"
+            log.warning("prediction is steadily wrong, as at %s. %s", self.reports[-1], advice)
 
 
 def _exact(replica: Replica) -> State:

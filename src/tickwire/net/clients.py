@@ -1,11 +1,13 @@
 """`tw.connect` and `tw.host`."""
 
 import atexit
+import contextlib
 import os
 import secrets
 import ssl
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -23,6 +25,7 @@ from tickwire.net.web import Web
 from tickwire.play.client import Client
 from tickwire.play.ports import Port
 from tickwire.play.sockets import Socket, SocketPort
+from tickwire.schema.errors import UsageError
 from tickwire.succession.council import Booth
 from tickwire.succession.follower import Follower
 from tickwire.succession.host import HOST_LEFT
@@ -42,6 +45,25 @@ close_at_exit = _open.add
 def say_goodbye() -> None:
     for client in list(_open):
         client.close()
+
+
+_refusal: ContextVar[str] = ContextVar("refusal", default="")
+
+
+@contextlib.contextmanager
+def refused(why: str) -> Iterator[None]:
+    """Around code that would never return if it began to play."""
+    token = _refusal.set(why)
+    try:
+        yield
+    finally:
+        _refusal.reset(token)
+
+
+def _check_start(game: type[Game] | Game) -> None:
+    schema_of(game)
+    if why := _refusal.get():
+        raise UsageError(why)
 
 
 class Conditioner(Protocol):
@@ -68,7 +90,7 @@ def connect(
 
     `tls` is for a wss:// server, or a backend, whose certificate the system does not trust.
     """
-    schema_of(game)
+    _check_start(game)
     identity, wrap = identity or Identity(), _wrapper(link)
     where, sockets, port = None, None, None
     if via is None:
@@ -160,9 +182,10 @@ def host(
     link: Conditioner | None = None,
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""
+    _check_start(game)
     player = Identity()
     make: Callable[..., Server[G]] = Server
-    if schema_of(game) and game.host_migration:
+    if game.host_migration:
         make = partial(HostServer, host_key=player.key)
     server = make(
         game,

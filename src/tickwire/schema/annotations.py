@@ -8,7 +8,7 @@ import types
 import typing
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from typing import Annotated, Any, Union
 
 from tickwire.schema import kinds
@@ -119,9 +119,17 @@ def _optionless(label: str, hint: Any) -> Kind:
         return _PLAIN[hint](label, hint.__name__)
     shown = hint.__name__ if isinstance(hint, type) else hint
     raise DeclarationError(
-        f"{label}: {shown} cannot be sent. Use {_SUPPORTED}. "
-        "An attribute with no annotation stays local"
+        f"{label}: {shown} cannot be sent. {_instead(hint, optional)}Use {_SUPPORTED}. "
+        "An attribute with no annotation, or whose name starts with _, stays local"
     )
+
+
+def _instead(hint: Any, optional: bool) -> str:
+    if optional:
+        return "Only an entity or a player can be None: let a value such as -1 stand for it. "
+    if (typing.get_origin(hint) or hint) in (tuple, set, frozenset):
+        return "Make it a list, or a field for each part. "
+    return "Make it an entity, or a field for each part. " if is_dataclass(hint) else ""
 
 
 def _float(label: str, options: Options, in_lane: bool) -> Kind:

@@ -24,7 +24,8 @@ ENTRY_WEIGHT = 16
 def refusal(label: str) -> ReadOnlyError:
     return ReadOnlyError(
         f"{label} is read-only here. Only the server's own world can be changed: from a client, "
-        "use an input or a server RPC; from as_seen_by, use world.get(entity.id)"
+        "use an input or a server RPC; from as_seen_by, use world.get(entity.id). For a client's "
+        "own attribute, start its name with _"
     )
 
 

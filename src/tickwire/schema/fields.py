@@ -15,7 +15,7 @@ from tickwire.schema.errors import DeclarationError
 from tickwire.schema.kinds import Kind
 from tickwire.schema.options import NO_DEFAULT, Audience, Options
 
-_OUR_BASES = ("tickwire.schema.", "tickwire.world.")
+OUR_BASES = ("tickwire.schema.", "tickwire.world.")
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def all_fields(
     fields = dict(built_in)
     for base in reversed(cls.__mro__):
         own = vars(base).get("_tw_declared")
-        if own is None and (base is cls or not base.__module__.startswith(_OUR_BASES)):
+        if own is None and (base is cls or not base.__module__.startswith(OUR_BASES)):
             own = declared_fields(base, fields, reserved, settings)
             if base is cls:
                 cls._tw_declared = own  # type: ignore[attr-defined]

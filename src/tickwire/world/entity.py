@@ -9,11 +9,9 @@ from tickwire.world.player import Player
 from tickwire.world.replicated import Replicated, built_in_fields
 from tickwire.world.settings import Fixed, Importance, guard_setting
 
-_RESERVED = (
-    *("id", "owner", "world", "game", "caller", "teleport"),
-    *("control", "step", "constrain", "may_move"),
-)
-_SETTINGS = ("predicted_by", "starts_in_past", "interest", "send_rate", "importance")
+HOOKS = ("control", "step", "constrain", "may_move")
+_RESERVED = ("id", "owner", "world", "game", "caller", "teleport", *HOOKS)
+SETTINGS = ("predicted_by", "starts_in_past", "interest", "send_rate", "importance")
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -39,7 +37,7 @@ class Entity(Replicated, Referent):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._tw_declare(built_in_fields("owner"), _RESERVED, _SETTINGS, cls.send_rate)
+        cls._tw_declare(built_in_fields("owner"), _RESERVED, SETTINGS, cls.send_rate)
         positive(f"{cls.__name__}.importance", cls.importance)
         cls._tw_guard_settings()
         cls._tw_check_hook("control", "controls", "dt")

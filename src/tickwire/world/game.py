@@ -1,7 +1,8 @@
 """`tw.Game`."""
 
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from random import Random
 from typing import Any, ClassVar, dataclass_transform
 
@@ -13,6 +14,9 @@ from tickwire.schema.interest import Interest, check_interest
 from tickwire.schema.references import PLAYER, Reference
 from tickwire.schema.schema import Schema
 from tickwire.schema.zoning import Zones
+from tickwire.world import slips
+from tickwire.world.entity import HOOKS as ENTITY_HOOKS
+from tickwire.world.entity import SETTINGS as ENTITY_SETTINGS
 from tickwire.world.entity import Entity
 from tickwire.world.player import Player
 from tickwire.world.replicated import Replicated, built_in_fields
@@ -43,10 +47,13 @@ _SETTINGS = (
     "host_migration",
     "zones",
 )
+_HOOKS = (
+    *("on_start", "on_join", "on_leave", "on_drop", "on_return", "on_violation", "step"),
+    *("on_save", "on_restore"),
+)
 _RESERVED = (
     *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick", "ban"),
-    *("on_start", "on_join", "on_leave", "on_drop", "on_return", "on_violation", "step"),
-    *("on_save", "on_restore", "zone"),
+    *("zone", *_HOOKS),
 )
 _ROSTER = Field("_tw_players", ListOf("players", Reference("players", PLAYER, optional=False)), [])
 
@@ -107,6 +114,8 @@ class Game(Replicated):
         cls._tw_check_hook("on_restore", "data")
         cls._tw_schema = _schema(cls)
         _check_zones(cls)
+        for words in _misspelt(cls._tw_schema):
+            warnings.warn(words, stacklevel=2)
         guard_setting(cls, "interest", Fixed)
 
     @property
@@ -231,6 +240,13 @@ def _schema(cls: type[Game]) -> Schema:
     check_interest(f"{name}.interest", cls.interest, [shape.by_name for shape in types])
     controls, version = InputShape(cls.controls), str(cls.game_version)
     return Schema(cls._tw_shape, types, controls, cls.tick_rate, send_rate, version, cls.interest)
+
+
+def _misspelt(schema: Schema) -> Iterator[str]:
+    used = slips.names_used(schema.shapes)
+    yield from slips.misspelt(schema.shapes[0], used, _HOOKS, _SETTINGS)
+    for shape in schema.shapes[1:]:
+        yield from slips.misspelt(shape, used, ENTITY_HOOKS, (*ENTITY_SETTINGS, "motion", "hitbox"))
 
 
 def _check_zones(cls: type[Game]) -> None:

@@ -83,9 +83,14 @@ class Player(Person):
     def __repr__(self) -> str:
         return f"Player({self._tw_id})"
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"this player has no {name!r} here. What is set on a player stays local: to send it, "
+            "make it a field of an entity that they own"
+        )
+
     if TYPE_CHECKING:
 
-        def __getattr__(self, name: str) -> Any: ...
         def __setattr__(self, name: str, value: Any) -> None: ...
 
 

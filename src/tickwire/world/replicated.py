@@ -57,12 +57,13 @@ class Replicated(Handle):
             return
         try:
             inspect.signature(hook).bind(None, *parameters)
-            usable = not inspect.iscoroutinefunction(hook)
         except TypeError:
-            usable = False
-        if not usable:
             wanted = ", ".join(("self", *parameters))
-            raise DeclarationError(f"{cls.__name__}.{name} must be 'def {name}({wanted})'")
+            raise DeclarationError(
+                f"{cls.__name__}.{name} must be 'def {name}({wanted})'"
+            ) from None
+        if inspect.iscoroutinefunction(hook):
+            raise DeclarationError(f"{cls.__name__}.{name} must be a plain def, and not async")
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         if "__dataclass_fields__" in vars(cls):

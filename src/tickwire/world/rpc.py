@@ -83,7 +83,7 @@ def effect(handler: Callable[Concatenate[Any, P], None]) -> "Rpc[P, None]":
 
 class Rpc(Generic[P, R]):
     def __init__(self, handler: Callable[..., Any], scope: Mapping[str, Any], **how: Any) -> None:
-        self.__doc__ = handler.__doc__
+        self.__doc__, self.function = handler.__doc__, handler
         self._how = {"handler": handler, **how}
         self._scope = scope
         self._signature: Signature | None = None

@@ -58,6 +58,9 @@ class Store:
         try:
             return self._table_of[type(entity)]
         except KeyError:
+            if isinstance(entity, type):
+                name = entity.__name__
+                raise UsageError(f"{name} is a class: give an entity, as in {name}()") from None
             raise self._unlisted(type(entity)) from None
 
     def _unlisted(self, cls: type) -> UsageError:

@@ -50,7 +50,9 @@ class World:
 
     def get(self, id: int) -> Any:
         """The entity with this id, or None."""
-        return self._store.entity(id)
+        if (entity := self._store.entity(id)) is None and isinstance(id, type):
+            raise TypeError(f"get() takes an id. For a type, use all({id.__name__})")
+        return entity
 
     def columns(self, cls: "type[Entity]") -> "Columns":
         """The numeric fields of one type as NumPy arrays, good until the next spawn or despawn."""
