@@ -7,6 +7,7 @@ COMPILED := $(wildcard src/tickwire/*/*.pxd)
 
 # Compiled modules hide their .py files, so an edit to one of those installs again.
 .venv/installed: pyproject.toml setup.py $(COMPILED) $(COMPILED:.pxd=.py)
+	@echo "Installing into .venv. Compiling takes a few minutes."
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
@@ -25,9 +26,9 @@ demo: install
 test: install
 	$(BIN)/pytest -n 2 $(ARGS)
 
-# Those that play in real time: in a window or a browser, through routers, or on a cluster.
+# Those that play in real time: in a window or a browser, through routers, or in many processes.
 test-servers: install
-	$(BIN)/pytest -n 2 -m "(browser or nat or cluster or window) and not soak" $(ARGS)
+	$(BIN)/pytest -n 2 -m "(browser or nat or cluster or window or processes) and not soak" $(ARGS)
 
 # Builds the package and installs it in new environments, with a compiler and without.
 test-install: install

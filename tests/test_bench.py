@@ -27,6 +27,7 @@ def test_objects_take_few_bytes_with_nothing_left_out(link, limits):
         assert report[motion]["values_wrong"] == report[motion]["thinned_snapshots"] == 0
 
 
+@pytest.mark.processes
 def test_the_crowd_ends_with_every_view_right():
     report = figures("bench", "crowd", "--scale", 0.2, "--resting", 500, "--seconds", 1)
     assert (report["clients"], report["entities"], report["entities_wrong"]) == (20, 700, 0)

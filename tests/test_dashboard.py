@@ -116,6 +116,10 @@ def test_the_page_shows_players_text_as_text_and_kicks(new_page, tmp_path, optio
         shows("#status", "Open the link")
         page.goto(url)
         shows("#status", "2 players in 2 rooms" if options else "2 players")
+        if options:
+            page.get_by_role("button", name="room b").click()
+            shows("#clean", "none")
+            page.get_by_role("button", name="room <i>a</i>").click()
         shows("#players", re.escape(RUDE) + r"\s+127.0.0.1, udp\s+\d+ ms")
         shows("#violations", "rate, ")
         shows("#fields", r"Ship\s+[\d.]+ k?B/s")

@@ -251,6 +251,7 @@ def check(folder, *flags, **planted):
 
 
 @pytest.mark.parametrize("fault", PLANTED)
+@pytest.mark.processes
 def test_check_catches(fault, tmp_path):
     planted, field, words = PLANTED[fault]
     result = check(tmp_path, "--json", **planted)

@@ -196,6 +196,7 @@ while not game.SPEED == 1:
 """
 
 
+@pytest.mark.processes
 def test_dev_restarts_its_server_and_clients_and_outlasts_a_mistake(tmp_path):
     project = new_project(tmp_path, "pygame")
     rules, text = project / "game.py", (project / "game.py").read_text()

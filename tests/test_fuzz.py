@@ -28,6 +28,7 @@ def test_malformed_input_raises_nothing(name, rng, noise):
 
 
 @pytest.mark.parametrize("flags", [[], ["--interpreted"]])
+@pytest.mark.processes
 def test_thousands_of_inputs_under_caps_on_memory_and_time(flags):
     pytest.importorskip("resource")
     command = [sys.executable, "-m", "fuzz.bulk", "--count=250", "--jobs=1", *flags]

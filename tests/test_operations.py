@@ -194,6 +194,7 @@ def test_a_client_whose_socket_is_cut_off_comes_back_on_another():
             router.join()
 
 
+@pytest.mark.processes
 def test_sixteen_play_on_and_one_joins_under_each_flood():
     result = tickwire("bench", "flood", "--seconds", 3, "--rate", 5000, "--json")
     assert (result.returncode, result.stderr) == (0, "")

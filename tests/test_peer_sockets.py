@@ -39,6 +39,7 @@ peer.close()
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("seconds", [8, pytest.param(600, marks=pytest.mark.soak)])
+@pytest.mark.processes
 def test_two_processes_have_equal_checksums(mode, seconds, tmp_path):
     """The second runs interpreted, under another hash seed, and on TICKWIRE_OTHER_PYTHON if set."""
     binaries = shutil.ignore_patterns("*.so", "*.pyd")

@@ -238,6 +238,7 @@ def test_the_benchmark_checks_itself_and_gives_ratios():
 
 
 @pytest.mark.skipif(os.name == "nt", reason="moves the settings folder as Unix does")
+@pytest.mark.processes
 def test_saucers_and_fleet_as_a_user_plays_them(tmp_path):
     home = {"XDG_CONFIG_HOME": str(tmp_path), "HOME": str(tmp_path)}
 

@@ -8,6 +8,7 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import httpx
 import nats_server
 import pytest
 from nats_server import Nats
@@ -159,6 +160,20 @@ def test_one_node_needs_nothing_else_and_its_world_outlasts_it(tmp_path):
         assert world.invite.endswith(key) and back.player.id == client.player.id
         play_until(lambda: world.alive(back.game.tick - 60) == things, back)
     assert "tw.Zones" in tickwire("world", "arena:Arena", "--data", tmp_path, cwd=TESTS).stderr
+
+
+def test_the_dashboard_has_each_zone(tmp_path):
+    command = "world", "realm:Realm", "--data", tmp_path, "--dashboard"
+    with running(*command, until="Serving.*\n", cwd=Path(__file__).parents[1]) as (_, said):
+        base, token = re.search(r"Dashboard: (\S+)#(\S+)", said).groups()
+
+        def state(room=""):
+            headers = {"Authorization": f"Bearer {token}"}
+            return httpx.get(f"{base}state", params={"room": room}, headers=headers).json()
+
+        play_until(lambda: len(state()["rooms"]) == 4)
+        kinds = state(min(state()["rooms"]))["details"]["types"]
+        assert next(kind["dots"] for kind in kinds if kind["name"] == "Sheep")
 
 
 def test_the_demo_plays_headless():

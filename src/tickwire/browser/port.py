@@ -1,6 +1,7 @@
 """A client's port over the browser's own WebSocket."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import js
@@ -59,7 +60,7 @@ class _Socket:
 
 class BrowserPort(StreamPort):
     def __init__(self, address: Address, on_data: Callable[[], None]) -> None:
-        super().__init__(str(address), "websocket", clock.now)
+        super().__init__(str(replace(address, room="")), "websocket", clock.now)
         self._on_data = on_data
 
     def dial(self) -> Stream:

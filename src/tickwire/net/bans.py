@@ -120,7 +120,16 @@ class Bans:
 
 
 def _connect(path: str | Path) -> sqlite3.Connection:
-    database = sqlite3.connect(path, _LOCK_WAIT, isolation_level=None, check_same_thread=False)
+    options: Any = {"timeout": _LOCK_WAIT, "isolation_level": None, "check_same_thread": False}
+    database: sqlite3.Connection = sqlite3.connect(path, **options)
+    with contextlib.ExitStack() as unless_sound:
+        unless_sound.callback(database.close)
+        _prepare(database, path)
+        unless_sound.pop_all()
+    return database
+
+
+def _prepare(database: sqlite3.Connection, path: str | Path) -> None:
     application, version, tables = database.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
@@ -131,4 +140,3 @@ def _connect(path: str | Path) -> sqlite3.Connection:
         raise ValueError(f"{path} is not a ban file: it is another program's database")
     elif version != _VERSION:
         raise ValueError(f"{path} is of version {version}, and needs a newer Tickwire")
-    return database
