@@ -17,7 +17,10 @@ needed = pytest.mark.skipif(
 class Display(contextlib.ExitStack):
     def __init__(self):
         super().__init__()
-        command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x720x24"]
+        # Without -noreset it starts over whenever its last client leaves, as after each picture,
+        # and a window that opens just then is refused.
+        command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
+        command += ["-screen", "0", "1280x720x24"]
         xvfb = self._start(command, stdout=subprocess.PIPE, text=True)
         self.name = f":{xvfb.stdout.readline().strip()}"
         self.environment = os.environ | {"DISPLAY": self.name, "SDL_AUDIODRIVER": "dummy"}
