@@ -1,6 +1,7 @@
 """The backend as a process, and its database over the years."""
 
 import contextlib
+import http.client
 import itertools
 import json
 import os
@@ -8,7 +9,6 @@ import re
 import shutil
 import sqlite3
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -147,14 +147,10 @@ def test_an_operators_day(tmp_path):
             assert admin(tmp_path, "tokens", "--revoke", "eu-1").split() == ["first", "trusted"]
             assert error_of(server.declare(Board(name="wins"))) == "unauthorized"
 
-        waiting = threading.Thread(
-            target=lambda: httpx.get(
-                f"{url}/v1/notices?wait=30",
-                headers={"Authorization": f"Bearer {red.token}"},
-                timeout=60,
-            )
+        waiting = http.client.HTTPConnection(url.removeprefix("http://").rstrip("/"), timeout=60)
+        waiting.request(
+            "GET", "/v1/notices?wait=30", None, {"Authorization": f"Bearer {red.token}"}
         )
-        waiting.start()
         red.records().result()
         if os.name != "nt":
             process.terminate()
@@ -168,7 +164,7 @@ def test_an_operators_day(tmp_path):
                 path.stat().st_mode & 0o077 == 0
                 for path in (tmp_path / "copy.db", *(tmp_path / "data").glob("*.*"))
             )
-    waiting.join()
+    waiting.close()
     restored = Instance(sqlite_url(tmp_path / "copy.db"), time.time, [])
     with Backend(restored.url) as red:
         red.log_in("Red", "long enough")
