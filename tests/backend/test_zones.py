@@ -16,7 +16,7 @@ import tickwire as tw
 from backend.zoned import World
 from tickwire.backend.service import tables
 from tickwire.backend.service.database import Database, sqlite_url
-from tickwire.testing import Simulation
+from tickwire.testing import Link, Simulation
 
 
 @pytest.fixture
@@ -187,6 +187,19 @@ def test_a_fault_in_the_middle_of_a_handoff_doubles_and_loses_nothing(fault, see
         world.wait(5)
         assert world.census() == sheep and len({hero.id for hero in world.owned(Hero)} | {id}) == 1
         assert len(world.owned(Post)) == 1 and client.connected
+
+
+def test_those_who_join_at_a_slow_node_while_zones_move_each_join_once(world, monkeypatch):
+    joined = []
+    monkeypatch.setattr(Realm, "on_join", lambda game, player: joined.append(player.key))
+    world.start(2).run(3)
+    world.nodes[1].frozen_until = world.now + 2
+    clients = [world.join(Link.named("typical")) for _ in range(12)]
+    world.run(0.5)
+    world.add_node()
+    world.run(8)
+    assert len(joined) == len(set(joined)) == 12
+    assert not any(client.error or client.reconnecting for client in clients)
 
 
 def test_a_saved_world_opens_with_a_field_more_and_keeps_what_it_cannot_read(world, caplog):

@@ -34,6 +34,8 @@ G = TypeVar("G", bound=Game)
 
 REFERRAL = "this world has zones, and only a native client can follow it to "
 _LOST = 1.0
+_PATIENCE = 4.0
+"""With a node that does not answer."""
 _ASK_EVERY = 0.5
 _REDIAL = 0.1
 _LINGER = EXPECTED_SECONDS + 1
@@ -70,6 +72,8 @@ class Traveller(Client[G]):
         self._home: Stay | None = None
         self._tuner: Tuner | None = None
         self._route: list[str] = []
+        self._joining = ""
+        """The zone that was last asked to take us as a newcomer."""
         self._doors, self._dialled_at = deque([self._line.port.name]), dict[str, float]()
         self._homed_at = self._asked_at = self._now = -math.inf
         self._own_effects = self._bytes_up = self._bytes_down = 0
@@ -281,10 +285,20 @@ class Traveller(Client[G]):
         if name in self._stays:
             self._stays[name].needed_at = now
 
+    def _join_at(self, invite: str, now: float) -> None:
+        """One zone at a time, or each would make a player of us. Referrals change as zones move."""
+        name = invite.removesuffix(NEWCOMER)
+        if name != self._joining and (tried := self._stays.get(self._joining)):
+            if now - tried.heard_at < _PATIENCE:
+                return
+            self._drop(self._joining, tried)
+        self._joining = name
+        self._stay_at(invite, now)
+
     def _tend_stays(self, now: float) -> None:
         for invite in self._route if now - self._homed_at < _LOST else ():
             self._stay_at(invite + STANDBY, now)
-        linger = _LINGER + (4 * _LOST if now - self._homed_at > _LOST else 0)
+        linger = _LINGER + (_PATIENCE if now - self._homed_at > _LOST else 0)
         for name, stay in list(self._stays.items()):
             owes_replies = self._posted and stay is self._posted_to and now - stay.heard_at < _LOST
             if stay is self._home or owes_replies:
@@ -324,13 +338,15 @@ class Traveller(Client[G]):
         for line, asked_at in list(self._questions):
             line.receive(now)
             line.transmit(now)
-            if (ending := line.ending) or now - asked_at > 4 * _LOST:
+            if (ending := line.ending) or now - asked_at > _PATIENCE:
                 self._questions.remove((line, asked_at))
                 line.hang_up(Disconnected(Cause.MIGRATED, NOT_HERE))
             if ending and ending.reason.startswith(REFERRAL) and (lost > _LOST or not self._home):
                 invite = ending.reason.removeprefix(REFERRAL)
-                if not (invite.endswith(NEWCOMER) and self._home and lost < _BEFORE_STARTING_OVER):
+                if not invite.endswith(NEWCOMER):
                     self._stay_at(invite, now)
+                elif not self._home or lost >= _BEFORE_STARTING_OVER:
+                    self._join_at(invite, now)
             elif ending and ending.cause is Cause.BANNED:
                 self._end(ending)
                 return
