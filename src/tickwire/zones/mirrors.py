@@ -1,13 +1,12 @@
 """Ghosts: telling neighbours of our entities near them, and showing theirs."""
 
 import contextlib
-from collections.abc import Iterable
 from typing import Any
 
-from tickwire.world.table import Table
 from tickwire.zones import records
+from tickwire.zones.images import Image
 from tickwire.zones.mail import Correspondence
-from tickwire.zones.records import Image, whole
+from tickwire.zones.records import whole
 from tickwire.zones.store import ZoneStore
 
 _STALE_SECONDS = 2.5
@@ -31,25 +30,28 @@ class Mirrors:
         self._before, self._images = self._images, {}
         self._rounds += 1
 
-    def tell(self, other: Correspondence, near: Iterable[Any]) -> dict[str, Any]:
+    def tell(self, other: Correspondence, near: list[Any]) -> dict[str, Any]:
         ids, images, dead = set(), [], self._store.just_dead
-        for id, entity in {entity._tw_place.id: entity for entity in near}.items():
-            ids.add(id)
-            _, line, is_news = self._images.get(id) or self._take(entity)
-            if is_news or id not in other.mirrored:
-                images.append(line)
-        gone, other.mirrored = sorted(other.mirrored - ids), ids
+        mirrored = other.mirrored
+        for entity in near:
+            id = entity._tw_place.id
+            if id not in ids:
+                ids.add(id)
+                _, line, is_news = self._images.get(id) or self._take(entity)
+                if is_news or id not in mirrored:
+                    images.append(line)
+        gone, other.mirrored = sorted(mirrored - ids), ids
         left = [id for id in gone if id not in dead]
-        dying = [last for id in gone if (last := dead.get(id))]
+        dying = [dead[id] for id in gone if dead.get(id)]
         ended = [id for id in gone if id in dead]
         return {"images": images, "dying": dying, "left": left, "dead": ended}
 
     def _take(self, entity: Any) -> tuple[Image, list[Any], bool]:
         store, id = self._store, entity._tw_place.id
-        table, before = store.table_of(entity), self._before.get(id)
-        image = records.image_of(table, entity)
+        imager, before = store.imager_of(entity), self._before.get(id)
+        image = imager.take(entity)
         is_due = (hash((id,)) + self._rounds) % self._a_second == 0
-        line = records.line_of(table, entity, store.hops.get(id, 0), image)
+        line = imager.line(entity, store.hops.get(id, 0), image)
         self._images[id] = image, line, is_due or before is None or before[0] != image
         return self._images[id]
 
@@ -69,19 +71,14 @@ class Mirrors:
     def _show(self, zone: int, line: Any) -> None:
         store, tick = self._store, self._store.role.tick
         id, type, hops, state, unsent = line
-        table: Table = store.tables[whole(type, 1, len(store.tables) - 1)]
+        imager = store.imagers[whole(type, 1, len(store.imagers) - 1)]
         ghost = store.ghosts.get(id)
-        if ghost and (ghost.table, ghost.zone, store.hops.get(id)) == (table, zone, hops):
-            entity = ghost.entity
-        elif self._is_welcome(whole(id, 1), whole(hops)):
-            ghost = store.haunt(entity := store.bring_in(table, id), zone, hops)
-        else:
-            return
+        if not (ghost and (ghost.imager, ghost.zone, store.hops.get(id)) == (imager, zone, hops)):
+            if not self._is_welcome(whole(id, 1), whole(hops)):
+                return
+            ghost = store.haunt(store.bring_in(imager.table, id), zone, hops)
         ghost.expires = tick + self._stale_ticks
-        try:
-            records.show(table, entity, (records.decode_state(table, state), unsent), store)
-        finally:
-            ghost.image = records.image_of(table, entity)
+        ghost.show(imager.read_state(state), list(unsent), store)
 
     def _is_welcome(self, id: int, hops: int) -> bool:
         store = self._store

@@ -1,7 +1,7 @@
 """Entities as JSON, for other zones and for the database.
 
-A *record* has each field by name, and so outlasts changes to the game. An *image* has them by
-position, for a ghost. Whatever is read is checked, and raises one of `UNSOUND` if it is not.
+A *record* has each field by name, and so outlasts changes to the game. Whatever is read is checked,
+and raises one of `UNSOUND` if it is not sound.
 """
 
 import base64
@@ -10,13 +10,11 @@ import operator
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
-from tickwire.codec.lanes import RealLane, State
 from tickwire.schema.containers import DictOf, ListOf
 from tickwire.schema.fields import Field
 from tickwire.schema.ids import MAX_ID
-from tickwire.schema.kinds import Bool, Bytes, Choice, Kind, Names, Number, Rotation, Text
+from tickwire.schema.kinds import Bytes, Choice, Kind, Names, Rotation, Text
 from tickwire.schema.references import GONE, PLAYER, Reference
-from tickwire.schema.shape import Shape
 from tickwire.world.table import Table
 from tickwire.zones.afar import Hidden, holds_entities, merged, named
 
@@ -29,8 +27,6 @@ UNSOUND = (
     OverflowError,
     RecursionError,
 )
-Image = tuple[State, list[Any]]
-"""The exact state of the fields that clients are sent, and the values of the others."""
 
 
 def whole(value: Any, least: int = 0, most: int = MAX_ID) -> int:
@@ -125,64 +121,3 @@ def fill(table: Table, entity: Any, fields: dict[str, Any], names: Names) -> Non
     for name, data in fields.items():
         if field := table.shape.by_name.get(name):
             write_field(table, entity, field, data, names)
-
-
-@functools.cache
-def _plain_names(shape: Shape) -> tuple[str, ...] | None:
-    """Of its unsent fields, if each is its own JSON. Ghosts are many, so that is worth knowing."""
-    is_plain = all(isinstance(field.kind, Number | Bool | Text) for field in shape.unsent)
-    return tuple(field.name for field in shape.unsent) if is_plain else None
-
-
-def image_of(table: Table, entity: Any) -> Image:
-    if (plain := _plain_names(table.shape)) is None:
-        return table.save(entity), [read_field(table, entity, f) for f in table.shape.unsent]
-    values = []
-    for name in plain:
-        values.append(getattr(entity, name))
-    return table.save(entity), values
-
-
-def show(table: Table, entity: Any, image: Image, names: Names) -> None:
-    table.load(entity, image[0])
-    if (plain := _plain_names(table.shape)) is None:
-        for field, data in zip(table.shape.unsent, image[1], strict=True):
-            write_field(table, entity, field, data, names)
-    else:
-        for name, data in zip(plain, image[1], strict=True):
-            setattr(entity, name, data)
-
-
-def line_of(table: Table, entity: Any, hops: int, image: Image) -> list[Any]:
-    """An image as it is sent."""
-    return [entity._tw_place.id, table.index, hops, _encode_state(table, image[0]), image[1]]
-
-
-def _encode_state(table: Table, state: State) -> Any:
-    if not table.shape.layout.blobs:
-        return state
-    return [bytes(item).decode("latin-1") if isinstance(item, bytes) else item for item in state]
-
-
-@functools.cache
-def _ranges(shape: Shape) -> list[tuple[int, float, float, tuple[type, ...]]]:
-    """Of each lane that is a number: where it is, its least, its most and its types."""
-    return [
-        (at, lane.low, lane.high, (float, int))
-        if isinstance(lane, RealLane)
-        else (at, lane.least, lane.most, (int, bool))
-        for at, lane in enumerate(shape.layout.lanes)
-        if not lane.blob
-    ]
-
-
-def decode_state(table: Table, data: Any) -> State:
-    layout, items = table.shape.layout, list(data)
-    if len(items) != len(layout.lanes):
-        raise Malformed("an image has the wrong number of fields")
-    for at, least, most, types in _ranges(table.shape):
-        if type(item := items[at]) not in types or not least <= item <= most:
-            raise Malformed("a field is out of range")
-    for at in layout.blobs:
-        items[at] = items[at].encode("latin-1")
-    return tuple(items)

@@ -5,8 +5,6 @@ what they do to a ghost is sent to its owner, as a *touch*. The game's `step` ru
 what it does counts only for the zone's own: the owner's copy does the rest.
 """
 
-import math
-from dataclasses import dataclass
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
@@ -17,25 +15,17 @@ from tickwire.world.store import TrueStore
 from tickwire.world.table import Table
 from tickwire.zones import records
 from tickwire.zones.afar import Hidden, holds_entities, merged, named
-from tickwire.zones.records import Image, whole
+from tickwire.zones.images import Ghost, Image, Imager, touched
+from tickwire.zones.records import whole
 
 _BURIAL_SECONDS = 0.5
-
-
-@dataclass(slots=True)
-class Ghost:
-    entity: Any
-    table: Table
-    zone: int
-    image: Image
-    expires: float = math.inf
-    """A tick."""
 
 
 class ZoneStore(TrueStore):
     def __init__(self, schema: Schema, role: Role, game: Any) -> None:
         super().__init__(schema, role, game)
         self.ghosts: dict[int, Ghost] = {}
+        self.imagers = [Imager(table) for table in self.tables]
         self.hops: dict[int, int] = {}
         """By id, and a player's by its negative. One that is absent has 0."""
         self.dead: dict[int, int] = {}
@@ -63,6 +53,9 @@ class ZoneStore(TrueStore):
         ]
         self._by_name = {table.shape.name: table for table in self.tables[1:]}
 
+    def imager_of(self, entity: Any) -> Imager:
+        return self.imagers[self.table_of(entity).index]
+
     def having(self, method: str) -> list[Any]:
         return [
             entity for entity in super().having(method) if entity._tw_place.id not in self.ghosts
@@ -75,11 +68,10 @@ class ZoneStore(TrueStore):
             self.buried[id] = self.role.tick + self.schema.ticks(_BURIAL_SECONDS)
             self.forget(id, is_dead=True)
         elif id in self.entities:
-            table, self.just_dead[id] = self.table_of(entity), None
+            imager, self.just_dead[id] = self.imager_of(entity), None
             self.dead[id] = hops = self.hops.pop(id, 0)
             if self.is_in_step:
-                image = records.image_of(table, entity)
-                self.just_dead[id] = records.line_of(table, entity, hops, image)
+                self.just_dead[id] = imager.line(entity, hops, imager.take(entity))
             super().despawn(entity)
             self.hidden.pop(id, None)
 
@@ -113,7 +105,7 @@ class ZoneStore(TrueStore):
 
     def bring_in(self, table: Table, id: int) -> Any:
         """The object for an entity from elsewhere. It is a ghost's, if there is one."""
-        if id in self.ghosts and self.ghosts[id].table is not table:
+        if id in self.ghosts and self.ghosts[id].imager.table is not table:
             self.forget(id)
         if id not in self.entities:
             self.spawned.append(entity := self.create(table, id))
@@ -123,9 +115,8 @@ class ZoneStore(TrueStore):
         return self.entities[id]
 
     def haunt(self, entity: Any, zone: int, hops: int) -> Ghost:
-        table = self.table_of(entity)
         self.hops[entity.id] = hops
-        self.ghosts[entity.id] = ghost = Ghost(entity, table, zone, records.image_of(table, entity))
+        self.ghosts[entity.id] = ghost = Ghost(entity, self.imager_of(entity), zone)
         return ghost
 
     def record_of(self, entity: Any) -> dict[str, Any]:
@@ -154,15 +145,16 @@ class ZoneStore(TrueStore):
         return [entity for *_, entity in made if entity.id not in failures], failures
 
     def note_touches(self) -> None:
-        for id, ghost in self.ghosts.items():
-            if (image := records.image_of(ghost.table, ghost.entity)) != ghost.image:
-                touch = {"id": id, "changes": self._changes(ghost, image)}
-                self.touches.append((ghost.zone, touch))
-                ghost.image = image
+        for ghost in touched(self.ghosts):
+            image = ghost.imager.take(ghost.entity)
+            touch = {"id": ghost.entity.id, "changes": self._changes(ghost, image)}
+            self.touches.append((ghost.zone, touch))
+            ghost.image = image
 
     def _changes(self, ghost: Ghost, image: Image) -> dict[str, list[Any]]:
         """For each field, what it was and what it is."""
-        shape, (before, unsent), changes = ghost.table.shape, ghost.image, {}
+        table, (before, unsent), changes = ghost.imager.table, ghost.image, {}
+        shape = table.shape
         for field in shape.sent:
             lanes = shape.lanes_of[field.name]
             if before[lanes.start : lanes.stop] != image[0][lanes.start : lanes.stop]:
@@ -172,7 +164,7 @@ class ZoneStore(TrueStore):
                     was = records.to_json(field.kind, value)
                 elif not isinstance(field.kind, Number):
                     was = None
-                changes[field.name] = [was, records.read_field(ghost.table, ghost.entity, field)]
+                changes[field.name] = [was, records.read_field(table, ghost.entity, field)]
         pairs = zip(shape.unsent, unsent, image[1], strict=True)
         return changes | {field.name: [was, now] for field, was, now in pairs if was != now}
 
@@ -196,8 +188,6 @@ class ZoneStore(TrueStore):
 
     def settle(self) -> list[str]:
         problems = super().settle()
-        for ghost in self.ghosts.values():
-            if records.image_of(ghost.table, ghost.entity) != ghost.image:
-                records.show(ghost.table, ghost.entity, ghost.image, self)
-                ghost.image = records.image_of(ghost.table, ghost.entity)
+        for ghost in touched(self.ghosts):
+            ghost.show(*ghost.image, self)
         return problems
