@@ -7,11 +7,11 @@ import math
 import random
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 import tickwire as tw
-from tickwire.cluster.simulation import SimulatedWorld
+from tickwire.cluster.simulation import SimulatedNode, SimulatedWorld
 from tickwire.testing import Link, Simulation
 
 RADIUS, SPEED = 200, 120
@@ -65,7 +65,7 @@ class Plain(tw.Game):
     ran: ClassVar[dict[int, list[int]]]
     """By walker, the ticks on which its input was run, in whichever zone."""
     served: ClassVar[dict[int, list[int]]]
-    """By player, the ticks on which their home sent them a snapshot."""
+    """By player, the ticks on which they had a home."""
     starts: ClassVar[Callable[[], tuple[float, float]]]
 
     def on_start(self) -> None:
@@ -81,7 +81,7 @@ class Plain(tw.Game):
         self.world.spawn(Walker(x=x, y=y), owner=player)
 
     def step(self, dt: float) -> None:
-        for player in self.players if self.tick % 2 == 0 else ():
+        for player in self.players:
             self.served[player.id].append(self.tick)
 
 
@@ -96,10 +96,19 @@ class Bot:
     """Walks from one place to the next, and taps now and then."""
 
     def __init__(self, places: Callable[[], tuple[float, float]]) -> None:
-        self.taps, self.is_resting = 0, False
+        self.taps, self.frames, self.is_resting = 0, 0, False
+        self.heard: list[int] = []
+        """The frames that brought a newer snapshot than any before."""
+        self._newest = 0
         self._places, self._goal = places, places()
 
     def __call__(self, client: tw.Client[Any]) -> Controls:
+        stats = client.stats
+        self.frames = stats.frames
+        newest = round(client.view.time + stats.interpolation_delay * Plain.tick_rate)
+        if newest > self._newest:
+            self._newest = newest
+            self.heard.append(stats.frames)
         own = [each for each in client.view.all(Walker) if each.owner is client.player]
         if not own or self.is_resting:
             return Controls()
@@ -107,7 +116,7 @@ class Bot:
         if (distance := math.hypot(dx, dy)) < 10:
             self._goal = self._places()
             return Controls()
-        self.taps += (tap := client.stats.frames % 7 == 0)
+        self.taps += (tap := stats.frames % 7 == 0)
         return Controls(dx=dx / distance, dy=dy / distance, tap=tap)
 
 
@@ -126,8 +135,13 @@ def _arrivals(world: SimulatedWorld) -> tuple[int, int]:
     return sum(each.players for each in counts), sum(each.entities for each in counts)
 
 
-def _excess(ticks: list[int], usual: int) -> int:
-    return max((b - a - usual for a, b in itertools.pairwise(sorted(ticks))), default=0)
+def _longest_gap(series: Iterable[Iterable[int]]) -> int:
+    return max(b - a for each in series for a, b in itertools.pairwise(sorted(each)))
+
+
+def _longest_wait(players: list[Bot]) -> int:
+    """In frames, which are as long as ticks. One that is still waiting counts too."""
+    return _longest_gap([*bot.heard, bot.frames] for bot in players)
 
 
 def crossings(bots: int, handoffs: int, link: str, seed: int) -> dict[str, Any]:
@@ -145,6 +159,8 @@ def crossings(bots: int, handoffs: int, link: str, seed: int) -> dict[str, Any]:
         players = [Bot(places(random.Random(seed + n))) for n in range(bots)]
         clients = [stage.join(Link.named(link), bot) for bot in players]
         stage.run(_SETTLING)
+        for bot in players:
+            bot.heard.clear()
         return players, clients
 
     def corrections(clients: list[Any]) -> int:
@@ -179,16 +195,26 @@ def crossings(bots: int, handoffs: int, link: str, seed: int) -> dict[str, Any]:
             ),
             "presses": sum(bot.taps for bot in players),
             "presses_applied": sum(walker.taps for walker in walkers),
-            "longest_gap_ticks": max(_excess(each, 2) for each in game.served.values()),
+            "ticks_unserved": _longest_gap(game.served.values()) - 1,
+            "longest_wait_ticks": (wait := _longest_wait(players)),
             "corrections": mended,
             "disconnected": sum(client.error is not None for client in clients),
             "seconds": round(seconds, 1),
         }
     alone = Simulation(plain(2, 1000, 100, places(random.Random(seed))), seed)
-    _, clients = cast(alone)
+    players, clients = cast(alone)
     mended = corrections(clients)
     alone.run(seconds)
-    return result | {"corrections_on_one_server": corrections(clients) - mended}
+    return result | {
+        "corrections_on_one_server": corrections(clients) - mended,
+        "longest_wait_on_one_server": _longest_wait(players),
+        "longest_gap_ticks": max(wait - _longest_wait(players), result["ticks_unserved"]),
+    }
+
+
+def _runs_one_zone(node: SimulatedNode) -> bool:
+    """The first node takes them all, and deals them out one by one."""
+    return [core.border.plot.is_retired for core in node.province.zones.values()] == [False]
 
 
 def _populate(side: int, bots: int, drifters: int, seed: int) -> SimulatedWorld:
@@ -200,36 +226,43 @@ def _populate(side: int, bots: int, drifters: int, seed: int) -> SimulatedWorld:
     world = SimulatedWorld(plain(side, 2000, drifters * zones, place), seed)
     for _ in range(zones):
         world.add_node()
-    world.run(5)
+    while not all(_runs_one_zone(node) for node in world.nodes):
+        world.run(1)
+    world.run(1)
     for _ in range(bots * zones):
         world.join(Link.named("typical"), Bot(place), fps=30).tuning.eager = False
     world.run(_SETTLING)
     return world
 
 
-def cost(side: int, bots: int, drifters: int, seconds: float, seed: int) -> dict[str, float]:
-    """The means for a zone of 2,000 units square, with a node each. Small worlds run side by side,
-    so that there are 16 zones to share this process's caches in every case.
+def costs(bots: int, drifters: int, seconds: float, seed: int) -> dict[str, Any]:
+    """Four worlds of 4 zones against one of 16, each zone with a node of its own. They take turns
+    tick by tick, so that whatever else slows the machine slows both.
     """
     with contextlib.ExitStack() as stack:
-        worlds = [
-            stack.enter_context(_populate(side, bots, drifters, seed + copy))
-            for copy in range(max(16 // side**2, 1))
-        ]
-        sent, ticks = sum(world.bus.bytes for world in worlds), round(seconds * Plain.tick_rate)
+        small = [stack.enter_context(_populate(2, bots, drifters, seed + n)) for n in range(4)]
+        large = [stack.enter_context(_populate(4, bots, drifters, seed))]
+        sent = [sum(world.bus.bytes for world in worlds) for worlds in (small, large)]
         gc.disable()  # or each node would pay for walking the heaps of all nodes and clients
         stack.callback(gc.enable)
-        for _, world in itertools.product(range(ticks), worlds):
+        for _, world in itertools.product(range(round(seconds * Plain.tick_rate)), small + large):
             world.stopwatch = time.process_time
             world.run(1 / Plain.tick_rate)
-        games = [game for world in worlds for game in world.games]
-        nodes = [node for world in worlds for node in world.nodes]
-        ghosts = sum(not game.zone.owns(e) for game in games for e in game.world.all(tw.Entity))
-        sent = sum(world.bus.bytes for world in worlds) - sent
-        return {
-            "zones": len(games) / len(worlds),
-            "cpu_ms_a_tick": 1000 * sum(node.busy for node in nodes) / ticks / len(games),
-            "database_ms_a_tick": 1000 * sum(node.saving for node in nodes) / ticks / len(games),
-            "ghosts": ghosts / len(games),
-            "bus_kb_a_second": sent / seconds / len(games) / 1000,
-        }
+        four, sixteen = _means(small, sent[0], seconds), _means(large, sent[1], seconds)
+    ratio = sixteen["cpu_ms_a_tick"] / four["cpu_ms_a_tick"]
+    return {"small": four, "large": sixteen, "ratio": round(ratio, 2)}
+
+
+def _means(worlds: list[SimulatedWorld], sent_before: int, seconds: float) -> dict[str, float]:
+    games = [game for world in worlds for game in world.games]
+    nodes = [node for world in worlds for node in world.nodes]
+    ghosts = sum(not game.zone.owns(e) for game in games for e in game.world.all(tw.Entity))
+    sent = sum(world.bus.bytes for world in worlds) - sent_before
+    ticks = seconds * Plain.tick_rate * len(games)
+    return {
+        "zones": len(games) / len(worlds),
+        "cpu_ms_a_tick": 1000 * sum(node.busy for node in nodes) / ticks,
+        "database_ms_a_tick": 1000 * sum(node.saving for node in nodes) / ticks,
+        "ghosts": ghosts / len(games),
+        "bus_kb_a_second": sent / seconds / len(games) / 1000,
+    }

@@ -271,13 +271,11 @@ def zones(
 ) -> None:
     """Count what goes wrong as bots cross the borders of four zones, in simulated time."""
     with extra("cluster"):
-        from tickwire.bench.zones import cost, crossings
+        from tickwire.bench.zones import costs, crossings
     result: dict[str, Any]
     with errors_in_words(ValueError):
         if growth:
-            small, large = (cost(side, bots, 10 * bots, 4, seed) for side in (2, 4))
-            ratio = large["cpu_ms_a_tick"] / small["cpu_ms_a_tick"]
-            result = {"small": small, "large": large, "ratio": round(ratio, 2)}
+            result = costs(bots, 10 * bots, 4, seed)
         else:
             result = crossings(bots, handoffs, link, seed)
     _report(result, {name.replace("_", " "): value for name, value in result.items()}, as_json)
