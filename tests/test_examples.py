@@ -182,7 +182,11 @@ def dev(folder, *options, **environment):
                 assert line, f"it ended before {pattern}"
             return found
 
-        yield process, expect
+        try:
+            yield process, expect
+        finally:  # killed outright, it could not stop its server
+            process.terminate()
+            process.communicate(timeout=60)
 
 
 CLIENT = """
