@@ -1,7 +1,5 @@
 """A simulated world, with what its tests ask of it."""
 
-import math
-
 from realm import Hero, Post, Sheep, own
 
 from tickwire.bench.zones import owners
@@ -18,7 +16,7 @@ class World(SimulatedWorld):
 
     @property
     def is_settled(self):
-        live = [node for node in self.nodes if node.frozen_until < math.inf]
+        live = [node for node in self.nodes if node.is_up]
         counts = [len(node.province.zones) for node in live]
         return (
             max(counts) - min(counts) <= 1 and len(self.games) == len(self.games[0].zone.all)

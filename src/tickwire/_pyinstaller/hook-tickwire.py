@@ -5,12 +5,13 @@ from pathlib import Path
 
 from PyInstaller.utils.hooks import collect_data_files, get_package_paths
 
+site, package = get_package_paths("tickwire")
 hiddenimports: list[str] = []
-for declarations in Path(get_package_paths("tickwire")[1]).rglob("*.pxd"):
+for declarations in Path(package).rglob("*.pxd"):
     for node in ast.walk(ast.parse(declarations.with_suffix(".py").read_bytes())):
         if isinstance(node, ast.ImportFrom) and node.module:
             hiddenimports.append(node.module)
-            if Path(get_package_paths("tickwire")[0], *node.module.split(".")).is_dir():
+            if Path(site, *node.module.split(".")).is_dir():
                 hiddenimports += [f"{node.module}.{alias.name}" for alias in node.names]
         elif isinstance(node, ast.Import):
             hiddenimports += [alias.name for alias in node.names]

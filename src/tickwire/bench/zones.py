@@ -205,10 +205,11 @@ def crossings(bots: int, handoffs: int, link: str, seed: int) -> dict[str, Any]:
     players, clients = cast(alone)
     mended = corrections(clients)
     alone.run(seconds)
+    wait_alone = _longest_wait(players)
     return result | {
         "corrections_on_one_server": corrections(clients) - mended,
-        "longest_wait_on_one_server": _longest_wait(players),
-        "longest_gap_ticks": max(wait - _longest_wait(players), result["ticks_unserved"]),
+        "longest_wait_on_one_server": wait_alone,
+        "longest_gap_ticks": max(wait - wait_alone, result["ticks_unserved"]),
     }
 
 

@@ -110,8 +110,8 @@ def load_class(target: str, base: type[T], plural: str) -> type[T]:
     """
     name, class_name = split_target(target)
     folder = Path.cwd()
-    if name.endswith(".py") or "/" in name or "\\" in name:
-        path = Path(name.replace("\\", "/")).expanduser().resolve()
+    if path := as_path(name):
+        path = path.resolve()
         folder, name = path.parent, path.stem
     sys.path.insert(0, str(folder))
     hint = f"Still importing {name}. {_GUARD}"
@@ -150,6 +150,12 @@ def _show_their_part(error: Exception) -> None:
     while frames and frames.tb_frame.f_code.co_name != "<module>":
         frames = frames.tb_next
     traceback.print_exception(type(error), error, frames)
+
+
+def as_path(name: str) -> Path | None:
+    """None if it is a module's name."""
+    name = name.replace("\\", "/")
+    return Path(name).expanduser() if name.endswith(".py") or "/" in name else None
 
 
 def split_target(target: str) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from typing import Annotated
 import typer
 import watchfiles
 
-from tickwire.cli.common import LinkOption, fail, read_link, split_target
+from tickwire.cli.common import LinkOption, as_path, fail, read_link, split_target
 from tickwire.cli.hosting import PortOption
 from tickwire.cli.watching import TOKEN_VARIABLE
 from tickwire.net.address import DEFAULT_PORT
@@ -118,9 +118,8 @@ class _Bench:
 
 
 def _file_of(game: str) -> Path:
-    name = split_target(game)[0].replace("\\", "/")
-    is_path = name.endswith(".py") or "/" in name
-    return Path(name if is_path else name.replace(".", "/")).expanduser().with_suffix(".py")
+    name, _ = split_target(game)
+    return (as_path(name) or Path(name.replace(".", "/"))).with_suffix(".py")
 
 
 def _usual_client(game: Path) -> Path | None:

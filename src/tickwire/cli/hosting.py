@@ -56,7 +56,7 @@ BanFileOption = Annotated[
         help="Where bans are kept. With --public it is in your settings folder by default."
     ),
 ]
-LinkOption = Annotated[
+WeatherOption = Annotated[
     str | None, typer.Option(help="For trying out: put every client behind this simulated network.")
 ]
 NameOption = Annotated[str, typer.Option(help="For lists of servers.")]

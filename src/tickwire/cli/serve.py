@@ -17,7 +17,7 @@ def serve(
     dashboard: watching.DashboardFlag = False,
     dashboard_port: watching.DashboardPortOption = None,
     record: RecordOption = None,
-    link: hosting.LinkOption = None,
+    link: hosting.WeatherOption = None,
     rooms: hosting.RoomsFlag = False,
     workers: hosting.WorkersOption = 0,
     max_rooms: hosting.MaxRoomsOption = None,

@@ -65,7 +65,7 @@ def web(
     dashboard: watching.DashboardFlag = False,
     dashboard_port: watching.DashboardPortOption = None,
     record: RecordOption = None,
-    link: hosting.LinkOption = None,
+    link: hosting.WeatherOption = None,
     rooms: hosting.RoomsFlag = False,
     workers: hosting.WorkersOption = 0,
     max_rooms: hosting.MaxRoomsOption = None,

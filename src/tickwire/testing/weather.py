@@ -29,10 +29,9 @@ class _Way:
             if transport_of(address) == "udp":
                 self._mailbox.post((data, address), pipe.arrivals(data, now))
             else:
-                stream = self._streams.setdefault(
-                    address, StreamPipe(pipe, self._forth, self._back)
-                )
-                stream.post(data, now)
+                if address not in self._streams:
+                    self._streams[address] = StreamPipe(pipe, self._forth, self._back)
+                self._streams[address].post(data, now)
         streamed = [(data, to) for to, each in self._streams.items() for data in each.collect(now)]
         self._streams = {to: s for to, s in self._streams.items() if s.next_time < math.inf}
         return self._mailbox.collect(now) + streamed
