@@ -193,6 +193,37 @@ def test_a_list_is_whole_on_the_frame_in_which_one_entity_replaces_another():
         assert client.view.all(Quiver)[0].arrows == client.view.all(Arrow) != []
 
 
+def test_an_entity_that_is_brought_back_for_a_call_gets_into_no_list_of_a_lazy_view():
+    class Guard(tw.Entity):
+        towers: "list[Tower]"
+
+    class Tower(tw.Entity):
+        guards: list[Guard]
+
+    class Siege(tw.Game):
+        entities = (Guard, Tower)
+
+        def __post_init__(self):
+            self.fallen = []
+
+        @tw.rpc("all")
+        def fall(self, guard: Guard):
+            self.fallen.append(guard.id)
+
+    sim, client = joined(Siege, Link(rtt=0.1, rate=200_000))
+    client.tuning.eager = False
+    tower = sim.game.world.spawn(Tower())
+    guards = [sim.game.world.spawn(Guard()) for _ in range(50)]
+    (guard := guards[0]).towers = [tower]
+    tower.guards = random.Random(1).choices(guards, k=5000)  # A change to this arrives late.
+    sim.run(1.5)
+    sim.game.fall(guard)
+    sim.game.world.despawn(guard)
+    for _ in frames(sim, 0.5):
+        assert {*client.view.all(Tower)[0].guards} == {*client.view.all(Guard)}
+    assert client.game.fallen == [guard.id]
+
+
 def test_a_repr_does_not_follow_references():
     class Node(tw.Entity):
         others: "list[Node]"

@@ -98,8 +98,10 @@ class View(Scene):
 
     def recall(self, replica: Replica) -> Any:
         """An entity that has left the view, with the last state that arrived."""
+        # It is back in its table for a moment. A list that was drawn just then would keep it.
+        for table in self.tables:
+            self._draw(table)
         table = self.tables[replica.type]
-        self._draw(table)
         entity = self.create(table, replica.id)
         table.load(entity, replica.layout.dequantise(replica.last))
         self.detach(entity)
