@@ -131,6 +131,22 @@ def test_and_when_the_first_dies_as_it_takes_over():
     moved(sim, clients[1:], 3, limit=5)
 
 
+@pytest.mark.parametrize("newcomers_rtt", [0.1, 1.4])
+def test_a_newcomer_that_the_heir_has_not_heard_of_follows_the_others(newcomers_rtt):
+    sim, host, clients, _ = hosted(link="perfect")
+    sim.separate(host, clients[0])
+    clients.append(sim.join(link := Link()))
+    run_until(sim, lambda: clients[-1].host)
+    sim.run(0.1)
+    sim.freeze(host)
+    link.rtt = newcomers_rtt
+    moved(sim, clients, 2, limit=15)
+    sim.run(3)
+    assert [card.owner.id for card in clients[-1].view.all(Card)] == [2, 3, 4, 5]
+    clients[0].close()
+    moved(sim, clients[1:], 3, limit=15)
+
+
 def test_a_match_passes_from_hand_to_hand_and_takes_newcomers_with_its_password():
     sim, host, clients, _ = hosted(3, password="pw")
     host.close()

@@ -186,16 +186,18 @@ class Council:
         return None
 
     def _successor(self, ballots: dict[int, Ballot]) -> int | None:
-        """A guest who has taken over under a later will than ours.
+        """A guest who has taken over under another will than ours.
 
-        Its own word is not enough, unless our heirs that can be heard, or half of the council, have
-        moved to it.
+        Our heirs that can be heard, or half of the council, must have moved to it. It need not be
+        heard itself, since it sends us no ballots if its will is from before we joined.
         """
         heirs = [ballots[id] for id in self.will.heirs if id in ballots and id != self.will.me]
         heirs = [] if self.is_outdated else heirs
         cast = [ballots[id][:2] for id in self.will.council if id in ballots]
-        for id, ballot in ballots.items():
-            if ballot[:2] == (moved := (Stance.MOVED, id)):
+        for id in self._contacts:
+            moved = Stance.MOVED, id
+            is_reported = moved in cast and id in self.will.council
+            if ballots[id][:2] == moved if id in ballots else is_reported:
                 has_half = 2 * cast.count(moved) >= len(self.will.council)
                 if has_half or all(each[:2] == moved for each in heirs):
                     return id

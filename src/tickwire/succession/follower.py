@@ -167,7 +167,9 @@ class Follower(Client[G]):
         self._has_old_estate, self._version = False, self._estate.version
 
     def _take_will(self, will: Will) -> None:
-        earlier = self._council if self._has_moved else None
+        # A new host that was slow to answer may have been given up for lost.
+        is_from_new_host = self._council and (self._has_moved or self._council.is_outdated)
+        earlier = self._council if is_from_new_host else None
         if earlier:
             earlier.ends_at, earlier.earlier, self._council = self._seat_kept_until, None, None
         if self._council:
