@@ -5,6 +5,8 @@ import itertools
 import random
 from collections import defaultdict
 
+from support import run_until
+
 import tickwire as tw
 from tickwire.testing import Link, Simulation
 
@@ -51,7 +53,9 @@ class Script:
         link = Link() if host else Link.named(self.features.link)
         identity = identity or tw.Identity(self.rng.randbytes(32))
         dice, fps = random.Random(self.rng.random()), self.rng.choice([20, 30, 45])
-        fps = 4 if self.features.slow_client and len(self.clients) == 2 else fps
+        if self.features.slow_client and len(self.clients) == 2:
+            # A burst is counted in packets, so at this rate one could outlast the timeout.
+            fps, link.burst = 4, 1
         client = self.sim.join(
             link, lambda c: self.frame(c, dice), fps, identity=identity, host=host
         )
@@ -181,6 +185,7 @@ class Script:
         self.clients[new] = next(self.numbers)
 
     def lose_host(self):
+        run_until(self.sim, lambda: all(each.host for each in self.clients))  # All can follow.
         host = next(each for each in self.clients if each.host is each.player)
         self.sim.freeze(host) if self.features.migration == "crash" else host.close()
         del self.clients[host]
