@@ -86,7 +86,10 @@ class Script:
         self.is_still = True
         self.sim.run(1.5)
         # Under a budget that a client's own entities use up, the others go a few to a second.
-        for _ in range(240 if self.features.budget < 10_000 else 30):
+        # Long values also queue for a slow client on a lossy link.
+        features = self.features
+        is_slow = features.budget < 10_000 or (features.slow_client and features.long_values)
+        for _ in range(240 if is_slow else 30):
             with contextlib.suppress(AssertionError):
                 return self.check()
             self.sim.run(0.5)
