@@ -1,9 +1,10 @@
 """A game for peers, and ways to look at several at once."""
 
+import contextlib
 import math
 
 from arena import Controls
-from support import run_until
+from support import play_until, run_until
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation
@@ -129,3 +130,20 @@ def assert_in_step(sim, peers, seconds=2):
 
 def doings(peer):
     return [line.partition(" @")[0] for line in peer.game.diary]
+
+
+def check_that_a_dropped_peer_returns(via=None):
+    """Over real sockets, and with a join code if there is a backend to give one."""
+    game = type("Brisk", (Sky,), {"connection_timeout": 1, "grace_period": 120, "tick_rate": 20})
+    with contextlib.ExitStack() as stack:
+        peers, link = [stack.enter_context(tw.Peer(game, players=3, port=0, via=via))], Link()
+        join = peers[0].code if via else peers[0].invite
+        for each in (None, link):
+            peers.append(stack.enter_context(tw.Peer(game, join, via=via, link=each)))
+        play_until(lambda: all(peer.connected for peer in peers), *peers)
+        link.loss, id = 1, peers[2].player.id
+        request = peers[2].game.say("anyone?")
+        play_until(lambda: f"drop {id}" in doings(peers[0]) and peers[2].reconnecting, *peers)
+        link.loss = 0
+        play_until(lambda: all(peer.game.heard == ["anyone?"] for peer in peers), *peers)
+        assert (request.status, f"return {id}" in doings(peers[2])) == ("confirmed", True)

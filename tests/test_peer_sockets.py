@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from mesh_support import MODES, Kite, Sky, doings
+from mesh_support import MODES, Kite, Sky, check_that_a_dropped_peer_returns
 from support import play_until, tickwire
 
 import tickwire as tw
@@ -88,18 +88,7 @@ def test_three_meet_through_any_player_and_play_on_without_the_starter(tmp_path)
 
 
 def test_a_peer_that_is_dropped_gets_its_seat_back_by_itself():
-    game = type("Brisk", (Sky,), {"connection_timeout": 1, "grace_period": 120, "tick_rate": 20})
-    with contextlib.ExitStack() as stack:
-        peers, link = [stack.enter_context(tw.Peer(game, players=3, port=0))], Link()
-        for each in (None, link):
-            peers.append(stack.enter_context(tw.Peer(game, peers[0].invite, link=each)))
-        play_until(lambda: all(peer.connected for peer in peers), *peers)
-        link.loss, id = 1, peers[2].player.id
-        request = peers[2].game.say("anyone?")
-        play_until(lambda: f"drop {id}" in doings(peers[0]) and peers[2].reconnecting, *peers)
-        link.loss = 0
-        play_until(lambda: all(peer.game.heard == ["anyone?"] for peer in peers), *peers)
-        assert (request.status, f"return {id}" in doings(peers[2])) == ("confirmed", True)
+    check_that_a_dropped_peer_returns()
 
 
 def test_a_client_and_a_peer_are_told_which_they_have_reached():

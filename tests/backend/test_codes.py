@@ -6,6 +6,7 @@ import threading
 import pytest
 from arena import Arena, Ship
 from league import League
+from mesh_support import check_that_a_dropped_peer_returns
 from support import failure, play_until
 
 import tickwire as tw
@@ -170,3 +171,8 @@ def test_the_hosts_own_identity_does_not_put_it_out(trusted):
 def test_a_host_that_can_be_replaced_takes_no_tickets(elsewhere):
     with tw.host(League) as host, pytest.raises(tw.UsageError, match="cannot take tickets"):
         host.server.take_tickets(None, b"")
+
+
+def test_a_peer_that_came_by_the_code_gets_its_seat_back_through_the_relay(trusted, monkeypatch):
+    monkeypatch.setattr(sockets.Tunnels, "_may_probe", lambda *_: False)
+    check_that_a_dropped_peer_returns(via=trusted)
