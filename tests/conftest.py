@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import shutil
 import signal
@@ -34,11 +35,14 @@ def outside_data():
 
 
 @pytest.fixture
-def isolated():
+def isolated(monkeypatch):
     """Runs the test in a network that reaches nothing, if it can. Gives whether it could."""
     if not can_isolate():
         yield False
         return
+    # A thread stays in the network in which it was made. AnyIO, on which the backend runs, shares
+    # its threads with every other test in the process, but asyncio's end with their event loop.
+    monkeypatch.setattr("anyio.to_thread.run_sync", lambda *call, **_: asyncio.to_thread(*call))
     with contextlib.closing(Namespace(elsewhere=True)) as namespace, namespace.entered():
         yield True
 
