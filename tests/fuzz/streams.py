@@ -8,7 +8,7 @@ from websockets.frames import Frame, Opcode
 from websockets.utils import accept_key
 
 import tickwire as tw
-from fuzz.wire import Target
+from fuzz.wire import Target, is_harmless
 from tickwire.codec.buffers import Malformed
 from tickwire.net.address import Address
 from tickwire.net.porter import Caller, Porter, Refusal
@@ -79,7 +79,7 @@ class Responses(Target):
         layer = Calling(Address.parse("ws://localhost"))
         key = re.search(rb"Key: (\S+)", layer.wrap(b""))[1].decode()
         pass_through(layer, data.replace(b"KEY", accept_key(key).encode()))
-        assert not layer.ending or layer.ending.reason.isprintable()
+        assert not layer.ending or is_harmless(layer.ending.reason)
 
 
 class BrowserCredentials(Target):

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import random
+import unicodedata
 
 from fuzz.match import Match
 from tickwire.codec.buffers import Malformed
@@ -16,6 +17,16 @@ from tickwire.transport.listener import Listener
 from tickwire.transport.noise import Cipher, Noise
 
 HERE = ("192.0.2.1", 1)
+
+
+def is_harmless(text):
+    """Whether it has nothing that could drive a terminal, or break or reorder a line."""
+    reordering = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
+    return not any(
+        unicodedata.category(each) in ("Cc", "Cs", "Zl", "Zp")
+        or unicodedata.bidirectional(each) in reordering
+        for each in text
+    )
 
 
 class Target:
@@ -148,7 +159,7 @@ class Frames(Target):
         self.sequence += 1
         assert self.connection.handle_packet(sealed, now)
         assert all(len(each) <= 1200 for each in self.connection.poll_packets(now))
-        assert not self.connection.ending or self.connection.ending.reason.isprintable()
+        assert not self.connection.ending or is_harmless(self.connection.ending.reason)
 
 
 class Adverts(Target):
