@@ -36,6 +36,7 @@ def test_calls_take_effect_once_whenever_and_however_two_hosts_go(seed):
     trade = Trade(guests, ["perfect", "typical", "bad", "awful"][seed % 4], seed)
     trade.sim.game.stock = dice.choice([5, 20, 1000])
     trade.run(dice.uniform(0.3, 1))
+    index = 0
     if guests > 3:
         index = dice.randint(1, guests)  # the second host may go before any but an heir has a state
         trade.sim.freeze(trade.present[index], dice.uniform(1, 4 if index <= 2 else 14))
@@ -43,6 +44,8 @@ def test_calls_take_effect_once_whenever_and_however_two_hosts_go(seed):
     for _ in range(2):
         closed = replace_host(trade, dice.choice(["close", "crash"]))
         trade.run(dice.uniform(0, dice.choice([0.3, 3])))
+        if closed and index in (1, 2):  # The guest who stands in for a frozen heir needs a state.
+            trade.run(2)
     trade.check(closed)
 
 

@@ -36,6 +36,8 @@ _GATHERING = 0.8
 """The longest that a new host waits for the others, before its first tick."""
 _PARTING = 1.0
 """The longest that a closing host waits for its own player's calls, and for an heir to answer."""
+_LAST_GATHERING = 2.0
+"""How much longer a new host that closes waits, if no guest has yet come to hand over to."""
 
 
 class HostCore(ServerCore[G]):
@@ -207,7 +209,8 @@ class HostCore(ServerCore[G]):
         silent = [each for each in self._council if not self._is_heard(each, _SILENCE)]
         first = next((each for each in self._council if each not in silent), None)
         is_waiting = is_gathering or first in unanswered or (own and not own.connection.ending)
-        if now < deadline and is_waiting:
+        is_alone = self._awaits_anyone and not self._followers
+        if now < deadline + _LAST_GATHERING * is_alone and is_waiting:
             return
         self._closing = True
         self._authority.run_last_calls(own, self._slipped)
