@@ -17,6 +17,7 @@ from tickwire.mesh.context import Context
 from tickwire.mesh.directory import FOUNDING, PLAYING, WAITING
 from tickwire.mesh.link import Link, Note
 from tickwire.mesh.lobby import Founding
+from tickwire.mesh.lost import LOST, Notice
 from tickwire.mesh.pace import LONGEST_FRAME
 from tickwire.mesh.referee import Referee
 from tickwire.mesh.switchboard import Call
@@ -232,8 +233,17 @@ class Visitor:
         ending = self._feeder.connection.ending if self._feeder else None
         return ending if ending and ending.cause in _REFUSALS else None
 
+    def _check_dropped(self, feeder: Link) -> None:
+        """A newcomer can be seated and given up before its feed says so. The feed then stops."""
+        if reader := feeder.take(Note.DROPPED):
+            with feeder.blamed():
+                if Notice.read(reader).has_gone_on:
+                    raise Disconnected(Cause.TIMEOUT, f"timed out while joining: {LOST}")
+
     def _check_hope(self, players: list[Link]) -> None:
         call, contact = self._call, self._call and self._call.link
+        if self._feeder:
+            self._check_dropped(self._feeder)
         if refusal := self._refusal():
             raise Disconnected(refusal.cause, refusal.reason)
         if call and call.failure:
