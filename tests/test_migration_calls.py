@@ -28,7 +28,8 @@ def answer_time(trade, client):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(4, 300))]
+    "seed",
+    [n if n in (0, 1, 2, 3, 127) else pytest.param(n, marks=pytest.mark.soak) for n in range(300)],
 )
 def test_calls_take_effect_once_whenever_and_however_two_hosts_go(seed):
     dice = random.Random(seed)

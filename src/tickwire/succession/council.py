@@ -197,7 +197,8 @@ class Council:
         for id in self._contacts:
             moved = Stance.MOVED, id
             is_reported = moved in cast and id in self.will.council
-            if ballots[id][:2] == moved if id in ballots else is_reported:
+            has_taken_over = ballots[id][:2] == moved if id in ballots else is_reported
+            if has_taken_over:
                 has_half = 2 * cast.count(moved) >= len(self.will.council)
                 if has_half or all(each[:2] == moved for each in heirs):
                     return id

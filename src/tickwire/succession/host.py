@@ -204,12 +204,12 @@ class HostCore(ServerCore[G]):
             return
         (reason, deadline), sessions = self._parting, self._authority.seats.sessions
         own = next((each for each in sessions if each.player.key == self.host_key), None)
-        is_gathering = self._awaits_anyone and (now < self._begin_by or not self._followers)
+        is_alone = self._awaits_anyone and not self._followers
+        is_gathering = is_alone or (self._awaits_anyone and now < self._begin_by)
         unanswered = self._probe(sessions)
         silent = [each for each in self._council if not self._is_heard(each, _SILENCE)]
         first = next((each for each in self._council if each not in silent), None)
         is_waiting = is_gathering or first in unanswered or (own and not own.connection.ending)
-        is_alone = self._awaits_anyone and not self._followers
         if now < deadline + _LAST_GATHERING * is_alone and is_waiting:
             return
         self._closing = True
