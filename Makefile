@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYODIDE := 314.0.8
-COMPILED := $(wildcard src/tickwire/*/*.pxd)
+COMPILED := $(shell find src -name "*.pxd")
 
 .PHONY: install browser-tools demo test test-servers test-install lint soak fuzz fuzz-guided clean
 

@@ -17,8 +17,8 @@ from typing import Any
 from playwright.sync_api import Browser, sync_playwright
 
 import tickwire as tw
-from tickwire.cli.web import own_page
 from tickwire.demos.saucers.game import Saucers
+from tickwire.tools.cli.web import own_page
 from tickwire.web import Bundle, site
 
 MATCHES = {"usual": {"bots": 2, "wave": 2}, "crowded": {"bots": 13, "wave": 7}}

@@ -25,9 +25,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import tickwire as tw
-from tickwire.bench.processes import child
 from tickwire.testing import Link
 from tickwire.testing.pipes import Mailbox, Pipe
+from tickwire.tools.bench.processes import child
 
 LINKS = {
     "100 ms": lambda: Link(rtt=0.1),

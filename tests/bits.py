@@ -8,8 +8,8 @@ import struct
 from fuzz.kitchen import Kitchen, play
 
 import tickwire as tw
-from tickwire.play.ports import AddressedPort
-from tickwire.transport.clear import Clear
+from tickwire.transport.client_transports import AddressedPort
+from tickwire.transport.plaintext import Clear
 
 RANGES = {
     "sin": [(-10, 10), (-1e5, 1e5), (1e6, 1e300), (-1e-5, 1e-5)],

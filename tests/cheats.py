@@ -1,9 +1,9 @@
 """Ways to make a client misbehave. Each skips the checks that an honest one makes."""
 
-from tickwire.latency import commands
+from tickwire.game.events import Request
+from tickwire.replication import input_commands
+from tickwire.replication.compression import Body
 from tickwire.replication.messages import CallMessage
-from tickwire.replication.packing import Body
-from tickwire.world.events import Request
 
 
 def rewrite_commands(client, change):
@@ -20,9 +20,9 @@ def rewrite_commands(client, change):
 
 def send_inputs(client, ticks, state, fixes=b""):
     """In place of the client's own, for whichever ticks it likes."""
-    batch = [commands.Command(tick, state, client._timeline.moment) for tick in ticks]
+    batch = [input_commands.Command(tick, state, client._timeline.moment) for tick in ticks]
     batch[-1].fixes = fixes
-    client._line.connection.send_state(commands.encode(batch, client._schema), 0)
+    client._line.connection.send_state(input_commands.encode(batch, client._schema), 0)
 
 
 def call(client, name, target=0, arguments=b"", answered=True):

@@ -3,10 +3,10 @@
 import random
 
 import tickwire as tw
-from tickwire.traversal.messages import permit_for
-from tickwire.traversal.relay import Quotas, Relay
-from tickwire.traversal.tunnels import Tunnels
-from tickwire.traversal.uplink import Referral
+from tickwire.transport.traversal.relay import Quotas, Relay
+from tickwire.transport.traversal.relay_link import Referral
+from tickwire.transport.traversal.relay_messages import permit_for
+from tickwire.transport.traversal.tunnels import Tunnels
 
 RELAY, SECRET, ROOM = ("203.0.113.1", 7780), b"s" * 32, b"r" * 16
 

@@ -16,9 +16,9 @@ from support import play_until, running
 from typer.main import get_command
 
 import tickwire as tw
-from tickwire.cli import app
-from tickwire.cli.common import load_game
 from tickwire.cluster import agones
+from tickwire.tools.cli import app
+from tickwire.tools.cli.common import load_game
 
 HERE = Path(__file__).parent
 STATES = {"/ready": "Ready", "/allocate": "Allocated", "/shutdown": "Shutdown"}

@@ -13,9 +13,9 @@ from full_disk import files_in, full_disk
 from typer.testing import CliRunner
 
 import tickwire as tw
-from tickwire.cli import app
 from tickwire.net import atomic
 from tickwire.testing import Simulation
+from tickwire.tools.cli import app
 from tickwire.web.assets import EXPORT_MARK
 from tickwire.web.site import export
 

@@ -10,9 +10,9 @@ from arena import Arena, Controls, Rock, Ship
 from support import frames, game_with, joined, own, run_until, weave
 
 import tickwire as tw
-from tickwire.bench.crowd_game import Crowd, Mover
 from tickwire.replication.broadcast import Broadcast
 from tickwire.testing import Link, Simulation
+from tickwire.tools.bench.crowd_game import Crowd, Mover
 
 
 class Gnat(tw.Entity):

@@ -16,7 +16,7 @@ from support import play_until, running
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation, simulation
-from tickwire.transport.gate import Gate, Issuer
+from tickwire.transport.ticket_signing import Gate, Issuer
 from tickwire.transport.tickets import Claims
 from tickwire.web import Bundle, site
 

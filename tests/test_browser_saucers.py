@@ -9,10 +9,10 @@ from proxy import Proxy
 from support import own, play_until
 
 import tickwire as tw
-from tickwire.cli.web import own_page
 from tickwire.demos.chat import heard
 from tickwire.demos.saucers.entities import Bullet, Controls, Ship
 from tickwire.demos.saucers.game import Saucers
+from tickwire.tools.cli.web import own_page
 from tickwire.web import Bundle, site
 
 pytestmark = [pytest.mark.browser, chromium.needed]

@@ -15,8 +15,8 @@ from support import tickwire
 from typer.testing import CliRunner
 
 import tickwire as tw
-from tickwire.browser.missed import MAX_CALLS, Missed
-from tickwire.cli import app
+from tickwire.browser.missed_events import MAX_CALLS, Missed
+from tickwire.tools.cli import app
 from tickwire.web import pyodide
 
 GAME = "import tickwire as tw\nclass Game(tw.Game):\n    pass\n"

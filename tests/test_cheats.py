@@ -8,7 +8,7 @@ from support import joined, own, run_until
 
 import tickwire as tw
 from tickwire.codec.buffers import Writer
-from tickwire.latency.commands import plain_moment
+from tickwire.replication.input_commands import plain_moment
 from tickwire.testing import Link, Simulation
 
 

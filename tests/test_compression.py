@@ -6,7 +6,7 @@ from support import joined, run_until
 
 import tickwire as tw
 from tickwire.codec.buffers import Malformed, Writer
-from tickwire.replication.packing import unpacked
+from tickwire.replication.compression import unpacked
 from tickwire.testing import Link
 
 WORDS = ["north", "river", "stone", "keep", "ember", "and", "the", "of"]

@@ -19,7 +19,7 @@ from support import failure, joined, play_until, run_until, running, tickwire, w
 import tickwire as tw
 from tickwire.dashboard import Dashboard, queries
 from tickwire.net.game_lock import game_lock
-from tickwire.play.overview import Overseer
+from tickwire.server.overview import Overseer
 from tickwire.testing import Link
 
 HERE = Path(__file__).parent

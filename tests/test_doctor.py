@@ -11,7 +11,7 @@ from test_discovery import Other
 from typer.testing import CliRunner
 
 import tickwire as tw
-from tickwire.cli import app
+from tickwire.tools.cli import app
 
 pytestmark = pytest.mark.nat
 

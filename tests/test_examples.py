@@ -14,7 +14,7 @@ from PIL import Image
 from support import play_until, running, tickwire
 
 import tickwire as tw
-from tickwire.netgraph.chart import Chart
+from tickwire.client.netgraph.layout import Chart
 from tickwire.testing import Link, Simulation
 
 ROOT = Path(__file__).parents[1]

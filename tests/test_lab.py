@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 from support import tickwire
 
-from tickwire.bench.recording import Recording
-from tickwire.lab.race import race
-from tickwire.lab.range import Range
-from tickwire.lab.reckoning import reckon
-from tickwire.lab.trial import Setup, Trial, response_time
-from tickwire.play.tuning import Tuning
+from tickwire.client.tuning import Tuning
 from tickwire.testing import Link
+from tickwire.tools.bench.recording import Recording
+from tickwire.tools.lab.race import race
+from tickwire.tools.lab.reckoning import reckon
+from tickwire.tools.lab.shooting_range import Range
+from tickwire.tools.lab.trial import Setup, Trial, response_time
 
 BAD = partial(Link.named, "bad")
 TRACES = [

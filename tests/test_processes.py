@@ -184,7 +184,7 @@ def test_a_game_in_a_child_process_has_ordinary_signals(project, line):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads which libraries have been loaded")
 @pytest.mark.parametrize("as_script", [False, True])
 def test_ctrl_c_while_the_command_is_importing(project, as_script):
-    (project / "tickwire").write_text("from tickwire.cli import main\nmain()")
+    (project / "tickwire").write_text("from tickwire.tools.cli import main\nmain()")
     program = (sys.executable, "tickwire") if as_script else (sys.executable, "-m", "tickwire")
     with Command(project, DEV, program) as dev:
         play_until(lambda: "numpy" in Path(f"/proc/{dev.process.pid}/maps").read_text())

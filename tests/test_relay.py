@@ -5,7 +5,7 @@ from rooms import RELAY, SECRET, Net
 
 import tickwire as tw
 from tickwire.transport.handshake import PROBE, RELAYED
-from tickwire.traversal.relay import Quotas, Relay
+from tickwire.transport.traversal.relay import Quotas, Relay
 
 DATA = b"\x80" + bytes(971)
 """With the relay's header, IP's and UDP's, this counts as 1,005 bytes."""

@@ -10,9 +10,9 @@ from mesh_support import Kite, Sky, lively
 from support import frames, tickwire
 
 import tickwire as tw
-from tickwire.recording.tape import TapeWriter
+from tickwire.game.game import schema_of
+from tickwire.replication.replay_file import TapeWriter
 from tickwire.testing import Link, Simulation
-from tickwire.world.game import schema_of
 
 MODES = ["server", "rollback", "lockstep"]
 KEPT = Path(__file__).parent / "replays"

@@ -10,7 +10,7 @@ from league import League
 from support import failure, play_until, run_until
 
 import tickwire as tw
-from tickwire.play.server import ServerCore
+from tickwire.server.room import ServerCore
 from tickwire.testing import Link, Simulation
 from tickwire.transport.handshake import RESET
 

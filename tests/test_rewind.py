@@ -6,9 +6,9 @@ import pytest
 from support import frames, joined, run_until
 
 import tickwire as tw
-from tickwire.latency.commands import plain_moment
+from tickwire.game.history import Moment
+from tickwire.replication.input_commands import plain_moment
 from tickwire.testing import Link, Simulation
-from tickwire.world.history import Moment
 
 
 class Aim(tw.Input):

@@ -12,7 +12,6 @@ from hotel import Hotel
 from support import failure, own, play_until, running, tickwire
 
 import tickwire as tw
-from tickwire.cluster import reception
 
 HERE = Path(__file__).parent
 
@@ -97,7 +96,7 @@ def test_a_worker_that_dies_or_hangs_takes_only_its_own_rooms_and_is_replaced(st
 
 
 def test_limits_on_rooms(stack, elsewhere, monkeypatch):
-    monkeypatch.setattr(reception, "ROOMS_AN_ADDRESS", 1)
+    monkeypatch.setattr(endpoint, "ROOMS_AN_ADDRESS", 1)
     server = serve(stack, max_rooms=2, public=True, address=elsewhere)
     first = enter(stack, server.invite, "a", "a")
     assert "has opened 1 rooms" in failure(tw.connect(Hotel, server.invite, room="b")).reason

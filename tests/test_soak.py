@@ -9,8 +9,8 @@ import pytest
 from arena import Controls
 
 import tickwire as tw
-from tickwire.bench.processes import resident_bytes
 from tickwire.testing import Link, Simulation
+from tickwire.tools.bench.processes import resident_bytes
 
 
 class Spark(tw.Entity):

@@ -11,7 +11,7 @@ from arena import Arena
 from support import play_until
 
 import tickwire as tw
-from tickwire.transport.gate import Gate
+from tickwire.transport.ticket_signing import Gate
 
 STORED = Path(__file__).with_name("stored")
 WRITTEN_AT = 1.8e9

@@ -10,9 +10,9 @@ import tickwire as tw
 from tickwire.codec.buffers import Malformed
 from tickwire.testing import Link, Simulation
 from tickwire.transport import packets
-from tickwire.transport.clear import Clear
 from tickwire.transport.dialer import Dialer
-from tickwire.transport.streams import Deframer, StreamAddress, framed
+from tickwire.transport.plaintext import Clear
+from tickwire.transport.stream_framing import Deframer, StreamAddress, framed
 
 STREAMS = pytest.mark.parametrize("transport", ["tcp", "websocket"])
 

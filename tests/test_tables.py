@@ -2,8 +2,8 @@
 
 import pytest
 
-from tickwire.bench.recording import Recording
 from tickwire.testing import Link
+from tickwire.tools.bench.recording import Recording
 
 
 def round_trips(tmp_path, text):

@@ -13,9 +13,9 @@ from proxy import Proxy
 from support import failure, own, play_until
 
 import tickwire as tw
-from tickwire.net import fallback, visitors, wire
+from tickwire.net import fallback, layered_socket, tcp_acceptor
 from tickwire.testing import Link
-from tickwire.transport.streams import framed
+from tickwire.transport.stream_framing import framed
 
 
 class Hasty(Arena):
@@ -157,7 +157,7 @@ def test_a_client_that_stops_reading_or_vanishes_costs_little_and_is_timed_out(s
 
 
 def test_a_stream_is_closed_if_too_much_waits_for_it(monkeypatch):
-    monkeypatch.setattr(wire, "MAX_UNSENT", 100_000)
+    monkeypatch.setattr(layered_socket, "MAX_UNSENT", 100_000)
     with tw.Server(Arena, 0) as server, socket.create_connection(("127.0.0.1", server.port)):
         play_until(lambda: server.update() and len(server._visitors))
         (visitor,) = server._visitors._by_serial.values()
@@ -168,7 +168,7 @@ def test_a_stream_is_closed_if_too_much_waits_for_it(monkeypatch):
 
 
 def test_strangers_are_few_and_brief_and_keep_nobody_out(monkeypatch):
-    monkeypatch.setattr(visitors, "MAX_STRANGERS", 20)
+    monkeypatch.setattr(tcp_acceptor, "MAX_STRANGERS", 20)
     with tw.Server(Hasty, 0).start() as server, contextlib.ExitStack() as stack:
 
         def stranger(data=b""):

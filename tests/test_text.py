@@ -9,14 +9,14 @@ from arena import Arena
 from support import frames, joined, play_until, run_until
 
 import tickwire as tw
-from tickwire.cli.web import own_page
 from tickwire.codec.buffers import Malformed
 from tickwire.demos.chat import MAX_CHAT, MAX_NAME, heard
 from tickwire.demos.deathmatch.game import Deathmatch
 from tickwire.demos.hockey.game import Hockey
 from tickwire.demos.saucers.game import Saucers
 from tickwire.testing import Link
-from tickwire.transport.rooms import read_room, room_name, write_room
+from tickwire.tools.cli.web import own_page
+from tickwire.transport.room_names import read_room, room_name, write_room
 from tickwire.web import Bundle, site
 
 GRAPHEMES = {

@@ -14,8 +14,8 @@ from support import failure, play_until
 
 import tickwire as tw
 from tickwire import aio
+from tickwire.client.client import Client
 from tickwire.net.game_lock import game_lock
-from tickwire.play.client import Client
 from tickwire.testing import Simulation
 
 running, overlaps = set(), []

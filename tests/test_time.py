@@ -10,8 +10,8 @@ from support import joined, own, weave
 
 import tickwire as tw
 from tickwire.codec.buffers import Malformed
-from tickwire.latency import commands
-from tickwire.play.server import ServerCore
+from tickwire.replication import input_commands
+from tickwire.server.room import ServerCore
 from tickwire.testing import Link, Simulation
 
 
@@ -146,9 +146,11 @@ def test_holding_inputs_back_for_a_burst_gains_no_speed():
 def test_an_input_outside_its_range_is_refused():
     schema = Arena._tw_schema
     shape = schema.controls
-    forged = commands.Command(5, (65, 0, 0), commands.plain_moment(0))
+    forged = input_commands.Command(5, (65, 0, 0), input_commands.plain_moment(0))
     with pytest.raises(Malformed, match="out of range"):
-        commands.decode(commands.encode([forged], schema), 0, 0, shape.layout, shape.neutral)
+        input_commands.decode(
+            input_commands.encode([forged], schema), 0, 0, shape.layout, shape.neutral
+        )
 
 
 @pytest.mark.parametrize("mishap", ["freeze", "stall"])

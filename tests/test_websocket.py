@@ -16,9 +16,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import tickwire as tw
-from tickwire.transport.clear import Clear
 from tickwire.transport.dialer import Dialer
-from tickwire.transport.streams import Deframer, framed
+from tickwire.transport.plaintext import Clear
+from tickwire.transport.stream_framing import Deframer, framed
 
 LARGE = random.Random(1).randbytes(6 << 20)
 FILES = {"index.html": b"<p>Hello" * 100, "a b/c.mjs": b"", "large.wasm": LARGE}

@@ -15,14 +15,14 @@ from support import play_until
 
 import tickwire as tw
 from tickwire.backend.service.relaying import Relaying
-from tickwire.net import endpoints
+from tickwire.net import listen_sockets
 from tickwire.net.address import Address
 from tickwire.net.beacon import DISCOVERY_PORT
 from tickwire.net.listening import UDP, listen
-from tickwire.net.sockets import Sockets
+from tickwire.net.peer_sockets import Sockets
 from tickwire.transport.adverts import search
 from tickwire.transport.handshake import ping
-from tickwire.traversal.relay import Quotas
+from tickwire.transport.traversal.relay import Quotas
 
 CALLER = {4: "198.51.100.9", 6: "2001:db8::9"}
 OURS = ["198.51.100.1", "198.51.100.2", "2001:db8::1", "2001:db8::2"]
@@ -43,7 +43,7 @@ def add_address(host):
 @pytest.fixture(params=["packet info", "a socket for each address"])
 def machine(request, elsewhere, monkeypatch):
     """One with several addresses, and the means of either Linux, or Windows and macOS."""
-    monkeypatch.setattr(endpoints, "HAS_PACKET_INFO", request.param == "packet info")
+    monkeypatch.setattr(listen_sockets, "HAS_PACKET_INFO", request.param == "packet info")
     for host in (*OURS, *CALLER.values()):
         add_address(host)
 

@@ -3,20 +3,11 @@
 import sys
 
 from tickwire import _startup, math, types  # noqa: F401 (_startup must come first)
-from tickwire.netgraph import draw_net_graph
-from tickwire.play.client import Client
-from tickwire.schema.errors import DeclarationError, UsageError
-from tickwire.schema.hitboxes import Box, Capsule, Circle, Sphere
-from tickwire.schema.inputs import Input
-from tickwire.schema.interest import Always, Group, Radius, Rule
-from tickwire.schema.kinds import Quaternion
-from tickwire.schema.motion import DeadReckoning, Hermite, Linear
-from tickwire.schema.options import angle, field, press, rotation
-from tickwire.schema.zoning import Zones
-from tickwire.transport.closing import Cause, Disconnected
-from tickwire.world.aim import AimWatch
-from tickwire.world.entity import Entity
-from tickwire.world.events import (
+from tickwire.client.client import Client
+from tickwire.client.netgraph import draw_net_graph
+from tickwire.game.aim_watch import AimWatch
+from tickwire.game.entity import Entity
+from tickwire.game.events import (
     Called,
     Cancelled,
     Changed,
@@ -27,14 +18,23 @@ from tickwire.world.events import (
     Refused,
     Spawned,
 )
-from tickwire.world.game import Game
-from tickwire.world.logs import LogFilter, printable
-from tickwire.world.player import Player
-from tickwire.world.rpc import effect, rpc
-from tickwire.world.violations import Violation
-from tickwire.world.vision import FogOfWar, LineOfSight
-from tickwire.world.walls import Walls
-from tickwire.world.world import World
+from tickwire.game.game import Game
+from tickwire.game.logs import LogFilter, printable
+from tickwire.game.player import Player
+from tickwire.game.rpc import effect, rpc
+from tickwire.game.schema.errors import DeclarationError, UsageError
+from tickwire.game.schema.hitboxes import Box, Capsule, Circle, Sphere
+from tickwire.game.schema.inputs import Input
+from tickwire.game.schema.interest import Always, Group, Radius, Rule
+from tickwire.game.schema.kinds import Quaternion
+from tickwire.game.schema.motion import DeadReckoning, Hermite, Linear
+from tickwire.game.schema.options import angle, field, press, rotation
+from tickwire.game.schema.zoning import Zones
+from tickwire.game.violations import Violation
+from tickwire.game.vision import FogOfWar, LineOfSight
+from tickwire.game.walls import Walls
+from tickwire.game.world import World
+from tickwire.transport.closing import Cause, Disconnected
 
 __all__ = [
     "AimWatch",
@@ -89,19 +89,19 @@ __all__ = [
 ]
 
 if sys.platform == "emscripten":  # a browser can only join
-    from tickwire.browser.client import connect
+    from tickwire.browser.browser_client import connect
 else:
-    from tickwire.cluster.rooms import RoomServer
-    from tickwire.mesh.referee import Desync
+    from tickwire.cluster.room_server import RoomServer
     from tickwire.net.bans import Bans
-    from tickwire.net.clients import connect, host
+    from tickwire.net.connect import connect, host
     from tickwire.net.discovery import Discovery, discover
     from tickwire.net.identity import Identity
     from tickwire.net.peer import Peer
     from tickwire.net.replays import Replay
     from tickwire.net.server import Server
-    from tickwire.net.web import Web
-    from tickwire.recording.tape import ReplayError
+    from tickwire.net.web_options import Web
+    from tickwire.p2p.desync import Desync
+    from tickwire.replication.replay_file import ReplayError
 
     __all__ += [
         "Bans",

@@ -1,3 +1,3 @@
-from tickwire.cli import main
+from tickwire.tools.cli import main
 
 main()

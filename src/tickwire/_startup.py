@@ -20,7 +20,7 @@ def _is_the_command() -> bool:
         if code.co_name == "_run_module_as_main":  # This is how `python -m` starts.
             return frame.f_locals.get("mod_name") == "tickwire"
         if code.co_name == "<module>" and _SCRIPT.search(code.co_filename):
-            return "tickwire.cli" in code.co_names
+            return "tickwire.tools.cli" in code.co_names
         frame = frame.f_back
     return False
 

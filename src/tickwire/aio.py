@@ -9,11 +9,11 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Any, TypeVar
 
-from tickwire.net import clients
+from tickwire.client.client import Client
+from tickwire.game.game import Game
+from tickwire.net import connect as blocking
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.net.server import Server
-from tickwire.play.client import Client
-from tickwire.world.game import Game
 
 G = TypeVar("G", bound=Game)
 
@@ -48,7 +48,7 @@ async def _run(server: Server[G]) -> None:
 @contextlib.asynccontextmanager
 async def connect(game: type[G], address: str, **options: Any) -> AsyncIterator[Client[G]]:
     """As `tw.connect`, but gives the client once it is connected, or raises `tw.Disconnected`."""
-    client = clients.connect(game, address, **options)
+    client = blocking.connect(game, address, **options)
     try:
         while not client.connected:
             client.update()

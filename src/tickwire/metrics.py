@@ -6,9 +6,9 @@ from typing import Any, Self
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from tickwire.net.loop import ServerLoop
+from tickwire.game.violations import Offence
+from tickwire.net.server_loop import ServerLoop
 from tickwire.transport.closing import Cause
-from tickwire.world.violations import Offence
 
 _BUCKETS = (0.0005, 0.001, 0.002, 0.004, 0.008, 1 / 60, 1 / 30, 0.05, 0.1, 0.25, 1)
 _REFUSALS = (Cause.FULL, Cause.PASSWORD, Cause.VERSION, Cause.BANNED)

@@ -2,12 +2,13 @@
 
 import sys
 
-from tickwire.play.stats import ServerStats, Stats
-from tickwire.world.accounts import Account, Ticket
-from tickwire.world.aim import AimStats
-from tickwire.world.events import Misprediction, Request
-from tickwire.world.queries import Hit
-from tickwire.world.violations import Offence
+from tickwire.client.client_stats import Stats
+from tickwire.game.accounts import Account, Ticket
+from tickwire.game.aim_watch import AimStats
+from tickwire.game.events import Misprediction, Request
+from tickwire.game.queries import Hit
+from tickwire.game.violations import Offence
+from tickwire.server.server_stats import ServerStats
 
 __all__ = [
     "Account",
@@ -22,9 +23,9 @@ __all__ = [
 ]
 
 if sys.platform != "emscripten":
-    from tickwire.match.differences import Difference
     from tickwire.net.bans import Ban
-    from tickwire.net.clients import Host
+    from tickwire.net.connect import Host
     from tickwire.net.discovery import Nearby
+    from tickwire.p2p.differences import Difference
 
     __all__ += ["Ban", "Difference", "Host", "Nearby"]

@@ -4,8 +4,8 @@ from backend.games import Bids
 from backend.harness import DATABASES, POSTGRESQL, Site
 from tickwire.backend import agent
 from tickwire.backend.service import app
-from tickwire.bench.backend import scratch
 from tickwire.demos.fleet.rules import Fleet
+from tickwire.tools.bench.backend import scratch
 
 
 def _database(kind):

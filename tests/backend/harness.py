@@ -21,8 +21,8 @@ from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Database
 from tickwire.backend.service.relaying import Relaying
 from tickwire.net.listening import TCP, UDP, listen
-from tickwire.transport.gate import Gate
-from tickwire.traversal.relay import Quotas
+from tickwire.transport.ticket_signing import Gate
+from tickwire.transport.traversal.relay import Quotas
 
 POSTGRESQL = os.environ.get("TICKWIRE_TEST_DATABASE")
 DATABASES = [

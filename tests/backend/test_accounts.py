@@ -350,7 +350,7 @@ def test_a_call_fails_in_words_when_the_environment_names_missing_certificates(
     monkeypatch, tmp_path
 ):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
-    monkeypatch.setattr("tickwire.backend.courier.is_this_machine", lambda host: False)
+    monkeypatch.setattr("tickwire.backend.request_thread.is_this_machine", lambda host: False)
     with (
         Backend("https://127.0.0.1:1") as client,
         pytest.raises(BackendError, match="certificates"),

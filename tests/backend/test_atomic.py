@@ -9,7 +9,7 @@ from full_disk import files_in, full_disk
 from sqlalchemy.exc import DBAPIError
 
 from backend.harness import at_once
-from tickwire.backend.service import tokens, upkeep
+from tickwire.backend.service import administration, tokens
 from tickwire.backend.service.database import Database, sqlite_url
 
 
@@ -31,7 +31,7 @@ def test_the_first_token_is_in_both_its_file_and_the_database_or_in_neither(
     file = tmp_path / "server.token"
     with full_disk(room), pytest.raises(error):
         tokens.write_first_credential(database, file)
-    assert (files_in(tmp_path), database.read(upkeep.credential_kinds)) == ({}, {})
+    assert (files_in(tmp_path), database.read(administration.credential_kinds)) == ({}, {})
     tokens.write_first_credential(database, file)
     assert credential(database, file.read_text()) == "first"
     assert os.name == "nt" or file.stat().st_mode & 0o777 == 0o600

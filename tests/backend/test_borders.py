@@ -9,8 +9,8 @@ from support import tickwire
 import tickwire as tw
 from backend.zoned import World
 from tickwire.backend.service import tables
-from tickwire.bench.zones import owners
 from tickwire.testing import Link, Simulation
+from tickwire.tools.bench.zones import owners
 
 
 class Placed(tw.Entity):

@@ -12,9 +12,9 @@ from support import failure, play_until
 import tickwire as tw
 from backend.harness import Instance
 from tickwire.backend.service.database import sqlite_url
-from tickwire.net import sockets
+from tickwire.net import peer_sockets
 from tickwire.net.tls import Certificate
-from tickwire.traversal.relay import Relay
+from tickwire.transport.traversal.relay import Relay
 
 KEY, OTHER_KEY = "a" * 64, "b" * 64
 CLAIM = {"key": KEY, "secret": "1" * 32}
@@ -101,7 +101,7 @@ def test_what_goes_wrong_is_said_in_words(backend, monkeypatch):
     with pytest.raises(ValueError, match="by its code"):
         tw.Peer(Arena, via=backend.url, public=True)
     monkeypatch.setattr("ssl._create_default_https_context", lambda: backend.tls)
-    monkeypatch.setattr(sockets, "_HOST_PATIENCE", 0.3)
+    monkeypatch.setattr(peer_sockets, "_HOST_PATIENCE", 0.3)
     with tw.host(Arena, via=backend.url, password="pw") as host:
         guest = tw.connect(Arena, host.code, via=backend.url, password="wrong")
         assert failure(guest).cause is tw.Cause.PASSWORD
@@ -142,7 +142,7 @@ def test_the_relay_can_neither_read_nor_alter_what_it_forwards(trusted, monkeypa
         forward(relay, datagram, address, now)
 
     monkeypatch.setattr(Relay, "_forward", meddle)
-    monkeypatch.setattr(sockets.Tunnels, "_may_probe", lambda *_: False)
+    monkeypatch.setattr(peer_sockets.Tunnels, "_may_probe", lambda *_: False)
     with tw.host(Arena, via=trusted) as host, tw.connect(Arena, host.code, via=trusted) as guest:
         guest.game.say("a secret plan")
         play_until(lambda: guest.game.heard and len(guest.view.all(Ship)) == 2, host, guest)
@@ -154,7 +154,7 @@ def test_the_relay_can_neither_read_nor_alter_what_it_forwards(trusted, monkeypa
 def test_a_code_pins_its_hosts_key(trusted, monkeypatch):
     with tw.host(Arena, via=trusted) as host:
         monkeypatch.setattr(
-            sockets.CodeSockets, "contact_key", property(lambda _: bytes(32), lambda *_: None)
+            peer_sockets.CodeSockets, "contact_key", property(lambda _: bytes(32), lambda *_: None)
         )
         assert failure(tw.connect(Arena, host.code, via=trusted)).cause is tw.Cause.KEY
 
@@ -174,5 +174,5 @@ def test_a_host_that_can_be_replaced_takes_no_tickets(elsewhere):
 
 
 def test_a_peer_that_came_by_the_code_gets_its_seat_back_through_the_relay(trusted, monkeypatch):
-    monkeypatch.setattr(sockets.Tunnels, "_may_probe", lambda *_: False)
+    monkeypatch.setattr(peer_sockets.Tunnels, "_may_probe", lambda *_: False)
     check_that_a_dropped_peer_returns(via=trusted)

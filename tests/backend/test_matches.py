@@ -12,7 +12,7 @@ from backend.harness import at_once, error_of
 from tickwire.backend import Agent, Board, Online, Queue
 from tickwire.backend.service import tables
 from tickwire.testing import Simulation
-from tickwire.transport.gate import Issuer
+from tickwire.transport.ticket_signing import Issuer
 from tickwire.transport.tickets import Claims, Signed
 
 

@@ -17,9 +17,9 @@ from support import play_until, running, tickwire
 import tickwire as tw
 from backend.harness import POSTGRESQL
 from tickwire.backend import Backend
-from tickwire.bench.backend import scratch
-from tickwire.cluster import errands, node, registry
+from tickwire.cluster import backend_calls, node, registry
 from tickwire.cluster.broker import Broker
+from tickwire.tools.bench.backend import scratch
 
 pytestmark = [pytest.mark.cluster, nats_server.needed]
 
@@ -120,8 +120,8 @@ def test_a_dead_node_leaves_in_seconds_and_a_restart_of_nats_or_junk_ends_no_mat
             bucket, entry = await registry.open_bucket(link), cluster.entry
             for junk in (b"\xff", b"[]", b'{"version": 2}', entry.model_dump_json().encode()):
                 await bucket.put("0" * 32, junk)
-                reply = await link.request(errands.SUBJECT, junk, 5)
-                assert errands.Outcome.model_validate_json(reply.data).status == 400
+                reply = await link.request(backend_calls.SUBJECT, junk, 5)
+                assert backend_calls.Outcome.model_validate_json(reply.data).status == 400
             return await registry.entries(link, bucket)
 
     cluster.entry = cluster.registered()["other"]

@@ -13,8 +13,8 @@ from support import play_until, running
 import tickwire as tw
 from backend.harness import at_once
 from tickwire.backend.service.database import Database
-from tickwire.cluster import clerk
-from tickwire.cluster.world import WorldServer, clerk_for
+from tickwire.cluster import lease_manager
+from tickwire.cluster.world_server import WorldServer, clerk_for
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def connect(database_url, exits):
 
 @pytest.mark.parametrize("ahead", [0, 3600], ids=["just now", "before the clock was set back"])
 def test_it_takes_over_from_a_node_that_died(connect, exits, monkeypatch, ahead):
-    monkeypatch.setattr(clerk, "LEASE", 1.5)
+    monkeypatch.setattr(lease_manager, "LEASE", 1.5)
     ours, dead = connect(), clerk_for(Realm, connect(lambda: time.time() + ahead), None)
     dead.step()
     dead.step()

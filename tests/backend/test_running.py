@@ -24,10 +24,10 @@ from backend.harness import Instance, at_once, error_of
 from tickwire.backend import Backend, Board, Content, ServerBackend
 from tickwire.backend.service import tables
 from tickwire.backend.service.database import VERSION_TABLE, Database, sqlite_url
-from tickwire.bench.backend import growth
-from tickwire.cli import app
 from tickwire.demos.fleet.rules import SQUARES, Fleet
 from tickwire.net.tls import Certificate
+from tickwire.tools.bench.backend import growth
+from tickwire.tools.cli import app
 
 STORED = Path(__file__).with_name("stored")
 

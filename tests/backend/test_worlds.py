@@ -18,7 +18,7 @@ from support import play_until, running, tickwire
 
 import tickwire as tw
 from backend.harness import POSTGRESQL
-from tickwire.bench.backend import scratch
+from tickwire.tools.bench.backend import scratch
 
 pytestmark = pytest.mark.cluster
 

@@ -2,9 +2,9 @@
 
 from realm import Hero, Post, Sheep, own
 
-from tickwire.bench.zones import owners
 from tickwire.cluster.simulation import SimulatedWorld
 from tickwire.testing import Link
+from tickwire.tools.bench.zones import owners
 
 
 class World(SimulatedWorld):

@@ -10,17 +10,17 @@ from rooms import RELAY, Net
 from fuzz.kitchen import Kitchen, play
 from fuzz.match import recorded
 from fuzz.wire import Target
+from tickwire.client.migration.election import Council
 from tickwire.codec.buffers import Malformed, Reader
+from tickwire.game.game import schema_of
 from tickwire.net.bans import Bans
+from tickwire.replication.compression import unpacked
 from tickwire.replication.journal import Entry, numbered
-from tickwire.replication.packing import unpacked
-from tickwire.succession.council import Council
-from tickwire.succession.estate import Estate, EstateCodec
-from tickwire.succession.host import HostCore
-from tickwire.succession.will import Will
+from tickwire.replication.migration_plan import Will
+from tickwire.replication.migration_snapshot import Estate, EstateCodec
+from tickwire.server.migration.migrating_host import HostCore
 from tickwire.testing import Simulation
-from tickwire.traversal.messages import Application, Introduction, Word
-from tickwire.world.game import schema_of
+from tickwire.transport.traversal.relay_messages import Application, Introduction, Word
 
 
 class RoomDatagrams(Target):

@@ -11,13 +11,13 @@ from types import SimpleNamespace
 import tickwire as tw
 from fuzz.kitchen import Kitchen, play
 from tickwire.codec.buffers import Malformed, Writer
-from tickwire.latency import commands
-from tickwire.replication.requests import Requests
+from tickwire.game.violations import Conduct
+from tickwire.replication import input_commands
+from tickwire.replication.request_queue import Requests
 from tickwire.testing import Simulation
 from tickwire.transport import packets
 from tickwire.transport.channels import PIECE_BYTES
 from tickwire.transport.keys import Keys
-from tickwire.world.violations import Conduct
 
 SCHEMA = Kitchen._tw_schema
 NO_ACK = bytes(5)
@@ -101,7 +101,7 @@ class Inputs(HostileClient):
         if len(data) > 2 and data[0] % 16 == 0:  # or most would be too old to be read
             data = ((tick + data[1] % 8) % 65536).to_bytes(2) + data[2:]
         try:
-            new = commands.decode(data, tick, tick - 60, shape.layout, shape.neutral)
+            new = input_commands.decode(data, tick, tick - 60, shape.layout, shape.neutral)
         except Malformed:
             new = None
         if new or not screened:
@@ -137,12 +137,14 @@ class Acks(HostileClient):
         newest = max(sent - 1 - int.from_bytes(data[:2]) % (1100 if data[0] & 1 else 8), 0)
         further = data[6:133]
         ack = (newest % 65536).to_bytes(2) + data[2:4] + bytes([data[4] | 0x80])
-        shot = commands.Command(
+        shot = input_commands.Command(
             self.sim.game.tick + 1,
             (*SCHEMA.controls.neutral[:-1], data[5] % 4 == 0),
-            commands.plain_moment(self.sim.game.tick - data[4]),
+            input_commands.plain_moment(self.sim.game.tick - data[4]),
         )
-        body = ack + bytes([4, len(further)]) + further + b"\0" + commands.encode([shot], SCHEMA)
+        body = (
+            ack + bytes([4, len(further)]) + further + b"\0" + input_commands.encode([shot], SCHEMA)
+        )
         self.send(body, 150 if self.sequence % 1999 == 50 else self.sequence % 8 == 0)
 
 

@@ -11,10 +11,10 @@ from unittest import mock
 import tickwire as tw
 from fuzz.kitchen import Kitchen, play
 from tickwire.codec.buffers import Malformed
-from tickwire.match.playback import Playback
-from tickwire.mesh.link import Link, Note
-from tickwire.recording import tape
-from tickwire.replication.packing import unpacked
+from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.playback import Playback
+from tickwire.replication import replay_file
+from tickwire.replication.compression import unpacked
 from tickwire.testing import Simulation
 
 SCHEMA = Kitchen._tw_schema
@@ -113,14 +113,14 @@ class Feeds(Messages):
 
 @functools.cache
 def parts(mode):
-    """Those of a short replay, as arguments for `tape._chunk`."""
+    """Those of a short replay, as arguments for `replay_file._chunk`."""
     with tempfile.TemporaryDirectory() as folder:
         sim = Simulation(Kitchen, seed=1, mode=mode, record=(path := Path(folder) / "match.twr"))
         sim.join(play=play)
         sim.run(0.25)
         sim.close()
-        file = tape.Tape(io.BytesIO(path.read_bytes()), "a replay")
-    file._file.seek(len(tape._MAGIC) + 1)
+        file = replay_file.Tape(io.BytesIO(path.read_bytes()), "a replay")
+    file._file.seek(len(replay_file._MAGIC) + 1)
     return [(each.kind, each.first, each.last, file._data(each)) for each in list(file._scan())]
 
 
@@ -131,7 +131,7 @@ class Replays:
 
     def __init__(self):
         self.files = [parts("server"), parts("lockstep")]
-        self.packed = [[tape._chunk(*part) for part in file] for file in self.files]
+        self.packed = [[replay_file._chunk(*part) for part in file] for file in self.files]
         self.places = [(f, at) for f, file in enumerate(self.files) for at in range(len(file))]
 
     def seeds(self):
@@ -140,10 +140,10 @@ class Replays:
     def feed(self, data):
         f, at = self.places[data[0] % len(self.places) if data else 0]
         chunks = list(self.packed[f])
-        chunks[at] = tape._chunk(*self.files[f][at][:3], data[1:])
-        file = io.BytesIO(tape._MAGIC + bytes([tape.VERSION]) + b"".join(chunks))
+        chunks[at] = replay_file._chunk(*self.files[f][at][:3], data[1:])
+        file = io.BytesIO(replay_file._MAGIC + bytes([replay_file.VERSION]) + b"".join(chunks))
         with contextlib.suppress(tw.ReplayError):
-            replay = Playback(Kitchen, tape.Tape(file, "a replay"))
+            replay = Playback(Kitchen, replay_file.Tape(file, "a replay"))
             replay.advance(replay.duration)
             assert replay.finished
 

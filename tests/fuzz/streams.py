@@ -11,14 +11,14 @@ import tickwire as tw
 from fuzz.wire import Target, is_harmless
 from tickwire.codec.buffers import Malformed
 from tickwire.net.address import Address
-from tickwire.net.porter import Caller, Porter, Refusal
+from tickwire.net.http_policy import Caller, Porter, Refusal
 from tickwire.net.websocket import Answering, Calling
 from tickwire.transport import handshake
-from tickwire.transport.clear import Clear
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.listener import Listener
 from tickwire.transport.origins import origin_of
-from tickwire.transport.streams import Deframer, StreamAddress, framed
+from tickwire.transport.plaintext import Clear
+from tickwire.transport.stream_framing import Deframer, StreamAddress, framed
 
 UPGRADE = (
     b"GET /a?b HTTP/1.1\r\nHost: localhost:7\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"

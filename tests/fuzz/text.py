@@ -6,10 +6,10 @@ from pathlib import Path
 
 import tickwire as tw
 from fuzz.wire import Target
-from tickwire.bench.recording import Recording
 from tickwire.net.address import Address
 from tickwire.testing.traces import CapacityTrace, DelayTrace
-from tickwire.transport.gate import Gate, Issuer
+from tickwire.tools.bench.recording import Recording
+from tickwire.transport.ticket_signing import Gate, Issuer
 from tickwire.transport.tickets import Claims, Signed
 
 

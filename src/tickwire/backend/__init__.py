@@ -3,9 +3,9 @@
 from tickwire.backend.agent import Agent, Online
 from tickwire.backend.client import Backend
 from tickwire.backend.content.updates import Content, UpdateError
-from tickwire.backend.courier import BackendError, Call
 from tickwire.backend.models.boards import Board
 from tickwire.backend.models.matches import Queue
+from tickwire.backend.request_thread import BackendError, Call
 from tickwire.backend.rules import Rules
 from tickwire.backend.server_client import ServerBackend
 

@@ -9,15 +9,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from tickwire.backend.attendance import AttendanceGate
-from tickwire.backend.courier import BackendError, Courier, Detour
 from tickwire.backend.models.boards import Board
 from tickwire.backend.models.matches import Heartbeat, Listed, Queue, server_id
+from tickwire.backend.request_thread import BackendError, Courier, Detour
 from tickwire.backend.server_client import ServerBackend, line_to_declare
+from tickwire.game.game import shared_class
+from tickwire.game.logs import log
+from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
-from tickwire.net.loop import ServerLoop
-from tickwire.schema.errors import UsageError
-from tickwire.world.game import shared_class
-from tickwire.world.logs import log
+from tickwire.net.server_loop import ServerLoop
 
 _BEAT_EVERY, _LOOK_EVERY, _RETRY_EVERY = 5.0, 0.2, 1.0
 

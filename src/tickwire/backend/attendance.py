@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tickwire.backend.models.matches import NO_SHOW
-from tickwire.transport.gate import Gate
+from tickwire.transport.ticket_signing import Gate
 from tickwire.transport.tickets import Claims
 
 _SEATED_WITHIN = 2.0

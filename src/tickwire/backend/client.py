@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Sequence
 from typing import Any
 
-from tickwire.backend.courier import BackendError, Call, Courier, parse_url
+from tickwire.backend.common_calls import as_json, segment
 from tickwire.backend.keyring import Keyring
 from tickwire.backend.match_client import Matchmaking
 from tickwire.backend.models.accounts import (
@@ -22,7 +22,7 @@ from tickwire.backend.models.accounts import (
 from tickwire.backend.models.boards import Score, Standings, Statistics, Submission
 from tickwire.backend.models.common import Notice, Person
 from tickwire.backend.models.turns import Move, NewTurnMatch, TurnMatch
-from tickwire.backend.reader import as_json, segment
+from tickwire.backend.request_thread import BackendError, Call, Courier, parse_url
 
 _Etags = dict[str, str | None]
 """Of one key, by account. A save goes by the one that there was when it was made, and passes its

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import RootModel
 
-from tickwire.backend.courier import BackendError, Call, Courier
+from tickwire.backend.common_calls import Reader, segment
 from tickwire.backend.models.common import Notice
 from tickwire.backend.models.matches import (
     SERVERS_A_PAGE,
@@ -25,7 +25,7 @@ from tickwire.backend.models.matches import (
     Readiness,
     Search,
 )
-from tickwire.backend.reader import Reader, segment
+from tickwire.backend.request_thread import BackendError, Call, Courier
 from tickwire.net.address import Address
 from tickwire.net.ping import ping
 

@@ -6,11 +6,11 @@ import ssl
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tickwire.backend.courier import Call, Courier, Detour
+from tickwire.backend.common_calls import Reader, as_json, segment
 from tickwire.backend.models.accounts import Ban, RecordInfo
 from tickwire.backend.models.boards import Board, Receipt, Result, Score, Statistics, Submission
 from tickwire.backend.models.matches import Queue
-from tickwire.backend.reader import Reader, as_json, segment
+from tickwire.backend.request_thread import Call, Courier, Detour
 from tickwire.net.address import WRAPPING
 
 Scores = Mapping[str, Mapping[str, int]]

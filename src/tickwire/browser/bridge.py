@@ -9,15 +9,15 @@ from typing import Any
 
 from pyodide.ffi import to_js
 
-from tickwire.browser import client as clients
+from tickwire.browser import browser_client as clients
 from tickwire.browser.page import page
 from tickwire.browser.values import Gone, Outward, inward
-from tickwire.netgraph import draw_net_graph
-from tickwire.schema.kinds import Kind
+from tickwire.client.netgraph import draw_net_graph
+from tickwire.game.entity import Entity
+from tickwire.game.events import Called, Event, Request
+from tickwire.game.game import schema_of
+from tickwire.game.schema.kinds import Kind
 from tickwire.transport.closing import Disconnected
-from tickwire.world.entity import Entity
-from tickwire.world.events import Called, Event, Request
-from tickwire.world.game import schema_of
 
 
 def prepare(server: str, password: str, room: str, show_error: Any) -> None:

@@ -7,14 +7,14 @@ from typing import Any
 import js
 from pyodide.ffi import JsProxy, jsnull, to_js
 
-from tickwire.play.client import Client
-from tickwire.schema.containers import DictOf, ListOf
-from tickwire.schema.kinds import Bool, Bytes, Choice, Int, Kind, Number, Rotation, Text
-from tickwire.schema.references import Reference
-from tickwire.schema.shape import Shape
-from tickwire.world.events import Effect
-from tickwire.world.player import Player
-from tickwire.world.replicated import Replicated
+from tickwire.client.client import Client
+from tickwire.game.events import Effect
+from tickwire.game.player import Player
+from tickwire.game.replicated import Replicated
+from tickwire.game.schema.containers import DictOf, ListOf
+from tickwire.game.schema.kinds import Bool, Bytes, Choice, Int, Kind, Number, Rotation, Text
+from tickwire.game.schema.references import Reference
+from tickwire.game.schema.shape import Shape
 
 PLAYER_TYPE = "$player"
 """No class can have this name."""

@@ -9,11 +9,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from tickwire.cluster.rooms import RoomServer
+from tickwire.cluster.room_server import RoomServer
+from tickwire.game.logs import Sparing, log
+from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
-from tickwire.net.loop import ServerLoop
-from tickwire.schema.errors import UsageError
-from tickwire.world.logs import Sparing, log
+from tickwire.net.server_loop import ServerLoop
 
 PORT_VARIABLE = "AGONES_SDK_HTTP_PORT"
 INTERVAL = 1.0

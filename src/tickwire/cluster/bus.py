@@ -10,7 +10,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from tickwire.cluster.broker import ERRORS, Broker
-from tickwire.world.logs import Sparing, log
+from tickwire.game.logs import Sparing, log
 
 _MOST_WAITING = 8192
 _RETRY = 0.25
@@ -20,7 +20,7 @@ class NatsBus:
     def __init__(self, broker: Broker, world: bytes, node: str) -> None:
         """`world` tells it from any other, and from another version of its game."""
         self._broker, self._node = broker, node
-        self._subject = f"tickwire.world.1.{hashlib.sha256(world).hexdigest()[:32]}."
+        self._subject = f"tickwire.game.1.{hashlib.sha256(world).hexdigest()[:32]}."
         self._incoming: deque[bytes] = deque(maxlen=_MOST_WAITING)
         self._outgoing: deque[tuple[str, bytes]] = deque(maxlen=_MOST_WAITING)
         self._loop, self._has_mail, self._closed = asyncio.new_event_loop(), asyncio.Event(), False

@@ -11,13 +11,13 @@ from nats.aio.msg import Msg
 
 from tickwire.backend.agent import Agent
 from tickwire.cluster import registry
+from tickwire.cluster.backend_calls import ByNats
 from tickwire.cluster.broker import ERRORS, Broker
-from tickwire.cluster.errands import ByNats
-from tickwire.cluster.rooms import RoomServer
+from tickwire.cluster.room_server import RoomServer
+from tickwire.game.game import shared_class
+from tickwire.game.logs import Sparing, log
+from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
-from tickwire.schema.errors import UsageError
-from tickwire.world.game import shared_class
-from tickwire.world.logs import Sparing, log
 
 
 class Node:

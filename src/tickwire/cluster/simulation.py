@@ -11,21 +11,21 @@ from pathlib import Path
 from typing import Any, Self
 
 from tickwire.backend.service.database import Database, sqlite_url
-from tickwire.cluster.clerk import INTERVAL
-from tickwire.cluster.province import Province
-from tickwire.cluster.reception import Reception
-from tickwire.cluster.rooms import MOST_ROOMS
-from tickwire.cluster.world import clerk_for
+from tickwire.client.zone_client import Traveller
+from tickwire.cluster.lease_manager import INTERVAL
+from tickwire.cluster.room_server import MOST_ROOMS
+from tickwire.cluster.world_server import clerk_for
+from tickwire.cluster.zone_host import Province
+from tickwire.game.game import Game
+from tickwire.game.schema.inputs import Input
 from tickwire.net.identity import Identity
-from tickwire.play.ports import QueuePort
-from tickwire.schema.inputs import Input
-from tickwire.testing.events import DATAGRAM, FRAME, SERVER, Events
+from tickwire.server.endpoint import Reception
 from tickwire.testing.link import Link
 from tickwire.testing.pipes import Direction, Mailbox, Pipe
+from tickwire.testing.scheduler import DATAGRAM, FRAME, SERVER, Events
+from tickwire.transport.client_transports import QueuePort
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.noise import Noise
-from tickwire.world.game import Game
-from tickwire.zones.traveller import Traveller
 
 _CALENDAR = 1e9
 _LONGEST_NAP = 0.004

@@ -12,16 +12,22 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.cluster.hall import Hall, RoomId
-from tickwire.cluster.pipe import Pipe, address_from, arrival_from, flatten_address, flatten_stats
 from tickwire.cluster.processes import disregard
+from tickwire.cluster.worker_pipe import (
+    Pipe,
+    address_from,
+    arrival_from,
+    flatten_address,
+    flatten_stats,
+)
+from tickwire.game.game import Game
+from tickwire.game.logs import log
 from tickwire.net import clock
-from tickwire.net.clients import say_goodbye
-from tickwire.net.endpoints import open_endpoint
-from tickwire.play.overview import NoSuchPlayer
-from tickwire.transport.streams import StreamAddress
-from tickwire.world.game import Game
-from tickwire.world.logs import log
+from tickwire.net.connect import say_goodbye
+from tickwire.net.listen_sockets import open_endpoint
+from tickwire.server.overview import NoSuchPlayer
+from tickwire.server.room_set import Hall, RoomId
+from tickwire.transport.stream_framing import StreamAddress
 
 REPORT_INTERVAL = 0.25
 _LEAST_SLEEP = 0.001

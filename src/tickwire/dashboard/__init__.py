@@ -15,12 +15,12 @@ from typing import Any, Self
 from urllib.parse import parse_qs, quote, urlsplit
 
 from tickwire.dashboard import queries
-from tickwire.net.loop import ServerLoop
-from tickwire.play.bans import kick_notice
-from tickwire.play.overview import KickUnconfirmed, NoSuchPlayer
-from tickwire.schema.errors import UsageError
-from tickwire.transport.frames import MAX_REASON
-from tickwire.world.logs import log
+from tickwire.game.logs import log
+from tickwire.game.schema.errors import UsageError
+from tickwire.net.server_loop import ServerLoop
+from tickwire.server.ban_list import kick_notice
+from tickwire.server.overview import KickUnconfirmed, NoSuchPlayer
+from tickwire.transport.frame_types import MAX_REASON
 
 _FILES = {
     "/": ("index.html", "text/html"),

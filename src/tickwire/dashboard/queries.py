@@ -6,9 +6,9 @@ from collections.abc import Collection
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
-from tickwire.net.loop import ServerLoop
-from tickwire.play.overview import Answer, KickUnconfirmed, NoSuchPlayer, Overview
-from tickwire.transport.rooms import room_name
+from tickwire.net.server_loop import ServerLoop
+from tickwire.server.overview import Answer, KickUnconfirmed, NoSuchPlayer, Overview
+from tickwire.transport.room_names import room_name
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, ClassVar
 
 import tickwire as tw
-from tickwire.world.text import replace_unsafe, whole_prefix, without_unsafe
+from tickwire.game.text import replace_unsafe, whole_prefix, without_unsafe
 
 MAX_NAME = 16
 MAX_CHAT = 120

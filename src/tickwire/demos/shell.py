@@ -9,8 +9,8 @@ import pygame
 
 import tickwire as tw
 from tickwire.demos.chat import MAX_CHAT, Card, Chatty, heard
+from tickwire.game.text import whole_prefix, without_unsafe
 from tickwire.testing import Link
-from tickwire.world.text import whole_prefix, without_unsafe
 
 G = TypeVar("G", bound=Chatty)
 Colour = tuple[int, int, int]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import quote, unquote, urlsplit
 
 from tickwire.transport.origins import is_this_machine
-from tickwire.transport.rooms import room_name
+from tickwire.transport.room_names import room_name
 from tickwire.transport.tickets import PREFIX, Claims, Signed
 
 DEFAULT_PORT = 7777

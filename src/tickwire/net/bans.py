@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tickwire.game.text import shorten
 from tickwire.net.atomic import PRIVATE
-from tickwire.play.bans import ban_notice, check_ban
+from tickwire.server.ban_list import ban_notice, check_ban
 from tickwire.transport.handshake import KEY_BYTES
 from tickwire.transport.origins import LOOPBACK, origin_of
-from tickwire.world.text import shorten
 
 _APPLICATION, _VERSION = int.from_bytes(b"TWba"), 1
 _LONGEST_REASON = 500

@@ -6,12 +6,12 @@ import socket
 from collections.abc import Callable
 from dataclasses import replace
 
+from tickwire.game.game import Game, schema_of, shared_class
+from tickwire.game.logs import log
 from tickwire.net import clock
-from tickwire.net.endpoints import open_endpoint
+from tickwire.net.listen_sockets import open_endpoint
 from tickwire.transport.adverts import RUN_BYTES, Advert, nonce_of_search
-from tickwire.transport.allowance import Allowance
-from tickwire.world.game import Game, schema_of, shared_class
-from tickwire.world.logs import log
+from tickwire.transport.token_bucket import Allowance
 
 DISCOVERY_PORT = 17777
 _RATE = _BURST = 200

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from typing import Self
 
 from tickwire.codec.buffers import Malformed
+from tickwire.game.game import Game, schema_of
+from tickwire.game.logs import printable
+from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock, udp
 from tickwire.net.address import Address
 from tickwire.net.beacon import DISCOVERY_PORT
 from tickwire.net.interfaces import interfaces
-from tickwire.schema.errors import UsageError
 from tickwire.transport.adverts import Advert, search
 from tickwire.transport.handshake import NONCE_BYTES, PROTOCOL_VERSION
 from tickwire.transport.origins import is_this_machine
-from tickwire.world.game import Game, schema_of
-from tickwire.world.logs import printable
 
 _ASK_EVERY = 0.25
 """Wi-Fi does not resend a broadcast, so several are lost where other packets are not."""

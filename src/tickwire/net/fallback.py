@@ -7,9 +7,9 @@ from tickwire.net import clock
 from tickwire.net.address import Address
 from tickwire.net.tcp import TcpPort
 from tickwire.net.udp import UdpPort
-from tickwire.play.ports import AddressedPort, Port
+from tickwire.transport.client_transports import AddressedPort, Port
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.streams import Transport
+from tickwire.transport.stream_framing import Transport
 
 HEAD_START = 1.0
 """UDP's. That is twenty tries, so mere loss does not put a player on TCP."""

@@ -4,23 +4,23 @@ import math
 import secrets
 from typing import Any, TypeVar
 
+from tickwire.client.migration.election import LAST_ESTATE_WAIT, Booth
+from tickwire.game.game import Game
+from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
 from tickwire.net.address import Address
-from tickwire.net.annex import Annex, AnnexAddress
 from tickwire.net.identity import Identity
+from tickwire.net.peer_sockets import CodeSockets, Sockets
+from tickwire.net.relay_socket import Annex, AnnexAddress
 from tickwire.net.rendezvous import Claim
 from tickwire.net.server import Server
-from tickwire.net.sockets import CodeSockets, Sockets
 from tickwire.net.udp import UdpPort
-from tickwire.play.ports import Port
-from tickwire.play.server import ServerCore
-from tickwire.schema.errors import UsageError
-from tickwire.succession.council import LAST_ESTATE_WAIT, Booth
-from tickwire.succession.estate import Estate, Terms
-from tickwire.succession.host import HOST_LEFT, HostCore
+from tickwire.replication.migration_snapshot import Estate, Terms
+from tickwire.server.migration.migrating_host import HOST_LEFT, HostCore
+from tickwire.server.room import ServerCore
+from tickwire.transport.client_transports import Port
 from tickwire.transport.closing import Cause
-from tickwire.transport.gate import Gate
-from tickwire.world.game import Game
+from tickwire.transport.ticket_signing import Gate
 
 G = TypeVar("G", bound=Game)
 

@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
+from tickwire.game.schema.errors import UsageError
 from tickwire.net.game_lock import game_lock
-from tickwire.schema.errors import UsageError
 
 T = TypeVar("T")
 

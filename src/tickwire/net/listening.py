@@ -5,7 +5,7 @@ import errno
 import socket
 import sys
 
-from tickwire.net.endpoints import WILDCARDS
+from tickwire.net.listen_sockets import WILDCARDS
 from tickwire.net.udp import open_socket
 
 UDP, TCP = socket.SOCK_DGRAM, socket.SOCK_STREAM

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.latency.view import View
+from tickwire.client.view import View
+from tickwire.game.schema.inputs import Input
+from tickwire.game.table import Table
 from tickwire.net import clock
 from tickwire.net.game_lock import UPDATE_TIMEOUT, game_lock
-from tickwire.schema.inputs import Input
-from tickwire.world.table import Table
 
 
 class _LockedView(View):

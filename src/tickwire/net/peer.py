@@ -5,22 +5,22 @@ import secrets
 from pathlib import Path
 from typing import TypeVar
 
-from tickwire.match.turns import MAX_PLAYERS
-from tickwire.mesh.charter import Charter
-from tickwire.mesh.peer import PeerCore, Setup
+from tickwire.game.game import Game, count_humans, schema_of
+from tickwire.game.schema.inputs import Input
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
-from tickwire.net.clients import Conditioner, close_at_exit
+from tickwire.net.connect import Conditioner, close_at_exit
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import own_address
 from tickwire.net.locked import Locked
+from tickwire.net.peer_sockets import CodeSockets, Sockets
 from tickwire.net.replays import new_replay_file, scratch_file
-from tickwire.net.sockets import CodeSockets, Sockets
-from tickwire.play.sockets import Socket
-from tickwire.schema.inputs import Input
+from tickwire.p2p.match_rules import Charter
+from tickwire.p2p.peer_core import PeerCore, Setup
+from tickwire.p2p.turns import MAX_PLAYERS
 from tickwire.transport.closing import Disconnected
-from tickwire.world.game import Game, count_humans, schema_of
+from tickwire.transport.datagram_sockets import Socket
 
 G = TypeVar("G", bound=Game)
 

@@ -13,12 +13,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from tickwire.game.logs import log, printable
 from tickwire.net.address import backend_url
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.origins import is_this_machine
-from tickwire.traversal import codes
-from tickwire.traversal.uplink import Referral
-from tickwire.world.logs import log, printable
+from tickwire.transport.traversal import join_codes
+from tickwire.transport.traversal.relay_link import Referral
 
 RENEW_EVERY = 15.0
 _RETRY_EVERY = 3.0
@@ -117,7 +117,7 @@ class Rendezvous:
                 bytes.fromhex(answer[name]) for name in ("host_key", "relay_key", "permit")
             )
             referral = Referral(sorted({each[4] for each in found}), relay_key, permit)
-            return Entry(codes.parse(answer["code"]), host_key, referral)
+            return Entry(join_codes.parse(answer["code"]), host_key, referral)
         except OSError as error:
             raise Disconnected(
                 Cause.BACKEND, f"the relay's name does not resolve ({error})"

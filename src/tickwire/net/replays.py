@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
-from tickwire.match.playback import Playback
+from tickwire.game.game import Game, schema_of
+from tickwire.game.schema.inputs import Input
 from tickwire.net import clock
 from tickwire.net.game_lock import game_lock
-from tickwire.recording.tape import Tape
-from tickwire.schema.inputs import Input
-from tickwire.world.game import Game, schema_of
+from tickwire.p2p.playback import Playback
+from tickwire.replication.replay_file import Tape
 
 G = TypeVar("G", bound=Game)
 

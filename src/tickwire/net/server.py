@@ -7,17 +7,17 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+from tickwire.game.game import Game, schema_of
 from tickwire.net.address import DEFAULT_PORT
-from tickwire.net.annex import Annex
 from tickwire.net.bans import Bans
 from tickwire.net.game_lock import game_lock
 from tickwire.net.identity import Identity
-from tickwire.net.loop import ServerLoop
+from tickwire.net.peer_sockets import CodeSockets
+from tickwire.net.relay_socket import Annex
 from tickwire.net.replays import new_replay_file
-from tickwire.net.sockets import CodeSockets
-from tickwire.net.web import Web
-from tickwire.play.server import ServerCore
-from tickwire.world.game import Game, schema_of
+from tickwire.net.server_loop import ServerLoop
+from tickwire.net.web_options import Web
+from tickwire.server.room import ServerCore
 
 G = TypeVar("G", bound=Game)
 T = TypeVar("T")

@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 from tickwire.net import clock
 from tickwire.net.address import Address
-from tickwire.net.lookup import Lookup
+from tickwire.net.layered_socket import Layer, Wire
+from tickwire.net.resolver import Lookup
 from tickwire.net.tls import Tls
-from tickwire.net.web import NO_WEBSOCKETS, has_websockets
-from tickwire.net.wire import Layer, Wire
-from tickwire.play.ports import Stream, StreamPort
+from tickwire.net.web_options import NO_WEBSOCKETS, has_websockets
+from tickwire.transport.client_transports import Stream, StreamPort
 from tickwire.transport.closing import Cause, Disconnected
 
 REFUSED = "connection refused"

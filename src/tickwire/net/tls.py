@@ -4,8 +4,8 @@ import os
 import ssl
 from pathlib import Path
 
+from tickwire.game.logs import log
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.world.logs import log
 
 FIRST_BYTE = 0x16
 _RECORD_BYTES = 1 << 14

@@ -7,12 +7,12 @@ from typing import Any
 
 from tickwire.net import clock
 from tickwire.net.address import Address
-from tickwire.net.lookup import Lookup
-from tickwire.play.ports import AddressedPort
+from tickwire.net.resolver import Lookup
+from tickwire.transport.client_transports import AddressedPort
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.packets import MAX_DATAGRAM
-from tickwire.transport.streams import Transport
-from tickwire.traversal.messages import RELAYED_BYTES
+from tickwire.transport.stream_framing import Transport
+from tickwire.transport.traversal.relay_messages import RELAYED_BYTES
 
 _BUFFER_BYTES = 4 << 20
 _MOST_A_FRAME = 2048

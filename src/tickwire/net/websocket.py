@@ -14,12 +14,12 @@ from websockets.protocol import Protocol, State
 from websockets.server import ServerProtocol
 from websockets.uri import WebSocketURI
 
+from tickwire.game.logs import printable
 from tickwire.net import clock
 from tickwire.net.address import Address
-from tickwire.net.files import Ask, Reply
-from tickwire.transport.allowance import Allowance
+from tickwire.net.static_files import Ask, Reply
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.world.logs import printable
+from tickwire.transport.token_bucket import Allowance
 
 _FRAME_RATE, _FRAME_BURST, _SMALL_FRAME = 6000, 4096, 512
 """Of small frames from a client. An empty frame costs as much to parse as a full one."""

@@ -1,1 +1,1 @@
-"""Snapshots and calls: what the server tells each client, and how the client reads it."""
+"""What a server and a client share: snapshots, interest, calls, inputs and replay files."""

@@ -17,7 +17,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tickwire.schema.signatures import Signature
+from tickwire.game.schema.signatures import Signature
 from tickwire.transport.channels import MAX_BACKLOG, Message
 from tickwire.transport.connection import Connection
 

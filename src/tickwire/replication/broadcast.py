@@ -1,14 +1,14 @@
 """What the server makes once a snapshot, for all of its clients."""
 
+from tickwire.game.store import TrueStore
 from tickwire.replication.backpressure import Backpressure
-from tickwire.replication.calls import Outgoing
+from tickwire.replication.byte_meter import Meter
+from tickwire.replication.call_sender import Outgoing
 from tickwire.replication.capture import Capture
-from tickwire.replication.feed import wake_sleepers
-from tickwire.replication.meter import Meter
-from tickwire.replication.records import Format, Packet
-from tickwire.replication.sender import Desk
-from tickwire.replication.survey import Survey
-from tickwire.world.store import TrueStore
+from tickwire.replication.entity_feed import wake_sleepers
+from tickwire.replication.interest_index import Survey
+from tickwire.replication.snapshot_format import Format, Packet
+from tickwire.replication.snapshot_sender import Desk
 
 
 class Broadcast:

@@ -2,10 +2,10 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.versions cimport Shelf, Versions
-from tickwire.world.columns cimport Column
-from tickwire.world.grid cimport Point
-from tickwire.world.handles cimport Handle
-from tickwire.world.table cimport Table
+from tickwire.game.columns cimport Column
+from tickwire.game.spatial_grid cimport Point
+from tickwire.game.handles cimport Handle
+from tickwire.game.table cimport Table
 
 cdef i64 _NEVER
 cdef int _NOBODY, _OWNER

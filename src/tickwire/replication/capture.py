@@ -9,16 +9,16 @@ from typing import Any
 
 from tickwire.codec.lanes import State
 from tickwire.codec.versions import Shelf, Versions
-from tickwire.replication.parcels import inline_limit
-from tickwire.replication.rates import Throttle, throttle_for
-from tickwire.replication.reckoning import Reckoner, Reckoning
-from tickwire.schema.ids import NOBODY
-from tickwire.schema.motion import POSITION, DeadReckoning
-from tickwire.schema.shape import OWNER, TELEPORTS
-from tickwire.world.grid import Point
-from tickwire.world.history import NEVER
-from tickwire.world.store import TrueStore
-from tickwire.world.table import Table
+from tickwire.game.history import NEVER
+from tickwire.game.schema.ids import NOBODY
+from tickwire.game.schema.motion import POSITION, DeadReckoning
+from tickwire.game.schema.shape import OWNER, TELEPORTS
+from tickwire.game.spatial_grid import Point
+from tickwire.game.store import TrueStore
+from tickwire.game.table import Table
+from tickwire.replication.dead_reckoning import Reckoner, Reckoning
+from tickwire.replication.large_values import inline_limit
+from tickwire.replication.send_rates import Throttle, throttle_for
 
 _BASELINE_SECONDS = 0.25
 """How much longer a version lasts than a rewind can reach, or than a second."""

@@ -13,13 +13,13 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader
+from tickwire.game.schema.references import Lookup
+from tickwire.game.store import GAME_ID, Store
+from tickwire.replication.compression import body_of, unpacked
 from tickwire.replication.messages import CallMessage, Reply, Topic, begin
-from tickwire.replication.packing import body_of, unpacked
-from tickwire.schema.references import Lookup
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import Connection
-from tickwire.world.store import GAME_ID, Store
 
 TOKEN_BYTES = 8
 MAX_SERIAL = 1 << 48

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from tickwire.codec.buffers import Reader, Writer
-from tickwire.schema.ids import MAX_ID
-from tickwire.schema.schema import Schema
-from tickwire.schema.signatures import Arguments, Signature
+from tickwire.game.history import MAX_TICK
+from tickwire.game.schema.ids import MAX_ID
+from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.signatures import Arguments, Signature
 from tickwire.transport.channels import Delivery, check_size
-from tickwire.world.history import MAX_TICK
 
 MAX_AWAITS = 32
 _CALL_HEADER_BYTES = 24

@@ -2,8 +2,8 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport Source
-from tickwire.replication.feed cimport Feed
-from tickwire.world.grid cimport Eye
+from tickwire.replication.entity_feed cimport Feed
+from tickwire.game.spatial_grid cimport Eye
 
 cdef i64 _NEVER
 cdef double _NEAR, _AGEING, _ARRIVING, _REPEATING

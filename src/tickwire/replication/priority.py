@@ -8,10 +8,10 @@ measured against the average of those that are due, so it needs no unit.
 
 from operator import attrgetter
 
+from tickwire.game.history import NEVER
+from tickwire.game.spatial_grid import Eye
 from tickwire.replication.capture import Source
-from tickwire.replication.feed import Feed
-from tickwire.world.grid import Eye
-from tickwire.world.history import NEVER
+from tickwire.replication.entity_feed import Feed
 
 _NEVER = NEVER
 _PRIORITY = attrgetter("priority")

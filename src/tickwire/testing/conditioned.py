@@ -3,10 +3,10 @@
 import random
 from collections.abc import Callable
 
-from tickwire.play.ports import Path, Port
-from tickwire.play.sockets import Datagrams, Socket, Wrapper
 from tickwire.testing.pipes import Direction, Mailbox, Pipe, StreamPipe
-from tickwire.transport.streams import Transport
+from tickwire.transport.client_transports import Path, Port
+from tickwire.transport.datagram_sockets import Datagrams, Socket, Wrapper
+from tickwire.transport.stream_framing import Transport
 
 
 class _Way:

@@ -5,17 +5,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from tickwire.client.migration.election import Booth
+from tickwire.client.migration.follower import Follower
+from tickwire.game.game import Game
 from tickwire.net.bans import Bans
-from tickwire.play.ports import Port, QueuePort
-from tickwire.succession.council import Booth
-from tickwire.succession.estate import Estate
-from tickwire.succession.follower import Follower
-from tickwire.succession.host import HOST_LEFT, HostCore
-from tickwire.testing.events import SERVER, Events
+from tickwire.replication.migration_snapshot import Estate
+from tickwire.server.migration.migrating_host import HOST_LEFT, HostCore
 from tickwire.testing.peers import PeerMachine
+from tickwire.testing.scheduler import SERVER, Events
+from tickwire.transport.client_transports import Port, QueuePort
 from tickwire.transport.handshake import Entropy
 from tickwire.transport.noise import Noise
-from tickwire.world.game import Game
 
 _OWN = ("127.0.0.1", 0)
 _READ_EVERY = 0.004

@@ -6,11 +6,11 @@ import random
 from pathlib import Path
 from typing import Any
 
-from tickwire.play.ports import Port
-from tickwire.play.sockets import Socket
 from tickwire.testing.conditioned import ConditionedPort, ConditionedSocket
 from tickwire.testing.pipes import Direction
 from tickwire.testing.traces import CapacityTrace, DelayTrace
+from tickwire.transport.client_transports import Port
+from tickwire.transport.datagram_sockets import Socket
 
 STANDARD_LINKS: dict[str, dict[str, Any]] = {
     "perfect": {},

@@ -4,13 +4,13 @@ import math
 import random
 from typing import Any, TypeVar
 
-from tickwire.mesh.peer import PeerCore, Setup
+from tickwire.game.game import Game
 from tickwire.net.peer import Peer
-from tickwire.play.sockets import AddressedSocket, Datagrams
-from tickwire.testing.events import Events, Machine
+from tickwire.p2p.peer_core import PeerCore, Setup
 from tickwire.testing.link import Link
+from tickwire.testing.scheduler import Events, Machine
+from tickwire.transport.datagram_sockets import AddressedSocket, Datagrams
 from tickwire.transport.origins import address_of
-from tickwire.world.game import Game
 
 G = TypeVar("G", bound=Game)
 

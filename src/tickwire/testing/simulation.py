@@ -10,41 +10,41 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Generic, TypeVar, cast, get_args
 
-from tickwire.match.match import Match
-from tickwire.match.turns import TOKEN_BYTES
-from tickwire.mesh.charter import Charter
-from tickwire.mesh.peer import Setup
-from tickwire.mesh.referee import Desync
+from tickwire.client.client import Client
+from tickwire.game.accounts import Ticket
+from tickwire.game.error_guard import Guard
+from tickwire.game.frames import made_with
+from tickwire.game.game import Game, schema_of
+from tickwire.game.player import Players
+from tickwire.game.schema.errors import UsageError
+from tickwire.game.schema.inputs import Input
 from tickwire.net.bans import Bans
 from tickwire.net.game_lock import game_lock
 from tickwire.net.identity import Identity
 from tickwire.net.peer import Peer
 from tickwire.net.replays import new_replay_file, scratch_file
-from tickwire.play.client import Client
-from tickwire.play.server import ServerCore
-from tickwire.play.stats import ServerStats
-from tickwire.recording.tape import MODES
-from tickwire.schema.errors import UsageError
-from tickwire.schema.inputs import Input
-from tickwire.succession.estate import Terms
-from tickwire.succession.host import HostCore
-from tickwire.testing.events import FRAME, Events, Machine
+from tickwire.p2p.desync import Desync
+from tickwire.p2p.match_rules import Charter
+from tickwire.p2p.peer_core import Setup
+from tickwire.p2p.peer_match import Match
+from tickwire.p2p.turns import TOKEN_BYTES
+from tickwire.replication.migration_snapshot import Terms
+from tickwire.replication.replay_file import MODES
+from tickwire.server.migration.migrating_host import HostCore
+from tickwire.server.room import ServerCore
+from tickwire.server.server_stats import ServerStats
 from tickwire.testing.hosts import Hosts
 from tickwire.testing.link import Link
 from tickwire.testing.peers import PeerMachine, SimulatedPeer
+from tickwire.testing.scheduler import FRAME, Events, Machine
 from tickwire.testing.star import ClientMachine, Star
 from tickwire.testing.streams import StreamMachine
-from tickwire.transport.clear import Clear
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.gate import Gate, Issuer
 from tickwire.transport.noise import Noise
-from tickwire.transport.streams import Transport
+from tickwire.transport.plaintext import Clear
+from tickwire.transport.stream_framing import Transport
+from tickwire.transport.ticket_signing import Gate, Issuer
 from tickwire.transport.tickets import Claims, Signed
-from tickwire.world.accounts import Ticket
-from tickwire.world.frames import made_with
-from tickwire.world.game import Game, schema_of
-from tickwire.world.guard import Guard
-from tickwire.world.player import Players
 
 G = TypeVar("G", bound=Game)
 Path = str | os.PathLike[str]

@@ -5,11 +5,11 @@ import random
 from functools import partial
 from typing import Any
 
-from tickwire.play.ports import AddressedPort
-from tickwire.play.server import ServerCore
-from tickwire.testing.events import DATAGRAM, SERVER, Events, Machine
+from tickwire.server.room import ServerCore
 from tickwire.testing.link import Link
-from tickwire.transport.streams import Transport
+from tickwire.testing.scheduler import DATAGRAM, SERVER, Events, Machine
+from tickwire.transport.client_transports import AddressedPort
+from tickwire.transport.stream_framing import Transport
 
 Address = tuple[str, int, int]
 """A host, the number of the client, and how often its link has been rebound."""

@@ -4,13 +4,13 @@ import math
 import random
 from typing import Any
 
-from tickwire.play.ports import Stream, StreamPort
-from tickwire.testing.events import DATAGRAM, Machine
 from tickwire.testing.link import Link
 from tickwire.testing.pipes import StreamPipe
+from tickwire.testing.scheduler import DATAGRAM, Machine
 from tickwire.testing.star import ClientMachine, Star
+from tickwire.transport.client_transports import Stream, StreamPort
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.streams import Deframer, StreamAddress, Transport, framed
+from tickwire.transport.stream_framing import Deframer, StreamAddress, Transport, framed
 
 
 class StreamMachine(Machine, StreamPort):

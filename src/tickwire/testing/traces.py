@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from pathlib import Path
 
-from tickwire.testing.tables import read_column, read_table
+from tickwire.testing.csv_tables import read_column, read_table
 
 _CHANCE_BYTES = 1500
 

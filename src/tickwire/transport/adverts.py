@@ -6,7 +6,8 @@ Nothing in them is proved. A search is longer than any advert, so answering mult
 from dataclasses import dataclass
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.schema.schema import FINGERPRINT_BYTES
+from tickwire.game.schema.schema import FINGERPRINT_BYTES
+from tickwire.game.text import shorten
 from tickwire.transport.handshake import (
     ADVERT,
     KEY_BYTES,
@@ -15,7 +16,6 @@ from tickwire.transport.handshake import (
     PROTOCOL_VERSION,
     SEARCH,
 )
-from tickwire.world.text import shorten
 
 RUN_BYTES = 8
 _SEARCH_BYTES = 320

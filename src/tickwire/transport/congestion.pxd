@@ -1,6 +1,6 @@
 cimport cython
 
-from tickwire.transport.gauge cimport Gauge
+from tickwire.transport.link_estimator cimport Gauge
 
 cdef double _MODEST_RATE, _LEAST_RATE, _CUT, _UNDO, _CREEP, _SURGE
 cdef double _MEMORY, _SURPRISING_LOSS, _SUSPECTED_LOSS, _NEVER

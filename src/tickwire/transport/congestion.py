@@ -10,7 +10,7 @@ whether sending less makes them go away:
   loss that outlasts a cut becomes the usual.
 """
 
-from tickwire.transport.gauge import Gauge
+from tickwire.transport.link_estimator import Gauge
 from tickwire.transport.packets import MAX_DATAGRAM
 
 _MODEST_RATE, _LEAST_RATE = 8000.0, 1500.0

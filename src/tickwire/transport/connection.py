@@ -19,7 +19,7 @@ from collections import deque
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.transport import frames as framing
+from tickwire.transport import frame_types as framing
 from tickwire.transport import packets
 from tickwire.transport.acks import ACK_DELAY, WINDOW, Arrivals, Departures, Sent
 from tickwire.transport.channels import Delivery, Inbox, Message, Outbox, check_size, read_piece

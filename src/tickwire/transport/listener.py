@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
-from tickwire.transport.allowance import Allowance
-from tickwire.transport.clear import Clear
+from tickwire.game.accounts import Ticket
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES, Cookies
+from tickwire.transport.fair_queue import Turns
 from tickwire.transport.handshake import (
     CHALLENGE,
     COOKIE,
@@ -38,10 +38,10 @@ from tickwire.transport.keys import Cipher
 from tickwire.transport.noise import Noise
 from tickwire.transport.origins import origin_of
 from tickwire.transport.packets import ID_FLAG, MAX_DATAGRAM, connection_id
+from tickwire.transport.plaintext import Clear
 from tickwire.transport.resets import ResetSender
-from tickwire.transport.streams import transport_of
-from tickwire.transport.turns import Turns
-from tickwire.world.accounts import Ticket
+from tickwire.transport.stream_framing import transport_of
+from tickwire.transport.token_bucket import Allowance
 
 _COOKIE_RATE, _COOKIE_BURST = 10_000, 1000
 _EXCHANGE_RATE, _EXCHANGE_BURST = 200, 16

@@ -3,7 +3,7 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.transport.acks cimport Sent
 from tickwire.transport.congestion cimport Congestion
-from tickwire.transport.gauge cimport Gauge
+from tickwire.transport.link_estimator cimport Gauge
 
 cdef double _MESSAGE_SHARE, _ACK_WAIT, _JAM_MARGIN, _UNLIMITED
 cdef double _LEAST_WINDOW, _MOST_WINDOW, _UNPROVEN_BYTES, _BURST

@@ -7,7 +7,7 @@ unacknowledged: it stops a queue from growing, and drains it, before the acks ca
 
 from tickwire.transport.acks import Sent
 from tickwire.transport.congestion import Congestion
-from tickwire.transport.gauge import Gauge
+from tickwire.transport.link_estimator import Gauge
 from tickwire.transport.packets import MAX_DATAGRAM
 
 _MESSAGE_SHARE = 0.25

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-from tickwire.world.logs import log
+from tickwire.game.logs import log
 
 MAX_BYTES = 256 << 20
 """Of one folder. A server holds its whole site in memory."""

@@ -7,9 +7,9 @@ import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from tickwire.game.game import Game, schema_of
 from tickwire.web import assets
 from tickwire.web.imports import Module, find, imports_of
-from tickwire.world.game import Game, schema_of
 
 _PROVIDED = {"numpy", "js", "pyodide", *sys.stdlib_module_names}
 _ENTRY = "tickwire.browser.bridge"

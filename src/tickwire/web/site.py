@@ -5,13 +5,13 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from tickwire.game.game import schema_of
 from tickwire.net.address import Address
 from tickwire.net.atomic import is_vacant, write_files
 from tickwire.web import assets
 from tickwire.web.bundle import Bundle
 from tickwire.web.pyodide import Runtime
 from tickwire.web.typings import declarations
-from tickwire.world.game import schema_of
 
 _STATIC = Path(__file__).with_name("static")
 _INDEX, _OURS = "index.html", "tickwire/"

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterable
 
-from tickwire.schema.containers import DictOf, ListOf
-from tickwire.schema.fields import Field
-from tickwire.schema.kinds import Bool, Choice, Kind, Number, Rotation, Text
-from tickwire.schema.references import PLAYER, Reference
-from tickwire.schema.schema import Schema
-from tickwire.schema.shape import Shape
-from tickwire.schema.signatures import Signature
-from tickwire.world.entity import Entity
+from tickwire.game.entity import Entity
+from tickwire.game.schema.containers import DictOf, ListOf
+from tickwire.game.schema.fields import Field
+from tickwire.game.schema.kinds import Bool, Choice, Kind, Number, Rotation, Text
+from tickwire.game.schema.references import PLAYER, Reference
+from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.shape import Shape
+from tickwire.game.schema.signatures import Signature
 
 
 def declarations(schema: Schema) -> str:

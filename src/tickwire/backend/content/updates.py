@@ -21,10 +21,10 @@ from tuf.ngclient import Updater
 
 from tickwire.backend.content.download import Fetcher, download, is_whole
 from tickwire.backend.content.paths import FORMAT, FORMAT_FIELD, check_paths
-from tickwire.backend.courier import Call, http_options, parse_url
+from tickwire.backend.request_thread import Call, http_options, parse_url
+from tickwire.game.logs import printable
 from tickwire.net.address import WRAPPING
 from tickwire.net.atomic import Draft, write_file
-from tickwire.world.logs import printable
 
 _LONGEST_ROOT = 1 << 16
 _VERSION_FOLDER = "tickwire-version-"

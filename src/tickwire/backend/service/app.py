@@ -34,8 +34,8 @@ from tickwire.backend.service.bodies import CheckedBodies
 from tickwire.backend.service.calls import Call, Routes, Who
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.problems import explain_problems
+from tickwire.game.logs import Sparing, log
 from tickwire.net.tls import Certificate
-from tickwire.world.logs import Sparing, log
 
 LOOK_EVERY, ROUND_EVERY, CHORES_EVERY = 0.1, 0.5, 1.0
 

@@ -14,8 +14,8 @@ from tickwire.backend.service.database import Row
 from tickwire.backend.service.problems import Problem, invalid, missing
 from tickwire.backend.service.relaying import Relaying
 from tickwire.backend.service.tables import codes
-from tickwire.traversal.codes import LENGTH, parse, spell
-from tickwire.traversal.messages import ROOM_BYTES, permit_for
+from tickwire.transport.traversal.join_codes import LENGTH, parse, spell
+from tickwire.transport.traversal.relay_messages import ROOM_BYTES, permit_for
 
 route = Routes("join codes")
 

@@ -9,7 +9,7 @@ from tickwire.backend.service import tables
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.relaying import Relaying
 from tickwire.backend.service.tokens import SERVER_PREFIX, digest
-from tickwire.transport.gate import Issuer
+from tickwire.transport.ticket_signing import Issuer
 
 CLUSTER = "nats cluster"
 """The name of that credential. No operator's can have a space."""

@@ -28,7 +28,7 @@ from tickwire.backend.service.notices import notify
 from tickwire.backend.service.places import MATCHMAKING, stop_waiting
 from tickwire.backend.service.problems import Problem, forbidden, missing
 from tickwire.backend.service.tables import accounts, groups, members
-from tickwire.traversal.codes import fold, spell
+from tickwire.transport.traversal.join_codes import fold, spell
 
 route = Routes("parties and lobbies")
 

@@ -13,7 +13,7 @@ from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.people import hold
 from tickwire.backend.service.problems import Problem
-from tickwire.backend.service.referee import Referee
+from tickwire.backend.service.turn_runner import Referee
 
 route = Routes("accounts")
 

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from sqlalchemy.exc import IntegrityError, OperationalError, TimeoutError
 from starlette.exceptions import HTTPException
 
-from tickwire.world.logs import log
+from tickwire.game.logs import log
 
 _MISTAKES_SHOWN, _LONGEST_PLACE = 3, 100
 

@@ -5,10 +5,10 @@ import selectors
 import socket
 import threading
 
+from tickwire.game.logs import Sparing, log
 from tickwire.net import clock
-from tickwire.net.endpoints import open_endpoint
-from tickwire.traversal.relay import Quotas, Relay
-from tickwire.world.logs import Sparing, log
+from tickwire.net.listen_sockets import open_endpoint
+from tickwire.transport.traversal.relay import Quotas, Relay
 
 _BATCH = 256
 _WAKE_EVERY = 0.02

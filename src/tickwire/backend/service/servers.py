@@ -22,10 +22,10 @@ from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.places import MATCHMAKING, close_matches
 from tickwire.backend.service.problems import Problem, forbidden, missing
 from tickwire.backend.service.tables import matches, places, servers
+from tickwire.game.accounts import Account, Ticket
 from tickwire.net.address import Address
 from tickwire.net.ping import ping
 from tickwire.transport.tickets import Claims
-from tickwire.world.accounts import Account, Ticket
 
 route = Routes("servers")
 

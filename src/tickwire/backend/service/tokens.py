@@ -13,7 +13,7 @@ from tickwire.backend.service.people import is_banned
 from tickwire.backend.service.problems import Problem
 from tickwire.backend.service.tables import accounts, credentials, sessions, settings
 from tickwire.net.atomic import PRIVATE, Draft, is_vacant
-from tickwire.play.bans import ban_notice
+from tickwire.server.ban_list import ban_notice
 
 DAY = 24 * 3600
 NAMED_LIFE, GUEST_LIFE = 30 * DAY, 730 * DAY

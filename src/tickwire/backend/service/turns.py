@@ -13,8 +13,8 @@ from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.notices import notify
 from tickwire.backend.service.people import existing
 from tickwire.backend.service.problems import Problem, invalid, missing
-from tickwire.backend.service.referee import LIVE, Referee
 from tickwire.backend.service.tables import accounts, turn_matches, turn_seats
+from tickwire.backend.service.turn_runner import LIVE, Referee
 
 route = Routes("turn-based matches")
 

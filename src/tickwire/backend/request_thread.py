@@ -1,0 +1,265 @@
+"""Takes a client's calls to the backend on a thread of its own, in order, and tries each again."""
+
+import asyncio
+import concurrent.futures.thread  # now, since it cannot be imported while Python exits
+import contextlib
+import functools
+import random
+import secrets
+import socket
+import ssl
+import threading
+from collections.abc import Awaitable, Callable, Generator, Mapping
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import httpx
+from pydantic import BaseModel, TypeAdapter
+
+from tickwire.backend.models.common import Trouble
+from tickwire.game.logs import log, printable
+from tickwire.game.schema.errors import UsageError
+from tickwire.net.address import backend_url
+from tickwire.net.connect import close_at_exit
+from tickwire.transport.origins import is_this_machine
+
+T = TypeVar("T")
+
+_TIMEOUT = _CLOSING = 10.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
+_TRY_AGAIN = (408, 502, 503, 504)
+
+
+class BackendError(Exception):
+    """`error` is for code, as in "conflict". `status` is HTTP's, or 0 if no answer came."""
+
+    def __init__(self, status: int, error: str, message: str) -> None:
+        super().__init__(printable(message))
+        self.status, self.error = status, error
+
+
+class Call(Generic[T]):
+    """Look at `done` on each frame, or await it. One that fails with nobody looking is logged."""
+
+    def __init__(self, future: concurrent.futures.Future[T]) -> None:
+        self._future = future
+        self._takers: list[Callable[[T], object]] = []
+        self._watch = watch = _Watch()
+        future.add_done_callback(watch.note)
+
+    @property
+    def done(self) -> bool:
+        return self._future.done()
+
+    def result(self, timeout: float | None = None) -> T:
+        """Or its error, raised. This waits for one that is not done."""
+        self._watch.is_seen = True
+        result = self._future.result(timeout)
+        while self._takers:
+            self._takers.pop()(result)
+        return result
+
+    def when_taken(self, taker: Callable[[T], object]) -> Self:
+        """For what must not count as known until the caller has had it."""
+        self._takers.append(taker)
+        return self
+
+    def __await__(self) -> Generator[Any, None, T]:
+        self._watch.is_seen = True
+        yield from asyncio.shield(asyncio.wrap_future(self._future)).__await__()
+        return self.result()
+
+
+class _Watch:
+    is_seen, words = False, ""
+
+    def note(self, future: concurrent.futures.Future[Any]) -> None:
+        error = future.exception()
+        if error is not None and getattr(error, "error", "") != "cancelled":
+            self.words = str(error)
+
+    def __del__(self) -> None:
+        if self.words and not self.is_seen:
+            log.error("a call to the backend failed: %s", self.words)
+
+
+def parse_url(text: str) -> httpx.URL:
+    try:
+        return httpx.URL(backend_url(text))
+    except httpx.InvalidURL as error:
+        raise ValueError(f"{text!r} is not a URL: {error}") from None
+
+
+def http_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, Any]:
+    """What is for this machine does not go to the proxy that the environment names."""
+    return {
+        "base_url": url,
+        "verify": tls or True,
+        "trust_env": not is_this_machine(url.host),
+        "timeout": _TIMEOUT,
+    }
+
+
+_adapter = functools.cache(TypeAdapter)
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    async def getaddrinfo(self, host: Any, port: Any, **options: Any) -> Any:
+        """On this thread. Python shuts its pools down before the last calls are sent at exit."""
+        return socket.getaddrinfo(host, port, **options)
+
+
+class Detour(Protocol):
+    """A way to the backend other than HTTP, on which the caller needs no token."""
+
+    @property
+    def name(self) -> str: ...
+    def transport(self) -> httpx.AsyncBaseTransport: ...
+
+
+class Courier:
+    def __init__(
+        self, url: str | Detour, insecure: bool, tls: ssl.SSLContext | None, patience: float
+    ) -> None:
+        self.url = parse_url(url if isinstance(url, str) else "localhost")
+        self.name = str(self.url) if isinstance(url, str) else url.name
+        if self.url.scheme == "http" and not (insecure or is_this_machine(self.url.host)):
+            raise ValueError(
+                f"tokens and passwords are not sent over plain http:// to {self.url.host}. Use "
+                "https://, or on a network that you trust, insecure"
+            )
+        self.token = ""
+        self.turn = asyncio.Lock()
+        """Fair, so calls take effect in the order in which they were made."""
+        self._options, self._patience = http_options(self.url, tls), patience
+        if not isinstance(url, str):
+            self._options["transport"] = url.transport()
+        self._http: httpx.AsyncClient | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._finishing: list[asyncio.Task[None]] = []
+        self._finished = asyncio.Event()
+        self._loop = _Loop()
+        self._thread = threading.Thread(target=self._run, name="tickwire backend", daemon=True)
+        self._thread.start()
+        self._closed = False
+        close_at_exit(self)
+
+    def _run(self) -> None:
+        self._loop.run_until_complete(self._finished.wait())
+        if self._http:
+            self._loop.run_until_complete(self._http.aclose())
+        self._loop.close()
+
+    def _connect(self) -> httpx.AsyncClient:
+        """Made on this thread, since reading the certificates takes a frame."""
+        try:
+            self._http = self._http or httpx.AsyncClient(**self._options)
+        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+            words = f"the proxy or the certificates that the environment names are no use: {error}"
+            raise BackendError(0, "unreachable", words) from None
+        return self._http
+
+    def submit(self, work: Callable[[], Awaitable[T]], *, holds_up: bool = True) -> Call[T]:
+        """It begins after the earlier calls. Later ones wait for it only if it `holds_up`."""
+        if self._closed:
+            raise UsageError("this client of the backend has been closed")
+
+        async def run() -> T:
+            task = asyncio.current_task()
+            assert task
+            self._tasks.add(task)
+            try:
+                async with self.turn:
+                    if holds_up:
+                        return await work()
+                return await work()
+            except asyncio.CancelledError:
+                words = "the client was closed before the answer came"
+                raise BackendError(0, "unreachable" if holds_up else "cancelled", words) from None
+            finally:
+                self._tasks.discard(task)
+
+        return Call(asyncio.run_coroutine_threadsafe(run(), self._loop))
+
+    def ask(self, kind: Any, line: str, body: BaseModel | None = None, **query: Any) -> Call[Any]:
+        return self.submit(lambda: self.fetch(kind, line, body, **query))
+
+    async def fetch(self, kind: Any, line: str, body: BaseModel | None = None, **query: Any) -> Any:
+        """`line` is a method and a path, and `kind` the type of the answer."""
+        response = await self.send(line, body.model_dump_json() if body else None, query)
+        try:
+            return kind and _adapter(kind).validate_json(response.content)
+        except ValueError:
+            raise self._not_a_backend(response) from None
+
+    async def send(
+        self,
+        line: str,
+        body: str | None = None,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> httpx.Response:
+        method, path = line.split()
+        params = {name: value for name, value in (query or {}).items() if value is not None}
+        sent = {"Idempotency-Key": secrets.token_urlsafe(24), "Content-Type": "application/json"}
+        sent |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        http = self._connect()
+        request = http.build_request(
+            method,
+            f"v1{path}",
+            content=body,
+            params=params,
+            headers={**sent, **(headers or {})},
+            timeout=_TIMEOUT + params.get("wait", 0),
+        )
+        pause, give_up_at = _FIRST_PAUSE, None
+        while True:
+            try:
+                if (response := await http.send(request)).is_success:
+                    return response
+                error = self._error(response)
+            except httpx.HTTPError as failure:
+                why = str(failure) or type(failure).__name__
+                error = BackendError(0, "unreachable", f"cannot reach {self.name}: {why}")
+            give_up_at = give_up_at or self._loop.time() + self._patience
+            if error.status not in (0, *_TRY_AGAIN) or self._loop.time() >= give_up_at:
+                raise error
+            await asyncio.sleep(min(pause * random.uniform(0.5, 1), give_up_at - self._loop.time()))
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _error(self, response: httpx.Response) -> BackendError:
+        with contextlib.suppress(ValueError):
+            trouble = Trouble.model_validate_json(response.content)
+            is_early = trouble.error == "unauthorized" and not self.token
+            words = "sign in first" if is_early else trouble.message
+            return BackendError(response.status_code, trouble.error, words)
+        return self._not_a_backend(response)
+
+    def _not_a_backend(self, response: httpx.Response) -> BackendError:
+        words = (
+            f"what answers at {self.name} is not a Tickwire backend (HTTP {response.status_code})"
+        )
+        return BackendError(response.status_code, "unreachable", words)
+
+    def close(self, seconds: float = _CLOSING) -> None:
+        """Waits for so long for the calls that have been made."""
+        self._closed = True
+        self.retire(seconds)
+        self._thread.join()
+
+    def retire(self, seconds: float | None = None) -> None:
+        """End once those calls are done, and return at once."""
+        with contextlib.suppress(RuntimeError):  # it has ended already
+            self._loop.call_soon_threadsafe(self._begin_to_finish, seconds)
+
+    def _begin_to_finish(self, seconds: float | None) -> None:
+        self._finishing.append(self._loop.create_task(self._finish(seconds)))
+
+    async def _finish(self, seconds: float | None) -> None:
+        await asyncio.sleep(0)  # so that the last call has its place in the line
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds), self.turn:
+                pass
+        for task in (tasks := list(self._tasks)):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self._finished.set()

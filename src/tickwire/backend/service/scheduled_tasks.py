@@ -1,0 +1,100 @@
+"""What happens because time passes. Every instance does all of it, and it is safe to do twice."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Table, select
+
+from tickwire.backend.service import groups, places, servers, tables
+from tickwire.backend.service.context import Service
+from tickwire.backend.service.database import Transaction
+from tickwire.backend.service.tables import matches, settings, turn_matches, turn_seats
+from tickwire.backend.service.tokens import DAY
+from tickwire.backend.service.turn_runner import Referee
+
+INVITATION_LIFE = 14 * DAY
+MATCH_MEMORY = 30 * DAY
+"""For so long, the result of a match that the matchmaker made can change the ratings."""
+TURN_MATCH_MEMORY = {"cancelled": 7 * DAY, "ended": 365 * DAY}
+_ALIVE_EVERY = 10
+_AT_ONCE = 500
+_SHORT_LIVED = tables.sessions, tables.attempts, tables.replies, tables.codes
+
+
+def run(service: Service) -> None:
+    database = service.database
+    if database.read(_idle_for) >= _ALIVE_EVERY:
+        database.write(_note_alive)
+    clearings: dict[Table, Callable[..., None]] = {
+        tables.servers: servers.unlist,
+        tables.entries: _drop_entries,
+        tables.groups: _close_groups,
+        **{t: partial(_delete, t) for t in _SHORT_LIVED},
+    }
+    for table, clear in clearings.items():
+        expired = table.c.expires <= database.clock() - servers.GRACE * (table is tables.servers)
+        if database.read(partial(_any, table, expired)):
+            database.write(partial(clear, which=expired))
+    for id in database.read(partial(_overdue, service)):
+        database.write(partial(_call_time, service, id))
+
+
+def excuse_downtime(db: Transaction) -> None:
+    """On starting. Nobody could move while no instance ran, and no server could send a heartbeat.
+    So that time is given back.
+    """
+    db.lock("alive")
+    if (idle := _idle_for(db)) > 2 * _ALIVE_EVERY:
+        due = turn_seats.c.deadline
+        db.run(turn_seats.update().where(due.is_not(None)).values(deadline=due + idle))
+        db.run(tables.servers.update().values(expires=db.now))
+    _note_alive(db)
+
+
+def _idle_for(db: Transaction) -> float:
+    row = db.get(settings, name="alive")
+    return float(db.now - row.value) if row else _ALIVE_EVERY
+
+
+def _note_alive(db: Transaction) -> None:
+    db.put(settings, name="alive", value=db.now)
+    db.run(matches.delete().filter_by(server=None).where(matches.c.created < db.now - MATCH_MEMORY))
+    for status, life in TURN_MATCH_MEMORY.items():
+        old = turn_matches.c.updated < db.now - life
+        db.run(turn_matches.delete().filter_by(status=status).where(old))
+
+
+def _any(table: Table, which: Any, db: Transaction) -> bool:
+    return db.first(table.select().where(which).limit(1)) is not None
+
+
+def _delete(table: Table, db: Transaction, which: Any) -> None:
+    db.run(table.delete().where(which))
+
+
+def _drop_entries(db: Transaction, which: Any) -> None:
+    db.lock(places.MATCHMAKING)
+    for entry in db.all(tables.entries.select().where(which).limit(_AT_ONCE)):
+        places.stop_waiting(db, entry.accounts[0])
+
+
+def _close_groups(db: Transaction, which: Any) -> None:
+    db.lock(places.MATCHMAKING)
+    for group in db.all(tables.groups.select().where(which).limit(_AT_ONCE)):
+        for member in groups.members_of(db, group):
+            groups.leave(db, member.id)
+
+
+def _overdue(service: Service, db: Transaction) -> set[str]:
+    ids = select(turn_matches.c.id).where(turn_matches.c.game.in_(service.rules)).limit(_AT_ONCE)
+    late = ids.join(turn_seats).where(turn_seats.c.deadline <= db.now)
+    stale = ids.filter_by(status="waiting").where(turn_matches.c.updated < db.now - INVITATION_LIFE)
+    return {*db.values(late), *db.values(stale)}
+
+
+def _call_time(service: Service, id: str, db: Transaction) -> None:
+    referee = Referee(db, service, id)
+    if referee.match.status == "waiting":
+        referee.cancel()
+    referee.enforce_deadlines()

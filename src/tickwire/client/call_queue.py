@@ -1,0 +1,134 @@
+"""Calls and replies from the server. Each waits until the view shows its tick and what it names."""
+
+from collections import deque
+from typing import Any
+
+from tickwire.client.view import View
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.game.events import Request, events_of
+from tickwire.game.schema.signatures import Signature
+from tickwire.game.store import GAME_ID
+from tickwire.replication.messages import CallMessage, Reply
+from tickwire.replication.snapshot_receiver import SnapshotReceiver
+from tickwire.transport.channels import BOOKKEEPING_BYTES
+
+_MOST_HELD = 256 << 20
+
+
+def _size(call: CallMessage | Reply) -> int:
+    data = call.data if isinstance(call, Reply) else call.arguments
+    return len(data) + BOOKKEEPING_BYTES
+
+
+class _NotYet(Exception):
+    pass
+
+
+class CallQueue:
+    def __init__(self, view: View, receiver: SnapshotReceiver) -> None:
+        self._view = view
+        self._receiver = receiver
+        self._ordered: deque[CallMessage | Reply] = deque()
+        self._unordered: list[CallMessage | Reply] = []
+        self._requests: dict[int, tuple[Signature, Request[Any]]] = {}
+        self._tick = self._held = 0
+        self._last_chance = False
+
+    @property
+    def unanswered(self) -> int:
+        return len(self._requests)
+
+    @property
+    def is_holding(self) -> bool:
+        """Whether calls wait for more than the view, so that what they name must be remembered."""
+        return False
+
+    def expect(self, number: int, rpc: Signature, request: Request[Any]) -> None:
+        self._requests[number] = (rpc, request)
+
+    def forget(self, number: int) -> None:
+        self._requests.pop(number, None)
+
+    def add(self, call: CallMessage | Reply) -> None:
+        if isinstance(call, CallMessage) and call.rpc.to == "server":
+            raise Malformed(f"the server called {call.rpc.label}")
+        self._held += _size(call)
+        if self._held > _MOST_HELD:
+            raise Malformed("over 256 MiB of calls are waiting for their ticks")
+        ordered = isinstance(call, Reply) or call.rpc.ordered
+        (self._ordered if ordered else self._unordered).append(call)
+
+    def run(self, time: float, *, last_chance: bool = False) -> None:
+        while self._ordered and self._attempt(self._ordered[0], time, last_chance):
+            self._ordered.popleft()
+        self._unordered = [
+            call for call in self._unordered if not self._attempt(call, time, last_chance)
+        ]
+
+    def abandon(self) -> None:
+        for _, request in self._requests.values():
+            request.status = "refused"
+            request.reason = "the connection ended before the answer came"
+        self._requests.clear()
+
+    def _attempt(self, call: CallMessage | Reply, time: float, last_chance: bool) -> bool:
+        if call.tick > time and not last_chance:
+            return False
+        self._tick, self._last_chance = call.tick, last_chance
+        try:
+            self._deliver(call)
+        except _NotYet:
+            return False
+        self._held -= _size(call)
+        return True
+
+    def _deliver(self, call: CallMessage | Reply) -> None:
+        self._answer(call) if isinstance(call, Reply) else self._call(call)
+
+    def _call(self, call: CallMessage) -> None:
+        if not self._last_chance and not all(self._shows(*change) for change in call.awaits):
+            raise _NotYet
+        target = self._view.game if call.target == GAME_ID else self.entity(call.target)
+        if target is None:
+            return
+        if call.rpc not in target._tw_shape.rpcs:
+            raise Malformed(f"{call.rpc.label} was called on a {target._tw_shape.name}")
+        if (values := call.rpc.unpack(Reader(call.arguments), self)) is None:
+            return
+        self._view.events += events_of(call.rpc, target, values)
+        self._view.role.guard.run(call.rpc.bind(target, values))
+
+    def _shows(self, id: int, changed: int) -> bool:
+        replica = self._receiver.replicas.get(id)
+        if replica is None:
+            return self._receiver.settled >= self._tick
+        index = replica.find(int(self._view.time))
+        if replica.gone <= self._view.time:
+            return replica.heard >= changed and self._view.entity(id) is None
+        return index >= 0 and replica.ticks[index] >= changed
+
+    def _answer(self, reply: Reply) -> None:
+        if reply.number not in self._requests:
+            return
+        rpc, request = self._requests[reply.number]
+        if reply.refused:
+            request.status, request.reason = "refused", reply.data.decode(errors="replace")
+        else:
+            request.result = rpc.unpack_result(Reader(reply.data), self)
+            request.status = "confirmed"
+        del self._requests[reply.number]
+
+    def entity(self, id: int) -> Any:
+        if (entity := self._view.entity(id)) is not None:
+            return entity
+        replica, moment = self._receiver.replicas.get(id), self._view.moment
+        if replica is not None and replica.last:
+            hidden = id in self._view.overrides[replica.type]
+            if self._last_chance or hidden or (moment and replica.gone <= moment.time):
+                return self._view.recall(replica)
+        elif self._last_chance or self._receiver.settled >= self._tick:
+            return None
+        raise _NotYet
+
+    def player(self, id: int) -> Any:
+        return self._view.player(id)

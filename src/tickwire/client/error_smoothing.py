@@ -1,0 +1,29 @@
+"""Hides a jump by drawing it spread over a short time."""
+
+from tickwire.codec.lanes import Layout, State
+from tickwire.game.schema.shape import TELEPORTS
+
+FADE_SECONDS = 0.2
+
+
+class Fade:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._error: list[float] = []
+        self._began = 0.0
+
+    def is_over(self, now: float) -> bool:
+        return not self._error or now - self._began >= FADE_SECONDS
+
+    def hide(self, before: State, after: State, now: float) -> None:
+        """Go on drawing as if `before` had not just become `after`, unless that is a teleport."""
+        if before[TELEPORTS] != after[TELEPORTS]:
+            self._error = []
+        elif before != after:
+            self._error, self._began = self._layout.error(self.apply(before, now), after), now
+
+    def apply(self, state: State, now: float) -> State:
+        if self.is_over(now):
+            return state
+        left = 1 - (now - self._began) / FADE_SECONDS
+        return self._layout.displace(state, self._error, left * left)

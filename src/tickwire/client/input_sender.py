@@ -1,0 +1,59 @@
+"""The client's side of input: onto the wire until it has arrived."""
+
+from tickwire.game.history import Moment
+from tickwire.game.schema.kinds import Names
+from tickwire.game.schema.schema import Schema
+from tickwire.replication import input_commands
+from tickwire.replication.input_commands import Command
+from tickwire.replication.input_latch import InputLatch
+from tickwire.transport.packets import MAX_PAYLOAD
+
+
+class InputSender(InputLatch):
+    def __init__(self, schema: Schema, view: Names) -> None:
+        super().__init__(schema, view)
+        self._unacked: list[tuple[Command, int]] = []
+        self._packets = self._streamed = 0
+        self._moment = input_commands.plain_moment(0)
+
+    def afresh(self) -> "InputSender":
+        """One for another server, with the same keys held."""
+        sender = InputSender(self._schema, self._view)
+        sender._held = self._held
+        return sender
+
+    def take(self, tick: int, moment: Moment) -> Command:
+        state, moment = self.latched(moment)
+        # The server would refuse to go back in time.
+        self._moment = moment if moment.time >= self._moment.time else self._moment
+        command = Command(tick, state, self._moment)
+        self._unacked.append((command, self._packets))
+        return command
+
+    def packet(self, copies: int, on_stream: bool) -> tuple[bytes, int]:
+        """The payload, and the newest tick in it as its receipt.
+
+        An input is sent `copies` times, or until it is acknowledged if it must not be lost. A
+        stream gets each one once.
+        """
+        self._unacked = [
+            (command, first_sent)
+            for command, first_sent in self._unacked
+            if self._packets - first_sent < copies
+            or command.fixes
+            or self._controls.pressed(command.state)
+        ]
+        self._packets += 1
+        # Oldest first: the server takes only what is newer than all that it has seen.
+        batch = [command for command, _ in self._unacked if command.tick > self._streamed]
+        while len(payload := input_commands.encode(batch, self._schema)) > MAX_PAYLOAD:
+            del batch[len(batch) * 3 // 4 :]
+        self._streamed = batch[-1].tick if on_stream else 0
+        return payload, batch[-1].tick
+
+    def start_over(self) -> None:
+        """The stream has been replaced, and what was in it may be lost."""
+        self._streamed = 0
+
+    def acknowledge(self, tick: int) -> None:
+        self._unacked = [entry for entry in self._unacked if entry[0].tick > tick]

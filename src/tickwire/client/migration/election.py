@@ -1,0 +1,307 @@
+"""One player's part in deciding that the host has gone, and who takes over.
+
+Players send each other ballots: one a second, which keeps their routers open to each other, and ten
+while any of them has lost the host. An heir takes over when most of the council are for it at once.
+Each is for one heir at a time, and a ballot counts only for a moment, so two cannot both win.
+
+A host that closes names a successor, which needs only half of the council. Any other heir still
+needs more than half, so these two cannot both win either. Less than half is never enough: guests
+who seem frozen may only be cut off, and electing a host of their own.
+"""
+
+import enum
+import hashlib
+import hmac
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.replication.migration_plan import Fellow, Will
+from tickwire.transport.datagram_sockets import Datagrams, Socket, SocketPort, Wrapper
+from tickwire.transport.handshake import BALLOT
+from tickwire.transport.sleep import LEAST_PAUSE, PauseTimer
+
+_TAG_BYTES = 8
+_CALM_INTERVAL, _ALARMED_INTERVAL = 1.0, 0.1
+_GOOD_FOR = 0.5
+"""For how many seconds a ballot counts."""
+_HEIR_PATIENCE = 1.0
+"""How long a player goes on voting for an heir who is silent."""
+_CALM_HEIRS_WAIT = 1.0
+"""How long an elected heir waits if it still hears the host, which may yet send a last estate."""
+LAST_ESTATE_WAIT = 5.0
+"""How long an heir waits for a closing host's last estate, when it is known that there is one."""
+
+
+class Stance(enum.IntEnum):
+    """A player hears the host, has lost it, has moved to a new one, or has left the match."""
+
+    CALM, LOST, MOVED, GONE = range(4)
+
+
+class Ballot(NamedTuple):
+    stance: Stance = Stance.CALM
+    choice: int = 0
+    """The id of the heir that the sender votes for, or 0. With the stance MOVED, the new host's."""
+    is_ready: bool = False
+    """Whether the sender has an estate."""
+    floor: int = 0
+    last: int = 0
+    """`floor` and `last` are copied from the sender's will."""
+    version: int = 0
+    """The version of the sender's estate."""
+
+
+@dataclass
+class _Contact:
+    fellow: Fellow
+    address: Any
+    ballot: Ballot = field(default_factory=Ballot)
+    count: int = 0
+    heard_at: float = -math.inf
+
+
+def _tag(secret: bytes, body: bytes) -> bytes:
+    return hashlib.blake2s(body, digest_size=_TAG_BYTES, key=secret).digest()
+
+
+class Council:
+    def __init__(self, will: Will, locate: Callable[[bytes, Any], Any]) -> None:
+        self.ballot = Ballot()
+        self.version = 0
+        """The version of this player's estate."""
+        self.earlier: Council | None = None
+        """The council of the host before this one."""
+        self.is_outdated = False
+        """Whether the host that it elected has gone too. Other guests may have that host's will."""
+        self.ends_at = math.inf
+        self.goodbye: Datagrams = []
+        """Packets that tell the old host, if it is only cut off. They go out with each ballot."""
+        self._locate = locate
+        self._contacts: dict[int, _Contact] = {}
+        self._count = self._turn = 0
+        self._sent, self._sent_at, self._alarmed_at = self.ballot, -math.inf, -math.inf
+        self._turn_began = self._backed_since = math.inf
+        self.amend(will)
+
+    def amend(self, will: Will) -> None:
+        self.will, known = will, self._contacts
+        self._contacts = {
+            each.id: known[each.id]
+            if each.id in known and known[each.id].fellow == each
+            else _Contact(each, self._locate(each.key, each.address))
+            for each in will.fellows
+        }
+        for id, contact in self._contacts.items():
+            if contact.ballot.stance is Stance.GONE:  # the host had yet to hear of it
+                self.will = self.will.without(id)
+
+    @property
+    def is_alone(self) -> bool:
+        return self.will.council == (self.will.me,)
+
+    @property
+    def has_handover(self) -> bool:
+        """Whether the host is closing, and has sent this player all that it needs for the vote."""
+        will = self.will
+        awaits_estate = will.me in will.heirs and self.version < will.last
+        return will.last > 0 and not (awaits_estate or self.is_outdated)
+
+    def whereabouts(self, id: int) -> tuple[bytes, Any]:
+        return self._contacts[id].fellow.key, self._contacts[id].address
+
+    def handle(self, datagram: bytes, address: Any, now: float, waited: float = 0) -> None:
+        """`waited` is the longest that the ballot can have lain unread in the socket."""
+        body, reader = datagram[:-_TAG_BYTES], Reader(datagram[1:-_TAG_BYTES])
+        try:
+            contact, count = self._contacts.get(reader.natural()), reader.natural()
+            vote = Stance(reader.below(len(Stance))), reader.natural(), reader.byte() > 0
+            ballot = Ballot(*vote, reader.natural(), reader.natural(), reader.natural())
+        except Malformed:
+            return
+        if contact is None or count <= contact.count:
+            return
+        if hmac.compare_digest(datagram[-_TAG_BYTES:], _tag(contact.fellow.secret, body)):
+            contact.ballot, contact.count = ballot, count
+            # While we were paused, the sender may have turned to another heir, or left.
+            is_old = waited > (_HEIR_PATIENCE if ballot.stance is Stance.LOST else LEAST_PAUSE)
+            contact.heard_at, contact.address = now - waited if is_old else now, address
+            if ballot.stance is Stance.LOST:
+                self._alarmed_at = now
+            elif ballot.stance is Stance.GONE:
+                self.strike(contact.fellow.id)
+
+    def poll(self, now: float) -> Datagrams:
+        alarmed = self.ballot.stance is Stance.LOST or now - self._alarmed_at < _CALM_INTERVAL
+        interval = _ALARMED_INTERVAL if alarmed else _CALM_INTERVAL
+        if self.ballot[:-1] == self._sent[:-1] and now - self._sent_at < interval:
+            return []
+        self._sent, self._sent_at = self.ballot, now
+        self._count += 1
+        writer = Writer()
+        for number in (self.will.me, self._count, *self.ballot):
+            writer.natural(int(number))
+        body = BALLOT + writer.finish()
+        contacts = self._contacts.values()
+        return [(body + _tag(c.fellow.secret, body), c.address) for c in contacts] + self.goodbye
+
+    def decide(self, now: float, *, is_lost: bool, is_ready: bool) -> int | None:
+        """The new host, once there is one. `is_lost` says whether we have lost the old one."""
+        is_ready = is_ready and self.version >= self.will.floor
+        rest = is_ready, self.will.floor, self.will.last, self.version
+        if self.earlier:
+            self._take_ballots_of(self.earlier)
+        if is_lost:
+            self.ballot = Ballot(Stance.LOST, self._choose(now, is_ready), *rest)
+        else:
+            self.ballot, self._turn, self._turn_began = Ballot(Stance.CALM, 0, *rest), 0, math.inf
+        if self.earlier:
+            self.earlier.ballot = self.ballot if is_lost else Ballot(Stance.MOVED, self.will.host)
+        ballots = {id: c.ballot for id, c in self._contacts.items() if now - c.heard_at < _GOOD_FOR}
+        ballots[self.will.me] = self.ballot
+        heir = self._elected(ballots, now, is_lost)
+        return heir or (self._successor(ballots) if is_lost else None)
+
+    def _take_ballots_of(self, earlier: "Council") -> None:
+        """A new host may go before all have its will. Those who lack it vote in the old council."""
+        for id in earlier._contacts.keys() & self._contacts.keys():
+            theirs, ours = earlier._contacts[id], self._contacts[id]
+            is_news = theirs.ballot.stance is not Stance.CALM and theirs.heard_at > ours.heard_at
+            if is_news and theirs.ballot.choice != self.will.host:
+                ours.ballot, ours.heard_at = theirs.ballot, theirs.heard_at
+
+    def _elected(self, ballots: dict[int, Ballot], now: float, is_lost: bool) -> int | None:
+        cast = [ballots[id] for id in self.will.council if id in ballots]
+        for heir in self.will.heirs:
+            votes = [ballot for ballot in cast if ballot.choice == heir]
+            if heir == self.will.me:
+                wins = self._has_won(votes, now, is_lost) and self.ballot.is_ready
+            else:
+                has_won = heir in ballots and ballots[heir][:2] == (Stance.MOVED, heir)
+                wins = has_won and (is_lost or 2 * len(votes) > len(self.will.council))
+            if wins:
+                return heir
+        return None
+
+    def _successor(self, ballots: dict[int, Ballot]) -> int | None:
+        """A guest who has taken over under another will than ours.
+
+        Our heirs that can be heard, or half of the council, must have moved to it. It need not be
+        heard itself, since it sends us no ballots if its will is from before we joined.
+        """
+        heirs = [ballots[id] for id in self.will.heirs if id in ballots and id != self.will.me]
+        heirs = [] if self.is_outdated else heirs
+        cast = [ballots[id][:2] for id in self.will.council if id in ballots]
+        for id in self._contacts:
+            moved = Stance.MOVED, id
+            is_reported = moved in cast and id in self.will.council
+            has_taken_over = ballots[id][:2] == moved if id in ballots else is_reported
+            if has_taken_over:
+                has_half = 2 * cast.count(moved) >= len(self.will.council)
+                if has_half or all(each[:2] == moved for each in heirs):
+                    return id
+        return None
+
+    def _has_won(self, votes: list[Ballot], now: float, is_lost: bool) -> bool:
+        votes = [vote for vote in votes if vote.floor <= self.version]
+        is_backed = 2 * len(votes) + self._wins_ties(now) > len(self.will.council)
+        self._backed_since = min(self._backed_since, now) if is_backed else math.inf
+        wait = 0 if is_lost else _CALM_HEIRS_WAIT
+        if any(vote.last > self.version for vote in votes):
+            wait = LAST_ESTATE_WAIT
+        return now - self._backed_since >= wait
+
+    def _wins_ties(self, now: float) -> bool:
+        """Whether the closing host named this player, and no other is known to have taken over."""
+        return self.will.successor == self.will.me and not any(
+            contact.ballot[:2] == (Stance.MOVED, id) and self.hears(id, now)
+            for id, contact in self._contacts.items()
+        )
+
+    def _choose(self, now: float, is_ready: bool) -> int:
+        """The heir to vote for: the first, unless we or the others cannot hear it.
+
+        Between two choices this returns 0, until our ballots for the earlier have ceased to count.
+        """
+        self._turn_began = min(self._turn_began, now) if self._turn == 0 else self._turn_began
+        if not (heirs := self.will.heirs) or now < self._turn_began:
+            return 0
+        heir, last = heirs[self._turn % len(heirs)], heirs[-1]
+        others = [c.ballot.choice for c in self._contacts.values() if now - c.heard_at < _GOOD_FOR]
+        is_stale = self._version_of(heir) < self.will.last <= self._version_of(last)
+        is_overdue = now - self._turn_began > _HEIR_PATIENCE
+        if heir != last:
+            other, is_split = last, last in others or is_stale
+        else:
+            # Two heirs whose wills rank them differently may each have given way to the other.
+            # Then only the votes for the higher id go back, so that they do not swap for ever.
+            other, contact = heirs[0], self._contacts.get(heir)
+            is_split = other < heir and contact is not None and contact.ballot.choice == other
+        if not self._is_able(heir, now, is_ready):
+            self._turn, self._turn_began = self._turn + 1, now
+        elif is_overdue and is_split and self._is_able(other, now, is_ready):
+            self._turn, self._turn_began = self._turn + 1, now + _GOOD_FOR
+        else:
+            return heir
+        return 0
+
+    def _is_able(self, heir: int, now: float, is_ready: bool) -> bool:
+        if (contact := self._contacts.get(heir)) is None:
+            return is_ready and heir == self.will.me
+        is_silent = now - max(contact.heard_at, self._turn_began) > _HEIR_PATIENCE
+        is_ready = contact.ballot.is_ready and contact.ballot.version >= self.will.floor
+        # A named successor may not have been an heir until now, so its estate may be on its way.
+        is_awaited = heir == self.will.successor and now - self._turn_began < LAST_ESTATE_WAIT
+        return not is_silent and (is_ready or is_awaited or contact.heard_at == -math.inf)
+
+    def _version_of(self, heir: int) -> int:
+        contact = self._contacts.get(heir)
+        return contact.ballot.version if contact else self.version
+
+    def hears(self, id: int, now: float) -> bool:
+        return id in self._contacts and now - self._contacts[id].heard_at < 2 * _CALM_INTERVAL
+
+    def strike(self, id: int) -> None:
+        """Take a guest who has gone out of the council, and begin the vote again."""
+        self.will, self._turn, self._turn_began = self.will.without(id), 0, math.inf
+
+
+class Booth(Wrapper):
+    """Wraps a player's socket, to send its councils' ballots and pick out those that arrive.
+
+    A council that has decided goes on sending for a while, for any player who has yet to hear.
+    """
+
+    def __init__(self, socket: Socket) -> None:
+        super().__init__(socket)
+        self.councils: list[Council] = []
+        self._port, self._pauses = SocketPort(self), PauseTimer()
+
+    def port(self, address: Any = None) -> SocketPort:
+        """A port to the first host, or to a new host at `address`."""
+        self._port = SocketPort(self, address)
+        return self._port
+
+    @property
+    def host_addresses(self) -> list[Any]:
+        return self._port.addresses
+
+    def send(self, datagrams: Datagrams) -> None:
+        self._socket.send(datagrams)
+
+    def receive(self) -> Datagrams:
+        arrived, now = self._socket.receive(), self.now()
+        waited = self._pauses.measure(now, self.clock_offset()).seconds
+        self.councils = [council for council in self.councils if now < council.ends_at]
+        for council in self.councils:
+            for datagram, address in arrived:
+                if datagram.startswith(BALLOT):
+                    council.handle(datagram, address, now, waited)
+        self.cast(now)
+        return [each for each in arrived if not each[0].startswith(BALLOT)]
+
+    def cast(self, now: float, copies: int = 1) -> None:
+        if ballots := [each for council in self.councils for each in council.poll(now)]:
+            self._socket.send(ballots * copies)

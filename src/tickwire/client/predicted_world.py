@@ -1,0 +1,213 @@
+"""The world that predicted code runs in: its own entities, among others as they were drawn."""
+
+import enum
+from typing import Any
+
+from tickwire.client.error_smoothing import Fade
+from tickwire.codec.lanes import State
+from tickwire.game.history import NEVER, Track
+from tickwire.game.player import Player
+from tickwire.game.role import Role
+from tickwire.game.schema.dropped_writes import note_dropped
+from tickwire.game.schema.ids import EVERYONE, LOCAL_IDS, slot_of
+from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.motion import POSITION
+from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.shape import OWNER, TELEPORTS
+from tickwire.game.table import Table
+from tickwire.replication.hidden_references import named_in
+from tickwire.replication.input_commands import plain_moment
+from tickwire.replication.scene import KEEP, Scene
+
+
+class Standing(enum.Enum):
+    CHECKED = enum.auto()
+    """Compared with each snapshot."""
+    PROVISIONAL = enum.auto()
+    """Spawned here, and shown only until the view's time reaches the server's entity."""
+    SOVEREIGN = enum.auto()
+    """We send its position, so it is never rolled back."""
+
+
+class Predicted:
+    def __init__(self, entity: Any, table: Table, standing: Standing, born: int) -> None:
+        self.entity = entity
+        self.id: int = entity.id
+        self.table = table
+        self.layout = table.shape.layout
+        self.standing = standing
+        self.born = self.checked = born
+        self.died = NEVER
+        self.parcels: dict[int, int] = {}
+        """By lane, the number of the last long value that was checked."""
+        self.history = Track(self.layout)
+        self.fade = Fade(self.layout)
+
+    @property
+    def state(self) -> State:
+        return self.history.states[-1]
+
+    def shown(self, time: float, now: float) -> State:
+        """Between the last two ticks, plus what is left of the last correction."""
+        ticks, states, state = self.history.ticks, self.history.states, self.state
+        if len(states) > 1 and time < ticks[-1] and state[TELEPORTS] == states[-2][TELEPORTS]:
+            state = self.layout.blend(states[-2], state, max(time - ticks[-1] + 1, 0.0), state)
+        return self.fade.apply(state, now)
+
+
+class PredictedWorld(Scene):
+    def __init__(
+        self, schema: Schema, role: Role, game: Any, tracks: list[dict[int, Track]], player: int
+    ) -> None:
+        super().__init__(schema, role, game, Access.DROP, tracks)
+        self.predicted: dict[int, Predicted] = {}
+        self.spawns_here: set[int] = set()
+        """The types that our code has spawned. Those that only the server's does are not ours."""
+        self.driven = [
+            {at for name in POSITION for at in shape.lanes_of.get(name, ())}
+            for shape in schema.shapes
+        ]
+        """By type, the lanes that are really predicted. News of any other is no correction."""
+        self._player = player
+        self._hidden: dict[int, tuple[Table, int]] = {}
+        self._placeholders: dict[int, tuple[int, Any]] = {}
+        """What our code has spawned that is not predicted, by id, each with its tick. They are in
+        no table, but fields can name them until the server's own have arrived."""
+        self._local_ids = iter(LOCAL_IDS)
+        self._named: set[int] = set()
+        """The ids in the fields of our entities, as of the newest snapshot."""
+
+    def entity(self, id: int) -> Any:
+        if id in self._placeholders:
+            return self._placeholders[id][1]
+        # Drawing a table changes nothing about the entities that are predicted.
+        return self.entities.get(id) if id in self.predicted else super().entity(id)
+
+    def _adjust(self, table: Table, states: dict[int, State]) -> None:
+        """What our entities name is there even before the view has reached its spawn. Otherwise
+        `if self.pet is None` would hold here and not on the server.
+        """
+        tracks, overrides = self._tracks[table.index], self.overrides[table.index]
+        for id in self._named:
+            if id in tracks and id not in states and id not in overrides and tracks[id].states[-1]:
+                states[id] = table.shape.layout.dequantise(tracks[id].states[-1])
+
+    def take_snapshot(self, tick: int) -> None:
+        """Call once the histories hold what the snapshot at this tick said."""
+        before = self._named
+        self._named = {
+            id
+            for each in self.predicted.values()
+            if each.table.shape.referring
+            for id in named_in(each.table.shape, [each.history.at(tick) or each.state])
+        }
+        awaited = {id for id in self._named if not any(id in tracks for tracks in self._tracks)}
+        due = [id for id, (born, _) in self._placeholders.items() if born <= tick]
+        spare = [self._placeholders.pop(id) for id in due if id not in awaited]
+        # A field can name the server's entity before that has arrived, as when it has a long value.
+        # The placeholder then takes its id.
+        real = sorted(id for id in awaited - before if id < LOCAL_IDS.start)
+        for id, (born, entity) in zip(real, spare, strict=False):
+            entity._tw_place.id, self._placeholders[id] = id, (born, entity)
+
+    def standing_of(self, table: Table, id: int, state: State) -> Standing | None:
+        shape = table.shape
+        if shape.owner_sent:
+            return Standing.SOVEREIGN if state[OWNER] == self._player else None
+        ours = shape.predictor(id, state[OWNER]) in (EVERYONE, slot_of(self._player))
+        return Standing.CHECKED if ours else None
+
+    @property
+    def time(self) -> float:
+        return self.role.tick
+
+    def living(self) -> list[Predicted]:
+        return [each for _, each in sorted(self.predicted.items()) if each.died == NEVER]
+
+    def adopt(self, table: Table, id: int, standing: Standing, tick: int, state: State) -> None:
+        entity = self.entities[id] if id in self.entities else self.create(table, id)
+        each = self._include(Predicted(entity, table, standing, tick))
+        each.history.put(tick, state)
+        table.load(entity, state)
+
+    def spawn(self, entity: Any, owner: Player | None) -> None:
+        table = self.ready(entity, owner)
+        id = self.role.foreseen_id(table)
+        if id is None or self.role.muted or id in self.entities or id in self.predicted:
+            place = entity._tw_place
+            place.id, place.store = id or next(self._local_ids), self
+            self._placeholders[place.id] = (self.role.tick, entity)
+            return
+        self.attach(entity, id)
+        state = table.save(entity)
+        standing = self.standing_of(table, id, state) or Standing.PROVISIONAL
+        each = self._include(Predicted(entity, table, standing, self.role.tick))
+        each.history.put(self.role.tick - 1, state)
+        self.spawns_here.add(table.index)
+
+    def despawn(self, entity: Any) -> None:
+        self._placeholders.pop(entity.id, None)
+        each = None if self.role.muted else self.predicted.get(entity.id)
+        if each and each.died == NEVER and each.standing is not Standing.SOVEREIGN:
+            each.died = self.role.tick
+            self.detach(each.entity)
+            self.overrides[each.table.index][each.id] = None
+        elif entity._tw_place.row >= 0:
+            note_dropped(f"the list of {type(entity).__name__} entities")
+
+    def revive(self, each: Predicted) -> None:
+        each.died = NEVER
+        self.attach(each.entity, each.id)
+        self._include(each)
+
+    def release(self, each: Predicted, hide_until: int = 0) -> None:
+        """Stop predicting it. What was last drawn in the present must not return in the past."""
+        del self.predicted[each.id]
+        if each.died == NEVER:
+            self.detach(each.entity)
+        self.overrides[each.table.index][each.id] = None
+        self._hidden[each.id] = (each.table, hide_until)
+
+    def unhide(self, tick: int) -> None:
+        for id, (table, until) in list(self._hidden.items()):
+            if until <= tick:
+                del self._hidden[id], self.overrides[table.index][id]
+
+    def roll_back(self, tick: int) -> None:
+        self._placeholders = {
+            id: each for id, each in self._placeholders.items() if each[0] <= tick
+        }
+        rolled = [e for e in self.predicted.values() if e.standing is not Standing.SOVEREIGN]
+        for each in rolled:
+            if each.born > tick:
+                self.release(each)
+            elif tick < each.died != NEVER:
+                self.revive(each)
+        # Fields are loaded only now that all the entities that they may name are there.
+        self.look(self.moment or plain_moment(tick))
+        for each in rolled:
+            if each.born <= tick < each.died:
+                each.history.forget_after(tick)
+                each.table.load(each.entity, each.state)
+
+    def renew_references(self, running: list[Predicted]) -> None:
+        for each in running:
+            if each.table.shape.referring:
+                each.table.renew_references(each.entity)
+
+    def record(self, each: Predicted) -> None:
+        """Add the tick that has just run to its history."""
+        before, state = each.state, each.table.save(each.entity)
+        each.history.put(self.role.tick, state)
+        if state != before:
+            changed = (at for at, item in enumerate(state) if item != before[at])
+            self.driven[each.table.index].update(changed)
+        for field in each.table.shape.unsent:
+            setattr(each.entity, field.name, field.default)
+
+    def _include(self, each: Predicted) -> Predicted:
+        each.entity._tw_place.access = Access.WRITE
+        self.predicted[each.id] = each
+        self.overrides[each.table.index][each.id] = KEEP
+        self._hidden.pop(each.id, None)
+        return each

@@ -1,0 +1,136 @@
+"""The prediction loop.
+
+The client runs its entities ahead of the server, and keeps their exact state for each tick. When a
+snapshot shows that one of those was wrong, the server's state takes its place and the commands
+since then are run again. While the server agrees, nothing is replayed.
+"""
+
+from collections import deque
+from collections.abc import Callable
+
+from tickwire.client.effects import EffectLog
+from tickwire.client.fix_sender import FixSender
+from tickwire.client.predicted_world import Predicted, PredictedWorld, Standing
+from tickwire.client.reconciler import Judge
+from tickwire.codec.lanes import State
+from tickwire.game.error_guard import Guard
+from tickwire.game.history import NEVER, Moment
+from tickwire.game.schema.shape import spliced
+from tickwire.game.tick import run_controls, run_steps
+from tickwire.replication.input_commands import Command
+from tickwire.replication.prediction_digest import prediction_digest
+from tickwire.replication.snapshot_receiver import SnapshotReceiver
+
+_LONG_VALUE_SECONDS = 3.0
+"""How late a long value can come and still be checked at its own tick."""
+_SECOND_OPINION_SECONDS = 0.3
+"""A provisional entity that died here stays hidden this long, for the server's to die too."""
+_IGNORING_ERRORS = Guard(lambda error: None)
+
+
+class Predictor:
+    def __init__(
+        self, world: PredictedWorld, receiver: SnapshotReceiver, effects: EffectLog
+    ) -> None:
+        self.tick = receiver.newest
+        self.world = world
+        self.judge = Judge(world, receiver, self._rerun)
+        self.commands: dict[int, Command] = {}
+        """For the ticks that no snapshot has reached."""
+        self._long_value_ticks = world.schema.ticks(_LONG_VALUE_SECONDS)
+        self._old_commands: deque[Command] = deque(maxlen=self._long_value_ticks)
+        self._receiver = receiver
+        self._effects = effects
+        self._disturbed = False
+        self._fixes = FixSender(world, receiver)
+
+    def advance(self, command: Command, *, sent: bool) -> None:
+        """Run the next tick."""
+        self.tick = command.tick
+        self.commands[command.tick] = command
+        self._old_commands.append(command)
+        self._run(command, replaying=False)
+        checked = [each for each in self.world.living() if each.standing is Standing.CHECKED]
+        if checked and self.world.schema.sends_at(command.tick):
+            command.check = prediction_digest((each.layout, each.state) for each in checked)
+        if sent:
+            command.fixes = self._fixes.make(command.tick)
+
+    def reconcile(self, now: float, enabled: bool) -> None:
+        """Take in the newest snapshot."""
+        world, tick = self.world, self._receiver.newest
+        before = {each.id: (each.state, each.fade) for each in world.living()}
+        differs = self.judge.examine(self.tick, enabled)
+        world.take_snapshot(tick)
+        self._fixes.take_news()
+        self.commands = {at: command for at, command in self.commands.items() if at > tick}
+        self.tick = max(self.tick, tick)
+        if differs or self._disturbed:
+            self._disturbed = False
+            world.roll_back(tick)
+            self._effects.roll_back(tick)
+            for command in self.commands.values():
+                self._run(command, replaying=True)
+        for each in world.living():
+            if each.id in before:
+                state, each.fade = before[each.id]
+                each.fade.hide(state, each.state, now)
+            each.history.forget_before(tick - (self._long_value_ticks if each.layout.blobs else 1))
+        world.unhide(tick)
+
+    def hand_over(self, moment: Moment) -> list[Predicted]:
+        """Release the provisional entities that the view has caught up with; return the living."""
+        reached = min(moment.before, self._receiver.settled)
+        due = [
+            each
+            for each in self.world.predicted.values()
+            if each.standing is Standing.PROVISIONAL and each.born <= reached
+        ]
+        hidden_until = self._receiver.newest + self.world.schema.ticks(_SECOND_OPINION_SECONDS)
+        for each in due:
+            self.world.release(each, 0 if each.died == NEVER else hidden_until)
+        self.world.unhide(self._receiver.newest)
+        return [each for each in due if each.died == NEVER]
+
+    def _run(self, command: Command, *, replaying: bool) -> None:
+        def running() -> list[Predicted]:
+            living = self.world.living()
+            return [e for e in living if not (replaying and e.standing is Standing.SOVEREIGN)]
+
+        if running():
+            self._simulate(command, running)
+            for each in running():
+                self.world.record(each)
+
+    def _rerun(self, each: Predicted, start: int, state: State, end: int) -> State:
+        """What this does to the others is undone by the replay that follows."""
+        world = self.world
+        if each.died != NEVER:
+            return state
+        # What the old states name may have gone since, so errors here are not the game's.
+        guard, world.role.guard, world.role.muted = world.role.guard, _IGNORING_ERRORS, True
+        each.table.load(each.entity, state)
+        each.history.put(start, state)
+        for command in self._old_commands:
+            if start < command.tick <= end:
+                self._simulate(command, lambda: [each])
+                blobs, old = each.table.save(each.entity), each.history.at(command.tick) or state
+                # Its other fields have been checked since, so the history has them right.
+                state = spliced(old, blobs, each.layout.blobs)
+                each.table.load(each.entity, state)
+                if command.tick < end:
+                    each.history.put(command.tick, state)
+        world.role.guard, world.role.muted = guard, False
+        self._disturbed = True
+        return state
+
+    def _simulate(self, command: Command, running: Callable[[], list[Predicted]]) -> None:
+        world, dt, role = self.world, self.world.schema.dt, self.world.role
+        role.begin_tick(command.tick)
+        world.look(command.moment)
+        world.renew_references(running())
+        given = world.schema.controls.from_wire(command.state, world)
+        controls = {world.player(self._receiver.player): given}
+        run_controls([e.entity for e in running() if e.table.shape.controlled], controls, dt, role)
+        run_steps([e.entity for e in running() if e.table.shape.steps], dt, role)
+        world.renew_references(running())  # The server does this at the end of each tick.

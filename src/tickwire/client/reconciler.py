@@ -1,0 +1,143 @@
+"""Compares prediction with the newest snapshot, and mends the history where it was wrong."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from tickwire.client.predicted_world import Predicted, PredictedWorld, Standing
+from tickwire.codec.delta import Parcel
+from tickwire.codec.lanes import State
+from tickwire.game.events import Misprediction
+from tickwire.game.history import NEVER
+from tickwire.game.logs import log
+from tickwire.game.schema.shape import spliced
+from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
+
+Rerun = Callable[[Predicted, int, State, int], State]
+"""Runs one entity from a tick and a state up to another tick, to no other effect."""
+
+_REPORTS_KEPT = 100
+_STEADY_SECONDS = 6.0
+_HIDE_SECONDS = 3.0
+"""Longer than the view is ever behind."""
+_OUT_OF_SIGHT_SECONDS = 0.4
+"""Longer than it usually is."""
+
+
+class Judge:
+    def __init__(self, world: PredictedWorld, receiver: SnapshotReceiver, rerun: Rerun) -> None:
+        self._rerun = rerun
+        self.corrections = 0
+        self.reports: deque[Misprediction] = deque(maxlen=_REPORTS_KEPT)
+        self._world = world
+        self._receiver = receiver
+        self._corrected, self._has_warned = -1, False
+
+    def examine(self, predicted_to: int, enabled: bool) -> bool:
+        """Whether the ticks since the snapshot must be run again."""
+        world, differs = self._world, False
+        for _, each in sorted(world.predicted.items()):
+            if not enabled and each.standing is not Standing.SOVEREIGN:
+                world.release(each)
+            elif each.standing is not Standing.PROVISIONAL:
+                differs |= self._examine(each, self._receiver.newest, predicted_to)
+        return self._adopt(enabled) or differs
+
+    def _adopt(self, enabled: bool) -> bool:
+        world, tick, adopted = self._world, self._receiver.newest, False
+        for table in world.tables:
+            shape = table.shape
+            predicted = enabled and (shape.predicted or table.index in world.spawns_here)
+            if not (predicted or shape.owner_sent):
+                continue
+            for id in self._receiver.tracks[table.index].keys() - world.predicted.keys():
+                replica = self._receiver.replicas[id]
+                if replica.gone != NEVER or not (shape.owner_sent or replica.ticks[-1] == tick):
+                    continue
+                if standing := world.standing_of(table, id, replica.states[-1]):
+                    world.adopt(table, id, standing, tick, _exact(replica))
+                    adopted = True
+        return adopted
+
+    def _examine(self, each: Predicted, tick: int, predicted_to: int) -> bool:
+        world, replica = self._world, self._receiver.replicas.get(each.id)
+        dead = each.died <= tick
+        if each.born > tick or (replica is None and self._receiver.settled < each.born):
+            return False
+        if replica is None or replica.gone != NEVER:
+            if replica is None and not dead:
+                self._report(each, "exists", True, False)
+            may_return = replica is not None and replica.hidden
+            seconds = _OUT_OF_SIGHT_SECONDS if may_return else _HIDE_SECONDS
+            world.release(each, tick + world.schema.ticks(seconds))
+            return not dead
+        if world.standing_of(each.table, each.id, replica.states[-1]) is not each.standing:
+            world.release(each)
+            return True
+        fresh = replica.ticks[-1] == tick and (each.checked < tick or replica.exact_tick == tick)
+        if not fresh or each.standing is Standing.SOVEREIGN:
+            return False
+        theirs, ours = _exact(replica), each.history.at(tick)
+        if dead:
+            self._report(each, "exists", False, True)
+            world.revive(each)
+        elif ours is not None and tick <= predicted_to:
+            theirs = self._compare(each, replica, ours, theirs)
+        each.checked = tick
+        each.history.put(tick, theirs)
+        return dead or theirs != ours
+
+    def _compare(self, each: Predicted, replica: Replica, ours: State, theirs: State) -> State:
+        """The state to go on from."""
+        rounded = each.layout.quantise(ours)
+        wire = list(replica.states[-1])
+        for index, at in enumerate(each.layout.blobs):
+            if replica.behind >> index & 1:
+                wire[at] = self._brought_up(each, at, wire[at], ours)
+                theirs = (*theirs[:at], wire[at], *theirs[at + 1 :])
+        wrong = {at for at, item in enumerate(wire) if item != rounded[at]}
+        if mispredicted := wrong & self._world.driven[each.table.index]:
+            shape = each.table.shape
+            field = next(f for f in shape.sent if min(mispredicted) in shape.lanes_of[f.name])
+            values = (shape.value_of(field, state, self._world) for state in (ours, theirs))
+            self._report(each, field.name.removeprefix("_tw_"), *values)
+        if replica.exact_tick == replica.ticks[-1]:
+            return theirs
+        return spliced(ours, theirs, wrong)
+
+    def _brought_up(self, each: Predicted, at: int, old: bytes, ours: State) -> bytes:
+        """A long value comes late. Judge it at its own tick; if we were wrong, run it forward."""
+        if isinstance(old, Parcel) and each.parcels.get(at) != old.number:
+            each.parcels[at] = old.number
+            then = each.history.at(old.tick) or each.history.states[0]
+            if then[at] != old:
+                start = (*then[:at], old, *then[at + 1 :])
+                ours = self._rerun(each, old.tick, start, self._receiver.newest)
+        value: bytes = ours[at]
+        return value
+
+    def _report(self, each: Predicted, field: str, predicted: Any, actual: Any) -> None:
+        tick = self._receiver.newest
+        if tick > self._corrected:
+            self._corrected = tick
+            self.corrections += 1
+            name = each.table.shape.name
+            self.reports.append(
+                Misprediction(tick, each.checked, name, each.id, field, predicted, actual)
+            )
+            log.debug("misprediction at %s", self.reports[-1])
+            if each.table.shape.controlled and not self._has_warned:
+                self._warn_if_steady(tick)
+
+    def _warn_if_steady(self, tick: int) -> None:
+        is_recent = tick - self.reports[0].tick < self._world.schema.ticks(_STEADY_SECONDS)
+        if len(self.reports) == _REPORTS_KEPT and is_recent:
+            self._has_warned = True
+            advice = "'tickwire check' may find why"
+            log.warning("prediction is steadily wrong, as at %s. %s", self.reports[-1], advice)
+
+
+def _exact(replica: Replica) -> State:
+    if replica.exact_tick == replica.ticks[-1]:
+        return replica.exact
+    return replica.layout.dequantise(replica.states[-1])

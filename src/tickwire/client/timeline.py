@@ -1,0 +1,130 @@
+"""A connected client's frame: reconcile, run the ticks that are due, and draw."""
+
+import math
+
+from tickwire.client.clocks import InputClock, ViewClock, copies_for
+from tickwire.client.effects import EffectLog
+from tickwire.client.input_sender import InputSender
+from tickwire.client.predicted_world import PredictedWorld
+from tickwire.client.prediction import Predictor
+from tickwire.client.roles import PredictionRole, ViewRole
+from tickwire.client.tuning import Tuning
+from tickwire.client.view import View
+from tickwire.replication.input_commands import (
+    HOLD_SECONDS,
+    MAX_LEAD,
+    Command,
+    plain_moment,
+    stand_in,
+)
+from tickwire.replication.snapshot_format import Header
+from tickwire.replication.snapshot_receiver import SnapshotReceiver
+from tickwire.transport.connection import Connection
+
+PAUSE_AFTER = 1.0
+"""Seconds without a snapshot after which prediction stops, since it would only be undone."""
+_LEAST_COPIES, _MOST_COPIES = 3, 10
+
+
+class Timeline:
+    def __init__(
+        self,
+        view: View,
+        view_role: ViewRole,
+        receiver: SnapshotReceiver,
+        inputs: InputSender,
+        effects: EffectLog,
+        rtt: float,
+        now: float,
+    ) -> None:
+        schema, tick = view.schema, receiver.newest
+        self.moment = plain_moment(tick)
+        self.paused = False
+        self.is_vouched_for = True
+        """Whether the snapshots are from the server that runs this player's inputs."""
+        self.also_to: list[Connection] = []
+        """Others that are sent those."""
+        self.frames = self.starved_frames = 0
+        self._schema = schema
+        self._view = view
+        self._receiver = receiver
+        self._inputs = inputs
+        role = PredictionRole(view_role, effects, receiver.seeds)
+        world = PredictedWorld(schema, role, view.game._tw_twin(), receiver.tracks, receiver.player)
+        self.predictor = Predictor(world, receiver, effects)
+        self._input_clock = InputClock(schema.dt, tick, rtt, now)
+        self._view_clock = ViewClock(schema.dt, 1 / schema.send_rate, tick, now)
+        self._last = Command(tick, schema.controls.neutral, self.moment)
+        self._slipped = 0
+        """The ticks that the server has given up since this began."""
+        self._now = self._heard_at = now
+        self._news = True
+
+    def note(self, header: Header, slip: int, now: float) -> None:
+        self._heard_at, self._news = now, True
+        self._slipped += slip
+        self._input_clock.note_report(header, now)
+
+    def run(self, now: float, connection: Connection, tuning: Tuning) -> None:
+        frame, self._now = now - self._now, now
+        receiver, clock = self._receiver, self._view_clock
+        if self._news and self.is_vouched_for:
+            self.predictor.reconcile(now, tuning.prediction)
+        self._run_ticks(now, frame, connection, tuning)
+        clock.note_frame(
+            now, frame, self._slipped, receiver.newest, connection.arrivals.seen.loss()
+        )
+        beyond = self._schema.extrapolation if tuning.extrapolation else 0.0
+        self.moment = clock.moment(now, receiver.ticks, beyond, tuning.fixed_buffer)
+        if not tuning.interpolation or connection.closed:
+            self.moment = plain_moment(receiver.newest)
+        self.frames += 1
+        self.starved_frames += clock.starved
+        self._draw(now, tuning.eager)
+        self._news = False
+
+    def _run_ticks(self, now: float, frame: float, connection: Connection, tuning: Tuning) -> None:
+        schema, predictor = self._schema, self.predictor
+        loss = connection.departures.acked.loss() if tuning.redundancy else 0.0
+        due = self._input_clock.advance(now, frame, self._slipped, loss)
+        if self._news and due <= self._receiver.newest:
+            self._input_clock.note_overtaken(self._receiver.newest, connection.departures.rtt, now)
+        due = min(due, self._receiver.newest + schema.ticks(MAX_LEAD))
+        silent = now - self._heard_at > PAUSE_AFTER + 1 / schema.send_rate
+        self.paused = silent or due < predictor.tick
+        if silent or due <= predictor.tick:
+            return
+        # After a long frame, the server has done without the early inputs already.
+        first_real = due - schema.ticks(HOLD_SECONDS) + 1 if self.frames else due
+        for tick in range(predictor.tick + 1, due + 1):
+            if tick < first_real:
+                predictor.advance(stand_in(self._last, tick, schema), sent=False)
+            else:
+                self._last = self._inputs.take(tick, self.moment)
+                self._input_clock.note_input(tick)
+                predictor.advance(self._last, sent=True)
+        copies = min(max(math.ceil(copies_for(loss)) + 1, _LEAST_COPIES), _MOST_COPIES)
+        copies = copies if tuning.redundancy else 1
+        payload, receipt = self._inputs.packet(copies, connection.on_stream and not self.also_to)
+        for each in (connection, *self.also_to):
+            each.send_state(payload, receipt)
+
+    def _draw(self, now: float, eager: bool) -> None:
+        view, world, time = self._view, self.predictor.world, self._input_clock.time
+        for each in self.predictor.hand_over(self.moment):
+            view.glide(each.table, each.id, each.shown(time, now), self.moment, now)
+        living = world.living()
+        view.overrides = [dict.fromkeys(overrides) for overrides in world.overrides]
+        for each in living:
+            view.overrides[each.table.index][each.id] = each.shown(time, now)
+        view.show(self.moment, now, self._news, eager)
+        for each in living:
+            # To the user these are one entity, so they share their local attributes.
+            if vars(each.entity) is not (shared := vars(view.entity(each.id))):
+                shared.update(vars(each.entity))
+                each.entity.__dict__ = shared
+        moments = [command.moment for command in self.predictor.commands.values()]
+        # Curves and extrapolation look at the two states before the one at the moment.
+        earliest = min(moment.before for moment in (self.moment, *moments))
+        reach = self._schema.ticks(4 / self._schema.send_rate) + self._schema.longest_glide
+        self._receiver.needed_from = earliest - reach

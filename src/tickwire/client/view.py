@@ -1,0 +1,142 @@
+"""The client's view: the scene that the user draws, and the events that its changes give."""
+
+from typing import Any
+
+from tickwire.client.clocks import moment_among
+from tickwire.client.error_smoothing import Fade
+from tickwire.codec.lanes import State
+from tickwire.game.events import Changed, Despawned, Event, Spawned
+from tickwire.game.history import Moment
+from tickwire.game.role import Role
+from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.motion import DeadReckoning
+from tickwire.game.schema.schema import Schema
+from tickwire.game.table import Table
+from tickwire.replication.interpolation import drawer_for
+from tickwire.replication.scene import Scene
+from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
+
+
+class View(Scene):
+    def __init__(self, schema: Schema, role: Role, game: Any, receiver: SnapshotReceiver) -> None:
+        super().__init__(schema, role, game, Access.REFUSE, receiver.tracks)
+        self.events: list[Event] = []
+        self._receiver = receiver
+        self._now = 0.0
+        self._fades: dict[int, Fade] = {}
+        self._reckoned = [t for t in self.tables if isinstance(t.shape.motion, DeadReckoning)]
+        self._on_path: dict[int, State] = {}
+        """For dead reckoning: each entity's state on the last frame, without its fade."""
+        self._referring = [
+            [name for name, at in shape.lanes_of.items() if at.start in shape.referring]
+            for shape in schema.shapes
+        ]
+        self._referred: list[dict[int, list[Any]]] = [{} for _ in self.tables]
+        """By type and id: what those fields held on the last frame."""
+
+    def follow(self, receiver: SnapshotReceiver) -> None:
+        """Draw from another server's snapshots. An entity that both have stays the same object."""
+        self._receiver, self._tracks = receiver, receiver.tracks
+        self.drawers = [drawer_for(self.schema, t.index, self.role.guard) for t in self.tables]
+        self.moment, self._fades = None, {}
+
+    def hide_jumps(self, now: float) -> None:
+        """The tracks are now another zone's, in which some entities are a tick ahead or behind."""
+        if self.moment is None:
+            return
+        for table in self.tables[1:]:
+            for id, shown in self._shown[table.index].items():
+                if id not in self.overrides[table.index]:
+                    self._fades.pop(id, None)
+                    self.glide(table, id, shown, self.moment, now)
+
+    def show(self, moment: Moment, now: float, news: bool, eager: bool) -> None:
+        """`news` says that snapshots have come since the last frame."""
+        self._now = now
+        if news and self.moment:
+            self._converge(moment_among(self._receiver.ticks, self.moment.time))
+        self._on_path = {}
+        self._fades = {id: fade for id, fade in self._fades.items() if not fade.is_over(now)}
+        self.role.tick = int(moment.time)
+        self.look(moment)
+        for table in self.tables if eager else self.tables[:1]:
+            self._draw(table)
+
+    def glide(self, table: Table, id: int, shown: State, moment: Moment, now: float) -> None:
+        """Take an entity over from prediction, which would have shown it so."""
+        track = self._receiver.tracks[table.index].get(id)
+        if track and (state := self.drawers[table.index].drawn(track, moment)):
+            self._fades.setdefault(id, Fade(track.layout)).hide(shown, state, now)
+
+    def _converge(self, last: Moment) -> None:
+        """A fix that comes late changes where the entity should already have been."""
+        for table in self._reckoned:
+            for id, track in self._receiver.tracks[table.index].items():
+                drawn = self._on_path.get(id)
+                revised = drawn and self.drawers[table.index].drawn(track, last)
+                if drawn and revised and any(drawn[at] != revised[at] for at in track.layout.reals):
+                    self._fades.setdefault(id, Fade(track.layout)).hide(drawn, revised, self._now)
+
+    def _adjust(self, table: Table, states: dict[int, State]) -> None:
+        if table in self._reckoned:
+            self._on_path |= states
+        for id in self._fades.keys() & states.keys():
+            states[id] = self._fades[id].apply(states[id], self._now)
+
+    def create(self, table: Table, id: int) -> Any:
+        """An entity is one object for as long as the client knows of it."""
+        replica = self._receiver.replicas.get(id)
+        if replica is None or replica.entity is None:
+            return super().create(table, id)
+        self.attach(replica.entity, id)
+        return replica.entity
+
+    def detach(self, entity: Any) -> None:
+        super().detach(entity)
+        if replica := self._receiver.replicas.get(entity.id):
+            replica.entity = entity
+
+    def recall(self, replica: Replica) -> Any:
+        """An entity that has left the view, with the last state that arrived."""
+        # It is back in its table for a moment. A list that was drawn just then would keep it.
+        for table in self.tables:
+            self._draw(table)
+        table = self.tables[replica.type]
+        entity = self.create(table, replica.id)
+        table.load(entity, replica.layout.dequantise(replica.last))
+        self.detach(entity)
+        return entity
+
+    def _draw(self, table: Table) -> None:
+        """A reference changes when its target comes or goes, though its own state does not."""
+        names = self._referring[table.index] if table.index in self._stale else None
+        super()._draw(table)
+        if not names:
+            return
+        before, self._referred[table.index] = self._referred[table.index], {}
+        for id in self._shown[table.index]:
+            entity = self.entities[id] if table.index else self._game
+            values = self._referred[table.index][id] = [getattr(entity, name) for name in names]
+            pairs = zip(names, before.get(id, values), values, strict=True)
+            self.events += [Changed(entity, *each) for each in pairs if each[1] != each[2]]
+
+    def _turnover(self, left: list[Any], came: list[Any]) -> None:
+        for entity in left:
+            replica = self._receiver.replicas.get(entity.id)
+            self.events.append(Despawned(entity, replica is not None and replica.hidden))
+        self.events += map(Spawned, came)
+
+    def _load(self, table: Table, entity: Any, state: State, before: State | None) -> None:
+        lanes = table.shape.layout.steps_between(before, state) if before else None
+        if not lanes:
+            table.load(entity, state)
+            return
+        names = [name for name, at in table.shape.lanes_of.items() if at.start in lanes]
+        names = [name for name in names if name not in self._referring[table.index]]
+        old = {
+            name: getattr(entity, name) for name in names if name[0] != "_" or name == "_tw_players"
+        }
+        table.load(entity, state)
+        self.events += [
+            Changed(entity, n.removeprefix("_tw_"), v, getattr(entity, n)) for n, v in old.items()
+        ]

@@ -1,0 +1,107 @@
+"""Between a server and one of its own workers. It never blocks, so neither can stall the other."""
+
+import marshal
+import socket
+from dataclasses import asdict
+from typing import Any
+
+from tickwire.game.accounts import Account, Ticket
+from tickwire.game.violations import Offence
+from tickwire.net.listen_sockets import CallerAddress
+from tickwire.server.server_stats import ServerStats
+from tickwire.transport.closing import Cause
+from tickwire.transport.connection import Connection
+from tickwire.transport.listener import Arrival
+from tickwire.transport.noise import Cipher
+from tickwire.transport.plaintext import Tagger
+from tickwire.transport.stream_framing import StreamAddress, transport_of
+
+_LENGTH_BYTES = 4
+_CHUNK = 1 << 18
+_MOST_WAITING = 4 << 20
+
+
+class Pipe:
+    """Carries tuples of plain values. What came from the network is only ever bytes within them."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        sock.setblocking(False)
+        self.socket, self.has_ended = sock, False
+        self._incoming, self._outgoing = bytearray(), bytearray()
+
+    def send(self, *message: Any) -> None:
+        data = marshal.dumps(message)
+        self._outgoing += len(data).to_bytes(_LENGTH_BYTES) + data
+
+    def offer(self, *message: Any) -> None:
+        """For datagrams, which are lost while the other end is behind."""
+        if len(self._outgoing) < _MOST_WAITING:
+            self.send(*message)
+
+    def flush(self) -> None:
+        try:
+            if self._outgoing:
+                del self._outgoing[: self.socket.send(self._outgoing)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self.has_ended = True
+
+    def receive(self) -> list[tuple[Any, ...]]:
+        try:
+            self._incoming += (chunk := self.socket.recv(_CHUNK))
+            self.has_ended |= not chunk
+        except BlockingIOError:
+            return []
+        except OSError:
+            self.has_ended = True
+        messages, data, at = [], self._incoming, 0
+        while (start := at + _LENGTH_BYTES) <= len(data):
+            if (end := start + int.from_bytes(data[at:start])) > len(data):
+                break
+            messages.append(marshal.loads(data[start:end]))
+            at = end
+        del data[:at]
+        return messages
+
+
+def flatten_address(address: Any) -> tuple[Any, ...]:
+    return (*address, address.local) if type(address) is CallerAddress else tuple(address)
+
+
+def address_from(plain: tuple[Any, ...]) -> Any:
+    if isinstance(plain[-1], bytes):
+        address = CallerAddress(plain[:-1])
+        address.local = plain[-1]
+        return address
+    return StreamAddress(*plain) if isinstance(plain[-1], str) else plain
+
+
+def flatten_arrival(arrival: Arrival) -> tuple[Any, ...]:
+    connection, ciphers = arrival.connection, arrival.ciphers
+    keys = isinstance(ciphers[0], Tagger), *(cipher.key for cipher in ciphers)
+    who = flatten_address(arrival.address), arrival.key, arrival.introduction
+    claims = arrival.ticket and asdict(arrival.ticket)
+    return connection.id, connection.departures.rtt, keys, who, claims
+
+
+def arrival_from(flat: tuple[Any, ...], now: float, timeout: float) -> Arrival:
+    id, rtt, (is_clear, sending, receiving), (address, key, introduction), claims = flat
+    kind = Tagger if is_clear else Cipher
+    ciphers, address = (kind(sending), kind(receiving)), address_from(address)
+    connection = Connection(id, ciphers, now, rtt, timeout)
+    connection.on_stream = transport_of(address) != "udp"
+    ticket = claims and Ticket(Account(**claims.pop("account")), **claims)
+    return Arrival(connection, address, key, introduction, None, ciphers, ticket)
+
+
+def flatten_stats(stats: ServerStats) -> dict[str, Any]:
+    refusals = {cause.value: count for cause, count in stats.refusals.items()}
+    violations = {kind.value: count for kind, count in stats.violations.items()}
+    return {**vars(stats), "refusals": refusals, "violations": violations}
+
+
+def stats_from(flat: dict[str, Any]) -> ServerStats:
+    refusals = {Cause(cause): count for cause, count in flat.pop("refusals").items()}
+    violations = {Offence(kind): count for kind, count in flat.pop("violations").items()}
+    return ServerStats(**flat, refusals=refusals, violations=violations)

@@ -1,0 +1,221 @@
+"""A server's side of one worker. It starts the process, and another if that one dies or hangs."""
+
+import itertools
+import math
+import selectors
+import socket
+from collections.abc import Callable
+from concurrent.futures import Future
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from tickwire.cluster import worker
+from tickwire.cluster.processes import start_process
+from tickwire.cluster.worker_pipe import (
+    Pipe,
+    address_from,
+    flatten_address,
+    flatten_arrival,
+    stats_from,
+)
+from tickwire.game.game import Game
+from tickwire.game.logs import log
+from tickwire.server.ban_list import BanList
+from tickwire.server.overview import STALE_SECONDS, KickUnconfirmed, NoSuchPlayer, Overview
+from tickwire.server.room_set import NO_STATS, RoomId, total
+from tickwire.server.server_stats import ServerStats
+from tickwire.transport.datagram_sockets import Datagrams
+from tickwire.transport.listener import Arrival
+
+_START_PATIENCE = 60.0
+_RESTART_INTERVAL = 1.0
+_EXIT_PATIENCE = 12.0
+"""Long enough for its last calls to a backend."""
+_LOAD_WHILE_STARTING = 0.5
+
+
+class Foreman:
+    """A `Wing`."""
+
+    wake_at = math.inf
+
+    def __init__(
+        self,
+        game: type[Game],
+        bans: BanList,
+        sockets: list[socket.socket],
+        selector: selectors.BaseSelector,
+    ) -> None:
+        self.prepare: Callable[[Any], None] | None = None
+        self.process: BaseProcess | None = None
+        self._game, self._bans, self._sockets, self._selector = game, bans, sockets, selector
+        self._past = self._stats = NO_STATS
+        self._outgoing: Datagrams = []
+        self._ended: dict[int, bytes] = {}
+        self._closing, self._start_at = False, -math.inf
+        self._requests: dict[int, Future[Any]] = {}
+        """Those that the worker has yet to answer, by number."""
+        self._request_numbers = itertools.count()
+        self._lay_pipe()
+
+    def _lay_pipe(self) -> None:
+        """What is sent before the process has started waits in it."""
+        ours, self._theirs = socket.socketpair()
+        self._pipe, self._connections = Pipe(ours), set[int]()
+        self._selector.register(ours, selectors.EVENT_READ)
+        self.load, self.seated = _LOAD_WHILE_STARTING, set[Any]()
+        self._overdue_at, self._stale_at, self._is_stale = math.inf, -math.inf, True
+
+    @property
+    def closed(self) -> bool:
+        return self.process is None
+
+    @property
+    def stats(self) -> ServerStats:
+        return total([self._stats], [self._past])
+
+    def overview(self, room: str) -> Future[Overview]:
+        return self._request("overview", room)
+
+    def kick(self, handle: str, reason: str) -> Future[None]:
+        """What is in the pipe cannot be withdrawn, so the worker must first answer a ping."""
+        outcome: Future[None] = Future()
+
+        def send(ping: Future[None]) -> None:
+            if error := ping.exception():
+                outcome.set_exception(error)
+            else:
+                self._request("kick", handle, reason).add_done_callback(finish)
+
+        def finish(kick: Future[None]) -> None:
+            if error := kick.exception():
+                outcome.set_exception(KickUnconfirmed() if type(error) is TimeoutError else error)
+            else:
+                outcome.set_result(None)
+
+        self._request("ping").add_done_callback(send)
+        return outcome
+
+    def _request(self, kind: str, *arguments: Any) -> Future[Any]:
+        """The future raises `TimeoutError` if the worker has stopped reporting."""
+        number = next(self._request_numbers)
+        request = self._requests[number] = Future()
+        if self._is_stale:
+            self._fail_requests()
+        else:
+            self._pipe.send(kind, number, *arguments)
+        return request
+
+    def take_ended(self) -> dict[int, bytes]:
+        ended, self._ended = self._ended, {}
+        return ended
+
+    def admit(self, id: RoomId, arrival: Arrival) -> None:
+        self._connections.add(arrival.connection.id)
+        self.seated.add(arrival.address)
+        self._pipe.send("admit", tuple(id), flatten_arrival(arrival))
+
+    def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
+        self._pipe.offer("datagrams", [(data, flatten_address(at)) for data, at in datagrams], now)
+
+    keep_alive = handle_datagrams  # A worker has a game lock of its own.
+
+    def advance(self, now: float) -> None:
+        if self.process is None and now >= self._start_at and not self._closing:
+            self._start(now)
+        self._pipe.flush()
+        for kind, *contents in self._pipe.receive():
+            self._handle(now, kind, *contents)
+        if self.process and (self._pipe.has_ended or now > self._overdue_at):
+            self._bury(self.process, now)
+        self._is_stale = now > self._stale_at
+        if self._is_stale:
+            self._fail_requests()
+
+    def _start(self, now: float) -> None:
+        given = self._game, self.prepare, self._theirs, self._sockets, log.getEffectiveLevel()
+        self._start_at = now + _RESTART_INTERVAL
+        try:
+            process = start_process("tickwire worker", worker.work, *given, grace=_EXIT_PATIENCE)
+        except OSError as error:
+            log.error("cannot start a worker: %s", error)
+            return
+        self._theirs.close()
+        self.process, self._overdue_at = process, now + _START_PATIENCE
+
+    def _handle(self, now: float, kind: str, *contents: Any) -> None:
+        if kind == "datagrams":
+            self._outgoing += [(data, address_from(to)) for data, to in contents[0]]
+        elif kind == "ended":
+            self._connections.difference_update(contents[0])
+            self._ended.update(contents[0])
+        elif kind == "report":
+            self.load, self._stats = contents[0], stats_from(contents[1])
+            self.seated = set(map(address_from, contents[2]))
+            self._overdue_at = now + self._game.connection_timeout + worker.REPORT_INTERVAL
+            self._stale_at = now + STALE_SECONDS
+        elif kind == "answer":
+            self._answer(*contents)
+        elif kind == "find ban":
+            self._find_ban(*contents)
+        elif kind == "log":
+            log.log(contents[0], "%s", contents[1])
+        else:
+            self._ban(*contents)
+
+    def _answer(self, number: int, kind: str, *contents: Any) -> None:
+        if (request := self._requests.pop(number, None)) is None:
+            return  # it was given up on
+        if kind == "no such player":
+            request.set_exception(NoSuchPlayer())
+        else:
+            request.set_result(Overview(*contents) if kind == "overview" else None)
+
+    def _fail_requests(self) -> None:
+        while self._requests:
+            self._requests.popitem()[1].set_exception(TimeoutError())
+
+    def _find_ban(self, key: bytes, host: str) -> None:
+        try:
+            if notice := self._bans.notice(key, host):
+                self._pipe.send("expel", key, host, notice)
+        except (OSError, ValueError) as error:
+            log.error("the bans could not be read: %s", error)
+
+    def _ban(self, key: bytes | None, address: str | None, reason: str, seconds: float) -> None:
+        try:
+            self._bans.add(key=key, address=address, reason=reason, seconds=seconds)
+        except (OSError, ValueError) as error:
+            log.error("a ban could not be kept: %s", error)
+
+    def _bury(self, process: BaseProcess, now: float) -> None:
+        what = "has died" if self._pipe.has_ended else "has hung, and is ended"
+        process.join(_EXIT_PATIENCE if self._closing else 0)
+        process.kill()
+        process.join()
+        if not self._closing:
+            log.error("worker %d %s, with %d rooms", process.pid, what, self._stats.rooms)
+        self.process = None
+        self._ended.update(dict.fromkeys(self._connections, b""))
+        self._past, self._stats = total([], [self._past, self._stats]), NO_STATS
+        self._close_pipe()
+        self._lay_pipe()
+
+    def _close_pipe(self) -> None:
+        self._fail_requests()
+        self._selector.unregister(self._pipe.socket)
+        self._pipe.socket.close()
+
+    def poll_datagrams(self) -> Datagrams:
+        datagrams, self._outgoing = self._outgoing, []
+        return datagrams
+
+    def close(self, reason: str) -> None:
+        self._closing = True
+        self._pipe.send("close", reason)
+
+    def give_up(self, now: float) -> None:
+        if self.process:
+            self._bury(self.process, now)
+        self._close_pipe()
+        self._theirs.close()

@@ -1,0 +1,174 @@
+"""The zones of one node: a hall whose rooms are opened by leases, and not by players."""
+
+import contextlib
+import math
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+from pydantic_core import from_json, to_json
+
+from tickwire.cluster.lease_manager import Clerk
+from tickwire.cluster.zones.zone_map import Checkpoint, Deed, Plot
+from tickwire.cluster.zones.zone_room import ZoneCore
+from tickwire.game.game import Game
+from tickwire.game.logs import log
+from tickwire.server.room_set import Hall, Room, RoomId
+from tickwire.transport.closing import Cause
+from tickwire.transport.handshake import Entropy
+from tickwire.transport.listener import Arrival
+from tickwire.transport.redirects import NEWCOMER, NOT_HERE, REFERRAL, STANDBY
+
+_PAUSE = 0.02
+_PATIENCE = 4.0
+"""With a database that does not say where a player is."""
+
+
+class Bus(Protocol):
+    """It may lose messages, but keeps the order of those from one node."""
+
+    def send(self, node: str | None, data: bytes) -> None:
+        """None is every other node."""
+
+    def receive(self) -> list[bytes]: ...
+
+
+class Province(Hall):
+    _NOUN = "zone"
+
+    def __init__(
+        self,
+        game: type[Game],
+        clock: Callable[[], float],
+        calendar: Callable[[], float],
+        entropy: Entropy,
+        clerk: Clerk,
+        bus: Bus | None,
+        on_error: Callable[[Exception], None] | None = None,
+    ) -> None:
+        super().__init__(game, clock, entropy, clerk.bans)
+        self.zones: dict[str, ZoneCore] = {}
+        """Those that are running, by name."""
+        self.failure: Exception | None = None
+        """Why one could not be started."""
+        self._calendar, self._clerk, self._bus, self._on_error = calendar, clerk, bus, on_error
+        self._asking: list[tuple[Arrival, Future[int | None], float]] = []
+        self._leases: Any = None
+        self._is_closing = False
+
+    def admit(self, id: RoomId, arrival: Arrival) -> None:
+        name = id.name.rstrip(NEWCOMER + STANDBY)
+        if core := self.zones.get(name):
+            room = self._enter(RoomId(name, False), arrival)
+            self._within(room, core.admit_to, arrival, id.name.removeprefix(name))
+            return
+        self._keep_outside(arrival)
+        if name:
+            arrival.connection.close(Cause.MIGRATED, NOT_HERE)
+        else:
+            self._asking.append((arrival, self._clerk.find(arrival.key), self._clock()))
+
+    def _refer(self, arrival: Arrival, zone: int | None) -> None:
+        plots, mark = self._clerk.chart.plots, ""
+        plot: Plot | None = plots.get(zone or 0)
+        if zone is None:
+            running = [each for each in plots.values() if each.node and not each.is_retired]
+            # Every node picks the same, so one who joins through two of them is one player.
+            plot = running[int.from_bytes(arrival.key) % len(running)] if running else None
+            mark = NEWCOMER
+        reason = REFERRAL + plot.invite + mark if plot and plot.node else NOT_HERE
+        arrival.connection.close(Cause.MIGRATED, reason)
+
+    def advance(self, now: float) -> None:
+        clerk = self._clerk
+        for each in list(self._asking):
+            arrival, answer, since = each
+            if answer.done() or now - since > _PATIENCE:
+                self._asking.remove(each)
+                self._refer(arrival, answer.result() if answer.done() else 0)
+        while not (clerk.deeds.empty() or self._is_closing):
+            self._start(clerk.deeds.get())
+        for data in self._bus.receive() if self._bus else ():
+            self._deliver(data)
+        if self._leases is not clerk.leases:
+            self._leases = clerk.leases
+            for core in self.zones.values():
+                core.set_clock(self._clock())
+        super().advance(now)
+
+    def _start(self, deed: Deed) -> None:
+        clerk, plot = self._clerk, deed.plot
+        given = self._clock, self._calendar, self._entropy, self._bans, clerk.charter
+        try:
+            core = ZoneCore(
+                self._game(), *given, deed, clerk.chart, clerk.player_ids, self._on_error
+            )
+        except Exception as error:
+            log.exception("zone %d could not be started", plot.id)
+            self.failure = error
+            return
+        log.info(
+            "zone %d runs here, under fence %d, from %d saved things",
+            plot.id,
+            plot.fence,
+            len(deed.rows),
+        )
+        core.share_limits(self._limits)
+        self.zones[plot.name] = core
+        room = Room(RoomId(plot.name, False), core)
+        self._rooms[room.id] = room
+
+    def _run(self, room: Room) -> None:
+        if (core := self.zones.get(room.id.name)) is None:
+            super()._run(room)
+            return
+        plot, clerk = core.border.plot, self._clerk
+        lease = clerk.leases.get(plot.id)
+        if lease is None or lease.fence != plot.fence:
+            log.warning("zone %d has been taken over by another node", plot.id)
+            self._stop(core, None)
+        elif self._calendar() > lease.until:
+            room.due = self._clock() + _PAUSE
+        else:
+            core.border.may_hand_over = lease.is_saved
+            core.follow(clerk.chart)
+            super()._run(room)
+            self._post(core)
+            if room.has_failed:
+                self.failure = RuntimeError(f"zone {plot.id} has failed")
+                del self.zones[plot.name]
+            elif (checkpoint := core.checkpoint(self._clock())) and checkpoint.is_last:
+                self._stop(core, checkpoint)
+            elif checkpoint:
+                clerk.submit(checkpoint)
+
+    def _stop(self, core: ZoneCore, last: Checkpoint | None) -> None:
+        del self.zones[core.border.plot.name]
+        core.close("")
+        if last:
+            self._clerk.submit(last)
+
+    def _is_done(self, room: Room) -> bool:
+        return room.id.name not in self.zones
+
+    def _post(self, core: ZoneCore) -> None:
+        for plot, letter in core.border.outbox:
+            data = to_json(letter)  # with floats, several times as quick as the standard one
+            is_ours = plot is not None and plot.node == self._clerk.node
+            if plot is None or is_ours:
+                self._deliver(data)
+            if self._bus and not is_ours:
+                self._bus.send(plot.node if plot else None, data)
+        core.border.outbox.clear()
+
+    def _deliver(self, data: bytes) -> None:
+        with contextlib.suppress(ValueError, TypeError, AttributeError):
+            letter = from_json(data)
+            to = letter.get("to")
+            for core in self.zones.values() if to is None else filter(None, [self.zones.get(to)]):
+                core.border.inbox.append(letter)
+
+    def close(self, reason: str) -> None:
+        self._is_closing = True
+        for core in list(self.zones.values()):
+            self._stop(core, core.checkpoint(math.inf, is_last=True))

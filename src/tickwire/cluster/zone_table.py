@@ -1,0 +1,106 @@
+"""A world's zones and nodes, as its database has them, and the changes to its chart.
+
+Each change takes the chart's next version, which is also the fence of the zone that it changes.
+"""
+
+import json
+import math
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sql
+
+from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.tables import world_nodes, worlds, zones
+from tickwire.cluster.zone_planner import Redrawing, area_of
+from tickwire.cluster.zones.zone_map import Plot
+from tickwire.cluster.zones.zone_room import Charter
+from tickwire.game.schema.zoning import Area, Zones
+
+
+def plot_of(row: Row) -> Plot:
+    return Plot(row.id, area_of(row), row.fence, row.node, row.address, row.retired)
+
+
+class Atlas:
+    def __init__(self, world: str) -> None:
+        self._world = world
+
+    def _of(self, table: sql.Table) -> Any:
+        return table.c.world == self._world
+
+    def found(self, db: Transaction, zoning: Zones) -> Charter:
+        """Unless it has been already."""
+        db.lock("world", self._world)
+        if row := db.get(worlds, name=self._world):
+            return Charter(bytes.fromhex(row.secret), row.epoch)
+        secret = secrets.token_hex(32)
+        db.insert(worlds, name=self._world, secret=secret, epoch=db.now, version=0, last_player=0)
+        for root, area in enumerate(zoning.first_areas()):
+            self._draw(db, area, root, None if root == 0 else "{}")
+        return Charter(bytes.fromhex(secret), db.now)
+
+    def version(self, db: Transaction) -> int:
+        return int(db.value(sql.select(worlds.c.version).filter_by(name=self._world)))
+
+    def zones(self, db: Transaction) -> Sequence[Row]:
+        """With `is_founded` in place of the state, which may be large."""
+        light = [column for column in zones.c if column is not zones.c.state]
+        founded = zones.c.state.is_not(None).label("is_founded")
+        return db.all(sql.select(*light, founded).where(self._of(zones)).order_by(zones.c.id))
+
+    def state_of(self, db: Transaction, zone: int) -> Any:
+        state = db.value(sql.select(zones.c.state).where(self._of(zones)).filter_by(id=zone))
+        return state and json.loads(state)
+
+    def nodes(self, db: Transaction) -> Sequence[Row]:
+        live = world_nodes.select().where(self._of(world_nodes), world_nodes.c.expires > db.now)
+        return db.all(live.order_by(world_nodes.c.id))
+
+    def count_players(self, db: Transaction, more: int) -> int:
+        """Returns the last id that has now been given out."""
+        return self._count(db, worlds.c.last_player, more)
+
+    def _count(self, db: Transaction, column: Any, by: int = 1) -> int:
+        db.change(worlds, {"name": self._world}, **{column.name: column + by})
+        return int(db.value(sql.select(column).filter_by(name=self._world)))
+
+    # The rest need the world's lock.
+
+    def lease(self, db: Transaction, zone: int, node: str, address: str, seconds: float) -> int:
+        """Returns the fence."""
+        fence = self._count(db, worlds.c.version)
+        lease = {"node": node, "address": address, "expires": db.now + seconds}
+        db.change(zones, {"world": self._world, "id": zone}, **lease, fence=fence, since=db.now)
+        return fence
+
+    def free(self, db: Transaction, row: Row, since: float, *, if_lapsed: bool) -> None:
+        """A lease is renewed without that lock, and so may no longer be as `row` has it."""
+        fence = self._count(db, worlds.c.version)
+        update = zones.update().where(self._of(zones)).filter_by(id=row.id, fence=row.fence)
+        if if_lapsed:
+            update = update.where(zones.c.expires < db.now)
+        db.run(update.values(node="", address="", fence=fence, since=since))
+
+    def redraw(self, db: Transaction, redrawing: Redrawing) -> None:
+        first = db.get(zones, world=self._world, id=redrawing.old[0])
+        assert first
+        for id in redrawing.old:
+            db.change(zones, {"world": self._world, "id": id}, retired=True)
+        for area in redrawing.new:
+            self._draw(db, area, first.root, first.state)
+
+    def _draw(self, db: Transaction, area: Area, root: int, state: str | None) -> None:
+        id = self._count(db, worlds.c.version)
+        edges = [edge if math.isfinite(edge) else None for edge in area]
+        drawn = {"area": edges, "root": root, "state": state, "retired": False}
+        free = {"node": "", "address": "", "fence": id, "expires": 0, "synced": 0, "since": db.now}
+        db.insert(zones, world=self._world, id=id, players=0, cut=None, **drawn, **free)
+
+    def erase(self, db: Transaction, zone: int) -> None:
+        """Unless a node has taken it."""
+        db.delete(zones, world=self._world, id=zone, node="")
+
+    def forget_nodes(self, db: Transaction, before: float) -> None:
+        db.run(world_nodes.delete().where(self._of(world_nodes), world_nodes.c.expires < before))

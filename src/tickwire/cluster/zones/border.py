@@ -1,0 +1,315 @@
+"""All that passes between one zone and the others."""
+
+import json
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+from tickwire.cluster.zones.border_area import Party, Rim
+from tickwire.cluster.zones.checkpoints import Saver
+from tickwire.cluster.zones.entity_json import UNSOUND, whole
+from tickwire.cluster.zones.ghost_replicator import ORPHAN_SECONDS, Mirrors
+from tickwire.cluster.zones.handoffs import Handoffs
+from tickwire.cluster.zones.player_notices import Notices
+from tickwire.cluster.zones.rpc_forwarder import Tidings
+from tickwire.cluster.zones.zone_channel import Correspondence
+from tickwire.cluster.zones.zone_map import Chart, Plot
+from tickwire.cluster.zones.zone_seats import ZoneSeats
+from tickwire.cluster.zones.zone_store import ZoneStore
+from tickwire.game.logs import Sparing, log
+from tickwire.game.player import Player
+from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.schema.zoning import Area, Zones
+from tickwire.replication.broadcast import Broadcast
+from tickwire.replication.messages import Topic, begin
+from tickwire.server.bots import Bot
+from tickwire.server.session import Session
+from tickwire.transport.channels import Delivery
+from tickwire.transport.redirects import MOST_STAYS
+
+_APPROACH = 3
+"""In margins. From this near, a player stands by in the next zone."""
+_FURNISHING_SECONDS = 1.0
+_MOST_LETTERS = 4096
+_IMAGES_A_LETTER = 1000
+
+
+class Border:
+    def __init__(
+        self, store: ZoneStore, seats: ZoneSeats, broadcast: Broadcast, zoning: Zones, plot: Plot
+    ) -> None:
+        self.plot, self.chart = plot, Chart()
+        self.inbox: deque[dict[str, Any]] = deque(maxlen=_MOST_LETTERS)
+        self.outbox: list[tuple[Plot | None, dict[str, Any]]] = []
+        """Each letter with its addressee, or None for all."""
+        self.may_hand_over = False
+        self.handoffs, self.rim = Handoffs(store, seats), Rim(store, zoning.axes)
+        self.saver = Saver(store, self.handoffs, plot.id)
+        self._store, self._seats, self._schema = store, seats, store.schema
+        self.mirrors, self.notices = Mirrors(store), Notices(store, seats)
+        self._tidings = Tidings(broadcast, seats)
+        self._margin, self._reach = zoning.distances(store.schema.conditions)
+        self._others: dict[int, Correspondence] = {}
+        self._neighbours: list[tuple[Correspondence, Area, Area]] = []
+        """Each with the area that it mirrors, and that from which players stand by in it."""
+        self._calls: list[dict[str, Any]] = []
+        self._sparing, self._began = Sparing(), self._now
+
+    @property
+    def _now(self) -> float:
+        return self._store.role.tick * self._schema.dt
+
+    @property
+    def home(self) -> tuple[float, float]:
+        """A point of its area, for what has no position."""
+        left, low, right, high = self.plot.area
+        return _within(left, right), _within(low, high)
+
+    @property
+    def is_furnished(self) -> bool:
+        """Whether the zones whose place it takes have handed their things over. Until then, the
+        game's step would find its world empty, and might stock it anew.
+        """
+        return self._now - self._began > _FURNISHING_SECONDS or not any(
+            other.has_more and other.plot.is_retired and other.plot.area.meets(self.plot.area)
+            for other, *_ in self._neighbours
+        )
+
+    @property
+    def unacked(self) -> list[dict[str, Any]]:
+        return [item for other in self._others.values() for item in other.unacked]
+
+    def follow(self, chart: Chart) -> None:
+        self.chart = chart
+        self.plot = chart.plots.get(self.plot.id, self.plot)._replace(fence=self.plot.fence)
+        for id, other in list(self._others.items()):
+            if id in chart.plots and chart.plots[id].fence == other.plot.fence:
+                other.plot = chart.plots[id]
+                continue
+            del self._others[id]
+            self._settle(list(other.unacked), id)
+            self.mirrors.disown(id)
+        known = self.plot.area.grown(self._reach + self._margin)
+        running = [p for p in chart.plots.values() if p.node and p.id != self.plot.id]
+        self._neighbours = [
+            (self._other(p), p.area.grown(self._reach), p.area.grown(_APPROACH * self._margin))
+            for p in running
+            if p.area.meets(known)
+        ]
+
+    def _other(self, plot: Plot) -> Correspondence:
+        if plot.id not in self._others:
+            self._others[plot.id] = Correspondence(plot)
+        return self._others[plot.id]
+
+    def _settle(self, items: list[dict[str, Any]], zone: int) -> None:
+        store = self._store
+        for item in (item for item in items if item["kind"] == "handoff"):
+            self.saver.note_given(item, zone)
+            for ghost in filter(None, (store.ghosts.get(each["id"]) for each in item["things"])):
+                if ghost.expires == math.inf:
+                    ghost.expires = store.role.tick + self._schema.ticks(ORPHAN_SECONDS)
+
+    # What comes in
+
+    def read(self) -> None:
+        """Between two ticks. A letter from a tick that we have yet to run waits for it."""
+        tick, waiting = self._store.role.tick, []
+        while self.inbox:
+            letter = self.inbox.popleft()
+            try:
+                if tick < whole(letter["tick"]) < tick + self._schema.ticks(5):
+                    waiting.append(letter)
+                elif letter["tick"] <= tick:
+                    self._read(letter)
+            except UNSOUND as error:
+                self._complain(error)
+        self.inbox += waiting
+        self.mirrors.sweep()
+        self._store.mend_lists()
+
+    def _complain(self, error: Exception) -> None:
+        if (again := self._sparing.suffix("letter", self._now)) is not None:
+            log.warning("zone %d passed over what another sent: %r%s", self.plot.id, error, again)
+
+    def _read(self, letter: dict[str, Any]) -> None:
+        plot = self.chart.plots.get(letter["from"])
+        if plot is None or plot.fence != letter["fence"] or plot.id == self.plot.id:
+            return
+        if "calls" in letter:
+            self.notices.take(letter["notices"])
+            for item in letter["calls"]:
+                self._tidings.take(item)
+            return
+        other = self._other(plot)
+        items, arrived = other.read(letter, self._now) if "items" in letter else ([], [])
+        self._settle(arrived, plot.id)
+        try:
+            self.mirrors.show(plot.id, letter["images"], letter.get("dying", ()))
+        finally:
+            for item in items:
+                self._take(item, other)
+        if "items" in letter:
+            self.mirrors.hide(plot.id, letter["left"], letter["dead"])
+            other.players = frozenset(map(whole, letter["players"]))
+            other.has_more = bool(letter["more"])
+            other.ready = frozenset(map(whole, letter["ready"]))
+            for key, id in letter["coming"]:
+                self._seats.expect(bytes.fromhex(key), whole(id, 1))
+
+    def _take(self, item: dict[str, Any], other: Correspondence) -> None:
+        try:
+            if item["kind"] == "touch":
+                self._store.take_touch(item)
+            elif item["kind"] == "call":
+                self._tidings.take(item)
+            else:
+                entities, session = self.handoffs.take(item)
+                other.mirrored.update(entity.id for entity in entities)
+                if session:
+                    self._tidings.repeat_for(session)
+        except UNSOUND as error:
+            self._complain(error)
+
+    # What goes out
+
+    def pass_on(
+        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+    ) -> None:
+        if to is not None and all(player.id in self._seats.taken for player in to):
+            return
+        item = self._tidings.note(target, rpc, arguments, to)
+        if to is not None or target is self._store.game:
+            self._calls.append(item)
+            return
+        place = self.rim.place_of(target) if self.rim.has_place(target) else None
+        for other, mirrored, _ in self._neighbours:
+            is_seen = mirrored.contains(*place) if place else target.id in other.mirrored
+            if is_seen and other.is_alive(self._now):
+                other.offer(item)
+
+    def write(self) -> None:
+        """At the end of a tick."""
+        store, seats, now = self._store, self._seats, self._now
+        for zone, touch in store.touches:
+            if (plot := self.chart.plots.get(zone)) and plot.node:
+                self._other(plot).offer({"kind": "touch", **touch})
+        for id in seats.left:
+            self.notices.add("left", id)
+            store.dead[-id] = store.hops.pop(-id, 0)
+        store.touches, seats.left = [], []
+        self._return_strays()
+        near, coming = self._survey()
+        self.mirrors.begin_round()
+        ready, has_more = seats.ready(), not (self.plot.is_retired and self._is_bare())
+        for other, *_ in self._neighbours:
+            other.wanted_at = now
+        for other in self._others.values():
+            if other.is_wanted(now) or other.owes_answer:
+                parties = near.get(other, [])
+                entities = [entity for party in parties for entity in party.entities]
+                letter = other.write(now) | self.mirrors.tell(other, entities)
+                letter["players"] = [party.player.id for party in parties if party.player]
+                letter["more"] = has_more or other.is_behind
+                self._post(other.plot, letter | {"ready": ready, "coming": coming.get(other, [])})
+        store.just_dead.clear()
+        if (notices := self.notices.due()) or self._calls:
+            self.outbox.append((None, self._heading() | {"calls": self._calls, "notices": notices}))
+            self._calls = []
+
+    def _is_bare(self) -> bool:
+        return all(each.player or each.is_tied for each in self.rim.outside(None, self.home))
+
+    def _heading(self) -> dict[str, Any]:
+        return {"from": self.plot.id, "fence": self.plot.fence, "tick": self._store.role.tick}
+
+    def _post(self, plot: Plot, letter: dict[str, Any]) -> None:
+        heading, images = self._heading() | {"to": plot.name}, letter["images"]
+        while len(images) > _IMAGES_A_LETTER:
+            self.outbox.append((plot, heading | {"images": images[:_IMAGES_A_LETTER]}))
+            del images[:_IMAGES_A_LETTER]
+        self.outbox.append((plot, heading | letter))
+
+    def _return_strays(self) -> None:
+        homes = {id: other for other in self._others.values() for id in other.players}
+        for entity in self.rim.strays() if homes else ():
+            if entity.id not in self._store.ghosts and (other := homes.get(entity.owner.id)):
+                self._hand_over(Party([entity], *self.home), other)
+
+    def _survey(self) -> tuple[dict[Correspondence, list[Party]], dict[Correspondence, list[Any]]]:
+        """Hands over what is due. For each other zone: our parties near it, and who is coming."""
+        near: dict[Correspondence, list[Party]] = {}
+        coming: dict[Correspondence, list[Any]] = {}
+        routes: dict[Player, list[Correspondence]] = {}
+        core = None if self.plot.is_retired else self.plot.area.grown(-self._reach)
+        kept = self.plot.area.grown(self._margin)
+        for party in list(self.rim.outside(core, self.home)):
+            x, y, player = party.x, party.y, party.player
+            if not (core or player) and party.entities[0].id in self._store.ghosts:
+                continue  # it has just gone as baggage
+            stays = party.is_tied or (core and kept.contains(x, y))
+            bound = None if stays else self._destination(x, y)
+            if bound and self._hand_over(party, bound):
+                continue
+            seeing = [
+                other
+                for other, (left, low, right, high), _ in self._neighbours
+                if left <= x < right and low <= y < high
+            ]
+            baggage = self.rim.baggage(party.entities)
+            shown = party._replace(entities=party.entities + baggage) if baggage else party
+            for other in {*seeing, bound} if bound and player else seeing:
+                near.setdefault(other, []).append(shown)
+            if player and player.key:
+                routes[player] = self._route(x, y, bound)
+                for other in routes[player]:
+                    coming.setdefault(other, []).append([player.key.hex(), player.id])
+        for session in self._seats.sessions:
+            self._guide(session, routes.get(session.player, []))
+        return near, coming
+
+    def _route(self, x: float, y: float, bound: Correspondence | None) -> list[Correspondence]:
+        """Where a player who is here should stand by."""
+        route = [bound] if bound else []
+        for other, _, approach in self._neighbours:
+            if approach.contains(x, y) and not other.plot.is_retired and other is not bound:
+                route.append(other)
+        return route[:MOST_STAYS]
+
+    def _destination(self, x: float, y: float) -> Correspondence | None:
+        plot = self.chart.owner_of(x, y)
+        if plot is None or not plot.node or plot.id == self.plot.id:
+            return None
+        (other := self._other(plot)).wanted_at = self._now
+        return other
+
+    def _hand_over(self, party: Party, other: Correspondence) -> bool:
+        if not (self.may_hand_over and other.is_alive(self._now)):
+            return False
+        if player := party.player:
+            seat = self._seats.taken[player.id]
+            is_ready = isinstance(seat, Bot) or (
+                player.id in other.ready and not (seat.has_news() or seat.has_requests)
+            )
+            if seat.farewell or not is_ready:
+                return False
+        party = self.rim.packed(party)
+        other.unacked.append(self.handoffs.give(party, other.plot.id))
+        other.mirrored.difference_update(entity.id for entity in party.entities)
+        return True
+
+    def _guide(self, session: Session, route: list[Correspondence]) -> None:
+        """Tell a client where to stand by. It is told of a zone only once that expects it."""
+        tenure = self._seats.tenures[session]
+        stays = [other.plot.invite for other in route if other.is_alive(self._now)]
+        if (plan := (stays, self.chart.doors)) != tenure.route:
+            tenure.route, writer = plan, begin(Topic.ROUTE)
+            writer.raw(json.dumps(plan).encode())
+            session.connection.send(writer.finish(), Delivery.ORDERED)
+
+
+def _within(least: float, most: float) -> float:
+    if math.isfinite(least) and math.isfinite(most):
+        return (least + most) / 2
+    return least if math.isfinite(least) else min(most - 1, 0.0)

@@ -1,0 +1,134 @@
+"""What is near a border, or past one, and what has to go with it."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tickwire.cluster.zones import entity_json
+from tickwire.cluster.zones.zone_store import ZoneStore
+from tickwire.game.player import Player
+from tickwire.game.schema.zoning import Area
+from tickwire.game.table import Table
+
+
+class Party(NamedTuple):
+    """What changes hands together: an entity; or a player, with those that they control or that
+    have no position.
+    """
+
+    entities: list[Any]
+    x: float
+    y: float
+    player: Player | None = None
+    is_tied: bool = False
+    """It is one of a player's, and goes only with them."""
+
+
+class Rim:
+    def __init__(self, store: ZoneStore, axes: tuple[str, str]) -> None:
+        self._store, self._axes = store, axes
+        tables = store.tables[1:]
+        self._placed = [table for table in tables if {*axes} <= {*table.shape.axes}]
+        self._unplaced = [table for table in tables if table not in self._placed]
+        self._personal = [t for t in tables if t.shape.controlled or t in self._unplaced]
+        names = {cls.__name__ for table in self._unplaced for cls in table.shape.cls.__mro__}
+        self._holders = [
+            table for table in store.tables if any(f.kind.names & names for f in table.shape.fields)
+        ]
+
+    def _ours(self, tables: list[Table]) -> Iterator[Any]:
+        ghosts = self._store.ghosts
+        return (e for table in tables for e in table.entities() if e._tw_place.id not in ghosts)
+
+    def players(self, home: tuple[float, float]) -> list[Party]:
+        """A player is where the first entity is that they control; or else the first that they
+        own; or else at `home`.
+        """
+        owned: dict[Any, list[Any]] = {player: [] for player in self._store.game._tw_players}
+        for entity in self._ours(self._personal):
+            if entity.owner in owned:
+                owned[entity.owner].append(entity)
+        anchors = {p: self._anchor(p, filter(self.has_place, each)) for p, each in owned.items()}
+        lacking = {player.id: list[Any]() for player, each in anchors.items() if each is None}
+        for table in self._placed if lacking else ():
+            for entity in owned_by(table, list(lacking)):
+                if entity.id not in self._store.ghosts:
+                    lacking[entity.owner.id].append(entity)
+        for player in owned:
+            if lacking.get(player.id):
+                anchors[player] = self._anchor(player, lacking[player.id])
+                owned[player].append(anchors[player])
+        self._store.anchors = {player.id: each.id for player, each in anchors.items() if each}
+        return [
+            Party(owned[player], *(home if anchor is None else self.place_of(anchor)), player)
+            for player, anchor in anchors.items()
+        ]
+
+    def _anchor(self, player: Player, entities: Iterable[Any]) -> Any:
+        """Ids do not show which came first, so it is remembered."""
+        known = self._store.anchors.get(player.id)
+        return min(entities, key=lambda each: (each.id != known, each.id), default=None)
+
+    def strays(self) -> list[Any]:
+        """Those that belong with a player who is not here."""
+        here = {None, *self._store.game._tw_players}
+        return [entity for entity in self._ours(self._personal) if entity.owner not in here]
+
+    def place_of(self, entity: Any) -> tuple[float, float]:
+        return getattr(entity, self._axes[0]), getattr(entity, self._axes[1])
+
+    def has_place(self, entity: Any) -> bool:
+        return self._store.table_of(entity) in self._placed
+
+    def baggage(self, entities: list[Any]) -> list[Any]:
+        """What these name, and so on, that has neither a position nor an owner here."""
+        if not self._holders:
+            return []
+        store, todo = self._store, list(entities)
+        found: dict[int, Any] = {}
+        while todo:
+            if (table := store.table_of(holder := todo.pop())) not in self._holders:
+                continue
+            for id in sorted(entity_json.named_by(table, holder) - found.keys()):
+                entity = store.entity(id)
+                if not entity or id in store.ghosts or self.has_place(entity):
+                    continue
+                if entity not in entities and entity.owner not in store.game._tw_players:
+                    todo.append(found.setdefault(id, entity))
+        return list(found.values())
+
+    def packed(self, party: Party) -> Party:
+        """With its baggage, but for what something that stays names too."""
+        if not (baggage := self.baggage(party.entities)):
+            return party
+        leaving = {entity.id for entity in (*party.entities, *baggage)}
+        staying = [e for e in self._ours(self._holders) if e._tw_place.id not in leaving]
+        needed = {entity.id for entity in self.baggage(staying)}
+        return party._replace(entities=party.entities + [e for e in baggage if e.id not in needed])
+
+    def outside(self, core: Area | None, home: tuple[float, float]) -> Iterator[Party]:
+        """With no `core`, that is everything."""
+        players, ghosts = self.players(home), self._store.ghosts
+        yield from (each for each in players if not (core and core.contains(each.x, each.y)))
+        taken = {entity.id: party for party in players for entity in party.entities}
+        for table in self._placed:
+            xs, ys = (table.by_name[axis].cells[: len(table.rows)] for axis in self._axes)
+            inside = np.zeros(len(xs), bool)
+            if core:
+                inside = (xs >= core.left) & (xs < core.right) & (ys >= core.low) & (ys < core.high)
+            rows = np.flatnonzero(~inside)
+            for row, x, y in zip(rows.tolist(), xs[rows].tolist(), ys[rows].tolist(), strict=True):
+                entity = table.rows[row]
+                party = taken.get(id := entity._tw_place.id)
+                if id not in ghosts and not (party and (party.x, party.y) == (x, y)):
+                    yield Party([entity], x, y, None, party is not None)
+        if not core:
+            held = {*taken, *(e.id for e in self.baggage(list(self._ours(self._placed))))}
+            yield from (Party([e], *home) for e in self._ours(self._unplaced) if e.id not in held)
+
+
+def owned_by(table: Table, players: list[int]) -> list[Any]:
+    table.tidy()
+    owners = table.by_name["owner"].cells[: len(table.rows)]
+    return [table.rows[row] for row in np.flatnonzero(np.isin(owners, players))]

@@ -1,0 +1,119 @@
+"""Entities and players changing hands.
+
+The old owner has run them through a tick, and never runs them again. The new one runs any ticks
+that it has had since, with the inputs that it has kept. So each tick and each press is run once.
+"""
+
+import ipaddress
+from typing import Any
+
+from tickwire.cluster.zones.border_area import Party
+from tickwire.cluster.zones.entity_json import whole
+from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
+from tickwire.cluster.zones.zone_store import ZoneStore
+from tickwire.game.logs import log
+from tickwire.game.player import Player
+from tickwire.game.tick import run_controls, run_steps
+from tickwire.replication.input_commands import Command
+from tickwire.server.bots import Bot, brain_named, name_of_brain
+from tickwire.server.session import Session
+from tickwire.transport.handshake import KEY_BYTES
+
+
+class Handoffs:
+    def __init__(self, store: ZoneStore, seats: ZoneSeats) -> None:
+        self.players = self.entities = 0
+        """How many have come."""
+        self._store, self._seats, self._role = store, seats, store.role
+
+    def record_of(self, player: Player) -> dict[str, Any]:
+        seat, eyes = self._seats.taken[player.id], player._tw_presence.eyes
+        return {
+            "id": -player.id,
+            "hops": self._store.hops.get(-player.id, 0),
+            "key": player.key.hex() if player.key else None,
+            "address": player.address,
+            "brain": name_of_brain(self._store.game, seat.play) if isinstance(seat, Bot) else "",
+            "anchor": self._store.anchors.get(player.id, 0),
+            "eyes": eyes and [eye if isinstance(eye, tuple) else eye.id for eye in eyes],
+        }
+
+    def give(self, party: Party, zone: int) -> dict[str, Any]:
+        """They are ghosts from now on. Returns the item to send."""
+        store, player, presses = self._store, party.player, []
+        things = [store.record_of(entity) for entity in party.entities]
+        for entity, record in zip(party.entities, things, strict=True):
+            record["hops"] += 1
+            store.haunt(entity, zone, record["hops"])
+        if player:
+            things.append(self.record_of(player))
+            things[-1]["hops"] = store.hops.pop(-player.id, 0) + 1
+            if session := self._seats.session_of(player):
+                presses = list(session.inputs.spent_presses)
+            self._seats.send_away(player, self._role.tick)
+        return {"kind": "handoff", "tick": self._role.tick, "things": things, "presses": presses}
+
+    def take(self, item: dict[str, Any]) -> tuple[list[Any], Session | None]:
+        """Between two ticks."""
+        tick, presses = whole(item["tick"], 0, self._role.tick), list(map(whole, item["presses"]))
+        entities, sessions = self.adopt(item["things"], tick)
+        self.entities += len(entities)
+        self.players += len(sessions)
+        session = sessions[0] if sessions else None
+        self._catch_up(entities, session, tick, presses)
+        self._store.note_touches()  # before the next letter writes over the ghosts
+        return entities, session
+
+    def adopt(self, things: list[dict[str, Any]], tick: int) -> tuple[list[Any], list[Session]]:
+        entities, failures = self._store.adopt([each for each in things if each["id"] > 0])
+        for id, error in failures.items():
+            log.error(
+                "entity %d cannot be read, and is left in the database as it is: %s", id, error
+            )
+        sessions = [self._welcome(each, tick) for each in things if each["id"] < 0]
+        return entities, list(filter(None, sessions))
+
+    def _welcome(self, record: dict[str, Any], tick: int) -> Session | None:
+        store, id = self._store, whole(-record["id"], 1)
+        if id in self._seats.taken:
+            return None
+        player = self._seats.people.get(id)
+        if record["key"] is not None:
+            player.key = bytes.fromhex(record["key"]).ljust(KEY_BYTES)[:KEY_BYTES]
+            player.address = str(ipaddress.ip_address(record["address"]))
+        store.hops[-id], store.anchors[id] = whole(record["hops"]), whole(record["anchor"])
+        store.dead.pop(-id, None)
+        if (named := record["eyes"]) is None:
+            player.viewpoint = None
+        else:
+            eyes = [store.entity(eye) if isinstance(eye, int) else eye for eye in named]
+            player.viewpoint = eyes[0] if len(eyes) == 1 and eyes[0] else list(filter(None, eyes))
+        return self._seats.welcome(player, tick, brain_named(store.game, record["brain"]))
+
+    def _catch_up(
+        self, entities: list[Any], session: Session | None, since: int, presses: list[int]
+    ) -> None:
+        role, schema, now = self._role, self._store.schema, self._role.tick
+        inputs = self._seats.tenures[session].inputs if session else ()
+        kept = {each.command.tick: each for each in inputs}
+        first = max(since, now - schema.ticks(KEPT_SECONDS)) + 1
+        owed = [
+            Command(given.press_tick, given.command.state, given.command.moment)
+            for tick, given in kept.items()
+            if tick < first and given.press_tick and given.press_tick not in presses
+        ]
+        for tick in range(first, now + 1):
+            role.begin_tick(tick)
+            controls = {}
+            if session and (given := kept.get(tick)):
+                state = given.command.state
+                if given.press_tick in presses:
+                    state = schema.controls.held(state)
+                elif given.press_tick:
+                    presses.append(given.press_tick)
+                controls[session.player] = schema.controls.from_wire(state, session.known)
+            run_controls([e for e in entities if e._tw_shape.controlled], controls, schema.dt, role)
+            run_steps([e for e in entities if e._tw_shape.steps], schema.dt, role)
+        role.begin_tick(now)
+        if session:
+            session.inputs.take_over(presses, owed)

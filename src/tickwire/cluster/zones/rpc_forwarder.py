@@ -1,0 +1,86 @@
+"""Calls to clients, across borders. Each player gets one from the zone that was their home on the
+tick at which it was made, wherever that was.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tickwire.cluster.zones.entity_json import whole
+from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
+from tickwire.codec.buffers import Malformed
+from tickwire.game.player import Player
+from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.store import GAME_ID
+from tickwire.replication.broadcast import Broadcast
+from tickwire.replication.call_sender import Outgoing
+from tickwire.replication.messages import CallMessage
+from tickwire.server.session import Session
+
+
+class _Made(NamedTuple):
+    tick: int
+    target: Any
+    rpc: Signature
+    arguments: Arguments
+    to: list[int] | None
+
+
+class Tidings:
+    def __init__(self, broadcast: Broadcast, seats: ZoneSeats) -> None:
+        self._broadcast, self._store, self._seats = broadcast, broadcast.store, seats
+        self._recent: deque[_Made] = deque()
+
+    def note(
+        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+    ) -> dict[str, Any]:
+        """Of one that was made here. Returns the item for other zones."""
+        ids = None if to is None else [player.id for player in to]
+        self._remember(_Made(tick := self._store.role.tick, target, rpc, arguments, ids))
+        return {
+            "kind": "call",
+            "tick": tick,
+            "rpc": self._store.schema.rpc_numbers[type(target), rpc],
+            "target": target._tw_place.id,
+            "values": [data.decode("latin-1") for _, data in arguments.values],
+            "to": ids,
+        }
+
+    def _remember(self, made: _Made) -> None:
+        self._recent.append(made)
+        oldest = self._store.role.tick - self._store.schema.ticks(KEPT_SECONDS)
+        while self._recent and self._recent[0].tick < oldest:
+            self._recent.popleft()
+
+    def take(self, item: dict[str, Any]) -> None:
+        store, rpcs = self._store, self._store.schema.rpcs
+        rpc, id = rpcs[whole(item["rpc"], 0, len(rpcs) - 1)], whole(item["target"])
+        if (target := store.game if id == GAME_ID else store.entity(id)) is None:
+            return
+        if rpc.to == "server" or rpc not in target._tw_shape.rpcs:
+            raise Malformed(f"{rpc.label} is not a call to that target's clients")
+        values = zip(rpc.kinds.values(), item["values"], strict=True)
+        arguments = Arguments([(kind, data.encode("latin-1")) for kind, data in values], [])
+        if (here := arguments.among(store)) is not None:
+            to = None if item["to"] is None else list(map(whole, item["to"]))
+            self._remember(made := _Made(whole(item["tick"]), target, rpc, here, to))
+            self._deliver(made, list(self._seats.tenures))
+
+    def repeat_for(self, session: Session) -> None:
+        """One who has come late gets those that were made since the tick of their handoff."""
+        for made in self._recent:
+            self._deliver(made, [session])
+
+    def _deliver(self, made: _Made, sessions: list[Session]) -> None:
+        tenures, (tick, target, rpc, arguments, to) = self._seats.tenures, made
+        audience = frozenset(
+            session
+            for session in sessions
+            if tenures[session].since < tick <= tenures[session].until
+            and (to is None or session.player.id in to)
+        )
+        if audience:
+            call = CallMessage.of(target, rpc, arguments)
+            call.tick = self._store.role.tick
+            entity = None if target is self._store.game else target
+            self._broadcast.add(Outgoing(call, entity, arguments, audience))

@@ -1,0 +1,70 @@
+"""A zone's letters to one other, under one pair of fences.
+
+The bus may lose any. So *items* are numbered, and sent until they are acknowledged.
+"""
+
+import math
+from collections import deque
+from typing import Any
+
+from tickwire.cluster.zones.entity_json import whole
+from tickwire.cluster.zones.zone_map import Plot
+
+_RESEND_SECONDS = 0.25
+_HEARD_SECONDS = 0.5
+_MOST_AT_ONCE = 100
+_MOST_WAITING = 50_000
+
+
+class Correspondence:
+    def __init__(self, plot: Plot) -> None:
+        self.plot = plot
+        self.unacked: deque[dict[str, Any]] = deque()
+        self.ready: frozenset[int] = frozenset()
+        """The players who stand by there."""
+        self.players: frozenset[int] = frozenset()
+        """Those of its own who are near us."""
+        self.mirrored: set[int] = set()
+        """The ids of ours that it has ghosts of."""
+        self.heard_at = self.wanted_at = -math.inf
+        self.owes_answer = False
+        self.has_more = True
+        """For one that is retired: whether it has things yet to hand over, players aside."""
+        self._acked = self._taken = self._sent = 0
+        self._progress_at = -math.inf
+
+    def is_alive(self, now: float) -> bool:
+        return now - self.heard_at < _HEARD_SECONDS and len(self.unacked) < 4 * _MOST_AT_ONCE
+
+    def is_wanted(self, now: float) -> bool:
+        return bool(self.unacked) or now - self.wanted_at < _HEARD_SECONDS
+
+    @property
+    def is_behind(self) -> bool:
+        return self._sent - self._acked < len(self.unacked)
+
+    def offer(self, item: dict[str, Any]) -> None:
+        """For what is of no use once the other has been silent for long."""
+        if len(self.unacked) < _MOST_WAITING:
+            self.unacked.append(item)
+
+    def write(self, now: float) -> dict[str, Any]:
+        if self._sent == self._acked or now - self._progress_at > _RESEND_SECONDS:
+            self._sent, self._progress_at = self._acked, now
+        start, self.owes_answer = self._sent - self._acked, False
+        end = min(start + _MOST_AT_ONCE, len(self.unacked))
+        items, first = [self.unacked[at] for at in range(start, end)], self._sent
+        self._sent += len(items)
+        return {"first": first, "items": items, "taken": self._taken, "asks": self.is_wanted(now)}
+
+    def read(self, letter: dict[str, Any], now: float) -> tuple[list[Any], list[dict[str, Any]]]:
+        """Its items that are new, and ours that have now arrived."""
+        first, items = whole(letter["first"]), list(letter["items"])
+        taken = whole(letter["taken"], 0, self._acked + len(self.unacked))
+        self.heard_at, self.owes_answer = now, self.owes_answer or bool(letter["asks"])
+        arrived = [self.unacked.popleft() for _ in range(taken - self._acked)]
+        if arrived:
+            self._acked, self._sent, self._progress_at = taken, max(self._sent, taken), now
+        new = items[self._taken - first :] if first <= self._taken else []
+        self._taken += len(new)
+        return new, arrived

@@ -1,0 +1,84 @@
+"""The zones of a world at one moment, and what they save."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tickwire.game.schema.zoning import Area
+
+
+class Plot(NamedTuple):
+    """A zone's area never changes. To move a border, it is retired, and new ones take its place."""
+
+    id: int
+    area: Area
+    fence: int
+    node: str
+    address: str
+    """These two are empty while nobody runs it."""
+    is_retired: bool
+
+    @property
+    def name(self) -> str:
+        """Of its room."""
+        return f"{self.id}.{self.fence}"
+
+    @property
+    def invite(self) -> str:
+        return f"{self.address}#{self.name}"
+
+
+@dataclass(frozen=True)
+class Chart:
+    version: int = 0
+    """Also the highest fence."""
+    plots: dict[int, Plot] = field(default_factory=dict)
+    doors: tuple[str, ...] = ()
+    """The addresses of some nodes. Any of them can say where a player is."""
+
+    def owner_of(self, x: float, y: float) -> Plot | None:
+        plots = self.plots.values()
+        return next((p for p in plots if not p.is_retired and p.area.contains(x, y)), None)
+
+
+class Row(NamedTuple):
+    """An entity, or with a negative id a player. Of two for one id, the higher rank is kept."""
+
+    id: int
+    zone: int
+    rank: int
+    record: dict[str, Any] | None
+    """None for one that has gone."""
+
+    @classmethod
+    def owned(cls, id: int, zone: int, hops: int, record: dict[str, Any] | None) -> "Row":
+        return cls(id, zone, 2 * hops + 1, record)
+
+    @classmethod
+    def given(cls, zone: int, record: dict[str, Any]) -> "Row":
+        """As its last owner sent it. Whatever its new owner saves outranks this."""
+        return cls(record["id"], zone, 2 * record["hops"], record)
+
+    @property
+    def hops(self) -> int:
+        return self.rank // 2
+
+
+class Deed(NamedTuple):
+    """What a zone starts from."""
+
+    plot: Plot
+    state: dict[str, Any] | None
+    """The game's own. None for the zone that founds the world."""
+    rows: list[Row]
+
+
+class Checkpoint(NamedTuple):
+    plot: Plot
+    version: int
+    """Of the chart that the zone had. It takes nothing more from any zone under an older fence."""
+    state: dict[str, Any]
+    rows: list[Row]
+    """Those that have changed."""
+    places: list[tuple[float, float]]
+    """Of its players."""
+    is_last: bool = False

@@ -1,0 +1,177 @@
+"""Who is at home in a zone, and who stands by.
+
+A player near a border is connected to the zones on both sides, and sends both their inputs. The one
+that is not their home sends snapshots and keeps the inputs, but runs none. So it can take over from
+any tick.
+"""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tickwire.game.player import Player, Players
+from tickwire.game.schema.ids import slot_of
+from tickwire.replication.broadcast import Broadcast
+from tickwire.replication.input_commands import Command
+from tickwire.server.bots import Absentee, Bot
+from tickwire.server.seats import Seats
+from tickwire.server.session import Session
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.listener import Arrival
+from tickwire.transport.origins import origin_of
+from tickwire.transport.redirects import EXPECTED_SECONDS, NEWCOMER, NOT_HERE, STANDBY
+from tickwire.transport.stream_framing import transport_of
+
+KEPT_SECONDS = 0.5
+"""Of a standby's inputs."""
+
+
+class Given(NamedTuple):
+    command: Command
+    press_tick: int
+
+
+@dataclass
+class Tenure:
+    """Of one connection."""
+
+    changes: int
+    """How often this zone has become its player's home, or ceased to be: odd while it is."""
+    since: float = -math.inf
+    until: float = math.inf
+    """It is the home for the ticks after the one, up to the other."""
+    inputs: deque[Given] = field(default_factory=deque)
+    inputs_before: int = 0
+    route: Any = None
+
+
+class ZoneSeats(Seats):
+    def __init__(self, broadcast: Broadcast, secret: bytes) -> None:
+        super().__init__(broadcast, secret)
+        self.people = Players()
+        self.player_ids: deque[int] = deque()
+        self.bot_ids: Iterator[int] = itertools.count(1)
+        self.standby: dict[int, Session] = {}
+        self.tenures: dict[Session, Tenure] = {}
+        self.left: list[int] = []
+        """The ids of those who have left the world, until the zone takes them."""
+        self.is_changed = self._is_for_human = False
+        self._expected: dict[bytes, tuple[int, int]] = {}
+
+    def expect(self, key: bytes, id: int) -> None:
+        self._expected[key] = id, self._role.tick + self._store.schema.ticks(EXPECTED_SECONDS)
+
+    def admit(self, arrival: Arrival) -> Session:
+        seats = [*self.taken.values(), *self._joining]
+        is_home = any(seat.player.key == arrival.key for seat in seats)
+        if not is_home and arrival.key in self._expected:
+            return self._stand_by(arrival, self.people.get(self._expected[arrival.key][0]))
+        is_new = arrival.room == NEWCOMER and self.player_ids
+        if arrival.room == STANDBY or not (is_home or is_new):
+            raise Disconnected(Cause.MIGRATED, NOT_HERE)
+        self._is_for_human = True
+        try:
+            session = super().admit(arrival)
+        finally:
+            self._is_for_human = False
+        self.tenures[session] = Tenure(1)
+        return session
+
+    def _new_player(self) -> Player:
+        id = self.player_ids.popleft() if self._is_for_human else next(self.bot_ids)
+        return self.people.get(id)
+
+    def _seat(self, seat: Session | Bot) -> None:
+        super()._seat(seat)
+        self.is_changed = True
+
+    def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
+        ending = seat.connection.ending if isinstance(seat, Session) else None
+        if ending and ending.cause is Cause.MIGRATED:
+            self._replace(Absentee(seat.player, self._store))  # it took us for a standby
+            return
+        super()._unseat(seat, why)
+        self.left.append(seat.player.id)
+        self.is_changed = True
+
+    def _replace(self, seat: Session | Bot) -> None:
+        self.taken[seat.player.id] = seat
+        self._sort()
+
+    def _stand_by(self, arrival: Arrival, player: Player) -> Session:
+        if old := self.standby.get(player.id):
+            old.connection.abort(Cause.MIGRATED, NOT_HERE)
+        player.key, player.address = arrival.key, arrival.address[0]
+        player.transport = transport_of(arrival.address)
+        self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
+        origin = origin_of(arrival.address[0])
+        session = Session(arrival.connection, origin, player, self._broadcast, None)
+        self.standby[player.id] = session
+        self.tenures[session] = Tenure(0, math.inf, inputs_before=player.inputs.used)
+        self.audience.append(session)
+        return session
+
+    def ready(self) -> list[int]:
+        """Those whose inputs are coming, which a client sends only once it has our whole view."""
+        soon = self._role.tick + self._store.schema.ticks(KEPT_SECONDS)
+        return [
+            id
+            for id, session in self.standby.items()
+            if not (session.connection.ending or session.connection.dropped)
+            and self._expected.get(session.player.key or b"", (0, 0))[1] > soon
+            and session.player.inputs.used > self.tenures[session].inputs_before + 2
+        ]
+
+    def keep_inputs(self, tick: int) -> None:
+        most = self._store.schema.ticks(KEPT_SECONDS)
+        self._expected = {key: each for key, each in self._expected.items() if each[1] > tick}
+        for id, session in list(self.standby.items()):
+            if session.player.key not in self._expected:
+                session.connection.close(Cause.MIGRATED, NOT_HERE)
+            if ending := session.connection.ending:
+                # One who has quit is kept for now, in case they are being handed to us.
+                if ending.cause is not Cause.CLOSED or session.player.key not in self._expected:
+                    del self.standby[id]
+                continue
+            session.begin_tick(tick)
+            session.inputs.take_fixes()
+            kept = self.tenures[session].inputs
+            kept.append(Given(session.inputs.current, session.inputs.press_tick))
+            if len(kept) > most:
+                kept.popleft()
+        if len(self.tenures) > len(self.audience) + len(self._joining):
+            self.tenures = {s: self.tenures[s] for s in self.audience + self._joining}
+
+    def send_away(self, player: Player, tick: int) -> None:
+        """Its connection stays, as a standby."""
+        seat = self.taken.pop(player.id)
+        self._sort()
+        self._store.game._tw_players.remove(player)
+        player.connected = False
+        if isinstance(seat, Session) and player.key:
+            tenure = self.tenures[seat]
+            tenure.changes, tenure.until, tenure.route = tenure.changes + 1, tick, None
+            tenure.inputs.clear()
+            self.standby[player.id] = seat
+            self.expect(player.key, player.id)
+
+    def welcome(self, player: Player, tick: int, play: Any) -> Session | None:
+        """From another zone, which has run this tick; or from the database."""
+        session = self.standby.pop(player.id, None)
+        self._store.game._tw_players.append(player)
+        player.connected = player.key is not None
+        player._tw_conduct.take()  # what seemed wrong in a standby was not
+        if session and not session.connection.ending:
+            tenure = self.tenures[session]
+            tenure.changes, tenure.since, tenure.until = tenure.changes + 1, tick, math.inf
+            self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
+            self._replace(session)
+            return session
+        seat = Absentee(player, self._store) if player.key else Bot(player, play, self._store)
+        if session and (ending := session.connection.ending) and ending.cause is Cause.CLOSED:
+            seat.farewell = ending
+        self._replace(seat)
+        return None

@@ -1,0 +1,1 @@
+"""What a game subclasses, and the state and rules that every mode shares."""

@@ -1,0 +1,427 @@
+# cython: wraparound=False
+"""One field of one type, for every entity: a NumPy array with a row each.
+
+Beside `cells` run two more arrays. For numbers, `kept` holds the last value that passed its check,
+because `world.columns` lets the user write to `cells` unchecked. For blobs it holds the last
+encoding, with a copy of the value that was encoded. `seen` holds the values of the last snapshot,
+so that changes are found by comparing two arrays, however they were made.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tickwire.codec.buffers import Reader, view_of
+from tickwire.codec.lanes import State
+from tickwire.game.schema.kinds import (
+    MAX_VALUE_BYTES,
+    Access,
+    Bool,
+    Choice,
+    Float,
+    Int,
+    Kind,
+    Names,
+    Rotation,
+    Text,
+)
+
+_WRITE = int(Access.WRITE)
+_SURELY_FITS = MAX_VALUE_BYTES
+_MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
+"""An int between these fits a C integer, and is exactly a float."""
+
+
+class Column:
+    def __init__(self, kind: Kind) -> None:
+        self.kind: Any = kind
+        self.exposed, self.is_kept = False, not kind.names
+        """Whether the user has the array; and whether a place may keep its value."""
+        shape = [0, len(kind.lanes)] if len(kind.lanes) > 1 else [0]
+        self.cells = self.kept = self.seen = np.zeros(shape, kind.dtype)
+        self._raw: Any = None
+        self._view()
+
+    def rearrange(self, rows: Any, capacity: int) -> None:
+        """Keep these rows, in this order, in new arrays."""
+        arrays = np.zeros((3, capacity, *self.cells.shape[1:]), self.cells.dtype)
+        for new, old in zip(arrays, (self.cells, self.kept, self.seen), strict=True):
+            new[: len(rows)] = old[rows]
+        self.cells, self.kept, self.seen = arrays
+        self.exposed, self.is_kept = False, not self.kind.names
+        self._raw = None
+        self._view()
+
+    def _view(self) -> None:
+        """The arrays are new."""
+
+    def read(self, row: int, names: Names) -> Any:
+        raise NotImplementedError
+
+    def write(self, row: int, value: Any) -> None:
+        """`value` has been checked."""
+        raise NotImplementedError
+
+    def number(self, row: int) -> float:
+        """For a float or an int."""
+        raise NotImplementedError
+
+    def steps(self, row: int) -> int:
+        """Its lane in a wire state, for a field that is one number."""
+        raise NotImplementedError
+
+    def take(self, row: int, value: Any) -> bool:
+        """Write a value if a glance shows that it is valid. If not, it must be checked."""
+        return False
+
+    def save(self, row: int, items: list[Any]) -> None:
+        """Append the lanes of an exact state."""
+        raise NotImplementedError
+
+    def quantise(self, row: int, items: list[Any]) -> None:
+        """Append the lanes of a wire state."""
+        items.append(self.steps(row))
+
+    def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
+        self.write(row, state[at])
+
+    def mark_changes(self, marks: Any) -> None:
+        """Set the byte of each row that has changed since the last call."""
+        raise NotImplementedError
+
+    def freeze(self, count: int) -> Any:
+        """The first rows, in a form that cannot change: bytes, or for blobs a tuple of them."""
+        cells, _, width = self._raw or self._expose_bytes()
+        return cells[: count * width].tobytes()
+
+    def thaw(self, frozen: Any, names: Names, access: int) -> bool:
+        """Returns whether anything may have changed."""
+        cells, kept, _ = self._raw or self._expose_bytes()
+        if frozen.startswith(cells[: len(frozen)]):
+            return False
+        cells[: len(frozen)] = kept[: len(frozen)] = frozen
+        return True
+
+    def _expose_bytes(self) -> Any:
+        cells, kept = [view_of(each.reshape(-1).view(np.uint8)) for each in (self.cells, self.kept)]
+        self._raw = cells, kept, self.cells.itemsize * len(self.kind.lanes)
+        return self._raw
+
+    def audit(self, start: int, end: int) -> list[tuple[int, Any]]:
+        """Undo bad writes to these rows. Returns each one's row and value."""
+        cells, kept = self.cells[start:end], self.kept[start:end]
+        bad = np.flatnonzero(~self.valid(cells))
+        found = list(zip((bad + start).tolist(), cells[bad].tolist(), strict=True))
+        cells[bad] = kept[bad]
+        kept[:] = cells
+        return found
+
+    def valid(self, cells: Any) -> Any:
+        lane = self.kind.lanes[0]
+        return (cells >= lane.least) & (cells <= lane.most)
+
+
+class FloatColumn(Column):
+    def __init__(self, kind: Float) -> None:
+        super().__init__(kind)
+        self._lane, self.low, self.high = kind.lane, kind.low, kind.high
+
+    def _view(self) -> None:
+        self.values: Any = view_of(self.cells)
+        self.good: Any = view_of(self.kept)
+        self._seen: Any = view_of(self.seen)
+
+    def read(self, row: int, names: Names) -> Any:
+        return self.values[row]
+
+    def write(self, row: int, value: Any) -> None:
+        self.values[row] = self.good[row] = value
+
+    def number(self, row: int) -> float:
+        return float(self.values[row])
+
+    def take(self, row: int, value: Any) -> bool:
+        if type(value) is not float and not (type(value) is int and _MINUS_SMALL < value < _SMALL):
+            return False
+        number = value
+        if not self.low <= number <= self.high:
+            return False
+        self.values[row] = self.good[row] = number
+        return True
+
+    def save(self, row: int, items: list[Any]) -> None:
+        items.append(self.values[row])
+
+    def steps(self, row: int) -> int:
+        return self._lane.steps(self.values[row])
+
+    def mark_changes(self, marks: Any) -> None:
+        values, seen = self.values, self._seen
+        for row in range(len(marks)):
+            if values[row] != seen[row]:
+                marks[row], seen[row] = 1, values[row]
+
+    def audit(self, start: int, end: int) -> list[tuple[int, Any]]:
+        values, good, low, high, found = self.values, self.good, self.low, self.high, []
+        for row in range(start, end):
+            if low <= values[row] <= high:
+                good[row] = values[row]
+            else:
+                found.append((row, values[row]))
+                values[row] = good[row]
+        return found
+
+
+class IntColumn(Column):
+    def __init__(self, kind: Kind) -> None:
+        super().__init__(kind)
+        self._least, self._most = kind.lanes[0].least, kind.lanes[0].most
+
+    def _view(self) -> None:
+        self.values: Any = view_of(self.cells)
+        self._good: Any = view_of(self.kept)
+        self._seen: Any = view_of(self.seen)
+
+    def read(self, row: int, names: Names) -> Any:
+        return self.values[row]
+
+    def write(self, row: int, value: Any) -> None:
+        self.values[row] = self._good[row] = value
+
+    def number(self, row: int) -> float:
+        return float(self.values[row])
+
+    def take(self, row: int, value: Any) -> bool:
+        if type(value) is not int or not _MINUS_SMALL < value < _SMALL:
+            return False
+        number = value
+        if not self._least <= number <= self._most:
+            return False
+        self.values[row] = self._good[row] = number
+        return True
+
+    def steps(self, row: int) -> int:
+        value: int = self.values[row]
+        return value
+
+    def save(self, row: int, items: list[Any]) -> None:
+        items.append(self.values[row])
+
+    def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
+        self.values[row] = self._good[row] = state[at]
+
+    def mark_changes(self, marks: Any) -> None:
+        values, seen = self.values, self._seen
+        for row in range(len(marks)):
+            if values[row] != seen[row]:
+                marks[row], seen[row] = 1, values[row]
+
+
+class IndirectColumn(IntColumn):
+    """Numbers that stand for something else: references and flags."""
+
+    def read(self, row: int, names: Names) -> Any:
+        return self.kind.from_cell(self.values[row], names)
+
+    def write(self, row: int, value: Any) -> None:
+        self.values[row] = self._good[row] = self.kind.to_cell(value)
+
+    def take(self, row: int, value: Any) -> bool:
+        return False
+
+
+class EnumColumn(IndirectColumn):
+    def __init__(self, kind: Choice) -> None:
+        super().__init__(kind)
+        self._members = kind.members
+
+    def read(self, row: int, names: Names) -> Any:
+        return self._members[self.values[row]]
+
+    def take(self, row: int, value: Any) -> bool:
+        for cell in range(len(self._members)):
+            if self._members[cell] is value:
+                self.values[row] = self._good[row] = cell
+                return True
+        return False
+
+
+class BoolColumn(Column):
+    def _view(self) -> None:
+        self._values: Any = view_of(self.cells.view(np.uint8))
+        self._seen: Any = view_of(self.seen.view(np.uint8))
+
+    def read(self, row: int, names: Names) -> Any:
+        return self._values[row] != 0
+
+    def write(self, row: int, value: Any) -> None:
+        self._values[row] = 1 if value else 0
+
+    def take(self, row: int, value: Any) -> bool:
+        if value is not True and value is not False:
+            return False
+        self._values[row] = 1 if value is True else 0
+        return True
+
+    def steps(self, row: int) -> int:
+        return 1 if self._values[row] else 0
+
+    def save(self, row: int, items: list[Any]) -> None:
+        items.append(self._values[row] != 0)
+
+    def mark_changes(self, marks: Any) -> None:
+        values, seen = self._values, self._seen
+        for row in range(len(marks)):
+            if values[row] != seen[row]:
+                marks[row], seen[row] = 1, values[row]
+
+
+class RotationColumn(Column):
+    def read(self, row: int, names: Names) -> Any:
+        return self.kind.from_cell(self.cells[row].tolist(), names)
+
+    def write(self, row: int, value: Any) -> None:
+        self.cells[row] = self.kept[row] = value
+
+    def save(self, row: int, items: list[Any]) -> None:
+        items.extend(self.cells[row].tolist())
+
+    def quantise(self, row: int, items: list[Any]) -> None:
+        items.extend(map(self.kind.lanes[0].steps, self.cells[row].tolist()))
+
+    def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
+        self.write(row, state[at : at + 4])
+
+    def mark_changes(self, marks: Any) -> None:
+        cells, seen = self.cells[: len(marks)], self.seen[: len(marks)]
+        np.asarray(marks)[(cells != seen).any(axis=1)] = 1
+        seen[:] = cells
+
+    def valid(self, cells: Any) -> Any:
+        with np.errstate(all="ignore"):
+            x, y, z, w = (cells * cells).T  # NumPy's own sum has no fixed order
+            size = np.sqrt(x + y + z + w)
+            usable = np.isfinite(size) & (size > 0)
+            drifted = usable & ((abs(size - 1) >= 1e-12) | (abs(cells) > 1).any(axis=1))
+        cells[drifted] /= size[drifted, None]
+        return usable
+
+
+class BlobColumn(Column):
+    """Text, bytes, lists and dicts. Not in arrays, which hide cycles from the garbage collector."""
+
+    def __init__(self, kind: Kind) -> None:
+        super().__init__(kind)
+        self._is_text = isinstance(kind, Text) and kind.max_length is None
+        self._refers = bool(kind.names)
+        self._exact, self._subtle = False, self._refers
+        """Whether `==` is not enough to show that a value is unchanged."""
+        self._frozen: Any = None
+        """Of text or bytes: the last `freeze`, until something is written."""
+        self._values: list[Any] = []
+        self._kept: list[Any] = []
+        self._seen: list[Any] = []
+        self._mutable = not isinstance(kind.zero, str | bytes)
+
+    def be_exact(self) -> None:
+        """Keep every bit of each float, and the order of each dict."""
+        self._exact, self._subtle = True, self._refers or self.kind.subtle
+
+    def rearrange(self, rows: Any, capacity: int) -> None:
+        self._frozen = None
+        order, spare = rows.tolist(), [0] * (capacity - len(rows))
+        for items in (self._values, self._kept, self._seen):
+            items[:] = [items[row] for row in order] + spare
+
+    def read(self, row: int, names: Names) -> Any:
+        return self._values[row]
+
+    def write(self, row: int, value: Any) -> None:
+        self._values[row], self._frozen = value, None
+
+    def take(self, row: int, value: Any) -> bool:
+        if not self._is_text or type(value) is not str:
+            return False
+        text = value
+        if len(text) > _SURELY_FITS or not text.isascii():
+            return False
+        self._values[row], self._frozen = value, None
+        return True
+
+    def has_changed(self, row: int) -> bool:
+        """Since it was last encoded."""
+        kept, value = self._kept[row], self._values[row]
+        if not kept:
+            return True
+        return not self.kind.same(value, kept[1]) if self._subtle else bool(value != kept[1])
+
+    def mark_changes(self, marks: Any) -> None:
+        for row in range(len(marks)):
+            # A list or dict may have been changed in place, or encoded between two snapshots.
+            now = self._kept[row] if self._mutable else self._values[row]
+            if now is not self._seen[row] or (self._mutable and self.has_changed(row)):
+                marks[row], self._seen[row] = 1, now
+
+    def save(self, row: int, items: list[Any]) -> None:
+        if self.has_changed(row):
+            value = self._values[row]
+            self._kept[row] = (self.kind.encode(value, self._exact), self.kind.copy(value))
+        items.append(self._kept[row][0])
+
+    def quantise(self, row: int, items: list[Any]) -> None:
+        self.save(row, items)
+
+    def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
+        data, value, kept = state[at], self._values[row], self._kept[row]
+        same = kept and kept[0] == data and (not self._mutable or value.access == access)
+        # What a reference means depends on who is there now, so those are always read anew.
+        if same and not self._refers and (access != _WRITE or not self.has_changed(row)):
+            return
+        self.put(row, data, self.decode(data, names, access))
+
+    def decode(self, data: bytes, names: Names, access: int) -> Any:
+        reader = Reader(bytes(data))
+        reader.exact = self._exact
+        value = self.kind.read(reader, names, Access(access))
+        reader.end()
+        return value
+
+    def put(self, row: int, data: bytes, value: Any) -> None:
+        """Write a value that was decoded from `data`."""
+        self._values[row], self._frozen = value, None
+        self._kept[row] = (data, self.kind.copy(value))
+
+    def freeze(self, count: int) -> Any:
+        if self._frozen is None or self._mutable:
+            items: list[Any] = []
+            for row in range(count):
+                self.save(row, items)
+            self._frozen = tuple(items)
+        return self._frozen
+
+    def thaw(self, frozen: Any, names: Names, access: int) -> bool:
+        if frozen is self._frozen and not self._mutable:
+            return False
+        for row in range(len(frozen)):
+            kept = self._kept[row]
+            known = kept and kept[0] is frozen[row] and access == _WRITE and not self._refers
+            if not known or self.has_changed(row):
+                self.load(row, frozen, row, names, access)
+        self._frozen = frozen
+        return True
+
+    def revert(self, row: int) -> None:
+        """Go back to the last value that could be encoded."""
+        kept = self._kept[row]
+        self._values[row] = self.kind.check(kept[1] if kept else self.kind.zero)
+
+
+def column_for(kind: Kind) -> Column:
+    if isinstance(kind, Float):
+        return FloatColumn(kind)
+    if isinstance(kind, Choice) and not kind.flags:
+        return EnumColumn(kind)
+    if kind.indirect:
+        return IndirectColumn(kind)
+    plain: dict[type, type[Column]] = {Int: IntColumn, Bool: BoolColumn, Rotation: RotationColumn}
+    return plain.get(type(kind), BlobColumn)(kind)

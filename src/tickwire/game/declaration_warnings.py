@@ -1,0 +1,84 @@
+"""Declarations that are allowed, but are seldom what was meant. Nothing here runs game code."""
+
+import difflib
+import dis
+import inspect
+from collections.abc import Collection, Iterable, Iterator
+from types import CodeType
+from typing import Any
+
+from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.fields import is_engine_class
+from tickwire.game.schema.interest import Interest
+from tickwire.game.schema.shape import Shape
+
+_OTHER_WORDS = {
+    "step": ("on_tick", "on_update", "on_step", "update"),
+    "on_join": ("on_connect", "on_player_join", "on_player_joined"),
+    "on_leave": ("on_disconnect", "on_player_leave", "on_player_left"),
+}
+_ALIKE = 0.85
+_LOCAL = "If it is meant to stay local, start its name with _"
+
+
+def _members(shape: Shape) -> dict[str, Any]:
+    """Those that the user wrote, in it or in a base."""
+    bases = (base for base in shape.cls.__mro__[-2::-1] if not is_engine_class(base))
+    return {name: value for base in bases for name, value in vars(base).items()}
+
+
+def _codes(shapes: Iterable[Shape]) -> Iterator[CodeType]:
+    members = (each for shape in shapes for each in _members(shape).values())
+    functions = (getattr(each, "function", each) for each in members)
+    codes = [each.__code__ for each in functions if inspect.isfunction(each)]
+    while codes:
+        yield (code := codes.pop())
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+
+
+def names_used(shapes: Iterable[Shape]) -> set[str]:
+    return {name for code in _codes(shapes) for name in code.co_names}
+
+
+def _own(shape: Shape) -> dict[str, Any]:
+    """Those that are neither fields, RPCs, constants nor private."""
+    taken = {*shape.by_name, *(rpc.name for rpc in shape.rpcs)}
+    names = (name for name in _members(shape) if name.islower() and name[0] != "_")
+    return {name: inspect.getattr_static(shape.cls, name) for name in names if name not in taken}
+
+
+def misspelt(
+    shape: Shape, used: Collection[str], hooks: Collection[str], settings: Collection[str]
+) -> Iterator[str]:
+    """What looks like a hook or a setting that the class lacks, and that is not `used`."""
+    own = _own(shape)
+    for name, value in own.items():
+        if name in hooks or name in settings or name in used:
+            continue
+        if isinstance(value, Interest) and getattr(shape.cls, "interest", None) is None:
+            raise DeclarationError(f"{shape.name}.{name} hides nothing: call it 'interest'")
+        lacking = [n for n in (hooks if inspect.isfunction(value) else settings) if n not in own]
+        meant = difflib.get_close_matches(name, lacking, 1, _ALIKE)
+        meant += [hook for hook in lacking if name in _OTHER_WORDS.get(hook, ())]
+        is_for_drawing = name == "update" and "control" in hooks
+        if meant and not is_for_drawing:
+            yield f"Tickwire does not use {shape.name}.{name}. Did you mean {meant[0]}?"
+
+
+def unsent(shapes: list[Shape]) -> Iterator[str]:
+    """Attributes that the game's code assigns as if they were fields."""
+    instructions = (each for code in _codes(shapes) for each in dis.get_instructions(code))
+    assigned = {each.argval for each in instructions if each.opname == "STORE_ATTR"}
+    fields = {name for shape in shapes for name in shape.by_name}
+    for shape in shapes:
+        for name, value in _own(shape).items():
+            if name in assigned and isinstance(value, int | float | str):
+                mended = f"{name}: {type(value).__name__} = {value!r:.20}"
+                yield f"{shape.name}.{name} reaches no client, unless it is '{mended}'. {_LOCAL}"
+    known = fields | {name for shape in shapes for name in dir(shape.cls)}
+    for name in sorted(name for name in assigned - known if name[0] != "_"):
+        for field in sorted(fields):
+            is_shuffled = len(name) > 3 and sorted(name) == sorted(field)
+            if is_shuffled or difflib.get_close_matches(name, [field], 1, _ALIKE):
+                yield f"'{name}' is assigned, but is not a field. Did you mean {field}? {_LOCAL}"
+                break

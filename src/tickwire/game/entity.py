@@ -1,0 +1,69 @@
+"""`tw.Entity`."""
+
+from typing import Any, ClassVar, Literal, dataclass_transform
+
+from tickwire.game.player import Player
+from tickwire.game.replicated import Replicated, built_in_fields
+from tickwire.game.schema.fields import positive
+from tickwire.game.schema.interest import Interest
+from tickwire.game.schema.references import Referent
+from tickwire.game.settings import Fixed, Importance, guard_setting
+
+HOOKS = ("control", "step", "constrain", "may_move")
+_RESERVED = ("id", "owner", "world", "game", "caller", "teleport", *HOOKS)
+SETTINGS = ("predicted_by", "starts_in_past", "interest", "send_rate", "importance")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Entity(Replicated, Referent):
+    """A thing in the world. Annotate its fields, and they are replicated.
+
+    Define `control(self, controls, dt)` to have it driven by its owner's input and predicted on
+    their client. Define `step(self, dt)` to have it run each tick wherever it is simulated.
+    """
+
+    predicted_by: ClassVar[Literal["owner", "all", "nobody"]] = "owner"
+    """By default: its owner if it has `control`, or else whoever's predicted code spawned it."""
+    starts_in_past: ClassVar[bool] = False
+    """If spawned in `control`, it starts at the moment that the player saw, and catches up."""
+    interest: ClassVar[Interest | None] = None
+    """Who is sent it, such as `tw.Always()`; by default as the game's `interest` says."""
+    send_rate: ClassVar[float | None] = None
+    """The most changes a second for each field that has no `rate` of its own."""
+    importance: float = 1.0
+    """When bytes are short, an entity with more is sent more often."""
+
+    owner: Player | None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._tw_declare(built_in_fields("owner"), _RESERVED, SETTINGS, cls.send_rate)
+        positive(f"{cls.__name__}.importance", cls.importance)
+        cls._tw_guard_settings()
+        cls._tw_check_hook("control", "controls", "dt")
+        cls._tw_check_hook("step", "dt")
+        cls._tw_check_hook("constrain")
+        cls._tw_check_hook("may_move", "values")
+
+    @classmethod
+    def _tw_guard_settings(cls) -> None:
+        guard_setting(cls, "importance", Importance)
+        guard_setting(cls, "interest", Fixed)
+        guard_setting(cls, "send_rate", Fixed)
+
+    @property
+    def id(self) -> int:
+        """Unique in the game, and never reused. Zero until the entity is spawned."""
+        return self._tw_place.id
+
+    @property
+    def game(self) -> Any:
+        return self._tw_in_store().game
+
+    def teleport(self, **fields: Any) -> None:
+        """Set fields so that clients draw a jump, and nothing in between."""
+        self._tw_assign(fields)
+        self._tw_teleports: int = self._tw_teleports + 1
+
+
+Entity._tw_guard_settings()

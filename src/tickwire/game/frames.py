@@ -1,0 +1,131 @@
+"""A whole world at one tick: saved, put back, and summed.
+
+A frame is made of bytes, a string for each column. So saving is a copy of memory, a frame can never
+change, and it fits any world of the same game.
+"""
+
+import zlib
+from array import array
+from typing import Any, NamedTuple
+
+from tickwire.codec.buffers import Reader, Writer
+from tickwire.game.columns import BlobColumn
+from tickwire.game.schema.fields import Field
+from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.references import NOBODY
+from tickwire.game.schema.shape import Shape
+from tickwire.game.store import Store
+from tickwire.game.table import Table
+
+Sheet = tuple[Any, ...]
+"""One table: its ids, and then its columns. That of a blob is a tuple, of each row's encoding."""
+
+_MOURNING_SECONDS = 10
+
+
+class Frame(NamedTuple):
+    tick: int
+    sheets: tuple[Sheet, ...]
+    seats: bytes = b""
+    """What a match keeps beside the world."""
+    extra: bytes = b""
+    """From `Game.on_save`."""
+
+    def checksum(self, so_far: int) -> int:
+        parts = [self.seats, self.extra]
+        for sheet in self.sheets:
+            for column in sheet if sheet[0] else ():
+                parts += column if isinstance(column, tuple) else (column,)
+        return zlib.crc32(b"".join(parts), so_far)
+
+
+def fields_of(shape: Shape, exact: bool) -> list[Field]:
+    """An exact frame has everything. Any other has only what every client may be sent."""
+    return [field for field in shape.fields if exact or field.audience == "all"]
+
+
+def made_with(game: Any) -> bytes:
+    """The fields of a game that has not yet started."""
+    writer = Writer()
+    writer.exact = True
+    for field in _own_fields(game):
+        field.kind.write(writer, getattr(game, field.name))
+    return writer.finish()
+
+
+def make_with(game: Any, fields: bytes) -> None:
+    reader = Reader(fields)
+    reader.exact = True
+    for field in _own_fields(game):
+        setattr(game, field.name, field.kind.read(reader, NOBODY, Access.WRITE))
+
+
+def _own_fields(game: Any) -> list[Field]:
+    return [field for field in game._tw_shape.fields if not field.name.startswith("_")]
+
+
+def saved_extra(game: Any) -> bytes:
+    if not isinstance(data := game.on_save(), bytes):
+        raise TypeError(f"on_save must return bytes, not {type(data).__name__}")
+    return data
+
+
+class Framer:
+    """Takes and restores the frames of one store. An entity that comes back is the same object."""
+
+    def __init__(self, store: Store, exact: bool) -> None:
+        self.columns = [
+            [table.by_name[field.name] for field in fields_of(table.shape, exact)]
+            for table in store.tables
+        ]
+        self.departed: dict[int, tuple[int, Any]] = {}
+        """By id, with the tick at which each went."""
+        self._store = store
+        self._mourning = store.schema.ticks(_MOURNING_SECONDS)
+        self._swept_at = 0
+        for column in [each for columns in self.columns for each in columns] if exact else ():
+            if isinstance(column, BlobColumn):
+                column.be_exact()
+
+    def sheets(self) -> tuple[Sheet, ...]:
+        return tuple([self._freeze(table) for table in self._store.tables])
+
+    def _freeze(self, table: Table) -> Sheet:
+        columns = self.columns[table.index]
+        try:
+            return table.freeze(columns)
+        except Exception:
+            for entity in table.rows:
+                for error in table.repair(entity, columns):
+                    self._store.role.guard.report(error)
+            return table.freeze(columns)
+
+    def mourn(self, entities: list[Any], tick: int) -> None:
+        if abs(tick - self._swept_at) > self._mourning:
+            recent = {id: at for id, at in self.departed.items() if at[0] >= self._swept_at}
+            self.departed = recent if tick > self._swept_at else {}
+            self._swept_at = tick
+        self.departed.update((entity.id, (tick, entity)) for entity in entities)
+
+    def restore(self, frame: Frame) -> tuple[list[Any], list[Any]]:
+        """Returns the entities that have left, and those that have come."""
+        store, left, came = self._store, [], []
+        pairs = list(zip(store.tables, frame.sheets, strict=True))
+        changed = [(t, dict.fromkeys(array("q", s[0]))) for t, s in pairs if t.ids() != s[0]]
+        # All leave before any come, since an id can be of another type after a rollback.
+        for table, ids in changed:
+            left += table.other_than(ids)
+        for entity in left:
+            store.detach(entity)
+        for table, ids in changed:
+            came += [self._revive(table, id) for id in ids if id not in store.entities]
+        for table, sheet in pairs:
+            table.thaw(self.columns[table.index], sheet, store.access)
+        return left, came
+
+    def _revive(self, table: Table, id: int) -> Any:
+        _, entity = self.departed.pop(id, (0, None))
+        if type(entity) is not table.shape.cls:
+            return self._store.create(table, id)
+        self._store.attach(entity, id)
+        return entity

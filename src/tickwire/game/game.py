@@ -1,0 +1,273 @@
+"""`tw.Game`."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from random import Random
+from typing import Any, ClassVar, dataclass_transform
+
+from tickwire.game import declaration_warnings
+from tickwire.game.entity import HOOKS as ENTITY_HOOKS
+from tickwire.game.entity import SETTINGS as ENTITY_SETTINGS
+from tickwire.game.entity import Entity
+from tickwire.game.player import Player
+from tickwire.game.replicated import Replicated, built_in_fields
+from tickwire.game.role import Brain
+from tickwire.game.schema.containers import ListOf
+from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.fields import Field
+from tickwire.game.schema.inputs import Input, InputShape
+from tickwire.game.schema.interest import Interest, check_interest
+from tickwire.game.schema.references import PLAYER, Reference
+from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.zoning import Zones
+from tickwire.game.settings import Fixed, guard_setting
+from tickwire.game.violations import Violation
+from tickwire.game.zone import Zone
+
+_RANGES = {
+    "tick_rate": (1, 1000),
+    "send_rate": (1, 1000),
+    "max_players": (1, 65536),
+    "send_budget": (1000, math.inf),
+    "max_rewind": (0, 10),
+    "even_latency": (0, 1),
+    "connection_timeout": (1, 600),
+    "grace_period": (0, 300),
+    "max_players_per_address": (1, 65536),
+    "rpc_rate": (1, 100_000),
+    "pad_to": (0, 1200),
+}
+_SETTINGS = (
+    *_RANGES,
+    "controls",
+    "entities",
+    "interest",
+    "game_version",
+    "host_migration",
+    "zones",
+)
+_HOOKS = (
+    *("on_start", "on_join", "on_leave", "on_drop", "on_return", "on_violation", "step"),
+    *("on_save", "on_restore"),
+)
+_RESERVED = (
+    *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick", "ban"),
+    *("zone", *_HOOKS),
+)
+_ROSTER = Field("_tw_players", ListOf("players", Reference("players", PLAYER, optional=False)), [])
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Game(Replicated):
+    """The rules. Annotated attributes are replicated fields, and every setting is optional."""
+
+    tick_rate: ClassVar[float] = 60
+    """Ticks a second."""
+    send_rate: ClassVar[float | None] = None
+    """Snapshots a second; by default one a tick."""
+    controls: ClassVar[type[Input]] = Input
+    entities: ClassVar[Sequence[type[Entity]]] = ()
+    max_players: ClassVar[int] = 1024
+    """Bots count."""
+    interest: ClassVar[Interest | None] = None
+    """Which entities a player is sent, such as `tw.Radius(360)`; by default all of them."""
+    send_budget: ClassVar[float] = 1_000_000
+    """Bytes a second of snapshots to each client. Past it, entities go by priority."""
+    max_rewind: ClassVar[float] = 1.0
+    """How far back `as_seen_by` goes, in seconds."""
+    even_latency: ClassVar[float] = 0.0
+    """The most seconds to add to a near player's round trip, to match the farthest's."""
+    connection_timeout: ClassVar[float] = 10.0
+    """The seconds of silence after which a player has dropped."""
+    grace_period: ClassVar[float] = 15.0
+    """The seconds for which a player who has dropped keeps their seat, and their client tries."""
+    max_players_per_address: ClassVar[int] = 256
+    """This machine itself has no limit."""
+    rpc_rate: ClassVar[float] = 240
+    """Calls a second from each player. Ten seconds' worth may come at once."""
+    pad_to: ClassVar[int] = 0
+    """Pad each packet to this many bytes, and a longer one to 1,200, so that sizes tell less."""
+    game_version: ClassVar[str] = ""
+    """Both ends must have the same. Change it when the rules change but the fields do not."""
+    host_migration: ClassVar[bool] = False
+    """Under `tw.host`, another player takes over when the host goes. Two are sent all its state."""
+    zones: ClassVar[Zones | None] = None
+    """How `tickwire world` splits the game between servers."""
+    room_name = ""
+    """On a server with rooms, from `on_start` on."""
+
+    _tw_schema: ClassVar[Schema]
+    _tw_players: list[Player]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._tw_declare(
+            built_in_fields("_tw_owner") | {"_tw_players": _ROSTER}, _RESERVED, _SETTINGS
+        )
+        cls._tw_check_hook("on_start")
+        for hook in ("on_join", "on_leave", "on_drop", "on_return"):
+            cls._tw_check_hook(hook, "player")
+        cls._tw_check_hook("on_violation", "player", "violation")
+        cls._tw_check_hook("step", "dt")
+        cls._tw_check_hook("on_save")
+        cls._tw_check_hook("on_restore", "data")
+        cls._tw_schema = _schema(cls)
+        _check_zones(cls)
+        for words in _misspelt(cls._tw_schema):
+            warnings.warn(words, stacklevel=2)
+        guard_setting(cls, "interest", Fixed)
+
+    @property
+    def players(self) -> Sequence[Player]:
+        """Everyone in the game, bots included, in the order in which they joined."""
+        return tuple(self._tw_players)
+
+    @property
+    def tick(self) -> int:
+        """The tick being run; in a client's view, the tick being drawn."""
+        return self._tw_in_store().role.tick
+
+    @property
+    def zone(self) -> Zone:
+        """On a server, the part of the world that this copy runs."""
+        return self._tw_in_store().role.zone
+
+    @property
+    def random(self) -> Random:
+        """The game's random numbers. Predicted code draws the same ones on both sides."""
+        return self._tw_in_store().role.random
+
+    @property
+    def secret_random(self) -> Random:
+        """The server's own, for use inside predicted code under `world.is_authority`."""
+        return self._tw_in_store().role.secret_random
+
+    def add_bot(self, play: Brain | None = None) -> Player:
+        """Add a player with no connection. `play(player)` gives its controls each tick."""
+        return self._tw_in_store().role.add_bot(play)
+
+    def kick(self, player: Player, reason: str = "") -> None:
+        """Remove a player or a bot at the next tick. Calls already made to them still arrive."""
+        self._tw_in_store().role.kick(player, reason)
+
+    def ban(
+        self, player: Player, reason: str = "", seconds: float = math.inf, *, address: bool = True
+    ) -> None:
+        """Kick a player, and turn away their key and their address for so long."""
+        self._tw_in_store().role.ban(player, reason, seconds, address)
+
+    def on_start(self) -> None:
+        """Runs once on the server, before anyone joins."""
+
+    def on_join(self, player: Player) -> None:
+        """Runs on the server when a player has been added to `players`.
+
+        Raise `tw.Refused(reason)` to turn them away. They see nothing, and `on_leave` does not run.
+        """
+
+    def on_leave(self, player: Player) -> None:
+        """Runs on the server when a player has gone. What they still own after it is despawned."""
+
+    def on_drop(self, player: Player) -> None:
+        """Runs on the server when a player has fallen silent. They keep their seat for now."""
+
+    def on_return(self, player: Player) -> None:
+        """Runs on the server when a player who had dropped is back."""
+
+    def on_violation(self, player: Player, violation: Violation) -> None:
+        """Runs on the server when a client has broken a rule. Tickwire has already refused it."""
+
+    def on_save(self) -> bytes:
+        """For peers and for a new host: any state of the rules that is kept outside the fields."""
+        return b""
+
+    def on_restore(self, data: bytes) -> None:
+        """Go back to what `on_save` gave. It may have come from another player, or from a file."""
+
+    def step(self, dt: float) -> None:
+        """Runs on the server each tick, after every `control` and `Entity.step`."""
+
+
+guard_setting(Game, "interest", Fixed)
+
+
+def schema_of(game: Any) -> Schema:
+    cls = game if isinstance(game, type) else type(game)
+    if not issubclass(cls, Game) or cls is Game:
+        raise TypeError(f"expected a subclass of tw.Game, not {game!r}")
+    if game is not cls and (late := [name for name in _SETTINGS if name in vars(game)]):
+        raise DeclarationError(f"{cls.__name__}.{late[0]} is a setting: set it in the class body")
+    return cls._tw_schema
+
+
+def _schema(cls: type[Game]) -> Schema:
+    name = cls.__name__
+    for setting, (low, high) in _RANGES.items():
+        value = getattr(cls, setting)
+        if value is None and setting == "send_rate":
+            continue
+        if not (isinstance(value, int | float) and low <= value <= high):
+            wanted = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+            raise DeclarationError(f"{name}.{setting} must be {wanted}, not {value!r}")
+    if not isinstance(cls.pad_to, int) or isinstance(cls.pad_to, bool) or 0 < cls.pad_to < 32:
+        raise DeclarationError(f"{name}.pad_to must be 0, or 32 to 1200 bytes, not {cls.pad_to!r}")
+    # A game that lowers only its tick rate must not be undone by a base class's send rate.
+    send_rate = min(cls.send_rate or cls.tick_rate, cls.tick_rate)
+    if "send_rate" in vars(cls) and send_rate < (cls.send_rate or 0):
+        raise DeclarationError(f"{name}.send_rate cannot be above its tick_rate, {cls.tick_rate}")
+    if not (isinstance(cls.controls, type) and issubclass(cls.controls, Input)):
+        raise DeclarationError(f"{name}.controls must be a tw.Input class, not {cls.controls!r}")
+    if not isinstance(cls.entities, list | tuple):
+        raise DeclarationError(f"{name}.entities must be a tuple of classes, as in (Ship,)")
+    shapes = {}
+    for entity in cls.entities:
+        if not (isinstance(entity, type) and issubclass(entity, Entity) and entity is not Entity):
+            raise DeclarationError(f"{name}.entities: {entity!r} is not a subclass of tw.Entity")
+        if entity.__name__ in shapes:
+            raise DeclarationError(f"{name}.entities has two classes named {entity.__name__}")
+        if entity._tw_shape.predicted and cls.controls is Input:
+            raise DeclarationError(
+                f"{entity.__name__}.control needs {name}.controls, as in 'controls = Controls'"
+            )
+        check_interest(f"{entity.__name__}.interest", entity.interest, [entity._tw_shape.by_name])
+        shapes[entity.__name__] = entity._tw_shape
+    ownerless = [rpc.label for rpc in cls._tw_shape.rpcs if rpc.to == "owner"]
+    ownerless += [f.kind.label for f in cls._tw_shape.fields if f.audience == "owner"]
+    if ownerless:
+        raise DeclarationError(
+            f"{ownerless[0]}: a game has no owner. Put it on an entity, or aim an 'all' RPC at "
+            "one player with .to(player)"
+        )
+    types = [*shapes.values()]
+    check_interest(f"{name}.interest", cls.interest, [shape.by_name for shape in types])
+    controls, version = InputShape(cls.controls), str(cls.game_version)
+    return Schema(cls._tw_shape, types, controls, cls.tick_rate, send_rate, version, cls.interest)
+
+
+def _misspelt(schema: Schema) -> Iterator[str]:
+    used = declaration_warnings.names_used(schema.shapes)
+    yield from declaration_warnings.misspelt(schema.shapes[0], used, _HOOKS, _SETTINGS)
+    for shape in schema.shapes[1:]:
+        settings = (*ENTITY_SETTINGS, "motion", "hitbox", "gives_vision")
+        yield from declaration_warnings.misspelt(shape, used, ENTITY_HOOKS, settings)
+
+
+def _check_zones(cls: type[Game]) -> None:
+    if cls.zones is None:
+        return
+    if not isinstance(cls.zones, Zones):
+        raise DeclarationError(f"{cls.__name__}.zones must be a tw.Zones, not {cls.zones!r}")
+    if cls.host_migration:
+        raise DeclarationError(f"{cls.__name__} has zones, and so cannot have host_migration")
+    cls.zones.distances(cls._tw_schema.conditions)
+
+
+def shared_class(game: type[Game]) -> type:
+    """The one that clients know, of which a host's may be a subclass."""
+    games = [cls for cls in game.__mro__ if issubclass(cls, Game) and cls is not Game]
+    return [cls for cls in games if schema_of(cls).fingerprint == schema_of(game).fingerprint][-1]
+
+
+def count_humans(game: Game) -> int:
+    return sum(player.key is not None for player in game.players)

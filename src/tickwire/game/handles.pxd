@@ -1,0 +1,33 @@
+cimport cython
+
+from tickwire.game.columns cimport Column
+
+cdef int _WRITE
+
+
+@cython.final
+cdef class Place:
+    cdef public long long id
+    cdef public Py_ssize_t row
+    cdef public list values, columns
+    cdef public object store
+    cdef public int access
+    cdef public double importance
+
+
+cdef class Handle:
+    cdef readonly Place _tw_place
+
+
+@cython.final
+cdef class Attribute:
+    cdef object _kind
+    cdef Py_ssize_t _index
+    cdef bint _is_float
+    cdef inline _read(self, Handle handle)
+    @cython.locals(column=Column)
+    cdef _read_cell(self, Place place)
+    @cython.locals(place=Place, column=Column, converted=bint)
+    cdef inline int _write(self, Handle handle, value) except -1
+    @cython.locals(place=Place, column=Column)
+    cdef int _check_and_write(self, Handle handle, value) except -1

@@ -1,0 +1,97 @@
+# cython: wraparound=False, boundscheck=False
+"""How `ship.x` reaches a column.
+
+An entity holds only a `Place`. While it is in a world the place is a row of a table. Before and
+after, the place holds the values itself, so an entity can always be read.
+
+In a world it still keeps the objects that were last read or written, since making a new float is a
+third of the cost of a read. Whatever else changes a cell sets that to None, and a column that the
+user has been handed as an array is not kept at all.
+"""
+
+from typing import Any
+
+from tickwire.game.columns import Column
+from tickwire.game.schema.containers import refusal
+from tickwire.game.schema.dropped_writes import note_dropped
+from tickwire.game.schema.kinds import Access, Float, Kind
+
+_WRITE = int(Access.WRITE)
+
+
+class Place:
+    def __init__(self, values: list[Any]) -> None:
+        self.id = 0
+        self.row = -1
+        self.values = values
+        self.columns: list[Column] = []
+        self.store: Any = None
+        self.access = _WRITE
+        self.importance = 0.0
+        """The entity's own, or 0 for its type's."""
+
+
+class Handle:
+    __slots__ = ("_tw_place",)
+
+    def __init__(self, place: Place) -> None:
+        self._tw_place = place
+
+
+class Attribute:
+    """The descriptor of one field."""
+
+    def __init__(self, kind: Kind, index: int) -> None:
+        self._kind = kind
+        self._index = index
+        self._is_float = isinstance(kind, Float)
+
+    def __get__(self, handle: Any, owner: Any) -> Any:
+        return self if handle is None else self._read(handle)
+
+    def __set__(self, handle: Any, value: Any) -> None:
+        self._write(handle, value)
+
+    def _read(self, handle: Handle) -> Any:
+        if self._index >= len(handle._tw_place.values):
+            raise TypeError(f"{self._kind.label} is not a field of a {type(handle).__name__}")
+        value = handle._tw_place.values[self._index]
+        return self._read_cell(handle._tw_place) if value is None else value
+
+    def _read_cell(self, place: Place) -> Any:
+        if place.row < 0:
+            return None
+        column = place.columns[self._index]
+        value = column.read(place.row, place.store)
+        if column.is_kept:
+            place.values[self._index] = value
+        return value
+
+    def _write(self, handle: Handle, value: Any) -> int:
+        place = handle._tw_place
+        if self._index >= len(place.values) or place.access != _WRITE or place.row < 0:
+            return self._check_and_write(handle, value)
+        column = place.columns[self._index]
+        if not column.take(place.row, value):
+            return self._check_and_write(handle, value)
+        converted = self._is_float and type(value) is not float
+        place.values[self._index] = value if column.is_kept and not converted else None
+        return 0
+
+    def _check_and_write(self, handle: Handle, value: Any) -> int:
+        place, before = handle._tw_place, self._read(handle)
+        if place.access == Access.REFUSE:
+            raise refusal(self._kind.label)
+        if place.access == Access.DROP:
+            note_dropped(self._kind.label)
+        elif isinstance(value, (list, dict)) and value is before:
+            pass  # `items += more` assigns the list to itself, and must not replace it with a copy
+        elif place.row < 0:
+            place.values[self._index] = self._kind.check(value)
+        else:
+            column, value = place.columns[self._index], self._kind.check(value)
+            if self._kind.indirect:
+                value = self._kind.pruned(value, place.store)  # This may move the row: see `Table`.
+            column.write(place.row, value)
+            place.values[self._index] = None
+        return 0

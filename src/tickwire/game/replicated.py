@@ -1,0 +1,121 @@
+"""What `Entity` and `Game` have in common: declared fields, RPCs and a place in a world."""
+
+import inspect
+from collections.abc import Collection, Mapping
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from tickwire.game.handles import Attribute, Handle, Place
+from tickwire.game.player import Player
+from tickwire.game.rpc import declare_rpcs
+from tickwire.game.schema.errors import DeclarationError, UsageError
+from tickwire.game.schema.fields import Field, all_fields, declaring_scope
+from tickwire.game.schema.kinds import Int
+from tickwire.game.schema.references import PLAYER, Reference
+from tickwire.game.schema.shape import Shape
+from tickwire.game.world import World
+
+if TYPE_CHECKING:
+    from tickwire.game.store import Store
+
+_inside_repr = ContextVar("inside an entity's repr", default=False)
+
+
+def built_in_fields(owner: str) -> dict[str, Field]:
+    return {
+        owner: Field(owner, Reference("owner", PLAYER, optional=True), None),
+        "_tw_teleports": Field("_tw_teleports", Int("teleports"), 0),
+    }
+
+
+class Replicated(Handle):
+    _tw_shape: ClassVar[Shape]
+
+    @classmethod
+    def _tw_declare(
+        cls,
+        built_in: Mapping[str, Field],
+        reserved: Collection[str],
+        settings: Collection[str],
+        send_rate: float | None = None,
+    ) -> None:
+        fields = all_fields(cls, built_in, reserved, settings)
+        for field in fields.values():
+            if field.press:
+                raise DeclarationError(f"{field.kind.label}: tw.press() belongs in a tw.Input")
+        cls._tw_shape = Shape(cls, fields, declare_rpcs(cls, declaring_scope()), send_rate)
+        for index, field in enumerate(cls._tw_shape.fields):
+            setattr(cls, field.name, Attribute(field.kind, index))
+
+    @classmethod
+    def _tw_check_hook(cls, name: str, *parameters: str) -> None:
+        if (hook := getattr(cls, name, None)) is None:
+            return
+        try:
+            inspect.signature(hook).bind(None, *parameters)
+        except TypeError:
+            wanted = ", ".join(("self", *parameters))
+            raise DeclarationError(
+                f"{cls.__name__}.{name} must be 'def {name}({wanted})'"
+            ) from None
+        if inspect.iscoroutinefunction(hook):
+            raise DeclarationError(f"{cls.__name__}.{name} must be a plain def, and not async")
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        if "__dataclass_fields__" in vars(cls):
+            raise DeclarationError(f"{cls.__name__} is already like a dataclass; remove @dataclass")
+        # Here and not in __init__, so that a subclass's __init__ need not call ours.
+        self = Handle.__new__(cls)
+        Handle.__init__(self, Place([f.kind.check(f.default) for f in cls._tw_shape.fields]))
+        return self
+
+    def __init__(self, **fields: Any) -> None:
+        self._tw_assign(fields)
+        if hasattr(self, "__post_init__"):
+            self.__post_init__()
+
+    def _tw_twin(self) -> Self:
+        """Another object for the same thing in another world. Local attributes are shared."""
+        twin = self.__new__(type(self))
+        twin.__dict__ = vars(self)
+        return twin
+
+    def _tw_assign(self, fields: Mapping[str, Any]) -> None:
+        for name in fields:
+            if not isinstance(getattr(type(self), name, None), Attribute):
+                raise TypeError(f"{type(self).__name__} has no field '{name}'")
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def _tw_in_store(self) -> "Store":
+        store: Store | None = self._tw_place.store
+        if store is None:
+            raise UsageError(
+                f"this {type(self).__name__} is not in a world yet. An entity is once it has been "
+                "spawned, and a game from on_start() on"
+            )
+        return store
+
+    @property
+    def world(self) -> World:
+        return self._tw_in_store().world
+
+    @property
+    def caller(self) -> Player:
+        """The player whose server RPC is being handled."""
+        if (caller := self._tw_in_store().role.caller) is None:
+            raise UsageError("there is a caller only while a server RPC is being handled")
+        return caller
+
+    def __repr__(self) -> str:
+        """The entities that it names are shown without their fields, which may lead anywhere."""
+        title = type(self).__name__ + (f"#{self._tw_place.id}" if self._tw_place.id else "")
+        if _inside_repr.get():
+            return title
+        shown = [field.name for field in self._tw_shape.fields[2:] if field.name[0] != "_"]
+        token = _inside_repr.set(True)
+        try:
+            values = ", ".join(f"{name}={getattr(self, name)!r:.60}" for name in shown)
+        finally:
+            _inside_repr.reset(token)
+        return f"{title}({values})"

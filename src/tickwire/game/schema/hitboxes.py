@@ -1,0 +1,80 @@
+"""The values of an entity's `hitbox`. They are centred on its position, plus `offset`.
+
+A size is a number, or the name of an attribute of the entity that gives it. `turn` names an angle
+field, which turns the shape about z, or a rotation field.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.fields import Field
+
+Size = float | str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hitbox:
+    offset: tuple[float, ...] = ()
+    turn: str | None = None
+
+    def sizes(self) -> tuple[Size, Size, Size, Size]:
+        """Every shape is a box, which may be flat or a point, grown by a radius."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Sphere(Hitbox):
+    radius: Size
+
+    def sizes(self) -> tuple[Size, Size, Size, Size]:
+        return 0, 0, 0, self.radius
+
+
+class Circle(Sphere):
+    """A sphere, for a game with no z."""
+
+
+@dataclass(frozen=True)
+class Box(Hitbox):
+    width: Size
+    height: Size
+    depth: Size = 0
+
+    def sizes(self) -> tuple[Size, Size, Size, Size]:
+        return self.width, self.height, self.depth, 0
+
+
+@dataclass(frozen=True)
+class Capsule(Hitbox):
+    """`length` is between the centres of its ends."""
+
+    radius: Size
+    length: Size
+    axis: Literal["x", "y", "z"] = "y"
+
+    def sizes(self) -> tuple[Size, Size, Size, Size]:
+        x, y, z = (self.length if self.axis == axis else 0 for axis in "xyz")
+        return x, y, z, self.radius
+
+
+def declared_hitboxes(cls: type, fields: Mapping[str, Field]) -> dict[str, Hitbox]:
+    """By part. `hitbox` is one shape or a dict of them; anything else is the game's own."""
+    label, value = f"{cls.__name__}.hitbox", getattr(cls, "hitbox", None)
+    parts: dict[str, Any] = value if isinstance(value, dict) else {"": value}
+    if not any(isinstance(part, Hitbox) for part in parts.values()):
+        return {}
+    if not {"x", "y"} <= fields.keys():
+        raise DeclarationError(f"{label} needs the fields x and y")
+    for part in parts.values():
+        if not isinstance(part, Hitbox) or len(part.offset) > 3:
+            raise DeclarationError(f"{label}: {part!r} is not a hitbox")
+        if isinstance(part, Capsule) and part.axis not in ("x", "y", "z"):
+            raise DeclarationError(f"{label}: axis is 'x', 'y' or 'z', not {part.axis!r}")
+        for size in part.sizes():
+            if not (hasattr(cls, size) if isinstance(size, str) else size >= 0):
+                raise DeclarationError(f"{label}: {size!r} is neither a size nor an attribute")
+        if part.turn and not (part.turn in fields and fields[part.turn].kind.turns):
+            raise DeclarationError(f"{label}: {part.turn} must be a tw.angle or tw.rotation field")
+    return parts

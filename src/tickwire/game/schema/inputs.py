@@ -1,0 +1,107 @@
+"""`tw.Input`: what a player is doing, as one small record a tick.
+
+Game code never sees the object that was given to `update`. It sees one rebuilt from the wire
+values, on the client as on the server, so both run on the very same numbers.
+"""
+
+from typing import Any, ClassVar, dataclass_transform
+
+from tickwire.codec.lanes import State
+from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.fields import Field, all_fields
+from tickwire.game.schema.kinds import Names, Rotation
+from tickwire.game.schema.references import PLAYER
+from tickwire.game.schema.shape import lay_out, spliced
+
+MAX_INPUT_LANES = 48
+
+
+@dataclass_transform(kw_only_default=True)
+class Input:
+    """Subclass this with one field for each control. Numbers are clamped to their range."""
+
+    _fields: ClassVar[dict[str, Field]] = {}
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._fields = all_fields(cls, {}, reserved=(), settings=())
+        for name, field in cls._fields.items():
+            if field.kind.lanes[0].blob:
+                raise DeclarationError(
+                    f"{cls.__name__}.{name}: an input is sent every tick, so it cannot hold "
+                    f"{field.kind.description}. Send that with a server RPC"
+                )
+            if field.audience != "all" or field.rate:
+                raise DeclarationError(f"{cls.__name__}.{name}: an input has no audience or rate")
+        if sum(len(field.kind.lanes) for field in cls._fields.values()) > MAX_INPUT_LANES:
+            raise DeclarationError(f"{cls.__name__} has more than {MAX_INPUT_LANES} values")
+
+    def __init__(self, **values: Any) -> None:
+        vars(self).update((name, field.default) for name, field in self._fields.items())
+        for name, value in values.items():
+            if name not in self._fields:
+                raise TypeError(f"{type(self).__name__} has no field '{name}'")
+            setattr(self, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self._fields:
+            raise AttributeError(f"{type(self).__name__} has no field '{name}'")
+        vars(self)[name] = self._fields[name].kind.clamp(value)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({values})"
+
+
+class InputShape:
+    """Converts between one Input class and wire states."""
+
+    def __init__(self, cls: type[Input]) -> None:
+        self.cls = cls
+        self.fields = list(cls._fields.values())
+        self.layout, starts = lay_out(self.fields)
+        self._placed = list(zip(self.fields, starts, strict=True))
+        self.presses = [at for field, at in self._placed if field.press]
+        self._naming = [at for field, at in self._placed if field.kind.names - {PLAYER}]
+        aims = [(at, field.kind) for field, at in self._placed if field.kind.turns]
+        self._aims = [at + part for at, kind in aims for part in range(len(kind.lanes))]
+        self.neutral = self.to_wire(cls())
+
+    def to_wire(self, controls: Input) -> State:
+        if not isinstance(controls, self.cls):
+            raise TypeError(f"this game's controls are {self.cls.__name__}, not {controls!r}")
+        cells: list[Any] = []
+        for field in self.fields:
+            cell = field.kind.to_cell(getattr(controls, field.name))
+            cells += cell if isinstance(cell, tuple) else [cell]
+        return self.layout.quantise(tuple(cells))
+
+    def from_wire(self, state: State, names: Names) -> Input:
+        exact = self.layout.dequantise(state)
+        controls = object.__new__(self.cls)
+        values = vars(controls)
+        for field, at in self._placed:
+            cell = exact[at : at + 4] if isinstance(field.kind, Rotation) else exact[at]
+            values[field.name] = field.kind.from_cell(cell, names)
+        return controls
+
+    def among(self, state: State, names: Names) -> State:
+        """Without references to any other entities."""
+        gone = [at for at in self._naming if state[at] and names.entity(state[at]) is None]
+        return tuple(0 if at in gone else item for at, item in enumerate(state)) if gone else state
+
+    def pressed(self, state: State) -> bool:
+        return any(state[at] for at in self.presses)
+
+    def with_presses(self, state: State, source: State) -> State:
+        return spliced(state, source, self.presses)
+
+    def held(self, state: State) -> State:
+        return self.with_presses(state, self.neutral)
+
+    def let_go(self, state: State) -> State:
+        """Every control at its default, except that angles and rotations keep their aim."""
+        return spliced(self.neutral, state, self._aims)

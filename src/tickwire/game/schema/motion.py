@@ -1,0 +1,100 @@
+"""How a type is drawn by those who do not predict it: the values of an entity's `motion`."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.fields import Field
+from tickwire.game.schema.kinds import Float, Int
+
+MAX_EXTRAPOLATION = 0.5
+POSITION = ("x", "y", "z")
+FIX = "_tw_fix"
+"""The start of the names of the fields that dead reckoning adds."""
+
+Model = Callable[[Sequence[float], Sequence[float], float], Sequence[float]]
+
+
+def axes_of(fields: Mapping[str, Field]) -> list[str]:
+    """The names of the fields that make up a position."""
+    return [n for n in POSITION if n in fields and isinstance(fields[n].kind, Float | Int)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Motion:
+    extrapolate: float = 0.1
+    """For how many seconds it moves on when snapshots run dry."""
+
+    def check(self, label: str) -> None:
+        if not 0 <= self.extrapolate <= MAX_EXTRAPOLATION:
+            raise DeclarationError(f"{label}: extrapolate must be from 0 to {MAX_EXTRAPOLATION} s")
+
+    def describe(self) -> str:
+        return f"{type(self).__name__}(extrapolate={float(self.extrapolate)!r})"
+
+    def extra_fields(self, label: str, fields: Mapping[str, Field]) -> list[Field]:
+        return []
+
+
+class Linear(Motion):
+    """Straight lines between snapshots. The default."""
+
+
+class Hermite(Motion):
+    """Curves between snapshots, with no corners. Better for turning things at low send rates."""
+
+
+@dataclass(frozen=True)
+class DeadReckoning(Motion):
+    """Send a *fix* only when the path from the last one is off by `threshold`, or on `timeout`.
+
+    `model` is "velocity", "acceleration", or `model(values, velocities, seconds) -> values`. The
+    values are the position, and then the fields in `also`, which gives each its own threshold.
+    """
+
+    threshold: float
+    timeout: float = 1.0
+    model: Literal["velocity", "acceleration"] | Model = "velocity"
+    also: Mapping[str, float] = field(default_factory=dict)
+    sender: Literal["server", "owner"] = "server"
+    max_speed: float | None = None
+
+    def check(self, label: str) -> None:
+        super().check(label)
+        numbers = [self.threshold, self.timeout, *self.also.values()]
+        if not all(isinstance(number, int | float) and 0 < number < math.inf for number in numbers):
+            raise DeclarationError(f"{label}: thresholds and the timeout must be positive numbers")
+        if self.model not in ("velocity", "acceleration") and not callable(self.model):
+            raise DeclarationError(f"{label}: model is 'velocity', 'acceleration' or a function")
+        if self.sender not in ("server", "owner"):
+            raise DeclarationError(f"{label}: sender is 'server' or 'owner', not {self.sender!r}")
+        if (self.sender == "owner") != bool(self.max_speed and 0 < self.max_speed < math.inf):
+            raise DeclarationError(f"{label}: sender='owner' and a positive max_speed go together")
+
+    def describe(self) -> str:
+        model = self.model if isinstance(self.model, str) else "own"
+        return f"DeadReckoning({model}, sender={self.sender}, timeout={float(self.timeout)!r})"
+
+    def thresholds(self, fields: Mapping[str, Field]) -> dict[str, float]:
+        return {name: self.threshold for name in POSITION if name in fields} | dict(self.also)
+
+    def extra_fields(self, label: str, fields: Mapping[str, Field]) -> list[Field]:
+        """The tick of the fix, and its rates. Rounding those uses an eighth of the threshold."""
+        if not fields.keys() & set(POSITION) or self.also.keys() & set(POSITION):
+            raise DeclarationError(f"{label} needs a position, x, y or z, which is not in `also`")
+        extra = [Field(f"{FIX}_tick", Int(label), 0)]
+        for name, threshold in self.thresholds(fields).items():
+            found = fields.get(name)
+            if not (found and isinstance(found.kind, Float) and found.audience == "all"):
+                raise DeclarationError(f"{label}: {name} must be a float field that all can see")
+            if threshold < found.kind.lane.step or found.rate:
+                raise DeclarationError(f"{label}: {name} has a rate, or a step above its threshold")
+            steps = {"v": threshold / (4 * self.timeout)}
+            if self.model == "acceleration":
+                steps["a"] = threshold / (2 * self.timeout**2)
+            for rate, step in steps.items():
+                kind = Float(label, step, -math.inf, math.inf, 0.0, stepped=True)
+                extra.append(Field(f"{FIX}_{rate}_{name}", kind, 0.0))
+        return extra

@@ -1,0 +1,140 @@
+"""Everything that both ends of one game must agree on."""
+
+import hashlib
+import json
+import math
+from collections.abc import Sequence
+
+from tickwire.codec.buffers import Malformed
+from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.inputs import InputShape
+from tickwire.game.schema.interest import Interest, Terms
+from tickwire.game.schema.kinds import Kind
+from tickwire.game.schema.references import PLAYER
+from tickwire.game.schema.shape import Shape
+
+FINGERPRINT_BYTES = 16
+_DIFFERENCES_SHOWN = 5
+_LONGEST_GLIDE = 1.0
+
+
+class Schema:
+    """Shape 0 is the game's; the entity types follow, sorted by name."""
+
+    def __init__(
+        self,
+        game: Shape,
+        entities: Sequence[Shape],
+        controls: InputShape,
+        tick_rate: float,
+        send_rate: float,
+        game_version: str,
+        interest: Interest | None,
+    ) -> None:
+        self.shapes = [game, *sorted(entities, key=lambda shape: shape.name)]
+        self.controls = controls
+        self.tick_rate = tick_rate
+        self.send_rate = send_rate
+        self.dt = 1 / tick_rate
+        self.extrapolation = max(shape.motion.extrapolate for shape in self.shapes[1:] or [game])
+        self.interests = [[], *(_terms(shape, interest) for shape in self.shapes[1:])]
+        """By type. Empty for one that everyone sees."""
+        self.conditions = [*dict.fromkeys(c for terms in self.interests for t in terms for c in t)]
+        for condition in self.conditions:
+            condition.check(self.shapes[1:])
+        self.periods = [self._periods(shape) for shape in self.shapes]
+        """By type and field, the snapshots from one change to the next, if that is over one."""
+        self.glides = [self._glides(*each) for each in zip(self.shapes, self.periods, strict=True)]
+        """By type and real lane, the ticks over which a change is drawn; or empty."""
+        self.longest_glide = math.ceil(max(max(each, default=0) for each in self.glides))
+        self.rpcs = [rpc for shape in self.shapes for rpc in shape.rpcs]
+        owned = [(shape.cls, rpc) for shape in self.shapes for rpc in shape.rpcs]
+        self.rpc_numbers = {pair: number for number, pair in enumerate(owned)}
+        self._check_references()
+        given = [field.kind for field in controls.fields]
+        given += [kind for rpc in self.rpcs if rpc.to == "server" for kind in rpc.kinds.values()]
+        self.clients_name_entities = any(kind.names - {PLAYER} for kind in given)
+        self.description = self._describe(game_version)
+        text = json.dumps(self.description, separators=(",", ":"))
+        self.encoded = text.encode()
+        self.fingerprint = hashlib.sha256(self.encoded).digest()[:FINGERPRINT_BYTES]
+
+    def ticks(self, seconds: float) -> int:
+        return max(1, round(seconds * self.tick_rate))
+
+    def sends_at(self, tick: int) -> bool:
+        """Whether a snapshot follows this tick."""
+        before = (tick - 1) * self.send_rate // self.tick_rate
+        return tick * self.send_rate // self.tick_rate > before
+
+    def _periods(self, shape: Shape) -> dict[str, int]:
+        slower = {name: rate for name, rate in shape.rates.items() if rate < self.send_rate}
+        return {n: math.ceil(min(self.send_rate / rate, 1e9) - 1e-9) for n, rate in slower.items()}
+
+    def _glides(self, shape: Shape, periods: dict[str, int]) -> list[float]:
+        seconds = {
+            at: min(periods[name] / self.send_rate, _LONGEST_GLIDE)
+            for name in shape.gliding
+            if name in periods
+            for at in shape.lanes_of[name]
+        }
+        return [seconds.get(at, 0) * self.tick_rate for at in shape.layout.reals if seconds]
+
+    def differences(self, encoded: bytes, them: str = "the server") -> str:
+        """How another description differs from this one, in words."""
+        ours = self.description
+        us, where = ("this client", "on") if them == "the server" else ("this game", "in")
+        try:
+            theirs = dict(json.loads(encoded))
+        except (ValueError, TypeError, RecursionError):
+            raise Malformed("the description of the game is not a JSON object") from None
+        found = [f"only {them} has {name}" for name in theirs if name not in ours]
+        found += [f"only {us} has {name}" for name in ours if name not in theirs]
+        found += [
+            f"{name} is {theirs[name]} {where} {them} but {ours[name]} here"
+            for name in ours
+            if theirs.get(name, ours[name]) != ours[name]
+        ]
+        if not found:
+            moved = [a for a, b in zip(ours, theirs, strict=True) if a != b]
+            found = [f"{', '.join(moved)} are declared in another order"]
+        more = len(found) - _DIFFERENCES_SHOWN
+        return "; ".join(found[:_DIFFERENCES_SHOWN]) + (f"; and {more} more" if more > 0 else "")
+
+    def _describe(self, game_version: str) -> dict[str, str]:
+        # The game class's own name is left out, so that a server may run a subclass of it.
+        found = {
+            "game_version": repr(game_version),
+            "tick_rate": repr(float(self.tick_rate)),
+            "send_rate": repr(float(self.send_rate)),
+        }
+        found |= {f"controls.{field.name}": field.describe() for field in self.controls.fields}
+        found["default controls"] = json.dumps([int(item) for item in self.controls.neutral])
+        for shape in self.shapes:
+            name = "game" if shape is self.shapes[0] else shape.name
+            found[name] = "the game" if name == "game" else shape.describe()
+            found |= {f"{name}.{field.name}": field.describe() for field in shape.fields}
+            for field in shape.gliding:
+                found[f"{name}.{field}"] += f" at {shape.rates[field]!r} a second"
+            found |= {f"{name}.{rpc.name}()": rpc.describe() for rpc in shape.rpcs}
+        return found
+
+    def _check_references(self) -> None:
+        known = {PLAYER, "Entity"}
+        known |= {cls.__name__ for shape in self.shapes[1:] for cls in shape.cls.__mro__}
+        kinds: list[Kind] = [field.kind for shape in self.shapes for field in shape.fields]
+        kinds += [field.kind for field in self.controls.fields]
+        kinds += [kind for rpc in self.rpcs for kind in rpc.kinds.values()]
+        kinds += [rpc.result for rpc in self.rpcs if rpc.result]
+        for kind in kinds:
+            for name in kind.names - known:
+                raise DeclarationError(
+                    f"{kind.label} refers to {name}, which is not in {self.shapes[0].name}."
+                    "entities. If it is not an entity, define it above the class that uses it"
+                )
+
+
+def _terms(shape: Shape, usual: Interest | None) -> Terms:
+    own: Interest | None = getattr(shape.cls, "interest", None)
+    interest = usual if own is None else own
+    return [] if interest is None else interest.terms_for(shape.by_name)

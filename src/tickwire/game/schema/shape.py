@@ -1,0 +1,193 @@
+"""The shape of an entity or game class: its fields and their lanes, its RPCs and its settings."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from tickwire.codec.buffers import Reader
+from tickwire.codec.lanes import Lane, Layout, State
+from tickwire.game.schema.containers import DictOf, ListOf
+from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.fields import Field, positive
+from tickwire.game.schema.hitboxes import declared_hitboxes
+from tickwire.game.schema.ids import EVERYONE, NOBODY, PREDICTABLE, parts_of, slot_of
+from tickwire.game.schema.kinds import Access, Bool, Float, Names, Rotation
+from tickwire.game.schema.motion import DeadReckoning, Linear, Motion, axes_of
+from tickwire.game.schema.references import PLAYER, Reference
+from tickwire.game.schema.signatures import Signature
+
+MAX_LANES = 96
+"""So that a state fits in one packet, whatever its values."""
+
+OWNER = 0
+TELEPORTS = 1
+"""The first two fields, and lanes, of every shape."""
+
+
+def lay_out(fields: Sequence[Field]) -> tuple[Layout, list[int]]:
+    """The layout of these fields, and the first lane of each."""
+    lanes: list[Lane] = []
+    starts = []
+    for field in fields:
+        starts.append(len(lanes))
+        lanes += field.kind.lanes
+    pairs = zip(fields, starts, strict=True)
+    return Layout(lanes, [at for field, at in pairs if isinstance(field.kind, Rotation)]), starts
+
+
+def spliced(state: State, source: State, lanes: Iterable[int]) -> State:
+    """`state`, with these lanes taken from `source`."""
+    items = list(state)
+    for at in lanes:
+        items[at] = source[at]
+    return tuple(items)
+
+
+class Shape:
+    def __init__(
+        self, cls: type, fields: Mapping[str, Field], rpcs: Sequence[Signature], send_rate: Any
+    ) -> None:
+        self.cls = cls
+        self.name = cls.__name__
+        self.rpcs = list(rpcs)
+        motion = getattr(cls, "motion", None)
+        self.motion = motion if isinstance(motion, Motion) else Linear()
+        self.motion.check(f"{self.name}.motion")
+        self.fields = [*fields.values(), *self.motion.extra_fields(f"{self.name}.motion", fields)]
+        self.by_name = {field.name: field for field in self.fields}
+        self.hitboxes = declared_hitboxes(cls, fields)
+        self.sent = [field for field in self.fields if field.audience != "server"]
+        self.unsent = [field for field in self.fields if field.audience == "server"]
+        self.layout, starts = lay_out(self.sent)
+        if len(self.layout.lanes) > MAX_LANES:
+            raise DeclarationError(
+                f"{self.name} has more than {MAX_LANES - 2} fields; put some in a list or a dict"
+            )
+        self.lanes_of = {
+            field.name: range(at, at + len(field.kind.lanes))
+            for field, at in zip(self.sent, starts, strict=True)
+        }
+        self._blank = self.exact_state([field.default for field in self.fields])
+        self._wire_blank = self.layout.quantise(self._blank)
+        self._owner_only = [
+            at
+            for field in self.sent
+            if field.audience == "owner"
+            for at in self.lanes_of[field.name]
+        ]
+        self.axes = axes_of(fields)
+        self.watched = [
+            field
+            for field in self.fields
+            if field.audience != "server" or not isinstance(field.kind, ListOf | DictOf)
+        ]
+        """The fields whose changes can bear on what is sent, or to whom."""
+        self.referring = {
+            self.lanes_of[field.name].start: field.kind
+            for field in self.sent
+            if field.kind.names - {PLAYER}
+        }
+        """By lane, the sent fields that can name entities."""
+        kinds = (field.kind for field in self.fields)
+        self.references = [each for each in enumerate(kinds) if isinstance(each[1], Reference)]
+        """The fields that are one reference each, with their places among all the fields."""
+        self._read_rates(fields, send_rate)
+        self._read_prediction_settings(cls)
+        field = fields.get("gives_vision")
+        self.has_vision_field = field is not None and isinstance(field.kind, Bool)
+        said = getattr(cls, "gives_vision", None)
+        self.states_vision = self.has_vision_field or (field is None and isinstance(said, bool))
+        """Whether `gives_vision` decides that, and not how each entity was spawned."""
+
+    def _read_rates(self, fields: Mapping[str, Field], send_rate: Any) -> None:
+        usual = None if send_rate is None else positive(f"{self.name}.send_rate", send_rate)
+        declared = [field for field in self.sent[TELEPORTS + 1 :] if field.name in fields]
+        self.rates = {field.name: rate for field in declared if (rate := field.rate or usual)}
+        self.gliding = [
+            field.name
+            for field in declared
+            if field.name in self.rates
+            and not isinstance(self.motion, DeadReckoning)
+            and (field.kind.turns or (isinstance(field.kind, Float) and field.name in self.axes))
+        ]
+        """Of the fields with rates, those that are drawn moving smoothly all the same."""
+
+    def _read_prediction_settings(self, cls: type) -> None:
+        self.controlled, self.steps = hasattr(cls, "control"), hasattr(cls, "step")
+        self.predicted_by = getattr(cls, "predicted_by", "nobody")
+        self.in_past = bool(getattr(cls, "starts_in_past", False))
+        self.owner_sent = getattr(self.motion, "sender", "") == "owner"
+        if self.predicted_by not in ("owner", "all", "nobody"):
+            raise DeclarationError(f"{self.name}.predicted_by must be 'owner', 'all' or 'nobody'")
+        if self.in_past and (self.controlled or not self.steps or self.predicted_by == "all"):
+            raise DeclarationError(
+                f"{self.name}.starts_in_past is for a projectile: it has a step and no control, "
+                "and is not predicted by all"
+            )
+        if self.owner_sent and (not self.controlled or self.predicted_by != "owner"):
+            raise DeclarationError(f"{self.name}.motion: an owner that sends needs control()")
+        self.predicted = self.predicted_by == "all" or (
+            self.controlled and self.predicted_by == "owner" and not self.owner_sent
+        )
+        """Whether its entities can be predicted however they were spawned."""
+
+    def simulator(self, id: int, owner: int) -> int:
+        """The slot of the client that runs this entity's `step` as the server does."""
+        if self.predicted_by == "all":
+            return EVERYONE
+        if self.predicted:
+            return slot_of(owner) if owner else NOBODY
+        return parts_of(id)[1] if self.steps and not self.controlled else NOBODY
+
+    def predictor(self, id: int, owner: int) -> int:
+        """The slot of the client that checks its own run of this entity against snapshots."""
+        return NOBODY if self.in_past else self.simulator(id, owner)
+
+    def gives_vision(self, entity: Any) -> bool:
+        """Whether the owner of this entity sees from its place, and is in its groups."""
+        if self.states_vision:
+            return bool(entity.gives_vision)
+        return self.controlled or entity._tw_place.id < PREDICTABLE
+
+    def is_ahead_for(self, entity: Any, player: Any) -> bool:
+        """Whether this player draws the entity in the present, so that it is never rewound."""
+        owner = entity.owner
+        slot = self.predictor(entity.id, owner.id if owner else 0)
+        return slot in (EVERYONE, slot_of(player.id)) or (self.owner_sent and owner is player)
+
+    def describe(self) -> str:
+        return f"predicted by {self.predictor_in_words()}, drawn {self.motion.describe()}"
+
+    def predictor_in_words(self) -> str:
+        if self.predicted:
+            return str(self.predicted_by)
+        spawner = self.steps and not self.controlled and self.predicted_by == "owner"
+        return "spawner" if spawner and not self.in_past else "nobody"
+
+    def value_of(self, field: Field, exact: State, names: Names) -> Any:
+        lanes = self.lanes_of[field.name]
+        if field.kind.lanes[0].blob:
+            return field.kind.copy(
+                field.kind.read(Reader(bytes(exact[lanes.start])), names, Access.WRITE)
+            )
+        cell = exact[lanes.start : lanes.stop] if len(lanes) > 1 else exact[lanes.start]
+        return field.kind.from_cell(cell, names)
+
+    def exact_state(self, values: Sequence[Any]) -> State:
+        """The state of an entity that is in no table, from one value a field."""
+        items: list[Any] = []
+        for field, value in zip(self.fields, values, strict=True):
+            if field.audience == "server":
+                continue
+            if field.kind.lanes[0].blob:
+                items.append(field.kind.encode(value))
+            elif isinstance(field.kind, Rotation):
+                items += value
+            else:
+                items.append(field.kind.to_cell(value))
+        return tuple(items)
+
+    def for_others(self, state: State, *, in_steps: bool) -> State:
+        """What others are sent: the owner's fields are at their defaults."""
+        if not self._owner_only:
+            return state
+        return spliced(state, self._wire_blank if in_steps else self._blank, self._owner_only)

@@ -1,0 +1,188 @@
+"""The declaration of one RPC, and the coding of its arguments."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tickwire.codec.buffers import Reader, Writer
+from tickwire.game.schema.annotations import kind_of, resolve
+from tickwire.game.schema.containers import ENTRY_WEIGHT
+from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.fields import positive
+from tickwire.game.schema.kinds import Access, Kind, Names
+from tickwire.game.schema.options import UNSAID, Options
+from tickwire.game.schema.overrides import Declaration
+from tickwire.game.schema.references import GONE, Referent
+
+Destination = Literal["server", "owner", "all"]
+
+MAX_ARGUMENTS = 64
+MAX_ITEMS = 1 << 18
+"""In the lists and dicts of a call to the server, which makes a Python object of each."""
+BURST_SECONDS = 10
+"""How many seconds' worth of calls may come at once."""
+
+
+@dataclass
+class Arguments:
+    values: list[tuple[Kind, bytes]]
+    """Each one's encoding."""
+    referents: list[Referent]
+    items: int = 0
+
+    @property
+    def size(self) -> int:
+        return sum([len(data) for _, data in self.values])
+
+    @property
+    def data(self) -> bytes:
+        return b"".join([data for _, data in self.values])
+
+    def among(self, names: Names) -> "Arguments | None":
+        """Without references to anything else. None if one that cannot be None would go."""
+        values = [(kind, _read(kind, Reader(data), names)) for kind, data in self.values]
+        return None if any(value is GONE for _, value in values) else _pack(values)
+
+
+class Signature:
+    def __init__(
+        self,
+        label: str,
+        handler: Callable[..., Any],
+        scope: Mapping[str, Any],
+        base: "Signature | None",
+        *,
+        to: Destination,
+        effect: bool,
+        reliable: bool = True,
+        ordered: bool = True,
+        rate: float | None = None,
+        burst: float | None = None,
+    ) -> None:
+        """`base` is that of the RPC which this one overrides."""
+        self.label = label
+        self.name = label.rpartition(".")[2]
+        self.handler = handler
+        self.to = to
+        self.effect = effect
+        self.reliable = reliable
+        self.ordered = reliable and ordered
+        if (rate is not None and to != "server") or (burst is not None and rate is None):
+            raise DeclarationError(f"{label}: only a server RPC has a rate, and a burst needs one")
+        self.rate = 0.0 if rate is None else positive(f"{label}: rate", rate)
+        usual = self.rate * BURST_SECONDS
+        self.burst = max(usual if burst is None else positive(f"{label}: burst", burst), 1)
+        if inspect.iscoroutinefunction(handler) or inspect.isgeneratorfunction(handler):
+            raise DeclarationError(f"{label}: an RPC runs within one tick, so it is a plain def")
+        parameters = list(inspect.signature(handler).parameters.values())[1:]
+        if base and any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
+            # It takes whatever the base does.
+            parameters = [
+                p.replace(annotation=p.empty) for p in base._signature.parameters.values()
+            ]
+        if len(parameters) > MAX_ARGUMENTS:
+            raise DeclarationError(f"{label} has more than {MAX_ARGUMENTS} arguments")
+        self._signature: inspect.Signature = inspect.Signature(parameters)
+        self.defaulted = {each.name for each in parameters if each.default is not each.empty}
+        inherited = base._passed_to(parameters) if base else {}
+        self._declared: dict[str, Declaration] = {}
+        self.kinds = {p.name: self._kind(p, scope, inherited.get(p.name)) for p in parameters}
+        self._by_keyword = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
+        returns = inspect.signature(handler).return_annotation
+        self.result: Kind | None = None
+        has_results = to == "server" and reliable
+        if returns is inspect.Signature.empty:
+            self.result = base.result if base and has_results else None
+        elif returns not in (None, "None", type(None)):
+            if not has_results:
+                raise DeclarationError(f"{label}: only a reliable server RPC can return a value")
+            hint = resolve(label, returns, handler.__module__, scope)
+            self.result = kind_of(f"the result of {label}", hint, Options(), in_lane=False)
+
+    def _passed_to(self, parameters: list[inspect.Parameter]) -> dict[str, Declaration]:
+        """For an override's arguments: by name, or else by place, where one has been renamed."""
+        names = [parameter.name for parameter in parameters]
+        places = zip(names, self._declared.items(), strict=False)
+        return {new: each for new, (old, each) in places if old not in names} | self._declared
+
+    def _kind(
+        self, parameter: inspect.Parameter, scope: Mapping[str, Any], base: Declaration | None
+    ) -> Kind:
+        label = f"{self.label}({parameter.name})"
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            raise DeclarationError(f"{label}: an RPC cannot take *args or **kwargs; use a list")
+        hint = UNSAID
+        if parameter.annotation is not parameter.empty:
+            hint = resolve(label, parameter.annotation, self.handler.__module__, scope)
+        elif base is None:
+            raise DeclarationError(f"{label} needs a type, as in '{parameter.name}: str'")
+        if isinstance(parameter.default, Options):
+            raise DeclarationError(f"{label}: give its options as Annotated[type, tw.field(...)]")
+        declared = self._declared[parameter.name] = Declaration.of(hint).over(base)
+        return kind_of(label, *declared, in_lane=False)
+
+    def describe(self) -> str:
+        delivery = "ordered" if self.ordered else "unordered" if self.reliable else "unreliable"
+        arguments = ", ".join(kind.description for kind in self.kinds.values())
+        result = f" -> {self.result.description}" if self.result else ""
+        return f"{delivery} {'effect' if self.effect else 'RPC'} to {self.to} ({arguments}){result}"
+
+    def pack(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.label}(): {error}") from None
+        bound.apply_defaults()
+        arguments = _pack([(kind, bound.arguments[name]) for name, kind in self.kinds.items()])
+        if self.to == "server" and arguments.items > MAX_ITEMS:
+            raise ValueError(
+                f"this call of {self.label} has {arguments.items:,} items; the limit is "
+                f"{MAX_ITEMS:,}, and an entry of a dict counts as {ENTRY_WEIGHT}. Send bytes, or "
+                "make several calls"
+            )
+        return arguments
+
+    def pack_result(self, value: Any) -> Arguments:
+        return _pack([(self.result, value)] if self.result else [])
+
+    def unpack(self, reader: Reader, names: Names) -> dict[str, Any] | None:
+        """The arguments, or None if one that cannot be None has gone."""
+        values = {name: _read(kind, reader, names) for name, kind in self.kinds.items()}
+        reader.end()
+        return None if any(value is GONE for value in values.values()) else values
+
+    def unpack_result(self, reader: Reader, names: Names) -> Any:
+        value = _read(self.result, reader, names) if self.result else None
+        return None if value is GONE else value
+
+    def bind(self, target: Any, values: Mapping[str, Any]) -> Callable[[], Any]:
+        keywords = {name: values[name] for name in self._by_keyword}
+        in_order = [value for name, value in values.items() if name not in keywords]
+        call = functools.partial(self.handler, target, *in_order, **keywords)
+        return functools.update_wrapper(call, self.handler)
+
+
+def _pack(values: list[tuple[Kind, Any]]) -> Arguments:
+    arguments = Arguments([], [])
+    for kind, given in values:
+        value, writer = kind.check(given), Writer()
+        kind.write(writer, value)
+        arguments.values.append((kind, writer.finish()))
+        arguments.items += writer.items
+        if kind.names:
+            arguments.referents.extend(_referents(value))
+    return arguments
+
+
+def _read(kind: Kind, reader: Reader, names: Names) -> Any:
+    return kind.copy(kind.read(reader, names, Access.WRITE))
+
+
+def _referents(value: Any) -> Iterator[Referent]:
+    if isinstance(value, Referent):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _referents(item)

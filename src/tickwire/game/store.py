@@ -1,0 +1,179 @@
+"""The tables of one world, and the entities in them by id. `World` is the user's side of this."""
+
+from operator import attrgetter
+from typing import Any
+
+from tickwire.game.events import Refused
+from tickwire.game.player import Player
+from tickwire.game.role import Role
+from tickwire.game.schema.errors import UsageError
+from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.references import PLAYER
+from tickwire.game.schema.schema import Schema
+from tickwire.game.table import Table
+from tickwire.game.world import World
+
+GAME_ID = 0
+
+
+class Store:
+    def __init__(self, schema: Schema, role: Role, game: Any, access: Access) -> None:
+        self.schema = schema
+        self.role = role
+        self.access = access
+        self.tables = [Table(shape, index, self) for index, shape in enumerate(schema.shapes)]
+        self.entities: dict[int, Any] = {}
+        self.world = World(self)
+        self._table_of = {table.shape.cls: table for table in self.tables}
+        self._families: dict[type, list[Table]] = {}
+        self._game = game
+        self.attach(game, GAME_ID)
+
+    @property
+    def game(self) -> Any:
+        return self._game
+
+    @property
+    def time(self) -> float:
+        return self.role.tick
+
+    def entity(self, id: int) -> Any:
+        return self.entities.get(id)
+
+    def player(self, id: int) -> Player | None:
+        return self.role.player(id)
+
+    def all(self, cls: type) -> list[Any]:
+        return _in_id_order(self.family(cls))
+
+    def family(self, cls: type) -> list[Table]:
+        """The tables of this type and of its subclasses."""
+        if cls not in self._families:
+            tables = [table for table in self.tables[1:] if issubclass(table.shape.cls, cls)]
+            if not tables and cls.__name__ != "Entity":
+                raise self._unlisted(cls)
+            self._families[cls] = tables
+        return self._families[cls]
+
+    def table_of(self, entity: Any) -> Table:
+        try:
+            return self._table_of[type(entity)]
+        except KeyError:
+            if isinstance(entity, type):
+                name = entity.__name__
+                raise UsageError(f"{name} is a class: give an entity, as in {name}()") from None
+            raise self._unlisted(type(entity)) from None
+
+    def _unlisted(self, cls: type) -> UsageError:
+        return UsageError(f"{cls.__name__} is not listed in {self.schema.shapes[0].name}.entities")
+
+    def attach(self, entity: Any, id: int) -> None:
+        table, place = self.table_of(entity), entity._tw_place
+        place.id, place.store, place.access = id, self, self.access
+        table.add(entity)
+        if id != GAME_ID:
+            self.entities[id] = entity
+
+    def create(self, table: Table, id: int) -> Any:
+        """An object for an entity. As for a copy, its class's `__init__` is not run."""
+        cls: Any = table.shape.cls
+        entity = cls.__new__(cls)
+        self.attach(entity, id)
+        return entity
+
+    def detach(self, entity: Any) -> None:
+        self.table_of(entity).remove(entity)
+        self.entities.pop(entity.id, None)
+
+    def spawn(self, entity: Any, owner: Player | None) -> None:
+        self._cannot("spawn")
+
+    def despawn(self, entity: Any) -> None:
+        self._cannot("despawn")
+
+    def ready(self, entity: Any, owner: Player | None) -> Table:
+        """Check an entity that is about to be spawned, and give it its owner."""
+        table = self.table_of(entity)
+        if entity._tw_place.store is not None:
+            raise UsageError(f"{entity!r} has been spawned before; make a new one")
+        if owner is not None:
+            entity.owner = owner
+        values = entity._tw_place.values
+        for index, kind in table.shape.references:
+            values[index] = kind.pruned(values[index], self)  # Its target may have gone already.
+        return table
+
+    def _cannot(self, action: str) -> None:
+        if self.access is Access.REFUSE:
+            raise UsageError(f"cannot {action} in a view: only the server's own world can change")
+
+
+class TrueStore(Store):
+    """The authority's world: the one that makes ids."""
+
+    def __init__(self, schema: Schema, role: Role, game: Any) -> None:
+        super().__init__(schema, role, game, Access.WRITE)
+        self.spawned: list[Any] = [game]
+        self.despawned: list[Any] = []
+        """Entities, until replication takes them."""
+        self.next_id = GAME_ID + 1
+        self._gone: set[str] = set()
+
+    def spawn(self, entity: Any, owner: Player | None) -> None:
+        id = self.role.foreseen_id(self.ready(entity, owner))
+        if id is None:
+            id, self.next_id = self.role.ordinary_id(self.next_id), self.next_id + 1
+        self.attach(entity, id)
+        self.spawned.append(entity)
+        self.role.spawned(entity)
+
+    def despawn(self, entity: Any) -> None:
+        self.table_of(entity)
+        if (live := self.entities.get(entity.id)) is not None:
+            self.detach(live)
+            self.despawned.append(live)
+            self._gone.update(cls.__name__ for cls in type(live).__mro__)
+
+    def having(self, method: str) -> list[Any]:
+        return _in_id_order([t for t in self.tables[1:] if hasattr(t.shape.cls, method)])
+
+    def welcome(self, player: Player) -> str | None:
+        """Tell the game that a player has joined. If it refuses them, returns why."""
+        self._game._tw_players.append(player)
+        try:
+            self._game.on_join(player)
+        except Refused as refusal:
+            self.see_off(player, has_played=False)
+            return str(refusal) or "the game has refused this player"
+        except Exception as error:
+            self.role.guard.report(error, f"{type(self._game).__name__}.on_join")
+        return None
+
+    def see_off(self, player: Player, *, has_played: bool = True) -> None:
+        """Tell the game that a player has left, and despawn what they then still own."""
+        player.connected = False
+        self._game._tw_players.remove(player)
+        if has_played:
+            self.role.guard.run(self._game.on_leave, player)
+        for entity in _in_id_order(self.tables[1:]):
+            if entity.owner is player:
+                self.despawn(entity)
+        self._gone.add(PLAYER)
+
+    def settle(self) -> list[str]:
+        """End a tick. Returns a line for each bad write through `columns`, now undone."""
+        problems = []
+        for table in self.tables:
+            table.audit(0, len(table.rows))
+            table.tidy()
+            problems += table.rejected
+            table.rejected.clear()
+            table.drop_references(self._gone)
+        self._gone.clear()
+        return problems
+
+
+def _in_id_order(tables: list[Table]) -> list[Any]:
+    if len(tables) == 1:
+        return tables[0].entities()
+    return sorted((e for table in tables for e in table.entities()), key=attrgetter("_tw_place.id"))

@@ -1,0 +1,61 @@
+cimport cython
+
+from tickwire.codec.lanes cimport Layout
+from tickwire.game.columns cimport BlobColumn, Column
+from tickwire.game.handles cimport Handle, Place
+
+
+@cython.final
+cdef class Table:
+    cdef readonly object shape
+    cdef readonly int index
+    cdef readonly list columns, rows, tags, rejected
+    cdef readonly dict by_name
+    cdef object _names
+    cdef list _sent, _watched, _referring, _starts
+    cdef Py_ssize_t _capacity, _holes
+    cdef long long _last_id
+    cdef bint _sorted
+    cdef bytes _ids
+    @cython.locals(handle=Handle)
+    cpdef bytes ids(self)
+    @cython.locals(column=Column, sheet=list)
+    cpdef tuple freeze(self, list columns)
+    @cython.locals(column=Column, index=Py_ssize_t)
+    cpdef thaw(self, list columns, tuple sheet, int access)
+    @cython.locals(handle=Handle, column=Column, indexes=list, values=list, index=Py_ssize_t)
+    cpdef forget_values(self, list columns)
+    @cython.locals(place=Place, column=Column, index=Py_ssize_t)
+    cpdef add(self, Handle handle)
+    @cython.locals(place=Place, column=Column, index=Py_ssize_t)
+    cpdef remove(self, Handle handle)
+    @cython.locals(handle=Handle, row=Py_ssize_t)
+    cdef _rearrange(self)
+    @cython.locals(column=Column)
+    cpdef tuple save(self, Handle handle)
+    @cython.locals(column=Column)
+    cpdef tuple quantise(self, Handle handle)
+    @cython.locals(column=Column, marks="unsigned char[::1]")
+    cdef unsigned char[::1] changed(self)
+    @cython.locals(column=Column, index=Py_ssize_t)
+    cdef int quantise_into(self, Py_ssize_t row, long long[::1] lanes) except -1
+    @cython.locals(column=Column)
+    cpdef list repair(self, Handle handle, list columns=*)
+    @cython.locals(column=Column, blobs=BlobColumn, row=Py_ssize_t, some_went=bint)
+    cpdef drop_references(self, set gone)
+    @cython.locals(place=Place, column=Column, blobs=BlobColumn, index=Py_ssize_t, at=Py_ssize_t)
+    cpdef load(self, Handle handle, tuple state)
+    @cython.locals(column=Column)
+    cpdef renew_references(self, Handle handle)
+    @cython.locals(column=Column, handle=Handle, index=Py_ssize_t)
+    cpdef expose(self, name)
+    @cython.locals(layout=Layout, state=tuple, old=tuple)
+    cpdef list load_glides(self, dict entities, dict states, dict before, bint again, bint leave_all)
+    @cython.locals(handle=Handle)
+    cpdef list other_than(self, dict ids)
+    @cython.locals(column=Column)
+    cpdef audit(self, Py_ssize_t start, Py_ssize_t end)
+
+
+@cython.locals(index=Py_ssize_t)
+cdef _forget_values(Place place)

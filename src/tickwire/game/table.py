@@ -1,0 +1,254 @@
+"""The entities of one type.
+
+Removing an entity leaves a hole, and on a client entities arrive in any order. `tidy` restores the
+rule that rows are dense and in id order; it runs only when someone needs that.
+
+On a client, looking up a reference draws the table of its target. That may be this very table,
+whose rows then come, go and move. So adding a row looks nothing up, and everywhere else a row's
+number is read only after the references that go into it have been looked up.
+"""
+
+from array import array
+from typing import Any, cast
+
+import numpy as np
+
+from tickwire.codec.lanes import State
+from tickwire.game.columns import BlobColumn, Column, column_for
+from tickwire.game.handles import Handle, Place
+from tickwire.game.schema.kinds import Names
+from tickwire.game.schema.references import PLAYER
+from tickwire.game.schema.shape import Shape
+
+
+class Table:
+    def __init__(self, shape: Shape, index: int, names: Names) -> None:
+        self.shape = shape
+        self.index = index
+        self.columns: list[Column] = [column_for(field.kind) for field in shape.fields]
+        self.by_name = {f.name: c for f, c in zip(shape.fields, self.columns, strict=True)}
+        self.rows: list[Any] = []
+        self.tags: list[Any] = []
+        """One a row, for whoever captures the table."""
+        self.rejected: list[str] = []
+        self._names = names
+        self._sent = [self.by_name[field.name] for field in shape.sent]
+        self._watched = [self.by_name[field.name] for field in shape.watched]
+        self._referring = [column for column in self.columns if column.kind.names]
+        self._starts = [shape.lanes_of[field.name].start for field in shape.sent]
+        self._capacity = 0
+        self._last_id = -1
+        self._holes = 0
+        self._sorted = True
+        self._ids: bytes | None = None
+
+    def add(self, handle: Handle) -> None:
+        place = handle._tw_place
+        if len(self.rows) == self._capacity:
+            self._rearrange()
+        place.row = len(self.rows)
+        place.columns = self.columns
+        for index in range(len(self.columns)):
+            column = self.columns[index]
+            column.write(place.row, place.values[index])
+        place.values = [None] * len(self.columns)
+        self.rows.append(handle)
+        self.tags.append(None)
+        self._ids = None
+        self._sorted = self._sorted and place.id > self._last_id
+        self._last_id = max(place.id, self._last_id)
+
+    def remove(self, handle: Handle) -> None:
+        place = handle._tw_place
+        self.audit(place.row, place.row + 1)
+        for index in range(len(self.columns)):
+            column = self.columns[index]
+            place.values[index] = column.read(place.row, self._names)
+        self.rows[place.row] = None
+        place.row = -1
+        self._holes += 1
+        self._ids = None
+
+    def entities(self) -> list[Any]:
+        """A new list, in id order."""
+        if not self._holes and self._sorted:
+            return self.rows.copy()
+        live = [handle for handle in self.rows if handle is not None]
+        return live if self._sorted else sorted(live, key=_id)
+
+    def tidy(self) -> None:
+        if self._holes or not self._sorted:
+            self._rearrange()
+
+    def _rearrange(self) -> None:
+        self.audit(0, len(self.rows))
+        self.rows = self.entities()
+        old_rows = [handle._tw_place.row for handle in self.rows]
+        order, self.tags = np.array(old_rows, np.intp), [self.tags[row] for row in old_rows]
+        self._capacity = max(8, 2 * len(self.rows))
+        for column in self.columns:
+            column.rearrange(order, self._capacity)
+        for row, handle in enumerate(self.rows):
+            handle._tw_place.row = row
+        self._holes = 0
+        self._sorted = True
+
+    def save(self, handle: Handle) -> State:
+        """The exact state of the fields that are sent."""
+        items: list[Any] = []
+        for column in self._sent:
+            column.save(handle._tw_place.row, items)
+        return tuple(items)
+
+    def quantise(self, handle: Handle) -> State:
+        """The wire state."""
+        items: list[Any] = []
+        for column in self._sent:
+            column.quantise(handle._tw_place.row, items)
+        return tuple(items)
+
+    def quantise_into(self, row: int, lanes: Any) -> int:
+        """For a type whose every sent field is one number."""
+        for index in range(len(self._sent)):
+            column = self._sent[index]
+            lanes[index] = column.steps(row)
+        return 0
+
+    def changed(self) -> Any:
+        """A byte a row, set if its watched fields may have changed since the last call."""
+        marks = bytearray(len(self.rows))
+        for column in self._watched if self.rows else ():
+            column.mark_changes(marks)
+        return marks
+
+    def repair(self, handle: Handle, columns: list[Column] | None = None) -> list[Exception]:
+        """For a list or dict that grew past the limit, or was given a bad item behind its back."""
+        errors = []
+        for column in columns or self._sent:
+            try:
+                column.save(handle._tw_place.row, [])
+            except Exception as error:
+                error.add_note(f"{column.kind.label} goes back to the last value that was sent")
+                errors.append(error)
+                cast(BlobColumn, column).revert(handle._tw_place.row)
+                _forget_values(handle._tw_place)
+        return errors
+
+    def drop_references(self, gone: set[str]) -> None:
+        """Take out of the fields whatever has gone. `gone` names the classes of which some have."""
+        for column in self._referring:
+            if isinstance(column, BlobColumn):
+                blobs, some_went = column, not column.kind.names.isdisjoint(gone)
+                for row in range(len(self.rows)):
+                    if some_went or blobs.has_changed(row):
+                        column.kind.pruned(column.read(row, self._names), self._names)
+            elif PLAYER in gone and PLAYER in column.kind.names:
+                for row in range(len(self.rows)):
+                    column.write(row, column.read(row, self._names))
+
+    def load(self, handle: Handle, state: State) -> None:
+        place = handle._tw_place
+        for index in range(len(self._sent)):
+            column, at = self._sent[index], self._starts[index]
+            if column.is_kept or not isinstance(column, BlobColumn):
+                column.load(place.row, state, at, self._names, place.access)
+            else:
+                blobs = column
+                value = blobs.decode(state[at], self._names, place.access)
+                blobs.put(place.row, state[at], value)
+        _forget_values(place)
+
+    def renew_references(self, handle: Handle) -> None:
+        """Look up again what one entity's lists and dicts name, and take out what has gone."""
+        for column in self._referring:
+            if isinstance(column, BlobColumn):
+                column.kind.pruned(column.read(handle._tw_place.row, self._names), self._names)
+
+    def ids(self) -> bytes:
+        """In order, as 64-bit integers."""
+        if self._ids is None:
+            self.tidy()
+            self._ids = array("q", [handle._tw_place.id for handle in self.rows]).tobytes()
+        return self._ids
+
+    def freeze(self, columns: list[Column]) -> tuple[Any, ...]:
+        """The ids, and then each of these columns."""
+        sheet: list[Any] = [self.ids()]
+        for column in columns:
+            sheet.append(column.freeze(len(self.rows)))
+        return tuple(sheet)
+
+    def thaw(self, columns: list[Column], sheet: tuple[Any, ...], access: int) -> None:
+        """The table has those ids already."""
+        self.tidy()
+        changed = []
+        for index in range(len(columns) if self.rows else 0):
+            column = columns[index]
+            if column.thaw(sheet[index + 1], self._names, access):
+                changed.append(column)
+        self.forget_values(changed)
+
+    def forget_values(self, columns: list[Column]) -> None:
+        """After the cells of these have been written directly."""
+        indexes = [self.columns.index(column) for column in columns if column.is_kept]
+        for handle in self.rows if indexes else ():
+            if handle is not None:
+                values = handle._tw_place.values
+                for index in indexes:
+                    values[index] = None
+
+    def expose(self, name: str) -> None:
+        """The user is about to be given this column to write to."""
+        column = self.by_name[name]
+        if not column.exposed:
+            column.exposed, column.is_kept, index = True, False, self.columns.index(column)
+            for handle in self.rows:
+                handle._tw_place.values[index] = None
+
+    def load_glides(
+        self,
+        entities: dict[int, Any],
+        states: dict[int, State],
+        before: dict[int, State],
+        again: bool,
+        leave_all: bool,
+    ) -> list[int]:
+        """Load the states that differ from before only in their floats, as most in a frame do.
+
+        Returns the ids of the others that differ. With `again`, all count as differing.
+        """
+        layout, rest = self.shape.layout, []
+        for id, state in states.items():
+            old = before.get(id)
+            if not state or (not again and state == old):
+                continue
+            if leave_all or not old or not layout.only_glides(old, state):
+                rest.append(id)
+            else:
+                self.load(entities[id], state)
+        return rest
+
+    def other_than(self, ids: dict[int, Any]) -> list[Any]:
+        return [handle for handle in self.entities() if handle._tw_place.id not in ids]
+
+    def audit(self, start: int, end: int) -> None:
+        """Undo bad writes made through `world.columns`, and note them in `rejected`."""
+        for column in self.columns:
+            if column.exposed and (bad := column.audit(start, end)):
+                row, value = bad[0]
+                victim = self.rows[row]
+                self.rejected.append(
+                    f"{column.kind.label} was set to {value} through columns"
+                    + (f" for entity {victim.id}" if victim is not None else "")
+                    + (f" and {len(bad) - 1} more" if len(bad) > 1 else "")
+                    + ", which is not finite or not in range; it keeps its last good value"
+                )
+
+
+def _forget_values(place: Place) -> None:
+    for index in range(len(place.values)):
+        place.values[index] = None
+
+
+def _id(handle: Handle) -> int:
+    return handle._tw_place.id

@@ -1,0 +1,101 @@
+"""A grid of tiles, as walls."""
+
+import math
+import reprlib
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from tickwire.game.schema.fields import positive
+from tickwire.game.wall_index import Segment
+
+_HAIR = 0.001
+"""Of a tile."""
+Point = tuple[float, float]
+
+
+class Tiles:
+    def __init__(self, rows: Any, size: float, solid: Any, origin: Sequence[float]) -> None:
+        self._size = positive("the size of a tile", size, ValueError)
+        self._left, self._top = origin
+        try:
+            tiles = {
+                (x, y): tile for y, row in enumerate(_rows(rows)) for x, tile in enumerate(row)
+            }
+            kinds = set(tiles.values())
+        except TypeError:
+            raise TypeError(f"tiles are rows of single values, not {reprlib.repr(rows)}") from None
+        chosen = _solid_kinds(kinds, solid)
+        self._solid = {place for place, tile in tiles.items() if tile in chosen}
+
+    def outline(self) -> list[Segment]:
+        """The edges between solid tiles and others, with those in a row as one."""
+        solid = self._solid
+        upright = {
+            (x + side, y) for x, y in solid for side in (0, 1) if (x - 1 + 2 * side, y) not in solid
+        }
+        level = {
+            (y + side, x) for x, y in solid for side in (0, 1) if (x, y - 1 + 2 * side) not in solid
+        }
+        found = [self._at(x, start) + self._at(x, end) for x, start, end in _runs(upright)]
+        return found + [self._at(start, y) + self._at(end, y) for y, start, end in _runs(level)]
+
+    def _at(self, column: float, row: float) -> tuple[float, float]:
+        return self._left + column * self._size, self._top + row * self._size
+
+    def clear_of_edge(self, x: float, y: float) -> Point:
+        """A point on the face of a tile, where a game's clamping leaves it, is on the open side."""
+        across, down = (x - self._left) / self._size, (y - self._top) / self._size
+        if _HAIR < across % 1 < 1 - _HAIR and _HAIR < down % 1 < 1 - _HAIR:
+            return x, y
+        near = [(across + a, down + d) for a in (-_HAIR, _HAIR) for d in (-_HAIR, _HAIR)]
+        clear = self._open(near)
+        return clear[0] if 0 < len(clear) < len(near) else (x, y)
+
+    def showing(self, x: float, y: float) -> list[Point]:
+        """Where a thing is seen. One in a solid tile, as a door may be, is seen at its faces."""
+        x, y = self.clear_of_edge(x, y)
+        across, down = (x - self._left) / self._size, (y - self._top) / self._size
+        column, row = math.floor(across), math.floor(down)
+        if (column, row) not in self._solid:
+            return [(x, y)]
+        beside = [(column - _HAIR, down), (column + 1 + _HAIR, down)]
+        return self._open([*beside, (across, row - _HAIR), (across, row + 1 + _HAIR)])
+
+    def _open(self, places: list[Point]) -> list[Point]:
+        return [self._at(a, d) for a, d in places if (a // 1, d // 1) not in self._solid]
+
+
+def _rows(rows: Any) -> Any:
+    if not isinstance(rows, str):
+        return rows
+    text = "\n".join(rows.lstrip("\ufeff").splitlines())
+    # A first line that is empty marks a string in triple quotes, which may be indented.
+    return (textwrap.dedent(text[1:]) if text.startswith("\n") else text).splitlines()
+
+
+def _solid_kinds(kinds: set[Any], solid: Any) -> set[Any]:
+    """A wrong guess would leave no walls, or nothing else, so anything doubtful is an error."""
+    shown = ", ".join(sorted(map(repr, kinds))[:8])
+    texts = {kind for kind in kinds if isinstance(kind, str)}
+    if solid is not None:
+        chosen = set(solid) if isinstance(solid, Iterable) else {solid}
+        if kinds and not {isinstance(each, str) for each in chosen} & {bool(texts)}:
+            raise ValueError(f"solid={solid!r} can match none of these tiles: {shown}")
+        return chosen
+    if "#" in texts:
+        return {"#"}
+    numbers = all(isinstance(kind, int | float | np.number | np.bool_) for kind in kinds)
+    if not (numbers and 0 in kinds and all(kind >= 0 for kind in kinds)):
+        raise ValueError(f"say with solid= which of these tiles are walls: {shown}")
+    return kinds - {0}
+
+
+def _runs(edges: set[tuple[int, int]]) -> list[tuple[int, int, int]]:
+    """From unit edges, each a line and a place along it: the line, start and end of each run."""
+    keyed = [(line, at - index, at) for index, (line, at) in enumerate(sorted(edges))]
+    runs = [list(run) for _, run in groupby(keyed, key=lambda edge: edge[:2])]
+    return [(run[0][0], run[0][2], run[-1][2] + 1) for run in runs]

@@ -1,0 +1,123 @@
+"""`tw.World`: the entities of a game, on the server, in prediction or in a view."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tickwire.game import queries
+from tickwire.game.player import Player
+from tickwire.game.schema.errors import UsageError
+from tickwire.game.schema.hitboxes import Hitbox
+from tickwire.game.schema.kinds import Access
+from tickwire.game.table import Table
+
+if TYPE_CHECKING:
+    from tickwire.game.entity import Entity
+    from tickwire.game.store import Store
+
+E = TypeVar("E", bound="Entity")
+
+
+class World:
+    def __init__(self, store: "Store") -> None:
+        self._store = store
+
+    @property
+    def is_authority(self) -> bool:
+        """True on the server; false in a client's prediction and view."""
+        return self._store.role.is_authority
+
+    @property
+    def time(self) -> float:
+        """The tick that this world shows. In a view it has a fraction."""
+        return self._store.time
+
+    def spawn(self, entity: E, owner: Player | None = None) -> E:
+        """Add a new entity, and return it."""
+        self._store.spawn(entity, owner)
+        return entity
+
+    def despawn(self, entity: "Entity") -> None:
+        """Remove an entity, if it is still there. The object keeps its last values."""
+        self._store.despawn(entity)
+
+    def all(self, cls: type[E]) -> list[E]:
+        """A new list of the entities of this type or its subclasses, in id order."""
+        return self._store.all(cls)
+
+    def get(self, id: int) -> Any:
+        """The entity with this id, or None."""
+        if (entity := self._store.entity(id)) is None and isinstance(id, type):
+            raise TypeError(f"get() takes an id. For a type, use all({id.__name__})")
+        return entity
+
+    def columns(self, cls: "type[Entity]") -> "Columns":
+        """The numeric fields of one type as NumPy arrays, good until the next spawn or despawn."""
+        tables = self._store.family(cls)
+        if len(tables) != 1:
+            names = ", ".join(table.shape.name for table in tables)
+            raise UsageError(f"columns() takes one type, but {cls.__name__} covers {names}")
+        return Columns(tables[0], self._store.access)
+
+    def raycast(
+        self,
+        cls: type[E],
+        origin: Sequence[float],
+        direction: Sequence[float],
+        distance: float = math.inf,
+        *,
+        ignore: "Entity | None" = None,
+    ) -> list[queries.Hit[E]]:
+        """The entities of this type whose hitboxes a ray meets, nearest first. 2D or 3D."""
+        return queries.raycast(self._solid(cls, ignore), origin, direction, distance)
+
+    def overlap(
+        self,
+        cls: type[E],
+        shape: Hitbox,
+        at: Sequence[float],
+        turn: float | Sequence[float] = 0.0,
+        *,
+        ignore: "Entity | None" = None,
+    ) -> list[E]:
+        """The entities of this type that touch a shape. `turn` is radians or a rotation."""
+        return queries.overlap(self._solid(cls, ignore), shape, at, turn)
+
+    def _solid(self, cls: type[E], ignore: "Entity | None") -> list[E]:
+        if not any(table.shape.hitboxes for table in self._store.family(cls)):
+            raise UsageError(f"{cls.__name__} needs a hitbox, as in 'hitbox = tw.Circle(0.5)'")
+        return [entity for entity in self.all(cls) if ignore is None or entity.id != ignore.id]
+
+    def as_seen_by(self, player: Player | None) -> "World":
+        """A read-only view of what this player had on screen when giving the current input.
+
+        For a bot, for None, and in the player's own prediction, that is this world itself.
+        """
+        seen = None if player is None else self._store.role.seen_by(player)
+        return self if seen is None else seen.world
+
+
+class Columns:
+    def __init__(self, table: Table, access: Access) -> None:
+        vars(self).update(_table=table, _access=access)
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        table: Table = vars(self)["_table"]
+        column = table.by_name.get(name)
+        if column is None or column.kind.indirect or column.kind.lanes[0].blob:
+            raise AttributeError(f"{table.shape.name} has no float, int or bool field '{name}'")
+        table.tidy()
+        array: NDArray[Any] = column.cells[: len(table.rows)]
+        access = vars(self)["_access"]
+        if access is Access.DROP:
+            return array.copy()
+        array.flags.writeable = access is Access.WRITE
+        if access is Access.WRITE:
+            table.expose(name)
+        return array
+
+    def __setattr__(self, name: str, values: Any) -> None:
+        np.copyto(getattr(self, name), values)

@@ -1,1 +1,0 @@
-"""Clocks, inputs, prediction, interpolation and rewind: everything that hides the delay."""

@@ -1,1 +1,0 @@
-"""A match that every peer runs, its view, and replays."""

@@ -1,1 +1,0 @@
-"""Peer to peer: meeting, exchanging turns, and agreeing on who has gone."""

@@ -1,0 +1,60 @@
+"""Finds out what answers at an address: the handshake, up to where the server proves its key.
+
+The last message is never sent, so the game sees no player.
+"""
+
+import secrets
+import time
+from collections.abc import Sequence
+
+from tickwire.net.identity import Identity
+from tickwire.transport.client_transports import Port
+from tickwire.transport.closing import Disconnected
+from tickwire.transport.dialer import ANSWER_TIMEOUT, Dialer
+from tickwire.transport.noise import Noise
+
+_POLL = 0.001
+
+
+class Knock:
+    """It ends with a `key` or an `error`."""
+
+    def __init__(self, port: Port) -> None:
+        self.port = port
+        self.key = b""
+        self.error: Disconnected | None = None
+        self.dialer = Dialer(
+            secrets.token_bytes, Noise(Identity().secret), b"", None, None, ANSWER_TIMEOUT
+        )
+        self.dialer.on_stream = port.transport != "udp"
+
+    def update(self) -> None:
+        port, dialer, openings = self.port, self.dialer, self.port.openings
+        try:
+            for datagram in port.receive():
+                dialer.handle_packet(datagram, port.now())
+            if dialer.connection:
+                self.key = dialer.server_key
+                return
+            if port.path is None:
+                return
+            if port.openings != openings:
+                dialer.ask_again()
+            for datagram in dialer.poll_packets(port.now()):
+                port.send(datagram)
+        except Disconnected as error:
+            self.error = error
+
+
+def knock(ports: Sequence[Port]) -> list[Knock]:
+    """At all of them at once. Blocks until each has ended, and closes the ports."""
+    knocks = [Knock(port) for port in ports]
+    try:
+        while waiting := [each for each in knocks if not (each.key or each.error)]:
+            for each in waiting:
+                each.update()
+            time.sleep(_POLL)
+    finally:
+        for port in ports:
+            port.close(lambda: True)
+    return knocks

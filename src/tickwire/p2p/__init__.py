@@ -1,0 +1,1 @@
+"""Lockstep and rollback: a match that every peer runs, the links between peers, and playback."""

@@ -1,0 +1,103 @@
+"""Compares checksums, and finds out where two peers first differed.
+
+On a mismatch we send our recent checksums. The other finds the first that is not its own, and
+answers with its whole state at that tick. It asks the same of us first, so that both learn it.
+"""
+
+from typing import Any
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.game.history import MAX_TICK
+from tickwire.p2p.differences import Difference, first_difference
+from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.rollback import Timeline, read_key, write_key
+from tickwire.transport.closing import Cause, Disconnected
+
+_PATIENCE = 5.0
+
+
+class Desync(Disconnected):
+    """This peer's game has come out differently from the others'. `replay` is a file's path."""
+
+    def __init__(self, difference: Difference, player: int, replay: Any) -> None:
+        who = f"player {player}" if player else "the players"
+        saved = f"The last seconds are in {replay}" if replay else "No replay could be saved"
+        super().__init__(Cause.DESYNC, f"out of sync with {who} {difference}. {saved}")
+        self.difference, self.player, self.replay = difference, player, replay
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Desync, (self.difference, self.player, self.replay)
+
+
+class Case:
+    def __init__(self, tick: int, now: float) -> None:
+        self.difference = Difference(tick)
+        self.closed = self.answered = False
+        self.deadline = now + _PATIENCE
+
+
+class Referee:
+    def __init__(self, timeline: Timeline) -> None:
+        self.cases: dict[Link, Case] = {}
+        self.agreed: dict[Link, int] = {}
+        """The last tick at which each had our checksum."""
+        self._timeline = timeline
+        self._waiting: dict[Link, tuple[int, int]] = {}
+
+    def compare(self, link: Link, now: float) -> None:
+        """With a player's latest status, or an earlier one that we had yet to reach."""
+        if link.fresh:
+            self._waiting.setdefault(link, link.status[:2])
+        if link in self._waiting and self._waiting[link][0] <= self._timeline.confirmed:
+            tick, theirs = self._waiting.pop(link)
+            if (ours := self._timeline.checksums.get(tick)) == theirs:
+                self.agreed[link] = tick
+            elif ours is not None:
+                self.doubt(link, tick, now)
+
+    def doubt(self, link: Link, tick: int, now: float) -> Case:
+        if link not in self.cases:
+            self.cases[link], writer = Case(tick, now), Writer()
+            writer.natural(min(self._timeline.checksums))
+            for checksum in self._timeline.checksums.values():
+                writer.fixed(checksum, 4)
+            link.send(Note.DOUBT, writer.finish())
+        return self.cases[link]
+
+    def hear(self, links: list[Link], now: float) -> None:
+        for link in links:
+            with link.blamed():
+                if reader := link.take(Note.DOUBT):
+                    self._answer(link, reader, now)
+                if (reader := link.take(Note.EVIDENCE)) and link in self.cases:
+                    self._weigh(self.cases[link], reader)
+        for link, case in self.cases.items():
+            case.closed |= now > case.deadline or not link.is_open
+
+    def forget(self, keep: list[Link]) -> None:
+        """Of the links that have closed, only a case with a player's is still of use."""
+        self.cases = {k: case for k, case in self.cases.items() if k.is_open or k in keep}
+        self.agreed = {link: tick for link, tick in self.agreed.items() if link in keep}
+        self._waiting = {link: each for link, each in self._waiting.items() if link in keep}
+
+    def _answer(self, link: Link, reader: Reader, now: float) -> None:
+        timeline, tick = self._timeline, reader.below(MAX_TICK)
+        reader = Reader(reader.raw(min(reader.left(), 1 << 18)))
+        while timeline.checksums.get(tick, theirs := reader.fixed(4)) == theirs:
+            tick += 1
+            if not reader.left():
+                raise Malformed("it doubts checksums that are the same as its own")
+        case = self.doubt(link, tick, now)
+        if not case.answered:
+            case.answered, writer, frame = True, Writer(), timeline.frames.get(tick)
+            writer.natural(tick)
+            writer.raw(write_key(timeline.match.schema, frame, 0) if frame else b"")
+            link.send(Note.EVIDENCE, writer.finish(), compress=True)
+
+    def _weigh(self, case: Case, reader: Reader) -> None:
+        if case.closed:
+            return
+        schema, tick = self._timeline.match.schema, reader.below(MAX_TICK)
+        case.difference, case.closed = Difference(tick), True
+        if reader.left() and (ours := self._timeline.frames.get(tick)):
+            case.difference = first_difference(schema, ours, read_key(schema, reader.rest())[0])

@@ -1,0 +1,138 @@
+"""A view that is drawn from whole frames, a column at a time: that of a peer or a replay."""
+
+from typing import Any
+
+import numpy as np
+
+from tickwire.game.events import Changed, Despawned, Event, Spawned
+from tickwire.game.frames import Frame, Framer, Sheet, fields_of
+from tickwire.game.role import Role
+from tickwire.game.schema.fields import Field
+from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.shape import TELEPORTS
+from tickwire.game.store import GAME_ID, Store
+from tickwire.game.table import Table
+from tickwire.replication.frame_codec import cells_of, ids_of, shared_rows
+
+
+class Mirror(Store):
+    def __init__(self, schema: Schema, role: Role, game: Any, exact: bool) -> None:
+        super().__init__(schema, role, game, Access.REFUSE)
+        self.events: list[Event] = []
+        self._framer = Framer(self, exact)
+        self._fields = [fields_of(shape, exact) for shape in schema.shapes]
+        self._old: Frame | None = None
+        self._new: Frame | None = None
+        self._time = 0.0
+        self._glides: list[tuple[Table, list[tuple[Any, Any, Any]]]] = []
+        """For each real column that differs between the two: the column, its end and its change."""
+
+    @property
+    def time(self) -> float:
+        return self._time
+
+    def show(self, old: Frame, new: Frame, time: float) -> None:
+        """Floats glide from `old`. All else is as in `new`."""
+        if new is not self._new or old is not self._old:
+            self._take(new)
+            self._old, self._glides = old, self._plan(old, new)
+        self._time, self.role.tick = time, new.tick
+        left = min(max((new.tick - time) / max(new.tick - old.tick, 1), 0), 1)
+        for table, columns in self._glides:
+            for column, end, change in columns:
+                column.cells[: len(end)] = _usable(column.kind, end - change * left)
+            table.forget_values([each[0] for each in columns])
+
+    def _take(self, frame: Frame) -> None:
+        before, self._new = self._new, frame
+        steps = [] if before is None else self._steps(before, frame)
+        old = [getattr(entity, name) for entity, name in steps]
+        left, came = self._framer.restore(frame)
+        self._framer.mourn(left, frame.tick)
+        self.events += [*map(Despawned, left), *map(Spawned, came)]
+        self.events += [
+            Changed(entity, name.removeprefix("_tw_"), value, getattr(entity, name))
+            for (entity, name), value in zip(steps, old, strict=True)
+        ]
+
+    def _steps(self, before: Frame, after: Frame) -> list[tuple[Any, str]]:
+        """The fields that change, other than those that glide."""
+        found = []
+        for fields, old, new in zip(self._fields, before.sheets, after.sheets, strict=True):
+            changed = [
+                (field, a, b)
+                for field, a, b in zip(fields, old[1:], new[1:], strict=True)
+                if not field.kind.lanes[0].real and (old[0] != new[0] or a != b) and _is_told(field)
+            ]
+            if not (changed and old[0] and new[0]):
+                continue
+            (was, now), ids = shared_rows(old, new), ids_of(new)
+            for field, a, b in changed:
+                for id in ids[now[_differing(field, a, b, was, now)]].tolist():
+                    found.append((self.game if id == GAME_ID else self.entities[id], field.name))
+        return found
+
+    def _plan(self, before: Frame, after: Frame) -> list[tuple[Table, list[tuple[Any, Any, Any]]]]:
+        pairs = zip(self.tables, before.sheets, after.sheets, strict=True)
+        plans = [
+            (t, self._changes(t, old, new))
+            for t, old, new in pairs
+            if old[0] and new[0] and old != new
+        ]
+        return [plan for plan in plans if plan[1]]
+
+    def _changes(self, table: Table, old: Sheet, new: Sheet) -> list[tuple[Any, Any, Any]]:
+        was, now = shared_rows(old, new)
+        teleports = [np.frombuffer(sheet[1 + TELEPORTS], np.int64) for sheet in (old, new)]
+        steady = teleports[0][was] == teleports[1][now]
+        was, now, found = was[steady], now[steady], []
+        for column, a, b in zip(self._framer.columns[table.index], old[1:], new[1:], strict=True):
+            lane = column.kind.lanes[0]
+            if not lane.real or (a == b and old[0] == new[0]):
+                continue
+            start, end = cells_of(column.kind, a)[was], cells_of(column.kind, b)
+            if end.shape[1] > 1:  # q and -q are one rotation
+                start = start * np.where((start * end[now]).sum(axis=1) < 0, -1, 1)[:, None]
+            change = np.zeros_like(end)
+            change[now] = end[now] - start
+            if lane.turn:
+                change = (change + lane.turn / 2) % lane.turn - lane.turn / 2
+            found.append((column, end, change))
+        return found
+
+    def recall(self, id: int, original: Any = None) -> Any:
+        """The entity, even if it has gone. One that was never drawn is copied from `original`."""
+        if id == GAME_ID:
+            return self.game
+        entity = self.entities.get(id)
+        if entity is None and id in self._framer.departed:
+            return self._framer.departed[id][1]
+        if entity is None and original is not None:
+            entity = self.create(self.table_of(original), id)
+            self.detach(entity)
+            self.table_of(entity).tidy()
+            place = entity._tw_place
+            for index, field in enumerate(entity._tw_shape.fields):
+                value = getattr(original, field.name)
+                place.values[index] = field.kind.pruned(field.kind.copy(value), self)
+            self._framer.mourn([entity], self.role.tick)
+        return entity
+
+
+def _is_told(field: Field) -> bool:
+    return field.name[0] != "_" or field.name == "_tw_players"
+
+
+def _differing(field: Field, old: Any, new: Any, was: Any, now: Any) -> Any:
+    if isinstance(new, tuple):
+        return np.array(
+            [old[a] != new[b] for a, b in zip(was.tolist(), now.tolist(), strict=True)], bool
+        )
+    return (cells_of(field.kind, old)[was] != cells_of(field.kind, new)[now]).any(axis=1)
+
+
+def _usable(kind: Any, cells: Any) -> Any:
+    if cells.shape[1] > 1:
+        return cells / np.linalg.norm(cells, axis=1, keepdims=True)
+    return np.minimum(np.maximum(cells[:, 0], kind.low), kind.high)

@@ -1,0 +1,261 @@
+"""A peer that has not started the match and is not yet playing it: a spectator, or a newcomer.
+
+A newcomer watches first. It asks for a seat only when it has the state and can reach every player,
+so that one who cannot does the match no harm.
+"""
+
+import math
+from collections import deque
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.game.game import schema_of
+from tickwire.game.logs import printable
+from tickwire.p2p.desync import Referee
+from tickwire.p2p.lost_players import LOST, Notice
+from tickwire.p2p.match_rules import Charter
+from tickwire.p2p.peer_context import Context
+from tickwire.p2p.peer_directory import FOUNDING, PLAYING, WAITING
+from tickwire.p2p.peer_endpoint import Call
+from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.peer_lobby import Founding
+from tickwire.p2p.peer_match import Run
+from tickwire.p2p.rollback import Timeline, read_key
+from tickwire.p2p.roster import Seat
+from tickwire.p2p.time_sync import LONGEST_FRAME
+from tickwire.p2p.turns import digest, read_record
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.datagram_sockets import Socket
+
+_BUFFER_SECONDS = 0.15
+"""And two round trips, which is what a lost packet of the feed holds it up by."""
+_ASK_AGAIN = 2.0
+_CATCH_UP_SECONDS = 1.0
+"""The most of the match that is run in one frame."""
+_REFUSALS = (Cause.FULL, Cause.BANNED, Cause.KICKED, Cause.PROTOCOL, Cause.BACKLOG)
+
+
+class Visitor:
+    returning = False
+    """Whether it has played in this match, and wants its own seat back."""
+
+    def __init__(self, context: Context, socket: Socket, spectate: bool) -> None:
+        self.time = 0.0
+        """To draw, in ticks."""
+        self.starved = False
+        self._context = context
+        self._socket = socket
+        self._schema = schema_of(context.game)
+        self._spectate = spectate
+        self._call: Call | None = None
+        self._feeder: Link | None = None
+        self._referee = Referee(context.timeline) if context.timeline else None
+        self._records: deque[bytes] = deque()
+        self._said: dict[Note, tuple[Link, bytes, float]] = {}
+        self._now = math.inf
+
+    def update(self, now: float) -> Founding | Seat | None:
+        """Returns something once it is to play. Raises `Disconnected` if it never will."""
+        elapsed, self._now = min(max(now - self._now, 0), LONGEST_FRAME), now
+        context = self._context
+        self._call = self._call or self._dial()
+        context.directory.listen(dial=True)
+        players = [link for link, heard in context.directory.heard.items() if heard[0] == PLAYING]
+        context.majority.hear([*players, self._feeder] if self._feeder else players)
+        for link in context.switchboard.links:
+            context.directory.tell(link, WAITING, players)
+        if founding := self._wait_in_lobby(now):
+            return founding
+        if not self._is_chosen():
+            self._watch(players)
+        timeline = context.timeline
+        seat = self._play(timeline, elapsed, now) if timeline and self._feeder else None
+        if not (seat or self._records):
+            self._check_hope(players)
+        return seat
+
+    def _dial(self) -> Call | None:
+        addresses = self._socket.contact_addresses()
+        key = self._socket.contact_key
+        return self._context.switchboard.dial(addresses, key) if addresses else None
+
+    def _say(self, link: Link, note: Note, data: bytes, again: float = math.inf) -> None:
+        said = self._said.get(note)
+        if not said or said[:2] != (link, data) or self._now - said[2] > again:
+            self._said[note] = (link, data, self._now)
+            link.send(note, data)
+
+    def _wait_in_lobby(self, now: float) -> Founding | None:
+        context, contact = self._context, self._call and self._call.link
+        if not contact or self._spectate or self.returning or self._feeder:
+            return None
+        if reader := contact.take(Note.START):
+            with contact.blamed():
+                return self._vetted(Founding.read(reader), contact)
+        doing, named = context.directory.heard.get(contact, (PLAYING, []))
+        if doing == WAITING:
+            self._say(contact, Note.SEAT, b"")
+        elif doing == FOUNDING and self._reaches(named):
+            self._say(contact, Note.READY, context.secret + digest(*[token for token, _ in named]))
+        return None
+
+    def _is_chosen(self) -> bool:
+        """As a founder. The others may then be heard to play before the starter's word comes."""
+        contact = self._call and self._call.link
+        heard = self._context.directory.heard
+        return bool(contact and contact in heard and heard[contact][0] == FOUNDING)
+
+    def _vetted(self, founding: Founding, starter: Link) -> Founding:
+        context, tokens = self._context, [digest(secret) for secret in founding.secrets]
+        pairs = list(zip(tokens, founding.keys, strict=True))
+        distinct = len(set(tokens)) == len(set(founding.keys)) == len(tokens)
+        ours = (context.token, context.switchboard.key)
+        if not distinct or tokens[0] != starter.token or ours not in pairs:
+            raise Malformed("the secrets of the seed are not those that were promised")
+        context.start_match(founding.seed + founding.fields)
+        return founding
+
+    def _reaches(self, peers: list[tuple[bytes, bytes]]) -> bool:
+        links = [self._context.switchboard.link_to(*peer) for peer in peers]
+        for (token, _), link in zip(peers, links, strict=True):
+            if link is None and (failure := self._context.directory.failure(token)):
+                if failure.cause in (Cause.CLOSED, Cause.KICKED):
+                    continue  # it has just gone, and so will soon not be asked for
+                raise failure
+        return all(link and link.is_mutual for link in links)
+
+    def _watch(self, players: list[Link]) -> None:
+        feeder, timeline = self._feeder, self._context.timeline
+        while feeder and feeder.feed and len(self._records) < self._schema.ticks(60):
+            with feeder.blamed():
+                self._read_feed(feeder.next_of_feed())
+        patience = self._context.game.connection_timeout
+        others = [link for link in players if link is not feeder]
+        is_any_heard = any(self._now - link.heard_at < patience / 2 for link in others)
+        if feeder and is_any_heard and self._now - feeder.heard_at > patience:
+            # The others are going on without it, and will soon forget where we were.
+            feeder.connection.abort(Cause.TIMEOUT, f"timed out: nothing for {patience:g} s")
+        if others and not (feeder and feeder.is_open) and not self._refusal():
+            self._feeder, writer = max(others, key=lambda link: link.heard_at), Writer()
+            if timeline:
+                writer.natural(timeline.confirmed + len(self._records))
+            self._feeder.send(Note.WATCH, writer.finish())
+
+    def _read_feed(self, reader: Reader) -> None:
+        context = self._context
+        if reader.byte() == Note.STATE:
+            self._adopt(reader.rest())
+            return
+        tick = reader.natural()
+        if not context.timeline or tick != context.timeline.confirmed + len(self._records) + 1:
+            raise Malformed("the feed has a gap")
+        while reader.left():
+            self._records.append(reader.sized())
+
+    def _adopt(self, state: bytes) -> None:
+        context, reader = self._context, Reader(state)
+        charter, origin = Charter.read(reader), reader.sized()
+        frame, checksum = read_key(self._schema, reader.rest())
+        context.charter, match = charter, context.start_match(origin)
+        match.adopt(frame)
+        self._referee = Referee(context.begin_timeline(match, frame, checksum))
+        self._records.clear()
+        self.time = frame.tick
+        if self._spectate:
+            context.begin_recording()
+
+    def _play(self, timeline: Timeline, elapsed: float, now: float) -> Seat | None:
+        assert self._feeder and self._referee
+        self._referee.hear([self._feeder], now)
+        for case in self._referee.cases.values():
+            if not self._context.majority.is_known:  # It has been fed by both sides in turn.
+                raise self._context.majority.split()
+            if case.closed:
+                raise self._context.desync(case.difference, 0)
+            return None
+        due = self._advance(timeline, elapsed, self._feeder)
+        while timeline.confirmed < due:
+            with self._feeder.blamed():
+                run = self._run_record(timeline, self._feeder, self._referee)
+                if seat := None if self._spectate else self._seated_by(run, timeline):
+                    return seat
+            if self._referee.cases or not self._records:
+                break
+        self.time = min(self.time, timeline.confirmed)
+        roster = timeline.match.seating.roster
+        players = [
+            (s.token, s.key) for s in roster.playing() if s.key != self._context.switchboard.key
+        ]
+        if not (self._spectate or self._records) and self._reaches(players):
+            writer = Writer()
+            writer.natural(roster.admissions)
+            writer.natural(self.returning)
+            writer.natural(len(roster.playing()))  # so that any change is a reason to ask again
+            self._say(self._feeder, Note.SEAT, writer.finish(), _ASK_AGAIN)
+        return None
+
+    def _run_record(self, timeline: Timeline, feeder: Link, referee: Referee) -> Run:
+        match, records, self._records = timeline.match, self._records, deque()
+        turns, checksum = read_record(
+            self._schema, records.popleft(), len(match.takers(match.tick + 1))
+        )
+        self._records = records  # which are no use if that one is not sound
+        run = timeline.confirm(turns, stable=True)
+        if timeline.checksums[timeline.confirmed] != checksum:
+            referee.doubt(feeder, timeline.confirmed, self._now)
+        return run
+
+    def _seated_by(self, run: Run, timeline: Timeline) -> Seat | None:
+        """A player hears nothing from before they joined, and all that `on_join` says to them."""
+        context = self._context
+        context.cues.discard()
+        for seat in run.refused:
+            if seat.token == context.token:
+                raise seat.dismissal()
+        for seat in timeline.match.seating.roster.playing():
+            if seat.token == context.token:
+                context.cues.me = context.role.player(seat.id)
+                context.cues.confirm(run)
+                return seat
+        return None
+
+    def _advance(self, timeline: Timeline, elapsed: float, feeder: Link) -> int:
+        """A spectator keeps a little behind its feed, at a speed that changes smoothly."""
+        schema, newest = self._schema, timeline.confirmed + len(self._records)
+        buffer = _BUFFER_SECONDS + 2 * feeder.connection.departures.rtt
+        spare = (newest - self.time) * schema.dt - buffer
+        speed = 1 + min(max(spare / 2, -0.25), 4)
+        wanted = self.time + elapsed * schema.tick_rate * speed if self._spectate else newest
+        self.starved = wanted > newest
+        self.time = min(wanted, newest, timeline.confirmed + schema.ticks(_CATCH_UP_SECONDS))
+        return math.ceil(self.time)
+
+    def _refusal(self) -> Disconnected | None:
+        ending = self._feeder.connection.ending if self._feeder else None
+        return ending if ending and ending.cause in _REFUSALS else None
+
+    def _check_dropped(self, feeder: Link) -> None:
+        """A newcomer can be seated and given up before its feed says so. The feed then stops."""
+        if reader := feeder.take(Note.DROPPED):
+            with feeder.blamed():
+                if Notice.read(reader).has_gone_on:
+                    raise Disconnected(Cause.TIMEOUT, f"timed out while joining: {LOST}")
+
+    def _check_hope(self, players: list[Link]) -> None:
+        call, contact = self._call, self._call and self._call.link
+        if self._feeder:
+            self._check_dropped(self._feeder)
+        if refusal := self._refusal():
+            raise Disconnected(refusal.cause, refusal.reason)
+        if call and call.failure:
+            reason = f"cannot connect to {self._socket.contact}: {call.failure.reason}"
+            raise Disconnected(call.failure.cause, reason)
+        if not contact or players or any(link.is_open for link in self._context.switchboard.links):
+            return
+        ending = (self._feeder or contact).connection.ending
+        assert ending
+        left = "the match has ended" if self._feeder else "the match was called off before it began"
+        reason = left if ending.cause == Cause.CLOSED else ending.reason
+        if reader := contact.take(Note.DESCRIPTION):
+            with contact.blamed():
+                reason += ": " + printable(self._schema.differences(reader.rest(), "the match"))
+        raise Disconnected(ending.cause, reason)

@@ -1,0 +1,159 @@
+"""The players whom this peer has given up for their silence, and who may still be running.
+
+A crash cannot be told from a cut link. So the connection to such a player is kept, at a low rate,
+with a notice that says whether we have gone on without them. When it works again:
+
+- one who has only waited stops, and asks for their seat back;
+- if both sides have gone on, the match has *split*, and a side without a majority ends.
+"""
+
+import enum
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tickwire.codec.buffers import Reader
+from tickwire.game.logs import log as logger
+from tickwire.p2p.peer_context import Context
+from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.turn_agreement import Agreement, Fate, Log
+from tickwire.p2p.turn_sender import Outbox
+from tickwire.p2p.turns import GONE, Keep
+from tickwire.transport.channels import Message
+from tickwire.transport.closing import Cause
+
+LOST = "the others have gone on without you"
+NOTICE_SECONDS = 1.0
+"""Added to `grace_period`, since a link that works again takes a moment to show it."""
+CALLING_SECONDS = 3600.0
+"""How long a lost player is called for."""
+_REJOIN_SECONDS = 5.0
+"""How much longer a seat is kept once its player has been heard from again."""
+_MOST_CALLED = 16
+
+
+class Notice(NamedTuple):
+    """What a player who has been given up is told."""
+
+    has_gone_on: bool
+    by_majority: bool
+
+    @classmethod
+    def read(cls, reader: Reader) -> "Notice":
+        return cls(bool(reader.below(2)), bool(reader.below(2)))
+
+
+class Outcome(enum.Enum):
+    NONE, OUTVOTED, SPLIT = range(3)
+
+
+@dataclass(eq=False)
+class _Player:
+    log: Log
+    link: Link
+    lost_at: float
+    ours: Notice | None = None
+    sent: Message | None = None
+    theirs: Notice | None = None
+    kept_until: int | None = None
+    """The last tick that we have asked the match to keep their seat until."""
+
+
+class LostPlayers:
+    def __init__(self, context: Context, agreement: Agreement, outbox: Outbox) -> None:
+        self._context = context
+        self._agreement = agreement
+        self._outbox = outbox
+        self._players: list[_Player] = []
+        self._rivals: set[bytes] = set()
+        """The tokens of those whom we left behind with no majority, and who may be playing on."""
+
+    @property
+    def has_majority(self) -> bool:
+        return not self._rivals
+
+    def add(self, log: Log, link: Link, now: float) -> None:
+        game = self._context.game
+        self._context.switchboard.park(link, game.grace_period + NOTICE_SECONDS)
+        self._players.append(_Player(log, link, now))
+        if len(self._players) > _MOST_CALLED:
+            self._players.pop(0).link.connection.abort(Cause.TIMEOUT, LOST)
+
+    def left_behind(self, logs: list[Log]) -> None:
+        """The match goes on without these players, who are as many as we are."""
+        self._rivals.update(log.token for log in logs)
+        logger.warning(
+            "the match goes on without a majority: nothing is known of player %s",
+            ", ".join(str(log.id) for log in logs),
+        )
+
+    def hear(self, now: float) -> tuple[Outcome, Link | None]:
+        """What the lost players' notices mean for this peer, and whose it is that says so."""
+        for player in self._players:
+            link, token = player.link, player.log.token
+            if reader := link.take(Note.DROPPED):
+                with link.blamed():
+                    player.theirs = Notice.read(reader)
+            if (outcome := self._judge(player, now)) is not Outcome.NONE:
+                return outcome, link
+            if link.has_stopped:
+                self._agreement.give_up(token, Fate.STOPPED)
+            elif self._agreement.lost.get(token) is Fate.STOPPED:
+                link.connection.close(Cause.KICKED, LOST)
+            elif now - player.lost_at > CALLING_SECONDS:
+                link.connection.abort(Cause.TIMEOUT, LOST)
+        lost = self._agreement.lost
+        self._rivals = {token for token in self._rivals if lost.get(token) is not Fate.STOPPED}
+        return Outcome.NONE, None
+
+    def _judge(self, player: _Player, now: float) -> Outcome:
+        ours, theirs, link = player.ours, player.theirs, player.link
+        if not (ours and theirs and theirs.has_gone_on):
+            return Outcome.NONE
+        if not ours.has_gone_on:
+            return Outcome.OUTVOTED if theirs.by_majority else Outcome.NONE
+        if ours.by_majority and not theirs.by_majority:
+            return Outcome.NONE
+        # While they are heard and do not hear us, we stay, or they would never be told.
+        is_heard = link.is_open and now - link.heard_at < self._context.game.connection_timeout
+        return Outcome.NONE if is_heard and not _is_delivered(player) else Outcome.SPLIT
+
+    def tell(self) -> None:
+        """Call after the agreement has had its chance to decide."""
+        for player in self._players:
+            if player.ours and player.ours.has_gone_on:
+                continue
+            if player.log.latest is GONE or player.log.ended_at:
+                notice = Notice(True, player.log.token not in self._rivals)
+                player.link.parting = Cause.TIMEOUT
+            else:
+                notice = Notice(False, self._agreement.margin() > 0)
+            if notice != player.ours:
+                player.ours, player.sent = notice, player.link.send(Note.DROPPED, bytes(notice))
+
+    def keep_seats(self, kept: set[bytes]) -> None:
+        """Order how long the seats with these tokens are kept, by the time that has really passed.
+
+        The match counts `grace_period` in ticks from the drop, and no tick runs while it waits.
+        """
+        game, links = self._context.game, self._context.switchboard.links
+        for player in self._players:
+            log = player.log
+            if log.token not in kept or not self._outbox.has_room_for_order:
+                continue
+            is_back = _is_delivered(player) or any(link.key == log.key for link in links)
+            seconds = game.grace_period + NOTICE_SECONDS + _REJOIN_SECONDS * is_back
+            until = log.ended_at + round(seconds * game.tick_rate)
+            if player.kept_until is None and self._agreement.has_expired(log.token):
+                until = 0
+            if player.kept_until is None or 0 < player.kept_until < until:
+                player.kept_until = until
+                self._outbox.orders.append(Keep(log.token, until).encode())
+        self._players = [
+            each
+            for each in self._players
+            if each.link.is_open or each.log.token in kept or not each.log.ended_at
+        ]
+
+
+def _is_delivered(player: _Player) -> bool:
+    return bool(player.sent and player.sent.delivered)

@@ -1,0 +1,86 @@
+"""What the stages of a peer share."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+from tickwire.client.roles import ViewRole
+from tickwire.game.frames import Frame
+from tickwire.game.game import Game
+from tickwire.game.logs import log
+from tickwire.p2p.desync import Desync
+from tickwire.p2p.differences import Difference
+from tickwire.p2p.majority import Majority
+from tickwire.p2p.match_rules import Charter
+from tickwire.p2p.peer_directory import Directory
+from tickwire.p2p.peer_endpoint import Switchboard
+from tickwire.p2p.peer_match import Match
+from tickwire.p2p.rollback import Timeline
+from tickwire.p2p.rpc_queue import Cues
+from tickwire.p2p.turns import digest
+from tickwire.replication.input_latch import InputLatch
+from tickwire.replication.replay_file import TapeWriter
+from tickwire.server.ban_list import BanList
+from tickwire.transport.handshake import Entropy
+
+_GAP = "the recorder fell too far behind the match"
+
+
+@dataclass
+class Context:
+    game: Game
+    """The one that is simulated. The view has another."""
+    role: ViewRole
+    cues: Cues
+    latch: InputLatch
+    switchboard: Switchboard
+    directory: Directory
+    majority: Majority
+    entropy: Entropy
+    secret: bytes
+    bans: BanList
+    record: BinaryIO | None
+    scratch_file: Callable[[], Any]
+    """Opens a new file, which has a `name`, for the replay of a desync."""
+    charter: Charter
+    match: Match | None = None
+    timeline: Timeline | None = None
+    tape: TapeWriter | None = None
+    calls: deque[bytes] = field(default_factory=deque)
+    """This player's, until they go into a turn."""
+    desyncs: list[Desync] = field(default_factory=list)
+
+    @property
+    def token(self) -> bytes:
+        return digest(self.secret)
+
+    def start_match(self, origin: bytes) -> Match:
+        self.match = self.match or Match(self.game, origin, self.role.guard, self.role.players)
+        return self.match
+
+    def begin_timeline(self, match: Match, frame: Frame, checksum: int) -> Timeline:
+        self.timeline = Timeline(match, self.cues, frame, checksum)
+        if self.tape:
+            log.error("the replay ends here: %s", _GAP)
+            self.tape.end(_GAP)
+        return self.timeline
+
+    def begin_recording(self) -> None:
+        """Once this peer plays or watches. One who is turned away records nothing."""
+        if self.record and self.timeline and not self.tape:
+            self.tape = self.timeline.record(self.record, self.charter.mode, recent=False)
+
+    def desync(self, difference: Difference, player: int) -> Desync:
+        """Save the evidence."""
+        assert self.timeline
+        try:
+            with self.scratch_file() as file:
+                tape = self.timeline.record(file, self.charter.mode, recent=True)
+                tape.end(f"out of sync {difference}")
+            desync = Desync(difference, player, file.name)
+        except OSError:
+            desync = Desync(difference, player, None)
+        log.error("%s", desync)
+        self.desyncs = [*self.desyncs[-99:], desync]
+        return desync

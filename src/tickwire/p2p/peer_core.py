@@ -1,0 +1,364 @@
+"""A peer: `tw.Peer` without its socket."""
+
+import copy
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, BinaryIO, Generic, Self, TypeVar, cast, get_args
+
+from tickwire.client.client_stats import Stats
+from tickwire.client.roles import ViewRole
+from tickwire.game.entity import Entity
+from tickwire.game.error_guard import Guard
+from tickwire.game.events import Event, Request
+from tickwire.game.frames import made_with
+from tickwire.game.game import Game, schema_of
+from tickwire.game.player import Player
+from tickwire.game.schema.errors import UsageError
+from tickwire.game.schema.inputs import Input
+from tickwire.game.schema.signatures import Arguments
+from tickwire.game.world import World
+from tickwire.p2p.desync import Desync
+from tickwire.p2p.frame_view import Mirror
+from tickwire.p2p.joining_peer import Visitor
+from tickwire.p2p.majority import Majority
+from tickwire.p2p.match_rules import Charter
+from tickwire.p2p.peer_context import Context
+from tickwire.p2p.peer_directory import Directory
+from tickwire.p2p.peer_endpoint import Switchboard
+from tickwire.p2p.peer_lobby import Founding, Lobby
+from tickwire.p2p.peer_match import Match
+from tickwire.p2p.playing_peer import Member
+from tickwire.p2p.rejoin import Rejoin
+from tickwire.p2p.roster import Seat
+from tickwire.p2p.rpc_queue import Cues, Unanswered
+from tickwire.p2p.seat_changes import LEFT
+from tickwire.p2p.spawn_ids import SpawnNames
+from tickwire.p2p.turns import MAX_CALL_BYTES, TOKEN_BYTES, digest
+from tickwire.replication.input_commands import plain_moment
+from tickwire.replication.input_latch import InputLatch
+from tickwire.replication.messages import CallMessage
+from tickwire.replication.request_queue import MAX_UNANSWERED
+from tickwire.server.ban_list import BanList
+from tickwire.transport.channels import Backlog
+from tickwire.transport.client_transports import Path
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.datagram_sockets import Socket
+from tickwire.transport.handshake import Entropy
+
+G = TypeVar("G", bound=Game)
+
+
+@dataclass
+class Setup:
+    """All that a peer is made of, besides its game and its socket."""
+
+    charter: Charter
+    entropy: Entropy
+    secret: bytes
+    """Of its identity."""
+    bans: BanList
+    scratch_file: Callable[[], Any]
+    password: str | None = None
+    spectate: bool = False
+    record: BinaryIO | None = None
+    on_error: Callable[[Exception], None] | None = None
+    started: Match | None = None
+    """A match that has run `on_start`, for one who starts alone."""
+
+
+class PeerCore(Generic[G]):
+    def __init__(self, game: type[G] | G, socket: Socket, setup: Setup) -> None:
+        self._schema = schema = schema_of(game)
+        made: G = game if isinstance(game, Game) else game()
+        if setup.spectate and not socket.contact:
+            raise ValueError("a spectator needs a match to join")
+        if setup.charter.players > made.max_players:
+            raise ValueError(
+                f"{setup.charter.players} players cannot meet: max_players is {made.max_players}"
+            )
+        self.game: G = type(made)()
+        """As it is drawn: read its fields, and call its server RPCs."""
+        self.error: Disconnected | None = None
+        self._socket = socket
+        self._spectate = setup.spectate
+        self._role = role = ViewRole(setup.entropy(32), Guard(setup.on_error), self._send_call)
+        role.is_authority = True
+        self._view = Mirror(schema, role, self.game, exact=True)
+        secret = setup.entropy(TOKEN_BYTES)
+        token, cues = digest(secret), Cues(self._view)
+        board = Switchboard(
+            type(made),
+            socket,
+            setup.entropy,
+            setup.secret,
+            setup.password,
+            token,
+            setup.bans,
+            role.guard,
+        )
+        directory = Directory(board, token)
+        self._context = Context(
+            made,
+            role,
+            cues,
+            InputLatch(schema, SpawnNames(self._view)),
+            board,
+            directory,
+            Majority(board),
+            setup.entropy,
+            secret,
+            setup.bans,
+            setup.record,
+            setup.scratch_file,
+            setup.charter,
+        )
+        self._requests = self._frames = self._starved_frames = 0
+        self._updating = False
+        self._stage: Lobby | Visitor | Member | Rejoin
+        if socket.contact:
+            self._stage = Visitor(self._context, socket, setup.spectate)
+            return
+        if setup.started:
+            self._context.match, role.players = setup.started, setup.started.players
+        fields = b"" if setup.started else made_with(made)
+        alone = Founding(setup.charter, [secret], [board.key], fields)
+        self._stage = Lobby(board, directory, alone)
+        if setup.charter.players == 1:  # so that an error shows here
+            self._context.start_match(digest(secret, b"alone") + fields)
+
+    @property
+    def view(self) -> World:
+        """What to draw."""
+        return self._view.world
+
+    @property
+    def simulated(self) -> G:
+        """The copy that runs the rules, for reading state that is not in its fields."""
+        return cast(G, self._context.game)
+
+    @property
+    def events(self) -> Sequence[Event]:
+        """What happened in the view during the last `update`."""
+        return tuple(self._view.events)
+
+    @property
+    def player(self) -> Player | None:
+        """None until it is playing, and for a spectator."""
+        return self._role.me
+
+    @property
+    def connected(self) -> bool:
+        """True from when it plays, or as a spectator has the match, until it is out, except
+        while it is `reconnecting`.
+        """
+        watching = self._spectate and self._context.timeline is not None
+        has_begun = self._role.me is not None or watching
+        return has_begun and self.error is None and not self.reconnecting
+
+    @property
+    def reconnecting(self) -> bool:
+        """True while this player has been cut off from half of the players or more for over
+        `connection_timeout`, and while it is getting its seat back.
+        """
+        stage = self._stage
+        is_away = isinstance(stage, Rejoin) or (isinstance(stage, Member) and stage.is_cut_off)
+        return is_away and self.error is None
+
+    @property
+    def has_majority(self) -> bool:
+        """False once the match has gone on without half of its players, who may have crashed or may
+        be playing on to another result. True again if they turn out to have stopped.
+        """
+        return self._context.majority.is_known
+
+    @property
+    def path(self) -> Path | None:
+        """The worst of those to the other peers, or None if there are none."""
+        paths = {self._socket.path_to(link.address) for link in self._context.switchboard.links}
+        return next((each for each in reversed(get_args(Path)) if each in paths), None)
+
+    @property
+    def mode(self) -> str:
+        """That of the match, once `connected`."""
+        return self._context.charter.mode
+
+    @property
+    def confirmed_tick(self) -> int:
+        """The last tick for which every player's input is known."""
+        return self._context.timeline.confirmed if self._context.timeline else 0
+
+    @property
+    def checksums(self) -> Mapping[int, int]:
+        """By tick, for at least the last ten seconds that are confirmed."""
+        return MappingProxyType(self._context.timeline.checksums if self._context.timeline else {})
+
+    @property
+    def desyncs(self) -> Sequence[Desync]:
+        """Those that it has found, including any in which another peer was the odd one out."""
+        return tuple(self._context.desyncs)
+
+    @property
+    def stats(self) -> Stats:
+        """The round trip and the losses are those of the worst link."""
+        board, timeline, stage = self._context.switchboard, self._context.timeline, self._stage
+        links = [each.connection for each in (stage if isinstance(stage, Member) else board).links]
+        dt = self._schema.dt
+        return Stats(
+            rtt=max([link.departures.rtt for link in links], default=0.0),
+            jitter=max([link.departures.jitter for link in links], default=0.0),
+            loss_up=max([link.departures.acked.loss() for link in links], default=0.0),
+            loss_down=max([link.arrivals.seen.loss() for link in links], default=0.0),
+            bytes_up=board.bytes_up,
+            bytes_down=board.bytes_down,
+            corrections=timeline.rollbacks if timeline else 0,
+            lead=(timeline.match.tick - timeline.confirmed) * dt if timeline else 0.0,
+            input_delay=stage.pace.delay * dt if isinstance(stage, Member) else 0.0,
+            frames=self._frames,
+            starved_frames=self._starved_frames,
+        )
+
+    def predicts(self, entity: Entity) -> bool:
+        """In rollback a player predicts everything."""
+        return self.mode == "rollback" and self.player is not None
+
+    def update(self, controls: Input | None = None) -> None:
+        """Call once a frame. None keeps the held values, with no presses.
+
+        Never blocks. Raises `Disconnected`, each time, once this peer is out of the match.
+        """
+        if self._updating:
+            raise UsageError("update() cannot be called from the game's own code")
+        self._view.events.clear()
+        if self.error is None:
+            self._updating = True
+            try:
+                self._run_frame(controls)
+            except Disconnected as error:
+                self._end(error, in_good_standing=False)
+            finally:
+                self._updating = False
+        if self.error:
+            raise copy.copy(self.error)
+
+    def close(self) -> None:
+        """Leave. Waits up to a second for the others to have this player's last turns."""
+        if self.error is None:
+            self._end(
+                Disconnected(Cause.CLOSED, "this peer has been closed"), in_good_standing=True
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _skip_frame(self, controls: Input | None, now: float) -> None:
+        """In place of `update`, when no game code may run. The controls are kept for later."""
+        self._view.events.clear()
+        if self.error:
+            raise copy.copy(self.error)
+        self._give(controls, now, paused=True)
+
+    def _give(self, controls: Input | None, now: float, *, paused: bool) -> None:
+        if controls is not None:
+            moment = plain_moment(0) if isinstance(self._stage, Member) else None
+            self._context.latch.give(controls, moment, now, paused)
+
+    def _run_frame(self, controls: Input | None) -> None:
+        context, stage = self._context, self._stage
+        now = self._role.guard.now = self._socket.now()
+        self._give(controls, now, paused=isinstance(stage, Member) and stage.paused)
+        context.switchboard.receive(now)
+        if not isinstance(stage, Member):
+            place = stage.gather() if isinstance(stage, Lobby) else stage.update(now)
+            if place:
+                self._sit(self._found(place) if isinstance(place, Founding) else place, now)
+        try:
+            if isinstance(self._stage, Member) and (contacts := self._stage.update(now)):
+                self._stage = Rejoin(context, self._socket, contacts, now)
+        finally:
+            self._draw()
+        context.switchboard.transmit(now)
+
+    def _found(self, founding: Founding) -> Seat:
+        context = self._context
+        match = context.start_match(founding.seed + founding.fields)
+        context.charter = founding.charter
+        founders = zip(founding.keys, map(digest, founding.secrets), strict=True)
+        for seat in match.found(list(founders)):
+            if seat.token == context.token:
+                raise seat.dismissal()
+        frame = match.save()
+        context.begin_timeline(match, frame, frame.checksum(0))
+        for seat in match.seating.roster.playing():
+            if seat.token == context.token:
+                return seat
+        raise Disconnected(Cause.FULL, "the match is full: its bots have taken the seats")
+
+    def _sit(self, seat: Seat, now: float) -> None:
+        context = self._context
+        assert context.timeline
+        context.cues.me, context.cues.token = self._role.player(seat.id), seat.token
+        if isinstance(self._stage, Rejoin):
+            context.calls = deque(each.command for each in context.cues.requests.values())
+        if not seat.farewell:  # One whom `on_join` has kicked stays only to confirm that.
+            self._role.me = context.cues.me
+            context.begin_recording()
+        self._stage = Member(context, context.timeline, seat, now)
+
+    def _draw(self) -> None:
+        timeline, stage = self._context.timeline, self._stage
+        if timeline is None or isinstance(stage, Lobby | Rejoin):
+            return
+        if self._role.me is None and not self._spectate:
+            return
+        if isinstance(stage, Member):
+            time, starved = stage.pace.time, stage.stalled
+        else:
+            time, starved = stage.time, stage.starved
+        new = timeline.frames[timeline.match.tick]
+        self._view.show(timeline.frames.get(new.tick - 1, new), new, time)
+        self._frames += 1
+        self._starved_frames += starved
+        self._context.cues.deliver()
+
+    def _end(self, error: Disconnected, *, in_good_standing: bool) -> None:
+        context, self.error = self._context, error
+        if isinstance(self._stage, Member):
+            self._stage.leave(in_good_standing=in_good_standing)
+        if timeline := context.timeline:
+            timeline.settle(timeline.confirmed, answers=False)
+        if isinstance(self._stage, Rejoin) and timeline:
+            frame = timeline.frames[timeline.confirmed]
+            self._view.show(frame, frame, frame.tick)  # for the calls that it has caught up on
+        context.cues.abandon()
+        if context.tape:
+            context.tape.end(LEFT if in_good_standing else error.reason)
+        elif context.record:
+            context.record.close()
+        context.switchboard.close(LEFT)
+
+    def _send_call(self, call: CallMessage, arguments: Arguments) -> Request[Any] | None:
+        context = self._context
+        if self.error:
+            raise copy.copy(self.error)
+        if self._spectate:
+            raise UsageError(f"a spectator cannot call {call.rpc.label}")
+        if max(len(context.calls), len(context.cues.requests)) >= MAX_UNANSWERED:
+            raise Backlog(f"{MAX_UNANSWERED:,} calls are waiting for their turns")
+        call.tick = self._requests + 1
+        if len(data := call.start() + arguments.data) > MAX_CALL_BYTES:
+            raise ValueError(
+                f"this call of {call.rpc.label} takes {len(data):,} bytes; the limit for a peer is "
+                f"{MAX_CALL_BYTES:,}"
+            )
+        self._requests += 1
+        context.calls.append(data)
+        if not call.rpc.reliable:
+            return None
+        request: Request[Any] = Request()
+        context.cues.requests[call.tick] = Unanswered(call.rpc, request, data)
+        return request

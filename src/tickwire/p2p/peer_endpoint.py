@@ -1,0 +1,210 @@
+"""All of a peer's links, over its one socket: it answers others, and dials them."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from tickwire.game.error_guard import Guard
+from tickwire.game.game import Game, schema_of
+from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.turns import MAX_PLAYERS
+from tickwire.server.admission import Door
+from tickwire.server.ban_list import BanList
+from tickwire.transport import packets
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.connection import Connection
+from tickwire.transport.cookies import COOKIE_BYTES
+from tickwire.transport.datagram_sockets import Datagrams, Socket
+from tickwire.transport.dialer import Dialer
+from tickwire.transport.handshake import ID_BYTES, MOVED, PEER, Entropy
+from tickwire.transport.listener import Arrival, Listener
+from tickwire.transport.noise import Noise
+
+MAX_LINKS = MAX_PLAYERS + 32
+_PARKED_INTERVAL = 1.0
+"""Between the packets to a player who has been silent for longer than their seat is kept."""
+
+
+@dataclass
+class Call:
+    dialer: Dialer
+    addresses: list[Any]
+    link: Link | None = None
+    failure: Disconnected | None = None
+
+
+@dataclass
+class _Parked:
+    link: Link
+    eager_until: float = math.inf
+    """Up to this time, and while it is heard from, it sends whenever its connection would."""
+    polled_at: float = -math.inf
+
+    def is_due(self, now: float) -> bool:
+        is_heard = now - self.link.heard_at < 2 * _PARKED_INTERVAL
+        is_eager = now < self.eager_until or is_heard or not self.link.is_open
+        return is_eager or now - self.polled_at >= _PARKED_INTERVAL
+
+
+class Switchboard:
+    def __init__(
+        self,
+        game: type[Game],
+        socket: Socket,
+        entropy: Entropy,
+        secret: bytes,
+        password: str | None,
+        token: bytes,
+        bans: BanList,
+        guard: Guard,
+    ) -> None:
+        schema = schema_of(game)
+        self.links: list[Link] = []
+        """Oldest first. One that has closed stays until the end of that frame."""
+        self.bytes_up = self.bytes_down = 0
+        self._socket = socket
+        self._token, self._pad_to = token, game.pad_to
+        self._grace = game.grace_period
+        # A player is given up sooner than this, while there is still a connection to say so over.
+        timeout = 2 * game.connection_timeout
+        suite, introduction = Noise(secret), schema.fingerprint + PEER
+        self._dialer = partial(Dialer, entropy, suite, introduction, password, timeout=timeout)
+        self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
+        self.key = self._listener.key
+        self._door = Door(schema, PEER, self._seat, bans, guard)
+        self._calls: list[Call] = []
+        self._parked: list[_Parked] = []
+        """Links that are no part of the match: to lost players, and those that are closing."""
+        self._outgoing: Datagrams = []
+        self._closing = False
+
+    def link_to(self, token: bytes, key: bytes) -> Link | None:
+        """Two who rejoin at once may have dialled each other. Both then choose the same link."""
+        found = [each for each in self.links if (each.token, each.key) == (token, key)]
+        return min(found, key=lambda each: (not each.is_open, each.connection.id), default=None)
+
+    def park(self, link: Link, eager_seconds: float) -> None:
+        """Take a link out of `links`, and keep it going: after so long, at a lower rate."""
+        self.links = [each for each in self.links if each is not link]
+        self._parked.append(_Parked(link, self._socket.now() + eager_seconds))
+
+    def start_again(self, token: bytes) -> None:
+        """Close every link, and greet with this token from now on."""
+        for link in self._all_links():
+            link.connection.abort(link.parting, "the player is joining again")
+        self._parked += map(_Parked, self.links)
+        self.links, self._calls, self._token = [], [], token
+
+    def _all_links(self) -> list[Link]:
+        return self.links + [each.link for each in self._parked]
+
+    def dial(self, addresses: list[Any], key: bytes | None) -> Call:
+        self._calls.append(Call(self._dialer(key), addresses))
+        return self._calls[-1]
+
+    def dial_player(self, key: bytes, heard_at: Any) -> Call:
+        return self.dial([self._socket.locate(key, heard_at)], key)
+
+    def _is_in_use(self, id: int) -> bool:
+        return any(link.connection.id == id for link in self._all_links())
+
+    def _seat(self, arrival: Arrival) -> bool:
+        if len(self.links) >= MAX_LINKS:
+            raise Disconnected(Cause.FULL, f"this peer has {MAX_LINKS} connections already")
+        return True
+
+    def receive(self, now: float) -> None:
+        self.links = [link for link in self.links if not link.connection.closed]
+        self._parked = [each for each in self._parked if not each.link.connection.closed]
+        for link in self.links:
+            link.fresh = False
+        for datagram, address in self._socket.receive():
+            self.bytes_down += len(datagram) + packets.IP_AND_UDP_BYTES
+            if (id := packets.connection_id(datagram)) is not None:
+                self._handle_sealed(id, datagram, address, now)
+            elif datagram.startswith(MOVED):
+                for link in self._all_links():
+                    if datagram[1:-COOKIE_BYTES] == link.connection.id.to_bytes(ID_BYTES):
+                        link.connection.echo(datagram[-COOKIE_BYTES:], now)
+            elif not self._closing:
+                self._handle_handshake(datagram, address, now)
+
+    def _handle_sealed(self, id: int, datagram: bytes, address: Any, now: float) -> None:
+        for call in self._calls:
+            connection = call.dialer.connection
+            if connection and connection.id == id and connection.is_authentic(datagram):
+                key = call.dialer.server_key
+                call.link = self._open(connection, call.addresses[0], key, now)
+        self._calls = [call for call in self._calls if call.link is None]
+        # Each of the others chooses its own ids, so two may be the same.
+        for link in self._all_links():
+            if link.connection.id != id or link.allowance.left(now) < 1:
+                continue
+            if received := link.connection.handle_packet(datagram, now):
+                link.allowance.spend(1 + received.frames)
+                if received.newest and address != link.address:
+                    self._follow(link, received.cookie, address, now)
+                link.handle(received, now)
+
+    def _follow(self, link: Link, cookie: bytes, address: Any, now: float) -> None:
+        if challenge := self._listener.cookies.challenge(link.connection.id, cookie, address, now):
+            self._outgoing.append((challenge, address))
+        else:
+            link.address = address
+
+    def _handle_handshake(self, datagram: bytes, address: Any, now: float) -> None:
+        if arrival := self._listener.handle_packet(datagram, address, now):
+            if self._door.admit(arrival):
+                self._open(arrival.connection, address, arrival.key, now)
+            else:
+                self._parked.append(_Parked(Link(arrival.connection, address, arrival.key, now)))
+        for call in self._calls:
+            # Only the port is compared: a machine with several addresses may answer from another.
+            if any(address[1] == each[1] for each in call.addresses):
+                answered = call.dialer.answered
+                try:
+                    call.dialer.handle_packet(datagram, now)
+                except Disconnected as error:
+                    call.failure = error
+                if call.dialer.answered and not answered:
+                    call.addresses = [address]
+
+    def _open(self, connection: Connection, address: Any, key: bytes, now: float) -> Link:
+        connection.pad_to, connection.grace = self._pad_to, self._grace
+        self.links.append(link := Link(connection, address, key, now))
+        link.greeting = link.send(Note.GREETING, self._token)
+        return link
+
+    def transmit(self, now: float) -> None:
+        self._listener.poll(now)
+        datagrams, self._outgoing = self._outgoing + self._listener.replies, []
+        self._listener.replies.clear()
+        for call in self._calls:
+            try:
+                asked = call.dialer.poll_packets(now)
+                datagrams += [(each, address) for each in asked for address in call.addresses]
+            except Disconnected as error:
+                call.failure = call.failure or error
+        self._calls = [call for call in self._calls if call.failure is None]
+        due = [each for each in self._parked if each.is_due(now)]
+        for each in due:
+            each.polled_at = now
+        for link in self.links + [each.link for each in due]:
+            datagrams += [(each, link.address) for each in link.connection.poll_packets(now)]
+        self.bytes_up += sum(len(datagram) + packets.IP_AND_UDP_BYTES for datagram, _ in datagrams)
+        self._socket.send(datagrams)
+
+    def close(self, reason: str) -> None:
+        """Deliver what is queued, say goodbye, and close the socket."""
+        self._closing, self._calls = True, []
+        for link in self._all_links():
+            link.connection.close(link.parting, reason)
+        self._socket.close(self._finish)
+
+    def _finish(self) -> bool:
+        now = self._socket.now()
+        self.receive(now)
+        self.transmit(now)
+        recent = [link for link in self._all_links() if now - link.heard_at < 2 * _PARKED_INTERVAL]
+        return all(link.connection.closed for link in self.links + recent)

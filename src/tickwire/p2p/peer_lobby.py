@@ -1,0 +1,86 @@
+"""Starting a match together.
+
+Each founder's token is the digest of a secret, and is known to the starter before any secret is.
+The seed is the digest of all the secrets, so none of them can choose it.
+"""
+
+from typing import NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.p2p.match_rules import Charter
+from tickwire.p2p.peer_directory import FOUNDING, WAITING, Directory
+from tickwire.p2p.peer_endpoint import Switchboard
+from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.turns import TOKEN_BYTES, digest
+from tickwire.transport.handshake import KEY_BYTES
+
+
+class Founding(NamedTuple):
+    charter: Charter
+    secrets: list[bytes]
+    keys: list[bytes]
+    fields: bytes
+    """What the starter's game was made with."""
+
+    @property
+    def seed(self) -> bytes:
+        return digest(*self.secrets)
+
+    def encode(self) -> bytes:
+        writer = Writer()
+        self.charter.write(writer)
+        for secret, key in zip(self.secrets, self.keys, strict=True):
+            writer.raw(secret + key)
+        writer.raw(self.fields)
+        return writer.finish()
+
+    @classmethod
+    def read(cls, reader: Reader) -> "Founding":
+        charter = Charter.read(reader)
+        pairs = [(reader.raw(TOKEN_BYTES), reader.raw(KEY_BYTES)) for _ in range(charter.players)]
+        return cls(charter, [pair[0] for pair in pairs], [pair[1] for pair in pairs], reader.rest())
+
+
+class Lobby:
+    """The starter's side. A guest says SEAT, is told the others, and once linked says READY."""
+
+    def __init__(self, switchboard: Switchboard, directory: Directory, alone: Founding) -> None:
+        self.guests: list[Link] = []
+        self._switchboard = switchboard
+        self._directory = directory
+        self._alone = alone
+        self._ready: dict[Link, tuple[bytes, bytes]] = {}
+        """Each one's secret, and the digest of the tokens of those that it has reached."""
+
+    def gather(self) -> Founding | None:
+        charter, secrets, keys, fields = self._alone
+        for link in self._switchboard.links:
+            if link.token and link.take(Note.SEAT):
+                self._add(link)
+            if reader := link.take(Note.READY):
+                with link.blamed():
+                    self._ready[link] = reader.raw(TOKEN_BYTES), reader.rest()
+                    if digest(self._ready[link][0]) != link.token:
+                        raise Malformed("its secret is not the one that it promised")
+        self.guests = [link for link in self.guests if link.is_open]
+        self._ready = {link: ready for link, ready in self._ready.items() if link.is_open}
+        founders = self.guests[: charter.players - 1]
+        met = len(founders) == charter.players - 1
+        for link in self._switchboard.links:
+            chosen = met and link in founders
+            earlier = founders[: founders.index(link)] if chosen else []
+            self._directory.tell(link, FOUNDING if chosen else WAITING, earlier)
+        reached = [digest(*[each.token for each in founders[:at]]) for at in range(len(founders))]
+        if not met or [self._ready.get(link, (b"", b""))[1] for link in founders] != reached:
+            return None
+        secrets = secrets + [self._ready[link][0] for link in founders]
+        founding = Founding(charter, secrets, keys + [link.key for link in founders], fields)
+        for link in founders:
+            link.send(Note.START, founding.encode(), compress=True)
+        return founding
+
+    def _add(self, link: Link) -> None:
+        """A player who has started afresh takes their own place."""
+        others = [each for each in self.guests if each.key != link.key and each.token != link.token]
+        if link.key not in self._alone.keys and link.token != digest(self._alone.secrets[0]):
+            self.guests = [*others, link] if link not in self.guests else self.guests

@@ -1,0 +1,293 @@
+"""The game as every peer runs it: a state and the turns of a tick give the next state.
+
+A tick may be run on guesses, and then again. But commands, joins and leaves wait for the *final*
+run, when all its turns are known, so their handlers run once and what they do is never undone.
+"""
+
+import contextlib
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.lanes import State
+from tickwire.game.error_guard import Guard
+from tickwire.game.events import Refused
+from tickwire.game.frames import Frame, Framer, make_with, saved_extra
+from tickwire.game.game import Game, schema_of
+from tickwire.game.player import Player, Players
+from tickwire.game.role import Brain, Role
+from tickwire.game.schema.errors import UsageError
+from tickwire.game.schema.ids import FORESEEN
+from tickwire.game.schema.signatures import MAX_ITEMS, Arguments, Signature
+from tickwire.game.store import GAME_ID
+from tickwire.game.table import Table
+from tickwire.game.text import shorten
+from tickwire.game.tick import run_controls, run_steps
+from tickwire.p2p.roster import Roster, Seat
+from tickwire.p2p.seat_changes import LEFT, Seating
+from tickwire.p2p.spawn_ids import IDS_A_TICK, MatchStore, SpawnIds, SpawnNames, serial_of
+from tickwire.p2p.turns import GONE, TOKEN_BYTES, Join, Keep, Leave, Reveal, Turn, digest
+from tickwire.replication.messages import CallMessage
+from tickwire.replication.replay_file import VERSION
+from tickwire.server.ban_list import ban_notice, check_ban, kick_notice
+from tickwire.transport.frame_types import MAX_REASON
+
+
+class Cue(NamedTuple):
+    """A call that goes to clients."""
+
+    rpc: Signature
+    target: Any
+    arguments: Arguments
+    to: list[Player | None] | None
+    slot: int
+
+
+class Answer(NamedTuple):
+    token: bytes
+    number: int
+    refusal: str | None
+    result: bytes
+
+
+@dataclass(slots=True)
+class Run:
+    """What came of running a tick, besides its state."""
+
+    tick: int
+    inputs: list[State]
+    cues: list[Cue] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    leavers: list[Seat] = field(default_factory=list)
+    """In a run that is not final, they have yet to go."""
+    refused: list[Seat] = field(default_factory=list)
+    """Those of the newcomers whom `on_join` has turned away."""
+    bans: list[tuple[bytes, str, float]] = field(default_factory=list)
+
+
+class Match(Role):
+    is_authority = True
+
+    def __init__(
+        self, game: Game, origin: bytes, guard: Guard, players: Players, version: int = VERSION
+    ) -> None:
+        """Runs `on_start`. `origin` is the seed, and the fields that the game was made with.
+
+        A replay gives its `version`, since it must be run by the rules that it was recorded under.
+        """
+        if game._tw_place.store is not None:
+            raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
+        super().__init__(seed := Reader(origin).raw(TOKEN_BYTES), guard)
+        make_with(game, origin[TOKEN_BYTES:])
+        self.players = players
+        self.game, self.origin, self.schema = game, origin, schema_of(game)
+        self.store = MatchStore(self.schema, self, game)
+        self._version = version
+        self._names, self._ids = SpawnNames(self.store), SpawnIds(0)
+        self.framer = Framer(self.store, exact=True)
+        self.seating = Seating(self.store, seed, players, refuses=version > 1)
+        self._run = Run(0, [])
+        game.on_start()
+        self.seating.starting = False
+
+    def found(self, founders: Sequence[tuple[bytes, bytes]]) -> list[Seat]:
+        """Seat the first players, each a key and a token. Returns the seats that were refused."""
+        roster = self.seating.roster
+        seats = [self.seating.join(Join(*each, b"", 0, roster.admissions)) for each in founders]
+        return [seat for seat in seats if seat]
+
+    def takers(self, tick: int) -> list[Seat]:
+        """Whose turns a tick needs, in order."""
+        return [seat for seat in self.seating.roster.seats.values() if 0 < seat.first <= tick]
+
+    def run(self, turns: Sequence[Turn], *, final: bool) -> Run:
+        tick, seating, controls = self.tick + 1, self.seating, self.schema.controls
+        given = list(zip(self.takers(tick), turns, strict=True))
+        # What was done between ticks, as by `on_start`, waits for a run that cannot be undone.
+        waiting = self._run
+        run = self._run = Run(tick, [turn.state for turn in turns])
+        if final:
+            run.cues, run.bans, waiting = waiting.cues, waiting.bans, Run(0, [])
+        self.begin_tick(tick)
+        self._ids = SpawnIds(tick)
+        # Seeded anew, so that the tick and the roster are all there is to save of it.
+        self._own_random.seed(int.from_bytes(seating.roster.seed) << 64 | tick)
+        if final:
+            self._come_and_go(given)
+            self._take_commands(given)
+        else:
+            run.leavers = seating.due_to_leave()
+        states = {seat.id: turn.state for seat, turn in given if turn is not GONE}
+        inputs = {
+            player: self._think(id)
+            for id, player in list(seating.players.items())
+            if id in seating.bots
+        }
+        for id, player in seating.players.items():
+            if player not in inputs:
+                inputs[player] = controls.from_wire(states.get(id, controls.neutral), self._names)
+        run_controls(self.store.having("control"), inputs, self.schema.dt, self)
+        run_steps(self.store.having("step"), self.schema.dt, self)
+        self.guard.run(self.game.step, self.schema.dt)
+        self._run = waiting
+        return run
+
+    def _think(self, id: int) -> Any:
+        bot, seat = self.seating.bots[id], self.seating.roster.seats[id]
+        bot.held = seat.held
+        given = bot.controls()
+        seat.held = bot.held
+        return given
+
+    def _come_and_go(self, given: list[tuple[Seat, Turn]]) -> None:
+        for seat, turn in given:
+            if turn is GONE:
+                self.seating.drop(seat)
+        self._run.leavers = self.seating.due_to_leave()
+        for seat in self._run.leavers:
+            self.seating.unseat(seat)
+        for _, turn in given:
+            for command in turn.commands:
+                if isinstance(command, Join) and (refused := self.seating.join(command)):
+                    self._run.refused.append(refused)
+
+    def _take_commands(self, given: list[tuple[Seat, Turn]]) -> None:
+        for seat, turn in given:
+            for command in turn.commands:
+                if isinstance(command, Leave):
+                    seat.first, seat.farewell = 0, seat.farewell or LEFT
+                elif isinstance(command, Keep):
+                    self.seating.keep(command)
+                elif isinstance(command, Reveal):
+                    if seat.first == self.tick and digest(command.secret) == seat.token:
+                        self.seating.stir(command.secret)
+                elif isinstance(command, CallMessage) and not seat.farewell:
+                    self._answer(seat, command)
+
+    def _answer(self, seat: Seat, call: CallMessage) -> None:
+        self.caller, refusal, result = self.player(seat.id), None, b""
+        try:
+            result = call.rpc.pack_result(self._handler(seat, call)()).data
+        except (Refused, Malformed) as error:
+            refusal = str(error)
+        except Exception as error:
+            self.guard.report(error, call.rpc.label)
+            refusal = "the handler failed"
+        self.caller = None
+        self._run.answers.append(Answer(seat.token, call.tick, refusal, result))
+
+    def _handler(self, seat: Seat, call: CallMessage) -> Callable[[], Any]:
+        rpc, now = call.rpc, self.tick * self.schema.dt
+        target: Any = self.game if call.target == GAME_ID else self._names.entity(call.target)
+        if target is None:
+            raise Refused("the entity has gone")
+        if call.target != GAME_ID and target.owner is not self.caller:
+            raise Refused("the entity is not yours")
+        if rpc.to != "server" or rpc not in target._tw_shape.rpcs:
+            raise Refused("it is not a server RPC of its target")
+        if rpc.rate:
+            paid_until = max(now, seat.paid_until.get(call.number, 0)) + 1 / rpc.rate
+            if (paid_until - now) * rpc.rate > rpc.burst + 1e-6:
+                raise Refused(f"over {rpc.rate:g} calls a second")
+            seat.paid_until[call.number] = paid_until
+        if (values := rpc.unpack(Reader(call.arguments, MAX_ITEMS), self._names)) is None:
+            raise Refused("an entity or player that it names has gone")
+        return rpc.bind(target, values)
+
+    def save(self) -> Frame:
+        """End the tick."""
+        store, roster = self.store, self.seating.roster
+        for problem in store.settle():
+            self.guard.report(ValueError(problem))
+        if store.despawned:
+            self.framer.mourn(store.despawned, self.tick)
+        store.spawned, store.despawned, roster.next_id = [], [], store.next_id
+        extra = self.guard.run(saved_extra, self.game) or b""
+        return Frame(self.tick, self.framer.sheets(), roster.encode(self.schema), extra)
+
+    def restore(self, frame: Frame) -> list[Any]:
+        """Returns the entities that it has brought in. May raise `Malformed`, for a foreign one."""
+        if frame.seats != self.seating.roster.encode(self.schema):
+            self.seating.restore(Roster.decode(frame.seats, self.schema))
+        self.tick, self.store.next_id = frame.tick, self.seating.roster.next_id
+        _, came = self.framer.restore(frame)
+        self.guard.run(self.game.on_restore, frame.extra)
+        return came
+
+    def adopt(self, frame: Frame) -> None:
+        """Restore one from another peer or a file. New objects get their local attributes."""
+        ordinary = [id for sheet in frame.sheets for id in array("q", sheet[0]) if id < FORESEEN]
+        if max(map(serial_of, ordinary)) >= Roster.decode(frame.seats, self.schema).next_id:
+            raise Malformed("a frame has an id that has yet to be given")
+        self.save()
+        for entity in self.restore(frame):
+            if hasattr(entity, "__post_init__"):
+                self.guard.run(entity.__post_init__)
+        self.restore(frame)
+        self._run = Run(0, [])
+
+    # What game code asks of its role
+
+    def player(self, id: int) -> Player | None:
+        return self.seating.players.get(id)
+
+    def foreseen_id(self, table: Table) -> int | None:
+        """Between peers any spawn of a tick may be a guess, so this gives all of them their ids."""
+        store, id = self.store, super().foreseen_id(table)
+        fingerprinted = self.tick > 0 and self._version > 1
+        if id is not None and fingerprinted:
+            id = self._ids.foreseen(store.spawning, self._actor, id)
+        if id is None:
+            store.next_id = max(store.next_id, self.tick * IDS_A_TICK)
+        if id is None and fingerprinted:
+            id = self._ids.ordinary(store.spawning, self._actor, store.next_id)
+            store.next_id += 1
+        return id
+
+    def add_bot(self, play: Brain | None) -> Player:
+        return self.seating.add_bot(play)
+
+    def kick(self, player: Player, reason: str) -> None:
+        self._dismiss(player, kick_notice(reason))
+
+    def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
+        if player.key is None:
+            raise UsageError("a bot cannot be banned")
+        check_ban(reason, seconds)
+        self._dismiss(player, ban_notice(reason, seconds))
+        self._run.bans.append((player.key, reason, seconds))
+
+    def _dismiss(self, player: Player, farewell: str) -> None:
+        if not (seat := self.seating.roster.seats.get(player.id)) or seat.farewell:
+            return
+        if self._version > 1:
+            seat.farewell = shorten(farewell, MAX_REASON)
+        else:  # The reason is part of the checksum, so it must be cut as it was then.
+            seat.farewell = farewell[:MAX_REASON].encode(errors="replace").decode()
+
+    def call(
+        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+    ) -> None:
+        if rpc.to != "server":
+            chosen = [*to] if to is not None else [target.owner] if rpc.to == "owner" else None
+            self._run.cues.append(Cue(rpc, target, arguments, chosen, self.slot))
+        elif self._actor is not None and self._actor._tw_shape.owner_sent:
+            self._call_as_owner(target, rpc, arguments)
+        else:
+            raise UsageError(
+                f"{rpc.label} is a server RPC, so only a player can call it. Move what it does "
+                "into a plain method to share it"
+            )
+
+    def _call_as_owner(self, target: Any, rpc: Signature, arguments: Arguments) -> None:
+        """Under a server this code runs on its owner's client alone. Here every peer runs it."""
+        self.caller = self._actor.owner
+        try:
+            values = rpc.unpack(Reader(arguments.data), self.store) if self.caller else None
+            if values is not None:
+                with contextlib.suppress(Refused):
+                    rpc.bind(target, values)()
+        finally:
+            self.caller = None

@@ -1,0 +1,224 @@
+"""Plays a replay file through a view."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+from tickwire.client.roles import ViewRole
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.game.error_guard import Guard
+from tickwire.game.events import Event
+from tickwire.game.frames import Frame
+from tickwire.game.game import Game, schema_of
+from tickwire.game.logs import printable
+from tickwire.game.schema.errors import UsageError
+from tickwire.game.world import World
+from tickwire.p2p.differences import Difference, first_difference
+from tickwire.p2p.frame_view import Mirror
+from tickwire.p2p.peer_match import Match
+from tickwire.p2p.rollback import read_key
+from tickwire.p2p.rpc_queue import Cues
+from tickwire.p2p.turns import read_record
+from tickwire.replication.frame_codec import FrameCodec
+from tickwire.replication.messages import CallMessage
+from tickwire.replication.replay_file import ReplayError, Tape
+
+G = TypeVar("G", bound=Game)
+
+
+class _Film:
+    """A server's replay, which holds the frames themselves."""
+
+    def __init__(self, game: type[Game]) -> None:
+        self._schema = schema_of(game)
+        self._codec = FrameCodec(self._schema, exact=False)
+
+    def start(self, key: bytes) -> Frame:
+        return self._codec.read(Reader(key))
+
+    def follow(self, before: Frame, entry: bytes, cues: Cues | None) -> Frame:
+        reader = Reader(entry)
+        frame = self._codec.read(reader, before)
+        while reader.left():
+            call = CallMessage.decode(Reader(reader.sized()[1:]), self._schema)
+            if call.rpc.to != "all":
+                raise Malformed("it has a call that is not to all")
+            if cues:
+                cues.add(call.rpc, call.target, call.arguments)
+        return frame
+
+    def mismatch(self, frame: Frame, key: bytes | None) -> Difference | None:
+        if key is not None and self.start(key) != frame:
+            raise Malformed(f"its key at tick {frame.tick} is not what the ticks before it lead to")
+        return None
+
+
+class _Reenactment:
+    """A peer's replay, which holds the turns."""
+
+    def __init__(self, match: Match) -> None:
+        self._match = match
+        self._checksum = self._recorded = 0
+
+    def start(self, key: bytes) -> Frame:
+        frame, self._checksum = read_key(self._match.schema, key)
+        self._recorded = self._checksum
+        self._match.adopt(frame)
+        return frame
+
+    def follow(self, before: Frame, entry: bytes, cues: Cues | None) -> Frame:
+        match = self._match
+        turns, self._recorded = read_record(match.schema, entry, len(match.takers(match.tick + 1)))
+        run, frame = match.run(turns, final=True), match.save()
+        self._checksum = frame.checksum(self._checksum)
+        if cues:
+            cues.confirm(run)
+        return frame
+
+    def mismatch(self, frame: Frame, key: bytes | None) -> Difference | None:
+        if key is not None and (recorded := read_key(self._match.schema, key)[0]) != frame:
+            return first_difference(self._match.schema, frame, recorded)
+        return None if self._checksum == self._recorded else Difference(frame.tick)
+
+
+def _no_calls(*arguments: Any) -> None:
+    raise UsageError("a replay cannot be changed, so it takes no calls")
+
+
+class Playback(Generic[G]):
+    """Times are in seconds from the start of the file."""
+
+    player = None
+
+    def __init__(
+        self, game: type[G], tape: Tape, on_error: Callable[[Exception], None] | None = None
+    ) -> None:
+        self._schema = schema = schema_of(game)
+        self._tape = tape
+        self.mode = tape.mode
+        self.duration = (tape.last_tick - tape.first_tick) * schema.dt
+        self.ending = tape.ending
+        """Why the recording ended. None if it was cut short."""
+        role = ViewRole(bytes(32), Guard(on_error), _no_calls)
+        self._reel: _Film | _Reenactment
+        with self._reading():
+            if tape.description != schema.encoded:
+                why = printable(schema.differences(tape.description, "the file"))
+                raise ReplayError(
+                    f"{tape.name} is of {printable(tape.game)}, not of this game as it is: {why}"
+                )
+            filmed = tape.mode == "server"
+            if filmed:
+                self._reel = _Film(game)
+            else:
+                match = Match(game(), tape.origin, role.guard, role.players, tape.version)
+                self._reel = _Reenactment(match)
+        self.game: G = game()
+        self._view = Mirror(schema, role, self.game, exact=not filmed)
+        self._cues = Cues(self._view)
+        self._tick = math.inf
+        self.seek(0)
+
+    @property
+    def view(self) -> World:
+        return self._view.world
+
+    @property
+    def events(self) -> Sequence[Event]:
+        """What happened in the view during the last move."""
+        return tuple(self._view.events)
+
+    @property
+    def time(self) -> float:
+        return (self._tick - self._tape.first_tick) * self._schema.dt
+
+    @property
+    def finished(self) -> bool:
+        return self._tick >= self._tape.last_tick
+
+    def advance(self, seconds: float) -> None:
+        """Play on for so long, with the calls and effects of that time."""
+        if not seconds >= 0:
+            raise ValueError(f"cannot advance by {seconds} seconds; seek to go back")
+        self._move(self._tick_at(self.time + seconds), self._cues)
+
+    def seek(self, seconds: float) -> None:
+        """Jump, with no calls or effects."""
+        tick = self._tick_at(seconds)
+        if not self._tape.key_before(tick) <= self._tick <= tick:
+            self._rewind(tick)
+        self._move(tick, None)
+
+    def verify(self) -> None:
+        """Play it all, and go back. Raises `ReplayError` if it does not come out as it did then."""
+        time, first = self.time, None
+        self._rewind(self._tape.first_tick)
+        with self._reading():
+            for tick, data, is_key in self._rest:
+                try:
+                    self._step(tick, data, is_key, None)
+                except Malformed:
+                    if first is None:
+                        raise
+                    break
+                found = self._reel.mismatch(self._new, data if is_key else None)
+                first = first or found
+                if found and found.entity:
+                    break
+        self._rewind(self._tape.first_tick)
+        if first:
+            where = f"; the next whole state differs {found}" if found and found.entity else ""
+            raise self._astray(first.tick, where)
+        self.seek(time)
+
+    def _astray(self, tick: int, where: str = "") -> ReplayError:
+        return ReplayError(
+            f"{self._tape.name} does not play as it was recorded, from tick {tick}{where}. "
+            "The game's rules have changed, or are not deterministic"
+        )
+
+    def _tick_at(self, seconds: float) -> float:
+        if math.isnan(seconds):
+            raise ValueError("a time cannot be NaN")
+        ticks = min(max(seconds, 0), self.duration) * self._schema.tick_rate
+        return self._tape.first_tick + (round(ticks) if abs(ticks - round(ticks)) < 1e-6 else ticks)
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Malformed as error:
+            raise self._tape.damaged(error) from None
+
+    def _rewind(self, tick: float) -> None:
+        with self._reading():
+            self._rest = self._tape.play_from(tick)
+            self._tick, key, _ = next(self._rest)
+            self._old = self._new = self._reel.start(key)
+            if self._new.tick != self._tick:
+                raise Malformed("a key is out of place")
+
+    def _step(self, tick: int, data: bytes, is_key: bool, cues: Cues | None) -> None:
+        if not is_key:
+            self._old, self._new = self._new, self._reel.follow(self._new, data, cues)
+        if self._new.tick != tick:
+            raise Malformed("an entry is out of place")
+
+    def _move(self, tick: float, cues: Cues | None) -> None:
+        self._view.events.clear()
+        with self._reading():
+            while self._new.tick < tick:
+                if (entry := next(self._rest, None)) is None:
+                    raise Malformed("it has fewer ticks than it says")
+                self._step(*entry, cues)
+                if self._reel.mismatch(self._new, None):
+                    raise self._astray(self._new.tick)
+                if cues and self._new.tick < tick:
+                    self._show(self._new.tick)  # so that each call finds the world of its time
+            self._show(tick)
+
+    def _show(self, tick: float) -> None:
+        self._tick = tick
+        self._view.show(self._old, self._new, tick)
+        self._cues.deliver()

@@ -1,0 +1,231 @@
+"""A player's dealings with the other players: who they are, what they send, and giving them up."""
+
+import math
+
+from tickwire.codec.buffers import Malformed
+from tickwire.game.game import schema_of
+from tickwire.game.logs import log as logger
+from tickwire.p2p.lost_players import (
+    CALLING_SECONDS,
+    LOST,
+    NOTICE_SECONDS,
+    LostPlayers,
+    Notice,
+    Outcome,
+)
+from tickwire.p2p.peer_context import Context
+from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.turn_agreement import Agreement, Fate, Log
+from tickwire.p2p.turn_sender import Outbox, pledge_of
+from tickwire.p2p.turns import GONE, read_turn
+from tickwire.transport.closing import Cause, Disconnected
+
+_STUBBORN = 1.5
+"""One who is heard from but does not play is given up after this many timeouts."""
+_RECOVERY_SECONDS = 2.0
+"""After an outage of our own, the links come back one by one. Nobody is given up for so long."""
+
+
+class Company:
+    def __init__(self, context: Context, agreement: Agreement, outbox: Outbox, now: float) -> None:
+        assert context.timeline
+        self.is_welcome = not context.timeline.confirmed
+        """A newcomer acts on no turn until every player has told it who has been given up."""
+        self.links: dict[Log, Link] = {}
+        """To the other players that have not been given up."""
+        self.lost = LostPlayers(context, agreement, outbox)
+        self.dismissal: Disconnected | None = None
+        """Set when this player is out."""
+        self.dropped_by: Link | None = None
+        """Set when another player has given this one up. Its seat may still be kept."""
+        self.is_cut_off = False
+        """Whether it has been out of touch with half of the players or more, past the timeout."""
+        self._context = context
+        self._schema = schema_of(context.game)
+        self._agreement = agreement
+        self._outbox = outbox
+        self._timeout = context.game.connection_timeout
+        self._patience = self._timeout + context.game.grace_period + NOTICE_SECONDS
+        self._reported: dict[Log, int] = {}
+        self._notices: dict[Link, Notice] = {}
+        self._silent_since: dict[Log, float] = {}
+        """Of the missing players."""
+        self._outage_at = self._silence_at = -math.inf
+        """When this peer last lacked a majority, and when any link was last silent."""
+        self._now = now
+
+    def hear(self, now: float) -> bool:
+        """Returns whether any turns have come. Raises `Disconnected` if the match has split."""
+        absence, self._now = now - self._now, now
+        if absence > self._patience and self.links:
+            why = f"timed out: update() was not called for {absence:.0f} s, so the others went on"
+            self.dismissal = Disconnected(Cause.TIMEOUT, why)
+            return False
+        if absence > self._timeout / 2:
+            self._outage_at = self._silence_at = now
+        self._take_notices(now)
+        if self.dropped_by:
+            return False
+        agreement = self._agreement
+        before = [log.last for log in agreement.logs.values()]
+        self._take_reports()
+        self.is_welcome |= all(log.has_reported for log in agreement.others())
+        for log, link in list(self.links.items()):
+            if (fate := agreement.lost.get(log.token)) is Fate.STOPPED:
+                self.expel(log, LOST, graceful=True)
+            elif fate is not None:
+                self._drop(log, fate, "another player has lost them")
+            elif self.is_welcome:
+                with link.blamed():
+                    self._take_turns(log, link)
+        self._check_endings()
+        self._check_silences(now)
+        if self.is_welcome and not self.dismissal and (rivals := agreement.decide()):
+            self.lost.left_behind(rivals)
+        self.lost.tell()
+        self._context.majority.tell(self._context.token, self.lost.has_majority)
+        return before != [log.last for log in agreement.logs.values()]
+
+    def _take_notices(self, now: float) -> None:
+        self._context.majority.hear(self.links.values())
+        outcome, self.dropped_by = self.lost.hear(now)
+        if outcome is Outcome.SPLIT:
+            raise self._context.majority.split()
+        for link in self.links.values():
+            if reader := link.take(Note.DROPPED):
+                with link.blamed():
+                    self._notices[link] = Notice.read(reader)
+            # A side with no majority is in the same case as ours, until it can hear us stop.
+            is_two_way = now - link.acked_at < self._timeout / 2 or not link.is_open
+            if link in self._notices and (self._notices[link].by_majority or is_two_way):
+                self.dropped_by = link
+
+    def _take_reports(self) -> None:
+        for log, link in self.links.items():
+            if log.token not in self._agreement.lost and (reader := link.take(Note.REPORT)):
+                with link.blamed():
+                    self._agreement.take_report(log, reader)
+
+    def find_links(self) -> None:
+        for log in self._agreement.others():
+            if log not in self.links:
+                if link := self._context.switchboard.link_to(log.token, log.key):
+                    self.links[log], link.acked_at = link, self._now
+                    link.connection.grace = CALLING_SECONDS + self._patience
+                else:
+                    self._agreement.give_up(log.token, Fate.SILENT)
+
+    def _take_turns(self, log: Log, link: Link) -> None:
+        (turns, pledges), pledged = link.inflows, self._context.charter.commit
+        log.confirmed = max(log.confirmed, link.status.confirmed)
+        while (tick := log.last + 1) in turns.items and (tick in pledges.items or not pledged):
+            data = turns.items[tick]
+            if pledged and pledges.items[tick] != pledge_of(log.token, tick, data):
+                raise Malformed("a turn is not the one that was pledged")
+            if (turn := read_turn(self._schema, data)) is GONE:
+                raise Malformed("a turn is empty")
+            log.add(turn)
+        turns.discard_through(log.last)
+        pledges.discard_through(min(log.last, self._outbox.shown))
+
+    def _check_endings(self) -> None:
+        for log, link in list(self.links.items()):
+            if not (ending := link.connection.ending):
+                continue
+            if ending.cause is Cause.TIMEOUT:
+                self._drop(log, Fate.SILENT, ending.reason)
+            elif link.connection.closed_by_peer and not link.has_stopped:
+                self.dismissal = Disconnected(ending.cause, ending.reason)
+            else:
+                self.expel(log, ending.reason)
+
+    def _check_silences(self, now: float) -> None:
+        """A majority gives up the silent after the timeout. Anyone else waits for them, for as long
+        as a seat is kept. Then half of the players go on, and fewer than half are out.
+        """
+        timeout, agreement = self._timeout, self._agreement
+        silent = {
+            log: link.acked_at
+            for log, link in self.links.items()
+            if now - link.acked_at > timeout / 2
+        }
+        self._silent_since = {
+            log: self._silent_since.get(log, now - timeout) for log in agreement.missing()
+        }
+        self._silence_at = now if silent else self._silence_at
+        margin, self.is_cut_off = agreement.margin(silent), False
+        if margin > 0:
+            has_recovered = now - self._outage_at > min(timeout / 2, _RECOVERY_SECONDS)
+            # All at once, so that a peer whose own link has failed accuses nobody to anybody.
+            if has_recovered and now - max(silent.values(), default=now) > timeout:
+                for log in silent:
+                    self._drop(log, Fate.SILENT, f"nothing for {timeout:g} s")
+            return
+        absent = silent | self._silent_since
+        silence = now - max(absent.values())
+        self._outage_at, self.is_cut_off = now, silence > timeout
+        if silence > self._patience and margin < 0:
+            why = f"timed out: cut off from most of the players for {silence:.0f} s"
+            self.dismissal = Disconnected(Cause.TIMEOUT, why)
+        elif silence > self._patience:
+            for log in absent:
+                self._drop(log, Fate.EXPIRED, f"nothing for {silence:.0f} s")
+
+    def has_pledged(self, tick: int) -> bool:
+        """Whether all the others have, who have a turn then."""
+        others = self._agreement.others()
+        return all(log.first > tick or self._holds_pledge(log, tick) for log in others)
+
+    def _holds_pledge(self, log: Log, tick: int) -> bool:
+        return log in self.links and tick in self.links[log].inflows[1].items
+
+    def hurry(self, tick: int, stable: int, since: float) -> None:
+        """This tick has been waited for since that time. It needs the `stable` one confirmed."""
+        agreement, waited = self._agreement, self._now - max(since, self._silence_at)
+        if waited <= _STUBBORN * self._timeout:
+            return
+        late = [log for log in agreement.others() if log.first <= tick > log.last]
+        if self._context.charter.commit and self._outbox.shown < tick:
+            late = [log for log in late if not self._holds_pledge(log, tick)]
+        late += [log for log in agreement.others() if log.confirmed < stable and log not in late]
+        late = agreement.silent() if agreement.missing() else late or agreement.silent()
+        # They may be waiting for a player whom we can hear and they cannot.
+        may_be_waiting = len(self.links) + len(agreement.missing()) > 1
+        why = f"the match waited for you for {waited:.0f} s"
+        if agreement.margin(late) > 0:
+            for log in late:
+                self._drop(log, Fate.SILENT, why)
+        elif waited > _STUBBORN * self._timeout + self._patience * may_be_waiting:
+            for log in late:
+                self.expel(log, why)
+
+    def _drop(self, log: Log, fate: Fate, why: str) -> None:
+        """Give up a player who may come back, or be playing on without us."""
+        if link := self._give_up(log, fate, why):
+            self._silent_since[log] = min(link.acked_at, self._now - self._timeout)
+            self.lost.add(log, link, self._now)
+
+    def expel(
+        self, log: Log, why: str, cause: Cause = Cause.KICKED, graceful: bool = False
+    ) -> None:
+        """Give up a player for good. If `graceful`, it first gets what is queued, and our turns."""
+        if link := self._give_up(log, Fate.STOPPED, why):
+            if graceful:
+                self._outbox.flush(link)
+                link.connection.close(cause, why)
+            else:
+                link.connection.abort(cause, why)
+
+    def _give_up(self, log: Log, fate: Fate, why: str) -> Link | None:
+        self._agreement.give_up(log.token, fate)
+        self._reported.pop(log, None)
+        if link := self.links.pop(log, None):
+            logger.info("player %d is no longer heard: %s", log.id, why)
+        return link
+
+    def report(self) -> None:
+        version = self._agreement.version
+        for log, link in self.links.items():
+            if self._reported.get(log) != version:
+                self._reported[log] = version
+                link.send(Note.REPORT, self._agreement.report(), compress=True)

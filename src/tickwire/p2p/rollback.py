@@ -1,0 +1,144 @@
+"""A match through time: the ticks that are confirmed, and those after them that are guesses.
+
+A confirmed tick is *stable* once every player has confirmed it. Until then it can still be undone
+for a player who is cut off, since the others may never get that player's turn.
+
+Lockstep is the case in which there are never any guesses.
+"""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import BinaryIO
+
+from tickwire.codec.buffers import Reader, Writer
+from tickwire.game.frames import Frame
+from tickwire.game.schema.schema import Schema
+from tickwire.p2p.peer_match import Match, Run
+from tickwire.p2p.rpc_queue import Cues
+from tickwire.p2p.turns import GONE, Turn, write_record
+from tickwire.replication.frame_codec import FrameCodec
+from tickwire.replication.replay_file import KEY_SECONDS, TapeWriter
+
+_FRAME_SECONDS = 6
+"""How long a stable frame is kept, to show to a peer who differs or is joining."""
+
+
+def write_key(schema: Schema, frame: Frame, checksum: int) -> bytes:
+    writer = Writer()
+    writer.fixed(checksum, 4)
+    FrameCodec(schema, exact=True).write(writer, frame)
+    return writer.finish()
+
+
+def read_key(schema: Schema, data: bytes) -> tuple[Frame, int]:
+    reader = Reader(data)
+    checksum = reader.fixed(4)
+    return FrameCodec(schema, exact=True).read(reader), checksum
+
+
+class Timeline:
+    def __init__(self, match: Match, cues: Cues, frame: Frame, checksum: int) -> None:
+        """The match is at this frame."""
+        self.match = match
+        self.confirmed = self.stable = frame.tick
+        self.frames = {frame.tick: frame}
+        self.checksums = {frame.tick: checksum}
+        """Each covers all the ticks up to its own, so that no difference can heal unseen."""
+        self.records: dict[int, bytes] = {}
+        """These and the checksums go back to the older of the last two keys, or further."""
+        self.rollbacks = 0
+        self._cues = cues
+        self._guessed: dict[int, Run] = {}
+        self._unstable: deque[Run] = deque()
+        self._keys = deque([frame], maxlen=2)
+        self._frame_ticks = match.schema.ticks(_FRAME_SECONDS)
+        self._key_ticks = match.schema.ticks(KEY_SECONDS)
+        self._tape: TapeWriter | None = None
+
+    def confirm(self, turns: Sequence[Turn], *, stable: bool) -> Run:
+        """These are all the turns of the next tick. Unless it is `stable`, `settle` follows."""
+        tick = self.confirmed + 1
+        run = self._guessed.pop(tick, None)
+        wrong = run is not None and run.inputs != [turn.state for turn in turns]
+        self.rollbacks += wrong
+        # Only a final run acts on these. A game with no controls has no input to show a loss by.
+        eventful = any(turn.commands or turn is GONE for turn in turns)
+        if run is None or wrong or run.leavers or eventful:
+            self._roll_back(tick - 1)
+            run = self._run(turns, final=True)
+        self.confirmed = tick
+        self.checksums[tick] = self.frames[tick].checksum(self.checksums[tick - 1])
+        self.records[tick] = write_record(turns, self.checksums[tick])
+        self._cues.confirm(run, hold=not stable)
+        if stable:
+            self._advance_stable()
+        else:
+            self._unstable.append(run)
+        return run
+
+    def settle(self, tick: int, *, answers: bool = True) -> None:
+        """Every player has confirmed this tick. Without `answers`, that is only supposed."""
+        while self.stable < tick:
+            self._cues.release(self._unstable.popleft(), answers=answers)
+            self._advance_stable()
+
+    def _advance_stable(self) -> None:
+        self.stable = tick = self.stable + 1
+        self.frames.pop(tick - self._frame_ticks, None)
+        if self._tape:
+            self._tape_tick(self._tape, tick)
+        if tick - self._keys[-1].tick >= self._key_ticks:
+            self._keys.append(self.frames[tick])
+            oldest = self._keys[0].tick
+            if any(seat.kept_until for seat in self.match.seating.roster.seats.values()):
+                # Its player may come back, and ask for every tick since they dropped.
+                oldest -= self.match.schema.ticks(self.match.game.grace_period + KEY_SECONDS)
+            self.checksums = {t: v for t, v in self.checksums.items() if t >= oldest}
+            self.records = {t: v for t, v in self.records.items() if t > oldest}
+
+    def rewind(self) -> None:
+        """Undo every tick that is not stable."""
+        self._roll_back(self.stable)
+        self._cues.effects_through = max(self._cues.effects_through, self.confirmed)
+        for tick in range(self.stable + 1, self.confirmed + 1):
+            del self.checksums[tick], self.records[tick]
+        self.confirmed = self.stable
+        self._unstable.clear()
+
+    def guess(self, until: int, turns_at: Callable[[int], list[Turn]], news: bool) -> None:
+        """Run ahead to this tick. `news` says that the guesses may have changed."""
+        for tick, run in self._guessed.items() if news else ():
+            if run.inputs != [turn.state for turn in turns_at(tick)]:
+                self.rollbacks += 1
+                self._roll_back(tick - 1)
+                break
+        while self.match.tick < until:
+            run = self._run(turns_at(self.match.tick + 1), final=False)
+            self._guessed[run.tick] = run
+
+    def _run(self, turns: Sequence[Turn], *, final: bool) -> Run:
+        run = self.match.run(turns, final=final)
+        self.frames[run.tick] = self.match.save()
+        self._cues.foresee(run)
+        return run
+
+    def _roll_back(self, tick: int) -> None:
+        if self.match.tick > tick:
+            self._guessed = {at: run for at, run in self._guessed.items() if at <= tick}
+            self._cues.roll_back(tick)
+            self.match.restore(self.frames[tick])
+
+    def record(self, file: BinaryIO, mode: str, *, recent: bool) -> TapeWriter:
+        """Write a replay from here on, or else of only the `recent` past."""
+        schema, start = self.match.schema, self._keys[0] if recent else self.frames[self.confirmed]
+        tape = TapeWriter(file, schema, mode, self.match.origin)
+        tape.key(start.tick, write_key(schema, start, self.checksums[start.tick]))
+        for tick in range(start.tick + 1, self.confirmed + 1):
+            tape.entry(tick, self.records[tick])
+        self._tape = self._tape if recent else tape
+        return tape
+
+    def _tape_tick(self, tape: TapeWriter, tick: int) -> None:
+        tape.entry(tick, self.records[tick])
+        if tape.wants_key(tick):
+            tape.key(tick, write_key(self.match.schema, self.frames[tick], self.checksums[tick]))

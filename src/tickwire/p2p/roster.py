@@ -1,0 +1,98 @@
+"""The state of a match that is not in its world: who has a seat, and the seed."""
+
+from dataclasses import dataclass, field
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.lanes import State
+from tickwire.game.history import MAX_TICK
+from tickwire.game.schema.ids import FORESEEN
+from tickwire.game.schema.schema import Schema
+from tickwire.p2p.turns import MAX_PLAYERS, TOKEN_BYTES, read_state, write_state
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.handshake import KEY_BYTES
+
+
+@dataclass(slots=True)
+class Seat:
+    id: int
+    """The player's."""
+    key: bytes = b""
+    token: bytes = b""
+    """Both are empty for a bot."""
+    first: int = 0
+    """The tick from which a turn is needed, or 0 if none is."""
+    kept_until: int = 0
+    """For one who has dropped."""
+    farewell: str = ""
+    """Why they leave at the next tick."""
+    brain: str = ""
+    """Of a bot: the name of the game's method that plays it."""
+    held: State = ()
+    """Of a bot."""
+    paid_until: dict[int, float] = field(default_factory=dict)
+    """By the number of an RPC with a rate: the time up to which its calls have used that up."""
+
+    def dismissal(self) -> Disconnected:
+        """What a player with a `farewell` is told."""
+        cause = Cause.BANNED if self.farewell.startswith("banned") else Cause.KICKED
+        return Disconnected(cause, self.farewell)
+
+
+@dataclass(slots=True)
+class Roster:
+    seed: bytes
+    seats: dict[int, Seat] = field(default_factory=dict)
+    last_player: int = 0
+    admissions: int = 0
+    next_id: int = 1
+    """The world's."""
+
+    def playing(self) -> list[Seat]:
+        """Those who take turns, or are about to."""
+        return [seat for seat in self.seats.values() if seat.first]
+
+    def encode(self, schema: Schema) -> bytes:
+        writer = Writer()
+        writer.raw(self.seed)
+        for number in (self.last_player, self.admissions, self.next_id):
+            writer.natural(number)
+        for seat in self.seats.values():
+            for number in (seat.id, seat.first, seat.kept_until, len(seat.paid_until)):
+                writer.natural(number)
+            writer.sized(seat.key + seat.token)
+            writer.sized(seat.farewell.encode())
+            for number, time in seat.paid_until.items():
+                writer.natural(number)
+                writer.real(time)
+            if not seat.key:
+                writer.sized(seat.brain.encode())
+                write_state(writer, seat.held, schema.controls.neutral)
+        return writer.finish()
+
+    @classmethod
+    def decode(cls, data: bytes, schema: Schema) -> "Roster":
+        reader = Reader(data)
+        roster = cls(reader.raw(TOKEN_BYTES))
+        roster.last_player, roster.admissions = reader.below(MAX_TICK), reader.below(MAX_TICK)
+        roster.next_id = 1 + max(reader.below(FORESEEN >> 1) - 1, 0)
+        while reader.left():
+            seat = Seat(reader.below(roster.last_player + 1))
+            seat.first, seat.kept_until = reader.below(MAX_TICK), reader.below(MAX_TICK)
+            rates, names = reader.below(len(schema.rpcs) + 1), reader.sized()
+            seat.key, seat.token = names[:KEY_BYTES], names[KEY_BYTES:]
+            seat.farewell = _text(reader)
+            seat.paid_until = {reader.natural(): reader.real() for _ in range(rates)}
+            if not names:
+                seat.brain, seat.held = _text(reader), read_state(reader, schema)
+            sound = len(names) == KEY_BYTES + TOKEN_BYTES or not (names or seat.first)
+            if not sound or seat.id <= next(reversed(roster.seats), 0):
+                raise Malformed("a seat is not sound")
+            roster.seats[seat.id] = seat
+        tokens = [seat.token for seat in roster.playing()]
+        if len(tokens) > min(MAX_PLAYERS, len(set(tokens))):
+            raise Malformed("the players are too many, or not distinct")
+        return roster
+
+
+def _text(reader: Reader) -> str:
+    return reader.sized().decode(errors="replace")

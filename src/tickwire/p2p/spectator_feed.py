@@ -1,0 +1,60 @@
+"""Feeds a match to those who are not playing it: spectators, and players who are about to.
+
+They are sent only ticks that every player has confirmed, so nothing that they see can be undone by
+a loss, not even that of whoever feeds them.
+"""
+
+from tickwire.codec.buffers import Writer
+from tickwire.p2p.match_rules import Charter
+from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.rollback import Timeline, write_key
+
+_INTERVAL = 0.05
+_MOST_BYTES = 1 << 20
+
+
+class Feeder:
+    def __init__(self, timeline: Timeline, charter: Charter) -> None:
+        self._timeline = timeline
+        self._charter = charter
+        self._fed: dict[Link, int] = {}
+        """The last tick that each has been sent. A link is fed from only one start."""
+        self._fed_at = 0.0
+
+    def feed(self, links: list[Link], stable: int, now: float) -> None:
+        """`links` are to those who are not known to be playing."""
+        self._fed = {link: tick for link, tick in self._fed.items() if link in links}
+        for link in links:
+            if link not in self._fed and stable in self._timeline.frames:
+                with link.blamed():
+                    self._begin(link, stable)
+        if now - self._fed_at >= _INTERVAL - 1e-6:
+            self._fed_at = now
+            self.flush(stable)
+
+    def _begin(self, link: Link, stable: int) -> None:
+        timeline = self._timeline
+        if not (reader := link.take(Note.WATCH)):
+            return
+        if reader.left() and (has := reader.natural()) in timeline.checksums:
+            self._fed[link] = has
+            return
+        writer = Writer()
+        self._charter.write(writer)
+        writer.sized(timeline.match.origin)
+        frame, checksum = timeline.frames[stable], timeline.checksums[stable]
+        writer.raw(write_key(timeline.match.schema, frame, checksum))
+        link.send(Note.STATE, writer.finish(), compress=True)
+        self._fed[link] = stable
+
+    def flush(self, stable: int) -> None:
+        records = self._timeline.records
+        for link, tick in self._fed.items():
+            writer, first = Writer(), tick + 1
+            writer.natural(first)
+            while tick < stable and len(writer.data) < _MOST_BYTES and tick + 1 in records:
+                tick += 1
+                writer.sized(records[tick])
+            if tick >= first:
+                self._fed[link] = tick
+                link.send(Note.RECORDS, writer.finish(), compress=True)

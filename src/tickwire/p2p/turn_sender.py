@@ -1,0 +1,99 @@
+"""This player's own turns: made, and then sent to each of the others until they have them.
+
+With `commit`, a *pledge* goes first: the digest of the turn, which has a salt in it. The turn
+follows only when every other player's pledge for that tick has come.
+"""
+
+from collections import deque
+from collections.abc import Callable
+
+from tickwire.codec.buffers import Writer
+from tickwire.codec.lanes import State
+from tickwire.game.schema.schema import Schema
+from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.turn_streams import LONG, Status, write_run
+from tickwire.p2p.turns import MAX_CALL_BYTES, MAX_CALLS, MAX_PLAYERS, Order, digest, write_turn
+
+_SALT_BYTES = 8
+
+
+def pledge_of(token: bytes, tick: int, turn: bytes) -> bytes:
+    return digest(token, tick.to_bytes(8), turn)
+
+
+class Outbox:
+    def __init__(
+        self, schema: Schema, token: bytes, first: int, salt: Callable[[int], bytes] | None
+    ) -> None:
+        """`salt` is given if turns are to be pledged."""
+        self.sealed = self.shown = first - 1
+        """The ticks of the last turn that has been made, and of the last that may be sent."""
+        self.orders: list[bytes] = []
+        """For the next turn."""
+        self._schema = schema
+        self._token = token
+        self._salt = salt
+        self._hidden: dict[int, bytes] = {}
+        self._turns: dict[int, bytes] = {}
+        self._pledges: dict[int, bytes] = {}
+
+    @property
+    def has_room_for_order(self) -> bool:
+        return len(self.orders) < MAX_PLAYERS - 1
+
+    def seal(self, state: State, calls: deque[bytes]) -> None:
+        """Make the next turn, with as many of the calls as fit."""
+        commands: list[bytes] = []
+        size = 0
+        while calls and len(commands) < MAX_CALLS and size + len(calls[0]) <= MAX_CALL_BYTES:
+            size += len(calls[0])
+            commands.append(calls.popleft())
+        commands += self.orders
+        if self._salt:
+            commands.append(bytes([Order.SALT]) + self._salt(_SALT_BYTES))
+        self.sealed, self.orders = self.sealed + 1, []
+        self._hidden[self.sealed] = turn = write_turn(self._schema, state, commands)
+        if self._salt:
+            self._pledges[self.sealed] = pledge_of(self._token, self.sealed, turn)
+
+    def show(self) -> bytes:
+        """Let the next turn be sent."""
+        self.shown += 1
+        self._turns[self.shown] = self._hidden.pop(self.shown)
+        return self._turns[self.shown]
+
+    def send(self, link: Link, status: Status, has: int) -> None:
+        """The other is known to have all up to the tick `has`."""
+        writer, outflow = Writer(), link.outflows[0]
+        status.write(writer)
+        heads = [
+            write_run(writer, status.confirmed, _after(items, has, each.acked), items, whole=False)
+            for items, each in zip(self._streams(), link.outflows, strict=False)
+        ]
+        for tick in range(max(outflow.mailed, has) + 1, self.shown + 1):
+            if len(turn := self._turns.get(tick, b"")) > LONG:
+                message = Writer()
+                write_run(message, 0, tick, {tick: turn}, whole=True)
+                link.send(Note.TURNS, message.finish())
+        outflow.mailed = self.shown
+        link.connection.send_state(writer.finish(), (*heads, 0)[:2])
+
+    def flush(self, link: Link) -> None:
+        """Reliably, as the last thing that it will get."""
+        writer = Writer()
+        for items in self._streams():
+            write_run(writer, 0, _after(items), items, whole=True)
+        link.send(Note.TURNS, writer.finish())
+
+    def _streams(self) -> list[dict[int, bytes]]:
+        return [self._turns, self._pledges] if self._salt else [self._turns]
+
+    def forget_through(self, stable: int) -> None:
+        for items in self._streams():
+            while items and (oldest := next(iter(items))) <= stable:
+                del items[oldest]
+
+
+def _after(items: dict[int, bytes], *ticks: int) -> int:
+    """The first tick that is past all these, and that has not been forgotten."""
+    return max([next(iter(items), 0), *(tick + 1 for tick in ticks)])

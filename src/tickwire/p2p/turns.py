@@ -1,0 +1,164 @@
+"""A *turn* is all that one player does on one tick: their controls, and any commands.
+
+Joining and leaving are commands too. So the turns of a match, in order, are all there is to it.
+"""
+
+import enum
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.lanes import State
+from tickwire.game.history import MAX_TICK
+from tickwire.game.schema.schema import Schema
+from tickwire.replication.messages import CallMessage, Topic
+from tickwire.transport.handshake import KEY_BYTES
+
+MAX_PLAYERS = 8
+MAX_CALL_BYTES = 60_000
+MAX_CALLS = 64
+"""In one turn. Together they are no longer than one may be."""
+MAX_TURN_BYTES = 1 << 16
+MAX_WAIT = 1 << 14
+TOKEN_BYTES = 16
+
+
+class Order(enum.IntEnum):
+    JOIN, REVEAL, LEAVE, SALT, RETURN, KEEP = range(16, 22)
+
+
+def digest(*parts: bytes) -> bytes:
+    return hashlib.sha256(b"".join(parts)).digest()[:TOKEN_BYTES]
+
+
+class Join(NamedTuple):
+    """From a player, on behalf of a newcomer."""
+
+    key: bytes
+    token: bytes
+    """The digest of the newcomer's secret. It names them for as long as their process lasts."""
+    salt: bytes
+    wait: int
+    """The ticks until their first turn."""
+    admissions: int
+    """How many there had been when they made sure that they could reach every player."""
+    returning: bool = False
+    """Whether they want only the seat that is being kept for them, and no new one."""
+
+    def encode(self) -> bytes:
+        writer = Writer()
+        writer.byte(Order.RETURN if self.returning else Order.JOIN)
+        writer.raw(self.key + self.token + self.salt)
+        writer.natural(self.wait)
+        writer.natural(self.admissions)
+        return writer.finish()
+
+
+class Reveal(NamedTuple):
+    secret: bytes
+
+
+class Leave(NamedTuple):
+    pass
+
+
+class Keep(NamedTuple):
+    """Keep the seat of a player who has dropped until at least this tick, or with 0, no longer."""
+
+    token: bytes
+    until: int
+
+    def encode(self) -> bytes:
+        writer = Writer()
+        writer.raw(bytes([Order.KEEP]) + self.token)
+        writer.natural(self.until)
+        return writer.finish()
+
+
+Command = CallMessage | Join | Reveal | Leave | Keep
+
+
+class Turn(NamedTuple):
+    data: bytes
+    state: State
+    commands: tuple[Command, ...]
+
+
+GONE = Turn(b"", (), ())
+"""The last turn of a player who has been lost, which the others make for them."""
+
+
+def write_state(writer: Writer, state: State, neutral: State) -> None:
+    changed = [at for at, item in enumerate(state) if item != neutral[at]]
+    writer.natural(sum(1 << at for at in changed))
+    for at in changed:
+        writer.integer(state[at])
+
+
+def read_state(reader: Reader, schema: Schema) -> State:
+    lanes, items = schema.controls.layout.lanes, list(schema.controls.neutral)
+    mask = reader.below(1 << len(lanes))
+    for at, lane in enumerate(lanes):
+        if mask >> at & 1:
+            items[at] = reader.integer()
+            if not lane.least <= items[at] <= lane.most:
+                raise Malformed("an input is out of range")
+    return tuple(items)
+
+
+def write_turn(schema: Schema, state: State, commands: Sequence[bytes]) -> bytes:
+    writer = Writer()
+    write_state(writer, state, schema.controls.neutral)
+    for command in commands:
+        writer.sized(command)
+    return writer.finish()
+
+
+def read_turn(schema: Schema, data: bytes) -> Turn:
+    if not data:
+        return GONE
+    reader, commands = Reader(data), []
+    state = read_state(reader, schema)
+    while reader.left():
+        if (command := _read_command(Reader(reader.sized()), schema)) is not None:
+            commands.append(command)
+        if len(commands) > MAX_CALLS + MAX_PLAYERS or len(data) > MAX_TURN_BYTES:
+            raise Malformed("a turn is too long")
+    return Turn(data, state, tuple(commands))
+
+
+def _read_command(reader: Reader, schema: Schema) -> Command | None:
+    match order := reader.byte():
+        case Topic.CALL:
+            return CallMessage.decode(reader, schema)
+        case Order.JOIN | Order.RETURN:
+            key, token, salt = map(reader.raw, (KEY_BYTES, TOKEN_BYTES, TOKEN_BYTES))
+            wait, admissions = reader.below(MAX_WAIT), reader.natural()
+            return Join(key, token, salt, wait, admissions, order == Order.RETURN)
+        case Order.KEEP:
+            return Keep(reader.raw(TOKEN_BYTES), reader.below(MAX_TICK))
+        case Order.REVEAL:
+            return Reveal(reader.raw(TOKEN_BYTES))
+        case Order.LEAVE:
+            return Leave()
+        case Order.SALT:
+            return None
+    raise Malformed("a turn has an unknown command")
+
+
+def write_record(turns: Sequence[Turn], checksum: int) -> bytes:
+    """Of one tick, for a spectator or a replay."""
+    writer = Writer()
+    writer.fixed(checksum, 4)
+    for turn in turns:
+        writer.sized(turn.data)
+    return writer.finish()
+
+
+def read_record(schema: Schema, data: bytes, players: int) -> tuple[list[Turn], int]:
+    reader = Reader(data)
+    checksum = reader.fixed(4)
+    turns = [read_turn(schema, reader.sized()) for _ in range(players)]
+    reader.end()
+    return turns, checksum

@@ -1,1 +1,0 @@
-"""The server and the client, put together from the layers above. Still no I/O."""

@@ -1,1 +1,0 @@
-"""Frames as bytes, and replay files."""

@@ -1,0 +1,46 @@
+"""Which fields a server's bytes go to. It counts only while someone is asking."""
+
+from collections import Counter
+
+from tickwire.replication.snapshot_format import Format
+
+_FEW_CLIENTS, _STRIDE = 8, 7
+"""Counting stops clients from sharing work, so with more it samples one snapshot in so many."""
+_PATIENCE = 50
+"""In strides."""
+
+
+class Meter:
+    def __init__(self, format: Format) -> None:
+        self._format = format
+        self._bits = [[0.0] * len(shape.layout.lanes) for shape in format.shapes]
+        self._parcels: Counter[tuple[int, int]] = Counter()
+        self._left = self._snapshots = self._sampled = 0
+
+    def begin_snapshot(self, clients: int) -> bool:
+        """Returns whether this one is counted."""
+        if not self._left:
+            return False
+        self._left, self._snapshots = self._left - 1, self._snapshots + 1
+        is_sampled = self._left > 0 and (clients <= _FEW_CLIENTS or self._left % _STRIDE == 0)
+        self._sampled += is_sampled
+        for coder, bits in zip(self._format.coders, self._bits, strict=True):
+            coder.bits = bits if is_sampled else None
+        return is_sampled
+
+    def note_parcel(self, type: int, lane: int, size: int) -> None:
+        if self._left:
+            self._parcels[type, lane] += size
+
+    def take(self) -> dict[tuple[str, str], float]:
+        """The bytes since the last call, by type and field."""
+        scale, found = self._snapshots / max(self._sampled, 1) / 8, {}
+        for type, (shape, bits) in enumerate(zip(self._format.shapes, self._bits, strict=True)):
+            for name, lanes in shape.lanes_of.items():
+                if size := sum(bits[at] * scale + self._parcels[type, at] for at in lanes):
+                    found[shape.name, name.removeprefix("_tw_")] = size
+            bits[:] = [0.0] * len(bits)
+        self._parcels.clear()
+        self._snapshots = self._sampled = 0
+        self._left = _PATIENCE * _STRIDE + self._left % _STRIDE
+        return found

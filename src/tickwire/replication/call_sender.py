@@ -1,0 +1,177 @@
+"""The calls and replies that are on their way to one client.
+
+A handler must find the world as it was when the call was made, or later. So a call goes out with a
+snapshot, and lists the changes to its entities that the client may not have yet. An ordered one
+also waits here, with all that follow it, while a long value of theirs is still being delivered.
+
+To a client, an entity that it cannot see is like one that has gone: a call on it is not sent.
+"""
+
+from collections import deque
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from tickwire.game.schema.ids import EVERYONE, NOBODY
+from tickwire.game.schema.references import Lookup, Person
+from tickwire.game.schema.signatures import Arguments
+from tickwire.game.store import GAME_ID
+from tickwire.replication.backpressure import Charge
+from tickwire.replication.capture import Source, position_of
+from tickwire.replication.client_feeds import Feeds
+from tickwire.replication.client_interest import Sight
+from tickwire.replication.compression import Body, body_of
+from tickwire.replication.journal import Entry, Journal, numbered
+from tickwire.replication.messages import MAX_AWAITS, CallMessage, Reply, Topic
+from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
+from tickwire.transport.connection import Connection
+
+
+class Outgoing:
+    """One call or reply, shared by all who are sent it."""
+
+    def __init__(
+        self,
+        message: CallMessage | Reply,
+        target: Any,
+        arguments: Arguments,
+        audience: Collection[Any],
+        public: bool = False,
+        slot: int = NOBODY,
+    ) -> None:
+        """`target` is None for the game. `slot` says who may have predicted it."""
+        self.message = message
+        self.audience = audience
+        self.slot = slot
+        self.entities = [each for each in arguments.referents if not isinstance(each, Person)]
+        """Those that it names, from its target on."""
+        self.has_target = target is not None
+        if self.has_target:
+            self.entities.insert(0, target)
+        self.places = [position_of(entity) for entity in self.entities]
+        self.sources: list[Source] = []
+        self.captured_at = 0
+        self.size = arguments.size + BOOKKEEPING_BYTES
+        self.is_reliable = isinstance(message, Reply) or message.rpc.reliable
+        self.charge: Charge | None = None
+        self._arguments = arguments
+        self._public = public
+        self._body: Body | None = None
+        self._whole: dict[bytes, bytes] = {}
+
+    def after(self, start: bytes) -> bytes:
+        if self._body is None:
+            self._body = body_of(self._arguments, public=self._public, reliable=self.is_reliable)
+        if start not in self._whole:
+            self._whole[start] = self._body.after(start)
+        return self._whole[start]
+
+    def naming_only(self, sources: list[Source]) -> "Outgoing | None":
+        """A copy for a client that can see only these, or None if it cannot be run there."""
+        entities = {source.id: source.entity for source in sources}
+        players = {p.id: p for p in self._arguments.referents if isinstance(p, Person)}
+        names: Any = Lookup(entities.get, players.get)
+        arguments = self._arguments.among(names)
+        if arguments is None and isinstance(self.message, Reply):
+            arguments = Arguments([(self._arguments.values[0][0], b"\0")], [])
+        if arguments is None:
+            return None
+        copy = Outgoing(self.message, None, arguments, (), False, self.slot)
+        copy.sources, copy.captured_at, copy.charge = sources, self.captured_at, self.charge
+        return copy
+
+
+class CallSender:
+    def __init__(self, connection: Connection, feeds: Feeds, sight: Sight, slot: int) -> None:
+        self.own_effects = 0
+        """How many effects the client has been sent that it may have predicted."""
+        self.waiting = False
+        self._journal: Journal | None = None
+        self._serials: dict[Outgoing, int] = {}
+        """The numbers in the journal of the calls that have yet to be sent."""
+        self._connection = connection
+        self._feeds = feeds
+        self._sight = sight
+        self._slot = slot
+        self._new: list[Outgoing] = []
+        self._held: deque[Outgoing] = deque()
+        self.held_bytes = 0
+        """Of the ordered calls that wait for a long value."""
+
+    def keep_journal(self, journal: Journal | None) -> None:
+        self._journal, self.waiting = journal, True
+
+    def add(self, outgoing: Outgoing) -> None:
+        """After the player's sight has been brought up to date, and before the feeds choose."""
+        if outgoing.has_target and not self._sight.sees(outgoing.sources[0], outgoing.places[0]):
+            return
+        visible = [
+            source
+            for source, place in zip(outgoing.sources, outgoing.places, strict=True)
+            if self._sight.sees(source, place)
+        ]
+        whole = len(visible) == len(outgoing.sources)
+        theirs = outgoing if whole else outgoing.naming_only(visible)
+        if theirs is not None:
+            for source in visible:
+                self._feeds.name(source)
+            self._new.append(theirs)
+            self.waiting = True
+            if self._journal is not None:
+                self._record(self._journal, theirs)
+
+    def _record(self, journal: Journal, outgoing: Outgoing) -> None:
+        """Effects of predicted code are left out: they come of inputs, which are never resent."""
+        message = outgoing.message
+        if isinstance(message, Reply) or (message.rpc.reliable and outgoing.slot == NOBODY):
+            kept = outgoing.after(replace(message, tick=0).start())
+            self._serials[outgoing] = journal.add(Entry(kept))
+
+    def flush(self, tick: int, everything: bool) -> None:
+        """After the feeds have chosen this tick's snapshot. May raise `Backlog`."""
+        new, self._new = self._new, []
+        caught_up = self._journal is None or self._journal.send_missed(self._feeds.visible)
+        for outgoing in new:
+            message = outgoing.message
+            if isinstance(message, CallMessage) and outgoing.slot in (EVERYONE, self._slot):
+                # In order, so that a count says which have arrived; with the tick that raised it.
+                self.own_effects += 1
+                data = outgoing.after(message.start(Topic.OWN_EFFECT))
+                self._queue(outgoing, data, Delivery.ORDERED)
+            elif isinstance(message, Reply) or message.rpc.ordered:
+                self._held.append(outgoing)
+                self.held_bytes += outgoing.size
+            else:
+                self._send(outgoing, tick)
+        while caught_up and self._held and (everything or self._is_ready(self._held[0])):
+            outgoing = self._held.popleft()
+            self.held_bytes -= outgoing.size
+            self._send(outgoing, tick)
+        self.waiting = len(self._held) > 0 or not caught_up
+        if self.held_bytes > MAX_BACKLOG:
+            raise Backlog("over 64 MiB of calls are waiting for a long value to arrive")
+
+    def _ids(self, outgoing: Outgoing) -> list[int]:
+        return [GAME_ID, *[source.id for source in outgoing.sources]]
+
+    def _is_ready(self, outgoing: Outgoing) -> bool:
+        return all([self._feeds.shows(id, outgoing.captured_at) for id in self._ids(outgoing)])
+
+    def _send(self, outgoing: Outgoing, tick: int) -> None:
+        message = outgoing.message
+        if isinstance(message, Reply):
+            start, delivery = replace(message, tick=tick).start(), Delivery.ORDERED
+        else:
+            ids = dict.fromkeys(self._ids(outgoing) if message.rpc.reliable else ())
+            changes = [(id, self._feeds.promise(id)) for id in ids]
+            awaits = tuple([change for change in changes if change[1]][:MAX_AWAITS])
+            start, delivery = replace(message, tick=tick, awaits=awaits).start(), message.delivery
+        data = outgoing.after(start)
+        if outgoing in self._serials:
+            data = numbered(self._serials.pop(outgoing), data)
+        self._queue(outgoing, data, delivery)
+
+    def _queue(self, outgoing: Outgoing, data: bytes, delivery: Delivery) -> None:
+        message = self._connection.send(data, delivery)
+        if message is not None and outgoing.charge is not None:
+            outgoing.charge.copies.append((self._connection, message))

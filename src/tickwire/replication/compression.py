@@ -1,0 +1,119 @@
+"""Compression of large reliable messages.
+
+The size of compressed data tells how alike its parts are. So if a secret were compressed with text
+that another player wrote, that player could guess at the secret and watch the sizes. A message is
+therefore cut into chunks that are each compressed alone: one an argument or a field. A list or dict
+with text in it could hold both, so it is compressed only if every player may read it anyway.
+"""
+
+import zlib
+from collections.abc import Iterable
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.game.schema.containers import DictOf, ListOf
+from tickwire.game.schema.kinds import Bytes, Kind
+from tickwire.game.schema.signatures import MAX_ARGUMENTS, Arguments
+from tickwire.replication.messages import Topic, begin
+from tickwire.transport.channels import MAX_MESSAGE
+
+_SMALLEST = 256
+"""Bytes of a chunk that is worth trying."""
+_MOST_RATIO = 64
+"""Of a chunk's size to its bytes on the wire. It bounds the work that a peer can ask for."""
+_SAMPLE_BYTES = 4096
+_THOROUGH_BYTES = 1 << 16
+"""Longer chunks get zlib's fastest level, because the tick is waiting."""
+
+
+def may_compress(kind: Kind, *, public: bool) -> bool:
+    return public or not (isinstance(kind, ListOf | DictOf) and _has_text(kind))
+
+
+def _has_text(kind: Kind) -> bool:
+    if isinstance(kind, ListOf):
+        return _has_text(kind.item)
+    if isinstance(kind, DictOf):
+        return _has_text(kind.key) or _has_text(kind.value)
+    return isinstance(kind, Bytes)
+
+
+def body_of(arguments: Arguments, *, public: bool, reliable: bool = True) -> "Body":
+    return Body(
+        (data, reliable and may_compress(kind, public=public)) for kind, data in arguments.values
+    )
+
+
+class Body:
+    """The bulk of a message, compressed once however many are sent it."""
+
+    def __init__(self, chunks: Iterable[tuple[bytes, bool]]) -> None:
+        """Each chunk says whether it may be compressed."""
+        parts = [(data, _deflated(data) if allowed else None) for data, allowed in chunks]
+        self._packed = any(deflated for _, deflated in parts)
+        self._data = b"".join(_chunk(*part) if self._packed else part[0] for part in parts)
+
+    def after(self, start: bytes) -> bytes:
+        """The whole message."""
+        if not self._packed:
+            return start + self._data
+        return begin(Topic.PACKED).finish() + _chunk(start, None) + self._data
+
+
+def _deflated(data: bytes) -> bytes | None:
+    """None if that would save little."""
+    if len(data) < _SMALLEST:
+        return None
+    if len(data) > _THOROUGH_BYTES:
+        starts = range(0, len(data), max(len(data) // 8, _SAMPLE_BYTES))
+        sample = b"".join(data[at : at + _SAMPLE_BYTES] for at in starts)
+        if len(zlib.compress(sample, 1)) > 0.95 * len(sample):
+            return None
+    level = 1 if len(data) > _THOROUGH_BYTES else 6
+    deflated = zlib.compress(data, level, -zlib.MAX_WBITS)
+    deflated = deflated.ljust(len(data) // _MOST_RATIO + 1, b"\0")
+    return deflated if len(deflated) < 0.9 * len(data) else None
+
+
+def _chunk(data: bytes, deflated: bytes | None) -> bytes:
+    writer = Writer()
+    writer.natural(len(data) if deflated else 0)
+    writer.sized(deflated or data)
+    return writer.finish()
+
+
+def start_of(message: bytes) -> Reader:
+    """What comes before a message's bulk, from its topic on, with nothing decompressed."""
+    reader = Reader(message)
+    if reader.byte() != Topic.PACKED:
+        return Reader(message)
+    if reader.natural():
+        raise Malformed("the start of a message is compressed")
+    return Reader(reader.sized())
+
+
+def unpacked(message: bytes) -> Reader:
+    """Any message, ready to be read from its topic on."""
+    reader = Reader(message)
+    if reader.byte() != Topic.PACKED:
+        return Reader(message)
+    whole = bytearray()
+    for _ in range(1 + MAX_ARGUMENTS):
+        if not reader.left():
+            break
+        size, data = reader.natural(), reader.sized()
+        if size > _MOST_RATIO * len(data) or len(whole) + (size or len(data)) > MAX_MESSAGE:
+            raise Malformed("a compressed message is too large")
+        whole += _inflated(data, size) if size else data
+    if reader.left():
+        raise Malformed("a compressed message has too many chunks")
+    return Reader(bytes(whole))
+
+
+def _inflated(data: bytes, size: int) -> bytes:
+    try:
+        inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, size)
+    except zlib.error as error:
+        raise Malformed(f"a compressed message is damaged: {error}") from None
+    if len(inflated) != size:
+        raise Malformed("a compressed message is cut short")
+    return inflated

@@ -1,0 +1,123 @@
+# cython: wraparound=False, boundscheck=False
+"""What one client has been told about one entity."""
+
+from typing import Any
+
+from tickwire.game.history import NEVER
+from tickwire.replication.capture import Capture, Source
+from tickwire.replication.snapshot_format import Record
+
+_NEVER = NEVER
+
+
+class Feed:
+    """It is kept for the next entity to have its alias, so that a client's feeds lie together."""
+
+    def __init__(self, alias: int, awake: list["Feed"]) -> None:
+        self.alias = alias
+        self.opened = _NEVER
+        """While it is not in use."""
+        self.listed = False
+        self._awake = awake
+
+    def open(self, source: Source, tick: int) -> None:
+        self.source = source
+        self.wanted = 0
+        self.state = 0
+        """`wanted`, except for hidden references, and parcels that are still on their way."""
+        self.fitting: Any = None
+        """If `state` has had to be made for this client."""
+        self.named_at = 0
+        """If a call named the entity at this tick, its state must arrive even if it goes."""
+        self.due = False
+        self.sent_at = -1
+        self.cost = 0
+        """The bytes that its last record took."""
+        self.priority = 0.0
+        self.begin(tick)
+
+    def begin(self, tick: int) -> None:
+        """Also for one that comes back, since a client soon forgets the past of what has gone."""
+        self.opened = self.changed = tick
+        self.gone = _NEVER
+        """Since when the entity has been despawned or hidden."""
+        self.hidden = False
+        self.stale = True
+        """`state` must be worked out again, even if `wanted` is the same."""
+        self.rested = False
+        """The last snapshot left the entity out because the client was up to date."""
+        self.first = self.second = self.third = 0
+        """The newest three versions that the client has acknowledged."""
+        self.acked = -1
+        self.first_gap = self.second_gap = 0
+        """The tick of the first, and those from each to the next. No gap means no such version."""
+
+    def sleep(self) -> None:
+        """Take no more time until the source changes."""
+        self.listed, self.rested = False, True
+        if self.source.sleepers is None:
+            self.source.sleepers = set()
+        self.source.sleepers.add(self)
+
+    def wake(self) -> None:
+        """Go back in the client's list of feeds to consider, which is in order of alias."""
+        if self.listed:
+            return
+        self.listed = True
+        if self.source.sleepers is not None:
+            self.source.sleepers.discard(self)
+        low, high = 0, len(self._awake)
+        while low < high:
+            middle = (low + high) >> 1
+            other = self._awake[middle]
+            low, high = (middle + 1, high) if other.alias < self.alias else (low, middle)
+        self._awake.insert(low, self)
+
+    def review_naming(self, tick: int) -> None:
+        if self.stale:
+            self.named_at = tick + 1  # a long value has yet to be delivered
+        elif self.acked >= min(self.named_at, self.changed):
+            self.named_at = 0
+
+    def acknowledge(self, tick: int, version: int) -> int:
+        if tick > self.acked and tick >= self.opened:
+            self.third, self.second, self.first = self.second, self.first, version
+            self.second_gap = self.first_gap
+            self.first_gap = min(tick - self.acked, 1 << 30) if self.acked >= 0 else 0
+            self.acked = tick
+        return 0
+
+    def fill(self, record: Record, tick: int, stale_after: int, lifetime: int) -> int:
+        """Make the record for a snapshot at this tick."""
+        record.alias, record.type, record.id = self.alias, self.source.type, self.source.id
+        record.version, record.hidden = self.state, self.hidden
+        record.gone_ago = -1 if self.gone == _NEVER else tick - self.gone
+        record.has_state = self.gone == _NEVER or self.named_at > 0
+        base, age = record.base, tick - self.acked
+        # An old baseline says little about how things move now. The client may forget one that a
+        # record has left out, so it is dropped for good.
+        longest = max(stale_after, 2 * age)
+        if self.first_gap > min(longest, lifetime - age):
+            self.first_gap = 0
+        if not self.first_gap or self.second_gap > min(longest, lifetime - age - self.first_gap):
+            self.second_gap = 0
+        if self.acked < 0 or (record.has_state and (age > lifetime or self.gone != _NEVER)):
+            base.count = base.age = base.first_gap = base.second_gap = 0
+            base.first = base.second = base.third = self.state
+            return 0
+        base.count = 1 + (self.first_gap > 0) + (self.second_gap > 0)
+        base.age, base.first_gap, base.second_gap = age, self.first_gap, self.second_gap
+        base.first = self.first
+        base.second = self.second if self.first_gap else base.first
+        base.third = self.third if self.second_gap else base.second
+        return 0
+
+
+def wake_sleepers(capture: Capture) -> None:
+    """Once a snapshot, for all clients."""
+    for sources in (capture.changed, capture.gone):
+        for source in sources:
+            if source.sleepers is not None and (source.revised or source.gone != _NEVER):
+                sleepers, source.sleepers = source.sleepers, None
+                for feed in sleepers:
+                    feed.wake()

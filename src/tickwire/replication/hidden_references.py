@@ -1,0 +1,38 @@
+"""Takes out of a state or a call every reference to an entity that its client cannot see.
+
+To that client such an entity is like one that has gone: None where that is allowed, and otherwise
+left out of its list or dict.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tickwire.codec.buffers import Reader
+from tickwire.codec.lanes import State
+from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.references import Lookup
+from tickwire.game.schema.shape import Shape
+
+
+def named_in(shape: Shape, states: Iterable[State]) -> list[int]:
+    """The ids of the entities that these states name."""
+    ids: dict[int, None] = {}
+    noting: Any = Lookup(ids.setdefault, lambda id: None)
+    for state in states:
+        for at, kind in shape.referring.items():
+            if kind.lanes[0].blob:
+                kind.read(Reader(bytes(state[at])), noting, Access.WRITE)
+            elif state[at]:
+                ids[state[at]] = None
+    return list(ids)
+
+
+def censored(shape: Shape, state: State, visible: Any) -> State:
+    """`visible` is the `Names` of what the client can see."""
+    items = list(state)
+    for at, kind in shape.referring.items():
+        if kind.lanes[0].blob:
+            items[at] = kind.encode(kind.read(Reader(bytes(state[at])), visible, Access.WRITE))
+        elif visible.entity(state[at]) is None:
+            items[at] = 0
+    return tuple(items)

@@ -1,0 +1,53 @@
+"""From the controls of each frame to those of each tick, with no press lost or repeated."""
+
+from collections import deque
+
+from tickwire.codec.lanes import State
+from tickwire.game.history import Moment
+from tickwire.game.schema.inputs import Input
+from tickwire.game.schema.kinds import Names
+from tickwire.game.schema.schema import Schema
+
+MAX_WAITING_PRESSES = 256
+
+
+class InputLatch:
+    def __init__(self, schema: Schema, view: Names) -> None:
+        self._schema = schema
+        self._controls = schema.controls
+        self._view = view
+        self._held = schema.controls.neutral
+        self._press: tuple[State, Moment] | None = None
+        """The frame of the first press since the last tick, with all the presses since."""
+        self._press_began = 0.0
+        self._saved: deque[tuple[State, Moment]] = deque(maxlen=MAX_WAITING_PRESSES)
+
+    def give(self, controls: Input, moment: Moment | None, now: float, paused: bool) -> None:
+        """One frame's controls. There is no moment, and no press, before the game is on screen."""
+        state = self._controls.to_wire(controls)
+        self._held = self._controls.held(state)
+        if moment is None or not self._controls.pressed(state):
+            return
+        if self._press and paused and now - self._press_began >= self._schema.dt:
+            # No ticks are running, but this is not the same tick's press.
+            self._saved.append(self._press)
+            self._press = None
+        if self._press:
+            first, moment = self._press
+            state = self._controls.with_presses(first, tuple(map(max, first, state)))
+        else:
+            self._press_began = now
+        self._press = (state, moment)
+
+    def let_go(self) -> None:
+        self._held = self._controls.let_go(self._held)
+
+    def latched(self, moment: Moment) -> tuple[State, Moment]:
+        """For the next tick, with the moment at which it was given. It names only what is seen."""
+        state = self._held
+        if self._press:
+            (state, moment), self._press = self._press, None
+        elif self._saved:
+            pressed, moment = self._saved.popleft()
+            state = self._controls.with_presses(state, pressed)
+        return self._controls.among(state, self._view), moment

@@ -1,0 +1,42 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+from tickwire.codec.lanes cimport Layout
+from tickwire.game.history cimport Moment, Track
+
+cdef int _TELEPORTS
+
+
+cdef class LinearDrawer:
+    cdef list _glides
+    cdef Layout _layout
+    cdef double _extrapolation
+    cdef i64 _longest_bridge
+    @cython.locals(states=dict, track=Track, state=tuple)
+    cpdef dict all_drawn(self, dict tracks, dict skipped, Moment moment)
+    @cython.locals(earlier=Py_ssize_t, later=Py_ssize_t, first=i64, reach=i64)
+    cpdef tuple drawn(self, Track track, Moment moment)
+    @cython.locals(layout=Layout, widths=list, unfinished=list, at=Py_ssize_t, step=double)
+    cdef tuple _glided(self, Track track, Py_ssize_t index, double time, tuple state)
+    @cython.locals(first=i64, fraction=double)
+    cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, Moment moment)
+    cdef tuple _curve(
+        self, Track track, Py_ssize_t earlier, Py_ssize_t later, tuple straight, double fraction
+    )
+
+
+cdef class HermiteDrawer(LinearDrawer):
+    cdef tuple _curve(
+        self, Track track, Py_ssize_t earlier, Py_ssize_t later, tuple straight, double fraction
+    )
+
+
+cdef class ReckonedDrawer(LinearDrawer):
+    cdef object _reckoning
+    cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, Moment moment)
+
+
+cdef bint _joined(tuple earlier, tuple later) except -1
+
+@cython.locals(tick=i64)
+cdef bint _came_late(Track track, Py_ssize_t index, Moment moment) except -1

@@ -1,0 +1,194 @@
+"""Values that are too long to ride in a snapshot.
+
+Such a value goes as a reliable message, a *parcel*, and snapshots name it only once it has been
+acknowledged. Until then they go on showing the value before it, and a new entity is held back, so
+a client never sees half of anything. One parcel a field is on its way at a time, as a patch on the
+one before: a value that changes faster than the link can carry skips versions.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.delta import MAX_INLINE, Parcel
+from tickwire.codec.lanes import Layout, State
+from tickwire.game.history import MAX_TICK
+from tickwire.game.schema.schema import Schema
+from tickwire.replication.backpressure import LARGE, Backpressure
+from tickwire.replication.byte_meter import Meter
+from tickwire.replication.compression import Body, may_compress
+from tickwire.replication.messages import Topic, begin
+from tickwire.transport.channels import (
+    BOOKKEEPING_BYTES,
+    MAX_MESSAGE,
+    PIECE_BYTES,
+    Delivery,
+    Message,
+)
+from tickwire.transport.connection import Connection
+
+_WORST_LANE_BYTES = 11
+_SEED_BYTES = 16
+_BACKLOG_SHARE, _NEARLY_FULL = 16 << 20, 56 << 20
+"""Large parcels wait while the first is queued, and all past the second, to avoid an overflow."""
+_MOST_KEPT = 1 << 30
+"""By a client. A patch of a few bytes can stand for a parcel of 16 MiB."""
+
+
+def inline_limit(layout: Layout) -> int:
+    """The longest value that rides in a snapshot, such that a whole state fits in a packet."""
+    room = PIECE_BYTES - _SEED_BYTES - _WORST_LANE_BYTES * len(layout.lanes)
+    return min(room // max(len(layout.blobs), 1), MAX_INLINE)
+
+
+@dataclass(slots=True)
+class _Field:
+    shown: bytes | None
+    """What snapshots say."""
+    shown_at: int = -1
+    """The last tick at which that is known to have been the value."""
+    last: Parcel | None = None
+    """The latest parcel sent."""
+    message: Message | None = None
+    """Its message, until that is delivered."""
+    overtaken: bool = False
+    """Whether a short value has been shown since."""
+
+
+class ParcelSender:
+    def __init__(
+        self, connection: Connection, schema: Schema, meter: Meter, backpressure: Backpressure
+    ) -> None:
+        self._connection, self._meter, self._backpressure = connection, meter, backpressure
+        self._schema = schema
+        self._entities: dict[int, dict[int, _Field]] = {}
+        self._leaving: set[int] = set()
+        self._count = 0
+
+    def substitute(
+        self, source: Any, wanted: State, shown: State, tick: int
+    ) -> tuple[State, int, int]:
+        """The state that can be sent now, if any; a bit for each of its blobs that is behind
+        `wanted`; and the tick as of which they were all right.
+        """
+        id, layout = source.id, source.reading.shape.layout
+        limit = inline_limit(layout)
+        if id not in self._entities and all(len(wanted[at]) <= limit for at in layout.blobs):
+            return wanted, 0, tick
+        self._leaving.discard(id)
+        fields = self._entities.setdefault(id, {})
+        items, behind = list(wanted), 0
+        for index, at in enumerate(layout.blobs):
+            field = fields.setdefault(at, _Field(shown[at] if shown else None))
+            if len(wanted[at]) <= limit:
+                field.shown, field.shown_at, field.overtaken = wanted[at], tick, True
+            elif not self._deliver(source, at, field, wanted[at], tick):
+                behind |= 1 << index
+            items[at] = field.shown
+        as_of = min(field.shown_at for field in fields.values())
+        return () if None in items else tuple(items), behind, as_of
+
+    def _deliver(self, source: Any, lane: int, field: _Field, value: bytes, tick: int) -> bool:
+        if field.message:
+            if not field.message.delivered:
+                return False
+            field.message = None
+            if field.last is not None and not field.overtaken:
+                field.shown, field.shown_at = field.last, field.last.tick
+        if field.last == value:
+            field.shown, field.shown_at = field.last, tick
+            return True
+        has_room = self._connection.backlog < (
+            _BACKLOG_SHARE if len(value) >= LARGE else _NEARLY_FULL
+        )
+        if has_room and self._backpressure.admits_long_value(len(value)):
+            self._count += 1
+            head, tail = _common_ends(field.last or b"", value)
+            writer = begin(Topic.PARCEL)
+            for number in (source.id, self._count, lane, tick, head, tail):
+                writer.natural(number)
+            message = self._body(source, lane, value, head, tail).after(writer.finish())
+            field.message = self._connection.send(message, Delivery.UNORDERED)
+            self._meter.note_parcel(source.type, lane, len(message))
+            field.last, field.overtaken = Parcel(value), False
+            field.last.number, field.last.tick = self._count, tick
+        return False
+
+    def _body(self, source: Any, lane: int, value: bytes, head: int, tail: int) -> Body:
+        """The source keeps the last patch and the last whole value, for the other clients."""
+        bodies = source.bodies = source.bodies or {}
+        key, made_from = (lane, head + tail > 0), (value, head, tail)
+        if key not in bodies or bodies[key][0] != made_from:
+            shape = source.reading.shape
+            field = next(each for each in shape.sent if lane in shape.lanes_of[each.name])
+            public = field.audience == "all" and not self._schema.interests[source.type]
+            allowed = may_compress(field.kind, public=public)
+            bodies[key] = made_from, Body([(value[head : len(value) - tail], allowed)])
+        body: Body = bodies[key][1]
+        return body
+
+    def release(self, id: int) -> None:
+        """The client has heard that this entity is gone."""
+        if id in self._entities:
+            self._leaving.add(id)
+
+    def flush(self) -> None:
+        for id in sorted(self._leaving):
+            if all(not f.message or f.message.delivered for f in self._entities[id].values()):
+                self._leaving.remove(id)
+                last = max(f.last.number if f.last else 0 for f in self._entities.pop(id).values())
+                writer = begin(Topic.PARCEL)
+                writer.natural(id)
+                writer.natural(last)
+                self._connection.send(writer.finish(), Delivery.UNORDERED)
+
+
+class ParcelReceiver:
+    def __init__(self) -> None:
+        self.by_number: dict[int, bytes] = {}
+        self._numbers: dict[int, dict[int, list[int]]] = {}
+        self._kept = 0
+
+    def read(self, reader: Reader) -> None:
+        id, number = reader.natural(), reader.natural()
+        lanes = self._numbers.setdefault(id, {})
+        if not reader.left():
+            for numbers in lanes.values():
+                self._forget(numbers, number)
+            if not any(lanes.values()):
+                del self._numbers[id]
+            return
+        numbers = lanes.setdefault(reader.natural(), [])
+        old = self.by_number.get(numbers[-1], b"") if numbers else b""
+        tick = reader.below(MAX_TICK)
+        head = reader.below(len(old) + 1)
+        tail = reader.below(len(old) - head + 1)
+        if head + tail + reader.left() > MAX_MESSAGE:
+            raise Malformed("a parcel is too long")
+        self._kept += head + tail + reader.left() + BOOKKEEPING_BYTES
+        if self._kept > _MOST_KEPT or number in self.by_number:
+            raise Malformed("over 1 GiB of long values, or a parcel sent twice")
+        parcel = self.by_number[number] = Parcel(
+            old[:head] + reader.rest() + old[len(old) - tail :]
+        )
+        parcel.number, parcel.tick = number, tick
+        numbers.append(number)
+        if len(numbers) > 2:
+            # Snapshots name the one before this until this one is acknowledged, and none older.
+            self._forget(numbers, numbers[-3])
+
+    def _forget(self, numbers: list[int], up_to: int) -> None:
+        while numbers and numbers[0] <= up_to:
+            self._kept -= len(self.by_number.pop(numbers.pop(0))) + BOOKKEEPING_BYTES
+
+
+def _common_ends(old: bytes, new: bytes) -> tuple[int, int]:
+    def agreeing(a: bytes, b: bytes) -> int:
+        size = min(len(a), len(b))
+        differs = np.frombuffer(a, np.uint8, size) != np.frombuffer(b, np.uint8, size)
+        return int(differs.argmax()) if differs.any() else size
+
+    head = agreeing(old, new)
+    return head, agreeing(old[head:][::-1], new[head:][::-1])

@@ -1,0 +1,81 @@
+"""The will: what a host tells each guest, so that the guests can elect a new host without it."""
+
+from typing import Any, NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.game.history import MAX_TICK
+from tickwire.replication.messages import Topic, begin
+from tickwire.transport.handshake import KEY_BYTES
+from tickwire.transport.origins import read_address, write_addresses
+
+HEIRS = 2
+COUNCIL = 16
+"""The most guests whose votes count. Any others talk only to the heirs, and follow."""
+SECRET_BYTES = 16
+_MOST_NAMED = 65536
+
+
+class Fellow(NamedTuple):
+    """Another guest, with whom the receiver of the will exchanges ballots."""
+
+    id: int
+    """That guest's player id."""
+    key: bytes
+    address: Any
+    secret: bytes
+    """Shared by that guest and the receiver, to authenticate their ballots."""
+
+
+class Will(NamedTuple):
+    host: int
+    me: int
+    council: tuple[int, ...]
+    """The player ids of the guests who vote. The first two are the heirs."""
+    fellows: tuple[Fellow, ...]
+    floor: int = 0
+    """No heir may take over with an estate of a lower version, which could undo an answer."""
+    last: int = 0
+    """The version of the last estate, once the host is closing."""
+    successor: int = 0
+    """The heir that a closing host has named, or 0. It needs only half of the council's votes."""
+    serial: int = 0
+    """Wills may overtake each other, and the highest counts."""
+
+    @property
+    def heirs(self) -> tuple[int, ...]:
+        return self.council[:HEIRS]
+
+    def without(self, id: int) -> "Will":
+        """The will once a guest has gone. Half of a smaller council is not enough for anyone."""
+        if id not in self.council:
+            return self
+        council = tuple(each for each in self.council if each != id)
+        return self._replace(council=council, successor=0)
+
+    def encode(self) -> bytes:
+        writer = begin(Topic.WILL)
+        numbers = self.host, self.me, self.floor, self.last, self.successor, self.serial
+        for number in (*numbers, len(self.council), *self.council):
+            writer.natural(number)
+        for fellow in self.fellows:
+            writer.natural(fellow.id)
+            writer.raw(fellow.key + fellow.secret)
+            write_addresses(writer, [fellow.address])
+        return writer.finish()
+
+    @classmethod
+    def read(cls, reader: Reader) -> "Will":
+        host, me = reader.below(MAX_TICK), reader.below(MAX_TICK)
+        floor, last, successor, serial = (reader.natural() for _ in range(4))
+        council = tuple(reader.below(MAX_TICK) for _ in range(reader.below(COUNCIL + 1)))
+        fellows: list[Fellow] = []
+        most = _MOST_NAMED if me in council[:HEIRS] else 2 * COUNCIL
+        while reader.left():
+            id = reader.below(MAX_TICK)
+            key, secret = reader.raw(KEY_BYTES), reader.raw(SECRET_BYTES)
+            fellows.append(Fellow(id, key, read_address(reader), secret))
+            if len(fellows) > most:
+                raise Malformed("a will names too many")
+        if 0 in council or not {*council[:HEIRS]} <= {me, *(each.id for each in fellows)}:
+            raise Malformed("a will lacks an heir's address")
+        return cls(host, me, council, tuple(fellows), floor, last, successor, serial)

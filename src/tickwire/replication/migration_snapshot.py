@@ -1,0 +1,196 @@
+"""All that a hosted match is, as its heirs are sent it."""
+
+import ipaddress
+from array import array
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.game.frames import Frame
+from tickwire.game.history import MAX_TICK
+from tickwire.game.schema.ids import FORESEEN, PREDICTABLE
+from tickwire.game.schema.schema import Schema
+from tickwire.replication.compression import Body
+from tickwire.replication.frame_codec import FrameCodec
+from tickwire.replication.journal import (
+    SavedJournal,
+)
+from tickwire.replication.journal_codec import read_journals, write_journals
+from tickwire.replication.messages import Topic, begin
+from tickwire.transport.channels import MAX_MESSAGE
+from tickwire.transport.handshake import KEY_BYTES
+
+MOST_BANS = 256
+_CODE_SECRET_BYTES = 16
+_MOST_TERMS = 1 << 19
+
+
+def version_of(term: int, tick: int) -> int:
+    """A number that is higher for each later state, though a new host goes back some ticks."""
+    return term * MAX_TICK + tick
+
+
+class Terms(NamedTuple):
+    """How the match is open to newcomers."""
+
+    public: bool = False
+    lan: bool = False
+    has_password: bool = False
+    name: str = ""
+    code_secret: bytes = b""
+
+
+class Place(NamedTuple):
+    id: int
+    key: bytes
+    """Empty for a bot."""
+    address: str
+    brain: str
+    """Of a bot: the name of the game's method that plays it, if one does."""
+    follows: bool
+    away: bool
+    eyes: list[Any] | None
+    """The viewpoint, as ids and points."""
+
+
+class Banned(NamedTuple):
+    key: bytes
+    address: str
+    reason: str
+    seconds: float
+
+
+@dataclass
+class Papers:
+    """What the estate has beside the world."""
+
+    terms: Terms
+    term: int = 0
+    """How often the match has changed its host."""
+    last_player: int = 0
+    next_id: int = 1
+    places: list[Place] = field(default_factory=list)
+    bans: list[Banned] = field(default_factory=list)
+
+    def encode(self) -> bytes:
+        writer, terms = Writer(), self.terms
+        for number in (*terms[:3], self.term, self.last_player, self.next_id, len(self.bans)):
+            writer.natural(int(number))
+        _write_texts(writer, terms.code_secret, terms.name)
+        for ban in self.bans:
+            _write_texts(writer, ban.key, ban.address, ban.reason)
+            writer.real(ban.seconds)
+        for place in self.places:
+            for number in (place.id, place.follows, place.away):
+                writer.natural(int(number))
+            _write_texts(writer, place.key, place.address, place.brain)
+            writer.natural(0 if place.eyes is None else 1 + len(place.eyes))
+            for eye in place.eyes or ():
+                writer.natural(0 if isinstance(eye, tuple) else 1 + eye)
+                for axis in eye if isinstance(eye, tuple) else ():
+                    writer.real(axis)
+        return writer.finish()
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Papers":
+        reader = Reader(data)
+        public, lan, has_password = (reader.below(2) > 0 for _ in range(3))
+        term, last_player = reader.below(_MOST_TERMS), reader.below(MAX_TICK >> 1)
+        next_id, bans = max(reader.below(FORESEEN >> 1), 1), reader.below(MOST_BANS + 1)
+        secret = _sized(reader, _CODE_SECRET_BYTES)
+        terms = Terms(public, lan, has_password, _text(reader), secret)
+        papers = cls(terms, term, last_player, next_id)
+        for _ in range(bans):
+            ban = Banned(_sized(reader, KEY_BYTES), _ip(reader), _text(reader), reader.real())
+            if not (ban.key and ban.seconds > 0):
+                raise Malformed("a ban is not sound")
+            papers.bans.append(ban)
+        while reader.left():
+            id, follows, away = reader.below(last_player + 1), reader.below(2), reader.below(2)
+            key, address, brain = _sized(reader, KEY_BYTES), _ip(reader), _text(reader)
+            eyes = [_eye(reader) for _ in range(count - 1)] if (count := reader.natural()) else None
+            papers.places.append(Place(id, key, address, brain, follows > 0, away > 0, eyes))
+        if len({0, *(place.id for place in papers.places)}) <= len(papers.places):
+            raise Malformed("two players have one id")
+        return papers
+
+
+def _write_texts(writer: Writer, key: bytes, *texts: str) -> None:
+    for each in (key, *(text.encode(errors="replace") for text in texts)):
+        writer.sized(each)
+
+
+def _sized(reader: Reader, size: int) -> bytes:
+    if len(data := reader.sized()) not in (0, size):
+        raise Malformed("a key has an impossible length")
+    return bytes(data)
+
+
+def _eye(reader: Reader) -> Any:
+    id = reader.natural()
+    return id - 1 if id else (reader.real(), reader.real(), reader.real())
+
+
+def _text(reader: Reader) -> str:
+    return reader.sized().decode(errors="replace")
+
+
+def _ip(reader: Reader) -> str:
+    try:
+        return (text := _text(reader)) and str(ipaddress.ip_address(text))
+    except ValueError:
+        raise Malformed("an address is not sound") from None
+
+
+class Estate(NamedTuple):
+    origin: bytes
+    """The fields that the game was made with."""
+    frame: Frame
+    """Its `seats` are the papers."""
+    journals: dict[int, SavedJournal]
+    """By player id."""
+
+    @property
+    def papers(self) -> Papers:
+        return Papers.decode(self.frame.seats)
+
+    @property
+    def version(self) -> int:
+        return version_of(self.papers.term, self.frame.tick)
+
+
+class EstateCodec:
+    def __init__(self, schema: Schema) -> None:
+        self._frames = FrameCodec(schema, exact=True)
+
+    def encode(self, estate: Estate, before: Estate | None) -> bytes:
+        """`before` is the last that the heir has."""
+        start, writer = begin(Topic.ESTATE), Writer()
+        start.natural(estate.frame.tick)
+        start.natural(before.frame.tick + 1 if before else 0)
+        writer.sized(b"" if before else estate.origin)
+        frame = estate.frame
+        has_same_papers = before is not None and before.frame.seats == frame.seats
+        has_same_extra = before is not None and before.frame.extra == frame.extra
+        writer.byte(has_same_papers + 2 * has_same_extra)
+        frame = frame._replace(seats=b"") if has_same_papers else frame
+        frame = frame._replace(extra=b"") if has_same_extra else frame
+        self._frames.write(writer, frame, before.frame if before else None)
+        write_journals(writer, estate.journals, before.journals if before else {})
+        data = writer.finish()
+        return Body([(data, len(data) < MAX_MESSAGE - 64)]).after(start.finish())
+
+    def read(self, reader: Reader, before: Estate | None) -> Estate:
+        tick, base = reader.natural(), reader.natural()
+        if base and not (before and before.frame.tick == base - 1 < tick):
+            raise Malformed("a state builds on one that never came")
+        before, origin, same = before if base else None, reader.sized(), reader.below(4)
+        frame = self._frames.read(reader, before.frame if before else None)
+        frame = frame._replace(seats=before.frame.seats) if before and same & 1 else frame
+        frame = frame._replace(extra=before.frame.extra) if before and same & 2 else frame
+        ids = (id for sheet in frame.sheets for id in array("q", sheet[0]))
+        ordinary = [id & ~PREDICTABLE for id in ids if id < FORESEEN]
+        if max(ordinary) >= Papers.decode(frame.seats).next_id or frame.tick > MAX_TICK >> 1:
+            raise Malformed("a state has an id or a tick that has yet to come")
+        journals = read_journals(reader, before.journals if before else {})
+        return Estate(before.origin if before else origin, frame, journals)

@@ -1,0 +1,85 @@
+"""Which entities a player may name in an input or a call.
+
+A client is always behind the times, so what it names may since have left its sight or changed
+hands. That is no lie. It is a violation only if the client cannot have seen the entity, or owned
+it, for as long as any packet could have been delayed.
+"""
+
+from typing import Any
+
+from tickwire.game.player import Player
+from tickwire.game.schema.ids import EVERYONE, parts_of, slot_of
+from tickwire.game.store import Store
+from tickwire.game.violations import Offence
+from tickwire.replication.capture import Capture
+from tickwire.replication.client_feeds import Feeds
+
+_FAIR_SECONDS = 1.0
+"""An entity can be named for this long after it has gone out of sight, or for `max_rewind`."""
+_SPARE_SECONDS = 30.0
+
+
+class Recent:
+    """Ids, each with the tick at which it was last noted."""
+
+    def __init__(self, span: int) -> None:
+        self.ticks: dict[int, int] = {}
+        self._span = span
+        self._swept_at = 0
+
+    def note(self, id: int, tick: int) -> None:
+        if tick > self._swept_at + self._span // 4:
+            self.ticks = {each: at for each, at in self.ticks.items() if at >= tick - self._span}
+            self._swept_at = tick
+        self.ticks[id] = tick
+
+    def within(self, id: int, tick: int, span: int | None = None) -> bool:
+        return id in self.ticks and tick - self.ticks[id] <= (self._span if span is None else span)
+
+
+class Acquaintance:
+    """The `Names` for all that comes from one player. It outlasts their connections."""
+
+    def __init__(self, store: Store, capture: Capture, player: Player) -> None:
+        game, schema = store.game, store.schema
+        span = schema.ticks(game.connection_timeout + game.grace_period + _SPARE_SECONDS)
+        self.subject = player
+        self.lost_sight, self.gave_up = Recent(span), Recent(span)
+        self.feeds: Feeds | None = None
+        """Of their present connection."""
+        self._store = store
+        self._capture = capture
+        self._fair = max(schema.ticks(_FAIR_SECONDS), capture.rewind_ticks)
+
+    def player(self, id: int) -> Player | None:
+        return self._store.player(id)
+
+    def entity(self, id: int) -> Any:
+        """None for one that is hidden, just as for one that has gone."""
+        entity = self._store.entity(id)
+        if entity is None or self.knows(entity):
+            return entity
+        foreseen = parts_of(id)[1] in (EVERYONE, slot_of(self.subject.id))
+        if not (foreseen or self.lost_sight.within(id, self._store.role.tick)):
+            detail = f"named a {type(entity).__name__} that they cannot see"
+            self.subject._tw_conduct.note(Offence.HIDDEN, "refused", detail, entity=entity)
+        return None
+
+    def knows(self, entity: Any) -> bool:
+        store, (born, slot, _) = self._store, parts_of(entity.id)
+        return (
+            not store.schema.interests[store.table_of(entity).index]
+            or entity.owner is self.subject
+            or (self.feeds is not None and self.feeds.holds(entity.id))
+            or (slot == slot_of(self.subject.id) and born > self._capture.tick)
+            or self.lost_sight.within(entity.id, store.role.tick, self._fair)
+        )
+
+    def overreached(self, entity: Any, act: str) -> None:
+        """They have done what only this entity's owner may."""
+        source, player = self._capture.sources.get(entity.id), self.subject
+        theirs = source is not None and source.owner == player.id
+        foreseen = parts_of(entity.id)[1] == slot_of(player.id)
+        if not (theirs or foreseen or self.gave_up.within(entity.id, self._store.role.tick)):
+            detail = f"{act} a {type(entity).__name__} that is not theirs"
+            player._tw_conduct.note(Offence.OWNERSHIP, "refused", detail, entity=entity)

@@ -1,0 +1,234 @@
+"""The replay file: a row of chunks, each of which can be checked alone. docs/replays.md has it all.
+
+A *key* holds the whole state at a tick, and an *entry* what it takes to get from one tick to a
+later one. Entries are written a second at a time, so a crash costs at most that.
+"""
+
+import enum
+import json
+import struct
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.game.logs import log
+from tickwire.game.schema.schema import Schema
+
+VERSION = 2
+KEY_SECONDS = 10
+MODES = ("server", "rollback", "lockstep")
+_MAGIC = b"\x89TWreplay\r\n"
+_HEAD = struct.Struct("<BQQII")
+"""A chunk's kind, its first and last ticks, its length and its CRC. Then comes a CRC of these."""
+_HEAD_BYTES = _HEAD.size + 4
+_MOST_BYTES = 256 << 20
+_BLOCK_BYTES = 1 << 20
+
+
+class ReplayError(ValueError):
+    """A file is not a replay, is damaged, or is of another game."""
+
+
+class _Kind(enum.IntEnum):
+    ABOUT, KEY, ENTRIES, END = 1, 2, 3, 4
+
+
+class TapeWriter:
+    """If the file fails, that is logged and the match goes on."""
+
+    def __init__(self, file: BinaryIO, schema: Schema, mode: str, origin: bytes = b"") -> None:
+        self._file: BinaryIO | None = file
+        self._every_second, self._every_key = schema.ticks(1), schema.ticks(KEY_SECONDS)
+        self._entries = Writer()
+        self._first = self._last = self._keyed_at = -self._every_key
+        about = {"game": schema.shapes[0].name, "mode": mode, "tick_rate": schema.tick_rate}
+        about |= {"description": schema.encoded.decode(), "origin": origin.hex()}
+        self._write(_MAGIC + bytes([VERSION]) + _chunk(_Kind.ABOUT, 0, 0, _json(about)))
+
+    def wants_key(self, tick: int) -> bool:
+        return tick - self._keyed_at >= self._every_key
+
+    def key(self, tick: int, data: bytes) -> None:
+        """Except at the start, after the entry for that tick."""
+        self._flush()
+        self._keyed_at = self._last = tick
+        self._write(_chunk(_Kind.KEY, tick, tick, data))
+
+    def entry(self, tick: int, data: bytes) -> None:
+        if not self._entries.data:
+            self._first = self._last
+        self._entries.natural(tick - self._last)
+        self._entries.sized(data)
+        self._last = tick
+        if tick - self._first >= self._every_second or len(self._entries.data) > _BLOCK_BYTES:
+            self._flush()
+
+    def end(self, reason: str) -> None:
+        self._flush()
+        self._write(_chunk(_Kind.END, 0, 0, _json({"reason": reason})))
+        self._close()
+
+    def _flush(self) -> None:
+        if self._entries.data:
+            self._write(_chunk(_Kind.ENTRIES, self._first, self._last, self._entries.finish()))
+            self._entries = Writer()
+
+    def _write(self, data: bytes) -> None:
+        try:
+            if self._file:
+                self._file.write(data)
+                self._file.flush()
+        except OSError as error:
+            self._close(error)
+
+    def _close(self, failure: OSError | None = None) -> None:
+        file, self._file = self._file, None
+        try:
+            if file:
+                file.close()
+        except OSError as error:
+            failure = failure or error
+        if failure:
+            log.error("the replay cannot be written, and ends here: %s", failure)
+
+
+def _json(value: Any) -> bytes:
+    return json.dumps(value).encode()
+
+
+def _chunk(kind: _Kind, first: int, last: int, data: bytes) -> bytes:
+    data = zlib.compress(data, 1 if len(data) > _BLOCK_BYTES // 16 else 6)
+    head = _HEAD.pack(kind, first, last, len(data), zlib.crc32(data))
+    return head + zlib.crc32(head).to_bytes(4, "little") + data
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    kind: int
+    first: int
+    last: int
+    at: int
+    size: int
+
+
+class Tape:
+    """A file that is open for reading. Every chunk's CRC has been checked."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self.name = name
+        self._file = file
+        start = file.read(len(_MAGIC) + 1)
+        if _MAGIC.startswith(start):
+            raise ReplayError(f"{name} ends before its match begins")
+        if start[:-1] != _MAGIC:
+            raise ReplayError(f"{name} is not a Tickwire replay, or has been saved as text")
+        self.version = start[-1]
+        if not 1 <= self.version <= VERSION:
+            raise ReplayError(f"{name} is of version {self.version}, and needs a newer Tickwire")
+        chunks = list(self._scan())
+        self.ending: str | None = None
+        """Why the recording ended. None if it was cut short."""
+        if chunks and chunks[-1].kind == _Kind.END:
+            self.ending = self._fields(chunks.pop(), reason=str)["reason"]
+        if len(chunks) < 2:
+            raise ReplayError(f"{name} ends before its match begins")
+        self._read_about(chunks[0])
+        self._chunks = chunks[1:]
+        self._check_order()
+        self._keys = [index for index, each in enumerate(self._chunks) if each.kind == _Kind.KEY]
+        self.first_tick, self.last_tick = self._chunks[0].last, self._chunks[-1].last
+
+    def _read_about(self, chunk: _Chunk) -> None:
+        texts = dict.fromkeys(("game", "mode", "description", "origin"), str)
+        about = self._fields(chunk, tick_rate=int | float, **texts)
+        self.game: str = about["game"]
+        self.mode: str = about["mode"]
+        self.tick_rate: float = about["tick_rate"]
+        try:
+            self.description: bytes = about["description"].encode()
+            self.origin = bytes.fromhex(about["origin"])
+        except ValueError:
+            raise self.damaged("its header is not sound") from None
+        if self.mode not in MODES or not 1 <= self.tick_rate <= 1000:
+            raise self.damaged("its header is not sound")
+
+    def _check_order(self) -> None:
+        tick = self._chunks[0].first
+        for index, chunk in enumerate(self._chunks):
+            is_key = chunk.kind == _Kind.KEY and chunk.last == tick
+            has_entries = index and chunk.kind == _Kind.ENTRIES and chunk.last > tick
+            if chunk.first != tick or not (is_key or has_entries):
+                raise self.damaged(f"a part is missing or out of place at byte {chunk.at:,}")
+            tick = chunk.last
+
+    def damaged(self, why: object) -> ReplayError:
+        return ReplayError(f"{self.name} is damaged: {why}")
+
+    def _scan(self) -> Iterator[_Chunk]:
+        file = self._file
+        while len(head := file.read(_HEAD_BYTES)) == _HEAD_BYTES:
+            kind, first, last, size, crc = _HEAD.unpack(head[:-4])
+            at, sound = file.tell(), zlib.crc32(head[:-4]) == int.from_bytes(head[-4:], "little")
+            data = file.read(size) if sound and size <= _MOST_BYTES else None
+            if data is not None and len(data) < size:
+                return
+            if data is None or zlib.crc32(data) != crc:
+                if self._ends_in_zeros(data or head):
+                    return
+                raise self.damaged(f"the part at byte {at - _HEAD_BYTES:,} fails its checksum")
+            yield _Chunk(kind, first, last, at, size)
+
+    def _ends_in_zeros(self, last: bytes) -> bool:
+        """After a power cut, a file can be longer than what was written to it."""
+        rest = iter(lambda: self._file.read(_BLOCK_BYTES), b"")
+        return last.endswith(bytes(4)) and not any(block.strip(b"\0") for block in rest)
+
+    def _data(self, chunk: _Chunk) -> bytes:
+        self._file.seek(chunk.at)
+        inflater = zlib.decompressobj()
+        try:
+            data = inflater.decompress(self._file.read(chunk.size), _MOST_BYTES)
+        except zlib.error as error:
+            raise self.damaged(error) from None
+        if not inflater.eof:
+            raise self.damaged("a part is cut short, or over 256 MiB")
+        return data
+
+    def _fields(self, chunk: _Chunk, **types: Any) -> dict[str, Any]:
+        try:
+            found = json.loads(self._data(chunk))
+            if all(isinstance(found[name], kind) for name, kind in types.items()):
+                return dict(found)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            pass
+        raise self.damaged("its header or its end is not sound")
+
+    def read_all(self) -> None:
+        """As far as that can be done without the game."""
+        try:
+            for _ in self.play_from(self.first_tick):
+                pass
+        except Malformed as error:
+            raise self.damaged(error) from None
+
+    def key_before(self, tick: float) -> int:
+        """The tick of the last key that is not after this one."""
+        return self._chunks[self._key_index(tick)].last
+
+    def _key_index(self, tick: float) -> int:
+        found = bisect_right(self._keys, tick, key=lambda index: self._chunks[index].last)
+        return self._keys[max(found - 1, 0)]
+
+    def play_from(self, tick: float) -> Iterator[tuple[int, bytes, bool]]:
+        """From the key before a tick on: the tick and data of each thing, and if it is a key."""
+        for chunk in self._chunks[self._key_index(tick) :]:
+            reader, at = Reader(self._data(chunk)), chunk.first
+            if chunk.kind == _Kind.KEY:
+                yield at, reader.rest(), True
+            while reader.left():
+                if not at < (at := at + reader.natural()) <= chunk.last:
+                    raise Malformed("an entry is out of place")
+                yield at, reader.sized(), False

@@ -1,0 +1,109 @@
+"""A world that is drawn from tracks, at one moment.
+
+There are three: the client's view, the world that its prediction runs in, and the server's
+`as_seen_by`. They agree because this is the only code that turns tracks into entities. A table is
+drawn when it is first asked for, so a replay or a rewind pays only for the types that it reads.
+"""
+
+from typing import Any
+
+from tickwire.codec.lanes import State
+from tickwire.game.history import Moment, Track
+from tickwire.game.role import Role
+from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.schema import Schema
+from tickwire.game.store import GAME_ID, Store
+from tickwire.game.table import Table
+from tickwire.replication.interpolation import drawer_for
+
+KEEP: State = ()
+"""As an override: the entity is there, and someone else sets its fields."""
+
+
+class Scene(Store):
+    def __init__(
+        self, schema: Schema, role: Role, game: Any, access: Access, tracks: list[dict[int, Track]]
+    ) -> None:
+        self._stale: set[int] = set()
+        super().__init__(schema, role, game, access)
+        self.moment: Moment | None = None
+        self.overrides: list[dict[int, State | None]] = [{} for _ in self.tables]
+        """By type and id: what to show in place of a track's state, or None to show nothing."""
+        self.drawers = [drawer_for(schema, table.index, role.guard) for table in self.tables]
+        self._tracks = tracks
+        self._shown: list[dict[int, State]] = [{} for _ in self.tables]
+        self._refers = [
+            any(f.kind.names and not f.kind.indirect for f in shape.sent) for shape in schema.shapes
+        ]
+
+    def look(self, moment: Moment) -> None:
+        self.moment = moment
+        self._stale = set(range(len(self.tables)))
+
+    @property
+    def time(self) -> float:
+        return self.moment.time if self.moment else 0.0
+
+    @property
+    def game(self) -> Any:
+        self._draw(self.tables[0])
+        return self._game
+
+    def entity(self, id: int) -> Any:
+        for index in self._stale:
+            if id in self._tracks[index] or id in self._shown[index] or id in self.overrides[index]:
+                self._draw(self.tables[index])
+                break
+        return self.entities.get(id)
+
+    def family(self, cls: type) -> list[Table]:
+        tables = super().family(cls)
+        for table in tables:
+            self._draw(table)
+        return tables
+
+    def _draw(self, table: Table) -> None:
+        if table.index not in self._stale or self.moment is None:
+            return
+        self._stale.remove(table.index)
+        overrides, before = self.overrides[table.index], self._shown[table.index]
+        drawer = self.drawers[table.index]
+        states = drawer.all_drawn(self._tracks[table.index], overrides, self.moment)
+        self._adjust(table, states)
+        states.update((id, state) for id, state in overrides.items() if state is not None)
+        self._shown[table.index] = states
+        if table.index == 0:
+            if states:
+                self._load(table, self._game, states[GAME_ID], before.get(GAME_ID))
+            return
+        # Detaching and loading look references up, and so may draw other tables that name these
+        # entities. So it is settled first which of them are there.
+        left = table.other_than(states)
+        for entity in left:
+            del self.entities[entity.id]
+        came = [self.create(table, id) for id in sorted(states.keys() - self.entities.keys())]
+        for entity in left:
+            self.detach(entity)
+        for entity in came:
+            before.pop(entity.id, None)
+        self._turnover(left, came)
+        constrained = hasattr(table.shape.cls, "constrain")
+        again = self._refers[table.index]
+        for id in table.load_glides(self.entities, states, before, again, constrained):
+            self._load(table, self.entities[id], states[id], before.get(id))
+            if constrained and id not in overrides:
+                self._constrain(self.entities[id])
+
+    def _adjust(self, table: Table, states: dict[int, State]) -> None:
+        """Change what the tracks say, before it is shown."""
+
+    def _turnover(self, left: list[Any], came: list[Any]) -> None:
+        """Entities have left or come."""
+
+    def _load(self, table: Table, entity: Any, state: State, before: State | None) -> None:
+        table.load(entity, state)
+
+    def _constrain(self, entity: Any) -> None:
+        entity._tw_place.access = Access.WRITE
+        self.role.guard.run(entity.constrain)
+        entity._tw_place.access = self.access

@@ -1,0 +1,52 @@
+cimport cython
+
+from tickwire.codec.buffers cimport i64
+from tickwire.replication.capture cimport Capture, Source
+from tickwire.replication.entity_feed cimport Feed
+from tickwire.game.history cimport Track
+
+cdef int _TICK_HIGH, _TICK_LOW, _SIZE, _FATE, _HEADER, _SENT, _ARRIVED, _IN_TRACKS
+cdef i64 _NEVER
+
+
+@cython.final
+cdef class Seen(Track):
+    cdef readonly Source source
+
+
+@cython.final
+cdef class Ledger:
+    cdef i64 _dropped, _end, _cursor, _newest_acked, _keep, _unread_notes, _caught_up_at
+    cdef i64 _tend_until, _next_alias
+    cdef list _by_alias
+    cdef Capture _capture
+    cdef int[::1] _pages
+    cdef readonly list tracks
+    cdef dict _by_id, _seen
+    cdef object _notes
+    @cython.locals(page=i64)
+    cdef begin(self, i64 tick)
+    cdef int add(self, int alias, int version) except -1
+    @cython.locals(page=i64)
+    cdef i64 commit(self) except? 1234567
+    @cython.locals(page=i64, tick=i64, at=i64, alias=i64, feed=Feed)
+    cdef acknowledge(self, i64 place)
+    @cython.locals(now=i64)
+    cdef note(self, i64 tick, i64 id, int version)
+    @cython.locals(high=i64)
+    cdef i64 _tick_of(self, i64 page) except? 1234567
+    @cython.locals(first=i64, horizon=i64, kept=i64, at=i64, pages="int[::1]")
+    cdef _reserve(self, i64 count)
+    @cython.locals(now=i64)
+    cdef tend(self, bint thinned)
+    @cython.locals(now=i64, horizon=i64, afresh=bint, page=i64, fate=int, tick=i64)
+    cdef catch_up(self)
+    cdef _drop_tracks(self)
+    @cython.locals(feed=Feed)
+    cdef _start_tracks(self, i64 now)
+    @cython.locals(at=i64)
+    cdef _read(self, i64 page, i64 tick)
+    @cython.locals(seen=Seen, source=Source)
+    cdef _put(self, id, i64 tick, int version)
+    @cython.locals(seen=Seen)
+    cdef _trim(self, i64 horizon)

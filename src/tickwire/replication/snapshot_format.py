@@ -1,0 +1,265 @@
+# cython: wraparound=False
+"""The format of a snapshot packet, written once for both directions.
+
+    header, then records, then the trailer
+
+A packet can be read without any other that its client has not acknowledged. That holds for the
+coder's model too: a packet starts from a fresh model, or from the one that an earlier, acknowledged
+packet ended with.
+"""
+
+from array import array
+from typing import Any
+
+from tickwire.codec.buffers import Malformed
+from tickwire.codec.delta import Baselines, DeltaCoder
+from tickwire.codec.entropy import NUMBER_SLOTS, Coder, Model
+from tickwire.codec.lanes import State
+from tickwire.codec.versions import Versions
+from tickwire.game.history import MAX_TICK
+from tickwire.game.schema.ids import FORESEEN, PREDICTABLE, foreseen_id, parts_of
+from tickwire.game.schema.schema import Schema
+from tickwire.transport.packets import expand
+
+MAX_RECORDS = 2048
+_MAX_ALIAS, _MAX_TICK, _FIRST_FORESEEN, _FIRST_PREDICTABLE = (
+    1 << 22,
+    MAX_TICK,
+    FORESEEN,
+    PREDICTABLE,
+)
+NO_MODEL = _NO_MODEL = -1
+_NO_PARCELS: dict[int, bytes] = {}
+
+# Model slots: single bits, then numbers.
+_MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE = range(7)
+_SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS, _FORESEEN = range(7, 15)
+_ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES = range(
+    15, 15 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
+)
+
+
+class Header:
+    """What a packet says besides its records."""
+
+    def __init__(self, tick: int) -> None:
+        self.tick = tick
+        self.model_tick = _NO_MODEL
+        self.player = 0
+        self.own_seed = 0
+        self.shared_seed = 0
+        """For `game.random` in code that this client predicts alone, and that all predict."""
+        self.own_effects = 0
+        """How many effects of its own the client has been sent, or 0 if that is not news."""
+        self.slipped = 0
+        """All the ticks that the server has skipped after stalls, or 0 if that is not news."""
+        self.report_tick = 0
+        self.report_slack = 0
+        """How early that tick's input came, in eighths of a tick. No report if the tick is 0."""
+        self.settled = 0
+        """The client now holds every entity that it was due by this tick."""
+        self.keep = False
+        """Whether later packets may start from the model that this one ends with."""
+
+
+class Record:
+    """One entity in a packet. It names either baselines, or its type and id."""
+
+    def __init__(self) -> None:
+        self.alias = 0
+        self.gone_ago = -1
+        self.hidden = False
+        """It has gone out of sight, and has not been despawned."""
+        self.has_state = True
+        self.base = Baselines()
+        self.type = 0
+        self.id = 0
+        self.version = 0
+        """For writing."""
+        self.state: State = ()
+        """What was read. For writing, only to go with `exact`."""
+        self.behind: Any = None
+        """A bit for each blob lane whose value is an older one, as its parcel is on its way.
+
+        None for no bits.
+        """
+        self.exact: State | None = None
+
+
+class Format:
+    """What every packet of one game has in common."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.shapes = schema.shapes
+        self.coders: list[DeltaCoder] = []
+        slot = _LANES
+        for shape in schema.shapes:
+            self.coders.append(coder := DeltaCoder(shape.layout, slot))
+            slot = coder.end_slot
+        self.slots = slot
+        self.fresh_model = Model(slot)
+
+
+class Packet:
+    """Codes the parts of a packet, in order. Each method fills in what it is given."""
+
+    def __init__(self, format: Format, versions: Versions) -> None:
+        self.format = format
+        self.coder = Coder(format.slots)
+        self.shared = False
+        """Whether this snapshot is being written for several clients."""
+        self._versions = versions
+        self._type, self._delta = 0, format.coders[0]
+
+    def begin_snapshot(self, shared: bool) -> None:
+        self.shared, self.coder.taped = shared, 1
+
+    def opening(self, header: Header) -> None:
+        """To decode, set `header.tick` to any recent tick."""
+        coder = self.coder
+        if coder.bits(1, header.model_tick == _NO_MODEL):
+            header.tick = coder.plain(header.tick)
+            header.player = coder.plain(header.player)
+            header.own_seed = coder.bits(64, header.own_seed)
+            header.shared_seed = coder.bits(64, header.shared_seed)
+            if header.tick > _MAX_TICK:
+                raise Malformed("a tick is out of range")
+        else:
+            low_bits = coder.bits(16, header.tick)
+            header.tick = header.tick if coder.writing else expand(low_bits, header.tick)
+            age = header.tick - 1 - header.model_tick
+            header.model_tick = header.tick - 1 - coder.plain(max(age, 0))
+
+    def timing(self, header: Header, model: Model) -> None:
+        coder = self.coder
+        coder.learned.copy_from(model)
+        self._tick, self._alias, self._id = header.tick, -1, 0
+        self._count = self._age = self._first_gap = self._second_gap = 0
+        if coder.bit(_SLIPPED, header.slipped > 0):
+            header.slipped = coder.plain(header.slipped)
+        if coder.bit(_EFFECTS, header.own_effects > 0):
+            header.own_effects = coder.plain(header.own_effects)
+        if coder.bit(_REPORTED, header.report_tick > 0):
+            ahead = coder.offset(_REPORT_TICK, header.report_tick - header.tick)
+            header.report_tick = header.tick + ahead
+            header.report_slack = coder.offset(_SLACK, header.report_slack)
+
+    def write(self, record: Record) -> int:
+        """Returns the size so far."""
+        self.head(record)
+        self.body(record, _NO_PARCELS)
+        return self.coder.size()
+
+    def head(self, record: Record | None) -> bool:
+        """False at the end of the records, which a writer marks with None."""
+        coder = self.coder
+        if record is None:
+            coder.bit(_USUAL, 0)
+            return coder.bit(_MORE, 0) != 0
+        base = record.base
+        same = (
+            base.count == self._count
+            and base.age == self._age
+            and base.first_gap == self._first_gap
+            and base.second_gap == self._second_gap
+        )
+        plain = record.gone_ago < 0 and record.behind is None and record.exact is None
+        if coder.bit(_USUAL, same and plain and record.alias == self._alias + 1):
+            self._alias, self._has_extras = self._alias + 1, False
+        elif coder.bit(_MORE, 1):
+            self._unusual(record, same)
+        else:
+            return False
+        record.alias = self._alias
+        base.count, base.age = self._count, self._age
+        base.first_gap, base.second_gap = self._first_gap, self._second_gap
+        if base.count == 0:
+            self._identity(record)
+        if not 0 <= record.alias < _MAX_ALIAS:
+            raise Malformed("an alias is out of range")
+        return True
+
+    def _unusual(self, record: Record, same: bool) -> None:
+        coder = self.coder
+        self._alias += 1 + coder.offset(_ALIAS, record.alias - self._alias - 1)
+        if coder.bit(_GONE, record.gone_ago >= 0):
+            record.gone_ago = coder.number(_GONE_AGO, max(record.gone_ago, 0))
+            record.hidden = coder.bit(_HIDDEN, record.hidden) != 0
+            record.has_state = coder.bit(_HAS_STATE, record.has_state) != 0
+        extras = record.behind is not None or record.exact is not None
+        self._has_extras = coder.bit(_EXTRAS, extras) != 0
+        if not coder.bit(_SAME_BASELINES, same):
+            self._baseline_ticks(record.base)
+
+    def _identity(self, record: Record) -> None:
+        coder = self.coder
+        type = coder.number(_TYPE, record.type)
+        mark = _FIRST_PREDICTABLE if coder.bit(_PREDICTABLE, record.id >= _FIRST_PREDICTABLE) else 0
+        if mark and coder.bit(_FORESEEN, record.id >= _FIRST_FORESEEN):
+            born, slot, count = parts_of(record.id)
+            born = self._tick - coder.plain(max(self._tick - born, 0))
+            id = foreseen_id(born, coder.plain(max(slot, 0)), type, coder.plain(count))
+        else:
+            self._id += coder.offset(_ID, record.id % _FIRST_PREDICTABLE - self._id)
+            id = self._id | mark
+        if type >= len(self.format.coders) or id is None or not 0 <= self._id < _FIRST_PREDICTABLE:
+            raise Malformed("an unknown type or an impossible id")
+        record.type, record.id = type, id
+
+    def _baseline_ticks(self, base: Baselines) -> None:
+        coder = self.coder
+        count = coder.number(_COUNT, base.count)
+        if count > 3:
+            raise Malformed("too many baselines")
+        self._count = count
+        self._age = 1 + coder.number(_AGE, max(base.age - 1, 0)) if count > 0 else 0
+        self._first_gap = 1 + coder.number(_GAP, max(base.first_gap - 1, 0)) if count > 1 else 0
+        self._second_gap = 1 + coder.number(_GAP, max(base.second_gap - 1, 0)) if count > 2 else 0
+        if max(self._age, self._first_gap, self._second_gap) > _MAX_TICK:
+            raise Malformed("a baseline is too old")
+
+    def body(self, record: Record, parcels: dict[int, bytes]) -> int:
+        """The record's type and baseline states must be filled in."""
+        if not record.has_state:
+            return 0
+        if record.type != self._type:
+            self._type, self._delta = record.type, self.format.coders[record.type]
+        if self.shared:
+            self._delta.write_again(self.coder, self._versions, record.version, record.base)
+        elif self.coder.writing:
+            self._delta.write(self.coder, self._versions, record.version, record.base)
+        else:
+            record.state = self._delta.read(self.coder, record.base, parcels)
+        if self._has_extras:
+            self._extras(record)
+        return 0
+
+    def _extras(self, record: Record) -> None:
+        if self.coder.bit(_BEHIND, record.behind is not None):
+            blobs = range(len(self.format.shapes[record.type].layout.blobs))
+            given = record.behind or 0
+            record.behind = 0
+            for index in blobs:
+                record.behind |= self.coder.bits(1, given >> index & 1) * (1 << index)
+        if self.coder.bit(_EXACT, record.exact is not None):
+            record.exact = self._exact(record)
+
+    def _exact(self, record: Record) -> State:
+        """Floats in full, for the owner. One that is a whole number of steps costs a bit."""
+        layout = self.format.shapes[record.type].layout
+        items = list(record.state)
+        for at in layout.reals:
+            lane: Any = layout.lanes[at]
+            items[at] = lane.value(record.state[at])
+            wanted = record.exact[at] if record.exact else items[at]
+            if self.coder.bits(1, wanted != items[at]):
+                pattern = self.coder.bits(64, array("Q", array("d", [wanted]).tobytes())[0])
+                items[at] = array("d", array("Q", [pattern]).tobytes())[0]
+                if not lane.low <= items[at] <= lane.high:
+                    raise Malformed("a value is outside its field's range")
+        return tuple(items)
+
+    def trailer(self, header: Header) -> None:
+        behind = header.tick - header.settled
+        header.settled = header.tick - self.coder.number(_SETTLED, max(behind, 0))
+        header.keep = self.coder.bit(_KEEP, header.keep) != 0

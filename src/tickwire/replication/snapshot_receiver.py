@@ -1,0 +1,250 @@
+"""Reads snapshot packets into one track an entity.
+
+A packet is taken whole or not at all. One that is so late that something it builds on has been
+forgotten is declined, and must then not be acknowledged.
+"""
+
+from collections import deque
+from typing import Any
+
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.delta import MissingParcel, Parcel
+from tickwire.codec.entropy import Model
+from tickwire.codec.lanes import Layout, State
+from tickwire.codec.versions import Versions
+from tickwire.game.history import ABSENT, NEVER, Track
+from tickwire.game.schema.ids import EVERYONE, slot_of
+from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.references import NOBODY
+from tickwire.game.schema.schema import Schema
+from tickwire.game.store import GAME_ID
+from tickwire.replication.large_values import ParcelReceiver
+from tickwire.replication.snapshot_format import (
+    MAX_RECORDS,
+    NO_MODEL,
+    Format,
+    Header,
+    Packet,
+    Record,
+)
+
+_NEVER = NEVER
+_LATEST_SECONDS = 1.0
+"""How far behind the newest snapshot a packet may be."""
+_REMEMBER_SECONDS = 30.0
+"""How long an entity that has gone is kept for calls that name it."""
+_MOST_ENTITIES = 1 << 20
+"""That a client knows of, counting those that have lately gone."""
+
+
+class Replica(Track):
+    def __init__(self, layout: Layout, id: int, type: int) -> None:
+        super().__init__(layout)
+        self.id = id
+        self.type = type
+        self.gone = _NEVER
+        """Since when it has been absent, if that is the latest news of it."""
+        self.hidden = False
+        """Whether it last went out of sight, and was not despawned."""
+        self.heard = self._last_tick = -1
+        """The tick of its newest record."""
+        self.last: State = ()
+        """The newest state that has arrived, even with the news that it has gone."""
+        self.exact_tick = -1
+        self.exact: State = ()
+        self.behind = 0
+        """As `Record.behind`, for the newest state."""
+        self.entity: Any = None
+        """The object that stood for it in the view."""
+
+    def take(self, record: Record, tick: int, boxed: int) -> None:
+        """Whatever the order in which records come, the one with the latest tick counts.
+
+        `boxed` is the tick again, as one Python object for all tracks to share.
+        """
+        if record.gone_ago < 0:
+            self.put(boxed, record.state)
+        else:
+            self.put(tick - record.gone_ago, ABSENT)
+            self.hidden = record.hidden if tick >= self.heard else self.hidden
+        self.gone = _NEVER if self.states[-1] else self.ticks[-1]
+        self.heard = max(self.heard, tick)
+        if record.has_state and tick >= self._last_tick:
+            self._last_tick, self.last, self.behind = tick, record.state, record.behind or 0
+        if record.exact is not None and tick > self.exact_tick:
+            self.exact_tick, self.exact = tick, record.exact
+
+
+class _Forgotten(Exception):
+    pass
+
+
+class SnapshotReceiver:
+    def __init__(self, schema: Schema) -> None:
+        self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
+        self.replicas: dict[int, Replica] = {}
+        self.parcels = ParcelReceiver()
+        self.ticks: list[int] = []
+        """Of the recent snapshots that have arrived, at least in part, in order."""
+        self.newest = 0
+        self.settled = 0
+        self.player = 0
+        self.seeds: dict[int, int] = {}
+        self.own_effects = 0
+        self.needed_from = NEVER
+        """The earliest tick that may still be drawn or replayed."""
+        self.calls_may_be_late = False
+        """While so, no entity that has gone is forgotten."""
+        self._format = Format(schema)
+        self._blobs = [
+            [(shape.lanes_of[f.name].start, f.kind) for f in shape.sent if f.kind.lanes[0].blob]
+            for shape in schema.shapes
+        ]
+        self._packet = Packet(self._format, Versions(0))
+        self._latest = schema.ticks(_LATEST_SECONDS)
+        self._remember = schema.ticks(_REMEMBER_SECONDS)
+        self._late_at = 0
+        self._aliases: dict[int, tuple[Replica, int]] = {}
+        """With the first tick at which each was seen to mean that entity."""
+        self._models: dict[int, Model] = {}
+        self._leaving: deque[tuple[int, Replica]] = deque()
+        self._left: deque[tuple[int, Replica]] = deque()
+        """With the tick from which each was gone, or last heard of. It may have come back."""
+
+    def read(self, payload: bytes) -> Header | None:
+        """None if the packet is declined."""
+        header = Header(self.newest)
+        packet = self._packet
+        packet.coder.read(payload)
+        packet.opening(header)
+        fresh = header.model_tick == NO_MODEL
+        model = self._format.fresh_model if fresh else self._models.get(header.model_tick)
+        if model is None or header.tick < self.newest - self._latest:
+            return None
+        packet.timing(header, model)
+        try:
+            records = self._records(packet, header.tick)
+        except (_Forgotten, MissingParcel):
+            return None
+        packet.trailer(header)
+        self._note(header)
+        horizon = min(self.needed_from, self.newest - self._latest - 1)
+        boxed = header.tick
+        for record in records:
+            self._apply(record, header.tick, boxed, horizon)
+        self._forget(horizon)
+        if len(self._leaving) + len(self._left) > 4 * _MOST_ENTITIES:
+            raise Malformed("too many entities have gone")
+        return header
+
+    def _records(self, packet: Packet, tick: int) -> list[Record]:
+        records: list[Record] = []
+        record = Record()
+        while packet.head(record):
+            if len(records) == MAX_RECORDS:
+                raise Malformed("too many records")
+            if record.base.count:
+                self._find_baselines(record, tick)
+            packet.body(record, self.parcels.by_number)
+            if record.has_state and self._blobs[record.type]:
+                self._check_blobs(record)
+            records.append(record)
+            record = Record()
+        return records
+
+    def _check_blobs(self, record: Record) -> None:
+        """Now, because they are next read for the game's own code, which must not meet an error."""
+        for at, kind in self._blobs[record.type]:
+            blob = record.state[at]
+            if record.base.count and blob is record.base.states[0][at]:
+                continue
+            if getattr(blob, "checked_as", None) is not kind:
+                reader = Reader(bytes(blob))
+                kind.read(reader, NOBODY, Access.WRITE)
+                reader.end()
+            if isinstance(blob, Parcel):
+                blob.checked_as = kind
+
+    def _find_baselines(self, record: Record, tick: int) -> None:
+        base, binding = record.base, self._aliases.get(record.alias)
+        if binding is None:
+            raise _Forgotten
+        replica, since = binding
+        record.type, record.id = replica.type, replica.id
+        if tick - base.age < since:
+            raise _Forgotten
+        if record.has_state:
+            first = replica.at(tick - base.age)
+            second = replica.at(tick - base.age - base.first_gap)
+            third = replica.at(tick - base.age - base.first_gap - base.second_gap)
+            if not (first and second and third):
+                raise _Forgotten
+            base.states = first, second, third
+
+    def _apply(self, record: Record, tick: int, boxed: int, horizon: int) -> None:
+        base = record.base
+        replica = self._aliases[record.alias][0] if base.count else self._introduce(record, tick)
+        if base.count and record.has_state:
+            # A baseline after a rest is one that we were not sent, and marks the rest's end.
+            if replica.ticks[replica.find(tick - base.age)] != tick - base.age:
+                replica.put(tick - base.age, base.states[0])
+            replica.forget_before(min(horizon, tick - base.age - base.first_gap - base.second_gap))
+        if not base.count:
+            replica.forget_before(horizon - self._remember)
+        if len(replica.ticks) > 4 * self._remember:
+            raise Malformed("an entity has too many states")
+        if replica.gone != _NEVER or not base.count:
+            self.tracks[replica.type][replica.id] = self.replicas[replica.id] = replica
+        replica.take(record, tick, boxed)
+        if replica.gone != _NEVER:
+            self._leaving.append((replica.gone, replica))
+
+    def _introduce(self, record: Record, tick: int) -> Replica:
+        replica = self.replicas.get(record.id)
+        if replica is None:
+            if len(self.replicas) == _MOST_ENTITIES:
+                raise Malformed("too many entities")
+            replica = Replica(self._format.shapes[record.type].layout, record.id, record.type)
+            self.replicas[record.id] = replica
+        if replica.type != record.type or (record.id == GAME_ID) != (record.type == 0):
+            raise Malformed("an entity has the wrong type")
+        bound, since = self._aliases.get(record.alias, (None, -1))
+        if bound is replica:
+            self._aliases[record.alias] = (replica, min(since, tick))
+        elif tick > since:
+            self._aliases[record.alias] = (replica, tick)
+        return replica
+
+    def _note(self, header: Header) -> None:
+        if header.player and not self.player:
+            self.player = header.player
+            self.seeds = {slot_of(header.player): header.own_seed, EVERYONE: header.shared_seed}
+        self.own_effects = max(self.own_effects, header.own_effects)
+        self.settled = max(self.settled, header.settled)
+        if header.tick not in self.ticks:
+            self.ticks.append(header.tick)
+            self.ticks.sort()
+        self.newest = self.ticks[-1]
+        if header.keep and header.tick > max(self._models, default=-1):
+            # The server can go on from only the model that it names, or this one. Keep one more
+            # for packets that this one has overtaken.
+            older = sorted([tick for tick in self._models if tick <= header.model_tick])[-2:]
+            self._models = {tick: self._models[tick] for tick in older}
+            model = self._models[header.tick] = Model(self._format.slots)
+            model.copy_from(self._packet.coder.learned)
+
+    def _forget(self, horizon: int) -> None:
+        while len(self.ticks) > 1 and self.ticks[1] <= horizon:
+            del self.ticks[0]
+        while self._leaving and self._leaving[0][0] < horizon:
+            gone, replica = self._leaving.popleft()
+            if replica.gone == gone and self.tracks[replica.type].pop(replica.id, None) is not None:
+                replica.forget_before(gone)
+                self._left.append((replica.heard, replica))
+        if self.calls_may_be_late:
+            self._late_at = self.newest
+        forgotten = self.newest - self._remember if self._late_at < horizon - self._latest else 0
+        while self._left and self._left[0][0] < forgotten:
+            heard, replica = self._left.popleft()
+            if replica.heard == heard:
+                self.replicas.pop(replica.id, None)

@@ -1,0 +1,214 @@
+# cython: wraparound=False, boundscheck=False
+"""Packs what one client is due into snapshot packets, within its byte budget.
+
+The entities that the client predicts go first, and so in the same packet if they fit in one. They
+are never left out of a snapshot: when bytes are too few for them, the whole snapshot is.
+"""
+
+from typing import Any
+
+from tickwire.codec.entropy import Model
+from tickwire.game.schema.schema import Schema
+from tickwire.replication.capture import Capture
+from tickwire.replication.client_feeds import Feeds
+from tickwire.replication.entity_feed import Feed
+from tickwire.replication.priority import pick
+from tickwire.replication.snapshot_format import MAX_RECORDS, NO_MODEL, Header, Packet, Record
+from tickwire.transport.connection import Connection
+from tickwire.transport.packets import IP_AND_UDP_BYTES, MAX_DATAGRAM, MAX_PAYLOAD, OVERHEAD
+
+_MAX_BURST = 64 * MAX_DATAGRAM
+"""Of one snapshot: about what a default socket buffer takes."""
+_ENVELOPE = OVERHEAD + IP_AND_UDP_BYTES
+_HEADER_BYTES, _TRAILER_BYTES = 6, 16
+_WORTH_SENDING = 3 * _ENVELOPE
+"""On a tight budget, snapshots are skipped until there are this many bytes to spend."""
+_LONGEST_SKIP = 0.25
+_LONGEST_DEBT = 1.0
+_STALE_BASELINE_SENDS = 16
+_MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL = MAX_PAYLOAD, MAX_RECORDS, NO_MODEL
+
+
+class Part:
+    """One packet of a snapshot. It comes back as the receipt when that is acknowledged."""
+
+    def begin(self, header: Header) -> None:
+        self.tick = header.tick
+        self.slipped = header.slipped
+        self.own_effects = header.own_effects
+        self.payload = b""
+        self.page = 0
+        """In the ledger."""
+        self.absences: tuple[tuple[int, int, int, bool], ...] = ()
+        """Those that it says have gone: alias, id, since when, and whether it had a state."""
+
+
+class Desk:
+    """The means to make a packet. All of a server's clients share them, so they stay in cache."""
+
+    def __init__(self, packet: Packet, capture: Capture) -> None:
+        self.packet = packet
+        self.capture = capture
+        self.record = Record()
+
+
+class SnapshotSender:
+    def __init__(self, schema: Schema, desk: Desk, feeds: Feeds, budget: float) -> None:
+        """`budget` is in bytes a second."""
+        self.thinned = False
+        """Whether the last snapshot left out anything that was due."""
+        self._desk = desk
+        self._feeds = feeds
+        self._budget, self._interval = budget, 1 / schema.send_rate
+        self._stale_after = schema.ticks(_STALE_BASELINE_SENDS / schema.send_rate)
+        self._dt = schema.dt
+        self._credit = self._room = 0.0
+        self._skipped = _LONGEST_SKIP
+        self._count = 0
+        """Of the records in the packet that was last made."""
+        self._model, self._model_tick = Model(desk.packet.format.slots), _NO_MODEL
+        # One packet at a time is on trial for the next model, and parts take turns at it.
+        self._trial: Part | None = None
+        self._trial_model = Model(desk.packet.format.slots)
+        self._trials = 0
+        self._parts = 1
+        self._slipped = self._own_effects = 0
+        self._acked: Part | None = None
+
+    def can_afford(self, rate: float) -> bool:
+        """Call for each snapshot, with the bytes a second that the link will take."""
+        rate = min(rate, self._budget)
+        earned = min(rate * self._interval, _MAX_BURST)
+        needed = min(_ENVELOPE + self._feeds.cost, _WORTH_SENDING)
+        owed = max(self._credit, -max(rate * _LONGEST_DEBT, _MAX_PAYLOAD))
+        self._credit = min(owed, _WORTH_SENDING) + earned
+        self._skipped += self._interval
+        return self._credit >= needed or self._skipped >= _LONGEST_SKIP
+
+    def send(self, header: Header, exact: bool, eyes: list[Any], connection: Connection) -> None:
+        """At least one packet, since even an empty one tells the time."""
+        feeds = self._feeds
+        self._room, self._skipped = min(self._credit, connection.pacer.snapshot_window()), 0.0
+        self._choose(eyes)
+        # Costs are only guesses. A small excess is paid off later; a large one is cut short.
+        self._room *= 1.5
+        if header.slipped == self._slipped:
+            header.slipped = 0
+        if header.own_effects == self._own_effects:
+            header.own_effects = 0
+        start = parts = sent = 0
+        own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
+        while not parts or (start < end and (self._room > 0 or sent <= own)):
+            header.keep = self._trial is None and parts == self._trials % self._parts
+            part = Part()
+            part.begin(header)
+            following = self._fit(header, part, start, sent, exact)
+            part.page = feeds.ledger.commit()
+            if header.keep:
+                self._trial, self._trials = part, self._trials + 1
+                self._trial_model.copy_from(self._desk.packet.coder.learned)
+            connection.send_state(part.payload, part)
+            size = connection.padded(len(part.payload)) + _ENVELOPE
+            self._credit -= size
+            self._room -= size
+            start, sent, parts = following, sent + self._count, parts + 1
+            header.report_tick, part.payload = 0, b""
+        self._parts, self.thinned = parts, sent < own + feeds.others_due
+
+    def _choose(self, eyes: list[Any]) -> None:
+        overhead = _ENVELOPE + _HEADER_BYTES
+        room = self._room - overhead * (1 + max(self._room, 0) // _MAX_PAYLOAD)
+        if self._feeds.others_due and self._feeds.cost > room:
+            for feed in self._feeds.own:
+                room -= feed.cost
+            pick(self._feeds.awake, room, eyes, self._desk.capture.tick, self._dt)
+
+    def _fit(self, header: Header, part: Part, start: int, sent: int, exact: bool) -> int:
+        """Coding cannot be undone, so a packet that overflows is made again with less."""
+        header.model_tick = self._model_tick
+        following = self._pack(header, part, start, sent, _MAX_RECORDS, exact)
+        while len(part.payload) > _MAX_PAYLOAD:
+            most = self._count - 1
+            if not most:
+                # Alone, with a fresh model and no exact values, any record fits.
+                header.model_tick, header.keep, exact, most = _NO_MODEL, False, False, 1
+            following = self._pack(header, part, start, sent, most, exact)
+        return following
+
+    def _pack(
+        self, header: Header, part: Part, index: int, sent: int, most: int, exact: bool
+    ) -> int:
+        """Up to `most` records, after `sent` in earlier packets. Returns where to go on from."""
+        feeds, packet, coder = self._feeds, self._desk.packet, self._desk.packet.coder
+        own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
+        coder.write()
+        packet.opening(header)
+        fresh = header.model_tick == _NO_MODEL
+        packet.timing(header, packet.format.fresh_model if fresh else self._model)
+        record, ledger = self._desk.record, feeds.ledger
+        lifetime = self._desk.capture.versions.lifetime
+        ledger.begin(header.tick)
+        part.absences, affordable = (), self._room - _ENVELOPE
+        count, size, longest = 0, coder.size(), 0
+        while index < end:
+            feed = feeds.own[index] if index < own else feeds.awake[index - own]
+            if feed.due or index < own:
+                # Its own stay together if they can, so they go on until the packet is really full.
+                full = size + (0 if index < own else longest + _TRAILER_BYTES) > _MAX_PAYLOAD
+                if count and (full or count == most or (sent + count > own and size > affordable)):
+                    break
+                feed.fill(record, header.tick, self._stale_after, lifetime)
+                if feed.fitting is None and record.gone_ago < 0 and not (exact and index < own):
+                    feed.cost = packet.write(record) - size
+                    ledger.add(feed.alias, feed.state)
+                else:
+                    feed.cost = self._write_rare(feed, part, exact and index < own) - size
+                feed.sent_at, feed.priority = header.tick, 0.0
+                count, size, longest = count + 1, size + feed.cost, max(longest, feed.cost)
+            index += 1
+        packet.head(None)
+        whole = count == own + feeds.others_due
+        missing_since = feeds.unready_since if whole else feeds.unacked_since
+        header.settled = min(missing_since - 1, header.tick)
+        packet.trailer(header)
+        part.payload, self._count = coder.finish(), count
+        return index
+
+    def _write_rare(self, feed: Feed, part: Part, exact: bool) -> int:
+        desk, record = self._desk, self._desk.record
+        record.behind = None if feed.fitting is None else feed.fitting.behind
+        if exact:
+            record.exact = self._feeds.exact(feed)
+            record.state = desk.capture.state(feed.source, feed.state)
+        size = desk.packet.write(record)
+        record.behind = record.exact = None
+        if record.gone_ago < 0:
+            self._feeds.ledger.add(feed.alias, feed.state)
+        else:
+            part.absences += ((feed.alias, record.id, feed.gone, record.has_state),)
+        return size
+
+    def start_afresh(self) -> None:
+        """After a long silence. A packet with a fresh model spells its tick out in full."""
+        self._model_tick, self._trial = _NO_MODEL, None
+
+    def acknowledge_later(self, part: Part) -> None:
+        """The last ack waits for the next snapshot, which has to fetch the same feeds anyway."""
+        self.take_acks()
+        self._acked = part
+
+    def take_acks(self) -> None:
+        part, self._acked = self._acked, None
+        if part is None:
+            return
+        self._feeds.ledger.acknowledge(part.page)
+        for alias, id, since, had_state in part.absences:
+            self._feeds.ledger.note(since, id, 0)
+            self._feeds.acknowledge_absence(part.tick, alias, had_state)
+        self._slipped = max(self._slipped, part.slipped)
+        self._own_effects = max(self._own_effects, part.own_effects)
+        if part is self._trial:
+            self._model, self._trial_model = self._trial_model, self._model
+            self._model_tick = part.tick
+        if self._trial is not None and (part is self._trial or part.tick > self._trial.tick):
+            self._trial = None

@@ -1,0 +1,182 @@
+"""Answers `tw.LineOfSight` and `tw.FogOfWar` for each snapshot.
+
+An entity must be on a client by the time that it is drawn. It is drawn in the past, so it needs a
+head start of only a few snapshots, in case some are lost. But the player looks from where they are
+predicted to be, and that is ahead by their whole lag.
+"""
+
+import math
+from typing import Any
+
+from tickwire.game.history import NEVER
+from tickwire.game.schema.errors import UsageError
+from tickwire.game.store import TrueStore
+from tickwire.game.vision import FogOfWar, Vision
+from tickwire.game.walls import Walls
+from tickwire.replication.capture import Source
+
+_HEAD_START_SENDS, _LEAST_HEAD_START = 3, 0.1
+_NEVER = NEVER
+
+
+class Viewer:
+    """One player, as of this snapshot."""
+
+    def __init__(self, id: int) -> None:
+        self.id = id
+        self.lag = 0.0
+        self.places: list[tuple[float, float, float]] = []
+        self.keys: dict[Any, None] = {}
+        """As in the survey."""
+
+
+class Lookout:
+    """For a line of sight."""
+
+    def __init__(self, vision: Vision, store: TrueStore) -> None:
+        self._vision = vision
+        self._store = store
+        self._speed, self._size, self._max_lag = vision.speed, vision.size, vision.max_lag
+        self._first, self._second = vision.axes
+        seconds = max(_HEAD_START_SENDS / store.schema.send_rate, _LEAST_HEAD_START)
+        self._head_start = vision.speed * seconds
+        self._walls: Walls | None = None
+        self._blind = False
+
+    def prepare(self) -> None:
+        walls, game = self._vision.walls, self._store.game
+        found: Any = getattr(game, walls, walls) if isinstance(walls, str) else walls
+        self._blind = not (found is None or isinstance(found, Walls))
+        if self._blind:
+            name = f"{type(game).__name__}.{walls}"
+            error = UsageError(f"{self._vision.name} needs {name} to be a tw.Walls or None")
+            self._store.role.guard.report(error)
+        else:
+            self._walls = found
+
+    def sees(
+        self, viewer: Viewer, source: Source, x: float, y: float, z: float, held: bool
+    ) -> bool:
+        if self._blind or (held and source.gone != _NEVER):
+            return not self._blind  # what was in sight is seen to go, even if into a wall
+        # One that is held gets more, so that it does not flicker at the edge.
+        reach = self._size + self._head_start * (1.5 if held else 1)
+        return self._finds(
+            viewer, source, y if self._first else x, y if self._second == 1 else z, reach
+        )
+
+    def _finds(self, viewer: Viewer, source: Source, u: float, v: float, reach: float) -> bool:
+        if self._walls is None:
+            return True
+        ahead = self._ahead(viewer.lag)
+        for place in viewer.places:
+            if not self._walls.hides(place[self._first], place[self._second], ahead, u, v, reach):
+                return True
+        return False
+
+    def _ahead(self, lag: float) -> float:
+        return self._head_start + self._speed * min(max(lag, 0.0), self._max_lag)
+
+
+class Watcher:
+    def __init__(self, u: float, v: float, ahead: float, sight: float) -> None:
+        self.u, self.v, self.ahead, self.sight = u, v, ahead, sight
+
+
+class Cover:
+    """The entities of one player or team, each filed in every cell that it might see into."""
+
+    def __init__(self, watchers: list[Watcher], most_reach: float) -> None:
+        self.answers: dict[Any, bool] = {}
+        self._cells: dict[int, list[Watcher]] = {}
+        self._size = max([each.sight + each.ahead for each in watchers], default=1) + most_reach
+        for watcher in watchers:
+            far = watcher.sight + watcher.ahead + most_reach
+            for i in range(self._index(watcher.u - far), self._index(watcher.u + far) + 1):
+                for j in range(self._index(watcher.v - far), self._index(watcher.v + far) + 1):
+                    self._cells.setdefault(i << 32 ^ j, []).append(watcher)
+
+    def near(self, u: float, v: float) -> list[Watcher] | None:
+        return self._cells.get(self._index(u) << 32 ^ self._index(v))
+
+    def _index(self, coordinate: float) -> int:
+        return int(min(max(coordinate / self._size, -1e9), 1e9) + 1e9)
+
+
+class FogLookout(Lookout):
+    def __init__(self, vision: FogOfWar, store: TrueStore, members: dict[Any, Any]) -> None:
+        """`members` is the survey's."""
+        super().__init__(vision, store)
+        self._sight = vision.sight
+        self._team = vision.team
+        self._members = members
+        self._covers: dict[Any, Cover] = {}
+
+    def prepare(self) -> None:
+        Lookout.prepare(self)
+        self._covers = {}
+
+    def _finds(self, viewer: Viewer, source: Source, u: float, v: float, reach: float) -> bool:
+        placed = source.reading.has_position
+        for key in viewer.keys:
+            if not (isinstance(key, tuple) and key[0] == self._team):
+                continue
+            if source.id in self._members.get(key, ()):
+                return True
+            if placed and self._covered(key, u, v, reach):
+                return True
+        return placed and self._covered(viewer.id, u, v, reach)
+
+    def _covered(self, key: Any, u: float, v: float, reach: float) -> bool:
+        cover = self._covers.get(key)
+        if cover is None:
+            cover = Cover(self._watchers(key), self._size + 1.5 * self._head_start)
+            self._covers[key] = cover
+        watchers = cover.near(u, v)
+        if watchers is None:
+            return False
+        question = (u, v, reach)
+        if question not in cover.answers:
+            cover.answers[question] = self._any_sees(watchers, u, v, reach)
+        return cover.answers[question]
+
+    def _any_sees(self, watchers: list[Watcher], u: float, v: float, reach: float) -> bool:
+        for each in watchers:
+            du, dv, far = each.u - u, each.v - v, each.sight + each.ahead + reach
+            if du * du + dv * dv > far * far:
+                continue
+            if self._walls is None or not self._walls.hides(
+                each.u, each.v, each.ahead, u, v, reach
+            ):
+                return True
+        return False
+
+    def _watchers(self, key: Any) -> list[Watcher]:
+        found = []
+        for source in self._members.get(key, {}).values():
+            sight = self._sight_of(source) if source.reading.has_position else 0.0
+            if sight > 0:
+                shape, place = source.reading.shape, (source.x, source.y, source.z)
+                owner = source.entity.owner if shape.predicted or shape.owner_sent else None
+                ahead = self._ahead(owner._tw_presence.lag if owner else 0.0)
+                found.append(Watcher(place[self._first], place[self._second], ahead, sight))
+        return found
+
+    def _sight_of(self, source: Source) -> float:
+        """A type that has the attribute has said that it sees, however it was spawned."""
+        if not isinstance(self._sight, str):
+            return self._sight if source.gives_vision else 0.0
+        if source.reading.shape.states_vision and not source.gives_vision:
+            return 0.0
+        try:
+            sight = float(getattr(source.entity, self._sight, 0))
+        except Exception as error:
+            self._store.role.guard.report(error, "the sight of a tw.FogOfWar")
+            return 0.0
+        return 0.0 if math.isnan(sight) else min(sight, 1e100)
+
+
+def lookout_for(vision: Vision, store: TrueStore, members: dict[Any, Any]) -> Lookout:
+    if isinstance(vision, FogOfWar):
+        return FogLookout(vision, store, members)
+    return Lookout(vision, store)

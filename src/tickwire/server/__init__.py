@@ -1,0 +1,1 @@
+"""The authoritative side: the endpoint, rooms, sessions, lag compensation and cheat checks."""

@@ -1,0 +1,187 @@
+"""Runs the game on the server: what happens in a tick, and what game code can ask for there."""
+
+from collections.abc import Sequence
+from typing import Any, BinaryIO, ClassVar
+
+from tickwire.game.error_guard import Guard
+from tickwire.game.game import Game, schema_of
+from tickwire.game.player import Player
+from tickwire.game.role import Brain, Role
+from tickwire.game.schema.errors import UsageError
+from tickwire.game.schema.ids import NOBODY, PREDICTABLE, parts_of, slot_of
+from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.store import Store, TrueStore
+from tickwire.game.tick import run_controls, run_steps
+from tickwire.replication.backpressure import REVIEW_SECONDS
+from tickwire.replication.broadcast import Broadcast
+from tickwire.replication.call_sender import Outgoing
+from tickwire.replication.messages import CallMessage
+from tickwire.replication.replay_recorder import Camera
+from tickwire.server.ban_list import BanList, ban_notice, check_ban, kick_notice
+from tickwire.server.bots import name_of_brain
+from tickwire.server.call_handlers import Handlers
+from tickwire.server.fix_validator import FixTaker
+from tickwire.server.memory_quotas import Quotas
+from tickwire.server.projectile_catch_up import CatchUp
+from tickwire.server.seats import Seats
+from tickwire.server.session import Session
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.origins import LOOPBACK, origin_of
+
+_SORT_EVERY = 32
+
+
+class Authority(Role):
+    is_authority = True
+    _STORE: ClassVar[type[TrueStore]] = TrueStore
+    _SEATS: ClassVar[type[Seats]] = Seats
+
+    def __init__(
+        self, game: Game, seed: bytes, guard: Guard, bans: BanList, record: BinaryIO | None
+    ) -> None:
+        super().__init__(seed, guard)
+        if game._tw_place.store is not None:
+            raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
+        self.game = game
+        self._schema = schema_of(game)
+        self.store = self._STORE(self._schema, self, game)
+        self._broadcast = Broadcast(self.store)
+        self.meter = self._broadcast.meter
+        self.seats = self._SEATS(self._broadcast, seed)
+        self.quotas = Quotas(self._broadcast.backpressure)
+        self._handlers = Handlers(self._broadcast)
+        self._bans = bans
+        capture = self._broadcast.capture
+        self._fixes = FixTaker(self.store, capture)
+        self._catch_up = CatchUp(self.store, capture, self._schema.ticks(game.max_rewind))
+        self._camera = Camera(record, self.store) if record else None
+        self._start()
+
+    def _start(self) -> None:
+        self.game.on_start()
+
+    def run_tick(self, slipped: int) -> None:
+        self.begin_tick(self.tick + 1)
+        dt = self._schema.dt
+        if self.tick % self._schema.ticks(REVIEW_SECONDS) == 0:
+            self.quotas.review(self.seats.sessions, self.tick * dt)
+        self.seats.come_and_go()
+        sessions = self.seats.sessions
+        busy = [session for session in sessions if session.begin_tick(self.tick)]
+        for session in busy:
+            self._handlers.run(session)
+        controls = {bot.player: bot.controls() for bot in self.seats.bots}
+        self._fixes.move(
+            (session.known, each.tick, each.fixes)
+            for session in busy
+            for each in session.inputs.take_fixes()
+        )
+        if controlled := self._simulated("control"):
+            controls.update((session.player, session.controls()) for session in sessions)
+            run_controls(controlled, controls, dt, self)
+        self._catch_up.run()
+        run_steps(self._simulated("step"), dt, self)
+        self._step_game(dt)
+        self._end_tick(slipped, last=False)
+
+    def _step_game(self, dt: float) -> None:
+        self.guard.run(self.game.step, dt)
+
+    def shut_down(self, farewell: Disconnected, slipped: int, *, is_over: bool = True) -> None:
+        """One more tick, in which nothing runs but `on_leave`, so that clients see how it ended.
+        Not even that runs for a match that goes on elsewhere.
+        """
+        self.begin_tick(self.tick + 1)
+        self.seats.dismiss_all(farewell, unseat=is_over)
+        self._end_tick(slipped, last=True)
+        if self._camera:
+            self._camera.tape.end(farewell.reason)
+
+    def _simulated(self, method: str) -> list[Any]:
+        entities, elsewhere = self.store.having(method), self._fixes.courses
+        return (
+            [entity for entity in entities if entity.id not in elsewhere] if elsewhere else entities
+        )
+
+    def _end_tick(self, slipped: int, *, last: bool) -> None:
+        for problem in self.store.settle():
+            self.guard.report(ValueError(problem))
+        if not (last or self._schema.sends_at(self.tick)):
+            return
+        self._broadcast.prepare(self.tick, len(self.seats.audience))
+        if self._broadcast.capture.snapshots % _SORT_EVERY == 0:
+            # Neighbours see the same entities, so in this order those are still in the cache.
+            self.seats.audience.sort(key=Session.whereabouts)
+        self._catch_up.remember()
+        if self._camera and not last:
+            self._camera.shoot(self.tick)
+        self._send(slipped, last)
+
+    def _send(self, slipped: int, last: bool) -> None:
+        for session in self.seats.audience:
+            session.send(self.tick, self._broadcast.calls, slipped, last)
+
+    # What game code asks of its role
+
+    def player(self, id: int) -> Player | None:
+        seat = self.seats.taken.get(id)
+        return seat.player if seat else None
+
+    def add_bot(self, play: Brain | None) -> Player:
+        may_move = self.game.zones or (self.tick and self.game.host_migration)
+        if play and may_move and not name_of_brain(self.game, play):
+            raise UsageError(
+                "with zones, or with host_migration after on_start, a bot must be played by a "
+                "method of the game, so that another machine can find it"
+            )
+        return self.seats.add_bot(play)
+
+    def kick(self, player: Player, reason: str) -> None:
+        self.seats.dismiss(player, Cause.KICKED, kick_notice(reason))
+
+    def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
+        if player.key is None or player.address is None:
+            raise UsageError("a bot cannot be banned, nor a client's copy of a player")
+        check_ban(reason, seconds)
+        self.seats.dismiss(player, Cause.BANNED, ban_notice(reason, seconds))
+        remote = origin_of(player.address) != LOOPBACK
+        host = player.address if address and remote else None
+        self._bans.add(key=player.key, address=host, reason=reason, seconds=seconds)
+
+    def seen_by(self, player: Player) -> Store | None:
+        session = self.seats.session_of(player)
+        return session.seen() if session else None
+
+    def ordinary_id(self, count: int) -> int:
+        return (
+            count | PREDICTABLE if self._schema.conditions and self.in_predictable_code else count
+        )
+
+    def spawned(self, entity: Any) -> None:
+        if entity._tw_shape.in_past and (slot := parts_of(entity.id)[1]) != NOBODY:
+            for session in self.seats.sessions:
+                if slot_of(session.player.id) == slot:
+                    self._catch_up.add(entity, session.player, session.moment.time)
+                    break
+
+    def call(
+        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+    ) -> None:
+        if rpc.to == "server":
+            raise UsageError(
+                f"{rpc.label} is a server RPC, so only a client can call it. Move what it does "
+                "into a plain method to share it"
+            )
+        call = CallMessage.of(target, rpc, arguments)
+        call.tick = self.tick
+        to = [target.owner] if to is None and rpc.to == "owner" else to
+        if to is None:
+            audience = self.seats.everyone()
+            if self._camera:
+                self._camera.hear(call.start() + arguments.data)
+        else:
+            found = map(self.seats.session_of, to)
+            audience = frozenset(each for each in found if each and not each.has_left)
+        public = to is None and not self._schema.interests[self.store.table_of(target).index]
+        entity, slot = None if target is self.game else target, self.slot if rpc.effect else NOBODY
+        self._broadcast.add(Outgoing(call, entity, arguments, audience, public, slot))

@@ -1,0 +1,59 @@
+"""A player with no connection."""
+
+import inspect
+from typing import Any
+
+from tickwire.game.player import Player
+from tickwire.game.role import Brain
+from tickwire.game.schema.inputs import Input
+from tickwire.game.store import Store
+from tickwire.transport.closing import Cause, Disconnected
+
+
+def brain_named(game: Any, name: str) -> Brain | None:
+    """The game's method of that name, if it has one."""
+    return getattr(game, name) if inspect.isfunction(getattr(type(game), name, None)) else None
+
+
+def name_of_brain(game: Any, play: Brain | None) -> str:
+    """By which another machine can find it: nothing, unless it is a method of the game."""
+    name = getattr(play, "__name__", "")
+    return name if play and brain_named(game, name) == play else ""
+
+
+class Bot:
+    def __init__(self, player: Player, play: Brain | None, store: Store) -> None:
+        self.player = player
+        self.farewell: Disconnected | None = None
+        self.has_left = False
+        self.play = play
+        self._store = store
+        self.held = store.schema.controls.neutral
+
+    def controls(self) -> Input:
+        shape = self._store.schema.controls
+        state = self._store.role.guard.run(self._think) or self.held
+        self.held = shape.held(state)
+        return shape.from_wire(state, self._store)
+
+    def _think(self) -> Any:
+        given = self.play(self.player) if self.play else None
+        return None if given is None else self._store.schema.controls.to_wire(given)
+
+
+class Absentee(Bot):
+    """Keeps the seat of a player who has yet to follow the match to its new host."""
+
+    def __init__(self, player: Player, store: Store) -> None:
+        super().__init__(player, None, store)
+        self._since = store.role.tick
+
+    def wait(self) -> None:
+        game, role, player = self._store.game, self._store.role, self.player
+        waited = (role.tick - self._since) * self._store.schema.dt - game.connection_timeout
+        if waited >= game.grace_period:
+            late = Disconnected(Cause.TIMEOUT, "timed out: they never reached the new host")
+            self.farewell = self.farewell or late
+        elif waited >= 0 and player.connected:
+            player.connected = False
+            role.guard.run(game.on_drop, player)

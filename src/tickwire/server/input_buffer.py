@@ -1,0 +1,129 @@
+"""The server's side of input: exactly one command a tick for each player.
+
+An input is used on the tick that it names or not at all, so sending early, late or in bursts gains
+nothing. The exception is a press: one that comes late is used on the next tick that has none.
+"""
+
+from collections import deque
+
+from tickwire.codec.lanes import State
+from tickwire.game.player import Player
+from tickwire.game.schema.schema import Schema
+from tickwire.game.violations import Offence
+from tickwire.replication import input_commands
+from tickwire.replication.input_commands import MAX_LEAD, Command, plain_moment, stand_in
+from tickwire.replication.input_latch import MAX_WAITING_PRESSES
+from tickwire.replication.snapshot_format import Header
+from tickwire.server.view_time_validator import Claims
+
+_MAX_WAITING_FIXES = 1024
+_PRESSES_KEPT = 128
+_FRESH_SECONDS = 0.25
+"""A press that is later than this no longer brings its own aim and movement."""
+
+
+class InputBuffer:
+    def __init__(self, schema: Schema, tick: int, claims: Claims, player: Player) -> None:
+        self.current = self._last = Command(tick, schema.controls.neutral, plain_moment(tick))
+        self._schema = schema
+        self._claims = claims
+        self._stats, self._conduct = player.inputs, player._tw_conduct
+        self._fixes: deque[Command] = deque(maxlen=_MAX_WAITING_FIXES)
+        self._newest = tick
+        self._early: list[Command] = []
+        """In order."""
+        self.has_fixes = self._has_late_presses = False
+        self._late_presses: deque[Command] = deque(maxlen=MAX_WAITING_PRESSES)
+        self._layout, self._neutral = schema.controls.layout, schema.controls.neutral
+        self._presses = schema.controls.presses
+        self._dt, self._max_ahead = schema.dt, schema.ticks(MAX_LEAD)
+        self._slack, self._slack_tick = 0.0, 0
+        self.press_tick = 0
+        """The one that the current press was given for, or 0 if there is none."""
+        self.spent_presses: deque[int] = deque(maxlen=_PRESSES_KEPT)
+
+    def read(self, payload: bytes, time: float) -> None:
+        """`time` is the server's, in ticks."""
+        tick = self.current.tick
+        if (ahead := input_commands.newest_tick(payload, tick) - tick) > self._max_ahead:
+            seconds = ahead * self._dt
+            self._conduct.note(Offence.SPEED, "refused", "inputs outran the clock", seconds=seconds)
+            return
+        new = input_commands.decode(payload, tick, self._newest, self._layout, self._neutral)
+        if not new:
+            return
+        newest, oldest = new[0], new[-1]
+        self._newest = newest.tick
+        for command in reversed(new):
+            self._claims.vet(command, time, tick)
+            if command.fixes:
+                self._fixes.append(command)
+                self.has_fixes = True
+            if command.tick > tick:
+                self._early.append(command)
+                self._stats.waited += (command.tick - time) * self._dt
+                continue
+            self._last = command
+            if self._is_pressed(command.state) and command.tick not in self.spent_presses:
+                self._late_presses.append(command)
+                self._has_late_presses = True
+        self._claims.end_frame()
+        if not self._slack_tick or oldest.tick - time < self._slack:
+            self._slack, self._slack_tick = oldest.tick - time, oldest.tick
+
+    def _is_pressed(self, state: State) -> bool:
+        for at in self._presses:
+            if state[at]:
+                return True
+        return False
+
+    def take(self, tick: int) -> Command:
+        command, given_for = self._early[0] if self._early else None, tick
+        while command is not None and command.tick < tick:  # the server has left those ticks out
+            self._last = self._early.pop(0)
+            command = self._early[0] if self._early else None
+            if self._is_pressed(self._last.state):
+                self._late_presses.append(self._last)
+                self._has_late_presses = True
+        if command is not None and command.tick == tick:
+            self._last = self._early.pop(0)
+            self._stats.used += 1
+        else:
+            self._stats.missed += 1
+            command = stand_in(self._last, tick, self._schema)
+        if self._has_late_presses and not self._is_pressed(command.state):
+            late = self._late_presses.popleft()
+            self._has_late_presses = bool(self._late_presses)
+            fresh = (tick - late.tick) * self._dt <= _FRESH_SECONDS
+            state = (
+                late.state
+                if fresh
+                else self._schema.controls.with_presses(command.state, late.state)
+            )
+            command, given_for = Command(tick, state, late.moment), late.tick
+        self.press_tick = given_for if self._is_pressed(command.state) else 0
+        if self.press_tick:
+            self._stats.presses += 1
+            self.spent_presses.append(given_for)
+        self.current = command
+        return command
+
+    def take_over(self, spent: list[int], owed: list[Command]) -> None:
+        """From another zone, which has run some presses. Those `owed` we had, and it had not."""
+        self.spent_presses = deque(spent, maxlen=_PRESSES_KEPT)
+        late = owed + [command for command in self._late_presses if command.tick not in spent]
+        self._late_presses = deque(late, maxlen=MAX_WAITING_PRESSES)
+        self._has_late_presses = bool(late)
+
+    def take_fixes(self) -> list[Command]:
+        """The commands with fixes whose ticks have come. A late fix is as good as any."""
+        found = []
+        while self._fixes and self._fixes[0].tick <= self.current.tick:
+            found.append(self._fixes.popleft())
+        self.has_fixes = bool(self._fixes)
+        return found
+
+    def report(self, header: Header) -> None:
+        """Tell of the input that cut it finest since the last call."""
+        header.report_tick, header.report_slack = self._slack_tick, int(self._slack * 8 // 1)
+        self._slack, self._slack_tick = 0.0, 0

@@ -1,0 +1,191 @@
+"""The host's account of its heirs: what each has been sent, and so which state is safe.
+
+A version of the state is *safe* when every guest who could be elected holds it, or a later one.
+An heir that holds the others up is replaced, but it still has its old estate. So the host raises
+the *floor* in its will above that estate, and waits until half of the council know. From then on
+that heir cannot get a majority, since nobody votes for an estate below the floor.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tickwire.game.error_guard import Guard
+from tickwire.replication.migration_plan import HEIRS
+from tickwire.replication.migration_snapshot import Estate, EstateCodec
+from tickwire.replication.migration_transfer import EstateSender
+from tickwire.server.session import Session
+from tickwire.transport.closing import Cause
+
+ESTATE_INTERVAL = 0.5
+_MOST_BEHIND, _MOST_TRIPS_BEHIND = 0.5, 4
+"""An heir is replaced when answers have waited for it alone for these seconds, and as many round
+trips of the faster heir."""
+_MOST_SILENCE = 1.0
+"""It is also replaced when it has been silent this long, with answers waiting."""
+_FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 64.0
+"""For how long it then stays out. This doubles each time."""
+
+
+class _Heir:
+    """A guest who is an heir, or has been one."""
+
+    def __init__(self, session: Session, now: float) -> None:
+        self.session, self.sender = session, EstateSender(session.connection)
+        self.estate: Estate | None = None
+        """The last that it was sent."""
+        self.due_at = self.paused_until = -math.inf
+        self.pause = _FIRST_PAUSE
+        self.behind, self.behind_since = 0, math.inf
+        """A version that the other heir has had since that time, and this one has not."""
+        self.heard_at, self.bytes_heard = now, 0
+
+
+@dataclass
+class _FormerHeir:
+    """One that could still be elected, with an estate that is no longer kept up to date."""
+
+    id: int
+    holds: int
+    may_hold: int
+    voters: dict[int, Session | None]
+    """The council that could elect it, by player id."""
+    until: float
+    """By then the guests have either elected it or dropped."""
+
+
+def _has_quit(session: Session | None) -> bool:
+    ending = session.connection.ending if session else None
+    return ending is not None and ending.cause not in (Cause.MIGRATED, Cause.TIMEOUT)
+
+
+class Heirs:
+    def __init__(self, codec: EstateCodec, guard: Guard, timeout: float) -> None:
+        self.floor = 0
+        self._codec, self._guard, self._timeout = codec, guard, timeout
+        self._all: dict[Session, _Heir] = {}
+        self._present: list[_Heir] = []
+        self._former: list[_FormerHeir] = []
+        self._council: list[Session] = []
+        self._unsaved = 0
+        """The last version that could not be sent. Nothing waits for it."""
+
+    def inherit(self, version: int, voters: list[int], now: float) -> None:
+        """The last host's other heir could still be elected, by guests who have yet to follow."""
+        others = dict.fromkeys(voters)
+        self._former.append(_FormerHeir(0, 0, version, others, now + self._timeout))
+
+    def rank(self, guests: list[Session], now: float) -> list[Session]:
+        """The guests in their order of succession: by seniority, with the slow ones last."""
+        return sorted(guests, key=lambda session: self._is_paused(session, now))
+
+    def _is_paused(self, session: Session, now: float) -> bool:
+        heir = self._all.get(session)
+        if heir and now >= heir.paused_until and heir.sender.is_idle:
+            heir.paused_until = -math.inf
+        return heir is not None and heir.paused_until > -math.inf
+
+    def appoint(self, council: list[Session], now: float, *, is_last: bool) -> None:
+        """A slow heir stays in the will if there is nobody else, and is sent the last estate."""
+        chosen = [each for each in council[:HEIRS] if is_last or not self._is_paused(each, now)]
+        chosen = chosen or council[:1]
+        for heir in self._present:
+            if heir.session not in chosen and heir.sender.sent:
+                voters: dict[int, Session | None] = {s.player.id: s for s in self._council}
+                versions = heir.sender.delivered, heir.sender.sent
+                id, until = heir.session.player.id, now + self._timeout
+                self._former.append(_FormerHeir(id, *versions, voters, until))
+        self._all = {s: heir for s, heir in self._all.items() if not s.connection.ending}
+        for session in chosen:
+            if session not in self._all:
+                self._all[session] = _Heir(session, now)
+        self._present, self._council = [self._all[session] for session in chosen], council
+
+    def send(self, save: Callable[[], Estate], version: int, awaited: int, now: float) -> None:
+        """Send the present state where it is due. Something waits for the version `awaited`."""
+        awaited = max([awaited, *(former.may_hold + 1 for former in self._former)])
+        due = [
+            heir
+            for heir in self._present
+            if (awaited > max(heir.sender.sent, self._unsaved) and heir.sender.has_room)
+            or (heir.sender.is_idle and now >= heir.due_at)
+        ]
+        self._send_to(due, save, version, now)
+
+    def send_last(self, save: Callable[[], Estate], version: int, now: float) -> None:
+        self._send_to(self._present, save, version, now)
+
+    def _send_to(
+        self, heirs: list[_Heir], save: Callable[[], Estate], version: int, now: float
+    ) -> None:
+        estate = None
+        for heir in heirs:
+            heir.due_at = now + ESTATE_INTERVAL
+            try:
+                estate = estate or save()
+                heir.sender.send(version, self._codec.encode(estate, heir.estate), now)
+                heir.estate = estate
+            except Exception as error:
+                self._guard.report(error, "sending the match to the host's heir")
+                self.floor = self._unsaved = version
+
+    @property
+    def has_any_estate(self) -> bool:
+        return any(heir.sender.delivered for heir in self._present)
+
+    def is_sending(self, now: float) -> bool:
+        """Whether an estate is on its way to an heir that can still be heard."""
+        return any(not h.sender.is_idle and now - h.heard_at < _MOST_SILENCE for h in self._present)
+
+    def poll(self, now: float) -> None:
+        for heir in self._all.values():
+            heir.sender.poll()
+            if (received := heir.session.connection.bytes_received) != heir.bytes_heard:
+                heir.heard_at, heir.bytes_heard = now, received
+
+    def safe_version(self, known_floors: Callable[[], dict[int, int]], now: float) -> int:
+        """This may raise the floor. `known_floors` says which floor each player has heard of."""
+        held = max(min((h.sender.delivered for h in self._present), default=0), self._unsaved)
+        self._former = [each for each in self._former if self._could_win(each, known_floors(), now)]
+        if any(self.floor <= former.may_hold < held for former in self._former):
+            self.floor = held
+        return min([held, *(former.holds for former in self._former)])
+
+    def _could_win(self, former: _FormerHeir, known_floors: dict[int, int], now: float) -> bool:
+        if now >= former.until:
+            # Answers go on without a majority, but not before the will has a higher floor.
+            return self.floor <= former.may_hold
+        unaware = [
+            id
+            for id, session in former.voters.items()
+            if known_floors.get(id, 0) <= former.may_hold and not _has_quit(session)
+        ]
+        is_standing = not former.id or former.id in unaware
+        staying = sum(not _has_quit(session) for session in former.voters.values())
+        return is_standing and 2 * len(unaware) > staying
+
+    def pause_slow(self, awaited: int, now: float) -> bool:
+        """Returns whether an heir has been found too slow, so that the will must change."""
+        best = max((heir.sender.delivered for heir in self._present), default=0)
+        rtt = min((heir.session.connection.departures.rtt for heir in self._present), default=0)
+        patience = _MOST_BEHIND + _MOST_TRIPS_BEHIND * rtt
+        for heir in self._present:
+            holds_up = awaited > heir.sender.delivered and not heir.sender.is_idle
+            if not holds_up or heir.sender.delivered >= heir.behind:
+                is_behind = holds_up and heir.sender.delivered < best
+                heir.behind, heir.behind_since = (best, now) if is_behind else (0, math.inf)
+            silence = min(now - heir.heard_at, heir.sender.waited(now)) if holds_up else 0.0
+            is_slow = now - heir.behind_since > patience or silence > _MOST_SILENCE
+            if is_slow and self._has_stand_in(heir, now):
+                heir.paused_until, heir.behind = now + heir.pause, 0
+                heir.pause = min(2 * heir.pause, _LONGEST_PAUSE)
+                return True
+        return False
+
+    def _has_stand_in(self, heir: _Heir, now: float) -> bool:
+        """If all the others are paused, those that have caught up are brought back early."""
+        others = [session for session in self._council if session is not heir.session]
+        if all(self._is_paused(session, now) for session in others):
+            for session in others:
+                self._all[session].paused_until = now
+        return not all(self._is_paused(session, now) for session in others)

@@ -1,0 +1,302 @@
+"""The server of a match that can outlive it."""
+
+import math
+from collections.abc import Callable, Container
+from typing import Any, BinaryIO, TypeVar
+
+from tickwire.game.frames import made_with, make_with
+from tickwire.game.game import Game
+from tickwire.game.schema.schema import FINGERPRINT_BYTES
+from tickwire.replication.journal import TOKEN_BYTES, Journal
+from tickwire.replication.migration_plan import COUNCIL, Will
+from tickwire.replication.migration_snapshot import Estate, EstateCodec, Papers, Terms, version_of
+from tickwire.server.ban_list import BanList
+from tickwire.server.migration.backup_hosts import Heirs
+from tickwire.server.migration.host_authority import HostAuthority
+from tickwire.server.migration.match_saver import Executor, MatchBans
+from tickwire.server.migration.plan_sender import WillSender
+from tickwire.server.room import ServerCore
+from tickwire.server.session import Session
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.handshake import FOLLOWER, Entropy
+from tickwire.transport.listener import Arrival
+from tickwire.transport.origins import is_this_machine
+from tickwire.transport.stream_framing import transport_of
+
+G = TypeVar("G", bound=Game)
+
+HOST_LEFT = "the host has left"
+DEPOSED = "the other players lost the host, and have gone on with a new one"
+_REVIEW_INTERVAL = 0.5
+_DESERTION_SECONDS = 3.0
+"""A host gives way if most of its council say, within this time, that they have moved."""
+_SILENCE = 1.0
+"""A guest who has sent nothing for this long is silent."""
+_GATHERING = 0.8
+"""The longest that a new host waits for the others, before its first tick."""
+_PARTING = 1.0
+"""The longest that a closing host waits for its own player's calls, and for an heir to answer."""
+_LAST_GATHERING = 2.0
+"""How much longer a new host that closes waits, if no guest has yet come to hand over to."""
+
+
+class HostCore(ServerCore[G]):
+    """Until it has a `host_key` it is an ordinary server, and sends no wills or estates."""
+
+    _authority: HostAuthority
+
+    def __init__(
+        self,
+        game: type[G] | G,
+        clock: Callable[[], float],
+        entropy: Entropy,
+        secret: bytes,
+        bans: BanList,
+        password: str | None = None,
+        on_error: Callable[[Exception], None] | None = None,
+        record: BinaryIO | None = None,
+        *,
+        start: Terms | Estate,
+    ) -> None:
+        made: G = game if isinstance(game, Game) else game()
+        if isinstance(start, Estate):
+            origin, papers = start.origin, start.papers
+            make_with(made, origin)
+            papers.term += 1
+        else:
+            origin, papers = made_with(made), Papers(start)
+        noted = MatchBans(bans, clock)
+        super().__init__(made, clock, entropy, secret, noted, password, on_error, record)
+        self.host_key: bytes | None = None
+        """The key of the player whose machine this is."""
+        self.hands_over = False
+        """Whether closing leaves the match to the others."""
+        self.has_code: Callable[[Any], bool] | None = None
+        """Whether the player at an address came by the join code. Only such guests can follow."""
+        self._executor = Executor(self._authority, origin, papers, noted)
+        self._heirs = Heirs(EstateCodec(self._schema), self._guard, made.connection_timeout)
+        self._term, self._wills = papers.term, WillSender(entropy(32))
+        self._willing: set[int] = set()
+        """The ids of the connections whose clients are able to follow the match to a new host."""
+        self._followers: list[Session] = []
+        self._council: list[Session] = []
+        self._heard: dict[Session, tuple[int, float]] = {}
+        """For each guest, the bytes received from it, and when that count last changed."""
+        self._now, self._begin_by = clock(), -math.inf
+        self._announced_floor = 0
+        self._sends_wills = not isinstance(start, Estate)
+        self._parting: tuple[str, float] | None = None
+        """Why the host is about to hand over, and by when."""
+        self._probes: dict[Session, int] = {}
+        """For each guest, the sequence of the first packet sent to it since closing began."""
+        self._seen: list[Session] = []
+        self._review_at = -math.inf
+        self._deserted: tuple[list[Session], float] = [], -math.inf
+        self._inherited: Estate | None = None
+        if isinstance(start, Estate):
+            self._executor.restore(start)
+            self._inherited = start
+            self._begin(clock())
+            self._begin_by = clock() + _GATHERING
+
+    def _make_authority(self, seed: bytes, bans: BanList, record: BinaryIO | None) -> HostAuthority:
+        return HostAuthority(self._save, self.game, seed, self._guard, bans, record)
+
+    def admit(self, arrival: Arrival) -> None:
+        super().admit(arrival)
+        if not (self.host_key and (session := self._peers.by_id[arrival.connection.id].session)):
+            return
+        role = arrival.introduction[FINGERPRINT_BYTES:]
+        is_willing = role[:-TOKEN_BYTES] == FOLLOWER and transport_of(arrival.address) == "udp"
+        if is_willing:
+            self._willing.add(arrival.connection.id)
+        self._authority.open_journal(session, role[-TOKEN_BYTES:] if is_willing else b"")
+
+    def advance(self, now: float) -> None:
+        if not self._closing and self._is_deserted(now):
+            self.abdicate()
+        self._heirs.poll(now)
+        if self._parting:
+            self._hand_over_when_ready(now)
+        if not self._closing and (self._parting or (now < self._begin_by and self._awaits_anyone)):
+            self._begin(now)  # so that no tick falls due
+            self._listener.poll(now)
+            if self._parting:
+                self._peers.poll(now)
+        else:
+            self._begin_by, self._now = -math.inf, now
+            super().advance(now)
+
+    @property
+    def _awaits_anyone(self) -> bool:
+        return any(bot.player.connected and not bot.farewell for bot in self._authority.seats.bots)
+
+    @property
+    def _version(self) -> int:
+        return version_of(self._term, self._authority.tick)
+
+    def _guests_journals(self) -> list[Journal]:
+        """The host's own player does not outlive it, so nothing is held back from that one."""
+        seats, journals = self._authority.seats.taken, self._authority.journals
+        return [
+            journal
+            for id, journal in journals.items()
+            if id in seats and seats[id].player.key != self.host_key
+        ]
+
+    def _awaited_version(self) -> int:
+        return max((journal.awaited_version for journal in self._guests_journals()), default=0)
+
+    def _save(self) -> None:
+        """After each snapshot, send the state to the heirs if that is due or something waits."""
+        if not self.host_key or self._closing:
+            return
+        if estate := self._inherited:
+            places = [each for each in estate.papers.places if each.follows and not each.away]
+            voters = [each.id for each in places if each.key not in (b"", self.host_key)]
+            self._heirs.inherit(version_of(self._term, 0), voters[:COUNCIL], self._now)
+            self._inherited = None
+        for journal in self._authority.journals.values():
+            journal.mark(self._version)
+        if self._authority.seats.sessions is not self._seen or self._now >= self._review_at:
+            self._review()
+        self._heirs.send(self._estate, self._version, self._awaited_version(), self._now)
+
+    def _estate(self) -> Estate:
+        return self._executor.save(self._followers)
+
+    def _after_ticks(self, now: float) -> None:
+        """Release the calls and answers whose state is now safe."""
+        if not self.host_key:
+            return
+        heirs = self._heirs
+        nobody_follows = self._authority.seats.sessions is self._seen and not self._followers
+        safe = heirs.safe_version(self._wills.known_floors, now)
+        guests = set(self._guests_journals())
+        for journal in self._authority.journals.values():
+            is_held = journal in guests and not (nobody_follows and journal.is_connected)
+            journal.release(safe if is_held else math.inf)
+        if heirs.pause_slow(self._awaited_version(), now) or heirs.floor != self._announced_floor:
+            self._review()
+
+    def close(self, reason: str) -> None:
+        if self.hands_over and not self._closing:
+            self._parting = self._parting or (reason, self._stopwatch() + _PARTING)
+            self._hand_over_when_ready(self._stopwatch())
+        else:
+            super().close(reason)
+
+    @property
+    def is_handing_over(self) -> bool:
+        """Whether the host is closing, and its last estate has yet to reach the heirs."""
+        return self._parting is not None and (
+            not self._closing or self._heirs.is_sending(self._stopwatch())
+        )
+
+    def _hand_over_when_ready(self, now: float) -> None:
+        """Name a successor and send it the last estate, once there is no more to wait for.
+
+        The host's own player may have calls on their way, a new host's guests may have yet to
+        arrive, and the first heir must show that it has not just frozen.
+        """
+        assert self._parting
+        if self._closing:
+            return
+        (reason, deadline), sessions = self._parting, self._authority.seats.sessions
+        own = next((each for each in sessions if each.player.key == self.host_key), None)
+        is_alone = self._awaits_anyone and not self._followers
+        is_gathering = is_alone or (self._awaits_anyone and now < self._begin_by)
+        unanswered = self._probe(sessions)
+        silent = [each for each in self._council if not self._is_heard(each, _SILENCE)]
+        first = next((each for each in self._council if each not in silent), None)
+        is_waiting = is_gathering or first in unanswered or (own and not own.connection.ending)
+        if now < deadline + _LAST_GATHERING * is_alone and is_waiting:
+            return
+        self._closing = True
+        self._authority.run_last_calls(own, self._slipped)
+        self._review(last=self._version, passed_over=silent if now < deadline else unanswered)
+        if self._council:
+            self._heirs.send_last(self._estate, self._version, now)
+            self._leave(reason)
+        else:
+            self._authority.shut_down(Disconnected(Cause.CLOSED, reason), self._slipped)
+
+    def _probe(self, sessions: list[Session]) -> list[Session]:
+        """Send each guest a packet, once. Returns those who have yet to acknowledge theirs."""
+        for session in sessions:
+            if session not in self._probes:
+                self._probes[session] = session.connection.departures.next
+                session.connection.acknowledge_soon(-math.inf)
+        return [s for s in sessions if s.connection.departures.acked.newest < self._probes[s]]
+
+    @property
+    def hears_anyone(self) -> bool:
+        return any(self._is_heard(session, _SILENCE) for session in self._heard)
+
+    def abdicate(self) -> None:
+        """Close with no handover, because the match has gone on under another host."""
+        if not self._closing:
+            self._leave(DEPOSED)
+
+    def _leave(self, reason: str) -> None:
+        self._closing = True
+        farewell = Disconnected(Cause.MIGRATED, reason)
+        self._authority.shut_down(farewell, self._slipped, is_over=False)
+
+    def _is_deserted(self, now: float) -> bool:
+        """Whether most of the council have said that they moved to a new host.
+
+        A host that was only stalled or cut off would otherwise play on alone.
+        """
+
+        def has_moved(session: Session) -> bool:
+            ending = session.connection.ending
+            return bool(ending and ending.cause is Cause.MIGRATED)
+
+        if now > self._deserted[1]:
+            if not any(map(has_moved, self._followers[:COUNCIL])):
+                return False
+            self._deserted = self._followers[:COUNCIL], now + _DESERTION_SECONDS
+        return 2 * sum(map(has_moved, self._deserted[0])) > len(self._deserted[0])
+
+    def _is_heard(self, session: Session, within: float) -> bool:
+        _, at = self._heard.get(session, (0, self._now))
+        return not (session.away or session.connection.ending) and self._now - at <= within
+
+    def _review(self, last: int = 0, passed_over: Container[Session] = ()) -> None:
+        """Choose the council and the heirs, and send each will that has changed.
+
+        A closing host gives the version of its `last` estate. The guests in `passed_over` go to the
+        end of the line, but still count as voters, since they may be holding an election.
+        """
+        seats, heirs = self._authority.seats, self._heirs
+        self._review_at, self._seen = self._now + _REVIEW_INTERVAL, seats.sessions
+        self._authority.forget_those_who_left()
+        self._willing &= self._peers.by_id.keys()
+        # A new host's own player may have a seat but no session yet, if its frames have stopped.
+        host = next((id for id, seat in seats.taken.items() if seat.player.key == self.host_key), 0)
+        addresses = {}
+        for session in seats.sessions:
+            id, is_leaving = session.connection.id, session.connection.ending or session.farewell
+            if session.player.id != host and id in self._willing and not is_leaving:
+                addresses[session] = self._peers.by_id[id].address
+        # Guests on other machines cannot reach one that came by this machine's loopback address.
+        can_meet = self.has_code or (lambda address: not is_this_machine(address[0]))
+        met = [session for session, address in addresses.items() if can_meet(address)]
+        self._followers = met if met or self.has_code else list(addresses)
+        counts = {session: session.connection.bytes_received for session in addresses}
+        self._heard = {
+            session: was if (was := self._heard.get(session)) and was[0] == n else (n, self._now)
+            for session, n in counts.items()
+        }
+        council = [each for each in self._followers if self._is_heard(each, math.inf)][:COUNCIL]
+        council = sorted(heirs.rank(council, self._now), key=lambda each: each in passed_over)
+        heirs.appoint(council, self._now, is_last=last > 0)
+        self._council, self._announced_floor = council, heirs.floor
+        # Until an heir of a new host has an estate, the last host's will is of more use.
+        self._sends_wills |= heirs.has_any_estate or last > 0
+        if not self._sends_wills:
+            addresses = {s: at for s, at in addresses.items() if s not in self._followers}
+        ids = tuple(session.player.id for session in council)
+        will = Will(host, 0, ids, (), heirs.floor, last, successor=ids[0] if ids and last else 0)
+        self._wills.update(will, addresses, self._followers)

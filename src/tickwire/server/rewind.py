@@ -1,0 +1,37 @@
+"""Lag compensation: the server draws what a client drew, from what that client acknowledged."""
+
+from typing import Any
+
+from tickwire.game.history import Track
+from tickwire.game.player import Player
+from tickwire.game.schema.kinds import Access
+from tickwire.game.store import Store
+from tickwire.game.table import Table
+from tickwire.replication.scene import Scene
+
+
+class Rewind(Scene):
+    """The player's predicted entities were not drawn in the past, so they are the present ones."""
+
+    def __init__(self, present: Store, player: Player, tracks: list[dict[int, Track]]) -> None:
+        game = present.game._tw_twin()
+        super().__init__(present.schema, present.role, game, Access.REFUSE, tracks)
+        self._present = present
+        self._player = player
+        self._seen: list[dict[int, Any]] = tracks
+
+    def create(self, table: Table, id: int) -> Any:
+        entity = super().create(table, id)
+        entity.__dict__ = vars(self._seen[table.index][id].source.entity)
+        return entity
+
+    def entity(self, id: int) -> Any:
+        return self._or_present(super().entity(id))
+
+    def all(self, cls: type) -> list[Any]:
+        return [self._or_present(entity) for entity in super().all(cls)]
+
+    def _or_present(self, entity: Any) -> Any:
+        live = None if entity is None else self._present.entity(entity.id)
+        ahead = live is not None and live._tw_shape.is_ahead_for(live, self._player)
+        return live if ahead else entity

@@ -1,0 +1,1 @@
+"""The `tickwire` command, the lab and the benchmarks."""

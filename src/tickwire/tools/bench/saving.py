@@ -1,0 +1,77 @@
+"""What saving and restoring a world costs, beside `copy.deepcopy` of the same as dataclasses."""
+
+import copy
+import statistics
+import timeit
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+import tickwire as tw
+from tickwire.game.error_guard import Guard
+from tickwire.game.frames import made_with
+from tickwire.game.player import Players
+from tickwire.p2p.peer_match import Match
+
+
+@dataclass
+class Plain:
+    x: float
+    y: float
+    vx: float
+    vy: float
+    heading: float
+    health: int
+    alive: bool
+    name: str
+
+
+class Thing(tw.Entity):
+    x: float
+    y: float
+    vx: float
+    vy: float
+    heading: float = tw.angle()
+    health: int
+    alive: bool
+    name: str
+
+
+class Things(tw.Game):
+    entities = (Thing,)
+
+
+@dataclass
+class Result:
+    entities: int
+    save_us: float
+    restore_us: float
+    deepcopy_us: float
+    ratio: float
+    """Of one deep copy to a save and a restore together."""
+
+
+def saving(count: int) -> Result:
+    """Between each save and its restore every entity moves, and that is not timed."""
+    rng, game = np.random.default_rng(1), Things()
+    match = Match(game, bytes(16) + made_with(game), Guard(), Players())
+    plain = [
+        Plain(x, y, vx, vy, heading, n, True, f"unit {n}")
+        for n, (x, y, vx, vy, heading) in enumerate(rng.random((count, 5)).tolist())
+    ]
+    things = [game.world.spawn(Thing(**asdict(each))) for each in plain]
+    frames, rounds = [match.save()], []
+    for _ in range(60):
+        save = timeit.timeit(lambda: frames.append(match.save()), number=1)
+        for thing in things:
+            thing.x += thing.vx
+            thing.y += thing.vy
+        restore = timeit.timeit(lambda: match.restore(frames.pop()), number=1)
+        rounds.append((save, restore))
+    copies = timeit.repeat(lambda: copy.deepcopy(plain), number=1, repeat=len(rounds))
+    if [thing.x for thing in things] != [each.x for each in plain]:
+        raise ValueError("the world was not restored")
+    save, restore, deepcopy = (
+        statistics.median(times) * 1e6 for times in (*zip(*rounds, strict=True), copies)
+    )
+    return Result(count, save, restore, deepcopy, deepcopy / (save + restore))

@@ -1,0 +1,158 @@
+"""`tickwire backend`."""
+
+import contextlib
+import gc
+import signal
+import socket
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tickwire.net import clock
+from tickwire.net.address import Address
+from tickwire.net.http_policy import proxy_networks
+from tickwire.net.interfaces import own_address
+from tickwire.net.listening import TCP, UDP, listen
+from tickwire.net.tls import Certificate
+from tickwire.tools.cli import hosting, nodes
+from tickwire.tools.cli.common import (
+    errors_in_words,
+    fail,
+    load_class,
+    log_to_terminal,
+    options_under,
+)
+from tickwire.tools.cli.online import TOKEN_FILE, DataOption, data_folder, extra
+from tickwire.transport.origins import is_this_machine
+from tickwire.transport.traversal.relay import Quotas
+
+if TYPE_CHECKING:
+    from tickwire.backend.rules import Rules
+    from tickwire.backend.service.database import Database
+
+DEFAULT_PORT = 7780
+_EXAMPLE = "tickwire.demos.fleet.rules:Fleet"
+
+DatabaseOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        envvar="TICKWIRE_DATABASE",
+        help="postgresql://USER:PASSWORD@HOST/NAME, in place of SQLite.",
+    ),
+]
+
+
+_of_codes = options_under("Join codes")
+
+
+def open_database(data: Path | None, url: str | None, *, create: bool = False) -> "Database":
+    with extra("backend"):
+        from tickwire.backend.service.database import Database, sqlite_url
+    path = data_folder(data) / "backend.db"
+    if not (url or create or path.exists()):
+        fail(f"there is no database in {path.parent}. Give the backend's --data or --database")
+    with errors_in_words(OSError, ValueError):
+        return Database(url or sqlite_url(path), time.time)
+
+
+def backend(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks one.")] = DEFAULT_PORT,
+    data: DataOption = None,
+    database: DatabaseOption = None,
+    rules: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODULE:CLASS", help="A turn-based game. By default, the example."),
+    ] = None,
+    public: Annotated[bool, typer.Option("--public", help="Listen beyond this machine.")] = False,
+    cert: hosting.CertOption = None,
+    cert_key: hosting.CertKeyOption = None,
+    origin: hosting.OriginOption = None,
+    proxy: hosting.ProxyOption = None,
+    insecure: hosting.InsecureFlag = False,
+    nats: nodes.NatsOption = None,
+    nats_creds: nodes.CredsOption = None,
+    nats_ca: nodes.AuthorityOption = None,
+    nats_cert: nodes.CertOption = None,
+    codes: Annotated[bool, _of_codes(help="Give out join codes, and run their relay.")] = True,
+    relay: Annotated[
+        str | None,
+        _of_codes(
+            metavar="HOST[:PORT]",
+            help="This instance's relay, as players reach it. That opens its UDP port to other "
+            "machines. By default, the backend's own name and port.",
+        ),
+    ] = None,
+    relay_rate: Annotated[
+        float, _of_codes(min=0, help="The most that it forwards, in megabytes a second.")
+    ] = Quotas.rate / 1e6,
+) -> None:
+    """Run a backend: accounts, saves, boards, matchmaking, join codes, turns and updates."""
+    with extra("backend"):
+        from sqlalchemy.exc import DBAPIError
+
+        from tickwire.backend.service.app import HttpServer, create_app
+        from tickwire.backend.service.context import Service
+        from tickwire.backend.service.relaying import Relaying
+        from tickwire.backend.service.tokens import write_first_credential
+    if public and not (cert or proxy or insecure):
+        fail("--public needs --cert, or a TLS --proxy, or on a network that you trust, --insecure")
+    broker = nodes.open_broker(nats, nats_creds, nats_ca, nats_cert, insecure) if nats else None
+    games, folder = [_rules(target) for target in rules or [_EXAMPLE]], data_folder(data)
+    with errors_in_words(OSError, ValueError, DBAPIError):
+        proxies = [str(network) for network in proxy_networks(proxy or ())]
+        certificate = Certificate(cert, cert_key) if cert else None
+        sockets, relay_sockets, relay_host = _listen(port, public, codes, relay)
+        service = Service(open_database(data, database, create=True), games)
+        write_first_credential(service.database, folder / TOKEN_FILE)
+        app = create_app(service, folder / "content", origin or (), insecure=insecure)
+    if broker:
+        from tickwire.cluster.backend_bridge import Bridge
+
+        Bridge(app, broker)
+    if relay_sockets:
+        quotas = Quotas(rate=relay_rate * 1e6)
+        service.relay = Relaying(relay_sockets, service.relay_secret, quotas, relay_host)
+        clock.share_the_interpreter()
+    log_to_terminal()
+    host = own_address(public)
+    url = f"{'https' if cert else 'http'}://{host}:{sockets[0].getsockname()[1]}"
+    typer.echo(f"Database: {service.database.name}")
+    if (folder / TOKEN_FILE).exists():
+        typer.echo(f"Game servers' token: {folder / TOKEN_FILE}")
+    if service.relay:
+        typer.echo(f"Relay for join codes: UDP port {service.relay.address[1]}")
+    typer.echo(f"Backend: {url}, for {'other machines too' if public else 'this machine only'}.")
+    gc.freeze()  # or each full collection would walk all that was imported, and hold up every call
+    server = HttpServer(app, proxies, certificate)
+    for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again, once it has stopped
+        signal.signal(number, server.handle_exit)
+    with contextlib.closing(service.database):
+        server.run(sockets)
+
+
+def _listen(
+    port: int, public: bool, codes: bool, relay: str | None
+) -> tuple[list[socket.socket], list[socket.socket], str | None]:
+    """The sockets for HTTP and for the relay, and any name that the relay has of its own."""
+    if relay and not codes:
+        fail("--relay is for join codes, which --no-codes turns off")
+    if codes and not relay:
+        sockets, relay_sockets = listen(port, public, TCP, UDP)
+        return sockets, relay_sockets, None
+    (sockets,) = listen(port, public, TCP)
+    if not relay:
+        return sockets, [], None
+    named = Address.parse(relay, sockets[0].getsockname()[1])
+    return sockets, listen(named.port, not is_this_machine(named.host), UDP)[0], named.host
+
+
+def _rules(target: str) -> "Rules":
+    from tickwire.backend.rules import Rules
+
+    kind: Any = Rules
+    with errors_in_words(TypeError):
+        rules: Rules = load_class(target, kind, "rules")()
+    return rules

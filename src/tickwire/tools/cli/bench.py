@@ -1,0 +1,281 @@
+"""`tickwire bench`."""
+
+import dataclasses
+import enum
+import gc
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import tickwire as tw
+from tickwire.tools.bench import attributes as attribute_workload
+from tickwire.tools.bench import crowd as crowd_workload
+from tickwire.tools.bench import flood as flood_workload
+from tickwire.tools.bench import frame as frame_workload
+from tickwire.tools.bench import objects as object_workload
+from tickwire.tools.bench import replay as workload
+from tickwire.tools.bench import saving as saving_workload
+from tickwire.tools.bench.recording import Recording
+from tickwire.tools.cli.common import (
+    JsonFlag,
+    LinkOption,
+    errors_in_words,
+    fail,
+    print_json,
+    print_table,
+    progress_bar,
+    read_link,
+)
+from tickwire.tools.cli.doctor import is_compiled
+from tickwire.tools.cli.online import extra
+from tickwire.tools.lab import armies
+
+app = typer.Typer(help="Measure Tickwire on a workload.", no_args_is_help=True)
+
+Seconds = Annotated[float, typer.Option(min=0.1, max=600, help="How long to measure for.")]
+
+
+class Motion(enum.StrEnum):
+    MOVE_Y = "move-y"
+    ALL_AXES = "all-axes"
+    WANDER = "wander"
+
+
+def _report(figures: Mapping[str, Any], rows: Mapping[str, str], as_json: bool) -> None:
+    if as_json:
+        print_json({"compiled": is_compiled(), **figures})
+    else:
+        print_table({"Code": "compiled" if is_compiled() else "interpreted", **rows})
+
+
+def _checked(result: workload.Result) -> str:
+    return (
+        f"{result.values_checked:,} values: {result.values_wrong:,} wrong, "
+        f"{result.values_late:,} late; {result.thinned_snapshots:,} snapshots thinned"
+    )
+
+
+def _insist(wrong: int) -> None:
+    if wrong:
+        fail(f"{wrong:,} values were missing, or off by more than half a step")
+
+
+@app.command()
+def objects(
+    motions: Annotated[list[Motion] | None, typer.Argument(help="By default, all three.")] = None,
+    link: LinkOption = "perfect",
+    seconds: Seconds = 60,
+    seed: Annotated[int, typer.Option(min=0)] = 1,
+    as_json: JsonFlag = False,
+) -> None:
+    """Send 500 moving objects to one client at 20 Hz, and count the bytes."""
+    results: dict[str, workload.Result] = {}
+    for motion in motions or Motion:
+        recording = object_workload.objects(motion, seconds, seed)
+        with errors_in_words(tw.Disconnected), progress_bar(motion) as progress:
+            count = recording.alive.shape[1]
+            results[motion] = workload.replay(recording, read_link(link), count, None, progress)
+    rows = {m: f"{r.kilobytes_per_second:.2f} kB/s ({_checked(r)})" for m, r in results.items()}
+    figures = {motion: dataclasses.asdict(result) for motion, result in results.items()}
+    _report({"link": link, **figures}, {"Link": link, **rows}, as_json)
+    _insist(sum(result.values_wrong for result in results.values()))
+
+
+@app.command()
+def replay(
+    file: Annotated[Path, typer.Argument(help="CSV of tick,entity,x,y and perhaps z and yaw.")],
+    link: LinkOption = "perfect",
+    entities: Annotated[
+        int, typer.Option(min=1, max=10_000, help="Play enough copies to have about this many.")
+    ] = 200,
+    seconds: Annotated[float | None, typer.Option(min=0, max=1e9, help="Stop early.")] = None,
+    step: Annotated[
+        float | None, typer.Option(help="Of a position. By default, the recording's own.")
+    ] = None,
+    yaw_step: Annotated[float | None, typer.Option(help="In degrees; likewise.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Send a recorded match through a server and a client, and count the bytes."""
+    network = read_link(link)
+    with errors_in_words(OSError, ValueError, tw.DeclarationError):
+        recording = Recording.load(file)
+        recording.step = recording.step if step is None else step
+        recording.yaw_step = recording.yaw_step if yaw_step is None else yaw_step
+        with progress_bar("Playing") as progress:
+            result = workload.replay(recording, network, entities, seconds, progress)
+    rows = {
+        "Played": f"{result.ticks:,} ticks at {result.tick_rate:g} Hz, "
+        f"{result.entities:.0f} entities",
+        "Link": link,
+        "Steps": f"{result.step:g} for position, {result.yaw_step:g} for yaw",
+        "Checked": _checked(result),
+        "Worst error": f"{result.worst_error_in_steps:.2f} steps",
+        "Sent": f"{result.bytes_down:,} bytes, with all headers",
+        "Result": f"{result.bytes_per_entity_tick:.3f} bytes per entity per tick",
+    }
+    _report({"link": link, **dataclasses.asdict(result)}, rows, as_json)
+    _insist(result.values_wrong)
+
+
+@app.command()
+def crowd(
+    scale: Annotated[
+        float, typer.Option(min=0.01, max=50, help="Times 100 clients and 1,000 entities.")
+    ] = 1,
+    resting: Annotated[
+        int, typer.Option(min=0, max=1_000_000, help="More entities, at rest and out of view.")
+    ] = 0,
+    rate: Annotated[float, typer.Option(min=1, max=240, help="Ticks a second.")] = 30,
+    seconds: Seconds = 10,
+    slowdown: Annotated[
+        float | None,
+        typer.Option(min=1, max=1000, help="Of both clocks. Raise it if inputs are late."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 1,
+    as_json: JsonFlag = False,
+) -> None:
+    """Serve many clients, each with its own view, over loopback, and time the server."""
+    with errors_in_words(OSError):
+        result = crowd_workload.crowd(
+            crowd_workload.Setup(scale, resting, rate, seconds, seed, slowdown)
+        )
+    memory = result.server_kilobytes_per_client
+    rows = {
+        "Played": f"{result.ticks:,} ticks at {rate:g} Hz, {result.slowdown:g} times slowed",
+        "World": f"{result.clients:,} clients, {result.entities:,} entities, "
+        f"{result.visible:.0f} in each view",
+        "Checked": f"{result.entities_wrong:,} entities wrong, {result.thinned_snapshots:,} "
+        f"snapshots thinned, {result.inputs_on_time:.1%} of inputs on time",
+        "Sent": f"{result.payload_bytes_per_client_tick:.1f} bytes of payload per client per "
+        f"tick, {result.wire_bytes_per_client_tick:.1f} with all headers",
+        "Server memory": "unknown here" if memory is None else f"{memory:.0f} kB per client",
+        "Server CPU": f"{result.cpu_ms_per_tick:.2f} ms per tick",
+    }
+    _report(dataclasses.asdict(result), rows, as_json)
+    _insist(result.entities_wrong)
+
+
+@app.command()
+def flood(
+    rate: Annotated[float, typer.Option(min=1, max=200_000, help="Datagrams a second.")] = 20_000,
+    seconds: Annotated[float, typer.Option(min=1, max=60, help="For each kind.")] = 10,
+    as_json: JsonFlag = False,
+) -> None:
+    """Flood a server that this starts on loopback, and time its ticks beside a quiet run's."""
+    with errors_in_words(OSError):
+        results = {kind: flood_workload.flood(kind, rate, seconds) for kind in flood_workload.Kind}
+    rows = {
+        kind.value: f"{r.datagrams_a_second:,.0f} a second: a tick takes {r.tick_ms_median:.2f} ms "
+        f"(p99 {r.tick_ms_p99:.2f}) and is {r.late_ms_median:.2f} ms late ({r.late_ms_p99:.2f}); "
+        f"CPU {r.server_cpu:.0%}; {r.still_connected} stay, {r.inputs_on_time:.1%} of inputs on "
+        f"time; a join takes {r.join_seconds or math.inf:.2f} s"
+        for kind, r in results.items()
+    }
+    _report({kind: dataclasses.asdict(result) for kind, result in results.items()}, rows, as_json)
+    if any(
+        r.still_connected < flood_workload.PLAYERS or not r.join_seconds for r in results.values()
+    ):
+        fail("a player was dropped, or the newcomer could not join")
+
+
+@app.command()
+def client(
+    link: LinkOption = "bad",
+    entities: Annotated[int, typer.Option(min=2, max=10_000)] = 200,
+    seconds: Seconds = 20,
+    as_json: JsonFlag = False,
+) -> None:
+    """Time a client's frame, beside pygame's drawing of it. Needs the demo extra."""
+    with errors_in_words(ValueError, ModuleNotFoundError):
+        result = frame_workload.frame(read_link(link), entities, seconds)
+    rows = {
+        "Played": f"{result.frames:,} frames of {entities:,} entities on {link}",
+        "Tickwire": f"{result.client_us:.0f} µs for update and reading the view",
+        "pygame": f"{result.pygame_us:.0f} µs to clear a 720p frame and blit the sprites",
+        "Ratio": f"{result.ratio:.2f}",
+    }
+    _report({"link": link, **dataclasses.asdict(result)}, rows, as_json)
+
+
+@app.command()
+def rollback(
+    entities: Annotated[int, typer.Option(min=1, max=100_000)] = 1000, as_json: JsonFlag = False
+) -> None:
+    """Time saving and restoring a world, beside copy.deepcopy of dataclasses."""
+    result = saving_workload.saving(entities)
+    rows = {
+        "Tickwire": f"{result.save_us:,.0f} µs to save and {result.restore_us:,.0f} to restore",
+        "deepcopy": f"{result.deepcopy_us:,.0f} µs, once",
+        "Ratio": f"{result.ratio:.0f} times as fast, for {entities:,} entities",
+    }
+    _report(dataclasses.asdict(result), rows, as_json)
+
+
+@app.command()
+def lockstep(link: LinkOption = "bad", seconds: Seconds = 60, as_json: JsonFlag = False) -> None:
+    """Count the bytes of the strategy demo between two peers, with 10 units and with 1,000."""
+    with errors_in_words(tw.Disconnected):
+        results = [armies.traffic(units, read_link(link), seconds) for units in (10, 1000)]
+    rows = {f"{r.units:,} units": f"{r.kilobytes_per_second:.3f} kB/s, both ways" for r in results}
+    _report({"link": link, "armies": [dataclasses.asdict(r) for r in results]}, rows, as_json)
+
+
+@app.command()
+def attributes(as_json: JsonFlag = False) -> None:
+    """Time an entity's fields, beside plain __slots__ attributes."""
+    results = attribute_workload.attributes()
+    rows = {
+        r.statement: f"{r.ratio:.2f} times: {r.entity_ns:.1f} ns against {r.slots_ns:.1f}"
+        for r in results
+    }
+    _report({"statements": [dataclasses.asdict(result) for result in results]}, rows, as_json)
+
+
+@app.command()
+def backend(
+    scores: Annotated[int, typer.Option(min=100, max=10_000_000)] = 1_000_000,
+    waiting: Annotated[int, typer.Option(min=3000, max=100_000, help="Players.")] = 10_000,
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", help="PostgreSQL; it uses a schema of its own.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Time "around me" and a round of matchmaking, each beside a tenth of its size."""
+    with extra("backend"):
+        from sqlalchemy.exc import DBAPIError
+
+        from tickwire.tools.bench.backend import growth
+    gc.freeze()  # as `tickwire backend` does
+    with errors_in_words(ValueError, DBAPIError):
+        results = growth(database, scores, waiting)
+    rows = {
+        name: f"{r.milliseconds[1]:,.1f} ms at {r.sizes[1]:,}: {r.ratio:.2f} times that at a tenth"
+        for name, r in results.items()
+    }
+    _report({name: dataclasses.asdict(result) for name, result in results.items()}, rows, as_json)
+
+
+@app.command()
+def zones(
+    bots: Annotated[int, typer.Option(min=1, max=200)] = 20,
+    handoffs: Annotated[int, typer.Option(min=1, max=100_000, help="Of players.")] = 1000,
+    link: Annotated[str, typer.Option(help="perfect, typical, bad or awful.")] = "typical",
+    seed: int = 1,
+    growth: Annotated[
+        bool, typer.Option("--growth", help="Time each zone instead, in worlds of 4 and of 16.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Count what goes wrong as bots cross the borders of four zones, in simulated time."""
+    with extra("cluster"):
+        from tickwire.tools.bench.zones import costs, crossings
+    result: dict[str, Any]
+    with errors_in_words(ValueError):
+        if growth:
+            result = costs(bots, 10 * bots, 4, seed)
+        else:
+            result = crossings(bots, handoffs, link, seed)
+    _report(result, {name.replace("_", " "): value for name, value in result.items()}, as_json)

@@ -1,0 +1,150 @@
+"""`tickwire bots`."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
+from typing import Annotated
+
+import typer
+
+import tickwire as tw
+from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.net.listening import CannotListen
+from tickwire.tools.bench.processes import allow_sockets, child
+from tickwire.tools.cli.common import (
+    JsonFlag,
+    LinkOption,
+    PasswordOption,
+    errors_in_words,
+    fail,
+    load_game,
+    print_json,
+    print_table,
+    progress_bar,
+    read_link,
+)
+from tickwire.tools.cli.hosting import GameArgument
+from tickwire.tools.lab.coverage import unplayed
+from tickwire.tools.lab.load_test import Result, Swarm
+
+Usage = Callable[[], tuple[float, int] | None]
+"""Gives the CPU seconds and the ticks of the server so far, if it is our own."""
+
+
+def bots(
+    game: GameArgument,
+    count: Annotated[int, typer.Option(min=1, max=10_000, help="How many bots.")] = 10,
+    join: Annotated[
+        str | None, typer.Option(help="The address or invite of a server that is yours to test.")
+    ] = None,
+    port: Annotated[
+        int,
+        typer.Option(
+            min=0,
+            max=65535,
+            help="Without --join, the server on this port of this machine is tested. One is "
+            "started if the port is free; 0 picks one.",
+        ),
+    ] = DEFAULT_PORT,
+    seconds: Annotated[float, typer.Option(min=0.1, max=1e6, help="Once all have joined.")] = 10,
+    fps: Annotated[
+        float | None, typer.Option(min=1, max=1000, help="By default, the game's send rate.")
+    ] = None,
+    link: LinkOption = "perfect",
+    password: PasswordOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Load-test a server with real clients, which sweep every control through its range."""
+    cls, network = load_game(game), None if link == "perfect" else read_link(link)
+    fps = fps or cls._tw_schema.send_rate
+    with errors_in_words(OSError, ValueError):
+        allow_sockets(count)
+        if join is not None:
+            Address.parse(join)
+    with _server(game, join, port, password) as (address, usage), progress_bar("Playing") as bar:
+        readings: list[tuple[float, int] | None] = []
+
+        def progress(share: float) -> None:
+            if not readings or (share >= 1 and len(readings) == 1):
+                readings.append(usage())
+            bar(share)
+
+        swarm = Swarm(cls, address, password, network, fps)
+        result = swarm.run(count, seconds, progress)
+    for note in unplayed(cls, swarm.played) if result.connected else ():
+        typer.echo(note, err=True)
+    cpu = None
+    if len(readings) == 2 and readings[0] and readings[1]:
+        cpu = 1000 * (readings[1][0] - readings[0][0]) / max(readings[1][1] - readings[0][1], 1)
+    if as_json:
+        report = {**dataclasses.asdict(result), "server_cpu_ms_per_tick": cpu}
+        print_json(report)
+    else:
+        print_table(_rows(result, Address.parse(address).host_and_port, cls.tick_rate, fps, cpu))
+    if result.failures:
+        reason = max(result.failures, key=result.failures.__getitem__)
+        fail(f"{count - result.connected:,} of {count:,} bots are not connected: {reason}")
+
+
+def _rows(
+    result: Result, address: str, tick_rate: float, fps: float, cpu: float | None
+) -> dict[str, str]:
+    rows = {
+        "Server": address + (", started for this test" if cpu is not None else ""),
+        "Bots": f"{result.connected:,} of {result.bots:,} connected, for {result.seconds:.1f} s",
+        **{f"{n:,} failed": tw.printable(reason) for reason, n in result.failures.items()},
+    }
+    if not result.connected:
+        return rows
+    behind = "; this process is the limit, so run several with fewer bots"
+    rows["Frames"] = f"{result.frames_per_second:.1f} a second of {fps:g}"
+    rows["Frames"] += behind if result.frames_per_second < 0.9 * fps else ""
+    rows["Server ticks"] = f"{result.server_ticks_per_second:.1f} a second of {tick_rate:g}"
+    if cpu is not None:
+        rows["Server CPU"] = f"{cpu:.2f} ms a tick, {cpu * tick_rate / 1000:.0%} of a core"
+    return rows | {
+        "RTT": f"{result.rtt_median * 1000:.0f} ms, worst {result.rtt_worst * 1000:.0f} ms",
+        "Loss": f"{result.loss:.1%}",
+        "Each bot": f"{result.kilobytes_down_per_second:.1f} kB/s down, "
+        f"{result.kilobytes_up_per_second:.1f} kB/s up",
+        "Starved frames": f"{result.starved_frames:.1%}",
+        "Corrections": f"{result.corrections:,}",
+    }
+
+
+@contextlib.contextmanager
+def _server(
+    game: str, join: str | None, port: int, password: str | None
+) -> Iterator[tuple[str, Usage]]:
+    if join is not None:
+        yield join, lambda: None
+        return
+    with child(_serve, game, port, password) as pipe:
+        try:
+            invite: str | None = pipe.recv()
+        except EOFError:
+            fail("the server could not be started")
+
+        def usage() -> tuple[float, int] | None:
+            if invite is None:
+                return None
+            pipe.send(None)
+            answer: tuple[float, int] = pipe.recv()
+            return answer
+
+        yield invite or f"127.0.0.1:{port}", usage
+
+
+def _serve(pipe: Connection, game: str, port: int, password: str | None) -> None:
+    """The server's process. It sends its invite, or None if the port has a server already."""
+    try:
+        server = tw.Server(load_game(game), port, password=password)
+    except CannotListen:
+        pipe.send(None)
+        return
+    with server.start():
+        pipe.send(server.local_invite)
+        while pipe.recv() is None:
+            pipe.send((time.process_time(), server.game.tick))

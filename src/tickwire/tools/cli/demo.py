@@ -1,0 +1,257 @@
+"""`tickwire demo`."""
+
+import contextlib
+import enum
+import importlib.util
+import math
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import tickwire as tw
+from tickwire.demos import headless as bot_match
+from tickwire.demos.chat import Chatty
+from tickwire.demos.deathmatch.game import Deathmatch
+from tickwire.demos.frontier.game import Frontier
+from tickwire.demos.hockey.game import Hockey
+from tickwire.demos.saucers.game import Saucers
+from tickwire.demos.skirmish.game import Skirmish
+from tickwire.game.text import without_unsafe
+from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.testing import Link
+from tickwire.tools.cli.common import (
+    LinkOption,
+    PasswordOption,
+    PublicFlag,
+    RecordOption,
+    errors_in_words,
+    fail,
+    print_table,
+    read_link,
+)
+from tickwire.tools.cli.hosting import InsecureFlag, LanFlag, announce_page, web_options
+from tickwire.tools.cli.online import BackendOption, TokenFileOption, ViaOption, extra
+from tickwire.tools.cli.online_demos import Visit
+from tickwire.tools.cli.web import PyodideOption, own_page
+from tickwire.web import Bundle, site
+
+_HEADLESS_SECONDS = 10
+
+
+class Demo(enum.StrEnum):
+    SAUCERS = "saucers"
+    DEATHMATCH = "deathmatch"
+    HOCKEY = "hockey"
+    SKIRMISH = "skirmish"
+    FRONTIER = "frontier"
+    FLEET = "fleet"
+
+
+class Mode(enum.StrEnum):
+    SERVER = "server"
+    ROLLBACK = "rollback"
+    LOCKSTEP = "lockstep"
+
+
+GAMES: dict[Demo, type[Chatty]] = {
+    Demo.SAUCERS: Saucers,
+    Demo.DEATHMATCH: Deathmatch,
+    Demo.HOCKEY: Hockey,
+    Demo.SKIRMISH: Skirmish,
+    Demo.FRONTIER: Frontier,
+}
+_USUAL_MODES = {Demo.HOCKEY: Mode.ROLLBACK, Demo.SKIRMISH: Mode.LOCKSTEP}
+
+
+def demo(
+    which: Annotated[Demo, typer.Argument(metavar=f"[{'|'.join(Demo)}]")] = Demo.SAUCERS,
+    join: Annotated[
+        str | None, typer.Option(help="An address, an invite or a code. Without it, you host.")
+    ] = None,
+    mode: Annotated[
+        Mode | None,
+        typer.Option(
+            help="By default rollback for hockey, lockstep for skirmish, and else server."
+        ),
+    ] = None,
+    name: Annotated[str, typer.Option(help="Shown to the other players.")] = "",
+    bots: Annotated[int, typer.Option(min=0, max=14, help="How many, when you host.")] = 2,
+    link: LinkOption = "perfect",
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="To host on: 7777, or any when headless.")
+    ] = None,
+    public: PublicFlag = False,
+    lan: LanFlag = True,
+    password: PasswordOption = None,
+    web: Annotated[bool, typer.Option("--web", help="Host a page too, for browsers.")] = False,
+    insecure: InsecureFlag = False,
+    pyodide: PyodideOption = None,
+    via: ViaOption = None,
+    backend: BackendOption = None,
+    token_file: TokenFileOption = None,
+    account: Annotated[
+        str | None, typer.Option(help="On the backend: a name to log in as, or to register.")
+    ] = None,
+    rival: Annotated[str | None, typer.Option(help="For fleet: the account to invite.")] = None,
+    spectate: Annotated[bool, typer.Option("--spectate", help="Join peers only to watch.")] = False,
+    record: RecordOption = None,
+    replay: Annotated[Path | None, typer.Option(help="Watch this file.")] = None,
+    headless: Annotated[
+        bool, typer.Option("--headless", help="Play a bot match with no window, and print figures.")
+    ] = False,
+    seconds: Annotated[
+        float | None,
+        typer.Option(
+            min=0, help="Stop after this long; 10 when headless, unless others are to join."
+        ),
+    ] = None,
+) -> None:
+    """Play Saucers, a deathmatch, air hockey, strategy, an open world, or a board game."""
+    visit = Visit(backend, name, account, insecure) if backend else None
+    if which is Demo.FLEET:
+        if visit is None:
+            fail("fleet needs --backend URL; see 'tickwire backend'")
+        return visit.fleet(rival)
+    network, cls, mode = read_link(link), GAMES[which], mode or _USUAL_MODES.get(which, Mode.SERVER)
+    # A link or an invite that is printed for others has to go on working.
+    awaits_others = web or (not (headless or join) and (public or via))
+    if not headless and not _open_display():
+        typer.echo("There is no display, so this is a headless bot match.")
+        headless = True
+    if headless and awaits_others and seconds is None:
+        seconds = math.inf
+    if replay and headless:
+        fail("watching a replay needs a window. 'tickwire replay FILE' checks one")
+    if mode is Mode.SERVER and (spectate or (record and join)):
+        fail("under a server, only the host can --record, and nobody can --spectate")
+    if web and (join or replay or mode is not Mode.SERVER or not own_page(cls)):
+        fail("--web is for hosting Saucers under a server")
+    if visit and via:
+        fail("--backend finds a match, and --via is for a join code. Give one of them")
+    if visit:
+        if which is not Demo.SAUCERS or mode is not Mode.SERVER or join or replay or web or record:
+            fail("--backend is for fleet, and for Saucers in a match that it finds")
+
+        def play(ticket: str) -> None:
+            with tw.connect(cls, ticket, link=network) as client:
+                _play(client, which, name, headless, seconds, network, [])
+
+        return visit.saucers(token_file, headless, seconds, play)
+    if port is None:
+        port = 0 if join or (via and not public) or (headless and not public) else DEFAULT_PORT
+    game = cls(bots=min(bots, cls.max_players - 2))
+    options: dict[str, Any] = {"port": port, "public": public, "record": record}
+    options |= {"name": name, "lan": lan, "via": via}
+    client: Any
+    with errors_in_words(OSError, ValueError):
+        if replay:
+            client = tw.Replay(cls, replay)
+        elif mode is not Mode.SERVER:
+            client = tw.Peer(
+                game,
+                join,
+                mode=mode.value,
+                spectate=spectate,
+                password=password,
+                link=network,
+                **options,
+            )
+        elif which is Demo.FRONTIER and not (join or via or record):
+            return _frontier(bots, port, public, password, name, headless, seconds, network)
+        elif join:
+            client = tw.connect(cls, join, via=via, password=password, link=network)
+        else:
+            files = site(Bundle(cls), page=own_page(cls), pyodide=pyodide) if web else None
+            browsers = web_options(insecure=insecure, files=files)
+            client = tw.host(game, password=password, link=network, web=browsers, **options)
+            if browsers and web:
+                announce_page(client.server, browsers, public)
+    if not (join or replay):
+        where = client.invite if public else Address.parse(client.invite).host_and_port
+        how = "" if mode is _USUAL_MODES.get(which, Mode.SERVER) else f" --mode {mode}"
+        where = f"{client.code} --via {via}" if via else where
+        typer.echo(f"Hosting. To join: tickwire demo {which}{how} --join {where}")
+        if not (public or via):
+            typer.echo("That works on this machine only; --public lets others in.")
+    with errors_in_words(tw.Disconnected, tw.ReplayError), client, contextlib.ExitStack() as stack:
+        alone = headless and mode is not Mode.SERVER and not (join or public or port or via)
+        rivals = (
+            [stack.enter_context(tw.Peer(cls, client.invite, password=password))] if alone else []
+        )
+        return _play(
+            client, which, "" if spectate or replay else name, headless, seconds, network, rivals
+        )
+
+
+def _frontier(
+    bots: int,
+    port: int,
+    public: bool,
+    password: str | None,
+    name: str,
+    headless: bool,
+    seconds: float | None,
+    link: Link,
+) -> None:
+    """With zones, in a world that lasts only as long as the demo."""
+    with extra("cluster"):
+        from tickwire.backend.service.database import Database, sqlite_url
+        from tickwire.cluster.world_server import WorldServer
+    with contextlib.ExitStack() as stack, errors_in_words(tw.Disconnected):
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        database = Database(sqlite_url(folder / "world.db"), time.time)
+        stack.callback(database.close)
+        peopled = type("Frontier", (Frontier,), {"bots": bots})
+        server = WorldServer(peopled, database, port, public=public, password=password)
+        stack.enter_context(server.start())
+        typer.echo(f"Hosting. To join: tickwire demo frontier --join {server.invite}")
+        client = stack.enter_context(
+            tw.connect(Frontier, server.local_invite, password=password, link=link)
+        )
+        _play(client, Demo.FRONTIER, name, headless, seconds, link, [])
+
+
+def _play(
+    client: Any,
+    which: Demo,
+    name: str,
+    headless: bool,
+    seconds: float | None,
+    link: Link,
+    rivals: list[Any],
+) -> None:
+    if name:
+        client.game.introduce(without_unsafe(name))
+    if headless:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the players are told
+        if seconds == math.inf:
+            typer.echo("Ctrl-C stops.")
+        print_table(
+            bot_match.play(client, _HEADLESS_SECONDS if seconds is None else seconds, rivals)
+        )
+    else:
+        # Only now, because pygame is an extra.
+        window = importlib.import_module(f"tickwire.demos.{which}.window")
+        window.Window(client, link).run(seconds)
+
+
+def _open_display() -> bool:
+    desktop = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")))
+    if sys.platform not in ("win32", "darwin") and not desktop:
+        return False
+    if importlib.util.find_spec("pygame") is None:
+        fail("the demo's window needs pygame-ce. Run 'pip install pygame-ce', or add --headless")
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    import pygame
+
+    try:
+        pygame.display.init()
+    except pygame.error:
+        return False
+    return pygame.display.get_driver() not in ("dummy", "offscreen")

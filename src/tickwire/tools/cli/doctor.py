@@ -1,0 +1,98 @@
+"""`tickwire doctor`."""
+
+import dataclasses
+import importlib.machinery
+import importlib.metadata
+import platform
+from typing import Annotated
+
+import typer
+
+import tickwire as tw
+from tickwire.codec import delta
+from tickwire.net.address import Address
+from tickwire.net.web_options import NO_WEBSOCKETS, has_websockets
+from tickwire.tools.cli.common import (
+    JsonFlag,
+    PasswordOption,
+    errors_in_words,
+    fail,
+    load_game,
+    print_json,
+    print_table,
+)
+from tickwire.tools.cli.diagnosis import Diagnosis, diagnose, diagnose_code
+from tickwire.tools.cli.online import ViaOption
+from tickwire.transport.handshake import PROTOCOL_VERSION
+
+
+def is_compiled() -> bool:
+    """The build compiles all of the hot loops or none, so one speaks for them all."""
+    return delta.__file__.endswith(tuple(importlib.machinery.EXTENSION_SUFFIXES))
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def doctor(
+    address: Annotated[str | None, typer.Argument(help="An address, invite or code.")] = None,
+    game: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:CLASS", help="Compare the game too, by joining for a moment."),
+    ] = None,
+    via: ViaOption = None,
+    password: PasswordOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say why an address cannot be joined. With none, report on this installation."""
+    if address is not None:
+        _report(_examine(address, via, game, password), as_json)
+    elif game or via:
+        fail("--game and --via need an address or a code to try")
+    else:
+        _examine_installation(as_json)
+
+
+def _examine(address: str, via: str | None, game: str | None, password: str | None) -> Diagnosis:
+    with errors_in_words(ValueError):
+        if via:
+            return diagnose_code(address, via, load_game(game) if game else None, password)
+        where, _ = Address.for_joining(address, password if game else None, None)
+    if where.is_web and not has_websockets():
+        fail(NO_WEBSOCKETS)
+    return diagnose(where, load_game(game) if game else None, password)
+
+
+def _report(found: Diagnosis, as_json: bool) -> None:
+    if as_json:
+        print_json(dataclasses.asdict(found))
+    else:
+        print_table({name: tw.printable(words) for name, words in found.checks.items()})
+        typer.echo(f"\n{tw.printable(found.verdict)}")
+        for advice in found.advice:
+            typer.echo(f"- {tw.printable(advice)}")
+    raise typer.Exit(1 if found.problem else 0)
+
+
+def _examine_installation(as_json: bool) -> None:
+    report = {
+        "tickwire": _version("tickwire"),
+        "protocol": PROTOCOL_VERSION,
+        "compiled": is_compiled(),
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+        **{
+            package: _version(package)
+            for package in ("numpy", "cryptography", "pygame-ce", "websockets")
+        },
+    }
+    if as_json:
+        print_json(report)
+        return
+    slow = "no: it works, more slowly. Install a C compiler, then install Tickwire again"
+    report["compiled"] = "yes" if is_compiled() else slow
+    print_table({name: value or "not installed" for name, value in report.items()})

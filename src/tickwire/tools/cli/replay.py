@@ -1,0 +1,59 @@
+"""`tickwire replay`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import tickwire as tw
+from tickwire.game.game import schema_of
+from tickwire.replication.replay_file import VERSION, Tape
+from tickwire.tools.cli.common import JsonFlag, errors_in_words, load_game, print_json, print_table
+from tickwire.tools.cli.demo import GAMES
+
+_CUT_SHORT = "none: it was cut short, and plays up to the cut"
+
+
+def replay(
+    file: Path,
+    game: Annotated[
+        str | None,
+        typer.Argument(metavar="[MODULE:CLASS]", help="Play it all through this game too."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say what is in a replay, and check that it is whole."""
+    # Never the game that the file names, since importing that would run code of its choosing.
+    cls = load_game(game) if game else None
+    with errors_in_words(OSError, tw.ReplayError):
+        with file.expanduser().open("rb") as opened:
+            tape = Tape(opened, str(file))
+            tape.read_all()
+        demos = [each for each in GAMES.values() if schema_of(each).encoded == tape.description]
+        found: dict[str, Any] = {
+            "version": VERSION,
+            "game": tape.game,
+            "mode": tape.mode,
+            "first_tick": tape.first_tick,
+            "last_tick": tape.last_tick,
+            "seconds": (tape.last_tick - tape.first_tick) / tape.tick_rate,
+            "bytes": file.expanduser().stat().st_size,
+            "ending": tape.ending,
+            "played": False,
+        }
+        for each in [cls] if cls else demos:
+            with tw.Replay(each, file) as playing:
+                playing.verify()
+            found["played"] = True
+    if as_json:
+        print_json(found)
+        return
+    checked = "every tick played" if found["played"] else "name its MODULE:CLASS to play every tick"
+    rows = {
+        "Game": f"{tape.game}, {'on a server' if tape.mode == 'server' else 'in ' + tape.mode}",
+        "Length": f"{found['seconds']:,.1f} s, ticks {tape.first_tick:,} to {tape.last_tick:,}",
+        "File": f"{found['bytes']:,} bytes, format {VERSION}",
+        "Ending": _CUT_SHORT if tape.ending is None else tape.ending,
+        "Checked": f"every checksum is right; {checked}",
+    }
+    print_table({name: tw.printable(text) for name, text in rows.items()})

@@ -1,0 +1,130 @@
+"""`tickwire web`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tickwire as tw
+from tickwire.demos import saucers
+from tickwire.demos.saucers.game import Saucers
+from tickwire.game.game import schema_of
+from tickwire.net.address import DEFAULT_PORT
+from tickwire.tools.cli import hosting, monitoring, online
+from tickwire.tools.cli.common import (
+    PasswordOption,
+    PublicFlag,
+    RecordOption,
+    errors_in_words,
+    fail,
+    load_game,
+    options_under,
+)
+from tickwire.web import Bundle, site
+from tickwire.web import export as write_site
+
+_of_site = options_under("The site")
+
+
+PyodideOption = Annotated[
+    Path | None,
+    _of_site(
+        envvar="TICKWIRE_PYODIDE", help="A folder with Pyodide and NumPy, in place of the CDN."
+    ),
+]
+
+
+def web(
+    game: hosting.GameArgument,
+    page: Annotated[
+        Path | None, _of_site(help="Your HTML file, or a folder with an index.html.")
+    ] = None,
+    main: Annotated[
+        str | None, _of_site(metavar="MODULE", help="Python to run in the page, which draws it.")
+    ] = None,
+    include: Annotated[
+        list[str] | None, _of_site(help="Another module, data file or folder for the bundle.")
+    ] = None,
+    server: Annotated[
+        str | None, _of_site(metavar="MODULE:CLASS", help="A subclass that only the server has.")
+    ] = None,
+    pyodide: PyodideOption = None,
+    export: Annotated[
+        Path | None, _of_site(help="Write the site to this folder, and do not serve it.")
+    ] = None,
+    connect: Annotated[
+        str | None, _of_site(help="The wss:// address for the page to join, if it is not its own.")
+    ] = None,
+    port: hosting.PortOption = DEFAULT_PORT,
+    public: PublicFlag = False,
+    password: PasswordOption = None,
+    address: hosting.AddressOption = None,
+    key_file: hosting.KeyFileOption = None,
+    ban_file: hosting.BanFileOption = None,
+    metrics: monitoring.MetricsOption = None,
+    dashboard: monitoring.DashboardFlag = False,
+    dashboard_port: monitoring.DashboardPortOption = None,
+    record: RecordOption = None,
+    link: hosting.WeatherOption = None,
+    rooms: hosting.RoomsFlag = False,
+    workers: hosting.WorkersOption = 0,
+    max_rooms: hosting.MaxRoomsOption = None,
+    cert: hosting.CertOption = None,
+    cert_key: hosting.CertKeyOption = None,
+    origin: hosting.OriginOption = None,
+    proxy: hosting.ProxyOption = None,
+    insecure: hosting.InsecureFlag = False,
+    backend: online.BackendOption = None,
+    token_file: online.TokenFileOption = None,
+    name: hosting.NameOption = "",
+    lan: hosting.LanFlag = True,
+    region: online.RegionOption = "default",
+) -> None:
+    """Run a server whose players can join from a link, with the game's Python in their browsers."""
+    cls = load_game(game)
+    with errors_in_words(OSError, ValueError, SyntaxError, ImportError):
+        bundle = Bundle(cls, main=main, include=include or ())
+    served = _server_class(server, bundle) if server else cls
+    with errors_in_words(OSError, ValueError):
+        files = site(
+            bundle, page=page or (None if main else own_page(cls)), pyodide=pyodide, connect=connect
+        )
+        if export:
+            write_site(files, export)
+    if export:
+        typer.echo(f"Wrote {len(files)} files to {export}.")
+        typer.echo(f"The page joins {connect or 'the site that it comes from; see --connect'}.")
+    _list(bundle, files)
+    if not export:
+        watch = monitoring.Watch(metrics, dashboard, dashboard_port)
+        options = hosting.Hosting(
+            port, public, password, address, key_file, ban_file, watch, record, lan, link=link
+        )
+        options.use_rooms(rooms, workers, max_rooms)
+        browsers = hosting.web_options(cert, cert_key, origin, proxy, insecure, files)
+        options.run(served, browsers, hosting.Listing(backend, token_file, name, region, insecure))
+
+
+def own_page(game: type[tw.Game]) -> Path | None:
+    return Path(saucers.__file__).with_name("page") if issubclass(game, Saucers) else None
+
+
+def _server_class(target: str, bundle: Bundle) -> type[tw.Game]:
+    served = load_game(target)
+    if (module := served.__module__) in bundle.modules:
+        fail(f"{module} would be in the bundle. Give the server a module that nothing imports")
+    ours, theirs = schema_of(bundle.game), schema_of(served)
+    if ours.fingerprint != theirs.fingerprint:
+        fail(f"{target} is not the same game: {ours.differences(theirs.encoded)}")
+    return served
+
+
+def _list(bundle: Bundle, files: dict[str, bytes]) -> None:
+    """So that nobody publishes anything unawares."""
+    page = [path for path in files if not path.startswith("tickwire/")]
+    for what, names in (
+        ("Players can read", [*bundle.published, *page]),
+        ("Left out, unless you --include them", bundle.left_out),
+    ):
+        if names:
+            typer.echo(tw.printable(f"{what}: {', '.join(names)}"))

@@ -1,0 +1,105 @@
+"""One run for `tickwire check`: the same made-up turns each time, under one kind of strain."""
+
+import enum
+import random
+from collections.abc import Iterator
+from typing import Any
+
+import tickwire as tw
+from tickwire.game.error_guard import Guard
+from tickwire.game.frames import Frame, made_with
+from tickwire.game.player import Players
+from tickwire.p2p.peer_match import Match
+from tickwire.p2p.turns import Join, Order, Turn, digest, read_turn, write_turn
+from tickwire.replication.messages import CallMessage
+from tickwire.tools.lab.coverage import in_play
+from tickwire.tools.lab.generated_input import Fidget, any_value
+from tickwire.tools.lab.nondeterminism import Witness
+
+_CALLS_A_SECOND = 2
+_TRANSFER_SECONDS = 1
+
+
+class Strain(enum.StrEnum):
+    NONE = "none"
+    ROLLBACK = "rollback"
+    """Each tick is run, undone, and run again."""
+    TRANSFER = "transfer"
+    """Now and then, the match is handed to a new copy of the game."""
+
+
+class Rehearsal:
+    def __init__(self, game: type[tw.Game], seed: int, witness: Witness) -> None:
+        self.errors: list[Exception] = []
+        self.call_errors: list[Exception] = []
+        """Those of RPC handlers, which may only mean that they were given nonsense."""
+        self.played: set[str] = set()
+        self._game = game
+        self._witness = witness
+        self._rng = random.Random(seed)
+        self._origin = self._rng.randbytes(16) + made_with(game())
+        self._fidgets = {_person(n)[1]: Fidget(game, seed + n) for n in range(3)}
+        self._match = self._new_match()
+
+    def _new_match(self) -> Match:
+        with self._witness.watching(game := self._game()):
+            return Match(game, self._origin, Guard(self._note), Players())
+
+    def _note(self, error: Exception) -> None:
+        calling = hasattr(self, "_match") and self._match.caller
+        (self.call_errors if calling else self.errors).append(error)
+
+    def frames(self, ticks: int, strain: Strain) -> Iterator[Frame]:
+        """Two play from the start, a third joins, and then one leaves."""
+        with self._witness.watching(self._match.game):
+            self._match.found([_person(0), _person(1)])
+        yield (frame := self._match.save())
+        for tick in range(1, ticks + 1):
+            is_due = tick % self._match.schema.ticks(_TRANSFER_SECONDS) == 0
+            if strain is Strain.TRANSFER and is_due:
+                self._match = self._new_match()
+                self._match.adopt(frame)
+            match, turns = self._match, self._turns(tick, ticks)
+            with self._witness.watching(match.game):
+                if strain is Strain.ROLLBACK:
+                    match.run(turns, final=False)
+                    match.save()
+                    match.restore(frame)
+                match.run(turns, final=True)
+            self.played = self.played or in_play(match.game)
+            yield (frame := match.save())
+
+    def _turns(self, tick: int, ticks: int) -> list[Turn]:
+        match, schema, turns = self._match, self._match.schema, []
+        for place, seat in enumerate(match.takers(tick)):
+            controls = self._fidgets[seat.token].controls(tick * schema.dt, pressing=True)
+            calling = self._rng.random() < _CALLS_A_SECOND * schema.dt
+            commands = self._call(match.seating.players[seat.id]) if calling else []
+            if (place, tick) == (0, ticks // 3):
+                commands.append(
+                    Join(*_person(2), digest(), 0, match.seating.roster.admissions).encode()
+                )
+            if (place, tick) == (1, 2 * ticks // 3):
+                commands.append(bytes([Order.LEAVE]))
+            state = schema.controls.to_wire(controls)
+            turns.append(read_turn(schema, write_turn(schema, state, commands)))
+        return turns
+
+    def _call(self, player: tw.Player) -> list[bytes]:
+        game = self._match.game
+        targets: list[Any] = [game, *(e for e in game.world.all(tw.Entity) if e.owner is player)]
+        choices = [(t, rpc) for t in targets for rpc in t._tw_shape.rpcs if rpc.to == "server"]
+        if not choices:
+            return []
+        target, rpc = self._rng.choice(choices)
+        try:
+            values = {name: any_value(kind, game, self._rng) for name, kind in rpc.kinds.items()}
+            arguments = rpc.pack((), values)
+        except (TypeError, ValueError):
+            return []  # such as when it needs an entity of which there is none
+        return [CallMessage.of(target, rpc, arguments).start() + arguments.data]
+
+
+def _person(number: int) -> tuple[bytes, bytes]:
+    """A key and a token."""
+    return bytes([number]) * 32, digest(bytes([number]))

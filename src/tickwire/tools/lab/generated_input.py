@@ -1,0 +1,85 @@
+"""Input and arguments for any game, made from its declarations."""
+
+import math
+import random
+from typing import Any
+
+import tickwire as tw
+from tickwire.game.game import schema_of
+from tickwire.game.schema.containers import DictOf, ListOf
+from tickwire.game.schema.kinds import Bool, Choice, Float, Int, Kind, Sized, Text
+from tickwire.game.schema.references import Reference
+
+_PRESSES_A_SECOND = 4
+
+
+def _span(kind: Any) -> tuple[float, float]:
+    if isinstance(kind, Float) and kind.lane.turn:
+        return 0, kind.lane.turn
+    return (kind.low, kind.high) if kind.high - kind.low < 1e6 else (-1, 1)
+
+
+def full_tilt(game: type[tw.Game]) -> tw.Input:
+    """Every number at the top of its range, and every switch on."""
+    controls = game.controls()
+    for field in schema_of(game).controls.fields:
+        if isinstance(field.kind, Float | Int):
+            setattr(controls, field.name, _span(field.kind)[1])
+        elif isinstance(field.kind, Bool):
+            setattr(controls, field.name, True)
+    return controls
+
+
+def any_value(kind: Kind, game: tw.Game, rng: random.Random) -> Any:
+    """For an argument."""
+    if isinstance(kind, Float | Int):
+        value = rng.uniform(*_span(kind)) * (1 if kind.high - kind.low < 1e6 else 20)
+        return kind.clamp(round(value) if isinstance(kind, Int) else value)
+    if isinstance(kind, Bool | Choice):
+        return kind.from_cell(rng.randint(0, kind.lanes[0].most), game._tw_in_store())
+    if isinstance(kind, Reference):
+        things = [*game.players, *game.world.all(tw.Entity)]
+        return rng.choice([thing for thing in things if kind.fits(thing)] or [None])
+    count = min(rng.randint(1, 4), kind.max_length or 4) if isinstance(kind, Sized) else 0
+    if isinstance(kind, ListOf):
+        return [any_value(kind.item, game, rng) for _ in range(count)]
+    if isinstance(kind, DictOf):
+        return {
+            any_value(kind.key, game, rng): any_value(kind.value, game, rng) for _ in range(count)
+        }
+    if isinstance(kind, Text):
+        return "".join(rng.choices("abcde", k=count))
+    return rng.randbytes(count) if isinstance(kind, Sized) else kind.zero
+
+
+class Fidget:
+    """Sweeps each number through its range, flips each switch now and then, and taps presses."""
+
+    def __init__(self, game: type[tw.Game], seed: int) -> None:
+        self.presses = 0
+        self._game = game
+        self._fields = schema_of(game).controls.fields
+        self._rng = random.Random(seed)
+        self._waves = [(self._rng.uniform(2, 5), self._rng.uniform(0, 7)) for _ in self._fields]
+        self._next_press = 0.0
+
+    def controls(self, now: float, *, pressing: bool) -> tw.Input:
+        controls = self._game.controls()
+        for field, (speed, phase) in zip(self._fields, self._waves, strict=True):
+            share, kind = (1 + math.sin(now * speed + phase)) / 2, field.kind
+            if isinstance(kind, Float | Int):
+                low, high = _span(field.kind)
+                value = low + (high - low) * share
+                setattr(controls, field.name, round(value) if isinstance(kind, Int) else value)
+            elif isinstance(kind, Bool) and not field.press:
+                setattr(controls, field.name, share > 0.5)
+            elif isinstance(kind, Choice):
+                setattr(controls, field.name, kind.member(round(share * kind.lanes[0].most)))
+        presses = [field.name for field in self._fields if field.press]
+        if presses and pressing and now >= self._next_press:
+            # Never two in one tick, which would merge and so count as one.
+            gap = self._rng.expovariate(_PRESSES_A_SECOND)
+            self._next_press = now + gap + 3 / self._game.tick_rate
+            setattr(controls, self._rng.choice(presses), True)
+            self.presses += 1
+        return controls

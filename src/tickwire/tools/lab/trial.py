@@ -1,0 +1,246 @@
+"""One run: a game, a link and a set of switches, watched from both ends."""
+
+import math
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, field, replace
+from statistics import fmean, median
+from typing import Any
+
+import tickwire as tw
+from tickwire.client.tuning import Tuning
+from tickwire.testing import Link, Simulation
+from tickwire.tools.lab.generated_input import Fidget, full_tilt
+
+Point = tuple[float, ...]
+
+_WARM_UP = 3.0
+_DRAIN = 8.0
+"""Time for the last presses to get through, even at the end of an outage."""
+_WATCHED = 16
+_PATH_SECONDS = 1.5
+_OUTAGE = 0.5
+_UNUSUAL = 0.1
+
+
+@dataclass
+class Figures:
+    """Times are in seconds. None is "not measurable in this game"."""
+
+    disconnected: bool
+    corrections: float
+    """A tick."""
+    starved: float
+    """Of frames."""
+    time_reversals: int
+    buffer: float
+    delay: float
+    """From the server's present to what is drawn."""
+    input_wait: float
+    presses_given: int
+    presses_acted: int
+    shots: int
+    agreement: float | None
+    """Of shots at each moving entity: the rewound position was within two steps of the drawn."""
+    hit_rate: float | None
+    hit_rate_uncompensated: float | None
+    down: float
+    up: float
+    """Bytes a second."""
+    outages: int
+    worst_recovery: float | None
+    response: float | None = None
+    true_path: list[Point] = field(default_factory=list)
+    drawn_path: list[Point] = field(default_factory=list)
+    delays: list[Point] = field(default_factory=list)
+
+
+@dataclass
+class Setup:
+    game: type[tw.Game]
+    link: Callable[[], Link]
+    tuning: Tuning = field(default_factory=Tuning)
+    fps: float = 60
+    seed: int = 1
+
+    def start(self, play: Callable[[tw.Client[Any]], Any]) -> tuple[Simulation[Any], Link, Any]:
+        sim, link = Simulation(self.game, self.seed), self.link()
+        client = sim.join(link, play, self.fps)
+        client.tuning = replace(self.tuning)
+        return sim, link, client
+
+
+def _position(entity: Any) -> Point:
+    fields = entity._tw_shape.by_name
+    return tuple(getattr(entity, name) for name in ("x", "y", "z") if name in fields)
+
+
+class Trial:
+    """Two clients play, if there is room for two; the first is measured."""
+
+    def __init__(self, setup: Setup, seconds: float) -> None:
+        self._seconds = seconds
+        self._bot, self._other = Fidget(setup.game, setup.seed), Fidget(setup.game, setup.seed + 1)
+        self._sim, self._link, self._client = setup.start(self._frame)
+        self._dt = 1 / setup.game.tick_rate
+        self._measuring = False
+        self._drawn: dict[float, dict[int, Point]] = {}
+        self._true: dict[int, dict[int, Point]] = {}
+        self._times: list[float] = []
+        self._buffers: list[float] = []
+        self._series: list[tuple[float, float, float, float]] = []
+        """Each tick: the time, the link's delay, the view's delay, and the lead over the server."""
+        self._shots: list[tuple[bool, bool, bool]] = []
+
+    def run(self) -> Figures:
+        sim, link, client = self._sim, self._link, self._client
+        while not client.connected and not client.error:
+            sim.run(0.1)
+        sim.join(Link(), lambda _: self._other.controls(sim.now, pressing=True), fps=30)
+        sim.run(_WARM_UP)
+        if client.error:
+            raise client.error
+        player = next(each for each in sim.game.players if each.id == client.player.id)
+        stats, inputs = client.stats, copy(player.inputs)
+        down, up = link.bytes_down, link.bytes_up
+        self._measuring, ticks = True, round(self._seconds / self._dt)
+        for _ in range(ticks):
+            self._tick(player)
+        self._measuring, end, waits = False, client.stats, copy(player.inputs)
+        down, up = link.bytes_down - down, link.bytes_up - up
+        sim.run(_DRAIN)
+        rates = [fmean(column) for column in zip(*self._shots, strict=True)]
+        recoveries = self._recoveries()
+        true_path, drawn_path = self._paths()
+        return Figures(
+            disconnected=client.error is not None,
+            corrections=(end.corrections - stats.corrections) / ticks,
+            starved=(end.starved_frames - stats.starved_frames) / max(end.frames - stats.frames, 1),
+            time_reversals=sum(b < a for a, b in zip(self._times, self._times[1:], strict=False)),
+            buffer=fmean(self._buffers or [0]),
+            delay=fmean(delay for _, _, delay, _ in self._series),
+            input_wait=(waits.waited - inputs.waited) / max(waits.used - inputs.used, 1),
+            presses_given=self._bot.presses,
+            presses_acted=player.inputs.presses,
+            shots=len(self._shots),
+            agreement=rates[0] if rates else None,
+            hit_rate=rates[1] if rates else None,
+            hit_rate_uncompensated=rates[2] if rates else None,
+            down=down / self._seconds,
+            up=up / self._seconds,
+            outages=len(recoveries),
+            worst_recovery=max(recoveries, default=None),
+            true_path=true_path,
+            drawn_path=drawn_path,
+            delays=[(now, delay) for now, _, delay, _ in self._series[:: max(ticks // 600, 1)]],
+        )
+
+    def _frame(self, client: tw.Client[Any]) -> tw.Input:
+        if client.connected:
+            others = [
+                e
+                for e in client.view.all(tw.Entity)
+                if not client.predicts(e) and e.owner is not client.player
+            ]
+            placed = [(entity.id, _position(entity)) for entity in others[:_WATCHED]]
+            self._drawn[client.view.time] = {id: at for id, at in placed if len(at) > 1}
+        if self._measuring:
+            self._times.append(client.view.time)
+            self._buffers.append(max(client.stats.interpolation_delay, 0))
+        return self._bot.controls(self._sim.now, pressing=self._measuring)
+
+    def _tick(self, player: tw.Player) -> None:
+        sim, link, client, presses = self._sim, self._link, self._client, player.inputs.presses
+        sim.run(self._dt)
+        world, stats = sim.game.world, client.stats
+        self._true[sim.game.tick] = {
+            e.id: _position(e) for e in world.all(tw.Entity)[: 2 * _WATCHED]
+        }
+        delay = (sim.game.tick - client.view.time) * self._dt
+        lead = stats.lead + stats.interpolation_delay - delay
+        self._series.append((sim.now, max(link.up.last_delay, link.down.last_delay), delay, lead))
+        has_presses = self._bot.presses > 0
+        if player.inputs.presses > presses or (not has_presses and sim.game.tick % 15 == 0):
+            self._judge_shot(world, world.as_seen_by(player))
+
+    def _judge_shot(self, world: tw.World, seen: tw.World) -> None:
+        """As if the player had aimed exactly at each moving thing on their screen."""
+        # If the server rewinds to a time that was never drawn, judge it by the nearest that was.
+        time = seen.time
+        if time not in self._drawn:
+            time = min(self._drawn, key=lambda drawn: abs(drawn - seen.time))
+        for id, drawn in self._drawn[time].items():
+            then, now = seen.get(id), world.get(id)
+            if now is None or self._true.get(int(time), {}).get(id) == _position(now):
+                continue
+            near = 2 * now._tw_shape.by_name["x"].kind.lanes[0].step
+            agrees = then is not None and math.dist(drawn, _position(then)) <= near
+            self._shots.append(
+                (agrees, _hits(seen, then, drawn, near), _hits(world, now, drawn, near))
+            )
+
+    def _paths(self) -> tuple[list[Point], list[Point]]:
+        """Of the entity that moved farthest, in the middle of the run."""
+        first = (min(self._true) + max(self._true)) // 2
+        last = first + _PATH_SECONDS / self._dt
+        paths: dict[int, list[Point]] = {}
+        for time, places in self._drawn.items():
+            for id, place in places.items() if first <= time <= last else ():
+                paths.setdefault(id, []).append(place[:2])
+        if not paths:
+            return [], []
+        id = max(paths, key=lambda id: sum(map(math.dist, paths[id], paths[id][1:])))
+        true = [at[id][:2] for tick, at in self._true.items() if first <= tick <= last and id in at]
+        return true, paths[id]
+
+    def _recoveries(self) -> list[float]:
+        """For each outage, the time from when the link was calm again until both clocks were."""
+        _, usual_link, usual_delay, usual_lead = map(median, zip(*self._series, strict=True))
+        found, calm_from, waiting = [], 0.0, False
+        for now, link, delay, lead in self._series:
+            if link > usual_link + _UNUSUAL:
+                calm_from = max(calm_from, now + link)
+                waiting |= link > usual_link + _OUTAGE
+            settled = delay <= usual_delay + _UNUSUAL and abs(lead - usual_lead) <= _UNUSUAL
+            if waiting and now >= calm_from and settled:
+                found.append(now - calm_from)
+                waiting = False
+        end = self._series[-1][0]
+        return [*found, end - calm_from] if waiting and end > calm_from else found
+
+
+def _hits(world: tw.World, entity: Any, aim: Point, near: float) -> bool:
+    if entity is not None and entity._tw_shape.hitboxes:
+        return entity in world.overlap(type(entity), tw.Sphere(near), aim)
+    return entity is not None and math.dist(aim, _position(entity)) <= near
+
+
+def response_time(setup: Setup) -> float | None:
+    """From giving an input to the first frame that shows it on one of the player's entities.
+
+    The simulator repeats itself exactly, so that is the first frame to differ from a run with no
+    input. None if none does, or if the game does not repeat itself.
+    """
+
+    def frames(push_at: float) -> list[tuple[float, list[Point]]]:
+        found = []
+
+        def play(client: tw.Client[Any]) -> tw.Input | None:
+            mine = [e for e in client.view.all(tw.Entity) if e.owner and e.owner is client.player]
+            found.append((sim.now, [_position(entity) for entity in mine]))
+            return full_tilt(setup.game) if sim.now >= push_at else None
+
+        sim, _, _ = setup.start(play)
+        sim.run(min(push_at, 5) + 1.5)
+        return found
+
+    idle, times = frames(math.inf), []
+    for push_at in (4.01, 4.43, 4.87):
+        pushed = frames(push_at)
+        given = next(now for now, _ in pushed if now >= push_at)
+        # What `play` sees is what the frame before it drew, so this counts until it is on screen.
+        shown = next((a[0] for a, b in zip(pushed, idle, strict=False) if a != b), None)
+        if shown is None or shown <= given:
+            return None
+        times.append(shown - given)
+    return fmean(times)

@@ -1,0 +1,169 @@
+"""All the I/O that a client does, and the part of it that every kind of stream shares."""
+
+import math
+from collections.abc import Callable
+from typing import Literal, Protocol
+
+from tickwire.codec.buffers import Malformed
+from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.stream_framing import Deframer, Transport, framed
+
+_REDIAL = 0.5
+_PATIENCE = 4.0
+"""With a silent stream. It may be dead without a word, and TCP's own tries grow ever rarer."""
+_PATIENCE_IN_DOUBT = 0.5
+"""With one that may have died while the machine slept. A server speaks four times a second."""
+
+
+Path = Literal["local", "direct", "relay"]
+
+
+class Port(Protocol):
+    """The way to one server. A socket is one; so is a simulated link."""
+
+    name: str
+
+    @property
+    def path(self) -> Path | None:
+        """None while a join code is being followed."""
+
+    @property
+    def server_key(self) -> bytes | None:
+        """The one that a join code led to."""
+
+    @property
+    def transport(self) -> Transport: ...
+    @property
+    def openings(self) -> int:
+        """How many streams it has opened. What was sent before the last may have been lost."""
+
+    def now(self) -> float: ...
+    def clock_offset(self) -> float:
+        """The calendar's time less `now`. It grows if `now` stops while the machine sleeps."""
+
+    def send(self, datagram: bytes) -> None: ...
+    def receive(self) -> list[bytes]:
+        """What has arrived. Raises `Disconnected` if nothing ever can."""
+
+    def try_anew(self) -> None:
+        """The server has fallen silent, or this machine has slept, so try a new socket."""
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        """Call `finish` now and then until it is true, or not worth waiting for; then close."""
+
+
+class AddressedPort:
+    """The part of a `Port` that is the same wherever there is no join code."""
+
+    path: Path | None = "direct"
+    server_key: bytes | None = None
+
+    def clock_offset(self) -> float:
+        return 0.0
+
+
+class QueuePort(AddressedPort):
+    """A `Port` whose owner moves the datagrams."""
+
+    transport: Transport = "udp"
+    openings = 0
+
+    def __init__(self, name: str, now: Callable[[], float] = float) -> None:
+        self.name, self._now = name, now
+        self.incoming: list[bytes] = []
+        self._outgoing: list[bytes] = []
+
+    def now(self) -> float:
+        return self._now()
+
+    def send(self, datagram: bytes) -> None:
+        self._outgoing.append(datagram)
+
+    def take(self) -> list[bytes]:
+        taken, self._outgoing = self._outgoing, []
+        return taken
+
+    def receive(self) -> list[bytes]:
+        arrived, self.incoming = self.incoming, []
+        return arrived
+
+    def try_anew(self) -> None:
+        pass
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        finish()
+
+
+class Stream(Protocol):
+    @property
+    def is_open(self) -> bool: ...
+    def read(self) -> bytes:
+        """Raises `Disconnected` once it has failed, or has ended and been read to its end."""
+
+    def write(self, data: bytes) -> None: ...
+    def close(self) -> None: ...
+
+
+class StreamPort(AddressedPort):
+    """A `Port` over one stream after another. A subclass says how to dial, and how to close."""
+
+    def __init__(self, name: str, transport: Transport, now: Callable[[], float]) -> None:
+        self.name = name
+        self.transport: Transport = transport
+        self.openings = 0
+        self.persists = False
+        """Whether a stream that fails is replaced. It is, once the server has been heard."""
+        self._now = now
+        self._stream: Stream | None = None
+        self._deframer = Deframer()
+        self._dialled_at = self._heard_at = self._doubted_until = -math.inf
+        self._is_open = False
+
+    def dial(self) -> Stream:
+        raise NotImplementedError
+
+    def now(self) -> float:
+        return self._now()
+
+    def send(self, datagram: bytes) -> None:
+        if self._stream and self._is_open:
+            self._stream.write(framed([datagram]))
+
+    def receive(self) -> list[bytes]:
+        try:
+            return self._receive()
+        except Disconnected:
+            self.hang_up()
+            if not self.persists:
+                raise
+            return []
+
+    def _receive(self) -> list[bytes]:
+        now = self.now()
+        if self._stream is None:
+            if now - self._dialled_at < _REDIAL:
+                return []
+            self._dialled_at = self._heard_at = now
+            self._stream, self._deframer = self.dial(), Deframer()
+        try:
+            packets = self._deframer.feed(self._stream.read())
+        except Malformed:
+            raise Disconnected(Cause.PROTOCOL, "what answers is not a Tickwire server") from None
+        self.openings += self._stream.is_open and not self._is_open
+        self._is_open = self._stream.is_open
+        patience = _PATIENCE_IN_DOUBT if now < self._doubted_until else _PATIENCE
+        if packets:
+            self._heard_at, self.persists = now, True
+        elif self.persists and now - self._heard_at > patience:
+            self.hang_up()
+        return packets
+
+    def try_anew(self) -> None:
+        """What it still holds may be old, so it is replaced soon unless it goes on speaking."""
+        if self._is_open:
+            self._doubted_until = self.now() + _PATIENCE
+
+    def hang_up(self) -> None:
+        if self._stream:
+            self._stream.close()
+        self._stream, self._is_open, self._doubted_until = None, False, -math.inf

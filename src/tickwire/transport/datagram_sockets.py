@@ -1,0 +1,106 @@
+"""All the I/O of one who talks to many: a peer, or a client that has a join code or may host."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from tickwire.transport.client_transports import Path
+from tickwire.transport.stream_framing import Transport
+
+Datagrams = list[tuple[bytes, Any]]
+"""Each with an address: a tuple that starts with a host and a port."""
+
+
+class Socket(Protocol):
+    """The way to many."""
+
+    contact: str
+    """What it was told to join, or nothing."""
+
+    @property
+    def contact_key(self) -> bytes | None:
+        """The one that the contact must have, once its addresses are known."""
+
+    def now(self) -> float: ...
+    def clock_offset(self) -> float:
+        """As a `Port`'s."""
+
+    def send(self, datagrams: Datagrams) -> None: ...
+    def receive(self) -> Datagrams: ...
+    def contact_addresses(self) -> list[Any]:
+        """Empty until they have been looked up. Raises `Disconnected` if they cannot be."""
+
+    def locate(self, key: bytes, address: Any) -> Any:
+        """Our address for a player whom another has heard at this one."""
+
+    def path_to(self, address: Any) -> Path | None: ...
+    def has_left(self, address: Any) -> bool:
+        """Whether a relay, or its own machine, says that it is no longer there."""
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        """Call `finish` now and then until it is true, or not worth waiting for; then close."""
+
+
+class AddressedSocket:
+    """The part of a `Socket` that is the same wherever there is no join code."""
+
+    contact_key: bytes | None = None
+
+    def clock_offset(self) -> float:
+        return 0.0
+
+    def locate(self, key: bytes, address: Any) -> Any:
+        return address
+
+    def path_to(self, address: Any) -> Path | None:
+        return "direct"
+
+
+class Wrapper:
+    """The part of a `Socket` that stands in front of another, and leaves to it."""
+
+    def __init__(self, socket: Socket) -> None:
+        self.contact, self.now, self.close = socket.contact, socket.now, socket.close
+        self.contact_addresses, self.locate = socket.contact_addresses, socket.locate
+        self.path_to, self.has_left = socket.path_to, socket.has_left
+        self.clock_offset, self._socket = socket.clock_offset, socket
+
+    @property
+    def contact_key(self) -> bytes | None:
+        return self._socket.contact_key
+
+
+class SocketPort:
+    """A `Port` to a socket's contact, at the first of its addresses to answer; or to `address`."""
+
+    transport: Transport = "udp"
+    openings = 0
+
+    def __init__(self, socket: Socket, address: Any = None) -> None:
+        self.name = socket.contact if address is None else "the new host"
+        self.addresses = [] if address is None else [address]
+        self.now, self.close, self._socket = socket.now, socket.close, socket
+        self.clock_offset = socket.clock_offset
+
+    @property
+    def path(self) -> Path | None:
+        return self._socket.path_to(self.addresses[0]) if self.addresses else None
+
+    @property
+    def server_key(self) -> bytes | None:
+        return self._socket.contact_key
+
+    def send(self, datagram: bytes) -> None:
+        self._socket.send([(datagram, address) for address in self.addresses])
+
+    def receive(self) -> list[bytes]:
+        arrived = self._socket.receive()
+        self.addresses = self.addresses or self._socket.contact_addresses()
+        for address in self.addresses:
+            # Only the port is compared: a server with several addresses may answer from another.
+            if found := [data for data, source in arrived if source[1] == address[1]]:
+                self.addresses = [address]
+                return found
+        return []
+
+    def try_anew(self) -> None:
+        """Others know this socket, so it is kept."""

@@ -1,0 +1,207 @@
+"""A member's side: datagrams to and from the others in its room, by whichever path is best.
+
+The layers above see one address for each other member, whatever the path. It changes only when the
+relay sees that member at another IP address. They do their own handshake through it, so they trust
+neither the relay nor any path.
+"""
+
+import ipaddress
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.transport.client_transports import Path
+from tickwire.transport.closing import Cause
+from tickwire.transport.datagram_sockets import Datagrams
+from tickwire.transport.handshake import ECHO, KEY_BYTES, PROBE, RELAYED, Entropy
+from tickwire.transport.noise import Noise
+from tickwire.transport.origins import is_this_machine
+from tickwire.transport.token_bucket import Allowance
+from tickwire.transport.traversal.path_selector import NAME_BYTES, PROBE_BYTES, Paths
+from tickwire.transport.traversal.relay_link import Uplink
+from tickwire.transport.traversal.relay_messages import RELAYED_BYTES, Introduction, Word
+
+_MOST_TUNNELS = 1024
+_IDLE = 30.0
+_ASK_AGAIN = 2.0
+_ASKING_RATE, _ASKING_BURST = 20, 100
+_PROBING_RATE = 500
+_POLL_INTERVAL = 0.02
+_FIRST_PLAIN_PORT = 1024
+
+
+class Remote(NamedTuple):
+    """Stands for another member, wherever a datagram would have an address."""
+
+    host: str
+    """Its public IP address."""
+    port: int
+    """Always 0."""
+    key: bytes
+
+
+@dataclass(eq=False)
+class _Tunnel:
+    remote: Remote
+    used_at: float
+    paths: Paths | None = None
+    """Once the two have been introduced."""
+    seen_at: str = ""
+    """The IP address at which the relay last saw it."""
+    channel: bytes = b""
+    heard_at: float = -math.inf
+    asked_at: float = -math.inf
+    has_left: bool = False
+
+
+class Tunnels:
+    def __init__(self, entropy: Entropy, secret: bytes, own_addresses: list[Any]) -> None:
+        """`secret` is that of the player's identity."""
+        suite = Noise(secret)
+        self.uplink = Uplink(entropy, suite, own_addresses)
+        self._entropy, self._key = entropy, suite.key
+        self._tunnels: dict[bytes, _Tunnel] = {}
+        self._by_channel: dict[bytes, _Tunnel] = {}
+        self._by_name: dict[bytes, _Tunnel] = {}
+        self._by_address: dict[Any, _Tunnel] = {}
+        self._asking = Allowance(_ASKING_RATE, _ASKING_BURST)
+        self._probing = Allowance(_PROBING_RATE, _PROBING_RATE)
+        self._outgoing: Datagrams = []
+        self._openings, self._poll_at, self._is_urgent = 0, -math.inf, False
+
+    def locate(self, key: bytes, hint: Any, now: float) -> Remote:
+        """The address of the member with this key. `hint` only labels it."""
+        if key not in self._tunnels:
+            self._tunnels[key] = _Tunnel(Remote(hint[0], 0, key), now)
+        self._tunnels[key].used_at = now
+        return self._tunnels[key].remote
+
+    def path_to(self, key: bytes) -> Path | None:
+        """None until the two have been introduced."""
+        tunnel = self._tunnels.get(key)
+        return tunnel.paths.kind if tunnel and tunnel.paths else None
+
+    def has_left(self, key: bytes) -> bool:
+        """Whether the relay has lost that member, and not us."""
+        return key in self._tunnels and self._tunnels[key].has_left and self.uplink.is_up
+
+    def send(self, datagrams: Datagrams, now: float) -> None:
+        for datagram, remote in datagrams:
+            if (tunnel := self._tunnels.get(remote.key)) is None:
+                tunnel = self._tunnels[remote.key] = _Tunnel(remote, now)
+            tunnel.used_at, paths = now, tunnel.paths
+            if paths is None:
+                continue
+            paths.note_sent()
+            if paths.best:
+                self._outgoing.append((datagram, paths.best.address))
+            if not paths.is_sound and tunnel.channel and self.uplink.is_up:
+                self._outgoing.append((RELAYED + tunnel.channel + datagram, self.uplink.address))
+
+    def handle_datagrams(self, datagrams: Datagrams, now: float) -> Datagrams:
+        """Returns those that are for the layers above. What a stranger sends is dropped."""
+        found = []
+        for datagram, address in datagrams:
+            tunnel, relayed = None, self.uplink.is_relay(address)
+            if relayed and datagram.startswith(RELAYED):
+                tunnel = self._by_channel.get(datagram[1:RELAYED_BYTES])
+                datagram = datagram[RELAYED_BYTES:]
+            elif relayed:
+                self._hear_relay(self.uplink.handle(datagram, address, now), now)
+            elif datagram.startswith((PROBE, ECHO)):
+                self._handle_probe(datagram, address, now)
+            else:
+                tunnel = self._by_address.get(address)
+            if tunnel and tunnel.paths:
+                tunnel.heard_at = now
+                tunnel.paths.note_heard(now, relayed=relayed)
+                found.append((datagram, tunnel.remote))
+        return found
+
+    def _handle_probe(self, datagram: bytes, address: Any, now: float) -> None:
+        tunnel = self._by_name.get(datagram[1 : 1 + NAME_BYTES])
+        if not (tunnel and tunnel.paths and len(datagram) == PROBE_BYTES):
+            return
+        if self._may_probe(address) and (
+            (replies := tunnel.paths.handle_probe(datagram, address, now)) is not None
+        ):
+            self._outgoing += replies
+            holder = self._by_address.get(address, tunnel).paths
+            # A member could forge another's address, so one that is in use stays whose it is.
+            if not (holder and holder.is_sound and holder.best and holder.best.address == address):
+                self._by_address[address] = tunnel
+            self._by_address.setdefault(address, tunnel)
+
+    def _may_probe(self, address: Any) -> bool:
+        """Another member must not be able to aim us at a service, or at a whole network."""
+        ip = ipaddress.ip_address(address[0].partition("%")[0])
+        ip = getattr(ip, "ipv4_mapped", None) or ip
+        if ip.is_loopback:
+            return self.uplink.address is not None and is_this_machine(self.uplink.address[0])
+        odd = ip.is_multicast or ip.is_unspecified or ip.is_link_local or ip.is_reserved
+        return address[1] >= _FIRST_PLAIN_PORT and not odd
+
+    def _hear_relay(self, messages: list[bytes], now: float) -> None:
+        if self._openings != self.uplink.openings:
+            self._openings = self.uplink.openings
+            for each in self._tunnels.values():
+                each.channel, each.asked_at, each.has_left = b"", -math.inf, False
+        try:
+            for reader in map(Reader, messages):
+                if (word := reader.byte()) == Word.INTRODUCTION:
+                    self._meet(Introduction.read(reader), now)
+                elif word != Word.LEFT:
+                    raise Malformed(f"unknown message {word}")
+                elif tunnel := self._tunnels.get(reader.raw(KEY_BYTES)):
+                    tunnel.channel, tunnel.has_left = b"", True
+        except Malformed as error:
+            self.uplink.abort(Cause.PROTOCOL, f"the relay broke the protocol: {error}", now)
+
+    def _meet(self, told: Introduction, now: float) -> None:
+        if told.key not in self._tunnels and len(self._tunnels) >= _MOST_TUNNELS:
+            return
+        self.locate(told.key, told.addresses[0], now)
+        tunnel = self._tunnels[told.key]
+        host = told.addresses[0][0]
+        if tunnel.paths and tunnel.paths.secret != told.secret:  # it has started afresh
+            tunnel.paths, tunnel.remote = None, Remote(host, 0, told.key)
+        elif tunnel.seen_at not in ("", host):  # It has moved, and a server must check its bans.
+            tunnel.remote = Remote(host, 0, told.key)
+        tunnel.seen_at = host
+        tunnel.paths = tunnel.paths or Paths(self._entropy, told.secret, self._key, told.key)
+        tunnel.paths.suggest(list(filter(self._may_probe, told.addresses)), now)
+        tunnel.channel, tunnel.has_left, tunnel.asked_at = told.channel, False, now
+        self._by_channel[told.channel] = self._by_name[tunnel.paths.name] = tunnel
+        self._poll_at = now
+
+    def poll_datagrams(self, now: float) -> Datagrams:
+        if now >= self._poll_at:
+            self._poll_at = now + _POLL_INTERVAL
+            self._tend(now)
+        datagrams, self._outgoing = self._outgoing, []
+        return datagrams + self.uplink.poll(now, urgent=self._is_urgent)
+
+    def _tend(self, now: float) -> None:
+        self._tunnels = {k: each for k, each in self._tunnels.items() if now - each.used_at < _IDLE}
+        self._is_urgent = False
+        for key, tunnel in self._tunnels.items():
+            paths, in_use = tunnel.paths, now - tunnel.used_at < _ASK_AGAIN
+            if paths and in_use:
+                self._outgoing += paths.poll(now, self._probing)
+                self._is_urgent |= not paths.is_sound
+            lost = not tunnel.channel or now - tunnel.heard_at > _ASK_AGAIN
+            due = in_use and now - tunnel.asked_at > _ASK_AGAIN and self.uplink.is_up
+            if lost and due and self._asking.take(now):
+                tunnel.asked_at = now
+                self.uplink.say(bytes([Word.MEET]) + key)
+        if len(self._by_channel) + len(self._by_address) > 8 * (len(self._tunnels) + 1):
+            self._index()
+
+    def _index(self) -> None:
+        """Drop what leads to tunnels, channels and addresses that are no more."""
+        met = [(each, each.paths) for each in self._tunnels.values() if each.paths]
+        self._by_channel = {tunnel.channel: tunnel for tunnel, _ in met}
+        self._by_name = {paths.name: tunnel for tunnel, paths in met}
+        known = {(address, tunnel) for tunnel, paths in met for address in paths.addresses}
+        self._by_address = dict(each for each in self._by_address.items() if each in known)

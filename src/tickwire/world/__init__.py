@@ -1,1 +1,0 @@
-"""Columns, the entities that are handles on them, and history."""
