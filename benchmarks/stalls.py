@@ -26,7 +26,7 @@ from typing import Any
 
 import tickwire as tw
 from tickwire.testing import Link
-from tickwire.testing.pipes import Mailbox, Pipe
+from tickwire.testing.pipes import LinkPipe, Mailbox
 from tickwire.tools.bench.processes import child
 
 LINKS = {
@@ -93,7 +93,7 @@ def serve_and_relay(pipe: Connection, name: str) -> None:
     far, link, rng = new_network("192.0.2.2"), LINKS[name](), random.Random(1)
     pipe.send(f"/proc/{os.getpid()}/task/{threading.get_native_id()}/ns/net")
     ways = [
-        (source, target, Pipe(way, rng, time.perf_counter()), Mailbox())
+        (source, target, LinkPipe(way, rng, time.perf_counter()), Mailbox())
         for source, target, way in ((near, far, link.down), (far, near, link.up))
     ]
     while not pipe.poll():

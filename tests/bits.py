@@ -8,8 +8,8 @@ import struct
 from fuzz.kitchen import Kitchen, play
 
 import tickwire as tw
-from tickwire.transport.client_transports import AddressedPort
-from tickwire.transport.plaintext import Clear
+from tickwire.transport.client_transports import DirectTransport
+from tickwire.transport.plaintext import PlaintextSuite
 
 RANGES = {
     "sin": [(-10, 10), (-1e5, 1e5), (1e6, 1e300), (-1e-5, 1e-5)],
@@ -42,10 +42,12 @@ def of_math():
 
 
 def client_on(port):
-    return tw.Client(Kitchen, port, random.Random(1).randbytes, Clear(bytes(32)), None, None)
+    return tw.Client(
+        Kitchen, port, random.Random(1).randbytes, PlaintextSuite(bytes(32)), None, None
+    )
 
 
-class Script(AddressedPort):
+class Script(DirectTransport):
     """A port that plays back what a client once received, frame by frame."""
 
     name, transport = "a script", "websocket"

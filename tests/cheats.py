@@ -2,7 +2,7 @@
 
 from tickwire.game.events import Request
 from tickwire.replication import input_commands
-from tickwire.replication.compression import Body
+from tickwire.replication.compression import MessageBody
 from tickwire.replication.messages import CallMessage
 
 
@@ -20,7 +20,7 @@ def rewrite_commands(client, change):
 
 def send_inputs(client, ticks, state, fixes=b""):
     """In place of the client's own, for whichever ticks it likes."""
-    batch = [input_commands.Command(tick, state, client._timeline.moment) for tick in ticks]
+    batch = [input_commands.InputCommand(tick, state, client._timeline.moment) for tick in ticks]
     batch[-1].fixes = fixes
     client._line.connection.send_state(input_commands.encode(batch, client._schema), 0)
 
@@ -31,7 +31,7 @@ def call(client, name, target=0, arguments=b"", answered=True):
     message = CallMessage(number, rpc, target, b"")
     if answered:
         message.tick = client._requests = client._requests + 1
-    client._line.send(Body([(arguments, True)]).after(message.start()), message.delivery)
+    client._line.send(MessageBody([(arguments, True)]).after(message.start()), message.delivery)
     if not answered:
         return None
     request = Request()

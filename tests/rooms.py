@@ -3,8 +3,8 @@
 import random
 
 import tickwire as tw
-from tickwire.transport.traversal.relay import Quotas, Relay
-from tickwire.transport.traversal.relay_link import Referral
+from tickwire.transport.traversal.relay import Relay, RelayQuotas
+from tickwire.transport.traversal.relay_link import RelayInfo
 from tickwire.transport.traversal.relay_messages import permit_for
 from tickwire.transport.traversal.tunnels import Tunnels
 
@@ -16,7 +16,7 @@ class Member(Tunnels):
         self.identity = identity or tw.Identity(net.entropy(32))
         super().__init__(net.entropy, self.identity.secret, list(own))
         self.net, self.address, self.key, self.heard = net, address, self.identity.key, []
-        self.uplink.referral = Referral([RELAY], net.relay.key, permit_for(SECRET, room, self.key))
+        self.uplink.referral = RelayInfo([RELAY], net.relay.key, permit_for(SECRET, room, self.key))
 
     def say(self, other, *datagrams):
         remote = self.locate(other.key, other.address, self.net.now)
@@ -28,7 +28,7 @@ class Net:
 
     def __init__(self, direct=False, **quotas):
         self.entropy, self.now, self.direct = random.Random(1).randbytes, 0.0, direct
-        self.relay = Relay(self.entropy, SECRET, Quotas(**quotas))
+        self.relay = Relay(self.entropy, SECRET, RelayQuotas(**quotas))
         self.members, self.wire = [], []
 
     def join(self, host=None, **options):

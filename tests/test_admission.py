@@ -13,7 +13,7 @@ import tickwire as tw
 from tickwire.testing import Link, Simulation
 from tickwire.transport import listener
 from tickwire.transport.dialer import Dialer
-from tickwire.transport.noise import Noise
+from tickwire.transport.noise import NoiseSuite
 
 HOME = "198.51.100.7"
 
@@ -32,9 +32,9 @@ class Outside:
             return datagrams
 
         sim._server.poll_datagrams = tapped
-        self.template = Dialer(self.entropy, Noise(bytes(32)), b"", None, None, 10).poll_packets(0)[
-            0
-        ]
+        self.template = Dialer(
+            self.entropy, NoiseSuite(bytes(32)), b"", None, None, 10
+        ).poll_packets(0)[0]
 
     def send(self, datagram, address):
         """Returns the answers."""

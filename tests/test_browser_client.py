@@ -16,8 +16,8 @@ from support import play_until, running
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation, simulation
-from tickwire.transport.ticket_signing import Gate, Issuer
-from tickwire.transport.tickets import Claims
+from tickwire.transport.ticket_signing import TicketIssuer, TicketVerifier
+from tickwire.transport.tickets import TicketClaims
 from tickwire.web import Bundle, site
 
 pytestmark = [pytest.mark.browser, chromium.needed]
@@ -33,11 +33,11 @@ def serving(game, bundle, tmp_path, web=(), **options):
 
 
 def ticket_for(server):
-    issuer, gate = Issuer(bytes(32)), Gate("run", time.time, required=False)
+    issuer, gate = TicketIssuer(bytes(32)), TicketVerifier("run", time.time, required=False)
     gate.issuer = issuer.public
     server.take_tickets(gate, b"")
     ticket = tw.types.Ticket(tw.types.Account("id", "Red"))
-    return str(issuer.sign(Claims(ticket, server.invite, "run", "nonce", math.inf)))
+    return str(issuer.sign(TicketClaims(ticket, server.invite, "run", "nonce", math.inf)))
 
 
 def recorded_match(monkeypatch):

@@ -15,7 +15,7 @@ from support import tickwire
 from typer.testing import CliRunner
 
 import tickwire as tw
-from tickwire.browser.missed_events import MAX_CALLS, Missed
+from tickwire.browser.missed_events import MAX_CALLS, MissedEvents
 from tickwire.tools.cli import app
 from tickwire.web import pyodide
 
@@ -241,7 +241,10 @@ def test_typescript_knows_the_games_types(tmp_path):
 def test_the_events_of_a_hidden_tab_come_to_their_net_change():
     old, brief, new, kept = (object() for _ in range(4))
     seen, unseen, late = (tw.Effect(name, None, {}) for name in "abc")
-    missed, calls = Missed(), [tw.Called("hear", None, {"n": n}) for n in range(MAX_CALLS + 5)]
+    missed, calls = (
+        MissedEvents(),
+        [tw.Called("hear", None, {"n": n}) for n in range(MAX_CALLS + 5)],
+    )
     missed.add([tw.Changed(old, "hp", 3, 2), tw.Despawned(old), tw.Spawned(brief), tw.Spawned(new)])
     missed.add([tw.Changed(kept, "hp", 3, 2), tw.Changed(kept, "on", 0, 1), tw.Raised(unseen)])
     missed.add([tw.Changed(kept, "hp", 2, 1), tw.Changed(kept, "on", 1, 0), tw.Despawned(brief)])

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 import tickwire
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.delta import Baselines, DeltaCoder
-from tickwire.codec.entropy import Coder
+from tickwire.codec.entropy import RangeCoder
 from tickwire.codec.lanes import Lane, Layout, RealLane
-from tickwire.codec.versions import Shelf, Versions
+from tickwire.codec.versions import FreeList, Versions
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.tools.cli.doctor import is_compiled
 
@@ -51,7 +51,7 @@ def test_integers_survive_the_byte_codec(values):
 )
 def test_any_state_survives_any_baselines(states, gaps):
     lanes = [Lane(-(2**63), 2**63 - 1, trends=True), RealLane(1, -(2**52), 2**52, 3600)]
-    shelf, versions = Shelf(Layout(lanes)), Versions(0)
+    shelf, versions = FreeList(Layout(lanes)), Versions(0)
     delta = DeltaCoder(shelf.layout, 0)
     rows = [versions.revise(shelf, 0, 1, state) for state in states]
 
@@ -64,7 +64,7 @@ def test_any_state_survives_any_baselines(states, gaps):
             base.states = tuple(states[each] for each in earlier)
             yield rows[at], base
 
-    writer, reader = Coder(delta.end_slot), Coder(delta.end_slot)
+    writer, reader = RangeCoder(delta.end_slot), RangeCoder(delta.end_slot)
     for row, base in baselines():
         delta.write(writer, versions, row, base)
     reader.read(writer.finish())

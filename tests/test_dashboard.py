@@ -19,7 +19,7 @@ from support import failure, joined, play_until, run_until, running, tickwire, w
 import tickwire as tw
 from tickwire.dashboard import Dashboard, queries
 from tickwire.net.game_lock import game_lock
-from tickwire.server.overview import Overseer
+from tickwire.server.overview import OperatorView
 from tickwire.testing import Link
 
 HERE = Path(__file__).parent
@@ -225,9 +225,11 @@ def test_a_kick_that_a_busy_server_does_not_answer_is_withdrawn_or_is_called_unc
             assert operator.kick("a", handle).status_code == 504
         assert operator.handle("a") == handle and client.connected
 
-        kick, may_go_on = Overseer.kick, threading.Event()
+        kick, may_go_on = OperatorView.kick, threading.Event()
         monkeypatch.setattr(queries, "_PATIENCE", 1)
-        monkeypatch.setattr(Overseer, "kick", lambda *given: may_go_on.wait(60) and kick(*given))
+        monkeypatch.setattr(
+            OperatorView, "kick", lambda *given: may_go_on.wait(60) and kick(*given)
+        )
         status = operator.kick("a", handle).status_code
         may_go_on.set()
         assert status == 202 and failure(client).cause is tw.Cause.KICKED

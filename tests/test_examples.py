@@ -14,7 +14,7 @@ from PIL import Image
 from support import play_until, running, tickwire
 
 import tickwire as tw
-from tickwire.client.netgraph.layout import Chart
+from tickwire.client.netgraph.layout import GraphLayout
 from tickwire.testing import Link, Simulation
 
 ROOT = Path(__file__).parents[1]
@@ -247,7 +247,7 @@ def test_a_new_web_project_under_dev_is_played_and_reloaded(new_page, tmp_path):
 
 def test_the_net_graph_has_the_links_figures():
     with imported(ROOT / "examples" / "snack.py") as snack:
-        sim, link, chart = Simulation(snack.Snack), Link(rtt=0.2, loss=0.1), Chart()
+        sim, link, chart = Simulation(snack.Snack), Link(rtt=0.2, loss=0.1), GraphLayout()
         client = sim.join(link)
         for _ in range(60):
             sim.run(0.2)

@@ -8,14 +8,14 @@ from tickwire.testing import Simulation
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.listener import Listener
-from tickwire.transport.noise import Handshake, KeyPair, Noise
+from tickwire.transport.noise import KeyPair, NoiseHandshake, NoiseSuite
 
 
 def test_the_published_xx_vector(outside_data):
     vectors = json.loads(outside_data("vectors/noise_25519_chachapoly.json").read_text())["vectors"]
     (vector,) = [v for v in vectors if v["protocol_name"] == "Noise_XX_25519_ChaChaPoly_SHA256"]
     ends = [
-        Handshake(
+        NoiseHandshake(
             initiator=side == "init",
             prologue=bytes.fromhex(vector[f"{side}_prologue"]),
             static=KeyPair(bytes.fromhex(vector[f"{side}_static"])),
@@ -40,7 +40,7 @@ def test_the_published_xx_vector(outside_data):
 def ends(password=None, given=None, pinned=None, seed=1):
     entropy = random.Random(seed).randbytes
     listener = Listener(entropy, bytes(32), password, 10, lambda id: False)
-    return Dialer(entropy, Noise(b"c" * 32), b"hello", given, pinned, 10), listener
+    return Dialer(entropy, NoiseSuite(b"c" * 32), b"hello", given, pinned, 10), listener
 
 
 HERE, ELSEWHERE = ("192.0.2.1", 1), ("192.0.2.2", 1)

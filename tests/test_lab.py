@@ -14,7 +14,7 @@ from tickwire.tools.bench.recording import Recording
 from tickwire.tools.lab.race import race
 from tickwire.tools.lab.reckoning import reckon
 from tickwire.tools.lab.shooting_range import Range
-from tickwire.tools.lab.trial import Setup, Trial, response_time
+from tickwire.tools.lab.trial import Trial, TrialSetup, response_time
 
 BAD = partial(Link.named, "bad")
 TRACES = [
@@ -25,7 +25,7 @@ TRACES = [
 
 @pytest.mark.parametrize(("fps", "seed"), [(20, 11), (60, 12), (60, 13), (240, 14)])
 def test_the_bad_link(fps, seed):
-    figures = Trial(Setup(Range, BAD, fps=fps, seed=seed), 60).run()
+    figures = Trial(TrialSetup(Range, BAD, fps=fps, seed=seed), 60).run()
     assert figures.corrections <= 0.005
     assert figures.presses_acted == figures.presses_given > 150
     assert figures.agreement >= 0.99
@@ -36,24 +36,24 @@ def test_the_bad_link(fps, seed):
 
 
 def test_the_perfect_link():
-    figures = Trial(Setup(Range, Link), 20).run()
+    figures = Trial(TrialSetup(Range, Link), 20).run()
     assert (figures.corrections, figures.starved, figures.agreement) == (0, 0, 1)
     assert figures.delay <= 2 / 30
 
 
 def test_each_switch_shows_what_its_technique_is_for():
-    assert response_time(Setup(Range, BAD)) <= 2 / 60 + 1e-9
-    assert response_time(Setup(Range, BAD, Tuning(prediction=False))) > 0.25
-    assert Trial(Setup(Range, BAD, Tuning(redundancy=False)), 20).run().corrections > 0.02
-    assert Trial(Setup(Range, Link, Tuning(fixed_buffer=0.1)), 10).run().delay == pytest.approx(
-        0.1, abs=0.01
-    )
+    assert response_time(TrialSetup(Range, BAD)) <= 2 / 60 + 1e-9
+    assert response_time(TrialSetup(Range, BAD, Tuning(prediction=False))) > 0.25
+    assert Trial(TrialSetup(Range, BAD, Tuning(redundancy=False)), 20).run().corrections > 0.02
+    assert Trial(
+        TrialSetup(Range, Link, Tuning(fixed_buffer=0.1)), 10
+    ).run().delay == pytest.approx(0.1, abs=0.01)
 
 
 @pytest.mark.parametrize("name", TRACES)
 def test_a_recorded_network_brings_no_disconnect_and_no_lasting_delay(outside_data, name):
     link = partial(Link.from_trace, outside_data(f"network/{name}"))
-    figures = Trial(Setup(Range, link), min(link().up.trace.duration, 120)).run()
+    figures = Trial(TrialSetup(Range, link), min(link().up.trace.duration, 120)).run()
     assert not figures.disconnected
     assert (figures.worst_recovery or 0) < 2
     assert (figures.presses_acted, figures.time_reversals) == (figures.presses_given, 0)

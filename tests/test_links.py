@@ -5,11 +5,11 @@ import pytest
 from support import joined, weave
 
 from tickwire.testing import Direction, Link
-from tickwire.testing.pipes import Pipe
+from tickwire.testing.pipes import LinkPipe
 
 
 def delays(direction, count=20_000, gap=0.01, size=72):
-    pipe = Pipe(direction, random.Random(1), 0)
+    pipe = LinkPipe(direction, random.Random(1), 0)
     return [[at - n * gap for at in pipe.arrivals(bytes(size), n * gap)] for n in range(count)]
 
 

@@ -5,7 +5,7 @@ from rooms import RELAY, SECRET, Net
 
 import tickwire as tw
 from tickwire.transport.handshake import PROBE, RELAYED
-from tickwire.transport.traversal.relay import Quotas, Relay
+from tickwire.transport.traversal.relay import Relay, RelayQuotas
 
 DATA = b"\x80" + bytes(971)
 """With the relay's header, IP's and UDP's, this counts as 1,005 bytes."""
@@ -74,7 +74,7 @@ def test_a_full_relay_says_so_and_has_room_again_when_one_has_gone(quota):
 def test_after_a_restart_of_the_relay_its_members_meet_again():
     net = Net()
     one, other = met(net)
-    net.relay = Relay(net.entropy, SECRET, Quotas())
+    net.relay = Relay(net.entropy, SECRET, RelayQuotas())
     for _ in range(20):
         one.say(other, DATA)
         net.run(0.25)

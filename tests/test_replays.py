@@ -11,7 +11,7 @@ from support import frames, tickwire
 
 import tickwire as tw
 from tickwire.game.game import schema_of
-from tickwire.replication.replay_file import TapeWriter
+from tickwire.replication.replay_file import ReplayWriter
 from tickwire.testing import Link, Simulation
 
 MODES = ["server", "rollback", "lockstep"]
@@ -218,6 +218,6 @@ def test_a_file_that_fails_is_closed_and_logged_once(failing, caplog):
                 raise OSError("no space left")
 
     file = Full()
-    TapeWriter(file, schema_of(Sky), "server").end("over")
+    ReplayWriter(file, schema_of(Sky), "server").end("over")
     assert file.closed
     assert caplog.text.count("the replay cannot be written") == 1

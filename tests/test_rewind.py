@@ -6,7 +6,7 @@ import pytest
 from support import frames, joined, run_until
 
 import tickwire as tw
-from tickwire.game.history import Moment
+from tickwire.game.history import ViewTime
 from tickwire.replication.input_commands import plain_moment
 from tickwire.testing import Link, Simulation
 
@@ -133,9 +133,9 @@ def test_an_honest_clients_claims_stand(link):
     [
         lambda m: plain_moment(m.before - 40),
         lambda m: plain_moment(m.after + 20),
-        lambda m: Moment(m.time, m.before - 50, m.after),
-        lambda m: Moment(m.time, m.before - 1, m.after + 1),
-        lambda m: Moment(m.time, -1000, 1 << 40),
+        lambda m: ViewTime(m.time, m.before - 50, m.after),
+        lambda m: ViewTime(m.time, m.before - 1, m.after + 1),
+        lambda m: ViewTime(m.time, -1000, 1 << 40),
     ],
     ids=["long ago", "not yet sent", "snapshots denied", "snapshots never made", "all time"],
 )

@@ -12,6 +12,7 @@ from hotel import Hotel
 from support import failure, own, play_until, running, tickwire
 
 import tickwire as tw
+from tickwire.server import endpoint
 
 HERE = Path(__file__).parent
 

@@ -11,7 +11,7 @@ from arena import Arena
 from support import play_until
 
 import tickwire as tw
-from tickwire.transport.ticket_signing import Gate
+from tickwire.transport.ticket_signing import TicketVerifier
 
 STORED = Path(__file__).with_name("stored")
 WRITTEN_AT = 1.8e9
@@ -38,7 +38,10 @@ def test_a_ban_file_of_version_1(tmp_path):
 
 def test_a_ticket_of_version_1(tmp_path):
     identity = tw.Identity.load(shutil.copy(STORED / "key-1.txt", tmp_path))
-    gate, ticket = Gate("c" * 32, lambda: WRITTEN_AT, required=True), STORED / "ticket-1.txt"
+    gate, ticket = (
+        TicketVerifier("c" * 32, lambda: WRITTEN_AT, required=True),
+        STORED / "ticket-1.txt",
+    )
     gate.issuer = bytes.fromhex(ISSUER)
     with tw.Server(Arena, 0, identity=identity, lan=False) as server:
         server.take_tickets(gate, bytes(32))

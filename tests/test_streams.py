@@ -11,7 +11,7 @@ from tickwire.codec.buffers import Malformed
 from tickwire.testing import Link, Simulation
 from tickwire.transport import packets
 from tickwire.transport.dialer import Dialer
-from tickwire.transport.plaintext import Clear
+from tickwire.transport.plaintext import PlaintextSuite
 from tickwire.transport.stream_framing import Deframer, StreamAddress, framed
 
 STREAMS = pytest.mark.parametrize("transport", ["tcp", "websocket"])
@@ -189,7 +189,7 @@ def test_native_tcp_is_encrypted():
 )
 def test_the_handshake_without_encryption_is_only_for_websockets(address, answers):
     server = Simulation(Arena)._server
-    dialer = Dialer(random.Random(1).randbytes, Clear(bytes(32)), b"", None, None, 10)
+    dialer = Dialer(random.Random(1).randbytes, PlaintextSuite(bytes(32)), b"", None, None, 10)
     server.handle_datagrams([(dialer.poll_packets(0)[0], address)], 0)
     assert len(server.poll_datagrams()) == answers
 

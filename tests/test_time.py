@@ -146,7 +146,7 @@ def test_holding_inputs_back_for_a_burst_gains_no_speed():
 def test_an_input_outside_its_range_is_refused():
     schema = Arena._tw_schema
     shape = schema.controls
-    forged = input_commands.Command(5, (65, 0, 0), input_commands.plain_moment(0))
+    forged = input_commands.InputCommand(5, (65, 0, 0), input_commands.plain_moment(0))
     with pytest.raises(Malformed, match="out of range"):
         input_commands.decode(
             input_commands.encode([forged], schema), 0, 0, shape.layout, shape.neutral

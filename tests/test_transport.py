@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tickwire.testing import Link
-from tickwire.testing.pipes import Mailbox, Pipe
+from tickwire.testing.pipes import LinkPipe, Mailbox
 from tickwire.transport import packets
 from tickwire.transport.channels import MAX_MESSAGE, PIECE_BYTES, Backlog, Delivery
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import Connection
 from tickwire.transport.keys import EPOCH_PACKETS
-from tickwire.transport.noise import Cipher
+from tickwire.transport.noise import NoiseCipher
 
 ORDERED, UNORDERED, UNRELIABLE = Delivery.ORDERED, Delivery.UNORDERED, Delivery.UNRELIABLE
 ID = packets.ID_FLAG | 1
@@ -23,14 +23,14 @@ ID = packets.ID_FLAG | 1
 class Pair:
     def __init__(self, link=None, seed=1):
         link, rng = link or Link(), random.Random(seed)
-        keys = Cipher(bytes(32)), Cipher(b"1" * 32)
+        keys = NoiseCipher(bytes(32)), NoiseCipher(b"1" * 32)
         self.now = 0.0
         self.a, self.b = Connection(ID, keys, 0, 0.05, 10), Connection(ID, keys[::-1], 0, 0.05, 10)
         self.got = []
         self.sizes = set()
         self._ways = [
-            (self.a, Pipe(link.up, rng, 0), Mailbox(), self.b),
-            (self.b, Pipe(link.down, rng, 0), Mailbox(), self.a),
+            (self.a, LinkPipe(link.up, rng, 0), Mailbox(), self.b),
+            (self.b, LinkPipe(link.down, rng, 0), Mailbox(), self.a),
         ]
 
     def run(self, seconds, dt=1 / 60):
@@ -186,12 +186,12 @@ def test_replayed_forged_and_damaged_packets_change_nothing():
 @given(st.binary(max_size=60))
 def test_an_authentic_packet_of_junk_at_worst_closes_the_connection(body):
     pair, header = Pair(), packets.header(ID, 0)
-    assert pair.b.handle_packet(header + Cipher(bytes(32)).seal(0, header, body), 0)
+    assert pair.b.handle_packet(header + NoiseCipher(bytes(32)).seal(0, header, body), 0)
     assert pair.b.closed or not pair.b.ending or pair.b.ending.cause == Cause.PROTOCOL
 
 
 def test_keys_change_without_losing_a_packet_and_old_ones_are_forgotten():
-    pair, first = Pair(Link(rtt=0.1, jitter=0.04)), Cipher(bytes(32))
+    pair, first = Pair(Link(rtt=0.1, jitter=0.04)), NoiseCipher(bytes(32))
     for _ in range(2 * EPOCH_PACKETS // 100 + 12):
         for _ in range(100):
             pair.a.send(bytes(700), UNRELIABLE)
@@ -212,7 +212,9 @@ def test_keys_change_without_losing_a_packet_and_old_ones_are_forgotten():
 def test_a_new_key_is_that_of_noises_rekey():
     key = bytes(range(32))
     following = ChaCha20Poly1305(key).encrypt(bytes(4) + b"\xff" * 8, bytes(32), b"")[:32]
-    assert Cipher(key).rekeyed().seal(0, b"", b"x") == Cipher(following).seal(0, b"", b"x")
+    assert NoiseCipher(key).rekeyed().seal(0, b"", b"x") == NoiseCipher(following).seal(
+        0, b"", b"x"
+    )
 
 
 @pytest.mark.parametrize("pad_to", [200, 1200])

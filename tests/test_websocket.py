@@ -17,7 +17,7 @@ from websockets.sync.client import connect
 
 import tickwire as tw
 from tickwire.transport.dialer import Dialer
-from tickwire.transport.plaintext import Clear
+from tickwire.transport.plaintext import PlaintextSuite
 from tickwire.transport.stream_framing import Deframer, framed
 
 LARGE = random.Random(1).randbytes(6 << 20)
@@ -53,7 +53,9 @@ def get(server, path="/", method="GET", at="127.0.0.1", tls=None, **headers):
 
 def join(link):
     """As a browser would, with each message cut in two."""
-    dialer = Dialer(os.urandom, Clear(os.urandom(32)), Arena._tw_schema.fingerprint, None, None, 9)
+    dialer = Dialer(
+        os.urandom, PlaintextSuite(os.urandom(32)), Arena._tw_schema.fingerprint, None, None, 9
+    )
     deframer = Deframer()
     for _ in range(3):
         data = framed(dialer.poll_packets(0))

@@ -19,10 +19,10 @@ from tickwire.net import listen_sockets
 from tickwire.net.address import Address
 from tickwire.net.beacon import DISCOVERY_PORT
 from tickwire.net.listening import UDP, listen
-from tickwire.net.peer_sockets import Sockets
+from tickwire.net.peer_sockets import PeerSocket
 from tickwire.transport.adverts import search
 from tickwire.transport.handshake import ping
-from tickwire.transport.traversal.relay import Quotas
+from tickwire.transport.traversal.relay import RelayQuotas
 
 CALLER = {4: "198.51.100.9", 6: "2001:db8::9"}
 OURS = ["198.51.100.1", "198.51.100.2", "2001:db8::1", "2001:db8::2"]
@@ -108,7 +108,7 @@ def test_every_address_answers_and_so_does_one_that_comes_later(machine, stack, 
         updated = [stack.enter_context(tw.Peer(Arena, port=0, public=True, lan=False))]
         port = updated[0].port
     else:
-        relay = Relaying(listen(0, True, UDP)[0], secrets.token_bytes(32), Quotas())
+        relay = Relaying(listen(0, True, UDP)[0], secrets.token_bytes(32), RelayQuotas())
         port = stack.enter_context(contextlib.closing(relay)).address[1]
     for host in OURS:
         answers(stack, host, port, *updated)
@@ -129,7 +129,7 @@ def test_the_port_is_still_one_servers_alone_and_is_freed(machine):
 
 @pytest.mark.nat
 def test_a_player_stops_sending_from_an_address_that_nobody_calls_any_more(machine, stack):
-    sockets = Sockets(Address(CALLER[4], 9), 0, True)
+    sockets = PeerSocket(Address(CALLER[4], 9), 0, True)
     stack.callback(sockets.close, lambda: True)
     other = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
     other.bind((CALLER[4], 0))

@@ -11,8 +11,8 @@ from tickwire.testing import Link, Simulation, pipes
 from tickwire.tools.bench.crowd_game import Crowd
 from tickwire.tools.cli.doctor import is_compiled
 
-digest, rng, arrivals = hashlib.sha256(), random.Random(1), pipes.Pipe.arrivals
-pipes.Pipe.arrivals = lambda pipe, data, now: digest.update(data) or arrivals(pipe, data, now)
+digest, rng, arrivals = hashlib.sha256(), random.Random(1), pipes.LinkPipe.arrivals
+pipes.LinkPipe.arrivals = lambda pipe, data, now: digest.update(data) or arrivals(pipe, data, now)
 
 sim = Simulation(Saucers(bots=2), seed=1)
 client = sim.join(Link.named("awful"), lambda c: c.player and c.game.autopilot(c.player))

@@ -21,8 +21,8 @@ from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Database
 from tickwire.backend.service.relaying import Relaying
 from tickwire.net.listening import TCP, UDP, listen
-from tickwire.transport.ticket_signing import Gate
-from tickwire.transport.traversal.relay import Quotas
+from tickwire.transport.ticket_signing import TicketVerifier
+from tickwire.transport.traversal.relay import RelayQuotas
 
 POSTGRESQL = os.environ.get("TICKWIRE_TEST_DATABASE")
 DATABASES = [
@@ -39,7 +39,7 @@ class Instance:
         self.service = Service(Database(url, clock), rules)
         self.app = create_app(self.service, content, ["https://game.example/"])
         sockets, relay_sockets = listen(0, False, TCP, UDP)
-        self.service.relay = Relaying(relay_sockets, self.service.relay_secret, Quotas())
+        self.service.relay = Relaying(relay_sockets, self.service.relay_secret, RelayQuotas())
         self.port = sockets[0].getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self._server = HttpServer(self.app, certificate=certificate)
@@ -120,7 +120,7 @@ class Site:
     def game_server(self, caller=None, **fields):
         """A real one, whose heartbeats the test sends. Gives the heartbeat, and its answer."""
         server, secret = self.exits.enter_context(tw.Server(Arena, 0)), secrets.token_bytes(32)
-        server.take_tickets(Gate("", time.time, required=False), secret)
+        server.take_tickets(TicketVerifier("", time.time, required=False), secret)
         beat = {"secret": secret.hex(), "key": server.start().key.hex(), "port": server.port}
         beat |= {"game": "Arena", "max_players": 8, **fields}
         return beat, (caller or self.server)("PUT /servers", beat)

@@ -154,7 +154,9 @@ def test_the_relay_can_neither_read_nor_alter_what_it_forwards(trusted, monkeypa
 def test_a_code_pins_its_hosts_key(trusted, monkeypatch):
     with tw.host(Arena, via=trusted) as host:
         monkeypatch.setattr(
-            peer_sockets.CodeSockets, "contact_key", property(lambda _: bytes(32), lambda *_: None)
+            peer_sockets.JoinCodeSocket,
+            "contact_key",
+            property(lambda _: bytes(32), lambda *_: None),
         )
         assert failure(tw.connect(Arena, host.code, via=trusted)).cause is tw.Cause.KEY
 

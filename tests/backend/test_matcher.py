@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tickwire.backend import Queue
-from tickwire.backend.service.matcher import Entry, make_matches
+from tickwire.backend.service.matcher import Searcher, make_matches
 
 DUEL = Queue(name="q")
 numbers = itertools.count()
 
 
 def entry(skill=25, size=1, waited=0, **pings):
-    return Entry(
+    return Searcher(
         str(next(numbers)), [str(next(numbers)) for _ in range(size)], skill, waited, pings
     )
 
@@ -64,7 +64,7 @@ def test_many_teams_of_awkward_parties():
 
 
 def test_a_lobby_waits_its_turn_for_a_server():
-    lobby = Entry("lobby", ["a", "b"], 1, 5, {}, private=True)
+    lobby = Searcher("lobby", ["a", "b"], 1, 5, {}, private=True)
     assert skills(DUEL, [lobby, entry(waited=9), entry()], eu=1) == [[[25], [25]]]
     assert skills(DUEL, [lobby, entry(1), entry()], eu=1) == [[[1]]]
 

@@ -12,8 +12,8 @@ from backend.harness import at_once, error_of
 from tickwire.backend import Agent, Board, Online, Queue
 from tickwire.backend.service import tables
 from tickwire.testing import Simulation
-from tickwire.transport.ticket_signing import Issuer
-from tickwire.transport.tickets import Claims, Signed
+from tickwire.transport.ticket_signing import TicketIssuer
+from tickwire.transport.tickets import SignedTicket, TicketClaims
 
 
 class Duel(Arena, Online):
@@ -106,11 +106,11 @@ def test_a_ticket_works_once_for_a_minute_on_one_run_of_one_server(site):
         assert (failure(first).cause, second.player.id) == ("replaced", 1)
     assert refusal(f"localhost:{other.port}", ticket=ticket())[0] == "key"
 
-    signed = Signed.parse(ticket())
-    claims = Claims.decode(signed.body)
+    signed = SignedTicket.parse(ticket())
+    claims = TicketClaims.decode(signed.body)
     for forged in (
-        Signed(signed.signature, signed.body.replace(b"Red", b"Bob")),
-        Issuer(bytes(32)).sign(claims),
+        SignedTicket(signed.signature, signed.body.replace(b"Red", b"Bob")),
+        TicketIssuer(bytes(32)).sign(claims),
     ):
         assert "not signed by this server's backend" in refusal(str(forged))[1]
     issuer = site.instances[1].service.issuer

@@ -121,7 +121,7 @@ def test_a_dead_node_leaves_in_seconds_and_a_restart_of_nats_or_junk_ends_no_mat
             for junk in (b"\xff", b"[]", b'{"version": 2}', entry.model_dump_json().encode()):
                 await bucket.put("0" * 32, junk)
                 reply = await link.request(backend_calls.SUBJECT, junk, 5)
-                assert backend_calls.Outcome.model_validate_json(reply.data).status == 400
+                assert backend_calls.BackendResponse.model_validate_json(reply.data).status == 400
             return await registry.entries(link, bucket)
 
     cluster.entry = cluster.registered()["other"]

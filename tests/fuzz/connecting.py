@@ -10,17 +10,17 @@ from rooms import RELAY, Net
 from fuzz.kitchen import Kitchen, play
 from fuzz.match import recorded
 from fuzz.wire import Target
-from tickwire.client.migration.election import Council
+from tickwire.client.migration.election import Election
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.game import schema_of
 from tickwire.net.bans import Bans
 from tickwire.replication.compression import unpacked
-from tickwire.replication.journal import Entry, numbered
-from tickwire.replication.migration_plan import Will
-from tickwire.replication.migration_snapshot import Estate, EstateCodec
+from tickwire.replication.journal import JournalEntry, numbered
+from tickwire.replication.migration_plan import MigrationPlan
+from tickwire.replication.migration_snapshot import MigrationCodec, MigrationSnapshot
 from tickwire.server.migration.migrating_host import HostCore
 from tickwire.testing import Simulation
-from tickwire.transport.traversal.relay_messages import Application, Introduction, Word
+from tickwire.transport.traversal.relay_messages import PeerIntroduction, RelayHello, RelayMessage
 
 
 class RoomDatagrams(Target):
@@ -51,14 +51,14 @@ class RoomMessages(RoomDatagrams):
     def seeds(self):
         addresses = [("10.0.0.1", 4000), ("2001:db8::1", 4000)]
         return [
-            Application(bytes(32), bytes(8), addresses).encode(),
-            Introduction(self.one.key, bytes(4), bytes(16), addresses).encode(),
-            *(bytes([word]) + self.one.key for word in (Word.MEET, Word.LEFT)),
+            RelayHello(bytes(32), bytes(8), addresses).encode(),
+            PeerIntroduction(self.one.key, bytes(4), bytes(16), addresses).encode(),
+            *(bytes([word]) + self.one.key for word in (RelayMessage.MEET, RelayMessage.LEFT)),
         ]
 
     def feed(self, data):
         with contextlib.suppress(Malformed):
-            assert len(Application.read(Reader(data)).addresses) <= 8
+            assert len(RelayHello.read(Reader(data)).addresses) <= 8
         self.other._hear_relay([data], self.net.now)
         self.net.now += 0.02
         self.other.say(self.one, b"\x80")
@@ -91,8 +91,8 @@ class Wills(Target):
     def feed(self, data):
         will = bequeathed()[0]
         with contextlib.suppress(Malformed):
-            will = Will.read(Reader(data[1:]))
-        council = Council(will, lambda key, address: address)
+            will = MigrationPlan.read(Reader(data[1:]))
+        council = Election(will, lambda key, address: address)
         council.handle(data, ("192.0.2.1", 1), 0)
         for now in (0, 2):
             if (heir := council.decide(now, is_lost=True, is_ready=True)) not in (None, will.me):
@@ -112,7 +112,7 @@ class Journals(Target):
 
     def seeds(self):
         kept = recorded()["messages"]
-        estate = EstateCodec(schema_of(Migrating)).encode(bequeathed()[1], None)
+        estate = MigrationCodec(schema_of(Migrating)).encode(bequeathed()[1], None)
         others = [b"\x0a\x03" + estate, b"\x0c\x7f\x00", b"\x0d\x01\x01"]
         return [*others, *(numbered(serial, each) for serial, each in enumerate(kept[:20], 1))]
 
@@ -133,16 +133,18 @@ class Estates(Target):
     """One that is taken must give a server that runs."""
 
     def __init__(self):
-        self.codec, self.taken = EstateCodec(schema_of(Migrating)), 0
+        self.codec, self.taken = MigrationCodec(schema_of(Migrating)), 0
 
     def seeds(self):
         estate = bequeathed()[1]
-        entries = (Entry(b"\x04\x01\x00"), Entry(b"\x00\x00\x00\x00\x00", False))
+        entries = (JournalEntry(b"\x04\x01\x00"), JournalEntry(b"\x00\x00\x00\x00\x00", False))
         journals = {
             id: each._replace(ran_above=(99,), entries=each.entries + entries)
             for id, each in estate.journals.items()
         }
-        later = Estate(estate.origin, estate.frame._replace(tick=estate.frame.tick + 1), journals)
+        later = MigrationSnapshot(
+            estate.origin, estate.frame._replace(tick=estate.frame.tick + 1), journals
+        )
         return [unpacked(self.codec.encode(later, before)).rest() for before in (None, estate)]
 
     def feed(self, data, always=False):

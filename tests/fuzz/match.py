@@ -11,13 +11,13 @@ from types import SimpleNamespace
 import tickwire as tw
 from fuzz.kitchen import Kitchen, play
 from tickwire.codec.buffers import Malformed, Writer
-from tickwire.game.violations import Conduct
+from tickwire.game.violations import ViolationLog
 from tickwire.replication import input_commands
-from tickwire.replication.request_queue import Requests
+from tickwire.replication.request_queue import RequestQueue
 from tickwire.testing import Simulation
 from tickwire.transport import packets
 from tickwire.transport.channels import PIECE_BYTES
-from tickwire.transport.keys import Keys
+from tickwire.transport.keys import PacketKeys
 
 SCHEMA = Kitchen._tw_schema
 NO_ACK = bytes(5)
@@ -38,7 +38,7 @@ class Match:
         self.client = self.sim.join(play=play)
         self.sim.run(0.4)
         (self.peer,) = self.sim._server._peers.by_id.values()
-        self.up, self.down = map(Keys, self.client._line._dialer._exchange.split())
+        self.up, self.down = map(PacketKeys, self.client._line._dialer._exchange.split())
 
     def seal(self, keys, sequence, body):
         header = packets.header(self.peer.connection.id, sequence)
@@ -115,7 +115,7 @@ class Calls(HostileClient):
         return recorded()["calls"]
 
     def feed(self, data, screened=True):
-        requests = Requests(SCHEMA, 1, Conduct(), lambda rpc, size, has_left: False)
+        requests = RequestQueue(SCHEMA, 1, ViolationLog(), lambda rpc, size, has_left: False)
         try:
             requests.add(data[:PIECE_BYTES], 0)
             requests.next(1, False)
@@ -137,7 +137,7 @@ class Acks(HostileClient):
         newest = max(sent - 1 - int.from_bytes(data[:2]) % (1100 if data[0] & 1 else 8), 0)
         further = data[6:133]
         ack = (newest % 65536).to_bytes(2) + data[2:4] + bytes([data[4] | 0x80])
-        shot = input_commands.Command(
+        shot = input_commands.InputCommand(
             self.sim.game.tick + 1,
             (*SCHEMA.controls.neutral[:-1], data[5] % 4 == 0),
             input_commands.plain_moment(self.sim.game.tick - data[4]),

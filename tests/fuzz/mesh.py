@@ -11,7 +11,7 @@ from unittest import mock
 import tickwire as tw
 from fuzz.kitchen import Kitchen, play
 from tickwire.codec.buffers import Malformed
-from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.p2p.playback import Playback
 from tickwire.replication import replay_file
 from tickwire.replication.compression import unpacked
@@ -31,14 +31,14 @@ def meeting(**options):
 @functools.cache
 def recorded():
     """All that the peers of a short match said, up to and including a desync."""
-    states, messages, handle = [], [], Link.handle
+    states, messages, handle = [], [], PeerLink.handle
 
     def overhear(link, received, now):
         states.extend([received.state] if received.state else [])
         messages.extend(unpacked(message).rest() for message in received.messages)
         handle(link, received, now)
 
-    with mock.patch.object(Link, "handle", overhear):
+    with mock.patch.object(PeerLink, "handle", overhear):
         sim, _, second, _ = meeting(raise_errors=False)
         sim.run(0.7)
         second.simulated.menu.clear()
@@ -95,8 +95,10 @@ class Packets(Victim):
 
 class Messages(Victim):
     def seeds(self):
-        of_outages = [bytes([Note.DROPPED, 1, 1]), bytes([Note.STANDING, 1])]
-        return of_outages + [m for m in recorded()[1] if m[0] not in (Note.STATE, Note.RECORDS)]
+        of_outages = [bytes([PeerMessage.DROPPED, 1, 1]), bytes([PeerMessage.STANDING, 1])]
+        return of_outages + [
+            m for m in recorded()[1] if m[0] not in (PeerMessage.STATE, PeerMessage.RECORDS)
+        ]
 
     def hand_over(self, data):
         self.receive(messages=[data])
@@ -119,7 +121,7 @@ def parts(mode):
         sim.join(play=play)
         sim.run(0.25)
         sim.close()
-        file = replay_file.Tape(io.BytesIO(path.read_bytes()), "a replay")
+        file = replay_file.ReplayFile(io.BytesIO(path.read_bytes()), "a replay")
     file._file.seek(len(replay_file._MAGIC) + 1)
     return [(each.kind, each.first, each.last, file._data(each)) for each in list(file._scan())]
 
@@ -143,7 +145,7 @@ class Replays:
         chunks[at] = replay_file._chunk(*self.files[f][at][:3], data[1:])
         file = io.BytesIO(replay_file._MAGIC + bytes([replay_file.VERSION]) + b"".join(chunks))
         with contextlib.suppress(tw.ReplayError):
-            replay = Playback(Kitchen, replay_file.Tape(file, "a replay"))
+            replay = Playback(Kitchen, replay_file.ReplayFile(file, "a replay"))
             replay.advance(replay.duration)
             assert replay.finished
 

@@ -11,13 +11,13 @@ import tickwire as tw
 from fuzz.wire import Target, is_harmless
 from tickwire.codec.buffers import Malformed
 from tickwire.net.address import Address
-from tickwire.net.http_policy import Caller, Porter, Refusal
-from tickwire.net.websocket import Answering, Calling
+from tickwire.net.http_policy import HttpCaller, HttpPolicy, HttpRefusal
+from tickwire.net.websocket import ClientWebSocket, ServerWebSocket
 from tickwire.transport import handshake
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.listener import Listener
 from tickwire.transport.origins import origin_of
-from tickwire.transport.plaintext import Clear
+from tickwire.transport.plaintext import PlaintextSuite
 from tickwire.transport.stream_framing import Deframer, StreamAddress, framed
 
 UPGRADE = (
@@ -44,7 +44,7 @@ def pass_through(layer, data):
 
 
 class Requests(Target):
-    PORTER = Porter(tw.Web(files={"index.html": b"hi"}, proxies=["10.0.0.0/8"]), "a.example")
+    PORTER = HttpPolicy(tw.Web(files={"index.html": b"hi"}, proxies=["10.0.0.0/8"]), "a.example")
 
     def seeds(self):
         extras = [
@@ -55,14 +55,14 @@ class Requests(Target):
         return [page, *(UPGRADE + extra + b"\r\n" + frames(True) for extra in extras)]
 
     def feed(self, data):
-        caller = Caller("127.0.0.1")
+        caller = HttpCaller("127.0.0.1")
 
         def answer(ask):
-            with contextlib.suppress(Refusal):
+            with contextlib.suppress(HttpRefusal):
                 return self.PORTER.answer(caller, ask)
 
-        pass_through(Answering(answer), data)
-        hasty = Answering(answer)
+        pass_through(ServerWebSocket(answer), data)
+        hasty = ServerWebSocket(answer)
         hasty.unwrap(data)
         assert origin_of(caller.host)
 
@@ -76,7 +76,7 @@ class Responses(Target):
         return [accepted + frames(False), b"HTTP/1.1 403 No\r\nContent-Length: 3\r\n\r\nno\n"]
 
     def feed(self, data):
-        layer = Calling(Address.parse("ws://localhost"))
+        layer = ClientWebSocket(Address.parse("ws://localhost"))
         key = re.search(rb"Key: (\S+)", layer.wrap(b""))[1].decode()
         pass_through(layer, data.replace(b"KEY", accept_key(key).encode()))
         assert not layer.ending or is_harmless(layer.ending.reason)
@@ -96,7 +96,10 @@ class BrowserCredentials(Target):
         return [bytes(32) + b"\0" + bytes(16), bytes(32) + b"\x20" + bytes(48)]
 
     def feed(self, data):
-        dialer, self.now = Dialer(self.entropy, Clear(bytes(32)), b"", None, None, 10), self.now + 2
+        dialer, self.now = (
+            Dialer(self.entropy, PlaintextSuite(bytes(32)), b"", None, None, 10),
+            self.now + 2,
+        )
         for _ in range(2):
             self.listener.handle_packet(*dialer.poll_packets(0), self.ADDRESS, self.now)
             dialer.handle_packet(self.listener.replies.pop()[0], 0)

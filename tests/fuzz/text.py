@@ -9,8 +9,8 @@ from fuzz.wire import Target
 from tickwire.net.address import Address
 from tickwire.testing.traces import CapacityTrace, DelayTrace
 from tickwire.tools.bench.recording import Recording
-from tickwire.transport.ticket_signing import Gate, Issuer
-from tickwire.transport.tickets import Claims, Signed
+from tickwire.transport.ticket_signing import TicketIssuer, TicketVerifier
+from tickwire.transport.tickets import SignedTicket, TicketClaims
 
 
 class Addresses(Target):
@@ -30,13 +30,13 @@ class Tickets(Target):
     """As a client reads one, and as a server does."""
 
     def __init__(self):
-        issuer, self.gate = Issuer(bytes(32)), Gate("run", lambda: 0, required=True)
+        issuer, self.gate = TicketIssuer(bytes(32)), TicketVerifier("run", lambda: 0, required=True)
         invite, ticket = (
             str(Address("::1", 7, bytes(32))),
             tw.types.Ticket(tw.types.Account("id", "Red"), "m"),
         )
         self.signed, self.gate.issuer = (
-            issuer.sign(Claims(ticket, invite, "run", "n", 9)),
+            issuer.sign(TicketClaims(ticket, invite, "run", "n", 9)),
             issuer.public,
         )
 
@@ -45,7 +45,7 @@ class Tickets(Target):
 
     def feed(self, data):
         with contextlib.suppress(ValueError):
-            Address.for_joining(str(Signed.decode(data)), None, None)
+            Address.for_joining(str(SignedTicket.decode(data)), None, None)
         with contextlib.suppress(tw.Disconnected):
             self.gate.check(data)
             assert data == self.signed.encode()

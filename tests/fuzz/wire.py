@@ -14,7 +14,7 @@ from tickwire.transport.closing import Disconnected
 from tickwire.transport.connection import Connection
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.listener import Listener
-from tickwire.transport.noise import Cipher, Noise
+from tickwire.transport.noise import NoiseCipher, NoiseSuite
 
 HERE = ("192.0.2.1", 1)
 
@@ -41,7 +41,7 @@ def shake(steps):
     """The two ends after so many of the client's packets, and all that was sent."""
     entropy = random.Random(1).randbytes
     listener = Listener(entropy, bytes(32), None, 1e9, lambda id: False)
-    dialer, wire = Dialer(entropy, Noise(b"c" * 32), b"hello", None, None, 10), []
+    dialer, wire = Dialer(entropy, NoiseSuite(b"c" * 32), b"hello", None, None, 10), []
     for step in range(steps):
         wire += dialer.poll_packets(0)
         if step < 2:
@@ -133,7 +133,7 @@ class Remembered:
 class Frames(Target):
     """The body of an authentic packet: acks, pieces of messages and the other frames."""
 
-    ID, KEY = packets.ID_FLAG | 1, Cipher(bytes(32))
+    ID, KEY = packets.ID_FLAG | 1, NoiseCipher(bytes(32))
 
     def __init__(self):
         self.connection, self.sequence = self.busy(), 0

@@ -8,10 +8,10 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from tickwire.backend.attendance import AttendanceGate
+from tickwire.backend.attendance import AttendanceVerifier
 from tickwire.backend.models.boards import Board
 from tickwire.backend.models.matches import Heartbeat, Listed, Queue, server_id
-from tickwire.backend.request_thread import BackendError, Courier, Detour
+from tickwire.backend.request_thread import BackendError, BackendRoute, RequestThread
 from tickwire.backend.server_client import ServerBackend, line_to_declare
 from tickwire.game.game import shared_class
 from tickwire.game.logs import log
@@ -36,14 +36,14 @@ class Online:
         return self._tw_backend
 
 
-class _Outfitter:
+class _BackendSetter:
     """Gives each game its `backend`. A copy in another process makes a client of its own."""
 
     def __init__(self, backend: ServerBackend | None, recipe: tuple[Any, ...]) -> None:
         self._backend, self._recipe = backend, recipe
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Outfitter, (None, self._recipe)
+        return _BackendSetter, (None, self._recipe)
 
     def __call__(self, game: Online) -> None:
         url, token, insecure, tls = self._recipe
@@ -57,7 +57,7 @@ class Agent:
     def __init__(
         self,
         server: ServerLoop,
-        url: str | Detour,
+        url: str | BackendRoute,
         token: str = "",
         *,
         name: str = "",
@@ -94,7 +94,7 @@ class Agent:
         self._server = server
         self._declared: list[Board | Queue] = [*boards, *([queue] if queue else [])]
         self._offset = 0.0
-        self._gate = AttendanceGate(
+        self._gate = AttendanceVerifier(
             self.id,
             lambda: time.time() + self._offset,
             lambda: setattr(server, "has_open_match", True),
@@ -102,10 +102,10 @@ class Agent:
         )
         server.take_tickets(self._gate, secret)
         if issubclass(game, Online):
-            server.furnish(_Outfitter(self.backend, (url, token, insecure, tls)))
+            server.furnish(_BackendSetter(self.backend, (url, token, insecure, tls)))
         server.awaits_matches = queue is not None
         # Of its own, since a heartbeat that has waited is out of date.
-        self._courier = Courier(url, insecure, tls, patience=0)
+        self._courier = RequestThread(url, insecure, tls, patience=0)
         self._courier.token = self.backend.token
         self._is_closing = False
         self._beating = self._courier.submit(self._keep_listed, holds_up=False)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tickwire.backend.models.matches import NO_SHOW
-from tickwire.transport.ticket_signing import Gate
-from tickwire.transport.tickets import Claims
+from tickwire.transport.ticket_signing import TicketVerifier
+from tickwire.transport.tickets import TicketClaims
 
 _SEATED_WITHIN = 2.0
 """A player is seated on the tick after their ticket is taken. Until then, their match still looks
@@ -14,14 +14,14 @@ empty, so they do not count as having come."""
 
 
 @dataclass
-class _Match:
+class _AwaitedMatch:
     made: float
     players: int
     arrivals: dict[str, float] = field(default_factory=dict)
     """By account, when its latest ticket was taken."""
 
 
-class AttendanceGate(Gate):
+class AttendanceVerifier(TicketVerifier):
     """Every ticket passes through a server's gate, whichever room or worker it leads to."""
 
     def __init__(
@@ -34,14 +34,16 @@ class AttendanceGate(Gate):
     ) -> None:
         super().__init__(run, clock, required=required)
         self._on_arrival = on_arrival
-        self._matches: dict[str, _Match] = {}
+        self._matches: dict[str, _AwaitedMatch] = {}
         self._lock = threading.Lock()
 
-    def spend(self, claims: Claims) -> None:
+    def spend(self, claims: TicketClaims) -> None:
         super().spend(claims)
         if (ticket := claims.ticket).match:
             with self._lock:
-                match = self._matches.setdefault(ticket.match, _Match(claims.made, ticket.players))
+                match = self._matches.setdefault(
+                    ticket.match, _AwaitedMatch(claims.made, ticket.players)
+                )
                 match.arrivals[ticket.account.id] = self._clock()
             self._on_arrival()
 

@@ -13,16 +13,16 @@ from tickwire.backend.match_client import Matchmaking
 from tickwire.backend.models.accounts import (
     Confirmation,
     Login,
+    LoginSession,
     PasswordChange,
     Record,
     RecordInfo,
     Registration,
-    Session,
 )
 from tickwire.backend.models.boards import Score, Standings, Statistics, Submission
 from tickwire.backend.models.common import Notice, Person
 from tickwire.backend.models.turns import Move, NewTurnMatch, TurnMatch
-from tickwire.backend.request_thread import BackendError, Call, Courier, parse_url
+from tickwire.backend.request_thread import BackendError, Call, RequestThread, parse_url
 
 _Etags = dict[str, str | None]
 """Of one key, by account. A save goes by the one that there was when it was made, and passes its
@@ -46,7 +46,7 @@ class Backend(Matchmaking):
         `formerly` are URLs that this backend has moved from, whose sessions still hold.
         """
         self._keyring = Keyring(session, [str(parse_url(each)) for each in (url, *formerly)])
-        super().__init__(Courier(url, insecure, tls, patience))
+        super().__init__(RequestThread(url, insecure, tls, patience))
         self.account: Person | None = None
         self._etags: dict[str, _Etags] = {}
         self._last_notices: dict[str, int] = {}
@@ -99,7 +99,7 @@ class Backend(Matchmaking):
         return self._courier.submit(lambda: self._open("POST /sessions", login))
 
     async def _open(self, line: str, body: Login | Registration | None = None) -> Person:
-        session: Session = await self._courier.fetch(Session, line, body)
+        session: LoginSession = await self._courier.fetch(LoginSession, line, body)
         self._keyring.keep(session.token, is_guest=session.account.name is None)
         self._courier.token, self.account = session.token, session.account
         return session.account

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from tickwire.backend.models.accounts import Record, RecordInfo
 from tickwire.backend.models.boards import Score, Standings
 from tickwire.backend.models.common import Person
-from tickwire.backend.request_thread import BackendError, Call, Courier
+from tickwire.backend.request_thread import BackendError, Call, RequestThread
 
 
 def segment(text: str) -> str:
@@ -18,8 +18,8 @@ def segment(text: str) -> str:
     return quote(text, safe="").replace(".", "%2E")
 
 
-class Reader:
-    def __init__(self, courier: Courier) -> None:
+class CommonCalls:
+    def __init__(self, courier: RequestThread) -> None:
         self._courier = courier
         self._ask = courier.ask
         weakref.finalize(self, courier.retire).atexit = False

@@ -9,23 +9,23 @@ from typing import Any
 
 from pydantic import RootModel
 
-from tickwire.backend.common_calls import Reader, segment
+from tickwire.backend.common_calls import CommonCalls, segment
 from tickwire.backend.models.common import Notice
 from tickwire.backend.models.matches import (
     SERVERS_A_PAGE,
-    Admission,
     Code,
     GameServer,
-    Group,
     Lobby,
     Match,
     NewLobby,
     NewParty,
-    Place,
+    PlayerGroup,
+    QueueStatus,
     Readiness,
     Search,
+    ServerTicket,
 )
-from tickwire.backend.request_thread import BackendError, Call, Courier
+from tickwire.backend.request_thread import BackendError, Call, RequestThread
 from tickwire.net.address import Address
 from tickwire.net.ping import ping
 
@@ -35,8 +35,8 @@ _MOST_REGIONS = 32
 _MOST_SERVERS = 5000
 
 
-class Matchmaking(Reader):
-    def __init__(self, courier: Courier) -> None:
+class Matchmaking(CommonCalls):
+    def __init__(self, courier: RequestThread) -> None:
         super().__init__(courier)
         self._search = 0
 
@@ -68,9 +68,9 @@ class Matchmaking(Reader):
                 break
         return found
 
-    def ticket(self, server: str) -> Call[Admission]:
+    def ticket(self, server: str) -> Call[ServerTicket]:
         """To join the listed server of this id as your account."""
-        return self._ask(Admission, f"POST /servers/{segment(server)}/tickets")
+        return self._ask(ServerTicket, f"POST /servers/{segment(server)}/tickets")
 
     def find_match(self, queue: str, *, region: str | None = None) -> Call[Match]:
         """Wait for a match, with any group that you lead. If you have one already, it is that.
@@ -81,12 +81,12 @@ class Matchmaking(Reader):
         self._search += 1
         mine, courier = self._search, self._courier
 
-        async def renew(wanted: Search, first: bool) -> Place:
+        async def renew(wanted: Search, first: bool) -> QueueStatus:
             async with courier.turn:
                 if mine == self._search:
-                    place: Place = await courier.fetch(Place, "GET /matchmaking")
+                    place: QueueStatus = await courier.fetch(QueueStatus, "GET /matchmaking")
                     if first or place.state == "waiting":
-                        place = await courier.fetch(Place, "PUT /matchmaking", wanted)
+                        place = await courier.fetch(QueueStatus, "PUT /matchmaking", wanted)
                     if place.state != "idle":
                         return place
             raise BackendError(0, "cancelled", "the search was cancelled")
@@ -125,10 +125,10 @@ class Matchmaking(Reader):
 
         async def work() -> Match:
             while mine == self._search:
-                place: Place = await self._courier.fetch(Place, "GET /matchmaking")
+                place: QueueStatus = await self._courier.fetch(QueueStatus, "GET /matchmaking")
                 if place.match:
                     return place.match
-                await self._courier.fetch(Group, "GET /group")
+                await self._courier.fetch(PlayerGroup, "GET /group")
                 await self._notices(place.notices, _RENEW_EVERY)
             raise BackendError(0, "cancelled", "the search was cancelled")
 
@@ -139,7 +139,7 @@ class Matchmaking(Reader):
         self._search += 1
 
         async def work() -> Match | None:
-            place: Place = await self._courier.fetch(Place, "DELETE /matchmaking")
+            place: QueueStatus = await self._courier.fetch(QueueStatus, "DELETE /matchmaking")
             return place.match
 
         return self._courier.submit(work)
@@ -153,8 +153,8 @@ class Matchmaking(Reader):
         )
         return found
 
-    def new_party(self, seats: int = 4) -> Call[Group]:
-        return self._ask(Group, "POST /parties", NewParty(seats=seats))
+    def new_party(self, seats: int = 4) -> Call[PlayerGroup]:
+        return self._ask(PlayerGroup, "POST /parties", NewParty(seats=seats))
 
     def new_lobby(
         self,
@@ -164,26 +164,28 @@ class Matchmaking(Reader):
         seats: int = 4,
         listed: bool = True,
         details: Mapping[str, str] | None = None,
-    ) -> Call[Group]:
+    ) -> Call[PlayerGroup]:
         lobby = NewLobby(
             game=game, name=name, seats=seats, listed=listed, details=dict(details or {})
         )
-        return self._ask(Group, "POST /lobbies", lobby)
+        return self._ask(PlayerGroup, "POST /lobbies", lobby)
 
     def lobbies(self, game: str) -> Call[list[Lobby]]:
         return self._ask(list[Lobby], "GET /lobbies", game=game)
 
-    def join_group(self, code: str) -> Call[Group]:
-        return self._ask(Group, "POST /group/join", Code.model_construct(code=code))
+    def join_group(self, code: str) -> Call[PlayerGroup]:
+        return self._ask(PlayerGroup, "POST /group/join", Code.model_construct(code=code))
 
-    def group(self) -> Call[Group]:
-        return self._ask(Group, "GET /group")
+    def group(self) -> Call[PlayerGroup]:
+        return self._ask(PlayerGroup, "GET /group")
 
-    def set_ready(self, ready: bool = True) -> Call[Group]:
-        return self._ask(Group, "PUT /group/ready", Readiness(ready=ready))
+    def set_ready(self, ready: bool = True) -> Call[PlayerGroup]:
+        return self._ask(PlayerGroup, "PUT /group/ready", Readiness(ready=ready))
 
-    def set_details(self, details: Mapping[str, str]) -> Call[Group]:
-        return self._ask(Group, "PUT /group/details", RootModel[dict[str, str]](dict(details)))
+    def set_details(self, details: Mapping[str, str]) -> Call[PlayerGroup]:
+        return self._ask(
+            PlayerGroup, "PUT /group/details", RootModel[dict[str, str]](dict(details))
+        )
 
     def remove_member(self, account: str) -> Call[None]:
         return self._ask(None, f"DELETE /group/members/{segment(account)}")

@@ -15,7 +15,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import httpx
 from pydantic import BaseModel, TypeAdapter
 
-from tickwire.backend.models.common import Trouble
+from tickwire.backend.models.common import ErrorResponse
 from tickwire.game.logs import log, printable
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import backend_url
@@ -43,7 +43,7 @@ class Call(Generic[T]):
     def __init__(self, future: concurrent.futures.Future[T]) -> None:
         self._future = future
         self._takers: list[Callable[[T], object]] = []
-        self._watch = watch = _Watch()
+        self._watch = watch = _FailureLogger()
         future.add_done_callback(watch.note)
 
     @property
@@ -69,7 +69,7 @@ class Call(Generic[T]):
         return self.result()
 
 
-class _Watch:
+class _FailureLogger:
     is_seen, words = False, ""
 
     def note(self, future: concurrent.futures.Future[Any]) -> None:
@@ -108,7 +108,7 @@ class _Loop(asyncio.SelectorEventLoop):
         return socket.getaddrinfo(host, port, **options)
 
 
-class Detour(Protocol):
+class BackendRoute(Protocol):
     """A way to the backend other than HTTP, on which the caller needs no token."""
 
     @property
@@ -116,9 +116,9 @@ class Detour(Protocol):
     def transport(self) -> httpx.AsyncBaseTransport: ...
 
 
-class Courier:
+class RequestThread:
     def __init__(
-        self, url: str | Detour, insecure: bool, tls: ssl.SSLContext | None, patience: float
+        self, url: str | BackendRoute, insecure: bool, tls: ssl.SSLContext | None, patience: float
     ) -> None:
         self.url = parse_url(url if isinstance(url, str) else "localhost")
         self.name = str(self.url) if isinstance(url, str) else url.name
@@ -228,7 +228,7 @@ class Courier:
 
     def _error(self, response: httpx.Response) -> BackendError:
         with contextlib.suppress(ValueError):
-            trouble = Trouble.model_validate_json(response.content)
+            trouble = ErrorResponse.model_validate_json(response.content)
             is_early = trouble.error == "unauthorized" and not self.token
             words = "sign in first" if is_early else trouble.message
             return BackendError(response.status_code, trouble.error, words)

@@ -6,11 +6,18 @@ import ssl
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tickwire.backend.common_calls import Reader, as_json, segment
-from tickwire.backend.models.accounts import Ban, RecordInfo
-from tickwire.backend.models.boards import Board, Receipt, Result, Score, Statistics, Submission
+from tickwire.backend.common_calls import CommonCalls, as_json, segment
+from tickwire.backend.models.accounts import BanRequest, RecordInfo
+from tickwire.backend.models.boards import (
+    Board,
+    MatchResult,
+    Receipt,
+    Score,
+    Statistics,
+    Submission,
+)
 from tickwire.backend.models.matches import Queue
-from tickwire.backend.request_thread import Call, Courier, Detour
+from tickwire.backend.request_thread import BackendRoute, Call, RequestThread
 from tickwire.net.address import WRAPPING
 
 Scores = Mapping[str, Mapping[str, int]]
@@ -21,10 +28,10 @@ def line_to_declare(what: Board | Queue) -> str:
     return "PUT /boards" if isinstance(what, Board) else "PUT /queues"
 
 
-class ServerBackend(Reader):
+class ServerBackend(CommonCalls):
     def __init__(
         self,
-        url: str | Detour,
+        url: str | BackendRoute,
         token: str,
         *,
         insecure: bool = False,
@@ -37,7 +44,7 @@ class ServerBackend(Reader):
             raise ValueError(
                 "that is not a game server's token, which is tws_ and 43 more, in UTF-8"
             )
-        super().__init__(Courier(url, insecure, tls, patience))
+        super().__init__(RequestThread(url, insecure, tls, patience))
         self._courier.token = token
 
     def declare(self, what: Board | Queue) -> Call[None]:
@@ -47,7 +54,7 @@ class ServerBackend(Reader):
         self, match: str | None, *, ranks: Sequence[int] | None = None, scores: Scores | None = None
     ) -> Call[Receipt]:
         """`match` is that of the players' tickets, or None. `ranks` has each team's place."""
-        result = Result.model_validate({"ranks": ranks, "scores": scores or {}})
+        result = MatchResult.model_validate({"ranks": ranks, "scores": scores or {}})
         return self._ask(Receipt, f"PUT /results/{segment(match or secrets.token_hex(16))}", result)
 
     def submit(self, board: str, account: str, value: int) -> Call[Score]:
@@ -86,7 +93,7 @@ class ServerBackend(Reader):
         *,
         erase_scores: bool = False,
     ) -> Call[None]:
-        ban = Ban(reason=reason, seconds=seconds, erase_scores=erase_scores)
+        ban = BanRequest(reason=reason, seconds=seconds, erase_scores=erase_scores)
         return self._ask(None, f"PUT /accounts/{segment(account)}/ban", ban)
 
     def unban(self, account: str) -> Call[None]:

@@ -11,12 +11,12 @@ from pyodide.ffi import to_js
 
 from tickwire.browser import browser_client as clients
 from tickwire.browser.page import page
-from tickwire.browser.values import Gone, Outward, inward
+from tickwire.browser.values import Gone, ToJavaScript, inward
 from tickwire.client.netgraph import draw_net_graph
 from tickwire.game.entity import Entity
 from tickwire.game.events import Called, Event, Request
 from tickwire.game.game import schema_of
-from tickwire.game.schema.kinds import Kind
+from tickwire.game.schema.kinds import FieldKind
 from tickwire.transport.closing import Disconnected
 
 
@@ -24,7 +24,7 @@ def prepare(server: str, password: str, room: str, show_error: Any) -> None:
     page.server, page.password, page.room, page.show_error = server, password, room, show_error
 
 
-class Bridge:
+class JsBridge:
     def __init__(
         self,
         target: str,
@@ -44,7 +44,7 @@ class Bridge:
             game, address, password=password, ticket=ticket, identity=identity, room=room
         )
         self.client.after_idling = lambda: take(self._frame(None))
-        self._outward = Outward(self._schema.shapes, make)
+        self._outward = ToJavaScript(self._schema.shapes, make)
         self._requests: list[tuple[Request[Any], Any]] = []
         self._shown: list[Any] = []
 
@@ -113,7 +113,7 @@ class Bridge:
                 request = Request("refused", reason=error.reason)
         self._requests.append((request or Request("confirmed"), settle))
 
-    def _inward(self, kind: Kind | None, value: Any) -> Any:
+    def _inward(self, kind: FieldKind | None, value: Any) -> Any:
         return inward(kind, value, self.client) if kind else value
 
     def predicts(self, id: str) -> bool:

@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 import js
 from pyodide.ffi import create_proxy
 
-from tickwire.browser.browser_transport import BrowserPort
-from tickwire.browser.missed_events import Missed
+from tickwire.browser.browser_transport import BrowserTransport
+from tickwire.browser.missed_events import MissedEvents
 from tickwire.browser.page import page
 from tickwire.client.client import Client
 from tickwire.game.entity import Entity
@@ -26,8 +26,8 @@ from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
 from tickwire.net.address import Address
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.plaintext import Clear
-from tickwire.transport.tickets import Signed
+from tickwire.transport.plaintext import PlaintextSuite
+from tickwire.transport.tickets import SignedTicket
 
 G = TypeVar("G", bound=Game)
 
@@ -57,7 +57,7 @@ def connect(
         raise ValueError(f"a browser can connect only by ws:// or wss://, and not to {where}")
     # Each server gets another token, so that none can pose as its player elsewhere.
     secret = f"{where.host_and_port} {identity or secrets.token_hex()}"
-    suite = Clear(hashlib.sha256(secret.encode()).digest())
+    suite = PlaintextSuite(hashlib.sha256(secret.encode()).digest())
     return BrowserClient(game, where, suite, password, signed)
 
 
@@ -66,9 +66,9 @@ class BrowserClient(Client[G]):
         self,
         game: type[G],
         where: Address,
-        suite: Clear,
+        suite: PlaintextSuite,
         password: str | None,
-        ticket: Signed | None,
+        ticket: SignedTicket | None,
     ) -> None:
         self._join: Callable[[], None] = lambda: Client.__init__(
             self,
@@ -85,7 +85,7 @@ class BrowserClient(Client[G]):
         self.after_idling: Callable[[], None] = lambda: None
         self._has_played = self._has_yielded = False
         self._join()
-        self._missed = Missed()
+        self._missed = MissedEvents()
         # The calendar's time, which goes on while the machine sleeps.
         self._stepped_at = time.time()
         self._drawn_at = self._excused_until = -math.inf
@@ -120,8 +120,8 @@ class BrowserClient(Client[G]):
         super().close()
         self._stop_listening()
 
-    def _new_port(self, where: Address) -> BrowserPort:
-        self._port = BrowserPort(where, self._notice)
+    def _new_port(self, where: Address) -> BrowserTransport:
+        self._port = BrowserTransport(where, self._notice)
         self._port.persists = self._has_played  # the network may be slow to wake
         return self._port
 

@@ -9,14 +9,14 @@ from pyodide.ffi import JsException, create_once_callable, create_proxy, to_js
 
 from tickwire.net import clock
 from tickwire.net.address import Address
-from tickwire.transport.client_transports import Stream, StreamPort
+from tickwire.transport.client_transports import Stream, StreamTransport
 from tickwire.transport.closing import Cause, Disconnected
 
 _OPEN, _CLOSED = 1, 3
 _CLOSING_POLL_MS = 20
 
 
-class _Socket:
+class _BrowserWebSocket:
     """A `Stream`."""
 
     def __init__(self, url: str, on_data: Callable[[], None]) -> None:
@@ -58,7 +58,7 @@ class _Socket:
         self._listener.destroy()
 
 
-class BrowserPort(StreamPort):
+class BrowserTransport(StreamTransport):
     def __init__(self, address: Address, on_data: Callable[[], None]) -> None:
         super().__init__(str(replace(address, room="")), "websocket", clock.now)
         self._on_data = on_data
@@ -67,7 +67,7 @@ class BrowserPort(StreamPort):
         return clock.offset()
 
     def dial(self) -> Stream:
-        return _Socket(self.name, self._on_data)
+        return _BrowserWebSocket(self.name, self._on_data)
 
     def close(self, finish: Callable[[], bool]) -> None:
         self._linger(finish, self.now() + clock.LINGER)

@@ -18,7 +18,7 @@ from tickwire.game.events import (
 MAX_CALLS = 1000
 
 
-class Missed:
+class MissedEvents:
     """Keeps the net change of the view, and the latest calls. Effects that began unseen go."""
 
     def __init__(self) -> None:

@@ -12,9 +12,9 @@ from tickwire.game.events import Effect
 from tickwire.game.player import Player
 from tickwire.game.replicated import Replicated
 from tickwire.game.schema.containers import DictOf, ListOf
-from tickwire.game.schema.kinds import Bool, Bytes, Choice, Int, Kind, Number, Rotation, Text
+from tickwire.game.schema.kinds import Bool, Bytes, EnumKind, FieldKind, Int, Number, Rotation, Text
 from tickwire.game.schema.references import Reference
-from tickwire.game.schema.shape import Shape
+from tickwire.game.schema.shape import ClassShape
 
 PLAYER_TYPE = "$player"
 """No class can have this name."""
@@ -27,10 +27,10 @@ class Gone(Exception):
     """An entity or a player that a call names is no longer in the view."""
 
 
-class Form:
+class JsType:
     """What a page sees of one type."""
 
-    def __init__(self, shape: Shape, extra: tuple[str, ...]) -> None:
+    def __init__(self, shape: ClassShape, extra: tuple[str, ...]) -> None:
         fields = [field for field in shape.sent if not field.name.startswith("_")]
         self.names = [field.name for field in fields] + list(extra)
         self.read = operator.attrgetter(*self.names, "__class__")  # so that it is always a tuple
@@ -38,18 +38,18 @@ class Form:
         self.converted = [at for at in range(len(self.names)) if at >= len(plain) or not plain[at]]
 
 
-class _Twin:
+class _JsObject:
     def __init__(self, object: Any) -> None:
         self.object = object
         self.row: tuple[Any, ...] = ()
         self.values: list[Any] = []
 
 
-class Outward:
-    def __init__(self, shapes: list[Shape], make: Any) -> None:
+class ToJavaScript:
+    def __init__(self, shapes: list[ClassShape], make: Any) -> None:
         """`make(type, id)` gives a new JavaScript object."""
-        self.forms = {shape.cls: Form(shape, ()) for shape in shapes[1:]}
-        self.forms[shapes[0].cls] = Form(shapes[0], ("players", "tick"))
+        self.forms = {shape.cls: JsType(shape, ()) for shape in shapes[1:]}
+        self.forms[shapes[0].cls] = JsType(shapes[0], ("players", "tick"))
         self._make = make
         self._rows: list[list[Any]] = []
 
@@ -63,7 +63,7 @@ class Outward:
         form = self.forms[type(thing)]
         if (twin := vars(thing).get("_tw_js")) is None:
             made = self._make(type(thing).__name__, str(thing._tw_place.id))
-            twin = vars(thing)["_tw_js"] = _Twin(made)
+            twin = vars(thing)["_tw_js"] = _JsObject(made)
         if (row := form.read(thing)) != twin.row:
             old, twin.row, values = twin.row, row, [*row[:-1], twin.object]
             for at in form.converted:
@@ -105,10 +105,10 @@ class Outward:
         return self.record({**vars(value), "args": self.record(value.args)})
 
 
-def inward(kind: Kind, value: Any, client: Client[Any]) -> Any:
+def inward(kind: FieldKind, value: Any, client: Client[Any]) -> Any:
     """What cannot be converted is left for the kind's own check to refuse."""
     if not isinstance(value, JsProxy):
-        if isinstance(kind, Choice) and isinstance(value, str):
+        if isinstance(kind, EnumKind) and isinstance(value, str):
             return _member(kind, value)
         return None if value is jsnull else value
     if isinstance(kind, Reference) and hasattr(value, "$type"):
@@ -129,7 +129,7 @@ def inward(kind: Kind, value: Any, client: Client[Any]) -> Any:
     if js.Array.isArray(value) or js.ArrayBuffer.isView(value):
         if isinstance(kind, ListOf):
             return [inward(kind.item, item, client) for item in value]
-        if isinstance(kind, Choice) and kind.flags:
+        if isinstance(kind, EnumKind) and kind.flags:
             return kind.member(sum({kind.to_cell(_member(kind, name)) for name in value}))
         if isinstance(kind, Rotation):
             return list(value)
@@ -142,7 +142,7 @@ def _entries(kind: DictOf, record: Any) -> list[tuple[Any, Any]]:
     return [(key(name), item) for name, item in js.Object.entries(record)]
 
 
-def _member(kind: Choice, name: Any) -> Any:
+def _member(kind: EnumKind, name: Any) -> Any:
     for member in kind.members:
         if member.name == name:
             return member

@@ -6,17 +6,17 @@ from typing import Any
 from tickwire.client.view import View
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.events import Request, events_of
-from tickwire.game.schema.signatures import Signature
+from tickwire.game.schema.signatures import RpcSignature
 from tickwire.game.store import GAME_ID
-from tickwire.replication.messages import CallMessage, Reply
+from tickwire.replication.messages import CallMessage, CallReply
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.channels import BOOKKEEPING_BYTES
 
 _MOST_HELD = 256 << 20
 
 
-def _size(call: CallMessage | Reply) -> int:
-    data = call.data if isinstance(call, Reply) else call.arguments
+def _size(call: CallMessage | CallReply) -> int:
+    data = call.data if isinstance(call, CallReply) else call.arguments
     return len(data) + BOOKKEEPING_BYTES
 
 
@@ -28,9 +28,9 @@ class CallQueue:
     def __init__(self, view: View, receiver: SnapshotReceiver) -> None:
         self._view = view
         self._receiver = receiver
-        self._ordered: deque[CallMessage | Reply] = deque()
-        self._unordered: list[CallMessage | Reply] = []
-        self._requests: dict[int, tuple[Signature, Request[Any]]] = {}
+        self._ordered: deque[CallMessage | CallReply] = deque()
+        self._unordered: list[CallMessage | CallReply] = []
+        self._requests: dict[int, tuple[RpcSignature, Request[Any]]] = {}
         self._tick = self._held = 0
         self._last_chance = False
 
@@ -43,19 +43,19 @@ class CallQueue:
         """Whether calls wait for more than the view, so that what they name must be remembered."""
         return False
 
-    def expect(self, number: int, rpc: Signature, request: Request[Any]) -> None:
+    def expect(self, number: int, rpc: RpcSignature, request: Request[Any]) -> None:
         self._requests[number] = (rpc, request)
 
     def forget(self, number: int) -> None:
         self._requests.pop(number, None)
 
-    def add(self, call: CallMessage | Reply) -> None:
+    def add(self, call: CallMessage | CallReply) -> None:
         if isinstance(call, CallMessage) and call.rpc.to == "server":
             raise Malformed(f"the server called {call.rpc.label}")
         self._held += _size(call)
         if self._held > _MOST_HELD:
             raise Malformed("over 256 MiB of calls are waiting for their ticks")
-        ordered = isinstance(call, Reply) or call.rpc.ordered
+        ordered = isinstance(call, CallReply) or call.rpc.ordered
         (self._ordered if ordered else self._unordered).append(call)
 
     def run(self, time: float, *, last_chance: bool = False) -> None:
@@ -71,7 +71,7 @@ class CallQueue:
             request.reason = "the connection ended before the answer came"
         self._requests.clear()
 
-    def _attempt(self, call: CallMessage | Reply, time: float, last_chance: bool) -> bool:
+    def _attempt(self, call: CallMessage | CallReply, time: float, last_chance: bool) -> bool:
         if call.tick > time and not last_chance:
             return False
         self._tick, self._last_chance = call.tick, last_chance
@@ -82,8 +82,8 @@ class CallQueue:
         self._held -= _size(call)
         return True
 
-    def _deliver(self, call: CallMessage | Reply) -> None:
-        self._answer(call) if isinstance(call, Reply) else self._call(call)
+    def _deliver(self, call: CallMessage | CallReply) -> None:
+        self._answer(call) if isinstance(call, CallReply) else self._call(call)
 
     def _call(self, call: CallMessage) -> None:
         if not self._last_chance and not all(self._shows(*change) for change in call.awaits):
@@ -107,7 +107,7 @@ class CallQueue:
             return replica.heard >= changed and self._view.entity(id) is None
         return index >= 0 and replica.ticks[index] >= changed
 
-    def _answer(self, reply: Reply) -> None:
+    def _answer(self, reply: CallReply) -> None:
         if reply.number not in self._requests:
             return
         rpc, request = self._requests[reply.number]

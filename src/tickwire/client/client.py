@@ -9,35 +9,35 @@ from tickwire.client.client_stats import Stats
 from tickwire.client.effects import EffectLog
 from tickwire.client.input_sender import InputSender
 from tickwire.client.roles import ViewRole
-from tickwire.client.timeline import Timeline
+from tickwire.client.timeline import ClientTimeline
 from tickwire.client.tuning import Tuning
 from tickwire.client.view import View
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.entity import Entity
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Event, Misprediction, Request
 from tickwire.game.game import Game, schema_of
 from tickwire.game.logs import printable
 from tickwire.game.player import Player
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
-from tickwire.game.schema.signatures import Arguments
+from tickwire.game.schema.signatures import RpcArguments
 from tickwire.game.store import GAME_ID
 from tickwire.game.world import World
 from tickwire.replication.compression import body_of, unpacked
-from tickwire.replication.messages import CallMessage, Reply, Topic
+from tickwire.replication.messages import CallMessage, CallReply, MessageType
 from tickwire.replication.request_queue import MAX_UNANSWERED, MAX_UNANSWERED_BYTES
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.channels import Backlog
-from tickwire.transport.client_connection import Line
-from tickwire.transport.client_transports import Path, Port
+from tickwire.transport.client_connection import ClientConnection
+from tickwire.transport.client_transports import ClientTransport, Path
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.connection import Connection, Received
+from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import TICKET, Entropy, Suite
 from tickwire.transport.room_names import write_room
-from tickwire.transport.stream_framing import Transport
-from tickwire.transport.tickets import Signed
+from tickwire.transport.stream_framing import TransportName
+from tickwire.transport.tickets import SignedTicket
 
 G = TypeVar("G", bound=Game)
 
@@ -56,13 +56,13 @@ class Client(Generic[G]):
     def __init__(
         self,
         game: type[G],
-        port: Port,
+        port: ClientTransport,
         entropy: Entropy,
         suite: Suite,
         server_key: bytes | None,
         password: str | None,
         on_error: Callable[[Exception], None] | None = None,
-        ticket: Signed | None = None,
+        ticket: SignedTicket | None = None,
         room: str = "",
     ) -> None:
         self._schema = schema = schema_of(game)
@@ -77,7 +77,7 @@ class Client(Generic[G]):
         self._dialer: Callable[[bytes, bytes | None], Dialer] = lambda said, key: Dialer(
             entropy, suite, said, password, key, game.connection_timeout
         )
-        self._guard = Guard(on_error)
+        self._guard = ErrorGuard(on_error)
         self._role = ViewRole(entropy(32), self._guard, self._send_call)
         self._view = self._VIEW(schema, self._role, self.game, SnapshotReceiver(schema))
         self._inputs = InputSender(schema, self._view)
@@ -94,17 +94,19 @@ class Client(Generic[G]):
         """What a client with no ticket says of itself in each handshake."""
         return b""
 
-    def _dial(self, port: Port, server_key: bytes | None) -> None:
+    def _dial(self, port: ClientTransport, server_key: bytes | None) -> None:
         """Make all that belongs to one connection."""
-        self._line = Line(port, self._dialer(self._introduction, server_key), self.game.pad_to)
+        self._line = ClientConnection(
+            port, self._dialer(self._introduction, server_key), self.game.pad_to
+        )
         self._receiver = SnapshotReceiver(self._schema)
         self._calls = self._CALL_QUEUE(self._view, self._receiver)
         self._effects = EffectLog(self._view)
         self._inputs = self._inputs.afresh()
-        self._timeline: Timeline | None = None
+        self._timeline: ClientTimeline | None = None
         self._first_tick = self._slipped = 0
 
-    def _redial(self, port: Port, server_key: bytes) -> None:
+    def _redial(self, port: ClientTransport, server_key: bytes) -> None:
         """The view stays as it is until the other server has sent its own."""
         self._cancel_effects()
         self._earlier = self.stats
@@ -147,7 +149,7 @@ class Client(Generic[G]):
         return connection is not None and connection.dropped and self.error is None
 
     @property
-    def transport(self) -> Transport:
+    def transport(self) -> TransportName:
         """What carries the connection. With a bare address, that is settled once it is made."""
         return self._line.port.transport
 
@@ -252,7 +254,7 @@ class Client(Generic[G]):
         self._abandon()
         self._line.close(ending.cause, ending.reason)
 
-    def _handle(self, received: Received, connection: Connection, now: float) -> None:
+    def _handle(self, received: PacketContents, connection: Connection, now: float) -> None:
         for tick in received.receipts:
             self._inputs.acknowledge(tick)
         for message in received.messages:
@@ -274,16 +276,16 @@ class Client(Generic[G]):
 
     def _handle_message(self, reader: Reader, calls: CallQueue, receiver: SnapshotReceiver) -> None:
         topic = reader.byte()
-        if topic == Topic.CALL:
+        if topic == MessageType.CALL:
             calls.add(CallMessage.decode(reader, self._schema))
-        elif topic == Topic.OWN_EFFECT:
+        elif topic == MessageType.OWN_EFFECT:
             if not self._effects.confirm(call := CallMessage.decode(reader, self._schema)):
                 calls.add(call)
-        elif topic in (Topic.RESULT, Topic.REFUSAL):
-            calls.add(Reply.decode(reader, refused=topic == Topic.REFUSAL))
-        elif topic == Topic.PARCEL:
+        elif topic in (MessageType.RESULT, MessageType.REFUSAL):
+            calls.add(CallReply.decode(reader, refused=topic == MessageType.REFUSAL))
+        elif topic == MessageType.PARCEL:
             receiver.parcels.read(reader)
-        elif topic == Topic.DESCRIPTION:
+        elif topic == MessageType.DESCRIPTION:
             self._differences = ": " + printable(self._schema.differences(reader.rest()))
         else:
             self._handle_other(topic, reader)
@@ -298,7 +300,7 @@ class Client(Generic[G]):
             self._role.me = self._role.player(receiver.player)
             self._view.follow(receiver)
             rtt = self._line.handshake_rtt
-            self._timeline = Timeline(
+            self._timeline = ClientTimeline(
                 self._view, self._role, receiver, self._inputs, self._effects, rtt, now
             )
         if self._timeline:
@@ -317,7 +319,7 @@ class Client(Generic[G]):
         self._effects.cancel_before(math.inf, 0)
         self._effects.deliver()
 
-    def _send_call(self, call: CallMessage, arguments: Arguments) -> Request[Any] | None:
+    def _send_call(self, call: CallMessage, arguments: RpcArguments) -> Request[Any] | None:
         if self.error:
             raise Disconnected(self.error.cause, self.error.reason)
         # An entity that has left the view is as good as gone, and the server would say so.

@@ -13,8 +13,8 @@ import math
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
 
-from tickwire.game.history import TIME_STEPS, Moment
-from tickwire.replication.snapshot_format import Header
+from tickwire.game.history import TIME_STEPS, ViewTime
+from tickwire.replication.snapshot_format import SnapshotHeader
 
 _MEMORY = 3.0
 _RECENT = 0.5
@@ -37,7 +37,7 @@ _MOST_SPARE = 0.08
 _NOMINAL_FRAME = 1 / 60
 
 
-class Offset:
+class ClockOffset:
     """Seconds. Too low is a fault and is mended at once; too high only costs delay."""
 
     def __init__(self, guess: float, margin: float, now: float, percentile: float = 0.97) -> None:
@@ -90,7 +90,7 @@ class InputClock:
         self.time = float(tick)
         """In ticks. Tick n is due as soon as this has passed n - 1."""
         self._dt = dt
-        self._lead = Offset(tick * dt - now + rtt + _FIRST_GUESS_MARGIN, _INPUT_MARGIN, now)
+        self._lead = ClockOffset(tick * dt - now + rtt + _FIRST_GUESS_MARGIN, _INPUT_MARGIN, now)
         self._leads: dict[int, float] = {}
         self._frame = 0.0
 
@@ -111,7 +111,7 @@ class InputClock:
         while len(self._leads) * self._dt > 10:
             del self._leads[next(iter(self._leads))]
 
-    def note_report(self, header: Header, now: float) -> None:
+    def note_report(self, header: SnapshotHeader, now: float) -> None:
         if (lead := self._leads.get(header.report_tick)) is not None:
             self._lead.add(lead - header.report_slack / 8 * self._dt, now)
 
@@ -122,7 +122,7 @@ class InputClock:
             # No link explains that: the local clock has stood still, as it may in a laptop's sleep.
             # The server has run those ticks already, so nothing is lost by jumping past them.
             guess = self._lead.value + behind + min(rtt, _STALL) + _FIRST_GUESS_MARGIN
-            self._lead, self._leads = Offset(guess, _INPUT_MARGIN, now), {}
+            self._lead, self._leads = ClockOffset(guess, _INPUT_MARGIN, now), {}
         else:
             self._lead.add(self._lead.value + behind + rtt, now)
 
@@ -135,8 +135,8 @@ class ViewClock:
         self.starved = False
         self._dt = dt
         self._send_interval = send_interval
-        self._lag = Offset(now - tick * dt + 1.5 * send_interval, _VIEW_MARGIN, now)
-        self._arrival = Offset(now - tick * dt, 0.0, now, percentile=0.5)
+        self._lag = ClockOffset(now - tick * dt + 1.5 * send_interval, _VIEW_MARGIN, now)
+        self._arrival = ClockOffset(now - tick * dt, 0.0, now, percentile=0.5)
         self._newest = tick
         self._slipped = 0
 
@@ -153,7 +153,7 @@ class ViewClock:
         self._lag.advance(frame)
         self._arrival.advance(frame)
 
-    def moment(self, now: float, ticks: list[int], beyond: float, fixed: float | None) -> Moment:
+    def moment(self, now: float, ticks: list[int], beyond: float, fixed: float | None) -> ViewTime:
         """Never runs backward, nor more than `beyond` seconds past the newest of these snapshots.
 
         `fixed` is a buffer to keep behind the usual time of arrival, in place of the adaptive one.
@@ -166,9 +166,9 @@ class ViewClock:
         return moment_among(ticks, self.time)
 
 
-def moment_among(ticks: list[int], time: float) -> Moment:
+def moment_among(ticks: list[int], time: float) -> ViewTime:
     before = ticks[max(bisect_right(ticks, time) - 1, 0)]
-    return Moment(time, before, ticks[min(bisect_left(ticks, time), len(ticks) - 1)])
+    return ViewTime(time, before, ticks[min(bisect_left(ticks, time), len(ticks) - 1)])
 
 
 def copies_for(loss: float) -> float:

@@ -14,9 +14,9 @@ from tickwire.codec.buffers import Reader
 from tickwire.game.events import Cancelled, Confirmed, Effect, Event, Raised
 from tickwire.game.role import Role
 from tickwire.game.schema.ids import FORESEEN
-from tickwire.game.schema.kinds import Names
+from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.schema import Schema
-from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.store import GAME_ID
 from tickwire.replication.messages import CallMessage
 
@@ -25,7 +25,7 @@ _SHIFT_SECONDS = 0.25
 _KEEP_SECONDS = 2.0
 
 
-class Stage(Names, Protocol):
+class EffectTarget(IdResolver, Protocol):
     """Where effects are seen."""
 
     schema: Schema
@@ -37,8 +37,8 @@ class Stage(Names, Protocol):
 
 
 @dataclass(slots=True)
-class _Entry:
-    rpc: Signature
+class _EffectEntry:
+    rpc: RpcSignature
     source: int
     tick: int
     predicted: bool
@@ -48,24 +48,24 @@ class _Entry:
 
 
 class EffectLog:
-    def __init__(self, view: Stage) -> None:
+    def __init__(self, view: EffectTarget) -> None:
         self._view = view
         self._shift = view.schema.ticks(_SHIFT_SECONDS)
         self._keep = view.schema.ticks(_KEEP_SECONDS)
-        self._entries: list[_Entry] = []
-        self._new: list[tuple[_Entry, Any, Arguments]] = []
-        self._verdicts: list[tuple[_Entry, Callable[[Effect], Event]]] = []
+        self._entries: list[_EffectEntry] = []
+        self._new: list[tuple[_EffectEntry, Any, RpcArguments]] = []
+        self._verdicts: list[tuple[_EffectEntry, Callable[[Effect], Event]]] = []
         self._received = 0
         self._known: dict[int, Any] = {}
 
     def predict(
-        self, source: Any, rpc: Signature, arguments: Arguments, tick: int, *, certain: bool
+        self, source: Any, rpc: RpcSignature, arguments: RpcArguments, tick: int, *, certain: bool
     ) -> None:
         unpaired = (entry for entry in self._entries if not entry.predicted)
         if entry := self._nearest(unpaired, rpc, source._tw_place.id, tick):
             entry.predicted, entry.tick = True, tick
             return
-        entry = _Entry(rpc, source._tw_place.id, tick, True, False)
+        entry = _EffectEntry(rpc, source._tw_place.id, tick, True, False)
         self._new.append((entry, source, arguments))
         if certain:
             self._verdicts.append((entry, Confirmed))
@@ -84,7 +84,7 @@ class EffectLog:
             entry.settled = True
             self._verdicts.append((entry, Confirmed))
             return True
-        self._entries.append(_Entry(call.rpc, call.target, call.tick, False, True))
+        self._entries.append(_EffectEntry(call.rpc, call.target, call.tick, False, True))
         return False
 
     def cancel_before(self, tick: float, sent: int) -> None:
@@ -124,8 +124,8 @@ class EffectLog:
         return self._view.player(id)
 
     def _nearest(
-        self, entries: Iterable[_Entry], rpc: Signature, source: int, tick: int
-    ) -> _Entry | None:
+        self, entries: Iterable[_EffectEntry], rpc: RpcSignature, source: int, tick: int
+    ) -> _EffectEntry | None:
         # A projectile that started in the past is on another timeline, so allow it more.
         reach = self._keep if source >= FORESEEN else self._shift
         alike = [

@@ -6,7 +6,7 @@ from tickwire.game.schema.shape import TELEPORTS
 FADE_SECONDS = 0.2
 
 
-class Fade:
+class ErrorSmoother:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._error: list[float] = []

@@ -1,10 +1,10 @@
 """Dead reckoning with the owner as sender: the client's side. Its fixes ride with its inputs."""
 
-from tickwire.client.predicted_world import PredictedWorld, Standing
+from tickwire.client.predicted_world import PredictedWorld, PredictionStatus
 from tickwire.codec.buffers import Writer
 from tickwire.codec.lanes import State
 from tickwire.game.schema.shape import TELEPORTS, spliced
-from tickwire.replication.dead_reckoning import Reckoner, owner_sent
+from tickwire.replication.dead_reckoning import FixMaker, owner_sent
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 
 MAX_FIX_BYTES = 400
@@ -16,7 +16,7 @@ class FixSender:
         self._world = world
         self._receiver = receiver
         self._reckonings = owner_sent(world)
-        self._reckoners: dict[int, Reckoner] = {}
+        self._reckoners: dict[int, FixMaker] = {}
         self._heard: dict[int, State] = {}
 
     def make(self, tick: int) -> bytes:
@@ -32,9 +32,9 @@ class FixSender:
 
     def take_news(self) -> None:
         """Take the fields that the server has changed, and its position after a teleport."""
-        ours = [e for e in self._world.living() if e.standing is Standing.SOVEREIGN]
+        ours = [e for e in self._world.living() if e.standing is PredictionStatus.SOVEREIGN]
         self._reckoners = {
-            each.id: self._reckoners.get(each.id) or Reckoner(self._reckonings[each.table.index])
+            each.id: self._reckoners.get(each.id) or FixMaker(self._reckonings[each.table.index])
             for each in ours
         }
         heard, self._heard = self._heard, {}

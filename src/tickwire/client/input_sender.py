@@ -1,18 +1,18 @@
 """The client's side of input: onto the wire until it has arrived."""
 
-from tickwire.game.history import Moment
-from tickwire.game.schema.kinds import Names
+from tickwire.game.history import ViewTime
+from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.schema import Schema
 from tickwire.replication import input_commands
-from tickwire.replication.input_commands import Command
+from tickwire.replication.input_commands import InputCommand
 from tickwire.replication.input_latch import InputLatch
 from tickwire.transport.packets import MAX_PAYLOAD
 
 
 class InputSender(InputLatch):
-    def __init__(self, schema: Schema, view: Names) -> None:
+    def __init__(self, schema: Schema, view: IdResolver) -> None:
         super().__init__(schema, view)
-        self._unacked: list[tuple[Command, int]] = []
+        self._unacked: list[tuple[InputCommand, int]] = []
         self._packets = self._streamed = 0
         self._moment = input_commands.plain_moment(0)
 
@@ -22,11 +22,11 @@ class InputSender(InputLatch):
         sender._held = self._held
         return sender
 
-    def take(self, tick: int, moment: Moment) -> Command:
+    def take(self, tick: int, moment: ViewTime) -> InputCommand:
         state, moment = self.latched(moment)
         # The server would refuse to go back in time.
         self._moment = moment if moment.time >= self._moment.time else self._moment
-        command = Command(tick, state, self._moment)
+        command = InputCommand(tick, state, self._moment)
         self._unacked.append((command, self._packets))
         return command
 

@@ -3,7 +3,7 @@
 import enum
 from typing import Any
 
-from tickwire.client.error_smoothing import Fade
+from tickwire.client.error_smoothing import ErrorSmoother
 from tickwire.codec.lanes import State
 from tickwire.game.history import NEVER, Track
 from tickwire.game.player import Player
@@ -17,10 +17,10 @@ from tickwire.game.schema.shape import OWNER, TELEPORTS
 from tickwire.game.table import Table
 from tickwire.replication.hidden_references import named_in
 from tickwire.replication.input_commands import plain_moment
-from tickwire.replication.scene import KEEP, Scene
+from tickwire.replication.scene import KEEP, InterpolatedStore
 
 
-class Standing(enum.Enum):
+class PredictionStatus(enum.Enum):
     CHECKED = enum.auto()
     """Compared with each snapshot."""
     PROVISIONAL = enum.auto()
@@ -29,8 +29,8 @@ class Standing(enum.Enum):
     """We send its position, so it is never rolled back."""
 
 
-class Predicted:
-    def __init__(self, entity: Any, table: Table, standing: Standing, born: int) -> None:
+class PredictedEntity:
+    def __init__(self, entity: Any, table: Table, standing: PredictionStatus, born: int) -> None:
         self.entity = entity
         self.id: int = entity.id
         self.table = table
@@ -41,7 +41,7 @@ class Predicted:
         self.parcels: dict[int, int] = {}
         """By lane, the number of the last long value that was checked."""
         self.history = Track(self.layout)
-        self.fade = Fade(self.layout)
+        self.fade = ErrorSmoother(self.layout)
 
     @property
     def state(self) -> State:
@@ -55,12 +55,12 @@ class Predicted:
         return self.fade.apply(state, now)
 
 
-class PredictedWorld(Scene):
+class PredictedWorld(InterpolatedStore):
     def __init__(
         self, schema: Schema, role: Role, game: Any, tracks: list[dict[int, Track]], player: int
     ) -> None:
         super().__init__(schema, role, game, Access.DROP, tracks)
-        self.predicted: dict[int, Predicted] = {}
+        self.predicted: dict[int, PredictedEntity] = {}
         self.spawns_here: set[int] = set()
         """The types that our code has spawned. Those that only the server's does are not ours."""
         self.driven = [
@@ -110,23 +110,25 @@ class PredictedWorld(Scene):
         for id, (born, entity) in zip(real, spare, strict=False):
             entity._tw_place.id, self._placeholders[id] = id, (born, entity)
 
-    def standing_of(self, table: Table, id: int, state: State) -> Standing | None:
+    def standing_of(self, table: Table, id: int, state: State) -> PredictionStatus | None:
         shape = table.shape
         if shape.owner_sent:
-            return Standing.SOVEREIGN if state[OWNER] == self._player else None
+            return PredictionStatus.SOVEREIGN if state[OWNER] == self._player else None
         ours = shape.predictor(id, state[OWNER]) in (EVERYONE, slot_of(self._player))
-        return Standing.CHECKED if ours else None
+        return PredictionStatus.CHECKED if ours else None
 
     @property
     def time(self) -> float:
         return self.role.tick
 
-    def living(self) -> list[Predicted]:
+    def living(self) -> list[PredictedEntity]:
         return [each for _, each in sorted(self.predicted.items()) if each.died == NEVER]
 
-    def adopt(self, table: Table, id: int, standing: Standing, tick: int, state: State) -> None:
+    def adopt(
+        self, table: Table, id: int, standing: PredictionStatus, tick: int, state: State
+    ) -> None:
         entity = self.entities[id] if id in self.entities else self.create(table, id)
-        each = self._include(Predicted(entity, table, standing, tick))
+        each = self._include(PredictedEntity(entity, table, standing, tick))
         each.history.put(tick, state)
         table.load(entity, state)
 
@@ -140,27 +142,27 @@ class PredictedWorld(Scene):
             return
         self.attach(entity, id)
         state = table.save(entity)
-        standing = self.standing_of(table, id, state) or Standing.PROVISIONAL
-        each = self._include(Predicted(entity, table, standing, self.role.tick))
+        standing = self.standing_of(table, id, state) or PredictionStatus.PROVISIONAL
+        each = self._include(PredictedEntity(entity, table, standing, self.role.tick))
         each.history.put(self.role.tick - 1, state)
         self.spawns_here.add(table.index)
 
     def despawn(self, entity: Any) -> None:
         self._placeholders.pop(entity.id, None)
         each = None if self.role.muted else self.predicted.get(entity.id)
-        if each and each.died == NEVER and each.standing is not Standing.SOVEREIGN:
+        if each and each.died == NEVER and each.standing is not PredictionStatus.SOVEREIGN:
             each.died = self.role.tick
             self.detach(each.entity)
             self.overrides[each.table.index][each.id] = None
         elif entity._tw_place.row >= 0:
             note_dropped(f"the list of {type(entity).__name__} entities")
 
-    def revive(self, each: Predicted) -> None:
+    def revive(self, each: PredictedEntity) -> None:
         each.died = NEVER
         self.attach(each.entity, each.id)
         self._include(each)
 
-    def release(self, each: Predicted, hide_until: int = 0) -> None:
+    def release(self, each: PredictedEntity, hide_until: int = 0) -> None:
         """Stop predicting it. What was last drawn in the present must not return in the past."""
         del self.predicted[each.id]
         if each.died == NEVER:
@@ -177,7 +179,9 @@ class PredictedWorld(Scene):
         self._placeholders = {
             id: each for id, each in self._placeholders.items() if each[0] <= tick
         }
-        rolled = [e for e in self.predicted.values() if e.standing is not Standing.SOVEREIGN]
+        rolled = [
+            e for e in self.predicted.values() if e.standing is not PredictionStatus.SOVEREIGN
+        ]
         for each in rolled:
             if each.born > tick:
                 self.release(each)
@@ -190,12 +194,12 @@ class PredictedWorld(Scene):
                 each.history.forget_after(tick)
                 each.table.load(each.entity, each.state)
 
-    def renew_references(self, running: list[Predicted]) -> None:
+    def renew_references(self, running: list[PredictedEntity]) -> None:
         for each in running:
             if each.table.shape.referring:
                 each.table.renew_references(each.entity)
 
-    def record(self, each: Predicted) -> None:
+    def record(self, each: PredictedEntity) -> None:
         """Add the tick that has just run to its history."""
         before, state = each.state, each.table.save(each.entity)
         each.history.put(self.role.tick, state)
@@ -205,7 +209,7 @@ class PredictedWorld(Scene):
         for field in each.table.shape.unsent:
             setattr(each.entity, field.name, field.default)
 
-    def _include(self, each: Predicted) -> Predicted:
+    def _include(self, each: PredictedEntity) -> PredictedEntity:
         each.entity._tw_place.access = Access.WRITE
         self.predicted[each.id] = each
         self.overrides[each.table.index][each.id] = KEEP

@@ -10,14 +10,14 @@ from collections.abc import Callable
 
 from tickwire.client.effects import EffectLog
 from tickwire.client.fix_sender import FixSender
-from tickwire.client.predicted_world import Predicted, PredictedWorld, Standing
-from tickwire.client.reconciler import Judge
+from tickwire.client.predicted_world import PredictedEntity, PredictedWorld, PredictionStatus
+from tickwire.client.reconciler import Reconciler
 from tickwire.codec.lanes import State
-from tickwire.game.error_guard import Guard
-from tickwire.game.history import NEVER, Moment
+from tickwire.game.error_guard import ErrorGuard
+from tickwire.game.history import NEVER, ViewTime
 from tickwire.game.schema.shape import spliced
 from tickwire.game.tick import run_controls, run_steps
-from tickwire.replication.input_commands import Command
+from tickwire.replication.input_commands import InputCommand
 from tickwire.replication.prediction_digest import prediction_digest
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 
@@ -25,7 +25,7 @@ _LONG_VALUE_SECONDS = 3.0
 """How late a long value can come and still be checked at its own tick."""
 _SECOND_OPINION_SECONDS = 0.3
 """A provisional entity that died here stays hidden this long, for the server's to die too."""
-_IGNORING_ERRORS = Guard(lambda error: None)
+_IGNORING_ERRORS = ErrorGuard(lambda error: None)
 
 
 class Predictor:
@@ -34,23 +34,25 @@ class Predictor:
     ) -> None:
         self.tick = receiver.newest
         self.world = world
-        self.judge = Judge(world, receiver, self._rerun)
-        self.commands: dict[int, Command] = {}
+        self.judge = Reconciler(world, receiver, self._rerun)
+        self.commands: dict[int, InputCommand] = {}
         """For the ticks that no snapshot has reached."""
         self._long_value_ticks = world.schema.ticks(_LONG_VALUE_SECONDS)
-        self._old_commands: deque[Command] = deque(maxlen=self._long_value_ticks)
+        self._old_commands: deque[InputCommand] = deque(maxlen=self._long_value_ticks)
         self._receiver = receiver
         self._effects = effects
         self._disturbed = False
         self._fixes = FixSender(world, receiver)
 
-    def advance(self, command: Command, *, sent: bool) -> None:
+    def advance(self, command: InputCommand, *, sent: bool) -> None:
         """Run the next tick."""
         self.tick = command.tick
         self.commands[command.tick] = command
         self._old_commands.append(command)
         self._run(command, replaying=False)
-        checked = [each for each in self.world.living() if each.standing is Standing.CHECKED]
+        checked = [
+            each for each in self.world.living() if each.standing is PredictionStatus.CHECKED
+        ]
         if checked and self.world.schema.sends_at(command.tick):
             command.check = prediction_digest((each.layout, each.state) for each in checked)
         if sent:
@@ -78,13 +80,13 @@ class Predictor:
             each.history.forget_before(tick - (self._long_value_ticks if each.layout.blobs else 1))
         world.unhide(tick)
 
-    def hand_over(self, moment: Moment) -> list[Predicted]:
+    def hand_over(self, moment: ViewTime) -> list[PredictedEntity]:
         """Release the provisional entities that the view has caught up with; return the living."""
         reached = min(moment.before, self._receiver.settled)
         due = [
             each
             for each in self.world.predicted.values()
-            if each.standing is Standing.PROVISIONAL and each.born <= reached
+            if each.standing is PredictionStatus.PROVISIONAL and each.born <= reached
         ]
         hidden_until = self._receiver.newest + self.world.schema.ticks(_SECOND_OPINION_SECONDS)
         for each in due:
@@ -92,17 +94,19 @@ class Predictor:
         self.world.unhide(self._receiver.newest)
         return [each for each in due if each.died == NEVER]
 
-    def _run(self, command: Command, *, replaying: bool) -> None:
-        def running() -> list[Predicted]:
+    def _run(self, command: InputCommand, *, replaying: bool) -> None:
+        def running() -> list[PredictedEntity]:
             living = self.world.living()
-            return [e for e in living if not (replaying and e.standing is Standing.SOVEREIGN)]
+            return [
+                e for e in living if not (replaying and e.standing is PredictionStatus.SOVEREIGN)
+            ]
 
         if running():
             self._simulate(command, running)
             for each in running():
                 self.world.record(each)
 
-    def _rerun(self, each: Predicted, start: int, state: State, end: int) -> State:
+    def _rerun(self, each: PredictedEntity, start: int, state: State, end: int) -> State:
         """What this does to the others is undone by the replay that follows."""
         world = self.world
         if each.died != NEVER:
@@ -124,7 +128,9 @@ class Predictor:
         self._disturbed = True
         return state
 
-    def _simulate(self, command: Command, running: Callable[[], list[Predicted]]) -> None:
+    def _simulate(
+        self, command: InputCommand, running: Callable[[], list[PredictedEntity]]
+    ) -> None:
         world, dt, role = self.world, self.world.schema.dt, self.world.role
         role.begin_tick(command.tick)
         world.look(command.moment)

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.client.predicted_world import Predicted, PredictedWorld, Standing
-from tickwire.codec.delta import Parcel
+from tickwire.client.predicted_world import PredictedEntity, PredictedWorld, PredictionStatus
+from tickwire.codec.delta import LargeValue
 from tickwire.codec.lanes import State
 from tickwire.game.events import Misprediction
 from tickwire.game.history import NEVER
@@ -13,7 +13,7 @@ from tickwire.game.logs import log
 from tickwire.game.schema.shape import spliced
 from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
 
-Rerun = Callable[[Predicted, int, State, int], State]
+Rerun = Callable[[PredictedEntity, int, State, int], State]
 """Runs one entity from a tick and a state up to another tick, to no other effect."""
 
 _REPORTS_KEPT = 100
@@ -24,7 +24,7 @@ _OUT_OF_SIGHT_SECONDS = 0.4
 """Longer than it usually is."""
 
 
-class Judge:
+class Reconciler:
     def __init__(self, world: PredictedWorld, receiver: SnapshotReceiver, rerun: Rerun) -> None:
         self._rerun = rerun
         self.corrections = 0
@@ -37,9 +37,9 @@ class Judge:
         """Whether the ticks since the snapshot must be run again."""
         world, differs = self._world, False
         for _, each in sorted(world.predicted.items()):
-            if not enabled and each.standing is not Standing.SOVEREIGN:
+            if not enabled and each.standing is not PredictionStatus.SOVEREIGN:
                 world.release(each)
-            elif each.standing is not Standing.PROVISIONAL:
+            elif each.standing is not PredictionStatus.PROVISIONAL:
                 differs |= self._examine(each, self._receiver.newest, predicted_to)
         return self._adopt(enabled) or differs
 
@@ -59,7 +59,7 @@ class Judge:
                     adopted = True
         return adopted
 
-    def _examine(self, each: Predicted, tick: int, predicted_to: int) -> bool:
+    def _examine(self, each: PredictedEntity, tick: int, predicted_to: int) -> bool:
         world, replica = self._world, self._receiver.replicas.get(each.id)
         dead = each.died <= tick
         if each.born > tick or (replica is None and self._receiver.settled < each.born):
@@ -75,7 +75,7 @@ class Judge:
             world.release(each)
             return True
         fresh = replica.ticks[-1] == tick and (each.checked < tick or replica.exact_tick == tick)
-        if not fresh or each.standing is Standing.SOVEREIGN:
+        if not fresh or each.standing is PredictionStatus.SOVEREIGN:
             return False
         theirs, ours = _exact(replica), each.history.at(tick)
         if dead:
@@ -87,7 +87,9 @@ class Judge:
         each.history.put(tick, theirs)
         return dead or theirs != ours
 
-    def _compare(self, each: Predicted, replica: Replica, ours: State, theirs: State) -> State:
+    def _compare(
+        self, each: PredictedEntity, replica: Replica, ours: State, theirs: State
+    ) -> State:
         """The state to go on from."""
         rounded = each.layout.quantise(ours)
         wire = list(replica.states[-1])
@@ -105,9 +107,9 @@ class Judge:
             return theirs
         return spliced(ours, theirs, wrong)
 
-    def _brought_up(self, each: Predicted, at: int, old: bytes, ours: State) -> bytes:
+    def _brought_up(self, each: PredictedEntity, at: int, old: bytes, ours: State) -> bytes:
         """A long value comes late. Judge it at its own tick; if we were wrong, run it forward."""
-        if isinstance(old, Parcel) and each.parcels.get(at) != old.number:
+        if isinstance(old, LargeValue) and each.parcels.get(at) != old.number:
             each.parcels[at] = old.number
             then = each.history.at(old.tick) or each.history.states[0]
             if then[at] != old:
@@ -116,7 +118,7 @@ class Judge:
         value: bytes = ours[at]
         return value
 
-    def _report(self, each: Predicted, field: str, predicted: Any, actual: Any) -> None:
+    def _report(self, each: PredictedEntity, field: str, predicted: Any, actual: Any) -> None:
         tick = self._receiver.newest
         if tick > self._corrected:
             self._corrected = tick

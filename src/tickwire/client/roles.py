@@ -4,31 +4,31 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tickwire.client.effects import EffectLog
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Request
-from tickwire.game.player import Player, Players
+from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain, Role
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import LOCAL_IDS, NOBODY
-from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.store import GAME_ID
 from tickwire.replication.messages import CallMessage
 
 
 class ViewRole(Role):
     def __init__(
-        self, seed: bytes, guard: Guard, send: Callable[[CallMessage, Arguments], Any]
+        self, seed: bytes, guard: ErrorGuard, send: Callable[[CallMessage, RpcArguments], Any]
     ) -> None:
         super().__init__(seed, guard)
         self.me: Player | None = None
         self._send = send
-        self.players = Players()
+        self.players = PlayerCache()
 
     def player(self, id: int) -> Player:
         return self.players.get(id)
 
     def call(
-        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> Any:
         if rpc.to != "server" or to is not None:
             raise UsageError(f"{rpc.label} goes to clients, so only the server can call or aim it")
@@ -50,7 +50,7 @@ class PredictionRole(Role):
         return self._view.player(id)
 
     def call(
-        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> Any:
         # Code that the owner alone runs is never replayed, and no server will repeat it.
         alone = self._actor is not None and self._actor._tw_shape.owner_sent

@@ -6,11 +6,11 @@ from tickwire.client.call_queue import CallQueue
 from tickwire.client.view import View
 from tickwire.game.store import GAME_ID
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
-from tickwire.transport.client_connection import Line
+from tickwire.transport.client_connection import ClientConnection
 
 
-class Stay:
-    def __init__(self, line: Line, view: View, now: float) -> None:
+class ServerLink:
+    def __init__(self, line: ClientConnection, view: View, now: float) -> None:
         self.line, self.receiver = line, SnapshotReceiver(view.schema)
         self.calls = CallQueue(view, self.receiver)
         self.first_tick = self.changes = self.acked = 0
@@ -26,7 +26,7 @@ class Stay:
         return self.changes % 2 == 1 and self.is_whole
 
 
-class Tuner:
+class ReceiverSwitch:
     """Stands for the receiver of whichever zone is drawn, so that prediction need not know."""
 
     def __init__(self, receiver: SnapshotReceiver) -> None:

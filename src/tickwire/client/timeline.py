@@ -13,11 +13,11 @@ from tickwire.client.view import View
 from tickwire.replication.input_commands import (
     HOLD_SECONDS,
     MAX_LEAD,
-    Command,
+    InputCommand,
     plain_moment,
     stand_in,
 )
-from tickwire.replication.snapshot_format import Header
+from tickwire.replication.snapshot_format import SnapshotHeader
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.connection import Connection
 
@@ -26,7 +26,7 @@ PAUSE_AFTER = 1.0
 _LEAST_COPIES, _MOST_COPIES = 3, 10
 
 
-class Timeline:
+class ClientTimeline:
     def __init__(
         self,
         view: View,
@@ -54,13 +54,13 @@ class Timeline:
         self.predictor = Predictor(world, receiver, effects)
         self._input_clock = InputClock(schema.dt, tick, rtt, now)
         self._view_clock = ViewClock(schema.dt, 1 / schema.send_rate, tick, now)
-        self._last = Command(tick, schema.controls.neutral, self.moment)
+        self._last = InputCommand(tick, schema.controls.neutral, self.moment)
         self._slipped = 0
         """The ticks that the server has given up since this began."""
         self._now = self._heard_at = now
         self._news = True
 
-    def note(self, header: Header, slip: int, now: float) -> None:
+    def note(self, header: SnapshotHeader, slip: int, now: float) -> None:
         self._heard_at, self._news = now, True
         self._slipped += slip
         self._input_clock.note_report(header, now)

@@ -3,27 +3,27 @@
 from typing import Any
 
 from tickwire.client.clocks import moment_among
-from tickwire.client.error_smoothing import Fade
+from tickwire.client.error_smoothing import ErrorSmoother
 from tickwire.codec.lanes import State
 from tickwire.game.events import Changed, Despawned, Event, Spawned
-from tickwire.game.history import Moment
+from tickwire.game.history import ViewTime
 from tickwire.game.role import Role
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.motion import DeadReckoning
 from tickwire.game.schema.schema import Schema
 from tickwire.game.table import Table
 from tickwire.replication.interpolation import drawer_for
-from tickwire.replication.scene import Scene
+from tickwire.replication.scene import InterpolatedStore
 from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
 
 
-class View(Scene):
+class View(InterpolatedStore):
     def __init__(self, schema: Schema, role: Role, game: Any, receiver: SnapshotReceiver) -> None:
         super().__init__(schema, role, game, Access.REFUSE, receiver.tracks)
         self.events: list[Event] = []
         self._receiver = receiver
         self._now = 0.0
-        self._fades: dict[int, Fade] = {}
+        self._fades: dict[int, ErrorSmoother] = {}
         self._reckoned = [t for t in self.tables if isinstance(t.shape.motion, DeadReckoning)]
         self._on_path: dict[int, State] = {}
         """For dead reckoning: each entity's state on the last frame, without its fade."""
@@ -50,7 +50,7 @@ class View(Scene):
                     self._fades.pop(id, None)
                     self.glide(table, id, shown, self.moment, now)
 
-    def show(self, moment: Moment, now: float, news: bool, eager: bool) -> None:
+    def show(self, moment: ViewTime, now: float, news: bool, eager: bool) -> None:
         """`news` says that snapshots have come since the last frame."""
         self._now = now
         if news and self.moment:
@@ -62,20 +62,22 @@ class View(Scene):
         for table in self.tables if eager else self.tables[:1]:
             self._draw(table)
 
-    def glide(self, table: Table, id: int, shown: State, moment: Moment, now: float) -> None:
+    def glide(self, table: Table, id: int, shown: State, moment: ViewTime, now: float) -> None:
         """Take an entity over from prediction, which would have shown it so."""
         track = self._receiver.tracks[table.index].get(id)
         if track and (state := self.drawers[table.index].drawn(track, moment)):
-            self._fades.setdefault(id, Fade(track.layout)).hide(shown, state, now)
+            self._fades.setdefault(id, ErrorSmoother(track.layout)).hide(shown, state, now)
 
-    def _converge(self, last: Moment) -> None:
+    def _converge(self, last: ViewTime) -> None:
         """A fix that comes late changes where the entity should already have been."""
         for table in self._reckoned:
             for id, track in self._receiver.tracks[table.index].items():
                 drawn = self._on_path.get(id)
                 revised = drawn and self.drawers[table.index].drawn(track, last)
                 if drawn and revised and any(drawn[at] != revised[at] for at in track.layout.reals):
-                    self._fades.setdefault(id, Fade(track.layout)).hide(drawn, revised, self._now)
+                    self._fades.setdefault(id, ErrorSmoother(track.layout)).hide(
+                        drawn, revised, self._now
+                    )
 
     def _adjust(self, table: Table, states: dict[int, State]) -> None:
         if table in self._reckoned:

@@ -11,20 +11,20 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
 from tickwire.client.client import Client
-from tickwire.client.server_link import Stay, Tuner
-from tickwire.client.timeline import Timeline
+from tickwire.client.server_link import ReceiverSwitch, ServerLink
+from tickwire.client.timeline import ClientTimeline
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.events import Request
 from tickwire.game.game import Game
 from tickwire.game.schema.inputs import Input
 from tickwire.replication.compression import unpacked
-from tickwire.replication.messages import CallMessage, Reply, Topic
+from tickwire.replication.messages import CallMessage, CallReply, MessageType
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.channels import Delivery
-from tickwire.transport.client_connection import Line
-from tickwire.transport.client_transports import Port
+from tickwire.transport.client_connection import ClientConnection
+from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.connection import Connection, Received
+from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.redirects import (
     ELSEWHERE,
     EXPECTED_SECONDS,
@@ -59,23 +59,23 @@ _FINAL = (
 )
 
 
-class _Call(NamedTuple):
+class _PendingCall(NamedTuple):
     message: CallMessage
     data: bytes
     request: Request[Any]
 
 
-class Traveller(Client[G]):
+class ZoneClient(Client[G]):
     """Made as a `Client` is, and then told by `prepare` how to reach an address."""
 
-    def prepare(self, reach: Callable[[str], Port]) -> None:
+    def prepare(self, reach: Callable[[str], ClientTransport]) -> None:
         """`reach` may raise `ValueError`."""
         self._reach, self._key = reach, b""
-        self._stays: dict[str, Stay] = {}
-        self._questions: list[tuple[Line, float]] = []
-        self._parting: list[Line] = []
-        self._home: Stay | None = None
-        self._tuner: Tuner | None = None
+        self._stays: dict[str, ServerLink] = {}
+        self._questions: list[tuple[ClientConnection, float]] = []
+        self._parting: list[ClientConnection] = []
+        self._home: ServerLink | None = None
+        self._tuner: ReceiverSwitch | None = None
         self._route: list[str] = []
         self._joining = ""
         """The zone that was last asked to take us as a newcomer."""
@@ -83,10 +83,10 @@ class Traveller(Client[G]):
         self._homed_at = self._asked_at = self._now = -math.inf
         self._own_effects = self._bytes_up = self._bytes_down = 0
         """Of the stays that are over."""
-        self._waiting: deque[_Call] = deque()
-        self._posted: dict[int, _Call] = {}
-        self._returned: list[_Call] = []
-        self._posted_to: Stay | None = None
+        self._waiting: deque[_PendingCall] = deque()
+        self._posted: dict[int, _PendingCall] = {}
+        self._returned: list[_PendingCall] = []
+        self._posted_to: ServerLink | None = None
 
     @property
     def reconnecting(self) -> bool:
@@ -155,14 +155,16 @@ class Traveller(Client[G]):
 
     # Snapshots and prediction
 
-    def _listen(self, stay: Stay, now: float) -> None:
+    def _listen(self, stay: ServerLink, now: float) -> None:
         arrived = stay.line.receive(now)
         if connection := stay.line.connection:
             connection.note_reading(now)
             for received in arrived:
                 self._take(stay, received, connection, now)
 
-    def _take(self, stay: Stay, received: Received, connection: Connection, now: float) -> None:
+    def _take(
+        self, stay: ServerLink, received: PacketContents, connection: Connection, now: float
+    ) -> None:
         stay.acked = max([stay.acked, *received.receipts])
         for message in received.messages:
             self._take_message(stay, message)
@@ -179,13 +181,13 @@ class Traveller(Client[G]):
         if self._timeline and (stay is self._home or stay.is_home):
             self._timeline.note(header, 0, now)
 
-    def _take_message(self, stay: Stay, message: bytes) -> None:
+    def _take_message(self, stay: ServerLink, message: bytes) -> None:
         reader = unpacked(message)
-        if (topic := reader.byte()) == Topic.ROUTE:
+        if (topic := reader.byte()) == MessageType.ROUTE:
             self._take_route(reader)
             return
-        if topic in (Topic.RESULT, Topic.REFUSAL):
-            reply = Reply.decode(reader, refused=topic == Topic.REFUSAL)
+        if topic in (MessageType.RESULT, MessageType.REFUSAL):
+            reply = CallReply.decode(reader, refused=topic == MessageType.REFUSAL)
             call = self._posted.pop(reply.number, None)
             if call and reply.refused and reply.data == ELSEWHERE:
                 stay.calls.forget(reply.number)
@@ -216,11 +218,15 @@ class Traveller(Client[G]):
             self._tuner.tune(receiver)
             self._view.hide_jumps(now)
             return
-        self._role.me, self._tuner, self._inputs = me, Tuner(receiver), self._inputs.afresh()
+        self._role.me, self._tuner, self._inputs = (
+            me,
+            ReceiverSwitch(receiver),
+            self._inputs.afresh(),
+        )
         self._receiver = tuner = cast(SnapshotReceiver, self._tuner)
         self._view.follow(tuner)
         rtt = stay.line.handshake_rtt
-        self._timeline = Timeline(
+        self._timeline = ClientTimeline(
             self._view, self._role, tuner, self._inputs, self._effects, rtt, now
         )
 
@@ -246,10 +252,10 @@ class Traveller(Client[G]):
 
     def _post(self, call: CallMessage, data: bytes) -> Request[Any] | None:
         if self._key and call.delivery is not Delivery.UNRELIABLE:
-            self._waiting.append(_Call(call, data, Request()))
+            self._waiting.append(_PendingCall(call, data, Request()))
             return self._waiting[-1].request
         if (request := super()._post(call, data)) and self._timeline is None:
-            self._posted[call.tick] = _Call(call, data, request)
+            self._posted[call.tick] = _PendingCall(call, data, request)
         return request
 
     def _unanswered(self) -> int:
@@ -270,13 +276,13 @@ class Traveller(Client[G]):
 
     # Lines
 
-    def _open(self, invite: str) -> Line | None:
+    def _open(self, invite: str) -> ClientConnection | None:
         address, _, room = invite.partition("#")
         if len(self._stays) + len(self._questions) + len(self._parting) >= _MOST_LINES:
             return None
         try:
             dialer = self._dialer(self._schema.fingerprint + write_room(room[:32]), self._key)
-            return Line(self._reach(address), dialer, self.game.pad_to)
+            return ClientConnection(self._reach(address), dialer, self.game.pad_to)
         except ValueError:
             return None
 
@@ -286,7 +292,7 @@ class Traveller(Client[G]):
             self._dialled_at = {k: at for k, at in self._dialled_at.items() if now - at < _REDIAL}
             self._dialled_at[name] = now
             if line := self._open(invite):
-                self._stays[name] = Stay(line, self._view, now)
+                self._stays[name] = ServerLink(line, self._view, now)
         if name in self._stays:
             self._stays[name].needed_at = now
 
@@ -323,7 +329,7 @@ class Traveller(Client[G]):
                 self._parting.remove(line)
                 line.hang_up(Disconnected(Cause.MIGRATED, NOT_HERE))
 
-    def _drop(self, name: str, stay: Stay) -> None:
+    def _drop(self, name: str, stay: ServerLink) -> None:
         del self._stays[name]
         stay.calls.run(math.inf, last_chance=True)
         stay.calls.abandon()

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tickwire.cluster.room_server import RoomServer
-from tickwire.game.logs import Sparing, log
+from tickwire.game.logs import LogThrottle, log
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
 from tickwire.net.server_loop import ServerLoop
@@ -28,7 +28,7 @@ class Sidecar:
     def __init__(self, port: int) -> None:
         self.state = ""
         """Of the GameServer, such as "Ready" or "Allocated"."""
-        self._port, self._closed, self._sparing = port, threading.Event(), Sparing()
+        self._port, self._closed, self._sparing = port, threading.Event(), LogThrottle()
 
     @classmethod
     def find(cls) -> "Sidecar | None":

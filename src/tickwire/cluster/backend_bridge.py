@@ -15,14 +15,14 @@ from tickwire.backend.service.context import CLUSTER, Service
 from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.tables import servers
 from tickwire.cluster import registry
-from tickwire.cluster.backend_calls import SUBJECT, Errand, Outcome, passed_on
+from tickwire.cluster.backend_calls import SUBJECT, BackendRequest, BackendResponse, passed_on
 from tickwire.cluster.broker import ERRORS, Broker
-from tickwire.game.logs import Sparing, log
+from tickwire.game.logs import LogThrottle, log
 
 _AT_ONCE = 32
 
 
-class Bridge:
+class BackendBridge:
     def __init__(self, app: FastAPI, broker: Broker) -> None:
         self._service: Service = app.state.service
         self._broker = broker
@@ -35,7 +35,7 @@ class Bridge:
         app.state.tasks.append(self._run)
 
     async def _run(self) -> None:
-        sparing = Sparing()
+        sparing = LogThrottle()
         while True:
             try:
                 async with await self._broker.connect() as client:
@@ -61,7 +61,7 @@ class Bridge:
 
     async def _answer(self, message: Msg) -> None:
         try:
-            errand = Errand.model_validate_json(message.data)
+            errand = BackendRequest.model_validate_json(message.data)
             headers = passed_on(httpx.Headers(errand.headers))
             response = await self._http.request(
                 errand.method, errand.target, headers=headers, content=errand.body
@@ -69,7 +69,7 @@ class Bridge:
         except (ValueError, httpx.InvalidURL):
             response = httpx.Response(400, json={"error": "malformed", "message": "not an errand"})
         headers = passed_on(response.headers)
-        outcome = Outcome(status=response.status_code, headers=headers, body=response.text)
+        outcome = BackendResponse(status=response.status_code, headers=headers, body=response.text)
         with contextlib.suppress(*ERRORS):
             await message.respond(outcome.model_dump_json().encode())
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import httpx
 from pydantic import Field, StringConstraints
 
-from tickwire.backend.models.common import Answer
-from tickwire.cluster.broker import ERRORS, Broker, Line
+from tickwire.backend.models.common import ResponseModel
+from tickwire.cluster.broker import ERRORS, Broker, NatsConnection
 
 SUBJECT = "tickwire.backend.1"
 HEADERS = ("idempotency-key", "if-match", "if-none-match", "etag", "retry-after")
@@ -15,14 +15,14 @@ _PATIENCE = 10.0
 Headers = dict[str, Annotated[str, StringConstraints(max_length=256, pattern=r"^[ -~]*$")]]
 
 
-class Errand(Answer):
+class BackendRequest(ResponseModel):
     method: Literal["GET", "PUT", "POST", "DELETE"]
     target: Annotated[str, StringConstraints(max_length=4096, pattern=r"^/v1/[!-~]*$")]
     headers: Headers
     body: str
 
 
-class Outcome(Answer):
+class BackendResponse(ResponseModel):
     status: Annotated[int, Field(ge=200, le=599)]
     headers: Headers
     body: str
@@ -32,22 +32,22 @@ def passed_on(headers: httpx.Headers) -> dict[str, str]:
     return {name: headers[name] for name in HEADERS if name in headers}
 
 
-class ByNats:
-    """A `Detour`."""
+class NatsRoute:
+    """A `BackendRoute`."""
 
     def __init__(self, broker: Broker) -> None:
         self.name, self._broker = f"the backend, through {broker.name}", broker
 
     def transport(self) -> httpx.AsyncBaseTransport:
-        return _Transport(self._broker)
+        return _NatsHttpTransport(self._broker)
 
 
-class _Transport(httpx.AsyncBaseTransport):
+class _NatsHttpTransport(httpx.AsyncBaseTransport):
     def __init__(self, broker: Broker) -> None:
-        self._line = Line(broker)
+        self._line = NatsConnection(broker)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        errand = Errand.model_validate(
+        errand = BackendRequest.model_validate(
             {
                 "method": request.method,
                 "target": request.url.raw_path.decode(),
@@ -58,7 +58,7 @@ class _Transport(httpx.AsyncBaseTransport):
         try:
             client = await self._line.client()
             reply = await client.request(SUBJECT, errand.model_dump_json().encode(), _PATIENCE)
-            outcome = Outcome.model_validate_json(reply.data)
+            outcome = BackendResponse.model_validate_json(reply.data)
         except ERRORS as error:
             raise httpx.ConnectError(str(error)) from None
         except ValueError:

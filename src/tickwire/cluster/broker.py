@@ -103,7 +103,7 @@ async def try_out(broker: Broker) -> None:
     await (await broker.connect()).close()
 
 
-class Line:
+class NatsConnection:
     """A connection that is made when it is needed, and again when it has been lost."""
 
     def __init__(self, broker: Broker) -> None:

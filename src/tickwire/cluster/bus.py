@@ -10,7 +10,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from tickwire.cluster.broker import ERRORS, Broker
-from tickwire.game.logs import Sparing, log
+from tickwire.game.logs import LogThrottle, log
 
 _MOST_WAITING = 8192
 _RETRY = 0.25
@@ -24,7 +24,7 @@ class NatsBus:
         self._incoming: deque[bytes] = deque(maxlen=_MOST_WAITING)
         self._outgoing: deque[tuple[str, bytes]] = deque(maxlen=_MOST_WAITING)
         self._loop, self._has_mail, self._closed = asyncio.new_event_loop(), asyncio.Event(), False
-        self._sparing = Sparing()
+        self._sparing = LogThrottle()
         self._thread = threading.Thread(target=self._run, name="tickwire bus", daemon=True)
         self._thread.start()
 

@@ -8,16 +8,16 @@ import sqlalchemy as sql
 
 from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.tables import things
-from tickwire.cluster.zones.zone_map import Row
+from tickwire.cluster.zones.zone_map import SavedRow
 
 _CHANGING = ("zone", "rank", "key", "record", "saved")
 
 
-class Archive:
+class EntityTable:
     def __init__(self, world: str) -> None:
         self._world, self._is_ours = world, things.c.world == world
 
-    def write(self, db: Transaction, rows: Iterable[Row]) -> None:
+    def write(self, db: Transaction, rows: Iterable[SavedRow]) -> None:
         """Of those for one id, the highest rank is kept; and of equals, the last."""
         newest = {row.id: row for row in sorted(rows, key=lambda row: row.rank)}
         insert = db.inserting(things)
@@ -28,15 +28,15 @@ class Archive:
         )
         db.run_each(statement, [self._stored(newest[id], db.now) for id in sorted(newest)])
 
-    def _stored(self, row: Row, now: float) -> dict[str, Any]:
+    def _stored(self, row: SavedRow, now: float) -> dict[str, Any]:
         record = row.record and json.dumps(row.record, separators=(",", ":"))
         key = row.record.get("key") if row.record else None
         return row._asdict() | {"world": self._world, "record": record, "key": key, "saved": now}
 
-    def rows_of(self, db: Transaction, zone: int) -> list[Row]:
+    def rows_of(self, db: Transaction, zone: int) -> list[SavedRow]:
         query = things.select().where(self._is_ours, things.c.record.is_not(None))
         found = db.all(query.filter_by(zone=zone).order_by(things.c.id))
-        return [Row(each.id, each.zone, each.rank, json.loads(each.record)) for each in found]
+        return [SavedRow(each.id, each.zone, each.rank, json.loads(each.record)) for each in found]
 
     def zone_of(self, db: Transaction, key: bytes) -> int | None:
         found = sql.select(things.c.zone).where(self._is_ours).filter_by(key=key.hex())

@@ -18,12 +18,12 @@ from typing import NamedTuple
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.database import Row as Stored
 from tickwire.backend.service.tables import world_nodes, zones
-from tickwire.cluster.entity_table import Archive
-from tickwire.cluster.registration import Registration
+from tickwire.cluster.entity_table import EntityTable
+from tickwire.cluster.registration import NodeRegistration
 from tickwire.cluster.world_bans import WorldBans
-from tickwire.cluster.zone_planner import Planner
-from tickwire.cluster.zone_table import Atlas, plot_of
-from tickwire.cluster.zones.zone_map import Chart, Checkpoint, Deed
+from tickwire.cluster.zone_planner import ZonePlanner
+from tickwire.cluster.zone_table import ZoneTable, plot_of
+from tickwire.cluster.zones.zone_map import Checkpoint, ZoneGrant, ZoneMap
 from tickwire.game.schema.ids import PLAYER_SLOTS, slot_of
 from tickwire.game.schema.zoning import Zones
 
@@ -42,18 +42,18 @@ class Lease(NamedTuple):
     is_saved: bool
 
 
-class Clerk:
+class LeaseManager:
     def __init__(self, database: Database, world: str, zoning: Zones, reach: float) -> None:
         self.node, self.address, self.draining = secrets.token_hex(8), "", False
-        self.chart, self.leases = Chart(), dict[int, Lease]()
-        self.deeds: queue.SimpleQueue[Deed] = queue.SimpleQueue()
+        self.chart, self.leases = ZoneMap(), dict[int, Lease]()
+        self.deeds: queue.SimpleQueue[ZoneGrant] = queue.SimpleQueue()
         self.player_ids: deque[int] = deque()
         self.is_alone, self.bans = True, WorldBans(database, world)
         self.wake: Callable[[], None] = lambda: None
         self._database, self._world = database, world
-        self._atlas, self._archive = Atlas(world), Archive(world)
-        self._planner = Planner(zoning, reach)
-        self._registration = Registration(database, world, LEASE)
+        self._atlas, self._archive = ZoneTable(world), EntityTable(world)
+        self._planner = ZonePlanner(zoning, reach)
+        self._registration = NodeRegistration(database, world, LEASE)
         self._checkpoints: deque[Checkpoint] = deque()
         self._questions: deque[tuple[bytes, Future[int | None]]] = deque()
         self._held: dict[int, int] = {}
@@ -156,13 +156,13 @@ class Clerk:
         doors = tuple(node.address for node in nodes[:_DOORS])
         if (version, doors) != (self.chart.version, self.chart.doors):
             plots = {row.id: plot_of(row) for row in rows if row.node or not row.retired}
-            self.chart = Chart(version, plots, doors)
+            self.chart = ZoneMap(version, plots, doors)
         for row in rows:
             if self._held.get(row.id) != row.fence or (row.id, row.fence) in self._running:
                 continue
             if all(other.synced >= row.fence for other in rows if other.node and other is not row):
                 state = atlas.state_of(db, row.id)
-                self.deeds.put(Deed(plot_of(row), state, self._archive.rows_of(db, row.id)))
+                self.deeds.put(ZoneGrant(plot_of(row), state, self._archive.rows_of(db, row.id)))
                 self._running.add((row.id, row.fence))
         while self._questions:
             key, future = self._questions[0]

@@ -11,11 +11,11 @@ from nats.aio.msg import Msg
 
 from tickwire.backend.agent import Agent
 from tickwire.cluster import registry
-from tickwire.cluster.backend_calls import ByNats
+from tickwire.cluster.backend_calls import NatsRoute
 from tickwire.cluster.broker import ERRORS, Broker
 from tickwire.cluster.room_server import RoomServer
 from tickwire.game.game import shared_class
-from tickwire.game.logs import Sparing, log
+from tickwire.game.logs import LogThrottle, log
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
 
@@ -30,7 +30,7 @@ class Node:
     ) -> None:
         asyncio.run(check(broker))
         outside = Address.parse(server.invite).host_and_port
-        self.agent = Agent(server, ByNats(broker), name=name, region=region, address=outside)
+        self.agent = Agent(server, NatsRoute(broker), name=name, region=region, address=outside)
         self.id, self._server, self._broker = self.agent.id, server, broker
         self._fixed = {"id": self.id, "invite": server.invite, "name": name, "region": region}
         self._loop, self._closed = asyncio.new_event_loop(), asyncio.Event()
@@ -42,7 +42,7 @@ class Node:
         self._loop.close()
 
     async def _stay(self) -> None:
-        sparing = Sparing()
+        sparing = LogThrottle()
         while not self._closed.is_set():
             try:
                 async with await self._broker.connect() as client:
@@ -66,7 +66,7 @@ class Node:
                 counts = {"players": census.players, "capacity": census.capacity}
                 state = {"rooms": server.stats.rooms, "draining": server.draining}
                 game = {"game": shared_class(server.game_class).__name__}
-                entry = registry.Entry.model_validate(self._fixed | counts | state | game)
+                entry = registry.NodeEntry.model_validate(self._fixed | counts | state | game)
                 await bucket.put(self.id, entry.model_dump_json().encode())
             await self._pause(registry.RENEW_EVERY)
         await bucket.delete(self.id)
@@ -89,7 +89,7 @@ class Node:
         self.close()
 
 
-async def check(broker: Broker) -> list[registry.Entry]:
+async def check(broker: Broker) -> list[registry.NodeEntry]:
     """The nodes. Raises `ConnectionError`."""
     async with await broker.connect() as client:
         try:

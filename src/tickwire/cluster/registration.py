@@ -19,7 +19,7 @@ class WorldTaken(ValueError):
         super().__init__("another node runs this world. Nodes need NATS, all of them, to share one")
 
 
-class Registration:
+class NodeRegistration:
     def __init__(self, database: Database, world: str, lease: float) -> None:
         self._database, self._world, self._lease = database, world, lease
         self._presumed_dead: dict[str, float] = {}

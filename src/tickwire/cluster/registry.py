@@ -10,7 +10,7 @@ from nats.js.errors import InvalidKeyError, KeyNotFoundError
 from nats.js.kv import KeyValue
 from pydantic import StringConstraints
 
-from tickwire.backend.models.common import Answer, Count, Id, Label, Title
+from tickwire.backend.models.common import Count, Id, Label, ResponseModel, Title
 from tickwire.cluster.broker import TIMEOUT
 
 RENEW_EVERY, LIFE = 1.0, 3.0
@@ -19,7 +19,7 @@ DRAIN = "tickwire.drain."
 _BUCKET, _MOST_BYTES = "tickwire_nodes", 4096
 
 
-class Entry(Answer):
+class NodeEntry(ResponseModel):
     version: Literal[1] = 1
     id: Id
     """The same as on a backend's list."""
@@ -40,14 +40,14 @@ async def open_bucket(client: Client) -> KeyValue:
     )
 
 
-async def entries(client: Client, bucket: KeyValue) -> list[Entry]:
+async def entries(client: Client, bucket: KeyValue) -> list[NodeEntry]:
     """Anything else that is there is passed over. A watch would not do, since it can say that it
     has given every key before it has.
     """
 
-    async def read(key: str) -> Entry | None:
+    async def read(key: str) -> NodeEntry | None:
         with contextlib.suppress(ValueError, KeyNotFoundError, InvalidKeyError):
-            entry = Entry.model_validate_json((await bucket.get(key)).value or b"")
+            entry = NodeEntry.model_validate_json((await bucket.get(key)).value or b"")
             return entry if entry.id == key else None
         return None
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.cluster.worker_process import Foreman
+from tickwire.cluster.worker_process import WorkerProcess
 from tickwire.game.game import Game, schema_of
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.net.bans import Bans
@@ -17,8 +17,8 @@ from tickwire.net.identity import Identity
 from tickwire.net.listening import UDP, CannotListen, listen
 from tickwire.net.server_loop import ServerLoop
 from tickwire.net.web_options import Web
-from tickwire.server.endpoint import Reception
-from tickwire.server.room_set import Hall
+from tickwire.server.endpoint import Endpoint
+from tickwire.server.room_set import RoomSet
 
 ROOMS_A_PROCESS = 128
 MOST_WORKERS, MOST_ROOMS = 256, 10_000
@@ -47,7 +47,7 @@ class RoomServer(ServerLoop):
     With `workers`, that many processes run the rooms. The other options are those of `Server`.
     """
 
-    _core: Reception
+    _core: Endpoint
 
     def __init__(
         self,
@@ -94,12 +94,12 @@ class RoomServer(ServerLoop):
             lan=lan,
         )
 
-    def _open(self, identity: Identity, password: str | None) -> Reception:
+    def _open(self, identity: Identity, password: str | None) -> Endpoint:
         game, bans, entropy = self.game_class, self.bans, secrets.token_bytes
-        self._wings: list[Hall | Foreman] = [
-            Foreman(game, bans, self._sockets, self._selector) for _ in range(self._workers)
-        ] or [Hall(game, self._clock, entropy, bans)]
-        return Reception(
+        self._wings: list[RoomSet | WorkerProcess] = [
+            WorkerProcess(game, bans, self._sockets, self._selector) for _ in range(self._workers)
+        ] or [RoomSet(game, self._clock, entropy, bans)]
+        return Endpoint(
             game, entropy, identity.secret, bans, password, self._wings, self._max_rooms
         )
 
@@ -110,7 +110,7 @@ class RoomServer(ServerLoop):
     @property
     def worker_ids(self) -> list[int]:
         """Of the processes that are running."""
-        processes = [wing.process for wing in self._wings if isinstance(wing, Foreman)]
+        processes = [wing.process for wing in self._wings if isinstance(wing, WorkerProcess)]
         return [process.pid for process in processes if process and process.pid]
 
     @property

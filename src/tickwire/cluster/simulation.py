@@ -11,21 +11,21 @@ from pathlib import Path
 from typing import Any, Self
 
 from tickwire.backend.service.database import Database, sqlite_url
-from tickwire.client.zone_client import Traveller
+from tickwire.client.zone_client import ZoneClient
 from tickwire.cluster.lease_manager import INTERVAL
 from tickwire.cluster.room_server import MOST_ROOMS
 from tickwire.cluster.world_server import clerk_for
-from tickwire.cluster.zone_host import Province
+from tickwire.cluster.zone_host import ZoneHost
 from tickwire.game.game import Game
 from tickwire.game.schema.inputs import Input
 from tickwire.net.identity import Identity
-from tickwire.server.endpoint import Reception
+from tickwire.server.endpoint import Endpoint
 from tickwire.testing.link import Link
-from tickwire.testing.pipes import Direction, Mailbox, Pipe
-from tickwire.testing.scheduler import DATAGRAM, FRAME, SERVER, Events
-from tickwire.transport.client_transports import QueuePort
+from tickwire.testing.pipes import Direction, LinkPipe, Mailbox
+from tickwire.testing.scheduler import DATAGRAM, FRAME, SERVER, Scheduler
+from tickwire.transport.client_transports import QueueTransport
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.noise import Noise
+from tickwire.transport.noise import NoiseSuite
 
 _CALENDAR = 1e9
 _LONGEST_NAP = 0.004
@@ -43,11 +43,11 @@ class SimulatedNode:
         self._last_letter = self._step_at = 0.0
         entropy, clock = random.Random(world.rng.random()).randbytes, lambda: world.now
         bans, game = clerk.bans, world.game
-        self.province = Province(
+        self.province = ZoneHost(
             game, clock, world.database.clock, entropy, clerk, self, world.errors.append
         )
         secret = clerk.charter.secret
-        self.reception = Reception(
+        self.reception = Endpoint(
             game, entropy, secret, bans, None, [self.province], MOST_ROOMS, False
         )
         self._serve()
@@ -102,11 +102,11 @@ class SimulatedNode:
                 port.mailbox.post(datagram, port.down.arrivals(datagram, self._world.now))
 
 
-class _Port(QueuePort):
+class _SimulatedTransport(QueueTransport):
     def __init__(self, world: "SimulatedWorld", host: str, link: Link, name: str) -> None:
         super().__init__(name, lambda: world.now)
         rng = random.Random(world.rng.random())
-        self.up, self.down = Pipe(link.up, rng, world.now), Pipe(link.down, rng, world.now)
+        self.up, self.down = LinkPipe(link.up, rng, world.now), LinkPipe(link.down, rng, world.now)
         self.mailbox, self._world, self._address = Mailbox(), world, (host, next(world.numbers))
         world.ports[self._address] = self
 
@@ -133,12 +133,16 @@ class SimulatedWorld:
     bus: Direction = field(default_factory=lambda: Direction(delay=0.002, jitter=0.001))
 
     def __post_init__(self) -> None:
-        self.events, self.rng, self.numbers = Events(), random.Random(self.seed), itertools.count(1)
+        self.events, self.rng, self.numbers = (
+            Scheduler(),
+            random.Random(self.seed),
+            itertools.count(1),
+        )
         self.nodes: list[SimulatedNode] = []
-        self.ports: dict[Any, _Port] = {}
+        self.ports: dict[Any, _SimulatedTransport] = {}
         self.stopwatch: Callable[[], float] = float
         self.errors: list[Exception] = []
-        self.bus_pipe = Pipe(self.bus, random.Random(self.rng.random()), 0.0)
+        self.bus_pipe = LinkPipe(self.bus, random.Random(self.rng.random()), 0.0)
         self._folder = tempfile.TemporaryDirectory()
         self.database = Database(
             sqlite_url(Path(self._folder.name, "world.db")), lambda: _CALENDAR + self.now
@@ -170,13 +174,15 @@ class SimulatedWorld:
         play: Callable[[Any], Input | None] | None = None,
         fps: float = 60,
         identity: Identity | None = None,
-    ) -> Traveller[Any]:
+    ) -> ZoneClient[Any]:
         """As `Simulation.join`, through the last node that is running."""
         entropy, number = random.Random(self.rng.random()).randbytes, next(self.numbers)
-        reach = partial(_Port, self, f"10.2.{number >> 8 & 255}.{number & 255}", link or Link())
+        reach = partial(
+            _SimulatedTransport, self, f"10.2.{number >> 8 & 255}.{number & 255}", link or Link()
+        )
         door = [node for node in self.nodes if node.frozen_until <= self.now][-1].clerk.address
-        suite = Noise(identity.secret if identity else entropy(32))
-        client: Traveller[Any] = Traveller(
+        suite = NoiseSuite(identity.secret if identity else entropy(32))
+        client: ZoneClient[Any] = ZoneClient(
             self.game, reach(door), entropy, suite, None, None, self.errors.append
         )
         client.prepare(reach)

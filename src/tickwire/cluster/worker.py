@@ -14,7 +14,7 @@ from typing import Any
 
 from tickwire.cluster.processes import disregard
 from tickwire.cluster.worker_pipe import (
-    Pipe,
+    WorkerPipe,
     address_from,
     arrival_from,
     flatten_address,
@@ -26,7 +26,7 @@ from tickwire.net import clock
 from tickwire.net.connect import say_goodbye
 from tickwire.net.listen_sockets import open_endpoint
 from tickwire.server.overview import NoSuchPlayer
-from tickwire.server.room_set import Hall, RoomId
+from tickwire.server.room_set import RoomId, RoomSet
 from tickwire.transport.stream_framing import StreamAddress
 
 REPORT_INTERVAL = 0.25
@@ -51,10 +51,10 @@ class _Upstream(logging.Handler):
         self.messages.put(("find ban", key, address))
 
 
-class _Shift:
-    def __init__(self, game: type[Game], pipe: Pipe, sockets: list[socket.socket]) -> None:
+class _WorkerLoop:
+    def __init__(self, game: type[Game], pipe: WorkerPipe, sockets: list[socket.socket]) -> None:
         self.upstream = _Upstream()
-        self.hall = Hall(game, clock.now, secrets.token_bytes, self.upstream)
+        self.hall = RoomSet(game, clock.now, secrets.token_bytes, self.upstream)
         self._pipe, self._timeout = pipe, game.connection_timeout
         self._endpoint = open_endpoint(sockets, shared=True)
         self._report_at, self._give_up_at = -math.inf, math.inf
@@ -141,7 +141,7 @@ def work(
         stack.callback(say_goodbye)  # such as to the backend, with the last results
         for sock in (pipe, *sockets):
             stack.enter_context(sock).setblocking(False)
-        shift = _Shift(game, Pipe(pipe), sockets)
+        shift = _WorkerLoop(game, WorkerPipe(pipe), sockets)
         shift.hall.prepare = prepare
         log.handlers, log.propagate = [shift.upstream], False
         log.setLevel(log_level)

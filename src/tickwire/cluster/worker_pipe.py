@@ -11,9 +11,9 @@ from tickwire.net.listen_sockets import CallerAddress
 from tickwire.server.server_stats import ServerStats
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import Connection
-from tickwire.transport.listener import Arrival
-from tickwire.transport.noise import Cipher
-from tickwire.transport.plaintext import Tagger
+from tickwire.transport.listener import IncomingClient
+from tickwire.transport.noise import NoiseCipher
+from tickwire.transport.plaintext import TagOnlyCipher
 from tickwire.transport.stream_framing import StreamAddress, transport_of
 
 _LENGTH_BYTES = 4
@@ -21,7 +21,7 @@ _CHUNK = 1 << 18
 _MOST_WAITING = 4 << 20
 
 
-class Pipe:
+class WorkerPipe:
     """Carries tuples of plain values. What came from the network is only ever bytes within them."""
 
     def __init__(self, sock: socket.socket) -> None:
@@ -77,22 +77,22 @@ def address_from(plain: tuple[Any, ...]) -> Any:
     return StreamAddress(*plain) if isinstance(plain[-1], str) else plain
 
 
-def flatten_arrival(arrival: Arrival) -> tuple[Any, ...]:
+def flatten_arrival(arrival: IncomingClient) -> tuple[Any, ...]:
     connection, ciphers = arrival.connection, arrival.ciphers
-    keys = isinstance(ciphers[0], Tagger), *(cipher.key for cipher in ciphers)
+    keys = isinstance(ciphers[0], TagOnlyCipher), *(cipher.key for cipher in ciphers)
     who = flatten_address(arrival.address), arrival.key, arrival.introduction
     claims = arrival.ticket and asdict(arrival.ticket)
     return connection.id, connection.departures.rtt, keys, who, claims
 
 
-def arrival_from(flat: tuple[Any, ...], now: float, timeout: float) -> Arrival:
+def arrival_from(flat: tuple[Any, ...], now: float, timeout: float) -> IncomingClient:
     id, rtt, (is_clear, sending, receiving), (address, key, introduction), claims = flat
-    kind = Tagger if is_clear else Cipher
+    kind = TagOnlyCipher if is_clear else NoiseCipher
     ciphers, address = (kind(sending), kind(receiving)), address_from(address)
     connection = Connection(id, ciphers, now, rtt, timeout)
     connection.on_stream = transport_of(address) != "udp"
     ticket = claims and Ticket(Account(**claims.pop("account")), **claims)
-    return Arrival(connection, address, key, introduction, None, ciphers, ticket)
+    return IncomingClient(connection, address, key, introduction, None, ciphers, ticket)
 
 
 def flatten_stats(stats: ServerStats) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 from tickwire.cluster import worker
 from tickwire.cluster.processes import start_process
 from tickwire.cluster.worker_pipe import (
-    Pipe,
+    WorkerPipe,
     address_from,
     flatten_address,
     flatten_arrival,
@@ -25,7 +25,7 @@ from tickwire.server.overview import STALE_SECONDS, KickUnconfirmed, NoSuchPlaye
 from tickwire.server.room_set import NO_STATS, RoomId, total
 from tickwire.server.server_stats import ServerStats
 from tickwire.transport.datagram_sockets import Datagrams
-from tickwire.transport.listener import Arrival
+from tickwire.transport.listener import IncomingClient
 
 _START_PATIENCE = 60.0
 _RESTART_INTERVAL = 1.0
@@ -34,8 +34,8 @@ _EXIT_PATIENCE = 12.0
 _LOAD_WHILE_STARTING = 0.5
 
 
-class Foreman:
-    """A `Wing`."""
+class WorkerProcess:
+    """A `RoomHost`."""
 
     wake_at = math.inf
 
@@ -61,7 +61,7 @@ class Foreman:
     def _lay_pipe(self) -> None:
         """What is sent before the process has started waits in it."""
         ours, self._theirs = socket.socketpair()
-        self._pipe, self._connections = Pipe(ours), set[int]()
+        self._pipe, self._connections = WorkerPipe(ours), set[int]()
         self._selector.register(ours, selectors.EVENT_READ)
         self.load, self.seated = _LOAD_WHILE_STARTING, set[Any]()
         self._overdue_at, self._stale_at, self._is_stale = math.inf, -math.inf, True
@@ -110,7 +110,7 @@ class Foreman:
         ended, self._ended = self._ended, {}
         return ended
 
-    def admit(self, id: RoomId, arrival: Arrival) -> None:
+    def admit(self, id: RoomId, arrival: IncomingClient) -> None:
         self._connections.add(arrival.connection.id)
         self.seated.add(arrival.address)
         self._pipe.send("admit", tuple(id), flatten_arrival(arrival))

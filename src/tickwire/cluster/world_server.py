@@ -8,28 +8,28 @@ import time
 from tickwire.backend.service.database import Database
 from tickwire.cluster.broker import Broker
 from tickwire.cluster.bus import NatsBus
-from tickwire.cluster.lease_manager import INTERVAL, Clerk
+from tickwire.cluster.lease_manager import INTERVAL, LeaseManager
 from tickwire.cluster.registration import STANDALONE, WorldTaken
 from tickwire.cluster.room_server import MOST_ROOMS, RoomServer
-from tickwire.cluster.zone_host import Province
+from tickwire.cluster.zone_host import ZoneHost
 from tickwire.game.game import Game, schema_of, shared_class
-from tickwire.game.logs import Sparing, log
+from tickwire.game.logs import LogThrottle, log
 from tickwire.net import clock
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.identity import Identity
-from tickwire.server.endpoint import Reception
+from tickwire.server.endpoint import Endpoint
 
 _LEAST_INTERVAL = 0.05
 
 
-def clerk_for(game: type[Game], database: Database, world: str | None) -> Clerk:
+def clerk_for(game: type[Game], database: Database, world: str | None) -> LeaseManager:
     conditions = schema_of(game).conditions
     if game.zones is None:
         raise ValueError(
             f"{game.__name__} needs a setting such as zones = tw.Zones((0, 0, 999, 999))"
         )
     _, reach = game.zones.distances(conditions)
-    return Clerk(database, world or shared_class(game).__name__, game.zones, reach)
+    return LeaseManager(database, world or shared_class(game).__name__, game.zones, reach)
 
 
 class WorldServer(RoomServer):
@@ -79,19 +79,19 @@ class WorldServer(RoomServer):
         self._keeper = threading.Thread(target=self._keep, name="tickwire clerk", daemon=True)
         self._keeper.start()
 
-    def _open(self, identity: Identity, password: str | None) -> Reception:
+    def _open(self, identity: Identity, password: str | None) -> Endpoint:
         game, clerk, entropy = self.game_class, self._clerk, secrets.token_bytes
         if self._broker:
             world = identity.key + schema_of(game).fingerprint
             self._bus = NatsBus(self._broker, world, clerk.node)
-        self.province = Province(game, self._clock, time.time, entropy, clerk, self._bus)
+        self.province = ZoneHost(game, self._clock, time.time, entropy, clerk, self._bus)
         self._wings = [self.province]
-        return Reception(
+        return Endpoint(
             game, entropy, identity.secret, self.bans, password, self._wings, MOST_ROOMS, False
         )
 
     def _keep(self) -> None:
-        sparing = Sparing()
+        sparing = LogThrottle()
         while not self._has_ended:
             try:
                 self._clerk.step()

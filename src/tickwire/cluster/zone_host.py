@@ -8,15 +8,15 @@ from typing import Any, Protocol
 
 from pydantic_core import from_json, to_json
 
-from tickwire.cluster.lease_manager import Clerk
-from tickwire.cluster.zones.zone_map import Checkpoint, Deed, Plot
+from tickwire.cluster.lease_manager import LeaseManager
+from tickwire.cluster.zones.zone_map import Checkpoint, ZoneAssignment, ZoneGrant
 from tickwire.cluster.zones.zone_room import ZoneCore
 from tickwire.game.game import Game
 from tickwire.game.logs import log
-from tickwire.server.room_set import Hall, Room, RoomId
+from tickwire.server.room_set import Room, RoomId, RoomSet
 from tickwire.transport.closing import Cause
 from tickwire.transport.handshake import Entropy
-from tickwire.transport.listener import Arrival
+from tickwire.transport.listener import IncomingClient
 from tickwire.transport.redirects import NEWCOMER, NOT_HERE, REFERRAL, STANDBY
 
 _PAUSE = 0.02
@@ -33,7 +33,7 @@ class Bus(Protocol):
     def receive(self) -> list[bytes]: ...
 
 
-class Province(Hall):
+class ZoneHost(RoomSet):
     _NOUN = "zone"
 
     def __init__(
@@ -42,7 +42,7 @@ class Province(Hall):
         clock: Callable[[], float],
         calendar: Callable[[], float],
         entropy: Entropy,
-        clerk: Clerk,
+        clerk: LeaseManager,
         bus: Bus | None,
         on_error: Callable[[Exception], None] | None = None,
     ) -> None:
@@ -52,11 +52,11 @@ class Province(Hall):
         self.failure: Exception | None = None
         """Why one could not be started."""
         self._calendar, self._clerk, self._bus, self._on_error = calendar, clerk, bus, on_error
-        self._asking: list[tuple[Arrival, Future[int | None], float]] = []
+        self._asking: list[tuple[IncomingClient, Future[int | None], float]] = []
         self._leases: Any = None
         self._is_closing = False
 
-    def admit(self, id: RoomId, arrival: Arrival) -> None:
+    def admit(self, id: RoomId, arrival: IncomingClient) -> None:
         name = id.name.rstrip(NEWCOMER + STANDBY)
         if core := self.zones.get(name):
             room = self._enter(RoomId(name, False), arrival)
@@ -68,9 +68,9 @@ class Province(Hall):
         else:
             self._asking.append((arrival, self._clerk.find(arrival.key), self._clock()))
 
-    def _refer(self, arrival: Arrival, zone: int | None) -> None:
+    def _refer(self, arrival: IncomingClient, zone: int | None) -> None:
         plots, mark = self._clerk.chart.plots, ""
-        plot: Plot | None = plots.get(zone or 0)
+        plot: ZoneAssignment | None = plots.get(zone or 0)
         if zone is None:
             running = [each for each in plots.values() if each.node and not each.is_retired]
             # Every node picks the same, so one who joins through two of them is one player.
@@ -96,7 +96,7 @@ class Province(Hall):
                 core.set_clock(self._clock())
         super().advance(now)
 
-    def _start(self, deed: Deed) -> None:
+    def _start(self, deed: ZoneGrant) -> None:
         clerk, plot = self._clerk, deed.plot
         given = self._clock, self._calendar, self._entropy, self._bans, clerk.charter
         try:

@@ -15,7 +15,7 @@ Rows = Sequence[Any]
 """Of the tables `zones` and `world_nodes`."""
 
 
-class Redrawing(NamedTuple):
+class BorderChange(NamedTuple):
     old: list[int]
     new: list[Area]
 
@@ -35,7 +35,7 @@ def _joined(one: Area, other: Area) -> Area | None:
     return None
 
 
-class Planner:
+class ZonePlanner:
     def __init__(self, zoning: Zones, reach: float) -> None:
         self._zoning, self._least_width = zoning, reach
 
@@ -73,7 +73,7 @@ class Planner:
                 counts[me] += 1
         return taken
 
-    def redraw(self, rows: Rows, nodes: Rows, me: str, now: float) -> Redrawing | None:
+    def redraw(self, rows: Rows, nodes: Rows, me: str, now: float) -> BorderChange | None:
         """A zone moves to another node by being drawn anew, so that its players do not notice."""
         counts, zoning = self._counts(rows, nodes), self._zoning
         live = [row for row in rows if not row.retired]
@@ -81,7 +81,7 @@ class Planner:
         if not counts or not ours:
             return None
         if me not in counts:
-            return Redrawing([ours[0].id], [area_of(ours[0])])
+            return BorderChange([ours[0].id], [area_of(ours[0])])
         if not all(row.node for row in live):
             return None
         settled = [row for row in live if now - row.since > zoning.patience and row.is_founded]
@@ -91,12 +91,12 @@ class Planner:
                 axis, at = row.cut
                 lower, upper = list(area), list(area)
                 lower[axis + 2] = upper[axis] = at
-                return Redrawing([row.id], [Area(*lower), Area(*upper)])
+                return BorderChange([row.id], [Area(*lower), Area(*upper)])
             for other in settled:
                 is_quiet = other.root == row.root and row.players + other.players < zoning.crowd / 2
                 if is_quiet and other is not row and (both := _joined(area, area_of(other))):
-                    return Redrawing([row.id, other.id], [both])
+                    return BorderChange([row.id, other.id], [both])
         lightest = min(ours, key=lambda row: row.players)
         if counts[me] > min(counts.values()) + 1 and now - lightest.since > _SETTLING:
-            return Redrawing([lightest.id], [area_of(lightest)])
+            return BorderChange([lightest.id], [area_of(lightest)])
         return None

@@ -13,33 +13,33 @@ import sqlalchemy as sql
 
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.tables import world_nodes, worlds, zones
-from tickwire.cluster.zone_planner import Redrawing, area_of
-from tickwire.cluster.zones.zone_map import Plot
-from tickwire.cluster.zones.zone_room import Charter
+from tickwire.cluster.zone_planner import BorderChange, area_of
+from tickwire.cluster.zones.zone_map import ZoneAssignment
+from tickwire.cluster.zones.zone_room import WorldConstants
 from tickwire.game.schema.zoning import Area, Zones
 
 
-def plot_of(row: Row) -> Plot:
-    return Plot(row.id, area_of(row), row.fence, row.node, row.address, row.retired)
+def plot_of(row: Row) -> ZoneAssignment:
+    return ZoneAssignment(row.id, area_of(row), row.fence, row.node, row.address, row.retired)
 
 
-class Atlas:
+class ZoneTable:
     def __init__(self, world: str) -> None:
         self._world = world
 
     def _of(self, table: sql.Table) -> Any:
         return table.c.world == self._world
 
-    def found(self, db: Transaction, zoning: Zones) -> Charter:
+    def found(self, db: Transaction, zoning: Zones) -> WorldConstants:
         """Unless it has been already."""
         db.lock("world", self._world)
         if row := db.get(worlds, name=self._world):
-            return Charter(bytes.fromhex(row.secret), row.epoch)
+            return WorldConstants(bytes.fromhex(row.secret), row.epoch)
         secret = secrets.token_hex(32)
         db.insert(worlds, name=self._world, secret=secret, epoch=db.now, version=0, last_player=0)
         for root, area in enumerate(zoning.first_areas()):
             self._draw(db, area, root, None if root == 0 else "{}")
-        return Charter(bytes.fromhex(secret), db.now)
+        return WorldConstants(bytes.fromhex(secret), db.now)
 
     def version(self, db: Transaction) -> int:
         return int(db.value(sql.select(worlds.c.version).filter_by(name=self._world)))
@@ -83,7 +83,7 @@ class Atlas:
             update = update.where(zones.c.expires < db.now)
         db.run(update.values(node="", address="", fence=fence, since=since))
 
-    def redraw(self, db: Transaction, redrawing: Redrawing) -> None:
+    def redraw(self, db: Transaction, redrawing: BorderChange) -> None:
         first = db.get(zones, world=self._world, id=redrawing.old[0])
         assert first
         for id in redrawing.old:

@@ -1,7 +1,7 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64, u64
-from tickwire.codec.entropy cimport Coder
+from tickwire.codec.entropy cimport RangeCoder
 from tickwire.codec.lanes cimport Lane, Layout
 from tickwire.codec.versions cimport Versions
 
@@ -32,31 +32,31 @@ cdef class DeltaCoder:
     @cython.locals(
         ticks=i64, stamped=i64, now=i64, label=Py_ssize_t, last=Py_ssize_t, tried=int, same=bint
     )
-    cpdef int write_again(self, Coder coder, Versions versions, int version, Baselines base) except -1
+    cpdef int write_again(self, RangeCoder coder, Versions versions, int version, Baselines base) except -1
     @cython.locals(
         new=Py_ssize_t, first=Py_ssize_t, second=Py_ssize_t, third=Py_ssize_t, at=Py_ssize_t,
         quiet=bint, value=i64, a=i64, b=i64, c=i64,
     )
-    cpdef int write(self, Coder coder, Versions versions, int version, Baselines base) except -1
+    cpdef int write(self, RangeCoder coder, Versions versions, int version, Baselines base) except -1
     @cython.locals(
         at=Py_ssize_t, lane=Lane, slot=int, quiet=bint, value=i64, a=i64, b=i64, c=i64,
         first=tuple, second=tuple, third=tuple,
     )
-    cpdef tuple read(self, Coder coder, Baselines base, dict parcels)
+    cpdef tuple read(self, RangeCoder coder, Baselines base, dict parcels)
 
 
-cdef _code_blob(Coder coder, int slot, blob, before, dict parcels)
+cdef _code_blob(RangeCoder coder, int slot, blob, before, dict parcels)
 
 @cython.locals(recent=bint, context=int, change=i64, earlier=i64, line=i64)
 cdef i64 _code_lane(
-    Coder coder, int slot, Lane lane, i64 value, Baselines base, i64 a, i64 b, i64 c
+    RangeCoder coder, int slot, Lane lane, i64 value, Baselines base, i64 a, i64 b, i64 c
 ) except? 1234567
 
 @cython.locals(
     age=i64, gap=i64, bend=i64, line=i64, parabola=i64, expected=int, way=int, guess=i64, costs=int
 )
 cdef i64 _code_moving(
-    Coder coder, int slot, i64 period, i64 value, Baselines base, i64 hold, i64 change, i64 earlier
+    RangeCoder coder, int slot, i64 period, i64 value, Baselines base, i64 hold, i64 change, i64 earlier
 ) except? 1234567
 
 @cython.locals(size=u64, width=int)

@@ -16,7 +16,7 @@ from array import array
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
-from tickwire.codec.entropy import CHOICE_SLOTS, MISS_SLOTS, Coder
+from tickwire.codec.entropy import CHOICE_SLOTS, MISS_SLOTS, RangeCoder
 from tickwire.codec.lanes import Lane, Layout, State
 from tickwire.codec.versions import FIRST_LANE, LAST_TAKE, Versions
 
@@ -48,7 +48,7 @@ _MAX_CHANGE = 1 << 30
 _MAX_VALUE = 1 << 53
 
 
-class Parcel(bytes):
+class LargeValue(bytes):
     """A blob that was too long for a state and has been delivered by other means."""
 
     number: int
@@ -87,7 +87,9 @@ class DeltaCoder:
         self.bits: list[float] | None = None
         """If it is given a list, it adds what `write` spends on each lane."""
 
-    def write_again(self, coder: Coder, versions: Versions, version: int, base: Baselines) -> int:
+    def write_again(
+        self, coder: RangeCoder, versions: Versions, version: int, base: Baselines
+    ) -> int:
         """As `write`, but by playing a take if another client has had the same baselines.
 
         The caller empties the tape for each snapshot.
@@ -115,7 +117,7 @@ class DeltaCoder:
             versions.values[version + _LAST_TAKE] = now << _LABEL_BITS | label
         return 0
 
-    def write(self, coder: Coder, versions: Versions, version: int, base: Baselines) -> int:
+    def write(self, coder: RangeCoder, versions: Versions, version: int, base: Baselines) -> int:
         new, first = version + _FIRST_LANE, base.first + _FIRST_LANE
         second, third = base.second + _FIRST_LANE, base.third + _FIRST_LANE
         quiet = base.count > 1
@@ -143,7 +145,7 @@ class DeltaCoder:
                 self.bits[at] += coder.written()
         return 0
 
-    def read(self, coder: Coder, base: Baselines, parcels: dict[int, bytes]) -> State:
+    def read(self, coder: RangeCoder, base: Baselines, parcels: dict[int, bytes]) -> State:
         """`parcels` are those that have arrived."""
         items: list[Any] = []
         first, second, third = base.states if base.count else ((), (), ())
@@ -163,27 +165,29 @@ class DeltaCoder:
         return tuple(items)
 
 
-class MissingParcel(Exception):
+class MissingLargeValue(Exception):
     """A late packet names a parcel that has since been replaced."""
 
 
-def _code_blob(coder: Coder, slot: int, blob: Any, before: Any, parcels: dict[int, bytes]) -> Any:
+def _code_blob(
+    coder: RangeCoder, slot: int, blob: Any, before: Any, parcels: dict[int, bytes]
+) -> Any:
     if not coder.bit(slot, blob is not before and blob != before):
         return before
-    if coder.bit(slot + 1, isinstance(blob, Parcel)):
-        if isinstance(blob, Parcel):
+    if coder.bit(slot + 1, isinstance(blob, LargeValue)):
+        if isinstance(blob, LargeValue):
             coder.plain(blob.number)
             return blob
         number = coder.plain(0)
         if number not in parcels:
-            raise MissingParcel
+            raise MissingLargeValue
         return parcels[number]
     size = coder.bits(8 if coder.bit(slot + 2, len(blob) > 15) else 4, len(blob))
     return bytes([coder.bits(8, byte) for byte in blob.ljust(size, b"\0")])
 
 
 def _code_lane(
-    coder: Coder, slot: int, lane: Lane, value: int, base: Baselines, a: int, b: int, c: int
+    coder: RangeCoder, slot: int, lane: Lane, value: int, base: Baselines, a: int, b: int, c: int
 ) -> int:
     """`a`, `b` and `c` are its values in the baselines."""
     if base.count == 0:
@@ -201,7 +205,7 @@ def _code_lane(
 
 
 def _code_moving(
-    coder: Coder,
+    coder: RangeCoder,
     slot: int,
     period: int,
     value: int,
@@ -230,7 +234,7 @@ def _code_moving(
 
 
 def _width(value: int) -> int:
-    """As `Coder.width`, which the C compiler cannot inline from here."""
+    """As `RangeCoder.width`, which the C compiler cannot inline from here."""
     size, width = abs(value), 0
     while size > 0xFF:
         size >>= 8

@@ -13,14 +13,14 @@ cdef int _adapted(int entry, int bit) noexcept
 
 
 @cython.final
-cdef class Model:
+cdef class ProbabilityModel:
     cdef unsigned short[::1] slots
-    cpdef copy_from(self, Model other)
+    cpdef copy_from(self, ProbabilityModel other)
 
 
 @cython.final
-cdef class Coder:
-    cdef readonly Model learned
+cdef class RangeCoder:
+    cdef readonly ProbabilityModel learned
     cdef readonly bint writing
     cdef unsigned short[::1] model
     cdef u64 _range, _low

@@ -3,7 +3,7 @@
 
 A coder either writes or reads. Each method takes the value to write, which a reader ignores, and
 returns the value that is on the wire. A format is therefore written once, as a function of a
-`Coder`, and its two directions cannot drift apart.
+`RangeCoder`, and its two directions cannot drift apart.
 
 A server sends the same change to many clients, each with a model of its own. So a writer can record
 a *take*: the decisions that a format came to, apart from the arithmetic. Playing that for the next
@@ -19,7 +19,7 @@ from math import log2
 from tickwire.codec.buffers import Malformed
 
 NUMBER_SLOTS, MISS_SLOTS, CHOICE_SLOTS = 16, 24, 3
-"""How many slots `Coder.number`, `Coder.miss` and `Coder.choice` use."""
+"""How many slots `RangeCoder.number`, `RangeCoder.miss` and `RangeCoder.choice` use."""
 
 # The slots of a miss.
 _MISSED, _SIGN, _SECOND_BIT, _WIDER = range(4)
@@ -46,19 +46,19 @@ def _adapted(entry: int, bit: int) -> int:
     return (chance + gain - (gain + loss) * bit) << 4 | (uses + (uses < 15))
 
 
-class Model:
+class ProbabilityModel:
     def __init__(self, slots: int) -> None:
         self.slots = array("H", [_EVEN]) * slots
 
-    def copy_from(self, other: "Model") -> None:
+    def copy_from(self, other: "ProbabilityModel") -> None:
         self.slots[:] = other.slots
 
 
-class Coder:
+class RangeCoder:
     """One coder serves for packet after packet. Begin each with `write` or `read`."""
 
     def __init__(self, slots: int) -> None:
-        self.learned = Model(slots)
+        self.learned = ProbabilityModel(slots)
         """Adapted in place as it codes."""
         self.model = self.learned.slots
         self._output = self._buffer = bytearray(_MOST_BYTES)

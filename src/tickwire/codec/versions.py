@@ -31,7 +31,7 @@ def _aligned(count: int) -> Any:
     return view_of(values[-values.ctypes.data // 8 % _LINE :][:count])
 
 
-class Batch:
+class RetiredVersions:
     """Versions that were retired in one tick."""
 
     def __init__(self, tick: int, capacity: int) -> None:
@@ -40,14 +40,14 @@ class Batch:
         self.versions: Any = view_of(np.empty(capacity, np.int32))
 
 
-class Shelf:
+class FreeList:
     """The retired versions of one layout, oldest first."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.width = -(-(_LANES + len(layout.lanes)) // _LINE) * _LINE
-        self.filling = self.emptying = Batch(-1, 8)
-        self.waiting: deque[Batch] = deque()
+        self.filling = self.emptying = RetiredVersions(-1, 8)
+        self.waiting: deque[RetiredVersions] = deque()
 
 
 class Versions:
@@ -71,7 +71,7 @@ class Versions:
             return state
         return tuple([self.values[version + _LANES + at] for at in range(len(layout.lanes))])
 
-    def revise(self, shelf: Shelf, old: int, id: int, state: State) -> int:
+    def revise(self, shelf: FreeList, old: int, id: int, state: State) -> int:
         """`old` if it has this state already. If not, it is retired for a new version."""
         layout = shelf.layout
         if old and self._holds(layout, old, state):
@@ -93,7 +93,7 @@ class Versions:
             self.retire(shelf, old)
         return version
 
-    def revise_numbers(self, shelf: Shelf, old: int, id: int) -> int:
+    def revise_numbers(self, shelf: FreeList, old: int, id: int) -> int:
         """As `revise`, for a state with no blobs that has been put in `draft`."""
         count, same = len(shelf.layout.lanes), old != 0
         for at in range(count if old else 0):
@@ -116,22 +116,22 @@ class Versions:
                 return False
         return True
 
-    def retire(self, shelf: Shelf, version: int) -> None:
+    def retire(self, shelf: FreeList, version: int) -> None:
         batch = shelf.filling
         if batch.tick != self.tick:
-            batch = shelf.filling = Batch(self.tick, batch.count + batch.count // 8 + 8)
+            batch = shelf.filling = RetiredVersions(self.tick, batch.count + batch.count // 8 + 8)
             shelf.waiting.append(batch)
         elif batch.count == len(batch.versions):
             batch.versions = view_of(np.resize(batch.versions, 2 * batch.count))
         batch.versions[batch.count] = version
         batch.count += 1
 
-    def _take(self, shelf: Shelf, id: int) -> int:
+    def _take(self, shelf: FreeList, id: int) -> int:
         version = self._vacancy(shelf)
         self.values[version + _ID], self.values[version + _TAKE] = id, 0
         return version
 
-    def _vacancy(self, shelf: Shelf) -> int:
+    def _vacancy(self, shelf: FreeList) -> int:
         batch = shelf.emptying
         if batch.reused == batch.count and shelf.waiting:
             oldest = shelf.waiting[0]

@@ -47,7 +47,7 @@ class Dashboard:
         token = token or secrets.token_urlsafe(24)
         if len(token) < _LEAST_TOKEN or not (token.isascii() and token.isprintable()):
             raise ValueError(f"a dashboard's token is {_LEAST_TOKEN} or more characters of ASCII")
-        self._http = _Site(("127.0.0.1", port), _Handler)
+        self._http = _HttpServer(("127.0.0.1", port), _Handler)
         self._http.game_server, self._http.authorization = server, f"Bearer {token}".encode()
         self.url = f"http://127.0.0.1:{self._http.server_port}/#{quote(token)}"
         serve = self._http.serve_forever
@@ -64,7 +64,7 @@ class Dashboard:
         self.close()
 
 
-class _Site(ThreadingHTTPServer):
+class _HttpServer(ThreadingHTTPServer):
     game_server: ServerLoop
     authorization: bytes
 
@@ -73,7 +73,7 @@ class _Site(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: _Site
+    server: _HttpServer
     timeout = _PATIENCE
 
     def do_GET(self) -> None:

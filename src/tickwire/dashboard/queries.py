@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from tickwire.net.server_loop import ServerLoop
-from tickwire.server.overview import Answer, KickUnconfirmed, NoSuchPlayer, Overview
+from tickwire.server.overview import KickUnconfirmed, MaybeFuture, NoSuchPlayer, Overview
 from tickwire.transport.room_names import room_name
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ def kick(server: ServerLoop, handle: str, reason: str) -> None:
     return _result(server.kick(handle, reason), KickUnconfirmed)
 
 
-def _result(job: Future[Answer[T]], unfinished: type[Exception] = TimeoutError) -> T:
+def _result(job: Future[MaybeFuture[T]], unfinished: type[Exception] = TimeoutError) -> T:
     """Raises `unfinished` if the job has begun, and so cannot be withdrawn, but has no answer."""
     deadline = time.monotonic() + _PATIENCE
     wait([job], _PATIENCE)

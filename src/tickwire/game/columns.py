@@ -17,11 +17,11 @@ from tickwire.game.schema.kinds import (
     MAX_VALUE_BYTES,
     Access,
     Bool,
-    Choice,
+    EnumKind,
+    FieldKind,
     Float,
+    IdResolver,
     Int,
-    Kind,
-    Names,
     Rotation,
     Text,
 )
@@ -33,7 +33,7 @@ _MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
 
 
 class Column:
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: FieldKind) -> None:
         self.kind: Any = kind
         self.exposed, self.is_kept = False, not kind.names
         """Whether the user has the array; and whether a place may keep its value."""
@@ -55,7 +55,7 @@ class Column:
     def _view(self) -> None:
         """The arrays are new."""
 
-    def read(self, row: int, names: Names) -> Any:
+    def read(self, row: int, names: IdResolver) -> Any:
         raise NotImplementedError
 
     def write(self, row: int, value: Any) -> None:
@@ -82,7 +82,7 @@ class Column:
         """Append the lanes of a wire state."""
         items.append(self.steps(row))
 
-    def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
+    def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
         self.write(row, state[at])
 
     def mark_changes(self, marks: Any) -> None:
@@ -94,7 +94,7 @@ class Column:
         cells, _, width = self._raw or self._expose_bytes()
         return cells[: count * width].tobytes()
 
-    def thaw(self, frozen: Any, names: Names, access: int) -> bool:
+    def thaw(self, frozen: Any, names: IdResolver, access: int) -> bool:
         """Returns whether anything may have changed."""
         cells, kept, _ = self._raw or self._expose_bytes()
         if frozen.startswith(cells[: len(frozen)]):
@@ -131,7 +131,7 @@ class FloatColumn(Column):
         self.good: Any = view_of(self.kept)
         self._seen: Any = view_of(self.seen)
 
-    def read(self, row: int, names: Names) -> Any:
+    def read(self, row: int, names: IdResolver) -> Any:
         return self.values[row]
 
     def write(self, row: int, value: Any) -> None:
@@ -173,7 +173,7 @@ class FloatColumn(Column):
 
 
 class IntColumn(Column):
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: FieldKind) -> None:
         super().__init__(kind)
         self._least, self._most = kind.lanes[0].least, kind.lanes[0].most
 
@@ -182,7 +182,7 @@ class IntColumn(Column):
         self._good: Any = view_of(self.kept)
         self._seen: Any = view_of(self.seen)
 
-    def read(self, row: int, names: Names) -> Any:
+    def read(self, row: int, names: IdResolver) -> Any:
         return self.values[row]
 
     def write(self, row: int, value: Any) -> None:
@@ -207,7 +207,7 @@ class IntColumn(Column):
     def save(self, row: int, items: list[Any]) -> None:
         items.append(self.values[row])
 
-    def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
+    def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
         self.values[row] = self._good[row] = state[at]
 
     def mark_changes(self, marks: Any) -> None:
@@ -220,7 +220,7 @@ class IntColumn(Column):
 class IndirectColumn(IntColumn):
     """Numbers that stand for something else: references and flags."""
 
-    def read(self, row: int, names: Names) -> Any:
+    def read(self, row: int, names: IdResolver) -> Any:
         return self.kind.from_cell(self.values[row], names)
 
     def write(self, row: int, value: Any) -> None:
@@ -231,11 +231,11 @@ class IndirectColumn(IntColumn):
 
 
 class EnumColumn(IndirectColumn):
-    def __init__(self, kind: Choice) -> None:
+    def __init__(self, kind: EnumKind) -> None:
         super().__init__(kind)
         self._members = kind.members
 
-    def read(self, row: int, names: Names) -> Any:
+    def read(self, row: int, names: IdResolver) -> Any:
         return self._members[self.values[row]]
 
     def take(self, row: int, value: Any) -> bool:
@@ -251,7 +251,7 @@ class BoolColumn(Column):
         self._values: Any = view_of(self.cells.view(np.uint8))
         self._seen: Any = view_of(self.seen.view(np.uint8))
 
-    def read(self, row: int, names: Names) -> Any:
+    def read(self, row: int, names: IdResolver) -> Any:
         return self._values[row] != 0
 
     def write(self, row: int, value: Any) -> None:
@@ -277,7 +277,7 @@ class BoolColumn(Column):
 
 
 class RotationColumn(Column):
-    def read(self, row: int, names: Names) -> Any:
+    def read(self, row: int, names: IdResolver) -> Any:
         return self.kind.from_cell(self.cells[row].tolist(), names)
 
     def write(self, row: int, value: Any) -> None:
@@ -289,7 +289,7 @@ class RotationColumn(Column):
     def quantise(self, row: int, items: list[Any]) -> None:
         items.extend(map(self.kind.lanes[0].steps, self.cells[row].tolist()))
 
-    def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
+    def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
         self.write(row, state[at : at + 4])
 
     def mark_changes(self, marks: Any) -> None:
@@ -310,7 +310,7 @@ class RotationColumn(Column):
 class BlobColumn(Column):
     """Text, bytes, lists and dicts. Not in arrays, which hide cycles from the garbage collector."""
 
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: FieldKind) -> None:
         super().__init__(kind)
         self._is_text = isinstance(kind, Text) and kind.max_length is None
         self._refers = bool(kind.names)
@@ -333,7 +333,7 @@ class BlobColumn(Column):
         for items in (self._values, self._kept, self._seen):
             items[:] = [items[row] for row in order] + spare
 
-    def read(self, row: int, names: Names) -> Any:
+    def read(self, row: int, names: IdResolver) -> Any:
         return self._values[row]
 
     def write(self, row: int, value: Any) -> None:
@@ -371,7 +371,7 @@ class BlobColumn(Column):
     def quantise(self, row: int, items: list[Any]) -> None:
         self.save(row, items)
 
-    def load(self, row: int, state: State, at: int, names: Names, access: int) -> None:
+    def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
         data, value, kept = state[at], self._values[row], self._kept[row]
         same = kept and kept[0] == data and (not self._mutable or value.access == access)
         # What a reference means depends on who is there now, so those are always read anew.
@@ -379,7 +379,7 @@ class BlobColumn(Column):
             return
         self.put(row, data, self.decode(data, names, access))
 
-    def decode(self, data: bytes, names: Names, access: int) -> Any:
+    def decode(self, data: bytes, names: IdResolver, access: int) -> Any:
         reader = Reader(bytes(data))
         reader.exact = self._exact
         value = self.kind.read(reader, names, Access(access))
@@ -399,7 +399,7 @@ class BlobColumn(Column):
             self._frozen = tuple(items)
         return self._frozen
 
-    def thaw(self, frozen: Any, names: Names, access: int) -> bool:
+    def thaw(self, frozen: Any, names: IdResolver, access: int) -> bool:
         if frozen is self._frozen and not self._mutable:
             return False
         for row in range(len(frozen)):
@@ -416,10 +416,10 @@ class BlobColumn(Column):
         self._values[row] = self.kind.check(kept[1] if kept else self.kind.zero)
 
 
-def column_for(kind: Kind) -> Column:
+def column_for(kind: FieldKind) -> Column:
     if isinstance(kind, Float):
         return FloatColumn(kind)
-    if isinstance(kind, Choice) and not kind.flags:
+    if isinstance(kind, EnumKind) and not kind.flags:
         return EnumColumn(kind)
     if kind.indirect:
         return IndirectColumn(kind)

@@ -10,7 +10,7 @@ cdef class InputStats:
 
 
 @cython.final
-cdef class Presence:
+cdef class PlayerStatus:
     cdef public double rtt, lag
     cdef public i64 thinned
     cdef public list eyes

@@ -28,7 +28,7 @@ class InputStats:
         return f"InputStats({', '.join([f'{name}={getattr(self, name)}' for name in _COUNTS])})"
 
 
-class Presence:
+class PlayerStatus:
     def __init__(self) -> None:
         self.rtt = 0.0
         self.lag = 0.0

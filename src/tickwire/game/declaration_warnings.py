@@ -10,7 +10,7 @@ from typing import Any
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import is_engine_class
 from tickwire.game.schema.interest import Interest
-from tickwire.game.schema.shape import Shape
+from tickwire.game.schema.shape import ClassShape
 
 _OTHER_WORDS = {
     "step": ("on_tick", "on_update", "on_step", "update"),
@@ -21,13 +21,13 @@ _ALIKE = 0.85
 _LOCAL = "If it is meant to stay local, start its name with _"
 
 
-def _members(shape: Shape) -> dict[str, Any]:
+def _members(shape: ClassShape) -> dict[str, Any]:
     """Those that the user wrote, in it or in a base."""
     bases = (base for base in shape.cls.__mro__[-2::-1] if not is_engine_class(base))
     return {name: value for base in bases for name, value in vars(base).items()}
 
 
-def _codes(shapes: Iterable[Shape]) -> Iterator[CodeType]:
+def _codes(shapes: Iterable[ClassShape]) -> Iterator[CodeType]:
     members = (each for shape in shapes for each in _members(shape).values())
     functions = (getattr(each, "function", each) for each in members)
     codes = [each.__code__ for each in functions if inspect.isfunction(each)]
@@ -36,11 +36,11 @@ def _codes(shapes: Iterable[Shape]) -> Iterator[CodeType]:
         codes += [each for each in code.co_consts if isinstance(each, CodeType)]
 
 
-def names_used(shapes: Iterable[Shape]) -> set[str]:
+def names_used(shapes: Iterable[ClassShape]) -> set[str]:
     return {name for code in _codes(shapes) for name in code.co_names}
 
 
-def _own(shape: Shape) -> dict[str, Any]:
+def _own(shape: ClassShape) -> dict[str, Any]:
     """Those that are neither fields, RPCs, constants nor private."""
     taken = {*shape.by_name, *(rpc.name for rpc in shape.rpcs)}
     names = (name for name in _members(shape) if name.islower() and name[0] != "_")
@@ -48,7 +48,7 @@ def _own(shape: Shape) -> dict[str, Any]:
 
 
 def misspelt(
-    shape: Shape, used: Collection[str], hooks: Collection[str], settings: Collection[str]
+    shape: ClassShape, used: Collection[str], hooks: Collection[str], settings: Collection[str]
 ) -> Iterator[str]:
     """What looks like a hook or a setting that the class lacks, and that is not `used`."""
     own = _own(shape)
@@ -65,7 +65,7 @@ def misspelt(
             yield f"Tickwire does not use {shape.name}.{name}. Did you mean {meant[0]}?"
 
 
-def unsent(shapes: list[Shape]) -> Iterator[str]:
+def unsent(shapes: list[ClassShape]) -> Iterator[str]:
     """Attributes that the game's code assigns as if they were fields."""
     instructions = (each for code in _codes(shapes) for each in dis.get_instructions(code))
     assigned = {each.argval for each in instructions if each.opname == "STORE_ATTR"}

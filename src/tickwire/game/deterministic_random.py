@@ -5,7 +5,7 @@ from random import Random
 from tickwire import math
 
 
-class Dice(Random):
+class DeterministicRandom(Random):
     """Its distributions use `tw.math` in place of the C library, and keep no spare."""
 
     def gauss(self, mu: float = 0.0, sigma: float = 1.0) -> float:

@@ -7,7 +7,7 @@ from tickwire.game.replicated import Replicated, built_in_fields
 from tickwire.game.schema.fields import positive
 from tickwire.game.schema.interest import Interest
 from tickwire.game.schema.references import Referent
-from tickwire.game.settings import Fixed, Importance, guard_setting
+from tickwire.game.settings import ClassSetting, Importance, guard_setting
 
 HOOKS = ("control", "step", "constrain", "may_move")
 _RESERVED = ("id", "owner", "world", "game", "caller", "teleport", *HOOKS)
@@ -48,8 +48,8 @@ class Entity(Replicated, Referent):
     @classmethod
     def _tw_guard_settings(cls) -> None:
         guard_setting(cls, "importance", Importance)
-        guard_setting(cls, "interest", Fixed)
-        guard_setting(cls, "send_rate", Fixed)
+        guard_setting(cls, "interest", ClassSetting)
+        guard_setting(cls, "send_rate", ClassSetting)
 
     @property
     def id(self) -> int:

@@ -4,14 +4,14 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.game.logs import Sparing, log
+from tickwire.game.logs import LogThrottle, log
 
 
-class Guard:
+class ErrorGuard:
     def __init__(self, on_error: Callable[[Exception], None] | None = None) -> None:
         self.now = 0.0
         self._on_error = on_error
-        self._sparing = Sparing()
+        self._sparing = LogThrottle()
 
     def run(self, function: Callable[..., Any], *args: Any) -> Any:
         """What the function returns, or None if it raises."""

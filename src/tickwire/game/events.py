@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
-from tickwire.game.schema.signatures import Signature
+from tickwire.game.schema.signatures import RpcSignature
 
 R = TypeVar("R")
 
@@ -66,7 +66,7 @@ class Called:
 Event = Raised | Confirmed | Cancelled | Spawned | Despawned | Changed | Called
 
 
-def events_of(rpc: Signature, target: Any, args: dict[str, Any]) -> list[Event]:
+def events_of(rpc: RpcSignature, target: Any, args: dict[str, Any]) -> list[Event]:
     """For a call that was not predicted."""
     if not rpc.effect:
         return [Called(rpc.name, target, args)]

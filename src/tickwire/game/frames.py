@@ -13,7 +13,7 @@ from tickwire.game.columns import BlobColumn
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.references import NOBODY
-from tickwire.game.schema.shape import Shape
+from tickwire.game.schema.shape import ClassShape
 from tickwire.game.store import Store
 from tickwire.game.table import Table
 
@@ -39,7 +39,7 @@ class Frame(NamedTuple):
         return zlib.crc32(b"".join(parts), so_far)
 
 
-def fields_of(shape: Shape, exact: bool) -> list[Field]:
+def fields_of(shape: ClassShape, exact: bool) -> list[Field]:
     """An exact frame has everything. Any other has only what every client may be sent."""
     return [field for field in shape.fields if exact or field.audience == "all"]
 
@@ -70,7 +70,7 @@ def saved_extra(game: Any) -> bytes:
     return data
 
 
-class Framer:
+class FrameSaver:
     """Takes and restores the frames of one store. An entity that comes back is the same object."""
 
     def __init__(self, store: Store, exact: bool) -> None:

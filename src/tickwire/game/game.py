@@ -21,7 +21,7 @@ from tickwire.game.schema.interest import Interest, check_interest
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.zoning import Zones
-from tickwire.game.settings import Fixed, guard_setting
+from tickwire.game.settings import ClassSetting, guard_setting
 from tickwire.game.violations import Violation
 from tickwire.game.zone import Zone
 
@@ -116,7 +116,7 @@ class Game(Replicated):
         _check_zones(cls)
         for words in _misspelt(cls._tw_schema):
             warnings.warn(words, stacklevel=2)
-        guard_setting(cls, "interest", Fixed)
+        guard_setting(cls, "interest", ClassSetting)
 
     @property
     def players(self) -> Sequence[Player]:
@@ -189,7 +189,7 @@ class Game(Replicated):
         """Runs on the server each tick, after every `control` and `Entity.step`."""
 
 
-guard_setting(Game, "interest", Fixed)
+guard_setting(Game, "interest", ClassSetting)
 
 
 def schema_of(game: Any) -> Schema:

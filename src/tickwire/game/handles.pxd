@@ -6,7 +6,7 @@ cdef int _WRITE
 
 
 @cython.final
-cdef class Place:
+cdef class StoragePlace:
     cdef public long long id
     cdef public Py_ssize_t row
     cdef public list values, columns
@@ -16,18 +16,18 @@ cdef class Place:
 
 
 cdef class Handle:
-    cdef readonly Place _tw_place
+    cdef readonly StoragePlace _tw_place
 
 
 @cython.final
-cdef class Attribute:
+cdef class FieldDescriptor:
     cdef object _kind
     cdef Py_ssize_t _index
     cdef bint _is_float
     cdef inline _read(self, Handle handle)
     @cython.locals(column=Column)
-    cdef _read_cell(self, Place place)
-    @cython.locals(place=Place, column=Column, converted=bint)
+    cdef _read_cell(self, StoragePlace place)
+    @cython.locals(place=StoragePlace, column=Column, converted=bint)
     cdef inline int _write(self, Handle handle, value) except -1
-    @cython.locals(place=Place, column=Column)
+    @cython.locals(place=StoragePlace, column=Column)
     cdef int _check_and_write(self, Handle handle, value) except -1

@@ -1,8 +1,8 @@
 # cython: wraparound=False, boundscheck=False
 """How `ship.x` reaches a column.
 
-An entity holds only a `Place`. While it is in a world the place is a row of a table. Before and
-after, the place holds the values itself, so an entity can always be read.
+An entity holds only a `StoragePlace`. While it is in a world the place is a row of a table. Before
+and after, the place holds the values itself, so an entity can always be read.
 
 In a world it still keeps the objects that were last read or written, since making a new float is a
 third of the cost of a read. Whatever else changes a cell sets that to None, and a column that the
@@ -14,12 +14,12 @@ from typing import Any
 from tickwire.game.columns import Column
 from tickwire.game.schema.containers import refusal
 from tickwire.game.schema.dropped_writes import note_dropped
-from tickwire.game.schema.kinds import Access, Float, Kind
+from tickwire.game.schema.kinds import Access, FieldKind, Float
 
 _WRITE = int(Access.WRITE)
 
 
-class Place:
+class StoragePlace:
     def __init__(self, values: list[Any]) -> None:
         self.id = 0
         self.row = -1
@@ -34,14 +34,14 @@ class Place:
 class Handle:
     __slots__ = ("_tw_place",)
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: StoragePlace) -> None:
         self._tw_place = place
 
 
-class Attribute:
+class FieldDescriptor:
     """The descriptor of one field."""
 
-    def __init__(self, kind: Kind, index: int) -> None:
+    def __init__(self, kind: FieldKind, index: int) -> None:
         self._kind = kind
         self._index = index
         self._is_float = isinstance(kind, Float)
@@ -58,7 +58,7 @@ class Attribute:
         value = handle._tw_place.values[self._index]
         return self._read_cell(handle._tw_place) if value is None else value
 
-    def _read_cell(self, place: Place) -> Any:
+    def _read_cell(self, place: StoragePlace) -> Any:
         if place.row < 0:
             return None
         column = place.columns[self._index]

@@ -5,7 +5,7 @@ from tickwire.codec.lanes cimport Layout
 
 
 @cython.final
-cdef class Moment:
+cdef class ViewTime:
     cdef readonly double time
     cdef readonly i64 before, after
 

@@ -18,7 +18,7 @@ TIME_STEPS = 256
 """A moment is a whole number of 256ths of a tick, so that it crosses the wire unchanged."""
 
 
-class Moment:
+class ViewTime:
     """A drawn time, with the ticks of the snapshots that the client had on either side of it.
 
     When snapshots have run dry, both are the newest one, and the time is past it.

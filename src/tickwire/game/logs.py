@@ -50,7 +50,7 @@ log = logging.getLogger("tickwire")
 log.addFilter(LogFilter())
 
 
-class Sparing:
+class LogThrottle:
     """Lets what happens over and over be logged once every few seconds, with a count."""
 
     def __init__(self) -> None:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from tickwire.game.accounts import Account, Ticket
 from tickwire.game.aim_watch import AimStats
-from tickwire.game.counters import InputStats, Presence
-from tickwire.game.schema.references import Person
-from tickwire.game.violations import Conduct
+from tickwire.game.counters import InputStats, PlayerStatus
+from tickwire.game.schema.references import PlayerReferent
+from tickwire.game.violations import ViolationLog
 
 
-class Player(Person):
+class Player(PlayerReferent):
     """Someone in the game. Other attributes may be set on a player; they stay local.
 
     A client knows only the `id`. The rest is filled in on the server.
@@ -37,8 +37,8 @@ class Player(Person):
         """The part of `rtt` that `even_latency` has added."""
         self.inputs = InputStats()
         self._tw_viewpoint: Any = None
-        self._tw_presence = Presence()
-        self._tw_conduct = Conduct()
+        self._tw_presence = PlayerStatus()
+        self._tw_conduct = ViolationLog()
 
     @property
     def id(self) -> int:
@@ -94,7 +94,7 @@ class Player(Person):
         def __setattr__(self, name: str, value: Any) -> None: ...
 
 
-class Players:
+class PlayerCache:
     """One object for each id, for as long as anything holds it."""
 
     def __init__(self) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from tickwire.game.handles import Attribute, Handle, Place
+from tickwire.game.handles import FieldDescriptor, Handle, StoragePlace
 from tickwire.game.player import Player
 from tickwire.game.rpc import declare_rpcs
 from tickwire.game.schema.errors import DeclarationError, UsageError
 from tickwire.game.schema.fields import Field, all_fields, declaring_scope
 from tickwire.game.schema.kinds import Int
 from tickwire.game.schema.references import PLAYER, Reference
-from tickwire.game.schema.shape import Shape
+from tickwire.game.schema.shape import ClassShape
 from tickwire.game.world import World
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def built_in_fields(owner: str) -> dict[str, Field]:
 
 
 class Replicated(Handle):
-    _tw_shape: ClassVar[Shape]
+    _tw_shape: ClassVar[ClassShape]
 
     @classmethod
     def _tw_declare(
@@ -43,9 +43,9 @@ class Replicated(Handle):
         for field in fields.values():
             if field.press:
                 raise DeclarationError(f"{field.kind.label}: tw.press() belongs in a tw.Input")
-        cls._tw_shape = Shape(cls, fields, declare_rpcs(cls, declaring_scope()), send_rate)
+        cls._tw_shape = ClassShape(cls, fields, declare_rpcs(cls, declaring_scope()), send_rate)
         for index, field in enumerate(cls._tw_shape.fields):
-            setattr(cls, field.name, Attribute(field.kind, index))
+            setattr(cls, field.name, FieldDescriptor(field.kind, index))
 
     @classmethod
     def _tw_check_hook(cls, name: str, *parameters: str) -> None:
@@ -66,7 +66,7 @@ class Replicated(Handle):
             raise DeclarationError(f"{cls.__name__} is already like a dataclass; remove @dataclass")
         # Here and not in __init__, so that a subclass's __init__ need not call ours.
         self = Handle.__new__(cls)
-        Handle.__init__(self, Place([f.kind.check(f.default) for f in cls._tw_shape.fields]))
+        Handle.__init__(self, StoragePlace([f.kind.check(f.default) for f in cls._tw_shape.fields]))
         return self
 
     def __init__(self, **fields: Any) -> None:
@@ -82,7 +82,7 @@ class Replicated(Handle):
 
     def _tw_assign(self, fields: Mapping[str, Any]) -> None:
         for name in fields:
-            if not isinstance(getattr(type(self), name, None), Attribute):
+            if not isinstance(getattr(type(self), name, None), FieldDescriptor):
                 raise TypeError(f"{type(self).__name__} has no field '{name}'")
         for name, value in fields.items():
             setattr(self, name, value)

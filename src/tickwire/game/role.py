@@ -9,14 +9,14 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from tickwire.game.deterministic_random import Dice
-from tickwire.game.error_guard import Guard
+from tickwire.game.deterministic_random import DeterministicRandom
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.player import Player
 from tickwire.game.schema.dropped_writes import start_counting
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import NOBODY, PREDICTABLE, foreseen_id, slot_of
 from tickwire.game.schema.inputs import Input
-from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.table import Table
 from tickwire.game.zone import Zone
 
@@ -29,7 +29,7 @@ Brain = Callable[[Player], Input | None]
 class Role:
     is_authority = False
 
-    def __init__(self, seed: bytes, guard: Guard) -> None:
+    def __init__(self, seed: bytes, guard: ErrorGuard) -> None:
         self.tick = 0
         self.guard, self.zone = guard, Zone()
         self.muted = False
@@ -37,8 +37,8 @@ class Role:
         self.caller: Player | None = None
         self.seeds: dict[int, int] = {}
         """By slot, for those who predict."""
-        self._own_random = Dice(seed)
-        self._shared_random = Dice(0)
+        self._own_random = DeterministicRandom(seed)
+        self._shared_random = DeterministicRandom(0)
         self._actor: Any = None
         self._controlling = self._seeded = False
         self._spawns: Counter[tuple[int, int]] = Counter()
@@ -113,7 +113,7 @@ class Role:
         raise NotImplementedError
 
     def call(
-        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> Any:
         raise NotImplementedError
 

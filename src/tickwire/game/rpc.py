@@ -10,7 +10,7 @@ from tickwire.game.events import Request
 from tickwire.game.player import Player
 from tickwire.game.schema.errors import DeclarationError, UsageError
 from tickwire.game.schema.options import UNSAID
-from tickwire.game.schema.signatures import Destination, Signature
+from tickwire.game.schema.signatures import Destination, RpcSignature
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -85,7 +85,7 @@ class Rpc(Generic[P, R]):
         """Its options: as they were given, and with those that it inherits."""
         self._base: Rpc[..., Any] | None = None
         self._scope = scope
-        self.signature: Signature | None = None
+        self.signature: RpcSignature | None = None
 
     def declare(
         self, label: str, scope: Mapping[str, Any], base: "Rpc[..., Any] | None"
@@ -101,7 +101,7 @@ class Rpc(Generic[P, R]):
         self._base, self._scope = base, {**scope, **self._scope}
         self._how = (base._kept_by(self._said) if base else {}) | self._said
         overridden = base.signature if base else None
-        self.signature = Signature(label, self.function, self._scope, overridden, **self._how)
+        self.signature = RpcSignature(label, self.function, self._scope, overridden, **self._how)
         if (to := self.signature.to) not in typing.get_args(Destination):
             raise DeclarationError(
                 f"{label}: an RPC goes to 'server', 'owner' or 'all', not {to!r}"
@@ -116,16 +116,16 @@ class Rpc(Generic[P, R]):
     @overload
     def __get__(self, target: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, target: object, owner: type) -> "Call[P, R]": ...
-    def __get__(self, target: object, owner: type) -> "Self | Call[P, R]":
+    def __get__(self, target: object, owner: type) -> "BoundRpc[P, R]": ...
+    def __get__(self, target: object, owner: type) -> "Self | BoundRpc[P, R]":
         if target is None:
             return self
         if self.signature is None:
             raise UsageError("@tw.rpc works only on a tw.Game or a tw.Entity")
-        return Call(target, self.signature, None)
+        return BoundRpc(target, self.signature, None)
 
 
-def declare_rpcs(cls: type, scope: Mapping[str, Any]) -> list[Signature]:
+def declare_rpcs(cls: type, scope: Mapping[str, Any]) -> list[RpcSignature]:
     """Those of a class and its bases, by name. A plain method that overrides one becomes one."""
     found: dict[str, Rpc[..., Any]] = {}
     for base in reversed(cls.__mro__):
@@ -139,23 +139,23 @@ def declare_rpcs(cls: type, scope: Mapping[str, Any]) -> list[Signature]:
     for name, member in found.items():
         if inspect.getattr_static(cls, name) is not member:
             setattr(cls, name, member)
-    return [typing.cast(Signature, found[name].signature) for name in sorted(found)]
+    return [typing.cast(RpcSignature, found[name].signature) for name in sorted(found)]
 
 
-class Call(Generic[P, R]):
+class BoundRpc(Generic[P, R]):
     """An RPC of one entity or game, ready to be called."""
 
-    def __init__(self, target: Any, signature: Signature, players: list[Player] | None) -> None:
+    def __init__(self, target: Any, signature: RpcSignature, players: list[Player] | None) -> None:
         self._target = target
         self._signature = signature
         self._players = players
 
-    def to(self, players: Player | Iterable[Player]) -> "Call[P, R]":
+    def to(self, players: Player | Iterable[Player]) -> "BoundRpc[P, R]":
         """The same RPC, aimed only at these players: `self.hear.to(player)("psst")`."""
         chosen = list(players) if isinstance(players, Iterable) else [players]
         if not all(isinstance(player, Player) for player in chosen):
             raise TypeError(f"{self._signature.label}.to() takes players, not {players!r}")
-        return Call(self._target, self._signature, chosen)
+        return BoundRpc(self._target, self._signature, chosen)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         target, rpc = self._target, self._signature

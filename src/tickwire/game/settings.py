@@ -7,7 +7,7 @@ from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.fields import positive
 
 
-class Fixed:
+class ClassSetting:
     """Assigning it on one object would do nothing, and so must not seem to work."""
 
     def __init__(self, name: str, value: Any) -> None:
@@ -22,7 +22,7 @@ class Fixed:
         raise UsageError(f"{name} is a setting: set it in the class body")
 
 
-class Importance(Fixed):
+class Importance(ClassSetting):
     """Each entity may have its own."""
 
     def __get__(self, instance: Any, owner: type) -> Any:
@@ -33,6 +33,6 @@ class Importance(Fixed):
         instance._tw_place.importance = positive(label, value, ValueError)
 
 
-def guard_setting(cls: type, name: str, guard: type[Fixed]) -> None:
-    if not isinstance(value := inspect.getattr_static(cls, name), Fixed):
+def guard_setting(cls: type, name: str, guard: type[ClassSetting]) -> None:
+    if not isinstance(value := inspect.getattr_static(cls, name), ClassSetting):
         setattr(cls, name, guard(name, value))

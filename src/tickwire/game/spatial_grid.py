@@ -18,7 +18,7 @@ _X, _Y, _Z, _LAST_X, _LAST_Y, _LAST_Z, _ROW = range(7)
 _MOST_CELLS = 2.0**60
 
 
-class Eye:
+class GridObserver:
     def __init__(self) -> None:
         self.x = self.y = self.z = self.last_x = self.last_y = self.last_z = -_FAR
 
@@ -30,26 +30,26 @@ class Eye:
         self.move(-_FAR, -_FAR, -_FAR)
 
 
-class Point:
+class GridPoint:
     """An item's place in one grid. `other` is its place in the next."""
 
-    def __init__(self, item: Any, grid: "Grid", other: "Point | None") -> None:
+    def __init__(self, item: Any, grid: "SpatialGrid", other: "GridPoint | None") -> None:
         self.item = item
         self.grid = grid
         self.other = other
-        self.cell: Cell | None = None
+        self.cell: GridCell | None = None
         self.slot = 0
 
 
-class Rows:
+class PointRows:
     """Points, with their coordinates side by side in one array."""
 
     def __init__(self) -> None:
-        self.points: list[Point] = []
+        self.points: list[GridPoint] = []
         self.count = 0
         self.values = array("d", [0.0]) * (4 * _ROW)
 
-    def add(self, point: Point, source: "Rows", slot: int) -> None:
+    def add(self, point: GridPoint, source: "PointRows", slot: int) -> None:
         """With the coordinates in that slot of `source`."""
         if (self.count + 1) * _ROW > len(self.values):
             larger = array("d", [0.0]) * (2 * len(self.values))
@@ -61,16 +61,16 @@ class Rows:
         self.count += 1
 
 
-class Cell(Rows):
+class GridCell(PointRows):
     def __init__(self, key: int) -> None:
         super().__init__()
         self.key = key
-        self.traffic = Rows()
+        self.traffic = PointRows()
         """Those that came or went in this round."""
         self.stirred = self.has_traffic = False
 
 
-class Grid:
+class SpatialGrid:
     """A point comes in at `inner`, and leaves past `outer`. Distances count only these `axes`."""
 
     def __init__(self, inner: float, outer: float, axes: list[str]) -> None:
@@ -79,9 +79,9 @@ class Grid:
         # Finer cells fit the radius better, but in 3D there would be too many to look at.
         self._size = outer if len(axes) == 3 else outer / 2
         self._bits = 14 // len(axes) + (len(axes) == 3)
-        self._cells: list[Cell | None] = [None] * (1 << self._bits * len(axes))
-        self._stirred: list[Cell] = []
-        self._limbo = Cell(-1)
+        self._cells: list[GridCell | None] = [None] * (1 << self._bits * len(axes))
+        self._stirred: list[GridCell] = []
+        self._limbo = GridCell(-1)
         """Where a point is before it is added."""
 
     def begin_round(self) -> None:
@@ -96,7 +96,7 @@ class Grid:
                 self._cells[cell.key] = None
         self._stirred = []
 
-    def place(self, point: Point, x: float, y: float, z: float) -> int:
+    def place(self, point: GridPoint, x: float, y: float, z: float) -> int:
         """Add or move a point, at most once a round."""
         old = point.cell
         if old is None:
@@ -113,10 +113,10 @@ class Grid:
             return self._stir(old)
         return self._transfer(point, old, key)
 
-    def _transfer(self, point: Point, old: Cell, key: int) -> int:
+    def _transfer(self, point: GridPoint, old: GridCell, key: int) -> int:
         new = self._cells[key]
         if new is None:
-            new = self._cells[key] = Cell(key)
+            new = self._cells[key] = GridCell(key)
         self._stir(new)
         new.traffic.add(point, old, point.slot)
         new.has_traffic = True
@@ -128,7 +128,7 @@ class Grid:
         new.add(point, new.traffic, new.traffic.count - 1)
         return 0
 
-    def remove(self, point: Point) -> None:
+    def remove(self, point: GridPoint) -> None:
         cell, point.cell = point.cell, None
         assert cell is not None
         self._stir(cell)
@@ -138,16 +138,16 @@ class Grid:
             for at in range(_ROW):
                 cell.values[point.slot * _ROW + at] = cell.values[cell.count * _ROW + at]
 
-    def reaches(self, eye: Eye, x: float, y: float, z: float, held: bool) -> bool:
+    def reaches(self, eye: GridObserver, x: float, y: float, z: float, held: bool) -> bool:
         radius = self._outer if held else self._inner
         return self._square(x - eye.x, y - eye.y, z - eye.z) <= radius * radius
 
-    def order_of(self, eye: Eye) -> float:
+    def order_of(self, eye: GridObserver) -> float:
         """Along strips that are as wide as a view."""
         i, j, k = self._index(eye.x), self._index(eye.y), self._index(eye.z)
         return float(self._key(i >> 2, j, k >> 2) if self._y else self._key(i >> 2, j, k))
 
-    def crossings(self, eye: Eye, found: list[Any]) -> None:
+    def crossings(self, eye: GridObserver, found: list[Any]) -> None:
         """Append the items that have come in or left in this round, some perhaps twice."""
         travel = self._length(eye.x - eye.last_x, eye.y - eye.last_y, eye.z - eye.last_z)
         if travel < self._size:
@@ -156,12 +156,19 @@ class Grid:
             self._scan(eye, eye.last_x, eye.last_y, eye.last_z, self._outer, travel, found)
             self._scan(eye, eye.x, eye.y, eye.z, self._outer, travel, found)
 
-    def around(self, eye: Eye, found: list[Any]) -> None:
+    def around(self, eye: GridObserver, found: list[Any]) -> None:
         """Append every item within the outer radius."""
         self._scan(eye, eye.x, eye.y, eye.z, self._outer, -1.0, found)
 
     def _scan(
-        self, eye: Eye, x: float, y: float, z: float, reach: float, travel: float, found: list[Any]
+        self,
+        eye: GridObserver,
+        x: float,
+        y: float,
+        z: float,
+        reach: float,
+        travel: float,
+        found: list[Any],
     ) -> None:
         """Visit the cells within `reach` of a place. A negative `travel` asks for everything."""
         size, inside = self._size, max(self._inner - travel, 0.0)
@@ -189,7 +196,7 @@ class Grid:
         half = size * 0.501  # with room for rounding
         return self._square(max(dx + half, 0.0), max(dy + half, 0.0), max(dz + half, 0.0))
 
-    def _gather(self, eye: Eye, rows: Rows, found: list[Any]) -> int:
+    def _gather(self, eye: GridObserver, rows: PointRows, found: list[Any]) -> int:
         for slot in range(rows.count):
             row = slot * _ROW
             x, y, z = rows.values[row + _X], rows.values[row + _Y], rows.values[row + _Z]
@@ -198,7 +205,7 @@ class Grid:
                 found.append(point.item)
         return 0
 
-    def _sift(self, eye: Eye, rows: Rows, found: list[Any]) -> int:
+    def _sift(self, eye: GridObserver, rows: PointRows, found: list[Any]) -> int:
         inner, outer = self._inner * self._inner, self._outer * self._outer
         for slot in range(rows.count):
             row = slot * _ROW
@@ -231,7 +238,7 @@ class Grid:
         key = key << self._bits | k & mask if self._z else key
         return key << self._bits | j & mask if self._y else key
 
-    def _stir(self, cell: Cell) -> int:
+    def _stir(self, cell: GridCell) -> int:
         if not cell.stirred:
             cell.stirred = True
             self._stirred.append(cell)

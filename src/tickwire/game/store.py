@@ -108,7 +108,7 @@ class Store:
             raise UsageError(f"cannot {action} in a view: only the server's own world can change")
 
 
-class TrueStore(Store):
+class AuthorityStore(Store):
     """The authority's world: the one that makes ids."""
 
     def __init__(self, schema: Schema, role: Role, game: Any) -> None:

@@ -2,7 +2,7 @@ cimport cython
 
 from tickwire.codec.lanes cimport Layout
 from tickwire.game.columns cimport BlobColumn, Column
-from tickwire.game.handles cimport Handle, Place
+from tickwire.game.handles cimport Handle, StoragePlace
 
 
 @cython.final
@@ -25,9 +25,9 @@ cdef class Table:
     cpdef thaw(self, list columns, tuple sheet, int access)
     @cython.locals(handle=Handle, column=Column, indexes=list, values=list, index=Py_ssize_t)
     cpdef forget_values(self, list columns)
-    @cython.locals(place=Place, column=Column, index=Py_ssize_t)
+    @cython.locals(place=StoragePlace, column=Column, index=Py_ssize_t)
     cpdef add(self, Handle handle)
-    @cython.locals(place=Place, column=Column, index=Py_ssize_t)
+    @cython.locals(place=StoragePlace, column=Column, index=Py_ssize_t)
     cpdef remove(self, Handle handle)
     @cython.locals(handle=Handle, row=Py_ssize_t)
     cdef _rearrange(self)
@@ -43,7 +43,7 @@ cdef class Table:
     cpdef list repair(self, Handle handle, list columns=*)
     @cython.locals(column=Column, blobs=BlobColumn, row=Py_ssize_t, some_went=bint)
     cpdef drop_references(self, set gone)
-    @cython.locals(place=Place, column=Column, blobs=BlobColumn, index=Py_ssize_t, at=Py_ssize_t)
+    @cython.locals(place=StoragePlace, column=Column, blobs=BlobColumn, index=Py_ssize_t, at=Py_ssize_t)
     cpdef load(self, Handle handle, tuple state)
     @cython.locals(column=Column)
     cpdef renew_references(self, Handle handle)
@@ -58,4 +58,4 @@ cdef class Table:
 
 
 @cython.locals(index=Py_ssize_t)
-cdef _forget_values(Place place)
+cdef _forget_values(StoragePlace place)

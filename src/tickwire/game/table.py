@@ -15,14 +15,14 @@ import numpy as np
 
 from tickwire.codec.lanes import State
 from tickwire.game.columns import BlobColumn, Column, column_for
-from tickwire.game.handles import Handle, Place
-from tickwire.game.schema.kinds import Names
+from tickwire.game.handles import Handle, StoragePlace
+from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.references import PLAYER
-from tickwire.game.schema.shape import Shape
+from tickwire.game.schema.shape import ClassShape
 
 
 class Table:
-    def __init__(self, shape: Shape, index: int, names: Names) -> None:
+    def __init__(self, shape: ClassShape, index: int, names: IdResolver) -> None:
         self.shape = shape
         self.index = index
         self.columns: list[Column] = [column_for(field.kind) for field in shape.fields]
@@ -245,7 +245,7 @@ class Table:
                 )
 
 
-def _forget_values(place: Place) -> None:
+def _forget_values(place: StoragePlace) -> None:
     for index in range(len(place.values)):
         place.values[index] = None
 

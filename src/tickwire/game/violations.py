@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tickwire.game.logs import Sparing
+from tickwire.game.logs import LogThrottle
 
 Outcome = Literal["refused", "delayed", "kicked", "flagged"]
 _MOST_A_TICK = 16
@@ -35,13 +35,13 @@ class Violation:
     """Past sixteen in a tick, a player's violations are counted with the last one like them."""
 
 
-class Conduct:
+class ViolationLog:
     """One player's violations. They are noted wherever they are found, and told at a tick."""
 
     def __init__(self) -> None:
         self.untold: list[Violation] = []
         self.totals: Counter[str] = Counter()
-        self.sparing = Sparing()
+        self.sparing = LogThrottle()
 
     def note(self, kind: Offence, outcome: Outcome, detail: str, /, **evidence: Any) -> None:
         self.totals[kind] += 1

@@ -11,7 +11,7 @@ cdef bint _is_on(tuple segment, double x, double y) except -1
 
 
 @cython.final
-cdef class Buckets:
+cdef class SegmentGrid:
     cdef double _left, _top, _size
     cdef Py_ssize_t _count
     cdef list _cells

@@ -32,7 +32,7 @@ def checked(segments: Iterable[Any]) -> list[Segment]:
 
 def joined(segments: list[Segment]) -> list[Segment]:
     """The same walls, cut so that they meet only at their ends."""
-    buckets = Buckets(segments)
+    buckets = SegmentGrid(segments)
     cuts = [{segment[:2], segment[2:]} for segment in segments]
     for index, segment in enumerate(segments):
         for other in set(buckets.along(segment[0], segment[1], segment[2], segment[3])):
@@ -75,7 +75,7 @@ def _is_on(segment: Segment, x: float, y: float) -> bool:
     return abs(_side(segment, x, y)) <= _NEAR * math.hypot(x2 - x1, y2 - y1)
 
 
-class Buckets:
+class SegmentGrid:
     """A square grid over the segments, with about as many cells as there are of those."""
 
     def __init__(self, segments: list[Segment]) -> None:

@@ -1,6 +1,6 @@
 cimport cython
 
-from tickwire.game.wall_index cimport Buckets
+from tickwire.game.wall_index cimport SegmentGrid
 
 cdef double _TOUCHING
 
@@ -19,7 +19,7 @@ cdef class Hull:
 cdef class Walls:
     cdef readonly list segments
     cdef public object _tiles
-    cdef Buckets _buckets
+    cdef SegmentGrid _buckets
     cdef list _ends, _neighbours
     cdef double[::1] _xs, _ys
     cpdef bint hides(

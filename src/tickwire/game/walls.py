@@ -15,7 +15,7 @@ from math import sqrt
 from typing import Any, Self
 
 from tickwire.game.tiles import Tiles
-from tickwire.game.wall_index import Buckets, checked, joined
+from tickwire.game.wall_index import SegmentGrid, checked, joined
 
 _TOUCHING = 1e-9
 
@@ -62,7 +62,7 @@ class Walls:
         self.segments = joined(checked(segments))
         """Cut wherever they meet."""
         self._tiles: Tiles | None = None
-        self._buckets = Buckets(self.segments)
+        self._buckets = SegmentGrid(self.segments)
         corners: dict[Any, int] = {}
         self._ends = [
             [corners.setdefault(end, len(corners)) for end in (segment[:2], segment[2:])]

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.room_names import room_name
-from tickwire.transport.tickets import PREFIX, Claims, Signed
+from tickwire.transport.tickets import PREFIX, SignedTicket, TicketClaims
 
 DEFAULT_PORT = 7777
 _PORTS = {"tickwire": DEFAULT_PORT, "udp": DEFAULT_PORT, "tcp": DEFAULT_PORT, "ws": 80, "wss": 443}
@@ -81,12 +81,12 @@ class Address:
     @classmethod
     def for_joining(
         cls, address: str, password: str | None, ticket: str | None, room: str | None = None
-    ) -> "tuple[Address, Signed | None]":
+    ) -> "tuple[Address, SignedTicket | None]":
         """A ticket may stand for the address, and pins the key either way. Raises `ValueError`."""
         is_ticket = isinstance(address, str) and _is_ticket(address := address.strip(WRAPPING))
         text = address if is_ticket else ticket
-        signed = None if text is None else Signed.parse(text)
-        named = signed and cls.parse(str(Claims.decode(signed.body).server))
+        signed = None if text is None else SignedTicket.parse(text)
+        named = signed and cls.parse(str(TicketClaims.decode(signed.body).server))
         where = named if named and is_ticket else cls.parse(address)
         where = where if room is None else replace(where, room=room_name(room))
         if (password or signed) and where.scheme == "ws" and not is_this_machine(where.host):

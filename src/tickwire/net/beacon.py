@@ -11,7 +11,7 @@ from tickwire.game.logs import log
 from tickwire.net import clock
 from tickwire.net.listen_sockets import open_endpoint
 from tickwire.transport.adverts import RUN_BYTES, Advert, nonce_of_search
-from tickwire.transport.token_bucket import Allowance
+from tickwire.transport.token_bucket import TokenBucket
 
 DISCOVERY_PORT = 17777
 _RATE = _BURST = 200
@@ -34,7 +34,7 @@ class Beacon:
         self.silent = False
         sock = _shared_socket()
         self.endpoint = open_endpoint([sock], shared=True) if sock else None
-        self._answers = Allowance(_RATE, _BURST)
+        self._answers = TokenBucket(_RATE, _BURST)
         self._advert = Advert(
             run=secrets.token_bytes(RUN_BYTES),
             key=key,

@@ -12,28 +12,28 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from tickwire.client.client import Client
-from tickwire.client.migration.election import Booth
-from tickwire.client.migration.follower import Follower
-from tickwire.client.zone_client import Traveller
+from tickwire.client.migration.election import BallotSocket
+from tickwire.client.migration.follower import MigratingClient
+from tickwire.client.zone_client import ZoneClient
 from tickwire.game.game import Game, schema_of
 from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
-from tickwire.net.fallback import EitherPort
-from tickwire.net.hosting import HostServer, Succession
+from tickwire.net.fallback import FallbackTransport
+from tickwire.net.hosting import HostServer, TakeoverHost
 from tickwire.net.identity import Identity
 from tickwire.net.locked import Locked
-from tickwire.net.peer_sockets import CodeSockets, Sockets
+from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
 from tickwire.net.server import Server
-from tickwire.net.tcp import TcpPort
-from tickwire.net.udp import UdpPort
+from tickwire.net.tcp import TcpTransport
+from tickwire.net.udp import UdpTransport
 from tickwire.net.web_options import Web
 from tickwire.server.migration.migrating_host import HOST_LEFT
-from tickwire.transport.client_transports import Port
-from tickwire.transport.datagram_sockets import Socket, SocketPort
-from tickwire.transport.noise import Noise
-from tickwire.transport.tickets import Signed
+from tickwire.transport.client_transports import ClientTransport
+from tickwire.transport.datagram_sockets import DatagramSocket, SocketTransport
+from tickwire.transport.noise import NoiseSuite
+from tickwire.transport.tickets import SignedTicket
 
 G = TypeVar("G", bound=Game)
 C = TypeVar("C", bound=Client[Any])
@@ -67,22 +67,22 @@ def _check_start(game: type[Game] | Game) -> None:
         raise UsageError(why)
 
 
-class Conditioner(Protocol):
+class ClientConditioner(Protocol):
     """A `tickwire.testing.Link`, which makes a real socket behave worse."""
 
-    def wrap(self, port: Port) -> Port: ...
-    def wrap_socket(self, socket: Socket) -> Socket: ...
+    def wrap(self, port: ClientTransport) -> ClientTransport: ...
+    def wrap_socket(self, socket: DatagramSocket) -> DatagramSocket: ...
 
 
-class _Client(Locked, Client[G]):
+class _LockedClient(Locked, Client[G]):
     pass
 
 
-class _Follower(Locked, Follower[G]):
+class _LockedMigratingClient(Locked, MigratingClient[G]):
     pass
 
 
-class _Traveller(Locked, Traveller[G]):
+class _LockedZoneClient(Locked, ZoneClient[G]):
     pass
 
 
@@ -95,7 +95,7 @@ def connect(
     password: str | None = None,
     ticket: str | None = None,
     identity: Identity | None = None,
-    link: Conditioner | None = None,
+    link: ClientConditioner | None = None,
     tls: ssl.SSLContext | None = None,
 ) -> Client[G]:
     """Start to join the server at an address, an invite or a ticket; or with the URL of a backend
@@ -109,47 +109,52 @@ def connect(
     if via is None:
         where, signed = Address.for_joining(address, password, ticket, room)
         if game.host_migration and not signed and where.scheme in ("tickwire", "udp"):
-            sockets = Sockets(where, 0, False)
+            sockets = PeerSocket(where, 0, False)
     elif room is not None:
         raise ValueError("a join code leads to one match, which has no rooms")
     else:
-        signed = None if ticket is None else Signed.parse(ticket)
-        sockets = CodeSockets(via, address, identity, tls=tls)
-    booth = Booth(sockets) if sockets and game.host_migration and not signed else None
+        signed = None if ticket is None else SignedTicket.parse(ticket)
+        sockets = JoinCodeSocket(via, address, identity, tls=tls)
+    booth = BallotSocket(sockets) if sockets and game.host_migration and not signed else None
     if sockets:
-        port = booth.port() if booth else SocketPort(sockets)
-    kind = _Follower if booth else _Traveller if game.zones else _Client
+        port = booth.port() if booth else SocketTransport(sockets)
+    kind = _LockedMigratingClient if booth else _LockedZoneClient if game.zones else _LockedClient
     client = _join(kind, game, wrap(_port(where, port, tls)), where, password, identity, signed)
-    if sockets and booth and isinstance(client, Follower):
-        client.prepare(booth, partial(Succession, game, sockets, booth, identity, password), wrap)
-    if isinstance(client, Traveller):
-        client.prepare(lambda address: wrap(EitherPort(Address.parse(address))))
+    if sockets and booth and isinstance(client, MigratingClient):
+        client.prepare(booth, partial(TakeoverHost, game, sockets, booth, identity, password), wrap)
+    if isinstance(client, ZoneClient):
+        client.prepare(lambda address: wrap(FallbackTransport(Address.parse(address))))
     return client
 
 
-def _wrapper(link: Conditioner | None) -> Callable[[Port], Port]:
+def _wrapper(link: ClientConditioner | None) -> Callable[[ClientTransport], ClientTransport]:
     return link.wrap if link else lambda port: port
 
 
-def _port(where: Address | None, udp: Port | None, tls: ssl.SSLContext | None) -> Port:
+def _port(
+    where: Address | None, udp: ClientTransport | None, tls: ssl.SSLContext | None
+) -> ClientTransport:
     if where is None:
         assert udp
         return udp
     if where.scheme == "tickwire":
-        return EitherPort(where, udp)
-    return (udp or UdpPort(where)) if where.scheme == "udp" else TcpPort(where, tls)
+        return FallbackTransport(where, udp)
+    return (udp or UdpTransport(where)) if where.scheme == "udp" else TcpTransport(where, tls)
 
 
 def _join(
     kind: type[C],
     game: type[Game],
-    port: Port,
+    port: ClientTransport,
     where: Address | None,
     password: str | None,
     identity: Identity,
-    ticket: Signed | None = None,
+    ticket: SignedTicket | None = None,
 ) -> C:
-    suite, (key, room) = Noise(identity.secret), (where.key, where.room) if where else (None, "")
+    suite, (key, room) = (
+        NoiseSuite(identity.secret),
+        (where.key, where.room) if where else (None, ""),
+    )
     client = kind(game, port, secrets.token_bytes, suite, key, password, ticket=ticket, room=room)
     close_at_exit(client)
     return client
@@ -192,7 +197,7 @@ def host(
     web: Web | None = None,
     name: str = "",
     lan: bool = True,
-    link: Conditioner | None = None,
+    link: ClientConditioner | None = None,
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""
     _check_start(game)
@@ -217,7 +222,7 @@ def host(
     clock.share_the_interpreter()
     try:
         where = Address.parse(server.local_invite)
-        local = _wrapper(link)(EitherPort(where))
+        local = _wrapper(link)(FallbackTransport(where))
         client: Host[G] = _join(Host, type(server.game), local, where, password, player)
     except BaseException:
         server.close()

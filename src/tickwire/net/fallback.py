@@ -5,25 +5,25 @@ from collections.abc import Callable
 
 from tickwire.net import clock
 from tickwire.net.address import Address
-from tickwire.net.tcp import TcpPort
-from tickwire.net.udp import UdpPort
-from tickwire.transport.client_transports import AddressedPort, Port
+from tickwire.net.tcp import TcpTransport
+from tickwire.net.udp import UdpTransport
+from tickwire.transport.client_transports import ClientTransport, DirectTransport
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.stream_framing import Transport
+from tickwire.transport.stream_framing import TransportName
 
 HEAD_START = 1.0
 """UDP's. That is twenty tries, so mere loss does not put a player on TCP."""
 
 
-class EitherPort(AddressedPort):
-    def __init__(self, address: Address, udp: Port | None = None) -> None:
+class FallbackTransport(DirectTransport):
+    def __init__(self, address: Address, udp: ClientTransport | None = None) -> None:
         self.name = address.host_and_port
         self._address = address
-        self._ports: list[Port] = [udp or UdpPort(address)]
+        self._ports: list[ClientTransport] = [udp or UdpTransport(address)]
         self._fall_back_at: float | None = None
 
     @property
-    def transport(self) -> Transport:
+    def transport(self) -> TransportName:
         return self._ports[0].transport
 
     @property
@@ -48,7 +48,7 @@ class EitherPort(AddressedPort):
         elif self._fall_back_at is None:
             self._fall_back_at = self.now() + HEAD_START
         elif self.now() >= self._fall_back_at:
-            self._ports.append(TcpPort(self._address))
+            self._ports.append(TcpTransport(self._address))
         return found
 
     def _receive_by_tcp(self) -> list[bytes]:
@@ -62,7 +62,7 @@ class EitherPort(AddressedPort):
             self._keep(self._ports[1])
         return found
 
-    def _keep(self, kept: Port) -> None:
+    def _keep(self, kept: ClientTransport) -> None:
         for port in self._ports:
             if port is not kept:
                 port.close(lambda: True)

@@ -4,23 +4,23 @@ import math
 import secrets
 from typing import Any, TypeVar
 
-from tickwire.client.migration.election import LAST_ESTATE_WAIT, Booth
+from tickwire.client.migration.election import LAST_ESTATE_WAIT, BallotSocket
 from tickwire.game.game import Game
 from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
 from tickwire.net.address import Address
 from tickwire.net.identity import Identity
-from tickwire.net.peer_sockets import CodeSockets, Sockets
-from tickwire.net.relay_socket import Annex, AnnexAddress
-from tickwire.net.rendezvous import Claim
+from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
+from tickwire.net.relay_socket import RelayAddress, RelaySocket
+from tickwire.net.rendezvous import CodeClaim
 from tickwire.net.server import Server
-from tickwire.net.udp import UdpPort
-from tickwire.replication.migration_snapshot import Estate, Terms
+from tickwire.net.udp import UdpTransport
+from tickwire.replication.migration_snapshot import JoinTerms, MigrationSnapshot
 from tickwire.server.migration.migrating_host import HOST_LEFT, HostCore
 from tickwire.server.room import ServerCore
-from tickwire.transport.client_transports import Port
+from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Cause
-from tickwire.transport.ticket_signing import Gate
+from tickwire.transport.ticket_signing import TicketVerifier
 
 G = TypeVar("G", bound=Game)
 
@@ -38,30 +38,30 @@ class HostServer(Server[G]):
         game: type[G] | G,
         port: int,
         host_key: bytes,
-        inherited: tuple[Estate, Annex] | None = None,
+        inherited: tuple[MigrationSnapshot, RelaySocket] | None = None,
         **options: Any,
     ) -> None:
         self._inherited, self._hand_over_by = inherited, math.inf
-        self._terms = Terms(
+        self._terms = JoinTerms(
             options["public"], options["lan"], bool(options["password"]), str(options["name"])
         )
         super().__init__(game, port, **options)
         self._core.host_key = host_key
-        self._core.has_code = (lambda at: type(at) is AnnexAddress) if self.code else None
+        self._core.has_code = (lambda at: type(at) is RelayAddress) if self.code else None
 
-    def _open_annex(self, via: str | None, identity: Identity) -> Annex | None:
+    def _open_annex(self, via: str | None, identity: Identity) -> RelaySocket | None:
         return self._inherited[1] if self._inherited else super()._open_annex(via, identity)
 
     def _make_core(self, *arguments: Any, **options: Any) -> ServerCore[G]:
         terms, sockets = self._terms, self._annex.sockets if self._annex else None
-        if isinstance(sockets, CodeSockets) and isinstance(sockets.rendezvous.wanted, Claim):
+        if isinstance(sockets, JoinCodeSocket) and isinstance(sockets.rendezvous.wanted, CodeClaim):
             terms = terms._replace(code_secret=sockets.rendezvous.wanted.secret)
         start = self._inherited[0] if self._inherited else terms
         return HostCore(*arguments, **options, start=start)
 
     def _update(self) -> float | None:
         sockets = self._annex.sockets if self._annex else None
-        failure = sockets.rendezvous.failure if isinstance(sockets, CodeSockets) else None
+        failure = sockets.rendezvous.failure if isinstance(sockets, JoinCodeSocket) else None
         if failure and failure.cause is Cause.REPLACED and not self._core.hears_anyone:
             self._core.abdicate()
         if self._core.is_handing_over:
@@ -70,7 +70,7 @@ class HostServer(Server[G]):
             self._give_up_at = min(later, self._hand_over_by)
         return super()._update()
 
-    def take_tickets(self, gate: Gate, ping_secret: bytes) -> None:
+    def take_tickets(self, gate: TicketVerifier, ping_secret: bytes) -> None:
         raise UsageError(
             "a host that can be replaced cannot take tickets, which its heir could not check. "
             "Use a tw.Server"
@@ -81,21 +81,21 @@ class HostServer(Server[G]):
         self.close(HOST_LEFT)
 
 
-class Succession:
+class TakeoverHost:
     """A `Hosting`: the server that a player starts on taking over."""
 
     def __init__(
         self,
         game: type[Game],
-        sockets: Sockets,
-        booth: Booth,
+        sockets: PeerSocket,
+        booth: BallotSocket,
         identity: Identity,
         password: str | None,
-        estate: Estate,
+        estate: MigrationSnapshot,
     ) -> None:
-        papers, has_code = estate.papers, isinstance(sockets, CodeSockets)
+        papers, has_code = estate.papers, isinstance(sockets, JoinCodeSocket)
         terms, self.key = papers.terms, identity.key
-        annex = Annex(sockets, booth)
+        annex = RelaySocket(sockets, booth)
         annex.keep_answering()  # while `on_start` runs, or the others would give us up
         try:
             self.server = HostServer(
@@ -113,9 +113,9 @@ class Succession:
         except BaseException:
             annex.close()
             raise
-        if isinstance(sockets, CodeSockets) and terms.code_secret:
-            sockets.rendezvous.inherit(Claim(terms.code_secret, papers.term + 1))
-        self.port: Port = UdpPort(Address("127.0.0.1", self.server.port))
+        if isinstance(sockets, JoinCodeSocket) and terms.code_secret:
+            sockets.rendezvous.inherit(CodeClaim(terms.code_secret, papers.term + 1))
+        self.port: ClientTransport = UdpTransport(Address("127.0.0.1", self.server.port))
         self.leave = self.server.hand_over
         clock.share_the_interpreter()
         self.server.start()

@@ -23,7 +23,7 @@ class Layer(Protocol):
         """With whatever the layer has to send for itself."""
 
 
-class Wire:
+class LayeredSocket:
     """A `Stream`."""
 
     def __init__(self, sock: socket.socket, layers: list[Layer]) -> None:

@@ -36,7 +36,7 @@ class CallerAddress(tuple[Any, ...]):
     """That IP address, packed."""
 
 
-class Endpoint:
+class ListenSocket:
     """An IPv4 socket and perhaps an IPv6 one, which leave the source address to the system."""
 
     address_types: tuple[type, ...] = (tuple,)
@@ -63,7 +63,7 @@ class Endpoint:
             sock.close()
 
 
-class PacketInfoEndpoint(Endpoint):
+class PacketInfoSocket(ListenSocket):
     """For Linux. See IP_PKTINFO in ip(7), and IPV6_RECVPKTINFO in ipv6(7)."""
 
     address_types = (tuple, CallerAddress)
@@ -120,7 +120,7 @@ def _packet_info(local: bytes) -> list[tuple[int, int, bytes]]:
     return [(socket.IPPROTO_IPV6, _IPV6_PKTINFO, local + bytes(4))]
 
 
-class PerAddressEndpoint(Endpoint):
+class PerAddressSocket(ListenSocket):
     """Binds each of the machine's addresses as well as the wildcard, on the same port.
 
     A datagram goes to the socket whose address fits it best. So one that comes to the wildcard
@@ -211,12 +211,12 @@ def _bind_beside_wildcard(family: int, host: str, port: int) -> socket.socket:
     return sock
 
 
-def open_endpoint(sockets: list[socket.socket], *, shared: bool = False) -> Endpoint:
+def open_endpoint(sockets: list[socket.socket], *, shared: bool = False) -> ListenSocket:
     """Takes over sockets that are bound. A port that is `shared` with other processes gets no more
     sockets, since those would take the others' datagrams.
     """
     if sockets[0].getsockname()[0] not in WILDCARDS:
-        return Endpoint(sockets)
+        return ListenSocket(sockets)
     if HAS_PACKET_INFO:
-        return PacketInfoEndpoint(sockets)
-    return Endpoint(sockets) if shared else PerAddressEndpoint(sockets)
+        return PacketInfoSocket(sockets)
+    return ListenSocket(sockets) if shared else PerAddressSocket(sockets)

@@ -60,7 +60,7 @@ def _bind(kind: int, family: int, host: str, port: int) -> socket.socket:
         if family == socket.AF_INET6:
             sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
         if sys.platform == "win32":
-            # An exclusive wildcard would refuse the sockets that `PerAddressEndpoint` adds, which
+            # An exclusive wildcard would refuse the sockets that `PerAddressSocket` adds, which
             # are exclusive themselves. Windows keeps other users off the port in either case.
             if kind == TCP or host not in WILDCARDS:
                 sock.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)

@@ -10,17 +10,17 @@ from tickwire.game.schema.inputs import Input
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
-from tickwire.net.connect import Conditioner, close_at_exit
+from tickwire.net.connect import ClientConditioner, close_at_exit
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import own_address
 from tickwire.net.locked import Locked
-from tickwire.net.peer_sockets import CodeSockets, Sockets
+from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
 from tickwire.net.replays import new_replay_file, scratch_file
-from tickwire.p2p.match_rules import Charter
-from tickwire.p2p.peer_core import PeerCore, Setup
+from tickwire.p2p.match_rules import MatchRules
+from tickwire.p2p.peer_core import PeerCore, PeerSetup
 from tickwire.p2p.turns import MAX_PLAYERS
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.datagram_sockets import Socket
+from tickwire.transport.datagram_sockets import DatagramSocket
 
 G = TypeVar("G", bound=Game)
 
@@ -55,10 +55,10 @@ class Peer(Locked, PeerCore[G]):
         record: str | os.PathLike[str] | None = None,
         name: str = "",
         lan: bool = True,
-        link: Conditioner | None = None,
+        link: ClientConditioner | None = None,
     ) -> None:
         schema_of(game)
-        charter = Charter(mode, players, max_rollback, input_delay, commit)
+        charter = MatchRules(mode, players, max_rollback, input_delay, commit)
         if via is not None and (public or address):
             raise ValueError(
                 "peers who meet through a backend all join by its code, and no address"
@@ -68,20 +68,22 @@ class Peer(Locked, PeerCore[G]):
             raise ValueError(f"peers play over UDP, so they cannot join by {contact.scheme}://")
         named = Address.parse(address) if address else None
         identity = identity or Identity()
-        sockets: Sockets
+        sockets: PeerSocket
         if via is None:
             usual = 0 if contact else DEFAULT_PORT
-            sockets = Sockets(contact, usual if port is None else port, public)
+            sockets = PeerSocket(contact, usual if port is None else port, public)
         else:
-            sockets = CodeSockets(via, join, identity, port or 0)
+            sockets = JoinCodeSocket(via, join, identity, port or 0)
             self.code = sockets.code
         self.port = sockets.port
         host = named.host if named else own_address(sockets.public)
         outside = Address.parse(address, self.port).port if address else self.port
         self.invite = self.code or str(Address(host, outside, identity.key))
         """A newcomer may join through any player. A code leads only to the starter."""
-        used: Socket = link.wrap_socket(sockets) if link else sockets
-        setup = Setup(charter, secrets.token_bytes, identity.secret, Bans(), scratch_file, password)
+        used: DatagramSocket = link.wrap_socket(sockets) if link else sockets
+        setup = PeerSetup(
+            charter, secrets.token_bytes, identity.secret, Bans(), scratch_file, password
+        )
         setup.spectate = spectate
         try:
             with new_replay_file(record) as setup.record:

@@ -14,11 +14,11 @@ from tickwire.net.identity import Identity
 from tickwire.net.interfaces import reachable_addresses
 from tickwire.net.listen_sockets import CallerAddress, open_endpoint
 from tickwire.net.listening import UDP, listen
-from tickwire.net.rendezvous import Claim, Entry, Rendezvous
-from tickwire.net.resolver import Lookup
+from tickwire.net.rendezvous import CodeClaim, CodeEntry, Rendezvous
+from tickwire.net.resolver import HostLookup
 from tickwire.transport.client_transports import Path
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.datagram_sockets import AddressedSocket, Datagrams
+from tickwire.transport.datagram_sockets import Datagrams, DirectSocket
 from tickwire.transport.handshake import HELLO_BYTES, NONCE_BYTES, ping
 from tickwire.transport.origins import address_of, is_this_machine
 from tickwire.transport.traversal import join_codes
@@ -33,13 +33,13 @@ _HOST_PATIENCE = 5.0
 """With a host whose code is known, but who is not at the relay."""
 
 
-class Sockets(AddressedSocket):
+class PeerSocket(DirectSocket):
     """One who joins a match on another machine has to be open to other machines."""
 
     def __init__(self, contact: Address | None, port: int, public: bool) -> None:
         self.contact = contact.host_and_port if contact else ""
         self.contact_key = contact.key if contact else None
-        self._lookup = Lookup(contact) if contact else None
+        self._lookup = HostLookup(contact) if contact else None
         self.public = public or (contact is not None and not is_this_machine(contact.host))
         (self.sockets,) = listen(port, self.public, UDP)
         self.endpoint = open_endpoint(self.sockets)
@@ -99,7 +99,7 @@ class Sockets(AddressedSocket):
             self._sounder.close()
 
 
-class CodeSockets(Sockets):
+class JoinCodeSocket(PeerSocket):
     """Open only to the others who have the code. With no code, this gets one, and waits for it."""
 
     def __init__(
@@ -111,7 +111,7 @@ class CodeSockets(Sockets):
         tls: ssl.SSLContext | None = None,
     ) -> None:
         contact = "" if code is None else join_codes.parse(code)
-        wanted = contact or Claim(secrets.token_bytes(SECRET_BYTES))
+        wanted = contact or CodeClaim(secrets.token_bytes(SECRET_BYTES))
         self.rendezvous = Rendezvous(via, identity.key, wanted, tls)
         super().__init__(None, port, True)
         self.contact, self._key = contact, identity.key
@@ -136,9 +136,9 @@ class CodeSockets(Sockets):
         self._tunnels.send(datagrams, now)
         super().send(self._tunnels.poll_datagrams(now))
 
-    def _is_own(self, entry: Entry) -> bool:
+    def _is_own(self, entry: CodeEntry) -> bool:
         """Then to come to the relay would be to put the host out."""
-        return entry.host_key == self._key and not isinstance(self.rendezvous.wanted, Claim)
+        return entry.host_key == self._key and not isinstance(self.rendezvous.wanted, CodeClaim)
 
     def receive(self) -> Datagrams:
         found = self._tunnels.handle_datagrams(super().receive(), clock.now())

@@ -8,23 +8,23 @@ import time
 from collections.abc import Sequence
 
 from tickwire.net.identity import Identity
-from tickwire.transport.client_transports import Port
+from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.dialer import ANSWER_TIMEOUT, Dialer
-from tickwire.transport.noise import Noise
+from tickwire.transport.noise import NoiseSuite
 
 _POLL = 0.001
 
 
-class Knock:
+class HandshakeProbe:
     """It ends with a `key` or an `error`."""
 
-    def __init__(self, port: Port) -> None:
+    def __init__(self, port: ClientTransport) -> None:
         self.port = port
         self.key = b""
         self.error: Disconnected | None = None
         self.dialer = Dialer(
-            secrets.token_bytes, Noise(Identity().secret), b"", None, None, ANSWER_TIMEOUT
+            secrets.token_bytes, NoiseSuite(Identity().secret), b"", None, None, ANSWER_TIMEOUT
         )
         self.dialer.on_stream = port.transport != "udp"
 
@@ -46,9 +46,9 @@ class Knock:
             self.error = error
 
 
-def knock(ports: Sequence[Port]) -> list[Knock]:
+def knock(ports: Sequence[ClientTransport]) -> list[HandshakeProbe]:
     """At all of them at once. Blocks until each has ended, and closes the ports."""
-    knocks = [Knock(port) for port in ports]
+    knocks = [HandshakeProbe(port) for port in ports]
     try:
         while waiting := [each for each in knocks if not (each.key or each.error)]:
             for each in waiting:

@@ -4,21 +4,21 @@ import selectors
 import threading
 from typing import Any, NamedTuple
 
-from tickwire.net.peer_sockets import Sockets
-from tickwire.transport.datagram_sockets import Datagrams, Socket
+from tickwire.net.peer_sockets import PeerSocket
+from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket
 
 _STAND_IN_NAP = 0.05
 
 
-class AnnexAddress(NamedTuple):
+class RelayAddress(NamedTuple):
     host: str
     port: int
     own: Any
     """What that socket calls it."""
 
 
-class Annex:
-    def __init__(self, sockets: Sockets, through: Socket | None = None) -> None:
+class RelaySocket:
+    def __init__(self, sockets: PeerSocket, through: DatagramSocket | None = None) -> None:
         """`through` stands in front of those sockets, and keeps some datagrams for itself."""
         self.sockets, self._socket = sockets, through or sockets
         self._attended = threading.Event()
@@ -46,13 +46,13 @@ class Annex:
 
     def receive(self) -> Datagrams:
         self._attend()
-        return [(data, AnnexAddress(at[0], at[1], at)) for data, at in self._socket.receive()]
+        return [(data, RelayAddress(at[0], at[1], at)) for data, at in self._socket.receive()]
 
     def send(self, datagrams: Datagrams) -> Datagrams:
         """Returns those that are for other sockets."""
         self._attend()
-        self._socket.send([(data, at.own) for data, at in datagrams if type(at) is AnnexAddress])
-        return [each for each in datagrams if type(each[1]) is not AnnexAddress]
+        self._socket.send([(data, at.own) for data, at in datagrams if type(at) is RelayAddress])
+        return [each for each in datagrams if type(each[1]) is not RelayAddress]
 
     def close(self) -> None:
         self._attend()

@@ -18,7 +18,7 @@ from tickwire.net.address import backend_url
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.traversal import join_codes
-from tickwire.transport.traversal.relay_link import Referral
+from tickwire.transport.traversal.relay_link import RelayInfo
 
 RENEW_EVERY = 15.0
 _RETRY_EVERY = 3.0
@@ -26,17 +26,17 @@ _TIMEOUT = 5.0
 _MOST_BYTES = 4096
 
 
-class Claim(NamedTuple):
+class CodeClaim(NamedTuple):
     """To a code. Whoever has the secret gets the same code, unless a later term has it."""
 
     secret: bytes
     term: int = 0
 
 
-class Entry(NamedTuple):
+class CodeEntry(NamedTuple):
     code: str
     host_key: bytes
-    referral: Referral
+    referral: RelayInfo
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -50,10 +50,10 @@ class Rendezvous:
     """Gets the `entry` for a code, or for a claim, and keeps it up to date until `close`."""
 
     def __init__(
-        self, url: str, key: bytes, wanted: str | Claim, tls: ssl.SSLContext | None = None
+        self, url: str, key: bytes, wanted: str | CodeClaim, tls: ssl.SSLContext | None = None
     ) -> None:
         self.url, self.wanted = backend_url(url), wanted
-        self.entry: Entry | None = None
+        self.entry: CodeEntry | None = None
         self.failure: Disconnected | None = None
         """Of the last call."""
         self._key, self._tls, self._host = key, tls, urlsplit(self.url).hostname or ""
@@ -61,13 +61,13 @@ class Rendezvous:
 
     def start(self, has_relay: Callable[[], bool]) -> None:
         """For a claim this waits for the code, and raises `Disconnected` if there is none."""
-        if isinstance(self.wanted, Claim):
+        if isinstance(self.wanted, CodeClaim):
             self.entry = self._fetch(has_relay=False)
         threading.Thread(
             target=self._run, args=(has_relay,), name="tickwire code", daemon=True
         ).start()
 
-    def inherit(self, claim: Claim) -> None:
+    def inherit(self, claim: CodeClaim) -> None:
         """From now on the code is to lead here."""
         self.wanted = claim
         self._woken.set()
@@ -86,7 +86,7 @@ class Rendezvous:
             is_due = self._woken.wait(_RETRY_EVERY)
             self._woken.clear()
             waited += _RETRY_EVERY
-            is_host, is_late = isinstance(self.wanted, Claim), waited >= RENEW_EVERY
+            is_host, is_late = isinstance(self.wanted, CodeClaim), waited >= RENEW_EVERY
             if is_host:
                 is_due = is_due or is_late or self.failure is not None or not has_relay()
             elif not has_relay():  # the host may have gone to another. A miss counts as a guess
@@ -98,14 +98,14 @@ class Rendezvous:
         try:
             self.entry, self.failure = self._fetch(has_relay), None
         except Disconnected as error:
-            if self.entry and self.failure is None and isinstance(self.wanted, Claim):
+            if self.entry and self.failure is None and isinstance(self.wanted, CodeClaim):
                 log.warning("nobody new can join by %s for now: %s", self.entry.code, error)
             self.failure = error
             return self.entry is not None and error.cause is not Cause.REPLACED
         return True
 
-    def _fetch(self, has_relay: bool) -> Entry:
-        if isinstance(wanted := self.wanted, Claim):
+    def _fetch(self, has_relay: bool) -> CodeEntry:
+        if isinstance(wanted := self.wanted, CodeClaim):
             claim = {"secret": wanted.secret.hex(), "term": wanted.term, "has_relay": has_relay}
             answer = self._ask("PUT", "codes", claim)
         else:
@@ -116,8 +116,8 @@ class Rendezvous:
             host_key, relay_key, permit = (
                 bytes.fromhex(answer[name]) for name in ("host_key", "relay_key", "permit")
             )
-            referral = Referral(sorted({each[4] for each in found}), relay_key, permit)
-            return Entry(join_codes.parse(answer["code"]), host_key, referral)
+            referral = RelayInfo(sorted({each[4] for each in found}), relay_key, permit)
+            return CodeEntry(join_codes.parse(answer["code"]), host_key, referral)
         except OSError as error:
             raise Disconnected(
                 Cause.BACKEND, f"the relay's name does not resolve ({error})"

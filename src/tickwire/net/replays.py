@@ -13,7 +13,7 @@ from tickwire.game.schema.inputs import Input
 from tickwire.net import clock
 from tickwire.net.game_lock import game_lock
 from tickwire.p2p.playback import Playback
-from tickwire.replication.replay_file import Tape
+from tickwire.replication.replay_file import ReplayFile
 
 G = TypeVar("G", bound=Game)
 
@@ -62,7 +62,7 @@ class Replay(Playback[G]):
         self._updated_at: float | None = None
         self._file = Path(path).expanduser().open("rb")
         try:
-            super().__init__(game, Tape(self._file, str(path)))
+            super().__init__(game, ReplayFile(self._file, str(path)))
         except BaseException:
             self._file.close()
             raise

@@ -10,7 +10,7 @@ from tickwire.net.address import Address
 from tickwire.transport.closing import Cause, Disconnected
 
 
-class Lookup:
+class HostLookup:
     """The system's resolver blocks, so a name gets a thread of its own for that long."""
 
     def __init__(self, address: Address) -> None:

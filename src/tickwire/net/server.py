@@ -12,8 +12,8 @@ from tickwire.net.address import DEFAULT_PORT
 from tickwire.net.bans import Bans
 from tickwire.net.game_lock import game_lock
 from tickwire.net.identity import Identity
-from tickwire.net.peer_sockets import CodeSockets
-from tickwire.net.relay_socket import Annex
+from tickwire.net.peer_sockets import JoinCodeSocket
+from tickwire.net.relay_socket import RelaySocket
 from tickwire.net.replays import new_replay_file
 from tickwire.net.server_loop import ServerLoop
 from tickwire.net.web_options import Web
@@ -74,8 +74,8 @@ class Server(ServerLoop, Generic[G]):
         core.should_yield = game_lock.is_wanted
         return core
 
-    def _open_annex(self, via: str | None, identity: Identity) -> Annex | None:
-        return None if via is None else Annex(CodeSockets(via, None, identity))
+    def _open_annex(self, via: str | None, identity: Identity) -> RelaySocket | None:
+        return None if via is None else RelaySocket(JoinCodeSocket(via, None, identity))
 
     def _make_core(self, *arguments: Any, **options: Any) -> ServerCore[G]:
         return ServerCore(*arguments, **options)
@@ -84,7 +84,7 @@ class Server(ServerLoop, Generic[G]):
     def code(self) -> str | None:
         """Its join code, with `via`."""
         sockets = self._annex.sockets if self._annex else None
-        return sockets.code if isinstance(sockets, CodeSockets) else None
+        return sockets.code if isinstance(sockets, JoinCodeSocket) else None
 
     def call(self, function: Callable[[G], T]) -> Future[T]:
         """Run `function(game)` on the server's thread, between ticks.

@@ -17,20 +17,20 @@ from tickwire.net.address import Address
 from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
 from tickwire.net.game_lock import UPDATE_TIMEOUT, game_lock
-from tickwire.net.http_policy import Porter
+from tickwire.net.http_policy import HttpPolicy
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import own_address
 from tickwire.net.jobs import JobQueue
 from tickwire.net.listen_sockets import open_endpoint
 from tickwire.net.listening import TCP, UDP, listen
-from tickwire.net.relay_socket import Annex
-from tickwire.net.tcp_acceptor import Visitors
+from tickwire.net.relay_socket import RelaySocket
+from tickwire.net.tcp_acceptor import TcpAcceptor
 from tickwire.net.web_options import NO_WEBSOCKETS, Web, has_websockets
-from tickwire.server.overview import Answer, Overview
-from tickwire.server.server_stats import Census, ServerStats
+from tickwire.server.overview import MaybeFuture, Overview
+from tickwire.server.server_stats import Occupancy, ServerStats
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.stream_framing import StreamAddress
-from tickwire.transport.ticket_signing import Gate
+from tickwire.transport.ticket_signing import TicketVerifier
 
 T = TypeVar("T")
 
@@ -64,10 +64,10 @@ class Core(Protocol):
     def closed(self) -> bool: ...
     @property
     def stats(self) -> ServerStats: ...
-    def census(self) -> Census: ...
-    def overview(self, room: str) -> Answer[Overview]: ...
-    def kick(self, handle: str, reason: str) -> Answer[None]: ...
-    def take_tickets(self, gate: Gate, ping_secret: bytes) -> None: ...
+    def census(self) -> Occupancy: ...
+    def overview(self, room: str) -> MaybeFuture[Overview]: ...
+    def kick(self, handle: str, reason: str) -> MaybeFuture[None]: ...
+    def take_tickets(self, gate: TicketVerifier, ping_secret: bytes) -> None: ...
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None: ...
     def keep_alive(self, datagrams: Datagrams, now: float) -> None: ...
     def advance(self, now: float) -> None: ...
@@ -76,7 +76,7 @@ class Core(Protocol):
     def give_up(self, now: float) -> None: ...
 
 
-class Weather(Protocol):
+class LinkConditioner(Protocol):
     """Delays and loses a server's datagrams. Each method returns those that are through."""
 
     @property
@@ -109,7 +109,7 @@ class ServerLoop:
         self.bans = bans if isinstance(bans, Bans) else Bans(bans)
         self.tick_watchers: list[Callable[[float, float], None]] = []
         """With one game, each is told how long a tick and its sending took, and how late."""
-        self.weather: Weather | None = None
+        self.weather: LinkConditioner | None = None
         self.awaits_matches = False
         """Whether a backend may yet send it players."""
         self.has_open_match = False
@@ -117,15 +117,15 @@ class ServerLoop:
         named = Address.parse(address) if address else None
         if web and not has_websockets():
             raise ModuleNotFoundError(NO_WEBSOCKETS, name="websockets")
-        porter = Porter(web or Web(), named.host if named else None)
+        porter = HttpPolicy(web or Web(), named.host if named else None)
         timeout = game.connection_timeout
         self._sockets, listeners = listen(port, public, UDP, TCP)
         self._beacon: Beacon | None = None
-        self._annex: Annex | None = None
+        self._annex: RelaySocket | None = None
         self._selector = selectors.DefaultSelector()
         self._endpoint = open_endpoint(self._sockets)
         self._endpoint.watch(self._selector)
-        self._visitors = Visitors(listeners, self._selector, porter, self._clock, timeout)
+        self._visitors = TcpAcceptor(listeners, self._selector, porter, self._clock, timeout)
         try:
             self._core = self._open(identity or Identity(), password)
             if self._annex:
@@ -308,20 +308,20 @@ class ServerLoop:
         self._thread.start()
         return self
 
-    def take_tickets(self, gate: Gate, ping_secret: bytes) -> None:
+    def take_tickets(self, gate: TicketVerifier, ping_secret: bytes) -> None:
         """For a `tickwire.backend.Agent`."""
         self._core.take_tickets(gate, ping_secret)
         if self._beacon:
             self._beacon.silent = gate.required
 
-    def census(self) -> Future[Census]:
+    def census(self) -> Future[Occupancy]:
         return self._soon(self._core.census)
 
-    def overview(self, room: str) -> Future[Answer[Overview]]:
+    def overview(self, room: str) -> Future[MaybeFuture[Overview]]:
         """For a dashboard, as `kick` is."""
         return self._soon(lambda: self._core.overview(room))
 
-    def kick(self, handle: str, reason: str) -> Future[Answer[None]]:
+    def kick(self, handle: str, reason: str) -> Future[MaybeFuture[None]]:
         return self._soon(lambda: self._core.kick(handle, reason))
 
     def _soon(self, function: Callable[[], T]) -> Future[T]:

@@ -12,7 +12,7 @@ _WORTH_PACKING = 0.9
 
 
 @dataclass(frozen=True)
-class Ask:
+class HttpRequest:
     """An HTTP request."""
 
     method: str
@@ -22,13 +22,13 @@ class Ask:
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpResponse:
     status: HTTPStatus
     body: bytes = b""
     headers: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def saying(cls, status: HTTPStatus, words: str, **headers: str) -> "Reply":
+    def saying(cls, status: HTTPStatus, words: str, **headers: str) -> "HttpResponse":
         return cls(status, f"{words}\n".encode(), _typed("text/plain") | headers)
 
 
@@ -37,32 +37,32 @@ def _typed(kind: str) -> dict[str, str]:
     return {"Content-Type": kind + charset, "X-Content-Type-Options": "nosniff"}
 
 
-class _File:
+class _StaticFile:
     def __init__(self, kind: str, body: bytes) -> None:
         self.tag = f'W/"{hashlib.sha256(body).hexdigest()[:32]}"'
         fresh = {"ETag": self.tag, "Cache-Control": "no-cache", "Vary": "Accept-Encoding"}
-        self.unchanged = Reply(HTTPStatus.NOT_MODIFIED, b"", fresh)
-        self.plain = self.packed = Reply(HTTPStatus.OK, body, fresh | _typed(kind))
+        self.unchanged = HttpResponse(HTTPStatus.NOT_MODIFIED, b"", fresh)
+        self.plain = self.packed = HttpResponse(HTTPStatus.OK, body, fresh | _typed(kind))
         if len(packed := gzip.compress(body, 6)) < _WORTH_PACKING * len(body):
             headers = {**self.plain.headers, "Content-Encoding": "gzip"}
-            self.packed = Reply(HTTPStatus.OK, packed, headers)
+            self.packed = HttpResponse(HTTPStatus.OK, packed, headers)
 
 
-class Files:
+class StaticFiles:
     def __init__(self, files: Mapping[str, bytes]) -> None:
         types = mimetypes.MimeTypes()  # not the module's own table, which Windows may have spoiled
         self._files = {
-            f"/{path}": _File(types.guess_type(path)[0] or "application/octet-stream", body)
+            f"/{path}": _StaticFile(types.guess_type(path)[0] or "application/octet-stream", body)
             for path, body in files.items()
         }
 
-    def answer(self, ask: Ask) -> Reply:
+    def answer(self, ask: HttpRequest) -> HttpResponse:
         if ask.method not in ("GET", "HEAD"):
-            return Reply.saying(HTTPStatus.METHOD_NOT_ALLOWED, "Use GET", Allow="GET, HEAD")
+            return HttpResponse.saying(HTTPStatus.METHOD_NOT_ALLOWED, "Use GET", Allow="GET, HEAD")
         path = unquote(ask.target.partition("?")[0])
         if (file := self._files.get(path + "index.html" * path.endswith("/"))) is None:
             words = "Not found" if self._files else "This Tickwire server has no page"
-            return Reply.saying(HTTPStatus.NOT_FOUND, words)
+            return HttpResponse.saying(HTTPStatus.NOT_FOUND, words)
         if file.tag in ask.headers.get("if-none-match", ""):
             return file.unchanged
         return file.packed if "gzip" in ask.headers.get("accept-encoding", "") else file.plain

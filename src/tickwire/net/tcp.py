@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 from tickwire.net import clock
 from tickwire.net.address import Address
-from tickwire.net.layered_socket import Layer, Wire
-from tickwire.net.resolver import Lookup
+from tickwire.net.layered_socket import Layer, LayeredSocket
+from tickwire.net.resolver import HostLookup
 from tickwire.net.tls import Tls
 from tickwire.net.web_options import NO_WEBSOCKETS, has_websockets
-from tickwire.transport.client_transports import Stream, StreamPort
+from tickwire.transport.client_transports import Stream, StreamTransport
 from tickwire.transport.closing import Cause, Disconnected
 
 REFUSED = "connection refused"
@@ -28,14 +28,14 @@ _REASONS = {
 """On Windows, `os.strerror` does not know the errors of sockets."""
 
 
-class TcpPort(StreamPort):
+class TcpTransport(StreamTransport):
     def __init__(self, address: Address, tls: ssl.SSLContext | None = None) -> None:
         name = str(address) if address.is_web else f"{address.host_and_port} by TCP"
         super().__init__(name, "websocket" if address.is_web else "tcp", clock.now)
         if address.is_web and not has_websockets():
             raise ModuleNotFoundError(NO_WEBSOCKETS, name="websockets")
         self._address = address
-        self._lookup = Lookup(address)
+        self._lookup = HostLookup(address)
         self._tls = (tls or ssl.create_default_context()) if address.scheme == "wss" else None
         self._websocket = address.is_web and importlib.import_module("tickwire.net.websocket")
 
@@ -43,7 +43,7 @@ class TcpPort(StreamPort):
         return clock.offset()
 
     def dial(self) -> Stream:
-        return _Call(self._lookup, self._layers)
+        return _TcpDial(self._lookup, self._layers)
 
     def _layers(self) -> list[Layer]:
         layers: list[Layer] = [Tls(self._tls, self._address.host)] if self._tls else []
@@ -54,13 +54,13 @@ class TcpPort(StreamPort):
         self.hang_up()
 
 
-class _Call:
+class _TcpDial:
     """A `Stream` that calls every address of a name, and keeps the first to answer."""
 
-    def __init__(self, lookup: Lookup, layers: Callable[[], list[Layer]]) -> None:
+    def __init__(self, lookup: HostLookup, layers: Callable[[], list[Layer]]) -> None:
         self._lookup, self._layers = lookup, layers
         self._ringing: list[socket.socket] | None = None
-        self._wire: Wire | None = None
+        self._wire: LayeredSocket | None = None
         self._why_not = ""
 
     @property
@@ -96,7 +96,7 @@ class _Call:
                 sock.close()
             else:
                 self.close()
-                self._wire = Wire(sock, self._layers())
+                self._wire = LayeredSocket(sock, self._layers())
                 return
         if not ringing:
             raise Disconnected(

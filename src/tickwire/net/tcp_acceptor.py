@@ -16,11 +16,11 @@ from http import HTTPStatus
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
-from tickwire.game.logs import Sparing, log
+from tickwire.game.logs import LogThrottle, log
 from tickwire.net import tls
-from tickwire.net.http_policy import Caller, Porter, Refusal
-from tickwire.net.layered_socket import Wire
-from tickwire.net.static_files import Ask, Reply
+from tickwire.net.http_policy import HttpCaller, HttpPolicy, HttpRefusal
+from tickwire.net.layered_socket import LayeredSocket
+from tickwire.net.static_files import HttpRequest, HttpResponse
 from tickwire.net.web_options import NO_WEBSOCKETS, has_websockets
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.datagram_sockets import Datagrams
@@ -40,8 +40,10 @@ _NO_ROOM = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, 10024)  # t
 _FULL_PAUSE = 0.5
 
 
-class _Visitor:
-    def __init__(self, wire: Wire, host: str, port: int, serial: int, deadline: float) -> None:
+class _AcceptedStream:
+    def __init__(
+        self, wire: LayeredSocket, host: str, port: int, serial: int, deadline: float
+    ) -> None:
         self.wire = wire
         self.origin = origin_of(host)
         self.address = StreamAddress(host, port, serial, "tcp")
@@ -53,25 +55,25 @@ class _Visitor:
         self.is_known = self.plays = False
 
 
-def _urgency(ready: _Visitor | socket.socket) -> int:
+def _urgency(ready: _AcceptedStream | socket.socket) -> int:
     return 1 if isinstance(ready, socket.socket) else 0 if ready.plays else 2
 
 
-class Visitors:
+class TcpAcceptor:
     def __init__(
         self,
         listeners: list[socket.socket],
         selector: selectors.BaseSelector,
-        porter: Porter,
+        porter: HttpPolicy,
         clock: Callable[[], float],
         timeout: float,
     ) -> None:
         self._listeners, self._selector = listeners, selector
         self._porter = porter
         self._clock, self._timeout = clock, timeout
-        self._by_serial: dict[int, _Visitor] = {}
+        self._by_serial: dict[int, _AcceptedStream] = {}
         self._serials = itertools.count()
-        self._sparing = Sparing()
+        self._sparing = LogThrottle()
         self._paused_until: float | None = None
         self._websocket = has_websockets() and importlib.import_module("tickwire.net.websocket")
         self._listen()
@@ -136,7 +138,9 @@ class Visitors:
                 sock.close()
                 continue
             (host, port, *_), deadline = address, self._clock() + self._timeout
-            visitor = _Visitor(Wire(sock, []), host, port, next(self._serials), deadline)
+            visitor = _AcceptedStream(
+                LayeredSocket(sock, []), host, port, next(self._serials), deadline
+            )
             self._by_serial[visitor.address.serial] = visitor
             self._selector.register(sock, visitor.events, visitor)
         strangers = sum([not each.plays for each in self._by_serial.values()])
@@ -152,7 +156,7 @@ class Visitors:
 
     def _evict(self, count: int) -> bool:
         """Returns whether there were any strangers."""
-        by_origin: dict[str, list[_Visitor]] = {}
+        by_origin: dict[str, list[_AcceptedStream]] = {}
         for visitor in self._by_serial.values() if count > 0 else ():
             if not visitor.plays:
                 by_origin.setdefault(visitor.origin, []).append(visitor)
@@ -160,7 +164,7 @@ class Visitors:
             self._close(max(by_origin.values(), key=len).pop(0))
         return bool(by_origin)
 
-    def _read(self, visitor: _Visitor) -> Datagrams:
+    def _read(self, visitor: _AcceptedStream) -> Datagrams:
         wire = visitor.wire
         try:
             if not (visitor.is_known or self._recognise(visitor)):
@@ -181,8 +185,8 @@ class Visitors:
         self._watch(visitor)
         return [(packet, visitor.address) for packet in packets]
 
-    def _recognise(self, visitor: _Visitor) -> bool:
-        wire, caller, first = visitor.wire, Caller(visitor.address.host), b""
+    def _recognise(self, visitor: _AcceptedStream) -> bool:
+        wire, caller, first = visitor.wire, HttpCaller(visitor.address.host), b""
         try:
             first = wire.socket.recv(1, socket.MSG_PEEK)
         except BlockingIOError:
@@ -203,12 +207,14 @@ class Visitors:
         visitor.is_known = True
         return True
 
-    def _answer(self, visitor: _Visitor, caller: Caller, ask: Ask) -> Reply | None:
+    def _answer(
+        self, visitor: _AcceptedStream, caller: HttpCaller, ask: HttpRequest
+    ) -> HttpResponse | None:
         try:
             reply = self._porter.answer(caller, ask)
-        except Refusal as refusal:
+        except HttpRefusal as refusal:
             self._note("refusal", f"refused {caller.host}: {refusal}")
-            return Reply.saying(HTTPStatus.FORBIDDEN, f"Refused: {refusal}")
+            return HttpResponse.saying(HTTPStatus.FORBIDDEN, f"Refused: {refusal}")
         visitor.origin = origin_of(caller.host)
         visitor.address = visitor.address._replace(host=caller.host, transport="websocket")
         return reply
@@ -217,7 +223,7 @@ class Visitors:
         if (again := self._sparing.suffix(subject, self._clock())) is not None:
             log.warning("%s%s", words, again)
 
-    def _watch(self, visitor: _Visitor) -> None:
+    def _watch(self, visitor: _AcceptedStream) -> None:
         wire = visitor.wire
         events = selectors.EVENT_WRITE
         if not wire.ending:
@@ -228,7 +234,7 @@ class Visitors:
             visitor.events = events
             self._selector.modify(wire.socket, events, visitor)
 
-    def _close(self, visitor: _Visitor) -> None:
+    def _close(self, visitor: _AcceptedStream) -> None:
         del self._by_serial[visitor.address.serial]
         self._selector.unregister(visitor.wire.socket)
         visitor.wire.close()

@@ -7,11 +7,11 @@ from typing import Any
 
 from tickwire.net import clock
 from tickwire.net.address import Address
-from tickwire.net.resolver import Lookup
-from tickwire.transport.client_transports import AddressedPort
+from tickwire.net.resolver import HostLookup
+from tickwire.transport.client_transports import DirectTransport
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.packets import MAX_DATAGRAM
-from tickwire.transport.stream_framing import Transport
+from tickwire.transport.stream_framing import TransportName
 from tickwire.transport.traversal.relay_messages import RELAYED_BYTES
 
 _BUFFER_BYTES = 4 << 20
@@ -50,16 +50,16 @@ def send(ipv4: socket.socket, ipv6: socket.socket, datagrams: list[tuple[bytes, 
             pass  # a full buffer or a missing route is one more lost packet
 
 
-class UdpPort(AddressedPort):
+class UdpTransport(DirectTransport):
     """A client's sockets. It calls every address of the name, and keeps the first to answer."""
 
-    transport: Transport = "udp"
+    transport: TransportName = "udp"
     openings = 0
 
     def __init__(self, address: Address) -> None:
         self.name = address.host_and_port
         self._routes: dict[socket.socket, Any] = {}
-        self._lookup: Lookup | None = Lookup(address)
+        self._lookup: HostLookup | None = HostLookup(address)
 
     def now(self) -> float:
         return clock.now()

@@ -17,9 +17,9 @@ from websockets.uri import WebSocketURI
 from tickwire.game.logs import printable
 from tickwire.net import clock
 from tickwire.net.address import Address
-from tickwire.net.static_files import Ask, Reply
+from tickwire.net.static_files import HttpRequest, HttpResponse
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.token_bucket import Allowance
+from tickwire.transport.token_bucket import TokenBucket
 
 _FRAME_RATE, _FRAME_BURST, _SMALL_FRAME = 6000, 4096, 512
 """Of small frames from a client. An empty frame costs as much to parse as a full one."""
@@ -70,7 +70,7 @@ class _WebSocket:
         return b"".join(self._protocol.data_to_send())
 
 
-class Calling(_WebSocket):
+class ClientWebSocket(_WebSocket):
     def __init__(self, address: Address) -> None:
         host = address.host.encode("idna").decode()
         uri = WebSocketURI(address.scheme == "wss", host, address.port, address.resource, "")
@@ -87,14 +87,14 @@ class Calling(_WebSocket):
             self.ending = Disconnected(Cause.ADDRESS, reason)
 
 
-class Answering(_WebSocket):
+class ServerWebSocket(_WebSocket):
     """Becomes a WebSocket if `answer` gives None. Otherwise it sends that reply, and ends."""
 
-    def __init__(self, answer: Callable[[Ask], Reply | None]) -> None:
+    def __init__(self, answer: Callable[[HttpRequest], HttpResponse | None]) -> None:
         self._server = ServerProtocol(max_size=_LONGEST_FROM_CLIENT, logger=_quiet)
         self._answer = answer
         self._body = memoryview(b"")
-        self._frames = Allowance(_FRAME_RATE, _FRAME_BURST)
+        self._frames = TokenBucket(_FRAME_RATE, _FRAME_BURST)
         super().__init__(self._server)
 
     def _open(self, events: list[Request | Response | Frame]) -> None:
@@ -103,7 +103,7 @@ class Answering(_WebSocket):
             self.ending = Disconnected(Cause.PROTOCOL, "it did not wait for an answer")
             return
         headers = {name: ", ".join(request.headers.get_all(name)) for name in request.headers}
-        if (reply := self._answer(Ask(request.method, request.path, headers))) is None:
+        if (reply := self._answer(HttpRequest(request.method, request.path, headers))) is None:
             server.send_response(server.accept(request))
             self.is_open = server.state is State.OPEN
             return

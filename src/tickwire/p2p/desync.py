@@ -9,8 +9,8 @@ from typing import Any
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.history import MAX_TICK
 from tickwire.p2p.differences import Difference, first_difference
-from tickwire.p2p.peer_link import Link, Note
-from tickwire.p2p.rollback import Timeline, read_key, write_key
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
+from tickwire.p2p.rollback import RollbackTimeline, read_key, write_key
 from tickwire.transport.closing import Cause, Disconnected
 
 _PATIENCE = 5.0
@@ -29,22 +29,22 @@ class Desync(Disconnected):
         return Desync, (self.difference, self.player, self.replay)
 
 
-class Case:
+class DesyncCase:
     def __init__(self, tick: int, now: float) -> None:
         self.difference = Difference(tick)
         self.closed = self.answered = False
         self.deadline = now + _PATIENCE
 
 
-class Referee:
-    def __init__(self, timeline: Timeline) -> None:
-        self.cases: dict[Link, Case] = {}
-        self.agreed: dict[Link, int] = {}
+class DesyncDetector:
+    def __init__(self, timeline: RollbackTimeline) -> None:
+        self.cases: dict[PeerLink, DesyncCase] = {}
+        self.agreed: dict[PeerLink, int] = {}
         """The last tick at which each had our checksum."""
         self._timeline = timeline
-        self._waiting: dict[Link, tuple[int, int]] = {}
+        self._waiting: dict[PeerLink, tuple[int, int]] = {}
 
-    def compare(self, link: Link, now: float) -> None:
+    def compare(self, link: PeerLink, now: float) -> None:
         """With a player's latest status, or an earlier one that we had yet to reach."""
         if link.fresh:
             self._waiting.setdefault(link, link.status[:2])
@@ -55,32 +55,32 @@ class Referee:
             elif ours is not None:
                 self.doubt(link, tick, now)
 
-    def doubt(self, link: Link, tick: int, now: float) -> Case:
+    def doubt(self, link: PeerLink, tick: int, now: float) -> DesyncCase:
         if link not in self.cases:
-            self.cases[link], writer = Case(tick, now), Writer()
+            self.cases[link], writer = DesyncCase(tick, now), Writer()
             writer.natural(min(self._timeline.checksums))
             for checksum in self._timeline.checksums.values():
                 writer.fixed(checksum, 4)
-            link.send(Note.DOUBT, writer.finish())
+            link.send(PeerMessage.DOUBT, writer.finish())
         return self.cases[link]
 
-    def hear(self, links: list[Link], now: float) -> None:
+    def hear(self, links: list[PeerLink], now: float) -> None:
         for link in links:
             with link.blamed():
-                if reader := link.take(Note.DOUBT):
+                if reader := link.take(PeerMessage.DOUBT):
                     self._answer(link, reader, now)
-                if (reader := link.take(Note.EVIDENCE)) and link in self.cases:
+                if (reader := link.take(PeerMessage.EVIDENCE)) and link in self.cases:
                     self._weigh(self.cases[link], reader)
         for link, case in self.cases.items():
             case.closed |= now > case.deadline or not link.is_open
 
-    def forget(self, keep: list[Link]) -> None:
+    def forget(self, keep: list[PeerLink]) -> None:
         """Of the links that have closed, only a case with a player's is still of use."""
         self.cases = {k: case for k, case in self.cases.items() if k.is_open or k in keep}
         self.agreed = {link: tick for link, tick in self.agreed.items() if link in keep}
         self._waiting = {link: each for link, each in self._waiting.items() if link in keep}
 
-    def _answer(self, link: Link, reader: Reader, now: float) -> None:
+    def _answer(self, link: PeerLink, reader: Reader, now: float) -> None:
         timeline, tick = self._timeline, reader.below(MAX_TICK)
         reader = Reader(reader.raw(min(reader.left(), 1 << 18)))
         while timeline.checksums.get(tick, theirs := reader.fixed(4)) == theirs:
@@ -92,9 +92,9 @@ class Referee:
             case.answered, writer, frame = True, Writer(), timeline.frames.get(tick)
             writer.natural(tick)
             writer.raw(write_key(timeline.match.schema, frame, 0) if frame else b"")
-            link.send(Note.EVIDENCE, writer.finish(), compress=True)
+            link.send(PeerMessage.EVIDENCE, writer.finish(), compress=True)
 
-    def _weigh(self, case: Case, reader: Reader) -> None:
+    def _weigh(self, case: DesyncCase, reader: Reader) -> None:
         if case.closed:
             return
         schema, tick = self._timeline.match.schema, reader.below(MAX_TICK)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tickwire.codec.buffers import Reader
 from tickwire.game.frames import Frame
-from tickwire.game.schema.kinds import Access, Kind
+from tickwire.game.schema.kinds import Access, FieldKind
 from tickwire.game.schema.references import NOBODY
 from tickwire.game.schema.schema import Schema
 from tickwire.replication.frame_codec import cells_of, ids_of
@@ -64,11 +64,11 @@ def first_difference(schema: Schema, ours: Frame, theirs: Frame) -> Difference:
     return Difference(tick)
 
 
-def _cell(kind: Kind, column: Any, row: int) -> bytes:
+def _cell(kind: FieldKind, column: Any, row: int) -> bytes:
     return bytes(column[row] if kind.lanes[0].blob else cells_of(kind, column)[row].tobytes())
 
 
-def _value(kind: Kind, cell: bytes) -> Any:
+def _value(kind: FieldKind, cell: bytes) -> Any:
     """An entity or a player is shown as its id."""
     if kind.lanes[0].blob:
         if kind.names:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tickwire.game.events import Changed, Despawned, Event, Spawned
-from tickwire.game.frames import Frame, Framer, Sheet, fields_of
+from tickwire.game.frames import Frame, FrameSaver, Sheet, fields_of
 from tickwire.game.role import Role
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import Access
@@ -16,11 +16,11 @@ from tickwire.game.table import Table
 from tickwire.replication.frame_codec import cells_of, ids_of, shared_rows
 
 
-class Mirror(Store):
+class FrameView(Store):
     def __init__(self, schema: Schema, role: Role, game: Any, exact: bool) -> None:
         super().__init__(schema, role, game, Access.REFUSE)
         self.events: list[Event] = []
-        self._framer = Framer(self, exact)
+        self._framer = FrameSaver(self, exact)
         self._fields = [fields_of(shape, exact) for shape in schema.shapes]
         self._old: Frame | None = None
         self._new: Frame | None = None

@@ -10,21 +10,21 @@ from collections import deque
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.game import schema_of
 from tickwire.game.logs import printable
-from tickwire.p2p.desync import Referee
-from tickwire.p2p.lost_players import LOST, Notice
-from tickwire.p2p.match_rules import Charter
-from tickwire.p2p.peer_context import Context
+from tickwire.p2p.desync import DesyncDetector
+from tickwire.p2p.lost_players import LOST, DropNotice
+from tickwire.p2p.match_rules import MatchRules
+from tickwire.p2p.peer_context import PeerContext
 from tickwire.p2p.peer_directory import FOUNDING, PLAYING, WAITING
-from tickwire.p2p.peer_endpoint import Call
-from tickwire.p2p.peer_link import Link, Note
-from tickwire.p2p.peer_lobby import Founding
-from tickwire.p2p.peer_match import Run
-from tickwire.p2p.rollback import Timeline, read_key
+from tickwire.p2p.peer_endpoint import PendingDial
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
+from tickwire.p2p.peer_lobby import MatchStart
+from tickwire.p2p.peer_match import TickResult
+from tickwire.p2p.rollback import RollbackTimeline, read_key
 from tickwire.p2p.roster import Seat
 from tickwire.p2p.time_sync import LONGEST_FRAME
 from tickwire.p2p.turns import digest, read_record
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.datagram_sockets import Socket
+from tickwire.transport.datagram_sockets import DatagramSocket
 
 _BUFFER_SECONDS = 0.15
 """And two round trips, which is what a lost packet of the feed holds it up by."""
@@ -34,11 +34,11 @@ _CATCH_UP_SECONDS = 1.0
 _REFUSALS = (Cause.FULL, Cause.BANNED, Cause.KICKED, Cause.PROTOCOL, Cause.BACKLOG)
 
 
-class Visitor:
+class JoiningPeer:
     returning = False
     """Whether it has played in this match, and wants its own seat back."""
 
-    def __init__(self, context: Context, socket: Socket, spectate: bool) -> None:
+    def __init__(self, context: PeerContext, socket: DatagramSocket, spectate: bool) -> None:
         self.time = 0.0
         """To draw, in ticks."""
         self.starved = False
@@ -46,14 +46,14 @@ class Visitor:
         self._socket = socket
         self._schema = schema_of(context.game)
         self._spectate = spectate
-        self._call: Call | None = None
-        self._feeder: Link | None = None
-        self._referee = Referee(context.timeline) if context.timeline else None
+        self._call: PendingDial | None = None
+        self._feeder: PeerLink | None = None
+        self._referee = DesyncDetector(context.timeline) if context.timeline else None
         self._records: deque[bytes] = deque()
-        self._said: dict[Note, tuple[Link, bytes, float]] = {}
+        self._said: dict[PeerMessage, tuple[PeerLink, bytes, float]] = {}
         self._now = math.inf
 
-    def update(self, now: float) -> Founding | Seat | None:
+    def update(self, now: float) -> MatchStart | Seat | None:
         """Returns something once it is to play. Raises `Disconnected` if it never will."""
         elapsed, self._now = min(max(now - self._now, 0), LONGEST_FRAME), now
         context = self._context
@@ -73,29 +73,31 @@ class Visitor:
             self._check_hope(players)
         return seat
 
-    def _dial(self) -> Call | None:
+    def _dial(self) -> PendingDial | None:
         addresses = self._socket.contact_addresses()
         key = self._socket.contact_key
         return self._context.switchboard.dial(addresses, key) if addresses else None
 
-    def _say(self, link: Link, note: Note, data: bytes, again: float = math.inf) -> None:
+    def _say(self, link: PeerLink, note: PeerMessage, data: bytes, again: float = math.inf) -> None:
         said = self._said.get(note)
         if not said or said[:2] != (link, data) or self._now - said[2] > again:
             self._said[note] = (link, data, self._now)
             link.send(note, data)
 
-    def _wait_in_lobby(self, now: float) -> Founding | None:
+    def _wait_in_lobby(self, now: float) -> MatchStart | None:
         context, contact = self._context, self._call and self._call.link
         if not contact or self._spectate or self.returning or self._feeder:
             return None
-        if reader := contact.take(Note.START):
+        if reader := contact.take(PeerMessage.START):
             with contact.blamed():
-                return self._vetted(Founding.read(reader), contact)
+                return self._vetted(MatchStart.read(reader), contact)
         doing, named = context.directory.heard.get(contact, (PLAYING, []))
         if doing == WAITING:
-            self._say(contact, Note.SEAT, b"")
+            self._say(contact, PeerMessage.SEAT, b"")
         elif doing == FOUNDING and self._reaches(named):
-            self._say(contact, Note.READY, context.secret + digest(*[token for token, _ in named]))
+            self._say(
+                contact, PeerMessage.READY, context.secret + digest(*[token for token, _ in named])
+            )
         return None
 
     def _is_chosen(self) -> bool:
@@ -104,7 +106,7 @@ class Visitor:
         heard = self._context.directory.heard
         return bool(contact and contact in heard and heard[contact][0] == FOUNDING)
 
-    def _vetted(self, founding: Founding, starter: Link) -> Founding:
+    def _vetted(self, founding: MatchStart, starter: PeerLink) -> MatchStart:
         context, tokens = self._context, [digest(secret) for secret in founding.secrets]
         pairs = list(zip(tokens, founding.keys, strict=True))
         distinct = len(set(tokens)) == len(set(founding.keys)) == len(tokens)
@@ -123,7 +125,7 @@ class Visitor:
                 raise failure
         return all(link and link.is_mutual for link in links)
 
-    def _watch(self, players: list[Link]) -> None:
+    def _watch(self, players: list[PeerLink]) -> None:
         feeder, timeline = self._feeder, self._context.timeline
         while feeder and feeder.feed and len(self._records) < self._schema.ticks(60):
             with feeder.blamed():
@@ -138,11 +140,11 @@ class Visitor:
             self._feeder, writer = max(others, key=lambda link: link.heard_at), Writer()
             if timeline:
                 writer.natural(timeline.confirmed + len(self._records))
-            self._feeder.send(Note.WATCH, writer.finish())
+            self._feeder.send(PeerMessage.WATCH, writer.finish())
 
     def _read_feed(self, reader: Reader) -> None:
         context = self._context
-        if reader.byte() == Note.STATE:
+        if reader.byte() == PeerMessage.STATE:
             self._adopt(reader.rest())
             return
         tick = reader.natural()
@@ -153,17 +155,17 @@ class Visitor:
 
     def _adopt(self, state: bytes) -> None:
         context, reader = self._context, Reader(state)
-        charter, origin = Charter.read(reader), reader.sized()
+        charter, origin = MatchRules.read(reader), reader.sized()
         frame, checksum = read_key(self._schema, reader.rest())
         context.charter, match = charter, context.start_match(origin)
         match.adopt(frame)
-        self._referee = Referee(context.begin_timeline(match, frame, checksum))
+        self._referee = DesyncDetector(context.begin_timeline(match, frame, checksum))
         self._records.clear()
         self.time = frame.tick
         if self._spectate:
             context.begin_recording()
 
-    def _play(self, timeline: Timeline, elapsed: float, now: float) -> Seat | None:
+    def _play(self, timeline: RollbackTimeline, elapsed: float, now: float) -> Seat | None:
         assert self._feeder and self._referee
         self._referee.hear([self._feeder], now)
         for case in self._referee.cases.values():
@@ -190,10 +192,12 @@ class Visitor:
             writer.natural(roster.admissions)
             writer.natural(self.returning)
             writer.natural(len(roster.playing()))  # so that any change is a reason to ask again
-            self._say(self._feeder, Note.SEAT, writer.finish(), _ASK_AGAIN)
+            self._say(self._feeder, PeerMessage.SEAT, writer.finish(), _ASK_AGAIN)
         return None
 
-    def _run_record(self, timeline: Timeline, feeder: Link, referee: Referee) -> Run:
+    def _run_record(
+        self, timeline: RollbackTimeline, feeder: PeerLink, referee: DesyncDetector
+    ) -> TickResult:
         match, records, self._records = timeline.match, self._records, deque()
         turns, checksum = read_record(
             self._schema, records.popleft(), len(match.takers(match.tick + 1))
@@ -204,7 +208,7 @@ class Visitor:
             referee.doubt(feeder, timeline.confirmed, self._now)
         return run
 
-    def _seated_by(self, run: Run, timeline: Timeline) -> Seat | None:
+    def _seated_by(self, run: TickResult, timeline: RollbackTimeline) -> Seat | None:
         """A player hears nothing from before they joined, and all that `on_join` says to them."""
         context = self._context
         context.cues.discard()
@@ -218,7 +222,7 @@ class Visitor:
                 return seat
         return None
 
-    def _advance(self, timeline: Timeline, elapsed: float, feeder: Link) -> int:
+    def _advance(self, timeline: RollbackTimeline, elapsed: float, feeder: PeerLink) -> int:
         """A spectator keeps a little behind its feed, at a speed that changes smoothly."""
         schema, newest = self._schema, timeline.confirmed + len(self._records)
         buffer = _BUFFER_SECONDS + 2 * feeder.connection.departures.rtt
@@ -233,14 +237,14 @@ class Visitor:
         ending = self._feeder.connection.ending if self._feeder else None
         return ending if ending and ending.cause in _REFUSALS else None
 
-    def _check_dropped(self, feeder: Link) -> None:
+    def _check_dropped(self, feeder: PeerLink) -> None:
         """A newcomer can be seated and given up before its feed says so. The feed then stops."""
-        if reader := feeder.take(Note.DROPPED):
+        if reader := feeder.take(PeerMessage.DROPPED):
             with feeder.blamed():
-                if Notice.read(reader).has_gone_on:
+                if DropNotice.read(reader).has_gone_on:
                     raise Disconnected(Cause.TIMEOUT, f"timed out while joining: {LOST}")
 
-    def _check_hope(self, players: list[Link]) -> None:
+    def _check_hope(self, players: list[PeerLink]) -> None:
         call, contact = self._call, self._call and self._call.link
         if self._feeder:
             self._check_dropped(self._feeder)
@@ -255,7 +259,7 @@ class Visitor:
         assert ending
         left = "the match has ended" if self._feeder else "the match was called off before it began"
         reason = left if ending.cause == Cause.CLOSED else ending.reason
-        if reader := contact.take(Note.DESCRIPTION):
+        if reader := contact.take(PeerMessage.DESCRIPTION):
             with contact.blamed():
                 reason += ": " + printable(self._schema.differences(reader.rest(), "the match"))
         raise Disconnected(ending.cause, reason)

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from tickwire.codec.buffers import Reader
 from tickwire.game.logs import log as logger
-from tickwire.p2p.peer_context import Context
-from tickwire.p2p.peer_link import Link, Note
-from tickwire.p2p.turn_agreement import Agreement, Fate, Log
-from tickwire.p2p.turn_sender import Outbox
-from tickwire.p2p.turns import GONE, Keep
+from tickwire.p2p.peer_context import PeerContext
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
+from tickwire.p2p.turn_agreement import LossState, TurnAgreement, TurnLog
+from tickwire.p2p.turn_sender import TurnSender
+from tickwire.p2p.turns import GONE, KeepSeat
 from tickwire.transport.channels import Message
 from tickwire.transport.closing import Cause
 
@@ -31,39 +31,39 @@ _REJOIN_SECONDS = 5.0
 _MOST_CALLED = 16
 
 
-class Notice(NamedTuple):
+class DropNotice(NamedTuple):
     """What a player who has been given up is told."""
 
     has_gone_on: bool
     by_majority: bool
 
     @classmethod
-    def read(cls, reader: Reader) -> "Notice":
+    def read(cls, reader: Reader) -> "DropNotice":
         return cls(bool(reader.below(2)), bool(reader.below(2)))
 
 
-class Outcome(enum.Enum):
+class DropOutcome(enum.Enum):
     NONE, OUTVOTED, SPLIT = range(3)
 
 
 @dataclass(eq=False)
-class _Player:
-    log: Log
-    link: Link
+class _LostPlayer:
+    log: TurnLog
+    link: PeerLink
     lost_at: float
-    ours: Notice | None = None
+    ours: DropNotice | None = None
     sent: Message | None = None
-    theirs: Notice | None = None
+    theirs: DropNotice | None = None
     kept_until: int | None = None
     """The last tick that we have asked the match to keep their seat until."""
 
 
 class LostPlayers:
-    def __init__(self, context: Context, agreement: Agreement, outbox: Outbox) -> None:
+    def __init__(self, context: PeerContext, agreement: TurnAgreement, outbox: TurnSender) -> None:
         self._context = context
         self._agreement = agreement
         self._outbox = outbox
-        self._players: list[_Player] = []
+        self._players: list[_LostPlayer] = []
         self._rivals: set[bytes] = set()
         """The tokens of those whom we left behind with no majority, and who may be playing on."""
 
@@ -71,14 +71,14 @@ class LostPlayers:
     def has_majority(self) -> bool:
         return not self._rivals
 
-    def add(self, log: Log, link: Link, now: float) -> None:
+    def add(self, log: TurnLog, link: PeerLink, now: float) -> None:
         game = self._context.game
         self._context.switchboard.park(link, game.grace_period + NOTICE_SECONDS)
-        self._players.append(_Player(log, link, now))
+        self._players.append(_LostPlayer(log, link, now))
         if len(self._players) > _MOST_CALLED:
             self._players.pop(0).link.connection.abort(Cause.TIMEOUT, LOST)
 
-    def left_behind(self, logs: list[Log]) -> None:
+    def left_behind(self, logs: list[TurnLog]) -> None:
         """The match goes on without these players, who are as many as we are."""
         self._rivals.update(log.token for log in logs)
         logger.warning(
@@ -86,36 +86,36 @@ class LostPlayers:
             ", ".join(str(log.id) for log in logs),
         )
 
-    def hear(self, now: float) -> tuple[Outcome, Link | None]:
+    def hear(self, now: float) -> tuple[DropOutcome, PeerLink | None]:
         """What the lost players' notices mean for this peer, and whose it is that says so."""
         for player in self._players:
             link, token = player.link, player.log.token
-            if reader := link.take(Note.DROPPED):
+            if reader := link.take(PeerMessage.DROPPED):
                 with link.blamed():
-                    player.theirs = Notice.read(reader)
-            if (outcome := self._judge(player, now)) is not Outcome.NONE:
+                    player.theirs = DropNotice.read(reader)
+            if (outcome := self._judge(player, now)) is not DropOutcome.NONE:
                 return outcome, link
             if link.has_stopped:
-                self._agreement.give_up(token, Fate.STOPPED)
-            elif self._agreement.lost.get(token) is Fate.STOPPED:
+                self._agreement.give_up(token, LossState.STOPPED)
+            elif self._agreement.lost.get(token) is LossState.STOPPED:
                 link.connection.close(Cause.KICKED, LOST)
             elif now - player.lost_at > CALLING_SECONDS:
                 link.connection.abort(Cause.TIMEOUT, LOST)
         lost = self._agreement.lost
-        self._rivals = {token for token in self._rivals if lost.get(token) is not Fate.STOPPED}
-        return Outcome.NONE, None
+        self._rivals = {token for token in self._rivals if lost.get(token) is not LossState.STOPPED}
+        return DropOutcome.NONE, None
 
-    def _judge(self, player: _Player, now: float) -> Outcome:
+    def _judge(self, player: _LostPlayer, now: float) -> DropOutcome:
         ours, theirs, link = player.ours, player.theirs, player.link
         if not (ours and theirs and theirs.has_gone_on):
-            return Outcome.NONE
+            return DropOutcome.NONE
         if not ours.has_gone_on:
-            return Outcome.OUTVOTED if theirs.by_majority else Outcome.NONE
+            return DropOutcome.OUTVOTED if theirs.by_majority else DropOutcome.NONE
         if ours.by_majority and not theirs.by_majority:
-            return Outcome.NONE
+            return DropOutcome.NONE
         # While they are heard and do not hear us, we stay, or they would never be told.
         is_heard = link.is_open and now - link.heard_at < self._context.game.connection_timeout
-        return Outcome.NONE if is_heard and not _is_delivered(player) else Outcome.SPLIT
+        return DropOutcome.NONE if is_heard and not _is_delivered(player) else DropOutcome.SPLIT
 
     def tell(self) -> None:
         """Call after the agreement has had its chance to decide."""
@@ -123,12 +123,15 @@ class LostPlayers:
             if player.ours and player.ours.has_gone_on:
                 continue
             if player.log.latest is GONE or player.log.ended_at:
-                notice = Notice(True, player.log.token not in self._rivals)
+                notice = DropNotice(True, player.log.token not in self._rivals)
                 player.link.parting = Cause.TIMEOUT
             else:
-                notice = Notice(False, self._agreement.margin() > 0)
+                notice = DropNotice(False, self._agreement.margin() > 0)
             if notice != player.ours:
-                player.ours, player.sent = notice, player.link.send(Note.DROPPED, bytes(notice))
+                player.ours, player.sent = (
+                    notice,
+                    player.link.send(PeerMessage.DROPPED, bytes(notice)),
+                )
 
     def keep_seats(self, kept: set[bytes]) -> None:
         """Order how long the seats with these tokens are kept, by the time that has really passed.
@@ -147,7 +150,7 @@ class LostPlayers:
                 until = 0
             if player.kept_until is None or 0 < player.kept_until < until:
                 player.kept_until = until
-                self._outbox.orders.append(Keep(log.token, until).encode())
+                self._outbox.orders.append(KeepSeat(log.token, until).encode())
         self._players = [
             each
             for each in self._players
@@ -155,5 +158,5 @@ class LostPlayers:
         ]
 
 
-def _is_delivered(player: _Player) -> bool:
+def _is_delivered(player: _LostPlayer) -> bool:
     return bool(player.sent and player.sent.delivered)

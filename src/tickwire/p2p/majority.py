@@ -7,8 +7,8 @@ doubt is lifted, and when the match turns out to have split.
 import enum
 from collections.abc import Iterable
 
-from tickwire.p2p.peer_endpoint import Switchboard
-from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.peer_endpoint import PeerEndpoint
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.transport.closing import Cause, Disconnected
 
 SPLIT = (
@@ -17,16 +17,16 @@ SPLIT = (
 )
 
 
-class _Standing(enum.IntEnum):
+class _MajorityState(enum.IntEnum):
     MAJORITY, NO_MAJORITY, SPLIT = range(3)
 
 
 class Majority:
-    def __init__(self, switchboard: Switchboard) -> None:
+    def __init__(self, switchboard: PeerEndpoint) -> None:
         self._switchboard = switchboard
         self._doubters: set[bytes] = set()
         """The tokens of the players whose last word was that they have no majority."""
-        self._told: set[Link] = set()
+        self._told: set[PeerLink] = set()
         """Those whose last word from us was that."""
 
     @property
@@ -37,25 +37,25 @@ class Majority:
         """How things stand for this player, who has this token."""
         self._note(token, has_majority)
         told = set() if has_majority else set(self._switchboard.links)
-        standing = _Standing.MAJORITY if has_majority else _Standing.NO_MAJORITY
+        standing = _MajorityState.MAJORITY if has_majority else _MajorityState.NO_MAJORITY
         for link in self._switchboard.links:
             if (link in told) != (link in self._told):
-                link.send(Note.STANDING, bytes([standing]))
+                link.send(PeerMessage.STANDING, bytes([standing]))
         self._told = told
 
-    def hear(self, players: Iterable[Link]) -> None:
+    def hear(self, players: Iterable[PeerLink]) -> None:
         """Raises `Disconnected` if one of them says that the match has split."""
         for link in players:
-            if reader := link.take(Note.STANDING):
+            if reader := link.take(PeerMessage.STANDING):
                 with link.blamed():
-                    if (standing := reader.below(len(_Standing))) == _Standing.SPLIT:
+                    if (standing := reader.below(len(_MajorityState))) == _MajorityState.SPLIT:
                         raise self.split()
-                    self._note(link.token, standing == _Standing.MAJORITY)
+                    self._note(link.token, standing == _MajorityState.MAJORITY)
 
     def split(self) -> Disconnected:
         """Tell this side's players and spectators. Returns the error with which it ends."""
         for link in self._switchboard.links:
-            link.send(Note.STANDING, bytes([_Standing.SPLIT]))
+            link.send(PeerMessage.STANDING, bytes([_MajorityState.SPLIT]))
             link.parting = Cause.TIMEOUT
         return Disconnected(Cause.TIMEOUT, SPLIT)
 

@@ -10,7 +10,7 @@ MAX_DELAY = 2.0
 
 
 @dataclass(frozen=True)
-class Charter:
+class MatchRules:
     mode: str = "rollback"
     players: int = 1
     """How many must have met for it to start."""
@@ -38,7 +38,7 @@ class Charter:
         writer.real(self.input_delay)
 
     @classmethod
-    def read(cls, reader: Reader) -> "Charter":
+    def read(cls, reader: Reader) -> "MatchRules":
         mode, players, commit = MODES[reader.below(2)], reader.natural(), bool(reader.below(2))
         try:
             return cls(mode, players, reader.real(), reader.real(), commit)

@@ -12,15 +12,15 @@ from tickwire.game.logs import log
 from tickwire.p2p.desync import Desync
 from tickwire.p2p.differences import Difference
 from tickwire.p2p.majority import Majority
-from tickwire.p2p.match_rules import Charter
-from tickwire.p2p.peer_directory import Directory
-from tickwire.p2p.peer_endpoint import Switchboard
-from tickwire.p2p.peer_match import Match
-from tickwire.p2p.rollback import Timeline
-from tickwire.p2p.rpc_queue import Cues
+from tickwire.p2p.match_rules import MatchRules
+from tickwire.p2p.peer_directory import PeerDirectory
+from tickwire.p2p.peer_endpoint import PeerEndpoint
+from tickwire.p2p.peer_match import PeerMatch
+from tickwire.p2p.rollback import RollbackTimeline
+from tickwire.p2p.rpc_queue import RpcQueue
 from tickwire.p2p.turns import digest
 from tickwire.replication.input_latch import InputLatch
-from tickwire.replication.replay_file import TapeWriter
+from tickwire.replication.replay_file import ReplayWriter
 from tickwire.server.ban_list import BanList
 from tickwire.transport.handshake import Entropy
 
@@ -28,14 +28,14 @@ _GAP = "the recorder fell too far behind the match"
 
 
 @dataclass
-class Context:
+class PeerContext:
     game: Game
     """The one that is simulated. The view has another."""
     role: ViewRole
-    cues: Cues
+    cues: RpcQueue
     latch: InputLatch
-    switchboard: Switchboard
-    directory: Directory
+    switchboard: PeerEndpoint
+    directory: PeerDirectory
     majority: Majority
     entropy: Entropy
     secret: bytes
@@ -43,10 +43,10 @@ class Context:
     record: BinaryIO | None
     scratch_file: Callable[[], Any]
     """Opens a new file, which has a `name`, for the replay of a desync."""
-    charter: Charter
-    match: Match | None = None
-    timeline: Timeline | None = None
-    tape: TapeWriter | None = None
+    charter: MatchRules
+    match: PeerMatch | None = None
+    timeline: RollbackTimeline | None = None
+    tape: ReplayWriter | None = None
     calls: deque[bytes] = field(default_factory=deque)
     """This player's, until they go into a turn."""
     desyncs: list[Desync] = field(default_factory=list)
@@ -55,12 +55,12 @@ class Context:
     def token(self) -> bytes:
         return digest(self.secret)
 
-    def start_match(self, origin: bytes) -> Match:
-        self.match = self.match or Match(self.game, origin, self.role.guard, self.role.players)
+    def start_match(self, origin: bytes) -> PeerMatch:
+        self.match = self.match or PeerMatch(self.game, origin, self.role.guard, self.role.players)
         return self.match
 
-    def begin_timeline(self, match: Match, frame: Frame, checksum: int) -> Timeline:
-        self.timeline = Timeline(match, self.cues, frame, checksum)
+    def begin_timeline(self, match: PeerMatch, frame: Frame, checksum: int) -> RollbackTimeline:
+        self.timeline = RollbackTimeline(match, self.cues, frame, checksum)
         if self.tape:
             log.error("the replay ends here: %s", _GAP)
             self.tape.end(_GAP)

@@ -10,31 +10,31 @@ from typing import Any, BinaryIO, Generic, Self, TypeVar, cast, get_args
 from tickwire.client.client_stats import Stats
 from tickwire.client.roles import ViewRole
 from tickwire.game.entity import Entity
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Event, Request
 from tickwire.game.frames import made_with
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import Player
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
-from tickwire.game.schema.signatures import Arguments
+from tickwire.game.schema.signatures import RpcArguments
 from tickwire.game.world import World
 from tickwire.p2p.desync import Desync
-from tickwire.p2p.frame_view import Mirror
-from tickwire.p2p.joining_peer import Visitor
+from tickwire.p2p.frame_view import FrameView
+from tickwire.p2p.joining_peer import JoiningPeer
 from tickwire.p2p.majority import Majority
-from tickwire.p2p.match_rules import Charter
-from tickwire.p2p.peer_context import Context
-from tickwire.p2p.peer_directory import Directory
-from tickwire.p2p.peer_endpoint import Switchboard
-from tickwire.p2p.peer_lobby import Founding, Lobby
-from tickwire.p2p.peer_match import Match
-from tickwire.p2p.playing_peer import Member
+from tickwire.p2p.match_rules import MatchRules
+from tickwire.p2p.peer_context import PeerContext
+from tickwire.p2p.peer_directory import PeerDirectory
+from tickwire.p2p.peer_endpoint import PeerEndpoint
+from tickwire.p2p.peer_lobby import MatchStart, PeerLobby
+from tickwire.p2p.peer_match import PeerMatch
+from tickwire.p2p.playing_peer import PlayingPeer
 from tickwire.p2p.rejoin import Rejoin
 from tickwire.p2p.roster import Seat
-from tickwire.p2p.rpc_queue import Cues, Unanswered
+from tickwire.p2p.rpc_queue import RpcQueue, UnansweredCall
 from tickwire.p2p.seat_changes import LEFT
-from tickwire.p2p.spawn_ids import SpawnNames
+from tickwire.p2p.spawn_ids import SpawnResolver
 from tickwire.p2p.turns import MAX_CALL_BYTES, TOKEN_BYTES, digest
 from tickwire.replication.input_commands import plain_moment
 from tickwire.replication.input_latch import InputLatch
@@ -44,17 +44,17 @@ from tickwire.server.ban_list import BanList
 from tickwire.transport.channels import Backlog
 from tickwire.transport.client_transports import Path
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.datagram_sockets import Socket
+from tickwire.transport.datagram_sockets import DatagramSocket
 from tickwire.transport.handshake import Entropy
 
 G = TypeVar("G", bound=Game)
 
 
 @dataclass
-class Setup:
+class PeerSetup:
     """All that a peer is made of, besides its game and its socket."""
 
-    charter: Charter
+    charter: MatchRules
     entropy: Entropy
     secret: bytes
     """Of its identity."""
@@ -64,12 +64,12 @@ class Setup:
     spectate: bool = False
     record: BinaryIO | None = None
     on_error: Callable[[Exception], None] | None = None
-    started: Match | None = None
+    started: PeerMatch | None = None
     """A match that has run `on_start`, for one who starts alone."""
 
 
 class PeerCore(Generic[G]):
-    def __init__(self, game: type[G] | G, socket: Socket, setup: Setup) -> None:
+    def __init__(self, game: type[G] | G, socket: DatagramSocket, setup: PeerSetup) -> None:
         self._schema = schema = schema_of(game)
         made: G = game if isinstance(game, Game) else game()
         if setup.spectate and not socket.contact:
@@ -83,12 +83,12 @@ class PeerCore(Generic[G]):
         self.error: Disconnected | None = None
         self._socket = socket
         self._spectate = setup.spectate
-        self._role = role = ViewRole(setup.entropy(32), Guard(setup.on_error), self._send_call)
+        self._role = role = ViewRole(setup.entropy(32), ErrorGuard(setup.on_error), self._send_call)
         role.is_authority = True
-        self._view = Mirror(schema, role, self.game, exact=True)
+        self._view = FrameView(schema, role, self.game, exact=True)
         secret = setup.entropy(TOKEN_BYTES)
-        token, cues = digest(secret), Cues(self._view)
-        board = Switchboard(
+        token, cues = digest(secret), RpcQueue(self._view)
+        board = PeerEndpoint(
             type(made),
             socket,
             setup.entropy,
@@ -98,12 +98,12 @@ class PeerCore(Generic[G]):
             setup.bans,
             role.guard,
         )
-        directory = Directory(board, token)
-        self._context = Context(
+        directory = PeerDirectory(board, token)
+        self._context = PeerContext(
             made,
             role,
             cues,
-            InputLatch(schema, SpawnNames(self._view)),
+            InputLatch(schema, SpawnResolver(self._view)),
             board,
             directory,
             Majority(board),
@@ -116,15 +116,15 @@ class PeerCore(Generic[G]):
         )
         self._requests = self._frames = self._starved_frames = 0
         self._updating = False
-        self._stage: Lobby | Visitor | Member | Rejoin
+        self._stage: PeerLobby | JoiningPeer | PlayingPeer | Rejoin
         if socket.contact:
-            self._stage = Visitor(self._context, socket, setup.spectate)
+            self._stage = JoiningPeer(self._context, socket, setup.spectate)
             return
         if setup.started:
             self._context.match, role.players = setup.started, setup.started.players
         fields = b"" if setup.started else made_with(made)
-        alone = Founding(setup.charter, [secret], [board.key], fields)
-        self._stage = Lobby(board, directory, alone)
+        alone = MatchStart(setup.charter, [secret], [board.key], fields)
+        self._stage = PeerLobby(board, directory, alone)
         if setup.charter.players == 1:  # so that an error shows here
             self._context.start_match(digest(secret, b"alone") + fields)
 
@@ -163,7 +163,7 @@ class PeerCore(Generic[G]):
         `connection_timeout`, and while it is getting its seat back.
         """
         stage = self._stage
-        is_away = isinstance(stage, Rejoin) or (isinstance(stage, Member) and stage.is_cut_off)
+        is_away = isinstance(stage, Rejoin) or (isinstance(stage, PlayingPeer) and stage.is_cut_off)
         return is_away and self.error is None
 
     @property
@@ -203,7 +203,9 @@ class PeerCore(Generic[G]):
     def stats(self) -> Stats:
         """The round trip and the losses are those of the worst link."""
         board, timeline, stage = self._context.switchboard, self._context.timeline, self._stage
-        links = [each.connection for each in (stage if isinstance(stage, Member) else board).links]
+        links = [
+            each.connection for each in (stage if isinstance(stage, PlayingPeer) else board).links
+        ]
         dt = self._schema.dt
         return Stats(
             rtt=max([link.departures.rtt for link in links], default=0.0),
@@ -214,7 +216,7 @@ class PeerCore(Generic[G]):
             bytes_down=board.bytes_down,
             corrections=timeline.rollbacks if timeline else 0,
             lead=(timeline.match.tick - timeline.confirmed) * dt if timeline else 0.0,
-            input_delay=stage.pace.delay * dt if isinstance(stage, Member) else 0.0,
+            input_delay=stage.pace.delay * dt if isinstance(stage, PlayingPeer) else 0.0,
             frames=self._frames,
             starved_frames=self._starved_frames,
         )
@@ -264,26 +266,26 @@ class PeerCore(Generic[G]):
 
     def _give(self, controls: Input | None, now: float, *, paused: bool) -> None:
         if controls is not None:
-            moment = plain_moment(0) if isinstance(self._stage, Member) else None
+            moment = plain_moment(0) if isinstance(self._stage, PlayingPeer) else None
             self._context.latch.give(controls, moment, now, paused)
 
     def _run_frame(self, controls: Input | None) -> None:
         context, stage = self._context, self._stage
         now = self._role.guard.now = self._socket.now()
-        self._give(controls, now, paused=isinstance(stage, Member) and stage.paused)
+        self._give(controls, now, paused=isinstance(stage, PlayingPeer) and stage.paused)
         context.switchboard.receive(now)
-        if not isinstance(stage, Member):
-            place = stage.gather() if isinstance(stage, Lobby) else stage.update(now)
+        if not isinstance(stage, PlayingPeer):
+            place = stage.gather() if isinstance(stage, PeerLobby) else stage.update(now)
             if place:
-                self._sit(self._found(place) if isinstance(place, Founding) else place, now)
+                self._sit(self._found(place) if isinstance(place, MatchStart) else place, now)
         try:
-            if isinstance(self._stage, Member) and (contacts := self._stage.update(now)):
+            if isinstance(self._stage, PlayingPeer) and (contacts := self._stage.update(now)):
                 self._stage = Rejoin(context, self._socket, contacts, now)
         finally:
             self._draw()
         context.switchboard.transmit(now)
 
-    def _found(self, founding: Founding) -> Seat:
+    def _found(self, founding: MatchStart) -> Seat:
         context = self._context
         match = context.start_match(founding.seed + founding.fields)
         context.charter = founding.charter
@@ -307,15 +309,15 @@ class PeerCore(Generic[G]):
         if not seat.farewell:  # One whom `on_join` has kicked stays only to confirm that.
             self._role.me = context.cues.me
             context.begin_recording()
-        self._stage = Member(context, context.timeline, seat, now)
+        self._stage = PlayingPeer(context, context.timeline, seat, now)
 
     def _draw(self) -> None:
         timeline, stage = self._context.timeline, self._stage
-        if timeline is None or isinstance(stage, Lobby | Rejoin):
+        if timeline is None or isinstance(stage, PeerLobby | Rejoin):
             return
         if self._role.me is None and not self._spectate:
             return
-        if isinstance(stage, Member):
+        if isinstance(stage, PlayingPeer):
             time, starved = stage.pace.time, stage.stalled
         else:
             time, starved = stage.time, stage.starved
@@ -327,7 +329,7 @@ class PeerCore(Generic[G]):
 
     def _end(self, error: Disconnected, *, in_good_standing: bool) -> None:
         context, self.error = self._context, error
-        if isinstance(self._stage, Member):
+        if isinstance(self._stage, PlayingPeer):
             self._stage.leave(in_good_standing=in_good_standing)
         if timeline := context.timeline:
             timeline.settle(timeline.confirmed, answers=False)
@@ -341,7 +343,7 @@ class PeerCore(Generic[G]):
             context.record.close()
         context.switchboard.close(LEFT)
 
-    def _send_call(self, call: CallMessage, arguments: Arguments) -> Request[Any] | None:
+    def _send_call(self, call: CallMessage, arguments: RpcArguments) -> Request[Any] | None:
         context = self._context
         if self.error:
             raise copy.copy(self.error)
@@ -360,5 +362,5 @@ class PeerCore(Generic[G]):
         if not call.rpc.reliable:
             return None
         request: Request[Any] = Request()
-        context.cues.requests[call.tick] = Unanswered(call.rpc, request, data)
+        context.cues.requests[call.tick] = UnansweredCall(call.rpc, request, data)
         return request

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.p2p.peer_endpoint import Call, Switchboard
-from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.peer_endpoint import PeerEndpoint, PendingDial
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.p2p.turns import MAX_PLAYERS, TOKEN_BYTES
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.handshake import KEY_BYTES
@@ -20,16 +20,16 @@ _MOST_CALLS = 4 * MAX_PLAYERS
 """That have not been answered, so that a peer cannot use us to pester others."""
 
 
-class Directory:
-    def __init__(self, switchboard: Switchboard, token: bytes) -> None:
-        self.heard: dict[Link, tuple[int, list[tuple[bytes, bytes]]]] = {}
+class PeerDirectory:
+    def __init__(self, switchboard: PeerEndpoint, token: bytes) -> None:
+        self.heard: dict[PeerLink, tuple[int, list[tuple[bytes, bytes]]]] = {}
         """By sender: what it is doing, and the token and key of each that it named."""
         self._switchboard = switchboard
         self._token = token
-        self._told: dict[Link, bytes] = {}
-        self._calls: dict[bytes, Call] = {}
+        self._told: dict[PeerLink, bytes] = {}
+        self._calls: dict[bytes, PendingDial] = {}
 
-    def tell(self, link: Link, doing: int, others: Sequence[Link]) -> None:
+    def tell(self, link: PeerLink, doing: int, others: Sequence[PeerLink]) -> None:
         """Only if it is news."""
         writer = Writer()
         writer.byte(doing)
@@ -40,7 +40,7 @@ class Directory:
                 writer.natural(other.address[1])
         if self._told.get(link) != writer.finish():
             self._told[link] = writer.finish()
-            link.send(Note.DIRECTORY, self._told[link])
+            link.send(PeerMessage.DIRECTORY, self._told[link])
 
     def listen(self, *, dial: bool) -> None:
         links = self._switchboard.links
@@ -49,11 +49,11 @@ class Directory:
         named = {token for _, peers in self.heard.values() for token, _ in peers}
         self._calls = {t: call for t, call in self._calls.items() if t in named or not call.link}
         for link in links:
-            if link.token and (reader := link.take(Note.DIRECTORY)):
+            if link.token and (reader := link.take(PeerMessage.DIRECTORY)):
                 with link.blamed():
                     self._read(link, reader, dial)
 
-    def _read(self, link: Link, reader: Reader, dial: bool) -> None:
+    def _read(self, link: PeerLink, reader: Reader, dial: bool) -> None:
         doing, named = reader.below(PLAYING + 1), []
         while reader.left():
             token, key = reader.raw(TOKEN_BYTES), reader.raw(KEY_BYTES)

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
-from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.p2p.turns import MAX_PLAYERS
-from tickwire.server.admission import Door
+from tickwire.server.admission import Admission
 from tickwire.server.ban_list import BanList
 from tickwire.transport import packets
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES
-from tickwire.transport.datagram_sockets import Datagrams, Socket
+from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import ID_BYTES, MOVED, PEER, Entropy
-from tickwire.transport.listener import Arrival, Listener
-from tickwire.transport.noise import Noise
+from tickwire.transport.listener import IncomingClient, Listener
+from tickwire.transport.noise import NoiseSuite
 
 MAX_LINKS = MAX_PLAYERS + 32
 _PARKED_INTERVAL = 1.0
@@ -27,16 +27,16 @@ _PARKED_INTERVAL = 1.0
 
 
 @dataclass
-class Call:
+class PendingDial:
     dialer: Dialer
     addresses: list[Any]
-    link: Link | None = None
+    link: PeerLink | None = None
     failure: Disconnected | None = None
 
 
 @dataclass
-class _Parked:
-    link: Link
+class _WaitingConnection:
+    link: PeerLink
     eager_until: float = math.inf
     """Up to this time, and while it is heard from, it sends whenever its connection would."""
     polled_at: float = -math.inf
@@ -47,20 +47,20 @@ class _Parked:
         return is_eager or now - self.polled_at >= _PARKED_INTERVAL
 
 
-class Switchboard:
+class PeerEndpoint:
     def __init__(
         self,
         game: type[Game],
-        socket: Socket,
+        socket: DatagramSocket,
         entropy: Entropy,
         secret: bytes,
         password: str | None,
         token: bytes,
         bans: BanList,
-        guard: Guard,
+        guard: ErrorGuard,
     ) -> None:
         schema = schema_of(game)
-        self.links: list[Link] = []
+        self.links: list[PeerLink] = []
         """Oldest first. One that has closed stays until the end of that frame."""
         self.bytes_up = self.bytes_down = 0
         self._socket = socket
@@ -68,48 +68,48 @@ class Switchboard:
         self._grace = game.grace_period
         # A player is given up sooner than this, while there is still a connection to say so over.
         timeout = 2 * game.connection_timeout
-        suite, introduction = Noise(secret), schema.fingerprint + PEER
+        suite, introduction = NoiseSuite(secret), schema.fingerprint + PEER
         self._dialer = partial(Dialer, entropy, suite, introduction, password, timeout=timeout)
         self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
         self.key = self._listener.key
-        self._door = Door(schema, PEER, self._seat, bans, guard)
-        self._calls: list[Call] = []
-        self._parked: list[_Parked] = []
+        self._door = Admission(schema, PEER, self._seat, bans, guard)
+        self._calls: list[PendingDial] = []
+        self._parked: list[_WaitingConnection] = []
         """Links that are no part of the match: to lost players, and those that are closing."""
         self._outgoing: Datagrams = []
         self._closing = False
 
-    def link_to(self, token: bytes, key: bytes) -> Link | None:
+    def link_to(self, token: bytes, key: bytes) -> PeerLink | None:
         """Two who rejoin at once may have dialled each other. Both then choose the same link."""
         found = [each for each in self.links if (each.token, each.key) == (token, key)]
         return min(found, key=lambda each: (not each.is_open, each.connection.id), default=None)
 
-    def park(self, link: Link, eager_seconds: float) -> None:
+    def park(self, link: PeerLink, eager_seconds: float) -> None:
         """Take a link out of `links`, and keep it going: after so long, at a lower rate."""
         self.links = [each for each in self.links if each is not link]
-        self._parked.append(_Parked(link, self._socket.now() + eager_seconds))
+        self._parked.append(_WaitingConnection(link, self._socket.now() + eager_seconds))
 
     def start_again(self, token: bytes) -> None:
         """Close every link, and greet with this token from now on."""
         for link in self._all_links():
             link.connection.abort(link.parting, "the player is joining again")
-        self._parked += map(_Parked, self.links)
+        self._parked += map(_WaitingConnection, self.links)
         self.links, self._calls, self._token = [], [], token
 
-    def _all_links(self) -> list[Link]:
+    def _all_links(self) -> list[PeerLink]:
         return self.links + [each.link for each in self._parked]
 
-    def dial(self, addresses: list[Any], key: bytes | None) -> Call:
-        self._calls.append(Call(self._dialer(key), addresses))
+    def dial(self, addresses: list[Any], key: bytes | None) -> PendingDial:
+        self._calls.append(PendingDial(self._dialer(key), addresses))
         return self._calls[-1]
 
-    def dial_player(self, key: bytes, heard_at: Any) -> Call:
+    def dial_player(self, key: bytes, heard_at: Any) -> PendingDial:
         return self.dial([self._socket.locate(key, heard_at)], key)
 
     def _is_in_use(self, id: int) -> bool:
         return any(link.connection.id == id for link in self._all_links())
 
-    def _seat(self, arrival: Arrival) -> bool:
+    def _seat(self, arrival: IncomingClient) -> bool:
         if len(self.links) >= MAX_LINKS:
             raise Disconnected(Cause.FULL, f"this peer has {MAX_LINKS} connections already")
         return True
@@ -147,7 +147,7 @@ class Switchboard:
                     self._follow(link, received.cookie, address, now)
                 link.handle(received, now)
 
-    def _follow(self, link: Link, cookie: bytes, address: Any, now: float) -> None:
+    def _follow(self, link: PeerLink, cookie: bytes, address: Any, now: float) -> None:
         if challenge := self._listener.cookies.challenge(link.connection.id, cookie, address, now):
             self._outgoing.append((challenge, address))
         else:
@@ -158,7 +158,9 @@ class Switchboard:
             if self._door.admit(arrival):
                 self._open(arrival.connection, address, arrival.key, now)
             else:
-                self._parked.append(_Parked(Link(arrival.connection, address, arrival.key, now)))
+                self._parked.append(
+                    _WaitingConnection(PeerLink(arrival.connection, address, arrival.key, now))
+                )
         for call in self._calls:
             # Only the port is compared: a machine with several addresses may answer from another.
             if any(address[1] == each[1] for each in call.addresses):
@@ -170,10 +172,10 @@ class Switchboard:
                 if call.dialer.answered and not answered:
                     call.addresses = [address]
 
-    def _open(self, connection: Connection, address: Any, key: bytes, now: float) -> Link:
+    def _open(self, connection: Connection, address: Any, key: bytes, now: float) -> PeerLink:
         connection.pad_to, connection.grace = self._pad_to, self._grace
-        self.links.append(link := Link(connection, address, key, now))
-        link.greeting = link.send(Note.GREETING, self._token)
+        self.links.append(link := PeerLink(connection, address, key, now))
+        link.greeting = link.send(PeerMessage.GREETING, self._token)
         return link
 
     def transmit(self, now: float) -> None:

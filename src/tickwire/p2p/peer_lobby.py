@@ -7,16 +7,16 @@ The seed is the digest of all the secrets, so none of them can choose it.
 from typing import NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.p2p.match_rules import Charter
-from tickwire.p2p.peer_directory import FOUNDING, WAITING, Directory
-from tickwire.p2p.peer_endpoint import Switchboard
-from tickwire.p2p.peer_link import Link, Note
+from tickwire.p2p.match_rules import MatchRules
+from tickwire.p2p.peer_directory import FOUNDING, WAITING, PeerDirectory
+from tickwire.p2p.peer_endpoint import PeerEndpoint
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.p2p.turns import TOKEN_BYTES, digest
 from tickwire.transport.handshake import KEY_BYTES
 
 
-class Founding(NamedTuple):
-    charter: Charter
+class MatchStart(NamedTuple):
+    charter: MatchRules
     secrets: list[bytes]
     keys: list[bytes]
     fields: bytes
@@ -35,29 +35,31 @@ class Founding(NamedTuple):
         return writer.finish()
 
     @classmethod
-    def read(cls, reader: Reader) -> "Founding":
-        charter = Charter.read(reader)
+    def read(cls, reader: Reader) -> "MatchStart":
+        charter = MatchRules.read(reader)
         pairs = [(reader.raw(TOKEN_BYTES), reader.raw(KEY_BYTES)) for _ in range(charter.players)]
         return cls(charter, [pair[0] for pair in pairs], [pair[1] for pair in pairs], reader.rest())
 
 
-class Lobby:
+class PeerLobby:
     """The starter's side. A guest says SEAT, is told the others, and once linked says READY."""
 
-    def __init__(self, switchboard: Switchboard, directory: Directory, alone: Founding) -> None:
-        self.guests: list[Link] = []
+    def __init__(
+        self, switchboard: PeerEndpoint, directory: PeerDirectory, alone: MatchStart
+    ) -> None:
+        self.guests: list[PeerLink] = []
         self._switchboard = switchboard
         self._directory = directory
         self._alone = alone
-        self._ready: dict[Link, tuple[bytes, bytes]] = {}
+        self._ready: dict[PeerLink, tuple[bytes, bytes]] = {}
         """Each one's secret, and the digest of the tokens of those that it has reached."""
 
-    def gather(self) -> Founding | None:
+    def gather(self) -> MatchStart | None:
         charter, secrets, keys, fields = self._alone
         for link in self._switchboard.links:
-            if link.token and link.take(Note.SEAT):
+            if link.token and link.take(PeerMessage.SEAT):
                 self._add(link)
-            if reader := link.take(Note.READY):
+            if reader := link.take(PeerMessage.READY):
                 with link.blamed():
                     self._ready[link] = reader.raw(TOKEN_BYTES), reader.rest()
                     if digest(self._ready[link][0]) != link.token:
@@ -74,12 +76,12 @@ class Lobby:
         if not met or [self._ready.get(link, (b"", b""))[1] for link in founders] != reached:
             return None
         secrets = secrets + [self._ready[link][0] for link in founders]
-        founding = Founding(charter, secrets, keys + [link.key for link in founders], fields)
+        founding = MatchStart(charter, secrets, keys + [link.key for link in founders], fields)
         for link in founders:
-            link.send(Note.START, founding.encode(), compress=True)
+            link.send(PeerMessage.START, founding.encode(), compress=True)
         return founding
 
-    def _add(self, link: Link) -> None:
+    def _add(self, link: PeerLink) -> None:
         """A player who has started afresh takes their own place."""
         others = [each for each in self.guests if each.key != link.key and each.token != link.token]
         if link.key not in self._alone.keys and link.token != digest(self._alone.secrets[0]):

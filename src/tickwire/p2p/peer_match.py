@@ -12,40 +12,40 @@ from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Refused
-from tickwire.game.frames import Frame, Framer, make_with, saved_extra
+from tickwire.game.frames import Frame, FrameSaver, make_with, saved_extra
 from tickwire.game.game import Game, schema_of
-from tickwire.game.player import Player, Players
+from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain, Role
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import FORESEEN
-from tickwire.game.schema.signatures import MAX_ITEMS, Arguments, Signature
+from tickwire.game.schema.signatures import MAX_ITEMS, RpcArguments, RpcSignature
 from tickwire.game.store import GAME_ID
 from tickwire.game.table import Table
 from tickwire.game.text import shorten
 from tickwire.game.tick import run_controls, run_steps
 from tickwire.p2p.roster import Roster, Seat
-from tickwire.p2p.seat_changes import LEFT, Seating
-from tickwire.p2p.spawn_ids import IDS_A_TICK, MatchStore, SpawnIds, SpawnNames, serial_of
-from tickwire.p2p.turns import GONE, TOKEN_BYTES, Join, Keep, Leave, Reveal, Turn, digest
+from tickwire.p2p.seat_changes import LEFT, SeatChanges
+from tickwire.p2p.spawn_ids import IDS_A_TICK, MatchStore, SpawnIds, SpawnResolver, serial_of
+from tickwire.p2p.turns import GONE, TOKEN_BYTES, Join, KeepSeat, Leave, SeedReveal, Turn, digest
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.replay_file import VERSION
 from tickwire.server.ban_list import ban_notice, check_ban, kick_notice
 from tickwire.transport.frame_types import MAX_REASON
 
 
-class Cue(NamedTuple):
+class ClientCall(NamedTuple):
     """A call that goes to clients."""
 
-    rpc: Signature
+    rpc: RpcSignature
     target: Any
-    arguments: Arguments
+    arguments: RpcArguments
     to: list[Player | None] | None
     slot: int
 
 
-class Answer(NamedTuple):
+class CommandResult(NamedTuple):
     token: bytes
     number: int
     refusal: str | None
@@ -53,13 +53,13 @@ class Answer(NamedTuple):
 
 
 @dataclass(slots=True)
-class Run:
+class TickResult:
     """What came of running a tick, besides its state."""
 
     tick: int
     inputs: list[State]
-    cues: list[Cue] = field(default_factory=list)
-    answers: list[Answer] = field(default_factory=list)
+    cues: list[ClientCall] = field(default_factory=list)
+    answers: list[CommandResult] = field(default_factory=list)
     leavers: list[Seat] = field(default_factory=list)
     """In a run that is not final, they have yet to go."""
     refused: list[Seat] = field(default_factory=list)
@@ -67,11 +67,16 @@ class Run:
     bans: list[tuple[bytes, str, float]] = field(default_factory=list)
 
 
-class Match(Role):
+class PeerMatch(Role):
     is_authority = True
 
     def __init__(
-        self, game: Game, origin: bytes, guard: Guard, players: Players, version: int = VERSION
+        self,
+        game: Game,
+        origin: bytes,
+        guard: ErrorGuard,
+        players: PlayerCache,
+        version: int = VERSION,
     ) -> None:
         """Runs `on_start`. `origin` is the seed, and the fields that the game was made with.
 
@@ -85,10 +90,10 @@ class Match(Role):
         self.game, self.origin, self.schema = game, origin, schema_of(game)
         self.store = MatchStore(self.schema, self, game)
         self._version = version
-        self._names, self._ids = SpawnNames(self.store), SpawnIds(0)
-        self.framer = Framer(self.store, exact=True)
-        self.seating = Seating(self.store, seed, players, refuses=version > 1)
-        self._run = Run(0, [])
+        self._names, self._ids = SpawnResolver(self.store), SpawnIds(0)
+        self.framer = FrameSaver(self.store, exact=True)
+        self.seating = SeatChanges(self.store, seed, players, refuses=version > 1)
+        self._run = TickResult(0, [])
         game.on_start()
         self.seating.starting = False
 
@@ -102,14 +107,14 @@ class Match(Role):
         """Whose turns a tick needs, in order."""
         return [seat for seat in self.seating.roster.seats.values() if 0 < seat.first <= tick]
 
-    def run(self, turns: Sequence[Turn], *, final: bool) -> Run:
+    def run(self, turns: Sequence[Turn], *, final: bool) -> TickResult:
         tick, seating, controls = self.tick + 1, self.seating, self.schema.controls
         given = list(zip(self.takers(tick), turns, strict=True))
         # What was done between ticks, as by `on_start`, waits for a run that cannot be undone.
         waiting = self._run
-        run = self._run = Run(tick, [turn.state for turn in turns])
+        run = self._run = TickResult(tick, [turn.state for turn in turns])
         if final:
-            run.cues, run.bans, waiting = waiting.cues, waiting.bans, Run(0, [])
+            run.cues, run.bans, waiting = waiting.cues, waiting.bans, TickResult(0, [])
         self.begin_tick(tick)
         self._ids = SpawnIds(tick)
         # Seeded anew, so that the tick and the roster are all there is to save of it.
@@ -158,9 +163,9 @@ class Match(Role):
             for command in turn.commands:
                 if isinstance(command, Leave):
                     seat.first, seat.farewell = 0, seat.farewell or LEFT
-                elif isinstance(command, Keep):
+                elif isinstance(command, KeepSeat):
                     self.seating.keep(command)
-                elif isinstance(command, Reveal):
+                elif isinstance(command, SeedReveal):
                     if seat.first == self.tick and digest(command.secret) == seat.token:
                         self.seating.stir(command.secret)
                 elif isinstance(command, CallMessage) and not seat.farewell:
@@ -176,7 +181,7 @@ class Match(Role):
             self.guard.report(error, call.rpc.label)
             refusal = "the handler failed"
         self.caller = None
-        self._run.answers.append(Answer(seat.token, call.tick, refusal, result))
+        self._run.answers.append(CommandResult(seat.token, call.tick, refusal, result))
 
     def _handler(self, seat: Seat, call: CallMessage) -> Callable[[], Any]:
         rpc, now = call.rpc, self.tick * self.schema.dt
@@ -226,7 +231,7 @@ class Match(Role):
             if hasattr(entity, "__post_init__"):
                 self.guard.run(entity.__post_init__)
         self.restore(frame)
-        self._run = Run(0, [])
+        self._run = TickResult(0, [])
 
     # What game code asks of its role
 
@@ -268,11 +273,11 @@ class Match(Role):
             seat.farewell = farewell[:MAX_REASON].encode(errors="replace").decode()
 
     def call(
-        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> None:
         if rpc.to != "server":
             chosen = [*to] if to is not None else [target.owner] if rpc.to == "owner" else None
-            self._run.cues.append(Cue(rpc, target, arguments, chosen, self.slot))
+            self._run.cues.append(ClientCall(rpc, target, arguments, chosen, self.slot))
         elif self._actor is not None and self._actor._tw_shape.owner_sent:
             self._call_as_owner(target, rpc, arguments)
         else:
@@ -281,7 +286,7 @@ class Match(Role):
                 "into a plain method to share it"
             )
 
-    def _call_as_owner(self, target: Any, rpc: Signature, arguments: Arguments) -> None:
+    def _call_as_owner(self, target: Any, rpc: RpcSignature, arguments: RpcArguments) -> None:
         """Under a server this code runs on its owner's client alone. Here every peer runs it."""
         self.caller = self._actor.owner
         try:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from tickwire.client.roles import ViewRole
 from tickwire.codec.buffers import Malformed, Reader
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Event
 from tickwire.game.frames import Frame
 from tickwire.game.game import Game, schema_of
@@ -15,19 +15,19 @@ from tickwire.game.logs import printable
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.world import World
 from tickwire.p2p.differences import Difference, first_difference
-from tickwire.p2p.frame_view import Mirror
-from tickwire.p2p.peer_match import Match
+from tickwire.p2p.frame_view import FrameView
+from tickwire.p2p.peer_match import PeerMatch
 from tickwire.p2p.rollback import read_key
-from tickwire.p2p.rpc_queue import Cues
+from tickwire.p2p.rpc_queue import RpcQueue
 from tickwire.p2p.turns import read_record
 from tickwire.replication.frame_codec import FrameCodec
 from tickwire.replication.messages import CallMessage
-from tickwire.replication.replay_file import ReplayError, Tape
+from tickwire.replication.replay_file import ReplayError, ReplayFile
 
 G = TypeVar("G", bound=Game)
 
 
-class _Film:
+class _StateReplay:
     """A server's replay, which holds the frames themselves."""
 
     def __init__(self, game: type[Game]) -> None:
@@ -37,7 +37,7 @@ class _Film:
     def start(self, key: bytes) -> Frame:
         return self._codec.read(Reader(key))
 
-    def follow(self, before: Frame, entry: bytes, cues: Cues | None) -> Frame:
+    def follow(self, before: Frame, entry: bytes, cues: RpcQueue | None) -> Frame:
         reader = Reader(entry)
         frame = self._codec.read(reader, before)
         while reader.left():
@@ -54,10 +54,10 @@ class _Film:
         return None
 
 
-class _Reenactment:
+class _InputReplay:
     """A peer's replay, which holds the turns."""
 
-    def __init__(self, match: Match) -> None:
+    def __init__(self, match: PeerMatch) -> None:
         self._match = match
         self._checksum = self._recorded = 0
 
@@ -67,7 +67,7 @@ class _Reenactment:
         self._match.adopt(frame)
         return frame
 
-    def follow(self, before: Frame, entry: bytes, cues: Cues | None) -> Frame:
+    def follow(self, before: Frame, entry: bytes, cues: RpcQueue | None) -> Frame:
         match = self._match
         turns, self._recorded = read_record(match.schema, entry, len(match.takers(match.tick + 1)))
         run, frame = match.run(turns, final=True), match.save()
@@ -92,7 +92,7 @@ class Playback(Generic[G]):
     player = None
 
     def __init__(
-        self, game: type[G], tape: Tape, on_error: Callable[[Exception], None] | None = None
+        self, game: type[G], tape: ReplayFile, on_error: Callable[[Exception], None] | None = None
     ) -> None:
         self._schema = schema = schema_of(game)
         self._tape = tape
@@ -100,8 +100,8 @@ class Playback(Generic[G]):
         self.duration = (tape.last_tick - tape.first_tick) * schema.dt
         self.ending = tape.ending
         """Why the recording ended. None if it was cut short."""
-        role = ViewRole(bytes(32), Guard(on_error), _no_calls)
-        self._reel: _Film | _Reenactment
+        role = ViewRole(bytes(32), ErrorGuard(on_error), _no_calls)
+        self._reel: _StateReplay | _InputReplay
         with self._reading():
             if tape.description != schema.encoded:
                 why = printable(schema.differences(tape.description, "the file"))
@@ -110,13 +110,13 @@ class Playback(Generic[G]):
                 )
             filmed = tape.mode == "server"
             if filmed:
-                self._reel = _Film(game)
+                self._reel = _StateReplay(game)
             else:
-                match = Match(game(), tape.origin, role.guard, role.players, tape.version)
-                self._reel = _Reenactment(match)
+                match = PeerMatch(game(), tape.origin, role.guard, role.players, tape.version)
+                self._reel = _InputReplay(match)
         self.game: G = game()
-        self._view = Mirror(schema, role, self.game, exact=not filmed)
-        self._cues = Cues(self._view)
+        self._view = FrameView(schema, role, self.game, exact=not filmed)
+        self._cues = RpcQueue(self._view)
         self._tick = math.inf
         self.seek(0)
 
@@ -199,13 +199,13 @@ class Playback(Generic[G]):
             if self._new.tick != self._tick:
                 raise Malformed("a key is out of place")
 
-    def _step(self, tick: int, data: bytes, is_key: bool, cues: Cues | None) -> None:
+    def _step(self, tick: int, data: bytes, is_key: bool, cues: RpcQueue | None) -> None:
         if not is_key:
             self._old, self._new = self._new, self._reel.follow(self._new, data, cues)
         if self._new.tick != tick:
             raise Malformed("an entry is out of place")
 
-    def _move(self, tick: float, cues: Cues | None) -> None:
+    def _move(self, tick: float, cues: RpcQueue | None) -> None:
         self._view.events.clear()
         with self._reading():
             while self._new.tick < tick:

@@ -2,28 +2,28 @@
 
 import math
 
-from tickwire.p2p.desync import Referee
+from tickwire.p2p.desync import DesyncDetector
 from tickwire.p2p.lost_players import LOST
 from tickwire.p2p.match_rules import MAX_DELAY
-from tickwire.p2p.peer_context import Context
+from tickwire.p2p.peer_context import PeerContext
 from tickwire.p2p.peer_directory import PLAYING
-from tickwire.p2p.peer_link import Link, Note
-from tickwire.p2p.peer_match import Run
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
+from tickwire.p2p.peer_match import TickResult
 from tickwire.p2p.rejoin import Contact
-from tickwire.p2p.remote_players import Company
-from tickwire.p2p.rollback import Timeline
+from tickwire.p2p.remote_players import RemotePlayers
+from tickwire.p2p.rollback import RollbackTimeline
 from tickwire.p2p.roster import Seat
-from tickwire.p2p.spectator_feed import Feeder
-from tickwire.p2p.time_sync import Pace
-from tickwire.p2p.turn_agreement import Agreement, Log
-from tickwire.p2p.turn_sender import Outbox
-from tickwire.p2p.turn_streams import Status
+from tickwire.p2p.spectator_feed import SpectatorFeed
+from tickwire.p2p.time_sync import TimeSync
+from tickwire.p2p.turn_agreement import TurnAgreement, TurnLog
+from tickwire.p2p.turn_sender import TurnSender
+from tickwire.p2p.turn_streams import PeerStatus
 from tickwire.p2p.turns import (
     GONE,
     MAX_WAIT,
     TOKEN_BYTES,
+    CommandType,
     Join,
-    Order,
     Turn,
     read_turn,
 )
@@ -38,34 +38,36 @@ _MOST_UNSTABLE = 8.0
 """Seconds by which the confirmed tick may lead the stable one. Honest players stay within it."""
 
 
-class Member:
-    def __init__(self, context: Context, timeline: Timeline, seat: Seat, now: float) -> None:
+class PlayingPeer:
+    def __init__(
+        self, context: PeerContext, timeline: RollbackTimeline, seat: Seat, now: float
+    ) -> None:
         charter, schema, confirmed = context.charter, timeline.match.schema, timeline.confirmed
-        self.pace = Pace(schema, charter, confirmed, now)
+        self.pace = TimeSync(schema, charter, confirmed, now)
         self.stalled = False
         self._context = context
         self._timeline = timeline
         self._schema = schema
         self._window = round(charter.max_rollback * schema.tick_rate) * (charter.mode == "rollback")
-        self._agreement = Agreement(schema, seat.token)
+        self._agreement = TurnAgreement(schema, seat.token)
         self._agreement.follow(timeline.match.seating.roster.playing(), confirmed)
         self._log = self._agreement.logs[seat.token]
         salt = context.entropy if charter.commit else None
-        self._outbox = Outbox(schema, seat.token, seat.first, salt)
-        self._outbox.orders.append(bytes([Order.REVEAL]) + context.secret)
-        self._company = Company(context, self._agreement, self._outbox, now)
+        self._outbox = TurnSender(schema, seat.token, seat.first, salt)
+        self._outbox.orders.append(bytes([CommandType.REVEAL]) + context.secret)
+        self._company = RemotePlayers(context, self._agreement, self._outbox, now)
         if not confirmed and seat is timeline.match.seating.roster.playing()[0]:
             # The others have yet to hear that it has begun.
             rtts = [link.connection.departures.rtt for link in context.switchboard.links]
             self.pace.time -= max(rtts, default=0) / 2 * schema.tick_rate
-        self._referee = Referee(timeline)
-        self._feeder = Feeder(timeline, charter)
+        self._referee = DesyncDetector(timeline)
+        self._feeder = SpectatorFeed(timeline, charter)
         self._sent_at, self._sent_tick, self._confirmed_at = -math.inf, 0, now
         self._farewell: Disconnected | None = None
         """Set when the game has removed this player."""
 
     @property
-    def links(self) -> list[Link]:
+    def links(self) -> list[PeerLink]:
         return list(self._company.links.values())
 
     @property
@@ -147,7 +149,7 @@ class Member:
             self._confirmed_at = now
             self._seal(min(due, tick + self._window + 1) + self.pace.delay)
 
-    def _follow(self, run: Run) -> None:
+    def _follow(self, run: TickResult) -> None:
         for key, reason, seconds in run.bans:
             self._context.bans.add(key=key, address=None, reason=reason, seconds=seconds)
         for seat in run.refused:
@@ -175,7 +177,7 @@ class Member:
             found.append(turn)
         return found
 
-    def _judge(self, players: dict[Log, Link], now: float) -> None:
+    def _judge(self, players: dict[TurnLog, PeerLink], now: float) -> None:
         """A majority that agrees plays on without the rest. Anyone else is out."""
         referee = self._referee
         for link in players.values():
@@ -215,12 +217,12 @@ class Member:
         self._feeder.feed(visitors, stable, now)
         for link in visitors:
             context.directory.tell(link, PLAYING, playing)
-            reader = link.take(Note.SEAT) if link.token and link not in players else None
+            reader = link.take(PeerMessage.SEAT) if link.token and link not in players else None
             if reader and reader.left():
                 with link.blamed():
                     self._sponsor(link, reader.below(MAX_WAIT << 20), bool(reader.below(2)))
 
-    def _sponsor(self, link: Link, admissions: int, returning: bool) -> None:
+    def _sponsor(self, link: PeerLink, admissions: int, returning: bool) -> None:
         context, seating = self._context, self._timeline.match.seating
         if link.token in self._agreement.logs:
             return  # It has asked again, just as it got its seat.
@@ -249,7 +251,9 @@ class Member:
         self._sent_at, checksum = now, timeline.checksums[timeline.confirmed]
         for log, link in self._company.links.items():
             lead = self.pace.leads.get(link, 0.0)
-            status = Status(timeline.confirmed, checksum, self.pace.time, lead, self.pace.needed)
+            status = PeerStatus(
+                timeline.confirmed, checksum, self.pace.time, lead, self.pace.needed
+            )
             self._outbox.send(link, status, log.confirmed)
 
     def leave(self, *, in_good_standing: bool) -> None:
@@ -258,7 +262,7 @@ class Member:
         if in_good_standing:
             while context.calls:
                 outbox.seal(self._schema.controls.neutral, context.calls)
-            outbox.orders = [bytes([Order.LEAVE])]
+            outbox.orders = [bytes([CommandType.LEAVE])]
             outbox.seal(self._schema.controls.neutral, context.calls)
         while outbox.shown < outbox.sealed:
             outbox.show()

@@ -9,18 +9,18 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from tickwire.p2p.joining_peer import Visitor
+from tickwire.p2p.joining_peer import JoiningPeer
 from tickwire.p2p.lost_players import LOST, NOTICE_SECONDS
-from tickwire.p2p.peer_context import Context
-from tickwire.p2p.peer_directory import Directory
-from tickwire.p2p.peer_endpoint import Call
-from tickwire.p2p.peer_lobby import Founding
-from tickwire.p2p.peer_match import Run
-from tickwire.p2p.rollback import Timeline
+from tickwire.p2p.peer_context import PeerContext
+from tickwire.p2p.peer_directory import PeerDirectory
+from tickwire.p2p.peer_endpoint import PendingDial
+from tickwire.p2p.peer_lobby import MatchStart
+from tickwire.p2p.peer_match import TickResult
+from tickwire.p2p.rollback import RollbackTimeline
 from tickwire.p2p.roster import Seat
 from tickwire.p2p.turns import TOKEN_BYTES
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.datagram_sockets import Socket
+from tickwire.transport.datagram_sockets import DatagramSocket
 from tickwire.transport.dialer import ANSWER_TIMEOUT
 
 Contact = tuple[bytes, Any]
@@ -31,7 +31,7 @@ class Rejoin:
     """Tries one contact after another, for as long as the seat may be kept."""
 
     def __init__(
-        self, context: Context, socket: Socket, contacts: Sequence[Contact], now: float
+        self, context: PeerContext, socket: DatagramSocket, contacts: Sequence[Contact], now: float
     ) -> None:
         assert context.timeline
         context.timeline.rewind()
@@ -42,7 +42,7 @@ class Rejoin:
         self._deadline = now + context.game.grace_period + 2 * NOTICE_SECONDS
         self._attempt = self._begin(now)
 
-    def update(self, now: float) -> Founding | Seat | None:
+    def update(self, now: float) -> MatchStart | Seat | None:
         """Returns the seat once it has it again. Raises `Disconnected` if it never will."""
         try:
             seat = self._attempt.update(now)
@@ -56,20 +56,20 @@ class Rejoin:
         self._attempt = self._begin(now)
         return None
 
-    def _begin(self, now: float) -> "_Attempt":
+    def _begin(self, now: float) -> "_RejoinAttempt":
         context, self._try_until = self._context, min(now + ANSWER_TIMEOUT, self._deadline)
         context.secret = context.entropy(TOKEN_BYTES)
         context.switchboard.start_again(context.token)
-        context.directory = Directory(context.switchboard, context.token)
+        context.directory = PeerDirectory(context.switchboard, context.token)
         self._tokens.add(context.token)
-        return _Attempt(context, self._socket, next(self._contacts), self._tokens)
+        return _RejoinAttempt(context, self._socket, next(self._contacts), self._tokens)
 
 
-class _Attempt(Visitor):
+class _RejoinAttempt(JoiningPeer):
     returning = True
 
     def __init__(
-        self, context: Context, socket: Socket, contact: Contact, tokens: set[bytes]
+        self, context: PeerContext, socket: DatagramSocket, contact: Contact, tokens: set[bytes]
     ) -> None:
         super().__init__(context, socket, spectate=False)
         self.is_out = False
@@ -82,7 +82,7 @@ class _Attempt(Visitor):
         """Whether it has found a player. Its contact may only be trying to come back too."""
         return self._feeder is not None and self._feeder.is_open
 
-    def _dial(self) -> Call:
+    def _dial(self) -> PendingDial:
         return self._context.switchboard.dial_player(*self._contact)
 
     def _adopt(self, state: bytes) -> None:
@@ -90,7 +90,7 @@ class _Attempt(Visitor):
         super()._adopt(state)
         self._context.cues.refuse_requests("the answer was lost while this peer was cut off")
 
-    def _seated_by(self, run: Run, timeline: Timeline) -> Seat | None:
+    def _seated_by(self, run: TickResult, timeline: RollbackTimeline) -> Seat | None:
         me = self._context.cues.me
         assert me
         seat = timeline.match.seating.roster.seats.get(me.id)

@@ -9,14 +9,14 @@ from tickwire.p2p.lost_players import (
     CALLING_SECONDS,
     LOST,
     NOTICE_SECONDS,
+    DropNotice,
+    DropOutcome,
     LostPlayers,
-    Notice,
-    Outcome,
 )
-from tickwire.p2p.peer_context import Context
-from tickwire.p2p.peer_link import Link, Note
-from tickwire.p2p.turn_agreement import Agreement, Fate, Log
-from tickwire.p2p.turn_sender import Outbox, pledge_of
+from tickwire.p2p.peer_context import PeerContext
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
+from tickwire.p2p.turn_agreement import LossState, TurnAgreement, TurnLog
+from tickwire.p2p.turn_sender import TurnSender, pledge_of
 from tickwire.p2p.turns import GONE, read_turn
 from tickwire.transport.closing import Cause, Disconnected
 
@@ -26,17 +26,19 @@ _RECOVERY_SECONDS = 2.0
 """After an outage of our own, the links come back one by one. Nobody is given up for so long."""
 
 
-class Company:
-    def __init__(self, context: Context, agreement: Agreement, outbox: Outbox, now: float) -> None:
+class RemotePlayers:
+    def __init__(
+        self, context: PeerContext, agreement: TurnAgreement, outbox: TurnSender, now: float
+    ) -> None:
         assert context.timeline
         self.is_welcome = not context.timeline.confirmed
         """A newcomer acts on no turn until every player has told it who has been given up."""
-        self.links: dict[Log, Link] = {}
+        self.links: dict[TurnLog, PeerLink] = {}
         """To the other players that have not been given up."""
         self.lost = LostPlayers(context, agreement, outbox)
         self.dismissal: Disconnected | None = None
         """Set when this player is out."""
-        self.dropped_by: Link | None = None
+        self.dropped_by: PeerLink | None = None
         """Set when another player has given this one up. Its seat may still be kept."""
         self.is_cut_off = False
         """Whether it has been out of touch with half of the players or more, past the timeout."""
@@ -46,9 +48,9 @@ class Company:
         self._outbox = outbox
         self._timeout = context.game.connection_timeout
         self._patience = self._timeout + context.game.grace_period + NOTICE_SECONDS
-        self._reported: dict[Log, int] = {}
-        self._notices: dict[Link, Notice] = {}
-        self._silent_since: dict[Log, float] = {}
+        self._reported: dict[TurnLog, int] = {}
+        self._notices: dict[PeerLink, DropNotice] = {}
+        self._silent_since: dict[TurnLog, float] = {}
         """Of the missing players."""
         self._outage_at = self._silence_at = -math.inf
         """When this peer last lacked a majority, and when any link was last silent."""
@@ -71,7 +73,7 @@ class Company:
         self._take_reports()
         self.is_welcome |= all(log.has_reported for log in agreement.others())
         for log, link in list(self.links.items()):
-            if (fate := agreement.lost.get(log.token)) is Fate.STOPPED:
+            if (fate := agreement.lost.get(log.token)) is LossState.STOPPED:
                 self.expel(log, LOST, graceful=True)
             elif fate is not None:
                 self._drop(log, fate, "another player has lost them")
@@ -89,12 +91,12 @@ class Company:
     def _take_notices(self, now: float) -> None:
         self._context.majority.hear(self.links.values())
         outcome, self.dropped_by = self.lost.hear(now)
-        if outcome is Outcome.SPLIT:
+        if outcome is DropOutcome.SPLIT:
             raise self._context.majority.split()
         for link in self.links.values():
-            if reader := link.take(Note.DROPPED):
+            if reader := link.take(PeerMessage.DROPPED):
                 with link.blamed():
-                    self._notices[link] = Notice.read(reader)
+                    self._notices[link] = DropNotice.read(reader)
             # A side with no majority is in the same case as ours, until it can hear us stop.
             is_two_way = now - link.acked_at < self._timeout / 2 or not link.is_open
             if link in self._notices and (self._notices[link].by_majority or is_two_way):
@@ -102,7 +104,7 @@ class Company:
 
     def _take_reports(self) -> None:
         for log, link in self.links.items():
-            if log.token not in self._agreement.lost and (reader := link.take(Note.REPORT)):
+            if log.token not in self._agreement.lost and (reader := link.take(PeerMessage.REPORT)):
                 with link.blamed():
                     self._agreement.take_report(log, reader)
 
@@ -113,9 +115,9 @@ class Company:
                     self.links[log], link.acked_at = link, self._now
                     link.connection.grace = CALLING_SECONDS + self._patience
                 else:
-                    self._agreement.give_up(log.token, Fate.SILENT)
+                    self._agreement.give_up(log.token, LossState.SILENT)
 
-    def _take_turns(self, log: Log, link: Link) -> None:
+    def _take_turns(self, log: TurnLog, link: PeerLink) -> None:
         (turns, pledges), pledged = link.inflows, self._context.charter.commit
         log.confirmed = max(log.confirmed, link.status.confirmed)
         while (tick := log.last + 1) in turns.items and (tick in pledges.items or not pledged):
@@ -133,7 +135,7 @@ class Company:
             if not (ending := link.connection.ending):
                 continue
             if ending.cause is Cause.TIMEOUT:
-                self._drop(log, Fate.SILENT, ending.reason)
+                self._drop(log, LossState.SILENT, ending.reason)
             elif link.connection.closed_by_peer and not link.has_stopped:
                 self.dismissal = Disconnected(ending.cause, ending.reason)
             else:
@@ -159,7 +161,7 @@ class Company:
             # All at once, so that a peer whose own link has failed accuses nobody to anybody.
             if has_recovered and now - max(silent.values(), default=now) > timeout:
                 for log in silent:
-                    self._drop(log, Fate.SILENT, f"nothing for {timeout:g} s")
+                    self._drop(log, LossState.SILENT, f"nothing for {timeout:g} s")
             return
         absent = silent | self._silent_since
         silence = now - max(absent.values())
@@ -169,14 +171,14 @@ class Company:
             self.dismissal = Disconnected(Cause.TIMEOUT, why)
         elif silence > self._patience:
             for log in absent:
-                self._drop(log, Fate.EXPIRED, f"nothing for {silence:.0f} s")
+                self._drop(log, LossState.EXPIRED, f"nothing for {silence:.0f} s")
 
     def has_pledged(self, tick: int) -> bool:
         """Whether all the others have, who have a turn then."""
         others = self._agreement.others()
         return all(log.first > tick or self._holds_pledge(log, tick) for log in others)
 
-    def _holds_pledge(self, log: Log, tick: int) -> bool:
+    def _holds_pledge(self, log: TurnLog, tick: int) -> bool:
         return log in self.links and tick in self.links[log].inflows[1].items
 
     def hurry(self, tick: int, stable: int, since: float) -> None:
@@ -194,29 +196,29 @@ class Company:
         why = f"the match waited for you for {waited:.0f} s"
         if agreement.margin(late) > 0:
             for log in late:
-                self._drop(log, Fate.SILENT, why)
+                self._drop(log, LossState.SILENT, why)
         elif waited > _STUBBORN * self._timeout + self._patience * may_be_waiting:
             for log in late:
                 self.expel(log, why)
 
-    def _drop(self, log: Log, fate: Fate, why: str) -> None:
+    def _drop(self, log: TurnLog, fate: LossState, why: str) -> None:
         """Give up a player who may come back, or be playing on without us."""
         if link := self._give_up(log, fate, why):
             self._silent_since[log] = min(link.acked_at, self._now - self._timeout)
             self.lost.add(log, link, self._now)
 
     def expel(
-        self, log: Log, why: str, cause: Cause = Cause.KICKED, graceful: bool = False
+        self, log: TurnLog, why: str, cause: Cause = Cause.KICKED, graceful: bool = False
     ) -> None:
         """Give up a player for good. If `graceful`, it first gets what is queued, and our turns."""
-        if link := self._give_up(log, Fate.STOPPED, why):
+        if link := self._give_up(log, LossState.STOPPED, why):
             if graceful:
                 self._outbox.flush(link)
                 link.connection.close(cause, why)
             else:
                 link.connection.abort(cause, why)
 
-    def _give_up(self, log: Log, fate: Fate, why: str) -> Link | None:
+    def _give_up(self, log: TurnLog, fate: LossState, why: str) -> PeerLink | None:
         self._agreement.give_up(log.token, fate)
         self._reported.pop(log, None)
         if link := self.links.pop(log, None):
@@ -228,4 +230,4 @@ class Company:
         for log, link in self.links.items():
             if self._reported.get(log) != version:
                 self._reported[log] = version
-                link.send(Note.REPORT, self._agreement.report(), compress=True)
+                link.send(PeerMessage.REPORT, self._agreement.report(), compress=True)

@@ -13,11 +13,11 @@ from typing import BinaryIO
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.frames import Frame
 from tickwire.game.schema.schema import Schema
-from tickwire.p2p.peer_match import Match, Run
-from tickwire.p2p.rpc_queue import Cues
+from tickwire.p2p.peer_match import PeerMatch, TickResult
+from tickwire.p2p.rpc_queue import RpcQueue
 from tickwire.p2p.turns import GONE, Turn, write_record
 from tickwire.replication.frame_codec import FrameCodec
-from tickwire.replication.replay_file import KEY_SECONDS, TapeWriter
+from tickwire.replication.replay_file import KEY_SECONDS, ReplayWriter
 
 _FRAME_SECONDS = 6
 """How long a stable frame is kept, to show to a peer who differs or is joining."""
@@ -36,8 +36,8 @@ def read_key(schema: Schema, data: bytes) -> tuple[Frame, int]:
     return FrameCodec(schema, exact=True).read(reader), checksum
 
 
-class Timeline:
-    def __init__(self, match: Match, cues: Cues, frame: Frame, checksum: int) -> None:
+class RollbackTimeline:
+    def __init__(self, match: PeerMatch, cues: RpcQueue, frame: Frame, checksum: int) -> None:
         """The match is at this frame."""
         self.match = match
         self.confirmed = self.stable = frame.tick
@@ -48,14 +48,14 @@ class Timeline:
         """These and the checksums go back to the older of the last two keys, or further."""
         self.rollbacks = 0
         self._cues = cues
-        self._guessed: dict[int, Run] = {}
-        self._unstable: deque[Run] = deque()
+        self._guessed: dict[int, TickResult] = {}
+        self._unstable: deque[TickResult] = deque()
         self._keys = deque([frame], maxlen=2)
         self._frame_ticks = match.schema.ticks(_FRAME_SECONDS)
         self._key_ticks = match.schema.ticks(KEY_SECONDS)
-        self._tape: TapeWriter | None = None
+        self._tape: ReplayWriter | None = None
 
-    def confirm(self, turns: Sequence[Turn], *, stable: bool) -> Run:
+    def confirm(self, turns: Sequence[Turn], *, stable: bool) -> TickResult:
         """These are all the turns of the next tick. Unless it is `stable`, `settle` follows."""
         tick = self.confirmed + 1
         run = self._guessed.pop(tick, None)
@@ -116,7 +116,7 @@ class Timeline:
             run = self._run(turns_at(self.match.tick + 1), final=False)
             self._guessed[run.tick] = run
 
-    def _run(self, turns: Sequence[Turn], *, final: bool) -> Run:
+    def _run(self, turns: Sequence[Turn], *, final: bool) -> TickResult:
         run = self.match.run(turns, final=final)
         self.frames[run.tick] = self.match.save()
         self._cues.foresee(run)
@@ -128,17 +128,17 @@ class Timeline:
             self._cues.roll_back(tick)
             self.match.restore(self.frames[tick])
 
-    def record(self, file: BinaryIO, mode: str, *, recent: bool) -> TapeWriter:
+    def record(self, file: BinaryIO, mode: str, *, recent: bool) -> ReplayWriter:
         """Write a replay from here on, or else of only the `recent` past."""
         schema, start = self.match.schema, self._keys[0] if recent else self.frames[self.confirmed]
-        tape = TapeWriter(file, schema, mode, self.match.origin)
+        tape = ReplayWriter(file, schema, mode, self.match.origin)
         tape.key(start.tick, write_key(schema, start, self.checksums[start.tick]))
         for tick in range(start.tick + 1, self.confirmed + 1):
             tape.entry(tick, self.records[tick])
         self._tape = self._tape if recent else tape
         return tape
 
-    def _tape_tick(self, tape: TapeWriter, tick: int) -> None:
+    def _tape_tick(self, tape: ReplayWriter, tick: int) -> None:
         tape.entry(tick, self.records[tick])
         if tape.wants_key(tick):
             tape.key(tick, write_key(self.match.schema, self.frames[tick], self.checksums[tick]))

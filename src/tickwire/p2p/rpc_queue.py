@@ -12,33 +12,33 @@ from tickwire.codec.buffers import Reader
 from tickwire.game.events import Event, Request, events_of
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import EVERYONE, slot_of
-from tickwire.game.schema.references import Person
-from tickwire.game.schema.signatures import Signature
-from tickwire.p2p.frame_view import Mirror
-from tickwire.p2p.peer_match import Answer, Cue, Run
+from tickwire.game.schema.references import PlayerReferent
+from tickwire.game.schema.signatures import RpcSignature
+from tickwire.p2p.frame_view import FrameView
+from tickwire.p2p.peer_match import ClientCall, CommandResult, TickResult
 from tickwire.replication.messages import CallMessage
 
 
-class Unanswered(NamedTuple):
-    rpc: Signature
+class UnansweredCall(NamedTuple):
+    rpc: RpcSignature
     request: Request[Any]
     command: bytes
     """To send again, if the turn that had it is undone."""
 
 
-class Cues:
-    def __init__(self, view: Mirror) -> None:
+class RpcQueue:
+    def __init__(self, view: FrameView) -> None:
         self.me: Player | None = None
         self.token = b""
-        self.requests: dict[int, Unanswered] = {}
+        self.requests: dict[int, UnansweredCall] = {}
         self.effects_through = 0
         """Up to this tick, effects have been raised already, before the timeline went back."""
         self.schema, self.role = view.schema, view.role
         self.events: list[Event] = view.events
         self._view = view
         self._effects = EffectLog(self)
-        self._calls: list[tuple[Signature, int, bytes]] = []
-        self._answers: list[tuple[Unanswered, Answer]] = []
+        self._calls: list[tuple[RpcSignature, int, bytes]] = []
+        self._answers: list[tuple[UnansweredCall, CommandResult]] = []
         self._originals: dict[int, Any] = {}
 
     @property
@@ -51,7 +51,7 @@ class Cues:
     def player(self, id: int) -> Any:
         return self._view.player(id)
 
-    def foresee(self, run: Run) -> None:
+    def foresee(self, run: TickResult) -> None:
         for cue in run.cues if run.tick > self.effects_through else ():
             if self._is_ours(cue) and self._is_predicted(cue):
                 self._note(cue)
@@ -60,7 +60,7 @@ class Cues:
     def roll_back(self, tick: int) -> None:
         self._effects.roll_back(tick)
 
-    def confirm(self, run: Run, *, hold: bool = False) -> None:
+    def confirm(self, run: TickResult, *, hold: bool = False) -> None:
         """With `hold`, only the effects are raised, and the rest wait for `release`."""
         for cue in run.cues:
             if run.tick > self.effects_through if cue.rpc.effect else not hold:
@@ -69,14 +69,14 @@ class Cues:
             self._take_answers(run)
         self._effects.cancel_before(run.tick, 0)
 
-    def release(self, run: Run, *, answers: bool = True) -> None:
+    def release(self, run: TickResult, *, answers: bool = True) -> None:
         for cue in run.cues:
             if not cue.rpc.effect:
                 self._raise(cue, run.tick)
         if answers:
             self._take_answers(run)
 
-    def _raise(self, cue: Cue, tick: int) -> None:
+    def _raise(self, cue: ClientCall, tick: int) -> None:
         if self._is_ours(cue):
             target = cue.target._tw_place.id
             call = CallMessage(0, cue.rpc, target, b"", tick)
@@ -84,26 +84,26 @@ class Cues:
                 self._note(cue)
                 self.add(cue.rpc, target, cue.arguments.data)
 
-    def _take_answers(self, run: Run) -> None:
+    def _take_answers(self, run: TickResult) -> None:
         for answer in run.answers:
             if answer.token == self.token and answer.number in self.requests:
                 self._answers.append((self.requests.pop(answer.number), answer))
 
-    def add(self, rpc: Signature, target: int, arguments: bytes) -> None:
+    def add(self, rpc: RpcSignature, target: int, arguments: bytes) -> None:
         self._calls.append((rpc, target, arguments))
 
-    def _is_ours(self, cue: Cue) -> bool:
+    def _is_ours(self, cue: ClientCall) -> bool:
         return cue.to is None or (self.me is not None and self.me in cue.to)
 
-    def _is_predicted(self, cue: Cue) -> bool:
+    def _is_predicted(self, cue: ClientCall) -> bool:
         return (
             cue.rpc.effect and self.me is not None and cue.slot in (EVERYONE, slot_of(self.me.id))
         )
 
-    def _note(self, cue: Cue) -> None:
+    def _note(self, cue: ClientCall) -> None:
         named: list[Any] = [cue.target, *cue.arguments.referents]
         for each in named:
-            if not isinstance(each, Person):
+            if not isinstance(each, PlayerReferent):
                 self._originals[each._tw_place.id] = each
 
     def deliver(self) -> None:

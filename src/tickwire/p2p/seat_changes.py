@@ -1,22 +1,24 @@
 """How players come to a match and go. It is all decided by turns, and so is the same everywhere."""
 
 from tickwire.codec.buffers import Malformed
-from tickwire.game.player import Player, Players
+from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import EVERYONE, slot_of
-from tickwire.game.store import TrueStore
+from tickwire.game.store import AuthorityStore
 from tickwire.game.text import shorten
 from tickwire.p2p.roster import Roster, Seat
-from tickwire.p2p.turns import MAX_PLAYERS, Join, Keep, digest
+from tickwire.p2p.turns import MAX_PLAYERS, Join, KeepSeat, digest
 from tickwire.server.bots import Bot, brain_named, name_of_brain
 from tickwire.transport.frame_types import MAX_REASON
 
 LEFT = "the player left"
 
 
-class Seating:
-    def __init__(self, store: TrueStore, seed: bytes, players: Players, *, refuses: bool) -> None:
+class SeatChanges:
+    def __init__(
+        self, store: AuthorityStore, seed: bytes, players: PlayerCache, *, refuses: bool
+    ) -> None:
         """`refuses` is False for a replay of version 1, in which `on_join` could refuse nobody."""
         self.roster = Roster(seed)
         self.players: dict[int, Player] = {}
@@ -124,7 +126,7 @@ class Seating:
             self._refresh()
             self._role.guard.run(self._game.on_drop, self.players[seat.id])
 
-    def keep(self, order: Keep) -> None:
+    def keep(self, order: KeepSeat) -> None:
         for seat in self.roster.seats.values():
             if seat.token == order.token and seat.kept_until:
                 longer = max(seat.kept_until, order.until)

@@ -21,7 +21,7 @@ from tickwire.codec.buffers import Writer
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import FORESEEN, parts_of
 from tickwire.game.schema.references import PLAYER
-from tickwire.game.store import Store, TrueStore
+from tickwire.game.store import AuthorityStore, Store
 from tickwire.game.table import Table
 
 IDS_A_TICK = 1000
@@ -46,7 +46,7 @@ def _aliases(id: int) -> range:
     return range(id - count * step, id + (counts - count) * step, step)
 
 
-class SpawnNames:
+class SpawnResolver:
     """Finds what a player's command or input names. Its ids may be from a tick that was undone."""
 
     def __init__(self, store: Store) -> None:
@@ -62,7 +62,7 @@ class SpawnNames:
         return self._store.player(id)
 
 
-class MatchStore(TrueStore):
+class MatchStore(AuthorityStore):
     spawning: Any = None
     """The entity for which the role is being asked for an id."""
 

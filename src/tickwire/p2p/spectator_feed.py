@@ -5,23 +5,23 @@ a loss, not even that of whoever feeds them.
 """
 
 from tickwire.codec.buffers import Writer
-from tickwire.p2p.match_rules import Charter
-from tickwire.p2p.peer_link import Link, Note
-from tickwire.p2p.rollback import Timeline, write_key
+from tickwire.p2p.match_rules import MatchRules
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
+from tickwire.p2p.rollback import RollbackTimeline, write_key
 
 _INTERVAL = 0.05
 _MOST_BYTES = 1 << 20
 
 
-class Feeder:
-    def __init__(self, timeline: Timeline, charter: Charter) -> None:
+class SpectatorFeed:
+    def __init__(self, timeline: RollbackTimeline, charter: MatchRules) -> None:
         self._timeline = timeline
         self._charter = charter
-        self._fed: dict[Link, int] = {}
+        self._fed: dict[PeerLink, int] = {}
         """The last tick that each has been sent. A link is fed from only one start."""
         self._fed_at = 0.0
 
-    def feed(self, links: list[Link], stable: int, now: float) -> None:
+    def feed(self, links: list[PeerLink], stable: int, now: float) -> None:
         """`links` are to those who are not known to be playing."""
         self._fed = {link: tick for link, tick in self._fed.items() if link in links}
         for link in links:
@@ -32,9 +32,9 @@ class Feeder:
             self._fed_at = now
             self.flush(stable)
 
-    def _begin(self, link: Link, stable: int) -> None:
+    def _begin(self, link: PeerLink, stable: int) -> None:
         timeline = self._timeline
-        if not (reader := link.take(Note.WATCH)):
+        if not (reader := link.take(PeerMessage.WATCH)):
             return
         if reader.left() and (has := reader.natural()) in timeline.checksums:
             self._fed[link] = has
@@ -44,7 +44,7 @@ class Feeder:
         writer.sized(timeline.match.origin)
         frame, checksum = timeline.frames[stable], timeline.checksums[stable]
         writer.raw(write_key(timeline.match.schema, frame, checksum))
-        link.send(Note.STATE, writer.finish(), compress=True)
+        link.send(PeerMessage.STATE, writer.finish(), compress=True)
         self._fed[link] = stable
 
     def flush(self, stable: int) -> None:
@@ -57,4 +57,4 @@ class Feeder:
                 writer.sized(records[tick])
             if tick >= first:
                 self._fed[link] = tick
-                link.send(Note.RECORDS, writer.finish(), compress=True)
+                link.send(PeerMessage.RECORDS, writer.finish(), compress=True)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from tickwire.client.clocks import copies_for
 from tickwire.game.schema.schema import Schema
-from tickwire.p2p.match_rules import MAX_DELAY, Charter
-from tickwire.p2p.peer_link import Link
+from tickwire.p2p.match_rules import MAX_DELAY, MatchRules
+from tickwire.p2p.peer_link import PeerLink
 
 LONGEST_FRAME = 0.25
 _MOST_CHANGE = 0.1
@@ -19,16 +19,16 @@ _FALL = 0.02
 """The seconds by which the delay that is needed may fall in a second."""
 
 
-class Pace:
+class TimeSync:
     """Two peers each see the other's time late by the delay between them. Half the difference of
     what they see is therefore how far one is ahead. That one slows, and the other hurries as much.
     """
 
-    def __init__(self, schema: Schema, charter: Charter, time: float, now: float) -> None:
+    def __init__(self, schema: Schema, charter: MatchRules, time: float, now: float) -> None:
         self.time = time
         """In ticks. Tick n is due once this has passed n - 1."""
         self.speed = 1.0
-        self.leads: dict[Link, float] = {}
+        self.leads: dict[PeerLink, float] = {}
         self.needed = 0
         """The ticks of delay that our own links need."""
         self.delay = round(charter.input_delay * schema.tick_rate)
@@ -37,7 +37,7 @@ class Pace:
         self._least, self._seconds = self.delay, 0.0
         self._now = now
 
-    def advance(self, now: float, links: Sequence[Link]) -> None:
+    def advance(self, now: float, links: Sequence[PeerLink]) -> None:
         elapsed, self._now = min(now - self._now, LONGEST_FRAME), now
         self.time += elapsed * self.speed * self._schema.tick_rate
         self.leads = {link: self._lead(link) for link in links if link.fresh or link in self.leads}
@@ -47,13 +47,13 @@ class Pace:
         if self._charter.mode == "lockstep":
             self._fit_delay(elapsed, links)
 
-    def _lead(self, link: Link) -> float:
+    def _lead(self, link: PeerLink) -> float:
         most = self._schema.ticks(2 * MAX_DELAY)
         sample = min(max(self.time - link.status.time, -most), most)
         lead = self.leads.get(link, sample)
         return lead + (sample - lead) * _SMOOTHING * link.fresh
 
-    def _fit_delay(self, elapsed: float, links: Sequence[Link]) -> None:
+    def _fit_delay(self, elapsed: float, links: Sequence[PeerLink]) -> None:
         """Everyone has the delay of the slowest link, so that nobody gains by a better one."""
         trips = 2 if self._charter.commit else 1
         wanted = trips * max(map(self._one_way, links), default=0.0)
@@ -62,7 +62,7 @@ class Pace:
         slowest = max([self._least, self.needed, *(link.status.delay for link in links)])
         self.delay = min(slowest, self._schema.ticks(MAX_DELAY))
 
-    def _one_way(self, link: Link) -> float:
+    def _one_way(self, link: PeerLink) -> float:
         departures, interval = link.connection.departures, 1 / self._schema.send_rate
         repeats = min(max(copies_for(departures.acked.loss()) * 0.75 - 1, 0), 4)
         waits = interval - self._schema.dt + repeats * interval + _FRAME

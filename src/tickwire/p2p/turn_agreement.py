@@ -23,7 +23,7 @@ from tickwire.p2p.turns import GONE, TOKEN_BYTES, Turn, read_turn
 _REMEMBERED = 64
 
 
-class Fate(enum.IntEnum):
+class LossState(enum.IntEnum):
     """What is known of a player who has been given up. It only ever rises."""
 
     SILENT = 0
@@ -33,7 +33,7 @@ class Fate(enum.IntEnum):
     """It has closed or been put out, so it is not playing on elsewhere."""
 
 
-class Log:
+class TurnLog:
     """One player's turns, with no gaps."""
 
     def __init__(self, seat: Seat, last: int, confirmed: int) -> None:
@@ -54,55 +54,55 @@ class Log:
         self.turns[self.last] = self.latest = turn
 
 
-class Agreement:
+class TurnAgreement:
     def __init__(self, schema: Schema, token: bytes) -> None:
-        self.logs: dict[bytes, Log] = {}
-        self.lost: dict[bytes, Fate] = {}
+        self.logs: dict[bytes, TurnLog] = {}
+        self.lost: dict[bytes, LossState] = {}
         self.version = 0
         """Rises when there is something new to report."""
         self._expired: set[bytes] = set()
         self._schema = schema
         self._token = token
 
-    def others(self) -> list[Log]:
+    def others(self) -> list[TurnLog]:
         return [log for t, log in self.logs.items() if t != self._token and t not in self.lost]
 
-    def follow(self, playing: Iterable[Seat], confirmed: int) -> list[Log]:
+    def follow(self, playing: Iterable[Seat], confirmed: int) -> list[TurnLog]:
         """After each confirmed tick. Returns those who have just stopped playing."""
         tokens = set()
         for seat in playing:
             tokens.add(seat.token)
             if seat.token not in self.logs:
-                self.logs[seat.token] = Log(seat, max(seat.first - 1, confirmed), confirmed)
+                self.logs[seat.token] = TurnLog(seat, max(seat.first - 1, confirmed), confirmed)
         ended = [log for t, log in self.logs.items() if t not in tokens and not log.ended_at]
         for log in ended:
             log.ended_at = confirmed
         return ended
 
-    def give_up(self, token: bytes, fate: Fate) -> None:
+    def give_up(self, token: bytes, fate: LossState) -> None:
         if token != self._token and fate > self.lost.get(token, -1):
             self.lost[token] = fate
             self.version += 1
             for old in [each for each in self.lost if each not in self.logs][:-_REMEMBERED]:
                 del self.lost[old]
                 self._expired.discard(old)
-            if fate is Fate.EXPIRED:
+            if fate is LossState.EXPIRED:
                 self._expired.add(token)
 
     def has_expired(self, token: bytes) -> bool:
         """Whether it has ever been known as EXPIRED."""
         return token in self._expired
 
-    def missing(self) -> list[Log]:
+    def missing(self) -> list[TurnLog]:
         """Those given up who may still be playing, until their last turn is decided."""
         return [
             log
             for token, log in self.logs.items()
-            if self.lost.get(token, Fate.STOPPED) is not Fate.STOPPED
+            if self.lost.get(token, LossState.STOPPED) is not LossState.STOPPED
             and not (log.latest is GONE or log.ended_at)
         ]
 
-    def margin(self, without: Container[Log] = ()) -> int:
+    def margin(self, without: Container[TurnLog] = ()) -> int:
         """By how many we outnumber the missing players, if these were missing too."""
         sides = [-1 if log in without else 1 for log in self.others()]
         return 1 + sum(sides) - len(self.missing())
@@ -116,10 +116,10 @@ class Agreement:
             write_run(writer, 0, min(turns, default=0), data, whole=True)
         return writer.finish()
 
-    def take_report(self, sender: Log, reader: Reader) -> None:
+    def take_report(self, sender: TurnLog, reader: Reader) -> None:
         accused = set()
         while reader.left():
-            token, fate = reader.raw(TOKEN_BYTES), Fate(reader.below(len(Fate)))
+            token, fate = reader.raw(TOKEN_BYTES), LossState(reader.below(len(LossState)))
             run = read_run(reader, 0)
             accused.add(token)
             if len(accused) > 2 * _REMEMBERED or token == sender.token:
@@ -131,17 +131,17 @@ class Agreement:
                     log.add(read_turn(self._schema, data))
         sender.accused, sender.has_reported = accused, True
 
-    def silent(self) -> list[Log]:
+    def silent(self) -> list[TurnLog]:
         """Those whose reports are awaited."""
         lost = self.lost.keys() & self.logs.keys()
         return [log for log in self.others() if not (log.has_reported and lost <= log.accused)]
 
-    def decide(self) -> list[Log]:
+    def decide(self) -> list[TurnLog]:
         """Returns the missing players, if it has just gone on without them and with no majority."""
         if not self.lost or self.silent():
             return []
         missing, margin = self.missing(), self.margin()
-        have_expired = all(self.lost[log.token] is Fate.EXPIRED for log in missing)
+        have_expired = all(self.lost[log.token] is LossState.EXPIRED for log in missing)
         if margin < 0 or (margin == 0 and not have_expired):
             return []
         for token, log in self.logs.items():

@@ -10,9 +10,16 @@ from collections.abc import Callable
 from tickwire.codec.buffers import Writer
 from tickwire.codec.lanes import State
 from tickwire.game.schema.schema import Schema
-from tickwire.p2p.peer_link import Link, Note
-from tickwire.p2p.turn_streams import LONG, Status, write_run
-from tickwire.p2p.turns import MAX_CALL_BYTES, MAX_CALLS, MAX_PLAYERS, Order, digest, write_turn
+from tickwire.p2p.peer_link import PeerLink, PeerMessage
+from tickwire.p2p.turn_streams import LONG, PeerStatus, write_run
+from tickwire.p2p.turns import (
+    MAX_CALL_BYTES,
+    MAX_CALLS,
+    MAX_PLAYERS,
+    CommandType,
+    digest,
+    write_turn,
+)
 
 _SALT_BYTES = 8
 
@@ -21,7 +28,7 @@ def pledge_of(token: bytes, tick: int, turn: bytes) -> bytes:
     return digest(token, tick.to_bytes(8), turn)
 
 
-class Outbox:
+class TurnSender:
     def __init__(
         self, schema: Schema, token: bytes, first: int, salt: Callable[[int], bytes] | None
     ) -> None:
@@ -50,7 +57,7 @@ class Outbox:
             commands.append(calls.popleft())
         commands += self.orders
         if self._salt:
-            commands.append(bytes([Order.SALT]) + self._salt(_SALT_BYTES))
+            commands.append(bytes([CommandType.SALT]) + self._salt(_SALT_BYTES))
         self.sealed, self.orders = self.sealed + 1, []
         self._hidden[self.sealed] = turn = write_turn(self._schema, state, commands)
         if self._salt:
@@ -62,7 +69,7 @@ class Outbox:
         self._turns[self.shown] = self._hidden.pop(self.shown)
         return self._turns[self.shown]
 
-    def send(self, link: Link, status: Status, has: int) -> None:
+    def send(self, link: PeerLink, status: PeerStatus, has: int) -> None:
         """The other is known to have all up to the tick `has`."""
         writer, outflow = Writer(), link.outflows[0]
         status.write(writer)
@@ -74,16 +81,16 @@ class Outbox:
             if len(turn := self._turns.get(tick, b"")) > LONG:
                 message = Writer()
                 write_run(message, 0, tick, {tick: turn}, whole=True)
-                link.send(Note.TURNS, message.finish())
+                link.send(PeerMessage.TURNS, message.finish())
         outflow.mailed = self.shown
         link.connection.send_state(writer.finish(), (*heads, 0)[:2])
 
-    def flush(self, link: Link) -> None:
+    def flush(self, link: PeerLink) -> None:
         """Reliably, as the last thing that it will get."""
         writer = Writer()
         for items in self._streams():
             write_run(writer, 0, _after(items), items, whole=True)
-        link.send(Note.TURNS, writer.finish())
+        link.send(PeerMessage.TURNS, writer.finish())
 
     def _streams(self) -> list[dict[int, bytes]]:
         return [self._turns, self._pledges] if self._salt else [self._turns]

@@ -21,7 +21,7 @@ _SAME, _SKIPPED, _SIZED = range(3)
 _EIGHTHS = 8
 
 
-class Status(NamedTuple):
+class PeerStatus(NamedTuple):
     confirmed: int = 0
     checksum: int = 0
     time: float = 0.0
@@ -39,19 +39,19 @@ class Status(NamedTuple):
         writer.natural(self.delay)
 
     @classmethod
-    def read(cls, reader: Reader) -> "Status":
+    def read(cls, reader: Reader) -> "PeerStatus":
         confirmed, checksum = reader.below(MAX_TICK), reader.fixed(4)
         time, lead = confirmed + reader.integer() / _EIGHTHS, reader.integer() / _EIGHTHS
         return cls(confirmed, checksum, time, lead, reader.natural())
 
 
-class Outflow:
+class OutgoingStream:
     def __init__(self) -> None:
         self.acked = self.mailed = 0
         """Ticks."""
 
 
-class Inflow:
+class IncomingStream:
     def __init__(self) -> None:
         self.items: dict[int, bytes] = {}
         self._floor = self._bytes = 0
@@ -107,7 +107,7 @@ def read_run(reader: Reader, base: int) -> list[tuple[int, bytes]]:
     return found
 
 
-def read_runs(reader: Reader, base: int, inflows: Sequence[Inflow]) -> None:
+def read_runs(reader: Reader, base: int, inflows: Sequence[IncomingStream]) -> None:
     """One for each stream, until the data ends."""
     for inflow in inflows:
         for tick, item in read_run(reader, base) if reader.left() else ():

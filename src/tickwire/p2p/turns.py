@@ -12,7 +12,7 @@ from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import State
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.schema import Schema
-from tickwire.replication.messages import CallMessage, Topic
+from tickwire.replication.messages import CallMessage, MessageType
 from tickwire.transport.handshake import KEY_BYTES
 
 MAX_PLAYERS = 8
@@ -24,7 +24,7 @@ MAX_WAIT = 1 << 14
 TOKEN_BYTES = 16
 
 
-class Order(enum.IntEnum):
+class CommandType(enum.IntEnum):
     JOIN, REVEAL, LEAVE, SALT, RETURN, KEEP = range(16, 22)
 
 
@@ -48,14 +48,14 @@ class Join(NamedTuple):
 
     def encode(self) -> bytes:
         writer = Writer()
-        writer.byte(Order.RETURN if self.returning else Order.JOIN)
+        writer.byte(CommandType.RETURN if self.returning else CommandType.JOIN)
         writer.raw(self.key + self.token + self.salt)
         writer.natural(self.wait)
         writer.natural(self.admissions)
         return writer.finish()
 
 
-class Reveal(NamedTuple):
+class SeedReveal(NamedTuple):
     secret: bytes
 
 
@@ -63,7 +63,7 @@ class Leave(NamedTuple):
     pass
 
 
-class Keep(NamedTuple):
+class KeepSeat(NamedTuple):
     """Keep the seat of a player who has dropped until at least this tick, or with 0, no longer."""
 
     token: bytes
@@ -71,12 +71,12 @@ class Keep(NamedTuple):
 
     def encode(self) -> bytes:
         writer = Writer()
-        writer.raw(bytes([Order.KEEP]) + self.token)
+        writer.raw(bytes([CommandType.KEEP]) + self.token)
         writer.natural(self.until)
         return writer.finish()
 
 
-Command = CallMessage | Join | Reveal | Leave | Keep
+Command = CallMessage | Join | SeedReveal | Leave | KeepSeat
 
 
 class Turn(NamedTuple):
@@ -130,19 +130,19 @@ def read_turn(schema: Schema, data: bytes) -> Turn:
 
 def _read_command(reader: Reader, schema: Schema) -> Command | None:
     match order := reader.byte():
-        case Topic.CALL:
+        case MessageType.CALL:
             return CallMessage.decode(reader, schema)
-        case Order.JOIN | Order.RETURN:
+        case CommandType.JOIN | CommandType.RETURN:
             key, token, salt = map(reader.raw, (KEY_BYTES, TOKEN_BYTES, TOKEN_BYTES))
             wait, admissions = reader.below(MAX_WAIT), reader.natural()
-            return Join(key, token, salt, wait, admissions, order == Order.RETURN)
-        case Order.KEEP:
-            return Keep(reader.raw(TOKEN_BYTES), reader.below(MAX_TICK))
-        case Order.REVEAL:
-            return Reveal(reader.raw(TOKEN_BYTES))
-        case Order.LEAVE:
+            return Join(key, token, salt, wait, admissions, order == CommandType.RETURN)
+        case CommandType.KEEP:
+            return KeepSeat(reader.raw(TOKEN_BYTES), reader.below(MAX_TICK))
+        case CommandType.REVEAL:
+            return SeedReveal(reader.raw(TOKEN_BYTES))
+        case CommandType.LEAVE:
             return Leave()
-        case Order.SALT:
+        case CommandType.SALT:
             return None
     raise Malformed("a turn has an unknown command")
 

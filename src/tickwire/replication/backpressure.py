@@ -17,7 +17,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tickwire.game.schema.signatures import Signature
+from tickwire.game.schema.signatures import RpcSignature
 from tickwire.transport.channels import MAX_BACKLOG, Message
 from tickwire.transport.connection import Connection
 
@@ -29,7 +29,7 @@ _LITTLE_CHARGED = 256 << 10
 REVIEW_SECONDS, _RECENT_REVIEWS = 0.1, 50
 
 
-class Share(NamedTuple):
+class MemoryShare(NamedTuple):
     incoming: int = 0
     outgoing: int = 0
 
@@ -42,18 +42,18 @@ class MemoryLimits:
     most_outgoing: int = 512 << 20
     incoming: int = 0
     outgoing: int = 0
-    shares: dict[object, Share] = field(default_factory=dict)
+    shares: dict[object, MemoryShare] = field(default_factory=dict)
     """By game."""
 
     def report(self, game: object, incoming: int, outgoing: int) -> None:
-        before = self.shares.pop(game, Share())
+        before = self.shares.pop(game, MemoryShare())
         self.incoming += incoming - before.incoming
         self.outgoing += outgoing - before.outgoing
         if incoming or outgoing:
-            self.shares[game] = Share(incoming, outgoing)
+            self.shares[game] = MemoryShare(incoming, outgoing)
 
 
-class Charge:
+class MessageCharge:
     """What one call or reply from the server takes, until all of its recipients have it."""
 
     def __init__(self, size: int) -> None:
@@ -78,10 +78,10 @@ def _is_over(connection: Connection, message: Message) -> bool:
     return message.delivered or connection.closed or not connection.backlog
 
 
-class Account:
+class SenderAccount:
     def __init__(self) -> None:
         self.size = 0
-        self.charges: deque[Charge] = deque()
+        self.charges: deque[MessageCharge] = deque()
 
     def settle(self) -> None:
         while self.charges and self.charges[0].is_settled():
@@ -96,11 +96,11 @@ class _Output:
     to_caller: int = 0
 
 
-class _Run(NamedTuple):
+class _CallRun(NamedTuple):
     """One call that has been run."""
 
     player: int
-    rpc: Signature
+    rpc: RpcSignature
     size: int
     review: int
     """How many reviews there had been by then."""
@@ -111,21 +111,21 @@ class Backpressure:
         self.limits = MemoryLimits()
         self.is_holding = False
         """Whether anything has had to wait since the last review."""
-        self._accounts: dict[tuple[int, Signature], Account] = {}
-        self._running: _Run | None = None
-        self._large_runs: deque[_Run] = deque(maxlen=64)
-        self._usual: defaultdict[Signature, _Output] = defaultdict(_Output)
+        self._accounts: dict[tuple[int, RpcSignature], SenderAccount] = {}
+        self._running: _CallRun | None = None
+        self._large_runs: deque[_CallRun] = deque(maxlen=64)
+        self._usual: defaultdict[RpcSignature, _Output] = defaultdict(_Output)
         """By RPC, the most that a call has sent lately. It fades with each call that sends less."""
-        self._relays: set[Signature] = set()
+        self._relays: set[RpcSignature] = set()
         """The RPCs that have ever sent something large to others."""
-        self._unsent: list[Charge] = []
-        self._large: list[Charge] = []
+        self._unsent: list[MessageCharge] = []
+        self._large: list[MessageCharge] = []
         self._made = _Output()
         self._longest_queue = self._added = 0
         """Of any client at the last review, and the bytes of all calls that were made since."""
         self._copied = self._reviews = 0
 
-    def must_wait(self, player: int, rpc: Signature, size: int, has_left: bool) -> bool:
+    def must_wait(self, player: int, rpc: RpcSignature, size: int, has_left: bool) -> bool:
         """The calls of one who `has_left` cannot wait for long, so they run if there is room."""
         account, usual = self._accounts.get((player, rpc)), self._usual[rpc]
         charged = account.size if account and not has_left else 0
@@ -155,25 +155,25 @@ class Backpressure:
         self._copied += size
         return True
 
-    def begin_handler(self, player: int, rpc: Signature, size: int) -> None:
-        self._running, self._made = _Run(player, rpc, size, self._reviews), _Output()
+    def begin_handler(self, player: int, rpc: RpcSignature, size: int) -> None:
+        self._running, self._made = _CallRun(player, rpc, size, self._reviews), _Output()
         if size >= LARGE:
             self._large_runs.appendleft(self._running)
 
-    def end_handler(self, rpc: Signature) -> None:
+    def end_handler(self, rpc: RpcSignature) -> None:
         usual, made, self._running = self._usual[rpc], self._made, None
         usual.to_others = max(made.to_others, usual.to_others * 7 // 8)
         usual.to_caller = max(made.to_caller, usual.to_caller * 7 // 8)
 
-    def charge(self, size: int, only_to: int | None) -> Charge:
+    def charge(self, size: int, only_to: int | None) -> MessageCharge:
         """For a reliable call or reply that has just been made. `only_to` is a player's id."""
-        charge = Charge(size)
+        charge = MessageCharge(size)
         self._unsent.append(charge)
         self._added += size
         if size >= LARGE:
             self._large.append(charge)
         if run := self._running or self._run_behind(size):
-            account = self._accounts.setdefault((run.player, run.rpc), Account())
+            account = self._accounts.setdefault((run.player, run.rpc), SenderAccount())
             account.charges.append(charge)
             account.size += size
             if only_to == run.player:
@@ -184,7 +184,7 @@ class Backpressure:
                     self._relays.add(run.rpc)
         return charge
 
-    def _run_behind(self, size: int) -> _Run | None:
+    def _run_behind(self, size: int) -> _CallRun | None:
         """A game may pass a call on later, as from `step`. It is known by being about as large."""
         for run in self._large_runs if size >= LARGE else ():
             is_recent = self._reviews - run.review <= _RECENT_REVIEWS

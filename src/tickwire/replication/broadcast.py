@@ -1,29 +1,31 @@
 """What the server makes once a snapshot, for all of its clients."""
 
-from tickwire.game.store import TrueStore
+from tickwire.game.store import AuthorityStore
 from tickwire.replication.backpressure import Backpressure
-from tickwire.replication.byte_meter import Meter
-from tickwire.replication.call_sender import Outgoing
+from tickwire.replication.byte_meter import ByteMeter
+from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.capture import Capture
 from tickwire.replication.entity_feed import wake_sleepers
-from tickwire.replication.interest_index import Survey
-from tickwire.replication.snapshot_format import Format, Packet
-from tickwire.replication.snapshot_sender import Desk
+from tickwire.replication.interest_index import InterestIndex
+from tickwire.replication.snapshot_format import SnapshotFormat, SnapshotPacket
+from tickwire.replication.snapshot_sender import EncodeScratch
 
 
 class Broadcast:
-    def __init__(self, store: TrueStore) -> None:
+    def __init__(self, store: AuthorityStore) -> None:
         self.store = store
         self.capture = Capture(store)
-        self.desk = Desk(Packet(Format(store.schema), self.capture.versions), self.capture)
-        self.meter = Meter(self.desk.packet.format)
-        self.survey = Survey(store)
+        self.desk = EncodeScratch(
+            SnapshotPacket(SnapshotFormat(store.schema), self.capture.versions), self.capture
+        )
+        self.meter = ByteMeter(self.desk.packet.format)
+        self.survey = InterestIndex(store)
         self.backpressure = Backpressure()
-        self.calls: list[Outgoing] = []
+        self.calls: list[OutgoingCall] = []
         """Those that go with this snapshot."""
-        self._made: list[Outgoing] = []
+        self._made: list[OutgoingCall] = []
 
-    def add(self, call: Outgoing) -> None:
+    def add(self, call: OutgoingCall) -> None:
         self._made.append(call)
         if call.is_reliable:
             only_to = next(iter(call.audience)).player.id if len(call.audience) == 1 else None

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tickwire.replication.snapshot_format import Format
+from tickwire.replication.snapshot_format import SnapshotFormat
 
 _FEW_CLIENTS, _STRIDE = 8, 7
 """Counting stops clients from sharing work, so with more it samples one snapshot in so many."""
@@ -10,8 +10,8 @@ _PATIENCE = 50
 """In strides."""
 
 
-class Meter:
-    def __init__(self, format: Format) -> None:
+class ByteMeter:
+    def __init__(self, format: SnapshotFormat) -> None:
         self._format = format
         self._bits = [[0.0] * len(shape.layout.lanes) for shape in format.shapes]
         self._parcels: Counter[tuple[int, int]] = Counter()

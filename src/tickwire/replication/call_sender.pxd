@@ -1,14 +1,14 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.replication.capture cimport Source
-from tickwire.replication.client_feeds cimport Feeds
-from tickwire.replication.client_interest cimport Sight
+from tickwire.replication.capture cimport CapturedEntity
+from tickwire.replication.client_feeds cimport ClientFeeds
+from tickwire.replication.client_interest cimport ClientInterest
 from tickwire.transport.connection cimport Connection
 
 
 @cython.final
-cdef class Outgoing:
+cdef class OutgoingCall:
     cdef readonly object message, audience
     cdef readonly list entities, places
     cdef public list sources
@@ -21,8 +21,8 @@ cdef class Outgoing:
     cdef object _arguments, _body
     cdef dict _whole
     cdef bytes after(self, bytes start)
-    @cython.locals(copy=Outgoing, source=Source)
-    cdef Outgoing naming_only(self, list sources)
+    @cython.locals(copy=OutgoingCall, source=CapturedEntity)
+    cdef OutgoingCall naming_only(self, list sources)
 
 
 @cython.final
@@ -30,19 +30,19 @@ cdef class CallSender:
     cdef readonly i64 own_effects
     cdef readonly bint waiting
     cdef Connection _connection
-    cdef Feeds _feeds
-    cdef Sight _sight
+    cdef ClientFeeds _feeds
+    cdef ClientInterest _sight
     cdef i64 _slot, held_bytes
     cdef list _new
     cdef object _held, _journal
     cdef dict _serials
-    @cython.locals(source=Source, theirs=Outgoing, whole=bint)
-    cdef add(self, Outgoing outgoing)
-    cdef _record(self, journal, Outgoing outgoing)
-    @cython.locals(outgoing=Outgoing, caught_up=bint)
+    @cython.locals(source=CapturedEntity, theirs=OutgoingCall, whole=bint)
+    cdef add(self, OutgoingCall outgoing)
+    cdef _record(self, journal, OutgoingCall outgoing)
+    @cython.locals(outgoing=OutgoingCall, caught_up=bint)
     cdef flush(self, i64 tick, bint everything)
-    @cython.locals(source=Source)
-    cdef list _ids(self, Outgoing outgoing)
-    cdef bint _is_ready(self, Outgoing outgoing) except -1
-    cdef _send(self, Outgoing outgoing, i64 tick)
-    cdef _queue(self, Outgoing outgoing, bytes data, delivery)
+    @cython.locals(source=CapturedEntity)
+    cdef list _ids(self, OutgoingCall outgoing)
+    cdef bint _is_ready(self, OutgoingCall outgoing) except -1
+    cdef _send(self, OutgoingCall outgoing, i64 tick)
+    cdef _queue(self, OutgoingCall outgoing, bytes data, delivery)

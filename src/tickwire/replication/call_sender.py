@@ -13,28 +13,28 @@ from dataclasses import replace
 from typing import Any
 
 from tickwire.game.schema.ids import EVERYONE, NOBODY
-from tickwire.game.schema.references import Lookup, Person
-from tickwire.game.schema.signatures import Arguments
+from tickwire.game.schema.references import FunctionResolver, PlayerReferent
+from tickwire.game.schema.signatures import RpcArguments
 from tickwire.game.store import GAME_ID
-from tickwire.replication.backpressure import Charge
-from tickwire.replication.capture import Source, position_of
-from tickwire.replication.client_feeds import Feeds
-from tickwire.replication.client_interest import Sight
-from tickwire.replication.compression import Body, body_of
-from tickwire.replication.journal import Entry, Journal, numbered
-from tickwire.replication.messages import MAX_AWAITS, CallMessage, Reply, Topic
+from tickwire.replication.backpressure import MessageCharge
+from tickwire.replication.capture import CapturedEntity, position_of
+from tickwire.replication.client_feeds import ClientFeeds
+from tickwire.replication.client_interest import ClientInterest
+from tickwire.replication.compression import MessageBody, body_of
+from tickwire.replication.journal import CallJournal, JournalEntry, numbered
+from tickwire.replication.messages import MAX_AWAITS, CallMessage, CallReply, MessageType
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.connection import Connection
 
 
-class Outgoing:
+class OutgoingCall:
     """One call or reply, shared by all who are sent it."""
 
     def __init__(
         self,
-        message: CallMessage | Reply,
+        message: CallMessage | CallReply,
         target: Any,
-        arguments: Arguments,
+        arguments: RpcArguments,
         audience: Collection[Any],
         public: bool = False,
         slot: int = NOBODY,
@@ -43,20 +43,22 @@ class Outgoing:
         self.message = message
         self.audience = audience
         self.slot = slot
-        self.entities = [each for each in arguments.referents if not isinstance(each, Person)]
+        self.entities = [
+            each for each in arguments.referents if not isinstance(each, PlayerReferent)
+        ]
         """Those that it names, from its target on."""
         self.has_target = target is not None
         if self.has_target:
             self.entities.insert(0, target)
         self.places = [position_of(entity) for entity in self.entities]
-        self.sources: list[Source] = []
+        self.sources: list[CapturedEntity] = []
         self.captured_at = 0
         self.size = arguments.size + BOOKKEEPING_BYTES
-        self.is_reliable = isinstance(message, Reply) or message.rpc.reliable
-        self.charge: Charge | None = None
+        self.is_reliable = isinstance(message, CallReply) or message.rpc.reliable
+        self.charge: MessageCharge | None = None
         self._arguments = arguments
         self._public = public
-        self._body: Body | None = None
+        self._body: MessageBody | None = None
         self._whole: dict[bytes, bytes] = {}
 
     def after(self, start: bytes) -> bytes:
@@ -66,42 +68,44 @@ class Outgoing:
             self._whole[start] = self._body.after(start)
         return self._whole[start]
 
-    def naming_only(self, sources: list[Source]) -> "Outgoing | None":
+    def naming_only(self, sources: list[CapturedEntity]) -> "OutgoingCall | None":
         """A copy for a client that can see only these, or None if it cannot be run there."""
         entities = {source.id: source.entity for source in sources}
-        players = {p.id: p for p in self._arguments.referents if isinstance(p, Person)}
-        names: Any = Lookup(entities.get, players.get)
+        players = {p.id: p for p in self._arguments.referents if isinstance(p, PlayerReferent)}
+        names: Any = FunctionResolver(entities.get, players.get)
         arguments = self._arguments.among(names)
-        if arguments is None and isinstance(self.message, Reply):
-            arguments = Arguments([(self._arguments.values[0][0], b"\0")], [])
+        if arguments is None and isinstance(self.message, CallReply):
+            arguments = RpcArguments([(self._arguments.values[0][0], b"\0")], [])
         if arguments is None:
             return None
-        copy = Outgoing(self.message, None, arguments, (), False, self.slot)
+        copy = OutgoingCall(self.message, None, arguments, (), False, self.slot)
         copy.sources, copy.captured_at, copy.charge = sources, self.captured_at, self.charge
         return copy
 
 
 class CallSender:
-    def __init__(self, connection: Connection, feeds: Feeds, sight: Sight, slot: int) -> None:
+    def __init__(
+        self, connection: Connection, feeds: ClientFeeds, sight: ClientInterest, slot: int
+    ) -> None:
         self.own_effects = 0
         """How many effects the client has been sent that it may have predicted."""
         self.waiting = False
-        self._journal: Journal | None = None
-        self._serials: dict[Outgoing, int] = {}
+        self._journal: CallJournal | None = None
+        self._serials: dict[OutgoingCall, int] = {}
         """The numbers in the journal of the calls that have yet to be sent."""
         self._connection = connection
         self._feeds = feeds
         self._sight = sight
         self._slot = slot
-        self._new: list[Outgoing] = []
-        self._held: deque[Outgoing] = deque()
+        self._new: list[OutgoingCall] = []
+        self._held: deque[OutgoingCall] = deque()
         self.held_bytes = 0
         """Of the ordered calls that wait for a long value."""
 
-    def keep_journal(self, journal: Journal | None) -> None:
+    def keep_journal(self, journal: CallJournal | None) -> None:
         self._journal, self.waiting = journal, True
 
-    def add(self, outgoing: Outgoing) -> None:
+    def add(self, outgoing: OutgoingCall) -> None:
         """After the player's sight has been brought up to date, and before the feeds choose."""
         if outgoing.has_target and not self._sight.sees(outgoing.sources[0], outgoing.places[0]):
             return
@@ -120,12 +124,12 @@ class CallSender:
             if self._journal is not None:
                 self._record(self._journal, theirs)
 
-    def _record(self, journal: Journal, outgoing: Outgoing) -> None:
+    def _record(self, journal: CallJournal, outgoing: OutgoingCall) -> None:
         """Effects of predicted code are left out: they come of inputs, which are never resent."""
         message = outgoing.message
-        if isinstance(message, Reply) or (message.rpc.reliable and outgoing.slot == NOBODY):
+        if isinstance(message, CallReply) or (message.rpc.reliable and outgoing.slot == NOBODY):
             kept = outgoing.after(replace(message, tick=0).start())
-            self._serials[outgoing] = journal.add(Entry(kept))
+            self._serials[outgoing] = journal.add(JournalEntry(kept))
 
     def flush(self, tick: int, everything: bool) -> None:
         """After the feeds have chosen this tick's snapshot. May raise `Backlog`."""
@@ -136,9 +140,9 @@ class CallSender:
             if isinstance(message, CallMessage) and outgoing.slot in (EVERYONE, self._slot):
                 # In order, so that a count says which have arrived; with the tick that raised it.
                 self.own_effects += 1
-                data = outgoing.after(message.start(Topic.OWN_EFFECT))
+                data = outgoing.after(message.start(MessageType.OWN_EFFECT))
                 self._queue(outgoing, data, Delivery.ORDERED)
-            elif isinstance(message, Reply) or message.rpc.ordered:
+            elif isinstance(message, CallReply) or message.rpc.ordered:
                 self._held.append(outgoing)
                 self.held_bytes += outgoing.size
             else:
@@ -151,15 +155,15 @@ class CallSender:
         if self.held_bytes > MAX_BACKLOG:
             raise Backlog("over 64 MiB of calls are waiting for a long value to arrive")
 
-    def _ids(self, outgoing: Outgoing) -> list[int]:
+    def _ids(self, outgoing: OutgoingCall) -> list[int]:
         return [GAME_ID, *[source.id for source in outgoing.sources]]
 
-    def _is_ready(self, outgoing: Outgoing) -> bool:
+    def _is_ready(self, outgoing: OutgoingCall) -> bool:
         return all([self._feeds.shows(id, outgoing.captured_at) for id in self._ids(outgoing)])
 
-    def _send(self, outgoing: Outgoing, tick: int) -> None:
+    def _send(self, outgoing: OutgoingCall, tick: int) -> None:
         message = outgoing.message
-        if isinstance(message, Reply):
+        if isinstance(message, CallReply):
             start, delivery = replace(message, tick=tick).start(), Delivery.ORDERED
         else:
             ids = dict.fromkeys(self._ids(outgoing) if message.rpc.reliable else ())
@@ -171,7 +175,7 @@ class CallSender:
             data = numbered(self._serials.pop(outgoing), data)
         self._queue(outgoing, data, delivery)
 
-    def _queue(self, outgoing: Outgoing, data: bytes, delivery: Delivery) -> None:
+    def _queue(self, outgoing: OutgoingCall, data: bytes, delivery: Delivery) -> None:
         message = self._connection.send(data, delivery)
         if message is not None and outgoing.charge is not None:
             outgoing.charge.copies.append((self._connection, message))

@@ -1,9 +1,9 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.codec.versions cimport Shelf, Versions
+from tickwire.codec.versions cimport FreeList, Versions
 from tickwire.game.columns cimport Column
-from tickwire.game.spatial_grid cimport Point
+from tickwire.game.spatial_grid cimport GridPoint
 from tickwire.game.handles cimport Handle
 from tickwire.game.table cimport Table
 
@@ -12,20 +12,20 @@ cdef int _NOBODY, _OWNER
 
 
 @cython.final
-cdef class Reading:
+cdef class TypeCapture:
     cdef readonly Table table
     cdef readonly object shape
     cdef double importance
     cdef bint has_position, has_secrets, has_long_defaults, is_drawn_as_is, is_simple, can_hide
     cdef bint has_vision_field
-    cdef readonly Shelf shelf
+    cdef readonly FreeList shelf
     cdef Py_ssize_t inline_limit
     cdef Column x, y, z
     cdef object throttle, reckoning
 
 
 @cython.final
-cdef class Source:
+cdef class CapturedEntity:
     # What is read for each client comes first, so as to share a cache line.
     cdef readonly i64 owner, gone
     cdef public i64 as_of
@@ -36,8 +36,8 @@ cdef class Source:
     cdef readonly int truth_for_others, truth_for_owner
     cdef i64 captured
     cdef double x, y, z
-    cdef readonly Reading reading
-    cdef Point point
+    cdef readonly TypeCapture reading
+    cdef GridPoint point
     cdef set sleepers
     cdef readonly tuple exact
     cdef readonly Handle entity
@@ -58,25 +58,25 @@ cdef class Capture:
     cdef object _store
     cdef list _readings, _restless
     @cython.locals(
-        source=Source, reading=Reading, restless=list, marks="unsigned char[::1]", row=Py_ssize_t
+        source=CapturedEntity, reading=TypeCapture, restless=list, marks="unsigned char[::1]", row=Py_ssize_t
     )
     cpdef take(self, i64 tick)
-    @cython.locals(source=Source, handle=Handle)
+    @cython.locals(source=CapturedEntity, handle=Handle)
     cdef _come_and_go(self)
-    @cython.locals(source=Source, reading=Reading)
-    cpdef Source source_of(self, entity)
-    @cython.locals(reading=Reading)
-    cdef int _capture(self, Source source, Py_ssize_t row) except -1
+    @cython.locals(source=CapturedEntity, reading=TypeCapture)
+    cpdef CapturedEntity source_of(self, entity)
+    @cython.locals(reading=TypeCapture)
+    cdef int _capture(self, CapturedEntity source, Py_ssize_t row) except -1
     @cython.locals(version=int)
-    cdef int _capture_numbers(self, Source source, Py_ssize_t row) except -1
+    cdef int _capture_numbers(self, CapturedEntity source, Py_ssize_t row) except -1
     @cython.locals(
-        reading=Reading, handle=Handle, table=Table, truth=tuple, shown=tuple, restless=bint
+        reading=TypeCapture, handle=Handle, table=Table, truth=tuple, shown=tuple, restless=bint
     )
-    cdef _capture_state(self, Source source)
-    cdef int _note_owner(self, Source source, i64 owner) except -1
-    @cython.locals(reading=Reading, old_truth=int, old_shown=int)
-    cdef _publish(self, Source source, tuple truth, tuple shown)
-    cdef int _masked(self, Source source, tuple wire, int unmasked, int before) except -1
-    cpdef tuple state(self, Source source, int version)
-    cdef _end(self, Source source)
-    cdef tuple _reckoned(self, Source source, tuple wire, tuple exact)
+    cdef _capture_state(self, CapturedEntity source)
+    cdef int _note_owner(self, CapturedEntity source, i64 owner) except -1
+    @cython.locals(reading=TypeCapture, old_truth=int, old_shown=int)
+    cdef _publish(self, CapturedEntity source, tuple truth, tuple shown)
+    cdef int _masked(self, CapturedEntity source, tuple wire, int unmasked, int before) except -1
+    cpdef tuple state(self, CapturedEntity source, int version)
+    cdef _end(self, CapturedEntity source)
+    cdef tuple _reckoned(self, CapturedEntity source, tuple wire, tuple exact)

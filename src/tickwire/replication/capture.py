@@ -8,34 +8,34 @@ Versions are shared by all clients. An entity that has not changed keeps the ver
 from typing import Any
 
 from tickwire.codec.lanes import State
-from tickwire.codec.versions import Shelf, Versions
+from tickwire.codec.versions import FreeList, Versions
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import NOBODY
 from tickwire.game.schema.motion import POSITION, DeadReckoning
 from tickwire.game.schema.shape import OWNER, TELEPORTS
-from tickwire.game.spatial_grid import Point
-from tickwire.game.store import TrueStore
+from tickwire.game.spatial_grid import GridPoint
+from tickwire.game.store import AuthorityStore
 from tickwire.game.table import Table
-from tickwire.replication.dead_reckoning import Reckoner, Reckoning
+from tickwire.replication.dead_reckoning import FixMaker, ReckoningModel
 from tickwire.replication.large_values import inline_limit
-from tickwire.replication.send_rates import Throttle, throttle_for
+from tickwire.replication.send_rates import SendRateLimiter, throttle_for
 
 _BASELINE_SECONDS = 0.25
 """How much longer a version lasts than a rewind can reach, or than a second."""
 _NEVER, _NOBODY, _OWNER = NEVER, NOBODY, OWNER
 
 
-class Reading:
+class TypeCapture:
     """How the entities of one type are captured."""
 
-    def __init__(self, table: Table, store: TrueStore) -> None:
+    def __init__(self, table: Table, store: AuthorityStore) -> None:
         self.table, self.shape = table, table.shape
         self.importance = getattr(table.shape.cls, "importance", 1.0) if table.index else 1.0
         self.has_position = bool(table.shape.axes) and table.index > 0
         self.has_vision_field = table.shape.has_vision_field
         self.can_hide = bool(store.schema.interests[table.index])
         self.has_secrets = any(field.audience == "owner" for field in table.shape.sent)
-        self.shelf = Shelf(table.shape.layout)
+        self.shelf = FreeList(table.shape.layout)
         self.inline_limit = inline_limit(table.shape.layout)
         layout = table.shape.layout
         masked = table.shape.for_others((b"",) * len(layout.lanes), in_steps=True)
@@ -43,19 +43,19 @@ class Reading:
         self.x, self.y, self.z = [
             table.by_name[name] if name in table.shape.axes else None for name in POSITION
         ]
-        self.throttle: Throttle | None = throttle_for(store.schema, table.index)
+        self.throttle: SendRateLimiter | None = throttle_for(store.schema, table.index)
         self.reckoning: Any = None
         if isinstance(table.shape.motion, DeadReckoning):
-            self.reckoning = Reckoning(table.shape, store.schema.dt, store.role.guard)
+            self.reckoning = ReckoningModel(table.shape, store.schema.dt, store.role.guard)
         self.is_drawn_as_is = self.throttle is None and self.reckoning is None
         has_parts = any([len(field.kind.lanes) > 1 for field in table.shape.sent])
         self.is_simple = self.is_drawn_as_is and not (self.has_secrets or layout.blobs or has_parts)
 
 
-class Source:
+class CapturedEntity:
     """One entity, as of the last capture."""
 
-    def __init__(self, entity: Any, reading: Reading) -> None:
+    def __init__(self, entity: Any, reading: TypeCapture) -> None:
         self.entity = entity
         self.reading = reading
         self.id = entity._tw_place.id
@@ -81,20 +81,20 @@ class Source:
         self.patience = 0
         """The ticks to wait for an ack before the last change is sent again."""
         self.clocks: Any = None
-        self.reckoner: Reckoner | None = None
+        self.reckoner: FixMaker | None = None
         self.sleepers: set[Any] | None = None
         """The feeds that are up to date, and must be woken by a change."""
         self.bodies: Any = None
         """Of its parcels."""
-        self.point: Point | None = None
+        self.point: GridPoint | None = None
         self.entry: Any = None
         """In the survey."""
 
 
 class Capture:
-    def __init__(self, store: TrueStore) -> None:
-        self.sources: dict[int, Source] = {}
-        self.departed: dict[int, Source] = {}
+    def __init__(self, store: AuthorityStore) -> None:
+        self.sources: dict[int, CapturedEntity] = {}
+        self.departed: dict[int, CapturedEntity] = {}
         """Those that have gone, for as long as their versions last. Oldest first."""
         self.rewinds = any([shape.hitboxes for shape in store.schema.shapes])
         """Whether the game has rewound, or is likely to."""
@@ -103,15 +103,15 @@ class Capture:
         reach = max(self.rewind_ticks + store.schema.longest_glide, store.schema.ticks(1))
         self.versions = Versions(reach + spare)
         self.tick = self.previous_tick = self.snapshots = 0
-        self.new: list[Source] = []
-        self.changed: list[Source] = []
+        self.new: list[CapturedEntity] = []
+        self.changed: list[CapturedEntity] = []
         """Those that may have, with the new."""
-        self.gone: list[Source] = []
+        self.gone: list[CapturedEntity] = []
         self.given_fixes: dict[int, State] = {}
         """By id: the fixes of the entities that their owners move, to be passed on as they are."""
         self._store = store
-        self._readings = [Reading(table, store) for table in store.tables]
-        self._restless: list[Source] = []
+        self._readings = [TypeCapture(table, store) for table in store.tables]
+        self._restless: list[CapturedEntity] = []
         """Those for which what is sent can change even if the entity does not."""
 
     def take(self, tick: int) -> None:
@@ -146,17 +146,17 @@ class Capture:
             del self.departed[id]
         for handle in self._store.spawned:
             if handle._tw_place.row >= 0:
-                source = Source(handle, self._readings[self._store.table_of(handle).index])
+                source = CapturedEntity(handle, self._readings[self._store.table_of(handle).index])
                 source.reading.table.tags[handle._tw_place.row] = self.sources[source.id] = source
                 self.new.append(source)
         self._store.spawned, self._store.despawned = [], []
 
-    def source_of(self, entity: Any) -> Source:
+    def source_of(self, entity: Any) -> CapturedEntity:
         """For an entity that a call names. One that has gone is given its final state."""
         source = self.sources.get(entity.id)
         if source is None:
             reading = self._readings[self._store.table_of(entity).index]
-            source, shape = Source(entity, reading), reading.shape
+            source, shape = CapturedEntity(entity, reading), reading.shape
             source.x, source.y, source.z = position_of(entity)
             values = [getattr(entity, field.name) for field in shape.fields]
             truth = shape.layout.quantise(shape.exact_state(values))
@@ -164,16 +164,16 @@ class Capture:
             self._end(source)
         return source
 
-    def state(self, source: Source, version: int) -> State:
+    def state(self, source: CapturedEntity, version: int) -> State:
         return self.versions.state(source.reading.shelf.layout, version)
 
-    def _end(self, source: Source) -> None:
+    def _end(self, source: CapturedEntity) -> None:
         source.gone = self.tick
         truths = (source.truth_for_owner, source.truth_for_others)
         for version in dict.fromkeys((*truths, source.for_owner, source.for_others)):
             self.versions.retire(source.reading.shelf, version)
 
-    def _capture(self, source: Source, row: int) -> int:
+    def _capture(self, source: CapturedEntity, row: int) -> int:
         reading = source.reading
         source.captured = self.tick
         self.changed.append(source)
@@ -190,7 +190,7 @@ class Capture:
             source.exact = reading.table.save(source.entity)
         return 0
 
-    def _capture_numbers(self, source: Source, row: int) -> int:
+    def _capture_numbers(self, source: CapturedEntity, row: int) -> int:
         """The same as `_capture_state`, with no Python object made on the way."""
         source.reading.table.quantise_into(row, self.versions.draft)
         self._note_owner(source, self.versions.draft[_OWNER])
@@ -200,7 +200,7 @@ class Capture:
         source.for_owner = source.for_others = version
         return 0
 
-    def _capture_state(self, source: Source) -> None:
+    def _capture_state(self, source: CapturedEntity) -> None:
         reading, table, handle = source.reading, source.reading.table, source.entity
         try:
             truth = shown = table.quantise(handle)
@@ -221,14 +221,14 @@ class Capture:
             self._restless.append(source)
         self._publish(source, truth, shown)
 
-    def _note_owner(self, source: Source, owner: int) -> int:
+    def _note_owner(self, source: CapturedEntity, owner: int) -> int:
         source.changed_hands = owner != source.owner
         if source.changed_hands:
             source.owner = owner
             source.predictor = source.reading.shape.predictor(source.id, owner)
         return 0
 
-    def _publish(self, source: Source, truth: State, shown: State) -> None:
+    def _publish(self, source: CapturedEntity, truth: State, shown: State) -> None:
         self._note_owner(source, truth[_OWNER])
         reading, old_truth, old_shown = source.reading, source.truth_for_owner, source.for_owner
         source.truth_for_owner = self.versions.revise(reading.shelf, old_truth, source.id, truth)
@@ -246,17 +246,17 @@ class Capture:
             if max(len(truth[at]), len(shown[at])) > reading.inline_limit:
                 source.has_long_values = True
 
-    def _masked(self, source: Source, wire: State, unmasked: int, before: int) -> int:
+    def _masked(self, source: CapturedEntity, wire: State, unmasked: int, before: int) -> int:
         if not source.reading.has_secrets:
             return unmasked
         masked = source.reading.shape.for_others(wire, in_steps=True)
         return self.versions.revise(source.reading.shelf, before, source.id, masked)
 
-    def _reckoned(self, source: Source, wire: State, exact: State) -> State:
+    def _reckoned(self, source: CapturedEntity, wire: State, exact: State) -> State:
         reckoning = source.reading.reckoning
         fix = self.given_fixes.get(source.id)
         if fix is None or fix[TELEPORTS] != wire[TELEPORTS]:
-            source.reckoner = source.reckoner or Reckoner(reckoning)
+            source.reckoner = source.reckoner or FixMaker(reckoning)
             source.reckoner.observe(self.tick, exact)
             fix = source.reckoner.fix
         shown: State = reckoning.with_fix(wire, fix)

@@ -14,23 +14,23 @@ from tickwire.codec.lanes import State
 from tickwire.codec.versions import FIRST_LANE
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import EVERYONE, slot_of
-from tickwire.replication.capture import Capture, Source
-from tickwire.replication.client_state_filter import Fitting, Tailor
-from tickwire.replication.entity_feed import Feed
-from tickwire.replication.interest_index import Survey
-from tickwire.replication.large_values import ParcelSender
-from tickwire.replication.sent_packet_log import Ledger
+from tickwire.replication.capture import Capture, CapturedEntity
+from tickwire.replication.client_state_filter import ClientStateFilter, FilteredState
+from tickwire.replication.entity_feed import EntityFeed
+from tickwire.replication.interest_index import InterestIndex
+from tickwire.replication.large_values import LargeValueSender
+from tickwire.replication.sent_packet_log import SentPacketLog
 
 _NEVER, _EVERYONE, _ROW_MIDDLE = NEVER, EVERYONE, FIRST_LANE + 1
 
 
-class Feeds:
+class ClientFeeds:
     def __init__(
-        self, capture: Capture, survey: Survey, player: int, parcels: ParcelSender
+        self, capture: Capture, survey: InterestIndex, player: int, parcels: LargeValueSender
     ) -> None:
-        self.own: list[Feed] = []
+        self.own: list[EntityFeed] = []
         """Due, and predicted by this client."""
-        self.awake: list[Feed] = []
+        self.awake: list[EntityFeed] = []
         """In order of alias. The others that are due are marked so."""
         self.has_fitted = False
         """Whether any state has been made to fit, so that there may be parcels."""
@@ -38,13 +38,13 @@ class Feeds:
         self.cost = 0
         """About how many bytes all that are due would take."""
         self.unacked_since = self.unready_since = _NEVER
-        self.by_id: dict[int, Feed] = {}
-        self.by_alias: list[Feed] = []
-        self.ledger = Ledger(capture, survey.store.schema, self.by_id, self.by_alias)
+        self.by_id: dict[int, EntityFeed] = {}
+        self.by_alias: list[EntityFeed] = []
+        self.ledger = SentPacketLog(capture, survey.store.schema, self.by_id, self.by_alias)
         self._capture = capture
         self._survey = survey
         self._player, self._slot = player, slot_of(player)
-        self._tailor = Tailor(capture, survey, parcels, self.visible)
+        self._tailor = ClientStateFilter(capture, survey, parcels, self.visible)
         self._free_aliases: list[int] = []
 
     def holds(self, id: int) -> bool:
@@ -61,7 +61,7 @@ class Feeds:
         feed = self.by_id.get(id)
         return None if feed is None or feed.hidden else feed.source.entity
 
-    def show(self, source: Source) -> Feed:
+    def show(self, source: CapturedEntity) -> EntityFeed:
         feed = self.by_id.get(source.id)
         if feed is not None and feed.source is not source and source.gone == _NEVER:
             self._retire(feed)  # it went to another zone, and is back
@@ -81,15 +81,15 @@ class Feeds:
     def _make_feeds(self) -> None:
         first = len(self.by_alias)
         self._free_aliases = list(range(first, first + min(max(first, 8), 16)))
-        self.by_alias += [Feed(alias, self.awake) for alias in self._free_aliases]
+        self.by_alias += [EntityFeed(alias, self.awake) for alias in self._free_aliases]
 
-    def hide(self, source: Source) -> None:
+    def hide(self, source: CapturedEntity) -> None:
         feed = self.by_id[source.id]
         feed.hidden, feed.gone = True, self._capture.tick
         feed.wake()
         self._review_references_to(source)
 
-    def name(self, source: Source) -> None:
+    def name(self, source: CapturedEntity) -> None:
         """A call names this entity, which the client could see when the call was made."""
         feed = self.by_id.get(source.id)
         if feed is None or source.gone != _NEVER:
@@ -99,7 +99,7 @@ class Feeds:
         if feed.source is not source:
             feed.source, feed.stale = source, True
 
-    def _review_references_to(self, source: Source) -> None:
+    def _review_references_to(self, source: CapturedEntity) -> None:
         if self._survey.referrers:
             for id in self._survey.referrers.get(source.id, ()):
                 feed = self.by_id.get(id)
@@ -143,7 +143,7 @@ class Feeds:
             total ^= versions.values[feed.source.for_others + _ROW_MIDDLE]
         self._fetched = total  # or the C compiler would leave it all out
 
-    def _consider(self, feed: Feed, tick: int) -> int:
+    def _consider(self, feed: EntityFeed, tick: int) -> int:
         source = feed.source
         owned = source.owner == self._player
         predicts = source.predictor == self._slot or source.predictor == _EVERYONE
@@ -176,14 +176,14 @@ class Feeds:
             feed.sleep()
         return 0
 
-    def _can_wait(self, feed: Feed, tick: int) -> bool:
+    def _can_wait(self, feed: EntityFeed, tick: int) -> bool:
         """A change with a rate is not sent over and over, but under loss it gets a second copy."""
         waited, patience = tick - feed.sent_at, feed.source.patience
         if feed.acked < 0 or feed.sent_at < feed.changed or waited >= patience:
             return False
         return not (self._lossy and feed.sent_at == feed.changed and 3 * waited <= patience)
 
-    def _consider_gone(self, feed: Feed, wanted: int, tick: int) -> int:
+    def _consider_gone(self, feed: EntityFeed, wanted: int, tick: int) -> int:
         self._end_rest(feed)
         feed.gone = min(feed.gone, feed.source.gone)
         if not feed.named_at:
@@ -201,7 +201,7 @@ class Feeds:
             return 0
         return self._mark_due(feed)
 
-    def _mark_due(self, feed: Feed) -> int:
+    def _mark_due(self, feed: EntityFeed) -> int:
         if feed.sent_at < 0 and not feed.cost:
             feed.cost = _first_cost(self._capture.state(feed.source, feed.state))
         feed.due = True
@@ -209,7 +209,7 @@ class Feeds:
         self.cost += feed.cost
         return 0
 
-    def _refresh(self, feed: Feed, wanted: int, tick: int) -> int:
+    def _refresh(self, feed: EntityFeed, wanted: int, tick: int) -> int:
         feed.wanted, feed.stale = wanted, False
         source = feed.source
         hides = source.has_references and self._names_hidden(source)
@@ -217,28 +217,28 @@ class Feeds:
             return self._fit(feed, wanted, tick)
         return 0 if wanted == feed.state else self._change(feed, wanted, tick)
 
-    def _names_hidden(self, source: Source) -> bool:
+    def _names_hidden(self, source: CapturedEntity) -> bool:
         entry = source.entry
         for id in entry.named:
             if not self.holds(id):
                 return True
         return False
 
-    def _fit(self, feed: Feed, wanted: int, tick: int) -> int:
+    def _fit(self, feed: EntityFeed, wanted: int, tick: int) -> int:
         if feed.fitting is None:
             shown = self._capture.state(feed.source, feed.state) if feed.state else ()
-            feed.fitting, self.has_fitted = Fitting(shown), True
+            feed.fitting, self.has_fitted = FilteredState(shown), True
         if self._tailor.fit(feed.source, feed.fitting, wanted):
             self._change(feed, feed.fitting.version, tick)
         feed.state, feed.stale = feed.fitting.version, feed.fitting.behind is not None
         return 0
 
-    def _change(self, feed: Feed, state: int, tick: int) -> int:
+    def _change(self, feed: EntityFeed, state: int, tick: int) -> int:
         self._end_rest(feed)
         feed.state, feed.changed = state, tick
         return 0
 
-    def _end_rest(self, feed: Feed) -> int:
+    def _end_rest(self, feed: EntityFeed) -> int:
         """Call while the state is still the one that it rested in."""
         if not feed.rested:
             return 0
@@ -270,7 +270,7 @@ class Feeds:
         feed.named_at = self._capture.tick
         return feed.changed
 
-    def exact(self, feed: Feed) -> State:
+    def exact(self, feed: EntityFeed) -> State:
         """Of one that this client predicts."""
         source, exact = feed.source, feed.source.exact
         if source.owner != self._player and source.reading.has_secrets:
@@ -284,7 +284,7 @@ class Feeds:
         if not feed.named_at or (had_state and feed.changed <= tick and not feed.stale):
             self._retire(feed)
 
-    def _retire(self, feed: Feed) -> int:
+    def _retire(self, feed: EntityFeed) -> int:
         del self.by_id[feed.source.id]
         heapq.heappush(self._free_aliases, feed.alias)
         if feed.fitting is not None:

@@ -11,21 +11,23 @@ from typing import Any
 from tickwire.game.history import NEVER
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import slot_of
-from tickwire.game.spatial_grid import Eye
-from tickwire.replication.capture import Source, position_of
-from tickwire.replication.client_feeds import Feeds
-from tickwire.replication.interest_index import Survey, Term, group_key
-from tickwire.replication.reference_validator import Acquaintance
+from tickwire.game.spatial_grid import GridObserver
+from tickwire.replication.capture import CapturedEntity, position_of
+from tickwire.replication.client_feeds import ClientFeeds
+from tickwire.replication.interest_index import InterestIndex, InterestTerm, group_key
+from tickwire.replication.reference_validator import ReferenceValidator
 from tickwire.replication.visibility import Viewer
 
 _NEVER = NEVER
-_NONE: dict[int, Source] = {}
+_NONE: dict[int, CapturedEntity] = {}
 _UNSET = object()
 
 
-class Sight:
-    def __init__(self, survey: Survey, player: Player, feeds: Feeds, known: Acquaintance) -> None:
-        self.eyes: list[Eye] = []
+class ClientInterest:
+    def __init__(
+        self, survey: InterestIndex, player: Player, feeds: ClientFeeds, known: ReferenceValidator
+    ) -> None:
+        self.eyes: list[GridObserver] = []
         """The places that the player looks from."""
         self._survey = survey
         self._player, self._presence = player, player._tw_presence
@@ -43,7 +45,7 @@ class Sight:
         survey = self._survey
         for source in survey.newly_unhidden if self._began else survey.unhidden.values():
             self._feeds.show(source)
-        own: list[Source] = []  # The player's entities that give them vision.
+        own: list[CapturedEntity] = []  # The player's entities that give them vision.
         for source in survey.members.get(self._id, _NONE).values():
             if source.gives_vision:
                 own.append(source)
@@ -54,7 +56,7 @@ class Sight:
             for source in survey.turnover.get(self._id, ()):
                 if source.owner != self._id:
                     self._gave_up.note(source.id, survey.tick)
-        found: list[Source] = []
+        found: list[CapturedEntity] = []
         self._move_eyes(own, lingering, found)
         if survey.hides:
             if not self._began or (survey.fields and not lingering):
@@ -76,7 +78,7 @@ class Sight:
         grid = self._survey.grids[0]
         return grid.order_of(self.eyes[0])
 
-    def sees(self, source: Source, place: list[float]) -> bool:
+    def sees(self, source: CapturedEntity, place: list[float]) -> bool:
         """For one that a call names, which was at `place` when the call was made."""
         held = self._feeds.holds(source.id)
         if source.gone != _NEVER:
@@ -85,7 +87,9 @@ class Sight:
             return self._admits(source, place[0], place[1], place[2], True)
         return held
 
-    def _move_eyes(self, own: list[Source], lingering: bool, found: list[Source]) -> None:
+    def _move_eyes(
+        self, own: list[CapturedEntity], lingering: bool, found: list[CapturedEntity]
+    ) -> None:
         """Any eye may take the place of any other: all that matters is where some eye is."""
         count, given = 0, self._presence.eyes
         if given is not None:
@@ -109,12 +113,12 @@ class Sight:
 
     def _open_eye(self, index: int, x: float, y: float, z: float) -> int:
         if index == len(self.eyes):
-            self.eyes.append(Eye())
+            self.eyes.append(GridObserver())
         eye = self.eyes[index]
         eye.move(x, y, z)
         return index + 1
 
-    def _brief_viewer(self, own: list[Source], lingering: bool) -> None:
+    def _brief_viewer(self, own: list[CapturedEntity], lingering: bool) -> None:
         """In a game with entities that players steer, by default only those look round corners."""
         viewer = self._viewer
         viewer.lag, viewer.keys = self._presence.lag, self._keys
@@ -127,7 +131,7 @@ class Sight:
                 if source.reading.has_position and (shape.controlled or shape.states_vision):
                     viewer.places.append((source.x, source.y, source.z))
 
-    def _take_keys(self, own: list[Source], found: list[Source]) -> None:
+    def _take_keys(self, own: list[CapturedEntity], found: list[CapturedEntity]) -> None:
         keys: dict[Any, None] = {self._id: None, self._spawner: None}
         for field in self._survey.fields:
             try:
@@ -145,7 +149,7 @@ class Sight:
                     found += self._survey.turnover.get(key, ())
         self._keys = keys
 
-    def _values(self, field: str, own: list[Source]) -> Any:
+    def _values(self, field: str, own: list[CapturedEntity]) -> Any:
         given = self._player if field == "owner" else getattr(self._player, field, _UNSET)
         if isinstance(given, (set, frozenset)):
             return sorted(given, key=repr)  # so that a run does not depend on the hash seed
@@ -156,7 +160,7 @@ class Sight:
         ]
 
     def _ask_rules(self) -> None:
-        near: list[Source] = []
+        near: list[CapturedEntity] = []
         for grid in self._survey.ruled_grids:
             for eye in self.eyes:
                 grid.around(eye, near)
@@ -167,7 +171,7 @@ class Sight:
                 asked[source.id] = source
         self._judge(list(asked.values()))
 
-    def _judge(self, sources: list[Source]) -> None:
+    def _judge(self, sources: list[CapturedEntity]) -> None:
         for source in sources:
             held = self._feeds.holds(source.id)
             if source.gone != _NEVER:
@@ -175,12 +179,12 @@ class Sight:
             if self._admits(source, source.x, source.y, source.z, held) != held:
                 self._hide(source) if held else self._feeds.show(source)
 
-    def _hide(self, source: Source) -> None:
+    def _hide(self, source: CapturedEntity) -> None:
         self._feeds.hide(source)
         if self._lost is not None:
             self._lost.note(source.id, self._survey.tick)
 
-    def _admits(self, source: Source, x: float, y: float, z: float, held: bool) -> bool:
+    def _admits(self, source: CapturedEntity, x: float, y: float, z: float, held: bool) -> bool:
         plan = self._survey.plans[source.type]
         if not plan.terms or source.owner == self._id:
             return True
@@ -193,7 +197,7 @@ class Sight:
                 return True
         return False
 
-    def _reaches(self, term: Term, x: float, y: float, z: float, held: bool) -> bool:
+    def _reaches(self, term: InterestTerm, x: float, y: float, z: float, held: bool) -> bool:
         if term.grid is None:
             return True
         for eye in self.eyes:
@@ -201,21 +205,21 @@ class Sight:
                 return True
         return False
 
-    def _is_in_groups(self, source: Source, term: Term) -> bool:
+    def _is_in_groups(self, source: CapturedEntity, term: InterestTerm) -> bool:
         for field in term.fields:
             if group_key(field, getattr(source.entity, field)) not in self._keys:
                 return False
         return True
 
     def _is_spotted(
-        self, source: Source, term: Term, x: float, y: float, z: float, held: bool
+        self, source: CapturedEntity, term: InterestTerm, x: float, y: float, z: float, held: bool
     ) -> bool:
         for lookout in term.lookouts:
             if not lookout.sees(self._viewer, source, x, y, z, held):
                 return False
         return True
 
-    def _obeys(self, source: Source, term: Term) -> bool:
+    def _obeys(self, source: CapturedEntity, term: InterestTerm) -> bool:
         for rule in term.rules:
             try:
                 if not rule(self._player, source.entity):

@@ -9,14 +9,14 @@ from typing import Any
 
 from tickwire.codec.lanes import State
 from tickwire.game.history import NEVER
-from tickwire.game.schema.references import Lookup
-from tickwire.replication.capture import Capture, Source
+from tickwire.game.schema.references import FunctionResolver
+from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.hidden_references import censored
-from tickwire.replication.interest_index import Survey
-from tickwire.replication.large_values import ParcelSender
+from tickwire.replication.interest_index import InterestIndex
+from tickwire.replication.large_values import LargeValueSender
 
 
-class Fitting:
+class FilteredState:
     def __init__(self, shown: State) -> None:
         self.wanted: State = ()
         self.shown = shown
@@ -29,16 +29,20 @@ class Fitting:
         """While there are: the tick as of which all were."""
 
 
-class Tailor:
+class ClientStateFilter:
     def __init__(
-        self, capture: Capture, survey: Survey, parcels: ParcelSender, visible: Callable[[int], Any]
+        self,
+        capture: Capture,
+        survey: InterestIndex,
+        parcels: LargeValueSender,
+        visible: Callable[[int], Any],
     ) -> None:
         self._capture = capture
         self._survey = survey
         self._parcels = parcels
-        self._names: Any = Lookup(visible, survey.store.player)
+        self._names: Any = FunctionResolver(visible, survey.store.player)
 
-    def fit(self, source: Source, fitting: Fitting, wanted: int) -> bool:
+    def fit(self, source: CapturedEntity, fitting: FilteredState, wanted: int) -> bool:
         """`wanted` is a version, or 0 for the same as before. Returns whether `shown` changed."""
         capture, before = self._capture, fitting.shown
         if wanted:
@@ -55,7 +59,7 @@ class Tailor:
             fitting.version = capture.versions.revise(shelf, fitting.version, source.id, state)
         return state != before
 
-    def censor(self, source: Source, state: State) -> State:
+    def censor(self, source: CapturedEntity, state: State) -> State:
         if not (self._survey.hides and source.reading.shape.referring):
             return state
         current = source.gone == NEVER and self._names.entity(source.id) is not None
@@ -63,7 +67,7 @@ class Tailor:
             return state
         return censored(source.reading.shape, state, self._names)
 
-    def discard(self, source: Source, fitting: Fitting) -> None:
+    def discard(self, source: CapturedEntity, fitting: FilteredState) -> None:
         if fitting.version:
             self._capture.versions.retire(source.reading.shelf, fitting.version)
         self._parcels.release(source.id)

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.schema.containers import DictOf, ListOf
-from tickwire.game.schema.kinds import Bytes, Kind
-from tickwire.game.schema.signatures import MAX_ARGUMENTS, Arguments
-from tickwire.replication.messages import Topic, begin
+from tickwire.game.schema.kinds import Bytes, FieldKind
+from tickwire.game.schema.signatures import MAX_ARGUMENTS, RpcArguments
+from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.channels import MAX_MESSAGE
 
 _SMALLEST = 256
@@ -25,11 +25,11 @@ _THOROUGH_BYTES = 1 << 16
 """Longer chunks get zlib's fastest level, because the tick is waiting."""
 
 
-def may_compress(kind: Kind, *, public: bool) -> bool:
+def may_compress(kind: FieldKind, *, public: bool) -> bool:
     return public or not (isinstance(kind, ListOf | DictOf) and _has_text(kind))
 
 
-def _has_text(kind: Kind) -> bool:
+def _has_text(kind: FieldKind) -> bool:
     if isinstance(kind, ListOf):
         return _has_text(kind.item)
     if isinstance(kind, DictOf):
@@ -37,13 +37,13 @@ def _has_text(kind: Kind) -> bool:
     return isinstance(kind, Bytes)
 
 
-def body_of(arguments: Arguments, *, public: bool, reliable: bool = True) -> "Body":
-    return Body(
+def body_of(arguments: RpcArguments, *, public: bool, reliable: bool = True) -> "MessageBody":
+    return MessageBody(
         (data, reliable and may_compress(kind, public=public)) for kind, data in arguments.values
     )
 
 
-class Body:
+class MessageBody:
     """The bulk of a message, compressed once however many are sent it."""
 
     def __init__(self, chunks: Iterable[tuple[bytes, bool]]) -> None:
@@ -56,7 +56,7 @@ class Body:
         """The whole message."""
         if not self._packed:
             return start + self._data
-        return begin(Topic.PACKED).finish() + _chunk(start, None) + self._data
+        return begin(MessageType.PACKED).finish() + _chunk(start, None) + self._data
 
 
 def _deflated(data: bytes) -> bytes | None:
@@ -84,7 +84,7 @@ def _chunk(data: bytes, deflated: bytes | None) -> bytes:
 def start_of(message: bytes) -> Reader:
     """What comes before a message's bulk, from its topic on, with nothing decompressed."""
     reader = Reader(message)
-    if reader.byte() != Topic.PACKED:
+    if reader.byte() != MessageType.PACKED:
         return Reader(message)
     if reader.natural():
         raise Malformed("the start of a message is compressed")
@@ -94,7 +94,7 @@ def start_of(message: bytes) -> Reader:
 def unpacked(message: bytes) -> Reader:
     """Any message, ready to be read from its topic on."""
     reader = Reader(message)
-    if reader.byte() != Topic.PACKED:
+    if reader.byte() != MessageType.PACKED:
         return Reader(message)
     whole = bytearray()
     for _ in range(1 + MAX_ARGUMENTS):

@@ -9,19 +9,19 @@ from collections import deque
 from typing import Any
 
 from tickwire.codec.lanes import State
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.schema.motion import FIX, POSITION, DeadReckoning, Model
-from tickwire.game.schema.shape import TELEPORTS, Shape, spliced
+from tickwire.game.schema.shape import TELEPORTS, ClassShape, spliced
 from tickwire.game.store import Store
 
 _OVERDUE_SECONDS = 0.5
 """A path stops this long after the next fix should have come."""
 
 
-class Reckoning:
+class ReckoningModel:
     """For one type."""
 
-    def __init__(self, shape: Shape, dt: float, guard: Guard) -> None:
+    def __init__(self, shape: ClassShape, dt: float, guard: ErrorGuard) -> None:
         self._guard = guard
         assert isinstance(shape.motion, DeadReckoning)
         self.motion = motion = shape.motion
@@ -99,10 +99,10 @@ class Reckoning:
         return spliced(wire, fix, self.lanes)
 
 
-class Reckoner:
+class FixMaker:
     """For one entity, wherever its fixes are made."""
 
-    def __init__(self, reckoning: Reckoning) -> None:
+    def __init__(self, reckoning: ReckoningModel) -> None:
         self.fix: State = ()
         self._reckoning = reckoning
         self._recent: deque[tuple[int, State]] = deque(maxlen=3)
@@ -125,7 +125,7 @@ class Reckoner:
         return self.fix is not old
 
 
-def owner_sent(store: Store) -> dict[int, Reckoning]:
+def owner_sent(store: Store) -> dict[int, ReckoningModel]:
     """By type, for those whose owners are the senders."""
     tables = [table for table in store.tables if table.shape.owner_sent]
-    return {t.index: Reckoning(t.shape, store.schema.dt, store.role.guard) for t in tables}
+    return {t.index: ReckoningModel(t.shape, store.schema.dt, store.role.guard) for t in tables}

@@ -2,31 +2,31 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.delta cimport Baselines
-from tickwire.replication.capture cimport Capture, Source
-from tickwire.replication.snapshot_format cimport Record
+from tickwire.replication.capture cimport Capture, CapturedEntity
+from tickwire.replication.snapshot_format cimport EntityRecord
 
 cdef i64 _NEVER
 
 
 @cython.final
-cdef class Feed:
-    cdef readonly Source source
+cdef class EntityFeed:
+    cdef readonly CapturedEntity source
     cdef i64 acked, opened, changed, sent_at, gone, named_at
     cdef int wanted, state, first, second, third, first_gap, second_gap, cost, alias
     cdef unsigned char stale, hidden, listed, rested, due
     cdef object fitting
     cdef readonly double priority
     cdef list _awake
-    cdef open(self, Source source, i64 tick)
+    cdef open(self, CapturedEntity source, i64 tick)
     cdef begin(self, i64 tick)
     cdef review_naming(self, i64 tick)
     cdef sleep(self)
-    @cython.locals(low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t, other=Feed)
+    @cython.locals(low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t, other=EntityFeed)
     cdef wake(self)
     cdef int acknowledge(self, i64 tick, int version) noexcept
     @cython.locals(base=Baselines, age=i64, longest=i64)
-    cdef int fill(self, Record record, i64 tick, i64 stale_after, i64 lifetime) noexcept
+    cdef int fill(self, EntityRecord record, i64 tick, i64 stale_after, i64 lifetime) noexcept
 
 
-@cython.locals(sources=list, source=Source, sleepers=set, feed=Feed)
+@cython.locals(sources=list, source=CapturedEntity, sleepers=set, feed=EntityFeed)
 cpdef wake_sleepers(Capture capture)

@@ -4,23 +4,23 @@
 from typing import Any
 
 from tickwire.game.history import NEVER
-from tickwire.replication.capture import Capture, Source
-from tickwire.replication.snapshot_format import Record
+from tickwire.replication.capture import Capture, CapturedEntity
+from tickwire.replication.snapshot_format import EntityRecord
 
 _NEVER = NEVER
 
 
-class Feed:
+class EntityFeed:
     """It is kept for the next entity to have its alias, so that a client's feeds lie together."""
 
-    def __init__(self, alias: int, awake: list["Feed"]) -> None:
+    def __init__(self, alias: int, awake: list["EntityFeed"]) -> None:
         self.alias = alias
         self.opened = _NEVER
         """While it is not in use."""
         self.listed = False
         self._awake = awake
 
-    def open(self, source: Source, tick: int) -> None:
+    def open(self, source: CapturedEntity, tick: int) -> None:
         self.source = source
         self.wanted = 0
         self.state = 0
@@ -87,7 +87,7 @@ class Feed:
             self.acked = tick
         return 0
 
-    def fill(self, record: Record, tick: int, stale_after: int, lifetime: int) -> int:
+    def fill(self, record: EntityRecord, tick: int, stale_after: int, lifetime: int) -> int:
         """Make the record for a snapshot at this tick."""
         record.alias, record.type, record.id = self.alias, self.source.type, self.source.id
         record.version, record.hidden = self.state, self.hidden

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.frames import Frame, Sheet, fields_of
 from tickwire.game.history import MAX_TICK
-from tickwire.game.schema.kinds import Access, Kind
+from tickwire.game.schema.kinds import Access, FieldKind
 from tickwire.game.schema.references import NOBODY
 from tickwire.game.schema.schema import Schema
 
@@ -25,7 +25,7 @@ def ids_of(sheet: Sheet) -> Integers:
     return np.frombuffer(sheet[0], np.int64)
 
 
-def cells_of(kind: Kind, column: bytes) -> NDArray[Any]:
+def cells_of(kind: FieldKind, column: bytes) -> NDArray[Any]:
     """A row for each entity, and a column for each lane."""
     return np.frombuffer(column, kind.dtype).reshape(-1, len(kind.lanes))
 
@@ -56,7 +56,7 @@ class FrameCodec:
             if old != new:
                 self._write_sheet(writer, kinds, old, new)
 
-    def _write_sheet(self, writer: Writer, kinds: list[Kind], old: Sheet, new: Sheet) -> None:
+    def _write_sheet(self, writer: Writer, kinds: list[FieldKind], old: Sheet, new: Sheet) -> None:
         writer.natural(len(new[0]) // 8)
         writer.raw(_planes(np.diff(ids_of(new), prepend=0)))
         was, now = shared_rows(old, new)
@@ -83,7 +83,7 @@ class FrameCodec:
             raise Malformed("a frame has impossible ids")
         return Frame(tick, tuple(sheets), seats, extra)
 
-    def _read_sheet(self, reader: Reader, kinds: list[Kind], old: Sheet) -> Sheet:
+    def _read_sheet(self, reader: Reader, kinds: list[FieldKind], old: Sheet) -> Sheet:
         count = reader.below(MAX_ENTITIES + 1)
         ids = np.cumsum(_read_planes(reader, count))
         if (ids[1:] <= ids[:-1]).any():
@@ -104,7 +104,7 @@ class FrameCodec:
                 sheet.append(self._column(kind, values))
         return tuple(sheet)
 
-    def _blob(self, reader: Reader, kind: Kind, before: bytes | None) -> bytes:
+    def _blob(self, reader: Reader, kind: FieldKind, before: bytes | None) -> bytes:
         blob: bytes = reader.sized()
         if before and not blob:
             return before
@@ -114,13 +114,13 @@ class FrameCodec:
         value.end()
         return blob
 
-    def _integers(self, kind: Kind, column: bytes) -> Integers:
+    def _integers(self, kind: FieldKind, column: bytes) -> Integers:
         cells, lane = cells_of(kind, column), kind.lanes[0]
         if lane.real:
             cells = cells.view(np.int64) if self._exact else np.rint(cells / lane.step)
         return cells.astype(np.int64)
 
-    def _column(self, kind: Kind, values: Integers) -> bytes:
+    def _column(self, kind: FieldKind, values: Integers) -> bytes:
         lane: Any = kind.lanes[0]
         if lane.real and self._exact:
             cells = values.view(np.float64)

@@ -10,14 +10,14 @@ from typing import Any
 from tickwire.codec.buffers import Reader
 from tickwire.codec.lanes import State
 from tickwire.game.schema.kinds import Access
-from tickwire.game.schema.references import Lookup
-from tickwire.game.schema.shape import Shape
+from tickwire.game.schema.references import FunctionResolver
+from tickwire.game.schema.shape import ClassShape
 
 
-def named_in(shape: Shape, states: Iterable[State]) -> list[int]:
+def named_in(shape: ClassShape, states: Iterable[State]) -> list[int]:
     """The ids of the entities that these states name."""
     ids: dict[int, None] = {}
-    noting: Any = Lookup(ids.setdefault, lambda id: None)
+    noting: Any = FunctionResolver(ids.setdefault, lambda id: None)
     for state in states:
         for at, kind in shape.referring.items():
             if kind.lanes[0].blob:
@@ -27,8 +27,8 @@ def named_in(shape: Shape, states: Iterable[State]) -> list[int]:
     return list(ids)
 
 
-def censored(shape: Shape, state: State, visible: Any) -> State:
-    """`visible` is the `Names` of what the client can see."""
+def censored(shape: ClassShape, state: State, visible: Any) -> State:
+    """`visible` is the `IdResolver` of what the client can see."""
     items = list(state)
     for at, kind in shape.referring.items():
         if kind.lanes[0].blob:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import Layout, State
-from tickwire.game.history import TIME_STEPS, Moment
+from tickwire.game.history import TIME_STEPS, ViewTime
 from tickwire.game.schema.schema import Schema
 from tickwire.transport import packets
 
@@ -24,8 +24,8 @@ _TIME_STEPS = TIME_STEPS
 _FARTHEST = 1 << 48
 
 
-class Command:
-    def __init__(self, tick: int, state: State, moment: Moment) -> None:
+class InputCommand:
+    def __init__(self, tick: int, state: State, moment: ViewTime) -> None:
         self.tick = tick
         self.state = state
         self.moment = moment
@@ -36,18 +36,18 @@ class Command:
         """For the entities whose owner is the sender."""
 
 
-def plain_moment(time: float) -> Moment:
-    return Moment(time, math.floor(time), math.ceil(time))
+def plain_moment(time: float) -> ViewTime:
+    return ViewTime(time, math.floor(time), math.ceil(time))
 
 
-def stand_in(last: Command, tick: int, schema: Schema) -> Command:
+def stand_in(last: InputCommand, tick: int, schema: Schema) -> InputCommand:
     """The rule for a tick with no input. The client follows it too, for ticks that it skips."""
     held = (tick - last.tick) * schema.dt <= HOLD_SECONDS
     state = schema.controls.held(last.state) if held else schema.controls.let_go(last.state)
-    return Command(tick, state, plain_moment(last.moment.time + tick - last.tick))
+    return InputCommand(tick, state, plain_moment(last.moment.time + tick - last.tick))
 
 
-def encode(commands: Sequence[Command], schema: Schema) -> bytes:
+def encode(commands: Sequence[InputCommand], schema: Schema) -> bytes:
     """`commands` are oldest first."""
     newest = commands[-1].tick
     writer = Writer()
@@ -78,9 +78,11 @@ def newest_tick(payload: bytes, near: int) -> int:
     return packets.expand(payload[0] << 8 | payload[1], near)
 
 
-def decode(payload: bytes, near: int, after: int, layout: Layout, neutral: State) -> list[Command]:
+def decode(
+    payload: bytes, near: int, after: int, layout: Layout, neutral: State
+) -> list[InputCommand]:
     """Those for ticks later than `after`, newest first. `near` is the server's tick."""
-    found: list[Command] = []
+    found: list[InputCommand] = []
     reader, state = Reader(payload), neutral
     newest = before = following = named = newest_tick(reader.raw(2), near)
     lag, later = 0, newest + 1
@@ -98,7 +100,7 @@ def decode(payload: bytes, near: int, after: int, layout: Layout, neutral: State
         if tick <= after:
             break
         state = _read_state(reader, mask >> 2 + _TIMES, layout, state)
-        command = Command(tick, state, Moment(tick - lag / _TIME_STEPS, before, following))
+        command = InputCommand(tick, state, ViewTime(tick - lag / _TIME_STEPS, before, following))
         if mask & 1:
             command.check = reader.fixed(2)
         if mask & 2:

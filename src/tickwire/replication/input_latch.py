@@ -3,26 +3,26 @@
 from collections import deque
 
 from tickwire.codec.lanes import State
-from tickwire.game.history import Moment
+from tickwire.game.history import ViewTime
 from tickwire.game.schema.inputs import Input
-from tickwire.game.schema.kinds import Names
+from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.schema import Schema
 
 MAX_WAITING_PRESSES = 256
 
 
 class InputLatch:
-    def __init__(self, schema: Schema, view: Names) -> None:
+    def __init__(self, schema: Schema, view: IdResolver) -> None:
         self._schema = schema
         self._controls = schema.controls
         self._view = view
         self._held = schema.controls.neutral
-        self._press: tuple[State, Moment] | None = None
+        self._press: tuple[State, ViewTime] | None = None
         """The frame of the first press since the last tick, with all the presses since."""
         self._press_began = 0.0
-        self._saved: deque[tuple[State, Moment]] = deque(maxlen=MAX_WAITING_PRESSES)
+        self._saved: deque[tuple[State, ViewTime]] = deque(maxlen=MAX_WAITING_PRESSES)
 
-    def give(self, controls: Input, moment: Moment | None, now: float, paused: bool) -> None:
+    def give(self, controls: Input, moment: ViewTime | None, now: float, paused: bool) -> None:
         """One frame's controls. There is no moment, and no press, before the game is on screen."""
         state = self._controls.to_wire(controls)
         self._held = self._controls.held(state)
@@ -42,7 +42,7 @@ class InputLatch:
     def let_go(self) -> None:
         self._held = self._controls.let_go(self._held)
 
-    def latched(self, moment: Moment) -> tuple[State, Moment]:
+    def latched(self, moment: ViewTime) -> tuple[State, ViewTime]:
         """For the next tick, with the moment at which it was given. It names only what is seen."""
         state = self._held
         if self._press:

@@ -10,20 +10,24 @@ from typing import Any
 
 from tickwire.game.history import NEVER
 from tickwire.game.schema.interest import Group, Radius, Rule
-from tickwire.game.schema.references import Person, Referent
-from tickwire.game.spatial_grid import Grid, Point
-from tickwire.game.store import TrueStore
+from tickwire.game.schema.references import PlayerReferent, Referent
+from tickwire.game.spatial_grid import GridPoint, SpatialGrid
+from tickwire.game.store import AuthorityStore
 from tickwire.game.vision import FogOfWar, Vision
-from tickwire.replication.capture import Capture, Source
+from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.hidden_references import named_in
-from tickwire.replication.visibility import Lookout, lookout_for
+from tickwire.replication.visibility import VisionCheck, lookout_for
 
 
-class Term:
+class InterestTerm:
     """One way to be visible: within the grid's radius, in these groups, and by all the rest."""
 
     def __init__(
-        self, grid: Grid | None, fields: list[str], lookouts: list[Lookout], rules: list[Any]
+        self,
+        grid: SpatialGrid | None,
+        fields: list[str],
+        lookouts: list[VisionCheck],
+        rules: list[Any],
     ) -> None:
         self.grid = grid
         self.fields = fields
@@ -31,10 +35,10 @@ class Term:
         self.rules = rules
 
 
-class Plan:
+class InterestPlan:
     """The interest of one type. With no terms, everyone sees it."""
 
-    def __init__(self, terms: list[Term], refers: bool, teams: list[str]) -> None:
+    def __init__(self, terms: list[InterestTerm], refers: bool, teams: list[str]) -> None:
         """`teams` are the fields by which its entities share what they see."""
         self.terms = terms
         self.refers = refers
@@ -45,7 +49,7 @@ class Plan:
         self.ruled_anywhere = any([term.grid is None for term in asked])
 
 
-class Entry:
+class IndexEntry:
     """Where one entity is filed."""
 
     def __init__(self) -> None:
@@ -55,29 +59,29 @@ class Entry:
         self.named_for: list[Any] = []
 
 
-class Survey:
-    def __init__(self, store: TrueStore) -> None:
+class InterestIndex:
+    def __init__(self, store: AuthorityStore) -> None:
         self.store = store
         self.tick = 0
-        self.grids: list[Grid] = []
-        self.ruled_grids: list[Grid] = []
+        self.grids: list[SpatialGrid] = []
+        self.ruled_grids: list[SpatialGrid] = []
         """Those with points that a rule must be asked about at each snapshot."""
-        self.ruled: dict[int, Source] = {}
+        self.ruled: dict[int, CapturedEntity] = {}
         """Those that a rule must be asked about wherever they are."""
-        self.unhidden: dict[int, Source] = {}
-        self.newly_unhidden: list[Source] = []
-        self.members: dict[Any, dict[int, Source]] = {}
-        self.turnover: dict[Any, list[Source]] = {}
+        self.unhidden: dict[int, CapturedEntity] = {}
+        self.newly_unhidden: list[CapturedEntity] = []
+        self.members: dict[Any, dict[int, CapturedEntity]] = {}
+        self.turnover: dict[Any, list[CapturedEntity]] = {}
         """By key, those that came to it or left it in this snapshot."""
-        self.referrers: dict[int, dict[int, Source]] = {}
+        self.referrers: dict[int, dict[int, CapturedEntity]] = {}
         """By id, those whose fields name it."""
-        self._by_radius: dict[Any, Grid] = {}
+        self._by_radius: dict[Any, SpatialGrid] = {}
         self.hides = any(store.schema.interests)
         visions = [each for each in store.schema.conditions if isinstance(each, Vision)]
         self.lookouts = {each: lookout_for(each, store, self.members) for each in visions}
         teams = [each.team for each in visions if isinstance(each, FogOfWar) and each.team]
         self.plans = [
-            Plan(
+            InterestPlan(
                 [self._term(term, shape) for term in terms],
                 self.hides and bool(shape.referring),
                 [name for name in teams if name in shape.by_name],
@@ -86,21 +90,21 @@ class Survey:
         ]
         self.fields = sorted({field for plan in self.plans for field in plan.fields})
 
-    def _term(self, conditions: Any, shape: Any) -> Term:
+    def _term(self, conditions: Any, shape: Any) -> InterestTerm:
         rules = [each.sees for each in conditions if isinstance(each, Rule)]
         fields = [each.field for each in conditions if isinstance(each, Group)]
         lookouts = [self.lookouts[each] for each in conditions if each in self.lookouts]
         radii = [(each.radius, each.margin) for each in conditions if isinstance(each, Radius)]
         if not radii:
-            return Term(None, fields, lookouts, rules)
+            return InterestTerm(None, fields, lookouts, rules)
         radius, margin = min(radii)
         key = (radius, margin, *shape.axes)
         if key not in self._by_radius:
-            self._by_radius[key] = Grid(radius, radius + margin, shape.axes)
+            self._by_radius[key] = SpatialGrid(radius, radius + margin, shape.axes)
             self.grids.append(self._by_radius[key])
         if (rules or lookouts) and self._by_radius[key] not in self.ruled_grids:
             self.ruled_grids.append(self._by_radius[key])
-        return Term(self._by_radius[key], fields, lookouts, rules)
+        return InterestTerm(self._by_radius[key], fields, lookouts, rules)
 
     def update(self, capture: Capture) -> None:
         self.tick, self.newly_unhidden, self.turnover = capture.tick, [], {}
@@ -122,13 +126,13 @@ class Survey:
             if plan.refers and source.revised:
                 self._read_references(capture, source, source.entry)
 
-    def spawner_of(self, source: Source) -> int:
+    def spawner_of(self, source: CapturedEntity) -> int:
         """The key of the one player who predicts it without owning it, or 0."""
         if source.predictor <= 0 or source.reading.shape.predicted:
             return 0
         return -source.predictor
 
-    def _keys_of(self, source: Source) -> list[Any]:
+    def _keys_of(self, source: CapturedEntity) -> list[Any]:
         plan = self.plans[source.type]
         keys: list[Any] = [source.owner] if source.owner else []
         if self.spawner_of(source):
@@ -137,18 +141,18 @@ class Survey:
             keys.append(group_key(field, getattr(source.entity, field)))
         return keys
 
-    def _add(self, source: Source) -> None:
+    def _add(self, source: CapturedEntity) -> None:
         plan = self.plans[source.type]
-        source.entry = Entry()
+        source.entry = IndexEntry()
         for grid in plan.grids:
-            source.point = Point(source, grid, source.point)
+            source.point = GridPoint(source, grid, source.point)
         if not plan.terms:
             self.unhidden[source.id] = source
             self.newly_unhidden.append(source)
         elif plan.ruled_anywhere:
             self.ruled[source.id] = source
 
-    def _remove(self, source: Source) -> None:
+    def _remove(self, source: CapturedEntity) -> None:
         entry = source.entry
         while source.point is not None:
             source.point.grid.remove(source.point)
@@ -163,13 +167,13 @@ class Survey:
                 if member.gone == NEVER:
                     self._file(member, member.entry, self._keys_of(member))
 
-    def _file(self, source: Source, entry: Entry, keys: list[Any]) -> None:
+    def _file(self, source: CapturedEntity, entry: IndexEntry, keys: list[Any]) -> None:
         if keys != entry.keys:
             for key in _refile(self.members, source, entry.keys, keys):
                 self.turnover.setdefault(key, []).append(source)
             entry.keys = keys
 
-    def _read_references(self, capture: Capture, source: Source, entry: Entry) -> None:
+    def _read_references(self, capture: Capture, source: CapturedEntity, entry: IndexEntry) -> None:
         shape = source.reading.shape
         states = [capture.state(source, v) for v in (source.truth_for_owner, source.for_owner)]
         lanes = [state[at] for at in shape.referring for state in states]
@@ -181,12 +185,15 @@ class Survey:
 
 def group_key(field: str, value: Any) -> Any:
     if isinstance(value, Referent):
-        return field, isinstance(value, Person), value.id
+        return field, isinstance(value, PlayerReferent), value.id
     return field, value
 
 
 def _refile(
-    index: dict[Any, dict[int, Source]], source: Source, old: list[Any], new: list[Any]
+    index: dict[Any, dict[int, CapturedEntity]],
+    source: CapturedEntity,
+    old: list[Any],
+    new: list[Any],
 ) -> list[Any]:
     """Returns the keys that it has left or come to."""
     before, after = set(old), set(new)

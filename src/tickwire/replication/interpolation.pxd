@@ -2,41 +2,41 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport Layout
-from tickwire.game.history cimport Moment, Track
+from tickwire.game.history cimport ViewTime, Track
 
 cdef int _TELEPORTS
 
 
-cdef class LinearDrawer:
+cdef class LinearInterpolator:
     cdef list _glides
     cdef Layout _layout
     cdef double _extrapolation
     cdef i64 _longest_bridge
     @cython.locals(states=dict, track=Track, state=tuple)
-    cpdef dict all_drawn(self, dict tracks, dict skipped, Moment moment)
+    cpdef dict all_drawn(self, dict tracks, dict skipped, ViewTime moment)
     @cython.locals(earlier=Py_ssize_t, later=Py_ssize_t, first=i64, reach=i64)
-    cpdef tuple drawn(self, Track track, Moment moment)
+    cpdef tuple drawn(self, Track track, ViewTime moment)
     @cython.locals(layout=Layout, widths=list, unfinished=list, at=Py_ssize_t, step=double)
     cdef tuple _glided(self, Track track, Py_ssize_t index, double time, tuple state)
     @cython.locals(first=i64, fraction=double)
-    cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, Moment moment)
+    cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, ViewTime moment)
     cdef tuple _curve(
         self, Track track, Py_ssize_t earlier, Py_ssize_t later, tuple straight, double fraction
     )
 
 
-cdef class HermiteDrawer(LinearDrawer):
+cdef class HermiteInterpolator(LinearInterpolator):
     cdef tuple _curve(
         self, Track track, Py_ssize_t earlier, Py_ssize_t later, tuple straight, double fraction
     )
 
 
-cdef class ReckonedDrawer(LinearDrawer):
+cdef class ReckonedInterpolator(LinearInterpolator):
     cdef object _reckoning
-    cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, Moment moment)
+    cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, ViewTime moment)
 
 
 cdef bint _joined(tuple earlier, tuple later) except -1
 
 @cython.locals(tick=i64)
-cdef bint _came_late(Track track, Py_ssize_t index, Moment moment) except -1
+cdef bint _came_late(Track track, Py_ssize_t index, ViewTime moment) except -1

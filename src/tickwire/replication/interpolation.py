@@ -5,12 +5,12 @@ names. That is what lets the server draw the same thing later.
 """
 
 from tickwire.codec.lanes import State
-from tickwire.game.error_guard import Guard
-from tickwire.game.history import Moment, Track
+from tickwire.game.error_guard import ErrorGuard
+from tickwire.game.history import Track, ViewTime
 from tickwire.game.schema.motion import DeadReckoning, Hermite
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import TELEPORTS
-from tickwire.replication.dead_reckoning import Reckoning
+from tickwire.replication.dead_reckoning import ReckoningModel
 
 _TELEPORTS = TELEPORTS
 _BRIDGED_SENDS = 3
@@ -19,7 +19,7 @@ tight budget, is not: the server could not tell whether the client had that stat
 """
 
 
-class LinearDrawer:
+class LinearInterpolator:
     def __init__(self, schema: Schema, type: int, glide: bool = True) -> None:
         self._glides = schema.glides[type] if glide else []
         self._layout = schema.shapes[type].layout
@@ -27,7 +27,7 @@ class LinearDrawer:
         self._longest_bridge = schema.ticks(_BRIDGED_SENDS / schema.send_rate)
 
     def all_drawn(
-        self, tracks: dict[int, Track], skipped: dict[int, State | None], moment: Moment
+        self, tracks: dict[int, Track], skipped: dict[int, State | None], moment: ViewTime
     ) -> dict[int, State]:
         states = {}
         for id, track in tracks.items():
@@ -35,7 +35,7 @@ class LinearDrawer:
                 states[id] = state
         return states
 
-    def drawn(self, track: Track, moment: Moment) -> State | None:
+    def drawn(self, track: Track, moment: ViewTime) -> State | None:
         """An exact state, or None if the entity is not there."""
         earlier = track.find(int(moment.time))
         later = earlier + 1
@@ -73,7 +73,7 @@ class LinearDrawer:
                 items[at] = glided[at]
         return tuple(items)
 
-    def _between(self, track: Track, earlier: int, later: int, moment: Moment) -> State:
+    def _between(self, track: Track, earlier: int, later: int, moment: ViewTime) -> State:
         start = self._layout.dequantise(track.states[earlier])
         first = track.ticks[earlier]
         if moment.time > moment.after and first == moment.before:
@@ -112,7 +112,7 @@ class LinearDrawer:
         return [change / (track.ticks[later] - track.ticks[earlier]) for change in changes]
 
 
-class HermiteDrawer(LinearDrawer):
+class HermiteInterpolator(LinearInterpolator):
     """The tangent at a state comes from the two states before it.
 
     One from the state after would need another snapshot of delay. This way is still exact for a
@@ -145,18 +145,18 @@ def _tangents(older: list[float], newer: list[float], older_span: int, span: int
     return [new + (new - old) * share for old, new in zip(older, newer, strict=True)]
 
 
-class ReckonedDrawer(LinearDrawer):
+class ReckonedInterpolator(LinearInterpolator):
     """Straight lines between the path's points at the snapshots on either side.
 
     The sender checks the error at those same points. A new fix is therefore reached over the
     interval before it, and the error never has to pass the threshold first.
     """
 
-    def __init__(self, schema: Schema, type: int, guard: Guard) -> None:
+    def __init__(self, schema: Schema, type: int, guard: ErrorGuard) -> None:
         super().__init__(schema, type)
-        self._reckoning = Reckoning(schema.shapes[type], schema.dt, guard)
+        self._reckoning = ReckoningModel(schema.shapes[type], schema.dt, guard)
 
-    def _between(self, track: Track, earlier: int, later: int, moment: Moment) -> State:
+    def _between(self, track: Track, earlier: int, later: int, moment: ViewTime) -> State:
         wire = track.states[earlier]
         if not moment.before < moment.time < moment.after:
             time = min(moment.time, moment.after + self._extrapolation)
@@ -177,7 +177,7 @@ def _joined(earlier: State, later: State) -> bool:
     return len(earlier) > 0 and len(later) > 0 and earlier[_TELEPORTS] == later[_TELEPORTS]
 
 
-def _came_late(track: Track, index: int, moment: Moment) -> bool:
+def _came_late(track: Track, index: int, moment: ViewTime) -> bool:
     """Whether this state brought news that the client did not have at that moment."""
     tick = track.ticks[index]
     if tick <= moment.before or tick >= moment.after >= moment.time:
@@ -185,9 +185,9 @@ def _came_late(track: Track, index: int, moment: Moment) -> bool:
     return index == 0 or track.states[index] != track.states[index - 1]
 
 
-def drawer_for(schema: Schema, type: int, guard: Guard) -> LinearDrawer:
+def drawer_for(schema: Schema, type: int, guard: ErrorGuard) -> LinearInterpolator:
     shape = schema.shapes[type]
     if isinstance(shape.motion, DeadReckoning):
-        return ReckonedDrawer(schema, type, guard)
-    drawer = HermiteDrawer if isinstance(shape.motion, Hermite) else LinearDrawer
+        return ReckonedInterpolator(schema, type, guard)
+    drawer = HermiteInterpolator if isinstance(shape.motion, Hermite) else LinearInterpolator
     return drawer(schema, type)

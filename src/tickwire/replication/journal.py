@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader
-from tickwire.game.schema.references import Lookup
+from tickwire.game.schema.references import FunctionResolver
 from tickwire.game.store import GAME_ID, Store
 from tickwire.replication.compression import body_of, unpacked
-from tickwire.replication.messages import CallMessage, Reply, Topic, begin
+from tickwire.replication.messages import CallMessage, CallReply, MessageType, begin
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import Connection
@@ -26,7 +26,7 @@ MAX_SERIAL = 1 << 48
 MAX_OUT_OF_ORDER = 1 << 16
 """How many of a player's requests may run while an earlier one has yet to arrive."""
 _MOST_BYTES = 2 * MAX_BACKLOG
-_FILLER = Reply(0, refused=False).start()
+_FILLER = CallReply(0, refused=False).start()
 """Answers no request. It takes the serial of a call that is not to be sent."""
 
 
@@ -52,7 +52,7 @@ class NumberSet:
             self.add(last)
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     message: bytes
     is_filtered: bool = True
     """False if the player was absent, so that it may name entities that they must not see."""
@@ -63,17 +63,17 @@ class SavedJournal(NamedTuple):
     ran_through: int
     ran_above: tuple[int, ...]
     acknowledged: int
-    entries: tuple[Entry, ...]
+    entries: tuple[JournalEntry, ...]
     """Those after the last that was acknowledged."""
 
 
 def numbered(serial: int, message: bytes) -> bytes:
-    writer = begin(Topic.NUMBERED)
+    writer = begin(MessageType.NUMBERED)
     writer.natural(serial)
     return writer.finish() + message
 
 
-class Journal:
+class CallJournal:
     def __init__(self, store: Store, saved: SavedJournal) -> None:
         self.token = saved.token
         """Chosen by the client. One that starts anew with the same key has another."""
@@ -85,7 +85,7 @@ class Journal:
         self._unreleased: deque[tuple[int, int]] = deque()
         """Versions of the saved state, each with the last serial that it holds."""
         self._marked = self._released = self._last_before_connecting = 0
-        self._missed: deque[tuple[int, Entry]] = deque()
+        self._missed: deque[tuple[int, JournalEntry]] = deque()
         self._connection: Connection | None = None
 
     @property
@@ -106,7 +106,7 @@ class Journal:
         above, entries = tuple(sorted(self.ran.above)), tuple(self._entries)
         return SavedJournal(self.token, self.ran.floor, above, self._acknowledged, entries)
 
-    def add(self, entry: Entry) -> int:
+    def add(self, entry: JournalEntry) -> int:
         """Returns its serial. May raise `Backlog`."""
         if self.size + _size(entry) > _MOST_BYTES:
             raise Backlog("over 128 MiB of calls are waiting for it to run them")
@@ -143,7 +143,7 @@ class Journal:
     def _send_release(self) -> None:
         if self._connection is None:
             return
-        writer = begin(Topic.RELEASE)
+        writer = begin(MessageType.RELEASE)
         writer.natural(self._released)
         writer.natural(self._last_before_connecting)
         try:
@@ -165,7 +165,7 @@ class Journal:
 
     def _filtered(self, message: bytes, visible: Callable[[int], Any]) -> bytes:
         """The call without what the player cannot see, or a filler if it needs that to run."""
-        names: Any = Lookup(visible, self._store.player)
+        names: Any = FunctionResolver(visible, self._store.player)
         try:
             reader = unpacked(message)
             reader.byte()
@@ -180,5 +180,5 @@ class Journal:
         return body_of(arguments, public=False).after(call.start())
 
 
-def _size(entry: Entry) -> int:
+def _size(entry: JournalEntry) -> int:
     return len(entry.message) + BOOKKEEPING_BYTES

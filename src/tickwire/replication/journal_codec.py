@@ -5,7 +5,7 @@ from tickwire.replication.journal import (
     MAX_OUT_OF_ORDER,
     MAX_SERIAL,
     TOKEN_BYTES,
-    Entry,
+    JournalEntry,
     SavedJournal,
 )
 from tickwire.transport.channels import MAX_MESSAGE
@@ -18,7 +18,7 @@ def write_journals(
     writer: Writer, journals: dict[int, SavedJournal], before: dict[int, SavedJournal]
 ) -> None:
     """An entry is written once, however many players and estates have it."""
-    written: dict[Entry, int] = {}
+    written: dict[JournalEntry, int] = {}
     for id, journal in journals.items():
         old = before.get(id)
         writer.natural(2 * id + (journal != old))
@@ -41,7 +41,7 @@ def write_journals(
 
 def read_journals(reader: Reader, before: dict[int, SavedJournal]) -> dict[int, SavedJournal]:
     journals: dict[int, SavedJournal] = {}
-    written: list[Entry] = []
+    written: list[JournalEntry] = []
     while reader.left():
         id, has_changed = divmod(reader.natural(), 2)
         token = reader.sized() if has_changed else b""
@@ -58,7 +58,7 @@ def read_journals(reader: Reader, before: dict[int, SavedJournal]) -> dict[int, 
         for _ in range(reader.natural()):
             if not (index := reader.below(len(written) + 1)):
                 is_filtered = reader.below(2) > 0
-                written.append(Entry(reader.sized(), is_filtered))
+                written.append(JournalEntry(reader.sized(), is_filtered))
                 if len(written[-1].message) > MAX_MESSAGE - _SERIAL_BYTES:
                     raise Malformed("a journal has a message that is too large")
             entries.append(written[index - 1])
@@ -67,5 +67,5 @@ def read_journals(reader: Reader, before: dict[int, SavedJournal]) -> dict[int, 
     return journals
 
 
-def _entries_after(serial: int, journal: SavedJournal | None) -> tuple[Entry, ...]:
+def _entries_after(serial: int, journal: SavedJournal | None) -> tuple[JournalEntry, ...]:
     return journal.entries[max(serial - journal.acknowledged, 0) :] if journal else ()

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from tickwire.codec.buffers import Malformed, Reader
-from tickwire.codec.delta import MAX_INLINE, Parcel
+from tickwire.codec.delta import MAX_INLINE, LargeValue
 from tickwire.codec.lanes import Layout, State
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.schema import Schema
 from tickwire.replication.backpressure import LARGE, Backpressure
-from tickwire.replication.byte_meter import Meter
-from tickwire.replication.compression import Body, may_compress
-from tickwire.replication.messages import Topic, begin
+from tickwire.replication.byte_meter import ByteMeter
+from tickwire.replication.compression import MessageBody, may_compress
+from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.channels import (
     BOOKKEEPING_BYTES,
     MAX_MESSAGE,
@@ -44,12 +44,12 @@ def inline_limit(layout: Layout) -> int:
 
 
 @dataclass(slots=True)
-class _Field:
+class _LargeField:
     shown: bytes | None
     """What snapshots say."""
     shown_at: int = -1
     """The last tick at which that is known to have been the value."""
-    last: Parcel | None = None
+    last: LargeValue | None = None
     """The latest parcel sent."""
     message: Message | None = None
     """Its message, until that is delivered."""
@@ -57,13 +57,13 @@ class _Field:
     """Whether a short value has been shown since."""
 
 
-class ParcelSender:
+class LargeValueSender:
     def __init__(
-        self, connection: Connection, schema: Schema, meter: Meter, backpressure: Backpressure
+        self, connection: Connection, schema: Schema, meter: ByteMeter, backpressure: Backpressure
     ) -> None:
         self._connection, self._meter, self._backpressure = connection, meter, backpressure
         self._schema = schema
-        self._entities: dict[int, dict[int, _Field]] = {}
+        self._entities: dict[int, dict[int, _LargeField]] = {}
         self._leaving: set[int] = set()
         self._count = 0
 
@@ -81,7 +81,7 @@ class ParcelSender:
         fields = self._entities.setdefault(id, {})
         items, behind = list(wanted), 0
         for index, at in enumerate(layout.blobs):
-            field = fields.setdefault(at, _Field(shown[at] if shown else None))
+            field = fields.setdefault(at, _LargeField(shown[at] if shown else None))
             if len(wanted[at]) <= limit:
                 field.shown, field.shown_at, field.overtaken = wanted[at], tick, True
             elif not self._deliver(source, at, field, wanted[at], tick):
@@ -90,7 +90,7 @@ class ParcelSender:
         as_of = min(field.shown_at for field in fields.values())
         return () if None in items else tuple(items), behind, as_of
 
-    def _deliver(self, source: Any, lane: int, field: _Field, value: bytes, tick: int) -> bool:
+    def _deliver(self, source: Any, lane: int, field: _LargeField, value: bytes, tick: int) -> bool:
         if field.message:
             if not field.message.delivered:
                 return False
@@ -106,17 +106,17 @@ class ParcelSender:
         if has_room and self._backpressure.admits_long_value(len(value)):
             self._count += 1
             head, tail = _common_ends(field.last or b"", value)
-            writer = begin(Topic.PARCEL)
+            writer = begin(MessageType.PARCEL)
             for number in (source.id, self._count, lane, tick, head, tail):
                 writer.natural(number)
             message = self._body(source, lane, value, head, tail).after(writer.finish())
             field.message = self._connection.send(message, Delivery.UNORDERED)
             self._meter.note_parcel(source.type, lane, len(message))
-            field.last, field.overtaken = Parcel(value), False
+            field.last, field.overtaken = LargeValue(value), False
             field.last.number, field.last.tick = self._count, tick
         return False
 
-    def _body(self, source: Any, lane: int, value: bytes, head: int, tail: int) -> Body:
+    def _body(self, source: Any, lane: int, value: bytes, head: int, tail: int) -> MessageBody:
         """The source keeps the last patch and the last whole value, for the other clients."""
         bodies = source.bodies = source.bodies or {}
         key, made_from = (lane, head + tail > 0), (value, head, tail)
@@ -125,8 +125,8 @@ class ParcelSender:
             field = next(each for each in shape.sent if lane in shape.lanes_of[each.name])
             public = field.audience == "all" and not self._schema.interests[source.type]
             allowed = may_compress(field.kind, public=public)
-            bodies[key] = made_from, Body([(value[head : len(value) - tail], allowed)])
-        body: Body = bodies[key][1]
+            bodies[key] = made_from, MessageBody([(value[head : len(value) - tail], allowed)])
+        body: MessageBody = bodies[key][1]
         return body
 
     def release(self, id: int) -> None:
@@ -139,13 +139,13 @@ class ParcelSender:
             if all(not f.message or f.message.delivered for f in self._entities[id].values()):
                 self._leaving.remove(id)
                 last = max(f.last.number if f.last else 0 for f in self._entities.pop(id).values())
-                writer = begin(Topic.PARCEL)
+                writer = begin(MessageType.PARCEL)
                 writer.natural(id)
                 writer.natural(last)
                 self._connection.send(writer.finish(), Delivery.UNORDERED)
 
 
-class ParcelReceiver:
+class LargeValueReceiver:
     def __init__(self) -> None:
         self.by_number: dict[int, bytes] = {}
         self._numbers: dict[int, dict[int, list[int]]] = {}
@@ -170,7 +170,7 @@ class ParcelReceiver:
         self._kept += head + tail + reader.left() + BOOKKEEPING_BYTES
         if self._kept > _MOST_KEPT or number in self.by_number:
             raise Malformed("over 1 GiB of long values, or a parcel sent twice")
-        parcel = self.by_number[number] = Parcel(
+        parcel = self.by_number[number] = LargeValue(
             old[:head] + reader.rest() + old[len(old) - tail :]
         )
         parcel.number, parcel.tick = number, tick

@@ -8,14 +8,14 @@ from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.ids import MAX_ID
 from tickwire.game.schema.schema import Schema
-from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.transport.channels import Delivery, check_size
 
 MAX_AWAITS = 32
 _CALL_HEADER_BYTES = 24
 
 
-class Topic(enum.IntEnum):
+class MessageType(enum.IntEnum):
     CALL = 0
     PARCEL = 1
     DESCRIPTION = 2
@@ -32,7 +32,7 @@ class Topic(enum.IntEnum):
     PROGRESS = 13
 
 
-def begin(topic: Topic) -> Writer:
+def begin(topic: MessageType) -> Writer:
     writer = Writer()
     writer.byte(topic)
     return writer
@@ -41,7 +41,7 @@ def begin(topic: Topic) -> Writer:
 @dataclass(slots=True)
 class CallMessage:
     number: int
-    rpc: Signature
+    rpc: RpcSignature
     target: int
     arguments: bytes
     tick: int = 0
@@ -52,7 +52,7 @@ class CallMessage:
     """On a client, its number in the host's journal, or 0."""
 
     @classmethod
-    def of(cls, target: Any, rpc: Signature, arguments: Arguments) -> "CallMessage":
+    def of(cls, target: Any, rpc: RpcSignature, arguments: RpcArguments) -> "CallMessage":
         """One that is to be sent before these arguments. Raises ValueError if it is too large."""
         place = target._tw_place
         call = cls(place.store.schema.rpc_numbers[type(target), rpc], rpc, place.id, b"")
@@ -66,7 +66,7 @@ class CallMessage:
             return Delivery.UNRELIABLE
         return Delivery.ORDERED if self.rpc.ordered else Delivery.UNORDERED
 
-    def start(self, topic: Topic = Topic.CALL) -> bytes:
+    def start(self, topic: MessageType = MessageType.CALL) -> bytes:
         """What comes before the arguments."""
         writer = begin(topic)
         for number in (self.number, self.target, self.tick, len(self.awaits)):
@@ -88,7 +88,7 @@ class CallMessage:
 
 
 @dataclass(slots=True)
-class Reply:
+class CallReply:
     """The server's answer to a request: a result, or the reason for a refusal."""
 
     number: int
@@ -100,12 +100,12 @@ class Reply:
 
     def start(self) -> bytes:
         """What comes before the data."""
-        writer = begin(Topic.REFUSAL if self.refused else Topic.RESULT)
+        writer = begin(MessageType.REFUSAL if self.refused else MessageType.RESULT)
         writer.natural(self.number)
         writer.natural(self.tick)
         return writer.finish()
 
     @classmethod
-    def decode(cls, reader: Reader, *, refused: bool) -> "Reply":
+    def decode(cls, reader: Reader, *, refused: bool) -> "CallReply":
         number, tick = reader.natural(), reader.below(MAX_TICK)
         return cls(number, refused, reader.rest(), tick)

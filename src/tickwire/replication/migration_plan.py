@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.history import MAX_TICK
-from tickwire.replication.messages import Topic, begin
+from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.handshake import KEY_BYTES
 from tickwire.transport.origins import read_address, write_addresses
 
@@ -15,7 +15,7 @@ SECRET_BYTES = 16
 _MOST_NAMED = 65536
 
 
-class Fellow(NamedTuple):
+class OtherGuest(NamedTuple):
     """Another guest, with whom the receiver of the will exchanges ballots."""
 
     id: int
@@ -26,12 +26,12 @@ class Fellow(NamedTuple):
     """Shared by that guest and the receiver, to authenticate their ballots."""
 
 
-class Will(NamedTuple):
+class MigrationPlan(NamedTuple):
     host: int
     me: int
     council: tuple[int, ...]
     """The player ids of the guests who vote. The first two are the heirs."""
-    fellows: tuple[Fellow, ...]
+    fellows: tuple[OtherGuest, ...]
     floor: int = 0
     """No heir may take over with an estate of a lower version, which could undo an answer."""
     last: int = 0
@@ -45,7 +45,7 @@ class Will(NamedTuple):
     def heirs(self) -> tuple[int, ...]:
         return self.council[:HEIRS]
 
-    def without(self, id: int) -> "Will":
+    def without(self, id: int) -> "MigrationPlan":
         """The will once a guest has gone. Half of a smaller council is not enough for anyone."""
         if id not in self.council:
             return self
@@ -53,7 +53,7 @@ class Will(NamedTuple):
         return self._replace(council=council, successor=0)
 
     def encode(self) -> bytes:
-        writer = begin(Topic.WILL)
+        writer = begin(MessageType.WILL)
         numbers = self.host, self.me, self.floor, self.last, self.successor, self.serial
         for number in (*numbers, len(self.council), *self.council):
             writer.natural(number)
@@ -64,16 +64,16 @@ class Will(NamedTuple):
         return writer.finish()
 
     @classmethod
-    def read(cls, reader: Reader) -> "Will":
+    def read(cls, reader: Reader) -> "MigrationPlan":
         host, me = reader.below(MAX_TICK), reader.below(MAX_TICK)
         floor, last, successor, serial = (reader.natural() for _ in range(4))
         council = tuple(reader.below(MAX_TICK) for _ in range(reader.below(COUNCIL + 1)))
-        fellows: list[Fellow] = []
+        fellows: list[OtherGuest] = []
         most = _MOST_NAMED if me in council[:HEIRS] else 2 * COUNCIL
         while reader.left():
             id = reader.below(MAX_TICK)
             key, secret = reader.raw(KEY_BYTES), reader.raw(SECRET_BYTES)
-            fellows.append(Fellow(id, key, read_address(reader), secret))
+            fellows.append(OtherGuest(id, key, read_address(reader), secret))
             if len(fellows) > most:
                 raise Malformed("a will names too many")
         if 0 in council or not {*council[:HEIRS]} <= {me, *(each.id for each in fellows)}:

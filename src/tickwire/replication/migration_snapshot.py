@@ -10,13 +10,13 @@ from tickwire.game.frames import Frame
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.ids import FORESEEN, PREDICTABLE
 from tickwire.game.schema.schema import Schema
-from tickwire.replication.compression import Body
+from tickwire.replication.compression import MessageBody
 from tickwire.replication.frame_codec import FrameCodec
 from tickwire.replication.journal import (
     SavedJournal,
 )
 from tickwire.replication.journal_codec import read_journals, write_journals
-from tickwire.replication.messages import Topic, begin
+from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.channels import MAX_MESSAGE
 from tickwire.transport.handshake import KEY_BYTES
 
@@ -30,7 +30,7 @@ def version_of(term: int, tick: int) -> int:
     return term * MAX_TICK + tick
 
 
-class Terms(NamedTuple):
+class JoinTerms(NamedTuple):
     """How the match is open to newcomers."""
 
     public: bool = False
@@ -40,7 +40,7 @@ class Terms(NamedTuple):
     code_secret: bytes = b""
 
 
-class Place(NamedTuple):
+class SavedSeat(NamedTuple):
     id: int
     key: bytes
     """Empty for a bot."""
@@ -53,7 +53,7 @@ class Place(NamedTuple):
     """The viewpoint, as ids and points."""
 
 
-class Banned(NamedTuple):
+class SavedBan(NamedTuple):
     key: bytes
     address: str
     reason: str
@@ -61,16 +61,16 @@ class Banned(NamedTuple):
 
 
 @dataclass
-class Papers:
+class MatchMetadata:
     """What the estate has beside the world."""
 
-    terms: Terms
+    terms: JoinTerms
     term: int = 0
     """How often the match has changed its host."""
     last_player: int = 0
     next_id: int = 1
-    places: list[Place] = field(default_factory=list)
-    bans: list[Banned] = field(default_factory=list)
+    places: list[SavedSeat] = field(default_factory=list)
+    bans: list[SavedBan] = field(default_factory=list)
 
     def encode(self) -> bytes:
         writer, terms = Writer(), self.terms
@@ -92,16 +92,16 @@ class Papers:
         return writer.finish()
 
     @classmethod
-    def decode(cls, data: bytes) -> "Papers":
+    def decode(cls, data: bytes) -> "MatchMetadata":
         reader = Reader(data)
         public, lan, has_password = (reader.below(2) > 0 for _ in range(3))
         term, last_player = reader.below(_MOST_TERMS), reader.below(MAX_TICK >> 1)
         next_id, bans = max(reader.below(FORESEEN >> 1), 1), reader.below(MOST_BANS + 1)
         secret = _sized(reader, _CODE_SECRET_BYTES)
-        terms = Terms(public, lan, has_password, _text(reader), secret)
+        terms = JoinTerms(public, lan, has_password, _text(reader), secret)
         papers = cls(terms, term, last_player, next_id)
         for _ in range(bans):
-            ban = Banned(_sized(reader, KEY_BYTES), _ip(reader), _text(reader), reader.real())
+            ban = SavedBan(_sized(reader, KEY_BYTES), _ip(reader), _text(reader), reader.real())
             if not (ban.key and ban.seconds > 0):
                 raise Malformed("a ban is not sound")
             papers.bans.append(ban)
@@ -109,7 +109,7 @@ class Papers:
             id, follows, away = reader.below(last_player + 1), reader.below(2), reader.below(2)
             key, address, brain = _sized(reader, KEY_BYTES), _ip(reader), _text(reader)
             eyes = [_eye(reader) for _ in range(count - 1)] if (count := reader.natural()) else None
-            papers.places.append(Place(id, key, address, brain, follows > 0, away > 0, eyes))
+            papers.places.append(SavedSeat(id, key, address, brain, follows > 0, away > 0, eyes))
         if len({0, *(place.id for place in papers.places)}) <= len(papers.places):
             raise Malformed("two players have one id")
         return papers
@@ -142,7 +142,7 @@ def _ip(reader: Reader) -> str:
         raise Malformed("an address is not sound") from None
 
 
-class Estate(NamedTuple):
+class MigrationSnapshot(NamedTuple):
     origin: bytes
     """The fields that the game was made with."""
     frame: Frame
@@ -151,21 +151,21 @@ class Estate(NamedTuple):
     """By player id."""
 
     @property
-    def papers(self) -> Papers:
-        return Papers.decode(self.frame.seats)
+    def papers(self) -> MatchMetadata:
+        return MatchMetadata.decode(self.frame.seats)
 
     @property
     def version(self) -> int:
         return version_of(self.papers.term, self.frame.tick)
 
 
-class EstateCodec:
+class MigrationCodec:
     def __init__(self, schema: Schema) -> None:
         self._frames = FrameCodec(schema, exact=True)
 
-    def encode(self, estate: Estate, before: Estate | None) -> bytes:
+    def encode(self, estate: MigrationSnapshot, before: MigrationSnapshot | None) -> bytes:
         """`before` is the last that the heir has."""
-        start, writer = begin(Topic.ESTATE), Writer()
+        start, writer = begin(MessageType.ESTATE), Writer()
         start.natural(estate.frame.tick)
         start.natural(before.frame.tick + 1 if before else 0)
         writer.sized(b"" if before else estate.origin)
@@ -178,9 +178,9 @@ class EstateCodec:
         self._frames.write(writer, frame, before.frame if before else None)
         write_journals(writer, estate.journals, before.journals if before else {})
         data = writer.finish()
-        return Body([(data, len(data) < MAX_MESSAGE - 64)]).after(start.finish())
+        return MessageBody([(data, len(data) < MAX_MESSAGE - 64)]).after(start.finish())
 
-    def read(self, reader: Reader, before: Estate | None) -> Estate:
+    def read(self, reader: Reader, before: MigrationSnapshot | None) -> MigrationSnapshot:
         tick, base = reader.natural(), reader.natural()
         if base and not (before and before.frame.tick == base - 1 < tick):
             raise Malformed("a state builds on one that never came")
@@ -190,7 +190,7 @@ class EstateCodec:
         frame = frame._replace(extra=before.frame.extra) if before and same & 2 else frame
         ids = (id for sheet in frame.sheets for id in array("q", sheet[0]))
         ordinary = [id & ~PREDICTABLE for id in ids if id < FORESEEN]
-        if max(ordinary) >= Papers.decode(frame.seats).next_id or frame.tick > MAX_TICK >> 1:
+        if max(ordinary) >= MatchMetadata.decode(frame.seats).next_id or frame.tick > MAX_TICK >> 1:
             raise Malformed("a state has an id or a tick that has yet to come")
         journals = read_journals(reader, before.journals if before else {})
-        return Estate(before.origin if before else origin, frame, journals)
+        return MigrationSnapshot(before.origin if before else origin, frame, journals)

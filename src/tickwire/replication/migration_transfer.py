@@ -9,7 +9,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from tickwire.codec.buffers import Malformed, Reader
-from tickwire.replication.messages import Topic, begin
+from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Delivery, Message
 from tickwire.transport.connection import Connection
 
@@ -29,7 +29,7 @@ class _Transfer:
     messages: list[Message | None] = field(default_factory=list)
 
 
-class EstateSender:
+class MigrationSender:
     def __init__(self, connection: Connection) -> None:
         self.sent = self.delivered = 0
         """The versions of the newest estate that has been sent, and of the newest that arrived."""
@@ -55,7 +55,7 @@ class EstateSender:
             raise ValueError(f"the match takes {len(data):,} bytes; the limit is 256 MiB")
         parts: deque[bytes] = deque()
         for at in range(0, len(data), _PART_BYTES):
-            writer = begin(Topic.ESTATE_PART)
+            writer = begin(MessageType.ESTATE_PART)
             writer.natural(2 * self._parts + (at + _PART_BYTES >= len(data)))
             parts.append(writer.finish() + data[at : at + _PART_BYTES])
             self._parts += 1
@@ -75,7 +75,7 @@ class EstateSender:
             self.delivered = transfers.popleft().version
 
 
-class EstateReceiver:
+class MigrationReceiver:
     def __init__(self) -> None:
         self._parts: dict[int, tuple[bytes, bool]] = {}
         self._begun: list[bytes] = []

@@ -1,19 +1,19 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.replication.capture cimport Source
-from tickwire.replication.entity_feed cimport Feed
-from tickwire.game.spatial_grid cimport Eye
+from tickwire.replication.capture cimport CapturedEntity
+from tickwire.replication.entity_feed cimport EntityFeed
+from tickwire.game.spatial_grid cimport GridObserver
 
 cdef i64 _NEVER
 cdef double _NEAR, _AGEING, _ARRIVING, _REPEATING
 
 
 @cython.locals(
-    feed=Feed, due=list, squares=list, mean=double, square=double, gain=double, waited=double,
+    feed=EntityFeed, due=list, squares=list, mean=double, square=double, gain=double, waited=double,
     index=Py_ssize_t,
 )
 cpdef pick(list feeds, double room, list eyes, i64 tick, double dt)
 
-@cython.locals(nearest=double, eye=Eye, dx=double, dy=double, dz=double, square=double)
-cdef double _square(Source source, list eyes) except -1
+@cython.locals(nearest=double, eye=GridObserver, dx=double, dy=double, dz=double, square=double)
+cdef double _square(CapturedEntity source, list eyes) except -1

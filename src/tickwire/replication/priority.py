@@ -9,9 +9,9 @@ measured against the average of those that are due, so it needs no unit.
 from operator import attrgetter
 
 from tickwire.game.history import NEVER
-from tickwire.game.spatial_grid import Eye
-from tickwire.replication.capture import Source
-from tickwire.replication.entity_feed import Feed
+from tickwire.game.spatial_grid import GridObserver
+from tickwire.replication.capture import CapturedEntity
+from tickwire.replication.entity_feed import EntityFeed
 
 _NEVER = NEVER
 _PRIORITY = attrgetter("priority")
@@ -25,7 +25,9 @@ _REPEATING = 0.125
 """For a state that has been sent, and has most likely arrived."""
 
 
-def pick(feeds: list[Feed], room: float, eyes: list[Eye], tick: int, dt: float) -> None:
+def pick(
+    feeds: list[EntityFeed], room: float, eyes: list[GridObserver], tick: int, dt: float
+) -> None:
     """Of the feeds that are due, leave only those that fit in `room` bytes, and at least one."""
     due = [feed for feed in feeds if feed.due]
     squares = [_square(feed.source, eyes) for feed in due]
@@ -46,7 +48,7 @@ def pick(feeds: list[Feed], room: float, eyes: list[Eye], tick: int, dt: float) 
         feed.due = index == 0 or room >= 0
 
 
-def _square(source: Source, eyes: list[Eye]) -> float:
+def _square(source: CapturedEntity, eyes: list[GridObserver]) -> float:
     """Of the distance to the nearest eye. What is nowhere counts as near."""
     nearest = -1.0
     if source.reading.has_position:

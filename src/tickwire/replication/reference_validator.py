@@ -12,14 +12,14 @@ from tickwire.game.schema.ids import EVERYONE, parts_of, slot_of
 from tickwire.game.store import Store
 from tickwire.game.violations import Offence
 from tickwire.replication.capture import Capture
-from tickwire.replication.client_feeds import Feeds
+from tickwire.replication.client_feeds import ClientFeeds
 
 _FAIR_SECONDS = 1.0
 """An entity can be named for this long after it has gone out of sight, or for `max_rewind`."""
 _SPARE_SECONDS = 30.0
 
 
-class Recent:
+class RecentIds:
     """Ids, each with the tick at which it was last noted."""
 
     def __init__(self, span: int) -> None:
@@ -37,15 +37,15 @@ class Recent:
         return id in self.ticks and tick - self.ticks[id] <= (self._span if span is None else span)
 
 
-class Acquaintance:
-    """The `Names` for all that comes from one player. It outlasts their connections."""
+class ReferenceValidator:
+    """The `IdResolver` for all that comes from one player. It outlasts their connections."""
 
     def __init__(self, store: Store, capture: Capture, player: Player) -> None:
         game, schema = store.game, store.schema
         span = schema.ticks(game.connection_timeout + game.grace_period + _SPARE_SECONDS)
         self.subject = player
-        self.lost_sight, self.gave_up = Recent(span), Recent(span)
-        self.feeds: Feeds | None = None
+        self.lost_sight, self.gave_up = RecentIds(span), RecentIds(span)
+        self.feeds: ClientFeeds | None = None
         """Of their present connection."""
         self._store = store
         self._capture = capture

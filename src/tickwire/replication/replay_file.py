@@ -32,11 +32,11 @@ class ReplayError(ValueError):
     """A file is not a replay, is damaged, or is of another game."""
 
 
-class _Kind(enum.IntEnum):
+class _ChunkType(enum.IntEnum):
     ABOUT, KEY, ENTRIES, END = 1, 2, 3, 4
 
 
-class TapeWriter:
+class ReplayWriter:
     """If the file fails, that is logged and the match goes on."""
 
     def __init__(self, file: BinaryIO, schema: Schema, mode: str, origin: bytes = b"") -> None:
@@ -46,7 +46,7 @@ class TapeWriter:
         self._first = self._last = self._keyed_at = -self._every_key
         about = {"game": schema.shapes[0].name, "mode": mode, "tick_rate": schema.tick_rate}
         about |= {"description": schema.encoded.decode(), "origin": origin.hex()}
-        self._write(_MAGIC + bytes([VERSION]) + _chunk(_Kind.ABOUT, 0, 0, _json(about)))
+        self._write(_MAGIC + bytes([VERSION]) + _chunk(_ChunkType.ABOUT, 0, 0, _json(about)))
 
     def wants_key(self, tick: int) -> bool:
         return tick - self._keyed_at >= self._every_key
@@ -55,7 +55,7 @@ class TapeWriter:
         """Except at the start, after the entry for that tick."""
         self._flush()
         self._keyed_at = self._last = tick
-        self._write(_chunk(_Kind.KEY, tick, tick, data))
+        self._write(_chunk(_ChunkType.KEY, tick, tick, data))
 
     def entry(self, tick: int, data: bytes) -> None:
         if not self._entries.data:
@@ -68,12 +68,12 @@ class TapeWriter:
 
     def end(self, reason: str) -> None:
         self._flush()
-        self._write(_chunk(_Kind.END, 0, 0, _json({"reason": reason})))
+        self._write(_chunk(_ChunkType.END, 0, 0, _json({"reason": reason})))
         self._close()
 
     def _flush(self) -> None:
         if self._entries.data:
-            self._write(_chunk(_Kind.ENTRIES, self._first, self._last, self._entries.finish()))
+            self._write(_chunk(_ChunkType.ENTRIES, self._first, self._last, self._entries.finish()))
             self._entries = Writer()
 
     def _write(self, data: bytes) -> None:
@@ -99,7 +99,7 @@ def _json(value: Any) -> bytes:
     return json.dumps(value).encode()
 
 
-def _chunk(kind: _Kind, first: int, last: int, data: bytes) -> bytes:
+def _chunk(kind: _ChunkType, first: int, last: int, data: bytes) -> bytes:
     data = zlib.compress(data, 1 if len(data) > _BLOCK_BYTES // 16 else 6)
     head = _HEAD.pack(kind, first, last, len(data), zlib.crc32(data))
     return head + zlib.crc32(head).to_bytes(4, "little") + data
@@ -114,7 +114,7 @@ class _Chunk:
     size: int
 
 
-class Tape:
+class ReplayFile:
     """A file that is open for reading. Every chunk's CRC has been checked."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
@@ -131,14 +131,16 @@ class Tape:
         chunks = list(self._scan())
         self.ending: str | None = None
         """Why the recording ended. None if it was cut short."""
-        if chunks and chunks[-1].kind == _Kind.END:
+        if chunks and chunks[-1].kind == _ChunkType.END:
             self.ending = self._fields(chunks.pop(), reason=str)["reason"]
         if len(chunks) < 2:
             raise ReplayError(f"{name} ends before its match begins")
         self._read_about(chunks[0])
         self._chunks = chunks[1:]
         self._check_order()
-        self._keys = [index for index, each in enumerate(self._chunks) if each.kind == _Kind.KEY]
+        self._keys = [
+            index for index, each in enumerate(self._chunks) if each.kind == _ChunkType.KEY
+        ]
         self.first_tick, self.last_tick = self._chunks[0].last, self._chunks[-1].last
 
     def _read_about(self, chunk: _Chunk) -> None:
@@ -158,8 +160,8 @@ class Tape:
     def _check_order(self) -> None:
         tick = self._chunks[0].first
         for index, chunk in enumerate(self._chunks):
-            is_key = chunk.kind == _Kind.KEY and chunk.last == tick
-            has_entries = index and chunk.kind == _Kind.ENTRIES and chunk.last > tick
+            is_key = chunk.kind == _ChunkType.KEY and chunk.last == tick
+            has_entries = index and chunk.kind == _ChunkType.ENTRIES and chunk.last > tick
             if chunk.first != tick or not (is_key or has_entries):
                 raise self.damaged(f"a part is missing or out of place at byte {chunk.at:,}")
             tick = chunk.last
@@ -226,7 +228,7 @@ class Tape:
         """From the key before a tick on: the tick and data of each thing, and if it is a key."""
         for chunk in self._chunks[self._key_index(tick) :]:
             reader, at = Reader(self._data(chunk)), chunk.first
-            if chunk.kind == _Kind.KEY:
+            if chunk.kind == _ChunkType.KEY:
                 yield at, reader.rest(), True
             while reader.left():
                 if not at < (at := at + reader.natural()) <= chunk.last:

@@ -6,16 +6,16 @@ It holds what a spectator who could see every entity would have been sent.
 from typing import BinaryIO
 
 from tickwire.codec.buffers import Writer
-from tickwire.game.frames import Frame, Framer
+from tickwire.game.frames import Frame, FrameSaver
 from tickwire.game.store import Store
 from tickwire.replication.frame_codec import FrameCodec
-from tickwire.replication.replay_file import TapeWriter
+from tickwire.replication.replay_file import ReplayWriter
 
 
-class Camera:
+class ReplayRecorder:
     def __init__(self, file: BinaryIO, store: Store) -> None:
-        self.tape = TapeWriter(file, store.schema, "server")
-        self._framer = Framer(store, exact=False)
+        self.tape = ReplayWriter(file, store.schema, "server")
+        self._framer = FrameSaver(store, exact=False)
         self._codec = FrameCodec(store.schema, exact=False)
         self._calls: list[bytes] = []
         self._before: Frame | None = None

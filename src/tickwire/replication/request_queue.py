@@ -14,13 +14,13 @@ from dataclasses import dataclass
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.schema.schema import Schema
-from tickwire.game.schema.signatures import BURST_SECONDS, Signature
-from tickwire.game.violations import Conduct, Offence
+from tickwire.game.schema.signatures import BURST_SECONDS, RpcSignature
+from tickwire.game.violations import Offence, ViolationLog
 from tickwire.replication.compression import start_of, unpacked
-from tickwire.replication.journal import MAX_OUT_OF_ORDER, Journal
-from tickwire.replication.messages import CallMessage, Topic
+from tickwire.replication.journal import MAX_OUT_OF_ORDER, CallJournal
+from tickwire.replication.messages import CallMessage, MessageType
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog
-from tickwire.transport.token_bucket import Allowance
+from tickwire.transport.token_bucket import TokenBucket
 
 MAX_UNANSWERED, MAX_UNANSWERED_BYTES = 16_384, MAX_BACKLOG
 """Of reliable calls. A client makes no more until some have been answered."""
@@ -31,8 +31,8 @@ _TICK_CALLS, _TICK_WORK = 256, 1 << 20
 
 
 @dataclass(slots=True)
-class _Request:
-    rpc: Signature
+class _QueuedRequest:
+    rpc: RpcSignature
     message: bytes
     is_orphan: bool = False
     """Whether it was made on a connection that has been replaced."""
@@ -40,31 +40,31 @@ class _Request:
     """For one that was set aside: whether it was within its RPC's rate when it came."""
 
 
-class Requests:
+class RequestQueue:
     def __init__(
         self,
         schema: Schema,
         rate: float,
-        conduct: Conduct,
-        must_wait: Callable[[Signature, int, bool], bool],
+        conduct: ViolationLog,
+        must_wait: Callable[[RpcSignature, int, bool], bool],
     ) -> None:
         """`must_wait(rpc, size, has_left)` says whether a call is to be set aside for now."""
         self.held = 0
         """Bytes."""
-        self.journal: Journal | None = None
+        self.journal: CallJournal | None = None
         self._resent_until = 0
         self._is_limited = True
         self._schema = schema
         self._conduct = conduct
         self._must_wait = must_wait
-        self._waiting: deque[_Request] = deque()
-        self._aside: dict[Signature | None, deque[_Request]] = {}
+        self._waiting: deque[_QueuedRequest] = deque()
+        self._aside: dict[RpcSignature | None, deque[_QueuedRequest]] = {}
         """Ordered calls are under None, and each other under its RPC."""
         self._count = 0
-        self._running: _Request | None = None
-        self._calls = Allowance(rate, rate * BURST_SECONDS)
-        self._work = Allowance(_WORK_RATE, _WORK_BURST)
-        self._by_rpc: dict[Signature, Allowance] = {}
+        self._running: _QueuedRequest | None = None
+        self._calls = TokenBucket(rate, rate * BURST_SECONDS)
+        self._work = TokenBucket(_WORK_RATE, _WORK_BURST)
+        self._by_rpc: dict[RpcSignature, TokenBucket] = {}
         self._most_calls = max(_TICK_CALLS, 2 * rate * schema.dt)
         self._outage, self._outage_at = 0.0, 0
         self._tick = self._tick_calls = self._tick_work = 0
@@ -74,7 +74,7 @@ class Requests:
 
     def add(self, message: bytes, tick: int) -> None:
         """May raise `Malformed` or `Backlog`."""
-        if self.journal and (reader := Reader(message)).byte() == Topic.PROGRESS:
+        if self.journal and (reader := Reader(message)).byte() == MessageType.PROGRESS:
             self.journal.read_progress(reader)
             return
         if self.journal and len(self.journal.ran.above) > MAX_OUT_OF_ORDER:
@@ -92,7 +92,7 @@ class Requests:
             )
             if not rpc.reliable:
                 return
-        self._waiting.append(_Request(rpc, message))
+        self._waiting.append(_QueuedRequest(rpc, message))
         self._count += 1
         self.held += len(message) + BOOKKEEPING_BYTES
         if self.held > _MOST_BYTES:
@@ -129,9 +129,9 @@ class Requests:
     def _slack(self, tick: int) -> float:
         return self._outage if (tick - self._outage_at) * self._schema.dt < BURST_SECONDS else 0.0
 
-    def _rpc_of(self, message: bytes) -> Signature:
+    def _rpc_of(self, message: bytes) -> RpcSignature:
         reader, rpcs = start_of(message), self._schema.rpcs
-        if reader.byte() != Topic.CALL:
+        if reader.byte() != MessageType.CALL:
             raise Malformed("a client may send only calls")
         return rpcs[reader.below(len(rpcs))]
 
@@ -164,7 +164,7 @@ class Requests:
         call.tick = 0 if request.is_orphan else call.tick
         return call
 
-    def _choose(self, now: float, has_left: bool) -> _Request | None:
+    def _choose(self, now: float, has_left: bool) -> _QueuedRequest | None:
         enough = self._tick_calls >= self._most_calls or self._tick_work >= _TICK_WORK
         if self._is_limited and (enough or self._work.left(now) <= 0):
             return None
@@ -182,18 +182,18 @@ class Requests:
             self._aside.setdefault(key, deque()).append(request)
         return None
 
-    def _is_held_back(self, request: _Request, has_left: bool) -> bool:
+    def _is_held_back(self, request: _QueuedRequest, has_left: bool) -> bool:
         may_wait = self._is_limited and request.rpc.reliable
         return may_wait and self._must_wait(request.rpc, len(request.message), has_left)
 
-    def permits(self, rpc: Signature) -> bool:
+    def permits(self, rpc: RpcSignature) -> bool:
         """Whether a call is within the rate of its own RPC."""
         if self._running and self._running.is_permitted is not None:
             return self._running.is_permitted
         if not rpc.rate:
             return True
         if rpc not in self._by_rpc:
-            self._by_rpc[rpc] = Allowance(rpc.rate, rpc.burst)
+            self._by_rpc[rpc] = TokenBucket(rpc.rate, rpc.burst)
         self._by_rpc[rpc].slack = self._slack(self._tick)
         return self._by_rpc[rpc].take(self._tick * self._schema.dt)
 

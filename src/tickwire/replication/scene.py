@@ -8,7 +8,7 @@ drawn when it is first asked for, so a replay or a rewind pays only for the type
 from typing import Any
 
 from tickwire.codec.lanes import State
-from tickwire.game.history import Moment, Track
+from tickwire.game.history import Track, ViewTime
 from tickwire.game.role import Role
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.schema import Schema
@@ -20,13 +20,13 @@ KEEP: State = ()
 """As an override: the entity is there, and someone else sets its fields."""
 
 
-class Scene(Store):
+class InterpolatedStore(Store):
     def __init__(
         self, schema: Schema, role: Role, game: Any, access: Access, tracks: list[dict[int, Track]]
     ) -> None:
         self._stale: set[int] = set()
         super().__init__(schema, role, game, access)
-        self.moment: Moment | None = None
+        self.moment: ViewTime | None = None
         self.overrides: list[dict[int, State | None]] = [{} for _ in self.tables]
         """By type and id: what to show in place of a track's state, or None to show nothing."""
         self.drawers = [drawer_for(schema, table.index, role.guard) for table in self.tables]
@@ -36,7 +36,7 @@ class Scene(Store):
             any(f.kind.names and not f.kind.indirect for f in shape.sent) for shape in schema.shapes
         ]
 
-    def look(self, moment: Moment) -> None:
+    def look(self, moment: ViewTime) -> None:
         self.moment = moment
         self._stale = set(range(len(self.tables)))
 

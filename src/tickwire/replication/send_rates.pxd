@@ -4,7 +4,7 @@ from tickwire.codec.buffers cimport i64
 
 
 @cython.final
-cdef class Throttle:
+cdef class SendRateLimiter:
     cdef list _periods, _patience, _clock_of
     @cython.locals(
         items=list, due=list, held_since=list, was_held_since=list, rung=list, at_once=bint,

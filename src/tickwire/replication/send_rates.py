@@ -14,7 +14,7 @@ _MOST_PATIENCE = 0.25
 """A change that may have been lost is sent again after its period, or this many seconds."""
 
 
-class Throttle:
+class SendRateLimiter:
     """For one type."""
 
     def __init__(self, schema: Schema, type: int) -> None:
@@ -59,5 +59,5 @@ class Throttle:
         return wire if items is None else tuple(items)
 
 
-def throttle_for(schema: Schema, type: int) -> Throttle | None:
-    return Throttle(schema, type) if schema.periods[type] else None
+def throttle_for(schema: Schema, type: int) -> SendRateLimiter | None:
+    return SendRateLimiter(schema, type) if schema.periods[type] else None

@@ -1,8 +1,8 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.replication.capture cimport Capture, Source
-from tickwire.replication.entity_feed cimport Feed
+from tickwire.replication.capture cimport Capture, CapturedEntity
+from tickwire.replication.entity_feed cimport EntityFeed
 from tickwire.game.history cimport Track
 
 cdef int _TICK_HIGH, _TICK_LOW, _SIZE, _FATE, _HEADER, _SENT, _ARRIVED, _IN_TRACKS
@@ -10,12 +10,12 @@ cdef i64 _NEVER
 
 
 @cython.final
-cdef class Seen(Track):
-    cdef readonly Source source
+cdef class AckedTrack(Track):
+    cdef readonly CapturedEntity source
 
 
 @cython.final
-cdef class Ledger:
+cdef class SentPacketLog:
     cdef i64 _dropped, _end, _cursor, _newest_acked, _keep, _unread_notes, _caught_up_at
     cdef i64 _tend_until, _next_alias
     cdef list _by_alias
@@ -29,7 +29,7 @@ cdef class Ledger:
     cdef int add(self, int alias, int version) except -1
     @cython.locals(page=i64)
     cdef i64 commit(self) except? 1234567
-    @cython.locals(page=i64, tick=i64, at=i64, alias=i64, feed=Feed)
+    @cython.locals(page=i64, tick=i64, at=i64, alias=i64, feed=EntityFeed)
     cdef acknowledge(self, i64 place)
     @cython.locals(now=i64)
     cdef note(self, i64 tick, i64 id, int version)
@@ -42,11 +42,11 @@ cdef class Ledger:
     @cython.locals(now=i64, horizon=i64, afresh=bint, page=i64, fate=int, tick=i64)
     cdef catch_up(self)
     cdef _drop_tracks(self)
-    @cython.locals(feed=Feed)
+    @cython.locals(feed=EntityFeed)
     cdef _start_tracks(self, i64 now)
     @cython.locals(at=i64)
     cdef _read(self, i64 page, i64 tick)
-    @cython.locals(seen=Seen, source=Source)
+    @cython.locals(seen=AckedTrack, source=CapturedEntity)
     cdef _put(self, id, i64 tick, int version)
-    @cython.locals(seen=Seen)
+    @cython.locals(seen=AckedTrack)
     cdef _trim(self, i64 horizon)

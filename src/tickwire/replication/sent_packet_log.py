@@ -16,8 +16,8 @@ from itertools import islice
 from tickwire.codec.lanes import Layout
 from tickwire.game.history import ABSENT, NEVER, Track
 from tickwire.game.schema.schema import Schema
-from tickwire.replication.capture import Capture, Source
-from tickwire.replication.entity_feed import Feed
+from tickwire.replication.capture import Capture, CapturedEntity
+from tickwire.replication.entity_feed import EntityFeed
 
 _TICK_HIGH, _TICK_LOW, _SIZE, _FATE, _HEADER = range(5)
 _SENT, _ARRIVED, _IN_TRACKS = range(3)
@@ -26,15 +26,19 @@ _SPARE_SECONDS = 0.15
 _NEVER = NEVER
 
 
-class Seen(Track):
-    def __init__(self, layout: Layout, source: Source) -> None:
+class AckedTrack(Track):
+    def __init__(self, layout: Layout, source: CapturedEntity) -> None:
         super().__init__(layout)
         self.source = source
 
 
-class Ledger:
+class SentPacketLog:
     def __init__(
-        self, capture: Capture, schema: Schema, by_id: dict[int, Feed], by_alias: list[Feed]
+        self,
+        capture: Capture,
+        schema: Schema,
+        by_id: dict[int, EntityFeed],
+        by_alias: list[EntityFeed],
     ) -> None:
         self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
         """Good after `catch_up`."""
@@ -49,7 +53,7 @@ class Ledger:
         self._notes: deque[tuple[int, int, int, int]] = deque()
         """What no packet says, or none for long: when noted, the tick, an id, and a version."""
         self._unread_notes = 0
-        self._seen: dict[int, Seen] = {}
+        self._seen: dict[int, AckedTrack] = {}
         self._caught_up_at = self._tend_until = -_NEVER
 
     def begin(self, tick: int) -> None:
@@ -171,7 +175,7 @@ class Ledger:
             source = self._capture.sources.get(id) or self._capture.departed.get(id)
             if source is None:
                 return
-            seen = self._seen[id] = Seen(source.reading.shelf.layout, source)
+            seen = self._seen[id] = AckedTrack(source.reading.shelf.layout, source)
             self.tracks[source.type][id] = seen
         seen.put(tick, self._capture.state(seen.source, version) if version else ABSENT)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.delta import Baselines, DeltaCoder
-from tickwire.codec.entropy import NUMBER_SLOTS, Coder, Model
+from tickwire.codec.entropy import NUMBER_SLOTS, ProbabilityModel, RangeCoder
 from tickwire.codec.lanes import State
 from tickwire.codec.versions import Versions
 from tickwire.game.history import MAX_TICK
@@ -39,7 +39,7 @@ _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLE
 )
 
 
-class Header:
+class SnapshotHeader:
     """What a packet says besides its records."""
 
     def __init__(self, tick: int) -> None:
@@ -62,7 +62,7 @@ class Header:
         """Whether later packets may start from the model that this one ends with."""
 
 
-class Record:
+class EntityRecord:
     """One entity in a packet. It names either baselines, or its type and id."""
 
     def __init__(self) -> None:
@@ -86,7 +86,7 @@ class Record:
         self.exact: State | None = None
 
 
-class Format:
+class SnapshotFormat:
     """What every packet of one game has in common."""
 
     def __init__(self, schema: Schema) -> None:
@@ -97,15 +97,15 @@ class Format:
             self.coders.append(coder := DeltaCoder(shape.layout, slot))
             slot = coder.end_slot
         self.slots = slot
-        self.fresh_model = Model(slot)
+        self.fresh_model = ProbabilityModel(slot)
 
 
-class Packet:
+class SnapshotPacket:
     """Codes the parts of a packet, in order. Each method fills in what it is given."""
 
-    def __init__(self, format: Format, versions: Versions) -> None:
+    def __init__(self, format: SnapshotFormat, versions: Versions) -> None:
         self.format = format
-        self.coder = Coder(format.slots)
+        self.coder = RangeCoder(format.slots)
         self.shared = False
         """Whether this snapshot is being written for several clients."""
         self._versions = versions
@@ -114,7 +114,7 @@ class Packet:
     def begin_snapshot(self, shared: bool) -> None:
         self.shared, self.coder.taped = shared, 1
 
-    def opening(self, header: Header) -> None:
+    def opening(self, header: SnapshotHeader) -> None:
         """To decode, set `header.tick` to any recent tick."""
         coder = self.coder
         if coder.bits(1, header.model_tick == _NO_MODEL):
@@ -130,7 +130,7 @@ class Packet:
             age = header.tick - 1 - header.model_tick
             header.model_tick = header.tick - 1 - coder.plain(max(age, 0))
 
-    def timing(self, header: Header, model: Model) -> None:
+    def timing(self, header: SnapshotHeader, model: ProbabilityModel) -> None:
         coder = self.coder
         coder.learned.copy_from(model)
         self._tick, self._alias, self._id = header.tick, -1, 0
@@ -144,13 +144,13 @@ class Packet:
             header.report_tick = header.tick + ahead
             header.report_slack = coder.offset(_SLACK, header.report_slack)
 
-    def write(self, record: Record) -> int:
+    def write(self, record: EntityRecord) -> int:
         """Returns the size so far."""
         self.head(record)
         self.body(record, _NO_PARCELS)
         return self.coder.size()
 
-    def head(self, record: Record | None) -> bool:
+    def head(self, record: EntityRecord | None) -> bool:
         """False at the end of the records, which a writer marks with None."""
         coder = self.coder
         if record is None:
@@ -179,7 +179,7 @@ class Packet:
             raise Malformed("an alias is out of range")
         return True
 
-    def _unusual(self, record: Record, same: bool) -> None:
+    def _unusual(self, record: EntityRecord, same: bool) -> None:
         coder = self.coder
         self._alias += 1 + coder.offset(_ALIAS, record.alias - self._alias - 1)
         if coder.bit(_GONE, record.gone_ago >= 0):
@@ -191,7 +191,7 @@ class Packet:
         if not coder.bit(_SAME_BASELINES, same):
             self._baseline_ticks(record.base)
 
-    def _identity(self, record: Record) -> None:
+    def _identity(self, record: EntityRecord) -> None:
         coder = self.coder
         type = coder.number(_TYPE, record.type)
         mark = _FIRST_PREDICTABLE if coder.bit(_PREDICTABLE, record.id >= _FIRST_PREDICTABLE) else 0
@@ -218,7 +218,7 @@ class Packet:
         if max(self._age, self._first_gap, self._second_gap) > _MAX_TICK:
             raise Malformed("a baseline is too old")
 
-    def body(self, record: Record, parcels: dict[int, bytes]) -> int:
+    def body(self, record: EntityRecord, parcels: dict[int, bytes]) -> int:
         """The record's type and baseline states must be filled in."""
         if not record.has_state:
             return 0
@@ -234,7 +234,7 @@ class Packet:
             self._extras(record)
         return 0
 
-    def _extras(self, record: Record) -> None:
+    def _extras(self, record: EntityRecord) -> None:
         if self.coder.bit(_BEHIND, record.behind is not None):
             blobs = range(len(self.format.shapes[record.type].layout.blobs))
             given = record.behind or 0
@@ -244,7 +244,7 @@ class Packet:
         if self.coder.bit(_EXACT, record.exact is not None):
             record.exact = self._exact(record)
 
-    def _exact(self, record: Record) -> State:
+    def _exact(self, record: EntityRecord) -> State:
         """Floats in full, for the owner. One that is a whole number of steps costs a bit."""
         layout = self.format.shapes[record.type].layout
         items = list(record.state)
@@ -259,7 +259,7 @@ class Packet:
                     raise Malformed("a value is outside its field's range")
         return tuple(items)
 
-    def trailer(self, header: Header) -> None:
+    def trailer(self, header: SnapshotHeader) -> None:
         behind = header.tick - header.settled
         header.settled = header.tick - self.coder.number(_SETTLED, max(behind, 0))
         header.keep = self.coder.bit(_KEEP, header.keep) != 0

@@ -2,8 +2,8 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.delta cimport Baselines
-from tickwire.codec.entropy cimport Model
-from tickwire.replication.snapshot_format cimport Format, Header, Packet, Record
+from tickwire.codec.entropy cimport ProbabilityModel
+from tickwire.replication.snapshot_format cimport SnapshotFormat, SnapshotHeader, SnapshotPacket, EntityRecord
 from tickwire.game.history cimport Track
 
 cdef i64 _NEVER
@@ -18,7 +18,7 @@ cdef class Replica(Track):
     cdef readonly tuple exact, last
     cdef readonly object behind
     cdef public object entity
-    cdef take(self, Record record, i64 tick, boxed)
+    cdef take(self, EntityRecord record, i64 tick, boxed)
 
 
 @cython.final
@@ -28,25 +28,25 @@ cdef class SnapshotReceiver:
     cdef readonly object parcels
     cdef readonly i64 newest, settled, player, own_effects
     cdef public i64 needed_from
-    cdef Format _format
-    cdef Packet _packet
+    cdef SnapshotFormat _format
+    cdef SnapshotPacket _packet
     cdef list _blobs
     cdef i64 _latest, _remember, _late_at
     cdef public bint calls_may_be_late
     cdef dict _aliases, _models
     cdef object _leaving, _left
-    @cython.locals(header=Header, packet=Packet, record=Record, horizon=i64, boxed=object)
-    cpdef Header read(self, bytes payload)
-    @cython.locals(record=Record)
-    cdef list _records(self, Packet packet, i64 tick)
+    @cython.locals(header=SnapshotHeader, packet=SnapshotPacket, record=EntityRecord, horizon=i64, boxed=object)
+    cpdef SnapshotHeader read(self, bytes payload)
+    @cython.locals(record=EntityRecord)
+    cdef list _records(self, SnapshotPacket packet, i64 tick)
     @cython.locals(replica=Replica, since=i64, base=Baselines)
-    cdef _find_baselines(self, Record record, i64 tick)
+    cdef _find_baselines(self, EntityRecord record, i64 tick)
     @cython.locals(replica=Replica, base=Baselines)
-    cdef _apply(self, Record record, i64 tick, boxed, i64 horizon)
+    cdef _apply(self, EntityRecord record, i64 tick, boxed, i64 horizon)
     @cython.locals(replica=Replica)
-    cdef Replica _introduce(self, Record record, i64 tick)
-    @cython.locals(model=Model)
-    cdef _note(self, Header header)
+    cdef Replica _introduce(self, EntityRecord record, i64 tick)
+    @cython.locals(model=ProbabilityModel)
+    cdef _note(self, SnapshotHeader header)
     @cython.locals(replica=Replica, forgotten=i64)
     cdef _forget(self, i64 horizon)
-    cdef _check_blobs(self, Record record)
+    cdef _check_blobs(self, EntityRecord record)

@@ -8,8 +8,8 @@ from collections import deque
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
-from tickwire.codec.delta import MissingParcel, Parcel
-from tickwire.codec.entropy import Model
+from tickwire.codec.delta import LargeValue, MissingLargeValue
+from tickwire.codec.entropy import ProbabilityModel
 from tickwire.codec.lanes import Layout, State
 from tickwire.codec.versions import Versions
 from tickwire.game.history import ABSENT, NEVER, Track
@@ -18,14 +18,14 @@ from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.references import NOBODY
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import GAME_ID
-from tickwire.replication.large_values import ParcelReceiver
+from tickwire.replication.large_values import LargeValueReceiver
 from tickwire.replication.snapshot_format import (
     MAX_RECORDS,
     NO_MODEL,
-    Format,
-    Header,
-    Packet,
-    Record,
+    EntityRecord,
+    SnapshotFormat,
+    SnapshotHeader,
+    SnapshotPacket,
 )
 
 _NEVER = NEVER
@@ -53,11 +53,11 @@ class Replica(Track):
         self.exact_tick = -1
         self.exact: State = ()
         self.behind = 0
-        """As `Record.behind`, for the newest state."""
+        """As `EntityRecord.behind`, for the newest state."""
         self.entity: Any = None
         """The object that stood for it in the view."""
 
-    def take(self, record: Record, tick: int, boxed: int) -> None:
+    def take(self, record: EntityRecord, tick: int, boxed: int) -> None:
         """Whatever the order in which records come, the one with the latest tick counts.
 
         `boxed` is the tick again, as one Python object for all tracks to share.
@@ -83,7 +83,7 @@ class SnapshotReceiver:
     def __init__(self, schema: Schema) -> None:
         self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
         self.replicas: dict[int, Replica] = {}
-        self.parcels = ParcelReceiver()
+        self.parcels = LargeValueReceiver()
         self.ticks: list[int] = []
         """Of the recent snapshots that have arrived, at least in part, in order."""
         self.newest = 0
@@ -95,25 +95,25 @@ class SnapshotReceiver:
         """The earliest tick that may still be drawn or replayed."""
         self.calls_may_be_late = False
         """While so, no entity that has gone is forgotten."""
-        self._format = Format(schema)
+        self._format = SnapshotFormat(schema)
         self._blobs = [
             [(shape.lanes_of[f.name].start, f.kind) for f in shape.sent if f.kind.lanes[0].blob]
             for shape in schema.shapes
         ]
-        self._packet = Packet(self._format, Versions(0))
+        self._packet = SnapshotPacket(self._format, Versions(0))
         self._latest = schema.ticks(_LATEST_SECONDS)
         self._remember = schema.ticks(_REMEMBER_SECONDS)
         self._late_at = 0
         self._aliases: dict[int, tuple[Replica, int]] = {}
         """With the first tick at which each was seen to mean that entity."""
-        self._models: dict[int, Model] = {}
+        self._models: dict[int, ProbabilityModel] = {}
         self._leaving: deque[tuple[int, Replica]] = deque()
         self._left: deque[tuple[int, Replica]] = deque()
         """With the tick from which each was gone, or last heard of. It may have come back."""
 
-    def read(self, payload: bytes) -> Header | None:
+    def read(self, payload: bytes) -> SnapshotHeader | None:
         """None if the packet is declined."""
-        header = Header(self.newest)
+        header = SnapshotHeader(self.newest)
         packet = self._packet
         packet.coder.read(payload)
         packet.opening(header)
@@ -124,7 +124,7 @@ class SnapshotReceiver:
         packet.timing(header, model)
         try:
             records = self._records(packet, header.tick)
-        except (_Forgotten, MissingParcel):
+        except (_Forgotten, MissingLargeValue):
             return None
         packet.trailer(header)
         self._note(header)
@@ -137,9 +137,9 @@ class SnapshotReceiver:
             raise Malformed("too many entities have gone")
         return header
 
-    def _records(self, packet: Packet, tick: int) -> list[Record]:
-        records: list[Record] = []
-        record = Record()
+    def _records(self, packet: SnapshotPacket, tick: int) -> list[EntityRecord]:
+        records: list[EntityRecord] = []
+        record = EntityRecord()
         while packet.head(record):
             if len(records) == MAX_RECORDS:
                 raise Malformed("too many records")
@@ -149,10 +149,10 @@ class SnapshotReceiver:
             if record.has_state and self._blobs[record.type]:
                 self._check_blobs(record)
             records.append(record)
-            record = Record()
+            record = EntityRecord()
         return records
 
-    def _check_blobs(self, record: Record) -> None:
+    def _check_blobs(self, record: EntityRecord) -> None:
         """Now, because they are next read for the game's own code, which must not meet an error."""
         for at, kind in self._blobs[record.type]:
             blob = record.state[at]
@@ -162,10 +162,10 @@ class SnapshotReceiver:
                 reader = Reader(bytes(blob))
                 kind.read(reader, NOBODY, Access.WRITE)
                 reader.end()
-            if isinstance(blob, Parcel):
+            if isinstance(blob, LargeValue):
                 blob.checked_as = kind
 
-    def _find_baselines(self, record: Record, tick: int) -> None:
+    def _find_baselines(self, record: EntityRecord, tick: int) -> None:
         base, binding = record.base, self._aliases.get(record.alias)
         if binding is None:
             raise _Forgotten
@@ -181,7 +181,7 @@ class SnapshotReceiver:
                 raise _Forgotten
             base.states = first, second, third
 
-    def _apply(self, record: Record, tick: int, boxed: int, horizon: int) -> None:
+    def _apply(self, record: EntityRecord, tick: int, boxed: int, horizon: int) -> None:
         base = record.base
         replica = self._aliases[record.alias][0] if base.count else self._introduce(record, tick)
         if base.count and record.has_state:
@@ -199,7 +199,7 @@ class SnapshotReceiver:
         if replica.gone != _NEVER:
             self._leaving.append((replica.gone, replica))
 
-    def _introduce(self, record: Record, tick: int) -> Replica:
+    def _introduce(self, record: EntityRecord, tick: int) -> Replica:
         replica = self.replicas.get(record.id)
         if replica is None:
             if len(self.replicas) == _MOST_ENTITIES:
@@ -215,7 +215,7 @@ class SnapshotReceiver:
             self._aliases[record.alias] = (replica, tick)
         return replica
 
-    def _note(self, header: Header) -> None:
+    def _note(self, header: SnapshotHeader) -> None:
         if header.player and not self.player:
             self.player = header.player
             self.seeds = {slot_of(header.player): header.own_seed, EVERYONE: header.shared_seed}
@@ -230,7 +230,7 @@ class SnapshotReceiver:
             # for packets that this one has overtaken.
             older = sorted([tick for tick in self._models if tick <= header.model_tick])[-2:]
             self._models = {tick: self._models[tick] for tick in older}
-            model = self._models[header.tick] = Model(self._format.slots)
+            model = self._models[header.tick] = ProbabilityModel(self._format.slots)
             model.copy_from(self._packet.coder.learned)
 
     def _forget(self, horizon: int) -> None:

@@ -7,13 +7,19 @@ are never left out of a snapshot: when bytes are too few for them, the whole sna
 
 from typing import Any
 
-from tickwire.codec.entropy import Model
+from tickwire.codec.entropy import ProbabilityModel
 from tickwire.game.schema.schema import Schema
 from tickwire.replication.capture import Capture
-from tickwire.replication.client_feeds import Feeds
-from tickwire.replication.entity_feed import Feed
+from tickwire.replication.client_feeds import ClientFeeds
+from tickwire.replication.entity_feed import EntityFeed
 from tickwire.replication.priority import pick
-from tickwire.replication.snapshot_format import MAX_RECORDS, NO_MODEL, Header, Packet, Record
+from tickwire.replication.snapshot_format import (
+    MAX_RECORDS,
+    NO_MODEL,
+    EntityRecord,
+    SnapshotHeader,
+    SnapshotPacket,
+)
 from tickwire.transport.connection import Connection
 from tickwire.transport.packets import IP_AND_UDP_BYTES, MAX_DATAGRAM, MAX_PAYLOAD, OVERHEAD
 
@@ -29,10 +35,10 @@ _STALE_BASELINE_SENDS = 16
 _MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL = MAX_PAYLOAD, MAX_RECORDS, NO_MODEL
 
 
-class Part:
+class SnapshotPart:
     """One packet of a snapshot. It comes back as the receipt when that is acknowledged."""
 
-    def begin(self, header: Header) -> None:
+    def begin(self, header: SnapshotHeader) -> None:
         self.tick = header.tick
         self.slipped = header.slipped
         self.own_effects = header.own_effects
@@ -43,17 +49,19 @@ class Part:
         """Those that it says have gone: alias, id, since when, and whether it had a state."""
 
 
-class Desk:
+class EncodeScratch:
     """The means to make a packet. All of a server's clients share them, so they stay in cache."""
 
-    def __init__(self, packet: Packet, capture: Capture) -> None:
+    def __init__(self, packet: SnapshotPacket, capture: Capture) -> None:
         self.packet = packet
         self.capture = capture
-        self.record = Record()
+        self.record = EntityRecord()
 
 
 class SnapshotSender:
-    def __init__(self, schema: Schema, desk: Desk, feeds: Feeds, budget: float) -> None:
+    def __init__(
+        self, schema: Schema, desk: EncodeScratch, feeds: ClientFeeds, budget: float
+    ) -> None:
         """`budget` is in bytes a second."""
         self.thinned = False
         """Whether the last snapshot left out anything that was due."""
@@ -66,14 +74,14 @@ class SnapshotSender:
         self._skipped = _LONGEST_SKIP
         self._count = 0
         """Of the records in the packet that was last made."""
-        self._model, self._model_tick = Model(desk.packet.format.slots), _NO_MODEL
+        self._model, self._model_tick = ProbabilityModel(desk.packet.format.slots), _NO_MODEL
         # One packet at a time is on trial for the next model, and parts take turns at it.
-        self._trial: Part | None = None
-        self._trial_model = Model(desk.packet.format.slots)
+        self._trial: SnapshotPart | None = None
+        self._trial_model = ProbabilityModel(desk.packet.format.slots)
         self._trials = 0
         self._parts = 1
         self._slipped = self._own_effects = 0
-        self._acked: Part | None = None
+        self._acked: SnapshotPart | None = None
 
     def can_afford(self, rate: float) -> bool:
         """Call for each snapshot, with the bytes a second that the link will take."""
@@ -85,7 +93,9 @@ class SnapshotSender:
         self._skipped += self._interval
         return self._credit >= needed or self._skipped >= _LONGEST_SKIP
 
-    def send(self, header: Header, exact: bool, eyes: list[Any], connection: Connection) -> None:
+    def send(
+        self, header: SnapshotHeader, exact: bool, eyes: list[Any], connection: Connection
+    ) -> None:
         """At least one packet, since even an empty one tells the time."""
         feeds = self._feeds
         self._room, self._skipped = min(self._credit, connection.pacer.snapshot_window()), 0.0
@@ -100,7 +110,7 @@ class SnapshotSender:
         own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
         while not parts or (start < end and (self._room > 0 or sent <= own)):
             header.keep = self._trial is None and parts == self._trials % self._parts
-            part = Part()
+            part = SnapshotPart()
             part.begin(header)
             following = self._fit(header, part, start, sent, exact)
             part.page = feeds.ledger.commit()
@@ -123,7 +133,9 @@ class SnapshotSender:
                 room -= feed.cost
             pick(self._feeds.awake, room, eyes, self._desk.capture.tick, self._dt)
 
-    def _fit(self, header: Header, part: Part, start: int, sent: int, exact: bool) -> int:
+    def _fit(
+        self, header: SnapshotHeader, part: SnapshotPart, start: int, sent: int, exact: bool
+    ) -> int:
         """Coding cannot be undone, so a packet that overflows is made again with less."""
         header.model_tick = self._model_tick
         following = self._pack(header, part, start, sent, _MAX_RECORDS, exact)
@@ -136,7 +148,13 @@ class SnapshotSender:
         return following
 
     def _pack(
-        self, header: Header, part: Part, index: int, sent: int, most: int, exact: bool
+        self,
+        header: SnapshotHeader,
+        part: SnapshotPart,
+        index: int,
+        sent: int,
+        most: int,
+        exact: bool,
     ) -> int:
         """Up to `most` records, after `sent` in earlier packets. Returns where to go on from."""
         feeds, packet, coder = self._feeds, self._desk.packet, self._desk.packet.coder
@@ -174,7 +192,7 @@ class SnapshotSender:
         part.payload, self._count = coder.finish(), count
         return index
 
-    def _write_rare(self, feed: Feed, part: Part, exact: bool) -> int:
+    def _write_rare(self, feed: EntityFeed, part: SnapshotPart, exact: bool) -> int:
         desk, record = self._desk, self._desk.record
         record.behind = None if feed.fitting is None else feed.fitting.behind
         if exact:
@@ -192,7 +210,7 @@ class SnapshotSender:
         """After a long silence. A packet with a fresh model spells its tick out in full."""
         self._model_tick, self._trial = _NO_MODEL, None
 
-    def acknowledge_later(self, part: Part) -> None:
+    def acknowledge_later(self, part: SnapshotPart) -> None:
         """The last ack waits for the next snapshot, which has to fetch the same feeds anyway."""
         self.take_acks()
         self._acked = part

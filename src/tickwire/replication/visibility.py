@@ -10,10 +10,10 @@ from typing import Any
 
 from tickwire.game.history import NEVER
 from tickwire.game.schema.errors import UsageError
-from tickwire.game.store import TrueStore
+from tickwire.game.store import AuthorityStore
 from tickwire.game.vision import FogOfWar, Vision
 from tickwire.game.walls import Walls
-from tickwire.replication.capture import Source
+from tickwire.replication.capture import CapturedEntity
 
 _HEAD_START_SENDS, _LEAST_HEAD_START = 3, 0.1
 _NEVER = NEVER
@@ -30,10 +30,10 @@ class Viewer:
         """As in the survey."""
 
 
-class Lookout:
+class VisionCheck:
     """For a line of sight."""
 
-    def __init__(self, vision: Vision, store: TrueStore) -> None:
+    def __init__(self, vision: Vision, store: AuthorityStore) -> None:
         self._vision = vision
         self._store = store
         self._speed, self._size, self._max_lag = vision.speed, vision.size, vision.max_lag
@@ -55,7 +55,7 @@ class Lookout:
             self._walls = found
 
     def sees(
-        self, viewer: Viewer, source: Source, x: float, y: float, z: float, held: bool
+        self, viewer: Viewer, source: CapturedEntity, x: float, y: float, z: float, held: bool
     ) -> bool:
         if self._blind or (held and source.gone != _NEVER):
             return not self._blind  # what was in sight is seen to go, even if into a wall
@@ -65,7 +65,9 @@ class Lookout:
             viewer, source, y if self._first else x, y if self._second == 1 else z, reach
         )
 
-    def _finds(self, viewer: Viewer, source: Source, u: float, v: float, reach: float) -> bool:
+    def _finds(
+        self, viewer: Viewer, source: CapturedEntity, u: float, v: float, reach: float
+    ) -> bool:
         if self._walls is None:
             return True
         ahead = self._ahead(viewer.lag)
@@ -78,17 +80,17 @@ class Lookout:
         return self._head_start + self._speed * min(max(lag, 0.0), self._max_lag)
 
 
-class Watcher:
+class VisionSource:
     def __init__(self, u: float, v: float, ahead: float, sight: float) -> None:
         self.u, self.v, self.ahead, self.sight = u, v, ahead, sight
 
 
-class Cover:
+class VisionGrid:
     """The entities of one player or team, each filed in every cell that it might see into."""
 
-    def __init__(self, watchers: list[Watcher], most_reach: float) -> None:
+    def __init__(self, watchers: list[VisionSource], most_reach: float) -> None:
         self.answers: dict[Any, bool] = {}
-        self._cells: dict[int, list[Watcher]] = {}
+        self._cells: dict[int, list[VisionSource]] = {}
         self._size = max([each.sight + each.ahead for each in watchers], default=1) + most_reach
         for watcher in watchers:
             far = watcher.sight + watcher.ahead + most_reach
@@ -96,27 +98,29 @@ class Cover:
                 for j in range(self._index(watcher.v - far), self._index(watcher.v + far) + 1):
                     self._cells.setdefault(i << 32 ^ j, []).append(watcher)
 
-    def near(self, u: float, v: float) -> list[Watcher] | None:
+    def near(self, u: float, v: float) -> list[VisionSource] | None:
         return self._cells.get(self._index(u) << 32 ^ self._index(v))
 
     def _index(self, coordinate: float) -> int:
         return int(min(max(coordinate / self._size, -1e9), 1e9) + 1e9)
 
 
-class FogLookout(Lookout):
-    def __init__(self, vision: FogOfWar, store: TrueStore, members: dict[Any, Any]) -> None:
+class FogOfWarCheck(VisionCheck):
+    def __init__(self, vision: FogOfWar, store: AuthorityStore, members: dict[Any, Any]) -> None:
         """`members` is the survey's."""
         super().__init__(vision, store)
         self._sight = vision.sight
         self._team = vision.team
         self._members = members
-        self._covers: dict[Any, Cover] = {}
+        self._covers: dict[Any, VisionGrid] = {}
 
     def prepare(self) -> None:
-        Lookout.prepare(self)
+        VisionCheck.prepare(self)
         self._covers = {}
 
-    def _finds(self, viewer: Viewer, source: Source, u: float, v: float, reach: float) -> bool:
+    def _finds(
+        self, viewer: Viewer, source: CapturedEntity, u: float, v: float, reach: float
+    ) -> bool:
         placed = source.reading.has_position
         for key in viewer.keys:
             if not (isinstance(key, tuple) and key[0] == self._team):
@@ -130,7 +134,7 @@ class FogLookout(Lookout):
     def _covered(self, key: Any, u: float, v: float, reach: float) -> bool:
         cover = self._covers.get(key)
         if cover is None:
-            cover = Cover(self._watchers(key), self._size + 1.5 * self._head_start)
+            cover = VisionGrid(self._watchers(key), self._size + 1.5 * self._head_start)
             self._covers[key] = cover
         watchers = cover.near(u, v)
         if watchers is None:
@@ -140,7 +144,7 @@ class FogLookout(Lookout):
             cover.answers[question] = self._any_sees(watchers, u, v, reach)
         return cover.answers[question]
 
-    def _any_sees(self, watchers: list[Watcher], u: float, v: float, reach: float) -> bool:
+    def _any_sees(self, watchers: list[VisionSource], u: float, v: float, reach: float) -> bool:
         for each in watchers:
             du, dv, far = each.u - u, each.v - v, each.sight + each.ahead + reach
             if du * du + dv * dv > far * far:
@@ -151,7 +155,7 @@ class FogLookout(Lookout):
                 return True
         return False
 
-    def _watchers(self, key: Any) -> list[Watcher]:
+    def _watchers(self, key: Any) -> list[VisionSource]:
         found = []
         for source in self._members.get(key, {}).values():
             sight = self._sight_of(source) if source.reading.has_position else 0.0
@@ -159,10 +163,10 @@ class FogLookout(Lookout):
                 shape, place = source.reading.shape, (source.x, source.y, source.z)
                 owner = source.entity.owner if shape.predicted or shape.owner_sent else None
                 ahead = self._ahead(owner._tw_presence.lag if owner else 0.0)
-                found.append(Watcher(place[self._first], place[self._second], ahead, sight))
+                found.append(VisionSource(place[self._first], place[self._second], ahead, sight))
         return found
 
-    def _sight_of(self, source: Source) -> float:
+    def _sight_of(self, source: CapturedEntity) -> float:
         """A type that has the attribute has said that it sees, however it was spawned."""
         if not isinstance(self._sight, str):
             return self._sight if source.gives_vision else 0.0
@@ -176,7 +180,7 @@ class FogLookout(Lookout):
         return 0.0 if math.isnan(sight) else min(sight, 1e100)
 
 
-def lookout_for(vision: Vision, store: TrueStore, members: dict[Any, Any]) -> Lookout:
+def lookout_for(vision: Vision, store: AuthorityStore, members: dict[Any, Any]) -> VisionCheck:
     if isinstance(vision, FogOfWar):
-        return FogLookout(vision, store, members)
-    return Lookout(vision, store)
+        return FogOfWarCheck(vision, store, members)
+    return VisionCheck(vision, store)

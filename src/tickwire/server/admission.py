@@ -5,17 +5,17 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from tickwire.codec.buffers import Malformed
-from tickwire.game.error_guard import Guard
-from tickwire.game.logs import Sparing, log
+from tickwire.game.error_guard import ErrorGuard
+from tickwire.game.logs import LogThrottle, log
 from tickwire.game.schema.schema import FINGERPRINT_BYTES, Schema
-from tickwire.replication.messages import Topic, begin
+from tickwire.replication.messages import MessageType, begin
 from tickwire.server.ban_list import BanList
 from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.handshake import FOLLOWER, PEER, TICKET
-from tickwire.transport.listener import Arrival
+from tickwire.transport.listener import IncomingClient
 from tickwire.transport.room_names import read_room
-from tickwire.transport.ticket_signing import Gate
+from tickwire.transport.ticket_signing import TicketVerifier
 
 T = TypeVar("T")
 
@@ -23,21 +23,26 @@ IS_A_PEER = "that address is a peer: use tw.Peer"
 _IS_A_SERVER = "that address is a server: use tw.connect"
 
 
-class Door(Generic[T]):
+class Admission(Generic[T]):
     def __init__(
-        self, schema: Schema, role: bytes, seat: Callable[[Arrival], T], bans: BanList, guard: Guard
+        self,
+        schema: Schema,
+        role: bytes,
+        seat: Callable[[IncomingClient], T],
+        bans: BanList,
+        guard: ErrorGuard,
     ) -> None:
         """`role` is what must follow the fingerprint. `seat` may raise `Disconnected`."""
         self.refusals: Counter[Cause] = Counter()
-        self.gate: Gate | None = None
+        self.gate: TicketVerifier | None = None
         self.has_rooms = False
         self._schema = schema
         self._role, self._seat = role, seat
         self._bans = bans
         self._guard = guard
-        self._sparing = Sparing()
+        self._sparing = LogThrottle()
 
-    def admit(self, arrival: Arrival) -> T | None:
+    def admit(self, arrival: IncomingClient) -> T | None:
         try:
             self._vet(arrival)
             return self._seat_by_ticket(arrival, self.gate) if self.gate else self._seat(arrival)
@@ -48,7 +53,7 @@ class Door(Generic[T]):
                 log.info("refused %s: %s%s", arrival.address[0], refusal.reason, again)
             return None
 
-    def _seat_by_ticket(self, arrival: Arrival, gate: Gate) -> T:
+    def _seat_by_ticket(self, arrival: IncomingClient, gate: TicketVerifier) -> T:
         """One who finds no seat keeps their ticket."""
         shown = arrival.introduction[FINGERPRINT_BYTES:]
         claims = gate.check(b"" if shown.startswith(FOLLOWER) else shown.removeprefix(TICKET))
@@ -58,7 +63,7 @@ class Door(Generic[T]):
             gate.spend(claims)
         return seat
 
-    def _vet(self, arrival: Arrival) -> None:
+    def _vet(self, arrival: IncomingClient) -> None:
         if arrival.refusal:
             raise Disconnected(Cause.PASSWORD, arrival.refusal)
         try:
@@ -69,7 +74,7 @@ class Door(Generic[T]):
         if notice:
             raise Disconnected(Cause.BANNED, notice)
         if arrival.introduction[:FINGERPRINT_BYTES] != self._schema.fingerprint:
-            writer = begin(Topic.DESCRIPTION)
+            writer = begin(MessageType.DESCRIPTION)
             writer.raw(self._schema.encoded)
             arrival.connection.send(writer.finish(), Delivery.ORDERED)
             raise Disconnected(Cause.VERSION, "the two ends have different versions of the game")

@@ -3,26 +3,26 @@
 from collections.abc import Sequence
 from typing import Any, BinaryIO, ClassVar
 
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import Player
 from tickwire.game.role import Brain, Role
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import NOBODY, PREDICTABLE, parts_of, slot_of
-from tickwire.game.schema.signatures import Arguments, Signature
-from tickwire.game.store import Store, TrueStore
+from tickwire.game.schema.signatures import RpcArguments, RpcSignature
+from tickwire.game.store import AuthorityStore, Store
 from tickwire.game.tick import run_controls, run_steps
 from tickwire.replication.backpressure import REVIEW_SECONDS
 from tickwire.replication.broadcast import Broadcast
-from tickwire.replication.call_sender import Outgoing
+from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.messages import CallMessage
-from tickwire.replication.replay_recorder import Camera
+from tickwire.replication.replay_recorder import ReplayRecorder
 from tickwire.server.ban_list import BanList, ban_notice, check_ban, kick_notice
 from tickwire.server.bots import name_of_brain
-from tickwire.server.call_handlers import Handlers
-from tickwire.server.fix_validator import FixTaker
-from tickwire.server.memory_quotas import Quotas
-from tickwire.server.projectile_catch_up import CatchUp
+from tickwire.server.call_handlers import CallHandlers
+from tickwire.server.fix_validator import FixValidator
+from tickwire.server.memory_quotas import MemoryQuotas
+from tickwire.server.projectile_catch_up import ProjectileCatchUp
 from tickwire.server.seats import Seats
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
@@ -33,11 +33,11 @@ _SORT_EVERY = 32
 
 class Authority(Role):
     is_authority = True
-    _STORE: ClassVar[type[TrueStore]] = TrueStore
+    _STORE: ClassVar[type[AuthorityStore]] = AuthorityStore
     _SEATS: ClassVar[type[Seats]] = Seats
 
     def __init__(
-        self, game: Game, seed: bytes, guard: Guard, bans: BanList, record: BinaryIO | None
+        self, game: Game, seed: bytes, guard: ErrorGuard, bans: BanList, record: BinaryIO | None
     ) -> None:
         super().__init__(seed, guard)
         if game._tw_place.store is not None:
@@ -48,13 +48,13 @@ class Authority(Role):
         self._broadcast = Broadcast(self.store)
         self.meter = self._broadcast.meter
         self.seats = self._SEATS(self._broadcast, seed)
-        self.quotas = Quotas(self._broadcast.backpressure)
-        self._handlers = Handlers(self._broadcast)
+        self.quotas = MemoryQuotas(self._broadcast.backpressure)
+        self._handlers = CallHandlers(self._broadcast)
         self._bans = bans
         capture = self._broadcast.capture
-        self._fixes = FixTaker(self.store, capture)
-        self._catch_up = CatchUp(self.store, capture, self._schema.ticks(game.max_rewind))
-        self._camera = Camera(record, self.store) if record else None
+        self._fixes = FixValidator(self.store, capture)
+        self._catch_up = ProjectileCatchUp(self.store, capture, self._schema.ticks(game.max_rewind))
+        self._camera = ReplayRecorder(record, self.store) if record else None
         self._start()
 
     def _start(self) -> None:
@@ -165,7 +165,7 @@ class Authority(Role):
                     break
 
     def call(
-        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> None:
         if rpc.to == "server":
             raise UsageError(
@@ -184,4 +184,4 @@ class Authority(Role):
             audience = frozenset(each for each in found if each and not each.has_left)
         public = to is None and not self._schema.interests[self.store.table_of(target).index]
         entity, slot = None if target is self.game else target, self.slot if rpc.effect else NOBODY
-        self._broadcast.add(Outgoing(call, entity, arguments, audience, public, slot))
+        self._broadcast.add(OutgoingCall(call, entity, arguments, audience, public, slot))

@@ -8,10 +8,10 @@ from tickwire.server.authority import Authority
 
 _WINDOW_SECONDS = 1.0
 _WINDOW_SNAPSHOTS = 140
-"""Two windows must fit into the snapshots that a `Meter` goes on counting after it is read."""
+"""Two windows must fit into the snapshots that a `ByteMeter` goes on counting after it is read."""
 
 
-class Rates(NamedTuple):
+class ByteRates(NamedTuple):
     """In bytes a second."""
 
     connections: dict[int, float]
@@ -31,7 +31,7 @@ class BandwidthSampler:
         self._fields: dict[tuple[str, str], float] | None = None
         self._metered_at = -math.inf
 
-    def rates(self) -> Rates | None:
+    def rates(self) -> ByteRates | None:
         """Over about the last second. After a pause in the asking, None for one second."""
         authority, samples = self._authority, self._samples
         now, connections = authority.guard.now, [s.connection for s in authority.seats.audience]
@@ -49,4 +49,4 @@ class BandwidthSampler:
             return None
         since, before = samples[0]
         rates = {id: (size - before.get(id, 0)) / (now - since) for id, size in sent.items()}
-        return Rates(rates, self._fields if rates else {})
+        return ByteRates(rates, self._fields if rates else {})

@@ -41,7 +41,7 @@ class Bot:
         return None if given is None else self._store.schema.controls.to_wire(given)
 
 
-class Absentee(Bot):
+class ReservedSeat(Bot):
     """Keeps the seat of a player who has yet to follow the match to its new host."""
 
     def __init__(self, player: Player, store: Store) -> None:

@@ -5,14 +5,14 @@ from typing import Any
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.events import Refused
 from tickwire.game.schema.kinds import Bytes
-from tickwire.game.schema.references import Lookup
-from tickwire.game.schema.signatures import MAX_ITEMS, Arguments, Signature
+from tickwire.game.schema.references import FunctionResolver
+from tickwire.game.schema.signatures import MAX_ITEMS, RpcArguments, RpcSignature
 from tickwire.game.store import GAME_ID
 from tickwire.game.text import shorten
 from tickwire.game.violations import Offence
 from tickwire.replication.broadcast import Broadcast
-from tickwire.replication.call_sender import Outgoing
-from tickwire.replication.messages import CallMessage, Reply
+from tickwire.replication.call_sender import OutgoingCall
+from tickwire.replication.messages import CallMessage, CallReply
 from tickwire.server.session import Session
 from tickwire.transport.channels import Delivery, check_size
 from tickwire.transport.frame_types import MAX_REASON
@@ -22,7 +22,7 @@ _EVIDENCE_BYTES = 64
 _REPLY_HEADER_BYTES = 32
 
 
-class Handlers:
+class CallHandlers:
     def __init__(self, broadcast: Broadcast) -> None:
         self._broadcast = broadcast
         self._store = broadcast.store
@@ -50,11 +50,13 @@ class Handlers:
                 self._role.guard.report(error, rpc.label)
             # What went wrong inside the server is for its log, not for the client.
             reason = str(error) if isinstance(error, Refused) else "the server's handler failed"
-            result = Arguments([(_REASON, shorten(reason, MAX_REASON).encode())], [])
+            result = RpcArguments([(_REASON, shorten(reason, MAX_REASON).encode())], [])
             refused = True
         self._role.caller = None
         if call.tick:
-            self._broadcast.add(Outgoing(Reply(call.tick, refused), None, result, [session]))
+            self._broadcast.add(
+                OutgoingCall(CallReply(call.tick, refused), None, result, [session])
+            )
 
     def _target(self, session: Session, call: CallMessage) -> Any:
         store, rpc = self._store, call.rpc
@@ -96,10 +98,12 @@ class Handlers:
             entity = self._store.entity(id)
             return entity if entity is not None and session.known.knows(entity) else None
 
-        return Lookup(if_known, self._store.player)
+        return FunctionResolver(if_known, self._store.player)
 
 
-def _refusal(session: Session, kind: Offence, rpc: Signature, why: str, **evidence: Any) -> Refused:
+def _refusal(
+    session: Session, kind: Offence, rpc: RpcSignature, why: str, **evidence: Any
+) -> Refused:
     session.player._tw_conduct.note(
         kind, "refused", f"{rpc.label}: {why}", rpc=rpc.label, **evidence
     )

@@ -3,23 +3,23 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.server.session cimport Session
 from tickwire.transport cimport packets
-from tickwire.transport.token_bucket cimport Allowance
-from tickwire.transport.connection cimport Connection, Received
+from tickwire.transport.token_bucket cimport TokenBucket
+from tickwire.transport.connection cimport Connection, PacketContents
 
 cdef i64 _IP_AND_UDP_BYTES
 
 
 @cython.final
-cdef class Peer:
+cdef class RemoteClient:
     cdef readonly Connection connection
     cdef readonly Session session
-    cdef readonly Allowance allowance
+    cdef readonly TokenBucket allowance
     cdef readonly object address, hold
     cdef double moved_at, vetted_at
 
 
 @cython.final
-cdef class Peers:
+cdef class ConnectionTable:
     cdef readonly dict by_id
     cdef public list datagrams
     cdef public double origin, next_tick
@@ -27,12 +27,12 @@ cdef class Peers:
     cdef readonly i64 bytes_in, bytes_out, datagrams_in, datagrams_out, junk
     cdef double _tick_rate
     cdef object _cookies, _resets, _find_ban
-    @cython.locals(peer=Peer)
+    @cython.locals(peer=RemoteClient)
     cpdef list handle(self, list datagrams, double now)
-    @cython.locals(received=Received, time=double)
-    cdef _deliver(self, Peer peer, bytes datagram, address, double now)
-    cdef _follow(self, Peer peer, Received received, address, double now)
-    cdef _vet(self, Peer peer, host)
-    cpdef release(self, Peer peer, double now)
-    @cython.locals(peer=Peer)
+    @cython.locals(received=PacketContents, time=double)
+    cdef _deliver(self, RemoteClient peer, bytes datagram, address, double now)
+    cdef _follow(self, RemoteClient peer, PacketContents received, address, double now)
+    cdef _vet(self, RemoteClient peer, host)
+    cpdef release(self, RemoteClient peer, double now)
+    @cython.locals(peer=RemoteClient)
     cpdef poll(self, double now)

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 from tickwire.game.violations import Offence
-from tickwire.server.latency_equalizer import Hold
+from tickwire.server.latency_equalizer import AddedDelay
 from tickwire.server.session import Session
 from tickwire.transport import packets
 from tickwire.transport.closing import Cause
-from tickwire.transport.connection import Connection, Received
+from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.cookies import Cookies
 from tickwire.transport.packets import IP_AND_UDP_BYTES
 from tickwire.transport.resets import ResetSender
-from tickwire.transport.token_bucket import Allowance
+from tickwire.transport.token_bucket import TokenBucket
 
 _RATE, _BURST = 5000, 131_072
 """Of packets and the frames in them, from one client, besides what the rate of its calls needs."""
@@ -24,19 +24,19 @@ _NO_HOST = "::1"
 """Loopback cannot be banned, so with this address only a ban on the key is found."""
 
 
-class Peer:
+class RemoteClient:
     def __init__(
         self,
         connection: Connection,
         address: Any,
         session: Session | None,
-        hold: Hold | None,
+        hold: AddedDelay | None,
         rpc_rate: float,
     ) -> None:
         self.connection = connection
         self.address = address
         """The last at which it has shown that it can be reached."""
-        self.allowance = Allowance(_RATE + 2 * rpc_rate, _BURST + 20 * rpc_rate)
+        self.allowance = TokenBucket(_RATE + 2 * rpc_rate, _BURST + 20 * rpc_rate)
         self.session = session
         """None while a refusal is being delivered."""
         self.hold = hold
@@ -45,7 +45,7 @@ class Peer:
         """When the bans were last searched because it moved, and because it was coming back."""
 
 
-class Peers:
+class ConnectionTable:
     def __init__(
         self,
         tick_rate: float,
@@ -54,7 +54,7 @@ class Peers:
         find_ban: Callable[[bytes, str], str | None] | None = None,
     ) -> None:
         """The last two are for connections that have sessions, and not only refusals."""
-        self.by_id: dict[int, Peer] = {}
+        self.by_id: dict[int, RemoteClient] = {}
         self.datagrams: list[tuple[bytes, Any]] = []
         """To be sent."""
         self.origin = 0.0
@@ -84,7 +84,7 @@ class Peers:
                 self.release(peer, now)
         return others
 
-    def _deliver(self, peer: Peer, datagram: bytes, address: Any, now: float) -> None:
+    def _deliver(self, peer: RemoteClient, datagram: bytes, address: Any, now: float) -> None:
         if peer.allowance.left(now) < 1:
             return
         received = peer.connection.handle_packet(datagram, now)
@@ -104,7 +104,9 @@ class Peers:
             time = (now - self.origin) * self._tick_rate
             peer.session.handle(received, min(time, self.next_tick))
 
-    def _follow(self, peer: Peer, received: Received, address: Any, now: float) -> None:
+    def _follow(
+        self, peer: RemoteClient, received: PacketContents, address: Any, now: float
+    ) -> None:
         if challenge := self._cookies.challenge(peer.connection.id, received.cookie, address, now):
             self.datagrams.append((challenge, address))
         elif now - peer.moved_at >= _VET_INTERVAL:  # If not, its next packet is challenged again.
@@ -113,7 +115,7 @@ class Peers:
                 peer.session.player.address = address[0]
             self._vet(peer, address[0])
 
-    def _vet(self, peer: Peer, host: str) -> None:
+    def _vet(self, peer: RemoteClient, host: str) -> None:
         """End the connection if its player's key or this host is banned."""
         if peer.session is None or peer.connection.ending is not None or self._find_ban is None:
             return
@@ -134,7 +136,7 @@ class Peers:
             self.bytes_out += len(datagram) + _IP_AND_UDP_BYTES
         return datagrams
 
-    def release(self, peer: Peer, now: float) -> None:
+    def release(self, peer: RemoteClient, now: float) -> None:
         """Pass on what has been held for long enough."""
         assert peer.hold is not None
         for datagram, address in peer.hold.incoming.release(now):

@@ -11,21 +11,27 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
-from tickwire.server.admission import Door
+from tickwire.server.admission import Admission
 from tickwire.server.ban_list import BanList
-from tickwire.server.overview import STALE_SUMMARY, Answer, KickUnconfirmed, NoSuchPlayer, Overview
+from tickwire.server.overview import (
+    STALE_SUMMARY,
+    KickUnconfirmed,
+    MaybeFuture,
+    NoSuchPlayer,
+    Overview,
+)
 from tickwire.server.room import MOST_POSTPONED
-from tickwire.server.room_set import Doorstep, RoomId, total
-from tickwire.server.server_stats import Census, ServerStats
+from tickwire.server.room_set import RefusedConnections, RoomId, total
+from tickwire.server.server_stats import Occupancy, ServerStats
 from tickwire.transport import packets
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.handshake import Entropy
-from tickwire.transport.listener import Arrival, Listener
+from tickwire.transport.listener import IncomingClient, Listener
 from tickwire.transport.origins import LOOPBACK, origin_of
-from tickwire.transport.ticket_signing import Gate
+from tickwire.transport.ticket_signing import TicketVerifier
 
 ROOMS_AN_ADDRESS = 16
 _LOAD_OF_A_NEW_ROOM = 0.02
@@ -34,8 +40,8 @@ _FULL_LOAD, _TELLING_LOAD = 0.8, 0.3
 _IDLE_INTERVAL = 0.02
 
 
-class Wing(Protocol):
-    """A `Hall`, in this process or in a worker."""
+class RoomHost(Protocol):
+    """A `RoomSet`, in this process or in a worker."""
 
     @property
     def load(self) -> float: ...
@@ -47,10 +53,10 @@ class Wing(Protocol):
     def closed(self) -> bool: ...
     @property
     def stats(self) -> ServerStats: ...
-    def overview(self, room: str) -> Answer[Overview]: ...
-    def kick(self, handle: str, reason: str) -> Answer[None]: ...
+    def overview(self, room: str) -> MaybeFuture[Overview]: ...
+    def kick(self, handle: str, reason: str) -> MaybeFuture[None]: ...
     def take_ended(self) -> dict[int, bytes]: ...
-    def admit(self, id: RoomId, arrival: Arrival) -> None: ...
+    def admit(self, id: RoomId, arrival: IncomingClient) -> None: ...
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None: ...
     def keep_alive(self, datagrams: Datagrams, now: float) -> None: ...
     def advance(self, now: float) -> None: ...
@@ -60,9 +66,9 @@ class Wing(Protocol):
 
 
 @dataclass(eq=False)
-class _Booking:
+class _Placement:
     id: RoomId
-    wing: Wing
+    wing: RoomHost
     opener: str
     connections: int = 0
 
@@ -86,7 +92,7 @@ def _any_kick(kicks: list[Future[None]]) -> Future[None]:
     return outcome
 
 
-class Reception:
+class Endpoint:
     def __init__(
         self,
         game: type[Game],
@@ -94,7 +100,7 @@ class Reception:
         secret: bytes,
         bans: BanList,
         password: str | None,
-        wings: Sequence[Wing],
+        wings: Sequence[RoomHost],
         max_rooms: int,
         players_open_rooms: bool = True,
     ) -> None:
@@ -104,11 +110,11 @@ class Reception:
             entropy, secret, password, game.connection_timeout, self._is_in_use
         )
         self.key = self._listener.key
-        self._guard, self._doorstep = Guard(None), Doorstep(entropy)
-        self._door = Door(schema_of(game), b"", self._book, bans, self._guard)
+        self._guard, self._doorstep = ErrorGuard(None), RefusedConnections(entropy)
+        self._door = Admission(schema_of(game), b"", self._book, bans, self._guard)
         self._door.has_rooms = True
-        self._rooms: dict[RoomId, _Booking] = {}
-        self._by_connection: dict[int, _Booking] = {}
+        self._rooms: dict[RoomId, _Placement] = {}
+        self._by_connection: dict[int, _Placement] = {}
         self._closing, self._now = False, -math.inf
         self._postponed: Datagrams = []
 
@@ -140,15 +146,15 @@ class Reception:
             refusals=dict(Counter(stats.refusals) + Counter(dict(self._door.refusals))),
         )
 
-    def census(self) -> Census:
+    def census(self) -> Occupancy:
         matches = sorted(id.name for id in self._rooms if id.is_match)
         most = self._max_rooms
         if (load := sum(wing.load for wing in self._wings) / len(self._wings)) > _TELLING_LOAD:
             most = min(most, int(len(self._rooms) * _FULL_LOAD / load))
         capacity = 0 if self.draining else max(most - len(self._rooms) + len(matches), 0)
-        return Census(self.clients, matches, capacity)
+        return Occupancy(self.clients, matches, capacity)
 
-    def overview(self, room: str) -> Answer[Overview]:
+    def overview(self, room: str) -> MaybeFuture[Overview]:
         parts = {wing: wing.overview(room) for wing in self._wings}
         awaited = [part for part in parts.values() if isinstance(part, Future)]
         if not awaited:
@@ -163,7 +169,7 @@ class Reception:
             part.add_done_callback(finish)
         return whole
 
-    def _merge(self, room: str, parts: dict[Wing, Answer[Overview]]) -> Overview:
+    def _merge(self, room: str, parts: dict[RoomHost, MaybeFuture[Overview]]) -> Overview:
         """The rooms of a worker that did not answer are listed as stale."""
         rooms, details = dict[str, dict[str, Any]](), None
         for wing, answer in parts.items():
@@ -175,7 +181,7 @@ class Reception:
             rooms, details = rooms | part.rooms, details or part.details
         return Overview(rooms, room, details)
 
-    def kick(self, handle: str, reason: str) -> Answer[None]:
+    def kick(self, handle: str, reason: str) -> MaybeFuture[None]:
         """The handle alone names the player, so every worker that has rooms is asked."""
         if len(self._wings) == 1:  # as with zones, which need no booking
             return self._wings[0].kick(handle, reason)
@@ -184,14 +190,14 @@ class Reception:
             raise NoSuchPlayer
         return _any_kick([kick for kick in kicks if isinstance(kick, Future)])
 
-    def take_tickets(self, gate: Gate, ping_secret: bytes) -> None:
+    def take_tickets(self, gate: TicketVerifier, ping_secret: bytes) -> None:
         self._door.gate, self._listener.ping_secret, gate.one_match = gate, ping_secret, False
 
     def _is_in_use(self, id: int) -> bool:
         return id in self._by_connection or id in self._doorstep.peers.by_id
 
-    def _by_wing(self, datagrams: Datagrams) -> defaultdict[Wing | None, Datagrams]:
-        batches: defaultdict[Wing | None, Datagrams] = defaultdict(list)
+    def _by_wing(self, datagrams: Datagrams) -> defaultdict[RoomHost | None, Datagrams]:
+        batches: defaultdict[RoomHost | None, Datagrams] = defaultdict(list)
         for each in datagrams:
             booking = self._by_connection.get(packets.connection_id(each[0]) or 0)
             batches[booking.wing if booking else None].append(each)
@@ -216,7 +222,7 @@ class Reception:
                 ):
                     self._admit(new)
 
-    def _admit(self, arrival: Arrival) -> None:
+    def _admit(self, arrival: IncomingClient) -> None:
         if (booking := self._door.admit(arrival)) is None:
             self._doorstep.keep(arrival)
             return
@@ -225,13 +231,13 @@ class Reception:
         arrival.room = None
         booking.wing.admit(booking.id, arrival)
 
-    def _book(self, arrival: Arrival) -> _Booking:
+    def _book(self, arrival: IncomingClient) -> _Placement:
         match = arrival.ticket.match if arrival.ticket else None
         id = RoomId(match or arrival.room or "", match is not None)
         if id in self._rooms:
             return self._rooms[id]
         if not self._players_open_rooms:
-            return _Booking(id, self._wings[0], LOOPBACK)
+            return _Placement(id, self._wings[0], LOOPBACK)
         opener = LOOPBACK if match else origin_of(arrival.address[0])
         if self.draining and not match:  # which was placed here before the draining began
             raise Disconnected(Cause.CLOSED, "the server is closing, and opens no new rooms")
@@ -242,7 +248,7 @@ class Reception:
             raise Disconnected(Cause.FULL, f"your address has opened {opened} rooms already")
         counts = Counter(each.wing for each in self._rooms.values())
         wing = min(self._wings, key=lambda wing: wing.load + _LOAD_OF_A_NEW_ROOM * counts[wing])
-        return _Booking(id, wing, opener)
+        return _Placement(id, wing, opener)
 
     def advance(self, now: float) -> None:
         self._now = self._guard.now = now

@@ -14,12 +14,12 @@ from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
 from tickwire.game.player import Player
 from tickwire.game.schema.shape import TELEPORTS
-from tickwire.game.store import TrueStore
+from tickwire.game.store import AuthorityStore
 from tickwire.game.table import Table
 from tickwire.game.violations import Offence
 from tickwire.replication.capture import Capture
-from tickwire.replication.dead_reckoning import Reckoning, owner_sent
-from tickwire.replication.reference_validator import Acquaintance
+from tickwire.replication.dead_reckoning import ReckoningModel, owner_sent
+from tickwire.replication.reference_validator import ReferenceValidator
 
 _LATE_SECONDS = 0.1
 """How late a fix can be before the path that it would have ended is held against its owner."""
@@ -29,7 +29,7 @@ _OLDEST_SECONDS = 2.0
 
 
 @dataclass(slots=True)
-class _Course:
+class _OwnerPath:
     owner: Player
     fix: State
     placed: list[float]
@@ -38,15 +38,15 @@ class _Course:
     """An earlier fix. Speed is measured from there too, so that each fix's leeway cannot add up."""
 
 
-class FixTaker:
-    def __init__(self, store: TrueStore, capture: Capture) -> None:
-        self.courses: dict[int, _Course] = {}
+class FixValidator:
+    def __init__(self, store: AuthorityStore, capture: Capture) -> None:
+        self.courses: dict[int, _OwnerPath] = {}
         """By id, for the entities that a client moves. The server runs no code of theirs."""
         self._store = store
         self._capture = capture
         self._reckonings = owner_sent(store)
 
-    def move(self, fixes: Iterable[tuple[Acquaintance, int, bytes]]) -> None:
+    def move(self, fixes: Iterable[tuple[ReferenceValidator, int, bytes]]) -> None:
         """`fixes` gives each batch with its sender and tick."""
         if not self._reckonings:
             return
@@ -85,9 +85,9 @@ class FixTaker:
         items = list(table.shape.layout.quantise(table.save(entity)))
         items[reckoning.tick] = self._store.role.tick
         fix, place = tuple(items), _place_of(entity, reckoning)
-        self.courses[entity.id] = _Course(entity.owner, fix, place, anchor or fix)
+        self.courses[entity.id] = _OwnerPath(entity.owner, fix, place, anchor or fix)
 
-    def _read(self, sender: Acquaintance, tick: int, reader: Reader) -> None:
+    def _read(self, sender: ReferenceValidator, tick: int, reader: Reader) -> None:
         player = sender.subject
         while reader.left():
             index, id, teleports = reader.natural(), reader.natural(), reader.integer()
@@ -115,7 +115,9 @@ class FixTaker:
             if (tick - course.anchor[reckoning.tick]) * reckoning.dt >= _ANCHOR_SECONDS:
                 course.anchor = fix
 
-    def _allows(self, entity: Any, reckoning: Reckoning, course: _Course, new: State) -> bool:
+    def _allows(
+        self, entity: Any, reckoning: ReckoningModel, course: _OwnerPath, new: State
+    ) -> bool:
         end = reckoning.layout.dequantise(new)
         rounding = math.hypot(*(reckoning.layout.lanes[at].step for at in reckoning.position))
         conduct, name = course.owner._tw_conduct, type(entity).__name__
@@ -129,12 +131,12 @@ class FixTaker:
             return True
         return False
 
-    def _game_allows(self, entity: Any, reckoning: Reckoning, state: State) -> bool:
+    def _game_allows(self, entity: Any, reckoning: ReckoningModel, state: State) -> bool:
         if not hasattr(entity, "may_move"):
             return True
         return bool(self._store.role.guard.run(entity.may_move, _values(reckoning, state)))
 
-    def _place(self, entity: Any, course: _Course) -> None:
+    def _place(self, entity: Any, course: _OwnerPath) -> None:
         """The path between fixes is held to the same rules, give or take its own error."""
         table, tick = self._store.table_of(entity), self._store.role.tick
         reckoning = self._reckonings[table.index]
@@ -160,15 +162,15 @@ class FixTaker:
             self._halt(entity, table, overrule=True, anchor=course.anchor)
 
 
-def _place_of(entity: Any, reckoning: Reckoning) -> list[float]:
+def _place_of(entity: Any, reckoning: ReckoningModel) -> list[float]:
     return [getattr(entity, name) for name in reckoning.names]
 
 
-def _values(reckoning: Reckoning, state: State) -> dict[str, float]:
+def _values(reckoning: ReckoningModel, state: State) -> dict[str, float]:
     return {name: state[at] for name, at in zip(reckoning.names, reckoning.values, strict=True)}
 
 
-def _excess(reckoning: Reckoning, course: _Course, end: State, tick: int) -> float:
+def _excess(reckoning: ReckoningModel, course: _OwnerPath, end: State, tick: int) -> float:
     """How much farther this is from the last fix, or the anchor, than the speed limit allows."""
 
     def beyond(fix: State, most_seconds: float) -> float:

@@ -3,19 +3,19 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport Layout
 from tickwire.replication cimport input_commands
-from tickwire.server.view_time_validator cimport Claims
-from tickwire.replication.input_commands cimport Command
-from tickwire.replication.snapshot_format cimport Header
+from tickwire.server.view_time_validator cimport ViewTimeValidator
+from tickwire.replication.input_commands cimport InputCommand
+from tickwire.replication.snapshot_format cimport SnapshotHeader
 from tickwire.game.counters cimport InputStats
 
 
 @cython.final
 cdef class InputBuffer:
-    cdef readonly Command current
+    cdef readonly InputCommand current
     cdef readonly i64 press_tick
     cdef readonly object spent_presses
-    cdef Command _last
-    cdef Claims _claims
+    cdef InputCommand _last
+    cdef ViewTimeValidator _claims
     cdef Layout _layout
     cdef tuple _neutral
     cdef list _presses, _early
@@ -24,10 +24,10 @@ cdef class InputBuffer:
     cdef object _schema, _conduct, _fixes, _late_presses
     cdef i64 _newest, _max_ahead, _slack_tick
     cdef double _dt, _slack
-    @cython.locals(tick=i64, ahead=i64, new=list, newest=Command, oldest=Command, command=Command)
+    @cython.locals(tick=i64, ahead=i64, new=list, newest=InputCommand, oldest=InputCommand, command=InputCommand)
     cdef read(self, bytes payload, double time)
     cdef bint _is_pressed(self, tuple state) except -1
-    @cython.locals(command=Command, late=Command, given_for=i64)
-    cdef Command take(self, i64 tick)
+    @cython.locals(command=InputCommand, late=InputCommand, given_for=i64)
+    cdef InputCommand take(self, i64 tick)
     cpdef list take_fixes(self)
-    cdef report(self, Header header)
+    cdef report(self, SnapshotHeader header)

@@ -11,10 +11,10 @@ from tickwire.game.player import Player
 from tickwire.game.schema.schema import Schema
 from tickwire.game.violations import Offence
 from tickwire.replication import input_commands
-from tickwire.replication.input_commands import MAX_LEAD, Command, plain_moment, stand_in
+from tickwire.replication.input_commands import MAX_LEAD, InputCommand, plain_moment, stand_in
 from tickwire.replication.input_latch import MAX_WAITING_PRESSES
-from tickwire.replication.snapshot_format import Header
-from tickwire.server.view_time_validator import Claims
+from tickwire.replication.snapshot_format import SnapshotHeader
+from tickwire.server.view_time_validator import ViewTimeValidator
 
 _MAX_WAITING_FIXES = 1024
 _PRESSES_KEPT = 128
@@ -23,17 +23,19 @@ _FRESH_SECONDS = 0.25
 
 
 class InputBuffer:
-    def __init__(self, schema: Schema, tick: int, claims: Claims, player: Player) -> None:
-        self.current = self._last = Command(tick, schema.controls.neutral, plain_moment(tick))
+    def __init__(
+        self, schema: Schema, tick: int, claims: ViewTimeValidator, player: Player
+    ) -> None:
+        self.current = self._last = InputCommand(tick, schema.controls.neutral, plain_moment(tick))
         self._schema = schema
         self._claims = claims
         self._stats, self._conduct = player.inputs, player._tw_conduct
-        self._fixes: deque[Command] = deque(maxlen=_MAX_WAITING_FIXES)
+        self._fixes: deque[InputCommand] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick
-        self._early: list[Command] = []
+        self._early: list[InputCommand] = []
         """In order."""
         self.has_fixes = self._has_late_presses = False
-        self._late_presses: deque[Command] = deque(maxlen=MAX_WAITING_PRESSES)
+        self._late_presses: deque[InputCommand] = deque(maxlen=MAX_WAITING_PRESSES)
         self._layout, self._neutral = schema.controls.layout, schema.controls.neutral
         self._presses = schema.controls.presses
         self._dt, self._max_ahead = schema.dt, schema.ticks(MAX_LEAD)
@@ -77,7 +79,7 @@ class InputBuffer:
                 return True
         return False
 
-    def take(self, tick: int) -> Command:
+    def take(self, tick: int) -> InputCommand:
         command, given_for = self._early[0] if self._early else None, tick
         while command is not None and command.tick < tick:  # the server has left those ticks out
             self._last = self._early.pop(0)
@@ -100,7 +102,7 @@ class InputBuffer:
                 if fresh
                 else self._schema.controls.with_presses(command.state, late.state)
             )
-            command, given_for = Command(tick, state, late.moment), late.tick
+            command, given_for = InputCommand(tick, state, late.moment), late.tick
         self.press_tick = given_for if self._is_pressed(command.state) else 0
         if self.press_tick:
             self._stats.presses += 1
@@ -108,14 +110,14 @@ class InputBuffer:
         self.current = command
         return command
 
-    def take_over(self, spent: list[int], owed: list[Command]) -> None:
+    def take_over(self, spent: list[int], owed: list[InputCommand]) -> None:
         """From another zone, which has run some presses. Those `owed` we had, and it had not."""
         self.spent_presses = deque(spent, maxlen=_PRESSES_KEPT)
         late = owed + [command for command in self._late_presses if command.tick not in spent]
         self._late_presses = deque(late, maxlen=MAX_WAITING_PRESSES)
         self._has_late_presses = bool(late)
 
-    def take_fixes(self) -> list[Command]:
+    def take_fixes(self) -> list[InputCommand]:
         """The commands with fixes whose ticks have come. A late fix is as good as any."""
         found = []
         while self._fixes and self._fixes[0].tick <= self.current.tick:
@@ -123,7 +125,7 @@ class InputBuffer:
         self.has_fixes = bool(self._fixes)
         return found
 
-    def report(self, header: Header) -> None:
+    def report(self, header: SnapshotHeader) -> None:
         """Tell of the input that cut it finest since the last call."""
         header.report_tick, header.report_slack = self._slack_tick, int(self._slack * 8 // 1)
         self._slack, self._slack_tick = 0.0, 0

@@ -39,7 +39,7 @@ class DelayLine:
         return due
 
 
-class Hold:
+class AddedDelay:
     """For one client."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Hold:
         return now + self.delay / 2
 
 
-def even_out(players: Sequence[tuple[Hold, float, float]], cap: float, dt: float) -> None:
+def even_out(players: Sequence[tuple[AddedDelay, float, float]], cap: float, dt: float) -> None:
     """One tick's adjustment. Each player comes with their RTT and their whole way round."""
     for hold, rtt, whole in players:
         hold.buffers += (whole - rtt - hold.buffers) * dt / _BUFFER_SECONDS

@@ -16,7 +16,7 @@ _BLOCKING_BYTES = 1 << 20
 """One with less queued than this is not what others wait for."""
 
 
-class Quotas:
+class MemoryQuotas:
     def __init__(self, backpressure: Backpressure) -> None:
         self._backpressure = backpressure
         self._watched: dict[Session, tuple[float, int]] = {}

@@ -16,7 +16,7 @@ from tickwire.server.authority import Authority
 from tickwire.server.bandwidth import BandwidthSampler
 
 T = TypeVar("T")
-Answer: TypeAlias = T | Future[T]
+MaybeFuture: TypeAlias = T | Future[T]
 """It is a future if it has to come from a worker process."""
 
 STALE_SECONDS = 1.0
@@ -46,7 +46,7 @@ class Overview(NamedTuple):
     """Of that room, unless it is stale."""
 
 
-class Overseer:
+class OperatorView:
     def __init__(self, authority: Authority) -> None:
         self.tick_seconds: deque[float] = deque(maxlen=240)
         self._authority, self._store = authority, authority.store

@@ -12,15 +12,15 @@ from tickwire.game.history import Track
 from tickwire.game.player import Player
 from tickwire.game.schema.motion import POSITION
 from tickwire.game.schema.shape import TELEPORTS, spliced
-from tickwire.game.store import TrueStore
+from tickwire.game.store import AuthorityStore
 from tickwire.game.tick import run_steps
 from tickwire.replication.capture import Capture
 from tickwire.replication.input_commands import plain_moment
-from tickwire.replication.interpolation import LinearDrawer
+from tickwire.replication.interpolation import LinearInterpolator
 
 
-class CatchUp:
-    def __init__(self, store: TrueStore, capture: Capture, max_rewind: int) -> None:
+class ProjectileCatchUp:
+    def __init__(self, store: AuthorityStore, capture: Capture, max_rewind: int) -> None:
         self._store = store
         self._capture = capture
         self._max_rewind = max_rewind
@@ -29,7 +29,7 @@ class CatchUp:
         needed = any(shape.in_past for shape in store.schema.shapes)
         self._tables = [table for table in store.tables if needed and table.shape.hitboxes]
         self._drawers = {
-            t.index: LinearDrawer(store.schema, t.index, glide=False) for t in self._tables
+            t.index: LinearInterpolator(store.schema, t.index, glide=False) for t in self._tables
         }
 
     def remember(self) -> None:

@@ -7,10 +7,10 @@ from tickwire.game.player import Player
 from tickwire.game.schema.kinds import Access
 from tickwire.game.store import Store
 from tickwire.game.table import Table
-from tickwire.replication.scene import Scene
+from tickwire.replication.scene import InterpolatedStore
 
 
-class Rewind(Scene):
+class Rewind(InterpolatedStore):
     """The player's predicted entities were not drawn in the past, so they are the present ones."""
 
     def __init__(self, present: Store, player: Player, tracks: list[dict[int, Track]]) -> None:

@@ -5,21 +5,21 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import Any, BinaryIO, Generic, TypeVar
 
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, count_humans, schema_of
 from tickwire.replication.backpressure import MemoryLimits
-from tickwire.server.admission import Door
+from tickwire.server.admission import Admission
 from tickwire.server.authority import Authority
 from tickwire.server.ban_list import BanList
-from tickwire.server.connection_table import Peer, Peers
-from tickwire.server.latency_equalizer import Hold, even_out
-from tickwire.server.overview import Overseer, Overview
-from tickwire.server.server_stats import Census, ServerStats
+from tickwire.server.connection_table import ConnectionTable, RemoteClient
+from tickwire.server.latency_equalizer import AddedDelay, even_out
+from tickwire.server.overview import OperatorView, Overview
+from tickwire.server.server_stats import Occupancy, ServerStats
 from tickwire.transport.acks import ACK_DELAY
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.handshake import Entropy
-from tickwire.transport.listener import Arrival, Listener
-from tickwire.transport.ticket_signing import Gate
+from tickwire.transport.listener import IncomingClient, Listener
+from tickwire.transport.ticket_signing import TicketVerifier
 
 G = TypeVar("G", bound=Game)
 
@@ -42,15 +42,15 @@ class ServerCore(Generic[G]):
     ) -> None:
         self._schema = schema_of(game)
         self.game: G = game if isinstance(game, Game) else game()
-        self._guard = Guard(on_error)
+        self._guard = ErrorGuard(on_error)
         timeout = self.game.connection_timeout
         self._listener = Listener(entropy, secret, password, timeout, self.is_in_use)
         self._ban_list, cookies, resets = bans, self._listener.cookies, self._listener.resets
-        self._peers = Peers(self._schema.tick_rate, cookies, resets, self._find_ban)
+        self._peers = ConnectionTable(self._schema.tick_rate, cookies, resets, self._find_ban)
         self.key = self._listener.key
         self._authority = self._make_authority(entropy(32), bans, record)
-        self._door = Door(self._schema, b"", self._authority.seats.admit, bans, self._guard)
-        self.overseer, self._stopwatch = Overseer(self._authority), clock
+        self._door = Admission(self._schema, b"", self._authority.seats.admit, bans, self._guard)
+        self.overseer, self._stopwatch = OperatorView(self._authority), clock
         self.should_yield: Callable[[], bool] = lambda: False
         """Asked between the ticks of a catch-up. If true, the rest wait for the next `advance`."""
         self._slipped = 0
@@ -99,7 +99,7 @@ class ServerCore(Generic[G]):
         """Count what this game holds against these limits, and no longer against any others."""
         self._authority.quotas.use(limits)
 
-    def take_tickets(self, gate: Gate, ping_secret: bytes = b"") -> None:
+    def take_tickets(self, gate: TicketVerifier, ping_secret: bytes = b"") -> None:
         self._door.gate, self._listener.ping_secret = gate, ping_secret
 
     @property
@@ -133,9 +133,9 @@ class ServerCore(Generic[G]):
             violations=dict(seats.violations),
         )
 
-    def census(self) -> Census:
+    def census(self) -> Occupancy:
         matches = {player.ticket.match for player in self.game.players if player.ticket}
-        return Census(count_humans(self.game), sorted(filter(None, matches)))
+        return Occupancy(count_humans(self.game), sorted(filter(None, matches)))
 
     def overview(self, room: str) -> Overview:
         return Overview({"": self.overseer.summary()}, "", self.overseer.details())
@@ -210,7 +210,7 @@ class ServerCore(Generic[G]):
         """Put out the player with this key at this address, who has been found to be banned."""
         self._peers.expel(key, host, notice)
 
-    def _holds(self) -> list[tuple[Peer, Hold]]:
+    def _holds(self) -> list[tuple[RemoteClient, AddedDelay]]:
         peers = self._peers.by_id.values() if self.game.even_latency else ()
         return [(peer, peer.hold) for peer in peers if peer.hold]
 
@@ -252,10 +252,10 @@ class ServerCore(Generic[G]):
     def _time(self, now: float) -> float:
         return (now - self._began) * self._schema.tick_rate - self._slipped
 
-    def admit(self, arrival: Arrival) -> None:
+    def admit(self, arrival: IncomingClient) -> None:
         connection = arrival.connection
         connection.pad_to = self.game.pad_to
         session = self._door.admit(arrival)
-        hold = Hold() if session and self.game.even_latency else None
-        peer = Peer(connection, arrival.address, session, hold, self.game.rpc_rate)
+        hold = AddedDelay() if session and self.game.even_latency else None
+        peer = RemoteClient(connection, arrival.address, session, hold, self.game.rpc_rate)
         self._peers.by_id[connection.id] = peer

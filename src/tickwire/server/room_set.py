@@ -11,8 +11,8 @@ from tickwire.game.game import Game
 from tickwire.game.logs import log
 from tickwire.replication.backpressure import MemoryLimits
 from tickwire.server.ban_list import BanList
-from tickwire.server.connection_table import Peer, Peers
-from tickwire.server.overview import STALE_SUMMARY, NoSuchPlayer, Overseer, Overview
+from tickwire.server.connection_table import ConnectionTable, RemoteClient
+from tickwire.server.overview import STALE_SUMMARY, NoSuchPlayer, OperatorView, Overview
 from tickwire.server.room import ServerCore
 from tickwire.server.server_stats import ServerStats
 from tickwire.transport import packets
@@ -20,7 +20,7 @@ from tickwire.transport.closing import Cause
 from tickwire.transport.cookies import Cookies
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.handshake import KEY_BYTES, Entropy
-from tickwire.transport.listener import Arrival
+from tickwire.transport.listener import IncomingClient
 
 _MEANS = ("rtt", "loss_in", "loss_out")
 _LEVELS = ("players", "dropped", "bots", "rooms", *_MEANS)
@@ -54,20 +54,20 @@ def total(live: Sequence[ServerStats], ended: Sequence[ServerStats] = ()) -> Ser
     return ServerStats(**sums)
 
 
-class Doorstep:
+class RefusedConnections:
     """Connections that have been refused, until they have heard why."""
 
     def __init__(self, entropy: Entropy) -> None:
-        self.peers = Peers(1, Cookies(entropy(KEY_BYTES)))
+        self.peers = ConnectionTable(1, Cookies(entropy(KEY_BYTES)))
         self._polled_at = -math.inf
 
     @property
     def wake_at(self) -> float:
         return self._polled_at + _REFUSAL_INTERVAL if self.peers.by_id else math.inf
 
-    def keep(self, arrival: Arrival) -> None:
+    def keep(self, arrival: IncomingClient) -> None:
         connection = arrival.connection
-        self.peers.by_id[connection.id] = Peer(connection, arrival.address, None, None, 1)
+        self.peers.by_id[connection.id] = RemoteClient(connection, arrival.address, None, None, 1)
 
     def poll(self, now: float) -> Datagrams:
         if now >= self.wake_at:
@@ -85,7 +85,7 @@ class Room:
     connections: set[int] = field(default_factory=set)
 
 
-class Hall:
+class RoomSet:
     _NOUN = "room"
 
     def __init__(
@@ -98,7 +98,7 @@ class Hall:
         self._rooms: dict[RoomId, Room] = {}
         self._limits = MemoryLimits()
         self._by_connection: dict[int, Room] = {}
-        self._doorstep, self._refused = Doorstep(entropy), set[int]()
+        self._doorstep, self._refused = RefusedConnections(entropy), set[int]()
         self._ended: dict[int, bytes] = {}
         self._outgoing: Datagrams = []
         self._past = NO_STATS
@@ -133,7 +133,7 @@ class Hall:
                 return overseer.kick(handle, reason)
         raise NoSuchPlayer
 
-    def _overseers(self) -> dict[str, Overseer]:
+    def _overseers(self) -> dict[str, OperatorView]:
         """Of the rooms whose games go on. The others are only closing their connections."""
         rooms = [r for r in self._rooms.values() if not (r.has_failed or self._is_done(r))]
         return {room.id.key: room.core.overseer for room in rooms}
@@ -147,18 +147,18 @@ class Hall:
         ended, self._ended = self._ended, {}
         return ended
 
-    def admit(self, id: RoomId, arrival: Arrival) -> None:
+    def admit(self, id: RoomId, arrival: IncomingClient) -> None:
         if (room := self._rooms.get(id) or self._open(id)) is None or room.has_failed:
             arrival.connection.close(Cause.CLOSED, "the room could not be started")
             self._keep_outside(arrival)
         else:
             self._within(self._enter(id, arrival), room.core.admit, arrival)
 
-    def _keep_outside(self, arrival: Arrival) -> None:
+    def _keep_outside(self, arrival: IncomingClient) -> None:
         self._doorstep.keep(arrival)
         self._refused.add(arrival.connection.id)
 
-    def _enter(self, id: RoomId, arrival: Arrival) -> Room:
+    def _enter(self, id: RoomId, arrival: IncomingClient) -> Room:
         room = self._by_connection[arrival.connection.id] = self._rooms[id]
         room.connections.add(arrival.connection.id)
         return room

@@ -10,15 +10,15 @@ from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.violations import Offence, Violation
 from tickwire.replication.broadcast import Broadcast
-from tickwire.server.bots import Absentee, Bot
+from tickwire.server.bots import Bot, ReservedSeat
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.listener import Arrival
+from tickwire.transport.listener import IncomingClient
 from tickwire.transport.origins import LOOPBACK, origin_of
 from tickwire.transport.stream_framing import transport_of
 
 
-def _is_same(player: Player, arrival: Arrival) -> bool:
+def _is_same(player: Player, arrival: IncomingClient) -> bool:
     """An account is one player, whichever device it comes from, and a key may serve several."""
     if player.account and arrival.ticket:
         return player.account.id == arrival.ticket.account.id
@@ -59,7 +59,7 @@ class Seats:
         seat = self.taken.get(player.id) if player else None
         return seat if isinstance(seat, Session) else None
 
-    def admit(self, arrival: Arrival) -> Session:
+    def admit(self, arrival: IncomingClient) -> Session:
         """Give a client a seat from the next tick on. Raises `Disconnected` if there is none."""
         connection, key, host = arrival.connection, arrival.key, arrival.address[0]
         if owed := self._owed.pop(key, None):
@@ -91,7 +91,7 @@ class Seats:
             self._joining = [*(s for s in self._joining if s is not old), session]
         return session
 
-    def _end_other_matches(self, arrival: Arrival) -> None:
+    def _end_other_matches(self, arrival: IncomingClient) -> None:
         """Someone may have kept a ticket for a match that the backend has since given up."""
         match = arrival.ticket.match if arrival.ticket else None
         for session in self.sessions + self._joining if match else ():
@@ -123,7 +123,7 @@ class Seats:
 
     def come_and_go(self) -> None:
         for bot in self.bots:
-            if isinstance(bot, Absentee):
+            if isinstance(bot, ReservedSeat):
                 bot.wait()
         leaving = [session for session in self.audience if session.has_news()]
         for session in leaving:
@@ -207,7 +207,7 @@ class Seats:
     def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
         player = seat.player
         log.info("player %d left: %s", player.id, printable(why.reason))
-        if isinstance(seat, Absentee) and player.key and why.cause is Cause.KICKED:
+        if isinstance(seat, ReservedSeat) and player.key and why.cause is Cause.KICKED:
             self._owed[player.key] = why
         seat.has_left, self._everyone = True, None
         if player in self._store.game._tw_players:  # One who was refused is not.

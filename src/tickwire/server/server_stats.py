@@ -35,7 +35,7 @@ class ServerStats:
     rooms: int = 1
 
 
-class Census(NamedTuple):
+class Occupancy(NamedTuple):
     """What those who send players to a server need to know."""
 
     players: int

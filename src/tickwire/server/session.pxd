@@ -1,18 +1,18 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64, u64
-from tickwire.server.view_time_validator cimport Claims
-from tickwire.replication.input_commands cimport Command
+from tickwire.server.view_time_validator cimport ViewTimeValidator
+from tickwire.replication.input_commands cimport InputCommand
 from tickwire.server.input_buffer cimport InputBuffer
-from tickwire.replication.call_sender cimport CallSender, Outgoing
+from tickwire.replication.call_sender cimport CallSender, OutgoingCall
 from tickwire.replication.capture cimport Capture
-from tickwire.replication.entity_feed cimport Feed
-from tickwire.replication.client_feeds cimport Feeds
-from tickwire.replication.snapshot_format cimport Header
-from tickwire.replication.snapshot_sender cimport Part, SnapshotSender
-from tickwire.replication.client_interest cimport Sight
-from tickwire.transport.connection cimport Connection, Received
-from tickwire.game.counters cimport Presence
+from tickwire.replication.entity_feed cimport EntityFeed
+from tickwire.replication.client_feeds cimport ClientFeeds
+from tickwire.replication.snapshot_format cimport SnapshotHeader
+from tickwire.replication.snapshot_sender cimport SnapshotPart, SnapshotSender
+from tickwire.replication.client_interest cimport ClientInterest
+from tickwire.transport.connection cimport Connection, PacketContents
+from tickwire.game.counters cimport PlayerStatus
 
 cdef double _SOME_LOSS, _LEAST_OUTAGE
 
@@ -21,36 +21,36 @@ cdef double _SOME_LOSS, _LEAST_OUTAGE
 cdef class Session:
     cdef readonly Connection connection
     cdef readonly InputBuffer inputs
-    cdef readonly Feeds feeds
+    cdef readonly ClientFeeds feeds
     cdef readonly object player, requests, known, origin
     cdef public bint has_requests, has_left, is_turned_away
     cdef public bint away
     cdef list _untold
     cdef double _grace, _dt
-    cdef Presence _presence
+    cdef PlayerStatus _presence
     cdef public object farewell
     cdef i64 _id, _last_sent, _acked_at, _ended_at
     cdef u64 _own_seed, _shared_seed
     cdef Capture _capture
-    cdef Claims _claims
-    cdef Sight _sight
+    cdef ViewTimeValidator _claims
+    cdef ClientInterest _sight
     cdef SnapshotSender _sender
     cdef CallSender _outgoing
-    cdef Command _rewound_for
+    cdef InputCommand _rewound_for
     cdef object _store, _parcels, _rewind
-    @cython.locals(part=Part, tick=i64, silence=double)
-    cpdef handle(self, Received received, double time)
+    @cython.locals(part=SnapshotPart, tick=i64, silence=double)
+    cpdef handle(self, PacketContents received, double time)
     cpdef i64 held(self) except? 1234567
-    @cython.locals(command=Command)
+    @cython.locals(command=InputCommand)
     cpdef bint begin_tick(self, i64 tick) except -1
     cpdef bint has_news(self) except -1
     cpdef bint note_absence(self) except -1
     cpdef controls(self)
-    @cython.locals(connection=Connection, call=Outgoing)
+    @cython.locals(connection=Connection, call=OutgoingCall)
     cpdef send(self, i64 tick, list calls, i64 slipped, bint last)
     @cython.locals(affordable=bint, thinned=bint)
     cdef _offer_snapshot(self, i64 tick, i64 slipped)
-    @cython.locals(header=Header, exact=bint)
+    @cython.locals(header=SnapshotHeader, exact=bint)
     cdef _send_snapshot(self, i64 tick, i64 slipped)
-    @cython.locals(feed=Feed, by_id=dict)
+    @cython.locals(feed=EntityFeed, by_id=dict)
     cdef _check(self)

@@ -3,31 +3,31 @@
 from functools import partial
 
 from tickwire.codec.buffers import Malformed
-from tickwire.game.history import Moment
+from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.schema.inputs import Input
 from tickwire.game.store import Store
 from tickwire.game.violations import Offence
 from tickwire.replication.broadcast import Broadcast
-from tickwire.replication.call_sender import CallSender, Outgoing
-from tickwire.replication.client_feeds import Feeds
-from tickwire.replication.client_interest import Sight
-from tickwire.replication.input_commands import Command
-from tickwire.replication.journal import Journal
-from tickwire.replication.large_values import ParcelSender
+from tickwire.replication.call_sender import CallSender, OutgoingCall
+from tickwire.replication.client_feeds import ClientFeeds
+from tickwire.replication.client_interest import ClientInterest
+from tickwire.replication.input_commands import InputCommand
+from tickwire.replication.journal import CallJournal
+from tickwire.replication.large_values import LargeValueSender
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.prediction_digest import prediction_digest
-from tickwire.replication.reference_validator import Acquaintance
-from tickwire.replication.request_queue import Requests
-from tickwire.replication.snapshot_format import Header
+from tickwire.replication.reference_validator import ReferenceValidator
+from tickwire.replication.request_queue import RequestQueue
+from tickwire.replication.snapshot_format import SnapshotHeader
 from tickwire.replication.snapshot_sender import SnapshotSender
 from tickwire.server.input_buffer import InputBuffer
 from tickwire.server.rewind import Rewind
-from tickwire.server.view_time_validator import Claims
+from tickwire.server.view_time_validator import ViewTimeValidator
 from tickwire.transport.channels import Backlog
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.connection import Connection, Received
+from tickwire.transport.connection import Connection, PacketContents
 
 _SOME_LOSS = 0.005
 _LEAST_OUTAGE = 1.0
@@ -51,8 +51,10 @@ class Session:
         self.origin = origin
         self.player = player
         must_wait = partial(broadcast.backpressure.must_wait, player.id)
-        self.requests: Requests = Requests(schema, game.rpc_rate, player._tw_conduct, must_wait)
-        self.known: Acquaintance = Acquaintance(store, broadcast.capture, player)
+        self.requests: RequestQueue = RequestQueue(
+            schema, game.rpc_rate, player._tw_conduct, must_wait
+        )
+        self.known: ReferenceValidator = ReferenceValidator(store, broadcast.capture, player)
         self.farewell: Disconnected | None = None
         """Set to close the connection after the calls that have been made to it."""
         self.has_requests = self.has_left = False
@@ -69,16 +71,18 @@ class Session:
         self._presence = player._tw_presence
         self._capture = broadcast.capture
         self._shared_seed = role.seeds[EVERYONE]
-        self._claims = Claims(schema, broadcast.capture.rewind_ticks, player)
+        self._claims = ViewTimeValidator(schema, broadcast.capture.rewind_ticks, player)
         self.inputs = InputBuffer(schema, role.tick, self._claims, player)
-        self._parcels = ParcelSender(connection, schema, broadcast.meter, broadcast.backpressure)
-        self.feeds = Feeds(broadcast.capture, broadcast.survey, player.id, self._parcels)
-        self._sight = Sight(broadcast.survey, player, self.feeds, self.known)
+        self._parcels = LargeValueSender(
+            connection, schema, broadcast.meter, broadcast.backpressure
+        )
+        self.feeds = ClientFeeds(broadcast.capture, broadcast.survey, player.id, self._parcels)
+        self._sight = ClientInterest(broadcast.survey, player, self.feeds, self.known)
         self.known.feeds = self.feeds
         self._sender = SnapshotSender(schema, broadcast.desk, self.feeds, game.send_budget)
         self._outgoing = CallSender(connection, self.feeds, self._sight, slot)
         self._rewind: Rewind | None = None
-        self._rewound_for: Command | None = None
+        self._rewound_for: InputCommand | None = None
         self._last_sent = self._ended_at = 0
         self._acked_at = role.tick
 
@@ -91,11 +95,11 @@ class Session:
             if old.feeds.holds(id):
                 self.known.lost_sight.note(id, self._store.role.tick)
 
-    def keep_journal(self, journal: Journal | None) -> None:
+    def keep_journal(self, journal: CallJournal | None) -> None:
         self.requests.journal = journal
         self._outgoing.keep_journal(journal)
 
-    def handle(self, received: Received, time: float) -> None:
+    def handle(self, received: PacketContents, time: float) -> None:
         tick = self.inputs.current.tick
         if (silence := (tick - self._acked_at) * self._dt) > _LEAST_OUTAGE:
             self.requests.excuse(silence, tick)
@@ -194,7 +198,7 @@ class Session:
         return controls
 
     @property
-    def moment(self) -> Moment:
+    def moment(self) -> ViewTime:
         """What the player saw when giving this tick's input, as far back as is allowed."""
         return self._claims.capped(self.inputs.current, self._last_sent)
 
@@ -209,7 +213,7 @@ class Session:
             self._rewind.look(self.moment)
         return self._rewind
 
-    def send(self, tick: int, calls: list[Outgoing], slipped: int, last: bool) -> None:
+    def send(self, tick: int, calls: list[OutgoingCall], slipped: int, last: bool) -> None:
         """A snapshot, the calls that go with it, and then any farewell."""
         connection = self.connection
         if connection.ending is not None:
@@ -246,7 +250,7 @@ class Session:
             self.feeds.ledger.tend(thinned)
 
     def _send_snapshot(self, tick: int, slipped: int) -> None:
-        header = Header(tick)
+        header = SnapshotHeader(tick)
         header.player, header.slipped = self._id, slipped
         header.own_seed, header.shared_seed = self._own_seed, self._shared_seed
         header.own_effects = self._outgoing.own_effects

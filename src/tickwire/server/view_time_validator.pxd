@@ -1,15 +1,15 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.replication.input_commands cimport Command
-from tickwire.game.history cimport Moment
+from tickwire.replication.input_commands cimport InputCommand
+from tickwire.game.history cimport ViewTime
 from tickwire.game.counters cimport InputStats
 
 cdef double _NEVER
 
 
 @cython.final
-cdef class Claims:
+cdef class ViewTimeValidator:
     cdef i64 _max_rewind, _buffer, _newest, _newest_on_screen, _slots, _before_gap, _doubt, _patience
     cdef object _conduct
     cdef double _beyond, _latest_claim, _latest_word
@@ -21,11 +21,11 @@ cdef class Claims:
     cdef double _acked_at(self, i64 tick) except? -1
     cdef bint _was_acked(self, i64 tick) except -1
     cdef i64 _forgotten(self) noexcept
-    @cython.locals(claim=Moment, earliest=double, drawn=double, stands=bint, oldest=double)
-    cdef vet(self, Command command, double time, i64 tick)
+    @cython.locals(claim=ViewTime, earliest=double, drawn=double, stands=bint, oldest=double)
+    cdef vet(self, InputCommand command, double time, i64 tick)
     cdef end_frame(self)
     cdef _judge(self, double claimed, double drawn, bint stands, double time)
-    @cython.locals(moment=Moment, time=double)
-    cdef Moment capped(self, Command command, i64 last_sent)
+    @cython.locals(moment=ViewTime, time=double)
+    cdef ViewTime capped(self, InputCommand command, i64 last_sent)
     @cython.locals(beyond=bint, first=i64, tick=i64)
-    cdef bint _had(self, Moment claim, double time) except -1
+    cdef bint _had(self, ViewTime claim, double time) except -1

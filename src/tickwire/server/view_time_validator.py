@@ -9,11 +9,11 @@ claim that no link can explain, or a long run of failures.
 
 from array import array
 
-from tickwire.game.history import Moment
+from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.schema.schema import Schema
 from tickwire.game.violations import Offence
-from tickwire.replication.input_commands import Command, plain_moment
+from tickwire.replication.input_commands import InputCommand, plain_moment
 
 _MAX_BUFFER_SECONDS = 0.35
 """How far behind its newest snapshot a client may draw, on top of two send intervals."""
@@ -22,7 +22,7 @@ _PATIENCE_SECONDS = 10.0
 _NEVER = float("inf")
 
 
-class Claims:
+class ViewTimeValidator:
     def __init__(self, schema: Schema, max_rewind: int, player: Player) -> None:
         self._max_rewind = max_rewind
         self._stats, self._conduct = player.inputs, player._tw_conduct
@@ -58,7 +58,7 @@ class Claims:
     def _forgotten(self) -> int:
         return self._newest - self._max_rewind - self._buffer
 
-    def vet(self, command: Command, time: float, tick: int) -> None:
+    def vet(self, command: InputCommand, time: float, tick: int) -> None:
         """For each command as it arrives, oldest first.
 
         `time` is the server's when it came, in ticks, and `tick` the last that has been run. After
@@ -99,12 +99,12 @@ class Claims:
             return
         self._conduct.note(Offence.REWIND, "refused", detail, claimed=claimed, allowed=drawn)
 
-    def capped(self, command: Command, last_sent: int) -> Moment:
+    def capped(self, command: InputCommand, last_sent: int) -> ViewTime:
         moment = command.moment
         time = min(max(moment.time, command.tick - self._max_rewind), last_sent + self._beyond)
         return moment if time == moment.time else plain_moment(time)
 
-    def _had(self, claim: Moment, time: float) -> bool:
+    def _had(self, claim: ViewTime, time: float) -> bool:
         """Whether those two snapshots can have been the nearest that it held."""
         if not (self._was_acked(claim.before) and self._was_acked(claim.after)):
             return False

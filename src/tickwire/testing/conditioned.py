@@ -3,18 +3,20 @@
 import random
 from collections.abc import Callable
 
-from tickwire.testing.pipes import Direction, Mailbox, Pipe, StreamPipe
-from tickwire.transport.client_transports import Path, Port
-from tickwire.transport.datagram_sockets import Datagrams, Socket, Wrapper
-from tickwire.transport.stream_framing import Transport
+from tickwire.testing.pipes import Direction, LinkPipe, Mailbox, StreamPipe
+from tickwire.transport.client_transports import ClientTransport, Path
+from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket, SocketWrapper
+from tickwire.transport.stream_framing import TransportName
 
 
-class _Way:
+class _ConditionedDirection:
     """One direction of a real port, which may turn out to be UDP or a stream."""
 
-    def __init__(self, port: Port, forth: Direction, back: Direction, rng: random.Random) -> None:
+    def __init__(
+        self, port: ClientTransport, forth: Direction, back: Direction, rng: random.Random
+    ) -> None:
         self._port = port
-        self._pipe = Pipe(forth, rng, port.now())
+        self._pipe = LinkPipe(forth, rng, port.now())
         self._datagrams, self.stream = Mailbox(), StreamPipe(self._pipe, forth, back)
 
     def post(self, packet: bytes) -> None:
@@ -27,16 +29,21 @@ class _Way:
         return self._datagrams.collect(self._port.now()) + self.stream.collect(self._port.now())
 
 
-class ConditionedPort:
+class ConditionedTransport:
     """A real port, made worse. A delayed packet goes out at the first frame after it is due."""
 
-    def __init__(self, port: Port, up: Direction, down: Direction, rng: random.Random) -> None:
+    def __init__(
+        self, port: ClientTransport, up: Direction, down: Direction, rng: random.Random
+    ) -> None:
         self.name, self.clock_offset = port.name, port.clock_offset
         self._port = port
-        self._up, self._down = _Way(port, up, down, rng), _Way(port, down, up, rng)
+        self._up, self._down = (
+            _ConditionedDirection(port, up, down, rng),
+            _ConditionedDirection(port, down, up, rng),
+        )
 
     @property
-    def transport(self) -> Transport:
+    def transport(self) -> TransportName:
         return self._port.transport
 
     @property
@@ -78,12 +85,14 @@ class ConditionedPort:
             self._port.send(datagram)
 
 
-class ConditionedSocket(Wrapper):
+class ConditionedSocket(SocketWrapper):
     """The same for a peer, whose datagrams come with addresses."""
 
-    def __init__(self, socket: Socket, up: Direction, down: Direction, rng: random.Random) -> None:
+    def __init__(
+        self, socket: DatagramSocket, up: Direction, down: Direction, rng: random.Random
+    ) -> None:
         super().__init__(socket)
-        self._up, self._down = Pipe(up, rng, socket.now()), Pipe(down, rng, socket.now())
+        self._up, self._down = LinkPipe(up, rng, socket.now()), LinkPipe(down, rng, socket.now())
         self._outgoing, self._incoming = Mailbox(), Mailbox()
 
     def send(self, datagrams: Datagrams) -> None:

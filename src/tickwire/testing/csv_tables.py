@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 
-from tickwire.testing.decimals import Cell, NumberReader, is_number
+from tickwire.testing.decimals import CsvCell, NumberReader, is_number
 
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}(\.\d+)?")
 
@@ -45,10 +45,10 @@ def read_table(
         if "".join(row[len(names) :]).strip():
             raise ValueError(f"{path}, line {line}: more values than the header has columns")
 
-    def column(at: int) -> Iterator[Cell]:
+    def column(at: int) -> Iterator[CsvCell]:
         name, is_whole = names[at], names[at] in whole and delimiter != ","
         for line, row in rows.items():
-            yield Cell(line, name, row[at] if at < len(row) else "", is_whole)
+            yield CsvCell(line, name, row[at] if at < len(row) else "", is_whole)
 
     # A column that is not wanted can settle the decimal mark too, if it has nothing but numbers.
     others = (at for at in range(len(names)) if at not in wanted.values() and delimiter != ",")
@@ -60,7 +60,7 @@ def read_table(
 
 def read_column(path: Path, name: str) -> list[float]:
     """Of a file that has one number a line, and no header."""
-    cells = [Cell(at, name, line) for at, line in enumerate(read_lines(path), 1) if line.strip()]
+    cells = [CsvCell(at, name, line) for at, line in enumerate(read_lines(path), 1) if line.strip()]
     return [*map(NumberReader(path, cells).read, cells)]
 
 

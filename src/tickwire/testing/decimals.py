@@ -19,7 +19,7 @@ _GROUPED = {
 }
 
 
-class Cell(NamedTuple):
+class CsvCell(NamedTuple):
     line: int
     name: str
     text: str
@@ -43,7 +43,7 @@ def _parse(text: str, mark: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _readings(cell: Cell) -> dict[str, float]:
+def _readings(cell: CsvCell) -> dict[str, float]:
     """Its value under each decimal mark that makes sense of it."""
     values = {mark: value for mark in _MARKS if (value := _parse(cell.text, mark)) is not None}
     whole = {mark: value for mark, value in values.items() if value.is_integer()}
@@ -55,7 +55,9 @@ def is_number(text: str) -> bool:
 
 
 class NumberReader:
-    def __init__(self, path: Path, cells: Iterable[Cell], *, point_is_usual: bool = False) -> None:
+    def __init__(
+        self, path: Path, cells: Iterable[CsvCell], *, point_is_usual: bool = False
+    ) -> None:
         """The first of `cells` that can be read in only one way gives the decimal mark.
 
         If none does and `point_is_usual`, as in a file of comma-separated values, 1.042 is a
@@ -68,7 +70,7 @@ class NumberReader:
                 (self._mark,), self._example = readings, f"on line {cell.line} {cell}"
                 break
 
-    def read(self, cell: Cell) -> float:
+    def read(self, cell: CsvCell) -> float:
         """Raises `ValueError`."""
         is_plain = "," not in cell.text and (self._point_is_usual or "." not in cell.text)
         mark = self._mark or ("." if is_plain else "")
@@ -76,7 +78,7 @@ class NumberReader:
             return value
         raise ValueError(f"{self._path}, line {cell.line}: {self._fault(cell)}")
 
-    def _fault(self, cell: Cell) -> str:
+    def _fault(self, cell: CsvCell) -> str:
         if not is_number(cell.text):
             return f"{cell.name} must be a number such as 12.5, not {cell.text[:40]!r}"
         if self._mark:

@@ -5,23 +5,23 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from tickwire.client.migration.election import Booth
-from tickwire.client.migration.follower import Follower
+from tickwire.client.migration.election import BallotSocket
+from tickwire.client.migration.follower import MigratingClient
 from tickwire.game.game import Game
 from tickwire.net.bans import Bans
-from tickwire.replication.migration_snapshot import Estate
+from tickwire.replication.migration_snapshot import MigrationSnapshot
 from tickwire.server.migration.migrating_host import HOST_LEFT, HostCore
 from tickwire.testing.peers import PeerMachine
-from tickwire.testing.scheduler import SERVER, Events
-from tickwire.transport.client_transports import Port, QueuePort
+from tickwire.testing.scheduler import SERVER, Scheduler
+from tickwire.transport.client_transports import ClientTransport, QueueTransport
 from tickwire.transport.handshake import Entropy
-from tickwire.transport.noise import Noise
+from tickwire.transport.noise import NoiseSuite
 
 _OWN = ("127.0.0.1", 0)
 _READ_EVERY = 0.004
 
 
-class _OwnPort(QueuePort):
+class _LocalTransport(QueueTransport):
     """From the host's player to its server. Closing goes on until the last calls are through."""
 
     finish: Callable[[], bool] | None = None
@@ -39,12 +39,17 @@ class Hosted:
     """A `Hosting`. It runs while its player's frames are frozen, unless that is for good."""
 
     def __init__(
-        self, events: Events, server: HostCore[Any], machine: PeerMachine, booth: Booth, key: bytes
+        self,
+        events: Scheduler,
+        server: HostCore[Any],
+        machine: PeerMachine,
+        booth: BallotSocket,
+        key: bytes,
     ) -> None:
         self.server, self.machine, self.key = server, machine, server.key
         self.stalled_until = 0.0
-        self._queue = _OwnPort("this player's own server", machine.now)
-        self.port: Port = self._queue
+        self._queue = _LocalTransport("this player's own server", machine.now)
+        self.port: ClientTransport = self._queue
         self._events, self._booth = events, booth
         server.host_key = key
         self._serve()
@@ -74,7 +79,7 @@ class Hosts:
 
     def __init__(
         self,
-        events: Events,
+        events: Scheduler,
         server: HostCore[Any],
         password: str | None,
         on_error: Callable[[Exception], None] | None,
@@ -96,16 +101,16 @@ class Hosts:
         entropy: Entropy,
         secret: bytes,
         password: str | None,
-    ) -> Follower[Any]:
-        suite, is_host = Noise(secret), self._hosted is None
+    ) -> MigratingClient[Any]:
+        suite, is_host = NoiseSuite(secret), self._hosted is None
         machine.contact = "the simulated host"
-        booth = Booth(machine)
+        booth = BallotSocket(machine)
         if self._hosted is None:
             self._hosted = Hosted(self._events, self.server, machine, booth, suite.key)
             password = self._password
         machine.contact_address = self._hosted.machine.address
         port = self._hosted.port if is_host else booth.port()
-        end = Follower(game, port, entropy, suite, None, password, self._on_error)
+        end = MigratingClient(game, port, entropy, suite, None, password, self._on_error)
         take_over = partial(self._take_over, game, machine, booth, entropy, secret)
         end.prepare(booth, take_over, lambda port: port)
         if is_host:
@@ -116,10 +121,10 @@ class Hosts:
         self,
         game: type[Game],
         machine: PeerMachine,
-        booth: Booth,
+        booth: BallotSocket,
         entropy: Entropy,
         secret: bytes,
-        estate: Estate,
+        estate: MigrationSnapshot,
     ) -> Hosted:
         now, bans = machine.now, Bans(clock=machine.now)
         self.server = HostCore(

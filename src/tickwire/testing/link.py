@@ -6,11 +6,11 @@ import random
 from pathlib import Path
 from typing import Any
 
-from tickwire.testing.conditioned import ConditionedPort, ConditionedSocket
+from tickwire.testing.conditioned import ConditionedSocket, ConditionedTransport
 from tickwire.testing.pipes import Direction
 from tickwire.testing.traces import CapacityTrace, DelayTrace
-from tickwire.transport.client_transports import Port
-from tickwire.transport.datagram_sockets import Socket
+from tickwire.transport.client_transports import ClientTransport
+from tickwire.transport.datagram_sockets import DatagramSocket
 
 STANDARD_LINKS: dict[str, dict[str, Any]] = {
     "perfect": {},
@@ -119,10 +119,10 @@ class Link:
         """In a simulation, give the client a new address, as a router or a new Wi-Fi would."""
         self.rebinds += 1
 
-    def wrap(self, port: Port) -> Port:
+    def wrap(self, port: ClientTransport) -> ClientTransport:
         """For `tw.connect(..., link=link)`."""
-        return ConditionedPort(port, self.up, self.down, random.Random())
+        return ConditionedTransport(port, self.up, self.down, random.Random())
 
-    def wrap_socket(self, socket: Socket) -> Socket:
+    def wrap_socket(self, socket: DatagramSocket) -> DatagramSocket:
         """For `tw.Peer(..., link=link)`."""
         return ConditionedSocket(socket, self.up, self.down, random.Random())

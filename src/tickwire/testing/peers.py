@@ -6,19 +6,19 @@ from typing import Any, TypeVar
 
 from tickwire.game.game import Game
 from tickwire.net.peer import Peer
-from tickwire.p2p.peer_core import PeerCore, Setup
+from tickwire.p2p.peer_core import PeerCore, PeerSetup
 from tickwire.testing.link import Link
-from tickwire.testing.scheduler import Events, Machine
-from tickwire.transport.datagram_sockets import AddressedSocket, Datagrams
+from tickwire.testing.scheduler import Machine, Scheduler
+from tickwire.transport.datagram_sockets import Datagrams, DirectSocket
 from tickwire.transport.origins import address_of
 
 G = TypeVar("G", bound=Game)
 
 
-class PeerMachine(Machine, AddressedSocket):
+class PeerMachine(Machine, DirectSocket):
     def __init__(
         self,
-        events: Events,
+        events: Scheduler,
         machines: dict[int, Any],
         host: str,
         number: int,
@@ -65,6 +65,6 @@ class PeerMachine(Machine, AddressedSocket):
 
 
 class SimulatedPeer(Peer[G]):
-    def __init__(self, game: type[G] | G, machine: PeerMachine, setup: Setup) -> None:
+    def __init__(self, game: type[G] | G, machine: PeerMachine, setup: PeerSetup) -> None:
         self.port, self.invite = machine.address[1], ""
         PeerCore.__init__(self, game, machine, setup)

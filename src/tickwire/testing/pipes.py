@@ -55,7 +55,7 @@ class Direction:
         object.__setattr__(self, name, value)
 
 
-class Pipe:
+class LinkPipe:
     def __init__(self, settings: Direction, rng: random.Random, now: float) -> None:
         self._settings = settings
         self._rng = rng
@@ -137,7 +137,7 @@ class StreamPipe:
     that follows. TCP's congestion window is left out, so under heavy loss a real one does worse.
     """
 
-    def __init__(self, pipe: Pipe, forth: Direction, back: Direction) -> None:
+    def __init__(self, pipe: LinkPipe, forth: Direction, back: Direction) -> None:
         self._pipe = pipe
         self._forth, self._back = forth, back
         self._segments: deque[_Segment] = deque()

@@ -12,13 +12,13 @@ from typing import Any
 
 from tickwire.net.game_lock import game_lock
 from tickwire.testing.link import Link
-from tickwire.testing.pipes import Mailbox, Pipe
+from tickwire.testing.pipes import LinkPipe, Mailbox
 
 DATAGRAM, SERVER, FRAME = range(3)
 _INSTANT = 1e-9
 
 
-class Events:
+class Scheduler:
     def __init__(self) -> None:
         self.now = 0.0
         self._heap: list[tuple[int, int, int, float, Callable[[], None]]] = []
@@ -43,11 +43,14 @@ class Machine:
     """Where one client or peer runs."""
 
     def __init__(
-        self, events: Events, host: str, number: int, link: Link, rng: random.Random
+        self, events: Scheduler, host: str, number: int, link: Link, rng: random.Random
     ) -> None:
         self.link = link
         self.host, self.number = host, number
-        self.down, self.up = Pipe(link.down, rng, events.now), Pipe(link.up, rng, events.now)
+        self.down, self.up = (
+            LinkPipe(link.down, rng, events.now),
+            LinkPipe(link.up, rng, events.now),
+        )
         self.mailbox = Mailbox()
         self.frozen_until = 0.0
         self.finish: Callable[[], bool] | None = None

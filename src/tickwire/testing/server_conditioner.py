@@ -5,17 +5,17 @@ import random
 from typing import Any
 
 from tickwire.testing.link import Link
-from tickwire.testing.pipes import Direction, Mailbox, Pipe, StreamPipe
+from tickwire.testing.pipes import Direction, LinkPipe, Mailbox, StreamPipe
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.stream_framing import transport_of
 
 _MOST_ADDRESSES = 4096
 
 
-class _Way:
+class _ClientDirection:
     def __init__(self, forth: Direction, back: Direction) -> None:
         self._forth, self._back, self._rng = forth, back, random.Random()
-        self._mailbox, self._pipes = Mailbox(), dict[Any, Pipe]()
+        self._mailbox, self._pipes = Mailbox(), dict[Any, LinkPipe]()
         """By address, in the order of their last use."""
         self._streams: dict[Any, StreamPipe] = {}
 
@@ -36,19 +36,22 @@ class _Way:
         self._streams = {to: s for to, s in self._streams.items() if s.next_time < math.inf}
         return self._mailbox.collect(now) + streamed
 
-    def _pipe_to(self, address: Any, now: float) -> Pipe:
+    def _pipe_to(self, address: Any, now: float) -> LinkPipe:
         known = self._pipes.pop(address, None)
-        pipe = self._pipes[address] = known or Pipe(self._forth, self._rng, now)
+        pipe = self._pipes[address] = known or LinkPipe(self._forth, self._rng, now)
         if len(self._pipes) > _MOST_ADDRESSES:
             del self._pipes[next(iter(self._pipes))]
         return pipe
 
 
-class LinkWeather:
+class ServerConditioner:
     """For a server's `weather`."""
 
     def __init__(self, link: Link) -> None:
-        self._up, self._down = _Way(link.up, link.down), _Way(link.down, link.up)
+        self._up, self._down = (
+            _ClientDirection(link.up, link.down),
+            _ClientDirection(link.down, link.up),
+        )
 
     @property
     def next_time(self) -> float:

@@ -12,10 +12,10 @@ from typing import Any, Generic, TypeVar, cast, get_args
 
 from tickwire.client.client import Client
 from tickwire.game.accounts import Ticket
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.frames import made_with
 from tickwire.game.game import Game, schema_of
-from tickwire.game.player import Players
+from tickwire.game.player import PlayerCache
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
 from tickwire.net.bans import Bans
@@ -24,11 +24,11 @@ from tickwire.net.identity import Identity
 from tickwire.net.peer import Peer
 from tickwire.net.replays import new_replay_file, scratch_file
 from tickwire.p2p.desync import Desync
-from tickwire.p2p.match_rules import Charter
-from tickwire.p2p.peer_core import Setup
-from tickwire.p2p.peer_match import Match
+from tickwire.p2p.match_rules import MatchRules
+from tickwire.p2p.peer_core import PeerSetup
+from tickwire.p2p.peer_match import PeerMatch
 from tickwire.p2p.turns import TOKEN_BYTES
-from tickwire.replication.migration_snapshot import Terms
+from tickwire.replication.migration_snapshot import JoinTerms
 from tickwire.replication.replay_file import MODES
 from tickwire.server.migration.migrating_host import HostCore
 from tickwire.server.room import ServerCore
@@ -36,20 +36,20 @@ from tickwire.server.server_stats import ServerStats
 from tickwire.testing.hosts import Hosts
 from tickwire.testing.link import Link
 from tickwire.testing.peers import PeerMachine, SimulatedPeer
-from tickwire.testing.scheduler import FRAME, Events, Machine
+from tickwire.testing.scheduler import FRAME, Machine, Scheduler
 from tickwire.testing.star import ClientMachine, Star
 from tickwire.testing.streams import StreamMachine
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.noise import Noise
-from tickwire.transport.plaintext import Clear
-from tickwire.transport.stream_framing import Transport
-from tickwire.transport.ticket_signing import Gate, Issuer
-from tickwire.transport.tickets import Claims, Signed
+from tickwire.transport.noise import NoiseSuite
+from tickwire.transport.plaintext import PlaintextSuite
+from tickwire.transport.stream_framing import TransportName
+from tickwire.transport.ticket_signing import TicketIssuer, TicketVerifier
+from tickwire.transport.tickets import SignedTicket, TicketClaims
 
 G = TypeVar("G", bound=Game)
 Path = str | os.PathLike[str]
 
-_ISSUER = Issuer(bytes(32))
+_ISSUER = TicketIssuer(bytes(32))
 _FIRST_HOST = ipaddress.ip_address("10.0.0.1")
 
 
@@ -80,7 +80,7 @@ class Simulation(Generic[G]):
         self.game: G = game if isinstance(game, Game) else game()
         """The latest server's, or the first peer's. A test may change it between runs."""
         self.peers: list[Peer[G]] = []
-        self._events = Events()
+        self._events = Scheduler()
         self._rng = random.Random(seed)
         self._errors: list[Exception] = []
         self._on_error = self._errors.append if raise_errors else None
@@ -91,12 +91,12 @@ class Simulation(Generic[G]):
         self._password, self._record = password, record
         self.bans = Bans(clock=lambda: self.now)
         self._star: Star | Hosts | None = None
-        self._started: Match | None = None
+        self._started: PeerMatch | None = None
         entropy = random.Random(self._rng.random()).randbytes
         if mode == "server":
             make: Callable[..., ServerCore[G]] = ServerCore
             if self.game.host_migration:
-                make = partial(HostCore, start=Terms(has_password=bool(password)))
+                make = partial(HostCore, start=JoinTerms(has_password=bool(password)))
             with new_replay_file(record) as file:
                 server = make(
                     self.game,
@@ -108,14 +108,16 @@ class Simulation(Generic[G]):
                     self._on_error,
                     file,
                 )
-            server.take_tickets(gate := Gate("", lambda: 0.0, required=False))
+            server.take_tickets(gate := TicketVerifier("", lambda: 0.0, required=False))
             gate.issuer = _ISSUER.public
             self._star = Star(self._events, server, self._machines)
         else:
-            self._charter = Charter(mode, **rules)
+            self._charter = MatchRules(mode, **rules)
             if self._charter.players == 1:
                 origin = entropy(TOKEN_BYTES) + made_with(self.game)
-                self._started = Match(self.game, origin, Guard(self._on_error), Players())
+                self._started = PeerMatch(
+                    self.game, origin, ErrorGuard(self._on_error), PlayerCache()
+                )
         self._raise_errors()
 
     @property
@@ -144,7 +146,7 @@ class Simulation(Generic[G]):
         identity: Identity | None = None,
         address: str | None = None,
         spectate: bool = False,
-        transport: Transport = "udp",
+        transport: TransportName = "udp",
         ticket: Ticket | None = None,
         host: bool = False,
     ) -> Client[G]:
@@ -160,7 +162,7 @@ class Simulation(Generic[G]):
         if host:
             self._let_host()
         has_streams = isinstance(self._star, Star)
-        if transport not in (get_args(Transport) if has_streams else ["udp"]):
+        if transport not in (get_args(TransportName) if has_streams else ["udp"]):
             allowed = "'udp', 'tcp' or 'websocket'" if has_streams else "'udp' for a peer or a host"
             raise ValueError(f"transport must be {allowed}, not {transport!r}")
         number = next(self._count)
@@ -173,7 +175,7 @@ class Simulation(Generic[G]):
             raise UsageError("tickets are for a server that is not a player's")
         if self._star is None:
             machine = PeerMachine(self._events, self._machines, *place)
-            setup = Setup(self._charter, entropy, secret, self.bans, scratch_file, password)
+            setup = PeerSetup(self._charter, entropy, secret, self.bans, scratch_file, password)
             setup.spectate, setup.on_error = spectate, self._on_error
             end = cast(Client[G], self._add_peer(cls, machine, setup))
         elif spectate:
@@ -187,7 +189,7 @@ class Simulation(Generic[G]):
                 if transport == "udp"
                 else StreamMachine(self._star, transport, *place)
             )
-            suite = Clear(secret) if transport == "websocket" else Noise(secret)
+            suite = PlaintextSuite(secret) if transport == "websocket" else NoiseSuite(secret)
             signed = self._signed(ticket, number)
             end = Client(cls, port, entropy, suite, None, password, self._on_error, signed)
         self._numbers[end], self._machines[number] = number, machine
@@ -202,10 +204,10 @@ class Simulation(Generic[G]):
         on_move = partial(setattr, self, "game")
         self._star = Hosts(self._events, star.server, self._password, self._on_error, on_move)
 
-    def _signed(self, ticket: Ticket | None, number: int) -> Signed | None:
-        return _ISSUER.sign(Claims(ticket, "", "", str(number), math.inf)) if ticket else None
+    def _signed(self, ticket: Ticket | None, number: int) -> SignedTicket | None:
+        return _ISSUER.sign(TicketClaims(ticket, "", "", str(number), math.inf)) if ticket else None
 
-    def _add_peer(self, game: type[G], machine: PeerMachine, setup: Setup) -> Peer[G]:
+    def _add_peer(self, game: type[G], machine: PeerMachine, setup: PeerSetup) -> Peer[G]:
         """Each joins through the earliest that is still running, or else through the first."""
         if self.peers:
             running = [

@@ -7,17 +7,17 @@ from typing import Any
 
 from tickwire.server.room import ServerCore
 from tickwire.testing.link import Link
-from tickwire.testing.scheduler import DATAGRAM, SERVER, Events, Machine
-from tickwire.transport.client_transports import AddressedPort
-from tickwire.transport.stream_framing import Transport
+from tickwire.testing.scheduler import DATAGRAM, SERVER, Machine, Scheduler
+from tickwire.transport.client_transports import DirectTransport
+from tickwire.transport.stream_framing import TransportName
 
 Address = tuple[str, int, int]
 """A host, the number of the client, and how often its link has been rebound."""
 
 
-class ClientMachine(Machine, AddressedPort):
+class ClientMachine(Machine, DirectTransport):
     name = "the simulated server"
-    transport: Transport = "udp"
+    transport: TransportName = "udp"
     openings = 0
 
     def __init__(
@@ -47,7 +47,9 @@ class ClientMachine(Machine, AddressedPort):
 
 
 class Star:
-    def __init__(self, events: Events, server: ServerCore[Any], machines: dict[int, Any]) -> None:
+    def __init__(
+        self, events: Scheduler, server: ServerCore[Any], machines: dict[int, Any]
+    ) -> None:
         self.events = events
         self.server = server
         self.stalled_until = 0.0

@@ -8,34 +8,34 @@ from tickwire.testing.link import Link
 from tickwire.testing.pipes import StreamPipe
 from tickwire.testing.scheduler import DATAGRAM, Machine
 from tickwire.testing.star import ClientMachine, Star
-from tickwire.transport.client_transports import Stream, StreamPort
+from tickwire.transport.client_transports import Stream, StreamTransport
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.stream_framing import Deframer, StreamAddress, Transport, framed
+from tickwire.transport.stream_framing import Deframer, StreamAddress, TransportName, framed
 
 
-class StreamMachine(Machine, StreamPort):
+class StreamMachine(Machine, StreamTransport):
     def __init__(
         self,
         star: Star,
-        transport: Transport,
+        transport: TransportName,
         host: str,
         number: int,
         link: Link,
         rng: random.Random,
     ) -> None:
         Machine.__init__(self, star.events, host, number, link, rng)
-        StreamPort.__init__(self, ClientMachine.name, transport, self.now)
+        StreamTransport.__init__(self, ClientMachine.name, transport, self.now)
         self._star = star
-        self._last: _Stream | None = None
+        self._last: _SimulatedStream | None = None
 
     def dial(self) -> Stream:
         serial = self._last.address.serial + 1 if self._last else 0
         address = StreamAddress(self.host, self.number, serial, self.transport)
-        self._last = _Stream(self._star, self, address)
+        self._last = _SimulatedStream(self._star, self, address)
         return self._last
 
     def receive(self) -> list[bytes]:
-        return StreamPort.receive(self)
+        return StreamTransport.receive(self)
 
     def take(self, packet: bytes, address: Any) -> None:
         """From the server."""
@@ -43,7 +43,7 @@ class StreamMachine(Machine, StreamPort):
             self._last.down.post(framed([packet]), self._events.now)
 
 
-class _Stream:
+class _SimulatedStream:
     """Opens after a round trip. If the link is rebound, it breaks, and loses what it holds."""
 
     def __init__(self, star: Star, machine: Machine, address: StreamAddress) -> None:

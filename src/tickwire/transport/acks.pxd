@@ -9,7 +9,7 @@ cdef double _ACK_DELAY, _PEER_POLL, _NEVER
 
 
 @cython.final
-cdef class Window:
+cdef class SequenceWindow:
     cdef readonly i64 newest
     cdef unsigned char[1024] _ring
     @cython.locals(behind=i64)
@@ -24,8 +24,8 @@ cdef class Window:
 
 
 @cython.final
-cdef class Arrivals:
-    cdef readonly Window seen
+cdef class ReceivedPackets:
+    cdef readonly SequenceWindow seen
     cdef double ack_by, _newest_at
     cdef i64[4] _oldest
     cdef i64 _acks
@@ -38,7 +38,7 @@ cdef class Arrivals:
 
 
 @cython.final
-cdef class Sent:
+cdef class SentPacket:
     cdef double at, rtt
     cdef object receipt
     cdef list pieces
@@ -47,18 +47,18 @@ cdef class Sent:
 
 
 @cython.final
-cdef class Departures:
+cdef class SentPackets:
     cdef readonly i64 next
     cdef readonly double rtt, jitter
-    cdef readonly Window acked
+    cdef readonly SequenceWindow acked
     cdef bint _measured
     cdef list _unacked, _pushed_out
     cdef i64 _overdue
-    cdef i64 add(self, Sent packet) except? 1234567
-    @cython.locals(bits=i64, delay_ms=i64, newest=i64, behind=i64, byte=i64, packet=Sent, found=list)
+    cdef i64 add(self, SentPacket packet) except? 1234567
+    @cython.locals(bits=i64, delay_ms=i64, newest=i64, behind=i64, byte=i64, packet=SentPacket, found=list)
     cdef list handle_ack(self, i64 ack, bytes further, double now)
-    @cython.locals(sent_before=double, packet=Sent, lost=list)
+    @cython.locals(sent_before=double, packet=SentPacket, lost=list)
     cdef list poll_lost(self, double now, bint in_order)
-    @cython.locals(sequence=i64, packet=Sent)
+    @cython.locals(sequence=i64, packet=SentPacket)
     cdef double waiting_since(self) except? -1
     cdef _measure(self, double sample)

@@ -25,7 +25,7 @@ _NONE = 1 << 62
 _NEVER = float("inf")
 
 
-class Window:
+class SequenceWindow:
     """A set of recent sequence numbers, in a ring."""
 
     def __init__(self) -> None:
@@ -61,11 +61,11 @@ class Window:
         return missing / span if missing else 0.0
 
 
-class Arrivals:
+class ReceivedPackets:
     """The receiving side: guards against replays, and writes acks."""
 
     def __init__(self) -> None:
-        self.seen = Window()
+        self.seen = SequenceWindow()
         self.ack_by = _NEVER
         self._newest_at = 0.0
         # The oldest packet that arrived before each of the last few acks was sent.
@@ -102,7 +102,7 @@ class Arrivals:
         return bytes([self.seen.bits(_SHORT_BITS + 8 * at, 8) for at in range(size)])
 
 
-class Sent:
+class SentPacket:
     def __init__(self, at: float, receipt: Any) -> None:
         self.at = at
         self.receipt = receipt
@@ -116,7 +116,7 @@ class Sent:
         """For the pacer."""
 
 
-class Departures:
+class SentPackets:
     """The sending side: numbers packets, and learns their fate.
 
     A packet is reported lost when its ack is overdue, and may still be reported acknowledged later.
@@ -126,16 +126,16 @@ class Departures:
         self.next = 0
         self.rtt = rtt
         self.jitter = rtt / 4
-        self.acked = Window()
+        self.acked = SequenceWindow()
         self._measured = False
-        self._unacked: list[Sent | None] = [None] * _WINDOW
+        self._unacked: list[SentPacket | None] = [None] * _WINDOW
         """A ring, by sequence."""
         self._overdue = 0
         """The packets before this are acknowledged, or have been reported lost."""
-        self._pushed_out: list[Sent] | None = None
+        self._pushed_out: list[SentPacket] | None = None
         """Of the ring, before they were either."""
 
-    def add(self, packet: Sent) -> int:
+    def add(self, packet: SentPacket) -> int:
         if self.next - self._overdue == _WINDOW:
             oldest, self._overdue = self._unacked[self.next & _WINDOW - 1], self._overdue + 1
             if oldest is not None:
@@ -145,10 +145,10 @@ class Departures:
         self.next += 1
         return self.next - 1
 
-    def handle_ack(self, ack: int, further: bytes, now: float) -> list[Sent]:
+    def handle_ack(self, ack: int, further: bytes, now: float) -> list[SentPacket]:
         """The packets that this acknowledges for the first time, oldest first."""
         bits, delay_ms = ack >> 8 & 0xFFFF, ack & _NO_DELAY
-        found: list[Sent] = []
+        found: list[SentPacket] = []
         if not (bits or further):
             return found
         newest = packets.expand(ack >> 24, self.next - 1)
@@ -168,7 +168,7 @@ class Departures:
                     self._measure(packet.rtt)
         return found
 
-    def poll_lost(self, now: float, in_order: bool) -> list[Sent]:
+    def poll_lost(self, now: float, in_order: bool) -> list[SentPacket]:
         """Where packets arrive `in_order`, one is lost only if a later one has got there."""
         lost, self._pushed_out = self._pushed_out or [], None
         sent_before = now - (self.rtt + 4 * self.jitter + _ACK_DELAY + _PEER_POLL)

@@ -47,7 +47,7 @@ def _count_pieces(size: int) -> int:
 
 
 class Message:
-    def __init__(self, channel: "Outbox", number: int, data: bytes) -> None:
+    def __init__(self, channel: "SendQueue", number: int, data: bytes) -> None:
         self.channel = channel
         self.number = number
         self.data = data
@@ -59,14 +59,14 @@ class Message:
     def delivered(self) -> bool:
         return not (self.unacked or self.uncut)
 
-    def cut(self, most: int) -> list["Piece"]:
+    def cut(self, most: int) -> list["Fragment"]:
         indexes, self.uncut = self.uncut[:most], self.uncut[most:]
         self.unacked.update(indexes)
-        return [Piece(self, index) for index in indexes]
+        return [Fragment(self, index) for index in indexes]
 
 
 @dataclass(slots=True)
-class Piece:
+class Fragment:
     message: Message
     index: int
 
@@ -89,13 +89,13 @@ def read_piece(reader: Reader) -> tuple[int, int, int, bytes]:
     return number, size, index, reader.raw(min(size - index * PIECE_BYTES, PIECE_BYTES))
 
 
-class Outbox:
+class SendQueue:
     def __init__(self, delivery: Delivery) -> None:
         self.delivery = delivery
         self.backlog = 0
         self.pieces_acked = 0
-        self.small: deque[Piece] = deque()
-        self.large: deque[Piece] = deque()
+        self.small: deque[Fragment] = deque()
+        self.large: deque[Fragment] = deque()
         """Pieces to send. Those of large messages have their own queue, and give way."""
         self._open: deque[Message] = deque()
         self._waiting: deque[Message] = deque()
@@ -112,7 +112,7 @@ class Outbox:
         self._admit()
         return message
 
-    def acknowledge(self, piece: Piece) -> None:
+    def acknowledge(self, piece: Fragment) -> None:
         if piece.index not in piece.message.unacked:
             return
         piece.message.unacked.remove(piece.index)
@@ -124,10 +124,10 @@ class Outbox:
             message.data = b""
         self._admit()
 
-    def resend(self, piece: Piece) -> None:
+    def resend(self, piece: Fragment) -> None:
         self._queue(piece.message).appendleft(piece)
 
-    def _queue(self, message: Message) -> deque[Piece]:
+    def _queue(self, message: Message) -> deque[Fragment]:
         return self.large if len(message.data) > PIECE_BYTES else self.small
 
     def _admit(self) -> None:
@@ -147,16 +147,16 @@ class Outbox:
 
 
 @dataclass(slots=True)
-class _Partial:
+class _PartialMessage:
     size: int
     pieces: dict[int, bytes]
 
 
-class Inbox:
+class ReceiveQueue:
     def __init__(self, delivery: Delivery) -> None:
         self._ordered = delivery is Delivery.ORDERED
         self._oldest = 0
-        self._partial: dict[int, _Partial] = {}
+        self._partial: dict[int, _PartialMessage] = {}
         self._whole: dict[int, bytes] = {}
         """Complete messages after a gap. Unordered ones are already delivered, and left empty."""
         self.held = 0
@@ -174,7 +174,7 @@ class Inbox:
             raise Malformed("a message is too far ahead of those before it")
         if number < self._oldest or number in self._whole:
             return []
-        partial = self._partial.setdefault(number, _Partial(size, {}))
+        partial = self._partial.setdefault(number, _PartialMessage(size, {}))
         if partial.size != size:
             raise Malformed("two pieces of one message disagree about its size")
         if index not in partial.pieces:

@@ -1,12 +1,12 @@
-"""A client's line to the server: the handshake, and then the connection, over a `Port`."""
+"""A client's connection to one server, from the handshake on, over a `ClientTransport`."""
 
 import math
 
 from tickwire.transport import packets
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
-from tickwire.transport.client_transports import Port
+from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.connection import Connection, Received
+from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import ID_BYTES, MOVED, RESET
@@ -16,8 +16,8 @@ from tickwire.transport.sleep import SleepWatch
 _WAS_RESET = "the server no longer has this connection: it has restarted, or given up the seat"
 
 
-class Line:
-    def __init__(self, port: Port, dialer: Dialer, pad_to: int) -> None:
+class ClientConnection:
+    def __init__(self, port: ClientTransport, dialer: Dialer, pad_to: int) -> None:
         self.port = port
         self.connection: Connection | None = None
         """Set when the server has been heard over it."""
@@ -65,7 +65,7 @@ class Line:
                 raise Backlog("over 64 MiB of calls are waiting for the connection")
             self._early.append((message, delivery))
 
-    def receive(self, now: float) -> list[Received]:
+    def receive(self, now: float) -> list[PacketContents]:
         found = []
         self._watch_for_sleep(now)
         try:

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from tickwire.codec.buffers import Malformed
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.stream_framing import Deframer, Transport, framed
+from tickwire.transport.stream_framing import Deframer, TransportName, framed
 
 _REDIAL = 0.5
 _PATIENCE = 4.0
@@ -18,7 +18,7 @@ _PATIENCE_IN_DOUBT = 0.5
 Path = Literal["local", "direct", "relay"]
 
 
-class Port(Protocol):
+class ClientTransport(Protocol):
     """The way to one server. A socket is one; so is a simulated link."""
 
     name: str
@@ -32,7 +32,7 @@ class Port(Protocol):
         """The one that a join code led to."""
 
     @property
-    def transport(self) -> Transport: ...
+    def transport(self) -> TransportName: ...
     @property
     def openings(self) -> int:
         """How many streams it has opened. What was sent before the last may have been lost."""
@@ -52,8 +52,8 @@ class Port(Protocol):
         """Call `finish` now and then until it is true, or not worth waiting for; then close."""
 
 
-class AddressedPort:
-    """The part of a `Port` that is the same wherever there is no join code."""
+class DirectTransport:
+    """The part of a `ClientTransport` that is the same wherever there is no join code."""
 
     path: Path | None = "direct"
     server_key: bytes | None = None
@@ -62,10 +62,10 @@ class AddressedPort:
         return 0.0
 
 
-class QueuePort(AddressedPort):
-    """A `Port` whose owner moves the datagrams."""
+class QueueTransport(DirectTransport):
+    """A `ClientTransport` whose owner moves the datagrams."""
 
-    transport: Transport = "udp"
+    transport: TransportName = "udp"
     openings = 0
 
     def __init__(self, name: str, now: Callable[[], float] = float) -> None:
@@ -104,12 +104,14 @@ class Stream(Protocol):
     def close(self) -> None: ...
 
 
-class StreamPort(AddressedPort):
-    """A `Port` over one stream after another. A subclass says how to dial, and how to close."""
+class StreamTransport(DirectTransport):
+    """A `ClientTransport` over one stream after another. A subclass says how to dial, and how to
+    close.
+    """
 
-    def __init__(self, name: str, transport: Transport, now: Callable[[], float]) -> None:
+    def __init__(self, name: str, transport: TransportName, now: Callable[[], float]) -> None:
         self.name = name
-        self.transport: Transport = transport
+        self.transport: TransportName = transport
         self.openings = 0
         self.persists = False
         """Whether a stream that fails is replaced. It is, once the server has been heard."""

@@ -10,7 +10,7 @@ whether sending less makes them go away:
   loss that outlasts a cut becomes the usual.
 """
 
-from tickwire.transport.link_estimator import Gauge
+from tickwire.transport.link_estimator import LinkEstimator
 from tickwire.transport.packets import MAX_DATAGRAM
 
 _MODEST_RATE, _LEAST_RATE = 8000.0, 1500.0
@@ -26,8 +26,8 @@ _SURPRISING_LOSS, _SUSPECTED_LOSS = 0.25, 0.1
 _NEVER = float("inf")
 
 
-class Congestion:
-    def __init__(self, gauge: Gauge) -> None:
+class CongestionController:
+    def __init__(self, gauge: LinkEstimator) -> None:
         self.rate = max(3 * MAX_DATAGRAM / max(gauge.base, 0.04), _MODEST_RATE)
         """Bytes a second."""
         self.full = False

@@ -2,8 +2,8 @@ cimport cython
 
 from tickwire.transport cimport packets
 from tickwire.codec.buffers cimport Reader, Writer, i64
-from tickwire.transport.acks cimport Arrivals, Departures, Sent, Window
-from tickwire.transport.keys cimport Keys
+from tickwire.transport.acks cimport ReceivedPackets, SentPackets, SentPacket, SequenceWindow
+from tickwire.transport.keys cimport PacketKeys
 from tickwire.transport.pacing cimport Pacer
 
 cdef double _KEEP_ALIVE
@@ -12,7 +12,7 @@ cdef int _ACK_BYTES, _HEADER_BYTES, _MAX_PAYLOAD, _IP_AND_UDP_BYTES
 
 
 @cython.final
-cdef class Received:
+cdef class PacketContents:
     cdef readonly i64 sequence, frames
     cdef readonly bint newest
     cdef readonly bytes state, cookie
@@ -25,8 +25,8 @@ cdef class Connection:
     cdef readonly i64 id, bytes_sent, bytes_received, backlog, held
     cdef public double grace
     cdef public Py_ssize_t pad_to
-    cdef readonly Arrivals arrivals
-    cdef readonly Departures departures
+    cdef readonly ReceivedPackets arrivals
+    cdef readonly SentPackets departures
     cdef readonly Pacer pacer
     cdef readonly object ending
     cdef readonly bint closed, closed_by_peer, dropped, jammed
@@ -34,7 +34,7 @@ cdef class Connection:
     cdef readonly dict _inboxes
     cdef dict _outboxes
     cdef bytes _state, _notice
-    cdef Keys _sending, _receiving
+    cdef PacketKeys _sending, _receiving
     cdef object _receipt, _more_states, _unreliable, __weakref__
     cdef double _timeout, _heard_at, _progress_at, _sent_at, _close_again_at, _close_by
     cdef double _read_at, _notice_at, _frame
@@ -46,20 +46,20 @@ cdef class Connection:
     cdef _count_backlog(self)
     cdef i64 _sequence_of(self, bytes datagram) except? 1234567
     cdef _opened(self, bytes datagram, i64 sequence)
-    @cython.locals(seen=Window, sequence=i64, received=Received, reader=Reader, ack=i64)
-    cpdef Received handle_packet(self, bytes datagram, double now)
-    cdef bytes _read_frames(self, Reader reader, Received received, double now)
-    cdef _read_piece(self, inbox, Reader reader, Received received)
-    @cython.locals(packet=Sent)
-    cdef _take_acks(self, list acked, Received received, double now)
-    @cython.locals(due=bint, has_frames=bint, state=bytes, frames=bytes, packet=Sent)
+    @cython.locals(seen=SequenceWindow, sequence=i64, received=PacketContents, reader=Reader, ack=i64)
+    cpdef PacketContents handle_packet(self, bytes datagram, double now)
+    cdef bytes _read_frames(self, Reader reader, PacketContents received, double now)
+    cdef _read_piece(self, inbox, Reader reader, PacketContents received)
+    @cython.locals(packet=SentPacket)
+    cdef _take_acks(self, list acked, PacketContents received, double now)
+    @cython.locals(due=bint, has_frames=bint, state=bytes, frames=bytes, packet=SentPacket)
     cpdef list poll_packets(self, double now)
-    @cython.locals(packet=Sent, patience=double)
+    @cython.locals(packet=SentPacket, patience=double)
     cdef _check_timers(self, double now)
-    cdef bytes _fill(self, Sent packet, Py_ssize_t room, double now)
-    cdef bytes _pieces(self, queue, bint small, Sent packet, Py_ssize_t room, double now)
-    cdef bytes _close_frame(self, ending, Sent packet, double now)
+    cdef bytes _fill(self, SentPacket packet, Py_ssize_t room, double now)
+    cdef bytes _pieces(self, queue, bint small, SentPacket packet, Py_ssize_t room, double now)
+    cdef bytes _close_frame(self, ending, SentPacket packet, double now)
     @cython.locals(
         body=Writer, sequence=i64, size=i64, start=bytes, further=bytes, used=i64, spare=i64
     )
-    cdef bytes _packet(self, double now, bytes frames, Sent packet, bytes state)
+    cdef bytes _packet(self, double now, bytes frames, SentPacket packet, bytes state)

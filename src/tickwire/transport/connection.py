@@ -21,11 +21,18 @@ from typing import Any
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.transport import frame_types as framing
 from tickwire.transport import packets
-from tickwire.transport.acks import ACK_DELAY, WINDOW, Arrivals, Departures, Sent
-from tickwire.transport.channels import Delivery, Inbox, Message, Outbox, check_size, read_piece
+from tickwire.transport.acks import ACK_DELAY, WINDOW, ReceivedPackets, SentPacket, SentPackets
+from tickwire.transport.channels import (
+    Delivery,
+    Message,
+    ReceiveQueue,
+    SendQueue,
+    check_size,
+    read_piece,
+)
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.cookies import COOKIE_BYTES
-from tickwire.transport.keys import Cipher, Keys
+from tickwire.transport.keys import Cipher, PacketKeys
 from tickwire.transport.pacing import Pacer
 from tickwire.transport.packets import (
     ACK_BYTES,
@@ -50,7 +57,7 @@ _MAX_UNRELIABLE = 4096
 """Unreliable messages waiting for one poll; past this the oldest are dropped."""
 
 
-class Received:
+class PacketContents:
     def __init__(self, sequence: int, newest: bool) -> None:
         self.sequence = sequence
         self.newest = newest
@@ -69,8 +76,8 @@ class Connection:
         self, id: int, ciphers: tuple[Cipher, Cipher], now: float, rtt: float, timeout: float
     ) -> None:
         self.id = id
-        self.arrivals = Arrivals()
-        self.departures = Departures(rtt)
+        self.arrivals = ReceivedPackets()
+        self.departures = SentPackets(rtt)
         self.bytes_sent = self.bytes_received = 0
         self.ending: Disconnected | None = None
         """Set from the moment that either side starts to close."""
@@ -84,12 +91,12 @@ class Connection:
         self.pad_to = 0
         """If set, a datagram is this long, or as long as any can be."""
         self.pacer = Pacer(now, rtt)
-        self._sending, self._receiving = Keys(ciphers[0]), Keys(ciphers[1])
+        self._sending, self._receiving = PacketKeys(ciphers[0]), PacketKeys(ciphers[1])
         self._timeout = timeout
         self._heard_at = self._progress_at = self._sent_at = now
         reliable = (Delivery.ORDERED, Delivery.UNORDERED)
-        self._outboxes = {delivery: Outbox(delivery) for delivery in reliable}
-        self._inboxes = {int(delivery): Inbox(delivery) for delivery in reliable}
+        self._outboxes = {delivery: SendQueue(delivery) for delivery in reliable}
+        self._inboxes = {int(delivery): ReceiveQueue(delivery) for delivery in reliable}
         self._state = b""
         self._receipt: Any = None
         self._more_states: deque[tuple[bytes, Any]] | None = None
@@ -190,7 +197,7 @@ class Connection:
         if self._peer_knows_end or self.ending is None:
             return b""
         self.pad_to, self._notice = 0, b""
-        return self._packet(now, framing.write_close(self.ending), Sent(now, None), b"")
+        return self._packet(now, framing.write_close(self.ending), SentPacket(now, None), b"")
 
     def pieces_acked(self) -> int:
         """How many pieces of reliable messages have been delivered."""
@@ -215,12 +222,12 @@ class Connection:
         except Malformed:
             return None
 
-    def handle_packet(self, datagram: bytes, now: float) -> Received | None:
+    def handle_packet(self, datagram: bytes, now: float) -> PacketContents | None:
         """None if the datagram is forged, damaged, a duplicate or too old."""
         seen, sequence = self.arrivals.seen, self._sequence_of(datagram)
         if (body := self._opened(datagram, sequence)) is None:
             return None
-        received = Received(sequence, sequence > seen.newest)
+        received = PacketContents(sequence, sequence > seen.newest)
         self.arrivals.add(sequence, now)
         self._receiving.forget_before(seen.newest - _WINDOW)
         self.bytes_received += len(datagram) + _IP_AND_UDP_BYTES
@@ -236,7 +243,7 @@ class Connection:
             self.abort(Cause.PROTOCOL, f"a packet broke the protocol: {error}")
         return received
 
-    def _read_frames(self, reader: Reader, received: Received, now: float) -> bytes:
+    def _read_frames(self, reader: Reader, received: PacketContents, now: float) -> bytes:
         """Returns any further ack bits."""
         further = b""
         while (frame := reader.byte()) != _END:
@@ -262,14 +269,16 @@ class Connection:
                 raise Malformed(f"unknown frame {frame}")
         return further
 
-    def _read_piece(self, inbox: Inbox | None, reader: Reader, received: Received) -> None:
+    def _read_piece(
+        self, inbox: ReceiveQueue | None, reader: Reader, received: PacketContents
+    ) -> None:
         if inbox is None:
             read_piece(reader)
         else:
             received.messages += inbox.read(reader)
             self.held = sum([each.held for each in self._inboxes.values()])
 
-    def _take_acks(self, acked: list[Sent], received: Received, now: float) -> None:
+    def _take_acks(self, acked: list[SentPacket], received: PacketContents, now: float) -> None:
         for packet in acked:
             self.pacer.settled(packet, False)
             if packet.closes:
@@ -289,7 +298,7 @@ class Connection:
         datagrams: list[bytes] = []
         if self.closed:
             owed, self._owes_last_ack = self._owes_last_ack, False
-            return [self._packet(now, b"", Sent(now, None), b"")] if owed else datagrams
+            return [self._packet(now, b"", SentPacket(now, None), b"")] if owed else datagrams
         self._check_timers(now)
         while not self.closed:
             due = now >= self.arrivals.ack_by or now - self._sent_at >= _KEEP_ALIVE
@@ -301,7 +310,7 @@ class Connection:
             has_frames = self.backlog > 0 or self.ending is not None or bool(self._unreliable)
             if not (self._state or has_frames or due):
                 break
-            state, packet = self._state, Sent(now, self._receipt)
+            state, packet = self._state, SentPacket(now, self._receipt)
             more = self._more_states
             self._state, self._receipt = more.popleft() if more else (b"", None)
             frames = self._fill(packet, _MAX_PAYLOAD - len(state) - 1, now) if has_frames else b""
@@ -329,7 +338,7 @@ class Connection:
         if self.jammed:
             self._unreliable = None
 
-    def _fill(self, packet: Sent, room: int, now: float) -> bytes:
+    def _fill(self, packet: SentPacket, room: int, now: float) -> bytes:
         """The frames for one packet."""
         frames = b""
         while self._unreliable and len(frames) + len(self._unreliable[0]) <= room:
@@ -343,7 +352,7 @@ class Connection:
             frames = self._close_frame(self.ending, packet, now)
         return frames
 
-    def _pieces(self, queue: Any, small: bool, packet: Sent, room: int, now: float) -> bytes:
+    def _pieces(self, queue: Any, small: bool, packet: SentPacket, room: int, now: float) -> bytes:
         frames = b""
         while queue:
             piece = queue[0]
@@ -359,7 +368,7 @@ class Connection:
             queue.popleft()
         return frames
 
-    def _close_frame(self, ending: Disconnected, packet: Sent, now: float) -> bytes:
+    def _close_frame(self, ending: Disconnected, packet: SentPacket, now: float) -> bytes:
         if now < self._close_again_at:
             return b""
         self._close_again_at = now + _CLOSE_INTERVAL
@@ -368,7 +377,7 @@ class Connection:
         packet.closes = True
         return framing.write_close(ending)
 
-    def _packet(self, now: float, frames: bytes, packet: Sent, state: bytes) -> bytes:
+    def _packet(self, now: float, frames: bytes, packet: SentPacket, state: bytes) -> bytes:
         if self._notice and len(self._notice) + len(frames) + len(state) < _MAX_PAYLOAD:
             frames, self._notice = self._notice + frames, b""
         further = self.arrivals.further_bits(now, _MAX_PAYLOAD - len(state) - len(frames) - 3)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from tickwire.transport.client_transports import Path
-from tickwire.transport.stream_framing import Transport
+from tickwire.transport.stream_framing import TransportName
 
 Datagrams = list[tuple[bytes, Any]]
 """Each with an address: a tuple that starts with a host and a port."""
 
 
-class Socket(Protocol):
+class DatagramSocket(Protocol):
     """The way to many."""
 
     contact: str
@@ -22,7 +22,7 @@ class Socket(Protocol):
 
     def now(self) -> float: ...
     def clock_offset(self) -> float:
-        """As a `Port`'s."""
+        """As a `ClientTransport`'s."""
 
     def send(self, datagrams: Datagrams) -> None: ...
     def receive(self) -> Datagrams: ...
@@ -40,8 +40,8 @@ class Socket(Protocol):
         """Call `finish` now and then until it is true, or not worth waiting for; then close."""
 
 
-class AddressedSocket:
-    """The part of a `Socket` that is the same wherever there is no join code."""
+class DirectSocket:
+    """The part of a `DatagramSocket` that is the same wherever there is no join code."""
 
     contact_key: bytes | None = None
 
@@ -55,10 +55,10 @@ class AddressedSocket:
         return "direct"
 
 
-class Wrapper:
-    """The part of a `Socket` that stands in front of another, and leaves to it."""
+class SocketWrapper:
+    """The part of a `DatagramSocket` that stands in front of another, and leaves to it."""
 
-    def __init__(self, socket: Socket) -> None:
+    def __init__(self, socket: DatagramSocket) -> None:
         self.contact, self.now, self.close = socket.contact, socket.now, socket.close
         self.contact_addresses, self.locate = socket.contact_addresses, socket.locate
         self.path_to, self.has_left = socket.path_to, socket.has_left
@@ -69,13 +69,15 @@ class Wrapper:
         return self._socket.contact_key
 
 
-class SocketPort:
-    """A `Port` to a socket's contact, at the first of its addresses to answer; or to `address`."""
+class SocketTransport:
+    """A `ClientTransport` to a socket's contact, at the first of its addresses to answer; or to
+    `address`.
+    """
 
-    transport: Transport = "udp"
+    transport: TransportName = "udp"
     openings = 0
 
-    def __init__(self, socket: Socket, address: Any = None) -> None:
+    def __init__(self, socket: DatagramSocket, address: Any = None) -> None:
         self.name = socket.contact if address is None else "the new host"
         self.addresses = [] if address is None else [address]
         self.now, self.close, self._socket = socket.now, socket.close, socket

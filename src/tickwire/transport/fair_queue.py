@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Turns(Generic[T]):
+class FairQueue(Generic[T]):
     def __init__(self, most_origins: int, most_each: int, most: int) -> None:
         self._lines: dict[str, dict[Hashable, T]] = {}
         self._most_origins, self._most_each, self._most = most_origins, most_each, most

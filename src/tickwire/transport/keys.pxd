@@ -6,7 +6,7 @@ cdef int _EPOCH_BITS
 
 
 @cython.final
-cdef class Keys:
+cdef class PacketKeys:
     cdef readonly i64 epoch
     cdef list _ciphers
     @cython.locals(index=Py_ssize_t)

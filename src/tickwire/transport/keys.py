@@ -19,7 +19,7 @@ class Cipher(Protocol):
     def rekeyed(self) -> "Cipher": ...
 
 
-class Keys:
+class PacketKeys:
     def __init__(self, cipher: Cipher) -> None:
         self.epoch = 0
         self._ciphers = [cipher]

@@ -7,7 +7,7 @@ cdef int _LEAST_SAMPLES, _JITTER_SAMPLES, _LOSS_PACKETS
 
 
 @cython.final
-cdef class Gauge:
+cdef class LinkEstimator:
     cdef public double base, reading_delay
     cdef readonly double rtt, sent_at, length, delivered, latest_delivered
     cdef double _jitter, _last_sample, _last_step, _heard_at, _began, _least, _first_sent

@@ -17,7 +17,7 @@ _LOSS_PACKETS = 40
 _NEVER = float("inf")
 
 
-class Gauge:
+class LinkEstimator:
     def __init__(self, now: float, rtt: float) -> None:
         self.base = self.rtt = rtt
         """The round trip with no queue, and that of the last round."""

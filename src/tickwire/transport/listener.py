@@ -14,7 +14,7 @@ from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.accounts import Ticket
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES, Cookies
-from tickwire.transport.fair_queue import Turns
+from tickwire.transport.fair_queue import FairQueue
 from tickwire.transport.handshake import (
     CHALLENGE,
     COOKIE,
@@ -35,13 +35,13 @@ from tickwire.transport.handshake import (
     pong,
 )
 from tickwire.transport.keys import Cipher
-from tickwire.transport.noise import Noise
+from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.origins import origin_of
 from tickwire.transport.packets import ID_FLAG, MAX_DATAGRAM, connection_id
-from tickwire.transport.plaintext import Clear
+from tickwire.transport.plaintext import PlaintextSuite
 from tickwire.transport.resets import ResetSender
 from tickwire.transport.stream_framing import transport_of
-from tickwire.transport.token_bucket import Allowance
+from tickwire.transport.token_bucket import TokenBucket
 
 _COOKIE_RATE, _COOKIE_BURST = 10_000, 1000
 _EXCHANGE_RATE, _EXCHANGE_BURST = 200, 16
@@ -55,7 +55,7 @@ _VERSION, _NO_COOKIE = bytes([PROTOCOL_VERSION]), bytes(COOKIE_BYTES)
 
 
 @dataclass
-class Arrival:
+class IncomingClient:
     """A client that has finished the handshake."""
 
     connection: Connection
@@ -72,7 +72,7 @@ class Arrival:
 
 
 @dataclass
-class _Pending:
+class _PendingHandshake:
     suite: Suite
     exchange: Exchange
     address: Any
@@ -93,9 +93,9 @@ class Listener:
         timeout: float,
         in_use: Callable[[int], bool],
     ) -> None:
-        noise = Noise(secret)
+        noise = NoiseSuite(secret)
         self.key = noise.key
-        suites: list[Suite] = [noise, Clear(self.key)]
+        suites: list[Suite] = [noise, PlaintextSuite(self.key)]
         self._suites = {suite.hello + MAGIC: suite for suite in suites}
         self.cookies = Cookies(entropy(KEY_BYTES))
         self.resets = ResetSender()
@@ -107,14 +107,16 @@ class Listener:
         self._password_keys = {s: password_key(s, password, self.key) for s in suites if password}
         self._timeout = timeout
         self._in_use = in_use
-        self._answers = Allowance(_COOKIE_RATE, _COOKIE_BURST)
-        self._exchanges = Allowance(_EXCHANGE_RATE, _EXCHANGE_BURST)
-        self._guesses: dict[str, Allowance] = {}
-        self._waiting: Turns[tuple[Suite, bytes]] = Turns(_WAITING_ORIGINS, _WAITING_EACH, _WAITING)
-        self._pending: dict[int, _Pending] = {}
-        self._by_address: dict[Any, _Pending] = {}
+        self._answers = TokenBucket(_COOKIE_RATE, _COOKIE_BURST)
+        self._exchanges = TokenBucket(_EXCHANGE_RATE, _EXCHANGE_BURST)
+        self._guesses: dict[str, TokenBucket] = {}
+        self._waiting: FairQueue[tuple[Suite, bytes]] = FairQueue(
+            _WAITING_ORIGINS, _WAITING_EACH, _WAITING
+        )
+        self._pending: dict[int, _PendingHandshake] = {}
+        self._by_address: dict[Any, _PendingHandshake] = {}
 
-    def handle_packet(self, datagram: bytes, address: Any, now: float) -> Arrival | None:
+    def handle_packet(self, datagram: bytes, address: Any, now: float) -> IncomingClient | None:
         """Takes any datagram that is not for one of the caller's connections."""
         if (id := connection_id(datagram)) is not None:
             self.junk += 1
@@ -123,7 +125,7 @@ class Listener:
             return None
         try:
             suite = self._suites.get(datagram[:_GREETING_BYTES])
-            if isinstance(suite, Clear) and transport_of(address) != "websocket":
+            if isinstance(suite, PlaintextSuite) and transport_of(address) != "websocket":
                 self.junk += 1  # nothing else has TLS around it
             elif suite and HELLO_BYTES <= len(datagram) <= MAX_DATAGRAM:
                 self._greet(suite, Reader(datagram[_GREETING_BYTES:]), address, now)
@@ -176,14 +178,14 @@ class Listener:
         else:
             self.throttled += 1
 
-    def _begin(self, suite: Suite, hello: bytes, address: Any, now: float) -> _Pending:
+    def _begin(self, suite: Suite, hello: bytes, address: Any, now: float) -> _PendingHandshake:
         exchange = suite.start(False, self._entropy)
         exchange.read(hello)
         id = 0
         while not id or id in self._pending or id in self.resets.closes or self._in_use(id):
             id = int.from_bytes(self._entropy(ID_BYTES)) | ID_FLAG
         challenge = CHALLENGE + exchange.write(id.to_bytes(ID_BYTES))
-        pending = _Pending(suite, exchange, address, hello, challenge, now)
+        pending = _PendingHandshake(suite, exchange, address, hello, challenge, now)
         self._pending[id] = self._by_address[address] = pending
         return pending
 
@@ -199,7 +201,7 @@ class Listener:
         if self._by_address.get(pending.address) is pending:
             del self._by_address[pending.address]
 
-    def _admit(self, reader: Reader, address: Any, now: float) -> Arrival | None:
+    def _admit(self, reader: Reader, address: Any, now: float) -> IncomingClient | None:
         id = int.from_bytes(reader.raw(ID_BYTES))
         pending = self._pending.get(id)
         if pending is None or pending.address != address or pending.tries == _PROOF_TRIES:
@@ -218,7 +220,7 @@ class Listener:
         ciphers = exchange.split()
         connection = Connection(id, ciphers, now, now - pending.began, self._timeout)
         connection.on_stream = transport_of(address) != "udp"
-        return Arrival(
+        return IncomingClient(
             connection, address, exchange.remote_static, payload.rest(), refusal, ciphers
         )
 
@@ -229,7 +231,7 @@ class Listener:
             return None
         if not proof:
             return "a password is needed"
-        guesses = self._guesses.pop(origin, None) or Allowance(_GUESS_RATE, _GUESS_BURST)
+        guesses = self._guesses.pop(origin, None) or TokenBucket(_GUESS_RATE, _GUESS_BURST)
         guesses.take(now)
         self._guesses[origin] = guesses
         if len(self._guesses) > _GUESSING_ORIGINS:

@@ -35,7 +35,7 @@ class KeyPair:
             raise Malformed("a key of low order") from None
 
 
-class Cipher:
+class NoiseCipher:
     """One direction's key. The caller gives each nonce, and never the same one twice."""
 
     def __init__(self, key: bytes) -> None:
@@ -50,11 +50,11 @@ class Cipher:
         except InvalidTag:
             raise Malformed("not authentic") from None
 
-    def rekeyed(self) -> "Cipher":
-        return Cipher(self.seal((1 << 64) - 1, b"", bytes(KEY_BYTES))[:KEY_BYTES])
+    def rekeyed(self) -> "NoiseCipher":
+        return NoiseCipher(self.seal((1 << 64) - 1, b"", bytes(KEY_BYTES))[:KEY_BYTES])
 
 
-class Noise:
+class NoiseSuite:
     """The `Suite` of every client but a browser."""
 
     hello = HELLO
@@ -63,9 +63,9 @@ class Noise:
         self._static = KeyPair(secret)
         self.key = self._static.public
 
-    def start(self, initiator: bool, entropy: Entropy) -> "Handshake":
+    def start(self, initiator: bool, entropy: Entropy) -> "NoiseHandshake":
         ephemeral = KeyPair(entropy(KEY_BYTES))
-        return Handshake(
+        return NoiseHandshake(
             initiator=initiator, prologue=PROLOGUE, static=self._static, ephemeral=ephemeral
         )
 
@@ -74,7 +74,7 @@ class Noise:
         return Scrypt(salt=salt, length=KEY_BYTES, n=1 << 13, r=8, p=1).derive(password)
 
 
-class Handshake:
+class NoiseHandshake:
     """One side of the pattern, as an `Exchange`."""
 
     def __init__(
@@ -84,7 +84,7 @@ class Handshake:
         self._initiator = initiator
         self._local = {"s": static, "e": ephemeral}
         self._remote: dict[str, bytes] = {}
-        self._cipher: Cipher | None = None
+        self._cipher: NoiseCipher | None = None
         self._nonce = 0
         self._step = 0
         self._mix_hash(prologue)
@@ -112,8 +112,8 @@ class Handshake:
         vars(self).update(vars(trial))
         return payload
 
-    def split(self) -> tuple[Cipher, Cipher]:
-        first, second = map(Cipher, _hkdf(self._chain, b""))
+    def split(self) -> tuple[NoiseCipher, NoiseCipher]:
+        first, second = map(NoiseCipher, _hkdf(self._chain, b""))
         return (first, second) if self._initiator else (second, first)
 
     def _read(self, reader: Reader) -> bytes:
@@ -130,7 +130,7 @@ class Handshake:
     def _agree(self, token: str) -> None:
         mine, theirs = (token[0], token[1]) if self._initiator else (token[1], token[0])
         self._chain, key = _hkdf(self._chain, self._local[mine].agree(self._remote[theirs]))
-        self._cipher, self._nonce = Cipher(key), 0
+        self._cipher, self._nonce = NoiseCipher(key), 0
 
     def _mix_hash(self, data: bytes) -> bytes:
         self.hash = hashlib.sha256(self.hash + data).digest()

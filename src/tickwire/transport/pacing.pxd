@@ -1,9 +1,9 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.transport.acks cimport Sent
-from tickwire.transport.congestion cimport Congestion
-from tickwire.transport.link_estimator cimport Gauge
+from tickwire.transport.acks cimport SentPacket
+from tickwire.transport.congestion cimport CongestionController
+from tickwire.transport.link_estimator cimport LinkEstimator
 
 cdef double _MESSAGE_SHARE, _ACK_WAIT, _JAM_MARGIN, _UNLIMITED
 cdef double _LEAST_WINDOW, _MOST_WINDOW, _UNPROVEN_BYTES, _BURST
@@ -11,8 +11,8 @@ cdef double _LEAST_WINDOW, _MOST_WINDOW, _UNPROVEN_BYTES, _BURST
 
 @cython.final
 cdef class Pacer:
-    cdef readonly Gauge gauge
-    cdef readonly Congestion congestion
+    cdef readonly LinkEstimator gauge
+    cdef readonly CongestionController congestion
     cdef public double interval
     cdef i64 _sent, _passed, _messages_sent, _messages_passed
     cdef double _credit, _owed, _credited_at
@@ -28,6 +28,6 @@ cdef class Pacer:
         share=double, has_room=bint,
     )
     cdef bint allows_messages(self, double now, bint small) except -1
-    cdef sent(self, Sent packet, i64 size, i64 in_messages)
-    cdef settled(self, Sent packet, bint lost)
+    cdef sent(self, SentPacket packet, i64 size, i64 in_messages)
+    cdef settled(self, SentPacket packet, bint lost)
     cdef review(self, double now, bint has_messages)

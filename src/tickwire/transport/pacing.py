@@ -5,9 +5,9 @@ left, and at least a quarter. Beside the rate there is a window, the most bytes 
 unacknowledged: it stops a queue from growing, and drains it, before the acks can tell of it.
 """
 
-from tickwire.transport.acks import Sent
-from tickwire.transport.congestion import Congestion
-from tickwire.transport.link_estimator import Gauge
+from tickwire.transport.acks import SentPacket
+from tickwire.transport.congestion import CongestionController
+from tickwire.transport.link_estimator import LinkEstimator
 from tickwire.transport.packets import MAX_DATAGRAM
 
 _MESSAGE_SHARE = 0.25
@@ -26,8 +26,8 @@ _UNLIMITED = float("inf")
 
 class Pacer:
     def __init__(self, now: float, rtt: float) -> None:
-        self.gauge = Gauge(now, rtt)
-        self.congestion = Congestion(self.gauge)
+        self.gauge = LinkEstimator(now, rtt)
+        self.congestion = CongestionController(self.gauge)
         self.interval = 0.0
         """From one snapshot to the next, on an end that sends them."""
         self._sent = self._passed = self._messages_sent = self._messages_passed = 0
@@ -81,14 +81,14 @@ class Pacer:
         self._messages_wait = not (has_room and self._credit + grace > 0)
         return not self._messages_wait
 
-    def sent(self, packet: Sent, size: int, in_messages: int) -> None:
+    def sent(self, packet: SentPacket, size: int, in_messages: int) -> None:
         self._sent += size
         self._messages_sent += in_messages
         self._credit -= in_messages
         self._owed = min(self._owed + size - in_messages, self._window())
         packet.size, packet.through, packet.messages_through = size, self._sent, self._messages_sent
 
-    def settled(self, packet: Sent, lost: bool) -> None:
+    def settled(self, packet: SentPacket, lost: bool) -> None:
         if packet.urgent and packet.at > self.congestion.cut_at:
             self.gauge.settled(lost)
         packet.urgent = False

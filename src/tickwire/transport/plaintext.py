@@ -25,7 +25,7 @@ def _hash(*parts: bytes) -> bytes:
     return hashlib.sha256(b"".join(parts)).digest()
 
 
-class Tagger:
+class TagOnlyCipher:
     """A `Cipher` that hides nothing."""
 
     def __init__(self, key: bytes) -> None:
@@ -41,28 +41,28 @@ class Tagger:
             raise Malformed("not authentic")
         return plain
 
-    def rekeyed(self) -> "Tagger":
+    def rekeyed(self) -> "TagOnlyCipher":
         return self
 
 
-class Clear:
+class PlaintextSuite:
     hello = CLEAR_HELLO
 
     def __init__(self, name: bytes) -> None:
         """`name` is a server's public key, or a player's token."""
         self._name = name
 
-    def start(self, initiator: bool, entropy: Entropy) -> "ClearExchange":
+    def start(self, initiator: bool, entropy: Entropy) -> "PlaintextExchange":
         random = entropy(KEY_BYTES)
         if initiator:
-            return ClearExchange([random, self._name], initiator)
-        return ClearExchange([random + self._name], initiator)
+            return PlaintextExchange([random, self._name], initiator)
+        return PlaintextExchange([random + self._name], initiator)
 
     def stretch(self, password: bytes, salt: bytes) -> bytes:
         return _hash(salt, password)
 
 
-class ClearExchange:
+class PlaintextExchange:
     def __init__(self, openings: list[bytes], initiator: bool) -> None:
         """`openings` are what this side's messages begin with."""
         self.hash = PROLOGUE
@@ -83,6 +83,6 @@ class ClearExchange:
         self.hash = _hash(self.hash, message)
         return reader.rest()
 
-    def split(self) -> tuple[Tagger, Tagger]:
-        up, down = Tagger(_hash(self.hash, b"\1")), Tagger(_hash(self.hash, b"\2"))
+    def split(self) -> tuple[TagOnlyCipher, TagOnlyCipher]:
+        up, down = TagOnlyCipher(_hash(self.hash, b"\1")), TagOnlyCipher(_hash(self.hash, b"\2"))
         return (up, down) if self._initiator else (down, up)

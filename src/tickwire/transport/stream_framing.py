@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from tickwire.codec.buffers import Malformed
 from tickwire.transport.packets import MAX_DATAGRAM
 
-Transport = Literal["udp", "tcp", "websocket"]
+TransportName = Literal["udp", "tcp", "websocket"]
 
 _LENGTH_BYTES = 2
 
@@ -17,10 +17,10 @@ class StreamAddress(NamedTuple):
     host: str
     port: int
     serial: int
-    transport: Transport
+    transport: TransportName
 
 
-def transport_of(address: object) -> Transport:
+def transport_of(address: object) -> TransportName:
     return address.transport if isinstance(address, StreamAddress) else "udp"
 
 

@@ -6,19 +6,19 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.tickets import Claims, Signed, signed_text
+from tickwire.transport.tickets import SignedTicket, TicketClaims, signed_text
 
 
-class Issuer:
+class TicketIssuer:
     def __init__(self, secret: bytes) -> None:
         self._key = Ed25519PrivateKey.from_private_bytes(secret)
         self.public = self._key.public_key().public_bytes_raw()
 
-    def sign(self, claims: Claims) -> Signed:
-        return Signed(self._key.sign(signed_text(body := claims.encode())), body)
+    def sign(self, claims: TicketClaims) -> SignedTicket:
+        return SignedTicket(self._key.sign(signed_text(body := claims.encode())), body)
 
 
-class Gate:
+class TicketVerifier:
     def __init__(self, run: str, clock: Callable[[], float], *, required: bool) -> None:
         """`clock` gives the backend's time."""
         self.issuer: bytes | None = None
@@ -29,7 +29,7 @@ class Gate:
         self._spent: dict[str, float] = {}
         self._latest = self._newest_match = float("-inf")
 
-    def check(self, data: bytes) -> Claims | None:
+    def check(self, data: bytes) -> TicketClaims | None:
         """None for a player who has no ticket, and needs none. Raises `Disconnected`."""
         if not data and not self.required:
             return None
@@ -38,18 +38,18 @@ class Gate:
         except ValueError as error:
             raise Disconnected(Cause.TICKET, str(error)) from None
 
-    def _check(self, data: bytes) -> Claims:
+    def _check(self, data: bytes) -> TicketClaims:
         if not data:
             raise ValueError("this server takes only players whom its backend sends")
         if self.issuer is None:
             raise ValueError("this server has not yet reached its backend")
-        signed = Signed.decode(data)
+        signed = SignedTicket.decode(data)
         try:
             key = Ed25519PublicKey.from_public_bytes(self.issuer)
             key.verify(signed.signature, signed_text(signed.body))
         except InvalidSignature:
             raise ValueError("the ticket is not signed by this server's backend") from None
-        claims = Claims.decode(signed.body)
+        claims = TicketClaims.decode(signed.body)
         # A clock that is set back must not revive the tickets that have been forgotten.
         self._latest = max(self._latest, self._clock())
         if claims.run != self._run:
@@ -63,7 +63,7 @@ class Gate:
         self._newest_match = max(self._newest_match, claims.made)
         return claims
 
-    def spend(self, claims: Claims) -> None:
+    def spend(self, claims: TicketClaims) -> None:
         while self._spent and self._spent[oldest := next(iter(self._spent))] < self._latest:
             del self._spent[oldest]
         self._spent[claims.nonce] = claims.expires

@@ -21,7 +21,7 @@ _CONTEXT = b"tickwire ticket "
 
 
 @dataclass(frozen=True)
-class Claims:
+class TicketClaims:
     ticket: Ticket
     server: str
     """Its invite."""
@@ -36,7 +36,7 @@ class Claims:
         return json.dumps(asdict(self), separators=(",", ":"), ensure_ascii=False).encode()
 
     @classmethod
-    def decode(cls, body: bytes) -> "Claims":
+    def decode(cls, body: bytes) -> "TicketClaims":
         try:
             fields: dict[str, Any] = json.loads(body)
             ticket = fields.pop("ticket")
@@ -46,12 +46,12 @@ class Claims:
 
 
 @dataclass(frozen=True)
-class Signed:
+class SignedTicket:
     signature: bytes
     body: bytes
 
     @classmethod
-    def parse(cls, text: str) -> "Signed":
+    def parse(cls, text: str) -> "SignedTicket":
         try:
             data = base64.urlsafe_b64decode(text.strip().removeprefix(PREFIX) + "==")
         except ValueError:
@@ -59,7 +59,7 @@ class Signed:
         return cls.decode(data)
 
     @classmethod
-    def decode(cls, data: bytes) -> "Signed":
+    def decode(cls, data: bytes) -> "SignedTicket":
         if not _SIGNATURE_BYTES < len(data) <= MAX_BYTES:
             raise ValueError("the ticket is damaged or cut short")
         if not data.startswith(_VERSION):

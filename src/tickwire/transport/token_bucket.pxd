@@ -2,7 +2,7 @@ cimport cython
 
 
 @cython.final
-cdef class Allowance:
+cdef class TokenBucket:
     cdef readonly double rate, burst
     cdef public double slack
     cdef double _left, _at

@@ -1,7 +1,7 @@
 """A token bucket."""
 
 
-class Allowance:
+class TokenBucket:
     """Starts with `burst`, and regains `rate` a second up to that. It may be overspent."""
 
     def __init__(self, rate: float, burst: float) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from tickwire.game.entity import Entity
 from tickwire.game.schema.containers import DictOf, ListOf
 from tickwire.game.schema.fields import Field
-from tickwire.game.schema.kinds import Bool, Choice, Kind, Number, Rotation, Text
+from tickwire.game.schema.kinds import Bool, EnumKind, FieldKind, Number, Rotation, Text
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.schema import Schema
-from tickwire.game.schema.shape import Shape
-from tickwire.game.schema.signatures import Signature
+from tickwire.game.schema.shape import ClassShape
+from tickwire.game.schema.signatures import RpcSignature
 
 
 def declarations(schema: Schema) -> str:
@@ -51,18 +51,18 @@ def _block(opening: str, lines: Iterable[str]) -> str:
     return f"{opening} {{{body}\n}}"
 
 
-def _entity(shape: Shape) -> str:
+def _entity(shape: ClassShape) -> str:
     own = [f"readonly $type: {json.dumps(shape.name)};", "readonly id: string;", *_members(shape)]
     return _block(f"{shape.name}:", own) + ";"
 
 
-def _members(shape: Shape) -> list[str]:
+def _members(shape: ClassShape) -> list[str]:
     fields: list[Field] = [field for field in shape.sent if not field.name.startswith("_")]
     lines = [f"readonly {field.name}: {_type(field.kind)};" for field in fields]
     return lines + [_method(rpc) for rpc in shape.rpcs if rpc.to == "server"]
 
 
-def _method(rpc: Signature) -> str:
+def _method(rpc: RpcSignature) -> str:
     """With an underscore, a name cannot be one of JavaScript's own words."""
     marks = {name: "?" * (name in rpc.defaulted) for name in rpc.kinds}
     parameters = ", ".join(f"_{name}{marks[name]}: {_type(k)}" for name, k in rpc.kinds.items())
@@ -82,7 +82,7 @@ def _calls(schema: Schema, role: str, *, effects: bool) -> str:
     return "".join(found) or "never"
 
 
-def _type(kind: Kind) -> str:
+def _type(kind: FieldKind) -> str:
     match kind:
         case Number():
             return "number"
@@ -92,7 +92,7 @@ def _type(kind: Kind) -> str:
             return "string"
         case Rotation():
             return "readonly [number, number, number, number]"
-        case Choice():
+        case EnumKind():
             names = " | ".join(json.dumps(member.name) for member in kind.members)
             return f"ReadonlyArray<{names}>" if kind.flags else names
         case ListOf():

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue, StringConstraints
 
-from tickwire.backend.models.common import Answer, Person, Question
+from tickwire.backend.models.common import Person, RequestModel, ResponseModel
 
 SERVER_KEYS = "server/"
 """What the keys of the records that only game servers write begin with."""
@@ -15,40 +15,40 @@ NewPassword = Annotated[str, StringConstraints(min_length=8, max_length=256)]
 Key = Annotated[str, StringConstraints(max_length=128, pattern=r"^[^\x00-\x1f\x7f]+$")]
 
 
-class Login(Question):
+class Login(RequestModel):
     name: Name
     password: Password
 
 
-class Registration(Question):
+class Registration(RequestModel):
     name: Name
     password: NewPassword
 
 
-class PasswordChange(Question):
+class PasswordChange(RequestModel):
     password: Password
     new_password: NewPassword
 
 
-class Confirmation(Question):
+class Confirmation(RequestModel):
     password: Password = ""
     """A guest has none."""
 
 
-class Ban(Question):
+class BanRequest(RequestModel):
     reason: Annotated[str, StringConstraints(max_length=500, pattern=r"^[^\x00]*$")] = ""
     seconds: Annotated[float, Field(gt=0, le=1e10)] | None = None
     """None for good."""
     erase_scores: bool = False
 
 
-class Session(Answer):
+class LoginSession(ResponseModel):
     token: str = Field(repr=False)
     expires: float
     account: Person
 
 
-class RecordInfo(Answer):
+class RecordInfo(ResponseModel):
     key: str
     etag: str
     public: bool
@@ -56,6 +56,6 @@ class RecordInfo(Answer):
     updated: float
 
 
-class Record(Answer):
+class Record(ResponseModel):
     value: JsonValue
     etag: str

@@ -6,18 +6,18 @@ from pydantic import Field
 
 from tickwire.backend.models.common import (
     LARGEST_NUMBER,
-    Answer,
     Count,
     Id,
     Label,
     Person,
-    Question,
+    RequestModel,
+    ResponseModel,
 )
 
 Value = Annotated[int, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 
 
-class Board(Question):
+class Board(RequestModel):
     name: Label
     keep: Literal["best", "sum", "latest"] = "best"
     lowest_first: bool = False
@@ -30,13 +30,13 @@ class Board(Question):
     """Players can then give themselves any score."""
 
 
-class Submission(Question):
+class Submission(RequestModel):
     value: Value
     account: Id | None = None
     """For a game server to give."""
 
 
-class Score(Answer):
+class Score(ResponseModel):
     account: Person
     value: int
     rank: int
@@ -45,14 +45,14 @@ class Score(Answer):
     """Its place in the order as it was read. The next page begins there, whatever has changed."""
 
 
-class Standings(Answer):
+class Standings(ResponseModel):
     season: int
     ends: float | None
     players: int
     scores: list[Score]
 
 
-class Result(Question):
+class MatchResult(RequestModel):
     ranks: Annotated[list[Count], Field(max_length=128)] | None = None
     """Each team's place: the lowest has won, and equals have drawn. This changes the ratings."""
     scores: Annotated[
@@ -61,12 +61,12 @@ class Result(Question):
     """By board, and then by account."""
 
 
-class Receipt(Answer):
+class Receipt(ResponseModel):
     counted: bool
     """False if it had been counted already."""
 
 
-class Statistics(Answer):
+class Statistics(ResponseModel):
     scores: dict[str, int]
     """By board, in its present season."""
     ratings: dict[str, float]

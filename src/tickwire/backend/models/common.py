@@ -14,32 +14,32 @@ Title = Annotated[str, StringConstraints(max_length=64, pattern=r"^[^\x00-\x1f\x
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 
-class Question(BaseModel):
+class RequestModel(BaseModel):
     """A field that is misspelled is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Answer(BaseModel):
+class ResponseModel(BaseModel):
     """A field from a newer backend is passed over."""
 
     model_config = ConfigDict(frozen=True)
 
 
-class Trouble(Answer):
+class ErrorResponse(ResponseModel):
     error: str
     """For code."""
     message: str
     """For people."""
 
 
-class Person(Answer):
+class Person(ResponseModel):
     id: str
     name: str | None
     """None for a guest."""
 
 
-class Notice(Answer):
+class Notice(ResponseModel):
     number: int
     kind: str
     """One of "match", "cancelled", "group", "invited", "turn", "moved" or "ended"."""

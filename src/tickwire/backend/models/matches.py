@@ -5,7 +5,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from tickwire.backend.models.common import Answer, Count, Id, Label, Person, Question, Title
+from tickwire.backend.models.common import (
+    Count,
+    Id,
+    Label,
+    Person,
+    RequestModel,
+    ResponseModel,
+    Title,
+)
 
 MAX_PLAYERS = 128
 SERVERS_A_PAGE = 500
@@ -18,7 +26,7 @@ Details = Annotated[dict[Label, Title], Field(max_length=16)]
 Hex32 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
-class Queue(Question):
+class Queue(RequestModel):
     name: Label
     teams: Seats = 2
     size: Seats = 1
@@ -40,7 +48,7 @@ class Queue(Question):
         return self
 
 
-class Heartbeat(Question):
+class Heartbeat(RequestModel):
     secret: Hex32 = Field(repr=False)
     """New for each run. The server's answers to pings show that it knows this."""
     key: Hex32
@@ -70,7 +78,7 @@ def server_id(secret: bytes) -> str:
     return hashlib.sha256(secret).hexdigest()[:32]
 
 
-class Listed(Answer):
+class Listed(ResponseModel):
     id: str
     issuer: str
     """The key that tickets are signed with, in hex."""
@@ -79,7 +87,7 @@ class Listed(Answer):
     """That have been given to this server, and are not over."""
 
 
-class GameServer(Answer):
+class GameServer(ResponseModel):
     id: str
     invite: str
     game: str
@@ -95,17 +103,17 @@ class GameServer(Answer):
     """In seconds. The client measures it."""
 
 
-class Admission(Answer):
+class ServerTicket(ResponseModel):
     ticket: str = Field(repr=False)
     """Give it to `tw.connect` as the address."""
     expires: float
 
 
-class NewParty(Question):
+class NewParty(RequestModel):
     seats: Seats = 4
 
 
-class NewLobby(Question):
+class NewLobby(RequestModel):
     game: Label
     name: Title = ""
     seats: Seats = 4
@@ -113,19 +121,19 @@ class NewLobby(Question):
     details: Details = {}
 
 
-class Code(Question):
+class Code(RequestModel):
     code: Annotated[str, StringConstraints(max_length=32)]
 
 
-class Readiness(Question):
+class Readiness(RequestModel):
     ready: bool
 
 
-class Member(Person):
+class GroupMember(Person):
     ready: bool
 
 
-class Lobby(Answer):
+class Lobby(ResponseModel):
     """What anyone may know of one that is listed."""
 
     id: str
@@ -137,26 +145,26 @@ class Lobby(Answer):
     taken: int
 
 
-class Group(Lobby):
+class PlayerGroup(Lobby):
     kind: Literal["party", "lobby"]
-    members: list[Member]
+    members: list[GroupMember]
     """In the order in which they joined. The first is the leader."""
 
 
-class Search(Question):
+class Search(RequestModel):
     queue: Label
     region: Label | None = None
     pings: Annotated[dict[Label, Amount], Field(max_length=32)] = {}
     """Milliseconds, by region."""
 
 
-class Match(Admission):
+class Match(ServerTicket):
     id: str
     queue: str
     teams: list[list[Person]]
 
 
-class Place(Answer):
+class QueueStatus(ResponseModel):
     """Where an account stands with the matchmaker."""
 
     state: Literal["idle", "waiting", "matched"]

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from tickwire.backend.models.common import Answer, Count, Id, Label, Person, Question
+from tickwire.backend.models.common import Count, Id, Label, Person, RequestModel, ResponseModel
 
 
-class NewTurnMatch(Question):
+class NewTurnMatch(RequestModel):
     game: Label
     invited: Annotated[list[Id], Field(max_length=15)] = []
     """With nobody, it is against whoever else asks for one."""
@@ -15,13 +15,13 @@ class NewTurnMatch(Question):
     """If nobody is invited. By default, the fewest that the game allows."""
 
 
-class Move(Question):
+class Move(RequestModel):
     turn: Count
     """Of the view that it was chosen from."""
     move: JsonValue
 
 
-class Seat(Answer):
+class TurnSeat(ResponseModel):
     account: Person | None
     """None while it is empty, or if the account has been deleted."""
     joined: bool
@@ -30,12 +30,12 @@ class Seat(Answer):
     rank: int | None
 
 
-class TurnMatch(Answer):
+class TurnMatch(ResponseModel):
     id: str
     game: str
     status: Literal["waiting", "playing", "ended", "cancelled"]
     turn: int
-    seats: list[Seat]
+    seats: list[TurnSeat]
     seat: int
     """Yours."""
     view: JsonValue

@@ -1,9 +1,9 @@
 """Making accounts, and signing in and out."""
 
-from tickwire.backend.models.accounts import Login, Name, PasswordChange, Registration, Session
+from tickwire.backend.models.accounts import Login, LoginSession, Name, PasswordChange, Registration
 from tickwire.backend.models.common import Person
 from tickwire.backend.service import attempts, logins, tokens
-from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id
 from tickwire.backend.service.people import person
 from tickwire.backend.service.problems import Problem, missing
@@ -13,7 +13,7 @@ route = Routes("accounts")
 
 
 @route("POST /accounts/guest", Who.ANYONE)
-def new_guest(call: Call) -> Session:
+def new_guest(call: RouteCall) -> LoginSession:
     """Make an account that has no name. Its token is the only way to it, until it is upgraded."""
     attempts.spend(call.db, attempts.on_new("accounts", call.host))
     call.db.insert(accounts, id=(id := new_id()), created=call.db.now)
@@ -21,14 +21,14 @@ def new_guest(call: Call) -> Session:
 
 
 @route("POST /accounts", Who.ANYONE)
-def register(call: Call, wanted: Registration) -> Session:
+def register(call: RouteCall, wanted: Registration) -> LoginSession:
     login = _new_login(call, wanted)
     call.db.insert(accounts, id=(id := new_id()), created=call.db.now, **login)
     return tokens.open_session(call.db, Person(id=id, name=login["name"]))
 
 
 @route("POST /account/upgrade", Who.PLAYER)
-def upgrade(call: Call, wanted: Registration) -> Session:
+def upgrade(call: RouteCall, wanted: Registration) -> LoginSession:
     """Give a guest a name and a password. It keeps its id, its token and all that it has."""
     call.service.database.read(call.identify)
     login = _new_login(call, wanted)
@@ -38,7 +38,7 @@ def upgrade(call: Call, wanted: Registration) -> Session:
     return tokens.open_session(call.db, Person(id=call.me.id, name=login["name"]), call.token)
 
 
-def _new_login(call: Call, wanted: Registration) -> dict[str, str]:
+def _new_login(call: RouteCall, wanted: Registration) -> dict[str, str]:
     name, folded = logins.clean_name(wanted.name), logins.folded(wanted.name)
     call.service.database.write(
         lambda db: attempts.spend(db, attempts.on_new("accounts", call.host))
@@ -50,31 +50,31 @@ def _new_login(call: Call, wanted: Registration) -> dict[str, str]:
 
 
 @route("POST /sessions", Who.ANYONE)
-def log_in(call: Call, login: Login) -> Session:
+def log_in(call: RouteCall, login: Login) -> LoginSession:
     account = logins.check_password(call, login.name, login.password)
     tokens.check_ban(account, call.db.now)
     return tokens.open_session(call.db, person(account))
 
 
 @route("POST /sessions/current/renew", Who.PLAYER)
-def renew(call: Call) -> Session:
+def renew(call: RouteCall) -> LoginSession:
     """Give this token its whole life again."""
     return tokens.open_session(call.db, person(call.me), call.token)
 
 
 @route("DELETE /sessions/current", Who.PLAYER | Who.BANNED)
-def log_out(call: Call) -> None:
+def log_out(call: RouteCall) -> None:
     call.db.delete(sessions, digest=tokens.digest(call.token))
 
 
 @route("DELETE /sessions/others", Who.PLAYER | Who.BANNED)
-def log_out_elsewhere(call: Call) -> None:
+def log_out_elsewhere(call: RouteCall) -> None:
     others = sessions.c.digest != tokens.digest(call.token)
     call.db.run(sessions.delete().filter_by(account=call.me.id).where(others))
 
 
 @route("PUT /account/password", Who.PLAYER)
-def change_password(call: Call, change: PasswordChange) -> None:
+def change_password(call: RouteCall, change: PasswordChange) -> None:
     """This also revokes the account's other tokens."""
     account, _ = call.service.database.read(call.identify)
     if not (account and account.name):
@@ -86,12 +86,12 @@ def change_password(call: Call, change: PasswordChange) -> None:
 
 
 @route("GET /account", Who.PLAYER)
-def who_am_i(call: Call) -> Person:
+def who_am_i(call: RouteCall) -> Person:
     return person(call.me)
 
 
 @route("GET /accounts", Who.PLAYER | Who.SERVER)
-def find_account(call: Call, name: Name) -> Person:
+def find_account(call: RouteCall, name: Name) -> Person:
     if (account := call.db.get(accounts, folded=logins.folded(name))) is None:
         raise missing("account of that name")
     return person(account)

@@ -31,10 +31,10 @@ from tickwire.backend.service import (
     turns,
 )
 from tickwire.backend.service.bodies import CheckedBodies
-from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.problems import explain_problems
-from tickwire.game.logs import Sparing, log
+from tickwire.game.logs import LogThrottle, log
 from tickwire.net.tls import Certificate
 
 LOOK_EVERY, ROUND_EVERY, CHORES_EVERY = 0.1, 0.5, 1.0
@@ -43,7 +43,7 @@ route = Routes("operations")
 
 
 @route("GET /health", Who.ANYONE)
-def health(call: Call) -> None:
+def health(call: RouteCall) -> None:
     """For a load balancer. It fails while the database does."""
     call.db.value(select(1))
 
@@ -116,7 +116,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 async def _repeat(
     seconds: float, work: Callable[[], Awaitable[object]], stopping: asyncio.Event
 ) -> None:
-    sparing = Sparing()
+    sparing = LogThrottle()
     while not stopping.is_set():
         try:
             await work()

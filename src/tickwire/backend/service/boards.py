@@ -8,7 +8,7 @@ from fastapi import Query
 from tickwire.backend.models.boards import Board, Score, Standings, Statistics, Submission
 from tickwire.backend.models.common import LARGEST_NUMBER, Count, Id, Label, Person
 from tickwire.backend.service import tables
-from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.people import existing
 from tickwire.backend.service.problems import Problem, forbidden, invalid, missing
@@ -94,7 +94,7 @@ def erase(db: Transaction, account: str) -> None:
 
 
 @route("PUT /boards", Who.SERVER)
-def declare_board(call: Call, board: Board) -> None:
+def declare_board(call: RouteCall, board: Board) -> None:
     """Make a board, or change it. `keep` and `lowest_first` are fixed once it has scores."""
     db = call.db
     db.lock("board", board.name)
@@ -112,20 +112,20 @@ def declare_board(call: Call, board: Board) -> None:
 
 
 @route("GET /boards", READERS)
-def list_boards(call: Call) -> list[Board]:
+def list_boards(call: RouteCall) -> list[Board]:
     found = [Board(**row.rules) for row in call.db.find(boards, boards.c.name)]
     return [board for board in found if board.listed or call.server]
 
 
 @route("POST /boards/{board}/seasons", Who.SERVER)
-def start_season(call: Call, board: Label) -> None:
+def start_season(call: RouteCall, board: Label) -> None:
     """The old ones can still be read."""
     following = Season.locked(call.db, board).present + 1
     call.db.change(boards, {"name": board}, season=following, since=call.db.now)
 
 
 @route("POST /boards/{board}/scores", Who.PLAYER | Who.SERVER)
-def submit(call: Call, board: Label, score: Submission) -> Score:
+def submit(call: RouteCall, board: Label, score: Submission) -> Score:
     account = score.account or (call.player.id if call.player else None)
     if account is None:
         raise invalid("account: a game server must say whose score it is")
@@ -137,7 +137,7 @@ def submit(call: Call, board: Label, score: Submission) -> Score:
     return season.around(account, 0).scores[0]
 
 
-def _readable(call: Call, board: str, number: int | None) -> Season:
+def _readable(call: RouteCall, board: str, number: int | None) -> Season:
     season = Season(call.db, board, number)
     if not (season.board.listed or call.server):
         raise forbidden(f"{board} is a statistic, and has no standings to show")
@@ -146,7 +146,7 @@ def _readable(call: Call, board: str, number: int | None) -> Season:
 
 @route("GET /boards/{board}/top", READERS)
 def top(
-    call: Call,
+    call: RouteCall,
     board: Label,
     count: Annotated[int, Query(ge=1, le=100)] = 10,
     season: Count | None = None,
@@ -171,7 +171,7 @@ def top(
 
 @route("GET /boards/{board}/around/{account}", READERS)
 def around(
-    call: Call,
+    call: RouteCall,
     board: Label,
     account: Id,
     radius: Annotated[int, Query(ge=0, le=50)] = 5,
@@ -182,7 +182,7 @@ def around(
 
 
 @route("GET /accounts/{account}/statistics", Who.PLAYER | Who.SERVER)
-def statistics(call: Call, account: Id) -> Statistics:
+def statistics(call: RouteCall, account: Id) -> Statistics:
     """Another player is shown only what is on listed boards."""
     db, own = call.db, bool(call.server or call.me.id == account)
     found = {}

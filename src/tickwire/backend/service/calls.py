@@ -1,4 +1,4 @@
-"""A route is a function of a `Call`, and says who may make it.
+"""A route is a function of a `RouteCall`, and says who may make it.
 
 Its transaction begins when it first needs `call.db`, so slow work such as hashing a password can
 come before that and hold nobody up. Beginning it checks the caller, and nothing is answered until
@@ -17,12 +17,12 @@ from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import TypeAdapter
 
-from tickwire.backend.models.common import Trouble
+from tickwire.backend.models.common import ErrorResponse
 from tickwire.backend.service import tokens
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Row, Transaction, until_unopposed
 from tickwire.backend.service.problems import Problem, forbidden
-from tickwire.backend.service.replies import Once, Reply
+from tickwire.backend.service.replies import IdempotentCall, StoredReply
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -41,8 +41,10 @@ class _Answered(Exception):
     """By an earlier try, which got there while this one waited."""
 
 
-class Call:
-    def __init__(self, request: Request, who: Who, token: str, once: Once | None = None) -> None:
+class RouteCall:
+    def __init__(
+        self, request: Request, who: Who, token: str, once: IdempotentCall | None = None
+    ) -> None:
         self.service: Service = request.app.state.service
         self.body: str = request.scope["tickwire.body"]
         self.token = token
@@ -117,7 +119,7 @@ class Call:
             tokens.check_ban(player, db.now)
         return player, None
 
-    def answer(self, work: Callable[[], Reply]) -> Reply:
+    def answer(self, work: Callable[[], StoredReply]) -> StoredReply:
         once = self._once
         if once and (reply := self.service.database.read(once.recall)):
             return reply
@@ -149,7 +151,10 @@ async def _optional_token(request: Request) -> str:
     return bearer.credentials if (bearer := await _bearer(request)) else ""
 
 
-TROUBLE: dict[int | str, dict[str, Any]] = {"4XX": {"model": Trouble}, 503: {"model": Trouble}}
+TROUBLE: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorResponse},
+    503: {"model": ErrorResponse},
+}
 
 
 class Routes:
@@ -194,15 +199,15 @@ def _endpoint(
     ) -> Response:
         scope = request.scope
         asked = method, scope["path"], scope["query_string"], scope["tickwire.body"]
-        once = Once(idempotency_key, token, asked) if idempotency_key else None
+        once = IdempotentCall(idempotency_key, token, asked) if idempotency_key else None
 
-        def attempt() -> Reply:
-            call = Call(request, who, token, once)
+        def attempt() -> StoredReply:
+            call = RouteCall(request, who, token, once)
 
-            def work() -> Reply:
+            def work() -> StoredReply:
                 answer = handler(call, **given)
                 body = adapter.dump_json(answer).decode() if adapter else answer or ""
-                return Reply(204 if kind is None else 200, body, call.headers)
+                return StoredReply(204 if kind is None else 200, body, call.headers)
 
             return call.answer(work)
 

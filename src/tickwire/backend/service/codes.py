@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from tickwire.backend.models.common import Answer, Count, Id, Question
+from tickwire.backend.models.common import Count, Id, RequestModel, ResponseModel
 from tickwire.backend.models.matches import Hex32
 from tickwire.backend.service import attempts
-from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row
 from tickwire.backend.service.problems import Problem, invalid, missing
 from tickwire.backend.service.relaying import Relaying
@@ -23,7 +23,7 @@ LIFE = 60
 """From the last renewal."""
 
 
-class Claim(Question):
+class ClaimRequest(RequestModel):
     key: Hex32
     secret: Id
     """The same one gives the same code."""
@@ -33,12 +33,12 @@ class Claim(Question):
     """If not, the code moves to the relay of the instance that answers."""
 
 
-class Guess(Question):
+class CodeLookup(RequestModel):
     key: Hex32
     code: Annotated[str, StringConstraints(max_length=32)]
 
 
-class Referral(Answer):
+class CodeResponse(ResponseModel):
     code: str
     host_key: str
     relay_host: str | None
@@ -48,19 +48,19 @@ class Referral(Answer):
     permit: str
 
 
-def _relay(call: Call) -> Relaying:
+def _relay(call: RouteCall) -> Relaying:
     if call.service.relay is None:
         raise Problem(403, "no_codes", "this backend gives out no join codes")
     return call.service.relay
 
 
-def _referral(call: Call, row: Row, key: str) -> Referral:
+def _referral(call: RouteCall, row: Row, key: str) -> CodeResponse:
     permit = permit_for(call.service.relay_secret, bytes.fromhex(row.room), bytes.fromhex(key))
-    return Referral(**row._asdict(), relay_key=_relay(call).key.hex(), permit=permit.hex())
+    return CodeResponse(**row._asdict(), relay_key=_relay(call).key.hex(), permit=permit.hex())
 
 
 @route("PUT /codes", Who.ANYONE)
-def claim_code(call: Call, claim: Claim) -> Referral:
+def claim_code(call: RouteCall, claim: ClaimRequest) -> CodeResponse:
     """Get a join code, or keep it for another minute."""
     relay, db = _relay(call), call.db
     room = hashlib.sha256(bytes.fromhex(claim.secret)).digest()[:ROOM_BYTES]
@@ -82,7 +82,7 @@ def claim_code(call: Call, claim: Claim) -> Referral:
 
 
 @route("POST /codes/lookup", Who.ANYONE)
-def look_up_code(call: Call, guess: Guess) -> Referral:
+def look_up_code(call: RouteCall, guess: CodeLookup) -> CodeResponse:
     _relay(call)
     try:
         code = parse(guess.code)

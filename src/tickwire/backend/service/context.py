@@ -9,7 +9,7 @@ from tickwire.backend.service import tables
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.relaying import Relaying
 from tickwire.backend.service.tokens import SERVER_PREFIX, digest
-from tickwire.transport.ticket_signing import Issuer
+from tickwire.transport.ticket_signing import TicketIssuer
 
 CLUSTER = "nats cluster"
 """The name of that credential. No operator's can have a space."""
@@ -19,7 +19,7 @@ class Service:
     def __init__(self, database: Database, rules: Iterable[Rules] = ()) -> None:
         self.database = database
         self.rules = {each.name: each for each in rules}
-        self.issuer = Issuer(database.write(partial(_secret, "ticket key")))
+        self.issuer = TicketIssuer(database.write(partial(_secret, "ticket key")))
         self.relay_secret = database.write(partial(_secret, "relay key"))
         self.relay: Relaying | None = None
         """This instance's. With none, it gives out no join codes."""

@@ -14,14 +14,14 @@ from tickwire.backend.models.common import Id, Label
 from tickwire.backend.models.matches import (
     Code,
     Details,
-    Group,
+    GroupMember,
     Lobby,
-    Member,
     NewLobby,
     NewParty,
+    PlayerGroup,
     Readiness,
 )
-from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.notices import notify
@@ -47,9 +47,9 @@ def members_of(db: Transaction, group: Row) -> Sequence[Row]:
     return db.all(query.where(members.c.group_id == group.id).order_by(members.c.number))
 
 
-def described(db: Transaction, group: Row) -> Group:
-    found = [Member(**row._asdict()) for row in members_of(db, group)]
-    return Group(**group._asdict(), members=found, taken=len(found))
+def described(db: Transaction, group: Row) -> PlayerGroup:
+    found = [GroupMember(**row._asdict()) for row in members_of(db, group)]
+    return PlayerGroup(**group._asdict(), members=found, taken=len(found))
 
 
 def leave(db: Transaction, account: str) -> None:
@@ -71,7 +71,7 @@ def _new_code() -> str:
     return spell(secrets.token_bytes(_CODE_LENGTH))
 
 
-def _found(call: Call, kind: str, wanted: NewLobby) -> Group:
+def _found(call: RouteCall, kind: str, wanted: NewLobby) -> PlayerGroup:
     db, id = call.db, new_id()
     leave(db, call.me.id)
     expires = db.now + LIFE[kind]
@@ -88,13 +88,13 @@ def _found(call: Call, kind: str, wanted: NewLobby) -> Group:
     return my_group(call)
 
 
-def _joined(call: Call) -> Row:
+def _joined(call: RouteCall) -> Row:
     if (group := group_of(call.db, call.me.id)) is None:
         raise missing("party or lobby that you are in")
     return group
 
 
-def _mine(call: Call, *, leading: bool = False) -> Row:
+def _mine(call: RouteCall, *, leading: bool = False) -> Row:
     call.db.lock(MATCHMAKING)
     group = _joined(call)
     if leading and members_of(call.db, group)[0].id != call.me.id:
@@ -103,18 +103,18 @@ def _mine(call: Call, *, leading: bool = False) -> Row:
 
 
 @route("POST /parties", Who.PLAYER)
-def new_party(call: Call, party: NewParty) -> Group:
+def new_party(call: RouteCall, party: NewParty) -> PlayerGroup:
     """This, like joining, leaves any other group."""
     return _found(call, "party", NewLobby(game="party", seats=party.seats, listed=False))
 
 
 @route("POST /lobbies", Who.PLAYER)
-def new_lobby(call: Call, lobby: NewLobby) -> Group:
+def new_lobby(call: RouteCall, lobby: NewLobby) -> PlayerGroup:
     return _found(call, "lobby", lobby)
 
 
 @route("GET /lobbies", Who.PLAYER)
-def list_lobbies(call: Call, game: Label) -> list[Lobby]:
+def list_lobbies(call: RouteCall, game: Label) -> list[Lobby]:
     """The listed ones that have room, with the liveliest first."""
     taken = select(func.count()).where(members.c.group_id == groups.c.id).scalar_subquery()
     query = select(groups).filter_by(game=game, listed=True).where(taken < groups.c.seats)
@@ -123,7 +123,7 @@ def list_lobbies(call: Call, game: Label) -> list[Lobby]:
 
 
 @route("POST /group/join", Who.PLAYER)
-def join_group(call: Call, given: Code) -> Group:
+def join_group(call: RouteCall, given: Code) -> PlayerGroup:
     db, code = call.db, fold(given.code)
     db.lock(MATCHMAKING)
     if (group := db.get(groups, code=code)) is None:
@@ -143,12 +143,12 @@ def join_group(call: Call, given: Code) -> Group:
 
 
 @route("GET /group", Who.PLAYER)
-def my_group(call: Call) -> Group:
+def my_group(call: RouteCall) -> PlayerGroup:
     return described(call.db, _joined(call))
 
 
 @route("PUT /group/ready", Who.PLAYER)
-def set_ready(call: Call, readiness: Readiness) -> Group:
+def set_ready(call: RouteCall, readiness: Readiness) -> PlayerGroup:
     group = _mine(call)
     if not readiness.ready:
         stop_waiting(call.db, call.me.id)
@@ -158,18 +158,18 @@ def set_ready(call: Call, readiness: Readiness) -> Group:
 
 
 @route("PUT /group/details", Who.PLAYER)
-def set_details(call: Call, details: Annotated[Details, Body()]) -> Group:
+def set_details(call: RouteCall, details: Annotated[Details, Body()]) -> PlayerGroup:
     _changed(call.db, _mine(call, leading=True), details=details)
     return my_group(call)
 
 
 @route("DELETE /group", Who.PLAYER)
-def leave_group(call: Call) -> None:
+def leave_group(call: RouteCall) -> None:
     leave(call.db, call.me.id)
 
 
 @route("DELETE /group/members/{account}", Who.PLAYER)
-def remove_member(call: Call, account: Id) -> None:
+def remove_member(call: RouteCall, account: Id) -> None:
     """They cannot come back, and the group gets a new code."""
     group = _mine(call, leading=True)
     if not call.db.get(members, account=account, group_id=group.id):

@@ -8,7 +8,7 @@ import argon2
 import precis_i18n
 
 from tickwire.backend.service import attempts
-from tickwire.backend.service.calls import Call
+from tickwire.backend.service.calls import RouteCall
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.problems import Problem, invalid
 from tickwire.backend.service.tables import accounts
@@ -52,7 +52,7 @@ def _decoy() -> str:
     return hashed("so that a name which does not exist takes as long")
 
 
-def check_password(call: Call, name: str, password: str) -> Row:
+def check_password(call: RouteCall, name: str, password: str) -> Row:
     """The account, locked. A try is counted before it is made, so many at once gain nothing."""
     key = folded(name)
     limits = attempts.on_logins(key, call.host)

@@ -17,7 +17,7 @@ _SPARE_NEIGHBOURS = 16
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
+class Searcher:
     """A player, or a party."""
 
     id: str
@@ -32,18 +32,20 @@ class Entry:
         return self.pings.get(region, UNKNOWN_PING if self.pings else 0.0)
 
 
-Teams = list[list[Entry]]
+Teams = list[list[Searcher]]
 
 
-class _Line:
-    def __init__(self, entries: list[Entry]) -> None:
+class _SortedQueue:
+    def __init__(self, entries: list[Searcher]) -> None:
         ordered = sorted(entries, key=lambda entry: entry.skill)
-        self.lower: dict[Entry, Entry | None] = dict(zip(ordered, [None, *ordered], strict=False))
-        self.higher: dict[Entry, Entry | None] = dict(
+        self.lower: dict[Searcher, Searcher | None] = dict(
+            zip(ordered, [None, *ordered], strict=False)
+        )
+        self.higher: dict[Searcher, Searcher | None] = dict(
             zip(ordered, [*ordered[1:], None], strict=False)
         )
 
-    def remove(self, entry: Entry) -> None:
+    def remove(self, entry: Searcher) -> None:
         if entry in self.lower:
             lower, higher = self.lower.pop(entry), self.higher.pop(entry)
             if lower:
@@ -51,7 +53,7 @@ class _Line:
             if higher:
                 self.lower[higher] = lower
 
-    def near(self, entry: Entry, reach: float) -> Iterator[Entry]:
+    def near(self, entry: Searcher, reach: float) -> Iterator[Searcher]:
         """The nearest first."""
         lower, higher = self.lower[entry], self.higher[entry]
         while nearest := min(
@@ -67,13 +69,13 @@ class _Line:
 
 
 def make_matches(
-    queue: Queue, entries: Sequence[Entry], rooms: Mapping[str, int]
+    queue: Queue, entries: Sequence[Searcher], rooms: Mapping[str, int]
 ) -> list[tuple[str, Teams]]:
     """`rooms` is how many matches each region has room for, and names even those that are full."""
     left, made = dict(rooms), []
     choices = {entry: _regions_for(queue, entry, rooms) for entry in entries}
     lines = {
-        region: _Line([e for e in entries if region in choices[e] and not e.private])
+        region: _SortedQueue([e for e in entries if region in choices[e] and not e.private])
         for region in rooms
     }
     for entry in sorted(entries, key=lambda entry: -entry.waited):
@@ -88,7 +90,7 @@ def make_matches(
     return made
 
 
-def _regions_for(queue: Queue, entry: Entry, regions: Mapping[str, int]) -> list[str]:
+def _regions_for(queue: Queue, entry: Searcher, regions: Mapping[str, int]) -> list[str]:
     """The nearest first. A player who is far from all of them still has that one."""
     ordered = sorted(regions, key=entry.ping)
     most = max(
@@ -97,11 +99,11 @@ def _regions_for(queue: Queue, entry: Entry, regions: Mapping[str, int]) -> list
     return [region for region in ordered if entry.ping(region) <= most]
 
 
-def _reach(queue: Queue, entry: Entry) -> float:
+def _reach(queue: Queue, entry: Searcher) -> float:
     return queue.skill + queue.skill_growth * entry.waited
 
 
-def _gather(queue: Queue, anchor: Entry, line: _Line) -> Teams | None:
+def _gather(queue: Queue, anchor: Searcher, line: _SortedQueue) -> Teams | None:
     if anchor.private or anchor not in line.lower:
         return [[anchor]] if anchor.private else None
     seats = queue.teams * queue.size
@@ -120,7 +122,7 @@ def _gather(queue: Queue, anchor: Entry, line: _Line) -> Teams | None:
     return teams if teams and has_opponents and sum(map(_size, teams)) >= queue.least else None
 
 
-def _fill(queue: Queue, willing: list[Entry]) -> Teams | None:
+def _fill(queue: Queue, willing: list[Searcher]) -> Teams | None:
     """Every seat, with the first entry and as few of the later ones to choose from as will do."""
     totals = list(itertools.accumulate(len(entry.accounts) for entry in willing))
     count = bisect_left(totals, queue.teams * queue.size) + 1
@@ -131,9 +133,9 @@ def _fill(queue: Queue, willing: list[Entry]) -> Teams | None:
     return None
 
 
-def _pack(queue: Queue, first: Entry, others: list[Entry]) -> Teams | None:
+def _pack(queue: Queue, first: Searcher, others: list[Searcher]) -> Teams | None:
     """One team after another. To try every packing would take exponential time."""
-    by_size: dict[int, list[Entry]] = {}
+    by_size: dict[int, list[Searcher]] = {}
     for entry in reversed(others):
         by_size.setdefault(len(entry.accounts), []).append(entry)
     teams: Teams = [[first], *([] for _ in range(queue.teams - 1))]
@@ -144,7 +146,7 @@ def _pack(queue: Queue, first: Entry, others: list[Entry]) -> Teams | None:
     return teams
 
 
-def _sizes_for(room: int, by_size: Mapping[int, list[Entry]]) -> list[int] | None:
+def _sizes_for(room: int, by_size: Mapping[int, list[Searcher]]) -> list[int] | None:
     """That add up to it. The large go first, since the small fit anywhere."""
     ways: dict[int, list[int]] = {0: []}
     for size in sorted(by_size, reverse=True):
@@ -155,11 +157,11 @@ def _sizes_for(room: int, by_size: Mapping[int, list[Entry]]) -> list[int] | Non
     return ways.get(room)
 
 
-def _size(team: list[Entry]) -> int:
+def _size(team: list[Searcher]) -> int:
     return sum(len(entry.accounts) for entry in team)
 
 
-def _strength(team: list[Entry]) -> float:
+def _strength(team: list[Searcher]) -> float:
     return sum(entry.skill * len(entry.accounts) for entry in team)
 
 

@@ -14,7 +14,7 @@ from sqlalchemy import bindparam, func, select
 from starlette.concurrency import run_in_threadpool
 
 from tickwire.backend.models.common import LARGEST_NUMBER, Notice
-from tickwire.backend.service.calls import TROUBLE, Call, Who, required_token
+from tickwire.backend.service.calls import TROUBLE, RouteCall, Who, required_token
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.people import hold
 from tickwire.backend.service.tables import notices
@@ -98,7 +98,7 @@ async def read_notices(
         float, Query(ge=0, le=LONGEST_WAIT, description="Seconds, if there is none.")
     ] = 0,
 ) -> list[Notice]:
-    call = Call(request, Who.PLAYER, token)
+    call = RouteCall(request, Who.PLAYER, token)
 
     def read(db: Transaction) -> tuple[str, list[Notice]]:
         me, _ = call.identify(db)

@@ -8,12 +8,12 @@ from sqlalchemy import Text
 
 from tickwire.backend.models.accounts import Confirmation
 from tickwire.backend.service import boards, groups, logins, queues, tables, turns
-from tickwire.backend.service.calls import Call, RawJson, Routes, Who
+from tickwire.backend.service.calls import RawJson, RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.people import hold
 from tickwire.backend.service.problems import Problem
-from tickwire.backend.service.turn_runner import Referee
+from tickwire.backend.service.turn_runner import TurnRunner
 
 route = Routes("accounts")
 
@@ -22,7 +22,7 @@ _SECRET = {"password", "folded", "digest", "account"}
 
 
 @route("GET /account/export", Who.PLAYER | Who.BANNED)
-def export(call: Call) -> RawJson:
+def export(call: RouteCall) -> RawJson:
     """All that is stored of this account, but for hashes, and what a game's rules hide from it."""
     db, me = call.db, call.me
 
@@ -46,8 +46,8 @@ def export(call: Call) -> RawJson:
     return RawJson(json.dumps(found))
 
 
-def _turn_match(call: Call, id: str) -> dict[str, Any]:
-    referee = Referee(call.db, call.service, id, locks=False)
+def _turn_match(call: RouteCall, id: str) -> dict[str, Any]:
+    referee = TurnRunner(call.db, call.service, id, locks=False)
     try:
         return referee.shown(call.me.id).model_dump()
     except Problem:  # the rules no longer understand it
@@ -61,7 +61,7 @@ def _matches(db: Transaction, account: str) -> Sequence[Row]:
 
 
 @route("POST /account/delete", Who.PLAYER | Who.BANNED)
-def delete_account(call: Call, confirmation: Confirmation | None = None) -> None:
+def delete_account(call: RouteCall, confirmation: Confirmation | None = None) -> None:
     """For good. An account that has a password must give it. It resigns its turn-based matches."""
     account, _ = call.service.database.read(call.identify)
     if account and account.name:

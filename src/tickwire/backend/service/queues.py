@@ -2,9 +2,9 @@
 
 from statistics import fmean
 
-from tickwire.backend.models.matches import Match, Place, Queue, Search
+from tickwire.backend.models.matches import Match, Queue, QueueStatus, Search
 from tickwire.backend.service import groups, places, tables
-from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.notices import latest
@@ -29,12 +29,12 @@ def withdraw_from_all(db: Transaction, account: str) -> None:
 
 
 @route("PUT /queues", Who.SERVER)
-def declare_queue(call: Call, queue: Queue) -> None:
+def declare_queue(call: RouteCall, queue: Queue) -> None:
     call.db.put(queues, name=queue.name, rules=queue.model_dump())
 
 
 @route("PUT /matchmaking", Who.PLAYER)
-def search(call: Call, wanted: Search) -> Place:
+def search(call: RouteCall, wanted: Search) -> QueueStatus:
     """Join a queue, with your party or your lobby if you lead one. Ask again within 30 s to stay.
 
     One who has a match already is given that.
@@ -79,17 +79,17 @@ def _company(db: Transaction, me: str, queue: Queue) -> tuple[list[str], bool]:
 
 
 @route("GET /matchmaking", Who.PLAYER)
-def place(call: Call) -> Place:
+def place(call: RouteCall) -> QueueStatus:
     """While you have a match, each answer has a new ticket for it."""
     db, me = call.db, call.me.id
     found, notices = db.get(tables.places, account=me), latest(db, [me])[me]
     match = found and found.match_id and db.get(matches, id=found.match_id)
     if match and (server := db.get(servers, id=match.server)):
-        return Place(state="matched", match=_seat(call, match, server), notices=notices)
-    return Place(state="waiting" if found and found.entry else "idle", notices=notices)
+        return QueueStatus(state="matched", match=_seat(call, match, server), notices=notices)
+    return QueueStatus(state="waiting" if found and found.entry else "idle", notices=notices)
 
 
-def _seat(call: Call, match: Row, server: Row) -> Match:
+def _seat(call: RouteCall, match: Row, server: Row) -> Match:
     known = people(call.db, [id for team in match.teams for id in team])
     teams = [[known[id] for id in team if id in known] for team in match.teams]
     admission = admit(call, server, match).model_dump()
@@ -97,7 +97,7 @@ def _seat(call: Call, match: Row, server: Row) -> Match:
 
 
 @route("DELETE /matchmaking", Who.PLAYER)
-def cancel(call: Call) -> Place:
+def cancel(call: RouteCall) -> QueueStatus:
     """Leave the queue, with your group. If the match has been made already, you keep it."""
     call.db.lock(MATCHMAKING)
     places.stop_waiting(call.db, call.me.id)
@@ -105,7 +105,7 @@ def cancel(call: Call) -> Place:
 
 
 @route("DELETE /matchmaking/match", Who.PLAYER)
-def leave_match(call: Call) -> None:
+def leave_match(call: RouteCall) -> None:
     """Give up your seat, so that you can look for another. Its result still counts."""
     call.db.lock(MATCHMAKING)
     places.leave_match(call.db, call.me.id)

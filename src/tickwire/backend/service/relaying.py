@@ -5,10 +5,10 @@ import selectors
 import socket
 import threading
 
-from tickwire.game.logs import Sparing, log
+from tickwire.game.logs import LogThrottle, log
 from tickwire.net import clock
 from tickwire.net.listen_sockets import open_endpoint
-from tickwire.transport.traversal.relay import Quotas, Relay
+from tickwire.transport.traversal.relay import Relay, RelayQuotas
 
 _BATCH = 256
 _WAKE_EVERY = 0.02
@@ -16,7 +16,11 @@ _WAKE_EVERY = 0.02
 
 class Relaying:
     def __init__(
-        self, sockets: list[socket.socket], secret: bytes, quotas: Quotas, host: str | None = None
+        self,
+        sockets: list[socket.socket],
+        secret: bytes,
+        quotas: RelayQuotas,
+        host: str | None = None,
     ) -> None:
         """`host` is its name for players, if that is not the backend's."""
         self.core = Relay(secrets.token_bytes, secret, quotas)
@@ -26,7 +30,7 @@ class Relaying:
         self._thread.start()
 
     def _run(self) -> None:
-        sparing = Sparing()
+        sparing = LogThrottle()
         with selectors.DefaultSelector() as selector:
             self._endpoint.watch(selector)
             while not self._closed:

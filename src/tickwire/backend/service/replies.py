@@ -22,13 +22,13 @@ _NONCE_BYTES = 12
 
 
 @dataclass
-class Reply:
+class StoredReply:
     status: int
     body: str
     headers: dict[str, str]
 
 
-class Once:
+class IdempotentCall:
     def __init__(self, key: str, token: str, request: object) -> None:
         if not token and len(key) < LEAST_ANONYMOUS_KEY:
             raise invalid(f"Idempotency-Key: give at least {LEAST_ANONYMOUS_KEY} random characters")
@@ -36,16 +36,16 @@ class Once:
         self.id, self._cipher = secret[:32].hex(), ChaCha20Poly1305(secret[32:])
         self._request = hashlib.sha256(repr(request).encode()).hexdigest()
 
-    def recall(self, db: Transaction) -> Reply | None:
+    def recall(self, db: Transaction) -> StoredReply | None:
         if (row := db.get(replies, id=self.id)) is None:
             return None
         text = self._cipher.decrypt(row.sealed[:_NONCE_BYTES], row.sealed[_NONCE_BYTES:], None)
         request, reply = json.loads(text)
         if request != self._request:
             raise invalid("Idempotency-Key: it has been used for another request")
-        return Reply(**reply)
+        return StoredReply(**reply)
 
-    def keep(self, db: Transaction, reply: Reply) -> None:
+    def keep(self, db: Transaction, reply: StoredReply) -> None:
         nonce, text = secrets.token_bytes(_NONCE_BYTES), json.dumps([self._request, asdict(reply)])
         sealed = nonce + self._cipher.encrypt(nonce, text.encode(), None)
         db.insert(replies, id=self.id, sealed=sealed, expires=db.now + LIFE)

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from openskill.models import PlackettLuce, PlackettLuceRating
 
-from tickwire.backend.models.boards import Receipt, Result
+from tickwire.backend.models.boards import MatchResult, Receipt
 from tickwire.backend.models.common import Label
 from tickwire.backend.service.boards import Season
-from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.people import people
 from tickwire.backend.service.places import MATCHMAKING, close_matches
@@ -31,7 +31,7 @@ def ratings_of(
 
 
 @route("PUT /results/{match}", Who.SERVER)
-def report(call: Call, match: Label, result: Result) -> Receipt:
+def report(call: RouteCall, match: Label, result: MatchResult) -> Receipt:
     """`match` is the matchmaker's id, or for any other match one of your own that is never reused.
 
     An account that has been deleted or banned gets nothing, and the others still count.

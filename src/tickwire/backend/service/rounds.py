@@ -18,10 +18,10 @@ Rooms = dict[str, list[Row]]
 """By region, a server for each match that there is room for."""
 
 
-class _Made(NamedTuple):
+class _NewMatch(NamedTuple):
     server: Row
     teams: list[list[str]]
-    entries: list[matcher.Entry]
+    entries: list[matcher.Searcher]
     rated: bool
 
 
@@ -54,7 +54,7 @@ def _round(db: Transaction, name: str) -> int:
     (rules,) = db.values(select(tables.queues.c.rules).filter_by(name=name))
     queue, rooms = Queue(**rules), _rooms(db, name)
     waiting = [
-        matcher.Entry(
+        matcher.Searcher(
             row.id, row.accounts, row.skill, max(db.now - row.since, 0), row.pings, row.private
         )
         for row in db.all(entries.select().filter_by(queue=name).where(entries.c.expires > db.now))
@@ -65,12 +65,12 @@ def _round(db: Transaction, name: str) -> int:
         teams = [[account for entry in side for account in entry.accounts] for side in sides]
         if private := parts[0].private:
             teams = [teams[0][at :: queue.teams] for at in range(min(queue.teams, len(teams[0])))]
-        made.append(_Made(rooms[region].pop(), teams, parts, not private))
+        made.append(_NewMatch(rooms[region].pop(), teams, parts, not private))
     _store(db, name, made)
     return len(made)
 
 
-def _store(db: Transaction, queue: str, made: list[_Made]) -> None:
+def _store(db: Transaction, queue: str, made: list[_NewMatch]) -> None:
     rows: list[dict[str, Any]] = []
     seated, moves = [], []
     for server, teams, parts, rated in made:

@@ -11,7 +11,7 @@ from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.tables import matches, settings, turn_matches, turn_seats
 from tickwire.backend.service.tokens import DAY
-from tickwire.backend.service.turn_runner import Referee
+from tickwire.backend.service.turn_runner import TurnRunner
 
 INVITATION_LIFE = 14 * DAY
 MATCH_MEMORY = 30 * DAY
@@ -94,7 +94,7 @@ def _overdue(service: Service, db: Transaction) -> set[str]:
 
 
 def _call_time(service: Service, id: str, db: Transaction) -> None:
-    referee = Referee(db, service, id)
+    referee = TurnRunner(db, service, id)
     if referee.match.status == "waiting":
         referee.cancel()
     referee.enforce_deadlines()

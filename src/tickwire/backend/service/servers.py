@@ -11,13 +11,13 @@ from tickwire.backend.models.common import Id, Label
 from tickwire.backend.models.matches import (
     NO_SHOW,
     SERVERS_A_PAGE,
-    Admission,
     GameServer,
     Heartbeat,
     Listed,
+    ServerTicket,
     server_id,
 )
-from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.places import MATCHMAKING, close_matches
 from tickwire.backend.service.problems import Problem, forbidden, missing
@@ -25,7 +25,7 @@ from tickwire.backend.service.tables import matches, places, servers
 from tickwire.game.accounts import Account, Ticket
 from tickwire.net.address import Address
 from tickwire.net.ping import ping
-from tickwire.transport.tickets import Claims
+from tickwire.transport.tickets import TicketClaims
 
 route = Routes("servers")
 
@@ -38,7 +38,7 @@ MAX_UNTRUSTED = 100
 """Servers on one credential that may only list them."""
 
 
-def admit(call: Call, server: Row, match: Row | None = None) -> Admission:
+def admit(call: RouteCall, server: Row, match: Row | None = None) -> ServerTicket:
     account, expires = Account(call.me.id, call.me.name), call.db.now + TICKET_LIFE
     ticket = Ticket(account)
     if match:
@@ -46,8 +46,8 @@ def admit(call: Call, server: Row, match: Row | None = None) -> Admission:
         sizes = len(match.teams), sum(map(len, match.teams))
         ticket = Ticket(account, match.id, team, *sizes, private=not match.rated)
     made = match.created if match else 0.0
-    claims = Claims(ticket, server.invite, server.id, secrets.token_hex(12), expires, made)
-    return Admission(ticket=str(call.service.issuer.sign(claims)), expires=expires)
+    claims = TicketClaims(ticket, server.invite, server.id, secrets.token_hex(12), expires, made)
+    return ServerTicket(ticket=str(call.service.issuer.sign(claims)), expires=expires)
 
 
 def unlist(db: Transaction, which: Any) -> None:
@@ -59,7 +59,7 @@ def unlist(db: Transaction, which: Any) -> None:
 
 
 @route("PUT /servers", Who.SERVER | Who.LISTER)
-def heartbeat(call: Call, beat: Heartbeat) -> Listed:
+def heartbeat(call: RouteCall, beat: Heartbeat) -> Listed:
     """Be on the list for 20 s. At first, the backend pings the address to see that it is yours."""
     secret, database = bytes.fromhex(beat.secret), call.service.database
     id = server_id(secret)
@@ -93,7 +93,7 @@ def heartbeat(call: Call, beat: Heartbeat) -> Listed:
     return Listed(id=id, issuer=call.service.issuer.public.hex(), now=db.now, matches=given)
 
 
-def _prove(call: Call, beat: Heartbeat, credential: Row) -> str:
+def _prove(call: RouteCall, beat: Heartbeat, credential: Row) -> str:
     """The IP address to list: a name could be pointed elsewhere afterwards.
 
     A credential that is not trusted can make the backend ping only the address that it calls from.
@@ -140,7 +140,7 @@ def _expects_players(db: Transaction, match: Row, arrived: list[str] | None) -> 
 
 
 @route("DELETE /servers/{server}", Who.SERVER | Who.LISTER)
-def leave_list(call: Call, server: Id) -> None:
+def leave_list(call: RouteCall, server: Id) -> None:
     assert call.server
     if not call.db.get(servers, id=server, credential=call.server.name):
         raise missing(f"server {server} of yours")
@@ -149,7 +149,7 @@ def leave_list(call: Call, server: Id) -> None:
 
 @route("GET /servers", Who.ANYONE)
 def list_servers(
-    call: Call,
+    call: RouteCall,
     game: Label | None = None,
     region: Label | None = None,
     queue: Label | None = None,
@@ -164,7 +164,7 @@ def list_servers(
 
 
 @route("POST /servers/{server}/tickets", Who.PLAYER)
-def ticket(call: Call, server: Id) -> Admission:
+def ticket(call: RouteCall, server: Id) -> ServerTicket:
     """To join a listed server as this account."""
     if (found := call.db.get(servers, id=server)) is None or found.expires <= call.db.now:
         raise missing(f"server {server} on the list")

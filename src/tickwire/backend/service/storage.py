@@ -11,7 +11,7 @@ from fastapi import Header
 
 from tickwire.backend.models.accounts import SERVER_KEYS, Key, RecordInfo
 from tickwire.backend.models.common import Id
-from tickwire.backend.service.calls import Call, RawJson, Routes, Who
+from tickwire.backend.service.calls import RawJson, RouteCall, Routes, Who
 from tickwire.backend.service.database import Row
 from tickwire.backend.service.people import existing
 from tickwire.backend.service.problems import Problem, forbidden, invalid, missing
@@ -30,18 +30,20 @@ _INFO = [column for column in records.c if column.name in RecordInfo.model_field
 
 
 @route("GET /storage", Who.PLAYER)
-def list_records(call: Call) -> list[RecordInfo]:
+def list_records(call: RouteCall) -> list[RecordInfo]:
     return sorted(_held(call, call.me.id), key=lambda record: record.key)
 
 
 @route("GET /storage/{key:path}", Who.PLAYER)
-def load(call: Call, key: Key) -> RawJson:
+def load(call: RouteCall, key: Key) -> RawJson:
     """The value, with its ETag in a header."""
     return load_for(call, call.me.id, key)
 
 
 @route("PUT /storage/{key:path}", Who.PLAYER, openapi_extra=_ANY_JSON)
-def save(call: Call, key: Key, public: bool | None = None, if_match: IfMatch = None) -> RecordInfo:
+def save(
+    call: RouteCall, key: Key, public: bool | None = None, if_match: IfMatch = None
+) -> RecordInfo:
     """The body is the value. Only the first write of a key needs no If-Match.
 
     A new record is private. One that exists stays as it is, unless `public` is given.
@@ -50,12 +52,12 @@ def save(call: Call, key: Key, public: bool | None = None, if_match: IfMatch = N
 
 
 @route("DELETE /storage/{key:path}", Who.PLAYER)
-def delete(call: Call, key: Key, if_match: IfMatch = None) -> None:
+def delete(call: RouteCall, key: Key, if_match: IfMatch = None) -> None:
     delete_for(call, call.me.id, key, if_match)
 
 
 @route("GET /accounts/{account}/storage/{key:path}", Who.ANYONE | Who.PLAYER | Who.SERVER)
-def load_for(call: Call, account: Id, key: Key) -> RawJson:
+def load_for(call: RouteCall, account: Id, key: Key) -> RawJson:
     """Anyone may read a public record. Its owner and game servers may read any."""
     record = call.db.get(records, account=account, key=key)
     if not record or not (record.public or call.server or (call.player and call.me.id == account)):
@@ -66,7 +68,7 @@ def load_for(call: Call, account: Id, key: Key) -> RawJson:
 
 @route("PUT /accounts/{account}/storage/{key:path}", Who.SERVER, openapi_extra=_ANY_JSON)
 def save_for(
-    call: Call, account: Id, key: Key, public: bool | None = None, if_match: IfMatch = None
+    call: RouteCall, account: Id, key: Key, public: bool | None = None, if_match: IfMatch = None
 ) -> RecordInfo:
     """For the keys that begin with server/."""
     if not call.body:
@@ -88,18 +90,18 @@ def save_for(
 
 
 @route("DELETE /accounts/{account}/storage/{key:path}", Who.SERVER)
-def delete_for(call: Call, account: Id, key: Key, if_match: IfMatch = None) -> None:
+def delete_for(call: RouteCall, account: Id, key: Key, if_match: IfMatch = None) -> None:
     if _to_change(call, account, key, if_match) is None:
         raise missing(f"record {key!r}")
     call.db.delete(records, account=account, key=key)
 
 
-def _held(call: Call, account: str) -> list[RecordInfo]:
+def _held(call: RouteCall, account: str) -> list[RecordInfo]:
     rows = call.db.all(records.select().with_only_columns(*_INFO).filter_by(account=account))
     return [RecordInfo(**row._asdict()) for row in rows]
 
 
-def _to_change(call: Call, account: str, key: str, if_match: str | None) -> Row | None:
+def _to_change(call: RouteCall, account: str, key: str, if_match: str | None) -> Row | None:
     """The record as it is, if the caller may change it and knows how it is."""
     if key.startswith(SERVER_KEYS) != bool(call.server):
         raise forbidden(

@@ -6,7 +6,7 @@ import math
 import secrets
 from pathlib import Path
 
-from tickwire.backend.models.accounts import Session
+from tickwire.backend.models.accounts import LoginSession
 from tickwire.backend.models.common import Person
 from tickwire.backend.service.database import Database, Row, Transaction
 from tickwire.backend.service.people import is_banned
@@ -32,14 +32,14 @@ def unknown(why: str = "the token is wrong, has expired or has been revoked") ->
     return Problem(401, "unauthorized", why, {"WWW-Authenticate": "Bearer"})
 
 
-def open_session(db: Transaction, account: Person, token: str | None = None) -> Session:
+def open_session(db: Transaction, account: Person, token: str | None = None) -> LoginSession:
     """With a token, this renews it."""
     token = token or PLAYER_PREFIX + secrets.token_urlsafe(32)
     expires = db.now + (NAMED_LIFE if account.name else GUEST_LIFE)
     db.put(sessions, digest=digest(token), account=account.id, expires=expires)
     for old in db.find(sessions, sessions.c.expires.desc(), account=account.id)[MAX_SESSIONS:]:
         db.delete(sessions, digest=old.digest)
-    return Session(token=token, expires=expires, account=account)
+    return LoginSession(token=token, expires=expires, account=account)
 
 
 def account_of(db: Transaction, token: str) -> Row:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.backend.models.turns import Seat, TurnMatch
+from tickwire.backend.models.turns import TurnMatch, TurnSeat
 from tickwire.backend.rules import Rules
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Row, Transaction
@@ -43,7 +43,7 @@ class _Step:
             json.dumps(rules.view(json.loads(self.text), seat), allow_nan=False)
 
 
-class Referee:
+class TurnRunner:
     def __init__(self, db: Transaction, service: Service, id: str, *, locks: bool = True) -> None:
         if locks:
             db.lock("turns", id)
@@ -98,7 +98,7 @@ class Referee:
             )
         known = people(self._db, [seat.account for seat in self.seats if seat.account])
         seats = [
-            Seat.model_validate(seat._asdict() | {"account": known.get(seat.account)})
+            TurnSeat.model_validate(seat._asdict() | {"account": known.get(seat.account)})
             for seat in self.seats
         ]
         return TurnMatch(**self.match._asdict(), seats=seats, seat=own.seat, view=view)

@@ -7,14 +7,14 @@ from sqlalchemy import bindparam, exists, select
 from tickwire.backend.models.common import Id
 from tickwire.backend.models.turns import Move, NewTurnMatch, TurnMatch
 from tickwire.backend.service import attempts
-from tickwire.backend.service.calls import Call, Routes, Who
+from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import Service, new_id
 from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.notices import notify
 from tickwire.backend.service.people import existing
 from tickwire.backend.service.problems import Problem, invalid, missing
 from tickwire.backend.service.tables import accounts, turn_matches, turn_seats
-from tickwire.backend.service.turn_runner import LIVE, Referee
+from tickwire.backend.service.turn_runner import LIVE, TurnRunner
 
 route = Routes("turn-based matches")
 
@@ -31,7 +31,7 @@ def _ids_of(account: str, *where: Any) -> Any:
 def forget(db: Transaction, service: Service, account: str) -> None:
     """Resign its matches, and remove those that nobody else has."""
     for id in db.values(_ids_of(account, _IS_LIVE).order_by(turn_matches.c.id)):
-        referee = Referee(db, service, id)
+        referee = TurnRunner(db, service, id)
         referee.resign(referee.seat_of(account).seat)
     other = turn_seats.alias()
     shared = exists().where(other.c.match_id == turn_matches.c.id, other.c.account != account)
@@ -39,13 +39,13 @@ def forget(db: Transaction, service: Service, account: str) -> None:
     db.run_each(turn_matches.delete().filter_by(id=bindparam("own")), [{"own": id} for id in own])
 
 
-def _check_room(call: Call) -> None:
+def _check_room(call: RouteCall) -> None:
     if len(call.db.values(_ids_of(call.me.id, _IS_LIVE, turn_seats.c.joined))) >= MAX_LIVE:
         raise Problem(409, "quota", f"an account can be in {MAX_LIVE} matches at once")
 
 
 @route("POST /turn-matches", Who.PLAYER)
-def new_turn_match(call: Call, wanted: NewTurnMatch) -> TurnMatch:
+def new_turn_match(call: RouteCall, wanted: NewTurnMatch) -> TurnMatch:
     """It begins when those who are invited have joined; or with nobody invited, when it is full."""
     db, me = call.db, call.me.id
     if (rules := call.service.rules.get(wanted.game)) is None:
@@ -75,12 +75,12 @@ def new_turn_match(call: Call, wanted: NewTurnMatch) -> TurnMatch:
             [{"seat": at, "account": each, **empty} for at, each in enumerate(seats)],
         )
         notify(db, "invited", [(account, id) for account in wanted.invited])
-        referee = Referee(db, call.service, id)
+        referee = TurnRunner(db, call.service, id)
     referee.join(next(seat.seat for seat in referee.seats if seat.account is None), me)
     return referee.shown(me)
 
 
-def _open_match(call: Call, kind: dict[str, Any]) -> Referee | None:
+def _open_match(call: RouteCall, kind: dict[str, Any]) -> TurnRunner | None:
     """The one that has waited the longest for a stranger."""
     call.db.lock("open turn matches", kind["game"])
     others = turn_matches.c.id.not_in(_ids_of(call.me.id).correlate(None))
@@ -91,29 +91,29 @@ def _open_match(call: Call, kind: dict[str, Any]) -> Referee | None:
     )
     query = select(turn_matches.c.id).filter_by(**kind).where(others, ~banned.exists())
     while id := call.db.value(query.order_by(turn_matches.c.updated).limit(1)):
-        if (referee := Referee(call.db, call.service, id)).match.status == "waiting":
+        if (referee := TurnRunner(call.db, call.service, id)).match.status == "waiting":
             return referee
     return None
 
 
 @route("GET /turn-matches", Who.PLAYER)
-def list_turn_matches(call: Call) -> list[TurnMatch]:
+def list_turn_matches(call: RouteCall) -> list[TurnMatch]:
     """All that you are in; then the latest invitations, and the latest that have ended."""
     db, me, ids = call.db, call.me.id, []
     for where in ((_IS_LIVE, turn_seats.c.joined), (_IS_LIVE, ~turn_seats.c.joined), (~_IS_LIVE,)):
         latest = _ids_of(me, *where).order_by(turn_matches.c.updated.desc())
         ids += db.values(latest.limit(MAX_LIVE))
-    return [Referee(db, call.service, id, locks=False).shown(me, with_view=False) for id in ids]
+    return [TurnRunner(db, call.service, id, locks=False).shown(me, with_view=False) for id in ids]
 
 
 @route("GET /turn-matches/{match}", Who.PLAYER)
-def turn_match(call: Call, match: Id) -> TurnMatch:
-    return Referee(call.db, call.service, match, locks=False).shown(call.me.id)
+def turn_match(call: RouteCall, match: Id) -> TurnMatch:
+    return TurnRunner(call.db, call.service, match, locks=False).shown(call.me.id)
 
 
 @route("POST /turn-matches/{match}/join", Who.PLAYER)
-def accept(call: Call, match: Id) -> TurnMatch:
-    referee = Referee(call.db, call.service, match)
+def accept(call: RouteCall, match: Id) -> TurnMatch:
+    referee = TurnRunner(call.db, call.service, match)
     if not (seat := referee.seat_of(call.me.id)).joined and referee.match.status == "waiting":
         _check_room(call)
         referee.join(seat.seat, call.me.id)
@@ -121,14 +121,14 @@ def accept(call: Call, match: Id) -> TurnMatch:
 
 
 @route("POST /turn-matches/{match}/moves", Who.PLAYER)
-def move(call: Call, match: Id, move: Move) -> TurnMatch:
-    referee = Referee(call.db, call.service, match)
+def move(call: RouteCall, match: Id, move: Move) -> TurnMatch:
+    referee = TurnRunner(call.db, call.service, match)
     referee.move(call.me.id, move.turn, move.move)
     return referee.shown(call.me.id)
 
 
 @route("POST /turn-matches/{match}/resign", Who.PLAYER)
-def resign(call: Call, match: Id) -> None:
+def resign(call: RouteCall, match: Id) -> None:
     """Also declines an invitation, or leaves a match that has not begun."""
-    referee = Referee(call.db, call.service, match)
+    referee = TurnRunner(call.db, call.service, match)
     referee.resign(referee.seat_of(call.me.id).seat)

@@ -18,8 +18,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.replication.migration_plan import Fellow, Will
-from tickwire.transport.datagram_sockets import Datagrams, Socket, SocketPort, Wrapper
+from tickwire.replication.migration_plan import MigrationPlan, OtherGuest
+from tickwire.transport.datagram_sockets import (
+    Datagrams,
+    DatagramSocket,
+    SocketTransport,
+    SocketWrapper,
+)
 from tickwire.transport.handshake import BALLOT
 from tickwire.transport.sleep import LEAST_PAUSE, PauseTimer
 
@@ -35,14 +40,14 @@ LAST_ESTATE_WAIT = 5.0
 """How long an heir waits for a closing host's last estate, when it is known that there is one."""
 
 
-class Stance(enum.IntEnum):
+class VoterState(enum.IntEnum):
     """A player hears the host, has lost it, has moved to a new one, or has left the match."""
 
     CALM, LOST, MOVED, GONE = range(4)
 
 
 class Ballot(NamedTuple):
-    stance: Stance = Stance.CALM
+    stance: VoterState = VoterState.CALM
     choice: int = 0
     """The id of the heir that the sender votes for, or 0. With the stance MOVED, the new host's."""
     is_ready: bool = False
@@ -55,8 +60,8 @@ class Ballot(NamedTuple):
 
 
 @dataclass
-class _Contact:
-    fellow: Fellow
+class _Voter:
+    fellow: OtherGuest
     address: Any
     ballot: Ballot = field(default_factory=Ballot)
     count: int = 0
@@ -67,12 +72,12 @@ def _tag(secret: bytes, body: bytes) -> bytes:
     return hashlib.blake2s(body, digest_size=_TAG_BYTES, key=secret).digest()
 
 
-class Council:
-    def __init__(self, will: Will, locate: Callable[[bytes, Any], Any]) -> None:
+class Election:
+    def __init__(self, will: MigrationPlan, locate: Callable[[bytes, Any], Any]) -> None:
         self.ballot = Ballot()
         self.version = 0
         """The version of this player's estate."""
-        self.earlier: Council | None = None
+        self.earlier: Election | None = None
         """The council of the host before this one."""
         self.is_outdated = False
         """Whether the host that it elected has gone too. Other guests may have that host's will."""
@@ -80,22 +85,22 @@ class Council:
         self.goodbye: Datagrams = []
         """Packets that tell the old host, if it is only cut off. They go out with each ballot."""
         self._locate = locate
-        self._contacts: dict[int, _Contact] = {}
+        self._contacts: dict[int, _Voter] = {}
         self._count = self._turn = 0
         self._sent, self._sent_at, self._alarmed_at = self.ballot, -math.inf, -math.inf
         self._turn_began = self._backed_since = math.inf
         self.amend(will)
 
-    def amend(self, will: Will) -> None:
+    def amend(self, will: MigrationPlan) -> None:
         self.will, known = will, self._contacts
         self._contacts = {
             each.id: known[each.id]
             if each.id in known and known[each.id].fellow == each
-            else _Contact(each, self._locate(each.key, each.address))
+            else _Voter(each, self._locate(each.key, each.address))
             for each in will.fellows
         }
         for id, contact in self._contacts.items():
-            if contact.ballot.stance is Stance.GONE:  # the host had yet to hear of it
+            if contact.ballot.stance is VoterState.GONE:  # the host had yet to hear of it
                 self.will = self.will.without(id)
 
     @property
@@ -117,7 +122,7 @@ class Council:
         body, reader = datagram[:-_TAG_BYTES], Reader(datagram[1:-_TAG_BYTES])
         try:
             contact, count = self._contacts.get(reader.natural()), reader.natural()
-            vote = Stance(reader.below(len(Stance))), reader.natural(), reader.byte() > 0
+            vote = VoterState(reader.below(len(VoterState))), reader.natural(), reader.byte() > 0
             ballot = Ballot(*vote, reader.natural(), reader.natural(), reader.natural())
         except Malformed:
             return
@@ -126,15 +131,15 @@ class Council:
         if hmac.compare_digest(datagram[-_TAG_BYTES:], _tag(contact.fellow.secret, body)):
             contact.ballot, contact.count = ballot, count
             # While we were paused, the sender may have turned to another heir, or left.
-            is_old = waited > (_HEIR_PATIENCE if ballot.stance is Stance.LOST else LEAST_PAUSE)
+            is_old = waited > (_HEIR_PATIENCE if ballot.stance is VoterState.LOST else LEAST_PAUSE)
             contact.heard_at, contact.address = now - waited if is_old else now, address
-            if ballot.stance is Stance.LOST:
+            if ballot.stance is VoterState.LOST:
                 self._alarmed_at = now
-            elif ballot.stance is Stance.GONE:
+            elif ballot.stance is VoterState.GONE:
                 self.strike(contact.fellow.id)
 
     def poll(self, now: float) -> Datagrams:
-        alarmed = self.ballot.stance is Stance.LOST or now - self._alarmed_at < _CALM_INTERVAL
+        alarmed = self.ballot.stance is VoterState.LOST or now - self._alarmed_at < _CALM_INTERVAL
         interval = _ALARMED_INTERVAL if alarmed else _CALM_INTERVAL
         if self.ballot[:-1] == self._sent[:-1] and now - self._sent_at < interval:
             return []
@@ -154,21 +159,29 @@ class Council:
         if self.earlier:
             self._take_ballots_of(self.earlier)
         if is_lost:
-            self.ballot = Ballot(Stance.LOST, self._choose(now, is_ready), *rest)
+            self.ballot = Ballot(VoterState.LOST, self._choose(now, is_ready), *rest)
         else:
-            self.ballot, self._turn, self._turn_began = Ballot(Stance.CALM, 0, *rest), 0, math.inf
+            self.ballot, self._turn, self._turn_began = (
+                Ballot(VoterState.CALM, 0, *rest),
+                0,
+                math.inf,
+            )
         if self.earlier:
-            self.earlier.ballot = self.ballot if is_lost else Ballot(Stance.MOVED, self.will.host)
+            self.earlier.ballot = (
+                self.ballot if is_lost else Ballot(VoterState.MOVED, self.will.host)
+            )
         ballots = {id: c.ballot for id, c in self._contacts.items() if now - c.heard_at < _GOOD_FOR}
         ballots[self.will.me] = self.ballot
         heir = self._elected(ballots, now, is_lost)
         return heir or (self._successor(ballots) if is_lost else None)
 
-    def _take_ballots_of(self, earlier: "Council") -> None:
+    def _take_ballots_of(self, earlier: "Election") -> None:
         """A new host may go before all have its will. Those who lack it vote in the old council."""
         for id in earlier._contacts.keys() & self._contacts.keys():
             theirs, ours = earlier._contacts[id], self._contacts[id]
-            is_news = theirs.ballot.stance is not Stance.CALM and theirs.heard_at > ours.heard_at
+            is_news = (
+                theirs.ballot.stance is not VoterState.CALM and theirs.heard_at > ours.heard_at
+            )
             if is_news and theirs.ballot.choice != self.will.host:
                 ours.ballot, ours.heard_at = theirs.ballot, theirs.heard_at
 
@@ -179,7 +192,7 @@ class Council:
             if heir == self.will.me:
                 wins = self._has_won(votes, now, is_lost) and self.ballot.is_ready
             else:
-                has_won = heir in ballots and ballots[heir][:2] == (Stance.MOVED, heir)
+                has_won = heir in ballots and ballots[heir][:2] == (VoterState.MOVED, heir)
                 wins = has_won and (is_lost or 2 * len(votes) > len(self.will.council))
             if wins:
                 return heir
@@ -195,7 +208,7 @@ class Council:
         heirs = [] if self.is_outdated else heirs
         cast = [ballots[id][:2] for id in self.will.council if id in ballots]
         for id in self._contacts:
-            moved = Stance.MOVED, id
+            moved = VoterState.MOVED, id
             is_reported = moved in cast and id in self.will.council
             has_taken_over = ballots[id][:2] == moved if id in ballots else is_reported
             if has_taken_over:
@@ -216,7 +229,7 @@ class Council:
     def _wins_ties(self, now: float) -> bool:
         """Whether the closing host named this player, and no other is known to have taken over."""
         return self.will.successor == self.will.me and not any(
-            contact.ballot[:2] == (Stance.MOVED, id) and self.hears(id, now)
+            contact.ballot[:2] == (VoterState.MOVED, id) and self.hears(id, now)
             for id, contact in self._contacts.items()
         )
 
@@ -268,20 +281,20 @@ class Council:
         self.will, self._turn, self._turn_began = self.will.without(id), 0, math.inf
 
 
-class Booth(Wrapper):
+class BallotSocket(SocketWrapper):
     """Wraps a player's socket, to send its councils' ballots and pick out those that arrive.
 
     A council that has decided goes on sending for a while, for any player who has yet to hear.
     """
 
-    def __init__(self, socket: Socket) -> None:
+    def __init__(self, socket: DatagramSocket) -> None:
         super().__init__(socket)
-        self.councils: list[Council] = []
-        self._port, self._pauses = SocketPort(self), PauseTimer()
+        self.councils: list[Election] = []
+        self._port, self._pauses = SocketTransport(self), PauseTimer()
 
-    def port(self, address: Any = None) -> SocketPort:
+    def port(self, address: Any = None) -> SocketTransport:
         """A port to the first host, or to a new host at `address`."""
-        self._port = SocketPort(self, address)
+        self._port = SocketTransport(self, address)
         return self._port
 
     @property

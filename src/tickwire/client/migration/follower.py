@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from tickwire.client.client import Client
-from tickwire.client.migration.election import Ballot, Booth, Council, Stance
+from tickwire.client.migration.election import Ballot, BallotSocket, Election, VoterState
 from tickwire.client.migration.resumable_calls import ResumableCallQueue
 from tickwire.client.migration.seat_timer import SeatTimer
 from tickwire.codec.buffers import Malformed, Reader
@@ -17,14 +17,14 @@ from tickwire.game.player import Player
 from tickwire.game.schema.inputs import Input
 from tickwire.replication.compression import unpacked
 from tickwire.replication.journal import MAX_SERIAL, TOKEN_BYTES
-from tickwire.replication.messages import CallMessage, Reply, Topic
-from tickwire.replication.migration_plan import Will
-from tickwire.replication.migration_snapshot import Estate, EstateCodec
-from tickwire.replication.migration_transfer import EstateReceiver
+from tickwire.replication.messages import CallMessage, CallReply, MessageType
+from tickwire.replication.migration_plan import MigrationPlan
+from tickwire.replication.migration_snapshot import MigrationCodec, MigrationSnapshot
+from tickwire.replication.migration_transfer import MigrationReceiver
 from tickwire.server.migration.migrating_host import DEPOSED
-from tickwire.transport.client_transports import Port
+from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.connection import Connection, Received
+from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.handshake import FOLLOWER, Entropy
 from tickwire.transport.sleep import PauseTimer
 
@@ -38,19 +38,19 @@ _COPIES = 3
 """How many copies are sent of a ballot that says that this player has moved, or is leaving."""
 
 
-class Hosting(Protocol):
+class LocalHost(Protocol):
     """A server on this player's own machine."""
 
     server: Any
-    port: Port
+    port: ClientTransport
     key: bytes
 
     def leave(self) -> None:
         """Hand the match over, and close."""
 
 
-class Follower(Client[G]):
-    """Make it like a `Client`, on a port from a `Booth`, and call `prepare` before `update`."""
+class MigratingClient(Client[G]):
+    """Make it like a `Client`, on a `BallotSocket`, and call `prepare` before `update`."""
 
     _CALL_QUEUE = ResumableCallQueue
     _calls: ResumableCallQueue
@@ -59,15 +59,18 @@ class Follower(Client[G]):
         return FOLLOWER + entropy(TOKEN_BYTES)
 
     def prepare(
-        self, booth: Booth, take_over: Callable[[Estate], Hosting], wrap: Callable[[Port], Port]
+        self,
+        booth: BallotSocket,
+        take_over: Callable[[MigrationSnapshot], LocalHost],
+        wrap: Callable[[ClientTransport], ClientTransport],
     ) -> None:
         """`take_over` starts a server if this player is elected. `wrap` wraps each later port."""
         self._booth, self._take_over, self._wrap = booth, take_over, wrap
-        self._codec = EstateCodec(self._schema)
-        self._council: Council | None = None
-        self._estate: Estate | None = None
-        self._estate_parts = EstateReceiver()
-        self._hosting: Hosting | None = None
+        self._codec = MigrationCodec(self._schema)
+        self._council: Election | None = None
+        self._estate: MigrationSnapshot | None = None
+        self._estate_parts = MigrationReceiver()
+        self._hosting: LocalHost | None = None
         self._host = self._version = self._floor = self._will_serial = 0
         self._has_moved = False
         """Whether we have moved to a new host, and still have only the last host's council."""
@@ -100,7 +103,7 @@ class Follower(Client[G]):
 
     def close(self) -> None:
         if self._council and self.error is None:
-            self._council.ballot = Ballot(Stance.GONE)
+            self._council.ballot = Ballot(VoterState.GONE)
             self._booth.cast(self._booth.now(), _COPIES)
         if self.error is None:
             self._calls.send_requests(self._line)
@@ -108,11 +111,11 @@ class Follower(Client[G]):
         if self._hosting:
             self._hosting.leave()
 
-    def host_on(self, hosting: Hosting) -> None:
+    def host_on(self, hosting: LocalHost) -> None:
         """Become the host. From now on the server reads the booth, and this player has no vote."""
         self._hosting, self.server, self._council = hosting, hosting.server, None
 
-    def _handle(self, received: Received, connection: Connection, now: float) -> None:
+    def _handle(self, received: PacketContents, connection: Connection, now: float) -> None:
         self._heard_at = now
         self._seat_timer.note_packet(connection, now)
         super()._handle(received, connection, now)
@@ -127,22 +130,22 @@ class Follower(Client[G]):
             return self._calls.post(self._line, call, data)
         return super()._post(call, data)
 
-    def _redial(self, port: Port, server_key: bytes) -> None:
-        old, self._estate_parts, self._will_serial = self._calls, EstateReceiver(), 0
+    def _redial(self, port: ClientTransport, server_key: bytes) -> None:
+        old, self._estate_parts, self._will_serial = self._calls, MigrationReceiver(), 0
         super()._redial(port, server_key)
         self._calls.resume(old)
 
     def _handle_other(self, topic: int, reader: Reader) -> None:
-        if topic == Topic.NUMBERED:
+        if topic == MessageType.NUMBERED:
             self._take_numbered(reader)
-        elif topic == Topic.RELEASE:
+        elif topic == MessageType.RELEASE:
             self._calls.read_release(reader)
-        elif topic == Topic.ESTATE_PART:
+        elif topic == MessageType.ESTATE_PART:
             for message in self._estate_parts.read(reader):
                 self._take_estate(unpacked(message))
-        elif topic != Topic.WILL or self._hosting:
+        elif topic != MessageType.WILL or self._hosting:
             super()._handle_other(topic, reader)
-        elif (will := Will.read(reader)).serial > self._will_serial:
+        elif (will := MigrationPlan.read(reader)).serial > self._will_serial:
             # An earlier host's floor still holds against the estates of that host.
             self._will_serial, self._floor = will.serial, max(self._floor, will.floor)
             self._take_will(will._replace(floor=self._floor))
@@ -150,23 +153,23 @@ class Follower(Client[G]):
     def _take_numbered(self, reader: Reader) -> None:
         serial = reader.below(MAX_SERIAL)
         reader = unpacked(reader.rest())
-        message: CallMessage | Reply
-        if (topic := reader.byte()) == Topic.CALL:
+        message: CallMessage | CallReply
+        if (topic := reader.byte()) == MessageType.CALL:
             message = CallMessage.decode(reader, self._schema)
-        elif topic in (Topic.RESULT, Topic.REFUSAL):
-            message = Reply.decode(reader, refused=topic == Topic.REFUSAL)
+        elif topic in (MessageType.RESULT, MessageType.REFUSAL):
+            message = CallReply.decode(reader, refused=topic == MessageType.REFUSAL)
         else:
             raise Malformed(f"message {topic} cannot have a number")
         message.serial = serial
         self._calls.add(message)
 
     def _take_estate(self, reader: Reader) -> None:
-        if reader.byte() != Topic.ESTATE:
+        if reader.byte() != MessageType.ESTATE:
             raise Malformed("the parts of a state make something else")
         self._estate = self._codec.read(reader, None if self._has_old_estate else self._estate)
         self._has_old_estate, self._version = False, self._estate.version
 
-    def _take_will(self, will: Will) -> None:
+    def _take_will(self, will: MigrationPlan) -> None:
         # A new host that was slow to answer may have been given up for lost.
         is_from_new_host = self._council and (self._has_moved or self._council.is_outdated)
         earlier = self._council if is_from_new_host else None
@@ -175,7 +178,7 @@ class Follower(Client[G]):
         if self._council:
             self._council.amend(will)
         else:
-            self._council = Council(will, self._booth.locate)
+            self._council = Election(will, self._booth.locate)
             self._council.earlier = earlier
             self._booth.councils.append(self._council)
         self._host, self._has_moved = will.host, False
@@ -206,7 +209,7 @@ class Follower(Client[G]):
         if self._council and self.error is None:
             self._vote(self._council, self._guard.now)
 
-    def _vote(self, council: Council, now: float) -> None:
+    def _vote(self, council: Election, now: float) -> None:
         is_silent = now - self._heard_at > min(SILENCE, self.game.connection_timeout / 2)
         if self._has_moved:
             is_there = not is_silent or council.hears(self._host, now)
@@ -229,10 +232,10 @@ class Follower(Client[G]):
         else:
             self._booth.cast(now)
 
-    def _move(self, council: Council, heir: int, now: float) -> None:
+    def _move(self, council: Election, heir: int, now: float) -> None:
         log.info("player %d is the new host", heir)
         for each in self._booth.councils:
-            each.ballot = Ballot(Stance.MOVED, heir)
+            each.ballot = Ballot(VoterState.MOVED, heir)
         if connection := self._line.connection:
             connection.abort(Cause.MIGRATED, DEPOSED)
             packets = connection.poll_packets(now)

@@ -14,10 +14,10 @@ from tickwire.client.view import View
 from tickwire.codec.buffers import Reader
 from tickwire.game.events import Request
 from tickwire.replication.journal import MAX_SERIAL, NumberSet
-from tickwire.replication.messages import CallMessage, Reply, Topic, begin
+from tickwire.replication.messages import CallMessage, CallReply, MessageType, begin
 from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
 from tickwire.transport.channels import Backlog, Delivery
-from tickwire.transport.client_connection import Line
+from tickwire.transport.client_connection import ClientConnection
 
 _PROGRESS_INTERVAL = 0.25
 
@@ -50,7 +50,7 @@ class ResumableCallQueue(CallQueue):
 
     # Requests
 
-    def post(self, line: Line, call: CallMessage, data: bytes) -> Request[Any]:
+    def post(self, line: ClientConnection, call: CallMessage, data: bytes) -> Request[Any]:
         if self._is_resuming or self._unsent:
             self._unsent.append(call.tick)
         else:
@@ -59,14 +59,14 @@ class ResumableCallQueue(CallQueue):
         self.expect(call.tick, call.rpc, request := Request[Any]())
         return request
 
-    def send(self, line: Line, now: float) -> None:
+    def send(self, line: ClientConnection, now: float) -> None:
         """Call once the view is whole, since the host refuses a call that names what is not."""
         if self._last_missed is None:
             return
         self._is_resuming = False
         self.send_requests(line)
         if self._done.floor > self._reported and now >= self._report_at and not self._unsent:
-            writer = begin(Topic.PROGRESS)
+            writer = begin(MessageType.PROGRESS)
             writer.natural(self._done.floor)
             writer.natural(next(iter(self._kept), self._last_request + 1) - 1)
             with contextlib.suppress(Backlog):
@@ -75,7 +75,7 @@ class ResumableCallQueue(CallQueue):
         if self._done.floor >= self._last_missed:
             self._old_entities, self._old_replicas = {}, {}
 
-    def send_requests(self, line: Line) -> None:
+    def send_requests(self, line: ClientConnection) -> None:
         """Send as many of the waiting requests as the connection has room for."""
         with contextlib.suppress(Backlog):
             while self._unsent:
@@ -83,7 +83,7 @@ class ResumableCallQueue(CallQueue):
                     line.send(*message)
                 self._unsent.popleft()
 
-    def _answer(self, reply: Reply) -> None:
+    def _answer(self, reply: CallReply) -> None:
         super()._answer(reply)
         self._kept.pop(reply.number, None)
 
@@ -112,14 +112,14 @@ class ResumableCallQueue(CallQueue):
         self._is_ending, self._released = True, math.inf if release else self._released
         self.run(math.inf, last_chance=True)
 
-    def _attempt(self, call: CallMessage | Reply, time: float, last_chance: bool) -> bool:
+    def _attempt(self, call: CallMessage | CallReply, time: float, last_chance: bool) -> bool:
         if call.serial > self._released:
             return False
         self._is_missed = 0 < call.serial <= (self._last_missed or 0)
         # A numbered message that cannot run yet is not hurried, since the next host has it too.
         return super()._attempt(call, time, last_chance and (self._is_ending or not call.serial))
 
-    def _deliver(self, call: CallMessage | Reply) -> None:
+    def _deliver(self, call: CallMessage | CallReply) -> None:
         if not (call.serial and call.serial in self._done):
             super()._deliver(call)
             self._done.add(call.serial)

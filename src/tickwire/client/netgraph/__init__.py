@@ -5,14 +5,14 @@ import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
-from tickwire.client.netgraph.layout import Chart
+from tickwire.client.netgraph.layout import GraphLayout
 from tickwire.client.netgraph.painters import Painter, painter_for
 
 
 @dataclass
 class _Graph:
     painter: Painter
-    chart: Chart = field(default_factory=Chart)
+    chart: GraphLayout = field(default_factory=GraphLayout)
 
 
 _graphs: weakref.WeakKeyDictionary[Any, _Graph] = weakref.WeakKeyDictionary()

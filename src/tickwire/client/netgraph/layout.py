@@ -15,12 +15,12 @@ _MARGIN, _ROW, _LEFT, _RIGHT = 8, 22, 90, 226
 _NAME, _AXIS = (160, 170, 195), (58, 64, 88)
 
 
-class Line(NamedTuple):
+class GraphLine(NamedTuple):
     points: list[tuple[float, float]]
     colour: Colour
 
 
-class Label(NamedTuple):
+class GraphLabel(NamedTuple):
     text: str
     x: float
     y: float
@@ -29,12 +29,12 @@ class Label(NamedTuple):
     ends_there: bool
 
 
-class Picture(NamedTuple):
-    lines: list[Line]
-    labels: list[Label]
+class GraphPicture(NamedTuple):
+    lines: list[GraphLine]
+    labels: list[GraphLabel]
 
 
-class _Row(NamedTuple):
+class _GraphRow(NamedTuple):
     name: str
     form: str
     colour: Colour
@@ -43,16 +43,16 @@ class _Row(NamedTuple):
 
 
 _ROWS = (
-    _Row("RTT", "{:.0f} ms", (110, 200, 255), 100),
-    _Row("Loss", "{:.1f}%", (255, 130, 130), 10),
-    _Row("Down", "{:.1f} kB/s", (130, 235, 150), 5),
-    _Row("Up", "{:.1f} kB/s", (130, 235, 210), 5),
-    _Row("Delay", "{:.0f} ms", (200, 165, 255), 100),
-    _Row("Corrections", "{:.1f} /s", (255, 205, 110), 5),
+    _GraphRow("RTT", "{:.0f} ms", (110, 200, 255), 100),
+    _GraphRow("Loss", "{:.1f}%", (255, 130, 130), 10),
+    _GraphRow("Down", "{:.1f} kB/s", (130, 235, 150), 5),
+    _GraphRow("Up", "{:.1f} kB/s", (130, 235, 210), 5),
+    _GraphRow("Delay", "{:.0f} ms", (200, 165, 255), 100),
+    _GraphRow("Corrections", "{:.1f} /s", (255, 205, 110), 5),
 )
 
 
-class Chart:
+class GraphLayout:
     def __init__(self) -> None:
         self.samples: deque[tuple[float, ...]] = deque(maxlen=_SAMPLES)
         """Each has a value for each row."""
@@ -74,15 +74,15 @@ class Chart:
             (1000 * stats.rtt, 100 * stats.loss, *rates, max(1000 * delay, 0), corrections)
         )
 
-    def picture(self) -> Picture:
-        picture, step = Picture([], []), (_RIGHT - _LEFT) / (_SAMPLES - 1)
+    def picture(self) -> GraphPicture:
+        picture, step = GraphPicture([], []), (_RIGHT - _LEFT) / (_SAMPLES - 1)
         for at, (row, *values) in enumerate(zip(_ROWS, *self.samples, strict=True)):
             middle = _MARGIN + (at + 0.5) * _ROW - 2
             floor, scale = middle + 8, 16 / max(row.least_top, 1.2 * max(values))
             points = [(_RIGHT - n * step, floor - v * scale) for n, v in enumerate(values[::-1])]
-            picture.lines.append(Line([(_LEFT, floor), (_RIGHT, floor)], _AXIS))
-            picture.lines.append(Line([points[0], *points], row.colour))
-            picture.labels.append(Label(row.name, _MARGIN, middle, _NAME, False))
+            picture.lines.append(GraphLine([(_LEFT, floor), (_RIGHT, floor)], _AXIS))
+            picture.lines.append(GraphLine([points[0], *points], row.colour))
+            picture.labels.append(GraphLabel(row.name, _MARGIN, middle, _NAME, False))
             value = row.form.format(values[-1])
-            picture.labels.append(Label(value, WIDTH - _MARGIN, middle, row.colour, True))
+            picture.labels.append(GraphLabel(value, WIDTH - _MARGIN, middle, row.colour, True))
         return picture

@@ -3,14 +3,21 @@
 import functools
 from typing import Any, Protocol
 
-from tickwire.client.netgraph.layout import BACKGROUND, HEIGHT, TEXT_SIZE, WIDTH, Colour, Picture
+from tickwire.client.netgraph.layout import (
+    BACKGROUND,
+    HEIGHT,
+    TEXT_SIZE,
+    WIDTH,
+    Colour,
+    GraphPicture,
+)
 
 _AFTER_DRAWING = 55
 """Among Panda3D's tasks."""
 
 
 class Painter(Protocol):
-    def paint(self, picture: Picture, target: Any) -> None:
+    def paint(self, picture: GraphPicture, target: Any) -> None:
         """A few times a second."""
 
     def show(self, target: Any, x: float, y: float) -> None:
@@ -18,7 +25,7 @@ class Painter(Protocol):
 
 
 class _Pygame:
-    def paint(self, picture: Picture, target: Any) -> None:
+    def paint(self, picture: GraphPicture, target: Any) -> None:
         import pygame
 
         pygame.font.init()
@@ -39,7 +46,7 @@ class _Arcade:
     def __init__(self) -> None:
         self._texts: list[Any] = []
 
-    def paint(self, picture: Picture, target: Any) -> None:
+    def paint(self, picture: GraphPicture, target: Any) -> None:
         import arcade
 
         self._picture = picture
@@ -65,7 +72,7 @@ class _Arcade:
 
 
 class _Panda:
-    def paint(self, picture: Picture, target: Any) -> None:
+    def paint(self, picture: GraphPicture, target: Any) -> None:
         from panda3d.core import CardMaker, LineSegs, NodePath, TextNode, TransparencyAttrib
 
         self._node = node = NodePath("net graph")
@@ -96,7 +103,7 @@ class _Panda:
 
 
 class _Canvas:
-    def paint(self, picture: Picture, target: Any) -> None:
+    def paint(self, picture: GraphPicture, target: Any) -> None:
         import js
 
         self._image = js.OffscreenCanvas.new(2 * WIDTH, 2 * HEIGHT)

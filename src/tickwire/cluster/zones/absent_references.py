@@ -8,21 +8,21 @@ from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from tickwire.game.schema.containers import DictOf, ListOf
-from tickwire.game.schema.kinds import Kind
+from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.references import PLAYER, Reference
 
 
-class Hidden(NamedTuple):
+class AbsentReferences(NamedTuple):
     value: Any
     """The whole of it, when last it was known."""
     ids: set[int]
 
 
-def holds_entities(kind: Kind) -> bool:
+def holds_entities(kind: FieldKind) -> bool:
     return isinstance(kind, ListOf | DictOf) and bool(kind.names - {PLAYER})
 
 
-def named(kind: Kind, value: Any) -> Iterator[int]:
+def named(kind: FieldKind, value: Any) -> Iterator[int]:
     """The ids of the entities in it."""
     match kind:
         case Reference() if value and kind.target != PLAYER:
@@ -36,10 +36,10 @@ def named(kind: Kind, value: Any) -> Iterator[int]:
                 yield from named(kind.value, item)
 
 
-def merged(kind: Kind, before: Any, now: Any, hidden: Container[int]) -> Any:
+def merged(kind: FieldKind, before: Any, now: Any, hidden: Container[int]) -> Any:
     """`now`, which someone made who could not see the hidden parts of `before`, with those."""
 
-    def is_hidden(kind: Kind, item: Any) -> bool:
+    def is_hidden(kind: FieldKind, item: Any) -> bool:
         return isinstance(kind, Reference) and kind.target != PLAYER and item in hidden
 
     match kind:

@@ -6,23 +6,23 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from tickwire.cluster.zones.border_area import Party, Rim
-from tickwire.cluster.zones.checkpoints import Saver
+from tickwire.cluster.zones.border_area import BorderArea, HandoffGroup
+from tickwire.cluster.zones.checkpoints import CheckpointWriter
 from tickwire.cluster.zones.entity_json import UNSOUND, whole
-from tickwire.cluster.zones.ghost_replicator import ORPHAN_SECONDS, Mirrors
+from tickwire.cluster.zones.ghost_replicator import ORPHAN_SECONDS, GhostReplicator
 from tickwire.cluster.zones.handoffs import Handoffs
-from tickwire.cluster.zones.player_notices import Notices
-from tickwire.cluster.zones.rpc_forwarder import Tidings
-from tickwire.cluster.zones.zone_channel import Correspondence
-from tickwire.cluster.zones.zone_map import Chart, Plot
+from tickwire.cluster.zones.player_notices import PlayerNotices
+from tickwire.cluster.zones.rpc_forwarder import RpcForwarder
+from tickwire.cluster.zones.zone_channel import ZoneChannel
+from tickwire.cluster.zones.zone_map import ZoneAssignment, ZoneMap
 from tickwire.cluster.zones.zone_seats import ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
-from tickwire.game.logs import Sparing, log
+from tickwire.game.logs import LogThrottle, log
 from tickwire.game.player import Player
-from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.schema.zoning import Area, Zones
 from tickwire.replication.broadcast import Broadcast
-from tickwire.replication.messages import Topic, begin
+from tickwire.replication.messages import MessageType, begin
 from tickwire.server.bots import Bot
 from tickwire.server.session import Session
 from tickwire.transport.channels import Delivery
@@ -35,26 +35,31 @@ _MOST_LETTERS = 4096
 _IMAGES_A_LETTER = 1000
 
 
-class Border:
+class ZoneBorder:
     def __init__(
-        self, store: ZoneStore, seats: ZoneSeats, broadcast: Broadcast, zoning: Zones, plot: Plot
+        self,
+        store: ZoneStore,
+        seats: ZoneSeats,
+        broadcast: Broadcast,
+        zoning: Zones,
+        plot: ZoneAssignment,
     ) -> None:
-        self.plot, self.chart = plot, Chart()
+        self.plot, self.chart = plot, ZoneMap()
         self.inbox: deque[dict[str, Any]] = deque(maxlen=_MOST_LETTERS)
-        self.outbox: list[tuple[Plot | None, dict[str, Any]]] = []
+        self.outbox: list[tuple[ZoneAssignment | None, dict[str, Any]]] = []
         """Each letter with its addressee, or None for all."""
         self.may_hand_over = False
-        self.handoffs, self.rim = Handoffs(store, seats), Rim(store, zoning.axes)
-        self.saver = Saver(store, self.handoffs, plot.id)
+        self.handoffs, self.rim = Handoffs(store, seats), BorderArea(store, zoning.axes)
+        self.saver = CheckpointWriter(store, self.handoffs, plot.id)
         self._store, self._seats, self._schema = store, seats, store.schema
-        self.mirrors, self.notices = Mirrors(store), Notices(store, seats)
-        self._tidings = Tidings(broadcast, seats)
+        self.mirrors, self.notices = GhostReplicator(store), PlayerNotices(store, seats)
+        self._tidings = RpcForwarder(broadcast, seats)
         self._margin, self._reach = zoning.distances(store.schema.conditions)
-        self._others: dict[int, Correspondence] = {}
-        self._neighbours: list[tuple[Correspondence, Area, Area]] = []
+        self._others: dict[int, ZoneChannel] = {}
+        self._neighbours: list[tuple[ZoneChannel, Area, Area]] = []
         """Each with the area that it mirrors, and that from which players stand by in it."""
         self._calls: list[dict[str, Any]] = []
-        self._sparing, self._began = Sparing(), self._now
+        self._sparing, self._began = LogThrottle(), self._now
 
     @property
     def _now(self) -> float:
@@ -80,7 +85,7 @@ class Border:
     def unacked(self) -> list[dict[str, Any]]:
         return [item for other in self._others.values() for item in other.unacked]
 
-    def follow(self, chart: Chart) -> None:
+    def follow(self, chart: ZoneMap) -> None:
         self.chart = chart
         self.plot = chart.plots.get(self.plot.id, self.plot)._replace(fence=self.plot.fence)
         for id, other in list(self._others.items()):
@@ -98,9 +103,9 @@ class Border:
             if p.area.meets(known)
         ]
 
-    def _other(self, plot: Plot) -> Correspondence:
+    def _other(self, plot: ZoneAssignment) -> ZoneChannel:
         if plot.id not in self._others:
-            self._others[plot.id] = Correspondence(plot)
+            self._others[plot.id] = ZoneChannel(plot)
         return self._others[plot.id]
 
     def _settle(self, items: list[dict[str, Any]], zone: int) -> None:
@@ -158,7 +163,7 @@ class Border:
             for key, id in letter["coming"]:
                 self._seats.expect(bytes.fromhex(key), whole(id, 1))
 
-    def _take(self, item: dict[str, Any], other: Correspondence) -> None:
+    def _take(self, item: dict[str, Any], other: ZoneChannel) -> None:
         try:
             if item["kind"] == "touch":
                 self._store.take_touch(item)
@@ -175,7 +180,7 @@ class Border:
     # What goes out
 
     def pass_on(
-        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> None:
         if to is not None and all(player.id in self._seats.taken for player in to):
             return
@@ -224,7 +229,7 @@ class Border:
     def _heading(self) -> dict[str, Any]:
         return {"from": self.plot.id, "fence": self.plot.fence, "tick": self._store.role.tick}
 
-    def _post(self, plot: Plot, letter: dict[str, Any]) -> None:
+    def _post(self, plot: ZoneAssignment, letter: dict[str, Any]) -> None:
         heading, images = self._heading() | {"to": plot.name}, letter["images"]
         while len(images) > _IMAGES_A_LETTER:
             self.outbox.append((plot, heading | {"images": images[:_IMAGES_A_LETTER]}))
@@ -235,13 +240,13 @@ class Border:
         homes = {id: other for other in self._others.values() for id in other.players}
         for entity in self.rim.strays() if homes else ():
             if entity.id not in self._store.ghosts and (other := homes.get(entity.owner.id)):
-                self._hand_over(Party([entity], *self.home), other)
+                self._hand_over(HandoffGroup([entity], *self.home), other)
 
-    def _survey(self) -> tuple[dict[Correspondence, list[Party]], dict[Correspondence, list[Any]]]:
+    def _survey(self) -> tuple[dict[ZoneChannel, list[HandoffGroup]], dict[ZoneChannel, list[Any]]]:
         """Hands over what is due. For each other zone: our parties near it, and who is coming."""
-        near: dict[Correspondence, list[Party]] = {}
-        coming: dict[Correspondence, list[Any]] = {}
-        routes: dict[Player, list[Correspondence]] = {}
+        near: dict[ZoneChannel, list[HandoffGroup]] = {}
+        coming: dict[ZoneChannel, list[Any]] = {}
+        routes: dict[Player, list[ZoneChannel]] = {}
         core = None if self.plot.is_retired else self.plot.area.grown(-self._reach)
         kept = self.plot.area.grown(self._margin)
         for party in list(self.rim.outside(core, self.home)):
@@ -269,7 +274,7 @@ class Border:
             self._guide(session, routes.get(session.player, []))
         return near, coming
 
-    def _route(self, x: float, y: float, bound: Correspondence | None) -> list[Correspondence]:
+    def _route(self, x: float, y: float, bound: ZoneChannel | None) -> list[ZoneChannel]:
         """Where a player who is here should stand by."""
         route = [bound] if bound else []
         for other, _, approach in self._neighbours:
@@ -277,14 +282,14 @@ class Border:
                 route.append(other)
         return route[:MOST_STAYS]
 
-    def _destination(self, x: float, y: float) -> Correspondence | None:
+    def _destination(self, x: float, y: float) -> ZoneChannel | None:
         plot = self.chart.owner_of(x, y)
         if plot is None or not plot.node or plot.id == self.plot.id:
             return None
         (other := self._other(plot)).wanted_at = self._now
         return other
 
-    def _hand_over(self, party: Party, other: Correspondence) -> bool:
+    def _hand_over(self, party: HandoffGroup, other: ZoneChannel) -> bool:
         if not (self.may_hand_over and other.is_alive(self._now)):
             return False
         if player := party.player:
@@ -299,12 +304,12 @@ class Border:
         other.mirrored.difference_update(entity.id for entity in party.entities)
         return True
 
-    def _guide(self, session: Session, route: list[Correspondence]) -> None:
+    def _guide(self, session: Session, route: list[ZoneChannel]) -> None:
         """Tell a client where to stand by. It is told of a zone only once that expects it."""
         tenure = self._seats.tenures[session]
         stays = [other.plot.invite for other in route if other.is_alive(self._now)]
         if (plan := (stays, self.chart.doors)) != tenure.route:
-            tenure.route, writer = plan, begin(Topic.ROUTE)
+            tenure.route, writer = plan, begin(MessageType.ROUTE)
             writer.raw(json.dumps(plan).encode())
             session.connection.send(writer.finish(), Delivery.ORDERED)
 

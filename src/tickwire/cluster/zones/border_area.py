@@ -12,7 +12,7 @@ from tickwire.game.schema.zoning import Area
 from tickwire.game.table import Table
 
 
-class Party(NamedTuple):
+class HandoffGroup(NamedTuple):
     """What changes hands together: an entity; or a player, with those that they control or that
     have no position.
     """
@@ -25,7 +25,7 @@ class Party(NamedTuple):
     """It is one of a player's, and goes only with them."""
 
 
-class Rim:
+class BorderArea:
     def __init__(self, store: ZoneStore, axes: tuple[str, str]) -> None:
         self._store, self._axes = store, axes
         tables = store.tables[1:]
@@ -41,7 +41,7 @@ class Rim:
         ghosts = self._store.ghosts
         return (e for table in tables for e in table.entities() if e._tw_place.id not in ghosts)
 
-    def players(self, home: tuple[float, float]) -> list[Party]:
+    def players(self, home: tuple[float, float]) -> list[HandoffGroup]:
         """A player is where the first entity is that they control; or else the first that they
         own; or else at `home`.
         """
@@ -61,7 +61,9 @@ class Rim:
                 owned[player].append(anchors[player])
         self._store.anchors = {player.id: each.id for player, each in anchors.items() if each}
         return [
-            Party(owned[player], *(home if anchor is None else self.place_of(anchor)), player)
+            HandoffGroup(
+                owned[player], *(home if anchor is None else self.place_of(anchor)), player
+            )
             for player, anchor in anchors.items()
         ]
 
@@ -98,7 +100,7 @@ class Rim:
                     todo.append(found.setdefault(id, entity))
         return list(found.values())
 
-    def packed(self, party: Party) -> Party:
+    def packed(self, party: HandoffGroup) -> HandoffGroup:
         """With its baggage, but for what something that stays names too."""
         if not (baggage := self.baggage(party.entities)):
             return party
@@ -107,7 +109,7 @@ class Rim:
         needed = {entity.id for entity in self.baggage(staying)}
         return party._replace(entities=party.entities + [e for e in baggage if e.id not in needed])
 
-    def outside(self, core: Area | None, home: tuple[float, float]) -> Iterator[Party]:
+    def outside(self, core: Area | None, home: tuple[float, float]) -> Iterator[HandoffGroup]:
         """With no `core`, that is everything."""
         players, ghosts = self.players(home), self._store.ghosts
         yield from (each for each in players if not (core and core.contains(each.x, each.y)))
@@ -122,10 +124,12 @@ class Rim:
                 entity = table.rows[row]
                 party = taken.get(id := entity._tw_place.id)
                 if id not in ghosts and not (party and (party.x, party.y) == (x, y)):
-                    yield Party([entity], x, y, None, party is not None)
+                    yield HandoffGroup([entity], x, y, None, party is not None)
         if not core:
             held = {*taken, *(e.id for e in self.baggage(list(self._ours(self._placed))))}
-            yield from (Party([e], *home) for e in self._ours(self._unplaced) if e.id not in held)
+            yield from (
+                HandoffGroup([e], *home) for e in self._ours(self._unplaced) if e.id not in held
+            )
 
 
 def owned_by(table: Table, players: list[int]) -> list[Any]:

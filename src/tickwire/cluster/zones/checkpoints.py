@@ -6,24 +6,24 @@ from typing import Any
 
 from tickwire.cluster.zones import entity_json
 from tickwire.cluster.zones.handoffs import Handoffs
-from tickwire.cluster.zones.zone_map import Row
+from tickwire.cluster.zones.zone_map import SavedRow
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.frames import saved_extra
 
 VERSION = 1
 
 
-class Saver:
+class CheckpointWriter:
     def __init__(self, store: ZoneStore, handoffs: Handoffs, zone: int) -> None:
         self._store, self._handoffs, self._zone = store, handoffs, zone
         self._saved: dict[int, Any] = {}
-        self._given: list[Row] = []
+        self._given: list[SavedRow] = []
 
     def note_given(self, item: dict[str, Any], zone: int) -> None:
         """The other zone has it, or has started afresh and will find it in the database."""
-        self._given += [Row.given(zone, record) for record in item["things"]]
+        self._given += [SavedRow.given(zone, record) for record in item["things"]]
 
-    def rows(self, unacked: Iterable[dict[str, Any]]) -> list[Row]:
+    def rows(self, unacked: Iterable[dict[str, Any]]) -> list[SavedRow]:
         """What is on its way is still ours, since it may never arrive."""
         store, zone, before, self._saved = self._store, self._zone, self._saved, {}
         rows, self._given = self._given, []
@@ -33,14 +33,16 @@ class Saver:
                     hops = store.hops.get(id, 0)
                     self._saved[id] = hops, store.imager_of(entity).take(entity)
                     if before.get(id) != self._saved[id]:
-                        rows.append(Row.owned(id, zone, hops, store.record_of(entity)))
+                        rows.append(SavedRow.owned(id, zone, hops, store.record_of(entity)))
         for player in store.game._tw_players:
             record = self._saved[-player.id] = self._handoffs.record_of(player)
             if before.get(-player.id) != record:
-                rows.append(Row.owned(-player.id, zone, record["hops"], record))
+                rows.append(SavedRow.owned(-player.id, zone, record["hops"], record))
         things = [each for item in unacked if item["kind"] == "handoff" for each in item["things"]]
-        rows += [Row.owned(each["id"], zone, each["hops"] - 1, each) for each in things]
-        rows += [Row.owned(id, zone, n, None) for id, n in store.dead.items() if n or id in before]
+        rows += [SavedRow.owned(each["id"], zone, each["hops"] - 1, each) for each in things]
+        rows += [
+            SavedRow.owned(id, zone, n, None) for id, n in store.dead.items() if n or id in before
+        ]
         store.dead.clear()
         return rows
 
@@ -50,7 +52,7 @@ class Saver:
         fields = entity_json.fields_of(store.tables[0], store.game)
         return {"version": VERSION, "fields": fields, "extra": base64.b64encode(extra).decode()}
 
-    def restore(self, state: dict[str, Any], rows: list[Row]) -> None:
+    def restore(self, state: dict[str, Any], rows: list[SavedRow]) -> None:
         """Raises one of `UNSOUND` if the game's own state cannot be read."""
         store = self._store
         if state.get("version", VERSION) > VERSION:

@@ -9,12 +9,12 @@ import functools
 import operator
 from typing import Any
 
-from tickwire.cluster.zones.absent_references import Hidden, holds_entities, merged, named
+from tickwire.cluster.zones.absent_references import AbsentReferences, holds_entities, merged, named
 from tickwire.codec.buffers import Malformed
 from tickwire.game.schema.containers import DictOf, ListOf
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.ids import MAX_ID
-from tickwire.game.schema.kinds import Bytes, Choice, Kind, Names, Rotation, Text
+from tickwire.game.schema.kinds import Bytes, EnumKind, FieldKind, IdResolver, Rotation, Text
 from tickwire.game.schema.references import GONE, PLAYER, Reference
 from tickwire.game.table import Table
 
@@ -35,7 +35,7 @@ def whole(value: Any, least: int = 0, most: int = MAX_ID) -> int:
     return value
 
 
-def to_json(kind: Kind, value: Any) -> Any:
+def to_json(kind: FieldKind, value: Any) -> Any:
     match kind:
         case Reference():
             return kind.to_cell(value)
@@ -43,7 +43,7 @@ def to_json(kind: Kind, value: Any) -> Any:
             return [to_json(kind.item, item) for item in value]
         case DictOf():
             return [[to_json(kind.key, k), to_json(kind.value, v)] for k, v in value.items()]
-        case Choice():
+        case EnumKind():
             return [member.name for member in value] if kind.flags else value.name
         case Rotation():
             return list(value)
@@ -52,7 +52,7 @@ def to_json(kind: Kind, value: Any) -> Any:
     return value
 
 
-def from_json(kind: Kind, data: Any, names: Names) -> Any:
+def from_json(kind: FieldKind, data: Any, names: IdResolver) -> Any:
     """What names something that is not here is None, or is left out of its list or dict."""
     match kind:
         case Reference():
@@ -66,7 +66,7 @@ def from_json(kind: Kind, data: Any, names: Names) -> Any:
                 (from_json(kind.key, k, names), from_json(kind.value, v, names)) for k, v in data
             )
             return {key: value for key, value in pairs if key is not GONE and value is not GONE}
-        case Choice():
+        case EnumKind():
             members = type(kind.zero).__members__
             if not kind.flags:
                 return members[data]
@@ -96,14 +96,14 @@ def read_field(table: Table, entity: Any, field: Field) -> Any:
     return value
 
 
-def write_field(table: Table, entity: Any, field: Field, data: Any, names: Names) -> None:
+def write_field(table: Table, entity: Any, field: Field, data: Any, names: IdResolver) -> None:
     if _is_link(field):
         table.by_name[field.name].cells[entity._tw_place.row] = whole(data)
         return
     setattr(entity, field.name, from_json(field.kind, data, names))
     if holds_entities(field.kind):
         absent = {id for id in named(field.kind, data) if names.entity(id) is None}
-        entity._tw_place.store.hide(entity._tw_place.id, field.name, Hidden(data, absent))
+        entity._tw_place.store.hide(entity._tw_place.id, field.name, AbsentReferences(data, absent))
 
 
 def named_by(table: Table, entity: Any) -> set[int]:
@@ -116,7 +116,7 @@ def fields_of(table: Table, entity: Any) -> dict[str, Any]:
     return {field.name: read_field(table, entity, field) for field in kept}
 
 
-def fill(table: Table, entity: Any, fields: dict[str, Any], names: Names) -> None:
+def fill(table: Table, entity: Any, fields: dict[str, Any], names: IdResolver) -> None:
     """A field that the record lacks keeps its default. One that the game lacks is passed over."""
     for name, data in fields.items():
         if field := table.shape.by_name.get(name):

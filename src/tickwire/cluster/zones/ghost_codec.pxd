@@ -5,7 +5,7 @@ from tickwire.game.table cimport Table
 
 
 @cython.final
-cdef class Imager:
+cdef class GhostCodec:
     cdef readonly Table table
     cdef list _unsent, _names, _blobs, _ranges
     cdef bint _is_plain
@@ -22,7 +22,7 @@ cdef class Imager:
 @cython.final
 cdef class Ghost:
     cdef readonly Handle entity
-    cdef readonly Imager imager
+    cdef readonly GhostCodec imager
     cdef readonly object zone
     cdef public tuple image
     cdef public object expires

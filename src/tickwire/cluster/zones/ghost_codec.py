@@ -7,14 +7,14 @@ from tickwire.cluster.zones.entity_json import read_field, write_field
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.lanes import RealLane, State
 from tickwire.game.handles import Handle
-from tickwire.game.schema.kinds import Bool, Names, Number, Text
+from tickwire.game.schema.kinds import Bool, IdResolver, Number, Text
 from tickwire.game.table import Table
 
 Image = tuple[State, list[Any]]
 """The exact state of the fields that clients are sent, and the values of the others."""
 
 
-class Imager:
+class GhostCodec:
     """For the entities of one table."""
 
     def __init__(self, table: Table) -> None:
@@ -38,7 +38,7 @@ class Imager:
             values = [read_field(self.table, entity, field) for field in self._unsent]
         return self.table.save(entity), values
 
-    def show(self, entity: Handle, state: State, values: list[Any], names: Names) -> None:
+    def show(self, entity: Handle, state: State, values: list[Any], names: IdResolver) -> None:
         if len(values) != len(self._unsent):
             raise Malformed("an image has the wrong number of fields")
         self.table.load(entity, state)
@@ -69,14 +69,14 @@ class Imager:
 
 
 class Ghost:
-    def __init__(self, entity: Any, imager: Imager, zone: int) -> None:
+    def __init__(self, entity: Any, imager: GhostCodec, zone: int) -> None:
         self.entity, self.imager, self.zone = entity, imager, zone
         self.image = imager.take(entity)
         """As its owner has it, or soon will."""
         self.expires = math.inf
         """A tick."""
 
-    def show(self, state: State, values: list[Any], names: Names) -> None:
+    def show(self, state: State, values: list[Any], names: IdResolver) -> None:
         try:
             self.imager.show(self.entity, state, values, names)
         finally:

@@ -1,19 +1,19 @@
 cimport cython
 
 from tickwire.game.handles cimport Handle
-from tickwire.cluster.zones.ghost_codec cimport Ghost, Imager
+from tickwire.cluster.zones.ghost_codec cimport Ghost, GhostCodec
 
 
 @cython.final
-cdef class Mirrors:
+cdef class GhostReplicator:
     cdef object _store, _schema, _stale_ticks, _rounds, _a_second
     cdef dict _images, _before, _held
     cdef set _dying
     @cython.locals(entity=Handle, ids=set, images=list)
     cpdef dict tell(self, other, list near)
-    @cython.locals(imager=Imager, before=tuple)
+    @cython.locals(imager=GhostCodec, before=tuple)
     cdef tuple _take(self, Handle entity)
-    @cython.locals(imager=Imager, ghost=Ghost)
+    @cython.locals(imager=GhostCodec, ghost=Ghost)
     cdef _show(self, zone, line)
     @cython.locals(ghost=Ghost)
     cpdef sweep(self)

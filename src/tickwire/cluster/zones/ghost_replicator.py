@@ -6,7 +6,7 @@ from typing import Any
 from tickwire.cluster.zones import entity_json
 from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.ghost_codec import Image
-from tickwire.cluster.zones.zone_channel import Correspondence
+from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_store import ZoneStore
 
 _STALE_SECONDS = 2.5
@@ -15,7 +15,7 @@ ORPHAN_SECONDS = 0.3
 """One that has left its zone is kept for so long, in which its next owner may speak."""
 
 
-class Mirrors:
+class GhostReplicator:
     def __init__(self, store: ZoneStore) -> None:
         self._store, self._schema = store, store.schema
         self._images: dict[int, tuple[Image, list[Any], bool]] = {}
@@ -30,7 +30,7 @@ class Mirrors:
         self._before, self._images = self._images, {}
         self._rounds += 1
 
-    def tell(self, other: Correspondence, near: list[Any]) -> dict[str, Any]:
+    def tell(self, other: ZoneChannel, near: list[Any]) -> dict[str, Any]:
         ids, images, dead = set(), [], self._store.just_dead
         mirrored = other.mirrored
         for entity in near:

@@ -7,14 +7,14 @@ that it has had since, with the inputs that it has kept. So each tick and each p
 import ipaddress
 from typing import Any
 
-from tickwire.cluster.zones.border_area import Party
+from tickwire.cluster.zones.border_area import HandoffGroup
 from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.logs import log
 from tickwire.game.player import Player
 from tickwire.game.tick import run_controls, run_steps
-from tickwire.replication.input_commands import Command
+from tickwire.replication.input_commands import InputCommand
 from tickwire.server.bots import Bot, brain_named, name_of_brain
 from tickwire.server.session import Session
 from tickwire.transport.handshake import KEY_BYTES
@@ -38,7 +38,7 @@ class Handoffs:
             "eyes": eyes and [eye if isinstance(eye, tuple) else eye.id for eye in eyes],
         }
 
-    def give(self, party: Party, zone: int) -> dict[str, Any]:
+    def give(self, party: HandoffGroup, zone: int) -> dict[str, Any]:
         """They are ghosts from now on. Returns the item to send."""
         store, player, presses = self._store, party.player, []
         things = [store.record_of(entity) for entity in party.entities]
@@ -98,7 +98,7 @@ class Handoffs:
         kept = {each.command.tick: each for each in inputs}
         first = max(since, now - schema.ticks(KEPT_SECONDS)) + 1
         owed = [
-            Command(given.press_tick, given.command.state, given.command.moment)
+            InputCommand(given.press_tick, given.command.state, given.command.moment)
             for tick, given in kept.items()
             if tick < first and given.press_tick and given.press_tick not in presses
         ]

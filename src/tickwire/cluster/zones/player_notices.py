@@ -16,7 +16,7 @@ _REPEATED_SECONDS = 60
 _LONGEST_REASON = 500
 
 
-class Notices:
+class PlayerNotices:
     def __init__(self, store: ZoneStore, seats: ZoneSeats) -> None:
         self._store, self._seats = store, seats
         self._new: list[dict[str, Any]] = []

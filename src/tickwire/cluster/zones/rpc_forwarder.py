@@ -10,33 +10,33 @@ from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
 from tickwire.codec.buffers import Malformed
 from tickwire.game.player import Player
-from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.store import GAME_ID
 from tickwire.replication.broadcast import Broadcast
-from tickwire.replication.call_sender import Outgoing
+from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.messages import CallMessage
 from tickwire.server.session import Session
 
 
-class _Made(NamedTuple):
+class _ForwardedCall(NamedTuple):
     tick: int
     target: Any
-    rpc: Signature
-    arguments: Arguments
+    rpc: RpcSignature
+    arguments: RpcArguments
     to: list[int] | None
 
 
-class Tidings:
+class RpcForwarder:
     def __init__(self, broadcast: Broadcast, seats: ZoneSeats) -> None:
         self._broadcast, self._store, self._seats = broadcast, broadcast.store, seats
-        self._recent: deque[_Made] = deque()
+        self._recent: deque[_ForwardedCall] = deque()
 
     def note(
-        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> dict[str, Any]:
         """Of one that was made here. Returns the item for other zones."""
         ids = None if to is None else [player.id for player in to]
-        self._remember(_Made(tick := self._store.role.tick, target, rpc, arguments, ids))
+        self._remember(_ForwardedCall(tick := self._store.role.tick, target, rpc, arguments, ids))
         return {
             "kind": "call",
             "tick": tick,
@@ -46,7 +46,7 @@ class Tidings:
             "to": ids,
         }
 
-    def _remember(self, made: _Made) -> None:
+    def _remember(self, made: _ForwardedCall) -> None:
         self._recent.append(made)
         oldest = self._store.role.tick - self._store.schema.ticks(KEPT_SECONDS)
         while self._recent and self._recent[0].tick < oldest:
@@ -60,10 +60,10 @@ class Tidings:
         if rpc.to == "server" or rpc not in target._tw_shape.rpcs:
             raise Malformed(f"{rpc.label} is not a call to that target's clients")
         values = zip(rpc.kinds.values(), item["values"], strict=True)
-        arguments = Arguments([(kind, data.encode("latin-1")) for kind, data in values], [])
+        arguments = RpcArguments([(kind, data.encode("latin-1")) for kind, data in values], [])
         if (here := arguments.among(store)) is not None:
             to = None if item["to"] is None else list(map(whole, item["to"]))
-            self._remember(made := _Made(whole(item["tick"]), target, rpc, here, to))
+            self._remember(made := _ForwardedCall(whole(item["tick"]), target, rpc, here, to))
             self._deliver(made, list(self._seats.tenures))
 
     def repeat_for(self, session: Session) -> None:
@@ -71,7 +71,7 @@ class Tidings:
         for made in self._recent:
             self._deliver(made, [session])
 
-    def _deliver(self, made: _Made, sessions: list[Session]) -> None:
+    def _deliver(self, made: _ForwardedCall, sessions: list[Session]) -> None:
         tenures, (tick, target, rpc, arguments, to) = self._seats.tenures, made
         audience = frozenset(
             session
@@ -83,4 +83,4 @@ class Tidings:
             call = CallMessage.of(target, rpc, arguments)
             call.tick = self._store.role.tick
             entity = None if target is self._store.game else target
-            self._broadcast.add(Outgoing(call, entity, arguments, audience))
+            self._broadcast.add(OutgoingCall(call, entity, arguments, audience))

@@ -8,7 +8,7 @@ from collections import deque
 from typing import Any
 
 from tickwire.cluster.zones.entity_json import whole
-from tickwire.cluster.zones.zone_map import Plot
+from tickwire.cluster.zones.zone_map import ZoneAssignment
 
 _RESEND_SECONDS = 0.25
 _HEARD_SECONDS = 0.5
@@ -16,8 +16,8 @@ _MOST_AT_ONCE = 100
 _MOST_WAITING = 50_000
 
 
-class Correspondence:
-    def __init__(self, plot: Plot) -> None:
+class ZoneChannel:
+    def __init__(self, plot: ZoneAssignment) -> None:
         self.plot = plot
         self.unacked: deque[dict[str, Any]] = deque()
         self.ready: frozenset[int] = frozenset()

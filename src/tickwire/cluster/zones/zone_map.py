@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from tickwire.game.schema.zoning import Area
 
 
-class Plot(NamedTuple):
+class ZoneAssignment(NamedTuple):
     """A zone's area never changes. To move a border, it is retired, and new ones take its place."""
 
     id: int
@@ -28,19 +28,19 @@ class Plot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Chart:
+class ZoneMap:
     version: int = 0
     """Also the highest fence."""
-    plots: dict[int, Plot] = field(default_factory=dict)
+    plots: dict[int, ZoneAssignment] = field(default_factory=dict)
     doors: tuple[str, ...] = ()
     """The addresses of some nodes. Any of them can say where a player is."""
 
-    def owner_of(self, x: float, y: float) -> Plot | None:
+    def owner_of(self, x: float, y: float) -> ZoneAssignment | None:
         plots = self.plots.values()
         return next((p for p in plots if not p.is_retired and p.area.contains(x, y)), None)
 
 
-class Row(NamedTuple):
+class SavedRow(NamedTuple):
     """An entity, or with a negative id a player. Of two for one id, the higher rank is kept."""
 
     id: int
@@ -50,11 +50,11 @@ class Row(NamedTuple):
     """None for one that has gone."""
 
     @classmethod
-    def owned(cls, id: int, zone: int, hops: int, record: dict[str, Any] | None) -> "Row":
+    def owned(cls, id: int, zone: int, hops: int, record: dict[str, Any] | None) -> "SavedRow":
         return cls(id, zone, 2 * hops + 1, record)
 
     @classmethod
-    def given(cls, zone: int, record: dict[str, Any]) -> "Row":
+    def given(cls, zone: int, record: dict[str, Any]) -> "SavedRow":
         """As its last owner sent it. Whatever its new owner saves outranks this."""
         return cls(record["id"], zone, 2 * record["hops"], record)
 
@@ -63,21 +63,21 @@ class Row(NamedTuple):
         return self.rank // 2
 
 
-class Deed(NamedTuple):
+class ZoneGrant(NamedTuple):
     """What a zone starts from."""
 
-    plot: Plot
+    plot: ZoneAssignment
     state: dict[str, Any] | None
     """The game's own. None for the zone that founds the world."""
-    rows: list[Row]
+    rows: list[SavedRow]
 
 
 class Checkpoint(NamedTuple):
-    plot: Plot
+    plot: ZoneAssignment
     version: int
     """Of the chart that the zone had. It takes nothing more from any zone under an older fence."""
     state: dict[str, Any]
-    rows: list[Row]
+    rows: list[SavedRow]
     """Those that have changed."""
     places: list[tuple[float, float]]
     """Of its players."""

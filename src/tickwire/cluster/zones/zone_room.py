@@ -6,26 +6,26 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tickwire.cluster.zones.border import Border
-from tickwire.cluster.zones.zone_map import Chart, Checkpoint, Deed
+from tickwire.cluster.zones.border import ZoneBorder
+from tickwire.cluster.zones.zone_map import Checkpoint, ZoneGrant, ZoneMap
 from tickwire.cluster.zones.zone_seats import ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import PLAYER_SLOTS
 from tickwire.game.schema.kinds import Bytes
-from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.zone import Zone
-from tickwire.replication.call_sender import Outgoing
-from tickwire.replication.messages import Reply
+from tickwire.replication.call_sender import OutgoingCall
+from tickwire.replication.messages import CallReply
 from tickwire.server.authority import Authority
 from tickwire.server.ban_list import BanList, check_ban
 from tickwire.server.room import MAX_CATCH_UP, ServerCore
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause
 from tickwire.transport.handshake import Entropy
-from tickwire.transport.listener import Arrival
+from tickwire.transport.listener import IncomingClient
 from tickwire.transport.redirects import ELSEWHERE, NOT_HERE
 from tickwire.transport.room_names import write_room
 
@@ -34,7 +34,7 @@ _RETIREMENT_SECONDS = 2.0
 """By then, every other zone has heard of it."""
 
 
-class Charter(NamedTuple):
+class WorldConstants(NamedTuple):
     """What is the same for all the zones of a world."""
 
     secret: bytes
@@ -42,10 +42,10 @@ class Charter(NamedTuple):
     """When its tick 0 was, by the calendar."""
 
 
-class _Given(NamedTuple):
-    charter: Charter
-    deed: Deed
-    chart: Chart
+class _ZoneStart(NamedTuple):
+    charter: WorldConstants
+    deed: ZoneGrant
+    chart: ZoneMap
     tick: int
     player_ids: deque[int]
 
@@ -55,7 +55,9 @@ class ZoneAuthority(Authority):
     store: ZoneStore
     seats: ZoneSeats
 
-    def __init__(self, game: Game, seed: bytes, guard: Guard, bans: BanList, given: _Given) -> None:
+    def __init__(
+        self, game: Game, seed: bytes, guard: ErrorGuard, bans: BanList, given: _ZoneStart
+    ) -> None:
         self._given, self._seed = given, seed
         # The world's secret, so that a client's prediction draws the same numbers in every zone.
         super().__init__(game, given.charter.secret, guard, bans, None)
@@ -71,7 +73,7 @@ class ZoneAuthority(Authority):
         # All in one slot, which no human is given.
         first_bot = _FIRST_BOT + (deed.plot.fence << 16)
         seats.bot_ids = itertools.count(first_bot * PLAYER_SLOTS, PLAYER_SLOTS)
-        self.border = Border(store, seats, self._broadcast, self.game.zones, deed.plot)
+        self.border = ZoneBorder(store, seats, self._broadcast, self.game.zones, deed.plot)
         self.zone = Zone(deed.plot.id, deed.plot.area, deed.plot.address, (), store.ghosts)
         self.follow(chart)
         super()._start()
@@ -82,7 +84,7 @@ class ZoneAuthority(Authority):
             self.game._tw_players = []
             self.border.saver.restore(deed.state, deed.rows)
 
-    def follow(self, chart: Chart) -> None:
+    def follow(self, chart: ZoneMap) -> None:
         self.border.follow(chart)
         self.zone.all = [
             Zone(p.id, p.area, p.address) for p in chart.plots.values() if not p.is_retired
@@ -104,8 +106,8 @@ class ZoneAuthority(Authority):
     def _turn_away(self, session: Session) -> None:
         while session.has_requests and (call := session.next_call()):
             if call.tick:
-                why = Arguments([(Bytes("a reason", "bytes"), ELSEWHERE)], [])
-                self._broadcast.add(Outgoing(Reply(call.tick, True), None, why, [session]))
+                why = RpcArguments([(Bytes("a reason", "bytes"), ELSEWHERE)], [])
+                self._broadcast.add(OutgoingCall(CallReply(call.tick, True), None, why, [session]))
 
     def _step_game(self, dt: float) -> None:
         store, first = self.store, len(self.store.spawned)
@@ -134,7 +136,7 @@ class ZoneAuthority(Authority):
             session.send(self.tick, calls, tenures[session].changes, last)
 
     def call(
-        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> None:
         if self.store.is_in_step and target._tw_place.id in self.store.ghosts:
             return
@@ -169,15 +171,15 @@ class ZoneCore(ServerCore[Any]):
         calendar: Callable[[], float],
         entropy: Entropy,
         bans: BanList,
-        charter: Charter,
-        deed: Deed,
-        chart: Chart,
+        charter: WorldConstants,
+        deed: ZoneGrant,
+        chart: ZoneMap,
         player_ids: deque[int],
         on_error: Callable[[Exception], None] | None = None,
     ) -> None:
         self._calendar, self._epoch = calendar, charter.epoch
         tick = max(math.floor((calendar() - charter.epoch) * game.tick_rate), 1)
-        self._given = _Given(charter, deed, chart, tick, player_ids)
+        self._given = _ZoneStart(charter, deed, chart, tick, player_ids)
         super().__init__(game, clock, entropy, entropy(32), bans, None, on_error)
         self.border = self._authority.border
         self._saved_at, self._saved_version = -math.inf, 0
@@ -193,11 +195,11 @@ class ZoneCore(ServerCore[Any]):
     def set_clock(self, now: float) -> None:
         self._began = self._peers.origin = now - (self._calendar() - self._epoch)
 
-    def follow(self, chart: Chart) -> None:
+    def follow(self, chart: ZoneMap) -> None:
         if chart is not self.border.chart:
             self._authority.follow(chart)
 
-    def admit_to(self, arrival: Arrival, mark: str) -> None:
+    def admit_to(self, arrival: IncomingClient, mark: str) -> None:
         self._door.has_rooms = True
         arrival.introduction = self._schema.fingerprint + write_room(mark)
         self.admit(arrival)

@@ -12,15 +12,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tickwire.game.player import Player, Players
+from tickwire.game.player import Player, PlayerCache
 from tickwire.game.schema.ids import slot_of
 from tickwire.replication.broadcast import Broadcast
-from tickwire.replication.input_commands import Command
-from tickwire.server.bots import Absentee, Bot
+from tickwire.replication.input_commands import InputCommand
+from tickwire.server.bots import Bot, ReservedSeat
 from tickwire.server.seats import Seats
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.listener import Arrival
+from tickwire.transport.listener import IncomingClient
 from tickwire.transport.origins import origin_of
 from tickwire.transport.redirects import EXPECTED_SECONDS, NEWCOMER, NOT_HERE, STANDBY
 from tickwire.transport.stream_framing import transport_of
@@ -29,13 +29,13 @@ KEPT_SECONDS = 0.5
 """Of a standby's inputs."""
 
 
-class Given(NamedTuple):
-    command: Command
+class KeptInput(NamedTuple):
+    command: InputCommand
     press_tick: int
 
 
 @dataclass
-class Tenure:
+class HomePeriod:
     """Of one connection."""
 
     changes: int
@@ -43,7 +43,7 @@ class Tenure:
     since: float = -math.inf
     until: float = math.inf
     """It is the home for the ticks after the one, up to the other."""
-    inputs: deque[Given] = field(default_factory=deque)
+    inputs: deque[KeptInput] = field(default_factory=deque)
     inputs_before: int = 0
     route: Any = None
 
@@ -51,11 +51,11 @@ class Tenure:
 class ZoneSeats(Seats):
     def __init__(self, broadcast: Broadcast, secret: bytes) -> None:
         super().__init__(broadcast, secret)
-        self.people = Players()
+        self.people = PlayerCache()
         self.player_ids: deque[int] = deque()
         self.bot_ids: Iterator[int] = itertools.count(1)
         self.standby: dict[int, Session] = {}
-        self.tenures: dict[Session, Tenure] = {}
+        self.tenures: dict[Session, HomePeriod] = {}
         self.left: list[int] = []
         """The ids of those who have left the world, until the zone takes them."""
         self.is_changed = self._is_for_human = False
@@ -64,7 +64,7 @@ class ZoneSeats(Seats):
     def expect(self, key: bytes, id: int) -> None:
         self._expected[key] = id, self._role.tick + self._store.schema.ticks(EXPECTED_SECONDS)
 
-    def admit(self, arrival: Arrival) -> Session:
+    def admit(self, arrival: IncomingClient) -> Session:
         seats = [*self.taken.values(), *self._joining]
         is_home = any(seat.player.key == arrival.key for seat in seats)
         if not is_home and arrival.key in self._expected:
@@ -77,7 +77,7 @@ class ZoneSeats(Seats):
             session = super().admit(arrival)
         finally:
             self._is_for_human = False
-        self.tenures[session] = Tenure(1)
+        self.tenures[session] = HomePeriod(1)
         return session
 
     def _new_player(self) -> Player:
@@ -91,7 +91,7 @@ class ZoneSeats(Seats):
     def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
         ending = seat.connection.ending if isinstance(seat, Session) else None
         if ending and ending.cause is Cause.MIGRATED:
-            self._replace(Absentee(seat.player, self._store))  # it took us for a standby
+            self._replace(ReservedSeat(seat.player, self._store))  # it took us for a standby
             return
         super()._unseat(seat, why)
         self.left.append(seat.player.id)
@@ -101,7 +101,7 @@ class ZoneSeats(Seats):
         self.taken[seat.player.id] = seat
         self._sort()
 
-    def _stand_by(self, arrival: Arrival, player: Player) -> Session:
+    def _stand_by(self, arrival: IncomingClient, player: Player) -> Session:
         if old := self.standby.get(player.id):
             old.connection.abort(Cause.MIGRATED, NOT_HERE)
         player.key, player.address = arrival.key, arrival.address[0]
@@ -110,7 +110,7 @@ class ZoneSeats(Seats):
         origin = origin_of(arrival.address[0])
         session = Session(arrival.connection, origin, player, self._broadcast, None)
         self.standby[player.id] = session
-        self.tenures[session] = Tenure(0, math.inf, inputs_before=player.inputs.used)
+        self.tenures[session] = HomePeriod(0, math.inf, inputs_before=player.inputs.used)
         self.audience.append(session)
         return session
 
@@ -139,7 +139,7 @@ class ZoneSeats(Seats):
             session.begin_tick(tick)
             session.inputs.take_fixes()
             kept = self.tenures[session].inputs
-            kept.append(Given(session.inputs.current, session.inputs.press_tick))
+            kept.append(KeptInput(session.inputs.current, session.inputs.press_tick))
             if len(kept) > most:
                 kept.popleft()
         if len(self.tenures) > len(self.audience) + len(self._joining):
@@ -170,7 +170,7 @@ class ZoneSeats(Seats):
             self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
             self._replace(session)
             return session
-        seat = Absentee(player, self._store) if player.key else Bot(player, play, self._store)
+        seat = ReservedSeat(player, self._store) if player.key else Bot(player, play, self._store)
         if session and (ending := session.connection.ending) and ending.cause is Cause.CLOSED:
             seat.farewell = ending
         self._replace(seat)

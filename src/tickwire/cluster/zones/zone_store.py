@@ -8,24 +8,24 @@ what it does counts only for the zone's own: the owner's copy does the rest.
 from typing import Any
 
 from tickwire.cluster.zones import entity_json
-from tickwire.cluster.zones.absent_references import Hidden, holds_entities, merged, named
+from tickwire.cluster.zones.absent_references import AbsentReferences, holds_entities, merged, named
 from tickwire.cluster.zones.entity_json import whole
-from tickwire.cluster.zones.ghost_codec import Ghost, Image, Imager, touched
+from tickwire.cluster.zones.ghost_codec import Ghost, GhostCodec, Image, touched
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.role import Role
 from tickwire.game.schema.kinds import Access, Number
 from tickwire.game.schema.schema import Schema
-from tickwire.game.store import TrueStore
+from tickwire.game.store import AuthorityStore
 from tickwire.game.table import Table
 
 _BURIAL_SECONDS = 0.5
 
 
-class ZoneStore(TrueStore):
+class ZoneStore(AuthorityStore):
     def __init__(self, schema: Schema, role: Role, game: Any) -> None:
         super().__init__(schema, role, game)
         self.ghosts: dict[int, Ghost] = {}
-        self.imagers = [Imager(table) for table in self.tables]
+        self.imagers = [GhostCodec(table) for table in self.tables]
         self.hops: dict[int, int] = {}
         """By id, and a player's by its negative. One that is absent has 0."""
         self.dead: dict[int, int] = {}
@@ -37,7 +37,7 @@ class ZoneStore(TrueStore):
         """Ghosts that we have despawned, each until the tick by which its owner should have."""
         self.touches: list[tuple[int, dict[str, Any]]] = []
         """Each with the zone that it is for."""
-        self.hidden: dict[int, dict[str, Hidden]] = {}
+        self.hidden: dict[int, dict[str, AbsentReferences]] = {}
         """By id and field."""
         self.anchors: dict[int, int] = {}
         """By player, the id of the entity that says where they are."""
@@ -53,7 +53,7 @@ class ZoneStore(TrueStore):
         ]
         self._by_name = {table.shape.name: table for table in self.tables[1:]}
 
-    def imager_of(self, entity: Any) -> Imager:
+    def imager_of(self, entity: Any) -> GhostCodec:
         return self.imagers[self.table_of(entity).index]
 
     def having(self, method: str) -> list[Any]:
@@ -83,7 +83,7 @@ class ZoneStore(TrueStore):
         if not is_dead:
             self._went.add(id)
 
-    def hide(self, id: int, field: str, hidden: Hidden) -> None:
+    def hide(self, id: int, field: str, hidden: AbsentReferences) -> None:
         if hidden.ids:
             self.hidden.setdefault(id, {})[field] = hidden
         elif self.hidden.get(id, {}).pop(field, None) and not self.hidden[id]:

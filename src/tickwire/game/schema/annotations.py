@@ -1,4 +1,4 @@
-"""From a type annotation and its options to a `Kind`, or to an error that says what to change."""
+"""From a type annotation and its options to a `FieldKind`, or to an error that says why not."""
 
 import builtins
 import enum
@@ -14,9 +14,9 @@ from typing import Annotated, Any, Union
 from tickwire.game.schema import kinds
 from tickwire.game.schema.containers import DictOf, ListOf
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.kinds import Kind
-from tickwire.game.schema.options import Options
-from tickwire.game.schema.references import PLAYER, Person, Reference, Referent
+from tickwire.game.schema.kinds import FieldKind
+from tickwire.game.schema.options import FieldOptions
+from tickwire.game.schema.references import PLAYER, PlayerReferent, Reference, Referent
 
 DEFAULT_STEP = 0.001
 STEPS_IN_A_TURN = 4096
@@ -47,11 +47,11 @@ def resolve(label: str, annotation: Any, module: str, scope: Mapping[str, Any]) 
             raise DeclarationError(f"{label}: cannot read {annotation!r}: {error}") from None
 
 
-def kind_of(label: str, hint: Any, options: Options, *, in_lane: bool) -> Kind:
+def kind_of(label: str, hint: Any, options: FieldOptions, *, in_lane: bool) -> FieldKind:
     """`in_lane` is true for a field itself, and false inside a collection or for an argument."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
-        inner = next((extra for extra in arguments if isinstance(extra, Options)), options)
+        inner = next((extra for extra in arguments if isinstance(extra, FieldOptions)), options)
         return kind_of(label, arguments[0], inner, in_lane=in_lane)
     if options.max_length is not None:
         kind = kind_of(label, hint, replace(options, max_length=None), in_lane=in_lane)
@@ -71,7 +71,7 @@ def kind_of(label: str, hint: Any, options: Options, *, in_lane: bool) -> Kind:
     if origin is list and len(arguments) == 1:
         return ListOf(label, kind_of(label, arguments[0], options, in_lane=False))
     if origin is dict and len(arguments) == 2:
-        key = kind_of(label, arguments[0], Options(), in_lane=False)
+        key = kind_of(label, arguments[0], FieldOptions(), in_lane=False)
         if isinstance(key, ListOf | DictOf):
             raise DeclarationError(f"{label}: a list or dict cannot be a key")
         return DictOf(label, key, kind_of(label, arguments[1], options, in_lane=False))
@@ -89,8 +89,8 @@ def kind_of(label: str, hint: Any, options: Options, *, in_lane: bool) -> Kind:
 _FORMS: dict[str, type] = {"angle": float, "press": bool}
 
 
-def _limited(kind: Kind, max_length: Any) -> Kind:
-    if not isinstance(kind, kinds.Sized):
+def _limited(kind: FieldKind, max_length: Any) -> FieldKind:
+    if not isinstance(kind, kinds.SizedKind):
         raise DeclarationError(f"{kind.label}: max_length is for a str, bytes, list or dict")
     if not (isinstance(max_length, int) and max_length >= 0):
         raise DeclarationError(f"{kind.label}: max_length must be 0 or more, not {max_length!r}")
@@ -103,18 +103,18 @@ def _depth(hint: Any) -> int:
     return inner + (typing.get_origin(hint) in (list, dict))
 
 
-def _optionless(label: str, hint: Any) -> Kind:
+def _optionless(label: str, hint: Any) -> FieldKind:
     others = [option for option in typing.get_args(hint) if option is not type(None)]
     optional = typing.get_origin(hint) in (Union, types.UnionType) and len(others) == 1
     cls = others[0] if optional else hint
     if isinstance(cls, type) and issubclass(cls, Referent):
         return Reference(
-            label, PLAYER if issubclass(cls, Person) else cls.__name__, optional=optional
+            label, PLAYER if issubclass(cls, PlayerReferent) else cls.__name__, optional=optional
         )
     if isinstance(hint, type) and issubclass(hint, enum.Enum):
         if not len(hint) or (issubclass(hint, enum.Flag) and len(hint) > MAX_FLAGS):
             raise DeclarationError(f"{label}: {hint.__name__} has no members, or too many flags")
-        return kinds.Choice(label, hint)
+        return kinds.EnumKind(label, hint)
     if isinstance(hint, type) and hint in _PLAIN:
         return _PLAIN[hint](label, hint.__name__)
     shown = hint.__name__ if isinstance(hint, type) else hint
@@ -132,7 +132,7 @@ def _instead(hint: Any, optional: bool) -> str:
     return "Make it an entity, or a field for each part. " if is_dataclass(hint) else ""
 
 
-def _float(label: str, options: Options, in_lane: bool) -> Kind:
+def _float(label: str, options: FieldOptions, in_lane: bool) -> FieldKind:
     turn = _positive(label, "turn", options.turn, 0.0) if options.form == "angle" else 0.0
     step = _positive(label, "step", options.step, turn / STEPS_IN_A_TURN or DEFAULT_STEP)
     if turn and not 2 <= turn / step <= 1 << 32:
@@ -144,7 +144,7 @@ def _float(label: str, options: Options, in_lane: bool) -> Kind:
     return kinds.Float(label, step, float(low), float(high), turn, stepped=stepped)
 
 
-def _int(label: str, options: Options) -> Kind:
+def _int(label: str, options: FieldOptions) -> FieldKind:
     if options.step not in (None, 1):
         raise DeclarationError(f"{label}: an int is sent exactly and takes no step")
     low, high = _range(label, options, kinds.INT_LEAST, kinds.INT_MOST)
@@ -153,7 +153,7 @@ def _int(label: str, options: Options) -> Kind:
     return kinds.Int(label, math.ceil(low), math.floor(high))
 
 
-def _range(label: str, options: Options, lowest: float, highest: float) -> tuple[float, float]:
+def _range(label: str, options: FieldOptions, lowest: float, highest: float) -> tuple[float, float]:
     low = lowest if options.min is None else options.min
     high = highest if options.max is None else options.max
     if not (isinstance(low, int | float) and isinstance(high, int | float) and low <= high):

@@ -14,7 +14,7 @@ import numpy as np
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.schema.dropped_writes import note_dropped
 from tickwire.game.schema.errors import ReadOnlyError
-from tickwire.game.schema.kinds import Access, Kind, Names, Sized
+from tickwire.game.schema.kinds import Access, FieldKind, IdResolver, SizedKind
 from tickwire.game.schema.references import GONE
 
 ENTRY_WEIGHT = 16
@@ -113,10 +113,10 @@ class CheckedDict(dict[Any, Any]):
     clear = _changing(dict.clear)
 
 
-class ListOf(Sized):
+class ListOf(SizedKind):
     zero = ()
 
-    def __init__(self, label: str, item: Kind) -> None:
+    def __init__(self, label: str, item: FieldKind) -> None:
         super().__init__(label, f"list[{item.description}]")
         self.item = item
         self.names, self.subtle = item.names, item.subtle
@@ -140,7 +140,7 @@ class ListOf(Sized):
         same = self.item.same if self._nested else operator.is_
         return len(value) == len(copy) and all(map(same, value, copy))
 
-    def pruned(self, value: list[Any], names: Names) -> list[Any]:
+    def pruned(self, value: list[Any], names: IdResolver) -> list[Any]:
         items = [self.item.pruned(item, names) for item in value]
         list.__setitem__(value, slice(None), [item for item in items if item is not GONE])
         return value
@@ -150,17 +150,17 @@ class ListOf(Sized):
         for item in value:
             self.item.write(writer, item)
 
-    def read(self, reader: Reader, names: Names, access: Access) -> CheckedList:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> CheckedList:
         count = self.read_length(reader.count(1))
         items = (self.item.read(reader, names, access) for _ in range(count))
         return CheckedList((item for item in items if item is not GONE), self, access)
 
 
-class DictOf(Sized):
+class DictOf(SizedKind):
     zero: Mapping[Any, Any] = {}
     subtle = True
 
-    def __init__(self, label: str, key: Kind, value: Kind) -> None:
+    def __init__(self, label: str, key: FieldKind, value: FieldKind) -> None:
         super().__init__(label, f"dict[{key.description}, {value.description}]")
         self.key = key
         self.value = value
@@ -184,7 +184,7 @@ class DictOf(Sized):
             and all(map(self.value.same, value.values(), copy.values()))
         )
 
-    def pruned(self, value: dict[Any, Any], names: Names) -> dict[Any, Any]:
+    def pruned(self, value: dict[Any, Any], names: IdResolver) -> dict[Any, Any]:
         entries = [
             (self.key.pruned(k, names), self.value.pruned(v, names)) for k, v in value.items()
         ]
@@ -198,7 +198,7 @@ class DictOf(Sized):
             self.key.write(writer, key)
             self.value.write(writer, item)
 
-    def read(self, reader: Reader, names: Names, access: Access) -> CheckedDict:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> CheckedDict:
         pairs = [
             (self.key.read(reader, names, access), self.value.read(reader, names, access))
             for _ in range(self.read_length(reader.count(ENTRY_WEIGHT)))

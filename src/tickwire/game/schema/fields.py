@@ -12,8 +12,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from tickwire.game.schema.annotations import kind_of, resolve
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.kinds import Kind
-from tickwire.game.schema.options import UNSAID, Audience, Options
+from tickwire.game.schema.kinds import FieldKind
+from tickwire.game.schema.options import UNSAID, Audience, FieldOptions
 from tickwire.game.schema.overrides import Declaration
 
 _OUR_PACKAGE = __name__.rsplit(".", 2)[0] + "."
@@ -27,7 +27,7 @@ def is_engine_class(cls: type) -> bool:
 @dataclass(frozen=True)
 class Field:
     name: str
-    kind: Kind
+    kind: FieldKind
     default: Any
     audience: Audience = "all"
     rate: float | None = None
@@ -62,7 +62,7 @@ def _read_body(cls: type, reserved: Collection[str], settings: Collection[str]) 
     for name, annotation in inspect.get_annotations(cls).items():
         label = f"{cls.__name__}.{name}"
         if name in settings or name.startswith("_") or _is_class_var(annotation):
-            if isinstance(body.values.pop(name, None), Options):
+            if isinstance(body.values.pop(name, None), FieldOptions):
                 raise DeclarationError(f"{label} is a setting or a local name, so not a field")
         elif name in reserved:
             raise DeclarationError(f"{label}: Tickwire uses the name '{name}'; choose another")
@@ -89,7 +89,7 @@ def all_fields(
                 own = Declaration.of(body.hints.get(name, UNSAID), value)
                 declared[name] = own.over(declared.get(name))
                 fields[name] = _field(label, declared[name], "default" in own.options.said)
-            elif isinstance(value, Options):
+            elif isinstance(value, FieldOptions):
                 raise DeclarationError(f"{label} needs a type, as in '{name}: float = tw.field()'")
             elif name in built_in:
                 _default(label, built_in[name].kind, value)
@@ -122,14 +122,14 @@ def positive(label: str, value: Any, error: type[Exception] = DeclarationError) 
     return float(value)
 
 
-def _default(label: str, kind: Kind, value: Any) -> Any:
+def _default(label: str, kind: FieldKind, value: Any) -> Any:
     try:
         return kind.check(value)
     except (TypeError, ValueError) as error:
         raise DeclarationError(f"{label} has a bad default: {error}") from None
 
 
-def _nearest(kind: Kind, inherited: Any) -> Any:
+def _nearest(kind: FieldKind, inherited: Any) -> Any:
     """A base's default, as far as it fits the range or the type that a subclass has given."""
     try:
         return kind.clamp(inherited)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, dataclass_transform
 from tickwire.codec.lanes import State
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import Field, all_fields
-from tickwire.game.schema.kinds import Names, Rotation
+from tickwire.game.schema.kinds import IdResolver, Rotation
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import lay_out, spliced
 
@@ -79,7 +79,7 @@ class InputShape:
             cells += cell if isinstance(cell, tuple) else [cell]
         return self.layout.quantise(tuple(cells))
 
-    def from_wire(self, state: State, names: Names) -> Input:
+    def from_wire(self, state: State, names: IdResolver) -> Input:
         exact = self.layout.dequantise(state)
         controls = object.__new__(self.cls)
         values = vars(controls)
@@ -88,7 +88,7 @@ class InputShape:
             values[field.name] = field.kind.from_cell(cell, names)
         return controls
 
-    def among(self, state: State, names: Names) -> State:
+    def among(self, state: State, names: IdResolver) -> State:
         """Without references to any other entities."""
         gone = [at for at in self._naming if state[at] and names.entity(state[at]) is None]
         return tuple(0 if at in gone else item for at, item in enumerate(state)) if gone else state

@@ -31,14 +31,14 @@ class Access(enum.IntEnum):
     REFUSE = 2
 
 
-class Names(Protocol):
+class IdResolver(Protocol):
     """Turns ids back into the things that they name."""
 
     def entity(self, id: int) -> Any: ...
     def player(self, id: int) -> Any: ...
 
 
-class Kind:
+class FieldKind:
     lanes: tuple[Lane, ...] = (BlobLane(),)
     dtype: Any = object
     zero: Any = None
@@ -62,7 +62,7 @@ class Kind:
     def write(self, writer: Writer, value: Any) -> None:
         raise NotImplementedError
 
-    def read(self, reader: Reader, names: Names, access: Access) -> Any:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
         raise NotImplementedError
 
     def clamp(self, value: Any) -> Any:
@@ -72,7 +72,7 @@ class Kind:
     def to_cell(self, value: Any) -> Any:
         return value
 
-    def from_cell(self, cell: Any, names: Names) -> Any:
+    def from_cell(self, cell: Any, names: IdResolver) -> Any:
         return cell
 
     def copy(self, value: Any) -> Any:
@@ -83,7 +83,7 @@ class Kind:
         """Whether a value is still as its copy is."""
         return value is copy or (not self.subtle and bool(value == copy))
 
-    def pruned(self, value: Any, names: Names) -> Any:
+    def pruned(self, value: Any, names: IdResolver) -> Any:
         """The value without references to what has gone. A collection is changed in place."""
         return value
 
@@ -100,7 +100,7 @@ class Kind:
         return TypeError(f"{self.label} must be {wanted}, not {found}")
 
 
-class Number(Kind):
+class Number(FieldKind):
     low: Any
     high: Any
 
@@ -158,7 +158,7 @@ class Float(Number):
         else:
             writer.real(value)
 
-    def read(self, reader: Reader, names: Names, access: Access) -> Any:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
         stepped = self._stepped and not reader.exact
         return self.in_range(self.lane.value(reader.integer()) if stepped else reader.real())
 
@@ -182,11 +182,11 @@ class Int(Number):
     def write(self, writer: Writer, value: int) -> None:
         writer.integer(value)
 
-    def read(self, reader: Reader, names: Names, access: Access) -> Any:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
         return self.in_range(reader.integer())
 
 
-class Bool(Kind):
+class Bool(FieldKind):
     lanes = (Lane(0, 1),)
     dtype = np.bool_
     zero = False
@@ -196,17 +196,17 @@ class Bool(Kind):
             raise self.wrong_type(value, "True or False")
         return bool(value)
 
-    def from_cell(self, cell: Any, names: Names) -> bool:
+    def from_cell(self, cell: Any, names: IdResolver) -> bool:
         return bool(cell)
 
     def write(self, writer: Writer, value: bool) -> None:
         writer.byte(value)
 
-    def read(self, reader: Reader, names: Names, access: Access) -> bool:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> bool:
         return bool(reader.below(2))
 
 
-class Choice(Kind):
+class EnumKind(FieldKind):
     """An Enum. Its cell is the member's position, or one bit a member for a Flag."""
 
     dtype = np.int64
@@ -235,7 +235,7 @@ class Choice(Kind):
             return sum(1 << at for member, at in self._positions.items() if member in value)
         return self._positions[value]
 
-    def from_cell(self, cell: int, names: Names) -> Any:
+    def from_cell(self, cell: int, names: IdResolver) -> Any:
         return self.member(cell)
 
     def member(self, cell: int) -> Any:
@@ -246,11 +246,11 @@ class Choice(Kind):
     def write(self, writer: Writer, value: Any) -> None:
         writer.natural(self.to_cell(value))
 
-    def read(self, reader: Reader, names: Names, access: Access) -> Any:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
         return self.member(reader.below(self._cells))
 
 
-class Sized(Kind):
+class SizedKind(FieldKind):
     max_length: int | None = None
 
     def limit(self, max_length: int) -> None:
@@ -270,7 +270,7 @@ class Sized(Kind):
         return length
 
 
-class Bytes(Sized):
+class Bytes(SizedKind):
     zero: Any = b""
 
     def check(self, value: Any) -> Any:
@@ -286,7 +286,7 @@ class Bytes(Sized):
     def write(self, writer: Writer, value: Any) -> None:
         writer.sized(value)
 
-    def read(self, reader: Reader, names: Names, access: Access) -> Any:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
         data = self._read_bytes(reader)
         self.read_length(len(data))
         return data
@@ -311,7 +311,7 @@ class Text(Bytes):
     def write(self, writer: Writer, value: str) -> None:
         writer.sized(value.encode())
 
-    def read(self, reader: Reader, names: Names, access: Access) -> str:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> str:
         try:
             text = self._read_bytes(reader).decode()
         except UnicodeDecodeError:
@@ -329,7 +329,7 @@ class Quaternion(NamedTuple):
     w: float = 1.0
 
 
-class Rotation(Kind):
+class Rotation(FieldKind):
     dtype = np.float64
     zero = Quaternion()
     subtle = turns = True
@@ -350,14 +350,14 @@ class Rotation(Kind):
             return Quaternion(x, y, z, w)
         return Quaternion(x / size, y / size, z / size, w / size)
 
-    def from_cell(self, cell: Any, names: Names) -> Quaternion:
+    def from_cell(self, cell: Any, names: IdResolver) -> Quaternion:
         return Quaternion(*cell)
 
     def write(self, writer: Writer, value: Quaternion) -> None:
         for part in value:
             writer.real(part)
 
-    def read(self, reader: Reader, names: Names, access: Access) -> Quaternion:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Quaternion:
         try:
             return self.check([reader.real() for _ in range(4)])
         except ValueError as error:

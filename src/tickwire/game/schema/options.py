@@ -10,7 +10,7 @@ UNSAID: Final[Any] = object()
 
 
 @dataclass(frozen=True)
-class Options:
+class FieldOptions:
     form: Form = "field"
     default: Any = UNSAID
     step: float | None = None
@@ -26,22 +26,22 @@ class Options:
     """False if they stand for a plain default, or for nothing."""
 
     @classmethod
-    def of(cls, form: Form = "field", **options: Any) -> "Options":
+    def of(cls, form: Form = "field", **options: Any) -> "FieldOptions":
         said = {name: value for name, value in options.items() if value is not UNSAID}
         return cls(form, **said, said=frozenset(said))
 
     @classmethod
-    def only_default(cls, default: Any) -> "Options":
+    def only_default(cls, default: Any) -> "FieldOptions":
         return replace(cls.of(default=default), is_written=False)
 
-    def over(self, base: "Options") -> "Options":
+    def over(self, base: "FieldOptions") -> "FieldOptions":
         """These, and whatever else `base` says."""
         said = {name: getattr(self, name) for name in self.said}
         form = base.form if self.form == "field" else self.form
         return replace(base, form=form, **said, said=self.said | base.said)
 
-    def without(self, form: Form, *names: str) -> "Options":
-        return Options.of(form, **{name: getattr(self, name) for name in self.said - {*names}})
+    def without(self, form: Form, *names: str) -> "FieldOptions":
+        return FieldOptions.of(form, **{name: getattr(self, name) for name in self.said - {*names}})
 
 
 def field(
@@ -62,7 +62,7 @@ def field(
     dict. In a subclass, an option that is left out stays as the base class has it.
     """
     limits = {"step": step, "min": min, "max": max, "max_length": max_length}
-    return Options.of("field", default=default, audience=audience, rate=rate, **limits)
+    return FieldOptions.of("field", default=default, audience=audience, rate=rate, **limits)
 
 
 def angle(
@@ -74,7 +74,9 @@ def angle(
     rate: float | None = UNSAID,
 ) -> Any:
     """A float that is drawn the short way round. Radians by default; `turn=360` for degrees."""
-    return Options.of("angle", default=default, turn=turn, step=step, audience=audience, rate=rate)
+    return FieldOptions.of(
+        "angle", default=default, turn=turn, step=step, audience=audience, rate=rate
+    )
 
 
 def rotation(
@@ -85,9 +87,9 @@ def rotation(
     rate: float | None = UNSAID,
 ) -> Any:
     """A 3D rotation, as a unit quaternion (x, y, z, w)."""
-    return Options.of("rotation", default=default, step=step, audience=audience, rate=rate)
+    return FieldOptions.of("rotation", default=default, step=step, audience=audience, rate=rate)
 
 
 def press() -> Any:
     """A bool of an Input that is true for exactly one tick each time it is given."""
-    return Options("press")
+    return FieldOptions("press")

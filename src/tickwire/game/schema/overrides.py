@@ -8,7 +8,7 @@ import typing
 from typing import Annotated, Any, NamedTuple
 
 from tickwire.game.schema.kinds import Quaternion
-from tickwire.game.schema.options import UNSAID, Options
+from tickwire.game.schema.options import UNSAID, FieldOptions
 
 _RANGE = ("min", "max")
 
@@ -18,16 +18,16 @@ class Declaration(NamedTuple):
 
     hint: Any
     """Without the options in an outermost `Annotated`. `UNSAID` if there is no annotation."""
-    options: Options
+    options: FieldOptions
 
     @classmethod
     def of(cls, hint: Any, value: Any = UNSAID) -> "Declaration":
         """`value` is what is assigned to the name: options, or a default."""
-        options = value if isinstance(value, Options) else Options.only_default(value)
+        options = value if isinstance(value, FieldOptions) else FieldOptions.only_default(value)
         if typing.get_origin(hint) is Annotated:
             hint, *extras = typing.get_args(hint)
             for extra in extras:
-                options = options.over(extra) if isinstance(extra, Options) else options
+                options = options.over(extra) if isinstance(extra, FieldOptions) else options
         return cls(hint, options)
 
     def over(self, base: "Declaration | None") -> "Declaration":
@@ -38,7 +38,7 @@ class Declaration(NamedTuple):
         return Declaration(hint, self.options.over(_still_applying(base, hint, self.options)))
 
 
-def _still_applying(base: Declaration, hint: Any, new: Options) -> Options:
+def _still_applying(base: Declaration, hint: Any, new: FieldOptions) -> FieldOptions:
     form, dropped, item = base.options.form, [], _item(hint)
     has_range = any(getattr(new, name) is not None for name in _RANGE)
     is_plain = {

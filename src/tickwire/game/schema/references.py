@@ -13,7 +13,7 @@ import numpy as np
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.codec.lanes import Lane
 from tickwire.game.schema.ids import MAX_ID
-from tickwire.game.schema.kinds import Access, Kind, Names
+from tickwire.game.schema.kinds import Access, FieldKind, IdResolver
 
 PLAYER = "tw.Player"
 """No class can have this name, so a game is free to call an entity Player."""
@@ -22,14 +22,14 @@ GONE: Final[Any] = object()
 
 
 @dataclass(slots=True)
-class Lookup:
-    """`Names`, from two functions."""
+class FunctionResolver:
+    """`IdResolver`, from two functions."""
 
     entity: Callable[[int], Any]
     player: Callable[[int], Any]
 
 
-NOBODY: Any = Lookup(lambda id: None, lambda id: None)
+NOBODY: Any = FunctionResolver(lambda id: None, lambda id: None)
 
 
 class Referent:
@@ -42,11 +42,11 @@ class Referent:
         raise NotImplementedError
 
 
-class Person(Referent):
+class PlayerReferent(Referent):
     """The base of `tw.Player`."""
 
 
-class Reference(Kind):
+class Reference(FieldKind):
     """The target is held by name, because its class may be declared later in the file."""
 
     lanes = (Lane(0, MAX_ID),)
@@ -60,7 +60,7 @@ class Reference(Kind):
         self.names = frozenset([target])
 
     def fits(self, value: Any) -> bool:
-        if isinstance(value, Person):
+        if isinstance(value, PlayerReferent):
             return self.target == PLAYER
         return isinstance(value, Referent) and any(
             cls.__name__ == self.target for cls in type(value).__mro__
@@ -78,7 +78,7 @@ class Reference(Kind):
     def to_cell(self, value: Any) -> int:
         return 0 if value is None else int(value.id)
 
-    def from_cell(self, cell: int, names: Names) -> Any:
+    def from_cell(self, cell: int, names: IdResolver) -> Any:
         if not cell:
             return None
         found = names.player(cell) if self.target == PLAYER else names.entity(cell)
@@ -87,7 +87,7 @@ class Reference(Kind):
     def same(self, value: Any, copy: Any) -> bool:
         return value is copy
 
-    def pruned(self, value: Any, names: Names) -> Any:
+    def pruned(self, value: Any, names: IdResolver) -> Any:
         if not self.fits(value):
             return value
         found = self.from_cell(value.id, names)
@@ -96,6 +96,6 @@ class Reference(Kind):
     def write(self, writer: Writer, value: Any) -> None:
         writer.natural(self.to_cell(value))
 
-    def read(self, reader: Reader, names: Names, access: Access) -> Any:
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
         found = self.from_cell(reader.below(MAX_ID + 1), names)
         return GONE if found is None and not self.optional else found

@@ -9,9 +9,9 @@ from tickwire.codec.buffers import Malformed
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.inputs import InputShape
 from tickwire.game.schema.interest import Interest, Terms
-from tickwire.game.schema.kinds import Kind
+from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.references import PLAYER
-from tickwire.game.schema.shape import Shape
+from tickwire.game.schema.shape import ClassShape
 
 FINGERPRINT_BYTES = 16
 _DIFFERENCES_SHOWN = 5
@@ -23,8 +23,8 @@ class Schema:
 
     def __init__(
         self,
-        game: Shape,
-        entities: Sequence[Shape],
+        game: ClassShape,
+        entities: Sequence[ClassShape],
         controls: InputShape,
         tick_rate: float,
         send_rate: float,
@@ -67,11 +67,11 @@ class Schema:
         before = (tick - 1) * self.send_rate // self.tick_rate
         return tick * self.send_rate // self.tick_rate > before
 
-    def _periods(self, shape: Shape) -> dict[str, int]:
+    def _periods(self, shape: ClassShape) -> dict[str, int]:
         slower = {name: rate for name, rate in shape.rates.items() if rate < self.send_rate}
         return {n: math.ceil(min(self.send_rate / rate, 1e9) - 1e-9) for n, rate in slower.items()}
 
-    def _glides(self, shape: Shape, periods: dict[str, int]) -> list[float]:
+    def _glides(self, shape: ClassShape, periods: dict[str, int]) -> list[float]:
         seconds = {
             at: min(periods[name] / self.send_rate, _LONGEST_GLIDE)
             for name in shape.gliding
@@ -122,7 +122,7 @@ class Schema:
     def _check_references(self) -> None:
         known = {PLAYER, "Entity"}
         known |= {cls.__name__ for shape in self.shapes[1:] for cls in shape.cls.__mro__}
-        kinds: list[Kind] = [field.kind for shape in self.shapes for field in shape.fields]
+        kinds: list[FieldKind] = [field.kind for shape in self.shapes for field in shape.fields]
         kinds += [field.kind for field in self.controls.fields]
         kinds += [kind for rpc in self.rpcs for kind in rpc.kinds.values()]
         kinds += [rpc.result for rpc in self.rpcs if rpc.result]
@@ -134,7 +134,7 @@ class Schema:
                 )
 
 
-def _terms(shape: Shape, usual: Interest | None) -> Terms:
+def _terms(shape: ClassShape, usual: Interest | None) -> Terms:
     own: Interest | None = getattr(shape.cls, "interest", None)
     interest = usual if own is None else own
     return [] if interest is None else interest.terms_for(shape.by_name)

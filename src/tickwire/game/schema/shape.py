@@ -10,10 +10,10 @@ from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import Field, positive
 from tickwire.game.schema.hitboxes import declared_hitboxes
 from tickwire.game.schema.ids import EVERYONE, NOBODY, PREDICTABLE, parts_of, slot_of
-from tickwire.game.schema.kinds import Access, Bool, Float, Names, Rotation
+from tickwire.game.schema.kinds import Access, Bool, Float, IdResolver, Rotation
 from tickwire.game.schema.motion import DeadReckoning, Linear, Motion, axes_of
 from tickwire.game.schema.references import PLAYER, Reference
-from tickwire.game.schema.signatures import Signature
+from tickwire.game.schema.signatures import RpcSignature
 
 MAX_LANES = 96
 """So that a state fits in one packet, whatever its values."""
@@ -42,9 +42,9 @@ def spliced(state: State, source: State, lanes: Iterable[int]) -> State:
     return tuple(items)
 
 
-class Shape:
+class ClassShape:
     def __init__(
-        self, cls: type, fields: Mapping[str, Field], rpcs: Sequence[Signature], send_rate: Any
+        self, cls: type, fields: Mapping[str, Field], rpcs: Sequence[RpcSignature], send_rate: Any
     ) -> None:
         self.cls = cls
         self.name = cls.__name__
@@ -163,7 +163,7 @@ class Shape:
         spawner = self.steps and not self.controlled and self.predicted_by == "owner"
         return "spawner" if spawner and not self.in_past else "nobody"
 
-    def value_of(self, field: Field, exact: State, names: Names) -> Any:
+    def value_of(self, field: Field, exact: State, names: IdResolver) -> Any:
         lanes = self.lanes_of[field.name]
         if field.kind.lanes[0].blob:
             return field.kind.copy(

@@ -11,8 +11,8 @@ from tickwire.game.schema.annotations import kind_of, resolve
 from tickwire.game.schema.containers import ENTRY_WEIGHT
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import positive
-from tickwire.game.schema.kinds import Access, Kind, Names
-from tickwire.game.schema.options import UNSAID, Options
+from tickwire.game.schema.kinds import Access, FieldKind, IdResolver
+from tickwire.game.schema.options import UNSAID, FieldOptions
 from tickwire.game.schema.overrides import Declaration
 from tickwire.game.schema.references import GONE, Referent
 
@@ -26,8 +26,8 @@ BURST_SECONDS = 10
 
 
 @dataclass
-class Arguments:
-    values: list[tuple[Kind, bytes]]
+class RpcArguments:
+    values: list[tuple[FieldKind, bytes]]
     """Each one's encoding."""
     referents: list[Referent]
     items: int = 0
@@ -40,19 +40,19 @@ class Arguments:
     def data(self) -> bytes:
         return b"".join([data for _, data in self.values])
 
-    def among(self, names: Names) -> "Arguments | None":
+    def among(self, names: IdResolver) -> "RpcArguments | None":
         """Without references to anything else. None if one that cannot be None would go."""
         values = [(kind, _read(kind, Reader(data), names)) for kind, data in self.values]
         return None if any(value is GONE for _, value in values) else _pack(values)
 
 
-class Signature:
+class RpcSignature:
     def __init__(
         self,
         label: str,
         handler: Callable[..., Any],
         scope: Mapping[str, Any],
-        base: "Signature | None",
+        base: "RpcSignature | None",
         *,
         to: Destination,
         effect: bool,
@@ -91,7 +91,7 @@ class Signature:
         self.kinds = {p.name: self._kind(p, scope, inherited.get(p.name)) for p in parameters}
         self._by_keyword = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
         returns = inspect.signature(handler).return_annotation
-        self.result: Kind | None = None
+        self.result: FieldKind | None = None
         has_results = to == "server" and reliable
         if returns is inspect.Signature.empty:
             self.result = base.result if base and has_results else None
@@ -99,7 +99,7 @@ class Signature:
             if not has_results:
                 raise DeclarationError(f"{label}: only a reliable server RPC can return a value")
             hint = resolve(label, returns, handler.__module__, scope)
-            self.result = kind_of(f"the result of {label}", hint, Options(), in_lane=False)
+            self.result = kind_of(f"the result of {label}", hint, FieldOptions(), in_lane=False)
 
     def _passed_to(self, parameters: list[inspect.Parameter]) -> dict[str, Declaration]:
         """For an override's arguments: by name, or else by place, where one has been renamed."""
@@ -109,7 +109,7 @@ class Signature:
 
     def _kind(
         self, parameter: inspect.Parameter, scope: Mapping[str, Any], base: Declaration | None
-    ) -> Kind:
+    ) -> FieldKind:
         label = f"{self.label}({parameter.name})"
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise DeclarationError(f"{label}: an RPC cannot take *args or **kwargs; use a list")
@@ -118,7 +118,7 @@ class Signature:
             hint = resolve(label, parameter.annotation, self.handler.__module__, scope)
         elif base is None:
             raise DeclarationError(f"{label} needs a type, as in '{parameter.name}: str'")
-        if isinstance(parameter.default, Options):
+        if isinstance(parameter.default, FieldOptions):
             raise DeclarationError(f"{label}: give its options as Annotated[type, tw.field(...)]")
         declared = self._declared[parameter.name] = Declaration.of(hint).over(base)
         return kind_of(label, *declared, in_lane=False)
@@ -129,7 +129,7 @@ class Signature:
         result = f" -> {self.result.description}" if self.result else ""
         return f"{delivery} {'effect' if self.effect else 'RPC'} to {self.to} ({arguments}){result}"
 
-    def pack(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+    def pack(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> RpcArguments:
         try:
             bound = self._signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -144,16 +144,16 @@ class Signature:
             )
         return arguments
 
-    def pack_result(self, value: Any) -> Arguments:
+    def pack_result(self, value: Any) -> RpcArguments:
         return _pack([(self.result, value)] if self.result else [])
 
-    def unpack(self, reader: Reader, names: Names) -> dict[str, Any] | None:
+    def unpack(self, reader: Reader, names: IdResolver) -> dict[str, Any] | None:
         """The arguments, or None if one that cannot be None has gone."""
         values = {name: _read(kind, reader, names) for name, kind in self.kinds.items()}
         reader.end()
         return None if any(value is GONE for value in values.values()) else values
 
-    def unpack_result(self, reader: Reader, names: Names) -> Any:
+    def unpack_result(self, reader: Reader, names: IdResolver) -> Any:
         value = _read(self.result, reader, names) if self.result else None
         return None if value is GONE else value
 
@@ -164,8 +164,8 @@ class Signature:
         return functools.update_wrapper(call, self.handler)
 
 
-def _pack(values: list[tuple[Kind, Any]]) -> Arguments:
-    arguments = Arguments([], [])
+def _pack(values: list[tuple[FieldKind, Any]]) -> RpcArguments:
+    arguments = RpcArguments([], [])
     for kind, given in values:
         value, writer = kind.check(given), Writer()
         kind.write(writer, value)
@@ -176,7 +176,7 @@ def _pack(values: list[tuple[Kind, Any]]) -> Arguments:
     return arguments
 
 
-def _read(kind: Kind, reader: Reader, names: Names) -> Any:
+def _read(kind: FieldKind, reader: Reader, names: IdResolver) -> Any:
     return kind.copy(kind.read(reader, names, Access.WRITE))
 
 

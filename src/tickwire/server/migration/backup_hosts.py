@@ -10,10 +10,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.replication.migration_plan import HEIRS
-from tickwire.replication.migration_snapshot import Estate, EstateCodec
-from tickwire.replication.migration_transfer import EstateSender
+from tickwire.replication.migration_snapshot import MigrationCodec, MigrationSnapshot
+from tickwire.replication.migration_transfer import MigrationSender
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause
 
@@ -27,12 +27,12 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 64.0
 """For how long it then stays out. This doubles each time."""
 
 
-class _Heir:
+class _BackupHost:
     """A guest who is an heir, or has been one."""
 
     def __init__(self, session: Session, now: float) -> None:
-        self.session, self.sender = session, EstateSender(session.connection)
-        self.estate: Estate | None = None
+        self.session, self.sender = session, MigrationSender(session.connection)
+        self.estate: MigrationSnapshot | None = None
         """The last that it was sent."""
         self.due_at = self.paused_until = -math.inf
         self.pause = _FIRST_PAUSE
@@ -42,7 +42,7 @@ class _Heir:
 
 
 @dataclass
-class _FormerHeir:
+class _FormerBackupHost:
     """One that could still be elected, with an estate that is no longer kept up to date."""
 
     id: int
@@ -59,13 +59,13 @@ def _has_quit(session: Session | None) -> bool:
     return ending is not None and ending.cause not in (Cause.MIGRATED, Cause.TIMEOUT)
 
 
-class Heirs:
-    def __init__(self, codec: EstateCodec, guard: Guard, timeout: float) -> None:
+class BackupHosts:
+    def __init__(self, codec: MigrationCodec, guard: ErrorGuard, timeout: float) -> None:
         self.floor = 0
         self._codec, self._guard, self._timeout = codec, guard, timeout
-        self._all: dict[Session, _Heir] = {}
-        self._present: list[_Heir] = []
-        self._former: list[_FormerHeir] = []
+        self._all: dict[Session, _BackupHost] = {}
+        self._present: list[_BackupHost] = []
+        self._former: list[_FormerBackupHost] = []
         self._council: list[Session] = []
         self._unsaved = 0
         """The last version that could not be sent. Nothing waits for it."""
@@ -73,7 +73,7 @@ class Heirs:
     def inherit(self, version: int, voters: list[int], now: float) -> None:
         """The last host's other heir could still be elected, by guests who have yet to follow."""
         others = dict.fromkeys(voters)
-        self._former.append(_FormerHeir(0, 0, version, others, now + self._timeout))
+        self._former.append(_FormerBackupHost(0, 0, version, others, now + self._timeout))
 
     def rank(self, guests: list[Session], now: float) -> list[Session]:
         """The guests in their order of succession: by seniority, with the slow ones last."""
@@ -94,14 +94,16 @@ class Heirs:
                 voters: dict[int, Session | None] = {s.player.id: s for s in self._council}
                 versions = heir.sender.delivered, heir.sender.sent
                 id, until = heir.session.player.id, now + self._timeout
-                self._former.append(_FormerHeir(id, *versions, voters, until))
+                self._former.append(_FormerBackupHost(id, *versions, voters, until))
         self._all = {s: heir for s, heir in self._all.items() if not s.connection.ending}
         for session in chosen:
             if session not in self._all:
-                self._all[session] = _Heir(session, now)
+                self._all[session] = _BackupHost(session, now)
         self._present, self._council = [self._all[session] for session in chosen], council
 
-    def send(self, save: Callable[[], Estate], version: int, awaited: int, now: float) -> None:
+    def send(
+        self, save: Callable[[], MigrationSnapshot], version: int, awaited: int, now: float
+    ) -> None:
         """Send the present state where it is due. Something waits for the version `awaited`."""
         awaited = max([awaited, *(former.may_hold + 1 for former in self._former)])
         due = [
@@ -112,11 +114,15 @@ class Heirs:
         ]
         self._send_to(due, save, version, now)
 
-    def send_last(self, save: Callable[[], Estate], version: int, now: float) -> None:
+    def send_last(self, save: Callable[[], MigrationSnapshot], version: int, now: float) -> None:
         self._send_to(self._present, save, version, now)
 
     def _send_to(
-        self, heirs: list[_Heir], save: Callable[[], Estate], version: int, now: float
+        self,
+        heirs: list[_BackupHost],
+        save: Callable[[], MigrationSnapshot],
+        version: int,
+        now: float,
     ) -> None:
         estate = None
         for heir in heirs:
@@ -151,7 +157,9 @@ class Heirs:
             self.floor = held
         return min([held, *(former.holds for former in self._former)])
 
-    def _could_win(self, former: _FormerHeir, known_floors: dict[int, int], now: float) -> bool:
+    def _could_win(
+        self, former: _FormerBackupHost, known_floors: dict[int, int], now: float
+    ) -> bool:
         if now >= former.until:
             # Answers go on without a majority, but not before the will has a higher floor.
             return self.floor <= former.may_hold
@@ -182,7 +190,7 @@ class Heirs:
                 return True
         return False
 
-    def _has_stand_in(self, heir: _Heir, now: float) -> bool:
+    def _has_stand_in(self, heir: _BackupHost, now: float) -> bool:
         """If all the others are paused, those that have caught up are brought back early."""
         others = [session for session in self._council if session is not heir.session]
         if all(self._is_paused(session, now) for session in others):

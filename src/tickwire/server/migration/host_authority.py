@@ -5,13 +5,13 @@ from typing import Any
 
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import NOBODY
-from tickwire.game.schema.references import Person
-from tickwire.game.schema.signatures import Arguments, Signature
+from tickwire.game.schema.references import PlayerReferent
+from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.replication.compression import body_of
-from tickwire.replication.journal import Entry, Journal, SavedJournal
+from tickwire.replication.journal import CallJournal, JournalEntry, SavedJournal
 from tickwire.replication.messages import CallMessage
 from tickwire.server.authority import Authority
-from tickwire.server.bots import Absentee
+from tickwire.server.bots import ReservedSeat
 from tickwire.server.session import Session
 from tickwire.transport.channels import Backlog
 from tickwire.transport.closing import Cause, Disconnected
@@ -23,14 +23,14 @@ _ELECTION_SECONDS = 6.0
 class HostAuthority(Authority):
     def __init__(self, after_sending: Callable[[], None], *arguments: Any) -> None:
         """`after_sending` is called when every call so far is in the journals."""
-        self.journals: dict[int, Journal] = {}
+        self.journals: dict[int, CallJournal] = {}
         """By player id."""
         self._after_sending = after_sending
         self._inherited_at = 0
         super().__init__(*arguments)
 
     def inherit(self, journals: dict[int, SavedJournal]) -> None:
-        self.journals = {id: Journal(self.store, saved) for id, saved in journals.items()}
+        self.journals = {id: CallJournal(self.store, saved) for id, saved in journals.items()}
         self._inherited_at = self.tick
 
     def open_journal(self, session: Session, token: bytes) -> None:
@@ -40,7 +40,7 @@ class HostAuthority(Authority):
             outage = (self.tick - self._inherited_at) * self._schema.dt + _ELECTION_SECONDS
             session.requests.expect_resent(outage, self.tick)
         else:
-            journal = Journal(self.store, SavedJournal(token, 0, (), 0, ())) if token else None
+            journal = CallJournal(self.store, SavedJournal(token, 0, (), 0, ())) if token else None
         session.keep_journal(journal)
         if journal:
             self.journals[session.player.id] = journal
@@ -66,7 +66,7 @@ class HostAuthority(Authority):
         self._after_sending()
 
     def call(
-        self, target: Any, rpc: Signature, arguments: Arguments, to: Sequence[Player] | None
+        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> None:
         super().call(target, rpc, arguments, to)
         if not rpc.reliable or (rpc.effect and self.slot != NOBODY):
@@ -75,23 +75,28 @@ class HostAuthority(Authority):
         absent = [
             seat
             for seat in self.seats.bots
-            if isinstance(seat, Absentee) and (to is None or seat.player in to)
+            if isinstance(seat, ReservedSeat) and (to is None or seat.player in to)
         ]
         if absent:
             self._keep_for(absent, target, rpc, arguments)
 
     def _keep_for(
-        self, absent: list[Absentee], target: Any, rpc: Signature, arguments: Arguments
+        self, absent: list[ReservedSeat], target: Any, rpc: RpcSignature, arguments: RpcArguments
     ) -> None:
         """Keep a call for players who have yet to follow the match here."""
         start = CallMessage.of(target, rpc, arguments).start()
         message = body_of(arguments, public=False).after(start)
-        named: list[Any] = [target, *(e for e in arguments.referents if not isinstance(e, Person))]
+        named: list[Any] = [
+            target,
+            *(e for e in arguments.referents if not isinstance(e, PlayerReferent)),
+        ]
         hideable = [e for e in named if self._schema.interests[self.store.table_of(e).index]]
         for seat in absent:
             if seat.farewell or not (journal := self.journals.get(seat.player.id)):
                 continue
             try:
-                journal.add(Entry(message, all(each.owner is seat.player for each in hideable)))
+                journal.add(
+                    JournalEntry(message, all(each.owner is seat.player for each in hideable))
+                )
             except Backlog as error:
                 seat.farewell = Disconnected(Cause.BACKLOG, f"the client cannot keep up: {error}")

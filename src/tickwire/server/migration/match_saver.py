@@ -5,14 +5,20 @@ from collections.abc import Callable
 from typing import Any
 
 from tickwire.codec.buffers import Reader
-from tickwire.game.frames import Frame, Framer, saved_extra
+from tickwire.game.frames import Frame, FrameSaver, saved_extra
 from tickwire.game.player import Player
 from tickwire.game.schema.kinds import Access
 from tickwire.game.store import Store
 from tickwire.game.text import shorten
-from tickwire.replication.migration_snapshot import MOST_BANS, Banned, Estate, Papers, Place
+from tickwire.replication.migration_snapshot import (
+    MOST_BANS,
+    MatchMetadata,
+    MigrationSnapshot,
+    SavedBan,
+    SavedSeat,
+)
 from tickwire.server.ban_list import BanList
-from tickwire.server.bots import Absentee, Bot, brain_named, name_of_brain
+from tickwire.server.bots import Bot, ReservedSeat, brain_named, name_of_brain
 from tickwire.server.migration.host_authority import HostAuthority
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
@@ -28,13 +34,13 @@ class MatchBans:
     def __init__(self, bans: BanList, clock: Callable[[], float]) -> None:
         self.seated: set[bytes] = set()
         """The keys of those who are yet to follow. A ban on their address did not put them out."""
-        self._made: deque[tuple[Banned, float]] = deque(maxlen=MOST_BANS)
+        self._made: deque[tuple[SavedBan, float]] = deque(maxlen=MOST_BANS)
         self._bans, self._clock = bans, clock
 
     def add(self, *, key: bytes | None, address: str | None, reason: str, seconds: float) -> object:
         self.seated.discard(key or b"")
         self._made.append(
-            (Banned(key or b"", address or "", shorten(reason, 200), seconds), self._clock())
+            (SavedBan(key or b"", address or "", shorten(reason, 200), seconds), self._clock())
         )
         return self._bans.add(key=key, address=address, reason=reason, seconds=seconds)
 
@@ -44,13 +50,13 @@ class MatchBans:
             return None
         return self._bans.notice(key, address)
 
-    def in_force(self) -> list[Banned]:
+    def in_force(self) -> list[SavedBan]:
         now = self._clock()
         left = [ban._replace(seconds=ban.seconds - (now - at)) for ban, at in self._made]
         return [ban for ban in left if ban.seconds > 0 and self._bans.notice(ban.key, "::1")]
 
 
-class _ServerFramer(Framer):
+class _ServerFrameSaver(FrameSaver):
     """A server's lists and dicts are encoded for the wire, which rounds the floats in them. So
     those are taken from their values.
     """
@@ -85,15 +91,15 @@ class _ServerFramer(Framer):
         return turnover
 
 
-class Executor:
+class MatchSaver:
     def __init__(
-        self, authority: HostAuthority, origin: bytes, papers: Papers, bans: MatchBans
+        self, authority: HostAuthority, origin: bytes, papers: MatchMetadata, bans: MatchBans
     ) -> None:
         self._authority, self._origin, self._papers, self._bans = authority, origin, papers, bans
         self._store, self._game = authority.store, authority.game
-        self._framer = _ServerFramer(self._store)
+        self._framer = _ServerFrameSaver(self._store)
 
-    def save(self, followers: list[Session]) -> Estate:
+    def save(self, followers: list[Session]) -> MigrationSnapshot:
         """Between two ticks."""
         seats, papers = self._authority.seats, self._papers
         papers.last_player, papers.next_id = seats.last_player, self._store.next_id
@@ -103,9 +109,9 @@ class Executor:
         frame = Frame(self._authority.tick, self._framer.sheets(), papers.encode(), extra)
         journals = self._authority.journals
         following = [place.id for place in papers.places if place.follows and place.id in journals]
-        return Estate(self._origin, frame, {id: journals[id].save() for id in following})
+        return MigrationSnapshot(self._origin, frame, {id: journals[id].save() for id in following})
 
-    def _place(self, seat: Session | Bot, followers: list[Session]) -> Place:
+    def _place(self, seat: Session | Bot, followers: list[Session]) -> SavedSeat:
         player, brain = seat.player, ""
         if isinstance(seat, Bot):
             brain = name_of_brain(self._game, seat.play)
@@ -113,11 +119,11 @@ class Executor:
         away = player.key is not None and not player.connected
         eyes = player._tw_presence.eyes
         named = eyes and [eye if isinstance(eye, tuple) else eye.id for eye in eyes]
-        return Place(
+        return SavedSeat(
             player.id, player.key or b"", player.address or "", brain, follows, away, named
         )
 
-    def restore(self, estate: Estate) -> None:
+    def restore(self, estate: MigrationSnapshot) -> None:
         """Just after `on_start`, which has made whatever the game keeps outside its fields."""
         authority, store, papers, frame = self._authority, self._store, self._papers, estate.frame
         first_bots = {bot.player.id: bot for bot in authority.seats.bots}
@@ -146,11 +152,11 @@ class Executor:
         eyes = [eye if isinstance(eye, tuple) else self._store.entity(eye) for eye in named]
         player.viewpoint = eyes[0] if len(eyes) == 1 and eyes[0] else list(filter(None, eyes))
 
-    def _seat(self, place: Place, first: Bot | None) -> Bot:
+    def _seat(self, place: SavedSeat, first: Bot | None) -> Bot:
         if place.key:
             player = Player(place.id)
             player.key, player.address, player.connected = place.key, place.address, not place.away
-            seat: Bot = Absentee(player, self._store)
+            seat: Bot = ReservedSeat(player, self._store)
         else:
             play = brain_named(self._game, place.brain) or (first.play if first else None)
             seat = Bot(first.player if first else Player(place.id), play, self._store)

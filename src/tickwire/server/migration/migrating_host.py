@@ -7,19 +7,25 @@ from typing import Any, BinaryIO, TypeVar
 from tickwire.game.frames import made_with, make_with
 from tickwire.game.game import Game
 from tickwire.game.schema.schema import FINGERPRINT_BYTES
-from tickwire.replication.journal import TOKEN_BYTES, Journal
-from tickwire.replication.migration_plan import COUNCIL, Will
-from tickwire.replication.migration_snapshot import Estate, EstateCodec, Papers, Terms, version_of
+from tickwire.replication.journal import TOKEN_BYTES, CallJournal
+from tickwire.replication.migration_plan import COUNCIL, MigrationPlan
+from tickwire.replication.migration_snapshot import (
+    JoinTerms,
+    MatchMetadata,
+    MigrationCodec,
+    MigrationSnapshot,
+    version_of,
+)
 from tickwire.server.ban_list import BanList
-from tickwire.server.migration.backup_hosts import Heirs
+from tickwire.server.migration.backup_hosts import BackupHosts
 from tickwire.server.migration.host_authority import HostAuthority
-from tickwire.server.migration.match_saver import Executor, MatchBans
-from tickwire.server.migration.plan_sender import WillSender
+from tickwire.server.migration.match_saver import MatchBans, MatchSaver
+from tickwire.server.migration.plan_sender import PlanSender
 from tickwire.server.room import ServerCore
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.handshake import FOLLOWER, Entropy
-from tickwire.transport.listener import Arrival
+from tickwire.transport.listener import IncomingClient
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.stream_framing import transport_of
 
@@ -56,15 +62,15 @@ class HostCore(ServerCore[G]):
         on_error: Callable[[Exception], None] | None = None,
         record: BinaryIO | None = None,
         *,
-        start: Terms | Estate,
+        start: JoinTerms | MigrationSnapshot,
     ) -> None:
         made: G = game if isinstance(game, Game) else game()
-        if isinstance(start, Estate):
+        if isinstance(start, MigrationSnapshot):
             origin, papers = start.origin, start.papers
             make_with(made, origin)
             papers.term += 1
         else:
-            origin, papers = made_with(made), Papers(start)
+            origin, papers = made_with(made), MatchMetadata(start)
         noted = MatchBans(bans, clock)
         super().__init__(made, clock, entropy, secret, noted, password, on_error, record)
         self.host_key: bytes | None = None
@@ -73,9 +79,11 @@ class HostCore(ServerCore[G]):
         """Whether closing leaves the match to the others."""
         self.has_code: Callable[[Any], bool] | None = None
         """Whether the player at an address came by the join code. Only such guests can follow."""
-        self._executor = Executor(self._authority, origin, papers, noted)
-        self._heirs = Heirs(EstateCodec(self._schema), self._guard, made.connection_timeout)
-        self._term, self._wills = papers.term, WillSender(entropy(32))
+        self._executor = MatchSaver(self._authority, origin, papers, noted)
+        self._heirs = BackupHosts(
+            MigrationCodec(self._schema), self._guard, made.connection_timeout
+        )
+        self._term, self._wills = papers.term, PlanSender(entropy(32))
         self._willing: set[int] = set()
         """The ids of the connections whose clients are able to follow the match to a new host."""
         self._followers: list[Session] = []
@@ -84,7 +92,7 @@ class HostCore(ServerCore[G]):
         """For each guest, the bytes received from it, and when that count last changed."""
         self._now, self._begin_by = clock(), -math.inf
         self._announced_floor = 0
-        self._sends_wills = not isinstance(start, Estate)
+        self._sends_wills = not isinstance(start, MigrationSnapshot)
         self._parting: tuple[str, float] | None = None
         """Why the host is about to hand over, and by when."""
         self._probes: dict[Session, int] = {}
@@ -92,8 +100,8 @@ class HostCore(ServerCore[G]):
         self._seen: list[Session] = []
         self._review_at = -math.inf
         self._deserted: tuple[list[Session], float] = [], -math.inf
-        self._inherited: Estate | None = None
-        if isinstance(start, Estate):
+        self._inherited: MigrationSnapshot | None = None
+        if isinstance(start, MigrationSnapshot):
             self._executor.restore(start)
             self._inherited = start
             self._begin(clock())
@@ -102,7 +110,7 @@ class HostCore(ServerCore[G]):
     def _make_authority(self, seed: bytes, bans: BanList, record: BinaryIO | None) -> HostAuthority:
         return HostAuthority(self._save, self.game, seed, self._guard, bans, record)
 
-    def admit(self, arrival: Arrival) -> None:
+    def admit(self, arrival: IncomingClient) -> None:
         super().admit(arrival)
         if not (self.host_key and (session := self._peers.by_id[arrival.connection.id].session)):
             return
@@ -135,7 +143,7 @@ class HostCore(ServerCore[G]):
     def _version(self) -> int:
         return version_of(self._term, self._authority.tick)
 
-    def _guests_journals(self) -> list[Journal]:
+    def _guests_journals(self) -> list[CallJournal]:
         """The host's own player does not outlive it, so nothing is held back from that one."""
         seats, journals = self._authority.seats.taken, self._authority.journals
         return [
@@ -162,7 +170,7 @@ class HostCore(ServerCore[G]):
             self._review()
         self._heirs.send(self._estate, self._version, self._awaited_version(), self._now)
 
-    def _estate(self) -> Estate:
+    def _estate(self) -> MigrationSnapshot:
         return self._executor.save(self._followers)
 
     def _after_ticks(self, now: float) -> None:
@@ -298,5 +306,7 @@ class HostCore(ServerCore[G]):
         if not self._sends_wills:
             addresses = {s: at for s, at in addresses.items() if s not in self._followers}
         ids = tuple(session.player.id for session in council)
-        will = Will(host, 0, ids, (), heirs.floor, last, successor=ids[0] if ids and last else 0)
+        will = MigrationPlan(
+            host, 0, ids, (), heirs.floor, last, successor=ids[0] if ids and last else 0
+        )
         self._wills.update(will, addresses, self._followers)

@@ -10,39 +10,42 @@ _STATEMENTS = ("e.x", "e.x = 1.5", "e.x += e.speed * 0.02", "e.health", "e.healt
 _COUNT = 1000
 
 
-class Plain:
+class SlotsObject:
     __slots__ = ("health", "speed", "x")
 
     def __init__(self) -> None:
         self.x, self.speed, self.health = 0.0, 1.0, 10**6
 
 
-class Thing(tw.Entity):
+class FieldEntity(tw.Entity):
     x: float = 0.0
     speed: float = 1.0
     health: int = 10**6
 
 
-class Things(tw.Game):
-    entities = (Thing,)
+class FieldGame(tw.Game):
+    entities = (FieldEntity,)
 
 
 @dataclass
-class Result:
+class AttributeResult:
     statement: str
     entity_ns: float
     slots_ns: float
     ratio: float
 
 
-def attributes() -> list[Result]:
+def attributes() -> list[AttributeResult]:
     """Each statement runs in a loop over a thousand objects, as it would in a game's step."""
-    world = Simulation(Things).game.world
-    crowds = [world.spawn(Thing()) for _ in range(_COUNT)], [Plain() for _ in range(_COUNT)]
+    world = Simulation(FieldGame).game.world
+    crowds = (
+        [world.spawn(FieldEntity()) for _ in range(_COUNT)],
+        [SlotsObject() for _ in range(_COUNT)],
+    )
     results = []
     for statement in _STATEMENTS:
         timers = [timeit.Timer(f"for e in all: {statement}", globals={"all": c}) for c in crowds]
         rounds = [[timer.timeit(20) / 20 / _COUNT * 1e9 for timer in timers] for _ in range(30)]
         ours, plain = map(min, zip(*rounds, strict=True))
-        results.append(Result(statement, ours, plain, ours / plain))
+        results.append(AttributeResult(statement, ours, plain, ours / plain))
     return results

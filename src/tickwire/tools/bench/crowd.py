@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 import tickwire as tw
 from tickwire.net.address import Address
-from tickwire.net.udp import UdpPort
+from tickwire.net.udp import UdpTransport
 from tickwire.tools.bench.crowd_game import CLIENTS, ENTITIES, Mover, Stick, crowd_at
 from tickwire.tools.bench.processes import SlowClock, allow_sockets, child, resident_bytes
-from tickwire.transport.noise import Noise
+from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.packets import IP_AND_UDP_BYTES, OVERHEAD
 
 _WARM_UP_SECONDS = 3.0
@@ -28,7 +28,7 @@ _FRAMES_IN_REAL_TIME, _SECONDS_A_FRAME = 3000, 0.0005
 
 
 @dataclass(frozen=True)
-class Setup:
+class CrowdSetup:
     scale: float = 1
     resting: int = 0
     rate: float = 30
@@ -48,7 +48,7 @@ class Setup:
 
 
 @dataclass
-class Result:
+class CrowdResult:
     clients: int
     entities: int
     visible: float
@@ -66,7 +66,7 @@ class Result:
     entities_wrong: int
 
 
-class _Port(UdpPort):
+class _PacedTransport(UdpTransport):
     def __init__(self, address: Address, clock: SlowClock) -> None:
         super().__init__(address)
         self.now = clock.now  # type: ignore[method-assign]
@@ -79,18 +79,18 @@ class _Port(UdpPort):
         return found
 
 
-def play_clients(pipe: Connection, setup: Setup, invite: str) -> None:
+def play_clients(pipe: Connection, setup: CrowdSetup, invite: str) -> None:
     """The clients' process. It answers each question from the server's, until that hangs up."""
     clock, game, address = setup.clock(), crowd_at(setup.rate), Address.parse(invite)
-    ports: list[_Port] = []
+    ports: list[_PacedTransport] = []
     clients: list[tw.Client[Any]] = []
     due = clock.now()
     allow_sockets(setup.clients)
     gc.disable()  # a pass over so many clients would make them all late
     while True:
         for _ in range(min(_JOINS_A_FRAME, setup.clients - len(clients))):
-            ports.append(_Port(address, clock))
-            suite = Noise(tw.Identity().secret)
+            ports.append(_PacedTransport(address, clock))
+            suite = NoiseSuite(tw.Identity().secret)
             clients.append(tw.Client(game, ports[-1], secrets.token_bytes, suite, None, None))
             clients[-1].tuning.eager = False
         for index, client in enumerate(clients):
@@ -146,7 +146,7 @@ class PacedServer(tw.Server[Any]):
         return totals
 
 
-def crowd(setup: Setup) -> Result:
+def crowd(setup: CrowdSetup) -> CrowdResult:
     allow_sockets(setup.clients)
     with PacedServer(crowd_at(setup.rate), setup.clock()) as server:
         game = server.game
@@ -168,7 +168,7 @@ def crowd(setup: Setup) -> Result:
             views = server.ask(pipe, "views")
             wrong = sum(game.wrong_in(id, views.get(id, {})) for id in range(1, setup.clients + 1))
     grown = None if busy is None or idle is None else (busy - idle) / 1000 / setup.clients
-    return Result(
+    return CrowdResult(
         clients=setup.clients,
         entities=len(game.movers) + setup.resting,
         visible=sum(map(len, views.values())) / setup.clients,

@@ -18,7 +18,7 @@ import numpy as np
 import tickwire as tw
 from tickwire.net import clock, udp
 from tickwire.net.address import Address
-from tickwire.tools.bench.crowd import PacedServer, Setup, play_clients
+from tickwire.tools.bench.crowd import CrowdSetup, PacedServer, play_clients
 from tickwire.tools.bench.crowd_game import CLIENTS, ENTITIES, crowd_at
 from tickwire.tools.bench.processes import child
 from tickwire.transport import handshake
@@ -31,7 +31,7 @@ _SOCKETS = 64
 _SETTLE_SECONDS = 2.0
 
 
-class Kind(enum.StrEnum):
+class FloodKind(enum.StrEnum):
     QUIET = "quiet"
     JUNK = "junk"
     """Random bytes of any length."""
@@ -42,7 +42,7 @@ class Kind(enum.StrEnum):
 
 
 @dataclass
-class Result:
+class FloodResult:
     datagrams_a_second: float
     """That reached the server, besides the players' own."""
     key_exchanges_a_second: float
@@ -65,21 +65,21 @@ def _hello(key: bytes, cookie: bytes) -> bytes:
     return (start + key + cookie).ljust(handshake.HELLO_BYTES, b"\0")
 
 
-def _datagrams(kind: Kind, sock: socket.socket, rng: random.Random) -> Iterator[bytes]:
-    while kind is Kind.JUNK:
+def _datagrams(kind: FloodKind, sock: socket.socket, rng: random.Random) -> Iterator[bytes]:
+    while kind is FloodKind.JUNK:
         yield rng.randbytes(rng.randrange(MAX_DATAGRAM + 100))
     keys: dict[bytes, bytes] = {}
     while True:
         key = rng.randbytes(KEY_BYTES)
         keys = dict(list(keys.items())[-8:]) | {key[: handshake.ECHO_BYTES]: key}
         yield _hello(key, rng.randbytes(COOKIE_BYTES))
-        for reply, _ in udp.receive(sock, 2) if kind is Kind.HANDSHAKES else ():
+        for reply, _ in udp.receive(sock, 2) if kind is FloodKind.HANDSHAKES else ():
             echo, cookie = reply[1:-COOKIE_BYTES], reply[-COOKIE_BYTES:]
             if reply.startswith(handshake.COOKIE) and echo in keys:
                 yield _hello(keys[echo], cookie)
 
 
-def _flood(pipe: Connection, kind: Kind, invite: str, rate: float, seconds: float) -> None:
+def _flood(pipe: Connection, kind: FloodKind, invite: str, rate: float, seconds: float) -> None:
     """Says when it begins, and at the end how long the newcomer took to join."""
     rng, target = random.Random(1), ("127.0.0.1", Address.parse(invite).port)
     sockets = [udp.open_socket(socket.AF_INET) for _ in range(_SOCKETS)]
@@ -88,7 +88,7 @@ def _flood(pipe: Connection, kind: Kind, invite: str, rate: float, seconds: floa
     pipe.send(None)
     began = frame = clock.now()
     while (elapsed := clock.now() - began) < seconds:
-        for _ in range(0 if kind is Kind.QUIET else min(int(elapsed * rate) - sent, 1000)):
+        for _ in range(0 if kind is FloodKind.QUIET else min(int(elapsed * rate) - sent, 1000)):
             sock, datagrams = next(sources)
             udp.send(sock, sock, [(next(datagrams), target)])
             sent += 1
@@ -100,8 +100,8 @@ def _flood(pipe: Connection, kind: Kind, invite: str, rate: float, seconds: floa
     pipe.send(joined)
 
 
-def flood(kind: Kind, rate: float, seconds: float) -> Result:
-    setup = Setup(PLAYERS / CLIENTS, rate=TICK_RATE)
+def flood(kind: FloodKind, rate: float, seconds: float) -> FloodResult:
+    setup = CrowdSetup(PLAYERS / CLIENTS, rate=TICK_RATE)
     with PacedServer(crowd_at(TICK_RATE), setup.clock()) as server:
         game, ticks = server.game, []
         game.prepare(PLAYERS * ENTITIES // CLIENTS, 0, setup.seed)
@@ -122,7 +122,7 @@ def flood(kind: Kind, rate: float, seconds: float) -> Result:
                 joined = pipe.recv()
             staying = sum(player.connected for player in regulars)
     (took, late), (slow, very_late) = np.percentile(ticks, [50, 99], axis=0) * 1000
-    return Result(
+    return FloodResult(
         datagrams_a_second=max(after.datagrams_in - before.datagrams_in - int(used), 0) / elapsed,
         key_exchanges_a_second=(after.handshakes - before.handshakes) / elapsed,
         tick_ms_median=float(took),

@@ -36,7 +36,7 @@ class Busy(Crowd):
 
 
 @dataclass
-class Result:
+class FrameResult:
     entities: int
     frames: int
     client_us: float
@@ -46,7 +46,7 @@ class Result:
     ratio: float
 
 
-def frame(link: Link, entities: int, seconds: float) -> Result:
+def frame(link: Link, entities: int, seconds: float) -> FrameResult:
     """The two are timed in turn on every frame, so that both meet the same machine."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     import pygame
@@ -77,4 +77,4 @@ def frame(link: Link, entities: int, seconds: float) -> Result:
     if not spent:
         raise ValueError("the client never had all the entities; try a better link or more seconds")
     ours, theirs = (1e6 * sum(each) / len(spent) for each in zip(*spent, strict=True))
-    return Result(entities, len(spent), ours, theirs, ours / theirs)
+    return FrameResult(entities, len(spent), ours, theirs, ours / theirs)

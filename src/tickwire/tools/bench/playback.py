@@ -12,7 +12,7 @@ from tickwire.testing import Simulation
 from tickwire.tools.bench.recording import Recording
 
 
-class Playback:
+class RecordingPlayer:
     """Time-shifted copies of a recording. A slot is one entity of one copy."""
 
     def __init__(

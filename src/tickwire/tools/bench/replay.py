@@ -8,14 +8,14 @@ import numpy as np
 
 import tickwire as tw
 from tickwire.testing import Link
-from tickwire.tools.bench.playback import Playback
+from tickwire.tools.bench.playback import RecordingPlayer
 from tickwire.tools.bench.recording import Recording
 
 _SETTLE_SECONDS = 5
 
 
 @dataclass
-class Result:
+class ReplayResult:
     ticks: int
     tick_rate: float
     entities: float
@@ -37,7 +37,7 @@ class Result:
 class _Checker:
     """Compares each snapshot that the client shows with the recording."""
 
-    def __init__(self, playback: Playback) -> None:
+    def __init__(self, playback: RecordingPlayer) -> None:
         recording = playback.recording
         self.checked = self.late = self.wrong = 0
         self.worst = 0.0
@@ -76,8 +76,8 @@ def replay(
     entities: int = 200,
     seconds: float | None = None,
     progress: Callable[[float], None] = lambda share: None,
-) -> Result:
-    playback = Playback(recording, entities, seconds)
+) -> ReplayResult:
+    playback = RecordingPlayer(recording, entities, seconds)
     sim, checker, ticks = playback.sim, _Checker(playback), playback.ticks
     client = sim.join(link, checker, fps=max(60, recording.rate))
     client.tuning.interpolation = False
@@ -85,7 +85,7 @@ def replay(
     sent = link.bytes_down
     sim.run(_SETTLE_SECONDS)
     checker.check(client, ticks_back=0)
-    return Result(
+    return ReplayResult(
         ticks=ticks,
         tick_rate=recording.rate,
         entities=playback.entity_ticks / ticks,

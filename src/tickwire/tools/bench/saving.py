@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 import tickwire as tw
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.frames import made_with
-from tickwire.game.player import Players
-from tickwire.p2p.peer_match import Match
+from tickwire.game.player import PlayerCache
+from tickwire.p2p.peer_match import PeerMatch
 
 
 @dataclass
-class Plain:
+class PlainDataclass:
     x: float
     y: float
     vx: float
@@ -42,7 +42,7 @@ class Things(tw.Game):
 
 
 @dataclass
-class Result:
+class SavingResult:
     entities: int
     save_us: float
     restore_us: float
@@ -51,12 +51,12 @@ class Result:
     """Of one deep copy to a save and a restore together."""
 
 
-def saving(count: int) -> Result:
+def saving(count: int) -> SavingResult:
     """Between each save and its restore every entity moves, and that is not timed."""
     rng, game = np.random.default_rng(1), Things()
-    match = Match(game, bytes(16) + made_with(game), Guard(), Players())
+    match = PeerMatch(game, bytes(16) + made_with(game), ErrorGuard(), PlayerCache())
     plain = [
-        Plain(x, y, vx, vy, heading, n, True, f"unit {n}")
+        PlainDataclass(x, y, vx, vy, heading, n, True, f"unit {n}")
         for n, (x, y, vx, vy, heading) in enumerate(rng.random((count, 5)).tolist())
     ]
     things = [game.world.spawn(Thing(**asdict(each))) for each in plain]
@@ -74,4 +74,4 @@ def saving(count: int) -> Result:
     save, restore, deepcopy = (
         statistics.median(times) * 1e6 for times in (*zip(*rounds, strict=True), copies)
     )
-    return Result(count, save, restore, deepcopy, deepcopy / (save + restore))
+    return SavingResult(count, save, restore, deepcopy, deepcopy / (save + restore))

@@ -19,7 +19,7 @@ _SETTLING = 4.0
 _SAMPLES_A_SECOND = 20
 
 
-class Controls(tw.Input):
+class WalkerControls(tw.Input):
     dx: float = tw.field(min=-1, max=1, step=1 / 64)
     dy: float = tw.field(min=-1, max=1, step=1 / 64)
     tap: bool = tw.press()
@@ -30,7 +30,7 @@ class Walker(tw.Entity):
     y: float = tw.field(step=1 / 32)
     taps: int = 0
 
-    def control(self, controls: Controls, dt: float) -> None:
+    def control(self, controls: WalkerControls, dt: float) -> None:
         self.x += controls.dx * SPEED * dt
         self.y += controls.dy * SPEED * dt
         self.taps += controls.tap
@@ -54,9 +54,9 @@ class Drifter(tw.Entity):
             self.vy = math.copysign(self.vy, size / 2 - self.y)
 
 
-class Plain(tw.Game):
+class WalkingGame(tw.Game):
     send_rate = 30
-    controls = Controls
+    controls = WalkerControls
     entities = (Walker, Drifter)
     interest = tw.Radius(RADIUS)
 
@@ -85,14 +85,20 @@ class Plain(tw.Game):
             self.served[player.id].append(self.tick)
 
 
-def plain(side: int, zone_size: float, drifters: int, starts: Any, **options: Any) -> type[Plain]:
+def plain(
+    side: int, zone_size: float, drifters: int, starts: Any, **options: Any
+) -> type[WalkingGame]:
     size = side * zone_size
     zones = tw.Zones((0, 0, size, size), (side, side), **options)
     given = {"size": size, "drifters": drifters, "starts": staticmethod(starts), "zones": zones}
-    return type("Plain", (Plain,), given | {"ran": defaultdict(list), "served": defaultdict(list)})
+    return type(
+        "WalkingGame",
+        (WalkingGame,),
+        given | {"ran": defaultdict(list), "served": defaultdict(list)},
+    )
 
 
-class Bot:
+class WalkingBot:
     """Walks from one place to the next, and taps now and then."""
 
     def __init__(self, places: Callable[[], tuple[float, float]]) -> None:
@@ -102,22 +108,22 @@ class Bot:
         self._newest = 0
         self._places, self._goal = places, places()
 
-    def __call__(self, client: tw.Client[Any]) -> Controls:
+    def __call__(self, client: tw.Client[Any]) -> WalkerControls:
         stats = client.stats
         self.frames = stats.frames
-        newest = round(client.view.time + stats.interpolation_delay * Plain.tick_rate)
+        newest = round(client.view.time + stats.interpolation_delay * WalkingGame.tick_rate)
         if newest > self._newest:
             self._newest = newest
             self.heard.append(stats.frames)
         own = [each for each in client.view.all(Walker) if each.owner is client.player]
         if not own or self.is_resting:
-            return Controls()
+            return WalkerControls()
         dx, dy = self._goal[0] - own[0].x, self._goal[1] - own[0].y
         if (distance := math.hypot(dx, dy)) < 10:
             self._goal = self._places()
-            return Controls()
+            return WalkerControls()
         self.taps += (tap := stats.frames % 7 == 0)
-        return Controls(dx=dx / distance, dy=dy / distance, tap=tap)
+        return WalkerControls(dx=dx / distance, dy=dy / distance, tap=tap)
 
 
 def owners(world: SimulatedWorld) -> Counter[int]:
@@ -139,7 +145,7 @@ def _longest_gap(series: Iterable[Iterable[int]]) -> int:
     return max(b - a for each in series for a, b in itertools.pairwise(sorted(each)))
 
 
-def _longest_wait(players: list[Bot]) -> int:
+def _longest_wait(players: list[WalkingBot]) -> int:
     """In frames, which are as long as ticks. One that is still waiting counts too."""
     return _longest_gap([*bot.heard, bot.frames] for bot in players)
 
@@ -155,8 +161,8 @@ def crossings(bots: int, handoffs: int, link: str, seed: int) -> dict[str, Any]:
 
         return place
 
-    def cast(stage: Any) -> tuple[list[Bot], list[Any]]:
-        players = [Bot(places(random.Random(seed + n))) for n in range(bots)]
+    def cast(stage: Any) -> tuple[list[WalkingBot], list[Any]]:
+        players = [WalkingBot(places(random.Random(seed + n))) for n in range(bots)]
         clients = [stage.join(Link.named(link), bot) for bot in players]
         stage.run(_SETTLING)
         for bot in players:
@@ -231,7 +237,7 @@ def _populate(side: int, bots: int, drifters: int, seed: int) -> SimulatedWorld:
         world.run(1)
     world.run(1)
     for _ in range(bots * zones):
-        world.join(Link.named("typical"), Bot(place), fps=30).tuning.eager = False
+        world.join(Link.named("typical"), WalkingBot(place), fps=30).tuning.eager = False
     world.run(_SETTLING)
     return world
 
@@ -246,9 +252,11 @@ def costs(bots: int, drifters: int, seconds: float, seed: int) -> dict[str, Any]
         sent = [sum(world.bus.bytes for world in worlds) for worlds in (small, large)]
         gc.disable()  # or each node would pay for walking the heaps of all nodes and clients
         stack.callback(gc.enable)
-        for _, world in itertools.product(range(round(seconds * Plain.tick_rate)), small + large):
+        for _, world in itertools.product(
+            range(round(seconds * WalkingGame.tick_rate)), small + large
+        ):
             world.stopwatch = time.process_time
-            world.run(1 / Plain.tick_rate)
+            world.run(1 / WalkingGame.tick_rate)
         four, sixteen = _means(small, sent[0], seconds), _means(large, sent[1], seconds)
     ratio = sixteen["cpu_ms_a_tick"] / four["cpu_ms_a_tick"]
     return {"small": four, "large": sixteen, "ratio": round(ratio, 2)}
@@ -259,7 +267,7 @@ def _means(worlds: list[SimulatedWorld], sent_before: int, seconds: float) -> di
     nodes = [node for world in worlds for node in world.nodes]
     ghosts = sum(not game.zone.owns(e) for game in games for e in game.world.all(tw.Entity))
     sent = sum(world.bus.bytes for world in worlds) - sent_before
-    ticks = seconds * Plain.tick_rate * len(games)
+    ticks = seconds * WalkingGame.tick_rate * len(games)
     return {
         "zones": len(games) / len(worlds),
         "cpu_ms_a_tick": 1000 * sum(node.busy for node in nodes) / ticks,

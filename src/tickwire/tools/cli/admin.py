@@ -67,14 +67,16 @@ def ban(
 ) -> None:
     """Ban an account, or end its ban."""
     with _changing(data, database) as db:
-        from tickwire.backend.models.accounts import Ban
+        from tickwire.backend.models.accounts import BanRequest
         from tickwire.backend.service import administration, bans
 
         id, seconds = administration.look_up(db, account).id, hours and hours * 3600
         if lift:
             bans.lift(db, id)
         else:
-            bans.impose(db, id, Ban(reason=reason, seconds=seconds, erase_scores=erase_scores))
+            bans.impose(
+                db, id, BanRequest(reason=reason, seconds=seconds, erase_scores=erase_scores)
+            )
     typer.echo(f"{id} is {'no longer ' * lift}banned.")
 
 

@@ -26,7 +26,7 @@ from tickwire.tools.cli.common import (
 )
 from tickwire.tools.cli.online import TOKEN_FILE, DataOption, data_folder, extra
 from tickwire.transport.origins import is_this_machine
-from tickwire.transport.traversal.relay import Quotas
+from tickwire.transport.traversal.relay import RelayQuotas
 
 if TYPE_CHECKING:
     from tickwire.backend.rules import Rules
@@ -87,7 +87,7 @@ def backend(
     ] = None,
     relay_rate: Annotated[
         float, _of_codes(min=0, help="The most that it forwards, in megabytes a second.")
-    ] = Quotas.rate / 1e6,
+    ] = RelayQuotas.rate / 1e6,
 ) -> None:
     """Run a backend: accounts, saves, boards, matchmaking, join codes, turns and updates."""
     with extra("backend"):
@@ -109,11 +109,11 @@ def backend(
         write_first_credential(service.database, folder / TOKEN_FILE)
         app = create_app(service, folder / "content", origin or (), insecure=insecure)
     if broker:
-        from tickwire.cluster.backend_bridge import Bridge
+        from tickwire.cluster.backend_bridge import BackendBridge
 
-        Bridge(app, broker)
+        BackendBridge(app, broker)
     if relay_sockets:
-        quotas = Quotas(rate=relay_rate * 1e6)
+        quotas = RelayQuotas(rate=relay_rate * 1e6)
         service.relay = Relaying(relay_sockets, service.relay_secret, quotas, relay_host)
         clock.share_the_interpreter()
     log_to_terminal()

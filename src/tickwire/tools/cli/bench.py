@@ -38,7 +38,7 @@ app = typer.Typer(help="Measure Tickwire on a workload.", no_args_is_help=True)
 Seconds = Annotated[float, typer.Option(min=0.1, max=600, help="How long to measure for.")]
 
 
-class Motion(enum.StrEnum):
+class ObjectMotion(enum.StrEnum):
     MOVE_Y = "move-y"
     ALL_AXES = "all-axes"
     WANDER = "wander"
@@ -51,7 +51,7 @@ def _report(figures: Mapping[str, Any], rows: Mapping[str, str], as_json: bool) 
         print_table({"Code": "compiled" if is_compiled() else "interpreted", **rows})
 
 
-def _checked(result: workload.Result) -> str:
+def _checked(result: workload.ReplayResult) -> str:
     return (
         f"{result.values_checked:,} values: {result.values_wrong:,} wrong, "
         f"{result.values_late:,} late; {result.thinned_snapshots:,} snapshots thinned"
@@ -65,15 +65,17 @@ def _insist(wrong: int) -> None:
 
 @app.command()
 def objects(
-    motions: Annotated[list[Motion] | None, typer.Argument(help="By default, all three.")] = None,
+    motions: Annotated[
+        list[ObjectMotion] | None, typer.Argument(help="By default, all three.")
+    ] = None,
     link: LinkOption = "perfect",
     seconds: Seconds = 60,
     seed: Annotated[int, typer.Option(min=0)] = 1,
     as_json: JsonFlag = False,
 ) -> None:
     """Send 500 moving objects to one client at 20 Hz, and count the bytes."""
-    results: dict[str, workload.Result] = {}
-    for motion in motions or Motion:
+    results: dict[str, workload.ReplayResult] = {}
+    for motion in motions or ObjectMotion:
         recording = object_workload.objects(motion, seconds, seed)
         with errors_in_words(tw.Disconnected), progress_bar(motion) as progress:
             count = recording.alive.shape[1]
@@ -140,7 +142,7 @@ def crowd(
     """Serve many clients, each with its own view, over loopback, and time the server."""
     with errors_in_words(OSError):
         result = crowd_workload.crowd(
-            crowd_workload.Setup(scale, resting, rate, seconds, seed, slowdown)
+            crowd_workload.CrowdSetup(scale, resting, rate, seconds, seed, slowdown)
         )
     memory = result.server_kilobytes_per_client
     rows = {
@@ -166,7 +168,9 @@ def flood(
 ) -> None:
     """Flood a server that this starts on loopback, and time its ticks beside a quiet run's."""
     with errors_in_words(OSError):
-        results = {kind: flood_workload.flood(kind, rate, seconds) for kind in flood_workload.Kind}
+        results = {
+            kind: flood_workload.flood(kind, rate, seconds) for kind in flood_workload.FloodKind
+        }
     rows = {
         kind.value: f"{r.datagrams_a_second:,.0f} a second: a tick takes {r.tick_ms_median:.2f} ms "
         f"(p99 {r.tick_ms_p99:.2f}) and is {r.late_ms_median:.2f} ms late ({r.late_ms_p99:.2f}); "

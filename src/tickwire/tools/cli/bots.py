@@ -27,7 +27,7 @@ from tickwire.tools.cli.common import (
 )
 from tickwire.tools.cli.hosting import GameArgument
 from tickwire.tools.lab.coverage import unplayed
-from tickwire.tools.lab.load_test import Result, Swarm
+from tickwire.tools.lab.load_test import LoadResult, LoadTest
 
 Usage = Callable[[], tuple[float, int] | None]
 """Gives the CPU seconds and the ticks of the server so far, if it is our own."""
@@ -71,7 +71,7 @@ def bots(
                 readings.append(usage())
             bar(share)
 
-        swarm = Swarm(cls, address, password, network, fps)
+        swarm = LoadTest(cls, address, password, network, fps)
         result = swarm.run(count, seconds, progress)
     for note in unplayed(cls, swarm.played) if result.connected else ():
         typer.echo(note, err=True)
@@ -89,7 +89,7 @@ def bots(
 
 
 def _rows(
-    result: Result, address: str, tick_rate: float, fps: float, cpu: float | None
+    result: LoadResult, address: str, tick_rate: float, fps: float, cpu: float | None
 ) -> dict[str, str]:
     rows = {
         "Server": address + (", started for this test" if cpu is not None else ""),

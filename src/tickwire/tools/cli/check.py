@@ -21,18 +21,18 @@ from tickwire.p2p.rollback import read_key, write_key
 from tickwire.tools.cli.children import Supervised
 from tickwire.tools.cli.common import JsonFlag, fail, load_game, print_json
 from tickwire.tools.cli.hosting import GameArgument
-from tickwire.tools.lab.check_run import Rehearsal, Strain
+from tickwire.tools.lab.check_run import CheckCondition, CheckRun
 from tickwire.tools.lab.coverage import unplayed
-from tickwire.tools.lab.nondeterminism import Witness
+from tickwire.tools.lab.nondeterminism import NondeterminismDetector
 
 _LIBRARY = Path(__file__).parents[1]
 _STDERR = 2
 _RUNS = [
-    ("is run again", Strain.NONE, 0),
+    ("is run again", CheckCondition.NONE, 0),
     # Before the strains, which a game that differs by itself would fail too.
-    *[("has another hash seed", Strain.NONE, seed) for seed in range(1, 6)],
-    ("is rolled back", Strain.ROLLBACK, 0),
-    ("is handed to a peer who joins late", Strain.TRANSFER, 0),
+    *[("has another hash seed", CheckCondition.NONE, seed) for seed in range(1, 6)],
+    ("is rolled back", CheckCondition.ROLLBACK, 0),
+    ("is handed to a peer who joins late", CheckCondition.TRANSFER, 0),
 ]
 
 
@@ -46,7 +46,7 @@ def check(
     ticks = schema_of(load_game(game)).ticks(seconds)
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as children:
 
-        def start(number: int, strain: Strain, hash_seed: int) -> Supervised:
+        def start(number: int, strain: CheckCondition, hash_seed: int) -> Supervised:
             command = ["-m", "tickwire", "rehearse", "--", game, folder]
             command += map(str, (number, ticks, seed, strain))
             env = os.environ | {"PYTHONHASHSEED": str(hash_seed)}
@@ -60,7 +60,7 @@ def check(
                 raise typer.Exit(code)
             return dict(json.loads(Path(folder, f"{number}.json").read_text()))
 
-        first = finish(0, start(0, Strain.NONE, 0))
+        first = finish(0, start(0, CheckCondition.NONE, 0))
         if first["error"]:
             fail(f"the game cannot be checked, because it raised {first['error']}")
         running, at_once = dict[int, Supervised](), os.cpu_count() or 1
@@ -90,7 +90,7 @@ def check(
     raise typer.Exit(1 if failures else 0)
 
 
-def _cause(found: dict[str, Any], strain: Strain, hash_seed: int) -> str:
+def _cause(found: dict[str, Any], strain: CheckCondition, hash_seed: int) -> str:
     if hash_seed:
         return (
             "It depends on the order of a set, or on hash(). Sort the set, or use a list or a dict."
@@ -99,7 +99,7 @@ def _cause(found: dict[str, Any], strain: Strain, hash_seed: int) -> str:
         return f"It draws from the global {_listed(found['generators'])}. Use game.random."
     if found["clocks"]:
         return f"It reads the wall clock, with {_listed(found['clocks'])}. Count game.tick."
-    if strain is Strain.NONE:
+    if strain is CheckCondition.NONE:
         return (
             "It depends on something that differs between processes: the order of a set of "
             "objects, id(), a clock, or a generator of its own."
@@ -136,11 +136,13 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:8])
 
 
-def rehearse(game: str, folder: Path, number: int, ticks: int, seed: int, strain: Strain) -> None:
+def rehearse(
+    game: str, folder: Path, number: int, ticks: int, seed: int, strain: CheckCondition
+) -> None:
     """One run of `check`. The first leaves its states in the folder, and the rest compare."""
-    witness = Witness(number)
+    witness = NondeterminismDetector(number)
     schema = schema_of(cls := load_game(game))
-    rehearsal, states, difference = Rehearsal(cls, seed, witness), Writer(), None
+    rehearsal, states, difference = CheckRun(cls, seed, witness), Writer(), None
     expected = Reader((folder / "states").read_bytes() if number else b"")
     for frame in rehearsal.frames(ticks, strain):
         if not number:

@@ -37,7 +37,7 @@ from tickwire.tools.cli.common import (
 )
 from tickwire.tools.cli.hosting import InsecureFlag, LanFlag, announce_page, web_options
 from tickwire.tools.cli.online import BackendOption, TokenFileOption, ViaOption, extra
-from tickwire.tools.cli.online_demos import Visit
+from tickwire.tools.cli.online_demos import OnlineDemo
 from tickwire.tools.cli.web import PyodideOption, own_page
 from tickwire.web import Bundle, site
 
@@ -113,7 +113,7 @@ def demo(
     ] = None,
 ) -> None:
     """Play Saucers, a deathmatch, air hockey, strategy, an open world, or a board game."""
-    visit = Visit(backend, name, account, insecure) if backend else None
+    visit = OnlineDemo(backend, name, account, insecure) if backend else None
     if which is Demo.FLEET:
         if visit is None:
             fail("fleet needs --backend URL; see 'tickwire backend'")

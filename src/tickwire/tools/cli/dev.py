@@ -56,7 +56,7 @@ class _Child(Supervised):
         self._echoing.join(1)
 
 
-class _Bench:
+class _DevProcesses:
     """A server and its clients. After a restart they have the same ports and links."""
 
     def __init__(self, command: list[str], port: int, script: Path | None, count: int) -> None:
@@ -152,7 +152,7 @@ def dev(
         )
     is_page = client is not None and (client.is_dir() or client.suffix == ".html")
     command = ["web", game, "--page", str(client)] if is_page else ["serve", game]
-    bench = _Bench([*command, "--link", link], port, None if is_page else client, clients)
+    bench = _DevProcesses([*command, "--link", link], port, None if is_page else client, clients)
     others = [path.resolve() for path in watch or ()]
     folders = {Path(), *(path.parent for path in (source, client) if path and path.exists())}
     is_usual = watchfiles.DefaultFilter()

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 import tickwire as tw
 from tickwire.net.address import Address, ip_version
 from tickwire.net.interfaces import address_toward
-from tickwire.net.peer_sockets import CodeSockets
-from tickwire.net.probe import Knock, knock
-from tickwire.net.resolver import Lookup
-from tickwire.net.tcp import REFUSED, TcpPort
-from tickwire.net.udp import UdpPort
+from tickwire.net.peer_sockets import JoinCodeSocket
+from tickwire.net.probe import HandshakeProbe, knock
+from tickwire.net.resolver import HostLookup
+from tickwire.net.tcp import REFUSED, TcpTransport
+from tickwire.net.udp import UdpTransport
 from tickwire.server.admission import IS_A_PEER
-from tickwire.transport.datagram_sockets import SocketPort
+from tickwire.transport.datagram_sockets import SocketTransport
 from tickwire.transport.origins import is_this_machine
 
 _POLL = 0.005
@@ -79,11 +79,11 @@ def diagnose(where: Address, game: type[tw.Game] | None, password: str | None) -
 def diagnose_code(
     code: str, via: str, game: type[tw.Game] | None, password: str | None
 ) -> Diagnosis:
-    sockets = CodeSockets(via, code, tw.Identity())
-    found, port = Diagnosis(sockets.contact), SocketPort(sockets)
+    sockets = JoinCodeSocket(via, code, tw.Identity())
+    found, port = Diagnosis(sockets.contact), SocketTransport(sockets)
     with contextlib.ExitStack() as stack:
         stack.callback(port.close, lambda: True)
-        tried, punched_by = Knock(port), math.inf
+        tried, punched_by = HandshakeProbe(port), math.inf
         while not tried.error and time.monotonic() < punched_by:
             tried.update()
             if tried.key:
@@ -107,7 +107,7 @@ def diagnose_code(
 
 
 def _resolve(found: Diagnosis, where: Address) -> list[str]:
-    lookup = Lookup(where)
+    lookup = HostLookup(where)
     try:
         while not (addresses := lookup.found()):
             time.sleep(_POLL)
@@ -140,7 +140,9 @@ def _routed(found: Diagnosis, hosts: list[str]) -> list[str]:
 
 def _reach(found: Diagnosis, where: Address, host: str) -> bool:
     """Both transports are tried even if the address names one, since the other may work."""
-    knocks = knock([TcpPort(where)] if where.is_web else [UdpPort(where), TcpPort(where)])
+    knocks = knock(
+        [TcpTransport(where)] if where.is_web else [UdpTransport(where), TcpTransport(where)]
+    )
     for each in knocks:
         found.checks[_NAMES[each.port.transport]] = _outcome(each)
     keys = [each.key for each in knocks if each.key]
@@ -163,13 +165,15 @@ def _reach(found: Diagnosis, where: Address, host: str) -> bool:
     return False
 
 
-def _outcome(tried: Knock) -> str:
+def _outcome(tried: HandshakeProbe) -> str:
     if tried.error is None:
         return f"answers in {tried.dialer.rtt * 1000:.0f} ms"
     return tried.error.reason.partition(". ")[0]  # the rest is advice, which is given apart
 
 
-def _compare_transports(found: Diagnosis, where: Address, udp: Knock, tcp: Knock) -> bool:
+def _compare_transports(
+    found: Diagnosis, where: Address, udp: HandshakeProbe, tcp: HandshakeProbe
+) -> bool:
     """Whether this address can be joined."""
     if not udp.key and where.scheme != "tcp":
         can_fall_back = where.scheme != "udp"
@@ -195,7 +199,7 @@ def _compare_transports(found: Diagnosis, where: Address, udp: Knock, tcp: Knock
     return True
 
 
-def _explain_silence(found: Diagnosis, where: Address, host: str, stream: Knock) -> None:
+def _explain_silence(found: Diagnosis, where: Address, host: str, stream: HandshakeProbe) -> None:
     assert stream.error
     is_refused = REFUSED in stream.error.reason
     has_spoken = stream.port.openings or stream.error.cause is tw.Cause.PROTOCOL

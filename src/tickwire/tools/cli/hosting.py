@@ -16,11 +16,11 @@ from tickwire.cluster.room_server import MOST_ROOMS, MOST_WORKERS
 from tickwire.game.declaration_warnings import unsent
 from tickwire.game.game import schema_of
 from tickwire.net.address import Address, backend_url
-from tickwire.net.http_policy import Porter
+from tickwire.net.http_policy import HttpPolicy
 from tickwire.net.listening import CannotListen
 from tickwire.net.server_loop import ServerLoop
 from tickwire.net.web_options import NO_WEBSOCKETS, has_websockets
-from tickwire.testing.server_conditioner import LinkWeather
+from tickwire.testing.server_conditioner import ServerConditioner
 from tickwire.tools.cli.common import (
     errors_in_words,
     fail,
@@ -29,7 +29,7 @@ from tickwire.tools.cli.common import (
     read_link,
     settings_file,
 )
-from tickwire.tools.cli.monitoring import Watch
+from tickwire.tools.cli.monitoring import Monitoring
 from tickwire.tools.cli.online import TOKEN_FILE, backend_errors, server_token
 
 _for_browsers = options_under("TLS and browsers")
@@ -103,7 +103,7 @@ def web_options(
             proxies=proxies or (),
             insecure=insecure,
         )
-        Porter(web, None)
+        HttpPolicy(web, None)
     if web == tw.Web() and not files:
         return None
     if not has_websockets():
@@ -155,7 +155,7 @@ class Hosting:
     address: str | None
     key_file: Path | None
     ban_file: Path | None
-    watch: Watch
+    watch: Monitoring
     record: Path | None
     lan: bool
     via: str | None = None
@@ -176,7 +176,7 @@ class Hosting:
         with errors_in_words(OSError, ValueError):
             sidecar = Sidecar.find()
             self.address = self.address or (sidecar.address() if sidecar else None)
-        weather = LinkWeather(read_link(self.link)) if self.link else None
+        weather = ServerConditioner(read_link(self.link)) if self.link else None
         for doubt in unsent(schema_of(game).shapes) if self.link else ():  # it is being tried out
             typer.echo(f"Note: {doubt}.")
         server = self._start(game, web, listing.name)

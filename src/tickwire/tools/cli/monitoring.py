@@ -34,7 +34,7 @@ DashboardPortOption = Annotated[
 
 
 @dataclass
-class Watch:
+class Monitoring:
     metrics: str | None
     dashboard: bool
     dashboard_port: int | None

@@ -53,7 +53,7 @@ def open_broker(
 
 
 @dataclass
-class _Membership:
+class _NodeMembership:
     broker: "Broker"
     name: str
     region: str
@@ -92,12 +92,12 @@ def node(
 ) -> None:
     """Run rooms as a node of a cluster, for the matches that its backend places here."""
     broker = open_broker(nats, nats_creds, nats_ca, nats_cert, insecure)
-    watch = monitoring.Watch(metrics, dashboard, dashboard_port)
+    watch = monitoring.Monitoring(metrics, dashboard, dashboard_port)
     options = hosting.Hosting(
         port, public, password, address, key_file, ban_file, watch, None, False
     )
     options.use_rooms(True, workers, max_rooms)
-    options.run(load_game(game), None, _Membership(broker, name, region))
+    options.run(load_game(game), None, _NodeMembership(broker, name, region))
 
 
 def nodes(

@@ -22,7 +22,7 @@ _LISTING_PATIENCE = 10
 
 
 @dataclass
-class Visit:
+class OnlineDemo:
     url: str
     name: str
     account: str | None

@@ -7,7 +7,7 @@ import typer
 
 import tickwire as tw
 from tickwire.game.game import schema_of
-from tickwire.replication.replay_file import VERSION, Tape
+from tickwire.replication.replay_file import VERSION, ReplayFile
 from tickwire.tools.cli.common import JsonFlag, errors_in_words, load_game, print_json, print_table
 from tickwire.tools.cli.demo import GAMES
 
@@ -27,7 +27,7 @@ def replay(
     cls = load_game(game) if game else None
     with errors_in_words(OSError, tw.ReplayError):
         with file.expanduser().open("rb") as opened:
-            tape = Tape(opened, str(file))
+            tape = ReplayFile(opened, str(file))
             tape.read_all()
         demos = [each for each in GAMES.values() if schema_of(each).encoded == tape.description]
         found: dict[str, Any] = {

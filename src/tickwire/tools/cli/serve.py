@@ -34,7 +34,7 @@ def serve(
     region: online.RegionOption = "default",
 ) -> None:
     """Run a dedicated server, on loopback unless it is --public."""
-    watch = monitoring.Watch(metrics, dashboard, dashboard_port)
+    watch = monitoring.Monitoring(metrics, dashboard, dashboard_port)
     options = hosting.Hosting(
         port, public, password, address, key_file, ban_file, watch, record, lan, via, link=link
     )

@@ -96,7 +96,7 @@ def web(
         typer.echo(f"The page joins {connect or 'the site that it comes from; see --connect'}.")
     _list(bundle, files)
     if not export:
-        watch = monitoring.Watch(metrics, dashboard, dashboard_port)
+        watch = monitoring.Monitoring(metrics, dashboard, dashboard_port)
         options = hosting.Hosting(
             port, public, password, address, key_file, ban_file, watch, record, lan, link=link
         )

@@ -63,7 +63,7 @@ def world(
             address=address or (sidecar.address() if sidecar else None),
         )
         hosting.stop_on_signals(server)
-        watch = monitoring.Watch(metrics, dashboard, dashboard_port)
+        watch = monitoring.Monitoring(metrics, dashboard, dashboard_port)
         with hosting.attended(server, sidecar), server, watch.over(server):
             typer.echo(f"Database: {stored.name}")
             typer.echo(f"Serving the world of {cls.__name__}. Invite: {server.invite}")

@@ -11,7 +11,7 @@ _SETTLE_SECONDS = 5
 
 
 @dataclass
-class Result:
+class ArmyResult:
     units: int
     """When the measuring began."""
     kilobytes_per_second: float
@@ -23,7 +23,7 @@ def _play(peer: Any) -> tw.Input | None:
     return game.autopilot(peer.player) if peer.player else None
 
 
-def traffic(units: int, link: Link, seconds: float) -> Result:
+def traffic(units: int, link: Link, seconds: float) -> ArmyResult:
     """Two peers in lockstep, who give the same orders whatever their armies."""
     sim = Simulation(Skirmish(army=units // 2), seed=1, mode="lockstep", players=2)
     peer, _ = (sim.join(link, _play) for _ in range(2))
@@ -32,4 +32,4 @@ def traffic(units: int, link: Link, seconds: float) -> Result:
     sim.run(seconds)
     if peer.error:
         raise peer.error
-    return Result(count, (link.bytes_up - before) / seconds / 1000)
+    return ArmyResult(count, (link.bytes_up - before) / seconds / 1000)

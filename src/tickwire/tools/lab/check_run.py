@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from typing import Any
 
 import tickwire as tw
-from tickwire.game.error_guard import Guard
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.frames import Frame, made_with
-from tickwire.game.player import Players
-from tickwire.p2p.peer_match import Match
-from tickwire.p2p.turns import Join, Order, Turn, digest, read_turn, write_turn
+from tickwire.game.player import PlayerCache
+from tickwire.p2p.peer_match import PeerMatch
+from tickwire.p2p.turns import CommandType, Join, Turn, digest, read_turn, write_turn
 from tickwire.replication.messages import CallMessage
 from tickwire.tools.lab.coverage import in_play
-from tickwire.tools.lab.generated_input import Fidget, any_value
-from tickwire.tools.lab.nondeterminism import Witness
+from tickwire.tools.lab.generated_input import InputGenerator, any_value
+from tickwire.tools.lab.nondeterminism import NondeterminismDetector
 
 _CALLS_A_SECOND = 2
 _TRANSFER_SECONDS = 1
 
 
-class Strain(enum.StrEnum):
+class CheckCondition(enum.StrEnum):
     NONE = "none"
     ROLLBACK = "rollback"
     """Each tick is run, undone, and run again."""
@@ -28,8 +28,8 @@ class Strain(enum.StrEnum):
     """Now and then, the match is handed to a new copy of the game."""
 
 
-class Rehearsal:
-    def __init__(self, game: type[tw.Game], seed: int, witness: Witness) -> None:
+class CheckRun:
+    def __init__(self, game: type[tw.Game], seed: int, witness: NondeterminismDetector) -> None:
         self.errors: list[Exception] = []
         self.call_errors: list[Exception] = []
         """Those of RPC handlers, which may only mean that they were given nonsense."""
@@ -38,30 +38,30 @@ class Rehearsal:
         self._witness = witness
         self._rng = random.Random(seed)
         self._origin = self._rng.randbytes(16) + made_with(game())
-        self._fidgets = {_person(n)[1]: Fidget(game, seed + n) for n in range(3)}
+        self._fidgets = {_person(n)[1]: InputGenerator(game, seed + n) for n in range(3)}
         self._match = self._new_match()
 
-    def _new_match(self) -> Match:
+    def _new_match(self) -> PeerMatch:
         with self._witness.watching(game := self._game()):
-            return Match(game, self._origin, Guard(self._note), Players())
+            return PeerMatch(game, self._origin, ErrorGuard(self._note), PlayerCache())
 
     def _note(self, error: Exception) -> None:
         calling = hasattr(self, "_match") and self._match.caller
         (self.call_errors if calling else self.errors).append(error)
 
-    def frames(self, ticks: int, strain: Strain) -> Iterator[Frame]:
+    def frames(self, ticks: int, strain: CheckCondition) -> Iterator[Frame]:
         """Two play from the start, a third joins, and then one leaves."""
         with self._witness.watching(self._match.game):
             self._match.found([_person(0), _person(1)])
         yield (frame := self._match.save())
         for tick in range(1, ticks + 1):
             is_due = tick % self._match.schema.ticks(_TRANSFER_SECONDS) == 0
-            if strain is Strain.TRANSFER and is_due:
+            if strain is CheckCondition.TRANSFER and is_due:
                 self._match = self._new_match()
                 self._match.adopt(frame)
             match, turns = self._match, self._turns(tick, ticks)
             with self._witness.watching(match.game):
-                if strain is Strain.ROLLBACK:
+                if strain is CheckCondition.ROLLBACK:
                     match.run(turns, final=False)
                     match.save()
                     match.restore(frame)
@@ -80,7 +80,7 @@ class Rehearsal:
                     Join(*_person(2), digest(), 0, match.seating.roster.admissions).encode()
                 )
             if (place, tick) == (1, 2 * ticks // 3):
-                commands.append(bytes([Order.LEAVE]))
+                commands.append(bytes([CommandType.LEAVE]))
             state = schema.controls.to_wire(controls)
             turns.append(read_turn(schema, write_turn(schema, state, commands)))
         return turns

@@ -7,7 +7,7 @@ from typing import Any
 import tickwire as tw
 from tickwire.game.game import schema_of
 from tickwire.game.schema.containers import DictOf, ListOf
-from tickwire.game.schema.kinds import Bool, Choice, Float, Int, Kind, Sized, Text
+from tickwire.game.schema.kinds import Bool, EnumKind, FieldKind, Float, Int, SizedKind, Text
 from tickwire.game.schema.references import Reference
 
 _PRESSES_A_SECOND = 4
@@ -30,17 +30,17 @@ def full_tilt(game: type[tw.Game]) -> tw.Input:
     return controls
 
 
-def any_value(kind: Kind, game: tw.Game, rng: random.Random) -> Any:
+def any_value(kind: FieldKind, game: tw.Game, rng: random.Random) -> Any:
     """For an argument."""
     if isinstance(kind, Float | Int):
         value = rng.uniform(*_span(kind)) * (1 if kind.high - kind.low < 1e6 else 20)
         return kind.clamp(round(value) if isinstance(kind, Int) else value)
-    if isinstance(kind, Bool | Choice):
+    if isinstance(kind, Bool | EnumKind):
         return kind.from_cell(rng.randint(0, kind.lanes[0].most), game._tw_in_store())
     if isinstance(kind, Reference):
         things = [*game.players, *game.world.all(tw.Entity)]
         return rng.choice([thing for thing in things if kind.fits(thing)] or [None])
-    count = min(rng.randint(1, 4), kind.max_length or 4) if isinstance(kind, Sized) else 0
+    count = min(rng.randint(1, 4), kind.max_length or 4) if isinstance(kind, SizedKind) else 0
     if isinstance(kind, ListOf):
         return [any_value(kind.item, game, rng) for _ in range(count)]
     if isinstance(kind, DictOf):
@@ -49,10 +49,10 @@ def any_value(kind: Kind, game: tw.Game, rng: random.Random) -> Any:
         }
     if isinstance(kind, Text):
         return "".join(rng.choices("abcde", k=count))
-    return rng.randbytes(count) if isinstance(kind, Sized) else kind.zero
+    return rng.randbytes(count) if isinstance(kind, SizedKind) else kind.zero
 
 
-class Fidget:
+class InputGenerator:
     """Sweeps each number through its range, flips each switch now and then, and taps presses."""
 
     def __init__(self, game: type[tw.Game], seed: int) -> None:
@@ -73,7 +73,7 @@ class Fidget:
                 setattr(controls, field.name, round(value) if isinstance(kind, Int) else value)
             elif isinstance(kind, Bool) and not field.press:
                 setattr(controls, field.name, share > 0.5)
-            elif isinstance(kind, Choice):
+            elif isinstance(kind, EnumKind):
                 setattr(controls, field.name, kind.member(round(share * kind.lanes[0].most)))
         presses = [field.name for field in self._fields if field.press]
         if presses and pressing and now >= self._next_press:

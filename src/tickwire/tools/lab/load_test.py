@@ -13,13 +13,13 @@ import tickwire as tw
 from tickwire.net import clock
 from tickwire.testing import Link
 from tickwire.tools.lab.coverage import in_play
-from tickwire.tools.lab.generated_input import Fidget
+from tickwire.tools.lab.generated_input import InputGenerator
 
 _JOINS_A_FRAME = 10
 
 
 @dataclass
-class Result:
+class LoadResult:
     bots: int
     connected: int
     """At the end."""
@@ -40,19 +40,19 @@ class Result:
     corrections: int
 
 
-class Swarm:
+class LoadTest:
     def __init__(
         self, game: type[tw.Game], address: str, password: str | None, link: Link | None, fps: float
     ) -> None:
         self._dial = partial(tw.connect, game, address, password=password, link=link)
         self._game, self._fps = game, fps
-        self._bots: list[tuple[tw.Client[Any], Fidget]] = []
+        self._bots: list[tuple[tw.Client[Any], InputGenerator]] = []
         self.played: set[str] = set()
         """The controlled types that a bot could see at the end."""
         self._frames = 0
         self._due = clock.now()
 
-    def run(self, count: int, seconds: float, progress: Callable[[float], None]) -> Result:
+    def run(self, count: int, seconds: float, progress: Callable[[float], None]) -> LoadResult:
         """Measures from when every bot has joined or failed. Ctrl-C ends it early."""
         thresholds = gc.get_threshold()
         gc.set_threshold(1_000_000)  # a pass over so many clients would make them all late
@@ -69,7 +69,7 @@ class Swarm:
             for _ in range(min(_JOINS_A_FRAME, count - len(self._bots))):
                 client = self._dial()
                 client.tuning.eager = False
-                self._bots.append((client, Fidget(self._game, seed=len(self._bots))))
+                self._bots.append((client, InputGenerator(self._game, seed=len(self._bots))))
             self._frame()
 
     def _frame(self) -> None:
@@ -85,7 +85,7 @@ class Swarm:
     def _newest_tick(self, client: tw.Client[Any]) -> float:
         return client.view.time + client.stats.interpolation_delay * self._game.tick_rate
 
-    def _measure(self, seconds: float, progress: Callable[[float], None]) -> Result:
+    def _measure(self, seconds: float, progress: Callable[[float], None]) -> LoadResult:
         clients = [client for client, _ in self._bots]
         before = {client: (client.stats, self._newest_tick(client)) for client in clients}
         began, self._frames = clock.now(), 0
@@ -105,7 +105,7 @@ class Swarm:
 
         ticks = [self._newest_tick(c) - before[c][1] for c in clients if c.connected]
         rtts = [now.rtt for now, _, _ in live] or [0.0]
-        return Result(
+        return LoadResult(
             bots=len(clients),
             connected=len(live),
             failures=dict(Counter(client.error.reason for client in clients if client.error)),

@@ -21,7 +21,7 @@ _INEXACT = (
 )
 
 
-class Witness:
+class NondeterminismDetector:
     def __init__(self, salt: int) -> None:
         """Processes with different salts get different clocks, and different orders of objects."""
         self.clocks: set[str] = set()

@@ -8,7 +8,7 @@ import numpy as np
 
 import tickwire as tw
 from tickwire.testing import Link
-from tickwire.tools.bench.playback import Playback
+from tickwire.tools.bench.playback import RecordingPlayer
 from tickwire.tools.bench.recording import Recording
 
 _ENTITIES = 40
@@ -47,7 +47,7 @@ def reckon(
 ) -> Reckoned:
     """On the perfect link. The error is between each frame and the recording at the drawn time."""
     motion = tw.DeadReckoning(threshold, model=model) if threshold else tw.Linear()
-    playback = Playback(_positions(recording), _ENTITIES, seconds, motion=motion)
+    playback = RecordingPlayer(_positions(recording), _ENTITIES, seconds, motion=motion)
     errors = []
 
     def play(client: tw.Client[Any]) -> None:

@@ -11,7 +11,7 @@ from tickwire.testing import Link
 from tickwire.tools.bench.recording import Recording
 from tickwire.tools.lab.race import Races, race
 from tickwire.tools.lab.reckoning import Reckoned, reckon, thresholds
-from tickwire.tools.lab.trial import Figures, Setup, Trial, response_time
+from tickwire.tools.lab.trial import Figures, Trial, TrialSetup, response_time
 
 DEFAULTS = "defaults"
 FIXED = "fixed 100 ms buffer"
@@ -51,7 +51,7 @@ def run_study(
     study = Study(game.__name__, seconds, seed)
 
     def trial(link: str, variant: str) -> None:
-        setup = Setup(game, links[link], seed=seed, **VARIANTS[variant])
+        setup = TrialSetup(game, links[link], seed=seed, **VARIANTS[variant])
         trace = links[link]().down.trace
         figures = Trial(setup, max(trace.duration, seconds) if trace else seconds).run()
         figures.response = response_time(setup)

@@ -10,7 +10,7 @@ from typing import Any
 import tickwire as tw
 from tickwire.client.tuning import Tuning
 from tickwire.testing import Link, Simulation
-from tickwire.tools.lab.generated_input import Fidget, full_tilt
+from tickwire.tools.lab.generated_input import InputGenerator, full_tilt
 
 Point = tuple[float, ...]
 
@@ -56,7 +56,7 @@ class Figures:
 
 
 @dataclass
-class Setup:
+class TrialSetup:
     game: type[tw.Game]
     link: Callable[[], Link]
     tuning: Tuning = field(default_factory=Tuning)
@@ -78,9 +78,12 @@ def _position(entity: Any) -> Point:
 class Trial:
     """Two clients play, if there is room for two; the first is measured."""
 
-    def __init__(self, setup: Setup, seconds: float) -> None:
+    def __init__(self, setup: TrialSetup, seconds: float) -> None:
         self._seconds = seconds
-        self._bot, self._other = Fidget(setup.game, setup.seed), Fidget(setup.game, setup.seed + 1)
+        self._bot, self._other = (
+            InputGenerator(setup.game, setup.seed),
+            InputGenerator(setup.game, setup.seed + 1),
+        )
         self._sim, self._link, self._client = setup.start(self._frame)
         self._dt = 1 / setup.game.tick_rate
         self._measuring = False
@@ -215,7 +218,7 @@ def _hits(world: tw.World, entity: Any, aim: Point, near: float) -> bool:
     return entity is not None and math.dist(aim, _position(entity)) <= near
 
 
-def response_time(setup: Setup) -> float | None:
+def response_time(setup: TrialSetup) -> float | None:
     """From giving an input to the first frame that shows it on one of the player's entities.
 
     The simulator repeats itself exactly, so that is the first frame to differ from a run with no

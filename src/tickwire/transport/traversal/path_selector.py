@@ -17,7 +17,7 @@ from tickwire.transport.client_transports import Path
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.handshake import ECHO, PROBE, Entropy
 from tickwire.transport.origins import is_this_machine
-from tickwire.transport.token_bucket import Allowance
+from tickwire.transport.token_bucket import TokenBucket
 from tickwire.transport.traversal.relay_messages import MOST_ADDRESSES
 
 NAME_BYTES, _COUNT_BYTES, _NONCE_BYTES, _TAG_BYTES = 4, 4, 8, 8
@@ -40,7 +40,7 @@ _PRIVATE = [
 
 
 @dataclass(eq=False)
-class _Way:
+class _CandidatePath:
     address: Any
     is_local: bool
     rtt: float = math.inf
@@ -60,18 +60,18 @@ def _is_local(host: str) -> bool:
     return is_this_machine(host) or any(ipaddress.ip_address(host) in each for each in _PRIVATE)
 
 
-class Paths:
+class PathSelector:
     def __init__(self, entropy: Entropy, secret: bytes, ours: bytes, theirs: bytes) -> None:
         """`ours` and `theirs` are the two keys."""
         self.secret = secret
         self.name, self._their_name = self._tag(ours)[:NAME_BYTES], self._tag(theirs)[:NAME_BYTES]
         """In the probes that are for us."""
-        self.best: _Way | None = None
+        self.best: _CandidatePath | None = None
         self.is_sound = False
         """Whether there is a best, and it is not in doubt."""
         self._entropy = entropy
-        self._ways: dict[Any, _Way] = {}
-        self._asked: dict[bytes, tuple[_Way, float]] = {}
+        self._ways: dict[Any, _CandidatePath] = {}
+        self._asked: dict[bytes, tuple[_CandidatePath, float]] = {}
         self._count = self._their_count = self._unanswered = 0
         self._heard_at = self._relayed_at = self._punched_at = -math.inf
 
@@ -95,7 +95,7 @@ class Paths:
 
     def _add(self, address: Any) -> None:
         if address not in self._ways:
-            self._ways[address] = _Way(address, _is_local(address[0]))
+            self._ways[address] = _CandidatePath(address, _is_local(address[0]))
             if len(self._ways) > _MOST_WAYS:
                 del self._ways[next(at for at, way in self._ways.items() if way is not self.best)]
 
@@ -143,7 +143,7 @@ class Paths:
         body = kind + self._their_name + self._count.to_bytes(_COUNT_BYTES) + nonce
         return body + self._tag(body)
 
-    def poll(self, now: float, unproven: Allowance) -> Datagrams:
+    def poll(self, now: float, unproven: TokenBucket) -> Datagrams:
         """`unproven` limits what another member can make us send to addresses of its choosing."""
         if best := self.best:
             overdue = now - best.asked_at - 2 * best.rtt
@@ -165,7 +165,7 @@ class Paths:
             del self._asked[next(iter(self._asked))]
         return probes
 
-    def _interval(self, way: _Way, now: float) -> float:
+    def _interval(self, way: _CandidatePath, now: float) -> float:
         if way.rtt < math.inf and not way.tries:
             if way is not self.best:
                 return math.inf

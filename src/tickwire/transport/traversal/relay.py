@@ -16,18 +16,18 @@ from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.handshake import KEY_BYTES, RELAYED, Entropy
-from tickwire.transport.listener import Arrival, Listener
+from tickwire.transport.listener import IncomingClient, Listener
 from tickwire.transport.origins import LOOPBACK, origin_of
-from tickwire.transport.token_bucket import Allowance
+from tickwire.transport.token_bucket import TokenBucket
 from tickwire.transport.traversal.relay_messages import (
     CHANNEL_BYTES,
     RELAYED_BYTES,
     ROOM_BYTES,
     SECRET_BYTES,
     TIMEOUT,
-    Application,
-    Introduction,
-    Word,
+    PeerIntroduction,
+    RelayHello,
+    RelayMessage,
     permit_for,
 )
 
@@ -42,7 +42,7 @@ _SWEEP_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Quotas:
+class RelayQuotas:
     """Rates are in bytes a second, with IP's and UDP's headers. One second's may come at once."""
 
     rate: float = 5_000_000
@@ -57,21 +57,21 @@ class Quotas:
 @dataclass
 class _Origin:
     name: str
-    allowance: Allowance
+    allowance: TokenBucket
     members: int = 0
 
 
 @dataclass(eq=False)
-class _Member:
+class _RelayMember:
     connection: Connection
     address: Any
     key: bytes
-    application: Application
+    application: RelayHello
     origin: _Origin
-    words: Allowance = field(default_factory=lambda: Allowance(_WORD_RATE, _WORD_BURST))
+    words: TokenBucket = field(default_factory=lambda: TokenBucket(_WORD_RATE, _WORD_BURST))
     wanted: dict[bytes, None] = field(default_factory=dict)
     """The keys that it has asked to meet, oldest first."""
-    channels: dict["_Member", bytes] = field(default_factory=dict)
+    channels: dict["_RelayMember", bytes] = field(default_factory=dict)
 
     @property
     def room(self) -> bytes:
@@ -79,20 +79,20 @@ class _Member:
 
 
 class Relay:
-    def __init__(self, entropy: Entropy, secret: bytes, quotas: Quotas) -> None:
+    def __init__(self, entropy: Entropy, secret: bytes, quotas: RelayQuotas) -> None:
         self.forwarded = self.over_quota = 0
         """Datagrams."""
         self._entropy, self._secret, self._quotas = entropy, secret, quotas
         self._listener = Listener(entropy, secret, None, TIMEOUT, self._is_in_use)
         self.key = self._listener.key
-        self._members: dict[int, _Member] = {}
-        self._rooms: dict[bytes, dict[bytes, _Member]] = {}
+        self._members: dict[int, _RelayMember] = {}
+        self._rooms: dict[bytes, dict[bytes, _RelayMember]] = {}
         self._origins: dict[str, _Origin] = {}
-        self._channels: dict[bytes, list[tuple[_Member, _Member, Allowance]]] = {}
+        self._channels: dict[bytes, list[tuple[_RelayMember, _RelayMember, TokenBucket]]] = {}
         """For each direction: from whom, to whom, and its quota."""
         self._parting: dict[int, tuple[Connection, Any]] = {}
-        self._allowance = Allowance(quotas.rate, quotas.rate)
-        self._spoken_to: dict[_Member, None] = {}
+        self._allowance = TokenBucket(quotas.rate, quotas.rate)
+        self._spoken_to: dict[_RelayMember, None] = {}
         self._outgoing: Datagrams = []
         self._sweep_at = 0.0
 
@@ -149,7 +149,7 @@ class Relay:
                 self._outgoing.append((datagram, receiver.address))
                 return
 
-    def _admit(self, arrival: Arrival) -> None:
+    def _admit(self, arrival: IncomingClient) -> None:
         connection = arrival.connection
         try:
             member = self._vetted(arrival)
@@ -170,16 +170,16 @@ class Relay:
             if member.key in other.wanted:
                 self._introduce(other, member)
 
-    def _vetted(self, arrival: Arrival) -> _Member:
+    def _vetted(self, arrival: IncomingClient) -> _RelayMember:
         try:
-            application = Application.read(Reader(arrival.introduction))
+            application = RelayHello.read(Reader(arrival.introduction))
         except Malformed:
             raise Disconnected(Cause.VERSION, "that address is a backend's relay") from None
         room, quotas = application.permit[:ROOM_BYTES], self._quotas
         if not hmac.compare_digest(application.permit, permit_for(self._secret, room, arrival.key)):
             raise Disconnected(Cause.TICKET, "the relay's own backend did not send this player")
         name, rate = origin_of(arrival.address[0]), quotas.rate_from_an_address
-        origin = self._origins.get(name) or _Origin(name, Allowance(rate, rate))
+        origin = self._origins.get(name) or _Origin(name, TokenBucket(rate, rate))
         others = self._rooms.get(room, {})
         for count, most, whose in (
             (len(self._members), quotas.members, "in all"),
@@ -188,9 +188,9 @@ class Relay:
         ):
             if count >= most and arrival.key not in others:
                 raise Disconnected(Cause.FULL, f"the relay is full ({most:,} players {whose})")
-        return _Member(arrival.connection, arrival.address, arrival.key, application, origin)
+        return _RelayMember(arrival.connection, arrival.address, arrival.key, application, origin)
 
-    def _remove(self, member: _Member) -> None:
+    def _remove(self, member: _RelayMember) -> None:
         connection, room = member.connection, self._rooms[member.room]
         del self._members[connection.id], room[member.key]
         self._spoken_to.pop(member, None)
@@ -202,9 +202,9 @@ class Relay:
             del self._rooms[member.room]
         for other in list(member.channels):
             self._part(member, other)
-            self._say(other, bytes([Word.LEFT]) + member.key)
+            self._say(other, bytes([RelayMessage.LEFT]) + member.key)
 
-    def _hear(self, member: _Member, datagram: bytes, address: Any, now: float) -> None:
+    def _hear(self, member: _RelayMember, datagram: bytes, address: Any, now: float) -> None:
         connection = member.connection
         if member.words.left(now) < 1 or not (received := connection.handle_packet(datagram, now)):
             return
@@ -217,12 +217,12 @@ class Relay:
                 raise Malformed("a message is too long")
             for message in received.messages:
                 reader = Reader(message)
-                reader.below(Word.MEET + 1)
+                reader.below(RelayMessage.MEET + 1)
                 self._meet(member, reader.raw(KEY_BYTES))
         except Malformed as error:
             connection.abort(Cause.PROTOCOL, f"the member broke the protocol: {error}")
 
-    def _follow(self, member: _Member, cookie: bytes, address: Any, now: float) -> None:
+    def _follow(self, member: _RelayMember, cookie: bytes, address: Any, now: float) -> None:
         if again := self._listener.cookies.challenge(member.connection.id, cookie, address, now):
             self._outgoing.append((again, address))
             return
@@ -231,7 +231,7 @@ class Relay:
         for other in list(member.channels):
             self._introduce(member, other)
 
-    def _meet(self, member: _Member, key: bytes) -> None:
+    def _meet(self, member: _RelayMember, key: bytes) -> None:
         room = self._rooms[member.room]
         member.wanted.pop(key, None)
         member.wanted[key] = None
@@ -242,7 +242,7 @@ class Relay:
         if key in room:
             self._introduce(member, room[key])
 
-    def _introduce(self, one: _Member, other: _Member) -> None:
+    def _introduce(self, one: _RelayMember, other: _RelayMember) -> None:
         if one is other:
             return
         if other not in one.channels:
@@ -251,20 +251,22 @@ class Relay:
             rate = self._quotas.rate_between_two
             one.channels[other] = other.channels[one] = channel
             self._channels[channel] = [
-                (one, other, Allowance(rate, rate)),
-                (other, one, Allowance(rate, rate)),
+                (one, other, TokenBucket(rate, rate)),
+                (other, one, TokenBucket(rate, rate)),
             ]
         # The same after a restart of the relay, so that the paths of the two go on as they were.
         names = sorted(each.key + each.application.run for each in (one, other))
         secret = hmac.digest(self._secret, b"pair" + b"".join(names), "sha256")[:SECRET_BYTES]
         for told, of in ((one, other), (other, one)):
             addresses = [of.address, *of.application.addresses]
-            self._say(told, Introduction(of.key, one.channels[other], secret, addresses).encode())
+            self._say(
+                told, PeerIntroduction(of.key, one.channels[other], secret, addresses).encode()
+            )
 
-    def _part(self, one: _Member, other: _Member) -> None:
+    def _part(self, one: _RelayMember, other: _RelayMember) -> None:
         del self._channels[one.channels.pop(other)], other.channels[one]
 
-    def _say(self, member: _Member, message: bytes) -> None:
+    def _say(self, member: _RelayMember, message: bytes) -> None:
         if member.connection.backlog > _MOST_HELD * 16:
             member.connection.abort(Cause.BACKLOG, "the member cannot keep up")
         member.connection.send(message, Delivery.ORDERED)

@@ -4,13 +4,13 @@ import math
 from typing import Any, NamedTuple
 
 from tickwire.transport.channels import Delivery
-from tickwire.transport.client_connection import Line
-from tickwire.transport.client_transports import QueuePort
+from tickwire.transport.client_connection import ClientConnection
+from tickwire.transport.client_transports import QueueTransport
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import Entropy, Suite
-from tickwire.transport.traversal.relay_messages import RUN_BYTES, TIMEOUT, Application
+from tickwire.transport.traversal.relay_messages import RUN_BYTES, TIMEOUT, RelayHello
 
 _IDLE_INTERVAL = 0.5
 _ANSWERING = 0.1
@@ -20,7 +20,7 @@ _HEAD_START = 0.3
 _AFTER_REFUSAL = 5.0
 
 
-class Referral(NamedTuple):
+class RelayInfo(NamedTuple):
     """What the backend has said of its relay."""
 
     addresses: list[Any]
@@ -28,9 +28,9 @@ class Referral(NamedTuple):
     permit: bytes
 
 
-class Uplink:
+class RelayLink:
     def __init__(self, entropy: Entropy, suite: Suite, own_addresses: list[Any]) -> None:
-        self.referral: Referral | None = None
+        self.referral: RelayInfo | None = None
         self.address: Any = None
         """The relay's, once it has answered."""
         self.failure: Disconnected | None = None
@@ -38,9 +38,9 @@ class Uplink:
         self.openings = 0
         self._entropy, self._suite = entropy, suite
         self._own_addresses, self._run = own_addresses, entropy(RUN_BYTES)
-        self._port = QueuePort("the relay")
-        self._line: Line | None = None
-        self._dialled: Referral | None = None
+        self._port = QueueTransport("the relay")
+        self._line: ClientConnection | None = None
+        self._dialled: RelayInfo | None = None
         self._dial_at = self._poll_at = self._busy_until = -math.inf
         self.is_up = self.has_answered = False
 
@@ -87,10 +87,10 @@ class Uplink:
         addresses = [self.address] if self.address else addresses
         return [(packet, address) for packet in self._port.take() for address in addresses]
 
-    def _dial(self, referral: Referral, now: float) -> None:
-        application = Application(referral.permit, self._run, self._own_addresses).encode()
+    def _dial(self, referral: RelayInfo, now: float) -> None:
+        application = RelayHello(referral.permit, self._run, self._own_addresses).encode()
         dialer = Dialer(self._entropy, self._suite, application, None, referral.key, TIMEOUT)
-        self._line, self._dialled = Line(self._port, dialer, 0), referral
+        self._line, self._dialled = ClientConnection(self._port, dialer, 0), referral
         self.address, self._dial_at = None, now
 
     def _fail(self, ending: Disconnected, now: float) -> None:

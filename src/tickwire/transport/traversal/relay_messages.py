@@ -24,7 +24,7 @@ TIMEOUT = 3.0
 """Of the connection. Making it again interrupts nothing that has a direct path."""
 
 
-class Word(enum.IntEnum):
+class RelayMessage(enum.IntEnum):
     MEET, INTRODUCTION, LEFT = range(3)
 
 
@@ -42,7 +42,7 @@ def _read_addresses(reader: Reader, most: int) -> list[Any]:
     return found
 
 
-class Application(NamedTuple):
+class RelayHello(NamedTuple):
     """What a member introduces itself with, in the handshake."""
 
     permit: bytes
@@ -58,12 +58,12 @@ class Application(NamedTuple):
         return writer.finish()
 
     @classmethod
-    def read(cls, reader: Reader) -> "Application":
+    def read(cls, reader: Reader) -> "RelayHello":
         permit, run = reader.raw(PERMIT_BYTES), reader.raw(RUN_BYTES)
         return cls(permit, run, _read_addresses(reader, MOST_ADDRESSES))
 
 
-class Introduction(NamedTuple):
+class PeerIntroduction(NamedTuple):
     key: bytes
     channel: bytes
     """Names the pair to the relay, in both directions."""
@@ -74,13 +74,13 @@ class Introduction(NamedTuple):
 
     def encode(self) -> bytes:
         writer = Writer()
-        writer.byte(Word.INTRODUCTION)
+        writer.byte(RelayMessage.INTRODUCTION)
         writer.raw(self.key + self.channel + self.secret)
         write_addresses(writer, self.addresses)
         return writer.finish()
 
     @classmethod
-    def read(cls, reader: Reader) -> "Introduction":
+    def read(cls, reader: Reader) -> "PeerIntroduction":
         key, channel = reader.raw(KEY_BYTES), reader.raw(CHANNEL_BYTES)
         secret, public = reader.raw(SECRET_BYTES), read_address(reader)
         return cls(key, channel, secret, [public, *_read_addresses(reader, MOST_ADDRESSES)])

@@ -15,12 +15,16 @@ from tickwire.transport.client_transports import Path
 from tickwire.transport.closing import Cause
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.handshake import ECHO, KEY_BYTES, PROBE, RELAYED, Entropy
-from tickwire.transport.noise import Noise
+from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.origins import is_this_machine
-from tickwire.transport.token_bucket import Allowance
-from tickwire.transport.traversal.path_selector import NAME_BYTES, PROBE_BYTES, Paths
-from tickwire.transport.traversal.relay_link import Uplink
-from tickwire.transport.traversal.relay_messages import RELAYED_BYTES, Introduction, Word
+from tickwire.transport.token_bucket import TokenBucket
+from tickwire.transport.traversal.path_selector import NAME_BYTES, PROBE_BYTES, PathSelector
+from tickwire.transport.traversal.relay_link import RelayLink
+from tickwire.transport.traversal.relay_messages import (
+    RELAYED_BYTES,
+    PeerIntroduction,
+    RelayMessage,
+)
 
 _MOST_TUNNELS = 1024
 _IDLE = 30.0
@@ -31,7 +35,7 @@ _POLL_INTERVAL = 0.02
 _FIRST_PLAIN_PORT = 1024
 
 
-class Remote(NamedTuple):
+class TunnelAddress(NamedTuple):
     """Stands for another member, wherever a datagram would have an address."""
 
     host: str
@@ -43,9 +47,9 @@ class Remote(NamedTuple):
 
 @dataclass(eq=False)
 class _Tunnel:
-    remote: Remote
+    remote: TunnelAddress
     used_at: float
-    paths: Paths | None = None
+    paths: PathSelector | None = None
     """Once the two have been introduced."""
     seen_at: str = ""
     """The IP address at which the relay last saw it."""
@@ -58,22 +62,22 @@ class _Tunnel:
 class Tunnels:
     def __init__(self, entropy: Entropy, secret: bytes, own_addresses: list[Any]) -> None:
         """`secret` is that of the player's identity."""
-        suite = Noise(secret)
-        self.uplink = Uplink(entropy, suite, own_addresses)
+        suite = NoiseSuite(secret)
+        self.uplink = RelayLink(entropy, suite, own_addresses)
         self._entropy, self._key = entropy, suite.key
         self._tunnels: dict[bytes, _Tunnel] = {}
         self._by_channel: dict[bytes, _Tunnel] = {}
         self._by_name: dict[bytes, _Tunnel] = {}
         self._by_address: dict[Any, _Tunnel] = {}
-        self._asking = Allowance(_ASKING_RATE, _ASKING_BURST)
-        self._probing = Allowance(_PROBING_RATE, _PROBING_RATE)
+        self._asking = TokenBucket(_ASKING_RATE, _ASKING_BURST)
+        self._probing = TokenBucket(_PROBING_RATE, _PROBING_RATE)
         self._outgoing: Datagrams = []
         self._openings, self._poll_at, self._is_urgent = 0, -math.inf, False
 
-    def locate(self, key: bytes, hint: Any, now: float) -> Remote:
+    def locate(self, key: bytes, hint: Any, now: float) -> TunnelAddress:
         """The address of the member with this key. `hint` only labels it."""
         if key not in self._tunnels:
-            self._tunnels[key] = _Tunnel(Remote(hint[0], 0, key), now)
+            self._tunnels[key] = _Tunnel(TunnelAddress(hint[0], 0, key), now)
         self._tunnels[key].used_at = now
         return self._tunnels[key].remote
 
@@ -149,27 +153,27 @@ class Tunnels:
                 each.channel, each.asked_at, each.has_left = b"", -math.inf, False
         try:
             for reader in map(Reader, messages):
-                if (word := reader.byte()) == Word.INTRODUCTION:
-                    self._meet(Introduction.read(reader), now)
-                elif word != Word.LEFT:
+                if (word := reader.byte()) == RelayMessage.INTRODUCTION:
+                    self._meet(PeerIntroduction.read(reader), now)
+                elif word != RelayMessage.LEFT:
                     raise Malformed(f"unknown message {word}")
                 elif tunnel := self._tunnels.get(reader.raw(KEY_BYTES)):
                     tunnel.channel, tunnel.has_left = b"", True
         except Malformed as error:
             self.uplink.abort(Cause.PROTOCOL, f"the relay broke the protocol: {error}", now)
 
-    def _meet(self, told: Introduction, now: float) -> None:
+    def _meet(self, told: PeerIntroduction, now: float) -> None:
         if told.key not in self._tunnels and len(self._tunnels) >= _MOST_TUNNELS:
             return
         self.locate(told.key, told.addresses[0], now)
         tunnel = self._tunnels[told.key]
         host = told.addresses[0][0]
         if tunnel.paths and tunnel.paths.secret != told.secret:  # it has started afresh
-            tunnel.paths, tunnel.remote = None, Remote(host, 0, told.key)
+            tunnel.paths, tunnel.remote = None, TunnelAddress(host, 0, told.key)
         elif tunnel.seen_at not in ("", host):  # It has moved, and a server must check its bans.
-            tunnel.remote = Remote(host, 0, told.key)
+            tunnel.remote = TunnelAddress(host, 0, told.key)
         tunnel.seen_at = host
-        tunnel.paths = tunnel.paths or Paths(self._entropy, told.secret, self._key, told.key)
+        tunnel.paths = tunnel.paths or PathSelector(self._entropy, told.secret, self._key, told.key)
         tunnel.paths.suggest(list(filter(self._may_probe, told.addresses)), now)
         tunnel.channel, tunnel.has_left, tunnel.asked_at = told.channel, False, now
         self._by_channel[told.channel] = self._by_name[tunnel.paths.name] = tunnel
@@ -194,7 +198,7 @@ class Tunnels:
             due = in_use and now - tunnel.asked_at > _ASK_AGAIN and self.uplink.is_up
             if lost and due and self._asking.take(now):
                 tunnel.asked_at = now
-                self.uplink.say(bytes([Word.MEET]) + key)
+                self.uplink.say(bytes([RelayMessage.MEET]) + key)
         if len(self._by_channel) + len(self._by_address) > 8 * (len(self._tunnels) + 1):
             self._index()
 
