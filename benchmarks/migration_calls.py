@@ -62,11 +62,11 @@ def measure(game: type[Shop], link: str, calls_a_second: int) -> str:
         sim.run(1 / 60)
         for request in [each for each in pending if each.status != "pending"]:
             times.append(1000 * (sim.now - pending.pop(request)))
-    heir, _, other = (
+    backup_host, _, other = (
         (a.bytes_down - b) / SECONDS / 1000 for a, b in zip(links, before, strict=True)
     )
     answer = f"{statistics.median(times):.0f} ms, at worst {max(times):.0f}" if times else ""
-    return f"{answer:22} first guest {heir:4.1f} kB/s, third {other:3.1f}"
+    return f"{answer:22} first guest {backup_host:4.1f} kB/s, third {other:3.1f}"
 
 
 if __name__ == "__main__":

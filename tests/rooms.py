@@ -16,7 +16,9 @@ class Member(Tunnels):
         self.identity = identity or tw.Identity(net.entropy(32))
         super().__init__(net.entropy, self.identity.secret, list(own))
         self.net, self.address, self.key, self.heard = net, address, self.identity.key, []
-        self.uplink.referral = RelayInfo([RELAY], net.relay.key, permit_for(SECRET, room, self.key))
+        self.relay_link.referral = RelayInfo(
+            [RELAY], net.relay.key, permit_for(SECRET, room, self.key)
+        )
 
     def say(self, other, *datagrams):
         remote = self.locate(other.key, other.address, self.net.now)

@@ -308,7 +308,7 @@ def test_sharing_the_coding_of_a_change_between_clients_changes_no_byte(monkeypa
             port = sim.join(Link(rtt, loss=0.03))._line.port
             port.receive = lambda receive=port.receive: sent.append(receive()) or sent[-1]
         sim.run(5)
-        return sent, sim._server._authority._broadcast.desk.packet.coder.taped
+        return sent, sim._server._authority._broadcast.scratch.packet.coder.taped
 
     shared, taped = transcript()
     prepare = Broadcast.prepare

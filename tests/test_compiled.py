@@ -51,9 +51,9 @@ def test_integers_survive_the_byte_codec(values):
 )
 def test_any_state_survives_any_baselines(states, gaps):
     lanes = [Lane(-(2**63), 2**63 - 1, trends=True), RealLane(1, -(2**52), 2**52, 3600)]
-    shelf, versions = FreeList(Layout(lanes)), Versions(0)
-    delta = DeltaCoder(shelf.layout, 0)
-    rows = [versions.revise(shelf, 0, 1, state) for state in states]
+    free_list, versions = FreeList(Layout(lanes)), Versions(0)
+    delta = DeltaCoder(free_list.layout, 0)
+    rows = [versions.revise(free_list, 0, 1, state) for state in states]
 
     def baselines():
         for at in range(3, len(states)):

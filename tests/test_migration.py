@@ -112,7 +112,7 @@ def test_an_awful_network_and_a_frozen_window_move_nothing():
     assert sim.game is game and hosts(clients) == {1}
 
 
-def test_the_second_heir_takes_over_when_the_first_has_died_too():
+def test_the_second_backup_host_takes_over_when_the_first_has_died_too():
     sim, host, clients, _ = hosted(4)
     sim.freeze(host)
     sim.freeze(clients[0])
@@ -132,7 +132,7 @@ def test_and_when_the_first_dies_as_it_takes_over():
 
 
 @pytest.mark.parametrize("newcomers_rtt", [0.1, 1.4])
-def test_a_newcomer_that_the_heir_has_not_heard_of_follows_the_others(newcomers_rtt):
+def test_a_newcomer_that_the_backup_host_has_not_heard_of_follows_the_others(newcomers_rtt):
     sim, host, clients, _ = hosted(link="perfect")
     sim.separate(host, clients[0])
     clients.append(sim.join(link := Link()))
@@ -307,7 +307,7 @@ def test_bots_bans_and_the_fields_that_the_game_was_made_with_go_along():
     assert cheat.error.cause is tw.Cause.BANNED and sim.stats.bots == 2
 
 
-def test_only_the_two_heirs_are_sent_what_is_hidden_and_a_server_has_none():
+def test_only_the_two_backup_hosts_are_sent_what_is_hidden_and_a_server_has_none():
     def bytes_down(sim, links):
         before = [link.bytes_down for link in links]
         for n in range(4):

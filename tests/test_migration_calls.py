@@ -39,13 +39,18 @@ def test_calls_take_effect_once_whenever_and_however_two_hosts_go(seed):
     trade.run(dice.uniform(0.3, 1))
     index = 0
     if guests > 3:
-        index = dice.randint(1, guests)  # the second host may go before any but an heir has a state
+        index = dice.randint(
+            1, guests
+        )  # the second host may go before any but a backup host has a state
         trade.sim.freeze(trade.present[index], dice.uniform(1, 4 if index <= 2 else 14))
         trade.run(dice.uniform(0, 2))
     for _ in range(2):
         closed = replace_host(trade, dice.choice(["close", "crash"]))
         trade.run(dice.uniform(0, dice.choice([0.3, 3])))
-        if closed and index in (1, 2):  # The guest who stands in for a frozen heir needs a state.
+        if closed and index in (
+            1,
+            2,
+        ):  # The guest who stands in for a frozen backup host needs a state.
             trade.run(2)
     trade.check(closed)
 
@@ -100,7 +105,7 @@ def test_a_guest_who_had_dropped_hears_all_that_two_hosts_said_meanwhile(how):
     trade.check()
 
 
-def test_the_second_heir_has_every_confirmed_call_too():
+def test_the_second_backup_host_has_every_confirmed_call_too():
     trade = Trade(4)
     trade.run(1)
     trade.remove(trade.present[1], "crash")
@@ -111,7 +116,7 @@ def test_the_second_heir_has_every_confirmed_call_too():
 
 
 @pytest.mark.parametrize("guests", [2, 3])
-def test_a_silent_heir_holds_answers_up_once_and_cannot_take_over_with_its_old_state(guests):
+def test_a_silent_backup_host_holds_answers_up_once_and_cannot_take_over_with_its_old_state(guests):
     trade = Trade(guests)
     trade.sim.separate(trade.host, trade.present[1])
     times = [answer_time(trade, trade.present[-1]) for _ in range(3)]
@@ -121,14 +126,14 @@ def test_a_silent_heir_holds_answers_up_once_and_cannot_take_over_with_its_old_s
     assert trade.host.player.id == 3
 
 
-def test_an_heir_on_a_slow_link_is_passed_over():
+def test_a_backup_host_on_a_slow_link_is_passed_over():
     trade = Trade(3, "perfect")
     trade.links[1].rtt = 1.8
     times = [answer_time(trade, trade.present[3]) for _ in range(3)]
     assert times[0] < 1 and max(times[1:]) < 0.2
 
 
-def test_an_heir_that_was_passed_over_gets_its_place_back():
+def test_a_backup_host_that_was_passed_over_gets_its_place_back():
     trade = Trade(3)
     trade.sim.freeze(trade.present[1], 2)
     trade.run(5)
@@ -290,7 +295,7 @@ def test_no_call_is_lost_when_two_hosts_close_over_real_sockets():
             client.close()
 
 
-def test_an_heir_that_is_only_further_away_keeps_its_place_under_a_stream_of_calls():
+def test_a_backup_host_that_is_only_further_away_keeps_its_place_under_a_stream_of_calls():
     trade = Trade(3, "perfect")
     trade.links[1].rtt = 0.2
     for _ in range(60):
@@ -301,7 +306,7 @@ def test_an_heir_that_is_only_further_away_keeps_its_place_under_a_stream_of_cal
     assert trade.host.player.id == 2
 
 
-def test_answers_wait_no_longer_than_the_timeout_when_both_heirs_are_silent():
+def test_answers_wait_no_longer_than_the_timeout_when_both_backup_hosts_are_silent():
     class Brief(Market):
         connection_timeout = 3
 

@@ -77,7 +77,7 @@ def test_when_most_guests_are_frozen_the_rest_wait_for_as_long_as_their_seats_ar
 
 
 @pytest.mark.parametrize("frames", [2, 6, 8])
-def test_a_first_heir_that_freezes_during_the_handover_ends_nothing(frames):
+def test_a_first_backup_host_that_freezes_during_the_handover_ends_nothing(frames):
     trade, sim, host, clients = match(2)
     trade.remove(host, "close")
     sim.run(frames / 30)
@@ -115,7 +115,7 @@ def test_a_second_handover_takes_along_one_guest_who_is_frozen_and_one_who_misse
     assert trade.host is clients[2]
 
 
-def test_an_heir_does_not_count_the_votes_that_came_while_it_was_frozen():
+def test_a_backup_host_does_not_count_the_votes_that_came_while_it_was_frozen():
     trade, sim, host, clients = match(3)
     sim.freeze(clients[0], 10)
     trade.remove(host, "crash")
@@ -134,7 +134,7 @@ def test_a_guest_whose_seat_ran_out_while_the_host_left_is_told_within_2_s(how, 
     sim.run(0.5)  # A few packets wait in its socket.
     wake = sleep(trade, sleeper, 34.5) if pause != "frozen" else lambda: sim.run(34.5)
     if pause == "asleep with its clock stopped":
-        for each in (sleeper._booth, sleeper._line.port):
+        for each in (sleeper._ballot_socket, sleeper._line.port):
             each.now, each.clock_offset = lambda: sim.now - 35, lambda: 35
     trade.remove(host, how)
     wake()
@@ -166,7 +166,7 @@ def test_guests_who_all_slept_past_their_seats_elect_nobody(asleep):
     assert host.connected and not servers(clients)
 
 
-def test_two_heirs_who_each_give_way_to_the_other_still_agree():
+def test_two_backup_hosts_who_each_give_way_to_the_other_still_agree():
     trade, sim, host, clients = match(2)
     trade.remove(host, "crash")
     sim.run(0.5)

@@ -222,10 +222,10 @@ def test_on_one_network_migration_needs_no_backend(world):
     process, invite = world.host_process(here)
     clients = [world.start(machine, tw.connect, League, invite, via=None) for machine in machines]
     assert play_on(process, clients) < 5
-    heir, last = sorted(clients, key=lambda client: client.server is None)
+    backup_host, last = sorted(clients, key=lambda client: client.server is None)
     with here.entered():
-        assert [found.invite for found in tw.discover(League, 0.3)] == [heir.server.invite]
-    heir.close()
+        assert [found.invite for found in tw.discover(League, 0.3)] == [backup_host.server.invite]
+    backup_host.close()
     play_until(
         lambda: last.connected and last.server and len(last.game.players) == 1, last, limit=9
     )

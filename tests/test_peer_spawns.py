@@ -33,8 +33,8 @@ class Porter(tw.Entity):
         game = self.game
         self.dropping = controls.drop
         game.jammed |= controls.jam
-        for porter in self.world.all(Porter) if controls.shove else ():
-            porter.x += 0.5
+        for http_policy in self.world.all(Porter) if controls.shove else ():
+            http_policy.x += 0.5
         if controls.throw:
             self.world.spawn(Crate(x=self.x, label=9 if game.jammed else 1), self.owner)
         if controls.open and controls.aim:
@@ -50,9 +50,9 @@ class Dock(tw.Game):
         self.world.spawn(Porter(x=10 * player.id), player)
 
     def step(self, dt):
-        for porter in self.world.all(Porter):
-            if porter.dropping and not (self.jammed and porter.owner.id == 2):
-                self.world.spawn(Crate(x=porter.x), self.players[1])
+        for http_policy in self.world.all(Porter):
+            if http_policy.dropping and not (self.jammed and http_policy.owner.id == 2):
+                self.world.spawn(Crate(x=http_policy.x), self.players[1])
 
     @tw.rpc("server")
     def open_one(self, crate: Crate):

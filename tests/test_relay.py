@@ -38,12 +38,12 @@ def test_it_forwards_only_between_members_of_one_room_who_have_met():
 def test_a_permit_is_for_one_key_and_one_room():
     net = Net()
     one, thief, forger = net.join(), net.join(), net.join()
-    thief.uplink.referral = one.uplink.referral
-    referral = forger.uplink.referral
-    forger.uplink.referral = referral._replace(permit=b"x" * 16 + referral.permit[16:])
+    thief.relay_link.referral = one.relay_link.referral
+    referral = forger.relay_link.referral
+    forger.relay_link.referral = referral._replace(permit=b"x" * 16 + referral.permit[16:])
     net.run(1)
-    assert one.uplink.is_up
-    assert thief.uplink.failure.cause is forger.uplink.failure.cause is tw.Cause.TICKET
+    assert one.relay_link.is_up
+    assert thief.relay_link.failure.cause is forger.relay_link.failure.cause is tw.Cause.TICKET
 
 
 @pytest.mark.parametrize("quota", ["rate", "rate_from_an_address", "rate_between_two"])
@@ -64,11 +64,11 @@ def test_a_full_relay_says_so_and_has_room_again_when_one_has_gone(quota):
     net = Net(**{quota: 2})
     members = [net.join("198.51.100.7") for _ in range(3)]
     net.run(1)
-    assert members[2].uplink.failure.cause is tw.Cause.FULL
-    assert "the relay is full (2 players" in members[2].uplink.failure.reason
+    assert members[2].relay_link.failure.cause is tw.Cause.FULL
+    assert "the relay is full (2 players" in members[2].relay_link.failure.reason
     net.members.pop(0)
     net.run(6)
-    assert members[2].uplink.is_up
+    assert members[2].relay_link.is_up
 
 
 def test_after_a_restart_of_the_relay_its_members_meet_again():
@@ -102,7 +102,7 @@ def test_a_player_who_starts_afresh_replaces_the_old_one():
     one.say(new, DATA)
     net.run(0.1)
     assert len(new.heard) == 1 and not old.heard
-    assert old.uplink.failure.cause is tw.Cause.REPLACED and new.uplink.is_up
+    assert old.relay_link.failure.cause is tw.Cause.REPLACED and new.relay_link.is_up
 
 
 def test_a_member_cannot_aim_another_at_a_victim():

@@ -245,6 +245,6 @@ def test_a_room_that_has_closed_still_says_why_it_put_a_player_out(workers):
         link.is_deaf = True
         client.game.do("ban")
         play_until(lambda: list(server.bans), client)
-        play_until(lambda: not server.census().result().players)
+        play_until(lambda: not server.occupancy().result().players)
         link.is_deaf = False
         assert failure(client).reason == "banned: told to"

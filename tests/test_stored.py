@@ -38,13 +38,13 @@ def test_a_ban_file_of_version_1(tmp_path):
 
 def test_a_ticket_of_version_1(tmp_path):
     identity = tw.Identity.load(shutil.copy(STORED / "key-1.txt", tmp_path))
-    gate, ticket = (
+    verifier, ticket = (
         TicketVerifier("c" * 32, lambda: WRITTEN_AT, required=True),
         STORED / "ticket-1.txt",
     )
-    gate.issuer = bytes.fromhex(ISSUER)
+    verifier.issuer = bytes.fromhex(ISSUER)
     with tw.Server(Arena, 0, identity=identity, lan=False) as server:
-        server.take_tickets(gate, bytes(32))
+        server.take_tickets(verifier, bytes(32))
         address = f"127.0.0.1:{server.start().port}"
         with tw.connect(Arena, address, ticket=ticket.read_text()) as client:
             play_until(lambda: client.connected, client)

@@ -198,7 +198,7 @@ def test_knowing_a_browsers_connection_id_is_not_enough_to_speak_for_it():
     sim, client = joined(transport="websocket")
     connection = client._line.connection
     close = bytes(4) + b"\x80\5\0\0\0"
-    forged = packets.header(connection.id, connection.departures.next + 5) + close + bytes(16)
+    forged = packets.header(connection.id, connection.sent_packets.next + 5) + close + bytes(16)
     sim._star.deliver(forged, StreamAddress("10.9.9.9", 99, 0, "websocket"))
     sim.run(1)
     assert (sim.stats.junk, sim.game.comings) == (1, ["join 1"])

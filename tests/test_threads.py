@@ -331,25 +331,25 @@ def in_another_process(guest):
         playing.result()
 
 
-@pytest.mark.parametrize("kind", ["first host", "heir", "server of rooms", "server over TCP"])
+@pytest.mark.parametrize("kind", ["first host", "new host", "server of rooms", "server over TCP"])
 def test_a_slow_handler_beside_a_server_costs_its_guests_nothing(kind):
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
         if kind.startswith("server"):
             server = enter((tw.RoomServer if "rooms" in kind else tw.Server)(Impatient, 0))
-            server.furnish((games := []).append)
+            server.prepare_games((games := []).append)
             server.start()
             slow = enter(tw.connect(Impatient, server.invite))
             address = f"tcp://127.0.0.1:{server.port}" if "TCP" in kind else server.invite
             guest = enter(tw.connect(Impatient, address))
         else:
             slow = first = enter(tw.host(ImpatientMigrating, 0))
-            if kind == "heir":
+            if kind == "new host":
                 slow = enter(tw.connect(ImpatientMigrating, first.invite))
                 play_until(lambda: slow.connected, first, slow)
             guest = enter(tw.connect(ImpatientMigrating, first.invite))
             play_until(lambda: guest.stats.frames > 20 and guest.host, first, slow, guest)
-            if kind == "heir":
+            if kind == "new host":
                 first.close()
                 play_until(lambda: slow.server and guest.host.id == slow.player.id, slow, guest)
             server, games = slow.server, [slow.server.game]
@@ -476,7 +476,7 @@ def die(game):
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_futures_fail_when_the_loop_dies():
     with tw.Server(Arena, 0) as server:
-        fatal, *waiting = server.call(die), server.call(id), server.census()
+        fatal, *waiting = server.call(die), server.call(id), server.occupancy()
         server.start()
         assert isinstance(fatal.exception(5), Fatal)
         for future in waiting:

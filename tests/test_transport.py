@@ -70,10 +70,10 @@ def test_rtt_jitter_and_loss_estimates():
         for end in (pair.a, pair.b):
             end.send_state(b"x", None)
         pair.run(0.01, dt=0.002)
-    assert pair.a.departures.rtt == pytest.approx(0.2, abs=0.02)
-    assert 0.004 < pair.a.departures.jitter < 0.03
-    assert pair.a.departures.acked.loss() == pytest.approx(0.2, abs=0.07)
-    assert pair.a.arrivals.seen.loss() < 0.01
+    assert pair.a.sent_packets.rtt == pytest.approx(0.2, abs=0.02)
+    assert 0.004 < pair.a.sent_packets.jitter < 0.03
+    assert pair.a.sent_packets.acked.loss() == pytest.approx(0.2, abs=0.07)
+    assert pair.a.received_packets.seen.loss() < 0.01
 
 
 def test_70000_unreliable_packets_between_two_reliable_messages():
@@ -86,7 +86,7 @@ def test_70000_unreliable_packets_between_two_reliable_messages():
         pair.run(1 / 60)
     pair.a.send(b"second", ORDERED)
     pair.run(1)
-    assert pair.a.departures.next > 70_000
+    assert pair.a.sent_packets.next > 70_000
     assert [message for message in pair.got if len(message) < 700] == [b"first", b"second"]
 
 
@@ -174,7 +174,7 @@ def test_replayed_forged_and_damaged_packets_change_nothing():
     flips = [real[:at] + bytes([real[at] ^ 1]) + real[at + 1 :] for at in range(len(real))]
     for forged in [huge_sequence, real[:-1], *flips]:
         assert pair.b.handle_packet(forged, 0) is None
-    assert pair.b.arrivals.seen.newest == -1
+    assert pair.b.received_packets.seen.newest == -1
     assert pair.b.handle_packet(real, 0).messages == [b"once"]
     assert pair.b.handle_packet(real, 0) is None
     for _ in range(1100):
@@ -201,7 +201,7 @@ def test_keys_change_without_losing_a_packet_and_old_ones_are_forgotten():
     assert len(pair.got) % 100 == 0
 
     def opens(key):
-        header = packets.header(ID, sequence := pair.a.departures.next + 1)
+        header = packets.header(ID, sequence := pair.a.sent_packets.next + 1)
         return pair.b.handle_packet(header + key.seal(sequence, header, bytes(5)), pair.now)
 
     assert not opens(first)

@@ -83,7 +83,7 @@ def test_a_draining_server_waits_for_the_last_player_but_not_for_ever(site):
     duel.visit(duel.red)
     duel.server.drain()
     duel.let_time_pass(32)
-    assert duel.is_open and duel.server.census().result().capacity == 0
+    assert duel.is_open and duel.server.occupancy().result().capacity == 0
     duel.let_time_pass(48)
     site.ahead += 11
     play_until(lambda: not duel.is_open)

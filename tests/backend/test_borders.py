@@ -122,9 +122,9 @@ def test_a_zone_that_moves_keeps_its_lists_and_is_not_stocked_again(start):
         chest.coins = [chest.world.spawn(Coin(metal=metal)) for metal in Metal]
         chest.posts = [chest.world.spawn(Post(x=chest.x + 9, y=chest.y))]
     before = {c.id: [each.id for each in c.coins + c.posts] for c in world.owned(Chest)}
-    world.nodes[0].clerk.draining = True
+    world.nodes[0].lease_manager.draining = True
     world.add_node()
-    world.until(lambda: not world.nodes[0].clerk.leases)
+    world.until(lambda: not world.nodes[0].lease_manager.leases)
     assert {c.id: [each.id for each in c.coins + c.posts] for c in world.owned(Chest)} == before
 
 
@@ -240,7 +240,7 @@ def test_a_newcomer_is_not_given_the_slot_of_a_player_who_has_stayed(start):
     old = world.enter()
     world.wait(1)
     world.database.write(lambda db: db.change(tables.worlds, {}, last_player=16_382))
-    world.nodes[0].clerk.player_ids.clear()
+    world.nodes[0].lease_manager.player_ids.clear()
     world.wait(1)
     assert (old.player.id, world.enter().player.id) == (1, 16_385)
 

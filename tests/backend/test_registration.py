@@ -14,7 +14,7 @@ import tickwire as tw
 from backend.harness import at_once
 from tickwire.backend.service.database import Database
 from tickwire.cluster import lease_manager
-from tickwire.cluster.world_server import WorldServer, clerk_for
+from tickwire.cluster.world_server import WorldServer, lease_manager_for
 
 
 @pytest.fixture
@@ -33,13 +33,13 @@ def connect(database_url, exits):
 @pytest.mark.parametrize("ahead", [0, 3600], ids=["just now", "before the clock was set back"])
 def test_it_takes_over_from_a_node_that_died(connect, exits, monkeypatch, ahead):
     monkeypatch.setattr(lease_manager, "LEASE", 1.5)
-    ours, dead = connect(), clerk_for(Realm, connect(lambda: time.time() + ahead), None)
+    ours, dead = connect(), lease_manager_for(Realm, connect(lambda: time.time() + ahead), None)
     dead.step()
     dead.step()
     assert len(dead.leases) == 4
     ahead = 0
     server = exits.enter_context(WorldServer(Realm, ours, 0)).start()
-    play_until(lambda: len(server.province.zones) == 4)
+    play_until(lambda: len(server.zone_host.zones) == 4)
     with pytest.raises(ValueError, match="another node runs this world"):
         dead.step()
 
@@ -54,7 +54,7 @@ def test_of_those_that_start_at_once_one_runs_and_keeps_all_others_out(connect, 
     with pytest.raises(ValueError, match="another node runs this world"):
         WorldServer(Realm, database, 0)
     with pytest.raises(ValueError, match="another node runs this world"):
-        clerk_for(Realm, database, None).step()  # as a node that has NATS would
+        lease_manager_for(Realm, database, None).step()  # as a node that has NATS would
     WorldServer(Realm, database, 0, world="another").close()
 
 

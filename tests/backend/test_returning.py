@@ -15,7 +15,7 @@ def world():
 
 def test_a_player_who_moves_to_a_banned_address_is_put_out(world):
     client = world.enter()
-    world.nodes[0].clerk.bans.add(address="198.51.100.2", reason="no")
+    world.nodes[0].lease_manager.bans.add(address="198.51.100.2", reason="no")
     for (_, number), port in list(world.ports.items()):
         port._address = "198.51.100.2", number
         world.ports[port._address] = port

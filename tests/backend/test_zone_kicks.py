@@ -14,7 +14,7 @@ def cross(world):
     controls = [Controls()]
     client = world.enter(lambda _: controls[0])
     node = world.node_at(940, 500)
-    shown = map(node.reception.overview, node.reception.overview("").rooms)
+    shown = map(node.endpoint.overview, node.endpoint.overview("").rooms)
     (home,) = [each for each in shown if each.details["players"]]
     controls[0] = Controls(dx=1)
     world.until(lambda: any(p.id == client.player.id for p in world.at(1100, 500).players))
@@ -24,7 +24,7 @@ def cross(world):
 def test_they_are_kicked_in_their_new_zone():
     with World(Realm).start(nodes=1) as world:
         client, node, handle = cross(world)
-        node.reception.kick(handle, "told to")
+        node.endpoint.kick(handle, "told to")
         world.until(lambda: client.error)
         assert (client.error.cause, client.error.reason) == (tw.Cause.KICKED, "kicked: told to")
 
@@ -34,8 +34,8 @@ def test_on_another_node_they_are_not_reported_as_kicked(caplog):
     with World(Realm).start(nodes=4) as world:
         client, node, handle = cross(world)
         with pytest.raises(LookupError):
-            node.reception.kick(handle, "")
+            node.endpoint.kick(handle, "")
         world.wait(0.5)
         assert client.connected and "kicked" not in caplog.text
-        world.node_at(1100, 500).reception.kick(handle, "")
+        world.node_at(1100, 500).endpoint.kick(handle, "")
         world.until(lambda: client.error)

@@ -121,7 +121,7 @@ def test_a_crowded_zone_splits_and_quiet_ones_merge_and_nobody_notices(world):
     clients = [world.enter(link="perfect", fps=20) for _ in range(6)]
     for n, client in enumerate(clients):
         world.hero(client).teleport(x=100 + 130 * n, y=300)
-    sheep = world.census()
+    sheep = world.occupancy()
 
     def has(count):
         assert all(client.connected for client in clients)
@@ -132,21 +132,21 @@ def test_a_crowded_zone_splits_and_quiet_ones_merge_and_nobody_notices(world):
     while len(clients) > 1:
         clients.pop().close()
     world.until(lambda: has(4), 20)
-    assert world.census() == sheep and clients[0].stats.corrections <= 1
+    assert world.occupancy() == sheep and clients[0].stats.corrections <= 1
 
 
 def test_a_new_node_is_given_zones_and_a_draining_one_gives_them_back(world):
     world.start(1)
-    client, sheep = world.enter(pace), world.census()
+    client, sheep = world.enter(pace), world.occupancy()
     first, second = world.nodes[0], world.add_node()
     world.until(
-        lambda: client.connected and len(first.province.zones) == len(second.province.zones) == 2
+        lambda: client.connected and len(first.zone_host.zones) == len(second.zone_host.zones) == 2
     )
-    first.clerk.draining = True
-    world.until(lambda: not first.clerk.leases or not client.connected)
+    first.lease_manager.draining = True
+    world.until(lambda: not first.lease_manager.leases or not client.connected)
     first.close()
     world.wait(2)
-    assert client.connected and world.census() == sheep and client.stats.corrections == 0
+    assert client.connected and world.occupancy() == sheep and client.stats.corrections == 0
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_a_fault_in_the_middle_of_a_handoff_doubles_and_loses_nothing(fault, see
         while world.node_at(900, 500) is world.node_at(1100, 500):
             world.node_at(900, 500).close()
             world.start(1)
-        client, sheep = world.enter(pace), world.census()
+        client, sheep = world.enter(pace), world.occupancy()
         player, id = client.player, own(client).id
         world.until(lambda: world.hero(client) and world.hero(client).x < 980)
         giver, taker = world.node_at(900, 500), world.node_at(1100, 500)
@@ -185,7 +185,9 @@ def test_a_fault_in_the_middle_of_a_handoff_doubles_and_loses_nothing(fault, see
             )
         assert world.now - began < 10 and (client.player, own(client).id) == (player, id)
         world.wait(5)
-        assert world.census() == sheep and len({hero.id for hero in world.owned(Hero)} | {id}) == 1
+        assert (
+            world.occupancy() == sheep and len({hero.id for hero in world.owned(Hero)} | {id}) == 1
+        )
         assert len(world.owned(Post)) == 1 and client.connected
 
 
@@ -205,7 +207,7 @@ def test_those_who_join_at_a_slow_node_while_zones_move_each_join_once(world, mo
 def test_a_saved_world_opens_with_a_field_more_and_keeps_what_it_cannot_read(world, caplog):
     world.start(1)
     client = world.enter(identity=(identity := tw.Identity()))
-    (post,), sheep, player = world.owned(Post), world.census(), client.player.id
+    (post,), sheep, player = world.owned(Post), world.occupancy(), client.player.id
     post.label, post.armour, post.game.starts = "kept", 7, 5
     world.nodes[0].close()
     newer = type("Post", (Post,), {"__annotations__": {"height": float}, "height": 2.5})
@@ -223,7 +225,7 @@ def test_a_saved_world_opens_with_a_field_more_and_keeps_what_it_cannot_read(wor
     node.close()
     world.game = Realm
     world.start(1)
-    assert world.census() == sheep
+    assert world.occupancy() == sheep
 
 
 def test_what_a_zone_cannot_parse_is_passed_over(world):
@@ -244,11 +246,11 @@ def test_what_a_zone_cannot_parse_is_passed_over(world):
 def test_a_zone_under_an_old_fence_can_save_nothing(world):
     world.start(2)
     (post,), node = world.owned(Post), world.node_at(1060, 500)
-    core = next(each for each in node.province.zones.values() if each.game is post.game)
+    core = next(each for each in node.zone_host.zones.values() if each.game is post.game)
     node.frozen_until = world.now + 8
     world.wait(7)
     post.label = "stale"
-    node.clerk.submit(core.checkpoint(math.inf))
+    node.lease_manager.submit(core.checkpoint(math.inf))
     world.wait(3)
     rows = world.database.read(lambda db: db.find(tables.things))
     assert not any("stale" in (row.record or "") for row in rows) and len(world.owned(Post)) == 1
@@ -281,4 +283,4 @@ def test_a_world_that_was_saved_at_version_1_opens_whole(tmp_path):
         (post,), hero = world.owned(Post), world.hero(world.enter(identity=tw.Identity(bytes(32))))
         assert (post.label, post.armour, post.game.starts) == ("caf\u00e9", 7, 5)
         assert (hero.shots, hero.home.id, hero.purse[0].metal) == (3, post.id, Metal.GOLD)
-        assert [ban.reason for ban in world.nodes[0].clerk.bans] == ["rude"]
+        assert [ban.reason for ban in world.nodes[0].lease_manager.bans] == ["rude"]

@@ -17,7 +17,7 @@ class World(SimulatedWorld):
     @property
     def is_settled(self):
         live = [node for node in self.nodes if node.is_up]
-        counts = [len(node.province.zones) for node in live]
+        counts = [len(node.zone_host.zones) for node in live]
         return (
             max(counts) - min(counts) <= 1 and len(self.games) == len(self.games[0].zone.all)
             if self.games
@@ -69,11 +69,11 @@ class World(SimulatedWorld):
             (n, c.game.zone)
             for n in self.nodes
             if n.frozen_until <= self.now
-            for c in n.province.zones.values()
+            for c in n.zone_host.zones.values()
         ]
         return next(node for node, zone in zones if zone.area.contains(x, y))
 
-    def census(self):
+    def occupancy(self):
         """The ids of the sheep, some of which may be between two zones."""
         ids = set()
         for _ in range(6):

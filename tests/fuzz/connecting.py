@@ -42,7 +42,7 @@ class RoomDatagrams(Target):
         assert sum(len(reply) for reply, _ in net.relay.poll_datagrams(net.now)) <= len(data)
         other.handle_datagrams([(data, RELAY), (data, one.address)], net.now)
         other.poll_datagrams(net.now)
-        assert other.uplink.is_up and other.path_to(one.key) == "direct"
+        assert other.relay_link.is_up and other.path_to(one.key) == "direct"
 
 
 class RoomMessages(RoomDatagrams):
@@ -72,13 +72,13 @@ class Migrating(Kitchen):
 
 @functools.cache
 def bequeathed():
-    """An heir's council and its estate, and a ballot for it."""
+    """A backup host's council and its migration snapshot, and a ballot for it."""
     sim = Simulation(Migrating, seed=1)
-    _, heir, other = sim.join(host=True), sim.join(play=play), sim.join()
+    _, backup_host, other = sim.join(host=True), sim.join(play=play), sim.join()
     sim.game.add_bot()
     sim.run(1.2)
     (ballot, _), *_ = other._council.poll(1e9)
-    return heir._council.will, heir._estate, ballot
+    return backup_host._council.will, backup_host._migration_snapshot, ballot
 
 
 class Wills(Target):
@@ -95,13 +95,18 @@ class Wills(Target):
         council = Election(will, lambda key, address: address)
         council.handle(data, ("192.0.2.1", 1), 0)
         for now in (0, 2):
-            if (heir := council.decide(now, is_lost=True, is_ready=True)) not in (None, will.me):
-                council.whereabouts(heir)
+            if (backup_host := council.decide(now, is_lost=True, is_ready=True)) not in (
+                None,
+                will.me,
+            ):
+                council.whereabouts(backup_host)
             assert len(council.poll(now)) <= len(will.fellows)
 
 
 class Journals(Target):
-    """What a follower and its host say of calls, the parts of an estate, and a kept call."""
+    """What a follower and its host say of calls, the parts of a migration snapshot, and a kept
+    call.
+    """
 
     def __init__(self):
         sim = Simulation(Migrating, seed=1, raise_errors=False)
@@ -112,8 +117,8 @@ class Journals(Target):
 
     def seeds(self):
         kept = recorded()["messages"]
-        estate = MigrationCodec(schema_of(Migrating)).encode(bequeathed()[1], None)
-        others = [b"\x0a\x03" + estate, b"\x0c\x7f\x00", b"\x0d\x01\x01"]
+        migration_snapshot = MigrationCodec(schema_of(Migrating)).encode(bequeathed()[1], None)
+        others = [b"\x0a\x03" + migration_snapshot, b"\x0c\x7f\x00", b"\x0d\x01\x01"]
         return [*others, *(numbered(serial, each) for serial, each in enumerate(kept[:20], 1))]
 
     def feed(self, data):
@@ -136,25 +141,37 @@ class Estates(Target):
         self.codec, self.taken = MigrationCodec(schema_of(Migrating)), 0
 
     def seeds(self):
-        estate = bequeathed()[1]
+        migration_snapshot = bequeathed()[1]
         entries = (JournalEntry(b"\x04\x01\x00"), JournalEntry(b"\x00\x00\x00\x00\x00", False))
         journals = {
             id: each._replace(ran_above=(99,), entries=each.entries + entries)
-            for id, each in estate.journals.items()
+            for id, each in migration_snapshot.journals.items()
         }
         later = MigrationSnapshot(
-            estate.origin, estate.frame._replace(tick=estate.frame.tick + 1), journals
+            migration_snapshot.origin,
+            migration_snapshot.frame._replace(tick=migration_snapshot.frame.tick + 1),
+            journals,
         )
-        return [unpacked(self.codec.encode(later, before)).rest() for before in (None, estate)]
+        return [
+            unpacked(self.codec.encode(later, before)).rest()
+            for before in (None, migration_snapshot)
+        ]
 
     def feed(self, data, always=False):
         with contextlib.suppress(Malformed):
-            estate = self.codec.read(Reader(data[1:]), bequeathed()[1])
+            migration_snapshot = self.codec.read(Reader(data[1:]), bequeathed()[1])
             self.taken += 1
             if always or self.taken % 16 == 0:
                 entropy = random.Random(1).randbytes
                 server = HostCore(
-                    Migrating, float, entropy, bytes(32), Bans(), None, lambda _: None, start=estate
+                    Migrating,
+                    float,
+                    entropy,
+                    bytes(32),
+                    Bans(),
+                    None,
+                    lambda _: None,
+                    start=migration_snapshot,
                 )
                 server.advance(0.04)
 

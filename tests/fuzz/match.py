@@ -73,7 +73,7 @@ class HostileClient(Match):
     def __init__(self):
         super().__init__()
         self.sim.freeze(self.client)
-        self.sequence = self.client._line.connection.departures.next
+        self.sequence = self.client._line.connection.sent_packets.next
 
     @property
     def spent(self):
@@ -87,7 +87,7 @@ class HostileClient(Match):
             self.sim.run(ticks / 60)
 
     def fair_ack(self):
-        return ((self.peer.connection.departures.next - 1) % 65536).to_bytes(2) + b"\xff\xff\0"
+        return ((self.peer.connection.sent_packets.next - 1) % 65536).to_bytes(2) + b"\xff\xff\0"
 
 
 class Inputs(HostileClient):
@@ -133,7 +133,7 @@ class Acks(HostileClient):
         return [bytes([0, back, 255, 255, 0, 1]) + bytes([255]) * back for back in range(12)]
 
     def feed(self, data, screened=True):
-        data, sent = data.ljust(6, b"\0"), self.peer.connection.departures.next
+        data, sent = data.ljust(6, b"\0"), self.peer.connection.sent_packets.next
         newest = max(sent - 1 - int.from_bytes(data[:2]) % (1100 if data[0] & 1 else 8), 0)
         further = data[6:133]
         ack = (newest % 65536).to_bytes(2) + data[2:4] + bytes([data[4] | 0x80])
@@ -153,7 +153,7 @@ class HostileServer(Match):
 
     def __init__(self):
         super().__init__(raise_errors=False)  # any value is news to the game's predicted code
-        self.sequence = self.peer.connection.departures.next
+        self.sequence = self.peer.connection.sent_packets.next
         self.spent, self.accepted = False, 0
 
     def show(self, state, messages):
@@ -204,7 +204,7 @@ class Snapshots(HostileServer):
 
 
 class Messages(HostileServer):
-    """Calls, effects, replies, parcels and the game's description."""
+    """Calls, effects, replies, large values and the game's description."""
 
     def seeds(self):
         return recorded()["messages"]

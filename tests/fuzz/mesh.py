@@ -56,7 +56,7 @@ class Victim:
         self.sim, *peers = meeting()
         self.sim.run(0.25)
         self.peer, self.count = peers[self.victim], 0
-        self.link = self.peer._context.switchboard.links[0]
+        self.link = self.peer._context.peer_endpoint.links[0]
 
     @property
     def spent(self):

@@ -44,7 +44,9 @@ def pass_through(layer, data):
 
 
 class Requests(Target):
-    PORTER = HttpPolicy(tw.Web(files={"index.html": b"hi"}, proxies=["10.0.0.0/8"]), "a.example")
+    HTTP_POLICY = HttpPolicy(
+        tw.Web(files={"index.html": b"hi"}, proxies=["10.0.0.0/8"]), "a.example"
+    )
 
     def seeds(self):
         extras = [
@@ -59,7 +61,7 @@ class Requests(Target):
 
         def answer(ask):
             with contextlib.suppress(HttpRefusal):
-                return self.PORTER.answer(caller, ask)
+                return self.HTTP_POLICY.answer(caller, ask)
 
         pass_through(ServerWebSocket(answer), data)
         hasty = ServerWebSocket(answer)

@@ -30,12 +30,15 @@ class Tickets(Target):
     """As a client reads one, and as a server does."""
 
     def __init__(self):
-        issuer, self.gate = TicketIssuer(bytes(32)), TicketVerifier("run", lambda: 0, required=True)
+        issuer, self.verifier = (
+            TicketIssuer(bytes(32)),
+            TicketVerifier("run", lambda: 0, required=True),
+        )
         invite, ticket = (
             str(Address("::1", 7, bytes(32))),
             tw.types.Ticket(tw.types.Account("id", "Red"), "m"),
         )
-        self.signed, self.gate.issuer = (
+        self.signed, self.verifier.issuer = (
             issuer.sign(TicketClaims(ticket, invite, "run", "n", 9)),
             issuer.public,
         )
@@ -47,7 +50,7 @@ class Tickets(Target):
         with contextlib.suppress(ValueError):
             Address.for_joining(str(SignedTicket.decode(data)), None, None)
         with contextlib.suppress(tw.Disconnected):
-            self.gate.check(data)
+            self.verifier.check(data)
             assert data == self.signed.encode()
 
 

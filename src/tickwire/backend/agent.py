@@ -94,29 +94,29 @@ class Agent:
         self._server = server
         self._declared: list[Board | Queue] = [*boards, *([queue] if queue else [])]
         self._offset = 0.0
-        self._gate = AttendanceVerifier(
+        self._verifier = AttendanceVerifier(
             self.id,
             lambda: time.time() + self._offset,
             lambda: setattr(server, "has_open_match", True),
             required=self._beat.tickets_only,
         )
-        server.take_tickets(self._gate, secret)
+        server.take_tickets(self._verifier, secret)
         if issubclass(game, Online):
-            server.furnish(_BackendSetter(self.backend, (url, token, insecure, tls)))
+            server.prepare_games(_BackendSetter(self.backend, (url, token, insecure, tls)))
         server.awaits_matches = queue is not None
         # Of its own, since a heartbeat that has waited is out of date.
-        self._courier = RequestThread(url, insecure, tls, patience=0)
-        self._courier.token = self.backend.token
+        self._request_thread = RequestThread(url, insecure, tls, patience=0)
+        self._request_thread.token = self.backend.token
         self._is_closing = False
-        self._beating = self._courier.submit(self._keep_listed, holds_up=False)
+        self._beating = self._request_thread.submit(self._keep_listed, holds_up=False)
 
     async def _keep_listed(self) -> None:
         last, due = None, 0.0
         with contextlib.suppress(UsageError):  # the server has been closed
             while not self._is_closing:
                 # Read before the census, or one who came in between would seem to have left.
-                arrived = self._gate.incomplete()
-                players, playing, rooms = await asyncio.wrap_future(self._server.census())
+                arrived = self._verifier.incomplete()
+                players, playing, rooms = await asyncio.wrap_future(self._server.occupancy())
                 for match in playing:
                     arrived.pop(match, None)
                 counts = {
@@ -134,19 +134,19 @@ class Agent:
     async def _send(self, beat: Heartbeat) -> None:
         try:
             for each in () if self.listed else self._declared:
-                await self._courier.fetch(None, line_to_declare(each), each)
-            listed: Listed = await self._courier.fetch(Listed, "PUT /servers", beat)
+                await self._request_thread.fetch(None, line_to_declare(each), each)
+            listed: Listed = await self._request_thread.fetch(Listed, "PUT /servers", beat)
         except BackendError as error:
             if str(error) != str(self.error):
                 log.warning("not on the backend's list: %s", error)
             self.listed, self.error, self._server.awaits_matches = False, error, False
             self._server.has_open_match = bool(beat.playing or beat.arrived)
             return
-        self._offset, self._gate.issuer = listed.now - time.time(), bytes.fromhex(listed.issuer)
+        self._offset, self._verifier.issuer = listed.now - time.time(), bytes.fromhex(listed.issuer)
         self._server.awaits_matches = bool(beat.queue and (beat.rooms or listed.matches))
         self._server.has_open_match = listed.matches > 0
         if not self.listed:
-            log.info("on the list at %s", self._courier.name)
+            log.info("on the list at %s", self._request_thread.name)
         self.listed, self.error = True, None
 
     def close(self) -> None:
@@ -158,8 +158,8 @@ class Agent:
         self._server.has_open_match = False
         if self.listed:
             self.listed = False
-            self._courier.ask(None, f"DELETE /servers/{self.id}")
-        self._courier.close(2)
+            self._request_thread.ask(None, f"DELETE /servers/{self.id}")
+        self._request_thread.close(2)
 
     def __enter__(self) -> Self:
         return self

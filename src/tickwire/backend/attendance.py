@@ -22,7 +22,7 @@ class _AwaitedMatch:
 
 
 class AttendanceVerifier(TicketVerifier):
-    """Every ticket passes through a server's gate, whichever room or worker it leads to."""
+    """Every ticket passes through a server's verifier, whichever room or worker it leads to."""
 
     def __init__(
         self,

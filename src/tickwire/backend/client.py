@@ -55,7 +55,7 @@ class Backend(Matchmaking):
 
     def sign_in(self) -> Call[Person]:
         """As the account that the session file has, or else as a new guest."""
-        return self._courier.submit(self._sign_in)
+        return self._request_thread.submit(self._sign_in)
 
     async def _sign_in(self) -> Person:
         if token := self._keyring.named:
@@ -72,11 +72,11 @@ class Backend(Matchmaking):
         return None
 
     async def _resume(self, token: str) -> Person | None:
-        before, self._courier.token = self.token, token
+        before, self._request_thread.token = self.token, token
         try:
             return await self._open("POST /sessions/current/renew")
         except BackendError as error:
-            self._courier.token = before
+            self._request_thread.token = before
             if error.error != "unauthorized":
                 raise
             return None
@@ -92,16 +92,16 @@ class Backend(Matchmaking):
                 "POST /account/upgrade" if is_guest else "POST /accounts", wanted
             )
 
-        return self._courier.submit(work)
+        return self._request_thread.submit(work)
 
     def log_in(self, name: str, password: str) -> Call[Person]:
         login = Login.model_construct(name=name, password=password)
-        return self._courier.submit(lambda: self._open("POST /sessions", login))
+        return self._request_thread.submit(lambda: self._open("POST /sessions", login))
 
     async def _open(self, line: str, body: Login | Registration | None = None) -> Person:
-        session: LoginSession = await self._courier.fetch(LoginSession, line, body)
+        session: LoginSession = await self._request_thread.fetch(LoginSession, line, body)
         self._keyring.keep(session.token, is_guest=session.account.name is None)
-        self._courier.token, self.account = session.token, session.account
+        self._request_thread.token, self.account = session.token, session.account
         return session.account
 
     def log_out(self) -> Call[None]:
@@ -111,10 +111,10 @@ class Backend(Matchmaking):
             if self.account and self.account.name:
                 self._keyring.forget(self.token)
                 with contextlib.suppress(BackendError):  # it is forgotten here, whatever happens
-                    await self._courier.fetch(None, "DELETE /sessions/current")
-            self._courier.token, self.account = "", None
+                    await self._request_thread.fetch(None, "DELETE /sessions/current")
+            self._request_thread.token, self.account = "", None
 
-        return self._courier.submit(work)
+        return self._request_thread.submit(work)
 
     def log_out_elsewhere(self) -> Call[None]:
         return self._ask(None, "DELETE /sessions/others")
@@ -129,11 +129,11 @@ class Backend(Matchmaking):
     def delete_account(self, password: str = "") -> Call[None]:
         async def work() -> None:
             confirmation = Confirmation.model_construct(password=password)
-            await self._courier.fetch(None, "POST /account/delete", confirmation)
+            await self._request_thread.fetch(None, "POST /account/delete", confirmation)
             self._keyring.forget(self.token)
-            self._courier.token, self.account = "", None
+            self._request_thread.token, self.account = "", None
 
-        return self._courier.submit(work)
+        return self._request_thread.submit(work)
 
     # Saved state
 
@@ -145,7 +145,9 @@ class Backend(Matchmaking):
             loaded[self._me()] = record.etag if record else None
             return record
 
-        return self._courier.submit(work).when_taken(lambda _: self._etags.update({key: loaded}))
+        return self._request_thread.submit(work).when_taken(
+            lambda _: self._etags.update({key: loaded})
+        )
 
     def save(
         self, key: str, value: Any, *, public: bool | None = None, etag: str | None = None
@@ -158,7 +160,7 @@ class Backend(Matchmaking):
             known[self._me()] = record.etag
             return record
 
-        return self._courier.submit(work)
+        return self._request_thread.submit(work)
 
     def delete(self, key: str, *, etag: str | None = None) -> Call[None]:
         known = self._etags.setdefault(key, {})
@@ -167,7 +169,7 @@ class Backend(Matchmaking):
             await self._delete("", key, etag or known.get(self._me()))
             known[self._me()] = None
 
-        return self._courier.submit(work)
+        return self._request_thread.submit(work)
 
     def records(self) -> Call[list[RecordInfo]]:
         return self._ask(list[RecordInfo], "GET /storage")
@@ -177,14 +179,14 @@ class Backend(Matchmaking):
     def around_me(
         self, board: str, radius: int = 5, *, season: int | None = None
     ) -> Call[Standings]:
-        path, fetch = f"GET /boards/{segment(board)}/around", self._courier.fetch
-        return self._courier.submit(
+        path, fetch = f"GET /boards/{segment(board)}/around", self._request_thread.fetch
+        return self._request_thread.submit(
             lambda: fetch(Standings, f"{path}/{self._me()}", radius=radius, season=season)
         )
 
     def statistics(self, account: str | None = None) -> Call[Statistics]:
-        fetch = self._courier.fetch
-        return self._courier.submit(
+        fetch = self._request_thread.fetch
+        return self._request_thread.submit(
             lambda: fetch(Statistics, f"GET /accounts/{segment(account or self._me())}/statistics")
         )
 
@@ -233,5 +235,5 @@ class Backend(Matchmaking):
             last.update({me: found[-1].number} if found else {})
             return found
 
-        call = self._courier.submit(work, holds_up=False)
+        call = self._request_thread.submit(work, holds_up=False)
         return call.when_taken(lambda _: self._last_notices.update(last))

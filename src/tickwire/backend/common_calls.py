@@ -19,14 +19,14 @@ def segment(text: str) -> str:
 
 
 class CommonCalls:
-    def __init__(self, courier: RequestThread) -> None:
-        self._courier = courier
-        self._ask = courier.ask
-        weakref.finalize(self, courier.retire).atexit = False
+    def __init__(self, request_thread: RequestThread) -> None:
+        self._request_thread = request_thread
+        self._ask = request_thread.ask
+        weakref.finalize(self, request_thread.retire).atexit = False
 
     @property
     def token(self) -> str:
-        return self._courier.token
+        return self._request_thread.token
 
     def find_account(self, name: str) -> Call[Person]:
         return self._ask(Person, "GET /accounts", name=name)
@@ -55,11 +55,11 @@ class CommonCalls:
 
     def load_for(self, account: str, key: str) -> Call[Record | None]:
         """None if there is no such record, or it is not yours to read."""
-        return self._courier.submit(lambda: self._load(f"/accounts/{segment(account)}", key))
+        return self._request_thread.submit(lambda: self._load(f"/accounts/{segment(account)}", key))
 
     async def _load(self, whose: str, key: str) -> Record | None:
         try:
-            response = await self._courier.send(f"GET {whose}/storage/{segment(key)}")
+            response = await self._request_thread.send(f"GET {whose}/storage/{segment(key)}")
         except BackendError as error:
             if error.error == "not_found":
                 return None
@@ -70,15 +70,17 @@ class CommonCalls:
         self, whose: str, key: str, text: str, public: bool | None, etag: str | None
     ) -> RecordInfo:
         line = f"PUT {whose}/storage/{segment(key)}"
-        response = await self._courier.send(line, text, {"public": public}, _if_match(etag))
+        response = await self._request_thread.send(line, text, {"public": public}, _if_match(etag))
         return RecordInfo.model_validate_json(response.content)
 
     async def _delete(self, whose: str, key: str, etag: str | None) -> None:
-        await self._courier.send(f"DELETE {whose}/storage/{segment(key)}", headers=_if_match(etag))
+        await self._request_thread.send(
+            f"DELETE {whose}/storage/{segment(key)}", headers=_if_match(etag)
+        )
 
     def close(self) -> None:
         """Waits up to ten seconds for the calls that have been made. Also run at exit."""
-        self._courier.close()
+        self._request_thread.close()
 
     def __enter__(self) -> Self:
         return self

@@ -36,8 +36,8 @@ _MOST_SERVERS = 5000
 
 
 class Matchmaking(CommonCalls):
-    def __init__(self, courier: RequestThread) -> None:
-        super().__init__(courier)
+    def __init__(self, request_thread: RequestThread) -> None:
+        super().__init__(request_thread)
         self._search = 0
 
     def servers(
@@ -54,13 +54,13 @@ class Matchmaking(CommonCalls):
             found = await self._listed(game=game, region=region, queue=queue, has_room=has_room)
             return sorted(await _pinged(found), key=lambda server: server.ping or math.inf)
 
-        return self._courier.submit(work, holds_up=False)
+        return self._request_thread.submit(work, holds_up=False)
 
     async def _listed(self, **filters: Any) -> list[GameServer]:
         found: list[GameServer] = []
         while len(found) < _MOST_SERVERS:
             after = found[-1].id if found else None
-            page = await self._courier.fetch(
+            page = await self._request_thread.fetch(
                 list[GameServer], "GET /servers", after=after, **filters
             )
             found += page
@@ -79,14 +79,14 @@ class Matchmaking(CommonCalls):
         """
         search = Search(queue=queue, region=region)
         self._search += 1
-        mine, courier = self._search, self._courier
+        mine, request_thread = self._search, self._request_thread
 
         async def renew(wanted: Search, first: bool) -> QueueStatus:
-            async with courier.turn:
+            async with request_thread.turn:
                 if mine == self._search:
-                    place: QueueStatus = await courier.fetch(QueueStatus, "GET /matchmaking")
+                    place: QueueStatus = await request_thread.fetch(QueueStatus, "GET /matchmaking")
                     if first or place.state == "waiting":
-                        place = await courier.fetch(QueueStatus, "PUT /matchmaking", wanted)
+                        place = await request_thread.fetch(QueueStatus, "PUT /matchmaking", wanted)
                     if place.state != "idle":
                         return place
             raise BackendError(0, "cancelled", "the search was cancelled")
@@ -100,11 +100,13 @@ class Matchmaking(CommonCalls):
                     place = await renew(wanted, False)
             except asyncio.CancelledError:  # the client is closing, and must leave no ghost
                 with contextlib.suppress(BackendError, TimeoutError):
-                    await asyncio.wait_for(courier.fetch(None, "DELETE /matchmaking"), _LAST_WORD)
+                    await asyncio.wait_for(
+                        request_thread.fetch(None, "DELETE /matchmaking"), _LAST_WORD
+                    )
                 raise
             return place.match
 
-        return courier.submit(work, holds_up=False)
+        return request_thread.submit(work, holds_up=False)
 
     async def _pings(self, queue: str) -> dict[str, float]:
         counts: Counter[str] = Counter()
@@ -125,30 +127,34 @@ class Matchmaking(CommonCalls):
 
         async def work() -> Match:
             while mine == self._search:
-                place: QueueStatus = await self._courier.fetch(QueueStatus, "GET /matchmaking")
+                place: QueueStatus = await self._request_thread.fetch(
+                    QueueStatus, "GET /matchmaking"
+                )
                 if place.match:
                     return place.match
-                await self._courier.fetch(PlayerGroup, "GET /group")
+                await self._request_thread.fetch(PlayerGroup, "GET /group")
                 await self._notices(place.notices, _RENEW_EVERY)
             raise BackendError(0, "cancelled", "the search was cancelled")
 
-        return self._courier.submit(work, holds_up=False)
+        return self._request_thread.submit(work, holds_up=False)
 
     def cancel_search(self) -> Call[Match | None]:
         """Gives the match, if it had been made already."""
         self._search += 1
 
         async def work() -> Match | None:
-            place: QueueStatus = await self._courier.fetch(QueueStatus, "DELETE /matchmaking")
+            place: QueueStatus = await self._request_thread.fetch(
+                QueueStatus, "DELETE /matchmaking"
+            )
             return place.match
 
-        return self._courier.submit(work)
+        return self._request_thread.submit(work)
 
     def leave_match(self) -> Call[None]:
         return self._ask(None, "DELETE /matchmaking/match")
 
     async def _notices(self, after: int, wait: float) -> list[Notice]:
-        found: list[Notice] = await self._courier.fetch(
+        found: list[Notice] = await self._request_thread.fetch(
             list[Notice], "GET /notices", after=after, wait=wait
         )
         return found

@@ -125,7 +125,7 @@ class Client(Generic[G]):
     @property
     def mispredictions(self) -> Sequence[Misprediction]:
         """One for each of the last hundred corrections."""
-        return tuple(self._timeline.predictor.judge.reports) if self._timeline else ()
+        return tuple(self._timeline.predictor.reconciler.reports) if self._timeline else ()
 
     @property
     def player(self) -> Player | None:
@@ -163,16 +163,16 @@ class Client(Generic[G]):
         connection, timeline = self._line.connection, self._timeline
         if connection is None or timeline is None:
             return self._earlier
-        departures, newest, dt = connection.departures, self._receiver.newest, self._schema.dt
+        sent_packets, newest, dt = connection.sent_packets, self._receiver.newest, self._schema.dt
         earlier, (up, down) = self._earlier, self._traffic(connection)
         return Stats(
-            rtt=departures.rtt,
-            jitter=departures.jitter,
-            loss_up=departures.acked.loss(),
-            loss_down=connection.arrivals.seen.loss(),
+            rtt=sent_packets.rtt,
+            jitter=sent_packets.jitter,
+            loss_up=sent_packets.acked.loss(),
+            loss_down=connection.received_packets.seen.loss(),
             bytes_up=earlier.bytes_up + up,
             bytes_down=earlier.bytes_down + down,
-            corrections=earlier.corrections + timeline.predictor.judge.corrections,
+            corrections=earlier.corrections + timeline.predictor.reconciler.corrections,
             lead=(timeline.predictor.tick - newest) * dt,
             interpolation_delay=(newest - timeline.moment.time) * dt,
             frames=earlier.frames + timeline.frames,
@@ -264,7 +264,7 @@ class Client(Generic[G]):
         self._receiver.calls_may_be_late = connection.is_receiving() or self._calls.is_holding
         header = self._receiver.read(received.state)
         if header is None:
-            connection.arrivals.withhold(received.sequence)
+            connection.received_packets.withhold(received.sequence)
             return
         connection.acknowledge_soon(now)
         self._first_tick = min(self._first_tick or header.tick, header.tick)
@@ -283,8 +283,8 @@ class Client(Generic[G]):
                 calls.add(call)
         elif topic in (MessageType.RESULT, MessageType.REFUSAL):
             calls.add(CallReply.decode(reader, refused=topic == MessageType.REFUSAL))
-        elif topic == MessageType.PARCEL:
-            receiver.parcels.read(reader)
+        elif topic == MessageType.LARGE_VALUE:
+            receiver.large_values.read(reader)
         elif topic == MessageType.DESCRIPTION:
             self._differences = ": " + printable(self._schema.differences(reader.rest()))
         else:

@@ -38,7 +38,7 @@ class PredictedEntity:
         self.standing = standing
         self.born = self.checked = born
         self.died = NEVER
-        self.parcels: dict[int, int] = {}
+        self.large_values: dict[int, int] = {}
         """By lane, the number of the last long value that was checked."""
         self.history = Track(self.layout)
         self.fade = ErrorSmoother(self.layout)

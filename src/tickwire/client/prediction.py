@@ -34,7 +34,7 @@ class Predictor:
     ) -> None:
         self.tick = receiver.newest
         self.world = world
-        self.judge = Reconciler(world, receiver, self._rerun)
+        self.reconciler = Reconciler(world, receiver, self._rerun)
         self.commands: dict[int, InputCommand] = {}
         """For the ticks that no snapshot has reached."""
         self._long_value_ticks = world.schema.ticks(_LONG_VALUE_SECONDS)
@@ -62,7 +62,7 @@ class Predictor:
         """Take in the newest snapshot."""
         world, tick = self.world, self._receiver.newest
         before = {each.id: (each.state, each.fade) for each in world.living()}
-        differs = self.judge.examine(self.tick, enabled)
+        differs = self.reconciler.examine(self.tick, enabled)
         world.take_snapshot(tick)
         self._fixes.take_news()
         self.commands = {at: command for at, command in self.commands.items() if at > tick}

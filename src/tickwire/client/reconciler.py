@@ -109,8 +109,8 @@ class Reconciler:
 
     def _brought_up(self, each: PredictedEntity, at: int, old: bytes, ours: State) -> bytes:
         """A long value comes late. Judge it at its own tick; if we were wrong, run it forward."""
-        if isinstance(old, LargeValue) and each.parcels.get(at) != old.number:
-            each.parcels[at] = old.number
+        if isinstance(old, LargeValue) and each.large_values.get(at) != old.number:
+            each.large_values[at] = old.number
             then = each.history.at(old.tick) or each.history.states[0]
             if then[at] != old:
                 start = (*then[:at], old, *then[at + 1 :])

@@ -72,7 +72,7 @@ class ClientTimeline:
             self.predictor.reconcile(now, tuning.prediction)
         self._run_ticks(now, frame, connection, tuning)
         clock.note_frame(
-            now, frame, self._slipped, receiver.newest, connection.arrivals.seen.loss()
+            now, frame, self._slipped, receiver.newest, connection.received_packets.seen.loss()
         )
         beyond = self._schema.extrapolation if tuning.extrapolation else 0.0
         self.moment = clock.moment(now, receiver.ticks, beyond, tuning.fixed_buffer)
@@ -85,10 +85,12 @@ class ClientTimeline:
 
     def _run_ticks(self, now: float, frame: float, connection: Connection, tuning: Tuning) -> None:
         schema, predictor = self._schema, self.predictor
-        loss = connection.departures.acked.loss() if tuning.redundancy else 0.0
+        loss = connection.sent_packets.acked.loss() if tuning.redundancy else 0.0
         due = self._input_clock.advance(now, frame, self._slipped, loss)
         if self._news and due <= self._receiver.newest:
-            self._input_clock.note_overtaken(self._receiver.newest, connection.departures.rtt, now)
+            self._input_clock.note_overtaken(
+                self._receiver.newest, connection.sent_packets.rtt, now
+            )
         due = min(due, self._receiver.newest + schema.ticks(MAX_LEAD))
         silent = now - self._heard_at > PAUSE_AFTER + 1 / schema.send_rate
         self.paused = silent or due < predictor.tick

@@ -47,7 +47,7 @@ _LINGER = EXPECTED_SECONDS + 1
 _BEFORE_STARTING_OVER = 5.0
 """Until then, a player whom the database does not have may only be too new for it."""
 _MOST_LINES = 2 * MOST_STAYS + 8
-_MOST_DOORS = 16
+_MOST_ENTRY_POINTS = 16
 _FINAL = (
     Cause.KICKED,
     Cause.BANNED,
@@ -79,7 +79,7 @@ class ZoneClient(Client[G]):
         self._route: list[str] = []
         self._joining = ""
         """The zone that was last asked to take us as a newcomer."""
-        self._doors, self._dialled_at = deque([self._line.port.name]), dict[str, float]()
+        self._entry_points, self._dialled_at = deque([self._line.port.name]), dict[str, float]()
         self._homed_at = self._asked_at = self._now = -math.inf
         self._own_effects = self._bytes_up = self._bytes_down = 0
         """Of the stays that are over."""
@@ -172,7 +172,7 @@ class ZoneClient(Client[G]):
             return
         stay.receiver.calls_may_be_late = connection.is_receiving()
         if (header := stay.receiver.read(received.state)) is None:
-            connection.arrivals.withhold(received.sequence)
+            connection.received_packets.withhold(received.sequence)
             return
         connection.acknowledge_soon(now)
         connection.grace = self.game.grace_period
@@ -197,13 +197,15 @@ class ZoneClient(Client[G]):
 
     def _take_route(self, reader: Reader) -> None:
         try:
-            stays, doors = json.loads(reader.rest())
+            stays, entry_points = json.loads(reader.rest())
             self._route = [str(each) for each in stays[:MOST_STAYS]]
-            self._doors = deque(dict.fromkeys([*map(str, doors[:_MOST_DOORS]), *self._doors]))
+            self._entry_points = deque(
+                dict.fromkeys([*map(str, entry_points[:_MOST_ENTRY_POINTS]), *self._entry_points])
+            )
         except (ValueError, TypeError, KeyError, RecursionError):
             raise Malformed("a route is not sound") from None
-        while len(self._doors) > _MOST_DOORS:
-            self._doors.pop()
+        while len(self._entry_points) > _MOST_ENTRY_POINTS:
+            self._entry_points.pop()
 
     def _choose_home(self, now: float) -> None:
         homes = [stay for stay in self._stays.values() if stay.is_home]
@@ -365,6 +367,6 @@ class ZoneClient(Client[G]):
             self._end(Disconnected(Cause.TIMEOUT, f"timed out: no zone for {lost:.0f} s"))
         elif (lost > _LOST or not self._stays) and now - self._asked_at > _ASK_EVERY:
             self._asked_at = now
-            self._doors.rotate(-1)
-            if question := self._open(self._doors[0]):
+            self._entry_points.rotate(-1)
+            if question := self._open(self._entry_points[0]):
                 self._questions.append((question, now))

@@ -28,7 +28,7 @@ class Sidecar:
     def __init__(self, port: int) -> None:
         self.state = ""
         """Of the GameServer, such as "Ready" or "Allocated"."""
-        self._port, self._closed, self._sparing = port, threading.Event(), LogThrottle()
+        self._port, self._closed, self._log_throttle = port, threading.Event(), LogThrottle()
 
     @classmethod
     def find(cls) -> "Sidecar | None":
@@ -54,7 +54,7 @@ class Sidecar:
             with self._ask("POST", f"/{what}"):
                 return True
         except _ERRORS as error:
-            if (again := self._sparing.suffix(what, time.monotonic())) is not None:
+            if (again := self._log_throttle.suffix(what, time.monotonic())) is not None:
                 log.warning("Agones has not been told %r: %s%s", what, error, again)
             return False
 
@@ -100,7 +100,7 @@ class Sidecar:
         allocated_at, seen = 0.0, self.state
         while not self._closed.wait(INTERVAL):
             try:  # through the server's own loop, so that one which hangs is not healthy
-                players = server.census().result(_TIMEOUT).players
+                players = server.occupancy().result(_TIMEOUT).players
             except (TimeoutError, UsageError):
                 continue
             is_busy = players > 0 or server.has_open_match

@@ -1,4 +1,4 @@
-"""A backend's side of a cluster: it runs nodes' errands, and gives a dead node no match."""
+"""A backend's side of a cluster: it runs nodes' backend calls, and gives a dead node no match."""
 
 import asyncio
 import contextlib
@@ -35,13 +35,13 @@ class BackendBridge:
         app.state.tasks.append(self._run)
 
     async def _run(self) -> None:
-        sparing = LogThrottle()
+        log_throttle = LogThrottle()
         while True:
             try:
                 async with await self._broker.connect() as client:
                     await self._serve(client)
             except Exception as error:
-                if (again := sparing.suffix("cluster", time.monotonic())) is not None:
+                if (again := log_throttle.suffix("cluster", time.monotonic())) is not None:
                     log.error("out of touch with the cluster, and trying again: %s%s", error, again)
             await asyncio.sleep(registry.RENEW_EVERY)
 
@@ -61,10 +61,10 @@ class BackendBridge:
 
     async def _answer(self, message: Msg) -> None:
         try:
-            errand = BackendRequest.model_validate_json(message.data)
-            headers = passed_on(httpx.Headers(errand.headers))
+            backend_call = BackendRequest.model_validate_json(message.data)
+            headers = passed_on(httpx.Headers(backend_call.headers))
             response = await self._http.request(
-                errand.method, errand.target, headers=headers, content=errand.body
+                backend_call.method, backend_call.target, headers=headers, content=backend_call.body
             )
         except (ValueError, httpx.InvalidURL):
             response = httpx.Response(400, json={"error": "malformed", "message": "not an errand"})

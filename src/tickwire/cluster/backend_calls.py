@@ -47,7 +47,7 @@ class _NatsHttpTransport(httpx.AsyncBaseTransport):
         self._line = NatsConnection(broker)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        errand = BackendRequest.model_validate(
+        backend_call = BackendRequest.model_validate(
             {
                 "method": request.method,
                 "target": request.url.raw_path.decode(),
@@ -57,7 +57,9 @@ class _NatsHttpTransport(httpx.AsyncBaseTransport):
         )
         try:
             client = await self._line.client()
-            reply = await client.request(SUBJECT, errand.model_dump_json().encode(), _PATIENCE)
+            reply = await client.request(
+                SUBJECT, backend_call.model_dump_json().encode(), _PATIENCE
+            )
             outcome = BackendResponse.model_validate_json(reply.data)
         except ERRORS as error:
             raise httpx.ConnectError(str(error)) from None

@@ -24,7 +24,7 @@ class NatsBus:
         self._incoming: deque[bytes] = deque(maxlen=_MOST_WAITING)
         self._outgoing: deque[tuple[str, bytes]] = deque(maxlen=_MOST_WAITING)
         self._loop, self._has_mail, self._closed = asyncio.new_event_loop(), asyncio.Event(), False
-        self._sparing = LogThrottle()
+        self._log_throttle = LogThrottle()
         self._thread = threading.Thread(target=self._run, name="tickwire bus", daemon=True)
         self._thread.start()
 
@@ -40,7 +40,7 @@ class NatsBus:
         self._loop.run_until_complete(self._stay())
 
     def _warn(self, error: Exception) -> None:
-        if (again := self._sparing.suffix(type(error).__name__, time.monotonic())) is not None:
+        if (again := self._log_throttle.suffix(type(error).__name__, time.monotonic())) is not None:
             log.warning("letters to other nodes are being lost: %s%s", error, again)
 
     async def _stay(self) -> None:

@@ -1,4 +1,4 @@
-"""A node's dealings with its world's database: leases, checkpoints and the chart.
+"""A node's dealings with its world's database: leases, checkpoints and the zone map.
 
 A lease is renewed, and a checkpoint written, only under the fence that it was taken with, and in
 one transaction. Whoever takes a zone over waits until every other has saved what it was given under
@@ -22,7 +22,7 @@ from tickwire.cluster.entity_table import EntityTable
 from tickwire.cluster.registration import NodeRegistration
 from tickwire.cluster.world_bans import WorldBans
 from tickwire.cluster.zone_planner import ZonePlanner
-from tickwire.cluster.zone_table import ZoneTable, plot_of
+from tickwire.cluster.zone_table import ZoneTable, assignment_of
 from tickwire.cluster.zones.zone_map import Checkpoint, ZoneGrant, ZoneMap
 from tickwire.game.schema.ids import PLAYER_SLOTS, slot_of
 from tickwire.game.schema.zoning import Zones
@@ -32,7 +32,7 @@ SKEW = 0.5
 """How far apart the clocks of two nodes may be. A zone stops this long before its lease ends."""
 INTERVAL = 0.4
 _SPARE_IDS = 64
-_DOORS = 8
+_ENTRY_POINTS = 8
 _FORGET_AFTER, _FORGET_EVERY = 600.0, 60.0
 
 
@@ -45,13 +45,13 @@ class Lease(NamedTuple):
 class LeaseManager:
     def __init__(self, database: Database, world: str, zoning: Zones, reach: float) -> None:
         self.node, self.address, self.draining = secrets.token_hex(8), "", False
-        self.chart, self.leases = ZoneMap(), dict[int, Lease]()
-        self.deeds: queue.SimpleQueue[ZoneGrant] = queue.SimpleQueue()
+        self.zone_map, self.leases = ZoneMap(), dict[int, Lease]()
+        self.grants: queue.SimpleQueue[ZoneGrant] = queue.SimpleQueue()
         self.player_ids: deque[int] = deque()
         self.is_alone, self.bans = True, WorldBans(database, world)
         self.wake: Callable[[], None] = lambda: None
         self._database, self._world = database, world
-        self._atlas, self._archive = ZoneTable(world), EntityTable(world)
+        self._zone_table, self._entity_table = ZoneTable(world), EntityTable(world)
         self._planner = ZonePlanner(zoning, reach)
         self._registration = NodeRegistration(database, world, LEASE)
         self._checkpoints: deque[Checkpoint] = deque()
@@ -60,7 +60,7 @@ class LeaseManager:
         self._running: set[tuple[int, int]] = set()
         self._finished: set[tuple[int, int]] = set()
         self._forget_at = 0.0
-        self.charter = database.write(lambda db: self._atlas.found(db, zoning))
+        self.constants = database.write(lambda db: self._zone_table.found(db, zoning))
         self.bans.sync()
 
     def wait_for_rivals(self) -> None:
@@ -90,8 +90,8 @@ class LeaseManager:
         leases, ids, rows, nodes = self._database.write(lambda db: self._keep(db, checkpoints))
         for _ in checkpoints:
             self._checkpoints.popleft()
-        last = (each.plot for each in checkpoints if each.is_last)
-        self._finished.update((plot.id, plot.fence) for plot in last)
+        last = (each.assignment for each in checkpoints if each.is_last)
+        self._finished.update((assignment.id, assignment.fence) for assignment in last)
         self.player_ids.extend(ids)
         self._held = {id: lease.fence for id, lease in leases.items()}
         self._running &= {*self._held.items()}
@@ -123,71 +123,81 @@ class LeaseManager:
         }
         for id, fence in held.items():
             if (id, fence) not in self._running:  # and so has nothing that it has not saved
-                db.change(zones, {**ours, "id": id}, synced=self.chart.version)
-        self._write(db, [each for each in checkpoints if held.get(each.plot.id) == each.plot.fence])
+                db.change(zones, {**ours, "id": id}, synced=self.zone_map.version)
+        self._write(
+            db,
+            [each for each in checkpoints if held.get(each.assignment.id) == each.assignment.fence],
+        )
         ids = self._take_ids(db) if len(self.player_ids) < _SPARE_IDS // 2 else []
-        rows = self._atlas.zones(db)
+        rows = self._zone_table.zones(db)
         saved = {row.id for row in rows if row.is_founded}
         leases = {id: Lease(fence, expires - SKEW, id in saved) for id, fence in held.items()}
-        return leases, ids, rows, self._atlas.nodes(db)
+        return leases, ids, rows, self._zone_table.nodes(db)
 
     def _write(self, db: Transaction, checkpoints: list[Checkpoint]) -> None:
         for each in checkpoints:
-            where = {"world": self._world, "id": each.plot.id}
-            cut, state = self._planner.cut(each.plot.area, each.places), json.dumps(each.state)
+            where = {"world": self._world, "id": each.assignment.id}
+            cut, state = (
+                self._planner.cut(each.assignment.area, each.places),
+                json.dumps(each.state),
+            )
             db.change(
                 zones, where, state=state, synced=each.version, players=len(each.places), cut=cut
             )
-        self._archive.write(db, (row for each in checkpoints for row in each.rows))
+        self._entity_table.write(db, (row for each in checkpoints for row in each.rows))
 
     def _take_ids(self, db: Transaction) -> list[int]:
         """While there are slots enough, none has that of a player who is here, or the bots'."""
-        last = self._atlas.count_players(db, _SPARE_IDS)
+        last = self._zone_table.count_players(db, _SPARE_IDS)
         ids = [id for id in range(last - _SPARE_IDS + 1, last + 1) if id % PLAYER_SLOTS]
-        taken = set(map(slot_of, self._archive.humans(db))) if last > PLAYER_SLOTS else set()
+        taken = set(map(slot_of, self._entity_table.humans(db))) if last > PLAYER_SLOTS else set()
         free = [id for id in ids if slot_of(id) not in taken]
         return free if len(taken) < PLAYER_SLOTS - _SPARE_IDS else ids
 
     def _look(self, db: Transaction) -> bool:
         """Returns whether a retired zone has been left with something, and must run once more."""
-        atlas = self._atlas
-        version, rows, nodes = atlas.version(db), atlas.zones(db), atlas.nodes(db)
+        zone_table = self._zone_table
+        version, rows, nodes = zone_table.version(db), zone_table.zones(db), zone_table.nodes(db)
         self.is_alone = all(node.id == self.node or node.draining for node in nodes)
-        doors = tuple(node.address for node in nodes[:_DOORS])
-        if (version, doors) != (self.chart.version, self.chart.doors):
-            plots = {row.id: plot_of(row) for row in rows if row.node or not row.retired}
-            self.chart = ZoneMap(version, plots, doors)
+        entry_points = tuple(node.address for node in nodes[:_ENTRY_POINTS])
+        if (version, entry_points) != (self.zone_map.version, self.zone_map.entry_points):
+            assignments = {
+                row.id: assignment_of(row) for row in rows if row.node or not row.retired
+            }
+            self.zone_map = ZoneMap(version, assignments, entry_points)
         for row in rows:
             if self._held.get(row.id) != row.fence or (row.id, row.fence) in self._running:
                 continue
             if all(other.synced >= row.fence for other in rows if other.node and other is not row):
-                state = atlas.state_of(db, row.id)
-                self.deeds.put(ZoneGrant(plot_of(row), state, self._archive.rows_of(db, row.id)))
+                state = zone_table.state_of(db, row.id)
+                self.grants.put(
+                    ZoneGrant(assignment_of(row), state, self._entity_table.rows_of(db, row.id))
+                )
                 self._running.add((row.id, row.fence))
         while self._questions:
             key, future = self._questions[0]
-            future.set_result(self._archive.zone_of(db, key))
+            future.set_result(self._entity_table.zone_of(db, key))
             self._questions.popleft()
         return bool(self._unfinished(db, rows)) and not self.draining
 
     def _unfinished(self, db: Transaction, rows: Sequence[Stored]) -> set[int]:
         """Only what has come since it ended counts, or one that cannot be read would wake it."""
         ended = {row.id: row.since for row in rows if row.retired and not row.node}
-        return self._archive.added_to(db, ended)
+        return self._entity_table.added_to(db, ended)
 
     def _govern(self, db: Transaction) -> dict[int, int]:
         """Returns the leases that it has taken."""
-        atlas = self._atlas
+        zone_table = self._zone_table
         db.limit_idling(LEASE / 2)
         db.lock("world", self._world)
         self._release(db)
-        rows, nodes = atlas.zones(db), atlas.nodes(db)
+        rows, nodes = zone_table.zones(db), zone_table.nodes(db)
         if redrawing := self._planner.redraw(rows, nodes, self.node, db.now):
-            atlas.redraw(db, redrawing)
-            rows = atlas.zones(db)
+            zone_table.redraw(db, redrawing)
+            rows = zone_table.zones(db)
         owed = set() if self.draining else self._unfinished(db, rows)
         wanted = [*self._planner.take(rows, nodes, self.node, db.now), *sorted(owed)]
-        taken = {id: atlas.lease(db, id, self.node, self.address, LEASE) for id in wanted}
+        taken = {id: zone_table.lease(db, id, self.node, self.address, LEASE) for id in wanted}
         if db.now > self._forget_at:
             self._forget_at = db.now + _FORGET_EVERY
             self._forget(db, rows)
@@ -195,18 +205,20 @@ class LeaseManager:
 
     def _release(self, db: Transaction) -> None:
         """Our zones that have finished, and anyone's whose lease has lapsed."""
-        for row in self._atlas.zones(db):
+        for row in self._zone_table.zones(db):
             is_finished = (row.id, row.fence) in self._finished
             if row.node and (is_finished or row.expires < db.now):
                 # One that did not end of itself may have anything, however old.
                 may_have_any = row.retired and (self.draining or not is_finished)
-                self._atlas.free(db, row, 0 if may_have_any else db.now, if_lapsed=not is_finished)
+                self._zone_table.free(
+                    db, row, 0 if may_have_any else db.now, if_lapsed=not is_finished
+                )
 
     def _forget(self, db: Transaction, rows: Sequence[Stored]) -> None:
         long_ago = db.now - _FORGET_AFTER
-        self._archive.forget_the_dead(db, long_ago)
-        self._atlas.forget_nodes(db, long_ago)
+        self._entity_table.forget_the_dead(db, long_ago)
+        self._zone_table.forget_nodes(db, long_ago)
         for row in rows:
             is_over = row.retired and not row.node and row.expires < long_ago
-            if is_over and not self._archive.mentions(db, row.id):
-                self._atlas.erase(db, row.id)
+            if is_over and not self._entity_table.mentions(db, row.id):
+                self._zone_table.erase(db, row.id)

@@ -42,13 +42,13 @@ class Node:
         self._loop.close()
 
     async def _stay(self) -> None:
-        sparing = LogThrottle()
+        log_throttle = LogThrottle()
         while not self._closed.is_set():
             try:
                 async with await self._broker.connect() as client:
                     await self._renew(client)
             except ERRORS as error:
-                if (again := sparing.suffix("registry", time.monotonic())) is not None:
+                if (again := log_throttle.suffix("registry", time.monotonic())) is not None:
                     log.warning("not in the cluster's registry for now: %s%s", error, again)
                 await self._pause(registry.RENEW_EVERY / 2)
 
@@ -62,8 +62,10 @@ class Node:
         while not self._closed.is_set():
             # Through the server's own loop, so that one which hangs is taken for dead.
             with contextlib.suppress(UsageError, TimeoutError):
-                census = await asyncio.wait_for(asyncio.wrap_future(server.census()), registry.LIFE)
-                counts = {"players": census.players, "capacity": census.capacity}
+                occupancy = await asyncio.wait_for(
+                    asyncio.wrap_future(server.occupancy()), registry.LIFE
+                )
+                counts = {"players": occupancy.players, "capacity": occupancy.capacity}
                 state = {"rooms": server.stats.rooms, "draining": server.draining}
                 game = {"game": shared_class(server.game_class).__name__}
                 entry = registry.NodeEntry.model_validate(self._fixed | counts | state | game)

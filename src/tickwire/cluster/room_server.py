@@ -96,11 +96,11 @@ class RoomServer(ServerLoop):
 
     def _open(self, identity: Identity, password: str | None) -> Endpoint:
         game, bans, entropy = self.game_class, self.bans, secrets.token_bytes
-        self._wings: list[RoomSet | WorkerProcess] = [
+        self._room_hosts: list[RoomSet | WorkerProcess] = [
             WorkerProcess(game, bans, self._sockets, self._selector) for _ in range(self._workers)
         ] or [RoomSet(game, self._clock, entropy, bans)]
         return Endpoint(
-            game, entropy, identity.secret, bans, password, self._wings, self._max_rooms
+            game, entropy, identity.secret, bans, password, self._room_hosts, self._max_rooms
         )
 
     @property
@@ -110,7 +110,11 @@ class RoomServer(ServerLoop):
     @property
     def worker_ids(self) -> list[int]:
         """Of the processes that are running."""
-        processes = [wing.process for wing in self._wings if isinstance(wing, WorkerProcess)]
+        processes = [
+            room_host.process
+            for room_host in self._room_hosts
+            if isinstance(room_host, WorkerProcess)
+        ]
         return [process.pid for process in processes if process and process.pid]
 
     @property
@@ -121,9 +125,9 @@ class RoomServer(ServerLoop):
         """Open no new rooms, and close after the last. Safe wherever `stop` is."""
         self._core.draining = True
 
-    def furnish(self, prepare: Callable[[Any], None]) -> None:
-        for wing in self._wings:
-            wing.prepare = prepare
+    def prepare_games(self, prepare: Callable[[Any], None]) -> None:
+        for room_host in self._room_hosts:
+            room_host.prepare = prepare
 
     def _advance(self) -> None:
         super()._advance()

@@ -14,7 +14,7 @@ from tickwire.backend.service.database import Database, sqlite_url
 from tickwire.client.zone_client import ZoneClient
 from tickwire.cluster.lease_manager import INTERVAL
 from tickwire.cluster.room_server import MOST_ROOMS
-from tickwire.cluster.world_server import clerk_for
+from tickwire.cluster.world_server import lease_manager_for
 from tickwire.cluster.zone_host import ZoneHost
 from tickwire.game.game import Game
 from tickwire.game.schema.inputs import Input
@@ -36,19 +36,23 @@ class SimulatedNode:
         self.frozen_until = 0.0
         """For ever, it has crashed."""
         self.busy = self.saving = 0.0
-        """By the world's `stopwatch`: the time in its zones, and in its clerk."""
-        self.clerk = clerk = clerk_for(world.game, world.database, None)
-        clerk.node, clerk.address, clerk.wake = f"{number:04}", f"10.1.0.{number}:7777", self._wake
+        """By the world's `stopwatch`: the time in its zones, and in its lease manager."""
+        self.lease_manager = lease_manager = lease_manager_for(world.game, world.database, None)
+        lease_manager.node, lease_manager.address, lease_manager.wake = (
+            f"{number:04}",
+            f"10.1.0.{number}:7777",
+            self._wake,
+        )
         self.mail, self.datagrams, self._world = Mailbox(), Mailbox(), world
         self._last_letter = self._step_at = 0.0
         entropy, clock = random.Random(world.rng.random()).randbytes, lambda: world.now
-        bans, game = clerk.bans, world.game
-        self.province = ZoneHost(
-            game, clock, world.database.clock, entropy, clerk, self, world.errors.append
+        bans, game = lease_manager.bans, world.game
+        self.zone_host = ZoneHost(
+            game, clock, world.database.clock, entropy, lease_manager, self, world.errors.append
         )
-        secret = clerk.charter.secret
-        self.reception = Endpoint(
-            game, entropy, secret, bans, None, [self.province], MOST_ROOMS, False
+        secret = lease_manager.constants.secret
+        self.endpoint = Endpoint(
+            game, entropy, secret, bans, None, [self.zone_host], MOST_ROOMS, False
         )
         self._serve()
 
@@ -64,7 +68,7 @@ class SimulatedNode:
         for arrival in self._world.bus_pipe.arrivals(data, self._world.now)[:1]:
             self._last_letter = max(self._last_letter, arrival)
             for other in self._world.nodes:
-                if other is not self and node in (None, other.clerk.node) and other.is_up:
+                if other is not self and node in (None, other.lease_manager.node) and other.is_up:
                     other.mail.post(data, [self._last_letter])
 
     def receive(self) -> list[bytes]:
@@ -72,32 +76,32 @@ class SimulatedNode:
 
     def close(self) -> None:
         """Save, and give the zones up."""
-        self.reception.close("")
-        self.reception.give_up(self._world.now)
+        self.endpoint.close("")
+        self.endpoint.give_up(self._world.now)
         self._transmit()
-        self.clerk.leave()
+        self.lease_manager.leave()
         self.frozen_until = math.inf
 
     def _serve(self) -> None:
-        world, reception = self._world, self.reception
+        world, endpoint = self._world, self.endpoint
         if (now := world.now) >= self.frozen_until:
             arrived, began = self.datagrams.collect(now), world.stopwatch()
-            reception.handle_datagrams(arrived, now)
-            reception.advance(now)
+            endpoint.handle_datagrams(arrived, now)
+            endpoint.advance(now)
             self.busy += world.stopwatch() - began
             self._transmit()
             if now >= self._step_at:
                 self._step_at, began = now + INTERVAL, world.stopwatch()
-                self.clerk.step()
+                self.lease_manager.step()
                 self.saving += world.stopwatch() - began
-            if self.province.failure:
-                raise self.province.failure
+            if self.zone_host.failure:
+                raise self.zone_host.failure
         if self.is_up:
-            due = reception.wake_at + 1e-7 if reception.wake_at > now else math.inf
+            due = endpoint.wake_at + 1e-7 if endpoint.wake_at > now else math.inf
             world.events.schedule(min(due, now + _LONGEST_NAP), SERVER, self._serve)
 
     def _transmit(self) -> None:
-        for datagram, address in self.reception.poll_datagrams():
+        for datagram, address in self.endpoint.poll_datagrams():
             if port := self._world.ports.get(address):
                 port.mailbox.post(datagram, port.down.arrivals(datagram, self._world.now))
 
@@ -112,7 +116,7 @@ class _SimulatedTransport(QueueTransport):
 
     def send(self, datagram: bytes) -> None:
         for node in self._world.nodes:
-            if node.clerk.address == self.name and node.is_up:
+            if node.lease_manager.address == self.name and node.is_up:
                 arrivals = self.up.arrivals(datagram, self.now())
                 node.datagrams.post((datagram, self._address), arrivals)
 
@@ -159,8 +163,8 @@ class SimulatedWorld:
         return [
             core.game
             for node in awake
-            for core in node.province.zones.values()
-            if (lease := node.clerk.leases.get(core.game.zone.id))
+            for core in node.zone_host.zones.values()
+            if (lease := node.lease_manager.leases.get(core.game.zone.id))
             and lease.until > self.database.clock()
         ]
 
@@ -180,7 +184,9 @@ class SimulatedWorld:
         reach = partial(
             _SimulatedTransport, self, f"10.2.{number >> 8 & 255}.{number & 255}", link or Link()
         )
-        door = [node for node in self.nodes if node.frozen_until <= self.now][-1].clerk.address
+        door = [node for node in self.nodes if node.frozen_until <= self.now][
+            -1
+        ].lease_manager.address
         suite = NoiseSuite(identity.secret if identity else entropy(32))
         client: ZoneClient[Any] = ZoneClient(
             self.game, reach(door), entropy, suite, None, None, self.errors.append

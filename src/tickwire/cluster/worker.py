@@ -1,4 +1,6 @@
-"""A worker process: a hall, whose datagrams come through a pipe and go out by the server's port."""
+"""A worker process: a room set, whose datagrams come through a pipe and go out by the server's
+port.
+"""
 
 import contextlib
 import logging
@@ -54,53 +56,53 @@ class _Upstream(logging.Handler):
 class _WorkerLoop:
     def __init__(self, game: type[Game], pipe: WorkerPipe, sockets: list[socket.socket]) -> None:
         self.upstream = _Upstream()
-        self.hall = RoomSet(game, clock.now, secrets.token_bytes, self.upstream)
+        self.room_set = RoomSet(game, clock.now, secrets.token_bytes, self.upstream)
         self._pipe, self._timeout = pipe, game.connection_timeout
         self._endpoint = open_endpoint(sockets, shared=True)
         self._report_at, self._give_up_at = -math.inf, math.inf
 
     def run(self) -> None:
-        hall, pipe = self.hall, self._pipe
+        room_set, pipe = self.room_set, self._pipe
         with selectors.DefaultSelector() as selector:
             selector.register(pipe.socket, selectors.EVENT_READ)
             while clock.now() < self._give_up_at and not (
-                self._give_up_at < math.inf and hall.closed
+                self._give_up_at < math.inf and room_set.closed
             ):
                 for kind, *contents in pipe.receive():
                     self._handle(kind, *contents)
                 if pipe.has_ended:
                     self._close("the server has shut down")
-                hall.advance(clock.now())
+                room_set.advance(clock.now())
                 self._send()
-                wait = min(hall.wake_at, self._report_at) - clock.now()
+                wait = min(room_set.wake_at, self._report_at) - clock.now()
                 time.sleep(min(max(wait, 0), _LEAST_SLEEP))  # waking for each datagram costs more
                 selector.select(max(wait - _LEAST_SLEEP, 0))
-        hall.give_up(clock.now())
+        room_set.give_up(clock.now())
         self._send()
 
     def _handle(self, kind: str, *contents: Any) -> None:
         if kind == "datagrams":
             datagrams, arrived = contents
-            self.hall.handle_datagrams([(d, address_from(at)) for d, at in datagrams], arrived)
+            self.room_set.handle_datagrams([(d, address_from(at)) for d, at in datagrams], arrived)
         elif kind == "admit":
             id, arrival = contents
-            self.hall.admit(RoomId(*id), arrival_from(arrival, clock.now(), self._timeout))
+            self.room_set.admit(RoomId(*id), arrival_from(arrival, clock.now(), self._timeout))
             self._report_at = -math.inf
         elif kind == "overview":
             number, room = contents
-            self._pipe.send("answer", number, "overview", *self.hall.overview(room))
+            self._pipe.send("answer", number, "overview", *self.room_set.overview(room))
         elif kind == "ping":
             self._pipe.send("answer", *contents, "pong")
         elif kind == "kick":
             self._kick(*contents)
         elif kind == "expel":
-            self.hall.expel(*contents)
+            self.room_set.expel(*contents)
         else:
             self._close(*contents)
 
     def _kick(self, number: int, handle: str, reason: str) -> None:
         try:
-            self.hall.kick(handle, reason)
+            self.room_set.kick(handle, reason)
         except NoSuchPlayer:
             self._pipe.send("answer", number, "no such player")
         else:
@@ -108,10 +110,10 @@ class _WorkerLoop:
 
     def _close(self, reason: str) -> None:
         self._give_up_at = min(self._give_up_at, clock.now() + 0.8 * clock.LINGER)
-        self.hall.close(reason)
+        self.room_set.close(reason)
 
     def _send(self) -> None:
-        hall, pipe, datagrams = self.hall, self._pipe, self.hall.poll_datagrams()
+        room_set, pipe, datagrams = self.room_set, self._pipe, self.room_set.poll_datagrams()
         ours = self._endpoint.address_types  # Only the server has the sockets for the others.
         if others := [(d, flatten_address(to)) for d, to in datagrams if type(to) not in ours]:
             pipe.offer("datagrams", others)
@@ -119,12 +121,12 @@ class _WorkerLoop:
         self._endpoint.send(datagrams)
         while not self.upstream.messages.empty():
             pipe.send(*self.upstream.messages.get())
-        if ended := hall.take_ended():
+        if ended := room_set.take_ended():
             pipe.send("ended", ended)
         if clock.now() >= self._report_at:
             self._report_at = clock.now() + REPORT_INTERVAL
-            seated = [tuple(each) for each in hall.seated if type(each) is StreamAddress]
-            pipe.send("report", hall.load, flatten_stats(hall.stats), seated)
+            seated = [tuple(each) for each in room_set.seated if type(each) is StreamAddress]
+            pipe.send("report", room_set.load, flatten_stats(room_set.stats), seated)
         pipe.flush()
 
 
@@ -142,7 +144,7 @@ def work(
         for sock in (pipe, *sockets):
             stack.enter_context(sock).setblocking(False)
         shift = _WorkerLoop(game, WorkerPipe(pipe), sockets)
-        shift.hall.prepare = prepare
+        shift.room_set.prepare = prepare
         log.handlers, log.propagate = [shift.upstream], False
         log.setLevel(log_level)
         shift.run()

@@ -82,7 +82,7 @@ def flatten_arrival(arrival: IncomingClient) -> tuple[Any, ...]:
     keys = isinstance(ciphers[0], TagOnlyCipher), *(cipher.key for cipher in ciphers)
     who = flatten_address(arrival.address), arrival.key, arrival.introduction
     claims = arrival.ticket and asdict(arrival.ticket)
-    return connection.id, connection.departures.rtt, keys, who, claims
+    return connection.id, connection.sent_packets.rtt, keys, who, claims
 
 
 def arrival_from(flat: tuple[Any, ...], now: float, timeout: float) -> IncomingClient:

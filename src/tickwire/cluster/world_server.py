@@ -22,7 +22,7 @@ from tickwire.server.endpoint import Endpoint
 _LEAST_INTERVAL = 0.05
 
 
-def clerk_for(game: type[Game], database: Database, world: str | None) -> LeaseManager:
+def lease_manager_for(game: type[Game], database: Database, world: str | None) -> LeaseManager:
     conditions = schema_of(game).conditions
     if game.zones is None:
         raise ValueError(
@@ -50,15 +50,17 @@ class WorldServer(RoomServer):
         password: str | None = None,
         address: str | None = None,
     ) -> None:
-        self._clerk = clerk = clerk_for(game, database, world)
+        self._lease_manager = lease_manager = lease_manager_for(game, database, world)
         if broker is None:
-            clerk.node = STANDALONE + clerk.node
-        clerk.wait_for_rivals()
+            lease_manager.node = STANDALONE + lease_manager.node
+        lease_manager.wait_for_rivals()
         self._broker = broker
         self._bus: NatsBus | None = None
         self._keeper: threading.Thread | None = None
         self._woken, self._has_ended = threading.Event(), False
-        identity = Identity(clerk.charter.secret)  # so that one invite holds for every node
+        identity = Identity(
+            lease_manager.constants.secret
+        )  # so that one invite holds for every node
         super().__init__(
             game,
             port,
@@ -66,40 +68,43 @@ class WorldServer(RoomServer):
             password=password,
             identity=identity,
             address=address,
-            bans=clerk.bans,
+            bans=lease_manager.bans,
             lan=False,
         )
-        clerk.address, clerk.wake = Address.parse(self.invite).host_and_port, self._woken.set
+        lease_manager.address, lease_manager.wake = (
+            Address.parse(self.invite).host_and_port,
+            self._woken.set,
+        )
         try:
-            clerk.register()
+            lease_manager.register()
         except BaseException:
             self._close_sockets()
             raise
         clock.share_the_interpreter()
-        self._keeper = threading.Thread(target=self._keep, name="tickwire clerk", daemon=True)
+        self._keeper = threading.Thread(target=self._keep, name="tickwire leases", daemon=True)
         self._keeper.start()
 
     def _open(self, identity: Identity, password: str | None) -> Endpoint:
-        game, clerk, entropy = self.game_class, self._clerk, secrets.token_bytes
+        game, lease_manager, entropy = self.game_class, self._lease_manager, secrets.token_bytes
         if self._broker:
             world = identity.key + schema_of(game).fingerprint
-            self._bus = NatsBus(self._broker, world, clerk.node)
-        self.province = ZoneHost(game, self._clock, time.time, entropy, clerk, self._bus)
-        self._wings = [self.province]
+            self._bus = NatsBus(self._broker, world, lease_manager.node)
+        self.zone_host = ZoneHost(game, self._clock, time.time, entropy, lease_manager, self._bus)
+        self._room_hosts = [self.zone_host]
         return Endpoint(
-            game, entropy, identity.secret, self.bans, password, self._wings, MOST_ROOMS, False
+            game, entropy, identity.secret, self.bans, password, self._room_hosts, MOST_ROOMS, False
         )
 
     def _keep(self) -> None:
-        sparing = LogThrottle()
+        log_throttle = LogThrottle()
         while not self._has_ended:
             try:
-                self._clerk.step()
+                self._lease_manager.step()
             except WorldTaken as error:  # while this node was frozen, or cut off from the database
-                self.province.failure = error
+                self.zone_host.failure = error
                 return
             except Exception as error:
-                if (again := sparing.suffix(type(error).__name__, clock.now())) is not None:
+                if (again := log_throttle.suffix(type(error).__name__, clock.now())) is not None:
                     why = getattr(error, "orig", error)
                     log.error("the database failed, and is tried again: %s%s", why, again)
             time.sleep(_LEAST_INTERVAL)
@@ -108,19 +113,19 @@ class WorldServer(RoomServer):
 
     @property
     def draining(self) -> bool:
-        return self._clerk.draining
+        return self._lease_manager.draining
 
     def drain(self) -> None:
         """Have other nodes take its zones over, unnoticed, and then close."""
-        self._clerk.draining = True
+        self._lease_manager.draining = True
 
     def _advance(self) -> None:
         super()._advance()
-        if self.province.failure:
+        if self.zone_host.failure:
             self.stop()
 
     def _is_drained(self) -> bool:
-        return self._clerk.is_alone or not self._clerk.leases
+        return self._lease_manager.is_alone or not self._lease_manager.leases
 
     def _close_sockets(self) -> None:
         super()._close_sockets()
@@ -130,7 +135,7 @@ class WorldServer(RoomServer):
                 self._woken.set()
                 self._keeper.join()
                 with contextlib.suppress(WorldTaken):
-                    self._clerk.leave()
+                    self._lease_manager.leave()
         finally:
             if self._bus:
                 self._bus.close()

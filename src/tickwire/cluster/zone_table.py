@@ -1,6 +1,6 @@
-"""A world's zones and nodes, as its database has them, and the changes to its chart.
+"""A world's zones and nodes, as its database has them, and the changes to its zone map.
 
-Each change takes the chart's next version, which is also the fence of the zone that it changes.
+Each change takes the zone map's next version, which is also the fence of the zone that it changes.
 """
 
 import json
@@ -19,7 +19,7 @@ from tickwire.cluster.zones.zone_room import WorldConstants
 from tickwire.game.schema.zoning import Area, Zones
 
 
-def plot_of(row: Row) -> ZoneAssignment:
+def assignment_of(row: Row) -> ZoneAssignment:
     return ZoneAssignment(row.id, area_of(row), row.fence, row.node, row.address, row.retired)
 
 

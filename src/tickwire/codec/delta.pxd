@@ -6,7 +6,7 @@ from tickwire.codec.lanes cimport Lane, Layout
 from tickwire.codec.versions cimport Versions
 
 cdef int _NEW, _STILL, _UNSURE, _YOUNG, _ERRATIC, _STEADY, _SCORES, _CONTEXT_SLOTS, _FIRST_LANE
-cdef int _LAST_TAKE, _FIRST, _SECOND, _THIRD, _TICKS, _EARLIER, _LABEL, _MOST_TAKES, _LONGEST_TAPE
+cdef int _LAST_TAKE, _FIRST, _SECOND, _THIRD, _TICKS, _EARLIER, _LABEL, _MOST_TAKES, _LONGEST_REPLAY_FILE
 cdef int _LABEL_BITS
 cdef int[8] _STEADINESS
 cdef unsigned char[256] _WIDTHS
@@ -42,10 +42,10 @@ cdef class DeltaCoder:
         at=Py_ssize_t, lane=Lane, slot=int, quiet=bint, value=i64, a=i64, b=i64, c=i64,
         first=tuple, second=tuple, third=tuple,
     )
-    cpdef tuple read(self, RangeCoder coder, Baselines base, dict parcels)
+    cpdef tuple read(self, RangeCoder coder, Baselines base, dict large_values)
 
 
-cdef _code_blob(RangeCoder coder, int slot, blob, before, dict parcels)
+cdef _code_blob(RangeCoder coder, int slot, blob, before, dict large_values)
 
 @cython.locals(recent=bint, context=int, change=i64, earlier=i64, line=i64)
 cdef i64 _code_lane(

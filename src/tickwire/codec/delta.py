@@ -37,10 +37,11 @@ _CONTEXT_SLOTS = MISS_SLOTS + CHOICE_SLOTS
 _FIRST_LANE, _LAST_TAKE = FIRST_LANE, LAST_TAKE
 _WIDTHS = [value.bit_length() for value in range(256)]
 
-# The label before a take on the tape. A version leads to its last take, and each to the one before.
+# The label before a take on the replay file. A version leads to its last take, and each to the one
+# before.
 _FIRST, _SECOND, _THIRD, _TICKS, _EARLIER, _LABEL = range(6)
 _MOST_TAKES = 6
-_LONGEST_TAPE, _LABEL_BITS, _TICK_MASK = 1 << 22, 23, (1 << 40) - 1
+_LONGEST_REPLAY_FILE, _LABEL_BITS, _TICK_MASK = 1 << 22, 23, (1 << 40) - 1
 
 # Past these bounds nothing is extrapolated, so no product can overflow.
 _MAX_SPAN = 255
@@ -92,7 +93,7 @@ class DeltaCoder:
     ) -> int:
         """As `write`, but by playing a take if another client has had the same baselines.
 
-        The caller empties the tape for each snapshot.
+        The caller empties the replay file for each snapshot.
         """
         if base.count < 3 or (base.age | base.first_gap | base.second_gap) > _MAX_SPAN:
             return self.write(coder, versions, version, base)
@@ -101,19 +102,29 @@ class DeltaCoder:
         label = last = stamped & (1 << _LABEL_BITS) - 1 if stamped >> _LABEL_BITS == now else 0
         tried = 0
         while label:
-            same = coder.tape[label + _TICKS] == ticks and coder.tape[label + _FIRST] == base.first
-            same &= coder.tape[label + _SECOND] == base.second
-            if same and coder.tape[label + _THIRD] == base.third and coder.play(label + _LABEL):
+            same = (
+                coder.replay_file[label + _TICKS] == ticks
+                and coder.replay_file[label + _FIRST] == base.first
+            )
+            same &= coder.replay_file[label + _SECOND] == base.second
+            if (
+                same
+                and coder.replay_file[label + _THIRD] == base.third
+                and coder.play(label + _LABEL)
+            ):
                 return 0
-            label, tried = coder.tape[label + _EARLIER], tried + 1
-        if tried == _MOST_TAKES or coder.taped > _LONGEST_TAPE:
+            label, tried = coder.replay_file[label + _EARLIER], tried + 1
+        if tried == _MOST_TAKES or coder.taped > _LONGEST_REPLAY_FILE:
             return self.write(coder, versions, version, base)
         label = coder.begin_take(_LABEL)
         self.write(coder, versions, version, base)
         if coder.end_take():
-            coder.tape[label + _FIRST], coder.tape[label + _SECOND] = base.first, base.second
-            coder.tape[label + _THIRD], coder.tape[label + _TICKS] = base.third, ticks
-            coder.tape[label + _EARLIER] = last
+            coder.replay_file[label + _FIRST], coder.replay_file[label + _SECOND] = (
+                base.first,
+                base.second,
+            )
+            coder.replay_file[label + _THIRD], coder.replay_file[label + _TICKS] = base.third, ticks
+            coder.replay_file[label + _EARLIER] = last
             versions.values[version + _LAST_TAKE] = now << _LABEL_BITS | label
         return 0
 
@@ -145,8 +156,8 @@ class DeltaCoder:
                 self.bits[at] += coder.written()
         return 0
 
-    def read(self, coder: RangeCoder, base: Baselines, parcels: dict[int, bytes]) -> State:
-        """`parcels` are those that have arrived."""
+    def read(self, coder: RangeCoder, base: Baselines, large_values: dict[int, bytes]) -> State:
+        """`large_values` are those that have arrived."""
         items: list[Any] = []
         first, second, third = base.states if base.count else ((), (), ())
         quiet = base.count > 1 and coder.bit(self._quiet, 0) != 0
@@ -154,7 +165,9 @@ class DeltaCoder:
         for at in range(len(self._slots)):
             lane, slot = self._lanes[at], self._slots[at]
             if lane.blob:
-                items.append(_code_blob(coder, slot, b"", first[at] if first else b"", parcels))
+                items.append(
+                    _code_blob(coder, slot, b"", first[at] if first else b"", large_values)
+                )
                 continue
             if first:
                 a, b, c = first[at], second[at], third[at]
@@ -166,11 +179,11 @@ class DeltaCoder:
 
 
 class MissingLargeValue(Exception):
-    """A late packet names a parcel that has since been replaced."""
+    """A late packet names a large value that has since been replaced."""
 
 
 def _code_blob(
-    coder: RangeCoder, slot: int, blob: Any, before: Any, parcels: dict[int, bytes]
+    coder: RangeCoder, slot: int, blob: Any, before: Any, large_values: dict[int, bytes]
 ) -> Any:
     if not coder.bit(slot, blob is not before and blob != before):
         return before
@@ -179,9 +192,9 @@ def _code_blob(
             coder.plain(blob.number)
             return blob
         number = coder.plain(0)
-        if number not in parcels:
+        if number not in large_values:
             raise MissingLargeValue
-        return parcels[number]
+        return large_values[number]
     size = coder.bits(8 if coder.bit(slot + 2, len(blob) > 15) else 4, len(blob))
     return bytes([coder.bits(8, byte) for byte in blob.ljust(size, b"\0")])
 

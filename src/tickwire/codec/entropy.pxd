@@ -27,7 +27,7 @@ cdef class RangeCoder:
     cdef unsigned char[::1] _output
     cdef bytearray _buffer
     cdef bytes _input
-    cdef int[::1] tape, _choices
+    cdef int[::1] replay_file, _choices
     cdef public Py_ssize_t taped
     cdef Py_ssize_t _at, _take, _decided, _chosen
     cdef bint _taping
@@ -64,7 +64,7 @@ cdef class RangeCoder:
     cdef Py_ssize_t begin_take(self, Py_ssize_t spare) except -1
     @cython.locals(choices=Py_ssize_t, at=Py_ssize_t)
     cdef bint end_take(self) except -1
-    cdef inline int _tape(self, int decision) except -1
+    cdef inline int _replay_file(self, int decision) except -1
     @cython.locals(
         choices=Py_ssize_t, end=Py_ssize_t, at=Py_ssize_t, decision=int, entry=int, one=u64,
         bound=u64, low=u64, span=u64,

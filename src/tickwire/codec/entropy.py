@@ -27,7 +27,7 @@ _WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN = range(4, 7)
 _UP, _DOWN, _UNARY_STEPS = 7, 15, 8
 _LAST_WIDTH = 23  # not a chance
 
-# On the tape, a take is two counts, its decisions, and then its choices.
+# On the replay file, a take is two counts, its decisions, and then its choices.
 _RAW = 2
 """A decision is `slot << 2 | bit`, or `value << 6 | count << 2 | _RAW`."""
 _LONGEST_TAKE = 256
@@ -62,7 +62,7 @@ class RangeCoder:
         """Adapted in place as it codes."""
         self.model = self.learned.slots
         self._output = self._buffer = bytearray(_MOST_BYTES)
-        self.tape = array("i", [0]) * (2 * _LONGEST_TAKE)
+        self.replay_file = array("i", [0]) * (2 * _LONGEST_TAKE)
         self._choices = array("i", [0]) * _LONGEST_TAKE
         self.taped = 1
         self._taping = False
@@ -107,7 +107,7 @@ class RangeCoder:
         if not self.writing:
             bit = self._low >= bound
         elif self._taping:
-            self._tape(slot << 2 | bit)
+            self._replay_file(slot << 2 | bit)
         self.model[slot] = _adapted(self.model[slot], bit)
         self._narrow(bound if bit else 0, self._range - bound if bit else bound)
         return bit
@@ -215,12 +215,12 @@ class RangeCoder:
         return -count if backward else count
 
     def begin_take(self, spare: int) -> int:
-        """Returns where the caller has `spare` places on the tape, just before the take."""
-        if self.taped + spare + 2 * _LONGEST_TAKE + 2 > len(self.tape):
-            longer = array("i", [0]) * (4 * len(self.tape))
+        """Returns where the caller has `spare` places on the replay file, just before the take."""
+        if self.taped + spare + 2 * _LONGEST_TAKE + 2 > len(self.replay_file):
+            longer = array("i", [0]) * (4 * len(self.replay_file))
             for at in range(self.taped):
-                longer[at] = self.tape[at]
-            self.tape = longer
+                longer[at] = self.replay_file[at]
+            self.replay_file = longer
         self._take = self.taped + spare
         self._taping, self._decided, self._chosen = True, 0, 0
         return self.taped
@@ -230,30 +230,30 @@ class RangeCoder:
         if not self._taping:
             return False
         self._taping, choices = False, self._take + 2 + self._decided
-        self.tape[self._take], self.tape[self._take + 1] = self._decided, self._chosen
+        self.replay_file[self._take], self.replay_file[self._take + 1] = self._decided, self._chosen
         for at in range(self._chosen):
-            self.tape[choices + at] = self._choices[at]
+            self.replay_file[choices + at] = self._choices[at]
         self.taped = choices + self._chosen
         return True
 
-    def _tape(self, decision: int) -> int:
-        self.tape[self._take + 2 + self._decided] = decision
+    def _replay_file(self, decision: int) -> int:
+        self.replay_file[self._take + 2 + self._decided] = decision
         self._decided += 1
         self._taping = self._decided < _LONGEST_TAKE
         return 0
 
     def play(self, take: int) -> bool:
         """False, with nothing done, if this model would make other choices."""
-        choices = take + 2 + self.tape[take]
-        end = choices + self.tape[take + 1]
+        choices = take + 2 + self.replay_file[take]
+        end = choices + self.replay_file[take + 1]
         for at in range(choices, end, 2):
-            if self.choice(self.tape[at] >> 2) != self.tape[at] & 3:
+            if self.choice(self.replay_file[at] >> 2) != self.replay_file[at] & 3:
                 return False
         for at in range(choices, end, 2):
-            self.score(self.tape[at] >> 2, self.tape[at + 1])
+            self.score(self.replay_file[at] >> 2, self.replay_file[at + 1])
         low, span = self._low, self._range
         for at in range(take + 2, choices):
-            decision = self.tape[at]
+            decision = self.replay_file[at]
             if decision & _RAW:
                 span >>= decision >> 2 & 15
                 low += span * (decision >> 6)
@@ -284,7 +284,7 @@ class RangeCoder:
             if value >> count:
                 raise Malformed("outside the coder's range")
         elif self._taping:
-            self._tape(value << 6 | count << 2 | _RAW)
+            self._replay_file(value << 6 | count << 2 | _RAW)
         self._narrow(part * value, part)
         return value
 

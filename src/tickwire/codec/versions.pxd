@@ -33,14 +33,14 @@ cdef class Versions:
     @cython.locals(at=Py_ssize_t)
     cpdef tuple state(self, Layout layout, int version)
     @cython.locals(layout=Layout, version=int, before=tuple, at=Py_ssize_t, lane=Lane)
-    cpdef int revise(self, FreeList shelf, int old, i64 id, tuple state) except -1
+    cpdef int revise(self, FreeList free_list, int old, i64 id, tuple state) except -1
     @cython.locals(at=Py_ssize_t, value=i64)
     cdef bint _holds(self, Layout layout, int version, tuple state) except -1
     @cython.locals(batch=RetiredVersions)
-    cpdef retire(self, FreeList shelf, int version)
+    cpdef retire(self, FreeList free_list, int version)
     @cython.locals(batch=RetiredVersions, oldest=RetiredVersions, version=int)
-    cdef int _vacancy(self, FreeList shelf) except -1
+    cdef int _vacancy(self, FreeList free_list) except -1
     @cython.locals(version=int)
-    cdef int _take(self, FreeList shelf, i64 id) except -1
+    cdef int _take(self, FreeList free_list, i64 id) except -1
     @cython.locals(count=Py_ssize_t, at=Py_ssize_t, same=bint, version=int)
-    cdef int revise_numbers(self, FreeList shelf, int old, i64 id) except -1
+    cdef int revise_numbers(self, FreeList free_list, int old, i64 id) except -1

@@ -71,12 +71,12 @@ class Versions:
             return state
         return tuple([self.values[version + _LANES + at] for at in range(len(layout.lanes))])
 
-    def revise(self, shelf: FreeList, old: int, id: int, state: State) -> int:
+    def revise(self, free_list: FreeList, old: int, id: int, state: State) -> int:
         """`old` if it has this state already. If not, it is retired for a new version."""
-        layout = shelf.layout
+        layout = free_list.layout
         if old and self._holds(layout, old, state):
             return old
-        version = self._take(shelf, id)
+        version = self._take(free_list, id)
         before = self.state(layout, old) if old and layout.blobs else None
         for at in range(len(state)):
             lane = layout.lanes[at]
@@ -90,21 +90,21 @@ class Versions:
         if layout.blobs:
             self._states[self.values[version + _BLOBS]] = state
         if old:
-            self.retire(shelf, old)
+            self.retire(free_list, old)
         return version
 
-    def revise_numbers(self, shelf: FreeList, old: int, id: int) -> int:
+    def revise_numbers(self, free_list: FreeList, old: int, id: int) -> int:
         """As `revise`, for a state with no blobs that has been put in `draft`."""
-        count, same = len(shelf.layout.lanes), old != 0
+        count, same = len(free_list.layout.lanes), old != 0
         for at in range(count if old else 0):
             same &= self.draft[at] == self.values[old + _LANES + at]
         if same:
             return old
-        version = self._take(shelf, id)
+        version = self._take(free_list, id)
         for at in range(count):
             self.values[version + _LANES + at] = self.draft[at]
         if old:
-            self.retire(shelf, old)
+            self.retire(free_list, old)
         return version
 
     def _holds(self, layout: Layout, version: int, state: State) -> bool:
@@ -116,38 +116,40 @@ class Versions:
                 return False
         return True
 
-    def retire(self, shelf: FreeList, version: int) -> None:
-        batch = shelf.filling
+    def retire(self, free_list: FreeList, version: int) -> None:
+        batch = free_list.filling
         if batch.tick != self.tick:
-            batch = shelf.filling = RetiredVersions(self.tick, batch.count + batch.count // 8 + 8)
-            shelf.waiting.append(batch)
+            batch = free_list.filling = RetiredVersions(
+                self.tick, batch.count + batch.count // 8 + 8
+            )
+            free_list.waiting.append(batch)
         elif batch.count == len(batch.versions):
             batch.versions = view_of(np.resize(batch.versions, 2 * batch.count))
         batch.versions[batch.count] = version
         batch.count += 1
 
-    def _take(self, shelf: FreeList, id: int) -> int:
-        version = self._vacancy(shelf)
+    def _take(self, free_list: FreeList, id: int) -> int:
+        version = self._vacancy(free_list)
         self.values[version + _ID], self.values[version + _TAKE] = id, 0
         return version
 
-    def _vacancy(self, shelf: FreeList) -> int:
-        batch = shelf.emptying
-        if batch.reused == batch.count and shelf.waiting:
-            oldest = shelf.waiting[0]
+    def _vacancy(self, free_list: FreeList) -> int:
+        batch = free_list.emptying
+        if batch.reused == batch.count and free_list.waiting:
+            oldest = free_list.waiting[0]
             if oldest.tick < self.tick - self.lifetime:
-                batch = shelf.emptying = shelf.waiting.popleft()
+                batch = free_list.emptying = free_list.waiting.popleft()
         if batch.reused < batch.count:
             batch.reused += 1
             version: int = batch.versions[batch.reused - 1]
             return version
-        version, self._used = self._used, self._used + shelf.width
+        version, self._used = self._used, self._used + free_list.width
         if self._used > len(self.values):
             # Pages cost nothing until they are used, while the heap may keep each old array.
             larger = _aligned((8 if self._used < _LARGE else 2) * self._used)
             np.asarray(larger)[:version] = np.asarray(self.values)[:version]
             self.values = larger
-        if shelf.layout.blobs:
+        if free_list.layout.blobs:
             self.values[version + _BLOBS] = len(self._states)
             self._states.append(())
         return version

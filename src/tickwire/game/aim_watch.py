@@ -119,7 +119,7 @@ class AimWatch:
         if value < limit if name == "reaction_time" else value > limit:
             detail = f"{name.replace('_', ' ')} is {value:.3g}, against a limit of {limit:g}"
             samples = list(stats._samples[name])
-            player._tw_conduct.note(
+            player._tw_violation_log.note(
                 Offence.AIM, "flagged", detail, statistic=name, value=value, samples=samples
             )
 

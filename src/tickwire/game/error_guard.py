@@ -11,7 +11,7 @@ class ErrorGuard:
     def __init__(self, on_error: Callable[[Exception], None] | None = None) -> None:
         self.now = 0.0
         self._on_error = on_error
-        self._sparing = LogThrottle()
+        self._log_throttle = LogThrottle()
 
     def run(self, function: Callable[..., Any], *args: Any) -> Any:
         """What the function returns, or None if it raises."""
@@ -26,5 +26,5 @@ class ErrorGuard:
             self._on_error(error)
             return
         lines = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        if (again := self._sparing.suffix((type(error), *lines), self.now)) is not None:
+        if (again := self._log_throttle.suffix((type(error), *lines), self.now)) is not None:
             log.error("%s raised %s%s", where, type(error).__name__, again, exc_info=error)

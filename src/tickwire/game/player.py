@@ -37,8 +37,8 @@ class Player(PlayerReferent):
         """The part of `rtt` that `even_latency` has added."""
         self.inputs = InputStats()
         self._tw_viewpoint: Any = None
-        self._tw_presence = PlayerStatus()
-        self._tw_conduct = ViolationLog()
+        self._tw_status = PlayerStatus()
+        self._tw_violation_log = ViolationLog()
 
     @property
     def id(self) -> int:
@@ -50,12 +50,12 @@ class Player(PlayerReferent):
 
     @property
     def rtt(self) -> float:
-        return self._tw_presence.rtt
+        return self._tw_status.rtt
 
     @property
     def thinned(self) -> int:
         """How many snapshots have left something out, or been skipped, for lack of bytes."""
-        return self._tw_presence.thinned
+        return self._tw_status.thinned
 
     @cached_property
     def aim_stats(self) -> AimStats:
@@ -65,7 +65,7 @@ class Player(PlayerReferent):
     @property
     def violations(self) -> Counter[str]:
         """How many of each kind there have been since they joined."""
-        return self._tw_conduct.totals
+        return self._tw_violation_log.totals
 
     @property
     def viewpoint(self) -> Any:
@@ -77,7 +77,7 @@ class Player(PlayerReferent):
 
     @viewpoint.setter
     def viewpoint(self, value: Any) -> None:
-        self._tw_presence.eyes = None if value is None else _eyes(value)
+        self._tw_status.eyes = None if value is None else _eyes(value)
         self._tw_viewpoint = tuple(value) if isinstance(value, list) else value
 
     def __repr__(self) -> str:

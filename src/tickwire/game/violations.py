@@ -41,7 +41,7 @@ class ViolationLog:
     def __init__(self) -> None:
         self.untold: list[Violation] = []
         self.totals: Counter[str] = Counter()
-        self.sparing = LogThrottle()
+        self.log_throttle = LogThrottle()
 
     def note(self, kind: Offence, outcome: Outcome, detail: str, /, **evidence: Any) -> None:
         self.totals[kind] += 1

@@ -115,13 +115,25 @@ def connect(
     else:
         signed = None if ticket is None else SignedTicket.parse(ticket)
         sockets = JoinCodeSocket(via, address, identity, tls=tls)
-    booth = BallotSocket(sockets) if sockets and game.host_migration and not signed else None
+    ballot_socket = (
+        BallotSocket(sockets) if sockets and game.host_migration and not signed else None
+    )
     if sockets:
-        port = booth.port() if booth else SocketTransport(sockets)
-    kind = _LockedMigratingClient if booth else _LockedZoneClient if game.zones else _LockedClient
+        port = ballot_socket.port() if ballot_socket else SocketTransport(sockets)
+    kind = (
+        _LockedMigratingClient
+        if ballot_socket
+        else _LockedZoneClient
+        if game.zones
+        else _LockedClient
+    )
     client = _join(kind, game, wrap(_port(where, port, tls)), where, password, identity, signed)
-    if sockets and booth and isinstance(client, MigratingClient):
-        client.prepare(booth, partial(TakeoverHost, game, sockets, booth, identity, password), wrap)
+    if sockets and ballot_socket and isinstance(client, MigratingClient):
+        client.prepare(
+            ballot_socket,
+            partial(TakeoverHost, game, sockets, ballot_socket, identity, password),
+            wrap,
+        )
     if isinstance(client, ZoneClient):
         client.prepare(lambda address: wrap(FallbackTransport(Address.parse(address))))
     return client

@@ -4,7 +4,7 @@ import math
 import secrets
 from typing import Any, TypeVar
 
-from tickwire.client.migration.election import LAST_ESTATE_WAIT, BallotSocket
+from tickwire.client.migration.election import LAST_MIGRATION_SNAPSHOT_WAIT, BallotSocket
 from tickwire.game.game import Game
 from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
@@ -25,7 +25,9 @@ from tickwire.transport.ticket_signing import TicketVerifier
 G = TypeVar("G", bound=Game)
 
 _GOODBYE_SECONDS = 0.25
-"""Once its last estate has arrived, a closing host has at least this long to say goodbye."""
+"""Once its last migration snapshot has arrived, a closing host has at least this long to say
+goodbye.
+"""
 
 
 class HostServer(Server[G]):
@@ -49,30 +51,32 @@ class HostServer(Server[G]):
         self._core.host_key = host_key
         self._core.has_code = (lambda at: type(at) is RelayAddress) if self.code else None
 
-    def _open_annex(self, via: str | None, identity: Identity) -> RelaySocket | None:
-        return self._inherited[1] if self._inherited else super()._open_annex(via, identity)
+    def _open_relay_socket(self, via: str | None, identity: Identity) -> RelaySocket | None:
+        return self._inherited[1] if self._inherited else super()._open_relay_socket(via, identity)
 
     def _make_core(self, *arguments: Any, **options: Any) -> ServerCore[G]:
-        terms, sockets = self._terms, self._annex.sockets if self._annex else None
+        terms, sockets = self._terms, self._relay_socket.sockets if self._relay_socket else None
         if isinstance(sockets, JoinCodeSocket) and isinstance(sockets.rendezvous.wanted, CodeClaim):
             terms = terms._replace(code_secret=sockets.rendezvous.wanted.secret)
         start = self._inherited[0] if self._inherited else terms
         return HostCore(*arguments, **options, start=start)
 
     def _update(self) -> float | None:
-        sockets = self._annex.sockets if self._annex else None
+        sockets = self._relay_socket.sockets if self._relay_socket else None
         failure = sockets.rendezvous.failure if isinstance(sockets, JoinCodeSocket) else None
         if failure and failure.cause is Cause.REPLACED and not self._core.hears_anyone:
             self._core.abdicate()
         if self._core.is_handing_over:
-            self._hand_over_by = min(self._hand_over_by, self._clock() + LAST_ESTATE_WAIT)
+            self._hand_over_by = min(
+                self._hand_over_by, self._clock() + LAST_MIGRATION_SNAPSHOT_WAIT
+            )
             later = max(self._give_up_at, self._clock() + _GOODBYE_SECONDS)
             self._give_up_at = min(later, self._hand_over_by)
         return super()._update()
 
-    def take_tickets(self, gate: TicketVerifier, ping_secret: bytes) -> None:
+    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
         raise UsageError(
-            "a host that can be replaced cannot take tickets, which its heir could not check. "
+            "a host that can be replaced cannot take tickets, which the next host could not check. "
             "Use a tw.Server"
         )
 
@@ -88,21 +92,21 @@ class TakeoverHost:
         self,
         game: type[Game],
         sockets: PeerSocket,
-        booth: BallotSocket,
+        ballot_socket: BallotSocket,
         identity: Identity,
         password: str | None,
-        estate: MigrationSnapshot,
+        migration_snapshot: MigrationSnapshot,
     ) -> None:
-        papers, has_code = estate.papers, isinstance(sockets, JoinCodeSocket)
+        papers, has_code = migration_snapshot.papers, isinstance(sockets, JoinCodeSocket)
         terms, self.key = papers.terms, identity.key
-        annex = RelaySocket(sockets, booth)
-        annex.keep_answering()  # while `on_start` runs, or the others would give us up
+        relay_socket = RelaySocket(sockets, ballot_socket)
+        relay_socket.keep_answering()  # while `on_start` runs, or the others would give us up
         try:
             self.server = HostServer(
                 game,
                 0,
                 identity.key,
-                (estate, annex),
+                (migration_snapshot, relay_socket),
                 # No more open than this player had to be, in order to join.
                 public=terms.public and sockets.public and not has_code,
                 password=(password or secrets.token_hex()) if terms.has_password else None,
@@ -111,7 +115,7 @@ class TakeoverHost:
                 lan=terms.lan,
             )
         except BaseException:
-            annex.close()
+            relay_socket.close()
             raise
         if isinstance(sockets, JoinCodeSocket) and terms.code_secret:
             sockets.rendezvous.inherit(CodeClaim(terms.code_secret, papers.term + 1))

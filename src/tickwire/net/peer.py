@@ -58,7 +58,7 @@ class Peer(Locked, PeerCore[G]):
         link: ClientConditioner | None = None,
     ) -> None:
         schema_of(game)
-        charter = MatchRules(mode, players, max_rollback, input_delay, commit)
+        match_rules = MatchRules(mode, players, max_rollback, input_delay, commit)
         if via is not None and (public or address):
             raise ValueError(
                 "peers who meet through a backend all join by its code, and no address"
@@ -82,7 +82,7 @@ class Peer(Locked, PeerCore[G]):
         """A newcomer may join through any player. A code leads only to the starter."""
         used: DatagramSocket = link.wrap_socket(sockets) if link else sockets
         setup = PeerSetup(
-            charter, secrets.token_bytes, identity.secret, Bans(), scratch_file, password
+            match_rules, secrets.token_bytes, identity.secret, Bans(), scratch_file, password
         )
         setup.spectate = spectate
         try:
@@ -101,12 +101,12 @@ class Peer(Locked, PeerCore[G]):
         super()._run_frame(controls)
         if self._beacon:  # until the match starts, its players are this one and those it has met
             self._beacon.answer(
-                lambda: count_humans(self.simulated) or 1 + len(self._context.switchboard.links)
+                lambda: count_humans(self.simulated) or 1 + len(self._context.peer_endpoint.links)
             )
 
     def _end(self, error: Disconnected, *, in_good_standing: bool) -> None:
         super()._end(error, in_good_standing=in_good_standing)
         if self._beacon:
             self._beacon.close()
-        if (file := self._context.record) and not self._context.tape:
+        if (file := self._context.record) and not self._context.replay_file:
             Path(file.name).unlink(missing_ok=True)  # the match never began

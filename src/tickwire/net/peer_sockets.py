@@ -120,7 +120,7 @@ class JoinCodeSocket(PeerSocket):
         self._tunnels = Tunnels(secrets.token_bytes, identity.secret, own)
         self._waited, self._looked_at = 0.0, clock.now()
         try:
-            self.rendezvous.start(lambda: self._tunnels.uplink.is_up)
+            self.rendezvous.start(lambda: self._tunnels.relay_link.is_up)
         except BaseException:
             super().close(lambda: True)
             raise
@@ -132,7 +132,7 @@ class JoinCodeSocket(PeerSocket):
     def send(self, datagrams: Datagrams) -> None:
         now, entry = clock.now(), self.rendezvous.entry
         if entry and not self._is_own(entry):
-            self._tunnels.uplink.referral = entry.referral
+            self._tunnels.relay_link.referral = entry.referral
         self._tunnels.send(datagrams, now)
         super().send(self._tunnels.poll_datagrams(now))
 
@@ -146,7 +146,7 @@ class JoinCodeSocket(PeerSocket):
         return found
 
     def contact_addresses(self) -> list[Any]:
-        now, uplink = clock.now(), self._tunnels.uplink
+        now, relay_link = clock.now(), self._tunnels.relay_link
         if (entry := self.rendezvous.entry) is None:
             if failure := self.rendezvous.failure:
                 raise failure
@@ -157,18 +157,18 @@ class JoinCodeSocket(PeerSocket):
         remote = self.locate(entry.host_key, ("0.0.0.0", 0))
         if self.path_to(remote):
             return [remote]
-        is_late = uplink.failure is not None and uplink.failure.cause is Cause.TIMEOUT
-        if is_late and not uplink.has_answered:
+        is_late = relay_link.failure is not None and relay_link.failure.cause is Cause.TIMEOUT
+        if is_late and not relay_link.has_answered:
             port = entry.referral.addresses[0][1]
             raise Disconnected(
                 Cause.BACKEND,
                 f"the backend knows the code, but its relay does not answer on UDP port {port}. "
                 "This network or the backend's firewall may block UDP",
             )
-        if uplink.failure and not is_late:
-            raise uplink.failure
+        if relay_link.failure and not is_late:
+            raise relay_link.failure
         # Time in which the game did not call us is not the host's fault.
-        self._waited += min(now - self._looked_at, _LONGEST_FRAME) * uplink.has_answered
+        self._waited += min(now - self._looked_at, _LONGEST_FRAME) * relay_link.has_answered
         self._looked_at = now
         if self._waited > _HOST_PATIENCE:
             raise Disconnected(
@@ -188,6 +188,6 @@ class JoinCodeSocket(PeerSocket):
     def close(self, finish: Callable[[], bool]) -> None:
         self.rendezvous.close()
         clock.linger(finish)
-        self._tunnels.uplink.abort(Cause.CLOSED, "", clock.now())
+        self._tunnels.relay_link.abort(Cause.CLOSED, "", clock.now())
         self.send([])
         super().close(lambda: True)

@@ -31,7 +31,7 @@ class RelaySocket:
             while not self._attended.wait(_STAND_IN_NAP):
                 self._socket.receive()
 
-        self._stand_in = threading.Thread(target=stand_in, name="tickwire heir", daemon=True)
+        self._stand_in = threading.Thread(target=stand_in, name="tickwire new host", daemon=True)
         self._stand_in.start()
 
     def _attend(self) -> None:

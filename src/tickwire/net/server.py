@@ -67,14 +67,14 @@ class Server(ServerLoop, Generic[G]):
         """While the server has a thread of its own, reach this through `call`."""
 
     def _open(self, identity: Identity, password: str | None) -> ServerCore[G]:
-        self._annex = self._open_annex(self._via, identity)
+        self._relay_socket = self._open_relay_socket(self._via, identity)
         with new_replay_file(self._record) as file, game_lock:
             given = self._given, self._clock, secrets.token_bytes, identity.secret, self.bans
             core = self._make_core(*given, password, record=file)
         core.should_yield = game_lock.is_wanted
         return core
 
-    def _open_annex(self, via: str | None, identity: Identity) -> RelaySocket | None:
+    def _open_relay_socket(self, via: str | None, identity: Identity) -> RelaySocket | None:
         return None if via is None else RelaySocket(JoinCodeSocket(via, None, identity))
 
     def _make_core(self, *arguments: Any, **options: Any) -> ServerCore[G]:
@@ -83,7 +83,7 @@ class Server(ServerLoop, Generic[G]):
     @property
     def code(self) -> str | None:
         """Its join code, with `via`."""
-        sockets = self._annex.sockets if self._annex else None
+        sockets = self._relay_socket.sockets if self._relay_socket else None
         return sockets.code if isinstance(sockets, JoinCodeSocket) else None
 
     def call(self, function: Callable[[G], T]) -> Future[T]:
@@ -93,7 +93,7 @@ class Server(ServerLoop, Generic[G]):
         """
         return self._soon(partial(function, self.game))
 
-    def furnish(self, prepare: Callable[[Any], None]) -> None:
+    def prepare_games(self, prepare: Callable[[Any], None]) -> None:
         prepare(self.game)
 
     def _advance(self) -> None:

@@ -64,10 +64,10 @@ class Core(Protocol):
     def closed(self) -> bool: ...
     @property
     def stats(self) -> ServerStats: ...
-    def census(self) -> Occupancy: ...
+    def occupancy(self) -> Occupancy: ...
     def overview(self, room: str) -> MaybeFuture[Overview]: ...
     def kick(self, handle: str, reason: str) -> MaybeFuture[None]: ...
-    def take_tickets(self, gate: TicketVerifier, ping_secret: bytes) -> None: ...
+    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None: ...
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None: ...
     def keep_alive(self, datagrams: Datagrams, now: float) -> None: ...
     def advance(self, now: float) -> None: ...
@@ -109,7 +109,7 @@ class ServerLoop:
         self.bans = bans if isinstance(bans, Bans) else Bans(bans)
         self.tick_watchers: list[Callable[[float, float], None]] = []
         """With one game, each is told how long a tick and its sending took, and how late."""
-        self.weather: LinkConditioner | None = None
+        self.conditioner: LinkConditioner | None = None
         self.awaits_matches = False
         """Whether a backend may yet send it players."""
         self.has_open_match = False
@@ -117,19 +117,19 @@ class ServerLoop:
         named = Address.parse(address) if address else None
         if web and not has_websockets():
             raise ModuleNotFoundError(NO_WEBSOCKETS, name="websockets")
-        porter = HttpPolicy(web or Web(), named.host if named else None)
+        http_policy = HttpPolicy(web or Web(), named.host if named else None)
         timeout = game.connection_timeout
         self._sockets, listeners = listen(port, public, UDP, TCP)
         self._beacon: Beacon | None = None
-        self._annex: RelaySocket | None = None
+        self._relay_socket: RelaySocket | None = None
         self._selector = selectors.DefaultSelector()
         self._endpoint = open_endpoint(self._sockets)
         self._endpoint.watch(self._selector)
-        self._visitors = TcpAcceptor(listeners, self._selector, porter, self._clock, timeout)
+        self._acceptor = TcpAcceptor(listeners, self._selector, http_policy, self._clock, timeout)
         try:
             self._core = self._open(identity or Identity(), password)
-            if self._annex:
-                self._annex.watch(self._selector)
+            if self._relay_socket:
+                self._relay_socket.watch(self._selector)
         except BaseException:
             self._close_sockets()
             raise
@@ -145,9 +145,9 @@ class ServerLoop:
         self.invite = str(Address(host, outside, self._core.key))
         self.local_invite = str(Address("127.0.0.1", self.port, self._core.key))
         where = Address(host, outside).host_and_port
-        self.url = f"{'https' if porter.certificate else 'http'}://{where}/"
+        self.url = f"{'https' if http_policy.certificate else 'http'}://{where}/"
         """Of its page, if it has one and no proxy stands in front."""
-        if not (porter.certificate or (web and web.insecure)):
+        if not (http_policy.certificate or (web and web.insecure)):
             self.url = f"http://127.0.0.1:{self.port}/"
         self._jobs = JobQueue(self._lock)
         self._advanced_at = -math.inf
@@ -164,7 +164,7 @@ class ServerLoop:
     def _open(self, identity: Identity, password: str | None) -> Core:
         raise NotImplementedError
 
-    def furnish(self, prepare: Callable[[Any], None]) -> None:
+    def prepare_games(self, prepare: Callable[[Any], None]) -> None:
         """Have this done to each game that it runs. Call it before the server runs."""
         raise NotImplementedError
 
@@ -212,9 +212,9 @@ class ServerLoop:
             self._keep_alive()
             return _RESERVATION_POLL
         if self._beacon:
-            self._beacon.answer(lambda: self._core.census().players)
+            self._beacon.answer(lambda: self._core.occupancy().players)
         if self._reason is not None:
-            self.weather = None  # or the farewell might never be through
+            self.conditioner = None  # or the farewell might never be through
             self._core.close(self._reason)
             self._give_up_at = min(self._give_up_at, self._clock() + clock.LINGER)
         self._advance()
@@ -226,7 +226,7 @@ class ServerLoop:
                 self._close_sockets()
             self._jobs.close()
             return None
-        due = min(self._core.wake_at, self.weather.next_time if self.weather else math.inf)
+        due = min(self._core.wake_at, self.conditioner.next_time if self.conditioner else math.inf)
         return max(due - self._clock(), 0.0)
 
     def _advance(self) -> None:
@@ -235,17 +235,17 @@ class ServerLoop:
 
     def _send(self) -> None:
         datagrams = self._core.poll_datagrams()
-        if self.weather:
-            datagrams = self.weather.depart(datagrams, self._clock())
-        if self._annex:
-            datagrams = self._annex.send(datagrams)
+        if self.conditioner:
+            datagrams = self.conditioner.depart(datagrams, self._clock())
+        if self._relay_socket:
+            datagrams = self._relay_socket.send(datagrams)
         streamed = [each for each in datagrams if type(each[1]) is StreamAddress]
         if streamed:
             datagrams = [each for each in datagrams if type(each[1]) is not StreamAddress]
         self._endpoint.send(datagrams)
-        if self._visitors:
-            self._visitors.send(streamed)
-            self._visitors.review(self._core.seated)
+        if self._acceptor:
+            self._acceptor.send(streamed)
+            self._acceptor.review(self._core.seated)
 
     def run(self) -> None:
         """Serve on this thread until `close`, or on the main thread until SIGTERM."""
@@ -308,14 +308,14 @@ class ServerLoop:
         self._thread.start()
         return self
 
-    def take_tickets(self, gate: TicketVerifier, ping_secret: bytes) -> None:
+    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
         """For a `tickwire.backend.Agent`."""
-        self._core.take_tickets(gate, ping_secret)
+        self._core.take_tickets(verifier, ping_secret)
         if self._beacon:
-            self._beacon.silent = gate.required
+            self._beacon.silent = verifier.required
 
-    def census(self) -> Future[Occupancy]:
-        return self._soon(self._core.census)
+    def occupancy(self) -> Future[Occupancy]:
+        return self._soon(self._core.occupancy)
 
     def overview(self, room: str) -> Future[MaybeFuture[Overview]]:
         """For a dashboard, as `kick` is."""
@@ -351,7 +351,7 @@ class ServerLoop:
         """Until the sockets are empty, a tick is `due`, or another thread wants the game lock."""
 
         def take(batch: Datagrams, now: float) -> None:
-            handle(self.weather.arrive(batch, now) if self.weather else batch, now)
+            handle(self.conditioner.arrive(batch, now) if self.conditioner else batch, now)
 
         least = self._clock() + _LEAST_READING
         deadline = max(due, least)
@@ -370,16 +370,16 @@ class ServerLoop:
                 deadline = least
 
     def _receive_elsewhere(self, deadline: float) -> Iterator[list[tuple[bytes, Any]]]:
-        if self._annex and (batch := self._annex.receive()):
+        if self._relay_socket and (batch := self._relay_socket.receive()):
             yield batch
-        yield from self._visitors.receive(deadline)
+        yield from self._acceptor.receive(deadline)
 
     def _close_sockets(self) -> None:
         self._sockets = []
-        self._visitors.close()
+        self._acceptor.close()
         self._selector.close()
         if self._beacon:
             self._beacon.close()
-        if self._annex:
-            self._annex.close()
+        if self._relay_socket:
+            self._relay_socket.close()
         self._endpoint.close()

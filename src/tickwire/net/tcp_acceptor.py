@@ -64,16 +64,16 @@ class TcpAcceptor:
         self,
         listeners: list[socket.socket],
         selector: selectors.BaseSelector,
-        porter: HttpPolicy,
+        http_policy: HttpPolicy,
         clock: Callable[[], float],
         timeout: float,
     ) -> None:
         self._listeners, self._selector = listeners, selector
-        self._porter = porter
+        self._http_policy = http_policy
         self._clock, self._timeout = clock, timeout
         self._by_serial: dict[int, _AcceptedStream] = {}
         self._serials = itertools.count()
-        self._sparing = LogThrottle()
+        self._log_throttle = LogThrottle()
         self._paused_until: float | None = None
         self._websocket = has_websockets() and importlib.import_module("tickwire.net.websocket")
         self._listen()
@@ -195,7 +195,7 @@ class TcpAcceptor:
             pass  # reading will report it
         caller.has_tls = first == bytes([tls.FIRST_BYTE])
         if caller.has_tls or first.isalpha():
-            certificate = self._porter.certificate
+            certificate = self._http_policy.certificate
             if not self._websocket or (caller.has_tls and not certificate):
                 why = "it tried TLS, which needs --cert" if self._websocket else NO_WEBSOCKETS
                 self._note("unable", f"refused {caller.host}: {why}")
@@ -211,7 +211,7 @@ class TcpAcceptor:
         self, visitor: _AcceptedStream, caller: HttpCaller, ask: HttpRequest
     ) -> HttpResponse | None:
         try:
-            reply = self._porter.answer(caller, ask)
+            reply = self._http_policy.answer(caller, ask)
         except HttpRefusal as refusal:
             self._note("refusal", f"refused {caller.host}: {refusal}")
             return HttpResponse.saying(HTTPStatus.FORBIDDEN, f"Refused: {refusal}")
@@ -220,7 +220,7 @@ class TcpAcceptor:
         return reply
 
     def _note(self, subject: str, words: str) -> None:
-        if (again := self._sparing.suffix(subject, self._clock())) is not None:
+        if (again := self._log_throttle.suffix(subject, self._clock())) is not None:
             log.warning("%s%s", words, again)
 
     def _watch(self, visitor: _AcceptedStream) -> None:

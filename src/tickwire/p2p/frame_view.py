@@ -20,7 +20,7 @@ class FrameView(Store):
     def __init__(self, schema: Schema, role: Role, game: Any, exact: bool) -> None:
         super().__init__(schema, role, game, Access.REFUSE)
         self.events: list[Event] = []
-        self._framer = FrameSaver(self, exact)
+        self._frame_saver = FrameSaver(self, exact)
         self._fields = [fields_of(shape, exact) for shape in schema.shapes]
         self._old: Frame | None = None
         self._new: Frame | None = None
@@ -48,8 +48,8 @@ class FrameView(Store):
         before, self._new = self._new, frame
         steps = [] if before is None else self._steps(before, frame)
         old = [getattr(entity, name) for entity, name in steps]
-        left, came = self._framer.restore(frame)
-        self._framer.mourn(left, frame.tick)
+        left, came = self._frame_saver.restore(frame)
+        self._frame_saver.mourn(left, frame.tick)
         self.events += [*map(Despawned, left), *map(Spawned, came)]
         self.events += [
             Changed(entity, name.removeprefix("_tw_"), value, getattr(entity, name))
@@ -87,7 +87,9 @@ class FrameView(Store):
         teleports = [np.frombuffer(sheet[1 + TELEPORTS], np.int64) for sheet in (old, new)]
         steady = teleports[0][was] == teleports[1][now]
         was, now, found = was[steady], now[steady], []
-        for column, a, b in zip(self._framer.columns[table.index], old[1:], new[1:], strict=True):
+        for column, a, b in zip(
+            self._frame_saver.columns[table.index], old[1:], new[1:], strict=True
+        ):
             lane = column.kind.lanes[0]
             if not lane.real or (a == b and old[0] == new[0]):
                 continue
@@ -106,8 +108,8 @@ class FrameView(Store):
         if id == GAME_ID:
             return self.game
         entity = self.entities.get(id)
-        if entity is None and id in self._framer.departed:
-            return self._framer.departed[id][1]
+        if entity is None and id in self._frame_saver.departed:
+            return self._frame_saver.departed[id][1]
         if entity is None and original is not None:
             entity = self.create(self.table_of(original), id)
             self.detach(entity)
@@ -116,7 +118,7 @@ class FrameView(Store):
             for index, field in enumerate(entity._tw_shape.fields):
                 value = getattr(original, field.name)
                 place.values[index] = field.kind.pruned(field.kind.copy(value), self)
-            self._framer.mourn([entity], self.role.tick)
+            self._frame_saver.mourn([entity], self.role.tick)
         return entity
 
 

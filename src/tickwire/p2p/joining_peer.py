@@ -61,7 +61,7 @@ class JoiningPeer:
         context.directory.listen(dial=True)
         players = [link for link, heard in context.directory.heard.items() if heard[0] == PLAYING]
         context.majority.hear([*players, self._feeder] if self._feeder else players)
-        for link in context.switchboard.links:
+        for link in context.peer_endpoint.links:
             context.directory.tell(link, WAITING, players)
         if founding := self._wait_in_lobby(now):
             return founding
@@ -76,7 +76,7 @@ class JoiningPeer:
     def _dial(self) -> PendingDial | None:
         addresses = self._socket.contact_addresses()
         key = self._socket.contact_key
-        return self._context.switchboard.dial(addresses, key) if addresses else None
+        return self._context.peer_endpoint.dial(addresses, key) if addresses else None
 
     def _say(self, link: PeerLink, note: PeerMessage, data: bytes, again: float = math.inf) -> None:
         said = self._said.get(note)
@@ -110,14 +110,14 @@ class JoiningPeer:
         context, tokens = self._context, [digest(secret) for secret in founding.secrets]
         pairs = list(zip(tokens, founding.keys, strict=True))
         distinct = len(set(tokens)) == len(set(founding.keys)) == len(tokens)
-        ours = (context.token, context.switchboard.key)
+        ours = (context.token, context.peer_endpoint.key)
         if not distinct or tokens[0] != starter.token or ours not in pairs:
             raise Malformed("the secrets of the seed are not those that were promised")
         context.start_match(founding.seed + founding.fields)
         return founding
 
     def _reaches(self, peers: list[tuple[bytes, bytes]]) -> bool:
-        links = [self._context.switchboard.link_to(*peer) for peer in peers]
+        links = [self._context.peer_endpoint.link_to(*peer) for peer in peers]
         for (token, _), link in zip(peers, links, strict=True):
             if link is None and (failure := self._context.directory.failure(token)):
                 if failure.cause in (Cause.CLOSED, Cause.KICKED):
@@ -155,9 +155,9 @@ class JoiningPeer:
 
     def _adopt(self, state: bytes) -> None:
         context, reader = self._context, Reader(state)
-        charter, origin = MatchRules.read(reader), reader.sized()
+        match_rules, origin = MatchRules.read(reader), reader.sized()
         frame, checksum = read_key(self._schema, reader.rest())
-        context.charter, match = charter, context.start_match(origin)
+        context.match_rules, match = match_rules, context.start_match(origin)
         match.adopt(frame)
         self._referee = DesyncDetector(context.begin_timeline(match, frame, checksum))
         self._records.clear()
@@ -185,7 +185,7 @@ class JoiningPeer:
         self.time = min(self.time, timeline.confirmed)
         roster = timeline.match.seating.roster
         players = [
-            (s.token, s.key) for s in roster.playing() if s.key != self._context.switchboard.key
+            (s.token, s.key) for s in roster.playing() if s.key != self._context.peer_endpoint.key
         ]
         if not (self._spectate or self._records) and self._reaches(players):
             writer = Writer()
@@ -211,21 +211,21 @@ class JoiningPeer:
     def _seated_by(self, run: TickResult, timeline: RollbackTimeline) -> Seat | None:
         """A player hears nothing from before they joined, and all that `on_join` says to them."""
         context = self._context
-        context.cues.discard()
+        context.rpc_queue.discard()
         for seat in run.refused:
             if seat.token == context.token:
                 raise seat.dismissal()
         for seat in timeline.match.seating.roster.playing():
             if seat.token == context.token:
-                context.cues.me = context.role.player(seat.id)
-                context.cues.confirm(run)
+                context.rpc_queue.me = context.role.player(seat.id)
+                context.rpc_queue.confirm(run)
                 return seat
         return None
 
     def _advance(self, timeline: RollbackTimeline, elapsed: float, feeder: PeerLink) -> int:
         """A spectator keeps a little behind its feed, at a speed that changes smoothly."""
         schema, newest = self._schema, timeline.confirmed + len(self._records)
-        buffer = _BUFFER_SECONDS + 2 * feeder.connection.departures.rtt
+        buffer = _BUFFER_SECONDS + 2 * feeder.connection.sent_packets.rtt
         spare = (newest - self.time) * schema.dt - buffer
         speed = 1 + min(max(spare / 2, -0.25), 4)
         wanted = self.time + elapsed * schema.tick_rate * speed if self._spectate else newest
@@ -253,7 +253,11 @@ class JoiningPeer:
         if call and call.failure:
             reason = f"cannot connect to {self._socket.contact}: {call.failure.reason}"
             raise Disconnected(call.failure.cause, reason)
-        if not contact or players or any(link.is_open for link in self._context.switchboard.links):
+        if (
+            not contact
+            or players
+            or any(link.is_open for link in self._context.peer_endpoint.links)
+        ):
             return
         ending = (self._feeder or contact).connection.ending
         assert ending

@@ -73,7 +73,7 @@ class LostPlayers:
 
     def add(self, log: TurnLog, link: PeerLink, now: float) -> None:
         game = self._context.game
-        self._context.switchboard.park(link, game.grace_period + NOTICE_SECONDS)
+        self._context.peer_endpoint.park(link, game.grace_period + NOTICE_SECONDS)
         self._players.append(_LostPlayer(log, link, now))
         if len(self._players) > _MOST_CALLED:
             self._players.pop(0).link.connection.abort(Cause.TIMEOUT, LOST)
@@ -138,7 +138,7 @@ class LostPlayers:
 
         The match counts `grace_period` in ticks from the drop, and no tick runs while it waits.
         """
-        game, links = self._context.game, self._context.switchboard.links
+        game, links = self._context.game, self._context.peer_endpoint.links
         for player in self._players:
             log = player.log
             if log.token not in kept or not self._outbox.has_room_for_order:

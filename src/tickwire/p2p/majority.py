@@ -22,8 +22,8 @@ class _MajorityState(enum.IntEnum):
 
 
 class Majority:
-    def __init__(self, switchboard: PeerEndpoint) -> None:
-        self._switchboard = switchboard
+    def __init__(self, peer_endpoint: PeerEndpoint) -> None:
+        self._peer_endpoint = peer_endpoint
         self._doubters: set[bytes] = set()
         """The tokens of the players whose last word was that they have no majority."""
         self._told: set[PeerLink] = set()
@@ -36,9 +36,9 @@ class Majority:
     def tell(self, token: bytes, has_majority: bool) -> None:
         """How things stand for this player, who has this token."""
         self._note(token, has_majority)
-        told = set() if has_majority else set(self._switchboard.links)
+        told = set() if has_majority else set(self._peer_endpoint.links)
         standing = _MajorityState.MAJORITY if has_majority else _MajorityState.NO_MAJORITY
-        for link in self._switchboard.links:
+        for link in self._peer_endpoint.links:
             if (link in told) != (link in self._told):
                 link.send(PeerMessage.STANDING, bytes([standing]))
         self._told = told
@@ -54,7 +54,7 @@ class Majority:
 
     def split(self) -> Disconnected:
         """Tell this side's players and spectators. Returns the error with which it ends."""
-        for link in self._switchboard.links:
+        for link in self._peer_endpoint.links:
             link.send(PeerMessage.STANDING, bytes([_MajorityState.SPLIT]))
             link.parting = Cause.TIMEOUT
         return Disconnected(Cause.TIMEOUT, SPLIT)

@@ -32,9 +32,9 @@ class PeerContext:
     game: Game
     """The one that is simulated. The view has another."""
     role: ViewRole
-    cues: RpcQueue
+    rpc_queue: RpcQueue
     latch: InputLatch
-    switchboard: PeerEndpoint
+    peer_endpoint: PeerEndpoint
     directory: PeerDirectory
     majority: Majority
     entropy: Entropy
@@ -43,10 +43,10 @@ class PeerContext:
     record: BinaryIO | None
     scratch_file: Callable[[], Any]
     """Opens a new file, which has a `name`, for the replay of a desync."""
-    charter: MatchRules
+    match_rules: MatchRules
     match: PeerMatch | None = None
     timeline: RollbackTimeline | None = None
-    tape: ReplayWriter | None = None
+    replay_file: ReplayWriter | None = None
     calls: deque[bytes] = field(default_factory=deque)
     """This player's, until they go into a turn."""
     desyncs: list[Desync] = field(default_factory=list)
@@ -60,24 +60,26 @@ class PeerContext:
         return self.match
 
     def begin_timeline(self, match: PeerMatch, frame: Frame, checksum: int) -> RollbackTimeline:
-        self.timeline = RollbackTimeline(match, self.cues, frame, checksum)
-        if self.tape:
+        self.timeline = RollbackTimeline(match, self.rpc_queue, frame, checksum)
+        if self.replay_file:
             log.error("the replay ends here: %s", _GAP)
-            self.tape.end(_GAP)
+            self.replay_file.end(_GAP)
         return self.timeline
 
     def begin_recording(self) -> None:
         """Once this peer plays or watches. One who is turned away records nothing."""
-        if self.record and self.timeline and not self.tape:
-            self.tape = self.timeline.record(self.record, self.charter.mode, recent=False)
+        if self.record and self.timeline and not self.replay_file:
+            self.replay_file = self.timeline.record(
+                self.record, self.match_rules.mode, recent=False
+            )
 
     def desync(self, difference: Difference, player: int) -> Desync:
         """Save the evidence."""
         assert self.timeline
         try:
             with self.scratch_file() as file:
-                tape = self.timeline.record(file, self.charter.mode, recent=True)
-                tape.end(f"out of sync {difference}")
+                replay_file = self.timeline.record(file, self.match_rules.mode, recent=True)
+                replay_file.end(f"out of sync {difference}")
             desync = Desync(difference, player, file.name)
         except OSError:
             desync = Desync(difference, player, None)

@@ -54,7 +54,7 @@ G = TypeVar("G", bound=Game)
 class PeerSetup:
     """All that a peer is made of, besides its game and its socket."""
 
-    charter: MatchRules
+    match_rules: MatchRules
     entropy: Entropy
     secret: bytes
     """Of its identity."""
@@ -74,9 +74,10 @@ class PeerCore(Generic[G]):
         made: G = game if isinstance(game, Game) else game()
         if setup.spectate and not socket.contact:
             raise ValueError("a spectator needs a match to join")
-        if setup.charter.players > made.max_players:
+        if setup.match_rules.players > made.max_players:
             raise ValueError(
-                f"{setup.charter.players} players cannot meet: max_players is {made.max_players}"
+                f"{setup.match_rules.players} players cannot meet: "
+                f"max_players is {made.max_players}"
             )
         self.game: G = type(made)()
         """As it is drawn: read its fields, and call its server RPCs."""
@@ -87,7 +88,7 @@ class PeerCore(Generic[G]):
         role.is_authority = True
         self._view = FrameView(schema, role, self.game, exact=True)
         secret = setup.entropy(TOKEN_BYTES)
-        token, cues = digest(secret), RpcQueue(self._view)
+        token, rpc_queue = digest(secret), RpcQueue(self._view)
         board = PeerEndpoint(
             type(made),
             socket,
@@ -102,7 +103,7 @@ class PeerCore(Generic[G]):
         self._context = PeerContext(
             made,
             role,
-            cues,
+            rpc_queue,
             InputLatch(schema, SpawnResolver(self._view)),
             board,
             directory,
@@ -112,7 +113,7 @@ class PeerCore(Generic[G]):
             setup.bans,
             setup.record,
             setup.scratch_file,
-            setup.charter,
+            setup.match_rules,
         )
         self._requests = self._frames = self._starved_frames = 0
         self._updating = False
@@ -123,9 +124,9 @@ class PeerCore(Generic[G]):
         if setup.started:
             self._context.match, role.players = setup.started, setup.started.players
         fields = b"" if setup.started else made_with(made)
-        alone = MatchStart(setup.charter, [secret], [board.key], fields)
+        alone = MatchStart(setup.match_rules, [secret], [board.key], fields)
         self._stage = PeerLobby(board, directory, alone)
-        if setup.charter.players == 1:  # so that an error shows here
+        if setup.match_rules.players == 1:  # so that an error shows here
             self._context.start_match(digest(secret, b"alone") + fields)
 
     @property
@@ -176,13 +177,13 @@ class PeerCore(Generic[G]):
     @property
     def path(self) -> Path | None:
         """The worst of those to the other peers, or None if there are none."""
-        paths = {self._socket.path_to(link.address) for link in self._context.switchboard.links}
+        paths = {self._socket.path_to(link.address) for link in self._context.peer_endpoint.links}
         return next((each for each in reversed(get_args(Path)) if each in paths), None)
 
     @property
     def mode(self) -> str:
         """That of the match, once `connected`."""
-        return self._context.charter.mode
+        return self._context.match_rules.mode
 
     @property
     def confirmed_tick(self) -> int:
@@ -202,16 +203,16 @@ class PeerCore(Generic[G]):
     @property
     def stats(self) -> Stats:
         """The round trip and the losses are those of the worst link."""
-        board, timeline, stage = self._context.switchboard, self._context.timeline, self._stage
+        board, timeline, stage = self._context.peer_endpoint, self._context.timeline, self._stage
         links = [
             each.connection for each in (stage if isinstance(stage, PlayingPeer) else board).links
         ]
         dt = self._schema.dt
         return Stats(
-            rtt=max([link.departures.rtt for link in links], default=0.0),
-            jitter=max([link.departures.jitter for link in links], default=0.0),
-            loss_up=max([link.departures.acked.loss() for link in links], default=0.0),
-            loss_down=max([link.arrivals.seen.loss() for link in links], default=0.0),
+            rtt=max([link.sent_packets.rtt for link in links], default=0.0),
+            jitter=max([link.sent_packets.jitter for link in links], default=0.0),
+            loss_up=max([link.sent_packets.acked.loss() for link in links], default=0.0),
+            loss_down=max([link.received_packets.seen.loss() for link in links], default=0.0),
             bytes_up=board.bytes_up,
             bytes_down=board.bytes_down,
             corrections=timeline.rollbacks if timeline else 0,
@@ -273,7 +274,7 @@ class PeerCore(Generic[G]):
         context, stage = self._context, self._stage
         now = self._role.guard.now = self._socket.now()
         self._give(controls, now, paused=isinstance(stage, PlayingPeer) and stage.paused)
-        context.switchboard.receive(now)
+        context.peer_endpoint.receive(now)
         if not isinstance(stage, PlayingPeer):
             place = stage.gather() if isinstance(stage, PeerLobby) else stage.update(now)
             if place:
@@ -283,12 +284,12 @@ class PeerCore(Generic[G]):
                 self._stage = Rejoin(context, self._socket, contacts, now)
         finally:
             self._draw()
-        context.switchboard.transmit(now)
+        context.peer_endpoint.transmit(now)
 
     def _found(self, founding: MatchStart) -> Seat:
         context = self._context
         match = context.start_match(founding.seed + founding.fields)
-        context.charter = founding.charter
+        context.match_rules = founding.match_rules
         founders = zip(founding.keys, map(digest, founding.secrets), strict=True)
         for seat in match.found(list(founders)):
             if seat.token == context.token:
@@ -303,11 +304,11 @@ class PeerCore(Generic[G]):
     def _sit(self, seat: Seat, now: float) -> None:
         context = self._context
         assert context.timeline
-        context.cues.me, context.cues.token = self._role.player(seat.id), seat.token
+        context.rpc_queue.me, context.rpc_queue.token = self._role.player(seat.id), seat.token
         if isinstance(self._stage, Rejoin):
-            context.calls = deque(each.command for each in context.cues.requests.values())
+            context.calls = deque(each.command for each in context.rpc_queue.requests.values())
         if not seat.farewell:  # One whom `on_join` has kicked stays only to confirm that.
-            self._role.me = context.cues.me
+            self._role.me = context.rpc_queue.me
             context.begin_recording()
         self._stage = PlayingPeer(context, context.timeline, seat, now)
 
@@ -325,7 +326,7 @@ class PeerCore(Generic[G]):
         self._view.show(timeline.frames.get(new.tick - 1, new), new, time)
         self._frames += 1
         self._starved_frames += starved
-        self._context.cues.deliver()
+        self._context.rpc_queue.deliver()
 
     def _end(self, error: Disconnected, *, in_good_standing: bool) -> None:
         context, self.error = self._context, error
@@ -336,12 +337,12 @@ class PeerCore(Generic[G]):
         if isinstance(self._stage, Rejoin) and timeline:
             frame = timeline.frames[timeline.confirmed]
             self._view.show(frame, frame, frame.tick)  # for the calls that it has caught up on
-        context.cues.abandon()
-        if context.tape:
-            context.tape.end(LEFT if in_good_standing else error.reason)
+        context.rpc_queue.abandon()
+        if context.replay_file:
+            context.replay_file.end(LEFT if in_good_standing else error.reason)
         elif context.record:
             context.record.close()
-        context.switchboard.close(LEFT)
+        context.peer_endpoint.close(LEFT)
 
     def _send_call(self, call: CallMessage, arguments: RpcArguments) -> Request[Any] | None:
         context = self._context
@@ -349,7 +350,7 @@ class PeerCore(Generic[G]):
             raise copy.copy(self.error)
         if self._spectate:
             raise UsageError(f"a spectator cannot call {call.rpc.label}")
-        if max(len(context.calls), len(context.cues.requests)) >= MAX_UNANSWERED:
+        if max(len(context.calls), len(context.rpc_queue.requests)) >= MAX_UNANSWERED:
             raise Backlog(f"{MAX_UNANSWERED:,} calls are waiting for their turns")
         call.tick = self._requests + 1
         if len(data := call.start() + arguments.data) > MAX_CALL_BYTES:
@@ -362,5 +363,5 @@ class PeerCore(Generic[G]):
         if not call.rpc.reliable:
             return None
         request: Request[Any] = Request()
-        context.cues.requests[call.tick] = UnansweredCall(call.rpc, request, data)
+        context.rpc_queue.requests[call.tick] = UnansweredCall(call.rpc, request, data)
         return request

@@ -21,10 +21,10 @@ _MOST_CALLS = 4 * MAX_PLAYERS
 
 
 class PeerDirectory:
-    def __init__(self, switchboard: PeerEndpoint, token: bytes) -> None:
+    def __init__(self, peer_endpoint: PeerEndpoint, token: bytes) -> None:
         self.heard: dict[PeerLink, tuple[int, list[tuple[bytes, bytes]]]] = {}
         """By sender: what it is doing, and the token and key of each that it named."""
-        self._switchboard = switchboard
+        self._peer_endpoint = peer_endpoint
         self._token = token
         self._told: dict[PeerLink, bytes] = {}
         self._calls: dict[bytes, PendingDial] = {}
@@ -43,7 +43,7 @@ class PeerDirectory:
             link.send(PeerMessage.DIRECTORY, self._told[link])
 
     def listen(self, *, dial: bool) -> None:
-        links = self._switchboard.links
+        links = self._peer_endpoint.links
         self._told = {link: told for link, told in self._told.items() if link.is_open}
         self.heard = {link: heard for link, heard in self.heard.items() if link.is_open}
         named = {token for _, peers in self.heard.values() for token, _ in peers}
@@ -61,9 +61,9 @@ class PeerDirectory:
             named.append((token, key))
             if len(named) > MAX_PLAYERS:
                 raise Malformed("a directory is too long")
-            known = token in (self._token, *self._calls) or self._switchboard.link_to(token, key)
+            known = token in (self._token, *self._calls) or self._peer_endpoint.link_to(token, key)
             if dial and not known and len(self._calls) < _MOST_CALLS:
-                self._calls[token] = self._switchboard.dial_player(key, address)
+                self._calls[token] = self._peer_endpoint.dial_player(key, address)
         self.heard[link] = doing, named
 
     def failure(self, token: bytes) -> Disconnected | None:

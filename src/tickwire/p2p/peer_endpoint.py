@@ -72,7 +72,7 @@ class PeerEndpoint:
         self._dialer = partial(Dialer, entropy, suite, introduction, password, timeout=timeout)
         self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
         self.key = self._listener.key
-        self._door = Admission(schema, PEER, self._seat, bans, guard)
+        self._admission = Admission(schema, PEER, self._seat, bans, guard)
         self._calls: list[PendingDial] = []
         self._parked: list[_WaitingConnection] = []
         """Links that are no part of the match: to lost players, and those that are closing."""
@@ -139,10 +139,10 @@ class PeerEndpoint:
         self._calls = [call for call in self._calls if call.link is None]
         # Each of the others chooses its own ids, so two may be the same.
         for link in self._all_links():
-            if link.connection.id != id or link.allowance.left(now) < 1:
+            if link.connection.id != id or link.token_bucket.left(now) < 1:
                 continue
             if received := link.connection.handle_packet(datagram, now):
-                link.allowance.spend(1 + received.frames)
+                link.token_bucket.spend(1 + received.frames)
                 if received.newest and address != link.address:
                     self._follow(link, received.cookie, address, now)
                 link.handle(received, now)
@@ -155,7 +155,7 @@ class PeerEndpoint:
 
     def _handle_handshake(self, datagram: bytes, address: Any, now: float) -> None:
         if arrival := self._listener.handle_packet(datagram, address, now):
-            if self._door.admit(arrival):
+            if self._admission.admit(arrival):
                 self._open(arrival.connection, address, arrival.key, now)
             else:
                 self._parked.append(

@@ -42,7 +42,7 @@ class PeerLink:
         """Ours."""
         self.parting = Cause.CLOSED
         """What to close it with. CLOSED promises that we have not played on without that peer."""
-        self.allowance = TokenBucket(_RATE, _BURST)
+        self.token_bucket = TokenBucket(_RATE, _BURST)
         self.acked_at = self.heard_at = now
         self.status = PeerStatus()
         self.fresh = False

@@ -16,7 +16,7 @@ from tickwire.transport.handshake import KEY_BYTES
 
 
 class MatchStart(NamedTuple):
-    charter: MatchRules
+    match_rules: MatchRules
     secrets: list[bytes]
     keys: list[bytes]
     fields: bytes
@@ -28,7 +28,7 @@ class MatchStart(NamedTuple):
 
     def encode(self) -> bytes:
         writer = Writer()
-        self.charter.write(writer)
+        self.match_rules.write(writer)
         for secret, key in zip(self.secrets, self.keys, strict=True):
             writer.raw(secret + key)
         writer.raw(self.fields)
@@ -36,27 +36,31 @@ class MatchStart(NamedTuple):
 
     @classmethod
     def read(cls, reader: Reader) -> "MatchStart":
-        charter = MatchRules.read(reader)
-        pairs = [(reader.raw(TOKEN_BYTES), reader.raw(KEY_BYTES)) for _ in range(charter.players)]
-        return cls(charter, [pair[0] for pair in pairs], [pair[1] for pair in pairs], reader.rest())
+        match_rules = MatchRules.read(reader)
+        pairs = [
+            (reader.raw(TOKEN_BYTES), reader.raw(KEY_BYTES)) for _ in range(match_rules.players)
+        ]
+        return cls(
+            match_rules, [pair[0] for pair in pairs], [pair[1] for pair in pairs], reader.rest()
+        )
 
 
 class PeerLobby:
     """The starter's side. A guest says SEAT, is told the others, and once linked says READY."""
 
     def __init__(
-        self, switchboard: PeerEndpoint, directory: PeerDirectory, alone: MatchStart
+        self, peer_endpoint: PeerEndpoint, directory: PeerDirectory, alone: MatchStart
     ) -> None:
         self.guests: list[PeerLink] = []
-        self._switchboard = switchboard
+        self._peer_endpoint = peer_endpoint
         self._directory = directory
         self._alone = alone
         self._ready: dict[PeerLink, tuple[bytes, bytes]] = {}
         """Each one's secret, and the digest of the tokens of those that it has reached."""
 
     def gather(self) -> MatchStart | None:
-        charter, secrets, keys, fields = self._alone
-        for link in self._switchboard.links:
+        match_rules, secrets, keys, fields = self._alone
+        for link in self._peer_endpoint.links:
             if link.token and link.take(PeerMessage.SEAT):
                 self._add(link)
             if reader := link.take(PeerMessage.READY):
@@ -66,9 +70,9 @@ class PeerLobby:
                         raise Malformed("its secret is not the one that it promised")
         self.guests = [link for link in self.guests if link.is_open]
         self._ready = {link: ready for link, ready in self._ready.items() if link.is_open}
-        founders = self.guests[: charter.players - 1]
-        met = len(founders) == charter.players - 1
-        for link in self._switchboard.links:
+        founders = self.guests[: match_rules.players - 1]
+        met = len(founders) == match_rules.players - 1
+        for link in self._peer_endpoint.links:
             chosen = met and link in founders
             earlier = founders[: founders.index(link)] if chosen else []
             self._directory.tell(link, FOUNDING if chosen else WAITING, earlier)
@@ -76,7 +80,7 @@ class PeerLobby:
         if not met or [self._ready.get(link, (b"", b""))[1] for link in founders] != reached:
             return None
         secrets = secrets + [self._ready[link][0] for link in founders]
-        founding = MatchStart(charter, secrets, keys + [link.key for link in founders], fields)
+        founding = MatchStart(match_rules, secrets, keys + [link.key for link in founders], fields)
         for link in founders:
             link.send(PeerMessage.START, founding.encode(), compress=True)
         return founding

@@ -91,7 +91,7 @@ class PeerMatch(Role):
         self.store = MatchStore(self.schema, self, game)
         self._version = version
         self._names, self._ids = SpawnResolver(self.store), SpawnIds(0)
-        self.framer = FrameSaver(self.store, exact=True)
+        self.frame_saver = FrameSaver(self.store, exact=True)
         self.seating = SeatChanges(self.store, seed, players, refuses=version > 1)
         self._run = TickResult(0, [])
         game.on_start()
@@ -207,17 +207,17 @@ class PeerMatch(Role):
         for problem in store.settle():
             self.guard.report(ValueError(problem))
         if store.despawned:
-            self.framer.mourn(store.despawned, self.tick)
+            self.frame_saver.mourn(store.despawned, self.tick)
         store.spawned, store.despawned, roster.next_id = [], [], store.next_id
         extra = self.guard.run(saved_extra, self.game) or b""
-        return Frame(self.tick, self.framer.sheets(), roster.encode(self.schema), extra)
+        return Frame(self.tick, self.frame_saver.sheets(), roster.encode(self.schema), extra)
 
     def restore(self, frame: Frame) -> list[Any]:
         """Returns the entities that it has brought in. May raise `Malformed`, for a foreign one."""
         if frame.seats != self.seating.roster.encode(self.schema):
             self.seating.restore(Roster.decode(frame.seats, self.schema))
         self.tick, self.store.next_id = frame.tick, self.seating.roster.next_id
-        _, came = self.framer.restore(frame)
+        _, came = self.frame_saver.restore(frame)
         self.guard.run(self.game.on_restore, frame.extra)
         return came
 

@@ -37,15 +37,15 @@ class _StateReplay:
     def start(self, key: bytes) -> Frame:
         return self._codec.read(Reader(key))
 
-    def follow(self, before: Frame, entry: bytes, cues: RpcQueue | None) -> Frame:
+    def follow(self, before: Frame, entry: bytes, rpc_queue: RpcQueue | None) -> Frame:
         reader = Reader(entry)
         frame = self._codec.read(reader, before)
         while reader.left():
             call = CallMessage.decode(Reader(reader.sized()[1:]), self._schema)
             if call.rpc.to != "all":
                 raise Malformed("it has a call that is not to all")
-            if cues:
-                cues.add(call.rpc, call.target, call.arguments)
+            if rpc_queue:
+                rpc_queue.add(call.rpc, call.target, call.arguments)
         return frame
 
     def mismatch(self, frame: Frame, key: bytes | None) -> Difference | None:
@@ -67,13 +67,13 @@ class _InputReplay:
         self._match.adopt(frame)
         return frame
 
-    def follow(self, before: Frame, entry: bytes, cues: RpcQueue | None) -> Frame:
+    def follow(self, before: Frame, entry: bytes, rpc_queue: RpcQueue | None) -> Frame:
         match = self._match
         turns, self._recorded = read_record(match.schema, entry, len(match.takers(match.tick + 1)))
         run, frame = match.run(turns, final=True), match.save()
         self._checksum = frame.checksum(self._checksum)
-        if cues:
-            cues.confirm(run)
+        if rpc_queue:
+            rpc_queue.confirm(run)
         return frame
 
     def mismatch(self, frame: Frame, key: bytes | None) -> Difference | None:
@@ -92,31 +92,37 @@ class Playback(Generic[G]):
     player = None
 
     def __init__(
-        self, game: type[G], tape: ReplayFile, on_error: Callable[[Exception], None] | None = None
+        self,
+        game: type[G],
+        replay_file: ReplayFile,
+        on_error: Callable[[Exception], None] | None = None,
     ) -> None:
         self._schema = schema = schema_of(game)
-        self._tape = tape
-        self.mode = tape.mode
-        self.duration = (tape.last_tick - tape.first_tick) * schema.dt
-        self.ending = tape.ending
+        self._replay_file = replay_file
+        self.mode = replay_file.mode
+        self.duration = (replay_file.last_tick - replay_file.first_tick) * schema.dt
+        self.ending = replay_file.ending
         """Why the recording ended. None if it was cut short."""
         role = ViewRole(bytes(32), ErrorGuard(on_error), _no_calls)
         self._reel: _StateReplay | _InputReplay
         with self._reading():
-            if tape.description != schema.encoded:
-                why = printable(schema.differences(tape.description, "the file"))
+            if replay_file.description != schema.encoded:
+                why = printable(schema.differences(replay_file.description, "the file"))
                 raise ReplayError(
-                    f"{tape.name} is of {printable(tape.game)}, not of this game as it is: {why}"
+                    f"{replay_file.name} is of {printable(replay_file.game)}, "
+                    f"not of this game as it is: {why}"
                 )
-            filmed = tape.mode == "server"
+            filmed = replay_file.mode == "server"
             if filmed:
                 self._reel = _StateReplay(game)
             else:
-                match = PeerMatch(game(), tape.origin, role.guard, role.players, tape.version)
+                match = PeerMatch(
+                    game(), replay_file.origin, role.guard, role.players, replay_file.version
+                )
                 self._reel = _InputReplay(match)
         self.game: G = game()
         self._view = FrameView(schema, role, self.game, exact=not filmed)
-        self._cues = RpcQueue(self._view)
+        self._rpc_queue = RpcQueue(self._view)
         self._tick = math.inf
         self.seek(0)
 
@@ -131,29 +137,29 @@ class Playback(Generic[G]):
 
     @property
     def time(self) -> float:
-        return (self._tick - self._tape.first_tick) * self._schema.dt
+        return (self._tick - self._replay_file.first_tick) * self._schema.dt
 
     @property
     def finished(self) -> bool:
-        return self._tick >= self._tape.last_tick
+        return self._tick >= self._replay_file.last_tick
 
     def advance(self, seconds: float) -> None:
         """Play on for so long, with the calls and effects of that time."""
         if not seconds >= 0:
             raise ValueError(f"cannot advance by {seconds} seconds; seek to go back")
-        self._move(self._tick_at(self.time + seconds), self._cues)
+        self._move(self._tick_at(self.time + seconds), self._rpc_queue)
 
     def seek(self, seconds: float) -> None:
         """Jump, with no calls or effects."""
         tick = self._tick_at(seconds)
-        if not self._tape.key_before(tick) <= self._tick <= tick:
+        if not self._replay_file.key_before(tick) <= self._tick <= tick:
             self._rewind(tick)
         self._move(tick, None)
 
     def verify(self) -> None:
         """Play it all, and go back. Raises `ReplayError` if it does not come out as it did then."""
         time, first = self.time, None
-        self._rewind(self._tape.first_tick)
+        self._rewind(self._replay_file.first_tick)
         with self._reading():
             for tick, data, is_key in self._rest:
                 try:
@@ -166,7 +172,7 @@ class Playback(Generic[G]):
                 first = first or found
                 if found and found.entity:
                     break
-        self._rewind(self._tape.first_tick)
+        self._rewind(self._replay_file.first_tick)
         if first:
             where = f"; the next whole state differs {found}" if found and found.entity else ""
             raise self._astray(first.tick, where)
@@ -174,7 +180,7 @@ class Playback(Generic[G]):
 
     def _astray(self, tick: int, where: str = "") -> ReplayError:
         return ReplayError(
-            f"{self._tape.name} does not play as it was recorded, from tick {tick}{where}. "
+            f"{self._replay_file.name} does not play as it was recorded, from tick {tick}{where}. "
             "The game's rules have changed, or are not deterministic"
         )
 
@@ -182,43 +188,45 @@ class Playback(Generic[G]):
         if math.isnan(seconds):
             raise ValueError("a time cannot be NaN")
         ticks = min(max(seconds, 0), self.duration) * self._schema.tick_rate
-        return self._tape.first_tick + (round(ticks) if abs(ticks - round(ticks)) < 1e-6 else ticks)
+        return self._replay_file.first_tick + (
+            round(ticks) if abs(ticks - round(ticks)) < 1e-6 else ticks
+        )
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
         except Malformed as error:
-            raise self._tape.damaged(error) from None
+            raise self._replay_file.damaged(error) from None
 
     def _rewind(self, tick: float) -> None:
         with self._reading():
-            self._rest = self._tape.play_from(tick)
+            self._rest = self._replay_file.play_from(tick)
             self._tick, key, _ = next(self._rest)
             self._old = self._new = self._reel.start(key)
             if self._new.tick != self._tick:
                 raise Malformed("a key is out of place")
 
-    def _step(self, tick: int, data: bytes, is_key: bool, cues: RpcQueue | None) -> None:
+    def _step(self, tick: int, data: bytes, is_key: bool, rpc_queue: RpcQueue | None) -> None:
         if not is_key:
-            self._old, self._new = self._new, self._reel.follow(self._new, data, cues)
+            self._old, self._new = self._new, self._reel.follow(self._new, data, rpc_queue)
         if self._new.tick != tick:
             raise Malformed("an entry is out of place")
 
-    def _move(self, tick: float, cues: RpcQueue | None) -> None:
+    def _move(self, tick: float, rpc_queue: RpcQueue | None) -> None:
         self._view.events.clear()
         with self._reading():
             while self._new.tick < tick:
                 if (entry := next(self._rest, None)) is None:
                     raise Malformed("it has fewer ticks than it says")
-                self._step(*entry, cues)
+                self._step(*entry, rpc_queue)
                 if self._reel.mismatch(self._new, None):
                     raise self._astray(self._new.tick)
-                if cues and self._new.tick < tick:
+                if rpc_queue and self._new.tick < tick:
                     self._show(self._new.tick)  # so that each call finds the world of its time
             self._show(tick)
 
     def _show(self, tick: float) -> None:
         self._tick = tick
         self._view.show(self._old, self._new, tick)
-        self._cues.deliver()
+        self._rpc_queue.deliver()

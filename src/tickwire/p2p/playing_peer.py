@@ -42,33 +42,39 @@ class PlayingPeer:
     def __init__(
         self, context: PeerContext, timeline: RollbackTimeline, seat: Seat, now: float
     ) -> None:
-        charter, schema, confirmed = context.charter, timeline.match.schema, timeline.confirmed
-        self.pace = TimeSync(schema, charter, confirmed, now)
+        match_rules, schema, confirmed = (
+            context.match_rules,
+            timeline.match.schema,
+            timeline.confirmed,
+        )
+        self.pace = TimeSync(schema, match_rules, confirmed, now)
         self.stalled = False
         self._context = context
         self._timeline = timeline
         self._schema = schema
-        self._window = round(charter.max_rollback * schema.tick_rate) * (charter.mode == "rollback")
+        self._window = round(match_rules.max_rollback * schema.tick_rate) * (
+            match_rules.mode == "rollback"
+        )
         self._agreement = TurnAgreement(schema, seat.token)
         self._agreement.follow(timeline.match.seating.roster.playing(), confirmed)
         self._log = self._agreement.logs[seat.token]
-        salt = context.entropy if charter.commit else None
+        salt = context.entropy if match_rules.commit else None
         self._outbox = TurnSender(schema, seat.token, seat.first, salt)
         self._outbox.orders.append(bytes([CommandType.REVEAL]) + context.secret)
-        self._company = RemotePlayers(context, self._agreement, self._outbox, now)
+        self._remote_players = RemotePlayers(context, self._agreement, self._outbox, now)
         if not confirmed and seat is timeline.match.seating.roster.playing()[0]:
             # The others have yet to hear that it has begun.
-            rtts = [link.connection.departures.rtt for link in context.switchboard.links]
+            rtts = [link.connection.sent_packets.rtt for link in context.peer_endpoint.links]
             self.pace.time -= max(rtts, default=0) / 2 * schema.tick_rate
         self._referee = DesyncDetector(timeline)
-        self._feeder = SpectatorFeed(timeline, charter)
+        self._feeder = SpectatorFeed(timeline, match_rules)
         self._sent_at, self._sent_tick, self._confirmed_at = -math.inf, 0, now
         self._farewell: Disconnected | None = None
         """Set when the game has removed this player."""
 
     @property
     def links(self) -> list[PeerLink]:
-        return list(self._company.links.values())
+        return list(self._remote_players.links.values())
 
     @property
     def paused(self) -> bool:
@@ -77,24 +83,24 @@ class PlayingPeer:
 
     @property
     def is_cut_off(self) -> bool:
-        return self._company.is_cut_off
+        return self._remote_players.is_cut_off
 
     def update(self, now: float) -> list[Contact]:
         """Returns whom to join again through, if the others have dropped this player. Raises
         `Disconnected` when it is out.
         """
-        company, pace, timeline = self._company, self.pace, self._timeline
-        company.find_links()
-        disputants, was_welcome = dict(company.links), company.is_welcome
-        news = company.hear(now)
-        if first := company.dropped_by:
+        remote_players, pace, timeline = self._remote_players, self.pace, self._timeline
+        remote_players.find_links()
+        disputants, was_welcome = dict(remote_players.links), remote_players.is_welcome
+        news = remote_players.hear(now)
+        if first := remote_players.dropped_by:
             others = [link for link in self.links if link is not first]
             return [(link.key, link.address) for link in [first, *others]]
         if not was_welcome:
             pace.time = max(pace.time, min([link.status.time for link in self.links], default=0))
         pace.advance(now, self.links)
         due = math.ceil(pace.time - 1e-6)
-        if company.is_welcome:
+        if remote_players.is_welcome:
             self._seal(min(due, timeline.confirmed + self._window + 1) + pace.delay)
             self._confirm(due, now)
             timeline.guess(min(due, timeline.confirmed + self._window), self._guesses, news)
@@ -102,9 +108,9 @@ class PlayingPeer:
         pace.time = min(pace.time, timeline.match.tick)
         self._judge(disputants, now)
         self._settle()
-        company.hurry(timeline.confirmed + 1, self._least_stable(), self._confirmed_at)
+        remote_players.hurry(timeline.confirmed + 1, self._least_stable(), self._confirmed_at)
         kept = {s.token for s in timeline.match.seating.roster.seats.values() if s.kept_until}
-        company.lost.keep_seats(kept)
+        remote_players.lost.keep_seats(kept)
         self._host(now)
         self._send(now)
         return []
@@ -113,7 +119,7 @@ class PlayingPeer:
         """Raises `Disconnected` if this player is out. One whom the game has removed first waits
         for another player to have confirmed that, so that its last commands are answered.
         """
-        timeline, dismissal = self._timeline, self._company.dismissal
+        timeline, dismissal = self._timeline, self._remote_players.dismissal
         is_agreed = self._farewell and dismissal and dismissal.cause is not Cause.TIMEOUT
         timeline.settle(
             timeline.confirmed if is_agreed else self._agreement.stable(timeline.confirmed)
@@ -131,9 +137,9 @@ class PlayingPeer:
         outbox, context = self._outbox, self._context
         while outbox.sealed < until:
             outbox.seal(context.latch.latched(plain_moment(0))[0], context.calls)
-        pledged = context.charter.commit
+        pledged = context.match_rules.commit
         while outbox.shown < outbox.sealed and (
-            not pledged or self._company.has_pledged(outbox.shown + 1)
+            not pledged or self._remote_players.has_pledged(outbox.shown + 1)
         ):
             self._log.add(read_turn(self._schema, outbox.show()))
 
@@ -153,7 +159,7 @@ class PlayingPeer:
         for key, reason, seconds in run.bans:
             self._context.bans.add(key=key, address=None, reason=reason, seconds=seconds)
         for seat in run.refused:
-            if link := self._context.switchboard.link_to(seat.token, seat.key):
+            if link := self._context.peer_endpoint.link_to(seat.token, seat.key):
                 link.connection.abort(seat.dismissal().cause, seat.farewell)
         dismissals = {seat.token: seat.dismissal() for seat in run.leavers if seat.farewell}
         playing = self._timeline.match.seating.roster.playing()
@@ -162,7 +168,7 @@ class PlayingPeer:
             if log is self._log:
                 self._farewell = why
             elif log.token not in self._agreement.lost:
-                self._company.expel(log, why.reason, why.cause, graceful=True)
+                self._remote_players.expel(log, why.reason, why.cause, graceful=True)
 
     def _guesses(self, tick: int) -> list[Turn]:
         """Whoever has not been heard goes on as they were, with no presses."""
@@ -182,7 +188,7 @@ class PlayingPeer:
         referee = self._referee
         for link in players.values():
             referee.compare(link, now)
-        referee.hear(self._context.switchboard.links, now)
+        referee.hear(self._context.peer_endpoint.links, now)
         disputes = {
             log: referee.cases[link] for log, link in players.items() if link in referee.cases
         }
@@ -196,9 +202,9 @@ class PlayingPeer:
             ):
                 continue
             desync = self._context.desync(case.difference, log.id)
-            if 2 * (1 + agree) <= 1 + len(players) or self._company.dismissal:
+            if 2 * (1 + agree) <= 1 + len(players) or self._remote_players.dismissal:
                 raise desync
-            self._company.expel(log, desync.reason.partition(". The last")[0], graceful=True)
+            self._remote_players.expel(log, desync.reason.partition(". The last")[0], graceful=True)
         referee.forget(self.links)
 
     def _host(self, now: float) -> None:
@@ -207,9 +213,9 @@ class PlayingPeer:
         stable = self._timeline.stable
         self._agreement.forget_through(stable)
         self._outbox.forget_through(stable)
-        playing = [link for log, link in self._company.links.items() if log.has_reported]
+        playing = [link for log, link in self._remote_players.links.items() if log.has_reported]
         visitors = [
-            link for link in context.switchboard.links if link not in playing and link.is_open
+            link for link in context.peer_endpoint.links if link not in playing and link.is_open
         ]
         if not visitors:
             return
@@ -226,16 +232,16 @@ class PlayingPeer:
         context, seating = self._context, self._timeline.match.seating
         if link.token in self._agreement.logs:
             return  # It has asked again, just as it got its seat.
-        if link.key == context.switchboard.key:
+        if link.key == context.peer_endpoint.key:
             link.connection.close(
                 Cause.KICKED, "the player whom you joined through has your identity"
             )
         elif not (returning or seating.has_room_for(link.key)):
             link.connection.close(Cause.FULL, f"the match is full ({len(seating.players)} players)")
         elif old := next((log for log in self._agreement.others() if log.key == link.key), None):
-            self._company.expel(old, "this player has connected from somewhere else")
+            self._remote_players.expel(old, "this player has connected from somewhere else")
         elif self._outbox.has_room_for_order:
-            rtt = max(each.connection.departures.rtt for each in [link, *self.links])
+            rtt = max(each.connection.sent_packets.rtt for each in [link, *self.links])
             wait = self._schema.ticks(min(_JOIN_TRIPS * rtt + _JOIN_SPARE, 5)) + self.pace.delay
             salt = context.entropy(TOKEN_BYTES)
             join = Join(link.key, link.token, salt, wait, admissions, returning)
@@ -243,13 +249,13 @@ class PlayingPeer:
 
     def _send(self, now: float) -> None:
         schema, timeline, sealed = self._schema, self._timeline, self._outbox.sealed
-        self._company.report()
+        self._remote_players.report()
         due = any(map(schema.sends_at, range(max(self._sent_tick, sealed - 64) + 1, sealed + 1)))
         self._sent_tick = sealed
         if not due and now - self._sent_at < 1.5 / schema.send_rate:
             return
         self._sent_at, checksum = now, timeline.checksums[timeline.confirmed]
-        for log, link in self._company.links.items():
+        for log, link in self._remote_players.links.items():
             lead = self.pace.leads.get(link, 0.0)
             status = PeerStatus(
                 timeline.confirmed, checksum, self.pace.time, lead, self.pace.needed

@@ -59,8 +59,8 @@ class Rejoin:
     def _begin(self, now: float) -> "_RejoinAttempt":
         context, self._try_until = self._context, min(now + ANSWER_TIMEOUT, self._deadline)
         context.secret = context.entropy(TOKEN_BYTES)
-        context.switchboard.start_again(context.token)
-        context.directory = PeerDirectory(context.switchboard, context.token)
+        context.peer_endpoint.start_again(context.token)
+        context.directory = PeerDirectory(context.peer_endpoint, context.token)
         self._tokens.add(context.token)
         return _RejoinAttempt(context, self._socket, next(self._contacts), self._tokens)
 
@@ -83,15 +83,15 @@ class _RejoinAttempt(JoiningPeer):
         return self._feeder is not None and self._feeder.is_open
 
     def _dial(self) -> PendingDial:
-        return self._context.switchboard.dial_player(*self._contact)
+        return self._context.peer_endpoint.dial_player(*self._contact)
 
     def _adopt(self, state: bytes) -> None:
         """The feeder no longer has the ticks between, so the fate of the commands is unknown."""
         super()._adopt(state)
-        self._context.cues.refuse_requests("the answer was lost while this peer was cut off")
+        self._context.rpc_queue.refuse_requests("the answer was lost while this peer was cut off")
 
     def _seated_by(self, run: TickResult, timeline: RollbackTimeline) -> Seat | None:
-        me = self._context.cues.me
+        me = self._context.rpc_queue.me
         assert me
         seat = timeline.match.seating.roster.seats.get(me.id)
         if seat and seat.token in self._tokens:

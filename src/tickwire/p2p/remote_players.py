@@ -111,14 +111,14 @@ class RemotePlayers:
     def find_links(self) -> None:
         for log in self._agreement.others():
             if log not in self.links:
-                if link := self._context.switchboard.link_to(log.token, log.key):
+                if link := self._context.peer_endpoint.link_to(log.token, log.key):
                     self.links[log], link.acked_at = link, self._now
                     link.connection.grace = CALLING_SECONDS + self._patience
                 else:
                     self._agreement.give_up(log.token, LossState.SILENT)
 
     def _take_turns(self, log: TurnLog, link: PeerLink) -> None:
-        (turns, pledges), pledged = link.inflows, self._context.charter.commit
+        (turns, pledges), pledged = link.inflows, self._context.match_rules.commit
         log.confirmed = max(log.confirmed, link.status.confirmed)
         while (tick := log.last + 1) in turns.items and (tick in pledges.items or not pledged):
             data = turns.items[tick]
@@ -187,7 +187,7 @@ class RemotePlayers:
         if waited <= _STUBBORN * self._timeout:
             return
         late = [log for log in agreement.others() if log.first <= tick > log.last]
-        if self._context.charter.commit and self._outbox.shown < tick:
+        if self._context.match_rules.commit and self._outbox.shown < tick:
             late = [log for log in late if not self._holds_pledge(log, tick)]
         late += [log for log in agreement.others() if log.confirmed < stable and log not in late]
         late = agreement.silent() if agreement.missing() else late or agreement.silent()

@@ -37,7 +37,7 @@ def read_key(schema: Schema, data: bytes) -> tuple[Frame, int]:
 
 
 class RollbackTimeline:
-    def __init__(self, match: PeerMatch, cues: RpcQueue, frame: Frame, checksum: int) -> None:
+    def __init__(self, match: PeerMatch, rpc_queue: RpcQueue, frame: Frame, checksum: int) -> None:
         """The match is at this frame."""
         self.match = match
         self.confirmed = self.stable = frame.tick
@@ -47,13 +47,13 @@ class RollbackTimeline:
         self.records: dict[int, bytes] = {}
         """These and the checksums go back to the older of the last two keys, or further."""
         self.rollbacks = 0
-        self._cues = cues
+        self._rpc_queue = rpc_queue
         self._guessed: dict[int, TickResult] = {}
         self._unstable: deque[TickResult] = deque()
         self._keys = deque([frame], maxlen=2)
         self._frame_ticks = match.schema.ticks(_FRAME_SECONDS)
         self._key_ticks = match.schema.ticks(KEY_SECONDS)
-        self._tape: ReplayWriter | None = None
+        self._replay_file: ReplayWriter | None = None
 
     def confirm(self, turns: Sequence[Turn], *, stable: bool) -> TickResult:
         """These are all the turns of the next tick. Unless it is `stable`, `settle` follows."""
@@ -69,7 +69,7 @@ class RollbackTimeline:
         self.confirmed = tick
         self.checksums[tick] = self.frames[tick].checksum(self.checksums[tick - 1])
         self.records[tick] = write_record(turns, self.checksums[tick])
-        self._cues.confirm(run, hold=not stable)
+        self._rpc_queue.confirm(run, hold=not stable)
         if stable:
             self._advance_stable()
         else:
@@ -79,14 +79,14 @@ class RollbackTimeline:
     def settle(self, tick: int, *, answers: bool = True) -> None:
         """Every player has confirmed this tick. Without `answers`, that is only supposed."""
         while self.stable < tick:
-            self._cues.release(self._unstable.popleft(), answers=answers)
+            self._rpc_queue.release(self._unstable.popleft(), answers=answers)
             self._advance_stable()
 
     def _advance_stable(self) -> None:
         self.stable = tick = self.stable + 1
         self.frames.pop(tick - self._frame_ticks, None)
-        if self._tape:
-            self._tape_tick(self._tape, tick)
+        if self._replay_file:
+            self._replay_file_tick(self._replay_file, tick)
         if tick - self._keys[-1].tick >= self._key_ticks:
             self._keys.append(self.frames[tick])
             oldest = self._keys[0].tick
@@ -99,7 +99,7 @@ class RollbackTimeline:
     def rewind(self) -> None:
         """Undo every tick that is not stable."""
         self._roll_back(self.stable)
-        self._cues.effects_through = max(self._cues.effects_through, self.confirmed)
+        self._rpc_queue.effects_through = max(self._rpc_queue.effects_through, self.confirmed)
         for tick in range(self.stable + 1, self.confirmed + 1):
             del self.checksums[tick], self.records[tick]
         self.confirmed = self.stable
@@ -119,26 +119,28 @@ class RollbackTimeline:
     def _run(self, turns: Sequence[Turn], *, final: bool) -> TickResult:
         run = self.match.run(turns, final=final)
         self.frames[run.tick] = self.match.save()
-        self._cues.foresee(run)
+        self._rpc_queue.foresee(run)
         return run
 
     def _roll_back(self, tick: int) -> None:
         if self.match.tick > tick:
             self._guessed = {at: run for at, run in self._guessed.items() if at <= tick}
-            self._cues.roll_back(tick)
+            self._rpc_queue.roll_back(tick)
             self.match.restore(self.frames[tick])
 
     def record(self, file: BinaryIO, mode: str, *, recent: bool) -> ReplayWriter:
         """Write a replay from here on, or else of only the `recent` past."""
         schema, start = self.match.schema, self._keys[0] if recent else self.frames[self.confirmed]
-        tape = ReplayWriter(file, schema, mode, self.match.origin)
-        tape.key(start.tick, write_key(schema, start, self.checksums[start.tick]))
+        replay_file = ReplayWriter(file, schema, mode, self.match.origin)
+        replay_file.key(start.tick, write_key(schema, start, self.checksums[start.tick]))
         for tick in range(start.tick + 1, self.confirmed + 1):
-            tape.entry(tick, self.records[tick])
-        self._tape = self._tape if recent else tape
-        return tape
+            replay_file.entry(tick, self.records[tick])
+        self._replay_file = self._replay_file if recent else replay_file
+        return replay_file
 
-    def _tape_tick(self, tape: ReplayWriter, tick: int) -> None:
-        tape.entry(tick, self.records[tick])
-        if tape.wants_key(tick):
-            tape.key(tick, write_key(self.match.schema, self.frames[tick], self.checksums[tick]))
+    def _replay_file_tick(self, replay_file: ReplayWriter, tick: int) -> None:
+        replay_file.entry(tick, self.records[tick])
+        if replay_file.wants_key(tick):
+            replay_file.key(
+                tick, write_key(self.match.schema, self.frames[tick], self.checksums[tick])
+            )

@@ -14,9 +14,9 @@ _MOST_BYTES = 1 << 20
 
 
 class SpectatorFeed:
-    def __init__(self, timeline: RollbackTimeline, charter: MatchRules) -> None:
+    def __init__(self, timeline: RollbackTimeline, match_rules: MatchRules) -> None:
         self._timeline = timeline
-        self._charter = charter
+        self._match_rules = match_rules
         self._fed: dict[PeerLink, int] = {}
         """The last tick that each has been sent. A link is fed from only one start."""
         self._fed_at = 0.0
@@ -40,7 +40,7 @@ class SpectatorFeed:
             self._fed[link] = has
             return
         writer = Writer()
-        self._charter.write(writer)
+        self._match_rules.write(writer)
         writer.sized(timeline.match.origin)
         frame, checksum = timeline.frames[stable], timeline.checksums[stable]
         writer.raw(write_key(timeline.match.schema, frame, checksum))

@@ -24,16 +24,16 @@ class TimeSync:
     what they see is therefore how far one is ahead. That one slows, and the other hurries as much.
     """
 
-    def __init__(self, schema: Schema, charter: MatchRules, time: float, now: float) -> None:
+    def __init__(self, schema: Schema, match_rules: MatchRules, time: float, now: float) -> None:
         self.time = time
         """In ticks. Tick n is due once this has passed n - 1."""
         self.speed = 1.0
         self.leads: dict[PeerLink, float] = {}
         self.needed = 0
         """The ticks of delay that our own links need."""
-        self.delay = round(charter.input_delay * schema.tick_rate)
+        self.delay = round(match_rules.input_delay * schema.tick_rate)
         self._schema = schema
-        self._charter = charter
+        self._match_rules = match_rules
         self._least, self._seconds = self.delay, 0.0
         self._now = now
 
@@ -44,7 +44,7 @@ class TimeSync:
         gaps = [(lead - link.status.lead) / 2 for link, lead in self.leads.items()]
         change = sum(gaps) / (len(gaps) + 1) * self._schema.dt / _CLOSING_SECONDS
         self.speed = 1 - min(max(change, -_MOST_CHANGE), _MOST_CHANGE)
-        if self._charter.mode == "lockstep":
+        if self._match_rules.mode == "lockstep":
             self._fit_delay(elapsed, links)
 
     def _lead(self, link: PeerLink) -> float:
@@ -55,7 +55,7 @@ class TimeSync:
 
     def _fit_delay(self, elapsed: float, links: Sequence[PeerLink]) -> None:
         """Everyone has the delay of the slowest link, so that nobody gains by a better one."""
-        trips = 2 if self._charter.commit else 1
+        trips = 2 if self._match_rules.commit else 1
         wanted = trips * max(map(self._one_way, links), default=0.0)
         self._seconds = max(wanted, self._seconds - elapsed * (_FALL + self._seconds / 10))
         self.needed = math.ceil(self._seconds * self._schema.tick_rate)
@@ -63,7 +63,7 @@ class TimeSync:
         self.delay = min(slowest, self._schema.ticks(MAX_DELAY))
 
     def _one_way(self, link: PeerLink) -> float:
-        departures, interval = link.connection.departures, 1 / self._schema.send_rate
-        repeats = min(max(copies_for(departures.acked.loss()) * 0.75 - 1, 0), 4)
+        sent_packets, interval = link.connection.sent_packets, 1 / self._schema.send_rate
+        repeats = min(max(copies_for(sent_packets.acked.loss()) * 0.75 - 1, 0), 4)
         waits = interval - self._schema.dt + repeats * interval + _FRAME
-        return departures.rtt / 2 + 2 * departures.jitter + waits
+        return sent_packets.rtt / 2 + 2 * sent_packets.jitter + waits

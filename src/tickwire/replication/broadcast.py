@@ -15,11 +15,11 @@ class Broadcast:
     def __init__(self, store: AuthorityStore) -> None:
         self.store = store
         self.capture = Capture(store)
-        self.desk = EncodeScratch(
+        self.scratch = EncodeScratch(
             SnapshotPacket(SnapshotFormat(store.schema), self.capture.versions), self.capture
         )
-        self.meter = ByteMeter(self.desk.packet.format)
-        self.survey = InterestIndex(store)
+        self.meter = ByteMeter(self.scratch.packet.format)
+        self.interest_index = InterestIndex(store)
         self.backpressure = Backpressure()
         self.calls: list[OutgoingCall] = []
         """Those that go with this snapshot."""
@@ -34,10 +34,10 @@ class Broadcast:
     def prepare(self, tick: int, clients: int) -> None:
         capture, guard = self.capture, self.store.role.guard
         capture.take(tick)
-        self.survey.update(capture)
+        self.interest_index.update(capture)
         wake_sleepers(capture)
         is_metered = self.meter.begin_snapshot(clients)
-        self.desk.packet.begin_snapshot(shared=clients > 2 and not is_metered)
+        self.scratch.packet.begin_snapshot(shared=clients > 2 and not is_metered)
         self.backpressure.note_sent()
         made, self._made, self.calls = self._made, [], []
         for call in made:

@@ -14,7 +14,7 @@ class ByteMeter:
     def __init__(self, format: SnapshotFormat) -> None:
         self._format = format
         self._bits = [[0.0] * len(shape.layout.lanes) for shape in format.shapes]
-        self._parcels: Counter[tuple[int, int]] = Counter()
+        self._large_values: Counter[tuple[int, int]] = Counter()
         self._left = self._snapshots = self._sampled = 0
 
     def begin_snapshot(self, clients: int) -> bool:
@@ -28,19 +28,19 @@ class ByteMeter:
             coder.bits = bits if is_sampled else None
         return is_sampled
 
-    def note_parcel(self, type: int, lane: int, size: int) -> None:
+    def note_large_value(self, type: int, lane: int, size: int) -> None:
         if self._left:
-            self._parcels[type, lane] += size
+            self._large_values[type, lane] += size
 
     def take(self) -> dict[tuple[str, str], float]:
         """The bytes since the last call, by type and field."""
         scale, found = self._snapshots / max(self._sampled, 1) / 8, {}
         for type, (shape, bits) in enumerate(zip(self._format.shapes, self._bits, strict=True)):
             for name, lanes in shape.lanes_of.items():
-                if size := sum(bits[at] * scale + self._parcels[type, at] for at in lanes):
+                if size := sum(bits[at] * scale + self._large_values[type, at] for at in lanes):
                     found[shape.name, name.removeprefix("_tw_")] = size
             bits[:] = [0.0] * len(bits)
-        self._parcels.clear()
+        self._large_values.clear()
         self._snapshots = self._sampled = 0
         self._left = _PATIENCE * _STRIDE + self._left % _STRIDE
         return found

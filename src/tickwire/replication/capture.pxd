@@ -18,7 +18,7 @@ cdef class TypeCapture:
     cdef double importance
     cdef bint has_position, has_secrets, has_long_defaults, is_drawn_as_is, is_simple, can_hide
     cdef bint has_vision_field
-    cdef readonly FreeList shelf
+    cdef readonly FreeList free_list
     cdef Py_ssize_t inline_limit
     cdef Column x, y, z
     cdef object throttle, reckoning

@@ -35,7 +35,7 @@ class TypeCapture:
         self.has_vision_field = table.shape.has_vision_field
         self.can_hide = bool(store.schema.interests[table.index])
         self.has_secrets = any(field.audience == "owner" for field in table.shape.sent)
-        self.shelf = FreeList(table.shape.layout)
+        self.free_list = FreeList(table.shape.layout)
         self.inline_limit = inline_limit(table.shape.layout)
         layout = table.shape.layout
         masked = table.shape.for_others((b"",) * len(layout.lanes), in_steps=True)
@@ -85,10 +85,10 @@ class CapturedEntity:
         self.sleepers: set[Any] | None = None
         """The feeds that are up to date, and must be woken by a change."""
         self.bodies: Any = None
-        """Of its parcels."""
+        """Of its large values."""
         self.point: GridPoint | None = None
         self.entry: Any = None
-        """In the survey."""
+        """In the interest index."""
 
 
 class Capture:
@@ -165,13 +165,13 @@ class Capture:
         return source
 
     def state(self, source: CapturedEntity, version: int) -> State:
-        return self.versions.state(source.reading.shelf.layout, version)
+        return self.versions.state(source.reading.free_list.layout, version)
 
     def _end(self, source: CapturedEntity) -> None:
         source.gone = self.tick
         truths = (source.truth_for_owner, source.truth_for_others)
         for version in dict.fromkeys((*truths, source.for_owner, source.for_others)):
-            self.versions.retire(source.reading.shelf, version)
+            self.versions.retire(source.reading.free_list, version)
 
     def _capture(self, source: CapturedEntity, row: int) -> int:
         reading = source.reading
@@ -194,7 +194,9 @@ class Capture:
         """The same as `_capture_state`, with no Python object made on the way."""
         source.reading.table.quantise_into(row, self.versions.draft)
         self._note_owner(source, self.versions.draft[_OWNER])
-        version = self.versions.revise_numbers(source.reading.shelf, source.for_owner, source.id)
+        version = self.versions.revise_numbers(
+            source.reading.free_list, source.for_owner, source.id
+        )
         source.revised = version != source.for_owner
         source.truth_for_owner = source.truth_for_others = version
         source.for_owner = source.for_others = version
@@ -231,18 +233,20 @@ class Capture:
     def _publish(self, source: CapturedEntity, truth: State, shown: State) -> None:
         self._note_owner(source, truth[_OWNER])
         reading, old_truth, old_shown = source.reading, source.truth_for_owner, source.for_owner
-        source.truth_for_owner = self.versions.revise(reading.shelf, old_truth, source.id, truth)
+        source.truth_for_owner = self.versions.revise(
+            reading.free_list, old_truth, source.id, truth
+        )
         source.truth_for_others = self._masked(
             source, truth, source.truth_for_owner, source.truth_for_others
         )
         if reading.is_drawn_as_is:
             source.for_owner, source.for_others = source.truth_for_owner, source.truth_for_others
         else:
-            source.for_owner = self.versions.revise(reading.shelf, old_shown, source.id, shown)
+            source.for_owner = self.versions.revise(reading.free_list, old_shown, source.id, shown)
             source.for_others = self._masked(source, shown, source.for_owner, source.for_others)
         source.revised = source.truth_for_owner != old_truth or source.for_owner != old_shown
         source.has_long_values = reading.has_long_defaults
-        for at in reading.shelf.layout.blobs:
+        for at in reading.free_list.layout.blobs:
             if max(len(truth[at]), len(shown[at])) > reading.inline_limit:
                 source.has_long_values = True
 
@@ -250,7 +254,7 @@ class Capture:
         if not source.reading.has_secrets:
             return unmasked
         masked = source.reading.shape.for_others(wire, in_steps=True)
-        return self.versions.revise(source.reading.shelf, before, source.id, masked)
+        return self.versions.revise(source.reading.free_list, before, source.id, masked)
 
     def _reckoned(self, source: CapturedEntity, wire: State, exact: State) -> State:
         reckoning = source.reading.reckoning

@@ -17,10 +17,10 @@ cdef class ClientFeeds:
     cdef readonly Py_ssize_t others_due
     cdef i64 cost, unacked_since, unready_since, _player, _slot, _fetched
     cdef bint has_fitted, _lossy
-    cdef SentPacketLog ledger
+    cdef SentPacketLog packet_log
     cdef Capture _capture
-    cdef InterestIndex _survey
-    cdef object _tailor
+    cdef InterestIndex _interest_index
+    cdef object _state_filter
     cdef readonly dict by_id
     @cython.locals(feed=EntityFeed)
     cpdef bint holds(self, id) except -1

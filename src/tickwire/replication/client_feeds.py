@@ -26,25 +26,31 @@ _NEVER, _EVERYONE, _ROW_MIDDLE = NEVER, EVERYONE, FIRST_LANE + 1
 
 class ClientFeeds:
     def __init__(
-        self, capture: Capture, survey: InterestIndex, player: int, parcels: LargeValueSender
+        self,
+        capture: Capture,
+        interest_index: InterestIndex,
+        player: int,
+        large_values: LargeValueSender,
     ) -> None:
         self.own: list[EntityFeed] = []
         """Due, and predicted by this client."""
         self.awake: list[EntityFeed] = []
         """In order of alias. The others that are due are marked so."""
         self.has_fitted = False
-        """Whether any state has been made to fit, so that there may be parcels."""
+        """Whether any state has been made to fit, so that there may be large values."""
         self.others_due = 0
         self.cost = 0
         """About how many bytes all that are due would take."""
         self.unacked_since = self.unready_since = _NEVER
         self.by_id: dict[int, EntityFeed] = {}
         self.by_alias: list[EntityFeed] = []
-        self.ledger = SentPacketLog(capture, survey.store.schema, self.by_id, self.by_alias)
+        self.packet_log = SentPacketLog(
+            capture, interest_index.store.schema, self.by_id, self.by_alias
+        )
         self._capture = capture
-        self._survey = survey
+        self._interest_index = interest_index
         self._player, self._slot = player, slot_of(player)
-        self._tailor = ClientStateFilter(capture, survey, parcels, self.visible)
+        self._state_filter = ClientStateFilter(capture, interest_index, large_values, self.visible)
         self._free_aliases: list[int] = []
 
     def holds(self, id: int) -> bool:
@@ -100,8 +106,8 @@ class ClientFeeds:
             feed.source, feed.stale = source, True
 
     def _review_references_to(self, source: CapturedEntity) -> None:
-        if self._survey.referrers:
-            for id in self._survey.referrers.get(source.id, ()):
+        if self._interest_index.referrers:
+            for id in self._interest_index.referrers.get(source.id, ()):
                 feed = self.by_id.get(id)
                 if feed is not None:
                     feed.stale = True
@@ -228,7 +234,7 @@ class ClientFeeds:
         if feed.fitting is None:
             shown = self._capture.state(feed.source, feed.state) if feed.state else ()
             feed.fitting, self.has_fitted = FilteredState(shown), True
-        if self._tailor.fit(feed.source, feed.fitting, wanted):
+        if self._state_filter.fit(feed.source, feed.fitting, wanted):
             self._change(feed, feed.fitting.version, tick)
         feed.state, feed.stale = feed.fitting.version, feed.fitting.behind is not None
         return 0
@@ -243,13 +249,13 @@ class ClientFeeds:
         if not feed.rested:
             return 0
         feed.rested, feed.first, last = False, feed.state, self._capture.previous_tick
-        self.ledger.note(feed.acked, feed.source.id, feed.state)
+        self.packet_log.note(feed.acked, feed.source.id, feed.state)
         # A field with a rate only seems to rest, and is guessed better from its real changes.
         brief = feed.source.patience and 2 * (last - feed.acked) < self._capture.versions.lifetime
         if last > feed.acked and feed.gone == feed.source.gone == _NEVER and not brief:
             # Naming this as the baseline tells the client when the entity began to move.
             feed.acknowledge(last, feed.state)
-            self.ledger.note(last, feed.source.id, feed.state)
+            self.packet_log.note(last, feed.source.id, feed.state)
         return 0
 
     def shows(self, id: int, tick: int) -> bool:
@@ -275,7 +281,7 @@ class ClientFeeds:
         source, exact = feed.source, feed.source.exact
         if source.owner != self._player and source.reading.has_secrets:
             exact = source.reading.shape.for_others(exact, in_steps=False)
-        return self._tailor.censor(source, exact) if feed.fitting is not None else exact
+        return self._state_filter.censor(source, exact) if feed.fitting is not None else exact
 
     def acknowledge_absence(self, tick: int, alias: int, had_state: bool) -> None:
         feed = self.by_alias[alias]
@@ -288,7 +294,7 @@ class ClientFeeds:
         del self.by_id[feed.source.id]
         heapq.heappush(self._free_aliases, feed.alias)
         if feed.fitting is not None:
-            self._tailor.discard(feed.source, feed.fitting)
+            self._state_filter.discard(feed.source, feed.fitting)
         feed.opened, feed.fitting = _NEVER, None
         return 0
 

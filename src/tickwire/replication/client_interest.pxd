@@ -15,15 +15,15 @@ cdef dict _NONE
 @cython.final
 cdef class ClientInterest:
     cdef readonly list eyes
-    cdef InterestIndex _survey
+    cdef InterestIndex _interest_index
     cdef ClientFeeds _feeds
-    cdef PlayerStatus _presence
+    cdef PlayerStatus _status
     cdef object _player, _gave_up, _lost
     cdef i64 _id, _spawner
     cdef dict _keys
     cdef bint _began, _had_entities, _has_avatars
     cdef Viewer _viewer
-    @cython.locals(survey=InterestIndex, source=CapturedEntity, own=list, lingering=bint, found=list)
+    @cython.locals(interest_index=InterestIndex, source=CapturedEntity, own=list, lingering=bint, found=list)
     cpdef look(self)
     @cython.locals(grid=SpatialGrid)
     cdef double whereabouts(self) except? -1
@@ -48,7 +48,7 @@ cdef class ClientInterest:
     @cython.locals(eye=GridObserver)
     cdef bint _reaches(self, InterestTerm term, double x, double y, double z, bint held) except -1
     cdef bint _is_in_groups(self, CapturedEntity source, InterestTerm term) except -1
-    @cython.locals(lookout=VisionCheck)
+    @cython.locals(vision_check=VisionCheck)
     cdef bint _is_spotted(
         self, CapturedEntity source, InterestTerm term, double x, double y, double z, bint held
     ) except -1

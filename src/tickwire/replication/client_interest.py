@@ -1,9 +1,9 @@
 # cython: wraparound=False, boundscheck=False
 """Which entities one player can see.
 
-Nothing here walks the world, or even what the player sees. The survey says which entities may have
-come into sight or left it, and only those are judged. Walls, fog and a game's own rules are the
-exception: their answers could change at any time, so they are asked at each snapshot.
+Nothing here walks the world, or even what the player sees. The interest index says which entities
+may have come into sight or left it, and only those are judged. Walls, fog and a game's own rules
+are the exception: their answers could change at any time, so they are asked at each snapshot.
 """
 
 from typing import Any
@@ -25,57 +25,65 @@ _UNSET = object()
 
 class ClientInterest:
     def __init__(
-        self, survey: InterestIndex, player: Player, feeds: ClientFeeds, known: ReferenceValidator
+        self,
+        interest_index: InterestIndex,
+        player: Player,
+        feeds: ClientFeeds,
+        known: ReferenceValidator,
     ) -> None:
         self.eyes: list[GridObserver] = []
         """The places that the player looks from."""
-        self._survey = survey
-        self._player, self._presence = player, player._tw_presence
+        self._interest_index = interest_index
+        self._player, self._status = player, player._tw_status
         self._id, self._spawner = player.id, -slot_of(player.id)
         self._feeds = feeds
         self._gave_up = known.gave_up
-        self._lost = known.lost_sight if survey.store.schema.clients_name_entities else None
+        self._lost = known.lost_sight if interest_index.store.schema.clients_name_entities else None
         self._keys: dict[Any, None] = {}
         self._viewer = Viewer(player.id)
-        self._has_avatars = any([shape.controlled for shape in survey.store.schema.shapes[1:]])
+        self._has_avatars = any(
+            [shape.controlled for shape in interest_index.store.schema.shapes[1:]]
+        )
         self._began = self._had_entities = False
 
     def look(self) -> None:
         """Show and hide what has changed for this snapshot."""
-        survey = self._survey
-        for source in survey.newly_unhidden if self._began else survey.unhidden.values():
+        interest_index = self._interest_index
+        for source in (
+            interest_index.newly_unhidden if self._began else interest_index.unhidden.values()
+        ):
             self._feeds.show(source)
         own: list[CapturedEntity] = []  # The player's entities that give them vision.
-        for source in survey.members.get(self._id, _NONE).values():
+        for source in interest_index.members.get(self._id, _NONE).values():
             if source.gives_vision:
                 own.append(source)
         # Whoever has just lost the last of those sees for one more snapshot how that happened.
         lingering = self._had_entities and not own
         self._had_entities = bool(own)
-        if survey.turnover:
-            for source in survey.turnover.get(self._id, ()):
+        if interest_index.turnover:
+            for source in interest_index.turnover.get(self._id, ()):
                 if source.owner != self._id:
-                    self._gave_up.note(source.id, survey.tick)
+                    self._gave_up.note(source.id, interest_index.tick)
         found: list[CapturedEntity] = []
         self._move_eyes(own, lingering, found)
-        if survey.hides:
-            if not self._began or (survey.fields and not lingering):
+        if interest_index.hides:
+            if not self._began or (interest_index.fields and not lingering):
                 self._take_keys(own, found)
-            if survey.lookouts:
+            if interest_index.vision_checks:
                 self._brief_viewer(own, lingering)
-            if survey.turnover:
+            if interest_index.turnover:
                 for key in self._keys:
-                    found += survey.turnover.get(key, ())
+                    found += interest_index.turnover.get(key, ())
             self._judge(found)
-            if survey.ruled or survey.ruled_grids:
+            if interest_index.ruled or interest_index.ruled_grids:
                 self._ask_rules()
         self._began = True
 
     def whereabouts(self) -> float:
         """A number that is mostly alike for players who are near each other."""
-        if not (self.eyes and self._survey.grids):
+        if not (self.eyes and self._interest_index.grids):
             return 0.0
-        grid = self._survey.grids[0]
+        grid = self._interest_index.grids[0]
         return grid.order_of(self.eyes[0])
 
     def sees(self, source: CapturedEntity, place: list[float]) -> bool:
@@ -91,7 +99,7 @@ class ClientInterest:
         self, own: list[CapturedEntity], lingering: bool, found: list[CapturedEntity]
     ) -> None:
         """Any eye may take the place of any other: all that matters is where some eye is."""
-        count, given = 0, self._presence.eyes
+        count, given = 0, self._status.eyes
         if given is not None:
             for each in given:
                 x, y, z = each if isinstance(each, tuple) else position_of(each)
@@ -107,7 +115,7 @@ class ClientInterest:
             eye = self.eyes[index]
             if index >= count:
                 eye.shut()
-            for grid in self._survey.grids:
+            for grid in self._interest_index.grids:
                 grid.crossings(eye, found)
         del self.eyes[count:]
 
@@ -121,8 +129,8 @@ class ClientInterest:
     def _brief_viewer(self, own: list[CapturedEntity], lingering: bool) -> None:
         """In a game with entities that players steer, by default only those look round corners."""
         viewer = self._viewer
-        viewer.lag, viewer.keys = self._presence.lag, self._keys
-        if self._presence.eyes is not None or not self._has_avatars:
+        viewer.lag, viewer.keys = self._status.lag, self._keys
+        if self._status.eyes is not None or not self._has_avatars:
             viewer.places = [(eye.x, eye.y, eye.z) for eye in self.eyes]
         elif not lingering:
             viewer.places = []
@@ -133,20 +141,20 @@ class ClientInterest:
 
     def _take_keys(self, own: list[CapturedEntity], found: list[CapturedEntity]) -> None:
         keys: dict[Any, None] = {self._id: None, self._spawner: None}
-        for field in self._survey.fields:
+        for field in self._interest_index.fields:
             try:
                 for value in self._values(field, own):
                     if value is not None:
                         keys[group_key(field, value)] = None
             except TypeError as error:
                 error.add_note(f"player.{field} must be a value, or a set or a list of values")
-                self._survey.store.role.guard.report(error)
+                self._interest_index.store.role.guard.report(error)
         if keys != self._keys:
             for key in [*keys, *self._keys]:
                 if (key in keys) != (key in self._keys):
-                    found += self._survey.members.get(key, _NONE).values()
+                    found += self._interest_index.members.get(key, _NONE).values()
                     # These are no longer its members if they left it in this same snapshot.
-                    found += self._survey.turnover.get(key, ())
+                    found += self._interest_index.turnover.get(key, ())
         self._keys = keys
 
     def _values(self, field: str, own: list[CapturedEntity]) -> Any:
@@ -161,12 +169,12 @@ class ClientInterest:
 
     def _ask_rules(self) -> None:
         near: list[CapturedEntity] = []
-        for grid in self._survey.ruled_grids:
+        for grid in self._interest_index.ruled_grids:
             for eye in self.eyes:
                 grid.around(eye, near)
-        asked = dict(self._survey.ruled)
+        asked = dict(self._interest_index.ruled)
         for source in near:
-            plan = self._survey.plans[source.type]
+            plan = self._interest_index.plans[source.type]
             if plan.ruled:
                 asked[source.id] = source
         self._judge(list(asked.values()))
@@ -182,13 +190,13 @@ class ClientInterest:
     def _hide(self, source: CapturedEntity) -> None:
         self._feeds.hide(source)
         if self._lost is not None:
-            self._lost.note(source.id, self._survey.tick)
+            self._lost.note(source.id, self._interest_index.tick)
 
     def _admits(self, source: CapturedEntity, x: float, y: float, z: float, held: bool) -> bool:
-        plan = self._survey.plans[source.type]
+        plan = self._interest_index.plans[source.type]
         if not plan.terms or source.owner == self._id:
             return True
-        if self._survey.spawner_of(source) == self._spawner:
+        if self._interest_index.spawner_of(source) == self._spawner:
             return True
         for term in plan.terms:
             if not (self._reaches(term, x, y, z, held) and self._is_in_groups(source, term)):
@@ -214,8 +222,8 @@ class ClientInterest:
     def _is_spotted(
         self, source: CapturedEntity, term: InterestTerm, x: float, y: float, z: float, held: bool
     ) -> bool:
-        for lookout in term.lookouts:
-            if not lookout.sees(self._viewer, source, x, y, z, held):
+        for vision_check in term.vision_checks:
+            if not vision_check.sees(self._viewer, source, x, y, z, held):
                 return False
         return True
 
@@ -225,6 +233,6 @@ class ClientInterest:
                 if not rule(self._player, source.entity):
                     return False
             except Exception as error:
-                self._survey.store.role.guard.report(error, "a tw.Rule")
+                self._interest_index.store.role.guard.report(error, "a tw.Rule")
                 return False
         return True

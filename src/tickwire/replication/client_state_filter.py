@@ -20,7 +20,7 @@ class FilteredState:
     def __init__(self, shown: State) -> None:
         self.wanted: State = ()
         self.shown = shown
-        """Empty while a new entity waits for a parcel."""
+        """Empty while a new entity waits for a large value."""
         self.version = 0
         """Of `shown`. It is this client's own, so it lasts however long the client takes."""
         self.behind: int | None = None
@@ -33,14 +33,14 @@ class ClientStateFilter:
     def __init__(
         self,
         capture: Capture,
-        survey: InterestIndex,
-        parcels: LargeValueSender,
+        interest_index: InterestIndex,
+        large_values: LargeValueSender,
         visible: Callable[[int], Any],
     ) -> None:
         self._capture = capture
-        self._survey = survey
-        self._parcels = parcels
-        self._names: Any = FunctionResolver(visible, survey.store.player)
+        self._interest_index = interest_index
+        self._large_values = large_values
+        self._names: Any = FunctionResolver(visible, interest_index.store.player)
 
     def fit(self, source: CapturedEntity, fitting: FilteredState, wanted: int) -> bool:
         """`wanted` is a version, or 0 for the same as before. Returns whether `shown` changed."""
@@ -48,19 +48,19 @@ class ClientStateFilter:
         if wanted:
             fitting.wanted = capture.state(source, wanted)
         state = self.censor(source, fitting.wanted)
-        if source.reading.shelf.layout.blobs:
-            state, behind, fitting.complete_at = self._parcels.substitute(
+        if source.reading.free_list.layout.blobs:
+            state, behind, fitting.complete_at = self._large_values.substitute(
                 source, state, before, capture.tick
             )
             fitting.behind = behind or None
         fitting.shown = state
         if state:
-            shelf = source.reading.shelf
-            fitting.version = capture.versions.revise(shelf, fitting.version, source.id, state)
+            free_list = source.reading.free_list
+            fitting.version = capture.versions.revise(free_list, fitting.version, source.id, state)
         return state != before
 
     def censor(self, source: CapturedEntity, state: State) -> State:
-        if not (self._survey.hides and source.reading.shape.referring):
+        if not (self._interest_index.hides and source.reading.shape.referring):
             return state
         current = source.gone == NEVER and self._names.entity(source.id) is not None
         if current and all(self._names.entity(id) is not None for id in source.entry.named):
@@ -69,5 +69,5 @@ class ClientStateFilter:
 
     def discard(self, source: CapturedEntity, fitting: FilteredState) -> None:
         if fitting.version:
-            self._capture.versions.retire(source.reading.shelf, fitting.version)
-        self._parcels.release(source.id)
+            self._capture.versions.retire(source.reading.free_list, fitting.version)
+        self._large_values.release(source.id)

@@ -24,7 +24,7 @@ class EntityFeed:
         self.source = source
         self.wanted = 0
         self.state = 0
-        """`wanted`, except for hidden references, and parcels that are still on their way."""
+        """`wanted`, except for hidden references, and large values that are still on their way."""
         self.fitting: Any = None
         """If `state` has had to be made for this client."""
         self.named_at = 0

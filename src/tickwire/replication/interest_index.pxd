@@ -8,7 +8,7 @@ from tickwire.game.spatial_grid cimport SpatialGrid, GridPoint
 @cython.final
 cdef class InterestTerm:
     cdef readonly SpatialGrid grid
-    cdef readonly list fields, lookouts, rules
+    cdef readonly list fields, vision_checks, rules
 
 
 @cython.final
@@ -29,7 +29,7 @@ cdef class InterestIndex:
     cdef readonly bint hides
     cdef i64 tick
     cdef list grids, ruled_grids, newly_unhidden, plans, fields
-    cdef dict lookouts, ruled, unhidden, members, turnover, referrers, _by_radius
+    cdef dict vision_checks, ruled, unhidden, members, turnover, referrers, _by_radius
     @cython.locals(grid=SpatialGrid, source=CapturedEntity, plan=InterestPlan, point=GridPoint)
     cpdef update(self, Capture capture)
     cdef i64 spawner_of(self, CapturedEntity source) except? 1234567

@@ -16,7 +16,7 @@ from tickwire.game.store import AuthorityStore
 from tickwire.game.vision import FogOfWar, Vision
 from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.hidden_references import named_in
-from tickwire.replication.visibility import VisionCheck, lookout_for
+from tickwire.replication.visibility import VisionCheck, vision_check_for
 
 
 class InterestTerm:
@@ -26,12 +26,12 @@ class InterestTerm:
         self,
         grid: SpatialGrid | None,
         fields: list[str],
-        lookouts: list[VisionCheck],
+        vision_checks: list[VisionCheck],
         rules: list[Any],
     ) -> None:
         self.grid = grid
         self.fields = fields
-        self.lookouts = lookouts
+        self.vision_checks = vision_checks
         self.rules = rules
 
 
@@ -44,7 +44,7 @@ class InterestPlan:
         self.refers = refers
         self.grids = list(dict.fromkeys([t.grid for t in terms if t.grid is not None]))
         self.fields = sorted({field for term in terms for field in term.fields} | {*teams})
-        asked = [term for term in terms if term.rules or term.lookouts]
+        asked = [term for term in terms if term.rules or term.vision_checks]
         self.ruled = bool(asked)
         self.ruled_anywhere = any([term.grid is None for term in asked])
 
@@ -78,7 +78,7 @@ class InterestIndex:
         self._by_radius: dict[Any, SpatialGrid] = {}
         self.hides = any(store.schema.interests)
         visions = [each for each in store.schema.conditions if isinstance(each, Vision)]
-        self.lookouts = {each: lookout_for(each, store, self.members) for each in visions}
+        self.vision_checks = {each: vision_check_for(each, store, self.members) for each in visions}
         teams = [each.team for each in visions if isinstance(each, FogOfWar) and each.team]
         self.plans = [
             InterestPlan(
@@ -93,25 +93,27 @@ class InterestIndex:
     def _term(self, conditions: Any, shape: Any) -> InterestTerm:
         rules = [each.sees for each in conditions if isinstance(each, Rule)]
         fields = [each.field for each in conditions if isinstance(each, Group)]
-        lookouts = [self.lookouts[each] for each in conditions if each in self.lookouts]
+        vision_checks = [
+            self.vision_checks[each] for each in conditions if each in self.vision_checks
+        ]
         radii = [(each.radius, each.margin) for each in conditions if isinstance(each, Radius)]
         if not radii:
-            return InterestTerm(None, fields, lookouts, rules)
+            return InterestTerm(None, fields, vision_checks, rules)
         radius, margin = min(radii)
         key = (radius, margin, *shape.axes)
         if key not in self._by_radius:
             self._by_radius[key] = SpatialGrid(radius, radius + margin, shape.axes)
             self.grids.append(self._by_radius[key])
-        if (rules or lookouts) and self._by_radius[key] not in self.ruled_grids:
+        if (rules or vision_checks) and self._by_radius[key] not in self.ruled_grids:
             self.ruled_grids.append(self._by_radius[key])
-        return InterestTerm(self._by_radius[key], fields, lookouts, rules)
+        return InterestTerm(self._by_radius[key], fields, vision_checks, rules)
 
     def update(self, capture: Capture) -> None:
         self.tick, self.newly_unhidden, self.turnover = capture.tick, [], {}
         for grid in self.grids:
             grid.begin_round()
-        for lookout in self.lookouts.values():
-            lookout.prepare()
+        for vision_check in self.vision_checks.values():
+            vision_check.prepare()
         for source in capture.gone:
             self._remove(source)
         for source in capture.new:

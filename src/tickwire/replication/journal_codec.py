@@ -1,4 +1,6 @@
-"""The guests' journals in an estate, each written as its difference from the estate before."""
+"""The guests' journals in a migration snapshot, each written as its difference from the migration
+snapshot before.
+"""
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.replication.journal import (
@@ -17,7 +19,7 @@ _SERIAL_BYTES = 8
 def write_journals(
     writer: Writer, journals: dict[int, SavedJournal], before: dict[int, SavedJournal]
 ) -> None:
-    """An entry is written once, however many players and estates have it."""
+    """An entry is written once, however many players and migration snapshots have it."""
     written: dict[JournalEntry, int] = {}
     for id, journal in journals.items():
         old = before.get(id)

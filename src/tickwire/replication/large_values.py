@@ -1,9 +1,9 @@
 """Values that are too long to ride in a snapshot.
 
-Such a value goes as a reliable message, a *parcel*, and snapshots name it only once it has been
-acknowledged. Until then they go on showing the value before it, and a new entity is held back, so
-a client never sees half of anything. One parcel a field is on its way at a time, as a patch on the
-one before: a value that changes faster than the link can carry skips versions.
+Such a value goes as a reliable message, a *large value*, and snapshots name it only once it has
+been acknowledged. Until then they go on showing the value before it, and a new entity is held back,
+so a client never sees half of anything. One large value a field is on its way at a time, as a patch
+on the one before: a value that changes faster than the link can carry skips versions.
 """
 
 from dataclasses import dataclass
@@ -32,9 +32,10 @@ from tickwire.transport.connection import Connection
 _WORST_LANE_BYTES = 11
 _SEED_BYTES = 16
 _BACKLOG_SHARE, _NEARLY_FULL = 16 << 20, 56 << 20
-"""Large parcels wait while the first is queued, and all past the second, to avoid an overflow."""
+"""Large large values wait while the first is queued, and all past the second, to avoid an overflow.
+"""
 _MOST_KEPT = 1 << 30
-"""By a client. A patch of a few bytes can stand for a parcel of 16 MiB."""
+"""By a client. A patch of a few bytes can stand for a large value of 16 MiB."""
 
 
 def inline_limit(layout: Layout) -> int:
@@ -50,7 +51,7 @@ class _LargeField:
     shown_at: int = -1
     """The last tick at which that is known to have been the value."""
     last: LargeValue | None = None
-    """The latest parcel sent."""
+    """The latest large value sent."""
     message: Message | None = None
     """Its message, until that is delivered."""
     overtaken: bool = False
@@ -106,12 +107,12 @@ class LargeValueSender:
         if has_room and self._backpressure.admits_long_value(len(value)):
             self._count += 1
             head, tail = _common_ends(field.last or b"", value)
-            writer = begin(MessageType.PARCEL)
+            writer = begin(MessageType.LARGE_VALUE)
             for number in (source.id, self._count, lane, tick, head, tail):
                 writer.natural(number)
             message = self._body(source, lane, value, head, tail).after(writer.finish())
             field.message = self._connection.send(message, Delivery.UNORDERED)
-            self._meter.note_parcel(source.type, lane, len(message))
+            self._meter.note_large_value(source.type, lane, len(message))
             field.last, field.overtaken = LargeValue(value), False
             field.last.number, field.last.tick = self._count, tick
         return False
@@ -139,7 +140,7 @@ class LargeValueSender:
             if all(not f.message or f.message.delivered for f in self._entities[id].values()):
                 self._leaving.remove(id)
                 last = max(f.last.number if f.last else 0 for f in self._entities.pop(id).values())
-                writer = begin(MessageType.PARCEL)
+                writer = begin(MessageType.LARGE_VALUE)
                 writer.natural(id)
                 writer.natural(last)
                 self._connection.send(writer.finish(), Delivery.UNORDERED)
@@ -166,14 +167,14 @@ class LargeValueReceiver:
         head = reader.below(len(old) + 1)
         tail = reader.below(len(old) - head + 1)
         if head + tail + reader.left() > MAX_MESSAGE:
-            raise Malformed("a parcel is too long")
+            raise Malformed("a large value is too long")
         self._kept += head + tail + reader.left() + BOOKKEEPING_BYTES
         if self._kept > _MOST_KEPT or number in self.by_number:
-            raise Malformed("over 1 GiB of long values, or a parcel sent twice")
-        parcel = self.by_number[number] = LargeValue(
+            raise Malformed("over 1 GiB of large values, or one sent twice")
+        large_value = self.by_number[number] = LargeValue(
             old[:head] + reader.rest() + old[len(old) - tail :]
         )
-        parcel.number, parcel.tick = number, tick
+        large_value.number, large_value.tick = number, tick
         numbers.append(number)
         if len(numbers) > 2:
             # Snapshots name the one before this until this one is acknowledged, and none older.

@@ -17,16 +17,16 @@ _CALL_HEADER_BYTES = 24
 
 class MessageType(enum.IntEnum):
     CALL = 0
-    PARCEL = 1
+    LARGE_VALUE = 1
     DESCRIPTION = 2
     OWN_EFFECT = 3
     RESULT = 4
     REFUSAL = 5
     PACKED = 6
     WILL = 7
-    ESTATE = 8
+    MIGRATION_SNAPSHOT = 8
     ROUTE = 9
-    ESTATE_PART = 10
+    MIGRATION_SNAPSHOT_PART = 10
     NUMBERED = 11
     RELEASE = 12
     PROGRESS = 13

@@ -8,9 +8,9 @@ from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.handshake import KEY_BYTES
 from tickwire.transport.origins import read_address, write_addresses
 
-HEIRS = 2
+BACKUP_HOSTS = 2
 COUNCIL = 16
-"""The most guests whose votes count. Any others talk only to the heirs, and follow."""
+"""The most guests whose votes count. Any others talk only to the backup hosts, and follow."""
 SECRET_BYTES = 16
 _MOST_NAMED = 65536
 
@@ -30,20 +30,24 @@ class MigrationPlan(NamedTuple):
     host: int
     me: int
     council: tuple[int, ...]
-    """The player ids of the guests who vote. The first two are the heirs."""
+    """The player ids of the guests who vote. The first two are the backup hosts."""
     fellows: tuple[OtherGuest, ...]
     floor: int = 0
-    """No heir may take over with an estate of a lower version, which could undo an answer."""
+    """No backup host may take over with a migration snapshot of a lower version, which could undo
+    an answer.
+    """
     last: int = 0
-    """The version of the last estate, once the host is closing."""
+    """The version of the last migration snapshot, once the host is closing."""
     successor: int = 0
-    """The heir that a closing host has named, or 0. It needs only half of the council's votes."""
+    """The backup host that a closing host has named, or 0. It needs only half of the council's
+    votes.
+    """
     serial: int = 0
     """Wills may overtake each other, and the highest counts."""
 
     @property
-    def heirs(self) -> tuple[int, ...]:
-        return self.council[:HEIRS]
+    def backup_hosts(self) -> tuple[int, ...]:
+        return self.council[:BACKUP_HOSTS]
 
     def without(self, id: int) -> "MigrationPlan":
         """The will once a guest has gone. Half of a smaller council is not enough for anyone."""
@@ -69,13 +73,13 @@ class MigrationPlan(NamedTuple):
         floor, last, successor, serial = (reader.natural() for _ in range(4))
         council = tuple(reader.below(MAX_TICK) for _ in range(reader.below(COUNCIL + 1)))
         fellows: list[OtherGuest] = []
-        most = _MOST_NAMED if me in council[:HEIRS] else 2 * COUNCIL
+        most = _MOST_NAMED if me in council[:BACKUP_HOSTS] else 2 * COUNCIL
         while reader.left():
             id = reader.below(MAX_TICK)
             key, secret = reader.raw(KEY_BYTES), reader.raw(SECRET_BYTES)
             fellows.append(OtherGuest(id, key, read_address(reader), secret))
             if len(fellows) > most:
                 raise Malformed("a will names too many")
-        if 0 in council or not {*council[:HEIRS]} <= {me, *(each.id for each in fellows)}:
-            raise Malformed("a will lacks an heir's address")
+        if 0 in council or not {*council[:BACKUP_HOSTS]} <= {me, *(each.id for each in fellows)}:
+            raise Malformed("a migration plan lacks a backup host's address")
         return cls(host, me, council, tuple(fellows), floor, last, successor, serial)

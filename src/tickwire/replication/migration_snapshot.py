@@ -1,4 +1,4 @@
-"""All that a hosted match is, as its heirs are sent it."""
+"""All that a hosted match is, as its backup hosts are sent it."""
 
 import ipaddress
 from array import array
@@ -62,7 +62,7 @@ class SavedBan(NamedTuple):
 
 @dataclass
 class MatchMetadata:
-    """What the estate has beside the world."""
+    """What the migration snapshot has beside the world."""
 
     terms: JoinTerms
     term: int = 0
@@ -163,20 +163,22 @@ class MigrationCodec:
     def __init__(self, schema: Schema) -> None:
         self._frames = FrameCodec(schema, exact=True)
 
-    def encode(self, estate: MigrationSnapshot, before: MigrationSnapshot | None) -> bytes:
-        """`before` is the last that the heir has."""
-        start, writer = begin(MessageType.ESTATE), Writer()
-        start.natural(estate.frame.tick)
+    def encode(
+        self, migration_snapshot: MigrationSnapshot, before: MigrationSnapshot | None
+    ) -> bytes:
+        """`before` is the last that the backup host has."""
+        start, writer = begin(MessageType.MIGRATION_SNAPSHOT), Writer()
+        start.natural(migration_snapshot.frame.tick)
         start.natural(before.frame.tick + 1 if before else 0)
-        writer.sized(b"" if before else estate.origin)
-        frame = estate.frame
+        writer.sized(b"" if before else migration_snapshot.origin)
+        frame = migration_snapshot.frame
         has_same_papers = before is not None and before.frame.seats == frame.seats
         has_same_extra = before is not None and before.frame.extra == frame.extra
         writer.byte(has_same_papers + 2 * has_same_extra)
         frame = frame._replace(seats=b"") if has_same_papers else frame
         frame = frame._replace(extra=b"") if has_same_extra else frame
         self._frames.write(writer, frame, before.frame if before else None)
-        write_journals(writer, estate.journals, before.journals if before else {})
+        write_journals(writer, migration_snapshot.journals, before.journals if before else {})
         data = writer.finish()
         return MessageBody([(data, len(data) < MAX_MESSAGE - 64)]).after(start.finish())
 

@@ -1,8 +1,9 @@
-"""Estates on their way to one heir.
+"""Migration snapshots on their way to one backup host.
 
 Each is the difference from the one before, and may be larger than a message can be. So they travel
-as numbered parts, which the heir puts back in order. The connection's ordered channel is not used:
-there an estate would wait behind calls, and its acknowledgement would not mean that it was read.
+as numbered parts, which the backup host puts back in order. The connection's ordered channel is not
+used: there a migration snapshot would wait behind calls, and its acknowledgement would not mean
+that it was read.
 """
 
 from collections import deque
@@ -13,11 +14,11 @@ from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Delivery, Message
 from tickwire.transport.connection import Connection
 
-MAX_ESTATE_BYTES = 256 << 20
+MAX_MIGRATION_SNAPSHOT_BYTES = 256 << 20
 _PART_BYTES = 4 << 20
 _MOST_IN_FLIGHT = 4
 _MOST_BYTES_IN_FLIGHT = 4096
-"""Past either of these a further estate waits, so that a slow link only gets fewer."""
+"""Past either of these a further migration snapshot waits, so that a slow link only gets fewer."""
 
 
 @dataclass(slots=True)
@@ -32,7 +33,9 @@ class _Transfer:
 class MigrationSender:
     def __init__(self, connection: Connection) -> None:
         self.sent = self.delivered = 0
-        """The versions of the newest estate that has been sent, and of the newest that arrived."""
+        """The versions of the newest migration snapshot that has been sent, and of the newest that
+        arrived.
+        """
         self._connection = connection
         self._transfers: deque[_Transfer] = deque()
         self._parts = 0
@@ -47,15 +50,15 @@ class MigrationSender:
         return len(self._transfers) < _MOST_IN_FLIGHT and size < _MOST_BYTES_IN_FLIGHT
 
     def waited(self, now: float) -> float:
-        """For how long the oldest estate has been on its way."""
+        """For how long the oldest migration snapshot has been on its way."""
         return now - self._transfers[0].began if self._transfers else 0.0
 
     def send(self, version: int, data: bytes, now: float) -> None:
-        if len(data) > MAX_ESTATE_BYTES:
+        if len(data) > MAX_MIGRATION_SNAPSHOT_BYTES:
             raise ValueError(f"the match takes {len(data):,} bytes; the limit is 256 MiB")
         parts: deque[bytes] = deque()
         for at in range(0, len(data), _PART_BYTES):
-            writer = begin(MessageType.ESTATE_PART)
+            writer = begin(MessageType.MIGRATION_SNAPSHOT_PART)
             writer.natural(2 * self._parts + (at + _PART_BYTES >= len(data)))
             parts.append(writer.finish() + data[at : at + _PART_BYTES])
             self._parts += 1
@@ -82,13 +85,13 @@ class MigrationReceiver:
         self._next = self._held = 0
 
     def read(self, reader: Reader) -> list[bytes]:
-        """Take one part. Returns the estates that are now whole, in order."""
+        """Take one part. Returns the migration snapshots that are now whole, in order."""
         number, is_last = divmod(reader.natural(), 2)
         if number < self._next or number in self._parts:
             raise Malformed("a part of a state has come twice")
         self._parts[number] = (data := reader.rest()), is_last > 0
         self._held += len(data) + BOOKKEEPING_BYTES
-        if self._held > MAX_ESTATE_BYTES + MAX_BACKLOG:
+        if self._held > MAX_MIGRATION_SNAPSHOT_BYTES + MAX_BACKLOG:
             raise Malformed("a state is too large")
         whole = []
         while part := self._parts.pop(self._next, None):

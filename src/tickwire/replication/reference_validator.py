@@ -62,7 +62,7 @@ class ReferenceValidator:
         foreseen = parts_of(id)[1] in (EVERYONE, slot_of(self.subject.id))
         if not (foreseen or self.lost_sight.within(id, self._store.role.tick)):
             detail = f"named a {type(entity).__name__} that they cannot see"
-            self.subject._tw_conduct.note(Offence.HIDDEN, "refused", detail, entity=entity)
+            self.subject._tw_violation_log.note(Offence.HIDDEN, "refused", detail, entity=entity)
         return None
 
     def knows(self, entity: Any) -> bool:
@@ -82,4 +82,4 @@ class ReferenceValidator:
         foreseen = parts_of(entity.id)[1] == slot_of(player.id)
         if not (theirs or foreseen or self.gave_up.within(entity.id, self._store.role.tick)):
             detail = f"{act} a {type(entity).__name__} that is not theirs"
-            player._tw_conduct.note(Offence.OWNERSHIP, "refused", detail, entity=entity)
+            player._tw_violation_log.note(Offence.OWNERSHIP, "refused", detail, entity=entity)

@@ -14,8 +14,8 @@ from tickwire.replication.replay_file import ReplayWriter
 
 class ReplayRecorder:
     def __init__(self, file: BinaryIO, store: Store) -> None:
-        self.tape = ReplayWriter(file, store.schema, "server")
-        self._framer = FrameSaver(store, exact=False)
+        self.replay_file = ReplayWriter(file, store.schema, "server")
+        self._frame_saver = FrameSaver(store, exact=False)
         self._codec = FrameCodec(store.schema, exact=False)
         self._calls: list[bytes] = []
         self._before: Frame | None = None
@@ -24,16 +24,16 @@ class ReplayRecorder:
         self._calls.append(call)
 
     def shoot(self, tick: int) -> None:
-        frame = Frame(tick, self._framer.sheets())
+        frame = Frame(tick, self._frame_saver.sheets())
         if self._before:
             writer = Writer()
             self._codec.write(writer, frame, self._before)
             for call in self._calls:
                 writer.sized(call)
-            self.tape.entry(tick, writer.finish())
+            self.replay_file.entry(tick, writer.finish())
             self._calls.clear()
-        if self.tape.wants_key(tick):
+        if self.replay_file.wants_key(tick):
             writer = Writer()
             self._codec.write(writer, frame)
-            self.tape.key(tick, writer.finish())
+            self.replay_file.key(tick, writer.finish())
         self._before = frame

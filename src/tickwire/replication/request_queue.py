@@ -1,7 +1,7 @@
 """The calls that one player has made, until the server runs them.
 
-A player has an allowance of calls, and one of *work*: the bytes that their calls unpack to, and the
-objects that are made of those. A reliable call past either waits as it came, and so still runs
+A player has a token bucket of calls, and one of *work*: the bytes that their calls unpack to, and
+the objects that are made of those. A reliable call past either waits as it came, and so still runs
 once and in order. An unreliable one is dropped.
 
 A reliable call may also have to wait for other players' links: see `Backpressure`. It is then set
@@ -45,7 +45,7 @@ class RequestQueue:
         self,
         schema: Schema,
         rate: float,
-        conduct: ViolationLog,
+        violation_log: ViolationLog,
         must_wait: Callable[[RpcSignature, int, bool], bool],
     ) -> None:
         """`must_wait(rpc, size, has_left)` says whether a call is to be set aside for now."""
@@ -55,7 +55,7 @@ class RequestQueue:
         self._resent_until = 0
         self._is_limited = True
         self._schema = schema
-        self._conduct = conduct
+        self._violation_log = violation_log
         self._must_wait = must_wait
         self._waiting: deque[_QueuedRequest] = deque()
         self._aside: dict[RpcSignature | None, deque[_QueuedRequest]] = {}
@@ -83,7 +83,7 @@ class RequestQueue:
         self._calls.slack = self._slack(tick)
         too_many = len(self._waiting) + 1 > self._calls.left(now)
         if too_many or self._work.left(now) <= 0:
-            self._conduct.note(
+            self._violation_log.note(
                 Offence.RATE,
                 "delayed" if rpc.reliable else "refused",
                 "too many calls" if too_many else "too much data in calls",

@@ -175,7 +175,7 @@ class SentPacketLog:
             source = self._capture.sources.get(id) or self._capture.departed.get(id)
             if source is None:
                 return
-            seen = self._seen[id] = AckedTrack(source.reading.shelf.layout, source)
+            seen = self._seen[id] = AckedTrack(source.reading.free_list.layout, source)
             self.tracks[source.type][id] = seen
         seen.put(tick, self._capture.state(seen.source, version) if version else ABSENT)
 

@@ -6,7 +6,7 @@ from tickwire.codec.entropy cimport RangeCoder, ProbabilityModel
 from tickwire.codec.versions cimport Versions
 
 cdef i64 _MAX_ALIAS, _MAX_TICK, _FIRST_FORESEEN, _FIRST_PREDICTABLE, _NO_MODEL
-cdef dict _NO_PARCELS
+cdef dict _NO_LARGE_VALUES
 cdef int _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE, _FORESEEN
 cdef int _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS
 cdef int _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES
@@ -59,7 +59,7 @@ cdef class SnapshotPacket:
     @cython.locals(coder=RangeCoder, count=i64)
     cdef _baseline_ticks(self, Baselines base)
     cdef int write(self, EntityRecord record) except -1
-    cdef inline int body(self, EntityRecord record, dict parcels) except -1
+    cdef inline int body(self, EntityRecord record, dict large_values) except -1
     @cython.locals(index=object)
     cdef _extras(self, EntityRecord record)
     cdef tuple _exact(self, EntityRecord record)

@@ -29,7 +29,7 @@ _MAX_ALIAS, _MAX_TICK, _FIRST_FORESEEN, _FIRST_PREDICTABLE = (
     PREDICTABLE,
 )
 NO_MODEL = _NO_MODEL = -1
-_NO_PARCELS: dict[int, bytes] = {}
+_NO_LARGE_VALUES: dict[int, bytes] = {}
 
 # Model slots: single bits, then numbers.
 _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE = range(7)
@@ -79,7 +79,7 @@ class EntityRecord:
         self.state: State = ()
         """What was read. For writing, only to go with `exact`."""
         self.behind: Any = None
-        """A bit for each blob lane whose value is an older one, as its parcel is on its way.
+        """A bit for each blob lane whose value is an older one, as its large value is on its way.
 
         None for no bits.
         """
@@ -147,7 +147,7 @@ class SnapshotPacket:
     def write(self, record: EntityRecord) -> int:
         """Returns the size so far."""
         self.head(record)
-        self.body(record, _NO_PARCELS)
+        self.body(record, _NO_LARGE_VALUES)
         return self.coder.size()
 
     def head(self, record: EntityRecord | None) -> bool:
@@ -218,7 +218,7 @@ class SnapshotPacket:
         if max(self._age, self._first_gap, self._second_gap) > _MAX_TICK:
             raise Malformed("a baseline is too old")
 
-    def body(self, record: EntityRecord, parcels: dict[int, bytes]) -> int:
+    def body(self, record: EntityRecord, large_values: dict[int, bytes]) -> int:
         """The record's type and baseline states must be filled in."""
         if not record.has_state:
             return 0
@@ -229,7 +229,7 @@ class SnapshotPacket:
         elif self.coder.writing:
             self._delta.write(self.coder, self._versions, record.version, record.base)
         else:
-            record.state = self._delta.read(self.coder, record.base, parcels)
+            record.state = self._delta.read(self.coder, record.base, large_values)
         if self._has_extras:
             self._extras(record)
         return 0

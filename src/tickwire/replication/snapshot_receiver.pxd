@@ -25,7 +25,7 @@ cdef class Replica(Track):
 cdef class SnapshotReceiver:
     cdef readonly list tracks, ticks
     cdef readonly dict replicas, seeds
-    cdef readonly object parcels
+    cdef readonly object large_values
     cdef readonly i64 newest, settled, player, own_effects
     cdef public i64 needed_from
     cdef SnapshotFormat _format

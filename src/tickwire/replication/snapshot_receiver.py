@@ -83,7 +83,7 @@ class SnapshotReceiver:
     def __init__(self, schema: Schema) -> None:
         self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
         self.replicas: dict[int, Replica] = {}
-        self.parcels = LargeValueReceiver()
+        self.large_values = LargeValueReceiver()
         self.ticks: list[int] = []
         """Of the recent snapshots that have arrived, at least in part, in order."""
         self.newest = 0
@@ -145,7 +145,7 @@ class SnapshotReceiver:
                 raise Malformed("too many records")
             if record.base.count:
                 self._find_baselines(record, tick)
-            packet.body(record, self.parcels.by_number)
+            packet.body(record, self.large_values.by_number)
             if record.has_state and self._blobs[record.type]:
                 self._check_blobs(record)
             records.append(record)

@@ -32,7 +32,7 @@ cdef class EncodeScratch:
 @cython.final
 cdef class SnapshotSender:
     cdef bint thinned
-    cdef EncodeScratch _desk
+    cdef EncodeScratch _scratch
     cdef ClientFeeds _feeds
     cdef double _budget, _interval, _dt, _credit, _room, _skipped
     cdef i64 _stale_after, _model_tick, _trials, _parts, _slipped, _own_effects, _count
@@ -52,12 +52,12 @@ cdef class SnapshotSender:
     @cython.locals(
         feeds=ClientFeeds, packet=SnapshotPacket, coder=RangeCoder, own=i64, end=i64, fresh=bint, affordable=double,
         count=i64, size=i64, longest=i64, feed=EntityFeed, full=bint, whole=bint, missing_since=i64,
-        record=EntityRecord, ledger=SentPacketLog, lifetime=i64,
+        record=EntityRecord, packet_log=SentPacketLog, lifetime=i64,
     )
     cdef i64 _pack(
         self, SnapshotHeader header, SnapshotPart part, i64 index, i64 sent, i64 most, bint exact
     ) except? 1234567
-    @cython.locals(desk=EncodeScratch, record=EntityRecord, size=int)
+    @cython.locals(scratch=EncodeScratch, record=EntityRecord, size=int)
     cdef int _write_rare(self, EntityFeed feed, SnapshotPart part, bint exact) except -1
     cdef start_afresh(self)
     cdef acknowledge_later(self, SnapshotPart part)

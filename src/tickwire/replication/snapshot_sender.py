@@ -44,7 +44,7 @@ class SnapshotPart:
         self.own_effects = header.own_effects
         self.payload = b""
         self.page = 0
-        """In the ledger."""
+        """In the packet log."""
         self.absences: tuple[tuple[int, int, int, bool], ...] = ()
         """Those that it says have gone: alias, id, since when, and whether it had a state."""
 
@@ -60,12 +60,12 @@ class EncodeScratch:
 
 class SnapshotSender:
     def __init__(
-        self, schema: Schema, desk: EncodeScratch, feeds: ClientFeeds, budget: float
+        self, schema: Schema, scratch: EncodeScratch, feeds: ClientFeeds, budget: float
     ) -> None:
         """`budget` is in bytes a second."""
         self.thinned = False
         """Whether the last snapshot left out anything that was due."""
-        self._desk = desk
+        self._scratch = scratch
         self._feeds = feeds
         self._budget, self._interval = budget, 1 / schema.send_rate
         self._stale_after = schema.ticks(_STALE_BASELINE_SENDS / schema.send_rate)
@@ -74,10 +74,10 @@ class SnapshotSender:
         self._skipped = _LONGEST_SKIP
         self._count = 0
         """Of the records in the packet that was last made."""
-        self._model, self._model_tick = ProbabilityModel(desk.packet.format.slots), _NO_MODEL
+        self._model, self._model_tick = ProbabilityModel(scratch.packet.format.slots), _NO_MODEL
         # One packet at a time is on trial for the next model, and parts take turns at it.
         self._trial: SnapshotPart | None = None
-        self._trial_model = ProbabilityModel(desk.packet.format.slots)
+        self._trial_model = ProbabilityModel(scratch.packet.format.slots)
         self._trials = 0
         self._parts = 1
         self._slipped = self._own_effects = 0
@@ -113,10 +113,10 @@ class SnapshotSender:
             part = SnapshotPart()
             part.begin(header)
             following = self._fit(header, part, start, sent, exact)
-            part.page = feeds.ledger.commit()
+            part.page = feeds.packet_log.commit()
             if header.keep:
                 self._trial, self._trials = part, self._trials + 1
-                self._trial_model.copy_from(self._desk.packet.coder.learned)
+                self._trial_model.copy_from(self._scratch.packet.coder.learned)
             connection.send_state(part.payload, part)
             size = connection.padded(len(part.payload)) + _ENVELOPE
             self._credit -= size
@@ -131,7 +131,7 @@ class SnapshotSender:
         if self._feeds.others_due and self._feeds.cost > room:
             for feed in self._feeds.own:
                 room -= feed.cost
-            pick(self._feeds.awake, room, eyes, self._desk.capture.tick, self._dt)
+            pick(self._feeds.awake, room, eyes, self._scratch.capture.tick, self._dt)
 
     def _fit(
         self, header: SnapshotHeader, part: SnapshotPart, start: int, sent: int, exact: bool
@@ -157,15 +157,15 @@ class SnapshotSender:
         exact: bool,
     ) -> int:
         """Up to `most` records, after `sent` in earlier packets. Returns where to go on from."""
-        feeds, packet, coder = self._feeds, self._desk.packet, self._desk.packet.coder
+        feeds, packet, coder = self._feeds, self._scratch.packet, self._scratch.packet.coder
         own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
         coder.write()
         packet.opening(header)
         fresh = header.model_tick == _NO_MODEL
         packet.timing(header, packet.format.fresh_model if fresh else self._model)
-        record, ledger = self._desk.record, feeds.ledger
-        lifetime = self._desk.capture.versions.lifetime
-        ledger.begin(header.tick)
+        record, packet_log = self._scratch.record, feeds.packet_log
+        lifetime = self._scratch.capture.versions.lifetime
+        packet_log.begin(header.tick)
         part.absences, affordable = (), self._room - _ENVELOPE
         count, size, longest = 0, coder.size(), 0
         while index < end:
@@ -178,7 +178,7 @@ class SnapshotSender:
                 feed.fill(record, header.tick, self._stale_after, lifetime)
                 if feed.fitting is None and record.gone_ago < 0 and not (exact and index < own):
                     feed.cost = packet.write(record) - size
-                    ledger.add(feed.alias, feed.state)
+                    packet_log.add(feed.alias, feed.state)
                 else:
                     feed.cost = self._write_rare(feed, part, exact and index < own) - size
                 feed.sent_at, feed.priority = header.tick, 0.0
@@ -193,15 +193,15 @@ class SnapshotSender:
         return index
 
     def _write_rare(self, feed: EntityFeed, part: SnapshotPart, exact: bool) -> int:
-        desk, record = self._desk, self._desk.record
+        scratch, record = self._scratch, self._scratch.record
         record.behind = None if feed.fitting is None else feed.fitting.behind
         if exact:
             record.exact = self._feeds.exact(feed)
-            record.state = desk.capture.state(feed.source, feed.state)
-        size = desk.packet.write(record)
+            record.state = scratch.capture.state(feed.source, feed.state)
+        size = scratch.packet.write(record)
         record.behind = record.exact = None
         if record.gone_ago < 0:
-            self._feeds.ledger.add(feed.alias, feed.state)
+            self._feeds.packet_log.add(feed.alias, feed.state)
         else:
             part.absences += ((feed.alias, record.id, feed.gone, record.has_state),)
         return size
@@ -219,9 +219,9 @@ class SnapshotSender:
         part, self._acked = self._acked, None
         if part is None:
             return
-        self._feeds.ledger.acknowledge(part.page)
+        self._feeds.packet_log.acknowledge(part.page)
         for alias, id, since, had_state in part.absences:
-            self._feeds.ledger.note(since, id, 0)
+            self._feeds.packet_log.note(since, id, 0)
             self._feeds.acknowledge_absence(part.tick, alias, had_state)
         self._slipped = max(self._slipped, part.slipped)
         self._own_effects = max(self._own_effects, part.own_effects)

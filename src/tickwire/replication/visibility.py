@@ -27,7 +27,7 @@ class Viewer:
         self.lag = 0.0
         self.places: list[tuple[float, float, float]] = []
         self.keys: dict[Any, None] = {}
-        """As in the survey."""
+        """As in the interest index."""
 
 
 class VisionCheck:
@@ -107,7 +107,7 @@ class VisionGrid:
 
 class FogOfWarCheck(VisionCheck):
     def __init__(self, vision: FogOfWar, store: AuthorityStore, members: dict[Any, Any]) -> None:
-        """`members` is the survey's."""
+        """`members` is the interest index's."""
         super().__init__(vision, store)
         self._sight = vision.sight
         self._team = vision.team
@@ -162,7 +162,7 @@ class FogOfWarCheck(VisionCheck):
             if sight > 0:
                 shape, place = source.reading.shape, (source.x, source.y, source.z)
                 owner = source.entity.owner if shape.predicted or shape.owner_sent else None
-                ahead = self._ahead(owner._tw_presence.lag if owner else 0.0)
+                ahead = self._ahead(owner._tw_status.lag if owner else 0.0)
                 found.append(VisionSource(place[self._first], place[self._second], ahead, sight))
         return found
 
@@ -180,7 +180,7 @@ class FogOfWarCheck(VisionCheck):
         return 0.0 if math.isnan(sight) else min(sight, 1e100)
 
 
-def lookout_for(vision: Vision, store: AuthorityStore, members: dict[Any, Any]) -> VisionCheck:
+def vision_check_for(vision: Vision, store: AuthorityStore, members: dict[Any, Any]) -> VisionCheck:
     if isinstance(vision, FogOfWar):
         return FogOfWarCheck(vision, store, members)
     return VisionCheck(vision, store)

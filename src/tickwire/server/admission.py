@@ -34,33 +34,37 @@ class Admission(Generic[T]):
     ) -> None:
         """`role` is what must follow the fingerprint. `seat` may raise `Disconnected`."""
         self.refusals: Counter[Cause] = Counter()
-        self.gate: TicketVerifier | None = None
+        self.verifier: TicketVerifier | None = None
         self.has_rooms = False
         self._schema = schema
         self._role, self._seat = role, seat
         self._bans = bans
         self._guard = guard
-        self._sparing = LogThrottle()
+        self._log_throttle = LogThrottle()
 
     def admit(self, arrival: IncomingClient) -> T | None:
         try:
             self._vet(arrival)
-            return self._seat_by_ticket(arrival, self.gate) if self.gate else self._seat(arrival)
+            return (
+                self._seat_by_ticket(arrival, self.verifier)
+                if self.verifier
+                else self._seat(arrival)
+            )
         except Disconnected as refusal:
             arrival.connection.close(refusal.cause, refusal.reason)
             self.refusals[refusal.cause] += 1
-            if (again := self._sparing.suffix(refusal.cause, self._guard.now)) is not None:
+            if (again := self._log_throttle.suffix(refusal.cause, self._guard.now)) is not None:
                 log.info("refused %s: %s%s", arrival.address[0], refusal.reason, again)
             return None
 
-    def _seat_by_ticket(self, arrival: IncomingClient, gate: TicketVerifier) -> T:
+    def _seat_by_ticket(self, arrival: IncomingClient, verifier: TicketVerifier) -> T:
         """One who finds no seat keeps their ticket."""
         shown = arrival.introduction[FINGERPRINT_BYTES:]
-        claims = gate.check(b"" if shown.startswith(FOLLOWER) else shown.removeprefix(TICKET))
+        claims = verifier.check(b"" if shown.startswith(FOLLOWER) else shown.removeprefix(TICKET))
         arrival.ticket = claims.ticket if claims else None
         seat = self._seat(arrival)
         if claims:
-            gate.spend(claims)
+            verifier.spend(claims)
         return seat
 
     def _vet(self, arrival: IncomingClient) -> None:

@@ -54,7 +54,7 @@ class Authority(Role):
         capture = self._broadcast.capture
         self._fixes = FixValidator(self.store, capture)
         self._catch_up = ProjectileCatchUp(self.store, capture, self._schema.ticks(game.max_rewind))
-        self._camera = ReplayRecorder(record, self.store) if record else None
+        self._recorder = ReplayRecorder(record, self.store) if record else None
         self._start()
 
     def _start(self) -> None:
@@ -94,8 +94,8 @@ class Authority(Role):
         self.begin_tick(self.tick + 1)
         self.seats.dismiss_all(farewell, unseat=is_over)
         self._end_tick(slipped, last=True)
-        if self._camera:
-            self._camera.tape.end(farewell.reason)
+        if self._recorder:
+            self._recorder.replay_file.end(farewell.reason)
 
     def _simulated(self, method: str) -> list[Any]:
         entities, elsewhere = self.store.having(method), self._fixes.courses
@@ -113,8 +113,8 @@ class Authority(Role):
             # Neighbours see the same entities, so in this order those are still in the cache.
             self.seats.audience.sort(key=Session.whereabouts)
         self._catch_up.remember()
-        if self._camera and not last:
-            self._camera.shoot(self.tick)
+        if self._recorder and not last:
+            self._recorder.shoot(self.tick)
         self._send(slipped, last)
 
     def _send(self, slipped: int, last: bool) -> None:
@@ -177,8 +177,8 @@ class Authority(Role):
         to = [target.owner] if to is None and rpc.to == "owner" else to
         if to is None:
             audience = self.seats.everyone()
-            if self._camera:
-                self._camera.hear(call.start() + arguments.data)
+            if self._recorder:
+                self._recorder.hear(call.start() + arguments.data)
         else:
             found = map(self.seats.session_of, to)
             audience = frozenset(each for each in found if each and not each.has_left)

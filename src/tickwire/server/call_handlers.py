@@ -104,7 +104,7 @@ class CallHandlers:
 def _refusal(
     session: Session, kind: Offence, rpc: RpcSignature, why: str, **evidence: Any
 ) -> Refused:
-    session.player._tw_conduct.note(
+    session.player._tw_violation_log.note(
         kind, "refused", f"{rpc.label}: {why}", rpc=rpc.label, **evidence
     )
     return Refused(why)

@@ -13,7 +13,7 @@ cdef i64 _IP_AND_UDP_BYTES
 cdef class RemoteClient:
     cdef readonly Connection connection
     cdef readonly Session session
-    cdef readonly TokenBucket allowance
+    cdef readonly TokenBucket token_bucket
     cdef readonly object address, hold
     cdef double moved_at, vetted_at
 

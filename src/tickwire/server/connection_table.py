@@ -36,7 +36,7 @@ class RemoteClient:
         self.connection = connection
         self.address = address
         """The last at which it has shown that it can be reached."""
-        self.allowance = TokenBucket(_RATE + 2 * rpc_rate, _BURST + 20 * rpc_rate)
+        self.token_bucket = TokenBucket(_RATE + 2 * rpc_rate, _BURST + 20 * rpc_rate)
         self.session = session
         """None while a refusal is being delivered."""
         self.hold = hold
@@ -85,16 +85,18 @@ class ConnectionTable:
         return others
 
     def _deliver(self, peer: RemoteClient, datagram: bytes, address: Any, now: float) -> None:
-        if peer.allowance.left(now) < 1:
+        if peer.token_bucket.left(now) < 1:
             return
         received = peer.connection.handle_packet(datagram, now)
         if received is None:
             self.junk += 1
             return
-        peer.allowance.spend(1 + received.frames)
-        if peer.allowance.left(now) < 1 and peer.session is not None:
-            conduct = peer.session.player._tw_conduct
-            conduct.note(Offence.RATE, "refused", "too many packets", limit=peer.allowance.rate)
+        peer.token_bucket.spend(1 + received.frames)
+        if peer.token_bucket.left(now) < 1 and peer.session is not None:
+            violation_log = peer.session.player._tw_violation_log
+            violation_log.note(
+                Offence.RATE, "refused", "too many packets", limit=peer.token_bucket.rate
+            )
         if received.newest and address != peer.address:
             self._follow(peer, received, address, now)
         if peer.connection.dropped and now - peer.vetted_at >= _VET_INTERVAL:

@@ -1,7 +1,7 @@
 """The one door of a server with rooms.
 
 It does every handshake, and checks every password, ban and ticket. A connection is then its
-room's, in whichever hall that is, and reception only passes its datagrams on by their id.
+room's, in whichever room set that is, and reception only passes its datagrams on by their id.
 """
 
 import math
@@ -68,7 +68,7 @@ class RoomHost(Protocol):
 @dataclass(eq=False)
 class _Placement:
     id: RoomId
-    wing: RoomHost
+    room_host: RoomHost
     opener: str
     connections: int = 0
 
@@ -100,19 +100,19 @@ class Endpoint:
         secret: bytes,
         bans: BanList,
         password: str | None,
-        wings: Sequence[RoomHost],
+        room_hosts: Sequence[RoomHost],
         max_rooms: int,
         players_open_rooms: bool = True,
     ) -> None:
         self.draining, self._players_open_rooms = False, players_open_rooms
-        self._game, self._wings, self._max_rooms = game, wings, max_rooms
+        self._game, self._room_hosts, self._max_rooms = game, room_hosts, max_rooms
         self._listener = Listener(
             entropy, secret, password, game.connection_timeout, self._is_in_use
         )
         self.key = self._listener.key
-        self._guard, self._doorstep = ErrorGuard(None), RefusedConnections(entropy)
-        self._door = Admission(schema_of(game), b"", self._book, bans, self._guard)
-        self._door.has_rooms = True
+        self._guard, self._refused = ErrorGuard(None), RefusedConnections(entropy)
+        self._admission = Admission(schema_of(game), b"", self._book, bans, self._guard)
+        self._admission.has_rooms = True
         self._rooms: dict[RoomId, _Placement] = {}
         self._by_connection: dict[int, _Placement] = {}
         self._closing, self._now = False, -math.inf
@@ -120,8 +120,8 @@ class Endpoint:
 
     @property
     def wake_at(self) -> float:
-        soonest = min(wing.wake_at for wing in self._wings)
-        return min(soonest, self._doorstep.wake_at, self._now + _IDLE_INTERVAL)
+        soonest = min(room_host.wake_at for room_host in self._room_hosts)
+        return min(soonest, self._refused.wake_at, self._now + _IDLE_INTERVAL)
 
     @property
     def clients(self) -> int:
@@ -129,33 +129,35 @@ class Endpoint:
 
     @property
     def seated(self) -> set[Any]:
-        return set().union(*(wing.seated for wing in self._wings))
+        return set().union(*(room_host.seated for room_host in self._room_hosts))
 
     @property
     def closed(self) -> bool:
-        return self._closing and all(wing.closed for wing in self._wings)
+        return self._closing and all(room_host.closed for room_host in self._room_hosts)
 
     @property
     def stats(self) -> ServerStats:
-        stats, listener = total([wing.stats for wing in self._wings]), self._listener
+        stats, listener = total([room_host.stats for room_host in self._room_hosts]), self._listener
         return replace(
             stats,
-            junk=stats.junk + listener.junk + self._doorstep.peers.junk,
+            junk=stats.junk + listener.junk + self._refused.peers.junk,
             handshakes=listener.exchanges,
             handshakes_throttled=listener.throttled,
-            refusals=dict(Counter(stats.refusals) + Counter(dict(self._door.refusals))),
+            refusals=dict(Counter(stats.refusals) + Counter(dict(self._admission.refusals))),
         )
 
-    def census(self) -> Occupancy:
+    def occupancy(self) -> Occupancy:
         matches = sorted(id.name for id in self._rooms if id.is_match)
         most = self._max_rooms
-        if (load := sum(wing.load for wing in self._wings) / len(self._wings)) > _TELLING_LOAD:
+        if (
+            load := sum(room_host.load for room_host in self._room_hosts) / len(self._room_hosts)
+        ) > _TELLING_LOAD:
             most = min(most, int(len(self._rooms) * _FULL_LOAD / load))
         capacity = 0 if self.draining else max(most - len(self._rooms) + len(matches), 0)
         return Occupancy(self.clients, matches, capacity)
 
     def overview(self, room: str) -> MaybeFuture[Overview]:
-        parts = {wing: wing.overview(room) for wing in self._wings}
+        parts = {room_host: room_host.overview(room) for room_host in self._room_hosts}
         awaited = [part for part in parts.values() if isinstance(part, Future)]
         if not awaited:
             return self._merge(room, parts)
@@ -172,64 +174,71 @@ class Endpoint:
     def _merge(self, room: str, parts: dict[RoomHost, MaybeFuture[Overview]]) -> Overview:
         """The rooms of a worker that did not answer are listed as stale."""
         rooms, details = dict[str, dict[str, Any]](), None
-        for wing, answer in parts.items():
+        for room_host, answer in parts.items():
             try:
                 part = answer.result() if isinstance(answer, Future) else answer
             except TimeoutError:
-                keys = [id.key for id, each in self._rooms.items() if each.wing is wing]
+                keys = [id.key for id, each in self._rooms.items() if each.room_host is room_host]
                 part = Overview(dict.fromkeys(keys, STALE_SUMMARY))
             rooms, details = rooms | part.rooms, details or part.details
         return Overview(rooms, room, details)
 
     def kick(self, handle: str, reason: str) -> MaybeFuture[None]:
         """The handle alone names the player, so every worker that has rooms is asked."""
-        if len(self._wings) == 1:  # as with zones, which need no booking
-            return self._wings[0].kick(handle, reason)
-        kicks = [wing.kick(handle, reason) for wing in {each.wing for each in self._rooms.values()}]
+        if len(self._room_hosts) == 1:  # as with zones, which need no booking
+            return self._room_hosts[0].kick(handle, reason)
+        kicks = [
+            room_host.kick(handle, reason)
+            for room_host in {each.room_host for each in self._rooms.values()}
+        ]
         if not kicks:
             raise NoSuchPlayer
         return _any_kick([kick for kick in kicks if isinstance(kick, Future)])
 
-    def take_tickets(self, gate: TicketVerifier, ping_secret: bytes) -> None:
-        self._door.gate, self._listener.ping_secret, gate.one_match = gate, ping_secret, False
+    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
+        self._admission.verifier, self._listener.ping_secret, verifier.one_match = (
+            verifier,
+            ping_secret,
+            False,
+        )
 
     def _is_in_use(self, id: int) -> bool:
-        return id in self._by_connection or id in self._doorstep.peers.by_id
+        return id in self._by_connection or id in self._refused.peers.by_id
 
-    def _by_wing(self, datagrams: Datagrams) -> defaultdict[RoomHost | None, Datagrams]:
+    def _by_room_host(self, datagrams: Datagrams) -> defaultdict[RoomHost | None, Datagrams]:
         batches: defaultdict[RoomHost | None, Datagrams] = defaultdict(list)
         for each in datagrams:
-            booking = self._by_connection.get(packets.connection_id(each[0]) or 0)
-            batches[booking.wing if booking else None].append(each)
+            placement = self._by_connection.get(packets.connection_id(each[0]) or 0)
+            batches[placement.room_host if placement else None].append(each)
         return batches
 
     def keep_alive(self, datagrams: Datagrams, now: float) -> None:
         """As `ServerCore.keep_alive`."""
-        batches = self._by_wing(datagrams)
+        batches = self._by_room_host(datagrams)
         self._postponed = (self._postponed + batches[None])[-MOST_POSTPONED:]
-        for wing in self._wings:
-            wing.keep_alive(batches[wing], now)
+        for room_host in self._room_hosts:
+            room_host.keep_alive(batches[room_host], now)
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
         postponed, self._postponed = self._postponed, []
-        for wing, batch in self._by_wing(postponed + datagrams).items():
-            if wing:
-                wing.handle_datagrams(batch, now)
+        for room_host, batch in self._by_room_host(postponed + datagrams).items():
+            if room_host:
+                room_host.handle_datagrams(batch, now)
                 continue
-            for datagram, address in self._doorstep.peers.handle(batch, now):
+            for datagram, address in self._refused.peers.handle(batch, now):
                 if not self._closing and (
                     new := self._listener.handle_packet(datagram, address, now)
                 ):
                     self._admit(new)
 
     def _admit(self, arrival: IncomingClient) -> None:
-        if (booking := self._door.admit(arrival)) is None:
-            self._doorstep.keep(arrival)
+        if (placement := self._admission.admit(arrival)) is None:
+            self._refused.keep(arrival)
             return
-        booking.connections += 1
-        self._by_connection[arrival.connection.id] = self._rooms[booking.id] = booking
+        placement.connections += 1
+        self._by_connection[arrival.connection.id] = self._rooms[placement.id] = placement
         arrival.room = None
-        booking.wing.admit(booking.id, arrival)
+        placement.room_host.admit(placement.id, arrival)
 
     def _book(self, arrival: IncomingClient) -> _Placement:
         match = arrival.ticket.match if arrival.ticket else None
@@ -237,7 +246,7 @@ class Endpoint:
         if id in self._rooms:
             return self._rooms[id]
         if not self._players_open_rooms:
-            return _Placement(id, self._wings[0], LOOPBACK)
+            return _Placement(id, self._room_hosts[0], LOOPBACK)
         opener = LOOPBACK if match else origin_of(arrival.address[0])
         if self.draining and not match:  # which was placed here before the draining began
             raise Disconnected(Cause.CLOSED, "the server is closing, and opens no new rooms")
@@ -246,36 +255,39 @@ class Endpoint:
         opened = sum(each.opener == opener for each in self._rooms.values())
         if opener != LOOPBACK and opened >= ROOMS_AN_ADDRESS:
             raise Disconnected(Cause.FULL, f"your address has opened {opened} rooms already")
-        counts = Counter(each.wing for each in self._rooms.values())
-        wing = min(self._wings, key=lambda wing: wing.load + _LOAD_OF_A_NEW_ROOM * counts[wing])
-        return _Placement(id, wing, opener)
+        counts = Counter(each.room_host for each in self._rooms.values())
+        room_host = min(
+            self._room_hosts,
+            key=lambda room_host: room_host.load + _LOAD_OF_A_NEW_ROOM * counts[room_host],
+        )
+        return _Placement(id, room_host, opener)
 
     def advance(self, now: float) -> None:
         self._now = self._guard.now = now
-        for wing in self._wings:
-            wing.advance(now)
-            for id, final_packet in wing.take_ended().items():
+        for room_host in self._room_hosts:
+            room_host.advance(now)
+            for id, final_packet in room_host.take_ended().items():
                 self._listener.resets.remember(id, final_packet)
-                booking = self._by_connection.pop(id)
-                booking.connections -= 1
-                if not booking.connections:
-                    del self._rooms[booking.id]
+                placement = self._by_connection.pop(id)
+                placement.connections -= 1
+                if not placement.connections:
+                    del self._rooms[placement.id]
         if not self._closing:
             self._listener.poll(now)
 
     def poll_datagrams(self) -> Datagrams:
-        datagrams = self._doorstep.poll(self._now) + self._listener.replies
+        datagrams = self._refused.poll(self._now) + self._listener.replies
         self._listener.replies.clear()
-        for wing in self._wings:
-            datagrams += wing.poll_datagrams()
+        for room_host in self._room_hosts:
+            datagrams += room_host.poll_datagrams()
         return datagrams
 
     def close(self, reason: str) -> None:
         if not self._closing:
             self._closing = True
-            for wing in self._wings:
-                wing.close(reason)
+            for room_host in self._room_hosts:
+                room_host.close(reason)
 
     def give_up(self, now: float) -> None:
-        for wing in self._wings:
-            wing.give_up(now)
+        for room_host in self._room_hosts:
+            room_host.give_up(now)

@@ -57,7 +57,7 @@ class FixValidator:
             except Malformed as error:
                 player = sender.subject
                 player.inputs.refused_moves += 1
-                player._tw_conduct.note(Offence.VALUE, "refused", str(error), data=data[:64])
+                player._tw_violation_log.note(Offence.VALUE, "refused", str(error), data=data[:64])
         for id, course in list(self.courses.items()):
             if (entity := self._store.entity(id)) is not None:
                 self._place(entity, course)
@@ -120,13 +120,13 @@ class FixValidator:
     ) -> bool:
         end = reckoning.layout.dequantise(new)
         rounding = math.hypot(*(reckoning.layout.lanes[at].step for at in reckoning.position))
-        conduct, name = course.owner._tw_conduct, type(entity).__name__
+        violation_log, name = course.owner._tw_violation_log, type(entity).__name__
         if (excess := _excess(reckoning, course, end, new[reckoning.tick])) > rounding:
             detail = f"moved a {name} faster than its max_speed"
-            conduct.note(Offence.SPEED, "refused", detail, entity=entity, excess=excess)
+            violation_log.note(Offence.SPEED, "refused", detail, entity=entity, excess=excess)
         elif not self._game_allows(entity, reckoning, end):
             detail, values = f"moved a {name} where it may not go", _values(reckoning, end)
-            conduct.note(Offence.MOVE, "refused", detail, entity=entity, values=values)
+            violation_log.note(Offence.MOVE, "refused", detail, entity=entity, values=values)
         else:
             return True
         return False

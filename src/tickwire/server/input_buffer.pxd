@@ -21,7 +21,7 @@ cdef class InputBuffer:
     cdef list _presses, _early
     cdef InputStats _stats
     cdef bint has_fixes, _has_late_presses
-    cdef object _schema, _conduct, _fixes, _late_presses
+    cdef object _schema, _violation_log, _fixes, _late_presses
     cdef i64 _newest, _max_ahead, _slack_tick
     cdef double _dt, _slack
     @cython.locals(tick=i64, ahead=i64, new=list, newest=InputCommand, oldest=InputCommand, command=InputCommand)

@@ -29,7 +29,7 @@ class InputBuffer:
         self.current = self._last = InputCommand(tick, schema.controls.neutral, plain_moment(tick))
         self._schema = schema
         self._claims = claims
-        self._stats, self._conduct = player.inputs, player._tw_conduct
+        self._stats, self._violation_log = player.inputs, player._tw_violation_log
         self._fixes: deque[InputCommand] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick
         self._early: list[InputCommand] = []
@@ -49,7 +49,9 @@ class InputBuffer:
         tick = self.current.tick
         if (ahead := input_commands.newest_tick(payload, tick) - tick) > self._max_ahead:
             seconds = ahead * self._dt
-            self._conduct.note(Offence.SPEED, "refused", "inputs outran the clock", seconds=seconds)
+            self._violation_log.note(
+                Offence.SPEED, "refused", "inputs outran the clock", seconds=seconds
+            )
             return
         new = input_commands.decode(payload, tick, self._newest, self._layout, self._neutral)
         if not new:

@@ -124,7 +124,7 @@ class OperatorView:
             "address": player.address or "",
             "transport": str(player.transport or ""),
             "rtt": player.rtt,
-            "loss": session.connection.departures.acked.loss() if session else 0.0,
+            "loss": session.connection.sent_packets.acked.loss() if session else 0.0,
             "sent": sent.get(session.connection.id, 0.0) if session else 0.0,
             "violations": player.violations.total(),
         }

@@ -49,8 +49,10 @@ class ServerCore(Generic[G]):
         self._peers = ConnectionTable(self._schema.tick_rate, cookies, resets, self._find_ban)
         self.key = self._listener.key
         self._authority = self._make_authority(entropy(32), bans, record)
-        self._door = Admission(self._schema, b"", self._authority.seats.admit, bans, self._guard)
-        self.overseer, self._stopwatch = OperatorView(self._authority), clock
+        self._admission = Admission(
+            self._schema, b"", self._authority.seats.admit, bans, self._guard
+        )
+        self.operator_view, self._stopwatch = OperatorView(self._authority), clock
         self.should_yield: Callable[[], bool] = lambda: False
         """Asked between the ticks of a catch-up. If true, the rest wait for the next `advance`."""
         self._slipped = 0
@@ -99,8 +101,8 @@ class ServerCore(Generic[G]):
         """Count what this game holds against these limits, and no longer against any others."""
         self._authority.quotas.use(limits)
 
-    def take_tickets(self, gate: TicketVerifier, ping_secret: bytes = b"") -> None:
-        self._door.gate, self._listener.ping_secret = gate, ping_secret
+    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes = b"") -> None:
+        self._admission.verifier, self._listener.ping_secret = verifier, ping_secret
 
     @property
     def closed(self) -> bool:
@@ -126,22 +128,22 @@ class ServerCore(Generic[G]):
             junk=peers.junk + listener.junk,
             handshakes=listener.exchanges,
             handshakes_throttled=listener.throttled,
-            rtt=fmean([link.departures.rtt for link in links] or [0]),
-            loss_in=fmean([link.arrivals.seen.loss() for link in links] or [0]),
-            loss_out=fmean([link.departures.acked.loss() for link in links] or [0]),
-            refusals=dict(self._door.refusals),
+            rtt=fmean([link.sent_packets.rtt for link in links] or [0]),
+            loss_in=fmean([link.received_packets.seen.loss() for link in links] or [0]),
+            loss_out=fmean([link.sent_packets.acked.loss() for link in links] or [0]),
+            refusals=dict(self._admission.refusals),
             violations=dict(seats.violations),
         )
 
-    def census(self) -> Occupancy:
+    def occupancy(self) -> Occupancy:
         matches = {player.ticket.match for player in self.game.players if player.ticket}
         return Occupancy(count_humans(self.game), sorted(filter(None, matches)))
 
     def overview(self, room: str) -> Overview:
-        return Overview({"": self.overseer.summary()}, "", self.overseer.details())
+        return Overview({"": self.operator_view.summary()}, "", self.operator_view.details())
 
     def kick(self, handle: str, reason: str) -> None:
-        self.overseer.kick(handle, reason)
+        self.operator_view.kick(handle, reason)
 
     def handle_datagrams(self, datagrams: list[tuple[bytes, Any]], now: float) -> None:
         """Each with the address that it came from."""
@@ -175,7 +177,7 @@ class ServerCore(Generic[G]):
         for _ in range(ticks):
             began = self._stopwatch()
             self._authority.run_tick(self._slipped)
-            self.overseer.tick_seconds.append(self._stopwatch() - began)
+            self.operator_view.tick_seconds.append(self._stopwatch() - began)
             self._even_out()
             if self.should_yield():
                 break
@@ -221,7 +223,7 @@ class ServerCore(Generic[G]):
                 peer.session.player.added_delay = hold.delay
                 # From the last whole tick on screen, since that is what can be reacted to.
                 whole = (self._authority.tick - int(peer.session.moment.time)) * dt
-                players.append((hold, peer.connection.departures.rtt, whole))
+                players.append((hold, peer.connection.sent_packets.rtt, whole))
         even_out(players, self.game.even_latency, dt)
 
     def poll_datagrams(self) -> list[tuple[bytes, Any]]:
@@ -255,7 +257,7 @@ class ServerCore(Generic[G]):
     def admit(self, arrival: IncomingClient) -> None:
         connection = arrival.connection
         connection.pad_to = self.game.pad_to
-        session = self._door.admit(arrival)
+        session = self._admission.admit(arrival)
         hold = AddedDelay() if session and self.game.even_latency else None
         peer = RemoteClient(connection, arrival.address, session, hold, self.game.rpc_rate)
         self._peers.by_id[connection.id] = peer

@@ -121,22 +121,22 @@ class RoomSet:
         return total([room.core.stats for room in list(self._rooms.values())], [self._past])
 
     def overview(self, room: str) -> Overview:
-        now, overseers = self._clock(), self._overseers()
-        live = {key: each for key, each in overseers.items() if not each.is_stale(now)}
-        summaries = {k: live[k].summary() if k in live else STALE_SUMMARY for k in overseers}
+        now, operator_views = self._clock(), self._operator_views()
+        live = {key: each for key, each in operator_views.items() if not each.is_stale(now)}
+        summaries = {k: live[k].summary() if k in live else STALE_SUMMARY for k in operator_views}
         return Overview(summaries, room, live[room].details() if room in live else None)
 
     def kick(self, handle: str, reason: str) -> None:
         """Every room is tried, since a player may have crossed into another zone."""
-        for overseer in self._overseers().values():
+        for operator_view in self._operator_views().values():
             with contextlib.suppress(NoSuchPlayer):
-                return overseer.kick(handle, reason)
+                return operator_view.kick(handle, reason)
         raise NoSuchPlayer
 
-    def _overseers(self) -> dict[str, OperatorView]:
+    def _operator_views(self) -> dict[str, OperatorView]:
         """Of the rooms whose games go on. The others are only closing their connections."""
         rooms = [r for r in self._rooms.values() if not (r.has_failed or self._is_done(r))]
-        return {room.id.key: room.core.overseer for room in rooms}
+        return {room.id.key: room.core.operator_view for room in rooms}
 
     def expel(self, key: bytes, host: str, notice: str) -> None:
         for room in self._rooms.values():
@@ -228,7 +228,7 @@ class RoomSet:
         self._within(room, room.core.advance, self._clock())
 
     def _is_done(self, room: Room) -> bool:
-        return room.core.closed or not room.core.census().players
+        return room.core.closed or not room.core.occupancy().players
 
     def _tidy(self, room: Room) -> None:
         core = room.core

@@ -147,11 +147,11 @@ class Seats:
 
     def _tell_game(self, session: Session) -> None:
         game, guard, player = self._store.game, self._role.guard, session.player
-        conduct = player._tw_conduct
-        for violation in conduct.take():
+        violation_log = player._tw_violation_log
+        for violation in violation_log.take():
             self.violations[violation.kind] += violation.count
             self.last_violations.append((self._role.tick, player.id, violation))
-            again = conduct.sparing.suffix(violation.kind, guard.now, violation.count)
+            again = violation_log.log_throttle.suffix(violation.kind, guard.now, violation.count)
             if again is not None:
                 what = f"{violation.kind}, {violation.outcome}: {violation.detail}"
                 log.warning("violation by player %d: %s%s", player.id, what, again)

@@ -27,7 +27,7 @@ cdef class Session:
     cdef public bint away
     cdef list _untold
     cdef double _grace, _dt
-    cdef PlayerStatus _presence
+    cdef PlayerStatus _status
     cdef public object farewell
     cdef i64 _id, _last_sent, _acked_at, _ended_at
     cdef u64 _own_seed, _shared_seed
@@ -37,7 +37,7 @@ cdef class Session:
     cdef SnapshotSender _sender
     cdef CallSender _outgoing
     cdef InputCommand _rewound_for
-    cdef object _store, _parcels, _rewind
+    cdef object _store, _large_values, _rewind
     @cython.locals(part=SnapshotPart, tick=i64, silence=double)
     cpdef handle(self, PacketContents received, double time)
     cpdef i64 held(self) except? 1234567

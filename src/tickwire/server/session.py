@@ -52,7 +52,7 @@ class Session:
         self.player = player
         must_wait = partial(broadcast.backpressure.must_wait, player.id)
         self.requests: RequestQueue = RequestQueue(
-            schema, game.rpc_rate, player._tw_conduct, must_wait
+            schema, game.rpc_rate, player._tw_violation_log, must_wait
         )
         self.known: ReferenceValidator = ReferenceValidator(store, broadcast.capture, player)
         self.farewell: Disconnected | None = None
@@ -64,22 +64,24 @@ class Session:
         """Whether the game has been told that the player has dropped."""
         if old is not None:
             self._succeed(old)
-        self._untold = player._tw_conduct.untold
+        self._untold = player._tw_violation_log.untold
         self._grace, self._dt = game.grace_period, schema.dt
         connection.pacer.interval = 1 / schema.send_rate
         self._id, self._own_seed = player.id, role.seeds[slot]
-        self._presence = player._tw_presence
+        self._status = player._tw_status
         self._capture = broadcast.capture
         self._shared_seed = role.seeds[EVERYONE]
         self._claims = ViewTimeValidator(schema, broadcast.capture.rewind_ticks, player)
         self.inputs = InputBuffer(schema, role.tick, self._claims, player)
-        self._parcels = LargeValueSender(
+        self._large_values = LargeValueSender(
             connection, schema, broadcast.meter, broadcast.backpressure
         )
-        self.feeds = ClientFeeds(broadcast.capture, broadcast.survey, player.id, self._parcels)
-        self._sight = ClientInterest(broadcast.survey, player, self.feeds, self.known)
+        self.feeds = ClientFeeds(
+            broadcast.capture, broadcast.interest_index, player.id, self._large_values
+        )
+        self._sight = ClientInterest(broadcast.interest_index, player, self.feeds, self.known)
         self.known.feeds = self.feeds
-        self._sender = SnapshotSender(schema, broadcast.desk, self.feeds, game.send_budget)
+        self._sender = SnapshotSender(schema, broadcast.scratch, self.feeds, game.send_budget)
         self._outgoing = CallSender(connection, self.feeds, self._sight, slot)
         self._rewind: Rewind | None = None
         self._rewound_for: InputCommand | None = None
@@ -133,7 +135,7 @@ class Session:
         if self.has_left:
             return
         waiting = self.held()
-        self.player._tw_conduct.note(kind, "kicked", reason, bytes_waiting=waiting)
+        self.player._tw_violation_log.note(kind, "kicked", reason, bytes_waiting=waiting)
         self.requests.clear()
         self.connection.abort(cause, reason)
 
@@ -163,8 +165,8 @@ class Session:
     def begin_tick(self, tick: int) -> bool:
         """Returns whether there are calls or fixes to be taken."""
         command = self.inputs.take(tick)
-        self._presence.rtt = self.connection.departures.rtt
-        self._presence.lag = (tick - command.moment.time) * self._dt
+        self._status.rtt = self.connection.sent_packets.rtt
+        self._status.lag = (tick - command.moment.time) * self._dt
         return self.has_requests or self.inputs.has_fixes
 
     def has_news(self) -> bool:
@@ -205,11 +207,11 @@ class Session:
     def seen(self) -> Store:
         if self._rewind is None:
             self._capture.rewinds = True
-            self._rewind = Rewind(self._store, self.player, self.feeds.ledger.tracks)
+            self._rewind = Rewind(self._store, self.player, self.feeds.packet_log.tracks)
         if self._rewound_for is not self.inputs.current:
             self._rewound_for = self.inputs.current
             self._sender.take_acks()
-            self.feeds.ledger.catch_up()
+            self.feeds.packet_log.catch_up()
             self._rewind.look(self.moment)
         return self._rewind
 
@@ -227,7 +229,7 @@ class Session:
                     self._outgoing.add(call)
             self.feeds.choose(connection.pacer.congestion.usual_loss > _SOME_LOSS)
             if self.feeds.has_fitted:
-                self._parcels.flush()
+                self._large_values.flush()
             if self._outgoing.waiting:
                 self._outgoing.flush(tick, last or self.farewell is not None)
         except Backlog as error:
@@ -245,9 +247,9 @@ class Session:
         if affordable or self.farewell is not None:
             self._send_snapshot(tick, slipped)
         thinned = not affordable or self._sender.thinned
-        self._presence.thinned += thinned
+        self._status.thinned += thinned
         if self._capture.rewinds:
-            self.feeds.ledger.tend(thinned)
+            self.feeds.packet_log.tend(thinned)
 
     def _send_snapshot(self, tick: int, slipped: int) -> None:
         header = SnapshotHeader(tick)
@@ -264,5 +266,5 @@ class Session:
         states = []
         for id in sorted(by_id):
             feed = by_id[id]
-            states.append((feed.source.reading.shelf.layout, self.feeds.exact(feed)))
+            states.append((feed.source.reading.free_list.layout, self.feeds.exact(feed)))
         return prediction_digest(states)

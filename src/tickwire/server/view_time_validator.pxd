@@ -11,7 +11,7 @@ cdef double _NEVER
 @cython.final
 cdef class ViewTimeValidator:
     cdef i64 _max_rewind, _buffer, _newest, _newest_on_screen, _slots, _before_gap, _doubt, _patience
-    cdef object _conduct
+    cdef object _violation_log
     cdef double _beyond, _latest_claim, _latest_word
     cdef double[::1] _acks
     cdef InputStats _stats

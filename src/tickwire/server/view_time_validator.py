@@ -25,7 +25,7 @@ _NEVER = float("inf")
 class ViewTimeValidator:
     def __init__(self, schema: Schema, max_rewind: int, player: Player) -> None:
         self._max_rewind = max_rewind
-        self._stats, self._conduct = player.inputs, player._tw_conduct
+        self._stats, self._violation_log = player.inputs, player._tw_violation_log
         self._doubt, self._patience = 0, schema.ticks(_PATIENCE_SECONDS)
         self._buffer = schema.ticks(_MAX_BUFFER_SECONDS + 2 / schema.send_rate)
         self._beyond = schema.extrapolation / schema.dt
@@ -97,7 +97,7 @@ class ViewTimeValidator:
         else:
             self._latest_word = claimed
             return
-        self._conduct.note(Offence.REWIND, "refused", detail, claimed=claimed, allowed=drawn)
+        self._violation_log.note(Offence.REWIND, "refused", detail, claimed=claimed, allowed=drawn)
 
     def capped(self, command: InputCommand, last_sent: int) -> ViewTime:
         moment = command.moment

@@ -43,14 +43,14 @@ class Hosted:
         events: Scheduler,
         server: HostCore[Any],
         machine: PeerMachine,
-        booth: BallotSocket,
+        ballot_socket: BallotSocket,
         key: bytes,
     ) -> None:
         self.server, self.machine, self.key = server, machine, server.key
         self.stalled_until = 0.0
         self._queue = _LocalTransport("this player's own server", machine.now)
         self.port: ClientTransport = self._queue
-        self._events, self._booth = events, booth
+        self._events, self._ballot_socket = events, ballot_socket
         server.host_key = key
         self._serve()
 
@@ -65,11 +65,11 @@ class Hosted:
             return
         if now >= self.stalled_until:
             own = [(datagram, _OWN) for datagram in self._queue.take()]
-            server.handle_datagrams(self._booth.receive() + own, now)
+            server.handle_datagrams(self._ballot_socket.receive() + own, now)
             server.advance(now)
             datagrams = server.poll_datagrams()
             self._queue.incoming += [datagram for datagram, to in datagrams if to == _OWN]
-            self._booth.send([each for each in datagrams if each[1] != _OWN])
+            self._ballot_socket.send([each for each in datagrams if each[1] != _OWN])
         due = server.wake_at if server.wake_at > now else math.inf
         self._events.schedule(min(due, now + _READ_EVERY), SERVER, self._serve)
 
@@ -104,15 +104,15 @@ class Hosts:
     ) -> MigratingClient[Any]:
         suite, is_host = NoiseSuite(secret), self._hosted is None
         machine.contact = "the simulated host"
-        booth = BallotSocket(machine)
+        ballot_socket = BallotSocket(machine)
         if self._hosted is None:
-            self._hosted = Hosted(self._events, self.server, machine, booth, suite.key)
+            self._hosted = Hosted(self._events, self.server, machine, ballot_socket, suite.key)
             password = self._password
         machine.contact_address = self._hosted.machine.address
-        port = self._hosted.port if is_host else booth.port()
+        port = self._hosted.port if is_host else ballot_socket.port()
         end = MigratingClient(game, port, entropy, suite, None, password, self._on_error)
-        take_over = partial(self._take_over, game, machine, booth, entropy, secret)
-        end.prepare(booth, take_over, lambda port: port)
+        take_over = partial(self._take_over, game, machine, ballot_socket, entropy, secret)
+        end.prepare(ballot_socket, take_over, lambda port: port)
         if is_host:
             end.host_on(self._hosted)
         return end
@@ -121,15 +121,22 @@ class Hosts:
         self,
         game: type[Game],
         machine: PeerMachine,
-        booth: BallotSocket,
+        ballot_socket: BallotSocket,
         entropy: Entropy,
         secret: bytes,
-        estate: MigrationSnapshot,
+        migration_snapshot: MigrationSnapshot,
     ) -> Hosted:
         now, bans = machine.now, Bans(clock=machine.now)
         self.server = HostCore(
-            game, now, entropy, secret, bans, self._password, self._on_error, start=estate
+            game,
+            now,
+            entropy,
+            secret,
+            bans,
+            self._password,
+            self._on_error,
+            start=migration_snapshot,
         )
         self._on_move(self.server.game)
-        self._hosted = Hosted(self._events, self.server, machine, booth, self.server.key)
+        self._hosted = Hosted(self._events, self.server, machine, ballot_socket, self.server.key)
         return self._hosted

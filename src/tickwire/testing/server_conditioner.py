@@ -45,7 +45,7 @@ class _ClientDirection:
 
 
 class ServerConditioner:
-    """For a server's `weather`."""
+    """For a server's `conditioner`."""
 
     def __init__(self, link: Link) -> None:
         self._up, self._down = (

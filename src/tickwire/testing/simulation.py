@@ -112,8 +112,8 @@ class Simulation(Generic[G]):
             gate.issuer = _ISSUER.public
             self._star = Star(self._events, server, self._machines)
         else:
-            self._charter = MatchRules(mode, **rules)
-            if self._charter.players == 1:
+            self._match_rules = MatchRules(mode, **rules)
+            if self._match_rules.players == 1:
                 origin = entropy(TOKEN_BYTES) + made_with(self.game)
                 self._started = PeerMatch(
                     self.game, origin, ErrorGuard(self._on_error), PlayerCache()
@@ -175,7 +175,7 @@ class Simulation(Generic[G]):
             raise UsageError("tickets are for a server that is not a player's")
         if self._star is None:
             machine = PeerMachine(self._events, self._machines, *place)
-            setup = PeerSetup(self._charter, entropy, secret, self.bans, scratch_file, password)
+            setup = PeerSetup(self._match_rules, entropy, secret, self.bans, scratch_file, password)
             setup.spectate, setup.on_error = spectate, self._on_error
             end = cast(Client[G], self._add_peer(cls, machine, setup))
         elif spectate:

@@ -10,19 +10,19 @@ cdef double _MEMORY, _SURPRISING_LOSS, _SUSPECTED_LOSS, _NEVER
 cdef class CongestionController:
     cdef readonly double rate, cut_at, usual_loss
     cdef readonly bint full, was_lossy
-    cdef LinkEstimator _gauge
+    cdef LinkEstimator _estimator
     cdef long long _delayed_rounds, _lossy_spans, _spans
     cdef double _capacity, _first_capacity, _first_cut_at
     cdef list _level
-    @cython.locals(gauge=LinkEstimator, queue=double, tolerance=double)
+    @cython.locals(estimator=LinkEstimator, queue=double, tolerance=double)
     cdef review(self, double now)
-    @cython.locals(gauge=LinkEstimator)
+    @cython.locals(estimator=LinkEstimator)
     cdef _answer_delay(self, double now)
     @cython.locals(high=bint, margin=double)
     cdef bint _is_lossy(self, double loss) except -1
     @cython.locals(rate=double)
     cdef _cut(self, double now, double capacity, double floor)
-    @cython.locals(gauge=LinkEstimator, past=double, clear=bint, growth=double, shown=double)
+    @cython.locals(estimator=LinkEstimator, past=double, clear=bint, growth=double, shown=double)
     cdef _grow(self, double now)
     cdef bint _may_be_ours(self) except -1
     cdef double _with_losses(self, double delivered) noexcept

@@ -27,13 +27,13 @@ _NEVER = float("inf")
 
 
 class CongestionController:
-    def __init__(self, gauge: LinkEstimator) -> None:
-        self.rate = max(3 * MAX_DATAGRAM / max(gauge.base, 0.04), _MODEST_RATE)
+    def __init__(self, estimator: LinkEstimator) -> None:
+        self.rate = max(3 * MAX_DATAGRAM / max(estimator.base, 0.04), _MODEST_RATE)
         """Bytes a second."""
         self.full = False
         """Whether the link has been full of late. If not, `rate` is only what it has shown."""
         self.cut_at = -_NEVER
-        self._gauge = gauge
+        self._estimator = estimator
         self._delayed_rounds = self._lossy_spans = self._spans = 0
         self.usual_loss = 0.0
         self.was_lossy = False
@@ -45,40 +45,42 @@ class CongestionController:
         self._level: list[float] = []
 
     def review(self, now: float) -> None:
-        """At the end of each of the gauge's rounds."""
-        gauge = self._gauge
-        queue, tolerance = gauge.queue(), gauge.tolerance()
+        """At the end of each of the estimator's rounds."""
+        estimator = self._estimator
+        queue, tolerance = estimator.queue(), estimator.tolerance()
         if queue > tolerance:
             self._delayed_rounds += 1
-            gauge.forget_losses()  # these may only be late
+            estimator.forget_losses()  # these may only be late
             if self._delayed_rounds > 1 or queue > (1.3 if self.full else 2) * tolerance:
                 self._answer_delay(now)
             return
         self._delayed_rounds, self._first_cut_at = 0, _NEVER
-        if self._is_lossy(gauge.take_loss()):
-            self._cut(now, gauge.delivered, _MODEST_RATE)
+        if self._is_lossy(estimator.take_loss()):
+            self._cut(now, estimator.delivered, _MODEST_RATE)
             self.was_lossy = True
-        elif not (self._lossy_spans and gauge.loss() > self.usual_loss):
+        elif not (self._lossy_spans and estimator.loss() > self.usual_loss):
             self._grow(now)
 
     def _answer_delay(self, now: float) -> None:
-        gauge = self._gauge
+        estimator = self._estimator
         if self._first_cut_at == _NEVER:
-            self._first_cut_at, self._first_capacity, self._level = now, gauge.delivered, []
-        if gauge.sent_at >= self._first_cut_at:
-            self._level = [*self._level[1 - _LEVEL_ROUNDS :], gauge.rtt]
+            self._first_cut_at, self._first_capacity, self._level = now, estimator.delivered, []
+        if estimator.sent_at >= self._first_cut_at:
+            self._level = [*self._level[1 - _LEVEL_ROUNDS :], estimator.rtt]
         level = self._level
-        is_level = len(level) == _LEVEL_ROUNDS and max(level) - min(level) < 0.6 * gauge.tolerance()
+        is_level = (
+            len(level) == _LEVEL_ROUNDS and max(level) - min(level) < 0.6 * estimator.tolerance()
+        )
         # A link that is really full goes on delivering all it can, and all that we may send.
-        less = gauge.delivered < max(0.8 * self._first_capacity, 0.7 * self.rate)
+        less = estimator.delivered < max(0.8 * self._first_capacity, 0.7 * self.rate)
         if is_level and (less or self.rate <= _LEAST_RATE):
-            gauge.base = min(level)
+            estimator.base = min(level)
             self._capacity = max(self._with_losses(self._first_capacity), _LEAST_RATE)
             self.rate = max(_UNDO * self._capacity, _MODEST_RATE)
             self._delayed_rounds, self._first_cut_at = 0, _NEVER
         else:
             floor = _LEAST_RATE if len(level) == _LEVEL_ROUNDS else _MODEST_RATE
-            self._cut(now, self._with_losses(gauge.delivered), floor)
+            self._cut(now, self._with_losses(estimator.delivered), floor)
 
     def _is_lossy(self, loss: float) -> bool:
         if loss < 0:
@@ -96,28 +98,28 @@ class CongestionController:
 
     def _may_be_ours(self) -> bool:
         """Whether we are sending more than a full link last delivered."""
-        return self.full and min(self.rate, self._gauge.delivered / 0.9) > self._capacity
+        return self.full and min(self.rate, self._estimator.delivered / 0.9) > self._capacity
 
     def _cut(self, now: float, capacity: float, floor: float) -> None:
         rate = max(_CUT * capacity, floor)
         self.rate = min(rate, self.rate) if self.full else rate
         self._capacity = max(min(capacity, self.rate / _CUT), _LEAST_RATE)
         self.full, self.cut_at, self.was_lossy = True, now, False
-        self._gauge.forget_losses()
+        self._estimator.forget_losses()
 
     def _with_losses(self, delivered: float) -> float:
         return delivered / (1 - min(self.usual_loss, 0.5))
 
     def _grow(self, now: float) -> None:
-        gauge = self._gauge
+        estimator = self._estimator
         if now - self.cut_at > _MEMORY:
             self.was_lossy = False
-            self.full = self.full and gauge.delivered > 0.55 * self.rate
+            self.full = self.full and estimator.delivered > 0.55 * self.rate
         growth = 1.0
         if self.full:
             past = max(self.rate / self._capacity - 1.05, 0.0)
-            clear = gauge.queue() < 0.7 * gauge.tolerance()
-            growth = min((_CREEP + _SURGE * past * clear) * gauge.length, growth)
+            clear = estimator.queue() < 0.7 * estimator.tolerance()
+            growth = min((_CREEP + _SURGE * past * clear) * estimator.length, growth)
         # A link that drops its excess gives no other sign of it for a second or two.
-        shown = 1.2 * gauge.delivered if self.was_lossy else 2 * gauge.latest_delivered
+        shown = 1.2 * estimator.delivered if self.was_lossy else 2 * estimator.latest_delivered
         self.rate = max(self.rate, min(self.rate * (1 + growth), self._with_losses(shown)))

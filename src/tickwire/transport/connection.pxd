@@ -25,8 +25,8 @@ cdef class Connection:
     cdef readonly i64 id, bytes_sent, bytes_received, backlog, held
     cdef public double grace
     cdef public Py_ssize_t pad_to
-    cdef readonly ReceivedPackets arrivals
-    cdef readonly SentPackets departures
+    cdef readonly ReceivedPackets received_packets
+    cdef readonly SentPackets sent_packets
     cdef readonly Pacer pacer
     cdef readonly object ending
     cdef readonly bint closed, closed_by_peer, dropped, jammed

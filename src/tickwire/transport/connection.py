@@ -76,8 +76,8 @@ class Connection:
         self, id: int, ciphers: tuple[Cipher, Cipher], now: float, rtt: float, timeout: float
     ) -> None:
         self.id = id
-        self.arrivals = ReceivedPackets()
-        self.departures = SentPackets(rtt)
+        self.received_packets = ReceivedPackets()
+        self.sent_packets = SentPackets(rtt)
         self.bytes_sent = self.bytes_received = 0
         self.ending: Disconnected | None = None
         """Set from the moment that either side starts to close."""
@@ -136,7 +136,7 @@ class Connection:
             self._state, self._receipt = state, receipt
 
     def acknowledge_soon(self, now: float) -> None:
-        self.arrivals.ack_by = min(self.arrivals.ack_by, now + ACK_DELAY)
+        self.received_packets.ack_by = min(self.received_packets.ack_by, now + ACK_DELAY)
 
     def echo(self, cookie: bytes, now: float) -> None:
         """Show the server that we can be reached at the address to which it sent this."""
@@ -211,10 +211,10 @@ class Connection:
         return self._opened(datagram, self._sequence_of(datagram)) is not None
 
     def _sequence_of(self, datagram: bytes) -> int:
-        return packets.expand(datagram[3] << 8 | datagram[4], self.arrivals.seen.newest)
+        return packets.expand(datagram[3] << 8 | datagram[4], self.received_packets.seen.newest)
 
     def _opened(self, datagram: bytes, sequence: int) -> bytes | None:
-        if self.closed or not self.arrivals.seen.is_new(sequence):
+        if self.closed or not self.received_packets.seen.is_new(sequence):
             return None
         try:
             cipher = self._receiving.cipher(sequence)
@@ -224,11 +224,11 @@ class Connection:
 
     def handle_packet(self, datagram: bytes, now: float) -> PacketContents | None:
         """None if the datagram is forged, damaged, a duplicate or too old."""
-        seen, sequence = self.arrivals.seen, self._sequence_of(datagram)
+        seen, sequence = self.received_packets.seen, self._sequence_of(datagram)
         if (body := self._opened(datagram, sequence)) is None:
             return None
         received = PacketContents(sequence, sequence > seen.newest)
-        self.arrivals.add(sequence, now)
+        self.received_packets.add(sequence, now)
         self._receiving.forget_before(seen.newest - _WINDOW)
         self.bytes_received += len(datagram) + _IP_AND_UDP_BYTES
         self._heard_at = now
@@ -237,7 +237,7 @@ class Connection:
             ack = reader.fixed(_ACK_BYTES)
             further = self._read_frames(reader, received, now) if ack & _HAS_FRAMES else b""
             received.state = reader.rest()
-            self._take_acks(self.departures.handle_ack(ack, further, now), received, now)
+            self._take_acks(self.sent_packets.handle_ack(ack, further, now), received, now)
         except Malformed as error:
             received.error = error
             self.abort(Cause.PROTOCOL, f"a packet broke the protocol: {error}")
@@ -256,7 +256,7 @@ class Connection:
                 self._read_piece(self._inboxes.get(frame), reader, received)
                 self.acknowledge_soon(now)
             elif frame == framing.SLOW_READER:
-                self.pacer.gauge.reading_delay = max(reader.byte() - _USUAL_READ_MS, 0) / 1000
+                self.pacer.estimator.reading_delay = max(reader.byte() - _USUAL_READ_MS, 0) / 1000
             elif frame == framing.CLOSE:
                 self.closed_by_peer = self.ending is None
                 self.close(*framing.read_close(reader))
@@ -301,7 +301,7 @@ class Connection:
             return [self._packet(now, b"", SentPacket(now, None), b"")] if owed else datagrams
         self._check_timers(now)
         while not self.closed:
-            due = now >= self.arrivals.ack_by or now - self._sent_at >= _KEEP_ALIVE
+            due = now >= self.received_packets.ack_by or now - self._sent_at >= _KEEP_ALIVE
             if self.dropped:
                 self._state, self._receipt = b"", None
                 self._more_states = self._unreliable = None
@@ -320,7 +320,7 @@ class Connection:
         return datagrams
 
     def _check_timers(self, now: float) -> None:
-        for packet in reversed(self.departures.poll_lost(now, self.on_stream)):
+        for packet in reversed(self.sent_packets.poll_lost(now, self.on_stream)):
             self.pacer.settled(packet, True)
             for piece in reversed(packet.pieces or ()):
                 piece.message.channel.resend(piece)
@@ -334,7 +334,9 @@ class Connection:
             if now > self._close_by:
                 self.abort(self.ending.cause, self.ending.reason)
         self.dropped = self.ending is None and now - self._progress_at > self._timeout
-        self.jammed = self.on_stream and self.pacer.is_jammed(now - self.departures.waiting_since())
+        self.jammed = self.on_stream and self.pacer.is_jammed(
+            now - self.sent_packets.waiting_since()
+        )
         if self.jammed:
             self._unreliable = None
 
@@ -380,18 +382,22 @@ class Connection:
     def _packet(self, now: float, frames: bytes, packet: SentPacket, state: bytes) -> bytes:
         if self._notice and len(self._notice) + len(frames) + len(state) < _MAX_PAYLOAD:
             frames, self._notice = self._notice + frames, b""
-        further = self.arrivals.further_bits(now, _MAX_PAYLOAD - len(state) - len(frames) - 3)
+        further = self.received_packets.further_bits(
+            now, _MAX_PAYLOAD - len(state) - len(frames) - 3
+        )
         if further:
             frames = bytes([_MORE_ACKS, len(further)]) + further + frames
         used = len(frames) + (len(frames) > 0) + len(state)
         spare = self.padded(used) - used
         body = Writer()
-        body.fixed(self.arrivals.ack(now) | (_HAS_FRAMES if frames or spare else 0), _ACK_BYTES)
+        body.fixed(
+            self.received_packets.ack(now) | (_HAS_FRAMES if frames or spare else 0), _ACK_BYTES
+        )
         if frames or spare:
             body.raw(frames + framing.padding(spare - (not frames)) if spare else frames)
             body.byte(_END)
         body.raw(state)
-        sequence = self.departures.add(packet)
+        sequence = self.sent_packets.add(packet)
         start = packets.header(self.id, sequence)
         self._sending.forget_before(sequence)
         datagram: bytes = start + self._sending.cipher(sequence).seal(

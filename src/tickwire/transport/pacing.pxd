@@ -11,7 +11,7 @@ cdef double _LEAST_WINDOW, _MOST_WINDOW, _UNPROVEN_BYTES, _BURST
 
 @cython.final
 cdef class Pacer:
-    cdef readonly LinkEstimator gauge
+    cdef readonly LinkEstimator estimator
     cdef readonly CongestionController congestion
     cdef public double interval
     cdef i64 _sent, _passed, _messages_sent, _messages_passed

@@ -26,8 +26,8 @@ _UNLIMITED = float("inf")
 
 class Pacer:
     def __init__(self, now: float, rtt: float) -> None:
-        self.gauge = LinkEstimator(now, rtt)
-        self.congestion = CongestionController(self.gauge)
+        self.estimator = LinkEstimator(now, rtt)
+        self.congestion = CongestionController(self.estimator)
         self.interval = 0.0
         """From one snapshot to the next, on an end that sends them."""
         self._sent = self._passed = self._messages_sent = self._messages_passed = 0
@@ -51,7 +51,7 @@ class Pacer:
         if self.congestion.full and not self.congestion.was_lossy:
             window = max(self._window() + self.congestion.rate * self.interval, _LEAST_WINDOW / 2)
         else:
-            shown = max(self.gauge.delivered, self.gauge.latest_delivered)
+            shown = max(self.estimator.delivered, self.estimator.latest_delivered)
             window = _UNPROVEN_BYTES + 2 * shown * (self._flight_time() + self.interval)
         in_messages = self._messages_sent - self._messages_passed
         counted = min(in_messages, _MESSAGE_SHARE * window)
@@ -59,10 +59,12 @@ class Pacer:
 
     def is_jammed(self, waited: float) -> bool:
         """Whether a stream has held a snapshot up for longer than mending one loss would take."""
-        return self.interval > 0 and waited > self.gauge.base + self._flight_time() + _JAM_MARGIN
+        return (
+            self.interval > 0 and waited > self.estimator.base + self._flight_time() + _JAM_MARGIN
+        )
 
     def _flight_time(self) -> float:
-        return self.gauge.base + self.gauge.tolerance()
+        return self.estimator.base + self.estimator.tolerance()
 
     def _window(self) -> float:
         return self.congestion.rate * self._flight_time()
@@ -90,17 +92,17 @@ class Pacer:
 
     def settled(self, packet: SentPacket, lost: bool) -> None:
         if packet.urgent and packet.at > self.congestion.cut_at:
-            self.gauge.settled(lost)
+            self.estimator.settled(lost)
         packet.urgent = False
         if not lost:
-            self.gauge.acknowledged(packet.size)
+            self.estimator.acknowledged(packet.size)
             self._passed = max(self._passed, packet.through)
             self._messages_passed = max(self._messages_passed, packet.messages_through)
             if packet.rtt >= 0:
-                self.gauge.sample(packet.rtt, packet.at)
+                self.estimator.sample(packet.rtt, packet.at)
 
     def review(self, now: float, has_messages: bool) -> None:
         """After each ack."""
         self._messages_wait = self._messages_wait and has_messages
-        if self.gauge.end_round(now, self.interval):
+        if self.estimator.end_round(now, self.interval):
             self.congestion.review(now)

@@ -47,7 +47,7 @@ class SleepWatch:
             return False
         if self._is_answered(connection):
             self._deadline = now + max(connection.patience - pause, TIME_TO_ASK)
-            self._first_packet = connection.departures.next
+            self._first_packet = connection.sent_packets.next
             connection.postpone_timeout(now + TIME_TO_ASK)
         else:  # A laptop may wake for a moment, with no network, and then sleep on.
             self._deadline = max(self._deadline - uncounted, now + TIME_TO_ASK)
@@ -60,5 +60,5 @@ class SleepWatch:
 
     def _is_answered(self, connection: Connection) -> bool:
         return (
-            self._deadline == math.inf or connection.departures.acked.newest >= self._first_packet
+            self._deadline == math.inf or connection.sent_packets.acked.newest >= self._first_packet
         )

@@ -18,7 +18,6 @@ from tickwire.backend.service import (
     accounts,
     bans,
     boards,
-    chores,
     codes,
     groups,
     notices,
@@ -26,6 +25,7 @@ from tickwire.backend.service import (
     queues,
     results,
     rounds,
+    scheduled_tasks,
     servers,
     storage,
     turns,
@@ -37,7 +37,7 @@ from tickwire.backend.service.problems import explain_problems
 from tickwire.game.logs import LogThrottle, log
 from tickwire.net.tls import Certificate
 
-LOOK_EVERY, ROUND_EVERY, CHORES_EVERY = 0.1, 0.5, 1.0
+LOOK_EVERY, ROUND_EVERY, SCHEDULED_TASKS_EVERY = 0.1, 0.5, 1.0
 
 route = Routes("operations")
 
@@ -95,13 +95,13 @@ def create_app(
 @contextlib.asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
-    await asyncio.to_thread(service.database.write, chores.excuse_downtime)
+    await asyncio.to_thread(service.database.write, scheduled_tasks.excuse_downtime)
     stopping = asyncio.Event()
     async with asyncio.TaskGroup() as tasks:
         for seconds, work in (
             (LOOK_EVERY, app.state.waiters.look),
             (ROUND_EVERY, partial(asyncio.to_thread, rounds.run, service.database)),
-            (CHORES_EVERY, partial(asyncio.to_thread, chores.run, service)),
+            (SCHEDULED_TASKS_EVERY, partial(asyncio.to_thread, scheduled_tasks.run, service)),
         ):
             tasks.create_task(_repeat(seconds, work, stopping))
         more = [tasks.create_task(work()) for work in app.state.tasks]
@@ -116,12 +116,12 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 async def _repeat(
     seconds: float, work: Callable[[], Awaitable[object]], stopping: asyncio.Event
 ) -> None:
-    sparing = LogThrottle()
+    log_throttle = LogThrottle()
     while not stopping.is_set():
         try:
             await work()
         except Exception as error:
-            if (again := sparing.suffix(type(error).__name__, time.monotonic())) is not None:
+            if (again := log_throttle.suffix(type(error).__name__, time.monotonic())) is not None:
                 log.error(
                     "background work failed, and will be tried again%s", again, exc_info=error
                 )

@@ -30,7 +30,7 @@ class Relaying:
         self._thread.start()
 
     def _run(self) -> None:
-        sparing = LogThrottle()
+        log_throttle = LogThrottle()
         with selectors.DefaultSelector() as selector:
             self._endpoint.watch(selector)
             while not self._closed:
@@ -39,7 +39,9 @@ class Relaying:
                         self.core.handle_datagrams(self._endpoint.receive(_BATCH), clock.now())
                     self._endpoint.send(self.core.poll_datagrams(clock.now()))
                 except Exception as error:
-                    if (again := sparing.suffix(type(error).__name__, clock.now())) is not None:
+                    if (
+                        again := log_throttle.suffix(type(error).__name__, clock.now())
+                    ) is not None:
                         log.error("the relay failed, and goes on%s", again, exc_info=error)
 
     def close(self) -> None:

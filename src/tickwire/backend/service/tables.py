@@ -277,7 +277,7 @@ zones = Table(
     _column("fence", BigInteger),
     _column("expires", Double),
     _column("since", Double),  # when it was last taken or given up
-    _column("synced", BigInteger),  # the version of the chart at its last checkpoint
+    _column("synced", BigInteger),  # the version of the zone map at its last checkpoint
     _column("players", Integer),
     _column("cut", JSON, nullable=True),
     _column("state", Text, nullable=True),

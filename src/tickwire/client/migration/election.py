@@ -1,12 +1,13 @@
 """One player's part in deciding that the host has gone, and who takes over.
 
 Players send each other ballots: one a second, which keeps their routers open to each other, and ten
-while any of them has lost the host. An heir takes over when most of the council are for it at once.
-Each is for one heir at a time, and a ballot counts only for a moment, so two cannot both win.
+while any of them has lost the host. A backup host takes over when most of the council are for it at
+once. Each is for one backup host at a time, and a ballot counts only for a moment, so two cannot
+both win.
 
-A host that closes names a successor, which needs only half of the council. Any other heir still
-needs more than half, so these two cannot both win either. Less than half is never enough: guests
-who seem frozen may only be cut off, and electing a host of their own.
+A host that closes names a successor, which needs only half of the council. Any other backup host
+still needs more than half, so these two cannot both win either. Less than half is never enough:
+guests who seem frozen may only be cut off, and electing a host of their own.
 """
 
 import enum
@@ -32,12 +33,16 @@ _TAG_BYTES = 8
 _CALM_INTERVAL, _ALARMED_INTERVAL = 1.0, 0.1
 _GOOD_FOR = 0.5
 """For how many seconds a ballot counts."""
-_HEIR_PATIENCE = 1.0
-"""How long a player goes on voting for an heir who is silent."""
-_CALM_HEIRS_WAIT = 1.0
-"""How long an elected heir waits if it still hears the host, which may yet send a last estate."""
-LAST_ESTATE_WAIT = 5.0
-"""How long an heir waits for a closing host's last estate, when it is known that there is one."""
+_BACKUP_HOST_PATIENCE = 1.0
+"""How long a player goes on voting for a backup host who is silent."""
+_CALM_BACKUP_HOSTS_WAIT = 1.0
+"""How long an elected backup host waits if it still hears the host, which may yet send a last
+migration snapshot.
+"""
+LAST_MIGRATION_SNAPSHOT_WAIT = 5.0
+"""How long a backup host waits for a closing host's last migration snapshot, when it is known that
+there is one.
+"""
 
 
 class VoterState(enum.IntEnum):
@@ -49,14 +54,16 @@ class VoterState(enum.IntEnum):
 class Ballot(NamedTuple):
     stance: VoterState = VoterState.CALM
     choice: int = 0
-    """The id of the heir that the sender votes for, or 0. With the stance MOVED, the new host's."""
+    """The id of the backup host that the sender votes for, or 0. With the stance MOVED, the new
+    host's.
+    """
     is_ready: bool = False
-    """Whether the sender has an estate."""
+    """Whether the sender has a migration snapshot."""
     floor: int = 0
     last: int = 0
     """`floor` and `last` are copied from the sender's will."""
     version: int = 0
-    """The version of the sender's estate."""
+    """The version of the sender's migration snapshot."""
 
 
 @dataclass
@@ -76,7 +83,7 @@ class Election:
     def __init__(self, will: MigrationPlan, locate: Callable[[bytes, Any], Any]) -> None:
         self.ballot = Ballot()
         self.version = 0
-        """The version of this player's estate."""
+        """The version of this player's migration snapshot."""
         self.earlier: Election | None = None
         """The council of the host before this one."""
         self.is_outdated = False
@@ -111,8 +118,8 @@ class Election:
     def has_handover(self) -> bool:
         """Whether the host is closing, and has sent this player all that it needs for the vote."""
         will = self.will
-        awaits_estate = will.me in will.heirs and self.version < will.last
-        return will.last > 0 and not (awaits_estate or self.is_outdated)
+        awaits_migration_snapshot = will.me in will.backup_hosts and self.version < will.last
+        return will.last > 0 and not (awaits_migration_snapshot or self.is_outdated)
 
     def whereabouts(self, id: int) -> tuple[bytes, Any]:
         return self._contacts[id].fellow.key, self._contacts[id].address
@@ -130,8 +137,10 @@ class Election:
             return
         if hmac.compare_digest(datagram[-_TAG_BYTES:], _tag(contact.fellow.secret, body)):
             contact.ballot, contact.count = ballot, count
-            # While we were paused, the sender may have turned to another heir, or left.
-            is_old = waited > (_HEIR_PATIENCE if ballot.stance is VoterState.LOST else LEAST_PAUSE)
+            # While we were paused, the sender may have turned to another backup host, or left.
+            is_old = waited > (
+                _BACKUP_HOST_PATIENCE if ballot.stance is VoterState.LOST else LEAST_PAUSE
+            )
             contact.heard_at, contact.address = now - waited if is_old else now, address
             if ballot.stance is VoterState.LOST:
                 self._alarmed_at = now
@@ -172,8 +181,8 @@ class Election:
             )
         ballots = {id: c.ballot for id, c in self._contacts.items() if now - c.heard_at < _GOOD_FOR}
         ballots[self.will.me] = self.ballot
-        heir = self._elected(ballots, now, is_lost)
-        return heir or (self._successor(ballots) if is_lost else None)
+        backup_host = self._elected(ballots, now, is_lost)
+        return backup_host or (self._successor(ballots) if is_lost else None)
 
     def _take_ballots_of(self, earlier: "Election") -> None:
         """A new host may go before all have its will. Those who lack it vote in the old council."""
@@ -187,25 +196,30 @@ class Election:
 
     def _elected(self, ballots: dict[int, Ballot], now: float, is_lost: bool) -> int | None:
         cast = [ballots[id] for id in self.will.council if id in ballots]
-        for heir in self.will.heirs:
-            votes = [ballot for ballot in cast if ballot.choice == heir]
-            if heir == self.will.me:
+        for backup_host in self.will.backup_hosts:
+            votes = [ballot for ballot in cast if ballot.choice == backup_host]
+            if backup_host == self.will.me:
                 wins = self._has_won(votes, now, is_lost) and self.ballot.is_ready
             else:
-                has_won = heir in ballots and ballots[heir][:2] == (VoterState.MOVED, heir)
+                has_won = backup_host in ballots and ballots[backup_host][:2] == (
+                    VoterState.MOVED,
+                    backup_host,
+                )
                 wins = has_won and (is_lost or 2 * len(votes) > len(self.will.council))
             if wins:
-                return heir
+                return backup_host
         return None
 
     def _successor(self, ballots: dict[int, Ballot]) -> int | None:
         """A guest who has taken over under another will than ours.
 
-        Our heirs that can be heard, or half of the council, must have moved to it. It need not be
-        heard itself, since it sends us no ballots if its will is from before we joined.
+        Our backup hosts that can be heard, or half of the council, must have moved to it. It need
+        not be heard itself, since it sends us no ballots if its will is from before we joined.
         """
-        heirs = [ballots[id] for id in self.will.heirs if id in ballots and id != self.will.me]
-        heirs = [] if self.is_outdated else heirs
+        backup_hosts = [
+            ballots[id] for id in self.will.backup_hosts if id in ballots and id != self.will.me
+        ]
+        backup_hosts = [] if self.is_outdated else backup_hosts
         cast = [ballots[id][:2] for id in self.will.council if id in ballots]
         for id in self._contacts:
             moved = VoterState.MOVED, id
@@ -213,7 +227,7 @@ class Election:
             has_taken_over = ballots[id][:2] == moved if id in ballots else is_reported
             if has_taken_over:
                 has_half = 2 * cast.count(moved) >= len(self.will.council)
-                if has_half or all(each[:2] == moved for each in heirs):
+                if has_half or all(each[:2] == moved for each in backup_hosts):
                     return id
         return None
 
@@ -221,9 +235,9 @@ class Election:
         votes = [vote for vote in votes if vote.floor <= self.version]
         is_backed = 2 * len(votes) + self._wins_ties(now) > len(self.will.council)
         self._backed_since = min(self._backed_since, now) if is_backed else math.inf
-        wait = 0 if is_lost else _CALM_HEIRS_WAIT
+        wait = 0 if is_lost else _CALM_BACKUP_HOSTS_WAIT
         if any(vote.last > self.version for vote in votes):
-            wait = LAST_ESTATE_WAIT
+            wait = LAST_MIGRATION_SNAPSHOT_WAIT
         return now - self._backed_since >= wait
 
     def _wins_ties(self, now: float) -> bool:
@@ -234,43 +248,50 @@ class Election:
         )
 
     def _choose(self, now: float, is_ready: bool) -> int:
-        """The heir to vote for: the first, unless we or the others cannot hear it.
+        """The backup host to vote for: the first, unless we or the others cannot hear it.
 
         Between two choices this returns 0, until our ballots for the earlier have ceased to count.
         """
         self._turn_began = min(self._turn_began, now) if self._turn == 0 else self._turn_began
-        if not (heirs := self.will.heirs) or now < self._turn_began:
+        if not (backup_hosts := self.will.backup_hosts) or now < self._turn_began:
             return 0
-        heir, last = heirs[self._turn % len(heirs)], heirs[-1]
+        backup_host, last = backup_hosts[self._turn % len(backup_hosts)], backup_hosts[-1]
         others = [c.ballot.choice for c in self._contacts.values() if now - c.heard_at < _GOOD_FOR]
-        is_stale = self._version_of(heir) < self.will.last <= self._version_of(last)
-        is_overdue = now - self._turn_began > _HEIR_PATIENCE
-        if heir != last:
+        is_stale = self._version_of(backup_host) < self.will.last <= self._version_of(last)
+        is_overdue = now - self._turn_began > _BACKUP_HOST_PATIENCE
+        if backup_host != last:
             other, is_split = last, last in others or is_stale
         else:
-            # Two heirs whose wills rank them differently may each have given way to the other.
-            # Then only the votes for the higher id go back, so that they do not swap for ever.
-            other, contact = heirs[0], self._contacts.get(heir)
-            is_split = other < heir and contact is not None and contact.ballot.choice == other
-        if not self._is_able(heir, now, is_ready):
+            # Two backup hosts whose wills rank them differently may each have given way to the
+            # other. Then only the votes for the higher id go back, so that they do not swap for
+            # ever.
+            other, contact = backup_hosts[0], self._contacts.get(backup_host)
+            is_split = (
+                other < backup_host and contact is not None and contact.ballot.choice == other
+            )
+        if not self._is_able(backup_host, now, is_ready):
             self._turn, self._turn_began = self._turn + 1, now
         elif is_overdue and is_split and self._is_able(other, now, is_ready):
             self._turn, self._turn_began = self._turn + 1, now + _GOOD_FOR
         else:
-            return heir
+            return backup_host
         return 0
 
-    def _is_able(self, heir: int, now: float, is_ready: bool) -> bool:
-        if (contact := self._contacts.get(heir)) is None:
-            return is_ready and heir == self.will.me
-        is_silent = now - max(contact.heard_at, self._turn_began) > _HEIR_PATIENCE
+    def _is_able(self, backup_host: int, now: float, is_ready: bool) -> bool:
+        if (contact := self._contacts.get(backup_host)) is None:
+            return is_ready and backup_host == self.will.me
+        is_silent = now - max(contact.heard_at, self._turn_began) > _BACKUP_HOST_PATIENCE
         is_ready = contact.ballot.is_ready and contact.ballot.version >= self.will.floor
-        # A named successor may not have been an heir until now, so its estate may be on its way.
-        is_awaited = heir == self.will.successor and now - self._turn_began < LAST_ESTATE_WAIT
+        # A named successor may not have been a backup host until now, so its migration snapshot may
+        # be on its way.
+        is_awaited = (
+            backup_host == self.will.successor
+            and now - self._turn_began < LAST_MIGRATION_SNAPSHOT_WAIT
+        )
         return not is_silent and (is_ready or is_awaited or contact.heard_at == -math.inf)
 
-    def _version_of(self, heir: int) -> int:
-        contact = self._contacts.get(heir)
+    def _version_of(self, backup_host: int) -> int:
+        contact = self._contacts.get(backup_host)
         return contact.ballot.version if contact else self.version
 
     def hears(self, id: int, now: float) -> bool:

@@ -60,22 +60,24 @@ class MigratingClient(Client[G]):
 
     def prepare(
         self,
-        booth: BallotSocket,
+        ballot_socket: BallotSocket,
         take_over: Callable[[MigrationSnapshot], LocalHost],
         wrap: Callable[[ClientTransport], ClientTransport],
     ) -> None:
         """`take_over` starts a server if this player is elected. `wrap` wraps each later port."""
-        self._booth, self._take_over, self._wrap = booth, take_over, wrap
+        self._ballot_socket, self._take_over, self._wrap = ballot_socket, take_over, wrap
         self._codec = MigrationCodec(self._schema)
         self._council: Election | None = None
-        self._estate: MigrationSnapshot | None = None
-        self._estate_parts = MigrationReceiver()
+        self._migration_snapshot: MigrationSnapshot | None = None
+        self._migration_snapshot_parts = MigrationReceiver()
         self._hosting: LocalHost | None = None
         self._host = self._version = self._floor = self._will_serial = 0
         self._has_moved = False
         """Whether we have moved to a new host, and still have only the last host's council."""
-        self._has_old_estate = False
-        """Whether our estate is from an earlier host, so that the next will not build on it."""
+        self._has_old_migration_snapshot = False
+        """Whether our migration snapshot is from an earlier host, so that the next will not build
+        on it.
+        """
         self._is_lost = False
         """Whether we have lost the host, and are voting for a new one."""
         self._host_has_left = False
@@ -104,7 +106,7 @@ class MigratingClient(Client[G]):
     def close(self) -> None:
         if self._council and self.error is None:
             self._council.ballot = Ballot(VoterState.GONE)
-            self._booth.cast(self._booth.now(), _COPIES)
+            self._ballot_socket.cast(self._ballot_socket.now(), _COPIES)
         if self.error is None:
             self._calls.send_requests(self._line)
         super().close()
@@ -112,7 +114,9 @@ class MigratingClient(Client[G]):
             self._hosting.leave()
 
     def host_on(self, hosting: LocalHost) -> None:
-        """Become the host. From now on the server reads the booth, and this player has no vote."""
+        """Become the host. From now on the server reads the ballot socket, and this player has no
+        vote.
+        """
         self._hosting, self.server, self._council = hosting, hosting.server, None
 
     def _handle(self, received: PacketContents, connection: Connection, now: float) -> None:
@@ -131,7 +135,7 @@ class MigratingClient(Client[G]):
         return super()._post(call, data)
 
     def _redial(self, port: ClientTransport, server_key: bytes) -> None:
-        old, self._estate_parts, self._will_serial = self._calls, MigrationReceiver(), 0
+        old, self._migration_snapshot_parts, self._will_serial = self._calls, MigrationReceiver(), 0
         super()._redial(port, server_key)
         self._calls.resume(old)
 
@@ -140,13 +144,13 @@ class MigratingClient(Client[G]):
             self._take_numbered(reader)
         elif topic == MessageType.RELEASE:
             self._calls.read_release(reader)
-        elif topic == MessageType.ESTATE_PART:
-            for message in self._estate_parts.read(reader):
-                self._take_estate(unpacked(message))
+        elif topic == MessageType.MIGRATION_SNAPSHOT_PART:
+            for message in self._migration_snapshot_parts.read(reader):
+                self._take_migration_snapshot(unpacked(message))
         elif topic != MessageType.WILL or self._hosting:
             super()._handle_other(topic, reader)
         elif (will := MigrationPlan.read(reader)).serial > self._will_serial:
-            # An earlier host's floor still holds against the estates of that host.
+            # An earlier host's floor still holds against the migration snapshots of that host.
             self._will_serial, self._floor = will.serial, max(self._floor, will.floor)
             self._take_will(will._replace(floor=self._floor))
 
@@ -163,11 +167,13 @@ class MigratingClient(Client[G]):
         message.serial = serial
         self._calls.add(message)
 
-    def _take_estate(self, reader: Reader) -> None:
-        if reader.byte() != MessageType.ESTATE:
+    def _take_migration_snapshot(self, reader: Reader) -> None:
+        if reader.byte() != MessageType.MIGRATION_SNAPSHOT:
             raise Malformed("the parts of a state make something else")
-        self._estate = self._codec.read(reader, None if self._has_old_estate else self._estate)
-        self._has_old_estate, self._version = False, self._estate.version
+        self._migration_snapshot = self._codec.read(
+            reader, None if self._has_old_migration_snapshot else self._migration_snapshot
+        )
+        self._has_old_migration_snapshot, self._version = False, self._migration_snapshot.version
 
     def _take_will(self, will: MigrationPlan) -> None:
         # A new host that was slow to answer may have been given up for lost.
@@ -178,9 +184,9 @@ class MigratingClient(Client[G]):
         if self._council:
             self._council.amend(will)
         else:
-            self._council = Election(will, self._booth.locate)
+            self._council = Election(will, self._ballot_socket.locate)
             self._council.earlier = earlier
-            self._booth.councils.append(self._council)
+            self._ballot_socket.councils.append(self._council)
         self._host, self._has_moved = will.host, False
 
     def _end(self, ending: Disconnected) -> None:
@@ -219,40 +225,42 @@ class MigratingClient(Client[G]):
             self._has_moved, council.is_outdated = False, True
         if is_silent and council.is_alone:
             # No other guest can say whose link has failed, so the relay or the system must.
-            is_silent = any(map(self._booth.has_left, self._booth.host_addresses))
+            is_silent = any(map(self._ballot_socket.has_left, self._ballot_socket.host_addresses))
         council.version = self._version
         has_left = self._host_has_left or council.has_handover
         # A guest who has overslept may follow a new host that still keeps its seat. It must not
         # become one, since the match may have gone on without it.
         has_overslept = self._seat_timer.has_overslept(self._seat_seconds)
         self._is_lost = bool(council.will.council) and (is_silent or has_left or has_overslept)
-        is_ready = self._estate is not None and not has_overslept
-        if heir := council.decide(now, is_lost=self._is_lost, is_ready=is_ready):
-            self._move(council, heir, now)
+        is_ready = self._migration_snapshot is not None and not has_overslept
+        if backup_host := council.decide(now, is_lost=self._is_lost, is_ready=is_ready):
+            self._move(council, backup_host, now)
         else:
-            self._booth.cast(now)
+            self._ballot_socket.cast(now)
 
-    def _move(self, council: Election, heir: int, now: float) -> None:
-        log.info("player %d is the new host", heir)
-        for each in self._booth.councils:
-            each.ballot = Ballot(VoterState.MOVED, heir)
+    def _move(self, council: Election, backup_host: int, now: float) -> None:
+        log.info("player %d is the new host", backup_host)
+        for each in self._ballot_socket.councils:
+            each.ballot = Ballot(VoterState.MOVED, backup_host)
         if connection := self._line.connection:
             connection.abort(Cause.MIGRATED, DEPOSED)
             packets = connection.poll_packets(now)
-            council.goodbye = [(each, to) for each in packets for to in self._booth.host_addresses]
-        self._booth.cast(now, _COPIES)
-        self._host, self._has_moved, self._has_old_estate = heir, True, True
+            council.goodbye = [
+                (each, to) for each in packets for to in self._ballot_socket.host_addresses
+            ]
+        self._ballot_socket.cast(now, _COPIES)
+        self._host, self._has_moved, self._has_old_migration_snapshot = backup_host, True, True
         self._is_lost, self._host_has_left, self._heard_at = False, False, now
         self._seat_timer.restart(now)
         self._seat_kept_until = now + self.game.connection_timeout + self.game.grace_period
-        if heir != council.will.me:
-            key, address = council.whereabouts(heir)
-            self._redial(self._wrap(self._booth.port(address)), key)
+        if backup_host != council.will.me:
+            key, address = council.whereabouts(backup_host)
+            self._redial(self._wrap(self._ballot_socket.port(address)), key)
             return
-        assert self._estate
+        assert self._migration_snapshot
         council.ends_at = self._seat_kept_until
         try:
-            hosting = self._take_over(self._estate)
+            hosting = self._take_over(self._migration_snapshot)
         except Exception as error:
             self._guard.report(error, "taking over from the host")
             super()._end(Disconnected(Cause.MIGRATED, f"this player cannot take over: {error}"))

@@ -27,12 +27,12 @@ class SeatTimer:
         if pause.seconds < LEAST_PAUSE:
             return
         if connection and self._answered_at >= self._woke_at:
-            self._first_packet = connection.departures.next
+            self._first_packet = connection.sent_packets.next
         self._answered_at -= pause.uncounted
         self._woke_at = now
 
     def note_packet(self, connection: Connection, now: float) -> None:
-        if connection.departures.acked.newest >= self._first_packet:
+        if connection.sent_packets.acked.newest >= self._first_packet:
             self._answered_at = now
 
     def has_just_woken(self, now: float) -> bool:

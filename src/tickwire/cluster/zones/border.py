@@ -42,24 +42,24 @@ class ZoneBorder:
         seats: ZoneSeats,
         broadcast: Broadcast,
         zoning: Zones,
-        plot: ZoneAssignment,
+        assignment: ZoneAssignment,
     ) -> None:
-        self.plot, self.chart = plot, ZoneMap()
+        self.assignment, self.zone_map = assignment, ZoneMap()
         self.inbox: deque[dict[str, Any]] = deque(maxlen=_MOST_LETTERS)
         self.outbox: list[tuple[ZoneAssignment | None, dict[str, Any]]] = []
         """Each letter with its addressee, or None for all."""
         self.may_hand_over = False
-        self.handoffs, self.rim = Handoffs(store, seats), BorderArea(store, zoning.axes)
-        self.saver = CheckpointWriter(store, self.handoffs, plot.id)
+        self.handoffs, self.border_area = Handoffs(store, seats), BorderArea(store, zoning.axes)
+        self.saver = CheckpointWriter(store, self.handoffs, assignment.id)
         self._store, self._seats, self._schema = store, seats, store.schema
-        self.mirrors, self.notices = GhostReplicator(store), PlayerNotices(store, seats)
-        self._tidings = RpcForwarder(broadcast, seats)
+        self.ghost_replicator, self.notices = GhostReplicator(store), PlayerNotices(store, seats)
+        self._rpc_forwarder = RpcForwarder(broadcast, seats)
         self._margin, self._reach = zoning.distances(store.schema.conditions)
         self._others: dict[int, ZoneChannel] = {}
         self._neighbours: list[tuple[ZoneChannel, Area, Area]] = []
         """Each with the area that it mirrors, and that from which players stand by in it."""
         self._calls: list[dict[str, Any]] = []
-        self._sparing, self._began = LogThrottle(), self._now
+        self._log_throttle, self._began = LogThrottle(), self._now
 
     @property
     def _now(self) -> float:
@@ -68,7 +68,7 @@ class ZoneBorder:
     @property
     def home(self) -> tuple[float, float]:
         """A point of its area, for what has no position."""
-        left, low, right, high = self.plot.area
+        left, low, right, high = self.assignment.area
         return _within(left, right), _within(low, high)
 
     @property
@@ -77,7 +77,9 @@ class ZoneBorder:
         game's step would find its world empty, and might stock it anew.
         """
         return self._now - self._began > _FURNISHING_SECONDS or not any(
-            other.has_more and other.plot.is_retired and other.plot.area.meets(self.plot.area)
+            other.has_more
+            and other.assignment.is_retired
+            and other.assignment.area.meets(self.assignment.area)
             for other, *_ in self._neighbours
         )
 
@@ -85,28 +87,35 @@ class ZoneBorder:
     def unacked(self) -> list[dict[str, Any]]:
         return [item for other in self._others.values() for item in other.unacked]
 
-    def follow(self, chart: ZoneMap) -> None:
-        self.chart = chart
-        self.plot = chart.plots.get(self.plot.id, self.plot)._replace(fence=self.plot.fence)
+    def follow(self, zone_map: ZoneMap) -> None:
+        self.zone_map = zone_map
+        self.assignment = zone_map.assignments.get(self.assignment.id, self.assignment)._replace(
+            fence=self.assignment.fence
+        )
         for id, other in list(self._others.items()):
-            if id in chart.plots and chart.plots[id].fence == other.plot.fence:
-                other.plot = chart.plots[id]
+            if (
+                id in zone_map.assignments
+                and zone_map.assignments[id].fence == other.assignment.fence
+            ):
+                other.assignment = zone_map.assignments[id]
                 continue
             del self._others[id]
             self._settle(list(other.unacked), id)
-            self.mirrors.disown(id)
-        known = self.plot.area.grown(self._reach + self._margin)
-        running = [p for p in chart.plots.values() if p.node and p.id != self.plot.id]
+            self.ghost_replicator.disown(id)
+        known = self.assignment.area.grown(self._reach + self._margin)
+        running = [
+            p for p in zone_map.assignments.values() if p.node and p.id != self.assignment.id
+        ]
         self._neighbours = [
             (self._other(p), p.area.grown(self._reach), p.area.grown(_APPROACH * self._margin))
             for p in running
             if p.area.meets(known)
         ]
 
-    def _other(self, plot: ZoneAssignment) -> ZoneChannel:
-        if plot.id not in self._others:
-            self._others[plot.id] = ZoneChannel(plot)
-        return self._others[plot.id]
+    def _other(self, assignment: ZoneAssignment) -> ZoneChannel:
+        if assignment.id not in self._others:
+            self._others[assignment.id] = ZoneChannel(assignment)
+        return self._others[assignment.id]
 
     def _settle(self, items: list[dict[str, Any]], zone: int) -> None:
         store = self._store
@@ -131,32 +140,38 @@ class ZoneBorder:
             except UNSOUND as error:
                 self._complain(error)
         self.inbox += waiting
-        self.mirrors.sweep()
+        self.ghost_replicator.sweep()
         self._store.mend_lists()
 
     def _complain(self, error: Exception) -> None:
-        if (again := self._sparing.suffix("letter", self._now)) is not None:
-            log.warning("zone %d passed over what another sent: %r%s", self.plot.id, error, again)
+        if (again := self._log_throttle.suffix("letter", self._now)) is not None:
+            log.warning(
+                "zone %d passed over what another sent: %r%s", self.assignment.id, error, again
+            )
 
     def _read(self, letter: dict[str, Any]) -> None:
-        plot = self.chart.plots.get(letter["from"])
-        if plot is None or plot.fence != letter["fence"] or plot.id == self.plot.id:
+        assignment = self.zone_map.assignments.get(letter["from"])
+        if (
+            assignment is None
+            or assignment.fence != letter["fence"]
+            or assignment.id == self.assignment.id
+        ):
             return
         if "calls" in letter:
             self.notices.take(letter["notices"])
             for item in letter["calls"]:
-                self._tidings.take(item)
+                self._rpc_forwarder.take(item)
             return
-        other = self._other(plot)
+        other = self._other(assignment)
         items, arrived = other.read(letter, self._now) if "items" in letter else ([], [])
-        self._settle(arrived, plot.id)
+        self._settle(arrived, assignment.id)
         try:
-            self.mirrors.show(plot.id, letter["images"], letter.get("dying", ()))
+            self.ghost_replicator.show(assignment.id, letter["images"], letter.get("dying", ()))
         finally:
             for item in items:
                 self._take(item, other)
         if "items" in letter:
-            self.mirrors.hide(plot.id, letter["left"], letter["dead"])
+            self.ghost_replicator.hide(assignment.id, letter["left"], letter["dead"])
             other.players = frozenset(map(whole, letter["players"]))
             other.has_more = bool(letter["more"])
             other.ready = frozenset(map(whole, letter["ready"]))
@@ -168,12 +183,12 @@ class ZoneBorder:
             if item["kind"] == "touch":
                 self._store.take_touch(item)
             elif item["kind"] == "call":
-                self._tidings.take(item)
+                self._rpc_forwarder.take(item)
             else:
                 entities, session = self.handoffs.take(item)
                 other.mirrored.update(entity.id for entity in entities)
                 if session:
-                    self._tidings.repeat_for(session)
+                    self._rpc_forwarder.repeat_for(session)
         except UNSOUND as error:
             self._complain(error)
 
@@ -184,11 +199,11 @@ class ZoneBorder:
     ) -> None:
         if to is not None and all(player.id in self._seats.taken for player in to):
             return
-        item = self._tidings.note(target, rpc, arguments, to)
+        item = self._rpc_forwarder.note(target, rpc, arguments, to)
         if to is not None or target is self._store.game:
             self._calls.append(item)
             return
-        place = self.rim.place_of(target) if self.rim.has_place(target) else None
+        place = self.border_area.place_of(target) if self.border_area.has_place(target) else None
         for other, mirrored, _ in self._neighbours:
             is_seen = mirrored.contains(*place) if place else target.id in other.mirrored
             if is_seen and other.is_alive(self._now):
@@ -198,58 +213,68 @@ class ZoneBorder:
         """At the end of a tick."""
         store, seats, now = self._store, self._seats, self._now
         for zone, touch in store.touches:
-            if (plot := self.chart.plots.get(zone)) and plot.node:
-                self._other(plot).offer({"kind": "touch", **touch})
+            if (assignment := self.zone_map.assignments.get(zone)) and assignment.node:
+                self._other(assignment).offer({"kind": "touch", **touch})
         for id in seats.left:
             self.notices.add("left", id)
             store.dead[-id] = store.hops.pop(-id, 0)
         store.touches, seats.left = [], []
         self._return_strays()
-        near, coming = self._survey()
-        self.mirrors.begin_round()
-        ready, has_more = seats.ready(), not (self.plot.is_retired and self._is_bare())
+        near, coming = self._interest_index()
+        self.ghost_replicator.begin_round()
+        ready, has_more = seats.ready(), not (self.assignment.is_retired and self._is_bare())
         for other, *_ in self._neighbours:
             other.wanted_at = now
         for other in self._others.values():
             if other.is_wanted(now) or other.owes_answer:
                 parties = near.get(other, [])
                 entities = [entity for party in parties for entity in party.entities]
-                letter = other.write(now) | self.mirrors.tell(other, entities)
+                letter = other.write(now) | self.ghost_replicator.tell(other, entities)
                 letter["players"] = [party.player.id for party in parties if party.player]
                 letter["more"] = has_more or other.is_behind
-                self._post(other.plot, letter | {"ready": ready, "coming": coming.get(other, [])})
+                self._post(
+                    other.assignment, letter | {"ready": ready, "coming": coming.get(other, [])}
+                )
         store.just_dead.clear()
         if (notices := self.notices.due()) or self._calls:
             self.outbox.append((None, self._heading() | {"calls": self._calls, "notices": notices}))
             self._calls = []
 
     def _is_bare(self) -> bool:
-        return all(each.player or each.is_tied for each in self.rim.outside(None, self.home))
+        return all(
+            each.player or each.is_tied for each in self.border_area.outside(None, self.home)
+        )
 
     def _heading(self) -> dict[str, Any]:
-        return {"from": self.plot.id, "fence": self.plot.fence, "tick": self._store.role.tick}
+        return {
+            "from": self.assignment.id,
+            "fence": self.assignment.fence,
+            "tick": self._store.role.tick,
+        }
 
-    def _post(self, plot: ZoneAssignment, letter: dict[str, Any]) -> None:
-        heading, images = self._heading() | {"to": plot.name}, letter["images"]
+    def _post(self, assignment: ZoneAssignment, letter: dict[str, Any]) -> None:
+        heading, images = self._heading() | {"to": assignment.name}, letter["images"]
         while len(images) > _IMAGES_A_LETTER:
-            self.outbox.append((plot, heading | {"images": images[:_IMAGES_A_LETTER]}))
+            self.outbox.append((assignment, heading | {"images": images[:_IMAGES_A_LETTER]}))
             del images[:_IMAGES_A_LETTER]
-        self.outbox.append((plot, heading | letter))
+        self.outbox.append((assignment, heading | letter))
 
     def _return_strays(self) -> None:
         homes = {id: other for other in self._others.values() for id in other.players}
-        for entity in self.rim.strays() if homes else ():
+        for entity in self.border_area.strays() if homes else ():
             if entity.id not in self._store.ghosts and (other := homes.get(entity.owner.id)):
                 self._hand_over(HandoffGroup([entity], *self.home), other)
 
-    def _survey(self) -> tuple[dict[ZoneChannel, list[HandoffGroup]], dict[ZoneChannel, list[Any]]]:
+    def _interest_index(
+        self,
+    ) -> tuple[dict[ZoneChannel, list[HandoffGroup]], dict[ZoneChannel, list[Any]]]:
         """Hands over what is due. For each other zone: our parties near it, and who is coming."""
         near: dict[ZoneChannel, list[HandoffGroup]] = {}
         coming: dict[ZoneChannel, list[Any]] = {}
         routes: dict[Player, list[ZoneChannel]] = {}
-        core = None if self.plot.is_retired else self.plot.area.grown(-self._reach)
-        kept = self.plot.area.grown(self._margin)
-        for party in list(self.rim.outside(core, self.home)):
+        core = None if self.assignment.is_retired else self.assignment.area.grown(-self._reach)
+        kept = self.assignment.area.grown(self._margin)
+        for party in list(self.border_area.outside(core, self.home)):
             x, y, player = party.x, party.y, party.player
             if not (core or player) and party.entities[0].id in self._store.ghosts:
                 continue  # it has just gone as baggage
@@ -262,7 +287,7 @@ class ZoneBorder:
                 for other, (left, low, right, high), _ in self._neighbours
                 if left <= x < right and low <= y < high
             ]
-            baggage = self.rim.baggage(party.entities)
+            baggage = self.border_area.baggage(party.entities)
             shown = party._replace(entities=party.entities + baggage) if baggage else party
             for other in {*seeing, bound} if bound and player else seeing:
                 near.setdefault(other, []).append(shown)
@@ -278,15 +303,15 @@ class ZoneBorder:
         """Where a player who is here should stand by."""
         route = [bound] if bound else []
         for other, _, approach in self._neighbours:
-            if approach.contains(x, y) and not other.plot.is_retired and other is not bound:
+            if approach.contains(x, y) and not other.assignment.is_retired and other is not bound:
                 route.append(other)
         return route[:MOST_STAYS]
 
     def _destination(self, x: float, y: float) -> ZoneChannel | None:
-        plot = self.chart.owner_of(x, y)
-        if plot is None or not plot.node or plot.id == self.plot.id:
+        assignment = self.zone_map.owner_of(x, y)
+        if assignment is None or not assignment.node or assignment.id == self.assignment.id:
             return None
-        (other := self._other(plot)).wanted_at = self._now
+        (other := self._other(assignment)).wanted_at = self._now
         return other
 
     def _hand_over(self, party: HandoffGroup, other: ZoneChannel) -> bool:
@@ -299,17 +324,17 @@ class ZoneBorder:
             )
             if seat.farewell or not is_ready:
                 return False
-        party = self.rim.packed(party)
-        other.unacked.append(self.handoffs.give(party, other.plot.id))
+        party = self.border_area.packed(party)
+        other.unacked.append(self.handoffs.give(party, other.assignment.id))
         other.mirrored.difference_update(entity.id for entity in party.entities)
         return True
 
     def _guide(self, session: Session, route: list[ZoneChannel]) -> None:
         """Tell a client where to stand by. It is told of a zone only once that expects it."""
-        tenure = self._seats.tenures[session]
-        stays = [other.plot.invite for other in route if other.is_alive(self._now)]
-        if (plan := (stays, self.chart.doors)) != tenure.route:
-            tenure.route, writer = plan, begin(MessageType.ROUTE)
+        home_period = self._seats.home_periods[session]
+        stays = [other.assignment.invite for other in route if other.is_alive(self._now)]
+        if (plan := (stays, self.zone_map.entry_points)) != home_period.route:
+            home_period.route, writer = plan, begin(MessageType.ROUTE)
             writer.raw(json.dumps(plan).encode())
             session.connection.send(writer.finish(), Delivery.ORDERED)
 

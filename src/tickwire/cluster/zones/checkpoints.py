@@ -31,7 +31,7 @@ class CheckpointWriter:
             for entity in table.entities():
                 if (id := entity.id) not in store.ghosts:
                     hops = store.hops.get(id, 0)
-                    self._saved[id] = hops, store.imager_of(entity).take(entity)
+                    self._saved[id] = hops, store.ghost_codec_of(entity).take(entity)
                     if before.get(id) != self._saved[id]:
                         rows.append(SavedRow.owned(id, zone, hops, store.record_of(entity)))
         for player in store.game._tw_players:

@@ -22,7 +22,7 @@ cdef class GhostCodec:
 @cython.final
 cdef class Ghost:
     cdef readonly Handle entity
-    cdef readonly GhostCodec imager
+    cdef readonly GhostCodec ghost_codec
     cdef readonly object zone
     cdef public tuple image
     cdef public object expires

@@ -69,20 +69,22 @@ class GhostCodec:
 
 
 class Ghost:
-    def __init__(self, entity: Any, imager: GhostCodec, zone: int) -> None:
-        self.entity, self.imager, self.zone = entity, imager, zone
-        self.image = imager.take(entity)
+    def __init__(self, entity: Any, ghost_codec: GhostCodec, zone: int) -> None:
+        self.entity, self.ghost_codec, self.zone = entity, ghost_codec, zone
+        self.image = ghost_codec.take(entity)
         """As its owner has it, or soon will."""
         self.expires = math.inf
         """A tick."""
 
     def show(self, state: State, values: list[Any], names: IdResolver) -> None:
         try:
-            self.imager.show(self.entity, state, values, names)
+            self.ghost_codec.show(self.entity, state, values, names)
         finally:
-            self.image = self.imager.take(self.entity)
+            self.image = self.ghost_codec.take(self.entity)
 
 
 def touched(ghosts: dict[int, Ghost]) -> list[Ghost]:
     """Those that game code has written to."""
-    return [ghost for ghost in ghosts.values() if ghost.imager.take(ghost.entity) != ghost.image]
+    return [
+        ghost for ghost in ghosts.values() if ghost.ghost_codec.take(ghost.entity) != ghost.image
+    ]

@@ -11,9 +11,9 @@ cdef class GhostReplicator:
     cdef set _dying
     @cython.locals(entity=Handle, ids=set, images=list)
     cpdef dict tell(self, other, list near)
-    @cython.locals(imager=GhostCodec, before=tuple)
+    @cython.locals(ghost_codec=GhostCodec, before=tuple)
     cdef tuple _take(self, Handle entity)
-    @cython.locals(imager=GhostCodec, ghost=Ghost)
+    @cython.locals(ghost_codec=GhostCodec, ghost=Ghost)
     cdef _show(self, zone, line)
     @cython.locals(ghost=Ghost)
     cpdef sweep(self)

@@ -48,10 +48,10 @@ class GhostReplicator:
 
     def _take(self, entity: Any) -> tuple[Image, list[Any], bool]:
         store, id = self._store, entity._tw_place.id
-        imager, before = store.imager_of(entity), self._before.get(id)
-        image = imager.take(entity)
+        ghost_codec, before = store.ghost_codec_of(entity), self._before.get(id)
+        image = ghost_codec.take(entity)
         is_due = (hash((id,)) + self._rounds) % self._a_second == 0
-        line = imager.line(entity, store.hops.get(id, 0), image)
+        line = ghost_codec.line(entity, store.hops.get(id, 0), image)
         self._images[id] = image, line, is_due or before is None or before[0] != image
         return self._images[id]
 
@@ -71,14 +71,17 @@ class GhostReplicator:
     def _show(self, zone: int, line: Any) -> None:
         store, tick = self._store, self._store.role.tick
         id, type, hops, state, unsent = line
-        imager = store.imagers[whole(type, 1, len(store.imagers) - 1)]
+        ghost_codec = store.ghost_codecs[whole(type, 1, len(store.ghost_codecs) - 1)]
         ghost = store.ghosts.get(id)
-        if not (ghost and (ghost.imager, ghost.zone, store.hops.get(id)) == (imager, zone, hops)):
+        if not (
+            ghost
+            and (ghost.ghost_codec, ghost.zone, store.hops.get(id)) == (ghost_codec, zone, hops)
+        ):
             if not self._is_welcome(whole(id, 1), whole(hops)):
                 return
-            ghost = store.haunt(store.bring_in(imager.table, id), zone, hops)
+            ghost = store.haunt(store.bring_in(ghost_codec.table, id), zone, hops)
         ghost.expires = tick + self._stale_ticks
-        ghost.show(imager.read_state(state), list(unsent), store)
+        ghost.show(ghost_codec.read_state(state), list(unsent), store)
 
     def _is_welcome(self, id: int, hops: int) -> bool:
         store = self._store

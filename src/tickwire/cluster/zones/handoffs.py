@@ -27,7 +27,7 @@ class Handoffs:
         self._store, self._seats, self._role = store, seats, store.role
 
     def record_of(self, player: Player) -> dict[str, Any]:
-        seat, eyes = self._seats.taken[player.id], player._tw_presence.eyes
+        seat, eyes = self._seats.taken[player.id], player._tw_status.eyes
         return {
             "id": -player.id,
             "hops": self._store.hops.get(-player.id, 0),
@@ -94,7 +94,7 @@ class Handoffs:
         self, entities: list[Any], session: Session | None, since: int, presses: list[int]
     ) -> None:
         role, schema, now = self._role, self._store.schema, self._role.tick
-        inputs = self._seats.tenures[session].inputs if session else ()
+        inputs = self._seats.home_periods[session].inputs if session else ()
         kept = {each.command.tick: each for each in inputs}
         first = max(since, now - schema.ticks(KEPT_SECONDS)) + 1
         owed = [

@@ -64,7 +64,7 @@ class RpcForwarder:
         if (here := arguments.among(store)) is not None:
             to = None if item["to"] is None else list(map(whole, item["to"]))
             self._remember(made := _ForwardedCall(whole(item["tick"]), target, rpc, here, to))
-            self._deliver(made, list(self._seats.tenures))
+            self._deliver(made, list(self._seats.home_periods))
 
     def repeat_for(self, session: Session) -> None:
         """One who has come late gets those that were made since the tick of their handoff."""
@@ -72,11 +72,11 @@ class RpcForwarder:
             self._deliver(made, [session])
 
     def _deliver(self, made: _ForwardedCall, sessions: list[Session]) -> None:
-        tenures, (tick, target, rpc, arguments, to) = self._seats.tenures, made
+        home_periods, (tick, target, rpc, arguments, to) = self._seats.home_periods, made
         audience = frozenset(
             session
             for session in sessions
-            if tenures[session].since < tick <= tenures[session].until
+            if home_periods[session].since < tick <= home_periods[session].until
             and (to is None or session.player.id in to)
         )
         if audience:

@@ -17,8 +17,8 @@ _MOST_WAITING = 50_000
 
 
 class ZoneChannel:
-    def __init__(self, plot: ZoneAssignment) -> None:
-        self.plot = plot
+    def __init__(self, assignment: ZoneAssignment) -> None:
+        self.assignment = assignment
         self.unacked: deque[dict[str, Any]] = deque()
         self.ready: frozenset[int] = frozenset()
         """The players who stand by there."""

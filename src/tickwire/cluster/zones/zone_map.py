@@ -31,13 +31,13 @@ class ZoneAssignment(NamedTuple):
 class ZoneMap:
     version: int = 0
     """Also the highest fence."""
-    plots: dict[int, ZoneAssignment] = field(default_factory=dict)
-    doors: tuple[str, ...] = ()
+    assignments: dict[int, ZoneAssignment] = field(default_factory=dict)
+    entry_points: tuple[str, ...] = ()
     """The addresses of some nodes. Any of them can say where a player is."""
 
     def owner_of(self, x: float, y: float) -> ZoneAssignment | None:
-        plots = self.plots.values()
-        return next((p for p in plots if not p.is_retired and p.area.contains(x, y)), None)
+        assignments = self.assignments.values()
+        return next((p for p in assignments if not p.is_retired and p.area.contains(x, y)), None)
 
 
 class SavedRow(NamedTuple):
@@ -66,16 +66,17 @@ class SavedRow(NamedTuple):
 class ZoneGrant(NamedTuple):
     """What a zone starts from."""
 
-    plot: ZoneAssignment
+    assignment: ZoneAssignment
     state: dict[str, Any] | None
     """The game's own. None for the zone that founds the world."""
     rows: list[SavedRow]
 
 
 class Checkpoint(NamedTuple):
-    plot: ZoneAssignment
+    assignment: ZoneAssignment
     version: int
-    """Of the chart that the zone had. It takes nothing more from any zone under an older fence."""
+    """Of the zone map that the zone had. It takes nothing more from any zone under an older fence.
+    """
     state: dict[str, Any]
     rows: list[SavedRow]
     """Those that have changed."""

@@ -43,9 +43,9 @@ class WorldConstants(NamedTuple):
 
 
 class _ZoneStart(NamedTuple):
-    charter: WorldConstants
-    deed: ZoneGrant
-    chart: ZoneMap
+    constants: WorldConstants
+    grant: ZoneGrant
+    zone_map: ZoneMap
     tick: int
     player_ids: deque[int]
 
@@ -60,34 +60,40 @@ class ZoneAuthority(Authority):
     ) -> None:
         self._given, self._seed = given, seed
         # The world's secret, so that a client's prediction draws the same numbers in every zone.
-        super().__init__(game, given.charter.secret, guard, bans, None)
+        super().__init__(game, given.constants.secret, guard, bans, None)
 
     def _start(self) -> None:
         """Every zone runs `on_start`, for what the game keeps outside its fields. What that
         spawns is kept only once.
         """
-        (_, deed, chart, self.tick, player_ids), store, seats = self._given, self.store, self.seats
+        (_, grant, zone_map, self.tick, player_ids), store, seats = (
+            self._given,
+            self.store,
+            self.seats,
+        )
         assert self.game.zones
         self._own_random.seed(self._seed)
-        store.next_id, seats.player_ids = deed.plot.fence << _ID_BITS, player_ids
+        store.next_id, seats.player_ids = grant.assignment.fence << _ID_BITS, player_ids
         # All in one slot, which no human is given.
-        first_bot = _FIRST_BOT + (deed.plot.fence << 16)
+        first_bot = _FIRST_BOT + (grant.assignment.fence << 16)
         seats.bot_ids = itertools.count(first_bot * PLAYER_SLOTS, PLAYER_SLOTS)
-        self.border = ZoneBorder(store, seats, self._broadcast, self.game.zones, deed.plot)
-        self.zone = Zone(deed.plot.id, deed.plot.area, deed.plot.address, (), store.ghosts)
-        self.follow(chart)
+        self.border = ZoneBorder(store, seats, self._broadcast, self.game.zones, grant.assignment)
+        self.zone = Zone(
+            grant.assignment.id, grant.assignment.area, grant.assignment.address, (), store.ghosts
+        )
+        self.follow(zone_map)
         super()._start()
-        if deed.state is not None:
+        if grant.state is not None:
             for entity in list(store.entities.values()):
                 store.despawn(entity)
             seats.inherit([], 0)
             self.game._tw_players = []
-            self.border.saver.restore(deed.state, deed.rows)
+            self.border.saver.restore(grant.state, grant.rows)
 
-    def follow(self, chart: ZoneMap) -> None:
-        self.border.follow(chart)
+    def follow(self, zone_map: ZoneMap) -> None:
+        self.border.follow(zone_map)
         self.zone.all = [
-            Zone(p.id, p.area, p.address) for p in chart.plots.values() if not p.is_retired
+            Zone(p.id, p.area, p.address) for p in zone_map.assignments.values() if not p.is_retired
         ]
 
     def player(self, id: int) -> Player:
@@ -119,21 +125,23 @@ class ZoneAuthority(Authority):
         for entity in store.spawned[first:]:
             if entity.id in store.entities and not self._is_ours_to_make(entity):
                 store.despawn(entity)
-        self.border.mirrors.end_step()
+        self.border.ghost_replicator.end_step()
 
     def _is_ours_to_make(self, entity: Any) -> bool:
         """Of all the zones whose step spawned it, one keeps it."""
-        plot, rim = self.border.plot, self.border.rim
+        assignment, border_area = self.border.assignment, self.border.border_area
         if entity.owner:
             return entity.owner.id in self.seats.taken
-        is_ours = not rim.has_place(entity) or plot.area.contains(*rim.place_of(entity))
-        return is_ours and not plot.is_retired
+        is_ours = not border_area.has_place(entity) or assignment.area.contains(
+            *border_area.place_of(entity)
+        )
+        return is_ours and not assignment.is_retired
 
     def _send(self, slipped: int, last: bool) -> None:
         """A zone gives up no ticks, so that number says instead whether it is the player's home."""
-        calls, tenures = self._broadcast.calls, self.seats.tenures
+        calls, home_periods = self._broadcast.calls, self.seats.home_periods
         for session in self.seats.audience:
-            session.send(self.tick, calls, tenures[session].changes, last)
+            session.send(self.tick, calls, home_periods[session].changes, last)
 
     def call(
         self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
@@ -171,15 +179,15 @@ class ZoneCore(ServerCore[Any]):
         calendar: Callable[[], float],
         entropy: Entropy,
         bans: BanList,
-        charter: WorldConstants,
-        deed: ZoneGrant,
-        chart: ZoneMap,
+        constants: WorldConstants,
+        grant: ZoneGrant,
+        zone_map: ZoneMap,
         player_ids: deque[int],
         on_error: Callable[[Exception], None] | None = None,
     ) -> None:
-        self._calendar, self._epoch = calendar, charter.epoch
-        tick = max(math.floor((calendar() - charter.epoch) * game.tick_rate), 1)
-        self._given = _ZoneStart(charter, deed, chart, tick, player_ids)
+        self._calendar, self._epoch = calendar, constants.epoch
+        tick = max(math.floor((calendar() - constants.epoch) * game.tick_rate), 1)
+        self._given = _ZoneStart(constants, grant, zone_map, tick, player_ids)
         super().__init__(game, clock, entropy, entropy(32), bans, None, on_error)
         self.border = self._authority.border
         self._saved_at, self._saved_version = -math.inf, 0
@@ -195,12 +203,12 @@ class ZoneCore(ServerCore[Any]):
     def set_clock(self, now: float) -> None:
         self._began = self._peers.origin = now - (self._calendar() - self._epoch)
 
-    def follow(self, chart: ZoneMap) -> None:
-        if chart is not self.border.chart:
-            self._authority.follow(chart)
+    def follow(self, zone_map: ZoneMap) -> None:
+        if zone_map is not self.border.zone_map:
+            self._authority.follow(zone_map)
 
     def admit_to(self, arrival: IncomingClient, mark: str) -> None:
-        self._door.has_rooms = True
+        self._admission.has_rooms = True
         arrival.introduction = self._schema.fingerprint + write_room(mark)
         self.admit(arrival)
 
@@ -216,18 +224,18 @@ class ZoneCore(ServerCore[Any]):
         border, authority, zoning = self.border, self._authority, self.game.zones
         assert zoning
         store, seats = authority.store, authority.seats
-        if border.plot.is_retired:
+        if border.assignment.is_retired:
             self._retired_at = min(self._retired_at, now)
             has_any = len(store.entities) > len(store.ghosts) or seats.taken or border.unacked
             is_last |= not has_any and now - self._retired_at > _RETIREMENT_SECONDS
-        is_urgent = is_last or seats.is_changed or border.chart.version != self._saved_version
+        is_urgent = is_last or seats.is_changed or border.zone_map.version != self._saved_version
         if not (is_urgent or now - self._saved_at >= zoning.checkpoint):
             return None
-        self._saved_at, self._saved_version, seats.is_changed = now, border.chart.version, False
+        self._saved_at, self._saved_version, seats.is_changed = now, border.zone_map.version, False
         store.dead.update((-id, store.hops.get(-id, 0)) for id in seats.left)
-        places = [(party.x, party.y) for party in border.rim.players(border.home)]
+        places = [(party.x, party.y) for party in border.border_area.players(border.home)]
         state, rows = border.saver.state(), border.saver.rows(border.unacked)
-        return Checkpoint(border.plot, border.chart.version, state, rows, places, is_last)
+        return Checkpoint(border.assignment, border.zone_map.version, state, rows, places, is_last)
 
     def close(self, reason: str) -> None:
         """The world goes on, so nobody leaves it."""

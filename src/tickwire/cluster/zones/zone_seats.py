@@ -55,7 +55,7 @@ class ZoneSeats(Seats):
         self.player_ids: deque[int] = deque()
         self.bot_ids: Iterator[int] = itertools.count(1)
         self.standby: dict[int, Session] = {}
-        self.tenures: dict[Session, HomePeriod] = {}
+        self.home_periods: dict[Session, HomePeriod] = {}
         self.left: list[int] = []
         """The ids of those who have left the world, until the zone takes them."""
         self.is_changed = self._is_for_human = False
@@ -77,7 +77,7 @@ class ZoneSeats(Seats):
             session = super().admit(arrival)
         finally:
             self._is_for_human = False
-        self.tenures[session] = HomePeriod(1)
+        self.home_periods[session] = HomePeriod(1)
         return session
 
     def _new_player(self) -> Player:
@@ -110,7 +110,7 @@ class ZoneSeats(Seats):
         origin = origin_of(arrival.address[0])
         session = Session(arrival.connection, origin, player, self._broadcast, None)
         self.standby[player.id] = session
-        self.tenures[session] = HomePeriod(0, math.inf, inputs_before=player.inputs.used)
+        self.home_periods[session] = HomePeriod(0, math.inf, inputs_before=player.inputs.used)
         self.audience.append(session)
         return session
 
@@ -122,7 +122,7 @@ class ZoneSeats(Seats):
             for id, session in self.standby.items()
             if not (session.connection.ending or session.connection.dropped)
             and self._expected.get(session.player.key or b"", (0, 0))[1] > soon
-            and session.player.inputs.used > self.tenures[session].inputs_before + 2
+            and session.player.inputs.used > self.home_periods[session].inputs_before + 2
         ]
 
     def keep_inputs(self, tick: int) -> None:
@@ -138,12 +138,12 @@ class ZoneSeats(Seats):
                 continue
             session.begin_tick(tick)
             session.inputs.take_fixes()
-            kept = self.tenures[session].inputs
+            kept = self.home_periods[session].inputs
             kept.append(KeptInput(session.inputs.current, session.inputs.press_tick))
             if len(kept) > most:
                 kept.popleft()
-        if len(self.tenures) > len(self.audience) + len(self._joining):
-            self.tenures = {s: self.tenures[s] for s in self.audience + self._joining}
+        if len(self.home_periods) > len(self.audience) + len(self._joining):
+            self.home_periods = {s: self.home_periods[s] for s in self.audience + self._joining}
 
     def send_away(self, player: Player, tick: int) -> None:
         """Its connection stays, as a standby."""
@@ -152,9 +152,13 @@ class ZoneSeats(Seats):
         self._store.game._tw_players.remove(player)
         player.connected = False
         if isinstance(seat, Session) and player.key:
-            tenure = self.tenures[seat]
-            tenure.changes, tenure.until, tenure.route = tenure.changes + 1, tick, None
-            tenure.inputs.clear()
+            home_period = self.home_periods[seat]
+            home_period.changes, home_period.until, home_period.route = (
+                home_period.changes + 1,
+                tick,
+                None,
+            )
+            home_period.inputs.clear()
             self.standby[player.id] = seat
             self.expect(player.key, player.id)
 
@@ -163,10 +167,14 @@ class ZoneSeats(Seats):
         session = self.standby.pop(player.id, None)
         self._store.game._tw_players.append(player)
         player.connected = player.key is not None
-        player._tw_conduct.take()  # what seemed wrong in a standby was not
+        player._tw_violation_log.take()  # what seemed wrong in a standby was not
         if session and not session.connection.ending:
-            tenure = self.tenures[session]
-            tenure.changes, tenure.since, tenure.until = tenure.changes + 1, tick, math.inf
+            home_period = self.home_periods[session]
+            home_period.changes, home_period.since, home_period.until = (
+                home_period.changes + 1,
+                tick,
+                math.inf,
+            )
             self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
             self._replace(session)
             return session

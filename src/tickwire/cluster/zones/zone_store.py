@@ -25,7 +25,7 @@ class ZoneStore(AuthorityStore):
     def __init__(self, schema: Schema, role: Role, game: Any) -> None:
         super().__init__(schema, role, game)
         self.ghosts: dict[int, Ghost] = {}
-        self.imagers = [GhostCodec(table) for table in self.tables]
+        self.ghost_codecs = [GhostCodec(table) for table in self.tables]
         self.hops: dict[int, int] = {}
         """By id, and a player's by its negative. One that is absent has 0."""
         self.dead: dict[int, int] = {}
@@ -53,8 +53,8 @@ class ZoneStore(AuthorityStore):
         ]
         self._by_name = {table.shape.name: table for table in self.tables[1:]}
 
-    def imager_of(self, entity: Any) -> GhostCodec:
-        return self.imagers[self.table_of(entity).index]
+    def ghost_codec_of(self, entity: Any) -> GhostCodec:
+        return self.ghost_codecs[self.table_of(entity).index]
 
     def having(self, method: str) -> list[Any]:
         return [
@@ -68,10 +68,10 @@ class ZoneStore(AuthorityStore):
             self.buried[id] = self.role.tick + self.schema.ticks(_BURIAL_SECONDS)
             self.forget(id, is_dead=True)
         elif id in self.entities:
-            imager, self.just_dead[id] = self.imager_of(entity), None
+            ghost_codec, self.just_dead[id] = self.ghost_codec_of(entity), None
             self.dead[id] = hops = self.hops.pop(id, 0)
             if self.is_in_step:
-                self.just_dead[id] = imager.line(entity, hops, imager.take(entity))
+                self.just_dead[id] = ghost_codec.line(entity, hops, ghost_codec.take(entity))
             super().despawn(entity)
             self.hidden.pop(id, None)
 
@@ -105,7 +105,7 @@ class ZoneStore(AuthorityStore):
 
     def bring_in(self, table: Table, id: int) -> Any:
         """The object for an entity from elsewhere. It is a ghost's, if there is one."""
-        if id in self.ghosts and self.ghosts[id].imager.table is not table:
+        if id in self.ghosts and self.ghosts[id].ghost_codec.table is not table:
             self.forget(id)
         if id not in self.entities:
             self.spawned.append(entity := self.create(table, id))
@@ -116,7 +116,7 @@ class ZoneStore(AuthorityStore):
 
     def haunt(self, entity: Any, zone: int, hops: int) -> Ghost:
         self.hops[entity.id] = hops
-        self.ghosts[entity.id] = ghost = Ghost(entity, self.imager_of(entity), zone)
+        self.ghosts[entity.id] = ghost = Ghost(entity, self.ghost_codec_of(entity), zone)
         return ghost
 
     def record_of(self, entity: Any) -> dict[str, Any]:
@@ -146,14 +146,14 @@ class ZoneStore(AuthorityStore):
 
     def note_touches(self) -> None:
         for ghost in touched(self.ghosts):
-            image = ghost.imager.take(ghost.entity)
+            image = ghost.ghost_codec.take(ghost.entity)
             touch = {"id": ghost.entity.id, "changes": self._changes(ghost, image)}
             self.touches.append((ghost.zone, touch))
             ghost.image = image
 
     def _changes(self, ghost: Ghost, image: Image) -> dict[str, list[Any]]:
         """For each field, what it was and what it is."""
-        table, (before, unsent), changes = ghost.imager.table, ghost.image, {}
+        table, (before, unsent), changes = ghost.ghost_codec.table, ghost.image, {}
         shape = table.shape
         for field in shape.sent:
             lanes = shape.lanes_of[field.name]

@@ -1,9 +1,10 @@
-"""The host's account of its heirs: what each has been sent, and so which state is safe.
+"""The host's account of its backup hosts: what each has been sent, and so which state is safe.
 
 A version of the state is *safe* when every guest who could be elected holds it, or a later one.
-An heir that holds the others up is replaced, but it still has its old estate. So the host raises
-the *floor* in its will above that estate, and waits until half of the council know. From then on
-that heir cannot get a majority, since nobody votes for an estate below the floor.
+A backup host that holds the others up is replaced, but it still has its old migration snapshot. So
+the host raises the *floor* in its will above that migration snapshot, and waits until half of the
+council know. From then on that backup host cannot get a majority, since nobody votes for a
+migration snapshot below the floor.
 """
 
 import math
@@ -11,16 +12,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.replication.migration_plan import HEIRS
+from tickwire.replication.migration_plan import BACKUP_HOSTS
 from tickwire.replication.migration_snapshot import MigrationCodec, MigrationSnapshot
 from tickwire.replication.migration_transfer import MigrationSender
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause
 
-ESTATE_INTERVAL = 0.5
+MIGRATION_SNAPSHOT_INTERVAL = 0.5
 _MOST_BEHIND, _MOST_TRIPS_BEHIND = 0.5, 4
-"""An heir is replaced when answers have waited for it alone for these seconds, and as many round
-trips of the faster heir."""
+"""A backup host is replaced when answers have waited for it alone for these seconds, and as many
+round trips of the faster backup host.
+"""
 _MOST_SILENCE = 1.0
 """It is also replaced when it has been silent this long, with answers waiting."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 64.0
@@ -28,22 +30,22 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 64.0
 
 
 class _BackupHost:
-    """A guest who is an heir, or has been one."""
+    """A guest who is a backup host, or has been one."""
 
     def __init__(self, session: Session, now: float) -> None:
         self.session, self.sender = session, MigrationSender(session.connection)
-        self.estate: MigrationSnapshot | None = None
+        self.migration_snapshot: MigrationSnapshot | None = None
         """The last that it was sent."""
         self.due_at = self.paused_until = -math.inf
         self.pause = _FIRST_PAUSE
         self.behind, self.behind_since = 0, math.inf
-        """A version that the other heir has had since that time, and this one has not."""
+        """A version that the other backup host has had since that time, and this one has not."""
         self.heard_at, self.bytes_heard = now, 0
 
 
 @dataclass
 class _FormerBackupHost:
-    """One that could still be elected, with an estate that is no longer kept up to date."""
+    """One that could still be elected, with a snapshot that is no longer kept up to date."""
 
     id: int
     holds: int
@@ -71,7 +73,9 @@ class BackupHosts:
         """The last version that could not be sent. Nothing waits for it."""
 
     def inherit(self, version: int, voters: list[int], now: float) -> None:
-        """The last host's other heir could still be elected, by guests who have yet to follow."""
+        """The last host's other backup host could still be elected, by guests who have yet to
+        follow.
+        """
         others = dict.fromkeys(voters)
         self._former.append(_FormerBackupHost(0, 0, version, others, now + self._timeout))
 
@@ -80,22 +84,28 @@ class BackupHosts:
         return sorted(guests, key=lambda session: self._is_paused(session, now))
 
     def _is_paused(self, session: Session, now: float) -> bool:
-        heir = self._all.get(session)
-        if heir and now >= heir.paused_until and heir.sender.is_idle:
-            heir.paused_until = -math.inf
-        return heir is not None and heir.paused_until > -math.inf
+        backup_host = self._all.get(session)
+        if backup_host and now >= backup_host.paused_until and backup_host.sender.is_idle:
+            backup_host.paused_until = -math.inf
+        return backup_host is not None and backup_host.paused_until > -math.inf
 
     def appoint(self, council: list[Session], now: float, *, is_last: bool) -> None:
-        """A slow heir stays in the will if there is nobody else, and is sent the last estate."""
-        chosen = [each for each in council[:HEIRS] if is_last or not self._is_paused(each, now)]
+        """A slow backup host stays in the will if there is nobody else, and is sent the last
+        migration snapshot.
+        """
+        chosen = [
+            each for each in council[:BACKUP_HOSTS] if is_last or not self._is_paused(each, now)
+        ]
         chosen = chosen or council[:1]
-        for heir in self._present:
-            if heir.session not in chosen and heir.sender.sent:
+        for backup_host in self._present:
+            if backup_host.session not in chosen and backup_host.sender.sent:
                 voters: dict[int, Session | None] = {s.player.id: s for s in self._council}
-                versions = heir.sender.delivered, heir.sender.sent
-                id, until = heir.session.player.id, now + self._timeout
+                versions = backup_host.sender.delivered, backup_host.sender.sent
+                id, until = backup_host.session.player.id, now + self._timeout
                 self._former.append(_FormerBackupHost(id, *versions, voters, until))
-        self._all = {s: heir for s, heir in self._all.items() if not s.connection.ending}
+        self._all = {
+            s: backup_host for s, backup_host in self._all.items() if not s.connection.ending
+        }
         for session in chosen:
             if session not in self._all:
                 self._all[session] = _BackupHost(session, now)
@@ -107,10 +117,13 @@ class BackupHosts:
         """Send the present state where it is due. Something waits for the version `awaited`."""
         awaited = max([awaited, *(former.may_hold + 1 for former in self._former)])
         due = [
-            heir
-            for heir in self._present
-            if (awaited > max(heir.sender.sent, self._unsaved) and heir.sender.has_room)
-            or (heir.sender.is_idle and now >= heir.due_at)
+            backup_host
+            for backup_host in self._present
+            if (
+                awaited > max(backup_host.sender.sent, self._unsaved)
+                and backup_host.sender.has_room
+            )
+            or (backup_host.sender.is_idle and now >= backup_host.due_at)
         ]
         self._send_to(due, save, version, now)
 
@@ -119,35 +132,41 @@ class BackupHosts:
 
     def _send_to(
         self,
-        heirs: list[_BackupHost],
+        backup_hosts: list[_BackupHost],
         save: Callable[[], MigrationSnapshot],
         version: int,
         now: float,
     ) -> None:
-        estate = None
-        for heir in heirs:
-            heir.due_at = now + ESTATE_INTERVAL
+        migration_snapshot = None
+        for backup_host in backup_hosts:
+            backup_host.due_at = now + MIGRATION_SNAPSHOT_INTERVAL
             try:
-                estate = estate or save()
-                heir.sender.send(version, self._codec.encode(estate, heir.estate), now)
-                heir.estate = estate
+                migration_snapshot = migration_snapshot or save()
+                backup_host.sender.send(
+                    version,
+                    self._codec.encode(migration_snapshot, backup_host.migration_snapshot),
+                    now,
+                )
+                backup_host.migration_snapshot = migration_snapshot
             except Exception as error:
-                self._guard.report(error, "sending the match to the host's heir")
+                self._guard.report(error, "sending the match to a backup host")
                 self.floor = self._unsaved = version
 
     @property
-    def has_any_estate(self) -> bool:
-        return any(heir.sender.delivered for heir in self._present)
+    def has_any_migration_snapshot(self) -> bool:
+        return any(backup_host.sender.delivered for backup_host in self._present)
 
     def is_sending(self, now: float) -> bool:
-        """Whether an estate is on its way to an heir that can still be heard."""
+        """Whether a migration snapshot is on its way to a backup host that can still be heard."""
         return any(not h.sender.is_idle and now - h.heard_at < _MOST_SILENCE for h in self._present)
 
     def poll(self, now: float) -> None:
-        for heir in self._all.values():
-            heir.sender.poll()
-            if (received := heir.session.connection.bytes_received) != heir.bytes_heard:
-                heir.heard_at, heir.bytes_heard = now, received
+        for backup_host in self._all.values():
+            backup_host.sender.poll()
+            if (
+                received := backup_host.session.connection.bytes_received
+            ) != backup_host.bytes_heard:
+                backup_host.heard_at, backup_host.bytes_heard = now, received
 
     def safe_version(self, known_floors: Callable[[], dict[int, int]], now: float) -> int:
         """This may raise the floor. `known_floors` says which floor each player has heard of."""
@@ -173,26 +192,33 @@ class BackupHosts:
         return is_standing and 2 * len(unaware) > staying
 
     def pause_slow(self, awaited: int, now: float) -> bool:
-        """Returns whether an heir has been found too slow, so that the will must change."""
-        best = max((heir.sender.delivered for heir in self._present), default=0)
-        rtt = min((heir.session.connection.departures.rtt for heir in self._present), default=0)
+        """Returns whether a backup host has been found too slow, so that the will must change."""
+        best = max((backup_host.sender.delivered for backup_host in self._present), default=0)
+        rtt = min(
+            (backup_host.session.connection.sent_packets.rtt for backup_host in self._present),
+            default=0,
+        )
         patience = _MOST_BEHIND + _MOST_TRIPS_BEHIND * rtt
-        for heir in self._present:
-            holds_up = awaited > heir.sender.delivered and not heir.sender.is_idle
-            if not holds_up or heir.sender.delivered >= heir.behind:
-                is_behind = holds_up and heir.sender.delivered < best
-                heir.behind, heir.behind_since = (best, now) if is_behind else (0, math.inf)
-            silence = min(now - heir.heard_at, heir.sender.waited(now)) if holds_up else 0.0
-            is_slow = now - heir.behind_since > patience or silence > _MOST_SILENCE
-            if is_slow and self._has_stand_in(heir, now):
-                heir.paused_until, heir.behind = now + heir.pause, 0
-                heir.pause = min(2 * heir.pause, _LONGEST_PAUSE)
+        for backup_host in self._present:
+            holds_up = awaited > backup_host.sender.delivered and not backup_host.sender.is_idle
+            if not holds_up or backup_host.sender.delivered >= backup_host.behind:
+                is_behind = holds_up and backup_host.sender.delivered < best
+                backup_host.behind, backup_host.behind_since = (
+                    (best, now) if is_behind else (0, math.inf)
+                )
+            silence = (
+                min(now - backup_host.heard_at, backup_host.sender.waited(now)) if holds_up else 0.0
+            )
+            is_slow = now - backup_host.behind_since > patience or silence > _MOST_SILENCE
+            if is_slow and self._has_stand_in(backup_host, now):
+                backup_host.paused_until, backup_host.behind = now + backup_host.pause, 0
+                backup_host.pause = min(2 * backup_host.pause, _LONGEST_PAUSE)
                 return True
         return False
 
-    def _has_stand_in(self, heir: _BackupHost, now: float) -> bool:
+    def _has_stand_in(self, backup_host: _BackupHost, now: float) -> bool:
         """If all the others are paused, those that have caught up are brought back early."""
-        others = [session for session in self._council if session is not heir.session]
+        others = [session for session in self._council if session is not backup_host.session]
         if all(self._is_paused(session, now) for session in others):
             for session in others:
                 self._all[session].paused_until = now

@@ -1,4 +1,4 @@
-"""From a running match to an estate, and back."""
+"""From a running match to a migration snapshot, and back."""
 
 from collections import deque
 from collections.abc import Callable
@@ -25,11 +25,13 @@ from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.origins import is_this_machine
 
 _SPARE_IDS = 1 << 16
-"""Passed over, since the old host may have given them out after its last estate."""
+"""Passed over, since the old host may have given them out after its last migration snapshot."""
 
 
 class MatchBans:
-    """Notes the bans that the game makes. The rest of its host's list is not the heirs' to know."""
+    """Notes the bans that the game makes. The rest of its host's list is not the backup hosts' to
+    know.
+    """
 
     def __init__(self, bans: BanList, clock: Callable[[], float]) -> None:
         self.seated: set[bytes] = set()
@@ -97,7 +99,7 @@ class MatchSaver:
     ) -> None:
         self._authority, self._origin, self._papers, self._bans = authority, origin, papers, bans
         self._store, self._game = authority.store, authority.game
-        self._framer = _ServerFrameSaver(self._store)
+        self._frame_saver = _ServerFrameSaver(self._store)
 
     def save(self, followers: list[Session]) -> MigrationSnapshot:
         """Between two ticks."""
@@ -106,7 +108,7 @@ class MatchSaver:
         papers.places = [self._place(seat, followers) for seat in seats.taken.values()]
         papers.bans = self._bans.in_force()
         extra = self._authority.guard.run(saved_extra, self._game) or b""
-        frame = Frame(self._authority.tick, self._framer.sheets(), papers.encode(), extra)
+        frame = Frame(self._authority.tick, self._frame_saver.sheets(), papers.encode(), extra)
         journals = self._authority.journals
         following = [place.id for place in papers.places if place.follows and place.id in journals]
         return MigrationSnapshot(self._origin, frame, {id: journals[id].save() for id in following})
@@ -117,26 +119,31 @@ class MatchSaver:
             brain = name_of_brain(self._game, seat.play)
         follows = (isinstance(seat, Bot) or seat in followers) and not seat.farewell
         away = player.key is not None and not player.connected
-        eyes = player._tw_presence.eyes
+        eyes = player._tw_status.eyes
         named = eyes and [eye if isinstance(eye, tuple) else eye.id for eye in eyes]
         return SavedSeat(
             player.id, player.key or b"", player.address or "", brain, follows, away, named
         )
 
-    def restore(self, estate: MigrationSnapshot) -> None:
+    def restore(self, migration_snapshot: MigrationSnapshot) -> None:
         """Just after `on_start`, which has made whatever the game keeps outside its fields."""
-        authority, store, papers, frame = self._authority, self._store, self._papers, estate.frame
+        authority, store, papers, frame = (
+            self._authority,
+            self._store,
+            self._papers,
+            migration_snapshot.frame,
+        )
         first_bots = {bot.player.id: bot for bot in authority.seats.bots}
         authority.tick, store.next_id = frame.tick, papers.next_id + _SPARE_IDS
         seats = [self._seat(place, first_bots.get(place.id)) for place in papers.places]
         authority.seats.inherit(seats, papers.last_player)
         store.settle()
-        _, came = self._framer.restore(frame)
+        _, came = self._frame_saver.restore(frame)
         for entity in came:
             if hasattr(entity, "__post_init__"):
                 authority.guard.run(entity.__post_init__)
-        self._framer.restore(frame)
-        authority.inherit(estate.journals)
+        self._frame_saver.restore(frame)
+        authority.inherit(migration_snapshot.journals)
         self._game._tw_players = [seat.player for seat in seats]
         store.spawned, store.despawned = [self._game, *store.entities.values()], []
         for ban in papers.bans:

@@ -41,13 +41,17 @@ _SILENCE = 1.0
 _GATHERING = 0.8
 """The longest that a new host waits for the others, before its first tick."""
 _PARTING = 1.0
-"""The longest that a closing host waits for its own player's calls, and for an heir to answer."""
+"""The longest that a closing host waits for its own player's calls, and for a backup host to
+answer.
+"""
 _LAST_GATHERING = 2.0
 """How much longer a new host that closes waits, if no guest has yet come to hand over to."""
 
 
 class HostCore(ServerCore[G]):
-    """Until it has a `host_key` it is an ordinary server, and sends no wills or estates."""
+    """Until it has a `host_key` it is an ordinary server, and sends no wills or migration
+    snapshots.
+    """
 
     _authority: HostAuthority
 
@@ -80,7 +84,7 @@ class HostCore(ServerCore[G]):
         self.has_code: Callable[[Any], bool] | None = None
         """Whether the player at an address came by the join code. Only such guests can follow."""
         self._executor = MatchSaver(self._authority, origin, papers, noted)
-        self._heirs = BackupHosts(
+        self._backup_hosts = BackupHosts(
             MigrationCodec(self._schema), self._guard, made.connection_timeout
         )
         self._term, self._wills = papers.term, PlanSender(entropy(32))
@@ -123,7 +127,7 @@ class HostCore(ServerCore[G]):
     def advance(self, now: float) -> None:
         if not self._closing and self._is_deserted(now):
             self.abdicate()
-        self._heirs.poll(now)
+        self._backup_hosts.poll(now)
         if self._parting:
             self._hand_over_when_ready(now)
         if not self._closing and (self._parting or (now < self._begin_by and self._awaits_anyone)):
@@ -156,35 +160,44 @@ class HostCore(ServerCore[G]):
         return max((journal.awaited_version for journal in self._guests_journals()), default=0)
 
     def _save(self) -> None:
-        """After each snapshot, send the state to the heirs if that is due or something waits."""
+        """After each snapshot, send the state to the backup hosts if that is due or something
+        waits.
+        """
         if not self.host_key or self._closing:
             return
-        if estate := self._inherited:
-            places = [each for each in estate.papers.places if each.follows and not each.away]
+        if migration_snapshot := self._inherited:
+            places = [
+                each for each in migration_snapshot.papers.places if each.follows and not each.away
+            ]
             voters = [each.id for each in places if each.key not in (b"", self.host_key)]
-            self._heirs.inherit(version_of(self._term, 0), voters[:COUNCIL], self._now)
+            self._backup_hosts.inherit(version_of(self._term, 0), voters[:COUNCIL], self._now)
             self._inherited = None
         for journal in self._authority.journals.values():
             journal.mark(self._version)
         if self._authority.seats.sessions is not self._seen or self._now >= self._review_at:
             self._review()
-        self._heirs.send(self._estate, self._version, self._awaited_version(), self._now)
+        self._backup_hosts.send(
+            self._migration_snapshot, self._version, self._awaited_version(), self._now
+        )
 
-    def _estate(self) -> MigrationSnapshot:
+    def _migration_snapshot(self) -> MigrationSnapshot:
         return self._executor.save(self._followers)
 
     def _after_ticks(self, now: float) -> None:
         """Release the calls and answers whose state is now safe."""
         if not self.host_key:
             return
-        heirs = self._heirs
+        backup_hosts = self._backup_hosts
         nobody_follows = self._authority.seats.sessions is self._seen and not self._followers
-        safe = heirs.safe_version(self._wills.known_floors, now)
+        safe = backup_hosts.safe_version(self._wills.known_floors, now)
         guests = set(self._guests_journals())
         for journal in self._authority.journals.values():
             is_held = journal in guests and not (nobody_follows and journal.is_connected)
             journal.release(safe if is_held else math.inf)
-        if heirs.pause_slow(self._awaited_version(), now) or heirs.floor != self._announced_floor:
+        if (
+            backup_hosts.pause_slow(self._awaited_version(), now)
+            or backup_hosts.floor != self._announced_floor
+        ):
             self._review()
 
     def close(self, reason: str) -> None:
@@ -196,16 +209,19 @@ class HostCore(ServerCore[G]):
 
     @property
     def is_handing_over(self) -> bool:
-        """Whether the host is closing, and its last estate has yet to reach the heirs."""
+        """Whether the host is closing, and its last migration snapshot has yet to reach the backup
+        hosts.
+        """
         return self._parting is not None and (
-            not self._closing or self._heirs.is_sending(self._stopwatch())
+            not self._closing or self._backup_hosts.is_sending(self._stopwatch())
         )
 
     def _hand_over_when_ready(self, now: float) -> None:
-        """Name a successor and send it the last estate, once there is no more to wait for.
+        """Name a successor and send it the last migration snapshot, once there is no more to wait
+        for.
 
         The host's own player may have calls on their way, a new host's guests may have yet to
-        arrive, and the first heir must show that it has not just frozen.
+        arrive, and the first backup host must show that it has not just frozen.
         """
         assert self._parting
         if self._closing:
@@ -224,7 +240,7 @@ class HostCore(ServerCore[G]):
         self._authority.run_last_calls(own, self._slipped)
         self._review(last=self._version, passed_over=silent if now < deadline else unanswered)
         if self._council:
-            self._heirs.send_last(self._estate, self._version, now)
+            self._backup_hosts.send_last(self._migration_snapshot, self._version, now)
             self._leave(reason)
         else:
             self._authority.shut_down(Disconnected(Cause.CLOSED, reason), self._slipped)
@@ -233,9 +249,9 @@ class HostCore(ServerCore[G]):
         """Send each guest a packet, once. Returns those who have yet to acknowledge theirs."""
         for session in sessions:
             if session not in self._probes:
-                self._probes[session] = session.connection.departures.next
+                self._probes[session] = session.connection.sent_packets.next
                 session.connection.acknowledge_soon(-math.inf)
-        return [s for s in sessions if s.connection.departures.acked.newest < self._probes[s]]
+        return [s for s in sessions if s.connection.sent_packets.acked.newest < self._probes[s]]
 
     @property
     def hears_anyone(self) -> bool:
@@ -272,12 +288,13 @@ class HostCore(ServerCore[G]):
         return not (session.away or session.connection.ending) and self._now - at <= within
 
     def _review(self, last: int = 0, passed_over: Container[Session] = ()) -> None:
-        """Choose the council and the heirs, and send each will that has changed.
+        """Choose the council and the backup hosts, and send each will that has changed.
 
-        A closing host gives the version of its `last` estate. The guests in `passed_over` go to the
-        end of the line, but still count as voters, since they may be holding an election.
+        A closing host gives the version of its `last` migration snapshot. The guests in
+        `passed_over` go to the end of the line, but still count as voters, since they may be
+        holding an election.
         """
-        seats, heirs = self._authority.seats, self._heirs
+        seats, backup_hosts = self._authority.seats, self._backup_hosts
         self._review_at, self._seen = self._now + _REVIEW_INTERVAL, seats.sessions
         self._authority.forget_those_who_left()
         self._willing &= self._peers.by_id.keys()
@@ -298,15 +315,18 @@ class HostCore(ServerCore[G]):
             for session, n in counts.items()
         }
         council = [each for each in self._followers if self._is_heard(each, math.inf)][:COUNCIL]
-        council = sorted(heirs.rank(council, self._now), key=lambda each: each in passed_over)
-        heirs.appoint(council, self._now, is_last=last > 0)
-        self._council, self._announced_floor = council, heirs.floor
-        # Until an heir of a new host has an estate, the last host's will is of more use.
-        self._sends_wills |= heirs.has_any_estate or last > 0
+        council = sorted(
+            backup_hosts.rank(council, self._now), key=lambda each: each in passed_over
+        )
+        backup_hosts.appoint(council, self._now, is_last=last > 0)
+        self._council, self._announced_floor = council, backup_hosts.floor
+        # Until a backup host of a new host has a migration snapshot, the last host's will is of
+        # more use.
+        self._sends_wills |= backup_hosts.has_any_migration_snapshot or last > 0
         if not self._sends_wills:
             addresses = {s: at for s, at in addresses.items() if s not in self._followers}
         ids = tuple(session.player.id for session in council)
         will = MigrationPlan(
-            host, 0, ids, (), heirs.floor, last, successor=ids[0] if ids and last else 0
+            host, 0, ids, (), backup_hosts.floor, last, successor=ids[0] if ids and last else 0
         )
         self._wills.update(will, addresses, self._followers)

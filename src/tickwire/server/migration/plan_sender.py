@@ -28,14 +28,20 @@ class PlanSender:
         """Send each guest in `addresses` its own form of the `common` will, if that has changed."""
         self._wills = {s: sent for s, sent in self._wills.items() if s in addresses}
         self._known_floors = {s: at for s, at in self._known_floors.items() if s in addresses}
-        heirs = [each for each in followers if each.player.id in common.heirs]
+        backup_hosts = [each for each in followers if each.player.id in common.backup_hosts]
         # These know each other even while one is out of the council, so that it can follow late.
         seniors = followers[:COUNCIL]
         seniors += [each for each in followers[COUNCIL:] if each.player.id in common.council]
         for session in addresses:
             will = MigrationPlan(common.host, 0, (), ())
             if session in followers:
-                known = followers if session in heirs else seniors if session in seniors else heirs
+                known = (
+                    followers
+                    if session in backup_hosts
+                    else seniors
+                    if session in seniors
+                    else backup_hosts
+                )
                 others = [each for each in known if each is not session]
                 fellows = tuple(self._fellow(each, addresses[each], session) for each in others)
                 will = common._replace(me=session.player.id, fellows=fellows)

@@ -137,7 +137,9 @@ def owners(world: SimulatedWorld) -> Counter[int]:
 
 
 def _arrivals(world: SimulatedWorld) -> tuple[int, int]:
-    counts = [core.border.handoffs for node in world.nodes for core in node.province.zones.values()]
+    counts = [
+        core.border.handoffs for node in world.nodes for core in node.zone_host.zones.values()
+    ]
     return sum(each.players for each in counts), sum(each.entities for each in counts)
 
 
@@ -221,7 +223,7 @@ def crossings(bots: int, handoffs: int, link: str, seed: int) -> dict[str, Any]:
 
 def _runs_one_zone(node: SimulatedNode) -> bool:
     """The first node takes them all, and deals them out one by one."""
-    return [core.border.plot.is_retired for core in node.province.zones.values()] == [False]
+    return [core.border.assignment.is_retired for core in node.zone_host.zones.values()] == [False]
 
 
 def _populate(side: int, bots: int, drifters: int, seed: int) -> SimulatedWorld:

@@ -176,11 +176,11 @@ class Hosting:
         with errors_in_words(OSError, ValueError):
             sidecar = Sidecar.find()
             self.address = self.address or (sidecar.address() if sidecar else None)
-        weather = ServerConditioner(read_link(self.link)) if self.link else None
+        conditioner = ServerConditioner(read_link(self.link)) if self.link else None
         for doubt in unsent(schema_of(game).shapes) if self.link else ():  # it is being tried out
             typer.echo(f"Note: {doubt}.")
         server = self._start(game, web, listing.name)
-        server.weather = weather
+        server.conditioner = conditioner
         stop_on_signals(server)
         with (
             attended(server, sidecar),

@@ -27,18 +27,18 @@ def replay(
     cls = load_game(game) if game else None
     with errors_in_words(OSError, tw.ReplayError):
         with file.expanduser().open("rb") as opened:
-            tape = ReplayFile(opened, str(file))
-            tape.read_all()
-        demos = [each for each in GAMES.values() if schema_of(each).encoded == tape.description]
+            opened = ReplayFile(opened, str(file))
+            opened.read_all()
+        demos = [each for each in GAMES.values() if schema_of(each).encoded == opened.description]
         found: dict[str, Any] = {
             "version": VERSION,
-            "game": tape.game,
-            "mode": tape.mode,
-            "first_tick": tape.first_tick,
-            "last_tick": tape.last_tick,
-            "seconds": (tape.last_tick - tape.first_tick) / tape.tick_rate,
+            "game": opened.game,
+            "mode": opened.mode,
+            "first_tick": opened.first_tick,
+            "last_tick": opened.last_tick,
+            "seconds": (opened.last_tick - opened.first_tick) / opened.tick_rate,
             "bytes": file.expanduser().stat().st_size,
-            "ending": tape.ending,
+            "ending": opened.ending,
             "played": False,
         }
         for each in [cls] if cls else demos:
@@ -50,10 +50,10 @@ def replay(
         return
     checked = "every tick played" if found["played"] else "name its MODULE:CLASS to play every tick"
     rows = {
-        "Game": f"{tape.game}, {'on a server' if tape.mode == 'server' else 'in ' + tape.mode}",
-        "Length": f"{found['seconds']:,.1f} s, ticks {tape.first_tick:,} to {tape.last_tick:,}",
+        "Game": f"{opened.game}, {'on a server' if opened.mode == 'server' else 'in ' + opened.mode}",
+        "Length": f"{found['seconds']:,.1f} s, ticks {opened.first_tick:,} to {opened.last_tick:,}",
         "File": f"{found['bytes']:,} bytes, format {VERSION}",
-        "Ending": _CUT_SHORT if tape.ending is None else tape.ending,
+        "Ending": _CUT_SHORT if opened.ending is None else opened.ending,
         "Checked": f"every checksum is right; {checked}",
     }
     print_table({name: tw.printable(text) for name, text in rows.items()})

@@ -68,5 +68,5 @@ def world(
             typer.echo(f"Database: {stored.name}")
             typer.echo(f"Serving the world of {cls.__name__}. Invite: {server.invite}")
             server.run()
-    if failure := server.province.failure:
+    if failure := server.zone_host.failure:
         fail(f"a zone could not run here: {failure}")

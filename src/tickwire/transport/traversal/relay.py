@@ -57,7 +57,7 @@ class RelayQuotas:
 @dataclass
 class _Origin:
     name: str
-    allowance: TokenBucket
+    token_bucket: TokenBucket
     members: int = 0
 
 
@@ -91,7 +91,7 @@ class Relay:
         self._channels: dict[bytes, list[tuple[_RelayMember, _RelayMember, TokenBucket]]] = {}
         """For each direction: from whom, to whom, and its quota."""
         self._parting: dict[int, tuple[Connection, Any]] = {}
-        self._allowance = TokenBucket(quotas.rate, quotas.rate)
+        self._token_bucket = TokenBucket(quotas.rate, quotas.rate)
         self._spoken_to: dict[_RelayMember, None] = {}
         self._outgoing: Datagrams = []
         self._sweep_at = 0.0
@@ -139,11 +139,11 @@ class Relay:
         for sender, receiver, quota in self._channels.get(datagram[1:RELAYED_BYTES], ()):
             if sender.address == address:
                 size = max(len(datagram) + packets.IP_AND_UDP_BYTES, _LEAST_BYTES)
-                allowances = quota, sender.origin.allowance, self._allowance
-                if any(each.left(now) < size for each in allowances):
+                token_buckets = quota, sender.origin.token_bucket, self._token_bucket
+                if any(each.left(now) < size for each in token_buckets):
                     self.over_quota += 1
                     return
-                for each in allowances:
+                for each in token_buckets:
                     each.spend(size)
                 self.forwarded += 1
                 self._outgoing.append((datagram, receiver.address))

@@ -63,7 +63,7 @@ class Tunnels:
     def __init__(self, entropy: Entropy, secret: bytes, own_addresses: list[Any]) -> None:
         """`secret` is that of the player's identity."""
         suite = NoiseSuite(secret)
-        self.uplink = RelayLink(entropy, suite, own_addresses)
+        self.relay_link = RelayLink(entropy, suite, own_addresses)
         self._entropy, self._key = entropy, suite.key
         self._tunnels: dict[bytes, _Tunnel] = {}
         self._by_channel: dict[bytes, _Tunnel] = {}
@@ -88,7 +88,7 @@ class Tunnels:
 
     def has_left(self, key: bytes) -> bool:
         """Whether the relay has lost that member, and not us."""
-        return key in self._tunnels and self._tunnels[key].has_left and self.uplink.is_up
+        return key in self._tunnels and self._tunnels[key].has_left and self.relay_link.is_up
 
     def send(self, datagrams: Datagrams, now: float) -> None:
         for datagram, remote in datagrams:
@@ -100,19 +100,21 @@ class Tunnels:
             paths.note_sent()
             if paths.best:
                 self._outgoing.append((datagram, paths.best.address))
-            if not paths.is_sound and tunnel.channel and self.uplink.is_up:
-                self._outgoing.append((RELAYED + tunnel.channel + datagram, self.uplink.address))
+            if not paths.is_sound and tunnel.channel and self.relay_link.is_up:
+                self._outgoing.append(
+                    (RELAYED + tunnel.channel + datagram, self.relay_link.address)
+                )
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> Datagrams:
         """Returns those that are for the layers above. What a stranger sends is dropped."""
         found = []
         for datagram, address in datagrams:
-            tunnel, relayed = None, self.uplink.is_relay(address)
+            tunnel, relayed = None, self.relay_link.is_relay(address)
             if relayed and datagram.startswith(RELAYED):
                 tunnel = self._by_channel.get(datagram[1:RELAYED_BYTES])
                 datagram = datagram[RELAYED_BYTES:]
             elif relayed:
-                self._hear_relay(self.uplink.handle(datagram, address, now), now)
+                self._hear_relay(self.relay_link.handle(datagram, address, now), now)
             elif datagram.startswith((PROBE, ECHO)):
                 self._handle_probe(datagram, address, now)
             else:
@@ -142,13 +144,15 @@ class Tunnels:
         ip = ipaddress.ip_address(address[0].partition("%")[0])
         ip = getattr(ip, "ipv4_mapped", None) or ip
         if ip.is_loopback:
-            return self.uplink.address is not None and is_this_machine(self.uplink.address[0])
+            return self.relay_link.address is not None and is_this_machine(
+                self.relay_link.address[0]
+            )
         odd = ip.is_multicast or ip.is_unspecified or ip.is_link_local or ip.is_reserved
         return address[1] >= _FIRST_PLAIN_PORT and not odd
 
     def _hear_relay(self, messages: list[bytes], now: float) -> None:
-        if self._openings != self.uplink.openings:
-            self._openings = self.uplink.openings
+        if self._openings != self.relay_link.openings:
+            self._openings = self.relay_link.openings
             for each in self._tunnels.values():
                 each.channel, each.asked_at, each.has_left = b"", -math.inf, False
         try:
@@ -160,7 +164,7 @@ class Tunnels:
                 elif tunnel := self._tunnels.get(reader.raw(KEY_BYTES)):
                     tunnel.channel, tunnel.has_left = b"", True
         except Malformed as error:
-            self.uplink.abort(Cause.PROTOCOL, f"the relay broke the protocol: {error}", now)
+            self.relay_link.abort(Cause.PROTOCOL, f"the relay broke the protocol: {error}", now)
 
     def _meet(self, told: PeerIntroduction, now: float) -> None:
         if told.key not in self._tunnels and len(self._tunnels) >= _MOST_TUNNELS:
@@ -184,7 +188,7 @@ class Tunnels:
             self._poll_at = now + _POLL_INTERVAL
             self._tend(now)
         datagrams, self._outgoing = self._outgoing, []
-        return datagrams + self.uplink.poll(now, urgent=self._is_urgent)
+        return datagrams + self.relay_link.poll(now, urgent=self._is_urgent)
 
     def _tend(self, now: float) -> None:
         self._tunnels = {k: each for k, each in self._tunnels.items() if now - each.used_at < _IDLE}
@@ -195,10 +199,10 @@ class Tunnels:
                 self._outgoing += paths.poll(now, self._probing)
                 self._is_urgent |= not paths.is_sound
             lost = not tunnel.channel or now - tunnel.heard_at > _ASK_AGAIN
-            due = in_use and now - tunnel.asked_at > _ASK_AGAIN and self.uplink.is_up
+            due = in_use and now - tunnel.asked_at > _ASK_AGAIN and self.relay_link.is_up
             if lost and due and self._asking.take(now):
                 tunnel.asked_at = now
-                self.uplink.say(bytes([RelayMessage.MEET]) + key)
+                self.relay_link.say(bytes([RelayMessage.MEET]) + key)
         if len(self._by_channel) + len(self._by_address) > 8 * (len(self._tunnels) + 1):
             self._index()
 
