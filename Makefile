@@ -46,8 +46,8 @@ soak: install
 
 # A million malformed inputs for each parser, compiled and then interpreted.
 fuzz: install
-	cd tests && ../$(BIN)/python -m fuzz.bulk $(ARGS)
-	cd tests && ../$(BIN)/python -m fuzz.bulk --interpreted $(ARGS)
+	cd tests && PYTHONPATH=helpers ../$(BIN)/python -m fuzz.bulk $(ARGS)
+	cd tests && PYTHONPATH=helpers ../$(BIN)/python -m fuzz.bulk --interpreted $(ARGS)
 
 # Guided by coverage, under AddressSanitizer.
 fuzz-guided:

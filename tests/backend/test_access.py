@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
+from matchmaking import matched, with_queue
 
-from backend.test_matches import matched, with_queue
 from tickwire.backend.service import tables
 
 SECRET = "zqxj"

@@ -8,9 +8,9 @@ import subprocess
 import sys
 
 import pytest
+from backend_instances import Caller, at_once, error_of
 from proxy import Proxy
 
-from backend.harness import Caller, at_once, error_of
 from tickwire.backend import Backend, BackendError, Board
 from tickwire.backend.service import storage, tables
 

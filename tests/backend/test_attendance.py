@@ -1,12 +1,12 @@
 """A match that is empty waits for the players who are still loading, but not for ever."""
 
 import pytest
+from agones_sidecar import sidecar  # noqa: F401
 from arena import Arena
+from matchmaking import Duel, matched
 from support import play_until
-from test_agones import sidecar  # noqa: F401
 
 import tickwire as tw
-from backend.test_matches import Duel, matched
 from tickwire.backend import Agent, agent, attendance
 from tickwire.backend.service import tables
 from tickwire.cluster import agones

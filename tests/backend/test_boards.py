@@ -3,8 +3,8 @@
 import random
 
 import pytest
+from backend_instances import at_once, error_of
 
-from backend.harness import at_once, error_of
 from tickwire.backend import Board
 from tickwire.backend.service import tables
 from tickwire.backend.service.boards import Season, erase

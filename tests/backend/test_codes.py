@@ -5,12 +5,12 @@ import threading
 
 import pytest
 from arena import Arena, Ship
-from league import League
-from mesh_support import check_that_a_dropped_peer_returns
+from backend_instances import Instance
+from migrating_game import MigratingGame
+from peer_support import check_that_a_dropped_peer_returns
 from support import failure, play_until
 
 import tickwire as tw
-from backend.harness import Instance
 from tickwire.backend.service.database import sqlite_url
 from tickwire.net import peer_sockets
 from tickwire.net.tls import Certificate
@@ -171,7 +171,7 @@ def test_the_hosts_own_identity_does_not_put_it_out(trusted):
 
 
 def test_a_host_that_can_be_replaced_takes_no_tickets(elsewhere):
-    with tw.host(League) as host, pytest.raises(tw.UsageError, match="cannot take tickets"):
+    with tw.host(MigratingGame) as host, pytest.raises(tw.UsageError, match="cannot take tickets"):
         host.server.take_tickets(None, b"")
 
 

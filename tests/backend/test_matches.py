@@ -5,46 +5,16 @@ import socket
 
 import pytest
 from arena import Arena
+from backend_instances import at_once, error_of
+from matchmaking import Duel, all_matches, listed, matched, teams_of, with_queue
 from support import failure, play_until
 
 import tickwire as tw
-from backend.harness import at_once, error_of
-from tickwire.backend import Agent, Board, Online, Queue
+from tickwire.backend import Queue
 from tickwire.backend.service import tables
 from tickwire.testing import Simulation
 from tickwire.transport.ticket_signing import TicketIssuer
 from tickwire.transport.tickets import SignedTicket, TicketClaims
-
-
-class Duel(Arena, Online):
-    queue = Queue(name="duel")
-    boards = (Board(name="wins", keep="sum"),)
-
-
-def listed(site, game=Arena, port=0, identity=None, **options):
-    server = tw.Server(game, port, identity=identity)
-    agent = site.exits.enter_context(Agent(server, site.url, site.server.token, **options))
-    site.exits.enter_context(server.start())
-    play_until(lambda: agent.listed)
-    return server, agent
-
-
-def with_queue(site, rooms=9, **rules):
-    site.server("PUT /queues", {"name": "q", **rules})
-    return site.game_server(queue="q", rooms=rooms)[0]
-
-
-def matched(player):
-    play_until(lambda: player("GET /matchmaking")["match"])
-    return player("GET /matchmaking")["match"]
-
-
-def teams_of(match):
-    return sorted(sorted(person["id"] for person in team) for team in match["teams"])
-
-
-def all_matches(site):
-    return site.database.read(lambda db: db.find(tables.matches))
 
 
 def test_from_the_queue_through_a_match_to_its_ratings(site):

@@ -17,10 +17,11 @@ import pytest
 import trustme
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from backend_instances import Instance, at_once, error_of
+from paths import STORED
 from support import play_until, running, tickwire
 from typer.testing import CliRunner
 
-from backend.harness import Instance, at_once, error_of
 from tickwire.backend import Backend, Board, Content, ServerBackend
 from tickwire.backend.service import tables
 from tickwire.backend.service.database import VERSION_TABLE, Database, sqlite_url
@@ -28,8 +29,6 @@ from tickwire.demos.fleet.rules import SQUARES, Fleet
 from tickwire.net.tls import Certificate
 from tickwire.tools.bench.backend import growth
 from tickwire.tools.cli import app
-
-STORED = Path(__file__).with_name("stored")
 
 
 @contextlib.contextmanager
@@ -106,9 +105,15 @@ def test_the_migrations_make_the_schema_that_the_code_expects(database_url):
 def test_what_each_version_stored_opens_whole(tmp_path, revision):
     """The files in `stored` are never made again."""
     with contextlib.closing(sqlite3.connect(tmp_path / "backend.db")) as link:
-        link.executescript((STORED / f"backend-{revision}.sql").read_text("utf-8"))
-    instance = Instance(sqlite_url(tmp_path / "backend.db"), lambda: 1.8e9, [Fleet()], STORED)
-    session = (STORED / "player-1.json").read_text().replace("http://127.0.0.1:1", instance.url)
+        link.executescript((STORED / "backend" / f"backend-{revision}.sql").read_text("utf-8"))
+    instance = Instance(
+        sqlite_url(tmp_path / "backend.db"), lambda: 1.8e9, [Fleet()], STORED / "backend"
+    )
+    session = (
+        (STORED / "backend" / "player-1.json")
+        .read_text()
+        .replace("http://127.0.0.1:1", instance.url)
+    )
     (tmp_path / "session").write_text(session)
     with Backend(instance.url, tmp_path / "session") as guest, Backend(instance.url) as red:
         red.log_in("red", "long enough")
@@ -117,7 +122,7 @@ def test_what_each_version_stored_opens_whole(tmp_path, revision):
         guest.sign_in()
         (match,) = guest.turn_matches().result()
         assert guest.turn_match(match.id).result().view["their_shots"] == ["c3"]
-    root = json.loads((STORED / "content-1" / "1.root.json").read_text())
+    root = json.loads((STORED / "backend" / "content-1" / "1.root.json").read_text())
     (key,) = root["signed"]["keys"].values()
     content = Content(
         f"{instance.url}/v1/content/content-1", key["keyval"]["public"], tmp_path / "game"

@@ -3,10 +3,10 @@
 import json
 import time
 
+from backend_instances import Instance, at_once, error_of
 from support import play_until
+from turn_games import Bids
 
-from backend.games import Bids
-from backend.harness import Instance, at_once, error_of
 from tickwire.backend import Backend
 from tickwire.backend.service import tables, turns
 from tickwire.demos.fleet.rules import SQUARES, Fleet

@@ -64,7 +64,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
         binaries = shutil.ignore_patterns("*.so", "*.pyd") if options.interpreted else None
         shutil.copytree(Path(tickwire.__file__).parent, Path(folder, "tickwire"), ignore=binaries)
-        path = os.pathsep.join([folder, str(Path(__file__).parents[1])])
+        path = os.pathsep.join([folder, *sys.path])
         env = os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"}
         command = [sys.executable, "-m", "fuzz.bulk", "--here", f"--count={options.count}"]
         command.append(f"--seed={options.seed}")

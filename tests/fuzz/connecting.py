@@ -5,7 +5,7 @@ import functools
 import math
 import random
 
-from rooms import RELAY, Net
+from simulated_relay import RELAY, Net
 
 from fuzz.kitchen import Kitchen, play
 from fuzz.match import recorded

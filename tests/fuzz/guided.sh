@@ -26,7 +26,7 @@ git ls-files -z src setup.py pyproject.toml README.md | xargs -0 cp -pu --parent
     CFLAGS="-fsanitize=address,fuzzer-no-link -fwrapv -w" LDSHARED="$CC -shared" \
         "$python" setup.py --quiet build_ext --inplace >"$work/build.log" 2>&1
 )
-export PYTHONPATH=$work/tree/src:$PWD/tests
+export PYTHONPATH=$work/tree/src:$PWD/tests:$PWD/tests/helpers
 nm -D "$work"/tree/src/tickwire/codec/entropy.*.so | grep __asan_report >/dev/null ||
     { echo "the sanitized build failed; see $work/build.log"; exit 1; }
 

@@ -27,18 +27,18 @@ def replay(
     cls = load_game(game) if game else None
     with errors_in_words(OSError, tw.ReplayError):
         with file.expanduser().open("rb") as opened:
-            opened = ReplayFile(opened, str(file))
-            opened.read_all()
-        demos = [each for each in GAMES.values() if schema_of(each).encoded == opened.description]
+            info = ReplayFile(opened, str(file))
+            info.read_all()
+        demos = [each for each in GAMES.values() if schema_of(each).encoded == info.description]
         found: dict[str, Any] = {
             "version": VERSION,
-            "game": opened.game,
-            "mode": opened.mode,
-            "first_tick": opened.first_tick,
-            "last_tick": opened.last_tick,
-            "seconds": (opened.last_tick - opened.first_tick) / opened.tick_rate,
+            "game": info.game,
+            "mode": info.mode,
+            "first_tick": info.first_tick,
+            "last_tick": info.last_tick,
+            "seconds": (info.last_tick - info.first_tick) / info.tick_rate,
             "bytes": file.expanduser().stat().st_size,
-            "ending": opened.ending,
+            "ending": info.ending,
             "played": False,
         }
         for each in [cls] if cls else demos:
@@ -50,10 +50,10 @@ def replay(
         return
     checked = "every tick played" if found["played"] else "name its MODULE:CLASS to play every tick"
     rows = {
-        "Game": f"{opened.game}, {'on a server' if opened.mode == 'server' else 'in ' + opened.mode}",
-        "Length": f"{found['seconds']:,.1f} s, ticks {opened.first_tick:,} to {opened.last_tick:,}",
+        "Game": f"{info.game}, {'on a server' if info.mode == 'server' else 'in ' + info.mode}",
+        "Length": f"{found['seconds']:,.1f} s, ticks {info.first_tick:,} to {info.last_tick:,}",
         "File": f"{found['bytes']:,} bytes, format {VERSION}",
-        "Ending": _CUT_SHORT if opened.ending is None else opened.ending,
+        "Ending": _CUT_SHORT if info.ending is None else info.ending,
         "Checked": f"every checksum is right; {checked}",
     }
     print_table({name: tw.printable(text) for name, text in rows.items()})

@@ -1,0 +1,264 @@
+"""The examples, the tutorial and what `tickwire new` writes, played in real windows."""
+
+import contextlib
+import re
+import subprocess
+import sys
+import time
+
+import chromium
+import display
+import pytest
+from paths import ROOT
+from PIL import Image
+from support import play_until, running, tickwire
+
+import tickwire as tw
+from tickwire.client.netgraph.layout import GraphLayout
+from tickwire.testing import Link, Simulation
+
+
+def window(test):
+    return pytest.mark.window(display.needed(test))
+
+
+def has_a_net_graph(picture):
+    """The green of its row for bytes down."""
+    colours = picture.convert("RGB").getcolors(1 << 24)
+    return any(abs(r - 130) + abs(g - 235) + abs(b - 150) < 40 for _, (r, g, b) in colours)
+
+
+def own_dot(server, kind):
+    """Where the dashboard has the newest player's entity."""
+    details = server.overview("").result().details
+    dots = [dot for type in details["types"] if type["name"] == kind for dot in type["dots"]]
+    return tuple(dots[-1][:2]) if dots else None
+
+
+@contextlib.contextmanager
+def imported(script):
+    try:
+        sys.modules[script.stem] = module = type(sys)(script.stem)
+        exec(script.read_text("utf-8"), vars(module))
+        yield module
+    finally:
+        del sys.modules[script.stem]
+
+
+def play_in_a_window(game, script, kind, key, picture, is_graphed=True):
+    with tw.Server(game, 0).start() as server, display.Display() as screen:
+        process = screen.python(script, f"localhost:{server.port}")
+        play_until(lambda: process.poll() is not None or own_dot(server, kind), limit=90)
+        play_until(lambda: not is_graphed or has_a_net_graph(screen.picture()), limit=60)
+        x, y = own_dot(server, kind)
+
+        def has_moved():
+            screen.keys(f"mousemove 400 400 keyup {key} keydown {key} sleep 0.3")
+            return process.poll() is not None or tw.math.dist(own_dot(server, kind), (x, y)) > 60
+
+        play_until(has_moved, limit=20)
+        screen.picture().save(picture)
+        assert process.poll() is None and server.stats.violations == {}
+
+
+@window
+@pytest.mark.parametrize(
+    ("name", "kind", "key"),
+    [
+        ("snack", "Blob", "w"),
+        ("tanks", "Tank", "Up"),
+        ("flight", "Plane", "space"),
+        ("crates", "Pusher", "Right"),
+    ],
+)
+def test_an_example_is_played_with_the_keyboard(name, kind, key, tmp_path, monkeypatch):
+    script = ROOT / "examples" / f"{name}.py"
+    with display.Display() as screen:
+        monkeypatch.setenv("DISPLAY", screen.name)
+        with imported(script) as module:
+            game = getattr(module, name.title())
+            play_in_a_window(game, script, kind, key, tmp_path / "shot.png", name != "snack")
+
+
+def test_the_smallest_game_is_forty_lines_and_the_readme_has_all_of_it():
+    text = (ROOT / "examples" / "snack.py").read_text("utf-8")
+    assert len(text.splitlines()) <= 40 and text in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_crates_are_pushed_by_a_player_who_is_never_corrected():
+    with imported(ROOT / "examples" / "crates.py") as crates:
+        sim = Simulation(crates.Crates)
+        client = sim.join(Link.named("bad"))
+        sim.run(2)
+        before, corrections = [c.x for c in client.view.all(crates.Crate)], client.stats.corrections
+        client.update(crates.Controls(dx=1))
+        sim.run(5)
+        moved = [
+            c for c, x in zip(client.view.all(crates.Crate), before, strict=True) if c.x > x + 50
+        ]
+        assert len(moved) >= 3 and client.stats.corrections == corrections
+        client.close()
+        sim.run(1)
+        assert len(sim.game.space.bodies) == 24
+
+
+@window
+def test_a_plane_loops_the_loop_as_predicted_and_others_see_it_turn():
+    with imported(ROOT / "examples" / "flight.py") as flight:
+        sim = Simulation(flight.Flight)
+        pilot, watcher = sim.join(Link.named("typical")), sim.join(Link.named("typical"))
+        sim.run(2)
+        pilot.update(flight.Controls(pitch=1, throttle=True))
+        sim.run(tw.math.pi / 1.4 + 0.3)
+        (seen,) = [p for p in watcher.view.all(flight.Plane) if p.owner.id == pilot.player.id]
+        assert abs(seen.facing.x) > 0.99 and seen.z == pytest.approx(25 + 2 * 40 / 1.4, abs=1)
+        assert pilot.stats.corrections == 0
+
+
+@window
+def test_each_step_of_the_tutorial_runs(tmp_path):
+    text = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+    files = {}
+    for block in re.findall(r"```(?:python|diff)\n(.*?)```", text, re.DOTALL):
+        name = re.match(r" ?# (\S+)", block)[1]
+        if not block.startswith(" "):
+            files[name] = block
+            continue
+        for hunk in block.partition("\n")[2].split("@@\n"):
+            old, new = (re.sub(rf"(?m)^{sign}.*\n", "", hunk) for sign in (r"\+", "-"))
+            old, new = (re.sub(r"(?m)^.", "", each) for each in (old, new))
+            assert files[name].count(old) == 1
+            files[name] = files[name].replace(old, new)
+    for name, code in files.items():
+        (tmp_path / name).write_text(code)
+    with display.Display() as screen:
+        alone = screen.python(tmp_path / "solo.py")
+        play_until(lambda: screen.shows((255, 215, 0)) or alone.poll() is not None)
+        assert alone.poll() is None
+    with imported(tmp_path / "game.py") as game:
+        play_in_a_window(game.Snack, tmp_path / "play.py", "Blob", "w", tmp_path / "shot.png")
+    assert "1 passed" in pytest_in(tmp_path)
+
+
+def pytest_in(folder):
+    return subprocess.run(
+        [sys.executable, "-m", "pytest"], cwd=folder, capture_output=True, text=True
+    ).stdout
+
+
+def new_project(folder, engine):
+    assert "tickwire dev" in tickwire("new", folder / "my game", "--engine", engine).stdout
+    return folder / "my game"
+
+
+def test_a_new_project_passes_its_tests_and_nothing_is_written_over(tmp_path):
+    project = new_project(tmp_path, "pygame")
+    assert "2 passed" in pytest_in(project)
+    (project / "game.py").write_text("mine")
+    (project / "play.py").unlink()
+    again = tickwire("new", project)
+    assert again.returncode == 1 and "already has game.py" in again.stderr
+    assert (project / "game.py").read_text() == "mine" and not (project / "play.py").exists()
+    assert "Not a directory" in tickwire("new", project / "game.py" / "x").stderr
+
+
+@window
+@pytest.mark.parametrize("engine", ["pygame", "arcade", "Panda3D"])
+def test_a_new_project_is_played_with_the_keyboard(engine, tmp_path):
+    project = new_project(tmp_path, engine)
+    with imported(project / "game.py") as game:
+        play_in_a_window(game.CoinRush, project / "play.py", "Runner", "Up", tmp_path / "shot.png")
+
+
+@contextlib.contextmanager
+def dev(folder, *options, **environment):
+    """Gives a function that waits for a line."""
+    with running("dev", *options, until="Ctrl-C", cwd=folder, **environment) as (process, _):
+
+        def expect(pattern):
+            while not (found := re.search(pattern, line := process.stdout.readline())):
+                assert line, f"it ended before {pattern}"
+            return found
+
+        try:
+            yield process, expect
+        finally:
+            process.terminate()
+            process.communicate(timeout=60)
+
+
+CLIENT = """
+import sys, time, game, tickwire as tw
+client = tw.connect(game.CoinRush, sys.argv[1])
+while not game.SPEED == 1:
+    client.update()
+    time.sleep(0.005)
+    if client.stats.frames == 200:
+        print("speed", game.SPEED, "rtt", client.stats.rtt)
+"""
+
+
+@pytest.mark.processes
+def test_dev_restarts_its_server_and_clients_and_outlasts_a_mistake(tmp_path):
+    project = new_project(tmp_path, "pygame")
+    rules, text = project / "game.py", (project / "game.py").read_text()
+    (project / "play.py").write_text(CLIENT)
+    with dev(project, "--link", "bad") as (process, expect):
+        dashboard = expect(r"Dashboard: (\S+)")[1]
+        assert all(float(expect(r"player \d \| speed 240 rtt (.*)")[1]) > 0.11 for _ in range(2))
+        rules.write_text(text + "oops(")
+        expect("SyntaxError")
+        expect("starts again when a file changes")
+        rules.write_text(text.replace("240", "99"))
+        assert expect(r"Dashboard: (\S+)")[1] == dashboard and expect("speed 99")
+        rules.write_text(text.replace("240", "1"))
+        assert process.wait(60) == 0, "it ends when its players have all quit"
+
+
+def test_dev_says_what_it_lacks(tmp_path):
+    assert "no game.py here" in tickwire("dev", cwd=tmp_path).stderr
+    (tmp_path / "game.py").write_text("")
+    assert "no play.py" in tickwire("dev", cwd=tmp_path).stderr
+    assert "no link is named" in tickwire("dev", "--link", "god", cwd=tmp_path).stderr
+
+
+@pytest.mark.browser
+@chromium.needed
+def test_a_new_web_project_under_dev_is_played_and_reloaded(new_page, tmp_path):
+    project, page = new_project(tmp_path, "web"), new_page(viewport={"width": 800, "height": 600})
+    assert "2 passed" in pytest_in(project)
+    drawing = project / "page" / "play.js"
+    drawing.write_text(drawing.read_text() + "window.client = client;")
+    given = {"TICKWIRE_PYODIDE": str(chromium.PYODIDE), "BROWSER": "echo opening %s"}
+    with dev(project, "--clients", 1, **given) as (_, expect):
+        page.goto(expect(r"opening (\S+)")[1])
+        page.wait_for_function("window.client?.stats.frames > 10")
+        page.keyboard.down("ArrowDown")
+        page.wait_for_function("client.view.all('Runner')[0].y > 500 && client.stats.rtt > 0.08")
+        time.sleep(2)
+        page.screenshot(path=tmp_path / "shot.png")
+        assert has_a_net_graph(Image.open(tmp_path / "shot.png"))
+        drawing.write_text(drawing.read_text() + "window.isNew = true;")
+        page.wait_for_function("window.isNew && client.connected")
+    page.errors[:] = [error for error in page.errors if "has shut down" not in error]
+
+
+def test_the_net_graph_has_the_links_figures():
+    with imported(ROOT / "examples" / "snack.py") as snack:
+        sim, link, chart = Simulation(snack.Snack), Link(rtt=0.2, loss=0.1), GraphLayout()
+        client = sim.join(link)
+        for _ in range(60):
+            sim.run(0.2)
+            chart.add(client.stats, sim.now)
+        before = link.bytes_down
+        sim.run(1)
+        labels = [label.text for label in chart.picture().labels]
+        shown = {
+            n: float(re.match(r"[\d.]+", v)[0])
+            for n, v in zip(labels[::2], labels[1::2], strict=True)
+        }
+        assert 200 <= shown["RTT"] < 230 and 5 < shown["Loss"] < 15 and shown["Corrections"] == 0
+        assert shown["Down"] == pytest.approx(0.9 * (link.bytes_down - before) / 1000, rel=0.2)
+        assert 10 < shown["Delay"] < 150
+    with pytest.raises(TypeError, match=r"pygame surface.*not on a str"):
+        tw.draw_net_graph(client, "screen")

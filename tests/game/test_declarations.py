@@ -1,0 +1,164 @@
+import enum
+import subprocess
+import sys
+from typing import Annotated, ClassVar
+
+import pytest
+from arena import Controls, Ship
+from paths import HELPERS
+from support import joined
+
+import tickwire as tw
+from tickwire.testing import Simulation
+
+
+def declare(base, annotation, value=...):
+    namespace = {"__annotations__": {"it": annotation}} | ({} if value is ... else {"it": value})
+    return type("Thing", (base,), namespace)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "words"),
+    [
+        (set[int], ..., "cannot be sent"),
+        (list, ..., "cannot be sent"),
+        (int | None, ..., "cannot be sent"),
+        (list[object], ..., "cannot be sent"),
+        (dict[list[int], int], ..., "cannot be a key"),
+        (Ship, ..., r"write 'Ship \| None'"),
+        (float, tw.field(step=0), "step must be a positive"),
+        (float, tw.field(step=float("nan")), "step must be a positive"),
+        (float, tw.field(min=2, max=1), "min"),
+        (float, tw.field(max=1e30), "larger step"),
+        (float, tw.field(default=5, max=1), "bad default"),
+        (float, tw.field(audience="team"), "audience"),
+        (float, tw.field(rate=0), "rate"),
+        (float, "1", "bad default"),
+        (int, tw.field(step=5), "no step"),
+        (int, tw.angle(), "must be a float"),
+        (float, tw.rotation(), "Quaternion"),
+        (str, tw.field(max=3), "only to numbers"),
+        (bool, tw.press(), "tw.Input"),
+        ("list[", ..., "cannot read"),
+    ],
+)
+def test_a_bad_field_names_its_class_and_itself(annotation, value, words):
+    with pytest.raises(tw.DeclarationError, match=rf"Thing\.it.*{words}"):
+        declare(tw.Entity, annotation, value)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"), [(str, ...), (float, tw.press()), (int, tw.field(audience="owner"))]
+)
+def test_a_bad_input(annotation, value):
+    with pytest.raises(tw.DeclarationError, match=r"Thing\.it"):
+        declare(tw.Input, annotation, value)
+
+
+@pytest.mark.parametrize(
+    ("base", "namespace", "words"),
+    [
+        (tw.Entity, {"x": tw.field()}, r"Thing\.x needs a type"),
+        (tw.Entity, {"__annotations__": {"owner": int}}, r"Thing\.owner"),
+        (tw.Entity, {"control": lambda self: None}, r"control\(self, controls, dt\)"),
+        (tw.Entity, {"__annotations__": {f"f{n}": int for n in range(95)}}, "more than 94"),
+        (tw.Game, {"__annotations__": {"players": int}}, r"Thing\.players"),
+        (tw.Game, {"step": lambda self: None}, r"step\(self, dt\)"),
+        (tw.Game, {"tick_rate": 0}, r"Thing\.tick_rate"),
+        (tw.Game, {"send_rate": 120}, r"Thing\.send_rate"),
+        (tw.Game, {"entities": Ship}, r"\(Ship,\)"),
+        (tw.Game, {"entities": (int,)}, "not a subclass"),
+        (tw.Game, {"entities": (Ship,)}, r"Thing\.controls"),
+        (tw.Game, {"controls": Controls()}, r"Thing\.controls"),
+        (tw.Game, {"__annotations__": {"it": "Typo | None"}}, r"Thing\.it refers to Typo"),
+        (tw.Game, {"f": tw.rpc("client")(lambda self: None)}, r"Thing\.f.*'client'"),
+        (tw.Game, {"f": tw.rpc("owner")(lambda self: None)}, "no owner"),
+        (tw.Game, {"f": tw.rpc("all")(lambda self, a: None)}, r"Thing\.f\(a\) needs a type"),
+        (tw.Game, {"f": tw.rpc("all")(lambda self, *a: None)}, r"Thing\.f\(a\)"),
+    ],
+)
+def test_a_bad_class(base, namespace, words):
+    with pytest.raises(tw.DeclarationError, match=words):
+        type("Thing", (base,), namespace)
+
+
+def test_rpc_without_a_destination():
+    with pytest.raises(tw.DeclarationError, match="say where it runs"):
+        tw.rpc(lambda self: None)
+
+
+def test_string_annotations_see_local_and_later_names():
+    class Mood(enum.Enum):
+        CALM = 1
+
+    class Cat(tw.Entity):
+        mood: "Mood"
+        friend: "Cat | None"
+        foes: "list[Dog]"
+
+        @tw.rpc("all")
+        def hiss(self, at: "Dog", mood: "Mood"): ...
+
+    class Dog(tw.Entity):
+        pass
+
+    class Yard(tw.Game):
+        entities = (Cat, Dog)
+
+    world = Simulation(Yard).game.world
+    cat = world.spawn(Cat(foes=[world.spawn(Dog())]))
+    assert (cat.mood, cat.friend, cat.foes) == (Mood.CALM, None, world.all(Dog))
+    with pytest.raises(TypeError, match=r"Cat\.friend"):
+        cat.friend = cat.foes[0]
+
+
+def test_inheritance_mixins_and_what_is_not_a_field():
+    class Hurtable:
+        health: Annotated[int, tw.field(min=0)] = 10
+
+    class Unit(Hurtable, tw.Entity):
+        speed: ClassVar[float] = 3
+        _scratch: set[int] | None = None
+        x: float
+
+    class Tank(Unit):
+        health = 50
+        fuel: float = 2
+
+        def __init__(self, x):
+            self.x = x
+            self.sprite = "local"
+
+    class War(tw.Game):
+        tick_rate: int = 20
+        entities = (Unit, Tank)
+
+    sim, client = joined(War)
+    sim.game.world.spawn(Tank(4))
+    sim.game.world.spawn(Unit())
+    sim.run(1)
+    tank, unit = client.view.all(Unit)
+    assert (tank.x, tank.health, tank.fuel, unit.health, unit.speed) == (4, 50, 2, 10, 3)
+    assert not hasattr(tank, "sprite")
+    assert client.view.all(Tank) == [tank]
+    assert client.view.all(tw.Entity) == [tank, unit]
+    with pytest.raises(ValueError, match="health"):
+        Unit(health=-1)
+
+
+def test_a_game_passes_strict_type_checking(tmp_path):
+    source = (HELPERS / "arena.py").read_text()
+    (tmp_path / "good.py").write_text(
+        source
+        + """
+client = tw.connect(Arena, "127.0.0.1:7777")
+client.update(Controls(dx=1, fire=True))
+xs: list[float] = [ship.x for ship in client.view.all(Ship)]
+client.game.say("hello")
+"""
+    )
+    (tmp_path / "bad.py").write_text("from good import *\nclient.game.say(3)\nShip(z=1)\n")
+    command = [sys.executable, "-m", "mypy", "--strict", "good.py", "bad.py"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    errors = [line.split(": ")[0] for line in report.splitlines() if ": error:" in line]
+    assert errors == ["bad.py:2", "bad.py:3"], report

@@ -1,0 +1,53 @@
+"""What release 0.1.0 stored must still open whole. The samples in `stored` are never made again.
+
+Replays are in `test_replays.py`, and the backend's formats and saved worlds in `backend/stored`.
+"""
+
+import math
+import shutil
+from pathlib import Path
+
+from arena import Arena
+from paths import STORED
+from support import play_until
+
+import tickwire as tw
+from tickwire.transport.ticket_signing import TicketVerifier
+
+WRITTEN_AT = 1.8e9
+PUBLIC_KEY = "eba9da0ba79fadef19665a15f138d42577b70a989f686d4deefc759d50b3d159"
+ISSUER = "3b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29"
+
+
+def test_a_key_file_of_version_1(tmp_path):
+    path = Path(shutil.copy(STORED / "key-1.txt", tmp_path))
+    assert tw.Identity.load(path).key.hex() == PUBLIC_KEY
+    assert path.read_bytes() == (STORED / "key-1.txt").read_bytes()
+
+
+def test_a_ban_file_of_version_1(tmp_path):
+    bans = tw.Bans(shutil.copy(STORED / "bans-1.db", tmp_path), clock=lambda: WRITTEN_AT)
+    assert [(ban.id, ban.key, ban.address, ban.reason, ban.until) for ban in bans] == [
+        (1, bytes(range(32)), None, "tricheur \u00e0 vie", math.inf),
+        (3, None, "203.0.113.7", "spam", WRITTEN_AT + 3600),
+        (4, bytes(32), "2001:db8::/64", "", math.inf),
+    ]
+    assert "spam" in bans.notice(b"k" * 32, "203.0.113.7")
+    assert bans.add(key=b"k" * 32).id == 5
+
+
+def test_a_ticket_of_version_1(tmp_path):
+    identity = tw.Identity.load(shutil.copy(STORED / "key-1.txt", tmp_path))
+    verifier, ticket = (
+        TicketVerifier("c" * 32, lambda: WRITTEN_AT, required=True),
+        STORED / "ticket-1.txt",
+    )
+    verifier.issuer = bytes.fromhex(ISSUER)
+    with tw.Server(Arena, 0, identity=identity, lan=False) as server:
+        server.take_tickets(verifier, bytes(32))
+        address = f"127.0.0.1:{server.start().port}"
+        with tw.connect(Arena, address, ticket=ticket.read_text()) as client:
+            play_until(lambda: client.connected, client)
+            (shown,) = server.call(lambda game: [each.ticket for each in game.players]).result()
+    account = tw.types.Account("a" * 32, "Ren\u00e9e")
+    assert shown == tw.types.Ticket(account, "b" * 32, team=1, teams=2, players=4, private=True)

@@ -1,0 +1,74 @@
+import json
+import os
+import sys
+
+import pytest
+from arena import Arena
+from paths import HELPERS
+from support import tickwire
+
+import tickwire as tw
+
+
+def figures(*arguments):
+    run = tickwire(*arguments, "--json", cwd=HELPERS, env=os.environ | {"SDL_VIDEODRIVER": "dummy"})
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout)
+
+
+@pytest.mark.parametrize(("link", "limits"), [("perfect", (8, 25, 30)), ("typical", (12, 40, 55))])
+def test_objects_take_few_bytes_with_nothing_left_out(link, limits):
+    report = figures("bench", "objects", "--link", link, "--seconds", 15, "--seed", 7)
+    for motion, limit in zip(("move-y", "all-axes", "wander"), limits, strict=True):
+        assert report[motion]["kilobytes_per_second"] < limit
+        assert report[motion]["values_checked"] > 400_000
+        assert report[motion]["values_wrong"] == report[motion]["thinned_snapshots"] == 0
+
+
+@pytest.mark.processes
+def test_the_crowd_ends_with_every_view_right():
+    report = figures("bench", "crowd", "--scale", 0.2, "--resting", 500, "--seconds", 1)
+    assert (report["clients"], report["entities"], report["entities_wrong"]) == (20, 700, 0)
+    assert report["visible"] > 30
+    assert report["payload_bytes_per_client_tick"] > 10
+    assert (report["server_kilobytes_per_client"] is None) == (sys.platform != "linux")
+
+
+def test_the_client_and_attribute_benchmarks_run():
+    assert figures("bench", "client", "--seconds", 1)["frames"] == 60
+    assert all(each["slots_ns"] > 0 for each in figures("bench", "attributes")["statements"])
+
+
+def test_bots_start_a_server_where_there_is_none():
+    report = figures("bots", "arena:Arena", "--count", 12, "--port", 0, "--seconds", 1)
+    assert (report["connected"], report["failures"]) == (12, {})
+    assert report["server_cpu_ms_per_tick"] > 0
+    assert report["kilobytes_down_per_second"] > 0
+
+
+@pytest.mark.parametrize("option", ["--join", "--port"])
+def test_bots_play_on_a_running_server_and_leave(option):
+    with tw.Server(Arena, 0).start() as server:
+        where = server.local_invite if option == "--join" else server.port
+        report = figures("bots", "arena:Arena", "--count", 3, option, where, "--seconds", 0.5)
+        assert (report["connected"], report["server_cpu_ms_per_tick"]) == (3, None)
+    assert sorted(server.game.comings) == [
+        f"{what} {n}" for what in ("join", "leave") for n in "123"
+    ]
+
+
+def test_bots_say_why_they_could_not_join():
+    with tw.Server(type("Small", (Arena,), {"max_players": 2}), 0).start() as server:
+        run = tickwire(
+            "bots",
+            "arena:Arena",
+            "--count",
+            5,
+            "--port",
+            server.port,
+            "--seconds",
+            0.2,
+            cwd=HELPERS,
+        )
+    assert run.returncode == 1
+    assert "3 of 5 bots are not connected: the server is full" in run.stderr
