@@ -1,7 +1,6 @@
 """A match that is empty waits for the players who are still loading, but not for ever."""
 
 import pytest
-from agones_sidecar import sidecar  # noqa: F401
 from arena import Arena
 from matchmaking import Duel, matched
 from support import play_until
@@ -91,7 +90,7 @@ def test_a_draining_server_waits_for_the_last_player_but_not_for_ever(site):
 
 @pytest.mark.parametrize("kind", KINDS[:2])
 @pytest.mark.parametrize("visitors", [0, 2])
-def test_agones_keeps_its_server_for_as_long_as_it_is_open(site, sidecar, kind, visitors):  # noqa: F811
+def test_agones_keeps_its_server_for_as_long_as_it_is_open(site, sidecar, kind, visitors):
     duel = Duelling(site, kind)
     with agones.Sidecar(sidecar.server_port).attending(duel.server):
         play_until(lambda: sidecar.state == "Allocated")

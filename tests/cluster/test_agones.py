@@ -4,7 +4,6 @@ import re
 import time
 
 import yaml
-from agones_sidecar import sidecar  # noqa: F401
 from paths import HELPERS, ROOT
 from room_game import RoomGame
 from support import play_until, running

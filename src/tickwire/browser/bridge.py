@@ -13,6 +13,9 @@ from tickwire.browser import browser_client as clients
 from tickwire.browser.page import page
 from tickwire.browser.values import Gone, ToJavaScript, inward
 from tickwire.client.netgraph import draw_net_graph
+from tickwire.game.accessors import (
+    shape_of,
+)
 from tickwire.game.entity import Entity
 from tickwire.game.events import Called, Event, Request
 from tickwire.game.game import schema_of
@@ -103,7 +106,7 @@ class JsBridge:
         request: Request[Any] | None = Request("refused", reason="what it names has gone")
         target = client.game if id == "0" else client.view.get(int(id))
         if target is not None:
-            kinds = next(rpc.kinds for rpc in target._tw_shape.rpcs if rpc.name == name).values()
+            kinds = next(rpc.kinds for rpc in shape_of(target).rpcs if rpc.name == name).values()
             pairs = zip(itertools.chain(kinds, itertools.repeat(None)), arguments, strict=False)
             try:
                 request = getattr(target, name)(*itertools.starmap(self._inward, pairs))

@@ -9,6 +9,7 @@ from pyodide.ffi import JsProxy, jsnull, to_js
 
 from tickwire.client.client import Client
 from tickwire.game.events import Effect
+from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.replicated import Replicated
 from tickwire.game.schema.containers import DictOf, ListOf
@@ -21,6 +22,9 @@ PLAYER_TYPE = "$player"
 
 
 _freeze = js.Object.freeze
+
+_JS_OBJECT = "_js_object"
+"""The local attribute in which an entity or a player keeps its JavaScript object."""
 
 
 class Gone(Exception):
@@ -61,9 +65,9 @@ class ToJavaScript:
     def refresh(self, thing: Replicated) -> Any:
         """Bring the object of an entity or the game up to date, and return it."""
         form = self.forms[type(thing)]
-        if (twin := vars(thing).get("_tw_js")) is None:
-            made = self._make(type(thing).__name__, str(thing._tw_place.id))
-            twin = vars(thing)["_tw_js"] = _JsObject(made)
+        if (twin := vars(thing).get(_JS_OBJECT)) is None:
+            made = self._make(type(thing).__name__, str(id_of(thing)))
+            twin = vars(thing)[_JS_OBJECT] = _JsObject(made)
         if (row := form.read(thing)) != twin.row:
             old, twin.row, values = twin.row, row, [*row[:-1], twin.object]
             for at in form.converted:
@@ -84,12 +88,14 @@ class ToJavaScript:
                 return value.name
             case Replicated():
                 return (
-                    vars(value)["_tw_js"].object if "_tw_js" in vars(value) else self.refresh(value)
+                    vars(value)[_JS_OBJECT].object
+                    if _JS_OBJECT in vars(value)
+                    else self.refresh(value)
                 )
             case Player() | Effect():
-                if "_tw_js" not in vars(value):
-                    vars(value)["_tw_js"] = self._new(value)
-                return vars(value)["_tw_js"]
+                if _JS_OBJECT not in vars(value):
+                    vars(value)[_JS_OBJECT] = self._new(value)
+                return vars(value)[_JS_OBJECT]
             case list() | tuple():
                 return _freeze(to_js([self.convert(item) for item in value]))
             case dict():

@@ -5,6 +5,9 @@ from typing import Any
 
 from tickwire.client.view import View
 from tickwire.codec.buffers import Malformed, Reader
+from tickwire.game.accessors import (
+    shape_of,
+)
 from tickwire.game.events import Request, events_of
 from tickwire.game.schema.signatures import RpcSignature
 from tickwire.game.store import GAME_ID
@@ -91,8 +94,8 @@ class CallQueue:
         target = self._view.game if call.target == GAME_ID else self.entity(call.target)
         if target is None:
             return
-        if call.rpc not in target._tw_shape.rpcs:
-            raise Malformed(f"{call.rpc.label} was called on a {target._tw_shape.name}")
+        if call.rpc not in shape_of(target).rpcs:
+            raise Malformed(f"{call.rpc.label} was called on a {shape_of(target).name}")
         if (values := call.rpc.unpack(Reader(call.arguments), self)) is None:
             return
         self._view.events += events_of(call.rpc, target, values)

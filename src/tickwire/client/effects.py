@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from tickwire.codec.buffers import Reader
 from tickwire.game.events import Cancelled, Confirmed, Effect, Event, Raised
+from tickwire.game.handles import id_of
 from tickwire.game.role import Role
 from tickwire.game.schema.ids import FORESEEN
 from tickwire.game.schema.kinds import IdResolver
@@ -62,10 +63,10 @@ class EffectLog:
         self, source: Any, rpc: RpcSignature, arguments: RpcArguments, tick: int, *, certain: bool
     ) -> None:
         unpaired = (entry for entry in self._entries if not entry.predicted)
-        if entry := self._nearest(unpaired, rpc, source._tw_place.id, tick):
+        if entry := self._nearest(unpaired, rpc, id_of(source), tick):
             entry.predicted, entry.tick = True, tick
             return
-        entry = _EffectEntry(rpc, source._tw_place.id, tick, True, False)
+        entry = _EffectEntry(rpc, id_of(source), tick, True, False)
         self._new.append((entry, source, arguments))
         if certain:
             self._verdicts.append((entry, Confirmed))

@@ -5,6 +5,7 @@ from typing import Any
 
 from tickwire.client.error_smoothing import ErrorSmoother
 from tickwire.codec.lanes import State
+from tickwire.game.handles import row_of
 from tickwire.game.history import NEVER, Track
 from tickwire.game.player import Player
 from tickwire.game.role import Role
@@ -108,7 +109,8 @@ class PredictedWorld(InterpolatedStore):
         # The placeholder then takes its id.
         real = sorted(id for id in awaited - before if id < LOCAL_IDS.start)
         for id, (born, entity) in zip(real, spare, strict=False):
-            entity._tw_place.id, self._placeholders[id] = id, (born, entity)
+            self.give_id(entity, id)
+            self._placeholders[id] = (born, entity)
 
     def standing_of(self, table: Table, id: int, state: State) -> PredictionStatus | None:
         shape = table.shape
@@ -136,9 +138,8 @@ class PredictedWorld(InterpolatedStore):
         table = self.ready(entity, owner)
         id = self.role.foreseen_id(table)
         if id is None or self.role.muted or id in self.entities or id in self.predicted:
-            place = entity._tw_place
-            place.id, place.store = id or next(self._local_ids), self
-            self._placeholders[place.id] = (self.role.tick, entity)
+            self.give_id(entity, id or next(self._local_ids))
+            self._placeholders[entity.id] = (self.role.tick, entity)
             return
         self.attach(entity, id)
         state = table.save(entity)
@@ -154,7 +155,7 @@ class PredictedWorld(InterpolatedStore):
             each.died = self.role.tick
             self.detach(each.entity)
             self.overrides[each.table.index][each.id] = None
-        elif entity._tw_place.row >= 0:
+        elif row_of(entity) >= 0:
             note_dropped(f"the list of {type(entity).__name__} entities")
 
     def revive(self, each: PredictedEntity) -> None:
@@ -210,7 +211,7 @@ class PredictedWorld(InterpolatedStore):
             setattr(each.entity, field.name, field.default)
 
     def _include(self, each: PredictedEntity) -> PredictedEntity:
-        each.entity._tw_place.access = Access.WRITE
+        self.set_access(each.entity, Access.WRITE)
         self.predicted[each.id] = each
         self.overrides[each.table.index][each.id] = KEEP
         self._hidden.pop(each.id, None)

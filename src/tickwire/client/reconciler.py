@@ -102,7 +102,7 @@ class Reconciler:
             shape = each.table.shape
             field = next(f for f in shape.sent if min(mispredicted) in shape.lanes_of[f.name])
             values = (shape.value_of(field, state, self._world) for state in (ours, theirs))
-            self._report(each, field.name.removeprefix("_tw_"), *values)
+            self._report(each, field.public_name, *values)
         if replica.exact_tick == replica.ticks[-1]:
             return theirs
         return spliced(ours, theirs, wrong)

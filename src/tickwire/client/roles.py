@@ -4,8 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tickwire.client.effects import EffectLog
+from tickwire.game.accessors import (
+    shape_of,
+)
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Request
+from tickwire.game.handles import id_of
 from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain, Role
 from tickwire.game.schema.errors import UsageError
@@ -32,7 +36,7 @@ class ViewRole(Role):
     ) -> Any:
         if rpc.to != "server" or to is not None:
             raise UsageError(f"{rpc.label} goes to clients, so only the server can call or aim it")
-        if target._tw_place.id != GAME_ID and target.owner is not self.me:
+        if id_of(target) != GAME_ID and target.owner is not self.me:
             raise UsageError(f"only its owner may call {rpc.label}")
         return self._send(CallMessage.of(target, rpc, arguments), arguments)
 
@@ -53,8 +57,8 @@ class PredictionRole(Role):
         self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> Any:
         # Code that the owner alone runs is never replayed, and no server will repeat it.
-        alone = self._actor is not None and self._actor._tw_shape.owner_sent
-        unspawned = target._tw_place.id in LOCAL_IDS
+        alone = self._actor is not None and shape_of(self._actor).owner_sent
+        unspawned = id_of(target) in LOCAL_IDS
         if alone and rpc.to == "server" and not unspawned:
             return self._view.call(target, rpc, arguments, to)
         if not rpc.effect:

@@ -10,6 +10,9 @@ from tickwire.client.prediction import Predictor
 from tickwire.client.roles import PredictionRole, ViewRole
 from tickwire.client.tuning import Tuning
 from tickwire.client.view import View
+from tickwire.game.accessors import (
+    twin_of,
+)
 from tickwire.replication.input_commands import (
     HOLD_SECONDS,
     MAX_LEAD,
@@ -50,7 +53,7 @@ class ClientTimeline:
         self._receiver = receiver
         self._inputs = inputs
         role = PredictionRole(view_role, effects, receiver.seeds)
-        world = PredictedWorld(schema, role, view.game._tw_twin(), receiver.tracks, receiver.player)
+        world = PredictedWorld(schema, role, twin_of(view.game), receiver.tracks, receiver.player)
         self.predictor = Predictor(world, receiver, effects)
         self._input_clock = InputClock(schema.dt, tick, rtt, now)
         self._view_clock = ViewClock(schema.dt, 1 / schema.send_rate, tick, now)

@@ -133,12 +133,12 @@ class View(InterpolatedStore):
         if not lanes:
             table.load(entity, state)
             return
-        names = [name for name, at in table.shape.lanes_of.items() if at.start in lanes]
-        names = [name for name in names if name not in self._referring[table.index]]
-        old = {
-            name: getattr(entity, name) for name in names if name[0] != "_" or name == "_tw_players"
-        }
+        shape, referring = table.shape, self._referring[table.index]
+        fields = [shape.by_name[name] for name, at in shape.lanes_of.items() if at.start in lanes]
+        told = [field for field in fields if field.is_public and field.name not in referring]
+        old = [getattr(entity, field.name) for field in told]
         table.load(entity, state)
         self.events += [
-            Changed(entity, n.removeprefix("_tw_"), v, getattr(entity, n)) for n, v in old.items()
+            Changed(entity, field.public_name, value, getattr(entity, field.name))
+            for field, value in zip(told, old, strict=True)
         ]

@@ -15,7 +15,7 @@ from tickwire.game.replicated import Replicated, built_in_fields
 from tickwire.game.role import Brain
 from tickwire.game.schema.containers import ListOf
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.fields import Field
+from tickwire.game.schema.fields import PLAYERS_FIELD, Field
 from tickwire.game.schema.inputs import Input, InputShape
 from tickwire.game.schema.interest import Interest, check_interest
 from tickwire.game.schema.references import PLAYER, Reference
@@ -55,7 +55,7 @@ _RESERVED = (
     *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick", "ban"),
     *("zone", *_HOOKS),
 )
-_ROSTER = Field("_tw_players", ListOf("players", Reference("players", PLAYER, optional=False)), [])
+_ROSTER = Field(PLAYERS_FIELD, ListOf("players", Reference("players", PLAYER, optional=False)), [])
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -103,7 +103,7 @@ class Game(Replicated):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls._tw_declare(
-            built_in_fields("_tw_owner") | {"_tw_players": _ROSTER}, _RESERVED, _SETTINGS
+            built_in_fields("_tw_owner") | {PLAYERS_FIELD: _ROSTER}, _RESERVED, _SETTINGS
         )
         cls._tw_check_hook("on_start")
         for hook in ("on_join", "on_leave", "on_drop", "on_return"):

@@ -19,6 +19,11 @@ cdef class Handle:
     cdef readonly StoragePlace _tw_place
 
 
+cpdef long long id_of(Handle handle) except? 1
+cpdef Py_ssize_t row_of(Handle handle) except? 1
+cpdef double importance_of(Handle handle) except? 1
+
+
 @cython.final
 cdef class FieldDescriptor:
     cdef object _kind

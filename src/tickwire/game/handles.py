@@ -38,6 +38,21 @@ class Handle:
         self._tw_place = place
 
 
+def id_of(handle: Handle) -> int:
+    """The id of an entity, or `GAME_ID` for the game. It is 0 until the entity is spawned."""
+    return handle._tw_place.id
+
+
+def row_of(handle: Handle) -> int:
+    """The entity's row in its table, or -1 if it has not been spawned or has been despawned."""
+    return handle._tw_place.row
+
+
+def importance_of(handle: Handle) -> float:
+    """The importance that was set on this one entity, or 0 if it has that of its type."""
+    return handle._tw_place.importance
+
+
 class FieldDescriptor:
     """The descriptor of one field."""
 

@@ -74,12 +74,6 @@ class Replicated(Handle):
         if hasattr(self, "__post_init__"):
             self.__post_init__()
 
-    def _tw_twin(self) -> Self:
-        """Another object for the same thing in another world. Local attributes are shared."""
-        twin = self.__new__(type(self))
-        twin.__dict__ = vars(self)
-        return twin
-
     def _tw_assign(self, fields: Mapping[str, Any]) -> None:
         for name in fields:
             if not isinstance(getattr(type(self), name, None), FieldDescriptor):

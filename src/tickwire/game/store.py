@@ -34,6 +34,16 @@ class Store:
         return self._game
 
     @property
+    def players(self) -> list[Player]:
+        """The list behind `game.players`. A change to it replicates, and calls no hook."""
+        players: list[Player] = self._game._tw_players
+        return players
+
+    @players.setter
+    def players(self, players: list[Player]) -> None:
+        self._game._tw_players = players
+
+    @property
     def time(self) -> float:
         return self.role.tick
 
@@ -84,6 +94,25 @@ class Store:
     def detach(self, entity: Any) -> None:
         self.table_of(entity).remove(entity)
         self.entities.pop(entity.id, None)
+
+    def give_id(self, entity: Any, id: int) -> None:
+        """Make an entity that is in no table belong to this store, so that fields can name it."""
+        entity._tw_place.id, entity._tw_place.store = id, self
+
+    def copy_despawned(self, original: Any, id: int) -> Any:
+        """This store's object for an entity of another store that it has never held."""
+        table = self.table_of(original)
+        entity = self.create(table, id)
+        self.detach(entity)
+        table.tidy()
+        for index, field in enumerate(table.shape.fields):
+            value = field.kind.copy(getattr(original, field.name))
+            entity._tw_place.values[index] = field.kind.pruned(value, self)
+        return entity
+
+    def set_access(self, entity: Any, access: Access) -> None:
+        """Say what becomes of writes to this one entity, in place of the store's own `access`."""
+        entity._tw_place.access = access
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
         self._cannot("spawn")
@@ -139,7 +168,7 @@ class AuthorityStore(Store):
 
     def welcome(self, player: Player) -> str | None:
         """Tell the game that a player has joined. If it refuses them, returns why."""
-        self._game._tw_players.append(player)
+        self.players.append(player)
         try:
             self._game.on_join(player)
         except Refused as refusal:
@@ -152,7 +181,7 @@ class AuthorityStore(Store):
     def see_off(self, player: Player, *, has_played: bool = True) -> None:
         """Tell the game that a player has left, and despawn what they then still own."""
         player.connected = False
-        self._game._tw_players.remove(player)
+        self.players.remove(player)
         if has_played:
             self.role.guard.run(self._game.on_leave, player)
         for entity in _in_id_order(self.tables[1:]):

@@ -48,9 +48,7 @@ def first_difference(schema: Schema, ours: Frame, theirs: Frame) -> Difference:
                 cells = _cell(field.kind, a, rows[0][id]), _cell(field.kind, b, rows[1][id])
                 if cells[0] != cells[1]:
                     values = [_value(field.kind, cell) for cell in cells]
-                    found.append(
-                        Difference(tick, shape.name, id, field.name.removeprefix("_tw_"), *values)
-                    )
+                    found.append(Difference(tick, shape.name, id, field.public_name, *values))
                     break
     if found:
         return min(found, key=lambda difference: (not difference.id, difference.id))

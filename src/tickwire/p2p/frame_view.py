@@ -47,30 +47,30 @@ class FrameView(Store):
     def _take(self, frame: Frame) -> None:
         before, self._new = self._new, frame
         steps = [] if before is None else self._steps(before, frame)
-        old = [getattr(entity, name) for entity, name in steps]
+        old = [getattr(entity, field.name) for entity, field in steps]
         left, came = self._frame_saver.restore(frame)
         self._frame_saver.mourn(left, frame.tick)
         self.events += [*map(Despawned, left), *map(Spawned, came)]
         self.events += [
-            Changed(entity, name.removeprefix("_tw_"), value, getattr(entity, name))
-            for (entity, name), value in zip(steps, old, strict=True)
+            Changed(entity, field.public_name, value, getattr(entity, field.name))
+            for (entity, field), value in zip(steps, old, strict=True)
         ]
 
-    def _steps(self, before: Frame, after: Frame) -> list[tuple[Any, str]]:
+    def _steps(self, before: Frame, after: Frame) -> list[tuple[Any, Field]]:
         """The fields that change, other than those that glide."""
         found = []
         for fields, old, new in zip(self._fields, before.sheets, after.sheets, strict=True):
             changed = [
                 (field, a, b)
                 for field, a, b in zip(fields, old[1:], new[1:], strict=True)
-                if not field.kind.lanes[0].real and (old[0] != new[0] or a != b) and _is_told(field)
+                if not field.kind.lanes[0].real and (old[0] != new[0] or a != b) and field.is_public
             ]
             if not (changed and old[0] and new[0]):
                 continue
             (was, now), ids = shared_rows(old, new), ids_of(new)
             for field, a, b in changed:
                 for id in ids[now[_differing(field, a, b, was, now)]].tolist():
-                    found.append((self.game if id == GAME_ID else self.entities[id], field.name))
+                    found.append((self.game if id == GAME_ID else self.entities[id], field))
         return found
 
     def _plan(self, before: Frame, after: Frame) -> list[tuple[Table, list[tuple[Any, Any, Any]]]]:
@@ -111,19 +111,9 @@ class FrameView(Store):
         if entity is None and id in self._frame_saver.departed:
             return self._frame_saver.departed[id][1]
         if entity is None and original is not None:
-            entity = self.create(self.table_of(original), id)
-            self.detach(entity)
-            self.table_of(entity).tidy()
-            place = entity._tw_place
-            for index, field in enumerate(entity._tw_shape.fields):
-                value = getattr(original, field.name)
-                place.values[index] = field.kind.pruned(field.kind.copy(value), self)
+            entity = self.copy_despawned(original, id)
             self._frame_saver.mourn([entity], self.role.tick)
         return entity
-
-
-def _is_told(field: Field) -> bool:
-    return field.name[0] != "_" or field.name == "_tw_players"
 
 
 def _differing(field: Field, old: Any, new: Any, was: Any, now: Any) -> Any:

@@ -12,6 +12,10 @@ from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
+from tickwire.game.accessors import (
+    shape_of,
+    store_of,
+)
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Refused
 from tickwire.game.frames import Frame, FrameSaver, make_with, saved_extra
@@ -82,7 +86,7 @@ class PeerMatch(Role):
 
         A replay gives its `version`, since it must be run by the rules that it was recorded under.
         """
-        if game._tw_place.store is not None:
+        if store_of(game) is not None:
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
         super().__init__(seed := Reader(origin).raw(TOKEN_BYTES), guard)
         make_with(game, origin[TOKEN_BYTES:])
@@ -190,7 +194,7 @@ class PeerMatch(Role):
             raise Refused("the entity has gone")
         if call.target != GAME_ID and target.owner is not self.caller:
             raise Refused("the entity is not yours")
-        if rpc.to != "server" or rpc not in target._tw_shape.rpcs:
+        if rpc.to != "server" or rpc not in shape_of(target).rpcs:
             raise Refused("it is not a server RPC of its target")
         if rpc.rate:
             paid_until = max(now, seat.paid_until.get(call.number, 0)) + 1 / rpc.rate
@@ -278,7 +282,7 @@ class PeerMatch(Role):
         if rpc.to != "server":
             chosen = [*to] if to is not None else [target.owner] if rpc.to == "owner" else None
             self._run.cues.append(ClientCall(rpc, target, arguments, chosen, self.slot))
-        elif self._actor is not None and self._actor._tw_shape.owner_sent:
+        elif self._actor is not None and shape_of(self._actor).owner_sent:
             self._call_as_owner(target, rpc, arguments)
         else:
             raise UsageError(

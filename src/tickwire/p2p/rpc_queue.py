@@ -9,7 +9,11 @@ from typing import Any, NamedTuple
 
 from tickwire.client.effects import EffectLog
 from tickwire.codec.buffers import Reader
+from tickwire.game.accessors import (
+    shape_of,
+)
 from tickwire.game.events import Event, Request, events_of
+from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.schema.references import PlayerReferent
@@ -78,7 +82,7 @@ class RpcQueue:
 
     def _raise(self, cue: ClientCall, tick: int) -> None:
         if self._is_ours(cue):
-            target = cue.target._tw_place.id
+            target = id_of(cue.target)
             call = CallMessage(0, cue.rpc, target, b"", tick)
             if not (self._is_predicted(cue) and self._effects.confirm(call)):
                 self._note(cue)
@@ -104,7 +108,7 @@ class RpcQueue:
         named: list[Any] = [cue.target, *cue.arguments.referents]
         for each in named:
             if not isinstance(each, PlayerReferent):
-                self._originals[each._tw_place.id] = each
+                self._originals[id_of(each)] = each
 
     def deliver(self) -> None:
         """Call after the view has been drawn."""
@@ -112,7 +116,7 @@ class RpcQueue:
         calls, self._calls = self._calls, []
         for rpc, id, arguments in calls:
             target, values = self.entity(id), rpc.unpack(Reader(arguments), self)
-            if target is None or values is None or rpc not in target._tw_shape.rpcs:
+            if target is None or values is None or rpc not in shape_of(target).rpcs:
                 continue
             self.events += events_of(rpc, target, values)
             self.role.guard.run(rpc.bind(target, values))

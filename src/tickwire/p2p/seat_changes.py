@@ -113,7 +113,7 @@ class SeatChanges:
     def _welcome(self, seat: Seat) -> None:
         player = self.players[seat.id]
         if not self._refuses:
-            self._game._tw_players.append(player)
+            self._store.players.append(player)
             self._role.guard.run(self._game.on_join, player)
         elif (refusal := self._store.welcome(player)) is not None:
             seat.farewell = shorten(refusal, MAX_REASON)
@@ -137,7 +137,7 @@ class SeatChanges:
         return [s for s in self.roster.seats.values() if s.farewell or 0 < s.kept_until <= tick]
 
     def unseat(self, seat: Seat) -> None:
-        if self.players[seat.id] in self._game._tw_players:
+        if self.players[seat.id] in self._store.players:
             self._store.see_off(self.players[seat.id])
         del self.roster.seats[seat.id]
         self._refresh()

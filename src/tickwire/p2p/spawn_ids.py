@@ -18,6 +18,9 @@ from collections import Counter
 from typing import Any
 
 from tickwire.codec.buffers import Writer
+from tickwire.game.accessors import (
+    shape_of,
+)
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import FORESEEN, parts_of
 from tickwire.game.schema.references import PLAYER
@@ -104,7 +107,7 @@ def _description(entity: Any, spawner: Any, tick: int) -> bytes:
     """A shot from a ship whose place was guessed wrongly is still that ship's shot. So positions
     and floats count only where there is no spawning entity to tell two spawns apart.
     """
-    shape, writer = entity._tw_shape, Writer()
+    shape, writer = shape_of(entity), Writer()
     writer.exact = True
     writer.sized(shape.name.encode())
     writer.natural(tick)

@@ -38,7 +38,7 @@ class ByteMeter:
         for type, (shape, bits) in enumerate(zip(self._format.shapes, self._bits, strict=True)):
             for name, lanes in shape.lanes_of.items():
                 if size := sum(bits[at] * scale + self._large_values[type, at] for at in lanes):
-                    found[shape.name, name.removeprefix("_tw_")] = size
+                    found[shape.name, shape.by_name[name].public_name] = size
             bits[:] = [0.0] * len(bits)
         self._large_values.clear()
         self._snapshots = self._sampled = 0

@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.game cimport handles
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.versions cimport FreeList, Versions
 from tickwire.game.columns cimport Column

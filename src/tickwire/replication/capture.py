@@ -9,6 +9,10 @@ from typing import Any
 
 from tickwire.codec.lanes import State
 from tickwire.codec.versions import FreeList, Versions
+from tickwire.game import handles
+from tickwire.game.accessors import (
+    shape_of,
+)
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import NOBODY
 from tickwire.game.schema.motion import POSITION, DeadReckoning
@@ -58,7 +62,7 @@ class CapturedEntity:
     def __init__(self, entity: Any, reading: TypeCapture) -> None:
         self.entity = entity
         self.reading = reading
-        self.id = entity._tw_place.id
+        self.id = handles.id_of(entity)
         self.type = reading.table.index
         self.gives_vision = reading.shape.gives_vision(entity)
         self.owner = -1
@@ -128,11 +132,11 @@ class Capture:
                     self._capture(reading.table.tags[row], row)
         for source in self.new + restless:
             if source.captured != tick and source.gone == _NEVER:
-                self._capture(source, source.entity._tw_place.row)
+                self._capture(source, handles.row_of(source.entity))
 
     def _come_and_go(self) -> None:
         for handle in self._store.despawned:
-            source = self.sources.pop(handle._tw_place.id, None)
+            source = self.sources.pop(handles.id_of(handle), None)
             if source is not None:
                 self._end(source)
                 self.gone.append(source)
@@ -145,9 +149,9 @@ class Capture:
         for id in expired:
             del self.departed[id]
         for handle in self._store.spawned:
-            if handle._tw_place.row >= 0:
+            if handles.row_of(handle) >= 0:
                 source = CapturedEntity(handle, self._readings[self._store.table_of(handle).index])
-                source.reading.table.tags[handle._tw_place.row] = self.sources[source.id] = source
+                source.reading.table.tags[handles.row_of(handle)] = self.sources[source.id] = source
                 self.new.append(source)
         self._store.spawned, self._store.despawned = [], []
 
@@ -270,5 +274,5 @@ class Capture:
 
 
 def position_of(entity: Any) -> list[float]:
-    axes = entity._tw_shape.axes
+    axes = shape_of(entity).axes
     return [float(getattr(entity, name)) if name in axes else 0.0 for name in POSITION]

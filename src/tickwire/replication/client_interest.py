@@ -8,6 +8,9 @@ are the exception: their answers could change at any time, so they are asked at 
 
 from typing import Any
 
+from tickwire.game.accessors import (
+    status_of,
+)
 from tickwire.game.history import NEVER
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import slot_of
@@ -34,7 +37,7 @@ class ClientInterest:
         self.eyes: list[GridObserver] = []
         """The places that the player looks from."""
         self._interest_index = interest_index
-        self._player, self._status = player, player._tw_status
+        self._player, self._status = player, status_of(player)
         self._id, self._spawner = player.id, -slot_of(player.id)
         self._feeds = feeds
         self._gave_up = known.gave_up

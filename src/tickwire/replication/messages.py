@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tickwire.codec.buffers import Reader, Writer
+from tickwire.game.accessors import (
+    store_of,
+)
+from tickwire.game.handles import id_of
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.ids import MAX_ID
 from tickwire.game.schema.schema import Schema
@@ -54,8 +58,8 @@ class CallMessage:
     @classmethod
     def of(cls, target: Any, rpc: RpcSignature, arguments: RpcArguments) -> "CallMessage":
         """One that is to be sent before these arguments. Raises ValueError if it is too large."""
-        place = target._tw_place
-        call = cls(place.store.schema.rpc_numbers[type(target), rpc], rpc, place.id, b"")
+        number = store_of(target).schema.rpc_numbers[type(target), rpc]
+        call = cls(number, rpc, id_of(target), b"")
         header = _CALL_HEADER_BYTES + (16 * MAX_AWAITS if rpc.reliable else 0)
         check_size(f"this call of {rpc.label}", arguments.size + header, call.delivery)
         return call

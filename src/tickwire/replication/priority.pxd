@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.game cimport handles
 from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport CapturedEntity
 from tickwire.replication.entity_feed cimport EntityFeed

@@ -8,6 +8,7 @@ measured against the average of those that are due, so it needs no unit.
 
 from operator import attrgetter
 
+from tickwire.game import handles
 from tickwire.game.history import NEVER
 from tickwire.game.spatial_grid import GridObserver
 from tickwire.replication.capture import CapturedEntity
@@ -34,7 +35,7 @@ def pick(
     mean = sum(squares) / len(squares) or 1.0
     for index in range(len(due)):
         feed, square = due[index], squares[index]
-        gain = feed.source.entity._tw_place.importance or feed.source.reading.importance
+        gain = handles.importance_of(feed.source.entity) or feed.source.reading.importance
         if feed.sent_at >= (feed.changed if feed.gone == _NEVER else feed.gone):
             gain *= _REPEATING
         elif feed.acked < 0 or feed.gone != _NEVER or feed.named_at > feed.sent_at:

@@ -7,6 +7,9 @@ it, for as long as any packet could have been delayed.
 
 from typing import Any
 
+from tickwire.game.accessors import (
+    violations_of,
+)
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import EVERYONE, parts_of, slot_of
 from tickwire.game.store import Store
@@ -62,7 +65,7 @@ class ReferenceValidator:
         foreseen = parts_of(id)[1] in (EVERYONE, slot_of(self.subject.id))
         if not (foreseen or self.lost_sight.within(id, self._store.role.tick)):
             detail = f"named a {type(entity).__name__} that they cannot see"
-            self.subject._tw_violation_log.note(Offence.HIDDEN, "refused", detail, entity=entity)
+            violations_of(self.subject).note(Offence.HIDDEN, "refused", detail, entity=entity)
         return None
 
     def knows(self, entity: Any) -> bool:
@@ -82,4 +85,4 @@ class ReferenceValidator:
         foreseen = parts_of(entity.id)[1] == slot_of(player.id)
         if not (theirs or foreseen or self.gave_up.within(entity.id, self._store.role.tick)):
             detail = f"{act} a {type(entity).__name__} that is not theirs"
-            player._tw_violation_log.note(Offence.OWNERSHIP, "refused", detail, entity=entity)
+            violations_of(player).note(Offence.OWNERSHIP, "refused", detail, entity=entity)

@@ -104,6 +104,6 @@ class InterpolatedStore(Store):
         table.load(entity, state)
 
     def _constrain(self, entity: Any) -> None:
-        entity._tw_place.access = Access.WRITE
+        self.set_access(entity, Access.WRITE)
         self.role.guard.run(entity.constrain)
-        entity._tw_place.access = self.access
+        self.set_access(entity, self.access)

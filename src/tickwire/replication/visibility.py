@@ -8,6 +8,9 @@ predicted to be, and that is ahead by their whole lag.
 import math
 from typing import Any
 
+from tickwire.game.accessors import (
+    status_of,
+)
 from tickwire.game.history import NEVER
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.store import AuthorityStore
@@ -162,7 +165,7 @@ class FogOfWarCheck(VisionCheck):
             if sight > 0:
                 shape, place = source.reading.shape, (source.x, source.y, source.z)
                 owner = source.entity.owner if shape.predicted or shape.owner_sent else None
-                ahead = self._ahead(owner._tw_status.lag if owner else 0.0)
+                ahead = self._ahead(status_of(owner).lag if owner else 0.0)
                 found.append(VisionSource(place[self._first], place[self._second], ahead, sight))
         return found
 

@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, BinaryIO, ClassVar
 
+from tickwire.game.accessors import (
+    shape_of,
+    store_of,
+)
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import Player
@@ -40,7 +44,7 @@ class Authority(Role):
         self, game: Game, seed: bytes, guard: ErrorGuard, bans: BanList, record: BinaryIO | None
     ) -> None:
         super().__init__(seed, guard)
-        if game._tw_place.store is not None:
+        if store_of(game) is not None:
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
         self.game = game
         self._schema = schema_of(game)
@@ -158,7 +162,7 @@ class Authority(Role):
         )
 
     def spawned(self, entity: Any) -> None:
-        if entity._tw_shape.in_past and (slot := parts_of(entity.id)[1]) != NOBODY:
+        if shape_of(entity).in_past and (slot := parts_of(entity.id)[1]) != NOBODY:
             for session in self.seats.sessions:
                 if slot_of(session.player.id) == slot:
                     self._catch_up.add(entity, session.player, session.moment.time)

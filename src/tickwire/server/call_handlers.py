@@ -3,6 +3,10 @@
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
+from tickwire.game.accessors import (
+    shape_of,
+    violations_of,
+)
 from tickwire.game.events import Refused
 from tickwire.game.schema.kinds import Bytes
 from tickwire.game.schema.references import FunctionResolver
@@ -69,7 +73,7 @@ class CallHandlers:
             # Or the reason would tell which hidden entities exist.
             visible = session.known.knows(target)
             raise Refused("the entity is not yours" if visible else "the entity has gone")
-        if rpc.to != "server" or rpc not in target._tw_shape.rpcs:
+        if rpc.to != "server" or rpc not in shape_of(target).rpcs:
             raise _refusal(session, Offence.PROTOCOL, rpc, "it is not a server RPC of its target")
         if not session.requests.permits(rpc):
             why = f"over {rpc.rate:g} calls a second"
@@ -104,7 +108,7 @@ class CallHandlers:
 def _refusal(
     session: Session, kind: Offence, rpc: RpcSignature, why: str, **evidence: Any
 ) -> Refused:
-    session.player._tw_violation_log.note(
+    violations_of(session.player).note(
         kind, "refused", f"{rpc.label}: {why}", rpc=rpc.label, **evidence
     )
     return Refused(why)

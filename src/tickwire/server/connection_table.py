@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from tickwire.game.accessors import (
+    violations_of,
+)
 from tickwire.game.violations import Offence
 from tickwire.server.latency_equalizer import AddedDelay
 from tickwire.server.session import Session
@@ -93,7 +96,7 @@ class ConnectionTable:
             return
         peer.token_bucket.spend(1 + received.frames)
         if peer.token_bucket.left(now) < 1 and peer.session is not None:
-            violation_log = peer.session.player._tw_violation_log
+            violation_log = violations_of(peer.session.player)
             violation_log.note(
                 Offence.RATE, "refused", "too many packets", limit=peer.token_bucket.rate
             )

@@ -12,6 +12,10 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
+from tickwire.game.accessors import (
+    teleports_of,
+    violations_of,
+)
 from tickwire.game.player import Player
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.store import AuthorityStore
@@ -57,7 +61,7 @@ class FixValidator:
             except Malformed as error:
                 player = sender.subject
                 player.inputs.refused_moves += 1
-                player._tw_violation_log.note(Offence.VALUE, "refused", str(error), data=data[:64])
+                violations_of(player).note(Offence.VALUE, "refused", str(error), data=data[:64])
         for id, course in list(self.courses.items()):
             if (entity := self._store.entity(id)) is not None:
                 self._place(entity, course)
@@ -71,7 +75,7 @@ class FixValidator:
                 if entity.owner is None or not entity.owner.connected:
                     continue
                 course = before.get(entity.id)
-                if course is None or course.fix[TELEPORTS] != entity._tw_teleports:
+                if course is None or course.fix[TELEPORTS] != teleports_of(entity):
                     self._halt(entity, table, overrule=False)
                 elif (course.owner, course.placed) != (entity.owner, _place_of(entity, reckoning)):
                     self._halt(entity, table, overrule=True)
@@ -120,7 +124,7 @@ class FixValidator:
     ) -> bool:
         end = reckoning.layout.dequantise(new)
         rounding = math.hypot(*(reckoning.layout.lanes[at].step for at in reckoning.position))
-        violation_log, name = course.owner._tw_violation_log, type(entity).__name__
+        violation_log, name = violations_of(course.owner), type(entity).__name__
         if (excess := _excess(reckoning, course, end, new[reckoning.tick])) > rounding:
             detail = f"moved a {name} faster than its max_speed"
             violation_log.note(Offence.SPEED, "refused", detail, entity=entity, excess=excess)

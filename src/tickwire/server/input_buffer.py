@@ -7,6 +7,9 @@ nothing. The exception is a press: one that comes late is used on the next tick 
 from collections import deque
 
 from tickwire.codec.lanes import State
+from tickwire.game.accessors import (
+    violations_of,
+)
 from tickwire.game.player import Player
 from tickwire.game.schema.schema import Schema
 from tickwire.game.violations import Offence
@@ -29,7 +32,7 @@ class InputBuffer:
         self.current = self._last = InputCommand(tick, schema.controls.neutral, plain_moment(tick))
         self._schema = schema
         self._claims = claims
-        self._stats, self._violation_log = player.inputs, player._tw_violation_log
+        self._stats, self._violation_log = player.inputs, violations_of(player)
         self._fixes: deque[InputCommand] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick
         self._early: list[InputCommand] = []

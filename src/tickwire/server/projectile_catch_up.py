@@ -8,6 +8,7 @@ hits and may change what it hits. Afterwards they are put back, keeping any push
 from typing import Any
 
 from tickwire.codec.lanes import RealLane, State
+from tickwire.game.handles import row_of
 from tickwire.game.history import Track
 from tickwire.game.player import Player
 from tickwire.game.schema.motion import POSITION
@@ -51,7 +52,7 @@ class ProjectileCatchUp:
         while self._waiting:
             (shooter, seen), projectiles = self._waiting.popitem()
             for missed in range(store.role.tick - round(seen)):
-                if all(projectile._tw_place.row < 0 for projectile in projectiles):
+                if all(row_of(projectile) < 0 for projectile in projectiles):
                     break
                 moved = self._move_back(seen + missed, shooter)
                 run_steps(projectiles, store.schema.dt, store.role)
@@ -77,7 +78,7 @@ class ProjectileCatchUp:
         return moved
 
     def _restore(self, entity: Any, lanes: list[int], present: State, placed: State) -> None:
-        if entity._tw_place.row < 0:
+        if row_of(entity) < 0:
             return
         table = self._store.table_of(entity)
         items = list(table.save(entity))

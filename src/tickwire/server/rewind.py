@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from tickwire.game.accessors import (
+    shape_of,
+    twin_of,
+)
 from tickwire.game.history import Track
 from tickwire.game.player import Player
 from tickwire.game.schema.kinds import Access
@@ -14,7 +18,7 @@ class Rewind(InterpolatedStore):
     """The player's predicted entities were not drawn in the past, so they are the present ones."""
 
     def __init__(self, present: Store, player: Player, tracks: list[dict[int, Track]]) -> None:
-        game = present.game._tw_twin()
+        game = twin_of(present.game)
         super().__init__(present.schema, present.role, game, Access.REFUSE, tracks)
         self._present = present
         self._player = player
@@ -33,5 +37,5 @@ class Rewind(InterpolatedStore):
 
     def _or_present(self, entity: Any) -> Any:
         live = None if entity is None else self._present.entity(entity.id)
-        ahead = live is not None and live._tw_shape.is_ahead_for(live, self._player)
+        ahead = live is not None and shape_of(live).is_ahead_for(live, self._player)
         return live if ahead else entity

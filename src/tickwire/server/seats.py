@@ -3,6 +3,9 @@
 import hashlib
 from collections import Counter, deque
 
+from tickwire.game.accessors import (
+    violations_of,
+)
 from tickwire.game.logs import log, printable
 from tickwire.game.player import Player
 from tickwire.game.role import Brain
@@ -147,7 +150,7 @@ class Seats:
 
     def _tell_game(self, session: Session) -> None:
         game, guard, player = self._store.game, self._role.guard, session.player
-        violation_log = player._tw_violation_log
+        violation_log = violations_of(player)
         for violation in violation_log.take():
             self.violations[violation.kind] += violation.count
             self.last_violations.append((self._role.tick, player.id, violation))
@@ -180,7 +183,7 @@ class Seats:
 
     def _is_full(self, leaving: int = 0) -> bool:
         game = self._store.game
-        return bool(len(game._tw_players) + len(self._joining) - leaving >= game.max_players)
+        return bool(len(game.players) + len(self._joining) - leaving >= game.max_players)
 
     def _new_player(self) -> Player:
         self.last_player += 1
@@ -210,7 +213,7 @@ class Seats:
         if isinstance(seat, ReservedSeat) and player.key and why.cause is Cause.KICKED:
             self._owed[player.key] = why
         seat.has_left, self._everyone = True, None
-        if player in self._store.game._tw_players:  # One who was refused is not.
+        if player in self._store.players:  # One who was refused is not.
             self._store.see_off(player)
         del self.taken[player.id]
         self._sort()

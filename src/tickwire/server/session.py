@@ -3,6 +3,10 @@
 from functools import partial
 
 from tickwire.codec.buffers import Malformed
+from tickwire.game.accessors import (
+    status_of,
+    violations_of,
+)
 from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import EVERYONE, slot_of
@@ -52,7 +56,7 @@ class Session:
         self.player = player
         must_wait = partial(broadcast.backpressure.must_wait, player.id)
         self.requests: RequestQueue = RequestQueue(
-            schema, game.rpc_rate, player._tw_violation_log, must_wait
+            schema, game.rpc_rate, violations_of(player), must_wait
         )
         self.known: ReferenceValidator = ReferenceValidator(store, broadcast.capture, player)
         self.farewell: Disconnected | None = None
@@ -64,11 +68,11 @@ class Session:
         """Whether the game has been told that the player has dropped."""
         if old is not None:
             self._succeed(old)
-        self._untold = player._tw_violation_log.untold
+        self._untold = violations_of(player).untold
         self._grace, self._dt = game.grace_period, schema.dt
         connection.pacer.interval = 1 / schema.send_rate
         self._id, self._own_seed = player.id, role.seeds[slot]
-        self._status = player._tw_status
+        self._status = status_of(player)
         self._capture = broadcast.capture
         self._shared_seed = role.seeds[EVERYONE]
         self._claims = ViewTimeValidator(schema, broadcast.capture.rewind_ticks, player)
@@ -135,7 +139,7 @@ class Session:
         if self.has_left:
             return
         waiting = self.held()
-        self.player._tw_violation_log.note(kind, "kicked", reason, bytes_waiting=waiting)
+        violations_of(self.player).note(kind, "kicked", reason, bytes_waiting=waiting)
         self.requests.clear()
         self.connection.abort(cause, reason)
 

@@ -9,6 +9,9 @@ claim that no link can explain, or a long run of failures.
 
 from array import array
 
+from tickwire.game.accessors import (
+    violations_of,
+)
 from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.schema.schema import Schema
@@ -25,7 +28,7 @@ _NEVER = float("inf")
 class ViewTimeValidator:
     def __init__(self, schema: Schema, max_rewind: int, player: Player) -> None:
         self._max_rewind = max_rewind
-        self._stats, self._violation_log = player.inputs, player._tw_violation_log
+        self._stats, self._violation_log = player.inputs, violations_of(player)
         self._doubt, self._patience = 0, schema.ticks(_PATIENCE_SECONDS)
         self._buffer = schema.ticks(_MAX_BUFFER_SECONDS + 2 / schema.send_rate)
         self._beyond = schema.extrapolation / schema.dt

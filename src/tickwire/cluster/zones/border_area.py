@@ -7,6 +7,7 @@ import numpy as np
 
 from tickwire.cluster.zones import entity_json
 from tickwire.cluster.zones.zone_store import ZoneStore
+from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.schema.zoning import Area
 from tickwire.game.table import Table
@@ -39,13 +40,13 @@ class BorderArea:
 
     def _ours(self, tables: list[Table]) -> Iterator[Any]:
         ghosts = self._store.ghosts
-        return (e for table in tables for e in table.entities() if e._tw_place.id not in ghosts)
+        return (e for table in tables for e in table.entities() if id_of(e) not in ghosts)
 
     def players(self, home: tuple[float, float]) -> list[HandoffGroup]:
         """A player is where the first entity is that they control; or else the first that they
         own; or else at `home`.
         """
-        owned: dict[Any, list[Any]] = {player: [] for player in self._store.game._tw_players}
+        owned: dict[Any, list[Any]] = {player: [] for player in self._store.players}
         for entity in self._ours(self._personal):
             if entity.owner in owned:
                 owned[entity.owner].append(entity)
@@ -74,7 +75,7 @@ class BorderArea:
 
     def strays(self) -> list[Any]:
         """Those that belong with a player who is not here."""
-        here = {None, *self._store.game._tw_players}
+        here = {None, *self._store.players}
         return [entity for entity in self._ours(self._personal) if entity.owner not in here]
 
     def place_of(self, entity: Any) -> tuple[float, float]:
@@ -96,7 +97,7 @@ class BorderArea:
                 entity = store.entity(id)
                 if not entity or id in store.ghosts or self.has_place(entity):
                     continue
-                if entity not in entities and entity.owner not in store.game._tw_players:
+                if entity not in entities and entity.owner not in store.players:
                     todo.append(found.setdefault(id, entity))
         return list(found.values())
 
@@ -105,7 +106,7 @@ class BorderArea:
         if not (baggage := self.baggage(party.entities)):
             return party
         leaving = {entity.id for entity in (*party.entities, *baggage)}
-        staying = [e for e in self._ours(self._holders) if e._tw_place.id not in leaving]
+        staying = [e for e in self._ours(self._holders) if id_of(e) not in leaving]
         needed = {entity.id for entity in self.baggage(staying)}
         return party._replace(entities=party.entities + [e for e in baggage if e.id not in needed])
 
@@ -122,7 +123,7 @@ class BorderArea:
             rows = np.flatnonzero(~inside)
             for row, x, y in zip(rows.tolist(), xs[rows].tolist(), ys[rows].tolist(), strict=True):
                 entity = table.rows[row]
-                party = taken.get(id := entity._tw_place.id)
+                party = taken.get(id := id_of(entity))
                 if id not in ghosts and not (party and (party.x, party.y) == (x, y)):
                     yield HandoffGroup([entity], x, y, None, party is not None)
         if not core:

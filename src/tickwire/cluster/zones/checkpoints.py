@@ -34,7 +34,7 @@ class CheckpointWriter:
                     self._saved[id] = hops, store.ghost_codec_of(entity).take(entity)
                     if before.get(id) != self._saved[id]:
                         rows.append(SavedRow.owned(id, zone, hops, store.record_of(entity)))
-        for player in store.game._tw_players:
+        for player in store.players:
             record = self._saved[-player.id] = self._handoffs.record_of(player)
             if before.get(-player.id) != record:
                 rows.append(SavedRow.owned(-player.id, zone, record["hops"], record))

@@ -11,8 +11,12 @@ from typing import Any
 
 from tickwire.cluster.zones.absent_references import AbsentReferences, holds_entities, merged, named
 from tickwire.codec.buffers import Malformed
+from tickwire.game.accessors import (
+    store_of,
+)
+from tickwire.game.handles import id_of, row_of
 from tickwire.game.schema.containers import DictOf, ListOf
-from tickwire.game.schema.fields import Field
+from tickwire.game.schema.fields import PLAYERS_FIELD, Field
 from tickwire.game.schema.ids import MAX_ID
 from tickwire.game.schema.kinds import Bytes, EnumKind, FieldKind, IdResolver, Rotation, Text
 from tickwire.game.schema.references import GONE, PLAYER, Reference
@@ -89,21 +93,21 @@ def _is_link(field: Field) -> bool:
 
 def read_field(table: Table, entity: Any, field: Field) -> Any:
     if _is_link(field):
-        return int(table.by_name[field.name].cells[entity._tw_place.row])
+        return int(table.by_name[field.name].cells[row_of(entity)])
     value = to_json(field.kind, getattr(entity, field.name))
-    if hidden := entity._tw_place.store.hidden.get(entity._tw_place.id, {}).get(field.name):
+    if hidden := store_of(entity).hidden.get(id_of(entity), {}).get(field.name):
         return merged(field.kind, hidden.value, value, hidden.ids)
     return value
 
 
 def write_field(table: Table, entity: Any, field: Field, data: Any, names: IdResolver) -> None:
     if _is_link(field):
-        table.by_name[field.name].cells[entity._tw_place.row] = whole(data)
+        table.by_name[field.name].cells[row_of(entity)] = whole(data)
         return
     setattr(entity, field.name, from_json(field.kind, data, names))
     if holds_entities(field.kind):
         absent = {id for id in named(field.kind, data) if names.entity(id) is None}
-        entity._tw_place.store.hide(entity._tw_place.id, field.name, AbsentReferences(data, absent))
+        store_of(entity).hide(id_of(entity), field.name, AbsentReferences(data, absent))
 
 
 def named_by(table: Table, entity: Any) -> set[int]:
@@ -112,7 +116,7 @@ def named_by(table: Table, entity: Any) -> set[int]:
 
 
 def fields_of(table: Table, entity: Any) -> dict[str, Any]:
-    kept = (field for field in table.shape.fields if field.name != "_tw_players")
+    kept = (field for field in table.shape.fields if field.name != PLAYERS_FIELD)
     return {field.name: read_field(table, entity, field) for field in kept}
 
 

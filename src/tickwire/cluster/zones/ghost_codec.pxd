@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.game cimport handles
 from tickwire.game.handles cimport Handle
 from tickwire.game.table cimport Table
 

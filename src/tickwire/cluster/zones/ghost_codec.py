@@ -6,6 +6,7 @@ from typing import Any
 from tickwire.cluster.zones.entity_json import read_field, write_field
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.lanes import RealLane, State
+from tickwire.game import handles
 from tickwire.game.handles import Handle
 from tickwire.game.schema.kinds import Bool, IdResolver, Number, Text
 from tickwire.game.table import Table
@@ -53,7 +54,7 @@ class GhostCodec:
         items = list(image[0])
         for at in self._blobs:
             items[at] = bytes(items[at]).decode("latin-1")
-        return [entity._tw_place.id, self.table.index, hops, items, image[1]]
+        return [handles.id_of(entity), self.table.index, hops, items, image[1]]
 
     def read_state(self, data: Any) -> State:
         items = list(data)

@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.game cimport handles
 from tickwire.game.handles cimport Handle
 from tickwire.cluster.zones.ghost_codec cimport Ghost, GhostCodec
 

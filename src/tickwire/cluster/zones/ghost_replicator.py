@@ -8,6 +8,7 @@ from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.ghost_codec import Image
 from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_store import ZoneStore
+from tickwire.game import handles
 
 _STALE_SECONDS = 2.5
 """Each ghost is sent at least once a second."""
@@ -34,7 +35,7 @@ class GhostReplicator:
         ids, images, dead = set(), [], self._store.just_dead
         mirrored = other.mirrored
         for entity in near:
-            id = entity._tw_place.id
+            id = handles.id_of(entity)
             if id not in ids:
                 ids.add(id)
                 _, line, is_news = self._images.get(id) or self._take(entity)
@@ -47,7 +48,7 @@ class GhostReplicator:
         return {"images": images, "dying": dying, "left": left, "dead": ended}
 
     def _take(self, entity: Any) -> tuple[Image, list[Any], bool]:
-        store, id = self._store, entity._tw_place.id
+        store, id = self._store, handles.id_of(entity)
         ghost_codec, before = store.ghost_codec_of(entity), self._before.get(id)
         image = ghost_codec.take(entity)
         is_due = (hash((id,)) + self._rounds) % self._a_second == 0

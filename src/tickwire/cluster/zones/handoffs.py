@@ -11,6 +11,10 @@ from tickwire.cluster.zones.border_area import HandoffGroup
 from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
+from tickwire.game.accessors import (
+    shape_of,
+    status_of,
+)
 from tickwire.game.logs import log
 from tickwire.game.player import Player
 from tickwire.game.tick import run_controls, run_steps
@@ -27,7 +31,7 @@ class Handoffs:
         self._store, self._seats, self._role = store, seats, store.role
 
     def record_of(self, player: Player) -> dict[str, Any]:
-        seat, eyes = self._seats.taken[player.id], player._tw_status.eyes
+        seat, eyes = self._seats.taken[player.id], status_of(player).eyes
         return {
             "id": -player.id,
             "hops": self._store.hops.get(-player.id, 0),
@@ -112,8 +116,8 @@ class Handoffs:
                 elif given.press_tick:
                     presses.append(given.press_tick)
                 controls[session.player] = schema.controls.from_wire(state, session.known)
-            run_controls([e for e in entities if e._tw_shape.controlled], controls, schema.dt, role)
-            run_steps([e for e in entities if e._tw_shape.steps], schema.dt, role)
+            run_controls([e for e in entities if shape_of(e).controlled], controls, schema.dt, role)
+            run_steps([e for e in entities if shape_of(e).steps], schema.dt, role)
         role.begin_tick(now)
         if session:
             session.inputs.take_over(presses, owed)

@@ -9,6 +9,10 @@ from typing import Any, NamedTuple
 from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
 from tickwire.codec.buffers import Malformed
+from tickwire.game.accessors import (
+    shape_of,
+)
+from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.store import GAME_ID
@@ -41,7 +45,7 @@ class RpcForwarder:
             "kind": "call",
             "tick": tick,
             "rpc": self._store.schema.rpc_numbers[type(target), rpc],
-            "target": target._tw_place.id,
+            "target": id_of(target),
             "values": [data.decode("latin-1") for _, data in arguments.values],
             "to": ids,
         }
@@ -57,7 +61,7 @@ class RpcForwarder:
         rpc, id = rpcs[whole(item["rpc"], 0, len(rpcs) - 1)], whole(item["target"])
         if (target := store.game if id == GAME_ID else store.entity(id)) is None:
             return
-        if rpc.to == "server" or rpc not in target._tw_shape.rpcs:
+        if rpc.to == "server" or rpc not in shape_of(target).rpcs:
             raise Malformed(f"{rpc.label} is not a call to that target's clients")
         values = zip(rpc.kinds.values(), item["values"], strict=True)
         arguments = RpcArguments([(kind, data.encode("latin-1")) for kind, data in values], [])

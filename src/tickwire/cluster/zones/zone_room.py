@@ -12,6 +12,7 @@ from tickwire.cluster.zones.zone_seats import ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game
+from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import PLAYER_SLOTS
 from tickwire.game.schema.kinds import Bytes
@@ -87,7 +88,7 @@ class ZoneAuthority(Authority):
             for entity in list(store.entities.values()):
                 store.despawn(entity)
             seats.inherit([], 0)
-            self.game._tw_players = []
+            store.players = []
             self.border.saver.restore(grant.state, grant.rows)
 
     def follow(self, zone_map: ZoneMap) -> None:
@@ -146,7 +147,7 @@ class ZoneAuthority(Authority):
     def call(
         self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> None:
-        if self.store.is_in_step and target._tw_place.id in self.store.ghosts:
+        if self.store.is_in_step and id_of(target) in self.store.ghosts:
             return
         super().call(target, rpc, arguments, to)
         if self.store.is_in_step and target is self.game:

@@ -12,6 +12,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from tickwire.game.accessors import (
+    violations_of,
+)
 from tickwire.game.player import Player, PlayerCache
 from tickwire.game.schema.ids import slot_of
 from tickwire.replication.broadcast import Broadcast
@@ -149,7 +152,7 @@ class ZoneSeats(Seats):
         """Its connection stays, as a standby."""
         seat = self.taken.pop(player.id)
         self._sort()
-        self._store.game._tw_players.remove(player)
+        self._store.players.remove(player)
         player.connected = False
         if isinstance(seat, Session) and player.key:
             home_period = self.home_periods[seat]
@@ -165,9 +168,9 @@ class ZoneSeats(Seats):
     def welcome(self, player: Player, tick: int, play: Any) -> Session | None:
         """From another zone, which has run this tick; or from the database."""
         session = self.standby.pop(player.id, None)
-        self._store.game._tw_players.append(player)
+        self._store.players.append(player)
         player.connected = player.key is not None
-        player._tw_violation_log.take()  # what seemed wrong in a standby was not
+        violations_of(player).take()  # what seemed wrong in a standby was not
         if session and not session.connection.ending:
             home_period = self.home_periods[session]
             home_period.changes, home_period.since, home_period.until = (

@@ -12,6 +12,7 @@ from tickwire.cluster.zones.absent_references import AbsentReferences, holds_ent
 from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.ghost_codec import Ghost, GhostCodec, Image, touched
 from tickwire.codec.buffers import Malformed, Reader
+from tickwire.game.handles import id_of
 from tickwire.game.role import Role
 from tickwire.game.schema.kinds import Access, Number
 from tickwire.game.schema.schema import Schema
@@ -57,9 +58,7 @@ class ZoneStore(AuthorityStore):
         return self.ghost_codecs[self.table_of(entity).index]
 
     def having(self, method: str) -> list[Any]:
-        return [
-            entity for entity in super().having(method) if entity._tw_place.id not in self.ghosts
-        ]
+        return [entity for entity in super().having(method) if id_of(entity) not in self.ghosts]
 
     def despawn(self, entity: Any) -> None:
         if ghost := self.ghosts.get(id := entity.id):
@@ -94,7 +93,7 @@ class ZoneStore(AuthorityStore):
         came, went, self._came, self._went = self._came, self._went, set(), set()
         for table, field in self._holders if went or (came and self.hidden) else ():
             for entity in table.entities():
-                hidden = self.hidden.get(id := entity._tw_place.id, {}).get(field.name)
+                hidden = self.hidden.get(id := id_of(entity), {}).get(field.name)
                 is_fuller = hidden and not came.isdisjoint(hidden.ids)
                 if id in self.ghosts or not (is_fuller or (went and getattr(entity, field.name))):
                     continue

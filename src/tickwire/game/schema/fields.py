@@ -16,6 +16,8 @@ from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.options import UNSAID, Audience, FieldOptions
 from tickwire.game.schema.overrides import Declaration
 
+PLAYERS_FIELD = "_tw_players"
+"""The game's built-in field that lists its players."""
 _OUR_PACKAGE = __name__.rsplit(".", 2)[0] + "."
 
 
@@ -32,6 +34,16 @@ class Field:
     audience: Audience = "all"
     rate: float | None = None
     press: bool = False
+
+    @property
+    def public_name(self) -> str:
+        """Its name in events and reports, where a built-in field has no prefix."""
+        return self.name.removeprefix("_tw_")
+
+    @property
+    def is_public(self) -> bool:
+        """Whether a game is told when it changes."""
+        return self.name[0] != "_" or self.name == PLAYERS_FIELD
 
     def describe(self) -> str:
         text = "press" if self.press else self.kind.description

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from tickwire.codec.buffers import Reader
+from tickwire.game.accessors import (
+    status_of,
+)
 from tickwire.game.frames import Frame, FrameSaver, saved_extra
 from tickwire.game.player import Player
 from tickwire.game.schema.kinds import Access
@@ -119,7 +122,7 @@ class MatchSaver:
             brain = name_of_brain(self._game, seat.play)
         follows = (isinstance(seat, Bot) or seat in followers) and not seat.farewell
         away = player.key is not None and not player.connected
-        eyes = player._tw_status.eyes
+        eyes = status_of(player).eyes
         named = eyes and [eye if isinstance(eye, tuple) else eye.id for eye in eyes]
         return SavedSeat(
             player.id, player.key or b"", player.address or "", brain, follows, away, named
@@ -144,7 +147,7 @@ class MatchSaver:
                 authority.guard.run(entity.__post_init__)
         self._frame_saver.restore(frame)
         authority.inherit(migration_snapshot.journals)
-        self._game._tw_players = [seat.player for seat in seats]
+        self._store.players = [seat.player for seat in seats]
         store.spawned, store.despawned = [self._game, *store.entities.values()], []
         for ban in papers.bans:
             address = ban.address if ban.address and not is_this_machine(ban.address) else None

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import tickwire as tw
+from tickwire.game.game import schema_of
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.listening import CannotListen
 from tickwire.tools.bench.processes import allow_sockets, child
@@ -58,7 +59,7 @@ def bots(
 ) -> None:
     """Load-test a server with real clients, which sweep every control through its range."""
     cls, network = load_game(game), None if link == "perfect" else read_link(link)
-    fps = fps or cls._tw_schema.send_rate
+    fps = fps or schema_of(cls).send_rate
     with errors_in_words(OSError, ValueError):
         allow_sockets(count)
         if join is not None:

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import tickwire as tw
+from tickwire.game.accessors import (
+    shape_of,
+)
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.frames import Frame, made_with
 from tickwire.game.player import PlayerCache
@@ -88,7 +91,7 @@ class CheckRun:
     def _call(self, player: tw.Player) -> list[bytes]:
         game = self._match.game
         targets: list[Any] = [game, *(e for e in game.world.all(tw.Entity) if e.owner is player)]
-        choices = [(t, rpc) for t in targets for rpc in t._tw_shape.rpcs if rpc.to == "server"]
+        choices = [(t, rpc) for t in targets for rpc in shape_of(t).rpcs if rpc.to == "server"]
         if not choices:
             return []
         target, rpc = self._rng.choice(choices)

@@ -3,6 +3,9 @@
 from typing import Any
 
 import tickwire as tw
+from tickwire.game.accessors import (
+    shape_of,
+)
 from tickwire.game.game import schema_of
 from tickwire.testing import Simulation
 
@@ -12,7 +15,7 @@ _PATIENCE = 5
 def in_play(game: tw.Game) -> set[str]:
     """The types whose `control` is being run."""
     entities: list[Any] = game.world.all(tw.Entity)
-    return {type(each).__name__ for each in entities if each.owner and each._tw_shape.controlled}
+    return {type(each).__name__ for each in entities if each.owner and shape_of(each).controlled}
 
 
 def unplayed(game: type[tw.Game], played: set[str] | None = None) -> list[str]:

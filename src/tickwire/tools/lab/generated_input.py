@@ -5,6 +5,9 @@ import random
 from typing import Any
 
 import tickwire as tw
+from tickwire.game.accessors import (
+    store_of,
+)
 from tickwire.game.game import schema_of
 from tickwire.game.schema.containers import DictOf, ListOf
 from tickwire.game.schema.kinds import Bool, EnumKind, FieldKind, Float, Int, SizedKind, Text
@@ -36,7 +39,7 @@ def any_value(kind: FieldKind, game: tw.Game, rng: random.Random) -> Any:
         value = rng.uniform(*_span(kind)) * (1 if kind.high - kind.low < 1e6 else 20)
         return kind.clamp(round(value) if isinstance(kind, Int) else value)
     if isinstance(kind, Bool | EnumKind):
-        return kind.from_cell(rng.randint(0, kind.lanes[0].most), game._tw_in_store())
+        return kind.from_cell(rng.randint(0, kind.lanes[0].most), store_of(game))
     if isinstance(kind, Reference):
         things = [*game.players, *game.world.all(tw.Entity)]
         return rng.choice([thing for thing in things if kind.fits(thing)] or [None])

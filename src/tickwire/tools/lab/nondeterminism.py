@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import tickwire as tw
+from tickwire.game.accessors import store_of
 
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time")
 _INEXACT = (
@@ -77,7 +78,7 @@ def _generators() -> dict[str, Any]:
 
 
 def _attributes(game: tw.Game) -> dict[tuple[int, str], str]:
-    running = game._tw_place.store is not None
+    running = store_of(game) is not None
     things: list[Any] = [game, *game.players, *(game.world.all(tw.Entity) if running else ())]
     ours = vars(tw.Player(0))
     return {

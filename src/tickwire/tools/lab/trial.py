@@ -9,6 +9,9 @@ from typing import Any
 
 import tickwire as tw
 from tickwire.client.tuning import Tuning
+from tickwire.game.accessors import (
+    shape_of,
+)
 from tickwire.testing import Link, Simulation
 from tickwire.tools.lab.generated_input import InputGenerator, full_tilt
 
@@ -71,7 +74,7 @@ class TrialSetup:
 
 
 def _position(entity: Any) -> Point:
-    fields = entity._tw_shape.by_name
+    fields = shape_of(entity).by_name
     return tuple(getattr(entity, name) for name in ("x", "y", "z") if name in fields)
 
 
@@ -176,7 +179,7 @@ class Trial:
             then, now = seen.get(id), world.get(id)
             if now is None or self._true.get(int(time), {}).get(id) == _position(now):
                 continue
-            near = 2 * now._tw_shape.by_name["x"].kind.lanes[0].step
+            near = 2 * shape_of(now).by_name["x"].kind.lanes[0].step
             agrees = then is not None and math.dist(drawn, _position(then)) <= near
             self._shots.append(
                 (agrees, _hits(seen, then, drawn, near), _hits(world, now, drawn, near))
@@ -213,7 +216,7 @@ class Trial:
 
 
 def _hits(world: tw.World, entity: Any, aim: Point, near: float) -> bool:
-    if entity is not None and entity._tw_shape.hitboxes:
+    if entity is not None and shape_of(entity).hitboxes:
         return entity in world.overlap(type(entity), tw.Sphere(near), aim)
     return entity is not None and math.dist(aim, _position(entity)) <= near
 
