@@ -121,7 +121,7 @@ def test_a_crowded_zone_splits_and_quiet_ones_merge_and_nobody_notices(world):
     clients = [world.enter(link="perfect", fps=20) for _ in range(6)]
     for n, client in enumerate(clients):
         world.hero(client).teleport(x=100 + 130 * n, y=300)
-    sheep = world.occupancy()
+    sheep = world.sheep_ids()
 
     def has(count):
         assert all(client.connected for client in clients)
@@ -132,12 +132,12 @@ def test_a_crowded_zone_splits_and_quiet_ones_merge_and_nobody_notices(world):
     while len(clients) > 1:
         clients.pop().close()
     world.until(lambda: has(4), 20)
-    assert world.occupancy() == sheep and clients[0].stats.corrections <= 1
+    assert world.sheep_ids() == sheep and clients[0].stats.corrections <= 1
 
 
 def test_a_new_node_is_given_zones_and_a_draining_one_gives_them_back(world):
     world.start(1)
-    client, sheep = world.enter(pace), world.occupancy()
+    client, sheep = world.enter(pace), world.sheep_ids()
     first, second = world.nodes[0], world.add_node()
     world.until(
         lambda: client.connected and len(first.zone_host.zones) == len(second.zone_host.zones) == 2
@@ -146,7 +146,7 @@ def test_a_new_node_is_given_zones_and_a_draining_one_gives_them_back(world):
     world.until(lambda: not first.lease_manager.leases or not client.connected)
     first.close()
     world.wait(2)
-    assert client.connected and world.occupancy() == sheep and client.stats.corrections == 0
+    assert client.connected and world.sheep_ids() == sheep and client.stats.corrections == 0
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_a_fault_in_the_middle_of_a_handoff_doubles_and_loses_nothing(fault, see
         while world.node_at(900, 500) is world.node_at(1100, 500):
             world.node_at(900, 500).close()
             world.start(1)
-        client, sheep = world.enter(pace), world.occupancy()
+        client, sheep = world.enter(pace), world.sheep_ids()
         player, id = client.player, own(client).id
         world.until(lambda: world.hero(client) and world.hero(client).x < 980)
         giver, taker = world.node_at(900, 500), world.node_at(1100, 500)
@@ -186,7 +186,7 @@ def test_a_fault_in_the_middle_of_a_handoff_doubles_and_loses_nothing(fault, see
         assert world.now - began < 10 and (client.player, own(client).id) == (player, id)
         world.wait(5)
         assert (
-            world.occupancy() == sheep and len({hero.id for hero in world.owned(Hero)} | {id}) == 1
+            world.sheep_ids() == sheep and len({hero.id for hero in world.owned(Hero)} | {id}) == 1
         )
         assert len(world.owned(Post)) == 1 and client.connected
 
@@ -207,7 +207,7 @@ def test_those_who_join_at_a_slow_node_while_zones_move_each_join_once(world, mo
 def test_a_saved_world_opens_with_a_field_more_and_keeps_what_it_cannot_read(world, caplog):
     world.start(1)
     client = world.enter(identity=(identity := tw.Identity()))
-    (post,), sheep, player = world.owned(Post), world.occupancy(), client.player.id
+    (post,), sheep, player = world.owned(Post), world.sheep_ids(), client.player.id
     post.label, post.armour, post.game.starts = "kept", 7, 5
     world.nodes[0].close()
     newer = type("Post", (Post,), {"__annotations__": {"height": float}, "height": 2.5})
@@ -225,7 +225,7 @@ def test_a_saved_world_opens_with_a_field_more_and_keeps_what_it_cannot_read(wor
     node.close()
     world.game = Realm
     world.start(1)
-    assert world.occupancy() == sheep
+    assert world.sheep_ids() == sheep
 
 
 def test_what_a_zone_cannot_parse_is_passed_over(world):

@@ -21,7 +21,7 @@ def database_url(request):
 @pytest.fixture(scope="module", params=DATABASES)
 def _site(request, tmp_path_factory):
     with _database(request.param) as database, pytest.MonkeyPatch.context() as patch:
-        for name in ("LOOK_EVERY", "ROUND_EVERY", "CHORES_EVERY"):
+        for name in ("LOOK_EVERY", "ROUND_EVERY", "SCHEDULED_TASKS_EVERY"):
             patch.setattr(app, name, 0.1)
         patch.setattr(agent, "_LOOK_EVERY", 0.02)
         site = Site(database.engine.url, [Fleet(), Bids()], tmp_path_factory.mktemp("content"))

@@ -73,7 +73,7 @@ class World(SimulatedWorld):
         ]
         return next(node for node, zone in zones if zone.area.contains(x, y))
 
-    def occupancy(self):
+    def sheep_ids(self):
         """The ids of the sheep, some of which may be between two zones."""
         ids = set()
         for _ in range(6):

@@ -239,7 +239,7 @@ def test_a_room_that_has_closed_still_says_why_it_put_a_player_out(workers):
     link = Deaf()
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(tw.RoomServer(RoomGame, 0, workers=workers).start())
-        play_until(lambda: not workers or server._wings[0].load < 0.5)
+        play_until(lambda: not workers or server._room_hosts[0].load < 0.5)
         client = stack.enter_context(tw.connect(RoomGame, server.invite, link=link))
         play_until(lambda: client.connected, client)
         link.is_deaf = True

@@ -26,7 +26,7 @@ from tickwire.game.game import Game
 from tickwire.game.logs import log
 from tickwire.net import clock
 from tickwire.net.connect import say_goodbye
-from tickwire.net.listen_sockets import open_endpoint
+from tickwire.net.listen_sockets import open_listen_socket
 from tickwire.server.overview import NoSuchPlayer
 from tickwire.server.room_set import RoomId, RoomSet
 from tickwire.transport.stream_framing import StreamAddress
@@ -58,7 +58,7 @@ class _WorkerLoop:
         self.upstream = _Upstream()
         self.room_set = RoomSet(game, clock.now, secrets.token_bytes, self.upstream)
         self._pipe, self._timeout = pipe, game.connection_timeout
-        self._endpoint = open_endpoint(sockets, shared=True)
+        self._endpoint = open_listen_socket(sockets, shared=True)
         self._report_at, self._give_up_at = -math.inf, math.inf
 
     def run(self) -> None:

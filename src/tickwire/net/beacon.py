@@ -9,7 +9,7 @@ from dataclasses import replace
 from tickwire.game.game import Game, schema_of, shared_class
 from tickwire.game.logs import log
 from tickwire.net import clock
-from tickwire.net.listen_sockets import open_endpoint
+from tickwire.net.listen_sockets import open_listen_socket
 from tickwire.transport.adverts import RUN_BYTES, Advert, nonce_of_search
 from tickwire.transport.token_bucket import TokenBucket
 
@@ -33,7 +33,7 @@ class Beacon:
     ) -> None:
         self.silent = False
         sock = _shared_socket()
-        self.endpoint = open_endpoint([sock], shared=True) if sock else None
+        self.endpoint = open_listen_socket([sock], shared=True) if sock else None
         self._answers = TokenBucket(_RATE, _BURST)
         self._advert = Advert(
             run=secrets.token_bytes(RUN_BYTES),

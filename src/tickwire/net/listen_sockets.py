@@ -211,7 +211,7 @@ def _bind_beside_wildcard(family: int, host: str, port: int) -> socket.socket:
     return sock
 
 
-def open_endpoint(sockets: list[socket.socket], *, shared: bool = False) -> ListenSocket:
+def open_listen_socket(sockets: list[socket.socket], *, shared: bool = False) -> ListenSocket:
     """Takes over sockets that are bound. A port that is `shared` with other processes gets no more
     sockets, since those would take the others' datagrams.
     """

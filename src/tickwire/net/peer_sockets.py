@@ -12,7 +12,7 @@ from tickwire.net import clock, udp
 from tickwire.net.address import Address
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import reachable_addresses
-from tickwire.net.listen_sockets import CallerAddress, open_endpoint
+from tickwire.net.listen_sockets import CallerAddress, open_listen_socket
 from tickwire.net.listening import UDP, listen
 from tickwire.net.rendezvous import CodeClaim, CodeEntry, Rendezvous
 from tickwire.net.resolver import HostLookup
@@ -42,7 +42,7 @@ class PeerSocket(DirectSocket):
         self._lookup = HostLookup(contact) if contact else None
         self.public = public or (contact is not None and not is_this_machine(contact.host))
         (self.sockets,) = listen(port, self.public, UDP)
-        self.endpoint = open_endpoint(self.sockets)
+        self.endpoint = open_listen_socket(self.sockets)
         self._called_at: dict[bytes, float] = {}
         """When a datagram last came to each of this machine's addresses."""
         self.port: int = self.sockets[0].getsockname()[1]

@@ -21,7 +21,7 @@ from tickwire.net.http_policy import HttpPolicy
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import own_address
 from tickwire.net.jobs import JobQueue
-from tickwire.net.listen_sockets import open_endpoint
+from tickwire.net.listen_sockets import open_listen_socket
 from tickwire.net.listening import TCP, UDP, listen
 from tickwire.net.relay_socket import RelaySocket
 from tickwire.net.tcp_acceptor import TcpAcceptor
@@ -123,7 +123,7 @@ class ServerLoop:
         self._beacon: Beacon | None = None
         self._relay_socket: RelaySocket | None = None
         self._selector = selectors.DefaultSelector()
-        self._endpoint = open_endpoint(self._sockets)
+        self._endpoint = open_listen_socket(self._sockets)
         self._endpoint.watch(self._selector)
         self._acceptor = TcpAcceptor(listeners, self._selector, http_policy, self._clock, timeout)
         try:

@@ -7,7 +7,7 @@ import threading
 
 from tickwire.game.logs import LogThrottle, log
 from tickwire.net import clock
-from tickwire.net.listen_sockets import open_endpoint
+from tickwire.net.listen_sockets import open_listen_socket
 from tickwire.transport.traversal.relay import Relay, RelayQuotas
 
 _BATCH = 256
@@ -25,7 +25,7 @@ class Relaying:
         """`host` is its name for players, if that is not the backend's."""
         self.core = Relay(secrets.token_bytes, secret, quotas)
         self.key, self.address = self.core.key, (host, sockets[0].getsockname()[1])
-        self._endpoint, self._closed = open_endpoint(sockets), False
+        self._endpoint, self._closed = open_listen_socket(sockets), False
         self._thread = threading.Thread(target=self._run, name="tickwire relay", daemon=True)
         self._thread.start()
 

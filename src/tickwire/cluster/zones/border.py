@@ -220,7 +220,7 @@ class ZoneBorder:
             store.dead[-id] = store.hops.pop(-id, 0)
         store.touches, seats.left = [], []
         self._return_strays()
-        near, coming = self._interest_index()
+        near, coming = self._review_borders()
         self.ghost_replicator.begin_round()
         ready, has_more = seats.ready(), not (self.assignment.is_retired and self._is_bare())
         for other, *_ in self._neighbours:
@@ -265,7 +265,7 @@ class ZoneBorder:
             if entity.id not in self._store.ghosts and (other := homes.get(entity.owner.id)):
                 self._hand_over(HandoffGroup([entity], *self.home), other)
 
-    def _interest_index(
+    def _review_borders(
         self,
     ) -> tuple[dict[ZoneChannel, list[HandoffGroup]], dict[ZoneChannel, list[Any]]]:
         """Hands over what is due. For each other zone: our parties near it, and who is coming."""
