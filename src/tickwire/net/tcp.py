@@ -47,7 +47,9 @@ class TcpTransport(StreamTransport):
 
     def _layers(self) -> list[Layer]:
         layers: list[Layer] = [Tls(self._tls, self._address.host)] if self._tls else []
-        return [*layers, self._websocket.Calling(self._address)] if self._websocket else layers
+        return (
+            [*layers, self._websocket.ClientWebSocket(self._address)] if self._websocket else layers
+        )
 
     def close(self, finish: Callable[[], bool]) -> None:
         clock.linger(finish)

@@ -203,7 +203,7 @@ class TcpAcceptor:
             if certificate and caller.has_tls:
                 wire.layers.append(tls.Tls(certificate.context()))
             answer = functools.partial(self._answer, visitor, caller)
-            wire.layers.append(self._websocket.Answering(answer))
+            wire.layers.append(self._websocket.ServerWebSocket(answer))
         visitor.is_known = True
         return True
 
