@@ -1,40 +1,51 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYODIDE := 314.0.8
-COMPILED := $(shell find src -name "*.pxd")
+COMPILE := $(BIN)/python setup.py --quiet build_ext --inplace
 
 .PHONY: install browser-tools demo test test-servers test-install lint soak fuzz fuzz-guided clean
 
-# Compiled modules hide their .py files, so an edit to one of those installs again.
-.venv/installed: pyproject.toml setup.py $(COMPILED) $(COMPILED:.pxd=.py)
-	@echo "Installing into .venv. Compiling takes a few minutes."
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/demo-installed: pyproject.toml | $(BIN)/python
+	@echo "Installing what the demo needs into .venv. The first time, compiling takes about a minute."
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[compile,demo]"
 	touch $@
 
+.venv/installed: pyproject.toml | $(BIN)/python
+	@echo "Installing the development tools into .venv."
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ .venv/demo-installed
+
+# Compiles the modules that have changed.
 install: .venv/installed
+	$(COMPILE)
 
 # For the tests in a browser: Pyodide with its NumPy, and what checks the docs' pages. It needs npm.
-browser-tools: install
+browser-tools: .venv/installed
 	npm install --silent --no-package-lock --prefix build/browser pyodide@$(PYODIDE) three typescript
 	$(BIN)/pip download --quiet --no-deps --only-binary :all: --python-version 3.14 \
 		--platform pyemscripten_2026_0_wasm32 --dest build/browser/node_modules/pyodide numpy
 
-demo: install
+demo: .venv/demo-installed
+	$(COMPILE)
 	$(BIN)/tickwire demo $(ARGS)
 
-test: install
-	$(BIN)/pytest -n 2 $(ARGS)
+# With ARGS it does not wait for the compiler: if a compiled module was edited, all run interpreted.
+# If ARGS names a file, it does not wait for worker processes to start either.
+test: $(if $(ARGS),.venv/installed,install)
+	$(BIN)/pytest $(if $(findstring .py,$(ARGS)),,-n 2) $(ARGS)
 
 # Those that play in real time: in a window or a browser, through routers, or in many processes.
 test-servers: install
 	$(BIN)/pytest -n 2 -m "(browser or nat or cluster or window or processes) and not soak" $(ARGS)
 
 # Builds the package and installs it in new environments, with a compiler and without.
-test-install: install
+test-install: .venv/installed
 	$(BIN)/pytest -n 2 -m install $(ARGS)
 
-lint: install
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
@@ -54,4 +65,5 @@ fuzz-guided:
 	tests/fuzz/guided.sh $(ARGS)
 
 clean:
-	rm -rf .venv build src/*.egg-info src/tickwire/*/*.so
+	rm -rf .venv build src/*.egg-info src/tickwire/_build.*.json
+	find src -name "*.so" -delete

@@ -11,6 +11,8 @@ import trustme
 from hypothesis import HealthCheck, settings
 from namespaces import ELSEWHERE, Namespace, Switch, can_isolate
 
+from tickwire import _build
+
 QUIET = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=100, derandomize=True, **QUIET)
 settings.register_profile("soak", max_examples=5000, **QUIET)
@@ -20,6 +22,12 @@ settings.load_profile("quick")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+def pytest_terminal_summary(terminalreporter):
+    """pytest captures the warning that the import prints, so this repeats it."""
+    if _build.WARNING:
+        terminalreporter.write_line(_build.WARNING, yellow=True)
 
 
 @pytest.fixture

@@ -2,7 +2,10 @@
 
 import sys
 
-from tickwire import _startup, math, types  # noqa: F401 (_startup must come first)
+from tickwire import _startup  # noqa: F401 (first, so that it covers all other imports)
+
+# isort: split
+from tickwire import _build, math, types  # noqa: F401 (_build, before any compiled module)
 from tickwire.client.client import Client
 from tickwire.client.netgraph import draw_net_graph
 from tickwire.game.aim_watch import AimWatch

@@ -23,7 +23,7 @@ EDGES = [0, 1, 2**30, 2**53, 2**62, 2**63 - 1, -(2**63)]
 ints = st.integers(-(2**63), 2**63 - 1) | st.sampled_from(EDGES) | st.integers(-300, 300)
 
 
-@pytest.mark.skipif(not is_compiled(), reason="needs a C compiler at install time")
+@pytest.mark.skipif(not is_compiled(), reason="needs an up-to-date compiled build")
 def test_compiled_and_interpreted_code_send_the_same_bytes(tmp_path):
     binaries = shutil.ignore_patterns("*.so", "*.pyd")
     shutil.copytree(Path(tickwire.__file__).parent, tmp_path / "tickwire", ignore=binaries)

@@ -62,7 +62,9 @@ def main():
     if options.here:
         return fuzz(options.targets[0], options.count, options.seed)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
-        binaries = shutil.ignore_patterns("*.so", "*.pyd") if options.interpreted else None
+        # The copy is not a checkout, so it would run a stale build that this process has set aside.
+        interpreted = options.interpreted or not is_compiled()
+        binaries = shutil.ignore_patterns("*.so", "*.pyd") if interpreted else None
         shutil.copytree(Path(tickwire.__file__).parent, Path(folder, "tickwire"), ignore=binaries)
         path = os.pathsep.join([folder, *sys.path])
         env = os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"}

@@ -20,10 +20,11 @@ if [ ! -e "$work/venv/ready" ]; then
     touch "$work/venv/ready"
 fi
 
-git ls-files -z src setup.py pyproject.toml README.md | xargs -0 cp -pu --parents -t "$work/tree"
+rm -rf "$work/tree/src"
+git ls-files -z src setup.py pyproject.toml README.md | xargs -0 cp --parents -t "$work/tree"
 (
     cd "$work/tree"
-    CFLAGS="-fsanitize=address,fuzzer-no-link -fwrapv -w" LDSHARED="$CC -shared" \
+    CFLAGS="-fsanitize=address,fuzzer-no-link -fwrapv" LDSHARED="$CC -shared" \
         "$python" setup.py --quiet build_ext --inplace >"$work/build.log" 2>&1
 )
 export PYTHONPATH=$work/tree/src:$PWD/tests:$PWD/tests/helpers

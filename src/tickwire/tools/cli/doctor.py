@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import tickwire as tw
+from tickwire import _build
 from tickwire.codec import delta
 from tickwire.net.address import Address
 from tickwire.net.web_options import NO_WEBSOCKETS, has_websockets
@@ -91,8 +92,8 @@ def _examine_installation(as_json: bool) -> None:
         },
     }
     if as_json:
-        print_json(report)
+        print_json(report | {"stale_build": _build.STALE})
         return
-    slow = "no: it works, more slowly. Install a C compiler, then install Tickwire again"
-    report["compiled"] = "yes" if is_compiled() else slow
+    slow = "it works, more slowly. Install a C compiler, then install Tickwire again"
+    report["compiled"] = "yes" if is_compiled() else f"no: {_build.WARNING or slow}"
     print_table({name: value or "not installed" for name, value in report.items()})
