@@ -9,6 +9,7 @@ import gc
 import hashlib
 import json
 import os
+import re
 import runpy
 import shutil
 import sys
@@ -17,7 +18,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import Cython
-from Cython.Build.Dependencies import create_dependency_tree, cythonize
+from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
@@ -54,6 +55,19 @@ def gcc_flags(extension: Extension) -> list[str]:
     return [*flags, "-O1"]
 
 
+def add_declarations(pxd: str, found: set[str]) -> None:
+    """Adds this .pxd, and each whose name is in one of its cimports, and so on.
+
+    Cython 3.3's own search misses `from package cimport module`.
+    """
+    found.add(pxd)
+    cimports = re.findall(r".*\bcimport\b(?: *\([^)]*|.*)", Path(pxd).read_text("utf-8"))
+    words = re.findall(r"\w+", " ".join(cimports))
+    for other in SOURCES:
+        if other.endswith(".pxd") and other not in found and Path(other).stem in words:
+            add_declarations(other, found)
+
+
 class AllOrNothing(build_ext):
     """Builds every module or none, since the compiled modules call each other in C."""
 
@@ -75,15 +89,13 @@ class AllOrNothing(build_ext):
         build.record_file().write_text(json.dumps(SOURCES | build.hashes(build.binaries())))
 
     def cache_key(self, extension: Extension) -> str:
-        files = {"setup.py"}
+        files = {"setup.py", *extension.sources}
         for source in extension.sources:
-            files |= create_dependency_tree().all_dependencies(source)
-        # Cython's own declarations, such as libc's, are covered by its version.
-        paths = {Path(each).resolve() for each in files}
-        ours = sorted(item for item in SOURCES.items() if Path(item[0]).resolve() in paths)
+            add_declarations(source.removesuffix(".py") + ".pxd", files)
+        hashes = [(name, SOURCES[name]) for name in sorted(files)]
         commands = [getattr(self.compiler, each, None) for each in ("compiler_so", "linker_so")]
         tools = [Cython.__version__, sys.version, self.plat_name, commands]
-        inputs = [self.get_ext_filename(extension.name), ours, tools]
+        inputs = [self.get_ext_filename(extension.name), hashes, tools]
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
     def compile(self, extensions: list[Extension]) -> None:
@@ -127,7 +139,7 @@ def replace(target: Path, source: Path) -> None:
     Path(shutil.copy(source, f"{target}.{os.getpid()}")).replace(target)
 
 
-gc.set_threshold(100_000)  # or Cython spends a quarter of its time looking for garbage
+gc.set_threshold(100_000)  # or Cython spends a fifth of its time looking for garbage
 modules = [
     Extension(".".join(pxd.with_suffix("").parts[1:]), [pxd.with_suffix(".py").as_posix()])
     for pxd in sorted(Path("src").rglob("*.pxd"))
