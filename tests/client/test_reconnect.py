@@ -182,7 +182,7 @@ def test_a_player_who_moves_stays_while_the_bans_cannot_be_read(monkeypatch, cap
 def test_bans_are_checked_when_a_player_in_a_room_opens_a_new_stream(workers):
     identity = tw.Identity()
     with tw.RoomServer(RoomGame, 0, workers=workers).start() as server:
-        play_until(lambda: not workers or server._room_hosts[0].load < 0.5)
+        play_until(lambda: not workers or server._processes[0].load < 0.5)
         with tw.connect(RoomGame, f"tcp://127.0.0.1:{server.port}", identity=identity) as client:
             play_until(lambda: client.stats.frames > 10, client)
             server.bans.add(key=identity.key, reason="no")

@@ -11,8 +11,9 @@ from support import joined, own, weave
 import tickwire as tw
 from tickwire.codec.buffers import Malformed
 from tickwire.replication import input_commands
-from tickwire.server.room import ServerCore
+from tickwire.server.room import RoomContext
 from tickwire.testing import Link, Simulation
+from tickwire.testing.servers import SimulatedServer
 
 
 def delay(client):
@@ -186,12 +187,14 @@ def test_inputs_are_on_time_within_2_s_of_a_rise_in_latency_and_the_delay_falls_
 
 def test_a_coarse_clock_keeps_the_average_rate():
     grain = 0.015625
-    server = ServerCore(Arena, lambda: 0.0, random.Random(1).randbytes, bytes(32), tw.Bans())
+    server = SimulatedServer(
+        Arena(), RoomContext(lambda: 0.0, random.Random(1).randbytes, tw.Bans()), bytes(32)
+    )
     now = 0.0
     while now < 100:
         now = math.ceil(server.wake_at / grain) * grain
         server.advance(now)
-    assert server.game.tick == pytest.approx(now * 60, abs=1)
+    assert server.room.game.tick == pytest.approx(now * 60, abs=1)
 
     sim, client = joined(play=weave, fps=64)
     client._line.port.now = lambda: sim.now // grain * grain
@@ -202,9 +205,8 @@ def test_a_coarse_clock_keeps_the_average_rate():
 def test_time_is_as_precise_after_a_week():
     def run(uptime):
         sim, drawn = Simulation(Arena), []
-        sim._server._authority.tick += uptime * 60
-        sim._server._began -= uptime
-        sim._server._peers.origin -= uptime
+        sim._server.room.authority.tick += uptime * 60
+        sim._server.room.connections.origin -= uptime
         rock = sim.game.world.spawn(Rock(speed=1))
         client = sim.join(Link(rtt=0.1), weave)
         client._line.port.now = lambda: sim.now + uptime

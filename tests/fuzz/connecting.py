@@ -18,8 +18,9 @@ from tickwire.replication.compression import unpacked
 from tickwire.replication.journal import JournalEntry, numbered
 from tickwire.replication.migration_plan import MigrationPlan
 from tickwire.replication.migration_snapshot import MigrationCodec, MigrationSnapshot
-from tickwire.server.migration.migrating_host import HostCore
+from tickwire.server.room import RoomContext
 from tickwire.testing import Simulation
+from tickwire.testing.servers import SimulatedServer
 from tickwire.transport.traversal.relay_messages import PeerIntroduction, RelayHello, RelayMessage
 
 
@@ -112,8 +113,8 @@ class Journals(Target):
         sim = Simulation(Migrating, seed=1, raise_errors=False)
         _, self.guest = sim.join(host=True), sim.join()
         sim.run(0.5)
-        self.store = sim._server._authority.store
-        self.journal = sim._server._authority.journals[self.guest.player.id]
+        self.store = sim._server.room.authority.store
+        self.journal = sim._server.room.authority.journals[self.guest.player.id]
 
     def seeds(self):
         kept = recorded()["messages"]
@@ -163,15 +164,9 @@ class Estates(Target):
             self.taken += 1
             if always or self.taken % 16 == 0:
                 entropy = random.Random(1).randbytes
-                server = HostCore(
-                    Migrating,
-                    float,
-                    entropy,
-                    bytes(32),
-                    Bans(),
-                    None,
-                    lambda _: None,
-                    start=migration_snapshot,
+                context = RoomContext(float, entropy, Bans(), lambda _: None)
+                server = SimulatedServer(
+                    Migrating(), context, bytes(32), inherited=migration_snapshot
                 )
                 server.advance(0.04)
 

@@ -37,7 +37,7 @@ class Match:
         self.sim = Simulation(Kitchen, seed=1, raise_errors=raise_errors)
         self.client = self.sim.join(play=play)
         self.sim.run(0.4)
-        (self.peer,) = self.sim._server._peers.by_id.values()
+        (self.peer,) = self.sim._server.room.connections.by_id.values()
         self.up, self.down = map(PacketKeys, self.client._line._dialer._exchange.split())
 
     def seal(self, keys, sequence, body):

@@ -14,9 +14,11 @@ from tickwire.demos.chat import MAX_CHAT, MAX_NAME, heard
 from tickwire.demos.deathmatch.game import Deathmatch
 from tickwire.demos.hockey.game import Hockey
 from tickwire.demos.saucers.game import Saucers
+from tickwire.game.schema.schema import FINGERPRINT_BYTES
 from tickwire.testing import Link
 from tickwire.tools.cli.web import own_page
-from tickwire.transport.room_names import read_room, room_name, write_room
+from tickwire.transport.join_request import JoinRequest
+from tickwire.transport.room_names import room_name
 from tickwire.web import Bundle, site
 
 GRAPHEMES = {
@@ -38,6 +40,10 @@ WHOLE = {
 }
 LINE = " ".join(WHOLE.values())
 HARMFUL = "\0\a\b\t\n\r\x1b\x7f\x85\x9b\u2028\u2029\u202a\u202d\u202e\u2066\u2069\ud800\U000e0041"
+
+
+def over_the_wire(room):
+    return JoinRequest.decode(JoinRequest(bytes(FINGERPRINT_BYTES), room=room).encode()).room
 
 
 def test_printable_keeps_text_whole_and_spells_out_what_can_harm():
@@ -81,7 +87,7 @@ def test_a_rooms_name_keeps_what_shapes_its_neighbours():
         "\u0dc1\u0dca\u200d\u0dbb\u0dd3",  # Sinhala
         "\u845b\U000e0100",  # a variant of an ideograph
     ):
-        assert read_room(write_room(room_name(name))) == (name, b"")
+        assert over_the_wire(room_name(name)) == name
     assert room_name("Red\u2122\ufe0f") == "redtm"
 
 
@@ -96,7 +102,7 @@ def test_a_rooms_name_has_nothing_that_is_invisible_where_it_stands():
         with pytest.raises(ValueError, match=r"visible text, but .* has U\+[0-9A-F]{4}"):
             room_name(name)
         with pytest.raises(Malformed):
-            read_room(write_room(name))
+            over_the_wire(name)
 
 
 def chat_after(sim, client):

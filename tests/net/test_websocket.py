@@ -16,7 +16,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import tickwire as tw
+from tickwire.game.game import schema_of
 from tickwire.transport.dialer import Dialer
+from tickwire.transport.join_request import JoinRequest
 from tickwire.transport.plaintext import PlaintextSuite
 from tickwire.transport.stream_framing import Deframer, framed
 
@@ -53,9 +55,8 @@ def get(server, path="/", method="GET", at="127.0.0.1", tls=None, **headers):
 
 def join(link):
     """As a browser would, with each message cut in two."""
-    dialer = Dialer(
-        os.urandom, PlaintextSuite(os.urandom(32)), Arena._tw_schema.fingerprint, None, None, 9
-    )
+    request = JoinRequest(schema_of(Arena).fingerprint).encode()
+    dialer = Dialer(os.urandom, PlaintextSuite(os.urandom(32)), request, None, None, 9)
     deframer = Deframer()
     for _ in range(3):
         data = framed(dialer.poll_packets(0))

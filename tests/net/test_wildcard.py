@@ -91,7 +91,7 @@ def test_players_behind_firewalls_play_through_each_address(machine, stack, kind
     options = {"public": True, "lan": False} | ({"workers": 1} if kind == "workers" else {})
     server = (tw.Server if kind == "server" else tw.RoomServer)(RoomGame, 0, **options)
     stack.enter_context(server.start())
-    play_until(lambda: kind != "workers" or server._room_hosts[0].load < 0.5)
+    play_until(lambda: kind != "workers" or server._processes[0].load < 0.5)
     for host in OURS:
         link = Firewall(stack, host, server.port)
         with tw.connect(RoomGame, f"udp://127.0.0.1:{server.port}", link=link) as client:

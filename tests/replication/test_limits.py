@@ -263,7 +263,7 @@ def test_a_client_that_is_being_refused_is_stored_nothing():
     connection = client._line.connection = client._line._dialer.connection
     connection.send(bytes(50_000), Delivery.ORDERED)
     sim.run(0.2)
-    (peer,) = sim._server._peers.by_id.values()
+    (peer,) = sim._server.room.connections.by_id.values()
     assert (peer.connection.bytes_received > 2000, peer.connection.held) == (True, 0)
 
 

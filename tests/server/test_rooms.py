@@ -12,7 +12,7 @@ from room_game import RoomGame
 from support import failure, own, play_until, running, tickwire
 
 import tickwire as tw
-from tickwire.server import endpoint
+from tickwire.server import placement
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def test_a_worker_that_dies_or_hangs_takes_only_its_own_rooms_and_is_replaced(st
 
 
 def test_limits_on_rooms(stack, elsewhere, monkeypatch):
-    monkeypatch.setattr(endpoint, "ROOMS_AN_ADDRESS", 1)
+    monkeypatch.setattr(placement, "ROOMS_AN_ADDRESS", 1)
     server = serve(stack, max_rooms=2, public=True, address=elsewhere)
     first = enter(stack, server.invite, "a", "a")
     assert "has opened 1 rooms" in failure(tw.connect(RoomGame, server.invite, room="b")).reason
@@ -120,10 +120,8 @@ def test_limits_on_rooms(stack, elsewhere, monkeypatch):
 
 
 def test_the_command_drains_on_sigterm(stack):
-    assert (
-        "one match"
-        in tickwire("serve", "room_game:RoomGame", "--rooms", "--record", "x", cwd=HELPERS).stderr
-    )
+    refused = tickwire("serve", "room_game:RoomGame", "--rooms", "--record", "x.twr", cwd=HELPERS)
+    assert "give a folder" in refused.stderr
     options = "serve", "room_game:RoomGame", "--workers", 2
     process, said = stack.enter_context(
         running(*options, until="rooms of RoomGame.*\n", cwd=HELPERS)

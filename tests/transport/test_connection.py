@@ -141,7 +141,7 @@ def test_a_live_peer_that_never_acknowledges_is_dropped_and_forgotten(size, caus
     deaf = sim.join(link, game=variant(connection_timeout=60))
     sim.run(1)
     link.down.loss = 1
-    connection = weakref.ref([*sim._server._peers.by_id.values()][1].connection)
+    connection = weakref.ref([*sim._server.room.connections.by_id.values()][1].connection)
     player, text = sim.game.players[1], random.Random(1).randbytes(size).hex()
     while player in sim.game.players:
         sim.game.hear.to(player)(0, text)
@@ -177,7 +177,7 @@ def test_a_packet_replayed_from_elsewhere_does_not_move_the_connection():
     sim.run(0.1)
     for datagram in [*captured[:20], held_back, random.Random(1).randbytes(60)]:
         sim._server.handle_datagrams([(datagram, ("192.0.2.9", 9))], sim.now)
-    assert [peer.address for peer in sim._server._peers.by_id.values()] == [port.address]
+    assert [peer.address for peer in sim._server.room.connections.by_id.values()] == [port.address]
 
 
 @pytest.mark.parametrize("crashed", [True, False])

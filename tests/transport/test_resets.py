@@ -10,8 +10,9 @@ from room_game import RoomGame
 from support import failure, play_until, run_until
 
 import tickwire as tw
-from tickwire.server.room import ServerCore
+from tickwire.server.room import RoomContext
 from tickwire.testing import Link, Simulation
+from tickwire.testing.servers import SimulatedServer
 from tickwire.transport.handshake import RESET
 
 TRANSPORTS = ["udp", "tcp", "websocket"]
@@ -49,7 +50,9 @@ def sleep(sim, client, link, seconds, clock="jumps"):
 
 def other_server(sim, game=Camp, seed=2):
     """All of these have one key, which is not the simulation's."""
-    return ServerCore(game, lambda: sim.now, random.Random(seed).randbytes, bytes(32), tw.Bans())
+    return SimulatedServer(
+        game(), RoomContext(lambda: sim.now, random.Random(seed).randbytes, tw.Bans()), bytes(32)
+    )
 
 
 @pytest.mark.parametrize("clock", ["jumps", "stops"])
@@ -239,7 +242,7 @@ def test_a_room_that_has_closed_still_says_why_it_put_a_player_out(workers):
     link = Deaf()
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(tw.RoomServer(RoomGame, 0, workers=workers).start())
-        play_until(lambda: not workers or server._room_hosts[0].load < 0.5)
+        play_until(lambda: not workers or server._processes[0].load < 0.5)
         client = stack.enter_context(tw.connect(RoomGame, server.invite, link=link))
         play_until(lambda: client.connected, client)
         link.is_deaf = True

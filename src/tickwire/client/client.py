@@ -34,8 +34,8 @@ from tickwire.transport.client_transports import ClientTransport, Path
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.dialer import Dialer
-from tickwire.transport.handshake import TICKET, Entropy, Suite
-from tickwire.transport.room_names import write_room
+from tickwire.transport.handshake import Entropy, Suite
+from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.stream_framing import TransportName
 from tickwire.transport.tickets import SignedTicket
 
@@ -71,9 +71,8 @@ class Client(Generic[G]):
         self.tuning = Tuning()
         self.error: Disconnected | None = None
         """Why the connection ended, once it has."""
-        introduction = schema.fingerprint + write_room(room)
-        introduction += TICKET + ticket.encode() if ticket else self._introduce(entropy)
-        self._introduction = introduction
+        shown = (ticket.encode(), b"") if ticket else (b"", self._introduce(entropy))
+        self._introduction = JoinRequest(schema.fingerprint, JoinIntent.JOIN, room, *shown).encode()
         self._dialer: Callable[[bytes, bytes | None], Dialer] = lambda said, key: Dialer(
             entropy, suite, said, password, key, game.connection_timeout
         )

@@ -13,7 +13,8 @@ class ServerLink:
     def __init__(self, line: ClientConnection, view: View, now: float) -> None:
         self.line, self.receiver = line, SnapshotReceiver(view.schema)
         self.calls = CallQueue(view, self.receiver)
-        self.first_tick = self.changes = self.acked = 0
+        self.first_tick = self.newest_tick = self.acked = 0
+        self.is_standby = True
         self.heard_at = self.needed_at = now
 
     @property
@@ -23,7 +24,7 @@ class ServerLink:
 
     @property
     def is_home(self) -> bool:
-        return self.changes % 2 == 1 and self.is_whole
+        return not self.is_standby and self.is_whole
 
 
 class ReceiverSwitch:

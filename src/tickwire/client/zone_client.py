@@ -4,7 +4,6 @@ It has one timeline, whatever it is connected to. Only its home's snapshots are 
 prediction. In the moment between two homes, it draws from the old one and goes on predicting.
 """
 
-import json
 import math
 from collections import deque
 from collections.abc import Callable
@@ -18,23 +17,21 @@ from tickwire.game.events import Request
 from tickwire.game.game import Game
 from tickwire.game.schema.inputs import Input
 from tickwire.replication.compression import unpacked
-from tickwire.replication.messages import CallMessage, CallReply, MessageType
+from tickwire.replication.messages import CallMessage, MessageType
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.channels import Delivery
 from tickwire.transport.client_connection import ClientConnection
 from tickwire.transport.client_transports import ClientTransport
-from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
 from tickwire.transport.connection import Connection, PacketContents
+from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.redirects import (
-    ELSEWHERE,
-    EXPECTED_SECONDS,
-    MOST_STAYS,
-    NEWCOMER,
-    NOT_HERE,
-    REFERRAL,
-    STANDBY,
+    MAX_ENTRY_POINTS,
+    MAX_STANDBYS,
+    STANDBY_SECONDS,
+    Redirect,
+    Route,
 )
-from tickwire.transport.room_names import write_room
 
 G = TypeVar("G", bound=Game)
 
@@ -43,11 +40,10 @@ _PATIENCE = 4.0
 """With a node that does not answer."""
 _ASK_EVERY = 0.5
 _REDIAL = 0.1
-_LINGER = EXPECTED_SECONDS + 1
+_LINGER = STANDBY_SECONDS + 1
 _BEFORE_STARTING_OVER = 5.0
 """Until then, a player whom the database does not have may only be too new for it."""
-_MOST_LINES = 2 * MOST_STAYS + 8
-_MOST_ENTRY_POINTS = 16
+_MOST_LINES = 2 * MAX_STANDBYS + 8
 _FINAL = (
     Cause.KICKED,
     Cause.BANNED,
@@ -76,7 +72,7 @@ class ZoneClient(Client[G]):
         self._parting: list[ClientConnection] = []
         self._home: ServerLink | None = None
         self._tuner: ReceiverSwitch | None = None
-        self._route: list[str] = []
+        self._route: tuple[Redirect, ...] = ()
         self._joining = ""
         """The zone that was last asked to take us as a newcomer."""
         self._entry_points, self._dialled_at = deque([self._line.port.name]), dict[str, float]()
@@ -101,8 +97,7 @@ class ZoneClient(Client[G]):
         return self._bytes_up + up, self._bytes_down + down
 
     def _end(self, ending: Disconnected) -> None:
-        is_referred = ending.reason.startswith((REFERRAL, NOT_HERE))
-        if not self._key and ending.cause is Cause.MIGRATED and is_referred:
+        if not self._key and ending.cause is Cause.REDIRECTED:
             self._key, self._homed_at = self._line.server_key, self._guard.now
             self._questions.append((self._line, self._guard.now))
             self._waiting.extend(self._posted.values())
@@ -177,7 +172,9 @@ class ZoneClient(Client[G]):
         connection.acknowledge_soon(now)
         connection.grace = self.game.grace_period
         stay.first_tick = min(stay.first_tick or header.tick, header.tick)
-        stay.changes, stay.heard_at = max(stay.changes, header.slipped), now
+        stay.heard_at = now
+        if header.tick > stay.newest_tick:
+            stay.newest_tick, stay.is_standby = header.tick, header.is_standby
         if self._timeline and (stay is self._home or stay.is_home):
             self._timeline.note(header, 0, now)
 
@@ -186,25 +183,19 @@ class ZoneClient(Client[G]):
         if (topic := reader.byte()) == MessageType.ROUTE:
             self._take_route(reader)
             return
-        if topic in (MessageType.RESULT, MessageType.REFUSAL):
-            reply = CallReply.decode(reader, refused=topic == MessageType.REFUSAL)
-            call = self._posted.pop(reply.number, None)
-            if call and reply.refused and reply.data == ELSEWHERE:
-                stay.calls.forget(reply.number)
+        if topic == MessageType.NOT_HOME:
+            if call := self._posted.pop(number := reader.natural(), None):
+                stay.calls.forget(number)
                 self._returned.append(call)
-                return
+            return
+        if topic in (MessageType.RESULT, MessageType.REFUSAL):
+            self._posted.pop(reader.natural(), None)
         self._handle_message(unpacked(message), stay.calls, stay.receiver)
 
     def _take_route(self, reader: Reader) -> None:
-        try:
-            stays, entry_points = json.loads(reader.rest())
-            self._route = [str(each) for each in stays[:MOST_STAYS]]
-            self._entry_points = deque(
-                dict.fromkeys([*map(str, entry_points[:_MOST_ENTRY_POINTS]), *self._entry_points])
-            )
-        except (ValueError, TypeError, KeyError, RecursionError):
-            raise Malformed("a route is not sound") from None
-        while len(self._entry_points) > _MOST_ENTRY_POINTS:
+        self._route, addresses = Route.read(reader)
+        self._entry_points = deque(dict.fromkeys([*addresses, *self._entry_points]))
+        while len(self._entry_points) > MAX_ENTRY_POINTS:
             self._entry_points.pop()
 
     def _choose_home(self, now: float) -> None:
@@ -278,18 +269,20 @@ class ZoneClient(Client[G]):
 
     # Lines
 
-    def _open(self, invite: str) -> ClientConnection | None:
-        address, _, room = invite.partition("#")
+    def _open(self, invite: Redirect) -> ClientConnection | None:
+        address, room, intent = invite
         if len(self._stays) + len(self._questions) + len(self._parting) >= _MOST_LINES:
             return None
         try:
-            dialer = self._dialer(self._schema.fingerprint + write_room(room[:32]), self._key)
+            dialer = self._dialer(
+                JoinRequest(self._schema.fingerprint, intent, room).encode(), self._key
+            )
             return ClientConnection(self._reach(address), dialer, self.game.pad_to)
         except ValueError:
             return None
 
-    def _stay_at(self, invite: str, now: float) -> None:
-        name = invite.rstrip(NEWCOMER + STANDBY)
+    def _stay_at(self, invite: Redirect, now: float) -> None:
+        name = f"{invite.address}#{invite.room}"
         if name not in self._stays and now - self._dialled_at.get(name, -math.inf) > _REDIAL:
             self._dialled_at = {k: at for k, at in self._dialled_at.items() if now - at < _REDIAL}
             self._dialled_at[name] = now
@@ -298,9 +291,9 @@ class ZoneClient(Client[G]):
         if name in self._stays:
             self._stays[name].needed_at = now
 
-    def _join_at(self, invite: str, now: float) -> None:
+    def _join_at(self, invite: Redirect, now: float) -> None:
         """One zone at a time, or each would make a player of us. Referrals change as zones move."""
-        name = invite.removesuffix(NEWCOMER)
+        name = f"{invite.address}#{invite.room}"
         if name != self._joining and (tried := self._stays.get(self._joining)):
             if now - tried.heard_at < _PATIENCE:
                 return
@@ -310,7 +303,7 @@ class ZoneClient(Client[G]):
 
     def _tend_stays(self, now: float) -> None:
         for invite in self._route if now - self._homed_at < _LOST else ():
-            self._stay_at(invite + STANDBY, now)
+            self._stay_at(invite, now)
         linger = _LINGER + (_PATIENCE if now - self._homed_at > _LOST else 0)
         for name, stay in list(self._stays.items()):
             owes_replies = self._posted and stay is self._posted_to and now - stay.heard_at < _LOST
@@ -318,7 +311,7 @@ class ZoneClient(Client[G]):
                 stay.needed_at = now
             stay.line.transmit(now)
             ending = stay.line.ending
-            if ending and ending.cause in _FINAL and (stay.changes % 2 or self._home is None):
+            if ending and ending.cause in _FINAL and (not stay.is_standby or self._home is None):
                 stay.calls.run(math.inf, last_chance=True)
                 self._end(ending)
                 return
@@ -329,7 +322,7 @@ class ZoneClient(Client[G]):
             line.transmit(now)
             if line.connection is None or line.connection.closed:
                 self._parting.remove(line)
-                line.hang_up(Disconnected(Cause.MIGRATED, NOT_HERE))
+                line.hang_up(Disconnected(Cause.REDIRECTED, NOT_HERE))
 
     def _drop(self, name: str, stay: ServerLink) -> None:
         del self._stays[name]
@@ -339,10 +332,10 @@ class ZoneClient(Client[G]):
         if stay is self._posted_to:
             self._posted.clear()
         if connection := stay.line.connection:
-            connection.close(Cause.MIGRATED, NOT_HERE)
+            connection.close(Cause.REDIRECTED, NOT_HERE)
             self._bytes_up += connection.bytes_sent
             self._bytes_down += connection.bytes_received
-        stay.changes = 0
+        stay.is_standby = True
         self._parting.append(stay.line)
 
     def _look_for_home(self, now: float) -> None:
@@ -353,10 +346,9 @@ class ZoneClient(Client[G]):
             line.transmit(now)
             if (ending := line.ending) or now - asked_at > _PATIENCE:
                 self._questions.remove((line, asked_at))
-                line.hang_up(Disconnected(Cause.MIGRATED, NOT_HERE))
-            if ending and ending.reason.startswith(REFERRAL) and (lost > _LOST or not self._home):
-                invite = ending.reason.removeprefix(REFERRAL)
-                if not invite.endswith(NEWCOMER):
+                line.hang_up(Disconnected(Cause.REDIRECTED, NOT_HERE))
+            if ending and (invite := ending.redirect) and (lost > _LOST or not self._home):
+                if invite.intent is not JoinIntent.NEW_SEAT:
                     self._stay_at(invite, now)
                 elif not self._home or lost >= _BEFORE_STARTING_OVER:
                     self._join_at(invite, now)
@@ -368,5 +360,5 @@ class ZoneClient(Client[G]):
         elif (lost > _LOST or not self._stays) and now - self._asked_at > _ASK_EVERY:
             self._asked_at = now
             self._entry_points.rotate(-1)
-            if question := self._open(self._entry_points[0]):
+            if question := self._open(Redirect(self._entry_points[0], "", JoinIntent.JOIN)):
                 self._questions.append((question, now))

@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from tickwire.cluster.room_server import RoomServer
 from tickwire.game.logs import LogThrottle, log
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
@@ -107,10 +106,8 @@ class Sidecar:
             self._tell("health")
             is_ready = is_ready or self._tell("ready")
             news, seen = self.state if self.state != seen else "", self.state
-            if news == "Shutdown" and isinstance(server, RoomServer):
+            if news == "Shutdown":
                 server.drain()
-            elif news == "Shutdown":
-                server.stop()
             # An allocated server is not scaled down, so one that is busy allocates itself.
             if not is_allocated and (news == "Allocated" or (is_busy and self._tell("allocate"))):
                 is_allocated, allocated_at = True, time.monotonic()
@@ -118,6 +115,6 @@ class Sidecar:
             is_over = not is_busy and (was_busy or time.monotonic() - allocated_at > NO_SHOW)
             if is_allocated and is_over:
                 is_ready = is_allocated = was_busy = False
-                if not isinstance(server, RoomServer):
+                if server.has_one_game:
                     server.stop("the match is over")
                     return

@@ -1,29 +1,25 @@
 """`tw.RoomServer`: many matches behind one port."""
 
-import contextlib
 import errno
-import os
-import secrets
 import sys
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
 
 from tickwire.cluster.worker_process import WorkerProcess
 from tickwire.game.game import Game, schema_of
 from tickwire.net.address import DEFAULT_PORT
-from tickwire.net.bans import Bans
-from tickwire.net.identity import Identity
 from tickwire.net.listening import UDP, CannotListen, listen
+from tickwire.net.room_opener import RoomOpener
 from tickwire.net.server_loop import ServerLoop
-from tickwire.net.web_options import Web
-from tickwire.server.endpoint import Endpoint
+from tickwire.net.server_options import ServerOptions
+from tickwire.server.placement import NamedRooms
+from tickwire.server.room import RoomContext
+from tickwire.server.room_host import RoomHost
 from tickwire.server.room_set import RoomSet
 
 ROOMS_A_PROCESS = 128
 MOST_WORKERS, MOST_ROOMS = 256, 10_000
-_BUSY_CLIENTS = 8
-_LEAST_SLEEP = 0.001
 _PORT_PATIENCE, _PORT_RETRY = 3.0, 0.05
 
 
@@ -42,12 +38,11 @@ def _wait_for_port(port: int, public: bool) -> None:
 
 
 class RoomServer(ServerLoop):
-    """A room is a new `game`, made for the first player who names it and closed after the last.
+    """Serves many matches behind one port. Each is a room, with a new instance of `game`.
 
-    With `workers`, that many processes run the rooms. The other options are those of `Server`.
+    A room is opened for the first player who names it, and closed after the last. With `workers`,
+    that many processes run the rooms. The other options are those of `Server`.
     """
-
-    _core: Endpoint
 
     def __init__(
         self,
@@ -56,14 +51,7 @@ class RoomServer(ServerLoop):
         *,
         workers: int = 0,
         max_rooms: int | None = None,
-        public: bool = False,
-        password: str | None = None,
-        identity: Identity | None = None,
-        address: str | None = None,
-        bans: Bans | str | os.PathLike[str] | None = None,
-        web: Web | None = None,
-        name: str = "",
-        lan: bool = True,
+        **options: Unpack[ServerOptions],
     ) -> None:
         if schema_of(game) and not isinstance(game, type):
             raise TypeError("each room is a new game, so give its class, and not an instance")
@@ -75,33 +63,19 @@ class RoomServer(ServerLoop):
             raise ValueError(
                 f"workers import {game.__name__}, so it must be at the top of a module"
             )
-        self._workers = workers
-        if workers:  # This process runs none of the game's code, and may wait for a worker to exit.
-            self._lock = contextlib.nullcontext()
+        self._opener, self._workers = RoomOpener(game, options.get("record")), workers
         self._max_rooms = max_rooms or min(ROOMS_A_PROCESS * max(workers, 1), MOST_ROOMS)
         if workers and port:
-            _wait_for_port(port, public)
-        super().__init__(
-            game,
-            port,
-            public=public,
-            password=password,
-            identity=identity,
-            address=address,
-            bans=bans,
-            web=web,
-            name=name,
-            lan=lan,
-        )
+            _wait_for_port(port, options.get("public", False))
+        super().__init__(game, port, options)
 
-    def _open(self, identity: Identity, password: str | None) -> Endpoint:
-        game, bans, entropy = self.game_class, self.bans, secrets.token_bytes
-        self._room_hosts: list[RoomSet | WorkerProcess] = [
-            WorkerProcess(game, bans, self._sockets, self._selector) for _ in range(self._workers)
-        ] or [RoomSet(game, self._clock, entropy, bans)]
-        return Endpoint(
-            game, entropy, identity.secret, bans, password, self._room_hosts, self._max_rooms
-        )
+    def _make_placement(self, context: RoomContext) -> NamedRooms:
+        # Workers send by the server's sockets, unless their datagrams must pass its conditioner.
+        sockets = [] if self._conditioner else self._sockets
+        given = self.game_class, self._opener, self.bans, sockets, self._selector
+        self._processes = [WorkerProcess(*given) for _ in range(self._workers)]
+        hosts: Sequence[RoomHost] = self._processes or [RoomSet(context, self._opener.open_room)]
+        return NamedRooms(hosts, self._max_rooms)
 
     @property
     def max_players(self) -> int:
@@ -109,37 +83,9 @@ class RoomServer(ServerLoop):
 
     @property
     def worker_ids(self) -> list[int]:
-        """Of the processes that are running."""
-        processes = [
-            room_host.process
-            for room_host in self._room_hosts
-            if isinstance(room_host, WorkerProcess)
-        ]
+        """The process ids of the workers that are running."""
+        processes = [worker.process for worker in self._processes]
         return [process.pid for process in processes if process and process.pid]
 
-    @property
-    def draining(self) -> bool:
-        return self._core.draining
-
-    def drain(self) -> None:
-        """Open no new rooms, and close after the last. Safe wherever `stop` is."""
-        self._core.draining = True
-
     def prepare_games(self, prepare: Callable[[Any], None]) -> None:
-        for room_host in self._room_hosts:
-            room_host.prepare = prepare
-
-    def _advance(self) -> None:
-        super()._advance()
-        if self.draining and self._is_drained():
-            self.stop()
-
-    def _is_drained(self) -> bool:
-        return not (self._core.clients or self.awaits_matches)
-
-    def _wait(self, seconds: float) -> None:
-        """It cannot put datagrams by until a tick, since each room ticks at a time of its own."""
-        if self._core.clients > _BUSY_CLIENTS:
-            time.sleep(nap := min(seconds, _LEAST_SLEEP))
-            seconds -= nap
-        self._selector.select(seconds)
+        self._opener.prepare = prepare

@@ -13,13 +13,14 @@ from typing import Any, Self
 from tickwire.backend.service.database import Database, sqlite_url
 from tickwire.client.zone_client import ZoneClient
 from tickwire.cluster.lease_manager import INTERVAL
-from tickwire.cluster.room_server import MOST_ROOMS
 from tickwire.cluster.world_server import lease_manager_for
 from tickwire.cluster.zone_host import ZoneHost
 from tickwire.game.game import Game
 from tickwire.game.schema.inputs import Input
 from tickwire.net.identity import Identity
+from tickwire.net.room_opener import RoomOpener
 from tickwire.server.endpoint import Endpoint
+from tickwire.server.room import RoomContext
 from tickwire.testing.link import Link
 from tickwire.testing.pipes import Direction, LinkPipe, Mailbox
 from tickwire.testing.scheduler import DATAGRAM, FRAME, SERVER, Scheduler
@@ -46,13 +47,11 @@ class SimulatedNode:
         self.mail, self.datagrams, self._world = Mailbox(), Mailbox(), world
         self._last_letter = self._step_at = 0.0
         entropy, clock = random.Random(world.rng.random()).randbytes, lambda: world.now
-        bans, game = lease_manager.bans, world.game
-        self.zone_host = ZoneHost(
-            game, clock, world.database.clock, entropy, lease_manager, self, world.errors.append
-        )
-        secret = lease_manager.constants.secret
+        context = RoomContext(clock, entropy, lease_manager.bans, world.errors.append)
+        games, calendar = RoomOpener(world.game).open_game, world.database.clock
+        self.zone_host = ZoneHost(games, context, lease_manager, self, calendar)
         self.endpoint = Endpoint(
-            game, entropy, secret, bans, None, [self.zone_host], MOST_ROOMS, False
+            world.game, context, self.zone_host, lease_manager.constants.secret
         )
         self._serve()
 

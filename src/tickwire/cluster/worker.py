@@ -11,14 +11,13 @@ import selectors
 import signal
 import socket
 import time
-from collections.abc import Callable
 from typing import Any
 
 from tickwire.cluster.processes import disregard
 from tickwire.cluster.worker_pipe import (
     WorkerPipe,
     address_from,
-    arrival_from,
+    client_from,
     flatten_address,
     flatten_stats,
 )
@@ -27,8 +26,12 @@ from tickwire.game.logs import log
 from tickwire.net import clock
 from tickwire.net.connect import say_goodbye
 from tickwire.net.listen_sockets import open_listen_socket
+from tickwire.net.room_opener import RoomOpener
 from tickwire.server.overview import NoSuchPlayer
-from tickwire.server.room_set import RoomId, RoomSet
+from tickwire.server.room import RoomContext
+from tickwire.server.room_host import RoomId
+from tickwire.server.room_set import RoomSet
+from tickwire.transport.closing import Disconnected
 from tickwire.transport.stream_framing import StreamAddress
 
 REPORT_INTERVAL = 0.25
@@ -54,55 +57,66 @@ class _Upstream(logging.Handler):
 
 
 class _WorkerLoop:
-    def __init__(self, game: type[Game], pipe: WorkerPipe, sockets: list[socket.socket]) -> None:
+    """Runs a `RoomSet` between the pipe from the server and the server's UDP sockets."""
+
+    def __init__(
+        self, game: type[Game], opener: RoomOpener, pipe: WorkerPipe, sockets: list[socket.socket]
+    ) -> None:
         self.upstream = _Upstream()
-        self.room_set = RoomSet(game, clock.now, secrets.token_bytes, self.upstream)
+        context = RoomContext(clock.now, secrets.token_bytes, self.upstream)
+        self._rooms = RoomSet(context, opener.open_room)
+        self._tick_times: list[tuple[float, ...]] = []
         self._pipe, self._timeout = pipe, game.connection_timeout
-        self._endpoint = open_listen_socket(sockets, shared=True)
+        self._udp = open_listen_socket(sockets, shared=True) if sockets else None
         self._report_at, self._give_up_at = -math.inf, math.inf
 
     def run(self) -> None:
-        room_set, pipe = self.room_set, self._pipe
+        rooms, pipe = self._rooms, self._pipe
         with selectors.DefaultSelector() as selector:
             selector.register(pipe.socket, selectors.EVENT_READ)
             while clock.now() < self._give_up_at and not (
-                self._give_up_at < math.inf and room_set.closed
+                self._give_up_at < math.inf and rooms.closed
             ):
                 for kind, *contents in pipe.receive():
                     self._handle(kind, *contents)
                 if pipe.has_ended:
                     self._close("the server has shut down")
-                room_set.advance(clock.now())
+                rooms.advance(clock.now())
                 self._send()
-                wait = min(room_set.wake_at, self._report_at) - clock.now()
+                wait = min(rooms.wake_at, self._report_at) - clock.now()
                 time.sleep(min(max(wait, 0), _LEAST_SLEEP))  # waking for each datagram costs more
                 selector.select(max(wait - _LEAST_SLEEP, 0))
-        room_set.give_up(clock.now())
+        rooms.give_up(clock.now())
         self._send()
 
     def _handle(self, kind: str, *contents: Any) -> None:
         if kind == "datagrams":
             datagrams, arrived = contents
-            self.room_set.handle_datagrams([(d, address_from(at)) for d, at in datagrams], arrived)
+            self._rooms.handle_datagrams([(d, address_from(at)) for d, at in datagrams], arrived)
         elif kind == "admit":
-            id, arrival = contents
-            self.room_set.admit(RoomId(*id), arrival_from(arrival, clock.now(), self._timeout))
-            self._report_at = -math.inf
+            self._admit(*contents)
         elif kind == "overview":
             number, room = contents
-            self._pipe.send("answer", number, "overview", *self.room_set.overview(room))
+            self._pipe.send("answer", number, "overview", *self._rooms.overview(room))
         elif kind == "ping":
             self._pipe.send("answer", *contents, "pong")
         elif kind == "kick":
             self._kick(*contents)
         elif kind == "expel":
-            self.room_set.expel(*contents)
+            self._rooms.expel(*contents)
         else:
             self._close(*contents)
 
+    def _admit(self, room: tuple[str, str], flat: tuple[Any, ...]) -> None:
+        client, self._report_at = client_from(flat, clock.now(), self._timeout), -math.inf
+        try:
+            self._rooms.admit(RoomId(*room), client)
+        except Disconnected as why:
+            self._pipe.send("refused", client.connection.id, why.cause.value, why.reason)
+
     def _kick(self, number: int, handle: str, reason: str) -> None:
         try:
-            self.room_set.kick(handle, reason)
+            self._rooms.kick(handle, reason)
         except NoSuchPlayer:
             self._pipe.send("answer", number, "no such player")
         else:
@@ -110,29 +124,32 @@ class _WorkerLoop:
 
     def _close(self, reason: str) -> None:
         self._give_up_at = min(self._give_up_at, clock.now() + 0.8 * clock.LINGER)
-        self.room_set.close(reason)
+        self._rooms.close(reason)
 
     def _send(self) -> None:
-        room_set, pipe, datagrams = self.room_set, self._pipe, self.room_set.poll_datagrams()
-        ours = self._endpoint.address_types  # Only the server has the sockets for the others.
+        rooms, pipe, datagrams = self._rooms, self._pipe, self._rooms.poll_datagrams()
+        ours = self._udp.address_types if self._udp else ()  # The server sends the others.
         if others := [(d, flatten_address(to)) for d, to in datagrams if type(to) not in ours]:
             pipe.offer("datagrams", others)
             datagrams = [each for each in datagrams if type(each[1]) in ours]
-        self._endpoint.send(datagrams)
+        if self._udp:
+            self._udp.send(datagrams)
+        self._tick_times += map(tuple, rooms.take_tick_times())
         while not self.upstream.messages.empty():
             pipe.send(*self.upstream.messages.get())
-        if ended := room_set.take_ended():
+        if ended := rooms.take_ended():
             pipe.send("ended", ended)
         if clock.now() >= self._report_at:
             self._report_at = clock.now() + REPORT_INTERVAL
-            seated = [tuple(each) for each in room_set.seated if type(each) is StreamAddress]
-            pipe.send("report", room_set.load, flatten_stats(room_set.stats), seated)
+            seated = [flatten_address(each) for each in rooms.seated if type(each) is StreamAddress]
+            pipe.send("report", rooms.load, flatten_stats(rooms.stats), seated, self._tick_times)
+            self._tick_times = []
         pipe.flush()
 
 
 def work(
     game: type[Game],
-    prepare: Callable[[Any], None] | None,
+    opener: RoomOpener,
     pipe: socket.socket,
     sockets: list[socket.socket],
     log_level: int,
@@ -143,8 +160,7 @@ def work(
         stack.callback(say_goodbye)  # such as to the backend, with the last results
         for sock in (pipe, *sockets):
             stack.enter_context(sock).setblocking(False)
-        shift = _WorkerLoop(game, WorkerPipe(pipe), sockets)
-        shift.room_set.prepare = prepare
-        log.handlers, log.propagate = [shift.upstream], False
+        loop = _WorkerLoop(game, opener, WorkerPipe(pipe), sockets)
+        log.handlers, log.propagate = [loop.upstream], False
         log.setLevel(log_level)
-        shift.run()
+        loop.run()

@@ -8,13 +8,16 @@ from typing import Any
 from tickwire.game.accounts import Account, Ticket
 from tickwire.game.violations import Offence
 from tickwire.net.listen_sockets import CallerAddress
+from tickwire.net.relay_socket import RelayAddress
 from tickwire.server.server_stats import ServerStats
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import Connection
+from tickwire.transport.join_request import JoinRequest
 from tickwire.transport.listener import IncomingClient
 from tickwire.transport.noise import NoiseCipher
 from tickwire.transport.plaintext import TagOnlyCipher
 from tickwire.transport.stream_framing import StreamAddress, transport_of
+from tickwire.transport.traversal.tunnels import TunnelAddress
 
 _LENGTH_BYTES = 4
 _CHUNK = 1 << 18
@@ -66,33 +69,42 @@ class WorkerPipe:
 
 
 def flatten_address(address: Any) -> tuple[Any, ...]:
-    return (*address, address.local) if type(address) is CallerAddress else tuple(address)
+    """An address of any kind as plain values, the first of which says what kind it is."""
+    if type(address) is RelayAddress:
+        return "relay", *address.own
+    if type(address) is CallerAddress:
+        return "caller", address.local, *address
+    return "stream" if type(address) is StreamAddress else "plain", *address
 
 
-def address_from(plain: tuple[Any, ...]) -> Any:
-    if isinstance(plain[-1], bytes):
-        address = CallerAddress(plain[:-1])
-        address.local = plain[-1]
+def address_from(flat: tuple[Any, ...]) -> Any:
+    kind, parts = flat[0], flat[1:]
+    if kind == "caller":
+        address = CallerAddress(parts[1:])
+        address.local = parts[0]
         return address
-    return StreamAddress(*plain) if isinstance(plain[-1], str) else plain
+    if kind == "relay":
+        return RelayAddress(parts[0], parts[1], TunnelAddress(*parts))
+    return StreamAddress(*parts) if kind == "stream" else parts
 
 
-def flatten_arrival(arrival: IncomingClient) -> tuple[Any, ...]:
-    connection, ciphers = arrival.connection, arrival.ciphers
+def flatten_client(client: IncomingClient) -> tuple[Any, ...]:
+    connection, ciphers = client.connection, client.ciphers
     keys = isinstance(ciphers[0], TagOnlyCipher), *(cipher.key for cipher in ciphers)
-    who = flatten_address(arrival.address), arrival.key, arrival.introduction
-    claims = arrival.ticket and asdict(arrival.ticket)
+    who = flatten_address(client.address), client.key, client.introduction
+    claims = client.ticket and asdict(client.ticket)
     return connection.id, connection.sent_packets.rtt, keys, who, claims
 
 
-def arrival_from(flat: tuple[Any, ...], now: float, timeout: float) -> IncomingClient:
+def client_from(flat: tuple[Any, ...], now: float, timeout: float) -> IncomingClient:
     id, rtt, (is_clear, sending, receiving), (address, key, introduction), claims = flat
     kind = TagOnlyCipher if is_clear else NoiseCipher
     ciphers, address = (kind(sending), kind(receiving)), address_from(address)
     connection = Connection(id, ciphers, now, rtt, timeout)
     connection.on_stream = transport_of(address) != "udp"
     ticket = claims and Ticket(Account(**claims.pop("account")), **claims)
-    return IncomingClient(connection, address, key, introduction, None, ciphers, ticket)
+    request = JoinRequest.decode(introduction)
+    return IncomingClient(connection, address, key, introduction, None, ciphers, request, ticket)
 
 
 def flatten_stats(stats: ServerStats) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import itertools
 import math
 import selectors
 import socket
-from collections.abc import Callable
+from collections import Counter
 from concurrent.futures import Future
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -15,15 +15,18 @@ from tickwire.cluster.worker_pipe import (
     WorkerPipe,
     address_from,
     flatten_address,
-    flatten_arrival,
+    flatten_client,
     stats_from,
 )
 from tickwire.game.game import Game
 from tickwire.game.logs import log
+from tickwire.net.room_opener import RoomOpener
 from tickwire.server.ban_list import BanList
 from tickwire.server.overview import STALE_SECONDS, KickUnconfirmed, NoSuchPlayer, Overview
-from tickwire.server.room_set import NO_STATS, RoomId, total
-from tickwire.server.server_stats import ServerStats
+from tickwire.server.room import TickTime
+from tickwire.server.room_host import RoomId
+from tickwire.server.server_stats import ServerStats, total
+from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.listener import IncomingClient
 
@@ -35,33 +38,39 @@ _LOAD_WHILE_STARTING = 0.5
 
 
 class WorkerProcess:
-    """A `RoomHost`."""
+    """The `RoomHost` that stands for the rooms of a worker, in the server's own process."""
 
     wake_at = math.inf
 
     def __init__(
         self,
         game: type[Game],
+        opener: RoomOpener,
         bans: BanList,
         sockets: list[socket.socket],
         selector: selectors.BaseSelector,
     ) -> None:
-        self.prepare: Callable[[Any], None] | None = None
+        """The worker sends by `sockets`. With none, it passes all its datagrams to the server."""
+        self._opener = opener
         self.process: BaseProcess | None = None
         self._game, self._bans, self._sockets, self._selector = game, bans, sockets, selector
-        self._past = self._stats = NO_STATS
+        self._past = self._stats = ServerStats()
         self._outgoing: Datagrams = []
         self._ended: dict[int, bytes] = {}
+        self._refused: list[tuple[IncomingClient, Disconnected]] = []
+        self._tick_times: list[TickTime] = []
         self._closing, self._start_at = False, -math.inf
         self._requests: dict[int, Future[Any]] = {}
         """Those that the worker has yet to answer, by number."""
         self._request_numbers = itertools.count()
-        self._lay_pipe()
+        self._open_pipe()
 
-    def _lay_pipe(self) -> None:
+    def _open_pipe(self) -> None:
         """What is sent before the process has started waits in it."""
         ours, self._theirs = socket.socketpair()
-        self._pipe, self._connections = WorkerPipe(ours), set[int]()
+        self._pipe, self.room_ids = WorkerPipe(ours), Counter[RoomId]()
+        self._clients: dict[int, tuple[RoomId, IncomingClient]] = {}
+        """By connection id. `room_ids` counts them for each room."""
         self._selector.register(ours, selectors.EVENT_READ)
         self.load, self.seated = _LOAD_WHILE_STARTING, set[Any]()
         self._overdue_at, self._stale_at, self._is_stale = math.inf, -math.inf, True
@@ -69,6 +78,10 @@ class WorkerProcess:
     @property
     def closed(self) -> bool:
         return self.process is None
+
+    @property
+    def clients(self) -> int:
+        return len(self._clients)
 
     @property
     def stats(self) -> ServerStats:
@@ -110,10 +123,26 @@ class WorkerProcess:
         ended, self._ended = self._ended, {}
         return ended
 
-    def admit(self, id: RoomId, arrival: IncomingClient) -> None:
-        self._connections.add(arrival.connection.id)
-        self.seated.add(arrival.address)
-        self._pipe.send("admit", tuple(id), flatten_arrival(arrival))
+    def take_refused(self) -> list[tuple[IncomingClient, Disconnected]]:
+        refused, self._refused = self._refused, []
+        return refused
+
+    def take_tick_times(self) -> list[TickTime]:
+        times, self._tick_times = self._tick_times, []
+        return times
+
+    def admit(self, id: RoomId, client: IncomingClient) -> None:
+        self._clients[client.connection.id] = id, client
+        self.room_ids[id] += 1
+        self.seated.add(client.address)
+        self._pipe.send("admit", tuple(id), flatten_client(client))
+
+    def _forget(self, connection_id: int) -> IncomingClient:
+        id, client = self._clients.pop(connection_id)
+        self.room_ids[id] -= 1
+        if not self.room_ids[id]:
+            del self.room_ids[id]
+        return client
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
         self._pipe.offer("datagrams", [(data, flatten_address(at)) for data, at in datagrams], now)
@@ -127,13 +156,13 @@ class WorkerProcess:
         for kind, *contents in self._pipe.receive():
             self._handle(now, kind, *contents)
         if self.process and (self._pipe.has_ended or now > self._overdue_at):
-            self._bury(self.process, now)
+            self._reap(self.process, now)
         self._is_stale = now > self._stale_at
         if self._is_stale:
             self._fail_requests()
 
     def _start(self, now: float) -> None:
-        given = self._game, self.prepare, self._theirs, self._sockets, log.getEffectiveLevel()
+        given = self._game, self._opener, self._theirs, self._sockets, log.getEffectiveLevel()
         self._start_at = now + _RESTART_INTERVAL
         try:
             process = start_process("tickwire worker", worker.work, *given, grace=_EXIT_PATIENCE)
@@ -147,11 +176,16 @@ class WorkerProcess:
         if kind == "datagrams":
             self._outgoing += [(data, address_from(to)) for data, to in contents[0]]
         elif kind == "ended":
-            self._connections.difference_update(contents[0])
+            for id in contents[0]:
+                self._forget(id)
             self._ended.update(contents[0])
+        elif kind == "refused":  # It sent nothing under that connection's keys, so the server can.
+            id, cause, reason = contents
+            self._refused.append((self._forget(id), Disconnected(Cause(cause), reason)))
         elif kind == "report":
             self.load, self._stats = contents[0], stats_from(contents[1])
             self.seated = set(map(address_from, contents[2]))
+            self._tick_times += map(TickTime._make, contents[3])
             self._overdue_at = now + self._game.connection_timeout + worker.REPORT_INTERVAL
             self._stale_at = now + STALE_SECONDS
         elif kind == "answer":
@@ -188,7 +222,7 @@ class WorkerProcess:
         except (OSError, ValueError) as error:
             log.error("a ban could not be kept: %s", error)
 
-    def _bury(self, process: BaseProcess, now: float) -> None:
+    def _reap(self, process: BaseProcess, now: float) -> None:
         what = "has died" if self._pipe.has_ended else "has hung, and is ended"
         process.join(_EXIT_PATIENCE if self._closing else 0)
         process.kill()
@@ -196,10 +230,10 @@ class WorkerProcess:
         if not self._closing:
             log.error("worker %d %s, with %d rooms", process.pid, what, self._stats.rooms)
         self.process = None
-        self._ended.update(dict.fromkeys(self._connections, b""))
-        self._past, self._stats = total([], [self._past, self._stats]), NO_STATS
+        self._ended.update(dict.fromkeys(self._clients, b""))
+        self._past, self._stats = total([], [self._past, self._stats]), ServerStats()
         self._close_pipe()
-        self._lay_pipe()
+        self._open_pipe()
 
     def _close_pipe(self) -> None:
         self._fail_requests()
@@ -216,6 +250,6 @@ class WorkerProcess:
 
     def give_up(self, now: float) -> None:
         if self.process:
-            self._bury(self.process, now)
+            self._reap(self.process, now)
         self._close_pipe()
         self._theirs.close()

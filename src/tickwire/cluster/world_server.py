@@ -1,24 +1,35 @@
 """`WorldServer`: a node of a world with zones. Needs the extra `tickwire[cluster]`."""
 
 import contextlib
-import secrets
 import threading
 import time
+from collections.abc import Callable
+from typing import Any, Unpack
 
 from tickwire.backend.service.database import Database
 from tickwire.cluster.broker import Broker
 from tickwire.cluster.bus import NatsBus
 from tickwire.cluster.lease_manager import INTERVAL, LeaseManager
 from tickwire.cluster.registration import STANDALONE, WorldTaken
-from tickwire.cluster.room_server import MOST_ROOMS, RoomServer
 from tickwire.cluster.zone_host import ZoneHost
 from tickwire.game.game import Game, schema_of, shared_class
 from tickwire.game.logs import LogThrottle, log
+from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.identity import Identity
-from tickwire.server.endpoint import Endpoint
+from tickwire.net.room_opener import RoomOpener
+from tickwire.net.server_loop import ServerLoop
+from tickwire.net.server_options import ServerOptions
+from tickwire.server.room import RoomContext
+from tickwire.transport.ticket_signing import TicketVerifier
 
+NOT_FOR_A_WORLD = {
+    "via": "a join code leads to one machine, and a player connects to each node that they visit",
+    "identity": "its nodes share one key, which is in its database",
+    "bans": "its nodes share one list of bans, which is in its database",
+}
+NO_TICKETS = "a ticket admits a player to one server once, and a player connects to many nodes"
 _LEAST_INTERVAL = 0.05
 
 
@@ -32,10 +43,11 @@ def lease_manager_for(game: type[Game], database: Database, world: str | None) -
     return LeaseManager(database, world or shared_class(game).__name__, game.zones, reach)
 
 
-class WorldServer(RoomServer):
-    """It runs whichever zones fall to it. With no `broker`, it has to be the only node.
+class WorldServer(ServerLoop):
+    """One node of a world. It runs whichever zones fall to it.
 
-    If such a node was killed moments ago, making this one waits for that one's lease to end.
+    With no `broker` it has to be the only node. If such a node was killed moments ago, making this
+    one waits for that one's lease to end. The other options are those of `Server`.
     """
 
     def __init__(
@@ -46,60 +58,52 @@ class WorldServer(RoomServer):
         *,
         broker: Broker | None = None,
         world: str | None = None,
-        public: bool = False,
-        password: str | None = None,
-        address: str | None = None,
+        **options: Unpack[ServerOptions],
     ) -> None:
-        self._lease_manager = lease_manager = lease_manager_for(game, database, world)
+        for option, why in NOT_FOR_A_WORLD.items():
+            if options.get(option) is not None:
+                raise ValueError(f"{option} is not an option of a world: {why}")
+        self._leases = leases = lease_manager_for(game, database, world)
+        self._opener, self._broker = RoomOpener(game, options.get("record")), broker
         if broker is None:
-            lease_manager.node = STANDALONE + lease_manager.node
-        lease_manager.wait_for_rivals()
-        self._broker = broker
-        self._bus: NatsBus | None = None
-        self._keeper: threading.Thread | None = None
+            leases.node = STANDALONE + leases.node
+        leases.wait_for_rivals()
+        options.setdefault("lan", False)
+        options.update({"identity": Identity(leases.constants.secret), "bans": leases.bans})
+        super().__init__(game, port, options)
         self._woken, self._has_ended = threading.Event(), False
-        identity = Identity(
-            lease_manager.constants.secret
-        )  # so that one invite holds for every node
-        super().__init__(
-            game,
-            port,
-            public=public,
-            password=password,
-            identity=identity,
-            address=address,
-            bans=lease_manager.bans,
-            lan=False,
-        )
-        lease_manager.address, lease_manager.wake = (
-            Address.parse(self.invite).host_and_port,
-            self._woken.set,
-        )
+        leases.address, leases.wake = Address.parse(self.invite).host_and_port, self._woken.set
         try:
-            lease_manager.register()
+            leases.register()
         except BaseException:
-            self._close_sockets()
+            self._release()
             raise
         clock.share_the_interpreter()
         self._keeper = threading.Thread(target=self._keep, name="tickwire leases", daemon=True)
         self._keeper.start()
+        self._resources.callback(self._leave)
 
-    def _open(self, identity: Identity, password: str | None) -> Endpoint:
-        game, lease_manager, entropy = self.game_class, self._lease_manager, secrets.token_bytes
+    def _make_placement(self, context: RoomContext) -> ZoneHost:
+        leases, bus = self._leases, None
         if self._broker:
-            world = identity.key + schema_of(game).fingerprint
-            self._bus = NatsBus(self._broker, world, lease_manager.node)
-        self.zone_host = ZoneHost(game, self._clock, time.time, entropy, lease_manager, self._bus)
-        self._room_hosts = [self.zone_host]
-        return Endpoint(
-            game, entropy, identity.secret, self.bans, password, self._room_hosts, MOST_ROOMS, False
-        )
+            world = Identity(leases.constants.secret).key + schema_of(self.game_class).fingerprint
+            bus = NatsBus(self._broker, world, leases.node)
+            self._resources.callback(bus.close)
+        self.zone_host = ZoneHost(self._opener.open_game, context, leases, bus, time.time)
+        return self.zone_host
+
+    def prepare_games(self, prepare: Callable[[Any], None]) -> None:
+        self._opener.prepare = prepare
+
+    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
+        raise UsageError(f"a world cannot be listed with a backend: {NO_TICKETS}")
 
     def _keep(self) -> None:
+        """Renews the leases and writes the checkpoints, on a thread of its own."""
         log_throttle = LogThrottle()
         while not self._has_ended:
             try:
-                self._lease_manager.step()
+                self._leases.step()
             except WorldTaken as error:  # while this node was frozen, or cut off from the database
                 self.zone_host.failure = error
                 return
@@ -111,31 +115,9 @@ class WorldServer(RoomServer):
             self._woken.wait(INTERVAL - _LEAST_INTERVAL)
             self._woken.clear()
 
-    @property
-    def draining(self) -> bool:
-        return self._lease_manager.draining
-
-    def drain(self) -> None:
-        """Have other nodes take its zones over, unnoticed, and then close."""
-        self._lease_manager.draining = True
-
-    def _advance(self) -> None:
-        super()._advance()
-        if self.zone_host.failure:
-            self.stop()
-
-    def _is_drained(self) -> bool:
-        return self._lease_manager.is_alone or not self._lease_manager.leases
-
-    def _close_sockets(self) -> None:
-        super()._close_sockets()
+    def _leave(self) -> None:
         self._has_ended = True
-        try:
-            if self._keeper:
-                self._woken.set()
-                self._keeper.join()
-                with contextlib.suppress(WorldTaken):
-                    self._lease_manager.leave()
-        finally:
-            if self._bus:
-                self._bus.close()
+        self._woken.set()
+        self._keeper.join()
+        with contextlib.suppress(WorldTaken):
+            self._leases.leave()

@@ -2,14 +2,13 @@
 
 import atexit
 import contextlib
-import os
 import secrets
 import ssl
 import weakref
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, Unpack
 
 from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
@@ -19,20 +18,20 @@ from tickwire.game.game import Game, schema_of
 from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
 from tickwire.net.address import DEFAULT_PORT, Address
-from tickwire.net.bans import Bans
 from tickwire.net.fallback import FallbackTransport
 from tickwire.net.hosting import HostServer, TakeoverHost
 from tickwire.net.identity import Identity
 from tickwire.net.locked import Locked
 from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
 from tickwire.net.server import Server
+from tickwire.net.server_options import ServerOptions
 from tickwire.net.tcp import TcpTransport
 from tickwire.net.udp import UdpTransport
-from tickwire.net.web_options import Web
 from tickwire.server.migration.migrating_host import HOST_LEFT
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.datagram_sockets import DatagramSocket, SocketTransport
 from tickwire.transport.noise import NoiseSuite
+from tickwire.transport.room_names import room_name
 from tickwire.transport.tickets import SignedTicket
 
 G = TypeVar("G", bound=Game)
@@ -105,13 +104,11 @@ def connect(
     """
     _check_start(game)
     identity, wrap = identity or Identity(), _wrapper(link)
-    where, sockets, port = None, None, None
+    where, sockets, port, name = None, None, None, room_name(room or "")
     if via is None:
         where, signed = Address.for_joining(address, password, ticket, room)
         if game.host_migration and not signed and where.scheme in ("tickwire", "udp"):
             sockets = PeerSocket(where, 0, False)
-    elif room is not None:
-        raise ValueError("a join code leads to one match, which has no rooms")
     else:
         signed = None if ticket is None else SignedTicket.parse(ticket)
         sockets = JoinCodeSocket(via, address, identity, tls=tls)
@@ -127,7 +124,9 @@ def connect(
         if game.zones
         else _LockedClient
     )
-    client = _join(kind, game, wrap(_port(where, port, tls)), where, password, identity, signed)
+    client = _join(
+        kind, game, wrap(_port(where, port, tls)), where, password, identity, signed, name
+    )
     if sockets and ballot_socket and isinstance(client, MigratingClient):
         client.prepare(
             ballot_socket,
@@ -162,10 +161,11 @@ def _join(
     password: str | None,
     identity: Identity,
     ticket: SignedTicket | None = None,
+    room: str = "",
 ) -> C:
     suite, (key, room) = (
         NoiseSuite(identity.secret),
-        (where.key, where.room) if where else (None, ""),
+        (where.key, where.room) if where else (None, room),
     )
     client = kind(game, port, secrets.token_bytes, suite, key, password, ticket=ticket, room=room)
     close_at_exit(client)
@@ -199,37 +199,16 @@ def host(
     game: type[G] | G,
     port: int = DEFAULT_PORT,
     *,
-    public: bool = False,
-    via: str | None = None,
-    password: str | None = None,
-    identity: Identity | None = None,
-    address: str | None = None,
-    bans: Bans | str | os.PathLike[str] | None = None,
-    record: str | os.PathLike[str] | None = None,
-    web: Web | None = None,
-    name: str = "",
-    lan: bool = True,
     link: ClientConditioner | None = None,
+    **options: Unpack[ServerOptions],
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""
     _check_start(game)
-    player = Identity()
-    make: Callable[..., Server[G]] = Server
-    if game.host_migration:
-        make = partial(HostServer, host_key=player.key)
-    server = make(
-        game,
-        port,
-        public=public,
-        via=via,
-        password=password,
-        identity=identity,
-        address=address,
-        bans=bans,
-        record=record,
-        web=web,
-        name=name,
-        lan=lan,
+    player, password = Identity(), options.get("password")
+    server: Server[G] = (
+        HostServer(game, port, player.key, **options)
+        if game.host_migration
+        else Server(game, port, **options)
     )
     clock.share_the_interpreter()
     try:

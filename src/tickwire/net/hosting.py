@@ -1,10 +1,9 @@
 """The server in a player's own process: the first host's, or that of one who has taken over."""
 
-import math
 import secrets
-from typing import Any, TypeVar
+from typing import BinaryIO, TypeVar, Unpack
 
-from tickwire.client.migration.election import LAST_MIGRATION_SNAPSHOT_WAIT, BallotSocket
+from tickwire.client.migration.election import BallotSocket
 from tickwire.game.game import Game
 from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
@@ -14,26 +13,20 @@ from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
 from tickwire.net.relay_socket import RelayAddress, RelaySocket
 from tickwire.net.rendezvous import CodeClaim
 from tickwire.net.server import Server
+from tickwire.net.server_options import ServerOptions
 from tickwire.net.udp import UdpTransport
 from tickwire.replication.migration_snapshot import JoinTerms, MigrationSnapshot
-from tickwire.server.migration.migrating_host import HOST_LEFT, HostCore
-from tickwire.server.room import ServerCore
+from tickwire.server.migration.migrating_host import HOST_LEFT, HostMigration
+from tickwire.server.room import Room, RoomContext
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Cause
 from tickwire.transport.ticket_signing import TicketVerifier
 
 G = TypeVar("G", bound=Game)
 
-_GOODBYE_SECONDS = 0.25
-"""Once its last migration snapshot has arrived, a closing host has at least this long to say
-goodbye.
-"""
-
 
 class HostServer(Server[G]):
-    """For a game with `host_migration`. `options` are those of `Server`."""
-
-    _core: HostCore[G]
+    """The server that `tw.host` starts for a game with `host_migration`."""
 
     def __init__(
         self,
@@ -41,38 +34,35 @@ class HostServer(Server[G]):
         port: int,
         host_key: bytes,
         inherited: tuple[MigrationSnapshot, RelaySocket] | None = None,
-        **options: Any,
+        **options: Unpack[ServerOptions],
     ) -> None:
-        self._inherited, self._hand_over_by = inherited, math.inf
-        self._terms = JoinTerms(
-            options["public"], options["lan"], bool(options["password"]), str(options["name"])
-        )
+        """`inherited` is the match to go on with, and the socket at which its guests will call."""
+        self._host_key, self._options = host_key, options
+        self._snapshot: MigrationSnapshot | None = None
+        if inherited:
+            self._snapshot, self._relay_socket = inherited
         super().__init__(game, port, **options)
-        self._core.host_key = host_key
-        self._core.has_code = (lambda at: type(at) is RelayAddress) if self.code else None
 
-    def _open_relay_socket(self, via: str | None, identity: Identity) -> RelaySocket | None:
-        return self._inherited[1] if self._inherited else super()._open_relay_socket(via, identity)
-
-    def _make_core(self, *arguments: Any, **options: Any) -> ServerCore[G]:
-        terms, sockets = self._terms, self._relay_socket.sockets if self._relay_socket else None
-        if isinstance(sockets, JoinCodeSocket) and isinstance(sockets.rendezvous.wanted, CodeClaim):
-            terms = terms._replace(code_secret=sockets.rendezvous.wanted.secret)
-        start = self._inherited[0] if self._inherited else terms
-        return HostCore(*arguments, **options, start=start)
-
-    def _update(self) -> float | None:
+    def _open_room(self, context: RoomContext, record: BinaryIO | None) -> Room:
+        options = self._options
+        terms = JoinTerms(
+            options.get("public", False),
+            options.get("lan", True),
+            self.has_password,
+            options.get("name", ""),
+        )
         sockets = self._relay_socket.sockets if self._relay_socket else None
-        failure = sockets.rendezvous.failure if isinstance(sockets, JoinCodeSocket) else None
-        if failure and failure.cause is Cause.REPLACED and not self._core.hears_anyone:
-            self._core.abdicate()
-        if self._core.is_handing_over:
-            self._hand_over_by = min(
-                self._hand_over_by, self._clock() + LAST_MIGRATION_SNAPSHOT_WAIT
+        rendezvous = sockets.rendezvous if isinstance(sockets, JoinCodeSocket) else None
+        if rendezvous and isinstance(rendezvous.wanted, CodeClaim):
+            terms = terms._replace(code_secret=rendezvous.wanted.secret)
+        self._migration = HostMigration(self.game, context, self._snapshot or terms, record)
+        self._migration.host_key = self._host_key
+        if rendezvous:
+            self._migration.has_code = lambda address: type(address) is RelayAddress
+            self._migration.has_lost_code = lambda: bool(
+                rendezvous.failure and rendezvous.failure.cause is Cause.REPLACED
             )
-            later = max(self._give_up_at, self._clock() + _GOODBYE_SECONDS)
-            self._give_up_at = min(later, self._hand_over_by)
-        return super()._update()
+        return self._migration.room
 
     def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
         raise UsageError(
@@ -81,7 +71,7 @@ class HostServer(Server[G]):
         )
 
     def hand_over(self) -> None:
-        self._core.hands_over = True
+        self._migration.hands_over = True
         self.close(HOST_LEFT)
 
 

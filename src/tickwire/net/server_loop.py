@@ -1,15 +1,16 @@
 """What every kind of server has: its sockets, and a loop on this thread or on one of its own."""
 
+import abc
 import contextlib
 import math
-import os
+import secrets
 import selectors
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from tickwire.game.game import Game
 from tickwire.net import clock
@@ -23,10 +24,16 @@ from tickwire.net.interfaces import own_address
 from tickwire.net.jobs import JobQueue
 from tickwire.net.listen_sockets import open_listen_socket
 from tickwire.net.listening import TCP, UDP, listen
+from tickwire.net.peer_sockets import JoinCodeSocket
 from tickwire.net.relay_socket import RelaySocket
+from tickwire.net.server_options import ServerOptions
 from tickwire.net.tcp_acceptor import TcpAcceptor
 from tickwire.net.web_options import NO_WEBSOCKETS, Web, has_websockets
+from tickwire.server.endpoint import Endpoint
 from tickwire.server.overview import MaybeFuture, Overview
+from tickwire.server.placement import Placement, SingleRoom
+from tickwire.server.room import RoomContext
+from tickwire.server.room_set import RoomSet
 from tickwire.server.server_stats import Occupancy, ServerStats
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.stream_framing import StreamAddress
@@ -40,138 +47,130 @@ _LEAST_READING = 0.004
 _BUSY_CLIENTS = 8
 _NAPS_A_TICK = 8
 _LONGEST_NAP = 0.004
-"""Waking for every datagram would cost a busy server more than the datagrams do, so it naps.
-Clients are told how early their inputs came in eighths of a tick, so it need not read more often.
+"""Clients are told how early their inputs came in eighths of a tick, so a busy server of one game
+need not read more often than that.
 """
+_LEAST_SLEEP = 0.001
 _MOST_WAITING = 8
-"""Datagrams a client that a busy server may put by."""
+"""How many datagrams a busy server may keep for the next tick, for each client that it has."""
 _RESERVATION_POLL = 0.002
 """How often a server that is letting a client go first looks whether it has."""
 
 
-class Core(Protocol):
-    """What is served. It does no I/O: see `ServerCore`."""
+class ServerLoop(abc.ABC):
+    """Runs an `Endpoint` on real sockets and the real clock. It listens as soon as it is made.
 
-    key: bytes
+    Every kind of server is this loop. A subclass only builds the `Placement` that it serves.
+    """
 
-    @property
-    def wake_at(self) -> float: ...
-    @property
-    def clients(self) -> int: ...
-    @property
-    def seated(self) -> set[Any]: ...
-    @property
-    def closed(self) -> bool: ...
-    @property
-    def stats(self) -> ServerStats: ...
-    def occupancy(self) -> Occupancy: ...
-    def overview(self, room: str) -> MaybeFuture[Overview]: ...
-    def kick(self, handle: str, reason: str) -> MaybeFuture[None]: ...
-    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None: ...
-    def handle_datagrams(self, datagrams: Datagrams, now: float) -> None: ...
-    def keep_alive(self, datagrams: Datagrams, now: float) -> None: ...
-    def advance(self, now: float) -> None: ...
-    def poll_datagrams(self) -> Datagrams: ...
-    def close(self, reason: str) -> None: ...
-    def give_up(self, now: float) -> None: ...
+    _relay_socket: RelaySocket | None = None
 
-
-class LinkConditioner(Protocol):
-    """Delays and loses a server's datagrams. Each method returns those that are through."""
-
-    @property
-    def next_time(self) -> float: ...
-    def arrive(self, datagrams: Datagrams, now: float) -> Datagrams: ...
-    def depart(self, datagrams: Datagrams, now: float) -> Datagrams: ...
-
-
-class ServerLoop:
-    """Listens from the moment that it is made. A subclass says what it serves."""
-
-    _lock: contextlib.AbstractContextManager[None] = game_lock
-    """Held during each update, since nearly any part of one may run game code."""
-
-    def __init__(
-        self,
-        game: type[Game],
-        port: int,
-        *,
-        public: bool,
-        password: str | None,
-        identity: Identity | None,
-        address: str | None,
-        bans: Bans | str | os.PathLike[str] | None,
-        web: Web | None,
-        name: str,
-        lan: bool,
-    ) -> None:
-        self.game_class = game
+    def __init__(self, game: type[Game], port: int, options: ServerOptions) -> None:
+        if unknown := options.keys() - ServerOptions.__annotations__.keys():
+            raise TypeError(f"{min(unknown)} is not an option of a server")
+        public, password, web = (
+            options.get("public", False),
+            options.get("password"),
+            options.get("web"),
+        )
+        identity, bans = options.get("identity") or Identity(), options.get("bans")
+        self.game_class, self.has_password = game, bool(password)
         self.bans = bans if isinstance(bans, Bans) else Bans(bans)
         self.tick_watchers: list[Callable[[float, float], None]] = []
-        """With one game, each is told how long a tick and its sending took, and how late."""
-        self.conditioner: LinkConditioner | None = None
+        """Each is told how long every tick and its sending took, and how late it began."""
         self.awaits_matches = False
         """Whether a backend may yet send it players."""
         self.has_open_match = False
         """Whether its backend has a match here that has not ended, even if nobody is connected."""
-        named = Address.parse(address) if address else None
+        self._conditioner = options.get("conditioner")
+        named = Address.parse(address) if (address := options.get("address")) else None
         if web and not has_websockets():
             raise ModuleNotFoundError(NO_WEBSOCKETS, name="websockets")
         http_policy = HttpPolicy(web or Web(), named.host if named else None)
-        timeout = game.connection_timeout
-        self._sockets, listeners = listen(port, public, UDP, TCP)
-        self._beacon: Beacon | None = None
-        self._relay_socket: RelaySocket | None = None
-        self._selector = selectors.DefaultSelector()
-        self._endpoint = open_listen_socket(self._sockets)
-        self._endpoint.watch(self._selector)
-        self._acceptor = TcpAcceptor(listeners, self._selector, http_policy, self._clock, timeout)
+        self._resources = contextlib.ExitStack()
+        """What is closed when the server is, in the reverse of the order in which it was opened."""
+        self._open_sockets(port, public, http_policy)
         try:
-            self._core = self._open(identity or Identity(), password)
+            if (via := options.get("via")) is not None:
+                self._relay_socket = RelaySocket(JoinCodeSocket(via, None, identity))
+            if self._relay_socket:
+                self._resources.callback(self._relay_socket.close)
+            context = RoomContext(self._clock, secrets.token_bytes, self.bans)
+            context.should_yield = game_lock.is_wanted
+            self._placement = self._make_placement(context)
+            self._endpoint = Endpoint(game, context, self._placement, identity.secret, password)
             if self._relay_socket:
                 self._relay_socket.watch(self._selector)
         except BaseException:
-            self._close_sockets()
+            self._release()
             raise
-        self.key, self.has_password = self._core.key, bool(password)
-        self.port: int = self._sockets[0].getsockname()[1]
-        if public and lan:
-            most = self.max_players
+        self.key, self._beacon = self._endpoint.key, None
+        if public and options.get("lan", True):
+            name, most = options.get("name", ""), self.max_players
             self._beacon = Beacon(game, name, self.key, self.port, most, bool(password), False)
+            self._resources.callback(self._beacon.close)
             if self._beacon.endpoint:
                 self._beacon.endpoint.watch(self._selector)
         host = named.host if named else own_address(public)
         outside = Address.parse(address, self.port).port if address else self.port
-        self.invite = str(Address(host, outside, self._core.key))
-        self.local_invite = str(Address("127.0.0.1", self.port, self._core.key))
+        self.invite = str(Address(host, outside, self.key))
+        self.local_invite = str(Address("127.0.0.1", self.port, self.key))
         where = Address(host, outside).host_and_port
         self.url = f"{'https' if http_policy.certificate else 'http'}://{where}/"
-        """Of its page, if it has one and no proxy stands in front."""
+        """The address of its page, if it has one and no proxy stands in front."""
         if not (http_policy.certificate or (web and web.insecure)):
             self.url = f"http://127.0.0.1:{self.port}/"
+        # Nearly any part of an update may run game code, unless workers have all the rooms.
+        runs_games = any(isinstance(host, RoomSet) for host in self._placement.hosts)
+        self._lock = game_lock if runs_games else contextlib.nullcontext()
         self._jobs = JobQueue(self._lock)
         self._advanced_at = -math.inf
-        self._waiting: list[tuple[list[tuple[bytes, Any]], float]] = []
+        self._waiting: list[tuple[Datagrams, float]] = []
         self._reason: str | None = None
-        self._give_up_at = float("inf")
+        self._give_up_at = math.inf
         self._thread: threading.Thread | None = None
         self._running = False
+
+    def _open_sockets(self, port: int, public: bool, http_policy: HttpPolicy) -> None:
+        self._sockets, listeners = listen(port, public, UDP, TCP)
+        self.port: int = self._sockets[0].getsockname()[1]
+        self._udp = open_listen_socket(self._sockets)
+        self._resources.callback(self._udp.close)
+        self._selector = self._resources.enter_context(selectors.DefaultSelector())
+        self._udp.watch(self._selector)
+        timeout = self.game_class.connection_timeout
+        self._acceptor = TcpAcceptor(listeners, self._selector, http_policy, self._clock, timeout)
+        self._resources.callback(self._acceptor.close)
+
+    def _release(self) -> None:
+        self._sockets = []
+        self._resources.close()
+
+    @abc.abstractmethod
+    def _make_placement(self, context: RoomContext) -> Placement: ...
+
+    @abc.abstractmethod
+    def prepare_games(self, prepare: Callable[[Any], None]) -> None:
+        """Have this done to each game that it runs. Call it before the server runs."""
+
+    @property
+    def has_one_game(self) -> bool:
+        return isinstance(self._placement, SingleRoom)
+
+    @property
+    def code(self) -> str | None:
+        """Its join code, with `via`."""
+        sockets = self._relay_socket.sockets if self._relay_socket else None
+        return sockets.code if isinstance(sockets, JoinCodeSocket) else None
 
     @property
     def max_players(self) -> int:
         return self.game_class.max_players
 
-    def _open(self, identity: Identity, password: str | None) -> Core:
-        raise NotImplementedError
-
-    def prepare_games(self, prepare: Callable[[Any], None]) -> None:
-        """Have this done to each game that it runs. Call it before the server runs."""
-        raise NotImplementedError
-
     @property
     def stats(self) -> ServerStats:
         """May be read on any thread."""
-        return self._core.stats
+        return self._endpoint.stats
 
     def update(self) -> float | None:
         """Do what is due, and wait for no socket. Returns the seconds to wait; None once closed.
@@ -202,50 +201,56 @@ class ServerLoop:
         """Serve the connections as far as that runs no game code, while the ticks have to wait."""
         arrived: Datagrams = []
         self._read(self._clock(), lambda batch, _: arrived.extend(batch))
-        self._core.keep_alive(arrived, self._clock())
+        self._endpoint.keep_alive(arrived, self._clock())
         self._send()
 
     def _update(self) -> float | None:
-        self._read(self._core.wake_at, self._core.handle_datagrams)
+        self._read(self._endpoint.wake_at, self._endpoint.handle_datagrams)
         self._jobs.run()  # These go first, since the client with a reservation may wait for one.
         if self._lock is game_lock and game_lock.is_reserved(self._advanced_at):
             self._keep_alive()
             return _RESERVATION_POLL
         if self._beacon:
-            self._beacon.answer(lambda: self._core.occupancy().players)
+            self._beacon.answer(lambda: self._placement.occupancy().players)
+        if self._placement.should_stop(self.awaits_matches):
+            self.stop()
         if self._reason is not None:
-            self.conditioner = None  # or the farewell might never be through
-            self._core.close(self._reason)
+            self._conditioner = None  # With it, the farewell might never get through.
+            self._endpoint.close(self._reason)
             self._give_up_at = min(self._give_up_at, self._clock() + clock.LINGER)
-        self._advance()
+        self._endpoint.advance(self._clock())
+        self._send()
+        for took, late in self._endpoint.take_tick_times():
+            for watcher in self.tick_watchers:
+                watcher(took, late)
         self._advanced_at = clock.now()
-        if self._core.closed or self._clock() > self._give_up_at:
+        if self._endpoint.closed or self._clock() > max(
+            self._give_up_at, self._placement.linger_until
+        ):
             with game_lock.released():  # These may wait for workers, threads and a database.
-                self._core.give_up(self._clock())
+                self._endpoint.give_up(self._clock())
                 self._send()
-                self._close_sockets()
+                self._release()
             self._jobs.close()
             return None
-        due = min(self._core.wake_at, self.conditioner.next_time if self.conditioner else math.inf)
+        due = min(
+            self._endpoint.wake_at, self._conditioner.next_time if self._conditioner else math.inf
+        )
         return max(due - self._clock(), 0.0)
 
-    def _advance(self) -> None:
-        self._core.advance(self._clock())
-        self._send()
-
     def _send(self) -> None:
-        datagrams = self._core.poll_datagrams()
-        if self.conditioner:
-            datagrams = self.conditioner.depart(datagrams, self._clock())
+        datagrams = self._endpoint.poll_datagrams()
+        if self._conditioner:
+            datagrams = self._conditioner.depart(datagrams, self._clock())
         if self._relay_socket:
             datagrams = self._relay_socket.send(datagrams)
         streamed = [each for each in datagrams if type(each[1]) is StreamAddress]
         if streamed:
             datagrams = [each for each in datagrams if type(each[1]) is not StreamAddress]
-        self._endpoint.send(datagrams)
+        self._udp.send(datagrams)
         if self._acceptor:
             self._acceptor.send(streamed)
-            self._acceptor.review(self._core.seated)
+            self._acceptor.review(self._endpoint.seated)
 
     def run(self) -> None:
         """Serve on this thread until `close`, or on the main thread until SIGTERM."""
@@ -280,20 +285,24 @@ class ServerLoop:
         time.sleep(seconds)
 
     def _wait(self, seconds: float) -> None:
-        if self._core.clients > _BUSY_CLIENTS:
-            self._nap(self._clock() + seconds)
-        else:
+        """Waking for every datagram would cost a busy server more than the datagrams do."""
+        if self._endpoint.clients <= _BUSY_CLIENTS:
             self._selector.select(seconds)
+        elif self.has_one_game:
+            self._nap(self._clock() + seconds)
+        else:  # Datagrams cannot be kept for the next tick, since each room has its own.
+            self._sleep(least := min(seconds, _LEAST_SLEEP))
+            self._selector.select(seconds - least)
 
     def _nap(self, until: float) -> None:
         """Datagrams are only timed as they come. Handling them just before the tick means that each
         client's state is fetched into the cache once, and not twice.
         """
         nap = min(1 / self.game_class.tick_rate / _NAPS_A_TICK, _LONGEST_NAP)
-        room = self._core.clients * _MOST_WAITING
+        room = self._endpoint.clients * _MOST_WAITING
         while (left := until - self._clock()) > 0 and room > 0:
             self._sleep(min(left, nap))
-            batch = self._endpoint.receive(room)
+            batch = self._udp.receive(room)
             self._waiting.append((batch, self._clock()))
             room -= len(batch)
             for batch in self._receive_elsewhere(until):
@@ -310,22 +319,34 @@ class ServerLoop:
 
     def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
         """For a `tickwire.backend.Agent`."""
-        self._core.take_tickets(verifier, ping_secret)
+        self._endpoint.take_tickets(verifier, ping_secret)
         if self._beacon:
             self._beacon.silent = verifier.required
 
     def occupancy(self) -> Future[Occupancy]:
-        return self._soon(self._core.occupancy)
+        return self._soon(self._placement.occupancy)
 
     def overview(self, room: str) -> Future[MaybeFuture[Overview]]:
         """For a dashboard, as `kick` is."""
-        return self._soon(lambda: self._core.overview(room))
+        return self._soon(lambda: self._endpoint.overview(room))
 
     def kick(self, handle: str, reason: str) -> Future[MaybeFuture[None]]:
-        return self._soon(lambda: self._core.kick(handle, reason))
+        return self._soon(lambda: self._endpoint.kick(handle, reason))
 
     def _soon(self, function: Callable[[], T]) -> Future[T]:
         return self._jobs.submit(function)
+
+    @property
+    def draining(self) -> bool:
+        return self._placement.draining
+
+    def drain(self) -> None:
+        """Close when that would end nobody's game. Safe wherever `stop` is.
+
+        A server of rooms opens no more, and closes after the last. A node of a world has other
+        nodes take its zones over. A server of one game has nothing to wait for, and closes at once.
+        """
+        self._placement.draining = True
 
     def stop(self, reason: str = "the server has shut down") -> None:
         """Begin to close, and return at once. Safe in a signal handler or on any thread."""
@@ -351,7 +372,7 @@ class ServerLoop:
         """Until the sockets are empty, a tick is `due`, or another thread wants the game lock."""
 
         def take(batch: Datagrams, now: float) -> None:
-            handle(self.conditioner.arrive(batch, now) if self.conditioner else batch, now)
+            handle(self._conditioner.arrive(batch, now) if self._conditioner else batch, now)
 
         least = self._clock() + _LEAST_READING
         deadline = max(due, least)
@@ -360,7 +381,7 @@ class ServerLoop:
             take(batch, arrived)
         busy = True
         while busy and self._clock() < deadline:
-            batch = self._endpoint.receive(_BATCH)
+            batch = self._udp.receive(_BATCH)
             take(batch, self._clock())
             busy = len(batch) >= _BATCH
             for batch in self._receive_elsewhere(deadline):
@@ -369,17 +390,7 @@ class ServerLoop:
             if busy and game_lock.is_wanted():  # A flood must not hold up the host's own frames.
                 deadline = least
 
-    def _receive_elsewhere(self, deadline: float) -> Iterator[list[tuple[bytes, Any]]]:
+    def _receive_elsewhere(self, deadline: float) -> Iterator[Datagrams]:
         if self._relay_socket and (batch := self._relay_socket.receive()):
             yield batch
         yield from self._acceptor.receive(deadline)
-
-    def _close_sockets(self) -> None:
-        self._sockets = []
-        self._acceptor.close()
-        self._selector.close()
-        if self._beacon:
-            self._beacon.close()
-        if self._relay_socket:
-            self._relay_socket.close()
-        self._endpoint.close()

@@ -17,7 +17,8 @@ from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket
 from tickwire.transport.dialer import Dialer
-from tickwire.transport.handshake import ID_BYTES, MOVED, PEER, Entropy
+from tickwire.transport.handshake import ID_BYTES, MOVED, Entropy
+from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.listener import IncomingClient, Listener
 from tickwire.transport.noise import NoiseSuite
 
@@ -68,11 +69,12 @@ class PeerEndpoint:
         self._grace = game.grace_period
         # A player is given up sooner than this, while there is still a connection to say so over.
         timeout = 2 * game.connection_timeout
-        suite, introduction = NoiseSuite(secret), schema.fingerprint + PEER
+        suite = NoiseSuite(secret)
+        introduction = JoinRequest(schema.fingerprint, JoinIntent.PEER).encode()
         self._dialer = partial(Dialer, entropy, suite, introduction, password, timeout=timeout)
         self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
         self.key = self._listener.key
-        self._admission = Admission(schema, PEER, self._seat, bans, guard)
+        self._admission = Admission(schema, self._seat, bans, guard, is_peer=True)
         self._calls: list[PendingDial] = []
         self._parked: list[_WaitingConnection] = []
         """Links that are no part of the match: to lost players, and those that are closing."""

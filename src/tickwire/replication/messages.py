@@ -27,13 +27,14 @@ class MessageType(enum.IntEnum):
     RESULT = 4
     REFUSAL = 5
     PACKED = 6
-    WILL = 7
+    MIGRATION_PLAN = 7
     MIGRATION_SNAPSHOT = 8
     ROUTE = 9
     MIGRATION_SNAPSHOT_PART = 10
     NUMBERED = 11
     RELEASE = 12
     PROGRESS = 13
+    NOT_HOME = 14
 
 
 def begin(topic: MessageType) -> Writer:

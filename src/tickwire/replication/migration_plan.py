@@ -57,7 +57,7 @@ class MigrationPlan(NamedTuple):
         return self._replace(council=council, successor=0)
 
     def encode(self) -> bytes:
-        writer = begin(MessageType.WILL)
+        writer = begin(MessageType.MIGRATION_PLAN)
         numbers = self.host, self.me, self.floor, self.last, self.successor, self.serial
         for number in (*numbers, len(self.council), *self.council):
             writer.natural(number)

@@ -14,6 +14,8 @@ from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Delivery, Message
 from tickwire.transport.connection import Connection
 
+LAST_SNAPSHOT_WAIT = 5.0
+"""How long a closing host tries to send its last snapshot, and a backup host waits for it."""
 MAX_MIGRATION_SNAPSHOT_BYTES = 256 << 20
 _PART_BYTES = 4 << 20
 _MOST_IN_FLIGHT = 4

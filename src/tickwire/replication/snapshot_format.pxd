@@ -8,7 +8,7 @@ from tickwire.codec.versions cimport Versions
 cdef i64 _MAX_ALIAS, _MAX_TICK, _FIRST_FORESEEN, _FIRST_PREDICTABLE, _NO_MODEL
 cdef dict _NO_LARGE_VALUES
 cdef int _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE, _FORESEEN
-cdef int _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS
+cdef int _STANDBY, _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS
 cdef int _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES
 
 
@@ -17,7 +17,7 @@ cdef class SnapshotHeader:
     cdef public i64 tick, model_tick, player, own_effects, slipped, report_tick, report_slack
     cdef public i64 settled
     cdef public u64 own_seed, shared_seed
-    cdef public bint keep
+    cdef public bint keep, is_standby
 
 
 @cython.final

@@ -33,9 +33,9 @@ _NO_LARGE_VALUES: dict[int, bytes] = {}
 
 # Model slots: single bits, then numbers.
 _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE = range(7)
-_SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS, _FORESEEN = range(7, 15)
+_SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS, _FORESEEN, _STANDBY = range(7, 16)
 _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES = range(
-    15, 15 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
+    16, 16 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
 )
 
 
@@ -53,6 +53,8 @@ class SnapshotHeader:
         """How many effects of its own the client has been sent, or 0 if that is not news."""
         self.slipped = 0
         """All the ticks that the server has skipped after stalls, or 0 if that is not news."""
+        self.is_standby = False
+        """Whether it is from a zone that is not the player's home on this tick."""
         self.report_tick = 0
         self.report_slack = 0
         """How early that tick's input came, in eighths of a tick. No report if the tick is 0."""
@@ -137,6 +139,7 @@ class SnapshotPacket:
         self._count = self._age = self._first_gap = self._second_gap = 0
         if coder.bit(_SLIPPED, header.slipped > 0):
             header.slipped = coder.plain(header.slipped)
+        header.is_standby = coder.bit(_STANDBY, header.is_standby) != 0
         if coder.bit(_EFFECTS, header.own_effects > 0):
             header.own_effects = coder.plain(header.own_effects)
         if coder.bit(_REPORTED, header.report_tick > 0):

@@ -12,9 +12,8 @@ from tickwire.replication.messages import MessageType, begin
 from tickwire.server.ban_list import BanList
 from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.handshake import FOLLOWER, PEER, TICKET
+from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.listener import IncomingClient
-from tickwire.transport.room_names import read_room
 from tickwire.transport.ticket_signing import TicketVerifier
 
 T = TypeVar("T")
@@ -24,70 +23,63 @@ _IS_A_SERVER = "that address is a server: use tw.connect"
 
 
 class Admission(Generic[T]):
+    """Checks a client's password, bans, game version and ticket, and then has it seated."""
+
     def __init__(
         self,
         schema: Schema,
-        role: bytes,
         seat: Callable[[IncomingClient], T],
         bans: BanList,
         guard: ErrorGuard,
+        *,
+        is_peer: bool = False,
     ) -> None:
-        """`role` is what must follow the fingerprint. `seat` may raise `Disconnected`."""
+        """`seat` raises `Disconnected` if there is no place for the client."""
         self.refusals: Counter[Cause] = Counter()
         self.verifier: TicketVerifier | None = None
-        self.has_rooms = False
-        self._schema = schema
-        self._role, self._seat = role, seat
-        self._bans = bans
-        self._guard = guard
+        self._schema, self._seat, self._is_peer = schema, seat, is_peer
+        self._bans, self._guard = bans, guard
         self._log_throttle = LogThrottle()
 
-    def admit(self, arrival: IncomingClient) -> T | None:
+    def admit(self, client: IncomingClient) -> T | None:
+        """Returns what `seat` did, or None if the client's connection is being closed instead."""
         try:
-            self._vet(arrival)
-            return (
-                self._seat_by_ticket(arrival, self.verifier)
-                if self.verifier
-                else self._seat(arrival)
-            )
-        except Disconnected as refusal:
-            arrival.connection.close(refusal.cause, refusal.reason)
-            self.refusals[refusal.cause] += 1
-            if (again := self._log_throttle.suffix(refusal.cause, self._guard.now)) is not None:
-                log.info("refused %s: %s%s", arrival.address[0], refusal.reason, again)
+            self._check(client)
+            claims = self.verifier.check(client.request.ticket) if self.verifier else None
+            client.ticket = claims.ticket if claims else None
+            seated = self._seat(client)
+        except Disconnected as why:
+            self.refuse(client, why)
             return None
+        if self.verifier and claims:  # A client that found no seat keeps its ticket.
+            self.verifier.spend(claims)
+        return seated
 
-    def _seat_by_ticket(self, arrival: IncomingClient, verifier: TicketVerifier) -> T:
-        """One who finds no seat keeps their ticket."""
-        shown = arrival.introduction[FINGERPRINT_BYTES:]
-        claims = verifier.check(b"" if shown.startswith(FOLLOWER) else shown.removeprefix(TICKET))
-        arrival.ticket = claims.ticket if claims else None
-        seat = self._seat(arrival)
-        if claims:
-            verifier.spend(claims)
-        return seat
+    def refuse(self, client: IncomingClient, why: Disconnected) -> None:
+        client.connection.close(why.cause, why.reason, why.redirect)
+        if why.cause is not Cause.REDIRECTED:
+            self.refusals[why.cause] += 1
+            if (again := self._log_throttle.suffix(why.cause, self._guard.now)) is not None:
+                log.info("refused %s: %s%s", client.address[0], why.reason, again)
 
-    def _vet(self, arrival: IncomingClient) -> None:
-        if arrival.refusal:
-            raise Disconnected(Cause.PASSWORD, arrival.refusal)
+    def _check(self, client: IncomingClient) -> None:
+        if client.refusal:
+            raise Disconnected(Cause.PASSWORD, client.refusal)
         try:
-            notice = self._bans.notice(arrival.key, arrival.address[0])
+            notice = self._bans.notice(client.key, client.address[0])
         except (OSError, ValueError) as error:
             self._guard.report(error, "looking for a ban")
             raise Disconnected(Cause.CLOSED, "the server cannot read its bans; try again") from None
         if notice:
             raise Disconnected(Cause.BANNED, notice)
-        if arrival.introduction[:FINGERPRINT_BYTES] != self._schema.fingerprint:
+        if client.introduction[:FINGERPRINT_BYTES] != self._schema.fingerprint:
             writer = begin(MessageType.DESCRIPTION)
             writer.raw(self._schema.encoded)
-            arrival.connection.send(writer.finish(), Delivery.ORDERED)
+            client.connection.send(writer.finish(), Delivery.ORDERED)
             raise Disconnected(Cause.VERSION, "the two ends have different versions of the game")
         try:
-            arrival.room, rest = read_room(arrival.introduction[FINGERPRINT_BYTES:])
+            client.request = JoinRequest.decode(client.introduction)
         except Malformed as error:
             raise Disconnected(Cause.PROTOCOL, str(error)) from None
-        arrival.introduction = self._schema.fingerprint + rest
-        if arrival.room and not (self.has_rooms or self._role):
-            raise Disconnected(Cause.VERSION, "this server has no rooms; it needs --rooms")
-        if (rest == PEER) != (self._role == PEER):
-            raise Disconnected(Cause.VERSION, IS_A_PEER if self._role else _IS_A_SERVER)
+        if (client.request.intent is JoinIntent.PEER) != self._is_peer:
+            raise Disconnected(Cause.VERSION, IS_A_PEER if self._is_peer else _IS_A_SERVER)

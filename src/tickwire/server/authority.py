@@ -98,8 +98,12 @@ class Authority(Role):
         self.begin_tick(self.tick + 1)
         self.seats.dismiss_all(farewell, unseat=is_over)
         self._end_tick(slipped, last=True)
+        self.stop_recording(farewell.reason)
+
+    def stop_recording(self, reason: str) -> None:
         if self._recorder:
-            self._recorder.replay_file.end(farewell.reason)
+            self._recorder.replay_file.end(reason)
+            self._recorder = None
 
     def _simulated(self, method: str) -> list[Any]:
         entities, elsewhere = self.store.having(method), self._fixes.courses

@@ -9,30 +9,34 @@ from tickwire.transport.connection cimport Connection, PacketContents
 cdef i64 _IP_AND_UDP_BYTES
 
 
+@cython.locals(batches=dict, each=tuple)
+cpdef dict by_owner(list datagrams, dict owners)
+
+
 @cython.final
 cdef class RemoteClient:
     cdef readonly Connection connection
     cdef readonly Session session
     cdef readonly TokenBucket token_bucket
     cdef readonly object address, hold
-    cdef double moved_at, vetted_at
+    cdef double moved_at, ban_checked_at
 
 
 @cython.final
 cdef class ConnectionTable:
-    cdef readonly dict by_id
+    cdef readonly dict by_id, ended
     cdef public list datagrams
     cdef public double origin, next_tick
     cdef readonly bint has_backlog
     cdef readonly i64 bytes_in, bytes_out, datagrams_in, datagrams_out, junk
     cdef double _tick_rate
-    cdef object _cookies, _resets, _find_ban
-    @cython.locals(peer=RemoteClient)
+    cdef object _cookies, _find_ban
+    @cython.locals(client=RemoteClient)
     cpdef list handle(self, list datagrams, double now)
     @cython.locals(received=PacketContents, time=double)
-    cdef _deliver(self, RemoteClient peer, bytes datagram, address, double now)
-    cdef _follow(self, RemoteClient peer, PacketContents received, address, double now)
-    cdef _vet(self, RemoteClient peer, host)
-    cpdef release(self, RemoteClient peer, double now)
-    @cython.locals(peer=RemoteClient)
+    cdef _deliver(self, RemoteClient client, bytes datagram, address, double now)
+    cdef _follow(self, RemoteClient client, PacketContents received, address, double now)
+    cdef _check_bans(self, RemoteClient client, host)
+    cpdef release(self, RemoteClient client, double now)
+    @cython.locals(client=RemoteClient)
     cpdef poll(self, double now)

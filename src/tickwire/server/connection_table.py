@@ -14,20 +14,30 @@ from tickwire.transport import packets
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.cookies import Cookies
+from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.packets import IP_AND_UDP_BYTES
-from tickwire.transport.resets import ResetSender
 from tickwire.transport.token_bucket import TokenBucket
 
 _RATE, _BURST = 5000, 131_072
-"""Of packets and the frames in them, from one client, besides what the rate of its calls needs."""
+"""The limit on one client's packets and frames a second, besides those that its calls need."""
 _IP_AND_UDP_BYTES = IP_AND_UDP_BYTES
-_VET_INTERVAL = 0.25
+_BAN_CHECK_INTERVAL = 0.25
 """Looking for a ban may read a file, so one client cannot have it done more often than this."""
 _NO_HOST = "::1"
 """Loopback cannot be banned, so with this address only a ban on the key is found."""
 
 
+def by_owner(datagrams: Datagrams, owners: dict[int, Any]) -> dict[Any, Datagrams]:
+    """Sort datagrams by the owners of their connection ids. The rest are under None."""
+    batches: dict[Any, Datagrams] = {None: []}
+    for each in datagrams:
+        batches.setdefault(owners.get(packets.connection_id(each[0]) or 0), []).append(each)
+    return batches
+
+
 class RemoteClient:
+    """One connection to a server, with the address that it is sent to and its limit on packets."""
+
     def __init__(
         self,
         connection: Connection,
@@ -38,130 +48,137 @@ class RemoteClient:
     ) -> None:
         self.connection = connection
         self.address = address
-        """The last at which it has shown that it can be reached."""
+        """The latest address at which the client has shown that it can be reached."""
         self.token_bucket = TokenBucket(_RATE + 2 * rpc_rate, _BURST + 20 * rpc_rate)
         self.session = session
-        """None while a refusal is being delivered."""
+        """None for a client that has no seat, and is only being told why."""
         self.hold = hold
-        """Only with `even_latency`."""
-        self.moved_at = self.vetted_at = -math.inf
+        """The delay that `even_latency` adds to this client, if the game asks for that."""
+        self.moved_at = self.ban_checked_at = -math.inf
         """When the bans were last searched because it moved, and because it was coming back."""
 
 
 class ConnectionTable:
+    """Passes each datagram to its connection and session, and collects what they send."""
+
     def __init__(
         self,
         tick_rate: float,
         cookies: Cookies,
-        resets: ResetSender | None = None,
         find_ban: Callable[[bytes, str], str | None] | None = None,
     ) -> None:
-        """The last two are for connections that have sessions, and not only refusals."""
+        """`find_ban` is asked about a player who moves to another address, or comes back."""
         self.by_id: dict[int, RemoteClient] = {}
-        self.datagrams: list[tuple[bytes, Any]] = []
-        """To be sent."""
+        self.datagrams: Datagrams = []
+        """Those that are waiting to be sent."""
+        self.ended: dict[int, bytes] = {}
+        """The ids of the sessions' connections that have closed, each with its final packet."""
         self.origin = 0.0
-        """When tick 0 was, if no ticks had been given up."""
+        """When tick 0 would have been, if the ticks since then had come at their proper rate."""
         self.next_tick = 1
         self.has_backlog = False
         self.bytes_in = self.bytes_out = self.datagrams_in = self.datagrams_out = self.junk = 0
         self._tick_rate = tick_rate
-        self._cookies, self._resets, self._find_ban = cookies, resets, find_ban
+        self._cookies, self._find_ban = cookies, find_ban
 
-    def handle(self, datagrams: list[tuple[bytes, Any]], now: float) -> list[tuple[bytes, Any]]:
+    def handle(self, datagrams: Datagrams, now: float) -> Datagrams:
         """Returns those that are not for a connection."""
         others = []
         self.datagrams_in += len(datagrams)
         for datagram, address in datagrams:
             self.bytes_in += len(datagram) + _IP_AND_UDP_BYTES
             id = packets.connection_id(datagram)
-            peer = self.by_id.get(id or 0)
-            if peer is None:
+            client = self.by_id.get(id or 0)
+            if client is None:
                 others.append((datagram, address))
-            elif not (peer.hold is None or peer.connection.is_authentic(datagram)):
+            elif not (client.hold is None or client.connection.is_authentic(datagram)):
                 self.junk += 1
-            elif peer.hold is None:
-                self._deliver(peer, datagram, address, now)
+            elif client.hold is None:
+                self._deliver(client, datagram, address, now)
             else:
-                peer.hold.incoming.add(datagram, address, peer.hold.until(now))
-                self.release(peer, now)
+                client.hold.incoming.add(datagram, address, client.hold.until(now))
+                self.release(client, now)
         return others
 
-    def _deliver(self, peer: RemoteClient, datagram: bytes, address: Any, now: float) -> None:
-        if peer.token_bucket.left(now) < 1:
+    def _deliver(self, client: RemoteClient, datagram: bytes, address: Any, now: float) -> None:
+        if client.token_bucket.left(now) < 1:
             return
-        received = peer.connection.handle_packet(datagram, now)
+        received = client.connection.handle_packet(datagram, now)
         if received is None:
             self.junk += 1
             return
-        peer.token_bucket.spend(1 + received.frames)
-        if peer.token_bucket.left(now) < 1 and peer.session is not None:
-            violation_log = violations_of(peer.session.player)
+        client.token_bucket.spend(1 + received.frames)
+        if client.token_bucket.left(now) < 1 and client.session is not None:
+            violation_log = violations_of(client.session.player)
             violation_log.note(
-                Offence.RATE, "refused", "too many packets", limit=peer.token_bucket.rate
+                Offence.RATE, "refused", "too many packets", limit=client.token_bucket.rate
             )
-        if received.newest and address != peer.address:
-            self._follow(peer, received, address, now)
-        if peer.connection.dropped and now - peer.vetted_at >= _VET_INTERVAL:
-            peer.vetted_at = now
-            self._vet(peer, address[0] if address == peer.address else _NO_HOST)
-        if peer.session is not None:
+        if received.newest and address != client.address:
+            self._follow(client, received, address, now)
+        if client.connection.dropped and now - client.ban_checked_at >= _BAN_CHECK_INTERVAL:
+            client.ban_checked_at = now
+            self._check_bans(client, address[0] if address == client.address else _NO_HOST)
+        if client.session is not None:
             time = (now - self.origin) * self._tick_rate
-            peer.session.handle(received, min(time, self.next_tick))
+            client.session.handle(received, min(time, self.next_tick))
 
     def _follow(
-        self, peer: RemoteClient, received: PacketContents, address: Any, now: float
+        self, client: RemoteClient, received: PacketContents, address: Any, now: float
     ) -> None:
-        if challenge := self._cookies.challenge(peer.connection.id, received.cookie, address, now):
+        if challenge := self._cookies.challenge(
+            client.connection.id, received.cookie, address, now
+        ):
             self.datagrams.append((challenge, address))
-        elif now - peer.moved_at >= _VET_INTERVAL:  # If not, its next packet is challenged again.
-            peer.address, peer.moved_at = address, now
-            if peer.session is not None:
-                peer.session.player.address = address[0]
-            self._vet(peer, address[0])
+        elif (
+            now - client.moved_at >= _BAN_CHECK_INTERVAL
+        ):  # If not, its next packet is challenged again.
+            client.address, client.moved_at = address, now
+            if client.session is not None:
+                client.session.player.address = address[0]
+            self._check_bans(client, address[0])
 
-    def _vet(self, peer: RemoteClient, host: str) -> None:
+    def _check_bans(self, client: RemoteClient, host: str) -> None:
         """End the connection if its player's key or this host is banned."""
-        if peer.session is None or peer.connection.ending is not None or self._find_ban is None:
+        if client.session is None or client.connection.ending is not None or self._find_ban is None:
             return
-        if notice := self._find_ban(peer.session.player.key or b"", host):
-            peer.connection.abort(Cause.BANNED, notice)
+        if notice := self._find_ban(client.session.player.key or b"", host):
+            client.connection.abort(Cause.BANNED, notice)
 
     def expel(self, key: bytes, host: str, notice: str) -> None:
         """For a ban that `find_ban` could find only later, by asking another process."""
-        for peer in self.by_id.values():
-            is_there = host in (_NO_HOST, peer.address[0])
-            if is_there and peer.session is not None and peer.session.player.key == key:
-                peer.connection.abort(Cause.BANNED, notice)
+        for client in self.by_id.values():
+            is_there = host in (_NO_HOST, client.address[0])
+            if is_there and client.session is not None and client.session.player.key == key:
+                client.connection.abort(Cause.BANNED, notice)
 
-    def take_datagrams(self) -> list[tuple[bytes, Any]]:
+    def take_datagrams(self) -> Datagrams:
         datagrams, self.datagrams = self.datagrams, []
         self.datagrams_out += len(datagrams)
         for datagram, _ in datagrams:
             self.bytes_out += len(datagram) + _IP_AND_UDP_BYTES
         return datagrams
 
-    def release(self, peer: RemoteClient, now: float) -> None:
+    def release(self, client: RemoteClient, now: float) -> None:
         """Pass on what has been held for long enough."""
-        assert peer.hold is not None
-        for datagram, address in peer.hold.incoming.release(now):
-            self._deliver(peer, datagram, address, now)
-        self.datagrams += peer.hold.outgoing.release(now)
+        assert client.hold is not None
+        for datagram, address in client.hold.incoming.release(now):
+            self._deliver(client, datagram, address, now)
+        self.datagrams += client.hold.outgoing.release(now)
 
     def poll(self, now: float) -> None:
         closed, self.has_backlog = [], False
-        for peer in self.by_id.values():
-            for datagram in peer.connection.poll_packets(now):
-                if peer.hold is None:
-                    self.datagrams.append((datagram, peer.address))
+        for client in self.by_id.values():
+            for datagram in client.connection.poll_packets(now):
+                if client.hold is None:
+                    self.datagrams.append((datagram, client.address))
                 else:
-                    peer.hold.outgoing.add(datagram, peer.address, peer.hold.until(now))
-            if peer.hold is not None:
-                self.release(peer, math.inf if peer.connection.closed else now)
-            self.has_backlog |= peer.connection.backlog > 0
-            if peer.connection.closed:
-                closed.append(peer.connection.id)
+                    client.hold.outgoing.add(datagram, client.address, client.hold.until(now))
+            if client.hold is not None:
+                self.release(client, math.inf if client.connection.closed else now)
+            self.has_backlog |= client.connection.backlog > 0
+            if client.connection.closed:
+                closed.append(client.connection.id)
         for id in closed:
-            peer = self.by_id.pop(id)
-            if peer.session is not None and self._resets is not None:
-                self._resets.remember(id, peer.connection.final_packet(now))
+            client = self.by_id.pop(id)
+            if client.session is not None:
+                self.ended[id] = client.connection.final_packet(now)

@@ -1,293 +1,175 @@
-"""The one door of a server with rooms.
+"""The front of every server: datagrams and the time go in, and datagrams come out.
 
-It does every handshake, and checks every password, ban and ticket. A connection is then its
-room's, in whichever room set that is, and reception only passes its datagrams on by their id.
+An endpoint does each handshake, and checks each password, ban and ticket. Its `Placement` then puts
+the client in a room. From then on the endpoint passes that connection's datagrams to the room's
+host by their id, without opening them. It does no I/O, so real sockets and the simulator both
+drive it.
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from dataclasses import replace
+from typing import Any
 
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
 from tickwire.server.admission import Admission
-from tickwire.server.ban_list import BanList
-from tickwire.server.overview import (
-    STALE_SUMMARY,
-    KickUnconfirmed,
-    MaybeFuture,
-    NoSuchPlayer,
-    Overview,
-)
-from tickwire.server.room import MOST_POSTPONED
-from tickwire.server.room_set import RefusedConnections, RoomId, total
-from tickwire.server.server_stats import Occupancy, ServerStats
-from tickwire.transport import packets
-from tickwire.transport.closing import Cause, Disconnected
+from tickwire.server.connection_table import ConnectionTable, RemoteClient, by_owner
+from tickwire.server.overview import MaybeFuture, Overview
+from tickwire.server.placement import Placement, SingleRoom
+from tickwire.server.room import RoomContext, TickTime, traffic_of
+from tickwire.server.room_host import RoomHost, kick_from, overview_of
+from tickwire.server.server_stats import ServerStats, total
 from tickwire.transport.datagram_sockets import Datagrams
-from tickwire.transport.handshake import Entropy
 from tickwire.transport.listener import IncomingClient, Listener
-from tickwire.transport.origins import LOOPBACK, origin_of
 from tickwire.transport.ticket_signing import TicketVerifier
 
-ROOMS_AN_ADDRESS = 16
-_LOAD_OF_A_NEW_ROOM = 0.02
-_FULL_LOAD, _TELLING_LOAD = 0.8, 0.3
-"""Under the latter, too little is known to say how many rooms would make the former."""
 _IDLE_INTERVAL = 0.02
-
-
-class RoomHost(Protocol):
-    """A `RoomSet`, in this process or in a worker."""
-
-    @property
-    def load(self) -> float: ...
-    @property
-    def wake_at(self) -> float: ...
-    @property
-    def seated(self) -> set[Any]: ...
-    @property
-    def closed(self) -> bool: ...
-    @property
-    def stats(self) -> ServerStats: ...
-    def overview(self, room: str) -> MaybeFuture[Overview]: ...
-    def kick(self, handle: str, reason: str) -> MaybeFuture[None]: ...
-    def take_ended(self) -> dict[int, bytes]: ...
-    def admit(self, id: RoomId, arrival: IncomingClient) -> None: ...
-    def handle_datagrams(self, datagrams: Datagrams, now: float) -> None: ...
-    def keep_alive(self, datagrams: Datagrams, now: float) -> None: ...
-    def advance(self, now: float) -> None: ...
-    def poll_datagrams(self) -> Datagrams: ...
-    def close(self, reason: str) -> None: ...
-    def give_up(self, now: float) -> None: ...
-
-
-@dataclass(eq=False)
-class _Placement:
-    id: RoomId
-    room_host: RoomHost
-    opener: str
-    connections: int = 0
-
-
-def _any_kick(kicks: list[Future[None]]) -> Future[None]:
-    """Succeeds as soon as one does. They have left only if every worker says so."""
-    outcome: Future[None] = Future()
-
-    def finish(_: object) -> None:
-        if outcome.done():
-            return
-        errors = [kick.exception() for kick in kicks if kick.done()]
-        if None in errors:
-            outcome.set_result(None)
-        elif len(errors) == len(kicks):
-            order = KickUnconfirmed, TimeoutError, NoSuchPlayer
-            outcome.set_exception(next(e for kind in order for e in errors if isinstance(e, kind)))
-
-    for kick in kicks:
-        kick.add_done_callback(finish)
-    return outcome
+"""How often an endpoint wakes when none of its rooms is in this process."""
+_REFUSAL_INTERVAL = 0.05
+_MOST_POSTPONED = 4096
 
 
 class Endpoint:
+    """Admits clients, and routes their datagrams to the rooms that its `placement` chooses."""
+
     def __init__(
         self,
         game: type[Game],
-        entropy: Entropy,
+        context: RoomContext,
+        placement: Placement,
         secret: bytes,
-        bans: BanList,
-        password: str | None,
-        room_hosts: Sequence[RoomHost],
-        max_rooms: int,
-        players_open_rooms: bool = True,
+        password: str | None = None,
     ) -> None:
-        self.draining, self._players_open_rooms = False, players_open_rooms
-        self._game, self._room_hosts, self._max_rooms = game, room_hosts, max_rooms
-        self._listener = Listener(
-            entropy, secret, password, game.connection_timeout, self._is_in_use
-        )
+        self.placement, self._hosts = placement, placement.hosts
+        timeout = game.connection_timeout
+        self._listener = Listener(context.entropy, secret, password, timeout, self._is_in_use)
         self.key = self._listener.key
-        self._guard, self._refused = ErrorGuard(None), RefusedConnections(entropy)
-        self._admission = Admission(schema_of(game), b"", self._book, bans, self._guard)
-        self._admission.has_rooms = True
-        self._rooms: dict[RoomId, _Placement] = {}
-        self._by_connection: dict[int, _Placement] = {}
-        self._closing, self._now = False, -math.inf
+        self._guard = ErrorGuard(context.on_error)
+        self._admission = Admission(schema_of(game), placement.place, context.bans, self._guard)
+        self._host_of: dict[int, RoomHost] = {}
+        """By connection id."""
+        self._unseated = ConnectionTable(1, context.cookies)
+        """The clients that have been refused or redirected, until they have heard so."""
+        self._now = self._unseated_due = context.clock()
         self._postponed: Datagrams = []
+        """Handshakes that came while no game code could run."""
 
     @property
     def wake_at(self) -> float:
-        soonest = min(room_host.wake_at for room_host in self._room_hosts)
-        return min(soonest, self._refused.wake_at, self._now + _IDLE_INTERVAL)
+        """When `advance` next has something to do."""
+        soonest = min([host.wake_at for host in self._hosts])
+        soonest = self._now + _IDLE_INTERVAL if soonest == math.inf else soonest
+        return min(soonest, self._unseated_due) if self._unseated.by_id else soonest
 
     @property
     def clients(self) -> int:
-        return len(self._by_connection)
+        return len(self._host_of)
 
     @property
     def seated(self) -> set[Any]:
-        return set().union(*(room_host.seated for room_host in self._room_hosts))
+        """The addresses of the clients that are in rooms."""
+        return set().union(*(host.seated for host in self._hosts))
 
     @property
     def closed(self) -> bool:
-        return self._closing and all(room_host.closed for room_host in self._room_hosts)
+        return not self.placement.is_open and all(host.closed for host in self._hosts)
 
     @property
     def stats(self) -> ServerStats:
-        stats, listener = total([room_host.stats for room_host in self._room_hosts]), self._listener
-        return replace(
-            stats,
-            junk=stats.junk + listener.junk + self._refused.peers.junk,
-            handshakes=listener.exchanges,
-            handshakes_throttled=listener.throttled,
-            refusals=dict(Counter(stats.refusals) + Counter(dict(self._admission.refusals))),
+        """May be read on any thread."""
+        own = replace(
+            traffic_of(self._unseated),
+            junk=self._unseated.junk + self._listener.junk,
+            handshakes=self._listener.exchanges,
+            handshakes_throttled=self._listener.throttled,
+            refusals=dict(self._admission.refusals),
         )
+        return total([own, *(host.stats for host in self._hosts)])
 
-    def occupancy(self) -> Occupancy:
-        matches = sorted(id.name for id in self._rooms if id.is_match)
-        most = self._max_rooms
-        if (
-            load := sum(room_host.load for room_host in self._room_hosts) / len(self._room_hosts)
-        ) > _TELLING_LOAD:
-            most = min(most, int(len(self._rooms) * _FULL_LOAD / load))
-        capacity = 0 if self.draining else max(most - len(self._rooms) + len(matches), 0)
-        return Occupancy(self.clients, matches, capacity)
-
-    def overview(self, room: str) -> MaybeFuture[Overview]:
-        parts = {room_host: room_host.overview(room) for room_host in self._room_hosts}
-        awaited = [part for part in parts.values() if isinstance(part, Future)]
-        if not awaited:
-            return self._merge(room, parts)
-        whole: Future[Overview] = Future()
-
-        def finish(_: object) -> None:
-            if all(part.done() for part in awaited) and not whole.done():
-                whole.set_result(self._merge(room, parts))
-
-        for part in awaited:
-            part.add_done_callback(finish)
-        return whole
-
-    def _merge(self, room: str, parts: dict[RoomHost, MaybeFuture[Overview]]) -> Overview:
-        """The rooms of a worker that did not answer are listed as stale."""
-        rooms, details = dict[str, dict[str, Any]](), None
-        for room_host, answer in parts.items():
-            try:
-                part = answer.result() if isinstance(answer, Future) else answer
-            except TimeoutError:
-                keys = [id.key for id, each in self._rooms.items() if each.room_host is room_host]
-                part = Overview(dict.fromkeys(keys, STALE_SUMMARY))
-            rooms, details = rooms | part.rooms, details or part.details
-        return Overview(rooms, room, details)
-
-    def kick(self, handle: str, reason: str) -> MaybeFuture[None]:
-        """The handle alone names the player, so every worker that has rooms is asked."""
-        if len(self._room_hosts) == 1:  # as with zones, which need no booking
-            return self._room_hosts[0].kick(handle, reason)
-        kicks = [
-            room_host.kick(handle, reason)
-            for room_host in {each.room_host for each in self._rooms.values()}
-        ]
-        if not kicks:
-            raise NoSuchPlayer
-        return _any_kick([kick for kick in kicks if isinstance(kick, Future)])
-
-    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
-        self._admission.verifier, self._listener.ping_secret, verifier.one_match = (
-            verifier,
-            ping_secret,
-            False,
-        )
-
-    def _is_in_use(self, id: int) -> bool:
-        return id in self._by_connection or id in self._refused.peers.by_id
-
-    def _by_room_host(self, datagrams: Datagrams) -> defaultdict[RoomHost | None, Datagrams]:
-        batches: defaultdict[RoomHost | None, Datagrams] = defaultdict(list)
-        for each in datagrams:
-            placement = self._by_connection.get(packets.connection_id(each[0]) or 0)
-            batches[placement.room_host if placement else None].append(each)
-        return batches
-
-    def keep_alive(self, datagrams: Datagrams, now: float) -> None:
-        """As `ServerCore.keep_alive`."""
-        batches = self._by_room_host(datagrams)
-        self._postponed = (self._postponed + batches[None])[-MOST_POSTPONED:]
-        for room_host in self._room_hosts:
-            room_host.keep_alive(batches[room_host], now)
+    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes = b"") -> None:
+        verifier.one_match = isinstance(self.placement, SingleRoom)
+        self._admission.verifier, self._listener.ping_secret = verifier, ping_secret
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
-        postponed, self._postponed = self._postponed, []
-        for room_host, batch in self._by_room_host(postponed + datagrams).items():
-            if room_host:
-                room_host.handle_datagrams(batch, now)
-                continue
-            for datagram, address in self._refused.peers.handle(batch, now):
-                if not self._closing and (
-                    new := self._listener.handle_packet(datagram, address, now)
-                ):
-                    self._admit(new)
+        """Each is paired with the address that it came from."""
+        self._guard.now, postponed, self._postponed = now, self._postponed, []
+        self._shake_hands(postponed, now)
+        for host, batch in by_owner(datagrams, self._host_of).items():
+            if host:
+                host.handle_datagrams(batch, now)
+            elif batch:
+                self._shake_hands(self._unseated.handle(batch, now), now)
 
-    def _admit(self, arrival: IncomingClient) -> None:
-        if (placement := self._admission.admit(arrival)) is None:
-            self._refused.keep(arrival)
-            return
-        placement.connections += 1
-        self._by_connection[arrival.connection.id] = self._rooms[placement.id] = placement
-        arrival.room = None
-        placement.room_host.admit(placement.id, arrival)
+    def keep_alive(self, datagrams: Datagrams, now: float) -> None:
+        """Call this in place of `handle_datagrams` and `advance` while no game code may run.
 
-    def _book(self, arrival: IncomingClient) -> _Placement:
-        match = arrival.ticket.match if arrival.ticket else None
-        id = RoomId(match or arrival.room or "", match is not None)
-        if id in self._rooms:
-            return self._rooms[id]
-        if not self._players_open_rooms:
-            return _Placement(id, self._room_hosts[0], LOOPBACK)
-        opener = LOOPBACK if match else origin_of(arrival.address[0])
-        if self.draining and not match:  # which was placed here before the draining began
-            raise Disconnected(Cause.CLOSED, "the server is closing, and opens no new rooms")
-        if len(self._rooms) >= self._max_rooms:
-            raise Disconnected(Cause.FULL, f"the server is full ({self._max_rooms} rooms)")
-        opened = sum(each.opener == opener for each in self._rooms.values())
-        if opener != LOOPBACK and opened >= ROOMS_AN_ADDRESS:
-            raise Disconnected(Cause.FULL, f"your address has opened {opened} rooms already")
-        counts = Counter(each.room_host for each in self._rooms.values())
-        room_host = min(
-            self._room_hosts,
-            key=lambda room_host: room_host.load + _LOAD_OF_A_NEW_ROOM * counts[room_host],
-        )
-        return _Placement(id, room_host, opener)
+        Connections take in what has come, and send their acks, resends and keep-alives. Handshakes
+        wait, because admitting a player runs game code.
+        """
+        batches = by_owner(datagrams, self._host_of)
+        self._postponed += self._unseated.handle(batches[None], now)
+        del self._postponed[:-_MOST_POSTPONED]
+        for host in self._hosts:
+            host.keep_alive(batches.get(host, []), now)
+
+    def _shake_hands(self, datagrams: Datagrams, now: float) -> None:
+        for datagram, address in datagrams if self.placement.is_open else ():
+            if client := self._listener.handle_packet(datagram, address, now):
+                if host := self._admission.admit(client):
+                    self._host_of[client.connection.id] = host
+                else:
+                    self._keep_unseated(client, now)
+
+    def _keep_unseated(self, client: IncomingClient, now: float) -> None:
+        if not self._unseated.by_id:
+            self._unseated_due = now
+        remote = RemoteClient(client.connection, client.address, None, None, 1)
+        self._unseated.by_id[client.connection.id] = remote
+
+    def _is_in_use(self, id: int) -> bool:
+        return id in self._host_of or id in self._unseated.by_id
 
     def advance(self, now: float) -> None:
-        self._now = self._guard.now = now
-        for room_host in self._room_hosts:
-            room_host.advance(now)
-            for id, final_packet in room_host.take_ended().items():
+        """Run the ticks that are due, and queue what there is to send."""
+        self._now = now
+        self.placement.advance(now)
+        for host in self._hosts:
+            for client, why in host.take_refused():
+                del self._host_of[client.connection.id]
+                self._admission.refuse(client, why)
+                self._keep_unseated(client, now)
+            for id, final_packet in host.take_ended().items():
+                self._host_of.pop(id, None)
                 self._listener.resets.remember(id, final_packet)
-                placement = self._by_connection.pop(id)
-                placement.connections -= 1
-                if not placement.connections:
-                    del self._rooms[placement.id]
-        if not self._closing:
+        if self._unseated.by_id and now >= self._unseated_due:
+            self._unseated_due = now + _REFUSAL_INTERVAL
+            self._unseated.poll(now)
+        if self.placement.is_open:
             self._listener.poll(now)
 
     def poll_datagrams(self) -> Datagrams:
-        datagrams = self._refused.poll(self._now) + self._listener.replies
+        self._unseated.datagrams += self._listener.replies
         self._listener.replies.clear()
-        for room_host in self._room_hosts:
-            datagrams += room_host.poll_datagrams()
+        datagrams = self._unseated.take_datagrams()
+        for host in self._hosts:
+            datagrams += host.poll_datagrams()
         return datagrams
 
+    def take_tick_times(self) -> list[TickTime]:
+        """Call this as soon as the datagrams from `poll_datagrams` have been sent."""
+        return [each for host in self._hosts for each in host.take_tick_times()]
+
+    def overview(self, room: str) -> MaybeFuture[Overview]:
+        return overview_of(self._hosts, room)
+
+    def kick(self, handle: str, reason: str) -> MaybeFuture[None]:
+        return kick_from(self._hosts, handle, reason)
+
     def close(self, reason: str) -> None:
-        if not self._closing:
-            self._closing = True
-            for room_host in self._room_hosts:
-                room_host.close(reason)
+        """Stop the games and tell the clients. Go on calling `advance` until `closed`."""
+        self.placement.close(reason)
 
     def give_up(self, now: float) -> None:
-        for room_host in self._room_hosts:
-            room_host.give_up(now)
+        """After `close`: clients that have yet to get all that was queued are told only why."""
+        for host in self._hosts:
+            host.give_up(now)

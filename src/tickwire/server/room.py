@@ -1,263 +1,261 @@
-"""The server: datagrams and the time go in, datagrams come out."""
+"""One running game: its connections, its clock and its `Authority`.
+
+A room does no I/O and no handshakes. An `Endpoint` gives it the clients that it has admitted, their
+datagrams and the time.
+"""
 
 import math
+from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import BinaryIO, NamedTuple, Protocol
 
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.game import Game, count_humans, schema_of
-from tickwire.replication.backpressure import MemoryLimits
-from tickwire.server.admission import Admission
+from tickwire.game.game import Game, schema_of
 from tickwire.server.authority import Authority
 from tickwire.server.ban_list import BanList
 from tickwire.server.connection_table import ConnectionTable, RemoteClient
 from tickwire.server.latency_equalizer import AddedDelay, even_out
-from tickwire.server.overview import OperatorView, Overview
-from tickwire.server.server_stats import Occupancy, ServerStats
+from tickwire.server.overview import OperatorView
+from tickwire.server.server_stats import ServerStats
+from tickwire.server.session import Session
 from tickwire.transport.acks import ACK_DELAY
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.handshake import Entropy
-from tickwire.transport.listener import IncomingClient, Listener
-from tickwire.transport.ticket_signing import TicketVerifier
-
-G = TypeVar("G", bound=Game)
+from tickwire.transport.cookies import Cookies
+from tickwire.transport.handshake import KEY_BYTES, Entropy
+from tickwire.transport.listener import IncomingClient
 
 MAX_CATCH_UP = 0.25
-"""After a stall the server runs this many seconds of ticks at once, and gives up the rest."""
-MOST_POSTPONED = 4096
+"""After a stall a room runs this many seconds of ticks at once, and gives up the rest."""
+_HELD_INTERVAL = 0.02
+"""How often a mode that is holding its room's ticks back is asked again."""
 
 
-class ServerCore(Generic[G]):
+class TickTime(NamedTuple):
+    """How long one tick and its sending took, and how late it began, in seconds."""
+
+    took: float
+    late: float
+
+
+@dataclass
+class RoomContext:
+    """What all the rooms of one process share."""
+
+    clock: Callable[[], float]
+    entropy: Entropy
+    bans: BanList
+    on_error: Callable[[Exception], None] | None = None
+    should_yield: Callable[[], bool] = lambda: False
+    """Asked between the ticks of a catch-up. If true, the rest wait for the next `advance`."""
+
+    def __post_init__(self) -> None:
+        self.cookies = Cookies(self.entropy(KEY_BYTES))
+        self.tick_times: deque[TickTime] = deque(maxlen=8192)
+        """Those of every room, until the `RoomSet` takes them."""
+
+    def open_room(self, game: Game, record: BinaryIO | None = None) -> "Room":
+        """A plain match. This runs the game's `on_start`."""
+        guard = ErrorGuard(self.on_error)
+        return Room(Authority(game, self.entropy(32), guard, self.bans, record), self)
+
+
+class RoomMode(Protocol):
+    """What host migration, or being a zone of a world, adds to a room."""
+
+    def admitted(self, client: IncomingClient, session: Session) -> None: ...
+    def before_ticks(self, now: float) -> bool:
+        """Returns whether the room may run its ticks and send."""
+
+    def after_ticks(self, now: float) -> None: ...
+    def close(self, reason: str) -> None:
+        """Call the room's `end`, now or when the match has been handed over."""
+
+
+class Room:
+    """Runs one game's ticks when they are due, and serves the connections of its players."""
+
     def __init__(
-        self,
-        game: type[G] | G,
-        clock: Callable[[], float],
-        entropy: Entropy,
-        secret: bytes,
-        bans: BanList,
-        password: str | None = None,
-        on_error: Callable[[Exception], None] | None = None,
-        record: BinaryIO | None = None,
+        self, authority: Authority, context: RoomContext, mode: RoomMode | None = None
     ) -> None:
-        self._schema = schema_of(game)
-        self.game: G = game if isinstance(game, Game) else game()
-        self._guard = ErrorGuard(on_error)
-        timeout = self.game.connection_timeout
-        self._listener = Listener(entropy, secret, password, timeout, self.is_in_use)
-        self._ban_list, cookies, resets = bans, self._listener.cookies, self._listener.resets
-        self._peers = ConnectionTable(self._schema.tick_rate, cookies, resets, self._find_ban)
-        self.key = self._listener.key
-        self._authority = self._make_authority(entropy(32), bans, record)
-        self._admission = Admission(
-            self._schema, b"", self._authority.seats.admit, bans, self._guard
-        )
-        self.operator_view, self._stopwatch = OperatorView(self._authority), clock
-        self.should_yield: Callable[[], bool] = lambda: False
-        """Asked between the ticks of a catch-up. If true, the rest wait for the next `advance`."""
-        self._slipped = 0
-        self._closing = False
-        self._postponed: list[tuple[bytes, Any]] = []
-        """Datagrams for the listener that came while no game code could run."""
-        self._begin(clock())  # only now, because on_start may take a while to load a level
+        self.authority, self.game = authority, authority.game
+        self.operator_view = OperatorView(authority)
+        self._schema = schema_of(self.game)
+        self.connections = ConnectionTable(self._schema.tick_rate, context.cookies, self._find_ban)
+        self.slipped = 0
+        """How many ticks have been given up after stalls."""
+        self.is_ending = self.has_failed = False
+        self.linger_until = -math.inf
+        """A mode sets this if closing must wait for longer than usual, as a handover does."""
+        self._context, self._mode = context, mode
+        self._polled_at, self._held_until = context.clock(), -math.inf
+        self.restart_clock(self._polled_at)  # This is after `on_start`, which may have been slow.
 
-    def _make_authority(self, seed: bytes, bans: BanList, record: BinaryIO | None) -> Authority:
-        return Authority(self.game, seed, self._guard, bans, record)
+    # The clock
 
-    def _begin(self, now: float) -> None:
-        self._polled_at = now
-        self._began = self._peers.origin = now - self._authority.tick / self._schema.tick_rate
+    def restart_clock(self, now: float) -> None:
+        """Make the next tick due one tick from now."""
+        self.set_origin(now - self.authority.tick / self._schema.tick_rate)
+
+    def set_origin(self, origin: float) -> None:
+        """Say when tick 0 was. Later ticks are counted from it, so that errors do not add up."""
+        self.connections.origin = origin
+
+    def ticks_due(self, now: float) -> int:
+        ticks = (now - self.connections.origin) * self._schema.tick_rate
+        return math.floor(ticks + 1e-6) - self.authority.tick
 
     @property
-    def next_tick_at(self) -> float:
-        # From a count, and not by adding up, so that errors do not grow.
-        return self._began + (self._authority.tick + self._slipped + 1) / self._schema.tick_rate
+    def _next_tick_at(self) -> float:
+        return self.connections.origin + (self.authority.tick + 1) / self._schema.tick_rate
 
     @property
     def wake_at(self) -> float:
         """When `advance` next has something to do."""
-        holds = [hold.next_release for _, hold in self._holds()]
-        return min([self._poll_at, *holds])
+        releases = [delay.next_release for _, delay in self._delayed()]
+        return max(min([self._poll_at, *releases]), self._held_until)
 
     @property
     def _poll_at(self) -> float:
         acks_due = self._polled_at + ACK_DELAY
-        if self._closing:
+        if self.is_ending:
             return acks_due
         # An ack can wait a little longer for a tick that is near, but a transfer should not.
-        patience = 0.0 if self._peers.has_backlog else 0.75 * ACK_DELAY
-        return acks_due if acks_due + patience < self.next_tick_at else self.next_tick_at
+        patience = 0.0 if self.connections.has_backlog else 0.75 * ACK_DELAY
+        return acks_due if acks_due + patience < self._next_tick_at else self._next_tick_at
 
-    @property
-    def clients(self) -> int:
-        return len(self._peers.by_id)
+    # Serving
 
-    @property
-    def seated(self) -> set[Any]:
-        """The addresses of those who have been let in."""
-        return {peer.address for peer in self._peers.by_id.values() if peer.session}
+    def admit(self, client: IncomingClient) -> None:
+        """Raises `Disconnected` if the game has no seat for it."""
+        connection, game = client.connection, self.game
+        connection.pad_to = game.pad_to
+        session = self.authority.seats.admit(client)
+        delay = AddedDelay() if game.even_latency else None
+        remote = RemoteClient(connection, client.address, session, delay, game.rpc_rate)
+        self.connections.by_id[connection.id] = remote
+        if self._mode:
+            self._mode.admitted(client, session)
 
-    def share_limits(self, limits: MemoryLimits) -> None:
-        """Count what this game holds against these limits, and no longer against any others."""
-        self._authority.quotas.use(limits)
+    def advance(self, now: float) -> None:
+        """Run the ticks that are due, and queue what there is to send."""
+        self.authority.guard.now = now
+        if self._mode and not self._mode.before_ticks(now):
+            self._held_until = now + _HELD_INTERVAL
+            return
+        for client, _ in self._delayed():
+            self.connections.release(client, now)
+        due = 0 if self.is_ending else self.ticks_due(now)
+        if due <= 0 and now < self._poll_at - 1e-9:
+            return
+        times = self._run_ticks(due) if due > 0 else []
+        began, self._polled_at = self._context.clock(), now
+        if times and self._mode:
+            self._mode.after_ticks(now)
+        self.connections.next_tick = self.authority.tick + 1
+        self.connections.poll(now)
+        sending = (self._context.clock() - began) / max(len(times), 1)
+        self._context.tick_times += [TickTime(took + sending, late) for took, late in times]
 
-    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes = b"") -> None:
-        self._admission.verifier, self._listener.ping_secret = verifier, ping_secret
+    def _run_ticks(self, due: int) -> list[TickTime]:
+        clock, dt, times = self._context.clock, self._schema.dt, []
+        given_up = max(due - self._schema.ticks(MAX_CATCH_UP), 0)
+        self.slipped += given_up
+        self.connections.origin += given_up * dt
+        for _ in range(due - given_up):
+            began = clock()
+            late = max(began - self._next_tick_at + given_up * dt, 0.0)
+            self.authority.run_tick(self.slipped)
+            times.append(TickTime(clock() - began, late))
+            self.operator_view.tick_seconds.append(times[-1].took)
+            self._even_out()
+            if self._context.should_yield():
+                break
+        return times
 
-    @property
-    def closed(self) -> bool:
-        return self._closing and not self._peers.by_id
+    def _find_ban(self, key: bytes, host: str) -> str | None:
+        """For a player who has moved or come back. They may stay while the bans cannot be read."""
+        try:
+            return self._context.bans.notice(key, host)
+        except (OSError, ValueError) as error:
+            self.authority.guard.report(error, "looking for a ban")
+            return None
+
+    def _delayed(self) -> list[tuple[RemoteClient, AddedDelay]]:
+        clients = self.connections.by_id.values() if self.game.even_latency else ()
+        return [(client, client.hold) for client in clients if client.hold]
+
+    def _even_out(self) -> None:
+        dt, players = self._schema.dt, []
+        for client, delay in self._delayed():
+            if (
+                (session := client.session)
+                and session.player.inputs.used
+                and session.player.connected
+            ):
+                session.player.added_delay = delay.delay
+                # This is from the last whole tick on screen, since that is what can be reacted to.
+                lag = (self.authority.tick - int(session.moment.time)) * dt
+                players.append((delay, client.connection.sent_packets.rtt, lag))
+        even_out(players, self.game.even_latency, dt)
 
     @property
     def stats(self) -> ServerStats:
         """Safe on any thread: it walks only lists that are replaced, and never changed."""
-        peers, listener, seats = self._peers, self._listener, self._authority.seats
+        seats = self.authority.seats
         sessions = seats.sessions
         links = [session.connection for session in sessions if not session.away]
         absent = sum(bot.player.key is not None for bot in seats.bots)
-        return ServerStats(
-            ticks=self._authority.tick,
-            ticks_given_up=self._slipped,
+        return replace(
+            traffic_of(self.connections),
+            rooms=1,
+            ticks=self.authority.tick,
+            ticks_given_up=self.slipped,
             players=len(links),
             dropped=len(sessions) - len(links) + absent,
             bots=len(seats.bots) - absent,
-            bytes_in=peers.bytes_in,
-            bytes_out=peers.bytes_out,
-            datagrams_in=peers.datagrams_in,
-            datagrams_out=peers.datagrams_out,
-            junk=peers.junk + listener.junk,
-            handshakes=listener.exchanges,
-            handshakes_throttled=listener.throttled,
             rtt=fmean([link.sent_packets.rtt for link in links] or [0]),
             loss_in=fmean([link.received_packets.seen.loss() for link in links] or [0]),
             loss_out=fmean([link.sent_packets.acked.loss() for link in links] or [0]),
-            refusals=dict(self._admission.refusals),
             violations=dict(seats.violations),
         )
 
-    def occupancy(self) -> Occupancy:
-        matches = {player.ticket.match for player in self.game.players if player.ticket}
-        return Occupancy(count_humans(self.game), sorted(filter(None, matches)))
-
-    def overview(self, room: str) -> Overview:
-        return Overview({"": self.operator_view.summary()}, "", self.operator_view.details())
-
-    def kick(self, handle: str, reason: str) -> None:
-        self.operator_view.kick(handle, reason)
-
-    def handle_datagrams(self, datagrams: list[tuple[bytes, Any]], now: float) -> None:
-        """Each with the address that it came from."""
-        postponed, self._postponed = self._postponed, []
-        for datagram, address in postponed + self._peers.handle(datagrams, now):
-            if not self._closing and (
-                arrival := self._listener.handle_packet(datagram, address, now)
-            ):
-                self.admit(arrival)
-
-    def keep_alive(self, datagrams: list[tuple[bytes, Any]], now: float) -> None:
-        """In place of `handle_datagrams` and `advance`, while no game code may run.
-
-        Connections take in what has come, and send their acks, resends and keep-alives. Handshakes
-        wait, because admitting a player runs game code.
-        """
-        self._postponed += self._peers.handle(datagrams, now)
-        del self._postponed[:-MOST_POSTPONED]
-        self._peers.poll(now)
-
-    def advance(self, now: float) -> None:
-        """Run the ticks that are due, and queue what there is to send."""
-        self._guard.now = now
-        for peer, _ in self._holds():
-            self._peers.release(peer, now)
-        due = 0 if self._closing else math.floor(self._time(now) + 1e-6) - self._authority.tick
-        if due <= 0 and now < self._poll_at - 1e-9:
-            return
-        ticks = min(due, self._schema.ticks(MAX_CATCH_UP))
-        self._slipped += due - ticks
-        for _ in range(ticks):
-            began = self._stopwatch()
-            self._authority.run_tick(self._slipped)
-            self.operator_view.tick_seconds.append(self._stopwatch() - began)
-            self._even_out()
-            if self.should_yield():
-                break
-        if ticks > 0:
-            self._after_ticks(now)
-        self._polled_at = now
-        self._peers.origin = self._began + self._slipped / self._schema.tick_rate
-        self._peers.next_tick = self._authority.tick + 1
-        self._peers.poll(now)
-        if not self._closing:
-            self._listener.poll(now)
-
-    def _after_ticks(self, now: float) -> None:
-        """For a subclass."""
-
-    def is_in_use(self, id: int) -> bool:
-        return id in self._peers.by_id
-
-    def take_final_packet(self, id: int) -> bytes:
-        """That of a connection which has ended, for the listener in front of a room to keep."""
-        return self._listener.resets.closes.pop(id, b"")
-
-    def _find_ban(self, key: bytes, host: str) -> str | None:
-        """For a player who has moved or come back. One stays while the bans cannot be read."""
-        try:
-            return self._ban_list.notice(key, host)
-        except (OSError, ValueError) as error:
-            self._guard.report(error, "looking for a ban")
-            return None
-
-    def expel(self, key: bytes, host: str, notice: str) -> None:
-        """Put out the player with this key at this address, who has been found to be banned."""
-        self._peers.expel(key, host, notice)
-
-    def _holds(self) -> list[tuple[RemoteClient, AddedDelay]]:
-        peers = self._peers.by_id.values() if self.game.even_latency else ()
-        return [(peer, peer.hold) for peer in peers if peer.hold]
-
-    def _even_out(self) -> None:
-        dt, players = self._schema.dt, []
-        for peer, hold in self._holds():
-            if peer.session and peer.session.player.inputs.used and peer.session.player.connected:
-                peer.session.player.added_delay = hold.delay
-                # From the last whole tick on screen, since that is what can be reacted to.
-                whole = (self._authority.tick - int(peer.session.moment.time)) * dt
-                players.append((hold, peer.connection.sent_packets.rtt, whole))
-        even_out(players, self.game.even_latency, dt)
-
-    def poll_datagrams(self) -> list[tuple[bytes, Any]]:
-        self._peers.datagrams += self._listener.replies
-        self._listener.replies.clear()
-        return self._peers.take_datagrams()
+    # Ending
 
     def close(self, reason: str) -> None:
-        """Stop the game and tell the clients. Go on calling `advance` until `closed`."""
-        if not self._closing:
-            self._closing = True
-            self._authority.shut_down(Disconnected(Cause.CLOSED, reason), self._slipped)
+        """Go on calling `advance` until it has no connections."""
+        if self._mode and not self.is_ending:
+            self._mode.close(reason)
+        else:
+            self.end(Disconnected(Cause.CLOSED, reason))
 
-    def fail(self, reason: str, now: float) -> None:
-        """Close with no more of the game's code."""
-        self._closing = True
-        for peer in self._peers.by_id.values():
-            peer.connection.abort(Cause.CLOSED, reason)
-        self._peers.poll(now)
+    def end(self, farewell: Disconnected, *, is_over: bool = True) -> None:
+        """Stop the game, and tell the clients. If it goes on elsewhere, nobody leaves it."""
+        if not self.is_ending:
+            self.is_ending = True
+            self.authority.shut_down(farewell, self.slipped, is_over=is_over)
+
+    def drop_clients(self, why: Disconnected) -> None:
+        """Stop the game, with no last tick and no more of its code."""
+        self.is_ending = True
+        self.authority.stop_recording(why.reason)
+        for client in self.connections.by_id.values():
+            client.connection.close(why.cause, why.reason)
 
     def give_up(self, now: float) -> None:
-        """After `close`: those who have not yet had all that was queued are told only why."""
-        for peer in self._peers.by_id.values():
-            if ending := peer.connection.ending:
-                peer.connection.abort(ending.cause, ending.reason)
-        self._peers.poll(now)
+        """After closing: clients that have yet to get all that was queued are told only why."""
+        for client in self.connections.by_id.values():
+            if ending := client.connection.ending:
+                client.connection.abort(ending.cause, ending.reason)
+        self.connections.poll(now)
 
-    def _time(self, now: float) -> float:
-        return (now - self._began) * self._schema.tick_rate - self._slipped
 
-    def admit(self, arrival: IncomingClient) -> None:
-        connection = arrival.connection
-        connection.pad_to = self.game.pad_to
-        session = self._admission.admit(arrival)
-        hold = AddedDelay() if session and self.game.even_latency else None
-        peer = RemoteClient(connection, arrival.address, session, hold, self.game.rpc_rate)
-        self._peers.by_id[connection.id] = peer
+def traffic_of(table: ConnectionTable) -> ServerStats:
+    return ServerStats(
+        bytes_in=table.bytes_in,
+        bytes_out=table.bytes_out,
+        datagrams_in=table.datagrams_in,
+        datagrams_out=table.datagrams_out,
+        junk=table.junk,
+    )

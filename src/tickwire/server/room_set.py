@@ -1,116 +1,82 @@
-"""The rooms of one process. Each is made when its first player comes, and closed when empty."""
+"""The rooms of one process."""
 
 import contextlib
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
 
-from tickwire.game.game import Game
+from tickwire.game.game import count_humans
 from tickwire.game.logs import log
 from tickwire.replication.backpressure import MemoryLimits
-from tickwire.server.ban_list import BanList
-from tickwire.server.connection_table import ConnectionTable, RemoteClient
-from tickwire.server.overview import STALE_SUMMARY, NoSuchPlayer, OperatorView, Overview
-from tickwire.server.room import ServerCore
-from tickwire.server.server_stats import ServerStats
-from tickwire.transport import packets
-from tickwire.transport.closing import Cause
-from tickwire.transport.cookies import Cookies
+from tickwire.server.connection_table import by_owner
+from tickwire.server.overview import (
+    STALE_SUMMARY,
+    NoSuchPlayer,
+    OperatorView,
+    Overview,
+)
+from tickwire.server.room import Room, RoomContext, TickTime
+from tickwire.server.room_host import RoomId
+from tickwire.server.server_stats import ServerStats, total
+from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import Datagrams
-from tickwire.transport.handshake import KEY_BYTES, Entropy
 from tickwire.transport.listener import IncomingClient
 
-_MEANS = ("rtt", "loss_in", "loss_out")
-_LEVELS = ("players", "dropped", "bots", "rooms", *_MEANS)
 _LOAD_SECONDS = 1.0
-_REFUSAL_INTERVAL = 0.05
-NO_STATS = ServerStats(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0.0, 0.0, 0.0, {}, {}, 0)
-
-
-class RoomId(NamedTuple):
-    name: str
-    is_match: bool
-    """Whether the matchmaker made it. Nobody can come to such a room by giving its name."""
-
-    @property
-    def key(self) -> str:
-        return f"{'match' if self.is_match else 'room'} {self.name}"
-
-
-def total(live: Sequence[ServerStats], ended: Sequence[ServerStats] = ()) -> ServerStats:
-    """What has `ended` adds only to the counts."""
-    sums: dict[str, Any] = {}
-    for name in [each.name for each in fields(ServerStats)]:
-        values = [getattr(each, name) for each in (live if name in _LEVELS else (*live, *ended))]
-        if name in _MEANS:
-            weighted = [value * each.players for value, each in zip(values, live, strict=True)]
-            sums[name] = sum(weighted) / max(sum(each.players for each in live), 1)
-        elif name in ("refusals", "violations"):
-            sums[name] = dict(sum(map(Counter, values), Counter()))
-        else:
-            sums[name] = sum(values)
-    return ServerStats(**sums)
-
-
-class RefusedConnections:
-    """Connections that have been refused, until they have heard why."""
-
-    def __init__(self, entropy: Entropy) -> None:
-        self.peers = ConnectionTable(1, Cookies(entropy(KEY_BYTES)))
-        self._polled_at = -math.inf
-
-    @property
-    def wake_at(self) -> float:
-        return self._polled_at + _REFUSAL_INTERVAL if self.peers.by_id else math.inf
-
-    def keep(self, arrival: IncomingClient) -> None:
-        connection = arrival.connection
-        self.peers.by_id[connection.id] = RemoteClient(connection, arrival.address, None, None, 1)
-
-    def poll(self, now: float) -> Datagrams:
-        if now >= self.wake_at:
-            self._polled_at = now
-            self.peers.poll(now)
-        return list(self.peers.take_datagrams())
+_EARLY = 1e-6
+"""A room is asked to advance this long before it is due, in case of a rounding error."""
 
 
 @dataclass(eq=False)
-class Room:
+class _RunningRoom:
+    """A room, with what its `RoomSet` knows of it."""
+
     id: RoomId
-    core: ServerCore[Any]
-    due: float = -math.inf
-    has_failed: bool = False
-    connections: set[int] = field(default_factory=set)
+    room: Room
+    closes_when_empty: bool
+    due: float
 
 
 class RoomSet:
-    _NOUN = "room"
+    """Routes datagrams to the rooms of one process, and advances each when it is due.
+
+    It is a `RoomHost`. Rooms are either added to it, or opened by `open_room` for their first
+    players and closed after their last. Each that has a name is isolated from the rest: if the
+    engine fails in it, only that room ends.
+    """
 
     def __init__(
-        self, game: type[Game], clock: Callable[[], float], entropy: Entropy, bans: BanList
+        self, context: RoomContext, open_room: Callable[[RoomContext, RoomId], Room] | None = None
     ) -> None:
-        self.prepare: Callable[[Any], None] | None = None
         self.load = 0.0
-        """The share of the last second that its rooms took."""
-        self._game, self._clock, self._entropy, self._bans = game, clock, entropy, bans
-        self._rooms: dict[RoomId, Room] = {}
+        self._context, self._open_room = context, open_room
+        self._rooms: dict[RoomId, _RunningRoom] = {}
+        self._by_connection: dict[int, _RunningRoom] = {}
         self._limits = MemoryLimits()
-        self._by_connection: dict[int, Room] = {}
-        self._doorstep, self._refused = RefusedConnections(entropy), set[int]()
         self._ended: dict[int, bytes] = {}
         self._outgoing: Datagrams = []
-        self._past = NO_STATS
-        self._busy, self._load_since = 0.0, clock()
+        self._past = ServerStats()
+        """The counts of the rooms that have closed."""
+        self._busy = 0.0
+        self._load_since = self._polled_at = context.clock()
+
+    @property
+    def room_ids(self) -> Collection[RoomId]:
+        return self._rooms.keys()
+
+    @property
+    def clients(self) -> int:
+        return len(self._by_connection)
 
     @property
     def wake_at(self) -> float:
-        return min([self._doorstep.wake_at, *(room.due for room in self._rooms.values())])
+        return min([each.due for each in self._rooms.values()], default=math.inf)
 
     @property
     def seated(self) -> set[Any]:
-        return {address for room in self._rooms.values() for address in room.core.seated}
+        tables = [each.room.connections for each in self._rooms.values()]
+        return {client.address for table in tables for client in table.by_id.values()}
 
     @property
     def closed(self) -> bool:
@@ -118,140 +84,133 @@ class RoomSet:
 
     @property
     def stats(self) -> ServerStats:
-        return total([room.core.stats for room in list(self._rooms.values())], [self._past])
+        return total([each.room.stats for each in list(self._rooms.values())], [self._past])
+
+    def add(self, id: RoomId, room: Room, *, closes_when_empty: bool = False) -> None:
+        room.authority.quotas.use(self._limits)
+        self._rooms[id] = _RunningRoom(id, room, closes_when_empty, room.wake_at)
+
+    def admit(self, id: RoomId, client: IncomingClient) -> None:
+        if id not in self._rooms and self._open_room:
+            try:
+                self.add(id, self._open_room(self._context, id), closes_when_empty=True)
+                log.info("%s '%s' has opened", *id)
+            except (Exception, SystemExit):
+                log.exception("%s '%s' could not be started", *id)
+        if (running := self._rooms.get(id)) and not running.room.has_failed:
+            self._run(running, running.room.admit, client, passing=Disconnected)
+        if not running or running.room.has_failed:
+            raise Disconnected(Cause.CLOSED, "the room could not be started")
+        self._by_connection[client.connection.id] = running
+
+    def _run(
+        self, running: _RunningRoom, method: Callable[..., Any], *arguments: Any, passing: Any = ()
+    ) -> None:
+        """Errors in game code are caught further in. This is for those that get past that."""
+        room = running.room
+        try:
+            method(*arguments)
+        except (Exception, SystemExit) as error:
+            if not running.id.kind or isinstance(error, passing):
+                raise
+            log.exception("%s '%s' has failed", *running.id)
+            room.has_failed = True
+            room.drop_clients(Disconnected(Cause.CLOSED, "the room has failed"))
+            room.give_up(self._context.clock())
+        running.due = room.wake_at
+
+    def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
+        began = self._context.clock()
+        for running, batch in by_owner(datagrams, self._by_connection).items():
+            if running:
+                self._run(running, running.room.connections.handle, batch, now)
+                self._outgoing += running.room.connections.take_datagrams()
+        self._busy += self._context.clock() - began
+
+    def keep_alive(self, datagrams: Datagrams, now: float) -> None:
+        self.handle_datagrams(datagrams, now)
+        for running in self._rooms.values():
+            self._run(running, running.room.connections.poll, now)
+            self._outgoing += running.room.connections.take_datagrams()
+
+    def advance(self, now: float) -> None:
+        clock = self._context.clock
+        for running in [each for each in self._rooms.values() if each.due <= now + _EARLY]:
+            self._run(running, running.room.advance, max(clock(), now))
+            self._collect(running)
+        self._busy += clock() - now
+        if (elapsed := now - self._load_since) > _LOAD_SECONDS:
+            self.load, self._busy, self._load_since = self._busy / elapsed, 0.0, now
+
+    def _collect(self, running: _RunningRoom) -> None:
+        """Take the room's datagrams and its closed connections, and remove it if it is done."""
+        room, table = running.room, running.room.connections
+        self._outgoing += table.take_datagrams()
+        while table.ended:
+            id, self._ended[id] = table.ended.popitem()
+            self._by_connection.pop(id, None)
+        if table.by_id:
+            return
+        if running.closes_when_empty and not count_humans(room.game):
+            self._run(running, room.close, "the room is empty")
+        if room.is_ending:
+            room.authority.quotas.use(MemoryLimits())
+            del self._rooms[running.id]
+            self._past = total([], [self._past, room.stats])
+            if running.id.kind:
+                log.info("%s '%s' has closed", *running.id)
+
+    def poll_datagrams(self) -> Datagrams:
+        datagrams, self._outgoing, self._polled_at = self._outgoing, [], self._context.clock()
+        return datagrams
+
+    def take_refused(self) -> list[tuple[IncomingClient, Disconnected]]:
+        return []
+
+    def take_ended(self) -> dict[int, bytes]:
+        ended, self._ended = self._ended, {}
+        return ended
+
+    def take_tick_times(self) -> list[TickTime]:
+        """The time that it took to write their datagrams to the sockets is shared among them."""
+        times = self._context.tick_times
+        writing = (self._context.clock() - self._polled_at) / max(len(times), 1)
+        taken = [TickTime(took + writing, late) for took, late in times]
+        times.clear()
+        return taken
 
     def overview(self, room: str) -> Overview:
-        now, operator_views = self._clock(), self._operator_views()
-        live = {key: each for key, each in operator_views.items() if not each.is_stale(now)}
-        summaries = {k: live[k].summary() if k in live else STALE_SUMMARY for k in operator_views}
+        now, views = self._context.clock(), self._operator_views()
+        live = {key: view for key, view in views.items() if not (key and view.is_stale(now))}
+        summaries = {key: live[key].summary() if key in live else STALE_SUMMARY for key in views}
         return Overview(summaries, room, live[room].details() if room in live else None)
 
     def kick(self, handle: str, reason: str) -> None:
         """Every room is tried, since a player may have crossed into another zone."""
-        for operator_view in self._operator_views().values():
+        for view in self._operator_views().values():
             with contextlib.suppress(NoSuchPlayer):
-                return operator_view.kick(handle, reason)
+                return view.kick(handle, reason)
         raise NoSuchPlayer
 
     def _operator_views(self) -> dict[str, OperatorView]:
-        """Of the rooms whose games go on. The others are only closing their connections."""
-        rooms = [r for r in self._rooms.values() if not (r.has_failed or self._is_done(r))]
-        return {room.id.key: room.core.operator_view for room in rooms}
+        """By key, for the rooms whose games go on. The others are only closing connections."""
+        return {
+            id.key: each.room.operator_view
+            for id, each in self._rooms.items()
+            if not each.room.is_ending
+            and (count_humans(each.room.game) or not each.closes_when_empty)
+        }
 
     def expel(self, key: bytes, host: str, notice: str) -> None:
-        for room in self._rooms.values():
-            room.core.expel(key, host, notice)
-
-    def take_ended(self) -> dict[int, bytes]:
-        """The ids of the connections that are no more, each with its final packet, if any."""
-        ended, self._ended = self._ended, {}
-        return ended
-
-    def admit(self, id: RoomId, arrival: IncomingClient) -> None:
-        if (room := self._rooms.get(id) or self._open(id)) is None or room.has_failed:
-            arrival.connection.close(Cause.CLOSED, "the room could not be started")
-            self._keep_outside(arrival)
-        else:
-            self._within(self._enter(id, arrival), room.core.admit, arrival)
-
-    def _keep_outside(self, arrival: IncomingClient) -> None:
-        self._doorstep.keep(arrival)
-        self._refused.add(arrival.connection.id)
-
-    def _enter(self, id: RoomId, arrival: IncomingClient) -> Room:
-        room = self._by_connection[arrival.connection.id] = self._rooms[id]
-        room.connections.add(arrival.connection.id)
-        return room
-
-    def _open(self, id: RoomId) -> Room | None:
-        try:
-            game = self._game()
-            game.room_name = id.name
-            if self.prepare:
-                self.prepare(game)
-            secret = self._entropy(KEY_BYTES)  # never shown: the handshake is over
-            core = ServerCore(game, self._clock, self._entropy, secret, self._bans)
-            core.share_limits(self._limits)
-        except (Exception, SystemExit):
-            log.exception("room '%s' could not be started", id.name)
-            return None
-        log.info("room '%s' has opened", id.name)
-        return self._rooms.setdefault(id, Room(id, core))
-
-    def _within(self, room: Room, function: Callable[..., None], *arguments: Any) -> None:
-        """A room goes on after an error in its game. This is for what even that does not catch."""
-        try:
-            function(*arguments)
-        except (Exception, SystemExit):
-            log.exception("room '%s' has failed", room.id.name)
-            room.has_failed = True
-            room.core.fail("the room has failed", self._clock())
-        room.due = room.core.wake_at
-
-    def _by_room(self, datagrams: Datagrams) -> defaultdict[Room | None, Datagrams]:
-        batches: defaultdict[Room | None, Datagrams] = defaultdict(list)
-        for each in datagrams:
-            batches[self._by_connection.get(packets.connection_id(each[0]) or 0)].append(each)
-        return batches
-
-    def keep_alive(self, datagrams: Datagrams, now: float) -> None:
-        batches = self._by_room(datagrams)
-        self._doorstep.peers.handle(batches[None], now)
-        for room in self._rooms.values():
-            self._within(room, room.core.keep_alive, batches[room], now)
-            self._outgoing += room.core.poll_datagrams()
-
-    def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
-        began = self._clock()
-        for room, batch in self._by_room(datagrams).items():
-            if room:
-                self._within(room, room.core.handle_datagrams, batch, now)
-            else:
-                self._doorstep.peers.handle(batch, now)
-        self._busy += self._clock() - began
-
-    def advance(self, now: float) -> None:
-        for room in [room for room in self._rooms.values() if room.due <= now]:
-            self._run(room)
-            self._outgoing += room.core.poll_datagrams()
-            if len(room.connections) != room.core.clients or not room.connections:
-                self._tidy(room)
-        self._outgoing += self._doorstep.poll(now)
-        told = self._refused - self._doorstep.peers.by_id.keys()
-        self._ended.update(dict.fromkeys(told, b""))
-        self._refused -= told
-        self._busy += self._clock() - now
-        if (elapsed := now - self._load_since) > _LOAD_SECONDS:
-            self.load, self._busy, self._load_since = self._busy / elapsed, 0.0, now
-
-    def _run(self, room: Room) -> None:
-        self._within(room, room.core.advance, self._clock())
-
-    def _is_done(self, room: Room) -> bool:
-        return room.core.closed or not room.core.occupancy().players
-
-    def _tidy(self, room: Room) -> None:
-        core = room.core
-        for id in [id for id in room.connections if not core.is_in_use(id)]:
-            room.connections.remove(id)
-            del self._by_connection[id]
-            self._ended[id] = core.take_final_packet(id)
-        if not room.connections and self._is_done(room):
-            self._within(room, core.close, "the room is empty")
-            core.share_limits(MemoryLimits())
-            del self._rooms[room.id]
-            self._past = total([], [self._past, core.stats])
-            log.info("%s '%s' has closed", self._NOUN, room.id.name)
-
-    def poll_datagrams(self) -> Datagrams:
-        datagrams, self._outgoing = self._outgoing, []
-        return datagrams
+        """Put out the player with this key at this address, who has been found to be banned."""
+        for running in self._rooms.values():
+            running.room.connections.expel(key, host, notice)
 
     def close(self, reason: str) -> None:
-        for room in self._rooms.values():
-            self._within(room, room.core.close, reason)
+        for running in self._rooms.values():
+            self._run(running, running.room.close, reason)
 
     def give_up(self, now: float) -> None:
-        for room in self._rooms.values():
-            room.core.give_up(now)
-            self._outgoing += room.core.poll_datagrams()
+        for running in self._rooms.values():
+            running.room.give_up(now)
+            self._outgoing += running.room.connections.take_datagrams()

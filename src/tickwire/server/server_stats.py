@@ -1,38 +1,46 @@
 """`server.stats`."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
 
 from tickwire.game.violations import Offence
 from tickwire.transport.closing import Cause
 
+_MEANS = ("rtt", "loss_in", "loss_out")
+_LEVELS = ("players", "dropped", "bots", "rooms", *_MEANS)
+
 
 @dataclass(frozen=True)
 class ServerStats:
-    """Counts are since the start. The RTT and the losses are means over the connected players."""
+    """A server's figures.
 
-    ticks: int
-    ticks_given_up: int
-    players: int
-    dropped: int
+    Counts are since the start. The RTT and the losses are means over the connected players.
+    """
+
+    ticks: int = 0
+    ticks_given_up: int = 0
+    players: int = 0
+    dropped: int = 0
     """Players whose seats are being kept."""
-    bots: int
-    bytes_in: int
-    bytes_out: int
+    bots: int = 0
+    bytes_in: int = 0
+    bytes_out: int = 0
     """With 28 bytes a datagram for IP and UDP."""
-    datagrams_in: int
-    datagrams_out: int
-    junk: int
+    datagrams_in: int = 0
+    datagrams_out: int = 0
+    junk: int = 0
     """Datagrams that were not ours, not authentic, or duplicates."""
-    handshakes: int
-    handshakes_throttled: int
+    handshakes: int = 0
+    handshakes_throttled: int = 0
     """Datagrams of handshakes that a limit turned away."""
-    rtt: float
-    loss_in: float
-    loss_out: float
-    refusals: dict[Cause, int]
-    violations: dict[Offence, int]
-    rooms: int = 1
+    rtt: float = 0.0
+    loss_in: float = 0.0
+    loss_out: float = 0.0
+    refusals: dict[Cause, int] = field(default_factory=dict)
+    violations: dict[Offence, int] = field(default_factory=dict)
+    rooms: int = 0
 
 
 class Occupancy(NamedTuple):
@@ -40,6 +48,21 @@ class Occupancy(NamedTuple):
 
     players: int
     matches: list[str]
-    """The ids of those that it has players of."""
+    """The ids of the backend's matches that have players here."""
     capacity: int = 1
-    """In matches."""
+    """How many of the backend's matches it can hold at once."""
+
+
+def total(live: Sequence[ServerStats], ended: Sequence[ServerStats] = ()) -> ServerStats:
+    """The sum over several rooms. Those that have `ended` add only to the counts."""
+    sums: dict[str, Any] = {}
+    for name in [each.name for each in fields(ServerStats)]:
+        values = [getattr(each, name) for each in (live if name in _LEVELS else (*live, *ended))]
+        if name in _MEANS:
+            weighted = [value * each.players for value, each in zip(values, live, strict=True)]
+            sums[name] = sum(weighted) / max(sum(each.players for each in live), 1)
+        elif name in ("refusals", "violations"):
+            sums[name] = dict(sum(map(Counter, values), Counter()))
+        else:
+            sums[name] = sum(values)
+    return ServerStats(**sums)

@@ -24,7 +24,7 @@ cdef class Session:
     cdef readonly ClientFeeds feeds
     cdef readonly object player, requests, known, origin
     cdef public bint has_requests, has_left, is_turned_away
-    cdef public bint away
+    cdef public bint away, is_standby
     cdef list _untold
     cdef double _grace, _dt
     cdef PlayerStatus _status

@@ -29,7 +29,7 @@ from tickwire.replication.snapshot_sender import SnapshotSender
 from tickwire.server.input_buffer import InputBuffer
 from tickwire.server.rewind import Rewind
 from tickwire.server.view_time_validator import ViewTimeValidator
-from tickwire.transport.channels import Backlog
+from tickwire.transport.channels import Backlog, Delivery
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, PacketContents
 
@@ -64,6 +64,8 @@ class Session:
         self.has_requests = self.has_left = False
         self.is_turned_away = False
         """Whether `on_join` sent the player away, so that they are shown nothing of the world."""
+        self.is_standby = False
+        """Whether the player's home is another zone, so that their inputs and calls do not run."""
         self.away: bool = False
         """Whether the game has been told that the player has dropped."""
         if old is not None:
@@ -153,6 +155,14 @@ class Session:
             self.connection.ending and not self.connection.backlog
         )
         return 0 if is_aborted else self.connection.backlog + self._outgoing.held_bytes
+
+    def send_message(self, message: bytes) -> None:
+        """Send a reliable message that is not a call, unless the connection is ending."""
+        try:
+            if self.connection.ending is None:
+                self.connection.send(message, Delivery.ORDERED)
+        except Backlog as error:
+            self.fell_behind(str(error))
 
     def fell_behind(self, why: str) -> None:
         self.connection.abort(Cause.BACKLOG, f"the client cannot keep up: {why}")
@@ -257,7 +267,7 @@ class Session:
 
     def _send_snapshot(self, tick: int, slipped: int) -> None:
         header = SnapshotHeader(tick)
-        header.player, header.slipped = self._id, slipped
+        header.player, header.slipped, header.is_standby = self._id, slipped, self.is_standby
         header.own_seed, header.shared_seed = self._own_seed, self._shared_seed
         header.own_effects = self._outgoing.own_effects
         self.inputs.report(header)

@@ -10,9 +10,11 @@ from tickwire.client.migration.follower import MigratingClient
 from tickwire.game.game import Game
 from tickwire.net.bans import Bans
 from tickwire.replication.migration_snapshot import MigrationSnapshot
-from tickwire.server.migration.migrating_host import HOST_LEFT, HostCore
+from tickwire.server.migration.migrating_host import HOST_LEFT
+from tickwire.server.room import RoomContext
 from tickwire.testing.peers import PeerMachine
 from tickwire.testing.scheduler import SERVER, Scheduler
+from tickwire.testing.servers import SimulatedServer
 from tickwire.transport.client_transports import ClientTransport, QueueTransport
 from tickwire.transport.handshake import Entropy
 from tickwire.transport.noise import NoiseSuite
@@ -41,7 +43,7 @@ class Hosted:
     def __init__(
         self,
         events: Scheduler,
-        server: HostCore[Any],
+        server: SimulatedServer,
         machine: PeerMachine,
         ballot_socket: BallotSocket,
         key: bytes,
@@ -51,11 +53,13 @@ class Hosted:
         self._queue = _LocalTransport("this player's own server", machine.now)
         self.port: ClientTransport = self._queue
         self._events, self._ballot_socket = events, ballot_socket
-        server.host_key = key
+        assert server.migration
+        self._migration = server.migration
+        self._migration.host_key = key
         self._serve()
 
     def leave(self) -> None:
-        self.server.hands_over = True
+        self._migration.hands_over = True
         self.server.close(HOST_LEFT)
         self.machine.close(lambda: self.server.closed)
 
@@ -80,7 +84,7 @@ class Hosts:
     def __init__(
         self,
         events: Scheduler,
-        server: HostCore[Any],
+        server: SimulatedServer,
         password: str | None,
         on_error: Callable[[Exception], None] | None,
         on_move: Callable[[Game], None],
@@ -126,17 +130,10 @@ class Hosts:
         secret: bytes,
         migration_snapshot: MigrationSnapshot,
     ) -> Hosted:
-        now, bans = machine.now, Bans(clock=machine.now)
-        self.server = HostCore(
-            game,
-            now,
-            entropy,
-            secret,
-            bans,
-            self._password,
-            self._on_error,
-            start=migration_snapshot,
+        context = RoomContext(machine.now, entropy, Bans(clock=machine.now), self._on_error)
+        self.server = SimulatedServer(
+            game(), context, secret, self._password, None, migration_snapshot
         )
-        self._on_move(self.server.game)
+        self._on_move(self.server.room.game)
         self._hosted = Hosted(self._events, self.server, machine, ballot_socket, self.server.key)
         return self._hosted

@@ -28,15 +28,14 @@ from tickwire.p2p.match_rules import MatchRules
 from tickwire.p2p.peer_core import PeerSetup
 from tickwire.p2p.peer_match import PeerMatch
 from tickwire.p2p.turns import TOKEN_BYTES
-from tickwire.replication.migration_snapshot import JoinTerms
 from tickwire.replication.replay_file import MODES
-from tickwire.server.migration.migrating_host import HostCore
-from tickwire.server.room import ServerCore
+from tickwire.server.room import RoomContext
 from tickwire.server.server_stats import ServerStats
 from tickwire.testing.hosts import Hosts
 from tickwire.testing.link import Link
 from tickwire.testing.peers import PeerMachine, SimulatedPeer
 from tickwire.testing.scheduler import FRAME, Machine, Scheduler
+from tickwire.testing.servers import SimulatedServer
 from tickwire.testing.star import ClientMachine, Star
 from tickwire.testing.streams import StreamMachine
 from tickwire.transport.closing import Disconnected
@@ -94,20 +93,10 @@ class Simulation(Generic[G]):
         self._started: PeerMatch | None = None
         entropy = random.Random(self._rng.random()).randbytes
         if mode == "server":
-            make: Callable[..., ServerCore[G]] = ServerCore
-            if self.game.host_migration:
-                make = partial(HostCore, start=JoinTerms(has_password=bool(password)))
+            secret = entropy(32)
+            context = RoomContext(lambda: self.now, entropy, self.bans, self._on_error)
             with new_replay_file(record) as file:
-                server = make(
-                    self.game,
-                    lambda: self.now,
-                    entropy,
-                    entropy(32),
-                    self.bans,
-                    password,
-                    self._on_error,
-                    file,
-                )
+                server = SimulatedServer(self.game, context, secret, password, file)
             server.take_tickets(gate := TicketVerifier("", lambda: 0.0, required=False))
             gate.issuer = _ISSUER.public
             self._star = Star(self._events, server, self._machines)
@@ -129,7 +118,7 @@ class Simulation(Generic[G]):
         return self._server.stats
 
     @property
-    def _server(self) -> ServerCore[G]:
+    def _server(self) -> SimulatedServer:
         if self._star is None:
             raise UsageError("peer to peer, there is no server")
         return self._star.server
@@ -198,7 +187,7 @@ class Simulation(Generic[G]):
 
     def _let_host(self) -> None:
         star = self._star
-        if not (isinstance(star, Star) and isinstance(star.server, HostCore)) or self._numbers:
+        if not (isinstance(star, Star) and star.server.migration) or self._numbers:
             raise UsageError("host is for the first to join a game that has host_migration")
         star.stall(math.inf)
         on_move = partial(setattr, self, "game")

@@ -5,9 +5,9 @@ import random
 from functools import partial
 from typing import Any
 
-from tickwire.server.room import ServerCore
 from tickwire.testing.link import Link
 from tickwire.testing.scheduler import DATAGRAM, SERVER, Machine, Scheduler
+from tickwire.testing.servers import SimulatedServer
 from tickwire.transport.client_transports import DirectTransport
 from tickwire.transport.stream_framing import TransportName
 
@@ -48,7 +48,7 @@ class ClientMachine(Machine, DirectTransport):
 
 class Star:
     def __init__(
-        self, events: Scheduler, server: ServerCore[Any], machines: dict[int, Any]
+        self, events: Scheduler, server: SimulatedServer, machines: dict[int, Any]
     ) -> None:
         self.events = events
         self.server = server

@@ -3,6 +3,8 @@
 import enum
 from typing import Any
 
+from tickwire.transport.redirects import Redirect
+
 
 class Cause(enum.StrEnum):
     """On the wire a cause is its position in this list."""
@@ -24,15 +26,23 @@ class Cause(enum.StrEnum):
     CODE = "code"
     BACKEND = "backend"
     MIGRATED = "migrated"
+    REDIRECTED = "redirected"
+    """The player is not in this zone. A client goes on to another, and does not report it."""
 
 
 class Disconnected(ConnectionError):
     """Connecting failed, or the connection ended. `cause` is for code, and `reason` for people."""
 
-    def __init__(self, cause: Cause, reason: str) -> None:
+    def __init__(self, cause: Cause, reason: str, redirect: Redirect | None = None) -> None:
         super().__init__(reason)
         self.cause = cause
         self.reason = reason
+        self.redirect = redirect
+        """With the cause `REDIRECTED`: where to connect instead, if the server knows."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Disconnected, (self.cause, self.reason)
+
+
+NOT_HERE = "that player or zone is not here"
+"""The reason that goes with `Cause.REDIRECTED`."""

@@ -42,6 +42,7 @@ from tickwire.transport.packets import (
     MAX_PAYLOAD,
     OVERHEAD,
 )
+from tickwire.transport.redirects import Redirect
 
 _KEEP_ALIVE = 0.25
 _END, _MORE_ACKS, _WINDOW, _OVERHEAD = framing.END, framing.MORE_ACKS, WINDOW, OVERHEAD
@@ -165,9 +166,9 @@ class Connection:
                 self._notice = bytes([framing.SLOW_READER, milliseconds])
             self._noticed_ms, self._notice_at = milliseconds, now + _NOTICE_INTERVAL
 
-    def close(self, cause: Cause, reason: str) -> None:
+    def close(self, cause: Cause, reason: str, redirect: Redirect | None = None) -> None:
         """Deliver the reliable messages that can be within the timeout, and then the reason."""
-        self.ending = self.ending or Disconnected(cause, reason)
+        self.ending = self.ending or Disconnected(cause, reason, redirect)
         self._inboxes.clear()
         self.held = 0
 

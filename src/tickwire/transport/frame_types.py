@@ -4,6 +4,7 @@ from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.logs import printable
 from tickwire.game.text import shorten
 from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.redirects import Redirect
 
 END, MORE_ACKS, CLOSE, SLOW_READER, PAD, PADDING, COOKIE = 0, *range(4, 10)
 MAX_REASON = 500
@@ -22,9 +23,15 @@ def write_close(ending: Disconnected) -> bytes:
     writer.byte(CLOSE)
     writer.natural(_CAUSES.index(ending.cause))
     writer.sized(shorten(ending.reason, MAX_REASON).encode())
+    if ending.cause is Cause.REDIRECTED:
+        writer.byte(ending.redirect is not None)
+        if ending.redirect:
+            ending.redirect.write(writer)
     return writer.finish()
 
 
-def read_close(reader: Reader) -> tuple[Cause, str]:
+def read_close(reader: Reader) -> tuple[Cause, str, Redirect | None]:
     cause = _CAUSES[reader.below(len(_CAUSES))]
-    return cause, printable(reader.sized()[:MAX_REASON].decode(errors="replace"))
+    reason = printable(reader.sized()[:MAX_REASON].decode(errors="replace"))
+    has_redirect = cause is Cause.REDIRECTED and reader.byte()
+    return cause, reason, Redirect.read(reader) if has_redirect else None

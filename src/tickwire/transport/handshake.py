@@ -35,8 +35,6 @@ ECHO_BYTES = 8
 ID_BYTES = 3
 KEY_BYTES = 32
 TAG_BYTES = NONCE_BYTES = 16
-PEER, FOLLOWER, TICKET = b"peer", b"follower", b"T"
-"""What may follow the fingerprint in a client's introduction."""
 
 
 class Exchange(Protocol):

@@ -34,6 +34,7 @@ from tickwire.transport.handshake import (
     password_key,
     pong,
 )
+from tickwire.transport.join_request import JoinRequest
 from tickwire.transport.keys import Cipher
 from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.origins import origin_of
@@ -66,9 +67,10 @@ class IncomingClient:
     """What is wrong with its password, if anything."""
     ciphers: tuple[Cipher, Cipher]
     """With which another process can take the connection over, while nothing has been sent."""
+    request: JoinRequest = JoinRequest(b"")  # noqa: RUF009 (it is immutable)
+    """What `introduction` says, once `Admission` has read it."""
     ticket: Ticket | None = None
-    room: str | None = None
-    """These are set once they have been checked."""
+    """Set once it has been verified."""
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The name of a room: as people type it, and in a client's introduction."""
+"""The name of a room: as people type it, and as it is read from the wire."""
 
 import re
 import unicodedata
@@ -7,7 +7,6 @@ from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.text import PICTOGRAPH, first_invisible
 
 MAX_BYTES = 64
-_MARK = b"R"
 _STYLED_EMOJI = re.compile(f"({PICTOGRAPH})[\ufe0e\ufe0f]")
 
 
@@ -32,16 +31,8 @@ def room_name(typed: str) -> str:
     return name
 
 
-def write_room(name: str) -> bytes:
-    return _MARK + bytes([len(name.encode())]) + name.encode() if name else b""
-
-
-def read_room(introduction: bytes) -> tuple[str | None, bytes]:
-    """Given what follows the fingerprint. Returns any name, and the rest."""
-    if not introduction.startswith(_MARK):
-        return None, introduction
-    reader = Reader(introduction[len(_MARK) :])
+def read_room(reader: Reader) -> str:
     try:
-        return room_name(reader.sized().decode()), reader.rest()
+        return room_name(reader.sized().decode())
     except ValueError:
         raise Malformed("that is not the name of a room") from None

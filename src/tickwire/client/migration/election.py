@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.replication.migration_plan import MigrationPlan, OtherGuest
+from tickwire.replication.migration_transfer import LAST_SNAPSHOT_WAIT
 from tickwire.transport.datagram_sockets import (
     Datagrams,
     DatagramSocket,
@@ -38,10 +39,6 @@ _BACKUP_HOST_PATIENCE = 1.0
 _CALM_BACKUP_HOSTS_WAIT = 1.0
 """How long an elected backup host waits if it still hears the host, which may yet send a last
 migration snapshot.
-"""
-LAST_MIGRATION_SNAPSHOT_WAIT = 5.0
-"""How long a backup host waits for a closing host's last migration snapshot, when it is known that
-there is one.
 """
 
 
@@ -237,7 +234,7 @@ class Election:
         self._backed_since = min(self._backed_since, now) if is_backed else math.inf
         wait = 0 if is_lost else _CALM_BACKUP_HOSTS_WAIT
         if any(vote.last > self.version for vote in votes):
-            wait = LAST_MIGRATION_SNAPSHOT_WAIT
+            wait = LAST_SNAPSHOT_WAIT
         return now - self._backed_since >= wait
 
     def _wins_ties(self, now: float) -> bool:
@@ -285,8 +282,7 @@ class Election:
         # A named successor may not have been a backup host until now, so its migration snapshot may
         # be on its way.
         is_awaited = (
-            backup_host == self.will.successor
-            and now - self._turn_began < LAST_MIGRATION_SNAPSHOT_WAIT
+            backup_host == self.will.successor and now - self._turn_began < LAST_SNAPSHOT_WAIT
         )
         return not is_silent and (is_ready or is_awaited or contact.heard_at == -math.inf)
 

@@ -25,7 +25,7 @@ from tickwire.server.migration.migrating_host import DEPOSED
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, PacketContents
-from tickwire.transport.handshake import FOLLOWER, Entropy
+from tickwire.transport.handshake import Entropy
 from tickwire.transport.sleep import PauseTimer
 
 G = TypeVar("G", bound=Game)
@@ -56,7 +56,7 @@ class MigratingClient(Client[G]):
     _calls: ResumableCallQueue
 
     def _introduce(self, entropy: Entropy) -> bytes:
-        return FOLLOWER + entropy(TOKEN_BYTES)
+        return entropy(TOKEN_BYTES)
 
     def prepare(
         self,
@@ -147,7 +147,7 @@ class MigratingClient(Client[G]):
         elif topic == MessageType.MIGRATION_SNAPSHOT_PART:
             for message in self._migration_snapshot_parts.read(reader):
                 self._take_migration_snapshot(unpacked(message))
-        elif topic != MessageType.WILL or self._hosting:
+        elif topic != MessageType.MIGRATION_PLAN or self._hosting:
             super()._handle_other(topic, reader)
         elif (will := MigrationPlan.read(reader)).serial > self._will_serial:
             # An earlier host's floor still holds against the migration snapshots of that host.

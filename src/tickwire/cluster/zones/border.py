@@ -1,6 +1,5 @@
 """All that passes between one zone and the others."""
 
-import json
 import math
 from collections import deque
 from collections.abc import Sequence
@@ -25,8 +24,8 @@ from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.messages import MessageType, begin
 from tickwire.server.bots import Bot
 from tickwire.server.session import Session
-from tickwire.transport.channels import Delivery
-from tickwire.transport.redirects import MOST_STAYS
+from tickwire.transport.join_request import JoinIntent
+from tickwire.transport.redirects import MAX_STANDBYS, Route
 
 _APPROACH = 3
 """In margins. From this near, a player stands by in the next zone."""
@@ -305,7 +304,7 @@ class ZoneBorder:
         for other, _, approach in self._neighbours:
             if approach.contains(x, y) and not other.assignment.is_retired and other is not bound:
                 route.append(other)
-        return route[:MOST_STAYS]
+        return route[:MAX_STANDBYS]
 
     def _destination(self, x: float, y: float) -> ZoneChannel | None:
         assignment = self.zone_map.owner_of(x, y)
@@ -332,11 +331,12 @@ class ZoneBorder:
     def _guide(self, session: Session, route: list[ZoneChannel]) -> None:
         """Tell a client where to stand by. It is told of a zone only once that expects it."""
         home_period = self._seats.home_periods[session]
-        stays = [other.assignment.invite for other in route if other.is_alive(self._now)]
-        if (plan := (stays, self.zone_map.entry_points)) != home_period.route:
-            home_period.route, writer = plan, begin(MessageType.ROUTE)
-            writer.raw(json.dumps(plan).encode())
-            session.connection.send(writer.finish(), Delivery.ORDERED)
+        alive = [other.assignment for other in route if other.is_alive(self._now)]
+        standbys = tuple(each.redirect(JoinIntent.STANDBY) for each in alive)
+        if (latest := Route(standbys, self.zone_map.entry_points)) != home_period.route:
+            home_period.route = latest
+            latest.write(writer := begin(MessageType.ROUTE))
+            session.send_message(writer.finish())
 
 
 def _within(least: float, most: float) -> float:

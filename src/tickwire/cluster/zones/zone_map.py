@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tickwire.game.schema.zoning import Area
+from tickwire.transport.join_request import JoinIntent
+from tickwire.transport.redirects import Redirect
 
 
 class ZoneAssignment(NamedTuple):
@@ -22,9 +24,8 @@ class ZoneAssignment(NamedTuple):
         """Of its room."""
         return f"{self.id}.{self.fence}"
 
-    @property
-    def invite(self) -> str:
-        return f"{self.address}#{self.name}"
+    def redirect(self, intent: JoinIntent) -> Redirect:
+        return Redirect(self.address, self.name, intent)
 
 
 @dataclass(frozen=True)

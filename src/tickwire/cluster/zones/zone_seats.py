@@ -22,10 +22,11 @@ from tickwire.replication.input_commands import InputCommand
 from tickwire.server.bots import Bot, ReservedSeat
 from tickwire.server.seats import Seats
 from tickwire.server.session import Session
-from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
+from tickwire.transport.join_request import JoinIntent
 from tickwire.transport.listener import IncomingClient
 from tickwire.transport.origins import origin_of
-from tickwire.transport.redirects import EXPECTED_SECONDS, NEWCOMER, NOT_HERE, STANDBY
+from tickwire.transport.redirects import STANDBY_SECONDS
 from tickwire.transport.stream_framing import transport_of
 
 KEPT_SECONDS = 0.5
@@ -41,8 +42,6 @@ class KeptInput(NamedTuple):
 class HomePeriod:
     """Of one connection."""
 
-    changes: int
-    """How often this zone has become its player's home, or ceased to be: odd while it is."""
     since: float = -math.inf
     until: float = math.inf
     """It is the home for the ticks after the one, up to the other."""
@@ -65,22 +64,22 @@ class ZoneSeats(Seats):
         self._expected: dict[bytes, tuple[int, int]] = {}
 
     def expect(self, key: bytes, id: int) -> None:
-        self._expected[key] = id, self._role.tick + self._store.schema.ticks(EXPECTED_SECONDS)
+        self._expected[key] = id, self._role.tick + self._store.schema.ticks(STANDBY_SECONDS)
 
     def admit(self, arrival: IncomingClient) -> Session:
         seats = [*self.taken.values(), *self._joining]
         is_home = any(seat.player.key == arrival.key for seat in seats)
         if not is_home and arrival.key in self._expected:
             return self._stand_by(arrival, self.people.get(self._expected[arrival.key][0]))
-        is_new = arrival.room == NEWCOMER and self.player_ids
-        if arrival.room == STANDBY or not (is_home or is_new):
-            raise Disconnected(Cause.MIGRATED, NOT_HERE)
+        is_new = arrival.request.intent is JoinIntent.NEW_SEAT and self.player_ids
+        if arrival.request.intent is JoinIntent.STANDBY or not (is_home or is_new):
+            raise Disconnected(Cause.REDIRECTED, NOT_HERE)
         self._is_for_human = True
         try:
             session = super().admit(arrival)
         finally:
             self._is_for_human = False
-        self.home_periods[session] = HomePeriod(1)
+        self.home_periods[session] = HomePeriod()
         return session
 
     def _new_player(self) -> Player:
@@ -93,7 +92,7 @@ class ZoneSeats(Seats):
 
     def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
         ending = seat.connection.ending if isinstance(seat, Session) else None
-        if ending and ending.cause is Cause.MIGRATED:
+        if ending and ending.cause is Cause.REDIRECTED:
             self._replace(ReservedSeat(seat.player, self._store))  # it took us for a standby
             return
         super()._unseat(seat, why)
@@ -106,14 +105,14 @@ class ZoneSeats(Seats):
 
     def _stand_by(self, arrival: IncomingClient, player: Player) -> Session:
         if old := self.standby.get(player.id):
-            old.connection.abort(Cause.MIGRATED, NOT_HERE)
+            old.connection.abort(Cause.REDIRECTED, NOT_HERE)
         player.key, player.address = arrival.key, arrival.address[0]
         player.transport = transport_of(arrival.address)
         self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
         origin = origin_of(arrival.address[0])
         session = Session(arrival.connection, origin, player, self._broadcast, None)
-        self.standby[player.id] = session
-        self.home_periods[session] = HomePeriod(0, math.inf, inputs_before=player.inputs.used)
+        self.standby[player.id], session.is_standby = session, True
+        self.home_periods[session] = HomePeriod(math.inf, inputs_before=player.inputs.used)
         self.audience.append(session)
         return session
 
@@ -133,7 +132,7 @@ class ZoneSeats(Seats):
         self._expected = {key: each for key, each in self._expected.items() if each[1] > tick}
         for id, session in list(self.standby.items()):
             if session.player.key not in self._expected:
-                session.connection.close(Cause.MIGRATED, NOT_HERE)
+                session.connection.close(Cause.REDIRECTED, NOT_HERE)
             if ending := session.connection.ending:
                 # One who has quit is kept for now, in case they are being handed to us.
                 if ending.cause is not Cause.CLOSED or session.player.key not in self._expected:
@@ -156,11 +155,7 @@ class ZoneSeats(Seats):
         player.connected = False
         if isinstance(seat, Session) and player.key:
             home_period = self.home_periods[seat]
-            home_period.changes, home_period.until, home_period.route = (
-                home_period.changes + 1,
-                tick,
-                None,
-            )
+            seat.is_standby, home_period.until, home_period.route = True, tick, None
             home_period.inputs.clear()
             self.standby[player.id] = seat
             self.expect(player.key, player.id)
@@ -173,11 +168,7 @@ class ZoneSeats(Seats):
         violations_of(player).take()  # what seemed wrong in a standby was not
         if session and not session.connection.ending:
             home_period = self.home_periods[session]
-            home_period.changes, home_period.since, home_period.until = (
-                home_period.changes + 1,
-                tick,
-                math.inf,
-            )
+            session.is_standby, home_period.since, home_period.until = False, tick, math.inf
             self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
             self._replace(session)
             return session

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Container
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
+from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.frames import made_with, make_with
-from tickwire.game.game import Game
-from tickwire.game.schema.schema import FINGERPRINT_BYTES
+from tickwire.game.game import Game, schema_of
 from tickwire.replication.journal import TOKEN_BYTES, CallJournal
 from tickwire.replication.migration_plan import COUNCIL, MigrationPlan
 from tickwire.replication.migration_snapshot import (
@@ -16,20 +16,17 @@ from tickwire.replication.migration_snapshot import (
     MigrationSnapshot,
     version_of,
 )
-from tickwire.server.ban_list import BanList
+from tickwire.replication.migration_transfer import LAST_SNAPSHOT_WAIT
 from tickwire.server.migration.backup_hosts import BackupHosts
 from tickwire.server.migration.host_authority import HostAuthority
 from tickwire.server.migration.match_saver import MatchBans, MatchSaver
 from tickwire.server.migration.plan_sender import PlanSender
-from tickwire.server.room import ServerCore
+from tickwire.server.room import Room, RoomContext
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.handshake import FOLLOWER, Entropy
 from tickwire.transport.listener import IncomingClient
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.stream_framing import transport_of
-
-G = TypeVar("G", bound=Game)
 
 HOST_LEFT = "the host has left"
 DEPOSED = "the other players lost the host, and have gone on with a new one"
@@ -44,48 +41,49 @@ _PARTING = 1.0
 """The longest that a closing host waits for its own player's calls, and for a backup host to
 answer.
 """
+_GOODBYE_SECONDS = 0.25
+"""Once its last snapshot has arrived, a closing host has at least this long to say goodbye."""
 _LAST_GATHERING = 2.0
 """How much longer a new host that closes waits, if no guest has yet come to hand over to."""
 
 
-class HostCore(ServerCore[G]):
-    """Until it has a `host_key` it is an ordinary server, and sends no wills or migration
-    snapshots.
-    """
+class HostMigration:
+    """The `RoomMode` of a match that can outlive its host.
 
-    _authority: HostAuthority
+    It sends each guest a plan for electing a new host, and the backup hosts the state of the match.
+    Until it has a `host_key` it sends neither, and its room is like any other.
+    """
 
     def __init__(
         self,
-        game: type[G] | G,
-        clock: Callable[[], float],
-        entropy: Entropy,
-        secret: bytes,
-        bans: BanList,
-        password: str | None = None,
-        on_error: Callable[[Exception], None] | None = None,
-        record: BinaryIO | None = None,
-        *,
+        game: Game,
+        context: RoomContext,
         start: JoinTerms | MigrationSnapshot,
+        record: BinaryIO | None = None,
     ) -> None:
-        made: G = game if isinstance(game, Game) else game()
+        clock, entropy = context.clock, context.entropy
         if isinstance(start, MigrationSnapshot):
             origin, papers = start.origin, start.papers
-            make_with(made, origin)
+            make_with(game, origin)
             papers.term += 1
         else:
-            origin, papers = made_with(made), MatchMetadata(start)
-        noted = MatchBans(bans, clock)
-        super().__init__(made, clock, entropy, secret, noted, password, on_error, record)
+            origin, papers = made_with(game), MatchMetadata(start)
+        noted, guard = MatchBans(context.bans, clock), ErrorGuard(context.on_error)
+        context.bans = noted  # The endpoint must let in guests whom a ban on their address spared.
+        self._authority = HostAuthority(self._save, game, entropy(32), guard, noted, record)
+        self.room, self._clock = Room(self._authority, context, self), clock
         self.host_key: bytes | None = None
         """The key of the player whose machine this is."""
         self.hands_over = False
         """Whether closing leaves the match to the others."""
         self.has_code: Callable[[Any], bool] | None = None
         """Whether the player at an address came by the join code. Only such guests can follow."""
+        self.has_lost_code: Callable[[], bool] = lambda: False
+        """Whether the backend has given the join code to a later host."""
+        self._hand_over_by, self._is_last_tick = math.inf, False
         self._executor = MatchSaver(self._authority, origin, papers, noted)
         self._backup_hosts = BackupHosts(
-            MigrationCodec(self._schema), self._guard, made.connection_timeout
+            MigrationCodec(schema_of(game)), guard, game.connection_timeout
         )
         self._term, self._wills = papers.term, PlanSender(entropy(32))
         self._willing: set[int] = set()
@@ -108,36 +106,36 @@ class HostCore(ServerCore[G]):
         if isinstance(start, MigrationSnapshot):
             self._executor.restore(start)
             self._inherited = start
-            self._begin(clock())
+            self.room.restart_clock(clock())
             self._begin_by = clock() + _GATHERING
 
-    def _make_authority(self, seed: bytes, bans: BanList, record: BinaryIO | None) -> HostAuthority:
-        return HostAuthority(self._save, self.game, seed, self._guard, bans, record)
-
-    def admit(self, arrival: IncomingClient) -> None:
-        super().admit(arrival)
-        if not (self.host_key and (session := self._peers.by_id[arrival.connection.id].session)):
+    def admitted(self, client: IncomingClient, session: Session) -> None:
+        if not self.host_key:
             return
-        role = arrival.introduction[FINGERPRINT_BYTES:]
-        is_willing = role[:-TOKEN_BYTES] == FOLLOWER and transport_of(arrival.address) == "udp"
+        token = client.request.migration_token
+        is_willing = len(token) == TOKEN_BYTES and transport_of(client.address) == "udp"
         if is_willing:
-            self._willing.add(arrival.connection.id)
-        self._authority.open_journal(session, role[-TOKEN_BYTES:] if is_willing else b"")
+            self._willing.add(client.connection.id)
+        self._authority.open_journal(session, token if is_willing else b"")
 
-    def advance(self, now: float) -> None:
-        if not self._closing and self._is_deserted(now):
-            self.abdicate()
+    def before_ticks(self, now: float) -> bool:
+        """Ticks wait while a new host gathers its guests, and while a closing one hands over."""
+        if self._is_deserted(now) or (self.has_lost_code() and not self._hears_anyone):
+            self._leave(DEPOSED)  # The match has gone on under another host.
         self._backup_hosts.poll(now)
         if self._parting:
             self._hand_over_when_ready(now)
-        if not self._closing and (self._parting or (now < self._begin_by and self._awaits_anyone)):
-            self._begin(now)  # so that no tick falls due
-            self._listener.poll(now)
-            if self._parting:
-                self._peers.poll(now)
-        else:
+            if not self.room.is_ending or self._backup_hosts.is_sending(now):
+                self._hand_over_by = min(self._hand_over_by, now + LAST_SNAPSHOT_WAIT)
+                self.room.linger_until = min(now + _GOODBYE_SECONDS, self._hand_over_by)
+        is_gathering = now < self._begin_by and self._awaits_anyone
+        if self.room.is_ending or not (self._parting or is_gathering):
             self._begin_by, self._now = -math.inf, now
-            super().advance(now)
+            return True
+        self.room.restart_clock(now)
+        if self._parting:
+            self.room.connections.poll(now)
+        return False
 
     @property
     def _awaits_anyone(self) -> bool:
@@ -163,7 +161,7 @@ class HostCore(ServerCore[G]):
         """After each snapshot, send the state to the backup hosts if that is due or something
         waits.
         """
-        if not self.host_key or self._closing:
+        if not self.host_key or self._is_last_tick or self.room.is_ending:
             return
         if migration_snapshot := self._inherited:
             places = [
@@ -183,7 +181,7 @@ class HostCore(ServerCore[G]):
     def _migration_snapshot(self) -> MigrationSnapshot:
         return self._executor.save(self._followers)
 
-    def _after_ticks(self, now: float) -> None:
+    def after_ticks(self, now: float) -> None:
         """Release the calls and answers whose state is now safe."""
         if not self.host_key:
             return
@@ -201,20 +199,11 @@ class HostCore(ServerCore[G]):
             self._review()
 
     def close(self, reason: str) -> None:
-        if self.hands_over and not self._closing:
-            self._parting = self._parting or (reason, self._stopwatch() + _PARTING)
-            self._hand_over_when_ready(self._stopwatch())
+        if self.hands_over:
+            self._parting = self._parting or (reason, self._clock() + _PARTING)
+            self._hand_over_when_ready(self._clock())
         else:
-            super().close(reason)
-
-    @property
-    def is_handing_over(self) -> bool:
-        """Whether the host is closing, and its last migration snapshot has yet to reach the backup
-        hosts.
-        """
-        return self._parting is not None and (
-            not self._closing or self._backup_hosts.is_sending(self._stopwatch())
-        )
+            self.room.end(Disconnected(Cause.CLOSED, reason))
 
     def _hand_over_when_ready(self, now: float) -> None:
         """Name a successor and send it the last migration snapshot, once there is no more to wait
@@ -224,7 +213,7 @@ class HostCore(ServerCore[G]):
         arrive, and the first backup host must show that it has not just frozen.
         """
         assert self._parting
-        if self._closing:
+        if self.room.is_ending:
             return
         (reason, deadline), sessions = self._parting, self._authority.seats.sessions
         own = next((each for each in sessions if each.player.key == self.host_key), None)
@@ -236,14 +225,14 @@ class HostCore(ServerCore[G]):
         is_waiting = is_gathering or first in unanswered or (own and not own.connection.ending)
         if now < deadline + _LAST_GATHERING * is_alone and is_waiting:
             return
-        self._closing = True
-        self._authority.run_last_calls(own, self._slipped)
+        self._is_last_tick = True
+        self._authority.run_last_calls(own, self.room.slipped)
         self._review(last=self._version, passed_over=silent if now < deadline else unanswered)
         if self._council:
             self._backup_hosts.send_last(self._migration_snapshot, self._version, now)
             self._leave(reason)
         else:
-            self._authority.shut_down(Disconnected(Cause.CLOSED, reason), self._slipped)
+            self.room.end(Disconnected(Cause.CLOSED, reason))
 
     def _probe(self, sessions: list[Session]) -> list[Session]:
         """Send each guest a packet, once. Returns those who have yet to acknowledge theirs."""
@@ -254,18 +243,11 @@ class HostCore(ServerCore[G]):
         return [s for s in sessions if s.connection.sent_packets.acked.newest < self._probes[s]]
 
     @property
-    def hears_anyone(self) -> bool:
+    def _hears_anyone(self) -> bool:
         return any(self._is_heard(session, _SILENCE) for session in self._heard)
 
-    def abdicate(self) -> None:
-        """Close with no handover, because the match has gone on under another host."""
-        if not self._closing:
-            self._leave(DEPOSED)
-
     def _leave(self, reason: str) -> None:
-        self._closing = True
-        farewell = Disconnected(Cause.MIGRATED, reason)
-        self._authority.shut_down(farewell, self._slipped, is_over=False)
+        self.room.end(Disconnected(Cause.MIGRATED, reason), is_over=False)
 
     def _is_deserted(self, now: float) -> bool:
         """Whether most of the council have said that they moved to a new host.
@@ -297,14 +279,14 @@ class HostCore(ServerCore[G]):
         seats, backup_hosts = self._authority.seats, self._backup_hosts
         self._review_at, self._seen = self._now + _REVIEW_INTERVAL, seats.sessions
         self._authority.forget_those_who_left()
-        self._willing &= self._peers.by_id.keys()
+        self._willing &= self.room.connections.by_id.keys()
         # A new host's own player may have a seat but no session yet, if its frames have stopped.
         host = next((id for id, seat in seats.taken.items() if seat.player.key == self.host_key), 0)
         addresses = {}
         for session in seats.sessions:
             id, is_leaving = session.connection.id, session.connection.ending or session.farewell
             if session.player.id != host and id in self._willing and not is_leaving:
-                addresses[session] = self._peers.by_id[id].address
+                addresses[session] = self.room.connections.by_id[id].address
         # Guests on other machines cannot reach one that came by this machine's loopback address.
         can_meet = self.has_code or (lambda address: not is_this_machine(address[0]))
         met = [session for session, address in addresses.items() if can_meet(address)]

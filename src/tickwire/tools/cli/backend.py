@@ -16,7 +16,7 @@ from tickwire.net.http_policy import proxy_networks
 from tickwire.net.interfaces import own_address
 from tickwire.net.listening import TCP, UDP, listen
 from tickwire.net.tls import Certificate
-from tickwire.tools.cli import hosting, nodes
+from tickwire.tools.cli import nodes, serve_options
 from tickwire.tools.cli.common import (
     errors_in_words,
     fail,
@@ -67,11 +67,11 @@ def backend(
         typer.Option(metavar="MODULE:CLASS", help="A turn-based game. By default, the example."),
     ] = None,
     public: Annotated[bool, typer.Option("--public", help="Listen beyond this machine.")] = False,
-    cert: hosting.CertOption = None,
-    cert_key: hosting.CertKeyOption = None,
-    origin: hosting.OriginOption = None,
-    proxy: hosting.ProxyOption = None,
-    insecure: hosting.InsecureFlag = False,
+    cert: serve_options.CertOption = None,
+    cert_key: serve_options.CertKeyOption = None,
+    origin: serve_options.OriginOption = None,
+    proxy: serve_options.ProxyOption = None,
+    insecure: serve_options.InsecureFlag = False,
     nats: nodes.NatsOption = None,
     nats_creds: nodes.CredsOption = None,
     nats_ca: nodes.AuthorityOption = None,

@@ -26,7 +26,7 @@ from tickwire.tools.cli.common import (
     progress_bar,
     read_link,
 )
-from tickwire.tools.cli.hosting import GameArgument
+from tickwire.tools.cli.serve_options import GameArgument
 from tickwire.tools.lab.coverage import unplayed
 from tickwire.tools.lab.load_test import LoadResult, LoadTest
 

@@ -20,7 +20,7 @@ from tickwire.p2p.differences import first_difference
 from tickwire.p2p.rollback import read_key, write_key
 from tickwire.tools.cli.children import Supervised
 from tickwire.tools.cli.common import JsonFlag, fail, load_game, print_json
-from tickwire.tools.cli.hosting import GameArgument
+from tickwire.tools.cli.serve_options import GameArgument
 from tickwire.tools.lab.check_run import CheckCondition, CheckRun
 from tickwire.tools.lab.coverage import unplayed
 from tickwire.tools.lab.nondeterminism import NondeterminismDetector

@@ -35,9 +35,10 @@ from tickwire.tools.cli.common import (
     print_table,
     read_link,
 )
-from tickwire.tools.cli.hosting import InsecureFlag, LanFlag, announce_page, web_options
+from tickwire.tools.cli.hosting import announce_page, web_options
 from tickwire.tools.cli.online import BackendOption, TokenFileOption, ViaOption, extra
 from tickwire.tools.cli.online_demos import OnlineDemo
+from tickwire.tools.cli.serve_options import InsecureFlag, ServeOptions
 from tickwire.tools.cli.web import PyodideOption, own_page
 from tickwire.web import Bundle, site
 
@@ -87,7 +88,9 @@ def demo(
         int | None, typer.Option(min=0, max=65535, help="To host on: 7777, or any when headless.")
     ] = None,
     public: PublicFlag = False,
-    lan: LanFlag = True,
+    lan: Annotated[
+        bool, typer.Option(help="With --public, announce it on its own network.")
+    ] = True,
     password: PasswordOption = None,
     web: Annotated[bool, typer.Option("--web", help="Host a page too, for browsers.")] = False,
     insecure: InsecureFlag = False,
@@ -168,7 +171,7 @@ def demo(
             client = tw.connect(cls, join, via=via, password=password, link=network)
         else:
             files = site(Bundle(cls), page=own_page(cls), pyodide=pyodide) if web else None
-            browsers = web_options(insecure=insecure, files=files)
+            browsers = web_options(ServeOptions(insecure=insecure), files)
             client = tw.host(game, password=password, link=network, web=browsers, **options)
             if browsers and web:
                 announce_page(client.server, browsers, public)

@@ -17,8 +17,8 @@ import watchfiles
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.tools.cli.children import Supervised
 from tickwire.tools.cli.common import LinkOption, as_path, fail, read_link, split_target
-from tickwire.tools.cli.hosting import PortOption
 from tickwire.tools.cli.monitoring import TOKEN_VARIABLE
+from tickwire.tools.cli.serve_options import PortOption
 
 _CODE = (".py", ".html", ".js", ".css")
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue")

@@ -3,50 +3,27 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from tickwire.dashboard import Dashboard
 from tickwire.net.server_loop import ServerLoop
-from tickwire.tools.cli.common import errors_in_words, fail, options_under
+from tickwire.tools.cli.common import errors_in_words, fail
 from tickwire.tools.cli.online import extra
+from tickwire.tools.cli.serve_options import ServeOptions
 
 TOKEN_VARIABLE = "TICKWIRE_DASHBOARD_TOKEN"
 
 
-_of_watching = options_under("Watching")
-
-
-MetricsOption = Annotated[
-    str | None,
-    _of_watching(
-        metavar="[HOST:]PORT", help="Serve Prometheus metrics; on loopback if there is no host."
-    ),
-]
-DashboardFlag = Annotated[
-    bool, _of_watching("--dashboard", help="Serve a live page about it, on loopback.")
-]
-DashboardPortOption = Annotated[
-    int | None, _of_watching(min=0, max=65535, help="For the dashboard; by default, any.")
-]
-
-
-@dataclass
-class Monitoring:
-    metrics: str | None
-    dashboard: bool
-    dashboard_port: int | None
-
-    @contextlib.contextmanager
-    def over(self, server: ServerLoop) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            if self.metrics is not None:
-                stack.enter_context(_exporter(server, self.metrics))
-            if self.dashboard or self.dashboard_port is not None:
-                stack.enter_context(_dashboard(server, self.dashboard_port or 0))
-            yield
+@contextlib.contextmanager
+def monitored(server: ServerLoop, options: ServeOptions) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if options.metrics is not None:
+            stack.enter_context(_exporter(server, options.metrics))
+        if options.dashboard or options.dashboard_port is not None:
+            stack.enter_context(_dashboard(server, options.dashboard_port or 0))
+        yield
 
 
 def _dashboard(server: ServerLoop, port: int) -> Dashboard:

@@ -3,24 +3,27 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import tickwire as tw
-from tickwire.net.address import DEFAULT_PORT
-from tickwire.tools.cli import hosting, monitoring, online
+from tickwire.tools.cli import online
 from tickwire.tools.cli.common import (
     JsonFlag,
-    PasswordOption,
-    PublicFlag,
     fail,
     load_game,
     options_under,
     print_json,
     print_table,
+)
+from tickwire.tools.cli.hosting import Hosting
+from tickwire.tools.cli.serve_options import (
+    GameArgument,
+    InsecureFlag,
+    ServeOptions,
+    with_serve_options,
 )
 
 if TYPE_CHECKING:
@@ -52,52 +55,31 @@ def open_broker(
         return Broker(url, creds, ca, cert, insecure)
 
 
-@dataclass
-class _NodeMembership:
-    broker: "Broker"
-    name: str
-    region: str
-
-    @contextlib.contextmanager
-    def agent(self, server: Any, address: str | None) -> Iterator[None]:
-        from tickwire.cluster.node import Node
-
-        with online.backend_errors():
-            node = Node(server, self.broker, name=self.name, region=self.region)
-        with node:
-            typer.echo(f"Node: {node.id}, on {self.broker.name}")
-            yield
-
-
+@with_serve_options
 def node(
-    game: hosting.GameArgument,
+    game: GameArgument,
+    options: ServeOptions,
     nats: NatsOption = None,
     nats_creds: CredsOption = None,
     nats_ca: AuthorityOption = None,
     nats_cert: CertOption = None,
-    workers: hosting.WorkersOption = 0,
-    max_rooms: hosting.MaxRoomsOption = None,
-    port: hosting.PortOption = DEFAULT_PORT,
-    public: PublicFlag = False,
-    password: PasswordOption = None,
-    address: hosting.AddressOption = None,
-    key_file: hosting.KeyFileOption = None,
-    ban_file: hosting.BanFileOption = None,
-    metrics: monitoring.MetricsOption = None,
-    dashboard: monitoring.DashboardFlag = False,
-    dashboard_port: monitoring.DashboardPortOption = None,
-    insecure: hosting.InsecureFlag = False,
-    name: hosting.NameOption = "",
-    region: online.RegionOption = "default",
 ) -> None:
     """Run rooms as a node of a cluster, for the matches that its backend places here."""
-    broker = open_broker(nats, nats_creds, nats_ca, nats_cert, insecure)
-    watch = monitoring.Monitoring(metrics, dashboard, dashboard_port)
-    options = hosting.Hosting(
-        port, public, password, address, key_file, ban_file, watch, None, False
-    )
-    options.use_rooms(True, workers, max_rooms)
-    options.run(load_game(game), None, _NodeMembership(broker, name, region))
+    options.refuse("a node", "it reaches its backend through NATS", "backend")
+    broker = open_broker(nats, nats_creds, nats_ca, nats_cert, options.insecure)
+
+    @contextlib.contextmanager
+    def in_cluster(server: Any) -> Iterator[None]:
+        from tickwire.cluster.node import Node
+
+        with online.backend_errors():
+            node = Node(server, broker, name=options.name, region=options.region)
+        with node:
+            typer.echo(f"Node: {node.id}, on {broker.name}")
+            yield
+
+    options.rooms, options.lan = True, bool(options.lan)
+    Hosting(load_game(game), options).serve(in_cluster)
 
 
 def nodes(
@@ -105,7 +87,7 @@ def nodes(
     nats_creds: CredsOption = None,
     nats_ca: AuthorityOption = None,
     nats_cert: CertOption = None,
-    insecure: hosting.InsecureFlag = False,
+    insecure: InsecureFlag = False,
     drain: Annotated[
         str | None, typer.Option(metavar="NODE", help="By name or id: let it finish and stop.")
     ] = None,

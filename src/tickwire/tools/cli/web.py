@@ -9,16 +9,17 @@ import tickwire as tw
 from tickwire.demos import saucers
 from tickwire.demos.saucers.game import Saucers
 from tickwire.game.game import schema_of
-from tickwire.net.address import DEFAULT_PORT
-from tickwire.tools.cli import hosting, monitoring, online
 from tickwire.tools.cli.common import (
-    PasswordOption,
-    PublicFlag,
-    RecordOption,
     errors_in_words,
     fail,
     load_game,
     options_under,
+)
+from tickwire.tools.cli.hosting import Hosting
+from tickwire.tools.cli.serve_options import (
+    GameArgument,
+    ServeOptions,
+    with_serve_options,
 )
 from tickwire.web import Bundle, site
 from tickwire.web import export as write_site
@@ -34,8 +35,10 @@ PyodideOption = Annotated[
 ]
 
 
+@with_serve_options
 def web(
-    game: hosting.GameArgument,
+    game: GameArgument,
+    options: ServeOptions,
     page: Annotated[
         Path | None, _of_site(help="Your HTML file, or a folder with an index.html.")
     ] = None,
@@ -55,30 +58,6 @@ def web(
     connect: Annotated[
         str | None, _of_site(help="The wss:// address for the page to join, if it is not its own.")
     ] = None,
-    port: hosting.PortOption = DEFAULT_PORT,
-    public: PublicFlag = False,
-    password: PasswordOption = None,
-    address: hosting.AddressOption = None,
-    key_file: hosting.KeyFileOption = None,
-    ban_file: hosting.BanFileOption = None,
-    metrics: monitoring.MetricsOption = None,
-    dashboard: monitoring.DashboardFlag = False,
-    dashboard_port: monitoring.DashboardPortOption = None,
-    record: RecordOption = None,
-    link: hosting.WeatherOption = None,
-    rooms: hosting.RoomsFlag = False,
-    workers: hosting.WorkersOption = 0,
-    max_rooms: hosting.MaxRoomsOption = None,
-    cert: hosting.CertOption = None,
-    cert_key: hosting.CertKeyOption = None,
-    origin: hosting.OriginOption = None,
-    proxy: hosting.ProxyOption = None,
-    insecure: hosting.InsecureFlag = False,
-    backend: online.BackendOption = None,
-    token_file: online.TokenFileOption = None,
-    name: hosting.NameOption = "",
-    lan: hosting.LanFlag = True,
-    region: online.RegionOption = "default",
 ) -> None:
     """Run a server whose players can join from a link, with the game's Python in their browsers."""
     cls = load_game(game)
@@ -96,13 +75,7 @@ def web(
         typer.echo(f"The page joins {connect or 'the site that it comes from; see --connect'}.")
     _list(bundle, files)
     if not export:
-        watch = monitoring.Monitoring(metrics, dashboard, dashboard_port)
-        options = hosting.Hosting(
-            port, public, password, address, key_file, ban_file, watch, record, lan, link=link
-        )
-        options.use_rooms(rooms, workers, max_rooms)
-        browsers = hosting.web_options(cert, cert_key, origin, proxy, insecure, files)
-        options.run(served, browsers, hosting.Listing(backend, token_file, name, region, insecure))
+        Hosting(served, options, files).serve()
 
 
 def own_page(game: type[tw.Game]) -> Path | None:

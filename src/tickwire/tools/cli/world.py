@@ -2,71 +2,54 @@
 
 import asyncio
 import contextlib
-from typing import Annotated
 
 import typer
 
-from tickwire.cluster.agones import Sidecar
-from tickwire.net.address import DEFAULT_PORT
-from tickwire.tools.cli import hosting, monitoring, nodes, online
+from tickwire.tools.cli import nodes, online
 from tickwire.tools.cli.backend import DatabaseOption, open_database
-from tickwire.tools.cli.common import (
-    PasswordOption,
-    PublicFlag,
-    errors_in_words,
-    fail,
-    load_game,
-    log_to_terminal,
+from tickwire.tools.cli.common import errors_in_words, fail, load_game
+from tickwire.tools.cli.hosting import Hosting
+from tickwire.tools.cli.serve_options import (
+    GameArgument,
+    ServeOptions,
+    with_serve_options,
 )
 
 
+@with_serve_options
 def world(
-    game: hosting.GameArgument,
-    name: Annotated[str | None, typer.Option(help="Of the world; by default the game's.")] = None,
+    game: GameArgument,
+    options: ServeOptions,
     data: online.DataOption = None,
     database: DatabaseOption = None,
     nats: nodes.NatsOption = None,
     nats_creds: nodes.CredsOption = None,
     nats_ca: nodes.AuthorityOption = None,
     nats_cert: nodes.CertOption = None,
-    insecure: hosting.InsecureFlag = False,
-    port: hosting.PortOption = DEFAULT_PORT,
-    public: PublicFlag = False,
-    password: PasswordOption = None,
-    address: hosting.AddressOption = None,
-    metrics: monitoring.MetricsOption = None,
-    dashboard: monitoring.DashboardFlag = False,
-    dashboard_port: monitoring.DashboardPortOption = None,
 ) -> None:
     """Run a node of a lasting world with zones. Start more with the same --nats and --database."""
     cls = load_game(game)
     with online.extra("cluster"):
         from sqlalchemy.exc import DBAPIError
 
-        from tickwire.cluster import broker as brokers
-        from tickwire.cluster.world_server import WorldServer
-    broker = nodes.open_broker(nats, nats_creds, nats_ca, nats_cert, insecure) if nats else None
+        from tickwire.cluster.broker import try_out
+        from tickwire.cluster.world_server import NO_TICKETS, NOT_FOR_A_WORLD, WorldServer
+    options.refuse("a world", NOT_FOR_A_WORLD["via"], "via")
+    options.refuse("a world", NOT_FOR_A_WORLD["identity"], "key_file")
+    options.refuse("a world", NOT_FOR_A_WORLD["bans"], "ban_file")
+    options.refuse("a world", NO_TICKETS, "backend", "region")
+    why = "it runs zones and not rooms. For more processes, start more nodes"
+    options.refuse("a world", why, "rooms", "workers", "max_rooms")
+    given = nats, nats_creds, nats_ca, nats_cert, options.insecure
+    broker, hosting = nodes.open_broker(*given) if nats else None, Hosting(cls, options)
     stored = open_database(data, database, create=True)
-    log_to_terminal()
     with contextlib.closing(stored), errors_in_words(OSError, ValueError, DBAPIError):
         if broker:
-            asyncio.run(brokers.try_out(broker))
-        sidecar = Sidecar.find()
+            asyncio.run(try_out(broker))
         server = WorldServer(
-            cls,
-            stored,
-            port,
-            broker=broker,
-            world=name,
-            public=public,
-            password=password,
-            address=address or (sidecar.address() if sidecar else None),
+            cls, stored, options.port, broker=broker, world=options.name, **hosting.server_options
         )
-        hosting.stop_on_signals(server)
-        watch = monitoring.Monitoring(metrics, dashboard, dashboard_port)
-        with hosting.attended(server, sidecar), server, watch.over(server):
-            typer.echo(f"Database: {stored.name}")
-            typer.echo(f"Serving the world of {cls.__name__}. Invite: {server.invite}")
-            server.run()
+        typer.echo(f"Database: {stored.name}")
+        hosting.run(server, "the world of ")
     if failure := server.zone_host.failure:
         fail(f"a zone could not run here: {failure}")

@@ -1,13 +1,12 @@
-"""The server of one zone."""
+"""Runs the game in one zone."""
 
 import itertools
-import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, BinaryIO, NamedTuple
 
 from tickwire.cluster.zones.border import ZoneBorder
-from tickwire.cluster.zones.zone_map import Checkpoint, ZoneGrant, ZoneMap
+from tickwire.cluster.zones.zone_map import ZoneGrant, ZoneMap
 from tickwire.cluster.zones.zone_seats import ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.error_guard import ErrorGuard
@@ -15,24 +14,14 @@ from tickwire.game.game import Game
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import PLAYER_SLOTS
-from tickwire.game.schema.kinds import Bytes
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.zone import Zone
-from tickwire.replication.call_sender import OutgoingCall
-from tickwire.replication.messages import CallReply
+from tickwire.replication.messages import MessageType, begin
 from tickwire.server.authority import Authority
 from tickwire.server.ban_list import BanList, check_ban
-from tickwire.server.room import MAX_CATCH_UP, ServerCore
 from tickwire.server.session import Session
-from tickwire.transport.closing import Cause
-from tickwire.transport.handshake import Entropy
-from tickwire.transport.listener import IncomingClient
-from tickwire.transport.redirects import ELSEWHERE, NOT_HERE
-from tickwire.transport.room_names import write_room
 
 _ID_BITS, _FIRST_BOT = 32, 1 << 26
-_RETIREMENT_SECONDS = 2.0
-"""By then, every other zone has heard of it."""
 
 
 class WorldConstants(NamedTuple):
@@ -43,7 +32,7 @@ class WorldConstants(NamedTuple):
     """When its tick 0 was, by the calendar."""
 
 
-class _ZoneStart(NamedTuple):
+class ZoneStart(NamedTuple):
     constants: WorldConstants
     grant: ZoneGrant
     zone_map: ZoneMap
@@ -57,11 +46,17 @@ class ZoneAuthority(Authority):
     seats: ZoneSeats
 
     def __init__(
-        self, game: Game, seed: bytes, guard: ErrorGuard, bans: BanList, given: _ZoneStart
+        self,
+        game: Game,
+        seed: bytes,
+        guard: ErrorGuard,
+        bans: BanList,
+        given: ZoneStart,
+        record: BinaryIO | None,
     ) -> None:
         self._given, self._seed = given, seed
         # The world's secret, so that a client's prediction draws the same numbers in every zone.
-        super().__init__(game, given.constants.secret, guard, bans, None)
+        super().__init__(game, given.constants.secret, guard, bans, record)
 
     def _start(self) -> None:
         """Every zone runs `on_start`, for what the game keeps outside its fields. What that
@@ -105,16 +100,18 @@ class ZoneAuthority(Authority):
         self.border.read()
         self.seats.keep_inputs(self.tick + 1)
         for session in self.seats.standby.values():
-            self._turn_away(session)
+            self._return_calls(session)
         super().run_tick(slipped)
         if self._schema.sends_at(self.tick + 1):  # so that ghosts are always one tick behind
             self.border.write()
 
-    def _turn_away(self, session: Session) -> None:
+    def _return_calls(self, session: Session) -> None:
+        """Tell a standby's client which of its requests it must send again to its home."""
         while session.has_requests and (call := session.next_call()):
             if call.tick:
-                why = RpcArguments([(Bytes("a reason", "bytes"), ELSEWHERE)], [])
-                self._broadcast.add(OutgoingCall(CallReply(call.tick, True), None, why, [session]))
+                writer = begin(MessageType.NOT_HOME)
+                writer.natural(call.tick)
+                session.send_message(writer.finish())
 
     def _step_game(self, dt: float) -> None:
         store, first = self.store, len(self.store.spawned)
@@ -137,12 +134,6 @@ class ZoneAuthority(Authority):
             *border_area.place_of(entity)
         )
         return is_ours and not assignment.is_retired
-
-    def _send(self, slipped: int, last: bool) -> None:
-        """A zone gives up no ticks, so that number says instead whether it is the player's home."""
-        calls, home_periods = self._broadcast.calls, self.seats.home_periods
-        for session in self.seats.audience:
-            session.send(self.tick, calls, home_periods[session].changes, last)
 
     def call(
         self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
@@ -168,79 +159,3 @@ class ZoneAuthority(Authority):
         else:
             check_ban(reason, seconds)
             self.border.notices.add("ban", player.id, reason, seconds, bool(address))
-
-
-class ZoneCore(ServerCore[Any]):
-    _authority: ZoneAuthority
-
-    def __init__(
-        self,
-        game: Game,
-        clock: Callable[[], float],
-        calendar: Callable[[], float],
-        entropy: Entropy,
-        bans: BanList,
-        constants: WorldConstants,
-        grant: ZoneGrant,
-        zone_map: ZoneMap,
-        player_ids: deque[int],
-        on_error: Callable[[Exception], None] | None = None,
-    ) -> None:
-        self._calendar, self._epoch = calendar, constants.epoch
-        tick = max(math.floor((calendar() - constants.epoch) * game.tick_rate), 1)
-        self._given = _ZoneStart(constants, grant, zone_map, tick, player_ids)
-        super().__init__(game, clock, entropy, entropy(32), bans, None, on_error)
-        self.border = self._authority.border
-        self._saved_at, self._saved_version = -math.inf, 0
-        self._retired_at = math.inf
-
-    def _make_authority(self, seed: bytes, bans: BanList, record: Any) -> ZoneAuthority:
-        return ZoneAuthority(self.game, seed, self._guard, bans, self._given)
-
-    def _begin(self, now: float) -> None:
-        self._polled_at = now
-        self.set_clock(now)
-
-    def set_clock(self, now: float) -> None:
-        self._began = self._peers.origin = now - (self._calendar() - self._epoch)
-
-    def follow(self, zone_map: ZoneMap) -> None:
-        if zone_map is not self.border.zone_map:
-            self._authority.follow(zone_map)
-
-    def admit_to(self, arrival: IncomingClient, mark: str) -> None:
-        self._admission.has_rooms = True
-        arrival.introduction = self._schema.fingerprint + write_room(mark)
-        self.admit(arrival)
-
-    def advance(self, now: float) -> None:
-        """Its ticks are the world's, so those that it has no time for are left out."""
-        behind = math.floor(self._time(now) + 1e-6) - self._authority.tick
-        if not self._closing:
-            self._authority.tick += max(behind - self._schema.ticks(MAX_CATCH_UP), 0)
-        super().advance(now)
-
-    def checkpoint(self, now: float, *, is_last: bool = False) -> Checkpoint | None:
-        """If one is due. A retired zone's is its last once it has nothing left."""
-        border, authority, zoning = self.border, self._authority, self.game.zones
-        assert zoning
-        store, seats = authority.store, authority.seats
-        if border.assignment.is_retired:
-            self._retired_at = min(self._retired_at, now)
-            has_any = len(store.entities) > len(store.ghosts) or seats.taken or border.unacked
-            is_last |= not has_any and now - self._retired_at > _RETIREMENT_SECONDS
-        is_urgent = is_last or seats.is_changed or border.zone_map.version != self._saved_version
-        if not (is_urgent or now - self._saved_at >= zoning.checkpoint):
-            return None
-        self._saved_at, self._saved_version, seats.is_changed = now, border.zone_map.version, False
-        store.dead.update((-id, store.hops.get(-id, 0)) for id in seats.left)
-        places = [(party.x, party.y) for party in border.border_area.players(border.home)]
-        state, rows = border.saver.state(), border.saver.rows(border.unacked)
-        return Checkpoint(border.assignment, border.zone_map.version, state, rows, places, is_last)
-
-    def close(self, reason: str) -> None:
-        """The world goes on, so nobody leaves it."""
-        if not self._closing:
-            self._closing = True
-            for peer in self._peers.by_id.values():
-                peer.connection.close(Cause.MIGRATED, NOT_HERE)
