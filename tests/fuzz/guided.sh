@@ -16,7 +16,7 @@ if [ ! -e "$work/venv/ready" ]; then
     python3 -m venv "$work/venv"
     LIBFUZZER_LIB=$($CC -print-file-name="libclang_rt.fuzzer_no_main-$(uname -m).a") \
         "$python" -m pip install --quiet atheris==3.0.0 "setuptools>=77" "Cython~=3.3.0" \
-        numpy cryptography typer rich
+        numpy cryptography filelock psutil typer rich watchfiles websockets
     touch "$work/venv/ready"
 fi
 
