@@ -14,7 +14,7 @@ MAX_FIX_BYTES = 400
 class FixSender:
     def __init__(self, world: PredictedWorld, receiver: SnapshotReceiver) -> None:
         self._world = world
-        self._receiver = receiver
+        self.receiver = receiver
         self._reckonings = owner_sent(world)
         self._reckoners: dict[int, FixMaker] = {}
         self._heard: dict[int, State] = {}
@@ -39,7 +39,7 @@ class FixSender:
         }
         heard, self._heard = self._heard, {}
         for each in ours:
-            wire = self._heard[each.id] = self._receiver.replicas[each.id].last
+            wire = self._heard[each.id] = self.receiver.replicas[each.id].last
             before, reckoning = heard.get(each.id, wire), self._reckonings[each.table.index]
             news = {at for at, item in enumerate(wire) if item != before[at]} - {*reckoning.lanes}
             if TELEPORTS in news:

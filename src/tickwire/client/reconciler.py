@@ -30,7 +30,7 @@ class Reconciler:
         self.corrections = 0
         self.reports: deque[Misprediction] = deque(maxlen=_REPORTS_KEPT)
         self._world = world
-        self._receiver = receiver
+        self.receiver = receiver
         self._corrected, self._has_warned = -1, False
 
     def examine(self, predicted_to: int, enabled: bool) -> bool:
@@ -40,18 +40,18 @@ class Reconciler:
             if not enabled and each.standing is not PredictionStatus.SOVEREIGN:
                 world.release(each)
             elif each.standing is not PredictionStatus.PROVISIONAL:
-                differs |= self._examine(each, self._receiver.newest, predicted_to)
+                differs |= self._examine(each, self.receiver.newest, predicted_to)
         return self._adopt(enabled) or differs
 
     def _adopt(self, enabled: bool) -> bool:
-        world, tick, adopted = self._world, self._receiver.newest, False
+        world, tick, adopted = self._world, self.receiver.newest, False
         for table in world.tables:
             shape = table.shape
             predicted = enabled and (shape.predicted or table.index in world.spawns_here)
             if not (predicted or shape.owner_sent):
                 continue
-            for id in self._receiver.tracks[table.index].keys() - world.predicted.keys():
-                replica = self._receiver.replicas[id]
+            for id in self.receiver.tracks[table.index].keys() - world.predicted.keys():
+                replica = self.receiver.replicas[id]
                 if replica.gone != NEVER or not (shape.owner_sent or replica.ticks[-1] == tick):
                     continue
                 if standing := world.standing_of(table, id, replica.states[-1]):
@@ -60,9 +60,9 @@ class Reconciler:
         return adopted
 
     def _examine(self, each: PredictedEntity, tick: int, predicted_to: int) -> bool:
-        world, replica = self._world, self._receiver.replicas.get(each.id)
+        world, replica = self._world, self.receiver.replicas.get(each.id)
         dead = each.died <= tick
-        if each.born > tick or (replica is None and self._receiver.settled < each.born):
+        if each.born > tick or (replica is None and self.receiver.settled < each.born):
             return False
         if replica is None or replica.gone != NEVER:
             if replica is None and not dead:
@@ -114,12 +114,12 @@ class Reconciler:
             then = each.history.at(old.tick) or each.history.states[0]
             if then[at] != old:
                 start = (*then[:at], old, *then[at + 1 :])
-                ours = self._rerun(each, old.tick, start, self._receiver.newest)
+                ours = self._rerun(each, old.tick, start, self.receiver.newest)
         value: bytes = ours[at]
         return value
 
     def _report(self, each: PredictedEntity, field: str, predicted: Any, actual: Any) -> None:
-        tick = self._receiver.newest
+        tick = self.receiver.newest
         if tick > self._corrected:
             self._corrected = tick
             self.corrections += 1

@@ -124,7 +124,7 @@ class Client {
     const make = (type, id) => this.#make(type, id);
     const take = (frame) => this.#take(frame);
     this.#bridge = briefly(() =>
-      module.Bridge(manifest.target, make, take, address, password, ticket, identity, room),
+      module.JsBridge(manifest.target, make, take, address, password, ticket, identity, room),
     );
     this.#screen = screen;
     this.python = this.#bridge.client;
