@@ -15,8 +15,10 @@ from tickwire.client.reconciler import Reconciler
 from tickwire.codec.lanes import State
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.history import NEVER, ViewTime
+from tickwire.game.player import Player
+from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.shape import spliced
-from tickwire.game.tick import run_controls, run_steps
+from tickwire.game.tick import run_tick
 from tickwire.replication.input_commands import InputCommand
 from tickwire.replication.prediction_digest import prediction_digest
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
@@ -131,12 +133,16 @@ class Predictor:
     def _simulate(
         self, command: InputCommand, running: Callable[[], list[PredictedEntity]]
     ) -> None:
-        world, dt, role = self.world, self.world.schema.dt, self.world.role
-        role.begin_tick(command.tick)
-        world.look(command.moment)
-        world.renew_references(running())
-        given = world.schema.controls.from_wire(command.state, world)
-        controls = {world.player(self._receiver.player): given}
-        run_controls([e.entity for e in running() if e.table.shape.controlled], controls, dt, role)
-        run_steps([e.entity for e in running() if e.table.shape.steps], dt, role)
+        world = self.world
+
+        def inputs() -> dict[Player | None, Input]:
+            world.look(command.moment)
+            world.renew_references(running())
+            controls = world.schema.controls.from_wire(command.state, world)
+            return {world.player(self._receiver.player): controls}
+
+        def having(method: str) -> list[object]:
+            return [each.entity for each in running() if hasattr(each.table.shape.cls, method)]
+
+        run_tick(world, command.tick, inputs=inputs, entities=having)
         world.renew_references(running())  # The server does this at the end of each tick.

@@ -1,27 +1,53 @@
-"""The part of a tick that the server and a predicting client run alike.
+"""The order of a tick, for a server, a predicting client, peers and a zone after a handoff.
 
 An entity spawned by a `control` takes its first step in the same tick. One that has been despawned
 takes no more.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from tickwire.game.role import Role
 from tickwire.game.schema.inputs import Input
+from tickwire.game.store import Store
 
 
-def run_controls(
-    entities: Iterable[Any], controls: Mapping[Any, Input], dt: float, role: Role
+def run_tick(
+    store: Store,
+    tick: int,
+    *,
+    inputs: Callable[[], Mapping[Any, Input]],
+    entities: Callable[[str], Iterable[Any]],
+    update_players: Callable[[], None] | None = None,
+    run_calls: Callable[[], None] | None = None,
+    catch_up_projectiles: Callable[[], None] | None = None,
+    step_game: Callable[[float], None] | None = None,
 ) -> None:
-    for entity in entities:
+    """Run one tick of a world. A caller leaves out the stages that it does not have.
+
+    `inputs` gives the controls by player. `entities` is given "control" or "step", and returns the
+    entities on which that method is to run here.
+    """
+    role, dt = store.role, store.schema.dt
+    role.begin_tick(tick)
+    if update_players:
+        update_players()
+    if run_calls:
+        run_calls()
+    controls = inputs()
+    for entity in entities("control"):
         if entity._tw_place.row >= 0 and (given := controls.get(entity.owner)) is not None:
             role.act(entity, controlling=True)
             role.guard.run(entity.control, given, dt)
     role.act(None)
+    if catch_up_projectiles:
+        catch_up_projectiles()
+    run_steps(store, entities("step"))
+    if step_game:
+        role.guard.run(step_game, dt)
 
 
-def run_steps(entities: Iterable[Any], dt: float, role: Role) -> None:
+def run_steps(store: Store, entities: Iterable[Any]) -> None:
+    role, dt = store.role, store.schema.dt
     for entity in entities:
         if entity._tw_place.row >= 0:
             role.act(entity)

@@ -24,11 +24,12 @@ from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain, Role
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import FORESEEN
+from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.signatures import MAX_ITEMS, RpcArguments, RpcSignature
 from tickwire.game.store import GAME_ID
 from tickwire.game.table import Table
 from tickwire.game.text import shorten
-from tickwire.game.tick import run_controls, run_steps
+from tickwire.game.tick import run_tick
 from tickwire.p2p.roster import Roster, Seat
 from tickwire.p2p.seat_changes import LEFT, SeatChanges
 from tickwire.p2p.spawn_ids import IDS_A_TICK, MatchStore, SpawnIds, SpawnResolver, serial_of
@@ -112,36 +113,36 @@ class PeerMatch(Role):
         return [seat for seat in self.seating.roster.seats.values() if 0 < seat.first <= tick]
 
     def run(self, turns: Sequence[Turn], *, final: bool) -> TickResult:
-        tick, seating, controls = self.tick + 1, self.seating, self.schema.controls
+        tick, seating = self.tick + 1, self.seating
         given = list(zip(self.takers(tick), turns, strict=True))
         # What was done between ticks, as by `on_start`, waits for a run that cannot be undone.
         waiting = self._run
         run = self._run = TickResult(tick, [turn.state for turn in turns])
         if final:
             run.cues, run.bans, waiting = waiting.cues, waiting.bans, TickResult(0, [])
-        self.begin_tick(tick)
         self._ids = SpawnIds(tick)
         # Seeded anew, so that the tick and the roster are all there is to save of it.
         self._own_random.seed(int.from_bytes(seating.roster.seed) << 64 | tick)
-        if final:
-            self._come_and_go(given)
-            self._take_commands(given)
-        else:
-            run.leavers = seating.due_to_leave()
+        run_tick(
+            self.store,
+            tick,
+            update_players=lambda: self._update_players(given, final=final),
+            run_calls=(lambda: self._take_commands(given)) if final else None,
+            inputs=lambda: self._inputs(given),
+            entities=self.store.having,
+            step_game=self.game.step,
+        )
+        self._run = waiting
+        return run
+
+    def _inputs(self, given: list[tuple[Seat, Turn]]) -> dict[Player, Input]:
+        seating, controls = self.seating, self.schema.controls
         states = {seat.id: turn.state for seat, turn in given if turn is not GONE}
-        inputs = {
-            player: self._think(id)
-            for id, player in list(seating.players.items())
-            if id in seating.bots
-        }
+        inputs = {bot.player: self._think(id) for id, bot in list(seating.bots.items())}
         for id, player in seating.players.items():
             if player not in inputs:
                 inputs[player] = controls.from_wire(states.get(id, controls.neutral), self._names)
-        run_controls(self.store.having("control"), inputs, self.schema.dt, self)
-        run_steps(self.store.having("step"), self.schema.dt, self)
-        self.guard.run(self.game.step, self.schema.dt)
-        self._run = waiting
-        return run
+        return inputs
 
     def _think(self, id: int) -> Any:
         bot, seat = self.seating.bots[id], self.seating.roster.seats[id]
@@ -150,7 +151,10 @@ class PeerMatch(Role):
         seat.held = bot.held
         return given
 
-    def _come_and_go(self, given: list[tuple[Seat, Turn]]) -> None:
+    def _update_players(self, given: list[tuple[Seat, Turn]], *, final: bool) -> None:
+        if not final:
+            self._run.leavers = self.seating.due_to_leave()
+            return
         for seat, turn in given:
             if turn is GONE:
                 self.seating.drop(seat)

@@ -9,20 +9,22 @@ from tickwire.game.accessors import (
 )
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
+from tickwire.game.handles import id_of, row_of
 from tickwire.game.player import Player
 from tickwire.game.role import Brain, Role
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import NOBODY, PREDICTABLE, parts_of, slot_of
+from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.store import AuthorityStore, Store
-from tickwire.game.tick import run_controls, run_steps
+from tickwire.game.tick import run_tick
 from tickwire.replication.backpressure import REVIEW_SECONDS
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.replay_recorder import ReplayRecorder
 from tickwire.server.ban_list import BanList, ban_notice, check_ban, kick_notice
-from tickwire.server.bots import name_of_brain
+from tickwire.server.bots import Bot, name_of_brain
 from tickwire.server.call_handlers import CallHandlers
 from tickwire.server.fix_validator import FixValidator
 from tickwire.server.memory_quotas import MemoryQuotas
@@ -56,37 +58,78 @@ class Authority(Role):
         self._handlers = CallHandlers(self._broadcast)
         self._bans = bans
         capture = self._broadcast.capture
-        self._fixes = FixValidator(self.store, capture)
+        self.fixes = FixValidator(self.store, capture)
         self._catch_up = ProjectileCatchUp(self.store, capture, self._schema.ticks(game.max_rewind))
         self._recorder = ReplayRecorder(record, self.store) if record else None
+        self._controlled = [table for table in self.store.tables if table.shape.controlled]
+        self._busy: list[Session] = []
+        """The sessions that have calls or fixes for this tick."""
         self._start()
 
     def _start(self) -> None:
         self.game.on_start()
 
     def run_tick(self, slipped: int) -> None:
-        self.begin_tick(self.tick + 1)
-        dt = self._schema.dt
-        if self.tick % self._schema.ticks(REVIEW_SECONDS) == 0:
-            self.quotas.review(self.seats.sessions, self.tick * dt)
-        self.seats.come_and_go()
-        sessions = self.seats.sessions
-        busy = [session for session in sessions if session.begin_tick(self.tick)]
-        for session in busy:
-            self._handlers.run(session)
-        controls = {bot.player: bot.controls() for bot in self.seats.bots}
-        self._fixes.move(
-            (session.known, each.tick, each.fixes)
-            for session in busy
-            for each in session.inputs.take_fixes()
+        run_tick(
+            self.store,
+            self.tick + 1,
+            update_players=self._update_players,
+            run_calls=self._run_calls,
+            inputs=self._inputs,
+            entities=lambda method: self._simulated(self.store.having(method)),
+            catch_up_projectiles=self._catch_up.run,
+            step_game=self._step_game,
         )
-        if controlled := self._simulated("control"):
-            controls.update((session.player, session.controls()) for session in sessions)
-            run_controls(controlled, controls, dt, self)
-        self._catch_up.run()
-        run_steps(self._simulated("step"), dt, self)
-        self._step_game(dt)
         self._end_tick(slipped, last=False)
+
+    def _update_players(self) -> None:
+        if self.tick % self._schema.ticks(REVIEW_SECONDS) == 0:
+            self.quotas.review(self.seats.sessions, self.tick * self._schema.dt)
+        self.seats.come_and_go()
+
+    def _run_calls(self) -> None:
+        self._busy = [session for session in self.seats.sessions if session.begin_tick(self.tick)]
+        for session in self._busy:
+            self._handlers.run(session)
+
+    def _inputs(self) -> dict[Player, Input]:
+        controls = {bot.player: bot.controls() for bot in self.seats.bots}
+        self.fixes.move(self._busy)
+        if any(table.rows for table in self._controlled):
+            controls.update((session.player, session.controls()) for session in self.seats.sessions)
+        return controls
+
+    def _simulated(self, entities: list[Any]) -> list[Any]:
+        """Leave out those that their owners move, since the server runs no code of theirs."""
+        paths = self.fixes.paths
+        return [entity for entity in entities if entity.id not in paths] if paths else entities
+
+    def run_past_tick(self, tick: int, entities: list[Any], seat: Session | Bot | None) -> None:
+        """Run a tick that the rest of the world has had, for entities that have missed it.
+
+        `seat` is their player's. A session's current input must be the one for that tick. What the
+        entities spawn is added to the list.
+        """
+        store, now, first_spawn = self.store, self.tick, len(self.store.spawned)
+
+        def alive() -> list[Any]:
+            return [each for each in entities + store.spawned[first_spawn:] if row_of(each) >= 0]
+
+        def inputs() -> dict[Player, Input]:
+            self.fixes.move([seat] if isinstance(seat, Session) else [], alive())
+            return {seat.player: seat.controls()} if seat else {}
+
+        def having(method: str) -> list[Any]:
+            found = [each for each in alive() if hasattr(type(each), method)]
+            return self._simulated(sorted(found, key=id_of))
+
+        run_tick(
+            store, tick, inputs=inputs, entities=having, catch_up_projectiles=self._catch_up.run
+        )
+        entities[:] = alive()
+        for entity in entities:
+            store.table_of(entity).renew_references(entity)
+        self.begin_tick(now)
 
     def _step_game(self, dt: float) -> None:
         self.guard.run(self.game.step, dt)
@@ -104,12 +147,6 @@ class Authority(Role):
         if self._recorder:
             self._recorder.replay_file.end(reason)
             self._recorder = None
-
-    def _simulated(self, method: str) -> list[Any]:
-        entities, elsewhere = self.store.having(method), self._fixes.courses
-        return (
-            [entity for entity in entities if entity.id not in elsewhere] if elsewhere else entities
-        )
 
     def _end_tick(self, slipped: int, *, last: bool) -> None:
         for problem in self.store.settle():

@@ -1,4 +1,4 @@
-"""Dead reckoning with the owner as sender: the server's checks.
+"""Dead model with the owner as sender: the server's checks.
 
 The server has the last word through the entity's count of teleports. It raises the count when it
 refuses a fix or moves the entity itself, the owner then takes the server's position, and fixes made
@@ -6,7 +6,6 @@ under an older count are ignored.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +15,7 @@ from tickwire.game.accessors import (
     teleports_of,
     violations_of,
 )
+from tickwire.game.handles import row_of
 from tickwire.game.player import Player
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.store import AuthorityStore
@@ -24,6 +24,7 @@ from tickwire.game.violations import Offence
 from tickwire.replication.capture import Capture
 from tickwire.replication.dead_reckoning import ReckoningModel, owner_sent
 from tickwire.replication.reference_validator import ReferenceValidator
+from tickwire.server.session import Session
 
 _LATE_SECONDS = 0.1
 """How late a fix can be before the path that it would have ended is held against its owner."""
@@ -34,155 +35,184 @@ _OLDEST_SECONDS = 2.0
 
 @dataclass(slots=True)
 class _OwnerPath:
+    """The path that an entity follows, from the last fix that its owner sent."""
+
     owner: Player
     fix: State
     placed: list[float]
-    """Where we last put it. Anywhere else, and the game has moved it."""
+    """Where the path last put the entity. If it is anywhere else, the game has moved it."""
     anchor: State
     """An earlier fix. Speed is measured from there too, so that each fix's leeway cannot add up."""
 
 
 class FixValidator:
+    """Moves entities along the paths that their owners send, if those keep to the rules."""
+
     def __init__(self, store: AuthorityStore, capture: Capture) -> None:
-        self.courses: dict[int, _OwnerPath] = {}
+        self.paths: dict[int, _OwnerPath] = {}
         """By id, for the entities that a client moves. The server runs no code of theirs."""
         self._store = store
         self._capture = capture
-        self._reckonings = owner_sent(store)
+        self._models = owner_sent(store)
 
-    def move(self, fixes: Iterable[tuple[ReferenceValidator, int, bytes]]) -> None:
-        """`fixes` gives each batch with its sender and tick."""
-        if not self._reckonings:
+    def move(self, senders: list[Session], entities: list[Any] | None = None) -> None:
+        """Take these clients' fixes, and place all the entities, or only those that are given."""
+        if not self._models:
             return
-        self._follow_the_game()
-        for sender, tick, data in fixes:
-            try:
-                self._read(sender, tick, Reader(data))
-            except Malformed as error:
-                player = sender.subject
-                player.inputs.refused_moves += 1
-                violations_of(player).note(Offence.VALUE, "refused", str(error), data=data[:64])
-        for id, course in list(self.courses.items()):
-            if (entity := self._store.entity(id)) is not None:
-                self._place(entity, course)
-        self._capture.given_fixes = {id: course.fix for id, course in self.courses.items()}
+        if entities is None:
+            self.paths = {id: path for id, path in self.paths.items() if self._store.entity(id)}
+            entities = [e for index in self._models for e in self._store.tables[index].entities()]
+        for entity in entities:
+            self._follow_the_game(entity)
+        for sender in senders:
+            for command in sender.inputs.take_fixes(self._store.role.tick):
+                self._take(sender.known, command.tick, command.fixes)
+        for entity in entities:
+            if (path := self.paths.get(entity.id)) and row_of(entity) >= 0:
+                self._place(entity, path)
+        self._capture.given_fixes = {id: path.fix for id, path in self.paths.items()}
 
-    def _follow_the_game(self) -> None:
-        before, self.courses = self.courses, {}
-        for index, reckoning in self._reckonings.items():
-            table = self._store.tables[index]
-            for entity in table.entities():
-                if entity.owner is None or not entity.owner.connected:
-                    continue
-                course = before.get(entity.id)
-                if course is None or course.fix[TELEPORTS] != teleports_of(entity):
-                    self._halt(entity, table, overrule=False)
-                elif (course.owner, course.placed) != (entity.owner, _place_of(entity, reckoning)):
-                    self._halt(entity, table, overrule=True)
-                else:
-                    self.courses[entity.id] = course
+    def release(self, entity: Any) -> list[list[int]] | None:
+        """Stop moving an entity. Returns its path, if it has one, for another server's `resume`."""
+        if (path := self.paths.pop(entity.id, None)) is None:
+            return None
+        model = self._models[self._store.table_of(entity).index]
+        is_current = (path.owner, path.placed) == (entity.owner, _place_of(entity, model))
+        if not is_current and path.fix[TELEPORTS] == teleports_of(entity):
+            entity.teleport()  # The game has moved it in this tick, which overrules its owner.
+        if path.fix[TELEPORTS] != teleports_of(entity):
+            return None
+        return [[state[at] for at in model.lanes] for state in (path.fix, path.anchor)]
+
+    def resume(self, entity: Any, released: list[list[int]]) -> None:
+        table = self._store.table_of(entity)
+        model, wire = self._models[table.index], table.shape.layout.quantise(table.save(entity))
+        fix, anchor = (_with_lanes(model, wire, values) for values in released)
+        self.paths[entity.id] = _OwnerPath(entity.owner, fix, _place_of(entity, model), anchor)
+
+    def _take(self, sender: ReferenceValidator, tick: int, data: bytes) -> None:
+        try:
+            self._read(sender, tick, Reader(data))
+        except Malformed as error:
+            player = sender.subject
+            player.inputs.refused_moves += 1
+            violations_of(player).note(Offence.VALUE, "refused", str(error), data=data[:64])
+
+    def _follow_the_game(self, entity: Any) -> None:
+        """Start, end or restart an entity's path, after whatever game code has done to it."""
+        table, path = self._store.table_of(entity), self.paths.get(entity.id)
+        model = self._models.get(table.index)
+        if model is None or entity.owner is None or not entity.owner.connected:
+            self.paths.pop(entity.id, None)
+        elif path is None or path.fix[TELEPORTS] != teleports_of(entity):
+            self._halt(entity, table, overrule=False)
+        elif (path.owner, path.placed) != (entity.owner, _place_of(entity, model)):
+            self._halt(entity, table, overrule=True)
 
     def _halt(self, entity: Any, table: Table, *, overrule: bool, anchor: State = ()) -> None:
-        reckoning = self._reckonings[table.index]
+        model = self._models[table.index]
         if overrule:
             entity.teleport()
         items = list(table.shape.layout.quantise(table.save(entity)))
-        items[reckoning.tick] = self._store.role.tick
-        fix, place = tuple(items), _place_of(entity, reckoning)
-        self.courses[entity.id] = _OwnerPath(entity.owner, fix, place, anchor or fix)
+        items[model.tick] = self._store.role.tick
+        fix, place = tuple(items), _place_of(entity, model)
+        self.paths[entity.id] = _OwnerPath(entity.owner, fix, place, anchor or fix)
 
     def _read(self, sender: ReferenceValidator, tick: int, reader: Reader) -> None:
         player = sender.subject
         while reader.left():
             index, id, teleports = reader.natural(), reader.natural(), reader.integer()
-            if index not in self._reckonings:
+            if index not in self._models:
                 raise Malformed("a fix for a type that the server moves")
-            reckoning, table = self._reckonings[index], self._store.tables[index]
-            given = {at: reader.integer() for at in reckoning.lanes[:-1]}
-            lanes = reckoning.layout.lanes
-            if not all(lanes[at].least <= item <= lanes[at].most for at, item in given.items()):
-                raise Malformed("a fix is out of range")
-            entity, course = self._store.entity(id), self.courses.get(id)
+            model, table = self._models[index], self._store.tables[index]
+            wire = (0,) * len(model.layout.lanes)
+            given = _with_lanes(model, wire, [*(reader.integer() for _ in model.lanes[:-1]), tick])
+            entity, path = self._store.entity(id), self.paths.get(id)
             if entity is not None and entity.owner is not player:
                 sender.overreached(entity, "moved")
-            if type(entity) is not table.shape.cls or not course or course.owner is not player:
+            if type(entity) is not table.shape.cls or not path or path.owner is not player:
                 continue
-            if teleports != course.fix[TELEPORTS] or tick <= course.fix[reckoning.tick]:
+            if teleports != path.fix[TELEPORTS] or tick <= path.fix[model.tick]:
                 continue
-            given[reckoning.tick] = tick
-            fix = tuple(given.get(at, item) for at, item in enumerate(course.fix))
-            stale = (self._store.role.tick - tick) * reckoning.dt > _OLDEST_SECONDS
-            if stale or not self._allows(entity, reckoning, course, fix):
+            fix = model.with_fix(path.fix, given)
+            stale = (self._store.role.tick - tick) * model.dt > _OLDEST_SECONDS
+            if stale or not self._allows(entity, model, path, fix):
                 self._refuse(entity, table)
                 continue
-            course.fix = fix
-            if (tick - course.anchor[reckoning.tick]) * reckoning.dt >= _ANCHOR_SECONDS:
-                course.anchor = fix
+            path.fix = fix
+            if (tick - path.anchor[model.tick]) * model.dt >= _ANCHOR_SECONDS:
+                path.anchor = fix
 
-    def _allows(
-        self, entity: Any, reckoning: ReckoningModel, course: _OwnerPath, new: State
-    ) -> bool:
-        end = reckoning.layout.dequantise(new)
-        rounding = math.hypot(*(reckoning.layout.lanes[at].step for at in reckoning.position))
-        violation_log, name = violations_of(course.owner), type(entity).__name__
-        if (excess := _excess(reckoning, course, end, new[reckoning.tick])) > rounding:
+    def _allows(self, entity: Any, model: ReckoningModel, path: _OwnerPath, new: State) -> bool:
+        end = model.layout.dequantise(new)
+        rounding = math.hypot(*(model.layout.lanes[at].step for at in model.position))
+        violation_log, name = violations_of(path.owner), type(entity).__name__
+        if (excess := _excess(model, path, end, new[model.tick])) > rounding:
             detail = f"moved a {name} faster than its max_speed"
             violation_log.note(Offence.SPEED, "refused", detail, entity=entity, excess=excess)
-        elif not self._game_allows(entity, reckoning, end):
-            detail, values = f"moved a {name} where it may not go", _values(reckoning, end)
+        elif not self._game_allows(entity, model, end):
+            detail, values = f"moved a {name} where it may not go", _values(model, end)
             violation_log.note(Offence.MOVE, "refused", detail, entity=entity, values=values)
         else:
             return True
         return False
 
-    def _game_allows(self, entity: Any, reckoning: ReckoningModel, state: State) -> bool:
+    def _game_allows(self, entity: Any, model: ReckoningModel, state: State) -> bool:
         if not hasattr(entity, "may_move"):
             return True
-        return bool(self._store.role.guard.run(entity.may_move, _values(reckoning, state)))
+        return bool(self._store.role.guard.run(entity.may_move, _values(model, state)))
 
-    def _place(self, entity: Any, course: _OwnerPath) -> None:
+    def _place(self, entity: Any, path: _OwnerPath) -> None:
         """The path between fixes is held to the same rules, give or take its own error."""
         table, tick = self._store.table_of(entity), self._store.role.tick
-        reckoning = self._reckonings[table.index]
-        state = reckoning.at(course.fix, tick)
-        leeway = reckoning.motion.threshold + (reckoning.motion.max_speed or 0) * _LATE_SECONDS
+        model = self._models[table.index]
+        state = model.at(path.fix, tick)
+        leeway = model.motion.threshold + (model.motion.max_speed or 0) * _LATE_SECONDS
         was = table.save(entity)
-        if _excess(reckoning, course, state, tick) > leeway:
+        if _excess(model, path, state, tick) > leeway:
             self._refuse(entity, table)
-        elif self._game_allows(entity, reckoning, state):
-            for name, at in zip(reckoning.names, reckoning.values, strict=True):
+        elif self._game_allows(entity, model, state):
+            for name, at in zip(model.names, model.values, strict=True):
                 setattr(entity, name, state[at])
             if hasattr(entity, "constrain"):
                 self._store.role.guard.run(entity.constrain)
-            course.placed = _place_of(entity, reckoning)
-        elif reckoning.distance(was, state) > leeway:
+            path.placed = _place_of(entity, model)
+        elif model.distance(was, state) > leeway:
             self._refuse(entity, table)
 
     def _refuse(self, entity: Any, table: Table) -> None:
-        course = self.courses[entity.id]
-        course.owner.inputs.refused_moves += 1
+        path = self.paths[entity.id]
+        path.owner.inputs.refused_moves += 1
         # The game's own rule may have despawned it or taken it away.
-        if self._store.entity(entity.id) is entity and entity.owner is course.owner:
-            self._halt(entity, table, overrule=True, anchor=course.anchor)
+        if self._store.entity(entity.id) is entity and entity.owner is path.owner:
+            self._halt(entity, table, overrule=True, anchor=path.anchor)
 
 
-def _place_of(entity: Any, reckoning: ReckoningModel) -> list[float]:
-    return [getattr(entity, name) for name in reckoning.names]
+def _with_lanes(model: ReckoningModel, wire: State, values: list[int]) -> State:
+    """A wire state with the values of a fix, which come from outside and so are checked."""
+    items, lanes = list(wire), model.layout.lanes
+    for at, value in zip(model.lanes, values, strict=True):
+        if type(value) is not int or not lanes[at].least <= value <= lanes[at].most:
+            raise Malformed("a fix is out of range")
+        items[at] = value
+    return tuple(items)
 
 
-def _values(reckoning: ReckoningModel, state: State) -> dict[str, float]:
-    return {name: state[at] for name, at in zip(reckoning.names, reckoning.values, strict=True)}
+def _place_of(entity: Any, model: ReckoningModel) -> list[float]:
+    return [getattr(entity, name) for name in model.names]
 
 
-def _excess(reckoning: ReckoningModel, course: _OwnerPath, end: State, tick: int) -> float:
+def _values(model: ReckoningModel, state: State) -> dict[str, float]:
+    return {name: state[at] for name, at in zip(model.names, model.values, strict=True)}
+
+
+def _excess(model: ReckoningModel, path: _OwnerPath, end: State, tick: int) -> float:
     """How much farther this is from the last fix, or the anchor, than the speed limit allows."""
 
     def beyond(fix: State, most_seconds: float) -> float:
-        seconds = min((tick - fix[reckoning.tick]) * reckoning.dt, most_seconds)
-        allowed = (reckoning.motion.max_speed or 0) * seconds
-        return reckoning.distance(reckoning.layout.dequantise(fix), end) - allowed
+        seconds = min((tick - fix[model.tick]) * model.dt, most_seconds)
+        allowed = (model.motion.max_speed or 0) * seconds
+        return model.distance(model.layout.dequantise(fix), end) - allowed
 
     # An honest owner sends a fix at each timeout, so a longer silence saves up no distance.
-    return max(
-        beyond(course.fix, 2 * reckoning.motion.timeout + 0.5), beyond(course.anchor, math.inf)
-    )
+    return max(beyond(path.fix, 2 * model.motion.timeout + 0.5), beyond(path.anchor, math.inf))

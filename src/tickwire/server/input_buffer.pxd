@@ -29,5 +29,5 @@ cdef class InputBuffer:
     cdef bint _is_pressed(self, tuple state) except -1
     @cython.locals(command=InputCommand, late=InputCommand, given_for=i64)
     cdef InputCommand take(self, i64 tick)
-    cpdef list take_fixes(self)
+    cpdef list take_fixes(self, i64 through)
     cdef report(self, SnapshotHeader header)

@@ -26,6 +26,8 @@ _FRESH_SECONDS = 0.25
 
 
 class InputBuffer:
+    """Holds one client's inputs until their ticks come."""
+
     def __init__(
         self, schema: Schema, tick: int, claims: ViewTimeValidator, player: Player
     ) -> None:
@@ -36,7 +38,7 @@ class InputBuffer:
         self._fixes: deque[InputCommand] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick
         self._early: list[InputCommand] = []
-        """In order."""
+        """The commands for ticks that have yet to run, in order."""
         self.has_fixes = self._has_late_presses = False
         self._late_presses: deque[InputCommand] = deque(maxlen=MAX_WAITING_PRESSES)
         self._layout, self._neutral = schema.controls.layout, schema.controls.neutral
@@ -44,7 +46,7 @@ class InputBuffer:
         self._dt, self._max_ahead = schema.dt, schema.ticks(MAX_LEAD)
         self._slack, self._slack_tick = 0.0, 0
         self.press_tick = 0
-        """The one that the current press was given for, or 0 if there is none."""
+        """The tick that the current press was given for, or 0 if there is no press."""
         self.spent_presses: deque[int] = deque(maxlen=_PRESSES_KEPT)
 
     def read(self, payload: bytes, time: float) -> None:
@@ -116,21 +118,25 @@ class InputBuffer:
         return command
 
     def take_over(self, spent: list[int], owed: list[InputCommand]) -> None:
-        """From another zone, which has run some presses. Those `owed` we had, and it had not."""
+        """After a handoff, skip the presses that are `spent`, and run those still `owed`."""
         self.spent_presses = deque(spent, maxlen=_PRESSES_KEPT)
         late = owed + [command for command in self._late_presses if command.tick not in spent]
         self._late_presses = deque(late, maxlen=MAX_WAITING_PRESSES)
         self._has_late_presses = bool(late)
 
-    def take_fixes(self) -> list[InputCommand]:
-        """The commands with fixes whose ticks have come. A late fix is as good as any."""
+    def replay(self, command: InputCommand) -> None:
+        """Make an earlier command the current one, for a tick that is being run late."""
+        self.current = command
+
+    def take_fixes(self, through: int) -> list[InputCommand]:
+        """The commands with fixes, up to this tick. A late fix is as good as any."""
         found = []
-        while self._fixes and self._fixes[0].tick <= self.current.tick:
+        while self._fixes and self._fixes[0].tick <= through:
             found.append(self._fixes.popleft())
         self.has_fixes = bool(self._fixes)
         return found
 
     def report(self, header: SnapshotHeader) -> None:
-        """Tell of the input that cut it finest since the last call."""
+        """Tell the client which input since the last call came with the least time to spare."""
         header.report_tick, header.report_slack = self._slack_tick, int(self._slack * 8 // 1)
         self._slack, self._slack_tick = 0.0, 0

@@ -55,7 +55,7 @@ class ProjectileCatchUp:
                 if all(row_of(projectile) < 0 for projectile in projectiles):
                     break
                 moved = self._move_back(seen + missed, shooter)
-                run_steps(projectiles, store.schema.dt, store.role)
+                run_steps(store, projectiles)
                 for each in moved:
                     self._restore(*each)
 

@@ -22,6 +22,7 @@ from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.schema.zoning import Area, Zones
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.messages import MessageType, begin
+from tickwire.server.authority import Authority
 from tickwire.server.bots import Bot
 from tickwire.server.session import Session
 from tickwire.transport.join_request import JoinIntent
@@ -37,6 +38,7 @@ _IMAGES_A_LETTER = 1000
 class ZoneBorder:
     def __init__(
         self,
+        authority: Authority,
         store: ZoneStore,
         seats: ZoneSeats,
         broadcast: Broadcast,
@@ -48,7 +50,10 @@ class ZoneBorder:
         self.outbox: list[tuple[ZoneAssignment | None, dict[str, Any]]] = []
         """Each letter with its addressee, or None for all."""
         self.may_hand_over = False
-        self.handoffs, self.border_area = Handoffs(store, seats), BorderArea(store, zoning.axes)
+        self.handoffs, self.border_area = (
+            Handoffs(authority, store, seats),
+            BorderArea(store, zoning.axes),
+        )
         self.saver = CheckpointWriter(store, self.handoffs, assignment.id)
         self._store, self._seats, self._schema = store, seats, store.schema
         self.ghost_replicator, self.notices = GhostReplicator(store), PlayerNotices(store, seats)

@@ -12,23 +12,22 @@ from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.accessors import (
-    shape_of,
     status_of,
 )
 from tickwire.game.logs import log
 from tickwire.game.player import Player
-from tickwire.game.tick import run_controls, run_steps
 from tickwire.replication.input_commands import InputCommand
+from tickwire.server.authority import Authority
 from tickwire.server.bots import Bot, brain_named, name_of_brain
 from tickwire.server.session import Session
 from tickwire.transport.handshake import KEY_BYTES
 
 
 class Handoffs:
-    def __init__(self, store: ZoneStore, seats: ZoneSeats) -> None:
+    def __init__(self, authority: Authority, store: ZoneStore, seats: ZoneSeats) -> None:
         self.players = self.entities = 0
         """How many have come."""
-        self._store, self._seats, self._role = store, seats, store.role
+        self._store, self._seats, self._role = store, seats, authority
 
     def record_of(self, player: Player) -> dict[str, Any]:
         seat, eyes = self._seats.taken[player.id], status_of(player).eyes
@@ -45,6 +44,8 @@ class Handoffs:
     def give(self, party: HandoffGroup, zone: int) -> dict[str, Any]:
         """They are ghosts from now on. Returns the item to send."""
         store, player, presses = self._store, party.player, []
+        paths = [[e.id, path] for e in party.entities if (path := self._role.fixes.release(e))]
+        connected = bool(player and player.connected)
         things = [store.record_of(entity) for entity in party.entities]
         for entity, record in zip(party.entities, things, strict=True):
             record["hops"] += 1
@@ -55,29 +56,42 @@ class Handoffs:
             if session := self._seats.session_of(player):
                 presses = list(session.inputs.spent_presses)
             self._seats.send_away(player, self._role.tick)
-        return {"kind": "handoff", "tick": self._role.tick, "things": things, "presses": presses}
+        return {
+            "kind": "handoff",
+            "tick": self._role.tick,
+            "things": things,
+            "presses": presses,
+            "paths": paths,
+            "connected": connected,
+        }
 
     def take(self, item: dict[str, Any]) -> tuple[list[Any], Session | None]:
         """Between two ticks."""
         tick, presses = whole(item["tick"], 0, self._role.tick), list(map(whole, item["presses"]))
-        entities, sessions = self.adopt(item["things"], tick)
+        entities, sessions = self.adopt(item["things"], tick, bool(item["connected"]))
         self.entities += len(entities)
         self.players += len(sessions)
         session = sessions[0] if sessions else None
-        self._catch_up(entities, session, tick, presses)
+        for id, path in item["paths"]:
+            if (entity := self._store.entity(id)) in entities:
+                self._role.fixes.resume(entity, path)
+        seat = self._seats.taken.get(-item["things"][-1]["id"])
+        self._catch_up(list(entities), seat, tick, presses)
         self._store.note_touches()  # before the next letter writes over the ghosts
         return entities, session
 
-    def adopt(self, things: list[dict[str, Any]], tick: int) -> tuple[list[Any], list[Session]]:
+    def adopt(
+        self, things: list[dict[str, Any]], tick: int, connected: bool = True
+    ) -> tuple[list[Any], list[Session]]:
         entities, failures = self._store.adopt([each for each in things if each["id"] > 0])
         for id, error in failures.items():
             log.error(
                 "entity %d cannot be read, and is left in the database as it is: %s", id, error
             )
-        sessions = [self._welcome(each, tick) for each in things if each["id"] < 0]
+        sessions = [self._welcome(each, tick, connected) for each in things if each["id"] < 0]
         return entities, list(filter(None, sessions))
 
-    def _welcome(self, record: dict[str, Any], tick: int) -> Session | None:
+    def _welcome(self, record: dict[str, Any], tick: int, connected: bool) -> Session | None:
         store, id = self._store, whole(-record["id"], 1)
         if id in self._seats.taken:
             return None
@@ -92,32 +106,34 @@ class Handoffs:
         else:
             eyes = [store.entity(eye) if isinstance(eye, int) else eye for eye in named]
             player.viewpoint = eyes[0] if len(eyes) == 1 and eyes[0] else list(filter(None, eyes))
-        return self._seats.welcome(player, tick, brain_named(store.game, record["brain"]))
+        return self._seats.welcome(
+            player, tick, brain_named(store.game, record["brain"]), connected
+        )
 
     def _catch_up(
-        self, entities: list[Any], session: Session | None, since: int, presses: list[int]
+        self, entities: list[Any], seat: Session | Bot | None, since: int, spent: list[int]
     ) -> None:
-        role, schema, now = self._role, self._store.schema, self._role.tick
+        """Run the ticks after `since`. `spent` has the ticks of the presses that have been run."""
+        schema, now = self._store.schema, self._role.tick
+        session = seat if isinstance(seat, Session) else None
         inputs = self._seats.home_periods[session].inputs if session else ()
         kept = {each.command.tick: each for each in inputs}
         first = max(since, now - schema.ticks(KEPT_SECONDS)) + 1
         owed = [
-            InputCommand(given.press_tick, given.command.state, given.command.moment)
-            for tick, given in kept.items()
-            if tick < first and given.press_tick and given.press_tick not in presses
+            InputCommand(press, command.state, command.moment)
+            for tick, (command, press) in kept.items()
+            if tick < first and press and press not in spent
         ]
         for tick in range(first, now + 1):
-            role.begin_tick(tick)
-            controls = {}
-            if session and (given := kept.get(tick)):
-                state = given.command.state
-                if given.press_tick in presses:
-                    state = schema.controls.held(state)
-                elif given.press_tick:
-                    presses.append(given.press_tick)
-                controls[session.player] = schema.controls.from_wire(state, session.known)
-            run_controls([e for e in entities if shape_of(e).controlled], controls, schema.dt, role)
-            run_steps([e for e in entities if shape_of(e).steps], schema.dt, role)
-        role.begin_tick(now)
+            if session and tick in kept:
+                command, press = kept[tick]
+                if press in spent:
+                    command = InputCommand(
+                        tick, schema.controls.held(command.state), command.moment
+                    )
+                elif press:
+                    spent.append(press)
+                session.inputs.replay(command)
+            self._role.run_past_tick(tick, entities, None if session and tick not in kept else seat)
         if session:
-            session.inputs.take_over(presses, owed)
+            session.inputs.take_over(spent, owed)

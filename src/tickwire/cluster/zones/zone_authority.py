@@ -73,7 +73,9 @@ class ZoneAuthority(Authority):
         # All in one slot, which no human is given.
         first_bot = _FIRST_BOT + (grant.assignment.fence << 16)
         seats.bot_ids = itertools.count(first_bot * PLAYER_SLOTS, PLAYER_SLOTS)
-        self.border = ZoneBorder(store, seats, self._broadcast, self.game.zones, grant.assignment)
+        self.border = ZoneBorder(
+            self, store, seats, self._broadcast, self.game.zones, grant.assignment
+        )
         self.zone = Zone(
             grant.assignment.id, grant.assignment.area, grant.assignment.address, (), store.ghosts
         )

@@ -139,7 +139,7 @@ class ZoneSeats(Seats):
                     del self.standby[id]
                 continue
             session.begin_tick(tick)
-            session.inputs.take_fixes()
+            session.inputs.take_fixes(tick - most)  # The newer ones are kept for a handoff.
             kept = self.home_periods[session].inputs
             kept.append(KeptInput(session.inputs.current, session.inputs.press_tick))
             if len(kept) > most:
@@ -160,16 +160,17 @@ class ZoneSeats(Seats):
             self.standby[player.id] = seat
             self.expect(player.key, player.id)
 
-    def welcome(self, player: Player, tick: int, play: Any) -> Session | None:
+    def welcome(self, player: Player, tick: int, play: Any, connected: bool) -> Session | None:
         """From another zone, which has run this tick; or from the database."""
         session = self.standby.pop(player.id, None)
         self._store.players.append(player)
-        player.connected = player.key is not None
+        player.connected = connected and player.key is not None
         violations_of(player).take()  # what seemed wrong in a standby was not
         if session and not session.connection.ending:
             home_period = self.home_periods[session]
             session.is_standby, home_period.since, home_period.until = False, tick, math.inf
             self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
+            session.away = not connected
             self._replace(session)
             return session
         seat = ReservedSeat(player, self._store) if player.key else Bot(player, play, self._store)
