@@ -33,18 +33,18 @@ services:
     restart: unless-stopped
     command: --jetstream --auth ${PASSWORD}
 
-  # NATS is on Compose's own network and has no published port, hence --insecure.
+  # NATS is on Compose's own network and has no published port, hence --nats-insecure.
   first:
     <<: *node
     command: >-
-      world tickwire.demos.frontier.game:Frontier --public --insecure
+      world tickwire.demos.frontier.game:Frontier --public --nats-insecure
       --address ${HOST:-localhost}:7701
     ports: ["${BIND:-127.0.0.1}:7701:7777/udp", "${BIND:-127.0.0.1}:7701:7777/tcp"]
 
   second:
     <<: *node
     command: >-
-      world tickwire.demos.frontier.game:Frontier --public --insecure
+      world tickwire.demos.frontier.game:Frontier --public --nats-insecure
       --address ${HOST:-localhost}:7702
     ports: ["${BIND:-127.0.0.1}:7702:7777/udp", "${BIND:-127.0.0.1}:7702:7777/tcp"]
 

@@ -15,7 +15,7 @@ _REFUSALS = (Cause.FULL, Cause.PASSWORD, Cause.VERSION, Cause.BANNED)
 
 
 class Exporter:
-    """Serves them over HTTP, on a thread of its own, until it is closed."""
+    """Serves a server's metrics over HTTP, on a thread of its own, until it is closed."""
 
     def __init__(self, server: ServerLoop, port: int, host: str = "127.0.0.1") -> None:
         self.registry = CollectorRegistry()

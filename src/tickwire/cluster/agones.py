@@ -24,9 +24,11 @@ _ERRORS = (OSError, http.client.HTTPException, ValueError, LookupError, TypeErro
 
 
 class Sidecar:
+    """Tells Agones that a server is ready, healthy or in use, and drains it when told to."""
+
     def __init__(self, port: int) -> None:
         self.state = ""
-        """Of the GameServer, such as "Ready" or "Allocated"."""
+        """The state of the GameServer, such as "Ready" or "Allocated"."""
         self._port, self._closed, self._log_throttle = port, threading.Event(), LogThrottle()
 
     @classmethod
@@ -38,7 +40,7 @@ class Sidecar:
         return cls(int(port))
 
     @contextlib.contextmanager
-    def _ask(self, method: str, path: str, timeout: float | None = _TIMEOUT) -> Iterator[Any]:
+    def _request(self, method: str, path: str, timeout: float | None = _TIMEOUT) -> Iterator[Any]:
         link = http.client.HTTPConnection("localhost", self._port, timeout)
         with contextlib.closing(link):
             body = b"{}" if method == "POST" else None
@@ -48,9 +50,9 @@ class Sidecar:
                     raise ConnectionError(f"{method} {path} got {response.status}")
                 yield response
 
-    def _tell(self, what: str) -> bool:
+    def _post(self, what: str) -> bool:
         try:
-            with self._ask("POST", f"/{what}"):
+            with self._request("POST", f"/{what}"):
                 return True
         except _ERRORS as error:
             if (again := self._log_throttle.suffix(what, time.monotonic())) is not None:
@@ -62,7 +64,7 @@ class Sidecar:
         deadline = time.monotonic() + _START_PATIENCE
         while True:
             try:
-                with self._ask("GET", "/gameserver") as response:
+                with self._request("GET", "/gameserver") as response:
                     status = json.load(response)["status"]
                 outside = Address(status["address"], int(status["ports"][0]["port"]))
                 return Address.parse(outside.host_and_port).host_and_port
@@ -73,7 +75,7 @@ class Sidecar:
 
     @contextlib.contextmanager
     def attending(self, server: ServerLoop) -> Iterator[None]:
-        """Around the server's run."""
+        """Report on the server until the block ends, and then tell Agones to shut it down."""
         threading.Thread(target=self._watch, name="tickwire agones", daemon=True).start()
         reporter = threading.Thread(target=self._report, args=(server,), daemon=True)
         reporter.start()
@@ -82,14 +84,12 @@ class Sidecar:
         finally:
             self._closed.set()
             reporter.join()
-            self._tell("shutdown")
+            self._post("shutdown")
 
     def _watch(self) -> None:
         while not self._closed.is_set():
-            with (
-                contextlib.suppress(*_ERRORS),
-                self._ask("GET", "/watch/gameserver", None) as lines,
-            ):
+            watch = self._request("GET", "/watch/gameserver", None)
+            with contextlib.suppress(*_ERRORS), watch as lines:
                 for line in lines:
                     self.state = str(json.loads(line)["result"]["status"]["state"])
             self._closed.wait(INTERVAL)
@@ -98,18 +98,18 @@ class Sidecar:
         is_ready = is_allocated = was_busy = False
         allocated_at, seen = 0.0, self.state
         while not self._closed.wait(INTERVAL):
-            try:  # through the server's own loop, so that one which hangs is not healthy
+            try:  # This asks the server's own loop, so that a server which hangs is not healthy.
                 players = server.occupancy().result(_TIMEOUT).players
             except (TimeoutError, UsageError):
                 continue
             is_busy = players > 0 or server.has_open_match
-            self._tell("health")
-            is_ready = is_ready or self._tell("ready")
-            news, seen = self.state if self.state != seen else "", self.state
-            if news == "Shutdown":
+            self._post("health")
+            is_ready = is_ready or self._post("ready")
+            change, seen = self.state if self.state != seen else "", self.state
+            if change == "Shutdown":
                 server.drain()
             # An allocated server is not scaled down, so one that is busy allocates itself.
-            if not is_allocated and (news == "Allocated" or (is_busy and self._tell("allocate"))):
+            if not is_allocated and (change == "Allocated" or (is_busy and self._post("allocate"))):
                 is_allocated, allocated_at = True, time.monotonic()
             was_busy = was_busy or is_busy
             is_over = not is_busy and (was_busy or time.monotonic() - allocated_at > NO_SHOW)

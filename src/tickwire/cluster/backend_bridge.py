@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from functools import partial
 
 import httpx
@@ -15,45 +14,35 @@ from tickwire.backend.service.context import CLUSTER, Service
 from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.tables import servers
 from tickwire.cluster import registry
-from tickwire.cluster.backend_calls import SUBJECT, BackendRequest, BackendResponse, passed_on
+from tickwire.cluster.backend_calls import SUBJECT, BackendRequest, BackendResponse, kept_headers
 from tickwire.cluster.broker import ERRORS, Broker
-from tickwire.game.logs import LogThrottle, log
 
 _AT_ONCE = 32
 
 
 class BackendBridge:
+    """Answers nodes' calls from NATS, and takes the nodes that have died off the server list."""
+
     def __init__(self, app: FastAPI, broker: Broker) -> None:
         self._service: Service = app.state.service
-        self._broker = broker
         self._http = httpx.AsyncClient(
             transport=httpx.ASGITransport(app, raise_app_exceptions=False),
             base_url="http://localhost",
             headers={"Authorization": f"Bearer {self._service.cluster_token()}"},
             trust_env=False,
         )
-        app.state.tasks.append(self._run)
-
-    async def _run(self) -> None:
-        log_throttle = LogThrottle()
-        while True:
-            try:
-                async with await self._broker.connect() as client:
-                    await self._serve(client)
-            except Exception as error:
-                if (again := log_throttle.suffix("cluster", time.monotonic())) is not None:
-                    log.error("out of touch with the cluster, and trying again: %s%s", error, again)
-            await asyncio.sleep(registry.RENEW_EVERY)
+        warning = "out of touch with the cluster, and trying again"
+        app.state.tasks.append(partial(broker.stay_connected, self._serve, warning))
 
     async def _serve(self, client: Client) -> None:
-        for _ in range(_AT_ONCE):  # each takes one at a time
+        for _ in range(_AT_ONCE):  # Each subscription handles one call at a time.
             await client.subscribe(SUBJECT, "backends", self._answer)
         bucket = await registry.open_bucket(client)
         database, missed = self._service.database, set[str]()
         while True:
             alive = {entry.id for entry in await registry.entries(client, bucket)}
             missing = await asyncio.to_thread(database.read, _listed) - alive
-            # Twice running, since a node that is new, or whose NATS is, has yet to write.
+            # It must be missing twice, since after a start of it or of NATS it has yet to write.
             if dead := missing & missed:
                 await asyncio.to_thread(database.write, partial(_expire, dead))
             missed = missing
@@ -61,17 +50,17 @@ class BackendBridge:
 
     async def _answer(self, message: Msg) -> None:
         try:
-            backend_call = BackendRequest.model_validate_json(message.data)
-            headers = passed_on(httpx.Headers(backend_call.headers))
+            call = BackendRequest.model_validate_json(message.data)
+            headers = kept_headers(httpx.Headers(call.headers))
             response = await self._http.request(
-                backend_call.method, backend_call.target, headers=headers, content=backend_call.body
+                call.method, call.target, headers=headers, content=call.body
             )
         except (ValueError, httpx.InvalidURL):
-            response = httpx.Response(400, json={"error": "malformed", "message": "not an errand"})
-        headers = passed_on(response.headers)
-        outcome = BackendResponse(status=response.status_code, headers=headers, body=response.text)
+            response = httpx.Response(400, json={"error": "malformed", "message": "not a request"})
+        headers = kept_headers(response.headers)
+        reply = BackendResponse(status=response.status_code, headers=headers, body=response.text)
         with contextlib.suppress(*ERRORS):
-            await message.respond(outcome.model_dump_json().encode())
+            await message.respond(reply.model_dump_json().encode())
 
 
 def _listed(db: Transaction) -> set[str]:
@@ -80,5 +69,5 @@ def _listed(db: Transaction) -> set[str]:
 
 
 def _expire(ids: set[str], db: Transaction) -> None:
-    """It keeps its matches for a while, in case it has only been cut off."""
+    """Unlist these nodes. They keep their matches for a while, in case they are only cut off."""
     db.run(servers.update().where(servers.c.id.in_(ids)).values(expires=db.now))

@@ -2,6 +2,8 @@
 
 import asyncio
 import ssl
+import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -9,24 +11,27 @@ from urllib.parse import unquote, urlsplit
 import nats.errors
 from nats.aio.client import Client
 
+from tickwire.game.logs import LogThrottle, log
 from tickwire.net.address import WRAPPING, Address
 from tickwire.transport.origins import is_this_machine
 
 ERRORS = (OSError, nats.errors.Error, asyncio.TimeoutError)
 TIMEOUT = 2.0
 _PORT = 4222
+_RETRY = 0.25
 
 
 @dataclass(frozen=True)
 class Broker:
-    """`url` may have a user and a password, or a token. Several are joined by commas."""
+    """Where a NATS server is, and how to log in to it."""
 
     url: str = field(repr=False)
+    """It may have a user and a password, or a token. Several are joined by commas."""
     credentials: Path | None = None
     """A .creds file."""
     authority: Path | None = None
     certificate: Path | None = None
-    """With its key."""
+    """A client certificate, in one file with its key."""
     insecure: bool = False
 
     def __post_init__(self) -> None:
@@ -35,7 +40,7 @@ class Broker:
             if not (is_protected or self.insecure or is_this_machine(host)):
                 raise ValueError(
                     f"NATS at {host} would be reached with no TLS. Use tls://, or on a network "
-                    "that you trust, --insecure"
+                    "that you trust, --nats-insecure"
                 )
         if self.credentials and b"BEGIN NATS USER JWT" not in self.credentials.read_bytes():
             raise ValueError(f"{self.credentials} is not a NATS .creds file")
@@ -61,7 +66,7 @@ class Broker:
 
     @property
     def name(self) -> str:
-        """Without its secrets."""
+        """Its addresses with no passwords, for messages."""
         return "NATS at " + ", ".join(
             each.rpartition("@")[2].rpartition("/")[2] for each in self._urls()
         )
@@ -98,25 +103,23 @@ class Broker:
             raise ConnectionError(f"cannot use {self.name}: {why or 'timed out'}") from None
         return client
 
+    async def stay_connected(
+        self,
+        use: Callable[[Client], Awaitable[None]],
+        warning: str,
+        is_closed: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Run `use` on a connection, and on a new one whenever it returns or fails."""
+        log_throttle = LogThrottle()
+        while not is_closed():
+            try:
+                async with await self.connect() as client:
+                    await use(client)
+            except Exception as error:
+                if (again := log_throttle.suffix(warning, time.monotonic())) is not None:
+                    log.warning("%s: %s%s", warning, error, again)
+                await asyncio.sleep(_RETRY)
 
-async def try_out(broker: Broker) -> None:
-    await (await broker.connect()).close()
-
-
-class NatsConnection:
-    """A connection that is made when it is needed, and again when it has been lost."""
-
-    def __init__(self, broker: Broker) -> None:
-        self.broker = broker
-        self._client: Client | None = None
-        self._turn = asyncio.Lock()
-
-    async def client(self) -> Client:
-        async with self._turn:
-            if self._client is None or self._client.is_closed:
-                self._client = await self.broker.connect()
-            return self._client
-
-    async def close(self) -> None:
-        if self._client:
-            await self._client.close()
+    async def check(self) -> None:
+        """Raises `ConnectionError` if NATS cannot be used."""
+        await (await self.connect()).close()

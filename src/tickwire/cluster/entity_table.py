@@ -14,11 +14,13 @@ _CHANGING = ("zone", "rank", "key", "record", "saved")
 
 
 class EntityTable:
+    """Reads and writes one world's rows of the table `things`."""
+
     def __init__(self, world: str) -> None:
         self._world, self._is_ours = world, things.c.world == world
 
     def write(self, db: Transaction, rows: Iterable[SavedRow]) -> None:
-        """Of those for one id, the highest rank is kept; and of equals, the last."""
+        """Among rows for one id, the one with the highest rank is kept, or of equals the last."""
         newest = {row.id: row for row in sorted(rows, key=lambda row: row.rank)}
         insert = db.inserting(things)
         statement = insert.on_conflict_do_update(
@@ -44,7 +46,7 @@ class EntityTable:
         return zone
 
     def humans(self, db: Transaction) -> list[int]:
-        """Their ids as players."""
+        """The ids of the saved players who are not bots."""
         return db.values(sql.select(-things.c.id).where(self._is_ours, things.c.key.is_not(None)))
 
     def added_to(self, db: Transaction, since: Mapping[int, float]) -> set[int]:
@@ -58,6 +60,6 @@ class EntityTable:
     def mentions(self, db: Transaction, zone: int) -> bool:
         return db.get(things, world=self._world, zone=zone) is not None
 
-    def forget_the_dead(self, db: Transaction, before: float) -> None:
+    def forget_despawned(self, db: Transaction, before: float) -> None:
         gone = things.delete().where(self._is_ours, things.c.record.is_(None))
         db.run(gone.where(things.c.saved < before))

@@ -1,8 +1,9 @@
 """A node's dealings with its world's database: leases, checkpoints and the zone map.
 
-A lease is renewed, and a checkpoint written, only under the fence that it was taken with, and in
-one transaction. Whoever takes a zone over waits until every other has saved what it was given under
-the old fence. The database then has each entity once, under whichever zone had it last.
+A lease is a node's right to run a zone for a few seconds. Each new lease has a higher number, its
+fence. A lease is renewed, and a checkpoint written, only under that fence and in one transaction.
+A node that takes a zone over waits until every other zone has saved what it was handed under the
+old fence. The database then has each entity once, under whichever zone had it last.
 
 `step` blocks, so a node gives it a thread. The rest may be used on any thread.
 """
@@ -37,25 +38,30 @@ _FORGET_AFTER, _FORGET_EVERY = 600.0, 60.0
 
 
 class Lease(NamedTuple):
+    """This node's right to run a zone, and whether that zone has been saved at least once."""
+
     fence: int
     until: float
     is_saved: bool
 
 
 class LeaseManager:
+    """Takes and renews a node's leases, writes its checkpoints, and reads the zone map."""
+
     def __init__(self, database: Database, world: str, zoning: Zones, reach: float) -> None:
         self.node, self.address, self.draining = secrets.token_hex(8), "", False
         self.zone_map, self.leases = ZoneMap(), dict[int, Lease]()
         self.grants: queue.SimpleQueue[ZoneGrant] = queue.SimpleQueue()
         self.player_ids: deque[int] = deque()
         self.is_alone, self.bans = True, WorldBans(database, world)
+        self.node_addresses: list[str] = []
         self.wake: Callable[[], None] = lambda: None
         self._database, self._world = database, world
         self._zone_table, self._entity_table = ZoneTable(world), EntityTable(world)
         self._planner = ZonePlanner(zoning, reach)
         self._registration = NodeRegistration(database, world, LEASE)
         self._checkpoints: deque[Checkpoint] = deque()
-        self._questions: deque[tuple[bytes, Future[int | None]]] = deque()
+        self._lookups: deque[tuple[bytes, Future[int | None]]] = deque()
         self._held: dict[int, int] = {}
         self._running: set[tuple[int, int]] = set()
         self._finished: set[tuple[int, int]] = set()
@@ -80,14 +86,14 @@ class LeaseManager:
     def find(self, key: bytes) -> Future[int | None]:
         """The zone that last saved the player with this key."""
         future: Future[int | None] = Future()
-        self._questions.append((key, future))
+        self._lookups.append((key, future))
         self.wake()
         return future
 
     def step(self) -> None:
-        """If this raises, the next call does what it did not."""
+        """Do one round of work. If this raises, the next call does what was left undone."""
         checkpoints = list(self._checkpoints)
-        leases, ids, rows, nodes = self._database.write(lambda db: self._keep(db, checkpoints))
+        leases, ids, rows, nodes = self._database.write(lambda db: self._save(db, checkpoints))
         for _ in checkpoints:
             self._checkpoints.popleft()
         last = (each.assignment for each in checkpoints if each.is_last)
@@ -97,22 +103,23 @@ class LeaseManager:
         self._running &= {*self._held.items()}
         self._finished &= {*self._held.items()}
         self.leases, now = leases, self._database.clock()
-        owed = self._database.read(self._look)
-        if self._finished or owed or self._planner.has_work(rows, nodes, self.node, now):
-            self._held |= self._database.write(self._govern)
+        unfinished = self._database.read(self._read_map)
+        if self._finished or unfinished or self._planner.has_work(rows, nodes, self.node, now):
+            self._held |= self._database.write(self._reassign)
             self.wake()
         self.bans.sync()
 
     def leave(self) -> None:
-        """After the last checkpoints."""
+        """Give up the leases and leave the world. Call this after the last checkpoints."""
         self.draining = True
         self._finished.update(each for each in self._held.items() if each not in self._running)
         self.step()
         self._database.write(lambda db: db.delete(world_nodes, world=self._world, id=self.node))
 
-    def _keep(
+    def _save(
         self, db: Transaction, checkpoints: list[Checkpoint]
     ) -> tuple[dict[int, Lease], list[int], Sequence[Stored], Sequence[Stored]]:
+        """Renew the leases, and write the checkpoints of the zones that this node still holds."""
         self._renew(db)
         ours = {"world": self._world, "node": self.node}
         expires = db.now + LEASE
@@ -122,12 +129,9 @@ class LeaseManager:
             if db.change(zones, {**ours, "id": id, "fence": fence}, expires=expires)
         }
         for id, fence in held.items():
-            if (id, fence) not in self._running:  # and so has nothing that it has not saved
+            if (id, fence) not in self._running:  # It has not started, so it has nothing unsaved.
                 db.change(zones, {**ours, "id": id}, synced=self.zone_map.version)
-        self._write(
-            db,
-            [each for each in checkpoints if held.get(each.assignment.id) == each.assignment.fence],
-        )
+        self._write(db, [c for c in checkpoints if held.get(c.assignment.id) == c.assignment.fence])
         ids = self._take_ids(db) if len(self.player_ids) < _SPARE_IDS // 2 else []
         rows = self._zone_table.zones(db)
         saved = {row.id for row in rows if row.is_founded}
@@ -137,66 +141,61 @@ class LeaseManager:
     def _write(self, db: Transaction, checkpoints: list[Checkpoint]) -> None:
         for each in checkpoints:
             where = {"world": self._world, "id": each.assignment.id}
-            cut, state = (
-                self._planner.cut(each.assignment.area, each.places),
-                json.dumps(each.state),
-            )
-            db.change(
-                zones, where, state=state, synced=each.version, players=len(each.places), cut=cut
-            )
+            cut = self._planner.cut(each.assignment.area, each.places)
+            saved = {"state": json.dumps(each.state), "synced": each.version}
+            db.change(zones, where, **saved, players=len(each.places), cut=cut)
         self._entity_table.write(db, (row for each in checkpoints for row in each.rows))
 
     def _take_ids(self, db: Transaction) -> list[int]:
-        """While there are slots enough, none has that of a player who is here, or the bots'."""
+        """Reserve player ids. If it can, it avoids the prediction slots of players and of bots."""
         last = self._zone_table.count_players(db, _SPARE_IDS)
         ids = [id for id in range(last - _SPARE_IDS + 1, last + 1) if id % PLAYER_SLOTS]
         taken = set(map(slot_of, self._entity_table.humans(db))) if last > PLAYER_SLOTS else set()
         free = [id for id in ids if slot_of(id) not in taken]
         return free if len(taken) < PLAYER_SLOTS - _SPARE_IDS else ids
 
-    def _look(self, db: Transaction) -> bool:
-        """Returns whether a retired zone has been left with something, and must run once more."""
+    def _read_map(self, db: Transaction) -> bool:
+        """Also grants zones and answers lookups. Returns whether a retired zone must run again."""
         zone_table = self._zone_table
         version, rows, nodes = zone_table.version(db), zone_table.zones(db), zone_table.nodes(db)
         self.is_alone = all(node.id == self.node or node.draining for node in nodes)
-        entry_points = tuple(node.address for node in nodes[:_ENTRY_POINTS])
+        self.node_addresses = [node.address for node in nodes]
+        entry_points = tuple(self.node_addresses[:_ENTRY_POINTS])
         if (version, entry_points) != (self.zone_map.version, self.zone_map.entry_points):
-            assignments = {
-                row.id: assignment_of(row) for row in rows if row.node or not row.retired
-            }
-            self.zone_map = ZoneMap(version, assignments, entry_points)
+            live = {row.id: assignment_of(row) for row in rows if row.node or not row.retired}
+            self.zone_map = ZoneMap(version, live, entry_points)
         for row in rows:
             if self._held.get(row.id) != row.fence or (row.id, row.fence) in self._running:
                 continue
             if all(other.synced >= row.fence for other in rows if other.node and other is not row):
-                state = zone_table.state_of(db, row.id)
-                self.grants.put(
-                    ZoneGrant(assignment_of(row), state, self._entity_table.rows_of(db, row.id))
-                )
+                saved = zone_table.state_of(db, row.id), self._entity_table.rows_of(db, row.id)
+                self.grants.put(ZoneGrant(assignment_of(row), *saved))
                 self._running.add((row.id, row.fence))
-        while self._questions:
-            key, future = self._questions[0]
+        while self._lookups:
+            key, future = self._lookups[0]
             future.set_result(self._entity_table.zone_of(db, key))
-            self._questions.popleft()
+            self._lookups.popleft()
         return bool(self._unfinished(db, rows)) and not self.draining
 
     def _unfinished(self, db: Transaction, rows: Sequence[Stored]) -> set[int]:
-        """Only what has come since it ended counts, or one that cannot be read would wake it."""
+        """The retired zones that were handed an entity after they ended. Older rows do not count,
+        or one that cannot be read would start its zone again for ever.
+        """
         ended = {row.id: row.since for row in rows if row.retired and not row.node}
         return self._entity_table.added_to(db, ended)
 
-    def _govern(self, db: Transaction) -> dict[int, int]:
-        """Returns the leases that it has taken."""
+    def _reassign(self, db: Transaction) -> dict[int, int]:
+        """Free, split, merge and take zones. Returns the fences of the leases that it took."""
         zone_table = self._zone_table
         db.limit_idling(LEASE / 2)
         db.lock("world", self._world)
         self._release(db)
         rows, nodes = zone_table.zones(db), zone_table.nodes(db)
-        if redrawing := self._planner.redraw(rows, nodes, self.node, db.now):
-            zone_table.redraw(db, redrawing)
+        if change := self._planner.redraw(rows, nodes, self.node, db.now):
+            zone_table.redraw(db, change)
             rows = zone_table.zones(db)
-        owed = set() if self.draining else self._unfinished(db, rows)
-        wanted = [*self._planner.take(rows, nodes, self.node, db.now), *sorted(owed)]
+        unfinished = set() if self.draining else self._unfinished(db, rows)
+        wanted = [*self._planner.take(rows, nodes, self.node, db.now), *sorted(unfinished)]
         taken = {id: zone_table.lease(db, id, self.node, self.address, LEASE) for id in wanted}
         if db.now > self._forget_at:
             self._forget_at = db.now + _FORGET_EVERY
@@ -204,19 +203,18 @@ class LeaseManager:
         return taken
 
     def _release(self, db: Transaction) -> None:
-        """Our zones that have finished, and anyone's whose lease has lapsed."""
+        """Free this node's zones that have finished, and any zone whose lease has lapsed."""
         for row in self._zone_table.zones(db):
             is_finished = (row.id, row.fence) in self._finished
             if row.node and (is_finished or row.expires < db.now):
-                # One that did not end of itself may have anything, however old.
+                # A retired zone that was cut short may still own entities of any age.
                 may_have_any = row.retired and (self.draining or not is_finished)
-                self._zone_table.free(
-                    db, row, 0 if may_have_any else db.now, if_lapsed=not is_finished
-                )
+                since = 0 if may_have_any else db.now
+                self._zone_table.free(db, row, since, if_lapsed=not is_finished)
 
     def _forget(self, db: Transaction, rows: Sequence[Stored]) -> None:
         long_ago = db.now - _FORGET_AFTER
-        self._entity_table.forget_the_dead(db, long_ago)
+        self._entity_table.forget_despawned(db, long_ago)
         self._zone_table.forget_nodes(db, long_ago)
         for row in rows:
             is_over = row.retired and not row.node and row.expires < long_ago

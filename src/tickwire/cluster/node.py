@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import threading
-import time
 from typing import Self
 
 from nats.aio.client import Client
@@ -15,13 +14,15 @@ from tickwire.cluster.backend_calls import NatsRoute
 from tickwire.cluster.broker import ERRORS, Broker
 from tickwire.cluster.room_server import RoomServer
 from tickwire.game.game import shared_class
-from tickwire.game.logs import LogThrottle, log
+from tickwire.game.logs import log
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
 
 
 class Node:
-    """Make it before the server runs, and close it after. Raises `ConnectionError` if NATS cannot
+    """Keeps a server in its cluster's registry, and on its backend's list.
+
+    Make it before the server runs, and close it after. Raises `ConnectionError` if NATS cannot
     be used at first. Later, the rooms play on while it tries again.
     """
 
@@ -38,39 +39,26 @@ class Node:
         self._thread.start()
 
     def _run(self) -> None:
-        self._loop.run_until_complete(self._stay())
+        warning = "not in the cluster's registry for now"
+        work = self._broker.stay_connected(self._renew, warning, self._closed.is_set)
+        self._loop.run_until_complete(work)
         self._loop.close()
-
-    async def _stay(self) -> None:
-        log_throttle = LogThrottle()
-        while not self._closed.is_set():
-            try:
-                async with await self._broker.connect() as client:
-                    await self._renew(client)
-            except ERRORS as error:
-                if (again := log_throttle.suffix("registry", time.monotonic())) is not None:
-                    log.warning("not in the cluster's registry for now: %s%s", error, again)
-                await self._pause(registry.RENEW_EVERY / 2)
-
-    async def _pause(self, seconds: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._closed.wait(), seconds)
 
     async def _renew(self, client: Client) -> None:
         await client.subscribe(registry.DRAIN + self.id, cb=self._drain)
         bucket, server = await registry.open_bucket(client), self._server
         while not self._closed.is_set():
-            # Through the server's own loop, so that one which hangs is taken for dead.
+            # This asks the server's own loop, so that a server which hangs is taken for dead.
             with contextlib.suppress(UsageError, TimeoutError):
-                occupancy = await asyncio.wait_for(
-                    asyncio.wrap_future(server.occupancy()), registry.LIFE
-                )
+                asked = asyncio.wrap_future(server.occupancy())
+                occupancy = await asyncio.wait_for(asked, registry.LIFE)
                 counts = {"players": occupancy.players, "capacity": occupancy.capacity}
                 state = {"rooms": server.stats.rooms, "draining": server.draining}
                 game = {"game": shared_class(server.game_class).__name__}
                 entry = registry.NodeEntry.model_validate(self._fixed | counts | state | game)
                 await bucket.put(self.id, entry.model_dump_json().encode())
-            await self._pause(registry.RENEW_EVERY)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._closed.wait(), registry.RENEW_EVERY)
         await bucket.delete(self.id)
 
     async def _drain(self, message: Msg) -> None:
@@ -92,7 +80,7 @@ class Node:
 
 
 async def check(broker: Broker) -> list[registry.NodeEntry]:
-    """The nodes. Raises `ConnectionError`."""
+    """List the cluster's nodes. Raises `ConnectionError`."""
     async with await broker.connect() as client:
         try:
             return await registry.entries(client, await registry.open_bucket(client))

@@ -32,17 +32,17 @@ def start_process(
     name: str, function: Callable[..., None], *arguments: Any, grace: float = 0.0
 ) -> BaseProcess:
     """If this process dies, the new one has `grace` seconds in which to finish by itself."""
-    context = multiprocessing.get_context("spawn")  # a fork would copy other threads' locks
+    context = multiprocessing.get_context("spawn")  # A fork would copy other threads' locks.
     given = grace, function, *arguments
     process = context.Process(target=_run, args=given, name=name, daemon=True)
     if sys.platform != "win32":
-        resource_tracker.ensure_running()  # or `start` would do this, which unblocks SIGINT
+        resource_tracker.ensure_running()  # If `start` did this, it would unblock SIGINT.
     with _sigint_blocked():
         process.start()
     return process
 
 
-def disregard(number: signal.Signals) -> None:
+def ignore_signal(number: signal.Signals) -> None:
     """Unlike `SIG_IGN` or a mask, this is not inherited by the programs that a game starts."""
     signal.signal(number, lambda *_: None)
     if sys.platform != "win32":
@@ -50,7 +50,7 @@ def disregard(number: signal.Signals) -> None:
 
 
 def _run(grace: float, function: Callable[..., None], *arguments: Any) -> None:
-    disregard(signal.SIGINT)
+    ignore_signal(signal.SIGINT)
     threading.Thread(target=_exit_after_parent, args=(grace,), daemon=True).start()
     function(*arguments)
 

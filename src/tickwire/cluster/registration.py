@@ -15,11 +15,15 @@ _LOOK_EVERY = 0.1
 
 
 class WorldTaken(ValueError):
+    """Another node runs the world, and this one cannot share it."""
+
     def __init__(self) -> None:
         super().__init__("another node runs this world. Nodes need NATS, all of them, to share one")
 
 
 class NodeRegistration:
+    """Adds and renews a node's row in the table `world_nodes`."""
+
     def __init__(self, database: Database, world: str, lease: float) -> None:
         self._database, self._world, self._lease = database, world, lease
         self._presumed_dead: dict[str, float] = {}
@@ -34,7 +38,7 @@ class NodeRegistration:
             return {id: end for id, end in self._rivals(db, node).items() if end > db.now}
 
         rivals = self._presumed_dead = self._database.read(unexpired)
-        deadline = time.monotonic() + self._lease  # in case the clock has been set back
+        deadline = time.monotonic() + self._lease  # The calendar may have been set back.
         while rivals and time.monotonic() < deadline:
             time.sleep(_LOOK_EVERY)
             rivals = self._database.read(unexpired)
@@ -42,7 +46,7 @@ class NodeRegistration:
                 raise WorldTaken
 
     def renew(self, db: Transaction, node: str, address: str, *, draining: bool) -> None:
-        """Or add the row. Raises `WorldTaken`, as it does for a node that froze and was evicted."""
+        """Renew or add the row. Raises `WorldTaken` if a rival is alive or has evicted it."""
         db.limit_idling(self._lease / 2)
         ours = {"world": self._world, "id": node}
         values = {"address": address, "expires": db.now + self._lease, "draining": draining}
@@ -56,7 +60,7 @@ class NodeRegistration:
             db.insert(world_nodes, **ours, **values)
 
     def _rivals(self, db: Transaction, node: str) -> dict[str, float]:
-        """When the lease of each one ends, or ended."""
+        """By the id of each rival, when its lease ends or ended."""
         return {
             other.id: other.expires
             for other in db.find(world_nodes, world=self._world)
@@ -64,7 +68,7 @@ class NodeRegistration:
         }
 
     def _evict(self, db: Transaction, rival: str, expires: float) -> None:
-        """Unless it has just renewed. Its zones are free within a lease, whatever the clock did."""
+        """Remove a rival, unless it has just renewed, and free its zones within one lease."""
         db.delete(world_nodes, world=self._world, id=rival, expires=expires)
         held, latest = zones.update().filter_by(world=self._world, node=rival), db.now + self._lease
         db.run(held.where(zones.c.expires > latest).values(expires=latest))

@@ -15,14 +15,16 @@ from tickwire.cluster.broker import TIMEOUT
 
 RENEW_EVERY, LIFE = 1.0, 3.0
 DRAIN = "tickwire.drain."
-"""The subject on which a node is told to, with its id."""
+"""With a node's id added, this is the subject on which that node is told to drain."""
 _BUCKET, _MOST_BYTES = "tickwire_nodes", 4096
 
 
 class NodeEntry(ResponseModel):
+    """What a node says about itself in the registry."""
+
     version: Literal[1] = 1
     id: Id
-    """The same as on a backend's list."""
+    """The node has this same id on its backend's server list."""
     invite: Annotated[str, StringConstraints(max_length=400, pattern=r"^[!-~]+$")]
     game: Label
     name: Title
@@ -34,15 +36,15 @@ class NodeEntry(ResponseModel):
 
 
 async def open_bucket(client: Client) -> KeyValue:
-    """Whoever comes first makes it, after a restart of NATS too."""
+    """This creates the bucket if it is missing, as it is after a restart of NATS."""
     return await client.jetstream(timeout=TIMEOUT).create_key_value(
         bucket=_BUCKET, ttl=LIFE, storage=StorageType.MEMORY, max_value_size=_MOST_BYTES
     )
 
 
 async def entries(client: Client, bucket: KeyValue) -> list[NodeEntry]:
-    """Anything else that is there is passed over. A watch would not do, since it can say that it
-    has given every key before it has.
+    """Read every valid entry. This lists the keys itself, because the client's watch can say that
+    it has given every key before it has.
     """
 
     async def read(key: str) -> NodeEntry | None:

@@ -75,7 +75,7 @@ class RoomServer(ServerLoop):
         given = self.game_class, self._opener, self.bans, sockets, self._selector
         self._processes = [WorkerProcess(*given) for _ in range(self._workers)]
         hosts: Sequence[RoomHost] = self._processes or [RoomSet(context, self._opener.open_room)]
-        return NamedRooms(hosts, self._max_rooms)
+        return NamedRooms(hosts, self._max_rooms, records=self._opener.folder is not None)
 
     @property
     def max_players(self) -> int:

@@ -1,6 +1,4 @@
-"""A worker process: a room set, whose datagrams come through a pipe and go out by the server's
-port.
-"""
+"""A worker process, whose datagrams come through a pipe and go out by the server's port."""
 
 import contextlib
 import logging
@@ -13,7 +11,7 @@ import socket
 import time
 from typing import Any
 
-from tickwire.cluster.processes import disregard
+from tickwire.cluster.processes import ignore_signal
 from tickwire.cluster.worker_pipe import (
     WorkerPipe,
     address_from,
@@ -39,7 +37,7 @@ _LEAST_SLEEP = 0.001
 
 
 class _Upstream(logging.Handler):
-    """The log and the ban list, both of which the server keeps. Any thread may log."""
+    """Stands in for the log and the ban list, which the server keeps. Any thread may log."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -68,15 +66,13 @@ class _WorkerLoop:
         self._tick_times: list[tuple[float, ...]] = []
         self._pipe, self._timeout = pipe, game.connection_timeout
         self._udp = open_listen_socket(sockets, shared=True) if sockets else None
-        self._report_at, self._give_up_at = -math.inf, math.inf
+        self._report_at, self._give_up_at, self._is_closing = -math.inf, math.inf, False
 
     def run(self) -> None:
         rooms, pipe = self._rooms, self._pipe
         with selectors.DefaultSelector() as selector:
             selector.register(pipe.socket, selectors.EVENT_READ)
-            while clock.now() < self._give_up_at and not (
-                self._give_up_at < math.inf and rooms.closed
-            ):
+            while clock.now() < self._give_up_at and not (self._is_closing and rooms.closed):
                 for kind, *contents in pipe.receive():
                     self._handle(kind, *contents)
                 if pipe.has_ended:
@@ -84,7 +80,7 @@ class _WorkerLoop:
                 rooms.advance(clock.now())
                 self._send()
                 wait = min(rooms.wake_at, self._report_at) - clock.now()
-                time.sleep(min(max(wait, 0), _LEAST_SLEEP))  # waking for each datagram costs more
+                time.sleep(min(max(wait, 0), _LEAST_SLEEP))  # This lets datagrams gather.
                 selector.select(max(wait - _LEAST_SLEEP, 0))
         rooms.give_up(clock.now())
         self._send()
@@ -95,13 +91,8 @@ class _WorkerLoop:
             self._rooms.handle_datagrams([(d, address_from(at)) for d, at in datagrams], arrived)
         elif kind == "admit":
             self._admit(*contents)
-        elif kind == "overview":
-            number, room = contents
-            self._pipe.send("answer", number, "overview", *self._rooms.overview(room))
-        elif kind == "ping":
-            self._pipe.send("answer", *contents, "pong")
-        elif kind == "kick":
-            self._kick(*contents)
+        elif kind == "request":
+            self._answer(*contents)
         elif kind == "expel":
             self._rooms.expel(*contents)
         else:
@@ -114,16 +105,19 @@ class _WorkerLoop:
         except Disconnected as why:
             self._pipe.send("refused", client.connection.id, why.cause.value, why.reason)
 
-    def _kick(self, number: int, handle: str, reason: str) -> None:
+    def _answer(self, number: int, kind: str, *arguments: str) -> None:
+        """A request is an "overview", a "kick" or a "ping", and only the first returns anything."""
         try:
-            self._rooms.kick(handle, reason)
+            if kind == "kick":
+                self._rooms.kick(*arguments)
+            overview = tuple(self._rooms.overview(*arguments)) if kind == "overview" else None
+            self._pipe.send("answer", number, overview)
         except NoSuchPlayer:
-            self._pipe.send("answer", number, "no such player")
-        else:
-            self._pipe.send("answer", number, "kicked")
+            self._pipe.send("no such player", number)
 
     def _close(self, reason: str) -> None:
         self._give_up_at = min(self._give_up_at, clock.now() + 0.8 * clock.LINGER)
+        self._is_closing = True
         self._rooms.close(reason)
 
     def _send(self) -> None:
@@ -154,10 +148,10 @@ def work(
     sockets: list[socket.socket],
     log_level: int,
 ) -> None:
-    """Until the server says so, or has gone. A signal to all the processes is for it to answer."""
-    disregard(signal.SIGTERM)
+    """Run rooms until the server closes or dies. SIGTERM is left for the server to act on."""
+    ignore_signal(signal.SIGTERM)
     with contextlib.ExitStack() as stack:
-        stack.callback(say_goodbye)  # such as to the backend, with the last results
+        stack.callback(say_goodbye)  # This sends the last results to the backend.
         for sock in (pipe, *sockets):
             stack.enter_context(sock).setblocking(False)
         loop = _WorkerLoop(game, opener, WorkerPipe(pipe), sockets)

@@ -1,4 +1,4 @@
-"""Between a server and one of its own workers. It never blocks, so neither can stall the other."""
+"""The pipe between a server and a worker. It never blocks, so neither can stall the other."""
 
 import marshal
 import socket
@@ -37,7 +37,7 @@ class WorkerPipe:
         self._outgoing += len(data).to_bytes(_LENGTH_BYTES) + data
 
     def offer(self, *message: Any) -> None:
-        """For datagrams, which are lost while the other end is behind."""
+        """Send a message that may be lost, such as datagrams, unless the other end is behind."""
         if len(self._outgoing) < _MOST_WAITING:
             self.send(*message)
 

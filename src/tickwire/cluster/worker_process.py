@@ -22,7 +22,13 @@ from tickwire.game.game import Game
 from tickwire.game.logs import log
 from tickwire.net.room_opener import RoomOpener
 from tickwire.server.ban_list import BanList
-from tickwire.server.overview import STALE_SECONDS, KickUnconfirmed, NoSuchPlayer, Overview
+from tickwire.server.overview import (
+    STALE_SECONDS,
+    STALE_SUMMARY,
+    KickUnconfirmed,
+    NoSuchPlayer,
+    Overview,
+)
 from tickwire.server.room import TickTime
 from tickwire.server.room_host import RoomId
 from tickwire.server.server_stats import ServerStats, total
@@ -33,7 +39,7 @@ from tickwire.transport.listener import IncomingClient
 _START_PATIENCE = 60.0
 _RESTART_INTERVAL = 1.0
 _EXIT_PATIENCE = 12.0
-"""Long enough for its last calls to a backend."""
+"""How long a worker is given to exit, which is enough for its last calls to a backend."""
 _LOAD_WHILE_STARTING = 0.5
 
 
@@ -60,7 +66,7 @@ class WorkerProcess:
         self._refused: list[tuple[IncomingClient, Disconnected]] = []
         self._tick_times: list[TickTime] = []
         self._closing, self._start_at = False, -math.inf
-        self._requests: dict[int, Future[Any]] = {}
+        self._requests: dict[int, tuple[Future[Any], object]] = {}
         """Those that the worker has yet to answer, by number."""
         self._request_numbers = itertools.count()
         self._open_pipe()
@@ -88,7 +94,8 @@ class WorkerProcess:
         return total([self._stats], [self._past])
 
     def overview(self, room: str) -> Future[Overview]:
-        return self._request("overview", room)
+        stale = Overview({id.key: STALE_SUMMARY for id in self.room_ids})
+        return self._request(Future(), stale, "overview", room)
 
     def kick(self, handle: str, reason: str) -> Future[None]:
         """What is in the pipe cannot be withdrawn, so the worker must first answer a ping."""
@@ -98,26 +105,20 @@ class WorkerProcess:
             if error := ping.exception():
                 outcome.set_exception(error)
             else:
-                self._request("kick", handle, reason).add_done_callback(finish)
+                self._request(outcome, KickUnconfirmed(), "kick", handle, reason)
 
-        def finish(kick: Future[None]) -> None:
-            if error := kick.exception():
-                outcome.set_exception(KickUnconfirmed() if type(error) is TimeoutError else error)
-            else:
-                outcome.set_result(None)
-
-        self._request("ping").add_done_callback(send)
+        self._request(Future(), TimeoutError(), "ping").add_done_callback(send)
         return outcome
 
-    def _request(self, kind: str, *arguments: Any) -> Future[Any]:
-        """The future raises `TimeoutError` if the worker has stopped reporting."""
+    def _request(self, answer: Future[Any], if_silent: object, *message: Any) -> Future[Any]:
+        """`if_silent` is the answer, or the error, if the worker stops reporting first."""
         number = next(self._request_numbers)
-        request = self._requests[number] = Future()
+        self._requests[number] = answer, if_silent
         if self._is_stale:
-            self._fail_requests()
+            self._abandon_requests()
         else:
-            self._pipe.send(kind, number, *arguments)
-        return request
+            self._pipe.send("request", number, *message)
+        return answer
 
     def take_ended(self) -> dict[int, bytes]:
         ended, self._ended = self._ended, {}
@@ -159,7 +160,7 @@ class WorkerProcess:
             self._reap(self.process, now)
         self._is_stale = now > self._stale_at
         if self._is_stale:
-            self._fail_requests()
+            self._abandon_requests()
 
     def _start(self, now: float) -> None:
         given = self._game, self._opener, self._theirs, self._sockets, log.getEffectiveLevel()
@@ -189,7 +190,9 @@ class WorkerProcess:
             self._overdue_at = now + self._game.connection_timeout + worker.REPORT_INTERVAL
             self._stale_at = now + STALE_SECONDS
         elif kind == "answer":
-            self._answer(*contents)
+            self._settle(contents[0], contents[1] and Overview(*contents[1]))
+        elif kind == "no such player":
+            self._settle(contents[0], NoSuchPlayer())
         elif kind == "find ban":
             self._find_ban(*contents)
         elif kind == "log":
@@ -197,17 +200,16 @@ class WorkerProcess:
         else:
             self._ban(*contents)
 
-    def _answer(self, number: int, kind: str, *contents: Any) -> None:
-        if (request := self._requests.pop(number, None)) is None:
-            return  # it was given up on
-        if kind == "no such player":
-            request.set_exception(NoSuchPlayer())
-        else:
-            request.set_result(Overview(*contents) if kind == "overview" else None)
+    def _settle(self, number: int, answer: object) -> None:
+        future, _ = self._requests.pop(number, (None, None))  # It may have been abandoned.
+        if future and isinstance(answer, Exception):
+            future.set_exception(answer)
+        elif future:
+            future.set_result(answer)
 
-    def _fail_requests(self) -> None:
-        while self._requests:
-            self._requests.popitem()[1].set_exception(TimeoutError())
+    def _abandon_requests(self) -> None:
+        for number, (_, if_silent) in list(self._requests.items()):
+            self._settle(number, if_silent)
 
     def _find_ban(self, key: bytes, host: str) -> None:
         try:
@@ -236,7 +238,7 @@ class WorkerProcess:
         self._open_pipe()
 
     def _close_pipe(self) -> None:
-        self._fail_requests()
+        self._abandon_requests()
         self._selector.unregister(self._pipe.socket)
         self._pipe.socket.close()
 

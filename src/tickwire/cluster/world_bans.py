@@ -12,7 +12,7 @@ from tickwire.net.bans import Ban, Bans
 
 
 class WorldBans(Bans):
-    """Only `sync` and `lift` wait for the database."""
+    """A node's copy of its world's bans. Only `sync` and `lift` wait for the database."""
 
     def __init__(self, database: Database, world: str) -> None:
         super().__init__(clock=database.clock)

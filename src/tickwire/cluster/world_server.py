@@ -44,7 +44,7 @@ def lease_manager_for(game: type[Game], database: Database, world: str | None) -
 
 
 class WorldServer(ServerLoop):
-    """One node of a world. It runs whichever zones fall to it.
+    """One node of a world. It runs the zones whose leases it gets.
 
     With no `broker` it has to be the only node. If such a node was killed moments ago, making this
     one waits for that one's lease to end. The other options are those of `Server`.
@@ -63,33 +63,36 @@ class WorldServer(ServerLoop):
         for option, why in NOT_FOR_A_WORLD.items():
             if options.get(option) is not None:
                 raise ValueError(f"{option} is not an option of a world: {why}")
-        self._leases = leases = lease_manager_for(game, database, world)
+        web = options.get("web")
+        if web and (web.certificate or web.proxies) and not options.get("address"):
+            raise ValueError(
+                "with TLS or a proxy, each node of a world needs an address (--address HOST:PORT): "
+                "clients are redirected to it, so it must be the name on the certificate"
+            )
         self._opener, self._broker = RoomOpener(game, options.get("record")), broker
+        self._leases = leases = lease_manager_for(game, database, world)
         if broker is None:
             leases.node = STANDALONE + leases.node
         leases.wait_for_rivals()
+        self._woken, self._has_ended = threading.Event(), False
         options.setdefault("lan", False)
         options.update({"identity": Identity(leases.constants.secret), "bans": leases.bans})
         super().__init__(game, port, options)
-        self._woken, self._has_ended = threading.Event(), False
-        leases.address, leases.wake = Address.parse(self.invite).host_and_port, self._woken.set
-        try:
-            leases.register()
-        except BaseException:
-            self._release()
-            raise
-        clock.share_the_interpreter()
-        self._keeper = threading.Thread(target=self._keep, name="tickwire leases", daemon=True)
-        self._keeper.start()
-        self._resources.callback(self._leave)
 
     def _make_placement(self, context: RoomContext) -> ZoneHost:
         leases, bus = self._leases, None
         if self._broker:
-            world = Identity(leases.constants.secret).key + schema_of(self.game_class).fingerprint
+            world = self.key + schema_of(self.game_class).fingerprint
             bus = NatsBus(self._broker, world, leases.node)
             self._resources.callback(bus.close)
         self.zone_host = ZoneHost(self._opener.open_game, context, leases, bus, time.time)
+        self._http_policy.sibling_nodes = lambda: leases.node_addresses
+        leases.address, leases.wake = Address.parse(self.invite).host_and_port, self._woken.set
+        leases.register()
+        clock.share_the_interpreter()
+        thread = threading.Thread(target=self._keep_leases, name="tickwire leases", daemon=True)
+        thread.start()
+        self._resources.callback(self._leave, thread)
         return self.zone_host
 
     def prepare_games(self, prepare: Callable[[Any], None]) -> None:
@@ -98,13 +101,13 @@ class WorldServer(ServerLoop):
     def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
         raise UsageError(f"a world cannot be listed with a backend: {NO_TICKETS}")
 
-    def _keep(self) -> None:
+    def _keep_leases(self) -> None:
         """Renews the leases and writes the checkpoints, on a thread of its own."""
         log_throttle = LogThrottle()
         while not self._has_ended:
             try:
                 self._leases.step()
-            except WorldTaken as error:  # while this node was frozen, or cut off from the database
+            except WorldTaken as error:  # This node was frozen, or cut off from the database.
                 self.zone_host.failure = error
                 return
             except Exception as error:
@@ -115,9 +118,9 @@ class WorldServer(ServerLoop):
             self._woken.wait(INTERVAL - _LEAST_INTERVAL)
             self._woken.clear()
 
-    def _leave(self) -> None:
+    def _leave(self, lease_thread: threading.Thread) -> None:
         self._has_ended = True
         self._woken.set()
-        self._keeper.join()
+        lease_thread.join()
         with contextlib.suppress(WorldTaken):
             self._leases.leave()

@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 from tickwire.game.schema.zoning import Area, Zones
 
-_ANYONES_AFTER = 1.5
-"""A free zone waits so long for the node that has the fewest."""
+_OPEN_TO_ALL_AFTER = 1.5
+"""For this many seconds, only the node that has the fewest zones may take a free one."""
 _SETTLING = 2.0
+"""A zone stays on a node for at least this long before it is moved to balance the load."""
 
 Rows = Sequence[Any]
-"""Of the tables `zones` and `world_nodes`."""
+"""Rows of the table `zones` or `world_nodes`."""
 
 
 class BorderChange(NamedTuple):
+    """The ids of the zones to retire, and the areas of those that replace them."""
+
     old: list[int]
     new: list[Area]
 
@@ -26,7 +29,7 @@ def area_of(row: Any) -> Area:
 
 
 def _joined(one: Area, other: Area) -> Area | None:
-    """If they share a whole edge."""
+    """The two areas as one, or None unless they share a whole edge."""
     one, other = sorted((one, other))
     if one.right == other.left and (one.low, one.high) == (other.low, other.high):
         return one._replace(right=other.right)
@@ -36,6 +39,8 @@ def _joined(one: Area, other: Area) -> Area | None:
 
 
 class ZonePlanner:
+    """Decides which zones a node takes, splits, merges or gives away. It does no I/O."""
+
     def __init__(self, zoning: Zones, reach: float) -> None:
         self._zoning, self._least_width = zoning, reach
 
@@ -67,14 +72,14 @@ class ZonePlanner:
     def take(self, rows: Rows, nodes: Rows, me: str, now: float) -> list[int]:
         counts, taken = self._counts(rows, nodes), []
         for row in rows if me in counts else ():
-            is_ours = counts[me] <= min(counts.values()) or now - row.since > _ANYONES_AFTER
+            is_ours = counts[me] <= min(counts.values()) or now - row.since > _OPEN_TO_ALL_AFTER
             if not (row.node or row.retired) and is_ours:
                 taken.append(row.id)
                 counts[me] += 1
         return taken
 
     def redraw(self, rows: Rows, nodes: Rows, me: str, now: float) -> BorderChange | None:
-        """A zone moves to another node by being drawn anew, so that its players do not notice."""
+        """The next split, merge or move. To move a zone, a new one replaces it by handoffs."""
         counts, zoning = self._counts(rows, nodes), self._zoning
         live = [row for row in rows if not row.retired]
         ours = [row for row in live if row.node == me and row.is_founded]

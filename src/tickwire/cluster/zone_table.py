@@ -24,6 +24,8 @@ def assignment_of(row: Row) -> ZoneAssignment:
 
 
 class ZoneTable:
+    """Reads and writes one world's rows of the tables `worlds`, `zones` and `world_nodes`."""
+
     def __init__(self, world: str) -> None:
         self._world = world
 
@@ -31,7 +33,7 @@ class ZoneTable:
         return table.c.world == self._world
 
     def found(self, db: Transaction, zoning: Zones) -> WorldConstants:
-        """Unless it has been already."""
+        """Create the world and its first zones, unless it exists."""
         db.lock("world", self._world)
         if row := db.get(worlds, name=self._world):
             return WorldConstants(bytes.fromhex(row.secret), row.epoch)
@@ -45,7 +47,7 @@ class ZoneTable:
         return int(db.value(sql.select(worlds.c.version).filter_by(name=self._world)))
 
     def zones(self, db: Transaction) -> Sequence[Row]:
-        """With `is_founded` in place of the state, which may be large."""
+        """Each row has `is_founded` in place of its state, which may be large."""
         light = [column for column in zones.c if column is not zones.c.state]
         founded = zones.c.state.is_not(None).label("is_founded")
         return db.all(sql.select(*light, founded).where(self._of(zones)).order_by(zones.c.id))
@@ -69,26 +71,26 @@ class ZoneTable:
     # The rest need the world's lock.
 
     def lease(self, db: Transaction, zone: int, node: str, address: str, seconds: float) -> int:
-        """Returns the fence."""
+        """Give the zone to the node. Returns the new lease's fence."""
         fence = self._count(db, worlds.c.version)
         lease = {"node": node, "address": address, "expires": db.now + seconds}
         db.change(zones, {"world": self._world, "id": zone}, **lease, fence=fence, since=db.now)
         return fence
 
     def free(self, db: Transaction, row: Row, since: float, *, if_lapsed: bool) -> None:
-        """A lease is renewed without that lock, and so may no longer be as `row` has it."""
+        """End a lease. It may have been renewed since `row` was read, since that takes no lock."""
         fence = self._count(db, worlds.c.version)
         update = zones.update().where(self._of(zones)).filter_by(id=row.id, fence=row.fence)
         if if_lapsed:
             update = update.where(zones.c.expires < db.now)
         db.run(update.values(node="", address="", fence=fence, since=since))
 
-    def redraw(self, db: Transaction, redrawing: BorderChange) -> None:
-        first = db.get(zones, world=self._world, id=redrawing.old[0])
+    def redraw(self, db: Transaction, change: BorderChange) -> None:
+        first = db.get(zones, world=self._world, id=change.old[0])
         assert first
-        for id in redrawing.old:
+        for id in change.old:
             db.change(zones, {"world": self._world, "id": id}, retired=True)
-        for area in redrawing.new:
+        for area in change.new:
             self._draw(db, area, first.root, first.state)
 
     def _draw(self, db: Transaction, area: Area, root: int, state: str | None) -> None:
@@ -99,7 +101,7 @@ class ZoneTable:
         db.insert(zones, world=self._world, id=id, players=0, cut=None, **drawn, **free)
 
     def erase(self, db: Transaction, zone: int) -> None:
-        """Unless a node has taken it."""
+        """Delete a zone's row, unless a node has taken it."""
         db.delete(zones, world=self._world, id=zone, node="")
 
     def forget_nodes(self, db: Transaction, before: float) -> None:

@@ -18,12 +18,12 @@ _HANDOFF_RETRIES = 3
 
 
 class NoSuchRoom(LookupError):
-    """Its message is for the operator."""
+    """The room that was asked for is not open. The message is shown to the operator."""
 
 
 def overview(server: ServerLoop, typed: str) -> Overview:
-    """With the details of that room, or of the first if none is named. Unless someone has just
-    asked about that room, this takes a second, in which its bandwidth is measured.
+    """Every room, with the details of the one that is named, or else of the first. Unless someone
+    has just asked about that room, this takes a second, in which its bandwidth is measured.
     """
     deadline, key = time.monotonic() + _PATIENCE, typed
     while time.monotonic() < deadline:
@@ -43,7 +43,7 @@ def _key_of(typed: str, keys: Collection[str]) -> str:
         return min(keys, default="")
     if "" in keys:
         raise NoSuchRoom("This server has no rooms.")
-    candidates = [typed, f"room {typed}", f"match {typed}"]
+    candidates = [typed, *(f"{kind} {typed}" for kind in ("room", "match", "zone"))]
     with contextlib.suppress(ValueError):
         candidates.append(f"room {room_name(typed)}")
     with contextlib.suppress(ValueError):
@@ -58,7 +58,7 @@ def _key_of(typed: str, keys: Collection[str]) -> str:
 def kick(server: ServerLoop, handle: str, reason: str) -> None:
     """Raises `NoSuchPlayer` or `KickUnconfirmed`. After `TimeoutError` the kick is never done.
 
-    One who is being handed between zones is in neither for a moment, and so is looked for again.
+    A player who is being handed off is in neither zone for a moment, so the kick is retried.
     """
     for _ in range(_HANDOFF_RETRIES if server.game_class.zones else 0):
         with contextlib.suppress(NoSuchPlayer):
@@ -71,7 +71,7 @@ def _result(job: Future[MaybeFuture[T]], unfinished: type[Exception] = TimeoutEr
     """Raises `unfinished` if the job has begun, and so cannot be withdrawn, but has no answer."""
     deadline = time.monotonic() + _PATIENCE
     wait([job], _PATIENCE)
-    if job.cancel():  # so that a server which wakes up later does not run it
+    if job.cancel():  # A server that wakes up later must not run it.
         raise TimeoutError
     if not job.done():
         raise unfinished

@@ -1,11 +1,11 @@
-"""Decides who may have a WebSocket or a file, and who is really asking.
+"""Decides which HTTP requests get a WebSocket or a file.
 
-The checks come in this order: whom a proxy speaks for, whether the link is protected, whether the
-name that was asked for is ours, and whether the page that asks may.
+The checks come in this order: which client is behind any proxy, whether its link has TLS, whether
+the Host header is one of this server's names, and whether the page's Origin is allowed.
 """
 
 import ipaddress
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import NamedTuple
@@ -21,11 +21,11 @@ _PORTS = {"http": 80, "https": 443}
 
 
 class HttpRefusal(Exception):
-    """In words for whoever runs the server."""
+    """Turns a request away. Its message tells the operator which option would allow it."""
 
 
 class WebOrigin(NamedTuple):
-    """What the web calls an origin."""
+    """The site that a page came from, as in an Origin header."""
 
     scheme: str
     host: str
@@ -44,15 +44,21 @@ class WebOrigin(NamedTuple):
 
 @dataclass
 class HttpCaller:
+    """The client that has made an HTTP request."""
+
     host: str
-    """Its IP address; or once a proxy has spoken for someone, theirs."""
+    """Its IP address. That of a trusted proxy is replaced by the one in X-Forwarded-For."""
     has_tls: bool = False
 
 
 class HttpPolicy:
+    """Answers the HTTP requests that come to a server's port, as its `tw.Web` says."""
+
     def __init__(self, web: Web, name: str | None) -> None:
         """`name` is the server's own. Raises `ValueError` or `OSError` for a bad option."""
         self.certificate = Certificate(web.certificate, web.key) if web.certificate else None
+        self.sibling_nodes: Callable[[], Iterable[str]] = tuple
+        """Gives the HOST:PORT of each node of a world. A page from one may connect to all."""
         self._insecure = web.insecure
         self._files = StaticFiles(web.files)
         self._proxies = proxy_networks(web.proxies)
@@ -61,60 +67,61 @@ class HttpPolicy:
         self._names = {site.host for site in self._sites} | {"localhost"}
         self._names |= {site.host for site in [WebOrigin.parse(name or "")] if site}
 
-    def answer(self, caller: HttpCaller, ask: HttpRequest) -> HttpResponse | None:
-        """None to go on as a WebSocket. Raises `HttpRefusal`."""
-        headers, websocket = ask.headers, "websocket" in ask.headers.get("upgrade", "").lower()
-        if not (self._follow(caller, ask) or self._insecure):
+    def answer(self, caller: HttpCaller, request: HttpRequest) -> HttpResponse | None:
+        """Returns None if the stream is to become a WebSocket. Raises `HttpRefusal`."""
+        headers = request.headers
+        websocket = "websocket" in headers.get("upgrade", "").lower()
+        if not (self._resolve_proxies(caller, request) or self._insecure):
             if self.certificate and not (websocket or caller.has_tls):
-                return _redirect(ask)
+                return _redirect(request)
             raise HttpRefusal(
                 "plain http:// and ws:// work only at localhost. It needs a "
                 "certificate (--cert), a TLS proxy (--proxy, if that is on another machine), or "
                 "on a network that you trust, --insecure"
             )
         if websocket:
-            if "origin" in headers and not self._welcomes(caller, ask):
-                raise HttpRefusal(
-                    f"pages from {headers['origin'][:100]} may not connect: see --origin"
-                )
+            if "origin" in headers and not self._allows_origin(caller, request):
+                origin = headers["origin"][:100]
+                raise HttpRefusal(f"pages from {origin} may not connect: see --origin")
             return None
         # Browsers send this only over HTTPS or to their own machine, and a page cannot add it.
-        if not (caller.has_tls or "sec-fetch-site" in headers or self._is_our_name(ask)):
-            raise HttpRefusal(
-                f"{headers.get('host', '')[:100]} is not this server's name: see --address"
-            )
-        return self._files.answer(ask)
+        if not (caller.has_tls or "sec-fetch-site" in headers or self._is_our_name(request)):
+            name = headers.get("host", "")[:100]
+            raise HttpRefusal(f"{name} is not this server's name: see --address")
+        return self._files.answer(request)
 
-    def _follow(self, caller: HttpCaller, ask: HttpRequest) -> bool:
-        """Find who is behind any proxies. Returns whether the way from there is protected."""
+    def _resolve_proxies(self, caller: HttpCaller, request: HttpRequest) -> bool:
+        """Set `caller.host` to the client behind any proxies. Returns whether its link is safe."""
         if not self._is_proxy(caller.host):
             return caller.has_tls
-        hops = _listed(ask.headers.get("x-forwarded-for", ""))
-        while hops and self._is_proxy(caller.host):  # anyone could have written the earlier ones
+        hops = _listed(request.headers.get("x-forwarded-for", ""))
+        while hops and self._is_proxy(caller.host):  # Anyone could have written the earlier hops.
             try:
                 caller.host = str(ipaddress.ip_address(Address.parse(hops.pop()).host))
             except ValueError:
                 raise HttpRefusal("the proxy's X-Forwarded-For is not an IP address") from None
-        plain = {"http", "ws"} & set(_listed(ask.headers.get("x-forwarded-proto", "")))
+        plain = {"http", "ws"} & set(_listed(request.headers.get("x-forwarded-proto", "")))
         return is_this_machine(caller.host) or not plain
 
     def _is_proxy(self, host: str) -> bool:
         address = ipaddress.ip_address(host)
         return is_this_machine(host) or any(address in network for network in self._proxies)
 
-    def _welcomes(self, caller: HttpCaller, ask: HttpRequest) -> bool:
-        origin, name = ask.headers["origin"], ask.headers.get("host", "")
+    def _allows_origin(self, caller: HttpCaller, request: HttpRequest) -> bool:
+        origin, name = request.headers["origin"], request.headers.get("host", "")
         if (site := WebOrigin.parse(origin) if "://" in origin else None) is None:
             return self._any_site
-        if site.scheme == "http" and (caller.has_tls or not self._is_our_name(ask)):
+        if site.scheme == "http" and (caller.has_tls or not self._is_our_name(request)):
             name = ""
         own = site == WebOrigin.parse(f"{site.scheme}://{name}")
         local = is_this_machine(site.host) and is_this_machine(caller.host)
+        if site.scheme == "https" or (self._insecure and not caller.has_tls):
+            own |= site in (WebOrigin.parse(f"{site.scheme}://{at}") for at in self.sibling_nodes())
         return own or local or self._any_site or site in self._sites
 
-    def _is_our_name(self, ask: HttpRequest) -> bool:
+    def _is_our_name(self, request: HttpRequest) -> bool:
         """Without TLS, any site can point its name at this server, and so pass for its page."""
-        site = WebOrigin.parse(ask.headers.get("host", ""))
+        site = WebOrigin.parse(request.headers.get("host", ""))
         return site is not None and (site.host in self._names or ip_version(site.host) > 0)
 
 
@@ -132,8 +139,8 @@ def _listed(header: str) -> list[str]:
     return [item.strip().lower() for item in header.split(",") if item.strip()]
 
 
-def _redirect(ask: HttpRequest) -> HttpResponse:
-    place = f"https://{ask.headers.get('host', '')}{ask.target}"
-    if not (place.isascii() and place.isprintable() and ask.target.startswith("/")):
+def _redirect(request: HttpRequest) -> HttpResponse:
+    place = f"https://{request.headers.get('host', '')}{request.target}"
+    if not (place.isascii() and place.isprintable() and request.target.startswith("/")):
         return HttpResponse.saying(HTTPStatus.BAD_REQUEST, "Use https://")
     return HttpResponse.saying(HTTPStatus.TEMPORARY_REDIRECT, "Use https://", Location=place)

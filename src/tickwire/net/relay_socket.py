@@ -1,4 +1,4 @@
-"""A server's second door: the socket of its join code, or one that it took over with a match."""
+"""A server's second UDP socket: that of its join code, or the one a new host had as a guest."""
 
 import selectors
 import threading
@@ -7,53 +7,57 @@ from typing import Any, NamedTuple
 from tickwire.net.peer_sockets import PeerSocket
 from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket
 
-_STAND_IN_NAP = 0.05
+_POLL_INTERVAL = 0.05
 
 
 class RelayAddress(NamedTuple):
+    """The address of a client that came by a `RelaySocket`, so that replies go the same way."""
+
     host: str
     port: int
     own: Any
-    """What that socket calls it."""
+    """The address as that socket gave it."""
 
 
 class RelaySocket:
+    """Lets a server send and receive by a `PeerSocket`, as well as by its own port."""
+
     def __init__(self, sockets: PeerSocket, through: DatagramSocket | None = None) -> None:
         """`through` stands in front of those sockets, and keeps some datagrams for itself."""
         self.sockets, self._socket = sockets, through or sockets
-        self._attended = threading.Event()
-        self._stand_in: threading.Thread | None = None
+        self._is_taken_over = threading.Event()
+        self._poller: threading.Thread | None = None
 
     def keep_answering(self) -> None:
-        """Until a server first reads it. What comes for that server meanwhile is dropped."""
+        """Answer ballots on a thread until a server first uses this. Other datagrams are lost."""
 
-        def stand_in() -> None:
-            while not self._attended.wait(_STAND_IN_NAP):
+        def poll() -> None:
+            while not self._is_taken_over.wait(_POLL_INTERVAL):
                 self._socket.receive()
 
-        self._stand_in = threading.Thread(target=stand_in, name="tickwire new host", daemon=True)
-        self._stand_in.start()
+        self._poller = threading.Thread(target=poll, name="tickwire new host", daemon=True)
+        self._poller.start()
 
-    def _attend(self) -> None:
-        if self._stand_in:
-            self._attended.set()
-            self._stand_in.join()
-            self._stand_in = None
+    def _stop_polling(self) -> None:
+        if self._poller:
+            self._is_taken_over.set()
+            self._poller.join()
+            self._poller = None
 
     def watch(self, selector: selectors.BaseSelector) -> None:
-        self._attend()
+        self._stop_polling()
         self.sockets.endpoint.watch(selector)
 
     def receive(self) -> Datagrams:
-        self._attend()
+        self._stop_polling()
         return [(data, RelayAddress(at[0], at[1], at)) for data, at in self._socket.receive()]
 
     def send(self, datagrams: Datagrams) -> Datagrams:
         """Returns those that are for other sockets."""
-        self._attend()
+        self._stop_polling()
         self._socket.send([(data, at.own) for data, at in datagrams if type(at) is RelayAddress])
         return [each for each in datagrams if type(each[1]) is not RelayAddress]
 
     def close(self) -> None:
-        self._attend()
+        self._stop_polling()
         self._socket.close(lambda: True)

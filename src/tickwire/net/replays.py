@@ -21,7 +21,7 @@ _LONGEST_FRAME = 0.25
 
 
 class _NewFile(io.FileIO):
-    """It is removed if it is closed empty, as on a full disk, or it would block the next start."""
+    """A new file that is removed if it is closed empty, so that it cannot block the next start."""
 
     def close(self) -> None:
         status = None if self.closed else os.fstat(self.fileno())
@@ -32,7 +32,7 @@ class _NewFile(io.FileIO):
 
 @contextlib.contextmanager
 def new_replay_file(path: str | os.PathLike[str] | None) -> Iterator[BinaryIO | None]:
-    """Never overwrites. It stays open, unless the block fails; then it is removed."""
+    """Create a file, never over another. It stays open, or if the block fails it is removed."""
     if path is None:
         yield None
         return
@@ -52,13 +52,13 @@ def scratch_file() -> Any:
 
 
 class Replay(Playback[G]):
-    """Has the `update`, `view`, `game` and `events` of a client, so that the same code draws it."""
+    """Plays a replay file, with a client's `update`, `view`, `game` and `events`."""
 
     @game_lock
     def __init__(self, game: type[G], path: str | os.PathLike[str]) -> None:
         schema_of(game)
         self.speed = 1.0
-        """Of `update`. 0 pauses it."""
+        """How fast `update` plays, as a multiple of real time. 0 pauses it."""
         self._updated_at: float | None = None
         self._file = Path(path).expanduser().open("rb")
         try:

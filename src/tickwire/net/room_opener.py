@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import shutil
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from tickwire.server.room import Room, RoomContext
 from tickwire.server.room_host import RoomId
 
 _LONGEST_NAME = 48
+LEAST_FREE_BYTES = 256 << 20
+"""No recording is begun on a disk with less, since bans and saved worlds may need the rest."""
 
 
 class RoomOpener:
@@ -26,7 +29,7 @@ class RoomOpener:
         self.prepare: Callable[[Any], None] | None = None
         """Is given each new game before its `on_start` runs."""
         self._game = game
-        self._folder = None if record is None else _writable_folder(Path(record))
+        self.folder = None if record is None else _writable_folder(Path(record))
 
     def open_game(self, id: RoomId) -> tuple[Game, BinaryIO | None]:
         game = self._game()
@@ -43,18 +46,20 @@ class RoomOpener:
         except BaseException:
             if file:
                 file.close()
+                Path(file.name).unlink(missing_ok=True)
             raise
 
     def _new_replay(self, id: RoomId) -> BinaryIO | None:
         """Players choose a room's name, so only its letters and digits go into that of a file."""
-        if self._folder is None:
+        if self.folder is None:
             return None
         began = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
         name = "-".join(re.findall(r"\w+", id.key))[:_LONGEST_NAME]
+        path = self.folder / f"{began}-{name}-{secrets.token_hex(3)}.twr"
         try:
-            with new_replay_file(
-                self._folder / f"{began}-{name}-{secrets.token_hex(3)}.twr"
-            ) as file:
+            with new_replay_file(path) as file:
+                if shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
+                    raise OSError("the disk is nearly full")
                 return file
         except OSError as error:
             log.error("%s '%s' is played without a replay: %s", *id, error)

@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import itertools
 import math
 import secrets
 import selectors
@@ -64,17 +65,14 @@ class ServerLoop(abc.ABC):
     """
 
     _relay_socket: RelaySocket | None = None
+    _beacon: Beacon | None = None
 
     def __init__(self, game: type[Game], port: int, options: ServerOptions) -> None:
         if unknown := options.keys() - ServerOptions.__annotations__.keys():
             raise TypeError(f"{min(unknown)} is not an option of a server")
-        public, password, web = (
-            options.get("public", False),
-            options.get("password"),
-            options.get("web"),
-        )
         identity, bans = options.get("identity") or Identity(), options.get("bans")
-        self.game_class, self.has_password = game, bool(password)
+        password = options.get("password")
+        self.game_class, self.key, self.has_password = game, identity.key, bool(password)
         self.bans = bans if isinstance(bans, Bans) else Bans(bans)
         self.tick_watchers: list[Callable[[float, float], None]] = []
         """Each is told how long every tick and its sending took, and how late it began."""
@@ -83,43 +81,20 @@ class ServerLoop(abc.ABC):
         self.has_open_match = False
         """Whether its backend has a match here that has not ended, even if nobody is connected."""
         self._conditioner = options.get("conditioner")
-        named = Address.parse(address) if (address := options.get("address")) else None
-        if web and not has_websockets():
-            raise ModuleNotFoundError(NO_WEBSOCKETS, name="websockets")
-        http_policy = HttpPolicy(web or Web(), named.host if named else None)
-        self._resources = contextlib.ExitStack()
-        """What is closed when the server is, in the reverse of the order in which it was opened."""
-        self._open_sockets(port, public, http_policy)
-        try:
+        with contextlib.ExitStack() as self._resources:
+            self._listen(port, options)
             if (via := options.get("via")) is not None:
                 self._relay_socket = RelaySocket(JoinCodeSocket(via, None, identity))
             if self._relay_socket:
                 self._resources.callback(self._relay_socket.close)
+            # This goes last, since it runs the game's `on_start`, or registers a node.
             context = RoomContext(self._clock, secrets.token_bytes, self.bans)
             context.should_yield = game_lock.is_wanted
             self._placement = self._make_placement(context)
             self._endpoint = Endpoint(game, context, self._placement, identity.secret, password)
             if self._relay_socket:
                 self._relay_socket.watch(self._selector)
-        except BaseException:
-            self._release()
-            raise
-        self.key, self._beacon = self._endpoint.key, None
-        if public and options.get("lan", True):
-            name, most = options.get("name", ""), self.max_players
-            self._beacon = Beacon(game, name, self.key, self.port, most, bool(password), False)
-            self._resources.callback(self._beacon.close)
-            if self._beacon.endpoint:
-                self._beacon.endpoint.watch(self._selector)
-        host = named.host if named else own_address(public)
-        outside = Address.parse(address, self.port).port if address else self.port
-        self.invite = str(Address(host, outside, self.key))
-        self.local_invite = str(Address("127.0.0.1", self.port, self.key))
-        where = Address(host, outside).host_and_port
-        self.url = f"{'https' if http_policy.certificate else 'http'}://{where}/"
-        """The address of its page, if it has one and no proxy stands in front."""
-        if not (http_policy.certificate or (web and web.insecure)):
-            self.url = f"http://127.0.0.1:{self.port}/"
+            self._resources = self._resources.pop_all()  # They are now closed with the server.
         # Nearly any part of an update may run game code, unless workers have all the rooms.
         runs_games = any(isinstance(host, RoomSet) for host in self._placement.hosts)
         self._lock = game_lock if runs_games else contextlib.nullcontext()
@@ -131,20 +106,37 @@ class ServerLoop(abc.ABC):
         self._thread: threading.Thread | None = None
         self._running = False
 
-    def _open_sockets(self, port: int, public: bool, http_policy: HttpPolicy) -> None:
+    def _listen(self, port: int, options: ServerOptions) -> None:
+        """Open the sockets, and work out the addresses that players are given."""
+        public, address = options.get("public", False), options.get("address")
+        if options.get("web") and not has_websockets():
+            raise ModuleNotFoundError(NO_WEBSOCKETS, name="websockets")
+        web, name = options.get("web") or Web(), Address.parse(address).host if address else None
+        self._http_policy = policy = HttpPolicy(web, name)
+        self._selector = self._resources.enter_context(selectors.DefaultSelector())
         self._sockets, listeners = listen(port, public, UDP, TCP)
+        for sock in (*self._sockets, *listeners):
+            self._resources.enter_context(sock)
         self.port: int = self._sockets[0].getsockname()[1]
         self._udp = open_listen_socket(self._sockets)
         self._resources.callback(self._udp.close)
-        self._selector = self._resources.enter_context(selectors.DefaultSelector())
         self._udp.watch(self._selector)
         timeout = self.game_class.connection_timeout
-        self._acceptor = TcpAcceptor(listeners, self._selector, http_policy, self._clock, timeout)
+        self._acceptor = TcpAcceptor(listeners, self._selector, policy, self._clock, timeout)
         self._resources.callback(self._acceptor.close)
-
-    def _release(self) -> None:
-        self._sockets = []
-        self._resources.close()
+        if public and options.get("lan", True):
+            advert = options.get("name", ""), self.key, self.port, self.max_players
+            self._beacon = Beacon(self.game_class, *advert, self.has_password, False)
+            self._resources.callback(self._beacon.close)
+            if self._beacon.endpoint:
+                self._beacon.endpoint.watch(self._selector)
+        outside_port = Address.parse(address, self.port).port if address else self.port
+        outside = Address(name or own_address(public), outside_port, self.key)
+        local = Address("127.0.0.1", self.port, self.key)
+        self.invite, self.local_invite = str(outside), str(local)
+        page = outside if web.certificate or web.insecure else local
+        self.url = f"{'https' if web.certificate else 'http'}://{page.host_and_port}/"
+        """The address of its page, if it has one and no proxy stands in front."""
 
     @abc.abstractmethod
     def _make_placement(self, context: RoomContext) -> Placement: ...
@@ -224,19 +216,17 @@ class ServerLoop(abc.ABC):
             for watcher in self.tick_watchers:
                 watcher(took, late)
         self._advanced_at = clock.now()
-        if self._endpoint.closed or self._clock() > max(
-            self._give_up_at, self._placement.linger_until
-        ):
+        deadline = max(self._give_up_at, self._placement.linger_until)
+        if self._endpoint.closed or self._clock() > deadline:
             with game_lock.released():  # These may wait for workers, threads and a database.
                 self._endpoint.give_up(self._clock())
                 self._send()
-                self._release()
+                self._sockets = []
+                self._resources.close()
             self._jobs.close()
             return None
-        due = min(
-            self._endpoint.wake_at, self._conditioner.next_time if self._conditioner else math.inf
-        )
-        return max(due - self._clock(), 0.0)
+        delayed = self._conditioner.next_time if self._conditioner else math.inf
+        return max(min(self._endpoint.wake_at, delayed) - self._clock(), 0.0)
 
     def _send(self) -> None:
         datagrams = self._endpoint.poll_datagrams()
@@ -267,7 +257,7 @@ class ServerLoop(abc.ABC):
 
     @contextlib.contextmanager
     def _stopped_by_sigterm(self) -> Iterator[None]:
-        """Unless the program has a handler of its own."""
+        """Have SIGTERM stop the server, unless the program has a handler of its own."""
         main = threading.current_thread() is threading.main_thread()
         ours = main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
         if ours:
@@ -295,19 +285,16 @@ class ServerLoop(abc.ABC):
             self._selector.select(seconds - least)
 
     def _nap(self, until: float) -> None:
-        """Datagrams are only timed as they come. Handling them just before the tick means that each
-        client's state is fetched into the cache once, and not twice.
+        """Wake now and then to note when datagrams came, but leave them until just before the
+        tick. Each client's state is then fetched into the CPU's cache once a tick, and not twice.
         """
         nap = min(1 / self.game_class.tick_rate / _NAPS_A_TICK, _LONGEST_NAP)
-        room = self._endpoint.clients * _MOST_WAITING
-        while (left := until - self._clock()) > 0 and room > 0:
+        space = self._endpoint.clients * _MOST_WAITING
+        while (left := until - self._clock()) > 0 and space > 0:
             self._sleep(min(left, nap))
-            batch = self._udp.receive(room)
-            self._waiting.append((batch, self._clock()))
-            room -= len(batch)
-            for batch in self._receive_elsewhere(until):
+            for batch in itertools.chain([self._udp.receive(space)], self._receive_others(until)):
                 self._waiting.append((batch, self._clock()))
-                room -= len(batch)
+                space -= len(batch)
 
     def start(self) -> Self:
         """Serve on a new thread until `close`."""
@@ -318,7 +305,7 @@ class ServerLoop(abc.ABC):
         return self
 
     def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
-        """For a `tickwire.backend.Agent`."""
+        """Admit players by a backend's tickets. A `tickwire.backend.Agent` calls this."""
         self._endpoint.take_tickets(verifier, ping_secret)
         if self._beacon:
             self._beacon.silent = verifier.required
@@ -327,7 +314,7 @@ class ServerLoop(abc.ABC):
         return self._soon(self._placement.occupancy)
 
     def overview(self, room: str) -> Future[MaybeFuture[Overview]]:
-        """For a dashboard, as `kick` is."""
+        """A summary of each room, and the details of this one, for the dashboard."""
         return self._soon(lambda: self._endpoint.overview(room))
 
     def kick(self, handle: str, reason: str) -> Future[MaybeFuture[None]]:
@@ -369,7 +356,7 @@ class ServerLoop(abc.ABC):
         self.close()
 
     def _read(self, due: float, handle: Callable[[Datagrams, float], None]) -> None:
-        """Until the sockets are empty, a tick is `due`, or another thread wants the game lock."""
+        """Read until nothing is left, a tick is `due`, or another thread wants the game lock."""
 
         def take(batch: Datagrams, now: float) -> None:
             handle(self._conditioner.arrive(batch, now) if self._conditioner else batch, now)
@@ -384,13 +371,14 @@ class ServerLoop(abc.ABC):
             batch = self._udp.receive(_BATCH)
             take(batch, self._clock())
             busy = len(batch) >= _BATCH
-            for batch in self._receive_elsewhere(deadline):
+            for batch in self._receive_others(deadline):
                 take(batch, self._clock())
                 busy = True
             if busy and game_lock.is_wanted():  # A flood must not hold up the host's own frames.
                 deadline = least
 
-    def _receive_elsewhere(self, deadline: float) -> Iterator[Datagrams]:
+    def _receive_others(self, deadline: float) -> Iterator[Datagrams]:
+        """What has come by the join code's socket, and by TCP and WebSocket."""
         if self._relay_socket and (batch := self._relay_socket.receive()):
             yield batch
         yield from self._acceptor.receive(deadline)

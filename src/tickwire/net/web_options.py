@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, kw_only=True)
 class Web:
-    """By default a WebSocket is accepted only from this machine, which may be a TLS proxy."""
+    """A server's options for browsers. By default only this machine may open a WebSocket."""
 
     certificate: str | os.PathLike[str] | None = None
     """A PEM file with the server's certificate and its chain."""
@@ -35,7 +35,7 @@ NO_WEBSOCKETS = f'WebSockets need the web extra: pip install "websockets>={_LEAS
 
 
 def has_websockets() -> bool:
-    """Another package may have brought an older one."""
+    """Whether `websockets` is installed and new enough. Another package may pin an old one."""
     try:
         from websockets.version import tag
     except ImportError:

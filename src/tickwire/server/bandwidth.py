@@ -12,7 +12,7 @@ _WINDOW_SNAPSHOTS = 140
 
 
 class ByteRates(NamedTuple):
-    """In bytes a second."""
+    """What a room is sending, in bytes a second."""
 
     connections: dict[int, float]
     """By connection id."""
@@ -21,7 +21,7 @@ class ByteRates(NamedTuple):
 
 
 class BandwidthSampler:
-    """The result does not depend on how often it is asked, or by how many."""
+    """Measures a room's `ByteRates`. They do not depend on how often it is asked."""
 
     def __init__(self, authority: Authority) -> None:
         self._authority = authority
@@ -32,7 +32,7 @@ class BandwidthSampler:
         self._metered_at = -math.inf
 
     def rates(self) -> ByteRates | None:
-        """Over about the last second. After a pause in the asking, None for one second."""
+        """The rates over about the last second. After a pause in asking, None for one second."""
         authority, samples = self._authority, self._samples
         now, connections = authority.guard.now, [s.connection for s in authority.seats.audience]
         sent = {connection.id: connection.bytes_sent for connection in connections}

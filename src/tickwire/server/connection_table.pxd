@@ -18,7 +18,7 @@ cdef class RemoteClient:
     cdef readonly Connection connection
     cdef readonly Session session
     cdef readonly TokenBucket token_bucket
-    cdef readonly object address, hold
+    cdef readonly object address, delay
     cdef double moved_at, ban_checked_at
 
 

@@ -4,9 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.game.accessors import (
-    violations_of,
-)
+from tickwire.game.accessors import violations_of
 from tickwire.game.violations import Offence
 from tickwire.server.latency_equalizer import AddedDelay
 from tickwire.server.session import Session
@@ -43,7 +41,7 @@ class RemoteClient:
         connection: Connection,
         address: Any,
         session: Session | None,
-        hold: AddedDelay | None,
+        delay: AddedDelay | None,
         rpc_rate: float,
     ) -> None:
         self.connection = connection
@@ -52,7 +50,7 @@ class RemoteClient:
         self.token_bucket = TokenBucket(_RATE + 2 * rpc_rate, _BURST + 20 * rpc_rate)
         self.session = session
         """None for a client that has no seat, and is only being told why."""
-        self.hold = hold
+        self.delay = delay
         """The delay that `even_latency` adds to this client, if the game asks for that."""
         self.moved_at = self.ban_checked_at = -math.inf
         """When the bans were last searched because it moved, and because it was coming back."""
@@ -91,12 +89,12 @@ class ConnectionTable:
             client = self.by_id.get(id or 0)
             if client is None:
                 others.append((datagram, address))
-            elif not (client.hold is None or client.connection.is_authentic(datagram)):
+            elif not (client.delay is None or client.connection.is_authentic(datagram)):
                 self.junk += 1
-            elif client.hold is None:
+            elif client.delay is None:
                 self._deliver(client, datagram, address, now)
             else:
-                client.hold.incoming.add(datagram, address, client.hold.until(now))
+                client.delay.incoming.add(datagram, address, client.delay.until(now))
                 self.release(client, now)
         return others
 
@@ -109,10 +107,8 @@ class ConnectionTable:
             return
         client.token_bucket.spend(1 + received.frames)
         if client.token_bucket.left(now) < 1 and client.session is not None:
-            violation_log = violations_of(client.session.player)
-            violation_log.note(
-                Offence.RATE, "refused", "too many packets", limit=client.token_bucket.rate
-            )
+            violations, rate = violations_of(client.session.player), client.token_bucket.rate
+            violations.note(Offence.RATE, "refused", "too many packets", limit=rate)
         if received.newest and address != client.address:
             self._follow(client, received, address, now)
         if client.connection.dropped and now - client.ban_checked_at >= _BAN_CHECK_INTERVAL:
@@ -125,13 +121,11 @@ class ConnectionTable:
     def _follow(
         self, client: RemoteClient, received: PacketContents, address: Any, now: float
     ) -> None:
-        if challenge := self._cookies.challenge(
-            client.connection.id, received.cookie, address, now
-        ):
+        """Move a client to a new address, once it has answered a challenge that was sent there."""
+        challenge = self._cookies.challenge(client.connection.id, received.cookie, address, now)
+        if challenge:
             self.datagrams.append((challenge, address))
-        elif (
-            now - client.moved_at >= _BAN_CHECK_INTERVAL
-        ):  # If not, its next packet is challenged again.
+        elif now - client.moved_at >= _BAN_CHECK_INTERVAL:  # If not, it is challenged again.
             client.address, client.moved_at = address, now
             if client.session is not None:
                 client.session.player.address = address[0]
@@ -145,7 +139,7 @@ class ConnectionTable:
             client.connection.abort(Cause.BANNED, notice)
 
     def expel(self, key: bytes, host: str, notice: str) -> None:
-        """For a ban that `find_ban` could find only later, by asking another process."""
+        """End a banned player's connection. A worker learns of a ban only after `find_ban`."""
         for client in self.by_id.values():
             is_there = host in (_NO_HOST, client.address[0])
             if is_there and client.session is not None and client.session.player.key == key:
@@ -159,21 +153,21 @@ class ConnectionTable:
         return datagrams
 
     def release(self, client: RemoteClient, now: float) -> None:
-        """Pass on what has been held for long enough."""
-        assert client.hold is not None
-        for datagram, address in client.hold.incoming.release(now):
+        """Pass on the datagrams that `even_latency` has delayed for long enough."""
+        assert client.delay is not None
+        for datagram, address in client.delay.incoming.release(now):
             self._deliver(client, datagram, address, now)
-        self.datagrams += client.hold.outgoing.release(now)
+        self.datagrams += client.delay.outgoing.release(now)
 
     def poll(self, now: float) -> None:
         closed, self.has_backlog = [], False
         for client in self.by_id.values():
             for datagram in client.connection.poll_packets(now):
-                if client.hold is None:
+                if client.delay is None:
                     self.datagrams.append((datagram, client.address))
                 else:
-                    client.hold.outgoing.add(datagram, client.address, client.hold.until(now))
-            if client.hold is not None:
+                    client.delay.outgoing.add(datagram, client.address, client.delay.until(now))
+            if client.delay is not None:
                 self.release(client, math.inf if client.connection.closed else now)
             self.has_backlog |= client.connection.backlog > 0
             if client.connection.closed:

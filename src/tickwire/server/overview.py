@@ -39,14 +39,18 @@ class KickUnconfirmed(Exception):
 
 
 class Overview(NamedTuple):
+    """What the dashboard shows of a server."""
+
     rooms: dict[str, dict[str, Any]]
-    """A summary of each, by a key."""
+    """A summary of each room, by its `RoomId.key`."""
     shown: str = ""
     details: dict[str, Any] | None = None
-    """Of that room, unless it is stale."""
+    """The details of the room whose key is `shown`, unless it is stale."""
 
 
 class OperatorView:
+    """Describes one room for the dashboard, and kicks the players that the operator picks."""
+
     def __init__(self, authority: Authority) -> None:
         self.tick_seconds: deque[float] = deque(maxlen=240)
         self._authority, self._store = authority, authority.store
@@ -64,7 +68,7 @@ class OperatorView:
         return {"stale": False, "players": players, "tick": tick}
 
     def details(self) -> dict[str, Any]:
-        """Between two ticks. Rates are in bytes a second; `sent` is None until they are known."""
+        """Call this between ticks. Rates are in bytes a second, and `sent` is None at first."""
         authority, schema, names = self._authority, self._store.schema, self._names()
         rates = self._bandwidth.rates()
         sent, fields = rates or ({}, {})
@@ -104,7 +108,7 @@ class OperatorView:
         return f"{self._run}-{player.id}"
 
     def _names(self) -> dict[Player, str]:
-        """A field such as `name`, of something that they own; or else of their account."""
+        """A player's name is a field such as `name` of something they own, or their account's."""
         store = self._store
         names = {p: p.account.name or "" for p in store.game.players if p.account}
         for table in reversed(store.tables[1:]):
@@ -130,7 +134,7 @@ class OperatorView:
         }
 
     def _types(self) -> list[dict[str, Any]]:
-        """Each with its count, and the x, y and owner of its entities, or of a sample of them."""
+        """Each entity type, with its count and the x, y and owner of a sample of its entities."""
         found, tables = [], self._store.tables[1:]
         stride = 1 + sum(len(table.rows) for table in tables if table.shape.axes) // _MOST_DOTS
         for table in tables:

@@ -6,6 +6,7 @@ The last has its policy in `cluster.zone_host`.
 
 import abc
 import math
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -19,8 +20,11 @@ from tickwire.transport.listener import IncomingClient
 from tickwire.transport.origins import LOOPBACK, origin_of
 
 ROOMS_AN_ADDRESS = 16
-_LOAD_OF_A_NEW_ROOM = 0.02
-_FULL_LOAD, _TELLING_LOAD = 0.8, 0.3
+RECORDED_ROOMS_AN_HOUR = 240
+"""Each leaves a file behind, so one address may not open and close them without end."""
+_ROOM_LOAD = 0.02
+"""Added to a host's load for each of its rooms, since a new room has not been measured yet."""
+_FULL_LOAD, _MEASURABLE_LOAD = 0.8, 0.3
 """Below the second load, too little is known to say how many rooms would make the first."""
 
 
@@ -105,11 +109,17 @@ class NamedRooms(Placement):
     A new room goes to the host that has the least load.
     """
 
-    def __init__(self, hosts: Sequence[RoomHost], max_rooms: int) -> None:
+    def __init__(self, hosts: Sequence[RoomHost], max_rooms: int, *, records: bool) -> None:
         super().__init__(hosts)
-        self._max_rooms = max_rooms
+        self._max_rooms, self._records = max_rooms, records
         self._openers: dict[RoomId, str] = {}
         """The network from which each room was opened."""
+        self._hour, self._opened_this_hour = 0.0, Counter[str]()
+
+    def advance(self, now: float) -> None:
+        if now // 3600 != self._hour:
+            self._hour, self._opened_this_hour = now // 3600, Counter()
+        super().advance(now)
 
     def place(self, client: IncomingClient) -> RoomHost:
         match = client.ticket.match if client.ticket else None
@@ -130,15 +140,17 @@ class NamedRooms(Placement):
         opened = sum(each == opener for each in self._openers.values())
         if opener != LOOPBACK and opened >= ROOMS_AN_ADDRESS:
             raise Disconnected(Cause.FULL, f"your address has opened {opened} rooms already")
+        if opener != LOOPBACK and self._records:
+            if self._opened_this_hour[opener] >= RECORDED_ROOMS_AN_HOUR:
+                raise Disconnected(Cause.FULL, "your address has opened too many rooms this hour")
+            self._opened_this_hour[opener] += 1
         self._openers[id] = opener
-        return min(
-            self.hosts, key=lambda host: host.load + _LOAD_OF_A_NEW_ROOM * len(host.room_ids)
-        )
+        return min(self.hosts, key=lambda host: host.load + _ROOM_LOAD * len(host.room_ids))
 
     def occupancy(self) -> Occupancy:
         rooms = [id for host in self.hosts for id in host.room_ids]
         matches, most = sorted(id.name for id in rooms if id.kind == "match"), self._max_rooms
-        if (load := fmean(host.load for host in self.hosts)) > _TELLING_LOAD:
+        if (load := fmean(host.load for host in self.hosts)) > _MEASURABLE_LOAD:
             most = min(most, int(len(rooms) * _FULL_LOAD / load))
         capacity = 0 if self.draining else max(most - len(rooms) + len(matches), 0)
         return Occupancy(sum(host.clients for host in self.hosts), matches, capacity)

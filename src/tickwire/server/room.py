@@ -140,10 +140,10 @@ class Room:
 
     def advance(self, now: float) -> None:
         """Run the ticks that are due, and queue what there is to send."""
-        self.authority.guard.now = now
         if self._mode and not self._mode.before_ticks(now):
             self._held_until = now + _HELD_INTERVAL
             return
+        self.authority.guard.now = now  # The dashboard shows a room as stale when this is old.
         for client, _ in self._delayed():
             self.connections.release(client, now)
         due = 0 if self.is_ending else self.ticks_due(now)
@@ -184,16 +184,13 @@ class Room:
 
     def _delayed(self) -> list[tuple[RemoteClient, AddedDelay]]:
         clients = self.connections.by_id.values() if self.game.even_latency else ()
-        return [(client, client.hold) for client in clients if client.hold]
+        return [(client, client.delay) for client in clients if client.delay]
 
     def _even_out(self) -> None:
         dt, players = self._schema.dt, []
         for client, delay in self._delayed():
-            if (
-                (session := client.session)
-                and session.player.inputs.used
-                and session.player.connected
-            ):
+            session = client.session
+            if session and session.player.inputs.used and session.player.connected:
                 session.player.added_delay = delay.delay
                 # This is from the last whole tick on screen, since that is what can be reacted to.
                 lag = (self.authority.tick - int(session.moment.time)) * dt

@@ -1,21 +1,17 @@
 """What an endpoint needs of whatever runs its rooms: this process, or a worker."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from tickwire.server.overview import (
-    STALE_SUMMARY,
-    KickUnconfirmed,
-    MaybeFuture,
-    NoSuchPlayer,
-    Overview,
-)
+from tickwire.server.overview import KickUnconfirmed, MaybeFuture, NoSuchPlayer, Overview
 from tickwire.server.room import TickTime
 from tickwire.server.server_stats import ServerStats
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.listener import IncomingClient
+
+T = TypeVar("T")
 
 
 class RoomId(NamedTuple):
@@ -73,54 +69,43 @@ class RoomHost(Protocol):
 
 
 def overview_of(hosts: Sequence[RoomHost], room: str) -> MaybeFuture[Overview]:
-    """All their rooms, with the details of one. Those of a silent worker are listed as stale."""
-    answers = {host: host.overview(room) for host in hosts}
-    awaited = [answer for answer in answers.values() if isinstance(answer, Future)]
-    whole: Future[Overview] = Future()
+    """The rooms of all these hosts, with the details of one."""
 
-    def merged() -> Overview:
-        rooms, details = dict[str, dict[str, Any]](), None
-        for host, answer in answers.items():
-            try:
-                part = answer.result() if isinstance(answer, Future) else answer
-            except TimeoutError:
-                part = Overview({id.key: STALE_SUMMARY for id in host.room_ids})
-            rooms, details = rooms | part.rooms, details or part.details
-        return Overview(rooms, room, details)
+    def merge(answers: list[Future[Overview]]) -> Overview:
+        parts = [answer.result() for answer in answers]
+        rooms = {key: summary for part in parts for key, summary in part.rooms.items()}
+        return Overview(rooms, room, next((part.details for part in parts if part.details), None))
 
-    def finish(_: object) -> None:
-        if all(answer.done() for answer in awaited) and not whole.done():
-            whole.set_result(merged())
-
-    for answer in awaited:
-        answer.add_done_callback(finish)
-    return whole if awaited else merged()
+    return _gather([host.overview(room) for host in hosts], merge)
 
 
 def kick_from(hosts: Sequence[RoomHost], handle: str, reason: str) -> MaybeFuture[None]:
-    """The handle alone names the player, so every worker that has rooms is asked."""
-    if len(hosts) == 1:
-        return hosts[0].kick(handle, reason)
-    kicks = [host.kick(handle, reason) for host in hosts if host.room_ids]
-    if not kicks:
-        raise NoSuchPlayer
-    return _any_kick([kick for kick in kicks if isinstance(kick, Future)])
+    """A handle does not say which host has the player, so each one that has rooms is asked."""
+
+    def conclude(kicks: list[Future[None]]) -> None:
+        errors = [type(kick.exception()) for kick in kicks]
+        if type(None) not in errors:  # The player has left only if every worker says so.
+            raise next((e for e in (KickUnconfirmed, TimeoutError) if e in errors), NoSuchPlayer)
+
+    return _gather([host.kick(handle, reason) for host in hosts if host.room_ids], conclude)
 
 
-def _any_kick(kicks: list[Future[None]]) -> Future[None]:
-    """Succeeds as soon as one does. The player has left only if every worker says so."""
-    outcome: Future[None] = Future()
+def _gather(
+    answers: list[MaybeFuture[T]], combine: Callable[[list[Future[T]]], T]
+) -> MaybeFuture[T]:
+    """Combine the answers of workers when all have come. Rooms in this process answer at once."""
+    futures = [answer for answer in answers if isinstance(answer, Future)]
+    if not futures:
+        return answers[0] if answers else combine([])
+    whole: Future[T] = Future()
 
     def finish(_: object) -> None:
-        if outcome.done():
-            return
-        errors = [kick.exception() for kick in kicks if kick.done()]
-        if None in errors:
-            outcome.set_result(None)
-        elif len(errors) == len(kicks):
-            order = KickUnconfirmed, TimeoutError, NoSuchPlayer
-            outcome.set_exception(next(e for kind in order for e in errors if isinstance(e, kind)))
+        if all(future.done() for future in futures) and not whole.done():
+            try:
+                whole.set_result(combine(futures))
+            except Exception as error:
+                whole.set_exception(error)
 
-    for kick in kicks:
-        kick.add_done_callback(finish)
-    return outcome
+    for future in futures:
+        future.add_done_callback(finish)
+    return whole

@@ -10,12 +10,7 @@ from tickwire.game.game import count_humans
 from tickwire.game.logs import log
 from tickwire.replication.backpressure import MemoryLimits
 from tickwire.server.connection_table import by_owner
-from tickwire.server.overview import (
-    STALE_SUMMARY,
-    NoSuchPlayer,
-    OperatorView,
-    Overview,
-)
+from tickwire.server.overview import STALE_SUMMARY, NoSuchPlayer, OperatorView, Overview
 from tickwire.server.room import Room, RoomContext, TickTime
 from tickwire.server.room_host import RoomId
 from tickwire.server.server_stats import ServerStats, total

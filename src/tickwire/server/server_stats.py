@@ -1,4 +1,4 @@
-"""`server.stats`."""
+"""The figures that a server gives about itself."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class ServerStats:
     bots: int = 0
     bytes_in: int = 0
     bytes_out: int = 0
-    """With 28 bytes a datagram for IP and UDP."""
+    """Both counts include 28 bytes a datagram for IP and UDP."""
     datagrams_in: int = 0
     datagrams_out: int = 0
     junk: int = 0
@@ -44,7 +44,7 @@ class ServerStats:
 
 
 class Occupancy(NamedTuple):
-    """What those who send players to a server need to know."""
+    """How full a server is, for the backend, Agones and the LAN list."""
 
     players: int
     matches: list[str]

@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import os
 import signal
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -62,12 +64,16 @@ class Hosting:
         )
         if options.lan is not None:
             self.server_options["lan"] = options.lan
-        for doubt in unsent(schema_of(game).shapes) if options.link else ():  # It is being tried.
-            typer.echo(f"Note: {doubt}.")
+        if options.link:  # Only a developer uses that, and they will want to know.
+            for warning in unsent(schema_of(game).shapes):
+                typer.echo(f"Note: {warning}.")
 
     def serve(self, attach: Attachment | None = None) -> None:
         """Run one game or rooms. By default it is listed with the `--backend`, if there is one."""
         options, given = self._options, self.server_options
+        if not (attach or options.backend):
+            why = "it is for a backend's server list"
+            options.refuse("a server that has no --backend", why, "token_file", "region")
         key_file, ban_file = options.key_file, options.ban_file
         if options.public or options.via:
             key_file = key_file or settings_file("server.key")
@@ -77,14 +83,9 @@ class Hosting:
             given["bans"] = tw.Bans(ban_file)
         server: ServerLoop
         if options.rooms or options.workers or options.max_rooms:
+            rooms: dict[str, Any] = {"workers": options.workers, "max_rooms": options.max_rooms}
             with errors_in_words(OSError, ValueError):
-                server = tw.RoomServer(
-                    self._game,
-                    options.port,
-                    workers=options.workers,
-                    max_rooms=options.max_rooms,
-                    **given,
-                )
+                server = tw.RoomServer(self._game, options.port, **rooms, **given)
         else:  # This runs `on_start`, whose own errors keep their tracebacks.
             with errors_in_words(CannotListen, FileExistsError, PermissionError, tw.Disconnected):
                 server = tw.Server(self._game, options.port, **given)
@@ -95,8 +96,8 @@ class Hosting:
     ) -> None:
         """Serve until a signal. `kind` goes before the game's name in what is printed."""
         _stop_on_signals(server)
-        attended = self._sidecar.attending(server) if self._sidecar else contextlib.nullcontext()
-        with attended, attach(server), server, monitored(server, self._options):
+        agones = self._sidecar.attending(server) if self._sidecar else contextlib.nullcontext()
+        with agones, attach(server), server, monitored(server, self._options):
             self._announce(server, kind + server.game_class.__name__)
             server.run()
 
@@ -107,7 +108,8 @@ class Hosting:
         with backend_errors():
             from tickwire.backend import Agent
 
-            if (token := server_token(url, options.token_file)) is None:
+            file = options.token_file or os.environ.get("TICKWIRE_TOKEN_FILE")
+            if (token := server_token(url, Path(file) if file else None)) is None:
                 fail(f"--backend needs a --token-file, such as the {TOKEN_FILE} in its data folder")
             listed: dict[str, Any] = {"name": options.name, "region": options.region}
             address = self.server_options["address"]
@@ -115,14 +117,13 @@ class Hosting:
 
     def _announce(self, server: ServerLoop, name: str) -> None:
         is_public, web = self._options.public, self.server_options["web"]
+        on_loopback = f"Serving {name} on 127.0.0.1:{server.port}"
         if is_public:
             typer.echo(f"Serving {name} on UDP and TCP port {server.port}, open to other machines.")
         elif server.code:
-            typer.echo(
-                f"Serving {name} on 127.0.0.1:{server.port}, and to those who have its code."
-            )
+            typer.echo(f"{on_loopback}, and to those who have its code.")
         else:
-            typer.echo(f"Serving {name} on 127.0.0.1:{server.port}, for this machine only.")
+            typer.echo(f"{on_loopback}, for this machine only.")
             typer.echo("Add --public to let others join.")
         if is_public or "identity" not in self.server_options:  # A world always keeps its key.
             typer.echo(f"Invite: {server.invite}")
@@ -139,7 +140,7 @@ def announce_page(server: ServerLoop, web: tw.Web, is_public: bool) -> None:
 
 
 def web_options(options: ServeOptions, files: Mapping[str, bytes] | None) -> tw.Web | None:
-    """Checked, so that a mistake gets one line. None if nothing was asked for browsers."""
+    """Check the options for browsers. Returns None if WebSockets are not installed or needed."""
     with errors_in_words(OSError, ValueError):
         web = tw.Web(
             certificate=options.cert,

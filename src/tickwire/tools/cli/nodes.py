@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,15 +24,14 @@ from tickwire.tools.cli.serve_options import (
     GameArgument,
     InsecureFlag,
     ServeOptions,
-    with_serve_options,
+    with_option_groups,
 )
 
 if TYPE_CHECKING:
     from tickwire.cluster.broker import Broker
 
-
+_NO_URL = "give the cluster's NATS server as --nats URL, or in TICKWIRE_NATS"
 _of_nats = options_under("Cluster")
-
 
 NatsOption = Annotated[
     str | None,
@@ -48,25 +48,38 @@ def open_broker(
     url: str | None, creds: Path | None, ca: Path | None, cert: Path | None, insecure: bool
 ) -> "Broker":
     if url is None:
-        fail("give the cluster's NATS server as --nats URL, or in TICKWIRE_NATS")
+        fail(_NO_URL)
     with online.extra("cluster"):
         from tickwire.cluster.broker import Broker
     with online.backend_errors():
         return Broker(url, creds, ca, cert, insecure)
 
 
-@with_serve_options
-def node(
-    game: GameArgument,
-    options: ServeOptions,
-    nats: NatsOption = None,
-    nats_creds: CredsOption = None,
-    nats_ca: AuthorityOption = None,
-    nats_cert: CertOption = None,
-) -> None:
+@dataclass
+class NatsOptions:
+    """How a command is to reach NATS. Each field is an option of the same name."""
+
+    nats: NatsOption = None
+    nats_creds: CredsOption = None
+    nats_ca: AuthorityOption = None
+    nats_cert: CertOption = None
+    nats_insecure: Annotated[
+        bool, _of_nats("--nats-insecure", help="Allow NATS, and nothing else, without TLS.")
+    ] = False
+
+    def broker(self, insecure: bool) -> "Broker | None":
+        """None if no NATS option was given."""
+        if self == NatsOptions():
+            return None
+        given = self.nats, self.nats_creds, self.nats_ca, self.nats_cert
+        return open_broker(*given, insecure or self.nats_insecure)
+
+
+@with_option_groups
+def node(game: GameArgument, options: ServeOptions, cluster: NatsOptions) -> None:
     """Run rooms as a node of a cluster, for the matches that its backend places here."""
-    options.refuse("a node", "it reaches its backend through NATS", "backend")
-    broker = open_broker(nats, nats_creds, nats_ca, nats_cert, options.insecure)
+    options.refuse("a node", "it reaches its backend through NATS", "backend", "token_file")
+    broker = cluster.broker(options.insecure) or fail(_NO_URL)
 
     @contextlib.contextmanager
     def in_cluster(server: Any) -> Iterator[None]:
@@ -82,11 +95,9 @@ def node(
     Hosting(load_game(game), options).serve(in_cluster)
 
 
+@with_option_groups
 def nodes(
-    nats: NatsOption = None,
-    nats_creds: CredsOption = None,
-    nats_ca: AuthorityOption = None,
-    nats_cert: CertOption = None,
+    cluster: NatsOptions,
     insecure: InsecureFlag = False,
     drain: Annotated[
         str | None, typer.Option(metavar="NODE", help="By name or id: let it finish and stop.")
@@ -94,7 +105,7 @@ def nodes(
     as_json: JsonFlag = False,
 ) -> None:
     """List the nodes of a cluster, or drain one."""
-    broker = open_broker(nats, nats_creds, nats_ca, nats_cert, insecure)
+    broker = cluster.broker(insecure) or fail(_NO_URL)
     from tickwire.cluster import node
 
     with online.backend_errors():

@@ -2,14 +2,10 @@
 
 from tickwire.tools.cli.common import load_game
 from tickwire.tools.cli.hosting import Hosting
-from tickwire.tools.cli.serve_options import (
-    GameArgument,
-    ServeOptions,
-    with_serve_options,
-)
+from tickwire.tools.cli.serve_options import GameArgument, ServeOptions, with_option_groups
 
 
-@with_serve_options
+@with_option_groups
 def serve(game: GameArgument, options: ServeOptions) -> None:
     """Run a dedicated server, on loopback unless it is --public."""
     Hosting(load_game(game), options).serve()

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +15,7 @@ from tickwire.tools.cli import online
 from tickwire.tools.cli.common import PasswordOption, PublicFlag, fail, options_under
 
 _for_browsers = options_under("TLS and browsers")
+_of_backend = options_under("Backend")
 _of_rooms = options_under("Rooms")
 _of_watching = options_under("Watching")
 
@@ -50,10 +51,7 @@ class ServeOptions:
         str | None, typer.Option(help="The server's host name or address, as players know it.")
     ] = None
     name: Annotated[
-        str,
-        typer.Option(
-            help="For lists of servers. A world is saved under it; by default, the game's."
-        ),
+        str, typer.Option(help="For lists of servers. A world is saved under it, or its game's.")
     ] = ""
     lan: Annotated[
         bool | None,
@@ -71,15 +69,11 @@ class ServeOptions:
     ] = None
     ban_file: Annotated[
         Path | None,
-        typer.Option(
-            help="Where bans are kept. With --public it is in your settings folder by default."
-        ),
+        typer.Option(help="Where bans are kept; with --public, in your settings folder."),
     ] = None
     record: Annotated[
         Path | None,
-        typer.Option(
-            help="Write a replay to this new file; or for each room or zone, into this folder."
-        ),
+        typer.Option(help="A new replay file; or for rooms or zones, a folder for them."),
     ] = None
     link: Annotated[
         str | None,
@@ -113,7 +107,9 @@ class ServeOptions:
     insecure: InsecureFlag = False
     via: online.ViaOption = None
     backend: online.BackendOption = None
-    token_file: online.TokenFileOption = None
+    token_file: Annotated[
+        Path | None, _of_backend(help="Holds its token for --backend; or set TICKWIRE_TOKEN_FILE.")
+    ] = None
     region: online.RegionOption = "default"
 
     def refuse(self, kind: str, why: str, *names: str) -> None:
@@ -123,19 +119,20 @@ class ServeOptions:
                 fail(f"--{name.replace('_', '-')} cannot be used with {kind}: {why}")
 
 
-def with_serve_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command every field of `ServeOptions`, in place of its parameter `options`."""
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """For each parameter of a command that is a dataclass, give it that class's fields instead."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        options = ServeOptions(
-            **{field.name: given.pop(field.name) for field in fields(ServeOptions)}
-        )
-        command(options=options, **given)
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
 
-    own = dict(inspect.signature(command).parameters)
-    del own["options"]
-    parameters = [*own.values(), *inspect.signature(ServeOptions).parameters.values()]
+    parameters = [each for name, each in own.items() if name not in groups]
+    for group in groups.values():
+        parameters += inspect.signature(group).parameters.values()
     # Typer reads a command's options from its signature and its annotations.
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -9,23 +9,13 @@ import tickwire as tw
 from tickwire.demos import saucers
 from tickwire.demos.saucers.game import Saucers
 from tickwire.game.game import schema_of
-from tickwire.tools.cli.common import (
-    errors_in_words,
-    fail,
-    load_game,
-    options_under,
-)
+from tickwire.tools.cli.common import errors_in_words, fail, load_game, options_under
 from tickwire.tools.cli.hosting import Hosting
-from tickwire.tools.cli.serve_options import (
-    GameArgument,
-    ServeOptions,
-    with_serve_options,
-)
+from tickwire.tools.cli.serve_options import GameArgument, ServeOptions, with_option_groups
 from tickwire.web import Bundle, site
 from tickwire.web import export as write_site
 
 _of_site = options_under("The site")
-
 
 PyodideOption = Annotated[
     Path | None,
@@ -35,7 +25,7 @@ PyodideOption = Annotated[
 ]
 
 
-@with_serve_options
+@with_option_groups
 def web(
     game: GameArgument,
     options: ServeOptions,
@@ -93,7 +83,7 @@ def _server_class(target: str, bundle: Bundle) -> type[tw.Game]:
 
 
 def _list(bundle: Bundle, files: dict[str, bytes]) -> None:
-    """So that nobody publishes anything unawares."""
+    """Print what the site holds, so that nobody publishes a file by mistake."""
     page = [path for path in files if not path.startswith("tickwire/")]
     for what, names in (
         ("Players can read", [*bundle.published, *page]),
