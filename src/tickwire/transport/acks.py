@@ -17,7 +17,7 @@ _MISSING, _PRESENT, _WITHHELD = range(3)
 _SHORT_BITS = 16
 _NO_DELAY = 127
 _REPEATS = 4
-"""Each packet is acknowledged at least this many times."""
+"""Each packet is reported in at least this many acks, in case some of them are lost."""
 _LOSS_SPAN = 256
 _PEER_POLL = 0.06
 """The peer reads its socket once a frame. This allows for twenty frames a second."""
@@ -62,7 +62,7 @@ class SequenceWindow:
 
 
 class ReceivedPackets:
-    """The receiving side: guards against replays, and writes acks."""
+    """Records which packets have arrived, in order to reject replays and to write acks."""
 
     def __init__(self) -> None:
         self.seen = SequenceWindow()
@@ -79,6 +79,7 @@ class ReceivedPackets:
         self._oldest[self._acks % _REPEATS] = min(self._oldest[self._acks % _REPEATS], sequence)
 
     def withhold(self, sequence: int) -> None:
+        """Mark a packet as seen, so that a copy is rejected, but never acknowledge it."""
         self.seen.put(sequence, _WITHHELD)
 
     def ack(self, now: float) -> int:
@@ -87,7 +88,7 @@ class ReceivedPackets:
         return (self.seen.newest & 0xFFFF) << 24 | self.seen.bits(0, _SHORT_BITS) << 8 | delay
 
     def further_bits(self, now: float, room: int) -> bytes:
-        """To go with each ack. If there is no `room` for them, another ack is due at once."""
+        """The ack bits beyond the first 16. If there is no `room`, another ack is due at once."""
         oldest = self.seen.newest
         for at in range(_REPEATS):
             oldest = min(oldest, self._oldest[at])
@@ -103,21 +104,23 @@ class ReceivedPackets:
 
 
 class SentPacket:
+    """What is kept about a packet until it is acknowledged or lost."""
+
     def __init__(self, at: float, receipt: Any) -> None:
         self.at = at
         self.receipt = receipt
         self.pieces: list[Any] | None = None
         self.closes = False
         self.rtt = -1.0
-        """Set if its ack measured one."""
+        """The round trip that its ack measured, or -1 if there is no such measurement."""
         self.urgent = False
         """Whether the peer acknowledges it at once, so that silence means loss."""
         self.size = self.through = self.messages_through = 0
-        """For the pacer."""
+        """Its size, and the pacer's totals of all bytes and of message bytes once it was sent."""
 
 
 class SentPackets:
-    """The sending side: numbers packets, and learns their fate.
+    """Numbers outgoing packets, and learns from acks which arrived and which were lost.
 
     A packet is reported lost when its ack is overdue, and may still be reported acknowledged later.
     """
@@ -129,11 +132,11 @@ class SentPackets:
         self.acked = SequenceWindow()
         self._measured = False
         self._unacked: list[SentPacket | None] = [None] * _WINDOW
-        """A ring, by sequence."""
+        """The packets that await an ack, in a ring that is indexed by sequence number."""
         self._overdue = 0
         """The packets before this are acknowledged, or have been reported lost."""
         self._pushed_out: list[SentPacket] | None = None
-        """Of the ring, before they were either."""
+        """Packets that the ring overwrote before their fate was known. They count as lost."""
 
     def add(self, packet: SentPacket) -> int:
         if self.next - self._overdue == _WINDOW:
@@ -169,7 +172,7 @@ class SentPackets:
         return found
 
     def poll_lost(self, now: float, in_order: bool) -> list[SentPacket]:
-        """Where packets arrive `in_order`, one is lost only if a later one has got there."""
+        """The packets that are newly lost. If `in_order`, those that a later one has overtaken."""
         lost, self._pushed_out = self._pushed_out or [], None
         sent_before = now - (self.rtt + 4 * self.jitter + _ACK_DELAY + _PEER_POLL)
         while self._overdue < self.next:

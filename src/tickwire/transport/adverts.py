@@ -1,6 +1,6 @@
 """The two packets of discovery on a local network: a search, and a host's advert in answer.
 
-Nothing in them is proved. A search is longer than any advert, so answering multiplies no flood.
+Neither is authenticated. A search is longer than any advert, so answers cannot amplify a flood.
 """
 
 from dataclasses import dataclass
@@ -36,8 +36,10 @@ def nonce_of_search(datagram: bytes) -> bytes | None:
 
 @dataclass(frozen=True)
 class Advert:
+    """A host's description of its game, sent in answer to a search."""
+
     run: bytes
-    """Random, so that a host which answers on several networks is listed once."""
+    """A random id of the host's process, so that it is listed once if it is on several networks."""
     key: bytes
     fingerprint: bytes
     port: int
@@ -61,7 +63,7 @@ class Advert:
 
     @classmethod
     def decode(cls, datagram: bytes) -> tuple[bytes, "Advert"]:
-        """With the nonce of the search that it answers. Raises `Malformed`."""
+        """The nonce of the search that this answers, and the advert. Raises `Malformed`."""
         reader = Reader(datagram)
         if reader.raw(len(ADVERT)) != ADVERT or len(datagram) > _SEARCH_BYTES:
             raise Malformed("not an advert")

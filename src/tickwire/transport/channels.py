@@ -24,7 +24,7 @@ acknowledged, so that a message which many clients share costs each of them litt
 
 
 class Delivery(enum.IntEnum):
-    """Also the type of the frame that carries such a message."""
+    """How a message is delivered. The value is also the type of the frame that carries it."""
 
     UNRELIABLE = 1
     ORDERED = 2
@@ -47,13 +47,16 @@ def _count_pieces(size: int) -> int:
 
 
 class Message:
+    """An outgoing reliable message, and which of its pieces have been acknowledged."""
+
     def __init__(self, channel: "SendQueue", number: int, data: bytes) -> None:
         self.channel = channel
         self.number = number
         self.data = data
         self.uncut = range(_count_pieces(len(data)))
+        """The indexes of the pieces that have not yet been queued."""
         self.unacked: set[int] = set()
-        """The indexes of the pieces that are yet to be queued, and of those that have been."""
+        """The indexes of the pieces that have been queued and not yet acknowledged."""
 
     @property
     def delivered(self) -> bool:
@@ -67,6 +70,8 @@ class Message:
 
 @dataclass(slots=True)
 class Fragment:
+    """One piece of a reliable message, small enough for a packet."""
+
     message: Message
     index: int
 
@@ -90,13 +95,15 @@ def read_piece(reader: Reader) -> tuple[int, int, int, bytes]:
 
 
 class SendQueue:
+    """The sending end of a reliable channel: holds each message until it is acknowledged."""
+
     def __init__(self, delivery: Delivery) -> None:
         self.delivery = delivery
         self.backlog = 0
         self.pieces_acked = 0
         self.small: deque[Fragment] = deque()
         self.large: deque[Fragment] = deque()
-        """Pieces to send. Those of large messages have their own queue, and give way."""
+        """Pieces to send. Those of large messages have their own queue, of lower priority."""
         self._open: deque[Message] = deque()
         self._waiting: deque[Message] = deque()
         self._uncut: deque[Message] = deque()
@@ -148,11 +155,15 @@ class SendQueue:
 
 @dataclass(slots=True)
 class _PartialMessage:
+    """The pieces that have arrived of a message that is not yet whole."""
+
     size: int
     pieces: dict[int, bytes]
 
 
 class ReceiveQueue:
+    """The receiving end of a reliable channel: reassembles messages and drops duplicates."""
+
     def __init__(self, delivery: Delivery) -> None:
         self._ordered = delivery is Delivery.ORDERED
         self._oldest = 0
@@ -160,7 +171,7 @@ class ReceiveQueue:
         self._whole: dict[int, bytes] = {}
         """Complete messages after a gap. Unordered ones are already delivered, and left empty."""
         self.held = 0
-        """Bytes."""
+        """The bytes of messages that are incomplete, or that wait for earlier ones."""
 
     def is_waiting(self) -> bool:
         """Whether some message is known to be on its way."""

@@ -7,7 +7,7 @@ from tickwire.transport.redirects import Redirect
 
 
 class Cause(enum.StrEnum):
-    """On the wire a cause is its position in this list."""
+    """Why a connection ended. On the wire a cause is its position in this list."""
 
     CLOSED = "closed"
     KICKED = "kicked"

@@ -17,19 +17,21 @@ _MODEST_RATE, _LEAST_RATE = 8000.0, 1500.0
 """Bytes a second. A small game needs less than the first; only a lasting queue cuts below it."""
 _CUT, _UNDO = 0.85, 1.2
 _CREEP, _SURGE = 0.08, 4.0
-"""Growth a second: always, and for each share by which the rate has passed the old capacity."""
+"""The rate's growth a second: always, and in proportion to its excess over the last capacity."""
 _MEMORY = 10.0
 """The seconds without a cut after which a link with room to spare no longer counts as full."""
 _LEVEL_ROUNDS = 4
 _SURPRISING_LOSS, _SUSPECTED_LOSS = 0.25, 0.1
-"""Above the usual, on a link that has not been full of late, and on one that has."""
+"""How far above the usual a loss rate must be to count, if the link is not full and if it is."""
 _NEVER = float("inf")
 
 
 class CongestionController:
+    """Sets a connection's sending rate from the queueing delay and the loss on its link."""
+
     def __init__(self, estimator: LinkEstimator) -> None:
         self.rate = max(3 * MAX_DATAGRAM / max(estimator.base, 0.04), _MODEST_RATE)
-        """Bytes a second."""
+        """The allowed sending rate, in bytes a second."""
         self.full = False
         """Whether the link has been full of late. If not, `rate` is only what it has shown."""
         self.cut_at = -_NEVER
@@ -41,11 +43,11 @@ class CongestionController:
         self._capacity = self._first_capacity = 0.0
         """What the link delivered at the last cut, and at the first for this queue."""
         self._first_cut_at = _NEVER
-        """For the queue that there is now."""
+        """When the rate was first cut in response to the current queue."""
         self._level: list[float] = []
 
     def review(self, now: float) -> None:
-        """At the end of each of the estimator's rounds."""
+        """Adjust the rate. Call at the end of each of the estimator's rounds."""
         estimator = self._estimator
         queue, tolerance = estimator.queue(), estimator.tolerance()
         if queue > tolerance:

@@ -59,20 +59,24 @@ _MAX_UNRELIABLE = 4096
 
 
 class PacketContents:
+    """What one received packet carried and acknowledged."""
+
     def __init__(self, sequence: int, newest: bool) -> None:
         self.sequence = sequence
         self.newest = newest
         self.state = b""
         self.messages: list[bytes] = []
         self.receipts: list[Any] = []
-        """Of our own states that this packet acknowledged."""
+        """The receipts of our own states that this packet acknowledged."""
         self.frames = 0
         self.cookie = b""
         self.error: Malformed | None = None
-        """How it broke the protocol."""
+        """How the packet broke the protocol, if it did."""
 
 
 class Connection:
+    """One end of an encrypted connection, with acks, reliable channels and pacing."""
+
     def __init__(
         self, id: int, ciphers: tuple[Cipher, Cipher], now: float, rtt: float, timeout: float
     ) -> None:
@@ -90,7 +94,7 @@ class Connection:
         self.grace = 0.0
         self.dropped = self.on_stream = self.jammed = False
         self.pad_to = 0
-        """If set, a datagram is this long, or as long as any can be."""
+        """If set, each datagram is padded to this size, or to the maximum if it is larger."""
         self.pacer = Pacer(now, rtt)
         self._sending, self._receiving = PacketKeys(ciphers[0]), PacketKeys(ciphers[1])
         self._timeout = timeout
@@ -102,7 +106,7 @@ class Connection:
         self._receipt: Any = None
         self._more_states: deque[tuple[bytes, Any]] | None = None
         self._unreliable: deque[bytes] | None = None
-        """Most polls have one state and nothing else, and look at neither of these."""
+        """These two are made on demand, since most polls have one state and nothing else."""
         self._read_at = self._notice_at = now
         self._frame, self._noticed_ms, self._notices = 0.0, _USUAL_READ_MS, 0
         self._notice = b""
@@ -154,7 +158,8 @@ class Connection:
         return any([inbox.is_waiting() for inbox in self._inboxes.values()])
 
     def note_reading(self, now: float) -> None:
-        """For an end that reads once a frame. The wait for that must not be taken for a queue."""
+        """Measure how often this end reads its socket, and tell the peer if that is seldom, so that
+        it does not take the delay for a queue."""
         frame, self._read_at = min(now - self._read_at, 0.255), now
         self._frame += (frame - self._frame) / 4
         milliseconds = max(round(self._frame * 1000), _USUAL_READ_MS)
@@ -245,7 +250,7 @@ class Connection:
         return received
 
     def _read_frames(self, reader: Reader, received: PacketContents, now: float) -> bytes:
-        """Returns any further ack bits."""
+        """Read a packet's frames into `received`. Returns any ack bits beyond the first 16."""
         further = b""
         while (frame := reader.byte()) != _END:
             received.frames += 1

@@ -12,6 +12,8 @@ _PERIOD_SECONDS = 10
 
 
 class Cookies:
+    """Makes and checks cookies, each a keyed hash of a subject, an address and the time."""
+
     def __init__(self, key: bytes) -> None:
         self._key = key
 
@@ -20,8 +22,9 @@ class Cookies:
         return hashlib.blake2s(text, digest_size=COOKIE_BYTES, key=self._key).digest()
 
     def challenge(self, id: int, shown: bytes, address: Hashable, now: float) -> bytes | None:
-        """For a connection that is heard from a new address: what to send there, or None if it has
-        `shown` the cookie for it. Otherwise its peer could aim it at a victim, with one forgery.
+        """The challenge to send to a connection's new address, or None if `shown` answers it.
+
+        Without this, a client could forge its source address and aim our traffic at a victim.
         """
         subject = id.to_bytes(ID_BYTES)
         if shown and self.accepts(shown, subject, address, now):

@@ -38,10 +38,10 @@ TAG_BYTES = NONCE_BYTES = 16
 
 
 class Exchange(Protocol):
-    """One side of the three messages. `write` and `read` take them in turn."""
+    """One side of the key exchange's three messages. `write` and `read` take them in turn."""
 
     hash: bytes
-    """Of all that has been said."""
+    """The hash of the handshake's transcript so far."""
 
     @property
     def remote_static(self) -> bytes: ...
@@ -57,7 +57,7 @@ class Suite(Protocol):
     """An identity, and the cryptography that it is proved with: Noise, or for a browser, none."""
 
     hello: bytes
-    """The type of its first packet."""
+    """The packet type that begins a handshake with this suite."""
 
     def start(self, initiator: bool, entropy: Entropy) -> Exchange: ...
     def stretch(self, password: bytes, salt: bytes) -> bytes: ...
@@ -68,7 +68,7 @@ def ping(nonce: bytes) -> bytes:
 
 
 def pong(nonce: bytes, secret: bytes) -> bytes:
-    """The tag shows a backend that this is the server which told it the secret."""
+    """The answer to a ping. Its tag proves to a backend that this server knows `secret`."""
     return PONG + nonce + hmac.digest(secret, nonce, "sha256")[:TAG_BYTES]
 
 

@@ -1,8 +1,8 @@
 """The keys of one direction of a connection.
 
-The key changes every `EPOCH_PACKETS`, by Noise's one-way REKEY, so that one which is stolen opens
-nothing from before its epoch. The sequence number says which key a packet has, and so the change
-needs no word on the wire and cannot be lost.
+The key changes every `EPOCH_PACKETS`, by Noise's one-way REKEY, so a stolen key opens nothing from
+before its epoch. The sequence number says which key a packet has, so the change needs no message
+and cannot be lost.
 """
 
 from typing import Protocol
@@ -12,6 +12,8 @@ EPOCH_PACKETS = 1 << _EPOCH_BITS
 
 
 class Cipher(Protocol):
+    """Seals and opens packets with one key."""
+
     key: bytes
 
     def seal(self, nonce: int, header: bytes, plain: bytes) -> bytes: ...
@@ -20,10 +22,12 @@ class Cipher(Protocol):
 
 
 class PacketKeys:
+    """Finds the cipher for a sequence number, and forgets the keys of past epochs."""
+
     def __init__(self, cipher: Cipher) -> None:
         self.epoch = 0
         self._ciphers = [cipher]
-        """From `epoch` on. A forged sequence number can reach only two epochs ahead."""
+        """One for each epoch from `epoch` on. A forged sequence number reaches only two ahead."""
 
     def cipher(self, sequence: int) -> Cipher:
         index = (sequence >> _EPOCH_BITS) - self.epoch

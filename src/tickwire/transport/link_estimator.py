@@ -9,15 +9,16 @@ _LEAST_SAMPLES = 3
 _OUTAGE = 0.5
 """A longer silence says nothing about the link's capacity, so its round is thrown away."""
 _TOLERANCE = 0.04
-"""The queue that is no sign of a full link, besides jitter. It includes a packet's own time
-on a slow link, and the wait for a frame at the other end.
-"""
+"""The queueing delay, besides jitter, that does not yet suggest a full link. It allows for a
+packet's own time on a slow link, and for the wait for a frame at the other end."""
 _JITTER_SAMPLES = 48
 _LOSS_PACKETS = 40
 _NEVER = float("inf")
 
 
 class LinkEstimator:
+    """Estimates a link's base round trip, queueing delay, throughput and loss from acks."""
+
     def __init__(self, now: float, rtt: float) -> None:
         self.base = self.rtt = rtt
         """The round trip with no queue, and that of the last round."""

@@ -1,8 +1,8 @@
 """The server's side of the handshake.
 
 Until a cookie has come back it keeps nothing, does no key exchange, and sends no more than it got.
-After that a client waits its turn for the key exchange. No limit on an address is spent by anything
-that a stranger could have sent in its name.
+After that a client waits its turn for the key exchange. A packet whose source address could be
+forged never counts against that address's limits.
 """
 
 import hmac
@@ -50,7 +50,7 @@ _EXCHANGE_RATE, _EXCHANGE_BURST = 200, 16
 _WAITING_ORIGINS, _WAITING_EACH, _WAITING = 1024, 512, 2048
 _MAX_PENDING = 4096
 _PROOF_TRIES = 8
-_PING, _GREETING_BYTES = PING + MAGIC, 1 + len(MAGIC)
+_PING, _PREFIX_BYTES = PING + MAGIC, 1 + len(MAGIC)
 _GUESS_RATE, _GUESS_BURST, _GUESSING_ORIGINS = 1, 128, 16_384
 _VERSION, _NO_COOKIE = bytes([PROTOCOL_VERSION]), bytes(COOKIE_BYTES)
 
@@ -66,15 +66,17 @@ class IncomingClient:
     refusal: str | None
     """What is wrong with its password, if anything."""
     ciphers: tuple[Cipher, Cipher]
-    """With which another process can take the connection over, while nothing has been sent."""
+    """The keys, with which another process can take over while nothing has been sent."""
     request: JoinRequest = JoinRequest(b"")  # noqa: RUF009 (it is immutable)
-    """What `introduction` says, once `Admission` has read it."""
+    """The parsed `introduction`, once `Admission` has read it."""
     ticket: Ticket | None = None
-    """Set once it has been verified."""
+    """The client's ticket, once it has been verified."""
 
 
 @dataclass
 class _PendingHandshake:
+    """A handshake in which the challenge has been sent, and the proof has yet to arrive."""
+
     suite: Suite
     exchange: Exchange
     address: Any
@@ -85,7 +87,10 @@ class _PendingHandshake:
 
 
 class Listener:
-    """An address is a tuple that starts with the host."""
+    """Answers handshakes, and makes a `Connection` for each client that completes one.
+
+    An address is a tuple that starts with the host.
+    """
 
     def __init__(
         self,
@@ -102,7 +107,7 @@ class Listener:
         self.cookies = Cookies(entropy(KEY_BYTES))
         self.resets = ResetSender()
         self.replies: list[tuple[bytes, Any]] = []
-        """For the caller to send, and empty."""
+        """Datagrams and their addresses. The caller sends them, and empties the list."""
         self.ping_secret = b""
         self.junk = self.throttled = self.exchanges = 0
         self._entropy = entropy
@@ -126,15 +131,15 @@ class Listener:
                 self.replies.append((reply, address))
             return None
         try:
-            suite = self._suites.get(datagram[:_GREETING_BYTES])
+            suite = self._suites.get(datagram[:_PREFIX_BYTES])
             if isinstance(suite, PlaintextSuite) and transport_of(address) != "websocket":
-                self.junk += 1  # nothing else has TLS around it
+                self.junk += 1  # only a WebSocket can have TLS around it
             elif suite and HELLO_BYTES <= len(datagram) <= MAX_DATAGRAM:
-                self._greet(suite, Reader(datagram[_GREETING_BYTES:]), address, now)
+                self._handle_hello(suite, Reader(datagram[_PREFIX_BYTES:]), address, now)
             elif datagram.startswith(_PING) and len(datagram) == HELLO_BYTES:
                 self._answer_ping(datagram[len(_PING) :][:NONCE_BYTES], address, now)
             elif datagram.startswith(PROOF):
-                return self._admit(Reader(datagram[len(PROOF) :]), address, now)
+                return self._handle_proof(Reader(datagram[len(PROOF) :]), address, now)
             else:
                 self.junk += 1
         except Malformed:
@@ -158,11 +163,11 @@ class Listener:
         else:
             self.throttled += 1
 
-    def _greet(self, suite: Suite, reader: Reader, address: Any, now: float) -> None:
+    def _handle_hello(self, suite: Suite, reader: Reader, address: Any, now: float) -> None:
         version, hello, cookie = reader.byte(), reader.raw(KEY_BYTES), reader.raw(COOKIE_BYTES)
         known = version == PROTOCOL_VERSION
         if known and cookie != _NO_COOKIE and self.cookies.accepts(cookie, hello, address, now):
-            self._line_up(suite, hello, address, now)
+            self._enqueue(suite, hello, address, now)
         elif transport_of(address) == "udp" and not self._answers.take(now):
             self.throttled += 1
         elif known:
@@ -171,7 +176,7 @@ class Listener:
         else:
             self.replies.append((OTHER_VERSION + hello[:ECHO_BYTES] + _VERSION, address))
 
-    def _line_up(self, suite: Suite, hello: bytes, address: Any, now: float) -> None:
+    def _enqueue(self, suite: Suite, hello: bytes, address: Any, now: float) -> None:
         pending = self._by_address.get(address)
         if pending and pending.hello == hello:
             self.replies.append((pending.challenge, address))
@@ -203,7 +208,7 @@ class Listener:
         if self._by_address.get(pending.address) is pending:
             del self._by_address[pending.address]
 
-    def _admit(self, reader: Reader, address: Any, now: float) -> IncomingClient | None:
+    def _handle_proof(self, reader: Reader, address: Any, now: float) -> IncomingClient | None:
         id = int.from_bytes(reader.raw(ID_BYTES))
         pending = self._pending.get(id)
         if pending is None or pending.address != address or pending.tries == _PROOF_TRIES:

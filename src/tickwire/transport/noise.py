@@ -24,6 +24,8 @@ _PATTERN = (("e",), ("e", "ee", "s", "es"), ("s", "se"))
 
 
 class KeyPair:
+    """An X25519 key pair."""
+
     def __init__(self, secret: bytes) -> None:
         self._private = X25519PrivateKey.from_private_bytes(secret)
         self.public = self._private.public_key().public_bytes_raw()
@@ -36,7 +38,7 @@ class KeyPair:
 
 
 class NoiseCipher:
-    """One direction's key. The caller gives each nonce, and never the same one twice."""
+    """ChaCha20-Poly1305 with one direction's key. The caller must never repeat a nonce."""
 
     def __init__(self, key: bytes) -> None:
         self.key, self._aead = key, ChaCha20Poly1305(key)
@@ -75,7 +77,7 @@ class NoiseSuite:
 
 
 class NoiseHandshake:
-    """One side of the pattern, as an `Exchange`."""
+    """One side of a Noise XX handshake, as an `Exchange`."""
 
     def __init__(
         self, *, initiator: bool, prologue: bytes, static: KeyPair, ephemeral: KeyPair

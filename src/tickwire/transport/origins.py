@@ -1,4 +1,4 @@
-"""Where a client is: on the wire, and as far as limits and bans are concerned."""
+"""Clients' IP addresses: their wire form, and the origins that limits and bans apply to."""
 
 import ipaddress
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 from tickwire.codec.buffers import Malformed, Reader, Writer
 
 LOOPBACK = "loopback"
-"""This machine, and so also everyone who comes through a tunnel that ends on it."""
+"""The origin of this machine, and so of everyone who comes through a tunnel that ends on it."""
 
 
 def address_of(host: str, port: int) -> Any:
@@ -39,7 +39,7 @@ def origin_of(host: str) -> str:
 
 
 def is_this_machine(host: str) -> bool:
-    """Takes a name or an IP address."""
+    """Whether a host name or an IP address is the loopback."""
     try:
         return origin_of(host) == LOOPBACK
     except ValueError:

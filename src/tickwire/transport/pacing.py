@@ -15,7 +15,7 @@ _ACK_WAIT = 0.03
 """Acks come once a frame, however short the path is."""
 _LEAST_WINDOW = 2 * MAX_DATAGRAM
 _MOST_WINDOW = 512 * MAX_DATAGRAM
-"""Of messages: half the ack window."""
+"""The most bytes of messages in flight: half of what the ack window can cover."""
 _UNPROVEN_BYTES = 20 * MAX_DATAGRAM
 """What snapshots may have in flight on a link of which nothing is known."""
 _BURST = 64 * MAX_DATAGRAM
@@ -25,21 +25,24 @@ _UNLIMITED = float("inf")
 
 
 class Pacer:
+    """Decides how many bytes of snapshots and of messages a connection may send now."""
+
     def __init__(self, now: float, rtt: float) -> None:
         self.estimator = LinkEstimator(now, rtt)
         self.congestion = CongestionController(self.estimator)
         self.interval = 0.0
-        """From one snapshot to the next, on an end that sends them."""
+        """The seconds from one snapshot to the next, on an end that sends them."""
         self._sent = self._passed = self._messages_sent = self._messages_passed = 0
-        """Bytes in all. Those up to the newest acknowledged packet have passed, or been lost."""
+        """Running totals of bytes. Those up to the newest acknowledged packet have left the link.
+        """
         self._credit = 3.0 * MAX_DATAGRAM
         self._owed = 0.0
-        """Bytes of other things than messages, which have yet to come off the credit."""
+        """Bytes sent as snapshots and acks, which have yet to come off the messages' credit."""
         self._credited_at = now
         self._messages_wait = False
 
     def snapshot_rate(self) -> float:
-        """Bytes a second."""
+        """The bytes a second that snapshots may use."""
         if not self.congestion.full:
             return _UNLIMITED
         if self.snapshot_window() < -_LEAST_WINDOW:
@@ -70,7 +73,7 @@ class Pacer:
         return self.congestion.rate * self._flight_time()
 
     def allows_messages(self, now: float, small: bool) -> bool:
-        """A small one does not wait for the last piece of a large one to be paid for."""
+        """Whether a message may be sent now. A `small` one may overdraw the credit a little."""
         rate = self.congestion.rate
         earned, self._credited_at = rate * (now - self._credited_at), now
         repaid = min(self._owed, earned * (1 - _MESSAGE_SHARE))
@@ -102,7 +105,7 @@ class Pacer:
                 self.estimator.sample(packet.rtt, packet.at)
 
     def review(self, now: float, has_messages: bool) -> None:
-        """After each ack."""
+        """Update the estimates and the rate. Call after each ack."""
         self._messages_wait = self._messages_wait and has_messages
         if self.estimator.end_round(now, self.interval):
             self.congestion.review(now)

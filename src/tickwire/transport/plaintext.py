@@ -26,7 +26,7 @@ def _hash(*parts: bytes) -> bytes:
 
 
 class TagOnlyCipher:
-    """A `Cipher` that hides nothing."""
+    """A `Cipher` that authenticates packets without encrypting them."""
 
     def __init__(self, key: bytes) -> None:
         self.key = key
@@ -46,6 +46,8 @@ class TagOnlyCipher:
 
 
 class PlaintextSuite:
+    """The handshake without encryption, for WebSockets, which TLS protects instead."""
+
     hello = CLEAR_HELLO
 
     def __init__(self, name: bytes) -> None:
@@ -63,6 +65,8 @@ class PlaintextSuite:
 
 
 class PlaintextExchange:
+    """One side of the plaintext handshake, as an `Exchange`."""
+
     def __init__(self, openings: list[bytes], initiator: bool) -> None:
         """`openings` are what this side's messages begin with."""
         self.hash = PROLOGUE
@@ -78,7 +82,7 @@ class PlaintextExchange:
     def read(self, message: bytes) -> bytes:
         reader = Reader(message)
         first = reader.raw(KEY_BYTES)
-        # Through a hash, so that nobody can claim to have another player's key.
+        # A player's key is a hash of their token, so nobody can claim another player's key.
         self.remote_static = reader.raw(KEY_BYTES) if self._initiator else _hash(_KEY_LABEL, first)
         self.hash = _hash(self.hash, message)
         return reader.rest()

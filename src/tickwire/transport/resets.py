@@ -19,7 +19,7 @@ from typing import Any
 from tickwire.transport.handshake import RESET, TAG_BYTES
 
 CHECK_BYTES = 700
-"""The size of a packet that checks. It is longer than any final CLOSE."""
+"""A client that has had a RESET pads its packets to this, which exceeds any final CLOSE."""
 _CHECK_SECONDS, _CHECK_INTERVAL = 0.75, 0.1
 _LONGEST_STEP = 0.25
 """A longer pause between two polls counts as only this much, since the client was not asking."""
@@ -29,7 +29,7 @@ _WINDOW, _ANSWERS_A_WINDOW = 0.1, 500
 
 
 class ResetSender:
-    """The server's side."""
+    """Answers packets of connections that the server does not have, with RESET or CLOSE."""
 
     def __init__(self) -> None:
         self.closes: dict[int, bytes] = {}
@@ -62,7 +62,7 @@ class ResetSender:
 
 
 class ResetCheck:
-    """The client's side."""
+    """Decides for a client whether the RESETs that it receives are true."""
 
     def __init__(self) -> None:
         self.is_confirmed = False

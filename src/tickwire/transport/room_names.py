@@ -11,7 +11,7 @@ _STYLED_EMOJI = re.compile(f"({PICTOGRAPH})[\ufe0e\ufe0f]")
 
 
 def room_name(typed: str) -> str:
-    """Without its case, its Unicode form and its spare spaces."""
+    """Normalise a room's name: fold its case and Unicode form, and drop spare spaces."""
     if not isinstance(typed, str):
         raise TypeError(f"the name of a room is a str, not {typed!r}")
     # An emoji that folds to plain text, as the trade mark sign does, must not leave its selector.

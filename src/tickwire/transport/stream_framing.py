@@ -12,7 +12,7 @@ _LENGTH_BYTES = 2
 
 
 class StreamAddress(NamedTuple):
-    """Stands for one stream, wherever a datagram would have an address."""
+    """The address of one stream, for use wherever a datagram's address would be."""
 
     host: str
     port: int
@@ -29,6 +29,8 @@ def framed(packets: Iterable[bytes]) -> bytes:
 
 
 class Deframer:
+    """Splits the bytes of a stream into packets."""
+
     def __init__(self) -> None:
         self._rest = b""
 

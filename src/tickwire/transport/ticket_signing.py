@@ -10,6 +10,8 @@ from tickwire.transport.tickets import SignedTicket, TicketClaims, signed_text
 
 
 class TicketIssuer:
+    """Signs tickets with a backend's private key."""
+
     def __init__(self, secret: bytes) -> None:
         self._key = Ed25519PrivateKey.from_private_bytes(secret)
         self.public = self._key.public_key().public_bytes_raw()
@@ -19,13 +21,15 @@ class TicketIssuer:
 
 
 class TicketVerifier:
+    """Checks a ticket's signature, server and expiry, and that it is used only once."""
+
     def __init__(self, run: str, clock: Callable[[], float], *, required: bool) -> None:
         """`clock` gives the backend's time."""
         self.issuer: bytes | None = None
         """The backend's public key, once that is known."""
         self._run, self._clock, self.required = run, clock, required
         self.one_match = True
-        """Whether a match ends those before it."""
+        """Whether a ticket for a new match invalidates the tickets of earlier matches."""
         self._spent: dict[str, float] = {}
         self._latest = self._newest_match = float("-inf")
 

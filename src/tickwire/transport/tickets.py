@@ -1,4 +1,4 @@
-"""A ticket as it is written: a backend's signed word that one account may join one server, once.
+"""The format of a ticket: a backend's signed permission for one account to join one server, once.
 
     version u8 | signature (64) | claims, as JSON
 
@@ -22,15 +22,17 @@ _CONTEXT = b"tickwire ticket "
 
 @dataclass(frozen=True)
 class TicketClaims:
+    """The signed contents of a ticket: who may join which server, and until when."""
+
     ticket: Ticket
     server: str
-    """Its invite."""
+    """The server's invite: its address and key."""
     run: str
-    """Names one run of that server. The next would not know which tickets have been used."""
+    """Names one run of that server, since the next would not know which tickets have been used."""
     nonce: str
     expires: float
     made: float = 0.0
-    """When its match was."""
+    """When the ticket's match was made."""
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self), separators=(",", ":"), ensure_ascii=False).encode()
@@ -47,6 +49,8 @@ class TicketClaims:
 
 @dataclass(frozen=True)
 class SignedTicket:
+    """A ticket's encoded claims and their signature, as a client carries them."""
+
     signature: bytes
     body: bytes
 

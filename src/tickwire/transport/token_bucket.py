@@ -1,8 +1,8 @@
-"""A token bucket."""
+"""A token bucket, for rate limits."""
 
 
 class TokenBucket:
-    """Starts with `burst`, and regains `rate` a second up to that. It may be overspent."""
+    """A rate limit: holds up to `burst` tokens and regains `rate` a second. It may be overspent."""
 
     def __init__(self, rate: float, burst: float) -> None:
         self.rate = rate

@@ -8,18 +8,18 @@ _LOOK_ALIKES = str.maketrans("OILU", "011V")
 
 
 def spell(secret: bytes) -> str:
-    """A character for each byte."""
+    """Write random bytes as a code, with one character for each byte."""
     return "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in secret)
 
 
 def fold(typed: str) -> str:
-    """Without its case, spaces, dashes and look-alikes."""
+    """Normalise a typed code: drop spaces and dashes, and fold case and look-alike letters."""
     plain = unicodedata.normalize("NFKC", typed).upper()
     return "".join(filter(str.isalnum, plain)).translate(_LOOK_ALIKES)
 
 
 def parse(typed: str) -> str:
-    """A join code, as it is shown."""
+    """Check a typed join code, and return it in the form that is shown to people."""
     if not isinstance(typed, str):
         raise TypeError(f"a join code is a str such as 'K7QM-2XWD', not {typed!r}")
     code = fold(typed)

@@ -14,14 +14,14 @@ from tickwire.transport.traversal.relay_messages import RUN_BYTES, TIMEOUT, Rela
 
 _IDLE_INTERVAL = 0.5
 _ANSWERING = 0.1
-"""For so long after the relay has said something, this is polled as often as it can be."""
+"""For this long after a message from the relay, the link sends at every poll."""
 _HEAD_START = 0.3
-"""IPv4's. It is there that routers hide an address, which only the relay can then tell."""
+"""How long IPv4 is tried alone. It is preferred, since only the relay can see past its NAT."""
 _AFTER_REFUSAL = 5.0
 
 
 class RelayInfo(NamedTuple):
-    """What the backend has said of its relay."""
+    """How to reach a relay and be let in, as its backend gave it."""
 
     addresses: list[Any]
     key: bytes
@@ -29,17 +29,19 @@ class RelayInfo(NamedTuple):
 
 
 class RelayLink:
+    """Keeps a member connected to the relay, and carries the messages between them."""
+
     def __init__(self, entropy: Entropy, suite: Suite, own_addresses: list[Any]) -> None:
         self.referral: RelayInfo | None = None
         self.address: Any = None
-        """The relay's, once it has answered."""
+        """The relay's address, once it has answered."""
         self.failure: Disconnected | None = None
         """Why the last connection ended, until there is another."""
         self.openings = 0
         self._entropy, self._suite = entropy, suite
         self._own_addresses, self._run = own_addresses, entropy(RUN_BYTES)
-        self._port = QueueTransport("the relay")
-        self._line: ClientConnection | None = None
+        self._transport = QueueTransport("the relay")
+        self._client: ClientConnection | None = None
         self._dialled: RelayInfo | None = None
         self._dial_at = self._poll_at = self._busy_until = -math.inf
         self.is_up = self.has_answered = False
@@ -48,57 +50,57 @@ class RelayLink:
         return self._dialled is not None and address in self._dialled.addresses
 
     def handle(self, datagram: bytes, address: Any, now: float) -> list[bytes]:
-        """Returns the relay's messages."""
-        if (line := self._line) is None:
+        """Handle a datagram from the relay, and return the messages in it."""
+        if (client := self._client) is None:
             return []
         self.address, self.has_answered = self.address or address, True
-        self._port.incoming.append(datagram)
-        arrived = line.receive(now)
-        if line.connection and not (self.is_up or line.ending):
+        self._transport.incoming.append(datagram)
+        arrived = client.receive(now)
+        if client.connection and not (self.is_up or client.ending):
             self.is_up, self.failure = True, None
             self.openings += 1
         messages = [message for received in arrived for message in received.messages]
-        if messages or not arrived:  # the latter is the handshake, or a word that we have moved
+        if messages or not arrived:  # no packet means a handshake or a MOVED, which need answers
             self._busy_until = now + _ANSWERING
         return messages
 
-    def say(self, message: bytes) -> None:
-        if self._line and self.is_up:
-            self._line.send(message, Delivery.ORDERED)
+    def send(self, message: bytes) -> None:
+        if self._client and self.is_up:
+            self._client.send(message, Delivery.ORDERED)
 
     def poll(self, now: float, *, urgent: bool) -> Datagrams:
         """Unless it is `urgent` that the relay should know where we are, this sends little."""
-        if self._line and self._dialled != self.referral:
-            self._line, self.is_up = None, False
-        if self._line is None and self.referral and now >= self._dial_at:
+        if self._client and self._dialled != self.referral:
+            self._client, self.is_up = None, False
+        if self._client is None and self.referral and now >= self._dial_at:
             self._dial(self.referral, now)
-        if (line := self._line) is None or self._dialled is None:
+        if (client := self._client) is None or self._dialled is None:
             return []
-        connection = line.connection
+        connection = client.connection
         busy = urgent or connection.backlog > 0 if connection else self.failure is None
         if busy or not self._busy_until < now < self._poll_at:
-            line.transmit(now)
+            client.transmit(now)
             self._poll_at = now + _IDLE_INTERVAL
-        if ending := line.ending:
+        if ending := client.ending:
             self._fail(ending, now)
         addresses = self._dialled.addresses
         if now - self._dial_at < _HEAD_START:
             addresses = [each for each in addresses if len(each) == 2] or addresses
         addresses = [self.address] if self.address else addresses
-        return [(packet, address) for packet in self._port.take() for address in addresses]
+        return [(packet, address) for packet in self._transport.take() for address in addresses]
 
     def _dial(self, referral: RelayInfo, now: float) -> None:
-        application = RelayHello(referral.permit, self._run, self._own_addresses).encode()
-        dialer = Dialer(self._entropy, self._suite, application, None, referral.key, TIMEOUT)
-        self._line, self._dialled = ClientConnection(self._port, dialer, 0), referral
+        hello = RelayHello(referral.permit, self._run, self._own_addresses).encode()
+        dialer = Dialer(self._entropy, self._suite, hello, None, referral.key, TIMEOUT)
+        self._client, self._dialled = ClientConnection(self._transport, dialer, 0), referral
         self.address, self._dial_at = None, now
 
     def _fail(self, ending: Disconnected, now: float) -> None:
-        self._line, self.is_up, self.failure = None, False, ending
+        self._client, self.is_up, self.failure = None, False, ending
         pauses = {Cause.TIMEOUT: 0.0, Cause.REPLACED: math.inf}
         self._dial_at = now + pauses.get(ending.cause, _AFTER_REFUSAL)
 
     def abort(self, cause: Cause, reason: str, now: float) -> None:
-        if self._line and self._line.connection:
-            self._line.connection.abort(cause, reason)
+        if self._client and self._client.connection:
+            self._client.connection.abort(cause, reason)
             self._poll_at = now

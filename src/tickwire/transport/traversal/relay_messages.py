@@ -2,7 +2,7 @@
 
 A member makes an ordinary connection to the relay, which so learns its key and its public address.
 It asks to MEET others by their keys, and both are then sent an INTRODUCTION. Whatever the two send
-each other through the relay is outside that connection, and is sealed by their own.
+each other through the relay is outside that connection, and is encrypted end to end.
 """
 
 import enum
@@ -21,10 +21,12 @@ RELAYED_BYTES = len(RELAYED) + CHANNEL_BYTES
 """What the relay adds to a datagram. The longest then still fits in IPv6's smallest MTU."""
 MOST_ADDRESSES = 8
 TIMEOUT = 3.0
-"""Of the connection. Making it again interrupts nothing that has a direct path."""
+"""The timeout of the connection to the relay. Reconnecting does not interrupt direct paths."""
 
 
 class RelayMessage(enum.IntEnum):
+    """The type of a message between a relay and a member."""
+
     MEET, INTRODUCTION, LEFT = range(3)
 
 
@@ -49,7 +51,7 @@ class RelayHello(NamedTuple):
     run: bytes
     """Tells a program that has started afresh from one that has only dialled again."""
     addresses: list[Any]
-    """Its machine's own."""
+    """The addresses of the member's own network interfaces."""
 
     def encode(self) -> bytes:
         writer = Writer()
@@ -64,13 +66,15 @@ class RelayHello(NamedTuple):
 
 
 class PeerIntroduction(NamedTuple):
+    """What a relay tells each of two members, so that they can reach each other."""
+
     key: bytes
     channel: bytes
     """Names the pair to the relay, in both directions."""
     secret: bytes
-    """For their probes."""
+    """The key that authenticates the pair's probes."""
     addresses: list[Any]
-    """The other's public address, and then its own."""
+    """The other member's public address, followed by those of its own interfaces."""
 
     def encode(self) -> bytes:
         writer = Writer()

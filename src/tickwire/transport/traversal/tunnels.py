@@ -36,7 +36,7 @@ _FIRST_PLAIN_PORT = 1024
 
 
 class TunnelAddress(NamedTuple):
-    """Stands for another member, wherever a datagram would have an address."""
+    """The address of another member, which stays the same whichever path is in use."""
 
     host: str
     """Its public IP address."""
@@ -47,10 +47,12 @@ class TunnelAddress(NamedTuple):
 
 @dataclass(eq=False)
 class _Tunnel:
+    """The state of the route to one other member: its relay channel and its direct paths."""
+
     remote: TunnelAddress
     used_at: float
     paths: PathSelector | None = None
-    """Once the two have been introduced."""
+    """None until the two members have been introduced."""
     seen_at: str = ""
     """The IP address at which the relay last saw it."""
     channel: bytes = b""
@@ -60,8 +62,10 @@ class _Tunnel:
 
 
 class Tunnels:
+    """Carries datagrams to and from the other members of a room, directly or through the relay."""
+
     def __init__(self, entropy: Entropy, secret: bytes, own_addresses: list[Any]) -> None:
-        """`secret` is that of the player's identity."""
+        """`secret` is the private key of the player's identity."""
         suite = NoiseSuite(secret)
         self.relay_link = RelayLink(entropy, suite, own_addresses)
         self._entropy, self._key = entropy, suite.key
@@ -82,12 +86,12 @@ class Tunnels:
         return self._tunnels[key].remote
 
     def path_to(self, key: bytes) -> Path | None:
-        """None until the two have been introduced."""
+        """The kind of path to a member, or None until the two have been introduced."""
         tunnel = self._tunnels.get(key)
         return tunnel.paths.kind if tunnel and tunnel.paths else None
 
     def has_left(self, key: bytes) -> bool:
-        """Whether the relay has lost that member, and not us."""
+        """Whether that member has left the relay, while we are still connected to it."""
         return key in self._tunnels and self._tunnels[key].has_left and self.relay_link.is_up
 
     def send(self, datagrams: Datagrams, now: float) -> None:
@@ -100,13 +104,12 @@ class Tunnels:
             paths.note_sent()
             if paths.best:
                 self._outgoing.append((datagram, paths.best.address))
-            if not paths.is_sound and tunnel.channel and self.relay_link.is_up:
-                self._outgoing.append(
-                    (RELAYED + tunnel.channel + datagram, self.relay_link.address)
-                )
+            if not paths.is_healthy and tunnel.channel and self.relay_link.is_up:
+                wrapped = RELAYED + tunnel.channel + datagram
+                self._outgoing.append((wrapped, self.relay_link.address))
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> Datagrams:
-        """Returns those that are for the layers above. What a stranger sends is dropped."""
+        """Returns the datagrams for the layers above. Those from unknown addresses are dropped."""
         found = []
         for datagram, address in datagrams:
             tunnel, relayed = None, self.relay_link.is_relay(address)
@@ -135,7 +138,9 @@ class Tunnels:
             self._outgoing += replies
             holder = self._by_address.get(address, tunnel).paths
             # A member could forge another's address, so one that is in use stays whose it is.
-            if not (holder and holder.is_sound and holder.best and holder.best.address == address):
+            if not (
+                holder and holder.is_healthy and holder.best and holder.best.address == address
+            ):
                 self._by_address[address] = tunnel
             self._by_address.setdefault(address, tunnel)
 
@@ -144,9 +149,8 @@ class Tunnels:
         ip = ipaddress.ip_address(address[0].partition("%")[0])
         ip = getattr(ip, "ipv4_mapped", None) or ip
         if ip.is_loopback:
-            return self.relay_link.address is not None and is_this_machine(
-                self.relay_link.address[0]
-            )
+            relay = self.relay_link.address
+            return relay is not None and is_this_machine(relay[0])
         odd = ip.is_multicast or ip.is_unspecified or ip.is_link_local or ip.is_reserved
         return address[1] >= _FIRST_PLAIN_PORT and not odd
 
@@ -157,16 +161,16 @@ class Tunnels:
                 each.channel, each.asked_at, each.has_left = b"", -math.inf, False
         try:
             for reader in map(Reader, messages):
-                if (word := reader.byte()) == RelayMessage.INTRODUCTION:
-                    self._meet(PeerIntroduction.read(reader), now)
-                elif word != RelayMessage.LEFT:
-                    raise Malformed(f"unknown message {word}")
+                if (kind := reader.byte()) == RelayMessage.INTRODUCTION:
+                    self._handle_introduction(PeerIntroduction.read(reader), now)
+                elif kind != RelayMessage.LEFT:
+                    raise Malformed(f"unknown message {kind}")
                 elif tunnel := self._tunnels.get(reader.raw(KEY_BYTES)):
                     tunnel.channel, tunnel.has_left = b"", True
         except Malformed as error:
             self.relay_link.abort(Cause.PROTOCOL, f"the relay broke the protocol: {error}", now)
 
-    def _meet(self, told: PeerIntroduction, now: float) -> None:
+    def _handle_introduction(self, told: PeerIntroduction, now: float) -> None:
         if told.key not in self._tunnels and len(self._tunnels) >= _MOST_TUNNELS:
             return
         self.locate(told.key, told.addresses[0], now)
@@ -186,28 +190,28 @@ class Tunnels:
     def poll_datagrams(self, now: float) -> Datagrams:
         if now >= self._poll_at:
             self._poll_at = now + _POLL_INTERVAL
-            self._tend(now)
+            self._maintain(now)
         datagrams, self._outgoing = self._outgoing, []
         return datagrams + self.relay_link.poll(now, urgent=self._is_urgent)
 
-    def _tend(self, now: float) -> None:
+    def _maintain(self, now: float) -> None:
         self._tunnels = {k: each for k, each in self._tunnels.items() if now - each.used_at < _IDLE}
         self._is_urgent = False
         for key, tunnel in self._tunnels.items():
             paths, in_use = tunnel.paths, now - tunnel.used_at < _ASK_AGAIN
             if paths and in_use:
                 self._outgoing += paths.poll(now, self._probing)
-                self._is_urgent |= not paths.is_sound
+                self._is_urgent |= not paths.is_healthy
             lost = not tunnel.channel or now - tunnel.heard_at > _ASK_AGAIN
             due = in_use and now - tunnel.asked_at > _ASK_AGAIN and self.relay_link.is_up
             if lost and due and self._asking.take(now):
                 tunnel.asked_at = now
-                self.relay_link.say(bytes([RelayMessage.MEET]) + key)
+                self.relay_link.send(bytes([RelayMessage.MEET]) + key)
         if len(self._by_channel) + len(self._by_address) > 8 * (len(self._tunnels) + 1):
-            self._index()
+            self._reindex()
 
-    def _index(self) -> None:
-        """Drop what leads to tunnels, channels and addresses that are no more."""
+    def _reindex(self) -> None:
+        """Rebuild the indexes without the tunnels, channels and addresses that have gone."""
         met = [(each, each.paths) for each in self._tunnels.values() if each.paths]
         self._by_channel = {tunnel.channel: tunnel for tunnel, _ in met}
         self._by_name = {paths.name: tunnel for tunnel, paths in met}
