@@ -250,7 +250,7 @@ def test_with_commit_no_turn_is_seen_before_ones_own_is_fixed(link):
     sim, peers, _ = match("lockstep", 3, link, commit=True)
     assert_in_step(sim, peers, 5)
     cheat = peers[2]._stage
-    cheat._outbox.seal, fixed = lambda *arguments: None, cheat._outbox.sealed
+    cheat._sender.seal, fixed = lambda *arguments: None, cheat._sender.sealed
     cheat._seal = lambda until: None
     sim.run(3)
     assert max(log.last for log in cheat._agreement.logs.values()) == fixed
@@ -258,8 +258,8 @@ def test_with_commit_no_turn_is_seen_before_ones_own_is_fixed(link):
 
 def test_with_commit_a_turn_that_is_not_the_one_pledged_gets_its_player_dropped():
     sim, peers, _ = match("lockstep", 3, "typical", commit=True)
-    outbox = peers[2]._stage._outbox
-    outbox._hidden[outbox.sealed] = b"\1\2"
+    outbox = peers[2]._stage._sender
+    outbox._unrevealed[outbox.sealed] = b"\1\2"
     sim.run(2)
     assert "not the one that was pledged" in peers[2].error.reason
     assert doings(peers[0])[-1] == f"drop {peers[2].player.id}"

@@ -1,7 +1,8 @@
 """Compares checksums, and finds out where two peers first differed.
 
-On a mismatch we send our recent checksums. The other finds the first that is not its own, and
-answers with its whole state at that tick. It asks the same of us first, so that both learn it.
+On a mismatch we send our recent checksums. The other peer finds the first that differs from its
+own, and answers with its whole state at that tick. It asks the same of us, so that both learn
+where.
 """
 
 from typing import Any
@@ -13,7 +14,7 @@ from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.p2p.rollback import RollbackTimeline, read_key, write_key
 from tickwire.transport.closing import Cause, Disconnected
 
-_PATIENCE = 5.0
+_CASE_TIMEOUT = 5.0
 
 
 class Desync(Disconnected):
@@ -30,22 +31,26 @@ class Desync(Disconnected):
 
 
 class DesyncCase:
+    """The search for the cause of one checksum mismatch with one peer."""
+
     def __init__(self, tick: int, now: float) -> None:
         self.difference = Difference(tick)
         self.closed = self.answered = False
-        self.deadline = now + _PATIENCE
+        self.deadline = now + _CASE_TIMEOUT
 
 
 class DesyncDetector:
+    """Compares our checksums with other peers', and exchanges states when they differ."""
+
     def __init__(self, timeline: RollbackTimeline) -> None:
         self.cases: dict[PeerLink, DesyncCase] = {}
         self.agreed: dict[PeerLink, int] = {}
-        """The last tick at which each had our checksum."""
+        """For each link, the last tick at which its checksum matched ours."""
         self._timeline = timeline
         self._waiting: dict[PeerLink, tuple[int, int]] = {}
 
     def compare(self, link: PeerLink, now: float) -> None:
-        """With a player's latest status, or an earlier one that we had yet to reach."""
+        """Check a player's latest checksum, or an earlier one whose tick we have now reached."""
         if link.fresh:
             self._waiting.setdefault(link, link.status[:2])
         if link in self._waiting and self._waiting[link][0] <= self._timeline.confirmed:
@@ -53,9 +58,10 @@ class DesyncDetector:
             if (ours := self._timeline.checksums.get(tick)) == theirs:
                 self.agreed[link] = tick
             elif ours is not None:
-                self.doubt(link, tick, now)
+                self.report_mismatch(link, tick, now)
 
-    def doubt(self, link: PeerLink, tick: int, now: float) -> DesyncCase:
+    def report_mismatch(self, link: PeerLink, tick: int, now: float) -> DesyncCase:
+        """Open a case for a mismatch at this tick, and send that peer our recent checksums."""
         if link not in self.cases:
             self.cases[link], writer = DesyncCase(tick, now), Writer()
             writer.natural(min(self._timeline.checksums))
@@ -64,18 +70,18 @@ class DesyncDetector:
             link.send(PeerMessage.DOUBT, writer.finish())
         return self.cases[link]
 
-    def hear(self, links: list[PeerLink], now: float) -> None:
+    def receive(self, links: list[PeerLink], now: float) -> None:
         for link in links:
             with link.blamed():
                 if reader := link.take(PeerMessage.DOUBT):
                     self._answer(link, reader, now)
                 if (reader := link.take(PeerMessage.EVIDENCE)) and link in self.cases:
-                    self._weigh(self.cases[link], reader)
+                    self._compare_state(self.cases[link], reader)
         for link, case in self.cases.items():
             case.closed |= now > case.deadline or not link.is_open
 
     def forget(self, keep: list[PeerLink]) -> None:
-        """Of the links that have closed, only a case with a player's is still of use."""
+        """Drop what is kept for closed links, except for the players' links in `keep`."""
         self.cases = {k: case for k, case in self.cases.items() if k.is_open or k in keep}
         self.agreed = {link: tick for link, tick in self.agreed.items() if link in keep}
         self._waiting = {link: each for link, each in self._waiting.items() if link in keep}
@@ -87,14 +93,14 @@ class DesyncDetector:
             tick += 1
             if not reader.left():
                 raise Malformed("it doubts checksums that are the same as its own")
-        case = self.doubt(link, tick, now)
+        case = self.report_mismatch(link, tick, now)
         if not case.answered:
             case.answered, writer, frame = True, Writer(), timeline.frames.get(tick)
             writer.natural(tick)
             writer.raw(write_key(timeline.match.schema, frame, 0) if frame else b"")
             link.send(PeerMessage.EVIDENCE, writer.finish(), compress=True)
 
-    def _weigh(self, case: DesyncCase, reader: Reader) -> None:
+    def _compare_state(self, case: DesyncCase, reader: Reader) -> None:
         if case.closed:
             return
         schema, tick = self._timeline.match.schema, reader.below(MAX_TICK)

@@ -17,12 +17,14 @@ _SHORT.maxother = _SHORT.maxstring = 60
 
 @dataclass(frozen=True)
 class Difference:
+    """The first field in which two peers' states differ, and its value in each."""
+
     tick: int
     entity: str = ""
-    """The name of its class. Empty if only the tick is known."""
+    """The name of the entity's class, or empty if only the tick is known."""
     id: int = 0
     field: str = ""
-    """Or "exists", or "on_save()", or "seats"."""
+    """The field's name, or one of "exists", "on_save()" and "seats"."""
     ours: Any = None
     theirs: Any = None
 
@@ -35,7 +37,7 @@ class Difference:
 
 
 def first_difference(schema: Schema, ours: Frame, theirs: Frame) -> Difference:
-    """That of the oldest entity; then the game's. Both frames are exact."""
+    """The difference in the oldest entity, or else in the game. Both frames must be exact."""
     tick, found = ours.tick, []
     for shape, our, their in zip(schema.shapes, ours.sheets, theirs.sheets, strict=True):
         if our == their:
@@ -67,7 +69,7 @@ def _cell(kind: FieldKind, column: Any, row: int) -> bytes:
 
 
 def _value(kind: FieldKind, cell: bytes) -> Any:
-    """An entity or a player is shown as its id."""
+    """Decode a stored field for display. An entity or a player is shown as its id."""
     if kind.lanes[0].blob:
         if kind.names:
             return f"ids {cell.hex(' ')}"

@@ -27,50 +27,52 @@ from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import DatagramSocket
 
 _BUFFER_SECONDS = 0.15
-"""And two round trips, which is what a lost packet of the feed holds it up by."""
+"""How far a spectator stays behind its feed, besides two round trips for resending a loss."""
 _ASK_AGAIN = 2.0
 _CATCH_UP_SECONDS = 1.0
-"""The most of the match that is run in one frame."""
+"""The most of the match that is simulated in one frame, while catching up."""
 _REFUSALS = (Cause.FULL, Cause.BANNED, Cause.KICKED, Cause.PROTOCOL, Cause.BACKLOG)
 
 
 class JoiningPeer:
+    """The stage in which a peer dials the players, follows the match, and asks for a seat."""
+
     returning = False
     """Whether it has played in this match, and wants its own seat back."""
 
     def __init__(self, context: PeerContext, socket: DatagramSocket, spectate: bool) -> None:
         self.time = 0.0
-        """To draw, in ticks."""
+        """The time to draw, in ticks."""
         self.starved = False
         self._context = context
         self._socket = socket
         self._schema = schema_of(context.game)
         self._spectate = spectate
-        self._call: PendingDial | None = None
+        self._pending: PendingDial | None = None
         self._feeder: PeerLink | None = None
-        self._referee = DesyncDetector(context.timeline) if context.timeline else None
+        self._detector = DesyncDetector(context.timeline) if context.timeline else None
         self._records: deque[bytes] = deque()
-        self._said: dict[PeerMessage, tuple[PeerLink, bytes, float]] = {}
+        self._sent: dict[PeerMessage, tuple[PeerLink, bytes, float]] = {}
         self._now = math.inf
 
     def update(self, now: float) -> MatchStart | Seat | None:
-        """Returns something once it is to play. Raises `Disconnected` if it never will."""
+        """Returns the match's start or a seat, once it may play. Raises `Disconnected` if never."""
         elapsed, self._now = min(max(now - self._now, 0), LONGEST_FRAME), now
         context = self._context
-        self._call = self._call or self._dial()
+        self._pending = self._pending or self._dial()
         context.directory.listen(dial=True)
         players = [link for link, heard in context.directory.heard.items() if heard[0] == PLAYING]
-        context.majority.hear([*players, self._feeder] if self._feeder else players)
+        context.majority.receive([*players, self._feeder] if self._feeder else players)
         for link in context.peer_endpoint.links:
             context.directory.tell(link, WAITING, players)
-        if founding := self._wait_in_lobby(now):
-            return founding
+        if start := self._wait_in_lobby(now):
+            return start
         if not self._is_chosen():
             self._watch(players)
         timeline = context.timeline
         seat = self._play(timeline, elapsed, now) if timeline and self._feeder else None
         if not (seat or self._records):
-            self._check_hope(players)
+            self._check_failure(players)
         return seat
 
     def _dial(self) -> PendingDial | None:
@@ -78,43 +80,46 @@ class JoiningPeer:
         key = self._socket.contact_key
         return self._context.peer_endpoint.dial(addresses, key) if addresses else None
 
-    def _say(self, link: PeerLink, note: PeerMessage, data: bytes, again: float = math.inf) -> None:
-        said = self._said.get(note)
-        if not said or said[:2] != (link, data) or self._now - said[2] > again:
-            self._said[note] = (link, data, self._now)
-            link.send(note, data)
+    def _send_if_new(
+        self, link: PeerLink, kind: PeerMessage, data: bytes, again: float = math.inf
+    ) -> None:
+        """Send a message unless it repeats the last of its type, less than `again` seconds ago."""
+        sent = self._sent.get(kind)
+        if not sent or sent[:2] != (link, data) or self._now - sent[2] > again:
+            self._sent[kind] = (link, data, self._now)
+            link.send(kind, data)
 
     def _wait_in_lobby(self, now: float) -> MatchStart | None:
-        context, contact = self._context, self._call and self._call.link
+        context, contact = self._context, self._pending and self._pending.link
         if not contact or self._spectate or self.returning or self._feeder:
             return None
         if reader := contact.take(PeerMessage.START):
             with contact.blamed():
-                return self._vetted(MatchStart.read(reader), contact)
+                return self._checked(MatchStart.read(reader), contact)
         doing, named = context.directory.heard.get(contact, (PLAYING, []))
         if doing == WAITING:
-            self._say(contact, PeerMessage.SEAT, b"")
+            self._send_if_new(contact, PeerMessage.SEAT, b"")
         elif doing == FOUNDING and self._reaches(named):
-            self._say(
-                contact, PeerMessage.READY, context.secret + digest(*[token for token, _ in named])
-            )
+            reached = digest(*[token for token, _ in named])
+            self._send_if_new(contact, PeerMessage.READY, context.secret + reached)
         return None
 
     def _is_chosen(self) -> bool:
-        """As a founder. The others may then be heard to play before the starter's word comes."""
-        contact = self._call and self._call.link
+        """Whether the host has chosen us to start the match with. The other players may then say
+        that they are playing before its START arrives."""
+        contact = self._pending and self._pending.link
         heard = self._context.directory.heard
         return bool(contact and contact in heard and heard[contact][0] == FOUNDING)
 
-    def _vetted(self, founding: MatchStart, starter: PeerLink) -> MatchStart:
-        context, tokens = self._context, [digest(secret) for secret in founding.secrets]
-        pairs = list(zip(tokens, founding.keys, strict=True))
-        distinct = len(set(tokens)) == len(set(founding.keys)) == len(tokens)
+    def _checked(self, start: MatchStart, starter: PeerLink) -> MatchStart:
+        context, tokens = self._context, [digest(secret) for secret in start.secrets]
+        pairs = list(zip(tokens, start.keys, strict=True))
+        distinct = len(set(tokens)) == len(set(start.keys)) == len(tokens)
         ours = (context.token, context.peer_endpoint.key)
         if not distinct or tokens[0] != starter.token or ours not in pairs:
             raise Malformed("the secrets of the seed are not those that were promised")
-        context.start_match(founding.seed + founding.fields)
-        return founding
+        context.start_match(start.seed + start.fields)
+        return start
 
     def _reaches(self, peers: list[tuple[bytes, bytes]]) -> bool:
         links = [self._context.peer_endpoint.link_to(*peer) for peer in peers]
@@ -155,21 +160,21 @@ class JoiningPeer:
 
     def _adopt(self, state: bytes) -> None:
         context, reader = self._context, Reader(state)
-        match_rules, origin = MatchRules.read(reader), reader.sized()
+        rules, origin = MatchRules.read(reader), reader.sized()
         frame, checksum = read_key(self._schema, reader.rest())
-        context.match_rules, match = match_rules, context.start_match(origin)
+        context.rules, match = rules, context.start_match(origin)
         match.adopt(frame)
-        self._referee = DesyncDetector(context.begin_timeline(match, frame, checksum))
+        self._detector = DesyncDetector(context.begin_timeline(match, frame, checksum))
         self._records.clear()
         self.time = frame.tick
         if self._spectate:
             context.begin_recording()
 
     def _play(self, timeline: RollbackTimeline, elapsed: float, now: float) -> Seat | None:
-        assert self._feeder and self._referee
-        self._referee.hear([self._feeder], now)
-        for case in self._referee.cases.values():
-            if not self._context.majority.is_known:  # It has been fed by both sides in turn.
+        assert self._feeder and self._detector
+        self._detector.receive([self._feeder], now)
+        for case in self._detector.cases.values():
+            if not self._context.majority.is_known:  # Both sides of a split have fed us.
                 raise self._context.majority.split()
             if case.closed:
                 raise self._context.desync(case.difference, 0)
@@ -177,39 +182,37 @@ class JoiningPeer:
         due = self._advance(timeline, elapsed, self._feeder)
         while timeline.confirmed < due:
             with self._feeder.blamed():
-                run = self._run_record(timeline, self._feeder, self._referee)
+                run = self._run_record(timeline, self._feeder, self._detector)
                 if seat := None if self._spectate else self._seated_by(run, timeline):
                     return seat
-            if self._referee.cases or not self._records:
+            if self._detector.cases or not self._records:
                 break
         self.time = min(self.time, timeline.confirmed)
         roster = timeline.match.seating.roster
-        players = [
-            (s.token, s.key) for s in roster.playing() if s.key != self._context.peer_endpoint.key
-        ]
+        our_key = self._context.peer_endpoint.key
+        players = [(seat.token, seat.key) for seat in roster.playing() if seat.key != our_key]
         if not (self._spectate or self._records) and self._reaches(players):
             writer = Writer()
             writer.natural(roster.admissions)
             writer.natural(self.returning)
             writer.natural(len(roster.playing()))  # so that any change is a reason to ask again
-            self._say(self._feeder, PeerMessage.SEAT, writer.finish(), _ASK_AGAIN)
+            self._send_if_new(self._feeder, PeerMessage.SEAT, writer.finish(), _ASK_AGAIN)
         return None
 
     def _run_record(
-        self, timeline: RollbackTimeline, feeder: PeerLink, referee: DesyncDetector
+        self, timeline: RollbackTimeline, feeder: PeerLink, detector: DesyncDetector
     ) -> TickResult:
         match, records, self._records = timeline.match, self._records, deque()
-        turns, checksum = read_record(
-            self._schema, records.popleft(), len(match.takers(match.tick + 1))
-        )
-        self._records = records  # which are no use if that one is not sound
+        players = len(match.takers(match.tick + 1))
+        turns, checksum = read_record(self._schema, records.popleft(), players)
+        self._records = records  # If that record was malformed, the rest have been dropped.
         run = timeline.confirm(turns, stable=True)
         if timeline.checksums[timeline.confirmed] != checksum:
-            referee.doubt(feeder, timeline.confirmed, self._now)
+            detector.report_mismatch(feeder, timeline.confirmed, self._now)
         return run
 
     def _seated_by(self, run: TickResult, timeline: RollbackTimeline) -> Seat | None:
-        """A player hears nothing from before they joined, and all that `on_join` says to them."""
+        """Our seat, if this tick gave us one. Of the calls so far, only that tick's are kept."""
         context = self._context
         context.rpc_queue.discard()
         for seat in run.refused:
@@ -223,7 +226,7 @@ class JoiningPeer:
         return None
 
     def _advance(self, timeline: RollbackTimeline, elapsed: float, feeder: PeerLink) -> int:
-        """A spectator keeps a little behind its feed, at a speed that changes smoothly."""
+        """The tick to simulate up to. A spectator stays behind its feed, at a smooth speed."""
         schema, newest = self._schema, timeline.confirmed + len(self._records)
         buffer = _BUFFER_SECONDS + 2 * feeder.connection.sent_packets.rtt
         spare = (newest - self.time) * schema.dt - buffer
@@ -238,26 +241,24 @@ class JoiningPeer:
         return ending if ending and ending.cause in _REFUSALS else None
 
     def _check_dropped(self, feeder: PeerLink) -> None:
-        """A newcomer can be seated and given up before its feed says so. The feed then stops."""
+        """A newcomer can be seated and dropped before its feed says so. The feed then stops."""
         if reader := feeder.take(PeerMessage.DROPPED):
             with feeder.blamed():
                 if DropNotice.read(reader).has_gone_on:
                     raise Disconnected(Cause.TIMEOUT, f"timed out while joining: {LOST}")
 
-    def _check_hope(self, players: list[PeerLink]) -> None:
-        call, contact = self._call, self._call and self._call.link
+    def _check_failure(self, players: list[PeerLink]) -> None:
+        """Raise `Disconnected`, with the reason, if there is no longer a way to join."""
+        pending, contact = self._pending, self._pending and self._pending.link
         if self._feeder:
             self._check_dropped(self._feeder)
         if refusal := self._refusal():
             raise Disconnected(refusal.cause, refusal.reason)
-        if call and call.failure:
-            reason = f"cannot connect to {self._socket.contact}: {call.failure.reason}"
-            raise Disconnected(call.failure.cause, reason)
-        if (
-            not contact
-            or players
-            or any(link.is_open for link in self._context.peer_endpoint.links)
-        ):
+        if pending and pending.failure:
+            reason = f"cannot connect to {self._socket.contact}: {pending.failure.reason}"
+            raise Disconnected(pending.failure.cause, reason)
+        has_links = any(link.is_open for link in self._context.peer_endpoint.links)
+        if not contact or players or has_links:
             return
         ending = (self._feeder or contact).connection.ending
         assert ending

@@ -1,4 +1,4 @@
-"""The players whom this peer has given up for their silence, and who may still be running.
+"""The players whom this peer has dropped for their silence, and who may still be running.
 
 A crash cannot be told from a cut link. So the connection to such a player is kept, at a low rate,
 with a notice that says whether we have gone on without them. When it works again:
@@ -24,15 +24,15 @@ from tickwire.transport.closing import Cause
 LOST = "the others have gone on without you"
 NOTICE_SECONDS = 1.0
 """Added to `grace_period`, since a link that works again takes a moment to show it."""
-CALLING_SECONDS = 3600.0
-"""How long a lost player is called for."""
+RETRY_SECONDS = 3600.0
+"""How long we go on sending to a lost player."""
 _REJOIN_SECONDS = 5.0
 """How much longer a seat is kept once its player has been heard from again."""
-_MOST_CALLED = 16
+_MOST_LOST = 16
 
 
 class DropNotice(NamedTuple):
-    """What a player who has been given up is told."""
+    """What a dropped player is told: whether we have played on, and whether as a majority."""
 
     has_gone_on: bool
     by_majority: bool
@@ -43,11 +43,15 @@ class DropNotice(NamedTuple):
 
 
 class DropOutcome(enum.Enum):
+    """What a lost player's notice means for this peer."""
+
     NONE, OUTVOTED, SPLIT = range(3)
 
 
 @dataclass(eq=False)
 class _LostPlayer:
+    """A dropped player's link, and the notices that have passed each way on it."""
+
     log: TurnLog
     link: PeerLink
     lost_at: float
@@ -59,53 +63,57 @@ class _LostPlayer:
 
 
 class LostPlayers:
-    def __init__(self, context: PeerContext, agreement: TurnAgreement, outbox: TurnSender) -> None:
+    """Stays in touch with dropped players, to let them rejoin or to detect a split."""
+
+    def __init__(self, context: PeerContext, agreement: TurnAgreement, sender: TurnSender) -> None:
         self._context = context
         self._agreement = agreement
-        self._outbox = outbox
+        self._sender = sender
         self._players: list[_LostPlayer] = []
-        self._rivals: set[bytes] = set()
+        self._left_behind: set[bytes] = set()
         """The tokens of those whom we left behind with no majority, and who may be playing on."""
 
     @property
     def has_majority(self) -> bool:
-        return not self._rivals
+        return not self._left_behind
 
     def add(self, log: TurnLog, link: PeerLink, now: float) -> None:
         game = self._context.game
-        self._context.peer_endpoint.park(link, game.grace_period + NOTICE_SECONDS)
+        self._context.peer_endpoint.detach(link, game.grace_period + NOTICE_SECONDS)
         self._players.append(_LostPlayer(log, link, now))
-        if len(self._players) > _MOST_CALLED:
+        if len(self._players) > _MOST_LOST:
             self._players.pop(0).link.connection.abort(Cause.TIMEOUT, LOST)
 
     def left_behind(self, logs: list[TurnLog]) -> None:
-        """The match goes on without these players, who are as many as we are."""
-        self._rivals.update(log.token for log in logs)
+        """Note that the match goes on without these players, who are exactly half of it."""
+        self._left_behind.update(log.token for log in logs)
         logger.warning(
             "the match goes on without a majority: nothing is known of player %s",
             ", ".join(str(log.id) for log in logs),
         )
 
-    def hear(self, now: float) -> tuple[DropOutcome, PeerLink | None]:
-        """What the lost players' notices mean for this peer, and whose it is that says so."""
+    def receive(self, now: float) -> tuple[DropOutcome, PeerLink | None]:
+        """Read the lost players' notices. Returns the outcome, and the link that decided it."""
         for player in self._players:
             link, token = player.link, player.log.token
             if reader := link.take(PeerMessage.DROPPED):
                 with link.blamed():
                     player.theirs = DropNotice.read(reader)
-            if (outcome := self._judge(player, now)) is not DropOutcome.NONE:
+            if (outcome := self._outcome(player, now)) is not DropOutcome.NONE:
                 return outcome, link
             if link.has_stopped:
-                self._agreement.give_up(token, LossState.STOPPED)
+                self._agreement.mark_lost(token, LossState.STOPPED)
             elif self._agreement.lost.get(token) is LossState.STOPPED:
                 link.connection.close(Cause.KICKED, LOST)
-            elif now - player.lost_at > CALLING_SECONDS:
+            elif now - player.lost_at > RETRY_SECONDS:
                 link.connection.abort(Cause.TIMEOUT, LOST)
         lost = self._agreement.lost
-        self._rivals = {token for token in self._rivals if lost.get(token) is not LossState.STOPPED}
+        self._left_behind = {
+            token for token in self._left_behind if lost.get(token) is not LossState.STOPPED
+        }
         return DropOutcome.NONE, None
 
-    def _judge(self, player: _LostPlayer, now: float) -> DropOutcome:
+    def _outcome(self, player: _LostPlayer, now: float) -> DropOutcome:
         ours, theirs, link = player.ours, player.theirs, player.link
         if not (ours and theirs and theirs.has_gone_on):
             return DropOutcome.NONE
@@ -118,30 +126,28 @@ class LostPlayers:
         return DropOutcome.NONE if is_heard and not _is_delivered(player) else DropOutcome.SPLIT
 
     def tell(self) -> None:
-        """Call after the agreement has had its chance to decide."""
+        """Send each lost player any change in our notice. Call after `TurnAgreement.decide`."""
         for player in self._players:
             if player.ours and player.ours.has_gone_on:
                 continue
             if player.log.latest is GONE or player.log.ended_at:
-                notice = DropNotice(True, player.log.token not in self._rivals)
-                player.link.parting = Cause.TIMEOUT
+                notice = DropNotice(True, player.log.token not in self._left_behind)
+                player.link.close_cause = Cause.TIMEOUT
             else:
                 notice = DropNotice(False, self._agreement.margin() > 0)
             if notice != player.ours:
-                player.ours, player.sent = (
-                    notice,
-                    player.link.send(PeerMessage.DROPPED, bytes(notice)),
-                )
+                player.ours = notice
+                player.sent = player.link.send(PeerMessage.DROPPED, bytes(notice))
 
     def keep_seats(self, kept: set[bytes]) -> None:
-        """Order how long the seats with these tokens are kept, by the time that has really passed.
+        """Say in our next turn how long the seats with these tokens are kept, going by real time.
 
         The match counts `grace_period` in ticks from the drop, and no tick runs while it waits.
         """
         game, links = self._context.game, self._context.peer_endpoint.links
         for player in self._players:
             log = player.log
-            if log.token not in kept or not self._outbox.has_room_for_order:
+            if log.token not in kept or not self._sender.has_room_for_command:
                 continue
             is_back = _is_delivered(player) or any(link.key == log.key for link in links)
             seconds = game.grace_period + NOTICE_SECONDS + _REJOIN_SECONDS * is_back
@@ -150,7 +156,7 @@ class LostPlayers:
                 until = 0
             if player.kept_until is None or 0 < player.kept_until < until:
                 player.kept_until = until
-                self._outbox.orders.append(KeepSeat(log.token, until).encode())
+                self._sender.commands.append(KeepSeat(log.token, until).encode())
         self._players = [
             each
             for each in self._players

@@ -1,4 +1,4 @@
-"""Whether the match is known to be the only one, and the word of that to spectators and newcomers.
+"""Whether the match is known to be the only one, and how spectators and newcomers learn that.
 
 A player tells every peer that it has a link to when its side goes on without a majority, when that
 doubt is lifted, and when the match turns out to have split.
@@ -18,32 +18,36 @@ SPLIT = (
 
 
 class _MajorityState(enum.IntEnum):
+    """The contents of a STANDING message."""
+
     MAJORITY, NO_MAJORITY, SPLIT = range(3)
 
 
 class Majority:
-    def __init__(self, peer_endpoint: PeerEndpoint) -> None:
-        self._peer_endpoint = peer_endpoint
-        self._doubters: set[bytes] = set()
-        """The tokens of the players whose last word was that they have no majority."""
+    """Tracks and announces whether the match has gone on without a majority of its players."""
+
+    def __init__(self, endpoint: PeerEndpoint) -> None:
+        self._endpoint = endpoint
+        self._in_minority: set[bytes] = set()
+        """The tokens of the players who last said that they have no majority."""
         self._told: set[PeerLink] = set()
-        """Those whose last word from us was that."""
+        """The links on which we last said that we have no majority."""
 
     @property
     def is_known(self) -> bool:
-        return not self._doubters
+        return not self._in_minority
 
     def tell(self, token: bytes, has_majority: bool) -> None:
-        """How things stand for this player, who has this token."""
+        """Announce any change in whether this player, who has this token, has a majority."""
         self._note(token, has_majority)
-        told = set() if has_majority else set(self._peer_endpoint.links)
+        told = set() if has_majority else set(self._endpoint.links)
         standing = _MajorityState.MAJORITY if has_majority else _MajorityState.NO_MAJORITY
-        for link in self._peer_endpoint.links:
+        for link in self._endpoint.links:
             if (link in told) != (link in self._told):
                 link.send(PeerMessage.STANDING, bytes([standing]))
         self._told = told
 
-    def hear(self, players: Iterable[PeerLink]) -> None:
+    def receive(self, players: Iterable[PeerLink]) -> None:
         """Raises `Disconnected` if one of them says that the match has split."""
         for link in players:
             if reader := link.take(PeerMessage.STANDING):
@@ -54,13 +58,13 @@ class Majority:
 
     def split(self) -> Disconnected:
         """Tell this side's players and spectators. Returns the error with which it ends."""
-        for link in self._peer_endpoint.links:
+        for link in self._endpoint.links:
             link.send(PeerMessage.STANDING, bytes([_MajorityState.SPLIT]))
-            link.parting = Cause.TIMEOUT
+            link.close_cause = Cause.TIMEOUT
         return Disconnected(Cause.TIMEOUT, SPLIT)
 
     def _note(self, token: bytes, has_majority: bool) -> None:
         if has_majority:
-            self._doubters.discard(token)
+            self._in_minority.discard(token)
         else:
-            self._doubters.add(token)
+            self._in_minority.add(token)

@@ -11,12 +11,14 @@ MAX_DELAY = 2.0
 
 @dataclass(frozen=True)
 class MatchRules:
+    """The settings that all the peers of a match share."""
+
     mode: str = "rollback"
     players: int = 1
-    """How many must have met for it to start."""
+    """How many players must have met for the match to start."""
     max_rollback: float = 0.3
     input_delay: float = 0.0
-    """In lockstep, the least."""
+    """In seconds. In lockstep this is a minimum, and slow links add to it."""
     commit: bool = False
 
     def __post_init__(self) -> None:

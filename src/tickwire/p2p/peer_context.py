@@ -29,8 +29,10 @@ _GAP = "the recorder fell too far behind the match"
 
 @dataclass
 class PeerContext:
+    """The state that lasts while a peer passes from lobby to joining, playing and rejoining."""
+
     game: Game
-    """The one that is simulated. The view has another."""
+    """The game that is simulated. The view has another instance."""
     role: ViewRole
     rpc_queue: RpcQueue
     latch: InputLatch
@@ -43,12 +45,12 @@ class PeerContext:
     record: BinaryIO | None
     scratch_file: Callable[[], Any]
     """Opens a new file, which has a `name`, for the replay of a desync."""
-    match_rules: MatchRules
+    rules: MatchRules
     match: PeerMatch | None = None
     timeline: RollbackTimeline | None = None
     replay_file: ReplayWriter | None = None
     calls: deque[bytes] = field(default_factory=deque)
-    """This player's, until they go into a turn."""
+    """This player's encoded RPC calls, waiting to go into a turn."""
     desyncs: list[Desync] = field(default_factory=list)
 
     @property
@@ -67,19 +69,18 @@ class PeerContext:
         return self.timeline
 
     def begin_recording(self) -> None:
-        """Once this peer plays or watches. One who is turned away records nothing."""
+        """Call once this peer plays or watches, so that one who is refused records nothing."""
         if self.record and self.timeline and not self.replay_file:
-            self.replay_file = self.timeline.record(
-                self.record, self.match_rules.mode, recent=False
-            )
+            mode = self.rules.mode
+            self.replay_file = self.timeline.record(self.record, mode, recent=False)
 
     def desync(self, difference: Difference, player: int) -> Desync:
-        """Save the evidence."""
+        """Log a desync, and save a replay of the last seconds before it."""
         assert self.timeline
         try:
             with self.scratch_file() as file:
-                replay_file = self.timeline.record(file, self.match_rules.mode, recent=True)
-                replay_file.end(f"out of sync {difference}")
+                replay = self.timeline.record(file, self.rules.mode, recent=True)
+                replay.end(f"out of sync {difference}")
             desync = Desync(difference, player, file.name)
         except OSError:
             desync = Desync(difference, player, None)

@@ -57,7 +57,7 @@ class PeerSetup:
     match_rules: MatchRules
     entropy: Entropy
     secret: bytes
-    """Of its identity."""
+    """The private key of its identity."""
     bans: BanList
     scratch_file: Callable[[], Any]
     password: str | None = None
@@ -69,46 +69,39 @@ class PeerSetup:
 
 
 class PeerCore(Generic[G]):
+    """One peer of a lockstep or rollback match, on any `DatagramSocket`."""
+
     def __init__(self, game: type[G] | G, socket: DatagramSocket, setup: PeerSetup) -> None:
         self._schema = schema = schema_of(game)
         made: G = game if isinstance(game, Game) else game()
         if setup.spectate and not socket.contact:
             raise ValueError("a spectator needs a match to join")
-        if setup.match_rules.players > made.max_players:
-            raise ValueError(
-                f"{setup.match_rules.players} players cannot meet: "
-                f"max_players is {made.max_players}"
-            )
+        if (wanted := setup.match_rules.players) > made.max_players:
+            raise ValueError(f"{wanted} players cannot meet: max_players is {made.max_players}")
         self.game: G = type(made)()
-        """As it is drawn: read its fields, and call its server RPCs."""
+        """The game as it is drawn: read its fields, and call its server RPCs."""
         self.error: Disconnected | None = None
         self._socket = socket
         self._spectate = setup.spectate
-        self._role = role = ViewRole(setup.entropy(32), ErrorGuard(setup.on_error), self._send_call)
+        entropy = setup.entropy
+        self._role = role = ViewRole(entropy(32), ErrorGuard(setup.on_error), self._send_call)
         role.is_authority = True
         self._view = FrameView(schema, role, self.game, exact=True)
-        secret = setup.entropy(TOKEN_BYTES)
+        secret = entropy(TOKEN_BYTES)
         token, rpc_queue = digest(secret), RpcQueue(self._view)
-        board = PeerEndpoint(
-            type(made),
-            socket,
-            setup.entropy,
-            setup.secret,
-            setup.password,
-            token,
-            setup.bans,
-            role.guard,
+        endpoint = PeerEndpoint(
+            type(made), socket, entropy, setup.secret, setup.password, token, setup.bans, role.guard
         )
-        directory = PeerDirectory(board, token)
+        directory = PeerDirectory(endpoint, token)
         self._context = PeerContext(
             made,
             role,
             rpc_queue,
             InputLatch(schema, SpawnResolver(self._view)),
-            board,
+            endpoint,
             directory,
-            Majority(board),
-            setup.entropy,
+            Majority(endpoint),
+            entropy,
             secret,
             setup.bans,
             setup.record,
@@ -124,8 +117,8 @@ class PeerCore(Generic[G]):
         if setup.started:
             self._context.match, role.players = setup.started, setup.started.players
         fields = b"" if setup.started else made_with(made)
-        alone = MatchStart(setup.match_rules, [secret], [board.key], fields)
-        self._stage = PeerLobby(board, directory, alone)
+        alone = MatchStart(setup.match_rules, [secret], [endpoint.key], fields)
+        self._stage = PeerLobby(endpoint, directory, alone)
         if setup.match_rules.players == 1:  # so that an error shows here
             self._context.start_match(digest(secret, b"alone") + fields)
 
@@ -176,14 +169,14 @@ class PeerCore(Generic[G]):
 
     @property
     def path(self) -> Path | None:
-        """The worst of those to the other peers, or None if there are none."""
+        """The worst of the paths to the other peers, or None if there are none."""
         paths = {self._socket.path_to(link.address) for link in self._context.peer_endpoint.links}
         return next((each for each in reversed(get_args(Path)) if each in paths), None)
 
     @property
     def mode(self) -> str:
-        """That of the match, once `connected`."""
-        return self._context.match_rules.mode
+        """The match's mode, "rollback" or "lockstep", once `connected`."""
+        return self._context.rules.mode
 
     @property
     def confirmed_tick(self) -> int:
@@ -192,29 +185,28 @@ class PeerCore(Generic[G]):
 
     @property
     def checksums(self) -> Mapping[int, int]:
-        """By tick, for at least the last ten seconds that are confirmed."""
+        """The state's checksums by tick, for at least the last ten confirmed seconds."""
         return MappingProxyType(self._context.timeline.checksums if self._context.timeline else {})
 
     @property
     def desyncs(self) -> Sequence[Desync]:
-        """Those that it has found, including any in which another peer was the odd one out."""
+        """The desyncs that it has found, including any in which another peer was at fault."""
         return tuple(self._context.desyncs)
 
     @property
     def stats(self) -> Stats:
         """The round trip and the losses are those of the worst link."""
-        board, timeline, stage = self._context.peer_endpoint, self._context.timeline, self._stage
-        links = [
-            each.connection for each in (stage if isinstance(stage, PlayingPeer) else board).links
-        ]
+        endpoint, timeline, stage = self._context.peer_endpoint, self._context.timeline, self._stage
+        peers = stage.links if isinstance(stage, PlayingPeer) else endpoint.links
+        links = [peer.connection for peer in peers]
         dt = self._schema.dt
         return Stats(
             rtt=max([link.sent_packets.rtt for link in links], default=0.0),
             jitter=max([link.sent_packets.jitter for link in links], default=0.0),
             loss_up=max([link.sent_packets.acked.loss() for link in links], default=0.0),
             loss_down=max([link.received_packets.seen.loss() for link in links], default=0.0),
-            bytes_up=board.bytes_up,
-            bytes_down=board.bytes_down,
+            bytes_up=endpoint.bytes_up,
+            bytes_down=endpoint.bytes_down,
             corrections=timeline.rollbacks if timeline else 0,
             lead=(timeline.match.tick - timeline.confirmed) * dt if timeline else 0.0,
             input_delay=stage.pace.delay * dt if isinstance(stage, PlayingPeer) else 0.0,
@@ -248,9 +240,8 @@ class PeerCore(Generic[G]):
     def close(self) -> None:
         """Leave. Waits up to a second for the others to have this player's last turns."""
         if self.error is None:
-            self._end(
-                Disconnected(Cause.CLOSED, "this peer has been closed"), in_good_standing=True
-            )
+            closed = Disconnected(Cause.CLOSED, "this peer has been closed")
+            self._end(closed, in_good_standing=True)
 
     def __enter__(self) -> Self:
         return self
@@ -278,7 +269,9 @@ class PeerCore(Generic[G]):
         if not isinstance(stage, PlayingPeer):
             place = stage.gather() if isinstance(stage, PeerLobby) else stage.update(now)
             if place:
-                self._sit(self._found(place) if isinstance(place, MatchStart) else place, now)
+                self._begin_playing(
+                    self._start_match(place) if isinstance(place, MatchStart) else place, now
+                )
         try:
             if isinstance(self._stage, PlayingPeer) and (contacts := self._stage.update(now)):
                 self._stage = Rejoin(context, self._socket, contacts, now)
@@ -286,11 +279,11 @@ class PeerCore(Generic[G]):
             self._draw()
         context.peer_endpoint.transmit(now)
 
-    def _found(self, founding: MatchStart) -> Seat:
+    def _start_match(self, start: MatchStart) -> Seat:
         context = self._context
-        match = context.start_match(founding.seed + founding.fields)
-        context.match_rules = founding.match_rules
-        founders = zip(founding.keys, map(digest, founding.secrets), strict=True)
+        match = context.start_match(start.seed + start.fields)
+        context.rules = start.rules
+        founders = zip(start.keys, map(digest, start.secrets), strict=True)
         for seat in match.found(list(founders)):
             if seat.token == context.token:
                 raise seat.dismissal()
@@ -301,13 +294,13 @@ class PeerCore(Generic[G]):
                 return seat
         raise Disconnected(Cause.FULL, "the match is full: its bots have taken the seats")
 
-    def _sit(self, seat: Seat, now: float) -> None:
+    def _begin_playing(self, seat: Seat, now: float) -> None:
         context = self._context
         assert context.timeline
         context.rpc_queue.me, context.rpc_queue.token = self._role.player(seat.id), seat.token
         if isinstance(self._stage, Rejoin):
             context.calls = deque(each.command for each in context.rpc_queue.requests.values())
-        if not seat.farewell:  # One whom `on_join` has kicked stays only to confirm that.
+        if not seat.farewell:  # A player whom `on_join` has kicked stays only to confirm that tick.
             self._role.me = context.rpc_queue.me
             context.begin_recording()
         self._stage = PlayingPeer(context, context.timeline, seat, now)

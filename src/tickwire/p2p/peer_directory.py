@@ -15,22 +15,24 @@ from tickwire.transport.handshake import KEY_BYTES
 from tickwire.transport.origins import LOOPBACK, address_of, origin_of
 
 WAITING, FOUNDING, PLAYING = range(3)
-"""What the sender is doing. Only from one who is FOUNDING is an empty list complete."""
-_MOST_CALLS = 4 * MAX_PLAYERS
-"""That have not been answered, so that a peer cannot use us to pester others."""
+"""What the sender of a directory is doing. An empty list is complete only if it is FOUNDING."""
+_MOST_DIALS = 4 * MAX_PLAYERS
+"""The most unanswered dials, so that a peer cannot use us to flood others."""
 
 
 class PeerDirectory:
-    def __init__(self, peer_endpoint: PeerEndpoint, token: bytes) -> None:
+    """Exchanges lists of players with other peers, and dials the players that they name."""
+
+    def __init__(self, endpoint: PeerEndpoint, token: bytes) -> None:
         self.heard: dict[PeerLink, tuple[int, list[tuple[bytes, bytes]]]] = {}
         """By sender: what it is doing, and the token and key of each that it named."""
-        self._peer_endpoint = peer_endpoint
+        self._endpoint = endpoint
         self._token = token
         self._told: dict[PeerLink, bytes] = {}
-        self._calls: dict[bytes, PendingDial] = {}
+        self._dials: dict[bytes, PendingDial] = {}
 
     def tell(self, link: PeerLink, doing: int, others: Sequence[PeerLink]) -> None:
-        """Only if it is news."""
+        """Send a peer our state and the `others` that it should dial, if those have changed."""
         writer = Writer()
         writer.byte(doing)
         for other in others:
@@ -43,11 +45,13 @@ class PeerDirectory:
             link.send(PeerMessage.DIRECTORY, self._told[link])
 
     def listen(self, *, dial: bool) -> None:
-        links = self._peer_endpoint.links
+        links = self._endpoint.links
         self._told = {link: told for link, told in self._told.items() if link.is_open}
         self.heard = {link: heard for link, heard in self.heard.items() if link.is_open}
         named = {token for _, peers in self.heard.values() for token, _ in peers}
-        self._calls = {t: call for t, call in self._calls.items() if t in named or not call.link}
+        self._dials = {
+            t: pending for t, pending in self._dials.items() if t in named or not pending.link
+        }
         for link in links:
             if link.token and (reader := link.take(PeerMessage.DIRECTORY)):
                 with link.blamed():
@@ -61,26 +65,26 @@ class PeerDirectory:
             named.append((token, key))
             if len(named) > MAX_PLAYERS:
                 raise Malformed("a directory is too long")
-            known = token in (self._token, *self._calls) or self._peer_endpoint.link_to(token, key)
-            if dial and not known and len(self._calls) < _MOST_CALLS:
-                self._calls[token] = self._peer_endpoint.dial_player(key, address)
+            known = token in (self._token, *self._dials) or self._endpoint.link_to(token, key)
+            if dial and not known and len(self._dials) < _MOST_DIALS:
+                self._dials[token] = self._endpoint.dial_player(key, address)
         self.heard[link] = doing, named
 
     def failure(self, token: bytes) -> Disconnected | None:
         """Why this peer cannot be reached, if that is known."""
-        call = self._calls.get(token)
-        error = call and (call.failure or (call.link and call.link.connection.ending))
-        if not (call and error):
+        pending = self._dials.get(token)
+        error = pending and (pending.failure or (pending.link and pending.link.connection.ending))
+        if not (pending and error):
             return None
-        host, port, *_ = call.addresses[0]
+        host, port, *_ = pending.addresses[0]
         why = f"cannot reach another player, at {host} port {port}: {error.reason}"
         return Disconnected(error.cause, why)
 
 
-def _address(text: bytes, port: int, informant: str) -> Any:
-    """Whoever is on the informant's own machine is, for us, where the informant is."""
+def _address(text: bytes, port: int, sender: str) -> Any:
+    """Decode an address. A loopback one stands for the machine of the peer who sent it."""
     try:
-        host = informant if origin_of(text.decode()) == LOOPBACK else text.decode().split("%")[0]
+        host = sender if origin_of(text.decode()) == LOOPBACK else text.decode().split("%")[0]
         return address_of(host, port)
     except ValueError:
         raise Malformed("a directory has something that is not an address") from None

@@ -23,12 +23,14 @@ from tickwire.transport.listener import IncomingClient, Listener
 from tickwire.transport.noise import NoiseSuite
 
 MAX_LINKS = MAX_PLAYERS + 32
-_PARKED_INTERVAL = 1.0
-"""Between the packets to a player who has been silent for longer than their seat is kept."""
+_DETACHED_INTERVAL = 1.0
+"""The seconds between packets to a player who has been silent for longer than a seat is kept."""
 
 
 @dataclass
 class PendingDial:
+    """An outgoing handshake, which ends with a `link` or a `failure`."""
+
     dialer: Dialer
     addresses: list[Any]
     link: PeerLink | None = None
@@ -36,19 +38,23 @@ class PendingDial:
 
 
 @dataclass
-class _WaitingConnection:
+class _DetachedLink:
+    """A link that is no longer part of the match, and is polled ever less often."""
+
     link: PeerLink
     eager_until: float = math.inf
-    """Up to this time, and while it is heard from, it sends whenever its connection would."""
+    """Up to this time, and while the peer is heard from, the link is polled at every frame."""
     polled_at: float = -math.inf
 
     def is_due(self, now: float) -> bool:
-        is_heard = now - self.link.heard_at < 2 * _PARKED_INTERVAL
+        is_heard = now - self.link.heard_at < 2 * _DETACHED_INTERVAL
         is_eager = now < self.eager_until or is_heard or not self.link.is_open
-        return is_eager or now - self.polled_at >= _PARKED_INTERVAL
+        return is_eager or now - self.polled_at >= _DETACHED_INTERVAL
 
 
 class PeerEndpoint:
+    """Accepts and dials a peer's links, and routes its socket's datagrams to them."""
+
     def __init__(
         self,
         game: type[Game],
@@ -67,7 +73,7 @@ class PeerEndpoint:
         self._socket = socket
         self._token, self._pad_to = token, game.pad_to
         self._grace = game.grace_period
-        # A player is given up sooner than this, while there is still a connection to say so over.
+        # This is longer than a player is waited for, so that a link remains on which to say so.
         timeout = 2 * game.connection_timeout
         suite = NoiseSuite(secret)
         introduction = JoinRequest(schema.fingerprint, JoinIntent.PEER).encode()
@@ -75,8 +81,8 @@ class PeerEndpoint:
         self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
         self.key = self._listener.key
         self._admission = Admission(schema, self._seat, bans, guard, is_peer=True)
-        self._calls: list[PendingDial] = []
-        self._parked: list[_WaitingConnection] = []
+        self._dials: list[PendingDial] = []
+        self._detached: list[_DetachedLink] = []
         """Links that are no part of the match: to lost players, and those that are closing."""
         self._outgoing: Datagrams = []
         self._closing = False
@@ -86,24 +92,24 @@ class PeerEndpoint:
         found = [each for each in self.links if (each.token, each.key) == (token, key)]
         return min(found, key=lambda each: (not each.is_open, each.connection.id), default=None)
 
-    def park(self, link: PeerLink, eager_seconds: float) -> None:
-        """Take a link out of `links`, and keep it going: after so long, at a lower rate."""
+    def detach(self, link: PeerLink, eager_seconds: float) -> None:
+        """Take a link out of `links`, and keep it alive: after `eager_seconds`, at a lower rate."""
         self.links = [each for each in self.links if each is not link]
-        self._parked.append(_WaitingConnection(link, self._socket.now() + eager_seconds))
+        self._detached.append(_DetachedLink(link, self._socket.now() + eager_seconds))
 
     def start_again(self, token: bytes) -> None:
-        """Close every link, and greet with this token from now on."""
+        """Close every link, and identify ourselves by this token from now on."""
         for link in self._all_links():
-            link.connection.abort(link.parting, "the player is joining again")
-        self._parked += map(_WaitingConnection, self.links)
-        self.links, self._calls, self._token = [], [], token
+            link.connection.abort(link.close_cause, "the player is joining again")
+        self._detached += map(_DetachedLink, self.links)
+        self.links, self._dials, self._token = [], [], token
 
     def _all_links(self) -> list[PeerLink]:
-        return self.links + [each.link for each in self._parked]
+        return self.links + [each.link for each in self._detached]
 
     def dial(self, addresses: list[Any], key: bytes | None) -> PendingDial:
-        self._calls.append(PendingDial(self._dialer(key), addresses))
-        return self._calls[-1]
+        self._dials.append(PendingDial(self._dialer(key), addresses))
+        return self._dials[-1]
 
     def dial_player(self, key: bytes, heard_at: Any) -> PendingDial:
         return self.dial([self._socket.locate(key, heard_at)], key)
@@ -118,7 +124,7 @@ class PeerEndpoint:
 
     def receive(self, now: float) -> None:
         self.links = [link for link in self.links if not link.connection.closed]
-        self._parked = [each for each in self._parked if not each.link.connection.closed]
+        self._detached = [each for each in self._detached if not each.link.connection.closed]
         for link in self.links:
             link.fresh = False
         for datagram, address in self._socket.receive():
@@ -133,18 +139,18 @@ class PeerEndpoint:
                 self._handle_handshake(datagram, address, now)
 
     def _handle_sealed(self, id: int, datagram: bytes, address: Any, now: float) -> None:
-        for call in self._calls:
-            connection = call.dialer.connection
+        for pending in self._dials:
+            connection = pending.dialer.connection
             if connection and connection.id == id and connection.is_authentic(datagram):
-                key = call.dialer.server_key
-                call.link = self._open(connection, call.addresses[0], key, now)
-        self._calls = [call for call in self._calls if call.link is None]
+                key = pending.dialer.server_key
+                pending.link = self._open(connection, pending.addresses[0], key, now)
+        self._dials = [pending for pending in self._dials if pending.link is None]
         # Each of the others chooses its own ids, so two may be the same.
         for link in self._all_links():
-            if link.connection.id != id or link.token_bucket.left(now) < 1:
+            if link.connection.id != id or link.rate_limit.left(now) < 1:
                 continue
             if received := link.connection.handle_packet(datagram, now):
-                link.token_bucket.spend(1 + received.frames)
+                link.rate_limit.spend(1 + received.frames)
                 if received.newest and address != link.address:
                     self._follow(link, received.cookie, address, now)
                 link.handle(received, now)
@@ -160,19 +166,18 @@ class PeerEndpoint:
             if self._admission.admit(arrival):
                 self._open(arrival.connection, address, arrival.key, now)
             else:
-                self._parked.append(
-                    _WaitingConnection(PeerLink(arrival.connection, address, arrival.key, now))
-                )
-        for call in self._calls:
+                refused = PeerLink(arrival.connection, address, arrival.key, now)
+                self._detached.append(_DetachedLink(refused))
+        for pending in self._dials:
             # Only the port is compared: a machine with several addresses may answer from another.
-            if any(address[1] == each[1] for each in call.addresses):
-                answered = call.dialer.answered
+            if any(address[1] == each[1] for each in pending.addresses):
+                answered = pending.dialer.answered
                 try:
-                    call.dialer.handle_packet(datagram, now)
+                    pending.dialer.handle_packet(datagram, now)
                 except Disconnected as error:
-                    call.failure = error
-                if call.dialer.answered and not answered:
-                    call.addresses = [address]
+                    pending.failure = error
+                if pending.dialer.answered and not answered:
+                    pending.addresses = [address]
 
     def _open(self, connection: Connection, address: Any, key: bytes, now: float) -> PeerLink:
         connection.pad_to, connection.grace = self._pad_to, self._grace
@@ -184,14 +189,14 @@ class PeerEndpoint:
         self._listener.poll(now)
         datagrams, self._outgoing = self._outgoing + self._listener.replies, []
         self._listener.replies.clear()
-        for call in self._calls:
+        for pending in self._dials:
             try:
-                asked = call.dialer.poll_packets(now)
-                datagrams += [(each, address) for each in asked for address in call.addresses]
+                asked = pending.dialer.poll_packets(now)
+                datagrams += [(each, address) for each in asked for address in pending.addresses]
             except Disconnected as error:
-                call.failure = call.failure or error
-        self._calls = [call for call in self._calls if call.failure is None]
-        due = [each for each in self._parked if each.is_due(now)]
+                pending.failure = pending.failure or error
+        self._dials = [pending for pending in self._dials if pending.failure is None]
+        due = [each for each in self._detached if each.is_due(now)]
         for each in due:
             each.polled_at = now
         for link in self.links + [each.link for each in due]:
@@ -201,14 +206,16 @@ class PeerEndpoint:
 
     def close(self, reason: str) -> None:
         """Deliver what is queued, say goodbye, and close the socket."""
-        self._closing, self._calls = True, []
+        self._closing, self._dials = True, []
         for link in self._all_links():
-            link.connection.close(link.parting, reason)
+            link.connection.close(link.close_cause, reason)
         self._socket.close(self._finish)
 
     def _finish(self) -> bool:
         now = self._socket.now()
         self.receive(now)
         self.transmit(now)
-        recent = [link for link in self._all_links() if now - link.heard_at < 2 * _PARKED_INTERVAL]
+        recent = [
+            link for link in self._all_links() if now - link.heard_at < 2 * _DETACHED_INTERVAL
+        ]
         return all(link.connection.closed for link in self.links + recent)

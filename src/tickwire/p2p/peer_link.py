@@ -20,7 +20,7 @@ from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.token_bucket import TokenBucket
 
 _RATE, _BURST = 5000, 65_536
-"""Of packets and the frames in them."""
+"""The limit on one peer's packets and the frames in them: a second, and at once."""
 
 
 class PeerMessage(enum.IntEnum):
@@ -32,30 +32,30 @@ class PeerMessage(enum.IntEnum):
 
 
 class PeerLink:
+    """The connection to one other peer, with its latest status, turns and messages."""
+
     def __init__(self, connection: Connection, address: Any, key: bytes, now: float) -> None:
         self.connection = connection
         self.address = address
         self.key = key
         self.token = b""
-        """Once it has greeted us."""
+        """The other peer's token, once its GREETING has arrived."""
         self.greeting: Message | None = None
-        """Ours."""
-        self.parting = Cause.CLOSED
-        """What to close it with. CLOSED promises that we have not played on without that peer."""
-        self.token_bucket = TokenBucket(_RATE, _BURST)
+        """The GREETING that we sent."""
+        self.close_cause = Cause.CLOSED
+        """The cause to close with. CLOSED promises that we have not played on without that peer."""
+        self.rate_limit = TokenBucket(_RATE, _BURST)
         self.acked_at = self.heard_at = now
         self.status = PeerStatus()
         self.fresh = False
         """Whether the status is from this frame."""
-        self.inflows, self.outflows = (
-            (IncomingStream(), IncomingStream()),
-            (OutgoingStream(), OutgoingStream()),
-        )
-        """Of turns, and of pledges."""
+        self.incoming = IncomingStream(), IncomingStream()
+        self.outgoing = OutgoingStream(), OutgoingStream()
+        """In each direction, the stream of turns and the stream of commitments."""
         self.feed: deque[bytes] = deque()
-        """STATE and RECORDS, of which each counts."""
+        """The STATE and RECORDS messages. Unlike other types, all of them are kept."""
         self._feed_bytes = 0
-        self._mail: dict[int, bytes] = {}
+        self._latest: dict[int, bytes] = {}
 
     @property
     def is_open(self) -> bool:
@@ -73,17 +73,18 @@ class PeerLink:
         return self.is_open and bool(self.token and self.greeting and self.greeting.delivered)
 
     def send(
-        self, note: PeerMessage, data: bytes = b"", *, compress: bool = False
+        self, kind: PeerMessage, data: bytes = b"", *, compress: bool = False
     ) -> Message | None:
         try:
-            message = MessageBody([(data, compress)]).after(bytes([note]))
+            message = MessageBody([(data, compress)]).after(bytes([kind]))
             return self.connection.send(message, Delivery.ORDERED)
         except (Backlog, ValueError) as error:
             self.connection.abort(Cause.BACKLOG, f"the match cannot be sent: {error}")
             return None
 
-    def take(self, note: PeerMessage) -> Reader | None:
-        return Reader(self._mail.pop(note)) if note in self._mail else None
+    def take(self, kind: PeerMessage) -> Reader | None:
+        """Remove and return the latest message of this type, if one has come."""
+        return Reader(self._latest.pop(kind)) if kind in self._latest else None
 
     def next_of_feed(self) -> Reader:
         self._feed_bytes -= len(self.feed[0]) + BOOKKEEPING_BYTES
@@ -91,7 +92,7 @@ class PeerLink:
 
     @contextlib.contextmanager
     def blamed(self) -> Iterator[None]:
-        """For reading what it has sent."""
+        """A block that reads this peer's data. `Malformed` in it aborts the link, and no more."""
         try:
             yield
         except Malformed as error:
@@ -101,30 +102,30 @@ class PeerLink:
         self.heard_at = now
         for heads in received.receipts:
             self.acked_at = now
-            for outflow, head in zip(self.outflows, heads, strict=True):
-                outflow.acked = max(outflow.acked, head)
+            for stream, head in zip(self.outgoing, heads, strict=True):
+                stream.acked = max(stream.acked, head)
         with self.blamed():
             for message in received.messages:
                 self._handle_message(unpacked(message))
             if received.state:
                 reader = Reader(received.state)
                 status = PeerStatus.read(reader)
-                read_runs(reader, status.confirmed, self.inflows)
+                read_runs(reader, status.confirmed, self.incoming)
                 if received.newest:
                     self.status, self.fresh = status, True
 
     def _handle_message(self, reader: Reader) -> None:
-        note = reader.byte()
-        if note == PeerMessage.GREETING and not self.token:
+        kind = reader.byte()
+        if kind == PeerMessage.GREETING and not self.token:
             self.token = reader.raw(TOKEN_BYTES)
-        elif note == PeerMessage.TURNS:
-            read_runs(reader, 0, self.inflows)
-        elif note in (PeerMessage.STATE, PeerMessage.RECORDS):
-            self.feed.append(bytes([note]) + reader.rest())
+        elif kind == PeerMessage.TURNS:
+            read_runs(reader, 0, self.incoming)
+        elif kind in (PeerMessage.STATE, PeerMessage.RECORDS):
+            self.feed.append(bytes([kind]) + reader.rest())
             self._feed_bytes += len(self.feed[-1]) + BOOKKEEPING_BYTES
             if self._feed_bytes > MAX_BACKLOG:
                 raise Malformed("over 64 MiB of a match is waiting to be played")
-        elif note in tuple(PeerMessage):
-            self._mail[note] = reader.rest()
+        elif kind in tuple(PeerMessage):
+            self._latest[kind] = reader.rest()
         else:
-            raise Malformed(f"unknown message {note}")
+            raise Malformed(f"unknown message {kind}")

@@ -1,7 +1,8 @@
 """Starting a match together.
 
-Each founder's token is the digest of a secret, and is known to the starter before any secret is.
-The seed is the digest of all the secrets, so none of them can choose it.
+The *founders* are the players who start it. Each one's token is the digest of a secret, and is
+known to the host before any secret is. The seed is the digest of all the secrets, so none of them
+can choose it.
 """
 
 from typing import NamedTuple
@@ -16,11 +17,13 @@ from tickwire.transport.handshake import KEY_BYTES
 
 
 class MatchStart(NamedTuple):
-    match_rules: MatchRules
+    """The START message: all that a founder needs to build the first state of the match."""
+
+    rules: MatchRules
     secrets: list[bytes]
     keys: list[bytes]
     fields: bytes
-    """What the starter's game was made with."""
+    """The encoded fields that the host's game was made with."""
 
     @property
     def seed(self) -> bytes:
@@ -28,7 +31,7 @@ class MatchStart(NamedTuple):
 
     def encode(self) -> bytes:
         writer = Writer()
-        self.match_rules.write(writer)
+        self.rules.write(writer)
         for secret, key in zip(self.secrets, self.keys, strict=True):
             writer.raw(secret + key)
         writer.raw(self.fields)
@@ -36,31 +39,28 @@ class MatchStart(NamedTuple):
 
     @classmethod
     def read(cls, reader: Reader) -> "MatchStart":
-        match_rules = MatchRules.read(reader)
-        pairs = [
-            (reader.raw(TOKEN_BYTES), reader.raw(KEY_BYTES)) for _ in range(match_rules.players)
-        ]
-        return cls(
-            match_rules, [pair[0] for pair in pairs], [pair[1] for pair in pairs], reader.rest()
-        )
+        rules = MatchRules.read(reader)
+        pairs = [(reader.raw(TOKEN_BYTES), reader.raw(KEY_BYTES)) for _ in range(rules.players)]
+        return cls(rules, [pair[0] for pair in pairs], [pair[1] for pair in pairs], reader.rest())
 
 
 class PeerLobby:
-    """The starter's side. A guest says SEAT, is told the others, and once linked says READY."""
+    """The stage in which a host waits for enough players to start the match.
 
-    def __init__(
-        self, peer_endpoint: PeerEndpoint, directory: PeerDirectory, alone: MatchStart
-    ) -> None:
+    A guest sends SEAT, is told the other guests, and sends READY once it has links to them.
+    """
+
+    def __init__(self, endpoint: PeerEndpoint, directory: PeerDirectory, alone: MatchStart) -> None:
         self.guests: list[PeerLink] = []
-        self._peer_endpoint = peer_endpoint
+        self._endpoint = endpoint
         self._directory = directory
         self._alone = alone
         self._ready: dict[PeerLink, tuple[bytes, bytes]] = {}
-        """Each one's secret, and the digest of the tokens of those that it has reached."""
+        """Each guest's secret, and the digest of the tokens of the guests that it has reached."""
 
     def gather(self) -> MatchStart | None:
-        match_rules, secrets, keys, fields = self._alone
-        for link in self._peer_endpoint.links:
+        rules, secrets, keys, fields = self._alone
+        for link in self._endpoint.links:
             if link.token and link.take(PeerMessage.SEAT):
                 self._add(link)
             if reader := link.take(PeerMessage.READY):
@@ -70,9 +70,9 @@ class PeerLobby:
                         raise Malformed("its secret is not the one that it promised")
         self.guests = [link for link in self.guests if link.is_open]
         self._ready = {link: ready for link, ready in self._ready.items() if link.is_open}
-        founders = self.guests[: match_rules.players - 1]
-        met = len(founders) == match_rules.players - 1
-        for link in self._peer_endpoint.links:
+        founders = self.guests[: rules.players - 1]
+        met = len(founders) == rules.players - 1
+        for link in self._endpoint.links:
             chosen = met and link in founders
             earlier = founders[: founders.index(link)] if chosen else []
             self._directory.tell(link, FOUNDING if chosen else WAITING, earlier)
@@ -80,13 +80,13 @@ class PeerLobby:
         if not met or [self._ready.get(link, (b"", b""))[1] for link in founders] != reached:
             return None
         secrets = secrets + [self._ready[link][0] for link in founders]
-        founding = MatchStart(match_rules, secrets, keys + [link.key for link in founders], fields)
+        start = MatchStart(rules, secrets, keys + [link.key for link in founders], fields)
         for link in founders:
-            link.send(PeerMessage.START, founding.encode(), compress=True)
-        return founding
+            link.send(PeerMessage.START, start.encode(), compress=True)
+        return start
 
     def _add(self, link: PeerLink) -> None:
-        """A player who has started afresh takes their own place."""
+        """Add a guest. One who has restarted replaces their own earlier link."""
         others = [each for each in self.guests if each.key != link.key and each.token != link.token]
         if link.key not in self._alone.keys and link.token != digest(self._alone.secrets[0]):
             self.guests = [*others, link] if link not in self.guests else self.guests

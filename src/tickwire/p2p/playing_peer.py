@@ -1,4 +1,4 @@
-"""A peer that is playing. Each frame: hear, make turns, confirm, guess, and send."""
+"""A peer that is playing. Each frame it receives, makes turns, confirms, predicts and sends."""
 
 import math
 
@@ -39,79 +39,78 @@ _MOST_UNSTABLE = 8.0
 
 
 class PlayingPeer:
+    """The stage in which a peer has a seat, exchanges turns and advances the match."""
+
     def __init__(
         self, context: PeerContext, timeline: RollbackTimeline, seat: Seat, now: float
     ) -> None:
-        match_rules, schema, confirmed = (
-            context.match_rules,
-            timeline.match.schema,
-            timeline.confirmed,
-        )
-        self.pace = TimeSync(schema, match_rules, confirmed, now)
+        rules, schema = context.rules, timeline.match.schema
+        confirmed = timeline.confirmed
+        self.pace = TimeSync(schema, rules, confirmed, now)
         self.stalled = False
         self._context = context
         self._timeline = timeline
         self._schema = schema
-        self._window = round(match_rules.max_rollback * schema.tick_rate) * (
-            match_rules.mode == "rollback"
-        )
+        rollback = rules.max_rollback if rules.mode == "rollback" else 0
+        self._window = round(rollback * schema.tick_rate)
+        """How many ticks may be predicted past the confirmed one."""
         self._agreement = TurnAgreement(schema, seat.token)
         self._agreement.follow(timeline.match.seating.roster.playing(), confirmed)
         self._log = self._agreement.logs[seat.token]
-        salt = context.entropy if match_rules.commit else None
-        self._outbox = TurnSender(schema, seat.token, seat.first, salt)
-        self._outbox.orders.append(bytes([CommandType.REVEAL]) + context.secret)
-        self._remote_players = RemotePlayers(context, self._agreement, self._outbox, now)
+        salt = context.entropy if rules.commit else None
+        self._sender = TurnSender(schema, seat.token, seat.first, salt)
+        self._sender.commands.append(bytes([CommandType.REVEAL]) + context.secret)
+        self._players = RemotePlayers(context, self._agreement, self._sender, now)
         if not confirmed and seat is timeline.match.seating.roster.playing()[0]:
-            # The others have yet to hear that it has begun.
+            # The host starts late by half a round trip, since START has yet to reach the others.
             rtts = [link.connection.sent_packets.rtt for link in context.peer_endpoint.links]
             self.pace.time -= max(rtts, default=0) / 2 * schema.tick_rate
-        self._referee = DesyncDetector(timeline)
-        self._feeder = SpectatorFeed(timeline, match_rules)
+        self._detector = DesyncDetector(timeline)
+        self._feeder = SpectatorFeed(timeline, rules)
         self._sent_at, self._sent_tick, self._confirmed_at = -math.inf, 0, now
         self._farewell: Disconnected | None = None
         """Set when the game has removed this player."""
 
     @property
     def links(self) -> list[PeerLink]:
-        return list(self._remote_players.links.values())
+        return list(self._players.links.values())
 
     @property
     def paused(self) -> bool:
         """Whether it is making no turns: it is stalled, or has made them far enough ahead."""
-        return self.stalled or self._outbox.sealed > self.pace.time + self.pace.delay + 1
+        return self.stalled or self._sender.sealed > self.pace.time + self.pace.delay + 1
 
     @property
     def is_cut_off(self) -> bool:
-        return self._remote_players.is_cut_off
+        return self._players.is_cut_off
 
     def update(self, now: float) -> list[Contact]:
         """Returns whom to join again through, if the others have dropped this player. Raises
         `Disconnected` when it is out.
         """
-        remote_players, pace, timeline = self._remote_players, self.pace, self._timeline
-        remote_players.find_links()
-        disputants, was_welcome = dict(remote_players.links), remote_players.is_welcome
-        news = remote_players.hear(now)
-        if first := remote_players.dropped_by:
+        remotes, pace, timeline = self._players, self.pace, self._timeline
+        remotes.find_links()
+        players, was_ready = dict(remotes.links), remotes.is_ready
+        news = remotes.receive(now)
+        if first := remotes.dropped_by:
             others = [link for link in self.links if link is not first]
             return [(link.key, link.address) for link in [first, *others]]
-        if not was_welcome:
+        if not was_ready:
             pace.time = max(pace.time, min([link.status.time for link in self.links], default=0))
         pace.advance(now, self.links)
         due = math.ceil(pace.time - 1e-6)
-        if remote_players.is_welcome:
+        if remotes.is_ready:
             self._seal(min(due, timeline.confirmed + self._window + 1) + pace.delay)
             self._confirm(due, now)
-            timeline.guess(min(due, timeline.confirmed + self._window), self._guesses, news)
+            timeline.guess(min(due, timeline.confirmed + self._window), self._predicted_turns, news)
         self.stalled = timeline.match.tick < due
         pace.time = min(pace.time, timeline.match.tick)
-        self._judge(disputants, now)
+        self._resolve_desyncs(players, now)
         self._settle()
-        remote_players.hurry(timeline.confirmed + 1, self._least_stable(), self._confirmed_at)
+        remotes.drop_late(timeline.confirmed + 1, self._least_stable(), self._confirmed_at)
         kept = {s.token for s in timeline.match.seating.roster.seats.values() if s.kept_until}
-        remote_players.lost.keep_seats(kept)
-        self._host(now)
+        remotes.lost.keep_seats(kept)
+        self._serve_joiners(now)
         self._send(now)
         return []
 
@@ -119,11 +118,10 @@ class PlayingPeer:
         """Raises `Disconnected` if this player is out. One whom the game has removed first waits
         for another player to have confirmed that, so that its last commands are answered.
         """
-        timeline, dismissal = self._timeline, self._remote_players.dismissal
+        timeline, dismissal = self._timeline, self._players.dismissal
         is_agreed = self._farewell and dismissal and dismissal.cause is not Cause.TIMEOUT
-        timeline.settle(
-            timeline.confirmed if is_agreed else self._agreement.stable(timeline.confirmed)
-        )
+        stable = timeline.confirmed if is_agreed else self._agreement.stable(timeline.confirmed)
+        timeline.settle(stable)
         if self._farewell and (dismissal or timeline.stable == timeline.confirmed):
             raise self._farewell
         if dismissal:
@@ -134,14 +132,14 @@ class PlayingPeer:
         return self._timeline.confirmed - self._schema.ticks(_MOST_UNSTABLE)
 
     def _seal(self, until: int) -> None:
-        outbox, context = self._outbox, self._context
-        while outbox.sealed < until:
-            outbox.seal(context.latch.latched(plain_moment(0))[0], context.calls)
-        pledged = context.match_rules.commit
-        while outbox.shown < outbox.sealed and (
-            not pledged or self._remote_players.has_pledged(outbox.shown + 1)
+        sender, context = self._sender, self._context
+        while sender.sealed < until:
+            sender.seal(context.latch.latched(plain_moment(0))[0], context.calls)
+        commits = context.rules.commit
+        while sender.revealed < sender.sealed and (
+            not commits or self._players.have_committed(sender.revealed + 1)
         ):
-            self._log.add(read_turn(self._schema, outbox.show()))
+            self._log.add(read_turn(self._schema, sender.reveal()))
 
     def _confirm(self, due: int, now: float) -> None:
         timeline, logs, most = self._timeline, self._agreement.logs, self._schema.ticks(MAX_DELAY)
@@ -168,10 +166,10 @@ class PlayingPeer:
             if log is self._log:
                 self._farewell = why
             elif log.token not in self._agreement.lost:
-                self._remote_players.expel(log, why.reason, why.cause, graceful=True)
+                self._players.expel(log, why.reason, why.cause, graceful=True)
 
-    def _guesses(self, tick: int) -> list[Turn]:
-        """Whoever has not been heard goes on as they were, with no presses."""
+    def _predicted_turns(self, tick: int) -> list[Turn]:
+        """The turns to predict a tick with. A missing one repeats the last, with no presses."""
         controls, found = self._schema.controls, []
         for seat in self._timeline.match.takers(tick):
             log = self._agreement.logs[seat.token]
@@ -183,52 +181,53 @@ class PlayingPeer:
             found.append(turn)
         return found
 
-    def _judge(self, players: dict[TurnLog, PeerLink], now: float) -> None:
-        """A majority that agrees plays on without the rest. Anyone else is out."""
-        referee = self._referee
+    def _resolve_desyncs(self, players: dict[TurnLog, PeerLink], now: float) -> None:
+        """Resolve desyncs: a majority that agrees plays on without the rest. Anyone else is out."""
+        detector = self._detector
         for link in players.values():
-            referee.compare(link, now)
-        referee.hear(self._context.peer_endpoint.links, now)
+            detector.compare(link, now)
+        detector.receive(self._context.peer_endpoint.links, now)
         disputes = {
-            log: referee.cases[link] for log, link in players.items() if link in referee.cases
+            log: detector.cases[link] for log, link in players.items() if link in detector.cases
         }
         for log, case in disputes.items():
             others = [
                 link for other, link in players.items() if other not in disputes and link.is_open
             ]
-            agree = sum(referee.agreed.get(link, -1) >= case.difference.tick for link in others)
+            agree = sum(detector.agreed.get(link, -1) >= case.difference.tick for link in others)
             if not case.closed or (
                 agree < len(others) and now < case.deadline and players[log].is_open
             ):
                 continue
             desync = self._context.desync(case.difference, log.id)
-            if 2 * (1 + agree) <= 1 + len(players) or self._remote_players.dismissal:
+            if 2 * (1 + agree) <= 1 + len(players) or self._players.dismissal:
                 raise desync
-            self._remote_players.expel(log, desync.reason.partition(". The last")[0], graceful=True)
-        referee.forget(self.links)
+            self._players.expel(log, desync.reason.partition(". The last")[0], graceful=True)
+        detector.forget(self.links)
 
-    def _host(self, now: float) -> None:
-        """See to the spectators and the newcomers."""
+    def _serve_joiners(self, now: float) -> None:
+        """Feed the spectators and newcomers, and handle their requests for seats."""
         context, players = self._context, self.links
         stable = self._timeline.stable
         self._agreement.forget_through(stable)
-        self._outbox.forget_through(stable)
-        playing = [link for log, link in self._remote_players.links.items() if log.has_reported]
-        visitors = [
+        self._sender.forget_through(stable)
+        playing = [link for log, link in self._players.links.items() if log.has_reported]
+        joiners = [
             link for link in context.peer_endpoint.links if link not in playing and link.is_open
         ]
-        if not visitors:
+        if not joiners:
             return
         context.directory.listen(dial=False)
-        self._feeder.feed(visitors, stable, now)
-        for link in visitors:
+        self._feeder.feed(joiners, stable, now)
+        for link in joiners:
             context.directory.tell(link, PLAYING, playing)
             reader = link.take(PeerMessage.SEAT) if link.token and link not in players else None
             if reader and reader.left():
                 with link.blamed():
-                    self._sponsor(link, reader.below(MAX_WAIT << 20), bool(reader.below(2)))
+                    self._propose_join(link, reader.below(MAX_WAIT << 20), bool(reader.below(2)))
 
-    def _sponsor(self, link: PeerLink, admissions: int, returning: bool) -> None:
+    def _propose_join(self, link: PeerLink, admissions: int, returning: bool) -> None:
+        """Put a newcomer's join into our next turn, or refuse them."""
         context, seating = self._context, self._timeline.match.seating
         if link.token in self._agreement.logs:
             return  # It has asked again, just as it got its seat.
@@ -239,39 +238,37 @@ class PlayingPeer:
         elif not (returning or seating.has_room_for(link.key)):
             link.connection.close(Cause.FULL, f"the match is full ({len(seating.players)} players)")
         elif old := next((log for log in self._agreement.others() if log.key == link.key), None):
-            self._remote_players.expel(old, "this player has connected from somewhere else")
-        elif self._outbox.has_room_for_order:
+            self._players.expel(old, "this player has connected from somewhere else")
+        elif self._sender.has_room_for_command:
             rtt = max(each.connection.sent_packets.rtt for each in [link, *self.links])
             wait = self._schema.ticks(min(_JOIN_TRIPS * rtt + _JOIN_SPARE, 5)) + self.pace.delay
             salt = context.entropy(TOKEN_BYTES)
             join = Join(link.key, link.token, salt, wait, admissions, returning)
-            self._outbox.orders.append(join.encode())
+            self._sender.commands.append(join.encode())
 
     def _send(self, now: float) -> None:
-        schema, timeline, sealed = self._schema, self._timeline, self._outbox.sealed
-        self._remote_players.report()
+        schema, timeline, sealed = self._schema, self._timeline, self._sender.sealed
+        self._players.report()
         due = any(map(schema.sends_at, range(max(self._sent_tick, sealed - 64) + 1, sealed + 1)))
         self._sent_tick = sealed
         if not due and now - self._sent_at < 1.5 / schema.send_rate:
             return
-        self._sent_at, checksum = now, timeline.checksums[timeline.confirmed]
-        for log, link in self._remote_players.links.items():
+        self._sent_at, checksum, pace = now, timeline.checksums[timeline.confirmed], self.pace
+        for log, link in self._players.links.items():
             lead = self.pace.leads.get(link, 0.0)
-            status = PeerStatus(
-                timeline.confirmed, checksum, self.pace.time, lead, self.pace.needed
-            )
-            self._outbox.send(link, status, log.confirmed)
+            status = PeerStatus(timeline.confirmed, checksum, pace.time, lead, pace.needed)
+            self._sender.send(link, status, log.confirmed)
 
     def leave(self, *, in_good_standing: bool) -> None:
         """Make the last turns, and queue all that the others may lack."""
-        outbox, context = self._outbox, self._context
+        sender, context = self._sender, self._context
         if in_good_standing:
             while context.calls:
-                outbox.seal(self._schema.controls.neutral, context.calls)
-            outbox.orders = [bytes([CommandType.LEAVE])]
-            outbox.seal(self._schema.controls.neutral, context.calls)
-        while outbox.shown < outbox.sealed:
-            outbox.show()
+                sender.seal(self._schema.controls.neutral, context.calls)
+            sender.commands = [bytes([CommandType.LEAVE])]
+            sender.seal(self._schema.controls.neutral, context.calls)
+        while sender.revealed < sender.sealed:
+            sender.reveal()
         for link in self.links:
-            outbox.flush(link)
+            sender.flush(link)
         self._feeder.flush(self._timeline.stable)

@@ -28,7 +28,7 @@ Contact = tuple[bytes, Any]
 
 
 class Rejoin:
-    """Tries one contact after another, for as long as the seat may be kept."""
+    """The stage in which a dropped peer tries one player after another to get its seat back."""
 
     def __init__(
         self, context: PeerContext, socket: DatagramSocket, contacts: Sequence[Contact], now: float
@@ -66,6 +66,8 @@ class Rejoin:
 
 
 class _RejoinAttempt(JoiningPeer):
+    """One attempt to rejoin, through one contact."""
+
     returning = True
 
     def __init__(
@@ -79,14 +81,14 @@ class _RejoinAttempt(JoiningPeer):
 
     @property
     def is_fed(self) -> bool:
-        """Whether it has found a player. Its contact may only be trying to come back too."""
+        """Whether a player is feeding it. Its contact may only be trying to come back too."""
         return self._feeder is not None and self._feeder.is_open
 
     def _dial(self) -> PendingDial:
         return self._context.peer_endpoint.dial_player(*self._contact)
 
     def _adopt(self, state: bytes) -> None:
-        """The feeder no longer has the ticks between, so the fate of the commands is unknown."""
+        """A whole state means that ticks were skipped, so the fate of our calls is unknown."""
         super()._adopt(state)
         self._context.rpc_queue.refuse_requests("the answer was lost while this peer was cut off")
 

@@ -14,15 +14,17 @@ _MOST_BYTES = 1 << 20
 
 
 class SpectatorFeed:
-    def __init__(self, timeline: RollbackTimeline, match_rules: MatchRules) -> None:
+    """Sends spectators and newcomers a state of the match, and then each stable tick's turns."""
+
+    def __init__(self, timeline: RollbackTimeline, rules: MatchRules) -> None:
         self._timeline = timeline
-        self._match_rules = match_rules
+        self._rules = rules
         self._fed: dict[PeerLink, int] = {}
-        """The last tick that each has been sent. A link is fed from only one start."""
+        """The last tick that each link has been sent. A link's feed is started only once."""
         self._fed_at = 0.0
 
     def feed(self, links: list[PeerLink], stable: int, now: float) -> None:
-        """`links` are to those who are not known to be playing."""
+        """Start and continue the feeds of `links`, the peers who are not known to be playing."""
         self._fed = {link: tick for link, tick in self._fed.items() if link in links}
         for link in links:
             if link not in self._fed and stable in self._timeline.frames:
@@ -40,7 +42,7 @@ class SpectatorFeed:
             self._fed[link] = has
             return
         writer = Writer()
-        self._match_rules.write(writer)
+        self._rules.write(writer)
         writer.sized(timeline.match.origin)
         frame, checksum = timeline.frames[stable], timeline.checksums[stable]
         writer.raw(write_key(timeline.match.schema, frame, checksum))

@@ -10,7 +10,7 @@ from tickwire.p2p.peer_link import PeerLink
 
 LONGEST_FRAME = 0.25
 _MOST_CHANGE = 0.1
-"""Of the clock's speed."""
+"""The largest share by which the clock's speed is changed."""
 _CLOSING_SECONDS = 1.5
 """A gap between two clocks closes at the speed that would close it in this long."""
 _SMOOTHING = 0.1
@@ -20,20 +20,22 @@ _FALL = 0.02
 
 
 class TimeSync:
-    """Two peers each see the other's time late by the delay between them. Half the difference of
-    what they see is therefore how far one is ahead. That one slows, and the other hurries as much.
+    """Keeps a peer's clock level with the other players', and chooses its input delay.
+
+    Two peers each see the other's time late by the delay between them. Half the difference of what
+    they see is therefore how far one is ahead. That one slows, and the other speeds up as much.
     """
 
-    def __init__(self, schema: Schema, match_rules: MatchRules, time: float, now: float) -> None:
+    def __init__(self, schema: Schema, rules: MatchRules, time: float, now: float) -> None:
         self.time = time
-        """In ticks. Tick n is due once this has passed n - 1."""
+        """The clock, in ticks. Tick n is due once this has passed n - 1."""
         self.speed = 1.0
         self.leads: dict[PeerLink, float] = {}
         self.needed = 0
         """The ticks of delay that our own links need."""
-        self.delay = round(match_rules.input_delay * schema.tick_rate)
+        self.delay = round(rules.input_delay * schema.tick_rate)
         self._schema = schema
-        self._match_rules = match_rules
+        self._rules = rules
         self._least, self._seconds = self.delay, 0.0
         self._now = now
 
@@ -44,7 +46,7 @@ class TimeSync:
         gaps = [(lead - link.status.lead) / 2 for link, lead in self.leads.items()]
         change = sum(gaps) / (len(gaps) + 1) * self._schema.dt / _CLOSING_SECONDS
         self.speed = 1 - min(max(change, -_MOST_CHANGE), _MOST_CHANGE)
-        if self._match_rules.mode == "lockstep":
+        if self._rules.mode == "lockstep":
             self._fit_delay(elapsed, links)
 
     def _lead(self, link: PeerLink) -> float:
@@ -55,7 +57,7 @@ class TimeSync:
 
     def _fit_delay(self, elapsed: float, links: Sequence[PeerLink]) -> None:
         """Everyone has the delay of the slowest link, so that nobody gains by a better one."""
-        trips = 2 if self._match_rules.commit else 1
+        trips = 2 if self._rules.commit else 1
         wanted = trips * max(map(self._one_way, links), default=0.0)
         self._seconds = max(wanted, self._seconds - elapsed * (_FALL + self._seconds / 10))
         self.needed = math.ceil(self._seconds * self._schema.tick_rate)

@@ -1,13 +1,13 @@
 """The players' turns, and how the rest agree on the last turn of one who is lost.
 
 When a peer is lost, each of the others may hold a different number of its turns, and may have acted
-on them. So whoever gives a peer up stops listening to it, and reports that to all, with the turns
-that it holds. Whoever gets such a report does the same. Once everyone who is left has reported on
-all that have been given up, nobody can hold a turn that we lack, and the next one is GONE.
+on them. So whoever drops a peer stops listening to it, and reports that to all, with the turns that
+it holds. Whoever gets such a report does the same. Once everyone who is left has reported on all
+that have been dropped, nobody can hold a turn that we lack, and the next one is GONE.
 
 No peer leads this, so it does not matter who is lost, or if another is while it goes on.
 
-Those who have been given up may be doing the same to us. So the turn is decided only by a majority
+Those who have been dropped may be doing the same to us. So the turn is decided only by a majority
 of the players who may still be playing, or by exactly half once the others' seats have expired.
 """
 
@@ -24,7 +24,7 @@ _REMEMBERED = 64
 
 
 class LossState(enum.IntEnum):
-    """What is known of a player who has been given up. It only ever rises."""
+    """What is known of a player who has been dropped. It only ever rises."""
 
     SILENT = 0
     EXPIRED = 1
@@ -42,11 +42,11 @@ class TurnLog:
         self.last = last
         self.latest: Turn | None = None
         self.confirmed = confirmed
-        """As far as that player is known to have."""
+        """The last tick that this player is known to have confirmed."""
         self.ended_at = 0
-        """The tick at which the match stopped needing it."""
-        self.accused: set[bytes] = set()
-        """Those on whom that player has reported."""
+        """The tick at which this player left the match, or 0."""
+        self.reported_lost: set[bytes] = set()
+        """The tokens of the players whom this player has reported as lost."""
         self.has_reported = False
 
     def add(self, turn: Turn) -> None:
@@ -55,6 +55,8 @@ class TurnLog:
 
 
 class TurnAgreement:
+    """Holds every player's turns, and decides with the others where a lost player's turns end."""
+
     def __init__(self, schema: Schema, token: bytes) -> None:
         self.logs: dict[bytes, TurnLog] = {}
         self.lost: dict[bytes, LossState] = {}
@@ -68,7 +70,7 @@ class TurnAgreement:
         return [log for t, log in self.logs.items() if t != self._token and t not in self.lost]
 
     def follow(self, playing: Iterable[Seat], confirmed: int) -> list[TurnLog]:
-        """After each confirmed tick. Returns those who have just stopped playing."""
+        """Track who plays, after each confirmed tick. Returns those who have just stopped."""
         tokens = set()
         for seat in playing:
             tokens.add(seat.token)
@@ -79,22 +81,22 @@ class TurnAgreement:
             log.ended_at = confirmed
         return ended
 
-    def give_up(self, token: bytes, fate: LossState) -> None:
-        if token != self._token and fate > self.lost.get(token, -1):
-            self.lost[token] = fate
+    def mark_lost(self, token: bytes, loss: LossState) -> None:
+        if token != self._token and loss > self.lost.get(token, -1):
+            self.lost[token] = loss
             self.version += 1
             for old in [each for each in self.lost if each not in self.logs][:-_REMEMBERED]:
                 del self.lost[old]
                 self._expired.discard(old)
-            if fate is LossState.EXPIRED:
+            if loss is LossState.EXPIRED:
                 self._expired.add(token)
 
     def has_expired(self, token: bytes) -> bool:
-        """Whether it has ever been known as EXPIRED."""
+        """Whether this player's state has ever been EXPIRED."""
         return token in self._expired
 
     def missing(self) -> list[TurnLog]:
-        """Those given up who may still be playing, until their last turn is decided."""
+        """The dropped players who may still be playing, until their last turn is decided."""
         return [
             log
             for token, log in self.logs.items()
@@ -109,35 +111,38 @@ class TurnAgreement:
 
     def report(self) -> bytes:
         writer = Writer()
-        for token, fate in self.lost.items():
+        for token, loss in self.lost.items():
             turns = self.logs[token].turns if token in self.logs else {}
-            writer.raw(token + bytes([fate]))
+            writer.raw(token + bytes([loss]))
             data = {tick: turn.data for tick, turn in turns.items()}
             write_run(writer, 0, min(turns, default=0), data, whole=True)
         return writer.finish()
 
     def take_report(self, sender: TurnLog, reader: Reader) -> None:
-        accused = set()
+        reported_lost = set()
         while reader.left():
-            token, fate = reader.raw(TOKEN_BYTES), LossState(reader.below(len(LossState)))
+            token, loss = reader.raw(TOKEN_BYTES), LossState(reader.below(len(LossState)))
             run = read_run(reader, 0)
-            accused.add(token)
-            if len(accused) > 2 * _REMEMBERED or token == sender.token:
+            reported_lost.add(token)
+            if len(reported_lost) > 2 * _REMEMBERED or token == sender.token:
                 raise Malformed("a report is not sound")
-            self.give_up(token, fate)
+            self.mark_lost(token, loss)
             log = self.logs.get(token) if token != self._token else None
             for tick, data in run:
                 if log and tick == log.last + 1 and log.latest is not GONE:
                     log.add(read_turn(self._schema, data))
-        sender.accused, sender.has_reported = accused, True
+        sender.reported_lost, sender.has_reported = reported_lost, True
 
     def silent(self) -> list[TurnLog]:
-        """Those whose reports are awaited."""
+        """The players whose reports are awaited."""
         lost = self.lost.keys() & self.logs.keys()
-        return [log for log in self.others() if not (log.has_reported and lost <= log.accused)]
+        return [
+            log for log in self.others() if not (log.has_reported and lost <= log.reported_lost)
+        ]
 
     def decide(self) -> list[TurnLog]:
-        """Returns the missing players, if it has just gone on without them and with no majority."""
+        """End the lost players' turns, if that is agreed. Returns the missing players if the match
+        has just gone on without them and with no majority."""
         if not self.lost or self.silent():
             return []
         missing, margin = self.missing(), self.margin()

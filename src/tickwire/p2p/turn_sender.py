@@ -1,7 +1,7 @@
 """This player's own turns: made, and then sent to each of the others until they have them.
 
-With `commit`, a *pledge* goes first: the digest of the turn, which has a salt in it. The turn
-follows only when every other player's pledge for that tick has come.
+With `commit`, a *commitment* goes first: the digest of the turn, which has a salt in it. The turn
+is revealed only when every other player's commitment for that tick has come.
 """
 
 from collections import deque
@@ -24,29 +24,31 @@ from tickwire.p2p.turns import (
 _SALT_BYTES = 8
 
 
-def pledge_of(token: bytes, tick: int, turn: bytes) -> bytes:
+def commitment_of(token: bytes, tick: int, turn: bytes) -> bytes:
     return digest(token, tick.to_bytes(8), turn)
 
 
 class TurnSender:
+    """Makes this player's turns, and keeps them until every other player has them."""
+
     def __init__(
         self, schema: Schema, token: bytes, first: int, salt: Callable[[int], bytes] | None
     ) -> None:
-        """`salt` is given if turns are to be pledged."""
-        self.sealed = self.shown = first - 1
+        """`salt` gives random bytes, if each turn is to be preceded by a commitment."""
+        self.sealed = self.revealed = first - 1
         """The ticks of the last turn that has been made, and of the last that may be sent."""
-        self.orders: list[bytes] = []
-        """For the next turn."""
+        self.commands: list[bytes] = []
+        """Commands other than RPC calls, such as joins, that will go into the next turn."""
         self._schema = schema
         self._token = token
         self._salt = salt
-        self._hidden: dict[int, bytes] = {}
+        self._unrevealed: dict[int, bytes] = {}
         self._turns: dict[int, bytes] = {}
-        self._pledges: dict[int, bytes] = {}
+        self._commitments: dict[int, bytes] = {}
 
     @property
-    def has_room_for_order(self) -> bool:
-        return len(self.orders) < MAX_PLAYERS - 1
+    def has_room_for_command(self) -> bool:
+        return len(self.commands) < MAX_PLAYERS - 1
 
     def seal(self, state: State, calls: deque[bytes]) -> None:
         """Make the next turn, with as many of the calls as fit."""
@@ -55,45 +57,45 @@ class TurnSender:
         while calls and len(commands) < MAX_CALLS and size + len(calls[0]) <= MAX_CALL_BYTES:
             size += len(calls[0])
             commands.append(calls.popleft())
-        commands += self.orders
+        commands += self.commands
         if self._salt:
             commands.append(bytes([CommandType.SALT]) + self._salt(_SALT_BYTES))
-        self.sealed, self.orders = self.sealed + 1, []
-        self._hidden[self.sealed] = turn = write_turn(self._schema, state, commands)
+        self.sealed, self.commands = self.sealed + 1, []
+        self._unrevealed[self.sealed] = turn = write_turn(self._schema, state, commands)
         if self._salt:
-            self._pledges[self.sealed] = pledge_of(self._token, self.sealed, turn)
+            self._commitments[self.sealed] = commitment_of(self._token, self.sealed, turn)
 
-    def show(self) -> bytes:
+    def reveal(self) -> bytes:
         """Let the next turn be sent."""
-        self.shown += 1
-        self._turns[self.shown] = self._hidden.pop(self.shown)
-        return self._turns[self.shown]
+        self.revealed += 1
+        self._turns[self.revealed] = self._unrevealed.pop(self.revealed)
+        return self._turns[self.revealed]
 
     def send(self, link: PeerLink, status: PeerStatus, has: int) -> None:
-        """The other is known to have all up to the tick `has`."""
-        writer, outflow = Writer(), link.outflows[0]
+        """Send our status and the turns after the tick `has`, up to which the peer has them all."""
+        writer, stream = Writer(), link.outgoing[0]
         status.write(writer)
         heads = [
             write_run(writer, status.confirmed, _after(items, has, each.acked), items, whole=False)
-            for items, each in zip(self._streams(), link.outflows, strict=False)
+            for items, each in zip(self._streams(), link.outgoing, strict=False)
         ]
-        for tick in range(max(outflow.mailed, has) + 1, self.shown + 1):
+        for tick in range(max(stream.sent_reliably, has) + 1, self.revealed + 1):
             if len(turn := self._turns.get(tick, b"")) > LONG:
                 message = Writer()
                 write_run(message, 0, tick, {tick: turn}, whole=True)
                 link.send(PeerMessage.TURNS, message.finish())
-        outflow.mailed = self.shown
+        stream.sent_reliably = self.revealed
         link.connection.send_state(writer.finish(), (*heads, 0)[:2])
 
     def flush(self, link: PeerLink) -> None:
-        """Reliably, as the last thing that it will get."""
+        """Send all our turns reliably, as the last thing that this peer will get."""
         writer = Writer()
         for items in self._streams():
             write_run(writer, 0, _after(items), items, whole=True)
         link.send(PeerMessage.TURNS, writer.finish())
 
     def _streams(self) -> list[dict[int, bytes]]:
-        return [self._turns, self._pledges] if self._salt else [self._turns]
+        return [self._turns, self._commitments] if self._salt else [self._turns]
 
     def forget_through(self, stable: int) -> None:
         for items in self._streams():

@@ -14,14 +14,16 @@ from tickwire.p2p.turns import MAX_TURN_BYTES
 LONG = 200
 """Bytes of the longest item that rides in a packet."""
 _MOST_ITEMS, _MOST_BYTES = 16_384, 32 << 20
-"""Waiting in one stream."""
+"""The most that may wait in one incoming stream."""
 _ROOM = 550
-"""For one run, so that two fit in a packet."""
+"""The bytes that one run may take, so that two fit in a packet."""
 _SAME, _SKIPPED, _SIZED = range(3)
 _EIGHTHS = 8
 
 
 class PeerStatus(NamedTuple):
+    """A player's progress and clock, which begin each of its packets."""
+
     confirmed: int = 0
     checksum: int = 0
     time: float = 0.0
@@ -46,12 +48,16 @@ class PeerStatus(NamedTuple):
 
 
 class OutgoingStream:
+    """How much of our turns, or of our commitments, one other player has."""
+
     def __init__(self) -> None:
-        self.acked = self.mailed = 0
-        """Ticks."""
+        self.acked = self.sent_reliably = 0
+        """The last ticks that it has acknowledged, and whose long items have gone as messages."""
 
 
 class IncomingStream:
+    """The turns, or the commitments, that have come from one player and are not yet used."""
+
     def __init__(self) -> None:
         self.items: dict[int, bytes] = {}
         self._floor = self._bytes = 0
@@ -73,7 +79,8 @@ class IncomingStream:
 def write_run(
     writer: Writer, base: int, first: int, items: Mapping[int, bytes], *, whole: bool
 ) -> int:
-    """From `first` on, as many as fit in a packet unless `whole`. Returns the last tick."""
+    """Write the items from the tick `first` on, as many as fit in a packet unless `whole`. Returns
+    the last tick written."""
     body, tick, before = Writer(), first, None
     while tick in items and (whole or len(body.data) < _ROOM - LONG):
         item = items[tick]
@@ -107,8 +114,8 @@ def read_run(reader: Reader, base: int) -> list[tuple[int, bytes]]:
     return found
 
 
-def read_runs(reader: Reader, base: int, inflows: Sequence[IncomingStream]) -> None:
-    """One for each stream, until the data ends."""
-    for inflow in inflows:
+def read_runs(reader: Reader, base: int, incoming: Sequence[IncomingStream]) -> None:
+    """Read one run into each stream, until the data ends."""
+    for stream in incoming:
         for tick, item in read_run(reader, base) if reader.left() else ():
-            inflow.put(tick, item)
+            stream.put(tick, item)

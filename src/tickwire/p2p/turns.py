@@ -18,13 +18,15 @@ from tickwire.transport.handshake import KEY_BYTES
 MAX_PLAYERS = 8
 MAX_CALL_BYTES = 60_000
 MAX_CALLS = 64
-"""In one turn. Together they are no longer than one may be."""
+"""The most calls in one turn. Together they are also limited to `MAX_CALL_BYTES`."""
 MAX_TURN_BYTES = 1 << 16
 MAX_WAIT = 1 << 14
 TOKEN_BYTES = 16
 
 
 class CommandType(enum.IntEnum):
+    """The first byte of a command that is not an RPC call."""
+
     JOIN, REVEAL, LEAVE, SALT, RETURN, KEEP = range(16, 22)
 
 
@@ -33,7 +35,7 @@ def digest(*parts: bytes) -> bytes:
 
 
 class Join(NamedTuple):
-    """From a player, on behalf of a newcomer."""
+    """The command by which a player seats a newcomer."""
 
     key: bytes
     token: bytes
@@ -42,7 +44,7 @@ class Join(NamedTuple):
     wait: int
     """The ticks until their first turn."""
     admissions: int
-    """How many there had been when they made sure that they could reach every player."""
+    """The roster's count of admissions when the newcomer had reached every player."""
     returning: bool = False
     """Whether they want only the seat that is being kept for them, and no new one."""
 
@@ -56,15 +58,17 @@ class Join(NamedTuple):
 
 
 class SeedReveal(NamedTuple):
+    """The command by which a player reveals the secret behind their token."""
+
     secret: bytes
 
 
 class Leave(NamedTuple):
-    pass
+    """The command by which a player leaves the match."""
 
 
 class KeepSeat(NamedTuple):
-    """Keep the seat of a player who has dropped until at least this tick, or with 0, no longer."""
+    """The command to keep a dropped player's seat until at least this tick, or with 0, no more."""
 
     token: bytes
     until: int
@@ -80,6 +84,8 @@ Command = CallMessage | Join | SeedReveal | Leave | KeepSeat
 
 
 class Turn(NamedTuple):
+    """One player's controls and commands for one tick, with their encoded form as `data`."""
+
     data: bytes
     state: State
     commands: tuple[Command, ...]
@@ -148,7 +154,7 @@ def _read_command(reader: Reader, schema: Schema) -> Command | None:
 
 
 def write_record(turns: Sequence[Turn], checksum: int) -> bytes:
-    """Of one tick, for a spectator or a replay."""
+    """Encode one tick's turns and checksum, for a spectator or a replay."""
     writer = Writer()
     writer.fixed(checksum, 4)
     for turn in turns:
