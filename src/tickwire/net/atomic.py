@@ -48,12 +48,12 @@ class Draft:
             self._name_target_in(error)
 
     def _name_target_in(self, error: OSError) -> None:
-        """The name of the temporary file would mean nothing to whoever reads the error."""
+        """Name the target, since the temporary file would mean nothing to the error's reader."""
         if error.errno and error.filename in (None, str(self.path)):
             error.filename = str(self._target)
 
     def write(self, data: bytes) -> None:
-        """Some file systems report a full disk only at the sync, so this does not put it off."""
+        """Write and sync, since some file systems report a full disk only at the sync."""
         self.path.write_bytes(data)
         self._sync()
 
@@ -77,9 +77,10 @@ class Draft:
                 os.close(folder)
 
     def commit_if_vacant(self) -> bool:
-        """Returns whether it did. Of several processes that try at once, exactly one does.
+        """Commit unless the target has contents, and return whether it did.
 
-        This takes a lock, since a hard link could not replace an empty file, and FAT has none.
+        Of several processes that try at once, exactly one does. This takes a lock, since a hard
+        link could not replace an empty file, and FAT has none.
         """
         from filelock import FileLock  # slow to import, and seldom needed
 
@@ -95,7 +96,7 @@ class Draft:
 
 
 def _rename(source: Path, target: Path) -> None:
-    """Windows refuses for as long as another program, such as a virus scanner, has either open."""
+    """Retries, since Windows refuses while a program such as a virus scanner has either open."""
     for pause in _WINDOWS_PAUSES:
         try:
             source.replace(target)
@@ -124,7 +125,7 @@ def create_file(path: Path, data: bytes, mode: int | None = None) -> None:
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:
-    """Replace them in order, once all have been written. So a full disk changes none of them."""
+    """Write several files, replacing none until all are written, so a full disk changes none."""
     with contextlib.ExitStack() as stack:
         drafts = []
         for path, data in files.items():

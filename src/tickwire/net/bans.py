@@ -35,17 +35,19 @@ COMMIT;
 
 @dataclass(frozen=True)
 class Ban:
+    """One entry of a ban list: a player's key, an address or both, and when the ban ends."""
+
     id: int
     key: bytes | None
     address: str | None
     """An IPv4 address, or an IPv6 /64."""
     reason: str
     until: float
-    """As `time.time`, or infinity."""
+    """When it ends, as `time.time` gives it, or infinity."""
 
 
 class Bans:
-    """In an SQLite file, which is made if it is missing; or with no path, in memory.
+    """A ban list in an SQLite file, which is made if it is missing; or with no path, in memory.
 
     A file that cannot be used raises `ValueError`, or `OSError`.
     """
@@ -59,7 +61,7 @@ class Bans:
         self._run("SELECT 1")
 
     def __iter__(self) -> Iterator[Ban]:
-        """Those in force, oldest first."""
+        """The bans that are in force, oldest first."""
         rows = self._run("SELECT * FROM bans WHERE until > ? ORDER BY id", self._clock())
         return iter([Ban(*row) for row in rows])
 
@@ -89,7 +91,7 @@ class Bans:
         return Ban(id, *row)
 
     def lift(self, ban: Ban | int) -> None:
-        """Takes a ban or its id."""
+        """End a ban, given as itself or as its id."""
         id = ban.id if isinstance(ban, Ban) else ban
         if not self._run("DELETE FROM bans WHERE id = ? RETURNING id", id):
             raise ValueError(f"there is no ban {id}")
@@ -107,7 +109,7 @@ class Bans:
         return self._run("SELECT until, reason FROM bans WHERE key = ? OR address = ?", key, origin)
 
     def _run(self, query: str, *values: object) -> list[Any]:
-        """A file is opened each time, since it may have been replaced."""
+        """Run a query. A file is opened each time, since it may have been replaced."""
         try:
             if self._memory:
                 return self._memory.execute(query, values).fetchall()
@@ -124,10 +126,10 @@ class Bans:
 def _connect(path: str | Path) -> sqlite3.Connection:
     options: Any = {"timeout": _LOCK_WAIT, "isolation_level": None, "check_same_thread": False}
     database: sqlite3.Connection = sqlite3.connect(path, **options)
-    with contextlib.ExitStack() as unless_sound:
-        unless_sound.callback(database.close)
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(database.close)
         _prepare(database, path)
-        unless_sound.pop_all()
+        on_failure.pop_all()
     return database
 
 

@@ -1,4 +1,4 @@
-"""A host's side of discovery. It answers searches from local networks, and starts nothing."""
+"""A host's side of discovery. It answers searches from local networks, and never sends first."""
 
 import ipaddress
 import secrets
@@ -19,7 +19,10 @@ _MOST_AT_ONCE = 64
 
 
 class Beacon:
-    """`endpoint` is None if the port cannot be had. The game can be joined all the same."""
+    """Answers searches on the local network with an advert for one game.
+
+    `endpoint` is None if the port cannot be bound. The game can be joined all the same.
+    """
 
     def __init__(
         self,

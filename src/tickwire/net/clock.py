@@ -21,13 +21,16 @@ def offset() -> float:
 
 
 def share_the_interpreter() -> None:
-    """A thread gives up the interpreter's lock at each socket call. While another runs Python,
-    getting it back takes one switch interval, and the usual 5 ms would add up to many ticks.
+    """Shorten the interpreter's switch interval, for a server that runs on a thread.
+
+    A thread gives up the GIL at each socket call. While another runs Python, getting it back takes
+    one switch interval, and the usual 5 ms would add up to many ticks.
     """
     sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL))
 
 
 def linger(finish: Callable[[], bool]) -> None:
+    """Call `finish` until it returns True, for up to `LINGER` seconds."""
     deadline = now() + LINGER
     while not finish() and now() < deadline:
         with game_lock.released():

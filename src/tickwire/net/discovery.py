@@ -29,7 +29,7 @@ _POLL = 0.001
 
 @dataclass(frozen=True)
 class Nearby:
-    """A host on a local network. All but the ping is its own word."""
+    """A host on a local network. All but the ping is as the host reports it."""
 
     name: str
     game: str
@@ -44,7 +44,9 @@ class Nearby:
 
 
 @dataclass
-class _Sighting:
+class _FoundHost:
+    """The latest advert from one host, and when it came."""
+
     advert: Advert
     host: str
     ping: float
@@ -65,7 +67,7 @@ class _Sighting:
 
 
 class Discovery:
-    """For a menu that is drawn while it searches. With no `game`, it finds every game's hosts."""
+    """Searches for hosts without blocking, for a menu. With no `game`, it finds every game's."""
 
     def __init__(self, game: type[Game] | None = None) -> None:
         self._wanted = game and (PROTOCOL_VERSION, schema_of(game).fingerprint)
@@ -73,28 +75,26 @@ class Discovery:
         self._socket = udp.open_socket(socket.AF_INET)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
         self._asked: dict[bytes, float] = {}
-        self._sightings: dict[bytes, _Sighting] = {}
+        self._hosts: dict[bytes, _FoundHost] = {}
         self._ask_at = -math.inf
 
     def update(self) -> list[Nearby]:
-        """Never blocks. Gives those heard from in the last three seconds, in order of name."""
+        """The hosts heard from in the last three seconds, in order of name. Never blocks."""
         if self._socket.fileno() < 0:
             raise UsageError("this discovery has been closed")
         now = clock.now()
         for datagram, (host, _) in udp.receive(self._socket, 4 * _MOST_HOSTS):
             with contextlib.suppress(Malformed):
-                self._hear(*Advert.decode(datagram), host, now)
+                self._handle_advert(*Advert.decode(datagram), host, now)
         if now >= self._ask_at:
             self._forget(now - _FORGET_AFTER)
             self._ask(now)
-        found = [sighting.described() for sighting in self._sightings.values()]
+        found = [each.described() for each in self._hosts.values()]
         return sorted(found, key=lambda each: (each.name.casefold(), each.invite))
 
     def _forget(self, before: float) -> None:
         self._asked = {nonce: at for nonce, at in self._asked.items() if at > before}
-        self._sightings = {
-            run: each for run, each in self._sightings.items() if each.heard_at > before
-        }
+        self._hosts = {run: each for run, each in self._hosts.items() if each.heard_at > before}
 
     def _ask(self, now: float) -> None:
         nonce = secrets.token_bytes(NONCE_BYTES)
@@ -102,16 +102,16 @@ class Discovery:
         searches = [(search(nonce), (each, DISCOVERY_PORT)) for each in self._broadcasts]
         udp.send(self._socket, self._socket, searches)
 
-    def _hear(self, nonce: bytes, advert: Advert, host: str, now: float) -> None:
+    def _handle_advert(self, nonce: bytes, advert: Advert, host: str, now: float) -> None:
         is_wanted = self._wanted in (None, (advert.protocol, advert.fingerprint))
         if not (is_wanted and advert.port and nonce in self._asked):
             return
-        ping, known = now - self._asked[nonce], self._sightings.get(advert.run)
-        # Loopback's address gives way, since it is of no use to anyone that it is passed on to.
+        ping, known = now - self._asked[nonce], self._hosts.get(advert.run)
+        # Prefer any other address to the loopback, which is of no use to anyone it is passed to.
         if known and (is_this_machine(host) or not is_this_machine(known.host)):
             known.advert, known.ping, known.heard_at = advert, min(known.ping, ping), now
-        elif known or len(self._sightings) < _MOST_HOSTS:
-            self._sightings[advert.run] = _Sighting(advert, host, ping, now)
+        elif known or len(self._hosts) < _MOST_HOSTS:
+            self._hosts[advert.run] = _FoundHost(advert, host, ping, now)
 
     def close(self) -> None:
         self._socket.close()
@@ -134,7 +134,7 @@ def discover(game: type[Game] | None = None, seconds: float = 1.0) -> list[Nearb
 
 
 def _broadcasts() -> set[str]:
-    """255.255.255.255 leaves by only one network, but finds one that comes up later."""
+    """Each network's broadcast address, and 255.255.255.255 for one that comes up later."""
     networks = [each.network for each in interfaces()]
     directed = {str(each.broadcast_address) for each in networks if each.num_addresses > 2}
     return {"255.255.255.255", *directed}

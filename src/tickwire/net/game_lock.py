@@ -65,13 +65,15 @@ class _OwnedLock:
 
 
 class _Reservation(NamedTuple):
+    """A client's claim to the lock for its next frame."""
+
     thread: int
     made_at: float
     last_frame_at: float
 
 
 class GameLock(contextlib.ContextDecorator):
-    """Re-entrant and fair. Use it in a `with` statement, or as a decorator.
+    """A fair, re-entrant lock around game code. Use it in a `with` statement, or as a decorator.
 
     A thread holds the turnstile while it waits for the lock. One that has just released the lock
     must pass the turnstile to get it again, so a tight loop cannot starve the thread that waits.

@@ -13,7 +13,7 @@ _FORMAT = "tickwire-key 1"
 
 
 class Identity:
-    """A server with the same identity keeps its invite. A player with one keeps their seat."""
+    """A key pair. A server with the same identity keeps its invite, and a player their seat."""
 
     def __init__(self, secret: bytes | None = None) -> None:
         if secret is not None and len(secret) != KEY_BYTES:

@@ -7,11 +7,11 @@ import psutil
 
 _LOOPBACK = "127.0.0.1"
 _ANYWHERE, _ANYWHERE_IPV6 = "192.0.2.1", "2001:db8::1"
-"""Reserved for documentation, so on no special route."""
+"""Addresses that are reserved for documentation, so that they take the default route."""
 
 
 def interfaces() -> list[IPv4Interface]:
-    """The likeliest to work first: running, or at least switched on, and given their address."""
+    """The IPv4 interfaces, likeliest to work first: those that are up, and not link-local."""
     stats = psutil.net_if_stats()
     idle = {name: (not each.isup) + ("up" not in each.flags) for name, each in stats.items()}
     found = [
@@ -30,14 +30,14 @@ def local_addresses() -> list[tuple[socket.AddressFamily, str]]:
 
 
 def reachable_addresses(*, ipv6: bool) -> list[str]:
-    """Those at which another machine might reach this one, the likeliest first."""
+    """The addresses at which another machine might reach this one, the likeliest first."""
     routed = [address_toward(each) for each in (_ANYWHERE, _ANYWHERE_IPV6)[: 1 + ipv6]]
     others = [str(each.ip) for each in interfaces() if not each.is_loopback]
     return list(dict.fromkeys(filter(None, routed + others)))
 
 
 def address_toward(host: str) -> str | None:
-    """The one that a packet to this IP address would come from, or None if there is no route."""
+    """The source address of a packet to this IP address, or None if there is no route."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         with socket.socket(family, socket.SOCK_DGRAM) as sock:
@@ -48,7 +48,7 @@ def address_toward(host: str) -> str | None:
 
 
 def own_address(public: bool) -> str:
-    """The one to give out. If `public`, that on its network, even on one with no router."""
+    """The address to put in an invite: the loopback, or if `public` that on the network."""
     if not public:
         return _LOOPBACK
     return address_toward(_ANYWHERE) or next(

@@ -14,13 +14,16 @@ T = TypeVar("T")
 
 
 class JobQueue:
-    """Every future that `submit` returns is completed, however the server's loop ends."""
+    """Runs functions from other threads between a server's ticks.
+
+    Every future that `submit` returns is completed, however the server's loop ends.
+    """
 
     def __init__(self, lock: AbstractContextManager[None]) -> None:
         """Each job runs under `lock`."""
         self._lock = lock
         self.thread: threading.Thread | None = None
-        """The one that runs the server's loop."""
+        """The thread that runs the server's loop."""
         self.updating = False
         """Whether that thread is inside the server's `update`."""
         self._queue: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
@@ -78,7 +81,7 @@ class JobQueue:
 
 
 class _JobFuture(Future[T]):
-    """Waiting for it never keeps the server from running its job."""
+    """A job's future. Waiting for it never keeps the server from running the job."""
 
     def __init__(self, jobs: JobQueue) -> None:
         super().__init__()

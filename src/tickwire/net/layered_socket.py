@@ -12,19 +12,19 @@ _MOST_A_READ = 256 << 10
 
 
 class Layer(Protocol):
-    """Does no I/O, and raises nothing."""
+    """A protocol over a stream, such as TLS or WebSocket. It does no I/O, and raises nothing."""
 
     is_open: bool
     ending: Disconnected | None
-    """Once this is set it takes no more, though it may still have something to say."""
+    """Once this is set it reads no more, though it may still have bytes to send."""
 
     def unwrap(self, data: bytes) -> bytes: ...
     def wrap(self, data: bytes) -> bytes:
-        """With whatever the layer has to send for itself."""
+        """Encode `data`, and add whatever the layer has to send for itself."""
 
 
 class LayeredSocket:
-    """A `Stream`."""
+    """A `Stream` on a non-blocking TCP socket, whose bytes pass through some `Layer`s."""
 
     def __init__(self, sock: socket.socket, layers: list[Layer]) -> None:
         """The layer that is nearest to the socket comes first."""
@@ -89,7 +89,7 @@ class LayeredSocket:
             del self.unsent[: self.socket.send(self.unsent)]
         except BlockingIOError:
             pass
-        except OSError:  # reading will report it, after any last words that have arrived
+        except OSError:  # The next read reports it, after any data that has already arrived.
             self.unsent.clear()
             return False
         return True

@@ -1,7 +1,7 @@
 """The UDP sockets of a listener, which answer from the address that was called.
 
 A socket on the wildcard address sends from whichever address the route suggests. On a machine with
-several, a caller's router or firewall then takes the answer for a stranger's, and drops it.
+several, a caller's router or firewall then takes the answer for unsolicited traffic, and drops it.
 
 Linux says with each datagram where it was sent to, and takes the same for the answer. Python cannot
 ask that of Windows, and macOS has its own rules for it, so those get one socket for each address.
@@ -33,7 +33,7 @@ class CallerAddress(tuple[Any, ...]):
     """A remote address, equal to the plain tuple, which also knows which of ours it called."""
 
     local: bytes
-    """That IP address, packed."""
+    """The local IP address that it sent to, packed."""
 
 
 class ListenSocket:
@@ -64,7 +64,7 @@ class ListenSocket:
 
 
 class PacketInfoSocket(ListenSocket):
-    """For Linux. See IP_PKTINFO in ip(7), and IPV6_RECVPKTINFO in ipv6(7)."""
+    """Learns and sets each datagram's local address, on Linux. See IP_PKTINFO in ip(7)."""
 
     address_types = (tuple, CallerAddress)
 
@@ -114,7 +114,7 @@ class PacketInfoSocket(ListenSocket):
 
 @functools.lru_cache
 def _packet_info(local: bytes) -> list[tuple[int, int, bytes]]:
-    """It names no interface, so the route still chooses that."""
+    """The ancillary data that sets a source address, and leaves the interface to the route."""
     if len(local) == 4:
         return [(socket.IPPROTO_IP, _IP_PKTINFO, bytes(4) + local + bytes(4))]
     return [(socket.IPPROTO_IPV6, _IPV6_PKTINFO, local + bytes(4))]
@@ -168,7 +168,8 @@ class PerAddressSocket(ListenSocket):
         for each in datagrams:
             try:
                 self._bound[each[1].local].sendto(*each)
-            except (AttributeError, KeyError, OSError):  # It called none, or one that has gone.
+            # It called the wildcard, or a lost address.
+            except (AttributeError, KeyError, OSError):
                 unsent.append(each)
         super().send(unsent)
 

@@ -26,15 +26,18 @@ from tickwire.transport.traversal.relay_messages import SECRET_BYTES
 from tickwire.transport.traversal.tunnels import Tunnels
 
 _MOST_AT_ONCE = 2048
-_SOUND_EVERY = _LONGEST_FRAME = 0.5
-_LOCAL_PATIENCE = 1.0
-"""With one of our addresses at which nothing arrives. This machine may have left that network."""
+_PING_INTERVAL = _LONGEST_FRAME = 0.5
+_LOCAL_TIMEOUT = 1.0
+"""How long one of our addresses is sent from with nothing arriving at it. It may have gone."""
 _HOST_PATIENCE = 5.0
-"""With a host whose code is known, but who is not at the relay."""
+"""How long to wait for a host whose code is known, but who is not at the relay."""
 
 
 class PeerSocket(DirectSocket):
-    """One who joins a match on another machine has to be open to other machines."""
+    """A UDP socket that both dials and accepts, for a peer or a client that may become a host.
+
+    If its contact is on another machine, it listens on all addresses even if it is not `public`.
+    """
 
     def __init__(self, contact: Address | None, port: int, public: bool) -> None:
         self.contact = contact.host_and_port if contact else ""
@@ -46,8 +49,8 @@ class PeerSocket(DirectSocket):
         self._called_at: dict[bytes, float] = {}
         """When a datagram last came to each of this machine's addresses."""
         self.port: int = self.sockets[0].getsockname()[1]
-        self._sounded_at = -math.inf
-        self._sounder: socket.socket | None = None
+        self._pinged_at = -math.inf
+        self._pinger: socket.socket | None = None
 
     def now(self) -> float:
         return clock.now()
@@ -56,11 +59,11 @@ class PeerSocket(DirectSocket):
         return clock.offset()
 
     def send(self, datagrams: Datagrams) -> None:
-        since = clock.now() - _LOCAL_PATIENCE
+        since = clock.now() - _LOCAL_TIMEOUT
         self.endpoint.send([(data, self._route(to, since)) for data, to in datagrams])
 
     def _route(self, to: Any, since: float) -> Any:
-        """Unless it called an address of ours that is still called, the system picks the source."""
+        """Leave the source address to the system, if nothing arrives any more at the one called."""
         is_stale = type(to) is CallerAddress and self._called_at.get(to.local, -math.inf) < since
         return tuple(to) if is_stale else to
 
@@ -73,34 +76,37 @@ class PeerSocket(DirectSocket):
         return [address for _, address in self._lookup.found()] if self._lookup else []
 
     def has_left(self, address: Any) -> bool:
-        """A machine answers a datagram to a closed port, but only a connected socket is told."""
+        """Whether that port is closed. A ping finds out, as only a connected socket hears ICMP."""
         try:
-            if self._sounder:
-                self._sounder.recv(HELLO_BYTES)
+            if self._pinger:
+                self._pinger.recv(HELLO_BYTES)
         except (ConnectionRefusedError, ConnectionResetError):  # the latter on Windows
-            return clock.now() - self._sounded_at < 2 * _SOUND_EVERY
+            return clock.now() - self._pinged_at < 2 * _PING_INTERVAL
         except OSError:
             pass
-        if clock.now() - self._sounded_at > _SOUND_EVERY:
-            self._sounded_at = clock.now()
+        if clock.now() - self._pinged_at > _PING_INTERVAL:
+            self._pinged_at = clock.now()
             with contextlib.suppress(OSError):
-                if self._sounder:
-                    self._sounder.close()
+                if self._pinger:
+                    self._pinger.close()
                 family = socket.AF_INET6 if len(address) == 4 else socket.AF_INET
-                self._sounder = udp.open_socket(family)
-                self._sounder.connect(address)
-                self._sounder.send(ping(bytes(NONCE_BYTES)))
+                self._pinger = udp.open_socket(family)
+                self._pinger.connect(address)
+                self._pinger.send(ping(bytes(NONCE_BYTES)))
         return False
 
     def close(self, finish: Callable[[], bool]) -> None:
         clock.linger(finish)
         self.endpoint.close()
-        if self._sounder:
-            self._sounder.close()
+        if self._pinger:
+            self._pinger.close()
 
 
 class JoinCodeSocket(PeerSocket):
-    """Open only to the others who have the code. With no code, this gets one, and waits for it."""
+    """A `PeerSocket` that reaches only those who have the same join code, through a backend.
+
+    With no code, it claims a new one, and blocks until it has it.
+    """
 
     def __init__(
         self,
@@ -137,7 +143,7 @@ class JoinCodeSocket(PeerSocket):
         super().send(self._tunnels.poll_datagrams(now))
 
     def _is_own(self, entry: CodeEntry) -> bool:
-        """Then to come to the relay would be to put the host out."""
+        """Whether we joined with the host's own identity, and so would replace it at the relay."""
         return entry.host_key == self._key and not isinstance(self.rendezvous.wanted, CodeClaim)
 
     def receive(self) -> Datagrams:
@@ -146,7 +152,7 @@ class JoinCodeSocket(PeerSocket):
         return found
 
     def contact_addresses(self) -> list[Any]:
-        now, relay_link = clock.now(), self._tunnels.relay_link
+        now, link = clock.now(), self._tunnels.relay_link
         if (entry := self.rendezvous.entry) is None:
             if failure := self.rendezvous.failure:
                 raise failure
@@ -157,18 +163,18 @@ class JoinCodeSocket(PeerSocket):
         remote = self.locate(entry.host_key, ("0.0.0.0", 0))
         if self.path_to(remote):
             return [remote]
-        is_late = relay_link.failure is not None and relay_link.failure.cause is Cause.TIMEOUT
-        if is_late and not relay_link.has_answered:
+        is_late = link.failure is not None and link.failure.cause is Cause.TIMEOUT
+        if is_late and not link.has_answered:
             port = entry.referral.addresses[0][1]
             raise Disconnected(
                 Cause.BACKEND,
                 f"the backend knows the code, but its relay does not answer on UDP port {port}. "
                 "This network or the backend's firewall may block UDP",
             )
-        if relay_link.failure and not is_late:
-            raise relay_link.failure
+        if link.failure and not is_late:
+            raise link.failure
         # Time in which the game did not call us is not the host's fault.
-        self._waited += min(now - self._looked_at, _LONGEST_FRAME) * relay_link.has_answered
+        self._waited += min(now - self._looked_at, _LONGEST_FRAME) * link.has_answered
         self._looked_at = now
         if self._waited > _HOST_PATIENCE:
             raise Disconnected(

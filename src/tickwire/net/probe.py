@@ -17,7 +17,7 @@ _POLL = 0.001
 
 
 class HandshakeProbe:
-    """It ends with a `key` or an `error`."""
+    """One attempt at the handshake, which ends with the server's `key` or an `error`."""
 
     def __init__(self, port: ClientTransport) -> None:
         self.port = port
@@ -46,15 +46,15 @@ class HandshakeProbe:
             self.error = error
 
 
-def knock(ports: Sequence[ClientTransport]) -> list[HandshakeProbe]:
-    """At all of them at once. Blocks until each has ended, and closes the ports."""
-    knocks = [HandshakeProbe(port) for port in ports]
+def probe_all(ports: Sequence[ClientTransport]) -> list[HandshakeProbe]:
+    """Probe all the transports at once. Blocks until each has ended, and closes them."""
+    probes = [HandshakeProbe(port) for port in ports]
     try:
-        while waiting := [each for each in knocks if not (each.key or each.error)]:
+        while waiting := [each for each in probes if not (each.key or each.error)]:
             for each in waiting:
                 each.update()
             time.sleep(_POLL)
     finally:
         for port in ports:
             port.close(lambda: True)
-    return knocks
+    return probes

@@ -27,20 +27,23 @@ _MOST_BYTES = 4096
 
 
 class CodeClaim(NamedTuple):
-    """To a code. Whoever has the secret gets the same code, unless a later term has it."""
+    """A host's claim to a join code. The same secret gets the same code, unless a host of a later
+    term (one more for each migration) has it."""
 
     secret: bytes
     term: int = 0
 
 
 class CodeEntry(NamedTuple):
+    """What a backend says of a join code: who hosts it, and how to reach the relay."""
+
     code: str
     host_key: bytes
     referral: RelayInfo
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """One could lead from https to http."""
+    """Refuses HTTP redirects, since one could lead from https to http."""
 
     def redirect_request(self, *_: Any) -> None:
         return None
@@ -55,7 +58,7 @@ class Rendezvous:
         self.url, self.wanted = backend_url(url), wanted
         self.entry: CodeEntry | None = None
         self.failure: Disconnected | None = None
-        """Of the last call."""
+        """Why the last call to the backend failed, if it did."""
         self._key, self._tls, self._host = key, tls, urlsplit(self.url).hostname or ""
         self._closed, self._woken = False, threading.Event()
 
@@ -68,7 +71,7 @@ class Rendezvous:
         ).start()
 
     def inherit(self, claim: CodeClaim) -> None:
-        """From now on the code is to lead here."""
+        """Take the code over, as a new host, so that from now on it leads here."""
         self.wanted = claim
         self._woken.set()
 
@@ -89,7 +92,8 @@ class Rendezvous:
             is_host, is_late = isinstance(self.wanted, CodeClaim), waited >= RENEW_EVERY
             if is_host:
                 is_due = is_due or is_late or self.failure is not None or not has_relay()
-            elif not has_relay():  # the host may have gone to another. A miss counts as a guess
+            # The host may have migrated. A failed lookup counts against the limit on guesses.
+            elif not has_relay():
                 missed = self.failure is not None and self.failure.cause is Cause.CODE
                 is_due = waited >= 4 * RENEW_EVERY if missed else True
 
@@ -138,9 +142,9 @@ class Rendezvous:
                     return json.loads(response.read(_MOST_BYTES))
             except urllib.error.HTTPError as refusal:
                 with refusal:
-                    trouble = json.loads(refusal.read(_MOST_BYTES))
+                    problem = json.loads(refusal.read(_MOST_BYTES))
                 causes = {"not_found": Cause.CODE, "too_many": Cause.CODE, "gone": Cause.REPLACED}
-                cause, words = causes.get(trouble["error"], Cause.BACKEND), str(trouble["message"])
+                cause, words = causes.get(problem["error"], Cause.BACKEND), str(problem["message"])
         except OSError as error:
             why = getattr(error, "reason", error)
             cause, words = Cause.BACKEND, f"cannot reach the backend at {self.url}: {why}"

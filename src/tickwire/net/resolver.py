@@ -11,7 +11,7 @@ from tickwire.transport.closing import Cause, Disconnected
 
 
 class HostLookup:
-    """The system's resolver blocks, so a name gets a thread of its own for that long."""
+    """Resolves a host's name, on a thread of its own since the system's resolver blocks."""
 
     def __init__(self, address: Address) -> None:
         self._host = address.host

@@ -23,6 +23,8 @@ class HttpRequest:
 
 @dataclass(frozen=True)
 class HttpResponse:
+    """An HTTP response, with its whole body."""
+
     status: HTTPStatus
     body: bytes = b""
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -38,6 +40,8 @@ def _typed(kind: str) -> dict[str, str]:
 
 
 class _StaticFile:
+    """One file's ready responses: plain, compressed, and "not modified"."""
+
     def __init__(self, kind: str, body: bytes) -> None:
         self.tag = f'W/"{hashlib.sha256(body).hexdigest()[:32]}"'
         fresh = {"ETag": self.tag, "Cache-Control": "no-cache", "Vary": "Accept-Encoding"}
@@ -49,6 +53,8 @@ class _StaticFile:
 
 
 class StaticFiles:
+    """Answers HTTP requests from a fixed set of files, with ETags and gzip."""
+
     def __init__(self, files: Mapping[str, bytes]) -> None:
         types = mimetypes.MimeTypes()  # not the module's own table, which Windows may have spoiled
         self._files = {
@@ -56,13 +62,13 @@ class StaticFiles:
             for path, body in files.items()
         }
 
-    def answer(self, ask: HttpRequest) -> HttpResponse:
-        if ask.method not in ("GET", "HEAD"):
+    def answer(self, request: HttpRequest) -> HttpResponse:
+        if request.method not in ("GET", "HEAD"):
             return HttpResponse.saying(HTTPStatus.METHOD_NOT_ALLOWED, "Use GET", Allow="GET, HEAD")
-        path = unquote(ask.target.partition("?")[0])
+        path = unquote(request.target.partition("?")[0])
         if (file := self._files.get(path + "index.html" * path.endswith("/"))) is None:
             words = "Not found" if self._files else "This Tickwire server has no page"
             return HttpResponse.saying(HTTPStatus.NOT_FOUND, words)
-        if file.tag in ask.headers.get("if-none-match", ""):
+        if file.tag in request.headers.get("if-none-match", ""):
             return file.unchanged
-        return file.packed if "gzip" in ask.headers.get("accept-encoding", "") else file.plain
+        return file.packed if "gzip" in request.headers.get("accept-encoding", "") else file.plain

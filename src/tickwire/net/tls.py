@@ -12,6 +12,8 @@ _RECORD_BYTES = 1 << 14
 
 
 class Tls:
+    """One end of a TLS connection, as a `Layer`."""
+
     def __init__(self, context: ssl.SSLContext, server_name: str | None = None) -> None:
         """A client gives the name that the certificate must be for."""
         self.is_open = False
@@ -56,7 +58,7 @@ class Tls:
 
 
 class Certificate:
-    """Follows its files, so that a renewal needs no restart."""
+    """A server's TLS certificate, reloaded when its files change so renewal needs no restart."""
 
     def __init__(self, chain: str | os.PathLike[str], key: str | os.PathLike[str] | None) -> None:
         """Raises `OSError` or `ValueError`."""
@@ -76,7 +78,7 @@ class Certificate:
         return self._context
 
     def following(self) -> ssl.SSLContext:
-        """For a server that takes one context for good: it hands each client to the latest."""
+        """A context for a server that never asks again. It hands each client to the latest one."""
         first = self._load()
         first.sni_callback = lambda tls, *_: setattr(tls, "context", self.context())
         return first

@@ -22,7 +22,7 @@ from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.token_bucket import TokenBucket
 
 _FRAME_RATE, _FRAME_BURST, _SMALL_FRAME = 6000, 4096, 512
-"""Of small frames from a client. An empty frame costs as much to parse as a full one."""
+"""The limit on small frames from a client. An empty frame costs as much to parse as a full one."""
 _LONGEST_FROM_CLIENT, _LONGEST_FROM_SERVER = 1 << 16, 1 << 23
 _CHUNK_BYTES = 1 << 16
 _LONGEST_REASON = 300
@@ -32,6 +32,8 @@ _quiet.setLevel(logging.WARNING)
 
 
 class _WebSocket:
+    """What the two ends of a WebSocket share: framing, and the handling of errors."""
+
     def __init__(self, protocol: Protocol) -> None:
         self.is_open = False
         self.ending: Disconnected | None = None
@@ -71,6 +73,8 @@ class _WebSocket:
 
 
 class ClientWebSocket(_WebSocket):
+    """The end of a WebSocket that dials."""
+
     def __init__(self, address: Address) -> None:
         host = address.host.encode("idna").decode()
         uri = WebSocketURI(address.scheme == "wss", host, address.port, address.resource, "")
@@ -88,7 +92,10 @@ class ClientWebSocket(_WebSocket):
 
 
 class ServerWebSocket(_WebSocket):
-    """Becomes a WebSocket if `answer` gives None. Otherwise it sends that reply, and ends."""
+    """The end of a WebSocket that accepts, or an answer to a plain HTTP request.
+
+    It becomes a WebSocket if `answer` gives None. Otherwise it sends that response, and ends.
+    """
 
     def __init__(self, answer: Callable[[HttpRequest], HttpResponse | None]) -> None:
         self._server = ServerProtocol(max_size=_LONGEST_FROM_CLIENT, logger=_quiet)

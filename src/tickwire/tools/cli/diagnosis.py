@@ -10,7 +10,7 @@ import tickwire as tw
 from tickwire.net.address import Address, ip_version
 from tickwire.net.interfaces import address_toward
 from tickwire.net.peer_sockets import JoinCodeSocket
-from tickwire.net.probe import HandshakeProbe, knock
+from tickwire.net.probe import HandshakeProbe, probe_all
 from tickwire.net.resolver import HostLookup
 from tickwire.net.tcp import REFUSED, TcpTransport
 from tickwire.net.udp import UdpTransport
@@ -140,7 +140,7 @@ def _routed(found: Diagnosis, hosts: list[str]) -> list[str]:
 
 def _reach(found: Diagnosis, where: Address, host: str) -> bool:
     """Both transports are tried even if the address names one, since the other may work."""
-    knocks = knock(
+    knocks = probe_all(
         [TcpTransport(where)] if where.is_web else [UdpTransport(where), TcpTransport(where)]
     )
     for each in knocks:
