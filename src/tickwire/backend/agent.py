@@ -23,36 +23,43 @@ _BEAT_EVERY, _LOOK_EVERY, _RETRY_EVERY = 5.0, 0.2, 1.0
 
 
 class Online:
-    """Mix this into the class that the server runs, as in `class Ranked(Arena, Online)`."""
+    """A mixin that gives a game its `backend`, as in `class Ranked(Arena, Online)`."""
 
     queue: ClassVar[Queue | None] = None
-    """With one, the server takes only whom the matchmaker sends: a match at a time, or a room."""
+    """If set, the server takes only the matchmaker's players: one match at a time, or a room each.
+    """
     boards: ClassVar[Sequence[Board]] = ()
     _tw_backend: ServerBackend | None = None
 
     @property
     def backend(self) -> ServerBackend | None:
-        """None in a simulation, in a lone server's `on_start`, and on a server that has none."""
+        """The backend's client. None in a simulation, in a lone server's `on_start`, and on a
+        server that has no backend.
+
+        """
         return self._tw_backend
 
 
 class _BackendSetter:
     """Gives each game its `backend`. A copy in another process makes a client of its own."""
 
-    def __init__(self, backend: ServerBackend | None, recipe: tuple[Any, ...]) -> None:
-        self._backend, self._recipe = backend, recipe
+    def __init__(self, backend: ServerBackend | None, options: tuple[Any, ...]) -> None:
+        self._backend, self._options = backend, options
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _BackendSetter, (None, self._recipe)
+        return _BackendSetter, (None, self._options)
 
     def __call__(self, game: Online) -> None:
-        url, token, insecure, tls = self._recipe
+        url, token, insecure, tls = self._options
         self._backend = self._backend or ServerBackend(url, token, insecure=insecure, tls=tls)
         game._tw_backend = self._backend
 
 
 class Agent:
-    """Make it before the server runs, and close it after. It works on a thread of its own."""
+    """Keeps a server on a backend's list, and makes it accept that backend's tickets.
+
+    Make it before the server runs, and close it after. It works on a thread of its own.
+    """
 
     def __init__(
         self,
@@ -104,17 +111,17 @@ class Agent:
         if issubclass(game, Online):
             server.prepare_games(_BackendSetter(self.backend, (url, token, insecure, tls)))
         server.awaits_matches = queue is not None
-        # Of its own, since a heartbeat that has waited is out of date.
-        self._request_thread = RequestThread(url, insecure, tls, patience=0)
-        self._request_thread.token = self.backend.token
+        # Heartbeats have their own thread and no retries, since a delayed one is out of date.
+        self._requests = RequestThread(url, insecure, tls, patience=0)
+        self._requests.token = self.backend.token
         self._is_closing = False
-        self._beating = self._request_thread.submit(self._keep_listed, holds_up=False)
+        self._beating = self._requests.submit(self._keep_listed, holds_up=False)
 
     async def _keep_listed(self) -> None:
         last, due = None, 0.0
         with contextlib.suppress(UsageError):  # the server has been closed
             while not self._is_closing:
-                # Read before the census, or one who came in between would seem to have left.
+                # Read this first, or a player who arrived in between would seem to have left.
                 arrived = self._verifier.incomplete()
                 players, playing, rooms = await asyncio.wrap_future(self._server.occupancy())
                 for match in playing:
@@ -134,8 +141,8 @@ class Agent:
     async def _send(self, beat: Heartbeat) -> None:
         try:
             for each in () if self.listed else self._declared:
-                await self._request_thread.fetch(None, line_to_declare(each), each)
-            listed: Listed = await self._request_thread.fetch(Listed, "PUT /servers", beat)
+                await self._requests.fetch(None, line_to_declare(each), each)
+            listed: Listed = await self._requests.fetch(Listed, "PUT /servers", beat)
         except BackendError as error:
             if str(error) != str(self.error):
                 log.warning("not on the backend's list: %s", error)
@@ -146,7 +153,7 @@ class Agent:
         self._server.awaits_matches = bool(beat.queue and (beat.rooms or listed.matches))
         self._server.has_open_match = listed.matches > 0
         if not self.listed:
-            log.info("on the list at %s", self._request_thread.name)
+            log.info("on the list at %s", self._requests.name)
         self.listed, self.error = True, None
 
     def close(self) -> None:
@@ -158,8 +165,8 @@ class Agent:
         self._server.has_open_match = False
         if self.listed:
             self.listed = False
-            self._request_thread.ask(None, f"DELETE /servers/{self.id}")
-        self._request_thread.close(2)
+            self._requests.ask(None, f"DELETE /servers/{self.id}")
+        self._requests.close(2)
 
     def __enter__(self) -> Self:
         return self

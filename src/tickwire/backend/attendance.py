@@ -15,6 +15,8 @@ empty, so they do not count as having come."""
 
 @dataclass
 class _AwaitedMatch:
+    """A match whose players may not all have arrived."""
+
     made: float
     players: int
     arrivals: dict[str, float] = field(default_factory=dict)
@@ -22,7 +24,10 @@ class _AwaitedMatch:
 
 
 class AttendanceVerifier(TicketVerifier):
-    """Every ticket passes through a server's verifier, whichever room or worker it leads to."""
+    """A `TicketVerifier` that also records which players have come to each match.
+
+    Every ticket passes through a server's verifier, whichever room or worker it leads to.
+    """
 
     def __init__(
         self,

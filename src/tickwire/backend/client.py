@@ -25,12 +25,13 @@ from tickwire.backend.models.turns import Move, NewTurnMatch, TurnMatch
 from tickwire.backend.request_thread import BackendError, Call, RequestThread, parse_url
 
 _Etags = dict[str, str | None]
-"""Of one key, by account. A save goes by the one that there was when it was made, and passes its
-own on through it. A load starts another, once the game has had its result.
-"""
+"""The ETag of one key, by account. A save uses the dict that was current when it was called, and
+stores its new ETag there for the next. A load replaces the dict once the game has its result."""
 
 
 class Backend(Matchmaking):
+    """A player's client of a backend: accounts, saves, boards, matchmaking and turn-based play."""
+
     def __init__(
         self,
         url: str,
@@ -54,8 +55,8 @@ class Backend(Matchmaking):
     # Accounts
 
     def sign_in(self) -> Call[Person]:
-        """As the account that the session file has, or else as a new guest."""
-        return self._request_thread.submit(self._sign_in)
+        """Sign in as the account that the session file has, or else as a new guest."""
+        return self._submit(self._sign_in)
 
     async def _sign_in(self) -> Person:
         if token := self._keyring.named:
@@ -72,36 +73,35 @@ class Backend(Matchmaking):
         return None
 
     async def _resume(self, token: str) -> Person | None:
-        before, self._request_thread.token = self.token, token
+        before, self._requests.token = self.token, token
         try:
             return await self._open("POST /sessions/current/renew")
         except BackendError as error:
-            self._request_thread.token = before
+            self._requests.token = before
             if error.error != "unauthorized":
                 raise
             return None
 
     def register(self, name: str, password: str) -> Call[Person]:
-        """The guest, if there is one, is given the name, and keeps all that it has."""
+        """Make a named account. The guest, if there is one, gets the name and keeps all it has."""
         wanted = Registration.model_construct(name=name, password=password)
 
         async def work() -> Person:
             account = self.account or await self._resume_guest()
             is_guest = account is not None and account.name is None
-            return await self._open(
-                "POST /account/upgrade" if is_guest else "POST /accounts", wanted
-            )
+            line = "POST /account/upgrade" if is_guest else "POST /accounts"
+            return await self._open(line, wanted)
 
-        return self._request_thread.submit(work)
+        return self._submit(work)
 
     def log_in(self, name: str, password: str) -> Call[Person]:
         login = Login.model_construct(name=name, password=password)
-        return self._request_thread.submit(lambda: self._open("POST /sessions", login))
+        return self._submit(lambda: self._open("POST /sessions", login))
 
     async def _open(self, line: str, body: Login | Registration | None = None) -> Person:
-        session: LoginSession = await self._request_thread.fetch(LoginSession, line, body)
+        session: LoginSession = await self._fetch(LoginSession, line, body)
         self._keyring.keep(session.token, is_guest=session.account.name is None)
-        self._request_thread.token, self.account = session.token, session.account
+        self._requests.token, self.account = session.token, session.account
         return session.account
 
     def log_out(self) -> Call[None]:
@@ -111,10 +111,10 @@ class Backend(Matchmaking):
             if self.account and self.account.name:
                 self._keyring.forget(self.token)
                 with contextlib.suppress(BackendError):  # it is forgotten here, whatever happens
-                    await self._request_thread.fetch(None, "DELETE /sessions/current")
-            self._request_thread.token, self.account = "", None
+                    await self._fetch(None, "DELETE /sessions/current")
+            self._requests.token, self.account = "", None
 
-        return self._request_thread.submit(work)
+        return self._submit(work)
 
     def log_out_elsewhere(self) -> Call[None]:
         return self._ask(None, "DELETE /sessions/others")
@@ -129,11 +129,11 @@ class Backend(Matchmaking):
     def delete_account(self, password: str = "") -> Call[None]:
         async def work() -> None:
             confirmation = Confirmation.model_construct(password=password)
-            await self._request_thread.fetch(None, "POST /account/delete", confirmation)
+            await self._fetch(None, "POST /account/delete", confirmation)
             self._keyring.forget(self.token)
-            self._request_thread.token, self.account = "", None
+            self._requests.token, self.account = "", None
 
-        return self._request_thread.submit(work)
+        return self._submit(work)
 
     # Saved state
 
@@ -145,9 +145,7 @@ class Backend(Matchmaking):
             loaded[self._me()] = record.etag if record else None
             return record
 
-        return self._request_thread.submit(work).when_taken(
-            lambda _: self._etags.update({key: loaded})
-        )
+        return self._submit(work).when_taken(lambda _: self._etags.update({key: loaded}))
 
     def save(
         self, key: str, value: Any, *, public: bool | None = None, etag: str | None = None
@@ -160,7 +158,7 @@ class Backend(Matchmaking):
             known[self._me()] = record.etag
             return record
 
-        return self._request_thread.submit(work)
+        return self._submit(work)
 
     def delete(self, key: str, *, etag: str | None = None) -> Call[None]:
         known = self._etags.setdefault(key, {})
@@ -169,7 +167,7 @@ class Backend(Matchmaking):
             await self._delete("", key, etag or known.get(self._me()))
             known[self._me()] = None
 
-        return self._request_thread.submit(work)
+        return self._submit(work)
 
     def records(self) -> Call[list[RecordInfo]]:
         return self._ask(list[RecordInfo], "GET /storage")
@@ -179,19 +177,18 @@ class Backend(Matchmaking):
     def around_me(
         self, board: str, radius: int = 5, *, season: int | None = None
     ) -> Call[Standings]:
-        path, fetch = f"GET /boards/{segment(board)}/around", self._request_thread.fetch
-        return self._request_thread.submit(
-            lambda: fetch(Standings, f"{path}/{self._me()}", radius=radius, season=season)
-        )
+        path, query = f"GET /boards/{segment(board)}/around", {"radius": radius, "season": season}
+        return self._submit(lambda: self._fetch(Standings, f"{path}/{self._me()}", None, **query))
 
     def statistics(self, account: str | None = None) -> Call[Statistics]:
-        fetch = self._request_thread.fetch
-        return self._request_thread.submit(
-            lambda: fetch(Statistics, f"GET /accounts/{segment(account or self._me())}/statistics")
+        return self._submit(
+            lambda: self._fetch(
+                Statistics, f"GET /accounts/{segment(account or self._me())}/statistics"
+            )
         )
 
     def submit(self, board: str, value: int) -> Call[Score]:
-        """Only on a board that players may write."""
+        """Submit a score, to a board that players may write."""
         return self._ask(Score, f"POST /boards/{segment(board)}/scores", Submission(value=value))
 
     def _me(self) -> str:
@@ -226,8 +223,7 @@ class Backend(Matchmaking):
         return self._ask(None, f"POST /turn-matches/{segment(id)}/resign")
 
     def notices(self, wait: float = 30) -> Call[list[Notice]]:
-        """Those that this client has not had. With none, it waits so long, and holds nothing up."""
-
+        """The new notices. With none, it waits up to `wait` seconds, and delays no other call."""
         last: dict[str, int] = {}
 
         async def work() -> list[Notice]:
@@ -235,5 +231,5 @@ class Backend(Matchmaking):
             last.update({me: found[-1].number} if found else {})
             return found
 
-        call = self._request_thread.submit(work, holds_up=False)
+        call = self._submit(work, holds_up=False)
         return call.when_taken(lambda _: self._last_notices.update(last))

@@ -12,21 +12,24 @@ from tickwire.backend.request_thread import BackendError, Call, RequestThread
 
 
 def segment(text: str) -> str:
-    """As one part of a path, whatever is in it."""
+    """Quote text as one segment of a URL's path, whatever is in it."""
     if not isinstance(text, str):
         raise TypeError(f"a key, a name or an id is a str, not {text!r}")
     return quote(text, safe="").replace(".", "%2E")
 
 
 class CommonCalls:
+    """The base of `Backend` and `ServerBackend`, with the calls that both may make."""
+
     def __init__(self, request_thread: RequestThread) -> None:
-        self._request_thread = request_thread
-        self._ask = request_thread.ask
+        self._requests = request_thread
+        self._ask, self._submit = request_thread.ask, request_thread.submit
+        self._fetch = request_thread.fetch
         weakref.finalize(self, request_thread.retire).atexit = False
 
     @property
     def token(self) -> str:
-        return self._request_thread.token
+        return self._requests.token
 
     def find_account(self, name: str) -> Call[Person]:
         return self._ask(Person, "GET /accounts", name=name)
@@ -55,11 +58,11 @@ class CommonCalls:
 
     def load_for(self, account: str, key: str) -> Call[Record | None]:
         """None if there is no such record, or it is not yours to read."""
-        return self._request_thread.submit(lambda: self._load(f"/accounts/{segment(account)}", key))
+        return self._submit(lambda: self._load(f"/accounts/{segment(account)}", key))
 
     async def _load(self, whose: str, key: str) -> Record | None:
         try:
-            response = await self._request_thread.send(f"GET {whose}/storage/{segment(key)}")
+            response = await self._requests.send(f"GET {whose}/storage/{segment(key)}")
         except BackendError as error:
             if error.error == "not_found":
                 return None
@@ -70,17 +73,16 @@ class CommonCalls:
         self, whose: str, key: str, text: str, public: bool | None, etag: str | None
     ) -> RecordInfo:
         line = f"PUT {whose}/storage/{segment(key)}"
-        response = await self._request_thread.send(line, text, {"public": public}, _if_match(etag))
+        response = await self._requests.send(line, text, {"public": public}, _if_match(etag))
         return RecordInfo.model_validate_json(response.content)
 
     async def _delete(self, whose: str, key: str, etag: str | None) -> None:
-        await self._request_thread.send(
-            f"DELETE {whose}/storage/{segment(key)}", headers=_if_match(etag)
-        )
+        line = f"DELETE {whose}/storage/{segment(key)}"
+        await self._requests.send(line, headers=_if_match(etag))
 
     def close(self) -> None:
         """Waits up to ten seconds for the calls that have been made. Also run at exit."""
-        self._request_thread.close()
+        self._requests.close()
 
     def __enter__(self) -> Self:
         return self
@@ -90,7 +92,7 @@ class CommonCalls:
 
 
 def as_json(value: Any) -> str:
-    """At the call, so that a mistake is raised there and a later change is not sent."""
+    """Encode a value now, so that a mistake is raised at the call and no later change is sent."""
     return json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
 
 

@@ -16,6 +16,8 @@ _FORMAT, _VERSION = "tickwire-session", 1
 
 
 class Keyring:
+    """Stores a player's session tokens for one backend."""
+
     def __init__(self, path: str | os.PathLike[str] | None, urls: Sequence[str]) -> None:
         """`urls` are the backend's, the present one first.
 
@@ -53,7 +55,7 @@ class Keyring:
             write_file(self._path, text.encode(), PRIVATE)
 
     def _read(self) -> dict[str, Any]:
-        """Each time, since another of this user's programs may have written it."""
+        """Read the file afresh, since another of this user's programs may have written it."""
         if self._path and self._path.exists() and (data := self._path.read_bytes()):
             try:
                 stored = json.loads(data)

@@ -29,13 +29,15 @@ from tickwire.backend.request_thread import BackendError, Call, RequestThread
 from tickwire.net.address import Address
 from tickwire.net.ping import ping
 
-_RENEW_EVERY, _LAST_WORD = 10, 2
+_RENEW_EVERY, _LEAVE_TIMEOUT = 10, 2
 _PINGED_A_REGION = 3
 _MOST_REGIONS = 32
 _MOST_SERVERS = 5000
 
 
 class Matchmaking(CommonCalls):
+    """The calls of `Backend` that find a game."""
+
     def __init__(self, request_thread: RequestThread) -> None:
         super().__init__(request_thread)
         self._search = 0
@@ -48,28 +50,26 @@ class Matchmaking(CommonCalls):
         queue: str | None = None,
         has_room: bool | None = None,
     ) -> Call[list[GameServer]]:
-        """With their pings, the nearest first."""
+        """The listed servers, with their pings, the nearest first."""
 
         async def work() -> list[GameServer]:
             found = await self._listed(game=game, region=region, queue=queue, has_room=has_room)
             return sorted(await _pinged(found), key=lambda server: server.ping or math.inf)
 
-        return self._request_thread.submit(work, holds_up=False)
+        return self._submit(work, holds_up=False)
 
     async def _listed(self, **filters: Any) -> list[GameServer]:
         found: list[GameServer] = []
         while len(found) < _MOST_SERVERS:
             after = found[-1].id if found else None
-            page = await self._request_thread.fetch(
-                list[GameServer], "GET /servers", after=after, **filters
-            )
+            page = await self._fetch(list[GameServer], "GET /servers", after=after, **filters)
             found += page
             if len(page) < SERVERS_A_PAGE:
                 break
         return found
 
     def ticket(self, server: str) -> Call[ServerTicket]:
-        """To join the listed server of this id as your account."""
+        """A ticket with which your account can join the listed server of this id."""
         return self._ask(ServerTicket, f"POST /servers/{segment(server)}/tickets")
 
     def find_match(self, queue: str, *, region: str | None = None) -> Call[Match]:
@@ -79,34 +79,32 @@ class Matchmaking(CommonCalls):
         """
         search = Search(queue=queue, region=region)
         self._search += 1
-        mine, request_thread = self._search, self._request_thread
+        mine = self._search
 
         async def renew(wanted: Search, first: bool) -> QueueStatus:
-            async with request_thread.turn:
+            async with self._requests.turn:
                 if mine == self._search:
-                    place: QueueStatus = await request_thread.fetch(QueueStatus, "GET /matchmaking")
-                    if first or place.state == "waiting":
-                        place = await request_thread.fetch(QueueStatus, "PUT /matchmaking", wanted)
-                    if place.state != "idle":
-                        return place
+                    status: QueueStatus = await self._fetch(QueueStatus, "GET /matchmaking")
+                    if first or status.state == "waiting":
+                        status = await self._fetch(QueueStatus, "PUT /matchmaking", wanted)
+                    if status.state != "idle":
+                        return status
             raise BackendError(0, "cancelled", "the search was cancelled")
 
         async def work() -> Match:
             wanted = search if region else Search(queue=queue, pings=await self._pings(queue))
             try:
-                place = await renew(wanted, True)
-                while place.match is None:
-                    await self._notices(place.notices, _RENEW_EVERY)
-                    place = await renew(wanted, False)
-            except asyncio.CancelledError:  # the client is closing, and must leave no ghost
+                status = await renew(wanted, True)
+                while status.match is None:
+                    await self._notices(status.notices, _RENEW_EVERY)
+                    status = await renew(wanted, False)
+            except asyncio.CancelledError:  # The client is closing, so leave the queue.
                 with contextlib.suppress(BackendError, TimeoutError):
-                    await asyncio.wait_for(
-                        request_thread.fetch(None, "DELETE /matchmaking"), _LAST_WORD
-                    )
+                    await asyncio.wait_for(self._fetch(None, "DELETE /matchmaking"), _LEAVE_TIMEOUT)
                 raise
-            return place.match
+            return status.match
 
-        return request_thread.submit(work, holds_up=False)
+        return self._submit(work, holds_up=False)
 
     async def _pings(self, queue: str) -> dict[str, float]:
         counts: Counter[str] = Counter()
@@ -122,39 +120,35 @@ class Matchmaking(CommonCalls):
         return pings
 
     def wait_for_match(self) -> Call[Match]:
-        """For a member of a group, whose leader does the asking. It fails once you are in none."""
+        """Wait for the match that your group's leader asks for. Fails once you are in no group."""
         mine = self._search
 
         async def work() -> Match:
             while mine == self._search:
-                place: QueueStatus = await self._request_thread.fetch(
-                    QueueStatus, "GET /matchmaking"
-                )
-                if place.match:
-                    return place.match
-                await self._request_thread.fetch(PlayerGroup, "GET /group")
-                await self._notices(place.notices, _RENEW_EVERY)
+                status: QueueStatus = await self._fetch(QueueStatus, "GET /matchmaking")
+                if status.match:
+                    return status.match
+                await self._fetch(PlayerGroup, "GET /group")
+                await self._notices(status.notices, _RENEW_EVERY)
             raise BackendError(0, "cancelled", "the search was cancelled")
 
-        return self._request_thread.submit(work, holds_up=False)
+        return self._submit(work, holds_up=False)
 
     def cancel_search(self) -> Call[Match | None]:
-        """Gives the match, if it had been made already."""
+        """Stop searching. Gives the match, if it had been made already."""
         self._search += 1
 
         async def work() -> Match | None:
-            place: QueueStatus = await self._request_thread.fetch(
-                QueueStatus, "DELETE /matchmaking"
-            )
-            return place.match
+            status: QueueStatus = await self._fetch(QueueStatus, "DELETE /matchmaking")
+            return status.match
 
-        return self._request_thread.submit(work)
+        return self._submit(work)
 
     def leave_match(self) -> Call[None]:
         return self._ask(None, "DELETE /matchmaking/match")
 
     async def _notices(self, after: int, wait: float) -> list[Notice]:
-        found: list[Notice] = await self._request_thread.fetch(
+        found: list[Notice] = await self._fetch(
             list[Notice], "GET /notices", after=after, wait=wait
         )
         return found

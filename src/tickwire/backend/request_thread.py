@@ -30,7 +30,7 @@ _TRY_AGAIN = (408, 502, 503, 504)
 
 
 class BackendError(Exception):
-    """`error` is for code, as in "conflict". `status` is HTTP's, or 0 if no answer came."""
+    """A failed call. `error` is for code, as in "conflict". `status` is HTTP's, or 0 if none."""
 
     def __init__(self, status: int, error: str, message: str) -> None:
         super().__init__(printable(message))
@@ -38,12 +38,15 @@ class BackendError(Exception):
 
 
 class Call(Generic[T]):
-    """Look at `done` on each frame, or await it. One that fails with nobody looking is logged."""
+    """The pending result of a call to the backend. Check `done` on each frame, or await it.
+
+    A failure that nobody looks at is logged.
+    """
 
     def __init__(self, future: concurrent.futures.Future[T]) -> None:
         self._future = future
-        self._takers: list[Callable[[T], object]] = []
-        self._watch = watch = _FailureLogger()
+        self._on_taken: list[Callable[[T], object]] = []
+        self._failure_logger = watch = _FailureLogger()
         future.add_done_callback(watch.note)
 
     @property
@@ -51,25 +54,27 @@ class Call(Generic[T]):
         return self._future.done()
 
     def result(self, timeout: float | None = None) -> T:
-        """Or its error, raised. This waits for one that is not done."""
-        self._watch.is_seen = True
+        """The result, or else its error is raised. This waits if the call is not done."""
+        self._failure_logger.is_seen = True
         result = self._future.result(timeout)
-        while self._takers:
-            self._takers.pop()(result)
+        while self._on_taken:
+            self._on_taken.pop()(result)
         return result
 
     def when_taken(self, taker: Callable[[T], object]) -> Self:
-        """For what must not count as known until the caller has had it."""
-        self._takers.append(taker)
+        """Run `taker` when the caller first reads the result."""
+        self._on_taken.append(taker)
         return self
 
     def __await__(self) -> Generator[Any, None, T]:
-        self._watch.is_seen = True
+        self._failure_logger.is_seen = True
         yield from asyncio.shield(asyncio.wrap_future(self._future)).__await__()
         return self.result()
 
 
 class _FailureLogger:
+    """Logs a call's error when the call is collected, unless someone has looked at it."""
+
     is_seen, words = False, ""
 
     def note(self, future: concurrent.futures.Future[Any]) -> None:
@@ -90,7 +95,7 @@ def parse_url(text: str) -> httpx.URL:
 
 
 def http_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, Any]:
-    """What is for this machine does not go to the proxy that the environment names."""
+    """The options for httpx. Requests to this machine bypass any proxy in the environment."""
     return {
         "base_url": url,
         "verify": tls or True,
@@ -103,8 +108,10 @@ _adapter = functools.cache(TypeAdapter)
 
 
 class _Loop(asyncio.SelectorEventLoop):
+    """An event loop that resolves names on its own thread."""
+
     async def getaddrinfo(self, host: Any, port: Any, **options: Any) -> Any:
-        """On this thread. Python shuts its pools down before the last calls are sent at exit."""
+        """Python shuts its thread pools down before the last calls are sent at exit."""
         return socket.getaddrinfo(host, port, **options)
 
 
@@ -117,6 +124,8 @@ class BackendRoute(Protocol):
 
 
 class RequestThread:
+    """Makes a client's HTTP requests on a thread of its own, in order and with retries."""
+
     def __init__(
         self, url: str | BackendRoute, insecure: bool, tls: ssl.SSLContext | None, patience: float
     ) -> None:
@@ -129,7 +138,7 @@ class RequestThread:
             )
         self.token = ""
         self.turn = asyncio.Lock()
-        """Fair, so calls take effect in the order in which they were made."""
+        """This lock is fair, so calls take effect in the order in which they were made."""
         self._options, self._patience = http_options(self.url, tls), patience
         if not isinstance(url, str):
             self._options["transport"] = url.transport()
@@ -150,7 +159,7 @@ class RequestThread:
         self._loop.close()
 
     def _connect(self) -> httpx.AsyncClient:
-        """Made on this thread, since reading the certificates takes a frame."""
+        """The HTTP client. It is made on this thread, since reading certificates takes a frame."""
         try:
             self._http = self._http or httpx.AsyncClient(**self._options)
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
@@ -159,7 +168,7 @@ class RequestThread:
         return self._http
 
     def submit(self, work: Callable[[], Awaitable[T]], *, holds_up: bool = True) -> Call[T]:
-        """It begins after the earlier calls. Later ones wait for it only if it `holds_up`."""
+        """Run `work` after the earlier calls. Later ones wait for it only if it `holds_up`."""
         if self._closed:
             raise UsageError("this client of the backend has been closed")
 
@@ -228,10 +237,10 @@ class RequestThread:
 
     def _error(self, response: httpx.Response) -> BackendError:
         with contextlib.suppress(ValueError):
-            trouble = ErrorResponse.model_validate_json(response.content)
-            is_early = trouble.error == "unauthorized" and not self.token
-            words = "sign in first" if is_early else trouble.message
-            return BackendError(response.status_code, trouble.error, words)
+            problem = ErrorResponse.model_validate_json(response.content)
+            is_early = problem.error == "unauthorized" and not self.token
+            words = "sign in first" if is_early else problem.message
+            return BackendError(response.status_code, problem.error, words)
         return self._not_a_backend(response)
 
     def _not_a_backend(self, response: httpx.Response) -> BackendError:
@@ -241,13 +250,13 @@ class RequestThread:
         return BackendError(response.status_code, "unreachable", words)
 
     def close(self, seconds: float = _CLOSING) -> None:
-        """Waits for so long for the calls that have been made."""
+        """Stop the thread, after waiting up to `seconds` for the calls that have been made."""
         self._closed = True
         self.retire(seconds)
         self._thread.join()
 
     def retire(self, seconds: float | None = None) -> None:
-        """End once those calls are done, and return at once."""
+        """Have the thread stop once its calls are done. This returns at once."""
         with contextlib.suppress(RuntimeError):  # it has ended already
             self._loop.call_soon_threadsafe(self._begin_to_finish, seconds)
 

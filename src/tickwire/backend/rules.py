@@ -6,7 +6,9 @@ from typing import Any, ClassVar
 
 
 class Rules(abc.ABC):
-    """A state is anything that JSON can hold. Seats are numbered from 0.
+    """The base class of a turn-based game's rules.
+
+    A state is anything that JSON can hold. Seats are numbered from 0.
 
     Methods may change the state that they are given: it is a copy, and is kept only if returned.
     """

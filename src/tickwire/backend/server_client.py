@@ -29,6 +29,8 @@ def line_to_declare(what: Board | Queue) -> str:
 
 
 class ServerBackend(CommonCalls):
+    """A game server's client of a backend: results, scores, saves for players, and bans."""
+
     def __init__(
         self,
         url: str | BackendRoute,
@@ -45,7 +47,7 @@ class ServerBackend(CommonCalls):
                 "that is not a game server's token, which is tws_ and 43 more, in UTF-8"
             )
         super().__init__(RequestThread(url, insecure, tls, patience))
-        self._request_thread.token = token
+        self._requests.token = token
 
     def declare(self, what: Board | Queue) -> Call[None]:
         return self._ask(None, line_to_declare(what), what)
@@ -78,12 +80,10 @@ class ServerBackend(CommonCalls):
     ) -> Call[RecordInfo]:
         """The key begins with server/. A record that exists needs the `etag` that you loaded."""
         whose, text = f"/accounts/{segment(account)}", as_json(value)
-        return self._request_thread.submit(lambda: self._save(whose, key, text, public, etag))
+        return self._submit(lambda: self._save(whose, key, text, public, etag))
 
     def delete_for(self, account: str, key: str, *, etag: str) -> Call[None]:
-        return self._request_thread.submit(
-            lambda: self._delete(f"/accounts/{segment(account)}", key, etag)
-        )
+        return self._submit(lambda: self._delete(f"/accounts/{segment(account)}", key, etag))
 
     def ban(
         self,

@@ -10,19 +10,20 @@ from tuf.api.exceptions import DownloadHTTPError
 from tuf.ngclient import FetcherInterface
 
 _TRIES = 3
-"""In a row, with nothing gained."""
+"""How many tries in a row may fail with no progress."""
 
 
 class Fetcher(FetcherInterface):
+    """Lets TUF fetch its metadata through our HTTP client."""
+
     def __init__(self, http: httpx.Client) -> None:
         self._http = http
 
     def _fetch(self, url: str) -> Iterator[bytes]:
         with self._http.stream("GET", url, headers={"Cache-Control": "no-cache"}) as response:
             if not response.is_success:
-                raise DownloadHTTPError(
-                    f"HTTP {response.status_code} for {url}", response.status_code
-                )
+                status = response.status_code
+                raise DownloadHTTPError(f"HTTP {status} for {url}", status)
             yield from response.iter_bytes()
 
 

@@ -17,7 +17,7 @@ _LONGEST_PART = 255
 
 
 def check_paths(paths: Iterable[str]) -> None:
-    """Raises `ValueError`."""
+    """Raises `ValueError` if a path is unsafe on some system, or two would collide on one."""
     seen: dict[str, tuple[str, bool]] = {}
     for path in paths:
         parts = path.split("/")

@@ -28,9 +28,11 @@ _SEARCHED_FOR_KEYS = 1 << 20
 
 @dataclass
 class Published:
+    """What `publish` made."""
+
     version: int
     key: str
-    """For clients to pin."""
+    """The public key, for clients to pin."""
     files: int = 0
     new_bytes: int = 0
     skipped: list[str] = field(default_factory=list)
@@ -71,7 +73,7 @@ def publish(
 
 
 def _gather(folder: Path) -> tuple[dict[str, Path], list[str]]:
-    """Without dotfiles, compiled Python, and links that lead out of it."""
+    """The files to publish, and those skipped: dotfiles, bytecode and links that lead out."""
     files, skipped = {}, []
     for place, folders, names in os.walk(folder):
         for path in (Path(place, name) for name in sorted(folders + names)):
@@ -111,7 +113,7 @@ def _last_version(repository: Path, signer: CryptoSigner) -> int:
 
 
 def _store(name: str, path: Path, repository: Path, made: Published) -> TargetFile:
-    """What is hashed is the copy, since the file may be changing."""
+    """Copy a file into the repository. The copy is hashed, since the file may be changing."""
     with Draft(repository / "files" / path.name) as copy:
         shutil.copyfile(path, copy.path)
         with copy.path.open("rb") as file:

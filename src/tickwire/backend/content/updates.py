@@ -31,10 +31,12 @@ _VERSION_FOLDER = "tickwire-version-"
 
 
 class UpdateError(Exception):
-    """The version that was there is as it was."""
+    """An update has failed. The version that was installed is unchanged."""
 
 
 class Content:
+    """A local folder that is kept up to date with signed, published content."""
+
     def __init__(
         self,
         url: str,
@@ -52,7 +54,7 @@ class Content:
         self._folder = Path(folder).expanduser().absolute()
         self._state = self._folder / "tickwire-state"
         self.bytes_done = self.bytes_needed = 0
-        """Of the download that `update` is making."""
+        """The progress of the download that `update` is making."""
 
     @property
     def version(self) -> int:
@@ -75,7 +77,7 @@ class Content:
 
         def run() -> None:
             try:
-                future.set_result(self._update_in_words())
+                future.set_result(self._update_or_explain())
             except Exception as error:
                 future.set_exception(error)
 
@@ -94,7 +96,7 @@ class Content:
             raise UpdateError(f"{path} needs a newer Tickwire")
         return installed
 
-    def _update_in_words(self) -> Path:
+    def _update_or_explain(self) -> Path:
         try:
             self._state.mkdir(parents=True, exist_ok=True)
             options = http_options(self._url, self._tls)
@@ -129,7 +131,7 @@ class Content:
             http, targets, {digest: old / name for name, digest in installed["files"].items()}
         )
         if targets.version != installed["version"]:
-            shutil.rmtree(place, ignore_errors=True)  # of a run that was cut short
+            shutil.rmtree(place, ignore_errors=True)  # left by an interrupted update
         for name, target in targets.targets.items():
             if not is_whole(place / name, files[name]):
                 _install(sources[files[name]], place / name, target)
@@ -178,7 +180,7 @@ class Content:
 
 
 def _looks_whole(path: Path, target: TargetFile) -> bool:
-    """To hash everything at each start would take too long."""
+    """Checks only the size, since hashing everything at each start would take too long."""
     return path.is_file() and path.stat().st_size == target.length
 
 

@@ -32,13 +32,13 @@ class PasswordChange(RequestModel):
 
 class Confirmation(RequestModel):
     password: Password = ""
-    """A guest has none."""
+    """Empty for a guest, who has no password."""
 
 
 class BanRequest(RequestModel):
     reason: Annotated[str, StringConstraints(max_length=500, pattern=r"^[^\x00]*$")] = ""
     seconds: Annotated[float, Field(gt=0, le=1e10)] | None = None
-    """None for good."""
+    """None means for ever."""
     erase_scores: bool = False
 
 

@@ -21,7 +21,7 @@ class Board(RequestModel):
     name: Label
     keep: Literal["best", "sum", "latest"] = "best"
     lowest_first: bool = False
-    """For times, say."""
+    """Whether lower is better, as with times."""
     season_days: Annotated[int, Field(ge=1, le=3650)] | None = None
     """Without it, a season lasts until a game server ends it."""
     listed: bool = True
@@ -33,14 +33,14 @@ class Board(RequestModel):
 class Submission(RequestModel):
     value: Value
     account: Id | None = None
-    """For a game server to give."""
+    """Whose score it is, when a game server submits it."""
 
 
 class Score(ResponseModel):
     account: Person
     value: int
     rank: int
-    """From 1. Equal values have equal ranks."""
+    """Counted from 1. Equal values have equal ranks."""
     cursor: str = Field(repr=False)
     """Its place in the order as it was read. The next page begins there, whatever has changed."""
 

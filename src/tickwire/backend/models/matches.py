@@ -27,10 +27,12 @@ Hex32 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
 class Queue(RequestModel):
+    """The rules by which the matchmaker forms one kind of match."""
+
     name: Label
     teams: Seats = 2
     size: Seats = 1
-    """Players a team."""
+    """The players on each team."""
     least: Seats | None = None
     """A match may start with this few, once one of them has waited for `patience` seconds."""
     patience: Amount = 30
@@ -49,6 +51,8 @@ class Queue(RequestModel):
 
 
 class Heartbeat(RequestModel):
+    """What a game server sends to stay on the list."""
+
     secret: Hex32 = Field(repr=False)
     """New for each run. The server's answers to pings show that it knows this."""
     key: Hex32
@@ -64,9 +68,9 @@ class Heartbeat(RequestModel):
     password: bool = False
     tickets_only: bool = False
     queue: Label | None = None
-    """If it takes matches from the matchmaker."""
+    """The queue whose matches it takes, if any."""
     rooms: Annotated[int, Field(ge=0, le=10_000)] = 1
-    """How many at once."""
+    """How many matches it can run at once."""
     playing: Annotated[list[Id], Field(max_length=10_000)] = []
     """The matches that it has players of."""
     arrived: Annotated[dict[Id, list[Id]], Field(max_length=10_000)] = {}
@@ -74,17 +78,19 @@ class Heartbeat(RequestModel):
 
 
 def server_id(secret: bytes) -> str:
-    """Through a hash, so that nobody can take an id that they have seen on the list."""
+    """A hash of the server's secret, so that nobody can take an id that they see on the list."""
     return hashlib.sha256(secret).hexdigest()[:32]
 
 
 class Listed(ResponseModel):
+    """The answer to a `Heartbeat`."""
+
     id: str
     issuer: str
     """The key that tickets are signed with, in hex."""
     now: float
     matches: int = 0
-    """That have been given to this server, and are not over."""
+    """How many matches have been given to this server and are not over."""
 
 
 class GameServer(ResponseModel):
@@ -134,7 +140,7 @@ class GroupMember(Person):
 
 
 class Lobby(ResponseModel):
-    """What anyone may know of one that is listed."""
+    """What anyone may know of a listed lobby."""
 
     id: str
     code: str

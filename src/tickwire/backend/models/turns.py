@@ -17,7 +17,7 @@ class NewTurnMatch(RequestModel):
 
 class Move(RequestModel):
     turn: Count
-    """Of the view that it was chosen from."""
+    """The `turn` of the view from which the move was chosen."""
     move: JsonValue
 
 
@@ -37,7 +37,7 @@ class TurnMatch(ResponseModel):
     turn: int
     seats: list[TurnSeat]
     seat: int
-    """Yours."""
+    """The index of your own seat."""
     view: JsonValue
     """What the rules let you see. A list of matches leaves it out."""
 

@@ -10,7 +10,7 @@ from tickwire.backend.service.tokens import new_credential
 
 
 def look_up(db: Transaction, text: str) -> Row:
-    """By id, or else by name."""
+    """Find an account by its id, or else by its name."""
     by_id = db.get(accounts, id=text.strip().lower())
     account = by_id or db.get(accounts, folded=logins.folded(text))
     if account is None:

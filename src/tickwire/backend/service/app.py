@@ -66,12 +66,8 @@ def create_app(
     )
     app.state.service, app.state.waiters = service, notices.Waiters(service.database)
     parts = (accounts, privacy, bans, storage, boards, results, groups, queues, servers, turns)
-    for router in (
-        *(part.route.router for part in parts),
-        codes.route.router,
-        notices.router,
-        route.router,
-    ):
+    routers = [part.route.router for part in (*parts, codes)] + [notices.router, route.router]
+    for router in routers:
         app.include_router(router)
     app.state.tasks = []
     """More background work: each a function that runs until it is cancelled."""
@@ -81,21 +77,16 @@ def create_app(
     explain_problems(app)
     app.add_middleware(CheckedBodies, insecure)
     if origins:
-        shown = ["ETag", "Retry-After"]
-        app.add_middleware(
-            CORSMiddleware,
-            [each.strip().rstrip("/").lower() for each in origins],
-            ["*"],
-            ["*"],
-            expose_headers=shown,
-        )
+        allowed = [each.strip().rstrip("/").lower() for each in origins]
+        exposed = ["ETag", "Retry-After"]
+        app.add_middleware(CORSMiddleware, allowed, ["*"], ["*"], expose_headers=exposed)
     return app
 
 
 @contextlib.asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
-    await asyncio.to_thread(service.database.write, scheduled_tasks.excuse_downtime)
+    await asyncio.to_thread(service.database.write, scheduled_tasks.credit_downtime)
     stopping = asyncio.Event()
     async with asyncio.TaskGroup() as tasks:
         for seconds, work in (
@@ -130,7 +121,7 @@ async def _repeat(
 
 
 class HttpServer(uvicorn.Server):
-    """Give `run` the sockets to listen on."""
+    """Uvicorn's server, with our TLS and proxy settings. Give `run` the sockets to listen on."""
 
     def __init__(
         self, app: FastAPI, proxies: Sequence[str] = (), certificate: Certificate | None = None

@@ -13,6 +13,8 @@ from tickwire.transport.origins import LOOPBACK, origin_of
 
 @dataclass(frozen=True)
 class Limit:
+    """A rate limit: `subject` may do `what` at `most` so many times in `seconds`."""
+
     what: str
     subject: str
     most: int
@@ -20,7 +22,7 @@ class Limit:
 
     @property
     def key(self) -> str:
-        """Through a hash, since people type their passwords where their names should go."""
+        """The stored key. It is a hash, since people type passwords where their names should go."""
         return hashlib.sha256(f"{self.what}: {self.subject}".encode()).hexdigest()
 
 

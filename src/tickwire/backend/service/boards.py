@@ -30,8 +30,10 @@ PageEdge = Annotated[
 
 
 class Season:
+    """One season of a leaderboard, with the board's rules applied to its scores."""
+
     def __init__(self, db: Transaction, name: str, number: int | None = None) -> None:
-        """By default the present one."""
+        """With no `number`, this is the present season."""
         if (row := db.get(boards, name=name)) is None:
             raise missing(f"board {name}. A game server declares it")
         self.board = Board(**row.rules)
@@ -87,7 +89,7 @@ def scores_of(db: Transaction, account: str) -> list[dict[str, Any]]:
 
 
 def erase(db: Transaction, account: str) -> None:
-    """Hold the account's lock, so that it gains no score meanwhile."""
+    """Remove an account's scores. The caller holds its lock, so that it gains none meanwhile."""
     for row in db.find(scores, scores.c.board, account=account):
         db.lock("board", row.board)
         Ranking(db, row.board, row.season).set(account, None)

@@ -17,6 +17,8 @@ _PATIENCE = 60
 
 
 class CheckedBodies:
+    """ASGI middleware that refuses plain HTTP, and bodies that are too large or not sound JSON."""
+
     def __init__(self, app: ASGIApp, insecure: bool) -> None:
         self._app, self._insecure = app, insecure
 
@@ -78,7 +80,7 @@ def _walk(values: list[Any], room: int) -> None:
         raise RecursionError
     for value in values:
         if isinstance(value, str):
-            value.encode()  # half a surrogate pair
+            value.encode()  # raises for half a surrogate pair
         elif isinstance(value, float) and not math.isfinite(value):
             _refuse(value)
         elif isinstance(value, list | dict):

@@ -20,7 +20,7 @@ from pydantic import TypeAdapter
 from tickwire.backend.models.common import ErrorResponse
 from tickwire.backend.service import tokens
 from tickwire.backend.service.context import Service
-from tickwire.backend.service.database import Row, Transaction, until_unopposed
+from tickwire.backend.service.database import Row, Transaction, retry_on_conflict
 from tickwire.backend.service.problems import Problem, forbidden
 from tickwire.backend.service.replies import IdempotentCall, StoredReply
 
@@ -28,20 +28,24 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Who(enum.Flag):
+    """The kinds of caller that a route accepts."""
+
     ANYONE = enum.auto()
     PLAYER = enum.auto()
     BANNED = enum.auto()
     SERVER = enum.auto()
-    """With a trusted credential."""
+    """A game server with a trusted credential."""
     LISTER = enum.auto()
-    """With one that may only be on the server list."""
+    """A game server whose credential only lets it be on the server list."""
 
 
 class _Answered(Exception):
-    """By an earlier try, which got there while this one waited."""
+    """An earlier try of the same call has stored its reply while this one waited."""
 
 
 class RouteCall:
+    """One request, as a route's function sees it: its caller, its body and its transaction."""
+
     def __init__(
         self, request: Request, who: Who, token: str, once: IdempotentCall | None = None
     ) -> None:
@@ -49,7 +53,7 @@ class RouteCall:
         self.body: str = request.scope["tickwire.body"]
         self.token = token
         self.headers: dict[str, str] = {}
-        """For the reply."""
+        """Headers to send with the reply."""
         self._request, self._who, self._once = request, who, once
         self._writes = request.method != "GET"
         self._exits = contextlib.ExitStack()
@@ -58,10 +62,9 @@ class RouteCall:
     @property
     def host(self) -> str:
         """The caller's IP address, as a trusted proxy gives it."""
+        client = self._request.client
         try:
-            return str(
-                ipaddress.ip_address(self._request.client.host if self._request.client else "")
-            )
+            return str(ipaddress.ip_address(client.host if client else ""))
         except ValueError:
             raise Problem(400, "malformed", "X-Forwarded-For is not an IP address") from None
 
@@ -88,12 +91,12 @@ class RouteCall:
 
     @property
     def server(self) -> Row | None:
-        """Its credential."""
+        """The calling game server's credential, if the caller is one."""
         return self._identified()[1]
 
     @property
     def me(self) -> Row:
-        """On a route that is only for players."""
+        """The caller's account, on a route that is only for players."""
         player = self.player
         assert player
         return player
@@ -107,11 +110,9 @@ class RouteCall:
             server = tokens.credential_of(db, self.token)
             if Who.LISTER in who or (Who.SERVER in who and server.trusted):
                 return None, server
-            raise forbidden(
-                "this credential may only list servers"
-                if Who.SERVER in who
-                else "this call is for players"
-            )
+            if Who.SERVER in who:
+                raise forbidden("this credential may only list servers")
+            raise forbidden("this call is for players")
         player = tokens.account_of(db, self.token)
         if Who.PLAYER not in who:
             raise forbidden("this call is for game servers")
@@ -151,15 +152,17 @@ async def _optional_token(request: Request) -> str:
     return bearer.credentials if (bearer := await _bearer(request)) else ""
 
 
-TROUBLE: dict[int | str, dict[str, Any]] = {
+ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorResponse},
     503: {"model": ErrorResponse},
 }
 
 
 class Routes:
+    """A group of routes. An instance is the decorator that adds one."""
+
     def __init__(self, tag: str) -> None:
-        self.router = APIRouter(prefix="/v1", tags=[tag], responses=TROUBLE)
+        self.router = APIRouter(prefix="/v1", tags=[tag], responses=ERROR_RESPONSES)
 
     def __call__(self, line: str, who: Who, **options: Any) -> Callable[[F], F]:
         """`line` is a method and a path. FastAPI reads the parameters that follow `call`."""
@@ -211,15 +214,10 @@ def _endpoint(
 
             return call.answer(work)
 
-        reply = until_unopposed(attempt)
-        headers = {
-            "Cache-Control": "no-store",
-            "X-Content-Type-Options": "nosniff",
-            **reply.headers,
-        }
-        return Response(
-            reply.body, reply.status, headers, "application/json" if reply.body else None
-        )
+        reply = retry_on_conflict(attempt)
+        headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"} | reply.headers
+        media_type = "application/json" if reply.body else None
+        return Response(reply.body, reply.status, headers, media_type)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     token = Annotated[str, Depends(_optional_token if Who.ANYONE in who else required_token)]

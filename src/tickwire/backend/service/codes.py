@@ -20,17 +20,17 @@ from tickwire.transport.traversal.relay_messages import ROOM_BYTES, permit_for
 route = Routes("join codes")
 
 LIFE = 60
-"""From the last renewal."""
+"""The seconds for which a code lasts after its last renewal."""
 
 
 class ClaimRequest(RequestModel):
     key: Hex32
     secret: Id
-    """The same one gives the same code."""
+    """The same secret always gives the same code."""
     term: Count = 0
     """How often the match has changed its host."""
     has_relay: bool = False
-    """If not, the code moves to the relay of the instance that answers."""
+    """Whether the host has reached its relay. If not, the code moves to this instance's."""
 
 
 class CodeLookup(RequestModel):
@@ -54,7 +54,7 @@ def _relay(call: RouteCall) -> Relaying:
     return call.service.relay
 
 
-def _referral(call: RouteCall, row: Row, key: str) -> CodeResponse:
+def _code_response(call: RouteCall, row: Row, key: str) -> CodeResponse:
     permit = permit_for(call.service.relay_secret, bytes.fromhex(row.room), bytes.fromhex(key))
     return CodeResponse(**row._asdict(), relay_key=_relay(call).key.hex(), permit=permit.hex())
 
@@ -64,7 +64,7 @@ def claim_code(call: RouteCall, claim: ClaimRequest) -> CodeResponse:
     """Get a join code, or keep it for another minute."""
     relay, db = _relay(call), call.db
     room = hashlib.sha256(bytes.fromhex(claim.secret)).digest()[:ROOM_BYTES]
-    # Not drawn by chance, so that a host gets its code back however long the backend was down.
+    # The code is not random, so a host gets it back however long the backend was down.
     code = parse(spell(hmac.digest(call.service.relay_secret, b"code" + room, "sha256")[:LENGTH]))
     db.lock("code", code)
     if (old := db.get(codes, code=code)) is None:
@@ -78,7 +78,7 @@ def claim_code(call: RouteCall, claim: ClaimRequest) -> CodeResponse:
     db.put(codes, **values, relay_host=host, relay_port=port, expires=db.now + LIFE)
     row = db.get(codes, code=code)
     assert row
-    return _referral(call, row, claim.key)
+    return _code_response(call, row, claim.key)
 
 
 @route("POST /codes/lookup", Who.ANYONE)
@@ -93,4 +93,4 @@ def look_up_code(call: RouteCall, guess: CodeLookup) -> CodeResponse:
     if (row := call.db.get(codes, code=code)) is None or row.expires <= call.db.now:
         raise missing(f"game with the code {code}. Check it, and that the host is still there")
     attempts.refund(call.db, limits)
-    return _referral(call, row, guess.key)
+    return _code_response(call, row, guess.key)

@@ -12,20 +12,22 @@ from tickwire.backend.service.tokens import SERVER_PREFIX, digest
 from tickwire.transport.ticket_signing import TicketIssuer
 
 CLUSTER = "nats cluster"
-"""The name of that credential. No operator's can have a space."""
+"""The name of the credential that nodes call with. No operator's name can have a space."""
 
 
 class Service:
+    """What the routes of one backend instance share: the database, keys and games' rules."""
+
     def __init__(self, database: Database, rules: Iterable[Rules] = ()) -> None:
         self.database = database
         self.rules = {each.name: each for each in rules}
         self.issuer = TicketIssuer(database.write(partial(_secret, "ticket key")))
         self.relay_secret = database.write(partial(_secret, "relay key"))
         self.relay: Relaying | None = None
-        """This instance's. With none, it gives out no join codes."""
+        """This instance's relay. With none, it gives out no join codes."""
 
     def cluster_token(self) -> str:
-        """The same for every instance. With it they make the calls that nodes send by NATS."""
+        """The token with which any instance makes the calls that nodes send by NATS."""
 
         def make(db: Transaction) -> str:
             token = SERVER_PREFIX + _secret("cluster key", db).hex()

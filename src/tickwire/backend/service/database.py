@@ -41,19 +41,21 @@ _SQLITE_PRAGMAS = (
 
 
 class Transaction:
+    """One open transaction, with shorthands for the usual queries. `now` is when it began."""
+
     def __init__(self, connection: sql.Connection, now: float) -> None:
         self.connection = connection
         self.now = now
         self._is_sqlite = connection.dialect.name == "sqlite"
 
     def lock(self, *name: str) -> None:
-        """Held until the transaction ends."""
+        """Take a named lock, which is held until the transaction ends."""
         if not self._is_sqlite:
             number = int.from_bytes(hashlib.sha256(repr(name).encode()).digest()[:8], signed=True)
             self.run(sql.select(sql.func.pg_advisory_xact_lock(sql.cast(number, sql.BigInteger))))
 
     def limit_idling(self, seconds: float) -> None:
-        """So that a process which freezes in this transaction does not hold its locks for ever."""
+        """Have the database end this transaction, and free its locks, if this process freezes."""
         if not self._is_sqlite:
             setting = "idle_in_transaction_session_timeout", str(round(seconds * 1000))
             self.run(sql.select(sql.func.set_config(*setting, True)))
@@ -98,11 +100,8 @@ class Transaction:
 
     def put(self, table: sql.Table, **values: Any) -> None:
         """Insert a row, or change the one that has its key."""
-        self.run(
-            self.inserting(table)
-            .values(values)
-            .on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
-        )
+        insert, key = self.inserting(table).values(values), list(table.primary_key)
+        self.run(insert.on_conflict_do_update(index_elements=key, set_=values))
 
     def inserting(self, table: sql.Table) -> Any:
         """An insert that has `on_conflict_do_update`."""
@@ -110,6 +109,8 @@ class Transaction:
 
 
 class Database:
+    """The backend's SQLite or PostgreSQL database, which runs functions in transactions."""
+
     def __init__(self, url: str | sql.URL, clock: Callable[[], float]) -> None:
         """Brings the schema up to date. Raises `ValueError` if it cannot be used."""
         self.clock = clock
@@ -135,7 +136,7 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, *, writes: bool) -> Iterator[Transaction]:
-        """One that only reads sees a single moment."""
+        """A transaction, committed if the block succeeds. One that only reads sees a snapshot."""
         with self._writer if writes else contextlib.nullcontext(), self.engine.connect() as link:
             if self.is_sqlite:
                 link.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
@@ -153,10 +154,10 @@ class Database:
             with self.transaction(writes=True) as db:
                 return work(db)
 
-        return until_unopposed(once)
+        return retry_on_conflict(once)
 
     def copy_to(self, path: Path) -> None:
-        """Of SQLite. Raises `OSError`, and never writes over a file that is not empty."""
+        """Back up an SQLite database. Raises `OSError`, and replaces only an empty file."""
         if is_vacant(path):
             with Draft(path, PRIVATE) as draft, self.engine.connect() as link:
                 try:
@@ -171,7 +172,8 @@ class Database:
         self.engine.dispose()
 
 
-def until_unopposed(work: Callable[[], T]) -> T:
+def retry_on_conflict(work: Callable[[], T]) -> T:
+    """Run `work`, and again, a few times, if it loses a race to a constraint or in a deadlock."""
     tries = itertools.count(1)
     while True:
         try:
@@ -184,7 +186,7 @@ def until_unopposed(work: Callable[[], T]) -> T:
 
 
 def _name(url: sql.URL) -> str:
-    """Without a password, wherever that was given."""
+    """A database's name for messages, which never includes a password."""
     if url.drivername == "sqlite":
         return str(url.database)
     return f"{url.database} on {url.host or 'this machine'}"

@@ -33,7 +33,7 @@ from tickwire.transport.traversal.join_codes import fold, spell
 route = Routes("parties and lobbies")
 
 LIFE = {"party": 24 * 3600, "lobby": 3600}
-"""From the last change."""
+"""The seconds for which a group lasts after its last change."""
 _LISTED = _REMOVED = 200
 _CODE_LENGTH = 10
 
@@ -71,19 +71,11 @@ def _new_code() -> str:
     return spell(secrets.token_bytes(_CODE_LENGTH))
 
 
-def _found(call: RouteCall, kind: str, wanted: NewLobby) -> PlayerGroup:
+def _create(call: RouteCall, kind: str, wanted: NewLobby) -> PlayerGroup:
     db, id = call.db, new_id()
     leave(db, call.me.id)
-    expires = db.now + LIFE[kind]
-    db.insert(
-        groups,
-        id=id,
-        kind=kind,
-        code=_new_code(),
-        expires=expires,
-        removed=[],
-        **wanted.model_dump(),
-    )
+    row = {"id": id, "kind": kind, "code": _new_code(), "expires": db.now + LIFE[kind]}
+    db.insert(groups, removed=[], **row, **wanted.model_dump())
     db.insert(members, account=call.me.id, group_id=id, number=0, ready=False)
     return my_group(call)
 
@@ -105,12 +97,12 @@ def _mine(call: RouteCall, *, leading: bool = False) -> Row:
 @route("POST /parties", Who.PLAYER)
 def new_party(call: RouteCall, party: NewParty) -> PlayerGroup:
     """This, like joining, leaves any other group."""
-    return _found(call, "party", NewLobby(game="party", seats=party.seats, listed=False))
+    return _create(call, "party", NewLobby(game="party", seats=party.seats, listed=False))
 
 
 @route("POST /lobbies", Who.PLAYER)
 def new_lobby(call: RouteCall, lobby: NewLobby) -> PlayerGroup:
-    return _found(call, "lobby", lobby)
+    return _create(call, "lobby", lobby)
 
 
 @route("GET /lobbies", Who.PLAYER)

@@ -18,12 +18,12 @@ MAX_NAME = 32
 _BLANK_BRAILLE = "\u2800"
 _NICKNAME = precis_i18n.get_profile("NicknameCasePreserved")
 _HASHER = argon2.PasswordHasher(time_cost=2, memory_cost=19 << 10, parallelism=1)
-"""What OWASP asks of Argon2id."""
+"""These parameters are what OWASP asks of Argon2id."""
 _hashing = threading.BoundedSemaphore(4)
 
 
 def clean_name(text: str) -> str:
-    """By RFC 8266: in NFKC, with its spaces tidied, and with nothing invisible."""
+    """Normalise a name by RFC 8266: in NFKC, with its spaces tidied and nothing invisible."""
     try:
         name = _NICKNAME.enforce(text.strip())
     except UnicodeError as error:
@@ -37,7 +37,7 @@ def clean_name(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """What all the spellings of one name have in common. Through upper case for the dotless i."""
+    """The form that all spellings of a name share. Upper-casing first folds the dotless i."""
     upper = unicodedata.normalize("NFKD", clean_name(text)).casefold().upper()
     return unicodedata.normalize("NFKC", upper.casefold())
 
@@ -53,7 +53,10 @@ def _decoy() -> str:
 
 
 def check_password(call: RouteCall, name: str, password: str) -> Row:
-    """The account, locked. A try is counted before it is made, so many at once gain nothing."""
+    """Verify a password, and return the account, locked.
+
+    A try is counted before it is made, so making many at once gains nothing.
+    """
     key = folded(name)
     limits = attempts.on_logins(key, call.host)
 

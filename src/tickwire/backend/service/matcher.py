@@ -1,7 +1,7 @@
 """Makes matches out of those who wait. It knows nothing of the database.
 
-In each region, the entries that would play there stand in a line by skill. The one that has waited
-longest picks first, from its nearest neighbours in that line. So a round takes n log n.
+In each region, the entries that would play there are sorted by skill. The one that has waited
+longest picks first, from its nearest neighbours in that order. So a round takes n log n.
 """
 
 import itertools
@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from tickwire.backend.models.matches import Queue
 
 UNKNOWN_PING = 250.0
-"""Milliseconds to a region, for one who has named others."""
+"""The milliseconds assumed to a region, for a player who has given pings only to others."""
 _SPARE_NEIGHBOURS = 16
 
 
 @dataclass(eq=False, slots=True)
 class Searcher:
-    """A player, or a party."""
+    """A player or a party that is waiting for a match."""
 
     id: str
     accounts: list[str]
@@ -26,7 +26,7 @@ class Searcher:
     waited: float
     pings: Mapping[str, float]
     private: bool = False
-    """A lobby, which is a match by itself, but waits its turn for a server."""
+    """Whether it is a lobby, which is a match by itself but waits its turn for a server."""
 
     def ping(self, region: str) -> float:
         return self.pings.get(region, UNKNOWN_PING if self.pings else 0.0)
@@ -36,14 +36,13 @@ Teams = list[list[Searcher]]
 
 
 class _SortedQueue:
+    """One region's searchers, as a doubly linked list in order of skill."""
+
     def __init__(self, entries: list[Searcher]) -> None:
         ordered = sorted(entries, key=lambda entry: entry.skill)
-        self.lower: dict[Searcher, Searcher | None] = dict(
-            zip(ordered, [None, *ordered], strict=False)
-        )
-        self.higher: dict[Searcher, Searcher | None] = dict(
-            zip(ordered, [*ordered[1:], None], strict=False)
-        )
+        padded: list[Searcher | None] = [None, *ordered, None]
+        self.lower = dict(zip(ordered, padded, strict=False))
+        self.higher = dict(zip(ordered, padded[2:], strict=False))
 
     def remove(self, entry: Searcher) -> None:
         if entry in self.lower:
@@ -54,7 +53,7 @@ class _SortedQueue:
                 self.lower[higher] = lower
 
     def near(self, entry: Searcher, reach: float) -> Iterator[Searcher]:
-        """The nearest first."""
+        """The searchers whose skill is within `reach` of this one's, the nearest first."""
         lower, higher = self.lower[entry], self.higher[entry]
         while nearest := min(
             filter(None, (lower, higher)), key=lambda e: abs(e.skill - entry.skill), default=None
@@ -74,24 +73,24 @@ def make_matches(
     """`rooms` is how many matches each region has room for, and names even those that are full."""
     left, made = dict(rooms), []
     choices = {entry: _regions_for(queue, entry, rooms) for entry in entries}
-    lines = {
+    queues = {
         region: _SortedQueue([e for e in entries if region in choices[e] and not e.private])
         for region in rooms
     }
     for entry in sorted(entries, key=lambda entry: -entry.waited):
         for region in choices[entry]:
-            if left[region] and (teams := _gather(queue, entry, lines[region])):
+            if left[region] and (teams := _gather(queue, entry, queues[region])):
                 made.append((region, _balanced(teams)))
                 left[region] -= 1
                 for member in itertools.chain(*teams):
                     for each in choices[member]:
-                        lines[each].remove(member)
+                        queues[each].remove(member)
                 break
     return made
 
 
 def _regions_for(queue: Queue, entry: Searcher, regions: Mapping[str, int]) -> list[str]:
-    """The nearest first. A player who is far from all of them still has that one."""
+    """The regions near enough to play in, the nearest first. That one is always included."""
     ordered = sorted(regions, key=entry.ping)
     most = max(
         queue.ping + queue.ping_growth * entry.waited, min(map(entry.ping, ordered), default=0)
@@ -103,15 +102,17 @@ def _reach(queue: Queue, entry: Searcher) -> float:
     return queue.skill + queue.skill_growth * entry.waited
 
 
-def _gather(queue: Queue, anchor: Searcher, line: _SortedQueue) -> Teams | None:
-    if anchor.private or anchor not in line.lower:
-        return [[anchor]] if anchor.private else None
+def _gather(queue: Queue, oldest: Searcher, region_queue: _SortedQueue) -> Teams | None:
+    if oldest.private or oldest not in region_queue.lower:
+        return [[oldest]] if oldest.private else None
     seats = queue.teams * queue.size
-    near = itertools.islice(line.near(anchor, _reach(queue, anchor)), 2 * seats + _SPARE_NEIGHBOURS)
-    willing = [anchor, *(e for e in near if abs(e.skill - anchor.skill) <= _reach(queue, e))]
+    near = itertools.islice(
+        region_queue.near(oldest, _reach(queue, oldest)), 2 * seats + _SPARE_NEIGHBOURS
+    )
+    willing = [oldest, *(e for e in near if abs(e.skill - oldest.skill) <= _reach(queue, e))]
     if teams := _fill(queue, willing):
         return teams
-    if queue.least is None or anchor.waited < queue.patience:
+    if queue.least is None or oldest.waited < queue.patience:
         return None
     teams = [[] for _ in range(queue.teams)]
     for entry in willing:
@@ -123,7 +124,7 @@ def _gather(queue: Queue, anchor: Searcher, line: _SortedQueue) -> Teams | None:
 
 
 def _fill(queue: Queue, willing: list[Searcher]) -> Teams | None:
-    """Every seat, with the first entry and as few of the later ones to choose from as will do."""
+    """Fill every seat, with the first entry and from as few of the later ones as will do."""
     totals = list(itertools.accumulate(len(entry.accounts) for entry in willing))
     count = bisect_left(totals, queue.teams * queue.size) + 1
     while count <= len(willing):
@@ -134,7 +135,7 @@ def _fill(queue: Queue, willing: list[Searcher]) -> Teams | None:
 
 
 def _pack(queue: Queue, first: Searcher, others: list[Searcher]) -> Teams | None:
-    """One team after another. To try every packing would take exponential time."""
+    """Fill one team after another. To try every packing would take exponential time."""
     by_size: dict[int, list[Searcher]] = {}
     for entry in reversed(others):
         by_size.setdefault(len(entry.accounts), []).append(entry)
@@ -147,7 +148,7 @@ def _pack(queue: Queue, first: Searcher, others: list[Searcher]) -> Teams | None
 
 
 def _sizes_for(room: int, by_size: Mapping[int, list[Searcher]]) -> list[int] | None:
-    """That add up to it. The large go first, since the small fit anywhere."""
+    """Party sizes that add up to `room`. The large go first, since the small fit anywhere."""
     ways: dict[int, list[int]] = {0: []}
     for size in sorted(by_size, reverse=True):
         for _ in range(min(len(by_size[size]), room // size)):

@@ -14,12 +14,12 @@ from sqlalchemy import bindparam, func, select
 from starlette.concurrency import run_in_threadpool
 
 from tickwire.backend.models.common import LARGEST_NUMBER, Notice
-from tickwire.backend.service.calls import TROUBLE, RouteCall, Who, required_token
+from tickwire.backend.service.calls import ERROR_RESPONSES, RouteCall, Who, required_token
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.people import hold
 from tickwire.backend.service.tables import notices
 
-router = APIRouter(prefix="/v1", tags=["notices"], responses=TROUBLE)
+router = APIRouter(prefix="/v1", tags=["notices"], responses=ERROR_RESPONSES)
 
 KEPT = 200
 LONGEST_WAIT = 30
@@ -40,18 +40,12 @@ def latest(db: Transaction, accounts: Sequence[str]) -> dict[str, int]:
 
 
 def notify(db: Transaction, kind: str, told: Iterable[tuple[str, str]]) -> None:
-    """Each account, with the id of what it is about."""
+    """Add a notice for each account in `told`, which pairs it with the id of the subject."""
     subjects = dict(told)
     held = [id for ids in _batches(sorted(subjects)) for id in hold(db, ids)]
     rows: list[dict[str, Any]] = [
-        {
-            "account": account,
-            "number": last + 1,
-            "kind": kind,
-            "subject": subjects[account],
-            "at": db.now,
-        }
-        for account, last in latest(db, held).items()
+        {"account": id, "number": last + 1, "kind": kind, "subject": subjects[id], "at": db.now}
+        for id, last in latest(db, held).items()
     ]
     db.run_each(notices.insert(), rows)
     forgetting = notices.delete().filter_by(account=bindparam("who"), number=bindparam("old"))
@@ -62,6 +56,8 @@ def notify(db: Transaction, kind: str, told: Iterable[tuple[str, str]]) -> None:
 
 
 class Waiters:
+    """The long polls for notices that are waiting on this instance."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._waiting: dict[asyncio.Event, tuple[str, int]] = {}

@@ -17,7 +17,7 @@ def is_banned(account: Row, now: float) -> bool:
 
 
 def people(db: Transaction, ids: Iterable[str], *, unbanned: bool = False) -> dict[str, Person]:
-    """Without any that have been deleted."""
+    """These accounts by id, without any that have been deleted."""
     rows = db.all(accounts.select().where(accounts.c.id.in_(list(ids))))
     return {row.id: person(row) for row in rows if not (unbanned and is_banned(row, db.now))}
 
@@ -29,6 +29,6 @@ def existing(db: Transaction, id: str) -> Row:
 
 
 def hold(db: Transaction, ids: Iterable[str]) -> list[str]:
-    """Lock the rows of those that exist. There can be thousands, which is too many for names."""
+    """Lock the rows of the accounts that exist. Thousands would be too many for named locks."""
     query = accounts.select().with_only_columns(accounts.c.id).where(accounts.c.id.in_(list(ids)))
     return db.values(query.order_by(accounts.c.id).with_for_update(key_share=True))

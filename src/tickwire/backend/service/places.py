@@ -12,7 +12,7 @@ MATCHMAKING = "matchmaking"
 
 
 def stop_waiting(db: Transaction, account: str) -> None:
-    """With its whole party."""
+    """Take an account out of its queue, with its whole party."""
     place = db.get(places, account=account)
     if place and place.entry:
         party = db.find(places, entry=place.entry)

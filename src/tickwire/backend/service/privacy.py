@@ -47,17 +47,16 @@ def export(call: RouteCall) -> RawJson:
 
 
 def _turn_match(call: RouteCall, id: str) -> dict[str, Any]:
-    referee = TurnRunner(call.db, call.service, id, locks=False)
+    runner = TurnRunner(call.db, call.service, id, locks=False)
     try:
-        return referee.shown(call.me.id).model_dump()
+        return runner.shown(call.me.id).model_dump()
     except Problem:  # the rules no longer understand it
-        return referee.shown(call.me.id, with_view=False).model_dump()
+        return runner.shown(call.me.id, with_view=False).model_dump()
 
 
 def _matches(db: Transaction, account: str) -> Sequence[Row]:
-    return db.all(
-        tables.matches.select().where(tables.matches.c.teams.cast(Text).contains(account))
-    )
+    matches = tables.matches
+    return db.all(matches.select().where(matches.c.teams.cast(Text).contains(account)))
 
 
 @route("POST /account/delete", Who.PLAYER | Who.BANNED)

@@ -15,6 +15,8 @@ _MISTAKES_SHOWN, _LONGEST_PLACE = 3, 100
 
 
 class Problem(HTTPException):
+    """A refusal that a route raises, with its HTTP status and its JSON body."""
+
     def __init__(
         self, status: int, error: str, message: str, headers: Mapping[str, str] | None = None
     ) -> None:
@@ -30,7 +32,7 @@ class Problem(HTTPException):
 
 
 def missing(what: str) -> Problem:
-    """Also for what exists but is not the caller's, so that the two cannot be told apart."""
+    """A 404. It is also used for what is not the caller's, so the two cannot be told apart."""
     return Problem(404, "not_found", f"there is no {what}")
 
 
@@ -43,13 +45,8 @@ def invalid(message: str) -> Problem:
 
 
 def explain_problems(app: FastAPI) -> None:
-    for kind in (
-        HTTPException,
-        RequestValidationError,
-        IntegrityError,
-        OperationalError,
-        TimeoutError,
-    ):
+    database_errors = IntegrityError, OperationalError, TimeoutError
+    for kind in (HTTPException, RequestValidationError, *database_errors):
         app.add_exception_handler(kind, _explain)
 
 
@@ -69,6 +66,6 @@ async def _explain(request: Request, error: Exception) -> JSONResponse:
 
 
 def _mistake(error: Mapping[str, Any]) -> str:
-    """Without the value, which may be a password."""
+    """Describe a validation error without the value, which may be a password."""
     place = ".".join(map(str, error["loc"][1:] or error["loc"]))
     return f"{place[:_LONGEST_PLACE]}: {error['msg']}"

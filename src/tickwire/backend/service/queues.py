@@ -18,7 +18,7 @@ from tickwire.backend.service.tables import entries, matches, queues, servers
 route = Routes("matchmaking")
 
 ENTRY_LIFE = 30
-"""One who has not asked again for this long has gone."""
+"""A searcher who has not asked again for this many seconds is taken out of the queue."""
 PARTY_EDGE = 0.5
 """Added to a party's rating for each further member, since friends play better together."""
 
@@ -46,7 +46,7 @@ def search(call: RouteCall, wanted: Search) -> QueueStatus:
     old = db.get(tables.places, account=me)
     if old and old.match_id:
         return place(call)
-    accounts, private = _company(db, me, Queue(**rules.rules))
+    accounts, private = _party_of(db, me, Queue(**rules.rules))
     pings = wanted.pings | ({wanted.region: 0.0} if wanted.region else {})
     renewed = {"pings": pings, "expires": db.now + ENTRY_LIFE}
     if not (old and db.change(entries, {"id": old.entry, "queue": wanted.queue}, **renewed)):
@@ -59,7 +59,7 @@ def search(call: RouteCall, wanted: Search) -> QueueStatus:
     return place(call)
 
 
-def _company(db: Transaction, me: str, queue: Queue) -> tuple[list[str], bool]:
+def _party_of(db: Transaction, me: str, queue: Queue) -> tuple[list[str], bool]:
     """Who comes too, and whether they want a match to themselves."""
     if (group := groups.group_of(db, me)) is None:
         return [me], False

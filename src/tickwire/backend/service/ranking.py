@@ -21,7 +21,7 @@ CURSOR = r"[A-Za-z0-9_.-]{1,64}:[1-9][0-9]{0,8}:-?[0-9]{1,16}:[0-9]{1,12}\.[0-9]
 
 
 def nodes_of(sort: int) -> list[int]:
-    """From its leaf up."""
+    """The nodes of the tree that count this score, from its leaf up."""
     return [level << 56 | (sort + _ZERO) >> level * _BITS for level in range(_LEVELS)]
 
 
@@ -40,7 +40,7 @@ class Cursor(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Of text that matches `CURSOR`."""
+        """Parse text that matches `CURSOR`."""
         board, season, sort, at, account = text.split(":")
         return cls(board, int(season), int(sort), float(at), account)
 
@@ -49,6 +49,8 @@ class Cursor(NamedTuple):
 
 
 class Ranking:
+    """The ordered scores of one season of a board, with quick ranks."""
+
     def __init__(self, db: Transaction, board: str, season: int) -> None:
         """To change it, hold the board's lock."""
         self._db = db
@@ -58,7 +60,7 @@ class Ranking:
         return self._db.first(self._rows().where(scores.c.account == account))
 
     def set(self, account: str, sort: int | None) -> None:
-        """None removes it."""
+        """Set an account's score, or with None remove it."""
         old = self.of(account)
         if old and old.sort == sort:
             return
@@ -106,11 +108,10 @@ class Ranking:
         return self._db.all(earlier.order_by(*(each.desc() for each in _ORDER)).limit(count))[::-1]
 
     def ranks(self, rows: Sequence[Row]) -> list[int]:
-        """Of rows that follow one another."""
+        """The ranks of consecutive rows."""
         leaves = {row.sort: nodes_of(row.sort)[0] for row in rows}
-        counted = (
-            tallies.select().filter_by(**self._which).where(tallies.c.node.in_(leaves.values()))
-        )
+        counted = tallies.select().filter_by(**self._which)
+        counted = counted.where(tallies.c.node.in_(leaves.values()))
         totals = {tally.node: tally.total for tally in self._db.all(counted)}
         ranks, rank = {}, self.rank(rows[0].sort) if rows else 0
         for sort, leaf in leaves.items():

@@ -15,6 +15,8 @@ _WAKE_EVERY = 0.02
 
 
 class Relaying:
+    """Runs a `Relay` on UDP sockets, on a thread of its own."""
+
     def __init__(
         self,
         sockets: list[socket.socket],
@@ -39,9 +41,8 @@ class Relaying:
                         self.core.handle_datagrams(self._endpoint.receive(_BATCH), clock.now())
                     self._endpoint.send(self.core.poll_datagrams(clock.now()))
                 except Exception as error:
-                    if (
-                        again := log_throttle.suffix(type(error).__name__, clock.now())
-                    ) is not None:
+                    again = log_throttle.suffix(type(error).__name__, clock.now())
+                    if again is not None:
                         log.error("the relay failed, and goes on%s", again, exc_info=error)
 
     def close(self) -> None:

@@ -29,6 +29,8 @@ class StoredReply:
 
 
 class IdempotentCall:
+    """Stores the reply to one call, and recalls it when the call is retried."""
+
     def __init__(self, key: str, token: str, request: object) -> None:
         if not token and len(key) < LEAST_ANONYMOUS_KEY:
             raise invalid(f"Idempotency-Key: give at least {LEAST_ANONYMOUS_KEY} random characters")

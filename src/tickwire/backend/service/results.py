@@ -47,8 +47,8 @@ def report(call: RouteCall, match: Label, result: MatchResult) -> Receipt:
             raise Problem(409, "conflict", "that match has another result already")
         return Receipt(counted=False)
     players = {id for team in made.teams for id in team} if made else named
-    if strangers := people(db, named - players):
-        raise invalid(f"scores: {min(strangers)} was not in that match")
+    if outsiders := people(db, named - players):
+        raise invalid(f"scores: {min(outsiders)} was not in that match")
     if result.ranks is not None and not (made and len(result.ranks) == len(made.teams)):
         raise invalid("ranks: give one for each team of a match that the matchmaker made")
     for id in sorted(players):

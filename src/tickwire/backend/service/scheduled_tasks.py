@@ -25,31 +25,30 @@ _SHORT_LIVED = tables.sessions, tables.attempts, tables.replies, tables.codes
 def run(service: Service) -> None:
     database = service.database
     if database.read(_idle_for) >= _ALIVE_EVERY:
-        database.write(_note_alive)
-    clearings: dict[Table, Callable[..., None]] = {
+        database.write(_record_alive)
+    cleanups: dict[Table, Callable[..., None]] = {
         tables.servers: servers.unlist,
         tables.entries: _drop_entries,
         tables.groups: _close_groups,
         **{t: partial(_delete, t) for t in _SHORT_LIVED},
     }
-    for table, clear in clearings.items():
+    for table, clear in cleanups.items():
         expired = table.c.expires <= database.clock() - servers.GRACE * (table is tables.servers)
         if database.read(partial(_any, table, expired)):
             database.write(partial(clear, which=expired))
     for id in database.read(partial(_overdue, service)):
-        database.write(partial(_call_time, service, id))
+        database.write(partial(_enforce_deadlines, service, id))
 
 
-def excuse_downtime(db: Transaction) -> None:
-    """On starting. Nobody could move while no instance ran, and no server could send a heartbeat.
-    So that time is given back.
-    """
+def credit_downtime(db: Transaction) -> None:
+    """Extend deadlines by the time for which no instance ran, since nobody could move or send a
+    heartbeat then. Call on starting."""
     db.lock("alive")
     if (idle := _idle_for(db)) > 2 * _ALIVE_EVERY:
         due = turn_seats.c.deadline
         db.run(turn_seats.update().where(due.is_not(None)).values(deadline=due + idle))
         db.run(tables.servers.update().values(expires=db.now))
-    _note_alive(db)
+    _record_alive(db)
 
 
 def _idle_for(db: Transaction) -> float:
@@ -57,7 +56,7 @@ def _idle_for(db: Transaction) -> float:
     return float(db.now - row.value) if row else _ALIVE_EVERY
 
 
-def _note_alive(db: Transaction) -> None:
+def _record_alive(db: Transaction) -> None:
     db.put(settings, name="alive", value=db.now)
     db.run(matches.delete().filter_by(server=None).where(matches.c.created < db.now - MATCH_MEMORY))
     for status, life in TURN_MATCH_MEMORY.items():
@@ -93,8 +92,8 @@ def _overdue(service: Service, db: Transaction) -> set[str]:
     return {*db.values(late), *db.values(stale)}
 
 
-def _call_time(service: Service, id: str, db: Transaction) -> None:
-    referee = TurnRunner(db, service, id)
-    if referee.match.status == "waiting":
-        referee.cancel()
-    referee.enforce_deadlines()
+def _enforce_deadlines(service: Service, id: str, db: Transaction) -> None:
+    runner = TurnRunner(db, service, id)
+    if runner.match.status == "waiting":
+        runner.cancel()
+    runner.enforce_deadlines()

@@ -30,12 +30,12 @@ from tickwire.transport.tickets import TicketClaims
 route = Routes("servers")
 
 LIFE = 20
-"""From the last heartbeat."""
+"""The seconds for which a server stays listed after its last heartbeat."""
 GRACE = 40
 """How much longer it keeps its matches, in case it has only been cut off from the backend."""
 TICKET_LIFE = 60
 MAX_UNTRUSTED = 100
-"""Servers on one credential that may only list them."""
+"""The most servers on one credential that may only list them."""
 
 
 def admit(call: RouteCall, server: Row, match: Row | None = None) -> ServerTicket:
@@ -52,9 +52,8 @@ def admit(call: RouteCall, server: Row, match: Row | None = None) -> ServerTicke
 
 def unlist(db: Transaction, which: Any) -> None:
     db.lock(MATCHMAKING)
-    close_matches(
-        db, matches.c.server.in_(servers.select().with_only_columns(servers.c.id).where(which))
-    )
+    ids = servers.select().with_only_columns(servers.c.id).where(which)
+    close_matches(db, matches.c.server.in_(ids))
     db.run(servers.delete().where(which))
 
 
@@ -70,14 +69,16 @@ def heartbeat(call: RouteCall, beat: Heartbeat) -> Listed:
     if beat.queue and not credential.trusted:
         raise forbidden("this credential may only list servers, and not take matches")
     same = old and all(old.heartbeat[name] == getattr(beat, name) for name in ("host", "port"))
-    host = Address.parse(old.invite).host if old and same else _prove(call, beat, credential)
+    host = (
+        Address.parse(old.invite).host if old and same else _verified_host(call, beat, credential)
+    )
     db, address = call.db, Address(host, beat.port, bytes.fromhex(beat.key))
     if not (same and db.get(servers, id=id)):
         unlist(db, (servers.c.address == address.host_and_port) & (servers.c.id != id))
         others = db.count(servers, servers.c.credential == credential.name, servers.c.id != id)
         if others >= MAX_UNTRUSTED and not credential.trusted:
             raise Problem(409, "quota", f"this credential may list {MAX_UNTRUSTED} servers")
-    _follow_matches(db, id, beat)  # its lock first, and then the row, as in a round
+    _follow_matches(db, id, beat)  # This takes its lock before the row, as a round does.
     db.put(
         servers,
         id=id,
@@ -93,7 +94,7 @@ def heartbeat(call: RouteCall, beat: Heartbeat) -> Listed:
     return Listed(id=id, issuer=call.service.issuer.public.hex(), now=db.now, matches=given)
 
 
-def _prove(call: RouteCall, beat: Heartbeat, credential: Row) -> str:
+def _verified_host(call: RouteCall, beat: Heartbeat, credential: Row) -> str:
     """The IP address to list: a name could be pointed elsewhere afterwards.
 
     A credential that is not trusted can make the backend ping only the address that it calls from.

@@ -20,7 +20,7 @@ from tickwire.backend.service.tables import records
 route = Routes("storage")
 
 MAX_RECORDS, MAX_TOTAL_BYTES = 256, 4 << 20
-"""Of an account's own records, and as many again of those that game servers keep for it."""
+"""The limits on an account's own records. Those that game servers write have the same again."""
 
 IfMatch = Annotated[
     str | None, Header(description="The ETag that you last saw, or * for any record or none.")

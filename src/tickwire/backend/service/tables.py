@@ -27,6 +27,10 @@ metadata = MetaData(
 )
 
 
+def _table(name: str, *parts: Any, **options: Any) -> Table:
+    return Table(name, metadata, *parts, **options)
+
+
 def _column(name: str, *kind: Any, nullable: bool = False, **options: Any) -> Column[Any]:
     return Column(name, *kind, nullable=nullable, **options)
 
@@ -43,10 +47,9 @@ def _account(**options: Any) -> Column[Any]:
     return _of("account", "accounts.id", **options)
 
 
-settings = Table("settings", metadata, _key("name"), _column("value", JSON))
-accounts = Table(
+settings = _table("settings", _key("name"), _column("value", JSON))
+accounts = _table(
     "accounts",
-    metadata,
     _key("id"),
     _column("name", Text, nullable=True),
     _column("folded", Text, nullable=True, unique=True),
@@ -55,30 +58,17 @@ accounts = Table(
     _column("banned_until", Double, nullable=True),
     _column("ban_reason", Text, nullable=True),
 )
-sessions = Table(
-    "sessions",
-    metadata,
-    _key("digest"),
-    _account(index=True),
-    _column("expires", Double, index=True),
+sessions = _table(
+    "sessions", _key("digest"), _account(index=True), _column("expires", Double, index=True)
 )
-credentials = Table(
-    "credentials",
-    metadata,
-    _key("name"),
-    _column("digest", Text, unique=True),
-    _column("trusted", Boolean),
+credentials = _table(
+    "credentials", _key("name"), _column("digest", Text, unique=True), _column("trusted", Boolean)
 )
-attempts = Table(
-    "attempts",
-    metadata,
-    _key("subject"),
-    _column("used", Integer),
-    _column("expires", Double, index=True),
+attempts = _table(
+    "attempts", _key("subject"), _column("used", Integer), _column("expires", Double, index=True)
 )
-codes = Table(
+codes = _table(
     "codes",
-    metadata,
     _key("code"),
     _column("room", Text),
     _column("host_key", Text),
@@ -87,25 +77,19 @@ codes = Table(
     _column("relay_port", Integer),
     _column("expires", Double, index=True),
 )
-replies = Table(
-    "replies",
-    metadata,
-    _key("id"),
-    _column("sealed", LargeBinary),
-    _column("expires", Double, index=True),
+replies = _table(
+    "replies", _key("id"), _column("sealed", LargeBinary), _column("expires", Double, index=True)
 )
-notices = Table(
+notices = _table(
     "notices",
-    metadata,
     _account(primary_key=True),
     _key("number", BigInteger),
     _column("kind", Text),
     _column("subject", Text),
     _column("at", Double),
 )
-records = Table(
+records = _table(
     "records",
-    metadata,
     _account(primary_key=True),
     _key("key"),
     _column("etag", Text),
@@ -114,17 +98,15 @@ records = Table(
     _column("updated", Double),
     _column("value", Text),
 )
-boards = Table(
+boards = _table(
     "boards",
-    metadata,
     _key("name"),
     _column("rules", JSON),
     _column("season", Integer),
     _column("since", Double),
 )
-scores = Table(
+scores = _table(
     "scores",
-    metadata,
     _account(primary_key=True),
     _of("board", "boards.name", primary_key=True),
     _key("season", Integer),
@@ -132,27 +114,24 @@ scores = Table(
     _column("at", Double),
     Index("ix_scores_in_order", "board", "season", "sort", "at", "account"),
 )
-tallies = Table(
+tallies = _table(
     "tallies",
-    metadata,
     _of("board", "boards.name", primary_key=True),
     _key("season", Integer),
     _key("node", BigInteger),
     _column("total", Integer),
 )
-results = Table("results", metadata, _key("id"), _column("digest", Text))
-queues = Table("queues", metadata, _key("name"), _column("rules", JSON))
-ratings = Table(
+results = _table("results", _key("id"), _column("digest", Text))
+queues = _table("queues", _key("name"), _column("rules", JSON))
+ratings = _table(
     "ratings",
-    metadata,
     _account(primary_key=True),
     _of("queue", "queues.name", primary_key=True),
     _column("mu", Double),
     _column("sigma", Double),
 )
-groups = Table(
+groups = _table(
     "groups",
-    metadata,
     _key("id"),
     _column("kind", Text),
     _column("code", Text, unique=True),
@@ -164,17 +143,15 @@ groups = Table(
     _column("removed", JSON),
     _column("expires", Double, index=True),
 )
-members = Table(
+members = _table(
     "members",
-    metadata,
     _account(primary_key=True),
     _of("group_id", "groups.id", index=True),
     _column("number", Integer),
     _column("ready", Boolean),
 )
-servers = Table(
+servers = _table(
     "servers",
-    metadata,
     _key("id"),
     _of("credential", "credentials.name"),
     _column("address", Text, unique=True),
@@ -186,9 +163,8 @@ servers = Table(
     _column("heartbeat", JSON),
     _column("expires", Double),
 )
-entries = Table(
+entries = _table(
     "entries",
-    metadata,
     _key("id"),
     _of("queue", "queues.name", index=True),
     _column("accounts", JSON),
@@ -198,9 +174,8 @@ entries = Table(
     _column("since", Double),
     _column("expires", Double),
 )
-matches = Table(
+matches = _table(
     "matches",
-    metadata,
     _key("id"),
     _of("queue", "queues.name"),
     _column("credential", Text),
@@ -211,17 +186,15 @@ matches = Table(
     _column("begun", Boolean),
 )
 """A match is open for as long as it has a server."""
-places = Table(
+places = _table(
     "places",
-    metadata,
     _account(primary_key=True),
     _of("entry", "entries.id", nullable=True, index=True),
     _of("match_id", "matches.id", nullable=True, index=True),
 )
 """An account has one row at most, and so is in one queue or one match."""
-turn_matches = Table(
+turn_matches = _table(
     "turn_matches",
-    metadata,
     _key("id"),
     _column("game", Text),
     _column("version", Integer),
@@ -233,9 +206,8 @@ turn_matches = Table(
     _column("updated", Double),
     Index("ix_turn_matches_by_status", "status", "game", "updated"),
 )
-turn_seats = Table(
+turn_seats = _table(
     "turn_seats",
-    metadata,
     _of("match_id", "turn_matches.id", primary_key=True),
     _key("seat", Integer),
     _account(ondelete="SET NULL", nullable=True, index=True),
@@ -246,27 +218,24 @@ turn_seats = Table(
     _column("rank", Integer, nullable=True),
 )
 
-worlds = Table(
+worlds = _table(
     "worlds",
-    metadata,
     _key("name"),
     _column("secret", Text),
     _column("epoch", Double),
     _column("version", BigInteger),
     _column("last_player", BigInteger),
 )
-world_nodes = Table(
+world_nodes = _table(
     "world_nodes",
-    metadata,
     _key("world"),
     _key("id"),
     _column("address", Text),
     _column("expires", Double),
     _column("draining", Boolean),
 )
-zones = Table(
+zones = _table(
     "zones",
-    metadata,
     _key("world"),
     _key("id", BigInteger),
     _column("area", JSON),
@@ -282,9 +251,8 @@ zones = Table(
     _column("cut", JSON, nullable=True),
     _column("state", Text, nullable=True),
 )
-things = Table(
+things = _table(
     "things",
-    metadata,
     _key("world"),
     _key("id", BigInteger),
     _column("zone", BigInteger, index=True),
@@ -293,9 +261,8 @@ things = Table(
     _column("record", Text, nullable=True),
     _column("saved", Double),
 )
-world_bans = Table(
+world_bans = _table(
     "world_bans",
-    metadata,
     Column("id", Integer, primary_key=True),
     _column("world", Text),
     _column("key", Text, nullable=True),

@@ -17,7 +17,7 @@ from tickwire.server.ban_list import ban_notice
 
 DAY = 24 * 3600
 NAMED_LIFE, GUEST_LIFE = 30 * DAY, 730 * DAY
-"""A guest's token is the only way to that account."""
+"""A guest's token lasts long, since it is the only way to that account."""
 MAX_SESSIONS = 20
 PLAYER_PREFIX, SERVER_PREFIX = "twp_", "tws_"
 FOR_GOOD = 1e15
@@ -33,7 +33,7 @@ def unknown(why: str = "the token is wrong, has expired or has been revoked") ->
 
 
 def open_session(db: Transaction, account: Person, token: str | None = None) -> LoginSession:
-    """With a token, this renews it."""
+    """Make a session, or with a `token` renew that one."""
     token = token or PLAYER_PREFIX + secrets.token_urlsafe(32)
     expires = db.now + (NAMED_LIFE if account.name else GUEST_LIFE)
     db.put(sessions, digest=digest(token), account=account.id, expires=expires)
@@ -67,7 +67,7 @@ def new_credential(db: Transaction, name: str, *, trusted: bool) -> str:
 
 
 def write_first_credential(database: Database, file: Path) -> None:
-    """Once in the life of a database, or in place of an empty file. Never over any other.
+    """Write a game server's token to a file: once for a database, or in place of an empty file.
 
     The file is written before the database has the token, and renamed after. So a full disk can
     leave neither a file whose token is unknown, nor a token that is in no file.

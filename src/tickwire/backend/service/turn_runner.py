@@ -24,7 +24,7 @@ _random = random.SystemRandom()
 
 
 class _Step:
-    """A state, with all that the rules say of it, so that none is stored that they fail on."""
+    """A new state with its ranks and movers. Making one checks that the rules accept it."""
 
     def __init__(self, rules: Rules, state: Any, players: int) -> None:
         if state is None:
@@ -44,6 +44,8 @@ class _Step:
 
 
 class TurnRunner:
+    """Applies joins, moves, resignations and deadlines to one turn-based match."""
+
     def __init__(self, db: Transaction, service: Service, id: str, *, locks: bool = True) -> None:
         if locks:
             db.lock("turns", id)

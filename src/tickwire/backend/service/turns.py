@@ -19,7 +19,7 @@ from tickwire.backend.service.turn_runner import LIVE, TurnRunner
 route = Routes("turn-based matches")
 
 MAX_LIVE = 50
-"""That an account has joined. Invitations do not count, or others could use them up."""
+"""The most matches that an account may be in. Invitations do not count, or others could fill it."""
 _IS_LIVE = turn_matches.c.status.in_(LIVE)
 
 
@@ -31,8 +31,8 @@ def _ids_of(account: str, *where: Any) -> Any:
 def forget(db: Transaction, service: Service, account: str) -> None:
     """Resign its matches, and remove those that nobody else has."""
     for id in db.values(_ids_of(account, _IS_LIVE).order_by(turn_matches.c.id)):
-        referee = TurnRunner(db, service, id)
-        referee.resign(referee.seat_of(account).seat)
+        runner = TurnRunner(db, service, id)
+        runner.resign(runner.seat_of(account).seat)
     other = turn_seats.alias()
     shared = exists().where(other.c.match_id == turn_matches.c.id, other.c.account != account)
     own = db.values(_ids_of(account, ~shared))
@@ -62,10 +62,10 @@ def new_turn_match(call: RouteCall, wanted: NewTurnMatch) -> TurnMatch:
     waiting = db.value(
         _ids_of(me, *(turn_matches.c[name] == value for name, value in kind.items()))
     )
-    if waiting and not wanted.invited:  # or one idle player could be every stranger's opponent
+    if waiting and not wanted.invited:  # or one idle player could fill every open match
         return turn_match(call, waiting)
-    referee = None if wanted.invited else _open_match(call, kind)
-    if referee is None:
+    runner = None if wanted.invited else _open_match(call, kind)
+    if runner is None:
         id = new_id()
         db.insert(turn_matches, id=id, version=rules.version, turn=0, updated=db.now, **kind)
         empty = {"match_id": id, "joined": False, "resigned": False, "since": 0}
@@ -75,13 +75,13 @@ def new_turn_match(call: RouteCall, wanted: NewTurnMatch) -> TurnMatch:
             [{"seat": at, "account": each, **empty} for at, each in enumerate(seats)],
         )
         notify(db, "invited", [(account, id) for account in wanted.invited])
-        referee = TurnRunner(db, call.service, id)
-    referee.join(next(seat.seat for seat in referee.seats if seat.account is None), me)
-    return referee.shown(me)
+        runner = TurnRunner(db, call.service, id)
+    runner.join(next(seat.seat for seat in runner.seats if seat.account is None), me)
+    return runner.shown(me)
 
 
 def _open_match(call: RouteCall, kind: dict[str, Any]) -> TurnRunner | None:
-    """The one that has waited the longest for a stranger."""
+    """The open match that has waited the longest for another player."""
     call.db.lock("open turn matches", kind["game"])
     others = turn_matches.c.id.not_in(_ids_of(call.me.id).correlate(None))
     banned = (
@@ -91,8 +91,8 @@ def _open_match(call: RouteCall, kind: dict[str, Any]) -> TurnRunner | None:
     )
     query = select(turn_matches.c.id).filter_by(**kind).where(others, ~banned.exists())
     while id := call.db.value(query.order_by(turn_matches.c.updated).limit(1)):
-        if (referee := TurnRunner(call.db, call.service, id)).match.status == "waiting":
-            return referee
+        if (runner := TurnRunner(call.db, call.service, id)).match.status == "waiting":
+            return runner
     return None
 
 
@@ -113,22 +113,22 @@ def turn_match(call: RouteCall, match: Id) -> TurnMatch:
 
 @route("POST /turn-matches/{match}/join", Who.PLAYER)
 def accept(call: RouteCall, match: Id) -> TurnMatch:
-    referee = TurnRunner(call.db, call.service, match)
-    if not (seat := referee.seat_of(call.me.id)).joined and referee.match.status == "waiting":
+    runner = TurnRunner(call.db, call.service, match)
+    if not (seat := runner.seat_of(call.me.id)).joined and runner.match.status == "waiting":
         _check_room(call)
-        referee.join(seat.seat, call.me.id)
-    return referee.shown(call.me.id)
+        runner.join(seat.seat, call.me.id)
+    return runner.shown(call.me.id)
 
 
 @route("POST /turn-matches/{match}/moves", Who.PLAYER)
 def move(call: RouteCall, match: Id, move: Move) -> TurnMatch:
-    referee = TurnRunner(call.db, call.service, match)
-    referee.move(call.me.id, move.turn, move.move)
-    return referee.shown(call.me.id)
+    runner = TurnRunner(call.db, call.service, match)
+    runner.move(call.me.id, move.turn, move.move)
+    return runner.shown(call.me.id)
 
 
 @route("POST /turn-matches/{match}/resign", Who.PLAYER)
 def resign(call: RouteCall, match: Id) -> None:
     """Also declines an invitation, or leaves a match that has not begun."""
-    referee = TurnRunner(call.db, call.service, match)
-    referee.resign(referee.seat_of(call.me.id).seat)
+    runner = TurnRunner(call.db, call.service, match)
+    runner.resign(runner.seat_of(call.me.id).seat)
