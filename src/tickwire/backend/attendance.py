@@ -52,6 +52,13 @@ class AttendanceVerifier(TicketVerifier):
                 match.arrivals[ticket.account.id] = self._clock()
             self._on_arrival()
 
+    def refund(self, ticket: bytes) -> TicketClaims:
+        claims = super().refund(ticket)
+        with self._lock:
+            if match := self._matches.get(claims.ticket.match or ""):
+                match.arrivals.pop(claims.ticket.account.id, None)
+        return claims
+
     def incomplete(self) -> dict[str, list[str]]:
         """The matches that some players have come to and others may yet, with those who have."""
         found, now = {}, self._clock()

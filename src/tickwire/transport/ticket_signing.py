@@ -71,3 +71,9 @@ class TicketVerifier:
         while self._spent and self._spent[oldest := next(iter(self._spent))] < self._latest:
             del self._spent[oldest]
         self._spent[claims.nonce] = claims.expires
+
+    def refund(self, ticket: bytes) -> TicketClaims:
+        """Undo `spend`, for a player who was then given no seat."""
+        claims = TicketClaims.decode(SignedTicket.decode(ticket).body)
+        self._spent.pop(claims.nonce, None)
+        return claims
