@@ -69,7 +69,8 @@ function showRooms(rooms) {
   const live = Object.values(rooms).filter((each) => !each.stale);
   const players = counted(sum(live.map((each) => each.players)), "player");
   const others = live.length < keys.length ? `, and ${keys.length - live.length} not answering` : "";
-  byId("status").textContent = keys.includes("") ? players : `${players} in ${counted(live.length, "room")}${others}`;
+  const places = counted(live.length, keys[0]?.startsWith("zone ") ? "zone" : "room");
+  byId("status").textContent = keys.includes("") ? players : `${players} in ${places}${others}`;
 }
 
 /** A row belongs to one handle, which names one player in one run of one room. */
