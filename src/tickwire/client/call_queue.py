@@ -4,13 +4,11 @@ from collections import deque
 from typing import Any
 
 from tickwire.client.view import View
-from tickwire.codec.buffers import Malformed, Reader
-from tickwire.game.accessors import (
-    shape_of,
-)
-from tickwire.game.events import Request, events_of
+from tickwire.codec.buffers import Malformed
+from tickwire.game.events import Request
 from tickwire.game.schema.signatures import RpcSignature
 from tickwire.game.store import GAME_ID
+from tickwire.replication.call_handling import run_client_call, take_reply
 from tickwire.replication.messages import CallMessage, CallReply
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.channels import BOOKKEEPING_BYTES
@@ -92,14 +90,9 @@ class CallQueue:
         if not self._last_chance and not all(self._shows(*change) for change in call.awaits):
             raise _NotYet
         target = self._view.game if call.target == GAME_ID else self.entity(call.target)
-        if target is None:
-            return
-        if call.rpc not in shape_of(target).rpcs:
-            raise Malformed(f"{call.rpc.label} was called on a {shape_of(target).name}")
-        if (values := call.rpc.unpack(Reader(call.arguments), self)) is None:
-            return
-        self._view.events += events_of(call.rpc, target, values)
-        self._view.role.guard.run(call.rpc.bind(target, values))
+        if target is not None:
+            view = self._view
+            run_client_call(view.role, view.events, target, call.rpc, call.arguments, self)
 
     def _shows(self, id: int, changed: int) -> bool:
         replica = self._receiver.replicas.get(id)
@@ -114,11 +107,7 @@ class CallQueue:
         if reply.number not in self._requests:
             return
         rpc, request = self._requests[reply.number]
-        if reply.refused:
-            request.status, request.reason = "refused", reply.data.decode(errors="replace")
-        else:
-            request.result = rpc.unpack_result(Reader(reply.data), self)
-            request.status = "confirmed"
+        take_reply(request, rpc, reply, self)
         del self._requests[reply.number]
 
     def entity(self, id: int) -> Any:

@@ -78,6 +78,9 @@ class PredictedWorld(InterpolatedStore):
         self._named: set[int] = set()
         """The ids in the fields of our entities, as of the newest snapshot."""
 
+    def follow(self, tracks: list[dict[int, Track]]) -> None:
+        self._tracks = tracks
+
     def entity(self, id: int) -> Any:
         if id in self._placeholders:
             return self._placeholders[id][1]

@@ -46,6 +46,12 @@ class Predictor:
         self._disturbed = False
         self._fixes = FixSender(world, receiver)
 
+    def follow(self, receiver: SnapshotReceiver) -> None:
+        """Go on predicting, but from the snapshots of another zone of the same world."""
+        self._receiver = self.reconciler.receiver = self._fixes.receiver = receiver
+        self.world.role.seeds = receiver.seeds
+        self.world.follow(receiver.tracks)
+
     def advance(self, command: InputCommand, *, sent: bool) -> None:
         """Run the next tick."""
         self.tick = command.tick

@@ -1,25 +1,26 @@
 """What game code can do on a client: in the view, and in prediction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from tickwire.client.effects import EffectLog
-from tickwire.game.accessors import (
-    shape_of,
-)
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Request
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player, PlayerCache
-from tickwire.game.role import Brain, Role
+from tickwire.game.role import Brain, Role, RpcCall
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import LOCAL_IDS, NOBODY
-from tickwire.game.schema.signatures import RpcArguments, RpcSignature
-from tickwire.game.store import GAME_ID
+from tickwire.game.schema.signatures import RpcArguments
+from tickwire.replication.call_handling import may_call
 from tickwire.replication.messages import CallMessage
+
+_DROPPED = "calls are dropped in predicted code"
 
 
 class ViewRole(Role):
+    """The role of a client's view, from which the player's program calls the server."""
+
     def __init__(
         self, seed: bytes, guard: ErrorGuard, send: Callable[[CallMessage, RpcArguments], Any]
     ) -> None:
@@ -31,18 +32,17 @@ class ViewRole(Role):
     def player(self, id: int) -> Player:
         return self.players.get(id)
 
-    def call(
-        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
-    ) -> Any:
-        if rpc.to != "server" or to is not None:
-            raise UsageError(f"{rpc.label} goes to clients, so only the server can call or aim it")
-        if id_of(target) != GAME_ID and target.owner is not self.me:
+    def _call_server(self, call: RpcCall) -> Any:
+        target, rpc, arguments, to, _ = call
+        if to is not None:
+            raise UsageError(f"{rpc.label} goes to the server, so it cannot be aimed at players")
+        if not may_call(self.me, target):
             raise UsageError(f"only its owner may call {rpc.label}")
         return self._send(CallMessage.of(target, rpc, arguments), arguments)
 
 
 class PredictionRole(Role):
-    """A predicted tick may be run many times, so nothing comes of it but state and effects."""
+    """The role of predicted code, which may run many times, so only state and effects count."""
 
     def __init__(self, view: ViewRole, effects: EffectLog, seeds: dict[int, int]) -> None:
         super().__init__(view.random.randbytes(32), view.guard)
@@ -53,18 +53,18 @@ class PredictionRole(Role):
     def player(self, id: int) -> Player | None:
         return self._view.player(id)
 
-    def call(
-        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
-    ) -> Any:
+    def _call_server(self, call: RpcCall) -> Any:
         # Code that the owner alone runs is never replayed, and no server will repeat it.
-        alone = self._actor is not None and shape_of(self._actor).owner_sent
-        unspawned = id_of(target) in LOCAL_IDS
-        if alone and rpc.to == "server" and not unspawned:
-            return self._view.call(target, rpc, arguments, to)
+        if self._is_in_owner_code and id_of(call.target) not in LOCAL_IDS:
+            return self._view.call(call.target, call.rpc, call.arguments, call.to)
+        return Request("refused", reason=_DROPPED)
+
+    def _call_clients(self, call: RpcCall) -> Any:
+        target, rpc, arguments, to, slot = call
         if not rpc.effect:
-            return Request("refused", reason="calls are dropped in predicted code")
-        for_us = to is None or any(player is self._view.me for player in to)
-        if for_us and not (self.muted or unspawned) and (alone or self.slot != NOBODY):
+            return Request("refused", reason=_DROPPED)
+        alone, for_us = self._is_in_owner_code, to is None or self._view.me in to
+        if for_us and not (self.muted or id_of(target) in LOCAL_IDS) and (alone or slot != NOBODY):
             self._effects.predict(target, rpc, arguments, self.tick, certain=alone)
         return None
 

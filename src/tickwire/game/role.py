@@ -7,7 +7,7 @@ spawns come from things that both know: the tick, the acting entity, and whose p
 from collections import Counter
 from collections.abc import Callable, Sequence
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tickwire.game.deterministic_random import DeterministicRandom
 from tickwire.game.error_guard import ErrorGuard
@@ -26,7 +26,24 @@ if TYPE_CHECKING:
 Brain = Callable[[Player], Input | None]
 
 
+class RpcCall(NamedTuple):
+    """A call of an RPC, as game code made it."""
+
+    target: Any
+    rpc: RpcSignature
+    arguments: RpcArguments
+    to: Sequence[Player] | None
+    """The players at whom it is aimed, or None for all."""
+    slot: int = NOBODY
+    """For an effect, who predicts the code that raised it."""
+
+
 class Role:
+    """The place where game code runs: a server, a peer, a client's view or its prediction.
+
+    Whatever a kind of place does not allow is refused here, and each overrides what it does allow.
+    """
+
     is_authority = False
 
     def __init__(self, seed: bytes, guard: ErrorGuard) -> None:
@@ -36,7 +53,7 @@ class Role:
         """While true, predicted code spawns, despawns and raises nothing."""
         self.caller: Player | None = None
         self.seeds: dict[int, int] = {}
-        """By slot, for those who predict."""
+        """The seed of each predicting client's random numbers, by slot."""
         self._own_random = DeterministicRandom(seed)
         self._shared_random = DeterministicRandom(0)
         self._actor: Any = None
@@ -82,7 +99,7 @@ class Role:
         return self._own_random
 
     def foreseen_id(self, table: Table) -> int | None:
-        """For a spawn, if it is one that a client predicts."""
+        """The id for a spawn, if it is one that a client predicts."""
         slot = self.slot
         if slot == NOBODY:
             return None
@@ -90,12 +107,12 @@ class Role:
         if shape.predicted_by == "nobody" or shape.owner_sent or self._actor._tw_shape.in_past:
             return None
         if self._actor.game.zones and not self._controlling:
-            return None  # the same slot may be spawning in another zone, which counts for itself
+            return None  # Another zone could give the same id to a spawn of its own.
         self._spawns[slot, table.index] += 1
         return foreseen_id(self.tick, slot, table.index, self._spawns[slot, table.index] - 1)
 
     def ordinary_id(self, count: int) -> int:
-        """For any other spawn."""
+        """The id for a spawn that no client predicts."""
         return count
 
     @property
@@ -115,7 +132,26 @@ class Role:
     def call(
         self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> Any:
-        raise NotImplementedError
+        if rpc.to == "server":
+            return self._call_server(RpcCall(target, rpc, arguments, to))
+        if to is None and rpc.to == "owner":
+            to = [target.owner] if target.owner else []
+        slot = self.slot if rpc.effect else NOBODY
+        return self._call_clients(RpcCall(target, rpc, arguments, to, slot))
+
+    def _call_server(self, call: RpcCall) -> Any:
+        raise UsageError(
+            f"{call.rpc.label} is a server RPC, so only a client can call it. Move what it does "
+            "into a plain method to share it"
+        )
+
+    def _call_clients(self, call: RpcCall) -> Any:
+        raise UsageError(f"{call.rpc.label} goes to clients, so only the server can call or aim it")
+
+    @property
+    def _is_in_owner_code(self) -> bool:
+        """Whether the running code is that of an entity which its owner moves."""
+        return self._actor is not None and self._actor._tw_shape.owner_sent
 
     def seen_by(self, player: Player) -> "Store | None":
         """The world as this player drew it, or None for the present one."""

@@ -50,6 +50,10 @@ class Store:
     def entity(self, id: int) -> Any:
         return self.entities.get(id)
 
+    def target(self, id: int) -> Any:
+        """The game or the entity that a call is addressed to, or None if it has gone."""
+        return self.game if id == GAME_ID else self.entity(id)
+
     def player(self, id: int) -> Player | None:
         return self.role.player(id)
 

@@ -6,14 +6,13 @@ run, when all its turns are known, so their handlers run once and what they do i
 
 import contextlib
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import (
-    shape_of,
     store_of,
 )
 from tickwire.game.error_guard import ErrorGuard
@@ -21,11 +20,11 @@ from tickwire.game.events import Refused
 from tickwire.game.frames import Frame, FrameSaver, make_with, saved_extra
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import Player, PlayerCache
-from tickwire.game.role import Brain, Role
+from tickwire.game.role import Brain, Role, RpcCall
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import FORESEEN
 from tickwire.game.schema.inputs import Input
-from tickwire.game.schema.signatures import MAX_ITEMS, RpcArguments, RpcSignature
+from tickwire.game.schema.signatures import MAX_ITEMS, RpcSignature
 from tickwire.game.store import GAME_ID
 from tickwire.game.table import Table
 from tickwire.game.text import shorten
@@ -34,27 +33,18 @@ from tickwire.p2p.roster import Roster, Seat
 from tickwire.p2p.seat_changes import LEFT, SeatChanges
 from tickwire.p2p.spawn_ids import IDS_A_TICK, MatchStore, SpawnIds, SpawnResolver, serial_of
 from tickwire.p2p.turns import GONE, TOKEN_BYTES, Join, KeepSeat, Leave, SeedReveal, Turn, digest
-from tickwire.replication.messages import CallMessage
+from tickwire.replication.call_handling import run_server_call
+from tickwire.replication.messages import CallMessage, CallReply
 from tickwire.replication.replay_file import VERSION
-from tickwire.server.ban_list import ban_notice, check_ban, kick_notice
+from tickwire.server.ban_list import checked_ban_notice, kick_notice
 from tickwire.transport.frame_types import MAX_REASON
 
 
-class ClientCall(NamedTuple):
-    """A call that goes to clients."""
-
-    rpc: RpcSignature
-    target: Any
-    arguments: RpcArguments
-    to: list[Player | None] | None
-    slot: int
-
-
 class CommandResult(NamedTuple):
+    """The reply to a player's call, with the token of that player's seat."""
+
     token: bytes
-    number: int
-    refusal: str | None
-    result: bytes
+    reply: CallReply
 
 
 @dataclass(slots=True)
@@ -63,7 +53,7 @@ class TickResult:
 
     tick: int
     inputs: list[State]
-    cues: list[ClientCall] = field(default_factory=list)
+    calls: list[RpcCall] = field(default_factory=list)
     answers: list[CommandResult] = field(default_factory=list)
     leavers: list[Seat] = field(default_factory=list)
     """In a run that is not final, they have yet to go."""
@@ -119,7 +109,7 @@ class PeerMatch(Role):
         waiting = self._run
         run = self._run = TickResult(tick, [turn.state for turn in turns])
         if final:
-            run.cues, run.bans, waiting = waiting.cues, waiting.bans, TickResult(0, [])
+            run.calls, run.bans, waiting = waiting.calls, waiting.bans, TickResult(0, [])
         self._ids = SpawnIds(tick)
         # Seeded anew, so that the tick and the roster are all there is to save of it.
         self._own_random.seed(int.from_bytes(seating.roster.seed) << 64 | tick)
@@ -180,34 +170,15 @@ class PeerMatch(Role):
                     self._answer(seat, command)
 
     def _answer(self, seat: Seat, call: CallMessage) -> None:
-        self.caller, refusal, result = self.player(seat.id), None, b""
-        try:
-            result = call.rpc.pack_result(self._handler(seat, call)()).data
-        except (Refused, Malformed) as error:
-            refusal = str(error)
-        except Exception as error:
-            self.guard.report(error, call.rpc.label)
-            refusal = "the handler failed"
-        self.caller = None
-        self._run.answers.append(CommandResult(seat.token, call.tick, refusal, result))
+        def is_within_rate(rpc: RpcSignature) -> bool:
+            return not rpc.rate or seat.charge(call.number, rpc, self.tick * self.schema.dt)
 
-    def _handler(self, seat: Seat, call: CallMessage) -> Callable[[], Any]:
-        rpc, now = call.rpc, self.tick * self.schema.dt
-        target: Any = self.game if call.target == GAME_ID else self._names.entity(call.target)
-        if target is None:
-            raise Refused("the entity has gone")
-        if call.target != GAME_ID and target.owner is not self.caller:
-            raise Refused("the entity is not yours")
-        if rpc.to != "server" or rpc not in shape_of(target).rpcs:
-            raise Refused("it is not a server RPC of its target")
-        if rpc.rate:
-            paid_until = max(now, seat.paid_until.get(call.number, 0)) + 1 / rpc.rate
-            if (paid_until - now) * rpc.rate > rpc.burst + 1e-6:
-                raise Refused(f"over {rpc.rate:g} calls a second")
-            seat.paid_until[call.number] = paid_until
-        if (values := rpc.unpack(Reader(call.arguments, MAX_ITEMS), self._names)) is None:
-            raise Refused("an entity or player that it names has gone")
-        return rpc.bind(target, values)
+        caller, names = self.player(seat.id), self._names
+        target = self.game if call.target == GAME_ID else names.entity(call.target)
+        arguments = Reader(call.arguments, MAX_ITEMS)
+        outcome = run_server_call(self, caller, target, call.rpc, arguments, names, is_within_rate)
+        reply = CallReply(call.tick, outcome.refusal is not None, outcome.result.data)
+        self._run.answers.append(CommandResult(seat.token, reply))
 
     def save(self) -> Frame:
         """End the tick."""
@@ -266,11 +237,8 @@ class PeerMatch(Role):
         self._dismiss(player, kick_notice(reason))
 
     def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
-        if player.key is None:
-            raise UsageError("a bot cannot be banned")
-        check_ban(reason, seconds)
-        self._dismiss(player, ban_notice(reason, seconds))
-        self._run.bans.append((player.key, reason, seconds))
+        self._dismiss(player, checked_ban_notice(player, reason, seconds))
+        self._run.bans.append((player.key or b"", reason, seconds))
 
     def _dismiss(self, player: Player, farewell: str) -> None:
         if not (seat := self.seating.roster.seats.get(player.id)) or seat.farewell:
@@ -280,27 +248,20 @@ class PeerMatch(Role):
         else:  # The reason is part of the checksum, so it must be cut as it was then.
             seat.farewell = farewell[:MAX_REASON].encode(errors="replace").decode()
 
-    def call(
-        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
-    ) -> None:
-        if rpc.to != "server":
-            chosen = [*to] if to is not None else [target.owner] if rpc.to == "owner" else None
-            self._run.cues.append(ClientCall(rpc, target, arguments, chosen, self.slot))
-        elif self._actor is not None and shape_of(self._actor).owner_sent:
-            self._call_as_owner(target, rpc, arguments)
-        else:
-            raise UsageError(
-                f"{rpc.label} is a server RPC, so only a player can call it. Move what it does "
-                "into a plain method to share it"
-            )
+    def _call_clients(self, call: RpcCall) -> None:
+        self._run.calls.append(call)
 
-    def _call_as_owner(self, target: Any, rpc: RpcSignature, arguments: RpcArguments) -> None:
-        """Under a server this code runs on its owner's client alone. Here every peer runs it."""
-        self.caller = self._actor.owner
+    def _call_server(self, call: RpcCall) -> None:
+        """Under a server, only the owner's client runs the code of an entity that it moves, and
+        that code may call the server. Here every peer runs it, and so runs the handler at once.
+        """
+        if not self._is_in_owner_code:
+            super()._call_server(call)
+        self.caller, rpc = self._actor.owner, call.rpc
         try:
-            values = rpc.unpack(Reader(arguments.data), self.store) if self.caller else None
+            values = rpc.unpack(Reader(call.arguments.data), self.store) if self.caller else None
             if values is not None:
                 with contextlib.suppress(Refused):
-                    rpc.bind(target, values)()
+                    rpc.bind(call.target, values)()
         finally:
             self.caller = None

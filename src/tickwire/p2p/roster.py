@@ -7,6 +7,7 @@ from tickwire.codec.lanes import State
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.ids import FORESEEN
 from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.signatures import RpcSignature
 from tickwire.p2p.turns import MAX_PLAYERS, TOKEN_BYTES, read_state, write_state
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.handshake import KEY_BYTES
@@ -31,6 +32,13 @@ class Seat:
     """Of a bot."""
     paid_until: dict[int, float] = field(default_factory=dict)
     """By the number of an RPC with a rate: the time up to which its calls have used that up."""
+
+    def charge(self, number: int, rpc: RpcSignature, now: float) -> bool:
+        """Count a call against its RPC's rate. Returns False if it is over that."""
+        paid_until = max(now, self.paid_until.get(number, 0)) + 1 / rpc.rate
+        if is_within := (paid_until - now) * rpc.rate <= rpc.burst + 1e-6:
+            self.paid_until[number] = paid_until
+        return is_within
 
     def dismissal(self) -> Disconnected:
         """What a player with a `farewell` is told."""

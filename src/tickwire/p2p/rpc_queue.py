@@ -8,19 +8,17 @@ calls, and the answers to its commands, are held until every player has confirme
 from typing import Any, NamedTuple
 
 from tickwire.client.effects import EffectLog
-from tickwire.codec.buffers import Reader
-from tickwire.game.accessors import (
-    shape_of,
-)
-from tickwire.game.events import Event, Request, events_of
+from tickwire.game.events import Event, Request
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player
+from tickwire.game.role import RpcCall
 from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.schema.references import PlayerReferent
 from tickwire.game.schema.signatures import RpcSignature
 from tickwire.p2p.frame_view import FrameView
-from tickwire.p2p.peer_match import ClientCall, CommandResult, TickResult
-from tickwire.replication.messages import CallMessage
+from tickwire.p2p.peer_match import TickResult
+from tickwire.replication.call_handling import is_client_rpc, run_client_call, take_reply
+from tickwire.replication.messages import CallMessage, CallReply
 
 
 class UnansweredCall(NamedTuple):
@@ -42,7 +40,7 @@ class RpcQueue:
         self._view = view
         self._effects = EffectLog(self)
         self._calls: list[tuple[RpcSignature, int, bytes]] = []
-        self._answers: list[tuple[UnansweredCall, CommandResult]] = []
+        self._answers: list[tuple[UnansweredCall, CallReply]] = []
         self._originals: dict[int, Any] = {}
 
     @property
@@ -56,56 +54,56 @@ class RpcQueue:
         return self._view.player(id)
 
     def foresee(self, run: TickResult) -> None:
-        for cue in run.cues if run.tick > self.effects_through else ():
-            if self._is_ours(cue) and self._is_predicted(cue):
-                self._note(cue)
-                self._effects.predict(cue.target, cue.rpc, cue.arguments, run.tick, certain=False)
+        for call in run.calls if run.tick > self.effects_through else ():
+            if self._is_ours(call) and self._is_predicted(call):
+                self._note(call)
+                self._effects.predict(
+                    call.target, call.rpc, call.arguments, run.tick, certain=False
+                )
 
     def roll_back(self, tick: int) -> None:
         self._effects.roll_back(tick)
 
     def confirm(self, run: TickResult, *, hold: bool = False) -> None:
         """With `hold`, only the effects are raised, and the rest wait for `release`."""
-        for cue in run.cues:
-            if run.tick > self.effects_through if cue.rpc.effect else not hold:
-                self._raise(cue, run.tick)
+        for call in run.calls:
+            if run.tick > self.effects_through if call.rpc.effect else not hold:
+                self._raise(call, run.tick)
         if not hold:
             self._take_answers(run)
         self._effects.cancel_before(run.tick, 0)
 
     def release(self, run: TickResult, *, answers: bool = True) -> None:
-        for cue in run.cues:
-            if not cue.rpc.effect:
-                self._raise(cue, run.tick)
+        for call in run.calls:
+            if not call.rpc.effect:
+                self._raise(call, run.tick)
         if answers:
             self._take_answers(run)
 
-    def _raise(self, cue: ClientCall, tick: int) -> None:
-        if self._is_ours(cue):
-            target = id_of(cue.target)
-            call = CallMessage(0, cue.rpc, target, b"", tick)
-            if not (self._is_predicted(cue) and self._effects.confirm(call)):
-                self._note(cue)
-                self.add(cue.rpc, target, cue.arguments.data)
+    def _raise(self, call: RpcCall, tick: int) -> None:
+        if self._is_ours(call):
+            target = id_of(call.target)
+            message = CallMessage(0, call.rpc, target, b"", tick)
+            if not (self._is_predicted(call) and self._effects.confirm(message)):
+                self._note(call)
+                self.add(call.rpc, target, call.arguments.data)
 
     def _take_answers(self, run: TickResult) -> None:
-        for answer in run.answers:
-            if answer.token == self.token and answer.number in self.requests:
-                self._answers.append((self.requests.pop(answer.number), answer))
+        for token, reply in run.answers:
+            if token == self.token and reply.number in self.requests:
+                self._answers.append((self.requests.pop(reply.number), reply))
 
     def add(self, rpc: RpcSignature, target: int, arguments: bytes) -> None:
         self._calls.append((rpc, target, arguments))
 
-    def _is_ours(self, cue: ClientCall) -> bool:
-        return cue.to is None or (self.me is not None and self.me in cue.to)
+    def _is_ours(self, call: RpcCall) -> bool:
+        return call.to is None or (self.me is not None and self.me in call.to)
 
-    def _is_predicted(self, cue: ClientCall) -> bool:
-        return (
-            cue.rpc.effect and self.me is not None and cue.slot in (EVERYONE, slot_of(self.me.id))
-        )
+    def _is_predicted(self, call: RpcCall) -> bool:
+        return self.me is not None and call.slot in (EVERYONE, slot_of(self.me.id))
 
-    def _note(self, cue: ClientCall) -> None:
-        named: list[Any] = [cue.target, *cue.arguments.referents]
+    def _note(self, call: RpcCall) -> None:
+        named: list[Any] = [call.target, *call.arguments.referents]
         for each in named:
             if not isinstance(each, PlayerReferent):
                 self._originals[id_of(each)] = each
@@ -115,17 +113,12 @@ class RpcQueue:
         self._effects.deliver()
         calls, self._calls = self._calls, []
         for rpc, id, arguments in calls:
-            target, values = self.entity(id), rpc.unpack(Reader(arguments), self)
-            if target is None or values is None or rpc not in shape_of(target).rpcs:
-                continue
-            self.events += events_of(rpc, target, values)
-            self.role.guard.run(rpc.bind(target, values))
+            # An id may name an entity of another type after a rollback.
+            if (target := self.entity(id)) is not None and is_client_rpc(target, rpc):
+                run_client_call(self.role, self.events, target, rpc, arguments, self)
         answers, self._answers, self._originals = self._answers, [], {}
-        for (rpc, request, _), answer in answers:
-            if answer.refusal is None:
-                request.result = rpc.unpack_result(Reader(answer.result), self)
-            request.status = "confirmed" if answer.refusal is None else "refused"
-            request.reason = answer.refusal or ""
+        for (rpc, request, _), reply in answers:
+            take_reply(request, rpc, reply, self)
 
     def discard(self) -> None:
         self._calls, self._originals = [], {}

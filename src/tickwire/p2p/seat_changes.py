@@ -3,13 +3,12 @@
 from tickwire.codec.buffers import Malformed
 from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain
-from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.store import AuthorityStore
 from tickwire.game.text import shorten
 from tickwire.p2p.roster import Roster, Seat
 from tickwire.p2p.turns import MAX_PLAYERS, Join, KeepSeat, digest
-from tickwire.server.bots import Bot, brain_named, name_of_brain
+from tickwire.server.bots import Bot, brain_named, check_new_bot, name_of_brain
 from tickwire.transport.frame_types import MAX_REASON
 
 LEFT = "the player left"
@@ -88,16 +87,9 @@ class SeatChanges:
         return None if seat.id in roster.seats else seat
 
     def add_bot(self, play: Brain | None) -> Player:
-        if len(self.roster.seats) >= self._game.max_players:
-            raise UsageError(f"no room for a bot: max_players is {self._game.max_players}")
-        name = name_of_brain(self._game, play)
-        if not (play is None or name or self.starting):
-            raise UsageError(
-                "peer to peer, a bot that is added after on_start must be played by a method of "
-                "the game, so that a peer who joins later can find it"
-            )
+        check_new_bot(self._game, play, len(self.roster.seats), may_move=not self.starting)
         seat = self._new_seat()
-        seat.brain, seat.held = name, self._store.schema.controls.neutral
+        seat.brain, seat.held = name_of_brain(self._game, play), self._store.schema.controls.neutral
         if self.starting:
             self._first_brains[seat.id] = play
         self._refresh()

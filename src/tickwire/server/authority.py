@@ -1,6 +1,5 @@
 """Runs the game on the server: what happens in a tick, and what game code can ask for there."""
 
-from collections.abc import Sequence
 from typing import Any, BinaryIO, ClassVar
 
 from tickwire.game.accessors import (
@@ -11,11 +10,10 @@ from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
 from tickwire.game.handles import id_of, row_of
 from tickwire.game.player import Player
-from tickwire.game.role import Brain, Role
+from tickwire.game.role import Brain, Role, RpcCall
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import NOBODY, PREDICTABLE, parts_of, slot_of
 from tickwire.game.schema.inputs import Input
-from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.store import AuthorityStore, Store
 from tickwire.game.tick import run_tick
 from tickwire.replication.backpressure import REVIEW_SECONDS
@@ -23,9 +21,9 @@ from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.replay_recorder import ReplayRecorder
-from tickwire.server.ban_list import BanList, ban_notice, check_ban, kick_notice
-from tickwire.server.bots import Bot, name_of_brain
-from tickwire.server.call_handlers import CallHandlers
+from tickwire.server.ban_list import BanList, checked_ban_notice, kick_notice
+from tickwire.server.bots import Bot
+from tickwire.server.call_handlers import run_calls
 from tickwire.server.fix_validator import FixValidator
 from tickwire.server.memory_quotas import MemoryQuotas
 from tickwire.server.projectile_catch_up import ProjectileCatchUp
@@ -55,7 +53,6 @@ class Authority(Role):
         self.meter = self._broadcast.meter
         self.seats = self._SEATS(self._broadcast, seed)
         self.quotas = MemoryQuotas(self._broadcast.backpressure)
-        self._handlers = CallHandlers(self._broadcast)
         self._bans = bans
         capture = self._broadcast.capture
         self.fixes = FixValidator(self.store, capture)
@@ -90,7 +87,7 @@ class Authority(Role):
     def _run_calls(self) -> None:
         self._busy = [session for session in self.seats.sessions if session.begin_tick(self.tick)]
         for session in self._busy:
-            self._handlers.run(session)
+            run_calls(self._broadcast, session)
 
     def _inputs(self) -> dict[Player, Input]:
         controls = {bot.player: bot.controls() for bot in self.seats.bots}
@@ -173,23 +170,14 @@ class Authority(Role):
         return seat.player if seat else None
 
     def add_bot(self, play: Brain | None) -> Player:
-        may_move = self.game.zones or (self.tick and self.game.host_migration)
-        if play and may_move and not name_of_brain(self.game, play):
-            raise UsageError(
-                "with zones, or with host_migration after on_start, a bot must be played by a "
-                "method of the game, so that another machine can find it"
-            )
         return self.seats.add_bot(play)
 
     def kick(self, player: Player, reason: str) -> None:
         self.seats.dismiss(player, Cause.KICKED, kick_notice(reason))
 
     def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
-        if player.key is None or player.address is None:
-            raise UsageError("a bot cannot be banned, nor a client's copy of a player")
-        check_ban(reason, seconds)
-        self.seats.dismiss(player, Cause.BANNED, ban_notice(reason, seconds))
-        remote = origin_of(player.address) != LOOPBACK
+        self.seats.dismiss(player, Cause.BANNED, checked_ban_notice(player, reason, seconds))
+        remote = origin_of(player.address or "::1") != LOOPBACK
         host = player.address if address and remote else None
         self._bans.add(key=player.key, address=host, reason=reason, seconds=seconds)
 
@@ -209,24 +197,17 @@ class Authority(Role):
                     self._catch_up.add(entity, session.player, session.moment.time)
                     break
 
-    def call(
-        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
-    ) -> None:
-        if rpc.to == "server":
-            raise UsageError(
-                f"{rpc.label} is a server RPC, so only a client can call it. Move what it does "
-                "into a plain method to share it"
-            )
-        call = CallMessage.of(target, rpc, arguments)
-        call.tick = self.tick
-        to = [target.owner] if to is None and rpc.to == "owner" else to
+    def _call_clients(self, call: RpcCall) -> None:
+        target, rpc, arguments, to, slot = call
+        message = CallMessage.of(target, rpc, arguments)
+        message.tick = self.tick
         if to is None:
             audience = self.seats.everyone()
             if self._recorder:
-                self._recorder.hear(call.start() + arguments.data)
+                self._recorder.hear(message.start() + arguments.data)
         else:
             found = map(self.seats.session_of, to)
             audience = frozenset(each for each in found if each and not each.has_left)
         public = to is None and not self._schema.interests[self.store.table_of(target).index]
-        entity, slot = None if target is self.game else target, self.slot if rpc.effect else NOBODY
-        self._broadcast.add(OutgoingCall(call, entity, arguments, audience, public, slot))
+        entity = None if target is self.game else target
+        self._broadcast.add(OutgoingCall(message, entity, arguments, audience, public, slot))

@@ -5,6 +5,7 @@ from typing import Any
 
 from tickwire.game.player import Player
 from tickwire.game.role import Brain
+from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
 from tickwire.game.store import Store
 from tickwire.transport.closing import Cause, Disconnected
@@ -19,6 +20,17 @@ def name_of_brain(game: Any, play: Brain | None) -> str:
     """By which another machine can find it: nothing, unless it is a method of the game."""
     name = getattr(play, "__name__", "")
     return name if play and brain_named(game, name) == play else ""
+
+
+def check_new_bot(game: Any, play: Brain | None, seats_taken: int, *, may_move: bool) -> None:
+    """`may_move` says whether another machine may have to find the bot's brain by its name."""
+    if seats_taken >= game.max_players:
+        raise UsageError(f"no room for a bot: max_players is {game.max_players}")
+    if play and may_move and not name_of_brain(game, play):
+        raise UsageError(
+            "a bot must be played by a method of the game, so that another machine can find it: "
+            "always with zones, and after on_start with host_migration or between peers"
+        )
 
 
 class Bot:

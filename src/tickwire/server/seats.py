@@ -9,11 +9,10 @@ from tickwire.game.accessors import (
 from tickwire.game.logs import log, printable
 from tickwire.game.player import Player
 from tickwire.game.role import Brain
-from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.violations import Offence, Violation
 from tickwire.replication.broadcast import Broadcast
-from tickwire.server.bots import Bot, ReservedSeat
+from tickwire.server.bots import Bot, ReservedSeat, check_new_bot
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
@@ -106,15 +105,16 @@ class Seats:
     def _check_room(self, origin: str, old: Session | None) -> None:
         game = self._store.game
         leaving = sum(s.farewell is not None for s in self.sessions + self._joining)
-        if old is None and self._is_full(leaving):
+        if old is None and len(game.players) + len(self._joining) - leaving >= game.max_players:
             raise Disconnected(Cause.FULL, f"the server is full ({game.max_players} players)")
         alike = sum(s.origin == origin and s is not old for s in self.sessions + self._joining)
         if origin != LOOPBACK and alike >= game.max_players_per_address:
             raise Disconnected(Cause.FULL, f"{alike} players from your address are here already")
 
     def add_bot(self, play: Brain | None) -> Player:
-        if self._is_full():
-            raise UsageError(f"no room for a bot: max_players is {self._store.game.max_players}")
+        game = self._store.game
+        may_move = bool(game.zones or (self._role.tick and game.host_migration))
+        check_new_bot(game, play, len(game.players) + len(self._joining), may_move=may_move)
         bot = Bot(self._new_player(), play, self._store)
         self._seat(bot)
         return bot.player
@@ -180,10 +180,6 @@ class Seats:
         self.sessions = [seat for seat in self.taken.values() if isinstance(seat, Session)]
         self.bots = [seat for seat in self.taken.values() if isinstance(seat, Bot)]
         self._everyone = None
-
-    def _is_full(self, leaving: int = 0) -> bool:
-        game = self._store.game
-        return bool(len(game.players) + len(self._joining) - leaving >= game.max_players)
 
     def _new_player(self) -> Player:
         self.last_player += 1

@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
 from typing import Any
 
 from tickwire.cluster.zones.border_area import BorderArea, HandoffGroup
@@ -18,7 +17,7 @@ from tickwire.cluster.zones.zone_seats import ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.logs import LogThrottle, log
 from tickwire.game.player import Player
-from tickwire.game.schema.signatures import RpcArguments, RpcSignature
+from tickwire.game.role import RpcCall
 from tickwire.game.schema.zoning import Area, Zones
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.messages import MessageType, begin
@@ -198,12 +197,11 @@ class ZoneBorder:
 
     # What goes out
 
-    def pass_on(
-        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
-    ) -> None:
+    def pass_on(self, call: RpcCall) -> None:
+        target, to = call.target, call.to
         if to is not None and all(player.id in self._seats.taken for player in to):
             return
-        item = self._rpc_forwarder.note(target, rpc, arguments, to)
+        item = self._rpc_forwarder.note(call)
         if to is not None or target is self._store.game:
             self._calls.append(item)
             return

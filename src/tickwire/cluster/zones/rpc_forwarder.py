@@ -3,20 +3,15 @@ tick at which it was made, wherever that was.
 """
 
 from collections import deque
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
-from tickwire.codec.buffers import Malformed
-from tickwire.game.accessors import (
-    shape_of,
-)
 from tickwire.game.handles import id_of
-from tickwire.game.player import Player
+from tickwire.game.role import RpcCall
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
-from tickwire.game.store import GAME_ID
 from tickwire.replication.broadcast import Broadcast
+from tickwire.replication.call_handling import check_client_call
 from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.messages import CallMessage
 from tickwire.server.session import Session
@@ -35,10 +30,9 @@ class RpcForwarder:
         self._broadcast, self._store, self._seats = broadcast, broadcast.store, seats
         self._recent: deque[_ForwardedCall] = deque()
 
-    def note(
-        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
-    ) -> dict[str, Any]:
-        """Of one that was made here. Returns the item for other zones."""
+    def note(self, call: RpcCall) -> dict[str, Any]:
+        """Remember a call that was made here. Returns the item to send to other zones."""
+        target, rpc, arguments, to, _ = call
         ids = None if to is None else [player.id for player in to]
         self._remember(_ForwardedCall(tick := self._store.role.tick, target, rpc, arguments, ids))
         return {
@@ -59,10 +53,9 @@ class RpcForwarder:
     def take(self, item: dict[str, Any]) -> None:
         store, rpcs = self._store, self._store.schema.rpcs
         rpc, id = rpcs[whole(item["rpc"], 0, len(rpcs) - 1)], whole(item["target"])
-        if (target := store.game if id == GAME_ID else store.entity(id)) is None:
+        if (target := store.target(id)) is None:
             return
-        if rpc.to == "server" or rpc not in shape_of(target).rpcs:
-            raise Malformed(f"{rpc.label} is not a call to that target's clients")
+        check_client_call(target, rpc)
         values = zip(rpc.kinds.values(), item["values"], strict=True)
         arguments = RpcArguments([(kind, data.encode("latin-1")) for kind, data in values], [])
         if (here := arguments.among(store)) is not None:

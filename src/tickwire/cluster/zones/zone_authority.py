@@ -2,7 +2,6 @@
 
 import itertools
 from collections import deque
-from collections.abc import Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 from tickwire.cluster.zones.border import ZoneBorder
@@ -13,8 +12,8 @@ from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player
+from tickwire.game.role import RpcCall
 from tickwire.game.schema.ids import PLAYER_SLOTS
-from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.zone import Zone
 from tickwire.replication.messages import MessageType, begin
 from tickwire.server.authority import Authority
@@ -137,17 +136,12 @@ class ZoneAuthority(Authority):
         )
         return is_ours and not assignment.is_retired
 
-    def call(
-        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
-    ) -> None:
-        if self.store.is_in_step and id_of(target) in self.store.ghosts:
+    def _call_clients(self, call: RpcCall) -> None:
+        if self.store.is_in_step and id_of(call.target) in self.store.ghosts:
             return
-        super().call(target, rpc, arguments, to)
-        if self.store.is_in_step and target is self.game:
-            return
-        if to is None and rpc.to == "owner":
-            to = [target.owner] if target.owner else []
-        self.border.pass_on(target, rpc, arguments, to)
+        super()._call_clients(call)
+        if not (self.store.is_in_step and call.target is self.game):
+            self.border.pass_on(call)
 
     def kick(self, player: Player, reason: str) -> None:
         if player.id in self.seats.taken:

@@ -1,9 +1,9 @@
 """Runs the game on a host that can be replaced, and keeps each guest's journal of calls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from tickwire.game.player import Player
+from tickwire.game.role import RpcCall
 from tickwire.game.schema.ids import NOBODY
 from tickwire.game.schema.references import PlayerReferent
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
@@ -12,6 +12,7 @@ from tickwire.replication.journal import CallJournal, JournalEntry, SavedJournal
 from tickwire.replication.messages import CallMessage
 from tickwire.server.authority import Authority
 from tickwire.server.bots import ReservedSeat
+from tickwire.server.call_handlers import run_calls
 from tickwire.server.session import Session
 from tickwire.transport.channels import Backlog
 from tickwire.transport.closing import Cause, Disconnected
@@ -58,20 +59,18 @@ class HostAuthority(Authority):
         self.begin_tick(self.tick + 1)
         if session:
             session.requests.lift_limits()
-            self._handlers.run(session)
+            run_calls(self._broadcast, session)
         self._end_tick(slipped, last=True)
 
     def _send(self, slipped: int, last: bool) -> None:
         super()._send(slipped, last)
         self._after_sending()
 
-    def call(
-        self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
-    ) -> None:
-        super().call(target, rpc, arguments, to)
-        if not rpc.reliable or (rpc.effect and self.slot != NOBODY):
+    def _call_clients(self, call: RpcCall) -> None:
+        super()._call_clients(call)
+        target, rpc, arguments, to, slot = call
+        if not rpc.reliable or slot != NOBODY:
             return
-        to = [target.owner] if to is None and rpc.to == "owner" else to
         absent = [
             seat
             for seat in self.seats.bots
