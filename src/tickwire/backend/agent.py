@@ -6,13 +6,14 @@ import secrets
 import ssl
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from tickwire.backend.attendance import AttendanceVerifier
 from tickwire.backend.models.boards import Board
 from tickwire.backend.models.matches import Heartbeat, Listed, Queue, server_id
 from tickwire.backend.request_thread import BackendError, BackendRoute, RequestThread
 from tickwire.backend.server_client import ServerBackend, line_to_declare
+from tickwire.game.closeable import Closeable
 from tickwire.game.game import shared_class
 from tickwire.game.logs import log
 from tickwire.game.schema.errors import UsageError
@@ -55,7 +56,7 @@ class _BackendSetter:
         game._tw_backend = self._backend
 
 
-class Agent:
+class Agent(Closeable):
     """Keeps a server on a backend's list, and makes it accept that backend's tickets.
 
     Make it before the server runs, and close it after. It works on a thread of its own.
@@ -167,9 +168,3 @@ class Agent:
             self.listed = False
             self._requests.ask(None, f"DELETE /servers/{self.id}")
         self._requests.close(2)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

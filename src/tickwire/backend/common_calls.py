@@ -2,13 +2,14 @@
 
 import json
 import weakref
-from typing import Any, Self
+from typing import Any
 from urllib.parse import quote
 
 from tickwire.backend.models.accounts import Record, RecordInfo
 from tickwire.backend.models.boards import Score, Standings
 from tickwire.backend.models.common import Person
 from tickwire.backend.request_thread import BackendError, Call, RequestThread
+from tickwire.game.closeable import Closeable
 
 
 def segment(text: str) -> str:
@@ -18,7 +19,7 @@ def segment(text: str) -> str:
     return quote(text, safe="").replace(".", "%2E")
 
 
-class CommonCalls:
+class CommonCalls(Closeable):
     """The base of `Backend` and `ServerBackend`, with the calls that both may make."""
 
     def __init__(self, request_thread: RequestThread) -> None:
@@ -83,12 +84,6 @@ class CommonCalls:
     def close(self) -> None:
         """Waits up to ten seconds for the calls that have been made. Also run at exit."""
         self._requests.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def as_json(value: Any) -> str:

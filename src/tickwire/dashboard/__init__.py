@@ -11,10 +11,11 @@ import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import resources
-from typing import Any, Self
+from typing import Any
 from urllib.parse import parse_qs, quote, urlsplit
 
 from tickwire.dashboard import queries
+from tickwire.game.closeable import Closeable
 from tickwire.game.logs import log
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.server_loop import ServerLoop
@@ -40,8 +41,11 @@ _LEAST_TOKEN = 16
 _HANDLE = re.compile(r"[0-9a-f]+-[0-9]+")
 
 
-class Dashboard:
-    """Serves on threads of its own until it is closed. Its `url` has the token."""
+class Dashboard(Closeable):
+    """A web page for watching a server and kicking its players.
+
+    It serves on threads of its own until it is closed. Its `url` has the token.
+    """
 
     def __init__(self, server: ServerLoop, port: int = 0, token: str | None = None) -> None:
         token = token or secrets.token_urlsafe(24)
@@ -57,14 +61,10 @@ class Dashboard:
         self._http.shutdown()
         self._http.server_close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
 
 class _HttpServer(ThreadingHTTPServer):
+    """The dashboard's HTTP server, which holds what its handlers need."""
+
     game_server: ServerLoop
     authorization: bytes
 
@@ -73,6 +73,8 @@ class _HttpServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers one request: for a file of the page, for the server's state, or to kick."""
+
     server: _HttpServer
     timeout = _PATIENCE
 
@@ -81,11 +83,8 @@ class _Handler(BaseHTTPRequestHandler):
         given = self.headers.get("Authorization", "").encode()
         if url.path in _FILES:
             name, kind = _FILES[url.path]
-            self._reply(
-                HTTPStatus.OK,
-                (resources.files(__name__) / "static" / name).read_text("utf-8"),
-                kind,
-            )
+            file = resources.files(__name__) / "static" / name
+            self._reply(HTTPStatus.OK, file.read_text("utf-8"), kind)
         elif not secrets.compare_digest(given, self.server.authorization):
             self._reply(HTTPStatus.UNAUTHORIZED, "Open the link that the server printed.")
         else:
@@ -140,4 +139,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The page asks twice a second."""
+        """Log nothing, since the page asks twice a second."""

@@ -6,9 +6,9 @@ import secrets
 import socket
 import time
 from dataclasses import dataclass
-from typing import Self
 
 from tickwire.codec.buffers import Malformed
+from tickwire.game.closeable import Closeable
 from tickwire.game.game import Game, schema_of
 from tickwire.game.logs import printable
 from tickwire.game.schema.errors import UsageError
@@ -66,7 +66,7 @@ class _FoundHost:
         )
 
 
-class Discovery:
+class Discovery(Closeable):
     """Searches for hosts without blocking, for a menu. With no `game`, it finds every game's."""
 
     def __init__(self, game: type[Game] | None = None) -> None:
@@ -115,12 +115,6 @@ class Discovery:
 
     def close(self) -> None:
         self._socket.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def discover(game: type[Game] | None = None, seconds: float = 1.0) -> list[Nearby]:

@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, BinaryIO, Generic, Self, TypeVar, cast, get_args
+from typing import Any, BinaryIO, Generic, TypeVar, cast, get_args
 
 from tickwire.client.client_stats import Stats
 from tickwire.client.roles import ViewRole
+from tickwire.game.closeable import Closeable
 from tickwire.game.entity import Entity
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Event, Request
@@ -68,7 +69,7 @@ class PeerSetup:
     """A match that has run `on_start`, for one who starts alone."""
 
 
-class PeerCore(Generic[G]):
+class PeerCore(Closeable, Generic[G]):
     """One peer of a lockstep or rollback match, on any `DatagramSocket`."""
 
     def __init__(self, game: type[G] | G, socket: DatagramSocket, setup: PeerSetup) -> None:
@@ -242,12 +243,6 @@ class PeerCore(Generic[G]):
         if self.error is None:
             closed = Disconnected(Cause.CLOSED, "this peer has been closed")
             self._end(closed, in_good_standing=True)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _skip_frame(self, controls: Input | None, now: float) -> None:
         """In place of `update`, when no game code may run. The controls are kept for later."""
