@@ -285,6 +285,8 @@ def test_check_fails_for_a_game_that_raises_but_not_for_a_handler_given_nonsense
     result = check(tmp_path, step="self.missing")
     assert result.returncode == 1
     assert "AttributeError" in result.stderr and "(game.py, line" in result.stderr
+    result = check(tmp_path, step="self.world.spawn(3)")  # This raises inside Tickwire.
+    assert "(game.py, line" in result.stderr
     result = check(tmp_path, call="names[9999]")
     assert (result.returncode, "an RPC raised IndexError" in result.stdout) == (0, True)
 

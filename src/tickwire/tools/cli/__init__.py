@@ -42,7 +42,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
 for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
-app.command(hidden=True)(check.rehearse)
+app.command(hidden=True)(check.check_once)
 app.add_typer(admin.app, name="admin", rich_help_panel="Growing")
 app.add_typer(bench.app, name="bench", rich_help_panel="Growing")
 

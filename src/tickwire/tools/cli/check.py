@@ -12,6 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
+import tickwire as tw
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.declaration_warnings import unsent
 from tickwire.game.game import schema_of
@@ -25,11 +26,11 @@ from tickwire.tools.lab.check_run import CheckCondition, CheckRun
 from tickwire.tools.lab.coverage import unplayed
 from tickwire.tools.lab.nondeterminism import NondeterminismDetector
 
-_LIBRARY = Path(__file__).parents[1]
+_LIBRARY = Path(tw.__file__).parent
 _STDERR = 2
 _RUNS = [
     ("is run again", CheckCondition.NONE, 0),
-    # Before the strains, which a game that differs by itself would fail too.
+    # These come first, since a game that fails them would fail the conditions below too.
     *[("has another hash seed", CheckCondition.NONE, seed) for seed in range(1, 6)],
     ("is rolled back", CheckCondition.ROLLBACK, 0),
     ("is handed to a peer who joins late", CheckCondition.TRANSFER, 0),
@@ -46,9 +47,9 @@ def check(
     ticks = schema_of(load_game(game)).ticks(seconds)
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as children:
 
-        def start(number: int, strain: CheckCondition, hash_seed: int) -> Supervised:
-            command = ["-m", "tickwire", "rehearse", "--", game, folder]
-            command += map(str, (number, ticks, seed, strain))
+        def start(number: int, condition: CheckCondition, hash_seed: int) -> Supervised:
+            command = ["-m", "tickwire", "check-once", "--", game, folder]
+            command += map(str, (number, ticks, seed, condition))
             env = os.environ | {"PYTHONHASHSEED": str(hash_seed)}
             output = subprocess.DEVNULL if number else _STDERR  # the others would only repeat it
             child = Supervised(command, env=env, stdout=output)
@@ -64,21 +65,17 @@ def check(
         if first["error"]:
             fail(f"the game cannot be checked, because it raised {first['error']}")
         running, at_once = dict[int, Supervised](), os.cpu_count() or 1
-        for number, (_, strain, hash_seed) in enumerate(_RUNS, 1):
+        for number, (_, condition, hash_seed) in enumerate(_RUNS, 1):
             if earlier := running.get(number - at_once):
                 earlier.process.wait()
-            running[number] = start(number, strain, hash_seed)
+            running[number] = start(number, condition, hash_seed)
         runs = [finish(number, child) for number, child in running.items()]
     failures = [(plan, found) for plan, found in zip(_RUNS, runs, strict=True) if found["where"]]
-    result = {
-        "deterministic": not failures,
-        "ticks": ticks,
-        "runs": 1 + len(_RUNS),
-        "notes": _notes(first),
-    }
+    notes = _notes(first)
+    result = {"deterministic": not failures, "ticks": ticks, "runs": 1 + len(_RUNS), "notes": notes}
     lines = [f"Deterministic: {result['runs']} runs of {ticks:,} ticks came out the same."]
-    for (when, strain, hash_seed), found in failures[:1]:
-        result |= {"when": when, **found["where"], "cause": _cause(found, strain, hash_seed)}
+    for (when, condition, hash_seed), found in failures[:1]:
+        result |= {"when": when, **found["where"], "cause": _cause(found, condition, hash_seed)}
         lines = [
             f"Not deterministic. When the game {when}, it differs {found['words']}.",
             str(result["cause"]),
@@ -86,11 +83,11 @@ def check(
     if as_json:
         print_json(result)
     else:
-        typer.echo("\n".join(map(printable, lines + _notes(first))))
+        typer.echo("\n".join(map(printable, lines + notes)))
     raise typer.Exit(1 if failures else 0)
 
 
-def _cause(found: dict[str, Any], strain: CheckCondition, hash_seed: int) -> str:
+def _cause(found: dict[str, Any], condition: CheckCondition, hash_seed: int) -> str:
     if hash_seed:
         return (
             "It depends on the order of a set, or on hash(). Sort the set, or use a list or a dict."
@@ -99,7 +96,7 @@ def _cause(found: dict[str, Any], strain: CheckCondition, hash_seed: int) -> str
         return f"It draws from the global {_listed(found['generators'])}. Use game.random."
     if found["clocks"]:
         return f"It reads the wall clock, with {_listed(found['clocks'])}. Count game.tick."
-    if strain is CheckCondition.NONE:
+    if condition is CheckCondition.NONE:
         return (
             "It depends on something that differs between processes: the order of a set of "
             "objects, id(), a clock, or a generator of its own."
@@ -115,7 +112,7 @@ def _cause(found: dict[str, Any], strain: CheckCondition, hash_seed: int) -> str
 def _notes(first: dict[str, Any]) -> list[str]:
     raised = first["call_error"]
     notes = [f"Note: on made-up arguments an RPC raised {raised}"] if raised else []
-    notes += first["doubts"]
+    notes += first["notes"]
     if first["functions"]:
         notes.append(
             f"Note: {_listed(first['functions'])} can differ between machines. Use tw.math."
@@ -124,6 +121,7 @@ def _notes(first: dict[str, Any]) -> list[str]:
 
 
 def _first(errors: list[Exception]) -> str:
+    """The first of these errors, with the last line of the user's code that led to it."""
     for error in errors:
         places = traceback.extract_tb(error.__traceback__)
         own = [each for each in places if not Path(each.filename).is_relative_to(_LIBRARY)]
@@ -136,15 +134,15 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:8])
 
 
-def rehearse(
-    game: str, folder: Path, number: int, ticks: int, seed: int, strain: CheckCondition
+def check_once(
+    game: str, folder: Path, number: int, ticks: int, seed: int, condition: CheckCondition
 ) -> None:
     """One run of `check`. The first leaves its states in the folder, and the rest compare."""
-    witness = NondeterminismDetector(number)
+    detector = NondeterminismDetector(number)
     schema = schema_of(cls := load_game(game))
-    rehearsal, states, difference = CheckRun(cls, seed, witness), Writer(), None
+    run, states, difference = CheckRun(cls, seed, detector), Writer(), None
     expected = Reader((folder / "states").read_bytes() if number else b"")
-    for frame in rehearsal.frames(ticks, strain):
+    for frame in run.frames(ticks, condition):
         if not number:
             states.sized(zlib.compress(write_key(schema, frame, frame.checksum(0)), 1))
             continue
@@ -158,11 +156,11 @@ def rehearse(
     found: dict[str, Any] = {
         "where": difference and {name: getattr(difference, name) for name in names},
         "words": str(difference),
-        "error": _first(rehearsal.errors),
-        "call_error": _first(rehearsal.call_errors),
-        "doubts": unplayed(cls, rehearsal.played) + [f"Note: {s}." for s in unsent(schema.shapes)],
+        "error": _first(run.errors),
+        "call_error": _first(run.call_errors),
+        "notes": unplayed(cls, run.played) + [f"Note: {s}." for s in unsent(schema.shapes)],
     }
     found |= {
-        n: sorted(getattr(witness, n)) for n in ("clocks", "generators", "functions", "attributes")
+        n: sorted(getattr(detector, n)) for n in ("clocks", "generators", "functions", "attributes")
     }
     (folder / f"{number}.json").write_text(json.dumps(found))

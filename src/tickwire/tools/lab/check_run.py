@@ -1,4 +1,4 @@
-"""One run for `tickwire check`: the same made-up turns each time, under one kind of strain."""
+"""One run for `tickwire check`: the same generated turns each time, under one condition."""
 
 import enum
 import random
@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import tickwire as tw
-from tickwire.game.accessors import (
-    shape_of,
-)
+from tickwire.game.accessors import shape_of
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.frames import Frame, made_with
 from tickwire.game.player import PlayerCache
@@ -24,6 +22,8 @@ _TRANSFER_SECONDS = 1
 
 
 class CheckCondition(enum.StrEnum):
+    """What a run does to the match besides playing it, to expose undeclared state."""
+
     NONE = "none"
     ROLLBACK = "rollback"
     """Each tick is run, undone, and run again."""
@@ -32,39 +32,41 @@ class CheckCondition(enum.StrEnum):
 
 
 class CheckRun:
-    def __init__(self, game: type[tw.Game], seed: int, witness: NondeterminismDetector) -> None:
+    """Plays a peer match with generated players, and yields its state after each tick."""
+
+    def __init__(self, game: type[tw.Game], seed: int, detector: NondeterminismDetector) -> None:
         self.errors: list[Exception] = []
         self.call_errors: list[Exception] = []
-        """Those of RPC handlers, which may only mean that they were given nonsense."""
+        """Errors from RPC handlers, which may only mean that they were given nonsense."""
         self.played: set[str] = set()
         self._game = game
-        self._witness = witness
+        self._detector = detector
         self._rng = random.Random(seed)
         self._origin = self._rng.randbytes(16) + made_with(game())
-        self._fidgets = {_person(n)[1]: InputGenerator(game, seed + n) for n in range(3)}
+        self._inputs = {_identity(n)[1]: InputGenerator(game, seed + n) for n in range(3)}
         self._match = self._new_match()
 
     def _new_match(self) -> PeerMatch:
-        with self._witness.watching(game := self._game()):
+        with self._detector.watching(game := self._game()):
             return PeerMatch(game, self._origin, ErrorGuard(self._note), PlayerCache())
 
     def _note(self, error: Exception) -> None:
         calling = hasattr(self, "_match") and self._match.caller
         (self.call_errors if calling else self.errors).append(error)
 
-    def frames(self, ticks: int, strain: CheckCondition) -> Iterator[Frame]:
+    def frames(self, ticks: int, condition: CheckCondition) -> Iterator[Frame]:
         """Two play from the start, a third joins, and then one leaves."""
-        with self._witness.watching(self._match.game):
-            self._match.found([_person(0), _person(1)])
+        with self._detector.watching(self._match.game):
+            self._match.found([_identity(0), _identity(1)])
         yield (frame := self._match.save())
         for tick in range(1, ticks + 1):
             is_due = tick % self._match.schema.ticks(_TRANSFER_SECONDS) == 0
-            if strain is CheckCondition.TRANSFER and is_due:
+            if condition is CheckCondition.TRANSFER and is_due:
                 self._match = self._new_match()
                 self._match.adopt(frame)
             match, turns = self._match, self._turns(tick, ticks)
-            with self._witness.watching(match.game):
-                if strain is CheckCondition.ROLLBACK:
+            with self._detector.watching(match.game):
+                if condition is CheckCondition.ROLLBACK:
                     match.run(turns, final=False)
                     match.save()
                     match.restore(frame)
@@ -75,13 +77,12 @@ class CheckRun:
     def _turns(self, tick: int, ticks: int) -> list[Turn]:
         match, schema, turns = self._match, self._match.schema, []
         for place, seat in enumerate(match.takers(tick)):
-            controls = self._fidgets[seat.token].controls(tick * schema.dt, pressing=True)
+            controls = self._inputs[seat.token].controls(tick * schema.dt, pressing=True)
             calling = self._rng.random() < _CALLS_A_SECOND * schema.dt
             commands = self._call(match.seating.players[seat.id]) if calling else []
             if (place, tick) == (0, ticks // 3):
-                commands.append(
-                    Join(*_person(2), digest(), 0, match.seating.roster.admissions).encode()
-                )
+                join = Join(*_identity(2), digest(), 0, match.seating.roster.admissions)
+                commands.append(join.encode())
             if (place, tick) == (1, 2 * ticks // 3):
                 commands.append(bytes([CommandType.LEAVE]))
             state = schema.controls.to_wire(controls)
@@ -103,6 +104,6 @@ class CheckRun:
         return [CallMessage.of(target, rpc, arguments).start() + arguments.data]
 
 
-def _person(number: int) -> tuple[bytes, bytes]:
+def _identity(number: int) -> tuple[bytes, bytes]:
     """A key and a token."""
     return bytes([number]) * 32, digest(bytes([number]))
