@@ -16,7 +16,7 @@ from support import tickwire
 
 import tickwire as tw
 from tickwire.backend import Content, UpdateError
-from tickwire.backend.content import publishing, updates
+from tickwire.backend.content import publishing
 
 PUBLISHER = tw.Identity(bytes(32))
 LARGE = random.Random(1).randbytes(300_000)
@@ -132,14 +132,15 @@ def test_a_crash_while_installing_leaves_the_old_version(shop, monkeypatch):
     shop.publish({"a": b"1", "b": b"1"})
     shop.update()
     shop.publish({"a": b"2", "b": b"3"})
-    install = updates._install
+    copies = [shutil.copyfile]
 
-    def full(source, path, target):
-        install(source, path, target)
-        raise OSError(28, "No space left on device")
+    def copy_only_one(source, target):
+        if not copies:
+            raise OSError(28, "No space left on device")
+        copies.pop()(source, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(updates, "_install", full)
+        patch.setattr(shutil, "copyfile", copy_only_one)
         shop.refused("No space")
     assert shop.update() == {"a": b"2", "b": b"3"}
 

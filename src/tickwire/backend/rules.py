@@ -14,7 +14,7 @@ class Rules(abc.ABC):
     """
 
     name: ClassVar[str]
-    """By default the class's, in lower case."""
+    """The name that clients ask for. By default it is the class's, in lower case."""
     players: ClassVar[tuple[int, int]] = (2, 2)
     """The fewest and the most."""
     turn_seconds: ClassVar[float] = 3 * 24 * 3600
@@ -52,5 +52,5 @@ class Rules(abc.ABC):
         return None
 
     def upgrade(self, state: Any, version: int) -> Any:
-        """From a state that was stored under an earlier `version`."""
+        """Convert a state that was stored under an earlier `version`."""
         raise NotImplementedError(f"{type(self).__name__} cannot upgrade version {version}")

@@ -9,7 +9,7 @@ MAX_NAME = 16
 MAX_CHAT = 120
 """Both are in code points. A longer name is shortened, with a notice. A longer line is refused."""
 _MOST_READ = 1000
-"""Of a name, so that a huge one costs no time."""
+"""How much of a name is looked at, so that a huge one costs no time."""
 
 
 def heard(client: tw.Client[Any]) -> list[tuple[str, str]]:
@@ -19,14 +19,14 @@ def heard(client: tw.Client[Any]) -> list[tuple[str, str]]:
 
 
 class Card(tw.Entity):
-    """It has no position, so everyone is sent it, even when its player is out of sight."""
+    """A player's name and score. It has no position, so it is sent even to those far away."""
 
     name: str = ""
     score: int = 0
 
 
 class Chatty(tw.Game):
-    """Each player owns one `avatar` and one `Card`."""
+    """A game with names, scores, chat and bots. Each player owns one `avatar` and one `Card`."""
 
     avatar: ClassVar[type[tw.Entity]]
     max_players = 16
@@ -35,7 +35,7 @@ class Chatty(tw.Game):
     bots: int = tw.field(default=0, audience="server")
     shots: int = 0
     hits: int = 0
-    """Of the weapons that hit at once."""
+    """Shots and hits are counted for hitscan weapons only."""
 
     def autopilot(self, player: tw.Player) -> tw.Input:
         """Plays from this copy's world: the server's for a bot, or a headless client's view."""

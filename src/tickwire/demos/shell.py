@@ -20,11 +20,18 @@ _CHAT_WIDTH = 900
 WHITE, GREY = (235, 240, 255), (150, 160, 185)
 _ON, _OFF = (130, 235, 150), (255, 120, 120)
 _PRESETS = {pygame.K_1: "perfect", pygame.K_2: "typical", pygame.K_3: "bad", pygame.K_4: "awful"}
+_BUTTONS = {pygame.BUTTON_LEFT: "left", pygame.BUTTON_RIGHT: "right"}
 
 
 def colour_of(player: tw.Player | None) -> Colour:
     colour = pygame.Color.from_hsva((player.id * 137 + 150) % 360 if player else 0, 50, 100, 100)
     return colour.r, colour.g, colour.b
+
+
+def aim_from(entity: Any) -> float:
+    """The angle from an entity to the mouse, or 0 if there is no entity."""
+    x, y = pygame.mouse.get_pos()
+    return math.atan2(y - entity.y, x - entity.x) if entity else 0.0
 
 
 def dim(colour: Colour, share: float) -> Colour:
@@ -61,14 +68,17 @@ def open_window(title: str) -> pygame.Surface:
 
 
 class Shell(Generic[G]):
+    """The base of the demos' windows. A subclass gives `controls` and `draw`."""
+
     help = ""
     shows_network = False
-    """At first. The panel covers a corner of the field."""
+    """Whether the network panel is shown, which covers a corner of the field."""
 
     def __init__(self, client: Any, link: Link) -> None:
         """`client` may also be a `tw.Peer` or a `tw.Replay`."""
         self.screen = open_window(type(client.game).__name__)
         self.write = functools.partial(write, self.screen)
+        self.circle = functools.partial(pygame.draw.aacircle, self.screen)
         pygame.mouse.set_cursor(pygame.SYSTEM_CURSOR_CROSSHAIR)
         pygame.key.stop_text_input()
         self.client: tw.Client[G] = client
@@ -114,9 +124,7 @@ class Shell(Generic[G]):
             if event.type == pygame.QUIT:
                 self._open = False
             elif event.type == pygame.MOUSEBUTTONDOWN:
-                pressed.add(
-                    {pygame.BUTTON_LEFT: "left", pygame.BUTTON_RIGHT: "right"}.get(event.button, "")
-                )
+                pressed.add(_BUTTONS.get(event.button, ""))
             elif self._typing is not None:
                 self._type(event, self._typing)
             elif event.type == pygame.KEYDOWN:

@@ -1,4 +1,4 @@
-"""From a host's name to its addresses, without blocking a frame."""
+"""Resolves a host's name to its addresses, without blocking a frame."""
 
 import re
 import socket

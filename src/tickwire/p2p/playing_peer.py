@@ -18,15 +18,7 @@ from tickwire.p2p.time_sync import TimeSync
 from tickwire.p2p.turn_agreement import TurnAgreement, TurnLog
 from tickwire.p2p.turn_sender import TurnSender
 from tickwire.p2p.turn_streams import PeerStatus
-from tickwire.p2p.turns import (
-    GONE,
-    MAX_WAIT,
-    TOKEN_BYTES,
-    CommandType,
-    Join,
-    Turn,
-    read_turn,
-)
+from tickwire.p2p.turns import GONE, MAX_WAIT, TOKEN_BYTES, CommandType, Join, Turn, read_turn
 from tickwire.replication.input_commands import plain_moment
 from tickwire.transport.closing import Cause, Disconnected
 

@@ -15,7 +15,7 @@ from tickwire.game.accounts import Account, Ticket
 
 PREFIX = "twt."
 MAX_BYTES = 1000
-"""So that it fits in the last packet of the handshake."""
+"""The most bytes in a ticket, which must fit in the last packet of the handshake."""
 _VERSION, _SIGNATURE_BYTES = b"\1", 64
 _CONTEXT = b"tickwire ticket "
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from tickwire.game.logs import log
 
 MAX_BYTES = 256 << 20
-"""Of one folder. A server holds its whole site in memory."""
+"""The most bytes in one folder, since a server holds its whole site in memory."""
 _PRIVATE_NAME = re.compile(
     r"\.(key|pem|p12|pfx|env|db|sqlite3?|py[ciw]?|bak|orig|swp)($|[-.])|~$|^#", re.IGNORECASE
 )
@@ -34,7 +34,7 @@ def _is_private(name: PurePath) -> bool:
 
 
 def read_file(path: Path, name: PurePath) -> bytes:
-    """`name` is what it would be published as."""
+    """Read a file that is to be published as `name`. Raises `ValueError` if it looks private."""
     if _is_private(name) or _is_secret(data := path.read_bytes()):
         raise ValueError(
             f"{path} looks private, as a key, a database or a dotfile: it is not published"
@@ -43,7 +43,7 @@ def read_file(path: Path, name: PurePath) -> bytes:
 
 
 def read_folder(folder: Path, game_folder: Path) -> dict[str, bytes]:
-    """By path within it. Without Python, what looks private, and links that lead out of it."""
+    """A folder's files by path, without Python, what looks private, and links that lead out."""
     folder, files, size = folder.resolve(), {}, 0
     if any(each.resolve().is_relative_to(folder) for each in (game_folder, Path.cwd())):
         raise ValueError(
@@ -65,7 +65,7 @@ def read_folder(folder: Path, game_folder: Path) -> dict[str, bytes]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Not into hidden folders, nor earlier exports, whose bundles may be out of date."""
+    """The files under a folder, except in hidden folders and in earlier, perhaps stale, exports."""
     for place, folders, names in os.walk(folder):
         shown = (name for name in folders if not name.startswith("."))
         folders[:] = sorted(name for name in shown if not Path(place, name, EXPORT_MARK).exists())

@@ -16,7 +16,9 @@ _ENTRY = "tickwire.browser.bridge"
 
 
 class Bundle:
-    """The game's module, `main` and what is `include`d, with what they import from their own
+    """The Python files that a browser needs in order to run a game.
+
+    They are the game's module, `main` and what is `include`d, with what those import from their own
     packages as they load. For a module that is in no package, its folder counts as one.
 
     Raises `ValueError` if something else is needed, or if something looks private.
@@ -34,7 +36,7 @@ class Bundle:
             )
         self.game, self.folder = game, module.root
         self.files: dict[str, bytes] = {}
-        """By path."""
+        """The contents of each file, by its path in the archive."""
         self.modules: set[str] = set()
         self._optional: set[str] = set()
         self._named = [module]
@@ -82,7 +84,7 @@ class Bundle:
         return whole.relative_to(self.folder)
 
     def _name(self, text: str) -> str:
-        """Of a module, given as that or as a path."""
+        """Add a module, given by its name or its path, to those asked for. Returns its name."""
         name, path = text.strip(), Path(text.strip().replace("\\", "/")).expanduser()
         if path.exists():
             name = ".".join(self._place(path).with_suffix("").parts).removesuffix(".__init__")
@@ -136,8 +138,8 @@ def _explain(name: str, importers: tuple[str, ...]) -> str:
     at = max(
         (at for at, each in enumerate(importers) if not _is_ours(each)), default=len(chain) - 2
     )
-    cure = "" if _is_ours(chain[at + 1]) else f" If it is plain Python, add --include {_top(name)}."
+    hint = "" if _is_ours(chain[at + 1]) else f" If it is plain Python, add --include {_top(name)}."
     return (
         f"{chain[at]} imports {chain[at + 1]}, which a browser will not have. If only the server "
-        f"or a window needs it, import it inside the function that does.{cure}"
+        f"or a window needs it, import it inside the function that does.{hint}"
     )

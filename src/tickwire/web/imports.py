@@ -26,11 +26,13 @@ _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception"}
 
 @dataclass(frozen=True)
 class Module:
+    """A Python module that has been found on disk, and not imported."""
+
     name: str
     source: Path | None
     """None for a folder that has no __init__.py."""
     folders: tuple[str, ...]
-    """Of a package."""
+    """The folders of its submodules, if it is a package."""
 
     @property
     def root(self) -> Path:
@@ -91,7 +93,7 @@ def _statements(
 
 
 def _value(node: ast.expr) -> Any:
-    """What it would be in a browser, or None if that cannot be told."""
+    """The value of this expression in a browser, or None if that cannot be told."""
     match node:
         case ast.Constant(value):
             return value

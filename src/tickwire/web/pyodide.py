@@ -8,7 +8,7 @@ VERSION = "314.0.8"
 _CDN = f"https://cdn.jsdelivr.net/pyodide/v{VERSION}/full/"
 _PLATFORM = "pyemscripten_2026_0_wasm32"
 _CDN_NUMPY = f"numpy-2.4.6-cp314-cp314-{_PLATFORM}.whl"
-"""As that version's pyodide-lock.json has it."""
+"""The name of NumPy's wheel, as that version's pyodide-lock.json has it."""
 _SIZES = {
     "pyodide.mjs": 18_000,
     "pyodide.asm.mjs": 1_250_000,
@@ -16,14 +16,16 @@ _SIZES = {
     "python_stdlib.zip": 2_550_000,
     "pyodide-lock.json": 120_000,
 }
-"""Roughly, for the loading bar."""
+"""The rough size of each file, for the loading bar."""
 _NUMPY_SIZE = 3_000_000
 
 
 @dataclass
 class Runtime:
+    """Where a page loads Pyodide and NumPy from: a CDN, or the site itself."""
+
     url: str = _CDN
-    """From the folder of the page's scripts."""
+    """Absolute, or relative to the folder of the page's scripts."""
     numpy: str = _CDN_NUMPY
     sizes: dict[str, int] = field(default_factory=lambda: {**_SIZES, _CDN_NUMPY: _NUMPY_SIZE})
     files: dict[str, bytes] = field(default_factory=dict)

@@ -24,8 +24,10 @@ def site(
     pyodide: str | os.PathLike[str] | None = None,
     connect: str | None = None,
 ) -> dict[str, bytes]:
-    """By path. `page` is an HTML file, or a folder with an index.html. `pyodide` is a folder to use
-    in place of the CDN. `connect` is the server's address, if the page comes from somewhere else.
+    """A site's files, by path.
+
+    `page` is an HTML file, or a folder with an index.html. `pyodide` is a folder to use in place of
+    the CDN. `connect` is the server's address, if the page comes from somewhere else.
     """
     server = Address.parse(connect) if connect else None
     if server and not server.is_web:

@@ -63,7 +63,7 @@ def _members(shape: ClassShape) -> list[str]:
 
 
 def _method(rpc: RpcSignature) -> str:
-    """With an underscore, a name cannot be one of JavaScript's own words."""
+    """An RPC's declaration. Parameters get an underscore, so none is a reserved word."""
     marks = {name: "?" * (name in rpc.defaulted) for name in rpc.kinds}
     parameters = ", ".join(f"_{name}{marks[name]}: {_type(k)}" for name, k in rpc.kinds.items())
     return f"{rpc.name}({parameters}): Promise<{_type(rpc.result) if rpc.result else 'null'}>;"

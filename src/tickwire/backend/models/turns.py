@@ -12,7 +12,7 @@ class NewTurnMatch(RequestModel):
     invited: Annotated[list[Id], Field(max_length=15)] = []
     """With nobody, it is against whoever else asks for one."""
     players: Annotated[int, Field(ge=1, le=16)] | None = None
-    """If nobody is invited. By default, the fewest that the game allows."""
+    """The size of a match with no invitations. By default, the fewest that the game allows."""
 
 
 class Move(RequestModel):

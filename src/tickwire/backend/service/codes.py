@@ -24,6 +24,8 @@ LIFE = 60
 
 
 class ClaimRequest(RequestModel):
+    """A host's request for a join code, or to keep the one that it has."""
+
     key: Hex32
     secret: Id
     """The same secret always gives the same code."""
@@ -34,11 +36,15 @@ class ClaimRequest(RequestModel):
 
 
 class CodeLookup(RequestModel):
+    """A guest's request for the host and the relay of a join code."""
+
     key: Hex32
     code: Annotated[str, StringConstraints(max_length=32)]
 
 
 class CodeResponse(ResponseModel):
+    """A join code, its host, and a permit for the relay where that host waits."""
+
     code: str
     host_key: str
     relay_host: str | None

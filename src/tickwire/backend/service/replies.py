@@ -23,6 +23,8 @@ _NONCE_BYTES = 12
 
 @dataclass
 class StoredReply:
+    """An HTTP response, in the form in which it is kept for a retry."""
+
     status: int
     body: str
     headers: dict[str, str]

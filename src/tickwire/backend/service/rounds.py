@@ -19,6 +19,8 @@ Rooms = dict[str, list[Row]]
 
 
 class _NewMatch(NamedTuple):
+    """A match that this round has made, and has yet to store."""
+
     server: Row
     teams: list[list[str]]
     entries: list[matcher.Searcher]

@@ -166,7 +166,7 @@ def list_servers(
 
 @route("POST /servers/{server}/tickets", Who.PLAYER)
 def ticket(call: RouteCall, server: Id) -> ServerTicket:
-    """To join a listed server as this account."""
+    """Get a ticket to join a listed server as this account."""
     if (found := call.db.get(servers, id=server)) is None or found.expires <= call.db.now:
         raise missing(f"server {server} on the list")
     if found.queue:

@@ -70,7 +70,7 @@ def load_for(call: RouteCall, account: Id, key: Key) -> RawJson:
 def save_for(
     call: RouteCall, account: Id, key: Key, public: bool | None = None, if_match: IfMatch = None
 ) -> RecordInfo:
-    """For the keys that begin with server/."""
+    """Save a record for an account, under a key that begins with server/."""
     if not call.body:
         raise invalid("body: give the value, as JSON")
     old, size = _to_change(call, account, key, if_match), len(call.body.encode())

@@ -14,7 +14,7 @@ BLAST_RADIUS = 70
 
 AIM_WATCH = tw.AimWatch()
 _QUICK = tw.LineOfSight(level.WALLS, speed=SPEED, size=40)
-"""For what outruns a fighter. It is sent early enough if it counts as larger."""
+"""The interest of what outruns a fighter. Counting it as larger has it sent early enough."""
 
 
 class Controls(tw.Input):
@@ -29,7 +29,7 @@ class Controls(tw.Input):
 
 
 class Ball(tw.Entity):
-    """Nobody's, and predicted by everybody, so it moves the moment that it is touched."""
+    """A ball that nobody owns and everybody predicts, so it moves the moment it is touched."""
 
     predicted_by = "all"
     interest = _QUICK
@@ -131,7 +131,7 @@ class Fighter(tw.Entity):
 
 
 class Rocket(tw.Entity):
-    """It meets the others where the shooter saw them."""
+    """A projectile that hits the others where the shooter saw them."""
 
     starts_in_past = True
     interest = _QUICK

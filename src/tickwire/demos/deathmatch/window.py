@@ -1,6 +1,5 @@
 """Draws the deathmatch. Everything that flashes comes from `client.events`."""
 
-import math
 from dataclasses import dataclass
 
 import pygame
@@ -19,7 +18,7 @@ from tickwire.demos.deathmatch.entities import (
     Rocket,
 )
 from tickwire.demos.deathmatch.game import FRAG_LIMIT, Deathmatch
-from tickwire.demos.shell import GREY, HEIGHT, WHITE, WIDTH, Colour, Shell, colour_of, dim
+from tickwire.demos.shell import GREY, HEIGHT, WHITE, WIDTH, Colour, Shell, aim_from, colour_of, dim
 from tickwire.testing import Link
 
 _FLOOR, _WALL, _EDGE = (54, 60, 76), (17, 19, 27), (96, 108, 138)
@@ -49,12 +48,10 @@ class Window(Shell[Deathmatch]):
         self._confirmed = self._cancelled = 0
 
     def controls(self, dx: float, dy: float, pressed: set[str]) -> Controls:
-        controls = Controls(dx=dx, dy=dy, compensate=self.compensate)
+        aim = aim_from(self.client.game.avatar_of(self.client.player))
+        controls = Controls(dx=dx, dy=dy, aim=aim, compensate=self.compensate)
         controls.rifle, controls.shotgun = "left" in pressed, "right" in pressed
         controls.rocket = "space" in pressed
-        if me := self.client.game.avatar_of(self.client.player):
-            x, y = pygame.mouse.get_pos()
-            controls.aim = math.atan2(y - me.y, x - me.x)
         return controls
 
     def draw(self, dt: float) -> None:
@@ -63,8 +60,8 @@ class Window(Shell[Deathmatch]):
         self._take_events(me)
         screen.blit(self._floor, (0, 0))
         for ball in client.view.all(Ball):
-            pygame.draw.aacircle(screen, (225, 215, 180), (ball.x, ball.y), BALL_RADIUS)
-            pygame.draw.aacircle(screen, (150, 130, 90), (ball.x, ball.y), BALL_RADIUS - 6, 2)
+            self.circle((225, 215, 180), (ball.x, ball.y), BALL_RADIUS)
+            self.circle((150, 130, 90), (ball.x, ball.y), BALL_RADIUS - 6, 2)
         self._draw_flashes(dt)
         for rocket in client.view.all(Rocket):
             at = Vector2(rocket.x, rocket.y)
@@ -115,9 +112,7 @@ class Window(Shell[Deathmatch]):
             done = flash.age / flash.life
             colour = pygame.Color(flash.colour).lerp(_FLOOR, done)
             if flash.end is None:
-                pygame.draw.aacircle(
-                    self.screen, colour, flash.start, 3 + flash.radius * done**0.5, 3
-                )
+                self.circle(colour, flash.start, 3 + flash.radius * done**0.5, 3)
             else:
                 pygame.draw.line(self.screen, colour, flash.start, flash.end, 2)
             flash.age += dt
@@ -126,8 +121,8 @@ class Window(Shell[Deathmatch]):
     def _draw_fighter(self, fighter: Fighter, mine: bool) -> None:
         screen, at, colour = self.screen, Vector2(fighter.x, fighter.y), colour_of(fighter.owner)
         pygame.draw.line(screen, WHITE, at, at + Vector2(RADIUS + 10, 0).rotate_rad(fighter.aim), 5)
-        pygame.draw.aacircle(screen, colour, at, RADIUS)
-        pygame.draw.aacircle(screen, WHITE if mine else dim(colour, 0.5), at, RADIUS, 2)
+        self.circle(colour, at, RADIUS)
+        self.circle(WHITE if mine else dim(colour, 0.5), at, RADIUS, 2)
         pygame.draw.rect(screen, _WALL, (at.x - 16, at.y + 19, 32, 4))
         pygame.draw.rect(screen, colour, (at.x - 16, at.y + 19, 32 * fighter.health / HEALTH, 4))
         name = self.client.game.card_of(fighter.owner).name

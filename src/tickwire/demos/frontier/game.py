@@ -22,7 +22,7 @@ class Thing(tw.Entity):
     y: float = tw.field(step=0.1)
     heading: float = tw.angle()
     server: int = 0
-    """Stands for the one that owns it."""
+    """A number that stands for the server that owns it, which gives it its colour."""
 
     def go(self, distance: float, heading: float) -> None:
         self.x = min(max(self.x + distance * math.cos(heading), 0), SIZE)
@@ -85,11 +85,11 @@ class Frontier(Chatty):
     zones = tw.Zones((0, 0, SIZE, SIZE), grid=(2, 2), crowd=20, margin=30)
 
     borders: list[list[float]]
-    """Of each zone, its four edges."""
+    """The four edges of each zone."""
     servers: list[str]
-    """The address of each."""
+    """The address of each zone's server."""
     here: int = 0
-    """Which of them this is."""
+    """The index of this zone in those lists."""
 
     def autopilot(self, player: tw.Player) -> Controls:
         """Round and round the corner where the first four zones meet."""

@@ -45,8 +45,8 @@ class Window(Shell[Frontier]):
         self._draw_zones()
         for wisp in client.view.all(Wisp):
             at, colour = self._at(wisp.x, wisp.y), self._colour(wisp.server)
-            pygame.draw.aacircle(screen, dim(colour, 0.45), at, rules.WISP_RADIUS)
-            pygame.draw.aacircle(screen, colour, at, 3 * max(wisp.lives, 1))
+            self.circle(dim(colour, 0.45), at, rules.WISP_RADIUS)
+            self.circle(colour, at, 3 * max(wisp.lives, 1))
         for bolt in client.view.all(Bolt):
             tail = bolt.x - 16 * math.cos(bolt.heading), bolt.y - 16 * math.sin(bolt.heading)
             pygame.draw.line(screen, WHITE, self._at(bolt.x, bolt.y), self._at(*tail), 3)
@@ -86,8 +86,6 @@ class Window(Shell[Frontier]):
             pygame.draw.rect(self.screen, dim(colour, 0.3), zone)
             pygame.draw.rect(self.screen, colour, zone, 1)
         if me and game.here < len(game.servers):
-            pygame.draw.aacircle(
-                self.screen, WHITE, (_MAP.x + me.x * scale, _MAP.y + me.y * scale), 4
-            )
+            self.circle(WHITE, (_MAP.x + me.x * scale, _MAP.y + me.y * scale), 4)
             words = f"On {game.servers[game.here] or 'the one server'}"
             self.write(words, 22, self._colour(me.server), bottomright=(_MAP.right, _MAP.top - 6))

@@ -7,7 +7,7 @@ from tickwire.demos.chat import Card, Chatty
 LEFT, TOP, RIGHT, BOTTOM = 150, 175, 1130, 665
 MIDDLE_X, MIDDLE_Y = (LEFT + RIGHT) / 2, (TOP + BOTTOM) / 2
 GOAL = 90
-"""Half its width."""
+"""Half of a goal's width."""
 PUCK_RADIUS, MALLET_RADIUS = 18, 34
 PUCK_SPEED, MALLET_SPEED = 1250, 950
 WINNING_SCORE = 7

@@ -26,21 +26,21 @@ class Window(Shell[Hockey]):
         return Controls(x=x, y=y, moving=bool(x or y))
 
     def draw(self, dt: float) -> None:
-        client, screen = self.client, self.screen
+        client = self.client
         self._draw_table()
         clacks = [event.effect.args for event in client.events if isinstance(event, tw.Raised)]
         self._rings = [(at, age + dt) for at, age in self._rings if age < _RING_SECONDS]
         self._rings += [((clack["x"], clack["y"]), 0) for clack in clacks]
         for at, age in self._rings:
-            pygame.draw.aacircle(screen, dim(WHITE, 1 - 3 * age), at, 8 + 160 * age, 2)
+            self.circle(dim(WHITE, 1 - 3 * age), at, 8 + 160 * age, 2)
         for puck in client.view.all(Puck):
-            pygame.draw.aacircle(screen, WHITE, (puck.x, puck.y), rules.PUCK_RADIUS)
+            self.circle(WHITE, (puck.x, puck.y), rules.PUCK_RADIUS)
         for mallet in client.view.all(Mallet):
             at, colour = (mallet.x, mallet.y), colour_of(mallet.owner)
-            pygame.draw.aacircle(screen, dim(colour, 0.6), at, rules.MALLET_RADIUS)
-            pygame.draw.aacircle(screen, colour, at, rules.MALLET_RADIUS / 2)
+            self.circle(dim(colour, 0.6), at, rules.MALLET_RADIUS)
+            self.circle(colour, at, rules.MALLET_RADIUS / 2)
             if mallet.owner is client.player:
-                pygame.draw.aacircle(screen, WHITE, at, rules.MALLET_RADIUS, 2)
+                self.circle(WHITE, at, rules.MALLET_RADIUS, 2)
         score = "{} : {}".format(*client.game.goals) if client.view.all(Puck) else "Connecting"
         self.write(score, 96, WHITE, center=(WIDTH / 2, 95))
         self.draw_scores()
@@ -54,6 +54,6 @@ class Window(Shell[Hockey]):
         pygame.draw.rect(screen, _LINES, table.inflate(16, 16), border_radius=14)
         pygame.draw.rect(screen, _ICE, table, border_radius=8)
         pygame.draw.line(screen, _LINES, table.midtop, table.midbottom, 3)
-        pygame.draw.aacircle(screen, _LINES, table.center, 80, 3)
+        self.circle(_LINES, table.center, 80, 3)
         for x in (table.left - 8, table.right):
             pygame.draw.rect(screen, _GOAL, (x, table.centery - rules.GOAL, 8, 2 * rules.GOAL))

@@ -54,6 +54,8 @@ class _Spark:
 
 
 class Painter:
+    """Draws Saucers' world, with the stars and sparks that only this window has."""
+
     def __init__(self, screen: Surface) -> None:
         self._screen = screen
         self._time = 0.0

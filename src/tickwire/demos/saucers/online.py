@@ -1,4 +1,4 @@
-"""A visit to a backend: find a match, play it, and see the leaderboard."""
+"""Playing through a backend: find a match, play it, and see the leaderboard."""
 
 import time
 from collections.abc import Callable
@@ -15,8 +15,8 @@ Row = tuple[str, str, str, bool]
 REPORT_DELAY = 1.0
 
 
-class Foyer(Protocol):
-    """What the player sees before and after."""
+class MatchScreen(Protocol):
+    """What the player sees before a match and after it."""
 
     def wait(self, words: str, call: Call[T]) -> T: ...
     def show(self, words: str, rows: Callable[[], list[Row]]) -> None:
@@ -24,6 +24,8 @@ class Foyer(Protocol):
 
 
 class Terminal:
+    """Prints the wait for a match, and the leaderboard after it."""
+
     def wait(self, words: str, call: Call[T]) -> T:
         print(words)
         return call.result()
@@ -35,10 +37,10 @@ class Terminal:
             print(f"{rank:>5}  {tw.printable(name):32} {score:>9}{'  (you)' * is_mine}")
 
 
-def visit(backend: Backend, foyer: Foyer, play: Callable[[str], Any]) -> None:
+def play_match(backend: Backend, screen: MatchScreen, play: Callable[[str], Any]) -> None:
     """`play` is given a ticket."""
     try:
-        match = foyer.wait("Looking for a match", backend.find_match(NAME))
+        match = screen.wait("Looking for a match", backend.find_match(NAME))
         play(match.ticket)
         words = "Leaderboard"
     except tw.Disconnected as error:
@@ -48,7 +50,7 @@ def visit(backend: Backend, foyer: Foyer, play: Callable[[str], Any]) -> None:
     finally:
         backend.cancel_search()
         backend.leave_match()
-    foyer.show(words, lambda: _rows(backend))
+    screen.show(words, lambda: _rows(backend))
 
 
 def _rows(backend: Backend) -> list[Row]:

@@ -6,7 +6,7 @@ from tickwire.demos.saucers.entities import Core, Plasma, Prize, Saucer
 from tickwire.demos.saucers.game import Saucers
 
 NAME = "saucers"
-"""Of its queue and its leaderboard."""
+"""The name of its queue and of its leaderboard."""
 
 
 class Ranked(Saucers, Online):

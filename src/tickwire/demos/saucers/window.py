@@ -8,7 +8,7 @@ import tickwire as tw
 from tickwire.demos.saucers import art
 from tickwire.demos.saucers.entities import Controls, Core
 from tickwire.demos.saucers.game import Saucers
-from tickwire.demos.shell import WHITE, WIDTH, Shell
+from tickwire.demos.shell import WHITE, WIDTH, Shell, aim_from
 from tickwire.testing import Link
 
 
@@ -21,13 +21,9 @@ class Window(Shell[Saucers]):
         self._painter = art.Painter(self.screen)
 
     def controls(self, dx: float, dy: float, pressed: set[str]) -> Controls:
-        controls = Controls(dx=dx, dy=dy, compensate=self.compensate)
-        controls.fire = pygame.mouse.get_pressed()[0]
-        controls.beam = bool(pressed & {"right", "space"})
-        if ship := self.client.game.avatar_of(self.client.player):
-            x, y = pygame.mouse.get_pos()
-            controls.aim = math.atan2(y - ship.y, x - ship.x)
-        return controls
+        aim = aim_from(self.client.game.avatar_of(self.client.player))
+        fire, beam = pygame.mouse.get_pressed()[0], bool(pressed & {"right", "space"})
+        return Controls(dx=dx, dy=dy, aim=aim, fire=fire, beam=beam, compensate=self.compensate)
 
     def draw(self, dt: float) -> None:
         client, game = self.client, self.client.game

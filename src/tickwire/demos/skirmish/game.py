@@ -77,7 +77,7 @@ class Skirmish(Chatty):
     max_players = len(_HOMES)
 
     army: int = tw.field(default=200, min=1, max=2000)
-    """Units a player."""
+    """How many units each player has."""
 
     def __post_init__(self) -> None:
         self._ordered_at = 0
@@ -137,9 +137,8 @@ class Skirmish(Chatty):
         attackers = teams[np.isin(cells - _cells(base.x, base.y), _AROUND)]
         base.health = min(base.health + (1 - 0.3 * len(attackers)) * dt, BASE_HEALTH)
         if base.health <= 0:
-            winner = next(
-                each for each in self.players if each.id == np.bincount(attackers).argmax()
-            )
+            strongest = np.bincount(attackers).argmax()
+            winner = next(each for each in self.players if each.id == strongest)
             self.card_of(winner).score += 1
             self.hear("", f"{self.card_of(winner).name} sacked {self.card_of(base.owner).name}")
             base.health = BASE_HEALTH

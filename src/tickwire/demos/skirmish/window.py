@@ -45,10 +45,8 @@ class Window(Shell[Skirmish]):
         colours = {player.id: colour_of(player) for player in client.game.players}
         for base in client.view.all(Base):
             at, colour = (base.x, base.y), colour_of(base.owner)
-            pygame.draw.aacircle(screen, dim(colour, 0.35), at, BASE_RADIUS)
-            pygame.draw.aacircle(
-                screen, colour, at, BASE_RADIUS * max(base.health, 0) / BASE_HEALTH
-            )
+            self.circle(dim(colour, 0.35), at, BASE_RADIUS)
+            self.circle(colour, at, BASE_RADIUS * max(base.health, 0) / BASE_HEALTH)
         me, units = client.player.id if client.player else 0, client.view.all(Unit)
         for unit in units:
             x, y = unit.x, unit.y
@@ -61,7 +59,7 @@ class Window(Shell[Skirmish]):
             pygame.draw.rect(screen, WHITE, self._box(), 1)
         place, left = self._order = self._order[0], self._order[1] - dt
         if left > 0:
-            pygame.draw.aacircle(screen, WHITE, place, 4 + 50 * left, 2)
+            self.circle(WHITE, place, 4 + 50 * left, 2)
         status = f"{len(units):,} units" if colours else "Connecting"
         self.write(status, 28, WHITE, bottomright=(WIDTH - 16, HEIGHT - 10))
         self.draw_scores()

@@ -22,13 +22,15 @@ from tickwire.backend.service.boards import Season
 from tickwire.backend.service.database import Database, Transaction, make_engine, sqlite_url
 from tickwire.backend.service.ranking import Ranking, nodes_of
 
-_BATCH, _QUESTIONS, _ROUNDS = 20_000, 300, 5
+_BATCH, _QUERIES, _ROUNDS = 20_000, 300, 5
 _REGIONS = ("america", "asia", "europe")
 _QUEUE = Queue(name="bench", teams=2, size=4)
 
 
 @dataclass
 class Growth:
+    """One job's time at two sizes, and how many times longer the larger took."""
+
     sizes: tuple[int, int]
     milliseconds: tuple[float, float]
     ratio: float
@@ -54,34 +56,32 @@ def scratch(url: str | None) -> Iterator[Database]:
 def _add_accounts(db: Transaction, count: int, rng: random.Random) -> list[str]:
     ids = sorted(rng.randbytes(16).hex() for _ in range(count))
     for at in range(0, count, _BATCH):
-        db.run_each(
-            tables.accounts.insert(), [{"id": id, "created": 0} for id in ids[at : at + _BATCH]]
-        )
+        rows = [{"id": id, "created": 0} for id in ids[at : at + _BATCH]]
+        db.run_each(tables.accounts.insert(), rows)
     return ids
 
 
 def _analyse(database: Database) -> None:
-    """As PostgreSQL soon would by itself."""
+    """Update the query planner's statistics, as PostgreSQL soon would by itself."""
     if not database.is_sqlite:
         database.write(lambda db: db.run(sql.text("ANALYZE")))
 
 
 def _around_me(database: Database, count: int) -> float:
+    """The median seconds to read the scores around one account, on a board of this size."""
     rng = random.Random(count)
     with database.transaction(writes=True) as db:
-        db.insert(
-            tables.boards, name="bench", rules=Board(name="bench").model_dump(), season=1, since=0
-        )
+        rules = Board(name="bench").model_dump()
+        db.insert(tables.boards, name="bench", rules=rules, season=1, since=0)
         values = {id: int(rng.lognormvariate(9, 1.5)) for id in _add_accounts(db, count, rng)}
         rows = [{"account": id, "sort": -value, "at": rng.random()} for id, value in values.items()]
+        insert = tables.scores.insert().values(board="bench", season=1)
         for at in range(0, count, _BATCH):
-            db.run_each(
-                tables.scores.insert().values(board="bench", season=1), rows[at : at + _BATCH]
-            )
+            db.run_each(insert, rows[at : at + _BATCH])
         Ranking(db, "bench", 1).tally(Counter(n for v in values.values() for n in nodes_of(-v)))
     _analyse(database)
     ordered, times = sorted(values.values()), []
-    for id in rng.choices(list(values), k=_QUESTIONS):
+    for id in rng.choices(list(values), k=_QUERIES):
         began = time.perf_counter()
         with database.transaction(writes=False) as db:
             found = Season(db, "bench").around(id, 5)
@@ -92,26 +92,19 @@ def _around_me(database: Database, count: int) -> float:
 
 
 def _round(database: Database, count: int) -> float:
-    """With reading the queue, and storing the matches and their notices. There is room for all."""
+    """The median seconds of a round of matchmaking, with all its reading and storing."""
     rng, times = random.Random(count), []
     with database.transaction(writes=True) as db:
         ids = _add_accounts(db, count, rng)
         db.insert(tables.queues, name=_QUEUE.name, rules=_QUEUE.model_dump())
         db.insert(tables.credentials, name="bench", digest="", trusted=True)
         for number in range(max(count // 100, len(_REGIONS))):
-            names = dict.fromkeys(("id", "address", "invite", "game"), str(number))
-            room = {"heartbeat": {"playing": [], "rooms": 25}, "has_room": True, "expires": 2e9}
+            row: dict[str, Any] = dict.fromkeys(("id", "address", "invite", "game"), str(number))
+            row |= {"heartbeat": {"playing": [], "rooms": 25}, "has_room": True, "expires": 2e9}
             region = _REGIONS[number % len(_REGIONS)]
-            db.insert(
-                tables.servers,
-                credential="bench",
-                queue=_QUEUE.name,
-                region=region,
-                **names,
-                **room,
-            )
+            db.insert(tables.servers, credential="bench", queue=_QUEUE.name, region=region, **row)
     for _ in range(_ROUNDS):
-        database.write(lambda db: _line_up(db, ids, rng))
+        database.write(lambda db: _fill_queue(db, ids, rng))
         _analyse(database)
         began = time.perf_counter()
         made = rounds.run(database)
@@ -122,7 +115,7 @@ def _round(database: Database, count: int) -> float:
     return statistics.median(times)
 
 
-def _line_up(db: Transaction, ids: list[str], rng: random.Random) -> None:
+def _fill_queue(db: Transaction, ids: list[str], rng: random.Random) -> None:
     for table in (tables.places, tables.entries, tables.matches):
         db.delete(table)
     entries: list[dict[str, Any]] = []
@@ -132,12 +125,9 @@ def _line_up(db: Transaction, ids: list[str], rng: random.Random) -> None:
         wish = {"skill": rng.gauss(25, 5), "pings": pings, "since": db.now - rng.uniform(0, 20)}
         entries.append({"id": party[0], "accounts": party, **wish})
         at += len(party)
-    db.run_each(
-        tables.entries.insert().values(queue=_QUEUE.name, private=False, expires=2e9), entries
-    )
-    places = [
-        {"account": id, "entry": entry["id"]} for entry in entries for id in entry["accounts"]
-    ]
+    insert = tables.entries.insert().values(queue=_QUEUE.name, private=False, expires=2e9)
+    db.run_each(insert, entries)
+    places = [{"account": id, "entry": each["id"]} for each in entries for id in each["accounts"]]
     db.run_each(tables.places.insert(), places)
 
 

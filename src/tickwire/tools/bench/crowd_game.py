@@ -9,7 +9,7 @@ import tickwire as tw
 
 SIDE, SPEED, RADIUS, STEP = 2000.0, 100.0, 360.0, 1 / 32
 ENTITIES, CLIENTS = 1000, 100
-"""At a scale of 1."""
+"""The numbers of entities and of clients at a scale of 1."""
 
 
 class Stick(tw.Input):

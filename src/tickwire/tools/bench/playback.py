@@ -13,7 +13,7 @@ from tickwire.tools.bench.recording import Recording
 
 
 class RecordingPlayer:
-    """Time-shifted copies of a recording. A slot is one entity of one copy."""
+    """Plays time-shifted copies of a recording as a game. A slot is one entity of one copy."""
 
     def __init__(
         self, recording: Recording, entities: int, seconds: float | None, **settings: Any
@@ -48,7 +48,7 @@ class RecordingPlayer:
                 raise client.error
 
     def truth(self, tick: int, entities: list[tw.Entity]) -> NDArray[Any]:
-        """By entity and field."""
+        """The recorded values of these entities at a tick, by entity and field."""
         slots = np.array([self.slot_of[entity.id] for entity in entities], int)
         values: NDArray[Any] = self.recording.values[self.rows(tick, slots)]
         return values

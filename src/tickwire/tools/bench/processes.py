@@ -47,7 +47,7 @@ def _until_hung_up(function: Callable[..., None], *args: Any) -> None:
 
 
 def resident_bytes() -> int | None:
-    """Of this process. Known only on Linux."""
+    """The memory that this process uses. It is known only on Linux."""
     if sys.platform != "linux":
         return None
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")

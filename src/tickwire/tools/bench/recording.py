@@ -20,6 +20,8 @@ _PRINTED_TO = 0.00051
 
 @dataclass
 class Recording:
+    """The positions of some entities over time, and the precision to send them with."""
+
     fields: list[str]
     values: NDArray[np.float64]
     """By tick, entity and field. An entity keeps its values until its next row."""
@@ -29,7 +31,7 @@ class Recording:
     step: float
     yaw_step: float
     turn: float = 360
-    """Of its angles: every field but x, y and z."""
+    """A full turn in the unit of its angles, which are all the fields but x, y and z."""
 
     def step_of(self, field: str) -> float:
         return self.step if field in POSITION else self.yaw_step
@@ -72,7 +74,7 @@ def _native_step(values: NDArray[Any], steps: tuple[float, ...]) -> float:
 
 
 def _rate(path: Path) -> float:
-    """From NAME.ticks.csv beside NAME.csv, if it is there."""
+    """The tick rate, from NAME.ticks.csv beside NAME.csv if that is there."""
     name, csv, rest = path.name.rpartition(".csv")
     times = path.with_name(f"{name}.ticks{csv}{rest}")
     if not csv or not times.exists():

@@ -19,7 +19,7 @@ class ReplayResult:
     ticks: int
     tick_rate: float
     entities: float
-    """On average."""
+    """The average number of entities alive."""
     step: float
     yaw_step: float
     bytes_down: int
@@ -27,10 +27,10 @@ class ReplayResult:
     kilobytes_per_second: float
     values_checked: int
     values_late: int
-    """Right for an earlier tick, because a packet was lost or overtaken."""
+    """Values that are right for an earlier tick, because a packet was lost or overtaken."""
     values_wrong: int
     thinned_snapshots: int
-    """That left out something that was due, for lack of bytes."""
+    """Snapshots that left out something that was due, for lack of bytes."""
     worst_error_in_steps: float
 
 

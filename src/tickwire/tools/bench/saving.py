@@ -48,7 +48,7 @@ class SavingResult:
     restore_us: float
     deepcopy_us: float
     ratio: float
-    """Of one deep copy to a save and a restore together."""
+    """The time of one deep copy, over that of a save and a restore together."""
 
 
 def saving(count: int) -> SavingResult:

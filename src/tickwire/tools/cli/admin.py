@@ -74,9 +74,8 @@ def ban(
         if lift:
             bans.lift(db, id)
         else:
-            bans.impose(
-                db, id, BanRequest(reason=reason, seconds=seconds, erase_scores=erase_scores)
-            )
+            ban = BanRequest(reason=reason, seconds=seconds, erase_scores=erase_scores)
+            bans.impose(db, id, ban)
     typer.echo(f"{id} is {'no longer ' * lift}banned.")
 
 

@@ -39,26 +39,24 @@ def bans(
         fail(f"there is no file {file}")
     with errors_in_words(OSError, ValueError), contextlib.ExitStack() as stack:
         if world is None:
-            book = tw.Bans(file or settings_file("bans.db"))
+            ban_list = tw.Bans(file or settings_file("bans.db"))
         else:
             stored = stack.enter_context(contextlib.closing(open_database(data, database)))
             from tickwire.cluster.world_bans import WorldBans
 
-            book = WorldBans.of_existing(stored, world)
+            ban_list = WorldBans.of_existing(stored, world)
+        seconds = math.inf if hours is None else hours * 3600
         for address in add or ():
-            book.add(
-                address=address, reason=reason, seconds=math.inf if hours is None else hours * 3600
-            )
+            ban_list.add(address=address, reason=reason, seconds=seconds)
         for number in lift or ():
-            book.lift(number)
-        book.sync()
-        rows = {str(ban.id): _in_words(ban) for ban in book}
+            ban_list.lift(number)
+        ban_list.sync()
+        rows = {str(ban.id): _in_words(ban) for ban in ban_list}
     print_table(rows) if rows else typer.echo("Nobody is banned.")
 
 
 def _in_words(ban: tw.types.Ban) -> str:
     who = [ban.address, ban.key and f"key {ban.key.hex()[:16]}"]
-    left = (
-        "for good" if ban.until == math.inf else f"{(ban.until - time.time()) / 3600:,.1f} h left"
-    )
+    hours = (ban.until - time.time()) / 3600
+    left = "for good" if ban.until == math.inf else f"{hours:,.1f} h left"
     return tw.printable(", ".join(str(part) for part in (*who, left, ban.reason) if part))

@@ -13,7 +13,7 @@ import typer
 import tickwire as tw
 from tickwire.tools.bench import attributes as attribute_workload
 from tickwire.tools.bench import crowd as crowd_workload
-from tickwire.tools.bench import flood as flood_workload
+from tickwire.tools.bench import flood as flooding
 from tickwire.tools.bench import frame as frame_workload
 from tickwire.tools.bench import objects as object_workload
 from tickwire.tools.bench import replay as workload
@@ -45,6 +45,7 @@ class ObjectMotion(enum.StrEnum):
 
 
 def _report(figures: Mapping[str, Any], rows: Mapping[str, str], as_json: bool) -> None:
+    """Print the `figures`, whose values may be dataclasses, as JSON; or else the `rows`."""
     if as_json:
         print_json({"compiled": is_compiled(), **figures})
     else:
@@ -58,7 +59,7 @@ def _checked(result: workload.ReplayResult) -> str:
     )
 
 
-def _insist(wrong: int) -> None:
+def _fail_if_wrong(wrong: int) -> None:
     if wrong:
         fail(f"{wrong:,} values were missing, or off by more than half a step")
 
@@ -81,9 +82,8 @@ def objects(
             count = recording.alive.shape[1]
             results[motion] = workload.replay(recording, read_link(link), count, None, progress)
     rows = {m: f"{r.kilobytes_per_second:.2f} kB/s ({_checked(r)})" for m, r in results.items()}
-    figures = {motion: dataclasses.asdict(result) for motion, result in results.items()}
-    _report({"link": link, **figures}, {"Link": link, **rows}, as_json)
-    _insist(sum(result.values_wrong for result in results.values()))
+    _report({"link": link, **results}, {"Link": link, **rows}, as_json)
+    _fail_if_wrong(sum(result.values_wrong for result in results.values()))
 
 
 @app.command()
@@ -119,7 +119,7 @@ def replay(
         "Result": f"{result.bytes_per_entity_tick:.3f} bytes per entity per tick",
     }
     _report({"link": link, **dataclasses.asdict(result)}, rows, as_json)
-    _insist(result.values_wrong)
+    _fail_if_wrong(result.values_wrong)
 
 
 @app.command()
@@ -140,10 +140,9 @@ def crowd(
     as_json: JsonFlag = False,
 ) -> None:
     """Serve many clients, each with its own view, over loopback, and time the server."""
+    setup = crowd_workload.CrowdSetup(scale, resting, rate, seconds, seed, slowdown)
     with errors_in_words(OSError):
-        result = crowd_workload.crowd(
-            crowd_workload.CrowdSetup(scale, resting, rate, seconds, seed, slowdown)
-        )
+        result = crowd_workload.crowd(setup)
     memory = result.server_kilobytes_per_client
     rows = {
         "Played": f"{result.ticks:,} ticks at {rate:g} Hz, {result.slowdown:g} times slowed",
@@ -157,7 +156,7 @@ def crowd(
         "Server CPU": f"{result.cpu_ms_per_tick:.2f} ms per tick",
     }
     _report(dataclasses.asdict(result), rows, as_json)
-    _insist(result.entities_wrong)
+    _fail_if_wrong(result.entities_wrong)
 
 
 @app.command()
@@ -168,9 +167,7 @@ def flood(
 ) -> None:
     """Flood a server that this starts on loopback, and time its ticks beside a quiet run's."""
     with errors_in_words(OSError):
-        results = {
-            kind: flood_workload.flood(kind, rate, seconds) for kind in flood_workload.FloodKind
-        }
+        results = {kind: flooding.flood(kind, rate, seconds) for kind in flooding.FloodKind}
     rows = {
         kind.value: f"{r.datagrams_a_second:,.0f} a second: a tick takes {r.tick_ms_median:.2f} ms "
         f"(p99 {r.tick_ms_p99:.2f}) and is {r.late_ms_median:.2f} ms late ({r.late_ms_p99:.2f}); "
@@ -178,10 +175,8 @@ def flood(
         f"time; a join takes {r.join_seconds or math.inf:.2f} s"
         for kind, r in results.items()
     }
-    _report({kind: dataclasses.asdict(result) for kind, result in results.items()}, rows, as_json)
-    if any(
-        r.still_connected < flood_workload.PLAYERS or not r.join_seconds for r in results.values()
-    ):
+    _report({kind.value: result for kind, result in results.items()}, rows, as_json)
+    if any(r.still_connected < flooding.PLAYERS or not r.join_seconds for r in results.values()):
         fail("a player was dropped, or the newcomer could not join")
 
 
@@ -224,7 +219,7 @@ def lockstep(link: LinkOption = "bad", seconds: Seconds = 60, as_json: JsonFlag 
     with errors_in_words(tw.Disconnected):
         results = [armies.traffic(units, read_link(link), seconds) for units in (10, 1000)]
     rows = {f"{r.units:,} units": f"{r.kilobytes_per_second:.3f} kB/s, both ways" for r in results}
-    _report({"link": link, "armies": [dataclasses.asdict(r) for r in results]}, rows, as_json)
+    _report({"link": link, "armies": results}, rows, as_json)
 
 
 @app.command()
@@ -235,7 +230,7 @@ def attributes(as_json: JsonFlag = False) -> None:
         r.statement: f"{r.ratio:.2f} times: {r.entity_ns:.1f} ns against {r.slots_ns:.1f}"
         for r in results
     }
-    _report({"statements": [dataclasses.asdict(result) for result in results]}, rows, as_json)
+    _report({"statements": results}, rows, as_json)
 
 
 @app.command()
@@ -259,7 +254,7 @@ def backend(
         name: f"{r.milliseconds[1]:,.1f} ms at {r.sizes[1]:,}: {r.ratio:.2f} times that at a tenth"
         for name, r in results.items()
     }
-    _report({name: dataclasses.asdict(result) for name, result in results.items()}, rows, as_json)
+    _report(results, rows, as_json)
 
 
 @app.command()

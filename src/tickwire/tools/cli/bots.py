@@ -72,16 +72,15 @@ def bots(
                 readings.append(usage())
             bar(share)
 
-        swarm = LoadTest(cls, address, password, network, fps)
-        result = swarm.run(count, seconds, progress)
-    for note in unplayed(cls, swarm.played) if result.connected else ():
+        load_test = LoadTest(cls, address, password, network, fps)
+        result = load_test.run(count, seconds, progress)
+    for note in unplayed(cls, load_test.played) if result.connected else ():
         typer.echo(note, err=True)
     cpu = None
     if len(readings) == 2 and readings[0] and readings[1]:
         cpu = 1000 * (readings[1][0] - readings[0][0]) / max(readings[1][1] - readings[0][1], 1)
     if as_json:
-        report = {**dataclasses.asdict(result), "server_cpu_ms_per_tick": cpu}
-        print_json(report)
+        print_json({**dataclasses.asdict(result), "server_cpu_ms_per_tick": cpu})
     else:
         print_table(_rows(result, Address.parse(address).host_and_port, cls.tick_rate, fps, cpu))
     if result.failures:

@@ -8,8 +8,9 @@ from tickwire.tools.cli import supervisor
 
 
 class Supervised:
-    """The program is not sent the terminal's Ctrl-C. `options` are those of `subprocess.Popen`.
+    """A child Python process, run under `supervisor` so that it ends when its parent does.
 
+    It is not sent the terminal's Ctrl-C. `options` are those of `subprocess.Popen`.
     On POSIX it is in a new session. In a mere process group, reading the terminal would suspend it.
     """
 

@@ -1,6 +1,7 @@
 """What the commands share: errors, tables, and reading a game or a link from an argument."""
 
 import contextlib
+import dataclasses
 import functools
 import importlib
 import json
@@ -9,7 +10,7 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, TextIO, TypeVar
 
@@ -77,7 +78,7 @@ def fail(message: str) -> NoReturn:
 
 @contextlib.contextmanager
 def errors_in_words(*kinds: type[Exception]) -> Iterator[None]:
-    """For errors that the user can mend, where a traceback would only hide the cause."""
+    """Turn these errors, which the user can mend, into one line in place of a traceback."""
     try:
         yield
     except kinds as error:
@@ -96,7 +97,8 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 
 def print_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2), _json_output)
+    """A dataclass within it is written as an object."""
+    typer.echo(json.dumps(value, indent=2, default=dataclasses.asdict), _json_output)
 
 
 def print_table(rows: Mapping[str, object]) -> None:
@@ -104,6 +106,15 @@ def print_table(rows: Mapping[str, object]) -> None:
     for name, value in rows.items():
         table.add_row(Text(name, style="bold"), Text(str(value)))
     Console().print(table)
+
+
+def print_columns(
+    headings: Sequence[str], rows: Iterable[Iterable[str]], width: int | None = None
+) -> None:
+    table = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(tw.printable(cell)) for cell in row))
+    Console(width=width).print(table)
 
 
 def read_link(text: str) -> Link:
@@ -154,19 +165,17 @@ def load_class(target: str, base: type[T], plural: str) -> type[T]:
     }
     own = [key for key, value in games.items() if value.__module__ == module.__name__]
     found = f"its {plural} are {', '.join(games)}" if games else f"it has no {plural}"
-    if not class_name and len(own) != 1:
-        fail(
-            f"which of {name}? Name it as MODULE:CLASS; {found}"
-            if own
-            else f"{name} defines no {plural}"
-        )
+    if not (class_name or own):
+        fail(f"{name} defines no {plural}")
+    if not class_name and len(own) > 1:
+        fail(f"which of {name}? Name it as MODULE:CLASS; {found}")
     if (class_name := class_name or own[0]) not in games:
         fail(f"{name} has no {base.__name__} named {class_name}; {found}")
     return games[class_name]
 
 
 def _show_their_part(error: Exception) -> None:
-    """Of the traceback of an import."""
+    """Print the traceback of a failed import, from the user's module on."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_name != "<module>":
         frames = frames.tb_next
@@ -174,7 +183,7 @@ def _show_their_part(error: Exception) -> None:
 
 
 def as_path(name: str) -> Path | None:
-    """None if it is a module's name."""
+    """The path that this names, or None if it is a module's name."""
     name = name.replace("\\", "/")
     return Path(name).expanduser() if name.endswith(".py") or "/" in name else None
 

@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,7 +25,6 @@ from tickwire.demos.saucers.game import Saucers
 from tickwire.demos.skirmish.game import Skirmish
 from tickwire.game.text import without_unsafe
 from tickwire.net.address import DEFAULT_PORT, Address
-from tickwire.testing import Link
 from tickwire.tools.cli.common import (
     LinkOption,
     PasswordOption,
@@ -116,11 +116,11 @@ def demo(
     ] = None,
 ) -> None:
     """Play Saucers, a deathmatch, air hockey, strategy, an open world, or a board game."""
-    visit = OnlineDemo(backend, name, account, insecure) if backend else None
+    online = OnlineDemo(backend, name, account, insecure) if backend else None
     if which is Demo.FLEET:
-        if visit is None:
+        if online is None:
             fail("fleet needs --backend URL; see 'tickwire backend'")
-        return visit.fleet(rival)
+        return online.fleet(rival)
     network, cls, mode = read_link(link), GAMES[which], mode or _USUAL_MODES.get(which, Mode.SERVER)
     # A link or an invite that is printed for others has to go on working.
     awaits_others = web or (not (headless or join) and (public or via))
@@ -135,44 +135,51 @@ def demo(
         fail("under a server, only the host can --record, and nobody can --spectate")
     if web and (join or replay or mode is not Mode.SERVER or not own_page(cls)):
         fail("--web is for hosting Saucers under a server")
-    if visit and via:
+
+    def play(client: Any, rivals: Sequence[Any] = ()) -> None:
+        if name and not (spectate or replay):
+            client.game.introduce(without_unsafe(name))
+        if headless:
+            _play_headless(client, seconds, rivals)
+        else:  # This is imported only now, because pygame is an extra.
+            window = importlib.import_module(f"tickwire.demos.{which}.window")
+            window.Window(client, network).run(seconds)
+
+    if online and via:
         fail("--backend finds a match, and --via is for a join code. Give one of them")
-    if visit:
+    if online:
         if which is not Demo.SAUCERS or mode is not Mode.SERVER or join or replay or web or record:
             fail("--backend is for fleet, and for Saucers in a match that it finds")
 
-        def play(ticket: str) -> None:
+        def play_ticket(ticket: str) -> None:
             with tw.connect(cls, ticket, link=network) as client:
-                _play(client, which, name, headless, seconds, network, [])
+                play(client)
 
-        return visit.saucers(token_file, headless, seconds, play)
+        return online.saucers(token_file, headless, seconds, play_ticket)
     if port is None:
         port = 0 if join or (via and not public) or (headless and not public) else DEFAULT_PORT
     game = cls(bots=min(bots, cls.max_players - 2))
-    options: dict[str, Any] = {"port": port, "public": public, "record": record}
-    options |= {"name": name, "lan": lan, "via": via}
+    options: dict[str, Any] = {"port": port, "public": public, "record": record, "name": name}
+    options |= {"lan": lan, "via": via, "password": password, "link": network}
     client: Any
     with errors_in_words(OSError, ValueError):
         if replay:
             client = tw.Replay(cls, replay)
         elif mode is not Mode.SERVER:
-            client = tw.Peer(
-                game,
-                join,
-                mode=mode.value,
-                spectate=spectate,
-                password=password,
-                link=network,
-                **options,
-            )
+            client = tw.Peer(game, join, mode=mode.value, spectate=spectate, **options)
         elif which is Demo.FRONTIER and not (join or via or record):
-            return _frontier(bots, port, public, password, name, headless, seconds, network)
+            with (
+                _frontier(bots, port, public, password) as invite,
+                errors_in_words(tw.Disconnected),
+                tw.connect(cls, invite, password=password, link=network) as client,
+            ):
+                return play(client)
         elif join:
             client = tw.connect(cls, join, via=via, password=password, link=network)
         else:
             files = site(Bundle(cls), page=own_page(cls), pyodide=pyodide) if web else None
             browsers = web_options(ServeOptions(insecure=insecure), files)
-            client = tw.host(game, password=password, link=network, web=browsers, **options)
+            client = tw.host(game, web=browsers, **options)
             if browsers and web:
                 announce_page(client.server, browsers, public)
     if not (join or replay):
@@ -183,65 +190,35 @@ def demo(
         if not (public or via):
             typer.echo("That works on this machine only; --public lets others in.")
     with errors_in_words(tw.Disconnected, tw.ReplayError), client, contextlib.ExitStack() as stack:
-        alone = headless and mode is not Mode.SERVER and not (join or public or port or via)
-        rivals = (
-            [stack.enter_context(tw.Peer(cls, client.invite, password=password))] if alone else []
-        )
-        return _play(
-            client, which, "" if spectate or replay else name, headless, seconds, network, rivals
-        )
+        if headless and mode is not Mode.SERVER and not (join or public or port or via):
+            return play(
+                client, [stack.enter_context(tw.Peer(cls, client.invite, password=password))]
+            )
+        return play(client)
 
 
-def _frontier(
-    bots: int,
-    port: int,
-    public: bool,
-    password: str | None,
-    name: str,
-    headless: bool,
-    seconds: float | None,
-    link: Link,
-) -> None:
-    """With zones, in a world that lasts only as long as the demo."""
+@contextlib.contextmanager
+def _frontier(bots: int, port: int, public: bool, password: str | None) -> Iterator[str]:
+    """Serve Frontier with zones, in a world that lasts only for the block. Gives its invite."""
     with extra("cluster"):
         from tickwire.backend.service.database import Database, sqlite_url
         from tickwire.cluster.world_server import WorldServer
-    with contextlib.ExitStack() as stack, errors_in_words(tw.Disconnected):
+    with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         database = Database(sqlite_url(folder / "world.db"), time.time)
         stack.callback(database.close)
-        peopled = type("Frontier", (Frontier,), {"bots": bots})
-        server = WorldServer(peopled, database, port, public=public, password=password)
+        with_bots = type("Frontier", (Frontier,), {"bots": bots})
+        server = WorldServer(with_bots, database, port, public=public, password=password)
         stack.enter_context(server.start())
         typer.echo(f"Hosting. To join: tickwire demo frontier --join {server.invite}")
-        client = stack.enter_context(
-            tw.connect(Frontier, server.local_invite, password=password, link=link)
-        )
-        _play(client, Demo.FRONTIER, name, headless, seconds, link, [])
+        yield server.local_invite
 
 
-def _play(
-    client: Any,
-    which: Demo,
-    name: str,
-    headless: bool,
-    seconds: float | None,
-    link: Link,
-    rivals: list[Any],
-) -> None:
-    if name:
-        client.game.introduce(without_unsafe(name))
-    if headless:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the players are told
-        if seconds == math.inf:
-            typer.echo("Ctrl-C stops.")
-        print_table(
-            bot_match.play(client, _HEADLESS_SECONDS if seconds is None else seconds, rivals)
-        )
-    else:
-        # Only now, because pygame is an extra.
-        window = importlib.import_module(f"tickwire.demos.{which}.window")
-        window.Window(client, link).run(seconds)
+def _play_headless(client: Any, seconds: float | None, rivals: Sequence[Any]) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the players are told
+    if seconds == math.inf:
+        typer.echo("Ctrl-C stops.")
+    print_table(bot_match.play(client, _HEADLESS_SECONDS if seconds is None else seconds, rivals))
 
 
 def _open_display() -> bool:

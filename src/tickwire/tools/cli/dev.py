@@ -28,8 +28,8 @@ class _Child(Supervised):
     """A Python process, whose lines are printed after its name."""
 
     def __init__(self, name: str, colour: int, arguments: list[str], **variables: str) -> None:
-        self.said: list[str] = []
-        """Its first lines."""
+        self.output: list[str] = []
+        """The first lines of its output."""
         super().__init__(
             arguments,
             stdout=subprocess.PIPE,
@@ -44,11 +44,11 @@ class _Child(Supervised):
 
     def _echo(self) -> None:
         for line in self.process.stdout or ():
-            self.said += [line] * (len(self.said) < 1000)
+            self.output += [line] * (len(self.output) < 1000)
             typer.echo(f"{self._label} {line.rstrip()}")
 
     def find(self, pattern: str) -> str | None:
-        found = re.search(pattern, "".join(self.said), re.MULTILINE)
+        found = re.search(pattern, "".join(self.output), re.MULTILINE)
         return found[1] if found else None
 
     def close(self) -> None:
@@ -75,12 +75,11 @@ class _DevProcesses:
     def start(self) -> None:
         ports = [word for pair in self._ports.items() for word in pair]
         command = ["-m", "tickwire", *self._command, *ports]
-        self._server, self._is_up = (
-            _Child("server", 0, command, **{TOKEN_VARIABLE: self._token}),
-            False,
-        )
+        self._server = _Child("server", 0, command, **{TOKEN_VARIABLE: self._token})
+        self._is_up = False
 
-    def tend(self) -> None:
+    def poll(self) -> None:
+        """Start the clients once the server is up, and stop them if it has exited."""
         if (server := self._server) is None:
             return
         if server.process.poll() is not None:
@@ -98,7 +97,7 @@ class _DevProcesses:
                 place = {"SDL_VIDEO_WINDOW_POS": f"{20 + 820 * column},{40 + 60 * row}"}
                 command = [str(self._script), address]
                 self._clients.append(_Child(f"player {number}", number, command, **place))
-            elif not self._has_tabs:  # which reload themselves
+            elif not self._has_tabs:  # Open tabs reload themselves.
                 webbrowser.open_new(f"http://{address}/?dev")
         self._has_tabs = True
 
@@ -152,13 +151,15 @@ def dev(
         )
     is_page = client is not None and (client.is_dir() or client.suffix == ".html")
     command = ["web", game, "--page", str(client)] if is_page else ["serve", game]
-    bench = _DevProcesses([*command, "--link", link], port, None if is_page else client, clients)
+    processes = _DevProcesses(
+        [*command, "--link", link], port, None if is_page else client, clients
+    )
     others = [path.resolve() for path in watch or ()]
     folders = {Path(), *(path.parent for path in (source, client) if path and path.exists())}
     is_usual = watchfiles.DefaultFilter()
 
     def matters(change: watchfiles.Change, path: str) -> bool:
-        """Not just any file, or a game that wrote one would restart for ever."""
+        """Only code and named paths count, or a game that wrote a file would restart for ever."""
         is_named = any(map(Path(path).resolve().is_relative_to, others))
         return is_usual(change, path) and (is_named or path.endswith(_CODE))
 
@@ -176,14 +177,14 @@ def dev(
         ignore_permission_denied=True,
     )
     with contextlib.ExitStack() as stack:
-        stack.callback(bench.stop)
+        stack.callback(processes.stop)
         next(changes)  # it watches from here on
-        bench.start()
+        processes.start()
         for changed in changes:
             if changed:
                 typer.echo(f"Changed: {', '.join(sorted({Path(p).name for _, p in changed}))}")
-                bench.stop()
-                bench.start()
-            bench.tend()
-            if received or bench.is_abandoned:
+                processes.stop()
+                processes.start()
+            processes.poll()
+            if received or processes.is_abandoned:
                 return

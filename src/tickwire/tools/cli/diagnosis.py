@@ -19,7 +19,7 @@ from tickwire.transport.datagram_sockets import SocketTransport
 from tickwire.transport.origins import is_this_machine
 
 _POLL = 0.005
-_CARRIERS = ipaddress.ip_network("100.64.0.0/10")
+_CARRIER_NAT = ipaddress.ip_network("100.64.0.0/10")
 """RFC 6598: between a provider's own router and its subscribers'. Some VPNs use it too."""
 _NAMES = {"udp": "UDP", "tcp": "TCP", "websocket": "WebSocket"}
 _REFUSALS = {
@@ -57,10 +57,12 @@ _PUNCHING = 1.5
 
 @dataclass
 class Diagnosis:
+    """The checks that were made on an address, the problem found, and what to do about it."""
+
     address: str
     checks: dict[str, str] = field(default_factory=dict)
     problem: str | None = None
-    """One word, for code."""
+    """A one-word name of the problem, for scripts."""
     verdict: str = "The host can be reached."
     advice: list[str] = field(default_factory=list)
 
@@ -99,9 +101,9 @@ def diagnose_code(
         return found
     found.checks |= {"Relay": "answers", "Path": str(port.path)}
     if port.path == "relay":
-        found.advice += [
+        found.advice.append(
             "A router allows no direct path, so play takes the longer way by the relay."
-        ]
+        )
     _join(found, via, game, password)
     return found
 
@@ -140,17 +142,17 @@ def _routed(found: Diagnosis, hosts: list[str]) -> list[str]:
 
 def _reach(found: Diagnosis, where: Address, host: str) -> bool:
     """Both transports are tried even if the address names one, since the other may work."""
-    knocks = probe_all(
+    probes = probe_all(
         [TcpTransport(where)] if where.is_web else [UdpTransport(where), TcpTransport(where)]
     )
-    for each in knocks:
+    for each in probes:
         found.checks[_NAMES[each.port.transport]] = _outcome(each)
-    keys = [each.key for each in knocks if each.key]
-    if any(each.error and each.error.cause is tw.Cause.VERSION for each in knocks):
+    keys = [each.key for each in probes if each.key]
+    if any(each.error and each.error.cause is tw.Cause.VERSION for each in probes):
         advice = "Install the same release of Tickwire on both machines."
         found.find("protocol", "The host has another release of Tickwire.", advice)
     elif not keys:
-        _explain_silence(found, where, host, knocks[-1])
+        _explain_silence(found, where, host, probes[-1])
     elif where.key not in (None, keys[0]):
         found.checks["Key"] = "is not the one in the invite"
         found.find(
@@ -161,7 +163,7 @@ def _reach(found: Diagnosis, where: Address, host: str) -> bool:
         )
     else:
         found.checks["Key"] = "matches the invite" if where.key else "not pinned by this address"
-        return where.is_web or _compare_transports(found, where, *knocks)
+        return where.is_web or _compare_transports(found, where, *probes)
     return False
 
 
@@ -236,7 +238,7 @@ def _ways_in(host: str, port: int) -> list[str]:
         f"The host's firewall must let in port {port}, for UDP and TCP. Windows has separate "
         "rules for private and public networks."
     ]
-    if address in _CARRIERS:
+    if address in _CARRIER_NAT:
         advice += [f"{host} is inside a provider's network or a VPN, and works only from there."]
     elif not address.is_global:
         advice += [

@@ -6,9 +6,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 import tickwire as tw
 from tickwire.net.atomic import write_file
@@ -19,6 +16,7 @@ from tickwire.tools.cli.common import (
     errors_in_words,
     fail,
     load_game,
+    print_columns,
     print_json,
     progress_bar,
     read_link,
@@ -26,7 +24,7 @@ from tickwire.tools.cli.common import (
 from tickwire.tools.lab import report
 from tickwire.tools.lab.coverage import unplayed
 from tickwire.tools.lab.shooting_range import Range
-from tickwire.tools.lab.study import DEFAULTS, Study, run_study
+from tickwire.tools.lab.study import DEFAULTS, run_study
 
 _SERIES = ("true_path", "drawn_path", "delays")
 _SUMMARY = ("Response", "Corrections", "Starved", "Buffer", "Agreement")
@@ -79,12 +77,9 @@ def lab(
         )
         print_json(figures)
     else:
-        _summarise(study)
+        rows = (
+            [link, *(report.COLUMNS[name][0](runs[DEFAULTS]) for name in _SUMMARY)]
+            for link, runs in study.links.items()
+        )
+        print_columns(("Link", *_SUMMARY), rows)
         typer.echo(f"The report is in {output}")
-
-
-def _summarise(study: Study) -> None:
-    table = Table("Link", *_SUMMARY, box=None, pad_edge=False)
-    for link, runs in study.links.items():
-        table.add_row(Text(link), *(report.COLUMNS[name][0](runs[DEFAULTS]) for name in _SUMMARY))
-    Console().print(table)

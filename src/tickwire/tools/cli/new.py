@@ -29,7 +29,7 @@ _NEEDS = {
 
 
 def _templates(engine: Engine) -> dict[str, str]:
-    """By the name that each is given."""
+    """The template for each file to be written, by that file's name."""
     shared = {"game.py": "game.py", "test_game.py": "test_game.py", ".gitignore": "gitignore"}
     if engine is Engine.WEB:
         page = {name: name for name in ("page/index.html", "page/play.js")}

@@ -38,7 +38,7 @@ def data_folder(given: Path | None) -> Path:
 
 @contextlib.contextmanager
 def extra(name: str) -> Iterator[None]:
-    """Around the imports that need it."""
+    """A block of imports that need this extra. If it is missing, say how to install it."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -59,7 +59,7 @@ def backend_errors() -> Iterator[None]:
 
 
 def server_token(url: str, file: Path | None) -> str | None:
-    """With no file, that of this machine's own backend, which no other is sent."""
+    """Read a game server's token. With no file, that of a backend on this machine, if it is one."""
     from tickwire.backend.request_thread import parse_url
 
     if file is None:

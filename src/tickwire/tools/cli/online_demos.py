@@ -18,11 +18,13 @@ from tickwire.tools.cli.online import TOKEN_FILE, backend_errors, server_token
 if TYPE_CHECKING:
     from tickwire.backend import Backend
 
-_LISTING_PATIENCE = 10
+_LISTING_TIMEOUT = 10
 
 
 @dataclass
 class OnlineDemo:
+    """Signs in to a backend, and plays one of the demos that need it."""
+
     url: str
     name: str
     account: str | None
@@ -61,11 +63,13 @@ class OnlineDemo:
                     typer.echo("Every server has a match, so this waits for one to end.")
                 else:
                     stack.enter_context(self._own_server(token))
-            foyer: online.Foyer = online.Terminal()
+            screen: online.MatchScreen = online.Terminal()
             if not headless:
-                foyer = importlib.import_module("tickwire.demos.saucers.foyer").Window(seconds)
+                screen = importlib.import_module("tickwire.demos.saucers.match_screen").Window(
+                    seconds
+                )
             with contextlib.suppress(KeyboardInterrupt):
-                online.visit(backend, foyer, play)
+                online.play_match(backend, screen, play)
 
     @contextlib.contextmanager
     def _own_server(self, token: str | None) -> Iterator[None]:
@@ -81,7 +85,7 @@ class OnlineDemo:
         typer.echo("No Saucers server is free, so this runs one, for this machine.")
         server = tw.Server(Ranked, 0)
         with Agent(server, self.url, token, insecure=self.insecure) as agent, server.start():
-            deadline = time.monotonic() + _LISTING_PATIENCE
+            deadline = time.monotonic() + _LISTING_TIMEOUT
             while not agent.listed:
                 if agent.error or time.monotonic() > deadline:
                     fail(f"cannot list that server: {agent.error or 'no answer'}")

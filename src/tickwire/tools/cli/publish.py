@@ -34,9 +34,8 @@ def publish(
     repository = (to or data_folder(data) / "content") / name
     key_file = key_file or settings_file("publish.key")
     with errors_in_words(OSError, ValueError):
-        made = publishing.publish(
-            folder, repository, tw.Identity.load(key_file), days=days, version=version
-        )
+        identity = tw.Identity.load(key_file)
+        made = publishing.publish(folder, repository, identity, days=days, version=version)
     typer.echo(
         f"Published version {made.version}: {made.files:,} files, {made.new_bytes:,} new bytes."
     )

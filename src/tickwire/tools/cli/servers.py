@@ -1,17 +1,13 @@
 """`tickwire servers`."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 import tickwire as tw
 from tickwire.net.beacon import DISCOVERY_PORT
-from tickwire.tools.cli.common import JsonFlag, fail, print_json
+from tickwire.tools.cli.common import JsonFlag, fail, print_columns, print_json
 from tickwire.tools.cli.online import BackendOption, backend_errors
 
 
@@ -43,7 +39,7 @@ def _list_lan(game: str | None, has_room: bool, as_json: bool) -> None:
         and not (has_room and host.players >= host.max_players)
     ]
     if as_json:
-        print_json([dataclasses.asdict(host) for host in found])
+        print_json(found)
         return
     rows = [
         (
@@ -96,8 +92,5 @@ def _ping(seconds: float | None) -> str:
 
 
 def _print(headings: Sequence[str], rows: Sequence[Sequence[str]], if_none: str) -> None:
-    table = Table(*headings, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(tw.printable(cell)) for cell in row))
-    # As wide as it needs, since an invite that is cut short is of no use.
-    Console(width=1000).print(table if rows else Text(if_none))
+    # The table is as wide as it needs, since an invite that is cut short is of no use.
+    print_columns(headings, rows, width=1000) if rows else typer.echo(if_none)

@@ -13,7 +13,7 @@ _SETTLE_SECONDS = 5
 @dataclass
 class ArmyResult:
     units: int
-    """When the measuring began."""
+    """How many units there were when the measuring began."""
     kilobytes_per_second: float
     """Over the one link, both ways together, with IP and UDP headers."""
 

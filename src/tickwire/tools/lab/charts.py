@@ -81,9 +81,8 @@ def plot(
             ]
         if name not in dotted:
             line = " ".join(f"{x:.1f},{y:.1f}" for x, y in placed)
-            body.append(
-                f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="1.4"/>'
-            )
+            style = f'fill="none" stroke="{colour}" stroke-width="1.4"'
+            body.append(f'<polyline points="{line}" {style}/>')
     return _frame(title, list(series), body)
 
 
@@ -100,12 +99,11 @@ def bars(
         for values, colour in zip(series.values(), _COLOURS, strict=False):
             value = values[at]
             length = (value or 0) / most * (_WIDTH - left - 80)
+            words = "n/a" if value is None else label(value)
             body.append(
                 f'<rect x="{left}" y="{y}" width="{length:.1f}" height="14" fill="{colour}"/>'
             )
-            body.append(
-                _text(left + length + 5, y + 11, "n/a" if value is None else label(value), "start")
-            )
+            body.append(_text(left + length + 5, y + 11, words, "start"))
             y += 16
         y += 10
     return _frame(title, list(series), body, y + 4)

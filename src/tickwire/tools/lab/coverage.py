@@ -3,9 +3,7 @@
 from typing import Any
 
 import tickwire as tw
-from tickwire.game.accessors import (
-    shape_of,
-)
+from tickwire.game.accessors import shape_of
 from tickwire.game.game import schema_of
 from tickwire.testing import Simulation
 

@@ -5,9 +5,7 @@ import random
 from typing import Any
 
 import tickwire as tw
-from tickwire.game.accessors import (
-    store_of,
-)
+from tickwire.game.accessors import store_of
 from tickwire.game.game import schema_of
 from tickwire.game.schema.containers import DictOf, ListOf
 from tickwire.game.schema.kinds import Bool, EnumKind, FieldKind, Float, Int, SizedKind, Text
@@ -34,7 +32,7 @@ def full_tilt(game: type[tw.Game]) -> tw.Input:
 
 
 def any_value(kind: FieldKind, game: tw.Game, rng: random.Random) -> Any:
-    """For an argument."""
+    """A random value of this kind, for an RPC's argument."""
     if isinstance(kind, Float | Int):
         value = rng.uniform(*_span(kind)) * (1 if kind.high - kind.low < 1e6 else 20)
         return kind.clamp(round(value) if isinstance(kind, Int) else value)

@@ -23,6 +23,8 @@ _INEXACT = (
 
 
 class NondeterminismDetector:
+    """Records a game's use of clocks, global generators, inexact maths and undeclared state."""
+
     def __init__(self, salt: int) -> None:
         """Processes with different salts get different clocks, and different orders of objects."""
         self.clocks: set[str] = set()

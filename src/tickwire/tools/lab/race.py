@@ -37,12 +37,14 @@ class _Quiz(tw.Game):
 
 @dataclass
 class Races:
+    """The outcome of many races between a near player and a far one."""
+
     even_latency: float
     races: int
     near_wins: float
-    """A share, in which a dead heat counts half."""
+    """The near player's share of wins, in which a dead heat counts half."""
     dead_heats: float
-    """Both presses acted on the same tick."""
+    """The share of races in which both presses acted on the same tick."""
     added_delay: float
 
 

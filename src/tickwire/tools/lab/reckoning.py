@@ -17,6 +17,8 @@ _SHARES_OF_A_TICKS_TRAVEL = (0.03, 0.1, 0.3, 1, 3)
 
 @dataclass
 class Reckoned:
+    """The bytes and the error of one dead-reckoning model at one threshold."""
+
     model: str
     threshold: float | None
     """None for plain interpolation."""

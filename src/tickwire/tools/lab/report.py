@@ -52,7 +52,7 @@ COLUMNS: dict[str, tuple[Callable[[Figures], str], str]] = {
 
 
 def plots(study: Study) -> dict[str, str]:
-    """By a name that can be a file's."""
+    """Each plot as SVG, by a name that can be a file's."""
     links = list(study.links)
 
     def compare(
@@ -88,19 +88,16 @@ def plots(study: Study) -> dict[str, str]:
             "bytes per entity per tick",
         )
     for number, (link, runs) in enumerate(study.links.items(), 1):
-        paths = {
-            "true": runs[DEFAULTS].true_path,
-            "drawn, a dot a frame": runs[DEFAULTS].drawn_path,
-        }
+        run = runs[DEFAULTS]
+        paths = {"true": run.true_path, "drawn, a dot a frame": run.drawn_path}
         found[f"path-{number}"] = charts.plot(
             f"True and drawn path on {link}", paths, "x", "y", dotted=list(paths)[1:], as_map=True
         )
         delays = {
-            v: [(now, delay * 1000) for now, delay in runs[v].delays] for v in (DEFAULTS, FIXED)
+            v: [(now, late * 1000) for now, late in runs[v].delays] for v in (DEFAULTS, FIXED)
         }
-        found[f"delay-{number}"] = charts.plot(
-            f"Delay of the view on {link}", delays, "seconds", "ms"
-        )
+        title = f"Delay of the view on {link}"
+        found[f"delay-{number}"] = charts.plot(title, delays, "seconds", "ms")
     return found
 
 

@@ -31,6 +31,8 @@ _RACES_A_SECOND = 10
 
 @dataclass
 class Study:
+    """All the results of one `tickwire lab`."""
+
     game: str
     seconds: float
     seed: int

@@ -9,9 +9,7 @@ from typing import Any
 
 import tickwire as tw
 from tickwire.client.tuning import Tuning
-from tickwire.game.accessors import (
-    shape_of,
-)
+from tickwire.game.accessors import shape_of
 from tickwire.testing import Link, Simulation
 from tickwire.tools.lab.generated_input import InputGenerator, full_tilt
 
@@ -28,13 +26,13 @@ _UNUSUAL = 0.1
 
 @dataclass
 class Figures:
-    """Times are in seconds. None is "not measurable in this game"."""
+    """What one trial measured. Times are in seconds, and None means not measurable in this game."""
 
     disconnected: bool
     corrections: float
-    """A tick."""
+    """Corrections per tick."""
     starved: float
-    """Of frames."""
+    """The share of frames that were drawn past the newest snapshot."""
     time_reversals: int
     buffer: float
     delay: float
@@ -44,7 +42,7 @@ class Figures:
     presses_acted: int
     shots: int
     agreement: float | None
-    """Of shots at each moving entity: the rewound position was within two steps of the drawn."""
+    """The share of shots whose target was rewound to within two steps of where it was drawn."""
     hit_rate: float | None
     hit_rate_uncompensated: float | None
     down: float
@@ -79,14 +77,15 @@ def _position(entity: Any) -> Point:
 
 
 class Trial:
-    """Two clients play, if there is room for two; the first is measured."""
+    """Plays one game on one link, and measures it from both ends.
+
+    Two clients play, if there is room for two; the first is measured.
+    """
 
     def __init__(self, setup: TrialSetup, seconds: float) -> None:
         self._seconds = seconds
-        self._bot, self._other = (
-            InputGenerator(setup.game, setup.seed),
-            InputGenerator(setup.game, setup.seed + 1),
-        )
+        self._bot = InputGenerator(setup.game, setup.seed)
+        self._other = InputGenerator(setup.game, setup.seed + 1)
         self._sim, self._link, self._client = setup.start(self._frame)
         self._dt = 1 / setup.game.tick_rate
         self._measuring = False
@@ -143,11 +142,8 @@ class Trial:
 
     def _frame(self, client: tw.Client[Any]) -> tw.Input:
         if client.connected:
-            others = [
-                e
-                for e in client.view.all(tw.Entity)
-                if not client.predicts(e) and e.owner is not client.player
-            ]
+            unpredicted = [each for each in client.view.all(tw.Entity) if not client.predicts(each)]
+            others = [each for each in unpredicted if each.owner is not client.player]
             placed = [(entity.id, _position(entity)) for entity in others[:_WATCHED]]
             self._drawn[client.view.time] = {id: at for id, at in placed if len(at) > 1}
         if self._measuring:
@@ -167,10 +163,10 @@ class Trial:
         self._series.append((sim.now, max(link.up.last_delay, link.down.last_delay), delay, lead))
         has_presses = self._bot.presses > 0
         if player.inputs.presses > presses or (not has_presses and sim.game.tick % 15 == 0):
-            self._judge_shot(world, world.as_seen_by(player))
+            self._score_shot(world, world.as_seen_by(player))
 
-    def _judge_shot(self, world: tw.World, seen: tw.World) -> None:
-        """As if the player had aimed exactly at each moving thing on their screen."""
+    def _score_shot(self, world: tw.World, seen: tw.World) -> None:
+        """Record a shot as if aimed exactly at each moving thing on the player's screen."""
         # If the server rewinds to a time that was never drawn, judge it by the nearest that was.
         time = seen.time
         if time not in self._drawn:
@@ -186,7 +182,7 @@ class Trial:
             )
 
     def _paths(self) -> tuple[list[Point], list[Point]]:
-        """Of the entity that moved farthest, in the middle of the run."""
+        """The true and drawn paths of the entity that moved farthest, halfway through the run."""
         first = (min(self._true) + max(self._true)) // 2
         last = first + _PATH_SECONDS / self._dt
         paths: dict[int, list[Point]] = {}

@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 
 class Window:
+    """Shows the wait for a match, and the leaderboard after it, in a window."""
+
     def __init__(self, seconds: float | None) -> None:
         """The leaderboard stays for so long, or until the window is closed."""
         self._seconds = math.inf if seconds is None else seconds + REPORT_DELAY
@@ -48,14 +50,14 @@ class Window:
     def _frames(self) -> Iterator[float]:
         self._screen = open_window("Saucers")
         painter, clock, began = Painter(self._screen), pygame.time.Clock(), time.monotonic()
-        while not any(map(_is_goodbye, pygame.event.get())):
+        while not any(map(_is_quit, pygame.event.get())):
             painter.draw_space(clock.tick(60) / 1000)
             write(self._screen, "Escape quits", 20, GREY, midbottom=(WIDTH / 2, HEIGHT - 6))
             yield time.monotonic() - began
             pygame.display.flip()
 
 
-def _is_goodbye(event: pygame.Event) -> bool:
+def _is_quit(event: pygame.Event) -> bool:
     return event.type == pygame.QUIT or (
         event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
     )
