@@ -201,6 +201,29 @@ def test_the_dashboard_has_each_zone(tmp_path):
         assert next(kind["dots"] for kind in kinds if kind["name"] == "Sheep")
 
 
+def test_a_zone_that_waits_for_its_database_is_shown_as_stale(tmp_path):
+    command = "world", "zoned_game:Realm", "--data", tmp_path, "--dashboard"
+    with running(*command, until="Serving.*\n", cwd=HELPERS) as (_, said):
+        base, token = re.search(r"Dashboard: (\S+)#(\S+)", said).groups()
+
+        def staleness():
+            state = httpx.get(f"{base}state", headers={"Authorization": f"Bearer {token}"}).json()
+            return [zone["stale"] for zone in state["rooms"].values()]
+
+        play_until(lambda: staleness() == [False] * 4)
+        with contextlib.closing(sqlite3.connect(tmp_path / "backend.db", timeout=30)) as link:
+            link.execute("BEGIN IMMEDIATE")
+            play_until(lambda: staleness() == [True] * 4)
+        play_until(lambda: staleness() == [False] * 4)
+
+
+def test_nats_on_another_machine_needs_tls_or_an_option(elsewhere):
+    command = "nodes", "--nats", f"{elsewhere}:1"
+    assert "with no TLS" in tickwire(*command).stderr
+    for option in ("--insecure", "--nats-insecure"):
+        assert "cannot use NATS" in tickwire(*command, option).stderr
+
+
 def test_the_demo_plays_headless():
     result = tickwire("demo", "frontier", "--headless", "--seconds", 2)
     assert (result.returncode, result.stderr) == (0, "") and "Corrections" in result.stdout

@@ -1,9 +1,11 @@
 """Many rooms behind one port, in one process and in several."""
 
 import contextlib
+import math
 import os
 import re
 import signal
+import time
 
 import pytest
 from arena import Arena, Controls, Ship
@@ -12,7 +14,10 @@ from room_game import RoomGame
 from support import failure, own, play_until, running, tickwire
 
 import tickwire as tw
+from tickwire.net import room_opener, server_loop
 from tickwire.server import placement
+from tickwire.transport.ticket_signing import TicketIssuer, TicketVerifier
+from tickwire.transport.tickets import TicketClaims
 
 
 @pytest.fixture
@@ -117,6 +122,87 @@ def test_limits_on_rooms(stack, elsewhere, monkeypatch):
         tw.RoomServer(type("Local", (RoomGame,), {}), 0, workers=1)
     with pytest.raises(TypeError, match="its class"):
         tw.RoomServer(RoomGame(), 0)
+
+
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.processes)])
+def test_a_player_who_finds_the_room_full_keeps_their_ticket(stack, workers):
+    server = stack.enter_context(tw.RoomServer(RoomGame, 0, workers=workers))
+    issuer, verifier = TicketIssuer(bytes(32)), TicketVerifier("run", time.time, required=False)
+    verifier.issuer = issuer.public
+    server.take_tickets(verifier, b"")
+    server.start()
+    who = tw.types.Ticket(tw.types.Account("id", "Red"))
+    ticket = str(issuer.sign(TicketClaims(who, server.invite, "run", "nonce", math.inf)))
+    crowd = enter(stack, server.invite, "a", "a", "a")
+    assert failure(tw.connect(RoomGame, ticket, room="a")).cause is tw.Cause.FULL
+    enter(stack, ticket, "b", others=crowd)
+    assert "has been used" in failure(tw.connect(RoomGame, ticket, room="b")).reason
+
+
+def test_a_stranger_cannot_make_replays_without_end(stack, elsewhere, monkeypatch, tmp_path):
+    monkeypatch.setattr(placement, "RECORDED_ROOMS_AN_HOUR", 2)
+    server = serve(stack, record=tmp_path, public=True, lan=False, address=elsewhere)
+    for _ in range(2):
+        enter(stack, server.invite, "../a b")[0].close()
+        play_until(lambda: server.stats.rooms == 0)
+    assert "this hour" in failure(tw.connect(RoomGame, server.invite, room="c")).reason
+    assert [file.stem[16:-7] for file in tmp_path.iterdir()] == ["room-a-b"] * 2
+    own = enter(stack, server.local_invite, "c")
+    enter(stack, server.invite, "c", others=own)  # They may still join a room that is open.
+
+
+def test_a_room_leaves_no_file_if_it_fails_or_the_disk_is_low(stack, monkeypatch, tmp_path, caplog):
+    server = serve(stack, record=tmp_path)
+    assert "not be started" in failure(tw.connect(RoomGame, server.invite, room="broken")).reason
+    monkeypatch.setattr(room_opener, "LEAST_FREE_BYTES", math.inf)
+    steer(*enter(stack, server.invite, "a"))
+    assert not list(tmp_path.iterdir()) and "without a replay: the disk is nearly" in caplog.text
+
+
+def test_a_room_that_closes_before_its_first_snapshot_leaves_no_broken_file(tmp_path):
+    class Closed(RoomGame):
+        send_rate = 1
+
+        def on_join(self, player):
+            raise tw.Refused("not today")
+
+    with tw.RoomServer(Closed, 0, record=tmp_path).start() as server:
+        assert "not today" in failure(tw.connect(Closed, server.invite)).reason
+    for file in tmp_path.iterdir():  # On a slow machine it may have got that far after all.
+        tw.Replay(Closed, file).close()
+
+
+@pytest.mark.parametrize("kind", [tw.Server, tw.RoomServer])
+def test_a_server_that_fails_to_start_frees_its_port(kind, monkeypatch, tmp_path):
+    with kind(RoomGame, 0) as server:
+        port = server.port
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError) as kept:
+        patch.setattr(server_loop, "own_address", lambda public: 1 / 0)
+        kind(RoomGame, port, record=tmp_path / "replay")
+    kind(RoomGame, port, record=tmp_path / "replay").close()
+    assert kept.traceback  # It refers to the server, so the collector has not closed the sockets.
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize(
+    ("arguments", "error"),
+    [
+        ("serve --region eu", "--region cannot be used with a server that has no --backend"),
+        ("serve --token-file t", "--token-file cannot be used with a server that has no --backend"),
+        ("node --backend localhost", "--backend cannot be used with a node"),
+        ("node --token-file t", "--token-file cannot be used with a node"),
+        ("world --workers 2", "--workers cannot be used with a world"),
+        ("world --nats-insecure", "--nats URL"),
+        ("world --proxy 127.0.0.2", "needs an address"),
+        ("world --record x.twr", "give a folder"),
+    ],
+)
+def test_an_option_that_cannot_work_is_refused_in_one_line(arguments, error, tmp_path):
+    command, *options = arguments.split()
+    options += ["--data", tmp_path] * (command == "world")
+    result = tickwire(command, "zoned_game:Realm", "--port", 0, *options, cwd=HELPERS)
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert re.fullmatch(rf"error: .*{error}.*", result.stderr.splitlines()[-1])
 
 
 def test_the_command_drains_on_sigterm(stack):

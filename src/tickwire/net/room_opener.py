@@ -1,5 +1,6 @@
 """Makes the game of each new room or zone, and the file in which it is recorded."""
 
+import io
 import os
 import re
 import secrets
@@ -12,13 +13,28 @@ from typing import Any, BinaryIO
 
 from tickwire.game.game import Game
 from tickwire.game.logs import log
-from tickwire.net.replays import new_replay_file
+from tickwire.replication.replay_file import ReplayError, ReplayFile
 from tickwire.server.room import Room, RoomContext
 from tickwire.server.room_host import RoomId
 
 _LONGEST_NAME = 48
+_SURELY_PLAYABLE_BYTES = 1 << 16
 LEAST_FREE_BYTES = 256 << 20
 """No recording is begun on a disk with less, since bans and saved worlds may need the rest."""
+
+
+class _RoomReplayFile(io.BufferedWriter):
+    """A replay that is removed if its room closes before the first snapshot, with nothing in it."""
+
+    def close(self) -> None:
+        was_open, path = not self.closed, Path(self.name)
+        super().close()
+        try:
+            if was_open and path.stat().st_size < _SURELY_PLAYABLE_BYTES:
+                with path.open("rb") as file:
+                    ReplayFile(file, path.name)
+        except (ReplayError, FileNotFoundError):
+            path.unlink(missing_ok=True)
 
 
 class RoomOpener:
@@ -46,7 +62,6 @@ class RoomOpener:
         except BaseException:
             if file:
                 file.close()
-                Path(file.name).unlink(missing_ok=True)
             raise
 
     def _new_replay(self, id: RoomId) -> BinaryIO | None:
@@ -57,10 +72,10 @@ class RoomOpener:
         name = "-".join(re.findall(r"\w+", id.key))[:_LONGEST_NAME]
         path = self.folder / f"{began}-{name}-{secrets.token_hex(3)}.twr"
         try:
-            with new_replay_file(path) as file:
-                if shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
-                    raise OSError("the disk is nearly full")
-                return file
+            self.folder.mkdir(parents=True, exist_ok=True)
+            if shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
+                raise OSError("the disk is nearly full")
+            return _RoomReplayFile(io.FileIO(path, "xb"))
         except OSError as error:
             log.error("%s '%s' is played without a replay: %s", *id, error)
             return None

@@ -49,13 +49,19 @@ class Admission(Generic[T]):
             client.ticket = claims.ticket if claims else None
             seated = self._seat(client)
         except Disconnected as why:
-            self.refuse(client, why)
+            self._refuse(client, why)
             return None
         if self.verifier and claims:  # A client that found no seat keeps its ticket.
             self.verifier.spend(claims)
         return seated
 
-    def refuse(self, client: IncomingClient, why: Disconnected) -> None:
+    def revoke(self, client: IncomingClient, why: Disconnected) -> None:
+        """Refuse a client that was admitted, but whose worker then found that it had no seat."""
+        if self.verifier and client.ticket:
+            self.verifier.refund(client.request.ticket)
+        self._refuse(client, why)
+
+    def _refuse(self, client: IncomingClient, why: Disconnected) -> None:
         client.connection.close(why.cause, why.reason, why.redirect)
         if why.cause is not Cause.REDIRECTED:
             self.refusals[why.cause] += 1

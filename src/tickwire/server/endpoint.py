@@ -136,7 +136,7 @@ class Endpoint:
         for host in self._hosts:
             for client, why in host.take_refused():
                 del self._host_of[client.connection.id]
-                self._admission.refuse(client, why)
+                self._admission.revoke(client, why)
                 self._keep_unseated(client, now)
             for id, final_packet in host.take_ended().items():
                 self._host_of.pop(id, None)

@@ -58,7 +58,9 @@ def open_database(data: Path | None, url: str | None, *, create: bool = False) -
         return Database(url or sqlite_url(path), time.time)
 
 
+@serve_options.with_option_groups
 def backend(
+    cluster: nodes.NatsOptions,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks one.")] = DEFAULT_PORT,
     data: DataOption = None,
     database: DatabaseOption = None,
@@ -72,10 +74,6 @@ def backend(
     origin: serve_options.OriginOption = None,
     proxy: serve_options.ProxyOption = None,
     insecure: serve_options.InsecureFlag = False,
-    nats: nodes.NatsOption = None,
-    nats_creds: nodes.CredsOption = None,
-    nats_ca: nodes.AuthorityOption = None,
-    nats_cert: nodes.CertOption = None,
     codes: Annotated[bool, _of_codes(help="Give out join codes, and run their relay.")] = True,
     relay: Annotated[
         str | None,
@@ -99,7 +97,7 @@ def backend(
         from tickwire.backend.service.tokens import write_first_credential
     if public and not (cert or proxy or insecure):
         fail("--public needs --cert, or a TLS --proxy, or on a network that you trust, --insecure")
-    broker = nodes.open_broker(nats, nats_creds, nats_ca, nats_cert, insecure) if nats else None
+    broker = cluster.broker(insecure)
     games, folder = [_rules(target) for target in rules or [_EXAMPLE]], data_folder(data)
     with errors_in_words(OSError, ValueError, DBAPIError):
         proxies = [str(network) for network in proxy_networks(proxy or ())]

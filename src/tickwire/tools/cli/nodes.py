@@ -33,36 +33,20 @@ if TYPE_CHECKING:
 _NO_URL = "give the cluster's NATS server as --nats URL, or in TICKWIRE_NATS"
 _of_nats = options_under("Cluster")
 
-NatsOption = Annotated[
-    str | None,
-    _of_nats(metavar="URL", envvar="TICKWIRE_NATS", help="nats:// or tls://[USER:PASSWORD@]HOST."),
-]
-CredsOption = Annotated[Path | None, _of_nats(help="A NATS .creds file.")]
-AuthorityOption = Annotated[Path | None, _of_nats(help="The authority of its certificate, as PEM.")]
-CertOption = Annotated[
-    Path | None, _of_nats(help="A certificate to show it, with its key, as PEM.")
-]
-
-
-def open_broker(
-    url: str | None, creds: Path | None, ca: Path | None, cert: Path | None, insecure: bool
-) -> "Broker":
-    if url is None:
-        fail(_NO_URL)
-    with online.extra("cluster"):
-        from tickwire.cluster.broker import Broker
-    with online.backend_errors():
-        return Broker(url, creds, ca, cert, insecure)
-
 
 @dataclass
 class NatsOptions:
     """How a command is to reach NATS. Each field is an option of the same name."""
 
-    nats: NatsOption = None
-    nats_creds: CredsOption = None
-    nats_ca: AuthorityOption = None
-    nats_cert: CertOption = None
+    nats: Annotated[
+        str | None,
+        _of_nats(
+            metavar="URL", envvar="TICKWIRE_NATS", help="nats:// or tls://[USER:PASSWORD@]HOST."
+        ),
+    ] = None
+    nats_creds: Annotated[Path | None, _of_nats(help="A NATS .creds file.")] = None
+    nats_ca: Annotated[Path | None, _of_nats(help="Its certificate's authority, as PEM.")] = None
+    nats_cert: Annotated[Path | None, _of_nats(help="A client certificate and key, as PEM.")] = None
     nats_insecure: Annotated[
         bool, _of_nats("--nats-insecure", help="Allow NATS, and nothing else, without TLS.")
     ] = False
@@ -71,8 +55,11 @@ class NatsOptions:
         """None if no NATS option was given."""
         if self == NatsOptions():
             return None
-        given = self.nats, self.nats_creds, self.nats_ca, self.nats_cert
-        return open_broker(*given, insecure or self.nats_insecure)
+        url, insecure = self.nats or fail(_NO_URL), insecure or self.nats_insecure
+        with online.extra("cluster"):
+            from tickwire.cluster.broker import Broker
+        with online.backend_errors():
+            return Broker(url, self.nats_creds, self.nats_ca, self.nats_cert, insecure)
 
 
 @with_option_groups
