@@ -17,7 +17,7 @@ _PATIENCE = 60
 
 
 class CheckedBodies:
-    """ASGI middleware that refuses plain HTTP, and bodies that are too large or not sound JSON."""
+    """ASGI middleware that refuses plain HTTP, and bodies that are too large or not safe JSON."""
 
     def __init__(self, app: ASGIApp, insecure: bool) -> None:
         self._app, self._insecure = app, insecure

@@ -191,9 +191,8 @@ def demo(
             typer.echo("That works on this machine only; --public lets others in.")
     with errors_in_words(tw.Disconnected, tw.ReplayError), client, contextlib.ExitStack() as stack:
         if headless and mode is not Mode.SERVER and not (join or public or port or via):
-            return play(
-                client, [stack.enter_context(tw.Peer(cls, client.invite, password=password))]
-            )
+            rival_peer = stack.enter_context(tw.Peer(cls, client.invite, password=password))
+            return play(client, [rival_peer])
         return play(client)
 
 
