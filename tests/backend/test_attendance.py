@@ -13,6 +13,14 @@ from tickwire.cluster import agones
 KINDS = ["plain", "rooms", pytest.param("workers", marks=pytest.mark.processes)]
 
 
+def has_stopped(server):
+    try:
+        server.occupancy()
+    except tw.UsageError:
+        return True
+    return False
+
+
 class Duelling:
     """A real server with its agent, and two players who have been matched on it."""
 
@@ -106,5 +114,5 @@ def test_agones_keeps_its_server_for_as_long_as_it_is_open(site, sidecar, kind, 
         if kind == "rooms":
             play_until(lambda: sidecar.state == "Ready")
         else:
-            play_until(lambda: not duel.server._thread.is_alive())
+            play_until(lambda: has_stopped(duel.server))
     assert not duel.is_open
