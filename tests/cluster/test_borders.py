@@ -248,3 +248,21 @@ def test_a_newcomer_is_not_given_the_slot_of_a_player_who_has_stayed(start):
 def test_a_bot_needs_a_brain_that_can_travel():
     with pytest.raises(tw.UsageError, match="method of the game"):
         Simulation(Empty).game.add_bot(lambda player: None)
+
+
+def test_post_init_sees_the_fields_of_a_ghost_and_of_an_entity_from_afar(start):
+    class Sign(Placed):
+        text: str = ""
+
+        def __post_init__(self):
+            self.shown, self.text = self.text, "overwritten"
+
+    class Signs(Empty):
+        entities = (*Empty.entities, Sign)
+
+    world = start(Signs)
+    near, far = spawn(world, Sign(x=990, y=500)), spawn(world, Sign(x=100, y=500))
+    near.text, far.text, far.x = "near", "far", 1900
+    world.run(1)
+    copies = [world.at(1900, 500).world.get(each.id) for each in (near, far)]
+    assert [(each.shown, each.text) for each in copies] == [("near", "near"), ("far", "far")]

@@ -114,7 +114,8 @@ class Journals(Target):
         _, self.guest = sim.join(host=True), sim.join()
         sim.run(0.5)
         self.store = sim._server.room.authority.store
-        self.journal = sim._server.room.authority.journals[self.guest.player.id]
+        session = sim._server.room.authority.seats.taken[self.guest.player.id]
+        self.journal = session.inbox.requests.journal
 
     def seeds(self):
         kept = recorded()["messages"]

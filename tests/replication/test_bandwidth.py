@@ -197,7 +197,7 @@ def test_entities_at_rest_cost_no_bytes_and_keep_no_feed_awake():
         client.tuning.eager = False
         sim.run(2)
         rate, _ = watch(sim, link, 2)
-        return rate, len(sim._server.room.authority.seats.audience[0].feeds.awake)
+        return rate, len(sim._server.room.authority.seats.audience[0].outbox.feeds.awake)
 
     (empty, awake), (full, still_awake) = cost(0), cost(3000)
     assert full == pytest.approx(empty, rel=0.03)
@@ -308,7 +308,7 @@ def test_sharing_the_coding_of_a_change_between_clients_changes_no_byte(monkeypa
             port = sim.join(Link(rtt, loss=0.03))._line.port
             port.receive = lambda receive=port.receive: sent.append(receive()) or sent[-1]
         sim.run(5)
-        return sent, sim._server.room.authority._broadcast.scratch.packet.coder.taped
+        return sent, sim._server.room.authority.broadcast.scratch.packet.coder.taped
 
     shared, taped = transcript()
     prepare = Broadcast.prepare

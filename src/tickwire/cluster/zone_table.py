@@ -14,8 +14,7 @@ import sqlalchemy as sql
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.tables import world_nodes, worlds, zones
 from tickwire.cluster.zone_planner import BorderChange, area_of
-from tickwire.cluster.zones.zone_authority import WorldConstants
-from tickwire.cluster.zones.zone_map import ZoneAssignment
+from tickwire.cluster.zones.zone_map import WorldConstants, ZoneAssignment
 from tickwire.game.schema.zoning import Area, Zones
 
 

@@ -1,4 +1,4 @@
-"""A whole world at one tick: saved, put back, and summed.
+"""A world's entities at one tick, as bytes.
 
 A frame is made of bytes, a string for each column. So saving is a copy of memory, a frame can never
 change, and it fits any world of the same game.
@@ -18,16 +18,20 @@ from tickwire.game.store import Store
 from tickwire.game.table import Table
 
 Sheet = tuple[Any, ...]
-"""One table: its ids, and then its columns. That of a blob is a tuple, of each row's encoding."""
+"""One table: its ids, and then its columns. A blob's column is a tuple of each row's bytes."""
+Sheets = tuple[Sheet, ...]
 
-_MOURNING_SECONDS = 10
+_KEPT_SECONDS = 10
+"""How long a despawned entity's object is kept, in case a rollback brings it back."""
 
 
 class Frame(NamedTuple):
+    """A `SavedWorld` as bytes, for the wire and for replays."""
+
     tick: int
-    sheets: tuple[Sheet, ...]
+    sheets: Sheets
     seats: bytes = b""
-    """What a match keeps beside the world."""
+    """The players and the next ids, in the format of peers or of host migration."""
     extra: bytes = b""
     """From `Game.on_save`."""
 
@@ -44,7 +48,7 @@ def fields_of(shape: ClassShape, exact: bool) -> list[Field]:
     return [field for field in shape.fields if exact or field.audience == "all"]
 
 
-def made_with(game: Any) -> bytes:
+def initial_fields(game: Any) -> bytes:
     """The fields of a game that has not yet started."""
     writer = Writer()
     writer.exact = True
@@ -53,7 +57,7 @@ def made_with(game: Any) -> bytes:
     return writer.finish()
 
 
-def make_with(game: Any, fields: bytes) -> None:
+def set_initial_fields(game: Any, fields: bytes) -> None:
     reader = Reader(fields)
     reader.exact = True
     for field in _own_fields(game):
@@ -64,14 +68,8 @@ def _own_fields(game: Any) -> list[Field]:
     return [field for field in game._tw_shape.fields if not field.name.startswith("_")]
 
 
-def saved_extra(game: Any) -> bytes:
-    if not isinstance(data := game.on_save(), bytes):
-        raise TypeError(f"on_save must return bytes, not {type(data).__name__}")
-    return data
-
-
 class FrameSaver:
-    """Takes and restores the frames of one store. An entity that comes back is the same object."""
+    """The `EntityEncoding` of frames. An entity that comes back is the same object as before."""
 
     def __init__(self, store: Store, exact: bool) -> None:
         self.columns = [
@@ -79,15 +77,15 @@ class FrameSaver:
             for table in store.tables
         ]
         self.departed: dict[int, tuple[int, Any]] = {}
-        """By id, with the tick at which each went."""
+        """Despawned entities by id, each with the tick at which it went."""
         self._store = store
-        self._mourning = store.schema.ticks(_MOURNING_SECONDS)
+        self._kept_ticks = store.schema.ticks(_KEPT_SECONDS)
         self._swept_at = 0
         for column in [each for columns in self.columns for each in columns] if exact else ():
             if isinstance(column, BlobColumn):
                 column.be_exact()
 
-    def sheets(self) -> tuple[Sheet, ...]:
+    def save(self) -> Sheets:
         return tuple([self._freeze(table) for table in self._store.tables])
 
     def _freeze(self, table: Table) -> Sheet:
@@ -100,17 +98,20 @@ class FrameSaver:
                     self._store.role.guard.report(error)
             return table.freeze(columns)
 
-    def mourn(self, entities: list[Any], tick: int) -> None:
-        if abs(tick - self._swept_at) > self._mourning:
+    def keep_despawned(self, entities: list[Any], tick: int) -> None:
+        if abs(tick - self._swept_at) > self._kept_ticks:
             recent = {id: at for id, at in self.departed.items() if at[0] >= self._swept_at}
             self.departed = recent if tick > self._swept_at else {}
             self._swept_at = tick
         self.departed.update((entity.id, (tick, entity)) for entity in entities)
 
-    def restore(self, frame: Frame) -> tuple[list[Any], list[Any]]:
+    def load(self, saved: Sheets) -> list[Any]:
+        return self.restore(saved)[1]
+
+    def restore(self, sheets: Sheets) -> tuple[list[Any], list[Any]]:
         """Returns the entities that have left, and those that have come."""
         store, left, came = self._store, [], []
-        pairs = list(zip(store.tables, frame.sheets, strict=True))
+        pairs = list(zip(store.tables, sheets, strict=True))
         changed = [(t, dict.fromkeys(array("q", s[0]))) for t, s in pairs if t.ids() != s[0]]
         # All leave before any come, since an id can be of another type after a rollback.
         for table, ids in changed:

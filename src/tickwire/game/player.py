@@ -95,7 +95,7 @@ class Player(PlayerReferent):
 
 
 class PlayerCache:
-    """One object for each id, for as long as anything holds it."""
+    """Gives one `Player` object for each id, for as long as anything holds it."""
 
     def __init__(self) -> None:
         self._by_id: weakref.WeakValueDictionary[int, Player] = weakref.WeakValueDictionary()

@@ -17,6 +17,8 @@ GAME_ID = 0
 
 
 class Store:
+    """Holds the entities of one world, in a table for each type."""
+
     def __init__(self, schema: Schema, role: Role, game: Any, access: Access) -> None:
         self.schema = schema
         self.role = role
@@ -142,14 +144,14 @@ class Store:
 
 
 class AuthorityStore(Store):
-    """The authority's world: the one that makes ids."""
+    """The world that decides what is true: a server's, or a peer's. It gives out the ids."""
 
     def __init__(self, schema: Schema, role: Role, game: Any) -> None:
         super().__init__(schema, role, game, Access.WRITE)
         self.spawned: list[Any] = [game]
         self.despawned: list[Any] = []
-        """Entities, until replication takes them."""
-        self.next_id = GAME_ID + 1
+        """These two hold the entities that have come and gone, until replication takes them."""
+        self.next_id, self.last_player = GAME_ID + 1, 0
         self._gone: set[str] = set()
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
@@ -170,19 +172,19 @@ class AuthorityStore(Store):
     def having(self, method: str) -> list[Any]:
         return _in_id_order([t for t in self.tables[1:] if hasattr(t.shape.cls, method)])
 
-    def welcome(self, player: Player) -> str | None:
+    def add_player(self, player: Player) -> str | None:
         """Tell the game that a player has joined. If it refuses them, returns why."""
         self.players.append(player)
         try:
             self._game.on_join(player)
         except Refused as refusal:
-            self.see_off(player, has_played=False)
+            self.remove_player(player, has_played=False)
             return str(refusal) or "the game has refused this player"
         except Exception as error:
             self.role.guard.report(error, f"{type(self._game).__name__}.on_join")
         return None
 
-    def see_off(self, player: Player, *, has_played: bool = True) -> None:
+    def remove_player(self, player: Player, *, has_played: bool = True) -> None:
         """Tell the game that a player has left, and despawn what they then still own."""
         player.connected = False
         self.players.remove(player)

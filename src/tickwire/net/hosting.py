@@ -87,8 +87,8 @@ class TakeoverHost:
         password: str | None,
         migration_snapshot: MigrationSnapshot,
     ) -> None:
-        papers, has_code = migration_snapshot.papers, isinstance(sockets, JoinCodeSocket)
-        terms, self.key = papers.terms, identity.key
+        metadata, has_code = migration_snapshot.metadata, isinstance(sockets, JoinCodeSocket)
+        terms, self.key = metadata.terms, identity.key
         relay_socket = RelaySocket(sockets, ballot_socket)
         relay_socket.keep_answering()  # while `on_start` runs, or the others would give us up
         try:
@@ -108,7 +108,7 @@ class TakeoverHost:
             relay_socket.close()
             raise
         if isinstance(sockets, JoinCodeSocket) and terms.code_secret:
-            sockets.rendezvous.inherit(CodeClaim(terms.code_secret, papers.term + 1))
+            sockets.rendezvous.inherit(CodeClaim(terms.code_secret, metadata.term + 1))
         self.port: ClientTransport = UdpTransport(Address("127.0.0.1", self.server.port))
         self.leave = self.server.hand_over
         clock.share_the_interpreter()

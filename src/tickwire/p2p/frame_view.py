@@ -17,6 +17,8 @@ from tickwire.replication.frame_codec import cells_of, ids_of, shared_rows
 
 
 class FrameView(Store):
+    """Shows the world between two frames, and notes the events of each change of frame."""
+
     def __init__(self, schema: Schema, role: Role, game: Any, exact: bool) -> None:
         super().__init__(schema, role, game, Access.REFUSE)
         self.events: list[Event] = []
@@ -48,8 +50,8 @@ class FrameView(Store):
         before, self._new = self._new, frame
         steps = [] if before is None else self._steps(before, frame)
         old = [getattr(entity, field.name) for entity, field in steps]
-        left, came = self._frame_saver.restore(frame)
-        self._frame_saver.mourn(left, frame.tick)
+        left, came = self._frame_saver.restore(frame.sheets)
+        self._frame_saver.keep_despawned(left, frame.tick)
         self.events += [*map(Despawned, left), *map(Spawned, came)]
         self.events += [
             Changed(entity, field.public_name, value, getattr(entity, field.name))
@@ -112,7 +114,7 @@ class FrameView(Store):
             return self._frame_saver.departed[id][1]
         if entity is None and original is not None:
             entity = self.copy_despawned(original, id)
-            self._frame_saver.mourn([entity], self.role.tick)
+            self._frame_saver.keep_despawned([entity], self.role.tick)
         return entity
 
 

@@ -203,7 +203,7 @@ class JoiningPeer:
         self, timeline: RollbackTimeline, feeder: PeerLink, detector: DesyncDetector
     ) -> TickResult:
         match, records, self._records = timeline.match, self._records, deque()
-        players = len(match.takers(match.tick + 1))
+        players = len(match.active_seats(match.tick + 1))
         turns, checksum = read_record(self._schema, records.popleft(), players)
         self._records = records  # If that record was malformed, the rest have been dropped.
         run = timeline.confirm(turns, stable=True)

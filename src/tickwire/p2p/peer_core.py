@@ -13,7 +13,7 @@ from tickwire.game.closeable import Closeable
 from tickwire.game.entity import Entity
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Event, Request
-from tickwire.game.frames import made_with
+from tickwire.game.frames import initial_fields
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import Player
 from tickwire.game.schema.errors import UsageError
@@ -117,7 +117,7 @@ class PeerCore(Closeable, Generic[G]):
             return
         if setup.started:
             self._context.match, role.players = setup.started, setup.started.players
-        fields = b"" if setup.started else made_with(made)
+        fields = b"" if setup.started else initial_fields(made)
         alone = MatchStart(setup.match_rules, [secret], [endpoint.key], fields)
         self._stage = PeerLobby(endpoint, directory, alone)
         if setup.match_rules.players == 1:  # so that an error shows here
@@ -279,7 +279,7 @@ class PeerCore(Closeable, Generic[G]):
         match = context.start_match(start.seed + start.fields)
         context.rules = start.rules
         founders = zip(start.keys, map(digest, start.secrets), strict=True)
-        for seat in match.found(list(founders)):
+        for seat in match.seat_founders(list(founders)):
             if seat.token == context.token:
                 raise seat.dismissal()
         frame = match.save()
@@ -295,7 +295,9 @@ class PeerCore(Closeable, Generic[G]):
         context.rpc_queue.me, context.rpc_queue.token = self._role.player(seat.id), seat.token
         if isinstance(self._stage, Rejoin):
             context.calls = deque(each.command for each in context.rpc_queue.requests.values())
-        if not seat.farewell:  # A player whom `on_join` has kicked stays only to confirm that tick.
+        if (
+            not seat.leave_reason
+        ):  # A player whom `on_join` has kicked stays only to confirm that tick.
             self._role.me = context.rpc_queue.me
             context.begin_recording()
         self._stage = PlayingPeer(context, context.timeline, seat, now)

@@ -17,10 +17,11 @@ from tickwire.game.accessors import (
 )
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Refused
-from tickwire.game.frames import Frame, FrameSaver, make_with, saved_extra
+from tickwire.game.frames import Frame, FrameSaver, set_initial_fields
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain, Role, RpcCall
+from tickwire.game.saved_state import capture_world, restore_world
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import FORESEEN
 from tickwire.game.schema.inputs import Input
@@ -56,13 +57,15 @@ class TickResult:
     calls: list[RpcCall] = field(default_factory=list)
     answers: list[CommandResult] = field(default_factory=list)
     leavers: list[Seat] = field(default_factory=list)
-    """In a run that is not final, they have yet to go."""
+    """The seats that are given up in this tick. After a run that is not final, they remain."""
     refused: list[Seat] = field(default_factory=list)
     """Those of the newcomers whom `on_join` has turned away."""
     bans: list[tuple[bytes, str, float]] = field(default_factory=list)
 
 
 class PeerMatch(Role):
+    """Runs the ticks of a match between peers, and saves and restores it as frames."""
+
     is_authority = True
 
     def __init__(
@@ -80,7 +83,7 @@ class PeerMatch(Role):
         if store_of(game) is not None:
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
         super().__init__(seed := Reader(origin).raw(TOKEN_BYTES), guard)
-        make_with(game, origin[TOKEN_BYTES:])
+        set_initial_fields(game, origin[TOKEN_BYTES:])
         self.players = players
         self.game, self.origin, self.schema = game, origin, schema_of(game)
         self.store = MatchStore(self.schema, self, game)
@@ -92,19 +95,19 @@ class PeerMatch(Role):
         game.on_start()
         self.seating.starting = False
 
-    def found(self, founders: Sequence[tuple[bytes, bytes]]) -> list[Seat]:
+    def seat_founders(self, founders: Sequence[tuple[bytes, bytes]]) -> list[Seat]:
         """Seat the first players, each a key and a token. Returns the seats that were refused."""
         roster = self.seating.roster
         seats = [self.seating.join(Join(*each, b"", 0, roster.admissions)) for each in founders]
         return [seat for seat in seats if seat]
 
-    def takers(self, tick: int) -> list[Seat]:
-        """Whose turns a tick needs, in order."""
+    def active_seats(self, tick: int) -> list[Seat]:
+        """The seats whose turns a tick needs, in order."""
         return [seat for seat in self.seating.roster.seats.values() if 0 < seat.first <= tick]
 
     def run(self, turns: Sequence[Turn], *, final: bool) -> TickResult:
         tick, seating = self.tick + 1, self.seating
-        given = list(zip(self.takers(tick), turns, strict=True))
+        given = list(zip(self.active_seats(tick), turns, strict=True))
         # What was done between ticks, as by `on_start`, waits for a run that cannot be undone.
         waiting = self._run
         run = self._run = TickResult(tick, [turn.state for turn in turns])
@@ -160,13 +163,13 @@ class PeerMatch(Role):
         for seat, turn in given:
             for command in turn.commands:
                 if isinstance(command, Leave):
-                    seat.first, seat.farewell = 0, seat.farewell or LEFT
+                    seat.first, seat.leave_reason = 0, seat.leave_reason or LEFT
                 elif isinstance(command, KeepSeat):
                     self.seating.keep(command)
                 elif isinstance(command, SeedReveal):
                     if seat.first == self.tick and digest(command.secret) == seat.token:
-                        self.seating.stir(command.secret)
-                elif isinstance(command, CallMessage) and not seat.farewell:
+                        self.seating.mix_seed(command.secret)
+                elif isinstance(command, CallMessage) and not seat.leave_reason:
                     self._answer(seat, command)
 
     def _answer(self, seat: Seat, call: CallMessage) -> None:
@@ -186,30 +189,26 @@ class PeerMatch(Role):
         for problem in store.settle():
             self.guard.report(ValueError(problem))
         if store.despawned:
-            self.frame_saver.mourn(store.despawned, self.tick)
-        store.spawned, store.despawned, roster.next_id = [], [], store.next_id
-        extra = self.guard.run(saved_extra, self.game) or b""
-        return Frame(self.tick, self.frame_saver.sheets(), roster.encode(self.schema), extra)
+            self.frame_saver.keep_despawned(store.despawned, self.tick)
+        store.spawned, store.despawned = [], []
+        world = capture_world(store, self.frame_saver, roster.seats.values())
+        return roster.to_frame(world, self.schema)
 
-    def restore(self, frame: Frame) -> list[Any]:
-        """Returns the entities that it has brought in. May raise `Malformed`, for a foreign one."""
-        if frame.seats != self.seating.roster.encode(self.schema):
-            self.seating.restore(Roster.decode(frame.seats, self.schema))
-        self.tick, self.store.next_id = frame.tick, self.seating.roster.next_id
-        _, came = self.frame_saver.restore(frame)
-        self.guard.run(self.game.on_restore, frame.extra)
-        return came
+    def restore(self, frame: Frame) -> None:
+        """Roll back to a frame that this match saved."""
+        roster, world = Roster.from_frame(frame, self.schema)
+        self.seating.restore(roster)
+        restore_world(self.store, self.frame_saver, world, is_rollback=True)
 
     def adopt(self, frame: Frame) -> None:
-        """Restore one from another peer or a file. New objects get their local attributes."""
+        """Restore a frame from another peer or a file. May raise `Malformed`."""
+        roster, world = Roster.from_frame(frame, self.schema)
         ordinary = [id for sheet in frame.sheets for id in array("q", sheet[0]) if id < FORESEEN]
-        if max(map(serial_of, ordinary)) >= Roster.decode(frame.seats, self.schema).next_id:
+        if max(map(serial_of, ordinary)) >= world.next_id:
             raise Malformed("a frame has an id that has yet to be given")
         self.save()
-        for entity in self.restore(frame):
-            if hasattr(entity, "__post_init__"):
-                self.guard.run(entity.__post_init__)
-        self.restore(frame)
+        self.seating.restore(roster)
+        restore_world(self.store, self.frame_saver, world)
         self._run = TickResult(0, [])
 
     # What game code asks of its role
@@ -240,13 +239,13 @@ class PeerMatch(Role):
         self._dismiss(player, checked_ban_notice(player, reason, seconds))
         self._run.bans.append((player.key or b"", reason, seconds))
 
-    def _dismiss(self, player: Player, farewell: str) -> None:
-        if not (seat := self.seating.roster.seats.get(player.id)) or seat.farewell:
+    def _dismiss(self, player: Player, reason: str) -> None:
+        if not (seat := self.seating.roster.seats.get(player.id)) or seat.leave_reason:
             return
         if self._version > 1:
-            seat.farewell = shorten(farewell, MAX_REASON)
+            seat.leave_reason = shorten(reason, MAX_REASON)
         else:  # The reason is part of the checksum, so it must be cut as it was then.
-            seat.farewell = farewell[:MAX_REASON].encode(errors="replace").decode()
+            seat.leave_reason = reason[:MAX_REASON].encode(errors="replace").decode()
 
     def _call_clients(self, call: RpcCall) -> None:
         self._run.calls.append(call)

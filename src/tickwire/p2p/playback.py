@@ -69,7 +69,9 @@ class _InputReplay:
 
     def follow(self, before: Frame, entry: bytes, rpc_queue: RpcQueue | None) -> Frame:
         match = self._match
-        turns, self._recorded = read_record(match.schema, entry, len(match.takers(match.tick + 1)))
+        turns, self._recorded = read_record(
+            match.schema, entry, len(match.active_seats(match.tick + 1))
+        )
         run, frame = match.run(turns, final=True), match.save()
         self._checksum = frame.checksum(self._checksum)
         if rpc_queue:

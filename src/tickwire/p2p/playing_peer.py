@@ -136,12 +136,12 @@ class PlayingPeer:
     def _confirm(self, due: int, now: float) -> None:
         timeline, logs, most = self._timeline, self._agreement.logs, self._schema.ticks(MAX_DELAY)
         for tick in range(timeline.confirmed + 1, min(due, timeline.confirmed + most) + 1):
-            takers = [logs[seat.token] for seat in timeline.match.takers(tick)]
-            if self._log.ended_at or any(log.last < tick for log in takers):
+            active_seats = [logs[seat.token] for seat in timeline.match.active_seats(tick)]
+            if self._log.ended_at or any(log.last < tick for log in active_seats):
                 return
             if timeline.stable < self._least_stable():
                 return
-            self._follow(timeline.confirm([log.turns[tick] for log in takers], stable=False))
+            self._follow(timeline.confirm([log.turns[tick] for log in active_seats], stable=False))
             self._confirmed_at = now
             self._seal(min(due, tick + self._window + 1) + self.pace.delay)
 
@@ -150,8 +150,8 @@ class PlayingPeer:
             self._context.bans.add(key=key, address=None, reason=reason, seconds=seconds)
         for seat in run.refused:
             if link := self._context.peer_endpoint.link_to(seat.token, seat.key):
-                link.connection.abort(seat.dismissal().cause, seat.farewell)
-        dismissals = {seat.token: seat.dismissal() for seat in run.leavers if seat.farewell}
+                link.connection.abort(seat.dismissal().cause, seat.leave_reason)
+        dismissals = {seat.token: seat.dismissal() for seat in run.leavers if seat.leave_reason}
         playing = self._timeline.match.seating.roster.playing()
         for log in self._agreement.follow(playing, run.tick):
             why = dismissals.get(log.token) or Disconnected(Cause.KICKED, LOST)
@@ -163,7 +163,7 @@ class PlayingPeer:
     def _predicted_turns(self, tick: int) -> list[Turn]:
         """The turns to predict a tick with. A missing one repeats the last, with no presses."""
         controls, found = self._schema.controls, []
-        for seat in self._timeline.match.takers(tick):
+        for seat in self._timeline.match.active_seats(tick):
             log = self._agreement.logs[seat.token]
             turn = log.turns.get(tick)
             if turn is None or turn is GONE:

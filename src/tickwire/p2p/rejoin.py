@@ -101,5 +101,5 @@ class _RejoinAttempt(JoiningPeer):
         self.is_out = True
         if seat:
             raise Disconnected(Cause.REPLACED, "this player has connected from somewhere else")
-        left = next((each for each in run.leavers if each.id == me.id and each.farewell), None)
+        left = next((each for each in run.leavers if each.id == me.id and each.leave_reason), None)
         raise left.dismissal() if left else Disconnected(Cause.TIMEOUT, f"timed out: {LOST}")

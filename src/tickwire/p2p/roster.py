@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import State
+from tickwire.game.frames import Frame, Sheets
 from tickwire.game.history import MAX_TICK
+from tickwire.game.saved_state import SavedPlayer, SavedWorld
 from tickwire.game.schema.ids import FORESEEN
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.signatures import RpcSignature
@@ -14,22 +16,19 @@ from tickwire.transport.handshake import KEY_BYTES
 
 
 @dataclass(slots=True)
-class Seat:
-    id: int
-    """The player's."""
-    key: bytes = b""
+class Seat(SavedPlayer):
+    """A saved player, with what peers must also agree on about them."""
+
     token: bytes = b""
-    """Both are empty for a bot."""
+    """The player's peer chooses a new one each time that it joins. Empty for a bot."""
     first: int = 0
     """The tick from which a turn is needed, or 0 if none is."""
     kept_until: int = 0
-    """For one who has dropped."""
-    farewell: str = ""
+    """For a player who has dropped, the tick at which they lose the seat."""
+    leave_reason: str = ""
     """Why they leave at the next tick."""
-    brain: str = ""
-    """Of a bot: the name of the game's method that plays it."""
     held: State = ()
-    """Of a bot."""
+    """A bot's last controls, without their presses."""
     paid_until: dict[int, float] = field(default_factory=dict)
     """By the number of an RPC with a rate: the time up to which its calls have used that up."""
 
@@ -41,54 +40,54 @@ class Seat:
         return is_within
 
     def dismissal(self) -> Disconnected:
-        """What a player with a `farewell` is told."""
-        cause = Cause.BANNED if self.farewell.startswith("banned") else Cause.KICKED
-        return Disconnected(cause, self.farewell)
+        """What a player with a `leave_reason` is told."""
+        cause = Cause.BANNED if self.leave_reason.startswith("banned") else Cause.KICKED
+        return Disconnected(cause, self.leave_reason)
 
 
 @dataclass(slots=True)
 class Roster:
+    """Who has a seat, and the seed. A frame's `seats` are this and the world's next ids."""
+
     seed: bytes
     seats: dict[int, Seat] = field(default_factory=dict)
-    last_player: int = 0
     admissions: int = 0
-    next_id: int = 1
-    """The world's."""
 
     def playing(self) -> list[Seat]:
         """Those who take turns, or are about to."""
         return [seat for seat in self.seats.values() if seat.first]
 
-    def encode(self, schema: Schema) -> bytes:
+    def to_frame(self, world: SavedWorld[Sheets], schema: Schema) -> Frame:
+        """The layout is part of the replay format."""
         writer = Writer()
         writer.raw(self.seed)
-        for number in (self.last_player, self.admissions, self.next_id):
+        for number in (world.last_player, self.admissions, world.next_id):
             writer.natural(number)
         for seat in self.seats.values():
             for number in (seat.id, seat.first, seat.kept_until, len(seat.paid_until)):
                 writer.natural(number)
             writer.sized(seat.key + seat.token)
-            writer.sized(seat.farewell.encode())
+            writer.sized(seat.leave_reason.encode())
             for number, time in seat.paid_until.items():
                 writer.natural(number)
                 writer.real(time)
             if not seat.key:
                 writer.sized(seat.brain.encode())
                 write_state(writer, seat.held, schema.controls.neutral)
-        return writer.finish()
+        return Frame(world.tick, world.entities, writer.finish(), world.extra or b"")
 
     @classmethod
-    def decode(cls, data: bytes, schema: Schema) -> "Roster":
-        reader = Reader(data)
+    def from_frame(cls, frame: Frame, schema: Schema) -> tuple["Roster", SavedWorld[Sheets]]:
+        reader = Reader(frame.seats)
         roster = cls(reader.raw(TOKEN_BYTES))
-        roster.last_player, roster.admissions = reader.below(MAX_TICK), reader.below(MAX_TICK)
-        roster.next_id = 1 + max(reader.below(FORESEEN >> 1) - 1, 0)
+        last_player, roster.admissions = reader.below(MAX_TICK), reader.below(MAX_TICK)
+        next_id = 1 + max(reader.below(FORESEEN >> 1) - 1, 0)
         while reader.left():
-            seat = Seat(reader.below(roster.last_player + 1))
+            seat = Seat(reader.below(last_player + 1))
             seat.first, seat.kept_until = reader.below(MAX_TICK), reader.below(MAX_TICK)
             rates, names = reader.below(len(schema.rpcs) + 1), reader.sized()
             seat.key, seat.token = names[:KEY_BYTES], names[KEY_BYTES:]
-            seat.farewell = _text(reader)
+            seat.leave_reason = _text(reader)
             seat.paid_until = {reader.natural(): reader.real() for _ in range(rates)}
             if not names:
                 seat.brain, seat.held = _text(reader), read_state(reader, schema)
@@ -99,7 +98,10 @@ class Roster:
         tokens = [seat.token for seat in roster.playing()]
         if len(tokens) > min(MAX_PLAYERS, len(set(tokens))):
             raise Malformed("the players are too many, or not distinct")
-        return roster
+        seats = list(roster.seats.values())
+        return roster, SavedWorld(
+            frame.tick, next_id, last_player, frame.sheets, seats, frame.extra
+        )
 
 
 def _text(reader: Reader) -> str:

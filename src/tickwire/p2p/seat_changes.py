@@ -15,6 +15,8 @@ LEFT = "the player left"
 
 
 class SeatChanges:
+    """Applies joins, drops and leaves to the roster, and tells the game."""
+
     def __init__(
         self, store: AuthorityStore, seed: bytes, players: PlayerCache, *, refuses: bool
     ) -> None:
@@ -23,7 +25,7 @@ class SeatChanges:
         self.players: dict[int, Player] = {}
         self.bots: dict[int, Bot] = {}
         self.starting = True
-        """While `on_start` runs."""
+        """True while `on_start` runs."""
         self._store = store
         self._refuses = refuses
         self._role, self._game = store.role, store.game
@@ -40,20 +42,21 @@ class SeatChanges:
         self._refresh()
 
     def _refresh(self) -> None:
-        """Make all that follows from the roster."""
+        """Make the players, the bots and the seeds from the roster."""
         seats, seed = self.roster.seats.values(), self.roster.seed
         self.players = {seat.id: self._objects.get(seat.id) for seat in seats}
         self.bots = {}
         for seat in seats:
             player = self.players[seat.id]
-            player.key, player.connected = seat.key or None, bool(seat.key) and not seat.kept_until
+            seat.connected = bool(seat.key) and not seat.kept_until
+            seat.restore(player)
             if not seat.key:
                 brain = brain_named(self._game, seat.brain) or self._first_brains.get(seat.id)
                 self.bots[seat.id] = Bot(player, brain, self._store)
         slots = [EVERYONE, *(slot_of(seat.id) for seat in seats if seat.key)]
         self._role.seeds = {n: int.from_bytes(digest(seed, n.to_bytes(2))[:8]) for n in slots}
 
-    def stir(self, salt: bytes) -> None:
+    def mix_seed(self, salt: bytes) -> None:
         self.roster.seed = digest(self.roster.seed, salt)
         self._refresh()
 
@@ -63,27 +66,27 @@ class SeatChanges:
         return key in humans or (len(humans) < MAX_PLAYERS and len(seats) < self._game.max_players)
 
     def join(self, join: Join) -> Seat | None:
-        """One that has been overtaken by events does nothing, and its newcomer asks again.
+        """A join that is out of date does nothing, and its newcomer asks again.
 
-        If the game refuses them, returns the seat that they did not get, with its `farewell`.
+        If the game refuses them, returns the seat that they did not get, with its `leave_reason`.
         """
         roster = self.roster
         old = next((seat for seat in roster.seats.values() if seat.key == join.key), None)
         taken = any(seat.token == join.token for seat in roster.seats.values())
         if taken or join.admissions != roster.admissions or not self.has_room_for(join.key):
             return None
-        is_kept = old is not None and old.kept_until > 0 and not old.farewell
+        is_kept = old is not None and old.kept_until > 0 and not old.leave_reason
         if (old or join.returning) and not is_kept:
             return None
         seat = old or self._new_seat()
         seat.key, seat.token, seat.kept_until = join.key, join.token, 0
         seat.first = self._role.tick + 1 + join.wait
         roster.admissions += 1
-        self.stir(join.salt)
+        self.mix_seed(join.salt)
         if old:
             self._role.guard.run(self._game.on_return, self.players[seat.id])
         else:
-            self._welcome(seat)
+            self._tell_game(seat)
         return None if seat.id in roster.seats else seat
 
     def add_bot(self, play: Brain | None) -> Player:
@@ -94,27 +97,27 @@ class SeatChanges:
             self._first_brains[seat.id] = play
         self._refresh()
         player = self.players[seat.id]
-        self._welcome(seat)
+        self._tell_game(seat)
         return player
 
     def _new_seat(self) -> Seat:
-        self.roster.last_player += 1
-        seat = self.roster.seats[self.roster.last_player] = Seat(self.roster.last_player)
+        id = self._store.last_player = self._store.last_player + 1
+        seat = self.roster.seats[id] = Seat(id)
         return seat
 
-    def _welcome(self, seat: Seat) -> None:
+    def _tell_game(self, seat: Seat) -> None:
         player = self.players[seat.id]
         if not self._refuses:
             self._store.players.append(player)
             self._role.guard.run(self._game.on_join, player)
-        elif (refusal := self._store.welcome(player)) is not None:
-            seat.farewell = shorten(refusal, MAX_REASON)
+        elif (refusal := self._store.add_player(player)) is not None:
+            seat.leave_reason = shorten(refusal, MAX_REASON)
             self.unseat(seat)
 
     def drop(self, seat: Seat) -> None:
         grace = round(self._game.grace_period * self._game.tick_rate)
         seat.first, seat.kept_until = 0, self._role.tick + grace
-        if grace and not seat.farewell:
+        if grace and not seat.leave_reason:
             self._refresh()
             self._role.guard.run(self._game.on_drop, self.players[seat.id])
 
@@ -126,10 +129,10 @@ class SeatChanges:
 
     def due_to_leave(self) -> list[Seat]:
         tick = self._role.tick
-        return [s for s in self.roster.seats.values() if s.farewell or 0 < s.kept_until <= tick]
+        return [s for s in self.roster.seats.values() if s.leave_reason or 0 < s.kept_until <= tick]
 
     def unseat(self, seat: Seat) -> None:
         if self.players[seat.id] in self._store.players:
-            self._store.see_off(self.players[seat.id])
+            self._store.remove_player(self.players[seat.id])
         del self.roster.seats[seat.id]
         self._refresh()

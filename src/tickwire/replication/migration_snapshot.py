@@ -1,13 +1,14 @@
-"""All that a hosted match is, as its backup hosts are sent it."""
+"""The whole state of a hosted match, and the bytes in which its backup hosts are sent it."""
 
 import ipaddress
 from array import array
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.game.frames import Frame
+from tickwire.game.frames import Frame, Sheets
 from tickwire.game.history import MAX_TICK
+from tickwire.game.saved_state import SavedPlayer, SavedWorld
 from tickwire.game.schema.ids import FORESEEN, PREDICTABLE
 from tickwire.game.schema.schema import Schema
 from tickwire.replication.compression import MessageBody
@@ -40,37 +41,27 @@ class JoinTerms(NamedTuple):
     code_secret: bytes = b""
 
 
-class SavedSeat(NamedTuple):
-    id: int
-    key: bytes
-    """Empty for a bot."""
-    address: str
-    brain: str
-    """Of a bot: the name of the game's method that plays it, if one does."""
-    follows: bool
-    away: bool
-    eyes: list[Any] | None
-    """The viewpoint, as ids and points."""
-
-
 class SavedBan(NamedTuple):
+    """A ban that the game made, with the seconds that it has left."""
+
     key: bytes
     address: str
     reason: str
     seconds: float
 
 
-@dataclass
-class MatchMetadata:
-    """What the migration snapshot has beside the world."""
+class MatchMetadata(NamedTuple):
+    """What a migration snapshot has in its frame's `seats`: all but the entities."""
 
     terms: JoinTerms
-    term: int = 0
+    term: int
     """How often the match has changed its host."""
-    last_player: int = 0
-    next_id: int = 1
-    places: list[SavedSeat] = field(default_factory=list)
-    bans: list[SavedBan] = field(default_factory=list)
+    last_player: int
+    next_id: int
+    players: Sequence[SavedPlayer]
+    followers: Collection[int]
+    """The ids of the players who keep their seats under a new host."""
+    bans: list[SavedBan]
 
     def encode(self) -> bytes:
         writer, terms = Writer(), self.terms
@@ -80,15 +71,9 @@ class MatchMetadata:
         for ban in self.bans:
             _write_texts(writer, ban.key, ban.address, ban.reason)
             writer.real(ban.seconds)
-        for place in self.places:
-            for number in (place.id, place.follows, place.away):
-                writer.natural(int(number))
-            _write_texts(writer, place.key, place.address, place.brain)
-            writer.natural(0 if place.eyes is None else 1 + len(place.eyes))
-            for eye in place.eyes or ():
-                writer.natural(0 if isinstance(eye, tuple) else 1 + eye)
-                for axis in eye if isinstance(eye, tuple) else ():
-                    writer.real(axis)
+        for player in self.players:
+            writer.natural(int(player.id in self.followers))
+            _write_player(writer, player)
         return writer.finish()
 
     @classmethod
@@ -96,23 +81,40 @@ class MatchMetadata:
         reader = Reader(data)
         public, lan, has_password = (reader.below(2) > 0 for _ in range(3))
         term, last_player = reader.below(_MOST_TERMS), reader.below(MAX_TICK >> 1)
-        next_id, bans = max(reader.below(FORESEEN >> 1), 1), reader.below(MOST_BANS + 1)
+        next_id, count = max(reader.below(FORESEEN >> 1), 1), reader.below(MOST_BANS + 1)
         secret = _sized(reader, _CODE_SECRET_BYTES)
         terms = JoinTerms(public, lan, has_password, _text(reader), secret)
-        papers = cls(terms, term, last_player, next_id)
-        for _ in range(bans):
-            ban = SavedBan(_sized(reader, KEY_BYTES), _ip(reader), _text(reader), reader.real())
-            if not (ban.key and ban.seconds > 0):
-                raise Malformed("a ban is not sound")
-            papers.bans.append(ban)
+        bans = [
+            SavedBan(_sized(reader, KEY_BYTES), _ip(reader), _text(reader), reader.real())
+            for _ in range(count)
+        ]
+        if not all(ban.key and ban.seconds > 0 for ban in bans):
+            raise Malformed("a ban is not sound")
+        seats = []
         while reader.left():
-            id, follows, away = reader.below(last_player + 1), reader.below(2), reader.below(2)
-            key, address, brain = _sized(reader, KEY_BYTES), _ip(reader), _text(reader)
-            eyes = [_eye(reader) for _ in range(count - 1)] if (count := reader.natural()) else None
-            papers.places.append(SavedSeat(id, key, address, brain, follows > 0, away > 0, eyes))
-        if len({0, *(place.id for place in papers.places)}) <= len(papers.places):
+            seats.append((reader.below(2), _read_player(reader, last_player)))
+        players, followers = [p for _, p in seats], {p.id for follows, p in seats if follows}
+        if len({0, *(player.id for player in players)}) <= len(players):
             raise Malformed("two players have one id")
-        return papers
+        return cls(terms, term, last_player, next_id, players, followers, bans)
+
+
+def _write_player(writer: Writer, player: SavedPlayer) -> None:
+    writer.natural(player.id)
+    writer.natural(int(player.connected))
+    _write_texts(writer, player.key, player.address, player.brain)
+    writer.natural(0 if player.viewpoint is None else 1 + len(player.viewpoint))
+    for eye in player.viewpoint or ():
+        writer.natural(0 if isinstance(eye, tuple) else 1 + eye)
+        for axis in eye if isinstance(eye, tuple) else ():
+            writer.real(axis)
+
+
+def _read_player(reader: Reader, last_player: int) -> SavedPlayer:
+    id, connected = reader.below(last_player + 1), reader.below(2)
+    key, address, brain = _sized(reader, KEY_BYTES), _ip(reader), _text(reader)
+    eyes = [_eye(reader) for _ in range(count - 1)] if (count := reader.natural()) else None
+    return SavedPlayer(id, key, address, brain, bool(key and connected), eyes)
 
 
 def _write_texts(writer: Writer, key: bytes, *texts: str) -> None:
@@ -143,42 +145,48 @@ def _ip(reader: Reader) -> str:
 
 
 class MigrationSnapshot(NamedTuple):
+    """All that a backup host needs to go on with the match."""
+
     origin: bytes
     """The fields that the game was made with."""
     frame: Frame
-    """Its `seats` are the papers."""
     journals: dict[int, SavedJournal]
     """By player id."""
 
     @property
-    def papers(self) -> MatchMetadata:
+    def metadata(self) -> MatchMetadata:
         return MatchMetadata.decode(self.frame.seats)
 
     @property
+    def world(self) -> SavedWorld[Sheets]:
+        (tick, sheets, _, extra), saved = self.frame, self.metadata
+        return SavedWorld(tick, saved.next_id, saved.last_player, sheets, saved.players, extra)
+
+    @property
     def version(self) -> int:
-        return version_of(self.papers.term, self.frame.tick)
+        return version_of(self.metadata.term, self.frame.tick)
 
 
 class MigrationCodec:
+    """Writes and reads a migration snapshot as its difference from the one before."""
+
     def __init__(self, schema: Schema) -> None:
         self._frames = FrameCodec(schema, exact=True)
 
-    def encode(
-        self, migration_snapshot: MigrationSnapshot, before: MigrationSnapshot | None
-    ) -> bytes:
+    def encode(self, snapshot: MigrationSnapshot, before: MigrationSnapshot | None) -> bytes:
         """`before` is the last that the backup host has."""
         start, writer = begin(MessageType.MIGRATION_SNAPSHOT), Writer()
-        start.natural(migration_snapshot.frame.tick)
+        start.natural(snapshot.frame.tick)
         start.natural(before.frame.tick + 1 if before else 0)
-        writer.sized(b"" if before else migration_snapshot.origin)
-        frame = migration_snapshot.frame
-        has_same_papers = before is not None and before.frame.seats == frame.seats
+        writer.sized(b"" if before else snapshot.origin)
+        frame = snapshot.frame
+        has_same_seats = before is not None and before.frame.seats == frame.seats
         has_same_extra = before is not None and before.frame.extra == frame.extra
-        writer.byte(has_same_papers + 2 * has_same_extra)
-        frame = frame._replace(seats=b"") if has_same_papers else frame
+        writer.byte(has_same_seats + 2 * has_same_extra)
+        frame = frame._replace(seats=b"") if has_same_seats else frame
         frame = frame._replace(extra=b"") if has_same_extra else frame
         self._frames.write(writer, frame, before.frame if before else None)
-        write_journals(writer, migration_snapshot.journals, before.journals if before else {})
+        write_journals(writer, snapshot.journals, before.journals if before else {})
         data = writer.finish()
         return MessageBody([(data, len(data) < MAX_MESSAGE - 64)]).after(start.finish())
 

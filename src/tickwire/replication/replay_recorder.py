@@ -13,27 +13,29 @@ from tickwire.replication.replay_file import ReplayWriter
 
 
 class ReplayRecorder:
+    """Writes a frame for each snapshot to a replay file, with the calls to all since the last."""
+
     def __init__(self, file: BinaryIO, store: Store) -> None:
-        self.replay_file = ReplayWriter(file, store.schema, "server")
+        self.file = ReplayWriter(file, store.schema, "server")
         self._frame_saver = FrameSaver(store, exact=False)
         self._codec = FrameCodec(store.schema, exact=False)
         self._calls: list[bytes] = []
         self._before: Frame | None = None
 
-    def hear(self, call: bytes) -> None:
+    def add_call(self, call: bytes) -> None:
         self._calls.append(call)
 
-    def shoot(self, tick: int) -> None:
-        frame = Frame(tick, self._frame_saver.sheets())
+    def add_frame(self, tick: int) -> None:
+        frame = Frame(tick, self._frame_saver.save())
         if self._before:
             writer = Writer()
             self._codec.write(writer, frame, self._before)
             for call in self._calls:
                 writer.sized(call)
-            self.replay_file.entry(tick, writer.finish())
+            self.file.entry(tick, writer.finish())
             self._calls.clear()
-        if self.replay_file.wants_key(tick):
+        if self.file.wants_key(tick):
             writer = Writer()
             self._codec.write(writer, frame)
-            self.replay_file.key(tick, writer.finish())
+            self.file.key(tick, writer.finish())
         self._before = frame

@@ -1,6 +1,8 @@
 """Runs the game on the server: what happens in a tick, and what game code can ask for there."""
 
-from typing import Any, BinaryIO, ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, BinaryIO
 
 from tickwire.game.accessors import (
     shape_of,
@@ -21,13 +23,13 @@ from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.replay_recorder import ReplayRecorder
-from tickwire.server.ban_list import BanList, checked_ban_notice, kick_notice
+from tickwire.server.ban_list import BanList, check_ban, checked_ban_notice, kick_notice
 from tickwire.server.bots import Bot
 from tickwire.server.call_handlers import run_calls
 from tickwire.server.fix_validator import FixValidator
 from tickwire.server.memory_quotas import MemoryQuotas
 from tickwire.server.projectile_catch_up import ProjectileCatchUp
-from tickwire.server.seats import Seats
+from tickwire.server.seats import SeatPolicy, Seats
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.origins import LOOPBACK, origin_of
@@ -35,38 +37,70 @@ from tickwire.transport.origins import LOOPBACK, origin_of
 _SORT_EVERY = 32
 
 
+@dataclass(frozen=True, kw_only=True)
+class AuthorityMode:
+    """What host migration, or being a zone of a world, adds to an `Authority`."""
+
+    before_tick: Callable[[], None] | None = None
+    step_game: Callable[[float], None] | None = None
+    """Runs in place of the game's `step`."""
+    after_tick: Callable[[], None] | None = None
+    """Runs after the tick's snapshot, if it has one."""
+    route_call: Callable[[RpcCall], bool] | None = None
+    """Takes a call to clients to those who are not connected here. If it returns False, the call
+    is not sent here either.
+    """
+    forward_dismissal: Callable[..., None] | None = None
+    """Is given "kick" or "ban", the id of a player who has no seat here, and the arguments."""
+    seat_policy: SeatPolicy | None = None
+
+
 class Authority(Role):
+    """Runs one game on a server: its ticks, its players' calls, and the snapshots that follow."""
+
     is_authority = True
-    _STORE: ClassVar[type[AuthorityStore]] = AuthorityStore
-    _SEATS: ClassVar[type[Seats]] = Seats
 
     def __init__(
-        self, game: Game, seed: bytes, guard: ErrorGuard, bans: BanList, record: BinaryIO | None
+        self,
+        game: Game,
+        seed: bytes,
+        guard: ErrorGuard,
+        bans: BanList,
+        record: BinaryIO | None,
+        *,
+        store_type: type[AuthorityStore] = AuthorityStore,
+        shared_secret: bytes = b"",
     ) -> None:
+        """Servers with one `shared_secret` give a client's prediction the same random numbers."""
         super().__init__(seed, guard)
         if store_of(game) is not None:
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
         self.game = game
         self._schema = schema_of(game)
-        self.store = self._STORE(self._schema, self, game)
-        self._broadcast = Broadcast(self.store)
-        self.meter = self._broadcast.meter
-        self.seats = self._SEATS(self._broadcast, seed)
-        self.quotas = MemoryQuotas(self._broadcast.backpressure)
+        self.store = store_type(self._schema, self, game)
+        self.broadcast = Broadcast(self.store)
+        self.meter = self.broadcast.meter
+        self.seats = Seats(self.broadcast, shared_secret or seed)
+        self.quotas = MemoryQuotas(self.broadcast.backpressure)
         self._bans = bans
-        capture = self._broadcast.capture
+        capture = self.broadcast.capture
         self.fixes = FixValidator(self.store, capture)
         self._catch_up = ProjectileCatchUp(self.store, capture, self._schema.ticks(game.max_rewind))
         self._recorder = ReplayRecorder(record, self.store) if record else None
         self._controlled = [table for table in self.store.tables if table.shape.controlled]
         self._busy: list[Session] = []
         """The sessions that have calls or fixes for this tick."""
-        self._start()
+        self._mode = AuthorityMode()
 
-    def _start(self) -> None:
+    def start(self, mode: AuthorityMode | None = None) -> None:
+        """Run the game's `on_start`. This is a separate step so that a mode can use our parts."""
+        self._mode = mode or self._mode
+        self.seats.policy = self._mode.seat_policy
         self.game.on_start()
 
     def run_tick(self, slipped: int) -> None:
+        if self._mode.before_tick:
+            self._mode.before_tick()
         run_tick(
             self.store,
             self.tick + 1,
@@ -75,19 +109,21 @@ class Authority(Role):
             inputs=self._inputs,
             entities=lambda method: self._simulated(self.store.having(method)),
             catch_up_projectiles=self._catch_up.run,
-            step_game=self._step_game,
+            step_game=self._mode.step_game or self.game.step,
         )
         self._end_tick(slipped, last=False)
+        if self._mode.after_tick:
+            self._mode.after_tick()
 
     def _update_players(self) -> None:
         if self.tick % self._schema.ticks(REVIEW_SECONDS) == 0:
             self.quotas.review(self.seats.sessions, self.tick * self._schema.dt)
-        self.seats.come_and_go()
+        self.seats.update()
 
     def _run_calls(self) -> None:
-        self._busy = [session for session in self.seats.sessions if session.begin_tick(self.tick)]
+        self._busy = [each for each in self.seats.sessions if each.inbox.begin_tick(self.tick)]
         for session in self._busy:
-            run_calls(self._broadcast, session)
+            run_calls(self.broadcast, session)
 
     def _inputs(self) -> dict[Player, Input]:
         controls = {bot.player: bot.controls() for bot in self.seats.bots}
@@ -128,21 +164,26 @@ class Authority(Role):
             store.table_of(entity).renew_references(entity)
         self.begin_tick(now)
 
-    def _step_game(self, dt: float) -> None:
-        self.guard.run(self.game.step, dt)
+    def run_last_calls(self, session: Session | None, slipped: int) -> None:
+        """One more tick, in which nothing runs but all of this session's waiting calls."""
+        self.begin_tick(self.tick + 1)
+        if session:
+            session.inbox.requests.lift_limits()
+            run_calls(self.broadcast, session)
+        self._end_tick(slipped, last=True)
 
-    def shut_down(self, farewell: Disconnected, slipped: int, *, is_over: bool = True) -> None:
+    def shut_down(self, why: Disconnected, slipped: int, *, is_over: bool = True) -> None:
         """One more tick, in which nothing runs but `on_leave`, so that clients see how it ended.
         Not even that runs for a match that goes on elsewhere.
         """
         self.begin_tick(self.tick + 1)
-        self.seats.dismiss_all(farewell, unseat=is_over)
+        self.seats.dismiss_all(why, unseat=is_over)
         self._end_tick(slipped, last=True)
-        self.stop_recording(farewell.reason)
+        self.stop_recording(why.reason)
 
     def stop_recording(self, reason: str) -> None:
         if self._recorder:
-            self._recorder.replay_file.end(reason)
+            self._recorder.file.end(reason)
             self._recorder = None
 
     def _end_tick(self, slipped: int, *, last: bool) -> None:
@@ -150,35 +191,39 @@ class Authority(Role):
             self.guard.report(ValueError(problem))
         if not (last or self._schema.sends_at(self.tick)):
             return
-        self._broadcast.prepare(self.tick, len(self.seats.audience))
-        if self._broadcast.capture.snapshots % _SORT_EVERY == 0:
+        self.broadcast.prepare(self.tick, len(self.seats.audience))
+        if self.broadcast.capture.snapshots % _SORT_EVERY == 0:
             # Neighbours see the same entities, so in this order those are still in the cache.
             self.seats.audience.sort(key=Session.whereabouts)
         self._catch_up.remember()
         if self._recorder and not last:
-            self._recorder.shoot(self.tick)
-        self._send(slipped, last)
-
-    def _send(self, slipped: int, last: bool) -> None:
+            self._recorder.add_frame(self.tick)
         for session in self.seats.audience:
-            session.send(self.tick, self._broadcast.calls, slipped, last)
+            session.send(self.tick, self.broadcast.calls, slipped, last)
 
     # What game code asks of its role
 
     def player(self, id: int) -> Player | None:
-        seat = self.seats.taken.get(id)
-        return seat.player if seat else None
+        if seat := self.seats.taken.get(id):
+            return seat.player
+        return self.seats.policy.player(id) if self.seats.policy else None
 
     def add_bot(self, play: Brain | None) -> Player:
         return self.seats.add_bot(play)
 
     def kick(self, player: Player, reason: str) -> None:
+        if self._mode.forward_dismissal and player.id not in self.seats.taken:
+            self._mode.forward_dismissal("kick", player.id, str(reason))
         self.seats.dismiss(player, Cause.KICKED, kick_notice(reason))
 
     def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
+        if self._mode.forward_dismissal and player.id not in self.seats.taken:
+            check_ban(reason, seconds)
+            self._mode.forward_dismissal("ban", player.id, reason, seconds, bool(address))
+            return
         self.seats.dismiss(player, Cause.BANNED, checked_ban_notice(player, reason, seconds))
-        remote = origin_of(player.address or "::1") != LOOPBACK
-        host = player.address if address and remote else None
+        host = player.address if address else None
+        host = host if host and origin_of(host) != LOOPBACK else None
         self._bans.add(key=player.key, address=host, reason=reason, seconds=seconds)
 
     def seen_by(self, player: Player) -> Store | None:
@@ -201,13 +246,15 @@ class Authority(Role):
         target, rpc, arguments, to, slot = call
         message = CallMessage.of(target, rpc, arguments)
         message.tick = self.tick
+        if self._mode.route_call and not self._mode.route_call(call):
+            return
         if to is None:
             audience = self.seats.everyone()
             if self._recorder:
-                self._recorder.hear(message.start() + arguments.data)
+                self._recorder.add_call(message.start() + arguments.data)
         else:
             found = map(self.seats.session_of, to)
             audience = frozenset(each for each in found if each and not each.has_left)
         public = to is None and not self._schema.interests[self.store.table_of(target).index]
         entity = None if target is self.game else target
-        self._broadcast.add(OutgoingCall(message, entity, arguments, audience, public, slot))
+        self.broadcast.add(OutgoingCall(message, entity, arguments, audience, public, slot))

@@ -1,4 +1,4 @@
-"""A player with no connection."""
+"""Seats with no connection: bots, and seats that are kept for a player who is to connect."""
 
 import inspect
 from typing import Any
@@ -17,7 +17,7 @@ def brain_named(game: Any, name: str) -> Brain | None:
 
 
 def name_of_brain(game: Any, play: Brain | None) -> str:
-    """By which another machine can find it: nothing, unless it is a method of the game."""
+    """The name by which another machine can find it. Empty unless it is a method of the game."""
     name = getattr(play, "__name__", "")
     return name if play and brain_named(game, name) == play else ""
 
@@ -34,13 +34,17 @@ def check_new_bot(game: Any, play: Brain | None, seats_taken: int, *, may_move: 
 
 
 class Bot:
+    """The seat of a player whose controls come from a function, its brain."""
+
     def __init__(self, player: Player, play: Brain | None, store: Store) -> None:
         self.player = player
-        self.farewell: Disconnected | None = None
-        self.has_left = False
+        self.dismissal: Disconnected | None = None
         self.play = play
         self._store = store
         self.held = store.schema.controls.neutral
+
+    def dismiss(self, why: Disconnected) -> None:
+        self.dismissal = self.dismissal or why
 
     def controls(self) -> Input:
         shape = self._store.schema.controls
@@ -54,18 +58,19 @@ class Bot:
 
 
 class ReservedSeat(Bot):
-    """Keeps the seat of a player who has yet to follow the match to its new host."""
+    """Keeps the seat of a player who has yet to connect to their new host or zone."""
 
     def __init__(self, player: Player, store: Store) -> None:
         super().__init__(player, None, store)
-        self._since = store.role.tick
+        self._ticks_waited = 0
 
     def wait(self) -> None:
+        """Call on each tick. The player drops, and then leaves, as a silent one would."""
+        self._ticks_waited += 1
         game, role, player = self._store.game, self._store.role, self.player
-        waited = (role.tick - self._since) * self._store.schema.dt - game.connection_timeout
+        waited = self._ticks_waited * self._store.schema.dt - game.connection_timeout
         if waited >= game.grace_period:
-            late = Disconnected(Cause.TIMEOUT, "timed out: they never reached the new host")
-            self.farewell = self.farewell or late
+            self.dismiss(Disconnected(Cause.TIMEOUT, "timed out: they never reached the new host"))
         elif waited >= 0 and player.connected:
             player.connected = False
             role.guard.run(game.on_drop, player)

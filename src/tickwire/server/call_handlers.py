@@ -24,8 +24,8 @@ _EVIDENCE_BYTES = 64
 
 
 def run_calls(broadcast: Broadcast, session: Session) -> None:
-    while not session.farewell and (call := session.next_call()):
-        if session.requests.is_repeat(call):
+    while not session.dismissal and (call := session.next_call()):
+        if session.inbox.requests.is_repeat(call):
             continue
         broadcast.backpressure.begin_handler(session.player.id, call.rpc, len(call.arguments))
         result, refusal = _run(broadcast.store, session, call)
@@ -36,7 +36,8 @@ def run_calls(broadcast: Broadcast, session: Session) -> None:
 
 
 def _run(store: Store, session: Session, call: CallMessage) -> CallOutcome:
-    player, requests, known, rpc = session.player, session.requests, session.known, call.rpc
+    player, rpc = session.player, call.rpc
+    requests, known = session.inbox.requests, session.inbox.known
     target, arguments = store.target(call.target), Reader(call.arguments, MAX_ITEMS)
 
     def known_only(id: int) -> Any:

@@ -65,8 +65,8 @@ class FixValidator:
         for entity in entities:
             self._follow_the_game(entity)
         for sender in senders:
-            for command in sender.inputs.take_fixes(self._store.role.tick):
-                self._take(sender.known, command.tick, command.fixes)
+            for command in sender.inbox.inputs.take_fixes(self._store.role.tick):
+                self._take(sender.inbox.known, command.tick, command.fixes)
         for entity in entities:
             if (path := self.paths.get(entity.id)) and row_of(entity) >= 0:
                 self._place(entity, path)

@@ -15,7 +15,7 @@ cdef class InputBuffer:
     cdef readonly i64 press_tick
     cdef readonly object spent_presses
     cdef InputCommand _last
-    cdef ViewTimeValidator _claims
+    cdef ViewTimeValidator _view_times
     cdef Layout _layout
     cdef tuple _neutral
     cdef list _presses, _early

@@ -29,11 +29,11 @@ class InputBuffer:
     """Holds one client's inputs until their ticks come."""
 
     def __init__(
-        self, schema: Schema, tick: int, claims: ViewTimeValidator, player: Player
+        self, schema: Schema, tick: int, view_times: ViewTimeValidator, player: Player
     ) -> None:
         self.current = self._last = InputCommand(tick, schema.controls.neutral, plain_moment(tick))
         self._schema = schema
-        self._claims = claims
+        self._view_times = view_times
         self._stats, self._violation_log = player.inputs, violations_of(player)
         self._fixes: deque[InputCommand] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick
@@ -64,7 +64,7 @@ class InputBuffer:
         newest, oldest = new[0], new[-1]
         self._newest = newest.tick
         for command in reversed(new):
-            self._claims.vet(command, time, tick)
+            self._view_times.vet(command, time, tick)
             if command.fixes:
                 self._fixes.append(command)
                 self.has_fixes = True
@@ -76,7 +76,7 @@ class InputBuffer:
             if self._is_pressed(command.state) and command.tick not in self.spent_presses:
                 self._late_presses.append(command)
                 self._has_late_presses = True
-        self._claims.end_frame()
+        self._view_times.end_frame()
         if not self._slack_tick or oldest.tick - time < self._slack:
             self._slack, self._slack_tick = oldest.tick - time, oldest.tick
 

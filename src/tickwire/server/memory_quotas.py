@@ -13,27 +13,31 @@ from tickwire.transport.channels import PIECE_BYTES
 _SLOWEST_RATE, _SLOWEST_SECONDS = 2000, 30
 """A client that others wait for must take this many bytes a second, over this long."""
 _BLOCKING_BYTES = 1 << 20
-"""One with less queued than this is not what others wait for."""
+"""A client with less than this queued is not the one that others wait for."""
 
 
 class MemoryQuotas:
+    """Drops the clients that hold the most, when a server's queues are over their limits."""
+
     def __init__(self, backpressure: Backpressure) -> None:
         self._backpressure = backpressure
         self._watched: dict[Session, tuple[float, int]] = {}
-        """Those that others wait for: since when, and the pieces that they had taken by then."""
+        """For each client that others wait for: since when, and how many pieces it had taken."""
 
     def review(self, sessions: list[Session], now: float) -> None:
         limits = self._backpressure.limits
         self._drop_stalled(sessions if self._backpressure.is_holding else [], now)
         while True:
-            incoming = sum([session.held() for session in sessions])
-            outgoing = self._backpressure.review([session.queued() for session in sessions])
+            incoming = sum([session.inbox.held() for session in sessions])
+            outgoing = self._backpressure.review([session.outbox.queued() for session in sessions])
             limits.report(self, incoming, outgoing)
             # Of several rooms, it is the one with the most that drops a client.
             if limits.incoming > limits.most_incoming and self._has_most("incoming"):
-                _heaviest(sessions, Session.held).sent_too_much("the server has no room for it")
+                heaviest = _heaviest(sessions, lambda session: session.inbox.held())
+                heaviest.sent_too_much("the server has no room for it")
             elif limits.outgoing > limits.most_outgoing and self._has_most("outgoing"):
-                _heaviest(sessions, Session.queued).fell_behind("the server has no room to wait")
+                heaviest = _heaviest(sessions, lambda session: session.outbox.queued())
+                heaviest.outbox.fell_behind("the server has no room to wait")
             else:
                 return
 
@@ -46,22 +50,22 @@ class MemoryQuotas:
         return max(shares, key=lambda game: getattr(shares[game], direction)) is self
 
     def _drop_stalled(self, sessions: list[Session], now: float) -> None:
-        """One who has dropped is left out, since their seat's own time limits the wait."""
+        """A player who has dropped is left out, since the grace period limits that wait."""
         self._watched = {
             each: self._watched.get(each) or (now, each.connection.pieces_acked())
             for each in sessions
-            if each.queued() > _BLOCKING_BYTES and not each.connection.dropped
+            if each.outbox.queued() > _BLOCKING_BYTES and not each.connection.dropped
         }
         for session, (since, before) in list(self._watched.items()):
             if now - since >= _SLOWEST_SECONDS:
                 del self._watched[session]
                 taken = (session.connection.pieces_acked() - before) * PIECE_BYTES
                 if taken < _SLOWEST_RATE * _SLOWEST_SECONDS:
-                    session.fell_behind(f"it takes under {_SLOWEST_RATE:,} bytes a second")
+                    session.outbox.fell_behind(f"it takes under {_SLOWEST_RATE:,} bytes a second")
 
 
 def _heaviest(sessions: list[Session], size_of: Callable[[Session], int]) -> Session:
-    """Whoever has the most, at the address that has the most."""
+    """The session that holds the most, among those from the address that holds the most."""
     by_origin: Counter[str] = Counter()
     for session in sessions:
         by_origin[session.origin] += size_of(session)

@@ -98,7 +98,7 @@ class OperatorView:
     def kick(self, handle: str, reason: str) -> None:
         """The handle is a player's in `details`. Raises `NoSuchPlayer`."""
         for seat in self._authority.seats.taken.values():
-            if self._handle(seat.player) == handle and not seat.farewell:
+            if self._handle(seat.player) == handle and not seat.dismissal:
                 self._authority.kick(seat.player, reason)
                 log.info("player %d is kicked from the dashboard", seat.player.id)
                 return

@@ -58,7 +58,9 @@ class RoomContext:
     def open_room(self, game: Game, record: BinaryIO | None = None) -> "Room":
         """A plain match. This runs the game's `on_start`."""
         guard = ErrorGuard(self.on_error)
-        return Room(Authority(game, self.entropy(32), guard, self.bans, record), self)
+        authority = Authority(game, self.entropy(32), guard, self.bans, record)
+        authority.start()
+        return Room(authority, self)
 
 
 class RoomMode(Protocol):
@@ -227,11 +229,11 @@ class Room:
         else:
             self.end(Disconnected(Cause.CLOSED, reason))
 
-    def end(self, farewell: Disconnected, *, is_over: bool = True) -> None:
+    def end(self, why: Disconnected, *, is_over: bool = True) -> None:
         """Stop the game, and tell the clients. If it goes on elsewhere, nobody leaves it."""
         if not self.is_ending:
             self.is_ending = True
-            self.authority.shut_down(farewell, self.slipped, is_over=is_over)
+            self.authority.shut_down(why, self.slipped, is_over=is_over)
 
     def drop_clients(self, why: Disconnected) -> None:
         """Stop the game, with no last tick and no more of its code."""

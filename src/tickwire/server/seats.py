@@ -2,6 +2,8 @@
 
 import hashlib
 from collections import Counter, deque
+from collections.abc import Iterable
+from typing import Protocol
 
 from tickwire.game.accessors import (
     violations_of,
@@ -9,10 +11,11 @@ from tickwire.game.accessors import (
 from tickwire.game.logs import log, printable
 from tickwire.game.player import Player
 from tickwire.game.role import Brain
+from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.violations import Offence, Violation
 from tickwire.replication.broadcast import Broadcast
-from tickwire.server.bots import Bot, ReservedSeat, check_new_bot
+from tickwire.server.bots import Bot, ReservedSeat, brain_named, check_new_bot, name_of_brain
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
@@ -20,15 +23,35 @@ from tickwire.transport.origins import LOOPBACK, origin_of
 from tickwire.transport.stream_framing import transport_of
 
 
-def _is_same(player: Player, arrival: IncomingClient) -> bool:
+def _is_same(player: Player, client: IncomingClient) -> bool:
     """An account is one player, whichever device it comes from, and a key may serve several."""
-    if player.account and arrival.ticket:
-        return player.account.id == arrival.ticket.account.id
-    return player.key == arrival.key and not (player.account or arrival.ticket)
+    if player.account and client.ticket:
+        return player.account.id == client.ticket.account.id
+    return player.key == client.key and not (player.account or client.ticket)
+
+
+class SeatPolicy(Protocol):
+    """What a zone changes about seats, since it has only some of its world's players."""
+
+    def admit_standby(self, client: IncomingClient) -> Session | None:
+        """None for a client that may take a seat. Raises `Disconnected` if it may do neither."""
+
+    def new_player_id(self, *, is_bot: bool) -> int: ...
+    def player(self, id: int) -> Player:
+        """The one object for a player of the world, whether or not they are seated here."""
+
+    def keeps_seat(self, ending: Disconnected) -> bool:
+        """Whether a client whose connection ended in this way will come back to its seat."""
+
+    def joined(self, player: Player) -> None: ...
+    def left(self, player: Player) -> None: ...
 
 
 class Seats:
+    """The players of one game, each with a session or a bot, and the hooks that tell the game."""
+
     def __init__(self, broadcast: Broadcast, secret: bytes) -> None:
+        """The seeds of predicted random numbers are made from `secret`."""
         store = broadcast.store
         self.taken: dict[int, Session | Bot] = {}
         """By player id."""
@@ -37,6 +60,9 @@ class Seats:
         """The seats by kind. Each change makes new lists, so it is safe to walk them."""
         self.audience: list[Session] = []
         """Those who are sent snapshots: seated, or leaving with calls still to be sent."""
+        self.joining: list[Session] = []
+        """Those who will be seated at the next tick."""
+        self.policy: SeatPolicy | None = None
         self.violations: Counter[Offence] = Counter()
         self.last_violations: deque[tuple[int, int, Violation]] = deque(maxlen=50)
         """Each with its tick and its player's id."""
@@ -44,11 +70,9 @@ class Seats:
         self._role = store.role
         self._secret = secret
         self._broadcast = broadcast
-        self._joining: list[Session] = []
-        self._owed: dict[bytes, Disconnected] = {}
+        self._kicked_absent: dict[bytes, Disconnected] = {}
         """By key, for those who were kicked before they had followed the match here."""
         self._everyone: frozenset[Session] | None = None
-        self.last_player = 0
         self._role.seeds[EVERYONE] = self._seed(0)
 
     def everyone(self) -> frozenset[Session]:
@@ -61,70 +85,107 @@ class Seats:
         seat = self.taken.get(player.id) if player else None
         return seat if isinstance(seat, Session) else None
 
-    def admit(self, arrival: IncomingClient) -> Session:
+    def admit(self, client: IncomingClient) -> Session:
         """Give a client a seat from the next tick on. Raises `Disconnected` if there is none."""
-        connection, key, host = arrival.connection, arrival.key, arrival.address[0]
-        if owed := self._owed.pop(key, None):
-            raise owed
-        self._end_other_matches(arrival)
-        live = [s for s in self.audience + self._joining if not s.farewell]
+        if self.policy and (standby := self.policy.admit_standby(client)):
+            return standby
+        key = client.key
+        if kicked := self._kicked_absent.pop(key, None):
+            raise kicked
+        self._end_other_matches(client)
+        live = [s for s in self.audience + self.joining if not s.dismissal]
         old = next(
-            (s for s in live if _is_same(s.player, arrival) and not s.connection.ending), None
+            (s for s in live if _is_same(s.player, client) and not s.connection.ending), None
         )
-        origin = origin_of(host)
-        kept = next((b for b in self.bots if b.player.key == key and not b.farewell), None)
+        kept = next((b for b in self.bots if b.player.key == key and not b.dismissal), None)
         if kept is None:
-            self._check_room(origin, old)
-        player = had.player if (had := old or kept) else self._new_player()
-        player.key, player.address, player.transport = key, host, transport_of(arrival.address)
-        player.ticket = arrival.ticket
+            self._check_room(origin_of(client.address[0]), old)
+        player = had.player if (had := old or kept) else self._new_player(is_bot=False)
         player.connected |= had is None
-        self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
-        session = Session(connection, origin, player, self._broadcast, old)
-        if kept:
-            session.away = not player.connected
+        session = self.connect(client, player, old)
         if old:
             old.connection.abort(Cause.REPLACED, "this player has connected from somewhere else")
         if player.id in self.taken:
-            self.taken[player.id] = session
-            self._sort()
+            self.put(session)
             self.audience.append(session)
         else:
-            self._joining = [*(s for s in self._joining if s is not old), session]
+            self.joining = [*(s for s in self.joining if s is not old), session]
         return session
 
-    def _end_other_matches(self, arrival: IncomingClient) -> None:
+    def connect(self, client: IncomingClient, player: Player, old: Session | None) -> Session:
+        """Make a session for a player, without seating it."""
+        player.key, player.ticket = client.key, client.ticket
+        player.address, player.transport = client.address[0], transport_of(client.address)
+        self._give_seed(player)
+        return Session(client.connection, origin_of(player.address), player, self._broadcast, old)
+
+    def _end_other_matches(self, client: IncomingClient) -> None:
         """Someone may have kept a ticket for a match that the backend has since given up."""
-        match = arrival.ticket.match if arrival.ticket else None
-        for session in self.sessions + self._joining if match else ():
+        match = client.ticket.match if client.ticket else None
+        for session in self.sessions + self.joining if match else ():
             if session.player.ticket and session.player.ticket.match not in (None, match):
-                session.farewell = session.farewell or Disconnected(
-                    Cause.CLOSED, "the match is over"
-                )
+                session.dismiss(Disconnected(Cause.CLOSED, "the match is over"))
 
     def _check_room(self, origin: str, old: Session | None) -> None:
         game = self._store.game
-        leaving = sum(s.farewell is not None for s in self.sessions + self._joining)
-        if old is None and len(game.players) + len(self._joining) - leaving >= game.max_players:
+        leaving = sum(s.dismissal is not None for s in self.sessions + self.joining)
+        if old is None and len(game.players) + len(self.joining) - leaving >= game.max_players:
             raise Disconnected(Cause.FULL, f"the server is full ({game.max_players} players)")
-        alike = sum(s.origin == origin and s is not old for s in self.sessions + self._joining)
+        alike = sum(s.origin == origin and s is not old for s in self.sessions + self.joining)
         if origin != LOOPBACK and alike >= game.max_players_per_address:
             raise Disconnected(Cause.FULL, f"{alike} players from your address are here already")
 
     def add_bot(self, play: Brain | None) -> Player:
         game = self._store.game
         may_move = bool(game.zones or (self._role.tick and game.host_migration))
-        check_new_bot(game, play, len(game.players) + len(self._joining), may_move=may_move)
-        bot = Bot(self._new_player(), play, self._store)
+        check_new_bot(game, play, len(game.players) + len(self.joining), may_move=may_move)
+        bot = Bot(self._new_player(is_bot=True), play, self._store)
         self._seat(bot)
         return bot.player
 
-    def inherit(self, seats: list[Bot], last_player: int) -> None:
-        """These take the place of all who are seated."""
-        self.taken, self.last_player = {seat.player.id: seat for seat in seats}, last_player
+    def put(self, seat: Session | Bot) -> None:
+        """Seat a player, or replace their seat, without telling the game."""
+        if isinstance(seat, Session):
+            self._give_seed(seat.player)
+        self.taken[seat.player.id] = seat
         self._sort()
 
-    def come_and_go(self) -> None:
+    def remove(self, player: Player) -> Session | Bot:
+        """Take a player's seat away without telling the game."""
+        seat = self.taken.pop(player.id)
+        self._sort()
+        return seat
+
+    def save_player(self, player: Player) -> SavedPlayer:
+        seat = self.taken[player.id]
+        brain = name_of_brain(self._store.game, seat.play) if isinstance(seat, Bot) else ""
+        return SavedPlayer.capture(player, brain)
+
+    def save_players(self) -> list[SavedPlayer]:
+        return [self.save_player(seat.player) for seat in self.taken.values()]
+
+    def restore_player(self, saved: SavedPlayer, first: Bot | None = None) -> Bot:
+        """Seat a saved bot, or keep a seat for a saved human, without telling the game.
+
+        `first` is the bot with this id that `on_start` added here, whose brain need have no name.
+        """
+        player = first.player if first and not saved.key else self._player(saved.id)
+        saved.restore(player)
+        play = brain_named(self._store.game, saved.brain) or (first.play if first else None)
+        seat = ReservedSeat(player, self._store) if saved.key else Bot(player, play, self._store)
+        self.put(seat)
+        return seat
+
+    def restore_players(self, players: Iterable[SavedPlayer]) -> None:
+        """These take the place of the bots that `on_start` added."""
+        first_bots = {bot.player.id: bot for bot in self.bots}
+        self.taken = {}
+        self._sort()
+        for saved in players:
+            self.restore_player(saved, first_bots.get(saved.id))
+
+    def update(self) -> None:
+        """Start a tick: tell the game who has dropped, come back, left and joined."""
         for bot in self.bots:
             if isinstance(bot, ReservedSeat):
                 bot.wait()
@@ -135,16 +196,18 @@ class Seats:
         if leaving or self.bots:
             for seat in list(self.taken.values()):
                 done = isinstance(seat, Session) and seat.is_done() and seat.connection.ending
-                if why := seat.farewell or done:
+                if done and not seat.dismissal and self.policy and self.policy.keeps_seat(done):
+                    self.put(ReservedSeat(seat.player, self._store))
+                elif why := seat.dismissal or done:
                     self._unseat(seat, why)
         for session in leaving:
             if session.connection.ending and self.taken.get(session.player.id) is not session:
                 self.audience.remove(session)
-                session.feeds.close()
-        while self._joining:
-            self.audience.append(session := self._joining.pop(0))
-            if session.farewell:
-                session.connection.close(session.farewell.cause, session.farewell.reason)
+                session.outbox.feeds.close()
+        while self.joining:
+            self.audience.append(session := self.joining.pop(0))
+            if session.dismissal:
+                session.connection.close(session.dismissal.cause, session.dismissal.reason)
             else:
                 self._seat(session)
 
@@ -165,41 +228,49 @@ class Seats:
             guard.run(game.on_drop if session.away else game.on_return, player)
 
     def dismiss(self, player: Player, cause: Cause, reason: str) -> None:
-        if (seat := self.taken.get(player.id)) and not seat.farewell:
-            seat.farewell = Disconnected(cause, reason)
+        if seat := self.taken.get(player.id):
+            seat.dismiss(Disconnected(cause, reason))
 
-    def dismiss_all(self, farewell: Disconnected, *, unseat: bool) -> None:
-        for session in self._joining:
-            session.connection.close(farewell.cause, farewell.reason)
+    def dismiss_all(self, why: Disconnected, *, unseat: bool) -> None:
+        for session in self.joining:
+            session.connection.close(why.cause, why.reason)
         for seat in list(self.taken.values()):
-            seat.farewell = seat.farewell or farewell
+            seat.dismiss(why)
             if unseat:
-                self._unseat(seat, seat.farewell)
+                self._unseat(seat, seat.dismissal or why)
 
     def _sort(self) -> None:
         self.sessions = [seat for seat in self.taken.values() if isinstance(seat, Session)]
         self.bots = [seat for seat in self.taken.values() if isinstance(seat, Bot)]
         self._everyone = None
 
-    def _new_player(self) -> Player:
-        self.last_player += 1
-        return Player(self.last_player)
+    def _new_player(self, *, is_bot: bool) -> Player:
+        if self.policy:
+            return self._player(self.policy.new_player_id(is_bot=is_bot))
+        self._store.last_player += 1
+        return self._player(self._store.last_player)
+
+    def _player(self, id: int) -> Player:
+        return self.policy.player(id) if self.policy else Player(id)
+
+    def _give_seed(self, player: Player) -> None:
+        self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
 
     def _seed(self, player: int) -> int:
-        """Through a hash, so that a client's seed says nothing of any other."""
+        """This is a hash, so that a client's seed says nothing about any other."""
         return int.from_bytes(hashlib.sha256(self._secret + player.to_bytes(8)).digest()[:8])
 
     def _seat(self, seat: Session | Bot) -> None:
-        self.taken[seat.player.id] = seat
-        self._sort()
+        self.put(seat)
         where = f"from {seat.player.address}" if seat.player.key else "as a bot"
         log.info("player %d joined %s", seat.player.id, where)
-        refusal = self._store.welcome(seat.player)
-        if refusal is not None:
-            seat.farewell = Disconnected(Cause.KICKED, refusal)
-            self._unseat(seat, seat.farewell)
-        if isinstance(seat, Session) and seat.farewell:
-            seat.is_turned_away = True
+        if self.policy:
+            self.policy.joined(seat.player)
+        if (refusal := self._store.add_player(seat.player)) is not None:
+            seat.dismiss(why := Disconnected(Cause.KICKED, refusal))
+            self._unseat(seat, why)
+        if isinstance(seat, Session) and seat.dismissal:
+            seat.turn_away()
             if refusal is not None:
                 seat.connection.abort(Cause.KICKED, refusal)
 
@@ -207,12 +278,15 @@ class Seats:
         player = seat.player
         log.info("player %d left: %s", player.id, printable(why.reason))
         if isinstance(seat, ReservedSeat) and player.key and why.cause is Cause.KICKED:
-            self._owed[player.key] = why
-        seat.has_left, self._everyone = True, None
-        if player in self._store.players:  # One who was refused is not.
-            self._store.see_off(player)
-        del self.taken[player.id]
-        self._sort()
+            self._kicked_absent[player.key] = why
+        if isinstance(seat, Session):
+            seat.leave()
+            self._everyone = None
+        if player in self._store.players:  # A player who was refused is not there.
+            self._store.remove_player(player)
+        self.remove(player)
+        if self.policy:
+            self.policy.left(player)
         slot = slot_of(player.id)
-        if all(slot_of(other.player.id) != slot for other in self.sessions + self._joining):
+        if all(slot_of(other.player.id) != slot for other in self.sessions + self.joining):
             self._role.seeds.pop(slot, None)

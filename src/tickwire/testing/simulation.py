@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar, cast, get_args
 from tickwire.client.client import Client
 from tickwire.game.accounts import Ticket
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.frames import made_with
+from tickwire.game.frames import initial_fields
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import PlayerCache
 from tickwire.game.schema.errors import UsageError
@@ -103,7 +103,7 @@ class Simulation(Generic[G]):
         else:
             self._match_rules = MatchRules(mode, **rules)
             if self._match_rules.players == 1:
-                origin = entropy(TOKEN_BYTES) + made_with(self.game)
+                origin = entropy(TOKEN_BYTES) + initial_fields(self.game)
                 self._started = PeerMatch(
                     self.game, origin, ErrorGuard(self._on_error), PlayerCache()
                 )

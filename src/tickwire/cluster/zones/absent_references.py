@@ -13,8 +13,9 @@ from tickwire.game.schema.references import PLAYER, Reference
 
 
 class AbsentReferences(NamedTuple):
+    """A list or dict with its absent entities, and the ids of those."""
+
     value: Any
-    """The whole of it, when last it was known."""
     ids: set[int]
 
 
@@ -23,7 +24,7 @@ def holds_entities(kind: FieldKind) -> bool:
 
 
 def named(kind: FieldKind, value: Any) -> Iterator[int]:
-    """The ids of the entities in it."""
+    """The ids of the entities that a value names."""
     match kind:
         case Reference() if value and kind.target != PLAYER:
             yield value
@@ -37,7 +38,7 @@ def named(kind: FieldKind, value: Any) -> Iterator[int]:
 
 
 def merged(kind: FieldKind, before: Any, now: Any, hidden: Container[int]) -> Any:
-    """`now`, which someone made who could not see the hidden parts of `before`, with those."""
+    """Put the hidden parts of `before` into `now`, made by code that could not see them."""
 
     def is_hidden(kind: FieldKind, item: Any) -> bool:
         return isinstance(kind, Reference) and kind.target != PLAYER and item in hidden

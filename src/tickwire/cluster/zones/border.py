@@ -18,8 +18,7 @@ from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.logs import LogThrottle, log
 from tickwire.game.player import Player
 from tickwire.game.role import RpcCall
-from tickwire.game.schema.zoning import Area, Zones
-from tickwire.replication.broadcast import Broadcast
+from tickwire.game.schema.zoning import Area
 from tickwire.replication.messages import MessageType, begin
 from tickwire.server.authority import Authority
 from tickwire.server.bots import Bot
@@ -28,39 +27,39 @@ from tickwire.transport.join_request import JoinIntent
 from tickwire.transport.redirects import MAX_STANDBYS, Route
 
 _APPROACH = 3
-"""In margins. From this near, a player stands by in the next zone."""
-_FURNISHING_SECONDS = 1.0
-_MOST_LETTERS = 4096
-_IMAGES_A_LETTER = 1000
+"""A player who is within so many margins of another zone stands by in it."""
+_INHERITING_SECONDS = 1.0
+_MOST_MESSAGES = 4096
+_IMAGES_A_MESSAGE = 1000
 
 
 class ZoneBorder:
+    """Reads and writes a zone's messages to other zones, and decides when to hand things over."""
+
     def __init__(
         self,
         authority: Authority,
         store: ZoneStore,
         seats: ZoneSeats,
-        broadcast: Broadcast,
-        zoning: Zones,
+        checkpoints: CheckpointWriter,
         assignment: ZoneAssignment,
     ) -> None:
+        zoning = store.game.zones
         self.assignment, self.zone_map = assignment, ZoneMap()
-        self.inbox: deque[dict[str, Any]] = deque(maxlen=_MOST_LETTERS)
+        self.inbox: deque[dict[str, Any]] = deque(maxlen=_MOST_MESSAGES)
         self.outbox: list[tuple[ZoneAssignment | None, dict[str, Any]]] = []
-        """Each letter with its addressee, or None for all."""
+        """Each message with its addressee, or None for all."""
         self.may_hand_over = False
-        self.handoffs, self.border_area = (
-            Handoffs(authority, store, seats),
-            BorderArea(store, zoning.axes),
-        )
-        self.saver = CheckpointWriter(store, self.handoffs, assignment.id)
-        self._store, self._seats, self._schema = store, seats, store.schema
-        self.ghost_replicator, self.notices = GhostReplicator(store), PlayerNotices(store, seats)
-        self._rpc_forwarder = RpcForwarder(broadcast, seats)
+        self.handoffs = Handoffs(authority, store, seats)
+        self.area, self.ghosts = BorderArea(store, zoning.axes), GhostReplicator(store)
+        self.notices = PlayerNotices(store, authority.seats)
+        self._store, self._schema, self._checkpoints = store, store.schema, checkpoints
+        self._seats, self._zone_seats = authority.seats, seats
+        self._forwarder = RpcForwarder(authority.broadcast, seats)
         self._margin, self._reach = zoning.distances(store.schema.conditions)
-        self._others: dict[int, ZoneChannel] = {}
+        self._channels: dict[int, ZoneChannel] = {}
         self._neighbours: list[tuple[ZoneChannel, Area, Area]] = []
-        """Each with the area that it mirrors, and that from which players stand by in it."""
+        """Each with the area of which it has ghosts, and the area whose players stand by in it."""
         self._calls: list[dict[str, Any]] = []
         self._log_throttle, self._began = LogThrottle(), self._now
 
@@ -70,16 +69,16 @@ class ZoneBorder:
 
     @property
     def home(self) -> tuple[float, float]:
-        """A point of its area, for what has no position."""
+        """A point in the zone's area, which stands for the place of what has no position."""
         left, low, right, high = self.assignment.area
         return _within(left, right), _within(low, high)
 
     @property
-    def is_furnished(self) -> bool:
-        """Whether the zones whose place it takes have handed their things over. Until then, the
-        game's step would find its world empty, and might stock it anew.
+    def has_inherited(self) -> bool:
+        """Whether the zones whose place it takes have handed their entities over. Until then, the
+        game's step would find its world empty, and might fill it anew.
         """
-        return self._now - self._began > _FURNISHING_SECONDS or not any(
+        return self._now - self._began > _INHERITING_SECONDS or not any(
             other.has_more
             and other.assignment.is_retired
             and other.assignment.area.meets(self.assignment.area)
@@ -88,124 +87,113 @@ class ZoneBorder:
 
     @property
     def unacked(self) -> list[dict[str, Any]]:
-        return [item for other in self._others.values() for item in other.unacked]
+        return [item for other in self._channels.values() for item in other.unacked]
 
     def follow(self, zone_map: ZoneMap) -> None:
         self.zone_map = zone_map
-        self.assignment = zone_map.assignments.get(self.assignment.id, self.assignment)._replace(
-            fence=self.assignment.fence
-        )
-        for id, other in list(self._others.items()):
-            if (
-                id in zone_map.assignments
-                and zone_map.assignments[id].fence == other.assignment.fence
-            ):
-                other.assignment = zone_map.assignments[id]
+        zones, own = zone_map.assignments, self.assignment
+        self.assignment = zones.get(own.id, own)._replace(fence=own.fence)
+        for id, other in list(self._channels.items()):
+            if id in zones and zones[id].fence == other.assignment.fence:
+                other.assignment = zones[id]
                 continue
-            del self._others[id]
-            self._settle(list(other.unacked), id)
-            self.ghost_replicator.disown(id)
+            del self._channels[id]
+            self._note_delivered(list(other.unacked), id)
+            self.ghosts.disown(id)
         known = self.assignment.area.grown(self._reach + self._margin)
-        running = [
-            p for p in zone_map.assignments.values() if p.node and p.id != self.assignment.id
-        ]
+        running = [zone for zone in zones.values() if zone.node and zone.id != own.id]
         self._neighbours = [
-            (self._other(p), p.area.grown(self._reach), p.area.grown(_APPROACH * self._margin))
+            (self._channel(p), p.area.grown(self._reach), p.area.grown(_APPROACH * self._margin))
             for p in running
             if p.area.meets(known)
         ]
 
-    def _other(self, assignment: ZoneAssignment) -> ZoneChannel:
-        if assignment.id not in self._others:
-            self._others[assignment.id] = ZoneChannel(assignment)
-        return self._others[assignment.id]
+    def _channel(self, assignment: ZoneAssignment) -> ZoneChannel:
+        if assignment.id not in self._channels:
+            self._channels[assignment.id] = ZoneChannel(assignment)
+        return self._channels[assignment.id]
 
-    def _settle(self, items: list[dict[str, Any]], zone: int) -> None:
+    def _note_delivered(self, items: list[dict[str, Any]], zone: int) -> None:
         store = self._store
         for item in (item for item in items if item["kind"] == "handoff"):
-            self.saver.note_given(item, zone)
-            for ghost in filter(None, (store.ghosts.get(each["id"]) for each in item["things"])):
+            self._checkpoints.note_given(item, zone)
+            for ghost in filter(None, (store.ghosts.get(each["id"]) for each in item["records"])):
                 if ghost.expires == math.inf:
                     ghost.expires = store.role.tick + self._schema.ticks(ORPHAN_SECONDS)
 
     # What comes in
 
     def read(self) -> None:
-        """Between two ticks. A letter from a tick that we have yet to run waits for it."""
+        """Between two ticks. A message from a tick that we have yet to run waits for it."""
         tick, waiting = self._store.role.tick, []
         while self.inbox:
-            letter = self.inbox.popleft()
+            message = self.inbox.popleft()
             try:
-                if tick < whole(letter["tick"]) < tick + self._schema.ticks(5):
-                    waiting.append(letter)
-                elif letter["tick"] <= tick:
-                    self._read(letter)
+                if tick < whole(message["tick"]) < tick + self._schema.ticks(5):
+                    waiting.append(message)
+                elif message["tick"] <= tick:
+                    self._read(message)
             except UNSOUND as error:
-                self._complain(error)
+                self._log_bad_message(error)
         self.inbox += waiting
-        self.ghost_replicator.sweep()
-        self._store.mend_lists()
+        self.ghosts.sweep()
+        self._store.refresh_references()
 
-    def _complain(self, error: Exception) -> None:
-        if (again := self._log_throttle.suffix("letter", self._now)) is not None:
-            log.warning(
-                "zone %d passed over what another sent: %r%s", self.assignment.id, error, again
-            )
+    def _log_bad_message(self, error: Exception) -> None:
+        if (again := self._log_throttle.suffix("message", self._now)) is not None:
+            log.warning("zone %d ignored what another sent: %r%s", self.assignment.id, error, again)
 
-    def _read(self, letter: dict[str, Any]) -> None:
-        assignment = self.zone_map.assignments.get(letter["from"])
-        if (
-            assignment is None
-            or assignment.fence != letter["fence"]
-            or assignment.id == self.assignment.id
-        ):
+    def _read(self, message: dict[str, Any]) -> None:
+        sender = self.zone_map.assignments.get(message["from"])
+        if sender is None or sender.fence != message["fence"] or sender.id == self.assignment.id:
             return
-        if "calls" in letter:
-            self.notices.take(letter["notices"])
-            for item in letter["calls"]:
-                self._rpc_forwarder.take(item)
+        if "calls" in message:
+            self.notices.take(message["notices"])
+            for item in message["calls"]:
+                self._forwarder.take(item)
             return
-        other = self._other(assignment)
-        items, arrived = other.read(letter, self._now) if "items" in letter else ([], [])
-        self._settle(arrived, assignment.id)
+        other = self._channel(sender)
+        items, arrived = other.read(message, self._now) if "items" in message else ([], [])
+        self._note_delivered(arrived, sender.id)
         try:
-            self.ghost_replicator.show(assignment.id, letter["images"], letter.get("dying", ()))
+            self.ghosts.show(sender.id, message["images"], message.get("dying", ()))
         finally:
             for item in items:
                 self._take(item, other)
-        if "items" in letter:
-            self.ghost_replicator.hide(assignment.id, letter["left"], letter["dead"])
-            other.players = frozenset(map(whole, letter["players"]))
-            other.has_more = bool(letter["more"])
-            other.ready = frozenset(map(whole, letter["ready"]))
-            for key, id in letter["coming"]:
-                self._seats.expect(bytes.fromhex(key), whole(id, 1))
+        if "items" in message:
+            self.ghosts.hide(sender.id, message["left"], message["dead"])
+            other.players = frozenset(map(whole, message["players"]))
+            other.has_more = bool(message["more"])
+            other.ready = frozenset(map(whole, message["ready"]))
+            for key, id in message["coming"]:
+                self._zone_seats.expect(bytes.fromhex(key), whole(id, 1))
 
     def _take(self, item: dict[str, Any], other: ZoneChannel) -> None:
         try:
-            if item["kind"] == "touch":
-                self._store.take_touch(item)
+            if item["kind"] == "write":
+                self._store.take_ghost_write(item)
             elif item["kind"] == "call":
-                self._rpc_forwarder.take(item)
+                self._forwarder.take(item)
             else:
                 entities, session = self.handoffs.take(item)
                 other.mirrored.update(entity.id for entity in entities)
                 if session:
-                    self._rpc_forwarder.repeat_for(session)
+                    self._forwarder.repeat_for(session)
         except UNSOUND as error:
-            self._complain(error)
+            self._log_bad_message(error)
 
     # What goes out
 
-    def pass_on(self, call: RpcCall) -> None:
+    def forward(self, call: RpcCall) -> None:
+        """Send a call to clients on to the zones whose players may need it."""
         target, to = call.target, call.to
         if to is not None and all(player.id in self._seats.taken for player in to):
             return
-        item = self._rpc_forwarder.note(call)
+        item = self._forwarder.note(call)
         if to is not None or target is self._store.game:
             self._calls.append(item)
             return
-        place = self.border_area.place_of(target) if self.border_area.has_place(target) else None
+        place = self.area.place_of(target) if self.area.has_place(target) else None
         for other, mirrored, _ in self._neighbours:
             is_seen = mirrored.contains(*place) if place else target.id in other.mirrored
             if is_seen and other.is_alive(self._now):
@@ -213,84 +201,78 @@ class ZoneBorder:
 
     def write(self) -> None:
         """At the end of a tick."""
-        store, seats, now = self._store, self._seats, self._now
-        for zone, touch in store.touches:
+        store, seats, now = self._store, self._zone_seats, self._now
+        for zone, write in store.ghost_writes:
             if (assignment := self.zone_map.assignments.get(zone)) and assignment.node:
-                self._other(assignment).offer({"kind": "touch", **touch})
-        for id in seats.left:
+                self._channel(assignment).offer({"kind": "write", **write})
+        for id in seats.departed:
             self.notices.add("left", id)
             store.dead[-id] = store.hops.pop(-id, 0)
-        store.touches, seats.left = [], []
-        self._return_strays()
+        store.ghost_writes, seats.departed = [], []
+        self._send_misplaced()
         near, coming = self._review_borders()
-        self.ghost_replicator.begin_round()
-        ready, has_more = seats.ready(), not (self.assignment.is_retired and self._is_bare())
+        self.ghosts.begin_round()
+        ready, has_more = seats.ready(), not (self.assignment.is_retired and self._is_empty())
         for other, *_ in self._neighbours:
             other.wanted_at = now
-        for other in self._others.values():
+        for other in self._channels.values():
             if other.is_wanted(now) or other.owes_answer:
-                parties = near.get(other, [])
-                entities = [entity for party in parties for entity in party.entities]
-                letter = other.write(now) | self.ghost_replicator.tell(other, entities)
-                letter["players"] = [party.player.id for party in parties if party.player]
-                letter["more"] = has_more or other.is_behind
-                self._post(
-                    other.assignment, letter | {"ready": ready, "coming": coming.get(other, [])}
-                )
+                groups = near.get(other, [])
+                entities = [entity for group in groups for entity in group.entities]
+                message = other.write(now) | self.ghosts.tell(other, entities)
+                message["players"] = [group.player.id for group in groups if group.player]
+                message["more"] = has_more or other.is_behind
+                message["ready"], message["coming"] = ready, coming.get(other, [])
+                self._post(other.assignment, message)
         store.just_dead.clear()
         if (notices := self.notices.due()) or self._calls:
-            self.outbox.append((None, self._heading() | {"calls": self._calls, "notices": notices}))
+            self.outbox.append((None, self._header() | {"calls": self._calls, "notices": notices}))
             self._calls = []
 
-    def _is_bare(self) -> bool:
-        return all(
-            each.player or each.is_tied for each in self.border_area.outside(None, self.home)
-        )
+    def _is_empty(self) -> bool:
+        return all(each.player or each.is_tied for each in self.area.outside(None, self.home))
 
-    def _heading(self) -> dict[str, Any]:
-        return {
-            "from": self.assignment.id,
-            "fence": self.assignment.fence,
-            "tick": self._store.role.tick,
-        }
+    def _header(self) -> dict[str, Any]:
+        zone = self.assignment
+        return {"from": zone.id, "fence": zone.fence, "tick": self._store.role.tick}
 
-    def _post(self, assignment: ZoneAssignment, letter: dict[str, Any]) -> None:
-        heading, images = self._heading() | {"to": assignment.name}, letter["images"]
-        while len(images) > _IMAGES_A_LETTER:
-            self.outbox.append((assignment, heading | {"images": images[:_IMAGES_A_LETTER]}))
-            del images[:_IMAGES_A_LETTER]
-        self.outbox.append((assignment, heading | letter))
+    def _post(self, assignment: ZoneAssignment, message: dict[str, Any]) -> None:
+        header, images = self._header() | {"to": assignment.name}, message["images"]
+        while len(images) > _IMAGES_A_MESSAGE:
+            self.outbox.append((assignment, header | {"images": images[:_IMAGES_A_MESSAGE]}))
+            del images[:_IMAGES_A_MESSAGE]
+        self.outbox.append((assignment, header | message))
 
-    def _return_strays(self) -> None:
-        homes = {id: other for other in self._others.values() for id in other.players}
-        for entity in self.border_area.strays() if homes else ():
+    def _send_misplaced(self) -> None:
+        homes = {id: other for other in self._channels.values() for id in other.players}
+        for entity in self.area.misplaced() if homes else ():
             if entity.id not in self._store.ghosts and (other := homes.get(entity.owner.id)):
                 self._hand_over(HandoffGroup([entity], *self.home), other)
 
     def _review_borders(
         self,
     ) -> tuple[dict[ZoneChannel, list[HandoffGroup]], dict[ZoneChannel, list[Any]]]:
-        """Hands over what is due. For each other zone: our parties near it, and who is coming."""
+        """Hands over what is due. For each other zone: our groups near it, and who is coming."""
         near: dict[ZoneChannel, list[HandoffGroup]] = {}
         coming: dict[ZoneChannel, list[Any]] = {}
         routes: dict[Player, list[ZoneChannel]] = {}
         core = None if self.assignment.is_retired else self.assignment.area.grown(-self._reach)
         kept = self.assignment.area.grown(self._margin)
-        for party in list(self.border_area.outside(core, self.home)):
-            x, y, player = party.x, party.y, party.player
-            if not (core or player) and party.entities[0].id in self._store.ghosts:
-                continue  # it has just gone as baggage
-            stays = party.is_tied or (core and kept.contains(x, y))
+        for group in list(self.area.outside(core, self.home)):
+            x, y, player = group.x, group.y, group.player
+            if not (core or player) and group.entities[0].id in self._store.ghosts:
+                continue  # It has just been handed over with an entity that names it.
+            stays = group.is_tied or (core and kept.contains(x, y))
             bound = None if stays else self._destination(x, y)
-            if bound and self._hand_over(party, bound):
+            if bound and self._hand_over(group, bound):
                 continue
             seeing = [
                 other
                 for other, (left, low, right, high), _ in self._neighbours
                 if left <= x < right and low <= y < high
             ]
-            baggage = self.border_area.baggage(party.entities)
-            shown = party._replace(entities=party.entities + baggage) if baggage else party
+            dependents = self.area.dependents(group.entities)
+            shown = group._replace(entities=group.entities + dependents) if dependents else group
             for other in {*seeing, bound} if bound and player else seeing:
                 near.setdefault(other, []).append(shown)
             if player and player.key:
@@ -298,7 +280,7 @@ class ZoneBorder:
                 for other in routes[player]:
                     coming.setdefault(other, []).append([player.key.hex(), player.id])
         for session in self._seats.sessions:
-            self._guide(session, routes.get(session.player, []))
+            self._send_route(session, routes.get(session.player, []))
         return near, coming
 
     def _route(self, x: float, y: float, bound: ZoneChannel | None) -> list[ZoneChannel]:
@@ -313,33 +295,33 @@ class ZoneBorder:
         assignment = self.zone_map.owner_of(x, y)
         if assignment is None or not assignment.node or assignment.id == self.assignment.id:
             return None
-        (other := self._other(assignment)).wanted_at = self._now
+        (other := self._channel(assignment)).wanted_at = self._now
         return other
 
-    def _hand_over(self, party: HandoffGroup, other: ZoneChannel) -> bool:
+    def _hand_over(self, group: HandoffGroup, other: ZoneChannel) -> bool:
         if not (self.may_hand_over and other.is_alive(self._now)):
             return False
-        if player := party.player:
+        if player := group.player:
             seat = self._seats.taken[player.id]
             is_ready = isinstance(seat, Bot) or (
-                player.id in other.ready and not (seat.has_news() or seat.has_requests)
+                player.id in other.ready and not (seat.has_news() or seat.inbox.has_requests)
             )
-            if seat.farewell or not is_ready:
+            if seat.dismissal or not is_ready:
                 return False
-        party = self.border_area.packed(party)
-        other.unacked.append(self.handoffs.give(party, other.assignment.id))
-        other.mirrored.difference_update(entity.id for entity in party.entities)
+        group = self.area.with_dependents(group)
+        other.unacked.append(self.handoffs.give(group, other.assignment.id))
+        other.mirrored.difference_update(entity.id for entity in group.entities)
         return True
 
-    def _guide(self, session: Session, route: list[ZoneChannel]) -> None:
+    def _send_route(self, session: Session, route: list[ZoneChannel]) -> None:
         """Tell a client where to stand by. It is told of a zone only once that expects it."""
-        home_period = self._seats.home_periods[session]
+        period = self._zone_seats.home_periods[session]
         alive = [other.assignment for other in route if other.is_alive(self._now)]
         standbys = tuple(each.redirect(JoinIntent.STANDBY) for each in alive)
-        if (latest := Route(standbys, self.zone_map.entry_points)) != home_period.route:
-            home_period.route = latest
+        if (latest := Route(standbys, self.zone_map.entry_points)) != period.route:
+            period.route = latest
             latest.write(writer := begin(MessageType.ROUTE))
-            session.send_message(writer.finish())
+            session.outbox.send_message(writer.finish())
 
 
 def _within(least: float, most: float) -> float:

@@ -14,8 +14,8 @@ from tickwire.game.table import Table
 
 
 class HandoffGroup(NamedTuple):
-    """What changes hands together: an entity; or a player, with those that they control or that
-    have no position.
+    """What changes zones together: one entity, or a player with the entities that they control
+    and those of theirs that have no position.
     """
 
     entities: list[Any]
@@ -23,10 +23,12 @@ class HandoffGroup(NamedTuple):
     y: float
     player: Player | None = None
     is_tied: bool = False
-    """It is one of a player's, and goes only with them."""
+    """Whether this is an entity in a player's group, which goes only with them."""
 
 
 class BorderArea:
+    """Finds the groups of entities that are near a zone's border or past it."""
+
     def __init__(self, store: ZoneStore, axes: tuple[str, str]) -> None:
         self._store, self._axes = store, axes
         tables = store.tables[1:]
@@ -69,12 +71,12 @@ class BorderArea:
         ]
 
     def _anchor(self, player: Player, entities: Iterable[Any]) -> Any:
-        """Ids do not show which came first, so it is remembered."""
+        """A player's first entity. Ids do not show which came first, so the choice is kept."""
         known = self._store.anchors.get(player.id)
         return min(entities, key=lambda each: (each.id != known, each.id), default=None)
 
-    def strays(self) -> list[Any]:
-        """Those that belong with a player who is not here."""
+    def misplaced(self) -> list[Any]:
+        """The entities that belong with a player who is not here."""
         here = {None, *self._store.players}
         return [entity for entity in self._ours(self._personal) if entity.owner not in here]
 
@@ -84,8 +86,8 @@ class BorderArea:
     def has_place(self, entity: Any) -> bool:
         return self._store.table_of(entity) in self._placed
 
-    def baggage(self, entities: list[Any]) -> list[Any]:
-        """What these name, and so on, that has neither a position nor an owner here."""
+    def dependents(self, entities: list[Any]) -> list[Any]:
+        """The entities with no position and no owner here that these name, directly or not."""
         if not self._holders:
             return []
         store, todo = self._store, list(entities)
@@ -101,20 +103,22 @@ class BorderArea:
                     todo.append(found.setdefault(id, entity))
         return list(found.values())
 
-    def packed(self, party: HandoffGroup) -> HandoffGroup:
-        """With its baggage, but for what something that stays names too."""
-        if not (baggage := self.baggage(party.entities)):
-            return party
-        leaving = {entity.id for entity in (*party.entities, *baggage)}
+    def with_dependents(self, group: HandoffGroup) -> HandoffGroup:
+        """The group with its dependents, except those that an entity which stays also names."""
+        if not (dependents := self.dependents(group.entities)):
+            return group
+        leaving = {entity.id for entity in (*group.entities, *dependents)}
         staying = [e for e in self._ours(self._holders) if id_of(e) not in leaving]
-        needed = {entity.id for entity in self.baggage(staying)}
-        return party._replace(entities=party.entities + [e for e in baggage if e.id not in needed])
+        needed = {entity.id for entity in self.dependents(staying)}
+        return group._replace(
+            entities=group.entities + [e for e in dependents if e.id not in needed]
+        )
 
     def outside(self, core: Area | None, home: tuple[float, float]) -> Iterator[HandoffGroup]:
-        """With no `core`, that is everything."""
+        """The groups that are outside the `core`, or all of them if there is none."""
         players, ghosts = self.players(home), self._store.ghosts
         yield from (each for each in players if not (core and core.contains(each.x, each.y)))
-        taken = {entity.id: party for party in players for entity in party.entities}
+        taken = {entity.id: group for group in players for entity in group.entities}
         for table in self._placed:
             xs, ys = (table.by_name[axis].cells[: len(table.rows)] for axis in self._axes)
             inside = np.zeros(len(xs), bool)
@@ -123,11 +127,11 @@ class BorderArea:
             rows = np.flatnonzero(~inside)
             for row, x, y in zip(rows.tolist(), xs[rows].tolist(), ys[rows].tolist(), strict=True):
                 entity = table.rows[row]
-                party = taken.get(id := id_of(entity))
-                if id not in ghosts and not (party and (party.x, party.y) == (x, y)):
-                    yield HandoffGroup([entity], x, y, None, party is not None)
+                group = taken.get(id := id_of(entity))
+                if id not in ghosts and not (group and (group.x, group.y) == (x, y)):
+                    yield HandoffGroup([entity], x, y, None, group is not None)
         if not core:
-            held = {*taken, *(e.id for e in self.baggage(list(self._ours(self._placed))))}
+            held = {*taken, *(e.id for e in self.dependents(list(self._ours(self._placed))))}
             yield from (
                 HandoffGroup([e], *home) for e in self._ours(self._unplaced) if e.id not in held
             )

@@ -1,65 +1,90 @@
-"""What a zone has to save: whatever has changed since it last did."""
+"""A zone's `SavedWorld` as rows of the database. A checkpoint has only the rows that changed."""
 
 import base64
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from tickwire.cluster.zones import entity_json
-from tickwire.cluster.zones.handoffs import Handoffs
 from tickwire.cluster.zones.zone_map import SavedRow
 from tickwire.cluster.zones.zone_store import ZoneStore
-from tickwire.game.frames import saved_extra
+from tickwire.game.saved_state import SavedWorld, capture_world, restore_world
+from tickwire.server.seats import Seats
 
 VERSION = 1
 
 
+class _Records(NamedTuple):
+    """The game's fields and some entities, as JSON."""
+
+    fields: dict[str, Any]
+    entities: list[dict[str, Any]]
+
+
+class _RecordEncoding:
+    """The `EntityEncoding` of checkpoints. It saves the zone's own entities that have changed."""
+
+    def __init__(self, store: ZoneStore) -> None:
+        self.saved: dict[int, Any] = {}
+        """By id, what each entity was when it was last saved."""
+        self._store = store
+
+    def save(self) -> _Records:
+        store, before = self._store, self.saved
+        owned = [e for t in store.tables[1:] for e in t.entities() if e.id not in store.ghosts]
+        self.saved = {e.id: (store.hops.get(e.id, 0), store.codec_of(e).take(e)) for e in owned}
+        changed = [store.record_of(e) for e in owned if before.get(e.id) != self.saved[e.id]]
+        return _Records(entity_json.fields_of(store.tables[0], store.game), changed)
+
+    def load(self, saved: _Records) -> list[Any]:
+        store, self.saved = self._store, dict.fromkeys(each["id"] for each in saved.entities)
+        store.adopt(saved.entities)
+        entity_json.fill(store.tables[0], store.game, saved.fields, store)
+        return []  # `adopt` has run their `__post_init__`.
+
+
 class CheckpointWriter:
-    def __init__(self, store: ZoneStore, handoffs: Handoffs, zone: int) -> None:
-        self._store, self._handoffs, self._zone = store, handoffs, zone
-        self._saved: dict[int, Any] = {}
+    """Makes a zone's checkpoints, and starts a zone from what the database has."""
+
+    def __init__(self, store: ZoneStore, seats: Seats, zone: int) -> None:
+        self._store, self._seats, self._zone = store, seats, zone
+        self._encoding = _RecordEncoding(store)
+        self._players: dict[int, Any] = {}
+        """By row id, each player's record when it was last saved."""
         self._given: list[SavedRow] = []
 
     def note_given(self, item: dict[str, Any], zone: int) -> None:
-        """The other zone has it, or has started afresh and will find it in the database."""
-        self._given += [SavedRow.given(zone, record) for record in item["things"]]
+        """Another zone has this handoff, or has started afresh and will find it in the database."""
+        self._given += [SavedRow.given(zone, record) for record in item["records"]]
 
-    def rows(self, unacked: Iterable[dict[str, Any]]) -> list[SavedRow]:
-        """What is on its way is still ours, since it may never arrive."""
-        store, zone, before, self._saved = self._store, self._zone, self._saved, {}
+    def save(self, unacked: Iterable[dict[str, Any]]) -> tuple[dict[str, Any], list[SavedRow]]:
+        """The zone's state and rows. An `unacked` handoff is still ours, as it may never arrive."""
+        store, zone, before = self._store, self._zone, self._players
+        had_rows = self._encoding.saved.keys() | before.keys()
+        world = capture_world(store, self._encoding, self._seats.save_players())
+        self._players = {-saved.id: store.player_record(saved) for saved in world.players}
+        changed = world.entities.entities
+        changed += [record for id, record in self._players.items() if before.get(id) != record]
+        sent = [each for item in unacked if item["kind"] == "handoff" for each in item["records"]]
         rows, self._given = self._given, []
-        for table in store.tables[1:]:
-            for entity in table.entities():
-                if (id := entity.id) not in store.ghosts:
-                    hops = store.hops.get(id, 0)
-                    self._saved[id] = hops, store.ghost_codec_of(entity).take(entity)
-                    if before.get(id) != self._saved[id]:
-                        rows.append(SavedRow.owned(id, zone, hops, store.record_of(entity)))
-        for player in store.players:
-            record = self._saved[-player.id] = self._handoffs.record_of(player)
-            if before.get(-player.id) != record:
-                rows.append(SavedRow.owned(-player.id, zone, record["hops"], record))
-        things = [each for item in unacked if item["kind"] == "handoff" for each in item["things"]]
-        rows += [SavedRow.owned(each["id"], zone, each["hops"] - 1, each) for each in things]
-        rows += [
-            SavedRow.owned(id, zone, n, None) for id, n in store.dead.items() if n or id in before
-        ]
+        rows += [SavedRow.owned(r["id"], zone, r["hops"], r) for r in changed]
+        rows += [SavedRow.owned(r["id"], zone, r["hops"] - 1, r) for r in sent]
+        dead = [(id, hops) for id, hops in store.dead.items() if hops or id in had_rows]
+        rows += [SavedRow.owned(id, zone, hops, None) for id, hops in dead]
         store.dead.clear()
-        return rows
-
-    def state(self) -> dict[str, Any]:
-        store = self._store
-        extra = store.role.guard.run(saved_extra, store.game) or b""
-        fields = entity_json.fields_of(store.tables[0], store.game)
-        return {"version": VERSION, "fields": fields, "extra": base64.b64encode(extra).decode()}
+        extra = base64.b64encode(world.extra or b"").decode()
+        return {"version": VERSION, "fields": world.entities.fields, "extra": extra}, rows
 
     def restore(self, state: dict[str, Any], rows: list[SavedRow]) -> None:
-        """Raises one of `UNSOUND` if the game's own state cannot be read."""
+        """`state` is empty for a new zone. Raises one of `UNSOUND` if it cannot be read."""
         store = self._store
         if state.get("version", VERSION) > VERSION:
             raise ValueError("it was saved by a newer Tickwire")
-        self._saved = dict.fromkeys(row.id for row in rows)
-        things = [row.record | {"hops": row.hops} for row in rows if row.record]
-        self._handoffs.adopt(things, store.role.tick)
-        if state:
-            entity_json.fill(store.tables[0], store.game, state["fields"], store)
-            store.role.guard.run(store.game.on_restore, base64.b64decode(state["extra"]))
+        records = [row.record | {"hops": row.hops} for row in rows if row.record]
+        players = [store.adopt_player(record) for record in records if record["id"] < 0]
+        self._players = dict.fromkeys(-saved.id for saved in players)
+        self._seats.restore_players(players)
+        entities = _Records(state["fields"] if state else {}, [r for r in records if r["id"] > 0])
+        extra = base64.b64decode(state["extra"]) if state else None
+        # Neither the tick nor the ids are stored: they come from the calendar and from the fence.
+        world = SavedWorld(store.role.tick, store.next_id, 0, entities, players, extra)
+        restore_world(store, self._encoding, world)

@@ -1,4 +1,4 @@
-"""Entities as JSON, for other zones and for the database.
+"""Entities and players as JSON, for other zones and for the database.
 
 A *record* has each field by name, and so outlasts changes to the game. Whatever is read is checked,
 and raises one of `UNSOUND` if it is not sound.
@@ -6,6 +6,7 @@ and raises one of `UNSOUND` if it is not sound.
 
 import base64
 import functools
+import ipaddress
 import operator
 from typing import Any
 
@@ -15,12 +16,14 @@ from tickwire.game.accessors import (
     store_of,
 )
 from tickwire.game.handles import id_of, row_of
+from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.containers import DictOf, ListOf
 from tickwire.game.schema.fields import PLAYERS_FIELD, Field
 from tickwire.game.schema.ids import MAX_ID
 from tickwire.game.schema.kinds import Bytes, EnumKind, FieldKind, IdResolver, Rotation, Text
 from tickwire.game.schema.references import GONE, PLAYER, Reference
 from tickwire.game.table import Table
+from tickwire.transport.handshake import KEY_BYTES
 
 UNSOUND = (
     Malformed,
@@ -57,7 +60,7 @@ def to_json(kind: FieldKind, value: Any) -> Any:
 
 
 def from_json(kind: FieldKind, data: Any, names: IdResolver) -> Any:
-    """What names something that is not here is None, or is left out of its list or dict."""
+    """A reference to something that is not here is None, or is left out of its list or dict."""
     match kind:
         case Reference():
             found = kind.from_cell(whole(data), names)
@@ -118,6 +121,22 @@ def named_by(table: Table, entity: Any) -> set[int]:
 def fields_of(table: Table, entity: Any) -> dict[str, Any]:
     kept = (field for field in table.shape.fields if field.name != PLAYERS_FIELD)
     return {field.name: read_field(table, entity, field) for field in kept}
+
+
+def player_to_json(player: SavedPlayer, hops: int, anchor: int) -> dict[str, Any]:
+    """A player's record has the negative of their id, since players share a table with entities."""
+    about = {"id": -player.id, "hops": hops, "key": player.key.hex() or None}
+    rest = {"brain": player.brain, "anchor": anchor, "eyes": player.viewpoint}
+    return about | {"address": player.address or None} | rest
+
+
+def player_from_json(record: dict[str, Any]) -> SavedPlayer:
+    """A human counts as connected until they have had time to connect, and have not."""
+    player = SavedPlayer(whole(-record["id"], 1), brain=record["brain"], viewpoint=record["eyes"])
+    if record["key"] is not None:
+        player.key = bytes.fromhex(record["key"]).ljust(KEY_BYTES)[:KEY_BYTES]
+        player.address, player.connected = str(ipaddress.ip_address(record["address"])), True
+    return player
 
 
 def fill(table: Table, entity: Any, fields: dict[str, Any], names: IdResolver) -> None:

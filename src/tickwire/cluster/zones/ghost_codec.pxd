@@ -23,7 +23,7 @@ cdef class GhostCodec:
 @cython.final
 cdef class Ghost:
     cdef readonly Handle entity
-    cdef readonly GhostCodec ghost_codec
+    cdef readonly GhostCodec codec
     cdef readonly object zone
     cdef public tuple image
     cdef public object expires
@@ -31,4 +31,4 @@ cdef class Ghost:
 
 
 @cython.locals(ghost=Ghost)
-cpdef list touched(dict ghosts)
+cpdef list written_to(dict ghosts)

@@ -16,7 +16,7 @@ Image = tuple[State, list[Any]]
 
 
 class GhostCodec:
-    """For the entities of one table."""
+    """Takes and shows images of the entities of one table."""
 
     def __init__(self, table: Table) -> None:
         self.table, self._unsent, layout = table, list(table.shape.unsent), table.shape.layout
@@ -70,22 +70,22 @@ class GhostCodec:
 
 
 class Ghost:
-    def __init__(self, entity: Any, ghost_codec: GhostCodec, zone: int) -> None:
-        self.entity, self.ghost_codec, self.zone = entity, ghost_codec, zone
-        self.image = ghost_codec.take(entity)
-        """As its owner has it, or soon will."""
+    """Our copy of an entity that another zone owns."""
+
+    def __init__(self, entity: Any, codec: GhostCodec, zone: int) -> None:
+        self.entity, self.codec, self.zone = entity, codec, zone
+        self.image = codec.take(entity)
+        """What its owner has, or soon will. Any difference from this is a write by game code."""
         self.expires = math.inf
-        """A tick."""
+        """The tick at which it is dropped, unless there is news of it."""
 
     def show(self, state: State, values: list[Any], names: IdResolver) -> None:
         try:
-            self.ghost_codec.show(self.entity, state, values, names)
+            self.codec.show(self.entity, state, values, names)
         finally:
-            self.image = self.ghost_codec.take(self.entity)
+            self.image = self.codec.take(self.entity)
 
 
-def touched(ghosts: dict[int, Ghost]) -> list[Ghost]:
-    """Those that game code has written to."""
-    return [
-        ghost for ghost in ghosts.values() if ghost.ghost_codec.take(ghost.entity) != ghost.image
-    ]
+def written_to(ghosts: dict[int, Ghost]) -> list[Ghost]:
+    """The ghosts that game code has written to."""
+    return [ghost for ghost in ghosts.values() if ghost.codec.take(ghost.entity) != ghost.image]

@@ -9,18 +9,21 @@ from tickwire.cluster.zones.ghost_codec import Image
 from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game import handles
+from tickwire.game.saved_state import run_post_init
 
 _STALE_SECONDS = 2.5
-"""Each ghost is sent at least once a second."""
+"""A ghost with no news for this long is dropped. Each is sent at least once a second."""
 ORPHAN_SECONDS = 0.3
-"""One that has left its zone is kept for so long, in which its next owner may speak."""
+"""A ghost whose entity has left its zone is kept this long, for its next owner to send it."""
 
 
 class GhostReplicator:
+    """Sends images of our entities to nearby zones, and keeps ghosts of theirs up to date."""
+
     def __init__(self, store: ZoneStore) -> None:
         self._store, self._schema = store, store.schema
         self._images: dict[int, tuple[Image, list[Any], bool]] = {}
-        """Of ours: the last, as it is sent, and whether it is news."""
+        """By id, for our entities: the last image, its line, and whether it is to be sent."""
         self._before = self._images
         self._dying: set[int] = set()
         self._held: dict[int, tuple[int, Any]] = {}
@@ -32,6 +35,7 @@ class GhostReplicator:
         self._rounds += 1
 
     def tell(self, other: ZoneChannel, near: list[Any]) -> dict[str, Any]:
+        """The part of a message that brings another zone's ghosts of ours up to date."""
         ids, images, dead = set(), [], self._store.just_dead
         mirrored = other.mirrored
         for entity in near:
@@ -49,16 +53,16 @@ class GhostReplicator:
 
     def _take(self, entity: Any) -> tuple[Image, list[Any], bool]:
         store, id = self._store, handles.id_of(entity)
-        ghost_codec, before = store.ghost_codec_of(entity), self._before.get(id)
-        image = ghost_codec.take(entity)
+        codec, before = store.codec_of(entity), self._before.get(id)
+        image = codec.take(entity)
         is_due = (hash((id,)) + self._rounds) % self._a_second == 0
-        line = ghost_codec.line(entity, store.hops.get(id, 0), image)
+        line = codec.line(entity, store.hops.get(id, 0), image)
         self._images[id] = image, line, is_due or before is None or before[0] != image
         return self._images[id]
 
     def show(self, zone: int, lines: Any, dying: Any) -> None:
-        """Our step is to see what theirs did as it despawned the `dying`. So those stay for one
-        tick, in which the others are still as they were before.
+        """Take another zone's images. Its game's `step` has despawned the `dying`, and ours must
+        see the same world. So they stay for one tick, and updates to other ghosts wait for it.
         """
         for line in dying:
             self._show(zone, line)
@@ -72,22 +76,22 @@ class GhostReplicator:
     def _show(self, zone: int, line: Any) -> None:
         store, tick = self._store, self._store.role.tick
         id, type, hops, state, unsent = line
-        ghost_codec = store.ghost_codecs[whole(type, 1, len(store.ghost_codecs) - 1)]
+        codec = store.codecs[whole(type, 1, len(store.codecs) - 1)]
         ghost = store.ghosts.get(id)
-        if not (
-            ghost
-            and (ghost.ghost_codec, ghost.zone, store.hops.get(id)) == (ghost_codec, zone, hops)
-        ):
-            if not self._is_welcome(whole(id, 1), whole(hops)):
+        is_new = id not in store.entities
+        if not (ghost and (ghost.codec, ghost.zone, store.hops.get(id)) == (codec, zone, hops)):
+            if not self._accepts(whole(id, 1), whole(hops)):
                 return
-            ghost = store.haunt(store.bring_in(ghost_codec.table, id), zone, hops)
+            ghost = store.make_ghost(store.bring_in(codec.table, id), zone, hops)
         ghost.expires = tick + self._stale_ticks
-        ghost.show(ghost_codec.read_state(state), list(unsent), store)
+        ghost.show(codec.read_state(state), list(unsent), store)
+        if is_new and run_post_init(store, [ghost.entity]):
+            ghost.show(*ghost.image, store)
 
-    def _is_welcome(self, id: int, hops: int) -> bool:
+    def _accepts(self, id: int, hops: int) -> bool:
         store = self._store
         is_ours = id in store.entities and id not in store.ghosts
-        return not is_ours and hops >= store.hops.get(id, 0) and id not in store.buried
+        return not is_ours and hops >= store.hops.get(id, 0) and id not in store.despawned_ghosts
 
     def hide(self, zone: int, left: Any, dead: Any) -> None:
         store = self._store
@@ -100,7 +104,7 @@ class GhostReplicator:
                 store.forget(id, is_dead=True)
 
     def end_step(self) -> None:
-        """The game's."""
+        """Call after the game's `step`: removes dead ghosts, and shows the held images."""
         for id in self._dying & self._store.ghosts.keys():
             self._store.forget(id, is_dead=True)
         held, self._held, self._dying = self._held, {}, set()
@@ -109,7 +113,7 @@ class GhostReplicator:
                 self._show(zone, line)
 
     def disown(self, zone: int) -> None:
-        """It has started afresh, perhaps from before the hops that we know of."""
+        """That zone has restarted from a checkpoint, perhaps with fewer hops than we know of."""
         for id, ghost in self._store.ghosts.items():
             if ghost.zone == zone:
                 self._store.hops.pop(id, None)
@@ -119,4 +123,6 @@ class GhostReplicator:
         store, tick = self._store, self._store.role.tick
         for id in [id for id, ghost in store.ghosts.items() if ghost.expires <= tick]:
             store.forget(id)
-        store.buried = {id: until for id, until in store.buried.items() if until > tick}
+        store.despawned_ghosts = {
+            id: until for id, until in store.despawned_ghosts.items() if until > tick
+        }

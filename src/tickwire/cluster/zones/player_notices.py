@@ -1,4 +1,4 @@
-"""What one zone says of a player to all the others, since any may have them or their things.
+"""What one zone says of a player to all the others, since any may have them or their entities.
 
 The bus may lose any, and they do no harm twice, so each is said once a second for a minute.
 """
@@ -8,16 +8,18 @@ from typing import Any
 
 from tickwire.cluster.zones.border_area import owned_by
 from tickwire.cluster.zones.entity_json import whole
-from tickwire.cluster.zones.zone_seats import ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.text import shorten
+from tickwire.server.seats import Seats
 
 _REPEATED_SECONDS = 60
 _LONGEST_REASON = 500
 
 
 class PlayerNotices:
-    def __init__(self, store: ZoneStore, seats: ZoneSeats) -> None:
+    """Tells all zones that a player has left, or is to be kicked or banned, and acts on that."""
+
+    def __init__(self, store: ZoneStore, seats: Seats) -> None:
         self._store, self._seats = store, seats
         self._new: list[dict[str, Any]] = []
         self._recent: deque[tuple[int, dict[str, Any]]] = deque()
@@ -44,9 +46,9 @@ class PlayerNotices:
             seat = self._seats.taken.get(id := whole(notice["player"], 1))
             if seat is None and notice["kind"] == "left":
                 left.add(id)
-            elif seat and not seat.farewell and notice["kind"] == "kick":
+            elif seat and not seat.dismissal and notice["kind"] == "kick":
                 store.role.kick(seat.player, *map(str, notice["details"]))
-            elif seat and not seat.farewell and notice["kind"] == "ban" and seat.player.key:
+            elif seat and not seat.dismissal and notice["kind"] == "ban" and seat.player.key:
                 store.role.ban(seat.player, *notice["details"])
         for table in store.tables[1:] if left else ():
             for entity in owned_by(table, list(left)):

@@ -18,6 +18,8 @@ from tickwire.server.session import Session
 
 
 class _ForwardedCall(NamedTuple):
+    """A recent call to clients, with the ids of the players at whom it was aimed."""
+
     tick: int
     target: Any
     rpc: RpcSignature
@@ -26,6 +28,8 @@ class _ForwardedCall(NamedTuple):
 
 
 class RpcForwarder:
+    """Turns calls to clients into items for other zones, and delivers those that come."""
+
     def __init__(self, broadcast: Broadcast, seats: ZoneSeats) -> None:
         self._broadcast, self._store, self._seats = broadcast, broadcast.store, seats
         self._recent: deque[_ForwardedCall] = deque()
@@ -64,7 +68,7 @@ class RpcForwarder:
             self._deliver(made, list(self._seats.home_periods))
 
     def repeat_for(self, session: Session) -> None:
-        """One who has come late gets those that were made since the tick of their handoff."""
+        """Send a player who has just been handed to us the calls made since their handoff."""
         for made in self._recent:
             self._deliver(made, [session])
 

@@ -1,4 +1,4 @@
-"""A zone's letters to one other, under one pair of fences.
+"""A zone's messages to one other, under one pair of fences.
 
 The bus may lose any. So *items* are numbered, and sent until they are acknowledged.
 """
@@ -17,19 +17,21 @@ _MOST_WAITING = 50_000
 
 
 class ZoneChannel:
+    """A reliable, ordered channel to one other zone, and what that zone last said of itself."""
+
     def __init__(self, assignment: ZoneAssignment) -> None:
         self.assignment = assignment
         self.unacked: deque[dict[str, Any]] = deque()
         self.ready: frozenset[int] = frozenset()
         """The players who stand by there."""
         self.players: frozenset[int] = frozenset()
-        """Those of its own who are near us."""
+        """Its own players who are near us."""
         self.mirrored: set[int] = set()
-        """The ids of ours that it has ghosts of."""
+        """The ids of our entities that it has ghosts of."""
         self.heard_at = self.wanted_at = -math.inf
         self.owes_answer = False
         self.has_more = True
-        """For one that is retired: whether it has things yet to hand over, players aside."""
+        """For a retired zone, whether it has entities other than players' yet to hand over."""
         self._acked = self._taken = self._sent = 0
         self._progress_at = -math.inf
 
@@ -44,7 +46,7 @@ class ZoneChannel:
         return self._sent - self._acked < len(self.unacked)
 
     def offer(self, item: dict[str, Any]) -> None:
-        """For what is of no use once the other has been silent for long."""
+        """Queue an item that may be dropped if the other zone has been silent for long."""
         if len(self.unacked) < _MOST_WAITING:
             self.unacked.append(item)
 
@@ -57,11 +59,11 @@ class ZoneChannel:
         self._sent += len(items)
         return {"first": first, "items": items, "taken": self._taken, "asks": self.is_wanted(now)}
 
-    def read(self, letter: dict[str, Any], now: float) -> tuple[list[Any], list[dict[str, Any]]]:
-        """Its items that are new, and ours that have now arrived."""
-        first, items = whole(letter["first"]), list(letter["items"])
-        taken = whole(letter["taken"], 0, self._acked + len(self.unacked))
-        self.heard_at, self.owes_answer = now, self.owes_answer or bool(letter["asks"])
+    def read(self, message: dict[str, Any], now: float) -> tuple[list[Any], list[dict[str, Any]]]:
+        """Returns the message's new items, and those of ours that it acknowledges."""
+        first, items = whole(message["first"]), list(message["items"])
+        taken = whole(message["taken"], 0, self._acked + len(self.unacked))
+        self.heard_at, self.owes_answer = now, self.owes_answer or bool(message["asks"])
         arrived = [self.unacked.popleft() for _ in range(taken - self._acked)]
         if arrived:
             self._acked, self._sent, self._progress_at = taken, max(self._sent, taken), now

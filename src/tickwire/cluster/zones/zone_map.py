@@ -8,8 +8,19 @@ from tickwire.transport.join_request import JoinIntent
 from tickwire.transport.redirects import Redirect
 
 
+class WorldConstants(NamedTuple):
+    """What is the same for all the zones of a world."""
+
+    secret: bytes
+    epoch: float
+    """The Unix time of its tick 0."""
+
+
 class ZoneAssignment(NamedTuple):
-    """A zone's area never changes. To move a border, it is retired, and new ones take its place."""
+    """One zone, and the node that runs it.
+
+    A zone's area never changes. To move a border, it is retired, and new zones take its place.
+    """
 
     id: int
     area: Area
@@ -21,7 +32,7 @@ class ZoneAssignment(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Of its room."""
+        """The name of its room."""
         return f"{self.id}.{self.fence}"
 
     def redirect(self, intent: JoinIntent) -> Redirect:
@@ -30,8 +41,10 @@ class ZoneAssignment(NamedTuple):
 
 @dataclass(frozen=True)
 class ZoneMap:
+    """All the zones of a world, by id."""
+
     version: int = 0
-    """Also the highest fence."""
+    """This is also the highest fence."""
     assignments: dict[int, ZoneAssignment] = field(default_factory=dict)
     entry_points: tuple[str, ...] = ()
     """The addresses of some nodes. Any of them can say where a player is."""
@@ -42,7 +55,7 @@ class ZoneMap:
 
 
 class SavedRow(NamedTuple):
-    """An entity, or with a negative id a player. Of two for one id, the higher rank is kept."""
+    """A saved entity, or with a negative id a player. The database keeps the highest rank."""
 
     id: int
     zone: int
@@ -56,7 +69,7 @@ class SavedRow(NamedTuple):
 
     @classmethod
     def given(cls, zone: int, record: dict[str, Any]) -> "SavedRow":
-        """As its last owner sent it. Whatever its new owner saves outranks this."""
+        """A row as its last owner sent it. Whatever its new owner saves outranks this."""
         return cls(record["id"], zone, 2 * record["hops"], record)
 
     @property
@@ -69,18 +82,19 @@ class ZoneGrant(NamedTuple):
 
     assignment: ZoneAssignment
     state: dict[str, Any] | None
-    """The game's own. None for the zone that founds the world."""
+    """The game's fields and `on_save` data. None for the zone that founds the world."""
     rows: list[SavedRow]
 
 
 class Checkpoint(NamedTuple):
+    """What a zone gives its node to write to the database."""
+
     assignment: ZoneAssignment
     version: int
-    """Of the zone map that the zone had. It takes nothing more from any zone under an older fence.
-    """
+    """The version of the zone's map. The zone takes nothing more under an older fence."""
     state: dict[str, Any]
     rows: list[SavedRow]
-    """Those that have changed."""
+    """Only the rows that have changed."""
     places: list[tuple[float, float]]
-    """Of its players."""
+    """Where its players are."""
     is_last: bool = False

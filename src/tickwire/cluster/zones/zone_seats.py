@@ -1,180 +1,190 @@
-"""Who is at home in a zone, and who stands by.
+"""Which players are at home in a zone, and which are on standby.
 
-A player near a border is connected to the zones on both sides, and sends both their inputs. The one
-that is not their home sends snapshots and keeps the inputs, but runs none. So it can take over from
-any tick.
+A player near a border is connected to the zones on both sides, and sends both their inputs. The
+zone that is not their home sends snapshots and keeps the inputs, but runs none. So it can take over
+from any tick.
 """
 
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tickwire.game.accessors import (
-    violations_of,
-)
+from tickwire.game.accessors import violations_of
 from tickwire.game.player import Player, PlayerCache
-from tickwire.game.schema.ids import slot_of
-from tickwire.replication.broadcast import Broadcast
+from tickwire.game.saved_state import SavedPlayer
+from tickwire.game.schema.ids import PLAYER_SLOTS
+from tickwire.game.store import Store
 from tickwire.replication.input_commands import InputCommand
-from tickwire.server.bots import Bot, ReservedSeat
+from tickwire.replication.messages import MessageType, begin
+from tickwire.server.bots import Bot
 from tickwire.server.seats import Seats
 from tickwire.server.session import Session
 from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
 from tickwire.transport.join_request import JoinIntent
 from tickwire.transport.listener import IncomingClient
-from tickwire.transport.origins import origin_of
-from tickwire.transport.redirects import STANDBY_SECONDS
-from tickwire.transport.stream_framing import transport_of
+from tickwire.transport.redirects import STANDBY_SECONDS, Route
 
 KEPT_SECONDS = 0.5
-"""Of a standby's inputs."""
+"""How long a standby's inputs are kept."""
+_FIRST_BOT = 1 << 26
 
 
 class KeptInput(NamedTuple):
+    """A standby's input for one tick, and the tick that its press was given for, or 0."""
+
     command: InputCommand
     press_tick: int
 
 
 @dataclass
 class HomePeriod:
-    """Of one connection."""
+    """When this zone is the home of one session: after the tick `since`, and through `until`."""
 
     since: float = -math.inf
     until: float = math.inf
-    """It is the home for the ticks after the one, up to the other."""
     inputs: deque[KeptInput] = field(default_factory=deque)
     inputs_before: int = 0
-    route: Any = None
+    """How many of the player's inputs had been used here before this session began."""
+    route: Route | None = None
+    """The last route that the client was sent."""
 
 
-class ZoneSeats(Seats):
-    def __init__(self, broadcast: Broadcast, secret: bytes) -> None:
-        super().__init__(broadcast, secret)
-        self.people = PlayerCache()
-        self.player_ids: deque[int] = deque()
-        self.bot_ids: Iterator[int] = itertools.count(1)
-        self.standby: dict[int, Session] = {}
+class ZoneSeats:
+    """The `SeatPolicy` of a zone. It serves standbys, and moves players in and out of the seats."""
+
+    def __init__(self, store: Store, seats: Seats, player_ids: deque[int], fence: int) -> None:
+        """`player_ids` are those that the node has reserved for new players."""
         self.home_periods: dict[Session, HomePeriod] = {}
-        self.left: list[int] = []
-        """The ids of those who have left the world, until the zone takes them."""
-        self.is_changed = self._is_for_human = False
+        self.departed: list[int] = []
+        """The ids of the players who have left the world, until the other zones are told."""
+        self.is_changed = False
+        """Whether anyone has joined or left since the last checkpoint."""
+        self._store, self._seats, self._player_ids = store, seats, player_ids
+        # Bots all have one prediction slot, which no human is given.
+        self._bot_ids = itertools.count((_FIRST_BOT + (fence << 16)) * PLAYER_SLOTS, PLAYER_SLOTS)
+        self._players = PlayerCache()
+        self._standbys: dict[int, Session] = {}
         self._expected: dict[bytes, tuple[int, int]] = {}
+        """By key, the id of a player who may stand by here, and until which tick."""
+
+    def admit_standby(self, client: IncomingClient) -> Session | None:
+        seats, intent = self._seats, client.request.intent
+        is_home = any(s.player.key == client.key for s in [*seats.taken.values(), *seats.joining])
+        if is_home or client.key not in self._expected:
+            is_new = intent is JoinIntent.NEW_SEAT and self._player_ids
+            if intent is JoinIntent.STANDBY or not (is_home or is_new):
+                raise Disconnected(Cause.REDIRECTED, NOT_HERE)
+            return None
+        player = self.player(self._expected[client.key][0])
+        if old := self._standbys.get(player.id):
+            old.connection.abort(Cause.REDIRECTED, NOT_HERE)
+        session = self._standbys[player.id] = seats.connect(client, player, None)
+        session.set_standby(True)
+        self.home_periods[session] = HomePeriod(math.inf, inputs_before=player.inputs.used)
+        seats.audience.append(session)
+        return session
+
+    def admitted(self, session: Session) -> None:
+        self.home_periods.setdefault(session, HomePeriod())
+
+    def new_player_id(self, *, is_bot: bool) -> int:
+        return next(self._bot_ids) if is_bot else self._player_ids.popleft()
+
+    def player(self, id: int) -> Player:
+        return self._players.get(id)
+
+    def keeps_seat(self, ending: Disconnected) -> bool:
+        """A client closes in this way if it took this zone for a standby."""
+        return ending.cause is Cause.REDIRECTED
+
+    def joined(self, player: Player) -> None:
+        self.is_changed = True
+
+    def left(self, player: Player) -> None:
+        self.departed.append(player.id)
+        self.is_changed = True
+
+    # Standbys
 
     def expect(self, key: bytes, id: int) -> None:
-        self._expected[key] = id, self._role.tick + self._store.schema.ticks(STANDBY_SECONDS)
-
-    def admit(self, arrival: IncomingClient) -> Session:
-        seats = [*self.taken.values(), *self._joining]
-        is_home = any(seat.player.key == arrival.key for seat in seats)
-        if not is_home and arrival.key in self._expected:
-            return self._stand_by(arrival, self.people.get(self._expected[arrival.key][0]))
-        is_new = arrival.request.intent is JoinIntent.NEW_SEAT and self.player_ids
-        if arrival.request.intent is JoinIntent.STANDBY or not (is_home or is_new):
-            raise Disconnected(Cause.REDIRECTED, NOT_HERE)
-        self._is_for_human = True
-        try:
-            session = super().admit(arrival)
-        finally:
-            self._is_for_human = False
-        self.home_periods[session] = HomePeriod()
-        return session
-
-    def _new_player(self) -> Player:
-        id = self.player_ids.popleft() if self._is_for_human else next(self.bot_ids)
-        return self.people.get(id)
-
-    def _seat(self, seat: Session | Bot) -> None:
-        super()._seat(seat)
-        self.is_changed = True
-
-    def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
-        ending = seat.connection.ending if isinstance(seat, Session) else None
-        if ending and ending.cause is Cause.REDIRECTED:
-            self._replace(ReservedSeat(seat.player, self._store))  # it took us for a standby
-            return
-        super()._unseat(seat, why)
-        self.left.append(seat.player.id)
-        self.is_changed = True
-
-    def _replace(self, seat: Session | Bot) -> None:
-        self.taken[seat.player.id] = seat
-        self._sort()
-
-    def _stand_by(self, arrival: IncomingClient, player: Player) -> Session:
-        if old := self.standby.get(player.id):
-            old.connection.abort(Cause.REDIRECTED, NOT_HERE)
-        player.key, player.address = arrival.key, arrival.address[0]
-        player.transport = transport_of(arrival.address)
-        self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
-        origin = origin_of(arrival.address[0])
-        session = Session(arrival.connection, origin, player, self._broadcast, None)
-        self.standby[player.id], session.is_standby = session, True
-        self.home_periods[session] = HomePeriod(math.inf, inputs_before=player.inputs.used)
-        self.audience.append(session)
-        return session
+        """Let this player stand by here for a while."""
+        self._expected[key] = id, self._store.role.tick + self._store.schema.ticks(STANDBY_SECONDS)
 
     def ready(self) -> list[int]:
-        """Those whose inputs are coming, which a client sends only once it has our whole view."""
-        soon = self._role.tick + self._store.schema.ticks(KEPT_SECONDS)
+        """The standbys whose inputs are coming, which shows that they have our whole view."""
+        soon = self._store.role.tick + self._store.schema.ticks(KEPT_SECONDS)
         return [
             id
-            for id, session in self.standby.items()
+            for id, session in self._standbys.items()
             if not (session.connection.ending or session.connection.dropped)
             and self._expected.get(session.player.key or b"", (0, 0))[1] > soon
             and session.player.inputs.used > self.home_periods[session].inputs_before + 2
         ]
 
-    def keep_inputs(self, tick: int) -> None:
-        most = self._store.schema.ticks(KEPT_SECONDS)
+    def serve_standbys(self, tick: int) -> None:
+        """Keep each standby's input for this tick, and close those that are no longer expected."""
         self._expected = {key: each for key, each in self._expected.items() if each[1] > tick}
-        for id, session in list(self.standby.items()):
-            if session.player.key not in self._expected:
+        for id, session in list(self._standbys.items()):
+            is_expected = session.player.key in self._expected
+            if not is_expected:
                 session.connection.close(Cause.REDIRECTED, NOT_HERE)
-            if ending := session.connection.ending:
-                # One who has quit is kept for now, in case they are being handed to us.
-                if ending.cause is not Cause.CLOSED or session.player.key not in self._expected:
-                    del self.standby[id]
+            if (ending := session.connection.ending) is None:
+                self._keep_input(session, tick)
+            elif not (is_expected and ending.cause is Cause.CLOSED):
+                # A player who has quit is kept for now, in case they are being handed to us.
+                del self._standbys[id]
                 continue
-            session.begin_tick(tick)
-            session.inputs.take_fixes(tick - most)  # The newer ones are kept for a handoff.
-            kept = self.home_periods[session].inputs
-            kept.append(KeptInput(session.inputs.current, session.inputs.press_tick))
-            if len(kept) > most:
-                kept.popleft()
-        if len(self.home_periods) > len(self.audience) + len(self._joining):
-            self.home_periods = {s: self.home_periods[s] for s in self.audience + self._joining}
+            self._return_calls(session)
+        seats = self._seats
+        if len(self.home_periods) > len(seats.audience) + len(seats.joining):
+            self.home_periods = {s: self.home_periods[s] for s in seats.audience + seats.joining}
 
-    def send_away(self, player: Player, tick: int) -> None:
-        """Its connection stays, as a standby."""
-        seat = self.taken.pop(player.id)
-        self._sort()
+    def _keep_input(self, session: Session, tick: int) -> None:
+        inputs, kept = session.inbox.inputs, self.home_periods[session].inputs
+        most = self._store.schema.ticks(KEPT_SECONDS)
+        session.inbox.begin_tick(tick)
+        inputs.take_fixes(tick - most)  # The newer ones are kept for a handoff.
+        kept.append(KeptInput(inputs.current, inputs.press_tick))
+        if len(kept) > most:
+            kept.popleft()
+
+    def _return_calls(self, session: Session) -> None:
+        """Tell a standby's client which of its requests it must send again to its home."""
+        while session.inbox.has_requests and (call := session.next_call()):
+            if call.tick:
+                writer = begin(MessageType.NOT_HOME)
+                writer.natural(call.tick)
+                session.outbox.send_message(writer.finish())
+
+    # Handoffs
+
+    def hand_out(self, player: Player) -> None:
+        """Take a player's seat away, since another zone is their home. They stay as a standby."""
+        seat = self._seats.remove(player)
         self._store.players.remove(player)
         player.connected = False
         if isinstance(seat, Session) and player.key:
-            home_period = self.home_periods[seat]
-            seat.is_standby, home_period.until, home_period.route = True, tick, None
-            home_period.inputs.clear()
-            self.standby[player.id] = seat
+            period = self.home_periods[seat]
+            period.until, period.route = self._store.role.tick, None
+            period.inputs.clear()
+            seat.set_standby(True)
+            self._standbys[player.id] = seat
             self.expect(player.key, player.id)
 
-    def welcome(self, player: Player, tick: int, play: Any, connected: bool) -> Session | None:
-        """From another zone, which has run this tick; or from the database."""
-        session = self.standby.pop(player.id, None)
-        self._store.players.append(player)
-        player.connected = connected and player.key is not None
-        violations_of(player).take()  # what seemed wrong in a standby was not
-        if session and not session.connection.ending:
-            home_period = self.home_periods[session]
-            session.is_standby, home_period.since, home_period.until = False, tick, math.inf
-            self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))
-            session.away = not connected
-            self._replace(session)
+    def take_in(self, saved: SavedPlayer, tick: int) -> Session | Bot:
+        """Seat a player from another zone, which has run them through this tick."""
+        seat, session = self._seats.restore_player(saved), self._standbys.pop(saved.id, None)
+        self._store.players.append(seat.player)
+        violations_of(seat.player).take()  # A standby's honest inputs can look like violations.
+        ending = session.connection.ending if session else None
+        if session and not ending:
+            period = self.home_periods[session]
+            period.since, period.until = tick, math.inf
+            session.set_standby(False)
+            self._seats.put(session)
             return session
-        seat = ReservedSeat(player, self._store) if player.key else Bot(player, play, self._store)
-        if session and (ending := session.connection.ending) and ending.cause is Cause.CLOSED:
-            seat.farewell = ending
-        self._replace(seat)
-        return None
+        if ending and ending.cause is Cause.CLOSED:
+            seat.dismiss(ending)
+        return seat

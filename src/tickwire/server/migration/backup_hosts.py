@@ -1,10 +1,9 @@
-"""The host's account of its backup hosts: what each has been sent, and so which state is safe.
+"""The host's record of its backup hosts: what each has been sent, and so which state is safe.
 
 A version of the state is *safe* when every guest who could be elected holds it, or a later one.
-A backup host that holds the others up is replaced, but it still has its old migration snapshot. So
-the host raises the *floor* in its will above that migration snapshot, and waits until half of the
-council know. From then on that backup host cannot get a majority, since nobody votes for a
-migration snapshot below the floor.
+A backup host that holds the others up is replaced, but it still has its old snapshot. So the host
+raises the *floor* in its plan above that snapshot, and waits until half of the voters know. From
+then on that backup host cannot get a majority, since nobody votes for a snapshot below the floor.
 """
 
 import math
@@ -18,7 +17,7 @@ from tickwire.replication.migration_transfer import MigrationSender
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause
 
-MIGRATION_SNAPSHOT_INTERVAL = 0.5
+SNAPSHOT_INTERVAL = 0.5
 _MOST_BEHIND, _MOST_TRIPS_BEHIND = 0.5, 4
 """A backup host is replaced when answers have waited for it alone for these seconds, and as many
 round trips of the faster backup host.
@@ -26,7 +25,8 @@ round trips of the faster backup host.
 _MOST_SILENCE = 1.0
 """It is also replaced when it has been silent this long, with answers waiting."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 64.0
-"""For how long it then stays out. This doubles each time."""
+"""How long a replaced backup host must wait to be one again. This doubles each time."""
+_Save = Callable[[], MigrationSnapshot]
 
 
 class _BackupHost:
@@ -34,8 +34,8 @@ class _BackupHost:
 
     def __init__(self, session: Session, now: float) -> None:
         self.session, self.sender = session, MigrationSender(session.connection)
-        self.migration_snapshot: MigrationSnapshot | None = None
-        """The last that it was sent."""
+        self.snapshot: MigrationSnapshot | None = None
+        """The last snapshot that it was sent."""
         self.due_at = self.paused_until = -math.inf
         self.pause = _FIRST_PAUSE
         self.behind, self.behind_since = 0, math.inf
@@ -45,13 +45,13 @@ class _BackupHost:
 
 @dataclass
 class _FormerBackupHost:
-    """One that could still be elected, with a snapshot that is no longer kept up to date."""
+    """A replaced backup host that could still be elected, with a snapshot that is out of date."""
 
     id: int
     holds: int
     may_hold: int
     voters: dict[int, Session | None]
-    """The council that could elect it, by player id."""
+    """The guests who could elect it, by player id."""
     until: float
     """By then the guests have either elected it or dropped."""
 
@@ -62,20 +62,20 @@ def _has_quit(session: Session | None) -> bool:
 
 
 class BackupHosts:
+    """Chooses the backup hosts, sends them snapshots, and replaces one that is too slow."""
+
     def __init__(self, codec: MigrationCodec, guard: ErrorGuard, timeout: float) -> None:
         self.floor = 0
         self._codec, self._guard, self._timeout = codec, guard, timeout
         self._all: dict[Session, _BackupHost] = {}
         self._present: list[_BackupHost] = []
         self._former: list[_FormerBackupHost] = []
-        self._council: list[Session] = []
+        self._voters: list[Session] = []
         self._unsaved = 0
         """The last version that could not be sent. Nothing waits for it."""
 
     def inherit(self, version: int, voters: list[int], now: float) -> None:
-        """The last host's other backup host could still be elected, by guests who have yet to
-        follow.
-        """
+        """Note that guests who have yet to follow could elect the last host's other backup."""
         others = dict.fromkeys(voters)
         self._former.append(_FormerBackupHost(0, 0, version, others, now + self._timeout))
 
@@ -84,89 +84,68 @@ class BackupHosts:
         return sorted(guests, key=lambda session: self._is_paused(session, now))
 
     def _is_paused(self, session: Session, now: float) -> bool:
-        backup_host = self._all.get(session)
-        if backup_host and now >= backup_host.paused_until and backup_host.sender.is_idle:
-            backup_host.paused_until = -math.inf
-        return backup_host is not None and backup_host.paused_until > -math.inf
+        backup = self._all.get(session)
+        if backup and now >= backup.paused_until and backup.sender.is_idle:
+            backup.paused_until = -math.inf
+        return backup is not None and backup.paused_until > -math.inf
 
-    def appoint(self, council: list[Session], now: float, *, is_last: bool) -> None:
-        """A slow backup host stays in the will if there is nobody else, and is sent the last
-        migration snapshot.
-        """
+    def appoint(self, voters: list[Session], now: float, *, is_last: bool) -> None:
+        """A slow backup host stays if there is nobody else, or if this is the last snapshot."""
         chosen = [
-            each for each in council[:BACKUP_HOSTS] if is_last or not self._is_paused(each, now)
+            each for each in voters[:BACKUP_HOSTS] if is_last or not self._is_paused(each, now)
         ]
-        chosen = chosen or council[:1]
-        for backup_host in self._present:
-            if backup_host.session not in chosen and backup_host.sender.sent:
-                voters: dict[int, Session | None] = {s.player.id: s for s in self._council}
-                versions = backup_host.sender.delivered, backup_host.sender.sent
-                id, until = backup_host.session.player.id, now + self._timeout
-                self._former.append(_FormerBackupHost(id, *versions, voters, until))
-        self._all = {
-            s: backup_host for s, backup_host in self._all.items() if not s.connection.ending
-        }
+        chosen = chosen or voters[:1]
+        for backup in self._present:
+            if backup.session not in chosen and backup.sender.sent:
+                before: dict[int, Session | None] = {s.player.id: s for s in self._voters}
+                versions = backup.sender.delivered, backup.sender.sent
+                id, until = backup.session.player.id, now + self._timeout
+                self._former.append(_FormerBackupHost(id, *versions, before, until))
+        self._all = {s: backup for s, backup in self._all.items() if not s.connection.ending}
         for session in chosen:
             if session not in self._all:
                 self._all[session] = _BackupHost(session, now)
-        self._present, self._council = [self._all[session] for session in chosen], council
+        self._present, self._voters = [self._all[session] for session in chosen], voters
 
-    def send(
-        self, save: Callable[[], MigrationSnapshot], version: int, awaited: int, now: float
-    ) -> None:
+    def send(self, save: _Save, version: int, awaited: int, now: float) -> None:
         """Send the present state where it is due. Something waits for the version `awaited`."""
         awaited = max([awaited, *(former.may_hold + 1 for former in self._former)])
         due = [
-            backup_host
-            for backup_host in self._present
-            if (
-                awaited > max(backup_host.sender.sent, self._unsaved)
-                and backup_host.sender.has_room
-            )
-            or (backup_host.sender.is_idle and now >= backup_host.due_at)
+            backup
+            for backup in self._present
+            if (awaited > max(backup.sender.sent, self._unsaved) and backup.sender.has_room)
+            or (backup.sender.is_idle and now >= backup.due_at)
         ]
         self._send_to(due, save, version, now)
 
-    def send_last(self, save: Callable[[], MigrationSnapshot], version: int, now: float) -> None:
+    def send_last(self, save: _Save, version: int, now: float) -> None:
         self._send_to(self._present, save, version, now)
 
-    def _send_to(
-        self,
-        backup_hosts: list[_BackupHost],
-        save: Callable[[], MigrationSnapshot],
-        version: int,
-        now: float,
-    ) -> None:
-        migration_snapshot = None
-        for backup_host in backup_hosts:
-            backup_host.due_at = now + MIGRATION_SNAPSHOT_INTERVAL
+    def _send_to(self, backups: list[_BackupHost], save: _Save, version: int, now: float) -> None:
+        snapshot = None
+        for backup in backups:
+            backup.due_at = now + SNAPSHOT_INTERVAL
             try:
-                migration_snapshot = migration_snapshot or save()
-                backup_host.sender.send(
-                    version,
-                    self._codec.encode(migration_snapshot, backup_host.migration_snapshot),
-                    now,
-                )
-                backup_host.migration_snapshot = migration_snapshot
+                snapshot = snapshot or save()
+                backup.sender.send(version, self._codec.encode(snapshot, backup.snapshot), now)
+                backup.snapshot = snapshot
             except Exception as error:
                 self._guard.report(error, "sending the match to a backup host")
                 self.floor = self._unsaved = version
 
     @property
-    def has_any_migration_snapshot(self) -> bool:
-        return any(backup_host.sender.delivered for backup_host in self._present)
+    def has_any_snapshot(self) -> bool:
+        return any(backup.sender.delivered for backup in self._present)
 
     def is_sending(self, now: float) -> bool:
-        """Whether a migration snapshot is on its way to a backup host that can still be heard."""
+        """Whether a snapshot is on its way to a backup host that can still be heard."""
         return any(not h.sender.is_idle and now - h.heard_at < _MOST_SILENCE for h in self._present)
 
     def poll(self, now: float) -> None:
-        for backup_host in self._all.values():
-            backup_host.sender.poll()
-            if (
-                received := backup_host.session.connection.bytes_received
-            ) != backup_host.bytes_heard:
-                backup_host.heard_at, backup_host.bytes_heard = now, received
+        for backup in self._all.values():
+            backup.sender.poll()
+            if (received := backup.session.connection.bytes_received) != backup.bytes_heard:
+                backup.heard_at, backup.bytes_heard = now, received
 
     def safe_version(self, known_floors: Callable[[], dict[int, int]], now: float) -> int:
         """This may raise the floor. `known_floors` says which floor each player has heard of."""
@@ -180,7 +159,7 @@ class BackupHosts:
         self, former: _FormerBackupHost, known_floors: dict[int, int], now: float
     ) -> bool:
         if now >= former.until:
-            # Answers go on without a majority, but not before the will has a higher floor.
+            # Answers go on without a majority, but not before the plan has a higher floor.
             return self.floor <= former.may_hold
         unaware = [
             id
@@ -192,33 +171,26 @@ class BackupHosts:
         return is_standing and 2 * len(unaware) > staying
 
     def pause_slow(self, awaited: int, now: float) -> bool:
-        """Returns whether a backup host has been found too slow, so that the will must change."""
-        best = max((backup_host.sender.delivered for backup_host in self._present), default=0)
-        rtt = min(
-            (backup_host.session.connection.sent_packets.rtt for backup_host in self._present),
-            default=0,
-        )
+        """Returns whether a backup host has been found too slow, so that the plan must change."""
+        best = max((backup.sender.delivered for backup in self._present), default=0)
+        rtt = min((h.session.connection.sent_packets.rtt for h in self._present), default=0)
         patience = _MOST_BEHIND + _MOST_TRIPS_BEHIND * rtt
-        for backup_host in self._present:
-            holds_up = awaited > backup_host.sender.delivered and not backup_host.sender.is_idle
-            if not holds_up or backup_host.sender.delivered >= backup_host.behind:
-                is_behind = holds_up and backup_host.sender.delivered < best
-                backup_host.behind, backup_host.behind_since = (
-                    (best, now) if is_behind else (0, math.inf)
-                )
-            silence = (
-                min(now - backup_host.heard_at, backup_host.sender.waited(now)) if holds_up else 0.0
-            )
-            is_slow = now - backup_host.behind_since > patience or silence > _MOST_SILENCE
-            if is_slow and self._has_stand_in(backup_host, now):
-                backup_host.paused_until, backup_host.behind = now + backup_host.pause, 0
-                backup_host.pause = min(2 * backup_host.pause, _LONGEST_PAUSE)
+        for backup in self._present:
+            holds_up = awaited > backup.sender.delivered and not backup.sender.is_idle
+            if not holds_up or backup.sender.delivered >= backup.behind:
+                is_behind = holds_up and backup.sender.delivered < best
+                backup.behind, backup.behind_since = (best, now) if is_behind else (0, math.inf)
+            silence = min(now - backup.heard_at, backup.sender.waited(now)) if holds_up else 0.0
+            is_slow = now - backup.behind_since > patience or silence > _MOST_SILENCE
+            if is_slow and self._has_replacement(backup, now):
+                backup.paused_until, backup.behind = now + backup.pause, 0
+                backup.pause = min(2 * backup.pause, _LONGEST_PAUSE)
                 return True
         return False
 
-    def _has_stand_in(self, backup_host: _BackupHost, now: float) -> bool:
+    def _has_replacement(self, backup: _BackupHost, now: float) -> bool:
         """If all the others are paused, those that have caught up are brought back early."""
-        others = [session for session in self._council if session is not backup_host.session]
+        others = [session for session in self._voters if session is not backup.session]
         if all(self._is_paused(session, now) for session in others):
             for session in others:
                 self._all[session].paused_until = now

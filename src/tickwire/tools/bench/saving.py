@@ -9,7 +9,7 @@ import numpy as np
 
 import tickwire as tw
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.frames import made_with
+from tickwire.game.frames import initial_fields
 from tickwire.game.player import PlayerCache
 from tickwire.p2p.peer_match import PeerMatch
 
@@ -54,7 +54,7 @@ class SavingResult:
 def saving(count: int) -> SavingResult:
     """Between each save and its restore every entity moves, and that is not timed."""
     rng, game = np.random.default_rng(1), Things()
-    match = PeerMatch(game, bytes(16) + made_with(game), ErrorGuard(), PlayerCache())
+    match = PeerMatch(game, bytes(16) + initial_fields(game), ErrorGuard(), PlayerCache())
     plain = [
         PlainDataclass(x, y, vx, vy, heading, n, True, f"unit {n}")
         for n, (x, y, vx, vy, heading) in enumerate(rng.random((count, 5)).tolist())

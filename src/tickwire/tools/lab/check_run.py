@@ -8,7 +8,7 @@ from typing import Any
 import tickwire as tw
 from tickwire.game.accessors import shape_of
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.frames import Frame, made_with
+from tickwire.game.frames import Frame, initial_fields
 from tickwire.game.player import PlayerCache
 from tickwire.p2p.peer_match import PeerMatch
 from tickwire.p2p.turns import CommandType, Join, Turn, digest, read_turn, write_turn
@@ -42,7 +42,7 @@ class CheckRun:
         self._game = game
         self._detector = detector
         self._rng = random.Random(seed)
-        self._origin = self._rng.randbytes(16) + made_with(game())
+        self._origin = self._rng.randbytes(16) + initial_fields(game())
         self._inputs = {_identity(n)[1]: InputGenerator(game, seed + n) for n in range(3)}
         self._match = self._new_match()
 
@@ -57,7 +57,7 @@ class CheckRun:
     def frames(self, ticks: int, condition: CheckCondition) -> Iterator[Frame]:
         """Two play from the start, a third joins, and then one leaves."""
         with self._detector.watching(self._match.game):
-            self._match.found([_identity(0), _identity(1)])
+            self._match.seat_founders([_identity(0), _identity(1)])
         yield (frame := self._match.save())
         for tick in range(1, ticks + 1):
             is_due = tick % self._match.schema.ticks(_TRANSFER_SECONDS) == 0
@@ -76,7 +76,7 @@ class CheckRun:
 
     def _turns(self, tick: int, ticks: int) -> list[Turn]:
         match, schema, turns = self._match, self._match.schema, []
-        for place, seat in enumerate(match.takers(tick)):
+        for place, seat in enumerate(match.active_seats(tick)):
             controls = self._inputs[seat.token].controls(tick * schema.dt, pressing=True)
             calling = self._rng.random() < _CALLS_A_SECOND * schema.dt
             commands = self._call(match.seating.players[seat.id]) if calling else []

@@ -1,0 +1,121 @@
+"""What a world and a player are when saved, and how they are captured and restored.
+
+A new host, peers, replays of peers, handoffs and checkpoints all use these. Only the encodings
+differ. `frames` holds entities as bytes, for the wire and for replays, and `cluster.zones` holds
+them as JSON by name, for the database. To save something new, add it here and to the encodings.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from tickwire.game.player import Player
+from tickwire.game.store import AuthorityStore, Store
+
+E = TypeVar("E")
+
+
+@dataclass(slots=True)
+class SavedPlayer:
+    """What is kept of a player when the game moves to another machine or goes back in time."""
+
+    id: int
+    key: bytes = b""
+    """Empty for a bot."""
+    address: str = ""
+    brain: str = ""
+    """For a bot, the name of the game's method that plays it, if one does."""
+    connected: bool = False
+    viewpoint: list[Any] | None = None
+    """Entity ids and points."""
+
+    @staticmethod
+    def capture(player: Player, brain: str) -> "SavedPlayer":
+        eyes = player._tw_status.eyes
+        viewpoint = eyes and [eye if isinstance(eye, tuple) else eye.id for eye in eyes]
+        key, address = player.key or b"", player.address or ""
+        return SavedPlayer(player.id, key, address, brain, player.connected, viewpoint)
+
+    def restore(self, player: Player) -> None:
+        """Restore the part that names no entity. This comes before the entities are loaded."""
+        player.key, player.address = self.key or None, self.address or None
+        player.connected = self.connected
+
+    def restore_references(self, player: Player, store: Store) -> None:
+        """Restore the rest, once the entities are there."""
+        if self.viewpoint is None:
+            player.viewpoint = None
+            return
+        eyes = [store.entity(eye) if isinstance(eye, int) else eye for eye in self.viewpoint]
+        player.viewpoint = eyes[0] if len(eyes) == 1 and eyes[0] else list(filter(None, eyes))
+
+
+class SavedWorld(NamedTuple, Generic[E]):
+    """A whole world between two ticks."""
+
+    tick: int
+    next_id: int
+    last_player: int
+    """These two say which entity ids and player ids have been used."""
+    entities: E
+    """The fields of the entities and of the game, in some `EntityEncoding`."""
+    players: Sequence[SavedPlayer]
+    extra: bytes | None
+    """What `Game.on_save` gave. None for a new zone, whose game has never been saved."""
+
+
+class EntityEncoding(Protocol[E]):
+    """One way to hold the fields of a store's entities and of its game."""
+
+    def save(self) -> E: ...
+    def load(self, saved: E) -> list[Any]:
+        """Returns the new objects whose `__post_init__` has yet to run."""
+
+
+def capture_world(
+    store: AuthorityStore, encoding: EntityEncoding[E], players: Iterable[SavedPlayer]
+) -> SavedWorld[E]:
+    extra = store.role.guard.run(_on_save, store.game) or b""
+    ids = store.next_id, store.last_player
+    return SavedWorld(store.role.tick, *ids, encoding.save(), list(players), extra)
+
+
+def restore_world(
+    store: AuthorityStore,
+    encoding: EntityEncoding[E],
+    world: SavedWorld[E],
+    *,
+    is_rollback: bool = False,
+) -> None:
+    """The caller has seated the world's players, and used `SavedPlayer.restore` on each.
+
+    A rollback is to a world that this store saved itself, so its objects need no setting up.
+    """
+    guard, store.role.tick = store.role.guard, world.tick
+    created = encoding.load(world.entities)
+    if not is_rollback:
+        if run_post_init(store, created):
+            encoding.load(world.entities)
+        seated = [(saved, p) for saved in world.players if (p := store.player(saved.id))]
+        store.players = [player for _, player in seated]
+        for saved, player in seated:
+            guard.run(saved.restore_references, player, store)
+    store.next_id, store.last_player = world.next_id, world.last_player
+    if world.extra is not None:
+        guard.run(store.game.on_restore, world.extra)
+
+
+def run_post_init(store: Store, entities: list[Any]) -> bool:
+    """Give loaded entities their local attributes. Returns whether any code ran, in which case
+    their fields must be loaded again, since it may have changed them.
+    """
+    having = [entity for entity in entities if hasattr(entity, "__post_init__")]
+    for entity in having:
+        store.role.guard.run(entity.__post_init__)
+    return bool(having)
+
+
+def _on_save(game: Any) -> bytes:
+    if not isinstance(data := game.on_save(), bytes):
+        raise TypeError(f"on_save must return bytes, not {type(data).__name__}")
+    return data
