@@ -1,0 +1,302 @@
+"""Random games in a world with zones, played round the corner where the zones meet.
+
+The game's code writes down each thing that it does, in one `Record` for all zones. The checks hold
+that to the rules of a single server: each tick, press and call runs once, a shot is judged by what
+was drawn, and a view shows what is near. No node fails here, since that may undo some play.
+"""
+
+import itertools
+import math
+import random
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import pytest
+
+import tickwire as tw
+from tickwire.cluster.simulation import SimulatedWorld
+from tickwire.testing import Link
+from tickwire.testing.pipes import Direction
+
+TICK, SPEED, RADIUS, MARGIN = 1 / 30, 100, 150, 10
+LOW, BORDER, HIGH = 930, 1000, 1070
+LIFETIME = 12
+
+
+@dataclass(frozen=True)
+class Features:
+    nodes: int
+    grid: tuple[int, int]
+    bus_delay: float
+    link: str
+    send_rate: int
+    owner_sent: bool
+    """Whether each player also has a cart, which their own client moves."""
+    missiles: str
+    bot: bool
+    new_node: bool
+    """Whether a node is added, so that zones move while the players are moving."""
+
+    @classmethod
+    def draw(cls, seed):
+        pick = random.Random(seed).choice
+        return cls(
+            nodes=pick([1, 2, 2, 3]),
+            grid=pick([(2, 1), (2, 2)]),
+            bus_delay=pick([0.002, 0.04, 0.08]),
+            link=pick(["perfect", "typical", "bad"]),
+            send_rate=pick([30, 15]),
+            owner_sent=seed % 2 == 0,
+            missiles=["past", "owner", "nobody"][seed % 3],
+            bot=pick([False, True]),
+            new_node=pick([False, False, True]),
+        )
+
+
+class Record:
+    def __init__(self):
+        self.controls, self.steps = defaultdict(list), Counter()
+        """By entity id: the ticks on which `control` ran, and how often `step` did."""
+        self.homes = defaultdict(set)
+        self.shots, self.calls = [], defaultdict(list)
+        self.faults = []
+
+
+class Controls(tw.Input):
+    dx: int = tw.field(min=-1, max=1)
+    dy: int = tw.field(min=-1, max=1)
+    fire: bool = tw.press()
+    shot: int = 0
+    drawn: float = tw.field(min=0, max=1e5, step=1 / 256)
+
+
+def toward(thing, goal):
+    ways = [
+        (to > at + 10) - (to < at - 10) for at, to in zip((thing.x, thing.y), goal, strict=True)
+    ]
+    return {"dx": ways[0], "dy": ways[1]}
+
+
+def make_game(features, record):
+    class Thing(tw.Entity):
+        x: float = tw.field(step=0.01)
+        y: float = tw.field(step=0.01)
+
+        def move(self, controls, dt):
+            self.x += controls.dx * SPEED * dt
+            self.y += controls.dy * SPEED * dt
+
+    class Post(Thing):
+        hits: int
+
+    class Missile(Thing):
+        predicted_by = "nobody" if features.missiles == "nobody" else "owner"
+        starts_in_past = features.missiles == "past"
+        last_tick: int = tw.field(audience="server")
+        age: int
+
+        def step(self, dt):
+            self.x += 3 * SPEED * dt
+            self.age += 1
+            if self.world.is_authority:
+                record.steps[self.id] += 1
+            if self.age == LIFETIME:
+                self.world.despawn(self)
+                if self.world.is_authority and self.game.tick != self.last_tick:
+                    record.faults.append(f"{self!r} ended at tick {self.game.tick}")
+
+    class Cart(Thing):
+        motion = tw.DeadReckoning(sender="owner", max_speed=1.5 * SPEED, threshold=1)
+
+        def control(self, controls, dt):
+            self.move(controls, dt)
+            if self.world.is_authority:
+                record.faults.append(f"a server ran the control of {self!r}")
+
+    class Hero(Thing):
+        def control(self, controls, dt):
+            self.move(controls, dt)
+            tick, seen = self.game.tick, self.world.as_seen_by(self.owner).time
+            if self.world.is_authority:
+                record.controls[self.id].append(tick)
+                record.homes[self.id].add(self.game.zone.id)
+            if controls.fire:
+                start = round(controls.drawn) if features.missiles == "past" else tick
+                last = max(start + LIFETIME - 1, tick)
+                self.world.spawn(Missile(x=self.x, y=self.y, last_tick=last), owner=self.owner)
+                if self.world.is_authority:
+                    record.shots.append((controls.shot, seen))
+
+        @tw.rpc("server")
+        def hit(self, number: int, post: Post) -> int:
+            post.hits += 1
+            record.calls[self.owner.id].append(number)
+            self.echo(number)
+            self.game.announce(number)
+            return number
+
+        @tw.rpc("owner")
+        def echo(self, number: int):
+            self.game.echoes.append(number)
+
+    class Model(tw.Game):
+        tick_rate, send_rate = 30, features.send_rate
+        controls, entities = Controls, (Hero, Cart, Missile, Post)
+        interest = tw.Radius(RADIUS, MARGIN)
+        zones = tw.Zones((0, 0, 2 * BORDER, 2 * BORDER), features.grid, patience=1)
+
+        def __post_init__(self):
+            self.echoes, self.heard = [], []
+
+        def on_start(self):
+            for place in itertools.product([800, BORDER - 30, BORDER + 30, 1200], repeat=2):
+                self.world.spawn(Post(x=place[0], y=place[1]))
+
+        def on_join(self, player):
+            self.world.spawn(Hero(x=LOW, y=LOW), owner=player)
+            if features.owner_sent and player.key:
+                self.world.spawn(Cart(x=LOW, y=LOW), owner=player)
+
+        def on_violation(self, player, violation):
+            record.faults.append(violation)
+
+        def patrol(self, player):
+            hero = next(hero for hero in self.world.all(Hero) if hero.owner is player)
+            return Controls(**toward(hero, [(HIGH, HIGH), (LOW, LOW)][self.tick // 50 % 2]))
+
+        @tw.rpc("all")
+        def announce(self, number: int):
+            self.heard.append(number)
+
+    return Model
+
+
+class Trial:
+    def __init__(self, world, features, record, seed):
+        self.world, self.features, self.record = world, features, record
+        self.hero, self.cart, self.missile, self.post = world.game.entities
+        self.rng, self.numbers = random.Random(seed), itertools.count(1)
+        self.is_playing = self.is_calling = False
+        self.goals, self.has_just_fired, self.requests = {}, {}, defaultdict(list)
+        self.drawn = {}
+        """By shot, the time that its player had drawn."""
+        for _ in range(features.nodes):
+            world.add_node()
+        self.until(self.is_settled)
+        self.clients = [world.join(Link.named(features.link), self.play, 30) for _ in range(2)]
+        self.until(lambda: all(map(self.own, self.clients)) and self.is_settled())
+        if features.bot:
+            game = next(game for game in world.games if game.zone.area.contains(LOW, LOW))
+            game.add_bot(game.patrol)
+
+    def owned(self, cls):
+        return [e for game in self.world.games for e in game.world.all(cls) if game.zone.owns(e)]
+
+    def own(self, client):
+        return next((e for e in client.view.all(self.hero) if e.owner is client.player), None)
+
+    def is_settled(self):
+        """Whether the zones are shared out, and every entity is in its own."""
+        games, things = self.world.games, self.owned(tw.Entity)
+        wanted = min(len(self.world.nodes), math.prod(self.features.grid))
+        return (
+            len(games) == math.prod(self.features.grid)
+            and len({game.zone.server for game in games}) == wanted
+            and len(self.owned(self.post)) == 16
+            and all(thing.game.zone.area.grown(50).contains(thing.x, thing.y) for thing in things)
+        )
+
+    def run(self, seconds):
+        for _ in range(round(seconds / TICK)):
+            self.world.run(TICK)
+            ids = [thing.id for thing in self.owned(tw.Entity)]
+            assert len(ids) == len(set(ids)), "an entity has two owners"
+
+    def until(self, done):
+        for _ in range(80):
+            if done():
+                return
+            self.run(0.25)
+        raise AssertionError("the world has not settled")
+
+    def play(self, client):
+        rng, hero = self.rng, self.own(client)
+        if not (self.is_playing and hero):
+            return Controls()
+        if not any(toward(hero, self.goals.setdefault(client, (LOW, LOW))).values()):
+            self.goals[client] = (HIGH if hero.x < BORDER else LOW), rng.uniform(LOW, HIGH)
+        if self.is_calling and rng.random() < 0.3:
+            post = min(client.view.all(self.post), key=lambda _: rng.random())
+            if math.dist((post.x, post.y), (hero.x, hero.y)) < RADIUS / 2:
+                number = next(self.numbers)
+                self.requests[client].append((number, hero.hit(number, post)))
+        # The presses of two frames in a row could fall in one tick, and would then be one press.
+        may_fire = not self.has_just_fired.get(client)
+        shot = self.has_just_fired[client] = next(self.numbers) * (may_fire and rng.random() < 0.5)
+        if shot:
+            self.drawn[shot] = client.view.time
+        way = toward(hero, self.goals[client])
+        return Controls(**way, fire=shot > 0, shot=shot, drawn=client.view.time)
+
+    def play_out(self):
+        self.run(0.5)
+        self.is_playing = self.is_calling = True
+        self.run(4)
+        # A reliable call can be lost when its zone moves to another node, so none is made then.
+        self.is_calling = False
+        self.run(1.5)
+        if self.features.new_node:
+            self.world.add_node()
+            self.until(self.is_settled)
+        self.is_playing = False
+        self.run(2)
+
+    def check_ticks_and_shots(self):
+        record = self.record
+        assert record.faults == []
+        assert len(record.controls) == 2 + self.features.bot
+        for id, ticks in record.controls.items():
+            assert sorted(ticks) == list(range(min(ticks), max(ticks) + 1))
+            assert len(record.homes[id]) > 1, "it never changed zones"
+        assert sorted(shot for shot, _ in record.shots) == sorted(self.drawn)
+        assert dict(record.shots) == pytest.approx(self.drawn, abs=0.1)
+        assert list(record.steps.values()) == [LIFETIME] * len(self.drawn)
+
+    def check_calls(self):
+        made = sorted(number for calls in self.requests.values() for number, _ in calls)
+        assert sum(post.hits for post in self.owned(self.post)) == len(made) > 0
+        for client, calls in self.requests.items():
+            numbers = [number for number, _ in calls]
+            assert [request.result for _, request in calls] == numbers
+            assert self.record.calls[client.player.id] == client.game.echoes == numbers
+            assert sorted(client.game.heard) == made
+
+    def check_views(self):
+        still = [e for e in self.owned(tw.Entity) if not e.owner or e.owner.key]
+        for client in self.clients:
+            assert client.connected, client.error
+            eyes = [(e.x, e.y) for e in still if e.owner and e.owner.id == client.player.id]
+            for thing in still:
+                seen = client.view.get(thing.id)
+                distance = min(math.dist(eye, (thing.x, thing.y)) for eye in eyes)
+                assert distance <= RADIUS + MARGIN if seen else distance > RADIUS, thing
+                if seen:
+                    leeway = 1 if isinstance(thing, self.cart) else 0.01
+                    assert math.dist((seen.x, seen.y), (thing.x, thing.y)) <= leeway, (seen, thing)
+                    assert getattr(seen, "hits", 0) == getattr(thing, "hits", 0)
+
+
+SEEDS = [n if n < 3 else pytest.param(n, marks=pytest.mark.soak) for n in range(120)]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_split_world_keeps_the_rules_of_one_server(seed):
+    features, record = Features.draw(seed), Record()
+    print(f"seed {seed}: {features}")
+    bus = Direction(delay=features.bus_delay, jitter=0.001)
+    with SimulatedWorld(make_game(features, record), seed, bus) as world:
+        trial = Trial(world, features, record, seed)
+        trial.play_out()
+        trial.check_ticks_and_shots()
+        trial.check_calls()
+        trial.check_views()
