@@ -1,11 +1,12 @@
 """A server's figures, for Prometheus. Needs the extra `tickwire[metrics]`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from tickwire.game.closeable import Closeable
 from tickwire.game.violations import Offence
 from tickwire.net.server_loop import ServerLoop
 from tickwire.transport.closing import Cause
@@ -14,7 +15,7 @@ _BUCKETS = (0.0005, 0.001, 0.002, 0.004, 0.008, 1 / 60, 1 / 30, 0.05, 0.1, 0.25,
 _REFUSALS = (Cause.FULL, Cause.PASSWORD, Cause.VERSION, Cause.BANNED)
 
 
-class Exporter:
+class Exporter(Closeable):
     """Serves a server's metrics over HTTP, on a thread of its own, until it is closed."""
 
     def __init__(self, server: ServerLoop, port: int, host: str = "127.0.0.1") -> None:
@@ -63,12 +64,6 @@ class Exporter:
             self._http.shutdown()
             self._http.server_close()
             self._thread.join()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def _family(kind: Any, name: str, words: str, label: str, values: Mapping[str, float]) -> Any:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from typing import Self
+from functools import partial
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -13,13 +13,14 @@ from tickwire.cluster import registry
 from tickwire.cluster.backend_calls import NatsRoute
 from tickwire.cluster.broker import ERRORS, Broker
 from tickwire.cluster.room_server import RoomServer
+from tickwire.game.closeable import Closeable
 from tickwire.game.game import shared_class
 from tickwire.game.logs import log
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
 
 
-class Node:
+class Node(Closeable):
     """Keeps a server in its cluster's registry, and on its backend's list.
 
     Make it before the server runs, and close it after. Raises `ConnectionError` if NATS cannot
@@ -32,17 +33,14 @@ class Node:
         asyncio.run(check(broker))
         outside = Address.parse(server.invite).host_and_port
         self.agent = Agent(server, NatsRoute(broker), name=name, region=region, address=outside)
-        self.id, self._server, self._broker = self.agent.id, server, broker
+        self.id, self._server = self.agent.id, server
         self._fixed = {"id": self.id, "invite": server.invite, "name": name, "region": region}
-        self._loop, self._closed = asyncio.new_event_loop(), asyncio.Event()
-        self._thread = threading.Thread(target=self._run, name="tickwire node", daemon=True)
-        self._thread.start()
-
-    def _run(self) -> None:
+        self._closed = threading.Event()
         warning = "not in the cluster's registry for now"
-        work = self._broker.stay_connected(self._renew, warning, self._closed.is_set)
-        self._loop.run_until_complete(work)
-        self._loop.close()
+        work = broker.stay_connected(self._renew, warning, self._closed.is_set)
+        run = partial(asyncio.run, work)
+        self._thread = threading.Thread(target=run, name="tickwire node", daemon=True)
+        self._thread.start()
 
     async def _renew(self, client: Client) -> None:
         await client.subscribe(registry.DRAIN + self.id, cb=self._drain)
@@ -57,8 +55,7 @@ class Node:
                 game = {"game": shared_class(server.game_class).__name__}
                 entry = registry.NodeEntry.model_validate(self._fixed | counts | state | game)
                 await bucket.put(self.id, entry.model_dump_json().encode())
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._closed.wait(), registry.RENEW_EVERY)
+            await asyncio.to_thread(self._closed.wait, registry.RENEW_EVERY)
         await bucket.delete(self.id)
 
     async def _drain(self, message: Msg) -> None:
@@ -68,15 +65,8 @@ class Node:
 
     def close(self) -> None:
         self.agent.close()
-        if self._thread.is_alive():
-            self._loop.call_soon_threadsafe(self._closed.set)
-            self._thread.join()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+        self._closed.set()
+        self._thread.join()
 
 
 async def check(broker: Broker) -> list[registry.NodeEntry]:

@@ -7,25 +7,10 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from multiprocessing import resource_tracker
 from multiprocessing.process import BaseProcess
 from typing import Any
-
-
-@contextlib.contextmanager
-def _sigint_blocked() -> Iterator[None]:
-    """A terminal sends Ctrl-C to every process of a command. One that is started within this block
-    inherits the mask, so it is not interrupted even while Python starts. The parent still is.
-    """
-    if sys.platform == "win32":
-        yield
-    else:
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
-            yield
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def start_process(
@@ -35,9 +20,13 @@ def start_process(
     context = multiprocessing.get_context("spawn")  # A fork would copy other threads' locks.
     given = grace, function, *arguments
     process = context.Process(target=_run, args=given, name=name, daemon=True)
-    if sys.platform != "win32":
-        resource_tracker.ensure_running()  # If `start` did this, it would unblock SIGINT.
-    with _sigint_blocked():
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # If `start` did this, it would unblock SIGINT.
+            # A terminal sends Ctrl-C to every process of a command. The child inherits this mask,
+            # so it is not interrupted even while Python starts.
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         process.start()
     return process
 

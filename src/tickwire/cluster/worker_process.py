@@ -72,7 +72,7 @@ class WorkerProcess:
         self._open_pipe()
 
     def _open_pipe(self) -> None:
-        """What is sent before the process has started waits in it."""
+        """Begin afresh for a new process. Messages wait in the pipe until it has started."""
         ours, self._theirs = socket.socketpair()
         self._pipe, self.room_ids = WorkerPipe(ours), Counter[RoomId]()
         self._clients: dict[int, tuple[RoomId, IncomingClient]] = {}
@@ -180,7 +180,7 @@ class WorkerProcess:
             for id in contents[0]:
                 self._forget(id)
             self._ended.update(contents[0])
-        elif kind == "refused":  # It sent nothing under that connection's keys, so the server can.
+        elif kind == "refused":  # The worker has used none of its nonces, so the server may.
             id, cause, reason = contents
             self._refused.append((self._forget(id), Disconnected(Cause(cause), reason)))
         elif kind == "report":

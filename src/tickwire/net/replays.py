@@ -6,8 +6,9 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
+from tickwire.game.closeable import Closeable
 from tickwire.game.game import Game, schema_of
 from tickwire.game.schema.inputs import Input
 from tickwire.net import clock
@@ -51,7 +52,7 @@ def scratch_file() -> Any:
     return tempfile.NamedTemporaryFile(prefix="tickwire-desync-", suffix=".twr", delete=False)
 
 
-class Replay(Playback[G]):
+class Replay(Playback[G], Closeable):
     """Plays a replay file, with a client's `update`, `view`, `game` and `events`."""
 
     @game_lock
@@ -92,9 +93,3 @@ class Replay(Playback[G]):
 
     def close(self) -> None:
         self._file.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import Any, Self, TypeVar
 
+from tickwire.game.closeable import Closeable
 from tickwire.game.game import Game
 from tickwire.net import clock
 from tickwire.net.address import Address
@@ -58,7 +59,7 @@ _RESERVATION_POLL = 0.002
 """How often a server that is letting a client go first looks whether it has."""
 
 
-class ServerLoop(abc.ABC):
+class ServerLoop(Closeable, abc.ABC):
     """Runs an `Endpoint` on real sockets and the real clock. It listens as soon as it is made.
 
     Every kind of server is this loop. A subclass only builds the `Placement` that it serves.
@@ -348,12 +349,6 @@ class ServerLoop(abc.ABC):
                 self._thread.join()
         if not (self._running or self._jobs.updating):
             self.run()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _read(self, due: float, handle: Callable[[Datagrams, float], None]) -> None:
         """Read until nothing is left, a tick is `due`, or another thread wants the game lock."""

@@ -37,8 +37,8 @@ class RoomSet:
     """Routes datagrams to the rooms of one process, and advances each when it is due.
 
     It is a `RoomHost`. Rooms are either added to it, or opened by `open_room` for their first
-    players and closed after their last. Each that has a name is isolated from the rest: if the
-    engine fails in it, only that room ends.
+    players and closed after their last. If the engine fails in one room, only that room
+    ends, unless it is a server's one game.
     """
 
     def __init__(
@@ -93,20 +93,20 @@ class RoomSet:
             except (Exception, SystemExit):
                 log.exception("%s '%s' could not be started", *id)
         if (running := self._rooms.get(id)) and not running.room.has_failed:
-            self._run(running, running.room.admit, client, passing=Disconnected)
+            self._run(running, running.room.admit, client, reraise=Disconnected)
         if not running or running.room.has_failed:
             raise Disconnected(Cause.CLOSED, "the room could not be started")
         self._by_connection[client.connection.id] = running
 
     def _run(
-        self, running: _RunningRoom, method: Callable[..., Any], *arguments: Any, passing: Any = ()
+        self, running: _RunningRoom, method: Callable[..., Any], *arguments: Any, reraise: Any = ()
     ) -> None:
-        """Errors in game code are caught further in. This is for those that get past that."""
+        """Call a room's method. An error that its `ErrorGuard` did not catch ends that room."""
         room = running.room
         try:
             method(*arguments)
         except (Exception, SystemExit) as error:
-            if not running.id.kind or isinstance(error, passing):
+            if not running.id.kind or isinstance(error, reraise):
                 raise
             log.exception("%s '%s' has failed", *running.id)
             room.has_failed = True
