@@ -32,7 +32,7 @@ class FixSender:
 
     def take_news(self) -> None:
         """Take the fields that the server has changed, and its position after a teleport."""
-        ours = [e for e in self._world.living() if e.standing is PredictionStatus.SOVEREIGN]
+        ours = [e for e in self._world.living() if e.status is PredictionStatus.OWNER_SENT]
         self._reckoners = {
             each.id: self._reckoners.get(each.id) or FixMaker(self._reckonings[each.table.index])
             for each in ours

@@ -22,25 +22,29 @@ from tickwire.replication.scene import KEEP, InterpolatedStore
 
 
 class PredictionStatus(enum.Enum):
+    """How a predicted entity is kept in line with the server's."""
+
     CHECKED = enum.auto()
     """Compared with each snapshot."""
     PROVISIONAL = enum.auto()
     """Spawned here, and shown only until the view's time reaches the server's entity."""
-    SOVEREIGN = enum.auto()
+    OWNER_SENT = enum.auto()
     """We send its position, so it is never rolled back."""
 
 
 class PredictedEntity:
-    def __init__(self, entity: Any, table: Table, standing: PredictionStatus, born: int) -> None:
+    """An entity that this client runs, with its exact state for each recent tick."""
+
+    def __init__(self, entity: Any, table: Table, status: PredictionStatus, born: int) -> None:
         self.entity = entity
         self.id: int = entity.id
         self.table = table
         self.layout = table.shape.layout
-        self.standing = standing
+        self.status = status
         self.born = self.checked = born
         self.died = NEVER
         self.large_values: dict[int, int] = {}
-        """By lane, the number of the last long value that was checked."""
+        """By lane, the number of the last large value that was checked."""
         self.history = Track(self.layout)
         self.fade = ErrorSmoother(self.layout)
 
@@ -49,7 +53,7 @@ class PredictedEntity:
         return self.history.states[-1]
 
     def shown(self, time: float, now: float) -> State:
-        """Between the last two ticks, plus what is left of the last correction."""
+        """The state to draw: between the last two ticks, plus the fading correction."""
         ticks, states, state = self.history.ticks, self.history.states, self.state
         if len(states) > 1 and time < ticks[-1] and state[TELEPORTS] == states[-2][TELEPORTS]:
             state = self.layout.blend(states[-2], state, max(time - ticks[-1] + 1, 0.0), state)
@@ -57,18 +61,20 @@ class PredictedEntity:
 
 
 class PredictedWorld(InterpolatedStore):
+    """The store that predicted code sees. Only writes to predicted entities take effect."""
+
     def __init__(
         self, schema: Schema, role: Role, game: Any, tracks: list[dict[int, Track]], player: int
     ) -> None:
         super().__init__(schema, role, game, Access.DROP, tracks)
         self.predicted: dict[int, PredictedEntity] = {}
         self.spawns_here: set[int] = set()
-        """The types that our code has spawned. Those that only the server's does are not ours."""
+        """The indexes of the types that predicted code has spawned here."""
         self.driven = [
             {at for name in POSITION for at in shape.lanes_of.get(name, ())}
             for shape in schema.shapes
         ]
-        """By type, the lanes that are really predicted. News of any other is no correction."""
+        """By type, the lanes that predicted code changes. Other changes are not corrections."""
         self._player = player
         self._hidden: dict[int, tuple[Table, int]] = {}
         self._placeholders: dict[int, tuple[int, Any]] = {}
@@ -108,17 +114,17 @@ class PredictedWorld(InterpolatedStore):
         awaited = {id for id in self._named if not any(id in tracks for tracks in self._tracks)}
         due = [id for id, (born, _) in self._placeholders.items() if born <= tick]
         spare = [self._placeholders.pop(id) for id in due if id not in awaited]
-        # A field can name the server's entity before that has arrived, as when it has a long value.
+        # A field can name the server's entity before that has come, as when it has a large value.
         # The placeholder then takes its id.
         real = sorted(id for id in awaited - before if id < LOCAL_IDS.start)
         for id, (born, entity) in zip(real, spare, strict=False):
             self.give_id(entity, id)
             self._placeholders[id] = (born, entity)
 
-    def standing_of(self, table: Table, id: int, state: State) -> PredictionStatus | None:
+    def status_for(self, table: Table, id: int, state: State) -> PredictionStatus | None:
         shape = table.shape
         if shape.owner_sent:
-            return PredictionStatus.SOVEREIGN if state[OWNER] == self._player else None
+            return PredictionStatus.OWNER_SENT if state[OWNER] == self._player else None
         ours = shape.predictor(id, state[OWNER]) in (EVERYONE, slot_of(self._player))
         return PredictionStatus.CHECKED if ours else None
 
@@ -130,10 +136,10 @@ class PredictedWorld(InterpolatedStore):
         return [each for _, each in sorted(self.predicted.items()) if each.died == NEVER]
 
     def adopt(
-        self, table: Table, id: int, standing: PredictionStatus, tick: int, state: State
+        self, table: Table, id: int, status: PredictionStatus, tick: int, state: State
     ) -> None:
         entity = self.entities[id] if id in self.entities else self.create(table, id)
-        each = self._include(PredictedEntity(entity, table, standing, tick))
+        each = self._include(PredictedEntity(entity, table, status, tick))
         each.history.put(tick, state)
         table.load(entity, state)
 
@@ -146,15 +152,15 @@ class PredictedWorld(InterpolatedStore):
             return
         self.attach(entity, id)
         state = table.save(entity)
-        standing = self.standing_of(table, id, state) or PredictionStatus.PROVISIONAL
-        each = self._include(PredictedEntity(entity, table, standing, self.role.tick))
+        status = self.status_for(table, id, state) or PredictionStatus.PROVISIONAL
+        each = self._include(PredictedEntity(entity, table, status, self.role.tick))
         each.history.put(self.role.tick - 1, state)
         self.spawns_here.add(table.index)
 
     def despawn(self, entity: Any) -> None:
         self._placeholders.pop(entity.id, None)
         each = None if self.role.muted else self.predicted.get(entity.id)
-        if each and each.died == NEVER and each.standing is not PredictionStatus.SOVEREIGN:
+        if each and each.died == NEVER and each.status is not PredictionStatus.OWNER_SENT:
             each.died = self.role.tick
             self.detach(each.entity)
             self.overrides[each.table.index][each.id] = None
@@ -167,7 +173,7 @@ class PredictedWorld(InterpolatedStore):
         self._include(each)
 
     def release(self, each: PredictedEntity, hide_until: int = 0) -> None:
-        """Stop predicting it. What was last drawn in the present must not return in the past."""
+        """Stop predicting it. It is hidden until then, or it would be drawn again in the past."""
         del self.predicted[each.id]
         if each.died == NEVER:
             self.detach(each.entity)
@@ -183,9 +189,7 @@ class PredictedWorld(InterpolatedStore):
         self._placeholders = {
             id: each for id, each in self._placeholders.items() if each[0] <= tick
         }
-        rolled = [
-            e for e in self.predicted.values() if e.standing is not PredictionStatus.SOVEREIGN
-        ]
+        rolled = [e for e in self.predicted.values() if e.status is not PredictionStatus.OWNER_SENT]
         for each in rolled:
             if each.born > tick:
                 self.release(each)

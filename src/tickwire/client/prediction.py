@@ -23,14 +23,16 @@ from tickwire.replication.input_commands import InputCommand
 from tickwire.replication.prediction_digest import prediction_digest
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 
-_LONG_VALUE_SECONDS = 3.0
-"""How late a long value can come and still be checked at its own tick."""
-_SECOND_OPINION_SECONDS = 0.3
-"""A provisional entity that died here stays hidden this long, for the server's to die too."""
+_LARGE_VALUE_SECONDS = 3.0
+"""How late a large value can come and still be checked at its own tick."""
+_HIDDEN_SECONDS = 0.3
+"""A provisional entity that died here stays hidden this long, so the server's can die too."""
 _IGNORING_ERRORS = ErrorGuard(lambda error: None)
 
 
 class Predictor:
+    """Runs the client's own entities ahead of the server, and replays them after a correction."""
+
     def __init__(
         self, world: PredictedWorld, receiver: SnapshotReceiver, effects: EffectLog
     ) -> None:
@@ -38,12 +40,12 @@ class Predictor:
         self.world = world
         self.reconciler = Reconciler(world, receiver, self._rerun)
         self.commands: dict[int, InputCommand] = {}
-        """For the ticks that no snapshot has reached."""
-        self._long_value_ticks = world.schema.ticks(_LONG_VALUE_SECONDS)
-        self._old_commands: deque[InputCommand] = deque(maxlen=self._long_value_ticks)
+        """By tick, the commands for the ticks that no snapshot has reached."""
+        self._large_value_ticks = world.schema.ticks(_LARGE_VALUE_SECONDS)
+        self._old_commands: deque[InputCommand] = deque(maxlen=self._large_value_ticks)
         self._receiver = receiver
         self._effects = effects
-        self._disturbed = False
+        self._must_replay = False
         self._fixes = FixSender(world, receiver)
 
     def follow(self, receiver: SnapshotReceiver) -> None:
@@ -58,9 +60,7 @@ class Predictor:
         self.commands[command.tick] = command
         self._old_commands.append(command)
         self._run(command, replaying=False)
-        checked = [
-            each for each in self.world.living() if each.standing is PredictionStatus.CHECKED
-        ]
+        checked = [each for each in self.world.living() if each.status is PredictionStatus.CHECKED]
         if checked and self.world.schema.sends_at(command.tick):
             command.check = prediction_digest((each.layout, each.state) for each in checked)
         if sent:
@@ -75,8 +75,8 @@ class Predictor:
         self._fixes.take_news()
         self.commands = {at: command for at, command in self.commands.items() if at > tick}
         self.tick = max(self.tick, tick)
-        if differs or self._disturbed:
-            self._disturbed = False
+        if differs or self._must_replay:
+            self._must_replay = False
             world.roll_back(tick)
             self._effects.roll_back(tick)
             for command in self.commands.values():
@@ -85,7 +85,7 @@ class Predictor:
             if each.id in before:
                 state, each.fade = before[each.id]
                 each.fade.hide(state, each.state, now)
-            each.history.forget_before(tick - (self._long_value_ticks if each.layout.blobs else 1))
+            each.history.forget_before(tick - (self._large_value_ticks if each.layout.blobs else 1))
         world.unhide(tick)
 
     def hand_over(self, moment: ViewTime) -> list[PredictedEntity]:
@@ -94,9 +94,9 @@ class Predictor:
         due = [
             each
             for each in self.world.predicted.values()
-            if each.standing is PredictionStatus.PROVISIONAL and each.born <= reached
+            if each.status is PredictionStatus.PROVISIONAL and each.born <= reached
         ]
-        hidden_until = self._receiver.newest + self.world.schema.ticks(_SECOND_OPINION_SECONDS)
+        hidden_until = self._receiver.newest + self.world.schema.ticks(_HIDDEN_SECONDS)
         for each in due:
             self.world.release(each, 0 if each.died == NEVER else hidden_until)
         self.world.unhide(self._receiver.newest)
@@ -104,10 +104,8 @@ class Predictor:
 
     def _run(self, command: InputCommand, *, replaying: bool) -> None:
         def running() -> list[PredictedEntity]:
-            living = self.world.living()
-            return [
-                e for e in living if not (replaying and e.standing is PredictionStatus.SOVEREIGN)
-            ]
+            skipped = PredictionStatus.OWNER_SENT if replaying else None
+            return [each for each in self.world.living() if each.status is not skipped]
 
         if running():
             self._simulate(command, running)
@@ -115,7 +113,10 @@ class Predictor:
                 self.world.record(each)
 
     def _rerun(self, each: PredictedEntity, start: int, state: State, end: int) -> State:
-        """What this does to the others is undone by the replay that follows."""
+        """Run one entity forward from a large value that came late, and return its state at `end`.
+
+        What this does to other entities is undone by the replay that follows.
+        """
         world = self.world
         if each.died != NEVER:
             return state
@@ -133,7 +134,7 @@ class Predictor:
                 if command.tick < end:
                     each.history.put(command.tick, state)
         world.role.guard, world.role.muted = guard, False
-        self._disturbed = True
+        self._must_replay = True
         return state
 
     def _simulate(

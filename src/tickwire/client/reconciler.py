@@ -37,9 +37,9 @@ class Reconciler:
         """Whether the ticks since the snapshot must be run again."""
         world, differs = self._world, False
         for _, each in sorted(world.predicted.items()):
-            if not enabled and each.standing is not PredictionStatus.SOVEREIGN:
+            if not enabled and each.status is not PredictionStatus.OWNER_SENT:
                 world.release(each)
-            elif each.standing is not PredictionStatus.PROVISIONAL:
+            elif each.status is not PredictionStatus.PROVISIONAL:
                 differs |= self._examine(each, self.receiver.newest, predicted_to)
         return self._adopt(enabled) or differs
 
@@ -54,8 +54,8 @@ class Reconciler:
                 replica = self.receiver.replicas[id]
                 if replica.gone != NEVER or not (shape.owner_sent or replica.ticks[-1] == tick):
                     continue
-                if standing := world.standing_of(table, id, replica.states[-1]):
-                    world.adopt(table, id, standing, tick, _exact(replica))
+                if status := world.status_for(table, id, replica.states[-1]):
+                    world.adopt(table, id, status, tick, _exact(replica))
                     adopted = True
         return adopted
 
@@ -71,11 +71,11 @@ class Reconciler:
             seconds = _OUT_OF_SIGHT_SECONDS if may_return else _HIDE_SECONDS
             world.release(each, tick + world.schema.ticks(seconds))
             return not dead
-        if world.standing_of(each.table, each.id, replica.states[-1]) is not each.standing:
+        if world.status_for(each.table, each.id, replica.states[-1]) is not each.status:
             world.release(each)
             return True
         fresh = replica.ticks[-1] == tick and (each.checked < tick or replica.exact_tick == tick)
-        if not fresh or each.standing is PredictionStatus.SOVEREIGN:
+        if not fresh or each.status is PredictionStatus.OWNER_SENT:
             return False
         theirs, ours = _exact(replica), each.history.at(tick)
         if dead:

@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
-from tickwire.game.accessors import (
-    store_of,
-)
+from tickwire.game.accessors import store_of
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Refused
 from tickwire.game.frames import Frame, FrameSaver, set_initial_fields

@@ -37,15 +37,15 @@ class _StateReplay:
     def start(self, key: bytes) -> Frame:
         return self._codec.read(Reader(key))
 
-    def follow(self, before: Frame, entry: bytes, rpc_queue: RpcQueue | None) -> Frame:
+    def follow(self, before: Frame, entry: bytes, calls: RpcQueue | None) -> Frame:
         reader = Reader(entry)
         frame = self._codec.read(reader, before)
         while reader.left():
             call = CallMessage.decode(Reader(reader.sized()[1:]), self._schema)
             if call.rpc.to != "all":
                 raise Malformed("it has a call that is not to all")
-            if rpc_queue:
-                rpc_queue.add(call.rpc, call.target, call.arguments)
+            if calls:
+                calls.add(call.rpc, call.target, call.arguments)
         return frame
 
     def mismatch(self, frame: Frame, key: bytes | None) -> Difference | None:
@@ -67,15 +67,15 @@ class _InputReplay:
         self._match.adopt(frame)
         return frame
 
-    def follow(self, before: Frame, entry: bytes, rpc_queue: RpcQueue | None) -> Frame:
+    def follow(self, before: Frame, entry: bytes, calls: RpcQueue | None) -> Frame:
         match = self._match
         turns, self._recorded = read_record(
             match.schema, entry, len(match.active_seats(match.tick + 1))
         )
         run, frame = match.run(turns, final=True), match.save()
         self._checksum = frame.checksum(self._checksum)
-        if rpc_queue:
-            rpc_queue.confirm(run)
+        if calls:
+            calls.confirm(run)
         return frame
 
     def mismatch(self, frame: Frame, key: bytes | None) -> Difference | None:
@@ -89,42 +89,36 @@ def _no_calls(*arguments: Any) -> None:
 
 
 class Playback(Generic[G]):
-    """Times are in seconds from the start of the file."""
+    """Plays a replay into a view, and seeks in it. Times are in seconds from the file's start."""
 
     player = None
 
     def __init__(
-        self,
-        game: type[G],
-        replay_file: ReplayFile,
-        on_error: Callable[[Exception], None] | None = None,
+        self, game: type[G], file: ReplayFile, on_error: Callable[[Exception], None] | None = None
     ) -> None:
         self._schema = schema = schema_of(game)
-        self._replay_file = replay_file
-        self.mode = replay_file.mode
-        self.duration = (replay_file.last_tick - replay_file.first_tick) * schema.dt
-        self.ending = replay_file.ending
+        self._replay = file
+        self.mode = file.mode
+        self.duration = (file.last_tick - file.first_tick) * schema.dt
+        self.ending = file.ending
         """Why the recording ended. None if it was cut short."""
         role = ViewRole(bytes(32), ErrorGuard(on_error), _no_calls)
-        self._reel: _StateReplay | _InputReplay
+        self._source: _StateReplay | _InputReplay
         with self._reading():
-            if replay_file.description != schema.encoded:
-                why = printable(schema.differences(replay_file.description, "the file"))
+            if file.description != schema.encoded:
+                why = printable(schema.differences(file.description, "the file"))
                 raise ReplayError(
-                    f"{replay_file.name} is of {printable(replay_file.game)}, "
-                    f"not of this game as it is: {why}"
+                    f"{file.name} is of {printable(file.game)}, not of this game as it is: {why}"
                 )
-            filmed = replay_file.mode == "server"
-            if filmed:
-                self._reel = _StateReplay(game)
+            has_states = file.mode == "server"
+            if has_states:
+                self._source = _StateReplay(game)
             else:
-                match = PeerMatch(
-                    game(), replay_file.origin, role.guard, role.players, replay_file.version
-                )
-                self._reel = _InputReplay(match)
+                match = PeerMatch(game(), file.origin, role.guard, role.players, file.version)
+                self._source = _InputReplay(match)
         self.game: G = game()
-        self._view = FrameView(schema, role, self.game, exact=not filmed)
-        self._rpc_queue = RpcQueue(self._view)
+        self._view = FrameView(schema, role, self.game, exact=not has_states)
+        self._calls = RpcQueue(self._view)
         self._tick = math.inf
         self.seek(0)
 
@@ -139,29 +133,29 @@ class Playback(Generic[G]):
 
     @property
     def time(self) -> float:
-        return (self._tick - self._replay_file.first_tick) * self._schema.dt
+        return (self._tick - self._replay.first_tick) * self._schema.dt
 
     @property
     def finished(self) -> bool:
-        return self._tick >= self._replay_file.last_tick
+        return self._tick >= self._replay.last_tick
 
     def advance(self, seconds: float) -> None:
         """Play on for so long, with the calls and effects of that time."""
         if not seconds >= 0:
             raise ValueError(f"cannot advance by {seconds} seconds; seek to go back")
-        self._move(self._tick_at(self.time + seconds), self._rpc_queue)
+        self._move(self._tick_at(self.time + seconds), self._calls)
 
     def seek(self, seconds: float) -> None:
         """Jump, with no calls or effects."""
         tick = self._tick_at(seconds)
-        if not self._replay_file.key_before(tick) <= self._tick <= tick:
+        if not self._replay.key_before(tick) <= self._tick <= tick:
             self._rewind(tick)
         self._move(tick, None)
 
     def verify(self) -> None:
         """Play it all, and go back. Raises `ReplayError` if it does not come out as it did then."""
         time, first = self.time, None
-        self._rewind(self._replay_file.first_tick)
+        self._rewind(self._replay.first_tick)
         with self._reading():
             for tick, data, is_key in self._rest:
                 try:
@@ -170,19 +164,19 @@ class Playback(Generic[G]):
                     if first is None:
                         raise
                     break
-                found = self._reel.mismatch(self._new, data if is_key else None)
+                found = self._source.mismatch(self._new, data if is_key else None)
                 first = first or found
                 if found and found.entity:
                     break
-        self._rewind(self._replay_file.first_tick)
+        self._rewind(self._replay.first_tick)
         if first:
             where = f"; the next whole state differs {found}" if found and found.entity else ""
-            raise self._astray(first.tick, where)
+            raise self._desync_error(first.tick, where)
         self.seek(time)
 
-    def _astray(self, tick: int, where: str = "") -> ReplayError:
+    def _desync_error(self, tick: int, where: str = "") -> ReplayError:
         return ReplayError(
-            f"{self._replay_file.name} does not play as it was recorded, from tick {tick}{where}. "
+            f"{self._replay.name} does not play as it was recorded, from tick {tick}{where}. "
             "The game's rules have changed, or are not deterministic"
         )
 
@@ -190,7 +184,7 @@ class Playback(Generic[G]):
         if math.isnan(seconds):
             raise ValueError("a time cannot be NaN")
         ticks = min(max(seconds, 0), self.duration) * self._schema.tick_rate
-        return self._replay_file.first_tick + (
+        return self._replay.first_tick + (
             round(ticks) if abs(ticks - round(ticks)) < 1e-6 else ticks
         )
 
@@ -199,36 +193,36 @@ class Playback(Generic[G]):
         try:
             yield
         except Malformed as error:
-            raise self._replay_file.damaged(error) from None
+            raise self._replay.damaged(error) from None
 
     def _rewind(self, tick: float) -> None:
         with self._reading():
-            self._rest = self._replay_file.play_from(tick)
+            self._rest = self._replay.play_from(tick)
             self._tick, key, _ = next(self._rest)
-            self._old = self._new = self._reel.start(key)
+            self._old = self._new = self._source.start(key)
             if self._new.tick != self._tick:
                 raise Malformed("a key is out of place")
 
-    def _step(self, tick: int, data: bytes, is_key: bool, rpc_queue: RpcQueue | None) -> None:
+    def _step(self, tick: int, data: bytes, is_key: bool, calls: RpcQueue | None) -> None:
         if not is_key:
-            self._old, self._new = self._new, self._reel.follow(self._new, data, rpc_queue)
+            self._old, self._new = self._new, self._source.follow(self._new, data, calls)
         if self._new.tick != tick:
             raise Malformed("an entry is out of place")
 
-    def _move(self, tick: float, rpc_queue: RpcQueue | None) -> None:
+    def _move(self, tick: float, calls: RpcQueue | None) -> None:
         self._view.events.clear()
         with self._reading():
             while self._new.tick < tick:
                 if (entry := next(self._rest, None)) is None:
                     raise Malformed("it has fewer ticks than it says")
-                self._step(*entry, rpc_queue)
-                if self._reel.mismatch(self._new, None):
-                    raise self._astray(self._new.tick)
-                if rpc_queue and self._new.tick < tick:
-                    self._show(self._new.tick)  # so that each call finds the world of its time
+                self._step(*entry, calls)
+                if self._source.mismatch(self._new, None):
+                    raise self._desync_error(self._new.tick)
+                if calls and self._new.tick < tick:
+                    self._show(self._new.tick)  # Each call must find the world of its own tick.
             self._show(tick)
 
     def _show(self, tick: float) -> None:
         self._tick = tick
         self._view.show(self._old, self._new, tick)
-        self._rpc_queue.deliver()
+        self._calls.deliver()

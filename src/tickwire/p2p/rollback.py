@@ -1,4 +1,4 @@
-"""A match through time: the ticks that are confirmed, and those after them that are guesses.
+"""A match's ticks: those that are confirmed, and those after them that are guesses.
 
 A confirmed tick is *stable* once every player has confirmed it. Until then it can still be undone
 for a player who is cut off, since the others may never get that player's turn.
@@ -37,8 +37,10 @@ def read_key(schema: Schema, data: bytes) -> tuple[Frame, int]:
 
 
 class RollbackTimeline:
+    """Runs a match ahead on guessed turns, and rolls it back when a guess proves wrong."""
+
     def __init__(self, match: PeerMatch, rpc_queue: RpcQueue, frame: Frame, checksum: int) -> None:
-        """The match is at this frame."""
+        """`frame` is the state that the match is in now."""
         self.match = match
         self.confirmed = self.stable = frame.tick
         self.frames = {frame.tick: frame}
@@ -47,16 +49,16 @@ class RollbackTimeline:
         self.records: dict[int, bytes] = {}
         """These and the checksums go back to the older of the last two keys, or further."""
         self.rollbacks = 0
-        self._rpc_queue = rpc_queue
+        self._calls = rpc_queue
         self._guessed: dict[int, TickResult] = {}
         self._unstable: deque[TickResult] = deque()
         self._keys = deque([frame], maxlen=2)
         self._frame_ticks = match.schema.ticks(_FRAME_SECONDS)
         self._key_ticks = match.schema.ticks(KEY_SECONDS)
-        self._replay_file: ReplayWriter | None = None
+        self._writer: ReplayWriter | None = None
 
     def confirm(self, turns: Sequence[Turn], *, stable: bool) -> TickResult:
-        """These are all the turns of the next tick. Unless it is `stable`, `settle` follows."""
+        """Confirm the next tick, given all its turns. Unless it is `stable`, `settle` follows."""
         tick = self.confirmed + 1
         run = self._guessed.pop(tick, None)
         wrong = run is not None and run.inputs != [turn.state for turn in turns]
@@ -69,7 +71,7 @@ class RollbackTimeline:
         self.confirmed = tick
         self.checksums[tick] = self.frames[tick].checksum(self.checksums[tick - 1])
         self.records[tick] = write_record(turns, self.checksums[tick])
-        self._rpc_queue.confirm(run, hold=not stable)
+        self._calls.confirm(run, hold=not stable)
         if stable:
             self._advance_stable()
         else:
@@ -79,14 +81,14 @@ class RollbackTimeline:
     def settle(self, tick: int, *, answers: bool = True) -> None:
         """Every player has confirmed this tick. Without `answers`, that is only supposed."""
         while self.stable < tick:
-            self._rpc_queue.release(self._unstable.popleft(), answers=answers)
+            self._calls.release(self._unstable.popleft(), answers=answers)
             self._advance_stable()
 
     def _advance_stable(self) -> None:
         self.stable = tick = self.stable + 1
         self.frames.pop(tick - self._frame_ticks, None)
-        if self._replay_file:
-            self._replay_file_tick(self._replay_file, tick)
+        if self._writer:
+            self._record_tick(self._writer, tick)
         if tick - self._keys[-1].tick >= self._key_ticks:
             self._keys.append(self.frames[tick])
             oldest = self._keys[0].tick
@@ -99,7 +101,7 @@ class RollbackTimeline:
     def rewind(self) -> None:
         """Undo every tick that is not stable."""
         self._roll_back(self.stable)
-        self._rpc_queue.effects_through = max(self._rpc_queue.effects_through, self.confirmed)
+        self._calls.effects_through = max(self._calls.effects_through, self.confirmed)
         for tick in range(self.stable + 1, self.confirmed + 1):
             del self.checksums[tick], self.records[tick]
         self.confirmed = self.stable
@@ -119,28 +121,26 @@ class RollbackTimeline:
     def _run(self, turns: Sequence[Turn], *, final: bool) -> TickResult:
         run = self.match.run(turns, final=final)
         self.frames[run.tick] = self.match.save()
-        self._rpc_queue.foresee(run)
+        self._calls.predict_effects(run)
         return run
 
     def _roll_back(self, tick: int) -> None:
         if self.match.tick > tick:
             self._guessed = {at: run for at, run in self._guessed.items() if at <= tick}
-            self._rpc_queue.roll_back(tick)
+            self._calls.roll_back(tick)
             self.match.restore(self.frames[tick])
 
     def record(self, file: BinaryIO, mode: str, *, recent: bool) -> ReplayWriter:
         """Write a replay from here on, or else of only the `recent` past."""
         schema, start = self.match.schema, self._keys[0] if recent else self.frames[self.confirmed]
-        replay_file = ReplayWriter(file, schema, mode, self.match.origin)
-        replay_file.key(start.tick, write_key(schema, start, self.checksums[start.tick]))
+        writer = ReplayWriter(file, schema, mode, self.match.origin)
+        writer.key(start.tick, write_key(schema, start, self.checksums[start.tick]))
         for tick in range(start.tick + 1, self.confirmed + 1):
-            replay_file.entry(tick, self.records[tick])
-        self._replay_file = self._replay_file if recent else replay_file
-        return replay_file
+            writer.entry(tick, self.records[tick])
+        self._writer = self._writer if recent else writer
+        return writer
 
-    def _replay_file_tick(self, replay_file: ReplayWriter, tick: int) -> None:
-        replay_file.entry(tick, self.records[tick])
-        if replay_file.wants_key(tick):
-            replay_file.key(
-                tick, write_key(self.match.schema, self.frames[tick], self.checksums[tick])
-            )
+    def _record_tick(self, writer: ReplayWriter, tick: int) -> None:
+        writer.entry(tick, self.records[tick])
+        if writer.wants_key(tick):
+            writer.key(tick, write_key(self.match.schema, self.frames[tick], self.checksums[tick]))

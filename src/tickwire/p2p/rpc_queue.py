@@ -22,13 +22,17 @@ from tickwire.replication.messages import CallMessage, CallReply
 
 
 class UnansweredCall(NamedTuple):
+    """A call that this player has made, and that has no reply yet."""
+
     rpc: RpcSignature
     request: Request[Any]
     command: bytes
-    """To send again, if the turn that had it is undone."""
+    """The bytes to send again, if the turn that had it is undone."""
 
 
 class RpcQueue:
+    """Holds the calls and replies from a match's ticks until they may run on the view."""
+
     def __init__(self, view: FrameView) -> None:
         self.me: Player | None = None
         self.token = b""
@@ -42,6 +46,7 @@ class RpcQueue:
         self._calls: list[tuple[RpcSignature, int, bytes]] = []
         self._answers: list[tuple[UnansweredCall, CallReply]] = []
         self._originals: dict[int, Any] = {}
+        """The match's objects for what the calls name, since the view may never have had them."""
 
     @property
     def game(self) -> Any:
@@ -53,10 +58,10 @@ class RpcQueue:
     def player(self, id: int) -> Any:
         return self._view.player(id)
 
-    def foresee(self, run: TickResult) -> None:
+    def predict_effects(self, run: TickResult) -> None:
         for call in run.calls if run.tick > self.effects_through else ():
             if self._is_ours(call) and self._is_predicted(call):
-                self._note(call)
+                self._keep_originals(call)
                 self._effects.predict(
                     call.target, call.rpc, call.arguments, run.tick, certain=False
                 )
@@ -68,7 +73,7 @@ class RpcQueue:
         """With `hold`, only the effects are raised, and the rest wait for `release`."""
         for call in run.calls:
             if run.tick > self.effects_through if call.rpc.effect else not hold:
-                self._raise(call, run.tick)
+                self._queue(call, run.tick)
         if not hold:
             self._take_answers(run)
         self._effects.cancel_before(run.tick, 0)
@@ -76,16 +81,16 @@ class RpcQueue:
     def release(self, run: TickResult, *, answers: bool = True) -> None:
         for call in run.calls:
             if not call.rpc.effect:
-                self._raise(call, run.tick)
+                self._queue(call, run.tick)
         if answers:
             self._take_answers(run)
 
-    def _raise(self, call: RpcCall, tick: int) -> None:
+    def _queue(self, call: RpcCall, tick: int) -> None:
         if self._is_ours(call):
             target = id_of(call.target)
             message = CallMessage(0, call.rpc, target, b"", tick)
             if not (self._is_predicted(call) and self._effects.confirm(message)):
-                self._note(call)
+                self._keep_originals(call)
                 self.add(call.rpc, target, call.arguments.data)
 
     def _take_answers(self, run: TickResult) -> None:
@@ -102,7 +107,7 @@ class RpcQueue:
     def _is_predicted(self, call: RpcCall) -> bool:
         return self.me is not None and call.slot in (EVERYONE, slot_of(self.me.id))
 
-    def _note(self, call: RpcCall) -> None:
+    def _keep_originals(self, call: RpcCall) -> None:
         named: list[Any] = [call.target, *call.arguments.referents]
         for each in named:
             if not isinstance(each, PlayerReferent):

@@ -18,9 +18,7 @@ from collections import Counter
 from typing import Any
 
 from tickwire.codec.buffers import Writer
-from tickwire.game.accessors import (
-    shape_of,
-)
+from tickwire.game.accessors import shape_of
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import FORESEEN, parts_of
 from tickwire.game.schema.references import PLAYER
@@ -66,6 +64,8 @@ class SpawnResolver:
 
 
 class MatchStore(AuthorityStore):
+    """The store of a match between peers, where an id depends on the entity that is spawned."""
+
     spawning: Any = None
     """The entity for which the role is being asked for an id."""
 

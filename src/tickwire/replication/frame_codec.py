@@ -38,7 +38,7 @@ def shared_rows(old: Sheet, new: Sheet) -> tuple[Any, ...]:
 
 
 class FrameCodec:
-    """Unless it is `exact`, floats are rounded to their steps."""
+    """Writes and reads frames. Unless it is `exact`, floats are rounded to their steps."""
 
     def __init__(self, schema: Schema, exact: bool) -> None:
         self._exact = exact

@@ -27,11 +27,11 @@ MAX_OUT_OF_ORDER = 1 << 16
 """How many of a player's requests may run while an earlier one has yet to arrive."""
 _MOST_BYTES = 2 * MAX_BACKLOG
 _FILLER = CallReply(0, refused=False).start()
-"""Answers no request. It takes the serial of a call that is not to be sent."""
+"""A reply to no request. It takes the serial of a call that is not to be sent."""
 
 
 class NumberSet:
-    """Numbers from 1 up that come nearly in order: all up to `floor`, and those in `above`."""
+    """A set of numbers that come nearly in order: all up to `floor`, and those in `above`."""
 
     def __init__(self, floor: int = 0, above: Iterable[int] = ()) -> None:
         self.floor, self.above = floor, set(above)
@@ -53,12 +53,16 @@ class NumberSet:
 
 
 class JournalEntry(NamedTuple):
+    """One call or reply that a player has yet to run."""
+
     message: bytes
     is_filtered: bool = True
     """False if the player was absent, so that it may name entities that they must not see."""
 
 
 class SavedJournal(NamedTuple):
+    """A `CallJournal` as it is in a migration snapshot."""
+
     token: bytes
     ran_through: int
     ran_above: tuple[int, ...]
@@ -74,9 +78,11 @@ def numbered(serial: int, message: bytes) -> bytes:
 
 
 class CallJournal:
+    """One player's numbered messages that may need resending, and their requests that have run."""
+
     def __init__(self, store: Store, saved: SavedJournal) -> None:
         self.token = saved.token
-        """Chosen by the client. One that starts anew with the same key has another."""
+        """The client chooses this, so a restarted client with the same key has another."""
         self.ran = NumberSet(saved.ran_through, saved.ran_above)
         """The player's requests that have been run."""
         self.size = sum(map(_size, saved.entries))

@@ -1,6 +1,4 @@
-"""The guests' journals in a migration snapshot, each written as its difference from the migration
-snapshot before.
-"""
+"""The guests' journals in a migration snapshot, each as its difference from the last one sent."""
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.replication.journal import (

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tickwire.codec.buffers import Reader, Writer
-from tickwire.game.accessors import (
-    store_of,
-)
+from tickwire.game.accessors import store_of
 from tickwire.game.handles import id_of
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.ids import MAX_ID
@@ -20,6 +18,8 @@ _CALL_HEADER_BYTES = 24
 
 
 class MessageType(enum.IntEnum):
+    """The first byte of a message."""
+
     CALL = 0
     LARGE_VALUE = 1
     DESCRIPTION = 2
@@ -45,6 +45,8 @@ def begin(topic: MessageType) -> Writer:
 
 @dataclass(slots=True)
 class CallMessage:
+    """A call of an RPC on the wire, in either direction."""
+
     number: int
     rpc: RpcSignature
     target: int
@@ -58,7 +60,7 @@ class CallMessage:
 
     @classmethod
     def of(cls, target: Any, rpc: RpcSignature, arguments: RpcArguments) -> "CallMessage":
-        """One that is to be sent before these arguments. Raises ValueError if it is too large."""
+        """The header for a call with these arguments. Raises ValueError if it is too large."""
         number = store_of(target).schema.rpc_numbers[type(target), rpc]
         call = cls(number, rpc, id_of(target), b"")
         header = _CALL_HEADER_BYTES + (16 * MAX_AWAITS if rpc.reliable else 0)

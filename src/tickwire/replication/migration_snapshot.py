@@ -13,9 +13,7 @@ from tickwire.game.schema.ids import FORESEEN, PREDICTABLE
 from tickwire.game.schema.schema import Schema
 from tickwire.replication.compression import MessageBody
 from tickwire.replication.frame_codec import FrameCodec
-from tickwire.replication.journal import (
-    SavedJournal,
-)
+from tickwire.replication.journal import SavedJournal
 from tickwire.replication.journal_codec import read_journals, write_journals
 from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.channels import MAX_MESSAGE

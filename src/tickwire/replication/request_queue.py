@@ -32,15 +32,19 @@ _TICK_CALLS, _TICK_WORK = 256, 1 << 20
 
 @dataclass(slots=True)
 class _QueuedRequest:
+    """A call that is waiting, still as the bytes that came."""
+
     rpc: RpcSignature
     message: bytes
-    is_orphan: bool = False
+    has_no_reply: bool = False
     """Whether it was made on a connection that has been replaced."""
     is_permitted: bool | None = None
-    """For one that was set aside: whether it was within its RPC's rate when it came."""
+    """For a call that was set aside, whether it was within its RPC's rate when it came."""
 
 
 class RequestQueue:
+    """Gives out one player's calls in order, as fast as their limits allow."""
+
     def __init__(
         self,
         schema: Schema,
@@ -50,7 +54,7 @@ class RequestQueue:
     ) -> None:
         """`must_wait(rpc, size, has_left)` says whether a call is to be set aside for now."""
         self.held = 0
-        """Bytes."""
+        """The bytes of the calls that are waiting."""
         self.journal: CallJournal | None = None
         self._resent_until = 0
         self._is_limited = True
@@ -100,13 +104,13 @@ class RequestQueue:
         if self._count > MAX_UNANSWERED + self._calls.most():
             raise Backlog(f"over {MAX_UNANSWERED:,} of its calls are waiting to be run")
 
-    def excuse(self, outage: float, tick: int) -> None:
-        """The calls that were made in an outage come all at once, and may for a while."""
+    def allow_burst(self, outage: float, tick: int) -> None:
+        """Raise the limits for a while, since the calls made in an outage come all at once."""
         self._outage, self._outage_at = max(outage, self._slack(tick)), tick
 
     def expect_resent(self, outage: float, tick: int) -> None:
         """The player has come from another host, with the calls that it left unanswered."""
-        self.excuse(outage, tick)
+        self.allow_burst(outage, tick)
         self._resent_until = tick + self._schema.ticks(BURST_SECONDS)
 
     @property
@@ -135,11 +139,11 @@ class RequestQueue:
             raise Malformed("a client may send only calls")
         return rpcs[reader.below(len(rpcs))]
 
-    def orphan(self) -> None:
+    def cancel_replies(self) -> None:
         """The player has connected anew, and would not know what the answers were to."""
         for queue in (self._waiting, *self._aside.values()):
             for request in queue:
-                request.is_orphan = True
+                request.has_no_reply = True
 
     def clear(self) -> None:
         self._waiting.clear()
@@ -161,7 +165,7 @@ class RequestQueue:
         self._spend(max(reader.left(), len(request.message)))
         reader.byte()
         call = CallMessage.decode(reader, self._schema)
-        call.tick = 0 if request.is_orphan else call.tick
+        call.tick = 0 if request.has_no_reply else call.tick
         return call
 
     def _choose(self, now: float, has_left: bool) -> _QueuedRequest | None:

@@ -4,10 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from tickwire.game.accessors import (
-    shape_of,
-    store_of,
-)
+from tickwire.game.accessors import shape_of, store_of
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
 from tickwire.game.handles import id_of, row_of

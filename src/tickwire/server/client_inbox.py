@@ -36,7 +36,7 @@ class ClientInbox:
             self.known: ReferenceValidator = ReferenceValidator(store, broadcast.capture, player)
         else:
             self.requests, self.known = old.requests, old.known
-            self.requests.orphan()
+            self.requests.cancel_replies()
         self.has_requests = old is not None
         self._view_times = ViewTimeValidator(schema, broadcast.capture.rewind_ticks, player)
         self.inputs = InputBuffer(schema, store.role.tick, self._view_times, player)
@@ -48,7 +48,7 @@ class ClientInbox:
         """`time` is the server's, in ticks. May raise `Malformed` or `Backlog`."""
         tick = self.inputs.current.tick
         if (silence := (tick - self._acked_at) * self._dt) > _LEAST_OUTAGE:
-            self.requests.excuse(silence, tick)
+            self.requests.allow_burst(silence, tick)
         for part in received.receipts:
             self._acked_at = tick
             self._view_times.acknowledged(part.tick, time)

@@ -11,10 +11,7 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
-from tickwire.game.accessors import (
-    teleports_of,
-    violations_of,
-)
+from tickwire.game.accessors import teleports_of, violations_of
 from tickwire.game.handles import row_of
 from tickwire.game.player import Player
 from tickwire.game.schema.shape import TELEPORTS

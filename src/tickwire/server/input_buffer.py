@@ -7,9 +7,7 @@ nothing. The exception is a press: one that comes late is used on the next tick 
 from collections import deque
 
 from tickwire.codec.lanes import State
-from tickwire.game.accessors import (
-    violations_of,
-)
+from tickwire.game.accessors import violations_of
 from tickwire.game.player import Player
 from tickwire.game.schema.schema import Schema
 from tickwire.game.violations import Offence
@@ -64,7 +62,7 @@ class InputBuffer:
         newest, oldest = new[0], new[-1]
         self._newest = newest.tick
         for command in reversed(new):
-            self._view_times.vet(command, time, tick)
+            self._view_times.check(command, time, tick)
             if command.fixes:
                 self._fixes.append(command)
                 self.has_fixes = True

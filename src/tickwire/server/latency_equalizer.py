@@ -16,7 +16,7 @@ _MOST_HELD = 8192
 
 
 class DelayLine:
-    """One direction. Datagrams leave in the order in which they came, and a copy takes no room."""
+    """Holds datagrams that go one way. They leave in order, and a duplicate is not kept."""
 
     def __init__(self) -> None:
         self._items: deque[tuple[float, bytes, Any]] = deque()
@@ -40,7 +40,7 @@ class DelayLine:
 
 
 class AddedDelay:
-    """For one client."""
+    """The delay that is added to one client's round trip, and its two delay lines."""
 
     def __init__(self) -> None:
         self.delay = 0.0
@@ -56,7 +56,7 @@ class AddedDelay:
 
 
 def even_out(players: Sequence[tuple[AddedDelay, float, float]], cap: float, dt: float) -> None:
-    """One tick's adjustment. Each player comes with their RTT and their whole way round."""
+    """One tick's adjustment. Each player comes with their RTT and their time from tick to input."""
     for hold, rtt, whole in players:
         hold.buffers += (whole - rtt - hold.buffers) * dt / _BUFFER_SECONDS
     slowest = max((rtt + hold.buffers - hold.delay for hold, rtt, _ in players), default=0.0)

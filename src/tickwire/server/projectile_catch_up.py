@@ -21,6 +21,8 @@ from tickwire.replication.interpolation import LinearInterpolator
 
 
 class ProjectileCatchUp:
+    """Keeps the recent places of all hitboxes, and steps new projectiles through that past."""
+
     def __init__(self, store: AuthorityStore, capture: Capture, max_rewind: int) -> None:
         self._store = store
         self._capture = capture
@@ -34,7 +36,7 @@ class ProjectileCatchUp:
         }
 
     def remember(self) -> None:
-        """After each capture."""
+        """Call after each capture."""
         before, self._tracks, tick = self._tracks, {}, self._capture.tick
         for table in self._tables:
             for entity in table.rows:
@@ -47,7 +49,6 @@ class ProjectileCatchUp:
         self._waiting.setdefault((shooter, seen), []).append(projectile)
 
     def run(self) -> None:
-        """After the tick's controls and before its steps."""
         store = self._store
         while self._waiting:
             (shooter, seen), projectiles = self._waiting.popitem()

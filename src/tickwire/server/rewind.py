@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from tickwire.game.accessors import (
-    shape_of,
-    twin_of,
-)
+from tickwire.game.accessors import shape_of, twin_of
 from tickwire.game.history import Track
 from tickwire.game.player import Player
 from tickwire.game.schema.kinds import Access
@@ -15,7 +12,7 @@ from tickwire.replication.scene import InterpolatedStore
 
 
 class Rewind(InterpolatedStore):
-    """The player's predicted entities were not drawn in the past, so they are the present ones."""
+    """The world as one player drew it. What they predict was not in the past, so it is as now."""
 
     def __init__(self, present: Store, player: Player, tracks: list[dict[int, Track]]) -> None:
         game = twin_of(present.game)

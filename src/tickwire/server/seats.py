@@ -5,9 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from typing import Protocol
 
-from tickwire.game.accessors import (
-    violations_of,
-)
+from tickwire.game.accessors import violations_of
 from tickwire.game.logs import log, printable
 from tickwire.game.player import Player
 from tickwire.game.role import Brain

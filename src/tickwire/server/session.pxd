@@ -18,7 +18,7 @@ cdef class Session:
     cdef list _untold
     cdef double _grace, _dt
     cdef i64 _ended_at
-    cdef tuple _seen
+    cdef object _rewind, _rewound_for
     cpdef handle(self, PacketContents received, double time)
     cpdef bint has_news(self) except -1
     cpdef bint note_absence(self) except -1

@@ -53,7 +53,8 @@ class Session:
         self.has_left = self._is_turned_away = self._is_standby = False
         self._untold = violations_of(player).untold
         self._grace, self._dt, self._ended_at = store.game.grace_period, store.schema.dt, 0
-        self._seen: tuple[InputCommand, Store] | None = None
+        self._rewind: Store | None = None
+        self._rewound_for: InputCommand | None = None
         if old is not None:
             old.leave()
             for id in old.outbox.feeds.by_id:
@@ -146,9 +147,10 @@ class Session:
 
     def seen(self) -> Store:
         """The world as it was drawn at that moment."""
-        if self._seen is None or self._seen[0] is not self.inbox.inputs.current:
-            self._seen = self.inbox.inputs.current, self.outbox.rewind(self.moment)
-        return self._seen[1]
+        current = self.inbox.inputs.current
+        if self._rewind is None or self._rewound_for is not current:
+            self._rewind, self._rewound_for = self.outbox.rewind(self.moment), current
+        return self._rewind
 
     # To the client
 

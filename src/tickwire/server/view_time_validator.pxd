@@ -10,9 +10,9 @@ cdef double _NEVER
 
 @cython.final
 cdef class ViewTimeValidator:
-    cdef i64 _max_rewind, _buffer, _newest, _newest_on_screen, _slots, _before_gap, _doubt, _patience
+    cdef i64 _max_rewind, _buffer, _newest, _newest_on_screen, _slots, _before_gap, _failures, _most_failures
     cdef object _violation_log
-    cdef double _beyond, _latest_claim, _latest_word
+    cdef double _beyond, _latest_allowed, _latest_given
     cdef double[::1] _acks
     cdef InputStats _stats
     @cython.locals(at=i64)
@@ -21,11 +21,11 @@ cdef class ViewTimeValidator:
     cdef double _acked_at(self, i64 tick) except? -1
     cdef bint _was_acked(self, i64 tick) except -1
     cdef i64 _forgotten(self) noexcept
-    @cython.locals(claim=ViewTime, earliest=double, drawn=double, stands=bint, oldest=double)
-    cdef vet(self, InputCommand command, double time, i64 tick)
+    @cython.locals(claim=ViewTime, earliest=double, drawn=double, is_valid=bint, oldest=double)
+    cdef check(self, InputCommand command, double time, i64 tick)
     cdef end_frame(self)
-    cdef _judge(self, double claimed, double drawn, bint stands, double time)
+    cdef _note_violations(self, double claimed, double drawn, bint is_valid, double time)
     @cython.locals(moment=ViewTime, time=double)
     cdef ViewTime capped(self, InputCommand command, i64 last_sent)
     @cython.locals(beyond=bint, first=i64, tick=i64)
-    cdef bint _had(self, ViewTime claim, double time) except -1
+    cdef bint _were_nearest(self, ViewTime claim, double time) except -1

@@ -9,9 +9,7 @@ claim that no link can explain, or a long run of failures.
 
 from array import array
 
-from tickwire.game.accessors import (
-    violations_of,
-)
+from tickwire.game.accessors import violations_of
 from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.schema.schema import Schema
@@ -20,16 +18,18 @@ from tickwire.replication.input_commands import InputCommand, plain_moment
 
 _MAX_BUFFER_SECONDS = 0.35
 """How far behind its newest snapshot a client may draw, on top of two send intervals."""
-_PATIENCE_SECONDS = 10.0
-"""How much longer claims must fail than pass."""
+_FAILING_SECONDS = 10.0
+"""Claims that fail for this much longer than they pass are a violation."""
 _NEVER = float("inf")
 
 
 class ViewTimeValidator:
+    """Keeps one client's acks, and holds the view time in each of its inputs to them."""
+
     def __init__(self, schema: Schema, max_rewind: int, player: Player) -> None:
         self._max_rewind = max_rewind
         self._stats, self._violation_log = player.inputs, violations_of(player)
-        self._doubt, self._patience = 0, schema.ticks(_PATIENCE_SECONDS)
+        self._failures, self._most_failures = 0, schema.ticks(_FAILING_SECONDS)
         self._buffer = schema.ticks(_MAX_BUFFER_SECONDS + 2 / schema.send_rate)
         self._beyond = schema.extrapolation / schema.dt
         self._slots = max_rewind + self._buffer + 1
@@ -39,8 +39,8 @@ class ViewTimeValidator:
         """The last snapshot before an outage, which is where the drawn line starts after it."""
         self._newest = self._newest_on_screen = 0
         """The newest snapshot acknowledged: by now, and by the client's frame before this one."""
-        self._latest_claim = self._latest_word = 0.0
-        """As moved, and as given."""
+        self._latest_allowed = self._latest_given = 0.0
+        """The latest view time that was claimed: after it was corrected, and as it was given."""
 
     def acknowledged(self, tick: int, time: float) -> None:
         at = 2 * (tick % self._slots)
@@ -51,7 +51,7 @@ class ViewTimeValidator:
         self._newest = max(self._newest, tick)
 
     def _acked_at(self, tick: int) -> float:
-        """Infinity if it has not been, as far as is remembered."""
+        """When a snapshot was acknowledged. Infinity if it was not, or is too old to know."""
         at = 2 * (tick % self._slots)
         return self._acks[at + 1] if self._acks[at] == tick >= 0 else _NEVER
 
@@ -61,8 +61,8 @@ class ViewTimeValidator:
     def _forgotten(self) -> int:
         return self._newest - self._max_rewind - self._buffer
 
-    def vet(self, command: InputCommand, time: float, tick: int) -> None:
-        """For each command as it arrives, oldest first.
+    def check(self, command: InputCommand, time: float, tick: int) -> None:
+        """Check each command as it arrives, oldest first, and correct its view time.
 
         `time` is the server's when it came, in ticks, and `tick` the last that has been run. After
         a stall, `time` can be the earlier, as it is counted without the ticks that were given up.
@@ -70,16 +70,16 @@ class ViewTimeValidator:
         claim = command.moment
         # What it drew can be behind the acks that came with it by as long as the input was late.
         oldest = self._newest_on_screen - self._buffer - max(time - command.tick, 0)
-        earliest = max(self._latest_claim, oldest)
+        earliest = max(self._latest_allowed, oldest)
         drawn = max(
             claim.time if claim.time <= self._newest + self._beyond else self._newest, earliest
         )
-        self._latest_claim = drawn
-        stands = drawn == claim.time and self._had(claim, min(time, command.tick))
+        self._latest_allowed = drawn
+        is_valid = drawn == claim.time and self._were_nearest(claim, min(time, command.tick))
         # After a stall or a very long frame, a claim may be too old to check, but is no lie.
         is_unknown = drawn == claim.time and max(oldest, claim.before) <= self._forgotten()
-        self._judge(claim.time, drawn, stands or is_unknown, max(time, tick))
-        if not stands:
+        self._note_violations(claim.time, drawn, is_valid or is_unknown, max(time, tick))
+        if not is_valid:
             self._stats.false_claims += not is_unknown and command.tick >= self._forgotten()
             command.moment = plain_moment(drawn)
 
@@ -89,16 +89,16 @@ class ViewTimeValidator:
         """
         self._newest_on_screen = self._newest
 
-    def _judge(self, claimed: float, drawn: float, stands: bool, time: float) -> None:
-        self._doubt = max(self._doubt - 1, 0) if stands else self._doubt + 1
+    def _note_violations(self, claimed: float, drawn: float, is_valid: bool, time: float) -> None:
+        self._failures = max(self._failures - 1, 0) if is_valid else self._failures + 1
         if claimed > time + self._beyond:
             detail = "claimed to have drawn a time that has not come"
-        elif claimed < self._latest_word:
+        elif claimed < self._latest_given:
             detail = "claimed to have drawn a time before the last that they claimed"
-        elif self._doubt > self._patience:
-            detail, self._doubt = "keep claiming to draw what does not fit their acks", 0
+        elif self._failures > self._most_failures:
+            detail, self._failures = "keep claiming to draw what does not fit their acks", 0
         else:
-            self._latest_word = claimed
+            self._latest_given = claimed
             return
         self._violation_log.note(Offence.REWIND, "refused", detail, claimed=claimed, allowed=drawn)
 
@@ -107,7 +107,7 @@ class ViewTimeValidator:
         time = min(max(moment.time, command.tick - self._max_rewind), last_sent + self._beyond)
         return moment if time == moment.time else plain_moment(time)
 
-    def _had(self, claim: ViewTime, time: float) -> bool:
+    def _were_nearest(self, claim: ViewTime, time: float) -> bool:
         """Whether those two snapshots can have been the nearest that it held."""
         if not (self._was_acked(claim.before) and self._was_acked(claim.after)):
             return False

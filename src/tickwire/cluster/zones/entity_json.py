@@ -12,9 +12,7 @@ from typing import Any
 
 from tickwire.cluster.zones.absent_references import AbsentReferences, holds_entities, merged, named
 from tickwire.codec.buffers import Malformed
-from tickwire.game.accessors import (
-    store_of,
-)
+from tickwire.game.accessors import store_of
 from tickwire.game.handles import id_of, row_of
 from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.containers import DictOf, ListOf

@@ -166,9 +166,9 @@ class BackupHosts:
             for id, session in former.voters.items()
             if known_floors.get(id, 0) <= former.may_hold and not _has_quit(session)
         ]
-        is_standing = not former.id or former.id in unaware
+        is_candidate = not former.id or former.id in unaware
         staying = sum(not _has_quit(session) for session in former.voters.values())
-        return is_standing and 2 * len(unaware) > staying
+        return is_candidate and 2 * len(unaware) > staying
 
     def pause_slow(self, awaited: int, now: float) -> bool:
         """Returns whether a backup host has been found too slow, so that the plan must change."""

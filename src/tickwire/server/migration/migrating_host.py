@@ -31,18 +31,16 @@ from tickwire.transport.stream_framing import transport_of
 HOST_LEFT = "the host has left"
 DEPOSED = "the other players lost the host, and have gone on with a new one"
 _REVIEW_INTERVAL = 0.5
-_DESERTION_SECONDS = 3.0
+_MOVING_SECONDS = 3.0
 """A host gives way if most of its voters say, within this time, that they have moved."""
 _SILENCE = 1.0
 """A guest who has sent nothing for this long is silent."""
 _GATHERING_SECONDS = 0.8
 """The longest that a new host waits for the others, before its first tick."""
 _CLOSING_SECONDS = 1.0
-"""The longest that a closing host waits for its own player's calls, and for a backup host to
-answer.
-"""
-_GOODBYE_SECONDS = 0.25
-"""Once its last snapshot has arrived, a closing host has at least this long to say goodbye."""
+"""The longest that a closing host waits for its own player's calls, and for a backup's ack."""
+_LINGER_SECONDS = 0.25
+"""Once its last snapshot has arrived, a closing host has at least this long to close its links."""
 _LAST_GATHERING = 2.0
 """How much longer a new host that closes waits, if no guest has yet come to hand over to."""
 
@@ -99,9 +97,9 @@ class HostMigration:
         """Why the host is about to hand over, and by when."""
         self._probes: dict[Session, int] = {}
         """For each guest, the sequence of the first packet sent to it since closing began."""
-        self._seen: list[Session] = []
+        self._reviewed_sessions: list[Session] = []
         self._review_at = -math.inf
-        self._deserted: tuple[list[Session], float] = [], -math.inf
+        self._watched_voters: tuple[list[Session], float] = [], -math.inf
         self._inherited: MigrationSnapshot | None = None
         if isinstance(start, MigrationSnapshot):
             self._saver.restore(start)
@@ -120,14 +118,14 @@ class HostMigration:
 
     def before_ticks(self, now: float) -> bool:
         """Ticks wait while a new host gathers its guests, and while a closing one hands over."""
-        if self._is_deserted(now) or (self.has_lost_code() and not self._hears_anyone):
+        if self._has_been_replaced(now) or (self.has_lost_code() and not self._hears_anyone):
             self._leave(DEPOSED)  # The match has gone on under another host.
         self._backups.poll(now)
         if self._closing:
             self._hand_over_when_ready(now)
             if not self.room.is_ending or self._backups.is_sending(now):
                 self._hand_over_by = min(self._hand_over_by, now + LAST_SNAPSHOT_WAIT)
-                self.room.linger_until = min(now + _GOODBYE_SECONDS, self._hand_over_by)
+                self.room.linger_until = min(now + _LINGER_SECONDS, self._hand_over_by)
         is_gathering = now < self._begin_by and self._awaits_anyone
         if self.room.is_ending or not (self._closing or is_gathering):
             self._begin_by, self._now = -math.inf, now
@@ -172,7 +170,10 @@ class HostMigration:
             self._inherited = None
         for journal in self._journals.by_player.values():
             journal.mark(self._version)
-        if self._authority.seats.sessions is not self._seen or self._now >= self._review_at:
+        if (
+            self._authority.seats.sessions is not self._reviewed_sessions
+            or self._now >= self._review_at
+        ):
             self._review()
         self._backups.send(self._snapshot, self._version, self._awaited_version(), self._now)
 
@@ -184,16 +185,16 @@ class HostMigration:
         if not self.host_key:
             return
         backups = self._backups
-        nobody_follows = self._authority.seats.sessions is self._seen and not self._followers
+        nobody_follows = (
+            self._authority.seats.sessions is self._reviewed_sessions and not self._followers
+        )
         safe = backups.safe_version(self._plans.known_floors, now)
         guests = set(self._guests_journals())
         for journal in self._journals.by_player.values():
             is_held = journal in guests and not (nobody_follows and journal.is_connected)
             journal.release(safe if is_held else math.inf)
-        if (
-            backups.pause_slow(self._awaited_version(), now)
-            or backups.floor != self._announced_floor
-        ):
+        has_paused_one = backups.pause_slow(self._awaited_version(), now)
+        if has_paused_one or backups.floor != self._announced_floor:
             self._review()
 
     def close(self, reason: str) -> None:
@@ -245,7 +246,7 @@ class HostMigration:
     def _leave(self, reason: str) -> None:
         self.room.end(Disconnected(Cause.MIGRATED, reason), is_over=False)
 
-    def _is_deserted(self, now: float) -> bool:
+    def _has_been_replaced(self, now: float) -> bool:
         """Whether most of the voters have said that they moved to a new host.
 
         A host that was only stalled or cut off would otherwise play on alone.
@@ -255,11 +256,11 @@ class HostMigration:
             ending = session.connection.ending
             return bool(ending and ending.cause is Cause.MIGRATED)
 
-        if now > self._deserted[1]:
+        if now > self._watched_voters[1]:
             if not any(map(has_moved, self._followers[:COUNCIL])):
                 return False
-            self._deserted = self._followers[:COUNCIL], now + _DESERTION_SECONDS
-        return 2 * sum(map(has_moved, self._deserted[0])) > len(self._deserted[0])
+            self._watched_voters = self._followers[:COUNCIL], now + _MOVING_SECONDS
+        return 2 * sum(map(has_moved, self._watched_voters[0])) > len(self._watched_voters[0])
 
     def _is_heard(self, session: Session, within: float) -> bool:
         _, at = self._heard.get(session, (0, self._now))
@@ -273,7 +274,7 @@ class HostMigration:
         holding an election.
         """
         seats, backups = self._authority.seats, self._backups
-        self._review_at, self._seen = self._now + _REVIEW_INTERVAL, seats.sessions
+        self._review_at, self._reviewed_sessions = self._now + _REVIEW_INTERVAL, seats.sessions
         self._journals.forget_those_who_left()
         self._can_follow &= self.room.connections.by_id.keys()
         # A new host's own player may have a seat but no session yet, if its frames have stopped.
@@ -301,7 +302,6 @@ class HostMigration:
         if not self._sends_plans:
             addresses = {s: at for s, at in addresses.items() if s not in self._followers}
         ids = tuple(session.player.id for session in voters)
-        plan = MigrationPlan(
-            host, 0, ids, (), backups.floor, last, successor=ids[0] if ids and last else 0
-        )
+        successor = ids[0] if ids and last else 0
+        plan = MigrationPlan(host, 0, ids, (), backups.floor, last, successor)
         self._plans.update(plan, addresses, self._followers)

@@ -6,7 +6,6 @@ from typing import Any
 from tickwire.replication.migration_plan import COUNCIL, SECRET_BYTES, MigrationPlan, OtherGuest
 from tickwire.server.session import Session
 from tickwire.transport.channels import Backlog, Delivery, Message
-from tickwire.transport.closing import Cause
 
 
 class PlanSender:
@@ -32,18 +31,17 @@ class PlanSender:
         self._known_floors = {s: at for s, at in self._known_floors.items() if s in addresses}
         backups = [each for each in followers if each.player.id in common.backup_hosts]
         # These know each other even while one has no vote, so that it can follow late.
-        seniors = followers[:COUNCIL]
-        seniors += [each for each in followers[COUNCIL:] if each.player.id in common.council]
+        earliest = followers[:COUNCIL]
+        earliest += [each for each in followers[COUNCIL:] if each.player.id in common.council]
         for session in addresses:
             plan = MigrationPlan(common.host, 0, (), ())
             if session in followers:
-                known = seniors if session in seniors else backups
+                known = earliest if session in earliest else backups
                 known = followers if session in backups else known
-                others = [each for each in known if each is not session]
-                fellows = tuple(
-                    self._other_guest(each, addresses[each], session) for each in others
-                )
-                plan = common._replace(me=session.player.id, fellows=fellows)
+                others = [
+                    self._describe(s, addresses[s], session) for s in known if s is not session
+                ]
+                plan = common._replace(me=session.player.id, fellows=tuple(others))
             if session not in self._plans or plan != self._plans[session][0]:
                 self._send(session, plan)
 
@@ -54,9 +52,9 @@ class PlanSender:
         try:
             self._plans[session] = plan, session.connection.send(data, Delivery.UNORDERED)
         except Backlog as error:
-            session.connection.abort(Cause.BACKLOG, f"the client cannot keep up: {error}")
+            session.outbox.fell_behind(str(error))
 
-    def _other_guest(self, session: Session, address: Any, told: Session) -> OtherGuest:
+    def _describe(self, session: Session, address: Any, told: Session) -> OtherGuest:
         pair = repr(sorted((each.player.id, each.connection.id) for each in (session, told)))
         secret = hmac.digest(self._secret, pair.encode(), "sha256")[:SECRET_BYTES]
         return OtherGuest(session.player.id, session.player.key or b"", address[:2], secret)
