@@ -8,13 +8,15 @@ from pathlib import Path
 import chromium
 import pytest
 import trustme
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from namespaces import ELSEWHERE, Namespace, Switch, can_isolate
 
 from tickwire import _build
 
 QUIET = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", max_examples=100, derandomize=True, **QUIET)
+# Shrinking a failed simulation can take minutes, so only the soak profile does it.
+NO_SHRINKING = [Phase.explicit, Phase.generate]
+settings.register_profile("quick", max_examples=100, derandomize=True, phases=NO_SHRINKING, **QUIET)
 settings.register_profile("soak", max_examples=5000, **QUIET)
 settings.load_profile("quick")
 
