@@ -15,28 +15,30 @@ class Malformed(Exception):
 
 
 def view_of(array: Any) -> Any:
-    """Indexing a memoryview gives Python's own numbers, and sooner than NumPy gives its own."""
+    """A memoryview of an array. Indexing it gives Python numbers, faster than NumPy would."""
     return memoryview(array)
 
 
 class Writer:
+    """Builds a message from numbers and byte strings."""
+
     def __init__(self) -> None:
         self.data = bytearray()
         self.items = 0
-        """The weight of the collections written."""
+        """How many list and dict items have been written, each counted at its weight."""
         self.exact = False
-        """Whether floats are written whole, even those that have a step."""
+        """Whether floats are written in full, even those that are declared with a step."""
 
     def byte(self, value: int) -> None:
         self.data.append(value)
 
     def fixed(self, value: int, count: int) -> None:
-        """Big-endian, in `count` bytes."""
+        """Write an unsigned number, big-endian, in `count` bytes."""
         for at in range(count - 1, -1, -1):
             self.data.append(value >> 8 * at & 0xFF)
 
     def natural(self, value: int) -> None:
-        """Up to 64 bits, seven to a byte, lowest first."""
+        """Write an unsigned varint of up to 64 bits: seven bits a byte, lowest first."""
         while value > 0x7F:
             self.data.append(value & 0x7F | 0x80)
             value >>= 7
@@ -47,7 +49,7 @@ class Writer:
         self.natural(count)
 
     def integer(self, value: int) -> None:
-        """Zigzag: 0, -1, 1, -2 are written as 0, 1, 2, 3."""
+        """Write a signed varint in zigzag order: 0, -1, 1, -2 become 0, 1, 2, 3."""
         magnitude = ~value if value < 0 else value
         self.natural(magnitude << 1 | (value < 0))
 
@@ -66,9 +68,11 @@ class Writer:
 
 
 class Reader:
+    """Reads what a `Writer` wrote, and raises `Malformed` for anything else."""
+
     def __init__(self, data: bytes, most_items: int = 1 << 62) -> None:
         self.items = 0
-        """The weight of the collections read."""
+        """How many list and dict items have been read, each counted at its weight."""
         self.exact = False
         self._most_items = most_items
         self._data = data
@@ -107,7 +111,7 @@ class Reader:
         return value
 
     def count(self, weight: int) -> int:
-        """Of a collection. Each item takes at least a byte."""
+        """Read the length of a collection. Each item takes a byte or more, which bounds it."""
         count = self.below(self.left())
         if self.items + count * weight > self._most_items:
             raise Malformed(f"there are more than {self._most_items:,} items")

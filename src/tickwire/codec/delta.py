@@ -1,13 +1,13 @@
 # cython: wraparound=False
-"""Codes a wire state against up to three earlier ones that both ends hold.
+"""Codes a wire state against its *baselines*: up to three earlier states that both ends hold.
 
-For each lane the baselines give three guesses (hold, line, parabola) and a context that says how
-the value has been moving. The model keeps score of the guesses in each context, so both ends pick
-the same one without a word about it, and only the miss is coded. Most lanes of most entities have
-been still; one bit says that all of those still are.
+For each lane (see `lanes`) the baselines give three guesses (hold, line, parabola) and a context
+that says how the value has been moving. The model keeps score of the guesses in each context, so
+both ends pick the same one without sending the choice, and only the guess's error is coded. Most
+lanes of most entities have been still; one bit says that all of those still are.
 
-A server writes from versions and a client reads into states, so there are two loops over the lanes.
-What is done for a lane is written once.
+A server writes from rows of `Versions` and a client reads into tuples, so there are two loops over
+the lanes. Both call the same function for each lane.
 
 Everything is integer arithmetic that fits in 64 bits, compiled or not.
 """
@@ -18,7 +18,7 @@ from typing import Any
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.entropy import CHOICE_SLOTS, MISS_SLOTS, RangeCoder
 from tickwire.codec.lanes import Lane, Layout, State
-from tickwire.codec.versions import FIRST_LANE, LAST_TAKE, Versions
+from tickwire.codec.versions import FIRST_LANE, LAST_LABEL, Versions
 
 MAX_INLINE = 255
 """The longest blob that can travel inside a state, in bytes."""
@@ -34,14 +34,14 @@ _STEADINESS = [0, 1, 2, 2, 3, 3, 3, 4]
 
 _SCORES = MISS_SLOTS
 _CONTEXT_SLOTS = MISS_SLOTS + CHOICE_SLOTS
-_FIRST_LANE, _LAST_TAKE = FIRST_LANE, LAST_TAKE
+_FIRST_LANE, _LAST_LABEL = FIRST_LANE, LAST_LABEL
 _WIDTHS = [value.bit_length() for value in range(256)]
 
-# The label before a take on the replay file. A version leads to its last take, and each to the one
-# before.
+# In the coder's cache, a label before each recording says which baselines it was made against. A
+# version points to its newest label, and each label to the one before.
 _FIRST, _SECOND, _THIRD, _TICKS, _EARLIER, _LABEL = range(6)
-_MOST_TAKES = 6
-_LONGEST_REPLAY_FILE, _LABEL_BITS, _TICK_MASK = 1 << 22, 23, (1 << 40) - 1
+_MOST_RECORDINGS = 6
+_MOST_CACHED, _LABEL_BITS, _TICK_MASK = 1 << 22, 23, (1 << 40) - 1
 
 # Past these bounds nothing is extrapolated, so no product can overflow.
 _MAX_SPAN = 255
@@ -50,27 +50,29 @@ _MAX_VALUE = 1 << 53
 
 
 class LargeValue(bytes):
-    """A blob that was too long for a state and has been delivered by other means."""
+    """A blob that was too long for a snapshot, and has been delivered as a reliable message."""
 
     number: int
+    """What snapshots call it. Each connection numbers its large values in the order sent."""
     tick: int
-    """When it was the value."""
+    """The tick at which the field had this value."""
     checked_as: Any
-    """On a client, the kind of which it is known to be a sound value."""
+    """On a client, the `FieldKind` as which it has been validated."""
 
 
 class Baselines:
-    """Earlier states, newest first. Each gap is the ticks back from the state before.
+    """The earlier states that a new one is coded against, newest first.
 
-    Those past `count` are the same as the one before them.
+    `age` is the ticks back to the first, and each gap the ticks back to the next. If there are
+    fewer than three, the oldest is repeated.
     """
 
     def __init__(self) -> None:
         self.count = self.age = self.first_gap = self.second_gap = 0
         self.first = self.second = self.third = 0
-        """For writing: versions."""
+        """A writer gives the baselines as versions."""
         self.states: tuple[State, ...] = ()
-        """For reading."""
+        """A reader gives them as states."""
 
 
 class DeltaCoder:
@@ -86,46 +88,37 @@ class DeltaCoder:
         self._slots = array("i", slots)
         self._numeric = bytearray([not lane.blob for lane in layout.lanes])
         self.bits: list[float] | None = None
-        """If it is given a list, it adds what `write` spends on each lane."""
+        """If this is set to a list, `write` adds to it the bits that it spends on each lane."""
 
-    def write_again(
+    def write_cached(
         self, coder: RangeCoder, versions: Versions, version: int, base: Baselines
     ) -> int:
-        """As `write`, but by playing a take if another client has had the same baselines.
+        """As `write`, but replays a recording if another client has had the same baselines.
 
-        The caller empties the replay file for each snapshot.
+        The caller clears the coder's cache for each snapshot.
         """
         if base.count < 3 or (base.age | base.first_gap | base.second_gap) > _MAX_SPAN:
             return self.write(coder, versions, version, base)
         ticks = base.age << 16 | base.first_gap << 8 | base.second_gap
-        stamped, now = versions.values[version + _LAST_TAKE], versions.tick & _TICK_MASK
+        stamped, now = versions.values[version + _LAST_LABEL], versions.tick & _TICK_MASK
         label = last = stamped & (1 << _LABEL_BITS) - 1 if stamped >> _LABEL_BITS == now else 0
         tried = 0
         while label:
-            same = (
-                coder.replay_file[label + _TICKS] == ticks
-                and coder.replay_file[label + _FIRST] == base.first
-            )
-            same &= coder.replay_file[label + _SECOND] == base.second
-            if (
-                same
-                and coder.replay_file[label + _THIRD] == base.third
-                and coder.play(label + _LABEL)
-            ):
+            same = coder.cache[label + _TICKS] == ticks
+            same &= coder.cache[label + _FIRST] == base.first
+            same &= coder.cache[label + _SECOND] == base.second
+            if same and coder.cache[label + _THIRD] == base.third and coder.replay(label + _LABEL):
                 return 0
-            label, tried = coder.replay_file[label + _EARLIER], tried + 1
-        if tried == _MOST_TAKES or coder.taped > _LONGEST_REPLAY_FILE:
+            label, tried = coder.cache[label + _EARLIER], tried + 1
+        if tried == _MOST_RECORDINGS or coder.taped > _MOST_CACHED:
             return self.write(coder, versions, version, base)
-        label = coder.begin_take(_LABEL)
+        label = coder.begin_recording(_LABEL)
         self.write(coder, versions, version, base)
-        if coder.end_take():
-            coder.replay_file[label + _FIRST], coder.replay_file[label + _SECOND] = (
-                base.first,
-                base.second,
-            )
-            coder.replay_file[label + _THIRD], coder.replay_file[label + _TICKS] = base.third, ticks
-            coder.replay_file[label + _EARLIER] = last
-            versions.values[version + _LAST_TAKE] = now << _LABEL_BITS | label
+        if coder.end_recording():
+            coder.cache[label + _FIRST], coder.cache[label + _SECOND] = base.first, base.second
+            coder.cache[label + _THIRD], coder.cache[label + _TICKS] = base.third, ticks
+            coder.cache[label + _EARLIER] = last
+            versions.values[version + _LAST_LABEL] = now << _LABEL_BITS | label
         return 0
 
     def write(self, coder: RangeCoder, versions: Versions, version: int, base: Baselines) -> int:
@@ -157,7 +150,7 @@ class DeltaCoder:
         return 0
 
     def read(self, coder: RangeCoder, base: Baselines, large_values: dict[int, bytes]) -> State:
-        """`large_values` are those that have arrived."""
+        """Decode one state. `large_values` holds those that have arrived, by number."""
         items: list[Any] = []
         first, second, third = base.states if base.count else ((), (), ())
         quiet = base.count > 1 and coder.bit(self._quiet, 0) != 0
@@ -165,9 +158,8 @@ class DeltaCoder:
         for at in range(len(self._slots)):
             lane, slot = self._lanes[at], self._slots[at]
             if lane.blob:
-                items.append(
-                    _code_blob(coder, slot, b"", first[at] if first else b"", large_values)
-                )
+                before = first[at] if first else b""
+                items.append(_code_blob(coder, slot, b"", before, large_values))
                 continue
             if first:
                 a, b, c = first[at], second[at], third[at]
@@ -202,7 +194,7 @@ def _code_blob(
 def _code_lane(
     coder: RangeCoder, slot: int, lane: Lane, value: int, base: Baselines, a: int, b: int, c: int
 ) -> int:
-    """`a`, `b` and `c` are its values in the baselines."""
+    """Code one numeric lane. `a`, `b` and `c` are its values in the baselines, newest first."""
     if base.count == 0:
         return coder.miss(slot + _NEW * _CONTEXT_SLOTS, 0, value, 0, -1, False)
     recent = base.age <= _MAX_SPAN and base.first_gap <= _MAX_SPAN

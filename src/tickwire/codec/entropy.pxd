@@ -6,7 +6,7 @@ from tickwire.codec.buffers cimport i64, u64
 cdef u64 _TOP, _BOTTOM
 cdef unsigned char[256] _WIDTHS
 cdef int _MISSED, _SIGN, _SECOND_BIT, _WIDER, _WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN
-cdef int _UP, _DOWN, _UNARY_STEPS, _LAST_WIDTH, _RAW, _LONGEST_TAKE
+cdef int _UP, _DOWN, _UNARY_STEPS, _LAST_WIDTH, _RAW, _MOST_DECISIONS
 
 
 @cython.locals(chance=int, uses=int, pace=int, gain=int, loss=int)
@@ -28,11 +28,12 @@ cdef class RangeCoder:
     cdef unsigned char[::1] _output
     cdef bytearray _buffer
     cdef bytes _input
-    cdef int[::1] replay_file, _choices
-    cdef public Py_ssize_t taped
-    cdef Py_ssize_t _at, _take, _decided, _chosen
-    cdef bint _taping
+    cdef int[::1] cache, _choices
+    cdef readonly Py_ssize_t taped
+    cdef Py_ssize_t _at, _start, _decided, _chosen
+    cdef bint _is_recording
     cpdef write(self)
+    cpdef clear_cache(self)
     cpdef read(self, bytes data)
     cpdef Py_ssize_t size(self) noexcept
     cpdef double written(self) except -1
@@ -62,15 +63,15 @@ cdef class RangeCoder:
     @cython.locals(way=int, cost=int)
     cdef inline int score(self, Py_ssize_t slot, int costs) except -1
     @cython.locals(longer="int[::1]", at=Py_ssize_t)
-    cdef Py_ssize_t begin_take(self, Py_ssize_t spare) except -1
+    cdef Py_ssize_t begin_recording(self, Py_ssize_t spare) except -1
     @cython.locals(choices=Py_ssize_t, at=Py_ssize_t)
-    cdef bint end_take(self) except -1
-    cdef inline int _replay_file(self, int decision) except -1
+    cdef bint end_recording(self) except -1
+    cdef inline int _record(self, int decision) except -1
     @cython.locals(
         choices=Py_ssize_t, end=Py_ssize_t, at=Py_ssize_t, decision=int, entry=int, one=u64,
         bound=u64, low=u64, span=u64,
     )
-    cdef bint play(self, Py_ssize_t take) except -1
+    cdef bint replay(self, Py_ssize_t start) except -1
     @cython.locals(top=i64)
     cdef i64 _of_width(self, int width, i64 value) except? 1234567
     @cython.locals(part=u64)

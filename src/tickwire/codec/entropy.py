@@ -5,12 +5,12 @@ A coder either writes or reads. Each method takes the value to write, which a re
 returns the value that is on the wire. A format is therefore written once, as a function of a
 `RangeCoder`, and its two directions cannot drift apart.
 
-A server sends the same change to many clients, each with a model of its own. So a writer can record
-a *take*: the decisions that a format came to, apart from the arithmetic. Playing that for the next
-client gives the very bytes that running the format again would.
+A server sends the same change to many clients, each with a model of its own. So a writer can keep a
+*recording* in its `cache`: the decisions that a format came to, apart from the arithmetic.
+Replaying that for the next client gives the very bytes that running the format again would.
 
-A model is an array of 16-bit slots. A slot holds the chance of a zero bit in 4096ths (high twelve
-bits) and how often it has been used, up to 15 (low four). A young slot adapts faster.
+A *model* is an array of 16-bit *slots*. A slot holds the chance of a zero bit in 4096ths (high
+twelve bits) and how often it has been used, up to 15 (low four). A little-used slot adapts faster.
 """
 
 from array import array
@@ -21,21 +21,21 @@ from tickwire.codec.buffers import Malformed
 NUMBER_SLOTS, MISS_SLOTS, CHOICE_SLOTS = 16, 24, 3
 """How many slots `RangeCoder.number`, `RangeCoder.miss` and `RangeCoder.choice` use."""
 
-# The slots of a miss.
+# The slots that `RangeCoder.miss` uses, as offsets from the first.
 _MISSED, _SIGN, _SECOND_BIT, _WIDER = range(4)
 _WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN = range(4, 7)
 _UP, _DOWN, _UNARY_STEPS = 7, 15, 8
-_LAST_WIDTH = 23  # not a chance
+_LAST_WIDTH = 23  # holds the last width that was coded, and not a probability
 
-# On the replay file, a take is two counts, its decisions, and then its choices.
+# In the cache, a recording is the lengths of its two parts, its decisions, and then its choices.
 _RAW = 2
 """A decision is `slot << 2 | bit`, or `value << 6 | count << 2 | _RAW`."""
-_LONGEST_TAKE = 256
+_MOST_DECISIONS = 256
 _EVEN = 2048 << 4
 _TOP = 0xFFFFFFFF
 _BOTTOM = 1 << 24
 _MOST_BYTES = 1 << 14
-"""A writer stops long before: within one record of filling a packet."""
+"""The output buffer's size. A writer stops long before: within one record of filling a packet."""
 _WIDTHS = [value.bit_length() for value in range(256)]
 
 
@@ -47,6 +47,8 @@ def _adapted(entry: int, bit: int) -> int:
 
 
 class ProbabilityModel:
+    """The bit probabilities that a coder has learned. Both ends must start from the same ones."""
+
     def __init__(self, slots: int) -> None:
         self.slots = array("H", [_EVEN]) * slots
 
@@ -55,17 +57,17 @@ class ProbabilityModel:
 
 
 class RangeCoder:
-    """One coder serves for packet after packet. Begin each with `write` or `read`."""
+    """Writes or reads the bits of one packet after another. Begin each with `write` or `read`."""
 
     def __init__(self, slots: int) -> None:
         self.learned = ProbabilityModel(slots)
-        """Adapted in place as it codes."""
+        """The model in use, which is adapted in place as bits are coded."""
         self.model = self.learned.slots
         self._output = self._buffer = bytearray(_MOST_BYTES)
-        self.replay_file = array("i", [0]) * (2 * _LONGEST_TAKE)
-        self._choices = array("i", [0]) * _LONGEST_TAKE
-        self.taped = 1
-        self._taping = False
+        self.cache = array("i", [0]) * (2 * _MOST_DECISIONS)
+        self._choices = array("i", [0]) * _MOST_DECISIONS
+        self._is_recording = False
+        self.clear_cache()
         self.write()
 
     def write(self) -> None:
@@ -84,7 +86,7 @@ class RangeCoder:
         return self._at + 1
 
     def written(self) -> float:
-        """In bits, with the fraction."""
+        """How many bits have been written, including the fraction of one."""
         return 8 * self._at + 32 - log2(self._range)
 
     def finish(self) -> bytes:
@@ -106,20 +108,20 @@ class RangeCoder:
         bound = (self._range >> 12) * (self.model[slot] >> 4)
         if not self.writing:
             bit = self._low >= bound
-        elif self._taping:
-            self._replay_file(slot << 2 | bit)
+        elif self._is_recording:
+            self._record(slot << 2 | bit)
         self.model[slot] = _adapted(self.model[slot], bit)
         self._narrow(bound if bit else 0, self._range - bound if bit else bound)
         return bit
 
     def choice(self, slot: int) -> int:
-        """Which of three ways has cost the least of late. It puts nothing on the wire."""
+        """Which of three predictors has cost the least lately. It puts nothing on the wire."""
         first, second, third = self.model[slot], self.model[slot + 1], self.model[slot + 2]
         return 2 if third < min(first, second) else 1 if second < first else 0
 
     def score(self, slot: int, costs: int) -> int:
-        """After a `choice`: what each way would have cost, in a byte each."""
-        if self._taping:
+        """After a `choice`, note what each predictor would have cost. `costs` has a byte each."""
+        if self._is_recording:
             self._choices[self._chosen] = slot << 2 | self.choice(slot)
             self._choices[self._chosen + 1] = costs
             self._chosen += 2
@@ -138,7 +140,7 @@ class RangeCoder:
         return result
 
     def plain(self, value: int) -> int:
-        """A number below 2**62, unmodelled: its width in unary, then its lower bits."""
+        """Code a number below 2**62, unmodelled: its width in unary, then its lower bits."""
         wanted = self.width(value)
         width = 0
         while self._uniform(1, width < wanted):
@@ -165,7 +167,7 @@ class RangeCoder:
     def miss(
         self, slot: int, period: int, value: int, guess: int, expected: int, flip: bool
     ) -> int:
-        """A value, by how far it is from a guess: the width of that, and then its bits.
+        """Code a value by its *miss*, or distance from a guess: first its width, then its bits.
 
         `expected` is the likely width, or -1 for the last one seen in these slots. `flip` swaps
         above and below. A value with a `period` may be whole turns from the guess.
@@ -179,7 +181,7 @@ class RangeCoder:
         miss = max(value, guess)
         miss -= min(value, guess)
         if expected < 0:
-            self._taping = False  # the decisions are about to depend on the model
+            self._is_recording = False  # the decisions are about to depend on the model
             expected = max(self.model[slot + _LAST_WIDTH] & 127, 1)
             width = self.model[slot + _LAST_WIDTH] = self._outward(slot, self.width(miss), expected)
         else:
@@ -191,7 +193,7 @@ class RangeCoder:
         return guess - known if below else guess + known
 
     def _outward(self, slot: int, width: int, expected: int) -> int:
-        """A width, counted outward from the one expected."""
+        """Code a width as the number of steps up or down from the one that is expected."""
         if self.bit(slot + _WIDER, width > expected):
             found, direction, last, slot = expected + 1, 1, 64, slot + _UP
         else:
@@ -214,46 +216,49 @@ class RangeCoder:
         count = 1 if self.bit(slot + _WRAPPED_ONCE, abs(wraps) == 1) else self.plain(abs(wraps))
         return -count if backward else count
 
-    def begin_take(self, spare: int) -> int:
-        """Returns where the caller has `spare` places on the replay file, just before the take."""
-        if self.taped + spare + 2 * _LONGEST_TAKE + 2 > len(self.replay_file):
-            longer = array("i", [0]) * (4 * len(self.replay_file))
+    def clear_cache(self) -> None:
+        self.taped = 1  # not 0, which callers use for "no recording"
+
+    def begin_recording(self, spare: int) -> int:
+        """Start to record. Returns the index of `spare` cache cells, just before the recording."""
+        if self.taped + spare + 2 * _MOST_DECISIONS + 2 > len(self.cache):
+            longer = array("i", [0]) * (4 * len(self.cache))
             for at in range(self.taped):
-                longer[at] = self.replay_file[at]
-            self.replay_file = longer
-        self._take = self.taped + spare
-        self._taping, self._decided, self._chosen = True, 0, 0
+                longer[at] = self.cache[at]
+            self.cache = longer
+        self._start = self.taped + spare
+        self._is_recording, self._decided, self._chosen = True, 0, 0
         return self.taped
 
-    def end_take(self) -> bool:
-        """False if it cannot be played again."""
-        if not self._taping:
+    def end_recording(self) -> bool:
+        """Stop recording. False if it was too long or depended on the model, and is not kept."""
+        if not self._is_recording:
             return False
-        self._taping, choices = False, self._take + 2 + self._decided
-        self.replay_file[self._take], self.replay_file[self._take + 1] = self._decided, self._chosen
+        self._is_recording, choices = False, self._start + 2 + self._decided
+        self.cache[self._start], self.cache[self._start + 1] = self._decided, self._chosen
         for at in range(self._chosen):
-            self.replay_file[choices + at] = self._choices[at]
+            self.cache[choices + at] = self._choices[at]
         self.taped = choices + self._chosen
         return True
 
-    def _replay_file(self, decision: int) -> int:
-        self.replay_file[self._take + 2 + self._decided] = decision
+    def _record(self, decision: int) -> int:
+        self.cache[self._start + 2 + self._decided] = decision
         self._decided += 1
-        self._taping = self._decided < _LONGEST_TAKE
+        self._is_recording = self._decided < _MOST_DECISIONS
         return 0
 
-    def play(self, take: int) -> bool:
-        """False, with nothing done, if this model would make other choices."""
-        choices = take + 2 + self.replay_file[take]
-        end = choices + self.replay_file[take + 1]
+    def replay(self, start: int) -> bool:
+        """Write a recording again. Does nothing, and is False, if this model chooses otherwise."""
+        choices = start + 2 + self.cache[start]
+        end = choices + self.cache[start + 1]
         for at in range(choices, end, 2):
-            if self.choice(self.replay_file[at] >> 2) != self.replay_file[at] & 3:
+            if self.choice(self.cache[at] >> 2) != self.cache[at] & 3:
                 return False
         for at in range(choices, end, 2):
-            self.score(self.replay_file[at] >> 2, self.replay_file[at + 1])
+            self.score(self.cache[at] >> 2, self.cache[at + 1])
         low, span = self._low, self._range
-        for at in range(take + 2, choices):
-            decision = self.replay_file[at]
+        for at in range(start + 2, choices):
+            decision = self.cache[at]
             if decision & _RAW:
                 span >>= decision >> 2 & 15
                 low += span * (decision >> 6)
@@ -283,8 +288,8 @@ class RangeCoder:
             value = self._low // part
             if value >> count:
                 raise Malformed("outside the coder's range")
-        elif self._taping:
-            self._replay_file(value << 6 | count << 2 | _RAW)
+        elif self._is_recording:
+            self._record(value << 6 | count << 2 | _RAW)
         self._narrow(part * value, part)
         return value
 

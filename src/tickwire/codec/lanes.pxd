@@ -30,7 +30,7 @@ cdef class RealLane(Lane):
 @cython.final
 cdef class Layout:
     cdef readonly list lanes, reals, blobs
-    cdef list _real_lanes, _rotations, _stepping
+    cdef list _real_lanes, _rotations, _discrete
     cdef object _pack
     @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
     cpdef tuple quantise(self, tuple exact)
@@ -39,6 +39,6 @@ cdef class Layout:
     @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
     cpdef tuple blend(self, tuple start, tuple end, double fraction, tuple rest)
     @cython.locals(at=Py_ssize_t)
-    cdef bint only_glides(self, tuple before, tuple after) except -1
+    cdef bint only_reals_differ(self, tuple before, tuple after) except -1
     cdef tuple _aligned(self, tuple state, tuple other)
     cdef tuple _with_unit_rotations(self, list items)

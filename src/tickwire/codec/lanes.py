@@ -1,9 +1,10 @@
 """States, and the arithmetic on them.
 
-A state is an immutable tuple with one item a lane. Most fields take one lane; a rotation takes
-four. An item is an int, or bytes for a field of variable size. In an *exact* state the real lanes
-hold floats; in a *wire* state they hold whole numbers of steps. The other lanes are the same in
-both.
+A *state* is the values of an entity's fields at one tick, as a tuple. Each position in the tuple is
+a *lane*. Most fields take one lane; a rotation takes four. A lane holds an int, a float (a *real*
+lane), or the encoded bytes of a field of variable size (a *blob*). In an *exact* state the real
+lanes hold floats; in a *wire* state they hold whole numbers of the field's step. The other lanes
+are the same in both.
 """
 
 import math
@@ -16,7 +17,7 @@ State = tuple[Any, ...]
 
 
 class Lane:
-    """A whole number from `least` to `most`. `trends` says that it is worth extrapolating."""
+    """A lane of whole numbers from `least` to `most`. `trends` says to try extrapolating them."""
 
     def __init__(self, least: int, most: int, *, trends: bool = False) -> None:
         self.least = least
@@ -29,13 +30,15 @@ class Lane:
 
 
 class BlobLane(Lane):
+    """A lane that holds the encoding of a str, bytes, list or dict."""
+
     def __init__(self) -> None:
         super().__init__(0, 0)
         self.blob = True
 
 
 class RealLane(Lane):
-    """A float, sent in steps. An angle repeats every `turn`."""
+    """A lane that holds a float, which is sent in steps. An angle repeats every `turn`."""
 
     def __init__(self, step: float, low: float, high: float, turn: float = 0.0) -> None:
         self.low = low
@@ -77,16 +80,17 @@ class RealLane(Lane):
 
 
 class Layout:
-    """The lanes of one type. `rotations` gives the first lane of each quaternion."""
+    """The lanes of one type, and the operations on its states."""
 
     def __init__(self, lanes: Sequence[Lane], rotations: Sequence[int] = ()) -> None:
+        """`rotations` gives the first lane of each quaternion."""
         self.lanes = list(lanes)
         self.reals = [at for at, lane in enumerate(lanes) if lane.real]
         self.blobs = [at for at, lane in enumerate(lanes) if lane.blob]
         self._real_lanes = [lane for lane in lanes if isinstance(lane, RealLane)]
         self._rotations = list(rotations)
         self._pack = struct.Struct("<" + "".join(["qd"[lane.real] for lane in lanes])).pack
-        self._stepping = [at for at, lane in enumerate(lanes) if not lane.real]
+        self._discrete = [at for at, lane in enumerate(lanes) if not lane.real]
 
     def quantise(self, exact: State) -> State:
         items = list(exact)
@@ -105,7 +109,7 @@ class Layout:
         return self._with_unit_rotations(items)
 
     def blend(self, start: State, end: State, fraction: float, rest: State) -> State:
-        """Real lanes part of the way between two exact states; the others as in `rest`."""
+        """Interpolate the real lanes of two exact states. The other lanes are taken from `rest`."""
         items = list(rest)
         end = self._aligned(end, start)
         for index in range(len(self.reals)):
@@ -114,15 +118,15 @@ class Layout:
             items[at] = lane.between(start[at], end[at], fraction)
         return self._with_unit_rotations(items)
 
-    def only_glides(self, before: State, after: State) -> bool:
-        for at in self._stepping:
+    def only_reals_differ(self, before: State, after: State) -> bool:
+        for at in self._discrete:
             if before[at] is not after[at] and before[at] != after[at]:
                 return False
         return True
 
     def steps_between(self, before: State, after: State) -> list[int]:
-        """The lanes that differ, of those that change in steps and do not glide."""
-        return [at for at in self._stepping if before[at] != after[at]]
+        """The lanes that differ, among those that are not floats and so are never interpolated."""
+        return [at for at in self._discrete if before[at] != after[at]]
 
     def error(self, shown: State, exact: State) -> list[float]:
         """What `displace` must add to `exact` to give `shown`."""

@@ -3,7 +3,7 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport Lane, Layout
 
-cdef int _ID, _BLOBS, _TAKE, _LANES
+cdef int _ID, _BLOBS, _LABEL, _LANES
 
 
 @cython.final
@@ -36,11 +36,11 @@ cdef class Versions:
     cpdef int revise(self, FreeList free_list, int old, i64 id, tuple state) except -1
     @cython.locals(at=Py_ssize_t, value=i64)
     cdef bint _holds(self, Layout layout, int version, tuple state) except -1
-    @cython.locals(batch=RetiredVersions)
+    @cython.locals(batch=RetiredVersions, capacity=Py_ssize_t)
     cpdef retire(self, FreeList free_list, int version)
     @cython.locals(batch=RetiredVersions, oldest=RetiredVersions, version=int)
-    cdef int _vacancy(self, FreeList free_list) except -1
+    cdef int _free_row(self, FreeList free_list) except -1
     @cython.locals(version=int)
-    cdef int _take(self, FreeList free_list, i64 id) except -1
+    cdef int _allocate(self, FreeList free_list, i64 id) except -1
     @cython.locals(count=Py_ssize_t, at=Py_ssize_t, same=bint, version=int)
     cdef int revise_numbers(self, FreeList free_list, int old, i64 id) except -1

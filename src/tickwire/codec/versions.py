@@ -2,13 +2,14 @@
 """The server's wire states, as rows of integers in one array.
 
 A server goes over thousands of states for each snapshot, with caches that have gone cold since the
-last. Tuples would be scattered over the heap; rows made in one snapshot lie side by side. A
-*version* is the offset of a row: an entity's id, a slot for its blobs, a word for the delta coder,
-then an integer a lane. For a blob that is a stamp, and two versions with the same stamp have the
-same blob. Zero is no version.
+last. Tuples would be scattered over the heap; rows made in one snapshot lie side by side.
 
-Nothing counts references. A version lasts for `lifetime` ticks after it is retired, and whoever
-holds one must know its age.
+A *version* is one state of one entity, named by the offset of its row. Zero is no version. A row
+holds the entity's id, the index of its blobs, a word for the delta coder, and then an integer a
+lane. A blob's integer is a stamp: two versions with the same stamp have the same blob.
+
+Nothing counts references. A version is *retired* when a newer one replaces it, and its row may be
+reused `lifetime` ticks later, so whoever holds a version must know its age.
 """
 
 from collections import deque
@@ -19,8 +20,8 @@ import numpy as np
 from tickwire.codec.buffers import view_of
 from tickwire.codec.lanes import Layout, State
 
-_ID, _BLOBS, _TAKE, _LANES = range(4)
-LAST_TAKE, FIRST_LANE = _TAKE, _LANES
+_ID, _BLOBS, _LABEL, _LANES = range(4)
+LAST_LABEL, FIRST_LANE = _LABEL, _LANES
 _LARGE = 1 << 22
 _LINE = 8
 """The integers in a cache line. A row starts on one."""
@@ -32,7 +33,7 @@ def _aligned(count: int) -> Any:
 
 
 class RetiredVersions:
-    """Versions that were retired in one tick."""
+    """The versions that were retired in one tick, and so can be reused from the same tick."""
 
     def __init__(self, tick: int, capacity: int) -> None:
         self.tick = tick
@@ -41,7 +42,7 @@ class RetiredVersions:
 
 
 class FreeList:
-    """The retired versions of one layout, oldest first."""
+    """The retired versions of one layout, oldest first, whose rows wait to be reused."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -51,15 +52,18 @@ class FreeList:
 
 
 class Versions:
+    """Stores every recent wire state of every entity, once for all clients."""
+
     def __init__(self, lifetime: int) -> None:
         self.lifetime = lifetime
         self.tick = 0
         self.values: Any = _aligned(256)
         self.draft: Any = view_of(np.zeros(256, np.int64))
+        """Where the caller of `revise_numbers` puts the new state."""
         self._used = _LINE
         self._stamps = 0
         self._states: list[State] = []
-        """Of the rows that have blobs."""
+        """The whole state, as a tuple, of each row that has blobs."""
 
     def id(self, version: int) -> int:
         id: int = self.values[version + _ID]
@@ -72,11 +76,11 @@ class Versions:
         return tuple([self.values[version + _LANES + at] for at in range(len(layout.lanes))])
 
     def revise(self, free_list: FreeList, old: int, id: int, state: State) -> int:
-        """`old` if it has this state already. If not, it is retired for a new version."""
+        """Returns `old` if it has this state already. If not, retires it and makes a new one."""
         layout = free_list.layout
         if old and self._holds(layout, old, state):
             return old
-        version = self._take(free_list, id)
+        version = self._allocate(free_list, id)
         before = self.state(layout, old) if old and layout.blobs else None
         for at in range(len(state)):
             lane = layout.lanes[at]
@@ -100,7 +104,7 @@ class Versions:
             same &= self.draft[at] == self.values[old + _LANES + at]
         if same:
             return old
-        version = self._take(free_list, id)
+        version = self._allocate(free_list, id)
         for at in range(count):
             self.values[version + _LANES + at] = self.draft[at]
         if old:
@@ -119,21 +123,20 @@ class Versions:
     def retire(self, free_list: FreeList, version: int) -> None:
         batch = free_list.filling
         if batch.tick != self.tick:
-            batch = free_list.filling = RetiredVersions(
-                self.tick, batch.count + batch.count // 8 + 8
-            )
+            capacity = batch.count + batch.count // 8 + 8
+            batch = free_list.filling = RetiredVersions(self.tick, capacity)
             free_list.waiting.append(batch)
         elif batch.count == len(batch.versions):
             batch.versions = view_of(np.resize(batch.versions, 2 * batch.count))
         batch.versions[batch.count] = version
         batch.count += 1
 
-    def _take(self, free_list: FreeList, id: int) -> int:
-        version = self._vacancy(free_list)
-        self.values[version + _ID], self.values[version + _TAKE] = id, 0
+    def _allocate(self, free_list: FreeList, id: int) -> int:
+        version = self._free_row(free_list)
+        self.values[version + _ID], self.values[version + _LABEL] = id, 0
         return version
 
-    def _vacancy(self, free_list: FreeList) -> int:
+    def _free_row(self, free_list: FreeList) -> int:
         batch = free_list.emptying
         if batch.reused == batch.count and free_list.waiting:
             oldest = free_list.waiting[0]

@@ -5,19 +5,23 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Account:
+    """A player's identity on a backend."""
+
     id: str
     name: str | None = None
-    """None for a guest."""
+    """The account's name, or None for a guest."""
 
 
 @dataclass(frozen=True)
 class Ticket:
+    """What a backend has vouched for about a joining player: their account and their match."""
+
     account: Account
     match: str | None = None
     """The id of the match, if the matchmaker sent them."""
     team: int = 0
     teams: int = 1
     players: int = 1
-    """How many of each that match has."""
+    """How many teams and players that match has."""
     private: bool = False
-    """Whether it is a lobby's, whose players chose each other."""
+    """Whether the match comes from a lobby, whose players chose each other."""

@@ -11,13 +11,13 @@ cdef Py_ssize_t _SURELY_FITS
 
 cdef class Column:
     cdef readonly object kind, cells, kept, seen
-    cdef readonly bint exposed, is_kept
+    cdef readonly bint exposed, is_cached
     cdef i64 steps(self, Py_ssize_t row) except? 1234567
     cdef double number(self, Py_ssize_t row) except? -1
     cdef _view(self)
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value)
-    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef bint try_write(self, Py_ssize_t row, value) except -1
     cdef save(self, Py_ssize_t row, list items)
     cdef quantise(self, Py_ssize_t row, list items)
     cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
@@ -38,7 +38,7 @@ cdef class FloatColumn(Column):
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value)
     @cython.locals(number=double)
-    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef bint try_write(self, Py_ssize_t row, value) except -1
     cdef save(self, Py_ssize_t row, list items)
     @cython.locals(row=Py_ssize_t, values="double[::1]", seen="double[::1]")
     cdef mark_changes(self, unsigned char[::1] marks)
@@ -58,7 +58,7 @@ cdef class IntColumn(Column):
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value)
     @cython.locals(number=i64)
-    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef bint try_write(self, Py_ssize_t row, value) except -1
     cdef save(self, Py_ssize_t row, list items)
     cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
     @cython.locals(row=Py_ssize_t, values="long long[::1]", seen="long long[::1]")
@@ -68,14 +68,14 @@ cdef class IntColumn(Column):
 cdef class IndirectColumn(IntColumn):
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value)
-    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef bint try_write(self, Py_ssize_t row, value) except -1
 
 
 cdef class EnumColumn(IndirectColumn):
     cdef list _members
     cdef read(self, Py_ssize_t row, names)
     @cython.locals(cell=Py_ssize_t)
-    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef bint try_write(self, Py_ssize_t row, value) except -1
 
 
 cdef class BoolColumn(Column):
@@ -84,7 +84,7 @@ cdef class BoolColumn(Column):
     cdef _view(self)
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value)
-    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef bint try_write(self, Py_ssize_t row, value) except -1
     cdef save(self, Py_ssize_t row, list items)
     @cython.locals(row=Py_ssize_t, values="unsigned char[::1]", seen="unsigned char[::1]")
     cdef mark_changes(self, unsigned char[::1] marks)
@@ -111,7 +111,7 @@ cdef class BlobColumn(Column):
     cdef read(self, Py_ssize_t row, names)
     cdef write(self, Py_ssize_t row, value)
     @cython.locals(text=str)
-    cdef bint take(self, Py_ssize_t row, value) except -1
+    cdef bint try_write(self, Py_ssize_t row, value) except -1
     cdef bint has_changed(self, Py_ssize_t row) except -1
     @cython.locals(row=Py_ssize_t)
     cdef mark_changes(self, unsigned char[::1] marks)

@@ -1,10 +1,11 @@
 # cython: wraparound=False
-"""One field of one type, for every entity: a NumPy array with a row each.
+"""The storage of fields. A *column* holds one field of one type, with a row for each entity.
 
-Beside `cells` run two more arrays. For numbers, `kept` holds the last value that passed its check,
-because `world.columns` lets the user write to `cells` unchecked. For blobs it holds the last
-encoding, with a copy of the value that was encoded. `seen` holds the values of the last snapshot,
-so that changes are found by comparing two arrays, however they were made.
+The values are in the NumPy array `cells`, and two more arrays run beside it. For numbers, `kept`
+holds the last value that passed its check, because `world.columns` lets the user write to `cells`
+unchecked. For blobs it holds the last encoding, with a copy of the value that was encoded. `seen`
+holds the values of the last snapshot, so that changes are found by comparing two arrays, however
+they were made.
 """
 
 from typing import Any
@@ -33,10 +34,12 @@ _MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
 
 
 class Column:
+    """The values of one field for all entities of a type. Each kind of field has a subclass."""
+
     def __init__(self, kind: FieldKind) -> None:
         self.kind: Any = kind
-        self.exposed, self.is_kept = False, not kind.names
-        """Whether the user has the array; and whether a place may keep its value."""
+        self.exposed, self.is_cached = False, not kind.names
+        """Whether the user has been given the array, and whether entities may cache its values."""
         shape = [0, len(kind.lanes)] if len(kind.lanes) > 1 else [0]
         self.cells = self.kept = self.seen = np.zeros(shape, kind.dtype)
         self._raw: Any = None
@@ -48,30 +51,30 @@ class Column:
         for new, old in zip(arrays, (self.cells, self.kept, self.seen), strict=True):
             new[: len(rows)] = old[rows]
         self.cells, self.kept, self.seen = arrays
-        self.exposed, self.is_kept = False, not self.kind.names
+        self.exposed, self.is_cached = False, not self.kind.names
         self._raw = None
         self._view()
 
     def _view(self) -> None:
-        """The arrays are new."""
+        """Make typed views of the arrays, after they have been replaced."""
 
     def read(self, row: int, names: IdResolver) -> Any:
         raise NotImplementedError
 
     def write(self, row: int, value: Any) -> None:
-        """`value` has been checked."""
+        """Store a value that has already been checked."""
         raise NotImplementedError
 
     def number(self, row: int) -> float:
-        """For a float or an int."""
+        """The value as a float. Only float and int columns have this."""
         raise NotImplementedError
 
     def steps(self, row: int) -> int:
-        """Its lane in a wire state, for a field that is one number."""
+        """The value as it is in a wire state. Only a field that is one number has this."""
         raise NotImplementedError
 
-    def take(self, row: int, value: Any) -> bool:
-        """Write a value if a glance shows that it is valid. If not, it must be checked."""
+    def try_write(self, row: int, value: Any) -> bool:
+        """Write a value if a quick test shows it valid. False means that it needs a full check."""
         return False
 
     def save(self, row: int, items: list[Any]) -> None:
@@ -90,12 +93,12 @@ class Column:
         raise NotImplementedError
 
     def freeze(self, count: int) -> Any:
-        """The first rows, in a form that cannot change: bytes, or for blobs a tuple of them."""
+        """An immutable copy of the first `count` rows: bytes, or for blobs a tuple of bytes."""
         cells, _, width = self._raw or self._expose_bytes()
         return cells[: count * width].tobytes()
 
     def thaw(self, frozen: Any, names: IdResolver, access: int) -> bool:
-        """Returns whether anything may have changed."""
+        """Restore what `freeze` gave. Returns whether anything may have changed."""
         cells, kept, _ = self._raw or self._expose_bytes()
         if frozen.startswith(cells[: len(frozen)]):
             return False
@@ -122,6 +125,8 @@ class Column:
 
 
 class FloatColumn(Column):
+    """A column of floats."""
+
     def __init__(self, kind: Float) -> None:
         super().__init__(kind)
         self._lane, self.low, self.high = kind.lane, kind.low, kind.high
@@ -140,7 +145,7 @@ class FloatColumn(Column):
     def number(self, row: int) -> float:
         return float(self.values[row])
 
-    def take(self, row: int, value: Any) -> bool:
+    def try_write(self, row: int, value: Any) -> bool:
         if type(value) is not float and not (type(value) is int and _MINUS_SMALL < value < _SMALL):
             return False
         number = value
@@ -173,6 +178,8 @@ class FloatColumn(Column):
 
 
 class IntColumn(Column):
+    """A column of 64-bit integers."""
+
     def __init__(self, kind: FieldKind) -> None:
         super().__init__(kind)
         self._least, self._most = kind.lanes[0].least, kind.lanes[0].most
@@ -191,7 +198,7 @@ class IntColumn(Column):
     def number(self, row: int) -> float:
         return float(self.values[row])
 
-    def take(self, row: int, value: Any) -> bool:
+    def try_write(self, row: int, value: Any) -> bool:
         if type(value) is not int or not _MINUS_SMALL < value < _SMALL:
             return False
         number = value
@@ -218,7 +225,7 @@ class IntColumn(Column):
 
 
 class IndirectColumn(IntColumn):
-    """Numbers that stand for something else: references and flags."""
+    """A column of integers that stand for other values: references and flags."""
 
     def read(self, row: int, names: IdResolver) -> Any:
         return self.kind.from_cell(self.values[row], names)
@@ -226,11 +233,13 @@ class IndirectColumn(IntColumn):
     def write(self, row: int, value: Any) -> None:
         self.values[row] = self._good[row] = self.kind.to_cell(value)
 
-    def take(self, row: int, value: Any) -> bool:
+    def try_write(self, row: int, value: Any) -> bool:
         return False
 
 
 class EnumColumn(IndirectColumn):
+    """A column of enum members, each stored as its position in the enum."""
+
     def __init__(self, kind: EnumKind) -> None:
         super().__init__(kind)
         self._members = kind.members
@@ -238,7 +247,7 @@ class EnumColumn(IndirectColumn):
     def read(self, row: int, names: IdResolver) -> Any:
         return self._members[self.values[row]]
 
-    def take(self, row: int, value: Any) -> bool:
+    def try_write(self, row: int, value: Any) -> bool:
         for cell in range(len(self._members)):
             if self._members[cell] is value:
                 self.values[row] = self._good[row] = cell
@@ -247,6 +256,8 @@ class EnumColumn(IndirectColumn):
 
 
 class BoolColumn(Column):
+    """A column of bools, a byte each."""
+
     def _view(self) -> None:
         self._values: Any = view_of(self.cells.view(np.uint8))
         self._seen: Any = view_of(self.seen.view(np.uint8))
@@ -257,7 +268,7 @@ class BoolColumn(Column):
     def write(self, row: int, value: Any) -> None:
         self._values[row] = 1 if value else 0
 
-    def take(self, row: int, value: Any) -> bool:
+    def try_write(self, row: int, value: Any) -> bool:
         if value is not True and value is not False:
             return False
         self._values[row] = 1 if value is True else 0
@@ -277,6 +288,8 @@ class BoolColumn(Column):
 
 
 class RotationColumn(Column):
+    """A column of unit quaternions, four floats each."""
+
     def read(self, row: int, names: IdResolver) -> Any:
         return self.kind.from_cell(self.cells[row].tolist(), names)
 
@@ -308,7 +321,10 @@ class RotationColumn(Column):
 
 
 class BlobColumn(Column):
-    """Text, bytes, lists and dicts. Not in arrays, which hide cycles from the garbage collector."""
+    """A column of text, bytes, lists or dicts.
+
+    They are held in lists, since NumPy's arrays hide cycles from the garbage collector.
+    """
 
     def __init__(self, kind: FieldKind) -> None:
         super().__init__(kind)
@@ -317,7 +333,7 @@ class BlobColumn(Column):
         self._exact, self._subtle = False, self._refers
         """Whether `==` is not enough to show that a value is unchanged."""
         self._frozen: Any = None
-        """Of text or bytes: the last `freeze`, until something is written."""
+        """For text or bytes, the result of the last `freeze`, until something is written."""
         self._values: list[Any] = []
         self._kept: list[Any] = []
         self._seen: list[Any] = []
@@ -339,7 +355,7 @@ class BlobColumn(Column):
     def write(self, row: int, value: Any) -> None:
         self._values[row], self._frozen = value, None
 
-    def take(self, row: int, value: Any) -> bool:
+    def try_write(self, row: int, value: Any) -> bool:
         if not self._is_text or type(value) is not str:
             return False
         text = value
@@ -349,7 +365,7 @@ class BlobColumn(Column):
         return True
 
     def has_changed(self, row: int) -> bool:
-        """Since it was last encoded."""
+        """Whether the value has changed since it was last encoded."""
         kept, value = self._kept[row], self._values[row]
         if not kept:
             return True

@@ -6,16 +6,18 @@ _COUNTS = ("used", "missed", "presses", "waited", "false_claims", "refused_moves
 
 
 class InputStats:
+    """`player.inputs`: counts of what has become of one player's inputs on the server."""
+
     def __init__(self) -> None:
         self.used = 0
         self.missed = 0
-        """Ticks whose input had not arrived."""
+        """How many ticks ran before their input had arrived."""
         self.presses = 0
-        """Ticks on which a press acted."""
+        """How many ticks had a press in their input."""
         self.waited = 0.0
         """The seconds that the used inputs spent waiting for their ticks, in all."""
         self.false_claims = 0
-        """Inputs whose drawn time was moved, because it could not be true or was too far behind."""
+        """How many inputs had their view time changed, as impossible or too far in the past."""
         self.refused_moves = 0
 
     def __copy__(self) -> "InputStats":
@@ -29,10 +31,13 @@ class InputStats:
 
 
 class PlayerStatus:
+    """What the server measures of one player's link, and where they look from."""
+
     def __init__(self) -> None:
         self.rtt = 0.0
         self.lag = 0.0
         """The seconds from what they were drawing to the tick of the input that they gave then."""
         self.thinned = 0
+        """How many snapshots were skipped, or left out something due, for want of bandwidth."""
         self.eyes: list[Any] | None = None
-        """The viewpoint, as a list of entities and (x, y, z)."""
+        """`player.viewpoint`, as a list of entities and (x, y, z) points, if the game set it."""

@@ -22,7 +22,7 @@ _LOCAL = "If it is meant to stay local, start its name with _"
 
 
 def _members(shape: ClassShape) -> dict[str, Any]:
-    """Those that the user wrote, in it or in a base."""
+    """The attributes that the user wrote, in the class or in its bases."""
     bases = (base for base in shape.cls.__mro__[-2::-1] if not is_engine_class(base))
     return {name: value for base in bases for name, value in vars(base).items()}
 
@@ -41,7 +41,7 @@ def names_used(shapes: Iterable[ClassShape]) -> set[str]:
 
 
 def _own(shape: ClassShape) -> dict[str, Any]:
-    """Those that are neither fields, RPCs, constants nor private."""
+    """The user's attributes that are neither fields, RPCs, constants nor private."""
     taken = {*shape.by_name, *(rpc.name for rpc in shape.rpcs)}
     names = (name for name in _members(shape) if name.islower() and name[0] != "_")
     return {name: inspect.getattr_static(shape.cls, name) for name in names if name not in taken}
@@ -50,7 +50,7 @@ def _own(shape: ClassShape) -> dict[str, Any]:
 def misspelt(
     shape: ClassShape, used: Collection[str], hooks: Collection[str], settings: Collection[str]
 ) -> Iterator[str]:
-    """What looks like a hook or a setting that the class lacks, and that is not `used`."""
+    """Warnings for names that resemble a missing hook or setting, and that no code has `used`."""
     own = _own(shape)
     for name, value in own.items():
         if name in hooks or name in settings or name in used:
@@ -66,7 +66,7 @@ def misspelt(
 
 
 def unsent(shapes: list[ClassShape]) -> Iterator[str]:
-    """Attributes that the game's code assigns as if they were fields."""
+    """Warnings for attributes that the game's code assigns as if they were fields."""
     instructions = (each for code in _codes(shapes) for each in dis.get_instructions(code))
     assigned = {each.argval for each in instructions if each.opname == "STORE_ATTR"}
     fields = {name for shape in shapes for name in shape.by_name}

@@ -6,7 +6,10 @@ from tickwire import math
 
 
 class DeterministicRandom(Random):
-    """Its distributions use `tw.math` in place of the C library, and keep no spare."""
+    """A `Random` that gives the same numbers on every platform.
+
+    Its distributions use `tw.math` in place of the C library, and `gauss` caches no second value.
+    """
 
     def gauss(self, mu: float = 0.0, sigma: float = 1.0) -> float:
         radius = math.sqrt(2 * self.expovariate())
@@ -41,7 +44,7 @@ class DeterministicRandom(Random):
                 return d * v * beta
 
     def vonmisesvariate(self, mu: float, kappa: float) -> float:
-        """By rejection, from a normal curve that lies above it, or for a broad one from a line."""
+        """By rejection sampling, from a normal distribution, or a uniform one for a small kappa."""
         narrowing = 4 * kappa / (math.pi * math.pi) if kappa > 1 else 0
         while True:
             x = self.gauss() / math.sqrt(narrowing) if narrowing else self.uniform(-1, 1) * math.pi

@@ -8,6 +8,8 @@ from tickwire.game.logs import LogThrottle, log
 
 
 class ErrorGuard:
+    """Catches exceptions from game code, and logs them or passes them to `on_error`."""
+
     def __init__(self, on_error: Callable[[Exception], None] | None = None) -> None:
         self.now = 0.0
         self._on_error = on_error

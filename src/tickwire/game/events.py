@@ -19,26 +19,36 @@ class Effect:
 
 @dataclass(frozen=True)
 class Raised:
+    """An effect has been played, perhaps on a prediction that the server has yet to confirm."""
+
     effect: Effect
 
 
 @dataclass(frozen=True)
 class Confirmed:
+    """The server has raised this effect too."""
+
     effect: Effect
 
 
 @dataclass(frozen=True)
 class Cancelled:
+    """An effect was predicted, but the server did not raise it."""
+
     effect: Effect
 
 
 @dataclass(frozen=True)
 class Spawned:
+    """An entity has appeared in the view."""
+
     entity: Any
 
 
 @dataclass(frozen=True)
 class Despawned:
+    """An entity has left the view."""
+
     entity: Any
     hidden: bool = False
     """True if it has only left this player's sight, and may come back."""
@@ -46,7 +56,7 @@ class Despawned:
 
 @dataclass(frozen=True)
 class Changed:
-    """Of an entity or the game. Floats and rotations glide, and have no such event."""
+    """A field of an entity or the game has changed. Floats and rotations have no such event."""
 
     entity: Any
     field: str
@@ -67,7 +77,7 @@ Event = Raised | Confirmed | Cancelled | Spawned | Despawned | Changed | Called
 
 
 def events_of(rpc: RpcSignature, target: Any, args: dict[str, Any]) -> list[Event]:
-    """For a call that was not predicted."""
+    """The events for a call or an effect from the server that the client did not predict."""
     if not rpc.effect:
         return [Called(rpc.name, target, args)]
     effect = Effect(rpc.name, target, args)
@@ -82,7 +92,7 @@ class Refused(Exception):
 
 @dataclass(eq=False)
 class Request(Generic[R]):
-    """The fate of a reliable server RPC. It changes during `update`, once."""
+    """The outcome of a reliable server RPC. Its status changes once, during `update`."""
 
     status: Literal["pending", "confirmed", "refused"] = "pending"
     result: R | None = None
@@ -99,7 +109,7 @@ class Misprediction:
     entity: str
     id: int
     field: str
-    """Or "exists", for a spawn or a despawn that the server did not make."""
+    """The field's name, or "exists" for a spawn or a despawn that the server did not make."""
     predicted: Any
     actual: Any
 

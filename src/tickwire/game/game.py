@@ -69,7 +69,7 @@ class Game(Replicated):
     controls: ClassVar[type[Input]] = Input
     entities: ClassVar[Sequence[type[Entity]]] = ()
     max_players: ClassVar[int] = 1024
-    """Bots count."""
+    """The most players at once, counting bots."""
     interest: ClassVar[Interest | None] = None
     """Which entities a player is sent, such as `tw.Radius(360)`; by default all of them."""
     send_budget: ClassVar[float] = 1_000_000
@@ -83,7 +83,7 @@ class Game(Replicated):
     grace_period: ClassVar[float] = 15.0
     """The seconds for which a player who has dropped keeps their seat, and their client tries."""
     max_players_per_address: ClassVar[int] = 256
-    """This machine itself has no limit."""
+    """The most players from one IP address. The server's own machine has no limit."""
     rpc_rate: ClassVar[float] = 240
     """Calls a second from each player. Ten seconds' worth may come at once."""
     pad_to: ClassVar[int] = 0
@@ -95,7 +95,7 @@ class Game(Replicated):
     zones: ClassVar[Zones | None] = None
     """How `tickwire world` splits the game between servers."""
     room_name = ""
-    """On a server with rooms, from `on_start` on."""
+    """The name of this game's room, on a server with rooms. It is set before `on_start`."""
 
     _tw_schema: ClassVar[Schema]
     _tw_players: list[Player]
@@ -140,7 +140,7 @@ class Game(Replicated):
 
     @property
     def secret_random(self) -> Random:
-        """The server's own, for use inside predicted code under `world.is_authority`."""
+        """Random numbers that only the server knows, for use under `world.is_authority`."""
         return self._tw_in_store().role.secret_random
 
     def add_bot(self, play: Brain | None = None) -> Player:
@@ -179,7 +179,7 @@ class Game(Replicated):
         """Runs on the server when a client has broken a rule. Tickwire has already refused it."""
 
     def on_save(self) -> bytes:
-        """For peers and for a new host: any state of the rules that is kept outside the fields."""
+        """Return any state that is kept outside the fields, for peers and for a new host."""
         return b""
 
     def on_restore(self, data: bytes) -> None:
@@ -264,7 +264,7 @@ def _check_zones(cls: type[Game]) -> None:
 
 
 def shared_class(game: type[Game]) -> type:
-    """The one that clients know, of which a host's may be a subclass."""
+    """The most basic class with this schema. Clients run it, while a host may run a subclass."""
     games = [cls for cls in game.__mro__ if issubclass(cls, Game) and cls is not Game]
     return [cls for cls in games if schema_of(cls).fingerprint == schema_of(game).fingerprint][-1]
 

@@ -8,7 +8,7 @@ from tickwire import math
 Vector = tuple[float, float, float]
 Axes = tuple[Vector, Vector, Vector]
 
-UPRIGHT: Axes = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
+UNROTATED: Axes = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -26,7 +26,7 @@ def _cross(a: Vector, b: Vector) -> Vector:
 
 
 def axes_of(turn: float | tuple[float, ...]) -> Axes:
-    """From radians about z, or a unit quaternion."""
+    """The rotated x, y and z axes, from radians about z or from a unit quaternion."""
     if not isinstance(turn, tuple):
         cos, sin = math.cos(turn), math.sin(turn)
         return (cos, sin, 0), (-sin, cos, 0), (0, 0, 1)
@@ -40,7 +40,10 @@ def axes_of(turn: float | tuple[float, ...]) -> Axes:
 
 @dataclass(slots=True)
 class Solid:
-    """With a radius, at most one of `half` is not zero."""
+    """A hitbox placed in the world: a box, its *core*, grown by a radius.
+
+    `half` is half of each side. With a radius, at most one is not zero: a sphere or a capsule.
+    """
 
     centre: Vector
     axes: Axes
@@ -64,7 +67,7 @@ class Solid:
         ends = (along(start, self.half, side) for side in (1, -1))
         found = [_ray_at_ball(end, heading, self.radius) for end in ends]
         if length := max(self.half):
-            axis = UPRIGHT[self.half.index(length)]
+            axis = UNROTATED[self.half.index(length)]
             across = (along(v, axis, -dot(v, axis)) for v in (start, heading))
             side = _ray_at_ball(next(across), next(across), self.radius)
             if side is not None and abs(dot(along(start, heading, side), axis)) <= length:
@@ -82,7 +85,9 @@ class Solid:
         return round_one._spine_distance(rest) <= reach
 
     def _spine_distance(self, other: "Solid") -> float:
-        """The distance to a convex core is convex along a line, so a golden search finds it."""
+        """The least distance from this core, a line, to the other. It is convex along the line, so
+        a golden-section search finds it.
+        """
         length = max(self.half)
         axis = self.axes[self.half.index(length)]
 
@@ -100,18 +105,18 @@ class Solid:
         between = along(other.centre, self.centre, -1)
         edges = [_cross(a, b) for a, b in product(self.axes, other.axes)]
         for axis in (*self.axes, *other.axes, *edges):
-            shadows = math.sum(
+            projections = math.sum(
                 half * abs(dot(axis, edge))
                 for box in (self, other)
                 for half, edge in zip(box.half, box.axes, strict=True)
             )
-            if dot(axis, axis) > 1e-18 and abs(dot(between, axis)) > shadows:
+            if dot(axis, axis) > 1e-18 and abs(dot(between, axis)) > projections:
                 return True
         return False
 
 
 def _ray_at_ball(start: Vector, heading: Vector, radius: float) -> float | None:
-    """From outside a ball at the origin. `heading` need not be a unit."""
+    """Where a ray from outside meets a ball at the origin, in multiples of `heading`."""
     a, b, c = dot(heading, heading), dot(start, heading), dot(start, start) - radius * radius
     if b >= 0 or c < 0 or b * b < a * c:
         return None

@@ -4,9 +4,9 @@
 An entity holds only a `StoragePlace`. While it is in a world the place is a row of a table. Before
 and after, the place holds the values itself, so an entity can always be read.
 
-In a world it still keeps the objects that were last read or written, since making a new float is a
-third of the cost of a read. Whatever else changes a cell sets that to None, and a column that the
-user has been handed as an array is not kept at all.
+In a world the place still caches the objects that were last read or written, since making a new
+float is a third of the cost of a read. Whatever else changes a cell sets its cached value to None,
+and a column that the user has been handed as an array is not cached at all.
 """
 
 from typing import Any
@@ -20,6 +20,8 @@ _WRITE = int(Access.WRITE)
 
 
 class StoragePlace:
+    """Where one entity's field values are: in a row of a table, or in `values` if `row` is -1."""
+
     def __init__(self, values: list[Any]) -> None:
         self.id = 0
         self.row = -1
@@ -28,10 +30,12 @@ class StoragePlace:
         self.store: Any = None
         self.access = _WRITE
         self.importance = 0.0
-        """The entity's own, or 0 for its type's."""
+        """The importance that was set on this entity, or 0 if it has that of its type."""
 
 
 class Handle:
+    """The base of entities and games, through which compiled code reaches their storage."""
+
     __slots__ = ("_tw_place",)
 
     def __init__(self, place: StoragePlace) -> None:
@@ -54,7 +58,7 @@ def importance_of(handle: Handle) -> float:
 
 
 class FieldDescriptor:
-    """The descriptor of one field."""
+    """Reads and writes one field of an entity, and checks each value that is assigned."""
 
     def __init__(self, kind: FieldKind, index: int) -> None:
         self._kind = kind
@@ -78,7 +82,7 @@ class FieldDescriptor:
             return None
         column = place.columns[self._index]
         value = column.read(place.row, place.store)
-        if column.is_kept:
+        if column.is_cached:
             place.values[self._index] = value
         return value
 
@@ -87,10 +91,10 @@ class FieldDescriptor:
         if self._index >= len(place.values) or place.access != _WRITE or place.row < 0:
             return self._check_and_write(handle, value)
         column = place.columns[self._index]
-        if not column.take(place.row, value):
+        if not column.try_write(place.row, value):
             return self._check_and_write(handle, value)
         converted = self._is_float and type(value) is not float
-        place.values[self._index] = value if column.is_kept and not converted else None
+        place.values[self._index] = value if column.is_cached and not converted else None
         return 0
 
     def _check_and_write(self, handle: Handle, value: Any) -> int:

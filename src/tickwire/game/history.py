@@ -1,9 +1,9 @@
-"""The past of one entity: states by tick.
+"""The past of one entity. A *track* is a list of its states, each with its tick.
 
-One class serves every use of the past. A client's track holds what it has received, and is both
-its store of delta baselines and its interpolation buffer. The server makes, for a client, a track
-of what that client has acknowledged, to draw what the client drew with the same code. Prediction
-keeps a track of exact states to roll back to.
+One class serves every use of the past. A client's track holds what it has received, and is both its
+store of delta baselines and its interpolation buffer. The server makes, for a client, a track of
+what that client has acknowledged, to draw what the client drew with the same code. Prediction keeps
+a track of exact states to roll back to.
 
 A state lasts until the next one, so the state "at" a tick is the latest one not after it.
 """
@@ -15,13 +15,14 @@ NEVER = 1 << 60
 ABSENT: State = ()
 """The state of an entity that has been despawned or is out of sight."""
 TIME_STEPS = 256
-"""A moment is a whole number of 256ths of a tick, so that it crosses the wire unchanged."""
+"""A view time is a whole number of 256ths of a tick, so that it crosses the wire unchanged."""
 
 
 class ViewTime:
-    """A drawn time, with the ticks of the snapshots that the client had on either side of it.
+    """The time that a client drew, with the ticks of the snapshots that it had on either side.
 
-    When snapshots have run dry, both are the newest one, and the time is past it.
+    While the client extrapolates, both ticks are that of its newest snapshot, and the time is
+    later.
     """
 
     def __init__(self, time: float, before: int, after: int) -> None:
@@ -31,6 +32,8 @@ class ViewTime:
 
 
 class Track:
+    """One entity's states, in order of tick."""
+
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.ticks: list[int] = []

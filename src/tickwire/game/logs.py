@@ -11,7 +11,7 @@ _QUIET_SECONDS = 5.0
 
 
 def printable(text: str) -> str:
-    """With line breaks, escape sequences, bidi overrides and other controls spelled out.
+    """Spell out line breaks, escape sequences, bidi overrides and other control characters.
 
     Emoji, joiners and spaces of every kind are kept.
     """
@@ -41,7 +41,7 @@ def _line(text: str) -> str:
 
 
 def _lines(part: str) -> list[str]:
-    """A frame, which is indented, has lines of its own. An exception's message does not."""
+    """Split part of a traceback. A stack frame keeps its line breaks, and a message does not."""
     text = part.strip("\n")
     return [_line(line) for line in (text.split("\n") if text.startswith(" ") else [text])]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from tickwire import math
-from tickwire.game.geometry import UPRIGHT, Axes, Solid, Vector, along, axes_of
+from tickwire.game.geometry import UNROTATED, Axes, Solid, Vector, along, axes_of
 from tickwire.game.schema.hitboxes import Hitbox
 
 E = TypeVar("E")
@@ -13,9 +13,11 @@ E = TypeVar("E")
 
 @dataclass(frozen=True)
 class Hit(Generic[E]):
+    """Where a ray met an entity's hitbox."""
+
     entity: E
     part: str
-    """Its key, if the entity's `hitbox` is a dict."""
+    """The key of the part that was hit, if the entity's `hitbox` is a dict."""
     distance: float
     point: tuple[float, ...]
 
@@ -57,7 +59,7 @@ def _vector(values: Sequence[float]) -> Vector:
 def _solids(entity: Any, dimensions: int) -> Iterator[tuple[str, Solid]]:
     shape = entity._tw_shape
     for part, hitbox in shape.hitboxes.items():
-        axes = UPRIGHT
+        axes = UNROTATED
         if hitbox.turn:
             turn, unit = getattr(entity, hitbox.turn), shape.by_name[hitbox.turn].kind.lanes[0].turn
             axes = axes_of(turn * math.tau / unit if unit else turn)

@@ -29,6 +29,8 @@ def built_in_fields(owner: str) -> dict[str, Field]:
 
 
 class Replicated(Handle):
+    """The base of `Entity` and `Game`, which turns annotations into fields and declares RPCs."""
+
     _tw_shape: ClassVar[ClassShape]
 
     @classmethod
@@ -102,7 +104,7 @@ class Replicated(Handle):
         return caller
 
     def __repr__(self) -> str:
-        """The entities that it names are shown without their fields, which may lead anywhere."""
+        """Entities that it refers to are shown without their fields, which could form a cycle."""
         title = type(self).__name__ + (f"#{self._tw_place.id}" if self._tw_place.id else "")
         if _inside_repr.get():
             return title

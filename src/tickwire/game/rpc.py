@@ -9,7 +9,7 @@ from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self
 from tickwire.game.events import Request
 from tickwire.game.player import Player
 from tickwire.game.schema.errors import DeclarationError, UsageError
-from tickwire.game.schema.options import UNSAID
+from tickwire.game.schema.options import UNSET
 from tickwire.game.schema.signatures import Destination, RpcSignature
 
 P = ParamSpec("P")
@@ -17,10 +17,14 @@ R = TypeVar("R")
 
 
 class _Reliable(Protocol):
+    """The type of the decorator for a reliable server RPC, whose calls return a `Request`."""
+
     def __call__(self, handler: Callable[Concatenate[Any, P], R]) -> "Rpc[P, Request[R]]": ...
 
 
 class _OneWay(Protocol):
+    """The type of the decorator for any other RPC, whose calls return None."""
+
     def __call__(self, handler: Callable[Concatenate[Any, P], None]) -> "Rpc[P, None]": ...
 
 
@@ -45,10 +49,10 @@ def rpc(
 def rpc(
     to: Destination,
     *,
-    reliable: bool = UNSAID,
-    ordered: bool = UNSAID,
-    rate: float | None = UNSAID,
-    burst: float | None = UNSAID,
+    reliable: bool = UNSET,
+    ordered: bool = UNSET,
+    rate: float | None = UNSET,
+    burst: float | None = UNSET,
 ) -> Any:
     """Make a method of a game or an entity run on the server, its owner's client, or all clients.
 
@@ -64,8 +68,8 @@ def rpc(
     if callable(to):
         raise DeclarationError(f'{to.__qualname__}: say where it runs, as in @tw.rpc("server")')
     given = {"reliable": reliable, "ordered": ordered, "rate": rate, "burst": burst}
-    said = {name: value for name, value in given.items() if value is not UNSAID}
-    return lambda handler: Rpc(handler, scope, to=to, effect=False, **said)
+    explicit = {name: value for name, value in given.items() if value is not UNSET}
+    return lambda handler: Rpc(handler, scope, to=to, effect=False, **explicit)
 
 
 def effect(handler: Callable[Concatenate[Any, P], None]) -> "Rpc[P, None]":
@@ -79,10 +83,14 @@ def effect(handler: Callable[Concatenate[Any, P], None]) -> "Rpc[P, None]":
 
 
 class Rpc(Generic[P, R]):
-    def __init__(self, handler: Callable[..., Any], scope: Mapping[str, Any], **how: Any) -> None:
+    """The descriptor that `@tw.rpc` and `@tw.effect` put in place of a method."""
+
+    def __init__(
+        self, handler: Callable[..., Any], scope: Mapping[str, Any], **options: Any
+    ) -> None:
         self.__doc__, self.function = handler.__doc__, handler
-        self._said = self._how = how
-        """Its options: as they were given, and with those that it inherits."""
+        self._explicit = self._options = options
+        """The options as they were given, and the same merged with those that it inherits."""
         self._base: Rpc[..., Any] | None = None
         self._scope = scope
         self.signature: RpcSignature | None = None
@@ -92,26 +100,34 @@ class Rpc(Generic[P, R]):
     ) -> "Rpc[P, R]":
         """Returns this RPC as an override of `base`.
 
-        A mixin's can override something else in each class that uses it, and is then copied.
+        A mixin's RPC can override something different in each class that uses it, and is then
+        copied.
         """
         if self.signature is not None:
             if base is self._base:
                 return self
-            return Rpc[P, R](self.function, self._scope, **self._said).declare(label, scope, base)
+            return Rpc[P, R](self.function, self._scope, **self._explicit).declare(
+                label, scope, base
+            )
         self._base, self._scope = base, {**scope, **self._scope}
-        self._how = (base._kept_by(self._said) if base else {}) | self._said
+        self._options = (base._inherited_by(self._explicit) if base else {}) | self._explicit
         overridden = base.signature if base else None
-        self.signature = RpcSignature(label, self.function, self._scope, overridden, **self._how)
+        self.signature = RpcSignature(
+            label, self.function, self._scope, overridden, **self._options
+        )
         if (to := self.signature.to) not in typing.get_args(Destination):
             raise DeclarationError(
                 f"{label}: an RPC goes to 'server', 'owner' or 'all', not {to!r}"
             )
         return self
 
-    def _kept_by(self, how: Mapping[str, Any]) -> dict[str, Any]:
+    def _inherited_by(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The options that pass to an override. A rate and its burst belong to server RPCs."""
-        has_rate = how.get("to", self._how["to"]) == "server" and how.get("rate", 1) is not None
-        return {k: v for k, v in self._how.items() if has_rate or k not in ("rate", "burst")}
+        has_rate = (
+            options.get("to", self._options["to"]) == "server"
+            and options.get("rate", 1) is not None
+        )
+        return {k: v for k, v in self._options.items() if has_rate or k not in ("rate", "burst")}
 
     @overload
     def __get__(self, target: None, owner: type) -> Self: ...
@@ -126,7 +142,7 @@ class Rpc(Generic[P, R]):
 
 
 def declare_rpcs(cls: type, scope: Mapping[str, Any]) -> list[RpcSignature]:
-    """Those of a class and its bases, by name. A plain method that overrides one becomes one."""
+    """The RPCs of a class and its bases, sorted by name. A plain override of one becomes an RPC."""
     found: dict[str, Rpc[..., Any]] = {}
     for base in reversed(cls.__mro__):
         for name, member in vars(base).items():

@@ -8,7 +8,7 @@ from tickwire.game.schema.fields import positive
 
 
 class ClassSetting:
-    """Assigning it on one object would do nothing, and so must not seem to work."""
+    """A descriptor that refuses assignment on an instance, where it would have no effect."""
 
     def __init__(self, name: str, value: Any) -> None:
         self._name = name
@@ -23,7 +23,7 @@ class ClassSetting:
 
 
 class Importance(ClassSetting):
-    """Each entity may have its own."""
+    """The descriptor of `importance`, the one setting that each entity may override."""
 
     def __get__(self, instance: Any, owner: type) -> Any:
         return self._value if instance is None else instance._tw_place.importance or self._value

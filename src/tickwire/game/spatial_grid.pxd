@@ -15,7 +15,7 @@ cdef class SpatialGrid
 cdef class GridObserver:
     cdef readonly double x, y, z, last_x, last_y, last_z
     cdef move(self, double x, double y, double z)
-    cdef shut(self)
+    cdef deactivate(self)
 
 
 @cython.final
@@ -37,16 +37,16 @@ cdef class PointRows:
 
 cdef class GridCell(PointRows):
     cdef i64 key
-    cdef PointRows traffic
-    cdef bint stirred, has_traffic
+    cdef PointRows transfers
+    cdef bint dirty, has_transfers
 
 
 @cython.final
 cdef class SpatialGrid:
     cdef double _inner, _outer, _size, _x, _y, _z
     cdef int _bits
-    cdef list _cells, _stirred
-    cdef GridCell _limbo
+    cdef list _cells, _dirty
+    cdef GridCell _unplaced
     @cython.locals(cell=GridCell, slot=Py_ssize_t, at=Py_ssize_t)
     cdef begin_round(self)
     @cython.locals(key=i64, old=GridCell, row=Py_ssize_t, dx=double, dy=double, travel=double)
@@ -56,30 +56,30 @@ cdef class SpatialGrid:
     @cython.locals(cell=GridCell, last=GridPoint, at=int)
     cdef remove(self, GridPoint point)
     @cython.locals(radius=double)
-    cdef bint reaches(self, GridObserver eye, double x, double y, double z, bint held) noexcept
+    cdef bint reaches(self, GridObserver observer, double x, double y, double z, bint was_visible) noexcept
     @cython.locals(i=i64, j=i64, k=i64)
-    cdef double order_of(self, GridObserver eye) noexcept
+    cdef double order_of(self, GridObserver observer) noexcept
     @cython.locals(travel=double)
-    cdef crossings(self, GridObserver eye, list found)
-    cdef around(self, GridObserver eye, list found)
+    cdef crossings(self, GridObserver observer, list found)
+    cdef around(self, GridObserver observer, list found)
     @cython.locals(
         size=double, inside=double, dx=double, dy=double, dz=double, i=i64, j=i64, k=i64,
         first_j=i64, last_j=i64, first_k=i64, last_k=i64, cell=GridCell,
     )
-    cdef _scan(self, GridObserver eye, double x, double y, double z, double reach, double travel, list found)
+    cdef _scan(self, GridObserver observer, double x, double y, double z, double reach, double travel, list found)
     @cython.locals(half=double)
     cdef inline double _corner(self, double dx, double dy, double dz, double size) noexcept
     @cython.locals(slot=Py_ssize_t, row=Py_ssize_t, x=double, y=double, z=double, point=GridPoint)
-    cdef int _gather(self, GridObserver eye, PointRows rows, list found) except -1
+    cdef int _find_within(self, GridObserver observer, PointRows rows, list found) except -1
     @cython.locals(
         slot=Py_ssize_t, row=Py_ssize_t, x=double, y=double, z=double, point=GridPoint, inner=double,
         outer=double, now=double, before=double,
     )
-    cdef int _sift(self, GridObserver eye, PointRows rows, list found) except -1
+    cdef int _find_crossings(self, GridObserver observer, PointRows rows, list found) except -1
     cdef inline double _square(self, double dx, double dy, double dz) noexcept
     cdef inline double _length(self, double dx, double dy, double dz) noexcept
     @cython.locals(cells=double, index=i64)
     cdef inline i64 _index(self, double coordinate) noexcept
     @cython.locals(mask=i64, key=i64)
     cdef inline i64 _key(self, i64 i, i64 j, i64 k) noexcept
-    cdef inline int _stir(self, GridCell cell) except -1
+    cdef inline int _mark_dirty(self, GridCell cell) except -1

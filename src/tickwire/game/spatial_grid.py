@@ -1,9 +1,10 @@
 # cython: wraparound=False, boundscheck=False
 """A spatial index that answers one question: who has come within a radius, or left it?
 
-It works from movement. Every point, and every eye, knows where it is and where it was one round
-ago, and a pair is reported only if its distance has crossed the radius. So an eye keeps no list of
-what it sees, cells well inside its radius need no look, and nor do still cells for a still eye.
+It works from movement. Every point, and every observer, knows where it is and where it was one
+*round* (one snapshot) ago, and a pair is reported only if its distance has crossed the radius. So
+an observer keeps no list of what it sees. Cells well inside its radius are skipped, and so are
+cells in which nothing moved, if the observer did not move either.
 
 Space is folded onto a fixed table of cells. Far places that share a cell cost a little time, and
 change no answer.
@@ -13,12 +14,14 @@ from array import array
 from typing import Any
 
 _FAR = 1e150
-"""Where a point was before it was added. An eye is at minus this while it is shut."""
+"""Where a point was before it was added. An observer that is not in use is at minus this."""
 _X, _Y, _Z, _LAST_X, _LAST_Y, _LAST_Z, _ROW = range(7)
 _MOST_CELLS = 2.0**60
 
 
 class GridObserver:
+    """A position that a player sees from, in this round and in the last."""
+
     def __init__(self) -> None:
         self.x = self.y = self.z = self.last_x = self.last_y = self.last_z = -_FAR
 
@@ -26,12 +29,12 @@ class GridObserver:
         self.last_x, self.last_y, self.last_z = self.x, self.y, self.z
         self.x, self.y, self.z = x, y, z
 
-    def shut(self) -> None:
+    def deactivate(self) -> None:
         self.move(-_FAR, -_FAR, -_FAR)
 
 
 class GridPoint:
-    """An item's place in one grid. `other` is its place in the next."""
+    """An item's entry in one grid. `other` links to its entry in the next, if it is in several."""
 
     def __init__(self, item: Any, grid: "SpatialGrid", other: "GridPoint | None") -> None:
         self.item = item
@@ -42,7 +45,7 @@ class GridPoint:
 
 
 class PointRows:
-    """Points, with their coordinates side by side in one array."""
+    """A list of points, with their coordinates side by side in one array."""
 
     def __init__(self) -> None:
         self.points: list[GridPoint] = []
@@ -50,7 +53,7 @@ class PointRows:
         self.values = array("d", [0.0]) * (4 * _ROW)
 
     def add(self, point: GridPoint, source: "PointRows", slot: int) -> None:
-        """With the coordinates in that slot of `source`."""
+        """Append a point, copying its coordinates from that slot of `source`."""
         if (self.count + 1) * _ROW > len(self.values):
             larger = array("d", [0.0]) * (2 * len(self.values))
             larger[: len(self.values)] = self.values
@@ -62,16 +65,21 @@ class PointRows:
 
 
 class GridCell(PointRows):
+    """The points that are in one cell of a grid."""
+
     def __init__(self, key: int) -> None:
         super().__init__()
         self.key = key
-        self.traffic = PointRows()
-        """Those that came or went in this round."""
-        self.stirred = self.has_traffic = False
+        self.transfers = PointRows()
+        """The points that entered or left the cell in this round."""
+        self.dirty = self.has_transfers = False
 
 
 class SpatialGrid:
-    """A point comes in at `inner`, and leaves past `outer`. Distances count only these `axes`."""
+    """Finds the points that have come within `inner` of an observer, or gone beyond `outer`.
+
+    Distances are measured along only the given `axes`.
+    """
 
     def __init__(self, inner: float, outer: float, axes: list[str]) -> None:
         self._inner, self._outer = inner, outer
@@ -80,27 +88,27 @@ class SpatialGrid:
         self._size = outer if len(axes) == 3 else outer / 2
         self._bits = 14 // len(axes) + (len(axes) == 3)
         self._cells: list[GridCell | None] = [None] * (1 << self._bits * len(axes))
-        self._stirred: list[GridCell] = []
-        self._limbo = GridCell(-1)
-        """Where a point is before it is added."""
+        self._dirty: list[GridCell] = []
+        self._unplaced = GridCell(-1)
+        """Stands in as the old cell of a point that is being added."""
 
     def begin_round(self) -> None:
-        for cell in self._stirred:
+        for cell in self._dirty:
             for slot in range(cell.count):
                 for at in range(slot * _ROW, slot * _ROW + _LAST_X):
                     cell.values[at + _LAST_X] = cell.values[at]
-            if cell.has_traffic:
-                cell.traffic.points, cell.traffic.count = [], 0
-            cell.stirred = cell.has_traffic = False
+            if cell.has_transfers:
+                cell.transfers.points, cell.transfers.count = [], 0
+            cell.dirty = cell.has_transfers = False
             if not cell.count:
                 self._cells[cell.key] = None
-        self._stirred = []
+        self._dirty = []
 
     def place(self, point: GridPoint, x: float, y: float, z: float) -> int:
         """Add or move a point, at most once a round."""
         old = point.cell
         if old is None:
-            old = self._limbo
+            old = self._unplaced
             old.values[_LAST_X] = old.values[_LAST_Y] = old.values[_LAST_Z] = _FAR
         row = point.slot * _ROW
         dx, dy = x - old.values[row + _LAST_X], y - old.values[row + _LAST_Y]
@@ -110,59 +118,73 @@ class SpatialGrid:
         old.values[row + _X], old.values[row + _Y], old.values[row + _Z] = x, y, z
         key = self._key(self._index(x), self._index(y), self._index(z))
         if key == old.key and travel < 3 * self._size:
-            return self._stir(old)
+            return self._mark_dirty(old)
         return self._transfer(point, old, key)
 
     def _transfer(self, point: GridPoint, old: GridCell, key: int) -> int:
         new = self._cells[key]
         if new is None:
             new = self._cells[key] = GridCell(key)
-        self._stir(new)
-        new.traffic.add(point, old, point.slot)
-        new.has_traffic = True
-        if old is not self._limbo:
-            old.traffic.add(point, old, point.slot)
-            old.has_traffic = True
+        self._mark_dirty(new)
+        new.transfers.add(point, old, point.slot)
+        new.has_transfers = True
+        if old is not self._unplaced:
+            old.transfers.add(point, old, point.slot)
+            old.has_transfers = True
             self.remove(point)
         point.cell, point.slot = new, new.count
-        new.add(point, new.traffic, new.traffic.count - 1)
+        new.add(point, new.transfers, new.transfers.count - 1)
         return 0
 
     def remove(self, point: GridPoint) -> None:
         cell, point.cell = point.cell, None
         assert cell is not None
-        self._stir(cell)
+        self._mark_dirty(cell)
         last, cell.count = cell.points.pop(), cell.count - 1
         if last is not point:
             cell.points[point.slot], last.slot = last, point.slot
             for at in range(_ROW):
                 cell.values[point.slot * _ROW + at] = cell.values[cell.count * _ROW + at]
 
-    def reaches(self, eye: GridObserver, x: float, y: float, z: float, held: bool) -> bool:
-        radius = self._outer if held else self._inner
-        return self._square(x - eye.x, y - eye.y, z - eye.z) <= radius * radius
+    def reaches(
+        self, observer: GridObserver, x: float, y: float, z: float, was_visible: bool
+    ) -> bool:
+        radius = self._outer if was_visible else self._inner
+        return self._square(x - observer.x, y - observer.y, z - observer.z) <= radius * radius
 
-    def order_of(self, eye: GridObserver) -> float:
-        """Along strips that are as wide as a view."""
-        i, j, k = self._index(eye.x), self._index(eye.y), self._index(eye.z)
+    def order_of(self, observer: GridObserver) -> float:
+        """A sort key that puts near observers together, in strips as wide as a view."""
+        i, j, k = self._index(observer.x), self._index(observer.y), self._index(observer.z)
         return float(self._key(i >> 2, j, k >> 2) if self._y else self._key(i >> 2, j, k))
 
-    def crossings(self, eye: GridObserver, found: list[Any]) -> None:
+    def crossings(self, observer: GridObserver, found: list[Any]) -> None:
         """Append the items that have come in or left in this round, some perhaps twice."""
-        travel = self._length(eye.x - eye.last_x, eye.y - eye.last_y, eye.z - eye.last_z)
+        travel = self._length(
+            observer.x - observer.last_x, observer.y - observer.last_y, observer.z - observer.last_z
+        )
         if travel < self._size:
-            self._scan(eye, eye.x, eye.y, eye.z, self._outer + travel, travel, found)
+            self._scan(
+                observer, observer.x, observer.y, observer.z, self._outer + travel, travel, found
+            )
         else:
-            self._scan(eye, eye.last_x, eye.last_y, eye.last_z, self._outer, travel, found)
-            self._scan(eye, eye.x, eye.y, eye.z, self._outer, travel, found)
+            self._scan(
+                observer,
+                observer.last_x,
+                observer.last_y,
+                observer.last_z,
+                self._outer,
+                travel,
+                found,
+            )
+            self._scan(observer, observer.x, observer.y, observer.z, self._outer, travel, found)
 
-    def around(self, eye: GridObserver, found: list[Any]) -> None:
+    def around(self, observer: GridObserver, found: list[Any]) -> None:
         """Append every item within the outer radius."""
-        self._scan(eye, eye.x, eye.y, eye.z, self._outer, -1.0, found)
+        self._scan(observer, observer.x, observer.y, observer.z, self._outer, -1.0, found)
 
     def _scan(
         self,
-        eye: GridObserver,
+        observer: GridObserver,
         x: float,
         y: float,
         z: float,
@@ -184,36 +206,39 @@ class SpatialGrid:
                         continue
                     cell = self._cells[self._key(i, j, k)]
                     if cell is not None and travel < 0:
-                        self._gather(eye, cell, found)
-                    elif cell is not None and (travel or cell.stirred):
-                        if cell.has_traffic:
-                            self._sift(eye, cell.traffic, found)
+                        self._find_within(observer, cell, found)
+                    elif cell is not None and (travel or cell.dirty):
+                        if cell.has_transfers:
+                            self._find_crossings(observer, cell.transfers, found)
                         if self._corner(dx, dy, dz, size) >= inside * inside:
-                            self._sift(eye, cell, found)
+                            self._find_crossings(observer, cell, found)
 
     def _corner(self, dx: float, dy: float, dz: float, size: float) -> float:
-        """From the offset of a cell's middle: its farthest part, or for `-size` its nearest."""
+        """The squared distance to a cell's farthest corner, or with `-size` to its nearest part.
+
+        The offsets are those of the cell's centre.
+        """
         half = size * 0.501  # with room for rounding
         return self._square(max(dx + half, 0.0), max(dy + half, 0.0), max(dz + half, 0.0))
 
-    def _gather(self, eye: GridObserver, rows: PointRows, found: list[Any]) -> int:
+    def _find_within(self, observer: GridObserver, rows: PointRows, found: list[Any]) -> int:
         for slot in range(rows.count):
             row = slot * _ROW
             x, y, z = rows.values[row + _X], rows.values[row + _Y], rows.values[row + _Z]
-            if self.reaches(eye, x, y, z, True):
+            if self.reaches(observer, x, y, z, True):
                 point = rows.points[slot]
                 found.append(point.item)
         return 0
 
-    def _sift(self, eye: GridObserver, rows: PointRows, found: list[Any]) -> int:
+    def _find_crossings(self, observer: GridObserver, rows: PointRows, found: list[Any]) -> int:
         inner, outer = self._inner * self._inner, self._outer * self._outer
         for slot in range(rows.count):
             row = slot * _ROW
             x, y, z = rows.values[row + _X], rows.values[row + _Y], rows.values[row + _Z]
-            now = self._square(x - eye.x, y - eye.y, z - eye.z)
+            now = self._square(x - observer.x, y - observer.y, z - observer.z)
             row += _LAST_X
             x, y, z = rows.values[row + _X], rows.values[row + _Y], rows.values[row + _Z]
-            before = self._square(x - eye.last_x, y - eye.last_y, z - eye.last_z)
+            before = self._square(x - observer.last_x, y - observer.last_y, z - observer.last_z)
             # With & and |, since a branch on each half could not be predicted.
             if ((now <= inner) & (before > inner)) | ((now > outer) & (before <= outer)):
                 point = rows.points[slot]
@@ -224,7 +249,7 @@ class SpatialGrid:
         return self._x * dx * dx + self._y * dy * dy + self._z * dz * dz
 
     def _length(self, dx: float, dy: float, dz: float) -> float:
-        """No less than the true one."""
+        """The Manhattan length, which is cheap and never less than the true one."""
         return self._x * abs(dx) + self._y * abs(dy) + self._z * abs(dz)
 
     def _index(self, coordinate: float) -> int:
@@ -238,8 +263,8 @@ class SpatialGrid:
         key = key << self._bits | k & mask if self._z else key
         return key << self._bits | j & mask if self._y else key
 
-    def _stir(self, cell: GridCell) -> int:
-        if not cell.stirred:
-            cell.stirred = True
-            self._stirred.append(cell)
+    def _mark_dirty(self, cell: GridCell) -> int:
+        if not cell.dirty:
+            cell.dirty = True
+            self._dirty.append(cell)
         return 0

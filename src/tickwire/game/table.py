@@ -3,9 +3,10 @@
 Removing an entity leaves a hole, and on a client entities arrive in any order. `tidy` restores the
 rule that rows are dense and in id order; it runs only when someone needs that.
 
-On a client, looking up a reference draws the table of its target. That may be this very table,
-whose rows then come, go and move. So adding a row looks nothing up, and everywhere else a row's
-number is read only after the references that go into it have been looked up.
+On a client, looking up a reference brings its target's table up to date (see `InterpolatedStore`).
+That may be this very table, whose rows then come, go and move. So adding a row looks nothing up,
+and everywhere else a row's number is read only after the references that go into it have been
+looked up.
 """
 
 from array import array
@@ -22,6 +23,8 @@ from tickwire.game.schema.shape import ClassShape
 
 
 class Table:
+    """Stores the entities of one type, with a row for each entity and a column for each field."""
+
     def __init__(self, shape: ClassShape, index: int, names: IdResolver) -> None:
         self.shape = shape
         self.index = index
@@ -29,7 +32,7 @@ class Table:
         self.by_name = {f.name: c for f, c in zip(shape.fields, self.columns, strict=True)}
         self.rows: list[Any] = []
         self.tags: list[Any] = []
-        """One a row, for whoever captures the table."""
+        """An object for each row, which moves with it. The server keeps a `CapturedEntity` here."""
         self.rejected: list[str] = []
         self._names = names
         self._sent = [self.by_name[field.name] for field in shape.sent]
@@ -70,7 +73,7 @@ class Table:
         self._ids = None
 
     def entities(self) -> list[Any]:
-        """A new list, in id order."""
+        """A new list of the table's entities, in id order."""
         if not self._holes and self._sorted:
             return self.rows.copy()
         live = [handle for handle in self.rows if handle is not None]
@@ -101,14 +104,14 @@ class Table:
         return tuple(items)
 
     def quantise(self, handle: Handle) -> State:
-        """The wire state."""
+        """The wire state of the fields that are sent."""
         items: list[Any] = []
         for column in self._sent:
             column.quantise(handle._tw_place.row, items)
         return tuple(items)
 
     def quantise_into(self, row: int, lanes: Any) -> int:
-        """For a type whose every sent field is one number."""
+        """Write a wire state into `lanes`. Every sent field of the type must be one number."""
         for index in range(len(self._sent)):
             column = self._sent[index]
             lanes[index] = column.steps(row)
@@ -122,7 +125,7 @@ class Table:
         return marks
 
     def repair(self, handle: Handle, columns: list[Column] | None = None) -> list[Exception]:
-        """For a list or dict that grew past the limit, or was given a bad item behind its back."""
+        """Revert each list or dict that can no longer be encoded, and return the errors."""
         errors = []
         for column in columns or self._sent:
             try:
@@ -135,7 +138,7 @@ class Table:
         return errors
 
     def drop_references(self, gone: set[str]) -> None:
-        """Take out of the fields whatever has gone. `gone` names the classes of which some have."""
+        """Remove references to what has gone. `gone` names the classes that have lost members."""
         for column in self._referring:
             if isinstance(column, BlobColumn):
                 blobs, some_went = column, not column.kind.names.isdisjoint(gone)
@@ -150,7 +153,7 @@ class Table:
         place = handle._tw_place
         for index in range(len(self._sent)):
             column, at = self._sent[index], self._starts[index]
-            if column.is_kept or not isinstance(column, BlobColumn):
+            if column.is_cached or not isinstance(column, BlobColumn):
                 column.load(place.row, state, at, self._names, place.access)
             else:
                 blobs = column
@@ -165,32 +168,32 @@ class Table:
                 column.kind.pruned(column.read(handle._tw_place.row, self._names), self._names)
 
     def ids(self) -> bytes:
-        """In order, as 64-bit integers."""
+        """The entities' ids in order, packed as 64-bit integers."""
         if self._ids is None:
             self.tidy()
             self._ids = array("q", [handle._tw_place.id for handle in self.rows]).tobytes()
         return self._ids
 
     def freeze(self, columns: list[Column]) -> tuple[Any, ...]:
-        """The ids, and then each of these columns."""
-        sheet: list[Any] = [self.ids()]
+        """An immutable copy of the ids, and then of each of these columns."""
+        frozen: list[Any] = [self.ids()]
         for column in columns:
-            sheet.append(column.freeze(len(self.rows)))
-        return tuple(sheet)
+            frozen.append(column.freeze(len(self.rows)))
+        return tuple(frozen)
 
-    def thaw(self, columns: list[Column], sheet: tuple[Any, ...], access: int) -> None:
-        """The table has those ids already."""
+    def thaw(self, columns: list[Column], frozen: tuple[Any, ...], access: int) -> None:
+        """Restore what `freeze` gave. The table must already hold the entities with those ids."""
         self.tidy()
         changed = []
         for index in range(len(columns) if self.rows else 0):
             column = columns[index]
-            if column.thaw(sheet[index + 1], self._names, access):
+            if column.thaw(frozen[index + 1], self._names, access):
                 changed.append(column)
         self.forget_values(changed)
 
     def forget_values(self, columns: list[Column]) -> None:
-        """After the cells of these have been written directly."""
-        indexes = [self.columns.index(column) for column in columns if column.is_kept]
+        """Clear the entities' cached values, after these columns were written directly."""
+        indexes = [self.columns.index(column) for column in columns if column.is_cached]
         for handle in self.rows if indexes else ():
             if handle is not None:
                 values = handle._tw_place.values
@@ -198,14 +201,14 @@ class Table:
                     values[index] = None
 
     def expose(self, name: str) -> None:
-        """The user is about to be given this column to write to."""
+        """Stop caching a column's values, because the user is being given its array to write to."""
         column = self.by_name[name]
         if not column.exposed:
-            column.exposed, column.is_kept, index = True, False, self.columns.index(column)
+            column.exposed, column.is_cached, index = True, False, self.columns.index(column)
             for handle in self.rows:
                 handle._tw_place.values[index] = None
 
-    def load_glides(
+    def load_float_changes(
         self,
         entities: dict[int, Any],
         states: dict[int, State],
@@ -215,14 +218,15 @@ class Table:
     ) -> list[int]:
         """Load the states that differ from before only in their floats, as most in a frame do.
 
-        Returns the ids of the others that differ. With `again`, all count as differing.
+        Returns the ids of the others that differ, for the caller to load. With `again`, all count
+        as differing. With `leave_all`, none is loaded here.
         """
         layout, rest = self.shape.layout, []
         for id, state in states.items():
             old = before.get(id)
             if not state or (not again and state == old):
                 continue
-            if leave_all or not old or not layout.only_glides(old, state):
+            if leave_all or not old or not layout.only_reals_differ(old, state):
                 rest.append(id)
             else:
                 self.load(entities[id], state)
@@ -236,10 +240,10 @@ class Table:
         for column in self.columns:
             if column.exposed and (bad := column.audit(start, end)):
                 row, value = bad[0]
-                victim = self.rows[row]
+                entity = self.rows[row]
                 self.rejected.append(
                     f"{column.kind.label} was set to {value} through columns"
-                    + (f" for entity {victim.id}" if victim is not None else "")
+                    + (f" for entity {entity.id}" if entity is not None else "")
                     + (f" and {len(bad) - 1} more" if len(bad) > 1 else "")
                     + ", which is not finite or not in range; it keeps its last good value"
                 )

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Callable
 
 _FLAG = "\U0001f3f4[\U000e0030-\U000e0039\U000e0061-\U000e007a]{3,7}\U000e007f"
-"""Of a region such as Scotland. This is the only use that tag characters have."""
+"""The flag emoji of a region such as Scotland, which is the only proper use of tag characters."""
 _UNSAFE = (
     "\x00-\x1f\x7f-\x9f"  # controls, which include escapes and line breaks
     "\u2028\u2029"  # line and paragraph separators

@@ -12,12 +12,14 @@ import numpy as np
 from tickwire.game.schema.fields import positive
 from tickwire.game.wall_index import Segment
 
-_HAIR = 0.001
-"""Of a tile."""
+_EPSILON = 0.001
+"""How near to a tile's edge a point counts as being on it, as a share of the tile's size."""
 Point = tuple[float, float]
 
 
 class Tiles:
+    """A tile map, which gives its outline as wall segments and knows which tiles are solid."""
+
     def __init__(self, rows: Any, size: float, solid: Any, origin: Sequence[float]) -> None:
         self._size = positive("the size of a tile", size, ValueError)
         self._left, self._top = origin
@@ -32,38 +34,42 @@ class Tiles:
         self._solid = {place for place, tile in tiles.items() if tile in chosen}
 
     def outline(self) -> list[Segment]:
-        """The edges between solid tiles and others, with those in a row as one."""
+        """The edges between solid and open tiles, with each straight run as one segment."""
         solid = self._solid
-        upright = {
+        vertical = {
             (x + side, y) for x, y in solid for side in (0, 1) if (x - 1 + 2 * side, y) not in solid
         }
-        level = {
+        horizontal = {
             (y + side, x) for x, y in solid for side in (0, 1) if (x, y - 1 + 2 * side) not in solid
         }
-        found = [self._at(x, start) + self._at(x, end) for x, start, end in _runs(upright)]
-        return found + [self._at(start, y) + self._at(end, y) for y, start, end in _runs(level)]
+        found = [self._at(x, start) + self._at(x, end) for x, start, end in _runs(vertical)]
+        return found + [
+            self._at(start, y) + self._at(end, y) for y, start, end in _runs(horizontal)
+        ]
 
     def _at(self, column: float, row: float) -> tuple[float, float]:
         return self._left + column * self._size, self._top + row * self._size
 
     def clear_of_edge(self, x: float, y: float) -> Point:
-        """A point on the face of a tile, where a game's clamping leaves it, is on the open side."""
+        """Move a point on a solid tile's edge, where collisions leave it, to the open side."""
         across, down = (x - self._left) / self._size, (y - self._top) / self._size
-        if _HAIR < across % 1 < 1 - _HAIR and _HAIR < down % 1 < 1 - _HAIR:
+        if _EPSILON < across % 1 < 1 - _EPSILON and _EPSILON < down % 1 < 1 - _EPSILON:
             return x, y
-        near = [(across + a, down + d) for a in (-_HAIR, _HAIR) for d in (-_HAIR, _HAIR)]
+        near = [
+            (across + a, down + d) for a in (-_EPSILON, _EPSILON) for d in (-_EPSILON, _EPSILON)
+        ]
         clear = self._open(near)
         return clear[0] if 0 < len(clear) < len(near) else (x, y)
 
-    def showing(self, x: float, y: float) -> list[Point]:
-        """Where a thing is seen. One in a solid tile, as a door may be, is seen at its faces."""
+    def visible_points(self, x: float, y: float) -> list[Point]:
+        """The points at which a thing can be seen: in a solid tile, such as a door, its faces."""
         x, y = self.clear_of_edge(x, y)
         across, down = (x - self._left) / self._size, (y - self._top) / self._size
         column, row = math.floor(across), math.floor(down)
         if (column, row) not in self._solid:
             return [(x, y)]
-        beside = [(column - _HAIR, down), (column + 1 + _HAIR, down)]
-        return self._open([*beside, (across, row - _HAIR), (across, row + 1 + _HAIR)])
+        beside = [(column - _EPSILON, down), (column + 1 + _EPSILON, down)]
+        return self._open([*beside, (across, row - _EPSILON), (across, row + 1 + _EPSILON)])
 
     def _open(self, places: list[Point]) -> list[Point]:
         return [self._at(a, d) for a, d in places if (a // 1, d // 1) not in self._solid]
@@ -78,7 +84,7 @@ def _rows(rows: Any) -> Any:
 
 
 def _solid_kinds(kinds: set[Any], solid: Any) -> set[Any]:
-    """A wrong guess would leave no walls, or nothing else, so anything doubtful is an error."""
+    """Which tile values are walls. A wrong guess would ruin the map, so any doubt is an error."""
     shown = ", ".join(sorted(map(repr, kinds))[:8])
     texts = {kind for kind in kinds if isinstance(kind, str)}
     if solid is not None:
@@ -95,7 +101,7 @@ def _solid_kinds(kinds: set[Any], solid: Any) -> set[Any]:
 
 
 def _runs(edges: set[tuple[int, int]]) -> list[tuple[int, int, int]]:
-    """From unit edges, each a line and a place along it: the line, start and end of each run."""
+    """Merge unit edges, each (line, position along it), into runs of (line, start, end)."""
     keyed = [(line, at - index, at) for index, (line, at) in enumerate(sorted(edges))]
     runs = [list(run) for _, run in groupby(keyed, key=lambda edge: edge[:2])]
     return [(run[0][0], run[0][2], run[-1][2] + 1) for run in runs]

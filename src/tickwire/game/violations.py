@@ -12,6 +12,8 @@ _MOST_A_TICK = 16
 
 
 class Offence(enum.StrEnum):
+    """The kinds of rule that a client can break."""
+
     PROTOCOL = "protocol"
     LIMIT = "limit"
     RATE = "rate"
@@ -26,17 +28,19 @@ class Offence(enum.StrEnum):
 
 @dataclass
 class Violation:
+    """One breach of a rule by a client, with what was done about it and the evidence."""
+
     kind: Offence
     outcome: Outcome
     """What Tickwire has done about it."""
     detail: str
     evidence: dict[str, Any]
     count: int = 1
-    """Past sixteen in a tick, a player's violations are counted with the last one like them."""
+    """How many it stands for. Past 16 in a tick, they are merged with the last of their kind."""
 
 
 class ViolationLog:
-    """One player's violations. They are noted wherever they are found, and told at a tick."""
+    """Collects one player's violations as they are found, until the game is told at a tick."""
 
     def __init__(self) -> None:
         self.untold: list[Violation] = []

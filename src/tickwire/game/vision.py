@@ -14,6 +14,8 @@ MAX_LAG = 0.75
 
 
 class Vision(Condition):
+    """The base of `LineOfSight` and `FogOfWar`, which checks the options that they share."""
+
     def __init__(
         self, walls: Walls | str | None, speed: float, size: float, max_lag: float, plane: str
     ) -> None:
@@ -84,7 +86,7 @@ class FogOfWar(Vision):
         self._group = None if team is None else Group(team)
 
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
-        """One with a team and no position, such as a treasury, is seen by that team alone."""
+        """A type with a team and no position, such as a treasury, is seen by that team alone."""
         return super().applies_to(fields) or self.team in fields
 
     def check(self, shapes: Sequence[Any]) -> None:

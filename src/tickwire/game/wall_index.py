@@ -1,4 +1,4 @@
-"""Prepares walls to be asked about: joins segments and indexes them by place."""
+"""Prepares walls for queries: cuts segments where they meet, and indexes them by position."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -11,7 +11,7 @@ from tickwire import math
 Segment = tuple[float, float, float, float]
 
 _DIGITS = 6
-"""Corners are rounded to this, so that those which are meant to be one are one."""
+"""Ends are rounded to this many decimals, so that those which are meant to meet are equal."""
 _NEAR = 2 * 10.0**-_DIGITS
 _FARTHEST = 1e9
 
@@ -32,10 +32,10 @@ def checked(segments: Iterable[Any]) -> list[Segment]:
 
 def joined(segments: list[Segment]) -> list[Segment]:
     """The same walls, cut so that they meet only at their ends."""
-    buckets = SegmentGrid(segments)
+    grid = SegmentGrid(segments)
     cuts = [{segment[:2], segment[2:]} for segment in segments]
     for index, segment in enumerate(segments):
-        for other in set(buckets.along(segment[0], segment[1], segment[2], segment[3])):
+        for other in set(grid.along(segment[0], segment[1], segment[2], segment[3])):
             if other < index:
                 for point in _meetings(segment, segments[other]):
                     cuts[index].add(point)
@@ -76,7 +76,7 @@ def _is_on(segment: Segment, x: float, y: float) -> bool:
 
 
 class SegmentGrid:
-    """A square grid over the segments, with about as many cells as there are of those."""
+    """A spatial index of wall segments: a square grid with about one cell for each segment."""
 
     def __init__(self, segments: list[Segment]) -> None:
         ends = np.reshape(segments or [(0, 0, 1, 1)], (-1, 2))

@@ -19,7 +19,7 @@ cdef class Hull:
 cdef class Walls:
     cdef readonly list segments
     cdef public object _tiles
-    cdef SegmentGrid _buckets
+    cdef SegmentGrid _grid
     cdef list _ends, _neighbours
     cdef double[::1] _xs, _ys
     cpdef bint hides(

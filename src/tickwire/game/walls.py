@@ -21,7 +21,7 @@ _TOUCHING = 1e-9
 
 
 class Hull:
-    """Of a disc at A and a disc at B. Points are measured along and across the line between."""
+    """The convex hull of a disc at A and one at B. Points are measured along and across AB."""
 
     def __init__(
         self, ax: float, ay: float, a_radius: float, bx: float, by: float, b_radius: float
@@ -45,7 +45,7 @@ class Hull:
         return (along - centre) * (along - centre) + across * across <= reach * reach
 
     def crossings(self, x1: float, y1: float, x2: float, y2: float) -> int:
-        """Of a wall with the line: 0 or 1, or -1 if A or B is on the wall, and so on no side."""
+        """How often a wall crosses the line AB: 0 or 1, or -1 if A or B is on the wall."""
         first, second = self.across(x1, y1), self.across(x2, y2)
         if (first > 0) == (second > 0):
             return 0
@@ -56,13 +56,13 @@ class Hull:
 
 
 class Walls:
-    """From segments, each `(x1, y1, x2, y2)`. Those that touch or cross count as one wall."""
+    """What blocks sight, as segments `(x1, y1, x2, y2)`. Those that touch count as one wall."""
 
     def __init__(self, segments: Iterable[Sequence[float]]) -> None:
         self.segments = joined(checked(segments))
-        """Cut wherever they meet."""
+        """The segments, cut wherever they meet."""
         self._tiles: Tiles | None = None
-        self._buckets = SegmentGrid(self.segments)
+        self._grid = SegmentGrid(self.segments)
         corners: dict[Any, int] = {}
         self._ends = [
             [corners.setdefault(end, len(corners)) for end in (segment[:2], segment[2:])]
@@ -93,10 +93,8 @@ class Walls:
         """Whether a wall is in the way from one point to another."""
         (ax, ay), (bx, by) = a, b
         if self._tiles is not None:
-            (ax, ay), (bx, by) = (
-                self._tiles.clear_of_edge(ax, ay),
-                self._tiles.clear_of_edge(bx, by),
-            )
+            ax, ay = self._tiles.clear_of_edge(ax, ay)
+            bx, by = self._tiles.clear_of_edge(bx, by)
         return self._cut(ax, ay, 0.0, bx, by, 0.0)
 
     def hides(
@@ -105,8 +103,8 @@ class Walls:
         """Whether A is sure not to see B, even after each has gone as far as its reach."""
         if self._tiles is None:
             return self._cut(ax, ay, a_reach, bx, by, b_reach)
-        for x1, y1 in self._tiles.showing(ax, ay):
-            for x2, y2 in self._tiles.showing(bx, by):
+        for x1, y1 in self._tiles.visible_points(ax, ay):
+            for x2, y2 in self._tiles.visible_points(bx, by):
                 if not self._cut(x1, y1, a_reach, x2, y2, b_reach):
                     return False
         return True
@@ -116,7 +114,7 @@ class Walls:
     ) -> bool:
         hull = Hull(ax, ay, a_reach, bx, by, b_reach)
         sides: dict[int, int] = {}
-        for wall in self._buckets.along(ax, ay, bx, by):
+        for wall in self._grid.along(ax, ay, bx, by):
             first, second = self._ends[wall]
             if self._crossings(hull, first, second) != 1:
                 continue
@@ -128,7 +126,10 @@ class Walls:
         return False
 
     def _has_odd_loop(self, hull: Hull, start: int, sides: dict[int, int]) -> bool:
-        """`sides` gets, for each corner, whether the way to it crossed the line an odd time."""
+        """Search the walls joined to `start` for a loop that crosses AB an odd number of times.
+
+        `sides` gets, for each corner, the parity of the crossings on the way to it.
+        """
         sides[start], outside, unexplored = 0, -1, [start]
         while unexplored:
             corner = unexplored.pop()

@@ -22,6 +22,8 @@ E = TypeVar("E", bound="Entity")
 
 
 class World:
+    """`game.world`: spawns, finds and queries the entities of one copy of the game."""
+
     def __init__(self, store: "Store") -> None:
         self._store = store
 
@@ -101,6 +103,8 @@ class World:
 
 
 class Columns:
+    """The result of `world.columns`, with a NumPy array for each numeric field of one type."""
+
     def __init__(self, table: Table, access: Access) -> None:
         vars(self).update(_table=table, _access=access)
 

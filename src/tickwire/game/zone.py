@@ -16,9 +16,9 @@ class Zone:
     server: str = ""
     """The address of its node."""
     all: Sequence["Zone"] = ()
-    """The world's zones, each with only those three."""
+    """All the zones of the world, each with only its `id`, `area` and `server` filled in."""
     _ghosts: Container[int] = ()
 
     def owns(self, entity: Any) -> bool:
-        """False for the ghost of one that a neighbour has."""
+        """False for a ghost, which is this zone's copy of an entity that a neighbour runs."""
         return entity.id not in self._ghosts

@@ -19,7 +19,7 @@ cdef double _exp(double x, double rest) except? -1
 cpdef double exp(double x) except? -1
 
 @cython.locals(
-    share=double, twos=int, ratio=double, missed=double, rest=double, series=double, n=int,
+    mantissa=double, twos=int, ratio=double, missed=double, rest=double, series=double, n=int,
     high=double, low=double,
 )
 cdef tuple _log(double x)

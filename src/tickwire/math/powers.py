@@ -1,7 +1,7 @@
 """Powers, logarithms, lengths and sums.
 
-A power is `exp(y * log(x))`, which magnifies any error in the logarithm. So that is worked out as a
-pair of floats, the second of which is what the first leaves over.
+A power is `exp(y * log(x))`, which magnifies any error in the logarithm. So the logarithm is worked
+out as a pair of floats, of which the second is the rounding error of the first.
 """
 
 import builtins
@@ -64,13 +64,13 @@ def tanh(x: float) -> float:
 def _log(x: float) -> tuple[float, float]:
     if x <= 0:
         raise ValueError("math domain error")
-    share, twos = math.frexp(x)
-    if share < _ROOT_HALF:
-        share, twos = 2 * share, twos - 1
-    # The logarithm of the share is twice the inverse hyperbolic tangent of this.
-    ratio = (share - 1) / (share + 1)
-    missed = share - 1 - ratio * (share + 1) - _product_rest(ratio, share + 1)
-    rest, series = (missed - ratio * _sum_rest(share, 1)) / (share + 1), 0.0
+    mantissa, twos = math.frexp(x)
+    if mantissa < _ROOT_HALF:
+        mantissa, twos = 2 * mantissa, twos - 1
+    # The logarithm of the mantissa is twice the inverse hyperbolic tangent of this ratio.
+    ratio = (mantissa - 1) / (mantissa + 1)
+    missed = mantissa - 1 - ratio * (mantissa + 1) - _product_rest(ratio, mantissa + 1)
+    rest, series = (missed - ratio * _sum_rest(mantissa, 1)) / (mantissa + 1), 0.0
     for n in range(14):
         series = (series + _LOGARITHM[n]) * (ratio * ratio)
     high = twos * _LN2_HIGH + 2 * ratio
@@ -116,7 +116,7 @@ def pow(x: float, y: float) -> float:
 
 
 def _whole_power(x: float, count: int) -> float:
-    """Exact wherever it can be, as 3 squared is."""
+    """A power with a whole exponent. It is exact whenever a float can hold the result."""
     high, low = x, 0.0
     for _ in range(count - 1):
         high, low = high * x, _product_rest(high, x) + low * x

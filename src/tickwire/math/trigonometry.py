@@ -1,4 +1,4 @@
-"""Each argument is brought near zero, and then goes into a Taylor series."""
+"""Trigonometry. Each argument is reduced to near zero, and then goes into a Taylor series."""
 
 import math
 from fractions import Fraction
@@ -7,7 +7,7 @@ _BITS = 1200
 
 
 def _arctangent(over: int, under: int) -> Fraction:
-    """To `_BITS` bits, by Euler's series."""
+    """The arctangent of `over / under` to `_BITS` bits, by Euler's series."""
     square = over * over + under * under
     total, term, n = 0, (over * under << _BITS) // square, 0
     while term:
@@ -21,7 +21,7 @@ def _leading(value: Fraction, places: int) -> Fraction:
 
 
 _RIGHT_ANGLE = 8 * _arctangent(1, 5) - 2 * _arctangent(1, 239)
-# In three parts, of which the first two are short enough to be multiplied exactly.
+# A right angle as the sum of three floats. The first two are short enough to multiply exactly.
 _RIGHT_HIGH = float(_leading(_RIGHT_ANGLE, 32))
 _RIGHT_MIDDLE = float(_leading(_RIGHT_ANGLE, 65) - _leading(_RIGHT_ANGLE, 32))
 _RIGHT_LOW = float(_RIGHT_ANGLE - _leading(_RIGHT_ANGLE, 65))
@@ -67,7 +67,7 @@ def tan(x: float) -> float:
 
 
 def _up_to_one(x: float) -> float:
-    """The arctangent, from that of the eighth below."""
+    """The arctangent of 0 to 1, from a table of multiples of 1/8 and a series for the rest."""
     eighths, series = int(x * 8), 0.0
     x = (x - eighths / 8) / (1 + x * (eighths / 8))
     for n in range(9):

@@ -22,7 +22,7 @@ from tickwire.transport.channels import MAX_BACKLOG, Message
 from tickwire.transport.connection import Connection
 
 LARGE = 16 << 10
-"""The bytes from which a call or a long value waits for congestion to pass."""
+"""The size in bytes from which a call or a large value waits for congestion to pass."""
 _MOST_CHARGED = 16 << 20
 _LITTLE_CHARGED = 256 << 10
 """Many small calls that have added up to this count as a large one."""
@@ -30,20 +30,22 @@ REVIEW_SECONDS, _RECENT_REVIEWS = 0.1, 50
 
 
 class MemoryShare(NamedTuple):
+    """The bytes of reliable messages that one game holds."""
+
     incoming: int = 0
     outgoing: int = 0
 
 
 @dataclass(eq=False)
 class MemoryLimits:
-    """Bytes of reliable messages that one process holds, for all of its rooms or zones."""
+    """Counts and limits the bytes of reliable messages in one process, over all rooms or zones."""
 
     most_incoming: int = 512 << 20
     most_outgoing: int = 512 << 20
     incoming: int = 0
     outgoing: int = 0
     shares: dict[object, MemoryShare] = field(default_factory=dict)
-    """By game."""
+    """What each game last reported."""
 
     def report(self, game: object, incoming: int, outgoing: int) -> None:
         before = self.shares.pop(game, MemoryShare())
@@ -54,13 +56,13 @@ class MemoryLimits:
 
 
 class MessageCharge:
-    """What one call or reply from the server takes, until all of its recipients have it."""
+    """The memory that one call or reply from the server takes until all its recipients have it."""
 
     def __init__(self, size: int) -> None:
         self.size = size
         self.is_sent = False
         self.copies: list[tuple[Connection, Message]] = []
-        """One for each recipient. Those that have been delivered are taken out in time."""
+        """The queued message of each recipient. Delivered ones are removed lazily."""
 
     def is_settled(self) -> bool:
         while self.copies and _is_over(*self.copies[-1]):
@@ -78,7 +80,9 @@ def _is_over(connection: Connection, message: Message) -> bool:
     return message.delivered or connection.closed or not connection.backlog
 
 
-class SenderAccount:
+class CallerAccount:
+    """The unsettled charges that one player's calls of one RPC have caused, oldest first."""
+
     def __init__(self) -> None:
         self.size = 0
         self.charges: deque[MessageCharge] = deque()
@@ -96,24 +100,26 @@ class _Output:
     to_caller: int = 0
 
 
-class _CallRun(NamedTuple):
-    """One call that has been run."""
+class _HandledCall(NamedTuple):
+    """A player's call whose handler has been run."""
 
     player: int
     rpc: RpcSignature
     size: int
     review: int
-    """How many reviews there had been by then."""
+    """How many times `Backpressure.review` had run by then."""
 
 
 class Backpressure:
+    """Decides which calls and large values must wait, from how full the outgoing queues are."""
+
     def __init__(self) -> None:
         self.limits = MemoryLimits()
         self.is_holding = False
         """Whether anything has had to wait since the last review."""
-        self._accounts: dict[tuple[int, RpcSignature], SenderAccount] = {}
-        self._running: _CallRun | None = None
-        self._large_runs: deque[_CallRun] = deque(maxlen=64)
+        self._accounts: dict[tuple[int, RpcSignature], CallerAccount] = {}
+        self._running: _HandledCall | None = None
+        self._large_runs: deque[_HandledCall] = deque(maxlen=64)
         self._usual: defaultdict[RpcSignature, _Output] = defaultdict(_Output)
         """By RPC, the most that a call has sent lately. It fades with each call that sends less."""
         self._relays: set[RpcSignature] = set()
@@ -122,11 +128,11 @@ class Backpressure:
         self._large: list[MessageCharge] = []
         self._made = _Output()
         self._longest_queue = self._added = 0
-        """Of any client at the last review, and the bytes of all calls that were made since."""
+        """The longest client queue at the last review, and the bytes of all calls made since."""
         self._copied = self._reviews = 0
 
     def must_wait(self, player: int, rpc: RpcSignature, size: int, has_left: bool) -> bool:
-        """The calls of one who `has_left` cannot wait for long, so they run if there is room."""
+        """Whether a call must wait. Limits are looser if its caller `has_left`, and cannot wait."""
         account, usual = self._accounts.get((player, rpc)), self._usual[rpc]
         charged = account.size if account and not has_left else 0
         to_others = max(usual.to_others, size if rpc in self._relays else 0)
@@ -147,8 +153,8 @@ class Backpressure:
     def _outgoing(self) -> int:
         return self.limits.outgoing + self._added + self._copied
 
-    def admits_long_value(self, size: int) -> bool:
-        """Whether one client's copy of a long value may be queued now. Calls give way first."""
+    def admits_large_value(self, size: int) -> bool:
+        """Whether one client's copy of a large value may be queued now. Calls give way first."""
         if size >= LARGE and self._outgoing() > self.limits.most_outgoing * 3 // 4:
             self.is_holding = True
             return False
@@ -156,7 +162,7 @@ class Backpressure:
         return True
 
     def begin_handler(self, player: int, rpc: RpcSignature, size: int) -> None:
-        self._running, self._made = _CallRun(player, rpc, size, self._reviews), _Output()
+        self._running, self._made = _HandledCall(player, rpc, size, self._reviews), _Output()
         if size >= LARGE:
             self._large_runs.appendleft(self._running)
 
@@ -166,14 +172,14 @@ class Backpressure:
         usual.to_caller = max(made.to_caller, usual.to_caller * 7 // 8)
 
     def charge(self, size: int, only_to: int | None) -> MessageCharge:
-        """For a reliable call or reply that has just been made. `only_to` is a player's id."""
+        """Account for a new reliable call or reply. `only_to` is its one recipient's id, if so."""
         charge = MessageCharge(size)
         self._unsent.append(charge)
         self._added += size
         if size >= LARGE:
             self._large.append(charge)
-        if run := self._running or self._run_behind(size):
-            account = self._accounts.setdefault((run.player, run.rpc), SenderAccount())
+        if run := self._running or self._likely_cause(size):
+            account = self._accounts.setdefault((run.player, run.rpc), CallerAccount())
             account.charges.append(charge)
             account.size += size
             if only_to == run.player:
@@ -184,8 +190,8 @@ class Backpressure:
                     self._relays.add(run.rpc)
         return charge
 
-    def _run_behind(self, size: int) -> _CallRun | None:
-        """A game may pass a call on later, as from `step`. It is known by being about as large."""
+    def _likely_cause(self, size: int) -> _HandledCall | None:
+        """Guess, from its size, which recent call a game is passing on later, as from `step`."""
         for run in self._large_runs if size >= LARGE else ():
             is_recent = self._reviews - run.review <= _RECENT_REVIEWS
             if is_recent and run.size // 2 <= size <= 2 * run.size:
@@ -193,13 +199,13 @@ class Backpressure:
         return None
 
     def note_sent(self) -> None:
-        """Every call so far has been given to its recipients' connections."""
+        """Note that every call so far has been given to its recipients' connections."""
         for charge in self._unsent:
             charge.is_sent = True
         self._unsent = []
 
     def review(self, queues: list[int]) -> int:
-        """Takes the bytes that are queued for each client. Returns the memory that they take."""
+        """Settle what has been delivered. Takes each client's queued bytes; returns memory used."""
         self._reviews += 1
         for account in self._accounts.values():
             account.settle()

@@ -7,31 +7,32 @@ from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.capture import Capture
 from tickwire.replication.entity_feed import wake_sleepers
 from tickwire.replication.interest_index import InterestIndex
-from tickwire.replication.snapshot_format import SnapshotFormat, SnapshotPacket
+from tickwire.replication.snapshot_format import SnapshotFormat
 from tickwire.replication.snapshot_sender import EncodeScratch
 
 
 class Broadcast:
+    """Holds and updates what all clients of one game share: the capture, index and calls."""
+
     def __init__(self, store: AuthorityStore) -> None:
         self.store = store
         self.capture = Capture(store)
-        self.scratch = EncodeScratch(
-            SnapshotPacket(SnapshotFormat(store.schema), self.capture.versions), self.capture
-        )
+        self.scratch = EncodeScratch(SnapshotFormat(store.schema), self.capture)
         self.meter = ByteMeter(self.scratch.packet.format)
         self.interest_index = InterestIndex(store)
         self.backpressure = Backpressure()
         self.calls: list[OutgoingCall] = []
-        """Those that go with this snapshot."""
+        """The calls and replies that go out with this snapshot."""
         self._made: list[OutgoingCall] = []
 
     def add(self, call: OutgoingCall) -> None:
         self._made.append(call)
         if call.is_reliable:
             only_to = next(iter(call.audience)).player.id if len(call.audience) == 1 else None
-            call.charge = self.backpressure.charge(call.size, only_to)
+            call.set_charge(self.backpressure.charge(call.size, only_to))
 
     def prepare(self, tick: int, clients: int) -> None:
+        """Do the shared work for the snapshot at this tick, before any client's own."""
         capture, guard = self.capture, self.store.role.guard
         capture.take(tick)
         self.interest_index.update(capture)
@@ -42,5 +43,5 @@ class Broadcast:
         made, self._made, self.calls = self._made, [], []
         for call in made:
             if (sources := guard.run(list, map(capture.source_of, call.entities))) is not None:
-                call.sources, call.captured_at = sources, tick
+                call.set_sources(sources, tick)
                 self.calls.append(call)

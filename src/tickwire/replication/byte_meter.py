@@ -5,12 +5,14 @@ from collections import Counter
 from tickwire.replication.snapshot_format import SnapshotFormat
 
 _FEW_CLIENTS, _STRIDE = 8, 7
-"""Counting stops clients from sharing work, so with more it samples one snapshot in so many."""
-_PATIENCE = 50
-"""In strides."""
+"""Counting stops clients from sharing work, so with more it samples one snapshot in `_STRIDE`."""
+_IDLE_STRIDES = 50
+"""For how many strides counting goes on after the last call of `take`."""
 
 
 class ByteMeter:
+    """Counts the bytes that are sent for each field of each type."""
+
     def __init__(self, format: SnapshotFormat) -> None:
         self._format = format
         self._bits = [[0.0] * len(shape.layout.lanes) for shape in format.shapes]
@@ -18,7 +20,7 @@ class ByteMeter:
         self._left = self._snapshots = self._sampled = 0
 
     def begin_snapshot(self, clients: int) -> bool:
-        """Returns whether this one is counted."""
+        """Returns whether this snapshot is counted."""
         if not self._left:
             return False
         self._left, self._snapshots = self._left - 1, self._snapshots + 1
@@ -42,5 +44,5 @@ class ByteMeter:
             bits[:] = [0.0] * len(bits)
         self._large_values.clear()
         self._snapshots = self._sampled = 0
-        self._left = _PATIENCE * _STRIDE + self._left % _STRIDE
+        self._left = _IDLE_STRIDES * _STRIDE + self._left % _STRIDE
         return found

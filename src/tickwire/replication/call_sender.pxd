@@ -10,19 +10,19 @@ from tickwire.transport.connection cimport Connection
 @cython.final
 cdef class OutgoingCall:
     cdef readonly object message, audience
-    cdef readonly list entities, places
-    cdef public list sources
-    cdef public object charge
+    cdef readonly list entities, positions
+    cdef readonly list sources
+    cdef readonly object charge
     cdef readonly bint is_reliable
-    cdef public i64 captured_at
+    cdef readonly i64 captured_at
     cdef i64 slot
     cdef readonly i64 size
     cdef bint has_target, _public
     cdef object _arguments, _body
     cdef dict _whole
-    cdef bytes after(self, bytes start)
+    cdef bytes with_header(self, bytes start)
     @cython.locals(copy=OutgoingCall, source=CapturedEntity)
-    cdef OutgoingCall naming_only(self, list sources)
+    cdef OutgoingCall restricted_to(self, list sources)
 
 
 @cython.final
@@ -31,7 +31,7 @@ cdef class CallSender:
     cdef readonly bint waiting
     cdef Connection _connection
     cdef ClientFeeds _feeds
-    cdef ClientInterest _sight
+    cdef ClientInterest _interest
     cdef i64 _slot, held_bytes
     cdef list _new
     cdef object _held, _journal

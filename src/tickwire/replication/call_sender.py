@@ -2,7 +2,7 @@
 
 A handler must find the world as it was when the call was made, or later. So a call goes out with a
 snapshot, and lists the changes to its entities that the client may not have yet. An ordered one
-also waits here, with all that follow it, while a long value of theirs is still being delivered.
+also waits here, with all that follow it, while a large value of theirs is still being delivered.
 
 To a client, an entity that it cannot see is like one that has gone: a call on it is not sent.
 """
@@ -39,18 +39,16 @@ class OutgoingCall:
         public: bool = False,
         slot: int = NOBODY,
     ) -> None:
-        """`target` is None for the game. `slot` says who may have predicted it."""
+        """`target` is None for the game. `slot` says which client may have predicted the call."""
         self.message = message
         self.audience = audience
         self.slot = slot
-        self.entities = [
-            each for each in arguments.referents if not isinstance(each, PlayerReferent)
-        ]
-        """Those that it names, from its target on."""
+        self.entities = [e for e in arguments.referents if not isinstance(e, PlayerReferent)]
+        """The entities that it refers to, beginning with its target if it has one."""
         self.has_target = target is not None
         if self.has_target:
             self.entities.insert(0, target)
-        self.places = [position_of(entity) for entity in self.entities]
+        self.positions = [position_of(entity) for entity in self.entities]
         self.sources: list[CapturedEntity] = []
         self.captured_at = 0
         self.size = arguments.size + BOOKKEEPING_BYTES
@@ -61,15 +59,23 @@ class OutgoingCall:
         self._body: MessageBody | None = None
         self._whole: dict[bytes, bytes] = {}
 
-    def after(self, start: bytes) -> bytes:
+    def set_charge(self, charge: MessageCharge) -> None:
+        self.charge = charge
+
+    def set_sources(self, sources: list[CapturedEntity], tick: int) -> None:
+        """Attach the capture of each of `entities`, made for the snapshot at this tick."""
+        self.sources, self.captured_at = sources, tick
+
+    def with_header(self, start: bytes) -> bytes:
+        """The whole message, given its header. Clients with the same header share the bytes."""
         if self._body is None:
             self._body = body_of(self._arguments, public=self._public, reliable=self.is_reliable)
         if start not in self._whole:
             self._whole[start] = self._body.after(start)
         return self._whole[start]
 
-    def naming_only(self, sources: list[CapturedEntity]) -> "OutgoingCall | None":
-        """A copy for a client that can see only these, or None if it cannot be run there."""
+    def restricted_to(self, sources: list[CapturedEntity]) -> "OutgoingCall | None":
+        """A copy for a client that sees only these entities, or None if it cannot run there."""
         entities = {source.id: source.entity for source in sources}
         players = {p.id: p for p in self._arguments.referents if isinstance(p, PlayerReferent)}
         names: Any = FunctionResolver(entities.get, players.get)
@@ -84,8 +90,10 @@ class OutgoingCall:
 
 
 class CallSender:
+    """Sends one client its calls and replies, each with the state that its handler needs."""
+
     def __init__(
-        self, connection: Connection, feeds: ClientFeeds, sight: ClientInterest, slot: int
+        self, connection: Connection, feeds: ClientFeeds, interest: ClientInterest, slot: int
     ) -> None:
         self.own_effects = 0
         """How many effects the client has been sent that it may have predicted."""
@@ -95,52 +103,54 @@ class CallSender:
         """The numbers in the journal of the calls that have yet to be sent."""
         self._connection = connection
         self._feeds = feeds
-        self._sight = sight
+        self._interest = interest
         self._slot = slot
         self._new: list[OutgoingCall] = []
         self._held: deque[OutgoingCall] = deque()
         self.held_bytes = 0
-        """Of the ordered calls that wait for a long value."""
+        """The size of the ordered calls that are waiting for a large value to be delivered."""
 
     def keep_journal(self, journal: CallJournal | None) -> None:
         self._journal, self.waiting = journal, True
 
     def add(self, outgoing: OutgoingCall) -> None:
-        """After the player's sight has been brought up to date, and before the feeds choose."""
-        if outgoing.has_target and not self._sight.sees(outgoing.sources[0], outgoing.places[0]):
+        """Queue a call. Do so after the client's interest is updated, and before `feeds.choose`."""
+        if outgoing.has_target and not self._interest.sees(
+            outgoing.sources[0], outgoing.positions[0]
+        ):
             return
         visible = [
             source
-            for source, place in zip(outgoing.sources, outgoing.places, strict=True)
-            if self._sight.sees(source, place)
+            for source, position in zip(outgoing.sources, outgoing.positions, strict=True)
+            if self._interest.sees(source, position)
         ]
         whole = len(visible) == len(outgoing.sources)
-        theirs = outgoing if whole else outgoing.naming_only(visible)
+        theirs = outgoing if whole else outgoing.restricted_to(visible)
         if theirs is not None:
             for source in visible:
-                self._feeds.name(source)
+                self._feeds.pin(source)
             self._new.append(theirs)
             self.waiting = True
             if self._journal is not None:
                 self._record(self._journal, theirs)
 
     def _record(self, journal: CallJournal, outgoing: OutgoingCall) -> None:
-        """Effects of predicted code are left out: they come of inputs, which are never resent."""
+        """Add a call to the journal, unless it is a predicted effect: inputs are never resent."""
         message = outgoing.message
         if isinstance(message, CallReply) or (message.rpc.reliable and outgoing.slot == NOBODY):
-            kept = outgoing.after(replace(message, tick=0).start())
+            kept = outgoing.with_header(replace(message, tick=0).start())
             self._serials[outgoing] = journal.add(JournalEntry(kept))
 
     def flush(self, tick: int, everything: bool) -> None:
-        """After the feeds have chosen this tick's snapshot. May raise `Backlog`."""
+        """Send what is ready, or `everything`. Call after `feeds.choose`. May raise `Backlog`."""
         new, self._new = self._new, []
         caught_up = self._journal is None or self._journal.send_missed(self._feeds.visible)
         for outgoing in new:
             message = outgoing.message
             if isinstance(message, CallMessage) and outgoing.slot in (EVERYONE, self._slot):
-                # In order, so that a count says which have arrived; with the tick that raised it.
+                # It is ordered, so that a count says which have arrived. It keeps its own tick.
                 self.own_effects += 1
-                data = outgoing.after(message.start(MessageType.OWN_EFFECT))
+                data = outgoing.with_header(message.start(MessageType.OWN_EFFECT))
                 self._queue(outgoing, data, Delivery.ORDERED)
             elif isinstance(message, CallReply) or message.rpc.ordered:
                 self._held.append(outgoing)
@@ -153,13 +163,15 @@ class CallSender:
             self._send(outgoing, tick)
         self.waiting = len(self._held) > 0 or not caught_up
         if self.held_bytes > MAX_BACKLOG:
-            raise Backlog("over 64 MiB of calls are waiting for a long value to arrive")
+            raise Backlog("over 64 MiB of calls are waiting for a large value to arrive")
 
     def _ids(self, outgoing: OutgoingCall) -> list[int]:
         return [GAME_ID, *[source.id for source in outgoing.sources]]
 
     def _is_ready(self, outgoing: OutgoingCall) -> bool:
-        return all([self._feeds.shows(id, outgoing.captured_at) for id in self._ids(outgoing)])
+        return all(
+            [self._feeds.has_delivered(id, outgoing.captured_at) for id in self._ids(outgoing)]
+        )
 
     def _send(self, outgoing: OutgoingCall, tick: int) -> None:
         message = outgoing.message
@@ -167,10 +179,10 @@ class CallSender:
             start, delivery = replace(message, tick=tick).start(), Delivery.ORDERED
         else:
             ids = dict.fromkeys(self._ids(outgoing) if message.rpc.reliable else ())
-            changes = [(id, self._feeds.promise(id)) for id in ids]
+            changes = [(id, self._feeds.pin_change(id)) for id in ids]
             awaits = tuple([change for change in changes if change[1]][:MAX_AWAITS])
             start, delivery = replace(message, tick=tick, awaits=awaits).start(), message.delivery
-        data = outgoing.after(start)
+        data = outgoing.with_header(start)
         if outgoing in self._serials:
             data = numbered(self._serials.pop(outgoing), data)
         self._queue(outgoing, data, delivery)

@@ -7,6 +7,7 @@ from tickwire.game.columns cimport Column
 from tickwire.game.spatial_grid cimport GridPoint
 from tickwire.game.handles cimport Handle
 from tickwire.game.table cimport Table
+from tickwire.replication.send_rates cimport SendClocks, SendRateLimiter
 
 cdef i64 _NEVER
 cdef int _NOBODY, _OWNER
@@ -17,34 +18,40 @@ cdef class TypeCapture:
     cdef readonly Table table
     cdef readonly object shape
     cdef double importance
-    cdef bint has_position, has_secrets, has_long_defaults, is_drawn_as_is, is_simple, can_hide
+    cdef bint has_position, has_owner_fields, has_large_defaults, is_drawn_as_is, is_simple, can_hide
     cdef bint has_vision_field
     cdef readonly FreeList free_list
     cdef Py_ssize_t inline_limit
     cdef Column x, y, z
-    cdef object throttle, reckoning
+    cdef SendRateLimiter limiter
+    cdef object reckoning
 
 
 @cython.final
 cdef class CapturedEntity:
     # What is read for each client comes first, so as to share a cache line.
-    cdef readonly i64 owner, gone
-    cdef public i64 as_of
-    cdef readonly int for_others, for_owner, type, predictor
-    cdef public int patience
-    cdef readonly unsigned char has_long_values, has_references, revised, changed_hands, gives_vision
+    cdef readonly i64 owner, gone, as_of
+    cdef readonly int for_others, for_owner, type, predictor, resend_ticks
+    cdef readonly unsigned char has_large_values, has_references, revised, owner_changed, gives_vision
     cdef readonly i64 id
     cdef readonly int truth_for_others, truth_for_owner
-    cdef i64 captured
+    cdef i64 captured_at
     cdef double x, y, z
     cdef readonly TypeCapture reading
     cdef GridPoint point
-    cdef set sleepers
+    cdef set _sleepers
     cdef readonly tuple exact
     cdef readonly Handle entity
     cdef readonly object entry
-    cdef public object clocks, bodies
-    cdef object reckoner
+    cdef readonly list references
+    cdef SendClocks clocks
+    cdef object fix_maker, _bodies
+    cdef set_index_entry(self, entry, GridPoint point)
+    cdef set_references(self, list ids)
+    cdef add_sleeper(self, feed)
+    cdef remove_sleeper(self, feed)
+    @cython.locals(sleepers=set)
+    cdef set take_sleepers(self)
 
 
 @cython.final
@@ -57,27 +64,29 @@ cdef class Capture:
     cdef public dict given_fixes
     cdef readonly i64 snapshots
     cdef object _store
-    cdef list _readings, _restless
+    cdef list _readings, _recapture
     @cython.locals(
-        source=CapturedEntity, reading=TypeCapture, restless=list, marks="unsigned char[::1]", row=Py_ssize_t
+        source=CapturedEntity, reading=TypeCapture, recapture=list, marks="unsigned char[::1]", row=Py_ssize_t
     )
     cpdef take(self, i64 tick)
     @cython.locals(source=CapturedEntity, handle=Handle)
-    cdef _come_and_go(self)
+    cdef _apply_spawns(self)
     @cython.locals(source=CapturedEntity, reading=TypeCapture)
     cpdef CapturedEntity source_of(self, entity)
     @cython.locals(reading=TypeCapture)
     cdef int _capture(self, CapturedEntity source, Py_ssize_t row) except -1
-    @cython.locals(version=int)
+    @cython.locals(free_list=FreeList, version=int)
     cdef int _capture_numbers(self, CapturedEntity source, Py_ssize_t row) except -1
     @cython.locals(
-        reading=TypeCapture, handle=Handle, table=Table, truth=tuple, shown=tuple, restless=bint
+        reading=TypeCapture, handle=Handle, table=Table, truth=tuple, shown=tuple, recapture=bint
     )
     cdef _capture_state(self, CapturedEntity source)
     cdef int _note_owner(self, CapturedEntity source, i64 owner) except -1
-    @cython.locals(reading=TypeCapture, old_truth=int, old_shown=int)
+    @cython.locals(reading=TypeCapture, old_truth=int, old_shown=int, version=int)
     cdef _publish(self, CapturedEntity source, tuple truth, tuple shown)
     cdef int _masked(self, CapturedEntity source, tuple wire, int unmasked, int before) except -1
     cpdef tuple state(self, CapturedEntity source, int version)
     cdef _end(self, CapturedEntity source)
+    @cython.locals(clocks=SendClocks)
+    cdef tuple _rate_limited(self, CapturedEntity source, SendRateLimiter limiter, tuple wire)
     cdef tuple _reckoned(self, CapturedEntity source, tuple wire, tuple exact)

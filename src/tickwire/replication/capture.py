@@ -1,8 +1,9 @@
 # cython: wraparound=False, boundscheck=False
 """The work of a snapshot that is the same for every client: reading and quantising what changed.
 
-Versions are shared by all clients. An entity that has not changed keeps the very same one, so
-"has it changed?" is a comparison of two integers.
+Each entity has a `CapturedEntity`, which other modules call the *source* of their per-client data.
+It holds the entity's wire states as versions (see `codec.versions`), which all clients share. An
+unchanged entity keeps the very same version, so "has it changed?" compares two integers.
 """
 
 from typing import Any
@@ -10,9 +11,7 @@ from typing import Any
 from tickwire.codec.lanes import State
 from tickwire.codec.versions import FreeList, Versions
 from tickwire.game import handles
-from tickwire.game.accessors import (
-    shape_of,
-)
+from tickwire.game.accessors import shape_of
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import NOBODY
 from tickwire.game.schema.motion import POSITION, DeadReckoning
@@ -20,44 +19,47 @@ from tickwire.game.schema.shape import OWNER, TELEPORTS
 from tickwire.game.spatial_grid import GridPoint
 from tickwire.game.store import AuthorityStore
 from tickwire.game.table import Table
+from tickwire.replication.compression import MessageBody
 from tickwire.replication.dead_reckoning import FixMaker, ReckoningModel
 from tickwire.replication.large_values import inline_limit
-from tickwire.replication.send_rates import SendRateLimiter, throttle_for
+from tickwire.replication.send_rates import SendClocks, SendRateLimiter
 
 _BASELINE_SECONDS = 0.25
-"""How much longer a version lasts than a rewind can reach, or than a second."""
+"""A version lasts this much longer than a rewind reaches, or than a second if that is more."""
 _NEVER, _NOBODY, _OWNER = NEVER, NOBODY, OWNER
+_NO_REFERENCES: list[int] = []
 
 
 class TypeCapture:
-    """How the entities of one type are captured."""
+    """What is worked out once about a type, in order to capture its entities quickly."""
 
     def __init__(self, table: Table, store: AuthorityStore) -> None:
-        self.table, self.shape = table, table.shape
-        self.importance = getattr(table.shape.cls, "importance", 1.0) if table.index else 1.0
-        self.has_position = bool(table.shape.axes) and table.index > 0
-        self.has_vision_field = table.shape.has_vision_field
-        self.can_hide = bool(store.schema.interests[table.index])
-        self.has_secrets = any(field.audience == "owner" for field in table.shape.sent)
-        self.free_list = FreeList(table.shape.layout)
-        self.inline_limit = inline_limit(table.shape.layout)
-        layout = table.shape.layout
-        masked = table.shape.for_others((b"",) * len(layout.lanes), in_steps=True)
-        self.has_long_defaults = any([len(masked[at]) > self.inline_limit for at in layout.blobs])
-        self.x, self.y, self.z = [
-            table.by_name[name] if name in table.shape.axes else None for name in POSITION
-        ]
-        self.throttle: SendRateLimiter | None = throttle_for(store.schema, table.index)
+        shape, layout, schema = table.shape, table.shape.layout, store.schema
+        self.table, self.shape = table, shape
+        self.importance = getattr(shape.cls, "importance", 1.0) if table.index else 1.0
+        self.has_position = bool(shape.axes) and table.index > 0
+        self.has_vision_field = shape.has_vision_field
+        self.can_hide = bool(schema.interests[table.index])
+        self.has_owner_fields = any(field.audience == "owner" for field in shape.sent)
+        self.free_list = FreeList(layout)
+        self.inline_limit = inline_limit(layout)
+        masked = shape.for_others((b"",) * len(layout.lanes), in_steps=True)
+        self.has_large_defaults = any([len(masked[at]) > self.inline_limit for at in layout.blobs])
+        self.x, self.y, self.z = [table.by_name[n] if n in shape.axes else None for n in POSITION]
+        self.limiter = SendRateLimiter(schema, table.index) if schema.periods[table.index] else None
         self.reckoning: Any = None
-        if isinstance(table.shape.motion, DeadReckoning):
-            self.reckoning = ReckoningModel(table.shape, store.schema.dt, store.role.guard)
-        self.is_drawn_as_is = self.throttle is None and self.reckoning is None
-        has_parts = any([len(field.kind.lanes) > 1 for field in table.shape.sent])
-        self.is_simple = self.is_drawn_as_is and not (self.has_secrets or layout.blobs or has_parts)
+        if isinstance(shape.motion, DeadReckoning):
+            self.reckoning = ReckoningModel(shape, schema.dt, store.role.guard)
+        self.is_drawn_as_is = self.limiter is None and self.reckoning is None
+        has_parts = any([len(field.kind.lanes) > 1 for field in shape.sent])
+        self.is_simple = self.is_drawn_as_is and not (
+            self.has_owner_fields or layout.blobs or has_parts
+        )
+        """Whether all clients get the same state, and every field of it is one number."""
 
 
 class CapturedEntity:
-    """One entity, as of the last capture."""
+    """One entity as of the last capture. Other modules change it only through its methods."""
 
     def __init__(self, entity: Any, reading: TypeCapture) -> None:
         self.entity = entity
@@ -68,38 +70,81 @@ class CapturedEntity:
         self.owner = -1
         self.predictor = _NOBODY
         self.gone = _NEVER
-        self.captured = -1
+        """The tick of the capture that found it despawned."""
+        self.captured_at = -1
         self.x = self.y = self.z = 0.0
         self.exact: State = ()
-        """Only if someone predicts it."""
+        """Its unquantised state, which is kept only if some client predicts it."""
         self.truth_for_owner = self.truth_for_others = 0
-        """For those who predict it, and check every field on every snapshot."""
+        """The versions with every current value, for clients that predict the entity."""
         self.for_owner = self.for_others = 0
-        """For those who draw it: after field rates and dead reckoning."""
+        """The versions after field rates and dead reckoning, for clients that only draw it."""
         self.as_of = _NEVER
-        """Every value in those was true at this tick or later. Kept only for a type that hides."""
-        self.revised = self.changed_hands = False
-        """Whether its last capture changed any of those, and its owner."""
-        self.has_long_values = self.has_references = False
-        """If either, what a client is sent may have to be made to fit."""
-        self.patience = 0
+        """For a type that can be hidden, no value in those two is older than this tick."""
+        self.revised = self.owner_changed = False
+        """Whether its last capture changed any version, and whether it changed the owner."""
+        self.has_large_values = self.has_references = False
+        """If either is true, a client may need its own copy: see `ClientStateFilter`."""
+        self.resend_ticks = 0
         """The ticks to wait for an ack before the last change is sent again."""
         self.clocks: Any = None
-        self.reckoner: FixMaker | None = None
-        self.sleepers: set[Any] | None = None
-        """The feeds that are up to date, and must be woken by a change."""
-        self.bodies: Any = None
-        """Of its large values."""
-        self.point: GridPoint | None = None
+        self.fix_maker: FixMaker | None = None
+        self.references = _NO_REFERENCES
         self.entry: Any = None
-        """In the interest index."""
+        self.point: GridPoint | None = None
+        self._sleepers: set[Any] | None = None
+        self._bodies: Any = None
+
+    def set_index_entry(self, entry: Any, point: GridPoint | None) -> None:
+        """Keep the entity's `IndexEntry` and first grid point here, to save the index a lookup."""
+        self.entry, self.point = entry, point
+
+    def set_references(self, ids: list[int]) -> None:
+        """Note the ids of the entities that its sent fields refer to."""
+        self.references, self.has_references = ids, len(ids) > 0
+
+    def add_sleeper(self, feed: Any) -> None:
+        """Register a feed that is up to date, and must be woken when the entity changes."""
+        if self._sleepers is None:
+            self._sleepers = set()
+        self._sleepers.add(feed)
+
+    def remove_sleeper(self, feed: Any) -> None:
+        if self._sleepers is not None:
+            self._sleepers.discard(feed)
+
+    def take_sleepers(self) -> set[Any] | None:
+        """Unregister and return the sleeping feeds, if the entity has just changed or gone."""
+        if self._sleepers is None or not (self.revised or self.gone != _NEVER):
+            return None
+        sleepers, self._sleepers = self._sleepers, None
+        return sleepers
+
+    def patch_body(
+        self, lane: int, value: bytes, head: int, tail: int, may_compress: bool
+    ) -> MessageBody:
+        """A large value less its first `head` and last `tail` bytes, as the body of a message.
+
+        Each lane's last patch and last whole value are cached, so that all clients share the work.
+        """
+        self._bodies = self._bodies or {}
+        key, patch = (lane, head + tail > 0), (value, head, tail)
+        if key not in self._bodies or self._bodies[key][0] != patch:
+            self._bodies[key] = (
+                patch,
+                MessageBody([(value[head : len(value) - tail], may_compress)]),
+            )
+        body: MessageBody = self._bodies[key][1]
+        return body
 
 
 class Capture:
+    """Turns the entities that have changed into wire states, once a snapshot."""
+
     def __init__(self, store: AuthorityStore) -> None:
         self.sources: dict[int, CapturedEntity] = {}
         self.departed: dict[int, CapturedEntity] = {}
-        """Those that have gone, for as long as their versions last. Oldest first."""
+        """Despawned entities by id, oldest first, for as long as their versions last."""
         self.rewinds = any([shape.hitboxes for shape in store.schema.shapes])
         """Whether the game has rewound, or is likely to."""
         self.rewind_ticks = round(store.game.max_rewind * store.schema.tick_rate)
@@ -109,32 +154,32 @@ class Capture:
         self.tick = self.previous_tick = self.snapshots = 0
         self.new: list[CapturedEntity] = []
         self.changed: list[CapturedEntity] = []
-        """Those that may have, with the new."""
+        """The entities that may have changed in this snapshot, new ones included."""
         self.gone: list[CapturedEntity] = []
         self.given_fixes: dict[int, State] = {}
-        """By id: the fixes of the entities that their owners move, to be passed on as they are."""
+        """By entity id, the dead reckoning fixes from owners, which are passed on unchanged."""
         self._store = store
         self._readings = [TypeCapture(table, store) for table in store.tables]
-        self._restless: list[CapturedEntity] = []
-        """Those for which what is sent can change even if the entity does not."""
+        self._recapture: list[CapturedEntity] = []
+        """Entities to capture even if unchanged, since a held change or a fix may fall due."""
 
     def take(self, tick: int) -> None:
-        """The store has been settled, so its tables have no holes."""
+        """Capture this tick. The store must have been settled, so that its tables have no holes."""
         self.previous_tick, self.tick, self.versions.tick = self.tick, tick, tick
         self.snapshots += 1
         self.new, self.changed, self.gone = [], [], []
-        self._come_and_go()
-        restless, self._restless = self._restless, []
+        self._apply_spawns()
+        recapture, self._recapture = self._recapture, []
         for reading in self._readings:
             marks = reading.table.changed()
             for row in range(len(marks)):
                 if marks[row]:
                     self._capture(reading.table.tags[row], row)
-        for source in self.new + restless:
-            if source.captured != tick and source.gone == _NEVER:
+        for source in self.new + recapture:
+            if source.captured_at != tick and source.gone == _NEVER:
                 self._capture(source, handles.row_of(source.entity))
 
-    def _come_and_go(self) -> None:
+    def _apply_spawns(self) -> None:
         for handle in self._store.despawned:
             source = self.sources.pop(handles.id_of(handle), None)
             if source is not None:
@@ -156,7 +201,7 @@ class Capture:
         self._store.spawned, self._store.despawned = [], []
 
     def source_of(self, entity: Any) -> CapturedEntity:
-        """For an entity that a call names. One that has gone is given its final state."""
+        """The capture of an entity that a call refers to. A despawned one gets its final state."""
         source = self.sources.get(entity.id)
         if source is None:
             reading = self._readings[self._store.table_of(entity).index]
@@ -179,7 +224,7 @@ class Capture:
 
     def _capture(self, source: CapturedEntity, row: int) -> int:
         reading = source.reading
-        source.captured = self.tick
+        source.captured_at = self.tick
         self.changed.append(source)
         source.x = 0.0 if reading.x is None else reading.x.number(row)
         source.y = 0.0 if reading.y is None else reading.y.number(row)
@@ -198,9 +243,8 @@ class Capture:
         """The same as `_capture_state`, with no Python object made on the way."""
         source.reading.table.quantise_into(row, self.versions.draft)
         self._note_owner(source, self.versions.draft[_OWNER])
-        version = self.versions.revise_numbers(
-            source.reading.free_list, source.for_owner, source.id
-        )
+        free_list = source.reading.free_list
+        version = self.versions.revise_numbers(free_list, source.for_owner, source.id)
         source.revised = version != source.for_owner
         source.truth_for_owner = source.truth_for_others = version
         source.for_owner = source.for_others = version
@@ -214,22 +258,21 @@ class Capture:
             for error in table.repair(handle):
                 self._store.role.guard.report(error)
             truth = shown = table.quantise(handle)
-        restless = reading.reckoning is not None
-        if reading.throttle is not None:
-            before = self.state(source, source.for_owner) if source.for_owner else ()
-            shown = reading.throttle.apply(source, before, shown, self.snapshots, self.tick)
-            restless = restless or shown is not truth
+        recapture = reading.reckoning is not None
+        if reading.limiter is not None:
+            shown = self._rate_limited(source, reading.limiter, truth)
+            recapture = recapture or shown is not truth
         if reading.reckoning is not None:
             shown = self._reckoned(source, shown, table.save(handle))
         if not reading.can_hide:
             source.as_of = _NEVER
-        if restless:
-            self._restless.append(source)
+        if recapture:
+            self._recapture.append(source)
         self._publish(source, truth, shown)
 
     def _note_owner(self, source: CapturedEntity, owner: int) -> int:
-        source.changed_hands = owner != source.owner
-        if source.changed_hands:
+        source.owner_changed = owner != source.owner
+        if source.owner_changed:
             source.owner = owner
             source.predictor = source.reading.shape.predictor(source.id, owner)
         return 0
@@ -237,39 +280,47 @@ class Capture:
     def _publish(self, source: CapturedEntity, truth: State, shown: State) -> None:
         self._note_owner(source, truth[_OWNER])
         reading, old_truth, old_shown = source.reading, source.truth_for_owner, source.for_owner
-        source.truth_for_owner = self.versions.revise(
-            reading.free_list, old_truth, source.id, truth
-        )
-        source.truth_for_others = self._masked(
-            source, truth, source.truth_for_owner, source.truth_for_others
-        )
+        version = self.versions.revise(reading.free_list, old_truth, source.id, truth)
+        source.truth_for_owner = version
+        source.truth_for_others = self._masked(source, truth, version, source.truth_for_others)
         if reading.is_drawn_as_is:
             source.for_owner, source.for_others = source.truth_for_owner, source.truth_for_others
         else:
             source.for_owner = self.versions.revise(reading.free_list, old_shown, source.id, shown)
             source.for_others = self._masked(source, shown, source.for_owner, source.for_others)
         source.revised = source.truth_for_owner != old_truth or source.for_owner != old_shown
-        source.has_long_values = reading.has_long_defaults
+        source.has_large_values = reading.has_large_defaults
         for at in reading.free_list.layout.blobs:
             if max(len(truth[at]), len(shown[at])) > reading.inline_limit:
-                source.has_long_values = True
+                source.has_large_values = True
 
     def _masked(self, source: CapturedEntity, wire: State, unmasked: int, before: int) -> int:
-        if not source.reading.has_secrets:
+        """The version for non-owners, in which the owner-only fields are at their defaults."""
+        if not source.reading.has_owner_fields:
             return unmasked
         masked = source.reading.shape.for_others(wire, in_steps=True)
         return self.versions.revise(source.reading.free_list, before, source.id, masked)
+
+    def _rate_limited(self, source: CapturedEntity, limiter: SendRateLimiter, wire: State) -> State:
+        if not source.for_owner:
+            source.clocks = limiter.start_clocks(source.id, self.snapshots)
+            return wire
+        clocks: SendClocks = source.clocks
+        before = self.state(source, source.for_owner)
+        shown = limiter.apply(clocks, before, wire, self.snapshots, self.tick)
+        source.as_of, source.resend_ticks = clocks.as_of, clocks.resend_ticks
+        return shown
 
     def _reckoned(self, source: CapturedEntity, wire: State, exact: State) -> State:
         reckoning = source.reading.reckoning
         fix = self.given_fixes.get(source.id)
         if fix is None or fix[TELEPORTS] != wire[TELEPORTS]:
-            source.reckoner = source.reckoner or FixMaker(reckoning)
-            source.reckoner.observe(self.tick, exact)
-            fix = source.reckoner.fix
+            source.fix_maker = source.fix_maker or FixMaker(reckoning)
+            source.fix_maker.observe(self.tick, exact)
+            fix = source.fix_maker.fix
         shown: State = reckoning.with_fix(wire, fix)
-        rates = _NEVER if source.reading.throttle is None else source.as_of
-        source.patience, source.as_of = 0, min(rates, fix[reckoning.tick])
+        rates = _NEVER if source.reading.limiter is None else source.as_of
+        source.resend_ticks, source.as_of = 0, min(rates, fix[reckoning.tick])
         return shown
 
 

@@ -6,7 +6,7 @@ from tickwire.codec.versions cimport Versions
 from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.entity_feed cimport EntityFeed
 from tickwire.replication.sent_packet_log cimport SentPacketLog
-from tickwire.replication.interest_index cimport IndexEntry, InterestIndex
+from tickwire.replication.interest_index cimport InterestIndex
 
 cdef i64 _NEVER, _EVERYONE, _ROW_MIDDLE
 
@@ -20,7 +20,7 @@ cdef class ClientFeeds:
     cdef bint has_fitted, _lossy
     cdef SentPacketLog packet_log
     cdef Capture _capture
-    cdef InterestIndex _interest_index
+    cdef InterestIndex _index
     cdef object _state_filter
     cdef readonly dict by_id
     @cython.locals(feed=EntityFeed)
@@ -33,34 +33,33 @@ cdef class ClientFeeds:
     @cython.locals(feed=EntityFeed)
     cdef hide(self, CapturedEntity source)
     @cython.locals(feed=EntityFeed)
-    cdef name(self, CapturedEntity source)
+    cdef pin(self, CapturedEntity source)
     @cython.locals(feed=EntityFeed)
     cdef _review_references_to(self, CapturedEntity source)
     @cython.locals(awake=list, kept=Py_ssize_t, index=Py_ssize_t, feed=EntityFeed, tick=i64)
     cdef choose(self, bint lossy)
     @cython.locals(versions=Versions, total=i64, feed=EntityFeed)
-    cdef _fetch(self)
+    cdef _prefetch(self)
     @cython.locals(source=CapturedEntity, owned=bint, predicts=bint, wanted=int)
     cdef inline int _consider(self, EntityFeed feed, i64 tick) except -1
-    @cython.locals(waited=i64, patience=i64)
+    @cython.locals(waited=i64, resend_ticks=i64)
     cdef bint _can_wait(self, EntityFeed feed, i64 tick) except -1
     @cython.locals(feed=EntityFeed)
     cdef bint has_just_hidden(self, id) except -1
     @cython.locals(last=int, fresh=bint)
     cdef int _consider_gone(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef inline int _mark_due(self, EntityFeed feed) except -1
-    @cython.locals(entry=IndexEntry)
-    cdef bint _names_hidden(self, CapturedEntity source) except -1
+    cdef bint _refers_to_hidden(self, CapturedEntity source) except -1
     @cython.locals(source=CapturedEntity, hides=bint)
     cdef inline int _refresh(self, EntityFeed feed, int wanted, i64 tick) except -1
-    cdef int _fit(self, EntityFeed feed, int wanted, i64 tick) except -1
+    cdef int _filter(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef inline int _change(self, EntityFeed feed, int state, i64 tick) except -1
     @cython.locals(last=i64, brief=bint)
     cdef inline int _end_rest(self, EntityFeed feed) except -1
     @cython.locals(feed=EntityFeed)
-    cdef bint shows(self, id, i64 tick) except -1
+    cdef bint has_delivered(self, id, i64 tick) except -1
     @cython.locals(feed=EntityFeed)
-    cdef i64 promise(self, id) except? 1234567
+    cdef i64 pin_change(self, id) except? 1234567
     @cython.locals(source=CapturedEntity, exact=tuple)
     cdef tuple exact(self, EntityFeed feed)
     @cython.locals(feed=EntityFeed)

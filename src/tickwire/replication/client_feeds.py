@@ -1,9 +1,10 @@
 # cython: wraparound=False, boundscheck=False
-"""The feeds of one client, and so what it is due.
+"""Decides which entities are due in one client's next snapshot.
 
-An entity is due from when its state changes until the client acknowledges a packet that was sent
-after that. Nothing is ever resent: the next snapshot has the newer state. A feed that is not due
-sleeps, and costs nothing.
+The client has a *feed* (see `entity_feed`) for each entity that it is being told about. An entity
+is *due* from when its state changes until the client acknowledges a packet that was sent after
+that. Nothing is ever resent: the next snapshot has the newer state. A feed that is not due *sleeps*
+until its entity changes, and costs nothing.
 """
 
 import heapq
@@ -25,36 +26,34 @@ _NEVER, _EVERYONE, _ROW_MIDDLE = NEVER, EVERYONE, FIRST_LANE + 1
 
 
 class ClientFeeds:
+    """All the feeds of one client. It opens and closes them, and marks those that are due."""
+
     def __init__(
-        self,
-        capture: Capture,
-        interest_index: InterestIndex,
-        player: int,
-        large_values: LargeValueSender,
+        self, capture: Capture, index: InterestIndex, player: int, large_values: LargeValueSender
     ) -> None:
         self.own: list[EntityFeed] = []
-        """Due, and predicted by this client."""
+        """The feeds of the entities that this client predicts, which are due in every snapshot."""
         self.awake: list[EntityFeed] = []
-        """In order of alias. The others that are due are marked so."""
+        """The feeds that are not asleep, in order of alias. Those not in `own` may be `due`."""
         self.has_fitted = False
-        """Whether any state has been made to fit, so that there may be large values."""
+        """Whether any state has been filtered. If none has, there are no large values to send."""
         self.others_due = 0
         self.cost = 0
         """About how many bytes all that are due would take."""
         self.unacked_since = self.unready_since = _NEVER
+        """When the oldest feed opened that has no ack yet, and the oldest that has no state yet."""
         self.by_id: dict[int, EntityFeed] = {}
         self.by_alias: list[EntityFeed] = []
-        self.packet_log = SentPacketLog(
-            capture, interest_index.store.schema, self.by_id, self.by_alias
-        )
+        schema = index.store.schema
+        self.packet_log = SentPacketLog(capture, schema, self.by_id, self.by_alias)
         self._capture = capture
-        self._interest_index = interest_index
+        self._index = index
         self._player, self._slot = player, slot_of(player)
-        self._state_filter = ClientStateFilter(capture, interest_index, large_values, self.visible)
+        self._state_filter = ClientStateFilter(capture, index, large_values, self.visible)
         self._free_aliases: list[int] = []
 
     def holds(self, id: int) -> bool:
-        """Whether the entity is in the client's sight."""
+        """Whether the client can see this entity."""
         feed = self.by_id.get(id)
         return feed is not None and not feed.hidden
 
@@ -79,7 +78,7 @@ class ClientFeeds:
             feed.open(source, self._capture.tick)
         elif feed.hidden:
             feed.begin(self._capture.tick)
-            feed.wanted = feed.state = 0  # they may not have lasted
+            feed.wanted = feed.state = 0  # those versions may have expired while it was hidden
         feed.wake()
         self._review_references_to(source)
         return feed
@@ -95,19 +94,19 @@ class ClientFeeds:
         feed.wake()
         self._review_references_to(source)
 
-    def name(self, source: CapturedEntity) -> None:
-        """A call names this entity, which the client could see when the call was made."""
+    def pin(self, source: CapturedEntity) -> None:
+        """Make sure that the client gets this entity's state, which a call to it refers to."""
         feed = self.by_id.get(source.id)
         if feed is None or source.gone != _NEVER:
             feed = self.show(source)
         feed.wake()
-        feed.named_at = self._capture.tick
+        feed.pinned_at = self._capture.tick
         if feed.source is not source:
             feed.source, feed.stale = source, True
 
     def _review_references_to(self, source: CapturedEntity) -> None:
-        if self._interest_index.referrers:
-            for id in self._interest_index.referrers.get(source.id, ()):
+        if self._index.referrers:
+            for id in self._index.referrers.get(source.id, ()):
                 feed = self.by_id.get(id)
                 if feed is not None:
                     feed.stale = True
@@ -121,7 +120,7 @@ class ClientFeeds:
         self.others_due = self.cost = 0
         self.unacked_since = self.unready_since = _NEVER
         awake, kept, tick = self.awake, 0, self._capture.tick
-        self._fetch()
+        self._prefetch()
         for index in range(len(awake)):
             feed = awake[index]
             feed.due = False
@@ -136,8 +135,8 @@ class ClientFeeds:
         if kept < len(awake):
             del awake[kept:]
 
-    def _fetch(self) -> None:
-        """Bring the sources and their versions into the cache. In a loop this short the fetches
+    def _prefetch(self) -> None:
+        """Bring the sources and their versions into the CPU's cache. In a loop this short the loads
         overlap, where later each would be waited for in turn.
         """
         versions, total = self._capture.versions, 0
@@ -162,8 +161,8 @@ class ClientFeeds:
             return self._consider_gone(feed, wanted, tick)
         if wanted != feed.wanted or feed.stale:
             self._refresh(feed, wanted, tick)
-        if feed.named_at:
-            feed.review_naming(tick)
+        if feed.pinned_at:
+            feed.update_pin(tick)
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
@@ -174,7 +173,7 @@ class ClientFeeds:
             self.own.append(feed)
             self.cost += feed.cost
         elif feed.acked < feed.changed:
-            if not (source.patience and self._can_wait(feed, tick)):
+            if not (source.resend_ticks and self._can_wait(feed, tick)):
                 self._mark_due(feed)
         elif feed.stale:
             feed.rested = True
@@ -183,23 +182,23 @@ class ClientFeeds:
         return 0
 
     def _can_wait(self, feed: EntityFeed, tick: int) -> bool:
-        """A change with a rate is not sent over and over, but under loss it gets a second copy."""
-        waited, patience = tick - feed.sent_at, feed.source.patience
-        if feed.acked < 0 or feed.sent_at < feed.changed or waited >= patience:
+        """Whether to wait for the ack of a rate-limited change. Under loss it is sent twice."""
+        waited, resend_ticks = tick - feed.sent_at, feed.source.resend_ticks
+        if feed.acked < 0 or feed.sent_at < feed.changed or waited >= resend_ticks:
             return False
-        return not (self._lossy and feed.sent_at == feed.changed and 3 * waited <= patience)
+        return not (self._lossy and feed.sent_at == feed.changed and 3 * waited <= resend_ticks)
 
     def _consider_gone(self, feed: EntityFeed, wanted: int, tick: int) -> int:
         self._end_rest(feed)
         feed.gone = min(feed.gone, feed.source.gone)
-        if not feed.named_at:
-            feed.state = 0  # it will not last
+        if not feed.pinned_at:
+            feed.state = 0  # the version will expire
             return self._retire(feed) if feed.sent_at < 0 else self._mark_due(feed)
-        if feed.stale or feed.fitting is None:
+        if feed.stale or feed.filtered is None:
             # Its versions will soon expire, so the last that the client may see is copied now.
             last = feed.wanted if feed.hidden else wanted
-            fresh = feed.fitting is None or (feed.source.gone == tick and not feed.hidden)
-            self._fit(feed, last if fresh else 0, tick)
+            fresh = feed.filtered is None or (feed.source.gone == tick and not feed.hidden)
+            self._filter(feed, last if fresh else 0, tick)
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
@@ -218,25 +217,24 @@ class ClientFeeds:
     def _refresh(self, feed: EntityFeed, wanted: int, tick: int) -> int:
         feed.wanted, feed.stale = wanted, False
         source = feed.source
-        hides = source.has_references and self._names_hidden(source)
-        if feed.fitting is not None or source.has_long_values or hides:
-            return self._fit(feed, wanted, tick)
+        hides = source.has_references and self._refers_to_hidden(source)
+        if feed.filtered is not None or source.has_large_values or hides:
+            return self._filter(feed, wanted, tick)
         return 0 if wanted == feed.state else self._change(feed, wanted, tick)
 
-    def _names_hidden(self, source: CapturedEntity) -> bool:
-        entry = source.entry
-        for id in entry.named:
+    def _refers_to_hidden(self, source: CapturedEntity) -> bool:
+        for id in source.references:
             if not self.holds(id):
                 return True
         return False
 
-    def _fit(self, feed: EntityFeed, wanted: int, tick: int) -> int:
-        if feed.fitting is None:
+    def _filter(self, feed: EntityFeed, wanted: int, tick: int) -> int:
+        if feed.filtered is None:
             shown = self._capture.state(feed.source, feed.state) if feed.state else ()
-            feed.fitting, self.has_fitted = FilteredState(shown), True
-        if self._state_filter.fit(feed.source, feed.fitting, wanted):
-            self._change(feed, feed.fitting.version, tick)
-        feed.state, feed.stale = feed.fitting.version, feed.fitting.behind is not None
+            feed.filtered, self.has_fitted = FilteredState(shown), True
+        if self._state_filter.apply(feed.source, feed.filtered, wanted):
+            self._change(feed, feed.filtered.version, tick)
+        feed.state, feed.stale = feed.filtered.version, feed.filtered.behind is not None
         return 0
 
     def _change(self, feed: EntityFeed, state: int, tick: int) -> int:
@@ -245,64 +243,71 @@ class ClientFeeds:
         return 0
 
     def _end_rest(self, feed: EntityFeed) -> int:
-        """Call while the state is still the one that it rested in."""
+        """If the entity was at rest, record how long that lasted. Call before `state` changes."""
         if not feed.rested:
             return 0
         feed.rested, feed.first, last = False, feed.state, self._capture.previous_tick
         self.packet_log.note(feed.acked, feed.source.id, feed.state)
         # A field with a rate only seems to rest, and is guessed better from its real changes.
-        brief = feed.source.patience and 2 * (last - feed.acked) < self._capture.versions.lifetime
+        brief = (
+            feed.source.resend_ticks and 2 * (last - feed.acked) < self._capture.versions.lifetime
+        )
         if last > feed.acked and feed.gone == feed.source.gone == _NEVER and not brief:
             # Naming this as the baseline tells the client when the entity began to move.
             feed.acknowledge(last, feed.state)
             self.packet_log.note(last, feed.source.id, feed.state)
         return 0
 
-    def shows(self, id: int, tick: int) -> bool:
-        """Whether snapshots now have this entity's long values as they were at that tick."""
+    def has_delivered(self, id: int, tick: int) -> bool:
+        """Whether snapshots now have this entity's large values as of that tick, or later."""
         feed = self.by_id.get(id)
-        if feed is None or feed.fitting is None or (feed.gone != _NEVER and not feed.named_at):
+        if feed is None or feed.filtered is None or (feed.gone != _NEVER and not feed.pinned_at):
             return True
-        return feed.fitting.behind is None or bool(feed.fitting.complete_at >= tick)
+        return feed.filtered.behind is None or bool(feed.filtered.complete_at >= tick)
 
-    def promise(self, id: int) -> int:
-        """The tick of a last change that a call can wait for, since it is now sure to be sent.
+    def pin_change(self, id: int) -> int:
+        """Make sure that an entity's last change is sent, and return its tick for a call to await.
 
-        0 if the client has it, or never will.
+        Returns 0 if the client has that change, or never will.
         """
         feed = self.by_id.get(id)
-        if feed is None or feed.acked >= feed.changed or not (feed.named_at or feed.gone == _NEVER):
+        if (
+            feed is None
+            or feed.acked >= feed.changed
+            or not (feed.pinned_at or feed.gone == _NEVER)
+        ):
             return 0
-        feed.named_at = self._capture.tick
+        feed.pinned_at = self._capture.tick
         return feed.changed
 
     def exact(self, feed: EntityFeed) -> State:
-        """Of one that this client predicts."""
+        """The unquantised state of an entity that this client predicts, as it may see it."""
         source, exact = feed.source, feed.source.exact
-        if source.owner != self._player and source.reading.has_secrets:
+        if source.owner != self._player and source.reading.has_owner_fields:
             exact = source.reading.shape.for_others(exact, in_steps=False)
-        return self._state_filter.censor(source, exact) if feed.fitting is not None else exact
+        return (
+            self._state_filter.without_hidden(source, exact) if feed.filtered is not None else exact
+        )
 
     def acknowledge_absence(self, tick: int, alias: int, had_state: bool) -> None:
         feed = self.by_alias[alias]
         if feed.opened > tick or feed.gone > tick:
             return
-        if not feed.named_at or (had_state and feed.changed <= tick and not feed.stale):
+        if not feed.pinned_at or (had_state and feed.changed <= tick and not feed.stale):
             self._retire(feed)
 
     def _retire(self, feed: EntityFeed) -> int:
         del self.by_id[feed.source.id]
         heapq.heappush(self._free_aliases, feed.alias)
-        if feed.fitting is not None:
-            self._state_filter.discard(feed.source, feed.fitting)
-        feed.opened, feed.fitting = _NEVER, None
+        if feed.filtered is not None:
+            self._state_filter.discard(feed.source, feed.filtered)
+        feed.opened, feed.filtered = _NEVER, None
         return 0
 
     def close(self) -> None:
-        """Leave nothing behind in what outlives the client."""
+        """Unregister from the shared capture, which outlives the client."""
         for feed in list(self.by_id.values()):
-            if feed.source.sleepers is not None:
-                feed.source.sleepers.discard(feed)
+            feed.source.remove_sleeper(feed)
             self._retire(feed)
 
 

@@ -2,15 +2,13 @@
 """Which entities one player can see.
 
 Nothing here walks the world, or even what the player sees. The interest index says which entities
-may have come into sight or left it, and only those are judged. Walls, fog and a game's own rules
-are the exception: their answers could change at any time, so they are asked at each snapshot.
+may have come into view or left it, and only those are tested. Walls, fog and a game's own rules are
+the exception: their answers could change at any time, so they are polled at each snapshot.
 """
 
 from typing import Any
 
-from tickwire.game.accessors import (
-    status_of,
-)
+from tickwire.game.accessors import status_of
 from tickwire.game.history import NEVER
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import slot_of
@@ -27,114 +25,114 @@ _UNSET = object()
 
 
 class ClientInterest:
+    """Shows and hides entities in one client's feeds, as they enter and leave its interest."""
+
     def __init__(
         self,
-        interest_index: InterestIndex,
+        index: InterestIndex,
         player: Player,
         feeds: ClientFeeds,
-        known: ReferenceValidator,
+        validator: ReferenceValidator,
     ) -> None:
+        schema = index.store.schema
         self.eyes: list[GridObserver] = []
-        """The places that the player looks from."""
-        self._interest_index = interest_index
+        """The positions that the player sees from."""
+        self._index = index
         self._player, self._status = player, status_of(player)
         self._id, self._spawner = player.id, -slot_of(player.id)
         self._feeds = feeds
-        self._gave_up = known.gave_up
-        self._lost = known.lost_sight if interest_index.store.schema.clients_name_entities else None
+        self._lost_ownership = validator.lost_ownership
+        self._lost_sight = validator.lost_sight if schema.clients_name_entities else None
         self._keys: dict[Any, None] = {}
+        """The keys in the interest index that the player holds."""
         self._viewer = Viewer(player.id)
-        self._has_avatars = any(
-            [shape.controlled for shape in interest_index.store.schema.shapes[1:]]
-        )
+        self._has_avatars = any([shape.controlled for shape in schema.shapes[1:]])
         self._began = self._had_entities = False
 
     def look(self) -> None:
         """Show and hide what has changed for this snapshot."""
-        interest_index = self._interest_index
-        for source in (
-            interest_index.newly_unhidden if self._began else interest_index.unhidden.values()
-        ):
+        index = self._index
+        for source in index.new_always_visible if self._began else index.always_visible.values():
             self._feeds.show(source)
         own: list[CapturedEntity] = []  # The player's entities that give them vision.
-        for source in interest_index.members.get(self._id, _NONE).values():
+        for source in index.members.get(self._id, _NONE).values():
             if source.gives_vision:
                 own.append(source)
-        # Whoever has just lost the last of those sees for one more snapshot how that happened.
+        # A player who has just lost the last of those keeps their view for one more snapshot.
         lingering = self._had_entities and not own
         self._had_entities = bool(own)
-        if interest_index.turnover:
-            for source in interest_index.turnover.get(self._id, ()):
+        if index.key_changes:
+            for source in index.key_changes.get(self._id, ()):
                 if source.owner != self._id:
-                    self._gave_up.note(source.id, interest_index.tick)
+                    self._lost_ownership.note(source.id, index.tick)
         found: list[CapturedEntity] = []
-        self._move_eyes(own, lingering, found)
-        if interest_index.hides:
-            if not self._began or (interest_index.fields and not lingering):
-                self._take_keys(own, found)
-            if interest_index.vision_checks:
-                self._brief_viewer(own, lingering)
-            if interest_index.turnover:
+        self._move_observers(own, lingering, found)
+        if index.hides:
+            if not self._began or (index.fields and not lingering):
+                self._update_keys(own, found)
+            if index.vision_checks:
+                self._update_viewer(own, lingering)
+            if index.key_changes:
                 for key in self._keys:
-                    found += interest_index.turnover.get(key, ())
-            self._judge(found)
-            if interest_index.ruled or interest_index.ruled_grids:
-                self._ask_rules()
+                    found += index.key_changes.get(key, ())
+            self._update_visibility(found)
+            if index.polled or index.polled_grids:
+                self._poll()
         self._began = True
 
     def whereabouts(self) -> float:
-        """A number that is mostly alike for players who are near each other."""
-        if not (self.eyes and self._interest_index.grids):
+        """A sort key that is usually close for players who are near each other."""
+        if not (self.eyes and self._index.grids):
             return 0.0
-        grid = self._interest_index.grids[0]
+        grid = self._index.grids[0]
         return grid.order_of(self.eyes[0])
 
     def sees(self, source: CapturedEntity, place: list[float]) -> bool:
-        """For one that a call names, which was at `place` when the call was made."""
-        held = self._feeds.holds(source.id)
+        """Whether the player sees an entity that a call refers to, which was then at `place`."""
+        was_visible = self._feeds.holds(source.id)
         if source.gone != _NEVER:
-            return self._admits(source, source.x, source.y, source.z, held)
+            return self._is_visible(source, source.x, source.y, source.z, was_visible)
         if self._feeds.has_just_hidden(source.id):
-            return self._admits(source, place[0], place[1], place[2], True)
-        return held
+            return self._is_visible(source, place[0], place[1], place[2], True)
+        return was_visible
 
-    def _move_eyes(
+    def _move_observers(
         self, own: list[CapturedEntity], lingering: bool, found: list[CapturedEntity]
     ) -> None:
-        """Any eye may take the place of any other: all that matters is where some eye is."""
+        """Move the observers, which are interchangeable, and add to `found` what they crossed."""
         count, given = 0, self._status.eyes
         if given is not None:
             for each in given:
                 x, y, z = each if isinstance(each, tuple) else position_of(each)
-                count = self._open_eye(count, x, y, z)
+                count = self._place_observer(count, x, y, z)
         elif lingering:
-            for eye in self.eyes:
-                count = self._open_eye(count, eye.x, eye.y, eye.z)
+            for observer in self.eyes:
+                count = self._place_observer(count, observer.x, observer.y, observer.z)
         else:
             for source in own:
                 if source.reading.has_position:
-                    count = self._open_eye(count, source.x, source.y, source.z)
+                    count = self._place_observer(count, source.x, source.y, source.z)
         for index in range(len(self.eyes)):
-            eye = self.eyes[index]
+            observer = self.eyes[index]
             if index >= count:
-                eye.shut()
-            for grid in self._interest_index.grids:
-                grid.crossings(eye, found)
+                observer.deactivate()
+            for grid in self._index.grids:
+                grid.crossings(observer, found)
         del self.eyes[count:]
 
-    def _open_eye(self, index: int, x: float, y: float, z: float) -> int:
+    def _place_observer(self, index: int, x: float, y: float, z: float) -> int:
         if index == len(self.eyes):
             self.eyes.append(GridObserver())
-        eye = self.eyes[index]
-        eye.move(x, y, z)
+        observer = self.eyes[index]
+        observer.move(x, y, z)
         return index + 1
 
-    def _brief_viewer(self, own: list[CapturedEntity], lingering: bool) -> None:
-        """In a game with entities that players steer, by default only those look round corners."""
+    def _update_viewer(self, own: list[CapturedEntity], lingering: bool) -> None:
+        """Set where lines of sight start: by default at the entities that the player steers."""
         viewer = self._viewer
         viewer.lag, viewer.keys = self._status.lag, self._keys
         if self._status.eyes is not None or not self._has_avatars:
-            viewer.places = [(eye.x, eye.y, eye.z) for eye in self.eyes]
+            viewer.places = [(observer.x, observer.y, observer.z) for observer in self.eyes]
         elif not lingering:
             viewer.places = []
             for source in own:
@@ -142,22 +140,23 @@ class ClientInterest:
                 if source.reading.has_position and (shape.controlled or shape.states_vision):
                     viewer.places.append((source.x, source.y, source.z))
 
-    def _take_keys(self, own: list[CapturedEntity], found: list[CapturedEntity]) -> None:
+    def _update_keys(self, own: list[CapturedEntity], found: list[CapturedEntity]) -> None:
+        """Work out the player's keys, and add to `found` the members of any gained or lost."""
         keys: dict[Any, None] = {self._id: None, self._spawner: None}
-        for field in self._interest_index.fields:
+        for field in self._index.fields:
             try:
                 for value in self._values(field, own):
                     if value is not None:
                         keys[group_key(field, value)] = None
             except TypeError as error:
                 error.add_note(f"player.{field} must be a value, or a set or a list of values")
-                self._interest_index.store.role.guard.report(error)
+                self._index.store.role.guard.report(error)
         if keys != self._keys:
             for key in [*keys, *self._keys]:
                 if (key in keys) != (key in self._keys):
-                    found += self._interest_index.members.get(key, _NONE).values()
+                    found += self._index.members.get(key, _NONE).values()
                     # These are no longer its members if they left it in this same snapshot.
-                    found += self._interest_index.turnover.get(key, ())
+                    found += self._index.key_changes.get(key, ())
         self._keys = keys
 
     def _values(self, field: str, own: list[CapturedEntity]) -> Any:
@@ -170,49 +169,57 @@ class ClientInterest:
             getattr(source.entity, field) for source in own if field in source.reading.shape.by_name
         ]
 
-    def _ask_rules(self) -> None:
+    def _poll(self) -> None:
         near: list[CapturedEntity] = []
-        for grid in self._interest_index.ruled_grids:
-            for eye in self.eyes:
-                grid.around(eye, near)
-        asked = dict(self._interest_index.ruled)
+        for grid in self._index.polled_grids:
+            for observer in self.eyes:
+                grid.around(observer, near)
+        polled = dict(self._index.polled)
         for source in near:
-            plan = self._interest_index.plans[source.type]
-            if plan.ruled:
-                asked[source.id] = source
-        self._judge(list(asked.values()))
+            plan = self._index.plans[source.type]
+            if plan.polled:
+                polled[source.id] = source
+        self._update_visibility(list(polled.values()))
 
-    def _judge(self, sources: list[CapturedEntity]) -> None:
+    def _update_visibility(self, sources: list[CapturedEntity]) -> None:
         for source in sources:
-            held = self._feeds.holds(source.id)
+            was_visible = self._feeds.holds(source.id)
             if source.gone != _NEVER:
                 continue
-            if self._admits(source, source.x, source.y, source.z, held) != held:
-                self._hide(source) if held else self._feeds.show(source)
+            if self._is_visible(source, source.x, source.y, source.z, was_visible) != was_visible:
+                self._hide(source) if was_visible else self._feeds.show(source)
 
     def _hide(self, source: CapturedEntity) -> None:
         self._feeds.hide(source)
-        if self._lost is not None:
-            self._lost.note(source.id, self._interest_index.tick)
+        if self._lost_sight is not None:
+            self._lost_sight.note(source.id, self._index.tick)
 
-    def _admits(self, source: CapturedEntity, x: float, y: float, z: float, held: bool) -> bool:
-        plan = self._interest_index.plans[source.type]
+    def _is_visible(
+        self, source: CapturedEntity, x: float, y: float, z: float, was_visible: bool
+    ) -> bool:
+        plan = self._index.plans[source.type]
         if not plan.terms or source.owner == self._id:
             return True
-        if self._interest_index.spawner_of(source) == self._spawner:
+        if self._index.spawner_of(source) == self._spawner:
             return True
         for term in plan.terms:
-            if not (self._reaches(term, x, y, z, held) and self._is_in_groups(source, term)):
+            if not (
+                self._is_in_range(term, x, y, z, was_visible) and self._is_in_groups(source, term)
+            ):
                 continue
-            if self._is_spotted(source, term, x, y, z, held) and self._obeys(source, term):
+            if self._passes_vision(source, term, x, y, z, was_visible) and self._passes_rules(
+                source, term
+            ):
                 return True
         return False
 
-    def _reaches(self, term: InterestTerm, x: float, y: float, z: float, held: bool) -> bool:
+    def _is_in_range(
+        self, term: InterestTerm, x: float, y: float, z: float, was_visible: bool
+    ) -> bool:
         if term.grid is None:
             return True
-        for eye in self.eyes:
-            if term.grid.reaches(eye, x, y, z, held):
+        for observer in self.eyes:
+            if term.grid.reaches(observer, x, y, z, was_visible):
                 return True
         return False
 
@@ -222,20 +229,26 @@ class ClientInterest:
                 return False
         return True
 
-    def _is_spotted(
-        self, source: CapturedEntity, term: InterestTerm, x: float, y: float, z: float, held: bool
+    def _passes_vision(
+        self,
+        source: CapturedEntity,
+        term: InterestTerm,
+        x: float,
+        y: float,
+        z: float,
+        was_visible: bool,
     ) -> bool:
         for vision_check in term.vision_checks:
-            if not vision_check.sees(self._viewer, source, x, y, z, held):
+            if not vision_check.sees(self._viewer, source, x, y, z, was_visible):
                 return False
         return True
 
-    def _obeys(self, source: CapturedEntity, term: InterestTerm) -> bool:
+    def _passes_rules(self, source: CapturedEntity, term: InterestTerm) -> bool:
         for rule in term.rules:
             try:
                 if not rule(self._player, source.entity):
                     return False
             except Exception as error:
-                self._interest_index.store.role.guard.report(error, "a tw.Rule")
+                self._index.store.role.guard.report(error, "a tw.Rule")
                 return False
         return True

@@ -17,9 +17,9 @@ from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.channels import MAX_MESSAGE
 
 _SMALLEST = 256
-"""Bytes of a chunk that is worth trying."""
+"""A chunk of fewer bytes than this is not worth compressing."""
 _MOST_RATIO = 64
-"""Of a chunk's size to its bytes on the wire. It bounds the work that a peer can ask for."""
+"""The highest compression ratio allowed. It bounds the work that a peer can ask for."""
 _SAMPLE_BYTES = 4096
 _THOROUGH_BYTES = 1 << 16
 """Longer chunks get zlib's fastest level, because the tick is waiting."""
@@ -44,23 +44,23 @@ def body_of(arguments: RpcArguments, *, public: bool, reliable: bool = True) -> 
 
 
 class MessageBody:
-    """The bulk of a message, compressed once however many are sent it."""
+    """The part of a message after its header, compressed once however many are sent it."""
 
     def __init__(self, chunks: Iterable[tuple[bytes, bool]]) -> None:
-        """Each chunk says whether it may be compressed."""
+        """Each chunk comes with whether it may be compressed."""
         parts = [(data, _deflated(data) if allowed else None) for data, allowed in chunks]
         self._packed = any(deflated for _, deflated in parts)
         self._data = b"".join(_chunk(*part) if self._packed else part[0] for part in parts)
 
     def after(self, start: bytes) -> bytes:
-        """The whole message."""
+        """The whole message, given its header."""
         if not self._packed:
             return start + self._data
         return begin(MessageType.PACKED).finish() + _chunk(start, None) + self._data
 
 
 def _deflated(data: bytes) -> bytes | None:
-    """None if that would save little."""
+    """The compressed data, or None if compressing would save little."""
     if len(data) < _SMALLEST:
         return None
     if len(data) > _THOROUGH_BYTES:
@@ -82,7 +82,7 @@ def _chunk(data: bytes, deflated: bytes | None) -> bytes:
 
 
 def start_of(message: bytes) -> Reader:
-    """What comes before a message's bulk, from its topic on, with nothing decompressed."""
+    """A reader of a message's header, from its type byte on, with nothing decompressed."""
     reader = Reader(message)
     if reader.byte() != MessageType.PACKED:
         return Reader(message)
@@ -92,7 +92,7 @@ def start_of(message: bytes) -> Reader:
 
 
 def unpacked(message: bytes) -> Reader:
-    """Any message, ready to be read from its topic on."""
+    """A reader of a whole message, from its type byte on, decompressed if need be."""
     reader = Reader(message)
     if reader.byte() != MessageType.PACKED:
         return Reader(message)

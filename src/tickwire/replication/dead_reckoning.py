@@ -1,7 +1,8 @@
 """Dead reckoning: the path that a fix implies, and the sender's choice of when to make a new one.
 
-A fix is part of an entity's wire state: the reckoned fields as they were, their rates, and the
-tick. So an entity that keeps to its path is, to the rest of replication, an entity at rest.
+A *fix* is the values of an entity's reckoned fields at one tick, with their rates of change and
+that tick. It is part of the wire state, and clients extrapolate from it. So an entity that keeps to
+its path is, to the rest of replication, an entity at rest.
 """
 
 import math
@@ -19,7 +20,7 @@ _OVERDUE_SECONDS = 0.5
 
 
 class ReckoningModel:
-    """For one type."""
+    """Makes fixes for one type of entity, and extrapolates from them."""
 
     def __init__(self, shape: ClassShape, dt: float, guard: ErrorGuard) -> None:
         self._guard = guard
@@ -36,30 +37,36 @@ class ReckoningModel:
             found = (shape.lanes_of.get(prefix + name) for name in thresholds)
             return [each.start for each in found if each]
 
-        self.values, self.speeds, self._bends = lanes(""), lanes(f"{FIX}_v_"), lanes(f"{FIX}_a_")
+        self.values, self.speeds, self._accelerations = (
+            lanes(""),
+            lanes(f"{FIX}_v_"),
+            lanes(f"{FIX}_a_"),
+        )
         self.tick = shape.lanes_of[f"{FIX}_tick"].start
-        self.lanes = [*self.values, *self.speeds, *self._bends, self.tick]
+        self.lanes = [*self.values, *self.speeds, *self._accelerations, self.tick]
         self._real: list[Any] = self.layout.lanes
 
     def at(self, wire: State, time: float) -> State:
-        """The exact state on the path. One with no fix stays where it is."""
+        """The exact state that a fix implies at this time. With no fix, the entity stays put."""
         items = list(self.layout.dequantise(wire))
         if items[self.tick]:
             age = (time - items[self.tick]) * self.dt
             seconds = min(age, self.motion.timeout + _OVERDUE_SECONDS)
             values, speeds = [items[at] for at in self.values], [items[at] for at in self.speeds]
             if callable(self.motion.model):
-                answer = self._guard.run(self._ask, self.motion.model, values, speeds, seconds)
+                answer = self._guard.run(
+                    self._run_model, self.motion.model, values, speeds, seconds
+                )
                 values = answer or values
             else:
                 values = [value + v * seconds for value, v in zip(values, speeds, strict=True)]
-                for index, at in enumerate(self._bends):
+                for index, at in enumerate(self._accelerations):
                     values[index] += items[at] * seconds * seconds / 2
             for at, value in zip(self.values, values, strict=True):
                 items[at] = self._real[at].clamp(value) if math.isfinite(value) else items[at]
         return tuple(items)
 
-    def _ask(self, model: Model, values: list[float], *rest: Any) -> list[float]:
+    def _run_model(self, model: Model, values: list[float], *rest: Any) -> list[float]:
         answer = [float(value) for value in model(values, *rest)]
         if len(answer) != len(values):
             raise ValueError(f"a dead reckoning model must return {', '.join(self.names)}")
@@ -71,7 +78,7 @@ class ReckoningModel:
     def distance(self, start: State, end: State) -> float:
         return math.hypot(*(end[at] - start[at] for at in self.position))
 
-    def strays(self, path: State, exact: State) -> bool:
+    def is_off_path(self, path: State, exact: State) -> bool:
         errors = zip(self.differences(path, exact), self._thresholds, strict=True)
         too_far = self.distance(path, exact) > self.motion.threshold
         return too_far or any(abs(error) > threshold for error, threshold in errors)
@@ -84,13 +91,13 @@ class ReckoningModel:
         if older:
             span = (tick - older[0][0]) * self.dt
             speeds = [change / span for change in self.differences(older[0][1], exact)]
-            if self._bends and len(older) > 1:
+            if self._accelerations and len(older) > 1:
                 before = (older[0][0] - older[1][0]) * self.dt
                 changes = self.differences(older[1][1], older[0][1])
-                for index, at in enumerate(self._bends):
-                    bend = 2 * (speeds[index] - changes[index] / before) / (span + before)
-                    items[at] = self._real[at].clamp(bend)
-                    speeds[index] += bend * span / 2
+                for index, at in enumerate(self._accelerations):
+                    acceleration = 2 * (speeds[index] - changes[index] / before) / (span + before)
+                    items[at] = self._real[at].clamp(acceleration)
+                    speeds[index] += acceleration * span / 2
             for at, speed in zip(self.speeds, speeds, strict=True):
                 items[at] = self._real[at].clamp(speed)
         return self.layout.quantise(tuple(items))
@@ -100,7 +107,7 @@ class ReckoningModel:
 
 
 class FixMaker:
-    """For one entity, wherever its fixes are made."""
+    """Decides when one entity needs a new fix. It runs on the server, or on an owner that sends."""
 
     def __init__(self, reckoning: ReckoningModel) -> None:
         self.fix: State = ()
@@ -108,24 +115,24 @@ class FixMaker:
         self._recent: deque[tuple[int, State]] = deque(maxlen=3)
 
     def observe(self, tick: int, exact: State) -> bool:
-        """Whether this made a new fix."""
+        """Take the entity's state at this tick. Returns whether that made a new fix."""
         reckoning, old = self._reckoning, self.fix
         if old and old[TELEPORTS] != exact[TELEPORTS]:
             self._recent.clear()
             old = ()
         self._recent.append((tick, exact))
-        if not old or reckoning.strays(reckoning.at(old, tick), exact):
+        if not old or reckoning.is_off_path(reckoning.at(old, tick), exact):
             self.fix = reckoning.fix(self._recent)
         elif (tick - old[reckoning.tick]) * reckoning.dt >= reckoning.motion.timeout:
             new = reckoning.fix(self._recent)
             same = all(new[at] == old[at] for at in reckoning.lanes[:-1])
             resting = same and reckoning.at(new, tick) == reckoning.at(new, tick + 1)
-            # At rest there is nothing to say, unless it is to show the server that time has passed.
+            # At rest the server keeps its old fix. An owner renews it, to show that time passes.
             self.fix = old if resting and reckoning.motion.sender == "server" else new
         return self.fix is not old
 
 
 def owner_sent(store: Store) -> dict[int, ReckoningModel]:
-    """By type, for those whose owners are the senders."""
+    """The models of the types whose fixes are sent by their owners, by type."""
     tables = [table for table in store.tables if table.shape.owner_sent]
     return {t.index: ReckoningModel(t.shape, store.schema.dt, store.role.guard) for t in tables}

@@ -12,15 +12,15 @@ cdef i64 _NEVER
 @cython.final
 cdef class EntityFeed:
     cdef readonly CapturedEntity source
-    cdef i64 acked, opened, changed, sent_at, gone, named_at
+    cdef i64 acked, opened, changed, sent_at, gone, pinned_at
     cdef int wanted, state, first, second, third, first_gap, second_gap, cost, alias
     cdef unsigned char stale, hidden, listed, rested, due
-    cdef object fitting
+    cdef object filtered
     cdef readonly double priority
     cdef list _awake
     cdef open(self, CapturedEntity source, i64 tick)
     cdef begin(self, i64 tick)
-    cdef review_naming(self, i64 tick)
+    cdef update_pin(self, i64 tick)
     cdef sleep(self)
     @cython.locals(low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t, other=EntityFeed)
     cdef wake(self)

@@ -1,5 +1,8 @@
 # cython: wraparound=False, boundscheck=False
-"""What one client has been told about one entity."""
+"""A *feed* is what one client has been sent about one entity, and what it has acknowledged.
+
+Snapshots name the entity by the feed's *alias*, a small number that is reused once it has gone.
+"""
 
 from typing import Any
 
@@ -11,24 +14,28 @@ _NEVER = NEVER
 
 
 class EntityFeed:
-    """It is kept for the next entity to have its alias, so that a client's feeds lie together."""
+    """The replication state of one entity for one client.
+
+    The object is reused along with its alias, so that a client's feeds lie together in memory.
+    """
 
     def __init__(self, alias: int, awake: list["EntityFeed"]) -> None:
         self.alias = alias
         self.opened = _NEVER
-        """While it is not in use."""
+        """The tick from which the client has been shown the entity. `NEVER` while it is unused."""
         self.listed = False
+        """Whether it is in the client's list of awake feeds."""
         self._awake = awake
 
     def open(self, source: CapturedEntity, tick: int) -> None:
         self.source = source
         self.wanted = 0
         self.state = 0
-        """`wanted`, except for hidden references, and large values that are still on their way."""
-        self.fitting: Any = None
-        """If `state` has had to be made for this client."""
-        self.named_at = 0
-        """If a call named the entity at this tick, its state must arrive even if it goes."""
+        """The version to send: `wanted`, less hidden references and undelivered large values."""
+        self.filtered: Any = None
+        """The `FilteredState` that `state` comes from, if this client has needed its own."""
+        self.pinned_at = 0
+        """The tick of a call that needs the entity's state to arrive, even if it goes; or 0."""
         self.due = False
         self.sent_at = -1
         self.cost = 0
@@ -37,35 +44,32 @@ class EntityFeed:
         self.begin(tick)
 
     def begin(self, tick: int) -> None:
-        """Also for one that comes back, since a client soon forgets the past of what has gone."""
+        """Start with no baselines. A returning entity does too, as clients forget its past."""
         self.opened = self.changed = tick
         self.gone = _NEVER
         """Since when the entity has been despawned or hidden."""
         self.hidden = False
         self.stale = True
-        """`state` must be worked out again, even if `wanted` is the same."""
+        """Whether `state` must be worked out again, even if `wanted` is the same."""
         self.rested = False
-        """The last snapshot left the entity out because the client was up to date."""
+        """Whether the last snapshot left the entity out because the client was up to date."""
         self.first = self.second = self.third = 0
         """The newest three versions that the client has acknowledged."""
         self.acked = -1
         self.first_gap = self.second_gap = 0
-        """The tick of the first, and those from each to the next. No gap means no such version."""
+        """`acked` is the tick of `first`. Each gap goes back to the next version; 0 means none."""
 
     def sleep(self) -> None:
         """Take no more time until the source changes."""
         self.listed, self.rested = False, True
-        if self.source.sleepers is None:
-            self.source.sleepers = set()
-        self.source.sleepers.add(self)
+        self.source.add_sleeper(self)
 
     def wake(self) -> None:
         """Go back in the client's list of feeds to consider, which is in order of alias."""
         if self.listed:
             return
         self.listed = True
-        if self.source.sleepers is not None:
-            self.source.sleepers.discard(self)
+        self.source.remove_sleeper(self)
         low, high = 0, len(self._awake)
         while low < high:
             middle = (low + high) >> 1
@@ -73,11 +77,11 @@ class EntityFeed:
             low, high = (middle + 1, high) if other.alias < self.alias else (low, middle)
         self._awake.insert(low, self)
 
-    def review_naming(self, tick: int) -> None:
+    def update_pin(self, tick: int) -> None:
         if self.stale:
-            self.named_at = tick + 1  # a long value has yet to be delivered
-        elif self.acked >= min(self.named_at, self.changed):
-            self.named_at = 0
+            self.pinned_at = tick + 1  # a large value has yet to be delivered
+        elif self.acked >= min(self.pinned_at, self.changed):
+            self.pinned_at = 0
 
     def acknowledge(self, tick: int, version: int) -> int:
         if tick > self.acked and tick >= self.opened:
@@ -92,7 +96,7 @@ class EntityFeed:
         record.alias, record.type, record.id = self.alias, self.source.type, self.source.id
         record.version, record.hidden = self.state, self.hidden
         record.gone_ago = -1 if self.gone == _NEVER else tick - self.gone
-        record.has_state = self.gone == _NEVER or self.named_at > 0
+        record.has_state = self.gone == _NEVER or self.pinned_at > 0
         base, age = record.base, tick - self.acked
         # An old baseline says little about how things move now. The client may forget one that a
         # record has left out, so it is dropped for good.
@@ -114,10 +118,10 @@ class EntityFeed:
 
 
 def wake_sleepers(capture: Capture) -> None:
-    """Once a snapshot, for all clients."""
+    """Wake every client's sleeping feeds of the entities that this capture changed or ended."""
     for sources in (capture.changed, capture.gone):
         for source in sources:
-            if source.sleepers is not None and (source.revised or source.gone != _NEVER):
-                sleepers, source.sleepers = source.sleepers, None
+            sleepers = source.take_sleepers()
+            if sleepers is not None:
                 for feed in sleepers:
                     feed.wake()

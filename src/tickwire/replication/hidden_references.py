@@ -15,7 +15,7 @@ from tickwire.game.schema.shape import ClassShape
 
 
 def named_in(shape: ClassShape, states: Iterable[State]) -> list[int]:
-    """The ids of the entities that these states name."""
+    """The ids of the entities that these states refer to."""
     ids: dict[int, None] = {}
     noting: Any = FunctionResolver(ids.setdefault, lambda id: None)
     for state in states:
@@ -27,8 +27,8 @@ def named_in(shape: ClassShape, states: Iterable[State]) -> list[int]:
     return list(ids)
 
 
-def censored(shape: ClassShape, state: State, visible: Any) -> State:
-    """`visible` is the `IdResolver` of what the client can see."""
+def strip_hidden(shape: ClassShape, state: State, visible: Any) -> State:
+    """The state without references to entities that the `IdResolver` `visible` does not know."""
     items = list(state)
     for at, kind in shape.referring.items():
         if kind.lanes[0].blob:

@@ -14,7 +14,7 @@ from tickwire.game.schema.schema import Schema
 from tickwire.transport import packets
 
 HOLD_SECONDS = 0.5
-"""How long missing input is taken to be the last input, before the controls are let go."""
+"""For how long a missing input repeats the last one, before the controls go back to neutral."""
 
 MAX_LEAD = 10.0
 """The most seconds by which a client runs ahead of its newest snapshot."""
@@ -25,30 +25,33 @@ _FARTHEST = 1 << 48
 
 
 class InputCommand:
+    """One tick's input from a client, with its view time, prediction digest and fixes."""
+
     def __init__(self, tick: int, state: State, moment: ViewTime) -> None:
         self.tick = tick
         self.state = state
         self.moment = moment
-        """What was on screen when it was given."""
+        """The time that was on screen when the input was given."""
         self.check: int | None = None
         """A digest of what the client predicts after this tick, if a snapshot follows it."""
         self.fixes = b""
-        """For the entities whose owner is the sender."""
+        """The encoded dead reckoning fixes of the entities that this client moves itself."""
 
 
 def plain_moment(time: float) -> ViewTime:
+    """A view time for a client that is taken to have a snapshot of every tick."""
     return ViewTime(time, math.floor(time), math.ceil(time))
 
 
 def stand_in(last: InputCommand, tick: int, schema: Schema) -> InputCommand:
-    """The rule for a tick with no input. The client follows it too, for ticks that it skips."""
+    """The command for a tick with no input. The client uses it too, for ticks that it skips."""
     held = (tick - last.tick) * schema.dt <= HOLD_SECONDS
     state = schema.controls.held(last.state) if held else schema.controls.let_go(last.state)
     return InputCommand(tick, state, plain_moment(last.moment.time + tick - last.tick))
 
 
 def encode(commands: Sequence[InputCommand], schema: Schema) -> bytes:
-    """`commands` are oldest first."""
+    """Pack commands, which are given oldest first, into one payload."""
     newest = commands[-1].tick
     writer = Writer()
     writer.fixed(newest & 0xFFFF, 2)
@@ -81,7 +84,7 @@ def newest_tick(payload: bytes, near: int) -> int:
 def decode(
     payload: bytes, near: int, after: int, layout: Layout, neutral: State
 ) -> list[InputCommand]:
-    """Those for ticks later than `after`, newest first. `near` is the server's tick."""
+    """The commands for ticks later than `after`, newest first. `near` is the server's tick."""
     found: list[InputCommand] = []
     reader, state = Reader(payload), neutral
     newest = before = following = named = newest_tick(reader.raw(2), near)

@@ -12,24 +12,26 @@ MAX_WAITING_PRESSES = 256
 
 
 class InputLatch:
+    """Holds the controls that frames give until a tick takes them."""
+
     def __init__(self, schema: Schema, view: IdResolver) -> None:
         self._schema = schema
         self._controls = schema.controls
         self._view = view
         self._held = schema.controls.neutral
         self._press: tuple[State, ViewTime] | None = None
-        """The frame of the first press since the last tick, with all the presses since."""
+        """The controls and view time of the first press since the last tick, plus later presses."""
         self._press_began = 0.0
         self._saved: deque[tuple[State, ViewTime]] = deque(maxlen=MAX_WAITING_PRESSES)
 
     def give(self, controls: Input, moment: ViewTime | None, now: float, paused: bool) -> None:
-        """One frame's controls. There is no moment, and no press, before the game is on screen."""
+        """Take one frame's controls. Until the game is on screen, presses are ignored."""
         state = self._controls.to_wire(controls)
         self._held = self._controls.held(state)
         if moment is None or not self._controls.pressed(state):
             return
         if self._press and paused and now - self._press_began >= self._schema.dt:
-            # No ticks are running, but this is not the same tick's press.
+            # No ticks are running, and this press is a tick or more later, so keep the two apart.
             self._saved.append(self._press)
             self._press = None
         if self._press:
@@ -43,7 +45,7 @@ class InputLatch:
         self._held = self._controls.let_go(self._held)
 
     def latched(self, moment: ViewTime) -> tuple[State, ViewTime]:
-        """For the next tick, with the moment at which it was given. It names only what is seen."""
+        """The next tick's controls and their view time, less references to unseen entities."""
         state = self._held
         if self._press:
             (state, moment), self._press = self._press, None

@@ -14,13 +14,12 @@ cdef class InterestTerm:
 @cython.final
 cdef class InterestPlan:
     cdef readonly list terms, grids, fields
-    cdef bint refers, ruled, ruled_anywhere
+    cdef bint refers, polled, polled_anywhere
 
 
 @cython.final
 cdef class IndexEntry:
-    cdef list keys, named_for
-    cdef readonly list named
+    cdef list keys, reference_lanes
 
 
 @cython.final
@@ -28,16 +27,16 @@ cdef class InterestIndex:
     cdef readonly object store
     cdef readonly bint hides
     cdef i64 tick
-    cdef list grids, ruled_grids, newly_unhidden, plans, fields
-    cdef dict vision_checks, ruled, unhidden, members, turnover, referrers, _by_radius
+    cdef list grids, polled_grids, new_always_visible, plans, fields
+    cdef dict vision_checks, polled, always_visible, members, key_changes, referrers, _by_radius
     @cython.locals(grid=SpatialGrid, source=CapturedEntity, plan=InterestPlan, point=GridPoint)
     cpdef update(self, Capture capture)
     cdef i64 spawner_of(self, CapturedEntity source) except? 1234567
     @cython.locals(plan=InterestPlan)
     cdef list _keys_of(self, CapturedEntity source)
-    @cython.locals(plan=InterestPlan)
+    @cython.locals(plan=InterestPlan, point=GridPoint)
     cdef _add(self, CapturedEntity source)
-    @cython.locals(entry=IndexEntry, member=CapturedEntity)
+    @cython.locals(point=GridPoint, member=CapturedEntity)
     cdef _remove(self, CapturedEntity source)
     cdef _file(self, CapturedEntity source, IndexEntry entry, list keys)
     cdef _read_references(self, Capture capture, CapturedEntity source, IndexEntry entry)

@@ -1,7 +1,7 @@
 # cython: wraparound=False, boundscheck=False
 """The work of interest that is the same for every client: where each entity is, and in what groups.
 
-An entity is filed under *keys*: its owner's id, minus the slot of the player who spawned and
+An entity is filed under *keys*: its owner's id, the negated slot of the player who spawned and
 predicts it, and a (field, value) pair for each of its groups. A player holds keys too, and needs to
 look again only at the entities that have come to or left one of them.
 """
@@ -18,25 +18,23 @@ from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.hidden_references import named_in
 from tickwire.replication.visibility import VisionCheck, vision_check_for
 
+_Index = dict[Any, dict[int, CapturedEntity]]
+
 
 class InterestTerm:
-    """One way to be visible: within the grid's radius, in these groups, and by all the rest."""
+    """One way to be visible: in the grid's radius, in these groups, and passing every check."""
 
     def __init__(
-        self,
-        grid: SpatialGrid | None,
-        fields: list[str],
-        vision_checks: list[VisionCheck],
-        rules: list[Any],
+        self, grid: SpatialGrid | None, fields: list[str], checks: list[VisionCheck], rules: Any
     ) -> None:
         self.grid = grid
         self.fields = fields
-        self.vision_checks = vision_checks
+        self.vision_checks = checks
         self.rules = rules
 
 
 class InterestPlan:
-    """The interest of one type. With no terms, everyone sees it."""
+    """How visibility is decided for one type. With no terms, everyone sees it."""
 
     def __init__(self, terms: list[InterestTerm], refers: bool, teams: list[str]) -> None:
         """`teams` are the fields by which its entities share what they see."""
@@ -44,37 +42,39 @@ class InterestPlan:
         self.refers = refers
         self.grids = list(dict.fromkeys([t.grid for t in terms if t.grid is not None]))
         self.fields = sorted({field for term in terms for field in term.fields} | {*teams})
-        asked = [term for term in terms if term.rules or term.vision_checks]
-        self.ruled = bool(asked)
-        self.ruled_anywhere = any([term.grid is None for term in asked])
+        polled = [term for term in terms if term.rules or term.vision_checks]
+        self.polled = bool(polled)
+        """Whether it has a rule or a vision check, which must be polled at each snapshot."""
+        self.polled_anywhere = any([term.grid is None for term in polled])
 
 
 class IndexEntry:
-    """Where one entity is filed."""
+    """What the index remembers about one entity."""
 
     def __init__(self) -> None:
         self.keys: list[Any] = []
-        self.named: list[int] = []
-        """The ids in its fields."""
-        self.named_for: list[Any] = []
+        self.reference_lanes: list[Any] = []
+        """The values of its reference lanes when they were last read."""
 
 
 class InterestIndex:
+    """Files entities by position, owner and group, and notes what changed in each snapshot."""
+
     def __init__(self, store: AuthorityStore) -> None:
         self.store = store
         self.tick = 0
         self.grids: list[SpatialGrid] = []
-        self.ruled_grids: list[SpatialGrid] = []
-        """Those with points that a rule must be asked about at each snapshot."""
-        self.ruled: dict[int, CapturedEntity] = {}
-        """Those that a rule must be asked about wherever they are."""
-        self.unhidden: dict[int, CapturedEntity] = {}
-        self.newly_unhidden: list[CapturedEntity] = []
-        self.members: dict[Any, dict[int, CapturedEntity]] = {}
-        self.turnover: dict[Any, list[CapturedEntity]] = {}
-        """By key, those that came to it or left it in this snapshot."""
-        self.referrers: dict[int, dict[int, CapturedEntity]] = {}
-        """By id, those whose fields name it."""
+        self.polled_grids: list[SpatialGrid] = []
+        """The grids whose entities are polled when they are near a player."""
+        self.polled: dict[int, CapturedEntity] = {}
+        """The entities that are polled wherever they are, by id."""
+        self.always_visible: dict[int, CapturedEntity] = {}
+        self.new_always_visible: list[CapturedEntity] = []
+        self.members: _Index = {}
+        self.key_changes: dict[Any, list[CapturedEntity]] = {}
+        """By key, the entities that came to it or left it in this snapshot."""
+        self.referrers: _Index = {}
+        """By an entity's id, the entities whose fields refer to it."""
         self._by_radius: dict[Any, SpatialGrid] = {}
         self.hides = any(store.schema.interests)
         visions = [each for each in store.schema.conditions if isinstance(each, Vision)]
@@ -93,23 +93,21 @@ class InterestIndex:
     def _term(self, conditions: Any, shape: Any) -> InterestTerm:
         rules = [each.sees for each in conditions if isinstance(each, Rule)]
         fields = [each.field for each in conditions if isinstance(each, Group)]
-        vision_checks = [
-            self.vision_checks[each] for each in conditions if each in self.vision_checks
-        ]
+        checks = [self.vision_checks[each] for each in conditions if each in self.vision_checks]
         radii = [(each.radius, each.margin) for each in conditions if isinstance(each, Radius)]
         if not radii:
-            return InterestTerm(None, fields, vision_checks, rules)
+            return InterestTerm(None, fields, checks, rules)
         radius, margin = min(radii)
         key = (radius, margin, *shape.axes)
         if key not in self._by_radius:
             self._by_radius[key] = SpatialGrid(radius, radius + margin, shape.axes)
             self.grids.append(self._by_radius[key])
-        if (rules or vision_checks) and self._by_radius[key] not in self.ruled_grids:
-            self.ruled_grids.append(self._by_radius[key])
-        return InterestTerm(self._by_radius[key], fields, vision_checks, rules)
+        if (rules or checks) and self._by_radius[key] not in self.polled_grids:
+            self.polled_grids.append(self._by_radius[key])
+        return InterestTerm(self._by_radius[key], fields, checks, rules)
 
     def update(self, capture: Capture) -> None:
-        self.tick, self.newly_unhidden, self.turnover = capture.tick, [], {}
+        self.tick, self.new_always_visible, self.key_changes = capture.tick, [], {}
         for grid in self.grids:
             grid.begin_round()
         for vision_check in self.vision_checks.values():
@@ -123,7 +121,7 @@ class InterestIndex:
             while point is not None:
                 point.grid.place(point, source.x, source.y, source.z)
                 point = point.other
-            if plan.fields or source.changed_hands:
+            if plan.fields or source.owner_changed:
                 self._file(source, source.entry, self._keys_of(source))
             if plan.refers and source.revised:
                 self._read_references(capture, source, source.entry)
@@ -144,25 +142,26 @@ class InterestIndex:
         return keys
 
     def _add(self, source: CapturedEntity) -> None:
-        plan = self.plans[source.type]
-        source.entry = IndexEntry()
+        plan, point = self.plans[source.type], None
         for grid in plan.grids:
-            source.point = GridPoint(source, grid, source.point)
+            point = GridPoint(source, grid, point)
+        source.set_index_entry(IndexEntry(), point)
         if not plan.terms:
-            self.unhidden[source.id] = source
-            self.newly_unhidden.append(source)
-        elif plan.ruled_anywhere:
-            self.ruled[source.id] = source
+            self.always_visible[source.id] = source
+            self.new_always_visible.append(source)
+        elif plan.polled_anywhere:
+            self.polled[source.id] = source
 
     def _remove(self, source: CapturedEntity) -> None:
-        entry = source.entry
-        while source.point is not None:
-            source.point.grid.remove(source.point)
-            source.point = source.point.other
-        self._file(source, entry, [])
-        _refile(self.referrers, source, entry.named, [])
-        self.unhidden.pop(source.id, None)
-        self.ruled.pop(source.id, None)
+        point = source.point
+        while point is not None:
+            point.grid.remove(point)
+            point = point.other
+        self._file(source, source.entry, [])
+        _refile(self.referrers, source, source.references, [])
+        source.set_index_entry(None, None)
+        self.always_visible.pop(source.id, None)
+        self.polled.pop(source.id, None)
         for field in self.fields:
             # A field that named it now reads as None, though its cell has not changed.
             for member in list(self.members.get(group_key(field, source.entity), {}).values()):
@@ -172,17 +171,18 @@ class InterestIndex:
     def _file(self, source: CapturedEntity, entry: IndexEntry, keys: list[Any]) -> None:
         if keys != entry.keys:
             for key in _refile(self.members, source, entry.keys, keys):
-                self.turnover.setdefault(key, []).append(source)
+                self.key_changes.setdefault(key, []).append(source)
             entry.keys = keys
 
     def _read_references(self, capture: Capture, source: CapturedEntity, entry: IndexEntry) -> None:
         shape = source.reading.shape
         states = [capture.state(source, v) for v in (source.truth_for_owner, source.for_owner)]
         lanes = [state[at] for at in shape.referring for state in states]
-        if lanes != entry.named_for:
+        if lanes != entry.reference_lanes:
             named = named_in(shape, states)
-            _refile(self.referrers, source, entry.named, named)
-            entry.named, entry.named_for, source.has_references = named, lanes, bool(named)
+            _refile(self.referrers, source, source.references, named)
+            source.set_references(named)
+            entry.reference_lanes = lanes
 
 
 def group_key(field: str, value: Any) -> Any:
@@ -191,13 +191,8 @@ def group_key(field: str, value: Any) -> Any:
     return field, value
 
 
-def _refile(
-    index: dict[Any, dict[int, CapturedEntity]],
-    source: CapturedEntity,
-    old: list[Any],
-    new: list[Any],
-) -> list[Any]:
-    """Returns the keys that it has left or come to."""
+def _refile(index: _Index, source: CapturedEntity, old: list[Any], new: list[Any]) -> list[Any]:
+    """Move an entity from the old keys to the new. Returns those that it left or came to."""
     before, after = set(old), set(new)
     left, came = [key for key in old if key not in after], [key for key in new if key not in before]
     for key in left:

@@ -8,7 +8,7 @@ cdef int _TELEPORTS
 
 
 cdef class LinearInterpolator:
-    cdef list _glides
+    cdef list _smoothing
     cdef Layout _layout
     cdef double _extrapolation
     cdef i64 _longest_bridge
@@ -17,7 +17,7 @@ cdef class LinearInterpolator:
     @cython.locals(earlier=Py_ssize_t, later=Py_ssize_t, first=i64, reach=i64)
     cpdef tuple drawn(self, Track track, ViewTime moment)
     @cython.locals(layout=Layout, widths=list, unfinished=list, at=Py_ssize_t, step=double)
-    cdef tuple _glided(self, Track track, Py_ssize_t index, double time, tuple state)
+    cdef tuple _smoothed(self, Track track, Py_ssize_t index, double time, tuple state)
     @cython.locals(first=i64, fraction=double)
     cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, ViewTime moment)
     cdef tuple _curve(
@@ -36,7 +36,7 @@ cdef class ReckonedInterpolator(LinearInterpolator):
     cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, ViewTime moment)
 
 
-cdef bint _joined(tuple earlier, tuple later) except -1
+cdef bint _is_continuous(tuple earlier, tuple later) except -1
 
 @cython.locals(tick=i64)
 cdef bint _came_late(Track track, Py_ssize_t index, ViewTime moment) except -1

@@ -1,6 +1,6 @@
-"""From a track and a moment to the state that is drawn, for each kind of `motion`.
+"""Interpolation: from an entity's track and a view time to the state that is drawn.
 
-The result depends only on the states that the client had at that moment, which the moment itself
+The result depends only on the states that the client had at that moment, which the view time itself
 names. That is what lets the server draw the same thing later.
 """
 
@@ -20,8 +20,10 @@ tight budget, is not: the server could not tell whether the client had that stat
 
 
 class LinearInterpolator:
+    """Draws one type along straight lines between its states, and extrapolates past the last."""
+
     def __init__(self, schema: Schema, type: int, glide: bool = True) -> None:
-        self._glides = schema.glides[type] if glide else []
+        self._smoothing = schema.smoothing[type] if glide else []
         self._layout = schema.shapes[type].layout
         self._extrapolation = schema.shapes[type].motion.extrapolate / schema.dt
         self._longest_bridge = schema.ticks(_BRIDGED_SENDS / schema.send_rate)
@@ -50,15 +52,15 @@ class LinearInterpolator:
         if later == len(track.ticks) or not track.states[later] or track.ticks[later] > reach:
             later = -1
         state = self._between(track, earlier, later, moment)
-        return self._glided(track, earlier, moment.time, state) if self._glides else state
+        return self._smoothed(track, earlier, moment.time, state) if self._smoothing else state
 
-    def _glided(self, track: Track, index: int, time: float, state: State) -> State:
-        """A field with a rate changes in steps. Each is spread over the period that follows it."""
-        layout, widths = self._layout, self._glides
+    def _smoothed(self, track: Track, index: int, time: float, state: State) -> State:
+        """Spread each jump of a rate-limited field over the period that follows it."""
+        layout, widths = self._layout, self._smoothing
         newest = newer = layout.dequantise(track.states[index])
         unfinished = [0.0] * len(widths)
         while index > 0 and time - track.ticks[index] < max(widths):
-            if not _joined(track.states[index - 1], track.states[index]):
+            if not _is_continuous(track.states[index - 1], track.states[index]):
                 break
             if track.states[index - 1] != track.states[index]:
                 older = layout.dequantise(track.states[index - 1])
@@ -67,33 +69,32 @@ class LinearInterpolator:
                         unfinished[at] += step * (1 - (time - track.ticks[index]) / widths[at])
                 newer = older
             index -= 1
-        glided, items = layout.displace(newest, unfinished, 1.0), list(state)
+        smoothed, items = layout.displace(newest, unfinished, 1.0), list(state)
         for at, width in zip(layout.reals, widths, strict=True):
             if width:
-                items[at] = glided[at]
+                items[at] = smoothed[at]
         return tuple(items)
 
     def _between(self, track: Track, earlier: int, later: int, moment: ViewTime) -> State:
         start = self._layout.dequantise(track.states[earlier])
         first = track.ticks[earlier]
         if moment.time > moment.after and first == moment.before:
-            return self._beyond(track, earlier, start, moment.time - first)
+            return self._extrapolated(track, earlier, start, moment.time - first)
         if later < 0 or moment.time == first or track.states[later] == track.states[earlier]:
             return start
-        if not _joined(track.states[earlier], track.states[later]):
+        if not _is_continuous(track.states[earlier], track.states[later]):
             return start
         fraction = (moment.time - first) / (track.ticks[later] - first)
         end = self._layout.dequantise(track.states[later])
-        return self._curve(
-            track, earlier, later, self._layout.blend(start, end, fraction, start), fraction
-        )
+        straight = self._layout.blend(start, end, fraction, start)
+        return self._curve(track, earlier, later, straight, fraction)
 
     def _curve(
         self, track: Track, earlier: int, later: int, straight: State, fraction: float
     ) -> State:
         return straight
 
-    def _beyond(self, track: Track, last: int, start: State, ticks: float) -> State:
+    def _extrapolated(self, track: Track, last: int, start: State, ticks: float) -> State:
         """Go on at the slower of the last two speeds, so that a single leap is not repeated."""
         newer, older = self._slopes(track, last - 1, last), self._slopes(track, last - 2, last - 1)
         if not (newer and older):
@@ -104,8 +105,8 @@ class LinearInterpolator:
         return self._layout.displace(start, speeds, min(ticks, self._extrapolation))
 
     def _slopes(self, track: Track, earlier: int, later: int) -> list[float]:
-        """Change a tick. Empty where there is no state, or a teleport."""
-        if earlier < 0 or not _joined(track.states[earlier], track.states[later]):
+        """Each real lane's change a tick. Empty if a state is missing, or across a teleport."""
+        if earlier < 0 or not _is_continuous(track.states[earlier], track.states[later]):
             return []
         start, end = track.states[earlier], track.states[later]
         changes = self._layout.error(self._layout.dequantise(end), self._layout.dequantise(start))
@@ -113,10 +114,10 @@ class LinearInterpolator:
 
 
 class HermiteInterpolator(LinearInterpolator):
-    """The tangent at a state comes from the two states before it.
+    """Draws one type along cubic curves, whose tangent at a state comes from the two before it.
 
-    One from the state after would need another snapshot of delay. This way is still exact for a
-    parabola, and each piece starts with the tangent that the one before ended with.
+    A tangent from the state after would need another snapshot of delay. This way is still exact for
+    a parabola, and each piece starts with the tangent that the one before ended with.
     """
 
     def _curve(
@@ -146,7 +147,7 @@ def _tangents(older: list[float], newer: list[float], older_span: int, span: int
 
 
 class ReckonedInterpolator(LinearInterpolator):
-    """Straight lines between the path's points at the snapshots on either side.
+    """Draws a dead-reckoned type, in straight lines between its path's points at each snapshot.
 
     The sender checks the error at those same points. A new fix is therefore reached over the
     interval before it, and the error never has to pass the threshold first.
@@ -164,15 +165,13 @@ class ReckonedInterpolator(LinearInterpolator):
         next_wire = track.at(moment.after) or wire
         if next_wire[TELEPORTS] != wire[TELEPORTS]:
             return self._reckoning.at(wire, moment.time)
-        start, end = (
-            self._reckoning.at(wire, moment.before),
-            self._reckoning.at(next_wire, moment.after),
-        )
+        start = self._reckoning.at(wire, moment.before)
+        end = self._reckoning.at(next_wire, moment.after)
         fraction = (moment.time - moment.before) / (moment.after - moment.before)
         return self._layout.blend(start, end, fraction, start)
 
 
-def _joined(earlier: State, later: State) -> bool:
+def _is_continuous(earlier: State, later: State) -> bool:
     """Whether anything may be drawn between two states."""
     return len(earlier) > 0 and len(later) > 0 and earlier[_TELEPORTS] == later[_TELEPORTS]
 
@@ -189,5 +188,5 @@ def drawer_for(schema: Schema, type: int, guard: ErrorGuard) -> LinearInterpolat
     shape = schema.shapes[type]
     if isinstance(shape.motion, DeadReckoning):
         return ReckonedInterpolator(schema, type, guard)
-    drawer = HermiteInterpolator if isinstance(shape.motion, Hermite) else LinearInterpolator
-    return drawer(schema, type)
+    interpolator = HermiteInterpolator if isinstance(shape.motion, Hermite) else LinearInterpolator
+    return interpolator(schema, type)

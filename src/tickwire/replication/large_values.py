@@ -1,9 +1,9 @@
-"""Values that are too long to ride in a snapshot.
+"""Field values that are too long to go in a snapshot.
 
-Such a value goes as a reliable message, a *large value*, and snapshots name it only once it has
-been acknowledged. Until then they go on showing the value before it, and a new entity is held back,
-so a client never sees half of anything. One large value a field is on its way at a time, as a patch
-on the one before: a value that changes faster than the link can carry skips versions.
+Such a *large value* goes as a reliable message, and snapshots refer to it only once it has been
+acknowledged. Until then they go on showing the value before it, and a new entity is held back, so a
+client never sees half of anything. Each field has one large value on its way at a time, as a patch
+on the one before: a field that changes faster than the link can carry skips values.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.schema import Schema
 from tickwire.replication.backpressure import LARGE, Backpressure
 from tickwire.replication.byte_meter import ByteMeter
-from tickwire.replication.compression import MessageBody, may_compress
+from tickwire.replication.compression import may_compress
 from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.channels import (
     BOOKKEEPING_BYTES,
@@ -32,10 +32,9 @@ from tickwire.transport.connection import Connection
 _WORST_LANE_BYTES = 11
 _SEED_BYTES = 16
 _BACKLOG_SHARE, _NEARLY_FULL = 16 << 20, 56 << 20
-"""Large large values wait while the first is queued, and all past the second, to avoid an overflow.
-"""
+"""A value of `LARGE` bytes or more waits while the first is queued; any waits past the second."""
 _MOST_KEPT = 1 << 30
-"""By a client. A patch of a few bytes can stand for a large value of 16 MiB."""
+"""The most bytes that a client keeps. A patch of a few bytes can stand for a value of 16 MiB."""
 
 
 def inline_limit(layout: Layout) -> int:
@@ -46,8 +45,10 @@ def inline_limit(layout: Layout) -> int:
 
 @dataclass(slots=True)
 class _LargeField:
+    """How far one blob field of one entity has been delivered to one client."""
+
     shown: bytes | None
-    """What snapshots say."""
+    """The value that snapshots carry, or None until there is one."""
     shown_at: int = -1
     """The last tick at which that is known to have been the value."""
     last: LargeValue | None = None
@@ -59,6 +60,8 @@ class _LargeField:
 
 
 class LargeValueSender:
+    """Delivers large values to one client, and tells it when it can forget them."""
+
     def __init__(
         self, connection: Connection, schema: Schema, meter: ByteMeter, backpressure: Backpressure
     ) -> None:
@@ -71,7 +74,9 @@ class LargeValueSender:
     def substitute(
         self, source: Any, wanted: State, shown: State, tick: int
     ) -> tuple[State, int, int]:
-        """The state that can be sent now, if any; a bit for each of its blobs that is behind
+        """Start to deliver a state's large values, and put older ones in their place meanwhile.
+
+        Returns the state that can be sent now, if any; a bit for each of its blobs that is behind
         `wanted`; and the tick as of which they were all right.
         """
         id, layout = source.id, source.reading.shape.layout
@@ -101,10 +106,8 @@ class LargeValueSender:
         if field.last == value:
             field.shown, field.shown_at = field.last, tick
             return True
-        has_room = self._connection.backlog < (
-            _BACKLOG_SHARE if len(value) >= LARGE else _NEARLY_FULL
-        )
-        if has_room and self._backpressure.admits_long_value(len(value)):
+        limit = _BACKLOG_SHARE if len(value) >= LARGE else _NEARLY_FULL
+        if self._connection.backlog < limit and self._backpressure.admits_large_value(len(value)):
             self._count += 1
             head, tail = _common_ends(field.last or b"", value)
             writer = begin(MessageType.LARGE_VALUE)
@@ -117,21 +120,14 @@ class LargeValueSender:
             field.last.number, field.last.tick = self._count, tick
         return False
 
-    def _body(self, source: Any, lane: int, value: bytes, head: int, tail: int) -> MessageBody:
-        """The source keeps the last patch and the last whole value, for the other clients."""
-        bodies = source.bodies = source.bodies or {}
-        key, made_from = (lane, head + tail > 0), (value, head, tail)
-        if key not in bodies or bodies[key][0] != made_from:
-            shape = source.reading.shape
-            field = next(each for each in shape.sent if lane in shape.lanes_of[each.name])
-            public = field.audience == "all" and not self._schema.interests[source.type]
-            allowed = may_compress(field.kind, public=public)
-            bodies[key] = made_from, MessageBody([(value[head : len(value) - tail], allowed)])
-        body: MessageBody = bodies[key][1]
-        return body
+    def _body(self, source: Any, lane: int, value: bytes, head: int, tail: int) -> Any:
+        shape = source.reading.shape
+        field = next(each for each in shape.sent if lane in shape.lanes_of[each.name])
+        public = field.audience == "all" and not self._schema.interests[source.type]
+        return source.patch_body(lane, value, head, tail, may_compress(field.kind, public=public))
 
     def release(self, id: int) -> None:
-        """The client has heard that this entity is gone."""
+        """Note that the client knows this entity to be gone, so `flush` can free its values."""
         if id in self._entities:
             self._leaving.add(id)
 
@@ -147,6 +143,8 @@ class LargeValueSender:
 
 
 class LargeValueReceiver:
+    """Rebuilds large values from patches on a client, and keeps those that snapshots may name."""
+
     def __init__(self) -> None:
         self.by_number: dict[int, bytes] = {}
         self._numbers: dict[int, dict[int, list[int]]] = {}
@@ -171,10 +169,8 @@ class LargeValueReceiver:
         self._kept += head + tail + reader.left() + BOOKKEEPING_BYTES
         if self._kept > _MOST_KEPT or number in self.by_number:
             raise Malformed("over 1 GiB of large values, or one sent twice")
-        large_value = self.by_number[number] = LargeValue(
-            old[:head] + reader.rest() + old[len(old) - tail :]
-        )
-        large_value.number, large_value.tick = number, tick
+        value = LargeValue(old[:head] + reader.rest() + old[len(old) - tail :])
+        value.number, value.tick, self.by_number[number] = number, tick, value
         numbers.append(number)
         if len(numbers) > 2:
             # Snapshots name the one before this until this one is acknowledged, and none older.

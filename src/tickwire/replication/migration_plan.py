@@ -1,4 +1,4 @@
-"""The will: what a host tells each guest, so that the guests can elect a new host without it."""
+"""The *migration plan*: what a host tells each guest, so that they can elect a host without it."""
 
 from typing import Any, NamedTuple
 
@@ -10,13 +10,13 @@ from tickwire.transport.origins import read_address, write_addresses
 
 BACKUP_HOSTS = 2
 COUNCIL = 16
-"""The most guests whose votes count. Any others talk only to the backup hosts, and follow."""
+"""The most guests who vote. Any others talk only to the backup hosts, and follow the result."""
 SECRET_BYTES = 16
 _MOST_NAMED = 65536
 
 
 class OtherGuest(NamedTuple):
-    """Another guest, with whom the receiver of the will exchanges ballots."""
+    """Another guest, with whom the receiver of a plan exchanges ballots."""
 
     id: int
     """That guest's player id."""
@@ -27,30 +27,28 @@ class OtherGuest(NamedTuple):
 
 
 class MigrationPlan(NamedTuple):
+    """One guest's copy of the plan: who votes, who may take over, and how to reach them."""
+
     host: int
     me: int
     council: tuple[int, ...]
     """The player ids of the guests who vote. The first two are the backup hosts."""
     fellows: tuple[OtherGuest, ...]
     floor: int = 0
-    """No backup host may take over with a migration snapshot of a lower version, which could undo
-    an answer.
-    """
+    """The lowest snapshot version to take over with. An older one could undo an answered call."""
     last: int = 0
     """The version of the last migration snapshot, once the host is closing."""
     successor: int = 0
-    """The backup host that a closing host has named, or 0. It needs only half of the council's
-    votes.
-    """
+    """The backup host that a closing host has named, or 0. It needs only half of the votes."""
     serial: int = 0
-    """Wills may overtake each other, and the highest counts."""
+    """Plans may arrive out of order, and the one with the highest serial counts."""
 
     @property
     def backup_hosts(self) -> tuple[int, ...]:
         return self.council[:BACKUP_HOSTS]
 
     def without(self, id: int) -> "MigrationPlan":
-        """The will once a guest has gone. Half of a smaller council is not enough for anyone."""
+        """The plan once a guest has gone. With fewer voters, half is no longer enough to win."""
         if id not in self.council:
             return self
         council = tuple(each for each in self.council if each != id)
@@ -79,7 +77,7 @@ class MigrationPlan(NamedTuple):
             key, secret = reader.raw(KEY_BYTES), reader.raw(SECRET_BYTES)
             fellows.append(OtherGuest(id, key, read_address(reader), secret))
             if len(fellows) > most:
-                raise Malformed("a will names too many")
+                raise Malformed("a migration plan names too many guests")
         if 0 in council or not {*council[:BACKUP_HOSTS]} <= {me, *(each.id for each in fellows)}:
             raise Malformed("a migration plan lacks a backup host's address")
         return cls(host, me, council, tuple(fellows), floor, last, successor, serial)

@@ -20,11 +20,13 @@ MAX_MIGRATION_SNAPSHOT_BYTES = 256 << 20
 _PART_BYTES = 4 << 20
 _MOST_IN_FLIGHT = 4
 _MOST_BYTES_IN_FLIGHT = 4096
-"""Past either of these a further migration snapshot waits, so that a slow link only gets fewer."""
+"""Past either limit the next snapshot waits, so a slow link gets fewer and builds no queue."""
 
 
 @dataclass(slots=True)
 class _Transfer:
+    """One migration snapshot that has not been wholly delivered."""
+
     version: int
     size: int
     began: float
@@ -33,11 +35,11 @@ class _Transfer:
 
 
 class MigrationSender:
+    """Sends migration snapshots to one backup host in parts, and tracks which have arrived."""
+
     def __init__(self, connection: Connection) -> None:
         self.sent = self.delivered = 0
-        """The versions of the newest migration snapshot that has been sent, and of the newest that
-        arrived.
-        """
+        """The versions of the newest snapshot sent, and of the newest that has arrived."""
         self._connection = connection
         self._transfers: deque[_Transfer] = deque()
         self._parts = 0
@@ -81,6 +83,8 @@ class MigrationSender:
 
 
 class MigrationReceiver:
+    """Puts the parts of migration snapshots back together on a backup host."""
+
     def __init__(self) -> None:
         self._parts: dict[int, tuple[bytes, bool]] = {}
         self._begun: list[bytes] = []

@@ -14,7 +14,7 @@ cdef double _NEAR, _AGEING, _ARRIVING, _REPEATING
     feed=EntityFeed, due=list, squares=list, mean=double, square=double, gain=double, waited=double,
     index=Py_ssize_t,
 )
-cpdef pick(list feeds, double room, list eyes, i64 tick, double dt)
+cpdef pick(list feeds, double room, list observers, i64 tick, double dt)
 
-@cython.locals(nearest=double, eye=GridObserver, dx=double, dy=double, dz=double, square=double)
-cdef double _square(CapturedEntity source, list eyes) except -1
+@cython.locals(nearest=double, observer=GridObserver, dx=double, dy=double, dz=double, square=double)
+cdef double _squared_distance(CapturedEntity source, list observers) except -1

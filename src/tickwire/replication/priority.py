@@ -1,9 +1,9 @@
 # cython: wraparound=False, boundscheck=False
 """Which entities go first when a snapshot has no room for all that are due.
 
-Each that is due gains priority at every snapshot, and loses it when it is sent. So each is sent at
-a rate in proportion to its gain, and as that grows while it waits, none waits for long. Distance is
-measured against the average of those that are due, so it needs no unit.
+This is a priority accumulator. Each due entity gains priority at every snapshot, and loses it when
+it is sent. So each is sent at a rate in proportion to its gain, and as that grows while it waits,
+none waits for long. Distance is measured against the average of those due, so it needs no unit.
 """
 
 from operator import attrgetter
@@ -21,24 +21,24 @@ _NEAR = 0.01
 _AGEING = 0.5
 """What a second of waiting adds to the gain, where the average distance gives 1."""
 _ARRIVING = 8.0
-"""For one that the client has yet to hear of, or the end of, or that a call is waiting for."""
+"""The gain's factor for a spawn or a despawn that is news, or for a state that a call awaits."""
 _REPEATING = 0.125
-"""For a state that has been sent, and has most likely arrived."""
+"""The gain's factor for a state that has been sent already, and has most likely arrived."""
 
 
 def pick(
-    feeds: list[EntityFeed], room: float, eyes: list[GridObserver], tick: int, dt: float
+    feeds: list[EntityFeed], room: float, observers: list[GridObserver], tick: int, dt: float
 ) -> None:
     """Of the feeds that are due, leave only those that fit in `room` bytes, and at least one."""
     due = [feed for feed in feeds if feed.due]
-    squares = [_square(feed.source, eyes) for feed in due]
+    squares = [_squared_distance(feed.source, observers) for feed in due]
     mean = sum(squares) / len(squares) or 1.0
     for index in range(len(due)):
         feed, square = due[index], squares[index]
         gain = handles.importance_of(feed.source.entity) or feed.source.reading.importance
         if feed.sent_at >= (feed.changed if feed.gone == _NEVER else feed.gone):
             gain *= _REPEATING
-        elif feed.acked < 0 or feed.gone != _NEVER or feed.named_at > feed.sent_at:
+        elif feed.acked < 0 or feed.gone != _NEVER or feed.pinned_at > feed.sent_at:
             gain = max(gain, 1.0) * _ARRIVING
         waited = (tick - max(feed.sent_at, feed.opened)) * dt
         feed.priority += gain * (1 / (_NEAR + square / mean) + _AGEING * waited)
@@ -49,12 +49,12 @@ def pick(
         feed.due = index == 0 or room >= 0
 
 
-def _square(source: CapturedEntity, eyes: list[GridObserver]) -> float:
-    """Of the distance to the nearest eye. What is nowhere counts as near."""
+def _squared_distance(source: CapturedEntity, observers: list[GridObserver]) -> float:
+    """The squared distance to the nearest observer. An entity with no position counts as near."""
     nearest = -1.0
     if source.reading.has_position:
-        for eye in eyes:
-            dx, dy, dz = source.x - eye.x, source.y - eye.y, source.z - eye.z
+        for observer in observers:
+            dx, dy, dz = source.x - observer.x, source.y - observer.y, source.z - observer.z
             square = dx * dx + dy * dy + dz * dz
             nearest = square if nearest < 0 else min(nearest, square)
     return min(max(nearest, 0.0), 1e200)

@@ -1,15 +1,13 @@
-"""Which entities a player may name in an input or a call.
+"""Which entities a player may refer to in an input or a call.
 
-A client is always behind the times, so what it names may since have left its sight or changed
-hands. That is no lie. It is a violation only if the client cannot have seen the entity, or owned
-it, for as long as any packet could have been delayed.
+A client always lags the server, so what it refers to may since have left its view or changed owner.
+That is not cheating. It is a violation only if the client cannot have seen the entity, or owned it,
+for as long as any packet could have been delayed.
 """
 
 from typing import Any
 
-from tickwire.game.accessors import (
-    violations_of,
-)
+from tickwire.game.accessors import violations_of
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import EVERYONE, parts_of, slot_of
 from tickwire.game.store import Store
@@ -23,7 +21,7 @@ _SPARE_SECONDS = 30.0
 
 
 class RecentIds:
-    """Ids, each with the tick at which it was last noted."""
+    """A set of ids, each of which expires `span` ticks after it was last noted."""
 
     def __init__(self, span: int) -> None:
         self.ticks: dict[int, int] = {}
@@ -41,15 +39,19 @@ class RecentIds:
 
 
 class ReferenceValidator:
-    """The `IdResolver` for all that comes from one player. It outlasts their connections."""
+    """Resolves the ids that one player sends, and refuses those that they cannot see.
+
+    It is their `IdResolver`, and is kept across their reconnections.
+    """
 
     def __init__(self, store: Store, capture: Capture, player: Player) -> None:
         game, schema = store.game, store.schema
         span = schema.ticks(game.connection_timeout + game.grace_period + _SPARE_SECONDS)
         self.subject = player
-        self.lost_sight, self.gave_up = RecentIds(span), RecentIds(span)
+        self.lost_sight, self.lost_ownership = RecentIds(span), RecentIds(span)
+        """The entities that have lately left their view, and those that they have ceased to own."""
         self.feeds: ClientFeeds | None = None
-        """Of their present connection."""
+        """The feeds of their present connection."""
         self._store = store
         self._capture = capture
         self._fair = max(schema.ticks(_FAIR_SECONDS), capture.rewind_ticks)
@@ -58,12 +60,12 @@ class ReferenceValidator:
         return self._store.player(id)
 
     def entity(self, id: int) -> Any:
-        """None for one that is hidden, just as for one that has gone."""
+        """The entity with this id, or None if it has gone or is hidden from the player."""
         entity = self._store.entity(id)
         if entity is None or self.knows(entity):
             return entity
-        foreseen = parts_of(id)[1] in (EVERYONE, slot_of(self.subject.id))
-        if not (foreseen or self.lost_sight.within(id, self._store.role.tick)):
+        predicted = parts_of(id)[1] in (EVERYONE, slot_of(self.subject.id))
+        if not (predicted or self.lost_sight.within(id, self._store.role.tick)):
             detail = f"named a {type(entity).__name__} that they cannot see"
             violations_of(self.subject).note(Offence.HIDDEN, "refused", detail, entity=entity)
         return None
@@ -79,10 +81,12 @@ class ReferenceValidator:
         )
 
     def overreached(self, entity: Any, act: str) -> None:
-        """They have done what only this entity's owner may."""
+        """Note a violation for an act that only the owner may do, unless lag could explain it."""
         source, player = self._capture.sources.get(entity.id), self.subject
         theirs = source is not None and source.owner == player.id
-        foreseen = parts_of(entity.id)[1] == slot_of(player.id)
-        if not (theirs or foreseen or self.gave_up.within(entity.id, self._store.role.tick)):
+        predicted = parts_of(entity.id)[1] == slot_of(player.id)
+        if not (
+            theirs or predicted or self.lost_ownership.within(entity.id, self._store.role.tick)
+        ):
             detail = f"{act} a {type(entity).__name__} that is not theirs"
             violations_of(player).note(Offence.OWNERSHIP, "refused", detail, entity=entity)

@@ -1,7 +1,7 @@
-"""The replay file: a row of chunks, each of which can be checked alone. docs/replays.md has it all.
+"""The replay file: a series of chunks, each with its own checksum. docs/replays.md has the format.
 
-A *key* holds the whole state at a tick, and an *entry* what it takes to get from one tick to a
-later one. Entries are written a second at a time, so a crash costs at most that.
+A *key* (keyframe) holds the whole state at a tick, and an *entry* what it takes to get from one
+tick to a later one. Entries are written a second at a time, so a crash costs at most that.
 """
 
 import enum
@@ -33,11 +33,13 @@ class ReplayError(ValueError):
 
 
 class _ChunkType(enum.IntEnum):
+    """What a chunk holds: the header, a keyframe, a run of entries, or why the recording ended."""
+
     ABOUT, KEY, ENTRIES, END = 1, 2, 3, 4
 
 
 class ReplayWriter:
-    """If the file fails, that is logged and the match goes on."""
+    """Writes a replay file. If writing fails, that is logged and the match goes on."""
 
     def __init__(self, file: BinaryIO, schema: Schema, mode: str, origin: bytes = b"") -> None:
         self._file: BinaryIO | None = file
@@ -52,7 +54,7 @@ class ReplayWriter:
         return tick - self._keyed_at >= self._every_key
 
     def key(self, tick: int, data: bytes) -> None:
-        """Except at the start, after the entry for that tick."""
+        """Write a keyframe. Except for the first, call this after the entry for the same tick."""
         self._flush()
         self._keyed_at = self._last = tick
         self._write(_chunk(_ChunkType.KEY, tick, tick, data))
@@ -107,6 +109,8 @@ def _chunk(kind: _ChunkType, first: int, last: int, data: bytes) -> bytes:
 
 @dataclass(frozen=True)
 class _Chunk:
+    """A chunk's type, its first and last ticks, and where its data is in the file."""
+
     kind: int
     first: int
     last: int
@@ -115,7 +119,7 @@ class _Chunk:
 
 
 class ReplayFile:
-    """A file that is open for reading. Every chunk's CRC has been checked."""
+    """A replay file that is open for reading. Every chunk's CRC has been checked."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self.name = name
@@ -138,9 +142,7 @@ class ReplayFile:
         self._read_about(chunks[0])
         self._chunks = chunks[1:]
         self._check_order()
-        self._keys = [
-            index for index, each in enumerate(self._chunks) if each.kind == _ChunkType.KEY
-        ]
+        self._keys = [at for at, chunk in enumerate(self._chunks) if chunk.kind == _ChunkType.KEY]
         self.first_tick, self.last_tick = self._chunks[0].last, self._chunks[-1].last
 
     def _read_about(self, chunk: _Chunk) -> None:
@@ -209,7 +211,7 @@ class ReplayFile:
         raise self.damaged("its header or its end is not sound")
 
     def read_all(self) -> None:
-        """As far as that can be done without the game."""
+        """Read every chunk, to find whatever damage can be found without the game's code."""
         try:
             for _ in self.play_from(self.first_tick):
                 pass
@@ -225,7 +227,7 @@ class ReplayFile:
         return self._keys[max(found - 1, 0)]
 
     def play_from(self, tick: float) -> Iterator[tuple[int, bytes, bool]]:
-        """From the key before a tick on: the tick and data of each thing, and if it is a key."""
+        """Yield (tick, data, is_key) for each key and entry, from the last key up to this tick."""
         for chunk in self._chunks[self._key_index(tick) :]:
             reader, at = Reader(self._data(chunk)), chunk.first
             if chunk.kind == _ChunkType.KEY:

@@ -1,8 +1,9 @@
-"""A world that is drawn from tracks, at one moment.
+"""A world that is interpolated from tracks, at one view time.
 
 There are three: the client's view, the world that its prediction runs in, and the server's
 `as_seen_by`. They agree because this is the only code that turns tracks into entities. A table is
-drawn when it is first asked for, so a replay or a rewind pays only for the types that it reads.
+*drawn*, or filled in, when it is first asked for, so a rewind pays only for the types that it
+reads.
 """
 
 from typing import Any
@@ -17,10 +18,12 @@ from tickwire.game.table import Table
 from tickwire.replication.interpolation import drawer_for
 
 KEEP: State = ()
-"""As an override: the entity is there, and someone else sets its fields."""
+"""An override which says that the entity is there, and that other code sets its fields."""
 
 
 class InterpolatedStore(Store):
+    """A store whose entities show what their tracks say at the time given to `look`."""
+
     def __init__(
         self, schema: Schema, role: Role, game: Any, access: Access, tracks: list[dict[int, Track]]
     ) -> None:
@@ -67,8 +70,8 @@ class InterpolatedStore(Store):
             return
         self._stale.remove(table.index)
         overrides, before = self.overrides[table.index], self._shown[table.index]
-        drawer = self.drawers[table.index]
-        states = drawer.all_drawn(self._tracks[table.index], overrides, self.moment)
+        interpolator = self.drawers[table.index]
+        states = interpolator.all_drawn(self._tracks[table.index], overrides, self.moment)
         self._adjust(table, states)
         states.update((id, state) for id, state in overrides.items() if state is not None)
         self._shown[table.index] = states
@@ -89,16 +92,16 @@ class InterpolatedStore(Store):
         self._turnover(left, came)
         constrained = hasattr(table.shape.cls, "constrain")
         again = self._refers[table.index]
-        for id in table.load_glides(self.entities, states, before, again, constrained):
+        for id in table.load_float_changes(self.entities, states, before, again, constrained):
             self._load(table, self.entities[id], states[id], before.get(id))
             if constrained and id not in overrides:
                 self._constrain(self.entities[id])
 
     def _adjust(self, table: Table, states: dict[int, State]) -> None:
-        """Change what the tracks say, before it is shown."""
+        """A subclass may change the interpolated states here, before they are loaded."""
 
     def _turnover(self, left: list[Any], came: list[Any]) -> None:
-        """Entities have left or come."""
+        """A subclass is told here which entities have left the table, and which have come."""
 
     def _load(self, table: Table, entity: Any, state: State, before: State | None) -> None:
         table.load(entity, state)

@@ -4,10 +4,17 @@ from tickwire.codec.buffers cimport i64
 
 
 @cython.final
+cdef class SendClocks:
+    cdef readonly list due, held_since
+    cdef readonly i64 as_of
+    cdef readonly int resend_ticks
+
+
+@cython.final
 cdef class SendRateLimiter:
-    cdef list _periods, _patience, _clock_of
+    cdef list _periods, _resend_ticks, _clock_of
     @cython.locals(
-        items=list, due=list, held_since=list, was_held_since=list, rung=list, at_once=bint,
-        patience=i64, own=i64, at=Py_ssize_t, clock=Py_ssize_t,
+        items=list, due=list, held_since=list, was_held_since=list, fired=list, at_once=bint,
+        resend_ticks=i64, own=i64, at=Py_ssize_t, clock=Py_ssize_t,
     )
-    cpdef tuple apply(self, source, tuple before, tuple wire, i64 snapshot, i64 tick)
+    cpdef tuple apply(self, SendClocks clocks, tuple before, tuple wire, i64 snapshot, i64 tick)

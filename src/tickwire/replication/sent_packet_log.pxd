@@ -6,7 +6,7 @@ from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.entity_feed cimport EntityFeed
 from tickwire.game.history cimport Track
 
-cdef int _TICK_HIGH, _TICK_LOW, _SIZE, _FATE, _HEADER, _SENT, _ARRIVED, _IN_TRACKS
+cdef int _TICK_HIGH, _TICK_LOW, _SIZE, _STATUS, _HEADER, _SENT, _ARRIVED, _IN_TRACKS
 cdef i64 _NEVER
 
 
@@ -18,12 +18,12 @@ cdef class AckedTrack(Track):
 @cython.final
 cdef class SentPacketLog:
     cdef i64 _dropped, _end, _cursor, _newest_acked, _keep, _unread_notes, _caught_up_at
-    cdef i64 _tend_until, _next_alias
+    cdef i64 _maintain_until, _next_alias
     cdef list _by_alias
     cdef Capture _capture
     cdef int[::1] _pages
     cdef readonly list tracks
-    cdef dict _by_id, _seen
+    cdef dict _by_id, _tracks_by_id
     cdef object _notes
     @cython.locals(page=i64)
     cdef begin(self, i64 tick)
@@ -40,14 +40,14 @@ cdef class SentPacketLog:
     cdef _reserve(self, i64 count)
     @cython.locals(now=i64)
     cdef tend(self, bint thinned)
-    @cython.locals(now=i64, horizon=i64, afresh=bint, page=i64, fate=int, tick=i64)
+    @cython.locals(now=i64, horizon=i64, afresh=bint, page=i64, status=int, tick=i64)
     cdef catch_up(self)
     cdef _drop_tracks(self)
     @cython.locals(feed=EntityFeed)
     cdef _start_tracks(self, i64 now)
     @cython.locals(at=i64)
     cdef _read(self, i64 page, i64 tick)
-    @cython.locals(seen=AckedTrack, source=CapturedEntity)
+    @cython.locals(track=AckedTrack, source=CapturedEntity)
     cdef _put(self, id, i64 tick, int version)
-    @cython.locals(seen=AckedTrack)
+    @cython.locals(track=AckedTrack)
     cdef _trim(self, i64 horizon)

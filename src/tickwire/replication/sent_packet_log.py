@@ -1,12 +1,12 @@
 # cython: wraparound=False, boundscheck=False
 """What each recent packet to one client held, and whether it arrived.
 
-That serves twice. An ack turns a packet's versions into baselines. And for a rewind, the packets
+That has two uses. An ack turns a packet's versions into baselines. And for a rewind, the packets
 that arrived are made into the tracks that the client had. Most clients are not rewound on most
 ticks, so the tracks are brought up to date only when they are asked for.
 
-A packet is a *page* in one array of integers: a header, then a version a record. Where a record's
-alias is not the one after the last, its complement comes first.
+Each packet is a *page*, a run in one array of integers: a header, then the version of each record.
+Where a record's alias is not the one after the last, the alias's complement comes first.
 """
 
 from array import array
@@ -19,7 +19,7 @@ from tickwire.game.schema.schema import Schema
 from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.entity_feed import EntityFeed
 
-_TICK_HIGH, _TICK_LOW, _SIZE, _FATE, _HEADER = range(5)
+_TICK_HIGH, _TICK_LOW, _SIZE, _STATUS, _HEADER = range(5)
 _SENT, _ARRIVED, _IN_TRACKS = range(3)
 _SPARE_SECONDS = 0.15
 """Pages are kept this much longer than a rewind reaches, for the state before its moment."""
@@ -27,12 +27,16 @@ _NEVER = NEVER
 
 
 class AckedTrack(Track):
+    """The states of one entity that a client has acknowledged, as the server rebuilds them."""
+
     def __init__(self, layout: Layout, source: CapturedEntity) -> None:
         super().__init__(layout)
         self.source = source
 
 
 class SentPacketLog:
+    """Logs the versions in each packet to one client, to give baselines and rewind tracks."""
+
     def __init__(
         self,
         capture: Capture,
@@ -41,20 +45,20 @@ class SentPacketLog:
         by_alias: list[EntityFeed],
     ) -> None:
         self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
-        """Good after `catch_up`."""
+        """By type and id, what the client has acknowledged. Call `catch_up` before reading it."""
         self._capture = capture
         self._by_id, self._by_alias = by_id, by_alias
         spare = schema.ticks(_SPARE_SECONDS + 2 / schema.send_rate)
         self._keep = capture.rewind_ticks + schema.longest_glide + spare
         self._pages = array("i", [0]) * 256
         self._dropped = self._end = self._cursor = 0
-        """Integers: dropped from the front, in whole pages, and with the page being written."""
+        """Counts of integers: dropped from the front, committed, and written so far."""
         self._newest_acked = -1
         self._notes: deque[tuple[int, int, int, int]] = deque()
-        """What no packet says, or none for long: when noted, the tick, an id, and a version."""
+        """Facts from `note`, which no page holds: (tick when noted, tick, id, version)."""
         self._unread_notes = 0
-        self._seen: dict[int, AckedTrack] = {}
-        self._caught_up_at = self._tend_until = -_NEVER
+        self._tracks_by_id: dict[int, AckedTrack] = {}
+        self._caught_up_at = self._maintain_until = -_NEVER
 
     def begin(self, tick: int) -> None:
         """Start a page. Until `commit`, it can be started again."""
@@ -73,16 +77,16 @@ class SentPacketLog:
         return 0
 
     def commit(self) -> int:
-        """Returns what to give `acknowledge`."""
+        """Finish the page. Returns its position, to be given to `acknowledge`."""
         page, self._end = self._end, self._cursor
-        self._pages[page + _SIZE], self._pages[page + _FATE] = self._end - page, _SENT
+        self._pages[page + _SIZE], self._pages[page + _STATUS] = self._end - page, _SENT
         return self._dropped + page
 
     def acknowledge(self, place: int) -> None:
         page = place - self._dropped
         if page < 0:
             return
-        tick, self._pages[page + _FATE] = self._tick_of(page), _ARRIVED
+        tick, self._pages[page + _STATUS] = self._tick_of(page), _ARRIVED
         self._newest_acked = max(self._newest_acked, tick)
         alias = 0
         for at in range(page + _HEADER, page + self._pages[page + _SIZE]):
@@ -93,7 +97,7 @@ class SentPacketLog:
             feed.acknowledge(tick, self._pages[at])
 
     def note(self, tick: int, id: int, version: int) -> None:
-        """The client has this version as of that tick, or with 0, knows the entity to be absent."""
+        """Record that the client has this version as of that tick. Version 0 means absent."""
         now = self._capture.tick
         while self._notes and self._notes[0][0] < now - self._keep:
             self._notes.popleft()
@@ -119,18 +123,20 @@ class SentPacketLog:
         self._end, self._cursor = self._end - first, kept
 
     def tend(self, thinned: bool) -> None:
-        """Call at each snapshot, in a game that rewinds. While the client is short of news, what it
-        last heard of an entity can outlast pages and versions alike, so its tracks are kept up.
+        """Call at each snapshot, in a game that rewinds. While a client's snapshots are thinned or
+        lost, what it last got of an entity can outlast pages and versions, so its tracks are kept
+        up.
         """
         now = self._capture.tick
         if thinned or 0 <= self._newest_acked < now - self._keep // 2:
-            self._tend_until = now + 2 * self._keep
-        if now < self._tend_until and now - self._caught_up_at > self._keep // 3:
+            self._maintain_until = now + 2 * self._keep
+        if now < self._maintain_until and now - self._caught_up_at > self._keep // 3:
             self.catch_up()
-        elif self._seen and now - self._caught_up_at > self._keep:
+        elif self._tracks_by_id and now - self._caught_up_at > self._keep:
             self._drop_tracks()
 
     def catch_up(self) -> None:
+        """Bring `tracks` up to date with the packets that have been acknowledged."""
         now = self._capture.tick
         horizon = now - self._keep
         afresh, self._caught_up_at = self._caught_up_at <= horizon, now
@@ -143,19 +149,19 @@ class SentPacketLog:
         self._unread_notes = 0
         page = 0
         while page < self._end:
-            fate, tick = self._pages[page + _FATE], self._tick_of(page)
-            if tick >= horizon and (fate == _ARRIVED or (afresh and fate == _IN_TRACKS)):
+            status, tick = self._pages[page + _STATUS], self._tick_of(page)
+            if tick >= horizon and (status == _ARRIVED or (afresh and status == _IN_TRACKS)):
                 self._read(page, tick)
             page += self._pages[page + _SIZE]
         self._trim(horizon)
 
     def _drop_tracks(self) -> None:
-        self._seen = {}
+        self._tracks_by_id = {}
         for tracks in self.tracks:
             tracks.clear()
 
     def _start_tracks(self, now: int) -> None:
-        """With each entity's newest state, since that may be older than any page."""
+        """Start each track with the newest acknowledged state, which may be older than any page."""
         self._drop_tracks()
         for feed in self._by_id.values():
             if feed.rested:
@@ -164,23 +170,26 @@ class SentPacketLog:
                 self._put(feed.source.id, feed.acked, feed.first)
 
     def _read(self, page: int, tick: int) -> None:
-        self._pages[page + _FATE] = _IN_TRACKS
+        self._pages[page + _STATUS] = _IN_TRACKS
         for at in range(page + _HEADER, page + self._pages[page + _SIZE]):
             if self._pages[at] > 0:
                 self._put(self._capture.versions.id(self._pages[at]), tick, self._pages[at])
 
     def _put(self, id: int, tick: int, version: int) -> None:
-        seen = self._seen.get(id)
-        if seen is None:
+        track = self._tracks_by_id.get(id)
+        if track is None:
             source = self._capture.sources.get(id) or self._capture.departed.get(id)
             if source is None:
                 return
-            seen = self._seen[id] = AckedTrack(source.reading.free_list.layout, source)
-            self.tracks[source.type][id] = seen
-        seen.put(tick, self._capture.state(seen.source, version) if version else ABSENT)
+            track = self._tracks_by_id[id] = AckedTrack(source.reading.free_list.layout, source)
+            self.tracks[source.type][id] = track
+        track.put(tick, self._capture.state(track.source, version) if version else ABSENT)
 
     def _trim(self, horizon: int) -> None:
-        for seen in list(self._seen.values()):
-            seen.forget_before(horizon)
-            if len(seen.ticks) == 1 and not seen.states[0] and seen.ticks[0] < horizon:
-                del self._seen[seen.source.id], self.tracks[seen.source.type][seen.source.id]
+        for track in list(self._tracks_by_id.values()):
+            track.forget_before(horizon)
+            if len(track.ticks) == 1 and not track.states[0] and track.ticks[0] < horizon:
+                del (
+                    self._tracks_by_id[track.source.id],
+                    self.tracks[track.source.type][track.source.id],
+                )

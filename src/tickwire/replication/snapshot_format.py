@@ -22,12 +22,8 @@ from tickwire.game.schema.schema import Schema
 from tickwire.transport.packets import expand
 
 MAX_RECORDS = 2048
-_MAX_ALIAS, _MAX_TICK, _FIRST_FORESEEN, _FIRST_PREDICTABLE = (
-    1 << 22,
-    MAX_TICK,
-    FORESEEN,
-    PREDICTABLE,
-)
+_MAX_ALIAS, _MAX_TICK = 1 << 22, MAX_TICK
+_FIRST_FORESEEN, _FIRST_PREDICTABLE = FORESEEN, PREDICTABLE
 NO_MODEL = _NO_MODEL = -1
 _NO_LARGE_VALUES: dict[int, bytes] = {}
 
@@ -45,19 +41,20 @@ class SnapshotHeader:
     def __init__(self, tick: int) -> None:
         self.tick = tick
         self.model_tick = _NO_MODEL
+        """The tick of the packet whose final model this one starts from, or `NO_MODEL`."""
         self.player = 0
         self.own_seed = 0
         self.shared_seed = 0
-        """For `game.random` in code that this client predicts alone, and that all predict."""
+        """The seeds of `game.random` in code that this client predicts, and that all predict."""
         self.own_effects = 0
-        """How many effects of its own the client has been sent, or 0 if that is not news."""
+        """How many predictable effects the client has been sent, or 0 if it knows that."""
         self.slipped = 0
-        """All the ticks that the server has skipped after stalls, or 0 if that is not news."""
+        """How many ticks in all the server has skipped after stalls, or 0 if the client knows."""
         self.is_standby = False
         """Whether it is from a zone that is not the player's home on this tick."""
         self.report_tick = 0
         self.report_slack = 0
-        """How early that tick's input came, in eighths of a tick. No report if the tick is 0."""
+        """How early the input for `report_tick`, if that is not 0, came, in eighths of a tick."""
         self.settled = 0
         """The client now holds every entity that it was due by this tick."""
         self.keep = False
@@ -70,26 +67,24 @@ class EntityRecord:
     def __init__(self) -> None:
         self.alias = 0
         self.gone_ago = -1
+        """How many ticks ago the entity left, or -1 if it is there."""
         self.hidden = False
-        """It has gone out of sight, and has not been despawned."""
+        """Whether it left by going out of view, and not by being despawned."""
         self.has_state = True
         self.base = Baselines()
         self.type = 0
         self.id = 0
         self.version = 0
-        """For writing."""
+        """The state to write."""
         self.state: State = ()
-        """What was read. For writing, only to go with `exact`."""
+        """The state that was read. A writer sets it only along with `exact`."""
         self.behind: Any = None
-        """A bit for each blob lane whose value is an older one, as its large value is on its way.
-
-        None for no bits.
-        """
+        """A bit for each blob lane whose large value is still on its way, or None if none is."""
         self.exact: State | None = None
 
 
 class SnapshotFormat:
-    """What every packet of one game has in common."""
+    """The delta coders and the model's size, which every packet of one game has in common."""
 
     def __init__(self, schema: Schema) -> None:
         self.shapes = schema.shapes
@@ -103,7 +98,7 @@ class SnapshotFormat:
 
 
 class SnapshotPacket:
-    """Codes the parts of a packet, in order. Each method fills in what it is given."""
+    """Writes or reads the parts of a packet, in order. A reader's arguments are filled in."""
 
     def __init__(self, format: SnapshotFormat, versions: Versions) -> None:
         self.format = format
@@ -114,10 +109,11 @@ class SnapshotPacket:
         self._type, self._delta = 0, format.coders[0]
 
     def begin_snapshot(self, shared: bool) -> None:
-        self.shared, self.coder.taped = shared, 1
+        self.shared = shared
+        self.coder.clear_cache()
 
     def opening(self, header: SnapshotHeader) -> None:
-        """To decode, set `header.tick` to any recent tick."""
+        """Code the tick and which model is used. A reader presets `header.tick` to a recent one."""
         coder = self.coder
         if coder.bits(1, header.model_tick == _NO_MODEL):
             header.tick = coder.plain(header.tick)
@@ -133,6 +129,7 @@ class SnapshotPacket:
             header.model_tick = header.tick - 1 - coder.plain(max(age, 0))
 
     def timing(self, header: SnapshotHeader, model: ProbabilityModel) -> None:
+        """Load the model, and code the rest of the header."""
         coder = self.coder
         coder.learned.copy_from(model)
         self._tick, self._alias, self._id = header.tick, -1, 0
@@ -148,13 +145,13 @@ class SnapshotPacket:
             header.report_slack = coder.offset(_SLACK, header.report_slack)
 
     def write(self, record: EntityRecord) -> int:
-        """Returns the size so far."""
+        """Write a whole record. Returns the packet's size so far."""
         self.head(record)
         self.body(record, _NO_LARGE_VALUES)
         return self.coder.size()
 
     def head(self, record: EntityRecord | None) -> bool:
-        """False at the end of the records, which a writer marks with None."""
+        """Code which entity a record is for. False at the end, which a writer marks with None."""
         coder = self.coder
         if record is None:
             coder.bit(_USUAL, 0)
@@ -222,13 +219,13 @@ class SnapshotPacket:
             raise Malformed("a baseline is too old")
 
     def body(self, record: EntityRecord, large_values: dict[int, bytes]) -> int:
-        """The record's type and baseline states must be filled in."""
+        """Code a record's state. Its type and its baselines must have been filled in."""
         if not record.has_state:
             return 0
         if record.type != self._type:
             self._type, self._delta = record.type, self.format.coders[record.type]
         if self.shared:
-            self._delta.write_again(self.coder, self._versions, record.version, record.base)
+            self._delta.write_cached(self.coder, self._versions, record.version, record.base)
         elif self.coder.writing:
             self._delta.write(self.coder, self._versions, record.version, record.base)
         else:
@@ -248,7 +245,7 @@ class SnapshotPacket:
             record.exact = self._exact(record)
 
     def _exact(self, record: EntityRecord) -> State:
-        """Floats in full, for the owner. One that is a whole number of steps costs a bit."""
+        """Code floats in full, for a client that predicts. One that is on a step costs a bit."""
         layout = self.format.shapes[record.type].layout
         items = list(record.state)
         for at in layout.reals:

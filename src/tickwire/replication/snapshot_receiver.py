@@ -1,4 +1,4 @@
-"""Reads snapshot packets into one track an entity.
+"""Reads snapshot packets on a client, into a track for each entity.
 
 A packet is taken whole or not at all. One that is so late that something it builds on has been
 forgotten is declined, and must then not be acknowledged.
@@ -34,10 +34,12 @@ _LATEST_SECONDS = 1.0
 _REMEMBER_SECONDS = 30.0
 """How long an entity that has gone is kept for calls that name it."""
 _MOST_ENTITIES = 1 << 20
-"""That a client knows of, counting those that have lately gone."""
+"""The most entities that a client knows of, counting those that have lately gone."""
 
 
 class Replica(Track):
+    """A client's track of one entity, with the latest news of whether it is still there."""
+
     def __init__(self, layout: Layout, id: int, type: int) -> None:
         super().__init__(layout)
         self.id = id
@@ -47,7 +49,7 @@ class Replica(Track):
         self.hidden = False
         """Whether it last went out of sight, and was not despawned."""
         self.heard = self._last_tick = -1
-        """The tick of its newest record."""
+        """The ticks of its newest record, and of the newest that had a state."""
         self.last: State = ()
         """The newest state that has arrived, even with the news that it has gone."""
         self.exact_tick = -1
@@ -76,16 +78,20 @@ class Replica(Track):
 
 
 class _Forgotten(Exception):
+    """A packet builds on an alias or a baseline that the client no longer has."""
+
     pass
 
 
 class SnapshotReceiver:
+    """Decodes one server's snapshots, and keeps the replicas and models that later ones need."""
+
     def __init__(self, schema: Schema) -> None:
         self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
         self.replicas: dict[int, Replica] = {}
         self.large_values = LargeValueReceiver()
         self.ticks: list[int] = []
-        """Of the recent snapshots that have arrived, at least in part, in order."""
+        """The ticks of the recent snapshots that have arrived, at least in part, in order."""
         self.newest = 0
         self.settled = 0
         self.player = 0
@@ -94,7 +100,7 @@ class SnapshotReceiver:
         self.needed_from = NEVER
         """The earliest tick that may still be drawn or replayed."""
         self.calls_may_be_late = False
-        """While so, no entity that has gone is forgotten."""
+        """While this is set, entities that have gone are kept, for calls that may refer to them."""
         self._format = SnapshotFormat(schema)
         self._blobs = [
             [(shape.lanes_of[f.name].start, f.kind) for f in shape.sent if f.kind.lanes[0].blob]
@@ -105,14 +111,15 @@ class SnapshotReceiver:
         self._remember = schema.ticks(_REMEMBER_SECONDS)
         self._late_at = 0
         self._aliases: dict[int, tuple[Replica, int]] = {}
-        """With the first tick at which each was seen to mean that entity."""
+        """By alias, its entity and the first tick at which it was seen to mean that entity."""
         self._models: dict[int, ProbabilityModel] = {}
         self._leaving: deque[tuple[int, Replica]] = deque()
+        """Entities that have gone but are still in `tracks`, each with the tick when it went."""
         self._left: deque[tuple[int, Replica]] = deque()
-        """With the tick from which each was gone, or last heard of. It may have come back."""
+        """Gone entities that are now only in `replicas`, each with the tick of its last record."""
 
     def read(self, payload: bytes) -> SnapshotHeader | None:
-        """None if the packet is declined."""
+        """Apply one packet and return its header, or None if the packet is declined."""
         header = SnapshotHeader(self.newest)
         packet = self._packet
         packet.coder.read(payload)
@@ -153,7 +160,7 @@ class SnapshotReceiver:
         return records
 
     def _check_blobs(self, record: EntityRecord) -> None:
-        """Now, because they are next read for the game's own code, which must not meet an error."""
+        """Validate blobs now, since they are next decoded inside game code, which must not fail."""
         for at, kind in self._blobs[record.type]:
             blob = record.state[at]
             if record.base.count and blob is record.base.states[0][at]:

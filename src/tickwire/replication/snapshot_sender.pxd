@@ -36,18 +36,18 @@ cdef class SnapshotSender:
     cdef EncodeScratch _scratch
     cdef ClientFeeds _feeds
     cdef double _budget, _interval, _dt, _credit, _room, _skipped
-    cdef i64 _stale_after, _model_tick, _trials, _parts, _slipped, _own_effects, _count
-    cdef ProbabilityModel _model, _trial_model
-    cdef SnapshotPart _trial, _acked
+    cdef i64 _stale_after, _model_tick, _candidates, _parts, _slipped, _own_effects, _count
+    cdef ProbabilityModel _model, _candidate_model
+    cdef SnapshotPart _candidate, _acked
     @cython.locals(earned=double, needed=double, owed=double)
     cdef bint can_afford(self, double rate) except -1
     @cython.locals(
         feeds=ClientFeeds, part=SnapshotPart, start=i64, following=i64, parts=i64, sent=i64, own=i64, end=i64,
         size=i64,
     )
-    cdef send(self, SnapshotHeader header, bint exact, list eyes, Connection connection)
+    cdef send(self, SnapshotHeader header, bint exact, list observers, Connection connection)
     @cython.locals(overhead=int, room=double, feed=EntityFeed)
-    cdef _choose(self, list eyes)
+    cdef _choose(self, list observers)
     @cython.locals(following=i64, most=i64)
     cdef i64 _fit(self, SnapshotHeader header, SnapshotPart part, i64 start, i64 sent, bint exact) except? 1234567
     @cython.locals(
@@ -59,7 +59,7 @@ cdef class SnapshotSender:
         self, SnapshotHeader header, SnapshotPart part, i64 index, i64 sent, i64 most, bint exact
     ) except? 1234567
     @cython.locals(scratch=EncodeScratch, record=EntityRecord, size=int)
-    cdef int _write_rare(self, EntityFeed feed, SnapshotPart part, bint exact) except -1
+    cdef int _write_special(self, EntityFeed feed, SnapshotPart part, bint exact) except -1
     cdef start_afresh(self)
     cdef acknowledge_later(self, SnapshotPart part)
     @cython.locals(part=SnapshotPart)

@@ -17,6 +17,7 @@ from tickwire.replication.snapshot_format import (
     MAX_RECORDS,
     NO_MODEL,
     EntityRecord,
+    SnapshotFormat,
     SnapshotHeader,
     SnapshotPacket,
 )
@@ -24,7 +25,7 @@ from tickwire.transport.connection import Connection
 from tickwire.transport.packets import IP_AND_UDP_BYTES, MAX_DATAGRAM, MAX_PAYLOAD, OVERHEAD
 
 _MAX_BURST = 64 * MAX_DATAGRAM
-"""Of one snapshot: about what a default socket buffer takes."""
+"""The most bytes in one snapshot, which is about what a default socket buffer takes."""
 _ENVELOPE = OVERHEAD + IP_AND_UDP_BYTES
 _HEADER_BYTES, _TRAILER_BYTES = 6, 16
 _WORTH_SENDING = 3 * _ENVELOPE
@@ -44,21 +45,23 @@ class SnapshotPart:
         self.own_effects = header.own_effects
         self.payload = b""
         self.page = 0
-        """In the packet log."""
+        """Its position in the `SentPacketLog`."""
         self.absences: tuple[tuple[int, int, int, bool], ...] = ()
-        """Those that it says have gone: alias, id, since when, and whether it had a state."""
+        """For each entity that it reports gone: alias, id, since when, and if a state was sent."""
 
 
 class EncodeScratch:
-    """The means to make a packet. All of a server's clients share them, so they stay in cache."""
+    """The objects that packets are encoded with. All clients share them, so they stay in cache."""
 
-    def __init__(self, packet: SnapshotPacket, capture: Capture) -> None:
-        self.packet = packet
+    def __init__(self, format: SnapshotFormat, capture: Capture) -> None:
+        self.packet = SnapshotPacket(format, capture.versions)
         self.capture = capture
         self.record = EntityRecord()
 
 
 class SnapshotSender:
+    """Builds and sends one client's snapshot packets, and applies their acknowledgements."""
+
     def __init__(
         self, schema: Schema, scratch: EncodeScratch, feeds: ClientFeeds, budget: float
     ) -> None:
@@ -73,18 +76,19 @@ class SnapshotSender:
         self._credit = self._room = 0.0
         self._skipped = _LONGEST_SKIP
         self._count = 0
-        """Of the records in the packet that was last made."""
+        """How many records are in the packet that was last made."""
         self._model, self._model_tick = ProbabilityModel(scratch.packet.format.slots), _NO_MODEL
-        # One packet at a time is on trial for the next model, and parts take turns at it.
-        self._trial: SnapshotPart | None = None
-        self._trial_model = ProbabilityModel(scratch.packet.format.slots)
-        self._trials = 0
+        # One packet at a time is the candidate: if it is acked, later ones start from its model.
+        # The packets of a snapshot take turns, so that the model learns from all the entities.
+        self._candidate: SnapshotPart | None = None
+        self._candidate_model = ProbabilityModel(scratch.packet.format.slots)
+        self._candidates = 0
         self._parts = 1
         self._slipped = self._own_effects = 0
         self._acked: SnapshotPart | None = None
 
     def can_afford(self, rate: float) -> bool:
-        """Call for each snapshot, with the bytes a second that the link will take."""
+        """Whether to send this snapshot. Call for each, with the link's rate in bytes a second."""
         rate = min(rate, self._budget)
         earned = min(rate * self._interval, _MAX_BURST)
         needed = min(_ENVELOPE + self._feeds.cost, _WORTH_SENDING)
@@ -94,12 +98,12 @@ class SnapshotSender:
         return self._credit >= needed or self._skipped >= _LONGEST_SKIP
 
     def send(
-        self, header: SnapshotHeader, exact: bool, eyes: list[Any], connection: Connection
+        self, header: SnapshotHeader, exact: bool, observers: list[Any], connection: Connection
     ) -> None:
-        """At least one packet, since even an empty one tells the time."""
+        """Send what is due. At least one packet goes, since even an empty one tells the time."""
         feeds = self._feeds
         self._room, self._skipped = min(self._credit, connection.pacer.snapshot_window()), 0.0
-        self._choose(eyes)
+        self._choose(observers)
         # Costs are only guesses. A small excess is paid off later; a large one is cut short.
         self._room *= 1.5
         if header.slipped == self._slipped:
@@ -109,14 +113,14 @@ class SnapshotSender:
         start = parts = sent = 0
         own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
         while not parts or (start < end and (self._room > 0 or sent <= own)):
-            header.keep = self._trial is None and parts == self._trials % self._parts
+            header.keep = self._candidate is None and parts == self._candidates % self._parts
             part = SnapshotPart()
             part.begin(header)
             following = self._fit(header, part, start, sent, exact)
             part.page = feeds.packet_log.commit()
             if header.keep:
-                self._trial, self._trials = part, self._trials + 1
-                self._trial_model.copy_from(self._scratch.packet.coder.learned)
+                self._candidate, self._candidates = part, self._candidates + 1
+                self._candidate_model.copy_from(self._scratch.packet.coder.learned)
             connection.send_state(part.payload, part)
             size = connection.padded(len(part.payload)) + _ENVELOPE
             self._credit -= size
@@ -125,13 +129,13 @@ class SnapshotSender:
             header.report_tick, part.payload = 0, b""
         self._parts, self.thinned = parts, sent < own + feeds.others_due
 
-    def _choose(self, eyes: list[Any]) -> None:
+    def _choose(self, observers: list[Any]) -> None:
         overhead = _ENVELOPE + _HEADER_BYTES
         room = self._room - overhead * (1 + max(self._room, 0) // _MAX_PAYLOAD)
         if self._feeds.others_due and self._feeds.cost > room:
             for feed in self._feeds.own:
                 room -= feed.cost
-            pick(self._feeds.awake, room, eyes, self._scratch.capture.tick, self._dt)
+            pick(self._feeds.awake, room, observers, self._scratch.capture.tick, self._dt)
 
     def _fit(
         self, header: SnapshotHeader, part: SnapshotPart, start: int, sent: int, exact: bool
@@ -156,7 +160,7 @@ class SnapshotSender:
         most: int,
         exact: bool,
     ) -> int:
-        """Up to `most` records, after `sent` in earlier packets. Returns where to go on from."""
+        """Pack up to `most` records, after `sent` in earlier packets. Returns the next index."""
         feeds, packet, coder = self._feeds, self._scratch.packet, self._scratch.packet.coder
         own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
         coder.write()
@@ -171,16 +175,16 @@ class SnapshotSender:
         while index < end:
             feed = feeds.own[index] if index < own else feeds.awake[index - own]
             if feed.due or index < own:
-                # Its own stay together if they can, so they go on until the packet is really full.
+                # Predicted entities should share a packet, so no safety margin is left for them.
                 full = size + (0 if index < own else longest + _TRAILER_BYTES) > _MAX_PAYLOAD
                 if count and (full or count == most or (sent + count > own and size > affordable)):
                     break
                 feed.fill(record, header.tick, self._stale_after, lifetime)
-                if feed.fitting is None and record.gone_ago < 0 and not (exact and index < own):
+                if feed.filtered is None and record.gone_ago < 0 and not (exact and index < own):
                     feed.cost = packet.write(record) - size
                     packet_log.add(feed.alias, feed.state)
                 else:
-                    feed.cost = self._write_rare(feed, part, exact and index < own) - size
+                    feed.cost = self._write_special(feed, part, exact and index < own) - size
                 feed.sent_at, feed.priority = header.tick, 0.0
                 count, size, longest = count + 1, size + feed.cost, max(longest, feed.cost)
             index += 1
@@ -192,9 +196,10 @@ class SnapshotSender:
         part.payload, self._count = coder.finish(), count
         return index
 
-    def _write_rare(self, feed: EntityFeed, part: SnapshotPart, exact: bool) -> int:
+    def _write_special(self, feed: EntityFeed, part: SnapshotPart, exact: bool) -> int:
+        """Write a record that is filtered, has exact values, or says that its entity has gone."""
         scratch, record = self._scratch, self._scratch.record
-        record.behind = None if feed.fitting is None else feed.fitting.behind
+        record.behind = None if feed.filtered is None else feed.filtered.behind
         if exact:
             record.exact = self._feeds.exact(feed)
             record.state = scratch.capture.state(feed.source, feed.state)
@@ -207,11 +212,11 @@ class SnapshotSender:
         return size
 
     def start_afresh(self) -> None:
-        """After a long silence. A packet with a fresh model spells its tick out in full."""
-        self._model_tick, self._trial = _NO_MODEL, None
+        """Go back to a fresh model, whose packets give their tick in full. Call after an outage."""
+        self._model_tick, self._candidate = _NO_MODEL, None
 
     def acknowledge_later(self, part: SnapshotPart) -> None:
-        """The last ack waits for the next snapshot, which has to fetch the same feeds anyway."""
+        """Defer the newest ack to the next snapshot, which must load the same feeds anyway."""
         self.take_acks()
         self._acked = part
 
@@ -225,8 +230,10 @@ class SnapshotSender:
             self._feeds.acknowledge_absence(part.tick, alias, had_state)
         self._slipped = max(self._slipped, part.slipped)
         self._own_effects = max(self._own_effects, part.own_effects)
-        if part is self._trial:
-            self._model, self._trial_model = self._trial_model, self._model
+        if part is self._candidate:
+            self._model, self._candidate_model = self._candidate_model, self._model
             self._model_tick = part.tick
-        if self._trial is not None and (part is self._trial or part.tick > self._trial.tick):
-            self._trial = None
+        if self._candidate is not None and (
+            part is self._candidate or part.tick > self._candidate.tick
+        ):
+            self._candidate = None

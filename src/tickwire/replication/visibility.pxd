@@ -20,11 +20,11 @@ cdef class VisionCheck:
     cdef double _speed, _size, _max_lag, _head_start
     cdef int _first, _second
     cdef Walls _walls
-    cdef bint _blind
+    cdef bint _is_broken
     cpdef prepare(self)
     @cython.locals(reach=double)
     cdef bint sees(
-        self, Viewer viewer, CapturedEntity source, double x, double y, double z, bint held
+        self, Viewer viewer, CapturedEntity source, double x, double y, double z, bint was_visible
     ) except -1
     @cython.locals(ahead=double, place=tuple)
     cdef bint _finds(self, Viewer viewer, CapturedEntity source, double u, double v, double reach) except -1
@@ -46,13 +46,13 @@ cdef class VisionGrid:
 
 cdef class FogOfWarCheck(VisionCheck):
     cdef object _sight, _team
-    cdef dict _members, _covers
+    cdef dict _members, _grids
     cpdef prepare(self)
     cdef bint _finds(self, Viewer viewer, CapturedEntity source, double u, double v, double reach) except -1
-    @cython.locals(cover=VisionGrid, watchers=list)
-    cdef bint _covered(self, key, double u, double v, double reach) except -1
+    @cython.locals(grid=VisionGrid, units=list)
+    cdef bint _is_seen_by(self, key, double u, double v, double reach) except -1
     @cython.locals(each=VisionSource, du=double, dv=double, far=double)
-    cdef bint _any_sees(self, list watchers, double u, double v, double reach) except -1
+    cdef bint _any_sees(self, list units, double u, double v, double reach) except -1
     @cython.locals(source=CapturedEntity, sight=double)
-    cdef list _watchers(self, key)
+    cdef list _vision_sources(self, key)
     cdef double _sight_of(self, CapturedEntity source) except? -1

@@ -8,9 +8,7 @@ predicted to be, and that is ahead by their whole lag.
 import math
 from typing import Any
 
-from tickwire.game.accessors import (
-    status_of,
-)
+from tickwire.game.accessors import status_of
 from tickwire.game.history import NEVER
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.store import AuthorityStore
@@ -23,18 +21,18 @@ _NEVER = NEVER
 
 
 class Viewer:
-    """One player, as of this snapshot."""
+    """One player as vision checks need them: their lag, where they see from, and their keys."""
 
     def __init__(self, id: int) -> None:
         self.id = id
         self.lag = 0.0
         self.places: list[tuple[float, float, float]] = []
         self.keys: dict[Any, None] = {}
-        """As in the interest index."""
+        """The keys that the player holds in the interest index."""
 
 
 class VisionCheck:
-    """For a line of sight."""
+    """Tests `tw.LineOfSight`, and is the base of the test for fog of war."""
 
     def __init__(self, vision: Vision, store: AuthorityStore) -> None:
         self._vision = vision
@@ -44,13 +42,13 @@ class VisionCheck:
         seconds = max(_HEAD_START_SENDS / store.schema.send_rate, _LEAST_HEAD_START)
         self._head_start = vision.speed * seconds
         self._walls: Walls | None = None
-        self._blind = False
+        self._is_broken = False
 
     def prepare(self) -> None:
         walls, game = self._vision.walls, self._store.game
         found: Any = getattr(game, walls, walls) if isinstance(walls, str) else walls
-        self._blind = not (found is None or isinstance(found, Walls))
-        if self._blind:
+        self._is_broken = not (found is None or isinstance(found, Walls))
+        if self._is_broken:
             name = f"{type(game).__name__}.{walls}"
             error = UsageError(f"{self._vision.name} needs {name} to be a tw.Walls or None")
             self._store.role.guard.report(error)
@@ -58,12 +56,18 @@ class VisionCheck:
             self._walls = found
 
     def sees(
-        self, viewer: Viewer, source: CapturedEntity, x: float, y: float, z: float, held: bool
+        self,
+        viewer: Viewer,
+        source: CapturedEntity,
+        x: float,
+        y: float,
+        z: float,
+        was_visible: bool,
     ) -> bool:
-        if self._blind or (held and source.gone != _NEVER):
-            return not self._blind  # what was in sight is seen to go, even if into a wall
-        # One that is held gets more, so that it does not flicker at the edge.
-        reach = self._size + self._head_start * (1.5 if held else 1)
+        if self._is_broken or (was_visible and source.gone != _NEVER):
+            return not self._is_broken  # a visible entity is seen to go, even if into a wall
+        # An entity that is already visible gets more reach, so that it does not flicker.
+        reach = self._size + self._head_start * (1.5 if was_visible else 1)
         return self._finds(
             viewer, source, y if self._first else x, y if self._second == 1 else z, reach
         )
@@ -84,22 +88,24 @@ class VisionCheck:
 
 
 class VisionSource:
+    """A unit that lifts the fog: its position, how far ahead of that it may be, and its range."""
+
     def __init__(self, u: float, v: float, ahead: float, sight: float) -> None:
         self.u, self.v, self.ahead, self.sight = u, v, ahead, sight
 
 
 class VisionGrid:
-    """The entities of one player or team, each filed in every cell that it might see into."""
+    """The vision sources of one player or team, each filed in every cell that it might see into."""
 
-    def __init__(self, watchers: list[VisionSource], most_reach: float) -> None:
+    def __init__(self, units: list[VisionSource], most_reach: float) -> None:
         self.answers: dict[Any, bool] = {}
         self._cells: dict[int, list[VisionSource]] = {}
-        self._size = max([each.sight + each.ahead for each in watchers], default=1) + most_reach
-        for watcher in watchers:
-            far = watcher.sight + watcher.ahead + most_reach
-            for i in range(self._index(watcher.u - far), self._index(watcher.u + far) + 1):
-                for j in range(self._index(watcher.v - far), self._index(watcher.v + far) + 1):
-                    self._cells.setdefault(i << 32 ^ j, []).append(watcher)
+        self._size = max([each.sight + each.ahead for each in units], default=1) + most_reach
+        for unit in units:
+            far = unit.sight + unit.ahead + most_reach
+            for i in range(self._index(unit.u - far), self._index(unit.u + far) + 1):
+                for j in range(self._index(unit.v - far), self._index(unit.v + far) + 1):
+                    self._cells.setdefault(i << 32 ^ j, []).append(unit)
 
     def near(self, u: float, v: float) -> list[VisionSource] | None:
         return self._cells.get(self._index(u) << 32 ^ self._index(v))
@@ -109,17 +115,19 @@ class VisionGrid:
 
 
 class FogOfWarCheck(VisionCheck):
+    """Tests `tw.FogOfWar`, sharing each team's answers between its players."""
+
     def __init__(self, vision: FogOfWar, store: AuthorityStore, members: dict[Any, Any]) -> None:
-        """`members` is the interest index's."""
+        """`members` is the interest index's table of entities by key."""
         super().__init__(vision, store)
         self._sight = vision.sight
         self._team = vision.team
         self._members = members
-        self._covers: dict[Any, VisionGrid] = {}
+        self._grids: dict[Any, VisionGrid] = {}
 
     def prepare(self) -> None:
         VisionCheck.prepare(self)
-        self._covers = {}
+        self._grids = {}
 
     def _finds(
         self, viewer: Viewer, source: CapturedEntity, u: float, v: float, reach: float
@@ -130,25 +138,25 @@ class FogOfWarCheck(VisionCheck):
                 continue
             if source.id in self._members.get(key, ()):
                 return True
-            if placed and self._covered(key, u, v, reach):
+            if placed and self._is_seen_by(key, u, v, reach):
                 return True
-        return placed and self._covered(viewer.id, u, v, reach)
+        return placed and self._is_seen_by(viewer.id, u, v, reach)
 
-    def _covered(self, key: Any, u: float, v: float, reach: float) -> bool:
-        cover = self._covers.get(key)
-        if cover is None:
-            cover = VisionGrid(self._watchers(key), self._size + 1.5 * self._head_start)
-            self._covers[key] = cover
-        watchers = cover.near(u, v)
-        if watchers is None:
+    def _is_seen_by(self, key: Any, u: float, v: float, reach: float) -> bool:
+        grid = self._grids.get(key)
+        if grid is None:
+            grid = VisionGrid(self._vision_sources(key), self._size + 1.5 * self._head_start)
+            self._grids[key] = grid
+        units = grid.near(u, v)
+        if units is None:
             return False
         question = (u, v, reach)
-        if question not in cover.answers:
-            cover.answers[question] = self._any_sees(watchers, u, v, reach)
-        return cover.answers[question]
+        if question not in grid.answers:
+            grid.answers[question] = self._any_sees(units, u, v, reach)
+        return grid.answers[question]
 
-    def _any_sees(self, watchers: list[VisionSource], u: float, v: float, reach: float) -> bool:
-        for each in watchers:
+    def _any_sees(self, units: list[VisionSource], u: float, v: float, reach: float) -> bool:
+        for each in units:
             du, dv, far = each.u - u, each.v - v, each.sight + each.ahead + reach
             if du * du + dv * dv > far * far:
                 continue
@@ -158,7 +166,7 @@ class FogOfWarCheck(VisionCheck):
                 return True
         return False
 
-    def _watchers(self, key: Any) -> list[VisionSource]:
+    def _vision_sources(self, key: Any) -> list[VisionSource]:
         found = []
         for source in self._members.get(key, {}).values():
             sight = self._sight_of(source) if source.reading.has_position else 0.0
@@ -170,7 +178,7 @@ class FogOfWarCheck(VisionCheck):
         return found
 
     def _sight_of(self, source: CapturedEntity) -> float:
-        """A type that has the attribute has said that it sees, however it was spawned."""
+        """An entity's range of vision. One with the named attribute sees, however spawned."""
         if not isinstance(self._sight, str):
             return self._sight if source.gives_vision else 0.0
         if source.reading.shape.states_vision and not source.gives_vision:

@@ -125,6 +125,7 @@ def _optionless(label: str, hint: Any) -> FieldKind:
 
 
 def _instead(hint: Any, optional: bool) -> str:
+    """Advice on what to declare in place of a type that cannot be sent."""
     if optional:
         return "Only an entity or a player can be None: let a value such as -1 stand for it. "
     if (typing.get_origin(hint) or hint) in (tuple, set, frozenset):

@@ -56,6 +56,8 @@ def _list_assignment(kind: "ListOf", at: Any, value: Any) -> tuple[Any, Any]:
 
 
 class CheckedList(list[Any]):
+    """The value of a list field. It checks new items, and obeys the field's `Access`."""
+
     __slots__ = ("access", "kind")
 
     def __init__(self, items: Iterable[Any], kind: "ListOf", access: Access) -> None:
@@ -93,6 +95,8 @@ def _dict_entries(kind: "DictOf", /, *args: Any, **kwargs: Any) -> tuple[Any]:
 
 
 class CheckedDict(dict[Any, Any]):
+    """The value of a dict field. It checks new entries, and obeys the field's `Access`."""
+
     __slots__ = ("access", "kind")
 
     def __init__(self, items: Iterable[tuple[Any, Any]], kind: "DictOf", access: Access) -> None:
@@ -114,6 +118,8 @@ class CheckedDict(dict[Any, Any]):
 
 
 class ListOf(SizedKind):
+    """The kind of a `list[T]`."""
+
     zero = ()
 
     def __init__(self, label: str, item: FieldKind) -> None:
@@ -157,6 +163,8 @@ class ListOf(SizedKind):
 
 
 class DictOf(SizedKind):
+    """The kind of a `dict[K, V]`."""
+
     zero: Mapping[Any, Any] = {}
     subtle = True
 

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 from tickwire.game.schema.annotations import kind_of, resolve
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.kinds import FieldKind
-from tickwire.game.schema.options import UNSAID, Audience, FieldOptions
+from tickwire.game.schema.options import UNSET, Audience, FieldOptions
 from tickwire.game.schema.overrides import Declaration
 
 PLAYERS_FIELD = "_tw_players"
@@ -28,6 +28,8 @@ def is_engine_class(cls: type) -> bool:
 
 @dataclass(frozen=True)
 class Field:
+    """One declared field of a game, an entity or an input."""
+
     name: str
     kind: FieldKind
     default: Any
@@ -64,7 +66,7 @@ class ClassBody(NamedTuple):
     """What one class statement said, before its fields' defaults were replaced by descriptors."""
 
     hints: dict[str, Any]
-    """Of every annotated name, except settings, ClassVars and names that start with _."""
+    """The type of every annotated name, except settings, ClassVars and names that start with _."""
     values: dict[str, Any]
 
 
@@ -86,7 +88,7 @@ def _read_body(cls: type, reserved: Collection[str], settings: Collection[str]) 
 def all_fields(
     cls: type, built_in: Mapping[str, Field], reserved: Collection[str], settings: Collection[str]
 ) -> dict[str, Field]:
-    """With those of its bases and mixins, in Python's own order of precedence."""
+    """The fields of a class, with those of its bases and mixins in Python's order of precedence."""
     declared: dict[str, Declaration] = {}
     fields = dict(built_in)
     for base in reversed(cls.__mro__):
@@ -96,11 +98,11 @@ def all_fields(
         if base is cls:
             cls._tw_body = body  # type: ignore[attr-defined]
         for name in {**body.hints, **body.values}:
-            label, value = f"{base.__name__}.{name}", body.values.get(name, UNSAID)
+            label, value = f"{base.__name__}.{name}", body.values.get(name, UNSET)
             if name in body.hints or name in declared:
-                own = Declaration.of(body.hints.get(name, UNSAID), value)
+                own = Declaration.of(body.hints.get(name, UNSET), value)
                 declared[name] = own.over(declared.get(name))
-                fields[name] = _field(label, declared[name], "default" in own.options.said)
+                fields[name] = _field(label, declared[name], "default" in own.options.given)
             elif isinstance(value, FieldOptions):
                 raise DeclarationError(f"{label} needs a type, as in '{name}: float = tw.field()'")
             elif name in built_in:
@@ -122,7 +124,7 @@ def _field(label: str, declaration: Declaration, has_own_default: bool) -> Field
         )
     rate = None if options.rate is None else positive(f"{label}: rate", options.rate)
     kind = kind_of(label, hint, options, in_lane=True)
-    default = kind.zero if options.default is UNSAID else options.default
+    default = kind.zero if options.default is UNSET else options.default
     default = _default(label, kind, default if has_own_default else _nearest(kind, default))
     name = label.rpartition(".")[2]
     return Field(name, kind, default, options.audience, rate, options.form == "press")

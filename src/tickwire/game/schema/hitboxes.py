@@ -16,16 +16,20 @@ Size = float | str
 
 @dataclass(frozen=True, kw_only=True)
 class Hitbox:
+    """The base of the shapes that rays and overlaps are tested against."""
+
     offset: tuple[float, ...] = ()
     turn: str | None = None
 
     def sizes(self) -> tuple[Size, Size, Size, Size]:
-        """Every shape is a box, which may be flat or a point, grown by a radius."""
+        """The width, height, depth and radius. Every shape is a box grown by a radius."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Sphere(Hitbox):
+    """A round hitbox."""
+
     radius: Size
 
     def sizes(self) -> tuple[Size, Size, Size, Size]:
@@ -38,6 +42,8 @@ class Circle(Sphere):
 
 @dataclass(frozen=True)
 class Box(Hitbox):
+    """A rectangular hitbox. A game with no z leaves out `depth`."""
+
     width: Size
     height: Size
     depth: Size = 0
@@ -48,7 +54,7 @@ class Box(Hitbox):
 
 @dataclass(frozen=True)
 class Capsule(Hitbox):
-    """`length` is between the centres of its ends."""
+    """A cylinder with round ends. `length` is between the centres of those ends."""
 
     radius: Size
     length: Size
@@ -60,7 +66,7 @@ class Capsule(Hitbox):
 
 
 def declared_hitboxes(cls: type, fields: Mapping[str, Field]) -> dict[str, Hitbox]:
-    """By part. `hitbox` is one shape or a dict of them; anything else is the game's own."""
+    """A class's hitboxes by part. A `hitbox` that is not a shape, or a dict of them, is ignored."""
     label, value = f"{cls.__name__}.hitbox", getattr(cls, "hitbox", None)
     parts: dict[str, Any] = value if isinstance(value, dict) else {"": value}
     if not any(isinstance(part, Hitbox) for part in parts.values()):

@@ -1,7 +1,7 @@
 """Entity ids.
 
-Ordinary ids count up from 1. An entity that is spawned by predicted code gets an id that both ends
-work out for themselves, so the client's guess and the server's entity need no matching:
+Ordinary ids count up from 1. An entity that is spawned by predicted code gets a *predicted* id,
+which both ends work out for themselves, so the client's entity and the server's need no matching:
 
     1 (bit 62) | tick (34 bits) | slot (14) | type (7) | how many of those came before it (7)
 
@@ -25,12 +25,12 @@ PLAYER_SLOTS = _SLOTS - 1
 
 
 def slot_of(player: int) -> int:
-    """Two players who share a slot would predict each other's bullets, and no worse."""
+    """A player's slot. Two who share one would predict each other's bullets, and no worse."""
     return 1 + (player - 1) % PLAYER_SLOTS
 
 
 def foreseen_id(tick: int, slot: int, type: int, count: int) -> int | None:
-    """None if a part does not fit; then the entity gets an ordinary id, and is not predicted."""
+    """A predicted id. None if a part does not fit: the entity then gets an ordinary id."""
     if not (0 <= tick < 1 << 34 and 0 <= slot < _SLOTS and type < 128 and count < 128):
         return None
     return FORESEEN | tick << 28 | slot << 14 | type << 7 | count

@@ -18,7 +18,7 @@ MAX_INPUT_LANES = 48
 
 @dataclass_transform(kw_only_default=True)
 class Input:
-    """Subclass this with one field for each control. Numbers are clamped to their range."""
+    """One tick's controls. Subclass it with a field for each; numbers are clamped to range."""
 
     _fields: ClassVar[dict[str, Field]] = {}
 
@@ -89,7 +89,7 @@ class InputShape:
         return controls
 
     def among(self, state: State, names: IdResolver) -> State:
-        """Without references to any other entities."""
+        """The state with each reference to an entity that `names` does not know set to None."""
         gone = [at for at in self._naming if state[at] and names.entity(state[at]) is None]
         return tuple(0 if at in gone else item for at, item in enumerate(state)) if gone else state
 
@@ -100,6 +100,7 @@ class InputShape:
         return spliced(state, source, self.presses)
 
     def held(self, state: State) -> State:
+        """The state without its presses, which act for only one tick."""
         return self.with_presses(state, self.neutral)
 
     def let_go(self, state: State) -> State:

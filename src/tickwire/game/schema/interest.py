@@ -14,7 +14,7 @@ Terms = Sequence[Sequence["Condition"]]
 
 
 class Interest:
-    """Combine two with `|` for either, or with `&` for both."""
+    """A rule for which players are sent an entity. Combine two with `|` (either) or `&` (both)."""
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
@@ -29,7 +29,7 @@ class Interest:
         raise DeclarationError("combine interests with | and &, not with 'or' and 'and'")
 
     def terms_for(self, fields: Mapping[str, Field]) -> Terms:
-        """Without the conditions that say nothing about this type. Empty if everyone sees it."""
+        """Its terms, less the conditions that do not apply to a type. Empty if all see the type."""
         if not all(self.terms):
             return []
         terms = ([each for each in term if each.applies_to(fields)] for term in self.terms)
@@ -43,14 +43,17 @@ def _terms_of(other: Any) -> Terms:
 
 
 class Always(Interest):
-    """Every player sees it."""
+    """Every player is sent the entity."""
 
     def __init__(self) -> None:
         super().__init__([[]])
 
 
 class Condition(Interest):
+    """The base of the single tests, such as `Radius`, that interests are built from."""
+
     needs = ""
+    """The error message for when it applies to no type."""
 
     def __init__(self) -> None:
         super().__init__([[self]])
@@ -59,7 +62,7 @@ class Condition(Interest):
         return True
 
     def check(self, shapes: Sequence[Any]) -> None:
-        """Against all the entity types of a game."""
+        """Raise `DeclarationError` if it cannot work with this game's entity types."""
 
 
 class Radius(Condition):

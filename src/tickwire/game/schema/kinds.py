@@ -1,4 +1,4 @@
-"""The types that a field or an RPC argument can have, apart from collections and references.
+"""The *kinds*, or types, of fields and RPC arguments, apart from collections and references.
 
 A value has three forms: what the user sees, the *cell* that a column stores, and bytes. Only
 `check` takes a value from the user, and only `read` takes one from a peer; whatever has passed
@@ -24,7 +24,7 @@ INT_LEAST, INT_MOST = -(1 << 63), (1 << 63) - 1
 
 
 class Access(enum.IntEnum):
-    """What becomes of a write."""
+    """What happens when a field is assigned: it is written, silently dropped, or refused."""
 
     WRITE = 0
     DROP = 1
@@ -39,6 +39,8 @@ class IdResolver(Protocol):
 
 
 class FieldKind:
+    """Checks, stores and encodes the values of one field or argument. Each type has a subclass."""
+
     lanes: tuple[Lane, ...] = (BlobLane(),)
     dtype: Any = object
     zero: Any = None
@@ -80,7 +82,7 @@ class FieldKind:
         return value
 
     def same(self, value: Any, copy: Any) -> bool:
-        """Whether a value is still as its copy is."""
+        """Whether a value is unchanged since `copy` was made from it."""
         return value is copy or (not self.subtle and bool(value == copy))
 
     def pruned(self, value: Any, names: IdResolver) -> Any:
@@ -101,6 +103,8 @@ class FieldKind:
 
 
 class Number(FieldKind):
+    """The base of the kinds that have a range, from `low` to `high`."""
+
     low: Any
     high: Any
 
@@ -123,7 +127,7 @@ class Number(FieldKind):
 
 
 class Float(Number):
-    """In a collection or an argument a float is sent whole, unless it is `stepped`."""
+    """The kind of a float. In a collection or an argument it is sent in full, unless `stepped`."""
 
     dtype = np.float64
     subtle = True
@@ -164,6 +168,8 @@ class Float(Number):
 
 
 class Int(Number):
+    """The kind of an int, which has at most 64 bits."""
+
     dtype = np.int64
 
     def __init__(self, label: str, low: int = INT_LEAST, high: int = INT_MOST) -> None:
@@ -187,6 +193,8 @@ class Int(Number):
 
 
 class Bool(FieldKind):
+    """The kind of a bool."""
+
     lanes = (Lane(0, 1),)
     dtype = np.bool_
     zero = False
@@ -207,7 +215,7 @@ class Bool(FieldKind):
 
 
 class EnumKind(FieldKind):
-    """An Enum. Its cell is the member's position, or one bit a member for a Flag."""
+    """The kind of an Enum. Its cell is the member's position, or one bit a member for a Flag."""
 
     dtype = np.int64
     indirect = True
@@ -251,6 +259,8 @@ class EnumKind(FieldKind):
 
 
 class SizedKind(FieldKind):
+    """The base of the kinds that can have a `max_length`."""
+
     max_length: int | None = None
 
     def limit(self, max_length: int) -> None:
@@ -271,6 +281,8 @@ class SizedKind(FieldKind):
 
 
 class Bytes(SizedKind):
+    """The kind of a bytes value."""
+
     zero: Any = b""
 
     def check(self, value: Any) -> Any:
@@ -296,6 +308,8 @@ class Bytes(SizedKind):
 
 
 class Text(Bytes):
+    """The kind of a str, which is sent as UTF-8."""
+
     zero = ""
 
     def check(self, value: Any) -> str:
@@ -330,6 +344,8 @@ class Quaternion(NamedTuple):
 
 
 class Rotation(FieldKind):
+    """The kind of a `tw.rotation`: a unit quaternion, in four lanes."""
+
     dtype = np.float64
     zero = Quaternion()
     subtle = turns = True

@@ -12,7 +12,7 @@ from tickwire.game.schema.kinds import Float, Int
 MAX_EXTRAPOLATION = 0.5
 POSITION = ("x", "y", "z")
 FIX = "_tw_fix"
-"""The start of the names of the fields that dead reckoning adds."""
+"""The prefix of the hidden fields in which dead reckoning sends a fix's tick and rates."""
 
 Model = Callable[[Sequence[float], Sequence[float], float], Sequence[float]]
 
@@ -24,8 +24,10 @@ def axes_of(fields: Mapping[str, Field]) -> list[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class Motion:
+    """The base of the ways to draw an entity between snapshots."""
+
     extrapolate: float = 0.1
-    """For how many seconds it moves on when snapshots run dry."""
+    """For how many seconds it keeps moving when no newer snapshot has arrived."""
 
     def check(self, label: str) -> None:
         if not 0 <= self.extrapolate <= MAX_EXTRAPOLATION:
@@ -48,10 +50,11 @@ class Hermite(Motion):
 
 @dataclass(frozen=True)
 class DeadReckoning(Motion):
-    """Send a *fix* only when the path from the last one is off by `threshold`, or on `timeout`.
+    """Clients extrapolate from a *fix*: a position with its rates of change, at one tick.
 
-    `model` is "velocity", "acceleration", or `model(values, velocities, seconds) -> values`. The
-    values are the position, and then the fields in `also`, which gives each its own threshold.
+    A new fix is sent only when that path is off by `threshold`, or after `timeout` seconds. `model`
+    is "velocity", "acceleration", or `model(values, velocities, seconds) -> values`. The values are
+    the position, and then the fields in `also`, which gives each its own threshold.
     """
 
     threshold: float
@@ -81,7 +84,7 @@ class DeadReckoning(Motion):
         return {name: self.threshold for name in POSITION if name in fields} | dict(self.also)
 
     def extra_fields(self, label: str, fields: Mapping[str, Field]) -> list[Field]:
-        """The tick of the fix, and its rates. Rounding those uses an eighth of the threshold."""
+        """Fields for a fix's tick and rates. Rounding a rate costs an eighth of the threshold."""
         if not fields.keys() & set(POSITION) or self.also.keys() & set(POSITION):
             raise DeclarationError(f"{label} needs a position, x, y or z, which is not in `also`")
         extra = [Field(f"{FIX}_tick", Int(label), 0)]

@@ -1,4 +1,4 @@
-"""`tw.field` and its relatives. They only record options; `annotations` judges them."""
+"""`tw.field` and its relatives. They only record options, which `annotations` validates."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,13 +6,15 @@ from typing import Any, Final, Literal
 
 Audience = Literal["all", "owner", "server"]
 Form = Literal["field", "angle", "rotation", "press"]
-UNSAID: Final[Any] = object()
+UNSET: Final[Any] = object()
 
 
 @dataclass(frozen=True)
 class FieldOptions:
+    """The options of one field or argument, as `tw.field` and its relatives return them."""
+
     form: Form = "field"
-    default: Any = UNSAID
+    default: Any = UNSET
     step: float | None = None
     min: float | None = None
     max: float | None = None
@@ -20,39 +22,41 @@ class FieldOptions:
     audience: Audience = "all"
     rate: float | None = None
     max_length: int | None = None
-    said: frozenset[str] = frozenset()
+    given: frozenset[str] = frozenset()
     """The names of the options that were given. The others can come from a base class."""
     is_written: bool = True
-    """False if they stand for a plain default, or for nothing."""
+    """False if the user wrote a plain default, or nothing, and not a call such as `tw.field()`."""
 
     @classmethod
     def of(cls, form: Form = "field", **options: Any) -> "FieldOptions":
-        said = {name: value for name, value in options.items() if value is not UNSAID}
-        return cls(form, **said, said=frozenset(said))
+        given = {name: value for name, value in options.items() if value is not UNSET}
+        return cls(form, **given, given=frozenset(given))
 
     @classmethod
     def only_default(cls, default: Any) -> "FieldOptions":
         return replace(cls.of(default=default), is_written=False)
 
     def over(self, base: "FieldOptions") -> "FieldOptions":
-        """These, and whatever else `base` says."""
-        said = {name: getattr(self, name) for name in self.said}
+        """These options, with those that were not given taken from `base`."""
+        given = {name: getattr(self, name) for name in self.given}
         form = base.form if self.form == "field" else self.form
-        return replace(base, form=form, **said, said=self.said | base.said)
+        return replace(base, form=form, **given, given=self.given | base.given)
 
     def without(self, form: Form, *names: str) -> "FieldOptions":
-        return FieldOptions.of(form, **{name: getattr(self, name) for name in self.said - {*names}})
+        return FieldOptions.of(
+            form, **{name: getattr(self, name) for name in self.given - {*names}}
+        )
 
 
 def field(
     *,
-    default: Any = UNSAID,
-    step: float | None = UNSAID,
-    min: float | None = UNSAID,
-    max: float | None = UNSAID,
-    max_length: int | None = UNSAID,
-    audience: Audience = UNSAID,
-    rate: float | None = UNSAID,
+    default: Any = UNSET,
+    step: float | None = UNSET,
+    min: float | None = UNSET,
+    max: float | None = UNSET,
+    max_length: int | None = UNSET,
+    audience: Audience = UNSET,
+    rate: float | None = UNSET,
 ) -> Any:
     """Options for a field.
 
@@ -67,11 +71,11 @@ def field(
 
 def angle(
     *,
-    default: float = UNSAID,
-    turn: float = UNSAID,
-    step: float | None = UNSAID,
-    audience: Audience = UNSAID,
-    rate: float | None = UNSAID,
+    default: float = UNSET,
+    turn: float = UNSET,
+    step: float | None = UNSET,
+    audience: Audience = UNSET,
+    rate: float | None = UNSET,
 ) -> Any:
     """A float that is drawn the short way round. Radians by default; `turn=360` for degrees."""
     return FieldOptions.of(
@@ -81,10 +85,10 @@ def angle(
 
 def rotation(
     *,
-    default: tuple[float, float, float, float] = UNSAID,
-    step: float | None = UNSAID,
-    audience: Audience = UNSAID,
-    rate: float | None = UNSAID,
+    default: tuple[float, float, float, float] = UNSET,
+    step: float | None = UNSET,
+    audience: Audience = UNSET,
+    rate: float | None = UNSET,
 ) -> Any:
     """A 3D rotation, as a unit quaternion (x, y, z, w)."""
     return FieldOptions.of("rotation", default=default, step=step, audience=audience, rate=rate)

@@ -8,20 +8,20 @@ import typing
 from typing import Annotated, Any, NamedTuple
 
 from tickwire.game.schema.kinds import Quaternion
-from tickwire.game.schema.options import UNSAID, FieldOptions
+from tickwire.game.schema.options import UNSET, FieldOptions
 
 _RANGE = ("min", "max")
 
 
 class Declaration(NamedTuple):
-    """What one class says about a name."""
+    """The type and options that one class gives a field or an argument."""
 
     hint: Any
-    """Without the options in an outermost `Annotated`. `UNSAID` if there is no annotation."""
+    """The type, less any outermost `Annotated`. `UNSET` if there is no annotation."""
     options: FieldOptions
 
     @classmethod
-    def of(cls, hint: Any, value: Any = UNSAID) -> "Declaration":
+    def of(cls, hint: Any, value: Any = UNSET) -> "Declaration":
         """`value` is what is assigned to the name: options, or a default."""
         options = value if isinstance(value, FieldOptions) else FieldOptions.only_default(value)
         if typing.get_origin(hint) is Annotated:
@@ -34,7 +34,7 @@ class Declaration(NamedTuple):
         if base is None:
             return self
         # The same type may have had options inside it, as in list[Annotated[str, ...]].
-        hint = base.hint if self.hint in (UNSAID, _bare(base.hint)) else self.hint
+        hint = base.hint if self.hint in (UNSET, _bare(base.hint)) else self.hint
         return Declaration(hint, self.options.over(_still_applying(base, hint, self.options)))
 
 

@@ -23,7 +23,7 @@ GONE: Final[Any] = object()
 
 @dataclass(slots=True)
 class FunctionResolver:
-    """`IdResolver`, from two functions."""
+    """An `IdResolver` that is made of two functions."""
 
     entity: Callable[[int], Any]
     player: Callable[[int], Any]
@@ -47,7 +47,10 @@ class PlayerReferent(Referent):
 
 
 class Reference(FieldKind):
-    """The target is held by name, because its class may be declared later in the file."""
+    """The kind of a reference to an entity or a player.
+
+    The target class is held by name, because it may be declared later in the file.
+    """
 
     lanes = (Lane(0, MAX_ID),)
     dtype = np.int64

@@ -15,11 +15,14 @@ from tickwire.game.schema.shape import ClassShape
 
 FINGERPRINT_BYTES = 16
 _DIFFERENCES_SHOWN = 5
-_LONGEST_GLIDE = 1.0
+_LONGEST_SMOOTHING = 1.0
 
 
 class Schema:
-    """Shape 0 is the game's; the entity types follow, sorted by name."""
+    """The types, inputs, RPCs and rates of one game, and the fingerprint that both ends compare.
+
+    A *type* is an index in `shapes`. Type 0 is the game; the entity classes follow, sorted by name.
+    """
 
     def __init__(
         self,
@@ -38,15 +41,17 @@ class Schema:
         self.dt = 1 / tick_rate
         self.extrapolation = max(shape.motion.extrapolate for shape in self.shapes[1:] or [game])
         self.interests = [[], *(_terms(shape, interest) for shape in self.shapes[1:])]
-        """By type. Empty for one that everyone sees."""
+        """By type, the terms of its interest. They are empty for a type that everyone sees."""
         self.conditions = [*dict.fromkeys(c for terms in self.interests for t in terms for c in t)]
         for condition in self.conditions:
             condition.check(self.shapes[1:])
         self.periods = [self._periods(shape) for shape in self.shapes]
-        """By type and field, the snapshots from one change to the next, if that is over one."""
-        self.glides = [self._glides(*each) for each in zip(self.shapes, self.periods, strict=True)]
-        """By type and real lane, the ticks over which a change is drawn; or empty."""
-        self.longest_glide = math.ceil(max(max(each, default=0) for each in self.glides))
+        """By type and rate-limited field, the fewest snapshots from one sent change to the next."""
+        self.smoothing = [
+            self._smoothing(*each) for each in zip(self.shapes, self.periods, strict=True)
+        ]
+        """By type and real lane, the ticks over which a rate-limited change is drawn, if any is."""
+        self.longest_glide = math.ceil(max(max(each, default=0) for each in self.smoothing))
         self.rpcs = [rpc for shape in self.shapes for rpc in shape.rpcs]
         owned = [(shape.cls, rpc) for shape in self.shapes for rpc in shape.rpcs]
         self.rpc_numbers = {pair: number for number, pair in enumerate(owned)}
@@ -71,10 +76,10 @@ class Schema:
         slower = {name: rate for name, rate in shape.rates.items() if rate < self.send_rate}
         return {n: math.ceil(min(self.send_rate / rate, 1e9) - 1e-9) for n, rate in slower.items()}
 
-    def _glides(self, shape: ClassShape, periods: dict[str, int]) -> list[float]:
+    def _smoothing(self, shape: ClassShape, periods: dict[str, int]) -> list[float]:
         seconds = {
-            at: min(periods[name] / self.send_rate, _LONGEST_GLIDE)
-            for name in shape.gliding
+            at: min(periods[name] / self.send_rate, _LONGEST_SMOOTHING)
+            for name in shape.smoothed
             if name in periods
             for at in shape.lanes_of[name]
         }
@@ -114,7 +119,7 @@ class Schema:
             name = "game" if shape is self.shapes[0] else shape.name
             found[name] = "the game" if name == "game" else shape.describe()
             found |= {f"{name}.{field.name}": field.describe() for field in shape.fields}
-            for field in shape.gliding:
+            for field in shape.smoothed:
                 found[f"{name}.{field}"] += f" at {shape.rates[field]!r} a second"
             found |= {f"{name}.{rpc.name}()": rpc.describe() for rpc in shape.rpcs}
         return found

@@ -16,7 +16,7 @@ from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.signatures import RpcSignature
 
 MAX_LANES = 96
-"""So that a state fits in one packet, whatever its values."""
+"""The limit ensures that a state fits in one packet, whatever its values."""
 
 OWNER = 0
 TELEPORTS = 1
@@ -43,6 +43,8 @@ def spliced(state: State, source: State, lanes: Iterable[int]) -> State:
 
 
 class ClassShape:
+    """What the engine has worked out about one entity or game class from its declaration."""
+
     def __init__(
         self, cls: type, fields: Mapping[str, Field], rpcs: Sequence[RpcSignature], send_rate: Any
     ) -> None:
@@ -89,27 +91,27 @@ class ClassShape:
         """By lane, the sent fields that can name entities."""
         kinds = (field.kind for field in self.fields)
         self.references = [each for each in enumerate(kinds) if isinstance(each[1], Reference)]
-        """The fields that are one reference each, with their places among all the fields."""
+        """The index and kind of each field that is a single reference."""
         self._read_rates(fields, send_rate)
         self._read_prediction_settings(cls)
         field = fields.get("gives_vision")
         self.has_vision_field = field is not None and isinstance(field.kind, Bool)
         said = getattr(cls, "gives_vision", None)
         self.states_vision = self.has_vision_field or (field is None and isinstance(said, bool))
-        """Whether `gives_vision` decides that, and not how each entity was spawned."""
+        """Whether the class sets `gives_vision`. If not, it depends on how each was spawned."""
 
     def _read_rates(self, fields: Mapping[str, Field], send_rate: Any) -> None:
         usual = None if send_rate is None else positive(f"{self.name}.send_rate", send_rate)
         declared = [field for field in self.sent[TELEPORTS + 1 :] if field.name in fields]
         self.rates = {field.name: rate for field in declared if (rate := field.rate or usual)}
-        self.gliding = [
+        self.smoothed = [
             field.name
             for field in declared
             if field.name in self.rates
             and not isinstance(self.motion, DeadReckoning)
             and (field.kind.turns or (isinstance(field.kind, Float) and field.name in self.axes))
         ]
-        """Of the fields with rates, those that are drawn moving smoothly all the same."""
+        """The rate-limited positions and angles, which are still drawn moving smoothly."""
 
     def _read_prediction_settings(self, cls: type) -> None:
         self.controlled, self.steps = hasattr(cls, "control"), hasattr(cls, "step")
@@ -187,7 +189,7 @@ class ClassShape:
         return tuple(items)
 
     def for_others(self, state: State, *, in_steps: bool) -> State:
-        """What others are sent: the owner's fields are at their defaults."""
+        """The state as non-owners get it, with the owner-only fields at their defaults."""
         if not self._owner_only:
             return state
         return spliced(state, self._wire_blank if in_steps else self._blank, self._owner_only)

@@ -12,7 +12,7 @@ from tickwire.game.schema.containers import ENTRY_WEIGHT
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import positive
 from tickwire.game.schema.kinds import Access, FieldKind, IdResolver
-from tickwire.game.schema.options import UNSAID, FieldOptions
+from tickwire.game.schema.options import UNSET, FieldOptions
 from tickwire.game.schema.overrides import Declaration
 from tickwire.game.schema.references import GONE, Referent
 
@@ -20,15 +20,17 @@ Destination = Literal["server", "owner", "all"]
 
 MAX_ARGUMENTS = 64
 MAX_ITEMS = 1 << 18
-"""In the lists and dicts of a call to the server, which makes a Python object of each."""
+"""The most list and dict items in one call to the server, which makes a Python object of each."""
 BURST_SECONDS = 10
 """How many seconds' worth of calls may come at once."""
 
 
 @dataclass
 class RpcArguments:
+    """The encoded arguments of one call, with the entities and players that they refer to."""
+
     values: list[tuple[FieldKind, bytes]]
-    """Each one's encoding."""
+    """The kind and the encoding of each argument."""
     referents: list[Referent]
     items: int = 0
 
@@ -41,12 +43,14 @@ class RpcArguments:
         return b"".join([data for _, data in self.values])
 
     def among(self, names: IdResolver) -> "RpcArguments | None":
-        """Without references to anything else. None if one that cannot be None would go."""
+        """A copy without references that `names` does not know. None if one is not optional."""
         values = [(kind, _read(kind, Reader(data), names)) for kind, data in self.values]
         return None if any(value is GONE for _, value in values) else _pack(values)
 
 
 class RpcSignature:
+    """One RPC's options and argument kinds, with the means to pack and unpack its calls."""
+
     def __init__(
         self,
         label: str,
@@ -61,7 +65,7 @@ class RpcSignature:
         rate: float | None = None,
         burst: float | None = None,
     ) -> None:
-        """`base` is that of the RPC which this one overrides."""
+        """`base` is the signature of the RPC that this one overrides, if any."""
         self.label = label
         self.name = label.rpartition(".")[2]
         self.handler = handler
@@ -78,7 +82,7 @@ class RpcSignature:
             raise DeclarationError(f"{label}: an RPC runs within one tick, so it is a plain def")
         parameters = list(inspect.signature(handler).parameters.values())[1:]
         if base and any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
-            # It takes whatever the base does.
+            # An override with *args or **kwargs takes the same arguments as its base.
             parameters = [
                 p.replace(annotation=p.empty) for p in base._signature.parameters.values()
             ]
@@ -102,7 +106,7 @@ class RpcSignature:
             self.result = kind_of(f"the result of {label}", hint, FieldOptions(), in_lane=False)
 
     def _passed_to(self, parameters: list[inspect.Parameter]) -> dict[str, Declaration]:
-        """For an override's arguments: by name, or else by place, where one has been renamed."""
+        """The declarations that an override inherits: by name, or by position if renamed."""
         names = [parameter.name for parameter in parameters]
         places = zip(names, self._declared.items(), strict=False)
         return {new: each for new, (old, each) in places if old not in names} | self._declared
@@ -113,7 +117,7 @@ class RpcSignature:
         label = f"{self.label}({parameter.name})"
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise DeclarationError(f"{label}: an RPC cannot take *args or **kwargs; use a list")
-        hint = UNSAID
+        hint = UNSET
         if parameter.annotation is not parameter.empty:
             hint = resolve(label, parameter.annotation, self.handler.__module__, scope)
         elif base is None:

@@ -13,7 +13,7 @@ _MOST_AT_FIRST = 1024
 
 
 class Area(NamedTuple):
-    """It has its lower edges, and not its upper ones. The edge of the world is infinitely far."""
+    """A rectangle that includes its lower edges but not its upper ones. Edges may be infinite."""
 
     left: float = -math.inf
     low: float = -math.inf
@@ -33,7 +33,7 @@ class Area(NamedTuple):
 
 @dataclass(frozen=True)
 class Zones:
-    """The first borders divide `area` into a `grid`. The outer zones go on without end."""
+    """How a world is split. At first `area` is cut into a `grid`, whose outer zones are endless."""
 
     area: tuple[float, float, float, float]
     """The least x and y, and the greatest."""
@@ -41,11 +41,11 @@ class Zones:
     crowd: int = 200
     """A zone with more players splits. Two that together have under half as many merge."""
     patience: float = 10.0
-    """The seconds for which a zone is left as it is."""
+    """The seconds that must pass before a zone is split or merged again."""
     margin: float | None = None
-    """How far past a border an entity goes before it changes hands; a tenth of the radius."""
+    """How far past a border an entity goes before a handoff. By default a tenth of the radius."""
     reach: float | None = None
-    """How far a zone knows the world beyond its own; the radius, and enough for the margin."""
+    """How far past its borders a zone has ghosts. By default the radius plus two margins."""
     checkpoint: float = 2.0
     """The seconds between saves."""
     axes: tuple[str, str] = ("x", "y")
