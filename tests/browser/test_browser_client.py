@@ -15,7 +15,7 @@ from room_game import RoomGame
 from support import play_until, running
 
 import tickwire as tw
-from tickwire.testing import Link, Simulation, simulation
+from tickwire.testing import Link, Simulation, simulator
 from tickwire.transport.ticket_signing import TicketIssuer, TicketVerifier
 from tickwire.transport.tickets import TicketClaims
 from tickwire.web import Bundle, site
@@ -42,16 +42,18 @@ def ticket_for(server):
 def recorded_match(monkeypatch):
     frames = []
 
-    def recording(game, port, *_):
+    def recording(game, network, address, *_, **__):
+        port = network.transport_to(address, None)
+
         def receive(real=port.receive):
             packets = real()
             frames.append((port.now(), port.openings, [packet.hex() for packet in packets]))
             return packets
 
         port.receive = receive
-        return digests.client_on(port)
+        return digests.core_on(port)
 
-    monkeypatch.setattr(simulation, "Client", recording)
+    monkeypatch.setattr(simulator, "build_client", recording)
     sim = Simulation(Kitchen, seed=1)
     sim.join(Link.named("typical"), play, transport="websocket")
     sim.run(8)

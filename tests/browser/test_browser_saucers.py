@@ -87,7 +87,7 @@ def test_with_150_ms_added_the_ship_responds_by_the_next_tick_and_is_not_correct
         page.evaluate(EXPOSE)
         page.evaluate("""() => {
           const update = client.update.bind(client);
-          const predictedTick = () => client.python._timeline.predictor.tick;
+          const predictedTick = () => client.python._core.timeline.predictor.tick;
           window.steer = () => ({});
           client.update = () => {
             const [tick, vy] = [predictedTick(), ship(true).vy];
@@ -179,9 +179,11 @@ def test_a_tab_that_was_hidden_or_frozen_recovers(isolated, tmp_path):
         flies_again()
         assert tab.evaluate("[client.player.id, chat.innerText]") == [1, "Player 2: anyone there?"]
 
+        tab.evaluate("void (window.game = client.game)")
         tab.hide()
         tab.freeze()
         play_until(lambda: len(native.game.players) == 1, native)
         flies_again()
         assert tab.evaluate("[client.player.id, client.view.all('Ship').length]") == [3, 2]
+        assert tab.evaluate("client.game === game && game.players.includes(client.player)")
         native.close()

@@ -2,6 +2,7 @@ from itertools import pairwise
 
 import pytest
 from arena import Controls, Ship
+from internals import core_of
 from support import frames, game_with, joined
 
 import tickwire as tw
@@ -168,4 +169,4 @@ def test_a_hail_of_bullets_on_an_awful_link_ends_in_agreement():
         assert len(client.view.all(Bullet)) <= 11
     sim.run(3)
     assert client.view.all(Bullet) == sim.game.world.all(Bullet) == []
-    assert list(client._timeline.predictor.world.predicted) == [1]
+    assert list(core_of(client).timeline.predictor.world.predicted) == [1]

@@ -3,6 +3,7 @@ from itertools import pairwise
 
 import pytest
 from arena import Controls, Rock, Ship
+from internals import core_of
 from support import frames, game_with, joined, own, weave
 
 import tickwire as tw
@@ -65,7 +66,7 @@ def test_a_correction_replays_the_inputs_since():
     sim.run(0.3)
     for _ in range(120):
         sim.run(1 / 60)
-        predictor = client._timeline.predictor
+        predictor = core_of(client).timeline.predictor
         predicted[predictor.tick] = predictor.world.predicted[ship.id].entity.y
         true[sim.game.tick] = ship.y
     ticks = predicted.keys() & true.keys()

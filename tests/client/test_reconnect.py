@@ -4,6 +4,7 @@ import random
 
 import pytest
 from arena import Arena, Controls, Rock, Ship
+from internals import transport_of
 from room_game import RoomGame
 from support import failure, joined, own, play_until, run_until, weave
 
@@ -119,7 +120,7 @@ def test_who_is_not_waited_for(how):
     if how == "kicked":
         sim.game.kick(sim.game.players[0])
     sim.run(0.2)
-    assert (sim.game.comings[-1], sim._server.clients) == ("leave 1", 0)
+    assert (sim.game.comings[-1], sim.server.clients) == ("leave 1", 0)
 
 
 @pytest.mark.parametrize("transport", ["udp", "tcp", "websocket"])
@@ -135,7 +136,7 @@ def test_bans_are_checked_when_a_player_moves(transport, banned):
     )
     sim.run(1)
     assert client.connected
-    client._line.port.host = "198.51.100.2"
+    sim.machine_of(client).host = "198.51.100.2"
     link.rebind()
     sim.run(2)
     if banned in ("key", "new address"):
@@ -186,5 +187,5 @@ def test_bans_are_checked_when_a_player_in_a_room_opens_a_new_stream(workers):
         with tw.connect(RoomGame, f"tcp://127.0.0.1:{server.port}", identity=identity) as client:
             play_until(lambda: client.stats.frames > 10, client)
             server.bans.add(key=identity.key, reason="no")
-            client._line.port.hang_up()
+            transport_of(client).close_stream()
             assert failure(client).reason == "banned: no"

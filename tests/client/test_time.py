@@ -7,6 +7,7 @@ import random
 import pytest
 from arena import Arena, Controls, Rock, Ship
 from support import joined, own, weave
+from taps import Tap
 
 import tickwire as tw
 from tickwire.codec.buffers import Malformed
@@ -133,15 +134,15 @@ def test_without_input_the_controls_are_held_and_then_let_go():
 
 def test_holding_inputs_back_for_a_burst_gains_no_speed():
     sim, client = joined(play=lambda client: Controls(dx=1))
-    ship, port, held = sim.game.world.all(Ship)[0], client._line.port, []
-    send, port.send = port.send, held.append
+    ship, tap = sim.game.world.all(Ship)[0], Tap(sim, client)
+    tap.holds_back = True
     for _ in range(5):
         for _ in range(20):
             before = ship.x
             sim.run(1 / 60)
             assert ship.x - before <= 5 / 60 + 1e-9
-        while held:
-            send(held.pop(0))
+        while tap.sent:
+            tap.to_server(tap.sent.pop(0))
 
 
 def test_an_input_outside_its_range_is_refused():
@@ -197,7 +198,7 @@ def test_a_coarse_clock_keeps_the_average_rate():
     assert server.room.game.tick == pytest.approx(now * 60, abs=1)
 
     sim, client = joined(play=weave, fps=64)
-    client._line.port.now = lambda: sim.now // grain * grain
+    sim.machine_of(client).clock = lambda: sim.now // grain * grain
     sim.run(3)
     assert_settled(sim, client, 0.06)
 
@@ -205,11 +206,11 @@ def test_a_coarse_clock_keeps_the_average_rate():
 def test_time_is_as_precise_after_a_week():
     def run(uptime):
         sim, drawn = Simulation(Arena), []
-        sim._server.room.authority.tick += uptime * 60
-        sim._server.room.connections.origin -= uptime
+        sim.server.room.authority.tick += uptime * 60
+        sim.server.room.connections.origin -= uptime
         rock = sim.game.world.spawn(Rock(speed=1))
         client = sim.join(Link(rtt=0.1), weave)
-        client._line.port.now = lambda: sim.now + uptime
+        sim.machine_of(client).clock = lambda: sim.now + uptime
         sim.run(3)
         for _ in range(120):
             sim.run(1 / 60)
@@ -255,6 +256,6 @@ def test_the_input_clock_holds_when_frames_are_locked_to_ticks(fps, rtt):
 def test_a_client_whose_clock_runs_slow_or_fast_keeps_in_step(skew):
     sim = Simulation(Arena)
     client = sim.join(Link(rtt=0.1), weave)
-    client._line.port.now = lambda: sim.now * skew
+    sim.machine_of(client).clock = lambda: sim.now * skew
     sim.run(60)
     assert_settled(sim, client, 0.19)

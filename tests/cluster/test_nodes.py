@@ -10,6 +10,7 @@ import nats_server
 import pytest
 import trustme
 from backend_instances import POSTGRESQL
+from internals import transport_of
 from nats_server import Nats
 from paths import HELPERS
 from room_game import RoomGame
@@ -68,7 +69,7 @@ class Cluster(contextlib.ExitStack):
         play_until(lambda: search.done, *others)
         client = self.enter_context(tw.connect(RoomGame, search.result().ticket))
         play_until(lambda: client.connected, client, *others)
-        client.port = int(client._line.port.name.rpartition(":")[2])
+        client.port = int(transport_of(client).name.rpartition(":")[2])
         assert client.game.name == search.result().id
         return client
 

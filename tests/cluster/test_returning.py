@@ -16,9 +16,7 @@ def world():
 def test_a_player_who_moves_to_a_banned_address_is_put_out(world):
     client = world.enter()
     world.nodes[0].lease_manager.bans.add(address="198.51.100.2", reason="no")
-    for (_, number), port in list(world.ports.items()):
-        port._address = "198.51.100.2", number
-        world.ports[port._address] = port
+    world.machine_of(client).host = "198.51.100.2"
     world.until(lambda: client.error, limit=2)
     assert client.error.reason == "banned: no"
     world.until(lambda: not world.owned(Hero), limit=2)

@@ -65,7 +65,7 @@ def test_bytes_are_put_down_to_the_fields_that_took_them(others):
         sim.game.world.spawn(Noisy())
     for _ in range(6):
         sim.run(1)
-        details = sim._server.overview("").details
+        details = sim.server.overview("").details
     each = {(t, f): rate / (1 + others) / 4 for t, f, rate in details["fields"]}
     sends = Arena.send_rate or Arena.tick_rate
     assert each["Noisy", "wide"] / sends == pytest.approx(4.3, abs=0.4)
@@ -107,7 +107,7 @@ def test_rates_are_true_however_often_they_are_asked_for(interval):
 
     def ask():
         sim.run(interval)
-        while (details := sim._server.overview("").details)["sent"] is None:
+        while (details := sim.server.overview("").details)["sent"] is None:
             sim.run(0.2)
         return details
 
@@ -236,10 +236,10 @@ def test_a_kick_that_a_busy_server_does_not_answer_is_withdrawn_or_is_called_unc
 
 def test_a_handle_from_before_a_restart_names_nobody():
     (before, _), (after, client) = joined(seed=1), joined(seed=2)
-    (player,) = before._server.overview("").details["players"]
+    (player,) = before.server.overview("").details["players"]
     assert player["id"] == str(client.player.id) and player["handle"]
     with pytest.raises(LookupError):
-        after._server.kick(player["handle"], "")
+        after.server.kick(player["handle"], "")
 
 
 @pytest.mark.processes

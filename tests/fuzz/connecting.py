@@ -5,6 +5,7 @@ import functools
 import math
 import random
 
+from internals import clear_calls, core_of, link_of, migration_of
 from simulated_relay import RELAY, Net
 
 from fuzz.kitchen import Kitchen, play
@@ -78,8 +79,9 @@ def bequeathed():
     _, backup_host, other = sim.join(host=True), sim.join(play=play), sim.join()
     sim.game.add_bot()
     sim.run(1.2)
-    (ballot, _), *_ = other._council.poll(1e9)
-    return backup_host._council.will, backup_host._migration_snapshot, ballot
+    (ballot, _), *_ = migration_of(other)[0].poll(1e9)
+    election, snapshot = migration_of(backup_host)
+    return election.plan, snapshot, ballot
 
 
 class Wills(Target):
@@ -100,7 +102,7 @@ class Wills(Target):
                 None,
                 will.me,
             ):
-                council.whereabouts(backup_host)
+                council.key_and_address(backup_host)
             assert len(council.poll(now)) <= len(will.fellows)
 
 
@@ -113,8 +115,8 @@ class Journals(Target):
         sim = Simulation(Migrating, seed=1, raise_errors=False)
         _, self.guest = sim.join(host=True), sim.join()
         sim.run(0.5)
-        self.store = sim._server.room.authority.store
-        session = sim._server.room.authority.seats.taken[self.guest.player.id]
+        self.store = sim.server.room.authority.store
+        session = sim.server.room.authority.seats.taken[self.guest.player.id]
         self.journal = session.inbox.requests.journal
 
     def seeds(self):
@@ -129,11 +131,10 @@ class Journals(Target):
             self.journal.read_progress(Reader(data[1:]))
         assert self.journal._filtered(data[2:], self.store.entity)
         try:
-            guest._handle_message(unpacked(data), guest._calls, guest._receiver)
-            guest._calls.run(math.inf)
+            core_of(guest).read_message(link_of(guest), unpacked(data))
+            link_of(guest).calls.run(math.inf)
         except Malformed:
-            guest._calls._ordered.clear()
-            guest._calls._unordered.clear()
+            clear_calls(guest)
 
 
 class Estates(Target):

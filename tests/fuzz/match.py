@@ -8,6 +8,9 @@ import contextlib
 import functools
 from types import SimpleNamespace
 
+from internals import clear_calls, connection_of, core_of, handshake_of, link_of
+from taps import Tap
+
 import tickwire as tw
 from fuzz.kitchen import Kitchen, play
 from tickwire.codec.buffers import Malformed, Writer
@@ -37,12 +40,15 @@ class Match:
         self.sim = Simulation(Kitchen, seed=1, raise_errors=raise_errors)
         self.client = self.sim.join(play=play)
         self.sim.run(0.4)
-        (self.peer,) = self.sim._server.room.connections.by_id.values()
-        self.up, self.down = map(PacketKeys, self.client._line._dialer._exchange.split())
+        (self.peer,) = self.sim.server.room.connections.by_id.values()
+        self.up, self.down = map(PacketKeys, handshake_of(self.client)._exchange.split())
 
     def seal(self, keys, sequence, body):
         header = packets.header(self.peer.connection.id, sequence)
         return header + keys.cipher(sequence).seal(sequence, header, body[:1179])
+
+    def inject(self, datagram):
+        self.sim.network.inject(datagram, self.sim.server_process.socket.address, self.peer.address)
 
     def feed_whole(self, data):
         self.feed(data, screened=False)
@@ -53,13 +59,12 @@ def recorded():
     """What each end would honestly have sent next, had it heard nothing more."""
     found = {"snapshots": [], "messages": [], "inputs": [], "calls": []}
     match = Match()
-    port, connection = match.client._line.port, match.client._line.connection
-    sent, port.send = [], lambda datagram: sent.append(datagram)
-    arrived, port.receive = port.receive, list
+    connection, tap = connection_of(match.client), Tap(match.sim, match.client)
+    match.sim.network.taps.append(lambda *_: True)
     match.sim.run(0.6)
     for end, datagrams, states, messages in (
-        (connection, arrived(), "snapshots", "messages"),
-        (match.peer.connection, sent, "inputs", "calls"),
+        (connection, tap.received, "snapshots", "messages"),
+        (match.peer.connection, tap.sent, "inputs", "calls"),
     ):
         for datagram in datagrams:
             received = end.handle_packet(datagram, match.sim.now)
@@ -73,7 +78,7 @@ class HostileClient(Match):
     def __init__(self):
         super().__init__()
         self.sim.freeze(self.client)
-        self.sequence = self.client._line.connection.sent_packets.next
+        self.sequence = connection_of(self.client).sent_packets.next
 
     @property
     def spent(self):
@@ -82,7 +87,7 @@ class HostileClient(Match):
     def send(self, body, ticks):
         datagram = self.seal(self.up, self.sequence, body)
         self.sequence += 1
-        self.sim._server.handle_datagrams([(datagram, self.peer.address)], self.sim.now)
+        self.sim.server.handle_datagrams([(datagram, self.peer.address)], self.sim.now)
         if ticks:
             self.sim.run(ticks / 60)
 
@@ -157,27 +162,26 @@ class HostileServer(Match):
         self.spent, self.accepted = False, 0
 
     def show(self, state, messages):
-        client, connection = self.client, self.client._line.connection
-        received = SimpleNamespace(sequence=0, receipts=[], messages=messages, state=state)
-        before = (client._receiver.newest, len(client._receiver.replicas))
+        link = link_of(self.client)
+        packet = SimpleNamespace(sequence=0, receipts=[], messages=messages, state=state)
+        before = (link.receiver.newest, len(link.receiver.replicas))
         try:
-            client._handle(received, connection, self.sim.now)
+            core_of(self.client).read_packet(link, connection_of(self.client), packet, self.sim.now)
         except Malformed:
-            self.spent = before != (client._receiver.newest, len(client._receiver.replicas))
+            self.spent = before != (link.receiver.newest, len(link.receiver.replicas))
             return
         self.accepted += 1
         if self.accepted % 8 == 0:
             self.frame()
 
     def frame(self):
-        self.sim._events.now += 1 / 60
+        self.sim.network.now += 1 / 60
         try:
-            self.client._play(self.client._line.connection, self.sim.now)
+            core_of(self.client).play(self.sim.now)
             self.look()
         except Malformed:
-            self.spent = self.client._receiver.newest > self.sim.game.tick
-            self.client._calls._ordered.clear()
-            self.client._calls._unordered.clear()
+            self.spent = link_of(self.client).receiver.newest > self.sim.game.tick
+            clear_calls(self.client)
 
     def look(self):
         for entity in [self.client.game, *self.client.view.all(tw.Entity)]:
@@ -186,10 +190,10 @@ class HostileServer(Match):
 
     def send(self, body):
         datagram, self.sequence = self.seal(self.down, self.sequence, body), self.sequence + 1
-        self.client._line.port.mailbox.post(datagram, [self.sim.now])
+        self.inject(datagram)
         with contextlib.suppress(tw.Disconnected):
             for _ in range(8):
-                self.sim._events.now += 1 / 20
+                self.sim.network.now += 1 / 20
                 self.client.update()
         self.look()
         self.spent = self.client.error is not None
@@ -216,6 +220,5 @@ class Messages(HostileServer):
         self.show(b"", [data])
         if self.accepted % 8 == 4:
             with contextlib.suppress(Malformed):  # as when the connection closes
-                self.client._calls.run(0, last_chance=True)
-            self.client._calls._ordered.clear()
-            self.client._calls._unordered.clear()
+                link_of(self.client).calls.run(0, last_chance=True)
+            clear_calls(self.client)

@@ -5,6 +5,8 @@ import copy
 import random
 import unicodedata
 
+from internals import link_of
+
 from fuzz.match import Match
 from tickwire.codec.buffers import Malformed
 from tickwire.transport import handshake, packets
@@ -66,7 +68,7 @@ class ServerDatagrams(Match):
         return self.wire
 
     def feed(self, data, screened=True):
-        server = self.sim._server
+        server = self.sim.server
         server.handle_datagrams([(data, self.peer.address)], self.sim.now)
         assert sum(len(reply) for reply, _ in server.poll_datagrams()) <= len(data)
         assert not (self.peer.connection.ending or self.peer.session.player.violations)
@@ -92,9 +94,9 @@ class ClientDatagrams(Match):
             self.dialer.handle_packet(data, 0)
         if self.dialer.connection:
             self.dialer = shake(2)[0]
-        self.client._line.port.mailbox.post(data, [self.sim.now])
-        assert not self.client._line.receive(self.sim.now)
-        assert not self.client._line.ending
+        self.inject(data)
+        assert not link_of(self.client).connection.receive(self.sim.now)
+        assert not link_of(self.client).connection.ending
 
 
 class Credentials(Target):

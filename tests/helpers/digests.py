@@ -8,6 +8,8 @@ import struct
 from fuzz.kitchen import Kitchen, play
 
 import tickwire as tw
+from tickwire.client.core import ClientCore
+from tickwire.client.server_link import Connector
 from tickwire.transport.client_transports import DirectTransport
 from tickwire.transport.plaintext import PlaintextSuite
 
@@ -41,16 +43,18 @@ def of_math():
     return hashlib.sha256(struct.pack(f"<{len(results)}d", *results)).hexdigest()[:16]
 
 
-def client_on(port):
-    return tw.Client(
-        Kitchen, port, random.Random(1).randbytes, PlaintextSuite(bytes(32)), None, None
+def core_on(transport):
+    return ClientCore(
+        Connector(
+            Kitchen, lambda *_: transport, random.Random(1).randbytes, PlaintextSuite(bytes(32))
+        )
     )
 
 
 class Script(DirectTransport):
-    """A port that plays back what a client once received, frame by frame."""
+    """A transport that plays back what a client once received, frame by frame."""
 
-    name, transport = "a script", "websocket"
+    name, kind = "a script", "websocket"
 
     def __init__(self):
         self.digest = hashlib.sha256()
@@ -65,12 +69,12 @@ class Script(DirectTransport):
 
 def of_a_match(frames):
     """Of every packet that the client sends, and of every value that it shows, to the last bit."""
-    port = Script()
-    client = client_on(port)
-    for port.time, port.openings, port.packets in json.loads(frames):
+    transport = Script()
+    client = tw.Client(core_on(transport))
+    for transport.time, transport.openings, transport.packets in json.loads(frames):
         client.update(play(client))
         for entity in client.view.all(tw.Entity):
             values = [getattr(entity, field.name) for field in entity._tw_shape.sent]
-            port.digest.update(repr([entity.id, *values]).encode())
+            transport.digest.update(repr([entity.id, *values]).encode())
     assert client.connected
-    return port.digest.hexdigest()
+    return transport.digest.hexdigest()

@@ -9,6 +9,7 @@ import threading
 
 import pytest
 from arena import Arena, Controls, Rock, Ship
+from internals import transport_of
 from proxy import Proxy
 from support import failure, own, play_until
 
@@ -137,7 +138,7 @@ def test_a_client_that_stops_reading_or_vanishes_costs_little_and_is_timed_out(s
     with tw.Server(Busy, 0).start() as server:
         deaf, gone, other = (tw.connect(Busy, f"{scheme}://127.0.0.1:{server.port}") for _ in "abc")
         play_until(lambda: deaf.connected and gone.connected and other.connected, deaf, gone, other)
-        port = deaf._line.port
+        port = transport_of(deaf)
         port.receive = list
 
         def frame():
@@ -145,12 +146,12 @@ def test_a_client_that_stops_reading_or_vanishes_costs_little_and_is_timed_out(s
                 deaf.update(Controls(dx=1))
             return len(other.game.players) == 1 and len(streams(server)) == 1
 
-        port.hang_up = lambda: None
+        port.close_stream = lambda: None
         play_until(frame, other, controls=Controls(dx=1))
         assert own(other).x > 5
         # Some 200 kB a second fell due, and this is all that was ever written.
         for client in (deaf, gone):
-            waiting = client._line.port._stream._wire.socket
+            waiting = transport_of(client)._stream._wire.socket
             with contextlib.suppress(ConnectionError):
                 assert len(waiting.recv(1 << 22)) < 250_000
         other.close()

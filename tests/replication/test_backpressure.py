@@ -57,7 +57,7 @@ class Gallery(tw.Game):
 def gallery(*links, limits=None):
     sim = Simulation(Gallery, seed=1)
     if limits:
-        sim._server.share_limits(limits)
+        sim.server.room.authority.quotas.use(limits)
     clients = [sim.join(link, fps=20) for link in links]
     run_until(sim, lambda: all(client.connected for client in clients))
     return sim, clients

@@ -7,6 +7,7 @@ import statistics
 import numpy as np
 import pytest
 from arena import Arena, Controls, Rock, Ship
+from internals import link_of
 from support import frames, game_with, joined, own, run_until, weave
 
 import tickwire as tw
@@ -197,7 +198,7 @@ def test_entities_at_rest_cost_no_bytes_and_keep_no_feed_awake():
         client.tuning.eager = False
         sim.run(2)
         rate, _ = watch(sim, link, 2)
-        return rate, len(sim._server.room.authority.seats.audience[0].outbox.feeds.awake)
+        return rate, len(sim.server.room.authority.seats.audience[0].outbox.feeds.awake)
 
     (empty, awake), (full, still_awake) = cost(0), cost(3000)
     assert full == pytest.approx(empty, rel=0.03)
@@ -221,9 +222,9 @@ def test_predicted_entities_arrive_together_whatever_the_budget_and_the_loss():
         sim.game.world.spawn(Rock())
     balls = [sim.game.world.spawn(Ball()) for _ in range(5)]
     sim.run(2)
-    replicas = [client._receiver.replicas[each.id] for each in (own(client), *balls)]
+    replicas = [link_of(client).receiver.replicas[each.id] for each in (own(client), *balls)]
     for _ in frames(sim, 5):
-        assert {replica.ticks[-1] for replica in replicas} == {client._receiver.newest}
+        assert {replica.ticks[-1] for replica in replicas} == {link_of(client).receiver.newest}
     assert all(client.predicts(client.view.get(ball.id)) for ball in balls)
 
 
@@ -305,10 +306,10 @@ def test_sharing_the_coding_of_a_change_between_clients_changes_no_byte(monkeypa
     def transcript():
         sim, sent = Simulation(type("Game", (Cloud,), {"count": 60}), seed=1), []
         for rtt in (0.1, 0.1, 0.1, 0.2, 0.2):
-            port = sim.join(Link(rtt, loss=0.03))._line.port
-            port.receive = lambda receive=port.receive: sent.append(receive()) or sent[-1]
+            sim.join(Link(rtt, loss=0.03))
+        sim.network.taps.append(lambda *datagram: sent.append(datagram))
         sim.run(5)
-        return sent, sim._server.room.authority.broadcast.scratch.packet.coder.taped
+        return sent, sim.server.room.authority.broadcast.scratch.packet.coder.taped
 
     shared, taped = transcript()
     prepare = Broadcast.prepare

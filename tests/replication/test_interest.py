@@ -5,6 +5,7 @@ import pytest
 from arena import Controls
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from internals import link_of
 from support import frames, joined, own, run_until
 
 import tickwire as tw
@@ -225,7 +226,7 @@ def test_a_call_runs_even_if_its_entity_is_seen_only_for_that_tick(seed):
     sim.run(5)
     assert client.game.log == [(unit.id, str(count)) for count in range(12)]
     assert ids(client) == {1}
-    assert client._receiver.replicas[unit.id].last[2] == 500  # x, in steps
+    assert link_of(client).receiver.replicas[unit.id].last[2] == 500  # x, in steps
 
 
 def test_a_player_hears_how_their_last_entity_died():
@@ -241,12 +242,12 @@ def test_a_player_hears_how_their_last_entity_died():
 
 def test_what_a_client_is_sent_does_not_depend_on_what_is_hidden():
     def transcript(busy):
-        sim, rng, sent = Simulation(Field, seed=1), random.Random(1), []
+        sim, rng = Simulation(Field, seed=1), random.Random(1)
         world = sim.game.world
         near, hidden = world.spawn(Unit()), [world.spawn(Unit(x=500)) for _ in range(9)]
         client = sim.join(Link(rtt=0.1))
-        port = client._line.port
-        port.receive = lambda receive=port.receive: sent.append(receive()) or sent[-1]
+        sent = []
+        sim.network.taps.append(lambda datagram, *_: sent.append((sim.now, datagram)))
         for tick in range(90):
             near.x = math.sin(tick)
             if busy:
@@ -388,7 +389,7 @@ def test_a_call_is_judged_by_where_its_entity_was_when_it_was_made():
     second.shout("after")
     sim.run(1)
     assert client.game.log == [(first.id, "before")]
-    assert client._receiver.replicas[first.id].last[2] == 500  # x, in steps
+    assert link_of(client).receiver.replicas[first.id].last[2] == 500  # x, in steps
 
 
 def test_a_handler_finds_a_long_value_that_was_set_just_before_its_entity_left():

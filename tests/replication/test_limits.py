@@ -6,6 +6,7 @@ from typing import Annotated
 import cheats
 import pytest
 from arena import Arena, Rock
+from internals import connection_of, handshake_of, link_of
 from support import joined, run_until, weave
 
 import tickwire as tw
@@ -186,9 +187,9 @@ def test_when_all_clients_calls_fill_the_server_the_worst_is_dropped():
     sim, honest = joined(Post, play=weave)
     hogs = [sim.join() for _ in range(10)]
     sim.run(1)
-    sim._server.share_limits(MemoryLimits(most_incoming=1_900_000))
+    sim.server.room.authority.quotas.use(MemoryLimits(most_incoming=1_900_000))
     for hog in hogs:
-        connection = hog._line.connection
+        connection = connection_of(hog)
         stuck = connection.send(b"never sent", Delivery.ORDERED)
         stuck.channel.small.clear()
         connection.send(bytes(200_000), Delivery.ORDERED)
@@ -201,7 +202,7 @@ def test_when_all_clients_calls_fill_the_server_the_worst_is_dropped():
 def test_a_message_of_countless_empty_chunks_is_refused_at_once():
     sim, client = joined(Post)
     start_of_a_call = b"\0\2\0\0"
-    client._line.send(b"\6" + start_of_a_call + bytes(100_000), Delivery.ORDERED)
+    connection_of(client).send(b"\6" + start_of_a_call + bytes(100_000), Delivery.ORDERED)
     run_until(sim, lambda: client.error)
     assert "too many chunks" in client.error.reason
 
@@ -215,7 +216,7 @@ def test_a_queue_of_calls_does_not_keep_the_seat_of_one_who_has_gone(how):
         client.close()
     else:
         for _ in range(300):
-            client._line.connection.send_state(b"\0", 0)
+            connection_of(client).send_state(b"\0", 0)
             client.game.point()
     run_until(sim, lambda: not sim.game.players, limit=7 if how == "closes" else 0.1)
     assert (len(sim.game.ran) > 2400) if how == "closes" else len(sim.game.ran) < 300
@@ -255,22 +256,24 @@ def test_calls_made_in_an_outage_are_not_held_against_a_rate():
 
 
 def test_a_client_that_is_being_refused_is_stored_nothing():
-    sim, link = Simulation(Post, password="sesame"), Link()
-    client = sim.join(link)
-    run_until(sim, lambda: client._line._dialer.connection)
-    link.down.loss = 1
+    sim = Simulation(Post, password="sesame")
+    client, server = sim.join(), sim.server_process.socket.address
+    sim.network.taps.append(
+        lambda _, source, to: source == server and handshake_of(client).connection
+    )
+    run_until(sim, lambda: handshake_of(client).connection)
     sim.run(0.1)
-    connection = client._line.connection = client._line._dialer.connection
+    (peer,) = sim.server._unseated.by_id.values()
+    connection = link_of(client).connection.established = handshake_of(client).connection
     connection.send(bytes(50_000), Delivery.ORDERED)
     sim.run(0.2)
-    (peer,) = sim._server.room.connections.by_id.values()
     assert (peer.connection.bytes_received > 2000, peer.connection.held) == (True, 0)
 
 
 def test_a_flood_of_authentic_packets_is_cut_off():
     sim, client = joined(Post)
     for _ in range(140_000):
-        client._line.connection.send_state(b"\0\0", 0)
+        connection_of(client).send_state(b"\0\0", 0)
     sim.run(0.1)
     assert sim.game.violations[0].detail == "too many packets"
     sim.run(1)

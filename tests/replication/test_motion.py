@@ -91,7 +91,7 @@ def test_it_sends_only_when_the_path_is_wrong():
             sim.game.world.spawn(type(entity)())
         sim.run(1)
         sent = []
-        sender = sim._server.room.authority.seats.audience[0].outbox.feeds
+        sender = sim.server.room.authority.seats.audience[0].outbox.feeds
         for _ in frames(sim, 4):
             sent.append(sender.others_due)
         return sum(sent) / len(sent) / 50

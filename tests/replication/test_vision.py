@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from arena import Controls
 from support import frames, joined, own
+from taps import Tap
 
 import tickwire as tw
 from tickwire.demos.deathmatch import level
@@ -153,9 +154,7 @@ def test_a_client_that_decodes_all_it_is_sent_learns_nothing_of_an_enemy_behind_
         sim = Simulation(Corner, seed=1)
         enemy, rng = sim.game.world.spawn(Spy(x=1, y=-12)), random.Random(antics)
         client = sim.join(Link.named("bad"), lambda client: Controls(dy=math.sin(sim.now)))
-        decoded, port, datagrams = cheats.wiretap(client), client._line.port, []
-        receive = port.receive
-        port.receive = lambda: datagrams.extend(found := receive()) or found
+        decoded, datagrams = cheats.wiretap(client), Tap(sim, client).received
         sim.game.wanted = enemy
         for _ in frames(sim, 8):
             enemy.x, enemy.y = rng.uniform(0.1, 9), rng.uniform(-50, -4)

@@ -8,6 +8,7 @@ import tracemalloc
 import pytest
 from arena import Arena
 from support import joined, run_until, weave
+from taps import Tap
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation
@@ -24,22 +25,20 @@ class Outside:
     def __init__(self, sim):
         self.sim, self.replies = sim, []
         self.entropy = random.Random(1).randbytes
-        poll = sim._server.poll_datagrams
-
-        def tapped():
-            datagrams = poll()
-            self.replies += [each for each in datagrams if each[1][1] >= 10_000]
-            return datagrams
-
-        sim._server.poll_datagrams = tapped
+        sim.network.taps.append(self._see)
         self.template = Dialer(
             self.entropy, NoiseSuite(bytes(32)), b"", None, None, 10
         ).poll_packets(0)[0]
 
+    def _see(self, datagram, source, to):
+        if to[1] >= 10_000:
+            self.replies.append((datagram, to))
+
     def send(self, datagram, address):
         """Returns the answers."""
         self.replies.clear()
-        self.sim._star.deliver(datagram, address)
+        self.sim.server.handle_datagrams([(datagram, address)], self.sim.now)
+        self.sim.server_process.socket.send(self.sim.server.poll_datagrams())
         return [reply for reply, to in self.replies if to == address]
 
     def hello(self, key=None, cookie=bytes(16)):
@@ -61,7 +60,7 @@ def test_before_a_cookie_comes_back_nothing_is_kept_exchanged_or_amplified():
         datagram = rng.choice([hello, hello[: rng.randrange(128)], hello[:3] + b"\7" + hello[4:]])
         replies = outside.send(datagram, (f"203.0.113.{number % 256}", 10_000 + number))
         assert sum(map(len, replies)) <= len(datagram)
-        sim._events.now += 1e-4
+        sim.network.now += 1e-4
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (sim.stats.handshakes, kept < 10_000) == (0, True)
@@ -105,36 +104,31 @@ def test_junk_from_a_players_own_socket_does_not_count_against_them(even_latency
     sim, client = joined(type("Even", (Arena,), {"even_latency": even_latency}), play=weave)
     sim.join(Link(rtt=0.8))
     sim.run(20)
-    port, sent, rng = client._line.port, [], random.Random(1)
-    send, player = port.send, sim.game.players[0]
-    port.send = lambda datagram: sent.append(datagram) or send(datagram)
+    tap, rng, player = Tap(sim, client), random.Random(1), sim.game.players[0]
     missed = player.inputs.missed
     for _ in range(60):
         sim.run(1 / 60)
         for _ in range(500):
-            forged = sent[-1][:3] + rng.randbytes(40)
-            for datagram in (forged, rng.choice(sent), rng.randbytes(30)):
-                sim._star.deliver(datagram, port.address)
+            forged = tap.sent[-1][:3] + rng.randbytes(40)
+            for datagram in (forged, rng.choice(tap.sent), rng.randbytes(30)):
+                tap.to_server(datagram)
     assert sim.stats.junk > 60_000
     assert (player.violations, player.inputs.missed, client.connected) == ({}, missed, True)
 
 
 def test_a_client_cannot_aim_its_snapshots_at_a_victim():
     sim, client = joined(play=weave)
-    outside, port, victim = Outside(sim), client._line.port, ("203.0.113.9", 10_000)
-    sizes, answers = [], []
-
-    def spoof(datagram):
-        sizes.append(len(datagram))
-        answers.extend(outside.send(datagram, victim))
-        outside.replies.clear()
-
-    port.send = spoof
+    outside, tap, victim = Outside(sim), Tap(sim, client), ("203.0.113.9", 10_000)
+    sizes, answers, tap.holds_back = [], [], True
     for _ in range(120):
         sim.run(1 / 60)
         assert not outside.replies
+        while tap.sent:
+            sizes.append(len(datagram := tap.sent.pop(0)))
+            answers.extend(outside.send(datagram, victim))
+        outside.replies.clear()
     assert 0 < sum(map(len, answers)) <= sum(sizes)
-    assert sim.game.players[0].address == port.address[0]
+    assert sim.game.players[0].address == tap.address[0]
 
 
 def test_guesses_at_the_password_are_slowed_for_that_address_alone(monkeypatch):
@@ -206,7 +200,7 @@ def test_servers_that_share_a_ban_file_lose_none_of_each_others(tmp_path):
 
 def test_a_ban_file_that_is_locked_lets_nobody_in_and_one_that_is_replaced_is_heeded(tmp_path):
     sim, path = Simulation(Arena, raise_errors=False), tmp_path / "bans.db"
-    sim._server._admission._bans = tw.Bans(path)
+    sim.server._admission._bans = tw.Bans(path)
     path.unlink()
     tw.Bans(path).add(address=HOME)
     assert fate(sim, address=HOME) == "banned"

@@ -4,6 +4,7 @@ import math
 
 import cheats
 import pytest
+from internals import connection_of, link_of, transport_of
 from support import joined, own, run_until
 
 import tickwire as tw
@@ -86,7 +87,7 @@ def encoded(naturals, integers=()):
 def test_a_clock_that_runs_twice_as_fast_gains_under_one_percent(cls, link):
     sim = Simulation(Track)
     clients = [sim.join(Link.named(link), lambda client: Controls(dx=1), fps) for fps in (60, 120)]
-    clients[1]._line.port.now = lambda: 2 * sim.now
+    sim.machine_of(clients[1]).clock = lambda: 2 * sim.now
     run_until(sim, lambda: all(client.connected for client in clients))
     honest, cheat = (sim.game.world.get(own(client, cls).id) for client in clients)
     axis = "x" if cls is Runner else "y"
@@ -100,7 +101,7 @@ def test_a_clock_that_runs_twice_as_fast_gains_under_one_percent(cls, link):
 def test_two_inputs_a_tick_gain_nothing_and_are_reported():
     sim, client = joined(Track)
     (runner,), first = sim.game.world.all(Runner), sim.game.tick + 5
-    client._timeline._run_ticks = lambda *arguments: None
+    cheats.stop_ticking(client)
     for tick in range(1800):
         cheats.send_inputs(client, [first + 2 * tick, first + 2 * tick + 1], (64, 0, 0))
         sim.run(1 / 60)
@@ -113,7 +114,8 @@ def test_two_inputs_a_tick_gain_nothing_and_are_reported():
 def test_the_leeway_of_each_fix_does_not_add_up(gain, velocity):
     sim, client = joined(Track)
     sim.run(0.2)
-    (kart,), client._timeline._run_ticks = sim.game.world.all(Kart), lambda *arguments: None
+    (kart,) = sim.game.world.all(Kart)
+    cheats.stop_ticking(client)
     sim.run(0.2)
     type, place, teleports = Track._tw_schema.shapes.index(Kart._tw_shape), 0, 0
     for step in range(1800):
@@ -129,7 +131,8 @@ def test_the_leeway_of_each_fix_does_not_add_up(gain, velocity):
 
 def test_fixes_cannot_be_saved_up_for_a_leap():
     sim, client = joined(Track)
-    (kart,), client._timeline._run_ticks = sim.game.world.all(Kart), lambda *arguments: None
+    (kart,) = sim.game.world.all(Kart)
+    cheats.stop_ticking(client)
     type, start = Track._tw_schema.shapes.index(Kart._tw_shape), sim.game.tick + 10
     sim.run(31)
     for second in range(1, 31):
@@ -143,10 +146,10 @@ def test_one_who_plays_on_without_acknowledging_has_no_control():
     link = Link()
     sim, client = joined(Track, link)
     link.down.loss = 1
-    client._timeline._run_ticks = lambda *arguments: None
+    cheats.stop_ticking(client)
     (runner,) = sim.game.world.all(Runner)
-    client._line.transmit = lambda now: None
-    connection, send = client._line.connection, client._line.port.send
+    link_of(client).connection.transmit = lambda now: None
+    connection, send = connection_of(client), transport_of(client).send
     for _ in range(15 * 60):
         cheats.send_inputs(client, [sim.game.tick + 3], (64, 0, 0))
         for datagram in connection.poll_packets(1):
@@ -198,7 +201,7 @@ def test_a_hidden_entity_in_an_input_is_none():
     sim, client, near, far = chests()
     (runner,), (player,) = sim.game.world.all(Runner), sim.game.players
     for chest, marked in ((near, near.id), (far, 0)):
-        client._inputs._view = sim.game._tw_place.store
+        cheats.see_everything(client, sim.game)
         client.update(Controls(mark=chest))
         sim.run(0.5)
         assert (runner.marked, bool(player.violations)) == (marked, chest is far)
@@ -255,8 +258,8 @@ def test_a_slow_frame_rate_is_no_violation(fps, link):
 def test_packets_that_waited_through_a_stall_are_no_violation(monkeypatch):
     """A worker is told when each packet came to the first process, however late it reads it."""
     sim, _ = joined(Track, play=lambda _: Controls(dx=1))
-    handle = sim._server.handle_datagrams
-    monkeypatch.setattr(sim._server, "handle_datagrams", lambda batch, now: handle(batch, now - 1))
+    handle = sim.server.handle_datagrams
+    monkeypatch.setattr(sim.server, "handle_datagrams", lambda batch, now: handle(batch, now - 1))
     sim.run(0.2)
     assert sim.game.violations == []
 

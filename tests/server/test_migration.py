@@ -219,7 +219,7 @@ def test_a_guest_who_goes_with_the_host_is_not_waited_for(how):
 
 def test_a_host_that_was_cut_off_is_told_when_it_is_back():
     sim, host, clients, _ = hosted(3)
-    old, link = sim.game, sim._machines[0].link
+    old, link = sim.game, sim.machine_of(host).link
     link.loss = 1
     moved(sim, clients, 2, limit=5)
     sim.run(2)

@@ -5,6 +5,7 @@ import time
 
 import pytest
 from call_log_game import CallLogGame, Stall, Trade
+from internals import link_of
 from support import own, run_until
 
 import tickwire as tw
@@ -118,6 +119,8 @@ def test_the_second_backup_host_has_every_confirmed_call_too():
 @pytest.mark.parametrize("guests", [2, 3])
 def test_a_silent_backup_host_holds_answers_up_once_and_cannot_take_over_with_its_old_state(guests):
     trade = Trade(guests)
+    for link in trade.links[1:]:
+        link.loss = 0  # A resend would also hold an answer up.
     trade.sim.separate(trade.host, trade.present[1])
     times = [answer_time(trade, trade.present[-1]) for _ in range(3)]
     assert times[0] < 1.8 and max(times[1:]) < 0.45
@@ -243,7 +246,7 @@ def test_a_guest_that_never_says_what_it_has_run_is_dropped_before_memory_runs_o
     monkeypatch.setattr("tickwire.replication.journal._MOST_BYTES", 20_000)
     trade = Trade(2)
     honest, mute = trade.present[1:]
-    mute._calls.send = lambda line, now: None
+    link_of(mute).calls.send = lambda connection, now: None
     for _ in range(40):
         trade.call(honest, "deliver", size=500)
         trade.sim.run(0.1)

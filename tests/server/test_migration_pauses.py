@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 from call_log_game import CallLogGame, Trade
+from internals import migration_of
 from support import run_until
 
 import tickwire as tw
@@ -134,8 +135,7 @@ def test_a_guest_whose_seat_ran_out_while_the_host_left_is_told_within_2_s(how, 
     sim.run(0.5)  # A few packets wait in its socket.
     wake = sleep(trade, sleeper, 34.5) if pause != "frozen" else lambda: sim.run(34.5)
     if pause == "asleep with its clock stopped":
-        for each in (sleeper._ballot_socket, sleeper._line.port):
-            each.now, each.clock_offset = lambda: sim.now - 35, lambda: 35
+        sim.machine_of(sleeper).lose_time(35)
     trade.remove(host, how)
     wake()
     run_until(sim, lambda: sleeper.error, limit=2)
@@ -170,8 +170,8 @@ def test_two_backup_hosts_who_each_give_way_to_the_other_still_agree():
     trade, sim, host, clients = match(2)
     trade.remove(host, "crash")
     sim.run(0.5)
-    council = clients[1]._council  # As if only this guest had been sent the host's last will.
-    council.amend(council.will._replace(council=council.will.council[::-1]))
+    election, _ = migration_of(clients[1])  # As if only it had been sent the host's last plan.
+    election.amend(election.plan._replace(council=election.plan.council[::-1]))
     run_until(sim, lambda: servers(clients), limit=8)
     trade.check()
     assert len(servers(clients)) == 1

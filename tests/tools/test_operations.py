@@ -13,6 +13,7 @@ import urllib.request
 
 import pytest
 from arena import Arena
+from internals import connection_of, link_of
 from paths import HELPERS
 from prometheus_client.parser import text_string_to_metric_families
 from support import joined, play_until, tickwire
@@ -80,7 +81,7 @@ def test_a_players_text_forges_no_line_of_a_servers_log(tmp_path):
     with serving(tmp_path, *SERVE) as (process, client, _):
         request = client.game.shout(EVIL)
         play_until(lambda: request.status == "refused", client)
-        client._line.close(tw.Cause.CLOSED, EVIL)
+        link_of(client).connection.close(tw.Disconnected(tw.Cause.CLOSED, EVIL))
         while "saved" not in process.stdout.readline():
             pass
         process.terminate()
@@ -119,7 +120,7 @@ def test_metrics_are_served_on_loopback_and_count_what_happened():
         url = f"http://127.0.0.1:{exporter.port}/metrics"
         with tw.connect(Arena, server.invite) as client, tw.connect(Arena, server.invite) as cheat:
             play_until(lambda: client.connected and cheat.connected, client, cheat)
-            cheat._line.connection.send_state(b"\0\0\xff\xff\x7f", 0)
+            connection_of(cheat).send_state(b"\0\0\xff\xff\x7f", 0)
             with contextlib.suppress(tw.Disconnected):
                 play_until(lambda: False, client, cheat)
             play_until(lambda: server.stats.violations and server.stats.players == 1, client)

@@ -8,6 +8,7 @@ import weakref
 import pytest
 from arena import Arena, Controls, Rock, Ship
 from support import joined, own, run_until, weave
+from taps import Tap
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation
@@ -141,7 +142,7 @@ def test_a_live_peer_that_never_acknowledges_is_dropped_and_forgotten(size, caus
     deaf = sim.join(link, game=variant(connection_timeout=60))
     sim.run(1)
     link.down.loss = 1
-    connection = weakref.ref([*sim._server.room.connections.by_id.values()][1].connection)
+    connection = weakref.ref([*sim.server.room.connections.by_id.values()][1].connection)
     player, text = sim.game.players[1], random.Random(1).randbytes(size).hex()
     while player in sim.game.players:
         sim.game.hear.to(player)(0, text)
@@ -167,17 +168,15 @@ def test_play_goes_on_when_the_address_changes():
 
 def test_a_packet_replayed_from_elsewhere_does_not_move_the_connection():
     sim, client = joined()
-    port, captured = client._line.port, []
-    send = port.send
-    port.send = lambda datagram: captured.append(datagram) or send(datagram)
+    tap = Tap(sim, client)
     sim.run(0.5)
-    port.send = captured.append
+    tap.holds_back = True
     sim.run(0.1)
-    port.send, held_back = send, captured[-1]
+    tap.holds_back, held_back = False, tap.sent[-1]
     sim.run(0.1)
-    for datagram in [*captured[:20], held_back, random.Random(1).randbytes(60)]:
-        sim._server.handle_datagrams([(datagram, ("192.0.2.9", 9))], sim.now)
-    assert [peer.address for peer in sim._server.room.connections.by_id.values()] == [port.address]
+    for datagram in [*tap.sent[:20], held_back, random.Random(1).randbytes(60)]:
+        sim.server.handle_datagrams([(datagram, ("192.0.2.9", 9))], sim.now)
+    assert [peer.address for peer in sim.server.room.connections.by_id.values()] == [tap.address]
 
 
 @pytest.mark.parametrize("crashed", [True, False])

@@ -5,9 +5,11 @@ import random
 
 import pytest
 from arena import Arena, Controls, Ship
+from internals import connection_of
 from migrating_game import MigratingGame
 from room_game import RoomGame
 from support import failure, play_until, run_until
+from taps import Tap
 
 import tickwire as tw
 from tickwire.server.room import RoomContext
@@ -31,21 +33,16 @@ def playing(game=Camp, transport="udp"):
 
 def sleep(sim, client, link, seconds, clock="jumps"):
     """The machine wakes on another network, and its old stream says nothing, not even an error."""
-    machine = sim._machines[sim._numbers[client]]
+    machine = sim.machine_of(client)
     sim.freeze(client, seconds)
     sim.run(0.2)  # What comes meanwhile waits in its socket.
     link.loss = 1
     sim.run(seconds - 0.201)
     link.loss = 0
     link.rebind()
-    port = client._line.port
-    if client.transport != "udp":
-        stale = [b"".join(machine._last.down.collect(sim.now))]
-        machine._last.read = lambda: stale.pop() if stale else b""
+    machine.hears_resets = False
     if clock == "stops":
-        port.now, port.clock_offset = lambda: sim.now - seconds, lambda: seconds
-        if client.transport != "udp":
-            port._now = port.now
+        machine.lose_time(seconds)
 
 
 def other_server(sim, game=Camp, seed=2):
@@ -74,10 +71,10 @@ def test_after_a_sleep_the_client_hears_why_its_seat_has_gone(transport, clock, 
     sim, client, link = playing(transport=transport)
     if why != "timeout":
         dismiss = sim.game.kick if why == "kicked" else sim.game.ban
-        sim._events.schedule(sim.now + 12, 0, lambda: dismiss(sim.game.players[0], "é" * 400))
+        sim.network.schedule(sim.now + 12, 0, lambda: dismiss(sim.game.players[0], "é" * 400))
     sleep(sim, client, link, 40, clock)
     run_until(sim, lambda: client.error, limit=2)
-    assert client.error.cause == why and client._line.connection.closed_by_peer
+    assert client.error.cause == why and connection_of(client).closed_by_peer
 
 
 @pytest.mark.parametrize("clock", ["jumps", "stops"])
@@ -101,7 +98,7 @@ def test_a_network_that_is_slow_to_wake_costs_no_seat():
 
 def test_setting_the_calendar_forward_costs_no_seat():
     sim, client, _ = playing()
-    client._line.port.clock_offset = lambda: 3600
+    sim.machine_of(client).clock_offset = 3600
     sim.run(5)
     assert client.connected
 
@@ -113,7 +110,7 @@ def test_a_restarted_server_with_a_new_key_is_noticed(transport, down_for):
     link.loss = transport == "udp"
     sim.stall(down_for)
     sim.run(down_for)
-    link.loss, sim._star.server = 0, other_server(sim)
+    link.loss, sim.server_process.endpoint = 0, other_server(sim)
     link.rebinds += transport != "udp"
     run_until(sim, lambda: client.error, limit=2)
     assert client.error.cause == "timeout" and "restarted" in client.error.reason
@@ -121,34 +118,32 @@ def test_a_restarted_server_with_a_new_key_is_noticed(transport, down_for):
 
 def test_another_server_with_the_same_key_cannot_end_a_connection_that_is_heard():
     sim = Simulation(Camp, seed=1)
-    sim._star.server, twin = other_server(sim, seed=1), other_server(sim)
+    sim.server_process.endpoint, twin = other_server(sim, seed=1), other_server(sim)
     client = sim.join(Link.named("bad"))
     run_until(sim, lambda: client.connected)
-    machine, forged = client._line.port, []
-    send = machine.send
+    forged = []
 
-    def copy_to_the_twin(datagram):
-        send(datagram)
-        twin.handle_datagrams([(datagram, ("10.9.9.9", len(forged)))], sim.now)
-        for reply, _ in twin.poll_datagrams():
-            forged.append(reply)
-            machine.mailbox.post(reply, [sim.now])
+    def copy_to_the_twin(datagram, source, to):
+        if source[0] == sim.machine_of(client).host:
+            twin.handle_datagrams([(datagram, ("10.9.9.9", len(forged)))], sim.now)
+            for reply, _ in twin.poll_datagrams():
+                forged.append(reply)
+                sim.network.inject(reply, to, source)
 
-    machine.send = copy_to_the_twin
+    sim.network.taps.append(copy_to_the_twin)
     sim.run(10)
     assert len(forged) > 200 and client.connected
 
 
 def test_resets_that_repeat_no_fresh_packet_do_nothing_even_in_an_outage():
     sim, client, link = playing()
-    machine, sent = client._line.port, []
-    machine.send = lambda datagram, send=machine.send: (sent.append(datagram), send(datagram))
+    tap = Tap(sim, client)
     link.loss = 1
     sim.run(0.5)
-    replayed = [RESET + each[-16:] for each in sent]
+    replayed = [RESET + each[-16:] for each in tap.sent]
     for _ in range(50):
         for each in (*replayed, RESET, RESET + random.randbytes(16)):
-            machine.mailbox.post(each, [sim.now])
+            tap.to_client(each)
         sim.run(0.1)
     link.loss = 0
     sim.run(2)
@@ -157,7 +152,7 @@ def test_resets_that_repeat_no_fresh_packet_do_nothing_even_in_an_outage():
 
 def test_answers_are_shorter_and_few_and_start_no_loop():
     sim, client, _ = playing()
-    server, id = sim._server, client._line.connection.id
+    server, id = sim.server, connection_of(client).id
     sim.freeze(client)
     sim.game.kick(sim.game.players[0], "x" * 600)
     sim.run(15)
@@ -200,7 +195,7 @@ def test_a_guest_who_slept_past_their_seat_is_told_and_holds_no_election():
 def test_guests_follow_a_new_host_when_the_old_one_restarts(guests):
     sim, host, clients, _ = hosted(guests)
     sim.freeze(host, 100)
-    sim._star._hosted.server = other_server(sim, MigratingGame)
+    sim.server_process.endpoint = other_server(sim, MigratingGame)
     run_until(sim, lambda: all(c.connected and c.host.id != 1 for c in clients), limit=4)
     assert len({client.host.id for client in clients}) == 1
 
@@ -214,7 +209,7 @@ def test_a_real_server_that_is_replaced(scheme):
     old = tw.Server(Inn, 0)
     with tw.connect(Inn, f"{scheme}://127.0.0.1:{old.port}") as client:
         play_until(lambda: client.stats.frames > 5, client, Updated(old))
-        old._close_sockets()  # This is all that a crash does.
+        old._resources.close()  # This is all that a crash does.
         with tw.RoomServer(Inn, old.port).start():
             assert "restarted" in failure(client).reason
 

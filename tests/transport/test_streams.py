@@ -4,7 +4,9 @@ import random
 
 import pytest
 from arena import Arena, Controls, Rock, Ship
+from internals import connection_of
 from support import own, run_until, weave
+from taps import Tap, to_server
 
 import tickwire as tw
 from tickwire.codec.buffers import Malformed
@@ -25,13 +27,10 @@ def joined(link=None, play=None, game=Arena, transport="tcp", **options):
     return sim, client
 
 
-def tapped(client):
+def tapped(sim, client):
     """What the client sends and receives from now on."""
-    port, sent, received = client._line.port, [], []
-    send, receive = port.send, port.receive
-    port.send = lambda packet: sent.append(packet) or send(packet)
-    port.receive = lambda: received.extend(found := receive()) or found
-    return sent, received
+    tap = Tap(sim, client)
+    return tap.sent, tap.received
 
 
 def test_players_on_every_transport_share_a_match():
@@ -59,7 +58,7 @@ def test_prediction_needs_no_corrections_with_delay_alone(transport):
 def test_nothing_is_sent_twice_however_long_a_stream_stalls():
     link = Link(rtt=0.1, loss=0.1)
     sim, client = joined(link, transport="websocket")
-    sent, received = tapped(client)
+    sent, received = tapped(sim, client)
     texts = [random.Random(n).randbytes(6).hex() for n in range(40)]
     for at, text in enumerate(texts):
         client.game.say(text)
@@ -87,13 +86,13 @@ def test_stale_snapshots_do_not_pile_up_behind_a_stall(transport):
     sim, client = joined(Link(rtt=0.05), transport=transport)
     rocks = [sim.game.world.spawn(Rock(speed=n)) for n in range(1, 50)]
     sim.run(1)
-    _, received = tapped(client)
+    _, received = tapped(sim, client)
     sim.freeze(client, 5)
     sim.run(5.02)
     snapshots = [packet for packet in received if len(packet) > packets.OVERHEAD]
     assert 0 < len(snapshots) < 15, "of the 150 that fell due"
     sim.run(0.2)
-    assert client._receiver.newest > sim.game.tick - 6
+    assert client.view.time + client.stats.interpolation_delay * 60 > sim.game.tick - 6
     sim.run(2)
     assert client.view.get(rocks[0].id).x == pytest.approx(rocks[0].x, abs=0.2)
 
@@ -173,7 +172,7 @@ def test_a_browser_keeps_its_seat_by_its_token_and_cannot_take_a_native_players(
 
 def test_native_tcp_is_encrypted():
     sim, client = joined()
-    sent, received = tapped(client)
+    sent, received = tapped(sim, client)
     client.game.say("attack at dawn")
     run_until(sim, lambda: client.game.heard)
     assert b"dawn" not in b"".join(sent + received)
@@ -188,7 +187,7 @@ def test_native_tcp_is_encrypted():
     ],
 )
 def test_the_handshake_without_encryption_is_only_for_websockets(address, answers):
-    server = Simulation(Arena)._server
+    server = Simulation(Arena).server
     dialer = Dialer(random.Random(1).randbytes, PlaintextSuite(bytes(32)), b"", None, None, 10)
     server.handle_datagrams([(dialer.poll_packets(0)[0], address)], 0)
     assert len(server.poll_datagrams()) == answers
@@ -196,10 +195,10 @@ def test_the_handshake_without_encryption_is_only_for_websockets(address, answer
 
 def test_knowing_a_browsers_connection_id_is_not_enough_to_speak_for_it():
     sim, client = joined(transport="websocket")
-    connection = client._line.connection
+    connection = connection_of(client)
     close = bytes(4) + b"\x80\5\0\0\0"
     forged = packets.header(connection.id, connection.sent_packets.next + 5) + close + bytes(16)
-    sim._star.deliver(forged, StreamAddress("10.9.9.9", 99, 0, "websocket"))
+    to_server(sim, forged, StreamAddress("10.9.9.9", 99, 0, "websocket"))
     sim.run(1)
     assert (sim.stats.junk, sim.game.comings) == (1, ["join 1"])
 

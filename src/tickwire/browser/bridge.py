@@ -9,13 +9,11 @@ from typing import Any
 
 from pyodide.ffi import to_js
 
-from tickwire.browser import browser_client as clients
+from tickwire.browser.connect import open_client
 from tickwire.browser.page import page
 from tickwire.browser.values import Gone, ToJavaScript, inward
 from tickwire.client.netgraph import draw_net_graph
-from tickwire.game.accessors import (
-    shape_of,
-)
+from tickwire.game.accessors import shape_of
 from tickwire.game.entity import Entity
 from tickwire.game.events import Called, Event, Request
 from tickwire.game.game import schema_of
@@ -28,6 +26,8 @@ def prepare(server: str, password: str, room: str, show_error: Any) -> None:
 
 
 class JsBridge:
+    """One client, with its view, events and calls converted to and from JavaScript."""
+
     def __init__(
         self,
         target: str,
@@ -43,10 +43,8 @@ class JsBridge:
         module, _, name = target.partition(":")
         game = getattr(importlib.import_module(module), name)
         self._schema = schema_of(game)
-        self.client = clients.connect(
-            game, address, password=password, ticket=ticket, identity=identity, room=room
-        )
-        self.client.after_idling = lambda: take(self._frame(None))
+        self.client, tab = open_client(game, address, password, ticket, identity, room)
+        self.idle, tab.after_idling = tab.idle, lambda: take(self._frame(None))
         self._outward = ToJavaScript(self._schema.shapes, make)
         self._requests: list[tuple[Request[Any], Any]] = []
         self._shown: list[Any] = []

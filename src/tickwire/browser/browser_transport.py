@@ -1,4 +1,4 @@
-"""A client's port over the browser's own WebSocket."""
+"""A client's transport over the browser's own WebSocket."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -66,7 +66,7 @@ class BrowserTransport(StreamTransport):
     def clock_offset(self) -> float:
         return clock.offset()
 
-    def dial(self) -> Stream:
+    def open_stream(self) -> Stream:
         return _BrowserWebSocket(self.name, self._on_data)
 
     def close(self, finish: Callable[[], bool]) -> None:
@@ -75,7 +75,7 @@ class BrowserTransport(StreamTransport):
     def _linger(self, finish: Callable[[], bool], deadline: float) -> None:
         """A page cannot sleep, so this goes on behind it."""
         if finish() or self.now() > deadline:
-            self.hang_up()
+            self.close_stream()
         else:
             again = create_once_callable(lambda: self._linger(finish, deadline))
             js.setTimeout(again, _CLOSING_POLL_MS)

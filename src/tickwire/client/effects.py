@@ -39,6 +39,8 @@ class EffectTarget(IdResolver, Protocol):
 
 @dataclass(slots=True)
 class _EffectEntry:
+    """One effect that prediction or the server has raised."""
+
     rpc: RpcSignature
     source: int
     tick: int
@@ -49,6 +51,8 @@ class _EffectEntry:
 
 
 class EffectLog:
+    """Pairs predicted effects with the server's, and gives the events for them."""
+
     def __init__(self, view: EffectTarget) -> None:
         self._view = view
         self._shift = view.schema.ticks(_SHIFT_SECONDS)
@@ -56,7 +60,6 @@ class EffectLog:
         self._entries: list[_EffectEntry] = []
         self._new: list[tuple[_EffectEntry, Any, RpcArguments]] = []
         self._verdicts: list[tuple[_EffectEntry, Callable[[Effect], Event]]] = []
-        self._received = 0
         self._known: dict[int, Any] = {}
 
     def predict(
@@ -79,7 +82,6 @@ class EffectLog:
 
     def confirm(self, call: CallMessage) -> bool:
         """The server has raised one in code that we predict. False if we had not foreseen it."""
-        self._received += 1
         pending = (entry for entry in self._entries if not entry.settled)
         if entry := self._nearest(pending, call.rpc, call.target, call.tick):
             entry.settled = True
@@ -88,10 +90,8 @@ class EffectLog:
         self._entries.append(_EffectEntry(call.rpc, call.target, call.tick, False, True))
         return False
 
-    def cancel_before(self, tick: float, sent: int) -> None:
-        """By this tick the server had sent us so many."""
-        if self._received < sent:
-            return
+    def cancel_before(self, tick: float) -> None:
+        """Call this once every effect that the server raised up to this tick has arrived."""
         for entry in self._entries:
             if not entry.settled and entry.tick + self._shift <= tick:
                 entry.settled = entry.predicted = True

@@ -1,42 +1,115 @@
-"""A client's connection to one zone."""
+"""All that a client keeps about one server, and how it opens a connection to one."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from tickwire.client.call_queue import CallQueue
 from tickwire.client.view import View
+from tickwire.game.events import Request
+from tickwire.game.game import Game, schema_of
 from tickwire.game.store import GAME_ID
+from tickwire.replication.messages import CallMessage
+from tickwire.replication.snapshot_format import SnapshotHeader
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.client_connection import ClientConnection
+from tickwire.transport.client_transports import ClientTransport
+from tickwire.transport.dialer import Dialer
+from tickwire.transport.handshake import Entropy, Suite
+from tickwire.transport.join_request import JoinRequest
+from tickwire.transport.redirects import Redirect
+from tickwire.transport.stream_framing import TransportName
+from tickwire.transport.tickets import SignedTicket
+
+
+@dataclass
+class Connector:
+    """Opens a client's connections, and shows the same credentials on each."""
+
+    game: type[Game]
+    reach: Callable[[str, TransportName | None], ClientTransport]
+    """Makes a transport to HOST:PORT, or given "", to the address that the player joined. It is
+    told which kind the client has been using, if any, and may raise `ValueError`.
+    """
+    entropy: Entropy
+    suite: Suite
+    password: str | None = None
+    ticket: SignedTicket | None = None
+    room: str = ""
+    server_key: bytes | None = None
+    """The key that the server must have, if the player's invite names one."""
+    migration_token: bytes = b""
+
+    def connect(
+        self, transport: ClientTransport, target: Redirect, key: bytes | None
+    ) -> ClientConnection:
+        game, ticket = self.game, self.ticket.encode() if self.ticket else b""
+        request = JoinRequest(
+            schema_of(game).fingerprint, target.intent, target.room, ticket, self.migration_token
+        )
+        dialer = Dialer(
+            self.entropy, self.suite, request.encode(), self.password, key, game.connection_timeout
+        )
+        return ClientConnection(transport, dialer, game.pad_to)
+
+
+class PendingCall(NamedTuple):
+    """A reliable call to the server that has yet to be answered."""
+
+    message: CallMessage
+    data: bytes
+    request: Request[Any]
+
+    @property
+    def number(self) -> int:
+        return self.message.tick
 
 
 class ServerLink:
-    def __init__(self, line: ClientConnection, view: View, now: float) -> None:
-        self.line, self.receiver = line, SnapshotReceiver(view.schema)
+    """A connection to one server, with the snapshots and calls that have come over it."""
+
+    def __init__(self, connection: ClientConnection, target: Redirect, view: View) -> None:
+        self.connection, self.target = connection, target
+        self.receiver = SnapshotReceiver(view.schema)
         self.calls = CallQueue(view, self.receiver)
-        self.first_tick = self.newest_tick = self.acked = 0
+        self.unanswered: dict[int, PendingCall] = {}
+        """By number. They are kept in case they must be sent to another server."""
         self.is_standby = True
-        self.heard_at = self.needed_at = now
+        """False while the server's snapshots say that it runs this player's inputs."""
+        self.acked_input = self.slipped = self.own_effects = 0
+        """The newest input that the server has, the ticks that it has given up, and how many of
+        this player's effects have come from it.
+        """
+        self.packet_at = self.snapshot_at = self.needed_at = -math.inf
+        """When it last brought a packet and a snapshot, and when the client last had use for it."""
+        self.opened_at = connection.transport.now()
+        self._first_tick = 0
 
     @property
     def is_whole(self) -> bool:
-        receiver = self.receiver
-        return GAME_ID in receiver.replicas and receiver.settled >= self.first_tick
+        """Whether all that the player can see has arrived."""
+        return GAME_ID in self.receiver.replicas and self.receiver.settled >= self._first_tick
 
     @property
     def is_home(self) -> bool:
         return not self.is_standby and self.is_whole
 
+    def note_snapshot(self, header: SnapshotHeader, now: float) -> int:
+        """Returns how many more ticks the server has given up."""
+        self._first_tick, self.snapshot_at = min(self._first_tick or header.tick, header.tick), now
+        if header.tick >= self.receiver.newest:
+            self.is_standby = header.is_standby
+        slip = max(header.slipped - self.slipped, 0)
+        self.slipped += slip
+        return slip
 
-class ReceiverSwitch:
-    """Stands for the receiver of whichever zone is drawn, so that prediction need not know."""
+    def send_call(self, call: PendingCall) -> None:
+        self.connection.send(call.data, call.message.delivery)
+        self.calls.expect(call.number, call.message.rpc, call.request)
+        self.unanswered[call.number] = call
 
-    def __init__(self, receiver: SnapshotReceiver) -> None:
-        self.tracks, self.seeds = list(receiver.tracks), receiver.seeds
-        self.needed_from = receiver.needed_from
-        self._receiver = receiver
-
-    def tune(self, receiver: SnapshotReceiver) -> None:
-        self.tracks[:], self._receiver = receiver.tracks, receiver
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._receiver, name)
+    def take_back(self, number: int) -> list[PendingCall]:
+        """The call with this number, if there is one. The server has not run it, and never will."""
+        self.calls.forget(number)
+        return [self.unanswered.pop(number)] if number in self.unanswered else []

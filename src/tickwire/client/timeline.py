@@ -10,9 +10,7 @@ from tickwire.client.prediction import Predictor
 from tickwire.client.roles import PredictionRole, ViewRole
 from tickwire.client.tuning import Tuning
 from tickwire.client.view import View
-from tickwire.game.accessors import (
-    twin_of,
-)
+from tickwire.game.accessors import twin_of
 from tickwire.replication.input_commands import (
     HOLD_SECONDS,
     MAX_LEAD,
@@ -30,6 +28,8 @@ _LEAST_COPIES, _MOST_COPIES = 3, 10
 
 
 class ClientTimeline:
+    """A client's two clocks and its prediction, for as long as it plays on one server's clock."""
+
     def __init__(
         self,
         view: View,
@@ -43,10 +43,6 @@ class ClientTimeline:
         schema, tick = view.schema, receiver.newest
         self.moment = plain_moment(tick)
         self.paused = False
-        self.is_vouched_for = True
-        """Whether the snapshots are from the server that runs this player's inputs."""
-        self.also_to: list[Connection] = []
-        """Others that are sent those."""
         self.frames = self.starved_frames = 0
         self._schema = schema
         self._view = view
@@ -63,17 +59,29 @@ class ClientTimeline:
         self._now = self._heard_at = now
         self._news = True
 
+    def follow(self, receiver: SnapshotReceiver, now: float) -> None:
+        """Go on with the snapshots of another zone of the same world."""
+        self._receiver = receiver
+        self.predictor.follow(receiver)
+        self._view.change_zone(receiver, now)
+
     def note(self, header: SnapshotHeader, slip: int, now: float) -> None:
         self._heard_at, self._news = now, True
         self._slipped += slip
         self._input_clock.note_report(header, now)
 
-    def run(self, now: float, connection: Connection, tuning: Tuning) -> None:
-        frame, self._now = now - self._now, now
+    def run(
+        self, now: float, connections: list[Connection], tuning: Tuning, *, reconciles: bool
+    ) -> None:
+        """Inputs go to all the `connections`, of which the first brings the snapshots.
+
+        `reconciles` is false between two zones, when those snapshots no longer follow our inputs.
+        """
+        frame, self._now, connection = now - self._now, now, connections[0]
         receiver, clock = self._receiver, self._view_clock
-        if self._news and self.is_vouched_for:
+        if self._news and reconciles:
             self.predictor.reconcile(now, tuning.prediction)
-        self._run_ticks(now, frame, connection, tuning)
+        self._run_ticks(now, frame, connections, tuning)
         clock.note_frame(
             now, frame, self._slipped, receiver.newest, connection.received_packets.seen.loss()
         )
@@ -86,8 +94,10 @@ class ClientTimeline:
         self._draw(now, tuning.eager)
         self._news = False
 
-    def _run_ticks(self, now: float, frame: float, connection: Connection, tuning: Tuning) -> None:
-        schema, predictor = self._schema, self.predictor
+    def _run_ticks(
+        self, now: float, frame: float, connections: list[Connection], tuning: Tuning
+    ) -> None:
+        schema, predictor, connection = self._schema, self.predictor, connections[0]
         loss = connection.sent_packets.acked.loss() if tuning.redundancy else 0.0
         due = self._input_clock.advance(now, frame, self._slipped, loss)
         if self._news and due <= self._receiver.newest:
@@ -110,8 +120,10 @@ class ClientTimeline:
                 predictor.advance(self._last, sent=True)
         copies = min(max(math.ceil(copies_for(loss)) + 1, _LEAST_COPIES), _MOST_COPIES)
         copies = copies if tuning.redundancy else 1
-        payload, receipt = self._inputs.packet(copies, connection.on_stream and not self.also_to)
-        for each in (connection, *self.also_to):
+        payload, receipt = self._inputs.packet(
+            copies, connection.on_stream and len(connections) == 1
+        )
+        for each in connections:
             each.send_state(payload, receipt)
 
     def _draw(self, now: float, eager: bool) -> None:

@@ -1,5 +1,6 @@
 """The client's view: the scene that the user draws, and the events that its changes give."""
 
+from contextlib import AbstractContextManager
 from typing import Any
 
 from tickwire.client.clocks import moment_among
@@ -18,10 +19,14 @@ from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
 
 
 class View(InterpolatedStore):
-    def __init__(self, schema: Schema, role: Role, game: Any, receiver: SnapshotReceiver) -> None:
-        super().__init__(schema, role, game, Access.REFUSE, receiver.tracks)
+    """The entities as they are drawn, and the events that their changes give."""
+
+    def __init__(
+        self, schema: Schema, role: Role, game: Any, lock: AbstractContextManager[None]
+    ) -> None:
+        self._receiver, self._lock = SnapshotReceiver(schema), lock
+        super().__init__(schema, role, game, Access.REFUSE, self._receiver.tracks)
         self.events: list[Event] = []
-        self._receiver = receiver
         self._now = 0.0
         self._fades: dict[int, ErrorSmoother] = {}
         self._reckoned = [t for t in self.tables if isinstance(t.shape.motion, DeadReckoning)]
@@ -40,8 +45,16 @@ class View(InterpolatedStore):
         self.drawers = [drawer_for(self.schema, t.index, self.role.guard) for t in self.tables]
         self.moment, self._fades = None, {}
 
-    def hide_jumps(self, now: float) -> None:
-        """The tracks are now another zone's, in which some entities are a tick ahead or behind."""
+    def clear(self) -> None:
+        """Despawn every entity."""
+        moment, self.overrides = self.moment, [{} for _ in self.tables]
+        self.follow(SnapshotReceiver(self.schema))
+        if moment:
+            self.show(moment, self._now, news=False, eager=True)
+
+    def change_zone(self, receiver: SnapshotReceiver, now: float) -> None:
+        """Draw from another zone, and smooth over the tick or so by which its entities differ."""
+        self._receiver, self._tracks = receiver, receiver.tracks
         if self.moment is None:
             return
         for table in self.tables[1:]:
@@ -110,11 +123,19 @@ class View(InterpolatedStore):
         return entity
 
     def _draw(self, table: Table) -> None:
-        """A reference changes when its target comes or goes, though its own state does not."""
-        names = self._referring[table.index] if table.index in self._stale else None
-        super()._draw(table)
-        if not names:
+        """With `tuning.eager` off, this is called between frames, when a type is first read."""
+        if table.index not in self._stale:
             return
+        if hasattr(table.shape.cls, "constrain") or table in self._reckoned:
+            with self._lock:  # Drawing these runs game code.
+                super()._draw(table)
+        else:
+            super()._draw(table)
+        if names := self._referring[table.index]:
+            self._note_references(table, names)
+
+    def _note_references(self, table: Table, names: list[str]) -> None:
+        """A reference changes when its target comes or goes, though its own state does not."""
         before, self._referred[table.index] = self._referred[table.index], {}
         for id in self._shown[table.index]:
             entity = self.entities[id] if table.index else self._game

@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.room_names import room_name
+from tickwire.transport.stream_framing import TransportName
 from tickwire.transport.tickets import PREFIX, SignedTicket, TicketClaims
 
 DEFAULT_PORT = 7777
@@ -22,6 +23,8 @@ WRAPPING = " \t\r\n\ufeff\u200b\u00a0\"'`<>\u2018\u2019\u201c\u201d(),.;"
 
 @dataclass(frozen=True)
 class Address:
+    """Where a server is, how to reach it, and the key and the room that an invite names."""
+
     host: str
     port: int
     key: bytes | None = None
@@ -89,12 +92,28 @@ class Address:
         named = signed and cls.parse(str(TicketClaims.decode(signed.body).server))
         where = named if named and is_ticket else cls.parse(address)
         where = where if room is None else replace(where, room=room_name(room))
-        if (password or signed) and where.scheme == "ws" and not is_this_machine(where.host):
-            raise ValueError(
-                f"a {'password' if password else 'ticket'} is never sent over plain ws:// to "
-                f"another machine ({where.host}). Use wss://"
-            )
+        if password or signed:
+            where._check_private("password" if password else "ticket")
         return replace(where, key=named.key) if named else where, signed
+
+    def redirected(self, node: str, kind: TransportName | None, password: str | None) -> "Address":
+        """How a client that joined this address reaches another node, or with "", this one again.
+
+        It keeps the scheme and the path, and stays on TCP if it has had to fall back to that.
+        """
+        scheme = "tcp" if self.scheme == "tickwire" and kind == "tcp" else self.scheme
+        named = self.parse(node) if node else self
+        target = replace(self, host=named.host, port=named.port, scheme=scheme)
+        if password:
+            target._check_private("password")
+        return target
+
+    def _check_private(self, secret: str) -> None:
+        if self.scheme == "ws" and not is_this_machine(self.host):
+            raise ValueError(
+                f"a {secret} is never sent over plain ws:// to another machine ({self.host}). "
+                "Use wss://"
+            )
 
     def __str__(self) -> str:
         if self.room:

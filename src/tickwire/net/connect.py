@@ -5,31 +5,34 @@ import contextlib
 import secrets
 import ssl
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar, Unpack
+from typing import Any, Protocol, TypeVar, Unpack, cast
 
 from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
-from tickwire.client.migration.follower import MigratingClient
-from tickwire.client.zone_client import ZoneClient
+from tickwire.client.router import LocalHost
 from tickwire.game.game import Game, schema_of
 from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
 from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.net.client_builder import build_client
 from tickwire.net.fallback import FallbackTransport
-from tickwire.net.hosting import HostServer, TakeoverHost
+from tickwire.net.game_lock import game_lock
+from tickwire.net.hosting import HostServer, start_successor
 from tickwire.net.identity import Identity
-from tickwire.net.locked import Locked
+from tickwire.net.locked import LockedFrames
 from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
 from tickwire.net.server import Server
 from tickwire.net.server_options import ServerOptions
 from tickwire.net.tcp import TcpTransport
 from tickwire.net.udp import UdpTransport
+from tickwire.replication.migration_snapshot import MigrationSnapshot
 from tickwire.server.migration.migrating_host import HOST_LEFT
 from tickwire.transport.client_transports import ClientTransport
-from tickwire.transport.datagram_sockets import DatagramSocket, SocketTransport
+from tickwire.transport.datagram_sockets import DatagramSocket
 from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.room_names import room_name
 from tickwire.transport.tickets import SignedTicket
@@ -69,20 +72,51 @@ def _check_start(game: type[Game] | Game) -> None:
 class ClientConditioner(Protocol):
     """A `tickwire.testing.Link`, which makes a real socket behave worse."""
 
-    def wrap(self, port: ClientTransport) -> ClientTransport: ...
+    def wrap(self, transport: ClientTransport) -> ClientTransport: ...
     def wrap_socket(self, socket: DatagramSocket) -> DatagramSocket: ...
 
 
-class _LockedClient(Locked, Client[G]):
-    pass
+@dataclass
+class _RealNetwork:
+    """A `ClientNetwork` of this machine's sockets."""
 
+    game: type[Game]
+    identity: Identity
+    password: str | None
+    link: ClientConditioner | None
+    tls: ssl.SSLContext | None = None
+    socket: PeerSocket | None = None
+    entropy = staticmethod(secrets.token_bytes)
 
-class _LockedMigratingClient(Locked, MigratingClient[G]):
-    pass
+    def transport_to(self, address: Address, udp: ClientTransport | None) -> ClientTransport:
+        if address.scheme == "udp":
+            return udp or UdpTransport(address)
+        if address.scheme == "tickwire":
+            return FallbackTransport(address, udp)
+        return TcpTransport(address, self.tls)
 
+    def wrap(self, transport: ClientTransport) -> ClientTransport:
+        return self.link.wrap(transport) if self.link else transport
 
-class _LockedZoneClient(Locked, ZoneClient[G]):
-    pass
+    def take_over(
+        self, socket: BallotSocket, snapshot: MigrationSnapshot
+    ) -> tuple[LocalHost, ClientTransport, bytes]:
+        assert self.socket
+        given = self.game, self.socket, socket, self.identity, self.password, snapshot
+        server = start_successor(*given)
+        transport = UdpTransport(Address("127.0.0.1", server.port))
+        return LocalHost(server, server.hand_over), transport, server.key
+
+    @game_lock
+    def join(
+        self, cls: type[C], address: Address, ticket: SignedTicket | None, host: LocalHost | None
+    ) -> C:
+        suite = NoiseSuite(self.identity.secret)
+        core = build_client(
+            self.game, self, address, suite, self.password, ticket, host=host, lock=game_lock
+        )
+        close_at_exit(client := cls(core, LockedFrames(core.update, core.skip_frame, core.close)))
+        return client
 
 
 def connect(
@@ -103,79 +137,24 @@ def connect(
     `tls` is for a wss:// server, or a backend, whose certificate the system does not trust.
     """
     _check_start(game)
-    identity, wrap = identity or Identity(), _wrapper(link)
-    where, sockets, port, name = None, None, None, room_name(room or "")
+    network = _RealNetwork(game, identity or Identity(), password, link, tls)
     if via is None:
         where, signed = Address.for_joining(address, password, ticket, room)
         if game.host_migration and not signed and where.scheme in ("tickwire", "udp"):
-            sockets = PeerSocket(where, 0, False)
+            network.socket = PeerSocket(where, 0, False)
     else:
+        where = Address(address, 0, scheme="udp", room=room_name(room or ""))
         signed = None if ticket is None else SignedTicket.parse(ticket)
-        sockets = JoinCodeSocket(via, address, identity, tls=tls)
-    ballot_socket = (
-        BallotSocket(sockets) if sockets and game.host_migration and not signed else None
-    )
-    if sockets:
-        port = ballot_socket.port() if ballot_socket else SocketTransport(sockets)
-    kind = (
-        _LockedMigratingClient
-        if ballot_socket
-        else _LockedZoneClient
-        if game.zones
-        else _LockedClient
-    )
-    client = _join(
-        kind, game, wrap(_port(where, port, tls)), where, password, identity, signed, name
-    )
-    if sockets and ballot_socket and isinstance(client, MigratingClient):
-        client.prepare(
-            ballot_socket,
-            partial(TakeoverHost, game, sockets, ballot_socket, identity, password),
-            wrap,
-        )
-    if isinstance(client, ZoneClient):
-        client.prepare(lambda address: wrap(FallbackTransport(Address.parse(address))))
-    return client
+        network.socket = JoinCodeSocket(via, address, network.identity, tls=tls)
+    return network.join(Client, where, signed, None)
 
 
-def _wrapper(link: ClientConditioner | None) -> Callable[[ClientTransport], ClientTransport]:
-    return link.wrap if link else lambda port: port
-
-
-def _port(
-    where: Address | None, udp: ClientTransport | None, tls: ssl.SSLContext | None
-) -> ClientTransport:
-    if where is None:
-        assert udp
-        return udp
-    if where.scheme == "tickwire":
-        return FallbackTransport(where, udp)
-    return (udp or UdpTransport(where)) if where.scheme == "udp" else TcpTransport(where, tls)
-
-
-def _join(
-    kind: type[C],
-    game: type[Game],
-    port: ClientTransport,
-    where: Address | None,
-    password: str | None,
-    identity: Identity,
-    ticket: SignedTicket | None = None,
-    room: str = "",
-) -> C:
-    suite, (key, room) = (
-        NoiseSuite(identity.secret),
-        (where.key, where.room) if where else (None, room),
-    )
-    client = kind(game, port, secrets.token_bytes, suite, key, password, ticket=ticket, room=room)
-    close_at_exit(client)
-    return client
-
-
-class Host(Locked, Client[G]):
+class Host(Client[G]):
     """A client whose process also runs the server."""
 
-    server: Server[G]
+    @property
+    def server(self) -> Server[G]:
+        return cast(Server[G], super().server)
 
     @property
     def invite(self) -> str:
@@ -185,14 +164,6 @@ class Host(Locked, Client[G]):
     def code(self) -> str | None:
         """The join code, with `via`."""
         return self.server.code
-
-    def close(self) -> None:
-        """Leave, and shut the server down. With `host_migration`, the others play on."""
-        super().close()
-        if isinstance(self.server, HostServer):
-            self.server.hand_over()
-        else:
-            self.server.close(HOST_LEFT)
 
 
 def host(
@@ -204,19 +175,20 @@ def host(
 ) -> Host[G]:
     """Start a server on its own thread, and join it. The options are those of `Server`."""
     _check_start(game)
-    player, password = Identity(), options.get("password")
-    server: Server[G] = (
-        HostServer(game, port, player.key, **options)
-        if game.host_migration
-        else Server(game, port, **options)
-    )
+    player = Identity()
+    server: Server[G]
+    if game.host_migration:
+        server = HostServer(game, port, player.key, **options)
+        local = LocalHost(server, server.hand_over)
+    else:
+        server = Server(game, port, **options)
+        local = LocalHost(server, partial(server.close, HOST_LEFT))
     clock.share_the_interpreter()
+    network = _RealNetwork(type(server.game), player, options.get("password"), link)
     try:
-        where = Address.parse(server.local_invite)
-        local = _wrapper(link)(FallbackTransport(where))
-        client: Host[G] = _join(Host, type(server.game), local, where, password, player)
+        client = network.join(Host, Address.parse(server.local_invite), None, local)
     except BaseException:
         server.close()
         raise
-    client.server = server.start()
+    server.start()
     return client

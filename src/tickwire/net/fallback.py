@@ -1,4 +1,4 @@
-"""A client's port for an address that names no transport: UDP, or TCP if that gets no answer."""
+"""The transport for an address that names none: UDP, or TCP if that gets no answer."""
 
 import math
 from collections.abc import Callable
@@ -12,23 +12,25 @@ from tickwire.transport.closing import Disconnected
 from tickwire.transport.stream_framing import TransportName
 
 HEAD_START = 1.0
-"""UDP's. That is twenty tries, so mere loss does not put a player on TCP."""
+"""For so long only UDP is tried. That is twenty tries, so mere loss puts no player on TCP."""
 
 
 class FallbackTransport(DirectTransport):
+    """Tries UDP, then both UDP and TCP, and keeps whichever the server first answers on."""
+
     def __init__(self, address: Address, udp: ClientTransport | None = None) -> None:
         self.name = address.host_and_port
         self._address = address
-        self._ports: list[ClientTransport] = [udp or UdpTransport(address)]
+        self._transports: list[ClientTransport] = [udp or UdpTransport(address)]
         self._fall_back_at: float | None = None
 
     @property
-    def transport(self) -> TransportName:
-        return self._ports[0].transport
+    def kind(self) -> TransportName:
+        return self._transports[0].kind
 
     @property
     def openings(self) -> int:
-        return self._ports[0].openings
+        return self._transports[0].openings
 
     def now(self) -> float:
         return clock.now()
@@ -37,41 +39,41 @@ class FallbackTransport(DirectTransport):
         return clock.offset()
 
     def send(self, datagram: bytes) -> None:
-        for port in self._ports:
-            port.send(datagram)
+        for each in self._transports:
+            each.send(datagram)
 
     def receive(self) -> list[bytes]:
-        if found := self._ports[0].receive():
-            self._keep(self._ports[0])
-        elif len(self._ports) > 1:
+        if found := self._transports[0].receive():
+            self._keep(self._transports[0])
+        elif len(self._transports) > 1:
             found = self._receive_by_tcp()
         elif self._fall_back_at is None:
             self._fall_back_at = self.now() + HEAD_START
         elif self.now() >= self._fall_back_at:
-            self._ports.append(TcpTransport(self._address))
+            self._transports.append(TcpTransport(self._address))
         return found
 
     def _receive_by_tcp(self) -> list[bytes]:
         try:
-            found = self._ports[1].receive()
+            found = self._transports[1].receive()
         except Disconnected:  # the server may yet start
-            self._keep(self._ports[0])
+            self._keep(self._transports[0])
             self._fall_back_at = None
             return []
         if found:
-            self._keep(self._ports[1])
+            self._keep(self._transports[1])
         return found
 
     def _keep(self, kept: ClientTransport) -> None:
-        for port in self._ports:
-            if port is not kept:
-                port.close(lambda: True)
-        self._ports, self._fall_back_at = [kept], math.inf
+        for each in self._transports:
+            if each is not kept:
+                each.close(lambda: True)
+        self._transports, self._fall_back_at = [kept], math.inf
 
     def try_anew(self) -> None:
-        self._ports[0].try_anew()
+        self._transports[0].try_anew()
 
     def close(self, finish: Callable[[], bool]) -> None:
         clock.linger(finish)
-        for port in self._ports:
-            port.close(lambda: True)
+        for each in self._transports:
+            each.close(lambda: True)

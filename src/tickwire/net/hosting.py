@@ -7,18 +7,15 @@ from tickwire.client.migration.election import BallotSocket
 from tickwire.game.game import Game
 from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
-from tickwire.net.address import Address
 from tickwire.net.identity import Identity
 from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
 from tickwire.net.relay_socket import RelayAddress, RelaySocket
 from tickwire.net.rendezvous import CodeClaim
 from tickwire.net.server import Server
 from tickwire.net.server_options import ServerOptions
-from tickwire.net.udp import UdpTransport
 from tickwire.replication.migration_snapshot import JoinTerms, MigrationSnapshot
 from tickwire.server.migration.migrating_host import HOST_LEFT, HostMigration
 from tickwire.server.room import Room, RoomContext
-from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Cause
 from tickwire.transport.ticket_signing import TicketVerifier
 
@@ -75,41 +72,35 @@ class HostServer(Server[G]):
         self.close(HOST_LEFT)
 
 
-class TakeoverHost:
-    """A `Hosting`: the server that a player starts on taking over."""
-
-    def __init__(
-        self,
-        game: type[Game],
-        sockets: PeerSocket,
-        ballot_socket: BallotSocket,
-        identity: Identity,
-        password: str | None,
-        migration_snapshot: MigrationSnapshot,
-    ) -> None:
-        metadata, has_code = migration_snapshot.metadata, isinstance(sockets, JoinCodeSocket)
-        terms, self.key = metadata.terms, identity.key
-        relay_socket = RelaySocket(sockets, ballot_socket)
-        relay_socket.keep_answering()  # while `on_start` runs, or the others would give us up
-        try:
-            self.server = HostServer(
-                game,
-                0,
-                identity.key,
-                (migration_snapshot, relay_socket),
-                # No more open than this player had to be, in order to join.
-                public=terms.public and sockets.public and not has_code,
-                password=(password or secrets.token_hex()) if terms.has_password else None,
-                identity=identity,
-                name=terms.name,
-                lan=terms.lan,
-            )
-        except BaseException:
-            relay_socket.close()
-            raise
-        if isinstance(sockets, JoinCodeSocket) and terms.code_secret:
-            sockets.rendezvous.inherit(CodeClaim(terms.code_secret, metadata.term + 1))
-        self.port: ClientTransport = UdpTransport(Address("127.0.0.1", self.server.port))
-        self.leave = self.server.hand_over
-        clock.share_the_interpreter()
-        self.server.start()
+def start_successor(
+    game: type[G],
+    sockets: PeerSocket,
+    ballot_socket: BallotSocket,
+    identity: Identity,
+    password: str | None,
+    snapshot: MigrationSnapshot,
+) -> HostServer[G]:
+    """Start the server of a guest who has been elected, on the socket that the others know."""
+    terms, has_code = snapshot.metadata.terms, isinstance(sockets, JoinCodeSocket)
+    relay_socket = RelaySocket(sockets, ballot_socket)
+    relay_socket.keep_answering()  # while `on_start` runs, or the others would give us up
+    try:
+        server = HostServer(
+            game,
+            0,
+            identity.key,
+            (snapshot, relay_socket),
+            # No more open than this player had to be, in order to join.
+            public=terms.public and sockets.public and not has_code,
+            password=(password or secrets.token_hex()) if terms.has_password else None,
+            identity=identity,
+            name=terms.name,
+            lan=terms.lan,
+        )
+    except BaseException:
+        relay_socket.close()
+        raise
+    if isinstance(sockets, JoinCodeSocket) and terms.code_secret:
+        sockets.rendezvous.inherit(CodeClaim(terms.code_secret, snapshot.metadata.term + 1))
+    clock.share_the_interpreter()
+    return server.start()

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,9 +12,10 @@ from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
 from tickwire.net.connect import ClientConditioner, close_at_exit
+from tickwire.net.game_lock import game_lock
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import own_address
-from tickwire.net.locked import Locked
+from tickwire.net.locked import LockedFrames
 from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
 from tickwire.net.replays import new_replay_file, scratch_file
 from tickwire.p2p.match_rules import MatchRules
@@ -25,7 +27,7 @@ from tickwire.transport.datagram_sockets import DatagramSocket
 G = TypeVar("G", bound=Game)
 
 
-class Peer(Locked, PeerCore[G]):
+class Peer(PeerCore[G]):
     """Starts a match, or with an address, invite or code to `join`, joins one.
 
     `mode`, `players`, `max_rollback`, `input_delay` and `commit` are for the one who starts it.
@@ -86,7 +88,7 @@ class Peer(Locked, PeerCore[G]):
         )
         setup.spectate = spectate
         try:
-            with new_replay_file(record) as setup.record:
+            with game_lock, new_replay_file(record) as setup.record:
                 super().__init__(game, used, setup)
         except BaseException:
             sockets.close(lambda: True)
@@ -96,6 +98,18 @@ class Peer(Locked, PeerCore[G]):
             most = min(made.max_players, MAX_PLAYERS)
             self._beacon = Beacon(type(made), name, key, self.port, most, bool(password), True)
         close_at_exit(self)
+
+    @cached_property
+    def _locked(self) -> LockedFrames:
+        return LockedFrames(super().update, self._skip_frame, super().close)
+
+    def update(self, controls: Input | None = None) -> None:
+        """As `Client.update`. Raises `Disconnected`, each time, once it is out of the match."""
+        self._locked.update(controls)
+
+    def close(self) -> None:
+        """Leave. Waits up to a second for the others to have this player's last turns."""
+        self._locked.close()
 
     def _run_frame(self, controls: Input | None) -> None:
         super()._run_frame(controls)

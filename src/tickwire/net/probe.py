@@ -26,7 +26,7 @@ class HandshakeProbe:
         self.dialer = Dialer(
             secrets.token_bytes, NoiseSuite(Identity().secret), b"", None, None, ANSWER_TIMEOUT
         )
-        self.dialer.on_stream = port.transport != "udp"
+        self.dialer.on_stream = port.kind != "udp"
 
     def update(self) -> None:
         port, dialer, openings = self.port, self.dialer, self.port.openings

@@ -1,4 +1,4 @@
-"""A client's port over TCP, with or without TLS and WebSocket."""
+"""A client's transport over TCP, with or without TLS and WebSocket."""
 
 import contextlib
 import errno
@@ -42,7 +42,7 @@ class TcpTransport(StreamTransport):
     def clock_offset(self) -> float:
         return clock.offset()
 
-    def dial(self) -> Stream:
+    def open_stream(self) -> Stream:
         return _TcpDial(self._lookup, self._layers)
 
     def _layers(self) -> list[Layer]:
@@ -53,7 +53,7 @@ class TcpTransport(StreamTransport):
 
     def close(self, finish: Callable[[], bool]) -> None:
         clock.linger(finish)
-        self.hang_up()
+        self.close_stream()
 
 
 class _TcpDial:

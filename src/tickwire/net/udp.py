@@ -53,7 +53,7 @@ def send(ipv4: socket.socket, ipv6: socket.socket, datagrams: list[tuple[bytes, 
 class UdpTransport(DirectTransport):
     """A client's sockets. It calls every address of the name, and keeps the first to answer."""
 
-    transport: TransportName = "udp"
+    kind: TransportName = "udp"
     openings = 0
 
     def __init__(self, address: Address) -> None:

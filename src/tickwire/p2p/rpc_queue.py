@@ -76,7 +76,7 @@ class RpcQueue:
                 self._queue(call, run.tick)
         if not hold:
             self._take_answers(run)
-        self._effects.cancel_before(run.tick, 0)
+        self._effects.cancel_before(run.tick)
 
     def release(self, run: TickResult, *, answers: bool = True) -> None:
         for call in run.calls:
@@ -129,7 +129,7 @@ class RpcQueue:
         self._calls, self._originals = [], {}
 
     def abandon(self) -> None:
-        self._effects.cancel_before(float("inf"), 0)
+        self._effects.cancel_before(float("inf"))
         self.deliver()
         self.refuse_requests("the match ended before the answer came")
 

@@ -10,56 +10,58 @@ from tickwire.transport.stream_framing import TransportName
 
 
 class _ConditionedDirection:
-    """One direction of a real port, which may turn out to be UDP or a stream."""
+    """One direction of a real transport, which may turn out to be UDP or a stream."""
 
     def __init__(
-        self, port: ClientTransport, forth: Direction, back: Direction, rng: random.Random
+        self, transport: ClientTransport, forth: Direction, back: Direction, rng: random.Random
     ) -> None:
-        self._port = port
-        self._pipe = LinkPipe(forth, rng, port.now())
+        self._transport = transport
+        self._pipe = LinkPipe(forth, rng, transport.now())
         self._datagrams, self.stream = Mailbox(), StreamPipe(self._pipe, forth, back)
 
     def post(self, packet: bytes) -> None:
-        if self._port.transport == "udp":
-            self._datagrams.post(packet, self._pipe.arrivals(packet, self._port.now()))
+        if self._transport.kind == "udp":
+            self._datagrams.post(packet, self._pipe.arrivals(packet, self._transport.now()))
         else:
-            self.stream.post(packet, self._port.now())
+            self.stream.post(packet, self._transport.now())
 
     def collect(self) -> list[bytes]:
-        return self._datagrams.collect(self._port.now()) + self.stream.collect(self._port.now())
+        return self._datagrams.collect(self._transport.now()) + self.stream.collect(
+            self._transport.now()
+        )
 
 
 class ConditionedTransport:
-    """A real port, made worse. A delayed packet goes out at the first frame after it is due."""
+    """A real transport, made worse. A delayed packet leaves at the first frame after it is due."""
 
     def __init__(
-        self, port: ClientTransport, up: Direction, down: Direction, rng: random.Random
+        self, transport: ClientTransport, up: Direction, down: Direction, rng: random.Random
     ) -> None:
-        self.name, self.clock_offset = port.name, port.clock_offset
-        self._port = port
+        self.name, self.clock_offset = transport.name, transport.clock_offset
+        self._transport = transport
         self._up, self._down = (
-            _ConditionedDirection(port, up, down, rng),
-            _ConditionedDirection(port, down, up, rng),
+            _ConditionedDirection(transport, up, down, rng),
+            _ConditionedDirection(transport, down, up, rng),
         )
 
     @property
-    def transport(self) -> TransportName:
-        return self._port.transport
+    def kind(self) -> TransportName:
+        return self._transport.kind
 
     @property
     def openings(self) -> int:
-        return self._port.openings
+        return self._transport.openings
 
     @property
     def path(self) -> Path | None:
-        return self._port.path
+        return self._transport.path
 
     @property
     def server_key(self) -> bytes | None:
-        return self._port.server_key
+        return self._transport.server_key
 
     def now(self) -> float:
-        return self._port.now()
+        return self._transport.now()
 
     def send(self, datagram: bytes) -> None:
         self._up.post(datagram)
@@ -68,21 +70,21 @@ class ConditionedTransport:
     def receive(self) -> list[bytes]:
         self._flush()
         openings = self.openings
-        for datagram in self._port.receive():
+        for datagram in self._transport.receive():
             self._down.post(datagram)
         if self.openings != openings:
             self._up.stream.clear()  # it was meant for the stream that broke
         return self._down.collect()
 
     def try_anew(self) -> None:
-        self._port.try_anew()
+        self._transport.try_anew()
 
     def close(self, finish: Callable[[], bool]) -> None:
-        self._port.close(finish)
+        self._transport.close(finish)
 
     def _flush(self) -> None:
         for datagram in self._up.collect():
-            self._port.send(datagram)
+            self._transport.send(datagram)
 
 
 class ConditionedSocket(SocketWrapper):

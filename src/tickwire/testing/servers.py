@@ -1,13 +1,20 @@
-"""The server of a simulated match."""
+"""Servers on the simulator's network."""
 
+import math
+from functools import partial
 from typing import BinaryIO
 
 from tickwire.game.game import Game
 from tickwire.replication.migration_snapshot import JoinTerms, MigrationSnapshot
 from tickwire.server.endpoint import Endpoint
-from tickwire.server.migration.migrating_host import HostMigration
+from tickwire.server.migration.migrating_host import HOST_LEFT, HostMigration
 from tickwire.server.placement import SingleRoom
 from tickwire.server.room import RoomContext
+from tickwire.testing.network import SERVER, VirtualSocket
+from tickwire.transport.datagram_sockets import DatagramSocket
+
+_NAP = 0.004
+"""How soon a server tries again when what is due cannot be done, as when a zone is paused."""
 
 
 class SimulatedServer(Endpoint):
@@ -28,3 +35,68 @@ class SimulatedServer(Endpoint):
         )
         self.room = self.migration.room if self.migration else context.open_room(game, record)
         super().__init__(type(game), context, SingleRoom(context, self.room), secret, password)
+
+    def hand_over(self) -> None:
+        assert self.migration
+        self.migration.hands_over = True
+        self.close(HOST_LEFT)
+
+
+class ServerProcess:
+    """Runs an endpoint on a socket, whenever a datagram arrives or the endpoint has work to do.
+
+    It runs while its machine's frames are frozen, as a host's server thread does.
+    """
+
+    def __init__(
+        self, endpoint: Endpoint, socket: VirtualSocket, wrapper: DatagramSocket | None = None
+    ) -> None:
+        """`wrapper` stands in front of the socket, and is what the server reads."""
+        self.endpoint, self.socket = endpoint, socket
+        self.stalled_until = 0.0
+        self.busy = 0.0
+        """The time that it has taken, by the network's `stopwatch`."""
+        self._network, self._reader = socket.machine.network, wrapper or socket
+        self._wakes_at, self._is_running = math.inf, True
+        socket.on_arrival = self._run
+        self._wake(endpoint.wake_at)
+
+    def stall(self, until: float) -> None:
+        """Datagrams wait for it until then."""
+        self.stalled_until = until
+        self._wake(self.endpoint.wake_at)
+
+    def stop(self) -> None:
+        self._is_running = False
+        self.socket.free()
+
+    def _wake(self, time: float) -> None:
+        if (time := max(time, self.stalled_until)) < self._wakes_at:
+            self._wakes_at = time
+            self._network.schedule(time, SERVER, partial(self._on_timer, time))
+
+    def _on_timer(self, time: float) -> None:
+        if time == self._wakes_at:
+            self._wakes_at = math.inf
+            self._run(advances=True)
+
+    def _run(self, *, advances: bool = False) -> None:
+        network, endpoint, now = self._network, self.endpoint, self._network.now
+        if not self._is_running or self.socket.machine.has_crashed:
+            return
+        if now < self.stalled_until:
+            self._wake(now)
+            return
+        arrived, began = self._reader.receive(), network.stopwatch()
+        if arrived:
+            endpoint.handle_datagrams(arrived, now)
+        elif not advances:
+            return
+        if advances:
+            endpoint.advance(now)
+        self.busy += network.stopwatch() - began
+        self.socket.send(endpoint.poll_datagrams())
+        if advances and endpoint.closed:
+            self.stop()
+        due = endpoint.wake_at
+        self._wake(now + _NAP if advances and due <= now else due)

@@ -1,89 +1,96 @@
-"""A simulated client on TCP or a WebSocket."""
+"""TCP and WebSocket on the simulator's network."""
 
 import math
-import random
+from collections.abc import Callable
 from typing import Any
 
-from tickwire.testing.link import Link
+from tickwire.testing.network import DATAGRAM, Machine, VirtualSocket
 from tickwire.testing.pipes import StreamPipe
-from tickwire.testing.scheduler import DATAGRAM, Machine
-from tickwire.testing.star import ClientMachine, Star
 from tickwire.transport.client_transports import Stream, StreamTransport
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.stream_framing import Deframer, StreamAddress, TransportName, framed
 
 
-class StreamMachine(Machine, StreamTransport):
-    def __init__(
-        self,
-        star: Star,
-        transport: TransportName,
-        host: str,
-        number: int,
-        link: Link,
-        rng: random.Random,
-    ) -> None:
-        Machine.__init__(self, star.events, host, number, link, rng)
-        StreamTransport.__init__(self, ClientMachine.name, transport, self.now)
-        self._star = star
-        self._last: _SimulatedStream | None = None
+class VirtualStreamTransport(StreamTransport):
+    """A client's transport over one simulated stream after another."""
 
-    def dial(self) -> Stream:
-        serial = self._last.address.serial + 1 if self._last else 0
-        address = StreamAddress(self.host, self.number, serial, self.transport)
-        self._last = _SimulatedStream(self._star, self, address)
-        return self._last
+    def __init__(self, machine: Machine, server: Any, kind: TransportName) -> None:
+        super().__init__(f"{server[0]}:{server[1]}", kind, lambda: machine.clock())
+        self._machine, self._server = machine, server
+        self._address = StreamAddress(machine.host, next(machine.network.ports), 0, kind)
 
-    def receive(self) -> list[bytes]:
-        return StreamTransport.receive(self)
+    def clock_offset(self) -> float:
+        return self._machine.clock_offset
 
-    def take(self, packet: bytes, address: Any) -> None:
-        """From the server."""
-        if self._last and self._last.address == address and self.frozen_until < math.inf:
-            self._last.down.post(framed([packet]), self._events.now)
+    def open_stream(self) -> Stream:
+        self._address = self._address._replace(
+            host=self._machine.host, serial=self._address.serial + 1
+        )
+        return _VirtualStream(self._machine, self._address, self._server)
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        """What has been written still arrives."""
+        self._machine.closing.append((finish, lambda: self._machine.unbind(self._address)))
 
 
-class _SimulatedStream:
+class _VirtualStream:
     """Opens after a round trip. If the link is rebound, it breaks, and loses what it holds."""
 
-    def __init__(self, star: Star, machine: Machine, address: StreamAddress) -> None:
-        link = self._link = machine.link
-        self.address = address
-        self.down = StreamPipe(machine.down, link.down, link.up)
+    def __init__(self, machine: Machine, address: StreamAddress, server: Any) -> None:
+        link, network = machine.link, machine.network
+        self._machine, self._network = machine, network
+        self._address, self._server = address, server
+        self._down = StreamPipe(machine.down, link.down, link.up)
         self._up = StreamPipe(machine.up, link.up, link.down)
-        self._star, self._events = star, star.events
-        self._rebinds = link.rebinds
-        self._opens_at = star.events.now + link.rtt
-        self._deframer = Deframer()
-        self._wakes_at = math.inf
-        self._closed = False
+        self._rebinds, self._opens_at = link.rebinds, network.now + link.rtt
+        self._deframer, self._wakes_at, self._closed = Deframer(), math.inf, False
+        machine.bind(address, self)
 
     @property
     def is_open(self) -> bool:
-        return self._events.now >= self._opens_at
+        return self._network.now >= self._opens_at
+
+    @property
+    def _is_broken(self) -> bool:
+        return self._closed or self._machine.link.rebinds != self._rebinds
 
     def read(self) -> bytes:
-        if self._link.rebinds != self._rebinds:
+        if self._is_broken and self._machine.hears_resets:
             raise Disconnected(Cause.CLOSED, "connection reset")
-        return b"".join(self.down.collect(self._events.now))
+        data = b"".join(self._down.collect(self._network.now))
+        if self._is_broken:
+            self._down.clear()
+        return data
 
     def write(self, data: bytes) -> None:
-        self._up.post(data, self._events.now)
-        self._wake()
+        """`data` is one packet, after its length."""
+        if not self._network.is_intercepted(data[2:], self._address, self._server):
+            self._up.post(data, self._network.now)
+            self._wake()
 
     def close(self) -> None:
         self._closed = True
+        self._machine.unbind(self._address)
+
+    def take(self, datagram: bytes, sender: VirtualSocket, to: Any) -> None:
+        self.deliver(datagram, self._server, [self._network.now])
+
+    def deliver(self, datagram: bytes, source: Any, times: list[float]) -> None:
+        if not self._is_broken:
+            self._down.post(framed([datagram]), times[0])
 
     def _wake(self) -> None:
         if (time := self._up.next_time) < self._wakes_at:
             self._wakes_at = time
-            self._events.schedule(time, DATAGRAM, self._deliver)
+            self._network.schedule(time, DATAGRAM, self._reach_server)
 
-    def _deliver(self) -> None:
-        if self._closed or self._link.rebinds != self._rebinds:
+    def _reach_server(self) -> None:
+        if self._is_broken:
             return
-        for packet in self._deframer.feed(b"".join(self._up.collect(self._events.now))):
-            self._star.deliver(packet, self.address)
-        if self._wakes_at <= self._events.now + 1e-9:
+        now, server = self._network.now, self._network.destinations.get(self._server)
+        for packet in self._deframer.feed(b"".join(self._up.collect(now))):
+            if server:
+                server.deliver(packet, self._address, [now])
+        if self._wakes_at <= now + 1e-9:
             self._wakes_at = math.inf
         self._wake()

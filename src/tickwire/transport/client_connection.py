@@ -5,7 +5,7 @@ import math
 from tickwire.transport import packets
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.client_transports import ClientTransport
-from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.closing import Disconnected
 from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.dialer import Dialer
@@ -17,10 +17,12 @@ _WAS_RESET = "the server no longer has this connection: it has restarted, or giv
 
 
 class ClientConnection:
-    def __init__(self, port: ClientTransport, dialer: Dialer, pad_to: int) -> None:
-        self.port = port
-        self.connection: Connection | None = None
-        """Set when the server has been heard over it."""
+    """Does the handshake, then carries messages, and says why the connection ended."""
+
+    def __init__(self, transport: ClientTransport, dialer: Dialer, pad_to: int) -> None:
+        self.transport = transport
+        self.established: Connection | None = None
+        """The encrypted connection, once the server has been heard over it."""
         self.reopened = False
         """Whether the last `receive` found a new stream, in place of any that there was."""
         self._openings = 0
@@ -43,7 +45,7 @@ class ClientConnection:
 
     @property
     def ending(self) -> Disconnected | None:
-        return self._failure or (self.connection.ending if self.connection else None)
+        return self._failure or (self.established.ending if self.established else None)
 
     @property
     def was_reset(self) -> bool:
@@ -56,8 +58,8 @@ class ClientConnection:
             self._dialer.hold()
 
     def send(self, message: bytes, delivery: Delivery) -> None:
-        if self.connection:
-            self.connection.send(message, delivery)
+        if self.established:
+            self.established.send(message, delivery)
         elif delivery is not Delivery.UNRELIABLE:
             self._early_bytes += (size := len(message) + BOOKKEEPING_BYTES)
             if self._early_bytes > MAX_BACKLOG:
@@ -69,7 +71,7 @@ class ClientConnection:
         found = []
         self._watch_for_sleep(now)
         try:
-            for datagram in self.port.receive():
+            for datagram in self.transport.receive():
                 connection = self._dialer.connection
                 if connection is None:
                     self._dialer.handle_packet(datagram, now)
@@ -80,76 +82,79 @@ class ClientConnection:
                 elif packets.connection_id(datagram) == connection.id and (
                     received := connection.handle_packet(datagram, now)
                 ):
-                    self.connection = connection
+                    self.established = connection
                     self._reset_check.note_heard()
                     found.append(received)
         except Disconnected as error:
             self._fail(error)
-        if self.connection and self.was_reset:
-            self.connection.expire(_WAS_RESET)
-        self.reopened, self._openings = self.port.openings != self._openings, self.port.openings
+        if self.established and self.was_reset:
+            self.established.expire(_WAS_RESET)
+        openings = self.transport.openings
+        self.reopened, self._openings = openings != self._openings, openings
         if self.reopened:
             self._dialer.ask_again()
-        if self.connection and self._early:
+        if self.established and self._early:
             early, self._early = self._early, []
             for message, delivery in early:
-                self.connection.send(message, delivery)
+                self.established.send(message, delivery)
         return found
 
     def _watch_for_sleep(self, now: float) -> None:
-        if self.connection and self._sleep_watch.has_woken(
-            self.connection, now, self.port.clock_offset()
+        if self.established and self._sleep_watch.has_woken(
+            self.established, now, self.transport.clock_offset()
         ):
-            self.port.try_anew()
+            self.transport.try_anew()
 
     def transmit(self, now: float) -> None:
         if self._failure:
             return
         self._watch_for_sleep(now)
-        if self.port.path is None and self._dialer.connection is None:
-            self.be_patient()
-            return
-        self._dialer.server_key = self._dialer.server_key or self.port.server_key or b""
-        self._dialer.on_stream = self.port.transport != "udp"
-        if self.connection:
-            self.connection.pad_to, self.connection.on_stream = self._pad_to, self._dialer.on_stream
-            self._sleep_watch.check_deadline(self.connection, now)
+        dialer, transport = self._dialer, self.transport
+        if dialer.connection is None:
+            if transport.path is None:
+                self.be_patient()
+                return
+            dialer.server_key = dialer.server_key or transport.server_key or b""
+        dialer.on_stream = transport.kind != "udp"
+        if connection := self.established:
+            connection.pad_to, connection.on_stream = self._pad_to, dialer.on_stream
+            self._sleep_watch.check_deadline(connection, now)
             if self._reset_check.poll(now):
-                self.connection.pad_to = max(self._pad_to, CHECK_BYTES)
-                self.connection.acknowledge_soon(-math.inf)
-            if self.connection.dropped and not self._was_dropped:
-                self.port.try_anew()
-            self._was_dropped = self.connection.dropped
+                connection.pad_to = max(self._pad_to, CHECK_BYTES)
+                connection.acknowledge_soon(-math.inf)
+            if connection.dropped and not self._was_dropped:
+                transport.try_anew()
+            self._was_dropped = connection.dropped
         try:
-            for datagram in (self.connection or self._dialer).poll_packets(now):
+            for datagram in (self.established or self._dialer).poll_packets(now):
                 self._reset_check.note_sent(datagram)
-                self.port.send(datagram)
+                self.transport.send(datagram)
         except Disconnected as error:
             self._fail(error)
 
-    def close(self, cause: Cause, reason: str) -> None:
-        """Deliver what is queued, say goodbye, and close the port."""
-        self._closing = Disconnected(cause, reason)
-        self.port.close(self._finish)
+    def close(self, why: Disconnected) -> None:
+        """Deliver what is queued, say goodbye, and close the transport."""
+        self._closing = why
+        self.transport.close(self._finish)
 
-    def hang_up(self, why: Disconnected) -> None:
-        """Say goodbye once, and close the port."""
-        if self.connection:
-            self.connection.abort(why.cause, why.reason)
-            self.transmit(self.port.now())
-        self.port.close(lambda: True)
+    def close_now(self, why: Disconnected) -> None:
+        """Say goodbye once, and close the transport."""
+        if self.established:
+            self.established.abort(why.cause, why.reason)
+            self.transmit(self.transport.now())
+        self.transport.close(lambda: True)
 
     def _finish(self) -> bool:
-        now = self.port.now()
+        now = self.transport.now()
         self.receive(now)
         if self._closing and not self._early:
-            self.connection = self.connection or self._dialer.connection
-            if self.connection is None:
+            self.established = self.established or self._dialer.connection
+            if self.established is None:
                 return True
-            self.connection.close(self._closing.cause, self._closing.reason)
+            self.established.close(self._closing.cause, self._closing.reason)
         self.transmit(now)
-        return self._failure is not None or bool(self.connection and self.connection.closed)
+        return self._failure is not None or bool(self.established and self.established.closed)
 
     def _fail(self, error: Disconnected) -> None:
-        reason = f"cannot connect to {self.port.name}: {error.reason}"
+        reason = f"cannot connect to {self.transport.name}: {error.reason}"
         self._failure = self._failure or Disconnected(error.cause, reason)

@@ -8,7 +8,7 @@ from tickwire.codec.buffers import Malformed
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.stream_framing import Deframer, TransportName, framed
 
-_REDIAL = 0.5
+_RETRY_INTERVAL = 0.5
 _PATIENCE = 4.0
 """With a silent stream. It may be dead without a word, and TCP's own tries grow ever rarer."""
 _PATIENCE_IN_DOUBT = 0.5
@@ -32,7 +32,7 @@ class ClientTransport(Protocol):
         """The one that a join code led to."""
 
     @property
-    def transport(self) -> TransportName: ...
+    def kind(self) -> TransportName: ...
     @property
     def openings(self) -> int:
         """How many streams it has opened. What was sent before the last may have been lost."""
@@ -65,7 +65,7 @@ class DirectTransport:
 class QueueTransport(DirectTransport):
     """A `ClientTransport` whose owner moves the datagrams."""
 
-    transport: TransportName = "udp"
+    kind: TransportName = "udp"
     openings = 0
 
     def __init__(self, name: str, now: Callable[[], float] = float) -> None:
@@ -109,19 +109,19 @@ class StreamTransport(DirectTransport):
     close.
     """
 
-    def __init__(self, name: str, transport: TransportName, now: Callable[[], float]) -> None:
+    def __init__(self, name: str, kind: TransportName, now: Callable[[], float]) -> None:
         self.name = name
-        self.transport: TransportName = transport
+        self.kind: TransportName = kind
         self.openings = 0
         self.persists = False
         """Whether a stream that fails is replaced. It is, once the server has been heard."""
         self._now = now
         self._stream: Stream | None = None
         self._deframer = Deframer()
-        self._dialled_at = self._heard_at = self._doubted_until = -math.inf
+        self._opened_at = self._heard_at = self._doubted_until = -math.inf
         self._is_open = False
 
-    def dial(self) -> Stream:
+    def open_stream(self) -> Stream:
         raise NotImplementedError
 
     def now(self) -> float:
@@ -135,7 +135,7 @@ class StreamTransport(DirectTransport):
         try:
             return self._receive()
         except Disconnected:
-            self.hang_up()
+            self.close_stream()
             if not self.persists:
                 raise
             return []
@@ -143,10 +143,10 @@ class StreamTransport(DirectTransport):
     def _receive(self) -> list[bytes]:
         now = self.now()
         if self._stream is None:
-            if now - self._dialled_at < _REDIAL:
+            if now - self._opened_at < _RETRY_INTERVAL:
                 return []
-            self._dialled_at = self._heard_at = now
-            self._stream, self._deframer = self.dial(), Deframer()
+            self._opened_at = self._heard_at = now
+            self._stream, self._deframer = self.open_stream(), Deframer()
         try:
             packets = self._deframer.feed(self._stream.read())
         except Malformed:
@@ -157,7 +157,7 @@ class StreamTransport(DirectTransport):
         if packets:
             self._heard_at, self.persists = now, True
         elif self.persists and now - self._heard_at > patience:
-            self.hang_up()
+            self.close_stream()
         return packets
 
     def try_anew(self) -> None:
@@ -165,7 +165,7 @@ class StreamTransport(DirectTransport):
         if self._is_open:
             self._doubted_until = self.now() + _PATIENCE
 
-    def hang_up(self) -> None:
+    def close_stream(self) -> None:
         if self._stream:
             self._stream.close()
         self._stream, self._is_open, self._doubted_until = None, False, -math.inf

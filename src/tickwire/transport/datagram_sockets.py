@@ -74,7 +74,7 @@ class SocketTransport:
     `address`.
     """
 
-    transport: TransportName = "udp"
+    kind: TransportName = "udp"
     openings = 0
 
     def __init__(self, socket: DatagramSocket, address: Any = None) -> None:

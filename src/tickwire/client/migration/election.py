@@ -1,11 +1,11 @@
 """One player's part in deciding that the host has gone, and who takes over.
 
 Players send each other ballots: one a second, which keeps their routers open to each other, and ten
-while any of them has lost the host. A backup host takes over when most of the council are for it at
+while any of them has lost the host. A backup host takes over when most of the voters are for it at
 once. Each is for one backup host at a time, and a ballot counts only for a moment, so two cannot
 both win.
 
-A host that closes names a successor, which needs only half of the council. Any other backup host
+A host that closes names a successor, which needs only half of the voters. Any other backup host
 still needs more than half, so these two cannot both win either. Less than half is never enough:
 guests who seem frozen may only be cut off, and electing a host of their own.
 """
@@ -49,23 +49,27 @@ class VoterState(enum.IntEnum):
 
 
 class Ballot(NamedTuple):
-    stance: VoterState = VoterState.CALM
+    """What a guest tells each other guest about the host."""
+
+    state: VoterState = VoterState.CALM
     choice: int = 0
-    """The id of the backup host that the sender votes for, or 0. With the stance MOVED, the new
+    """The id of the backup host that the sender votes for, or 0. With the state MOVED, the new
     host's.
     """
     is_ready: bool = False
     """Whether the sender has a migration snapshot."""
     floor: int = 0
     last: int = 0
-    """`floor` and `last` are copied from the sender's will."""
+    """`floor` and `last` are copied from the sender's plan."""
     version: int = 0
     """The version of the sender's migration snapshot."""
 
 
 @dataclass
 class _Voter:
-    fellow: OtherGuest
+    """Another guest, and its latest ballot."""
+
+    guest: OtherGuest
     address: Any
     ballot: Ballot = field(default_factory=Ballot)
     count: int = 0
@@ -77,91 +81,93 @@ def _tag(secret: bytes, body: bytes) -> bytes:
 
 
 class Election:
-    def __init__(self, will: MigrationPlan, locate: Callable[[bytes, Any], Any]) -> None:
+    """One guest's vote on who replaces a host, and its count of the others' votes."""
+
+    def __init__(self, plan: MigrationPlan, locate: Callable[[bytes, Any], Any]) -> None:
         self.ballot = Ballot()
         self.version = 0
         """The version of this player's migration snapshot."""
         self.earlier: Election | None = None
-        """The council of the host before this one."""
+        """The election for the host before this one."""
         self.is_outdated = False
-        """Whether the host that it elected has gone too. Other guests may have that host's will."""
+        """Whether the host that it elected has gone too. Other guests may have that host's plan."""
         self.ends_at = math.inf
         self.goodbye: Datagrams = []
         """Packets that tell the old host, if it is only cut off. They go out with each ballot."""
         self._locate = locate
-        self._contacts: dict[int, _Voter] = {}
+        self._voters: dict[int, _Voter] = {}
         self._count = self._turn = 0
         self._sent, self._sent_at, self._alarmed_at = self.ballot, -math.inf, -math.inf
         self._turn_began = self._backed_since = math.inf
-        self.amend(will)
+        self.amend(plan)
 
-    def amend(self, will: MigrationPlan) -> None:
-        self.will, known = will, self._contacts
-        self._contacts = {
+    def amend(self, plan: MigrationPlan) -> None:
+        self.plan, known = plan, self._voters
+        self._voters = {
             each.id: known[each.id]
-            if each.id in known and known[each.id].fellow == each
+            if each.id in known and known[each.id].guest == each
             else _Voter(each, self._locate(each.key, each.address))
-            for each in will.fellows
+            for each in plan.fellows
         }
-        for id, contact in self._contacts.items():
-            if contact.ballot.stance is VoterState.GONE:  # the host had yet to hear of it
-                self.will = self.will.without(id)
+        for id, voter in self._voters.items():
+            if voter.ballot.state is VoterState.GONE:  # the host had yet to hear of it
+                self.plan = self.plan.without(id)
 
     @property
     def is_alone(self) -> bool:
-        return self.will.council == (self.will.me,)
+        return self.plan.council == (self.plan.me,)
 
     @property
     def has_handover(self) -> bool:
         """Whether the host is closing, and has sent this player all that it needs for the vote."""
-        will = self.will
-        awaits_migration_snapshot = will.me in will.backup_hosts and self.version < will.last
-        return will.last > 0 and not (awaits_migration_snapshot or self.is_outdated)
+        plan = self.plan
+        awaits_snapshot = plan.me in plan.backup_hosts and self.version < plan.last
+        return plan.last > 0 and not (awaits_snapshot or self.is_outdated)
 
-    def whereabouts(self, id: int) -> tuple[bytes, Any]:
-        return self._contacts[id].fellow.key, self._contacts[id].address
+    def key_and_address(self, id: int) -> tuple[bytes, Any]:
+        return self._voters[id].guest.key, self._voters[id].address
 
     def handle(self, datagram: bytes, address: Any, now: float, waited: float = 0) -> None:
         """`waited` is the longest that the ballot can have lain unread in the socket."""
         body, reader = datagram[:-_TAG_BYTES], Reader(datagram[1:-_TAG_BYTES])
         try:
-            contact, count = self._contacts.get(reader.natural()), reader.natural()
+            voter, count = self._voters.get(reader.natural()), reader.natural()
             vote = VoterState(reader.below(len(VoterState))), reader.natural(), reader.byte() > 0
             ballot = Ballot(*vote, reader.natural(), reader.natural(), reader.natural())
         except Malformed:
             return
-        if contact is None or count <= contact.count:
+        if voter is None or count <= voter.count:
             return
-        if hmac.compare_digest(datagram[-_TAG_BYTES:], _tag(contact.fellow.secret, body)):
-            contact.ballot, contact.count = ballot, count
+        if hmac.compare_digest(datagram[-_TAG_BYTES:], _tag(voter.guest.secret, body)):
+            voter.ballot, voter.count = ballot, count
             # While we were paused, the sender may have turned to another backup host, or left.
             is_old = waited > (
-                _BACKUP_HOST_PATIENCE if ballot.stance is VoterState.LOST else LEAST_PAUSE
+                _BACKUP_HOST_PATIENCE if ballot.state is VoterState.LOST else LEAST_PAUSE
             )
-            contact.heard_at, contact.address = now - waited if is_old else now, address
-            if ballot.stance is VoterState.LOST:
+            voter.heard_at, voter.address = now - waited if is_old else now, address
+            if ballot.state is VoterState.LOST:
                 self._alarmed_at = now
-            elif ballot.stance is VoterState.GONE:
-                self.strike(contact.fellow.id)
+            elif ballot.state is VoterState.GONE:
+                self.remove(voter.guest.id)
 
     def poll(self, now: float) -> Datagrams:
-        alarmed = self.ballot.stance is VoterState.LOST or now - self._alarmed_at < _CALM_INTERVAL
+        alarmed = self.ballot.state is VoterState.LOST or now - self._alarmed_at < _CALM_INTERVAL
         interval = _ALARMED_INTERVAL if alarmed else _CALM_INTERVAL
         if self.ballot[:-1] == self._sent[:-1] and now - self._sent_at < interval:
             return []
         self._sent, self._sent_at = self.ballot, now
         self._count += 1
         writer = Writer()
-        for number in (self.will.me, self._count, *self.ballot):
+        for number in (self.plan.me, self._count, *self.ballot):
             writer.natural(int(number))
         body = BALLOT + writer.finish()
-        contacts = self._contacts.values()
-        return [(body + _tag(c.fellow.secret, body), c.address) for c in contacts] + self.goodbye
+        voters = self._voters.values()
+        return [(body + _tag(c.guest.secret, body), c.address) for c in voters] + self.goodbye
 
     def decide(self, now: float, *, is_lost: bool, is_ready: bool) -> int | None:
         """The new host, once there is one. `is_lost` says whether we have lost the old one."""
-        is_ready = is_ready and self.version >= self.will.floor
-        rest = is_ready, self.will.floor, self.will.last, self.version
+        is_ready = is_ready and self.version >= self.plan.floor
+        rest = is_ready, self.plan.floor, self.plan.last, self.version
         if self.earlier:
             self._take_ballots_of(self.earlier)
         if is_lost:
@@ -174,63 +180,61 @@ class Election:
             )
         if self.earlier:
             self.earlier.ballot = (
-                self.ballot if is_lost else Ballot(VoterState.MOVED, self.will.host)
+                self.ballot if is_lost else Ballot(VoterState.MOVED, self.plan.host)
             )
-        ballots = {id: c.ballot for id, c in self._contacts.items() if now - c.heard_at < _GOOD_FOR}
-        ballots[self.will.me] = self.ballot
-        backup_host = self._elected(ballots, now, is_lost)
-        return backup_host or (self._successor(ballots) if is_lost else None)
+        ballots = {id: c.ballot for id, c in self._voters.items() if now - c.heard_at < _GOOD_FOR}
+        ballots[self.plan.me] = self.ballot
+        backup = self._elected(ballots, now, is_lost)
+        return backup or (self._successor(ballots) if is_lost else None)
 
     def _take_ballots_of(self, earlier: "Election") -> None:
-        """A new host may go before all have its will. Those who lack it vote in the old council."""
-        for id in earlier._contacts.keys() & self._contacts.keys():
-            theirs, ours = earlier._contacts[id], self._contacts[id]
-            is_news = (
-                theirs.ballot.stance is not VoterState.CALM and theirs.heard_at > ours.heard_at
-            )
-            if is_news and theirs.ballot.choice != self.will.host:
+        """A new host may go before all have its plan. Those without vote in the old election."""
+        for id in earlier._voters.keys() & self._voters.keys():
+            theirs, ours = earlier._voters[id], self._voters[id]
+            is_news = theirs.ballot.state is not VoterState.CALM and theirs.heard_at > ours.heard_at
+            if is_news and theirs.ballot.choice != self.plan.host:
                 ours.ballot, ours.heard_at = theirs.ballot, theirs.heard_at
 
     def _elected(self, ballots: dict[int, Ballot], now: float, is_lost: bool) -> int | None:
-        cast = [ballots[id] for id in self.will.council if id in ballots]
-        for backup_host in self.will.backup_hosts:
-            votes = [ballot for ballot in cast if ballot.choice == backup_host]
-            if backup_host == self.will.me:
+        cast = [ballots[id] for id in self.plan.council if id in ballots]
+        for backup in self.plan.backup_hosts:
+            votes = [ballot for ballot in cast if ballot.choice == backup]
+            if backup == self.plan.me:
                 wins = self._has_won(votes, now, is_lost) and self.ballot.is_ready
             else:
-                has_won = backup_host in ballots and ballots[backup_host][:2] == (
+                has_won = backup in ballots and ballots[backup][:2] == (
                     VoterState.MOVED,
-                    backup_host,
+                    backup,
                 )
-                wins = has_won and (is_lost or 2 * len(votes) > len(self.will.council))
+                wins = has_won and (is_lost or 2 * len(votes) > len(self.plan.council))
             if wins:
-                return backup_host
+                return backup
         return None
 
     def _successor(self, ballots: dict[int, Ballot]) -> int | None:
-        """A guest who has taken over under another will than ours.
+        """A guest who has taken over under another plan than ours.
 
-        Our backup hosts that can be heard, or half of the council, must have moved to it. It need
-        not be heard itself, since it sends us no ballots if its will is from before we joined.
+        Our backup hosts that can be heard, or half of the voters, must have moved to it. It need
+        not be heard itself, since it sends us no ballots if its plan is from before we joined.
         """
-        backup_hosts = [
-            ballots[id] for id in self.will.backup_hosts if id in ballots and id != self.will.me
+        backups = [
+            ballots[id] for id in self.plan.backup_hosts if id in ballots and id != self.plan.me
         ]
-        backup_hosts = [] if self.is_outdated else backup_hosts
-        cast = [ballots[id][:2] for id in self.will.council if id in ballots]
-        for id in self._contacts:
+        backups = [] if self.is_outdated else backups
+        cast = [ballots[id][:2] for id in self.plan.council if id in ballots]
+        for id in self._voters:
             moved = VoterState.MOVED, id
-            is_reported = moved in cast and id in self.will.council
+            is_reported = moved in cast and id in self.plan.council
             has_taken_over = ballots[id][:2] == moved if id in ballots else is_reported
             if has_taken_over:
-                has_half = 2 * cast.count(moved) >= len(self.will.council)
-                if has_half or all(each[:2] == moved for each in backup_hosts):
+                has_half = 2 * cast.count(moved) >= len(self.plan.council)
+                if has_half or all(each[:2] == moved for each in backups):
                     return id
         return None
 
     def _has_won(self, votes: list[Ballot], now: float, is_lost: bool) -> bool:
         votes = [vote for vote in votes if vote.floor <= self.version]
-        is_backed = 2 * len(votes) + self._wins_ties(now) > len(self.will.council)
+        is_backed = 2 * len(votes) + self._wins_ties(now) > len(self.plan.council)
         self._backed_since = min(self._backed_since, now) if is_backed else math.inf
         wait = 0 if is_lost else _CALM_BACKUP_HOSTS_WAIT
         if any(vote.last > self.version for vote in votes):
@@ -239,9 +243,9 @@ class Election:
 
     def _wins_ties(self, now: float) -> bool:
         """Whether the closing host named this player, and no other is known to have taken over."""
-        return self.will.successor == self.will.me and not any(
-            contact.ballot[:2] == (VoterState.MOVED, id) and self.hears(id, now)
-            for id, contact in self._contacts.items()
+        return self.plan.successor == self.plan.me and not any(
+            voter.ballot[:2] == (VoterState.MOVED, id) and self.hears(id, now)
+            for id, voter in self._voters.items()
         )
 
     def _choose(self, now: float, is_ready: bool) -> int:
@@ -250,73 +254,69 @@ class Election:
         Between two choices this returns 0, until our ballots for the earlier have ceased to count.
         """
         self._turn_began = min(self._turn_began, now) if self._turn == 0 else self._turn_began
-        if not (backup_hosts := self.will.backup_hosts) or now < self._turn_began:
+        if not (backups := self.plan.backup_hosts) or now < self._turn_began:
             return 0
-        backup_host, last = backup_hosts[self._turn % len(backup_hosts)], backup_hosts[-1]
-        others = [c.ballot.choice for c in self._contacts.values() if now - c.heard_at < _GOOD_FOR]
-        is_stale = self._version_of(backup_host) < self.will.last <= self._version_of(last)
+        backup, last = backups[self._turn % len(backups)], backups[-1]
+        others = [c.ballot.choice for c in self._voters.values() if now - c.heard_at < _GOOD_FOR]
+        is_stale = self._version_of(backup) < self.plan.last <= self._version_of(last)
         is_overdue = now - self._turn_began > _BACKUP_HOST_PATIENCE
-        if backup_host != last:
+        if backup != last:
             other, is_split = last, last in others or is_stale
         else:
-            # Two backup hosts whose wills rank them differently may each have given way to the
+            # Two backup hosts whose plans rank them differently may each have given way to the
             # other. Then only the votes for the higher id go back, so that they do not swap for
             # ever.
-            other, contact = backup_hosts[0], self._contacts.get(backup_host)
-            is_split = (
-                other < backup_host and contact is not None and contact.ballot.choice == other
-            )
-        if not self._is_able(backup_host, now, is_ready):
+            other, voter = backups[0], self._voters.get(backup)
+            is_split = other < backup and voter is not None and voter.ballot.choice == other
+        if not self._is_able(backup, now, is_ready):
             self._turn, self._turn_began = self._turn + 1, now
         elif is_overdue and is_split and self._is_able(other, now, is_ready):
             self._turn, self._turn_began = self._turn + 1, now + _GOOD_FOR
         else:
-            return backup_host
+            return backup
         return 0
 
-    def _is_able(self, backup_host: int, now: float, is_ready: bool) -> bool:
-        if (contact := self._contacts.get(backup_host)) is None:
-            return is_ready and backup_host == self.will.me
-        is_silent = now - max(contact.heard_at, self._turn_began) > _BACKUP_HOST_PATIENCE
-        is_ready = contact.ballot.is_ready and contact.ballot.version >= self.will.floor
+    def _is_able(self, backup: int, now: float, is_ready: bool) -> bool:
+        if (voter := self._voters.get(backup)) is None:
+            return is_ready and backup == self.plan.me
+        is_silent = now - max(voter.heard_at, self._turn_began) > _BACKUP_HOST_PATIENCE
+        is_ready = voter.ballot.is_ready and voter.ballot.version >= self.plan.floor
         # A named successor may not have been a backup host until now, so its migration snapshot may
         # be on its way.
-        is_awaited = (
-            backup_host == self.will.successor and now - self._turn_began < LAST_SNAPSHOT_WAIT
-        )
-        return not is_silent and (is_ready or is_awaited or contact.heard_at == -math.inf)
+        is_awaited = backup == self.plan.successor and now - self._turn_began < LAST_SNAPSHOT_WAIT
+        return not is_silent and (is_ready or is_awaited or voter.heard_at == -math.inf)
 
-    def _version_of(self, backup_host: int) -> int:
-        contact = self._contacts.get(backup_host)
-        return contact.ballot.version if contact else self.version
+    def _version_of(self, backup: int) -> int:
+        voter = self._voters.get(backup)
+        return voter.ballot.version if voter else self.version
 
     def hears(self, id: int, now: float) -> bool:
-        return id in self._contacts and now - self._contacts[id].heard_at < 2 * _CALM_INTERVAL
+        return id in self._voters and now - self._voters[id].heard_at < 2 * _CALM_INTERVAL
 
-    def strike(self, id: int) -> None:
-        """Take a guest who has gone out of the council, and begin the vote again."""
-        self.will, self._turn, self._turn_began = self.will.without(id), 0, math.inf
+    def remove(self, id: int) -> None:
+        """Take a guest who has gone off the voters, and begin the vote again."""
+        self.plan, self._turn, self._turn_began = self.plan.without(id), 0, math.inf
 
 
 class BallotSocket(SocketWrapper):
-    """Wraps a player's socket, to send its councils' ballots and pick out those that arrive.
+    """Wraps a player's socket, to send its ballots and pick out those that arrive.
 
-    A council that has decided goes on sending for a while, for any player who has yet to hear.
+    An election that is decided goes on sending for a while, for any player who has yet to hear.
     """
 
     def __init__(self, socket: DatagramSocket) -> None:
         super().__init__(socket)
-        self.councils: list[Election] = []
-        self._port, self._pauses = SocketTransport(self), PauseTimer()
+        self.elections: list[Election] = []
+        self._transport, self._pauses = SocketTransport(self), PauseTimer()
 
-    def port(self, address: Any = None) -> SocketTransport:
-        """A port to the first host, or to a new host at `address`."""
-        self._port = SocketTransport(self, address)
-        return self._port
+    def transport_to(self, address: Any) -> SocketTransport:
+        """A transport to a new host at `address`, or with None, to the first host."""
+        self._transport = SocketTransport(self, address)
+        return self._transport
 
     @property
     def host_addresses(self) -> list[Any]:
-        return self._port.addresses
+        return self._transport.addresses
 
     def send(self, datagrams: Datagrams) -> None:
         self._socket.send(datagrams)
@@ -324,14 +324,14 @@ class BallotSocket(SocketWrapper):
     def receive(self) -> Datagrams:
         arrived, now = self._socket.receive(), self.now()
         waited = self._pauses.measure(now, self.clock_offset()).seconds
-        self.councils = [council for council in self.councils if now < council.ends_at]
-        for council in self.councils:
+        self.elections = [election for election in self.elections if now < election.ends_at]
+        for election in self.elections:
             for datagram, address in arrived:
                 if datagram.startswith(BALLOT):
-                    council.handle(datagram, address, now, waited)
+                    election.handle(datagram, address, now, waited)
         self.cast(now)
         return [each for each in arrived if not each[0].startswith(BALLOT)]
 
     def cast(self, now: float, copies: int = 1) -> None:
-        if ballots := [each for council in self.councils for each in council.poll(now)]:
+        if ballots := [each for election in self.elections for each in election.poll(now)]:
             self._socket.send(ballots * copies)

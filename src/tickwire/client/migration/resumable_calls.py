@@ -10,9 +10,10 @@ from collections import deque
 from typing import Any
 
 from tickwire.client.call_queue import CallQueue
+from tickwire.client.server_link import PendingCall
 from tickwire.client.view import View
-from tickwire.codec.buffers import Reader
-from tickwire.game.events import Request
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.replication.compression import unpacked
 from tickwire.replication.journal import MAX_SERIAL, NumberSet
 from tickwire.replication.messages import CallMessage, CallReply, MessageType, begin
 from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
@@ -23,6 +24,8 @@ _PROGRESS_INTERVAL = 0.25
 
 
 class ResumableCallQueue(CallQueue):
+    """A call queue that a new host's can take over, with no call lost or run twice."""
+
     def __init__(self, view: View, receiver: SnapshotReceiver) -> None:
         super().__init__(view, receiver)
         self._done = NumberSet()
@@ -30,8 +33,8 @@ class ResumableCallQueue(CallQueue):
         self._released: float = 0
         self._last_missed: int | None = None
         """The last serial from before this connection, once the host has said it."""
-        self._kept: dict[int, tuple[bytes, Delivery]] = {}
-        """The messages of the unanswered requests, by number."""
+        self._kept: dict[int, PendingCall] = {}
+        """The unanswered requests, by number."""
         self._unsent: deque[int] = deque()
         self._last_request = self._reported = 0
         self._report_at = -math.inf
@@ -50,37 +53,36 @@ class ResumableCallQueue(CallQueue):
 
     # Requests
 
-    def post(self, line: ClientConnection, call: CallMessage, data: bytes) -> Request[Any]:
+    def post(self, connection: ClientConnection, call: PendingCall) -> None:
         if self._is_resuming or self._unsent:
-            self._unsent.append(call.tick)
+            self._unsent.append(call.number)
         else:
-            line.send(data, call.delivery)
-        self._kept[call.tick], self._last_request = (data, call.delivery), call.tick
-        self.expect(call.tick, call.rpc, request := Request[Any]())
-        return request
+            connection.send(call.data, call.message.delivery)
+        self._kept[call.number], self._last_request = call, call.number
+        self.expect(call.number, call.message.rpc, call.request)
 
-    def send(self, line: ClientConnection, now: float) -> None:
+    def send(self, connection: ClientConnection, now: float) -> None:
         """Call once the view is whole, since the host refuses a call that names what is not."""
         if self._last_missed is None:
             return
         self._is_resuming = False
-        self.send_requests(line)
+        self.send_requests(connection)
         if self._done.floor > self._reported and now >= self._report_at and not self._unsent:
             writer = begin(MessageType.PROGRESS)
             writer.natural(self._done.floor)
             writer.natural(next(iter(self._kept), self._last_request + 1) - 1)
             with contextlib.suppress(Backlog):
-                line.send(writer.finish(), Delivery.UNORDERED)
+                connection.send(writer.finish(), Delivery.UNORDERED)
                 self._reported, self._report_at = self._done.floor, now + _PROGRESS_INTERVAL
         if self._done.floor >= self._last_missed:
             self._old_entities, self._old_replicas = {}, {}
 
-    def send_requests(self, line: ClientConnection) -> None:
+    def send_requests(self, connection: ClientConnection) -> None:
         """Send as many of the waiting requests as the connection has room for."""
         with contextlib.suppress(Backlog):
             while self._unsent:
-                if message := self._kept.get(self._unsent[0]):
-                    line.send(*message)
+                if call := self._kept.get(self._unsent[0]):
+                    connection.send(call.data, call.message.delivery)
                 self._unsent.popleft()
 
     def _answer(self, reply: CallReply) -> None:
@@ -96,6 +98,19 @@ class ResumableCallQueue(CallQueue):
     @property
     def is_holding(self) -> bool:
         return bool(self._ordered or self._unordered)
+
+    def read_numbered(self, reader: Reader) -> None:
+        serial = reader.below(MAX_SERIAL)
+        reader = unpacked(reader.rest())
+        message: CallMessage | CallReply
+        if (topic := reader.byte()) == MessageType.CALL:
+            message = CallMessage.decode(reader, self._view.schema)
+        elif topic in (MessageType.RESULT, MessageType.REFUSAL):
+            message = CallReply.decode(reader, refused=topic == MessageType.REFUSAL)
+        else:
+            raise Malformed(f"message {topic} cannot have a number")
+        message.serial = serial
+        self.add(message)
 
     def read_release(self, reader: Reader) -> None:
         self._released = max(self._released, reader.below(MAX_SERIAL))

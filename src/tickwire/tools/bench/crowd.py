@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tickwire as tw
+from tickwire.client.core import ClientCore
+from tickwire.client.server_link import Connector
 from tickwire.net.address import Address
 from tickwire.net.udp import UdpTransport
 from tickwire.tools.bench.crowd_game import CLIENTS, ENTITIES, Mover, Stick, crowd_at
@@ -82,16 +84,17 @@ class _PacedTransport(UdpTransport):
 def play_clients(pipe: Connection, setup: CrowdSetup, invite: str) -> None:
     """The clients' process. It answers each question from the server's, until that hangs up."""
     clock, game, address = setup.clock(), crowd_at(setup.rate), Address.parse(invite)
-    ports: list[_PacedTransport] = []
+    transports: list[_PacedTransport] = []
     clients: list[tw.Client[Any]] = []
     due = clock.now()
     allow_sockets(setup.clients)
     gc.disable()  # a pass over so many clients would make them all late
     while True:
         for _ in range(min(_JOINS_A_FRAME, setup.clients - len(clients))):
-            ports.append(_PacedTransport(address, clock))
+            transports.append(_PacedTransport(address, clock))
             suite = NoiseSuite(tw.Identity().secret)
-            clients.append(tw.Client(game, ports[-1], secrets.token_bytes, suite, None, None))
+            connector = Connector(game, lambda *_: transports[-1], secrets.token_bytes, suite)
+            clients.append(tw.Client(ClientCore(connector)))
             clients[-1].tuning.eager = False
         for index, client in enumerate(clients):
             angle = due + index
@@ -104,7 +107,7 @@ def play_clients(pipe: Connection, setup: CrowdSetup, invite: str) -> None:
             if question == "views":
                 pipe.send({c.player.id: _view_of(c) for c in clients if c.player})
             else:
-                pipe.send((sum(p.bytes for p in ports), sum(p.datagrams for p in ports)))
+                pipe.send((sum(p.bytes for p in transports), sum(p.datagrams for p in transports)))
         due = max(due + 1 / setup.rate, clock.now())
         clock.sleep(due - clock.now())
 

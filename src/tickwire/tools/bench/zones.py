@@ -138,7 +138,7 @@ def owners(world: SimulatedWorld) -> Counter[int]:
 
 def _arrivals(world: SimulatedWorld) -> tuple[int, int]:
     counts = [
-        core.border.handoffs for node in world.nodes for core in node.zone_host.zones.values()
+        zone.border.handoffs for node in world.nodes for zone in node.zone_host.zones.values()
     ]
     return sum(each.players for each in counts), sum(each.entities for each in counts)
 
@@ -223,7 +223,7 @@ def crossings(bots: int, handoffs: int, link: str, seed: int) -> dict[str, Any]:
 
 def _runs_one_zone(node: SimulatedNode) -> bool:
     """The first node takes them all, and deals them out one by one."""
-    return [core.border.assignment.is_retired for core in node.zone_host.zones.values()] == [False]
+    return [zone.border.assignment.is_retired for zone in node.zone_host.zones.values()] == [False]
 
 
 def _populate(side: int, bots: int, drifters: int, seed: int) -> SimulatedWorld:
@@ -257,7 +257,7 @@ def costs(bots: int, drifters: int, seconds: float, seed: int) -> dict[str, Any]
         for _, world in itertools.product(
             range(round(seconds * WalkingGame.tick_rate)), small + large
         ):
-            world.stopwatch = time.process_time
+            world.network.stopwatch = time.process_time
             world.run(1 / WalkingGame.tick_rate)
         four, sixteen = _means(small, sent[0], seconds), _means(large, sent[1], seconds)
     ratio = sixteen["cpu_ms_a_tick"] / four["cpu_ms_a_tick"]
@@ -272,7 +272,7 @@ def _means(worlds: list[SimulatedWorld], sent_before: int, seconds: float) -> di
     ticks = seconds * WalkingGame.tick_rate * len(games)
     return {
         "zones": len(games) / len(worlds),
-        "cpu_ms_a_tick": 1000 * sum(node.busy for node in nodes) / ticks,
+        "cpu_ms_a_tick": 1000 * sum(node.process.busy for node in nodes) / ticks,
         "database_ms_a_tick": 1000 * sum(node.saving for node in nodes) / ticks,
         "ghosts": ghosts / len(games),
         "bus_kb_a_second": sent / seconds / len(games) / 1000,

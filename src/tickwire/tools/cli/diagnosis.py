@@ -146,7 +146,7 @@ def _reach(found: Diagnosis, where: Address, host: str) -> bool:
         [TcpTransport(where)] if where.is_web else [UdpTransport(where), TcpTransport(where)]
     )
     for each in probes:
-        found.checks[_NAMES[each.port.transport]] = _outcome(each)
+        found.checks[_NAMES[each.port.kind]] = _outcome(each)
     keys = [each.key for each in probes if each.key]
     if any(each.error and each.error.cause is tw.Cause.VERSION for each in probes):
         advice = "Install the same release of Tickwire on both machines."

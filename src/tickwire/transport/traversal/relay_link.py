@@ -56,7 +56,7 @@ class RelayLink:
         self.address, self.has_answered = self.address or address, True
         self._transport.incoming.append(datagram)
         arrived = client.receive(now)
-        if client.connection and not (self.is_up or client.ending):
+        if client.established and not (self.is_up or client.ending):
             self.is_up, self.failure = True, None
             self.openings += 1
         messages = [message for received in arrived for message in received.messages]
@@ -76,7 +76,7 @@ class RelayLink:
             self._dial(self.referral, now)
         if (client := self._client) is None or self._dialled is None:
             return []
-        connection = client.connection
+        connection = client.established
         busy = urgent or connection.backlog > 0 if connection else self.failure is None
         if busy or not self._busy_until < now < self._poll_at:
             client.transmit(now)
@@ -101,6 +101,6 @@ class RelayLink:
         self._dial_at = now + pauses.get(ending.cause, _AFTER_REFUSAL)
 
     def abort(self, cause: Cause, reason: str, now: float) -> None:
-        if self._client and self._client.connection:
-            self._client.connection.abort(cause, reason)
+        if self._client and self._client.established:
+            self._client.established.abort(cause, reason)
             self._poll_at = now

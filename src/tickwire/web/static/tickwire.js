@@ -113,7 +113,7 @@ class Client {
   static async join(module, screen, options) {
     const client = new Client(module, screen, options);
     while (!client.connected) {
-      client.python.idle();
+      client.#bridge.idle();
       if (client.error) throw client.error;
       await new Promise((resolve) => setTimeout(resolve, POLL_MS));
     }
@@ -170,7 +170,7 @@ class Client {
   close() {
     this.#hasTold = true;
     this.python.close();
-    this.python.idle();
+    this.#bridge.idle();
   }
 
   #make(type, id) {
@@ -196,7 +196,7 @@ class Client {
     answer.catch(() => {}); // as in Python, a caller need not ask what became of it
     while (args.length && args.at(-1) === undefined) args.pop();
     briefly(() => this.#bridge.call(id, name, args, settle));
-    if (this.error) this.python.idle();
+    if (this.error) this.#bridge.idle();
     return answer;
   }
 }

@@ -1,0 +1,33 @@
+"""The one way into a client, for the cheats, the fuzzers and the few tests that must see inside."""
+
+
+def core_of(client):
+    return client._core
+
+
+def link_of(client):
+    return core_of(client).router.home
+
+
+def connection_of(client):
+    """The encrypted connection to its server."""
+    return link_of(client).connection.established
+
+
+def transport_of(client):
+    return link_of(client).connection.transport
+
+
+def handshake_of(client):
+    return link_of(client).connection._dialer
+
+
+def clear_calls(client):
+    """Forget the server's calls that are waiting to run."""
+    link_of(client).calls._ordered.clear()
+    link_of(client).calls._unordered.clear()
+
+
+def migration_of(client):
+    """A guest's election, and its copy of the match."""
+    return core_of(client).router._election, core_of(client).router._snapshot
