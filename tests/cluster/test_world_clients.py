@@ -1,11 +1,12 @@
 """One client plays a world on every transport, and the simulated world takes what `join` takes."""
 
+import math
 import time
 
 import pytest
 from simulated_zones import World
 from support import play_until
-from two_zones import Plain
+from two_zones import Brief, Plain
 from zoned_game import Controls, Hero, own, pace
 
 import tickwire as tw
@@ -69,54 +70,52 @@ def test_a_client_whose_game_has_no_zones_is_told_so():
 
 
 def test_a_client_that_cannot_reach_its_zone_is_told_which_node_that_is():
-    class Brief(Plain):
-        connection_timeout = 7
-
-    with two_nodes(Brief) as world:
+    with two_nodes() as world:
         world.network.taps.append(lambda datagram, source, to: to[0] == "10.1.0.1")
         clients = [world.join(fps=20) for _ in range(4)]
-        world.run(8)
+        world.run(Plain.connection_timeout + 1)
         failed = [client.error for client in clients if client.error]
         assert failed and all(error.cause is tw.Cause.TIMEOUT for error in failed)
         assert all("cannot connect to 10.1.0.1:7777" in error.reason for error in failed)
 
 
 def test_a_player_who_slept_past_their_seat_hears_that_they_were_kicked():
-    class Brief(Plain):
-        connection_timeout, grace_period = 2, 1
-
     with two_nodes(Brief) as world:
         client = world.join(link := Link(rtt=0.1))
         world.until(lambda: client.connected and world.hero(client) and world.is_home(client))
         link.loss, hero = 1, world.hero(client)
         world.run(0.2)
-        world.freeze(client, 5)
+        world.freeze(client, 7)
         hero.game.kick(hero.owner, "no")
-        world.run(4.9)
+        world.run(6.9)
         link.loss = 0
         world.until(lambda: client.error, limit=2)
         assert client.error.reason == "kicked: no"
 
 
-def test_effects_that_were_lost_with_a_node_do_not_keep_later_ones_from_being_cancelled():
+def test_an_effect_that_was_lost_with_its_node_is_cancelled():
+    """A snapshot has counted the server's effect, which will now never come."""
     with two_nodes() as world:
         link, presses, events = Link(rtt=0.1), [], []
 
         def play(client):
-            events.extend(client.events)
+            events.extend(type(each) for each in client.events)
             return Controls(fire=bool(presses and presses.pop()))
 
         client = world.join(link, play)
         world.until(lambda: client.connected and world.hero(client) and world.is_home(client))
         world.run(2.5)
         presses.append(True)
-        world.run(0.03)
-        world.node_at(940, 500).frozen_until = float("inf")
+        link.down.loss = 1
+        world.until(lambda: world.hero(client).shots)
+        world.run(1 / 30)
+        link.down.loss = 0
+        world.run(1 / 30)
+        world.node_at(940, 500).frozen_until = math.inf
         world.until(lambda: client.reconnecting)
-        world.until(lambda: client.connected and world.hero(client))
+        world.until(lambda: client.connected)
         world.run(1)
-        kinds = [type(each) for each in events]
-        assert kinds.count(tw.Raised) == kinds.count(tw.Cancelled) + kinds.count(tw.Confirmed) == 1
+        assert [events.count(kind) for kind in (tw.Raised, tw.Confirmed, tw.Cancelled)] == [1, 0, 1]
 
 
 def test_a_simulated_world_records_each_zone_and_refuses_what_cannot_apply(tmp_path):
