@@ -180,3 +180,15 @@ def test_a_client_that_fell_back_to_tcp_does_not_try_udp_again(tmp_path, monkeyp
         play_until(lambda: own(client).x > 1100, client, controls=Controls(dx=1))
         assert (client.transport, len(tried)) == ("tcp", 1)
     database.close()
+
+
+def test_a_client_takes_its_tls_context_and_its_link_to_each_zone(tmp_path, certificate):
+    database, (files, tls) = Database(sqlite_url(tmp_path / "world.db"), time.time), certificate
+    options = {"web": tw.Web(**files), "address": "localhost", "password": "sesame"}
+    with WorldServer(Plain, database, 0, **options).start() as node:
+        address, link = f"wss://localhost:{node.port}", Link(rtt=0.1)
+        with tw.connect(Plain, address, password="sesame", tls=tls, link=link) as client:
+            play_until(lambda: client.connected and own(client), client)
+            play_until(lambda: own(client).x > 1100, client, controls=Controls(dx=1))
+            assert client.transport == "websocket" and client.stats.rtt > 0.09
+    database.close()

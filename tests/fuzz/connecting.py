@@ -73,8 +73,8 @@ class Migrating(Kitchen):
 
 
 @functools.cache
-def bequeathed():
-    """A backup host's council and its migration snapshot, and a ballot for it."""
+def backed_up():
+    """A backup host's election and its migration snapshot, and a ballot for it."""
     sim = Simulation(Migrating, seed=1)
     _, backup_host, other = sim.join(host=True), sim.join(play=play), sim.join()
     sim.game.add_bot()
@@ -84,30 +84,30 @@ def bequeathed():
     return election.plan, snapshot, ballot
 
 
-class Wills(Target):
+class MigrationPlans(Target):
     """And ballots."""
 
     def seeds(self):
-        will, _, ballot = bequeathed()
-        return [will.encode(), ballot]
+        plan, _, ballot = backed_up()
+        return [plan.encode(), ballot]
 
     def feed(self, data):
-        will = bequeathed()[0]
+        plan = backed_up()[0]
         with contextlib.suppress(Malformed):
-            will = MigrationPlan.read(Reader(data[1:]))
-        council = Election(will, lambda key, address: address)
-        council.handle(data, ("192.0.2.1", 1), 0)
+            plan = MigrationPlan.read(Reader(data[1:]))
+        election = Election(plan, lambda key, address: address)
+        election.handle(data, ("192.0.2.1", 1), 0)
         for now in (0, 2):
-            if (backup_host := council.decide(now, is_lost=True, is_ready=True)) not in (
+            if (backup_host := election.decide(now, is_lost=True, is_ready=True)) not in (
                 None,
-                will.me,
+                plan.me,
             ):
-                council.key_and_address(backup_host)
-            assert len(council.poll(now)) <= len(will.fellows)
+                election.key_and_address(backup_host)
+            assert len(election.poll(now)) <= len(plan.guests)
 
 
 class Journals(Target):
-    """What a follower and its host say of calls, the parts of a migration snapshot, and a kept
+    """What a guest and its host say of calls, the parts of a migration snapshot, and a kept
     call.
     """
 
@@ -121,8 +121,8 @@ class Journals(Target):
 
     def seeds(self):
         kept = recorded()["messages"]
-        migration_snapshot = MigrationCodec(schema_of(Migrating)).encode(bequeathed()[1], None)
-        others = [b"\x0a\x03" + migration_snapshot, b"\x0c\x7f\x00", b"\x0d\x01\x01"]
+        snapshot = MigrationCodec(schema_of(Migrating)).encode(backed_up()[1], None)
+        others = [b"\x0a\x03" + snapshot, b"\x0c\x7f\x00", b"\x0d\x01\x01"]
         return [*others, *(numbered(serial, each) for serial, each in enumerate(kept[:20], 1))]
 
     def feed(self, data):
@@ -137,39 +137,34 @@ class Journals(Target):
             clear_calls(guest)
 
 
-class Estates(Target):
+class MigrationSnapshots(Target):
     """One that is taken must give a server that runs."""
 
     def __init__(self):
         self.codec, self.taken = MigrationCodec(schema_of(Migrating)), 0
 
     def seeds(self):
-        migration_snapshot = bequeathed()[1]
+        snapshot = backed_up()[1]
         entries = (JournalEntry(b"\x04\x01\x00"), JournalEntry(b"\x00\x00\x00\x00\x00", False))
         journals = {
             id: each._replace(ran_above=(99,), entries=each.entries + entries)
-            for id, each in migration_snapshot.journals.items()
+            for id, each in snapshot.journals.items()
         }
         later = MigrationSnapshot(
-            migration_snapshot.origin,
-            migration_snapshot.frame._replace(tick=migration_snapshot.frame.tick + 1),
+            snapshot.origin,
+            snapshot.frame._replace(tick=snapshot.frame.tick + 1),
             journals,
         )
-        return [
-            unpacked(self.codec.encode(later, before)).rest()
-            for before in (None, migration_snapshot)
-        ]
+        return [unpacked(self.codec.encode(later, before)).rest() for before in (None, snapshot)]
 
     def feed(self, data, always=False):
         with contextlib.suppress(Malformed):
-            migration_snapshot = self.codec.read(Reader(data[1:]), bequeathed()[1])
+            snapshot = self.codec.read(Reader(data[1:]), backed_up()[1])
             self.taken += 1
             if always or self.taken % 16 == 0:
                 entropy = random.Random(1).randbytes
                 context = RoomContext(float, entropy, Bans(), lambda _: None)
-                server = SimulatedServer(
-                    Migrating(), context, bytes(32), inherited=migration_snapshot
-                )
+                server = SimulatedServer(Migrating(), context, bytes(32), inherited=snapshot)
                 server.advance(0.04)
 
     def feed_whole(self, data):

@@ -14,7 +14,7 @@ from tickwire.net.address import Address
 from tickwire.net.http_policy import HttpCaller, HttpPolicy, HttpRefusal
 from tickwire.net.websocket import ClientWebSocket, ServerWebSocket
 from tickwire.transport import handshake
-from tickwire.transport.dialer import Dialer
+from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.listener import Listener
 from tickwire.transport.origins import origin_of
 from tickwire.transport.plaintext import PlaintextSuite
@@ -98,13 +98,13 @@ class BrowserCredentials(Target):
         return [bytes(32) + b"\0" + bytes(16), bytes(32) + b"\x20" + bytes(48)]
 
     def feed(self, data):
-        dialer, self.now = (
-            Dialer(self.entropy, PlaintextSuite(bytes(32)), b"", None, None, 10),
+        initiator, self.now = (
+            ClientHandshake(self.entropy, PlaintextSuite(bytes(32)), b"", None, None, 10),
             self.now + 2,
         )
         for _ in range(2):
-            self.listener.handle_packet(*dialer.poll_packets(0), self.ADDRESS, self.now)
-            dialer.handle_packet(self.listener.replies.pop()[0], 0)
-        proof = handshake.PROOF + dialer.connection.id.to_bytes(3) + data
+            self.listener.handle_packet(*initiator.poll_packets(0), self.ADDRESS, self.now)
+            initiator.handle_packet(self.listener.replies.pop()[0], 0)
+        proof = handshake.PROOF + initiator.connection.id.to_bytes(3) + data
         arrival = self.listener.handle_packet(proof, self.ADDRESS, self.now)
         assert arrival is None or arrival.refusal

@@ -8,17 +8,22 @@ import unicodedata
 from internals import link_of
 
 from fuzz.match import Match
-from tickwire.codec.buffers import Malformed
+from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.net.address import Address
 from tickwire.transport import handshake, packets
 from tickwire.transport.adverts import Advert, nonce_of_search, search
 from tickwire.transport.channels import Delivery
-from tickwire.transport.closing import Disconnected
+from tickwire.transport.client_handshake import ClientHandshake
+from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
 from tickwire.transport.connection import Connection
-from tickwire.transport.dialer import Dialer
+from tickwire.transport.frame_types import read_close, write_close
+from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.listener import Listener
 from tickwire.transport.noise import NoiseCipher, NoiseSuite
+from tickwire.transport.redirects import MAX_STANDBYS, Redirect, Route
 
 HERE = ("192.0.2.1", 1)
+REDIRECT = Redirect("[2001:db8::1]:7777", "3-1", JoinIntent.RESUME)
 
 
 def is_harmless(text):
@@ -43,15 +48,15 @@ def shake(steps):
     """The two ends after so many of the client's packets, and all that was sent."""
     entropy = random.Random(1).randbytes
     listener = Listener(entropy, bytes(32), None, 1e9, lambda id: False)
-    dialer, wire = Dialer(entropy, NoiseSuite(b"c" * 32), b"hello", None, None, 10), []
+    initiator, wire = ClientHandshake(entropy, NoiseSuite(b"c" * 32), b"hello", None, None, 10), []
     for step in range(steps):
-        wire += dialer.poll_packets(0)
+        wire += initiator.poll_packets(0)
         if step < 2:
             listener.handle_packet(wire[-1], HERE, 0)
             wire.append(listener.replies.pop()[0])
             if step < steps - 1:
-                dialer.handle_packet(wire[-1], 0)
-    return dialer, listener, wire
+                initiator.handle_packet(wire[-1], 0)
+    return initiator, listener, wire
 
 
 class ServerDatagrams(Match):
@@ -81,7 +86,7 @@ class ClientDatagrams(Match):
     def __init__(self):
         super().__init__()
         self.spent = False
-        self.dialer, _, self.wire = shake(2)
+        self.initiator, _, self.wire = shake(2)
         moved = handshake.MOVED + self.peer.connection.id.to_bytes(3) + bytes(16)
         self.wire.append(handshake.RESET + bytes(16))
         self.wire += [moved, self.seal(self.down, 0, bytes(30)), b"\5" + self.wire[1][1:10]]
@@ -91,9 +96,9 @@ class ClientDatagrams(Match):
 
     def feed(self, data, screened=True):
         with contextlib.suppress(Disconnected):
-            self.dialer.handle_packet(data, 0)
-        if self.dialer.connection:
-            self.dialer = shake(2)[0]
+            self.initiator.handle_packet(data, 0)
+        if self.initiator.connection:
+            self.initiator = shake(2)[0]
         self.inject(data)
         assert not link_of(self.client).connection.receive(self.sim.now)
         assert not link_of(self.client).connection.ending
@@ -103,8 +108,8 @@ class Credentials(Target):
     """What a client seals in the last message of the handshake."""
 
     def __init__(self):
-        dialer, self.listener, wire = shake(2)
-        self.noise = dialer._exchange
+        initiator, self.listener, wire = shake(2)
+        self.noise = initiator._exchange
         self.id = self.noise.read(wire[-1][1:])
         (self.pending,) = self.listener._pending.values()
         self.listener._password_keys = {self.pending.suite: bytes(32)}
@@ -151,6 +156,7 @@ class Frames(Target):
     def seeds(self):
         bodies = [self.KEY.open(at, each[:5], each[5:]) for at, each in enumerate(self.sent)]
         frames = [b"\4\2\xff\xff", b"\5\1\2hi", b"\6\x30", b"\7\x08\0\2\0\0", b"\x09" + bytes(16)]
+        frames.append(write_close(Disconnected(Cause.REDIRECTED, NOT_HERE, REDIRECT)))
         return bodies + [b"\0\1\0\3\x85" + frame + b"\0state" for frame in frames]
 
     def feed(self, data):
@@ -162,6 +168,41 @@ class Frames(Target):
         assert self.connection.handle_packet(sealed, now)
         assert all(len(each) <= 1200 for each in self.connection.poll_packets(now))
         assert not self.connection.ending or is_harmless(self.connection.ending.reason)
+
+
+class JoinRequests(Target):
+    def seeds(self):
+        full = JoinRequest(bytes(16), JoinIntent.STANDBY, "blue room", b"ticket", bytes(16))
+        return [JoinRequest(bytes(16)).encode(), full.encode()]
+
+    def feed(self, data):
+        with contextlib.suppress(Malformed):
+            request = JoinRequest.decode(data)
+            assert is_harmless(request.room) and request.intent in JoinIntent
+
+
+class Redirects(Target):
+    """In a CLOSE or in a route. Whatever one names, the client keeps its transport."""
+
+    def seeds(self):
+        Route((REDIRECT,) * 2, ("node.example:7777", "192.0.2.1:1")).write(writer := Writer())
+        return [
+            writer.finish(),
+            write_close(Disconnected(Cause.REDIRECTED, NOT_HERE, REDIRECT))[1:],
+        ]
+
+    def feed(self, data):
+        addresses = []
+        with contextlib.suppress(Malformed):
+            route = Route.read(Reader(data))
+            assert len(route.standbys) <= MAX_STANDBYS
+            addresses += [*route.entry_points, *(each.address for each in route.standbys)]
+        with contextlib.suppress(Malformed):
+            addresses += [redirect.address for redirect in read_close(Reader(data))[2:] if redirect]
+        for address in addresses:
+            with contextlib.suppress(ValueError):
+                target = Address.parse("wss://a.example/b").redirected(address, "websocket", "word")
+                assert (target.scheme, target.resource) == ("wss", "/b")
 
 
 class Adverts(Target):

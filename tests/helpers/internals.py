@@ -19,7 +19,7 @@ def transport_of(client):
 
 
 def handshake_of(client):
-    return link_of(client).connection._dialer
+    return link_of(client).connection._handshake
 
 
 def clear_calls(client):

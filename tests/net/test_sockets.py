@@ -112,7 +112,7 @@ def test_a_wrong_key_or_password():
 
 
 def test_a_port_where_nothing_answers(monkeypatch):
-    monkeypatch.setattr("tickwire.transport.dialer.ANSWER_TIMEOUT", 0.3)
+    monkeypatch.setattr("tickwire.transport.client_handshake.ANSWER_TIMEOUT", 0.3)
     with socket.socket(type=socket.SOCK_DGRAM) as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{silent.getsockname()[1]}"

@@ -96,7 +96,7 @@ def test_udp_is_used_where_it_works_and_does_not_fall_back_when_named(server, mo
         play_until(lambda: client.connected, client)
         assert client.transport == "udp"
     monkeypatch.setattr(fallback, "HEAD_START", 0)
-    monkeypatch.setattr("tickwire.transport.dialer.ANSWER_TIMEOUT", 0.3)
+    monkeypatch.setattr("tickwire.transport.client_handshake.ANSWER_TIMEOUT", 0.3)
     with Proxy(server.port) as proxy:
         assert failure(tw.connect(Arena, f"udp://127.0.0.1:{proxy.port}")).cause == "timeout"
         assert not proxy.carried

@@ -17,7 +17,7 @@ from websockets.sync.client import connect
 
 import tickwire as tw
 from tickwire.game.game import schema_of
-from tickwire.transport.dialer import Dialer
+from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.join_request import JoinRequest
 from tickwire.transport.plaintext import PlaintextSuite
 from tickwire.transport.stream_framing import Deframer, framed
@@ -56,13 +56,13 @@ def get(server, path="/", method="GET", at="127.0.0.1", tls=None, **headers):
 def join(link):
     """As a browser would, with each message cut in two."""
     request = JoinRequest(schema_of(Arena).fingerprint).encode()
-    dialer = Dialer(os.urandom, PlaintextSuite(os.urandom(32)), request, None, None, 9)
+    initiator = ClientHandshake(os.urandom, PlaintextSuite(os.urandom(32)), request, None, None, 9)
     deframer = Deframer()
     for _ in range(3):
-        data = framed(dialer.poll_packets(0))
+        data = framed(initiator.poll_packets(0))
         link.send([data[:1], data[1:]])
         for packet in deframer.feed(link.recv(30)):
-            dialer.handle_packet(packet, 0)
+            initiator.handle_packet(packet, 0)
 
 
 @pytest.mark.parametrize(

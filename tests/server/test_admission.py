@@ -13,7 +13,7 @@ from taps import Tap
 import tickwire as tw
 from tickwire.testing import Link, Simulation
 from tickwire.transport import listener
-from tickwire.transport.dialer import Dialer
+from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.noise import NoiseSuite
 
 HOME = "198.51.100.7"
@@ -26,7 +26,7 @@ class Outside:
         self.sim, self.replies = sim, []
         self.entropy = random.Random(1).randbytes
         sim.network.taps.append(self._see)
-        self.template = Dialer(
+        self.template = ClientHandshake(
             self.entropy, NoiseSuite(bytes(32)), b"", None, None, 10
         ).poll_packets(0)[0]
 

@@ -324,7 +324,7 @@ def test_only_the_two_backup_hosts_are_sent_what_is_hidden_and_a_server_has_none
         Simulation(Arena).join(host=True)
 
 
-def test_more_players_than_the_council_all_follow():
+def test_more_players_than_can_vote_all_follow():
     sim, host, clients, _ = hosted(0)
     clients = [sim.join(fps=20) for _ in range(19)]
     sim.run(2)

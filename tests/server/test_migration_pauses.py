@@ -171,7 +171,7 @@ def test_two_backup_hosts_who_each_give_way_to_the_other_still_agree():
     trade.remove(host, "crash")
     sim.run(0.5)
     election, _ = migration_of(clients[1])  # As if only it had been sent the host's last plan.
-    election.amend(election.plan._replace(council=election.plan.council[::-1]))
+    election.amend(election.plan._replace(voters=election.plan.voters[::-1]))
     run_until(sim, lambda: servers(clients), limit=8)
     trade.check()
     assert len(servers(clients)) == 1

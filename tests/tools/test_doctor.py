@@ -17,7 +17,7 @@ pytestmark = pytest.mark.nat
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr("tickwire.transport.dialer.ANSWER_TIMEOUT", 1.0)
+    monkeypatch.setattr("tickwire.transport.client_handshake.ANSWER_TIMEOUT", 1.0)
 
 
 class OtherArena(Arena):

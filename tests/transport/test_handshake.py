@@ -5,8 +5,8 @@ import pytest
 
 import tickwire as tw
 from tickwire.testing import Simulation
+from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.dialer import Dialer
 from tickwire.transport.listener import Listener
 from tickwire.transport.noise import KeyPair, NoiseHandshake, NoiseSuite
 
@@ -40,7 +40,7 @@ def test_the_published_xx_vector(outside_data):
 def ends(password=None, given=None, pinned=None, seed=1):
     entropy = random.Random(seed).randbytes
     listener = Listener(entropy, bytes(32), password, 10, lambda id: False)
-    return Dialer(entropy, NoiseSuite(b"c" * 32), b"hello", given, pinned, 10), listener
+    return ClientHandshake(entropy, NoiseSuite(b"c" * 32), b"hello", given, pinned, 10), listener
 
 
 HERE, ELSEWHERE = ("192.0.2.1", 1), ("192.0.2.2", 1)
@@ -51,10 +51,10 @@ def answer(listener, packet, address=HERE):
     return listener.handle_packet(packet, address, 0) or (listener.replies or [[None]]).pop()[0]
 
 
-def shake(dialer, listener, meddle=lambda reply: [reply]):
+def shake(initiator, listener, meddle=lambda reply: [reply]):
     wire = []
     while True:
-        (packet,) = dialer.poll_packets(0)
+        (packet,) = initiator.poll_packets(0)
         reply = answer(listener, packet)
         wire.append(packet)
         if not isinstance(reply, bytes):
@@ -62,25 +62,25 @@ def shake(dialer, listener, meddle=lambda reply: [reply]):
         assert len(reply) <= len(packet)
         wire.append(reply)
         for each in meddle(reply):
-            dialer.handle_packet(each, 0)
+            initiator.handle_packet(each, 0)
 
 
 def test_the_password_is_proved_and_never_sent():
-    dialer, listener = ends("café au lait", "cafe\u0301 au lait")
+    initiator, listener = ends("café au lait", "cafe\u0301 au lait")
     plain = []
-    write = dialer._exchange.write
-    dialer._exchange.write = lambda payload: plain.append(payload) or write(payload)
-    arrival, wire = shake(dialer, listener)
+    write = initiator._exchange.write
+    initiator._exchange.write = lambda payload: plain.append(payload) or write(payload)
+    arrival, wire = shake(initiator, listener)
     assert (arrival.refusal, arrival.introduction) == (None, b"hello")
     assert len(plain) == 1
     assert b"au lait" not in b"".join(wire + plain)
 
 
 def test_a_server_with_another_key_is_told_nothing():
-    dialer, listener = ends(given="secret", pinned=bytes(32))
+    initiator, listener = ends(given="secret", pinned=bytes(32))
     with pytest.raises(Disconnected, match="key") as caught:
-        shake(dialer, listener)
-    assert (caught.value.cause, dialer.connection) == (Cause.KEY, None)
+        shake(initiator, listener)
+    assert (caught.value.cause, initiator.connection) == (Cause.KEY, None)
 
 
 def test_damaged_and_repeated_replies_do_not_spoil_a_handshake():
@@ -92,19 +92,19 @@ def test_damaged_and_repeated_replies_do_not_spoil_a_handshake():
 
 
 def test_a_recorded_handshake_cannot_be_replayed():
-    dialer, listener = ends()
-    _, (_, _, hello, _, proof) = shake(dialer, listener)
+    initiator, listener = ends()
+    _, (_, _, hello, _, proof) = shake(initiator, listener)
     assert answer(listener, proof) is None
     assert len(answer(listener, hello, ELSEWHERE)) == 25
     assert not listener._pending
 
 
 def test_a_server_cannot_keep_a_client_dialling_with_new_cookies():
-    dialer, _ = ends()
+    initiator, _ = ends()
     with pytest.raises(Disconnected, match="stopped answering"):
         for second in range(15):
-            (hello,) = dialer.poll_packets(second)
-            dialer.handle_packet(b"\2" + hello[4:12] + bytes([second + 1]) * 16, second)
+            (hello,) = initiator.poll_packets(second)
+            initiator.handle_packet(b"\2" + hello[4:12] + bytes([second + 1]) * 16, second)
 
 
 def test_each_connection_has_fresh_keys():
@@ -113,11 +113,11 @@ def test_each_connection_has_fresh_keys():
 
 
 def test_another_protocol_version_is_named():
-    dialer, listener = ends()
-    (hello,) = dialer.poll_packets(0)
+    initiator, listener = ends()
+    (hello,) = initiator.poll_packets(0)
     reply = answer(listener, hello[:3] + b"\x09" + hello[4:])
     with pytest.raises(Disconnected, match="version 7 of Tickwire's protocol"):
-        dialer.handle_packet(reply[:-1] + b"\x07", 0)
+        initiator.handle_packet(reply[:-1] + b"\x07", 0)
 
 
 def test_a_browsers_key_is_the_one_that_version_1_gave_it():

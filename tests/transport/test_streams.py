@@ -12,7 +12,7 @@ import tickwire as tw
 from tickwire.codec.buffers import Malformed
 from tickwire.testing import Link, Simulation
 from tickwire.transport import packets
-from tickwire.transport.dialer import Dialer
+from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.plaintext import PlaintextSuite
 from tickwire.transport.stream_framing import Deframer, StreamAddress, framed
 
@@ -188,8 +188,10 @@ def test_native_tcp_is_encrypted():
 )
 def test_the_handshake_without_encryption_is_only_for_websockets(address, answers):
     server = Simulation(Arena).server
-    dialer = Dialer(random.Random(1).randbytes, PlaintextSuite(bytes(32)), b"", None, None, 10)
-    server.handle_datagrams([(dialer.poll_packets(0)[0], address)], 0)
+    initiator = ClientHandshake(
+        random.Random(1).randbytes, PlaintextSuite(bytes(32)), b"", None, None, 10
+    )
+    server.handle_datagrams([(initiator.poll_packets(0)[0], address)], 0)
     assert len(server.poll_datagrams()) == answers
 
 

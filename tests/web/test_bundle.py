@@ -11,14 +11,16 @@ import zipfile
 
 import chromium
 import pytest
+from arena import Arena
 from paths import TESTS
 from support import tickwire
+from two_zones import Plain
 from typer.testing import CliRunner
 
 import tickwire as tw
 from tickwire.browser.missed_events import MAX_CALLS, MissedEvents
 from tickwire.tools.cli import app
-from tickwire.web import pyodide
+from tickwire.web import Bundle, pyodide
 
 GAME = "import tickwire as tw\nclass Game(tw.Game):\n    pass\n"
 SECRET = "# the server's secret\n"
@@ -256,3 +258,7 @@ def test_the_events_of_a_hidden_tab_come_to_their_net_change():
         tw.Despawned(new),
     ]
     assert missed.before([]) == []
+
+
+def test_only_a_game_with_zones_brings_the_code_for_them():
+    assert "tickwire.client.zone_router" in Bundle(Plain).modules - Bundle(Arena).modules

@@ -17,7 +17,7 @@ _CLOSING_POLL_MS = 20
 
 
 class _BrowserWebSocket:
-    """A `Stream`."""
+    """The browser's WebSocket, as a `Stream`."""
 
     def __init__(self, url: str, on_data: Callable[[], None]) -> None:
         try:
@@ -59,6 +59,8 @@ class _BrowserWebSocket:
 
 
 class BrowserTransport(StreamTransport):
+    """Reaches a server by WebSocket, and calls `on_data` whenever something arrives."""
+
     def __init__(self, address: Address, on_data: Callable[[], None]) -> None:
         super().__init__(str(replace(address, room="")), "websocket", clock.now)
         self._on_data = on_data
@@ -73,7 +75,7 @@ class BrowserTransport(StreamTransport):
         self._linger(finish, self.now() + clock.LINGER)
 
     def _linger(self, finish: Callable[[], bool], deadline: float) -> None:
-        """A page cannot sleep, so this goes on behind it."""
+        """A page cannot block, so closing goes on from a timer."""
         if finish() or self.now() > deadline:
             self.close_stream()
         else:

@@ -11,7 +11,6 @@ from tickwire.client.client import Client
 from tickwire.client.core import ClientCore
 from tickwire.client.router import Router
 from tickwire.client.server_link import Connector
-from tickwire.client.zone_router import ZoneRouter
 from tickwire.game.game import Game, schema_of
 from tickwire.net.address import Address
 from tickwire.transport.plaintext import PlaintextSuite
@@ -61,6 +60,11 @@ def open_client(
     connector = Connector(
         game, reach, secrets.token_bytes, suite, password, signed, where.room, where.key
     )
-    core = ClientCore(connector, ZoneRouter if game.zones else Router)
+    router: type[Router] = Router
+    if game.zones:  # Only then is this module in the bundle.
+        from tickwire.client.zone_router import ZoneRouter
+
+        router = ZoneRouter
+    core = ClientCore(connector, router)
     tab = BrowserTab(core)
     return Client(core, tab), tab

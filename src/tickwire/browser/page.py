@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 @dataclass
 class Page:
+    """The settings of the page that this client runs in."""
+
     server: str = ""
     """The address that a client joins by default."""
     password: str = ""
     """For that server, if the player has been asked for it."""
     room: str = ""
     show_error: Callable[[str, str], object] = print
-    """Takes words, and a `Cause` or nothing."""
+    """Takes a message, and the value of a `Cause` or ""."""
 
 
 page = Page()

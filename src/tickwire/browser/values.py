@@ -43,6 +43,8 @@ class JsType:
 
 
 class _JsObject:
+    """The JavaScript object for an entity or the game, with the values that it was last sent."""
+
     def __init__(self, object: Any) -> None:
         self.object = object
         self.row: tuple[Any, ...] = ()
@@ -50,6 +52,8 @@ class _JsObject:
 
 
 class ToJavaScript:
+    """Converts values for the page, and collects the fields that have changed."""
+
     def __init__(self, shapes: list[ClassShape], make: Any) -> None:
         """`make(type, id)` gives a new JavaScript object."""
         self.forms = {shape.cls: JsType(shape, ()) for shape in shapes[1:]}

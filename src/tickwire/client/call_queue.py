@@ -22,10 +22,12 @@ def _size(call: CallMessage | CallReply) -> int:
 
 
 class _NotYet(Exception):
-    pass
+    """A call names an entity that the view does not show yet."""
 
 
 class CallQueue:
+    """Holds a server's calls and replies until each can run, and the requests that await them."""
+
     def __init__(self, view: View, receiver: SnapshotReceiver) -> None:
         self._view = view
         self._receiver = receiver

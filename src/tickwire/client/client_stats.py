@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Stats:
-    """Times are in seconds, and losses are shares of the last 256 packets."""
+    """A client's figures. Times are in seconds, and losses are shares of the last 256 packets."""
 
     rtt: float = 0.0
     """Includes the wait for the next frame, as that is when the socket is read."""

@@ -38,7 +38,7 @@ _NOMINAL_FRAME = 1 / 60
 
 
 class ClockOffset:
-    """Seconds. Too low is a fault and is mended at once; too high only costs delay."""
+    """An offset in seconds. It rises at once, and falls slowly, since too high only costs delay."""
 
     def __init__(self, guess: float, margin: float, now: float, percentile: float = 0.97) -> None:
         self.margin = margin

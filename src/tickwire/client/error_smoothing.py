@@ -7,6 +7,8 @@ FADE_SECONDS = 0.2
 
 
 class ErrorSmoother:
+    """The difference between where an entity was drawn and where it is, fading to nothing."""
+
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._error: list[float] = []

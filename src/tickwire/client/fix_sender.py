@@ -12,6 +12,8 @@ MAX_FIX_BYTES = 400
 
 
 class FixSender:
+    """Sends the positions of the entities that this client moves, when they leave their paths."""
+
     def __init__(self, world: PredictedWorld, receiver: SnapshotReceiver) -> None:
         self._world = world
         self.receiver = receiver

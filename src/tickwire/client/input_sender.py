@@ -10,6 +10,8 @@ from tickwire.transport.packets import MAX_PAYLOAD
 
 
 class InputSender(InputLatch):
+    """Makes each tick's input command, and keeps it until the server is likely to have it."""
+
     def __init__(self, schema: Schema, view: IdResolver) -> None:
         super().__init__(schema, view)
         self._unacked: list[tuple[InputCommand, int]] = []

@@ -19,12 +19,14 @@ Rerun = Callable[[PredictedEntity, int, State, int], State]
 _REPORTS_KEPT = 100
 _STEADY_SECONDS = 6.0
 _HIDE_SECONDS = 3.0
-"""Longer than the view is ever behind."""
+"""A predicted entity that has gone stays hidden so long, which is more than the view ever lags."""
 _OUT_OF_SIGHT_SECONDS = 0.4
-"""Longer than it usually is."""
+"""One that only went out of sight may return, so it is hidden just for the view's usual lag."""
 
 
 class Reconciler:
+    """Finds where prediction differs from a snapshot, corrects it, and reports it."""
+
     def __init__(self, world: PredictedWorld, receiver: SnapshotReceiver, rerun: Rerun) -> None:
         self._rerun = rerun
         self.corrections = 0
@@ -108,7 +110,7 @@ class Reconciler:
         return spliced(ours, theirs, wrong)
 
     def _brought_up(self, each: PredictedEntity, at: int, old: bytes, ours: State) -> bytes:
-        """A long value comes late. Judge it at its own tick; if we were wrong, run it forward."""
+        """A large value comes late. Check it at its own tick; if we were wrong, run it forward."""
         if isinstance(old, LargeValue) and each.large_values.get(at) != old.number:
             each.large_values[at] = old.number
             then = each.history.at(old.tick) or each.history.states[0]

@@ -14,8 +14,8 @@ from tickwire.replication.messages import CallMessage
 from tickwire.replication.snapshot_format import SnapshotHeader
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.client_connection import ClientConnection
+from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.client_transports import ClientTransport
-from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import Entropy, Suite
 from tickwire.transport.join_request import JoinRequest
 from tickwire.transport.redirects import Redirect
@@ -48,10 +48,10 @@ class Connector:
         request = JoinRequest(
             schema_of(game).fingerprint, target.intent, target.room, ticket, self.migration_token
         )
-        dialer = Dialer(
+        handshake = ClientHandshake(
             self.entropy, self.suite, request.encode(), self.password, key, game.connection_timeout
         )
-        return ClientConnection(transport, dialer, game.pad_to)
+        return ClientConnection(transport, handshake, game.pad_to)
 
 
 class PendingCall(NamedTuple):

@@ -13,6 +13,7 @@ from tickwire.client.router import Router
 from tickwire.client.server_link import Connector, PendingCall, ServerLink
 from tickwire.client.view import View
 from tickwire.codec.buffers import Reader
+from tickwire.game.logs import printable
 from tickwire.replication.messages import MessageType
 from tickwire.transport.channels import Backlog
 from tickwire.transport.client_connection import ClientConnection
@@ -149,7 +150,7 @@ class ZoneRouter(Router):
                 return ending
             self._drop(link)
             if ending.cause is not Cause.REDIRECTED:
-                self._last_failure = f"; {ending.reason}"
+                self._last_failure = ending.reason
             elif ending.redirect and (self.is_searching or not self.home.is_whole):
                 self._follow(ending.redirect, now)
         return None
@@ -173,8 +174,8 @@ class ZoneRouter(Router):
         if pause.seconds >= LEAST_PAUSE:
             self._waits_until = max(self._waits_until, now + TIME_TO_ASK)
         if now > max(self._home_heard_at + self._patience, self._waits_until):
-            reason = f"timed out: no zone for {self._patience:g} s{self._last_failure}"
-            return Disconnected(Cause.TIMEOUT, reason)
+            why = self._last_failure and f"; {printable(self._last_failure)}"
+            return Disconnected(Cause.TIMEOUT, f"timed out: no zone for {self._patience:g} s{why}")
         has_zone = any(link.target.intent is not JoinIntent.JOIN for link in self.links)
         if (self.is_searching or not has_zone) and now - self._asked_at > _ASK_INTERVAL:
             self._asked_at = now
@@ -196,7 +197,7 @@ class ZoneRouter(Router):
             try:
                 transport = self._connector.reach(place[0], self.home.connection.transport.kind)
             except ValueError as error:
-                self._last_failure = f"; {error}"
+                self._last_failure = str(error)
                 return None
             link = self._open(transport, target, self._world_key)
         elif target.intent is JoinIntent.JOIN:

@@ -8,9 +8,9 @@ import time
 from collections.abc import Sequence
 
 from tickwire.net.identity import Identity
+from tickwire.transport.client_handshake import ANSWER_TIMEOUT, ClientHandshake
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.dialer import ANSWER_TIMEOUT, Dialer
 from tickwire.transport.noise import NoiseSuite
 
 _POLL = 0.001
@@ -23,24 +23,24 @@ class HandshakeProbe:
         self.port = port
         self.key = b""
         self.error: Disconnected | None = None
-        self.dialer = Dialer(
+        self.handshake = ClientHandshake(
             secrets.token_bytes, NoiseSuite(Identity().secret), b"", None, None, ANSWER_TIMEOUT
         )
-        self.dialer.on_stream = port.kind != "udp"
+        self.handshake.on_stream = port.kind != "udp"
 
     def update(self) -> None:
-        port, dialer, openings = self.port, self.dialer, self.port.openings
+        port, handshake, openings = self.port, self.handshake, self.port.openings
         try:
             for datagram in port.receive():
-                dialer.handle_packet(datagram, port.now())
-            if dialer.connection:
-                self.key = dialer.server_key
+                handshake.handle_packet(datagram, port.now())
+            if handshake.connection:
+                self.key = handshake.server_key
                 return
             if port.path is None:
                 return
             if port.openings != openings:
-                dialer.ask_again()
-            for datagram in dialer.poll_packets(port.now()):
+                handshake.ask_again()
+            for datagram in handshake.poll_packets(port.now()):
                 port.send(datagram)
         except Disconnected as error:
             self.error = error

@@ -29,6 +29,8 @@ _REASONS = {
 
 
 class TcpTransport(StreamTransport):
+    """Reaches a server at a tcp://, ws:// or wss:// address."""
+
     def __init__(self, address: Address, tls: ssl.SSLContext | None = None) -> None:
         name = str(address) if address.is_web else f"{address.host_and_port} by TCP"
         super().__init__(name, "websocket" if address.is_web else "tcp", clock.now)
@@ -43,7 +45,7 @@ class TcpTransport(StreamTransport):
         return clock.offset()
 
     def open_stream(self) -> Stream:
-        return _TcpDial(self._lookup, self._layers)
+        return _TcpStream(self._lookup, self._layers)
 
     def _layers(self) -> list[Layer]:
         layers: list[Layer] = [Tls(self._tls, self._address.host)] if self._tls else []
@@ -56,29 +58,31 @@ class TcpTransport(StreamTransport):
         self.close_stream()
 
 
-class _TcpDial:
-    """A `Stream` that calls every address of a name, and keeps the first to answer."""
+class _TcpStream:
+    """A `Stream` that connects to every address of a name, and keeps the first to answer."""
 
     def __init__(self, lookup: HostLookup, layers: Callable[[], list[Layer]]) -> None:
         self._lookup, self._layers = lookup, layers
-        self._ringing: list[socket.socket] | None = None
+        self._connecting: list[socket.socket] | None = None
         self._wire: LayeredSocket | None = None
-        self._why_not = ""
+        self._failure = ""
 
     @property
     def is_open(self) -> bool:
         return self._wire is not None and self._wire.is_open
 
     def read(self) -> bytes:
-        if self._ringing is None and (addresses := self._lookup.found()):
-            self._ringing = []
+        if self._connecting is None and (addresses := self._lookup.found()):
+            self._connecting = []
             for family, address in addresses:
-                self._ring(self._ringing, family, address)
-        if self._ringing is not None and self._wire is None:
-            self._listen(self._ringing)
+                self._start_connecting(self._connecting, family, address)
+        if self._connecting is not None and self._wire is None:
+            self._check_connecting(self._connecting)
         return self._wire.read() if self._wire else b""
 
-    def _ring(self, ringing: list[socket.socket], family: int, address: tuple[str, int]) -> None:
+    def _start_connecting(
+        self, connecting: list[socket.socket], family: int, address: tuple[str, int]
+    ) -> None:
         try:
             with contextlib.ExitStack() as opened:
                 sock = opened.enter_context(socket.socket(family, socket.SOCK_STREAM))
@@ -86,24 +90,24 @@ class _TcpDial:
                 with contextlib.suppress(BlockingIOError):
                     sock.connect(address)
                 opened.pop_all()
-            ringing.append(sock)
+            connecting.append(sock)
         except OSError as error:
-            self._why_not = str(error.strerror)
+            self._failure = str(error.strerror)
 
-    def _listen(self, ringing: list[socket.socket]) -> None:
-        for sock in [sock for sock in ringing if _is_settled(sock)]:
-            ringing.remove(sock)
+    def _check_connecting(self, connecting: list[socket.socket]) -> None:
+        for sock in [sock for sock in connecting if _is_settled(sock)]:
+            connecting.remove(sock)
             if error := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
-                self._why_not = _REASONS.get(error) or os.strerror(error)
+                self._failure = _REASONS.get(error) or os.strerror(error)
                 sock.close()
             else:
                 self.close()
                 self._wire = LayeredSocket(sock, self._layers())
                 return
-        if not ringing:
+        if not connecting:
             raise Disconnected(
                 Cause.ADDRESS,
-                f"{self._why_not.lower()}. Check the address and port, that the server is running, "
+                f"{self._failure.lower()}. Check the address and port, that the server is running, "
                 "and that it is public if it is on another machine",
             )
 
@@ -112,8 +116,8 @@ class _TcpDial:
             self._wire.write(data)
 
     def close(self) -> None:
-        while self._ringing:
-            self._ringing.pop().close()
+        while self._connecting:
+            self._connecting.pop().close()
         if self._wire:
             self._wire.close()
 

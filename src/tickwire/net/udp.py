@@ -51,7 +51,7 @@ def send(ipv4: socket.socket, ipv6: socket.socket, datagrams: list[tuple[bytes, 
 
 
 class UdpTransport(DirectTransport):
-    """A client's sockets. It calls every address of the name, and keeps the first to answer."""
+    """A client's UDP sockets. It tries every address of the name, and keeps the first to answer."""
 
     kind: TransportName = "udp"
     openings = 0

@@ -12,11 +12,11 @@ from tickwire.p2p.turns import MAX_PLAYERS
 from tickwire.server.admission import Admission
 from tickwire.server.ban_list import BanList
 from tickwire.transport import packets
+from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket
-from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import ID_BYTES, MOVED, Entropy
 from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.listener import IncomingClient, Listener
@@ -31,7 +31,7 @@ _DETACHED_INTERVAL = 1.0
 class PendingDial:
     """An outgoing handshake, which ends with a `link` or a `failure`."""
 
-    dialer: Dialer
+    handshake: ClientHandshake
     addresses: list[Any]
     link: PeerLink | None = None
     failure: Disconnected | None = None
@@ -77,7 +77,9 @@ class PeerEndpoint:
         timeout = 2 * game.connection_timeout
         suite = NoiseSuite(secret)
         introduction = JoinRequest(schema.fingerprint, JoinIntent.PEER).encode()
-        self._dialer = partial(Dialer, entropy, suite, introduction, password, timeout=timeout)
+        self._new_handshake = partial(
+            ClientHandshake, entropy, suite, introduction, password, timeout=timeout
+        )
         self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
         self.key = self._listener.key
         self._admission = Admission(schema, self._seat, bans, guard, is_peer=True)
@@ -108,7 +110,7 @@ class PeerEndpoint:
         return self.links + [each.link for each in self._detached]
 
     def dial(self, addresses: list[Any], key: bytes | None) -> PendingDial:
-        self._dials.append(PendingDial(self._dialer(key), addresses))
+        self._dials.append(PendingDial(self._new_handshake(key), addresses))
         return self._dials[-1]
 
     def dial_player(self, key: bytes, heard_at: Any) -> PendingDial:
@@ -140,9 +142,9 @@ class PeerEndpoint:
 
     def _handle_sealed(self, id: int, datagram: bytes, address: Any, now: float) -> None:
         for pending in self._dials:
-            connection = pending.dialer.connection
+            connection = pending.handshake.connection
             if connection and connection.id == id and connection.is_authentic(datagram):
-                key = pending.dialer.server_key
+                key = pending.handshake.server_key
                 pending.link = self._open(connection, pending.addresses[0], key, now)
         self._dials = [pending for pending in self._dials if pending.link is None]
         # Each of the others chooses its own ids, so two may be the same.
@@ -171,12 +173,12 @@ class PeerEndpoint:
         for pending in self._dials:
             # Only the port is compared: a machine with several addresses may answer from another.
             if any(address[1] == each[1] for each in pending.addresses):
-                answered = pending.dialer.answered
+                answered = pending.handshake.answered
                 try:
-                    pending.dialer.handle_packet(datagram, now)
+                    pending.handshake.handle_packet(datagram, now)
                 except Disconnected as error:
                     pending.failure = error
-                if pending.dialer.answered and not answered:
+                if pending.handshake.answered and not answered:
                     pending.addresses = [address]
 
     def _open(self, connection: Connection, address: Any, key: bytes, now: float) -> PeerLink:
@@ -191,7 +193,7 @@ class PeerEndpoint:
         self._listener.replies.clear()
         for pending in self._dials:
             try:
-                asked = pending.dialer.poll_packets(now)
+                asked = pending.handshake.poll_packets(now)
                 datagrams += [(each, address) for each in asked for address in pending.addresses]
             except Disconnected as error:
                 pending.failure = pending.failure or error

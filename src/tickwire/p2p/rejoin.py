@@ -19,9 +19,9 @@ from tickwire.p2p.peer_match import TickResult
 from tickwire.p2p.rollback import RollbackTimeline
 from tickwire.p2p.roster import Seat
 from tickwire.p2p.turns import TOKEN_BYTES
+from tickwire.transport.client_handshake import ANSWER_TIMEOUT
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import DatagramSocket
-from tickwire.transport.dialer import ANSWER_TIMEOUT
 
 Contact = tuple[bytes, Any]
 """A player's key and address."""

@@ -9,7 +9,7 @@ from tickwire.transport.handshake import KEY_BYTES
 from tickwire.transport.origins import read_address, write_addresses
 
 BACKUP_HOSTS = 2
-COUNCIL = 16
+MAX_VOTERS = 16
 """The most guests who vote. Any others talk only to the backup hosts, and follow the result."""
 SECRET_BYTES = 16
 _MOST_NAMED = 65536
@@ -31,9 +31,9 @@ class MigrationPlan(NamedTuple):
 
     host: int
     me: int
-    council: tuple[int, ...]
+    voters: tuple[int, ...]
     """The player ids of the guests who vote. The first two are the backup hosts."""
-    fellows: tuple[OtherGuest, ...]
+    guests: tuple[OtherGuest, ...]
     floor: int = 0
     """The lowest snapshot version to take over with. An older one could undo an answered call."""
     last: int = 0
@@ -45,39 +45,39 @@ class MigrationPlan(NamedTuple):
 
     @property
     def backup_hosts(self) -> tuple[int, ...]:
-        return self.council[:BACKUP_HOSTS]
+        return self.voters[:BACKUP_HOSTS]
 
     def without(self, id: int) -> "MigrationPlan":
         """The plan once a guest has gone. With fewer voters, half is no longer enough to win."""
-        if id not in self.council:
+        if id not in self.voters:
             return self
-        council = tuple(each for each in self.council if each != id)
-        return self._replace(council=council, successor=0)
+        voters = tuple(each for each in self.voters if each != id)
+        return self._replace(voters=voters, successor=0)
 
     def encode(self) -> bytes:
         writer = begin(MessageType.MIGRATION_PLAN)
         numbers = self.host, self.me, self.floor, self.last, self.successor, self.serial
-        for number in (*numbers, len(self.council), *self.council):
+        for number in (*numbers, len(self.voters), *self.voters):
             writer.natural(number)
-        for fellow in self.fellows:
-            writer.natural(fellow.id)
-            writer.raw(fellow.key + fellow.secret)
-            write_addresses(writer, [fellow.address])
+        for guest in self.guests:
+            writer.natural(guest.id)
+            writer.raw(guest.key + guest.secret)
+            write_addresses(writer, [guest.address])
         return writer.finish()
 
     @classmethod
     def read(cls, reader: Reader) -> "MigrationPlan":
         host, me = reader.below(MAX_TICK), reader.below(MAX_TICK)
         floor, last, successor, serial = (reader.natural() for _ in range(4))
-        council = tuple(reader.below(MAX_TICK) for _ in range(reader.below(COUNCIL + 1)))
-        fellows: list[OtherGuest] = []
-        most = _MOST_NAMED if me in council[:BACKUP_HOSTS] else 2 * COUNCIL
+        voters = tuple(reader.below(MAX_TICK) for _ in range(reader.below(MAX_VOTERS + 1)))
+        guests: list[OtherGuest] = []
+        most = _MOST_NAMED if me in voters[:BACKUP_HOSTS] else 2 * MAX_VOTERS
         while reader.left():
             id = reader.below(MAX_TICK)
             key, secret = reader.raw(KEY_BYTES), reader.raw(SECRET_BYTES)
-            fellows.append(OtherGuest(id, key, read_address(reader), secret))
-            if len(fellows) > most:
+            guests.append(OtherGuest(id, key, read_address(reader), secret))
+            if len(guests) > most:
                 raise Malformed("a migration plan names too many guests")
-        if 0 in council or not {*council[:BACKUP_HOSTS]} <= {me, *(each.id for each in fellows)}:
+        if 0 in voters or not {*voters[:BACKUP_HOSTS]} <= {me, *(each.id for each in guests)}:
             raise Malformed("a migration plan lacks a backup host's address")
-        return cls(host, me, council, tuple(fellows), floor, last, successor, serial)
+        return cls(host, me, voters, tuple(guests), floor, last, successor, serial)

@@ -88,7 +88,7 @@ class ConditionedTransport:
 
 
 class ConditionedSocket(SocketWrapper):
-    """The same for a peer, whose datagrams come with addresses."""
+    """A peer's real socket, made worse in the same way."""
 
     def __init__(
         self, socket: DatagramSocket, up: Direction, down: Direction, rng: random.Random

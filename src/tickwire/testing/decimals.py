@@ -20,6 +20,8 @@ _GROUPED = {
 
 
 class CsvCell(NamedTuple):
+    """The text of one cell, and where it is in its file."""
+
     line: int
     name: str
     text: str
@@ -55,6 +57,8 @@ def is_number(text: str) -> bool:
 
 
 class NumberReader:
+    """Reads a file's numbers, whether it has a decimal point or a decimal comma."""
+
     def __init__(
         self, path: Path, cells: Iterable[CsvCell], *, point_is_usual: bool = False
     ) -> None:

@@ -38,10 +38,11 @@ class _BothWays:
 
 
 class Link:
-    """Every setting can be changed during a run, for both ways or on `up` or `down` alone.
+    """The delay, loss and capacity of a player's connection.
 
-    See `Direction` for their meanings. Clients that share a link share its settings and byte
-    counts, but each has queues of its own.
+    Every setting can be changed during a run, for both ways or on `up` or `down` alone. See
+    `Direction` for their meanings. Clients that share a link share its settings and byte counts,
+    but each has queues of its own.
     """
 
     __slots__ = ("down", "rebinds", "up")
@@ -119,9 +120,9 @@ class Link:
         """In a simulation, give the client a new address, as a router or a new Wi-Fi would."""
         self.rebinds += 1
 
-    def wrap(self, port: ClientTransport) -> ClientTransport:
+    def wrap(self, transport: ClientTransport) -> ClientTransport:
         """For `tw.connect(..., link=link)`."""
-        return ConditionedTransport(port, self.up, self.down, random.Random())
+        return ConditionedTransport(transport, self.up, self.down, random.Random())
 
     def wrap_socket(self, socket: DatagramSocket) -> DatagramSocket:
         """For `tw.Peer(..., link=link)`."""

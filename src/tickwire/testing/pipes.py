@@ -28,6 +28,8 @@ _RANGES = {
 
 @dataclass(slots=True)
 class Direction:
+    """The settings of one direction of a link."""
+
     delay: float = 0.0
     """Seconds, one way."""
     jitter: float = 0.0
@@ -56,6 +58,8 @@ class Direction:
 
 
 class LinkPipe:
+    """Decides when each packet arrives, if it does, by a `Direction`'s settings."""
+
     def __init__(self, settings: Direction, rng: random.Random, now: float) -> None:
         self._settings = settings
         self._rng = rng
@@ -125,6 +129,8 @@ class Mailbox:
 
 @dataclass
 class _Segment:
+    """Bytes of a stream that are on their way."""
+
     data: bytes
     time: float
     """When it arrives if it is through, and otherwise when it is next sent."""

@@ -13,6 +13,8 @@ _MOST_ADDRESSES = 4096
 
 
 class _ClientDirection:
+    """One direction of the links of all of a server's clients."""
+
     def __init__(self, forth: Direction, back: Direction) -> None:
         self._forth, self._back, self._rng = forth, back, random.Random()
         self._mailbox, self._pipes = Mailbox(), dict[Any, LinkPipe]()
@@ -45,7 +47,7 @@ class _ClientDirection:
 
 
 class ServerConditioner:
-    """For a server's `conditioner`."""
+    """Delays and loses a real server's datagrams, as its `conditioner`."""
 
     def __init__(self, link: Link) -> None:
         self._up, self._down = (

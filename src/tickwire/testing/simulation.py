@@ -48,7 +48,9 @@ class _SimulatedPeer(Peer[G]):
 
 
 class Simulation(Simulator[G]):
-    """The same seed gives the same run. `rules` are the options of a `tw.Peer` that starts a match.
+    """Runs one match in virtual time. The same seed gives the same run.
+
+    `rules` are the options of a `tw.Peer` that starts a match.
 
     An exception in game code is raised from `run`, and so is a `tw.Desync`, unless `raise_errors`
     is false; then it is logged, as it would really be.

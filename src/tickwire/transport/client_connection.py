@@ -4,11 +4,11 @@ import math
 
 from tickwire.transport import packets
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
+from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.cookies import COOKIE_BYTES
-from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import ID_BYTES, MOVED, RESET
 from tickwire.transport.resets import CHECK_BYTES, ResetCheck
 from tickwire.transport.sleep import SleepWatch
@@ -19,7 +19,7 @@ _WAS_RESET = "the server no longer has this connection: it has restarted, or giv
 class ClientConnection:
     """Does the handshake, then carries messages, and says why the connection ended."""
 
-    def __init__(self, transport: ClientTransport, dialer: Dialer, pad_to: int) -> None:
+    def __init__(self, transport: ClientTransport, handshake: ClientHandshake, pad_to: int) -> None:
         self.transport = transport
         self.established: Connection | None = None
         """The encrypted connection, once the server has been heard over it."""
@@ -27,7 +27,7 @@ class ClientConnection:
         """Whether the last `receive` found a new stream, in place of any that there was."""
         self._openings = 0
         self._reset_check, self._sleep_watch = ResetCheck(), SleepWatch()
-        self._dialer = dialer
+        self._handshake = handshake
         self._pad_to = pad_to
         self._was_dropped = False
         self._failure: Disconnected | None = None
@@ -37,11 +37,11 @@ class ClientConnection:
 
     @property
     def handshake_rtt(self) -> float:
-        return self._dialer.rtt
+        return self._handshake.rtt
 
     @property
     def server_key(self) -> bytes:
-        return self._dialer.server_key
+        return self._handshake.server_key
 
     @property
     def ending(self) -> Disconnected | None:
@@ -54,8 +54,8 @@ class ClientConnection:
 
     def be_patient(self) -> None:
         """The time until now does not count against a server that has yet to answer."""
-        if not self._dialer.answered:
-            self._dialer.hold()
+        if not self._handshake.answered:
+            self._handshake.hold()
 
     def send(self, message: bytes, delivery: Delivery) -> None:
         if self.established:
@@ -72,9 +72,9 @@ class ClientConnection:
         self._watch_for_sleep(now)
         try:
             for datagram in self.transport.receive():
-                connection = self._dialer.connection
+                connection = self._handshake.connection
                 if connection is None:
-                    self._dialer.handle_packet(datagram, now)
+                    self._handshake.handle_packet(datagram, now)
                 elif datagram[:-COOKIE_BYTES] == MOVED + connection.id.to_bytes(ID_BYTES):
                     connection.echo(datagram[-COOKIE_BYTES:], now)
                 elif datagram.startswith(RESET):
@@ -92,7 +92,7 @@ class ClientConnection:
         openings = self.transport.openings
         self.reopened, self._openings = openings != self._openings, openings
         if self.reopened:
-            self._dialer.ask_again()
+            self._handshake.ask_again()
         if self.established and self._early:
             early, self._early = self._early, []
             for message, delivery in early:
@@ -109,15 +109,15 @@ class ClientConnection:
         if self._failure:
             return
         self._watch_for_sleep(now)
-        dialer, transport = self._dialer, self.transport
-        if dialer.connection is None:
+        handshake, transport = self._handshake, self.transport
+        if handshake.connection is None:
             if transport.path is None:
                 self.be_patient()
                 return
-            dialer.server_key = dialer.server_key or transport.server_key or b""
-        dialer.on_stream = transport.kind != "udp"
+            handshake.server_key = handshake.server_key or transport.server_key or b""
+        handshake.on_stream = transport.kind != "udp"
         if connection := self.established:
-            connection.pad_to, connection.on_stream = self._pad_to, dialer.on_stream
+            connection.pad_to, connection.on_stream = self._pad_to, handshake.on_stream
             self._sleep_watch.check_deadline(connection, now)
             if self._reset_check.poll(now):
                 connection.pad_to = max(self._pad_to, CHECK_BYTES)
@@ -126,7 +126,7 @@ class ClientConnection:
                 transport.try_anew()
             self._was_dropped = connection.dropped
         try:
-            for datagram in (self.established or self._dialer).poll_packets(now):
+            for datagram in (self.established or self._handshake).poll_packets(now):
                 self._reset_check.note_sent(datagram)
                 self.transport.send(datagram)
         except Disconnected as error:
@@ -148,7 +148,7 @@ class ClientConnection:
         now = self.transport.now()
         self.receive(now)
         if self._closing and not self._early:
-            self.established = self.established or self._dialer.connection
+            self.established = self.established or self._handshake.connection
             if self.established is None:
                 return True
             self.established.close(self._closing.cause, self._closing.reason)

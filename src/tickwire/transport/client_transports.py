@@ -10,16 +10,16 @@ from tickwire.transport.stream_framing import Deframer, TransportName, framed
 
 _RETRY_INTERVAL = 0.5
 _PATIENCE = 4.0
-"""With a silent stream. It may be dead without a word, and TCP's own tries grow ever rarer."""
+"""A stream that is silent so long is replaced. It may be dead, and TCP retries ever more rarely."""
 _PATIENCE_IN_DOUBT = 0.5
-"""With one that may have died while the machine slept. A server speaks four times a second."""
+"""The same, after the machine has slept. A server sends at least four packets a second."""
 
 
 Path = Literal["local", "direct", "relay"]
 
 
 class ClientTransport(Protocol):
-    """The way to one server. A socket is one; so is a simulated link."""
+    """Carries packets to and from one server, by UDP, a stream, or the simulator's network."""
 
     name: str
 
@@ -29,7 +29,7 @@ class ClientTransport(Protocol):
 
     @property
     def server_key(self) -> bytes | None:
-        """The one that a join code led to."""
+        """The key of the server that a join code led to."""
 
     @property
     def kind(self) -> TransportName: ...
@@ -95,6 +95,8 @@ class QueueTransport(DirectTransport):
 
 
 class Stream(Protocol):
+    """One TCP connection or WebSocket, which never blocks."""
+
     @property
     def is_open(self) -> bool: ...
     def read(self) -> bytes:
@@ -105,9 +107,7 @@ class Stream(Protocol):
 
 
 class StreamTransport(DirectTransport):
-    """A `ClientTransport` over one stream after another. A subclass says how to dial, and how to
-    close.
-    """
+    """A `ClientTransport` over one stream after another. A subclass opens and closes them."""
 
     def __init__(self, name: str, kind: TransportName, now: Callable[[], float]) -> None:
         self.name = name
@@ -161,7 +161,7 @@ class StreamTransport(DirectTransport):
         return packets
 
     def try_anew(self) -> None:
-        """What it still holds may be old, so it is replaced soon unless it goes on speaking."""
+        """The stream may be dead, with old data in it, so it is replaced unless more arrives."""
         if self._is_open:
             self._doubted_until = self.now() + _PATIENCE
 

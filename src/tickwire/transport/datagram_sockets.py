@@ -1,4 +1,4 @@
-"""All the I/O of one who talks to many: a peer, or a client that has a join code or may host."""
+"""The I/O of a peer, or of a client that has a join code or may become the host."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -11,14 +11,14 @@ Datagrams = list[tuple[bytes, Any]]
 
 
 class DatagramSocket(Protocol):
-    """The way to many."""
+    """One UDP socket that sends to many addresses."""
 
     contact: str
-    """What it was told to join, or nothing."""
+    """The address or code that it was told to join, or ""."""
 
     @property
     def contact_key(self) -> bytes | None:
-        """The one that the contact must have, once its addresses are known."""
+        """The key that the contact must have, once its addresses are known."""
 
     def now(self) -> float: ...
     def clock_offset(self) -> float:
@@ -56,7 +56,7 @@ class DirectSocket:
 
 
 class SocketWrapper:
-    """The part of a `DatagramSocket` that stands in front of another, and leaves to it."""
+    """The base of a `DatagramSocket` that wraps another, to which it passes all but the I/O."""
 
     def __init__(self, socket: DatagramSocket) -> None:
         self.contact, self.now, self.close = socket.contact, socket.now, socket.close
@@ -105,4 +105,4 @@ class SocketTransport:
         return []
 
     def try_anew(self) -> None:
-        """Others know this socket, so it is kept."""
+        """The socket is kept, since other players know its address."""

@@ -1,4 +1,4 @@
-"""From a first datagram to a `Connection`: what `Dialer` and `Listener` have in common.
+"""From a first datagram to a `Connection`: what `ClientHandshake` and `Listener` have in common.
 
     client                                   server
     HELLO (no cookie)              ->

@@ -17,12 +17,16 @@ TIME_TO_ASK = 1.5
 
 
 class Pause(NamedTuple):
+    """The real time between two frames."""
+
     seconds: float
     uncounted: float
     """How many of those seconds the clock missed, because it stopped while the machine slept."""
 
 
 class PauseTimer:
+    """Measures the time between frames, including any that the clock missed."""
+
     def __init__(self) -> None:
         self._seen_at = self._offset = math.inf
 
@@ -35,6 +39,8 @@ class PauseTimer:
 
 
 class SleepWatch:
+    """After a pause, ends a connection only once the server has had time to answer."""
+
     def __init__(self) -> None:
         self._pauses, self._deadline = PauseTimer(), math.inf
         self._first_packet = 0

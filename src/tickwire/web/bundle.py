@@ -45,6 +45,8 @@ class Bundle:
             self._include(each)
         for name in (_ENTRY, *(each.name for each in self._named)):
             self._add(name, ())
+        if game.zones:
+            self._add("tickwire.client.zone_router", ())
 
     @property
     def published(self) -> list[str]:

@@ -95,27 +95,27 @@ class Election:
         self.goodbye: Datagrams = []
         """Packets that tell the old host, if it is only cut off. They go out with each ballot."""
         self._locate = locate
-        self._voters: dict[int, _Voter] = {}
+        self._others: dict[int, _Voter] = {}
         self._count = self._turn = 0
         self._sent, self._sent_at, self._alarmed_at = self.ballot, -math.inf, -math.inf
         self._turn_began = self._backed_since = math.inf
         self.amend(plan)
 
     def amend(self, plan: MigrationPlan) -> None:
-        self.plan, known = plan, self._voters
-        self._voters = {
+        self.plan, known = plan, self._others
+        self._others = {
             each.id: known[each.id]
             if each.id in known and known[each.id].guest == each
             else _Voter(each, self._locate(each.key, each.address))
-            for each in plan.fellows
+            for each in plan.guests
         }
-        for id, voter in self._voters.items():
+        for id, voter in self._others.items():
             if voter.ballot.state is VoterState.GONE:  # the host had yet to hear of it
                 self.plan = self.plan.without(id)
 
     @property
     def is_alone(self) -> bool:
-        return self.plan.council == (self.plan.me,)
+        return self.plan.voters == (self.plan.me,)
 
     @property
     def has_handover(self) -> bool:
@@ -125,13 +125,13 @@ class Election:
         return plan.last > 0 and not (awaits_snapshot or self.is_outdated)
 
     def key_and_address(self, id: int) -> tuple[bytes, Any]:
-        return self._voters[id].guest.key, self._voters[id].address
+        return self._others[id].guest.key, self._others[id].address
 
     def handle(self, datagram: bytes, address: Any, now: float, waited: float = 0) -> None:
         """`waited` is the longest that the ballot can have lain unread in the socket."""
         body, reader = datagram[:-_TAG_BYTES], Reader(datagram[1:-_TAG_BYTES])
         try:
-            voter, count = self._voters.get(reader.natural()), reader.natural()
+            voter, count = self._others.get(reader.natural()), reader.natural()
             vote = VoterState(reader.below(len(VoterState))), reader.natural(), reader.byte() > 0
             ballot = Ballot(*vote, reader.natural(), reader.natural(), reader.natural())
         except Malformed:
@@ -161,7 +161,7 @@ class Election:
         for number in (self.plan.me, self._count, *self.ballot):
             writer.natural(int(number))
         body = BALLOT + writer.finish()
-        voters = self._voters.values()
+        voters = self._others.values()
         return [(body + _tag(c.guest.secret, body), c.address) for c in voters] + self.goodbye
 
     def decide(self, now: float, *, is_lost: bool, is_ready: bool) -> int | None:
@@ -182,21 +182,21 @@ class Election:
             self.earlier.ballot = (
                 self.ballot if is_lost else Ballot(VoterState.MOVED, self.plan.host)
             )
-        ballots = {id: c.ballot for id, c in self._voters.items() if now - c.heard_at < _GOOD_FOR}
+        ballots = {id: c.ballot for id, c in self._others.items() if now - c.heard_at < _GOOD_FOR}
         ballots[self.plan.me] = self.ballot
         backup = self._elected(ballots, now, is_lost)
         return backup or (self._successor(ballots) if is_lost else None)
 
     def _take_ballots_of(self, earlier: "Election") -> None:
         """A new host may go before all have its plan. Those without vote in the old election."""
-        for id in earlier._voters.keys() & self._voters.keys():
-            theirs, ours = earlier._voters[id], self._voters[id]
+        for id in earlier._others.keys() & self._others.keys():
+            theirs, ours = earlier._others[id], self._others[id]
             is_news = theirs.ballot.state is not VoterState.CALM and theirs.heard_at > ours.heard_at
             if is_news and theirs.ballot.choice != self.plan.host:
                 ours.ballot, ours.heard_at = theirs.ballot, theirs.heard_at
 
     def _elected(self, ballots: dict[int, Ballot], now: float, is_lost: bool) -> int | None:
-        cast = [ballots[id] for id in self.plan.council if id in ballots]
+        cast = [ballots[id] for id in self.plan.voters if id in ballots]
         for backup in self.plan.backup_hosts:
             votes = [ballot for ballot in cast if ballot.choice == backup]
             if backup == self.plan.me:
@@ -206,7 +206,7 @@ class Election:
                     VoterState.MOVED,
                     backup,
                 )
-                wins = has_won and (is_lost or 2 * len(votes) > len(self.plan.council))
+                wins = has_won and (is_lost or 2 * len(votes) > len(self.plan.voters))
             if wins:
                 return backup
         return None
@@ -221,20 +221,20 @@ class Election:
             ballots[id] for id in self.plan.backup_hosts if id in ballots and id != self.plan.me
         ]
         backups = [] if self.is_outdated else backups
-        cast = [ballots[id][:2] for id in self.plan.council if id in ballots]
-        for id in self._voters:
+        cast = [ballots[id][:2] for id in self.plan.voters if id in ballots]
+        for id in self._others:
             moved = VoterState.MOVED, id
-            is_reported = moved in cast and id in self.plan.council
+            is_reported = moved in cast and id in self.plan.voters
             has_taken_over = ballots[id][:2] == moved if id in ballots else is_reported
             if has_taken_over:
-                has_half = 2 * cast.count(moved) >= len(self.plan.council)
+                has_half = 2 * cast.count(moved) >= len(self.plan.voters)
                 if has_half or all(each[:2] == moved for each in backups):
                     return id
         return None
 
     def _has_won(self, votes: list[Ballot], now: float, is_lost: bool) -> bool:
         votes = [vote for vote in votes if vote.floor <= self.version]
-        is_backed = 2 * len(votes) + self._wins_ties(now) > len(self.plan.council)
+        is_backed = 2 * len(votes) + self._wins_ties(now) > len(self.plan.voters)
         self._backed_since = min(self._backed_since, now) if is_backed else math.inf
         wait = 0 if is_lost else _CALM_BACKUP_HOSTS_WAIT
         if any(vote.last > self.version for vote in votes):
@@ -245,7 +245,7 @@ class Election:
         """Whether the closing host named this player, and no other is known to have taken over."""
         return self.plan.successor == self.plan.me and not any(
             voter.ballot[:2] == (VoterState.MOVED, id) and self.hears(id, now)
-            for id, voter in self._voters.items()
+            for id, voter in self._others.items()
         )
 
     def _choose(self, now: float, is_ready: bool) -> int:
@@ -257,7 +257,7 @@ class Election:
         if not (backups := self.plan.backup_hosts) or now < self._turn_began:
             return 0
         backup, last = backups[self._turn % len(backups)], backups[-1]
-        others = [c.ballot.choice for c in self._voters.values() if now - c.heard_at < _GOOD_FOR]
+        others = [c.ballot.choice for c in self._others.values() if now - c.heard_at < _GOOD_FOR]
         is_stale = self._version_of(backup) < self.plan.last <= self._version_of(last)
         is_overdue = now - self._turn_began > _BACKUP_HOST_PATIENCE
         if backup != last:
@@ -266,7 +266,7 @@ class Election:
             # Two backup hosts whose plans rank them differently may each have given way to the
             # other. Then only the votes for the higher id go back, so that they do not swap for
             # ever.
-            other, voter = backups[0], self._voters.get(backup)
+            other, voter = backups[0], self._others.get(backup)
             is_split = other < backup and voter is not None and voter.ballot.choice == other
         if not self._is_able(backup, now, is_ready):
             self._turn, self._turn_began = self._turn + 1, now
@@ -277,7 +277,7 @@ class Election:
         return 0
 
     def _is_able(self, backup: int, now: float, is_ready: bool) -> bool:
-        if (voter := self._voters.get(backup)) is None:
+        if (voter := self._others.get(backup)) is None:
             return is_ready and backup == self.plan.me
         is_silent = now - max(voter.heard_at, self._turn_began) > _BACKUP_HOST_PATIENCE
         is_ready = voter.ballot.is_ready and voter.ballot.version >= self.plan.floor
@@ -287,11 +287,11 @@ class Election:
         return not is_silent and (is_ready or is_awaited or voter.heard_at == -math.inf)
 
     def _version_of(self, backup: int) -> int:
-        voter = self._voters.get(backup)
+        voter = self._others.get(backup)
         return voter.ballot.version if voter else self.version
 
     def hears(self, id: int, now: float) -> bool:
-        return id in self._voters and now - self._voters[id].heard_at < 2 * _CALM_INTERVAL
+        return id in self._others and now - self._others[id].heard_at < 2 * _CALM_INTERVAL
 
     def remove(self, id: int) -> None:
         """Take a guest who has gone off the voters, and begin the vote again."""

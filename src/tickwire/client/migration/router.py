@@ -130,7 +130,7 @@ class MigrationRouter(Router):
 
     def _can_outlive(self, ending: Disconnected, now: float) -> bool:
         """Whether to go on with no connection, because a new host may yet be found."""
-        if not (self._election and self._election.plan.council):
+        if not (self._election and self._election.plan.voters):
             return False
         # A host that knows nothing of us has restarted. One that timed us out is still there.
         connection = self.home.connection
@@ -156,7 +156,7 @@ class MigrationRouter(Router):
         # A guest who has overslept may follow a new host that still keeps its seat. It must not
         # become one, since the match may have gone on without it.
         has_overslept = self._seat_timer.has_overslept(self._seat_seconds)
-        self.is_searching = bool(election.plan.council) and (is_silent or has_left or has_overslept)
+        self.is_searching = bool(election.plan.voters) and (is_silent or has_left or has_overslept)
         is_ready = self._snapshot is not None and not has_overslept
         if winner := election.decide(now, is_lost=self.is_searching, is_ready=is_ready):
             return self._move(election, winner, now)

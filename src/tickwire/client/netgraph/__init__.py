@@ -11,6 +11,8 @@ from tickwire.client.netgraph.painters import Painter, painter_for
 
 @dataclass
 class _Graph:
+    """One client's net graph, kept from frame to frame."""
+
     painter: Painter
     chart: GraphLayout = field(default_factory=GraphLayout)
 

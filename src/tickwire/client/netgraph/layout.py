@@ -16,30 +16,38 @@ _NAME, _AXIS = (160, 170, 195), (58, 64, 88)
 
 
 class GraphLine(NamedTuple):
+    """A line through some points."""
+
     points: list[tuple[float, float]]
     colour: Colour
 
 
 class GraphLabel(NamedTuple):
+    """A piece of text, and where it goes."""
+
     text: str
     x: float
     y: float
-    """Of its middle."""
+    """The height of the middle of the text."""
     colour: Colour
     ends_there: bool
 
 
 class GraphPicture(NamedTuple):
+    """All that a `Painter` has to draw."""
+
     lines: list[GraphLine]
     labels: list[GraphLabel]
 
 
 class _GraphRow(NamedTuple):
+    """How one figure is named and plotted."""
+
     name: str
     form: str
     colour: Colour
     least_top: float
-    """So that a quiet row looks quiet."""
+    """The scale goes at least this high, so that small values are drawn small."""
 
 
 _ROWS = (
@@ -53,6 +61,8 @@ _ROWS = (
 
 
 class GraphLayout:
+    """Samples a client's statistics, and lays them out as a picture."""
+
     def __init__(self) -> None:
         self.samples: deque[tuple[float, ...]] = deque(maxlen=_SAMPLES)
         """Each has a value for each row."""

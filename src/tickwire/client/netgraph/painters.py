@@ -17,6 +17,8 @@ _AFTER_DRAWING = 55
 
 
 class Painter(Protocol):
+    """Draws the net graph in one engine."""
+
     def paint(self, picture: GraphPicture, target: Any) -> None:
         """A few times a second."""
 
@@ -25,6 +27,8 @@ class Painter(Protocol):
 
 
 class _Pygame:
+    """A `Painter` for a pygame surface."""
+
     def paint(self, picture: GraphPicture, target: Any) -> None:
         import pygame
 
@@ -43,6 +47,8 @@ class _Pygame:
 
 
 class _Arcade:
+    """A `Painter` for an arcade window."""
+
     def __init__(self) -> None:
         self._texts: list[Any] = []
 
@@ -72,6 +78,8 @@ class _Arcade:
 
 
 class _Panda:
+    """A `Painter` for a Panda3D `ShowBase`."""
+
     def paint(self, picture: GraphPicture, target: Any) -> None:
         from panda3d.core import CardMaker, LineSegs, NodePath, TextNode, TransparencyAttrib
 
@@ -103,6 +111,8 @@ class _Panda:
 
 
 class _Canvas:
+    """A `Painter` for a browser's canvas."""
+
     def paint(self, picture: GraphPicture, target: Any) -> None:
         import js
 

@@ -8,7 +8,7 @@ from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.frames import initial_fields, set_initial_fields
 from tickwire.game.game import Game, schema_of
 from tickwire.replication.journal import TOKEN_BYTES, CallJournal
-from tickwire.replication.migration_plan import COUNCIL, MigrationPlan
+from tickwire.replication.migration_plan import MAX_VOTERS, MigrationPlan
 from tickwire.replication.migration_snapshot import (
     JoinTerms,
     MigrationCodec,
@@ -29,7 +29,7 @@ from tickwire.transport.origins import is_this_machine
 from tickwire.transport.stream_framing import transport_of
 
 HOST_LEFT = "the host has left"
-DEPOSED = "the other players lost the host, and have gone on with a new one"
+HOST_REPLACED = "the other players lost the host, and have gone on with a new one"
 _REVIEW_INTERVAL = 0.5
 _MOVING_SECONDS = 3.0
 """A host gives way if most of its voters say, within this time, that they have moved."""
@@ -119,7 +119,7 @@ class HostMigration:
     def before_ticks(self, now: float) -> bool:
         """Ticks wait while a new host gathers its guests, and while a closing one hands over."""
         if self._has_been_replaced(now) or (self.has_lost_code() and not self._hears_anyone):
-            self._leave(DEPOSED)  # The match has gone on under another host.
+            self._leave(HOST_REPLACED)  # The match has gone on under another host.
         self._backups.poll(now)
         if self._closing:
             self._hand_over_when_ready(now)
@@ -166,7 +166,7 @@ class HostMigration:
             metadata = snapshot.metadata
             present = [p for p in metadata.players if p.connected and p.id in metadata.followers]
             voters = [player.id for player in present if player.key != self.host_key]
-            self._backups.inherit(version_of(self._term, 0), voters[:COUNCIL], self._now)
+            self._backups.inherit(version_of(self._term, 0), voters[:MAX_VOTERS], self._now)
             self._inherited = None
         for journal in self._journals.by_player.values():
             journal.mark(self._version)
@@ -257,9 +257,9 @@ class HostMigration:
             return bool(ending and ending.cause is Cause.MIGRATED)
 
         if now > self._watched_voters[1]:
-            if not any(map(has_moved, self._followers[:COUNCIL])):
+            if not any(map(has_moved, self._followers[:MAX_VOTERS])):
                 return False
-            self._watched_voters = self._followers[:COUNCIL], now + _MOVING_SECONDS
+            self._watched_voters = self._followers[:MAX_VOTERS], now + _MOVING_SECONDS
         return 2 * sum(map(has_moved, self._watched_voters[0])) > len(self._watched_voters[0])
 
     def _is_heard(self, session: Session, within: float) -> bool:
@@ -293,7 +293,7 @@ class HostMigration:
             session: was if (was := self._heard.get(session)) and was[0] == n else (n, self._now)
             for session, n in counts.items()
         }
-        voters = [each for each in self._followers if self._is_heard(each, math.inf)][:COUNCIL]
+        voters = [each for each in self._followers if self._is_heard(each, math.inf)][:MAX_VOTERS]
         voters = sorted(backups.rank(voters, self._now), key=lambda each: each in passed_over)
         backups.appoint(voters, self._now, is_last=last > 0)
         self._voters, self._announced_floor = voters, backups.floor

@@ -3,7 +3,7 @@
 import hmac
 from typing import Any
 
-from tickwire.replication.migration_plan import COUNCIL, SECRET_BYTES, MigrationPlan, OtherGuest
+from tickwire.replication.migration_plan import MAX_VOTERS, SECRET_BYTES, MigrationPlan, OtherGuest
 from tickwire.server.session import Session
 from tickwire.transport.channels import Backlog, Delivery, Message
 
@@ -31,8 +31,8 @@ class PlanSender:
         self._known_floors = {s: at for s, at in self._known_floors.items() if s in addresses}
         backups = [each for each in followers if each.player.id in common.backup_hosts]
         # These know each other even while one has no vote, so that it can follow late.
-        earliest = followers[:COUNCIL]
-        earliest += [each for each in followers[COUNCIL:] if each.player.id in common.council]
+        earliest = followers[:MAX_VOTERS]
+        earliest += [each for each in followers[MAX_VOTERS:] if each.player.id in common.voters]
         for session in addresses:
             plan = MigrationPlan(common.host, 0, (), ())
             if session in followers:
@@ -41,7 +41,7 @@ class PlanSender:
                 others = [
                     self._describe(s, addresses[s], session) for s in known if s is not session
                 ]
-                plan = common._replace(me=session.player.id, fellows=tuple(others))
+                plan = common._replace(me=session.player.id, guests=tuple(others))
             if session not in self._plans or plan != self._plans[session][0]:
                 self._send(session, plan)
 

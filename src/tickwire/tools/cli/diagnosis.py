@@ -169,7 +169,7 @@ def _reach(found: Diagnosis, where: Address, host: str) -> bool:
 
 def _outcome(tried: HandshakeProbe) -> str:
     if tried.error is None:
-        return f"answers in {tried.dialer.rtt * 1000:.0f} ms"
+        return f"answers in {tried.handshake.rtt * 1000:.0f} ms"
     return tried.error.reason.partition(". ")[0]  # the rest is advice, which is given apart
 
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from tickwire.transport.channels import Delivery
 from tickwire.transport.client_connection import ClientConnection
+from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.client_transports import QueueTransport
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import Datagrams
-from tickwire.transport.dialer import Dialer
 from tickwire.transport.handshake import Entropy, Suite
 from tickwire.transport.traversal.relay_messages import RUN_BYTES, TIMEOUT, RelayHello
 
@@ -91,8 +91,8 @@ class RelayLink:
 
     def _dial(self, referral: RelayInfo, now: float) -> None:
         hello = RelayHello(referral.permit, self._run, self._own_addresses).encode()
-        dialer = Dialer(self._entropy, self._suite, hello, None, referral.key, TIMEOUT)
-        self._client, self._dialled = ClientConnection(self._transport, dialer, 0), referral
+        handshake = ClientHandshake(self._entropy, self._suite, hello, None, referral.key, TIMEOUT)
+        self._client, self._dialled = ClientConnection(self._transport, handshake, 0), referral
         self.address, self._dial_at = None, now
 
     def _fail(self, ending: Disconnected, now: float) -> None:

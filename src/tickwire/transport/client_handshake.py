@@ -27,8 +27,8 @@ _RESEND, _RESEND_ON_STREAM = 0.05, 1.0
 """A stream loses nothing, but a busy server may have turned the packet away."""
 
 
-class Dialer:
-    """`connection` is set once the keys are agreed."""
+class ClientHandshake:
+    """Sends the handshake's packets until they are answered. Then `connection` is set."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class Dialer:
         self._introduction = introduction
         self._password = password
         self.server_key = server_key or b""
-        """The one that it must have, and then the one that it has."""
+        """The key that the server must have, if any; and once it has answered, the one it has."""
         self._timeout = timeout
         self._packet = b""
         self._stage_began: float | None = None
