@@ -21,7 +21,7 @@ _PORTS = {"http": 80, "https": 443}
 
 
 class HttpRefusal(Exception):
-    """Turns a request away. Its message tells the operator which option would allow it."""
+    """Turns a request away. Its message is for the operator, and ends with the option to use."""
 
 
 class WebOrigin(NamedTuple):

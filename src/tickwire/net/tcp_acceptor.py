@@ -214,7 +214,8 @@ class TcpAcceptor:
         try:
             reply = self._http_policy.answer(caller, request)
         except HttpRefusal as refusal:
-            self._warn("refusal", f"refused {caller.host}: {refusal}")
+            option = str(refusal).split()[-1]  # One kind of refusal must not hide another.
+            self._warn(option, f"refused {caller.host}: {refusal}")
             return HttpResponse.saying(HTTPStatus.FORBIDDEN, f"Refused: {refusal}")
         stream.address = stream.address._replace(host=caller.host, transport="websocket")
         return reply

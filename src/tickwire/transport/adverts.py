@@ -55,7 +55,8 @@ class Advert:
         writer = Writer()
         writer.raw(ADVERT + nonce + bytes([self.protocol]) + self.run + self.key + self.fingerprint)
         flags = _PASSWORD * self.password | _PEERS * self.peers
-        for number in (self.port, self.players, self.max_players, flags):
+        counts = (min(count, _MOST_PLAYERS) for count in (self.players, self.max_players))
+        for number in (self.port, *counts, flags):
             writer.natural(number)
         for text in (self.game, self.name):
             writer.sized(shorten(text, _NAME_BYTES).encode())
