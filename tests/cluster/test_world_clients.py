@@ -126,10 +126,13 @@ def test_a_simulated_world_records_each_zone_and_refuses_what_cannot_apply(tmp_p
                 world.join(**{option: True})
         with pytest.raises(tw.UsageError, match="separated"):
             world.separate(client, client)
+        for world.nodes[0].frozen_until in (math.inf, 0):  # No time passes, so it has not crashed.
+            assert len(world.games) == 1 + world.nodes[0].is_up
         world.stall(1.5)
         world.run(1.4)
         assert client.reconnecting
-        world.until(lambda: client.connected, limit=2)
+        world.until(lambda: client.connected and len(world.games) == 2, limit=2)
+        assert all(node.zone_host.zones for node in world.nodes)
     heroes = 0
     for path in tmp_path.iterdir():
         with tw.Replay(Plain, path) as replay:

@@ -55,16 +55,15 @@ def call(client, name, target=0, arguments=b"", answered=True):
 
 def wiretap(client):
     """Every state that the client decodes, drawn or not, by its tick and entity id."""
-    found, receiver = {}, link_of(client).receiver
-    read = receiver.read
+    found, core, receiver = {}, core_of(client), link_of(client).receiver
+    read_packet = core.read_packet
 
-    def tapped(payload):
-        header = read(payload)
+    def tapped(*arguments):
+        read_packet(*arguments)
         for id, replica in receiver.replicas.items():
             for tick, state in zip(replica.ticks, replica.states, strict=True):
                 if state:
                     found[tick, id] = replica.layout.dequantise(state)
-        return header
 
-    receiver.read = tapped
+    core.read_packet = tapped
     return found

@@ -64,8 +64,6 @@ class SimulatedNode:
     @frozen_until.setter
     def frozen_until(self, time: float) -> None:
         self.process.stall(time)
-        if time == math.inf:
-            self.process.stop()
 
     @property
     def is_up(self) -> bool:
@@ -97,8 +95,10 @@ class SimulatedNode:
     def _keep_leases(self) -> None:
         """What `WorldServer` does on a thread of its own."""
         network = self._world.network
-        if self.is_up:
-            network.schedule(network.now + _LEAST_INTERVAL, SERVER, self._keep_leases)
+        if not self.is_up:
+            self.process.stop()
+            return
+        network.schedule(network.now + _LEAST_INTERVAL, SERVER, self._keep_leases)
         if network.now + 1e-9 >= max(self._step_at, self.frozen_until):
             self._step_at, began = network.now + INTERVAL, network.stopwatch()
             self.lease_manager.step()
