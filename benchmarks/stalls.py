@@ -27,7 +27,7 @@ from typing import Any
 import tickwire as tw
 from tickwire.testing import Link
 from tickwire.testing.pipes import LinkPipe, Mailbox
-from tickwire.tools.bench.processes import child
+from tickwire.tools.bench.child_processes import child
 
 LINKS = {
     "100 ms": lambda: Link(rtt=0.1),

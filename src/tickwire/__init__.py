@@ -92,7 +92,7 @@ __all__ = [
 ]
 
 if sys.platform == "emscripten":  # a browser can only join
-    from tickwire.browser.connect import connect
+    from tickwire.browser.browser_connect import connect
 else:
     from tickwire.cluster.room_server import RoomServer
     from tickwire.net.bans import Bans

@@ -3,7 +3,7 @@
 import sys
 
 from tickwire.client.client_stats import Stats
-from tickwire.game.accounts import Account, Ticket
+from tickwire.game.account import Account, Ticket
 from tickwire.game.aim_watch import AimStats
 from tickwire.game.events import Misprediction, Request
 from tickwire.game.queries import Hit

@@ -27,7 +27,7 @@ from tickwire.backend.service import tables
 from tickwire.backend.service.database import VERSION_TABLE, Database, sqlite_url
 from tickwire.demos.fleet.rules import SQUARES, Fleet
 from tickwire.net.tls import Certificate
-from tickwire.tools.bench.backend import growth
+from tickwire.tools.bench.backend_growth import growth
 from tickwire.tools.cli import app
 
 

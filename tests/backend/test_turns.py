@@ -8,7 +8,7 @@ from support import play_until
 from turn_games import Bids
 
 from tickwire.backend import Backend
-from tickwire.backend.service import tables, turns
+from tickwire.backend.service import tables, turn_matches
 from tickwire.demos.fleet.rules import SQUARES, Fleet
 
 DAY = 24 * 3600
@@ -105,7 +105,7 @@ def test_strangers_who_ask_at_once_are_paired_off(site):
 
 
 def test_invitations_are_declined_run_out_and_use_up_nobody_elses_room(site, monkeypatch):
-    monkeypatch.setattr(turns, "MAX_LIVE", 2)
+    monkeypatch.setattr(turn_matches, "MAX_LIVE", 2)
     pest, red = site.signed_in(), site.signed_in()
     first, second = (pest.new_turn_match("fleet", [red.account.id]).result().id for _ in range(2))
     assert error_of(pest.new_turn_match("fleet")) == "quota"

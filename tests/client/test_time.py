@@ -14,7 +14,7 @@ from tickwire.codec.buffers import Malformed
 from tickwire.replication import input_commands
 from tickwire.server.room import RoomContext
 from tickwire.testing import Link, Simulation
-from tickwire.testing.servers import SimulatedServer
+from tickwire.testing.virtual_servers import SimulatedServer
 
 
 def delay(client):

@@ -20,7 +20,7 @@ import tickwire as tw
 from tickwire.backend import Backend
 from tickwire.cluster import backend_calls, node, registry
 from tickwire.cluster.broker import Broker
-from tickwire.tools.bench.backend import scratch
+from tickwire.tools.bench.backend_growth import scratch
 
 pytestmark = [pytest.mark.cluster, nats_server.needed]
 

@@ -18,7 +18,7 @@ from support import play_until, running, tickwire
 from zoned_game import Realm, own, pace
 
 import tickwire as tw
-from tickwire.tools.bench.backend import scratch
+from tickwire.tools.bench.backend_growth import scratch
 
 pytestmark = pytest.mark.cluster
 

@@ -17,7 +17,7 @@ from room_game import RoomGame
 from support import failure, joined, play_until, run_until, running, tickwire, weave
 
 import tickwire as tw
-from tickwire.dashboard import Dashboard, queries
+from tickwire.dashboard import Dashboard, server_queries
 from tickwire.net.game_lock import game_lock
 from tickwire.server.overview import OperatorView
 from tickwire.testing import Link
@@ -220,12 +220,12 @@ def test_a_kick_that_a_busy_server_does_not_answer_is_withdrawn_or_is_called_unc
     with Operator(0) as operator:
         client, handle = operator.join("a"), operator.handle("a")
         with monkeypatch.context() as patch, game_lock:
-            patch.setattr(queries, "_PATIENCE", 0.2)
+            patch.setattr(server_queries, "_PATIENCE", 0.2)
             assert operator.kick("a", handle).status_code == 504
         assert operator.handle("a") == handle and client.connected
 
         kick, may_go_on = OperatorView.kick, threading.Event()
-        monkeypatch.setattr(queries, "_PATIENCE", 1)
+        monkeypatch.setattr(server_queries, "_PATIENCE", 1)
         monkeypatch.setattr(
             OperatorView, "kick", lambda *given: may_go_on.wait(60) and kick(*given)
         )

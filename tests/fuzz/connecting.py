@@ -21,7 +21,7 @@ from tickwire.replication.migration_plan import MigrationPlan
 from tickwire.replication.migration_snapshot import MigrationCodec, MigrationSnapshot
 from tickwire.server.room import RoomContext
 from tickwire.testing import Simulation
-from tickwire.testing.servers import SimulatedServer
+from tickwire.testing.virtual_servers import SimulatedServer
 from tickwire.transport.traversal.relay_messages import PeerIntroduction, RelayHello, RelayMessage
 
 

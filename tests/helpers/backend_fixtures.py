@@ -5,7 +5,7 @@ from turn_games import Bids
 from tickwire.backend import agent
 from tickwire.backend.service import app
 from tickwire.demos.fleet.rules import Fleet
-from tickwire.tools.bench.backend import scratch
+from tickwire.tools.bench.backend_growth import scratch
 
 
 def _database(kind):

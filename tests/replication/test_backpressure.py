@@ -95,7 +95,7 @@ def test_a_sender_who_is_held_back_gets_an_error_at_the_call_and_nobody_is_dropp
 ):
     for name in ("replication.backpressure.MAX_BACKLOG", "transport.channels.MAX_BACKLOG"):
         monkeypatch.setattr(f"tickwire.{name}", 4 * MIB)
-    monkeypatch.setattr("tickwire.client.call_sender.MAX_UNANSWERED_BYTES", 2 * MIB)
+    monkeypatch.setattr("tickwire.client.request_sender.MAX_UNANSWERED_BYTES", 2 * MIB)
     sim, (sender, bystander) = gallery(Link(), slow())
     made = 0
     for _ in range(20):

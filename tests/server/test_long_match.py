@@ -10,7 +10,7 @@ from arena import Controls
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation
-from tickwire.tools.bench.processes import resident_bytes
+from tickwire.tools.bench.child_processes import resident_bytes
 
 
 class Spark(tw.Entity):

@@ -14,7 +14,7 @@ from taps import Tap
 import tickwire as tw
 from tickwire.server.room import RoomContext
 from tickwire.testing import Link, Simulation
-from tickwire.testing.servers import SimulatedServer
+from tickwire.testing.virtual_servers import SimulatedServer
 from tickwire.transport.handshake import RESET
 
 TRANSPORTS = ["udp", "tcp", "websocket"]

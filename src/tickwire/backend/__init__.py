@@ -1,10 +1,10 @@
 """A backend of one's own. What is exported here needs only the `backend-client` extra."""
 
 from tickwire.backend.agent import Agent, Online
-from tickwire.backend.client import Backend
 from tickwire.backend.content.updates import Content, UpdateError
-from tickwire.backend.models.boards import Board
-from tickwire.backend.models.matches import Queue
+from tickwire.backend.models.board_models import Board
+from tickwire.backend.models.match_models import Queue
+from tickwire.backend.player_client import Backend
 from tickwire.backend.request_thread import BackendError, Call
 from tickwire.backend.rules import Rules
 from tickwire.backend.server_client import ServerBackend

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from tickwire.backend.attendance import AttendanceVerifier
-from tickwire.backend.models.boards import Board
-from tickwire.backend.models.matches import Heartbeat, Listed, Queue, server_id
+from tickwire.backend.models.board_models import Board
+from tickwire.backend.models.match_models import Heartbeat, Listed, Queue, server_id
 from tickwire.backend.request_thread import BackendError, BackendRoute, RequestThread
 from tickwire.backend.server_client import ServerBackend, line_to_declare
 from tickwire.game.closeable import Closeable

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tickwire.backend.models.matches import NO_SHOW
+from tickwire.backend.models.match_models import NO_SHOW
 from tickwire.transport.ticket_signing import TicketVerifier
 from tickwire.transport.tickets import TicketClaims
 

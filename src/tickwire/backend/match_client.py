@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import RootModel
 
 from tickwire.backend.common_calls import CommonCalls, segment
-from tickwire.backend.models.common import Notice
-from tickwire.backend.models.matches import (
+from tickwire.backend.models.base_models import Notice
+from tickwire.backend.models.match_models import (
     SERVERS_A_PAGE,
     Code,
     GameServer,

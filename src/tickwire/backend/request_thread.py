@@ -15,7 +15,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import httpx
 from pydantic import BaseModel, TypeAdapter
 
-from tickwire.backend.models.common import ErrorResponse
+from tickwire.backend.models.base_models import ErrorResponse
 from tickwire.game.logs import log, printable
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import backend_url

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tickwire.backend.common_calls import CommonCalls, as_json, segment
-from tickwire.backend.models.accounts import BanRequest, RecordInfo
-from tickwire.backend.models.boards import (
+from tickwire.backend.models.account_models import BanRequest, RecordInfo
+from tickwire.backend.models.board_models import (
     Board,
     MatchResult,
     Receipt,
@@ -16,7 +16,7 @@ from tickwire.backend.models.boards import (
     Statistics,
     Submission,
 )
-from tickwire.backend.models.matches import Queue
+from tickwire.backend.models.match_models import Queue
 from tickwire.backend.request_thread import BackendRoute, Call, RequestThread
 from tickwire.net.address import WRAPPING
 

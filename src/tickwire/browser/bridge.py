@@ -9,7 +9,7 @@ from typing import Any
 
 from pyodide.ffi import to_js
 
-from tickwire.browser.connect import open_client
+from tickwire.browser.browser_connect import open_client
 from tickwire.browser.page import page
 from tickwire.browser.values import Gone, ToJavaScript, inward
 from tickwire.client.netgraph import draw_net_graph

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from tickwire.client.call_sender import CallSender
 from tickwire.client.client_stats import Stats
 from tickwire.client.effects import EffectLog
 from tickwire.client.input_sender import InputSender
+from tickwire.client.request_sender import RequestSender
 from tickwire.client.roles import ViewRole
 from tickwire.client.router import Router
 from tickwire.client.server_link import Connector, ServerLink
@@ -51,7 +51,7 @@ class ClientCore:
         self.view = View(schema, self.role, self.game, lock or nullcontext())
         self.inputs = InputSender(schema, self.view)
         self.router = router(connector, self.view)
-        self.calls = CallSender(self.view, self.router, self.game.rpc_rate)
+        self.calls = RequestSender(self.view, self.router, self.game.rpc_rate)
         self.timeline: ClientTimeline | None = None
         """None until the home link has brought a whole view, and again while it is replaced."""
         self._drawn = self.router.home

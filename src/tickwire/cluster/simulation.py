@@ -12,7 +12,7 @@ from tickwire.client.client import Client
 from tickwire.cluster.lease_manager import INTERVAL
 from tickwire.cluster.world_server import NO_TICKETS, lease_manager_for
 from tickwire.cluster.zone_host import ZoneHost
-from tickwire.game.accounts import Ticket
+from tickwire.game.account import Ticket
 from tickwire.game.game import Game
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import DEFAULT_PORT
@@ -22,8 +22,8 @@ from tickwire.server.endpoint import Endpoint
 from tickwire.server.room import RoomContext
 from tickwire.testing.network import SERVER, Machine, VirtualSocket
 from tickwire.testing.pipes import Direction, LinkPipe, Mailbox
-from tickwire.testing.servers import ServerProcess
 from tickwire.testing.simulator import NO_SPECTATORS, SimulatedPlayer, Simulator
+from tickwire.testing.virtual_servers import ServerProcess
 from tickwire.transport.handshake import Entropy
 
 _CALENDAR = 1e9

@@ -5,7 +5,7 @@ import socket
 from dataclasses import asdict
 from typing import Any
 
-from tickwire.game.accounts import Account, Ticket
+from tickwire.game.account import Account, Ticket
 from tickwire.game.violations import Offence
 from tickwire.net.listen_sockets import CallerAddress
 from tickwire.net.relay_socket import RelayAddress

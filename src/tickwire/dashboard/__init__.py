@@ -14,7 +14,7 @@ from importlib import resources
 from typing import Any
 from urllib.parse import parse_qs, quote, urlsplit
 
-from tickwire.dashboard import queries
+from tickwire.dashboard import server_queries
 from tickwire.game.closeable import Closeable
 from tickwire.game.logs import log
 from tickwire.game.schema.errors import UsageError
@@ -91,7 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
             query = {name: values[0] for name, values in parse_qs(url.query).items()}
             try:
                 self._answer(f"{self.command} {url.path}", query)
-            except queries.NoSuchRoom as error:
+            except server_queries.NoSuchRoom as error:
                 self._reply(HTTPStatus.NOT_FOUND, str(error))
             except TimeoutError:
                 self._reply(HTTPStatus.GATEWAY_TIMEOUT, "The game is not answering.")
@@ -103,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self, route: str, query: dict[str, str]) -> None:
         server, room = self.server.game_server, query.get("room", "")
         if route == "GET /state":
-            state = queries.overview(server, room)._asdict()
+            state = server_queries.overview(server, room)._asdict()
             state["game"] = server.game_class.__name__
             self._reply(HTTPStatus.OK, json.dumps(state), "application/json")
         elif route == "POST /kick":
@@ -118,7 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
         if (excess := len(kick_notice(reason).encode()) - MAX_REASON) > 0:
             return HTTPStatus.BAD_REQUEST, f"The reason is {excess:,} bytes too long."
         try:
-            queries.kick(server, handle, reason)
+            server_queries.kick(server, handle, reason)
         except TimeoutError:
             return HTTPStatus.GATEWAY_TIMEOUT, "The game did not answer."
         except KickUnconfirmed:

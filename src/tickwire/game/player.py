@@ -8,7 +8,7 @@ from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from tickwire.game.accounts import Account, Ticket
+from tickwire.game.account import Account, Ticket
 from tickwire.game.aim_watch import AimStats
 from tickwire.game.counters import InputStats, PlayerStatus
 from tickwire.game.schema.references import PlayerReferent

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from tickwire.client.core import ClientCore
 from tickwire.client.migration.election import BallotSocket
-from tickwire.client.migration.router import MigrationRouter
+from tickwire.client.migration.migration_router import MigrationRouter
 from tickwire.client.router import LocalHost, Router
 from tickwire.client.server_link import Connector
 from tickwire.client.view import View

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tickwire.codec.buffers import Reader
-from tickwire.game.frames import Frame
 from tickwire.game.schema.kinds import Access, FieldKind
 from tickwire.game.schema.references import NOBODY
 from tickwire.game.schema.schema import Schema
+from tickwire.game.world_frames import Frame
 from tickwire.replication.frame_codec import cells_of, ids_of
 
 _SHORT = reprlib.Repr()

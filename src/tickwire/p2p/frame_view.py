@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from tickwire.game.events import Changed, Despawned, Event, Spawned
-from tickwire.game.frames import Frame, FrameSaver, Sheet, fields_of
 from tickwire.game.role import Role
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import Access
@@ -13,6 +12,7 @@ from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.store import GAME_ID, Store
 from tickwire.game.table import Table
+from tickwire.game.world_frames import Frame, FrameSaver, Sheet, fields_of
 from tickwire.replication.frame_codec import cells_of, ids_of, shared_rows
 
 

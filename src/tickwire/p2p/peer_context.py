@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from tickwire.client.roles import ViewRole
-from tickwire.game.frames import Frame
 from tickwire.game.game import Game
 from tickwire.game.logs import log
+from tickwire.game.world_frames import Frame
 from tickwire.p2p.desync import Desync
 from tickwire.p2p.differences import Difference
 from tickwire.p2p.majority import Majority

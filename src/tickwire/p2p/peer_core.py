@@ -13,13 +13,13 @@ from tickwire.game.closeable import Closeable
 from tickwire.game.entity import Entity
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Event, Request
-from tickwire.game.frames import initial_fields
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import Player
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.signatures import RpcArguments
 from tickwire.game.world import World
+from tickwire.game.world_frames import initial_fields
 from tickwire.p2p.desync import Desync
 from tickwire.p2p.frame_view import FrameView
 from tickwire.p2p.joining_peer import JoiningPeer

@@ -15,7 +15,6 @@ from tickwire.codec.lanes import State
 from tickwire.game.accessors import store_of
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Refused
-from tickwire.game.frames import Frame, FrameSaver, set_initial_fields
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain, Role, RpcCall
@@ -28,6 +27,7 @@ from tickwire.game.store import GAME_ID
 from tickwire.game.table import Table
 from tickwire.game.text import shorten
 from tickwire.game.tick import run_tick
+from tickwire.game.world_frames import Frame, FrameSaver, set_initial_fields
 from tickwire.p2p.roster import Roster, Seat
 from tickwire.p2p.seat_changes import LEFT, SeatChanges
 from tickwire.p2p.spawn_ids import IDS_A_TICK, MatchStore, SpawnIds, SpawnResolver, serial_of

@@ -9,11 +9,11 @@ from tickwire.client.roles import ViewRole
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Event
-from tickwire.game.frames import Frame
 from tickwire.game.game import Game, schema_of
 from tickwire.game.logs import printable
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.world import World
+from tickwire.game.world_frames import Frame
 from tickwire.p2p.differences import Difference, first_difference
 from tickwire.p2p.frame_view import FrameView
 from tickwire.p2p.peer_match import PeerMatch

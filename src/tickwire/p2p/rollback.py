@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
 from tickwire.codec.buffers import Reader, Writer
-from tickwire.game.frames import Frame
 from tickwire.game.schema.schema import Schema
+from tickwire.game.world_frames import Frame
 from tickwire.p2p.peer_match import PeerMatch, TickResult
 from tickwire.p2p.rpc_queue import RpcQueue
 from tickwire.p2p.turns import GONE, Turn, write_record

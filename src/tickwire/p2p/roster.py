@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import State
-from tickwire.game.frames import Frame, Sheets
 from tickwire.game.history import MAX_TICK
 from tickwire.game.saved_state import SavedPlayer, SavedWorld
 from tickwire.game.schema.ids import FORESEEN
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.signatures import RpcSignature
+from tickwire.game.world_frames import Frame, Sheets
 from tickwire.p2p.turns import MAX_PLAYERS, TOKEN_BYTES, read_state, write_state
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.handshake import KEY_BYTES

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.game.frames import Frame, Sheet, fields_of
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.kinds import Access, FieldKind
 from tickwire.game.schema.references import NOBODY
 from tickwire.game.schema.schema import Schema
+from tickwire.game.world_frames import Frame, Sheet, fields_of
 
 MAX_ENTITIES = 1 << 20
 Integers = NDArray[np.int64]

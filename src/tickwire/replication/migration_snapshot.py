@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.game.frames import Frame, Sheets
 from tickwire.game.history import MAX_TICK
 from tickwire.game.saved_state import SavedPlayer, SavedWorld
 from tickwire.game.schema.ids import FORESEEN, PREDICTABLE
 from tickwire.game.schema.schema import Schema
+from tickwire.game.world_frames import Frame, Sheets
 from tickwire.replication.compression import MessageBody
 from tickwire.replication.frame_codec import FrameCodec
 from tickwire.replication.journal import SavedJournal

@@ -6,8 +6,8 @@ It holds what a spectator who could see every entity would have been sent.
 from typing import BinaryIO
 
 from tickwire.codec.buffers import Writer
-from tickwire.game.frames import Frame, FrameSaver
 from tickwire.game.store import Store
+from tickwire.game.world_frames import Frame, FrameSaver
 from tickwire.replication.frame_codec import FrameCodec
 from tickwire.replication.replay_file import ReplayWriter
 

@@ -1,7 +1,7 @@
 """Run a game in virtual time, over a network as bad as you like."""
 
+from tickwire.testing.game_simulation import Simulation
 from tickwire.testing.link import Link
 from tickwire.testing.pipes import Direction
-from tickwire.testing.simulation import Simulation
 
 __all__ = ["Direction", "Link", "Simulation"]

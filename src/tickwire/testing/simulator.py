@@ -13,7 +13,7 @@ from typing import Any, Generic, Self, TypeVar, get_args
 from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
 from tickwire.client.router import LocalHost
-from tickwire.game.accounts import Ticket
+from tickwire.game.account import Ticket
 from tickwire.game.game import Game
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
-from tickwire.game.accounts import Ticket
+from tickwire.game.account import Ticket
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES, Cookies
 from tickwire.transport.fair_queue import FairQueue

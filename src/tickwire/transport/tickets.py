@@ -11,7 +11,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from tickwire.game.accounts import Account, Ticket
+from tickwire.game.account import Account, Ticket
 
 PREFIX = "twt."
 MAX_BYTES = 1000

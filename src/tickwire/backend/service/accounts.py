@@ -1,7 +1,13 @@
 """Making accounts, and signing in and out."""
 
-from tickwire.backend.models.accounts import Login, LoginSession, Name, PasswordChange, Registration
-from tickwire.backend.models.common import Person
+from tickwire.backend.models.account_models import (
+    Login,
+    LoginSession,
+    Name,
+    PasswordChange,
+    Registration,
+)
+from tickwire.backend.models.base_models import Person
 from tickwire.backend.service import attempts, logins, tokens
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id

@@ -2,7 +2,7 @@
 
 import re
 
-from tickwire.backend.service import logins, servers, tables
+from tickwire.backend.service import logins, server_list, tables
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.problems import invalid, missing
 from tickwire.backend.service.tables import accounts, credentials, sessions
@@ -33,7 +33,7 @@ def add_credential(db: Transaction, name: str, *, trusted: bool) -> str:
 
 
 def revoke(db: Transaction, name: str) -> None:
-    servers.unlist(db, tables.servers.c.credential == name)
+    server_list.unlist(db, tables.servers.c.credential == name)
     if not db.delete(credentials, name=name):
         raise missing(f"token named {name}")
 

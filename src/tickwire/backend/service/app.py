@@ -15,8 +15,8 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.staticfiles import StaticFiles
 
 from tickwire.backend.service import (
+    account_bans,
     accounts,
-    bans,
     boards,
     codes,
     groups,
@@ -26,9 +26,9 @@ from tickwire.backend.service import (
     results,
     rounds,
     scheduled_tasks,
-    servers,
+    server_list,
     storage,
-    turns,
+    turn_matches,
 )
 from tickwire.backend.service.bodies import CheckedBodies
 from tickwire.backend.service.calls import RouteCall, Routes, Who
@@ -65,7 +65,18 @@ def create_app(
         lifespan=_lifespan,
     )
     app.state.service, app.state.waiters = service, notices.Waiters(service.database)
-    parts = (accounts, privacy, bans, storage, boards, results, groups, queues, servers, turns)
+    parts = (
+        accounts,
+        privacy,
+        account_bans,
+        storage,
+        boards,
+        results,
+        groups,
+        queues,
+        server_list,
+        turn_matches,
+    )
     routers = [part.route.router for part in (*parts, codes)] + [notices.router, route.router]
     for router in routers:
         app.include_router(router)

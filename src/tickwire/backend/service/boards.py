@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from fastapi import Query
 
-from tickwire.backend.models.boards import Board, Score, Standings, Statistics, Submission
-from tickwire.backend.models.common import LARGEST_NUMBER, Count, Id, Label, Person
+from tickwire.backend.models.base_models import LARGEST_NUMBER, Count, Id, Label, Person
+from tickwire.backend.models.board_models import Board, Score, Standings, Statistics, Submission
 from tickwire.backend.service import tables
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from tickwire.backend.models.common import Count, Id, RequestModel, ResponseModel
-from tickwire.backend.models.matches import Hex32
+from tickwire.backend.models.base_models import Count, Id, RequestModel, ResponseModel
+from tickwire.backend.models.match_models import Hex32
 from tickwire.backend.service import attempts
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row

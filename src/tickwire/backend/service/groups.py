@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from fastapi import Body
 from sqlalchemy import func, select
 
-from tickwire.backend.models.common import Id, Label
-from tickwire.backend.models.matches import (
+from tickwire.backend.models.base_models import Id, Label
+from tickwire.backend.models.match_models import (
     Code,
     Details,
     GroupMember,

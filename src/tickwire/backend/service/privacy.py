@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Text
 
-from tickwire.backend.models.accounts import Confirmation
-from tickwire.backend.service import boards, groups, logins, queues, tables, turns
+from tickwire.backend.models.account_models import Confirmation
+from tickwire.backend.service import boards, groups, logins, queues, tables, turn_matches
 from tickwire.backend.service.calls import RawJson, RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
@@ -69,7 +69,7 @@ def delete_account(call: RouteCall, confirmation: Confirmation | None = None) ->
     queues.withdraw_from_all(db, id)
     boards.erase(db, id)
     hold(db, [id])  # against an invitation that would come too late to be resigned
-    turns.forget(db, call.service, id)
+    turn_matches.forget(db, call.service, id)
     for match in _matches(db, id):
         teams = [[new_id() if each == id else each for each in team] for team in match.teams]
         db.change(tables.matches, {"id": match.id}, teams=teams)

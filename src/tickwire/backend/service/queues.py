@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from tickwire.backend.models.matches import Match, Queue, QueueStatus, Search
+from tickwire.backend.models.match_models import Match, Queue, QueueStatus, Search
 from tickwire.backend.service import groups, places, tables
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id
@@ -12,7 +12,7 @@ from tickwire.backend.service.people import people
 from tickwire.backend.service.places import MATCHMAKING
 from tickwire.backend.service.problems import Problem, forbidden, missing
 from tickwire.backend.service.results import ratings_of
-from tickwire.backend.service.servers import admit
+from tickwire.backend.service.server_list import admit
 from tickwire.backend.service.tables import entries, matches, queues, servers
 
 route = Routes("matchmaking")

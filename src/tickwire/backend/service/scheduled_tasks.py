@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Table, select
 
-from tickwire.backend.service import groups, places, servers, tables
+from tickwire.backend.service import groups, places, server_list, tables
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.tables import matches, settings, turn_matches, turn_seats
@@ -27,13 +27,15 @@ def run(service: Service) -> None:
     if database.read(_idle_for) >= _ALIVE_EVERY:
         database.write(_record_alive)
     cleanups: dict[Table, Callable[..., None]] = {
-        tables.servers: servers.unlist,
+        tables.servers: server_list.unlist,
         tables.entries: _drop_entries,
         tables.groups: _close_groups,
         **{t: partial(_delete, t) for t in _SHORT_LIVED},
     }
     for table, clear in cleanups.items():
-        expired = table.c.expires <= database.clock() - servers.GRACE * (table is tables.servers)
+        expired = table.c.expires <= database.clock() - server_list.GRACE * (
+            table is tables.servers
+        )
         if database.read(partial(_any, table, expired)):
             database.write(partial(clear, which=expired))
     for id in database.read(partial(_overdue, service)):

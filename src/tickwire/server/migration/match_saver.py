@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from tickwire.codec.buffers import Reader
-from tickwire.game.frames import Frame, FrameSaver, Sheets
 from tickwire.game.saved_state import capture_world, restore_world
 from tickwire.game.schema.kinds import Access
 from tickwire.game.store import Store
 from tickwire.game.text import shorten
+from tickwire.game.world_frames import Frame, FrameSaver, Sheets
 from tickwire.replication.migration_snapshot import (
     MOST_BANS,
     JoinTerms,

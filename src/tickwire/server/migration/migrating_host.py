@@ -5,8 +5,8 @@ from collections.abc import Callable, Container
 from typing import Any, BinaryIO
 
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.frames import initial_fields, set_initial_fields
 from tickwire.game.game import Game, schema_of
+from tickwire.game.world_frames import initial_fields, set_initial_fields
 from tickwire.replication.journal import TOKEN_BYTES, CallJournal
 from tickwire.replication.migration_plan import MAX_VOTERS, MigrationPlan
 from tickwire.replication.migration_snapshot import (

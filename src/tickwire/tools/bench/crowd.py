@@ -17,8 +17,8 @@ from tickwire.client.core import ClientCore
 from tickwire.client.server_link import Connector
 from tickwire.net.address import Address
 from tickwire.net.udp import UdpTransport
+from tickwire.tools.bench.child_processes import SlowClock, allow_sockets, child, resident_bytes
 from tickwire.tools.bench.crowd_game import CLIENTS, ENTITIES, Mover, Stick, crowd_at
-from tickwire.tools.bench.processes import SlowClock, allow_sockets, child, resident_bytes
 from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.packets import IP_AND_UDP_BYTES, OVERHEAD
 

@@ -18,9 +18,9 @@ import numpy as np
 import tickwire as tw
 from tickwire.net import clock, udp
 from tickwire.net.address import Address
+from tickwire.tools.bench.child_processes import child
 from tickwire.tools.bench.crowd import CrowdSetup, PacedServer, play_clients
 from tickwire.tools.bench.crowd_game import CLIENTS, ENTITIES, crowd_at
-from tickwire.tools.bench.processes import child
 from tickwire.transport import handshake
 from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.handshake import KEY_BYTES

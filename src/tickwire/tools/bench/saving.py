@@ -9,8 +9,8 @@ import numpy as np
 
 import tickwire as tw
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.frames import initial_fields
 from tickwire.game.player import PlayerCache
+from tickwire.game.world_frames import initial_fields
 from tickwire.p2p.peer_match import PeerMatch
 
 

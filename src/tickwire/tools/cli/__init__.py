@@ -9,9 +9,9 @@ from tickwire import _startup
 from tickwire.tools.cli import (
     admin,
     backend,
-    bans,
+    ban_commands,
     bench,
-    bots,
+    bot_commands,
     check,
     demo,
     dev,
@@ -24,7 +24,7 @@ from tickwire.tools.cli import (
     serve,
     servers,
     web,
-    world,
+    world_command,
 )
 
 app = typer.Typer(
@@ -36,8 +36,15 @@ app = typer.Typer(
 )
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Making a game": (new.new, dev.dev, demo.demo, lab.lab, check.check, replay.replay),
-    "Playing online": (serve.serve, web.web, servers.servers, doctor.doctor, bans.bans, bots.bots),
-    "Growing": (backend.backend, publish.publish, nodes.node, nodes.nodes, world.world),
+    "Playing online": (
+        serve.serve,
+        web.web,
+        servers.servers,
+        doctor.doctor,
+        ban_commands.bans,
+        bot_commands.bots,
+    ),
+    "Growing": (backend.backend, publish.publish, nodes.node, nodes.nodes, world_command.world),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

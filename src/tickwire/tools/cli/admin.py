@@ -67,15 +67,15 @@ def ban(
 ) -> None:
     """Ban an account, or end its ban."""
     with _changing(data, database) as db:
-        from tickwire.backend.models.accounts import BanRequest
-        from tickwire.backend.service import administration, bans
+        from tickwire.backend.models.account_models import BanRequest
+        from tickwire.backend.service import account_bans, administration
 
         id, seconds = administration.look_up(db, account).id, hours and hours * 3600
         if lift:
-            bans.lift(db, id)
+            account_bans.lift(db, id)
         else:
             ban = BanRequest(reason=reason, seconds=seconds, erase_scores=erase_scores)
-            bans.impose(db, id, ban)
+            account_bans.impose(db, id, ban)
     typer.echo(f"{id} is {'no longer ' * lift}banned.")
 
 

@@ -16,7 +16,7 @@ from tickwire.tools.bench import crowd as crowd_workload
 from tickwire.tools.bench import flood as flooding
 from tickwire.tools.bench import frame as frame_workload
 from tickwire.tools.bench import objects as object_workload
-from tickwire.tools.bench import replay as workload
+from tickwire.tools.bench import replay_bytes as workload
 from tickwire.tools.bench import saving as saving_workload
 from tickwire.tools.bench.recording import Recording
 from tickwire.tools.cli.common import (
@@ -246,7 +246,7 @@ def backend(
     with extra("backend"):
         from sqlalchemy.exc import DBAPIError
 
-        from tickwire.tools.bench.backend import growth
+        from tickwire.tools.bench.backend_growth import growth
     gc.freeze()  # as `tickwire backend` does
     with errors_in_words(ValueError, DBAPIError):
         results = growth(database, scores, waiting)

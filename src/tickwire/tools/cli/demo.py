@@ -35,10 +35,10 @@ from tickwire.tools.cli.common import (
     print_table,
     read_link,
 )
-from tickwire.tools.cli.hosting import announce_page, web_options
 from tickwire.tools.cli.online import BackendOption, TokenFileOption, ViaOption, extra
 from tickwire.tools.cli.online_demos import OnlineDemo
 from tickwire.tools.cli.serve_options import InsecureFlag, ServeOptions
+from tickwire.tools.cli.server_builder import announce_page, web_options
 from tickwire.tools.cli.web import PyodideOption, own_page
 from tickwire.web import Bundle, site
 

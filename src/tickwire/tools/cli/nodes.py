@@ -19,13 +19,13 @@ from tickwire.tools.cli.common import (
     print_json,
     print_table,
 )
-from tickwire.tools.cli.hosting import Hosting
 from tickwire.tools.cli.serve_options import (
     GameArgument,
     InsecureFlag,
     ServeOptions,
     with_option_groups,
 )
+from tickwire.tools.cli.server_builder import Hosting
 
 if TYPE_CHECKING:
     from tickwire.cluster.broker import Broker

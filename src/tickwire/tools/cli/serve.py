@@ -1,8 +1,8 @@
 """`tickwire serve`."""
 
 from tickwire.tools.cli.common import load_game
-from tickwire.tools.cli.hosting import Hosting
 from tickwire.tools.cli.serve_options import GameArgument, ServeOptions, with_option_groups
+from tickwire.tools.cli.server_builder import Hosting
 
 
 @with_option_groups

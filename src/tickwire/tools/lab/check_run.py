@@ -8,8 +8,8 @@ from typing import Any
 import tickwire as tw
 from tickwire.game.accessors import shape_of
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.frames import Frame, initial_fields
 from tickwire.game.player import PlayerCache
+from tickwire.game.world_frames import Frame, initial_fields
 from tickwire.p2p.peer_match import PeerMatch
 from tickwire.p2p.turns import CommandType, Join, Turn, digest, read_turn, write_turn
 from tickwire.replication.messages import CallMessage

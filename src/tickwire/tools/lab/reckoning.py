@@ -8,8 +8,8 @@ import numpy as np
 
 import tickwire as tw
 from tickwire.testing import Link
-from tickwire.tools.bench.playback import RecordingPlayer
 from tickwire.tools.bench.recording import Recording
+from tickwire.tools.bench.recording_player import RecordingPlayer
 
 _ENTITIES = 40
 _SHARES_OF_A_TICKS_TRAVEL = (0.03, 0.1, 0.3, 1, 3)

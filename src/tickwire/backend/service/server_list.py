@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from fastapi import Query
 
-from tickwire.backend.models.common import Id, Label
-from tickwire.backend.models.matches import (
+from tickwire.backend.models.base_models import Id, Label
+from tickwire.backend.models.match_models import (
     NO_SHOW,
     SERVERS_A_PAGE,
     GameServer,
@@ -22,7 +22,7 @@ from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.places import MATCHMAKING, close_matches
 from tickwire.backend.service.problems import Problem, forbidden, missing
 from tickwire.backend.service.tables import matches, places, servers
-from tickwire.game.accounts import Account, Ticket
+from tickwire.game.account import Account, Ticket
 from tickwire.net.address import Address
 from tickwire.net.ping import ping
 from tickwire.transport.tickets import TicketClaims

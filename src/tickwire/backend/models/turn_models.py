@@ -4,7 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from tickwire.backend.models.common import Count, Id, Label, Person, RequestModel, ResponseModel
+from tickwire.backend.models.base_models import (
+    Count,
+    Id,
+    Label,
+    Person,
+    RequestModel,
+    ResponseModel,
+)
 
 
 class NewTurnMatch(RequestModel):

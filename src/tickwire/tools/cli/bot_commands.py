@@ -13,7 +13,7 @@ import tickwire as tw
 from tickwire.game.game import schema_of
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.listening import CannotListen
-from tickwire.tools.bench.processes import allow_sockets, child
+from tickwire.tools.bench.child_processes import allow_sockets, child
 from tickwire.tools.cli.common import (
     JsonFlag,
     LinkOption,

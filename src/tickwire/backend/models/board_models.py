@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tickwire.backend.models.common import (
+from tickwire.backend.models.base_models import (
     LARGEST_NUMBER,
     Count,
     Id,

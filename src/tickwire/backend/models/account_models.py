@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue, StringConstraints
 
-from tickwire.backend.models.common import Person, RequestModel, ResponseModel
+from tickwire.backend.models.base_models import Person, RequestModel, ResponseModel
 
 SERVER_KEYS = "server/"
 """What the keys of the records that only game servers write begin with."""

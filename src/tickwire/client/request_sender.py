@@ -17,7 +17,7 @@ _SMALL_CALL = 2048
 """Bytes. Smaller calls are bounded by their number alone."""
 
 
-class CallSender:
+class RequestSender:
     """Sends calls, and raises `Backlog` before more are unanswered than a server would keep."""
 
     def __init__(self, view: View, router: Router, rpc_rate: float) -> None:

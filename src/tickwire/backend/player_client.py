@@ -10,7 +10,7 @@ from typing import Any
 from tickwire.backend.common_calls import as_json, segment
 from tickwire.backend.keyring import Keyring
 from tickwire.backend.match_client import Matchmaking
-from tickwire.backend.models.accounts import (
+from tickwire.backend.models.account_models import (
     Confirmation,
     Login,
     LoginSession,
@@ -19,9 +19,9 @@ from tickwire.backend.models.accounts import (
     RecordInfo,
     Registration,
 )
-from tickwire.backend.models.boards import Score, Standings, Statistics, Submission
-from tickwire.backend.models.common import Notice, Person
-from tickwire.backend.models.turns import Move, NewTurnMatch, TurnMatch
+from tickwire.backend.models.base_models import Notice, Person
+from tickwire.backend.models.board_models import Score, Standings, Statistics, Submission
+from tickwire.backend.models.turn_models import Move, NewTurnMatch, TurnMatch
 from tickwire.backend.request_thread import BackendError, Call, RequestThread, parse_url
 
 _Etags = dict[str, str | None]

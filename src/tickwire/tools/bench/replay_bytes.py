@@ -8,8 +8,8 @@ import numpy as np
 
 import tickwire as tw
 from tickwire.testing import Link
-from tickwire.tools.bench.playback import RecordingPlayer
 from tickwire.tools.bench.recording import Recording
+from tickwire.tools.bench.recording_player import RecordingPlayer
 
 _SETTLE_SECONDS = 5
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from tickwire.backend.models.common import (
+from tickwire.backend.models.base_models import (
     Count,
     Id,
     Label,

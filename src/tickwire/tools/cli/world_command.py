@@ -8,8 +8,8 @@ import typer
 from tickwire.tools.cli import nodes, online
 from tickwire.tools.cli.backend import DatabaseOption, open_database
 from tickwire.tools.cli.common import errors_in_words, fail, load_game
-from tickwire.tools.cli.hosting import Hosting
 from tickwire.tools.cli.serve_options import GameArgument, ServeOptions, with_option_groups
+from tickwire.tools.cli.server_builder import Hosting
 
 
 @with_option_groups

@@ -8,12 +8,12 @@ from typing import Any, TypeVar, cast
 from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
 from tickwire.client.router import LocalHost
-from tickwire.game.accounts import Ticket
+from tickwire.game.account import Ticket
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.frames import initial_fields
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import PlayerCache
 from tickwire.game.schema.errors import UsageError
+from tickwire.game.world_frames import initial_fields
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.net.bans import Bans
 from tickwire.net.game_lock import game_lock
@@ -28,8 +28,8 @@ from tickwire.replication.replay_file import MODES
 from tickwire.server.room import RoomContext
 from tickwire.server.server_stats import ServerStats
 from tickwire.testing.network import Machine, VirtualSocket
-from tickwire.testing.servers import ServerProcess, SimulatedServer
 from tickwire.testing.simulator import NO_SPECTATORS, SimulatedPlayer, Simulator
+from tickwire.testing.virtual_servers import ServerProcess, SimulatedServer
 from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.ticket_signing import TicketIssuer, TicketVerifier
 from tickwire.transport.tickets import TicketClaims
