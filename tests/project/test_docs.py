@@ -23,6 +23,19 @@ def test_every_link_leads_somewhere_and_the_readme_has_every_page():
     assert broken == [page.name for page in pages if f"docs/{page.name}" not in readme] == []
 
 
+def test_the_architecture_page_names_only_code_that_exists():
+    page, source = (ROOT / "docs/architecture.md").read_text("utf-8"), ROOT / "src/tickwire"
+    code = "".join(path.read_text("utf-8") for path in source.rglob("*.py"))
+    steps = re.findall(r"`(\S+\.py)`(?:, `(\w+)\.?(\w*)`)?", page)
+    assert len(steps) > 17
+    for path, name, method in steps:
+        text = (source / path).read_text("utf-8")
+        assert not name or f"class {name}" in text, path
+        assert not method or f"def {method}(" in text, path
+    classes = set(re.findall(r"`([A-Z][a-z]\w+)[`.]", page))
+    assert [name for name in classes if not re.search(rf"class {name}\b", code)] == []
+
+
 @pytest.mark.parametrize(
     "page",
     [
