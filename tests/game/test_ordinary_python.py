@@ -7,6 +7,8 @@ from arena import Arena, Controls, Ship
 from support import game_with, joined, own
 
 import tickwire as tw
+from tickwire.game.accessors import store_of
+from tickwire.game.saved_state import SavedPlayer
 from tickwire.testing import Simulation
 
 
@@ -167,3 +169,21 @@ def test_things_that_cannot_work_say_so():
         Twice()
     with pytest.raises(tw.DeclarationError, match=r"Late\.tick_rate is a setting"):
         Simulation(Late)
+
+
+def test_an_entity_that_is_false_is_still_a_viewpoint_after_a_restore():
+    class Cart(tw.Entity):
+        x: float
+        load: list[int]
+
+        def __len__(self):
+            return len(self.load)
+
+    class Mine(tw.Game):
+        entities = (Cart,)
+
+    sim, _ = joined(Mine)
+    player, cart = sim.game.players[0], sim.game.world.spawn(Cart())
+    player.viewpoint = cart
+    SavedPlayer.capture(player, "").restore_references(player, store_of(sim.game))
+    assert player.viewpoint is cart

@@ -47,7 +47,8 @@ class SavedPlayer:
             player.viewpoint = None
             return
         eyes = [store.entity(eye) if isinstance(eye, int) else eye for eye in self.viewpoint]
-        player.viewpoint = eyes[0] if len(eyes) == 1 and eyes[0] else list(filter(None, eyes))
+        found = [eye for eye in eyes if eye is not None]
+        player.viewpoint = found[0] if len(found) == len(eyes) == 1 else found
 
 
 class SavedWorld(NamedTuple, Generic[E]):
