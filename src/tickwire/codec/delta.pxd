@@ -48,16 +48,12 @@ cdef class DeltaCoder:
 
 cdef _code_blob(RangeCoder coder, int slot, blob, before, dict large_values)
 
-@cython.locals(recent=bint, context=int, change=i64, earlier=i64, line=i64)
+@cython.locals(
+    recent=bint, context=int, change=i64, line=i64, age=i64, gap=i64, period=i64, bend=i64,
+    parabola=i64, expected=int, way=int, guess=i64, costs=int,
+)
 cdef i64 _code_lane(
     RangeCoder coder, int slot, Lane lane, i64 value, Baselines base, i64 a, i64 b, i64 c
-) except? 1234567
-
-@cython.locals(
-    age=i64, gap=i64, bend=i64, line=i64, parabola=i64, expected=int, way=int, guess=i64, costs=int
-)
-cdef i64 _code_moving(
-    RangeCoder coder, int slot, i64 period, i64 value, Baselines base, i64 hold, i64 change, i64 earlier
 ) except? 1234567
 
 @cython.locals(size=u64, width=int)

@@ -205,23 +205,11 @@ def _code_lane(
     if base.count == 2 or base.second_gap > _MAX_SPAN:
         line = a + _scale(change, base.age, base.first_gap)
         return coder.miss(slot + _YOUNG * _CONTEXT_SLOTS, lane.period, value, line, -1, change < 0)
-    earlier = _change(b, c, lane.period)
-    return _code_moving(coder, slot, lane.period, value, base, a, change, earlier)
 
-
-def _code_moving(
-    coder: RangeCoder,
-    slot: int,
-    period: int,
-    value: int,
-    base: Baselines,
-    hold: int,
-    change: int,
-    earlier: int,
-) -> int:
-    age, gap = base.age, base.first_gap
-    bend = change - _scale(earlier, gap, base.second_gap)
-    line = hold + _scale(change, age, gap)
+    # The value is moving, and three baselines show how: hold, line and parabola compete.
+    age, gap, period = base.age, base.first_gap, lane.period
+    bend = change - _scale(_change(b, c, period), gap, base.second_gap)
+    line = a + _scale(change, age, gap)
     parabola = line + _scale(bend, age * (age + gap), gap * (gap + base.second_gap))
     if abs(bend) > abs(change):
         expected = _width(change)
@@ -231,10 +219,10 @@ def _code_moving(
         slot += (_STEADY + _STEADINESS[min(expected, 7)]) * _CONTEXT_SLOTS
 
     way = coder.choice(slot + _SCORES)
-    guess = line if way == 0 else parabola if way == 1 else hold
+    guess = line if way == 0 else parabola if way == 1 else a
     value = coder.miss(slot, period, value, guess, max(expected, 1), bend < 0)
     costs = _width(_change(value, line, period)) | _width(_change(value, parabola, period)) << 8
-    coder.score(slot + _SCORES, costs | _width(_change(value, hold, period)) << 16)
+    coder.score(slot + _SCORES, costs | _width(_change(value, a, period)) << 16)
     return value
 
 

@@ -217,7 +217,8 @@ class RangeCoder:
         return -count if backward else count
 
     def clear_cache(self) -> None:
-        self.taped = 1  # not 0, which callers use for "no recording"
+        self.taped = 1
+        """The index of the first free cell of the cache. Callers use 0 for "no recording"."""
 
     def begin_recording(self, spare: int) -> int:
         """Start to record. Returns the index of `spare` cache cells, just before the recording."""

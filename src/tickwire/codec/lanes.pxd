@@ -9,10 +9,6 @@ cdef class Lane:
     cdef readonly bint trends, blob, real
 
 
-cdef class BlobLane(Lane):
-    pass
-
-
 @cython.final
 cdef class RealLane(Lane):
     cdef readonly double low, high, turn

@@ -17,24 +17,19 @@ State = tuple[Any, ...]
 
 
 class Lane:
-    """A lane of whole numbers from `least` to `most`. `trends` says to try extrapolating them."""
+    """A lane of whole numbers from `least` to `most`. `trends` says to try extrapolating them.
 
-    def __init__(self, least: int, most: int, *, trends: bool = False) -> None:
+    A `blob` lane holds the encoding of a str, bytes, list or dict instead.
+    """
+
+    def __init__(self, least: int, most: int, *, trends: bool = False, blob: bool = False) -> None:
         self.least = least
         self.most = most
         self.trends = trends
-        self.blob = False
+        self.blob = blob
         self.real = False
         self.period = 0
         self.step = 0.0
-
-
-class BlobLane(Lane):
-    """A lane that holds the encoding of a str, bytes, list or dict."""
-
-    def __init__(self) -> None:
-        super().__init__(0, 0)
-        self.blob = True
 
 
 class RealLane(Lane):

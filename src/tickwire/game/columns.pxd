@@ -28,18 +28,13 @@ cdef class Column:
     cdef bint thaw(self, frozen, names, int access) except -1
 
 
+# A subclass declares an override again only to give types to its locals.
 cdef class FloatColumn(Column):
     cdef double[::1] values, good, _seen
     cdef double low, high
     cdef RealLane _lane
-    cdef i64 steps(self, Py_ssize_t row) except? 1234567
-    cdef double number(self, Py_ssize_t row) except? -1
-    cdef _view(self)
-    cdef read(self, Py_ssize_t row, names)
-    cdef write(self, Py_ssize_t row, value)
     @cython.locals(number=double)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
-    cdef save(self, Py_ssize_t row, list items)
     @cython.locals(row=Py_ssize_t, values="double[::1]", seen="double[::1]")
     cdef mark_changes(self, unsigned char[::1] marks)
     @cython.locals(
@@ -53,50 +48,30 @@ cdef class IntColumn(Column):
     cdef i64 _least, _most
     @cython.locals(value=i64)
     cdef i64 steps(self, Py_ssize_t row) except? 1234567
-    cdef double number(self, Py_ssize_t row) except? -1
-    cdef _view(self)
-    cdef read(self, Py_ssize_t row, names)
-    cdef write(self, Py_ssize_t row, value)
     @cython.locals(number=i64)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
-    cdef save(self, Py_ssize_t row, list items)
-    cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
     @cython.locals(row=Py_ssize_t, values="long long[::1]", seen="long long[::1]")
     cdef mark_changes(self, unsigned char[::1] marks)
 
 
 cdef class IndirectColumn(IntColumn):
-    cdef read(self, Py_ssize_t row, names)
-    cdef write(self, Py_ssize_t row, value)
-    cdef bint try_write(self, Py_ssize_t row, value) except -1
+    pass
 
 
 cdef class EnumColumn(IndirectColumn):
     cdef list _members
-    cdef read(self, Py_ssize_t row, names)
     @cython.locals(cell=Py_ssize_t)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
 
 
 cdef class BoolColumn(Column):
     cdef unsigned char[::1] _values, _seen
-    cdef i64 steps(self, Py_ssize_t row) except? 1234567
-    cdef _view(self)
-    cdef read(self, Py_ssize_t row, names)
-    cdef write(self, Py_ssize_t row, value)
-    cdef bint try_write(self, Py_ssize_t row, value) except -1
-    cdef save(self, Py_ssize_t row, list items)
     @cython.locals(row=Py_ssize_t, values="unsigned char[::1]", seen="unsigned char[::1]")
     cdef mark_changes(self, unsigned char[::1] marks)
 
 
 cdef class RotationColumn(Column):
-    cdef read(self, Py_ssize_t row, names)
-    cdef write(self, Py_ssize_t row, value)
-    cdef save(self, Py_ssize_t row, list items)
-    cdef quantise(self, Py_ssize_t row, list items)
-    cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
-    cdef mark_changes(self, unsigned char[::1] marks)
+    pass
 
 
 cdef class BlobColumn(Column):
@@ -107,15 +82,10 @@ cdef class BlobColumn(Column):
     cdef freeze(self, Py_ssize_t count)
     @cython.locals(row=Py_ssize_t, known=bint)
     cdef bint thaw(self, frozen, names, int access) except -1
-    cdef quantise(self, Py_ssize_t row, list items)
-    cdef read(self, Py_ssize_t row, names)
-    cdef write(self, Py_ssize_t row, value)
     @cython.locals(text=str)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
     cdef bint has_changed(self, Py_ssize_t row) except -1
     @cython.locals(row=Py_ssize_t)
     cdef mark_changes(self, unsigned char[::1] marks)
-    cdef save(self, Py_ssize_t row, list items)
-    cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
     cdef decode(self, data, names, int access)
     cdef put(self, Py_ssize_t row, data, value)

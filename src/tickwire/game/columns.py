@@ -6,6 +6,9 @@ holds the last value that passed its check, because `world.columns` lets the use
 unchecked. For blobs it holds the last encoding, with a copy of the value that was encoded. `seen`
 holds the values of the last snapshot, so that changes are found by comparing two arrays, however
 they were made.
+
+The columns of numbers have methods that read alike. They are not shared, because Cython compiles
+each for the C type of its own array.
 """
 
 from typing import Any
@@ -14,21 +17,11 @@ import numpy as np
 
 from tickwire.codec.buffers import Reader, view_of
 from tickwire.codec.lanes import State
-from tickwire.game.schema.kinds import (
-    MAX_VALUE_BYTES,
-    Access,
-    Bool,
-    EnumKind,
-    FieldKind,
-    Float,
-    IdResolver,
-    Int,
-    Rotation,
-    Text,
-)
+from tickwire.game.schema import kinds
+from tickwire.game.schema.kinds import Access, FieldKind, IdResolver
 
 _WRITE = int(Access.WRITE)
-_SURELY_FITS = MAX_VALUE_BYTES
+_SURELY_FITS = kinds.MAX_VALUE_BYTES
 _MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
 """An int between these fits a C integer, and is exactly a float."""
 
@@ -127,7 +120,7 @@ class Column:
 class FloatColumn(Column):
     """A column of floats."""
 
-    def __init__(self, kind: Float) -> None:
+    def __init__(self, kind: kinds.Float) -> None:
         super().__init__(kind)
         self._lane, self.low, self.high = kind.lane, kind.low, kind.high
 
@@ -240,7 +233,7 @@ class IndirectColumn(IntColumn):
 class EnumColumn(IndirectColumn):
     """A column of enum members, each stored as its position in the enum."""
 
-    def __init__(self, kind: EnumKind) -> None:
+    def __init__(self, kind: kinds.EnumKind) -> None:
         super().__init__(kind)
         self._members = kind.members
 
@@ -328,7 +321,7 @@ class BlobColumn(Column):
 
     def __init__(self, kind: FieldKind) -> None:
         super().__init__(kind)
-        self._is_text = isinstance(kind, Text) and kind.max_length is None
+        self._is_text = isinstance(kind, kinds.Text) and kind.max_length is None
         self._refers = bool(kind.names)
         self._exact, self._subtle = False, self._refers
         """Whether `==` is not enough to show that a value is unchanged."""
@@ -433,11 +426,11 @@ class BlobColumn(Column):
 
 
 def column_for(kind: FieldKind) -> Column:
-    if isinstance(kind, Float):
+    if isinstance(kind, kinds.Float):
         return FloatColumn(kind)
-    if isinstance(kind, EnumKind) and not kind.flags:
+    if isinstance(kind, kinds.EnumKind) and not kind.flags:
         return EnumColumn(kind)
     if kind.indirect:
         return IndirectColumn(kind)
-    plain: dict[type, type[Column]] = {Int: IntColumn, Bool: BoolColumn, Rotation: RotationColumn}
+    plain = {kinds.Int: IntColumn, kinds.Bool: BoolColumn, kinds.Rotation: RotationColumn}
     return plain.get(type(kind), BlobColumn)(kind)

@@ -59,7 +59,7 @@ cdef class SpatialGrid:
     cdef bint reaches(self, GridObserver observer, double x, double y, double z, bint was_visible) noexcept
     @cython.locals(i=i64, j=i64, k=i64)
     cdef double order_of(self, GridObserver observer) noexcept
-    @cython.locals(travel=double)
+    @cython.locals(x=double, y=double, z=double, last_x=double, last_y=double, last_z=double, travel=double)
     cdef crossings(self, GridObserver observer, list found)
     cdef around(self, GridObserver observer, list found)
     @cython.locals(

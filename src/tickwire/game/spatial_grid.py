@@ -159,24 +159,14 @@ class SpatialGrid:
 
     def crossings(self, observer: GridObserver, found: list[Any]) -> None:
         """Append the items that have come in or left in this round, some perhaps twice."""
-        travel = self._length(
-            observer.x - observer.last_x, observer.y - observer.last_y, observer.z - observer.last_z
-        )
+        x, y, z = observer.x, observer.y, observer.z
+        last_x, last_y, last_z = observer.last_x, observer.last_y, observer.last_z
+        travel = self._length(x - last_x, y - last_y, z - last_z)
         if travel < self._size:
-            self._scan(
-                observer, observer.x, observer.y, observer.z, self._outer + travel, travel, found
-            )
+            self._scan(observer, x, y, z, self._outer + travel, travel, found)
         else:
-            self._scan(
-                observer,
-                observer.last_x,
-                observer.last_y,
-                observer.last_z,
-                self._outer,
-                travel,
-                found,
-            )
-            self._scan(observer, observer.x, observer.y, observer.z, self._outer, travel, found)
+            self._scan(observer, last_x, last_y, last_z, self._outer, travel, found)
+            self._scan(observer, x, y, z, self._outer, travel, found)
 
     def around(self, observer: GridObserver, found: list[Any]) -> None:
         """Append every item within the outer radius."""

@@ -1,9 +1,9 @@
 """The tables of one world, and the entities in them by id. `World` is the user's side of this."""
 
-from operator import attrgetter
 from typing import Any
 
 from tickwire.game.events import Refused
+from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.role import Role
 from tickwire.game.schema.errors import UsageError
@@ -211,4 +211,4 @@ class AuthorityStore(Store):
 def _in_id_order(tables: list[Table]) -> list[Any]:
     if len(tables) == 1:
         return tables[0].entities()
-    return sorted((e for table in tables for e in table.entities()), key=attrgetter("_tw_place.id"))
+    return sorted((e for table in tables for e in table.entities()), key=id_of)

@@ -47,7 +47,7 @@ cdef class Table:
     cpdef load(self, Handle handle, tuple state)
     @cython.locals(column=Column)
     cpdef renew_references(self, Handle handle)
-    @cython.locals(column=Column, handle=Handle, index=Py_ssize_t)
+    @cython.locals(column=Column)
     cpdef expose(self, name)
     @cython.locals(layout=Layout, state=tuple, old=tuple)
     cpdef list load_float_changes(self, dict entities, dict states, dict before, bint again, bint leave_all)

@@ -16,7 +16,7 @@ import numpy as np
 
 from tickwire.codec.lanes import State
 from tickwire.game.columns import BlobColumn, Column, column_for
-from tickwire.game.handles import Handle, StoragePlace
+from tickwire.game.handles import Handle, StoragePlace, id_of
 from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import ClassShape
@@ -77,7 +77,7 @@ class Table:
         if not self._holes and self._sorted:
             return self.rows.copy()
         live = [handle for handle in self.rows if handle is not None]
-        return live if self._sorted else sorted(live, key=_id)
+        return live if self._sorted else sorted(live, key=id_of)
 
     def tidy(self) -> None:
         if self._holes or not self._sorted:
@@ -204,9 +204,8 @@ class Table:
         """Stop caching a column's values, because the user is being given its array to write to."""
         column = self.by_name[name]
         if not column.exposed:
-            column.exposed, column.is_cached, index = True, False, self.columns.index(column)
-            for handle in self.rows:
-                handle._tw_place.values[index] = None
+            self.forget_values([column])
+            column.exposed, column.is_cached = True, False
 
     def load_float_changes(
         self,
@@ -252,7 +251,3 @@ class Table:
 def _forget_values(place: StoragePlace) -> None:
     for index in range(len(place.values)):
         place.values[index] = None
-
-
-def _id(handle: Handle) -> int:
-    return handle._tw_place.id

@@ -25,6 +25,7 @@ MAX_FLAGS = 62
 MAX_DEPTH = 16
 
 _PLAIN = {bool: kinds.Bool, str: kinds.Text, bytes: kinds.Bytes}
+_FORMS: dict[str, type] = {"angle": float, "press": bool}
 _SUPPORTED = "float, int, bool, str, bytes, an Enum, list[T], dict[K, V] or SomeEntity | None"
 
 
@@ -86,15 +87,13 @@ def kind_of(label: str, hint: Any, options: FieldOptions, *, in_lane: bool) -> F
     return kind
 
 
-_FORMS: dict[str, type] = {"angle": float, "press": bool}
-
-
 def _limited(kind: FieldKind, max_length: Any) -> FieldKind:
     if not isinstance(kind, kinds.SizedKind):
         raise DeclarationError(f"{kind.label}: max_length is for a str, bytes, list or dict")
     if not (isinstance(max_length, int) and max_length >= 0):
         raise DeclarationError(f"{kind.label}: max_length must be 0 or more, not {max_length!r}")
-    kind.limit(max_length)
+    kind.max_length = max_length
+    kind.description += f" up to {max_length}"
     return kind
 
 
@@ -108,9 +107,8 @@ def _optionless(label: str, hint: Any) -> FieldKind:
     optional = typing.get_origin(hint) in (Union, types.UnionType) and len(others) == 1
     cls = others[0] if optional else hint
     if isinstance(cls, type) and issubclass(cls, Referent):
-        return Reference(
-            label, PLAYER if issubclass(cls, PlayerReferent) else cls.__name__, optional=optional
-        )
+        target = PLAYER if issubclass(cls, PlayerReferent) else cls.__name__
+        return Reference(label, target, optional=optional)
     if isinstance(hint, type) and issubclass(hint, enum.Enum):
         if not len(hint) or (issubclass(hint, enum.Flag) and len(hint) > MAX_FLAGS):
             raise DeclarationError(f"{label}: {hint.__name__} has no members, or too many flags")

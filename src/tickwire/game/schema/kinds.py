@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.codec.lanes import BlobLane, Lane, RealLane
+from tickwire.codec.lanes import Lane, RealLane
 
 MAX_VALUE_BYTES = 16 << 20
 MAX_STEPS = 1 << 52
@@ -41,7 +41,7 @@ class IdResolver(Protocol):
 class FieldKind:
     """Checks, stores and encodes the values of one field or argument. Each type has a subclass."""
 
-    lanes: tuple[Lane, ...] = (BlobLane(),)
+    lanes: tuple[Lane, ...] = (Lane(0, 0, blob=True),)
     dtype: Any = object
     zero: Any = None
     indirect = False
@@ -262,10 +262,6 @@ class SizedKind(FieldKind):
     """The base of the kinds that can have a `max_length`."""
 
     max_length: int | None = None
-
-    def limit(self, max_length: int) -> None:
-        self.max_length = max_length
-        self.description += f" up to {max_length}"
 
     def check_length(self, value: Any) -> Any:
         if self.max_length is not None and len(value) > self.max_length:
