@@ -3,15 +3,25 @@
 from typing import Any, ClassVar, Literal, dataclass_transform
 
 from tickwire.game.player import Player
-from tickwire.game.replicated import Replicated, built_in_fields
+from tickwire.game.replicated import ClassSetting, Replicated, built_in_fields, guard_setting
 from tickwire.game.schema.fields import positive
 from tickwire.game.schema.interest import Interest
 from tickwire.game.schema.references import Referent
-from tickwire.game.settings import ClassSetting, Importance, guard_setting
 
-HOOKS = ("control", "step", "constrain", "may_move")
-_RESERVED = ("id", "owner", "world", "game", "caller", "teleport", *HOOKS)
-SETTINGS = ("predicted_by", "starts_in_past", "interest", "send_rate", "importance")
+ENTITY_HOOKS = ("control", "step", "constrain", "may_move")
+_RESERVED = ("id", "owner", "world", "game", "caller", "teleport", *ENTITY_HOOKS)
+ENTITY_SETTINGS = ("predicted_by", "starts_in_past", "interest", "send_rate", "importance")
+
+
+class Importance(ClassSetting):
+    """The descriptor of `importance`, the one setting that each entity may override."""
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return self._value if instance is None else instance._tw_place.importance or self._value
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        label = f"{type(instance).__name__}.{self._name}"
+        instance._tw_place.importance = positive(label, value, ValueError)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -37,13 +47,13 @@ class Entity(Replicated, Referent):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._tw_declare(built_in_fields("owner"), _RESERVED, SETTINGS, cls.send_rate)
+        cls._tw_declare(built_in_fields("owner"), _RESERVED, ENTITY_SETTINGS, cls.send_rate)
         positive(f"{cls.__name__}.importance", cls.importance)
         cls._tw_guard_settings()
-        cls._tw_check_hook("control", "controls", "dt")
-        cls._tw_check_hook("step", "dt")
-        cls._tw_check_hook("constrain")
-        cls._tw_check_hook("may_move", "values")
+        cls._tw_check_hook("control", ("self", "controls", "dt"))
+        cls._tw_check_hook("step", ("self", "dt"))
+        cls._tw_check_hook("constrain", ("self",))
+        cls._tw_check_hook("may_move", ("self", "values"))
 
     @classmethod
     def _tw_guard_settings(cls) -> None:

@@ -1,5 +1,6 @@
 """`tw.Game`."""
 
+import inspect
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -7,21 +8,18 @@ from random import Random
 from typing import Any, ClassVar, dataclass_transform
 
 from tickwire.game import declaration_warnings
-from tickwire.game.entity import HOOKS as ENTITY_HOOKS
-from tickwire.game.entity import SETTINGS as ENTITY_SETTINGS
-from tickwire.game.entity import Entity
+from tickwire.game.entity import ENTITY_HOOKS, ENTITY_SETTINGS, Entity
 from tickwire.game.player import Player
-from tickwire.game.replicated import Replicated, built_in_fields
+from tickwire.game.replicated import ClassSetting, Replicated, built_in_fields, guard_setting
 from tickwire.game.role import Brain
 from tickwire.game.schema.containers import ListOf
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import PLAYERS_FIELD, Field
-from tickwire.game.schema.inputs import Input, InputShape
+from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.interest import Interest, check_interest
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.zoning import Zones
-from tickwire.game.settings import ClassSetting, guard_setting
 from tickwire.game.violations import Violation
 from tickwire.game.zone import Zone
 
@@ -38,23 +36,6 @@ _RANGES = {
     "rpc_rate": (1, 100_000),
     "pad_to": (0, 1200),
 }
-_SETTINGS = (
-    *_RANGES,
-    "controls",
-    "entities",
-    "interest",
-    "game_version",
-    "host_migration",
-    "zones",
-)
-_HOOKS = (
-    *("on_start", "on_join", "on_leave", "on_drop", "on_return", "on_violation", "step"),
-    *("on_save", "on_restore"),
-)
-_RESERVED = (
-    *("world", "players", "tick", "random", "secret_random", "caller", "add_bot", "kick", "ban"),
-    *("zone", *_HOOKS),
-)
 _ROSTER = Field(PLAYERS_FIELD, ListOf("players", Reference("players", PLAYER, optional=False)), [])
 
 
@@ -102,16 +83,10 @@ class Game(Replicated):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._tw_declare(
-            built_in_fields("_tw_owner") | {PLAYERS_FIELD: _ROSTER}, _RESERVED, _SETTINGS
-        )
-        cls._tw_check_hook("on_start")
-        for hook in ("on_join", "on_leave", "on_drop", "on_return"):
-            cls._tw_check_hook(hook, "player")
-        cls._tw_check_hook("on_violation", "player", "violation")
-        cls._tw_check_hook("step", "dt")
-        cls._tw_check_hook("on_save")
-        cls._tw_check_hook("on_restore", "data")
+        built_in = built_in_fields("_tw_owner") | {PLAYERS_FIELD: _ROSTER}
+        cls._tw_declare(built_in, _RESERVED, _SETTINGS)
+        for hook in _HOOKS:
+            cls._tw_check_hook(hook, inspect.signature(getattr(Game, hook)).parameters)
         cls._tw_schema = _schema(cls)
         _check_zones(cls)
         for words in _misspelt(cls._tw_schema):
@@ -190,6 +165,10 @@ class Game(Replicated):
 
 
 guard_setting(Game, "interest", ClassSetting)
+_SETTINGS = [name for name in inspect.get_annotations(Game) if name[0] != "_"]
+_HOOKS = [name for name in vars(Game) if name.startswith("on_") or name == "step"]
+_RESERVED = [name for name in dir(Game) if name[0] != "_" and name != "room_name"]
+"""The names that a game's fields cannot have."""
 
 
 def schema_of(game: Any) -> Schema:
@@ -241,8 +220,7 @@ def _schema(cls: type[Game]) -> Schema:
         )
     types = [*shapes.values()]
     check_interest(f"{name}.interest", cls.interest, [shape.by_name for shape in types])
-    controls, version = InputShape(cls.controls), str(cls.game_version)
-    return Schema(cls._tw_shape, types, controls, cls.tick_rate, send_rate, version, cls.interest)
+    return Schema(cls._tw_shape, types, send_rate)
 
 
 def _misspelt(schema: Schema) -> Iterator[str]:

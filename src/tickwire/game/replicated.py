@@ -28,6 +28,26 @@ def built_in_fields(owner: str) -> dict[str, Field]:
     }
 
 
+class ClassSetting:
+    """The descriptor of a setting. It refuses assignment on an instance, which would do nothing."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self._name = name
+        self._value = value
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return self._value
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        name = f"{type(instance).__name__}.{self._name}"
+        raise UsageError(f"{name} is a setting: set it in the class body")
+
+
+def guard_setting(cls: type, name: str, guard: type[ClassSetting]) -> None:
+    if not isinstance(value := inspect.getattr_static(cls, name), ClassSetting):
+        setattr(cls, name, guard(name, value))
+
+
 class Replicated(Handle):
     """The base of `Entity` and `Game`, which turns annotations into fields and declares RPCs."""
 
@@ -50,16 +70,14 @@ class Replicated(Handle):
             setattr(cls, field.name, FieldDescriptor(field.kind, index))
 
     @classmethod
-    def _tw_check_hook(cls, name: str, *parameters: str) -> None:
+    def _tw_check_hook(cls, name: str, parameters: Collection[str]) -> None:
         if (hook := getattr(cls, name, None)) is None:
             return
         try:
-            inspect.signature(hook).bind(None, *parameters)
+            inspect.signature(hook).bind(*parameters)
         except TypeError:
-            wanted = ", ".join(("self", *parameters))
-            raise DeclarationError(
-                f"{cls.__name__}.{name} must be 'def {name}({wanted})'"
-            ) from None
+            wanted = f"def {name}({', '.join(parameters)})"
+            raise DeclarationError(f"{cls.__name__}.{name} must be '{wanted}'") from None
         if inspect.iscoroutinefunction(hook):
             raise DeclarationError(f"{cls.__name__}.{name} must be a plain def, and not async")
 

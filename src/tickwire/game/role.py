@@ -122,9 +122,8 @@ class Role:
         """
         if (actor := self._actor) is None:
             return False
-        return bool(
-            actor._tw_shape.controlled or actor._tw_shape.predicted or actor.id >= PREDICTABLE
-        )
+        shape = actor._tw_shape
+        return bool(shape.controlled or shape.predicted or actor.id >= PREDICTABLE)
 
     def player(self, id: int) -> Player | None:
         raise NotImplementedError

@@ -4,7 +4,7 @@ import inspect
 import sys
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypeVar, overload
 
 from tickwire.game.events import Request
 from tickwire.game.player import Player
@@ -14,18 +14,8 @@ from tickwire.game.schema.signatures import Destination, RpcSignature
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-
-class _Reliable(Protocol):
-    """The type of the decorator for a reliable server RPC, whose calls return a `Request`."""
-
-    def __call__(self, handler: Callable[Concatenate[Any, P], R]) -> "Rpc[P, Request[R]]": ...
-
-
-class _OneWay(Protocol):
-    """The type of the decorator for any other RPC, whose calls return None."""
-
-    def __call__(self, handler: Callable[Concatenate[Any, P], None]) -> "Rpc[P, None]": ...
+Handler = Callable[Concatenate[Any, P], R]
+"""A method, whose parameters after `self` are `P`."""
 
 
 @overload
@@ -36,7 +26,7 @@ def rpc(  # type: ignore[overload-overlap]
     ordered: bool = ...,
     rate: float | None = ...,
     burst: float | None = ...,
-) -> _Reliable: ...
+) -> "Callable[[Handler[P, R]], Rpc[P, Request[R]]]": ...
 @overload
 def rpc(
     to: Destination,
@@ -45,7 +35,7 @@ def rpc(
     ordered: bool = ...,
     rate: float | None = ...,
     burst: float | None = ...,
-) -> _OneWay: ...
+) -> "Callable[[Handler[P, None]], Rpc[P, None]]": ...
 def rpc(
     to: Destination,
     *,
@@ -72,7 +62,7 @@ def rpc(
     return lambda handler: Rpc(handler, scope, to=to, effect=False, **explicit)
 
 
-def effect(handler: Callable[Concatenate[Any, P], None]) -> "Rpc[P, None]":
+def effect(handler: Handler[P, None]) -> "Rpc[P, None]":
     """Make a method something to be seen or heard, once on every client.
 
     A client that predicts the code which calls it runs it at once, and is told in `client.events`
@@ -106,27 +96,18 @@ class Rpc(Generic[P, R]):
         if self.signature is not None:
             if base is self._base:
                 return self
-            return Rpc[P, R](self.function, self._scope, **self._explicit).declare(
-                label, scope, base
-            )
+            copy = Rpc[P, R](self.function, self._scope, **self._explicit)
+            return copy.declare(label, scope, base)
         self._base, self._scope = base, {**scope, **self._scope}
         self._options = (base._inherited_by(self._explicit) if base else {}) | self._explicit
-        overridden = base.signature if base else None
-        self.signature = RpcSignature(
-            label, self.function, self._scope, overridden, **self._options
-        )
-        if (to := self.signature.to) not in typing.get_args(Destination):
-            raise DeclarationError(
-                f"{label}: an RPC goes to 'server', 'owner' or 'all', not {to!r}"
-            )
+        replaced = base.signature if base else None
+        self.signature = RpcSignature(label, self.function, self._scope, replaced, **self._options)
         return self
 
     def _inherited_by(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The options that pass to an override. A rate and its burst belong to server RPCs."""
-        has_rate = (
-            options.get("to", self._options["to"]) == "server"
-            and options.get("rate", 1) is not None
-        )
+        to = options.get("to", self._options["to"])
+        has_rate = to == "server" and options.get("rate", 1) is not None
         return {k: v for k, v in self._options.items() if has_rate or k not in ("rate", "burst")}
 
     @overload

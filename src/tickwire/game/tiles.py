@@ -35,17 +35,12 @@ class Tiles:
 
     def outline(self) -> list[Segment]:
         """The edges between solid and open tiles, with each straight run as one segment."""
-        solid = self._solid
-        vertical = {
-            (x + side, y) for x, y in solid for side in (0, 1) if (x - 1 + 2 * side, y) not in solid
-        }
-        horizontal = {
-            (y + side, x) for x, y in solid for side in (0, 1) if (x, y - 1 + 2 * side) not in solid
-        }
-        found = [self._at(x, start) + self._at(x, end) for x, start, end in _runs(vertical)]
-        return found + [
-            self._at(start, y) + self._at(end, y) for y, start, end in _runs(horizontal)
-        ]
+        # A tile has an edge on its left if it or the tile to its left is solid, but not both.
+        lefts = self._solid ^ {(x + 1, y) for x, y in self._solid}
+        tops = self._solid ^ {(x, y + 1) for x, y in self._solid}
+        columns, rows = _runs(lefts), _runs({(y, x) for x, y in tops})
+        vertical = [self._at(x, start) + self._at(x, end) for x, start, end in columns]
+        return vertical + [self._at(start, y) + self._at(end, y) for y, start, end in rows]
 
     def _at(self, column: float, row: float) -> tuple[float, float]:
         return self._left + column * self._size, self._top + row * self._size
@@ -55,9 +50,8 @@ class Tiles:
         across, down = (x - self._left) / self._size, (y - self._top) / self._size
         if _EPSILON < across % 1 < 1 - _EPSILON and _EPSILON < down % 1 < 1 - _EPSILON:
             return x, y
-        near = [
-            (across + a, down + d) for a in (-_EPSILON, _EPSILON) for d in (-_EPSILON, _EPSILON)
-        ]
+        nudges = (-_EPSILON, _EPSILON)
+        near = [(across + a, down + d) for a in nudges for d in nudges]
         clear = self._open(near)
         return clear[0] if 0 < len(clear) < len(near) else (x, y)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from tickwire.game.schema.errors import DeclarationError
@@ -10,28 +11,31 @@ from tickwire.game.schema.interest import Condition, Group
 from tickwire.game.schema.motion import POSITION, axes_of
 from tickwire.game.walls import Walls
 
-MAX_LAG = 0.75
 
-
+@dataclass(eq=False, kw_only=True)
 class Vision(Condition):
     """The base of `LineOfSight` and `FogOfWar`, which checks the options that they share."""
 
-    def __init__(
-        self, walls: Walls | str | None, speed: float, size: float, max_lag: float, plane: str
-    ) -> None:
+    walls: Walls | str | None
+    speed: float
+    size: float = 0.0
+    max_lag: float = 0.75
+    plane: str = "xy"
+
+    def __post_init__(self) -> None:
         super().__init__()
+        walls, plane = self.walls, self.plane
         self.name = name = f"tw.{type(self).__name__}"
         if not (walls is None or isinstance(walls, Walls) or str(walls).isidentifier()):
             raise DeclarationError(
                 f"{name} needs a tw.Walls, or the name of the game's attribute that holds one"
             )
-        for label, value in (("speed", speed), ("size", size), ("max_lag", max_lag)):
+        for label in ("speed", "size", "max_lag"):
+            value = getattr(self, label)
             if not (isinstance(value, int | float) and 0 <= value < math.inf):
                 raise DeclarationError(f"{name} needs a {label} of 0 or more, not {value!r}")
         if plane not in ("xy", "xz", "yz"):
             raise DeclarationError(f"{name}: plane is 'xy', 'xz' or 'yz', not {plane!r}")
-        self.walls, self.speed, self.size, self.max_lag = walls, speed, size, max_lag
-        self.plane = plane
         self.axes = [POSITION.index(axis) for axis in plane]
         self.needs = f"{name} needs a position: numbers named {plane[0]} and {plane[1]}"
 
@@ -39,6 +43,7 @@ class Vision(Condition):
         return set(self.plane) <= set(axes_of(fields))
 
 
+@dataclass(eq=False)
 class LineOfSight(Vision):
     """No wall is in the way, or none might be by the time that the player draws it.
 
@@ -46,20 +51,15 @@ class LineOfSight(Vision):
     sticks out from its position. `max_lag` bounds what a player gains by acting out a slow link.
     """
 
-    def __init__(
-        self,
-        walls: Walls | str,
-        *,
-        speed: float,
-        size: float = 0.0,
-        max_lag: float = MAX_LAG,
-        plane: str = "xy",
-    ) -> None:
-        if walls is None:
+    walls: Walls | str
+
+    def __post_init__(self) -> None:
+        if self.walls is None:
             raise DeclarationError("tw.LineOfSight needs walls")
-        super().__init__(walls, speed, size, max_lag, plane)
+        super().__post_init__()
 
 
+@dataclass(eq=False)
 class FogOfWar(Vision):
     """Within `sight` of one of the player's entities, or of their team's, and not behind `walls`.
 
@@ -67,23 +67,17 @@ class FogOfWar(Vision):
     a field, as for `tw.Group`. The other options are as for `tw.LineOfSight`.
     """
 
-    def __init__(
-        self,
-        sight: float | str,
-        *,
-        speed: float,
-        team: str | None = None,
-        walls: Walls | str | None = None,
-        size: float = 0.0,
-        max_lag: float = MAX_LAG,
-        plane: str = "xy",
-    ) -> None:
-        super().__init__(walls, speed, size, max_lag, plane)
-        self.sight = sight if isinstance(sight, str) else positive("tw.FogOfWar: sight", sight)
-        if not (team is None or isinstance(team, str)):
-            raise DeclarationError(f"tw.FogOfWar: team is the name of a field, not {team!r}")
-        self.team = team
-        self._group = None if team is None else Group(team)
+    sight: float | str
+    _: KW_ONLY
+    team: str | None = None
+    walls: Walls | str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.sight, str):
+            self.sight = positive("tw.FogOfWar: sight", self.sight)
+        if not (self.team is None or isinstance(self.team, str)):
+            raise DeclarationError(f"tw.FogOfWar: team is the name of a field, not {self.team!r}")
 
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
         """A type with a team and no position, such as a treasury, is seen by that team alone."""
@@ -92,5 +86,6 @@ class FogOfWar(Vision):
     def check(self, shapes: Sequence[Any]) -> None:
         if isinstance(self.sight, str) and not any(hasattr(s.cls, self.sight) for s in shapes):
             raise DeclarationError(f"tw.FogOfWar: no entity has an attribute named {self.sight!r}")
-        if self._group is not None and not any([self._group.applies_to(s.by_name) for s in shapes]):
+        group = None if self.team is None else Group(self.team)
+        if group is not None and not any([group.applies_to(s.by_name) for s in shapes]):
             raise DeclarationError(f"tw.FogOfWar: no entity has a field named {self.team!r}")

@@ -211,4 +211,4 @@ class DictOf(SizedKind):
             (self.key.read(reader, names, access), self.value.read(reader, names, access))
             for _ in range(self.read_length(reader.count(ENTRY_WEIGHT)))
         ]
-        return CheckedDict((pair for pair in pairs if _is_whole(pair)), self, access)
+        return CheckedDict(filter(_is_whole, pairs), self, access)

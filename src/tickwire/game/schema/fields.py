@@ -13,8 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 from tickwire.game.schema.annotations import kind_of, resolve
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.kinds import FieldKind
-from tickwire.game.schema.options import UNSET, Audience, FieldOptions
-from tickwire.game.schema.overrides import Declaration
+from tickwire.game.schema.options import UNSET, Audience, Declaration, FieldOptions
 
 PLAYERS_FIELD = "_tw_players"
 """The game's built-in field that lists its players."""

@@ -62,12 +62,11 @@ class InputShape:
     def __init__(self, cls: type[Input]) -> None:
         self.cls = cls
         self.fields = list(cls._fields.values())
-        self.layout, starts = lay_out(self.fields)
-        self._placed = list(zip(self.fields, starts, strict=True))
+        self.layout, lanes_of = lay_out(self.fields)
+        self._placed = [(field, lanes_of[field.name].start) for field in self.fields]
         self.presses = [at for field, at in self._placed if field.press]
         self._naming = [at for field, at in self._placed if field.kind.names - {PLAYER}]
-        aims = [(at, field.kind) for field, at in self._placed if field.kind.turns]
-        self._aims = [at + part for at, kind in aims for part in range(len(kind.lanes))]
+        self._aims = [at for f in self.fields if f.kind.turns for at in lanes_of[f.name]]
         self.neutral = self.to_wire(cls())
 
     def to_wire(self, controls: Input) -> State:

@@ -1,12 +1,21 @@
-"""`tw.field` and its relatives. They only record options, which `annotations` validates."""
+"""`tw.field` and its relatives. They only record options, which `annotations` validates.
+
+When a subclass declares a field or an RPC's argument again, it keeps all that the base declared,
+except what the subclass says anew, and what cannot apply to a new type. So a new default never
+makes a hidden field public, or a bounded one unbounded.
+"""
 
 import math
+import typing
 from dataclasses import dataclass, replace
-from typing import Any, Final, Literal
+from typing import Annotated, Any, Final, Literal, NamedTuple
+
+from tickwire.game.schema.kinds import Quaternion
 
 Audience = Literal["all", "owner", "server"]
 Form = Literal["field", "angle", "rotation", "press"]
 UNSET: Final[Any] = object()
+_RANGE = ("min", "max")
 
 
 @dataclass(frozen=True)
@@ -32,20 +41,11 @@ class FieldOptions:
         given = {name: value for name, value in options.items() if value is not UNSET}
         return cls(form, **given, given=frozenset(given))
 
-    @classmethod
-    def only_default(cls, default: Any) -> "FieldOptions":
-        return replace(cls.of(default=default), is_written=False)
-
     def over(self, base: "FieldOptions") -> "FieldOptions":
         """These options, with those that were not given taken from `base`."""
         given = {name: getattr(self, name) for name in self.given}
         form = base.form if self.form == "field" else self.form
         return replace(base, form=form, **given, given=self.given | base.given)
-
-    def without(self, form: Form, *names: str) -> "FieldOptions":
-        return FieldOptions.of(
-            form, **{name: getattr(self, name) for name in self.given - {*names}}
-        )
 
 
 def field(
@@ -97,3 +97,67 @@ def rotation(
 def press() -> Any:
     """A bool of an Input that is true for exactly one tick each time it is given."""
     return FieldOptions("press")
+
+
+class Declaration(NamedTuple):
+    """The type and options that one class gives a field or an argument."""
+
+    hint: Any
+    """The type, less any outermost `Annotated`. `UNSET` if there is no annotation."""
+    options: FieldOptions
+
+    @classmethod
+    def of(cls, hint: Any, value: Any = UNSET) -> "Declaration":
+        """`value` is what is assigned to the name: options, or a default."""
+        options = value
+        if not isinstance(value, FieldOptions):
+            options = replace(FieldOptions.of(default=value), is_written=False)
+        if typing.get_origin(hint) is Annotated:
+            hint, *extras = typing.get_args(hint)
+            for extra in extras:
+                options = options.over(extra) if isinstance(extra, FieldOptions) else options
+        return cls(hint, options)
+
+    def over(self, base: "Declaration | None") -> "Declaration":
+        if base is None:
+            return self
+        # The same type may have had options inside it, as in list[Annotated[str, ...]].
+        hint = base.hint if self.hint in (UNSET, _bare(base.hint)) else self.hint
+        return Declaration(hint, self.options.over(_still_applying(base, hint, self.options)))
+
+
+def _still_applying(base: Declaration, hint: Any, new: FieldOptions) -> FieldOptions:
+    form, dropped, item = base.options.form, [], _item(hint)
+    has_range = any(getattr(new, name) is not None for name in _RANGE)
+    is_plain = {
+        "field": False,
+        "angle": hint is not float or has_range,
+        "rotation": tuple not in (hint, typing.get_origin(hint)) and hint is not Quaternion,
+        # A press has no options, so `tw.field()` can only mean that this is no longer one.
+        "press": hint is not bool or new.is_written,
+    }[form]
+    if is_plain:
+        form, dropped = "field", ["turn", "step"]
+    if item is not _item(base.hint):
+        dropped += ["step"] if item in (int, float) else ["step", *_RANGE]
+    if new.form == "angle":
+        dropped += _RANGE
+    if (typing.get_origin(hint) or hint) not in (str, bytes, list, dict):
+        dropped.append("max_length")
+    kept = base.options.given.difference(dropped)
+    return FieldOptions.of(form, **{name: getattr(base.options, name) for name in kept})
+
+
+def _item(hint: Any) -> Any:
+    """The type that `step`, `min` and `max` apply to."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (list, dict, Annotated) and arguments:
+        return _item(arguments[-1 if origin is dict else 0])
+    return hint
+
+
+def _bare(hint: Any) -> Any:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated:
+        return _bare(arguments[0])
+    return origin[tuple(map(_bare, arguments))] if origin in (list, dict) and arguments else hint

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from tickwire.codec.buffers import Malformed
 from tickwire.game.schema.errors import DeclarationError
@@ -24,42 +25,32 @@ class Schema:
     A *type* is an index in `shapes`. Type 0 is the game; the entity classes follow, sorted by name.
     """
 
-    def __init__(
-        self,
-        game: ClassShape,
-        entities: Sequence[ClassShape],
-        controls: InputShape,
-        tick_rate: float,
-        send_rate: float,
-        game_version: str,
-        interest: Interest | None,
-    ) -> None:
+    def __init__(self, game: ClassShape, entities: Sequence[ClassShape], send_rate: float) -> None:
+        settings: Any = game.cls
         self.shapes = [game, *sorted(entities, key=lambda shape: shape.name)]
-        self.controls = controls
-        self.tick_rate = tick_rate
+        self.controls = InputShape(settings.controls)
+        self.tick_rate: float = settings.tick_rate
         self.send_rate = send_rate
-        self.dt = 1 / tick_rate
+        self.dt: float = 1 / self.tick_rate
         self.extrapolation = max(shape.motion.extrapolate for shape in self.shapes[1:] or [game])
-        self.interests = [[], *(_terms(shape, interest) for shape in self.shapes[1:])]
+        self.interests = [[], *(_terms(shape, settings.interest) for shape in self.shapes[1:])]
         """By type, the terms of its interest. They are empty for a type that everyone sees."""
         self.conditions = [*dict.fromkeys(c for terms in self.interests for t in terms for c in t)]
         for condition in self.conditions:
             condition.check(self.shapes[1:])
         self.periods = [self._periods(shape) for shape in self.shapes]
         """By type and rate-limited field, the fewest snapshots from one sent change to the next."""
-        self.smoothing = [
-            self._smoothing(*each) for each in zip(self.shapes, self.periods, strict=True)
-        ]
+        self.smoothing = list(map(self._smoothing, self.shapes, self.periods))
         """By type and real lane, the ticks over which a rate-limited change is drawn, if any is."""
         self.longest_glide = math.ceil(max(max(each, default=0) for each in self.smoothing))
         self.rpcs = [rpc for shape in self.shapes for rpc in shape.rpcs]
         owned = [(shape.cls, rpc) for shape in self.shapes for rpc in shape.rpcs]
         self.rpc_numbers = {pair: number for number, pair in enumerate(owned)}
         self._check_references()
-        given = [field.kind for field in controls.fields]
+        given = [field.kind for field in self.controls.fields]
         given += [kind for rpc in self.rpcs if rpc.to == "server" for kind in rpc.kinds.values()]
         self.clients_name_entities = any(kind.names - {PLAYER} for kind in given)
-        self.description = self._describe(game_version)
+        self.description = self._describe(str(settings.game_version))
         text = json.dumps(self.description, separators=(",", ":"))
         self.encoded = text.encode()
         self.fingerprint = hashlib.sha256(self.encoded).digest()[:FINGERPRINT_BYTES]

@@ -23,15 +23,15 @@ TELEPORTS = 1
 """The first two fields, and lanes, of every shape."""
 
 
-def lay_out(fields: Sequence[Field]) -> tuple[Layout, list[int]]:
-    """The layout of these fields, and the first lane of each."""
+def lay_out(fields: Sequence[Field]) -> tuple[Layout, dict[str, range]]:
+    """The layout of these fields, and by name the lanes of each."""
     lanes: list[Lane] = []
-    starts = []
+    lanes_of = {}
     for field in fields:
-        starts.append(len(lanes))
+        lanes_of[field.name] = range(len(lanes), len(lanes) + len(field.kind.lanes))
         lanes += field.kind.lanes
-    pairs = zip(fields, starts, strict=True)
-    return Layout(lanes, [at for field, at in pairs if isinstance(field.kind, Rotation)]), starts
+    rotations = [lanes_of[field.name].start for field in fields if isinstance(field.kind, Rotation)]
+    return Layout(lanes, rotations), lanes_of
 
 
 def spliced(state: State, source: State, lanes: Iterable[int]) -> State:
@@ -59,23 +59,15 @@ class ClassShape:
         self.hitboxes = declared_hitboxes(cls, fields)
         self.sent = [field for field in self.fields if field.audience != "server"]
         self.unsent = [field for field in self.fields if field.audience == "server"]
-        self.layout, starts = lay_out(self.sent)
+        self.layout, self.lanes_of = lay_out(self.sent)
         if len(self.layout.lanes) > MAX_LANES:
             raise DeclarationError(
                 f"{self.name} has more than {MAX_LANES - 2} fields; put some in a list or a dict"
             )
-        self.lanes_of = {
-            field.name: range(at, at + len(field.kind.lanes))
-            for field, at in zip(self.sent, starts, strict=True)
-        }
         self._blank = self.exact_state([field.default for field in self.fields])
         self._wire_blank = self.layout.quantise(self._blank)
-        self._owner_only = [
-            at
-            for field in self.sent
-            if field.audience == "owner"
-            for at in self.lanes_of[field.name]
-        ]
+        private = [field.name for field in self.sent if field.audience == "owner"]
+        self._owner_only = [at for name in private for at in self.lanes_of[name]]
         self.axes = axes_of(fields)
         self.watched = [
             field
@@ -157,20 +149,16 @@ class ClassShape:
         return slot in (EVERYONE, slot_of(player.id)) or (self.owner_sent and owner is player)
 
     def describe(self) -> str:
-        return f"predicted by {self.predictor_in_words()}, drawn {self.motion.describe()}"
-
-    def predictor_in_words(self) -> str:
-        if self.predicted:
-            return str(self.predicted_by)
-        spawner = self.steps and not self.controlled and self.predicted_by == "owner"
-        return "spawner" if spawner and not self.in_past else "nobody"
+        predictor = self.predicted_by if self.predicted else "nobody"
+        if self.predicted_by == "owner" and self.steps and not (self.controlled or self.in_past):
+            predictor = "spawner"
+        return f"predicted by {predictor}, drawn {self.motion.describe()}"
 
     def value_of(self, field: Field, exact: State, names: IdResolver) -> Any:
         lanes = self.lanes_of[field.name]
         if field.kind.lanes[0].blob:
-            return field.kind.copy(
-                field.kind.read(Reader(bytes(exact[lanes.start])), names, Access.WRITE)
-            )
+            reader = Reader(bytes(exact[lanes.start]))
+            return field.kind.copy(field.kind.read(reader, names, Access.WRITE))
         cell = exact[lanes.start : lanes.stop] if len(lanes) > 1 else exact[lanes.start]
         return field.kind.from_cell(cell, names)
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.schema.annotations import kind_of, resolve
@@ -12,8 +12,7 @@ from tickwire.game.schema.containers import ENTRY_WEIGHT
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import positive
 from tickwire.game.schema.kinds import Access, FieldKind, IdResolver
-from tickwire.game.schema.options import UNSET, FieldOptions
-from tickwire.game.schema.overrides import Declaration
+from tickwire.game.schema.options import UNSET, Declaration, FieldOptions
 from tickwire.game.schema.references import GONE, Referent
 
 Destination = Literal["server", "owner", "all"]
@@ -73,6 +72,10 @@ class RpcSignature:
         self.effect = effect
         self.reliable = reliable
         self.ordered = reliable and ordered
+        if to not in get_args(Destination):
+            raise DeclarationError(
+                f"{label}: an RPC goes to 'server', 'owner' or 'all', not {to!r}"
+            )
         if (rate is not None and to != "server") or (burst is not None and rate is None):
             raise DeclarationError(f"{label}: only a server RPC has a rate, and a burst needs one")
         self.rate = 0.0 if rate is None else positive(f"{label}: rate", rate)
