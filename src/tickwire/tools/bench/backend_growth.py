@@ -44,9 +44,8 @@ def scratch(url: str | None) -> Iterator[Database]:
             where = sqlite_url(Path(stack.enter_context(tempfile.TemporaryDirectory()), "bench.db"))
         else:
             schema, outer = f"tickwire_{secrets.token_hex(4)}", make_engine(url)
-            link = stack.enter_context(
-                outer.execution_options(isolation_level="AUTOCOMMIT").connect()
-            )
+            autocommit = outer.execution_options(isolation_level="AUTOCOMMIT")
+            link = stack.enter_context(autocommit.connect())
             link.execute(sql.schema.CreateSchema(schema))
             stack.callback(link.execute, sql.schema.DropSchema(schema, cascade=True))
             where = outer.url.update_query_dict({"options": f"-csearch_path={schema}"})

@@ -4,27 +4,12 @@ import contextlib
 import multiprocessing
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from tickwire.cluster.processes import start_process
-from tickwire.net import clock
-
-
-class SlowClock:
-    """Real time, stretched, for when one process cannot keep up with all the clients."""
-
-    def __init__(self, slowdown: float) -> None:
-        self.slowdown = slowdown
-
-    def now(self) -> float:
-        return clock.now() / self.slowdown
-
-    def sleep(self, seconds: float) -> None:
-        time.sleep(max(seconds, 0.0) * self.slowdown)
 
 
 @contextlib.contextmanager

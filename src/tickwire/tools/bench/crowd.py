@@ -16,8 +16,9 @@ import tickwire as tw
 from tickwire.client.core import ClientCore
 from tickwire.client.server_link import Connector
 from tickwire.net.address import Address
+from tickwire.net.clock import now as real_now
 from tickwire.net.udp import UdpTransport
-from tickwire.tools.bench.child_processes import SlowClock, allow_sockets, child, resident_bytes
+from tickwire.tools.bench.child_processes import allow_sockets, child, resident_bytes
 from tickwire.tools.bench.crowd_game import CLIENTS, ENTITIES, Mover, Stick, crowd_at
 from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.packets import IP_AND_UDP_BYTES, OVERHEAD
@@ -27,6 +28,19 @@ _SETTLE_SECONDS = 1.0
 _JOINS_A_FRAME = 20
 _FRAMES_IN_REAL_TIME, _SECONDS_A_FRAME = 3000, 0.0005
 """Of all clients in a second; and past that, the real time that each is given."""
+
+
+@dataclass
+class SlowClock:
+    """Real time, stretched, for when one process cannot keep up with all the clients."""
+
+    slowdown: float
+
+    def now(self) -> float:
+        return real_now() / self.slowdown
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(max(seconds, 0.0) * self.slowdown)
 
 
 @dataclass(frozen=True)
@@ -100,11 +114,7 @@ def play_clients(pipe: Connection, setup: CrowdSetup, invite: str) -> None:
             angle = due + index
             client.update(Stick(dx=math.cos(angle), dy=math.sin(angle)))
         if pipe.poll():
-            try:
-                question = pipe.recv()
-            except EOFError:
-                return
-            if question == "views":
+            if pipe.recv() == "views":
                 pipe.send({c.player.id: _view_of(c) for c in clients if c.player})
             else:
                 pipe.send((sum(p.bytes for p in transports), sum(p.datagrams for p in transports)))
@@ -145,8 +155,7 @@ class PacedServer(tw.Server[Any]):
     def counts(self, players: Sequence[tw.Player]) -> NDArray[Any]:
         """Inputs used and missed, and snapshots thinned."""
         rows = [(p.inputs.used, p.inputs.missed, p.thinned) for p in players]
-        totals: NDArray[Any] = np.sum(rows, axis=0)
-        return totals
+        return np.asarray(np.sum(rows, axis=0))
 
 
 def crowd(setup: CrowdSetup) -> CrowdResult:

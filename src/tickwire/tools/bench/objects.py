@@ -1,7 +1,7 @@
 """The public Unity netcode benchmark: 500 moving objects, 20 Hz, one client."""
 
+import enum
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,12 @@ _SPEED = 3.0
 
 Values = NDArray[np.float64]
 """By tick, entity and field."""
+
+
+class ObjectMotion(enum.StrEnum):
+    MOVE_Y = "move-y"
+    ALL_AXES = "all-axes"
+    WANDER = "wander"
 
 
 def _move_y(rng: np.random.Generator, times: Values) -> Values:
@@ -50,16 +56,10 @@ def _wander(rng: np.random.Generator, times: Values) -> Values:
     return np.array(frames)
 
 
-MOTIONS: dict[str, Callable[[np.random.Generator, Values], Values]] = {
-    "move-y": _move_y,
-    "all-axes": _all_axes,
-    "wander": _wander,
-}
-
-
-def objects(motion: str, seconds: float, seed: int) -> Recording:
+def objects(motion: ObjectMotion, seconds: float, seed: int) -> Recording:
+    move = {"move-y": _move_y, "all-axes": _all_axes, "wander": _wander}[motion]
     times = np.arange(max(round(seconds * _RATE), 1))[:, None, None] / _RATE
-    values = MOTIONS[motion](np.random.default_rng(seed), times)
+    values = move(np.random.default_rng(seed), times)
     fields = ["x", "y", "z", "yaw", "pitch"][: values.shape[2]]
     alive = np.ones(values.shape[:2], bool)
     return Recording(fields, values, alive, _RATE, _STEP, _ANGLE_STEP, math.tau)

@@ -3,7 +3,7 @@
 import copy
 import statistics
 import timeit
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, make_dataclass
 
 import numpy as np
 
@@ -12,18 +12,6 @@ from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.player import PlayerCache
 from tickwire.game.world_frames import initial_fields
 from tickwire.p2p.peer_match import PeerMatch
-
-
-@dataclass
-class PlainDataclass:
-    x: float
-    y: float
-    vx: float
-    vy: float
-    heading: float
-    health: int
-    alive: bool
-    name: str
 
 
 class Thing(tw.Entity):
@@ -35,6 +23,9 @@ class Thing(tw.Entity):
     health: int
     alive: bool
     name: str
+
+
+PlainDataclass = make_dataclass("PlainDataclass", Thing.__annotations__.items())
 
 
 class Things(tw.Game):

@@ -13,15 +13,17 @@ from typing import Any, ClassVar
 import tickwire as tw
 from tickwire.cluster.simulation import SimulatedNode, SimulatedWorld
 from tickwire.testing import Link, Simulation
+from tickwire.tools.bench.crowd_game import Stick
 
 RADIUS, SPEED = 200, 120
 _SETTLING = 4.0
 _SAMPLES_A_SECOND = 20
 
+Places = Callable[[], tuple[float, float]]
+"""Gives another place each time."""
 
-class WalkerControls(tw.Input):
-    dx: float = tw.field(min=-1, max=1, step=1 / 64)
-    dy: float = tw.field(min=-1, max=1, step=1 / 64)
+
+class WalkerControls(Stick):
     tap: bool = tw.press()
 
 
@@ -66,15 +68,14 @@ class WalkingGame(tw.Game):
     """By walker, the ticks on which its input was run, in whichever zone."""
     served: ClassVar[dict[int, list[int]]]
     """By player, the ticks on which they had a home."""
-    starts: ClassVar[Callable[[], tuple[float, float]]]
+    starts: ClassVar[Places]
 
     def on_start(self) -> None:
         for _ in range(self.drifters):
             x, y = (self.random.uniform(0, self.size) for _ in range(2))
             turn = self.random.uniform(0, math.tau)
-            self.world.spawn(
-                Drifter(x=x, y=y, vx=SPEED * math.cos(turn), vy=SPEED * math.sin(turn))
-            )
+            vx, vy = SPEED * math.cos(turn), SPEED * math.sin(turn)
+            self.world.spawn(Drifter(x=x, y=y, vx=vx, vy=vy))
 
     def on_join(self, player: tw.Player) -> None:
         x, y = type(self).starts()
@@ -85,23 +86,19 @@ class WalkingGame(tw.Game):
             self.served[player.id].append(self.tick)
 
 
-def plain(
-    side: int, zone_size: float, drifters: int, starts: Any, **options: Any
-) -> type[WalkingGame]:
+def _game(side: int, zone_size: float, drifters: int, starts: Places) -> type[WalkingGame]:
+    """A square world of `side` by `side` zones, with records of its own."""
     size = side * zone_size
-    zones = tw.Zones((0, 0, size, size), (side, side), **options)
+    zones = tw.Zones((0, 0, size, size), (side, side))
     given = {"size": size, "drifters": drifters, "starts": staticmethod(starts), "zones": zones}
-    return type(
-        "WalkingGame",
-        (WalkingGame,),
-        given | {"ran": defaultdict(list), "served": defaultdict(list)},
-    )
+    records: dict[str, Any] = {"ran": defaultdict(list), "served": defaultdict(list)}
+    return type("WalkingGame", (WalkingGame,), given | records)
 
 
 class WalkingBot:
     """Walks from one place to the next, and taps now and then."""
 
-    def __init__(self, places: Callable[[], tuple[float, float]]) -> None:
+    def __init__(self, places: Places) -> None:
         self.taps, self.frames, self.is_resting = 0, 0, False
         self.heard: list[int] = []
         """The frames that brought a newer snapshot than any before."""
@@ -126,20 +123,18 @@ class WalkingBot:
         return WalkerControls(dx=dx / distance, dy=dy / distance, tap=tap)
 
 
+def _owned(world: SimulatedWorld, cls: type[tw.Entity]) -> list[Any]:
+    return [each for game in world.games for each in game.world.all(cls) if game.zone.owns(each)]
+
+
 def owners(world: SimulatedWorld) -> Counter[int]:
     """By id, how many zones own each entity."""
-    return Counter(
-        entity.id
-        for game in world.games
-        for entity in game.world.all(tw.Entity)
-        if game.zone.owns(entity)
-    )
+    return Counter(entity.id for entity in _owned(world, tw.Entity))
 
 
 def _arrivals(world: SimulatedWorld) -> tuple[int, int]:
-    counts = [
-        zone.border.handoffs for node in world.nodes for zone in node.zone_host.zones.values()
-    ]
+    zones = [zone for node in world.nodes for zone in node.zone_host.zones.values()]
+    counts = [zone.border.handoffs for zone in zones]
     return sum(each.players for each in counts), sum(each.entities for each in counts)
 
 
@@ -152,70 +147,73 @@ def _longest_wait(players: list[WalkingBot]) -> int:
     return _longest_gap([*bot.heard, bot.frames] for bot in players)
 
 
+def _near_the_corner(seed: int) -> Places:
+    rng = random.Random(seed)
+
+    def place() -> tuple[float, float]:
+        if rng.random() < 0.5:
+            return (at := 1000 + rng.choice((-90, 90))), rng.choice((at, 2000 - at))
+        return rng.uniform(850, 1150), rng.uniform(850, 1150)
+
+    return place
+
+
+def _corrections(clients: list[Any]) -> int:
+    return sum(client.stats.corrections for client in clients)
+
+
 def crossings(bots: int, handoffs: int, link: str, seed: int) -> dict[str, Any]:
     """Four zones on four nodes. Half of the bots' goals lie straight across the corner."""
 
-    def places(rng: random.Random) -> Callable[[], tuple[float, float]]:
-        def place() -> tuple[float, float]:
-            if rng.random() < 0.5:
-                return (at := 1000 + rng.choice((-90, 90))), rng.choice((at, 2000 - at))
-            return rng.uniform(850, 1150), rng.uniform(850, 1150)
-
-        return place
-
-    def cast(stage: Any) -> tuple[list[WalkingBot], list[Any]]:
-        players = [WalkingBot(places(random.Random(seed + n))) for n in range(bots)]
-        clients = [stage.join(Link.named(link), bot) for bot in players]
-        stage.run(_SETTLING)
+    def join_bots(sim: Any) -> tuple[list[WalkingBot], list[Any]]:
+        players = [WalkingBot(_near_the_corner(seed + n)) for n in range(bots)]
+        clients = [sim.join(Link.named(link), bot) for bot in players]
+        sim.run(_SETTLING)
         for bot in players:
             bot.heard.clear()
         return players, clients
 
-    def corrections(clients: list[Any]) -> int:
-        return sum(client.stats.corrections for client in clients)
-
-    game = plain(2, 1000, 100, places(random.Random(seed)))
+    game = _game(2, 1000, 100, _near_the_corner(seed))
     with SimulatedWorld(game, seed) as world:
         for _ in range(4):
             world.add_node()
         world.run(8)
-        players, clients = cast(world)
-        before, mended, began, doubled = _arrivals(world), corrections(clients), world.now, set()
+        players, clients = join_bots(world)
+        before, mended, began, doubled = _arrivals(world), _corrections(clients), world.now, set()
         while _arrivals(world)[0] - before[0] < handoffs and not any(c.error for c in clients):
             world.run(1 / _SAMPLES_A_SECOND)
             doubled |= {id for id, count in owners(world).items() if count > 1}
-        after, mended, seconds = _arrivals(world), corrections(clients) - mended, world.now - began
+        after, seconds = _arrivals(world), world.now - began
+        mended = _corrections(clients) - mended
         for bot in players:
             bot.is_resting = True
         seen: set[int] = set()
         for _ in range(_SAMPLES_A_SECOND):
             world.run(1 / _SAMPLES_A_SECOND)
             seen |= owners(world).keys()
-        walkers = [w for g in world.games for w in g.world.all(Walker) if g.zone.owns(w)]
+        ran = game.ran.values()
         result = {
             "handoffs": after[0] - before[0],
             "entity_handoffs": after[1] - before[1],
             "lost": bots + game.drifters - len(seen),
             "duplicated": len(doubled),
-            "inputs_applied_twice": sum(len(each) - len(set(each)) for each in game.ran.values()),
-            "inputs_skipped": sum(
-                max(each) - min(each) + 1 - len(set(each)) for each in game.ran.values()
-            ),
+            "inputs_applied_twice": sum(len(each) - len(set(each)) for each in ran),
+            "inputs_skipped": sum(max(each) - min(each) + 1 - len(set(each)) for each in ran),
             "presses": sum(bot.taps for bot in players),
-            "presses_applied": sum(walker.taps for walker in walkers),
+            "presses_applied": sum(walker.taps for walker in _owned(world, Walker)),
             "ticks_unserved": _longest_gap(game.served.values()) - 1,
             "longest_wait_ticks": (wait := _longest_wait(players)),
             "corrections": mended,
             "disconnected": sum(client.error is not None for client in clients),
             "seconds": round(seconds, 1),
         }
-    alone = Simulation(plain(2, 1000, 100, places(random.Random(seed))), seed)
-    players, clients = cast(alone)
-    mended = corrections(clients)
+    alone = Simulation(_game(2, 1000, 100, _near_the_corner(seed)), seed)
+    players, clients = join_bots(alone)
+    mended = _corrections(clients)
     alone.run(seconds)
     wait_alone = _longest_wait(players)
     return result | {
-        "corrections_on_one_server": corrections(clients) - mended,
+        "corrections_on_one_server": _corrections(clients) - mended,
         "longest_wait_on_one_server": wait_alone,
         "longest_gap_ticks": max(wait - wait_alone, result["ticks_unserved"]),
     }
@@ -232,7 +230,7 @@ def _populate(side: int, bots: int, drifters: int, seed: int) -> SimulatedWorld:
     def place() -> tuple[float, float]:
         return rng.uniform(0, side * 2000), rng.uniform(0, side * 2000)
 
-    world = SimulatedWorld(plain(side, 2000, drifters * zones, place), seed)
+    world = SimulatedWorld(_game(side, 2000, drifters * zones, place), seed)
     for _ in range(zones):
         world.add_node()
     while not all(_runs_one_zone(node) for node in world.nodes):
@@ -254,11 +252,10 @@ def costs(bots: int, drifters: int, seconds: float, seed: int) -> dict[str, Any]
         sent = [sum(world.bus.bytes for world in worlds) for worlds in (small, large)]
         gc.disable()  # or each node would pay for walking the heaps of all nodes and clients
         stack.callback(gc.enable)
-        for _, world in itertools.product(
-            range(round(seconds * WalkingGame.tick_rate)), small + large
-        ):
-            world.network.stopwatch = time.process_time
-            world.run(1 / WalkingGame.tick_rate)
+        for _ in range(round(seconds * WalkingGame.tick_rate)):
+            for world in small + large:
+                world.network.stopwatch = time.process_time
+                world.run(1 / WalkingGame.tick_rate)
         four, sixteen = _means(small, sent[0], seconds), _means(large, sent[1], seconds)
     ratio = sixteen["cpu_ms_a_tick"] / four["cpu_ms_a_tick"]
     return {"small": four, "large": sixteen, "ratio": round(ratio, 2)}

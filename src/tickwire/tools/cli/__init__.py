@@ -24,7 +24,6 @@ from tickwire.tools.cli import (
     serve,
     servers,
     web,
-    world_command,
 )
 
 app = typer.Typer(
@@ -44,7 +43,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         ban_commands.bans,
         bot_commands.bots,
     ),
-    "Growing": (backend.backend, publish.publish, nodes.node, nodes.nodes, world_command.world),
+    "Growing": (backend.backend, publish.publish, nodes.node, nodes.nodes, nodes.world),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

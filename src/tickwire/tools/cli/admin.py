@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tickwire.tools.cli.backend import DatabaseOption, open_database
-from tickwire.tools.cli.common import errors_in_words, fail, print_table
-from tickwire.tools.cli.online import DataOption, backend_errors
+from tickwire.tools.cli.common import errors_in_words, fail
+from tickwire.tools.cli.online import DatabaseOption, DataOption, backend_errors, open_database
+from tickwire.tools.cli.output import print_table
 
 if TYPE_CHECKING:
     from tickwire.backend.service.database import Transaction

@@ -4,8 +4,6 @@ import contextlib
 import gc
 import signal
 import socket
-import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,54 +14,27 @@ from tickwire.net.http_policy import proxy_networks
 from tickwire.net.interfaces import own_address
 from tickwire.net.listening import TCP, UDP, listen
 from tickwire.net.tls import Certificate
-from tickwire.tools.cli import nodes, serve_options
-from tickwire.tools.cli.common import (
-    errors_in_words,
-    fail,
-    load_class,
-    log_to_terminal,
-    options_under,
-)
-from tickwire.tools.cli.online import TOKEN_FILE, DataOption, data_folder, extra
+from tickwire.tools.cli import nodes, online, serve_options
+from tickwire.tools.cli.common import errors_in_words, fail, load_class, options_under
+from tickwire.tools.cli.online import TOKEN_FILE
+from tickwire.tools.cli.output import log_to_terminal
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.traversal.relay import RelayQuotas
 
 if TYPE_CHECKING:
     from tickwire.backend.rules import Rules
-    from tickwire.backend.service.database import Database
 
 DEFAULT_PORT = 7780
 _EXAMPLE = "tickwire.demos.fleet.rules:Fleet"
-
-DatabaseOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="URL",
-        envvar="TICKWIRE_DATABASE",
-        help="postgresql://USER:PASSWORD@HOST/NAME, in place of SQLite.",
-    ),
-]
-
-
 _of_codes = options_under("Join codes")
-
-
-def open_database(data: Path | None, url: str | None, *, create: bool = False) -> "Database":
-    with extra("backend"):
-        from tickwire.backend.service.database import Database, sqlite_url
-    path = data_folder(data) / "backend.db"
-    if not (url or create or path.exists()):
-        fail(f"there is no database in {path.parent}. Give the backend's --data or --database")
-    with errors_in_words(OSError, ValueError):
-        return Database(url or sqlite_url(path), time.time)
 
 
 @serve_options.with_option_groups
 def backend(
     cluster: nodes.NatsOptions,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks one.")] = DEFAULT_PORT,
-    data: DataOption = None,
-    database: DatabaseOption = None,
+    data: online.DataOption = None,
+    database: online.DatabaseOption = None,
     rules: Annotated[
         list[str] | None,
         typer.Option(metavar="MODULE:CLASS", help="A turn-based game. By default, the example."),
@@ -88,7 +59,7 @@ def backend(
     ] = RelayQuotas.rate / 1e6,
 ) -> None:
     """Run a backend: accounts, saves, boards, matchmaking, join codes, turns and updates."""
-    with extra("backend"):
+    with online.extra("backend"):
         from sqlalchemy.exc import DBAPIError
 
         from tickwire.backend.service.app import HttpServer, create_app
@@ -98,12 +69,12 @@ def backend(
     if public and not (cert or proxy or insecure):
         fail("--public needs --cert, or a TLS --proxy, or on a network that you trust, --insecure")
     broker = cluster.broker(insecure)
-    games, folder = [_rules(target) for target in rules or [_EXAMPLE]], data_folder(data)
+    games, folder = [_rules(target) for target in rules or [_EXAMPLE]], online.data_folder(data)
     with errors_in_words(OSError, ValueError, DBAPIError):
         proxies = [str(network) for network in proxy_networks(proxy or ())]
         certificate = Certificate(cert, cert_key) if cert else None
         sockets, relay_sockets, relay_host = _listen(port, public, codes, relay)
-        service = Service(open_database(data, database, create=True), games)
+        service = Service(online.open_database(data, database, create=True), games)
         write_first_credential(service.database, folder / TOKEN_FILE)
         app = create_app(service, folder / "content", origin or (), insecure=insecure)
     if broker:

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 import tickwire as tw
-from tickwire.tools.cli import online
-from tickwire.tools.cli.backend import DatabaseOption, open_database
-from tickwire.tools.cli.common import errors_in_words, fail, print_table, settings_file
+from tickwire.tools.cli.common import errors_in_words, fail, settings_file
+from tickwire.tools.cli.online import DatabaseOption, DataOption, open_database
+from tickwire.tools.cli.output import print_table
 
 
 def bans(
@@ -27,7 +27,7 @@ def bans(
     world: Annotated[
         str | None, typer.Option(metavar="NAME", help="Those of this world, in place of a file's.")
     ] = None,
-    data: online.DataOption = None,
+    data: DataOption = None,
     database: DatabaseOption = None,
 ) -> None:
     """List, add and lift bans. A running server heeds a change at the next join."""
@@ -59,4 +59,4 @@ def _in_words(ban: tw.types.Ban) -> str:
     who = [ban.address, ban.key and f"key {ban.key.hex()[:16]}"]
     hours = (ban.until - time.time()) / 3600
     left = "for good" if ban.until == math.inf else f"{hours:,.1f} h left"
-    return tw.printable(", ".join(str(part) for part in (*who, left, ban.reason) if part))
+    return ", ".join(str(part) for part in (*who, left, ban.reason) if part)

@@ -1,7 +1,6 @@
 """`tickwire bench`."""
 
 import dataclasses
-import enum
 import gc
 import math
 from collections.abc import Mapping
@@ -11,48 +10,26 @@ from typing import Annotated, Any
 import typer
 
 import tickwire as tw
-from tickwire.tools.bench import attributes as attribute_workload
-from tickwire.tools.bench import crowd as crowd_workload
-from tickwire.tools.bench import flood as flooding
-from tickwire.tools.bench import frame as frame_workload
-from tickwire.tools.bench import objects as object_workload
-from tickwire.tools.bench import replay_bytes as workload
-from tickwire.tools.bench import saving as saving_workload
+from tickwire.tools.bench import attributes, crowd, flood, frame, objects, replay_bytes, saving
+from tickwire.tools.bench.armies import traffic
 from tickwire.tools.bench.recording import Recording
-from tickwire.tools.cli.common import (
-    JsonFlag,
-    LinkOption,
-    errors_in_words,
-    fail,
-    print_json,
-    print_table,
-    progress_bar,
-    read_link,
-)
+from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, read_link
 from tickwire.tools.cli.doctor import is_compiled
 from tickwire.tools.cli.online import extra
-from tickwire.tools.lab import armies
+from tickwire.tools.cli.output import JsonFlag, print_result, progress_bar
 
 app = typer.Typer(help="Measure Tickwire on a workload.", no_args_is_help=True)
 
 Seconds = Annotated[float, typer.Option(min=0.1, max=600, help="How long to measure for.")]
 
 
-class ObjectMotion(enum.StrEnum):
-    MOVE_Y = "move-y"
-    ALL_AXES = "all-axes"
-    WANDER = "wander"
-
-
 def _report(figures: Mapping[str, Any], rows: Mapping[str, str], as_json: bool) -> None:
-    """Print the `figures`, whose values may be dataclasses, as JSON; or else the `rows`."""
-    if as_json:
-        print_json({"compiled": is_compiled(), **figures})
-    else:
-        print_table({"Code": "compiled" if is_compiled() else "interpreted", **rows})
+    """Every result begins by saying whether the code is compiled."""
+    code = "compiled" if is_compiled() else "interpreted"
+    print_result({"compiled": is_compiled(), **figures}, {"Code": code, **rows}, as_json)
 
 
-def _checked(result: workload.ReplayResult) -> str:
+def _checked(result: replay_bytes.ReplayResult) -> str:
     return (
         f"{result.values_checked:,} values: {result.values_wrong:,} wrong, "
         f"{result.values_late:,} late; {result.thinned_snapshots:,} snapshots thinned"
@@ -64,10 +41,10 @@ def _fail_if_wrong(wrong: int) -> None:
         fail(f"{wrong:,} values were missing, or off by more than half a step")
 
 
-@app.command()
-def objects(
+@app.command("objects")
+def bench_objects(
     motions: Annotated[
-        list[ObjectMotion] | None, typer.Argument(help="By default, all three.")
+        list[objects.ObjectMotion] | None, typer.Argument(help="By default, all three.")
     ] = None,
     link: LinkOption = "perfect",
     seconds: Seconds = 60,
@@ -75,19 +52,19 @@ def objects(
     as_json: JsonFlag = False,
 ) -> None:
     """Send 500 moving objects to one client at 20 Hz, and count the bytes."""
-    results: dict[str, workload.ReplayResult] = {}
-    for motion in motions or ObjectMotion:
-        recording = object_workload.objects(motion, seconds, seed)
+    results: dict[str, replay_bytes.ReplayResult] = {}
+    for motion in motions or objects.ObjectMotion:
+        recording = objects.objects(motion, seconds, seed)
         with errors_in_words(tw.Disconnected), progress_bar(motion) as progress:
             count = recording.alive.shape[1]
-            results[motion] = workload.replay(recording, read_link(link), count, None, progress)
+            results[motion] = replay_bytes.replay(recording, read_link(link), count, None, progress)
     rows = {m: f"{r.kilobytes_per_second:.2f} kB/s ({_checked(r)})" for m, r in results.items()}
     _report({"link": link, **results}, {"Link": link, **rows}, as_json)
     _fail_if_wrong(sum(result.values_wrong for result in results.values()))
 
 
-@app.command()
-def replay(
+@app.command("replay")
+def bench_replay(
     file: Annotated[Path, typer.Argument(help="CSV of tick,entity,x,y and perhaps z and yaw.")],
     link: LinkOption = "perfect",
     entities: Annotated[
@@ -107,7 +84,7 @@ def replay(
         recording.step = recording.step if step is None else step
         recording.yaw_step = recording.yaw_step if yaw_step is None else yaw_step
         with progress_bar("Playing") as progress:
-            result = workload.replay(recording, network, entities, seconds, progress)
+            result = replay_bytes.replay(recording, network, entities, seconds, progress)
     rows = {
         "Played": f"{result.ticks:,} ticks at {result.tick_rate:g} Hz, "
         f"{result.entities:.0f} entities",
@@ -122,8 +99,8 @@ def replay(
     _fail_if_wrong(result.values_wrong)
 
 
-@app.command()
-def crowd(
+@app.command("crowd")
+def bench_crowd(
     scale: Annotated[
         float, typer.Option(min=0.01, max=50, help="Times 100 clients and 1,000 entities.")
     ] = 1,
@@ -140,9 +117,9 @@ def crowd(
     as_json: JsonFlag = False,
 ) -> None:
     """Serve many clients, each with its own view, over loopback, and time the server."""
-    setup = crowd_workload.CrowdSetup(scale, resting, rate, seconds, seed, slowdown)
+    setup = crowd.CrowdSetup(scale, resting, rate, seconds, seed, slowdown)
     with errors_in_words(OSError):
-        result = crowd_workload.crowd(setup)
+        result = crowd.crowd(setup)
     memory = result.server_kilobytes_per_client
     rows = {
         "Played": f"{result.ticks:,} ticks at {rate:g} Hz, {result.slowdown:g} times slowed",
@@ -159,15 +136,15 @@ def crowd(
     _fail_if_wrong(result.entities_wrong)
 
 
-@app.command()
-def flood(
+@app.command("flood")
+def bench_flood(
     rate: Annotated[float, typer.Option(min=1, max=200_000, help="Datagrams a second.")] = 20_000,
     seconds: Annotated[float, typer.Option(min=1, max=60, help="For each kind.")] = 10,
     as_json: JsonFlag = False,
 ) -> None:
     """Flood a server that this starts on loopback, and time its ticks beside a quiet run's."""
     with errors_in_words(OSError):
-        results = {kind: flooding.flood(kind, rate, seconds) for kind in flooding.FloodKind}
+        results = {kind: flood.flood(kind, rate, seconds) for kind in flood.FloodKind}
     rows = {
         kind.value: f"{r.datagrams_a_second:,.0f} a second: a tick takes {r.tick_ms_median:.2f} ms "
         f"(p99 {r.tick_ms_p99:.2f}) and is {r.late_ms_median:.2f} ms late ({r.late_ms_p99:.2f}); "
@@ -176,12 +153,12 @@ def flood(
         for kind, r in results.items()
     }
     _report({kind.value: result for kind, result in results.items()}, rows, as_json)
-    if any(r.still_connected < flooding.PLAYERS or not r.join_seconds for r in results.values()):
+    if any(r.still_connected < flood.PLAYERS or not r.join_seconds for r in results.values()):
         fail("a player was dropped, or the newcomer could not join")
 
 
-@app.command()
-def client(
+@app.command("client")
+def bench_client(
     link: LinkOption = "bad",
     entities: Annotated[int, typer.Option(min=2, max=10_000)] = 200,
     seconds: Seconds = 20,
@@ -189,7 +166,7 @@ def client(
 ) -> None:
     """Time a client's frame, beside pygame's drawing of it. Needs the demo extra."""
     with errors_in_words(ValueError, ModuleNotFoundError):
-        result = frame_workload.frame(read_link(link), entities, seconds)
+        result = frame.frame(read_link(link), entities, seconds)
     rows = {
         "Played": f"{result.frames:,} frames of {entities:,} entities on {link}",
         "Tickwire": f"{result.client_us:.0f} µs for update and reading the view",
@@ -199,12 +176,12 @@ def client(
     _report({"link": link, **dataclasses.asdict(result)}, rows, as_json)
 
 
-@app.command()
-def rollback(
+@app.command("rollback")
+def bench_rollback(
     entities: Annotated[int, typer.Option(min=1, max=100_000)] = 1000, as_json: JsonFlag = False
 ) -> None:
     """Time saving and restoring a world, beside copy.deepcopy of dataclasses."""
-    result = saving_workload.saving(entities)
+    result = saving.saving(entities)
     rows = {
         "Tickwire": f"{result.save_us:,.0f} µs to save and {result.restore_us:,.0f} to restore",
         "deepcopy": f"{result.deepcopy_us:,.0f} µs, once",
@@ -213,19 +190,21 @@ def rollback(
     _report(dataclasses.asdict(result), rows, as_json)
 
 
-@app.command()
-def lockstep(link: LinkOption = "bad", seconds: Seconds = 60, as_json: JsonFlag = False) -> None:
+@app.command("lockstep")
+def bench_lockstep(
+    link: LinkOption = "bad", seconds: Seconds = 60, as_json: JsonFlag = False
+) -> None:
     """Count the bytes of the strategy demo between two peers, with 10 units and with 1,000."""
     with errors_in_words(tw.Disconnected):
-        results = [armies.traffic(units, read_link(link), seconds) for units in (10, 1000)]
+        results = [traffic(units, read_link(link), seconds) for units in (10, 1000)]
     rows = {f"{r.units:,} units": f"{r.kilobytes_per_second:.3f} kB/s, both ways" for r in results}
     _report({"link": link, "armies": results}, rows, as_json)
 
 
-@app.command()
-def attributes(as_json: JsonFlag = False) -> None:
+@app.command("attributes")
+def bench_attributes(as_json: JsonFlag = False) -> None:
     """Time an entity's fields, beside plain __slots__ attributes."""
-    results = attribute_workload.attributes()
+    results = attributes.attributes()
     rows = {
         r.statement: f"{r.ratio:.2f} times: {r.entity_ns:.1f} ns against {r.slots_ns:.1f}"
         for r in results
@@ -233,8 +212,8 @@ def attributes(as_json: JsonFlag = False) -> None:
     _report({"statements": results}, rows, as_json)
 
 
-@app.command()
-def backend(
+@app.command("backend")
+def bench_backend(
     scores: Annotated[int, typer.Option(min=100, max=10_000_000)] = 1_000_000,
     waiting: Annotated[int, typer.Option(min=3000, max=100_000, help="Players.")] = 10_000,
     database: Annotated[
@@ -257,8 +236,8 @@ def backend(
     _report(results, rows, as_json)
 
 
-@app.command()
-def zones(
+@app.command("zones")
+def bench_zones(
     bots: Annotated[int, typer.Option(min=1, max=200)] = 20,
     handoffs: Annotated[int, typer.Option(min=1, max=100_000, help="Of players.")] = 1000,
     link: Annotated[str, typer.Option(help="perfect, typical, bad or awful.")] = "typical",

@@ -1,9 +1,8 @@
 """`tickwire bots`."""
 
 import contextlib
-import dataclasses
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import Annotated
 
@@ -14,24 +13,11 @@ from tickwire.game.game import schema_of
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.listening import CannotListen
 from tickwire.tools.bench.child_processes import allow_sockets, child
-from tickwire.tools.cli.common import (
-    JsonFlag,
-    LinkOption,
-    PasswordOption,
-    errors_in_words,
-    fail,
-    load_game,
-    print_json,
-    print_table,
-    progress_bar,
-    read_link,
-)
-from tickwire.tools.cli.serve_options import GameArgument
-from tickwire.tools.lab.coverage import unplayed
-from tickwire.tools.lab.load_test import LoadResult, LoadTest
-
-Usage = Callable[[], tuple[float, int] | None]
-"""Gives the CPU seconds and the ticks of the server so far, if it is our own."""
+from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, load_game, read_link
+from tickwire.tools.cli.output import JsonFlag, print_result, progress_bar
+from tickwire.tools.cli.serve_options import GameArgument, PasswordOption
+from tickwire.tools.lab.generated_input import unplayed
+from tickwire.tools.lab.load_test import LoadResult, LoadTest, ServerCpu
 
 
 def bots(
@@ -64,37 +50,24 @@ def bots(
         allow_sockets(count)
         if join is not None:
             Address.parse(join)
-    with _server(game, join, port, password) as (address, usage), progress_bar("Playing") as bar:
-        readings: list[tuple[float, int] | None] = []
-
-        def progress(share: float) -> None:
-            if not readings or (share >= 1 and len(readings) == 1):
-                readings.append(usage())
-            bar(share)
-
+    with _server(game, join, port, password) as (address, cpu), progress_bar("Playing") as progress:
         load_test = LoadTest(cls, address, password, network, fps)
-        result = load_test.run(count, seconds, progress)
+        result = load_test.run(count, seconds, progress, cpu)
     for note in unplayed(cls, load_test.played) if result.connected else ():
         typer.echo(note, err=True)
-    cpu = None
-    if len(readings) == 2 and readings[0] and readings[1]:
-        cpu = 1000 * (readings[1][0] - readings[0][0]) / max(readings[1][1] - readings[0][1], 1)
-    if as_json:
-        print_json({**dataclasses.asdict(result), "server_cpu_ms_per_tick": cpu})
-    else:
-        print_table(_rows(result, Address.parse(address).host_and_port, cls.tick_rate, fps, cpu))
+    rows = _rows(result, Address.parse(address).host_and_port, cls.tick_rate, fps)
+    print_result(result, rows, as_json)
     if result.failures:
         reason = max(result.failures, key=result.failures.__getitem__)
         fail(f"{count - result.connected:,} of {count:,} bots are not connected: {reason}")
 
 
-def _rows(
-    result: LoadResult, address: str, tick_rate: float, fps: float, cpu: float | None
-) -> dict[str, str]:
+def _rows(result: LoadResult, address: str, tick_rate: float, fps: float) -> dict[str, str]:
+    cpu = result.server_cpu_ms_per_tick
     rows = {
         "Server": address + (", started for this test" if cpu is not None else ""),
         "Bots": f"{result.connected:,} of {result.bots:,} connected, for {result.seconds:.1f} s",
-        **{f"{n:,} failed": tw.printable(reason) for reason, n in result.failures.items()},
+        **{f"{n:,} failed": reason for reason, n in result.failures.items()},
     }
     if not result.connected:
         return rows
@@ -117,7 +90,7 @@ def _rows(
 @contextlib.contextmanager
 def _server(
     game: str, join: str | None, port: int, password: str | None
-) -> Iterator[tuple[str, Usage]]:
+) -> Iterator[tuple[str, ServerCpu]]:
     if join is not None:
         yield join, lambda: None
         return
@@ -127,14 +100,11 @@ def _server(
         except EOFError:
             fail("the server could not be started")
 
-        def usage() -> tuple[float, int] | None:
-            if invite is None:
-                return None
+        def cpu() -> float:
             pipe.send(None)
-            answer: tuple[float, int] = pipe.recv()
-            return answer
+            return float(pipe.recv())
 
-        yield invite or f"127.0.0.1:{port}", usage
+        yield (invite, cpu) if invite else (f"127.0.0.1:{port}", lambda: None)
 
 
 def _serve(pipe: Connection, game: str, port: int, password: str | None) -> None:
@@ -146,5 +116,8 @@ def _serve(pipe: Connection, game: str, port: int, password: str | None) -> None
         return
     with server.start():
         pipe.send(server.local_invite)
+        last_cpu, last_tick = 0.0, 0
         while pipe.recv() is None:
-            pipe.send((time.process_time(), server.game.tick))
+            cpu, tick = time.process_time(), server.game.tick
+            pipe.send(1000 * (cpu - last_cpu) / max(tick - last_tick, 1))
+            last_cpu, last_tick = cpu, tick

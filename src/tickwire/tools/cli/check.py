@@ -16,14 +16,14 @@ import tickwire as tw
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.declaration_warnings import unsent
 from tickwire.game.game import schema_of
-from tickwire.game.logs import printable
 from tickwire.p2p.differences import first_difference
 from tickwire.p2p.rollback import read_key, write_key
-from tickwire.tools.cli.children import Supervised
-from tickwire.tools.cli.common import JsonFlag, fail, load_game, print_json
+from tickwire.tools.cli.common import fail, load_game
+from tickwire.tools.cli.output import JsonFlag, print_json
 from tickwire.tools.cli.serve_options import GameArgument
+from tickwire.tools.cli.supervisor import Supervised
 from tickwire.tools.lab.check_run import CheckCondition, CheckRun
-from tickwire.tools.lab.coverage import unplayed
+from tickwire.tools.lab.generated_input import unplayed
 from tickwire.tools.lab.nondeterminism import NondeterminismDetector
 
 _LIBRARY = Path(tw.__file__).parent
@@ -70,68 +70,55 @@ def check(
                 earlier.process.wait()
             running[number] = start(number, condition, hash_seed)
         runs = [finish(number, child) for number, child in running.items()]
-    failures = [(plan, found) for plan, found in zip(_RUNS, runs, strict=True) if found["where"]]
-    notes = _notes(first)
+    failures = [(plan[0], found) for plan, found in zip(_RUNS, runs, strict=True) if found["where"]]
+    notes = first["notes"]
     result = {"deterministic": not failures, "ticks": ticks, "runs": 1 + len(_RUNS), "notes": notes}
     lines = [f"Deterministic: {result['runs']} runs of {ticks:,} ticks came out the same."]
-    for (when, condition, hash_seed), found in failures[:1]:
-        result |= {"when": when, **found["where"], "cause": _cause(found, condition, hash_seed)}
-        lines = [
-            f"Not deterministic. When the game {when}, it differs {found['words']}.",
-            str(result["cause"]),
-        ]
+    if failures:
+        when, found = failures[0]
+        result |= {"when": when, **found["where"], "cause": found["cause"]}
+        verdict = f"Not deterministic. When the game {when}, it differs {found['words']}."
+        lines = [verdict, found["cause"]]
     if as_json:
         print_json(result)
     else:
-        typer.echo("\n".join(map(printable, lines + notes)))
+        typer.echo("\n".join(map(tw.printable, lines + notes)))
     raise typer.Exit(1 if failures else 0)
 
 
-def _cause(found: dict[str, Any], condition: CheckCondition, hash_seed: int) -> str:
-    if hash_seed:
+def _cause(detector: NondeterminismDetector, condition: CheckCondition, error: str) -> str:
+    """The likeliest reason why this run would differ from the first, whose hash seed is 0."""
+    if os.environ.get("PYTHONHASHSEED") != "0":
         return (
             "It depends on the order of a set, or on hash(). Sort the set, or use a list or a dict."
         )
-    if found["generators"]:
-        return f"It draws from the global {_listed(found['generators'])}. Use game.random."
-    if found["clocks"]:
-        return f"It reads the wall clock, with {_listed(found['clocks'])}. Count game.tick."
+    if detector.generators:
+        return f"It draws from the global {_listed(detector.generators)}. Use game.random."
+    if detector.clocks:
+        return f"It reads the wall clock, with {_listed(detector.clocks)}. Count game.tick."
     if condition is CheckCondition.NONE:
         return (
             "It depends on something that differs between processes: the order of a set of "
             "objects, id(), a clock, or a generator of its own."
         )
-    changed = (
-        f"in {_listed(found['attributes'])}" if found["attributes"] else "in a module or a class"
-    )
-    raised = f" It raised {found['error']}" if found["error"] else ""
+    place = _listed(detector.attributes) or "a module or a class"
+    raised = f" It raised {error}" if error else ""
     advice = "Make that a field, or use on_save and on_restore."
-    return f"It keeps undeclared state, perhaps {changed}. {advice}{raised}"
-
-
-def _notes(first: dict[str, Any]) -> list[str]:
-    raised = first["call_error"]
-    notes = [f"Note: on made-up arguments an RPC raised {raised}"] if raised else []
-    notes += first["notes"]
-    if first["functions"]:
-        notes.append(
-            f"Note: {_listed(first['functions'])} can differ between machines. Use tw.math."
-        )
-    return notes
+    return f"It keeps undeclared state, perhaps in {place}. {advice}{raised}"
 
 
 def _first(errors: list[Exception]) -> str:
     """The first of these errors, with the last line of the user's code that led to it."""
-    for error in errors:
-        places = traceback.extract_tb(error.__traceback__)
-        own = [each for each in places if not Path(each.filename).is_relative_to(_LIBRARY)]
-        where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-        return traceback.format_exception_only(error)[0].strip() + where
-    return ""
+    if not errors:
+        return ""
+    places = traceback.extract_tb(errors[0].__traceback__)
+    own = [each for each in places if not Path(each.filename).is_relative_to(_LIBRARY)]
+    where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return traceback.format_exception_only(errors[0])[0].strip() + where
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:8])
+def _listed(names: set[str]) -> str:
+    return ", ".join(sorted(names)[:8])
 
 
 def check_once(
@@ -152,15 +139,17 @@ def check_once(
             break
     if not number:
         (folder / "states").write_bytes(states.data)
+    error, raised = _first(run.errors), _first(run.call_errors)
+    notes = [f"Note: on made-up arguments an RPC raised {raised}"] if raised else []
+    notes += unplayed(cls, run.played) + [f"Note: {each}." for each in unsent(schema.shapes)]
+    if functions := _listed(detector.functions):
+        notes.append(f"Note: {functions} can differ between machines. Use tw.math.")
     names = ("tick", "entity", "id", "field")
-    found: dict[str, Any] = {
+    found = {
         "where": difference and {name: getattr(difference, name) for name in names},
         "words": str(difference),
-        "error": _first(run.errors),
-        "call_error": _first(run.call_errors),
-        "notes": unplayed(cls, run.played) + [f"Note: {s}." for s in unsent(schema.shapes)],
-    }
-    found |= {
-        n: sorted(getattr(detector, n)) for n in ("clocks", "generators", "functions", "attributes")
+        "cause": _cause(detector, condition, error),
+        "error": error,
+        "notes": notes,
     }
     (folder / f"{number}.json").write_text(json.dumps(found))

@@ -25,20 +25,12 @@ from tickwire.demos.saucers.game import Saucers
 from tickwire.demos.skirmish.game import Skirmish
 from tickwire.game.text import without_unsafe
 from tickwire.net.address import DEFAULT_PORT, Address
-from tickwire.tools.cli.common import (
-    LinkOption,
-    PasswordOption,
-    PublicFlag,
-    RecordOption,
-    errors_in_words,
-    fail,
-    print_table,
-    read_link,
-)
+from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, read_link
 from tickwire.tools.cli.online import BackendOption, TokenFileOption, ViaOption, extra
 from tickwire.tools.cli.online_demos import OnlineDemo
-from tickwire.tools.cli.serve_options import InsecureFlag, ServeOptions
-from tickwire.tools.cli.server_builder import announce_page, web_options
+from tickwire.tools.cli.output import print_table
+from tickwire.tools.cli.serve import announce_page, web_options
+from tickwire.tools.cli.serve_options import InsecureFlag, PasswordOption, PublicFlag, ServeOptions
 from tickwire.tools.cli.web import PyodideOption, own_page
 from tickwire.web import Bundle, site
 
@@ -103,7 +95,7 @@ def demo(
     ] = None,
     rival: Annotated[str | None, typer.Option(help="For fleet: the account to invite.")] = None,
     spectate: Annotated[bool, typer.Option("--spectate", help="Join peers only to watch.")] = False,
-    record: RecordOption = None,
+    record: Annotated[Path | None, typer.Option(help="Write a replay to this new file.")] = None,
     replay: Annotated[Path | None, typer.Option(help="Watch this file.")] = None,
     headless: Annotated[
         bool, typer.Option("--headless", help="Play a bot match with no window, and print figures.")

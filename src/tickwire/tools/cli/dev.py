@@ -15,10 +15,10 @@ import typer
 import watchfiles
 
 from tickwire.net.address import DEFAULT_PORT
-from tickwire.tools.cli.children import Supervised
 from tickwire.tools.cli.common import LinkOption, as_path, fail, read_link, split_target
-from tickwire.tools.cli.monitoring import TOKEN_VARIABLE
+from tickwire.tools.cli.serve import TOKEN_VARIABLE
 from tickwire.tools.cli.serve_options import PortOption
+from tickwire.tools.cli.supervisor import Supervised
 
 _CODE = (".py", ".html", ".js", ".css")
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue")
@@ -44,7 +44,8 @@ class _Child(Supervised):
 
     def _echo(self) -> None:
         for line in self.process.stdout or ():
-            self.output += [line] * (len(self.output) < 1000)
+            if len(self.output) < 1000:
+                self.output.append(line)
             typer.echo(f"{self._label} {line.rstrip()}")
 
     def find(self, pattern: str) -> str | None:

@@ -1,6 +1,5 @@
 """`tickwire doctor`."""
 
-import dataclasses
 import importlib.machinery
 import importlib.metadata
 import platform
@@ -13,17 +12,11 @@ from tickwire import _build
 from tickwire.codec import delta
 from tickwire.net.address import Address
 from tickwire.net.web_options import NO_WEBSOCKETS, has_websockets
-from tickwire.tools.cli.common import (
-    JsonFlag,
-    PasswordOption,
-    errors_in_words,
-    fail,
-    load_game,
-    print_json,
-    print_table,
-)
+from tickwire.tools.cli.common import errors_in_words, fail, load_game
 from tickwire.tools.cli.diagnosis import Diagnosis, diagnose, diagnose_code
 from tickwire.tools.cli.online import ViaOption
+from tickwire.tools.cli.output import JsonFlag, print_json, print_result, print_table
+from tickwire.tools.cli.serve_options import PasswordOption
 from tickwire.transport.handshake import PROTOCOL_VERSION
 
 
@@ -70,9 +63,9 @@ def _examine(address: str, via: str | None, game: str | None, password: str | No
 
 def _report(found: Diagnosis, as_json: bool) -> None:
     if as_json:
-        print_json(dataclasses.asdict(found))
+        print_json(found)
     else:
-        print_table({name: tw.printable(words) for name, words in found.checks.items()})
+        print_table(found.checks)
         typer.echo(f"\n{tw.printable(found.verdict)}")
         for advice in found.advice:
             typer.echo(f"- {tw.printable(advice)}")
@@ -86,14 +79,10 @@ def _examine_installation(as_json: bool) -> None:
         "compiled": is_compiled(),
         "python": platform.python_version(),
         "platform": platform.platform(),
-        **{
-            package: _version(package)
-            for package in ("numpy", "cryptography", "pygame-ce", "websockets")
-        },
     }
-    if as_json:
-        print_json(report | {"stale_build": _build.STALE})
-        return
+    for package in ("numpy", "cryptography", "pygame-ce", "websockets"):
+        report[package] = _version(package)
     slow = "it works, more slowly. Install a C compiler, then install Tickwire again"
-    report["compiled"] = "yes" if is_compiled() else f"no: {_build.WARNING or slow}"
-    print_table({name: value or "not installed" for name, value in report.items()})
+    rows = {name: value or "not installed" for name, value in report.items()}
+    rows["compiled"] = "yes" if is_compiled() else f"no: {_build.WARNING or slow}"
+    print_result(report | {"stale_build": _build.STALE}, rows, as_json)

@@ -11,18 +11,10 @@ import tickwire as tw
 from tickwire.net.atomic import write_file
 from tickwire.testing.link import STANDARD_LINKS
 from tickwire.tools.bench.recording import Recording
-from tickwire.tools.cli.common import (
-    JsonFlag,
-    errors_in_words,
-    fail,
-    load_game,
-    print_columns,
-    print_json,
-    progress_bar,
-    read_link,
-)
+from tickwire.tools.cli.common import errors_in_words, fail, load_game, read_link
+from tickwire.tools.cli.output import JsonFlag, print_columns, print_json, progress_bar
 from tickwire.tools.lab import report
-from tickwire.tools.lab.coverage import unplayed
+from tickwire.tools.lab.generated_input import unplayed
 from tickwire.tools.lab.shooting_range import Range
 from tickwire.tools.lab.study import DEFAULTS, run_study
 
@@ -69,8 +61,9 @@ def lab(
         study = run_study(cls, links, match, seconds, seed, progress)
     with errors_in_words(OSError):
         write_file(output, report.page(study).encode())
-        for name, svg in report.plots(study).items() if plots else ():
-            write_file(Path(plots or "") / f"{name}.svg", svg.encode())
+        if plots:
+            for name, svg in report.plots(study).items():
+                write_file(plots / f"{name}.svg", svg.encode())
     if as_json:
         figures = dataclasses.asdict(
             study, dict_factory=lambda items: {k: v for k, v in items if k not in _SERIES}

@@ -1,4 +1,4 @@
-"""`tickwire node` and `tickwire nodes`."""
+"""The commands of a cluster: `tickwire node`, `nodes` and `world`."""
 
 import asyncio
 import contextlib
@@ -9,23 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import tickwire as tw
-from tickwire.tools.cli import online
-from tickwire.tools.cli.common import (
-    JsonFlag,
-    fail,
-    load_game,
-    options_under,
-    print_json,
-    print_table,
-)
-from tickwire.tools.cli.serve_options import (
-    GameArgument,
-    InsecureFlag,
-    ServeOptions,
-    with_option_groups,
-)
-from tickwire.tools.cli.server_builder import Hosting
+from tickwire.tools.cli import online, serve_options
+from tickwire.tools.cli.common import errors_in_words, fail, load_game, options_under
+from tickwire.tools.cli.output import JsonFlag, print_json, print_table
+from tickwire.tools.cli.serve import Hosting
+from tickwire.tools.cli.serve_options import GameArgument, ServeOptions, with_option_groups
 
 if TYPE_CHECKING:
     from tickwire.cluster.broker import Broker
@@ -85,7 +73,7 @@ def node(game: GameArgument, options: ServeOptions, cluster: NatsOptions) -> Non
 @with_option_groups
 def nodes(
     cluster: NatsOptions,
-    insecure: InsecureFlag = False,
+    insecure: serve_options.InsecureFlag = False,
     drain: Annotated[
         str | None, typer.Option(metavar="NODE", help="By name or id: let it finish and stop.")
     ] = None,
@@ -106,10 +94,42 @@ def nodes(
     if as_json:
         return print_json([each.model_dump() for each in found])
     rows = {
-        each.id: tw.printable(
-            f"{each.game} in {each.region}: {each.players} players, {each.rooms} rooms"
-            f"{', draining' * each.draining}  {each.name}"
-        )
+        each.id: f"{each.game} in {each.region}: {each.players} players, {each.rooms} rooms"
+        f"{', draining' * each.draining}  {each.name}"
         for each in found
     }
     return print_table(rows) if rows else typer.echo("The cluster has no nodes.")
+
+
+@with_option_groups
+def world(
+    game: GameArgument,
+    options: ServeOptions,
+    cluster: NatsOptions,
+    data: online.DataOption = None,
+    database: online.DatabaseOption = None,
+) -> None:
+    """Run a node of a lasting world with zones. Start more with the same --nats and --database."""
+    cls = load_game(game)
+    with online.extra("cluster"):
+        from sqlalchemy.exc import DBAPIError
+
+        from tickwire.cluster.world_server import NO_TICKETS, NOT_FOR_A_WORLD, WorldServer
+    options.refuse("a world", NOT_FOR_A_WORLD["via"], "via")
+    options.refuse("a world", NOT_FOR_A_WORLD["identity"], "key_file")
+    options.refuse("a world", NOT_FOR_A_WORLD["bans"], "ban_file")
+    options.refuse("a world", NO_TICKETS, "backend", "token_file", "region")
+    why = "it runs zones and not rooms. For more processes, start more nodes"
+    options.refuse("a world", why, "rooms", "workers", "max_rooms")
+    broker, hosting = cluster.broker(options.insecure), Hosting(cls, options)
+    stored = online.open_database(data, database, create=True)
+    with contextlib.closing(stored), errors_in_words(OSError, ValueError, DBAPIError):
+        if broker:
+            asyncio.run(broker.check())
+        server = WorldServer(
+            cls, stored, options.port, broker=broker, world=options.name, **hosting.server_options
+        )
+        typer.echo(f"Database: {stored.name}")
+        hosting.run(server, "the world of ")
+    if failure := server.zone_host.failure:
+        fail(f"a zone could not run here: {failure}")

@@ -1,9 +1,10 @@
 """What the commands that talk to a backend share. Its extra is imported only once it is needed."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,29 +12,46 @@ from tickwire.net.atomic import is_vacant
 from tickwire.tools.cli.common import errors_in_words, fail, options_under, settings_file
 from tickwire.transport.origins import is_this_machine
 
+if TYPE_CHECKING:
+    from tickwire.backend.service.database import Database
+
 TOKEN_FILE = "server.token"
+of_backend = options_under("Backend")
 
-
-_of_backend = options_under("Backend")
-
-
-BackendOption = Annotated[str | None, _of_backend(metavar="URL", help="A Tickwire backend.")]
+BackendOption = Annotated[str | None, of_backend(metavar="URL", help="A Tickwire backend.")]
 ViaOption = Annotated[
     str | None,
-    _of_backend(metavar="URL", help="Use a join code from this backend. No port need be open."),
+    of_backend(metavar="URL", help="Use a join code from this backend. No port need be open."),
 ]
 TokenFileOption = Annotated[
     Path | None,
-    _of_backend(envvar="TICKWIRE_TOKEN_FILE", help="Holds this game server's token for it."),
+    of_backend(envvar="TICKWIRE_TOKEN_FILE", help="Holds this game server's token for it."),
 ]
-RegionOption = Annotated[str, _of_backend(help="Such as eu-west.")]
 DataOption = Annotated[
     Path | None, typer.Option(help="The backend's folder; by default, in your settings folder.")
+]
+DatabaseOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        envvar="TICKWIRE_DATABASE",
+        help="postgresql://USER:PASSWORD@HOST/NAME, in place of SQLite.",
+    ),
 ]
 
 
 def data_folder(given: Path | None) -> Path:
     return (given or settings_file("backend")).expanduser()
+
+
+def open_database(data: Path | None, url: str | None, *, create: bool = False) -> "Database":
+    with extra("backend"):
+        from tickwire.backend.service.database import Database, sqlite_url
+    path = data_folder(data) / "backend.db"
+    if not (url or create or path.exists()):
+        fail(f"there is no database in {path.parent}. Give the backend's --data or --database")
+    with errors_in_words(OSError, ValueError):
+        return Database(url or sqlite_url(path), time.time)
 
 
 @contextlib.contextmanager

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import importlib
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -45,7 +44,9 @@ class OnlineDemo:
 
     def fleet(self, rival: str | None) -> None:
         with self._signed_in() as backend, contextlib.suppress(EOFError, KeyboardInterrupt):
-            importlib.import_module("tickwire.demos.fleet.terminal").play(backend, rival)
+            from tickwire.demos.fleet import terminal
+
+            terminal.play(backend, rival)
 
     def saucers(
         self,
@@ -64,10 +65,10 @@ class OnlineDemo:
                 else:
                     stack.enter_context(self._own_server(token))
             screen: online.MatchScreen = online.Terminal()
-            if not headless:
-                screen = importlib.import_module("tickwire.demos.saucers.match_screen").Window(
-                    seconds
-                )
+            if not headless:  # This is imported only now, because pygame is an extra.
+                from tickwire.demos.saucers.match_screen import Window
+
+                screen = Window(seconds)
             with contextlib.suppress(KeyboardInterrupt):
                 online.play_match(backend, screen, play)
 

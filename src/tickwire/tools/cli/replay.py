@@ -8,8 +8,9 @@ import typer
 import tickwire as tw
 from tickwire.game.game import schema_of
 from tickwire.replication.replay_file import VERSION, ReplayFile
-from tickwire.tools.cli.common import JsonFlag, errors_in_words, load_game, print_json, print_table
+from tickwire.tools.cli.common import errors_in_words, load_game
 from tickwire.tools.cli.demo import GAMES
+from tickwire.tools.cli.output import JsonFlag, print_result
 
 _CUT_SHORT = "none: it was cut short, and plays up to the cut"
 
@@ -45,9 +46,6 @@ def replay(
             with tw.Replay(each, file) as playing:
                 playing.verify()
             found["played"] = True
-    if as_json:
-        print_json(found)
-        return
     checked = "every tick played" if found["played"] else "name its MODULE:CLASS to play every tick"
     rows = {
         "Game": f"{info.game}, {'on a server' if info.mode == 'server' else 'in ' + info.mode}",
@@ -56,4 +54,4 @@ def replay(
         "Ending": _CUT_SHORT if info.ending is None else info.ending,
         "Checked": f"every checksum is right; {checked}",
     }
-    print_table({name: tw.printable(text) for name, text in rows.items()})
+    print_result(found, rows, as_json)

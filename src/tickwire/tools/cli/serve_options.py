@@ -12,15 +12,20 @@ import typer
 from tickwire.cluster.room_server import MOST_ROOMS, MOST_WORKERS
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.tools.cli import online
-from tickwire.tools.cli.common import PasswordOption, PublicFlag, fail, options_under
+from tickwire.tools.cli.common import fail, options_under
 
 _for_browsers = options_under("TLS and browsers")
-_of_backend = options_under("Backend")
 _of_rooms = options_under("Rooms")
 _of_watching = options_under("Watching")
 
 GameArgument = Annotated[str, typer.Argument(metavar="MODULE:CLASS", help="Such as arena:Arena.")]
 PortOption = Annotated[int, typer.Option(min=0, max=65535, help="UDP and TCP; 0 picks one.")]
+PublicFlag = Annotated[
+    bool, typer.Option("--public", help="Let other machines join, and print the invite.")
+]
+PasswordOption = Annotated[
+    str | None, typer.Option(envvar="TICKWIRE_PASSWORD", help="The game's password.")
+]
 CertOption = Annotated[Path | None, _for_browsers(help="A TLS certificate and its chain, as PEM.")]
 CertKeyOption = Annotated[
     Path | None, _for_browsers(help="Its key, unless that is in one file with it.")
@@ -108,9 +113,10 @@ class ServeOptions:
     via: online.ViaOption = None
     backend: online.BackendOption = None
     token_file: Annotated[
-        Path | None, _of_backend(help="Holds its token for --backend; or set TICKWIRE_TOKEN_FILE.")
+        Path | None,
+        online.of_backend(help="Holds its token for --backend; or set TICKWIRE_TOKEN_FILE."),
     ] = None
-    region: online.RegionOption = "default"
+    region: Annotated[str, online.of_backend(help="Such as eu-west.")] = "default"
 
     def refuse(self, kind: str, why: str, *names: str) -> None:
         """Stop with the reason if any of these options has been given to this kind of server."""

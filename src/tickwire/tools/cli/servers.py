@@ -7,8 +7,9 @@ import typer
 
 import tickwire as tw
 from tickwire.net.beacon import DISCOVERY_PORT
-from tickwire.tools.cli.common import JsonFlag, fail, print_columns, print_json
+from tickwire.tools.cli.common import fail
 from tickwire.tools.cli.online import BackendOption, backend_errors
+from tickwire.tools.cli.output import JsonFlag, print_columns, print_json
 
 
 def servers(

@@ -1,7 +1,8 @@
-"""A script that runs the command in its arguments, and ends it once standard input is closed.
+"""Runs another Python program for a command, and sees that it does not outlive that command.
 
+As a script, this file runs the program in its arguments, and ends it once standard input is closed.
 The system closes that pipe however the parent dies, even by SIGKILL. The watching is done in a
-process of its own because the command may be a user's script, which may hang or ignore SIGTERM.
+process of its own because the program may be a user's script, which may hang or ignore SIGTERM.
 """
 
 import contextlib
@@ -10,11 +11,37 @@ import signal
 import subprocess
 import sys
 import threading
+from typing import Any
 
 import psutil
 
 _PATIENCE = 3.0
 _LISTING_INTERVAL = 0.5
+
+
+class Supervised:
+    """A child Python process, run under `supervise` so that it ends when its parent does.
+
+    It is not sent the terminal's Ctrl-C. `options` are those of `subprocess.Popen`.
+    On POSIX it is in a new session. In a mere process group, reading the terminal would suspend it.
+    """
+
+    def __init__(self, arguments: list[str], **options: Any) -> None:
+        command = [sys.executable, "-P", __file__, sys.executable, *arguments]
+        if sys.platform == "win32":
+            options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
+        else:
+            options["start_new_session"] = True
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, **options)
+
+    def stop(self) -> None:
+        """Returns at once. The program is sent SIGTERM, and is killed three seconds later."""
+        assert self.process.stdin
+        self.process.stdin.close()
+
+    def close(self) -> None:
+        self.stop()
+        self.process.wait()
 
 
 def supervise(command: list[str]) -> int:

@@ -10,8 +10,8 @@ from tickwire.demos import saucers
 from tickwire.demos.saucers.game import Saucers
 from tickwire.game.game import schema_of
 from tickwire.tools.cli.common import errors_in_words, fail, load_game, options_under
+from tickwire.tools.cli.serve import Hosting
 from tickwire.tools.cli.serve_options import GameArgument, ServeOptions, with_option_groups
-from tickwire.tools.cli.server_builder import Hosting
 from tickwire.web import Bundle, site
 from tickwire.web import export as write_site
 

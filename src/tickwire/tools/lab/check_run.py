@@ -13,8 +13,7 @@ from tickwire.game.world_frames import Frame, initial_fields
 from tickwire.p2p.peer_match import PeerMatch
 from tickwire.p2p.turns import CommandType, Join, Turn, digest, read_turn, write_turn
 from tickwire.replication.messages import CallMessage
-from tickwire.tools.lab.coverage import in_play
-from tickwire.tools.lab.generated_input import InputGenerator, any_value
+from tickwire.tools.lab.generated_input import InputGenerator, any_value, in_play
 from tickwire.tools.lab.nondeterminism import NondeterminismDetector
 
 _CALLS_A_SECOND = 2

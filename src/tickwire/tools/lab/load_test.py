@@ -1,5 +1,6 @@
 """Loads a server with many real clients, each on a socket of its own, in one process."""
 
+import contextlib
 import gc
 import statistics
 import time
@@ -12,10 +13,13 @@ from typing import Any
 import tickwire as tw
 from tickwire.net import clock
 from tickwire.testing import Link
-from tickwire.tools.lab.coverage import in_play
-from tickwire.tools.lab.generated_input import InputGenerator
+from tickwire.tools.lab.generated_input import InputGenerator, in_play
 
 _JOINS_A_FRAME = 10
+
+Progress = Callable[[float], None]
+ServerCpu = Callable[[], float | None]
+"""Gives the server's CPU milliseconds a tick since the last call, or None if it is not ours."""
 
 
 @dataclass
@@ -38,9 +42,12 @@ class LoadResult:
     starved_frames: float
     """The share that had no new snapshot to draw toward."""
     corrections: int
+    server_cpu_ms_per_tick: float | None
 
 
 class LoadTest:
+    """Joins bots to a server, plays them at one frame rate, and measures what they get."""
+
     def __init__(
         self, game: type[tw.Game], address: str, password: str | None, link: Link | None, fps: float
     ) -> None:
@@ -52,13 +59,13 @@ class LoadTest:
         self._frames = 0
         self._due = clock.now()
 
-    def run(self, count: int, seconds: float, progress: Callable[[float], None]) -> LoadResult:
+    def run(self, count: int, seconds: float, progress: Progress, cpu: ServerCpu) -> LoadResult:
         """Measures from when every bot has joined or failed. Ctrl-C ends it early."""
         thresholds = gc.get_threshold()
         gc.set_threshold(1_000_000)  # a pass over so many clients would make them all late
         try:
             self._join(count)
-            return self._measure(seconds, progress)
+            return self._measure(seconds, progress, cpu)
         finally:
             gc.set_threshold(*thresholds)
             for client, _ in self._bots:
@@ -73,11 +80,9 @@ class LoadTest:
             self._frame()
 
     def _frame(self) -> None:
-        for client, fidget in self._bots:
-            try:
-                client.update(fidget.controls(self._due, pressing=True))
-            except tw.Disconnected:
-                continue
+        for client, inputs in self._bots:
+            with contextlib.suppress(tw.Disconnected):
+                client.update(inputs.controls(self._due, pressing=True))
         self._frames += 1
         self._due = max(self._due + 1 / self._fps, clock.now())
         time.sleep(max(self._due - clock.now(), 0))
@@ -85,17 +90,18 @@ class LoadTest:
     def _newest_tick(self, client: tw.Client[Any]) -> float:
         return client.view.time + client.stats.interpolation_delay * self._game.tick_rate
 
-    def _measure(self, seconds: float, progress: Callable[[float], None]) -> LoadResult:
+    def _measure(self, seconds: float, progress: Progress, cpu: ServerCpu) -> LoadResult:
         clients = [client for client, _ in self._bots]
         before = {client: (client.stats, self._newest_tick(client)) for client in clients}
+        if any(client.connected for client in clients):
+            cpu()  # so that the next reading leaves out the joining
         began, self._frames = clock.now(), 0
-        try:
+        with contextlib.suppress(KeyboardInterrupt):
             while clock.now() - began < seconds and any(client.connected for client in clients):
                 self._frame()
                 progress((clock.now() - began) / seconds)
-        except KeyboardInterrupt:
-            progress(1)
         elapsed = max(clock.now() - began, 1e-3)
+        server_cpu = cpu() if any(client.connected for client in clients) else None
         self.played = {n for c in clients[:8] if c.connected for n in in_play(c.game)}
         live = [(client.stats, *before[client]) for client in clients if client.connected]
 
@@ -119,4 +125,5 @@ class LoadTest:
             kilobytes_up_per_second=mean("bytes_up") / elapsed / 1000,
             starved_frames=mean("starved_frames") / max(mean("frames"), 1),
             corrections=round(mean("corrections") * len(live)),
+            server_cpu_ms_per_tick=server_cpu,
         )

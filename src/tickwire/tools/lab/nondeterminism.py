@@ -66,9 +66,9 @@ class NondeterminismDetector:
         generators, attributes, self._inside = _generators(), _attributes(game), True
         yield
         self._inside = False
-        self.generators |= {
-            name for name, state in _generators().items() if state != generators[name]
-        }
+        for name, state in _generators().items():
+            if state != generators[name]:
+                self.generators.add(name)
         for key, value in _attributes(game).items():
             if attributes.get(key) != value:
                 self.attributes.add(key[1])

@@ -59,7 +59,8 @@ def race(even_latency: float, count: int, seed: int, jitter: float = 0.002) -> R
             nonlocal answered, due
             if client.game.question > answered:
                 answered, due = client.game.question, sim.now + reaction
-            buzz, due = sim.now >= due, float("inf") if sim.now >= due else due
+            if buzz := sim.now >= due:
+                due = float("inf")
             return _Buzzer(buzz=buzz)
 
         return play

@@ -1,10 +1,11 @@
 """A study as plots, and as one self-contained page."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from html import escape
 
 from tickwire.tools.lab import charts
-from tickwire.tools.lab.race import FAR_RTT, NEAR_RTT
+from tickwire.tools.lab.race import FAR_RTT, NEAR_RTT, Races
+from tickwire.tools.lab.reckoning import Reckoned
 from tickwire.tools.lab.study import DEFAULTS, FIXED, Study
 from tickwire.tools.lab.trial import Figures
 
@@ -49,15 +50,28 @@ COLUMNS: dict[str, tuple[Callable[[Figures], str], str]] = {
     "Down": (lambda f: _rate(f.down), "With all headers."),
     "Up": (lambda f: _rate(f.up), "Likewise."),
 }
+_RACE_COLUMNS: dict[str, Callable[[Races], str]] = {
+    "even_latency": lambda r: ms(r.even_latency),
+    "Races": lambda r: str(r.races),
+    "Near player wins": lambda r: percent(r.near_wins),
+    "Dead heats": lambda r: percent(r.dead_heats),
+    "Delay added": lambda r: ms(r.added_delay),
+}
+_RECKONING_COLUMNS: dict[str, Callable[[Reckoned], str]] = {
+    "Model": lambda r: r.model,
+    "Threshold": lambda r: f"{r.threshold or 0:g}",
+    "Bytes per entity per tick": lambda r: f"{r.bytes_per_entity_tick:.2f}",
+    "Mean error": lambda r: f"{r.mean_error:.2f}",
+    "Worst error": lambda r: f"{r.worst_error:.2f}",
+}
 
 
 def plots(study: Study) -> dict[str, str]:
     """Each plot as SVG, by a name that can be a file's."""
     links = list(study.links)
 
-    def compare(
-        title: str, name: str, variants: Sequence[str], label: Callable[[float], str]
-    ) -> str:
+    def compare(title: str, name: str, variant: str, label: Callable[[float], str]) -> str:
+        variants = (DEFAULTS, variant)
         series = {v: [getattr(study.links[link][v], name) for link in links] for v in variants}
         return charts.bars(title, links, series, label)
 
@@ -68,12 +82,10 @@ def plots(study: Study) -> dict[str, str]:
 
     hits = {"with lag compensation": "hit_rate", "without": "hit_rate_uncompensated"}
     found = {
-        "response": compare("Response time", "response", [DEFAULTS, "no prediction"], ms),
-        "corrections": compare(
-            "Corrections a tick", "corrections", [DEFAULTS, "no input redundancy"], percent
-        ),
-        "starved": compare("Starved frames", "starved", [DEFAULTS, FIXED], percent),
-        "delay": compare("Mean delay of the view", "delay", [DEFAULTS, FIXED], ms),
+        "response": compare("Response time", "response", "no prediction", ms),
+        "corrections": compare("Corrections a tick", "corrections", "no input redundancy", percent),
+        "starved": compare("Starved frames", "starved", FIXED, percent),
+        "delay": compare("Mean delay of the view", "delay", FIXED, ms),
         "hits": pair("Perfectly aimed shots that hit", hits, percent),
         "bandwidth": pair("Bandwidth", {"down": "down", "up": "up"}, _rate),
     }
@@ -81,12 +93,8 @@ def plots(study: Study) -> dict[str, str]:
         curves: dict[str, list[tuple[float, float]]] = {}
         for each in study.reckoning:
             curves.setdefault(each.model, []).append((each.worst_error, each.bytes_per_entity_tick))
-        found["reckoning"] = charts.plot(
-            "Dead reckoning: bytes against error",
-            curves,
-            "worst error",
-            "bytes per entity per tick",
-        )
+        title = "Dead reckoning: bytes against error"
+        found["reckoning"] = charts.plot(title, curves, "worst error", "bytes per entity per tick")
     for number, (link, runs) in enumerate(study.links.items(), 1):
         run = runs[DEFAULTS]
         paths = {"true": run.true_path, "drawn, a dot a frame": run.drawn_path}
@@ -130,34 +138,16 @@ def page(study: Study) -> str:
         _link_section(link, runs, drawn.pop(f"path-{number}") + drawn.pop(f"delay-{number}"))
         for number, (link, runs) in enumerate(study.links.items(), 1)
     ]
-    races = (
-        [
-            ms(r.even_latency),
-            str(r.races),
-            percent(r.near_wins),
-            percent(r.dead_heats),
-            ms(r.added_delay),
-        ]
-        for r in study.races
-    )
+    races = ([show(race) for show in _RACE_COLUMNS.values()] for race in study.races)
     sections.append(
         f"<h2>Time delay</h2><p>Players at {ms(NEAR_RTT)} and {ms(FAR_RTT)} react equally fast to "
         "one signal, in a quiz game of the lab's own. A dead heat counts as half a win.</p>"
-        + _table(["even_latency", "Races", "Near player wins", "Dead heats", "Delay added"], races)
+        + _table(_RACE_COLUMNS, races)
     )
     if study.reckoning:
-        rows = (
-            [
-                r.model,
-                f"{r.threshold or 0:g}",
-                f"{r.bytes_per_entity_tick:.2f}",
-                f"{r.mean_error:.2f}",
-                f"{r.worst_error:.2f}",
-            ]
-            for r in study.reckoning
-        )
-        head = ["Model", "Threshold", "Bytes per entity per tick", "Mean error", "Worst error"]
-        sections.append(f"<h2>Dead reckoning</h2>{_table(head, rows)}{drawn.pop('reckoning')}")
+        rows = ([show(each) for show in _RECKONING_COLUMNS.values()] for each in study.reckoning)
+        table = _table(_RECKONING_COLUMNS, rows)
+        sections.append(f"<h2>Dead reckoning</h2>{table}{drawn.pop('reckoning')}")
     terms = "".join(f"<dt>{name}</dt><dd>{meaning}</dd>" for name, (_, meaning) in COLUMNS.items())
     title = f"Tickwire lab: {escape(study.game)}"
     return (

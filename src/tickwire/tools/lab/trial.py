@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from statistics import fmean, median
 from typing import Any
 
@@ -121,7 +122,7 @@ class Trial:
             disconnected=client.error is not None,
             corrections=(end.corrections - stats.corrections) / ticks,
             starved=(end.starved_frames - stats.starved_frames) / max(end.frames - stats.frames, 1),
-            time_reversals=sum(b < a for a, b in zip(self._times, self._times[1:], strict=False)),
+            time_reversals=sum(b < a for a, b in pairwise(self._times)),
             buffer=fmean(self._buffers or [0]),
             delay=fmean(delay for _, _, delay, _ in self._series),
             input_wait=(waits.waited - inputs.waited) / max(waits.used - inputs.used, 1),
@@ -155,9 +156,8 @@ class Trial:
         sim, link, client, presses = self._sim, self._link, self._client, player.inputs.presses
         sim.run(self._dt)
         world, stats = sim.game.world, client.stats
-        self._true[sim.game.tick] = {
-            e.id: _position(e) for e in world.all(tw.Entity)[: 2 * _WATCHED]
-        }
+        watched = world.all(tw.Entity)[: 2 * _WATCHED]
+        self._true[sim.game.tick] = {entity.id: _position(entity) for entity in watched}
         delay = (sim.game.tick - client.view.time) * self._dt
         lead = stats.lead + stats.interpolation_delay - delay
         self._series.append((sim.now, max(link.up.last_delay, link.down.last_delay), delay, lead))
@@ -177,9 +177,8 @@ class Trial:
                 continue
             near = 2 * shape_of(now).by_name["x"].kind.lanes[0].step
             agrees = then is not None and math.dist(drawn, _position(then)) <= near
-            self._shots.append(
-                (agrees, _hits(seen, then, drawn, near), _hits(world, now, drawn, near))
-            )
+            hits = _hits(seen, then, drawn, near), _hits(world, now, drawn, near)
+            self._shots.append((agrees, *hits))
 
     def _paths(self) -> tuple[list[Point], list[Point]]:
         """The true and drawn paths of the entity that moved farthest, halfway through the run."""
