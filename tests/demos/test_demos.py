@@ -168,6 +168,12 @@ def test_skirmish_has_hundreds_of_units_that_fight():
     assert (len(fallen) > 100, peers[1].connected) == (True, True)
 
 
+def test_skirmishs_autopilot_gives_its_orders_to_a_server():
+    sim, _ = joined(Skirmish(bots=1, army=5), "typical", autopilot)
+    sim.run(7)  # by when the bot and the client have each given one order
+    assert [unit.selected for unit in sim.game.world.all(Unit)] == [True] * 10
+
+
 def test_skirmish_takes_the_same_bandwidth_with_ten_units_as_with_a_thousand():
     result = json.loads(tickwire("bench", "lockstep", "--seconds", 20, "--json").stdout)
     small, large = result["armies"]

@@ -143,9 +143,8 @@ class Skirmish(Chatty):
             self.hear("", f"{self.card_of(winner).name} sacked {self.card_of(base.owner).name}")
             base.health = BASE_HEALTH
             for unit in self.world.all(Unit):
-                unit.health *= (
-                    unit.owner is not winner or math.dist((unit.x, unit.y), (base.x, base.y)) > 150
-                )
+                is_near = math.dist((unit.x, unit.y), (base.x, base.y)) <= 150
+                unit.health *= not (is_near and unit.owner is winner)
 
     def _replace_the_fallen(self, rows: list[int]) -> None:
         everyone = self.world.all(Unit) if rows else []
@@ -160,13 +159,13 @@ class Skirmish(Chatty):
         """Every ten seconds it sends all that it has at someone, or halfway there."""
         foes = [base for base in self.world.all(Base) if base.owner is not player]
         turn, ticks = divmod(self.tick + 70 * player.id, 200)
-        if not foes or ticks > (9 if player.key else 0):
+        is_bot = player.key is None and self.world.is_authority  # A client is sent no keys.
+        if not foes or ticks > (0 if is_bot else 9):
             return tw.Input()
         foe, share = foes[turn // 3 % len(foes)], 1 if turn % 3 else 0.4
-        x, y = (
-            int(mid + (at - mid) * share) for at, mid in ((foe.x, WIDTH / 2), (foe.y, HEIGHT / 2))
-        )
-        if player.key is None:
+        x = int(WIDTH / 2 + (foe.x - WIDTH / 2) * share)
+        y = int(HEIGHT / 2 + (foe.y - HEIGHT / 2) * share)
+        if is_bot:
             self._select(player, 0, 0, WIDTH, HEIGHT)
             self._march(player, x, y)
         elif turn + 1 > self._ordered_at:
