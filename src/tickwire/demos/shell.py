@@ -180,9 +180,8 @@ class Shell(Generic[G]):
             pygame.key.stop_text_input()
 
     def _draw_timeline(self, replay: tw.Replay[G]) -> None:
-        self.write(
-            f"Replay  {replay.time:.0f} of {replay.duration:.0f} s", 23, WHITE, topleft=(14, 14)
-        )
+        words = f"Replay  {replay.time:.0f} of {replay.duration:.0f} s"
+        self.write(words, 23, WHITE, topleft=(14, 14))
         self.write("arrows seek    space pause", 20, GREY, midbottom=(WIDTH / 2, HEIGHT - 6))
 
     def _draw_network(self) -> None:

@@ -3,16 +3,9 @@
 import tickwire as tw
 from tickwire import math
 from tickwire.demos.chat import Card, Chatty
+from tickwire.demos.deathmatch import entities as arena
 from tickwire.demos.deathmatch import level
-from tickwire.demos.deathmatch.entities import (
-    HEALTH,
-    RADIUS,
-    SPEED,
-    Ball,
-    Controls,
-    Fighter,
-    Rocket,
-)
+from tickwire.demos.deathmatch.entities import Ball, Controls, Fighter, Rocket
 
 FRAG_LIMIT = 15
 
@@ -21,7 +14,7 @@ class Deathmatch(Chatty):
     avatar = Fighter
     controls = Controls
     entities = (Fighter, Rocket, Ball, Card)
-    interest = tw.LineOfSight(level.WALLS, speed=SPEED, size=RADIUS)
+    interest = tw.LineOfSight(level.WALLS, speed=arena.SPEED, size=arena.RADIUS)
 
     winner: str = ""
     next_round_at: int = tw.field(audience="server")
@@ -62,7 +55,7 @@ class Deathmatch(Chatty):
             return nearest * self.random.uniform(0.6, 1)
 
         x, y = max(level.SPAWNS, key=safety)
-        fighter.teleport(x=x, y=y, health=HEALTH)
+        fighter.teleport(x=x, y=y, health=arena.HEALTH)
 
     def autopilot(self, player: tw.Player) -> Controls:
         me: Fighter | None = self.avatar_of(player)
@@ -79,9 +72,9 @@ class Deathmatch(Chatty):
             return Controls(dx=math.cos(way) * 0.8, dy=math.sin(way) * 0.8, aim=way)
         # Close in while dodging: one that only sidestepped would slip back behind its cover.
         side = math.sin(self.tick / 17 + me.id)
-        way = (
-            _way_to(me, foe.x, foe.y) + 0.9 * side if far > 170 else aim + math.copysign(1.7, side)
-        )
+        way = _way_to(me, foe.x, foe.y) + 0.9 * side
+        if far <= 170:
+            way = aim + math.copysign(1.7, side)
         roll = self.random.random()
         return Controls(
             dx=math.cos(way),

@@ -6,24 +6,17 @@ import pygame
 from pygame import Vector2
 
 import tickwire as tw
-from tickwire.demos.deathmatch import level
-from tickwire.demos.deathmatch.entities import (
-    BALL_RADIUS,
-    BLAST_RADIUS,
-    HEALTH,
-    RADIUS,
-    Ball,
-    Controls,
-    Fighter,
-    Rocket,
-)
+from tickwire.demos.deathmatch import entities as arena
+from tickwire.demos.deathmatch.entities import RADIUS, Ball, Controls, Fighter, Rocket
 from tickwire.demos.deathmatch.game import FRAG_LIMIT, Deathmatch
+from tickwire.demos.deathmatch.level import FLOOR, TILE, WALLS
 from tickwire.demos.shell import GREY, HEIGHT, WHITE, WIDTH, Colour, Shell, aim_from, colour_of, dim
 from tickwire.testing import Link
 
 _FLOOR, _WALL, _EDGE = (54, 60, 76), (17, 19, 27), (96, 108, 138)
 _SHADOW, _CLEAR = (30, 33, 44), (255, 0, 255)
 _RED, _GREEN, _FIRE = (255, 90, 90), (130, 235, 150), (255, 190, 90)
+_TILES = [pygame.Rect(x * TILE, y * TILE, TILE, TILE) for x, y in FLOOR]
 
 
 @dataclass
@@ -60,8 +53,8 @@ class Window(Shell[Deathmatch]):
         self._take_events(me)
         screen.blit(self._floor, (0, 0))
         for ball in client.view.all(Ball):
-            self.circle((225, 215, 180), (ball.x, ball.y), BALL_RADIUS)
-            self.circle((150, 130, 90), (ball.x, ball.y), BALL_RADIUS - 6, 2)
+            self.circle((225, 215, 180), (ball.x, ball.y), arena.BALL_RADIUS)
+            self.circle((150, 130, 90), (ball.x, ball.y), arena.BALL_RADIUS - 6, 2)
         self._draw_flashes(dt)
         for rocket in client.view.all(Rocket):
             at = Vector2(rocket.x, rocket.y)
@@ -77,7 +70,7 @@ class Window(Shell[Deathmatch]):
 
     def _draw_shadows(self, eye: Vector2) -> None:
         """The server sends what is just round a corner, so that it is here in time. Cover it."""
-        for x1, y1, x2, y2 in level.WALLS.segments:
+        for x1, y1, x2, y2 in WALLS.segments:
             start, end = Vector2(x1, y1), Vector2(x2, y2)
             if abs((start - eye).cross(end - eye)) > 1:
                 first, last = (start - eye).normalize(), (end - eye).normalize()
@@ -86,26 +79,25 @@ class Window(Shell[Deathmatch]):
                 pygame.draw.polygon(self.screen, _SHADOW, [start, end, *far])
 
     def _take_events(self, me: Fighter | None) -> None:
+        flash = self._flashes.append
         for event in self.client.events:
             match event:
                 case tw.Raised(tw.Effect("tracer", shooter, args)):
                     start = Vector2(shooter.x, shooter.y)
                     end = start + Vector2(args["length"], 0).rotate_rad(args["heading"])
-                    self._flashes.append(_Flash(start, colour_of(shooter.owner), 0.25, end))
+                    flash(_Flash(start, colour_of(shooter.owner), 0.25, end))
                 case tw.Raised(tw.Effect("splash", _, {"victim": victim})):
-                    self._flashes.append(_Flash(Vector2(victim.x, victim.y), _RED, 0.25, radius=30))
+                    flash(_Flash(Vector2(victim.x, victim.y), _RED, 0.25, radius=30))
                 case tw.Raised(tw.Effect("burst", _, {"x": x, "y": y})):
-                    self._flashes.append(_Flash(Vector2(x, y), _FIRE, 0.35, radius=BLAST_RADIUS))
+                    flash(_Flash(Vector2(x, y), _FIRE, 0.35, radius=arena.BLAST_RADIUS))
                 case tw.Confirmed(tw.Effect("splash", shooter)) if shooter is me:
                     self._confirmed += 1
-                    self._flashes.append(
-                        _Flash(Vector2(pygame.mouse.get_pos()), _GREEN, 0.2, radius=16)
-                    )
+                    flash(_Flash(Vector2(pygame.mouse.get_pos()), _GREEN, 0.2, radius=16))
                 case tw.Cancelled(tw.Effect("splash")):
                     self._cancelled += 1
                 case tw.Changed(Fighter() as fighter, "health", _, 0):
                     at, colour = Vector2(fighter.x, fighter.y), colour_of(fighter.owner)
-                    self._flashes.append(_Flash(at, colour, 0.6, radius=55))
+                    flash(_Flash(at, colour, 0.6, radius=55))
 
     def _draw_flashes(self, dt: float) -> None:
         for flash in self._flashes:
@@ -124,29 +116,23 @@ class Window(Shell[Deathmatch]):
         self.circle(colour, at, RADIUS)
         self.circle(WHITE if mine else dim(colour, 0.5), at, RADIUS, 2)
         pygame.draw.rect(screen, _WALL, (at.x - 16, at.y + 19, 32, 4))
-        pygame.draw.rect(screen, colour, (at.x - 16, at.y + 19, 32 * fighter.health / HEALTH, 4))
+        health = 32 * fighter.health / arena.HEALTH
+        pygame.draw.rect(screen, colour, (at.x - 16, at.y + 19, health, 4))
         name = self.client.game.card_of(fighter.owner).name
         self.write(name, 20, WHITE if mine else colour, center=(at.x, at.y - 27))
 
     def _draw_status(self, me: Fighter | None) -> None:
-        winner = self.client.game.winner
+        game = self.client.game
         banner = "Back in a moment" if me and not me.health else ""
-        banner = banner if self.client.game.players else "Connecting"
-        self.write(
-            f"{winner} wins" if winner else banner, 54, WHITE, center=(WIDTH / 2, HEIGHT / 3)
-        )
+        banner = banner if game.players else "Connecting"
+        banner = f"{game.winner} wins" if game.winner else banner
+        self.write(banner, 54, WHITE, center=(WIDTH / 2, HEIGHT / 3))
         self.write(f"First to {FRAG_LIMIT}", 28, WHITE, midtop=(WIDTH / 2, 14))
-        rocket = (
-            f"rocket in {me.rocket_reload:.1f} s" if me and me.rocket_reload else "rocket ready"
-        )
+        wait = me.rocket_reload if me else 0
+        rocket = f"rocket in {wait:.1f} s" if wait else "rocket ready"
         tally = f"your hits: {self._confirmed} confirmed, {self._cancelled} cancelled     {rocket}"
         self.write(tally, 21, GREY, midtop=(WIDTH / 2, 46))
         self.draw_scores()
-
-
-_TILES = [
-    pygame.Rect(x * level.TILE, y * level.TILE, level.TILE, level.TILE) for x, y in level.FLOOR
-]
 
 
 def _paint_floor() -> pygame.Surface:

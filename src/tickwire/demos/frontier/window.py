@@ -10,6 +10,8 @@ from tickwire.demos.shell import GREY, HEIGHT, WHITE, WIDTH, Colour, Shell, dim
 
 _VOID = (8, 10, 16)
 _MAP = pygame.Rect(WIDTH - 196, HEIGHT - 226, 180, 180)
+_ROVER = ((22, 0), (16, 2.4), (7, math.pi), (16, -2.4))
+"""The distance and the angle of each corner."""
 _PALETTE = [
     (90, 200, 255),
     (255, 170, 70),
@@ -68,11 +70,8 @@ class Window(Shell[Frontier]):
 
     def _draw_rover(self, rover: Rover) -> None:
         (x, y), colour = self._at(rover.x, rover.y), self._colour(rover.server)
-        shape = ((22, 0), (16, 2.4), (7, math.pi), (16, -2.4))
-        corners = [
-            (x + r * math.cos(rover.heading + a), y + r * math.sin(rover.heading + a))
-            for r, a in shape
-        ]
+        points = [(far, rover.heading + turn) for far, turn in _ROVER]
+        corners = [(x + far * math.cos(way), y + far * math.sin(way)) for far, way in points]
         pygame.draw.polygon(self.screen, colour, corners)
         pygame.draw.aalines(self.screen, WHITE, True, corners)
         self.write(self.client.game.card_of(rover.owner).name, 20, WHITE, midbottom=(x, y - 26))

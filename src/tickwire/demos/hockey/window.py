@@ -1,6 +1,6 @@
 """Draws the table."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import pygame
 
@@ -8,18 +8,16 @@ import tickwire as tw
 from tickwire.demos.hockey import game as rules
 from tickwire.demos.hockey.game import Controls, Hockey, Mallet, Puck
 from tickwire.demos.shell import WHITE, WIDTH, Shell, colour_of, dim
-from tickwire.testing import Link
 
 _ROOM, _ICE, _LINES, _GOAL = (14, 17, 26), (36, 48, 70), (84, 108, 150), (255, 200, 90)
 _RING_SECONDS = 0.25
+_TABLE = pygame.Rect(rules.LEFT, rules.TOP, rules.RIGHT - rules.LEFT, rules.BOTTOM - rules.TOP)
 
 
 class Window(Shell[Hockey]):
     help = "mouse move the mallet    Enter chat"
-
-    def __init__(self, client: Any, link: Link) -> None:
-        super().__init__(client, link)
-        self._rings: list[tuple[tuple[float, float], float]] = []
+    _rings: Sequence[tuple[tuple[float, float], float]] = ()
+    """The place and the age of each ring that a clack has left."""
 
     def controls(self, dx: float, dy: float, pressed: set[str]) -> Controls:
         x, y = pygame.mouse.get_pos()
@@ -29,8 +27,8 @@ class Window(Shell[Hockey]):
         client = self.client
         self._draw_table()
         clacks = [event.effect.args for event in client.events if isinstance(event, tw.Raised)]
-        self._rings = [(at, age + dt) for at, age in self._rings if age < _RING_SECONDS]
-        self._rings += [((clack["x"], clack["y"]), 0) for clack in clacks]
+        aged = [(at, age + dt) for at, age in self._rings if age < _RING_SECONDS]
+        self._rings = aged + [((clack["x"], clack["y"]), 0) for clack in clacks]
         for at, age in self._rings:
             self.circle(dim(WHITE, 1 - 3 * age), at, 8 + 160 * age, 2)
         for puck in client.view.all(Puck):
@@ -46,10 +44,7 @@ class Window(Shell[Hockey]):
         self.draw_scores()
 
     def _draw_table(self) -> None:
-        screen = self.screen
-        table = pygame.Rect(
-            rules.LEFT, rules.TOP, rules.RIGHT - rules.LEFT, rules.BOTTOM - rules.TOP
-        )
+        screen, table = self.screen, _TABLE
         screen.fill(_ROOM)
         pygame.draw.rect(screen, _LINES, table.inflate(16, 16), border_radius=14)
         pygame.draw.rect(screen, _ICE, table, border_radius=8)

@@ -14,6 +14,7 @@ from tickwire.demos.saucers.entities import HEIGHT, WIDTH, Breed
 from tickwire.demos.shell import WHITE, Colour, colour_of, dim, text
 
 CORE = (90, 230, 255)
+_HULL = ((19, 0), (-12, 13), (-6, 0), (-12, -13))
 _BREEDS = {
     Breed.THIEF: (130, 235, 120),
     Breed.HUNTER: (255, 105, 105),
@@ -26,9 +27,8 @@ _BREEDS = {
 def _glow(colour: Colour, radius: int) -> Surface:
     image = Surface((2 * radius, 2 * radius))
     for ring in range(radius, 0, -1):
-        pygame.draw.circle(
-            image, dim(colour, 0.55 * (1 - ring / radius) ** 2), (radius, radius), ring
-        )
+        shade = dim(colour, 0.55 * (1 - ring / radius) ** 2)
+        pygame.draw.circle(image, shade, (radius, radius), ring)
     return image
 
 
@@ -147,17 +147,13 @@ class Painter:
             for far in range(40, 400, 18):
                 screen.fill(dim(colour, 0.7 - far / 700), (at + ahead * far, (2, 2)))
         self._light(ship, colour, 40)
-        hull = [
-            at + Vector2(p).rotate_rad(ship.heading)
-            for p in ((19, 0), (-12, 13), (-6, 0), (-12, -13))
-        ]
+        hull = [at + Vector2(corner).rotate_rad(ship.heading) for corner in _HULL]
         pygame.draw.polygon(screen, colour, hull)
         pygame.draw.aalines(screen, WHITE, True, hull)
         if ship.safe and self._time % 0.2 < 0.12:
             pygame.draw.aacircle(screen, WHITE, at, 25, 1)
-        self._centred(
-            text(ship.game.card_of(ship.owner).name, 20, WHITE if mine else colour), at.x, at.y - 32
-        )
+        name = ship.game.card_of(ship.owner).name
+        self._centred(text(name, 20, WHITE if mine else colour), at.x, at.y - 32)
         for n in range(ship.shields):
             pygame.draw.rect(screen, colour, (at.x - 13 + 9 * n, at.y + 24, 7, 3))
 

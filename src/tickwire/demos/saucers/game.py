@@ -1,24 +1,10 @@
-"""The rules: waves, hits, scores and chat."""
+"""The rules: waves, hits and scores; and the bots."""
 
 import tickwire as tw
 from tickwire import math
 from tickwire.demos.chat import Card, Chatty
-from tickwire.demos.saucers import pilot
-from tickwire.demos.saucers.entities import (
-    HEIGHT,
-    SHIELDS,
-    SHIP_RADIUS,
-    WIDTH,
-    Body,
-    Breed,
-    Bullet,
-    Controls,
-    Core,
-    Plasma,
-    Prize,
-    Saucer,
-    Ship,
-)
+from tickwire.demos.saucers import entities as sky
+from tickwire.demos.saucers.entities import HEIGHT, WIDTH, Breed, Controls, Core, Saucer, Ship
 
 CORES = 6
 PATIENCE = 20
@@ -28,7 +14,7 @@ PATIENCE = 20
 class Saucers(Chatty):
     avatar = Ship
     controls = Controls
-    entities = (Ship, Saucer, Core, Bullet, Plasma, Prize, Card)
+    entities = (Ship, Saucer, Core, sky.Bullet, sky.Plasma, sky.Prize, Card)
     host_migration = True
 
     wave: int = 0
@@ -36,9 +22,6 @@ class Saucers(Chatty):
     banner: str = "Defend the cores"
     pause: float = tw.field(default=3.0, audience="server")
     coming: list[Breed] = tw.field(audience="server")
-
-    def autopilot(self, player: tw.Player) -> Controls:
-        return pilot.fly(self.world, self.avatar_of(player), self.tick, self.random)
 
     def on_start(self) -> None:
         self._place_cores()
@@ -53,7 +36,7 @@ class Saucers(Chatty):
         ships = {ship.owner: ship for ship in self.world.all(Ship)}
         for saucer in self.world.all(Saucer):
             x, y, radius = saucer.x, saucer.y, saucer.breed.radius + 4
-            for bullet in self.world.all(Bullet):
+            for bullet in self.world.all(sky.Bullet):
                 if saucer.health > 0 and math.hypot(bullet.x - x, bullet.y - y) < radius:
                     self.world.despawn(bullet)
                     self.damage(saucer, 1, ships.get(bullet.owner))
@@ -76,16 +59,16 @@ class Saucers(Chatty):
             if by:
                 self.card_of(by.owner).score += saucer.breed.score
             if self.secret_random.random() < 0.09 and not saucer.is_outside(-20):
-                self.world.spawn(Prize(x=saucer.x, y=saucer.y))
+                self.world.spawn(sky.Prize(x=saucer.x, y=saucer.y))
 
     def _collide(self, ship: Ship) -> None:
-        for prize in self.world.all(Prize):
-            if ship.distance(prize) < SHIP_RADIUS + 16:
+        for prize in self.world.all(sky.Prize):
+            if ship.distance(prize) < sky.SHIP_RADIUS + 16:
                 self.world.despawn(prize)
-                ship.shields, ship.triple = SHIELDS, 10
-        threats: list[Body] = [*self.world.all(Plasma), *self.world.all(Saucer)]
+                ship.shields, ship.triple = sky.SHIELDS, 10
+        threats: list[sky.Body] = [*self.world.all(sky.Plasma), *self.world.all(Saucer)]
         for threat in threats:
-            reach = SHIP_RADIUS + (threat.breed.radius if isinstance(threat, Saucer) else 2)
+            reach = sky.SHIP_RADIUS + (threat.breed.radius if isinstance(threat, Saucer) else 2)
             if not ship.safe and ship.distance(threat) < reach:
                 ship.shields -= 1
                 ship.safe = 1.5 if ship.shields else 4
@@ -98,7 +81,7 @@ class Saucers(Chatty):
     def _launch(self, ship: Ship) -> None:
         around = self.random.uniform(0, math.tau)
         x, y = WIDTH / 2 + 130 * math.cos(around), HEIGHT / 2 + 130 * math.sin(around)
-        ship.teleport(x=x, y=y, vx=0, vy=0, shields=SHIELDS, safe=2)
+        ship.teleport(x=x, y=y, vx=0, vy=0, shields=sky.SHIELDS, safe=2)
 
     def _place_cores(self) -> None:
         for n in range(CORES):
@@ -139,6 +122,28 @@ class Saucers(Chatty):
         x, y = WIDTH / 2 + 780 * math.cos(around), HEIGHT / 2 + 500 * math.sin(around)
         toughness = math.sqrt(len(self.players)) if breed is Breed.MOTHER else 1 + self.wave / 12
         self.world.spawn(Saucer(x=x, y=y, breed=breed, phase=around, toughness=max(toughness, 1)))
+
+    def autopilot(self, player: tw.Player) -> Controls:
+        if (ship := self.avatar_of(player)) is None:
+            return Controls()
+        patrol = self.tick / 150 + ship.id * 2.4
+        dx = (WIDTH / 2 + 300 * math.cos(patrol) - ship.x) / 200
+        dy = (HEIGHT / 2 + 190 * math.sin(patrol) - ship.y) / 200
+        saucers = [saucer for saucer in self.world.all(Saucer) if not saucer.is_outside(0)]
+        for body in [*saucers, *self.world.all(sky.Plasma), *self.world.all(sky.Prize)]:
+            if ship.distance(body) < 110:
+                pull = 1.5 if isinstance(body, sky.Prize) else -2.0
+                dx += math.cos(ship.bearing(body)) * pull
+                dy += math.sin(ship.bearing(body)) * pull
+        thieves = [core.carrier for core in self.world.all(Core) if core.carrier]
+        target = min(thieves or saucers, key=ship.distance, default=None)
+        if target is None or ship.distance(target) > (700 if thieves else 330):
+            return Controls(dx=dx, dy=dy, aim=math.atan2(dy, dx))
+        # A wingman should help, and leave the glory to people.
+        beam = self.random.random() < 0.004
+        aim = ship.bearing(target) + (0 if beam else 0.22 * math.sin(self.tick / 11 + ship.id))
+        fire = (self.tick + ship.id * 40) % 120 < 70
+        return Controls(dx=dx, dy=dy, aim=aim, fire=fire, beam=beam)
 
     @tw.effect
     def blast(self, x: float, y: float, size: int) -> None:

@@ -58,6 +58,5 @@ class Window:
 
 
 def _is_quit(event: pygame.Event) -> bool:
-    return event.type == pygame.QUIT or (
-        event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
-    )
+    is_escape = event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
+    return is_escape or event.type == pygame.QUIT

@@ -56,12 +56,8 @@ def play_match(backend: Backend, screen: MatchScreen, play: Callable[[str], Any]
 def _rows(backend: Backend) -> list[Row]:
     parts = backend.top(NAME, 8).result(), backend.around_me(NAME, 1).result()
     scores = {score.account.id: score for part in parts for score in part.scores}
-    return [
-        (
-            str(s.rank),
-            s.account.name or f"Guest {id[:4]}",
-            f"{s.value:,}",
-            s.account == backend.account,
-        )
-        for id, s in scores.items()
-    ]
+    rows = []
+    for id, score in scores.items():
+        name = score.account.name or f"Guest {id[:4]}"
+        rows.append((str(score.rank), name, f"{score.value:,}", score.account == backend.account))
+    return rows

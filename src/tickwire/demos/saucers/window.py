@@ -36,8 +36,7 @@ class Window(Shell[Saucers]):
         if mine and not mine.shields:
             banner = f"Back in {math.ceil(mine.safe)}"
         self.write(banner, 54, WHITE, center=(WIDTH / 2, 170))
-        status = (
-            f"Wave {game.wave}     Cores {len(client.view.all(Core))}     Best {game.best_wave}"
-        )
+        cores = len(client.view.all(Core))
+        status = f"Wave {game.wave}     Cores {cores}     Best {game.best_wave}"
         self.write(status, 28, art.CORE, midtop=(WIDTH / 2, 14))
         self.draw_scores()

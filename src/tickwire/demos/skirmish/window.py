@@ -1,24 +1,19 @@
 """Draws the field, and turns the mouse into orders."""
 
-from typing import Any
-
 import pygame
 
 import tickwire as tw
 from tickwire.demos.shell import HEIGHT, WHITE, WIDTH, Shell, colour_of, dim
 from tickwire.demos.skirmish.game import BASE_HEALTH, BASE_RADIUS, Base, Skirmish, Unit
-from tickwire.testing import Link
 
 _FIELD, _FIGHT = (22, 30, 28), (255, 230, 150)
 
 
 class Window(Shell[Skirmish]):
     help = "drag select    space select all    right button march    Enter chat"
-
-    def __init__(self, client: Any, link: Link) -> None:
-        super().__init__(client, link)
-        self._dragged_from: tuple[int, int] | None = None
-        self._order: tuple[tuple[int, int], float] = ((0, 0), 0)
+    _dragged_from: tuple[int, int] | None = None
+    _order: tuple[tuple[int, int], float] = ((0, 0), 0)
+    """Where the last order to march was given, and for how much longer that is marked."""
 
     def _box(self) -> pygame.Rect:
         (x1, y1), (x2, y2) = self._dragged_from or (0, 0), pygame.mouse.get_pos()
