@@ -122,7 +122,7 @@ def test_a_zone_that_moves_keeps_its_lists_and_is_not_stocked_again(start):
         chest.coins = [chest.world.spawn(Coin(metal=metal)) for metal in Metal]
         chest.posts = [chest.world.spawn(Post(x=chest.x + 9, y=chest.y))]
     before = {c.id: [each.id for each in c.coins + c.posts] for c in world.owned(Chest)}
-    world.nodes[0].lease_manager.draining = True
+    world.nodes[0].lease_manager.node.draining = True
     world.add_node()
     world.until(lambda: not world.nodes[0].lease_manager.leases)
     assert {c.id: [each.id for each in c.coins + c.posts] for c in world.owned(Chest)} == before

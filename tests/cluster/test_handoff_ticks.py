@@ -185,7 +185,7 @@ def test_a_dropped_player_who_is_handed_over_is_still_dropped_and_misses_no_tick
     # The zone that takes over from a dead node keeps a seat for the player, with no connection.
     home = owned(world, Walker)[0].game.zone.server
     world.add_node()
-    (node,) = [node for node in world.nodes if node.lease_manager.address == home]
+    (node,) = [node for node in world.nodes if node.lease_manager.node.address == home]
     node.close()
     world.run(8)
     (walker,) = owned(world, Walker)

@@ -14,7 +14,8 @@ from zoned_game import Realm
 import tickwire as tw
 from tickwire.backend.service.database import Database
 from tickwire.cluster import lease_manager
-from tickwire.cluster.world_server import WorldServer, lease_manager_for
+from tickwire.cluster.lease_manager import LeaseManager
+from tickwire.cluster.world_server import WorldServer
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def connect(database_url, exits):
 @pytest.mark.parametrize("ahead", [0, 3600], ids=["just now", "before the clock was set back"])
 def test_it_takes_over_from_a_node_that_died(connect, exits, monkeypatch, ahead):
     monkeypatch.setattr(lease_manager, "LEASE", 1.5)
-    ours, dead = connect(), lease_manager_for(Realm, connect(lambda: time.time() + ahead), None)
+    ours, dead = connect(), LeaseManager(Realm, connect(lambda: time.time() + ahead), None, "other")
     dead.step()
     dead.step()
     assert len(dead.leases) == 4
@@ -54,7 +55,7 @@ def test_of_those_that_start_at_once_one_runs_and_keeps_all_others_out(connect, 
     with pytest.raises(ValueError, match="another node runs this world"):
         WorldServer(Realm, database, 0)
     with pytest.raises(ValueError, match="another node runs this world"):
-        lease_manager_for(Realm, database, None).step()  # as a node that has NATS would
+        LeaseManager(Realm, database, None, "other").step()  # as a node that has NATS would
     WorldServer(Realm, database, 0, world="another").close()
 
 

@@ -144,7 +144,7 @@ def test_a_new_node_is_given_zones_and_a_draining_one_gives_them_back(world):
     world.until(
         lambda: client.connected and len(first.zone_host.zones) == len(second.zone_host.zones) == 2
     )
-    first.lease_manager.draining = True
+    first.lease_manager.node.draining = True
     world.until(lambda: not first.lease_manager.leases or not client.connected)
     first.close()
     world.wait(2)

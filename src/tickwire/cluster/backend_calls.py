@@ -38,32 +38,21 @@ def kept_headers(headers: httpx.Headers) -> dict[str, str]:
     return {name: headers[name] for name in HEADERS if name in headers}
 
 
-class NatsRoute:
-    """The `BackendRoute` by which a node reaches its backend through NATS."""
+class NatsRoute(httpx.AsyncBaseTransport):
+    """A node's `BackendRoute`. It sends each HTTP request over NATS, and reconnects if it must."""
 
     def __init__(self, broker: Broker) -> None:
-        self.name, self._broker = f"the backend, through {broker.name}", broker
-
-    def transport(self) -> httpx.AsyncBaseTransport:
-        return _NatsHttpTransport(self._broker)
-
-
-class _NatsHttpTransport(httpx.AsyncBaseTransport):
-    """Sends each HTTP request over NATS, and connects again when the connection is lost."""
-
-    def __init__(self, broker: Broker) -> None:
+        self.name = f"the backend, through {broker.name}"
         self._broker, self._lock = broker, asyncio.Lock()
         self._client: Client | None = None
 
+    def transport(self) -> httpx.AsyncBaseTransport:
+        return self
+
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        call = BackendRequest.model_validate(
-            {
-                "method": request.method,
-                "target": request.url.raw_path.decode(),
-                "headers": kept_headers(request.headers),
-                "body": request.content.decode(),
-            }
-        )
+        line = {"method": request.method, "target": request.url.raw_path.decode()}
+        rest = {"headers": kept_headers(request.headers), "body": request.content.decode()}
+        call = BackendRequest.model_validate(line | rest)
         try:
             async with self._lock:
                 if self._client is None or self._client.is_closed:

@@ -72,7 +72,7 @@ class RoomServer(ServerLoop):
     def _make_placement(self, context: RoomContext) -> NamedRooms:
         # Workers send by the server's sockets, unless their datagrams must pass its conditioner.
         sockets = [] if self._conditioner else self._sockets
-        given = self.game_class, self._opener, self.bans, sockets, self._selector
+        given = self._opener, self.game_class.connection_timeout, self.bans, sockets, self._selector
         self._processes = [WorkerProcess(*given) for _ in range(self._workers)]
         hosts: Sequence[RoomHost] = self._processes or [RoomSet(context, self._opener.open_room)]
         return NamedRooms(hosts, self._max_rooms, records=self._opener.folder is not None)

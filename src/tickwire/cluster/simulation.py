@@ -3,14 +3,13 @@
 import math
 import os
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from tickwire.backend.service.database import Database, sqlite_url
 from tickwire.client.client import Client
-from tickwire.cluster.lease_manager import INTERVAL
-from tickwire.cluster.world_server import NO_TICKETS, lease_manager_for
+from tickwire.cluster.lease_manager import INTERVAL, LEAST_INTERVAL, LeaseManager
+from tickwire.cluster.world_server import NO_TICKETS
 from tickwire.cluster.zone_host import ZoneHost
 from tickwire.game.account import Ticket
 from tickwire.game.game import Game
@@ -24,34 +23,23 @@ from tickwire.testing.network import SERVER, Machine, VirtualSocket
 from tickwire.testing.pipes import Direction, LinkPipe, Mailbox
 from tickwire.testing.simulator import NO_SPECTATORS, SimulatedPlayer, Simulator
 from tickwire.testing.virtual_servers import ServerProcess
-from tickwire.transport.handshake import Entropy
 
 _CALENDAR = 1e9
-_LEAST_INTERVAL = 0.05
 
 
 class SimulatedNode:
     """A node's endpoint and its lease manager. It is also its own `Bus`."""
 
-    def __init__(
-        self,
-        world: "SimulatedWorld",
-        entropy: Entropy,
-        on_error: Callable[[Exception], None] | None,
-    ) -> None:
+    def __init__(self, world: "SimulatedWorld", leases: LeaseManager, context: RoomContext) -> None:
         self.saving = 0.0
         """The time that its lease manager has taken, by the network's `stopwatch`."""
-        self.lease_manager = leases = lease_manager_for(world.game, world.database, None)
+        self.id, self.lease_manager = leases.node.id, leases
         host = f"10.1.0.{len(world.nodes) + 1}"
-        leases.node, leases.address = f"{len(world.nodes) + 1:04}", f"{host}:{DEFAULT_PORT}"
-        leases.wake = self._step_soon
+        leases.node.address, leases.wake = f"{host}:{DEFAULT_PORT}", self._step_soon
         self._world, self.inbox = world, Mailbox()
         self._last_arrival = self._step_at = 0.0
-        context = RoomContext(lambda: world.now, entropy, leases.bans, on_error)
-        calendar, secret = world.database.clock, leases.constants.secret
-        opener = RoomOpener(world.game, world.record)
-        self.zone_host = ZoneHost(opener.open_game, context, leases, self, calendar)
-        self.endpoint = Endpoint(world.game, context, self.zone_host, secret, world.password)
+        self.zone_host = ZoneHost(RoomOpener(world.game, world.record), context, leases, self)
+        self.endpoint = Endpoint(world.game, context, self.zone_host, leases.secret, world.password)
         socket = VirtualSocket(Machine(world.network, host), port=DEFAULT_PORT)
         self.process = ServerProcess(self.endpoint, socket)
         self._keep_leases()
@@ -74,7 +62,7 @@ class SimulatedNode:
         for arrival in self._world.bus_pipe.arrivals(data, self._world.now)[:1]:
             self._last_arrival = max(self._last_arrival, arrival)
             for other in self._world.nodes:
-                if other is not self and node in (None, other.lease_manager.node) and other.is_up:
+                if other is not self and other.is_up and node in (None, other.id):
                     other.inbox.post(data, [self._last_arrival])
 
     def receive(self) -> list[bytes]:
@@ -98,7 +86,7 @@ class SimulatedNode:
         if not self.is_up:
             self.process.stop()
             return
-        network.schedule(network.now + _LEAST_INTERVAL, SERVER, self._keep_leases)
+        network.schedule(network.now + LEAST_INTERVAL, SERVER, self._keep_leases)
         if network.now + 1e-9 >= max(self._step_at, self.frozen_until):
             self._step_at, began = network.now + INTERVAL, network.stopwatch()
             self.lease_manager.step()
@@ -149,7 +137,10 @@ class SimulatedWorld(Simulator[Any]):
 
     @game_lock
     def add_node(self) -> SimulatedNode:
-        self.nodes.append(SimulatedNode(self, self._new_rng().randbytes, self._on_error))
+        leases = LeaseManager(self.game, self.database, None, f"{len(self.nodes) + 1:04}")
+        entropy = self._new_rng().randbytes
+        context = RoomContext(lambda: self.now, entropy, leases.bans, self._on_error)
+        self.nodes.append(SimulatedNode(self, leases, context))
         return self.nodes[-1]
 
     def _admit(
@@ -157,10 +148,10 @@ class SimulatedWorld(Simulator[Any]):
     ) -> Client[Any]:
         if ticket:
             raise UsageError(f"a world takes no tickets: {NO_TICKETS}")
-        if spectate or host:
-            raise UsageError(
-                NO_SPECTATORS if spectate else "a world runs on nodes, and has no host"
-            )
+        if spectate:
+            raise UsageError(NO_SPECTATORS)
+        if host:
+            raise UsageError("a world runs on nodes, and has no host")
         if not self._awake:
             raise UsageError("no node is running, so call add_node() first")
         return self._connect(player, self._awake[-1].process.socket.address)

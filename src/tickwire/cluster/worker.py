@@ -7,19 +7,13 @@ import queue
 import secrets
 import selectors
 import signal
-import socket
 import time
+from socket import socket
 from typing import Any
 
+from tickwire.cluster import worker_pipe
 from tickwire.cluster.processes import ignore_signal
-from tickwire.cluster.worker_pipe import (
-    WorkerPipe,
-    address_from,
-    client_from,
-    flatten_address,
-    flatten_stats,
-)
-from tickwire.game.game import Game
+from tickwire.cluster.worker_pipe import WorkerPipe, address_from, flatten_address
 from tickwire.game.logs import log
 from tickwire.net import clock
 from tickwire.net.connect import say_goodbye
@@ -57,15 +51,13 @@ class _Upstream(logging.Handler):
 class _WorkerLoop:
     """Runs a `RoomSet` between the pipe from the server and the server's UDP sockets."""
 
-    def __init__(
-        self, game: type[Game], opener: RoomOpener, pipe: WorkerPipe, sockets: list[socket.socket]
-    ) -> None:
+    def __init__(self, opener: RoomOpener, timeout: float, pipe: socket, udp: list[socket]) -> None:
         self.upstream = _Upstream()
         context = RoomContext(clock.now, secrets.token_bytes, self.upstream)
         self._rooms = RoomSet(context, opener.open_room)
         self._tick_times: list[tuple[float, ...]] = []
-        self._pipe, self._timeout = pipe, game.connection_timeout
-        self._udp = open_listen_socket(sockets, shared=True) if sockets else None
+        self._pipe, self._timeout = WorkerPipe(pipe), timeout
+        self._udp = open_listen_socket(udp, shared=True) if udp else None
         self._report_at, self._give_up_at, self._is_closing = -math.inf, math.inf, False
 
     def run(self) -> None:
@@ -73,8 +65,8 @@ class _WorkerLoop:
         with selectors.DefaultSelector() as selector:
             selector.register(pipe.socket, selectors.EVENT_READ)
             while clock.now() < self._give_up_at and not (self._is_closing and rooms.closed):
-                for kind, *contents in pipe.receive():
-                    self._handle(kind, *contents)
+                for message in pipe.receive():
+                    self._handle(message)
                 if pipe.has_ended:
                     self._close("the server has shut down")
                 rooms.advance(clock.now())
@@ -85,23 +77,24 @@ class _WorkerLoop:
         rooms.give_up(clock.now())
         self._send()
 
-    def _handle(self, kind: str, *contents: Any) -> None:
-        if kind == "datagrams":
-            datagrams, arrived = contents
-            self._rooms.handle_datagrams([(d, address_from(at)) for d, at in datagrams], arrived)
-        elif kind == "admit":
-            self._admit(*contents)
-        elif kind == "request":
-            self._answer(*contents)
-        elif kind == "expel":
-            self._rooms.expel(*contents)
-        else:
-            self._close(*contents)
+    def _handle(self, message: tuple[Any, ...]) -> None:
+        match message:
+            case "datagrams", datagrams, now:
+                self._rooms.handle_datagrams([(d, address_from(at)) for d, at in datagrams], now)
+            case "admit", room, client:
+                self._admit(RoomId(*room), client)
+            case "request", number, kind, *arguments:
+                self._answer(number, kind, *arguments)
+            case "expel", key, host, notice:
+                self._rooms.expel(key, host, notice)
+            case "close", reason:
+                self._close(reason)
 
-    def _admit(self, room: tuple[str, str], flat: tuple[Any, ...]) -> None:
-        client, self._report_at = client_from(flat, clock.now(), self._timeout), -math.inf
+    def _admit(self, room: RoomId, flat: tuple[Any, ...]) -> None:
+        client = worker_pipe.client_from(flat, clock.now(), self._timeout)
+        self._report_at = -math.inf
         try:
-            self._rooms.admit(RoomId(*room), client)
+            self._rooms.admit(room, client)
         except Disconnected as why:
             self._pipe.send("refused", client.connection.id, why.cause.value, why.reason)
 
@@ -136,25 +129,20 @@ class _WorkerLoop:
         if clock.now() >= self._report_at:
             self._report_at = clock.now() + REPORT_INTERVAL
             seated = [flatten_address(each) for each in rooms.seated if type(each) is StreamAddress]
-            pipe.send("report", rooms.load, flatten_stats(rooms.stats), seated, self._tick_times)
+            stats = worker_pipe.flatten_stats(rooms.stats)
+            pipe.send("report", rooms.load, stats, seated, self._tick_times)
             self._tick_times = []
         pipe.flush()
 
 
-def work(
-    game: type[Game],
-    opener: RoomOpener,
-    pipe: socket.socket,
-    sockets: list[socket.socket],
-    log_level: int,
-) -> None:
+def work(opener: RoomOpener, timeout: float, pipe: socket, udp: list[socket], level: int) -> None:
     """Run rooms until the server closes or dies. SIGTERM is left for the server to act on."""
     ignore_signal(signal.SIGTERM)
     with contextlib.ExitStack() as stack:
         stack.callback(say_goodbye)  # This sends the last results to the backend.
-        for sock in (pipe, *sockets):
+        for sock in (pipe, *udp):
             stack.enter_context(sock).setblocking(False)
-        loop = _WorkerLoop(game, opener, WorkerPipe(pipe), sockets)
+        loop = _WorkerLoop(opener, timeout, pipe, udp)
         log.handlers, log.propagate = [loop.upstream], False
-        log.setLevel(log_level)
+        log.setLevel(level)
         loop.run()

@@ -6,29 +6,18 @@ import selectors
 import socket
 from collections import Counter
 from concurrent.futures import Future
+from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from tickwire.cluster import worker
+from tickwire.cluster import worker, worker_pipe
 from tickwire.cluster.processes import start_process
-from tickwire.cluster.worker_pipe import (
-    WorkerPipe,
-    address_from,
-    flatten_address,
-    flatten_client,
-    stats_from,
-)
-from tickwire.game.game import Game
+from tickwire.cluster.worker_pipe import WorkerPipe, address_from, flatten_address
 from tickwire.game.logs import log
 from tickwire.net.room_opener import RoomOpener
+from tickwire.server import overview
 from tickwire.server.ban_list import BanList
-from tickwire.server.overview import (
-    STALE_SECONDS,
-    STALE_SUMMARY,
-    KickUnconfirmed,
-    NoSuchPlayer,
-    Overview,
-)
+from tickwire.server.overview import KickUnconfirmed, NoSuchPlayer, Overview
 from tickwire.server.room import TickTime
 from tickwire.server.room_host import RoomId
 from tickwire.server.server_stats import ServerStats, total
@@ -43,23 +32,20 @@ _EXIT_PATIENCE = 12.0
 _LOAD_WHILE_STARTING = 0.5
 
 
+@dataclass(eq=False)
 class WorkerProcess:
     """The `RoomHost` that stands for the rooms of a worker, in the server's own process."""
 
+    _opener: RoomOpener
+    _connection_timeout: float
+    _bans: BanList
+    _sockets: list[socket.socket]
+    """The worker sends by these. With none, it passes all its datagrams to the server."""
+    _selector: selectors.BaseSelector
     wake_at = math.inf
 
-    def __init__(
-        self,
-        game: type[Game],
-        opener: RoomOpener,
-        bans: BanList,
-        sockets: list[socket.socket],
-        selector: selectors.BaseSelector,
-    ) -> None:
-        """The worker sends by `sockets`. With none, it passes all its datagrams to the server."""
-        self._opener = opener
+    def __post_init__(self) -> None:
         self.process: BaseProcess | None = None
-        self._game, self._bans, self._sockets, self._selector = game, bans, sockets, selector
         self._past = self._stats = ServerStats()
         self._outgoing: Datagrams = []
         self._ended: dict[int, bytes] = {}
@@ -94,7 +80,7 @@ class WorkerProcess:
         return total([self._stats], [self._past])
 
     def overview(self, room: str) -> Future[Overview]:
-        stale = Overview({id.key: STALE_SUMMARY for id in self.room_ids})
+        stale = Overview({id.key: overview.STALE_SUMMARY for id in self.room_ids})
         return self._request(Future(), stale, "overview", room)
 
     def kick(self, handle: str, reason: str) -> Future[None]:
@@ -136,7 +122,7 @@ class WorkerProcess:
         self._clients[client.connection.id] = id, client
         self.room_ids[id] += 1
         self.seated.add(client.address)
-        self._pipe.send("admit", tuple(id), flatten_client(client))
+        self._pipe.send("admit", tuple(id), worker_pipe.flatten_client(client))
 
     def _forget(self, connection_id: int) -> IncomingClient:
         id, client = self._clients.pop(connection_id)
@@ -154,8 +140,8 @@ class WorkerProcess:
         if self.process is None and now >= self._start_at and not self._closing:
             self._start(now)
         self._pipe.flush()
-        for kind, *contents in self._pipe.receive():
-            self._handle(now, kind, *contents)
+        for message in self._pipe.receive():
+            self._handle(message, now)
         if self.process and (self._pipe.has_ended or now > self._overdue_at):
             self._reap(self.process, now)
         self._is_stale = now > self._stale_at
@@ -163,8 +149,8 @@ class WorkerProcess:
             self._abandon_requests()
 
     def _start(self, now: float) -> None:
-        given = self._game, self._opener, self._theirs, self._sockets, log.getEffectiveLevel()
-        self._start_at = now + _RESTART_INTERVAL
+        self._start_at, log_level = now + _RESTART_INTERVAL, log.getEffectiveLevel()
+        given = self._opener, self._connection_timeout, self._theirs, self._sockets, log_level
         try:
             process = start_process("tickwire worker", worker.work, *given, grace=_EXIT_PATIENCE)
         except OSError as error:
@@ -173,32 +159,32 @@ class WorkerProcess:
         self._theirs.close()
         self.process, self._overdue_at = process, now + _START_PATIENCE
 
-    def _handle(self, now: float, kind: str, *contents: Any) -> None:
-        if kind == "datagrams":
-            self._outgoing += [(data, address_from(to)) for data, to in contents[0]]
-        elif kind == "ended":
-            for id in contents[0]:
-                self._forget(id)
-            self._ended.update(contents[0])
-        elif kind == "refused":  # The worker has used none of its nonces, so the server may.
-            id, cause, reason = contents
-            self._refused.append((self._forget(id), Disconnected(Cause(cause), reason)))
-        elif kind == "report":
-            self.load, self._stats = contents[0], stats_from(contents[1])
-            self.seated = set(map(address_from, contents[2]))
-            self._tick_times += map(TickTime._make, contents[3])
-            self._overdue_at = now + self._game.connection_timeout + worker.REPORT_INTERVAL
-            self._stale_at = now + STALE_SECONDS
-        elif kind == "answer":
-            self._settle(contents[0], contents[1] and Overview(*contents[1]))
-        elif kind == "no such player":
-            self._settle(contents[0], NoSuchPlayer())
-        elif kind == "find ban":
-            self._find_ban(*contents)
-        elif kind == "log":
-            log.log(contents[0], "%s", contents[1])
-        else:
-            self._ban(*contents)
+    def _handle(self, message: tuple[Any, ...], now: float) -> None:
+        match message:
+            case "datagrams", datagrams:
+                self._outgoing += [(data, address_from(to)) for data, to in datagrams]
+            case "ended", final_packets:
+                for id in final_packets:
+                    self._forget(id)
+                self._ended.update(final_packets)
+            case "refused", id, cause, reason:  # The worker has used no nonce, so the server may.
+                self._refused.append((self._forget(id), Disconnected(Cause(cause), reason)))
+            case "report", load, stats, seated, tick_times:
+                self.load, self._stats = load, worker_pipe.stats_from(stats)
+                self.seated = set(map(address_from, seated))
+                self._tick_times += map(TickTime._make, tick_times)
+                self._overdue_at = now + self._connection_timeout + worker.REPORT_INTERVAL
+                self._stale_at = now + overview.STALE_SECONDS
+            case "answer", number, answer:
+                self._settle(number, answer and Overview(*answer))
+            case "no such player", number:
+                self._settle(number, NoSuchPlayer())
+            case "log", level, text:
+                log.log(level, "%s", text)
+            case "find ban", key, host:
+                self._find_ban(key, host)
+            case "ban", key, address, reason, seconds:
+                self._ban(key, address, reason, seconds)
 
     def _settle(self, number: int, answer: object) -> None:
         future, _ = self._requests.pop(number, (None, None))  # It may have been abandoned.

@@ -1,6 +1,7 @@
 """`WorldServer`: a node of a world with zones. Needs the extra `tickwire[cluster]`."""
 
 import contextlib
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -9,10 +10,10 @@ from typing import Any, Unpack
 from tickwire.backend.service.database import Database
 from tickwire.cluster.broker import Broker
 from tickwire.cluster.bus import NatsBus
-from tickwire.cluster.lease_manager import INTERVAL, LeaseManager
+from tickwire.cluster.lease_manager import INTERVAL, LEAST_INTERVAL, LeaseManager
 from tickwire.cluster.registration import STANDALONE, WorldTaken
 from tickwire.cluster.zone_host import ZoneHost
-from tickwire.game.game import Game, schema_of, shared_class
+from tickwire.game.game import Game, schema_of
 from tickwire.game.logs import LogThrottle, log
 from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
@@ -30,17 +31,6 @@ NOT_FOR_A_WORLD = {
     "bans": "its nodes share one list of bans, which is in its database",
 }
 NO_TICKETS = "a ticket admits a player to one server once, and a player connects to many nodes"
-_LEAST_INTERVAL = 0.05
-
-
-def lease_manager_for(game: type[Game], database: Database, world: str | None) -> LeaseManager:
-    conditions = schema_of(game).conditions
-    if game.zones is None:
-        raise ValueError(
-            f"{game.__name__} needs a setting such as zones = tw.Zones((0, 0, 999, 999))"
-        )
-    _, reach = game.zones.distances(conditions)
-    return LeaseManager(database, world or shared_class(game).__name__, game.zones, reach)
 
 
 class WorldServer(ServerLoop):
@@ -70,25 +60,24 @@ class WorldServer(ServerLoop):
                 "clients are redirected to it, so it must be the name on the certificate"
             )
         self._opener, self._broker = RoomOpener(game, options.get("record")), broker
-        self._leases = leases = lease_manager_for(game, database, world)
-        if broker is None:
-            leases.node = STANDALONE + leases.node
-        leases.wait_for_rivals()
+        node = ("" if broker else STANDALONE) + secrets.token_hex(8)
+        self._leases = leases = LeaseManager(game, database, world, node)
+        leases.node.wait_for_rivals()
         self._woken, self._has_ended = threading.Event(), False
         options.setdefault("lan", False)
-        options.update({"identity": Identity(leases.constants.secret), "bans": leases.bans})
+        options.update({"identity": Identity(leases.secret), "bans": leases.bans})
         super().__init__(game, port, options)
 
     def _make_placement(self, context: RoomContext) -> ZoneHost:
         leases, bus = self._leases, None
         if self._broker:
             world = self.key + schema_of(self.game_class).fingerprint
-            bus = NatsBus(self._broker, world, leases.node)
+            bus = NatsBus(self._broker, world, leases.node.id)
             self._resources.callback(bus.close)
-        self.zone_host = ZoneHost(self._opener.open_game, context, leases, bus, time.time)
+        self.zone_host = ZoneHost(self._opener, context, leases, bus)
         self._http_policy.sibling_nodes = lambda: leases.node_addresses
-        leases.address, leases.wake = Address.parse(self.invite).host_and_port, self._woken.set
-        leases.register()
+        leases.node.address, leases.wake = Address.parse(self.invite).host_and_port, self._woken.set
+        leases.database.write(leases.node.renew)
         clock.share_the_interpreter()
         thread = threading.Thread(target=self._keep_leases, name="tickwire leases", daemon=True)
         thread.start()
@@ -114,8 +103,8 @@ class WorldServer(ServerLoop):
                 if (again := log_throttle.suffix(type(error).__name__, clock.now())) is not None:
                     why = getattr(error, "orig", error)
                     log.error("the database failed, and is tried again: %s%s", why, again)
-            time.sleep(_LEAST_INTERVAL)
-            self._woken.wait(INTERVAL - _LEAST_INTERVAL)
+            time.sleep(LEAST_INTERVAL)
+            self._woken.wait(INTERVAL - LEAST_INTERVAL)
             self._woken.clear()
 
     def _leave(self, lease_thread: threading.Thread) -> None:

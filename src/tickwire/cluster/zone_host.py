@@ -1,17 +1,17 @@
 """The zones of one node, whose rooms are opened by leases and not by players."""
 
 import contextlib
-from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, BinaryIO, Protocol
+from typing import Any, Protocol
 
 from pydantic_core import from_json, to_json
 
 from tickwire.cluster.lease_manager import LeaseManager
 from tickwire.cluster.zone_room import ZoneRoom
 from tickwire.cluster.zones.zone_map import ZoneAssignment, ZoneGrant
-from tickwire.game.game import Game, count_humans
+from tickwire.game.game import count_humans
 from tickwire.game.logs import log
+from tickwire.net.room_opener import RoomOpener
 from tickwire.server.placement import Placement
 from tickwire.server.room import RoomContext
 from tickwire.server.room_host import RoomHost, RoomId
@@ -38,21 +38,15 @@ class ZoneHost(Placement):
     """Runs the zones that this node has leases for, and redirects each client to its own."""
 
     def __init__(
-        self,
-        open_game: Callable[[RoomId], tuple[Game, BinaryIO | None]],
-        context: RoomContext,
-        leases: LeaseManager,
-        bus: Bus | None,
-        calendar: Callable[[], float],
+        self, opener: RoomOpener, context: RoomContext, leases: LeaseManager, bus: Bus | None
     ) -> None:
-        """`open_game` makes a zone's game, and any file in which to record it."""
         super().__init__([rooms := RoomSet(context)])
         self.zones: dict[str, ZoneRoom] = {}
         """Those that are running, by name."""
         self.failure: Exception | None = None
         """Why the node has to stop, if it does."""
-        self._rooms, self._open_game, self._context = rooms, open_game, context
-        self._leases, self._bus, self._calendar = leases, bus, calendar
+        self._rooms, self._opener, self._context = rooms, opener, context
+        self._leases, self._bus = leases, bus
         self._lookups: list[tuple[IncomingClient, Future[int | None], float]] = []
         self._leases_seen: object = None
 
@@ -88,7 +82,7 @@ class ZoneHost(Placement):
 
     def advance(self, now: float) -> None:
         leases = self._leases
-        leases.draining |= self.draining
+        leases.node.draining |= self.draining
         for lookup in list(self._lookups):
             client, answer, since = lookup
             if answer.done() or now - since > _LOOKUP_PATIENCE:
@@ -112,20 +106,20 @@ class ZoneHost(Placement):
     def _start(self, grant: ZoneGrant) -> None:
         assignment, id = grant.assignment, RoomId("zone", grant.assignment.name)
         try:
-            game, record = self._open_game(id)
-            given = self._context, grant, self._leases, self._post, self._calendar
-            zone = self.zones[id.name] = ZoneRoom(game, *given, record)
+            game, record = self._opener.open_game(id)
+            zone = ZoneRoom(game, self._context, grant, self._leases, self._post, record)
         except Exception as error:
             log.exception("zone %d could not be started", assignment.id)
             self.failure = error
             return
         said = "zone %d runs here, under fence %d, from %d saved things"
         log.info(said, assignment.id, assignment.fence, len(grant.rows))
+        self.zones[id.name] = zone
         self._rooms.add(id, zone.room)
 
     def _post(self, to: ZoneAssignment | None, message: dict[str, Any]) -> None:
         data = to_json(message)  # With floats, this is several times as quick as `json.dumps`.
-        is_ours = to is not None and to.node == self._leases.node
+        is_ours = to is not None and to.node == self._leases.node.id
         if to is None or is_ours:
             self._deliver(data)
         if self._bus and not is_ours:

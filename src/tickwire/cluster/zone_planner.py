@@ -41,8 +41,9 @@ def _joined(one: Area, other: Area) -> Area | None:
 class ZonePlanner:
     """Decides which zones a node takes, splits, merges or gives away. It does no I/O."""
 
-    def __init__(self, zoning: Zones, reach: float) -> None:
-        self._zoning, self._least_width = zoning, reach
+    def __init__(self, zoning: Zones, conditions: Sequence[object], node: str) -> None:
+        self._zoning, self._node = zoning, node
+        _, self._least_width = zoning.distances(conditions)
 
     def cut(self, area: Area, places: list[tuple[float, float]]) -> list[Any] | None:
         """For a crowded zone, an axis and where on it to split. None if that would leave too thin
@@ -60,17 +61,17 @@ class ZonePlanner:
                 options.append((spread, axis, at))
         return list(max(options)[1:]) if options else None
 
-    def has_work(self, rows: Rows, nodes: Rows, me: str, now: float) -> bool:
+    def has_work(self, rows: Rows, nodes: Rows, now: float) -> bool:
         if any(row.node and row.expires < now for row in rows):
             return True
-        return bool(self.take(rows, nodes, me, now) or self.redraw(rows, nodes, me, now))
+        return bool(self.take(rows, nodes, now) or self.redraw(rows, nodes, now))
 
     def _counts(self, rows: Rows, nodes: Rows) -> dict[str, int]:
         held = Counter(row.node for row in rows if not row.retired)
         return {node.id: held[node.id] for node in nodes if not node.draining}
 
-    def take(self, rows: Rows, nodes: Rows, me: str, now: float) -> list[int]:
-        counts, taken = self._counts(rows, nodes), []
+    def take(self, rows: Rows, nodes: Rows, now: float) -> list[int]:
+        counts, me, taken = self._counts(rows, nodes), self._node, []
         for row in rows if me in counts else ():
             is_ours = counts[me] <= min(counts.values()) or now - row.since > _OPEN_TO_ALL_AFTER
             if not (row.node or row.retired) and is_ours:
@@ -78,9 +79,9 @@ class ZonePlanner:
                 counts[me] += 1
         return taken
 
-    def redraw(self, rows: Rows, nodes: Rows, me: str, now: float) -> BorderChange | None:
+    def redraw(self, rows: Rows, nodes: Rows, now: float) -> BorderChange | None:
         """The next split, merge or move. To move a zone, a new one replaces it by handoffs."""
-        counts, zoning = self._counts(rows, nodes), self._zoning
+        counts, me, zoning = self._counts(rows, nodes), self._node, self._zoning
         live = [row for row in rows if not row.retired]
         ours = [row for row in live if row.node == me and row.is_founded]
         if not counts or not ours:

@@ -5,24 +5,32 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from tickwire.cluster.lease_manager import LeaseManager
-from tickwire.cluster.zones.zone_game import ZoneGame
+from tickwire.cluster.zones.border import ZoneBorder
+from tickwire.cluster.zones.checkpoints import CheckpointWriter
 from tickwire.cluster.zones.zone_map import Checkpoint, ZoneAssignment, ZoneGrant
+from tickwire.cluster.zones.zone_seats import HomePeriod, ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
+from tickwire.game.handles import id_of
 from tickwire.game.logs import log
-from tickwire.server.authority import Authority
+from tickwire.game.role import RpcCall
+from tickwire.game.zone import Zone
+from tickwire.server.authority import Authority, AuthorityMode
 from tickwire.server.room import MAX_CATCH_UP, Room, RoomContext
 from tickwire.server.session import Session
 from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
 
+_ID_BITS = 32
 _RETIREMENT_SECONDS = 2.0
 """A zone that has been retired runs on for this long, so that every other zone hears of it."""
 
 
 class ZoneRoom:
-    """The `RoomMode` of a zone: it keeps to the world's clock, talks to other zones, and saves."""
+    """Runs one zone's copy of the game. It keeps to the world's clock, talks to the other zones
+    between its ticks, and saves. It is the `RoomMode` of its room.
+    """
 
     def __init__(
         self,
@@ -31,30 +39,58 @@ class ZoneRoom:
         grant: ZoneGrant,
         leases: LeaseManager,
         post: Callable[[ZoneAssignment | None, dict[str, Any]], None],
-        calendar: Callable[[], float],
         record: BinaryIO | None,
     ) -> None:
-        """`post` sends a message to another zone, or to all. `calendar` gives the Unix time."""
-        self._leases, self._post, self._calendar = leases, post, calendar
-        (secret, epoch), guard = leases.constants, ErrorGuard(context.on_error)
-        seed, bans = context.entropy(32), context.bans
-        self._authority = Authority(
-            game, seed, guard, bans, record, store_type=ZoneStore, shared_secret=secret
+        """`post` sends a message to another zone, or to all."""
+        self.game, self._leases, self._post = game, leases, post
+        self._calendar, zone = leases.database.clock, grant.assignment
+        seed, guard, secret = context.entropy(32), ErrorGuard(context.on_error), leases.secret
+        self._authority = authority = Authority(
+            game, seed, guard, context.bans, record, store_type=ZoneStore, shared_secret=secret
         )
-        self._authority.tick = max(math.floor((calendar() - epoch) * game.tick_rate), 1)
-        self._zone = ZoneGame(self._authority, grant, leases.zone_map, leases.player_ids)
-        self.game, self.border = game, self._zone.border
-        self.room = Room(self._authority, context, self)
-        self._saved_at, self._saved_version = -math.inf, 0
-        self._retired_at = math.inf
+        authority.tick = max(math.floor((self._calendar() - leases.epoch) * game.tick_rate), 1)
+        store = authority.store
+        assert isinstance(store, ZoneStore)
+        self._store, store.next_id = store, zone.fence << _ID_BITS
+        self._seats = ZoneSeats(store, authority.seats, leases.player_ids, zone.fence)
+        self._checkpoints = CheckpointWriter(store, authority.seats, zone.id)
+        self.border = ZoneBorder(authority, store, self._seats, zone)
+        authority.zone = Zone(zone.id, zone.area, zone.address, (), store.ghosts)
+        self._follow_map()
+        self._start(grant)
+        self.room = Room(authority, context, self)
+        self._saved_at, self._saved_version, self._retired_at = -math.inf, 0, math.inf
         self.set_clock(context.clock())
+
+    def _start(self, grant: ZoneGrant) -> None:
+        """Every zone runs `on_start`, for what the game keeps outside its fields, but only the zone
+        that founds the world keeps what that spawns.
+        """
+        mode = AuthorityMode(
+            before_tick=self._before_tick,
+            step_game=self._step_game,
+            after_tick=self._after_tick,
+            route_call=self._route_call,
+            forward_dismissal=self._seats.notices.add,
+            seat_policy=self._seats,
+        )
+        self._authority.start(mode)
+        if grant.state is not None:
+            for entity in list(self._store.entities.values()):
+                self._store.despawn(entity)
+            self._checkpoints.restore(grant.state, grant.rows)
+
+    def _follow_map(self) -> None:
+        self.border.follow(zone_map := self._leases.zone_map)
+        zones = [each for each in zone_map.assignments.values() if not each.is_retired]
+        self._authority.zone.all = [Zone(each.id, each.area, each.address) for each in zones]
 
     def set_clock(self, now: float) -> None:
         """All zones count the same ticks, from the calendar."""
-        self.room.set_origin(now - (self._calendar() - self._leases.constants.epoch))
+        self.room.set_origin(now - (self._calendar() - self._leases.epoch))
 
     def admitted(self, client: IncomingClient, session: Session) -> None:
-        self._zone.seats.admitted(session)
+        self._seats.home_periods.setdefault(session, HomePeriod())
 
     def before_ticks(self, now: float) -> bool:
         """A zone stands still while its lease is overdue, since another node may have it now."""
@@ -69,7 +105,7 @@ class ZoneRoom:
             return False
         self.border.may_hand_over = lease.is_saved
         if self._leases.zone_map is not self.border.zone_map:
-            self._zone.follow(self._leases.zone_map)
+            self._follow_map()
         # Its ticks are the world's, so after a stall it skips those that it has no time for.
         most = schema_of(self.game).ticks(MAX_CATCH_UP)
         self._authority.tick += max(self.room.ticks_due(now) - most, 0)
@@ -95,18 +131,55 @@ class ZoneRoom:
 
     def checkpoint(self, now: float, *, is_last: bool = False) -> Checkpoint | None:
         """None unless one is due. A retired zone makes its last when it has nothing left."""
-        border, zoning = self.border, self.game.zones
-        assert zoning
-        store, seats = self._zone.store, self._zone.seats
+        border, store, seats = self.border, self._store, self._seats
         if border.assignment.is_retired:
             self._retired_at = min(self._retired_at, now)
             has_any = len(store.entities) > len(store.ghosts) or store.players or border.unacked
             is_last |= not has_any and now - self._retired_at > _RETIREMENT_SECONDS
         is_urgent = is_last or seats.is_changed or border.zone_map.version != self._saved_version
-        if not (is_urgent or now - self._saved_at >= zoning.checkpoint):
+        if not (is_urgent or now - self._saved_at >= store.game.zones.checkpoint):
             return None
         self._saved_at, self._saved_version, seats.is_changed = now, border.zone_map.version, False
-        store.dead.update((-id, store.hops.get(-id, 0)) for id in seats.departed)
-        places = [(group.x, group.y) for group in border.area.players(border.home)]
-        state, rows = self._zone.checkpoints.save(border.unacked)
+        places = [(group.x, group.y) for group in border.area.players()]
+        state, rows = self._checkpoints.write(border.unacked)
         return Checkpoint(border.assignment, border.zone_map.version, state, rows, places, is_last)
+
+    # Within each tick
+
+    def _before_tick(self) -> None:
+        self.border.read()
+        self._seats.serve_standbys(self._authority.tick + 1)
+
+    def _after_tick(self) -> None:
+        # This is the tick before a snapshot, so that ghosts are always one tick behind in those.
+        if self._store.schema.sends_at(self._authority.tick + 1):
+            self.border.write()
+
+    def _step_game(self, dt: float) -> None:
+        """Every zone runs the game's `step`, so each keeps only what it does to its own part."""
+        store, first = self._store, len(self._store.spawned)
+        store.note_ghost_writes()
+        store.is_in_step = True
+        if self.border.has_inherited:
+            store.role.guard.run(store.game.step, dt)
+        store.is_in_step = False
+        for entity in store.spawned[first:]:
+            if entity.id in store.entities and not self._keeps_spawn(entity):
+                store.despawn(entity)
+        self.border.ghosts.end_step()
+
+    def _keeps_spawn(self, entity: Any) -> bool:
+        zone, area = self.border.assignment, self.border.area
+        if entity.owner:
+            return entity.owner.id in self._authority.seats.taken
+        is_inside = not area.has_place(entity) or zone.area.contains(*area.place_of(entity))
+        return is_inside and not zone.is_retired
+
+    def _route_call(self, call: RpcCall) -> bool:
+        """Other zones' steps make their own calls on the game, and on the entities they own."""
+        store = self._store
+        if store.is_in_step and id_of(call.target) in store.ghosts:
+            return False
+        if not (store.is_in_step and call.target is store.game):
+            self.border.forward(call)
+        return True

@@ -1,4 +1,4 @@
-"""A world's zones and nodes, as its database has them, and the changes to its zone map.
+"""A world's zones, as its database has them, and the changes to its zone map.
 
 Each change takes the zone map's next version, which is also the fence of the zone that it changes.
 """
@@ -12,9 +12,9 @@ from typing import Any
 import sqlalchemy as sql
 
 from tickwire.backend.service.database import Row, Transaction
-from tickwire.backend.service.tables import world_nodes, worlds, zones
+from tickwire.backend.service.tables import worlds, zones
 from tickwire.cluster.zone_planner import BorderChange, area_of
-from tickwire.cluster.zones.zone_map import WorldConstants, ZoneAssignment
+from tickwire.cluster.zones.zone_map import ZoneAssignment
 from tickwire.game.schema.zoning import Area, Zones
 
 
@@ -23,24 +23,21 @@ def assignment_of(row: Row) -> ZoneAssignment:
 
 
 class ZoneTable:
-    """Reads and writes one world's rows of the tables `worlds`, `zones` and `world_nodes`."""
+    """Reads and writes one world's rows of the tables `worlds` and `zones`."""
 
     def __init__(self, world: str) -> None:
-        self._world = world
+        self._world, self._is_ours = world, zones.c.world == world
 
-    def _of(self, table: sql.Table) -> Any:
-        return table.c.world == self._world
-
-    def found(self, db: Transaction, zoning: Zones) -> WorldConstants:
-        """Create the world and its first zones, unless it exists."""
+    def create(self, db: Transaction, zoning: Zones) -> tuple[bytes, float]:
+        """Create the world and its first zones, unless it exists. Returns its secret and epoch."""
         db.lock("world", self._world)
         if row := db.get(worlds, name=self._world):
-            return WorldConstants(bytes.fromhex(row.secret), row.epoch)
+            return bytes.fromhex(row.secret), row.epoch
         secret = secrets.token_hex(32)
         db.insert(worlds, name=self._world, secret=secret, epoch=db.now, version=0, last_player=0)
         for root, area in enumerate(zoning.first_areas()):
             self._draw(db, area, root, None if root == 0 else "{}")
-        return WorldConstants(bytes.fromhex(secret), db.now)
+        return bytes.fromhex(secret), db.now
 
     def version(self, db: Transaction) -> int:
         return int(db.value(sql.select(worlds.c.version).filter_by(name=self._world)))
@@ -49,15 +46,19 @@ class ZoneTable:
         """Each row has `is_founded` in place of its state, which may be large."""
         light = [column for column in zones.c if column is not zones.c.state]
         founded = zones.c.state.is_not(None).label("is_founded")
-        return db.all(sql.select(*light, founded).where(self._of(zones)).order_by(zones.c.id))
+        return db.all(sql.select(*light, founded).where(self._is_ours).order_by(zones.c.id))
 
     def state_of(self, db: Transaction, zone: int) -> Any:
-        state = db.value(sql.select(zones.c.state).where(self._of(zones)).filter_by(id=zone))
+        state = db.value(sql.select(zones.c.state).where(self._is_ours).filter_by(id=zone))
         return state and json.loads(state)
 
-    def nodes(self, db: Transaction) -> Sequence[Row]:
-        live = world_nodes.select().where(self._of(world_nodes), world_nodes.c.expires > db.now)
-        return db.all(live.order_by(world_nodes.c.id))
+    def change(self, db: Transaction, zone: int, **values: Any) -> None:
+        db.change(zones, {"world": self._world, "id": zone}, **values)
+
+    def renew(self, db: Transaction, zone: int, fence: int, node: str, expires: float) -> bool:
+        """Extend a lease. Returns whether the node still has it."""
+        lease = {"world": self._world, "id": zone, "fence": fence, "node": node}
+        return db.change(zones, lease, expires=expires) > 0
 
     def count_players(self, db: Transaction, more: int) -> int:
         """Returns the last id that has now been given out."""
@@ -73,13 +74,13 @@ class ZoneTable:
         """Give the zone to the node. Returns the new lease's fence."""
         fence = self._count(db, worlds.c.version)
         lease = {"node": node, "address": address, "expires": db.now + seconds}
-        db.change(zones, {"world": self._world, "id": zone}, **lease, fence=fence, since=db.now)
+        self.change(db, zone, **lease, fence=fence, since=db.now)
         return fence
 
     def free(self, db: Transaction, row: Row, since: float, *, if_lapsed: bool) -> None:
         """End a lease. It may have been renewed since `row` was read, since that takes no lock."""
         fence = self._count(db, worlds.c.version)
-        update = zones.update().where(self._of(zones)).filter_by(id=row.id, fence=row.fence)
+        update = zones.update().where(self._is_ours).filter_by(id=row.id, fence=row.fence)
         if if_lapsed:
             update = update.where(zones.c.expires < db.now)
         db.run(update.values(node="", address="", fence=fence, since=since))
@@ -88,7 +89,7 @@ class ZoneTable:
         first = db.get(zones, world=self._world, id=change.old[0])
         assert first
         for id in change.old:
-            db.change(zones, {"world": self._world, "id": id}, retired=True)
+            self.change(db, id, retired=True)
         for area in change.new:
             self._draw(db, area, first.root, first.state)
 
@@ -102,6 +103,3 @@ class ZoneTable:
     def erase(self, db: Transaction, zone: int) -> None:
         """Delete a zone's row, unless a node has taken it."""
         db.delete(zones, world=self._world, id=zone, node="")
-
-    def forget_nodes(self, db: Transaction, before: float) -> None:
-        db.run(world_nodes.delete().where(self._of(world_nodes), world_nodes.c.expires < before))

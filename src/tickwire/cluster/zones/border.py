@@ -5,14 +5,12 @@ from collections import deque
 from typing import Any
 
 from tickwire.cluster.zones.border_area import BorderArea, HandoffGroup
-from tickwire.cluster.zones.checkpoints import CheckpointWriter
 from tickwire.cluster.zones.entity_json import UNSOUND, whole
 from tickwire.cluster.zones.ghost_replicator import ORPHAN_SECONDS, GhostReplicator
 from tickwire.cluster.zones.handoffs import Handoffs
-from tickwire.cluster.zones.player_notices import PlayerNotices
 from tickwire.cluster.zones.rpc_forwarder import RpcForwarder
 from tickwire.cluster.zones.zone_channel import ZoneChannel
-from tickwire.cluster.zones.zone_map import ZoneAssignment, ZoneMap
+from tickwire.cluster.zones.zone_map import SavedRow, ZoneAssignment, ZoneMap
 from tickwire.cluster.zones.zone_seats import ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.logs import LogThrottle, log
@@ -37,26 +35,19 @@ class ZoneBorder:
     """Reads and writes a zone's messages to other zones, and decides when to hand things over."""
 
     def __init__(
-        self,
-        authority: Authority,
-        store: ZoneStore,
-        seats: ZoneSeats,
-        checkpoints: CheckpointWriter,
-        assignment: ZoneAssignment,
+        self, authority: Authority, store: ZoneStore, seats: ZoneSeats, assignment: ZoneAssignment
     ) -> None:
-        zoning = store.game.zones
         self.assignment, self.zone_map = assignment, ZoneMap()
         self.inbox: deque[dict[str, Any]] = deque(maxlen=_MOST_MESSAGES)
         self.outbox: list[tuple[ZoneAssignment | None, dict[str, Any]]] = []
         """Each message with its addressee, or None for all."""
         self.may_hand_over = False
         self.handoffs = Handoffs(authority, store, seats)
-        self.area, self.ghosts = BorderArea(store, zoning.axes), GhostReplicator(store)
-        self.notices = PlayerNotices(store, authority.seats)
-        self._store, self._schema, self._checkpoints = store, store.schema, checkpoints
+        self.area, self.ghosts = BorderArea(store, assignment.area), GhostReplicator(store)
+        self._store, self._schema = store, store.schema
         self._seats, self._zone_seats = authority.seats, seats
         self._forwarder = RpcForwarder(authority.broadcast, seats)
-        self._margin, self._reach = zoning.distances(store.schema.conditions)
+        self._margin, self._reach = store.game.zones.distances(store.schema.conditions)
         self._channels: dict[int, ZoneChannel] = {}
         self._neighbours: list[tuple[ZoneChannel, Area, Area]] = []
         """Each with the area of which it has ghosts, and the area whose players stand by in it."""
@@ -66,12 +57,6 @@ class ZoneBorder:
     @property
     def _now(self) -> float:
         return self._store.role.tick * self._schema.dt
-
-    @property
-    def home(self) -> tuple[float, float]:
-        """A point in the zone's area, which stands for the place of what has no position."""
-        left, low, right, high = self.assignment.area
-        return _within(left, right), _within(low, high)
 
     @property
     def has_inherited(self) -> bool:
@@ -114,9 +99,10 @@ class ZoneBorder:
         return self._channels[assignment.id]
 
     def _note_delivered(self, items: list[dict[str, Any]], zone: int) -> None:
+        """That zone has these items, or has started afresh and will find them in the database."""
         store = self._store
         for item in (item for item in items if item["kind"] == "handoff"):
-            self._checkpoints.note_given(item, zone)
+            store.given += [SavedRow.given(zone, record) for record in item["records"]]
             for ghost in filter(None, (store.ghosts.get(each["id"]) for each in item["records"])):
                 if ghost.expires == math.inf:
                     ghost.expires = store.role.tick + self._schema.ticks(ORPHAN_SECONDS)
@@ -148,7 +134,7 @@ class ZoneBorder:
         if sender is None or sender.fence != message["fence"] or sender.id == self.assignment.id:
             return
         if "calls" in message:
-            self.notices.take(message["notices"])
+            self._zone_seats.notices.take(message["notices"])
             for item in message["calls"]:
                 self._forwarder.take(item)
             return
@@ -205,10 +191,7 @@ class ZoneBorder:
         for zone, write in store.ghost_writes:
             if (assignment := self.zone_map.assignments.get(zone)) and assignment.node:
                 self._channel(assignment).offer({"kind": "write", **write})
-        for id in seats.departed:
-            self.notices.add("left", id)
-            store.dead[-id] = store.hops.pop(-id, 0)
-        store.ghost_writes, seats.departed = [], []
+        store.ghost_writes = []
         self._send_misplaced()
         near, coming = self._review_borders()
         self.ghosts.begin_round()
@@ -225,12 +208,12 @@ class ZoneBorder:
                 message["ready"], message["coming"] = ready, coming.get(other, [])
                 self._post(other.assignment, message)
         store.just_dead.clear()
-        if (notices := self.notices.due()) or self._calls:
+        if (notices := seats.notices.due()) or self._calls:
             self.outbox.append((None, self._header() | {"calls": self._calls, "notices": notices}))
             self._calls = []
 
     def _is_empty(self) -> bool:
-        return all(each.player or each.is_tied for each in self.area.outside(None, self.home))
+        return all(each.player or each.is_tied for each in self.area.outside(None))
 
     def _header(self) -> dict[str, Any]:
         zone = self.assignment
@@ -247,7 +230,7 @@ class ZoneBorder:
         homes = {id: other for other in self._channels.values() for id in other.players}
         for entity in self.area.misplaced() if homes else ():
             if entity.id not in self._store.ghosts and (other := homes.get(entity.owner.id)):
-                self._hand_over(HandoffGroup([entity], *self.home), other)
+                self._hand_over(HandoffGroup([entity], *self.area.home), other)
 
     def _review_borders(
         self,
@@ -258,7 +241,7 @@ class ZoneBorder:
         routes: dict[Player, list[ZoneChannel]] = {}
         core = None if self.assignment.is_retired else self.assignment.area.grown(-self._reach)
         kept = self.assignment.area.grown(self._margin)
-        for group in list(self.area.outside(core, self.home)):
+        for group in list(self.area.outside(core)):
             x, y, player = group.x, group.y, group.player
             if not (core or player) and group.entities[0].id in self._store.ghosts:
                 continue  # It has just been handed over with an entity that names it.
@@ -322,9 +305,3 @@ class ZoneBorder:
             period.route = latest
             latest.write(writer := begin(MessageType.ROUTE))
             session.outbox.send_message(writer.finish())
-
-
-def _within(least: float, most: float) -> float:
-    if math.isfinite(least) and math.isfinite(most):
-        return (least + most) / 2
-    return least if math.isfinite(least) else min(most - 1, 0.0)

@@ -1,5 +1,6 @@
 """What is near a border, or past one, and what has to go with it."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,7 +11,6 @@ from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.schema.zoning import Area
-from tickwire.game.table import Table
 
 
 class HandoffGroup(NamedTuple):
@@ -29,10 +29,12 @@ class HandoffGroup(NamedTuple):
 class BorderArea:
     """Finds the groups of entities that are near a zone's border or past it."""
 
-    def __init__(self, store: ZoneStore, axes: tuple[str, str]) -> None:
-        self._store, self._axes = store, axes
+    def __init__(self, store: ZoneStore, area: Area) -> None:
+        self.home = _within(area.left, area.right), _within(area.low, area.high)
+        """A point in the zone's area, which stands for the place of what has no position."""
+        self._store, self._axes = store, store.game.zones.axes
         tables = store.tables[1:]
-        self._placed = [table for table in tables if {*axes} <= {*table.shape.axes}]
+        self._placed = [table for table in tables if {*self._axes} <= {*table.shape.axes}]
         self._unplaced = [table for table in tables if table not in self._placed]
         self._personal = [t for t in tables if t.shape.controlled or t in self._unplaced]
         names = {cls.__name__ for table in self._unplaced for cls in table.shape.cls.__mro__}
@@ -40,35 +42,27 @@ class BorderArea:
             table for table in store.tables if any(f.kind.names & names for f in table.shape.fields)
         ]
 
-    def _ours(self, tables: list[Table]) -> Iterator[Any]:
-        ghosts = self._store.ghosts
-        return (e for table in tables for e in table.entities() if id_of(e) not in ghosts)
-
-    def players(self, home: tuple[float, float]) -> list[HandoffGroup]:
+    def players(self) -> list[HandoffGroup]:
         """A player is where the first entity is that they control; or else the first that they
         own; or else at `home`.
         """
         owned: dict[Any, list[Any]] = {player: [] for player in self._store.players}
-        for entity in self._ours(self._personal):
+        for entity in self._store.own_entities(self._personal):
             if entity.owner in owned:
                 owned[entity.owner].append(entity)
         anchors = {p: self._anchor(p, filter(self.has_place, each)) for p, each in owned.items()}
         lacking = {player.id: list[Any]() for player, each in anchors.items() if each is None}
-        for table in self._placed if lacking else ():
-            for entity in owned_by(table, list(lacking)):
-                if entity.id not in self._store.ghosts:
-                    lacking[entity.owner.id].append(entity)
-        for player in owned:
+        for entity in self._store.owned_by(list(lacking), self._placed):
+            lacking[entity.owner.id].append(entity)
+        groups = []
+        for player, entities in owned.items():
             if lacking.get(player.id):
                 anchors[player] = self._anchor(player, lacking[player.id])
-                owned[player].append(anchors[player])
+                entities.append(anchors[player])
+            x, y = self.home if anchors[player] is None else self.place_of(anchors[player])
+            groups.append(HandoffGroup(entities, x, y, player))
         self._store.anchors = {player.id: each.id for player, each in anchors.items() if each}
-        return [
-            HandoffGroup(
-                owned[player], *(home if anchor is None else self.place_of(anchor)), player
-            )
-            for player, anchor in anchors.items()
-        ]
+        return groups
 
     def _anchor(self, player: Player, entities: Iterable[Any]) -> Any:
         """A player's first entity. Ids do not show which came first, so the choice is kept."""
@@ -77,8 +71,8 @@ class BorderArea:
 
     def misplaced(self) -> list[Any]:
         """The entities that belong with a player who is not here."""
-        here = {None, *self._store.players}
-        return [entity for entity in self._ours(self._personal) if entity.owner not in here]
+        here, personal = {None, *self._store.players}, self._store.own_entities(self._personal)
+        return [entity for entity in personal if entity.owner not in here]
 
     def place_of(self, entity: Any) -> tuple[float, float]:
         return getattr(entity, self._axes[0]), getattr(entity, self._axes[1])
@@ -108,15 +102,14 @@ class BorderArea:
         if not (dependents := self.dependents(group.entities)):
             return group
         leaving = {entity.id for entity in (*group.entities, *dependents)}
-        staying = [e for e in self._ours(self._holders) if id_of(e) not in leaving]
+        staying = [e for e in self._store.own_entities(self._holders) if id_of(e) not in leaving]
         needed = {entity.id for entity in self.dependents(staying)}
-        return group._replace(
-            entities=group.entities + [e for e in dependents if e.id not in needed]
-        )
+        going = [entity for entity in dependents if entity.id not in needed]
+        return group._replace(entities=group.entities + going)
 
-    def outside(self, core: Area | None, home: tuple[float, float]) -> Iterator[HandoffGroup]:
+    def outside(self, core: Area | None) -> Iterator[HandoffGroup]:
         """The groups that are outside the `core`, or all of them if there is none."""
-        players, ghosts = self.players(home), self._store.ghosts
+        players, ghosts = self.players(), self._store.ghosts
         yield from (each for each in players if not (core and core.contains(each.x, each.y)))
         taken = {entity.id: group for group in players for entity in group.entities}
         for table in self._placed:
@@ -131,13 +124,13 @@ class BorderArea:
                 if id not in ghosts and not (group and (group.x, group.y) == (x, y)):
                     yield HandoffGroup([entity], x, y, None, group is not None)
         if not core:
-            held = {*taken, *(e.id for e in self.dependents(list(self._ours(self._placed))))}
-            yield from (
-                HandoffGroup([e], *home) for e in self._ours(self._unplaced) if e.id not in held
-            )
+            named = self.dependents(list(self._store.own_entities(self._placed)))
+            held = {*taken, *(entity.id for entity in named)}
+            unplaced = self._store.own_entities(self._unplaced)
+            yield from (HandoffGroup([e], *self.home) for e in unplaced if e.id not in held)
 
 
-def owned_by(table: Table, players: list[int]) -> list[Any]:
-    table.tidy()
-    owners = table.by_name["owner"].cells[: len(table.rows)]
-    return [table.rows[row] for row in np.flatnonzero(np.isin(owners, players))]
+def _within(least: float, most: float) -> float:
+    if math.isfinite(least) and math.isfinite(most):
+        return (least + most) / 2
+    return least if math.isfinite(least) else min(most - 1, 0.0)

@@ -20,52 +20,41 @@ class _Records(NamedTuple):
     entities: list[dict[str, Any]]
 
 
-class _RecordEncoding:
-    """The `EntityEncoding` of checkpoints. It saves the zone's own entities that have changed."""
+class CheckpointWriter:
+    """Makes a zone's checkpoints, and starts a zone from what the database has.
 
-    def __init__(self, store: ZoneStore) -> None:
-        self.saved: dict[int, Any] = {}
-        """By id, what each entity was when it was last saved."""
-        self._store = store
+    It is the `EntityEncoding` of both, and saves only the zone's own entities that have changed.
+    """
+
+    def __init__(self, store: ZoneStore, seats: Seats, zone: int) -> None:
+        self._store, self._seats, self._zone = store, seats, zone
+        self._entities: dict[int, Any] = {}
+        self._players: dict[int, Any] = {}
+        """By row id, what each entity and each player was when it was last saved."""
 
     def save(self) -> _Records:
-        store, before = self._store, self.saved
-        owned = [e for t in store.tables[1:] for e in t.entities() if e.id not in store.ghosts]
-        self.saved = {e.id: (store.hops.get(e.id, 0), store.codec_of(e).take(e)) for e in owned}
-        changed = [store.record_of(e) for e in owned if before.get(e.id) != self.saved[e.id]]
+        store, before = self._store, self._entities
+        owned = list(store.own_entities(store.tables[1:]))
+        self._entities = {e.id: (store.hops.get(e.id, 0), store.codec_of(e).take(e)) for e in owned}
+        changed = [store.record_of(e) for e in owned if before.get(e.id) != self._entities[e.id]]
         return _Records(entity_json.fields_of(store.tables[0], store.game), changed)
 
     def load(self, saved: _Records) -> list[Any]:
-        store, self.saved = self._store, dict.fromkeys(each["id"] for each in saved.entities)
+        store, self._entities = self._store, dict.fromkeys(each["id"] for each in saved.entities)
         store.adopt(saved.entities)
         entity_json.fill(store.tables[0], store.game, saved.fields, store)
         return []  # `adopt` has run their `__post_init__`.
 
-
-class CheckpointWriter:
-    """Makes a zone's checkpoints, and starts a zone from what the database has."""
-
-    def __init__(self, store: ZoneStore, seats: Seats, zone: int) -> None:
-        self._store, self._seats, self._zone = store, seats, zone
-        self._encoding = _RecordEncoding(store)
-        self._players: dict[int, Any] = {}
-        """By row id, each player's record when it was last saved."""
-        self._given: list[SavedRow] = []
-
-    def note_given(self, item: dict[str, Any], zone: int) -> None:
-        """Another zone has this handoff, or has started afresh and will find it in the database."""
-        self._given += [SavedRow.given(zone, record) for record in item["records"]]
-
-    def save(self, unacked: Iterable[dict[str, Any]]) -> tuple[dict[str, Any], list[SavedRow]]:
+    def write(self, unacked: Iterable[dict[str, Any]]) -> tuple[dict[str, Any], list[SavedRow]]:
         """The zone's state and rows. An `unacked` handoff is still ours, as it may never arrive."""
         store, zone, before = self._store, self._zone, self._players
-        had_rows = self._encoding.saved.keys() | before.keys()
-        world = capture_world(store, self._encoding, self._seats.save_players())
+        had_rows = self._entities.keys() | before.keys()
+        world = capture_world(store, self, self._seats.save_players())
         self._players = {-saved.id: store.player_record(saved) for saved in world.players}
         changed = world.entities.entities
         changed += [record for id, record in self._players.items() if before.get(id) != record]
         sent = [each for item in unacked if item["kind"] == "handoff" for each in item["records"]]
-        rows, self._given = self._given, []
+        rows, store.given = store.given, []
         rows += [SavedRow.owned(r["id"], zone, r["hops"], r) for r in changed]
         rows += [SavedRow.owned(r["id"], zone, r["hops"] - 1, r) for r in sent]
         dead = [(id, hops) for id, hops in store.dead.items() if hops or id in had_rows]
@@ -87,4 +76,4 @@ class CheckpointWriter:
         extra = base64.b64decode(state["extra"]) if state else None
         # Neither the tick nor the ids are stored: they come from the calendar and from the fence.
         world = SavedWorld(store.role.tick, store.next_id, 0, entities, players, extra)
-        restore_world(store, self._encoding, world)
+        restore_world(store, self, world)

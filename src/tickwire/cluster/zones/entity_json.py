@@ -1,27 +1,27 @@
-"""Entities and players as JSON, for other zones and for the database.
+"""Entities as JSON, for other zones and for the database.
 
 A *record* has each field by name, and so outlasts changes to the game. Whatever is read is checked,
 and raises one of `UNSOUND` if it is not sound.
+
+A list or dict may name entities that a zone does not have. Game code sees only the items that are
+in reach. The others are kept beside it, go wherever it goes, and come back when their entities do.
 """
 
 import base64
 import functools
-import ipaddress
 import operator
-from typing import Any
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
 
-from tickwire.cluster.zones.absent_references import AbsentReferences, holds_entities, merged, named
 from tickwire.codec.buffers import Malformed
 from tickwire.game.accessors import store_of
 from tickwire.game.handles import id_of, row_of
-from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.containers import DictOf, ListOf
 from tickwire.game.schema.fields import PLAYERS_FIELD, Field
 from tickwire.game.schema.ids import MAX_ID
 from tickwire.game.schema.kinds import Bytes, EnumKind, FieldKind, IdResolver, Rotation, Text
 from tickwire.game.schema.references import GONE, PLAYER, Reference
 from tickwire.game.table import Table
-from tickwire.transport.handshake import KEY_BYTES
 
 UNSOUND = (
     Malformed,
@@ -87,6 +87,60 @@ def _list(data: Any) -> list[Any]:
     return data
 
 
+class AbsentReferences(NamedTuple):
+    """The JSON of a list or dict with its absent entities, and the ids of those."""
+
+    value: Any
+    ids: set[int]
+
+
+def holds_entities(kind: FieldKind) -> bool:
+    return isinstance(kind, ListOf | DictOf) and bool(kind.names - {PLAYER})
+
+
+def named(kind: FieldKind, value: Any) -> Iterator[int]:
+    """The ids of the entities that a JSON value names."""
+    match kind:
+        case Reference() if value and kind.target != PLAYER:
+            yield value
+        case ListOf() if kind.names:
+            for item in value:
+                yield from named(kind.item, item)
+        case DictOf() if kind.names:
+            for key, item in value:
+                yield from named(kind.key, key)
+                yield from named(kind.value, item)
+
+
+def merged(kind: FieldKind, before: Any, now: Any, hidden: Container[int]) -> Any:
+    """Put the hidden parts of `before` into `now`, made by code that could not see them."""
+
+    def is_hidden(kind: FieldKind, item: Any) -> bool:
+        return isinstance(kind, Reference) and kind.target != PLAYER and item in hidden
+
+    match kind:
+        case Reference() if not now and is_hidden(kind, before):
+            return before
+        case ListOf(item=Reference(optional=False)):
+            items, shown = list(now), set(now)
+            for at, item in enumerate(before):
+                if is_hidden(kind.item, item) and item not in shown:
+                    items.insert(at, item)
+            return items[: kind.max_length]
+        case ListOf():
+            pairs = zip(before, now, strict=False)
+            return [merged(kind.item, *pair, hidden) for pair in pairs] + now[len(before) :]
+        case DictOf():
+            entries, needs_value = dict(now), not getattr(kind.value, "optional", True)
+            for key, item in before:
+                if key in entries:
+                    entries[key] = merged(kind.value, item, entries[key], hidden)
+                elif is_hidden(kind.key, key) or (needs_value and is_hidden(kind.value, item)):
+                    entries[key] = item
+            return [list(entry) for entry in entries.items()][: kind.max_length]
+    return now
+
+
 def _is_link(field: Field) -> bool:
     """Such a field keeps its id while the entity that it names is out of reach."""
     return isinstance(field.kind, Reference) and field.kind.target != PLAYER
@@ -119,22 +173,6 @@ def named_by(table: Table, entity: Any) -> set[int]:
 def fields_of(table: Table, entity: Any) -> dict[str, Any]:
     kept = (field for field in table.shape.fields if field.name != PLAYERS_FIELD)
     return {field.name: read_field(table, entity, field) for field in kept}
-
-
-def player_to_json(player: SavedPlayer, hops: int, anchor: int) -> dict[str, Any]:
-    """A player's record has the negative of their id, since players share a table with entities."""
-    about = {"id": -player.id, "hops": hops, "key": player.key.hex() or None}
-    rest = {"brain": player.brain, "anchor": anchor, "eyes": player.viewpoint}
-    return about | {"address": player.address or None} | rest
-
-
-def player_from_json(record: dict[str, Any]) -> SavedPlayer:
-    """A human counts as connected until they have had time to connect, and have not."""
-    player = SavedPlayer(whole(-record["id"], 1), brain=record["brain"], viewpoint=record["eyes"])
-    if record["key"] is not None:
-        player.key = bytes.fromhex(record["key"]).ljust(KEY_BYTES)[:KEY_BYTES]
-        player.address, player.connected = str(ipaddress.ip_address(record["address"])), True
-    return player
 
 
 def fill(table: Table, entity: Any, fields: dict[str, Any], names: IdResolver) -> None:

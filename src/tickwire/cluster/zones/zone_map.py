@@ -8,14 +8,6 @@ from tickwire.transport.join_request import JoinIntent
 from tickwire.transport.redirects import Redirect
 
 
-class WorldConstants(NamedTuple):
-    """What is the same for all the zones of a world."""
-
-    secret: bytes
-    epoch: float
-    """The Unix time of its tick 0."""
-
-
 class ZoneAssignment(NamedTuple):
     """One zone, and the node that runs it.
 
@@ -97,4 +89,4 @@ class Checkpoint(NamedTuple):
     """Only the rows that have changed."""
     places: list[tuple[float, float]]
     """Where its players are."""
-    is_last: bool = False
+    is_last: bool

@@ -9,13 +9,15 @@ import itertools
 import math
 from collections import deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from tickwire.cluster.zones.entity_json import whole
+from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.accessors import violations_of
 from tickwire.game.player import Player, PlayerCache
 from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.ids import PLAYER_SLOTS
-from tickwire.game.store import Store
+from tickwire.game.text import shorten
 from tickwire.replication.input_commands import InputCommand
 from tickwire.replication.messages import MessageType, begin
 from tickwire.server.bots import Bot
@@ -29,6 +31,8 @@ from tickwire.transport.redirects import STANDBY_SECONDS, Route
 KEPT_SECONDS = 0.5
 """How long a standby's inputs are kept."""
 _FIRST_BOT = 1 << 26
+_REPEATED_SECONDS = 60
+_LONGEST_REASON = 500
 
 
 class KeptInput(NamedTuple):
@@ -51,14 +55,55 @@ class HomePeriod:
     """The last route that the client was sent."""
 
 
+class PlayerNotices:
+    """Tells all zones that a player has left, or is to be kicked or banned, and acts on that.
+
+    Any zone may have the player or their entities. The bus may lose a notice, and one does no harm
+    twice, so each is sent once a second for a minute.
+    """
+
+    def __init__(self, store: ZoneStore, seats: Seats) -> None:
+        self._store, self._seats = store, seats
+        self._new: list[dict[str, Any]] = []
+        self._recent: deque[tuple[int, dict[str, Any]]] = deque()
+        self._repeat_at = 0
+
+    def add(self, kind: str, player: int, reason: str = "", *more: object) -> None:
+        details = [shorten(reason, _LONGEST_REASON), *more]
+        self._new.append({"kind": kind, "player": player, "details": details})
+
+    def due(self) -> list[dict[str, Any]]:
+        tick, ticks = self._store.role.tick, self._store.schema.ticks
+        due, self._new = self._new, []
+        self._recent.extend((tick + ticks(_REPEATED_SECONDS), notice) for notice in due)
+        while self._recent and self._recent[0][0] < tick:
+            self._recent.popleft()
+        if tick < self._repeat_at:
+            return due
+        self._repeat_at = tick + ticks(1)
+        return [notice for _, notice in self._recent]
+
+    def take(self, notices: list[dict[str, Any]]) -> None:
+        store, left = self._store, set()
+        for notice in notices:
+            seat = self._seats.taken.get(id := whole(notice["player"], 1))
+            if seat is None and notice["kind"] == "left":
+                left.add(id)
+            elif seat and not seat.dismissal and notice["kind"] == "kick":
+                store.role.kick(seat.player, *map(str, notice["details"]))
+            elif seat and not seat.dismissal and notice["kind"] == "ban" and seat.player.key:
+                store.role.ban(seat.player, *notice["details"])
+        for entity in store.owned_by(list(left), store.tables[1:]):
+            store.despawn(entity)
+
+
 class ZoneSeats:
     """The `SeatPolicy` of a zone. It serves standbys, and moves players in and out of the seats."""
 
-    def __init__(self, store: Store, seats: Seats, player_ids: deque[int], fence: int) -> None:
+    def __init__(self, store: ZoneStore, seats: Seats, player_ids: deque[int], fence: int) -> None:
         """`player_ids` are those that the node has reserved for new players."""
         self.home_periods: dict[Session, HomePeriod] = {}
-        self.departed: list[int] = []
-        """The ids of the players who have left the world, until the other zones are told."""
+        self.notices = PlayerNotices(store, seats)
         self.is_changed = False
         """Whether anyone has joined or left since the last checkpoint."""
         self._store, self._seats, self._player_ids = store, seats, player_ids
@@ -86,9 +131,6 @@ class ZoneSeats:
         seats.audience.append(session)
         return session
 
-    def admitted(self, session: Session) -> None:
-        self.home_periods.setdefault(session, HomePeriod())
-
     def new_player_id(self, *, is_bot: bool) -> int:
         return next(self._bot_ids) if is_bot else self._player_ids.popleft()
 
@@ -103,7 +145,8 @@ class ZoneSeats:
         self.is_changed = True
 
     def left(self, player: Player) -> None:
-        self.departed.append(player.id)
+        self.notices.add("left", player.id)
+        self._store.dead[-player.id] = self._store.hops.pop(-player.id, 0)
         self.is_changed = True
 
     # Standbys

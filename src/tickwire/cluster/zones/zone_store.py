@@ -5,12 +5,16 @@ what they do to a ghost is sent to its owner, as a *ghost write*. The game's `st
 zone, so what it does counts only for the zone's own entities: the owner's copy does the rest.
 """
 
+import ipaddress
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from tickwire.cluster.zones import entity_json
-from tickwire.cluster.zones.absent_references import AbsentReferences, holds_entities, merged, named
-from tickwire.cluster.zones.entity_json import whole
+from tickwire.cluster.zones.entity_json import holds_entities, merged, named, whole
 from tickwire.cluster.zones.ghost_codec import Ghost, GhostCodec, Image, written_to
+from tickwire.cluster.zones.zone_map import SavedRow
 from tickwire.codec.buffers import Reader
 from tickwire.game.handles import id_of
 from tickwire.game.logs import log
@@ -20,6 +24,7 @@ from tickwire.game.schema.kinds import Access, Number
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import AuthorityStore
 from tickwire.game.table import Table
+from tickwire.transport.handshake import KEY_BYTES
 
 _DESPAWN_SECONDS = 0.5
 _UNREADABLE = "entity %d cannot be read, and is left in the database as it is: %s"
@@ -36,15 +41,17 @@ class ZoneStore(AuthorityStore):
         """How often each entity has changed zones, by id. A player is under their id's negative."""
         self.dead: dict[int, int] = {}
         """Our own entities that have gone since the last checkpoint, with their hops."""
+        self.given: list[SavedRow] = []
+        """What has been handed to other zones since the last checkpoint."""
         self.just_dead: dict[int, list[Any] | None] = {}
-        """Those that have gone since the neighbours were last told. One that the game's step
+        """Entities that have gone since the neighbours were last told. One that the game's step
         despawned has its last image, so that their steps see what ours did.
         """
         self.despawned_ghosts: dict[int, int] = {}
         """Ghosts that we have despawned, each until the tick by which its owner should have."""
         self.ghost_writes: list[tuple[int, dict[str, Any]]] = []
         """Changes to ghosts that have yet to be sent, each with the zone that it is for."""
-        self.hidden: dict[int, dict[str, AbsentReferences]] = {}
+        self.hidden: dict[int, dict[str, entity_json.AbsentReferences]] = {}
         """By entity id and field name, the references to entities that are out of reach."""
         self.anchors: dict[int, int] = {}
         """By player, the id of the entity that says where they are."""
@@ -62,6 +69,17 @@ class ZoneStore(AuthorityStore):
 
     def codec_of(self, entity: Any) -> GhostCodec:
         return self.codecs[self.table_of(entity).index]
+
+    def own_entities(self, tables: list[Table]) -> Iterator[Any]:
+        return (e for table in tables for e in table.entities() if id_of(e) not in self.ghosts)
+
+    def owned_by(self, players: list[int], tables: list[Table]) -> Iterator[Any]:
+        """Those of our own entities whose owners have these ids."""
+        for table in tables if players else ():
+            table.tidy()
+            owners = table.by_name["owner"].cells[: len(table.rows)]
+            owned = [table.rows[row] for row in np.flatnonzero(np.isin(owners, players))]
+            yield from (entity for entity in owned if entity.id not in self.ghosts)
 
     def having(self, method: str) -> list[Any]:
         return [entity for entity in super().having(method) if id_of(entity) not in self.ghosts]
@@ -88,7 +106,7 @@ class ZoneStore(AuthorityStore):
         if not is_dead:
             self._went.add(id)
 
-    def hide(self, id: int, field: str, hidden: AbsentReferences) -> None:
+    def hide(self, id: int, field: str, hidden: entity_json.AbsentReferences) -> None:
         if hidden.ids:
             self.hidden.setdefault(id, {})[field] = hidden
         elif self.hidden.get(id, {}).pop(field, None) and not self.hidden[id]:
@@ -128,14 +146,21 @@ class ZoneStore(AuthorityStore):
         return about | {"fields": entity_json.fields_of(table, entity)}
 
     def player_record(self, player: SavedPlayer) -> dict[str, Any]:
+        """Its id is the negative of the player's, since players share a table with entities."""
         hops, anchor = self.hops.get(-player.id, 0), self.anchors.get(player.id, 0)
-        return entity_json.player_to_json(player, hops, anchor)
+        about = {"id": -player.id, "hops": hops, "key": player.key.hex() or None}
+        rest = {"brain": player.brain, "anchor": anchor, "eyes": player.viewpoint}
+        return about | {"address": player.address or None} | rest
 
     def adopt_player(self, record: dict[str, Any]) -> SavedPlayer:
-        player = entity_json.player_from_json(record)
-        self.hops[-player.id] = whole(record["hops"])
-        self.anchors[player.id] = whole(record["anchor"])
-        self.dead.pop(-player.id, None)
+        """A human counts as connected until they have had time to connect, and have not."""
+        id = whole(-record["id"], 1)
+        player = SavedPlayer(id, brain=record["brain"], viewpoint=record["eyes"])
+        if record["key"] is not None:
+            player.key = bytes.fromhex(record["key"]).ljust(KEY_BYTES)[:KEY_BYTES]
+            player.address, player.connected = str(ipaddress.ip_address(record["address"])), True
+        self.hops[-id], self.anchors[id] = whole(record["hops"]), whole(record["anchor"])
+        self.dead.pop(-id, None)
         return player
 
     def adopt(self, records: list[dict[str, Any]]) -> list[Any]:
