@@ -178,3 +178,15 @@ def test_tls_and_what_is_wrong_with_nats_is_said_without_its_password(tmp_path):
     assert "cannot use NATS" in complaint(f"u:hunter2@127.0.0.1:{nats.port}")
     assert "with no TLS" in complaint("nats://u:hunter2@192.0.2.1")
     assert "not a NATS .creds file" in complaint(nats.url, credentials=files["ca"])
+
+
+@pytest.mark.parametrize(
+    ("options", "login"),
+    [(["--auth", "to/ken"], "to/ken"), (["--user", "u", "--pass", "a[b#c:@"], "u:a[b#c:%40")],
+    ids=["token", "password"],
+)
+def test_a_login_may_have_the_characters_that_divide_a_url(tmp_path, options, login):
+    with contextlib.closing(Nats(tmp_path, *options)) as nats:
+        broker = Broker(f"nats://{login}@127.0.0.1:{nats.port}")
+        assert broker.name == f"NATS at 127.0.0.1:{nats.port}"
+        assert asyncio.run(node.check(broker)) == []

@@ -4,9 +4,9 @@ import asyncio
 import ssl
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import nats.errors
 from nats.aio.client import Client
@@ -36,7 +36,7 @@ class Broker:
 
     def __post_init__(self) -> None:
         is_protected = self._context() is not None
-        for host in (urlsplit(each).hostname or "" for each in self._urls()):
+        for host in (address.host for _, address in self._servers()):
             if not (is_protected or self.insecure or is_this_machine(host)):
                 raise ValueError(
                     f"NATS at {host} would be reached with no TLS. Use tls://, or on a network "
@@ -45,16 +45,17 @@ class Broker:
         if self.credentials and b"BEGIN NATS USER JWT" not in self.credentials.read_bytes():
             raise ValueError(f"{self.credentials} is not a NATS .creds file")
 
-    def _urls(self) -> list[str]:
-        urls = []
+    def _servers(self) -> list[tuple[str, Address]]:
+        """Each with its login. That may have any character of a URL, so it is split off first."""
+        servers = []
         for text in self.url.split(","):
             scheme, _, rest = text.strip(WRAPPING).rpartition("://")
-            login, at, where = rest.rpartition("@")
+            login, _, where = rest.rpartition("@")
             if scheme.lower() not in ("", "nats", "tls"):
                 raise ValueError(f"the URL of NATS begins with nats:// or tls://, not {scheme}://")
-            address = Address.parse(where.rstrip("/"), _PORT).host_and_port
-            urls.append(f"{scheme.lower() or 'nats'}://{login}{at}{address}")
-        return urls
+            address = Address.parse(where.rstrip("/"), _PORT)
+            servers.append((login, replace(address, scheme=scheme.lower() or "nats")))
+        return servers
 
     def _context(self) -> ssl.SSLContext | None:
         if not (self.authority or self.certificate or "tls://" in self.url.lower()):
@@ -67,22 +68,20 @@ class Broker:
     @property
     def name(self) -> str:
         """Its addresses with no passwords, for messages."""
-        return "NATS at " + ", ".join(
-            each.rpartition("@")[2].rpartition("/")[2] for each in self._urls()
-        )
+        return "NATS at " + ", ".join(address.host_and_port for _, address in self._servers())
 
     async def connect(self) -> Client:
         """Raises `ConnectionError`. The caller connects again when `is_closed`."""
-        urls, client, errors = self._urls(), Client(), []
+        servers, client, errors = self._servers(), Client(), []
 
         async def note(error: Exception) -> None:
             errors.append(error)
 
-        first = urlsplit(urls[0])
-        name, password = (each and unquote(each) for each in (first.username, first.password))
+        login = servers[0][0]
+        name, _, password = map(unquote, login.partition(":"))
         try:
             await client.connect(
-                [f"{url.scheme}://{url.netloc.rpartition('@')[2]}" for url in map(urlsplit, urls)],
+                [f"{address.scheme}://{address.host_and_port}" for _, address in servers],
                 error_cb=note,
                 name="tickwire",
                 no_echo=True,
@@ -93,8 +92,8 @@ class Broker:
                 ping_interval=int(TIMEOUT),
                 tls=self._context(),
                 user=name if password else None,
-                password=password,
-                token=None if password else name,
+                password=password or None,
+                token=None if password else name or None,
                 user_credentials=str(self.credentials) if self.credentials else None,
             )
         except ERRORS as error:
