@@ -256,6 +256,9 @@ class Column(contextlib.ExitStack):
         def has_samples(server):
             text = httpx.get(server.said(r"Metrics: (\S+)\n"), trust_env=False).text
             totals = dict(re.findall(r"(?m)^tickwire_(tick_\w+_(?:count|sum)) (.*)", text))
+            for histogram in ("tick_seconds", "tick_lateness_seconds"):
+                buckets = re.findall(rf"(?m)^tickwire_{histogram}_bucket\S+ (.*)", text)
+                assert len(buckets) > 2 and buckets[-1] == totals[f"{histogram}_count"]
             return len(totals) == 4 and all(float(total) > 0 for total in totals.values())
 
         with self.player() as client:
@@ -278,6 +281,7 @@ class Column(contextlib.ExitStack):
                         if player["id"] == str(client.player.id):
                             yield server, player
 
+        assert all("<script" in ask(server, "GET", "").text for server in self.servers)
         with self.player() as client:
             found = []
             play_until(lambda: found.extend(listings()) or found, client)
