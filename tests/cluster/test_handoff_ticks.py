@@ -196,3 +196,38 @@ def test_a_dropped_player_who_is_handed_over_is_still_dropped_and_misses_no_tick
     (walker,) = owned(world, Walker)
     assert walker.game.zone.area.contains(1100, 500)
     assert (walker.skipped, walker.owner.connected, world.game.notes) == (0, False, [])
+
+
+def test_an_absent_player_drops_and_leaves_on_time_however_often_they_are_handed_over(start):
+    class Raft(Placed):
+        """It carries its owner across the border about once a second."""
+
+        way: int = 1
+
+        def step(self, dt):
+            self.x += self.way * SPEED * dt
+            self.way = 1 if self.x < 950 else -1 if self.x > 1050 else self.way
+
+    def on_drop(game, player):
+        game.notes.append(("drop", world.now))
+
+    def on_leave(game, player):
+        game.notes.append(("leave", world.now))
+
+    world = start(Raft, on_drop=on_drop, on_leave=on_leave, connection_timeout=4, grace_period=4)
+    link = Link(0.04)
+    world.join(link)
+    world.run(3)
+    link.loss = 1
+    world.run(0.5)
+    # The zones that start again keep a seat for the player, with no connection.
+    for node in list(world.nodes):
+        node.close()
+    world.add_node()
+    while not owned(world, Raft):
+        world.run(0.05)
+    began = world.now
+    world.run(10)
+    notes = [(what, round(when - began)) for what, when in world.game.notes]
+    assert notes == [("drop", 4), ("leave", 8)]
+    assert owned(world, Raft) == []

@@ -148,6 +148,7 @@ class ZoneRoom:
 
     def _before_tick(self) -> None:
         self.border.read()
+        self._seats.count_waits()
         self._seats.serve_standbys(self._authority.tick + 1)
 
     def _after_tick(self) -> None:

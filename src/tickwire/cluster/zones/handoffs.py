@@ -39,6 +39,7 @@ class Handoffs:
             session = authority.seats.session_of(player)
             item["presses"] = list(session.inbox.inputs.spent_presses) if session else []
             item["connected"] = player.connected
+            item["waited"] = self._seats.ticks_waited.pop(player.id, 0)
             self._seats.hand_out(player)
         return item
 
@@ -47,11 +48,13 @@ class Handoffs:
         authority, store, seat = self._authority, self._store, None
         tick, last = whole(item["tick"], 0, authority.tick), item["records"][-1]
         presses = list(map(whole, item.get("presses", ())))
+        longest_wait = store.schema.ticks(store.game.connection_timeout + store.game.grace_period)
+        waited = min(whole(item.get("waited", 0)), longest_wait)
         entities = store.adopt([record for record in item["records"] if record["id"] > 0])
         if last["id"] < 0 and -last["id"] not in authority.seats.taken:
             saved = store.adopt_player(last)
             saved.connected &= bool(item["connected"])
-            seat = self._seats.take_in(saved, tick)
+            seat = self._seats.take_in(saved, tick, waited)
             saved.restore_references(seat.player, store)
         for id, path in item["paths"]:
             if (entity := store.entity(id)) in entities:

@@ -20,7 +20,7 @@ from tickwire.game.schema.ids import PLAYER_SLOTS
 from tickwire.game.text import shorten
 from tickwire.replication.input_commands import InputCommand
 from tickwire.replication.messages import MessageType, begin
-from tickwire.server.bots import Bot
+from tickwire.server.bots import Bot, ReservedSeat
 from tickwire.server.seats import Seats
 from tickwire.server.session import Session
 from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
@@ -104,6 +104,8 @@ class ZoneSeats:
         """`player_ids` are those that the node has reserved for new players."""
         self.home_periods: dict[Session, HomePeriod] = {}
         self.notices = PlayerNotices(store, seats)
+        self.ticks_waited: dict[int, int] = {}
+        """By player id, how long a reserved seat has waited for them, in this zone and others."""
         self.is_changed = False
         """Whether anyone has joined or left since the last checkpoint."""
         self._store, self._seats, self._player_ids = store, seats, player_ids
@@ -203,6 +205,11 @@ class ZoneSeats:
 
     # Handoffs
 
+    def count_waits(self) -> None:
+        """Call before each tick."""
+        reserved = [bot.player.id for bot in self._seats.bots if isinstance(bot, ReservedSeat)]
+        self.ticks_waited = {id: self.ticks_waited.get(id, 0) + 1 for id in reserved}
+
     def hand_out(self, player: Player) -> None:
         """Take a player's seat away, since another zone is their home. They stay as a standby."""
         seat = self._seats.remove(player)
@@ -216,7 +223,7 @@ class ZoneSeats:
             self._standbys[player.id] = seat
             self.expect(player.key, player.id)
 
-    def take_in(self, saved: SavedPlayer, tick: int) -> Session | Bot:
+    def take_in(self, saved: SavedPlayer, tick: int, waited: int) -> Session | Bot:
         """Seat a player from another zone, which has run them through this tick."""
         seat, session = self._seats.restore_player(saved), self._standbys.pop(saved.id, None)
         self._store.players.append(seat.player)
@@ -230,4 +237,8 @@ class ZoneSeats:
             return session
         if ending and ending.cause is Cause.CLOSED:
             seat.dismiss(ending)
+        if isinstance(seat, ReservedSeat):  # The wait goes on from where the other zone left it.
+            self.ticks_waited[saved.id] = waited
+            for _ in range(waited):
+                seat.wait()
         return seat
