@@ -53,7 +53,7 @@ class WorkerProcess:
         self._tick_times: list[TickTime] = []
         self._closing, self._start_at = False, -math.inf
         self._requests: dict[int, tuple[Future[Any], object]] = {}
-        """Those that the worker has yet to answer, by number."""
+        """By number, each unanswered request, and its outcome if the worker stops reporting."""
         self._request_numbers = itertools.count()
         self._open_pipe()
 
@@ -62,7 +62,7 @@ class WorkerProcess:
         ours, self._theirs = socket.socketpair()
         self._pipe, self.room_ids = WorkerPipe(ours), Counter[RoomId]()
         self._clients: dict[int, tuple[RoomId, IncomingClient]] = {}
-        """By connection id. `room_ids` counts them for each room."""
+        """The worker's clients by connection id. `room_ids` counts them for each room."""
         self._selector.register(ours, selectors.EVENT_READ)
         self.load, self.seated = _LOAD_WHILE_STARTING, set[Any]()
         self._overdue_at, self._stale_at, self._is_stale = math.inf, -math.inf, True

@@ -42,7 +42,7 @@ class ZoneHost(Placement):
     ) -> None:
         super().__init__([rooms := RoomSet(context)])
         self.zones: dict[str, ZoneRoom] = {}
-        """Those that are running, by name."""
+        """The zones that are running here, by the names of their rooms."""
         self.failure: Exception | None = None
         """Why the node has to stop, if it does."""
         self._rooms, self._opener, self._context = rooms, opener, context

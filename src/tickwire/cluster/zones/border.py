@@ -50,7 +50,7 @@ class ZoneBorder:
         self._margin, self._reach = store.game.zones.distances(store.schema.conditions)
         self._channels: dict[int, ZoneChannel] = {}
         self._neighbours: list[tuple[ZoneChannel, Area, Area]] = []
-        """Each with the area of which it has ghosts, and the area whose players stand by in it."""
+        """Each nearby zone, the area that it has ghosts of, and the area of its standbys."""
         self._calls: list[dict[str, Any]] = []
         self._log_throttle, self._began = LogThrottle(), self._now
 
@@ -110,7 +110,7 @@ class ZoneBorder:
     # What comes in
 
     def read(self) -> None:
-        """Between two ticks. A message from a tick that we have yet to run waits for it."""
+        """Call between two ticks. A message from a tick that we have yet to run waits for it."""
         tick, waiting = self._store.role.tick, []
         while self.inbox:
             message = self.inbox.popleft()
@@ -186,7 +186,7 @@ class ZoneBorder:
                 other.offer(item)
 
     def write(self) -> None:
-        """At the end of a tick."""
+        """Call at the end of a tick. It puts the messages for other zones in `outbox`."""
         store, seats, now = self._store, self._zone_seats, self._now
         for zone, write in store.ghost_writes:
             if (assignment := self.zone_map.assignments.get(zone)) and assignment.node:
@@ -235,7 +235,7 @@ class ZoneBorder:
     def _review_borders(
         self,
     ) -> tuple[dict[ZoneChannel, list[HandoffGroup]], dict[ZoneChannel, list[Any]]]:
-        """Hands over what is due. For each other zone: our groups near it, and who is coming."""
+        """Hand over what is due. Returns, by zone, our groups near it and who may stand by."""
         near: dict[ZoneChannel, list[HandoffGroup]] = {}
         coming: dict[ZoneChannel, list[Any]] = {}
         routes: dict[Player, list[ZoneChannel]] = {}

@@ -23,7 +23,7 @@ class GhostReplicator:
     def __init__(self, store: ZoneStore) -> None:
         self._store, self._schema = store, store.schema
         self._images: dict[int, tuple[Image, list[Any], bool]] = {}
-        """By id, for our entities: the last image, its line, and whether it is to be sent."""
+        """By id, for our entities: the last image, its form in a message, and whether it is due."""
         self._before = self._images
         self._dying: set[int] = set()
         self._held: dict[int, tuple[int, Any]] = {}

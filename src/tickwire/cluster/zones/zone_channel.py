@@ -23,9 +23,9 @@ class ZoneChannel:
         self.assignment = assignment
         self.unacked: deque[dict[str, Any]] = deque()
         self.ready: frozenset[int] = frozenset()
-        """The players who stand by there."""
+        """The ids of our players whose standby connections to that zone are ready."""
         self.players: frozenset[int] = frozenset()
-        """Its own players who are near us."""
+        """The ids of that zone's players who are near us."""
         self.mirrored: set[int] = set()
         """The ids of our entities that it has ghosts of."""
         self.heard_at = self.wanted_at = -math.inf

@@ -19,7 +19,7 @@ class ZoneAssignment(NamedTuple):
     fence: int
     node: str
     address: str
-    """These two are empty while nobody runs it."""
+    """`node` and `address` are empty while no node runs the zone."""
     is_retired: bool
 
     @property

@@ -48,7 +48,7 @@ class ZoneStore(AuthorityStore):
         despawned has its last image, so that their steps see what ours did.
         """
         self.despawned_ghosts: dict[int, int] = {}
-        """Ghosts that we have despawned, each until the tick by which its owner should have."""
+        """By id, the tick until which we ignore images of a ghost that we have despawned."""
         self.ghost_writes: list[tuple[int, dict[str, Any]]] = []
         """Changes to ghosts that have yet to be sent, each with the zone that it is for."""
         self.hidden: dict[int, dict[str, entity_json.AbsentReferences]] = {}
