@@ -91,6 +91,18 @@ def test_a_players_text_forges_no_line_of_a_servers_log(tmp_path):
     assert sum("player 9 joined" in line for line in lines) == 4
 
 
+def test_a_world_does_not_log_the_making_of_its_database(tmp_path):
+    game = "tickwire.demos.frontier.game:Frontier"
+    command = [sys.executable, "-m", "tickwire", "world", game, "--port", "0", "--data", tmp_path]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(command, **pipes) as process:
+        first = process.stdout.readline()
+        process.kill()
+        log = process.communicate(timeout=30)[1]
+    assert first.startswith("Database: ")
+    assert "Running upgrade" not in log
+
+
 def test_the_library_logs_through_logging_and_escapes_for_any_handler(caplog):
     class Fussy(Arena):
         def on_leave(self, player):
