@@ -57,7 +57,7 @@ class Gallery(tw.Game):
 def gallery(*links, limits=None):
     sim = Simulation(Gallery, seed=1)
     if limits:
-        sim.server.room.authority.quotas.use(limits)
+        sim.server.room.use_limits(limits)
     clients = [sim.join(link, fps=20) for link in links]
     run_until(sim, lambda: all(client.connected for client in clients))
     return sim, clients
@@ -164,7 +164,7 @@ def test_the_whole_servers_backlog_is_capped_and_the_slowest_goes_first():
         sim.game.show.to(player)(PICTURE[: int(size * MIB)])
     sim.run(3)
     assert [client.error and client.error.cause for client in others] == [None, "backlog", None]
-    assert quick.game.log and limits.outgoing < 4 * MIB
+    assert quick.game.log and limits.outgoing.used < 4 * MIB
 
 
 def test_a_call_to_everyone_counts_once():
@@ -173,7 +173,7 @@ def test_a_call_to_everyone_counts_once():
     sim.game.show(PICTURE)
     sim.run(1)
     assert all(client.connected for client in clients)
-    assert 8 * MIB < limits.outgoing < 9 * MIB
+    assert 8 * MIB < limits.outgoing.used < 9 * MIB
 
 
 def test_long_values_wait_for_room_and_nobody_is_dropped():

@@ -187,7 +187,7 @@ def test_when_all_clients_calls_fill_the_server_the_worst_is_dropped():
     sim, honest = joined(Post, play=weave)
     hogs = [sim.join() for _ in range(10)]
     sim.run(1)
-    sim.server.room.authority.quotas.use(MemoryLimits(most_incoming=1_900_000))
+    sim.server.room.use_limits(MemoryLimits(most_incoming=1_900_000))
     for hog in hogs:
         connection = connection_of(hog)
         stuck = connection.send(b"never sent", Delivery.ORDERED)

@@ -200,7 +200,7 @@ def test_servers_that_share_a_ban_file_lose_none_of_each_others(tmp_path):
 
 def test_a_ban_file_that_is_locked_lets_nobody_in_and_one_that_is_replaced_is_heeded(tmp_path):
     sim, path = Simulation(Arena, raise_errors=False), tmp_path / "bans.db"
-    sim.server._admission._bans = tw.Bans(path)
+    sim.bans.notice = tw.Bans(path).notice
     path.unlink()
     tw.Bans(path).add(address=HOME)
     assert fate(sim, address=HOME) == "banned"

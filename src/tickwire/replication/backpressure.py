@@ -14,7 +14,7 @@ each limit, which leaves room for the call that crosses it.
 """
 
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tickwire.game.schema.signatures import RpcSignature
@@ -29,30 +29,26 @@ _LITTLE_CHARGED = 256 << 10
 REVIEW_SECONDS, _RECENT_REVIEWS = 0.1, 50
 
 
-class MemoryShare(NamedTuple):
-    """The bytes of reliable messages that one game holds."""
+class MemoryPool:
+    """Counts the bytes of reliable messages that go one way, over all rooms or zones."""
 
-    incoming: int = 0
-    outgoing: int = 0
+    def __init__(self, limit: int) -> None:
+        self.limit, self.used = limit, 0
+        self._shares: dict[object, int] = {}
+
+    def report(self, game: object, size: int) -> bool:
+        """Note what a game holds. Returns whether it must shed some, as the one with the most."""
+        self.used += size - self._shares.pop(game, 0)
+        if size:
+            self._shares[game] = size
+        return self.used > self.limit and size == max(self._shares.values())
 
 
-@dataclass(eq=False)
 class MemoryLimits:
-    """Counts and limits the bytes of reliable messages in one process, over all rooms or zones."""
+    """The memory that one process has for reliable messages from its clients, and to them."""
 
-    most_incoming: int = 512 << 20
-    most_outgoing: int = 512 << 20
-    incoming: int = 0
-    outgoing: int = 0
-    shares: dict[object, MemoryShare] = field(default_factory=dict)
-    """What each game last reported."""
-
-    def report(self, game: object, incoming: int, outgoing: int) -> None:
-        before = self.shares.pop(game, MemoryShare())
-        self.incoming += incoming - before.incoming
-        self.outgoing += outgoing - before.outgoing
-        if incoming or outgoing:
-            self.shares[game] = MemoryShare(incoming, outgoing)
+    def __init__(self, most_incoming: int = 512 << 20, most_outgoing: int = 512 << 20) -> None:
+        self.incoming, self.outgoing = MemoryPool(most_incoming), MemoryPool(most_outgoing)
 
 
 class MessageCharge:
@@ -131,6 +127,12 @@ class Backpressure:
         """The longest client queue at the last review, and the bytes of all calls made since."""
         self._copied = self._reviews = 0
 
+    def use(self, limits: MemoryLimits) -> None:
+        """Count this game's memory against these limits, and no longer against the last."""
+        self.limits.incoming.report(self, 0)
+        self.limits.outgoing.report(self, 0)
+        self.limits = limits
+
     def must_wait(self, player: int, rpc: RpcSignature, size: int, has_left: bool) -> bool:
         """Whether a call must wait. Limits are looser if its caller `has_left`, and cannot wait."""
         account, usual = self._accounts.get((player, rpc)), self._usual[rpc]
@@ -141,7 +143,7 @@ class Backpressure:
             client_is_full = longest + to_others > MAX_BACKLOG * 7 // 8
         else:
             client_is_full = longest > MAX_BACKLOG // 2
-        server_is_full = total > self.limits.most_outgoing * (3 if has_left else 2) // 4
+        server_is_full = total > self.limits.outgoing.limit * (3 if has_left else 2) // 4
         waits = charged > _MOST_CHARGED
         if to_others >= LARGE or charged > _LITTLE_CHARGED:
             waits |= client_is_full or server_is_full
@@ -151,11 +153,11 @@ class Backpressure:
         return waits
 
     def _outgoing(self) -> int:
-        return self.limits.outgoing + self._added + self._copied
+        return self.limits.outgoing.used + self._added + self._copied
 
     def admits_large_value(self, size: int) -> bool:
         """Whether one client's copy of a large value may be queued now. Calls give way first."""
-        if size >= LARGE and self._outgoing() > self.limits.most_outgoing * 3 // 4:
+        if size >= LARGE and self._outgoing() > self.limits.outgoing.limit * 3 // 4:
             self.is_holding = True
             return False
         self._copied += size

@@ -1,5 +1,6 @@
 """What the server makes once a snapshot, for all of its clients."""
 
+from tickwire.codec.lanes import State
 from tickwire.game.store import AuthorityStore
 from tickwire.replication.backpressure import Backpressure
 from tickwire.replication.byte_meter import ByteMeter
@@ -7,8 +8,7 @@ from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.capture import Capture
 from tickwire.replication.entity_feed import wake_sleepers
 from tickwire.replication.interest_index import InterestIndex
-from tickwire.replication.snapshot_format import SnapshotFormat
-from tickwire.replication.snapshot_sender import EncodeScratch
+from tickwire.replication.snapshot_format import SnapshotPacket
 
 
 class Broadcast:
@@ -17,9 +17,9 @@ class Broadcast:
     def __init__(self, store: AuthorityStore) -> None:
         self.store = store
         self.capture = Capture(store)
-        self.scratch = EncodeScratch(SnapshotFormat(store.schema), self.capture)
-        self.meter = ByteMeter(self.scratch.packet.format)
-        self.interest_index = InterestIndex(store)
+        self.packet = SnapshotPacket(store.schema, self.capture.versions)
+        self.meter = ByteMeter(self.packet)
+        self.interest_index = InterestIndex(self.capture)
         self.backpressure = Backpressure()
         self.calls: list[OutgoingCall] = []
         """The calls and replies that go out with this snapshot."""
@@ -31,14 +31,14 @@ class Broadcast:
             only_to = next(iter(call.audience)).player.id if len(call.audience) == 1 else None
             call.set_charge(self.backpressure.charge(call.size, only_to))
 
-    def prepare(self, tick: int, clients: int) -> None:
+    def prepare(self, tick: int, clients: int, owners_fixes: dict[int, State]) -> None:
         """Do the shared work for the snapshot at this tick, before any client's own."""
         capture, guard = self.capture, self.store.role.guard
-        capture.take(tick)
-        self.interest_index.update(capture)
+        capture.take(tick, owners_fixes)
+        self.interest_index.update()
         wake_sleepers(capture)
         is_metered = self.meter.begin_snapshot(clients)
-        self.scratch.packet.begin_snapshot(shared=clients > 2 and not is_metered)
+        self.packet.begin_snapshot(shared=clients > 2 and not is_metered)
         self.backpressure.note_sent()
         made, self._made, self.calls = self._made, [], []
         for call in made:

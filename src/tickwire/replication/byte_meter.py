@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tickwire.replication.snapshot_format import SnapshotFormat
+from tickwire.replication.snapshot_format import SnapshotPacket
 
 _FEW_CLIENTS, _STRIDE = 8, 7
 """Counting stops clients from sharing work, so with more it samples one snapshot in `_STRIDE`."""
@@ -13,9 +13,9 @@ _IDLE_STRIDES = 50
 class ByteMeter:
     """Counts the bytes that are sent for each field of each type."""
 
-    def __init__(self, format: SnapshotFormat) -> None:
-        self._format = format
-        self._bits = [[0.0] * len(shape.layout.lanes) for shape in format.shapes]
+    def __init__(self, packet: SnapshotPacket) -> None:
+        self._packet = packet
+        self._bits = [[0.0] * len(shape.layout.lanes) for shape in packet.shapes]
         self._large_values: Counter[tuple[int, int]] = Counter()
         self._left = self._snapshots = self._sampled = 0
 
@@ -26,7 +26,7 @@ class ByteMeter:
         self._left, self._snapshots = self._left - 1, self._snapshots + 1
         is_sampled = self._left > 0 and (clients <= _FEW_CLIENTS or self._left % _STRIDE == 0)
         self._sampled += is_sampled
-        for coder, bits in zip(self._format.coders, self._bits, strict=True):
+        for coder, bits in zip(self._packet.coders, self._bits, strict=True):
             coder.bits = bits if is_sampled else None
         return is_sampled
 
@@ -37,7 +37,7 @@ class ByteMeter:
     def take(self) -> dict[tuple[str, str], float]:
         """The bytes since the last call, by type and field."""
         scale, found = self._snapshots / max(self._sampled, 1) / 8, {}
-        for type, (shape, bits) in enumerate(zip(self._format.shapes, self._bits, strict=True)):
+        for type, (shape, bits) in enumerate(zip(self._packet.shapes, self._bits, strict=True)):
             for name, lanes in shape.lanes_of.items():
                 if size := sum(bits[at] * scale + self._large_values[type, at] for at in lanes):
                     found[shape.name, shape.by_name[name].public_name] = size

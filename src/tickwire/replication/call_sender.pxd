@@ -36,7 +36,7 @@ cdef class CallSender:
     cdef list _new
     cdef object _held, _journal
     cdef dict _serials
-    @cython.locals(source=CapturedEntity, theirs=OutgoingCall, whole=bint)
+    @cython.locals(source=CapturedEntity, theirs=OutgoingCall, sources=list, positions=list)
     cdef add(self, OutgoingCall outgoing)
     cdef _record(self, journal, OutgoingCall outgoing)
     @cython.locals(outgoing=OutgoingCall, caught_up=bint)

@@ -115,17 +115,12 @@ class CallSender:
 
     def add(self, outgoing: OutgoingCall) -> None:
         """Queue a call. Do so after the client's interest is updated, and before `feeds.choose`."""
-        if outgoing.has_target and not self._interest.sees(
-            outgoing.sources[0], outgoing.positions[0]
-        ):
+        sources, positions = outgoing.sources, outgoing.positions
+        if outgoing.has_target and not self._interest.sees(sources[0], positions[0]):
             return
-        visible = [
-            source
-            for source, position in zip(outgoing.sources, outgoing.positions, strict=True)
-            if self._interest.sees(source, position)
-        ]
-        whole = len(visible) == len(outgoing.sources)
-        theirs = outgoing if whole else outgoing.restricted_to(visible)
+        places = zip(sources, positions, strict=True)
+        visible = [source for source, position in places if self._interest.sees(source, position)]
+        theirs = outgoing if len(visible) == len(sources) else outgoing.restricted_to(visible)
         if theirs is not None:
             for source in visible:
                 self._feeds.pin(source)
@@ -169,9 +164,8 @@ class CallSender:
         return [GAME_ID, *[source.id for source in outgoing.sources]]
 
     def _is_ready(self, outgoing: OutgoingCall) -> bool:
-        return all(
-            [self._feeds.has_delivered(id, outgoing.captured_at) for id in self._ids(outgoing)]
-        )
+        ids = self._ids(outgoing)
+        return all([self._feeds.has_delivered(id, outgoing.captured_at) for id in ids])
 
     def _send(self, outgoing: OutgoingCall, tick: int) -> None:
         message = outgoing.message

@@ -18,8 +18,8 @@ cdef class TypeCapture:
     cdef readonly Table table
     cdef readonly object shape
     cdef double importance
-    cdef bint has_position, has_owner_fields, has_large_defaults, is_drawn_as_is, is_simple, can_hide
-    cdef bint has_vision_field
+    cdef bint has_position, has_owner_fields, has_large_defaults, is_drawn_as_is, is_simple, has_vision_field
+    cdef readonly bint can_hide
     cdef readonly FreeList free_list
     cdef Py_ssize_t inline_limit
     cdef Column x, y, z
@@ -37,16 +37,15 @@ cdef class CapturedEntity:
     cdef readonly int truth_for_others, truth_for_owner
     cdef i64 captured_at
     cdef double x, y, z
-    cdef readonly TypeCapture reading
+    cdef readonly TypeCapture traits
     cdef GridPoint point
     cdef set _sleepers
     cdef readonly tuple exact
     cdef readonly Handle entity
-    cdef readonly object entry
     cdef readonly list references
     cdef SendClocks clocks
     cdef object fix_maker, _bodies
-    cdef set_index_entry(self, entry, GridPoint point)
+    cdef set_point(self, GridPoint point)
     cdef set_references(self, list ids)
     cdef add_sleeper(self, feed)
     cdef remove_sleeper(self, feed)
@@ -60,29 +59,29 @@ cdef class Capture:
     cdef readonly list new, changed, gone
     cdef readonly i64 tick, previous_tick, rewind_ticks
     cdef readonly Versions versions
-    cdef public bint rewinds
-    cdef public dict given_fixes
+    cdef readonly bint rewinds
+    cdef dict _owners_fixes
     cdef readonly i64 snapshots
-    cdef object _store
-    cdef list _readings, _recapture
+    cdef readonly object store
+    cdef list _traits, _recapture
     @cython.locals(
-        source=CapturedEntity, reading=TypeCapture, recapture=list, marks="unsigned char[::1]", row=Py_ssize_t
+        source=CapturedEntity, traits=TypeCapture, recapture=list, marks="unsigned char[::1]", row=Py_ssize_t
     )
-    cpdef take(self, i64 tick)
+    cpdef take(self, i64 tick, dict owners_fixes)
     @cython.locals(source=CapturedEntity, handle=Handle)
     cdef _apply_spawns(self)
-    @cython.locals(source=CapturedEntity, reading=TypeCapture)
+    @cython.locals(source=CapturedEntity, traits=TypeCapture)
     cpdef CapturedEntity source_of(self, entity)
-    @cython.locals(reading=TypeCapture)
+    @cython.locals(traits=TypeCapture)
     cdef int _capture(self, CapturedEntity source, Py_ssize_t row) except -1
     @cython.locals(free_list=FreeList, version=int)
     cdef int _capture_numbers(self, CapturedEntity source, Py_ssize_t row) except -1
     @cython.locals(
-        reading=TypeCapture, handle=Handle, table=Table, truth=tuple, shown=tuple, recapture=bint
+        traits=TypeCapture, handle=Handle, table=Table, truth=tuple, shown=tuple, recapture=bint
     )
     cdef _capture_state(self, CapturedEntity source)
     cdef int _note_owner(self, CapturedEntity source, i64 owner) except -1
-    @cython.locals(reading=TypeCapture, old_truth=int, old_shown=int, version=int)
+    @cython.locals(traits=TypeCapture, old_truth=int, old_shown=int, version=int)
     cdef _publish(self, CapturedEntity source, tuple truth, tuple shown)
     cdef int _masked(self, CapturedEntity source, tuple wire, int unmasked, int before) except -1
     cpdef tuple state(self, CapturedEntity source, int version)

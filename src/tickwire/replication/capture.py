@@ -52,21 +52,20 @@ class TypeCapture:
             self.reckoning = ReckoningModel(shape, schema.dt, store.role.guard)
         self.is_drawn_as_is = self.limiter is None and self.reckoning is None
         has_parts = any([len(field.kind.lanes) > 1 for field in shape.sent])
-        self.is_simple = self.is_drawn_as_is and not (
-            self.has_owner_fields or layout.blobs or has_parts
-        )
+        needs_tuples = self.has_owner_fields or bool(layout.blobs) or has_parts
+        self.is_simple = self.is_drawn_as_is and not needs_tuples
         """Whether all clients get the same state, and every field of it is one number."""
 
 
 class CapturedEntity:
     """One entity as of the last capture. Other modules change it only through its methods."""
 
-    def __init__(self, entity: Any, reading: TypeCapture) -> None:
+    def __init__(self, entity: Any, traits: TypeCapture) -> None:
         self.entity = entity
-        self.reading = reading
+        self.traits = traits
         self.id = handles.id_of(entity)
-        self.type = reading.table.index
-        self.gives_vision = reading.shape.gives_vision(entity)
+        self.type = traits.table.index
+        self.gives_vision = traits.shape.gives_vision(entity)
         self.owner = -1
         self.predictor = _NOBODY
         self.gone = _NEVER
@@ -90,14 +89,13 @@ class CapturedEntity:
         self.clocks: Any = None
         self.fix_maker: FixMaker | None = None
         self.references = _NO_REFERENCES
-        self.entry: Any = None
         self.point: GridPoint | None = None
         self._sleepers: set[Any] | None = None
         self._bodies: Any = None
 
-    def set_index_entry(self, entry: Any, point: GridPoint | None) -> None:
-        """Keep the entity's `IndexEntry` and first grid point here, to save the index a lookup."""
-        self.entry, self.point = entry, point
+    def set_point(self, point: GridPoint | None) -> None:
+        """Keep the entity's first grid point here, to save the interest index a lookup."""
+        self.point = point
 
     def set_references(self, ids: list[int]) -> None:
         """Note the ids of the entities that its sent fields refer to."""
@@ -130,10 +128,8 @@ class CapturedEntity:
         self._bodies = self._bodies or {}
         key, patch = (lane, head + tail > 0), (value, head, tail)
         if key not in self._bodies or self._bodies[key][0] != patch:
-            self._bodies[key] = (
-                patch,
-                MessageBody([(value[head : len(value) - tail], may_compress)]),
-            )
+            middle = value[head : len(value) - tail]
+            self._bodies[key] = patch, MessageBody([(middle, may_compress)])
         body: MessageBody = self._bodies[key][1]
         return body
 
@@ -142,6 +138,7 @@ class Capture:
     """Turns the entities that have changed into wire states, once a snapshot."""
 
     def __init__(self, store: AuthorityStore) -> None:
+        self.store = store
         self.sources: dict[int, CapturedEntity] = {}
         self.departed: dict[int, CapturedEntity] = {}
         """Despawned entities by id, oldest first, for as long as their versions last."""
@@ -156,31 +153,37 @@ class Capture:
         self.changed: list[CapturedEntity] = []
         """The entities that may have changed in this snapshot, new ones included."""
         self.gone: list[CapturedEntity] = []
-        self.given_fixes: dict[int, State] = {}
-        """By entity id, the dead reckoning fixes from owners, which are passed on unchanged."""
-        self._store = store
-        self._readings = [TypeCapture(table, store) for table in store.tables]
+        self._owners_fixes: dict[int, State] = {}
+        self._traits = [TypeCapture(table, store) for table in store.tables]
         self._recapture: list[CapturedEntity] = []
         """Entities to capture even if unchanged, since a held change or a fix may fall due."""
 
-    def take(self, tick: int) -> None:
-        """Capture this tick. The store must have been settled, so that its tables have no holes."""
+    def expect_rewinds(self) -> None:
+        """The game has rewound, so each client's tracks must be kept up from now on."""
+        self.rewinds = True
+
+    def take(self, tick: int, owners_fixes: dict[int, State]) -> None:
+        """Capture this tick. The store must have been settled, so that its tables have no holes.
+
+        The dead reckoning fixes that owners have sent, by entity id, are passed on unchanged.
+        """
+        self._owners_fixes = owners_fixes
         self.previous_tick, self.tick, self.versions.tick = self.tick, tick, tick
         self.snapshots += 1
         self.new, self.changed, self.gone = [], [], []
         self._apply_spawns()
         recapture, self._recapture = self._recapture, []
-        for reading in self._readings:
-            marks = reading.table.changed()
+        for traits in self._traits:
+            marks = traits.table.changed()
             for row in range(len(marks)):
                 if marks[row]:
-                    self._capture(reading.table.tags[row], row)
+                    self._capture(traits.table.tags[row], row)
         for source in self.new + recapture:
             if source.captured_at != tick and source.gone == _NEVER:
                 self._capture(source, handles.row_of(source.entity))
 
     def _apply_spawns(self) -> None:
-        for handle in self._store.despawned:
+        for handle in self.store.despawned:
             source = self.sources.pop(handles.id_of(handle), None)
             if source is not None:
                 self._end(source)
@@ -193,19 +196,19 @@ class Capture:
             expired.append(source.id)
         for id in expired:
             del self.departed[id]
-        for handle in self._store.spawned:
+        for handle in self.store.spawned:
             if handles.row_of(handle) >= 0:
-                source = CapturedEntity(handle, self._readings[self._store.table_of(handle).index])
-                source.reading.table.tags[handles.row_of(handle)] = self.sources[source.id] = source
+                source = CapturedEntity(handle, self._traits[self.store.table_of(handle).index])
+                source.traits.table.tags[handles.row_of(handle)] = self.sources[source.id] = source
                 self.new.append(source)
-        self._store.spawned, self._store.despawned = [], []
+        self.store.spawned, self.store.despawned = [], []
 
     def source_of(self, entity: Any) -> CapturedEntity:
         """The capture of an entity that a call refers to. A despawned one gets its final state."""
         source = self.sources.get(entity.id)
         if source is None:
-            reading = self._readings[self._store.table_of(entity).index]
-            source, shape = CapturedEntity(entity, reading), reading.shape
+            traits = self._traits[self.store.table_of(entity).index]
+            source, shape = CapturedEntity(entity, traits), traits.shape
             source.x, source.y, source.z = position_of(entity)
             values = [getattr(entity, field.name) for field in shape.fields]
             truth = shape.layout.quantise(shape.exact_state(values))
@@ -214,92 +217,89 @@ class Capture:
         return source
 
     def state(self, source: CapturedEntity, version: int) -> State:
-        return self.versions.state(source.reading.free_list.layout, version)
+        return self.versions.state(source.traits.free_list.layout, version)
 
     def _end(self, source: CapturedEntity) -> None:
         source.gone = self.tick
         truths = (source.truth_for_owner, source.truth_for_others)
         for version in dict.fromkeys((*truths, source.for_owner, source.for_others)):
-            self.versions.retire(source.reading.free_list, version)
+            self.versions.retire(source.traits.free_list, version)
 
-    def _capture(self, source: CapturedEntity, row: int) -> int:
-        reading = source.reading
+    def _capture(self, source: CapturedEntity, row: int) -> None:
+        traits = source.traits
         source.captured_at = self.tick
         self.changed.append(source)
-        source.x = 0.0 if reading.x is None else reading.x.number(row)
-        source.y = 0.0 if reading.y is None else reading.y.number(row)
-        source.z = 0.0 if reading.z is None else reading.z.number(row)
-        if reading.has_vision_field:
-            source.gives_vision = reading.shape.gives_vision(source.entity)
-        if reading.is_simple:
+        source.x = 0.0 if traits.x is None else traits.x.number(row)
+        source.y = 0.0 if traits.y is None else traits.y.number(row)
+        source.z = 0.0 if traits.z is None else traits.z.number(row)
+        if traits.has_vision_field:
+            source.gives_vision = traits.shape.gives_vision(source.entity)
+        if traits.is_simple:
             self._capture_numbers(source, row)
         else:
             self._capture_state(source)
         if source.predictor != _NOBODY:
-            source.exact = reading.table.save(source.entity)
-        return 0
+            source.exact = traits.table.save(source.entity)
 
-    def _capture_numbers(self, source: CapturedEntity, row: int) -> int:
+    def _capture_numbers(self, source: CapturedEntity, row: int) -> None:
         """The same as `_capture_state`, with no Python object made on the way."""
-        source.reading.table.quantise_into(row, self.versions.draft)
+        source.traits.table.quantise_into(row, self.versions.draft)
         self._note_owner(source, self.versions.draft[_OWNER])
-        free_list = source.reading.free_list
+        free_list = source.traits.free_list
         version = self.versions.revise_numbers(free_list, source.for_owner, source.id)
         source.revised = version != source.for_owner
         source.truth_for_owner = source.truth_for_others = version
         source.for_owner = source.for_others = version
-        return 0
 
     def _capture_state(self, source: CapturedEntity) -> None:
-        reading, table, handle = source.reading, source.reading.table, source.entity
+        traits, table, handle = source.traits, source.traits.table, source.entity
         try:
             truth = shown = table.quantise(handle)
         except Exception:
             for error in table.repair(handle):
-                self._store.role.guard.report(error)
+                self.store.role.guard.report(error)
             truth = shown = table.quantise(handle)
-        recapture = reading.reckoning is not None
-        if reading.limiter is not None:
-            shown = self._rate_limited(source, reading.limiter, truth)
+        recapture = traits.reckoning is not None
+        if traits.limiter is not None:
+            shown = self._rate_limited(source, traits.limiter, truth)
             recapture = recapture or shown is not truth
-        if reading.reckoning is not None:
+        if traits.reckoning is not None:
             shown = self._reckoned(source, shown, table.save(handle))
-        if not reading.can_hide:
+        if not traits.can_hide:
             source.as_of = _NEVER
         if recapture:
             self._recapture.append(source)
         self._publish(source, truth, shown)
 
-    def _note_owner(self, source: CapturedEntity, owner: int) -> int:
+    def _note_owner(self, source: CapturedEntity, owner: int) -> None:
         source.owner_changed = owner != source.owner
         if source.owner_changed:
             source.owner = owner
-            source.predictor = source.reading.shape.predictor(source.id, owner)
-        return 0
+            source.predictor = source.traits.shape.predictor(source.id, owner)
 
     def _publish(self, source: CapturedEntity, truth: State, shown: State) -> None:
         self._note_owner(source, truth[_OWNER])
-        reading, old_truth, old_shown = source.reading, source.truth_for_owner, source.for_owner
-        version = self.versions.revise(reading.free_list, old_truth, source.id, truth)
+        traits, old_truth, old_shown = source.traits, source.truth_for_owner, source.for_owner
+        version = self.versions.revise(traits.free_list, old_truth, source.id, truth)
         source.truth_for_owner = version
         source.truth_for_others = self._masked(source, truth, version, source.truth_for_others)
-        if reading.is_drawn_as_is:
+        if traits.is_drawn_as_is:
             source.for_owner, source.for_others = source.truth_for_owner, source.truth_for_others
         else:
-            source.for_owner = self.versions.revise(reading.free_list, old_shown, source.id, shown)
+            source.for_owner = self.versions.revise(traits.free_list, old_shown, source.id, shown)
             source.for_others = self._masked(source, shown, source.for_owner, source.for_others)
         source.revised = source.truth_for_owner != old_truth or source.for_owner != old_shown
-        source.has_large_values = reading.has_large_defaults
-        for at in reading.free_list.layout.blobs:
-            if max(len(truth[at]), len(shown[at])) > reading.inline_limit:
+        source.has_large_values = traits.has_large_defaults
+        for at in traits.free_list.layout.blobs:
+            if max(len(truth[at]), len(shown[at])) > traits.inline_limit:
                 source.has_large_values = True
 
     def _masked(self, source: CapturedEntity, wire: State, unmasked: int, before: int) -> int:
         """The version for non-owners, in which the owner-only fields are at their defaults."""
-        if not source.reading.has_owner_fields:
+        if not source.traits.has_owner_fields:
             return unmasked
-        masked = source.reading.shape.for_others(wire, in_steps=True)
-        return self.versions.revise(source.reading.free_list, before, source.id, masked)
+        masked = source.traits.shape.for_others(wire, in_steps=True)
+        return self.versions.revise(source.traits.free_list, before, source.id, masked)
 
     def _rate_limited(self, source: CapturedEntity, limiter: SendRateLimiter, wire: State) -> State:
         if not source.for_owner:
@@ -312,14 +312,14 @@ class Capture:
         return shown
 
     def _reckoned(self, source: CapturedEntity, wire: State, exact: State) -> State:
-        reckoning = source.reading.reckoning
-        fix = self.given_fixes.get(source.id)
+        reckoning = source.traits.reckoning
+        fix = self._owners_fixes.get(source.id)
         if fix is None or fix[TELEPORTS] != wire[TELEPORTS]:
             source.fix_maker = source.fix_maker or FixMaker(reckoning)
             source.fix_maker.observe(self.tick, exact)
             fix = source.fix_maker.fix
         shown: State = reckoning.with_fix(wire, fix)
-        rates = _NEVER if source.reading.limiter is None else source.as_of
+        rates = _NEVER if source.traits.limiter is None else source.as_of
         source.resend_ticks, source.as_of = 0, min(rates, fix[reckoning.tick])
         return shown
 

@@ -17,7 +17,7 @@ cdef class ClientFeeds:
     cdef list own, by_alias, _free_aliases
     cdef readonly Py_ssize_t others_due
     cdef i64 cost, unacked_since, unready_since, _player, _slot, _fetched
-    cdef bint has_fitted, _lossy
+    cdef bint has_filtered, _lossy
     cdef SentPacketLog packet_log
     cdef Capture _capture
     cdef InterestIndex _index
@@ -54,7 +54,7 @@ cdef class ClientFeeds:
     cdef inline int _refresh(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef int _filter(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef inline int _change(self, EntityFeed feed, int state, i64 tick) except -1
-    @cython.locals(last=i64, brief=bint)
+    @cython.locals(last=i64, lifetime=i64, brief=bint)
     cdef inline int _end_rest(self, EntityFeed feed) except -1
     @cython.locals(feed=EntityFeed)
     cdef bint has_delivered(self, id, i64 tick) except -1

@@ -15,7 +15,7 @@ from tickwire.codec.lanes import State
 from tickwire.codec.versions import FIRST_LANE
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import EVERYONE, slot_of
-from tickwire.replication.capture import Capture, CapturedEntity
+from tickwire.replication.capture import CapturedEntity
 from tickwire.replication.client_state_filter import ClientStateFilter, FilteredState
 from tickwire.replication.entity_feed import EntityFeed
 from tickwire.replication.interest_index import InterestIndex
@@ -28,14 +28,12 @@ _NEVER, _EVERYONE, _ROW_MIDDLE = NEVER, EVERYONE, FIRST_LANE + 1
 class ClientFeeds:
     """All the feeds of one client. It opens and closes them, and marks those that are due."""
 
-    def __init__(
-        self, capture: Capture, index: InterestIndex, player: int, large_values: LargeValueSender
-    ) -> None:
+    def __init__(self, index: InterestIndex, player: int, large_values: LargeValueSender) -> None:
         self.own: list[EntityFeed] = []
         """The feeds of the entities that this client predicts, which are due in every snapshot."""
         self.awake: list[EntityFeed] = []
         """The feeds that are not asleep, in order of alias. Those not in `own` may be `due`."""
-        self.has_fitted = False
+        self.has_filtered = False
         """Whether any state has been filtered. If none has, there are no large values to send."""
         self.others_due = 0
         self.cost = 0
@@ -44,12 +42,10 @@ class ClientFeeds:
         """When the oldest feed opened that has no ack yet, and the oldest that has no state yet."""
         self.by_id: dict[int, EntityFeed] = {}
         self.by_alias: list[EntityFeed] = []
-        schema = index.store.schema
-        self.packet_log = SentPacketLog(capture, schema, self.by_id, self.by_alias)
-        self._capture = capture
-        self._index = index
+        self.packet_log = SentPacketLog(index.capture, self.by_id, self.by_alias)
+        self._capture, self._index = index.capture, index
         self._player, self._slot = player, slot_of(player)
-        self._state_filter = ClientStateFilter(capture, index, large_values, self.visible)
+        self._state_filter = ClientStateFilter(index, large_values, self.visible)
         self._free_aliases: list[int] = []
 
     def holds(self, id: int) -> bool:
@@ -146,7 +142,7 @@ class ClientFeeds:
             total ^= versions.values[feed.third + _ROW_MIDDLE]
         for feed in self.awake:
             total ^= versions.values[feed.source.for_others + _ROW_MIDDLE]
-        self._fetched = total  # or the C compiler would leave it all out
+        self._fetched = total  # If the result were unused, the C compiler would drop the loads.
 
     def _consider(self, feed: EntityFeed, tick: int) -> int:
         source = feed.source
@@ -231,7 +227,7 @@ class ClientFeeds:
     def _filter(self, feed: EntityFeed, wanted: int, tick: int) -> int:
         if feed.filtered is None:
             shown = self._capture.state(feed.source, feed.state) if feed.state else ()
-            feed.filtered, self.has_fitted = FilteredState(shown), True
+            feed.filtered, self.has_filtered = FilteredState(shown), True
         if self._state_filter.apply(feed.source, feed.filtered, wanted):
             self._change(feed, feed.filtered.version, tick)
         feed.state, feed.stale = feed.filtered.version, feed.filtered.behind is not None
@@ -249,9 +245,8 @@ class ClientFeeds:
         feed.rested, feed.first, last = False, feed.state, self._capture.previous_tick
         self.packet_log.note(feed.acked, feed.source.id, feed.state)
         # A field with a rate only seems to rest, and is guessed better from its real changes.
-        brief = (
-            feed.source.resend_ticks and 2 * (last - feed.acked) < self._capture.versions.lifetime
-        )
+        lifetime = self._capture.versions.lifetime
+        brief = feed.source.resend_ticks and 2 * (last - feed.acked) < lifetime
         if last > feed.acked and feed.gone == feed.source.gone == _NEVER and not brief:
             # Naming this as the baseline tells the client when the entity began to move.
             feed.acknowledge(last, feed.state)
@@ -261,7 +256,7 @@ class ClientFeeds:
     def has_delivered(self, id: int, tick: int) -> bool:
         """Whether snapshots now have this entity's large values as of that tick, or later."""
         feed = self.by_id.get(id)
-        if feed is None or feed.filtered is None or (feed.gone != _NEVER and not feed.pinned_at):
+        if feed is None or feed.filtered is None or feed.is_leaving():
             return True
         return feed.filtered.behind is None or bool(feed.filtered.complete_at >= tick)
 
@@ -271,11 +266,7 @@ class ClientFeeds:
         Returns 0 if the client has that change, or never will.
         """
         feed = self.by_id.get(id)
-        if (
-            feed is None
-            or feed.acked >= feed.changed
-            or not (feed.pinned_at or feed.gone == _NEVER)
-        ):
+        if feed is None or feed.acked >= feed.changed or feed.is_leaving():
             return 0
         feed.pinned_at = self._capture.tick
         return feed.changed
@@ -283,11 +274,9 @@ class ClientFeeds:
     def exact(self, feed: EntityFeed) -> State:
         """The unquantised state of an entity that this client predicts, as it may see it."""
         source, exact = feed.source, feed.source.exact
-        if source.owner != self._player and source.reading.has_owner_fields:
-            exact = source.reading.shape.for_others(exact, in_steps=False)
-        return (
-            self._state_filter.without_hidden(source, exact) if feed.filtered is not None else exact
-        )
+        if source.owner != self._player and source.traits.has_owner_fields:
+            exact = source.traits.shape.for_others(exact, in_steps=False)
+        return exact if feed.filtered is None else self._state_filter.without_hidden(source, exact)
 
     def acknowledge_absence(self, tick: int, alias: int, had_state: bool) -> None:
         feed = self.by_alias[alias]

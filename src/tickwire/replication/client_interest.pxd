@@ -26,7 +26,7 @@ cdef class ClientInterest:
     @cython.locals(index=InterestIndex, source=CapturedEntity, own=list, lingering=bint, found=list)
     cpdef look(self)
     @cython.locals(grid=SpatialGrid)
-    cdef double whereabouts(self) except? -1
+    cpdef double whereabouts(self) except? -1
     @cython.locals(was_visible=bint)
     cpdef bint sees(self, CapturedEntity source, list place) except -1
     @cython.locals(count=Py_ssize_t, index=Py_ssize_t, observer=GridObserver, source=CapturedEntity, grid=SpatialGrid)
@@ -43,13 +43,9 @@ cdef class ClientInterest:
     @cython.locals(source=CapturedEntity, was_visible=bint)
     cdef _update_visibility(self, list sources)
     cdef _hide(self, CapturedEntity source)
-    @cython.locals(plan=InterestPlan, term=InterestTerm)
+    @cython.locals(plan=InterestPlan, term=InterestTerm, is_near=bint)
     cdef bint _is_visible(self, CapturedEntity source, double x, double y, double z, bint was_visible) except -1
     @cython.locals(observer=GridObserver)
     cdef bint _is_in_range(self, InterestTerm term, double x, double y, double z, bint was_visible) except -1
-    cdef bint _is_in_groups(self, CapturedEntity source, InterestTerm term) except -1
     @cython.locals(vision_check=VisionCheck)
-    cdef bint _passes_vision(
-        self, CapturedEntity source, InterestTerm term, double x, double y, double z, bint was_visible
-    ) except -1
-    cdef bint _passes_rules(self, CapturedEntity source, InterestTerm term) except -1
+    cdef bint _passes_checks(self, CapturedEntity source, InterestTerm term, double x, double y, double z, bint seen) except -1

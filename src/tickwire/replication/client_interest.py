@@ -10,7 +10,6 @@ from typing import Any
 
 from tickwire.game.accessors import status_of
 from tickwire.game.history import NEVER
-from tickwire.game.player import Player
 from tickwire.game.schema.ids import slot_of
 from tickwire.game.spatial_grid import GridObserver
 from tickwire.replication.capture import CapturedEntity, position_of
@@ -27,22 +26,17 @@ _UNSET = object()
 class ClientInterest:
     """Shows and hides entities in one client's feeds, as they enter and leave its interest."""
 
-    def __init__(
-        self,
-        index: InterestIndex,
-        player: Player,
-        feeds: ClientFeeds,
-        validator: ReferenceValidator,
-    ) -> None:
-        schema = index.store.schema
+    def __init__(self, index: InterestIndex, feeds: ClientFeeds, known: ReferenceValidator) -> None:
+        """`known` is told what the player loses sight of, or ceases to own."""
+        schema, player = index.capture.store.schema, known.subject
         self.eyes: list[GridObserver] = []
         """The positions that the player sees from."""
         self._index = index
         self._player, self._status = player, status_of(player)
         self._id, self._spawner = player.id, -slot_of(player.id)
         self._feeds = feeds
-        self._lost_ownership = validator.lost_ownership
-        self._lost_sight = validator.lost_sight if schema.clients_name_entities else None
+        self._lost_ownership = known.lost_ownership
+        self._lost_sight = known.lost_sight if schema.clients_name_entities else None
         self._keys: dict[Any, None] = {}
         """The keys in the interest index that the player holds."""
         self._viewer = Viewer(player.id)
@@ -64,7 +58,7 @@ class ClientInterest:
         if index.key_changes:
             for source in index.key_changes.get(self._id, ()):
                 if source.owner != self._id:
-                    self._lost_ownership.note(source.id, index.tick)
+                    self._lost_ownership.note(source.id, index.capture.tick)
         found: list[CapturedEntity] = []
         self._move_observers(own, lingering, found)
         if index.hides:
@@ -110,7 +104,7 @@ class ClientInterest:
                 count = self._place_observer(count, observer.x, observer.y, observer.z)
         else:
             for source in own:
-                if source.reading.has_position:
+                if source.traits.has_position:
                     count = self._place_observer(count, source.x, source.y, source.z)
         for index in range(len(self.eyes)):
             observer = self.eyes[index]
@@ -136,8 +130,8 @@ class ClientInterest:
         elif not lingering:
             viewer.places = []
             for source in own:
-                shape = source.reading.shape
-                if source.reading.has_position and (shape.controlled or shape.states_vision):
+                shape = source.traits.shape
+                if source.traits.has_position and (shape.controlled or shape.states_vision):
                     viewer.places.append((source.x, source.y, source.z))
 
     def _update_keys(self, own: list[CapturedEntity], found: list[CapturedEntity]) -> None:
@@ -150,7 +144,7 @@ class ClientInterest:
                         keys[group_key(field, value)] = None
             except TypeError as error:
                 error.add_note(f"player.{field} must be a value, or a set or a list of values")
-                self._index.store.role.guard.report(error)
+                self._index.capture.store.role.guard.report(error)
         if keys != self._keys:
             for key in [*keys, *self._keys]:
                 if (key in keys) != (key in self._keys):
@@ -166,7 +160,7 @@ class ClientInterest:
         if given is not _UNSET:
             return given if isinstance(given, (list, tuple)) else [given]
         return [
-            getattr(source.entity, field) for source in own if field in source.reading.shape.by_name
+            getattr(source.entity, field) for source in own if field in source.traits.shape.by_name
         ]
 
     def _poll(self) -> None:
@@ -192,7 +186,7 @@ class ClientInterest:
     def _hide(self, source: CapturedEntity) -> None:
         self._feeds.hide(source)
         if self._lost_sight is not None:
-            self._lost_sight.note(source.id, self._index.tick)
+            self._lost_sight.note(source.id, self._index.capture.tick)
 
     def _is_visible(
         self, source: CapturedEntity, x: float, y: float, z: float, was_visible: bool
@@ -203,13 +197,8 @@ class ClientInterest:
         if self._index.spawner_of(source) == self._spawner:
             return True
         for term in plan.terms:
-            if not (
-                self._is_in_range(term, x, y, z, was_visible) and self._is_in_groups(source, term)
-            ):
-                continue
-            if self._passes_vision(source, term, x, y, z, was_visible) and self._passes_rules(
-                source, term
-            ):
+            is_near = self._is_in_range(term, x, y, z, was_visible)
+            if is_near and self._passes_checks(source, term, x, y, z, was_visible):
                 return True
         return False
 
@@ -223,32 +212,21 @@ class ClientInterest:
                 return True
         return False
 
-    def _is_in_groups(self, source: CapturedEntity, term: InterestTerm) -> bool:
+    def _passes_checks(
+        self, source: CapturedEntity, term: InterestTerm, x: float, y: float, z: float, seen: bool
+    ) -> bool:
+        """Test a term's groups, vision and rules. `seen` is whether it was visible until now."""
         for field in term.fields:
             if group_key(field, getattr(source.entity, field)) not in self._keys:
                 return False
-        return True
-
-    def _passes_vision(
-        self,
-        source: CapturedEntity,
-        term: InterestTerm,
-        x: float,
-        y: float,
-        z: float,
-        was_visible: bool,
-    ) -> bool:
         for vision_check in term.vision_checks:
-            if not vision_check.sees(self._viewer, source, x, y, z, was_visible):
+            if not vision_check.sees(self._viewer, source, x, y, z, seen):
                 return False
-        return True
-
-    def _passes_rules(self, source: CapturedEntity, term: InterestTerm) -> bool:
         for rule in term.rules:
             try:
                 if not rule(self._player, source.entity):
                     return False
             except Exception as error:
-                self._index.store.role.guard.report(error, "a tw.Rule")
+                self._index.capture.store.role.guard.report(error, "a tw.Rule")
                 return False
         return True

@@ -10,7 +10,7 @@ from typing import Any
 from tickwire.codec.lanes import State
 from tickwire.game.history import NEVER
 from tickwire.game.schema.references import FunctionResolver
-from tickwire.replication.capture import Capture, CapturedEntity
+from tickwire.replication.capture import CapturedEntity
 from tickwire.replication.hidden_references import strip_hidden
 from tickwire.replication.interest_index import InterestIndex
 from tickwire.replication.large_values import LargeValueSender
@@ -35,45 +35,35 @@ class ClientStateFilter:
     """Removes hidden references and undelivered large values from one client's states."""
 
     def __init__(
-        self,
-        capture: Capture,
-        index: InterestIndex,
-        large_values: LargeValueSender,
-        visible: Callable[[int], Any],
+        self, index: InterestIndex, large_values: LargeValueSender, visible: Callable[[int], Any]
     ) -> None:
-        self._capture = capture
-        self._index = index
-        self._large_values = large_values
-        self._names: Any = FunctionResolver(visible, index.store.player)
+        self._capture, self._hides, self._large_values = index.capture, index.hides, large_values
+        self._names: Any = FunctionResolver(visible, index.capture.store.player)
 
     def apply(self, source: CapturedEntity, filtered: FilteredState, wanted: int) -> bool:
         """`wanted` is a version, or 0 for the same as before. Returns whether `shown` changed."""
-        capture, before = self._capture, filtered.shown
+        versions, free_list = self._capture.versions, source.traits.free_list
+        before, tick = filtered.shown, self._capture.tick
         if wanted:
-            filtered.wanted = capture.state(source, wanted)
+            filtered.wanted = self._capture.state(source, wanted)
         state = self.without_hidden(source, filtered.wanted)
-        if source.reading.free_list.layout.blobs:
-            state, behind, filtered.complete_at = self._large_values.substitute(
-                source, state, before, capture.tick
-            )
-            filtered.behind = behind or None
+        if free_list.layout.blobs:
+            state, behind, as_of = self._large_values.substitute(source, state, before, tick)
+            filtered.behind, filtered.complete_at = behind or None, as_of
         filtered.shown = state
         if state:
-            free_list = source.reading.free_list
-            filtered.version = capture.versions.revise(
-                free_list, filtered.version, source.id, state
-            )
+            filtered.version = versions.revise(free_list, filtered.version, source.id, state)
         return state != before
 
     def without_hidden(self, source: CapturedEntity, state: State) -> State:
-        if not (self._index.hides and source.reading.shape.referring):
+        if not (self._hides and source.traits.shape.referring):
             return state
         current = source.gone == NEVER and self._names.entity(source.id) is not None
         if current and all(self._names.entity(id) is not None for id in source.references):
             return state
-        return strip_hidden(source.reading.shape, state, self._names)
+        return strip_hidden(source.traits.shape, state, self._names)
 
     def discard(self, source: CapturedEntity, filtered: FilteredState) -> None:
         if filtered.version:
-            self._capture.versions.retire(source.reading.free_list, filtered.version)
+            self._capture.versions.retire(source.traits.free_list, filtered.version)
         self._large_values.release(source.id)

@@ -37,11 +37,8 @@ class ReckoningModel:
             found = (shape.lanes_of.get(prefix + name) for name in thresholds)
             return [each.start for each in found if each]
 
-        self.values, self.speeds, self._accelerations = (
-            lanes(""),
-            lanes(f"{FIX}_v_"),
-            lanes(f"{FIX}_a_"),
-        )
+        self.values, self.speeds = lanes(""), lanes(f"{FIX}_v_")
+        self._accelerations = lanes(f"{FIX}_a_")
         self.tick = shape.lanes_of[f"{FIX}_tick"].start
         self.lanes = [*self.values, *self.speeds, *self._accelerations, self.tick]
         self._real: list[Any] = self.layout.lanes
@@ -53,11 +50,8 @@ class ReckoningModel:
             age = (time - items[self.tick]) * self.dt
             seconds = min(age, self.motion.timeout + _OVERDUE_SECONDS)
             values, speeds = [items[at] for at in self.values], [items[at] for at in self.speeds]
-            if callable(self.motion.model):
-                answer = self._guard.run(
-                    self._run_model, self.motion.model, values, speeds, seconds
-                )
-                values = answer or values
+            if callable(model := self.motion.model):
+                values = self._guard.run(self._run_model, model, values, speeds, seconds) or values
             else:
                 values = [value + v * seconds for value, v in zip(values, speeds, strict=True)]
                 for index, at in enumerate(self._accelerations):

@@ -20,6 +20,7 @@ cdef class EntityFeed:
     cdef list _awake
     cdef open(self, CapturedEntity source, i64 tick)
     cdef begin(self, i64 tick)
+    cdef bint is_leaving(self) noexcept
     cdef update_pin(self, i64 tick)
     cdef sleep(self)
     @cython.locals(low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t, other=EntityFeed)

@@ -77,19 +77,22 @@ class EntityFeed:
             low, high = (middle + 1, high) if other.alias < self.alias else (low, middle)
         self._awake.insert(low, self)
 
+    def is_leaving(self) -> bool:
+        """Whether the client is only to be told that it has gone, and is sent no more state."""
+        return self.gone != _NEVER and not self.pinned_at
+
     def update_pin(self, tick: int) -> None:
         if self.stale:
             self.pinned_at = tick + 1  # a large value has yet to be delivered
         elif self.acked >= min(self.pinned_at, self.changed):
             self.pinned_at = 0
 
-    def acknowledge(self, tick: int, version: int) -> int:
+    def acknowledge(self, tick: int, version: int) -> None:
         if tick > self.acked and tick >= self.opened:
             self.third, self.second, self.first = self.second, self.first, version
             self.second_gap = self.first_gap
             self.first_gap = min(tick - self.acked, 1 << 30) if self.acked >= 0 else 0
             self.acked = tick
-        return 0
 
     def fill(self, record: EntityRecord, tick: int, stale_after: int, lifetime: int) -> int:
         """Make the record for a snapshot at this tick."""

@@ -18,19 +18,14 @@ cdef class InterestPlan:
 
 
 @cython.final
-cdef class IndexEntry:
-    cdef list keys, reference_lanes
-
-
-@cython.final
 cdef class InterestIndex:
-    cdef readonly object store
+    cdef readonly Capture capture
     cdef readonly bint hides
-    cdef i64 tick
     cdef list grids, polled_grids, new_always_visible, plans, fields
-    cdef dict vision_checks, polled, always_visible, members, key_changes, referrers, _by_radius
-    @cython.locals(grid=SpatialGrid, source=CapturedEntity, plan=InterestPlan, point=GridPoint)
-    cpdef update(self, Capture capture)
+    cdef dict vision_checks, polled, always_visible, members, key_changes, referrers
+    cdef dict _by_radius, _keys, _reference_lanes
+    @cython.locals(capture=Capture, grid=SpatialGrid, source=CapturedEntity, plan=InterestPlan, point=GridPoint)
+    cpdef update(self)
     cdef i64 spawner_of(self, CapturedEntity source) except? 1234567
     @cython.locals(plan=InterestPlan)
     cdef list _keys_of(self, CapturedEntity source)
@@ -38,8 +33,8 @@ cdef class InterestIndex:
     cdef _add(self, CapturedEntity source)
     @cython.locals(point=GridPoint, member=CapturedEntity)
     cdef _remove(self, CapturedEntity source)
-    cdef _file(self, CapturedEntity source, IndexEntry entry, list keys)
-    cdef _read_references(self, Capture capture, CapturedEntity source, IndexEntry entry)
+    cdef _file(self, CapturedEntity source, list keys)
+    cdef _read_references(self, CapturedEntity source)
 
 
 cdef list _refile(dict index, CapturedEntity source, list old, list new)

@@ -12,11 +12,10 @@ from tickwire.game.history import NEVER
 from tickwire.game.schema.interest import Group, Radius, Rule
 from tickwire.game.schema.references import PlayerReferent, Referent
 from tickwire.game.spatial_grid import GridPoint, SpatialGrid
-from tickwire.game.store import AuthorityStore
 from tickwire.game.vision import FogOfWar, Vision
 from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.hidden_references import named_in
-from tickwire.replication.visibility import VisionCheck, vision_check_for
+from tickwire.replication.visibility import FogOfWarCheck, VisionCheck
 
 _Index = dict[Any, dict[int, CapturedEntity]]
 
@@ -48,21 +47,11 @@ class InterestPlan:
         self.polled_anywhere = any([term.grid is None for term in polled])
 
 
-class IndexEntry:
-    """What the index remembers about one entity."""
-
-    def __init__(self) -> None:
-        self.keys: list[Any] = []
-        self.reference_lanes: list[Any] = []
-        """The values of its reference lanes when they were last read."""
-
-
 class InterestIndex:
     """Files entities by position, owner and group, and notes what changed in each snapshot."""
 
-    def __init__(self, store: AuthorityStore) -> None:
-        self.store = store
-        self.tick = 0
+    def __init__(self, capture: Capture) -> None:
+        self.capture, store = capture, capture.store
         self.grids: list[SpatialGrid] = []
         self.polled_grids: list[SpatialGrid] = []
         """The grids whose entities are polled when they are near a player."""
@@ -75,10 +64,14 @@ class InterestIndex:
         """By key, the entities that came to it or left it in this snapshot."""
         self.referrers: _Index = {}
         """By an entity's id, the entities whose fields refer to it."""
+        self._keys: dict[CapturedEntity, list[Any]] = {}
+        """What each entity is filed under in `members`."""
+        self._reference_lanes: dict[CapturedEntity, list[Any]] = {}
+        """The values of each entity's reference lanes when they were last read."""
         self._by_radius: dict[Any, SpatialGrid] = {}
         self.hides = any(store.schema.interests)
         visions = [each for each in store.schema.conditions if isinstance(each, Vision)]
-        self.vision_checks = {each: vision_check_for(each, store, self.members) for each in visions}
+        self.vision_checks = {each: self._vision_check(each) for each in visions}
         teams = [each.team for each in visions if isinstance(each, FogOfWar) and each.team]
         self.plans = [
             InterestPlan(
@@ -89,6 +82,11 @@ class InterestIndex:
             for shape, terms in zip(store.schema.shapes, store.schema.interests, strict=True)
         ]
         self.fields = sorted({field for plan in self.plans for field in plan.fields})
+
+    def _vision_check(self, vision: Vision) -> VisionCheck:
+        if isinstance(vision, FogOfWar):
+            return FogOfWarCheck(vision, self.capture.store, self.members)
+        return VisionCheck(vision, self.capture.store)
 
     def _term(self, conditions: Any, shape: Any) -> InterestTerm:
         rules = [each.sees for each in conditions if isinstance(each, Rule)]
@@ -106,8 +104,8 @@ class InterestIndex:
             self.polled_grids.append(self._by_radius[key])
         return InterestTerm(self._by_radius[key], fields, checks, rules)
 
-    def update(self, capture: Capture) -> None:
-        self.tick, self.new_always_visible, self.key_changes = capture.tick, [], {}
+    def update(self) -> None:
+        capture, self.new_always_visible, self.key_changes = self.capture, [], {}
         for grid in self.grids:
             grid.begin_round()
         for vision_check in self.vision_checks.values():
@@ -122,13 +120,13 @@ class InterestIndex:
                 point.grid.place(point, source.x, source.y, source.z)
                 point = point.other
             if plan.fields or source.owner_changed:
-                self._file(source, source.entry, self._keys_of(source))
+                self._file(source, self._keys_of(source))
             if plan.refers and source.revised:
-                self._read_references(capture, source, source.entry)
+                self._read_references(source)
 
     def spawner_of(self, source: CapturedEntity) -> int:
         """The key of the one player who predicts it without owning it, or 0."""
-        if source.predictor <= 0 or source.reading.shape.predicted:
+        if source.predictor <= 0 or source.traits.shape.predicted:
             return 0
         return -source.predictor
 
@@ -145,7 +143,7 @@ class InterestIndex:
         plan, point = self.plans[source.type], None
         for grid in plan.grids:
             point = GridPoint(source, grid, point)
-        source.set_index_entry(IndexEntry(), point)
+        source.set_point(point)
         if not plan.terms:
             self.always_visible[source.id] = source
             self.new_always_visible.append(source)
@@ -157,32 +155,34 @@ class InterestIndex:
         while point is not None:
             point.grid.remove(point)
             point = point.other
-        self._file(source, source.entry, [])
+        self._file(source, [])
         _refile(self.referrers, source, source.references, [])
-        source.set_index_entry(None, None)
+        source.set_point(None)
+        self._keys.pop(source, None)
+        self._reference_lanes.pop(source, None)
         self.always_visible.pop(source.id, None)
         self.polled.pop(source.id, None)
         for field in self.fields:
             # A field that named it now reads as None, though its cell has not changed.
             for member in list(self.members.get(group_key(field, source.entity), {}).values()):
                 if member.gone == NEVER:
-                    self._file(member, member.entry, self._keys_of(member))
+                    self._file(member, self._keys_of(member))
 
-    def _file(self, source: CapturedEntity, entry: IndexEntry, keys: list[Any]) -> None:
-        if keys != entry.keys:
-            for key in _refile(self.members, source, entry.keys, keys):
+    def _file(self, source: CapturedEntity, keys: list[Any]) -> None:
+        if keys != (old := self._keys.get(source, [])):
+            for key in _refile(self.members, source, old, keys):
                 self.key_changes.setdefault(key, []).append(source)
-            entry.keys = keys
+            self._keys[source] = keys
 
-    def _read_references(self, capture: Capture, source: CapturedEntity, entry: IndexEntry) -> None:
-        shape = source.reading.shape
+    def _read_references(self, source: CapturedEntity) -> None:
+        capture, shape = self.capture, source.traits.shape
         states = [capture.state(source, v) for v in (source.truth_for_owner, source.for_owner)]
         lanes = [state[at] for at in shape.referring for state in states]
-        if lanes != entry.reference_lanes:
+        if lanes != self._reference_lanes.get(source):
             named = named_in(shape, states)
             _refile(self.referrers, source, source.references, named)
             source.set_references(named)
-            entry.reference_lanes = lanes
+            self._reference_lanes[source] = lanes
 
 
 def group_key(field: str, value: Any) -> Any:

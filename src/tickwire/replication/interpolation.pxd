@@ -20,15 +20,11 @@ cdef class LinearInterpolator:
     cdef tuple _smoothed(self, Track track, Py_ssize_t index, double time, tuple state)
     @cython.locals(first=i64, fraction=double)
     cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, ViewTime moment)
-    cdef tuple _curve(
-        self, Track track, Py_ssize_t earlier, Py_ssize_t later, tuple straight, double fraction
-    )
+    cdef tuple _curve(self, Track track, Py_ssize_t earlier, Py_ssize_t later, tuple line, double fraction)
 
 
 cdef class HermiteInterpolator(LinearInterpolator):
-    cdef tuple _curve(
-        self, Track track, Py_ssize_t earlier, Py_ssize_t later, tuple straight, double fraction
-    )
+    cdef tuple _curve(self, Track track, Py_ssize_t earlier, Py_ssize_t later, tuple line, double fraction)
 
 
 cdef class ReckonedInterpolator(LinearInterpolator):

@@ -86,22 +86,19 @@ class LinearInterpolator:
             return start
         fraction = (moment.time - first) / (track.ticks[later] - first)
         end = self._layout.dequantise(track.states[later])
-        straight = self._layout.blend(start, end, fraction, start)
-        return self._curve(track, earlier, later, straight, fraction)
+        line = self._layout.blend(start, end, fraction, start)
+        return self._curve(track, earlier, later, line, fraction)
 
-    def _curve(
-        self, track: Track, earlier: int, later: int, straight: State, fraction: float
-    ) -> State:
-        return straight
+    def _curve(self, track: Track, earlier: int, later: int, line: State, fraction: float) -> State:
+        return line
 
     def _extrapolated(self, track: Track, last: int, start: State, ticks: float) -> State:
         """Go on at the slower of the last two speeds, so that a single leap is not repeated."""
         newer, older = self._slopes(track, last - 1, last), self._slopes(track, last - 2, last - 1)
         if not (newer and older):
             return start
-        speeds = [
-            min(a, b, key=abs) if a * b > 0 else 0.0 for a, b in zip(newer, older, strict=True)
-        ]
+        pairs = zip(newer, older, strict=True)
+        speeds = [min(a, b, key=abs) if a * b > 0 else 0.0 for a, b in pairs]
         return self._layout.displace(start, speeds, min(ticks, self._extrapolation))
 
     def _slopes(self, track: Track, earlier: int, later: int) -> list[float]:
@@ -120,13 +117,11 @@ class HermiteInterpolator(LinearInterpolator):
     a parabola, and each piece starts with the tangent that the one before ended with.
     """
 
-    def _curve(
-        self, track: Track, earlier: int, later: int, straight: State, fraction: float
-    ) -> State:
+    def _curve(self, track: Track, earlier: int, later: int, line: State, fraction: float) -> State:
         ticks, slopes = track.ticks, self._slopes(track, earlier, later)
         before = self._slopes(track, earlier - 1, earlier)
         if not before:
-            return straight
+            return line
         span, last_span = ticks[later] - ticks[earlier], ticks[earlier] - ticks[earlier - 1]
         ends = _tangents(before, slopes, last_span, span)
         starts = before
@@ -138,7 +133,7 @@ class HermiteInterpolator(LinearInterpolator):
             # After a leap a tangent is no guide, so only speeds that have lasted count.
             most = 2 * max(abs(slope), min(abs(before[at]), abs(oldest[at])) if oldest else 0)
             bends.append(min(max(bend, -most), most))
-        return self._layout.displace(straight, bends, span * fraction * (1 - fraction))
+        return self._layout.displace(line, bends, span * fraction * (1 - fraction))
 
 
 def _tangents(older: list[float], newer: list[float], older_span: int, span: int) -> list[float]:

@@ -12,11 +12,12 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.schema.references import FunctionResolver
 from tickwire.game.store import GAME_ID, Store
 from tickwire.replication.compression import body_of, unpacked
 from tickwire.replication.messages import CallMessage, CallReply, MessageType, begin
+from tickwire.transport import channels
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import Connection
@@ -26,6 +27,8 @@ MAX_SERIAL = 1 << 48
 MAX_OUT_OF_ORDER = 1 << 16
 """How many of a player's requests may run while an earlier one has yet to arrive."""
 _MOST_BYTES = 2 * MAX_BACKLOG
+_SERIAL_BYTES = 8
+"""The most that numbering adds to a message."""
 _FILLER = CallReply(0, refused=False).start()
 """A reply to no request. It takes the serial of a call that is not to be sent."""
 
@@ -188,3 +191,60 @@ class CallJournal:
 
 def _size(entry: JournalEntry) -> int:
     return len(entry.message) + BOOKKEEPING_BYTES
+
+
+def write_journals(
+    writer: Writer, journals: dict[int, SavedJournal], before: dict[int, SavedJournal]
+) -> None:
+    """Write each journal as its difference from `before`. No entry is written twice."""
+    written: dict[JournalEntry, int] = {}
+    for id, journal in journals.items():
+        old = before.get(id)
+        writer.natural(2 * id + (journal != old))
+        if journal == old:
+            continue
+        kept = _entries_after(journal.acknowledged, old)
+        is_sequel = old and old.token == journal.token and kept == journal.entries[: len(kept)]
+        new = journal.entries[len(kept) :] if is_sequel else journal.entries
+        writer.sized(b"" if is_sequel else journal.token)
+        ran = journal.ran_through, len(journal.ran_above), *journal.ran_above
+        for number in (*ran, journal.acknowledged, len(new)):
+            writer.natural(number)
+        for entry in new:
+            writer.natural(written.get(entry, 0))
+            if entry not in written:
+                written[entry] = len(written) + 1
+                writer.byte(entry.is_filtered)
+                writer.sized(entry.message)
+
+
+def read_journals(reader: Reader, before: dict[int, SavedJournal]) -> dict[int, SavedJournal]:
+    journals: dict[int, SavedJournal] = {}
+    written: list[JournalEntry] = []
+    while reader.left():
+        id, has_changed = divmod(reader.natural(), 2)
+        token = reader.sized() if has_changed else b""
+        old = None if token else before.get(id)
+        if id in journals or not (len(token) == TOKEN_BYTES or old):
+            raise Malformed("a journal is repeated, or builds on one that never came")
+        if old and not has_changed:
+            journals[id] = old
+            continue
+        through, count = reader.below(MAX_SERIAL), reader.below(2 * MAX_OUT_OF_ORDER)
+        above = tuple([reader.natural() for _ in range(count)])
+        acknowledged = reader.below(MAX_SERIAL >> 1)
+        entries = list(_entries_after(acknowledged, old))
+        for _ in range(reader.natural()):
+            if not (index := reader.below(len(written) + 1)):
+                is_filtered = reader.below(2) > 0
+                written.append(JournalEntry(reader.sized(), is_filtered))
+                if len(written[-1].message) > channels.MAX_MESSAGE - _SERIAL_BYTES:
+                    raise Malformed("a journal has a message that is too large")
+            entries.append(written[index - 1])
+        token = old.token if old else token
+        journals[id] = SavedJournal(token, through, above, acknowledged, tuple(entries))
+    return journals
+
+
+def _entries_after(serial: int, journal: SavedJournal | None) -> tuple[JournalEntry, ...]:
+    return journal.entries[max(serial - journal.acknowledged, 0) :] if journal else ()

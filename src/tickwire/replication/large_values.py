@@ -15,18 +15,12 @@ from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.delta import MAX_INLINE, LargeValue
 from tickwire.codec.lanes import Layout, State
 from tickwire.game.history import MAX_TICK
-from tickwire.game.schema.schema import Schema
 from tickwire.replication.backpressure import LARGE, Backpressure
 from tickwire.replication.byte_meter import ByteMeter
 from tickwire.replication.compression import may_compress
 from tickwire.replication.messages import MessageType, begin
-from tickwire.transport.channels import (
-    BOOKKEEPING_BYTES,
-    MAX_MESSAGE,
-    PIECE_BYTES,
-    Delivery,
-    Message,
-)
+from tickwire.transport import channels
+from tickwire.transport.channels import BOOKKEEPING_BYTES, Delivery, Message
 from tickwire.transport.connection import Connection
 
 _WORST_LANE_BYTES = 11
@@ -39,7 +33,7 @@ _MOST_KEPT = 1 << 30
 
 def inline_limit(layout: Layout) -> int:
     """The longest value that rides in a snapshot, such that a whole state fits in a packet."""
-    room = PIECE_BYTES - _SEED_BYTES - _WORST_LANE_BYTES * len(layout.lanes)
+    room = channels.PIECE_BYTES - _SEED_BYTES - _WORST_LANE_BYTES * len(layout.lanes)
     return min(room // max(len(layout.blobs), 1), MAX_INLINE)
 
 
@@ -63,10 +57,9 @@ class LargeValueSender:
     """Delivers large values to one client, and tells it when it can forget them."""
 
     def __init__(
-        self, connection: Connection, schema: Schema, meter: ByteMeter, backpressure: Backpressure
+        self, connection: Connection, meter: ByteMeter, backpressure: Backpressure
     ) -> None:
         self._connection, self._meter, self._backpressure = connection, meter, backpressure
-        self._schema = schema
         self._entities: dict[int, dict[int, _LargeField]] = {}
         self._leaving: set[int] = set()
         self._count = 0
@@ -79,7 +72,7 @@ class LargeValueSender:
         Returns the state that can be sent now, if any; a bit for each of its blobs that is behind
         `wanted`; and the tick as of which they were all right.
         """
-        id, layout = source.id, source.reading.shape.layout
+        id, layout = source.id, source.traits.shape.layout
         limit = inline_limit(layout)
         if id not in self._entities and all(len(wanted[at]) <= limit for at in layout.blobs):
             return wanted, 0, tick
@@ -121,9 +114,9 @@ class LargeValueSender:
         return False
 
     def _body(self, source: Any, lane: int, value: bytes, head: int, tail: int) -> Any:
-        shape = source.reading.shape
+        shape = source.traits.shape
         field = next(each for each in shape.sent if lane in shape.lanes_of[each.name])
-        public = field.audience == "all" and not self._schema.interests[source.type]
+        public = field.audience == "all" and not source.traits.can_hide
         return source.patch_body(lane, value, head, tail, may_compress(field.kind, public=public))
 
     def release(self, id: int) -> None:
@@ -164,7 +157,7 @@ class LargeValueReceiver:
         tick = reader.below(MAX_TICK)
         head = reader.below(len(old) + 1)
         tail = reader.below(len(old) - head + 1)
-        if head + tail + reader.left() > MAX_MESSAGE:
+        if head + tail + reader.left() > channels.MAX_MESSAGE:
             raise Malformed("a large value is too long")
         self._kept += head + tail + reader.left() + BOOKKEEPING_BYTES
         if self._kept > _MOST_KEPT or number in self.by_number:

@@ -13,8 +13,7 @@ from tickwire.game.schema.schema import Schema
 from tickwire.game.world_frames import Frame, Sheets
 from tickwire.replication.compression import MessageBody
 from tickwire.replication.frame_codec import FrameCodec
-from tickwire.replication.journal import SavedJournal
-from tickwire.replication.journal_codec import read_journals, write_journals
+from tickwire.replication.journal import SavedJournal, read_journals, write_journals
 from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.channels import MAX_MESSAGE
 from tickwire.transport.handshake import KEY_BYTES

@@ -10,7 +10,6 @@ from typing import Any
 from tickwire.game.accessors import violations_of
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import EVERYONE, parts_of, slot_of
-from tickwire.game.store import Store
 from tickwire.game.violations import Offence
 from tickwire.replication.capture import Capture
 from tickwire.replication.client_feeds import ClientFeeds
@@ -44,17 +43,21 @@ class ReferenceValidator:
     It is their `IdResolver`, and is kept across their reconnections.
     """
 
-    def __init__(self, store: Store, capture: Capture, player: Player) -> None:
-        game, schema = store.game, store.schema
+    def __init__(self, capture: Capture, player: Player) -> None:
+        game, schema = capture.store.game, capture.store.schema
         span = schema.ticks(game.connection_timeout + game.grace_period + _SPARE_SECONDS)
         self.subject = player
         self.lost_sight, self.lost_ownership = RecentIds(span), RecentIds(span)
         """The entities that have lately left their view, and those that they have ceased to own."""
-        self.feeds: ClientFeeds | None = None
-        """The feeds of their present connection."""
-        self._store = store
-        self._capture = capture
+        self._feeds: ClientFeeds | None = None
+        self._store, self._capture = capture.store, capture
         self._fair = max(schema.ticks(_FAIR_SECONDS), capture.rewind_ticks)
+
+    def connect(self, feeds: ClientFeeds) -> None:
+        """Go by the feeds of a new connection. What the last one showed has just left the view."""
+        old, self._feeds = self._feeds, feeds
+        for id in filter(old.holds, old.by_id) if old else ():
+            self.lost_sight.note(id, self._store.role.tick)
 
     def player(self, id: int) -> Player | None:
         return self._store.player(id)
@@ -75,18 +78,17 @@ class ReferenceValidator:
         return (
             not store.schema.interests[store.table_of(entity).index]
             or entity.owner is self.subject
-            or (self.feeds is not None and self.feeds.holds(entity.id))
+            or (self._feeds is not None and self._feeds.holds(entity.id))
             or (slot == slot_of(self.subject.id) and born > self._capture.tick)
             or self.lost_sight.within(entity.id, store.role.tick, self._fair)
         )
 
-    def overreached(self, entity: Any, act: str) -> None:
+    def note_not_owner(self, entity: Any, act: str) -> None:
         """Note a violation for an act that only the owner may do, unless lag could explain it."""
         source, player = self._capture.sources.get(entity.id), self.subject
         theirs = source is not None and source.owner == player.id
         predicted = parts_of(entity.id)[1] == slot_of(player.id)
-        if not (
-            theirs or predicted or self.lost_ownership.within(entity.id, self._store.role.tick)
-        ):
+        was_theirs = self.lost_ownership.within(entity.id, self._store.role.tick)
+        if not (theirs or predicted or was_theirs):
             detail = f"{act} a {type(entity).__name__} that is not theirs"
             violations_of(player).note(Offence.OWNERSHIP, "refused", detail, entity=entity)

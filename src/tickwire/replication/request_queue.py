@@ -23,7 +23,7 @@ from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog
 from tickwire.transport.token_bucket import TokenBucket
 
 MAX_UNANSWERED, MAX_UNANSWERED_BYTES = 16_384, MAX_BACKLOG
-"""Of reliable calls. A client makes no more until some have been answered."""
+"""With this many reliable calls unanswered, or bytes of them, a client makes no more."""
 _MOST_BYTES = 2 * MAX_UNANSWERED_BYTES
 _WORK_RATE, _WORK_BURST, _ITEM_BYTES = 1 << 20, 64 << 20, 32
 _TICK_CALLS, _TICK_WORK = 256, 1 << 20
@@ -75,6 +75,10 @@ class RequestQueue:
 
     def __bool__(self) -> bool:
         return self._count > 0
+
+    def keep_journal(self, journal: CallJournal | None) -> None:
+        """Note there which requests have run, so that none runs again under a new host."""
+        self.journal = journal
 
     def add(self, message: bytes, tick: int) -> None:
         """May raise `Malformed` or `Backlog`."""
@@ -154,7 +158,7 @@ class RequestQueue:
         """None once this tick has had its share. May raise `Malformed`."""
         if tick != self._tick:
             self._tick, self._tick_calls, self._tick_work = tick, 0, 0
-        self._running = None
+        self._running = None  # `permits` must not answer for the call before.
         request = self._running = self._choose(tick * self._schema.dt, has_left)
         if request is None:
             return None

@@ -30,10 +30,8 @@ class SendRateLimiter:
     def __init__(self, schema: Schema, type: int) -> None:
         shape, periods = schema.shapes[type], schema.periods[type]
         self._periods = sorted(set(periods.values()))
-        self._resend_ticks = [
-            schema.ticks(min(period / schema.send_rate, _LONGEST_RESEND))
-            for period in self._periods
-        ]
+        seconds = [min(period / schema.send_rate, _LONGEST_RESEND) for period in self._periods]
+        self._resend_ticks = [schema.ticks(each) for each in seconds]
         self._clock_of = [-1] * len(shape.layout.lanes)
         for name, period in periods.items():
             for at in shape.lanes_of[name]:

@@ -39,7 +39,7 @@ cdef class SentPacketLog:
     @cython.locals(first=i64, horizon=i64, kept=i64, at=i64, pages="int[::1]")
     cdef _reserve(self, i64 count)
     @cython.locals(now=i64)
-    cdef tend(self, bint thinned)
+    cdef maintain_tracks(self, bint thinned)
     @cython.locals(now=i64, horizon=i64, afresh=bint, page=i64, status=int, tick=i64)
     cdef catch_up(self)
     cdef _drop_tracks(self)

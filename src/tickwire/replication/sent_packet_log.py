@@ -15,7 +15,6 @@ from itertools import islice
 
 from tickwire.codec.lanes import Layout
 from tickwire.game.history import ABSENT, NEVER, Track
-from tickwire.game.schema.schema import Schema
 from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.entity_feed import EntityFeed
 
@@ -38,12 +37,9 @@ class SentPacketLog:
     """Logs the versions in each packet to one client, to give baselines and rewind tracks."""
 
     def __init__(
-        self,
-        capture: Capture,
-        schema: Schema,
-        by_id: dict[int, EntityFeed],
-        by_alias: list[EntityFeed],
+        self, capture: Capture, by_id: dict[int, EntityFeed], by_alias: list[EntityFeed]
     ) -> None:
+        schema = capture.store.schema
         self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
         """By type and id, what the client has acknowledged. Call `catch_up` before reading it."""
         self._capture = capture
@@ -67,14 +63,13 @@ class SentPacketLog:
         page, self._cursor = self._end, self._end + _HEADER
         self._pages[page + _TICK_HIGH], self._pages[page + _TICK_LOW] = tick >> 24, tick & 0xFFFFFF
 
-    def add(self, alias: int, version: int) -> int:
+    def add(self, alias: int, version: int) -> None:
         if self._cursor + 2 > len(self._pages):
             self._reserve(2)
         self._pages[self._cursor] = ~alias
         self._cursor += alias != self._next_alias
         self._pages[self._cursor] = version
         self._cursor, self._next_alias = self._cursor + 1, alias + 1
-        return 0
 
     def commit(self) -> int:
         """Finish the page. Returns its position, to be given to `acknowledge`."""
@@ -122,10 +117,9 @@ class SentPacketLog:
         self._pages, self._dropped = pages, self._dropped + first
         self._end, self._cursor = self._end - first, kept
 
-    def tend(self, thinned: bool) -> None:
+    def maintain_tracks(self, thinned: bool) -> None:
         """Call at each snapshot, in a game that rewinds. While a client's snapshots are thinned or
-        lost, what it last got of an entity can outlast pages and versions, so its tracks are kept
-        up.
+        lost, its last state of an entity can outlast pages and versions, so its tracks are kept up.
         """
         now = self._capture.tick
         if thinned or 0 <= self._newest_acked < now - self._keep // 2:
@@ -181,7 +175,7 @@ class SentPacketLog:
             source = self._capture.sources.get(id) or self._capture.departed.get(id)
             if source is None:
                 return
-            track = self._tracks_by_id[id] = AckedTrack(source.reading.free_list.layout, source)
+            track = self._tracks_by_id[id] = AckedTrack(source.traits.free_list.layout, source)
             self.tracks[source.type][id] = track
         track.put(tick, self._capture.state(track.source, version) if version else ABSENT)
 
@@ -189,7 +183,5 @@ class SentPacketLog:
         for track in list(self._tracks_by_id.values()):
             track.forget_before(horizon)
             if len(track.ticks) == 1 and not track.states[0] and track.ticks[0] < horizon:
-                del (
-                    self._tracks_by_id[track.source.id],
-                    self.tracks[track.source.type][track.source.id],
-                )
+                del self._tracks_by_id[track.source.id]
+                del self.tracks[track.source.type][track.source.id]

@@ -31,15 +31,11 @@ cdef class EntityRecord:
 
 
 @cython.final
-cdef class SnapshotFormat:
+cdef class SnapshotPacket:
     cdef readonly list shapes, coders
     cdef readonly ProbabilityModel fresh_model
     cdef readonly int slots
-
-
-@cython.final
-cdef class SnapshotPacket:
-    cdef readonly SnapshotFormat format
+    cdef EntityRecord record
     cdef readonly RangeCoder coder
     cdef Versions _versions
     cdef DeltaCoder _delta

@@ -83,30 +83,28 @@ class EntityRecord:
         self.exact: State | None = None
 
 
-class SnapshotFormat:
-    """The delta coders and the model's size, which every packet of one game has in common."""
+class SnapshotPacket:
+    """Writes or reads the parts of a packet, in order. A reader's arguments are filled in.
 
-    def __init__(self, schema: Schema) -> None:
+    All the clients of a server share one, so that it stays in the CPU's cache.
+    """
+
+    def __init__(self, schema: Schema, versions: Versions) -> None:
         self.shapes = schema.shapes
         self.coders: list[DeltaCoder] = []
-        slot = _LANES
+        self.slots = _LANES
+        """The size of a model for this game."""
         for shape in schema.shapes:
-            self.coders.append(coder := DeltaCoder(shape.layout, slot))
-            slot = coder.end_slot
-        self.slots = slot
-        self.fresh_model = ProbabilityModel(slot)
-
-
-class SnapshotPacket:
-    """Writes or reads the parts of a packet, in order. A reader's arguments are filled in."""
-
-    def __init__(self, format: SnapshotFormat, versions: Versions) -> None:
-        self.format = format
-        self.coder = RangeCoder(format.slots)
+            self.coders.append(coder := DeltaCoder(shape.layout, self.slots))
+            self.slots = coder.end_slot
+        self.fresh_model = ProbabilityModel(self.slots)
+        self.coder = RangeCoder(self.slots)
+        self.record = EntityRecord()
+        """A writer fills this one in for each entity in turn."""
         self.shared = False
         """Whether this snapshot is being written for several clients."""
         self._versions = versions
-        self._type, self._delta = 0, format.coders[0]
+        self._type, self._delta = 0, self.coders[0]
 
     def begin_snapshot(self, shared: bool) -> None:
         self.shared = shared
@@ -202,7 +200,7 @@ class SnapshotPacket:
         else:
             self._id += coder.offset(_ID, record.id % _FIRST_PREDICTABLE - self._id)
             id = self._id | mark
-        if type >= len(self.format.coders) or id is None or not 0 <= self._id < _FIRST_PREDICTABLE:
+        if type >= len(self.coders) or id is None or not 0 <= self._id < _FIRST_PREDICTABLE:
             raise Malformed("an unknown type or an impossible id")
         record.type, record.id = type, id
 
@@ -223,7 +221,7 @@ class SnapshotPacket:
         if not record.has_state:
             return 0
         if record.type != self._type:
-            self._type, self._delta = record.type, self.format.coders[record.type]
+            self._type, self._delta = record.type, self.coders[record.type]
         if self.shared:
             self._delta.write_cached(self.coder, self._versions, record.version, record.base)
         elif self.coder.writing:
@@ -236,7 +234,7 @@ class SnapshotPacket:
 
     def _extras(self, record: EntityRecord) -> None:
         if self.coder.bit(_BEHIND, record.behind is not None):
-            blobs = range(len(self.format.shapes[record.type].layout.blobs))
+            blobs = range(len(self.shapes[record.type].layout.blobs))
             given = record.behind or 0
             record.behind = 0
             for index in blobs:
@@ -246,7 +244,7 @@ class SnapshotPacket:
 
     def _exact(self, record: EntityRecord) -> State:
         """Code floats in full, for a client that predicts. One that is on a step costs a bit."""
-        layout = self.format.shapes[record.type].layout
+        layout = self.shapes[record.type].layout
         items = list(record.state)
         for at in layout.reals:
             lane: Any = layout.lanes[at]

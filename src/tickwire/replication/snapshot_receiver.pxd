@@ -3,10 +3,10 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.delta cimport Baselines
 from tickwire.codec.entropy cimport ProbabilityModel
-from tickwire.replication.snapshot_format cimport SnapshotFormat, SnapshotHeader, SnapshotPacket, EntityRecord
+from tickwire.replication.snapshot_format cimport SnapshotHeader, SnapshotPacket, EntityRecord
 from tickwire.game.history cimport Track
 
-cdef i64 _NEVER
+cdef i64 _NEVER, _MAX_RECORDS
 
 
 @cython.final
@@ -28,7 +28,6 @@ cdef class SnapshotReceiver:
     cdef readonly object large_values
     cdef readonly i64 newest, settled, player, own_effects
     cdef public i64 needed_from
-    cdef SnapshotFormat _format
     cdef SnapshotPacket _packet
     cdef list _blobs
     cdef i64 _latest, _remember, _late_at

@@ -18,17 +18,11 @@ from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.references import NOBODY
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import GAME_ID
+from tickwire.replication import snapshot_format
 from tickwire.replication.large_values import LargeValueReceiver
-from tickwire.replication.snapshot_format import (
-    MAX_RECORDS,
-    NO_MODEL,
-    EntityRecord,
-    SnapshotFormat,
-    SnapshotHeader,
-    SnapshotPacket,
-)
+from tickwire.replication.snapshot_format import EntityRecord, SnapshotHeader, SnapshotPacket
 
-_NEVER = NEVER
+_NEVER, _MAX_RECORDS = NEVER, snapshot_format.MAX_RECORDS
 _LATEST_SECONDS = 1.0
 """How far behind the newest snapshot a packet may be."""
 _REMEMBER_SECONDS = 30.0
@@ -80,8 +74,6 @@ class Replica(Track):
 class _Forgotten(Exception):
     """A packet builds on an alias or a baseline that the client no longer has."""
 
-    pass
-
 
 class SnapshotReceiver:
     """Decodes one server's snapshots, and keeps the replicas and models that later ones need."""
@@ -101,12 +93,11 @@ class SnapshotReceiver:
         """The earliest tick that may still be drawn or replayed."""
         self.calls_may_be_late = False
         """While this is set, entities that have gone are kept, for calls that may refer to them."""
-        self._format = SnapshotFormat(schema)
         self._blobs = [
             [(shape.lanes_of[f.name].start, f.kind) for f in shape.sent if f.kind.lanes[0].blob]
             for shape in schema.shapes
         ]
-        self._packet = SnapshotPacket(self._format, Versions(0))
+        self._packet = SnapshotPacket(schema, Versions(0))
         self._latest = schema.ticks(_LATEST_SECONDS)
         self._remember = schema.ticks(_REMEMBER_SECONDS)
         self._late_at = 0
@@ -124,8 +115,8 @@ class SnapshotReceiver:
         packet = self._packet
         packet.coder.read(payload)
         packet.opening(header)
-        fresh = header.model_tick == NO_MODEL
-        model = self._format.fresh_model if fresh else self._models.get(header.model_tick)
+        fresh = header.model_tick == snapshot_format.NO_MODEL
+        model = packet.fresh_model if fresh else self._models.get(header.model_tick)
         if model is None or header.tick < self.newest - self._latest:
             return None
         packet.timing(header, model)
@@ -148,7 +139,7 @@ class SnapshotReceiver:
         records: list[EntityRecord] = []
         record = EntityRecord()
         while packet.head(record):
-            if len(records) == MAX_RECORDS:
+            if len(records) == _MAX_RECORDS:
                 raise Malformed("too many records")
             if record.base.count:
                 self._find_baselines(record, tick)
@@ -211,7 +202,7 @@ class SnapshotReceiver:
         if replica is None:
             if len(self.replicas) == _MOST_ENTITIES:
                 raise Malformed("too many entities")
-            replica = Replica(self._format.shapes[record.type].layout, record.id, record.type)
+            replica = Replica(self._packet.shapes[record.type].layout, record.id, record.type)
             self.replicas[record.id] = replica
         if replica.type != record.type or (record.id == GAME_ID) != (record.type == 0):
             raise Malformed("an entity has the wrong type")
@@ -237,7 +228,7 @@ class SnapshotReceiver:
             # for packets that this one has overtaken.
             older = sorted([tick for tick in self._models if tick <= header.model_tick])[-2:]
             self._models = {tick: self._models[tick] for tick in older}
-            model = self._models[header.tick] = ProbabilityModel(self._format.slots)
+            model = self._models[header.tick] = ProbabilityModel(self._packet.slots)
             model.copy_from(self._packet.coder.learned)
 
     def _forget(self, horizon: int) -> None:

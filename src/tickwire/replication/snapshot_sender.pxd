@@ -1,9 +1,11 @@
 # setup.py: -O2
 cimport cython
 
+from tickwire.game cimport handles
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.entropy cimport RangeCoder, ProbabilityModel
-from tickwire.replication.capture cimport Capture
+from tickwire.game.spatial_grid cimport GridObserver
+from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.entity_feed cimport EntityFeed
 from tickwire.replication.client_feeds cimport ClientFeeds
 from tickwire.replication.sent_packet_log cimport SentPacketLog
@@ -12,7 +14,8 @@ from tickwire.transport.connection cimport Connection
 
 cdef int _MAX_BURST, _ENVELOPE, _HEADER_BYTES, _TRAILER_BYTES, _WORTH_SENDING
 cdef int _MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL
-cdef double _LONGEST_SKIP, _LONGEST_DEBT
+cdef double _LONGEST_SKIP, _LONGEST_DEBT, _NEAR, _AGEING, _ARRIVING, _REPEATING
+cdef i64 _NEVER
 
 
 @cython.final
@@ -24,16 +27,10 @@ cdef class SnapshotPart:
 
 
 @cython.final
-cdef class EncodeScratch:
-    cdef readonly SnapshotPacket packet
-    cdef Capture capture
-    cdef EntityRecord record
-
-
-@cython.final
 cdef class SnapshotSender:
     cdef bint thinned
-    cdef EncodeScratch _scratch
+    cdef SnapshotPacket _packet
+    cdef Capture _capture
     cdef ClientFeeds _feeds
     cdef double _budget, _interval, _dt, _credit, _room, _skipped
     cdef i64 _stale_after, _model_tick, _candidates, _parts, _slipped, _own_effects, _count
@@ -46,7 +43,7 @@ cdef class SnapshotSender:
         size=i64,
     )
     cdef send(self, SnapshotHeader header, bint exact, list observers, Connection connection)
-    @cython.locals(overhead=int, room=double, feed=EntityFeed)
+    @cython.locals(overhead=int, room=double, feed=EntityFeed, due=list, index=Py_ssize_t)
     cdef _choose(self, list observers)
     @cython.locals(following=i64, most=i64)
     cdef i64 _fit(self, SnapshotHeader header, SnapshotPart part, i64 start, i64 sent, bint exact) except? 1234567
@@ -56,11 +53,19 @@ cdef class SnapshotSender:
         record=EntityRecord, packet_log=SentPacketLog, lifetime=i64,
     )
     cdef i64 _pack(
-        self, SnapshotHeader header, SnapshotPart part, i64 index, i64 sent, i64 most, bint exact
+        self, SnapshotHeader header, SnapshotPart part, i64 at, i64 sent, i64 most, bint exact
     ) except? 1234567
-    @cython.locals(scratch=EncodeScratch, record=EntityRecord, size=int)
+    @cython.locals(record=EntityRecord, size=int)
     cdef int _write_special(self, EntityFeed feed, SnapshotPart part, bint exact) except -1
     cdef start_afresh(self)
-    cdef acknowledge_later(self, SnapshotPart part)
+    @cython.locals(part=SnapshotPart)
+    cdef acknowledge(self, parts)
     @cython.locals(part=SnapshotPart)
     cdef take_acks(self)
+
+
+@cython.locals(feed=EntityFeed, squares=list, mean=double, square=double, gain=double, waited=double, index=Py_ssize_t)
+cdef _sort_by_priority(list due, list observers, i64 tick, double dt)
+
+@cython.locals(nearest=double, observer=GridObserver, dx=double, dy=double, dz=double, square=double)
+cdef double _squared_distance(CapturedEntity source, list observers) except -1

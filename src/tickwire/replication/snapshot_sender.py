@@ -3,24 +3,25 @@
 
 The entities that the client predicts go first, and so in the same packet if they fit in one. They
 are never left out of a snapshot: when bytes are too few for them, the whole snapshot is.
+
+When the others do not all fit, a *priority accumulator* chooses. Each due entity gains priority at
+every snapshot, and loses it when it is sent. So each is sent at a rate in proportion to its gain,
+and as that grows while it waits, none waits for long. Distance is measured against the average of
+those due, so it needs no unit.
 """
 
+from operator import attrgetter
 from typing import Any
 
 from tickwire.codec.entropy import ProbabilityModel
-from tickwire.game.schema.schema import Schema
-from tickwire.replication.capture import Capture
+from tickwire.game import handles
+from tickwire.game.history import NEVER
+from tickwire.game.spatial_grid import GridObserver
+from tickwire.replication import snapshot_format
+from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.client_feeds import ClientFeeds
 from tickwire.replication.entity_feed import EntityFeed
-from tickwire.replication.priority import pick
-from tickwire.replication.snapshot_format import (
-    MAX_RECORDS,
-    NO_MODEL,
-    EntityRecord,
-    SnapshotFormat,
-    SnapshotHeader,
-    SnapshotPacket,
-)
+from tickwire.replication.snapshot_format import SnapshotHeader, SnapshotPacket
 from tickwire.transport.connection import Connection
 from tickwire.transport.packets import IP_AND_UDP_BYTES, MAX_DATAGRAM, MAX_PAYLOAD, OVERHEAD
 
@@ -33,7 +34,18 @@ _WORTH_SENDING = 3 * _ENVELOPE
 _LONGEST_SKIP = 0.25
 _LONGEST_DEBT = 1.0
 _STALE_BASELINE_SENDS = 16
-_MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL = MAX_PAYLOAD, MAX_RECORDS, NO_MODEL
+_MAX_PAYLOAD, _MAX_RECORDS = MAX_PAYLOAD, snapshot_format.MAX_RECORDS
+_NO_MODEL, _NEVER = snapshot_format.NO_MODEL, NEVER
+
+_PRIORITY = attrgetter("priority")
+_NEAR = 0.01
+"""The gain stops rising at a squared distance of about this share of the mean."""
+_AGEING = 0.5
+"""What a second of waiting adds to the gain, where the average distance gives 1."""
+_ARRIVING = 8.0
+"""The gain's factor for a spawn or a despawn that is news, or for a state that a call awaits."""
+_REPEATING = 0.125
+"""The gain's factor for a state that has been sent already, and has most likely arrived."""
 
 
 class SnapshotPart:
@@ -50,38 +62,26 @@ class SnapshotPart:
         """For each entity that it reports gone: alias, id, since when, and if a state was sent."""
 
 
-class EncodeScratch:
-    """The objects that packets are encoded with. All clients share them, so they stay in cache."""
-
-    def __init__(self, format: SnapshotFormat, capture: Capture) -> None:
-        self.packet = SnapshotPacket(format, capture.versions)
-        self.capture = capture
-        self.record = EntityRecord()
-
-
 class SnapshotSender:
     """Builds and sends one client's snapshot packets, and applies their acknowledgements."""
 
-    def __init__(
-        self, schema: Schema, scratch: EncodeScratch, feeds: ClientFeeds, budget: float
-    ) -> None:
-        """`budget` is in bytes a second."""
+    def __init__(self, packet: SnapshotPacket, capture: Capture, feeds: ClientFeeds) -> None:
+        schema = capture.store.schema
         self.thinned = False
         """Whether the last snapshot left out anything that was due."""
-        self._scratch = scratch
-        self._feeds = feeds
-        self._budget, self._interval = budget, 1 / schema.send_rate
+        self._packet, self._capture, self._feeds = packet, capture, feeds
+        self._budget, self._interval = capture.store.game.send_budget, 1 / schema.send_rate
         self._stale_after = schema.ticks(_STALE_BASELINE_SENDS / schema.send_rate)
         self._dt = schema.dt
         self._credit = self._room = 0.0
         self._skipped = _LONGEST_SKIP
         self._count = 0
         """How many records are in the packet that was last made."""
-        self._model, self._model_tick = ProbabilityModel(scratch.packet.format.slots), _NO_MODEL
+        self._model, self._model_tick = ProbabilityModel(packet.slots), _NO_MODEL
         # One packet at a time is the candidate: if it is acked, later ones start from its model.
         # The packets of a snapshot take turns, so that the model learns from all the entities.
         self._candidate: SnapshotPart | None = None
-        self._candidate_model = ProbabilityModel(scratch.packet.format.slots)
+        self._candidate_model = ProbabilityModel(packet.slots)
         self._candidates = 0
         self._parts = 1
         self._slipped = self._own_effects = 0
@@ -120,7 +120,7 @@ class SnapshotSender:
             part.page = feeds.packet_log.commit()
             if header.keep:
                 self._candidate, self._candidates = part, self._candidates + 1
-                self._candidate_model.copy_from(self._scratch.packet.coder.learned)
+                self._candidate_model.copy_from(self._packet.coder.learned)
             connection.send_state(part.payload, part)
             size = connection.padded(len(part.payload)) + _ENVELOPE
             self._credit -= size
@@ -129,13 +129,20 @@ class SnapshotSender:
             header.report_tick, part.payload = 0, b""
         self._parts, self.thinned = parts, sent < own + feeds.others_due
 
-    def _choose(self, observers: list[Any]) -> None:
+    def _choose(self, observers: list[GridObserver]) -> None:
+        """Of the feeds that are due, leave only those that fit, and at least one."""
         overhead = _ENVELOPE + _HEADER_BYTES
         room = self._room - overhead * (1 + max(self._room, 0) // _MAX_PAYLOAD)
-        if self._feeds.others_due and self._feeds.cost > room:
-            for feed in self._feeds.own:
-                room -= feed.cost
-            pick(self._feeds.awake, room, observers, self._scratch.capture.tick, self._dt)
+        if not self._feeds.others_due or self._feeds.cost <= room:
+            return
+        for feed in self._feeds.own:
+            room -= feed.cost
+        due = [feed for feed in self._feeds.awake if feed.due]
+        _sort_by_priority(due, observers, self._capture.tick, self._dt)
+        for index in range(len(due)):
+            feed = due[index]
+            room -= feed.cost
+            feed.due = index == 0 or room >= 0
 
     def _fit(
         self, header: SnapshotHeader, part: SnapshotPart, start: int, sent: int, exact: bool
@@ -152,58 +159,52 @@ class SnapshotSender:
         return following
 
     def _pack(
-        self,
-        header: SnapshotHeader,
-        part: SnapshotPart,
-        index: int,
-        sent: int,
-        most: int,
-        exact: bool,
+        self, header: SnapshotHeader, part: SnapshotPart, at: int, sent: int, most: int, exact: bool
     ) -> int:
         """Pack up to `most` records, after `sent` in earlier packets. Returns the next index."""
-        feeds, packet, coder = self._feeds, self._scratch.packet, self._scratch.packet.coder
+        feeds, packet, coder = self._feeds, self._packet, self._packet.coder
         own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
         coder.write()
         packet.opening(header)
         fresh = header.model_tick == _NO_MODEL
-        packet.timing(header, packet.format.fresh_model if fresh else self._model)
-        record, packet_log = self._scratch.record, feeds.packet_log
-        lifetime = self._scratch.capture.versions.lifetime
+        packet.timing(header, packet.fresh_model if fresh else self._model)
+        record, packet_log = packet.record, feeds.packet_log
+        lifetime = self._capture.versions.lifetime
         packet_log.begin(header.tick)
         part.absences, affordable = (), self._room - _ENVELOPE
         count, size, longest = 0, coder.size(), 0
-        while index < end:
-            feed = feeds.own[index] if index < own else feeds.awake[index - own]
-            if feed.due or index < own:
+        while at < end:
+            feed = feeds.own[at] if at < own else feeds.awake[at - own]
+            if feed.due or at < own:
                 # Predicted entities should share a packet, so no safety margin is left for them.
-                full = size + (0 if index < own else longest + _TRAILER_BYTES) > _MAX_PAYLOAD
+                full = size + (0 if at < own else longest + _TRAILER_BYTES) > _MAX_PAYLOAD
                 if count and (full or count == most or (sent + count > own and size > affordable)):
                     break
                 feed.fill(record, header.tick, self._stale_after, lifetime)
-                if feed.filtered is None and record.gone_ago < 0 and not (exact and index < own):
+                if feed.filtered is None and record.gone_ago < 0 and not (exact and at < own):
                     feed.cost = packet.write(record) - size
                     packet_log.add(feed.alias, feed.state)
                 else:
-                    feed.cost = self._write_special(feed, part, exact and index < own) - size
+                    feed.cost = self._write_special(feed, part, exact and at < own) - size
                 feed.sent_at, feed.priority = header.tick, 0.0
                 count, size, longest = count + 1, size + feed.cost, max(longest, feed.cost)
-            index += 1
+            at += 1
         packet.head(None)
         whole = count == own + feeds.others_due
         missing_since = feeds.unready_since if whole else feeds.unacked_since
         header.settled = min(missing_since - 1, header.tick)
         packet.trailer(header)
         part.payload, self._count = coder.finish(), count
-        return index
+        return at
 
     def _write_special(self, feed: EntityFeed, part: SnapshotPart, exact: bool) -> int:
         """Write a record that is filtered, has exact values, or says that its entity has gone."""
-        scratch, record = self._scratch, self._scratch.record
+        record = self._packet.record
         record.behind = None if feed.filtered is None else feed.filtered.behind
         if exact:
             record.exact = self._feeds.exact(feed)
-            record.state = scratch.capture.state(feed.source, feed.state)
-        size = scratch.packet.write(record)
+            record.state = self._capture.state(feed.source, feed.state)
+        size = self._packet.write(record)
         record.behind = record.exact = None
         if record.gone_ago < 0:
             self._feeds.packet_log.add(feed.alias, feed.state)
@@ -215,10 +216,11 @@ class SnapshotSender:
         """Go back to a fresh model, whose packets give their tick in full. Call after an outage."""
         self._model_tick, self._candidate = _NO_MODEL, None
 
-    def acknowledge_later(self, part: SnapshotPart) -> None:
+    def acknowledge(self, parts: Any) -> None:
         """Defer the newest ack to the next snapshot, which must load the same feeds anyway."""
-        self.take_acks()
-        self._acked = part
+        for part in parts:
+            self.take_acks()
+            self._acked = part
 
     def take_acks(self) -> None:
         part, self._acked = self._acked, None
@@ -232,8 +234,35 @@ class SnapshotSender:
         self._own_effects = max(self._own_effects, part.own_effects)
         if part is self._candidate:
             self._model, self._candidate_model = self._candidate_model, self._model
-            self._model_tick = part.tick
-        if self._candidate is not None and (
-            part is self._candidate or part.tick > self._candidate.tick
-        ):
-            self._candidate = None
+            self._model_tick, self._candidate = part.tick, None
+        elif self._candidate is not None and part.tick > self._candidate.tick:
+            self._candidate = None  # A later packet has arrived, so it was probably lost.
+
+
+def _sort_by_priority(
+    due: list[EntityFeed], observers: list[GridObserver], tick: int, dt: float
+) -> None:
+    """Add this snapshot's gain to each feed's priority, and put the highest first."""
+    squares = [_squared_distance(feed.source, observers) for feed in due]
+    mean = sum(squares) / len(squares) or 1.0
+    for index in range(len(due)):
+        feed, square = due[index], squares[index]
+        gain = handles.importance_of(feed.source.entity) or feed.source.traits.importance
+        if feed.sent_at >= (feed.changed if feed.gone == _NEVER else feed.gone):
+            gain *= _REPEATING
+        elif feed.acked < 0 or feed.gone != _NEVER or feed.pinned_at > feed.sent_at:
+            gain = max(gain, 1.0) * _ARRIVING
+        waited = (tick - max(feed.sent_at, feed.opened)) * dt
+        feed.priority += gain * (1 / (_NEAR + square / mean) + _AGEING * waited)
+    due.sort(key=_PRIORITY, reverse=True)
+
+
+def _squared_distance(source: CapturedEntity, observers: list[GridObserver]) -> float:
+    """The squared distance to the nearest observer. An entity with no position counts as near."""
+    nearest = -1.0
+    if source.traits.has_position:
+        for observer in observers:
+            dx, dy, dz = source.x - observer.x, source.y - observer.y, source.z - observer.z
+            square = dx * dx + dy * dy + dz * dz
+            nearest = square if nearest < 0 else min(nearest, square)
+    return min(max(nearest, 0.0), 1e200)

@@ -22,9 +22,9 @@ cdef class VisionCheck:
     cdef Walls _walls
     cdef bint _is_broken
     cpdef prepare(self)
-    @cython.locals(reach=double)
+    @cython.locals(reach=double, u=double, v=double)
     cdef bint sees(
-        self, Viewer viewer, CapturedEntity source, double x, double y, double z, bint was_visible
+        self, Viewer viewer, CapturedEntity source, double x, double y, double z, bint was_seen
     ) except -1
     @cython.locals(ahead=double, place=tuple)
     cdef bint _finds(self, Viewer viewer, CapturedEntity source, double u, double v, double reach) except -1
@@ -51,7 +51,7 @@ cdef class FogOfWarCheck(VisionCheck):
     cdef bint _finds(self, Viewer viewer, CapturedEntity source, double u, double v, double reach) except -1
     @cython.locals(grid=VisionGrid, units=list)
     cdef bint _is_seen_by(self, key, double u, double v, double reach) except -1
-    @cython.locals(each=VisionSource, du=double, dv=double, far=double)
+    @cython.locals(walls=Walls, each=VisionSource, du=double, dv=double, far=double)
     cdef bint _any_sees(self, list units, double u, double v, double reach) except -1
     @cython.locals(source=CapturedEntity, sight=double)
     cdef list _vision_sources(self, key)

@@ -56,21 +56,14 @@ class VisionCheck:
             self._walls = found
 
     def sees(
-        self,
-        viewer: Viewer,
-        source: CapturedEntity,
-        x: float,
-        y: float,
-        z: float,
-        was_visible: bool,
+        self, viewer: Viewer, source: CapturedEntity, x: float, y: float, z: float, was_seen: bool
     ) -> bool:
-        if self._is_broken or (was_visible and source.gone != _NEVER):
+        if self._is_broken or (was_seen and source.gone != _NEVER):
             return not self._is_broken  # a visible entity is seen to go, even if into a wall
         # An entity that is already visible gets more reach, so that it does not flicker.
-        reach = self._size + self._head_start * (1.5 if was_visible else 1)
-        return self._finds(
-            viewer, source, y if self._first else x, y if self._second == 1 else z, reach
-        )
+        reach = self._size + self._head_start * (1.5 if was_seen else 1)
+        u, v = y if self._first else x, y if self._second == 1 else z
+        return self._finds(viewer, source, u, v, reach)
 
     def _finds(
         self, viewer: Viewer, source: CapturedEntity, u: float, v: float, reach: float
@@ -132,7 +125,7 @@ class FogOfWarCheck(VisionCheck):
     def _finds(
         self, viewer: Viewer, source: CapturedEntity, u: float, v: float, reach: float
     ) -> bool:
-        placed = source.reading.has_position
+        placed = source.traits.has_position
         for key in viewer.keys:
             if not (isinstance(key, tuple) and key[0] == self._team):
                 continue
@@ -156,22 +149,21 @@ class FogOfWarCheck(VisionCheck):
         return grid.answers[question]
 
     def _any_sees(self, units: list[VisionSource], u: float, v: float, reach: float) -> bool:
+        walls = self._walls
         for each in units:
             du, dv, far = each.u - u, each.v - v, each.sight + each.ahead + reach
             if du * du + dv * dv > far * far:
                 continue
-            if self._walls is None or not self._walls.hides(
-                each.u, each.v, each.ahead, u, v, reach
-            ):
+            if walls is None or not walls.hides(each.u, each.v, each.ahead, u, v, reach):
                 return True
         return False
 
     def _vision_sources(self, key: Any) -> list[VisionSource]:
         found = []
         for source in self._members.get(key, {}).values():
-            sight = self._sight_of(source) if source.reading.has_position else 0.0
+            sight = self._sight_of(source) if source.traits.has_position else 0.0
             if sight > 0:
-                shape, place = source.reading.shape, (source.x, source.y, source.z)
+                shape, place = source.traits.shape, (source.x, source.y, source.z)
                 owner = source.entity.owner if shape.predicted or shape.owner_sent else None
                 ahead = self._ahead(status_of(owner).lag if owner else 0.0)
                 found.append(VisionSource(place[self._first], place[self._second], ahead, sight))
@@ -181,7 +173,7 @@ class FogOfWarCheck(VisionCheck):
         """An entity's range of vision. One with the named attribute sees, however spawned."""
         if not isinstance(self._sight, str):
             return self._sight if source.gives_vision else 0.0
-        if source.reading.shape.states_vision and not source.gives_vision:
+        if source.traits.shape.states_vision and not source.gives_vision:
             return 0.0
         try:
             sight = float(getattr(source.entity, self._sight, 0))
@@ -189,9 +181,3 @@ class FogOfWarCheck(VisionCheck):
             self._store.role.guard.report(error, "the sight of a tw.FogOfWar")
             return 0.0
         return 0.0 if math.isnan(sight) else min(sight, 1e100)
-
-
-def vision_check_for(vision: Vision, store: AuthorityStore, members: dict[Any, Any]) -> VisionCheck:
-    if isinstance(vision, FogOfWar):
-        return FogOfWarCheck(vision, store, members)
-    return VisionCheck(vision, store)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from tickwire.codec.buffers import Malformed
@@ -22,24 +23,19 @@ IS_A_PEER = "that address is a peer: use tw.Peer"
 _IS_A_SERVER = "that address is a server: use tw.connect"
 
 
+@dataclass
 class Admission(Generic[T]):
     """Checks a client's password, bans, game version and ticket, and then has it seated."""
 
-    def __init__(
-        self,
-        schema: Schema,
-        seat: Callable[[IncomingClient], T],
-        bans: BanList,
-        guard: ErrorGuard,
-        *,
-        is_peer: bool = False,
-    ) -> None:
-        """`seat` raises `Disconnected` if there is no place for the client."""
-        self.refusals: Counter[Cause] = Counter()
-        self.verifier: TicketVerifier | None = None
-        self._schema, self._seat, self._is_peer = schema, seat, is_peer
-        self._bans, self._guard = bans, guard
-        self._log_throttle = LogThrottle()
+    schema: Schema
+    seat: Callable[[IncomingClient], T]
+    """Raises `Disconnected` if there is no place for the client."""
+    bans: BanList
+    guard: ErrorGuard
+    is_peer: bool = False
+    verifier: TicketVerifier | None = None
+    refusals: Counter[Cause] = field(default_factory=Counter)
+    _log_throttle: LogThrottle = field(default_factory=LogThrottle)
 
     def admit(self, client: IncomingClient) -> T | None:
         """Returns what `seat` did, or None if the client's connection is being closed instead."""
@@ -47,7 +43,7 @@ class Admission(Generic[T]):
             self._check(client)
             claims = self.verifier.check(client.request.ticket) if self.verifier else None
             client.ticket = claims.ticket if claims else None
-            seated = self._seat(client)
+            seated = self.seat(client)
         except Disconnected as why:
             self._refuse(client, why)
             return None
@@ -65,27 +61,27 @@ class Admission(Generic[T]):
         client.connection.close(why.cause, why.reason, why.redirect)
         if why.cause is not Cause.REDIRECTED:
             self.refusals[why.cause] += 1
-            if (again := self._log_throttle.suffix(why.cause, self._guard.now)) is not None:
+            if (again := self._log_throttle.suffix(why.cause, self.guard.now)) is not None:
                 log.info("refused %s: %s%s", client.address[0], why.reason, again)
 
     def _check(self, client: IncomingClient) -> None:
         if client.refusal:
             raise Disconnected(Cause.PASSWORD, client.refusal)
         try:
-            notice = self._bans.notice(client.key, client.address[0])
+            notice = self.bans.notice(client.key, client.address[0])
         except (OSError, ValueError) as error:
-            self._guard.report(error, "looking for a ban")
+            self.guard.report(error, "looking for a ban")
             raise Disconnected(Cause.CLOSED, "the server cannot read its bans; try again") from None
         if notice:
             raise Disconnected(Cause.BANNED, notice)
-        if client.introduction[:FINGERPRINT_BYTES] != self._schema.fingerprint:
+        if client.introduction[:FINGERPRINT_BYTES] != self.schema.fingerprint:
             writer = begin(MessageType.DESCRIPTION)
-            writer.raw(self._schema.encoded)
+            writer.raw(self.schema.encoded)
             client.connection.send(writer.finish(), Delivery.ORDERED)
             raise Disconnected(Cause.VERSION, "the two ends have different versions of the game")
         try:
             client.request = JoinRequest.decode(client.introduction)
         except Malformed as error:
             raise Disconnected(Cause.PROTOCOL, str(error)) from None
-        if (client.request.intent is JoinIntent.PEER) != self._is_peer:
-            raise Disconnected(Cause.VERSION, IS_A_PEER if self._is_peer else _IS_A_SERVER)
+        if (client.request.intent is JoinIntent.PEER) != self.is_peer:
+            raise Disconnected(Cause.VERSION, IS_A_PEER if self.is_peer else _IS_A_SERVER)

@@ -76,13 +76,11 @@ class Authority(Role):
         self._schema = schema_of(game)
         self.store = store_type(self._schema, self, game)
         self.broadcast = Broadcast(self.store)
-        self.meter = self.broadcast.meter
         self.seats = Seats(self.broadcast, shared_secret or seed)
-        self.quotas = MemoryQuotas(self.broadcast.backpressure)
+        self._quotas = MemoryQuotas(self.broadcast.backpressure)
         self._bans = bans
-        capture = self.broadcast.capture
-        self.fixes = FixValidator(self.store, capture)
-        self._catch_up = ProjectileCatchUp(self.store, capture, self._schema.ticks(game.max_rewind))
+        self.fixes = FixValidator(self.store)
+        self._catch_up = ProjectileCatchUp(self.broadcast.capture)
         self._recorder = ReplayRecorder(record, self.store) if record else None
         self._controlled = [table for table in self.store.tables if table.shape.controlled]
         self._busy: list[Session] = []
@@ -114,7 +112,7 @@ class Authority(Role):
 
     def _update_players(self) -> None:
         if self.tick % self._schema.ticks(REVIEW_SECONDS) == 0:
-            self.quotas.review(self.seats.sessions, self.tick * self._schema.dt)
+            self._quotas.review(self.seats.sessions, self.tick * self._schema.dt)
         self.seats.update()
 
     def _run_calls(self) -> None:
@@ -188,10 +186,10 @@ class Authority(Role):
             self.guard.report(ValueError(problem))
         if not (last or self._schema.sends_at(self.tick)):
             return
-        self.broadcast.prepare(self.tick, len(self.seats.audience))
+        self.broadcast.prepare(self.tick, len(self.seats.audience), self.fixes.latest)
         if self.broadcast.capture.snapshots % _SORT_EVERY == 0:
             # Neighbours see the same entities, so in this order those are still in the cache.
-            self.seats.audience.sort(key=Session.whereabouts)
+            self.seats.audience.sort(key=lambda session: session.outbox.interest.whereabouts())
         self._catch_up.remember()
         if self._recorder and not last:
             self._recorder.add_frame(self.tick)
@@ -225,18 +223,17 @@ class Authority(Role):
 
     def seen_by(self, player: Player) -> Store | None:
         session = self.seats.session_of(player)
-        return session.seen() if session else None
+        return session.outbox.rewind() if session else None
 
     def ordinary_id(self, count: int) -> int:
-        return (
-            count | PREDICTABLE if self._schema.conditions and self.in_predictable_code else count
-        )
+        is_predictable = self._schema.conditions and self.in_predictable_code
+        return count | PREDICTABLE if is_predictable else count
 
     def spawned(self, entity: Any) -> None:
         if shape_of(entity).in_past and (slot := parts_of(entity.id)[1]) != NOBODY:
             for session in self.seats.sessions:
                 if slot_of(session.player.id) == slot:
-                    self._catch_up.add(entity, session.player, session.moment.time)
+                    self._catch_up.add(entity, session.player, session.outbox.view_time().time)
                     break
 
     def _call_clients(self, call: RpcCall) -> None:

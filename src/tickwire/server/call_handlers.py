@@ -9,13 +9,9 @@ from tickwire.game.schema.references import FunctionResolver
 from tickwire.game.schema.signatures import MAX_ITEMS
 from tickwire.game.store import Store
 from tickwire.game.violations import Offence
+from tickwire.replication import call_handling
 from tickwire.replication.broadcast import Broadcast
-from tickwire.replication.call_handling import (
-    ENTITY_GONE,
-    CallOutcome,
-    IllegalCall,
-    run_server_call,
-)
+from tickwire.replication.call_handling import CallOutcome, IllegalCall, run_server_call
 from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.messages import CallMessage, CallReply
 from tickwire.server.session import Session
@@ -52,9 +48,10 @@ def _run(store: Store, session: Session, call: CallMessage) -> CallOutcome:
         return outcome
     if error.offence is Offence.OWNERSHIP:
         if not requests.may_be_resent:
-            known.overreached(target, f"called {rpc.name} on")
+            known.note_not_owner(target, f"called {rpc.name} on")
         # The true reason would tell the caller which hidden entities exist.
-        return outcome if known.knows(target) else CallOutcome.refused(Refused(ENTITY_GONE))
+        gone = CallOutcome.refused(Refused(call_handling.ENTITY_GONE))
+        return outcome if known.knows(target) else gone
     evidence: dict[str, Any] = {"rpc": rpc.label}
     if error.offence is Offence.RATE:
         evidence["limit"] = rpc.rate

@@ -2,11 +2,9 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.game.counters cimport PlayerStatus
-from tickwire.game.history cimport ViewTime
 from tickwire.replication.input_commands cimport InputCommand
 from tickwire.replication.snapshot_sender cimport SnapshotPart
 from tickwire.server.input_buffer cimport InputBuffer
-from tickwire.server.view_time_validator cimport ViewTimeValidator
 from tickwire.transport.connection cimport Connection, PacketContents
 
 cdef double _LEAST_OUTAGE
@@ -19,7 +17,6 @@ cdef class ClientInbox:
     cdef readonly bint has_requests
     cdef Connection _connection
     cdef PlayerStatus _status
-    cdef ViewTimeValidator _view_times
     cdef object _controls
     cdef double _dt
     cdef i64 _acked_at
@@ -29,4 +26,3 @@ cdef class ClientInbox:
     @cython.locals(command=InputCommand)
     cpdef bint begin_tick(self, i64 tick) except -1
     cdef controls(self, bint let_go)
-    cdef ViewTime view_time(self, i64 last_sent)

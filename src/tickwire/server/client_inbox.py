@@ -1,9 +1,9 @@
 """What comes from one client: its inputs and its calls."""
 
 from functools import partial
+from typing import Self
 
 from tickwire.game.accessors import status_of, violations_of
-from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.schema.inputs import Input
 from tickwire.replication.broadcast import Broadcast
@@ -11,7 +11,6 @@ from tickwire.replication.messages import CallMessage
 from tickwire.replication.reference_validator import ReferenceValidator
 from tickwire.replication.request_queue import RequestQueue
 from tickwire.server.input_buffer import InputBuffer
-from tickwire.server.view_time_validator import ViewTimeValidator
 from tickwire.transport.connection import Connection, PacketContents
 
 _LEAST_OUTAGE = 1.0
@@ -21,25 +20,20 @@ class ClientInbox:
     """Checks what one client sends, and holds it until the tick that uses it."""
 
     def __init__(
-        self,
-        connection: Connection,
-        player: Player,
-        broadcast: Broadcast,
-        old: "ClientInbox | None",
+        self, connection: Connection, player: Player, broadcast: Broadcast, old: Self | None
     ) -> None:
-        """`old` is that of the player's last connection. Its waiting calls will still run."""
+        """`old` is the inbox of the player's last connection, whose waiting calls still run."""
         store, schema = broadcast.store, broadcast.store.schema
         if old is None:
             must_wait = partial(broadcast.backpressure.must_wait, player.id)
             rate, violation_log = store.game.rpc_rate, violations_of(player)
             self.requests: RequestQueue = RequestQueue(schema, rate, violation_log, must_wait)
-            self.known: ReferenceValidator = ReferenceValidator(store, broadcast.capture, player)
+            self.known: ReferenceValidator = ReferenceValidator(broadcast.capture, player)
         else:
             self.requests, self.known = old.requests, old.known
             self.requests.cancel_replies()
         self.has_requests = old is not None
-        self._view_times = ViewTimeValidator(schema, broadcast.capture.rewind_ticks, player)
-        self.inputs = InputBuffer(schema, store.role.tick, self._view_times, player)
+        self.inputs = InputBuffer(schema, store.role.tick, broadcast.capture.rewind_ticks, player)
         self._connection, self._status = connection, status_of(player)
         self._controls, self._dt = schema.controls, schema.dt
         self._acked_at = store.role.tick
@@ -51,7 +45,7 @@ class ClientInbox:
             self.requests.allow_burst(silence, tick)
         for part in received.receipts:
             self._acked_at = tick
-            self._view_times.acknowledged(part.tick, time)
+            self.inputs.view_times.acknowledged(part.tick, time)
         if received.error is not None:
             raise received.error
         if self._connection.ending is not None:
@@ -82,6 +76,3 @@ class ClientInbox:
     def controls(self, let_go: bool) -> Input:
         shape, state = self._controls, self.inputs.current.state
         return shape.from_wire(shape.let_go(state) if let_go else state, self.known)
-
-    def view_time(self, last_sent: int) -> ViewTime:
-        return self._view_times.capped(self.inputs.current, last_sent)

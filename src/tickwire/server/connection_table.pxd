@@ -30,7 +30,7 @@ cdef class ConnectionTable:
     cdef readonly bint has_backlog
     cdef readonly i64 bytes_in, bytes_out, datagrams_in, datagrams_out, junk
     cdef double _tick_rate
-    cdef object _cookies, _find_ban
+    cdef object _game, _cookies, _find_ban
     @cython.locals(client=RemoteClient)
     cpdef list handle(self, list datagrams, double now)
     @cython.locals(received=PacketContents, time=double)

@@ -5,14 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 from tickwire.game.accessors import violations_of
+from tickwire.game.game import schema_of
 from tickwire.game.violations import Offence
 from tickwire.server.latency_equalizer import AddedDelay
 from tickwire.server.session import Session
 from tickwire.transport import packets
 from tickwire.transport.closing import Cause
-from tickwire.transport.connection import Connection, PacketContents
+from tickwire.transport.connection import PacketContents
 from tickwire.transport.cookies import Cookies
 from tickwire.transport.datagram_sockets import Datagrams
+from tickwire.transport.listener import IncomingClient
 from tickwire.transport.packets import IP_AND_UDP_BYTES
 from tickwire.transport.token_bucket import TokenBucket
 
@@ -23,6 +25,7 @@ _BAN_CHECK_INTERVAL = 0.25
 """Looking for a ban may read a file, so one client cannot have it done more often than this."""
 _NO_HOST = "::1"
 """Loopback cannot be banned, so with this address only a ban on the key is found."""
+_FindBan = Callable[[bytes, str], str | None]
 
 
 def by_owner(datagrams: Datagrams, owners: dict[int, Any]) -> dict[Any, Datagrams]:
@@ -36,39 +39,29 @@ def by_owner(datagrams: Datagrams, owners: dict[int, Any]) -> dict[Any, Datagram
 class RemoteClient:
     """One connection to a server, with the address that it is sent to and its limit on packets."""
 
-    def __init__(
-        self,
-        connection: Connection,
-        address: Any,
-        session: Session | None,
-        delay: AddedDelay | None,
-        rpc_rate: float,
-    ) -> None:
-        self.connection = connection
-        self.address = address
+    def __init__(self, client: IncomingClient, session: Session | None, game: Any) -> None:
+        """`game` is a game or its class, and gives the settings for a client that has a seat."""
+        self.connection = client.connection
+        self.address = client.address
         """The latest address at which the client has shown that it can be reached."""
+        rpc_rate = game.rpc_rate if session else 1
         self.token_bucket = TokenBucket(_RATE + 2 * rpc_rate, _BURST + 20 * rpc_rate)
         self.session = session
         """None for a client that has no seat, and is only being told why."""
-        self.delay = delay
+        self.delay = AddedDelay() if session and game.even_latency else None
         """The delay that `even_latency` adds to this client, if the game asks for that."""
         self.moved_at = self.ban_checked_at = -math.inf
-        """When the bans were last searched because it moved, and because it was coming back."""
+        """When the bans were last searched: for a change of address, and for a return."""
 
 
 class ConnectionTable:
     """Passes each datagram to its connection and session, and collects what they send."""
 
-    def __init__(
-        self,
-        tick_rate: float,
-        cookies: Cookies,
-        find_ban: Callable[[bytes, str], str | None] | None = None,
-    ) -> None:
+    def __init__(self, game: Any, cookies: Cookies, find_ban: _FindBan | None = None) -> None:
         """`find_ban` is asked about a player who moves to another address, or comes back."""
         self.by_id: dict[int, RemoteClient] = {}
         self.datagrams: Datagrams = []
-        """Those that are waiting to be sent."""
+        """The datagrams that are waiting to be sent."""
         self.ended: dict[int, bytes] = {}
         """The ids of the sessions' connections that have closed, each with its final packet."""
         self.origin = 0.0
@@ -76,11 +69,14 @@ class ConnectionTable:
         self.next_tick = 1
         self.has_backlog = False
         self.bytes_in = self.bytes_out = self.datagrams_in = self.datagrams_out = self.junk = 0
-        self._tick_rate = tick_rate
+        self._game, self._tick_rate = game, schema_of(game).tick_rate
         self._cookies, self._find_ban = cookies, find_ban
 
+    def add(self, client: IncomingClient, session: Session | None) -> None:
+        self.by_id[client.connection.id] = RemoteClient(client, session, self._game)
+
     def handle(self, datagrams: Datagrams, now: float) -> Datagrams:
-        """Returns those that are not for a connection."""
+        """Returns the datagrams that are for none of these connections, such as handshakes."""
         others = []
         self.datagrams_in += len(datagrams)
         for datagram, address in datagrams:
@@ -89,13 +85,13 @@ class ConnectionTable:
             client = self.by_id.get(id or 0)
             if client is None:
                 others.append((datagram, address))
-            elif not (client.delay is None or client.connection.is_authentic(datagram)):
-                self.junk += 1
             elif client.delay is None:
                 self._deliver(client, datagram, address, now)
-            else:
+            elif client.connection.is_authentic(datagram):
                 client.delay.incoming.add(datagram, address, client.delay.until(now))
                 self.release(client, now)
+            else:
+                self.junk += 1
         return others
 
     def _deliver(self, client: RemoteClient, datagram: bytes, address: Any, now: float) -> None:

@@ -7,17 +7,19 @@ drive it.
 """
 
 import math
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
 from tickwire.server.admission import Admission
-from tickwire.server.connection_table import ConnectionTable, RemoteClient, by_owner
-from tickwire.server.overview import MaybeFuture, Overview
+from tickwire.server.connection_table import ConnectionTable, by_owner
+from tickwire.server.overview import KickUnconfirmed, MaybeFuture, NoSuchPlayer, Overview, T
 from tickwire.server.placement import Placement, SingleRoom
 from tickwire.server.room import RoomContext, TickTime, traffic_of
-from tickwire.server.room_host import RoomHost, kick_from, overview_of
+from tickwire.server.room_host import RoomHost
 from tickwire.server.server_stats import ServerStats, total
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.listener import IncomingClient, Listener
@@ -48,7 +50,7 @@ class Endpoint:
         self._admission = Admission(schema_of(game), placement.place, context.bans, self._guard)
         self._host_of: dict[int, RoomHost] = {}
         """By connection id."""
-        self._unseated = ConnectionTable(1, context.cookies)
+        self._unseated = ConnectionTable(game, context.cookies)
         """The clients that have been refused or redirected, until they have heard so."""
         self._now = self._unseated_due = context.clock()
         self._postponed: Datagrams = []
@@ -123,8 +125,7 @@ class Endpoint:
     def _keep_unseated(self, client: IncomingClient, now: float) -> None:
         if not self._unseated.by_id:
             self._unseated_due = now
-        remote = RemoteClient(client.connection, client.address, None, None, 1)
-        self._unseated.by_id[client.connection.id] = remote
+        self._unseated.add(client, None)
 
     def _is_in_use(self, id: int) -> bool:
         return id in self._host_of or id in self._unseated.by_id
@@ -160,10 +161,25 @@ class Endpoint:
         return [each for host in self._hosts for each in host.take_tick_times()]
 
     def overview(self, room: str) -> MaybeFuture[Overview]:
-        return overview_of(self._hosts, room)
+        """A summary of every room, with the details of one."""
+
+        def merge(answers: list[Future[Overview]]) -> Overview:
+            parts = [answer.result() for answer in answers]
+            rooms = {key: summary for part in parts for key, summary in part.rooms.items()}
+            return Overview(rooms, room, next((p.details for p in parts if p.details), None))
+
+        return _gather([host.overview(room) for host in self._hosts], merge)
 
     def kick(self, handle: str, reason: str) -> MaybeFuture[None]:
-        return kick_from(self._hosts, handle, reason)
+        """A handle does not say which host has the player, so each one that has rooms is asked."""
+
+        def conclude(kicks: list[Future[None]]) -> None:
+            errors = [type(kick.exception()) for kick in kicks]
+            if type(None) not in errors:  # The player has left only if every worker says so.
+                doubts = [each for each in (KickUnconfirmed, TimeoutError) if each in errors]
+                raise doubts[0] if doubts else NoSuchPlayer
+
+        return _gather([h.kick(handle, reason) for h in self._hosts if h.room_ids], conclude)
 
     def close(self, reason: str) -> None:
         """Stop the games and tell the clients. Go on calling `advance` until `closed`."""
@@ -173,3 +189,24 @@ class Endpoint:
         """After `close`: clients that have yet to get all that was queued are told only why."""
         for host in self._hosts:
             host.give_up(now)
+
+
+def _gather(
+    answers: list[MaybeFuture[T]], combine: Callable[[list[Future[T]]], T]
+) -> MaybeFuture[T]:
+    """Combine the answers of workers when all have come. Rooms in this process answer at once."""
+    futures = [answer for answer in answers if isinstance(answer, Future)]
+    if not futures:
+        return answers[0] if answers else combine([])
+    whole: Future[T] = Future()
+
+    def finish(_: object) -> None:
+        if all(future.done() for future in futures) and not whole.done():
+            try:
+                whole.set_result(combine(futures))
+            except Exception as error:
+                whole.set_exception(error)
+
+    for future in futures:
+        future.add_done_callback(finish)
+    return whole

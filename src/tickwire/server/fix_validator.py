@@ -1,4 +1,4 @@
-"""Dead model with the owner as sender: the server's checks.
+"""Checks the dead reckoning fixes that owners send for the entities that they move themselves.
 
 The server has the last word through the entity's count of teleports. It raises the count when it
 refuses a fix or moves the entity itself, the owner then takes the server's position, and fixes made
@@ -11,14 +11,12 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
-from tickwire.game.accessors import teleports_of, violations_of
+from tickwire.game.accessors import shape_of, teleports_of, violations_of
 from tickwire.game.handles import row_of
 from tickwire.game.player import Player
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.store import AuthorityStore
-from tickwire.game.table import Table
 from tickwire.game.violations import Offence
-from tickwire.replication.capture import Capture
 from tickwire.replication.dead_reckoning import ReckoningModel, owner_sent
 from tickwire.replication.reference_validator import ReferenceValidator
 from tickwire.server.session import Session
@@ -34,6 +32,7 @@ _OLDEST_SECONDS = 2.0
 class _OwnerPath:
     """The path that an entity follows, from the last fix that its owner sent."""
 
+    model: ReckoningModel
     owner: Player
     fix: State
     placed: list[float]
@@ -41,15 +40,32 @@ class _OwnerPath:
     anchor: State
     """An earlier fix. Speed is measured from there too, so that each fix's leeway cannot add up."""
 
+    def is_overruled(self, entity: Any) -> bool:
+        """Whether game code has moved the entity, or given it to another owner."""
+        return (self.owner, self.placed) != (entity.owner, _place_of(entity, self.model))
+
+    def excess(self, end: State, tick: int) -> float:
+        """How much farther this is from the fix, or the anchor, than the speed limit allows."""
+        model = self.model
+
+        def beyond(fix: State, most_seconds: float) -> float:
+            seconds = min((tick - fix[model.tick]) * model.dt, most_seconds)
+            allowed = (model.motion.max_speed or 0) * seconds
+            return model.distance(model.layout.dequantise(fix), end) - allowed
+
+        # An honest owner sends a fix at each timeout, so a longer silence saves up no distance.
+        return max(beyond(self.fix, 2 * model.motion.timeout + 0.5), beyond(self.anchor, math.inf))
+
 
 class FixValidator:
     """Moves entities along the paths that their owners send, if those keep to the rules."""
 
-    def __init__(self, store: AuthorityStore, capture: Capture) -> None:
+    def __init__(self, store: AuthorityStore) -> None:
         self.paths: dict[int, _OwnerPath] = {}
         """By id, for the entities that a client moves. The server runs no code of theirs."""
+        self.latest: dict[int, State] = {}
+        """By id, their fixes as of the last `move`, which snapshots pass on."""
         self._store = store
-        self._capture = capture
         self._models = owner_sent(store)
 
     def move(self, senders: list[Session], entities: list[Any] | None = None) -> None:
@@ -67,25 +83,24 @@ class FixValidator:
         for entity in entities:
             if (path := self.paths.get(entity.id)) and row_of(entity) >= 0:
                 self._place(entity, path)
-        self._capture.given_fixes = {id: path.fix for id, path in self.paths.items()}
+        self.latest = {id: path.fix for id, path in self.paths.items()}
 
     def release(self, entity: Any) -> list[list[int]] | None:
         """Stop moving an entity. Returns its path, if it has one, for another server's `resume`."""
         if (path := self.paths.pop(entity.id, None)) is None:
             return None
-        model = self._models[self._store.table_of(entity).index]
-        is_current = (path.owner, path.placed) == (entity.owner, _place_of(entity, model))
-        if not is_current and path.fix[TELEPORTS] == teleports_of(entity):
+        if path.is_overruled(entity) and path.fix[TELEPORTS] == teleports_of(entity):
             entity.teleport()  # The game has moved it in this tick, which overrules its owner.
         if path.fix[TELEPORTS] != teleports_of(entity):
             return None
-        return [[state[at] for at in model.lanes] for state in (path.fix, path.anchor)]
+        return [[state[at] for at in path.model.lanes] for state in (path.fix, path.anchor)]
 
     def resume(self, entity: Any, released: list[list[int]]) -> None:
         table = self._store.table_of(entity)
         model, wire = self._models[table.index], table.shape.layout.quantise(table.save(entity))
         fix, anchor = (_with_lanes(model, wire, values) for values in released)
-        self.paths[entity.id] = _OwnerPath(entity.owner, fix, _place_of(entity, model), anchor)
+        place = _place_of(entity, model)
+        self.paths[entity.id] = _OwnerPath(model, entity.owner, fix, place, anchor)
 
     def _take(self, sender: ReferenceValidator, tick: int, data: bytes) -> None:
         try:
@@ -97,23 +112,23 @@ class FixValidator:
 
     def _follow_the_game(self, entity: Any) -> None:
         """Start, end or restart an entity's path, after whatever game code has done to it."""
-        table, path = self._store.table_of(entity), self.paths.get(entity.id)
-        model = self._models.get(table.index)
-        if model is None or entity.owner is None or not entity.owner.connected:
+        path, is_owner_sent = self.paths.get(entity.id), shape_of(entity).owner_sent
+        if not is_owner_sent or entity.owner is None or not entity.owner.connected:
             self.paths.pop(entity.id, None)
         elif path is None or path.fix[TELEPORTS] != teleports_of(entity):
-            self._halt(entity, table, overrule=False)
-        elif (path.owner, path.placed) != (entity.owner, _place_of(entity, model)):
-            self._halt(entity, table, overrule=True)
-
-    def _halt(self, entity: Any, table: Table, *, overrule: bool, anchor: State = ()) -> None:
-        model = self._models[table.index]
-        if overrule:
+            self._halt(entity)
+        elif path.is_overruled(entity):
             entity.teleport()
-        items = list(table.shape.layout.quantise(table.save(entity)))
+            self._halt(entity)
+
+    def _halt(self, entity: Any, anchor: State = ()) -> None:
+        """Start a path on which the entity stays where it is."""
+        table = self._store.table_of(entity)
+        model = self._models[table.index]
+        items = list(model.layout.quantise(table.save(entity)))
         items[model.tick] = self._store.role.tick
         fix, place = tuple(items), _place_of(entity, model)
-        self.paths[entity.id] = _OwnerPath(entity.owner, fix, place, anchor or fix)
+        self.paths[entity.id] = _OwnerPath(model, entity.owner, fix, place, anchor or fix)
 
     def _read(self, sender: ReferenceValidator, tick: int, reader: Reader) -> None:
         player = sender.subject
@@ -126,7 +141,7 @@ class FixValidator:
             given = _with_lanes(model, wire, [*(reader.integer() for _ in model.lanes[:-1]), tick])
             entity, path = self._store.entity(id), self.paths.get(id)
             if entity is not None and entity.owner is not player:
-                sender.overreached(entity, "moved")
+                sender.note_not_owner(entity, "moved")
             if type(entity) is not table.shape.cls or not path or path.owner is not player:
                 continue
             if teleports != path.fix[TELEPORTS] or tick <= path.fix[model.tick]:
@@ -134,7 +149,7 @@ class FixValidator:
             fix = model.with_fix(path.fix, given)
             stale = (self._store.role.tick - tick) * model.dt > _OLDEST_SECONDS
             if stale or not self._allows(entity, model, path, fix):
-                self._refuse(entity, table)
+                self._refuse(entity, path)
                 continue
             path.fix = fix
             if (tick - path.anchor[model.tick]) * model.dt >= _ANCHOR_SECONDS:
@@ -144,7 +159,7 @@ class FixValidator:
         end = model.layout.dequantise(new)
         rounding = math.hypot(*(model.layout.lanes[at].step for at in model.position))
         violation_log, name = violations_of(path.owner), type(entity).__name__
-        if (excess := _excess(model, path, end, new[model.tick])) > rounding:
+        if (excess := path.excess(end, new[model.tick])) > rounding:
             detail = f"moved a {name} faster than its max_speed"
             violation_log.note(Offence.SPEED, "refused", detail, entity=entity, excess=excess)
         elif not self._game_allows(entity, model, end):
@@ -161,13 +176,12 @@ class FixValidator:
 
     def _place(self, entity: Any, path: _OwnerPath) -> None:
         """The path between fixes is held to the same rules, give or take its own error."""
-        table, tick = self._store.table_of(entity), self._store.role.tick
-        model = self._models[table.index]
+        model, tick = path.model, self._store.role.tick
         state = model.at(path.fix, tick)
         leeway = model.motion.threshold + (model.motion.max_speed or 0) * _LATE_SECONDS
-        was = table.save(entity)
-        if _excess(model, path, state, tick) > leeway:
-            self._refuse(entity, table)
+        was = self._store.table_of(entity).save(entity)
+        if path.excess(state, tick) > leeway:
+            self._refuse(entity, path)
         elif self._game_allows(entity, model, state):
             for name, at in zip(model.names, model.values, strict=True):
                 setattr(entity, name, state[at])
@@ -175,14 +189,14 @@ class FixValidator:
                 self._store.role.guard.run(entity.constrain)
             path.placed = _place_of(entity, model)
         elif model.distance(was, state) > leeway:
-            self._refuse(entity, table)
+            self._refuse(entity, path)
 
-    def _refuse(self, entity: Any, table: Table) -> None:
-        path = self.paths[entity.id]
+    def _refuse(self, entity: Any, path: _OwnerPath) -> None:
         path.owner.inputs.refused_moves += 1
         # The game's own rule may have despawned it or taken it away.
         if self._store.entity(entity.id) is entity and entity.owner is path.owner:
-            self._halt(entity, table, overrule=True, anchor=path.anchor)
+            entity.teleport()
+            self._halt(entity, path.anchor)
 
 
 def _with_lanes(model: ReckoningModel, wire: State, values: list[int]) -> State:
@@ -201,15 +215,3 @@ def _place_of(entity: Any, model: ReckoningModel) -> list[float]:
 
 def _values(model: ReckoningModel, state: State) -> dict[str, float]:
     return {name: state[at] for name, at in zip(model.names, model.values, strict=True)}
-
-
-def _excess(model: ReckoningModel, path: _OwnerPath, end: State, tick: int) -> float:
-    """How much farther this is from the last fix, or the anchor, than the speed limit allows."""
-
-    def beyond(fix: State, most_seconds: float) -> float:
-        seconds = min((tick - fix[model.tick]) * model.dt, most_seconds)
-        allowed = (model.motion.max_speed or 0) * seconds
-        return model.distance(model.layout.dequantise(fix), end) - allowed
-
-    # An honest owner sends a fix at each timeout, so a longer silence saves up no distance.
-    return max(beyond(path.fix, 2 * model.motion.timeout + 0.5), beyond(path.anchor, math.inf))

@@ -15,12 +15,12 @@ cdef class InputBuffer:
     cdef readonly i64 press_tick
     cdef readonly object spent_presses
     cdef InputCommand _last
-    cdef ViewTimeValidator _view_times
+    cdef ViewTimeValidator view_times
     cdef Layout _layout
     cdef tuple _neutral
     cdef list _presses, _early
     cdef InputStats _stats
-    cdef bint has_fixes, _has_late_presses
+    cdef bint has_fixes
     cdef object _schema, _violation_log, _fixes, _late_presses
     cdef i64 _newest, _max_ahead, _slack_tick
     cdef double _dt, _slack

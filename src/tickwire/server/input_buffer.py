@@ -26,18 +26,16 @@ _FRESH_SECONDS = 0.25
 class InputBuffer:
     """Holds one client's inputs until their ticks come."""
 
-    def __init__(
-        self, schema: Schema, tick: int, view_times: ViewTimeValidator, player: Player
-    ) -> None:
+    def __init__(self, schema: Schema, tick: int, max_rewind: int, player: Player) -> None:
         self.current = self._last = InputCommand(tick, schema.controls.neutral, plain_moment(tick))
         self._schema = schema
-        self._view_times = view_times
+        self.view_times = ViewTimeValidator(schema, max_rewind, player)
         self._stats, self._violation_log = player.inputs, violations_of(player)
         self._fixes: deque[InputCommand] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick
         self._early: list[InputCommand] = []
         """The commands for ticks that have yet to run, in order."""
-        self.has_fixes = self._has_late_presses = False
+        self.has_fixes = False
         self._late_presses: deque[InputCommand] = deque(maxlen=MAX_WAITING_PRESSES)
         self._layout, self._neutral = schema.controls.layout, schema.controls.neutral
         self._presses = schema.controls.presses
@@ -51,10 +49,8 @@ class InputBuffer:
         """`time` is the server's, in ticks."""
         tick = self.current.tick
         if (ahead := input_commands.newest_tick(payload, tick) - tick) > self._max_ahead:
-            seconds = ahead * self._dt
-            self._violation_log.note(
-                Offence.SPEED, "refused", "inputs outran the clock", seconds=seconds
-            )
+            detail, seconds = "inputs outran the clock", ahead * self._dt
+            self._violation_log.note(Offence.SPEED, "refused", detail, seconds=seconds)
             return
         new = input_commands.decode(payload, tick, self._newest, self._layout, self._neutral)
         if not new:
@@ -62,7 +58,7 @@ class InputBuffer:
         newest, oldest = new[0], new[-1]
         self._newest = newest.tick
         for command in reversed(new):
-            self._view_times.check(command, time, tick)
+            self.view_times.check(command, time, tick)
             if command.fixes:
                 self._fixes.append(command)
                 self.has_fixes = True
@@ -73,8 +69,7 @@ class InputBuffer:
             self._last = command
             if self._is_pressed(command.state) and command.tick not in self.spent_presses:
                 self._late_presses.append(command)
-                self._has_late_presses = True
-        self._view_times.end_frame()
+        self.view_times.end_frame()
         if not self._slack_tick or oldest.tick - time < self._slack:
             self._slack, self._slack_tick = oldest.tick - time, oldest.tick
 
@@ -91,22 +86,17 @@ class InputBuffer:
             command = self._early[0] if self._early else None
             if self._is_pressed(self._last.state):
                 self._late_presses.append(self._last)
-                self._has_late_presses = True
         if command is not None and command.tick == tick:
             self._last = self._early.pop(0)
             self._stats.used += 1
         else:
             self._stats.missed += 1
             command = stand_in(self._last, tick, self._schema)
-        if self._has_late_presses and not self._is_pressed(command.state):
+        if self._late_presses and not self._is_pressed(command.state):
             late = self._late_presses.popleft()
-            self._has_late_presses = bool(self._late_presses)
-            fresh = (tick - late.tick) * self._dt <= _FRESH_SECONDS
-            state = (
-                late.state
-                if fresh
-                else self._schema.controls.with_presses(command.state, late.state)
-            )
+            state = late.state
+            if (tick - late.tick) * self._dt > _FRESH_SECONDS:
+                state = self._schema.controls.with_presses(command.state, late.state)
             command, given_for = InputCommand(tick, state, late.moment), late.tick
         self.press_tick = given_for if self._is_pressed(command.state) else 0
         if self.press_tick:
@@ -120,7 +110,6 @@ class InputBuffer:
         self.spent_presses = deque(spent, maxlen=_PRESSES_KEPT)
         late = owed + [command for command in self._late_presses if command.tick not in spent]
         self._late_presses = deque(late, maxlen=MAX_WAITING_PRESSES)
-        self._has_late_presses = bool(late)
 
     def replay(self, command: InputCommand) -> None:
         """Make an earlier command the current one, for a tick that is being run late."""

@@ -6,7 +6,7 @@ That is the last resort: `Backpressure` first makes senders wait.
 from collections import Counter
 from collections.abc import Callable
 
-from tickwire.replication.backpressure import Backpressure, MemoryLimits
+from tickwire.replication.backpressure import Backpressure
 from tickwire.server.session import Session
 from tickwire.transport.channels import PIECE_BYTES
 
@@ -25,29 +25,17 @@ class MemoryQuotas:
         """For each client that others wait for: since when, and how many pieces it had taken."""
 
     def review(self, sessions: list[Session], now: float) -> None:
-        limits = self._backpressure.limits
-        self._drop_stalled(sessions if self._backpressure.is_holding else [], now)
-        while True:
-            incoming = sum([session.inbox.held() for session in sessions])
-            outgoing = self._backpressure.review([session.outbox.queued() for session in sessions])
-            limits.report(self, incoming, outgoing)
-            # Of several rooms, it is the one with the most that drops a client.
-            if limits.incoming > limits.most_incoming and self._has_most("incoming"):
-                heaviest = _heaviest(sessions, lambda session: session.inbox.held())
-                heaviest.sent_too_much("the server has no room for it")
-            elif limits.outgoing > limits.most_outgoing and self._has_most("outgoing"):
-                heaviest = _heaviest(sessions, lambda session: session.outbox.queued())
-                heaviest.outbox.fell_behind("the server has no room to wait")
-            else:
-                return
+        backpressure, limits = self._backpressure, self._backpressure.limits
+        self._drop_stalled(sessions if backpressure.is_holding else [], now)
+        while limits.incoming.report(backpressure, sum([each.inbox.held() for each in sessions])):
+            heaviest = _heaviest(sessions, lambda session: session.inbox.held())
+            heaviest.sent_too_much("the server has no room for it")
+        while limits.outgoing.report(backpressure, self._queued(sessions)):
+            heaviest = _heaviest(sessions, lambda session: session.outbox.queued())
+            heaviest.outbox.fell_behind("the server has no room to wait")
 
-    def use(self, limits: MemoryLimits) -> None:
-        self._backpressure.limits.report(self, 0, 0)
-        self._backpressure.limits = limits
-
-    def _has_most(self, direction: str) -> bool:
-        shares = self._backpressure.limits.shares
-        return max(shares, key=lambda game: getattr(shares[game], direction)) is self
+    def _queued(self, sessions: list[Session]) -> int:
+        return self._backpressure.review([session.outbox.queued() for session in sessions])
 
     def _drop_stalled(self, sessions: list[Session], now: float) -> None:
         """A player who has dropped is left out, since the grace period limits that wait."""

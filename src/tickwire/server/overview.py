@@ -1,5 +1,6 @@
 """A match as its operator sees it, in plain values that can go to a page or to another process."""
 
+import math
 from collections import deque
 from concurrent.futures import Future
 from statistics import fmean
@@ -13,7 +14,6 @@ from tickwire.game.schema.ids import EVERYONE
 from tickwire.game.schema.kinds import Text
 from tickwire.game.text import shorten
 from tickwire.server.authority import Authority
-from tickwire.server.bandwidth import BandwidthSampler
 
 T = TypeVar("T")
 MaybeFuture: TypeAlias = T | Future[T]
@@ -22,6 +22,9 @@ MaybeFuture: TypeAlias = T | Future[T]
 STALE_SECONDS = 1.0
 """A room that has not run, or a worker that has not reported, for this long has no live figures."""
 STALE_SUMMARY = {"stale": True, "players": None, "tick": None}
+_WINDOW_SECONDS = 1.0
+_WINDOW_SNAPSHOTS = 140
+"""Two windows must fit into the snapshots that a `ByteMeter` goes on counting after it is read."""
 _MOST_DOTS = 3000
 _LONGEST_TEXT = 400
 _NAMES = ("name", "nickname", "username")
@@ -48,6 +51,41 @@ class Overview(NamedTuple):
     """The details of the room whose key is `shown`, unless it is stale."""
 
 
+class BandwidthSampler:
+    """Measures what a room is sending, on request. How often it is asked makes no difference."""
+
+    def __init__(self, authority: Authority) -> None:
+        self._authority = authority
+        self._window = min(_WINDOW_SECONDS, _WINDOW_SNAPSHOTS / authority.store.schema.send_rate)
+        self._samples: deque[tuple[float, dict[int, int]]] = deque()
+        """Each has its time, and the bytes that each connection had been sent by then."""
+        self._fields: dict[tuple[str, str], float] | None = None
+        self._metered_at = -math.inf
+
+    def rates(self) -> tuple[dict[int, float], dict[tuple[str, str], float]] | None:
+        """The bytes a second over about the last second, by connection id and by type and field.
+        After a pause in asking, it is None for one second.
+        """
+        authority, samples = self._authority, self._samples
+        now, connections = authority.guard.now, [s.connection for s in authority.seats.audience]
+        sent = {connection.id: connection.bytes_sent for connection in connections}
+        if (elapsed := now - self._metered_at) >= self._window:
+            sizes = authority.broadcast.meter.take()
+            self._fields = {field: size / elapsed for field, size in sizes.items()}
+            self._metered_at = now
+        if elapsed > 2 * self._window:
+            self._fields = None
+            samples.clear()
+        samples.append((now, sent))
+        while len(samples) > 1 and now - samples[1][0] >= self._window:
+            samples.popleft()
+        if self._fields is None:
+            return None
+        since, before = samples[0]
+        rates = {id: (size - before.get(id, 0)) / (now - since) for id, size in sent.items()}
+        return rates, self._fields if rates else {}
+
+
 class OperatorView:
     """Describes one room for the dashboard, and kicks the players that the operator picks."""
 
@@ -70,15 +108,13 @@ class OperatorView:
     def details(self) -> dict[str, Any]:
         """Call this between ticks. Rates are in bytes a second, and `sent` is None at first."""
         authority, schema, names = self._authority, self._store.schema, self._names()
-        rates = self._bandwidth.rates()
+        players, rates = self._store.game.players, self._bandwidth.rates()
         sent, fields = rates or ({}, {})
         return {
             "run": self._run,
             "tick_rate": schema.tick_rate,
             "tick_seconds": list(self.tick_seconds),
-            "players": [
-                self._describe(p, names.get(p, ""), sent) for p in self._store.game.players
-            ],
+            "players": [self._describe(p, names.get(p, ""), sent) for p in players],
             "sent": sum(sent.values()) if rates else None,
             "fields": [[*field, rate] for field, rate in fields.items()],
             "types": self._types(),

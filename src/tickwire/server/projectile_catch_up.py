@@ -13,7 +13,6 @@ from tickwire.game.history import Track
 from tickwire.game.player import Player
 from tickwire.game.schema.motion import POSITION
 from tickwire.game.schema.shape import TELEPORTS, spliced
-from tickwire.game.store import AuthorityStore
 from tickwire.game.tick import run_steps
 from tickwire.replication.capture import Capture
 from tickwire.replication.input_commands import plain_moment
@@ -23,10 +22,9 @@ from tickwire.replication.interpolation import LinearInterpolator
 class ProjectileCatchUp:
     """Keeps the recent places of all hitboxes, and steps new projectiles through that past."""
 
-    def __init__(self, store: AuthorityStore, capture: Capture, max_rewind: int) -> None:
-        self._store = store
-        self._capture = capture
-        self._max_rewind = max_rewind
+    def __init__(self, capture: Capture) -> None:
+        self._store = store = capture.store
+        self._capture, self._max_rewind = capture, store.schema.ticks(store.game.max_rewind)
         self._waiting: dict[tuple[Player, float], list[Any]] = {}
         self._tracks: dict[int, Track] = {}
         needed = any(shape.in_past for shape in store.schema.shapes)

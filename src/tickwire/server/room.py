@@ -13,6 +13,7 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
+from tickwire.replication.backpressure import MemoryLimits
 from tickwire.server.authority import Authority
 from tickwire.server.ban_list import BanList
 from tickwire.server.connection_table import ConnectionTable, RemoteClient
@@ -53,7 +54,7 @@ class RoomContext:
     def __post_init__(self) -> None:
         self.cookies = Cookies(self.entropy(KEY_BYTES))
         self.tick_times: deque[TickTime] = deque(maxlen=8192)
-        """Those of every room, until the `RoomSet` takes them."""
+        """Every room adds the times of its ticks here, and the `RoomSet` takes them."""
 
     def open_room(self, game: Game, record: BinaryIO | None = None) -> "Room":
         """A plain match. This runs the game's `on_start`."""
@@ -84,7 +85,7 @@ class Room:
         self.authority, self.game = authority, authority.game
         self.operator_view = OperatorView(authority)
         self._schema = schema_of(self.game)
-        self.connections = ConnectionTable(self._schema.tick_rate, context.cookies, self._find_ban)
+        self.connections = ConnectionTable(self.game, context.cookies, self._find_ban)
         self.slipped = 0
         """How many ticks have been given up after stalls."""
         self.is_ending = self.has_failed = False
@@ -131,14 +132,14 @@ class Room:
 
     def admit(self, client: IncomingClient) -> None:
         """Raises `Disconnected` if the game has no seat for it."""
-        connection, game = client.connection, self.game
-        connection.pad_to = game.pad_to
+        client.connection.pad_to = self.game.pad_to
         session = self.authority.seats.admit(client)
-        delay = AddedDelay() if game.even_latency else None
-        remote = RemoteClient(connection, client.address, session, delay, game.rpc_rate)
-        self.connections.by_id[connection.id] = remote
+        self.connections.add(client, session)
         if self._mode:
             self._mode.admitted(client, session)
+
+    def use_limits(self, limits: MemoryLimits) -> None:
+        self.authority.broadcast.backpressure.use(limits)
 
     def advance(self, now: float) -> None:
         """Run the ticks that are due, and queue what there is to send."""
@@ -195,7 +196,7 @@ class Room:
             if session and session.player.inputs.used and session.player.connected:
                 session.player.added_delay = delay.delay
                 # This is from the last whole tick on screen, since that is what can be reacted to.
-                lag = (self.authority.tick - int(session.moment.time)) * dt
+                lag = (self.authority.tick - int(session.outbox.view_time().time)) * dt
                 players.append((delay, client.connection.sent_packets.rtt, lag))
         even_out(players, self.game.even_latency, dt)
 
@@ -241,6 +242,12 @@ class Room:
         self.authority.stop_recording(why.reason)
         for client in self.connections.by_id.values():
             client.connection.close(why.cause, why.reason)
+
+    def fail(self) -> None:
+        """Close at once, after an error in the engine."""
+        self.has_failed = True
+        self.drop_clients(Disconnected(Cause.CLOSED, "the room has failed"))
+        self.give_up(self._context.clock())
 
     def give_up(self, now: float) -> None:
         """After closing: clients that have yet to get all that was queued are told only why."""

@@ -1,17 +1,14 @@
 """What an endpoint needs of whatever runs its rooms: this process, or a worker."""
 
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import Future
-from typing import Any, NamedTuple, Protocol, TypeVar
+from collections.abc import Collection
+from typing import Any, NamedTuple, Protocol
 
-from tickwire.server.overview import KickUnconfirmed, MaybeFuture, NoSuchPlayer, Overview
+from tickwire.server.overview import MaybeFuture, Overview
 from tickwire.server.room import TickTime
 from tickwire.server.server_stats import ServerStats
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.listener import IncomingClient
-
-T = TypeVar("T")
 
 
 class RoomId(NamedTuple):
@@ -30,9 +27,8 @@ class RoomId(NamedTuple):
 class RoomHost(Protocol):
     """Runs rooms. A `RoomSet` is one, and so is the `WorkerProcess` that stands for one."""
 
-    @property
-    def load(self) -> float:
-        """The share of the last second that its rooms took."""
+    load: float
+    """The share of the last second that its rooms took."""
 
     @property
     def room_ids(self) -> Collection[RoomId]: ...
@@ -66,46 +62,3 @@ class RoomHost(Protocol):
     def kick(self, handle: str, reason: str) -> MaybeFuture[None]: ...
     def close(self, reason: str) -> None: ...
     def give_up(self, now: float) -> None: ...
-
-
-def overview_of(hosts: Sequence[RoomHost], room: str) -> MaybeFuture[Overview]:
-    """The rooms of all these hosts, with the details of one."""
-
-    def merge(answers: list[Future[Overview]]) -> Overview:
-        parts = [answer.result() for answer in answers]
-        rooms = {key: summary for part in parts for key, summary in part.rooms.items()}
-        return Overview(rooms, room, next((part.details for part in parts if part.details), None))
-
-    return _gather([host.overview(room) for host in hosts], merge)
-
-
-def kick_from(hosts: Sequence[RoomHost], handle: str, reason: str) -> MaybeFuture[None]:
-    """A handle does not say which host has the player, so each one that has rooms is asked."""
-
-    def conclude(kicks: list[Future[None]]) -> None:
-        errors = [type(kick.exception()) for kick in kicks]
-        if type(None) not in errors:  # The player has left only if every worker says so.
-            raise next((e for e in (KickUnconfirmed, TimeoutError) if e in errors), NoSuchPlayer)
-
-    return _gather([host.kick(handle, reason) for host in hosts if host.room_ids], conclude)
-
-
-def _gather(
-    answers: list[MaybeFuture[T]], combine: Callable[[list[Future[T]]], T]
-) -> MaybeFuture[T]:
-    """Combine the answers of workers when all have come. Rooms in this process answer at once."""
-    futures = [answer for answer in answers if isinstance(answer, Future)]
-    if not futures:
-        return answers[0] if answers else combine([])
-    whole: Future[T] = Future()
-
-    def finish(_: object) -> None:
-        if all(future.done() for future in futures) and not whole.done():
-            try:
-                whole.set_result(combine(futures))
-            except Exception as error:
-                whole.set_exception(error)
-
-    for future in futures:
-        future.add_done_callback(finish)
-    return whole

@@ -82,7 +82,7 @@ class RoomSet:
         return total([each.room.stats for each in list(self._rooms.values())], [self._past])
 
     def add(self, id: RoomId, room: Room, *, closes_when_empty: bool = False) -> None:
-        room.authority.quotas.use(self._limits)
+        room.use_limits(self._limits)
         self._rooms[id] = _RunningRoom(id, room, closes_when_empty, room.wake_at)
 
     def admit(self, id: RoomId, client: IncomingClient) -> None:
@@ -109,9 +109,7 @@ class RoomSet:
             if not running.id.kind or isinstance(error, reraise):
                 raise
             log.exception("%s '%s' has failed", *running.id)
-            room.has_failed = True
-            room.drop_clients(Disconnected(Cause.CLOSED, "the room has failed"))
-            room.give_up(self._context.clock())
+            room.fail()
         running.due = room.wake_at
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
@@ -142,14 +140,15 @@ class RoomSet:
         room, table = running.room, running.room.connections
         self._outgoing += table.take_datagrams()
         while table.ended:
-            id, self._ended[id] = table.ended.popitem()
+            id, final_packet = table.ended.popitem()
+            self._ended[id] = final_packet
             self._by_connection.pop(id, None)
         if table.by_id:
             return
         if running.closes_when_empty and not count_humans(room.game):
             self._run(running, room.close, "the room is empty")
         if room.is_ending:
-            room.authority.quotas.use(MemoryLimits())
+            room.use_limits(MemoryLimits())
             del self._rooms[running.id]
             self._past = total([], [self._past, room.stats])
             if running.id.kind:

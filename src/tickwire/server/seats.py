@@ -57,19 +57,19 @@ class Seats:
         self.bots: list[Bot] = []
         """The seats by kind. Each change makes new lists, so it is safe to walk them."""
         self.audience: list[Session] = []
-        """Those who are sent snapshots: seated, or leaving with calls still to be sent."""
+        """The sessions that are sent snapshots: seated, or leaving with calls still to be sent."""
         self.joining: list[Session] = []
-        """Those who will be seated at the next tick."""
+        """The sessions that will be seated at the next tick."""
         self.policy: SeatPolicy | None = None
         self.violations: Counter[Offence] = Counter()
         self.last_violations: deque[tuple[int, int, Violation]] = deque(maxlen=50)
-        """Each with its tick and its player's id."""
+        """The latest violations, for the dashboard, each with its tick and its player's id."""
         self._store = store
         self._role = store.role
         self._secret = secret
         self._broadcast = broadcast
         self._kicked_absent: dict[bytes, Disconnected] = {}
-        """By key, for those who were kicked before they had followed the match here."""
+        """By key, why a player was kicked before they had followed the match to this host."""
         self._everyone: frozenset[Session] | None = None
         self._role.seeds[EVERYONE] = self._seed(0)
 
@@ -91,10 +91,8 @@ class Seats:
         if kicked := self._kicked_absent.pop(key, None):
             raise kicked
         self._end_other_matches(client)
-        live = [s for s in self.audience + self.joining if not s.dismissal]
-        old = next(
-            (s for s in live if _is_same(s.player, client) and not s.connection.ending), None
-        )
+        live = [s for s in self.audience + self.joining if not (s.dismissal or s.connection.ending)]
+        old = next((s for s in live if _is_same(s.player, client)), None)
         kept = next((b for b in self.bots if b.player.key == key and not b.dismissal), None)
         if kept is None:
             self._check_room(origin_of(client.address[0]), old)
@@ -115,7 +113,7 @@ class Seats:
         player.key, player.ticket = client.key, client.ticket
         player.address, player.transport = client.address[0], transport_of(client.address)
         self._give_seed(player)
-        return Session(client.connection, origin_of(player.address), player, self._broadcast, old)
+        return Session(client.connection, player, self._broadcast, old)
 
     def _end_other_matches(self, client: IncomingClient) -> None:
         """Someone may have kept a ticket for a match that the backend has since given up."""

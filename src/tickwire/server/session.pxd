@@ -1,7 +1,6 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.replication.call_sender cimport OutgoingCall
 from tickwire.server.client_inbox cimport ClientInbox
 from tickwire.server.client_outbox cimport ClientOutbox
 from tickwire.transport.connection cimport Connection, PacketContents
@@ -15,12 +14,11 @@ cdef class Session:
     cdef readonly object player, origin, dismissal
     cdef readonly bint away, has_left
     cdef bint _is_turned_away, _is_standby
-    cdef list _untold
+    cdef list _new_violations
     cdef double _grace, _dt
     cdef i64 _ended_at
-    cdef object _rewind, _rewound_for
     cpdef handle(self, PacketContents received, double time)
     cpdef bint has_news(self) except -1
     cpdef bint note_absence(self) except -1
-    @cython.locals(connection=Connection, outbox=ClientOutbox, call=OutgoingCall, is_leaving=bint)
+    @cython.locals(connection=Connection, outbox=ClientOutbox, is_leaving=bint)
     cpdef send(self, i64 tick, list calls, i64 slipped, bint last)

@@ -1,15 +1,14 @@
 """One connection's time in a seat, from when it is admitted until it has left."""
 
+from typing import Self
+
 from tickwire.codec.buffers import Malformed
 from tickwire.game.accessors import violations_of
-from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.schema.inputs import Input
-from tickwire.game.store import Store
 from tickwire.game.violations import Offence
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import OutgoingCall
-from tickwire.replication.input_commands import InputCommand
 from tickwire.replication.journal import CallJournal
 from tickwire.replication.messages import CallMessage
 from tickwire.server.client_inbox import ClientInbox
@@ -17,6 +16,7 @@ from tickwire.server.client_outbox import ClientOutbox
 from tickwire.transport.channels import Backlog
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, PacketContents
+from tickwire.transport.origins import origin_of
 
 _LAST_CALLS_SECONDS = 5.0
 """How long the seat of a player who has gone is kept for the calls that they made first."""
@@ -30,36 +30,24 @@ class Session:
     """
 
     def __init__(
-        self,
-        connection: Connection,
-        origin: str,
-        player: Player,
-        broadcast: Broadcast,
-        old: "Session | None",
+        self, connection: Connection, player: Player, broadcast: Broadcast, old: Self | None
     ) -> None:
         """`old` is the player's session that this one replaces."""
-        store = broadcast.store
-        self.connection, self.origin, self.player = connection, origin, player
-        self.inbox: ClientInbox = ClientInbox(
-            connection, player, broadcast, old.inbox if old else None
-        )
-        self.outbox: ClientOutbox = ClientOutbox(
-            connection, broadcast, self.inbox.known, self.inbox.inputs
-        )
+        store, old_inbox = broadcast.store, old.inbox if old else None
+        self.connection, self.player = connection, player
+        self.origin = origin_of(player.address or "")
+        """The network that it first came from, by which limits on one address are counted."""
+        self.inbox: ClientInbox = ClientInbox(connection, player, broadcast, old_inbox)
+        self.outbox: ClientOutbox = ClientOutbox(connection, broadcast, self.inbox)
         self.dismissal: Disconnected | None = None
         """Why the connection will be closed, after the calls that have been made to it."""
         self.away = not player.connected
         """Whether the game has been told that the player has dropped."""
         self.has_left = self._is_turned_away = self._is_standby = False
-        self._untold = violations_of(player).untold
+        self._new_violations = violations_of(player).untold
         self._grace, self._dt, self._ended_at = store.game.grace_period, store.schema.dt, 0
-        self._rewind: Store | None = None
-        self._rewound_for: InputCommand | None = None
         if old is not None:
             old.leave()
-            for id in old.outbox.feeds.by_id:
-                if old.outbox.feeds.holds(id):
-                    self.inbox.known.lost_sight.note(id, store.role.tick)
 
     # The seat
 
@@ -80,13 +68,13 @@ class Session:
         self._is_standby, self.away = is_standby, not (is_standby or self.player.connected)
 
     def keep_journal(self, journal: CallJournal | None) -> None:
-        self.inbox.requests.journal = journal
+        self.inbox.requests.keep_journal(journal)
         self.outbox.calls.keep_journal(journal)
 
     def has_news(self) -> bool:
         """Whether the player may be leaving, or the game has something to be told."""
         leaving = self.dismissal is not None or self.connection.ending is not None
-        return leaving or self.away != self.connection.dropped or len(self._untold) > 0
+        return leaving or self.away != self.connection.dropped or len(self._new_violations) > 0
 
     def is_done(self) -> bool:
         """Whether the connection has ended, and its last calls have had their turn."""
@@ -101,14 +89,14 @@ class Session:
         if self.away == self.connection.dropped or self.connection.ending is not None:
             return False
         self.away = self.connection.dropped
-        self.outbox.start_afresh()
+        self.outbox.snapshots.start_afresh()
         return True
 
     # From the client
 
     def handle(self, received: PacketContents, time: float) -> None:
         if received.receipts:
-            self.outbox.acknowledge(received.receipts)
+            self.outbox.snapshots.acknowledge(received.receipts)
             self.connection.grace = self._grace  # It has played, so its seat is worth keeping.
         try:
             self.inbox.read(received, time)
@@ -140,22 +128,7 @@ class Session:
         """This tick's controls. Those of a player who has dropped are let go."""
         return self.inbox.controls(self.away)
 
-    @property
-    def moment(self) -> ViewTime:
-        """What the player saw when giving this tick's input, as far back as is allowed."""
-        return self.inbox.view_time(self.outbox.last_sent)
-
-    def seen(self) -> Store:
-        """The world as it was drawn at that moment."""
-        current = self.inbox.inputs.current
-        if self._rewind is None or self._rewound_for is not current:
-            self._rewind, self._rewound_for = self.outbox.rewind(self.moment), current
-        return self._rewind
-
     # To the client
-
-    def whereabouts(self) -> float:
-        return self.outbox.interest.whereabouts()
 
     def send(self, tick: int, calls: list[OutgoingCall], slipped: int, last: bool) -> None:
         """Send a snapshot and the calls that go with it. Then close, if the seat is dismissed."""
@@ -163,11 +136,7 @@ class Session:
         if connection.ending is not None:
             return
         try:
-            outbox.begin_snapshot(not self._is_turned_away)
-            for call in calls:
-                if self in call.audience and not (self._is_turned_away and call.entities):
-                    outbox.calls.add(call)
-            outbox.send_reliable(tick, last or is_leaving)
+            outbox.send_reliable(tick, calls, self, not self._is_turned_away, last or is_leaving)
         except Backlog as error:
             outbox.fell_behind(str(error))
             return

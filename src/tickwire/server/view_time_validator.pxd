@@ -21,7 +21,7 @@ cdef class ViewTimeValidator:
     cdef double _acked_at(self, i64 tick) except? -1
     cdef bint _was_acked(self, i64 tick) except -1
     cdef i64 _forgotten(self) noexcept
-    @cython.locals(claim=ViewTime, earliest=double, drawn=double, is_valid=bint, oldest=double)
+    @cython.locals(claim=ViewTime, possible=double, drawn=double, is_valid=bint, oldest=double)
     cdef check(self, InputCommand command, double time, i64 tick)
     cdef end_frame(self)
     cdef _note_violations(self, double claimed, double drawn, bint is_valid, double time)

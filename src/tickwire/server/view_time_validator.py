@@ -70,11 +70,8 @@ class ViewTimeValidator:
         claim = command.moment
         # What it drew can be behind the acks that came with it by as long as the input was late.
         oldest = self._newest_on_screen - self._buffer - max(time - command.tick, 0)
-        earliest = max(self._latest_allowed, oldest)
-        drawn = max(
-            claim.time if claim.time <= self._newest + self._beyond else self._newest, earliest
-        )
-        self._latest_allowed = drawn
+        possible = claim.time if claim.time <= self._newest + self._beyond else self._newest
+        drawn = self._latest_allowed = max(possible, self._latest_allowed, oldest)
         is_valid = drawn == claim.time and self._were_nearest(claim, min(time, command.tick))
         # After a stall or a very long frame, a claim may be too old to check, but is no lie.
         is_unknown = drawn == claim.time and max(oldest, claim.before) <= self._forgotten()

@@ -91,9 +91,7 @@ class BackupHosts:
 
     def appoint(self, voters: list[Session], now: float, *, is_last: bool) -> None:
         """A slow backup host stays if there is nobody else, or if this is the last snapshot."""
-        chosen = [
-            each for each in voters[:BACKUP_HOSTS] if is_last or not self._is_paused(each, now)
-        ]
+        chosen = [s for s in voters[:BACKUP_HOSTS] if is_last or not self._is_paused(s, now)]
         chosen = chosen or voters[:1]
         for backup in self._present:
             if backup.session not in chosen and backup.sender.sent:

@@ -40,9 +40,8 @@ class MatchBans:
 
     def add(self, *, key: bytes | None, address: str | None, reason: str, seconds: float) -> object:
         self.seated.discard(key or b"")
-        self._made.append(
-            (SavedBan(key or b"", address or "", shorten(reason, 200), seconds), self._clock())
-        )
+        ban = SavedBan(key or b"", address or "", shorten(reason, 200), seconds)
+        self._made.append((ban, self._clock()))
         return self._bans.add(key=key, address=address, reason=reason, seconds=seconds)
 
     def notice(self, key: bytes, address: str) -> str | None:

@@ -7,14 +7,10 @@ from typing import Any, BinaryIO
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
 from tickwire.game.world_frames import initial_fields, set_initial_fields
+from tickwire.replication import migration_snapshot
 from tickwire.replication.journal import TOKEN_BYTES, CallJournal
 from tickwire.replication.migration_plan import MAX_VOTERS, MigrationPlan
-from tickwire.replication.migration_snapshot import (
-    JoinTerms,
-    MigrationCodec,
-    MigrationSnapshot,
-    version_of,
-)
+from tickwire.replication.migration_snapshot import JoinTerms, MigrationCodec, MigrationSnapshot
 from tickwire.replication.migration_transfer import LAST_SNAPSHOT_WAIT
 from tickwire.server.authority import Authority, AuthorityMode
 from tickwire.server.migration.backup_hosts import BackupHosts
@@ -92,7 +88,9 @@ class HostMigration:
         """For each guest, the bytes received from it, and when that count last changed."""
         self._now, self._begin_by = clock(), -math.inf
         self._announced_floor = 0
-        self._sends_plans = not isinstance(start, MigrationSnapshot)
+        self._inherited = start if isinstance(start, MigrationSnapshot) else None
+        """The snapshot that this host began with, until its first tick that sends."""
+        self._sends_plans = self._inherited is None
         self._closing: tuple[str, float] | None = None
         """Why the host is about to hand over, and by when."""
         self._probes: dict[Session, int] = {}
@@ -100,10 +98,8 @@ class HostMigration:
         self._reviewed_sessions: list[Session] = []
         self._review_at = -math.inf
         self._watched_voters: tuple[list[Session], float] = [], -math.inf
-        self._inherited: MigrationSnapshot | None = None
-        if isinstance(start, MigrationSnapshot):
-            self._saver.restore(start)
-            self._inherited = start
+        if self._inherited:
+            self._saver.restore(self._inherited)
             self.room.restart_clock(clock())
             self._begin_by = clock() + _GATHERING_SECONDS
 
@@ -140,8 +136,13 @@ class HostMigration:
         return any(bot.player.connected and not bot.dismissal for bot in self._authority.seats.bots)
 
     @property
+    def _is_reviewed(self) -> bool:
+        """Whether no seat has changed since the last `_review`."""
+        return self._authority.seats.sessions is self._reviewed_sessions
+
+    @property
     def _version(self) -> int:
-        return version_of(self._term, self._authority.tick)
+        return migration_snapshot.version_of(self._term, self._authority.tick)
 
     def _guests_journals(self) -> list[CallJournal]:
         """The host's own player does not outlive it, so nothing is held back from that one."""
@@ -166,14 +167,12 @@ class HostMigration:
             metadata = snapshot.metadata
             present = [p for p in metadata.players if p.connected and p.id in metadata.followers]
             voters = [player.id for player in present if player.key != self.host_key]
-            self._backups.inherit(version_of(self._term, 0), voters[:MAX_VOTERS], self._now)
+            version = migration_snapshot.version_of(self._term, 0)
+            self._backups.inherit(version, voters[:MAX_VOTERS], self._now)
             self._inherited = None
         for journal in self._journals.by_player.values():
             journal.mark(self._version)
-        if (
-            self._authority.seats.sessions is not self._reviewed_sessions
-            or self._now >= self._review_at
-        ):
+        if not self._is_reviewed or self._now >= self._review_at:
             self._review()
         self._backups.send(self._snapshot, self._version, self._awaited_version(), self._now)
 
@@ -185,9 +184,7 @@ class HostMigration:
         if not self.host_key:
             return
         backups = self._backups
-        nobody_follows = (
-            self._authority.seats.sessions is self._reviewed_sessions and not self._followers
-        )
+        nobody_follows = self._is_reviewed and not self._followers
         safe = backups.safe_version(self._plans.known_floors, now)
         guests = set(self._guests_journals())
         for journal in self._journals.by_player.values():

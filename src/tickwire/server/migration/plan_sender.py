@@ -38,10 +38,9 @@ class PlanSender:
             if session in followers:
                 known = earliest if session in earliest else backups
                 known = followers if session in backups else known
-                others = [
-                    self._describe(s, addresses[s], session) for s in known if s is not session
-                ]
-                plan = common._replace(me=session.player.id, guests=tuple(others))
+                others = [each for each in known if each is not session]
+                guests = tuple(self._describe(each, addresses[each], session) for each in others)
+                plan = common._replace(me=session.player.id, guests=guests)
             if session not in self._plans or plan != self._plans[session][0]:
                 self._send(session, plan)
 
