@@ -157,7 +157,7 @@ class Endpoint:
         return datagrams
 
     def take_tick_times(self) -> list[TickTime]:
-        """Call this as soon as the datagrams from `poll_datagrams` have been sent."""
+        """Call this after each `advance`, as soon as its datagrams have been sent."""
         return [each for host in self._hosts for each in host.take_tick_times()]
 
     def overview(self, room: str) -> MaybeFuture[Overview]:

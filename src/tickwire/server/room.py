@@ -5,7 +5,6 @@ datagrams and the time.
 """
 
 import math
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -53,8 +52,6 @@ class RoomContext:
 
     def __post_init__(self) -> None:
         self.cookies = Cookies(self.entropy(KEY_BYTES))
-        self.tick_times: deque[TickTime] = deque(maxlen=8192)
-        """Every room adds the times of its ticks here, and the `RoomSet` takes them."""
 
     def open_room(self, game: Game, record: BinaryIO | None = None) -> "Room":
         """A plain match. This runs the game's `on_start`."""
@@ -141,17 +138,17 @@ class Room:
     def use_limits(self, limits: MemoryLimits) -> None:
         self.authority.broadcast.backpressure.use(limits)
 
-    def advance(self, now: float) -> None:
-        """Run the ticks that are due, and queue what there is to send."""
+    def advance(self, now: float) -> list[TickTime]:
+        """Run the ticks that are due, and queue what there is to send. Returns the ticks' times."""
         if self._mode and not self._mode.before_ticks(now):
             self._held_until = now + _HELD_INTERVAL
-            return
+            return []
         self.authority.guard.now = now  # The dashboard shows a room as stale when this is old.
         for client, _ in self._delayed():
             self.connections.release(client, now)
         due = 0 if self.is_ending else self.ticks_due(now)
         if due <= 0 and now < self._poll_at - 1e-9:
-            return
+            return []
         times = self._run_ticks(due) if due > 0 else []
         began, self._polled_at = self._context.clock(), now
         if times and self._mode:
@@ -159,7 +156,7 @@ class Room:
         self.connections.next_tick = self.authority.tick + 1
         self.connections.poll(now)
         sending = (self._context.clock() - began) / max(len(times), 1)
-        self._context.tick_times += [TickTime(took + sending, late) for took, late in times]
+        return [TickTime(took + sending, late) for took, late in times]
 
     def _run_ticks(self, due: int) -> list[TickTime]:
         clock, dt, times = self._context.clock, self._schema.dt, []

@@ -52,7 +52,7 @@ class RoomHost(Protocol):
         """The ids of the connections that have closed, each with its final packet if it has one."""
 
     def take_tick_times(self) -> list[TickTime]:
-        """Call this as soon as the datagrams from `poll_datagrams` have been sent."""
+        """Call this after each `advance`, as soon as its datagrams have been sent."""
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None: ...
     def keep_alive(self, datagrams: Datagrams, now: float) -> None: ...

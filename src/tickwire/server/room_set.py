@@ -51,6 +51,8 @@ class RoomSet:
         self._limits = MemoryLimits()
         self._ended: dict[int, bytes] = {}
         self._outgoing: Datagrams = []
+        self._tick_times: list[TickTime] = []
+        """The times of the ticks in the last `advance`. A simulation never takes them."""
         self._past = ServerStats()
         """The counts of the rooms that have closed."""
         self._busy = 0.0
@@ -100,17 +102,18 @@ class RoomSet:
 
     def _run(
         self, running: _RunningRoom, method: Callable[..., Any], *arguments: Any, reraise: Any = ()
-    ) -> None:
+    ) -> Any:
         """Call a room's method. An error that its `ErrorGuard` did not catch ends that room."""
-        room = running.room
+        room, result = running.room, None
         try:
-            method(*arguments)
+            result = method(*arguments)
         except (Exception, SystemExit) as error:
             if not running.id.kind or isinstance(error, reraise):
                 raise
             log.exception("%s '%s' has failed", *running.id)
             room.fail()
         running.due = room.wake_at
+        return result
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
         began = self._context.clock()
@@ -127,9 +130,9 @@ class RoomSet:
             self._outgoing += running.room.connections.take_datagrams()
 
     def advance(self, now: float) -> None:
-        clock = self._context.clock
+        clock, self._tick_times = self._context.clock, []
         for running in [each for each in self._rooms.values() if each.due <= now + _EARLY]:
-            self._run(running, running.room.advance, max(clock(), now))
+            self._tick_times += self._run(running, running.room.advance, max(clock(), now)) or []
             self._collect(running)
         self._busy += clock() - now
         if (elapsed := now - self._load_since) > _LOAD_SECONDS:
@@ -167,11 +170,9 @@ class RoomSet:
 
     def take_tick_times(self) -> list[TickTime]:
         """The time that it took to write their datagrams to the sockets is shared among them."""
-        times = self._context.tick_times
+        times, self._tick_times = self._tick_times, []
         writing = (self._context.clock() - self._polled_at) / max(len(times), 1)
-        taken = [TickTime(took + writing, late) for took, late in times]
-        times.clear()
-        return taken
+        return [TickTime(took + writing, late) for took, late in times]
 
     def overview(self, room: str) -> Overview:
         now, views = self._context.clock(), self._operator_views()
