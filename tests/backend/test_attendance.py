@@ -6,7 +6,7 @@ from matchmaking import Duel, matched
 from support import play_until
 
 import tickwire as tw
-from tickwire.backend import Agent, agent, attendance
+from tickwire.backend import Agent, agent
 from tickwire.backend.service import tables
 from tickwire.cluster import agones
 
@@ -64,7 +64,7 @@ class Duelling:
 @pytest.fixture(autouse=True)
 def _hurried(monkeypatch):
     monkeypatch.setattr(agent, "_BEAT_EVERY", 0.05)
-    monkeypatch.setattr(attendance, "_SEATED_WITHIN", 0.3)
+    monkeypatch.setattr(agent, "_SEATED_WITHIN", 0.3)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -11,7 +11,8 @@ from support import failure, play_until
 
 import tickwire as tw
 from tickwire.backend import Queue
-from tickwire.backend.service import tables
+from tickwire.backend.models import match_models
+from tickwire.backend.service import notices, tables
 from tickwire.testing import Simulation
 from tickwire.transport.ticket_signing import TicketIssuer
 from tickwire.transport.tickets import SignedTicket, TicketClaims
@@ -275,3 +276,31 @@ def test_a_server_must_prove_that_it_owns_its_address(site):
     own, _ = site.game_server(community, host="localhost")
     community("PUT /servers", own | {"queue": "q"}, 403)
     assert len(site.nobody("GET /servers")) == 2
+
+
+@pytest.mark.parametrize("count", [4, 5])
+def test_the_server_list_is_read_page_by_page_and_sorted_by_ping(site, monkeypatch, count):
+    monkeypatch.setattr(match_models, "SERVERS_A_PAGE", 2)
+    ids = [site.game_server()[1]["id"] for _ in range(count)]
+    assert len(site.nobody("GET /servers")) == 2
+    found = site.client().servers().result()
+    assert sorted(each.id for each in found) == sorted(ids)
+    assert (pings := [each.ping for each in found]) == sorted(pings)
+
+
+def test_a_search_with_no_region_gives_its_ping_to_each(site):
+    with_queue(site)
+    site.game_server(queue="q", region="eu")
+    site.signed_in().find_match("q")
+    play_until(lambda: site.database.read(lambda db: db.find(tables.entries)))
+    (entry,) = site.database.read(lambda db: db.find(tables.entries))
+    assert entry.pings.keys() == {"default", "eu"} and min(entry.pings.values()) > 0
+
+
+def test_only_the_latest_notices_are_kept(site, monkeypatch):
+    monkeypatch.setattr(notices, "KEPT", 3)
+    player = site.player()
+    player("POST /parties", {})
+    for _ in range(5):
+        player("PUT /group/ready", {"ready": True})
+    assert [each["number"] for each in player("GET /notices")] == [3, 4, 5]

@@ -4,13 +4,15 @@ import asyncio
 import contextlib
 import secrets
 import ssl
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 
-from tickwire.backend.attendance import AttendanceVerifier
 from tickwire.backend.models.board_models import Board
-from tickwire.backend.models.match_models import Heartbeat, Listed, Queue, server_id
+from tickwire.backend.models.match_models import NO_SHOW, Heartbeat, Listed, Queue, server_id
 from tickwire.backend.request_thread import BackendError, BackendRoute, RequestThread
 from tickwire.backend.server_client import ServerBackend, line_to_declare
 from tickwire.game.closeable import Closeable
@@ -19,8 +21,13 @@ from tickwire.game.logs import log
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
 from tickwire.net.server_loop import ServerLoop
+from tickwire.transport.ticket_signing import TicketVerifier
+from tickwire.transport.tickets import TicketClaims
 
 _BEAT_EVERY, _LOOK_EVERY, _RETRY_EVERY = 5.0, 0.2, 1.0
+_SEATED_WITHIN = 2.0
+"""A player is seated on the tick after their ticket is taken. Until then, their match still looks
+empty, so they do not count as having come."""
 
 
 class Online:
@@ -35,25 +42,22 @@ class Online:
     @property
     def backend(self) -> ServerBackend | None:
         """The backend's client. None in a simulation, in a lone server's `on_start`, and on a
-        server that has no backend.
-
-        """
+        server that has no backend."""
         return self._tw_backend
 
 
+@dataclass(repr=False)  # It holds the token.
 class _BackendSetter:
     """Gives each game its `backend`. A copy in another process makes a client of its own."""
 
-    def __init__(self, backend: ServerBackend | None, options: tuple[Any, ...]) -> None:
-        self._backend, self._options = backend, options
+    connect: Callable[[], ServerBackend]
+    backend: ServerBackend | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _BackendSetter, (None, self._options)
+        return _BackendSetter, (self.connect,)
 
     def __call__(self, game: Online) -> None:
-        url, token, insecure, tls = self._options
-        self._backend = self._backend or ServerBackend(url, token, insecure=insecure, tls=tls)
-        game._tw_backend = self._backend
+        game._tw_backend = self.backend = self.backend or self.connect()
 
 
 class Agent(Closeable):
@@ -95,22 +99,17 @@ class Agent(Closeable):
             queue=queue.name if queue else None,
         )
         self.id = server_id(secret)
-        self.backend = ServerBackend(url, token, insecure=insecure, tls=tls)
+        connect = partial(ServerBackend, url, token, insecure=insecure, tls=tls)
+        self.backend = connect()
         self.listed = False
         self.error: BackendError | None = None
         """Why it is not listed."""
         self._server = server
         self._declared: list[Board | Queue] = [*boards, *([queue] if queue else [])]
-        self._offset = 0.0
-        self._verifier = AttendanceVerifier(
-            self.id,
-            lambda: time.time() + self._offset,
-            lambda: setattr(server, "has_open_match", True),
-            required=self._beat.tickets_only,
-        )
+        self._verifier = AttendanceVerifier(self.id, server, required=self._beat.tickets_only)
         server.take_tickets(self._verifier, secret)
         if issubclass(game, Online):
-            server.prepare_games(_BackendSetter(self.backend, (url, token, insecure, tls)))
+            server.prepare_games(_BackendSetter(connect, self.backend))
         server.awaits_matches = queue is not None
         # Heartbeats have their own thread and no retries, since a delayed one is out of date.
         self._requests = RequestThread(url, insecure, tls, patience=0)
@@ -127,30 +126,27 @@ class Agent(Closeable):
                 players, playing, rooms = await asyncio.wrap_future(self._server.occupancy())
                 for match in playing:
                     arrived.pop(match, None)
-                counts = {
-                    "players": players,
-                    "playing": playing,
-                    "rooms": rooms,
-                    "arrived": arrived,
-                }
-                if counts != last or time.monotonic() >= due:
-                    await self._send(self._beat.model_copy(update=counts))
+                counts = {"players": players, "playing": playing, "rooms": rooms}
+                beat = self._beat.model_copy(update={**counts, "arrived": arrived})
+                if beat != last or time.monotonic() >= due:
+                    await self._send(beat)
                     pause = _BEAT_EVERY if self.listed and rooms else _RETRY_EVERY
-                    last, due = counts, time.monotonic() + pause
+                    last, due = beat, time.monotonic() + pause
                 await asyncio.sleep(_LOOK_EVERY)
 
     async def _send(self, beat: Heartbeat) -> None:
         try:
             for each in () if self.listed else self._declared:
                 await self._requests.fetch(None, line_to_declare(each), each)
-            listed: Listed = await self._requests.fetch(Listed, "PUT /servers", beat)
+            listed = await self._requests.fetch(Listed, "PUT /servers", beat)
         except BackendError as error:
             if str(error) != str(self.error):
                 log.warning("not on the backend's list: %s", error)
             self.listed, self.error, self._server.awaits_matches = False, error, False
             self._server.has_open_match = bool(beat.playing or beat.arrived)
             return
-        self._offset, self._verifier.issuer = listed.now - time.time(), bytes.fromhex(listed.issuer)
+        self._verifier.clock_offset = listed.now - time.time()
+        self._verifier.issuer = bytes.fromhex(listed.issuer)
         self._server.awaits_matches = bool(beat.queue and (beat.rooms or listed.matches))
         self._server.has_open_match = listed.matches > 0
         if not self.listed:
@@ -168,3 +164,57 @@ class Agent(Closeable):
             self.listed = False
             self._requests.ask(None, f"DELETE /servers/{self.id}")
         self._requests.close(2)
+
+
+@dataclass
+class _AwaitedMatch:
+    """A match whose players may not all have arrived."""
+
+    made: float
+    players: int
+    arrivals: dict[str, float] = field(default_factory=dict)
+    """By account, when its latest ticket was taken."""
+
+
+class AttendanceVerifier(TicketVerifier):
+    """A `TicketVerifier` that also records which players have come to each match.
+
+    The backend is told, so that it keeps a match open for those who are still loading. Every ticket
+    passes through a server's verifier, whichever room or worker it leads to.
+    """
+
+    def __init__(self, run: str, server: ServerLoop, *, required: bool) -> None:
+        self.clock_offset = 0.0
+        """How far the backend's clock is ahead of this machine's."""
+        super().__init__(run, lambda: time.time() + self.clock_offset, required=required)
+        self._server = server
+        self._matches: dict[str, _AwaitedMatch] = {}
+        self._lock = threading.Lock()
+
+    def spend(self, claims: TicketClaims) -> None:
+        super().spend(claims)
+        if (ticket := claims.ticket).match:
+            new = _AwaitedMatch(claims.made, ticket.players)
+            with self._lock:
+                match = self._matches.setdefault(ticket.match, new)
+                match.arrivals[ticket.account.id] = self._clock()
+            self._server.has_open_match = True
+
+    def refund(self, ticket: bytes) -> TicketClaims:
+        claims = super().refund(ticket)
+        with self._lock:
+            if match := self._matches.get(claims.ticket.match or ""):
+                match.arrivals.pop(claims.ticket.account.id, None)
+        return claims
+
+    def incomplete(self) -> dict[str, list[str]]:
+        """The matches that some players have come to and others may yet, with those who have."""
+        found, now = {}, self._clock()
+        with self._lock:
+            for id, match in list(self._matches.items()):
+                seated = [who for who, at in match.arrivals.items() if now - at > _SEATED_WITHIN]
+                if now - match.made > NO_SHOW:
+                    del self._matches[id]
+                elif len(seated) < match.players:
+                    found[id] = seated
+        return found

@@ -56,7 +56,7 @@ class Keyring:
 
     def _read(self) -> dict[str, Any]:
         """Read the file afresh, since another of this user's programs may have written it."""
-        if self._path and self._path.exists() and (data := self._path.read_bytes()):
+        if (path := self._path) and path.exists() and (data := path.read_bytes()):
             try:
                 stored = json.loads(data)
                 if (version := stored[_FORMAT]) == _VERSION:
@@ -65,10 +65,8 @@ class Keyring:
                         for url, each in stored["backends"].items()
                     }
             except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-                raise ValueError(f"{self._path} is not a Tickwire session file") from None
+                raise ValueError(f"{path} is not a Tickwire session file") from None
             if version != _VERSION:
-                raise ValueError(
-                    f"{self._path} is of version {version}, and needs a newer Tickwire"
-                )
+                raise ValueError(f"{path} is of version {version}, and needs a newer Tickwire")
         known = (self._backends[url] for url in self._urls if url in self._backends)
         return next(known, {"named": "", "guests": []})

@@ -10,22 +10,9 @@ from typing import Any
 from pydantic import RootModel
 
 from tickwire.backend.common_calls import CommonCalls, segment
+from tickwire.backend.models import match_models as models
 from tickwire.backend.models.base_models import Notice
-from tickwire.backend.models.match_models import (
-    SERVERS_A_PAGE,
-    Code,
-    GameServer,
-    Lobby,
-    Match,
-    NewLobby,
-    NewParty,
-    PlayerGroup,
-    QueueStatus,
-    Readiness,
-    Search,
-    ServerTicket,
-)
-from tickwire.backend.request_thread import BackendError, Call, RequestThread
+from tickwire.backend.request_thread import BackendError, Call
 from tickwire.net.address import Address
 from tickwire.net.ping import ping
 
@@ -38,9 +25,8 @@ _MOST_SERVERS = 5000
 class Matchmaking(CommonCalls):
     """The calls of `Backend` that find a game."""
 
-    def __init__(self, request_thread: RequestThread) -> None:
-        super().__init__(request_thread)
-        self._search = 0
+    _search = 0
+    """The number of the latest search. One that finds a newer number has been cancelled."""
 
     def servers(
         self,
@@ -49,50 +35,49 @@ class Matchmaking(CommonCalls):
         region: str | None = None,
         queue: str | None = None,
         has_room: bool | None = None,
-    ) -> Call[list[GameServer]]:
+    ) -> Call[list[models.GameServer]]:
         """The listed servers, with their pings, the nearest first."""
 
-        async def work() -> list[GameServer]:
+        async def work() -> list[models.GameServer]:
             found = await self._listed(game=game, region=region, queue=queue, has_room=has_room)
-            return sorted(await _pinged(found), key=lambda server: server.ping or math.inf)
+            return await _pinged(found)
 
         return self._submit(work, holds_up=False)
 
-    async def _listed(self, **filters: Any) -> list[GameServer]:
-        found: list[GameServer] = []
-        while len(found) < _MOST_SERVERS:
-            after = found[-1].id if found else None
-            page = await self._fetch(list[GameServer], "GET /servers", after=after, **filters)
-            found += page
-            if len(page) < SERVERS_A_PAGE:
-                break
+    async def _listed(self, **filters: Any) -> list[models.GameServer]:
+        page_type = list[models.GameServer]
+        found = page = await self._fetch(page_type, "GET /servers", **filters)
+        while len(page) >= models.SERVERS_A_PAGE and len(found) < _MOST_SERVERS:
+            page = await self._fetch(page_type, "GET /servers", after=page[-1].id, **filters)
+            found = found + page
         return found
 
-    def ticket(self, server: str) -> Call[ServerTicket]:
+    def ticket(self, server: str) -> Call[models.ServerTicket]:
         """A ticket with which your account can join the listed server of this id."""
-        return self._ask(ServerTicket, f"POST /servers/{segment(server)}/tickets")
+        return self._ask(models.ServerTicket, f"POST /servers/{segment(server)}/tickets")
 
-    def find_match(self, queue: str, *, region: str | None = None) -> Call[Match]:
+    def find_match(self, queue: str, *, region: str | None = None) -> Call[models.Match]:
         """Wait for a match, with any group that you lead. If you have one already, it is that.
 
         With no `region`, the servers are pinged. This holds up no other call while it waits.
         """
-        search = Search(queue=queue, region=region)
+        search = models.Search(queue=queue, region=region)
         self._search += 1
         mine = self._search
 
-        async def renew(wanted: Search, first: bool) -> QueueStatus:
+        async def renew(wanted: models.Search, first: bool) -> models.QueueStatus:
             async with self._requests.turn:
                 if mine == self._search:
-                    status: QueueStatus = await self._fetch(QueueStatus, "GET /matchmaking")
+                    status = await self._fetch(models.QueueStatus, "GET /matchmaking")
                     if first or status.state == "waiting":
-                        status = await self._fetch(QueueStatus, "PUT /matchmaking", wanted)
+                        status = await self._fetch(models.QueueStatus, "PUT /matchmaking", wanted)
                     if status.state != "idle":
                         return status
             raise BackendError(0, "cancelled", "the search was cancelled")
 
-        async def work() -> Match:
-            wanted = search if region else Search(queue=queue, pings=await self._pings(queue))
+        async def work() -> models.Match:
+            pings = {} if region else await self._pings(queue)
+            wanted = search.model_copy(update={"pings": pings})
             try:
                 status = await renew(wanted, True)
                 while status.match is None:
@@ -107,40 +92,40 @@ class Matchmaking(CommonCalls):
         return self._submit(work, holds_up=False)
 
     async def _pings(self, queue: str) -> dict[str, float]:
+        """The milliseconds to each region that serves a queue. Empty if there is no choice."""
         counts: Counter[str] = Counter()
         sample = []
         for server in await self._listed(queue=queue):
             counts[server.region] += 1
-            sample += [server] * (counts[server.region] <= _PINGED_A_REGION)
+            if counts[server.region] <= _PINGED_A_REGION:
+                sample.append(server)
         pings: dict[str, float] = {}
-        answered = [s for s in await _pinged(sample) if s.ping] if len(counts) > 1 else []
-        for server in sorted(answered, key=lambda server: server.ping or 0):
-            if len(pings) < _MOST_REGIONS:
-                pings.setdefault(server.region, 1000 * (server.ping or 0))
+        for server in await _pinged(sample) if len(counts) > 1 else ():
+            if server.ping and len(pings) < _MOST_REGIONS:
+                pings.setdefault(server.region, 1000 * server.ping)
         return pings
 
-    def wait_for_match(self) -> Call[Match]:
+    def wait_for_match(self) -> Call[models.Match]:
         """Wait for the match that your group's leader asks for. Fails once you are in no group."""
         mine = self._search
 
-        async def work() -> Match:
+        async def work() -> models.Match:
             while mine == self._search:
-                status: QueueStatus = await self._fetch(QueueStatus, "GET /matchmaking")
+                status = await self._fetch(models.QueueStatus, "GET /matchmaking")
                 if status.match:
                     return status.match
-                await self._fetch(PlayerGroup, "GET /group")
+                await self._fetch(models.PlayerGroup, "GET /group")
                 await self._notices(status.notices, _RENEW_EVERY)
             raise BackendError(0, "cancelled", "the search was cancelled")
 
         return self._submit(work, holds_up=False)
 
-    def cancel_search(self) -> Call[Match | None]:
+    def cancel_search(self) -> Call[models.Match | None]:
         """Stop searching. Gives the match, if it had been made already."""
         self._search += 1
 
-        async def work() -> Match | None:
-            status: QueueStatus = await self._fetch(QueueStatus, "DELETE /matchmaking")
-            return status.match
+        async def work() -> models.Match | None:
+            return (await self._fetch(models.QueueStatus, "DELETE /matchmaking")).match
 
         return self._submit(work)
 
@@ -148,13 +133,10 @@ class Matchmaking(CommonCalls):
         return self._ask(None, "DELETE /matchmaking/match")
 
     async def _notices(self, after: int, wait: float) -> list[Notice]:
-        found: list[Notice] = await self._fetch(
-            list[Notice], "GET /notices", after=after, wait=wait
-        )
-        return found
+        return await self._fetch(list[Notice], "GET /notices", after=after, wait=wait)
 
-    def new_party(self, seats: int = 4) -> Call[PlayerGroup]:
-        return self._ask(PlayerGroup, "POST /parties", NewParty(seats=seats))
+    def new_party(self, seats: int = 4) -> Call[models.PlayerGroup]:
+        return self._ask(models.PlayerGroup, "POST /parties", models.NewParty(seats=seats))
 
     def new_lobby(
         self,
@@ -164,28 +146,27 @@ class Matchmaking(CommonCalls):
         seats: int = 4,
         listed: bool = True,
         details: Mapping[str, str] | None = None,
-    ) -> Call[PlayerGroup]:
-        lobby = NewLobby(
+    ) -> Call[models.PlayerGroup]:
+        lobby = models.NewLobby(
             game=game, name=name, seats=seats, listed=listed, details=dict(details or {})
         )
-        return self._ask(PlayerGroup, "POST /lobbies", lobby)
+        return self._ask(models.PlayerGroup, "POST /lobbies", lobby)
 
-    def lobbies(self, game: str) -> Call[list[Lobby]]:
-        return self._ask(list[Lobby], "GET /lobbies", game=game)
+    def lobbies(self, game: str) -> Call[list[models.Lobby]]:
+        return self._ask(list[models.Lobby], "GET /lobbies", game=game)
 
-    def join_group(self, code: str) -> Call[PlayerGroup]:
-        return self._ask(PlayerGroup, "POST /group/join", Code.model_construct(code=code))
+    def join_group(self, code: str) -> Call[models.PlayerGroup]:
+        return self._ask(models.PlayerGroup, "POST /group/join", {"code": code})
 
-    def group(self) -> Call[PlayerGroup]:
-        return self._ask(PlayerGroup, "GET /group")
+    def group(self) -> Call[models.PlayerGroup]:
+        return self._ask(models.PlayerGroup, "GET /group")
 
-    def set_ready(self, ready: bool = True) -> Call[PlayerGroup]:
-        return self._ask(PlayerGroup, "PUT /group/ready", Readiness(ready=ready))
+    def set_ready(self, ready: bool = True) -> Call[models.PlayerGroup]:
+        return self._ask(models.PlayerGroup, "PUT /group/ready", models.Readiness(ready=ready))
 
-    def set_details(self, details: Mapping[str, str]) -> Call[PlayerGroup]:
-        return self._ask(
-            PlayerGroup, "PUT /group/details", RootModel[dict[str, str]](dict(details))
-        )
+    def set_details(self, details: Mapping[str, str]) -> Call[models.PlayerGroup]:
+        checked = RootModel[dict[str, str]](dict(details))
+        return self._ask(models.PlayerGroup, "PUT /group/details", checked)
 
     def remove_member(self, account: str) -> Call[None]:
         return self._ask(None, f"DELETE /group/members/{segment(account)}")
@@ -194,6 +175,8 @@ class Matchmaking(CommonCalls):
         return self._ask(None, "DELETE /group")
 
 
-async def _pinged(servers: list[GameServer]) -> list[GameServer]:
+async def _pinged(servers: list[models.GameServer]) -> list[models.GameServer]:
+    """These servers with their pings, the nearest first."""
     times = await asyncio.to_thread(ping, [Address.parse(server.invite) for server in servers])
-    return [s.model_copy(update={"ping": time}) for s, time in zip(servers, times, strict=True)]
+    timed = [s.model_copy(update={"ping": time}) for s, time in zip(servers, times, strict=True)]
+    return sorted(timed, key=lambda server: server.ping or math.inf)

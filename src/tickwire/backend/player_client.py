@@ -10,15 +10,7 @@ from typing import Any
 from tickwire.backend.common_calls import as_json, segment
 from tickwire.backend.keyring import Keyring
 from tickwire.backend.match_client import Matchmaking
-from tickwire.backend.models.account_models import (
-    Confirmation,
-    Login,
-    LoginSession,
-    PasswordChange,
-    Record,
-    RecordInfo,
-    Registration,
-)
+from tickwire.backend.models.account_models import LoginSession, Record, RecordInfo
 from tickwire.backend.models.base_models import Notice, Person
 from tickwire.backend.models.board_models import Score, Standings, Statistics, Submission
 from tickwire.backend.models.turn_models import Move, NewTurnMatch, TurnMatch
@@ -84,22 +76,21 @@ class Backend(Matchmaking):
 
     def register(self, name: str, password: str) -> Call[Person]:
         """Make a named account. The guest, if there is one, gets the name and keeps all it has."""
-        wanted = Registration.model_construct(name=name, password=password)
 
         async def work() -> Person:
             account = self.account or await self._resume_guest()
             is_guest = account is not None and account.name is None
             line = "POST /account/upgrade" if is_guest else "POST /accounts"
-            return await self._open(line, wanted)
+            return await self._open(line, {"name": name, "password": password})
 
         return self._submit(work)
 
     def log_in(self, name: str, password: str) -> Call[Person]:
-        login = Login.model_construct(name=name, password=password)
+        login = {"name": name, "password": password}
         return self._submit(lambda: self._open("POST /sessions", login))
 
-    async def _open(self, line: str, body: Login | Registration | None = None) -> Person:
-        session: LoginSession = await self._fetch(LoginSession, line, body)
+    async def _open(self, line: str, body: dict[str, str] | None = None) -> Person:
+        session = await self._fetch(LoginSession, line, body)
         self._keyring.keep(session.token, is_guest=session.account.name is None)
         self._requests.token, self.account = session.token, session.account
         return session.account
@@ -120,7 +111,7 @@ class Backend(Matchmaking):
         return self._ask(None, "DELETE /sessions/others")
 
     def change_password(self, password: str, new_password: str) -> Call[None]:
-        change = PasswordChange.model_construct(password=password, new_password=new_password)
+        change = {"password": password, "new_password": new_password}
         return self._ask(None, "PUT /account/password", change)
 
     def export(self) -> Call[dict[str, Any]]:
@@ -128,8 +119,7 @@ class Backend(Matchmaking):
 
     def delete_account(self, password: str = "") -> Call[None]:
         async def work() -> None:
-            confirmation = Confirmation.model_construct(password=password)
-            await self._fetch(None, "POST /account/delete", confirmation)
+            await self._fetch(None, "POST /account/delete", {"password": password})
             self._keyring.forget(self.token)
             self._requests.token, self.account = "", None
 
@@ -181,11 +171,11 @@ class Backend(Matchmaking):
         return self._submit(lambda: self._fetch(Standings, f"{path}/{self._me()}", None, **query))
 
     def statistics(self, account: str | None = None) -> Call[Statistics]:
-        return self._submit(
-            lambda: self._fetch(
-                Statistics, f"GET /accounts/{segment(account or self._me())}/statistics"
-            )
-        )
+        async def work() -> Statistics:
+            whose = segment(account or self._me())
+            return await self._fetch(Statistics, f"GET /accounts/{whose}/statistics")
+
+        return self._submit(work)
 
     def submit(self, board: str, value: int) -> Call[Score]:
         """Submit a score, to a board that players may write."""

@@ -10,10 +10,11 @@ import socket
 import ssl
 import threading
 from collections.abc import Awaitable, Callable, Generator, Mapping
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
 import httpx
 from pydantic import BaseModel, TypeAdapter
+from pydantic_core import to_json
 
 from tickwire.backend.models.base_models import ErrorResponse
 from tickwire.game.logs import log, printable
@@ -23,6 +24,8 @@ from tickwire.net.connect import close_at_exit
 from tickwire.transport.origins import is_this_machine
 
 T = TypeVar("T")
+Body = BaseModel | dict[str, str] | None
+"""A model has been checked as it was made. A dict is left for the backend to check."""
 
 _TIMEOUT = _CLOSING = 10.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
@@ -46,8 +49,8 @@ class Call(Generic[T]):
     def __init__(self, future: concurrent.futures.Future[T]) -> None:
         self._future = future
         self._on_taken: list[Callable[[T], object]] = []
-        self._failure_logger = watch = _FailureLogger()
-        future.add_done_callback(watch.note)
+        self._failure_logger = _FailureLogger()
+        future.add_done_callback(self._failure_logger.note)
 
     @property
     def done(self) -> bool:
@@ -104,7 +107,7 @@ def http_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, Any]:
     }
 
 
-_adapter = functools.cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 class _Loop(asyncio.SelectorEventLoop):
@@ -129,17 +132,17 @@ class RequestThread:
     def __init__(
         self, url: str | BackendRoute, insecure: bool, tls: ssl.SSLContext | None, patience: float
     ) -> None:
-        self.url = parse_url(url if isinstance(url, str) else "localhost")
-        self.name = str(self.url) if isinstance(url, str) else url.name
-        if self.url.scheme == "http" and not (insecure or is_this_machine(self.url.host)):
+        base = parse_url(url if isinstance(url, str) else "localhost")
+        self.name = str(base) if isinstance(url, str) else url.name
+        if base.scheme == "http" and not (insecure or is_this_machine(base.host)):
             raise ValueError(
-                f"tokens and passwords are not sent over plain http:// to {self.url.host}. Use "
+                f"tokens and passwords are not sent over plain http:// to {base.host}. Use "
                 "https://, or on a network that you trust, insecure"
             )
         self.token = ""
         self.turn = asyncio.Lock()
         """This lock is fair, so calls take effect in the order in which they were made."""
-        self._options, self._patience = http_options(self.url, tls), patience
+        self._options, self._patience = http_options(base, tls), patience
         if not isinstance(url, str):
             self._options["transport"] = url.transport()
         self._http: httpx.AsyncClient | None = None
@@ -189,16 +192,16 @@ class RequestThread:
 
         return Call(asyncio.run_coroutine_threadsafe(run(), self._loop))
 
-    def ask(self, kind: Any, line: str, body: BaseModel | None = None, **query: Any) -> Call[Any]:
+    def ask(self, kind: type[T] | None, line: str, body: Body = None, **query: Any) -> Call[T]:
         return self.submit(lambda: self.fetch(kind, line, body, **query))
 
-    async def fetch(self, kind: Any, line: str, body: BaseModel | None = None, **query: Any) -> Any:
-        """`line` is a method and a path, and `kind` the type of the answer."""
-        response = await self.send(line, body.model_dump_json() if body else None, query)
+    async def fetch(self, kind: type[T] | None, line: str, body: Body = None, **query: Any) -> T:
+        """`line` is a method and a path, and `kind` the type of the answer, if it has one."""
+        response = await self.send(line, None if body is None else to_json(body).decode(), query)
         try:
-            return kind and _adapter(kind).validate_json(response.content)
+            return cast(T, kind and _adapter(kind).validate_json(response.content))
         except ValueError:
-            raise self._not_a_backend(response) from None
+            raise self._not_a_backend(response.status_code) from None
 
     async def send(
         self,
@@ -211,14 +214,10 @@ class RequestThread:
         params = {name: value for name, value in (query or {}).items() if value is not None}
         sent = {"Idempotency-Key": secrets.token_urlsafe(24), "Content-Type": "application/json"}
         sent |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        http = self._connect()
+        sent |= headers or {}
+        http, timeout = self._connect(), _TIMEOUT + params.get("wait", 0)
         request = http.build_request(
-            method,
-            f"v1{path}",
-            content=body,
-            params=params,
-            headers={**sent, **(headers or {})},
-            timeout=_TIMEOUT + params.get("wait", 0),
+            method, f"v1{path}", content=body, params=params, headers=sent, timeout=timeout
         )
         pause, give_up_at = _FIRST_PAUSE, None
         while True:
@@ -236,18 +235,17 @@ class RequestThread:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _error(self, response: httpx.Response) -> BackendError:
-        with contextlib.suppress(ValueError):
+        try:
             problem = ErrorResponse.model_validate_json(response.content)
-            is_early = problem.error == "unauthorized" and not self.token
-            words = "sign in first" if is_early else problem.message
-            return BackendError(response.status_code, problem.error, words)
-        return self._not_a_backend(response)
+        except ValueError:
+            return self._not_a_backend(response.status_code)
+        is_early = problem.error == "unauthorized" and not self.token
+        words = "sign in first" if is_early else problem.message
+        return BackendError(response.status_code, problem.error, words)
 
-    def _not_a_backend(self, response: httpx.Response) -> BackendError:
-        words = (
-            f"what answers at {self.name} is not a Tickwire backend (HTTP {response.status_code})"
-        )
-        return BackendError(response.status_code, "unreachable", words)
+    def _not_a_backend(self, status: int) -> BackendError:
+        words = f"what answers at {self.name} is not a Tickwire backend (HTTP {status})"
+        return BackendError(status, "unreachable", words)
 
     def close(self, seconds: float = _CLOSING) -> None:
         """Stop the thread, after waiting up to `seconds` for the calls that have been made."""

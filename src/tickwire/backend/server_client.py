@@ -7,15 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tickwire.backend.common_calls import CommonCalls, as_json, segment
+from tickwire.backend.models import board_models as models
 from tickwire.backend.models.account_models import BanRequest, RecordInfo
-from tickwire.backend.models.board_models import (
-    Board,
-    MatchResult,
-    Receipt,
-    Score,
-    Statistics,
-    Submission,
-)
 from tickwire.backend.models.match_models import Queue
 from tickwire.backend.request_thread import BackendRoute, Call, RequestThread
 from tickwire.net.address import WRAPPING
@@ -24,8 +17,8 @@ Scores = Mapping[str, Mapping[str, int]]
 """By board, and then by the id of an account."""
 
 
-def line_to_declare(what: Board | Queue) -> str:
-    return "PUT /boards" if isinstance(what, Board) else "PUT /queues"
+def line_to_declare(what: models.Board | Queue) -> str:
+    return "PUT /boards" if isinstance(what, models.Board) else "PUT /queues"
 
 
 class ServerBackend(CommonCalls):
@@ -49,25 +42,27 @@ class ServerBackend(CommonCalls):
         super().__init__(RequestThread(url, insecure, tls, patience))
         self._requests.token = token
 
-    def declare(self, what: Board | Queue) -> Call[None]:
+    def declare(self, what: models.Board | Queue) -> Call[None]:
         return self._ask(None, line_to_declare(what), what)
 
     def report(
         self, match: str | None, *, ranks: Sequence[int] | None = None, scores: Scores | None = None
-    ) -> Call[Receipt]:
+    ) -> Call[models.Receipt]:
         """`match` is that of the players' tickets, or None. `ranks` has each team's place."""
-        result = MatchResult.model_validate({"ranks": ranks, "scores": scores or {}})
-        return self._ask(Receipt, f"PUT /results/{segment(match or secrets.token_hex(16))}", result)
+        result = models.MatchResult.model_validate({"ranks": ranks, "scores": scores or {}})
+        return self._ask(
+            models.Receipt, f"PUT /results/{segment(match or secrets.token_hex(16))}", result
+        )
 
-    def submit(self, board: str, account: str, value: int) -> Call[Score]:
-        score = Submission(account=account, value=value)
-        return self._ask(Score, f"POST /boards/{segment(board)}/scores", score)
+    def submit(self, board: str, account: str, value: int) -> Call[models.Score]:
+        score = models.Submission(account=account, value=value)
+        return self._ask(models.Score, f"POST /boards/{segment(board)}/scores", score)
 
     def start_season(self, board: str) -> Call[None]:
         return self._ask(None, f"POST /boards/{segment(board)}/seasons")
 
-    def statistics(self, account: str) -> Call[Statistics]:
-        return self._ask(Statistics, f"GET /accounts/{segment(account)}/statistics")
+    def statistics(self, account: str) -> Call[models.Statistics]:
+        return self._ask(models.Statistics, f"GET /accounts/{segment(account)}/statistics")
 
     def save_for(
         self,

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import os
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -33,9 +33,9 @@ class Published:
     version: int
     key: str
     """The public key, for clients to pin."""
-    files: int = 0
+    files: int
+    skipped: list[str]
     new_bytes: int = 0
-    skipped: list[str] = field(default_factory=list)
 
 
 def publish(
@@ -61,9 +61,8 @@ def publish(
         last = _last_version(repository, signer)
         if version is not None and version <= last:
             raise ValueError(f"the version must be above {last}, which has been published")
-        made = Published(
-            version or last + 1, signer.public_key.keyval["public"], len(files), 0, skipped
-        )
+        key = signer.public_key.keyval["public"]
+        made = Published(version or last + 1, key, len(files), skipped)
         expires = datetime.now(UTC).replace(microsecond=0) + timedelta(days=days)
         targets = Targets(made.version, expires=expires, unrecognized_fields={FORMAT_FIELD: FORMAT})
         for name, path in files.items():

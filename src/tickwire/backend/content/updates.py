@@ -4,12 +4,14 @@ Each version is built whole in a folder of its own. The switch is one small file
 """
 
 import concurrent.futures
+import hashlib
 import json
 import os
 import re
 import shutil
 import ssl
 import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +19,8 @@ import httpx
 from filelock import FileLock
 from tuf.api import exceptions as tuf
 from tuf.api.metadata import Metadata, Root, TargetFile, Targets
-from tuf.ngclient import Updater
+from tuf.ngclient import FetcherInterface, Updater
 
-from tickwire.backend.content.download import Fetcher, download, is_whole
 from tickwire.backend.content.paths import FORMAT, FORMAT_FIELD, check_paths
 from tickwire.backend.request_thread import Call, http_options, parse_url
 from tickwire.game.logs import printable
@@ -28,6 +29,9 @@ from tickwire.net.atomic import Draft, write_file
 
 _LONGEST_ROOT = 1 << 16
 _VERSION_FOLDER = "tickwire-version-"
+_TRIES = 3
+"""How many tries in a row may fail with no progress."""
+_Progress = Callable[[int], None]
 
 
 class UpdateError(Exception):
@@ -100,10 +104,8 @@ class Content:
         try:
             self._state.mkdir(parents=True, exist_ok=True)
             options = http_options(self._url, self._tls)
-            with (
-                FileLock(self._state / "lock"),
-                httpx.Client(**options, follow_redirects=True) as http,
-            ):
+            options["follow_redirects"] = True
+            with FileLock(self._state / "lock"), httpx.Client(**options) as http:
                 return self._update(http)
         except tuf.BadVersionNumberError as error:
             words = f"it offers an older version than is needed ({error})"
@@ -127,13 +129,12 @@ class Content:
         ):
             return place
         old = self._place(installed["version"])
-        sources = self._gather(
-            http, targets, {digest: old / name for name, digest in installed["files"].items()}
-        )
+        had = {digest: old / name for name, digest in installed["files"].items()}
+        sources = self._gather(http, targets, had)
         if targets.version != installed["version"]:
             shutil.rmtree(place, ignore_errors=True)  # left by an interrupted update
         for name, target in targets.targets.items():
-            if not is_whole(place / name, files[name]):
+            if not _is_whole(place / name, files[name]):
                 _install(sources[files[name]], place / name, target)
         current = {FORMAT_FIELD: FORMAT, "version": targets.version, "files": files}
         write_file(self._state / "current.json", json.dumps(current).encode())
@@ -144,7 +145,7 @@ class Content:
         return place
 
     def _newest(self, http: httpx.Client) -> Targets:
-        fetcher, trust = Fetcher(http), self._state / self._key[:16]
+        fetcher, trust = _Fetcher(http), self._state / self._key[:16]
         root = fetcher.download_bytes(f"{self._url}1.root.json", _LONGEST_ROOT)
         signed = Metadata.from_bytes(root).signed
         keys = signed.keys.values() if isinstance(signed, Root) else ()
@@ -162,7 +163,7 @@ class Content:
     ) -> dict[str, Path]:
         """By hash, a checked copy of each file: one that is here already, or else a download."""
         wanted = {_digest(target): target for target in targets.targets.values()}
-        sources = {d: had[d] for d in wanted if d in had and is_whole(had[d], d)}
+        sources = {d: had[d] for d in wanted if d in had and _is_whole(had[d], d)}
         needed = {digest: target for digest, target in wanted.items() if digest not in sources}
         self.bytes_done, self.bytes_needed = 0, sum(target.length for target in needed.values())
         (partial := self._state / "partial").mkdir(exist_ok=True)
@@ -172,7 +173,7 @@ class Content:
             def progress(size: int, before: int = before) -> None:
                 self.bytes_done = before + size
 
-            if not download(http, partial / digest, target.length, progress):
+            if not _download(http, partial / digest, target.length, progress):
                 raise ValueError(f"{target.path} is not the file that was signed")
             progress(target.length)
             sources[digest] = partial / digest
@@ -194,3 +195,67 @@ def _install(source: Path, path: Path, target: TargetFile) -> None:
     with Draft(path, 0o755 if target.custom == {"executable": True} else None) as copy:
         shutil.copyfile(source, copy.path)
         copy.commit()
+
+
+class _Fetcher(FetcherInterface):
+    """Lets TUF fetch its metadata through our HTTP client."""
+
+    def __init__(self, http: httpx.Client) -> None:
+        self._http = http
+
+    def _fetch(self, url: str) -> Iterator[bytes]:
+        with self._http.stream("GET", url, headers={"Cache-Control": "no-cache"}) as response:
+            if not response.is_success:
+                status = response.status_code
+                raise tuf.DownloadHTTPError(f"HTTP {status} for {url}", status)
+            yield from response.iter_bytes()
+
+
+def _is_whole(path: Path, digest: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == digest
+
+
+def _download(http: httpx.Client, path: Path, size: int, progress: _Progress) -> bool:
+    """Complete the file that is named for its hash. Returns whether it is right."""
+    path.touch()
+    for _ in range(2):  # what an earlier run left may be damaged
+        began_with = path.stat().st_size
+        _complete(http, path, size, progress)
+        if _is_whole(path, path.name):
+            return True
+        path.write_bytes(b"")
+        if not began_with:
+            break
+    return False
+
+
+def _complete(http: httpx.Client, path: Path, size: int, progress: _Progress) -> None:
+    most = idle = 0
+    while (have := path.stat().st_size) < size:
+        try:
+            _append(http, path, have, size, progress)
+            break
+        except httpx.TransportError:
+            reached = path.stat().st_size
+            idle = 0 if reached > max(most, have) else idle + 1
+            most = max(most, reached)
+            if idle == _TRIES:
+                raise
+
+
+def _append(http: httpx.Client, path: Path, have: int, size: int, progress: _Progress) -> None:
+    headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={have}-"} if have else {})}
+    with http.stream("GET", f"files/{path.name}", headers=headers) as response:
+        response.raise_for_status()
+        is_resumed = response.status_code == httpx.codes.PARTIAL_CONTENT
+        with path.open("ab" if is_resumed else "wb") as file:
+            for chunk in response.iter_raw():
+                file.write(chunk[: size - file.tell()])
+                progress(file.tell())
+                if file.tell() == size:
+                    break
+            file.flush()
+            os.fsync(file.fileno())

@@ -4,21 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tickwire.backend.models.base_models import (
-    LARGEST_NUMBER,
-    Count,
-    Id,
-    Label,
-    Person,
-    RequestModel,
-    ResponseModel,
-)
+from tickwire.backend.models import base_models as base
 
-Value = Annotated[int, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
+Value = Annotated[int, Field(ge=-base.LARGEST_NUMBER, le=base.LARGEST_NUMBER)]
 
 
-class Board(RequestModel):
-    name: Label
+class Board(base.RequestModel):
+    name: base.Label
     keep: Literal["best", "sum", "latest"] = "best"
     lowest_first: bool = False
     """Whether lower is better, as with times."""
@@ -30,14 +22,14 @@ class Board(RequestModel):
     """Players can then give themselves any score."""
 
 
-class Submission(RequestModel):
+class Submission(base.RequestModel):
     value: Value
-    account: Id | None = None
+    account: base.Id | None = None
     """Whose score it is, when a game server submits it."""
 
 
-class Score(ResponseModel):
-    account: Person
+class Score(base.ResponseModel):
+    account: base.Person
     value: int
     rank: int
     """Counted from 1. Equal values have equal ranks."""
@@ -45,28 +37,29 @@ class Score(ResponseModel):
     """Its place in the order as it was read. The next page begins there, whatever has changed."""
 
 
-class Standings(ResponseModel):
+class Standings(base.ResponseModel):
     season: int
     ends: float | None
     players: int
     scores: list[Score]
 
 
-class MatchResult(RequestModel):
-    ranks: Annotated[list[Count], Field(max_length=128)] | None = None
+class MatchResult(base.RequestModel):
+    ranks: Annotated[list[base.Count], Field(max_length=128)] | None = None
     """Each team's place: the lowest has won, and equals have drawn. This changes the ratings."""
     scores: Annotated[
-        dict[Label, Annotated[dict[Id, Value], Field(max_length=1024)]], Field(max_length=32)
+        dict[base.Label, Annotated[dict[base.Id, Value], Field(max_length=1024)]],
+        Field(max_length=32),
     ] = {}
     """By board, and then by account."""
 
 
-class Receipt(ResponseModel):
+class Receipt(base.ResponseModel):
     counted: bool
     """False if it had been counted already."""
 
 
-class Statistics(ResponseModel):
+class Statistics(base.ResponseModel):
     scores: dict[str, int]
     """By board, in its present season."""
     ratings: dict[str, float]

@@ -5,15 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from tickwire.backend.models.base_models import (
-    Count,
-    Id,
-    Label,
-    Person,
-    RequestModel,
-    ResponseModel,
-    Title,
-)
+from tickwire.backend.models import base_models as base
 
 MAX_PLAYERS = 128
 SERVERS_A_PAGE = 500
@@ -22,14 +14,14 @@ NO_SHOW = 90
 
 Seats = Annotated[int, Field(ge=1, le=MAX_PLAYERS)]
 Amount = Annotated[float, Field(ge=0, le=1e6)]
-Details = Annotated[dict[Label, Title], Field(max_length=16)]
+Details = Annotated[dict[base.Label, base.Title], Field(max_length=16)]
 Hex32 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
-class Queue(RequestModel):
+class Queue(base.RequestModel):
     """The rules by which the matchmaker forms one kind of match."""
 
-    name: Label
+    name: base.Label
     teams: Seats = 2
     size: Seats = 1
     """The players on each team."""
@@ -50,7 +42,7 @@ class Queue(RequestModel):
         return self
 
 
-class Heartbeat(RequestModel):
+class Heartbeat(base.RequestModel):
     """What a game server sends to stay on the list."""
 
     secret: Hex32 = Field(repr=False)
@@ -59,21 +51,21 @@ class Heartbeat(RequestModel):
     host: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.:-]{1,253}$")] | None = None
     """By default, the address that this comes from."""
     port: Annotated[int, Field(ge=1, le=65535)]
-    game: Label
-    name: Title = ""
-    region: Label = "default"
+    game: base.Label
+    name: base.Title = ""
+    region: base.Label = "default"
     details: Details = {}
-    players: Count = 0
-    max_players: Count = 1
+    players: base.Count = 0
+    max_players: base.Count = 1
     password: bool = False
     tickets_only: bool = False
-    queue: Label | None = None
+    queue: base.Label | None = None
     """The queue whose matches it takes, if any."""
     rooms: Annotated[int, Field(ge=0, le=10_000)] = 1
     """How many matches it can run at once."""
-    playing: Annotated[list[Id], Field(max_length=10_000)] = []
+    playing: Annotated[list[base.Id], Field(max_length=10_000)] = []
     """The matches that it has players of."""
-    arrived: Annotated[dict[Id, list[Id]], Field(max_length=10_000)] = {}
+    arrived: Annotated[dict[base.Id, list[base.Id]], Field(max_length=10_000)] = {}
     """For each match that is empty again while some have yet to come, the accounts that came."""
 
 
@@ -82,7 +74,7 @@ def server_id(secret: bytes) -> str:
     return hashlib.sha256(secret).hexdigest()[:32]
 
 
-class Listed(ResponseModel):
+class Listed(base.ResponseModel):
     """The answer to a `Heartbeat`."""
 
     id: str
@@ -93,7 +85,7 @@ class Listed(ResponseModel):
     """How many matches have been given to this server and are not over."""
 
 
-class GameServer(ResponseModel):
+class GameServer(base.ResponseModel):
     id: str
     invite: str
     game: str
@@ -109,37 +101,37 @@ class GameServer(ResponseModel):
     """In seconds. The client measures it."""
 
 
-class ServerTicket(ResponseModel):
+class ServerTicket(base.ResponseModel):
     ticket: str = Field(repr=False)
     """Give it to `tw.connect` as the address."""
     expires: float
 
 
-class NewParty(RequestModel):
+class NewParty(base.RequestModel):
     seats: Seats = 4
 
 
-class NewLobby(RequestModel):
-    game: Label
-    name: Title = ""
+class NewLobby(base.RequestModel):
+    game: base.Label
+    name: base.Title = ""
     seats: Seats = 4
     listed: bool = True
     details: Details = {}
 
 
-class Code(RequestModel):
+class Code(base.RequestModel):
     code: Annotated[str, StringConstraints(max_length=32)]
 
 
-class Readiness(RequestModel):
+class Readiness(base.RequestModel):
     ready: bool
 
 
-class GroupMember(Person):
+class GroupMember(base.Person):
     ready: bool
 
 
-class Lobby(ResponseModel):
+class Lobby(base.ResponseModel):
     """What anyone may know of a listed lobby."""
 
     id: str
@@ -157,20 +149,20 @@ class PlayerGroup(Lobby):
     """In the order in which they joined. The first is the leader."""
 
 
-class Search(RequestModel):
-    queue: Label
-    region: Label | None = None
-    pings: Annotated[dict[Label, Amount], Field(max_length=32)] = {}
+class Search(base.RequestModel):
+    queue: base.Label
+    region: base.Label | None = None
+    pings: Annotated[dict[base.Label, Amount], Field(max_length=32)] = {}
     """Milliseconds, by region."""
 
 
 class Match(ServerTicket):
     id: str
     queue: str
-    teams: list[list[Person]]
+    teams: list[list[base.Person]]
 
 
-class QueueStatus(ResponseModel):
+class QueueStatus(base.ResponseModel):
     """Where an account stands with the matchmaker."""
 
     state: Literal["idle", "waiting", "matched"]

@@ -4,32 +4,25 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from tickwire.backend.models.base_models import (
-    Count,
-    Id,
-    Label,
-    Person,
-    RequestModel,
-    ResponseModel,
-)
+from tickwire.backend.models import base_models as base
 
 
-class NewTurnMatch(RequestModel):
-    game: Label
-    invited: Annotated[list[Id], Field(max_length=15)] = []
+class NewTurnMatch(base.RequestModel):
+    game: base.Label
+    invited: Annotated[list[base.Id], Field(max_length=15)] = []
     """With nobody, it is against whoever else asks for one."""
     players: Annotated[int, Field(ge=1, le=16)] | None = None
     """The size of a match with no invitations. By default, the fewest that the game allows."""
 
 
-class Move(RequestModel):
-    turn: Count
+class Move(base.RequestModel):
+    turn: base.Count
     """The `turn` of the view from which the move was chosen."""
     move: JsonValue
 
 
-class TurnSeat(ResponseModel):
-    account: Person | None
+class TurnSeat(base.ResponseModel):
+    account: base.Person | None
     """None while it is empty, or if the account has been deleted."""
     joined: bool
     deadline: float | None
@@ -37,7 +30,7 @@ class TurnSeat(ResponseModel):
     rank: int | None
 
 
-class TurnMatch(ResponseModel):
+class TurnMatch(base.ResponseModel):
     id: str
     game: str
     status: Literal["waiting", "playing", "ended", "cancelled"]

@@ -1,12 +1,6 @@
 """Making accounts, and signing in and out."""
 
-from tickwire.backend.models.account_models import (
-    Login,
-    LoginSession,
-    Name,
-    PasswordChange,
-    Registration,
-)
+from tickwire.backend.models import account_models as models
 from tickwire.backend.models.base_models import Person
 from tickwire.backend.service import attempts, logins, tokens
 from tickwire.backend.service.calls import RouteCall, Routes, Who
@@ -19,7 +13,7 @@ route = Routes("accounts")
 
 
 @route("POST /accounts/guest", Who.ANYONE)
-def new_guest(call: RouteCall) -> LoginSession:
+def new_guest(call: RouteCall) -> models.LoginSession:
     """Make an account that has no name. Its token is the only way to it, until it is upgraded."""
     attempts.spend(call.db, attempts.on_new("accounts", call.host))
     call.db.insert(accounts, id=(id := new_id()), created=call.db.now)
@@ -27,14 +21,14 @@ def new_guest(call: RouteCall) -> LoginSession:
 
 
 @route("POST /accounts", Who.ANYONE)
-def register(call: RouteCall, wanted: Registration) -> LoginSession:
+def register(call: RouteCall, wanted: models.Registration) -> models.LoginSession:
     login = _new_login(call, wanted)
     call.db.insert(accounts, id=(id := new_id()), created=call.db.now, **login)
     return tokens.open_session(call.db, Person(id=id, name=login["name"]))
 
 
 @route("POST /account/upgrade", Who.PLAYER)
-def upgrade(call: RouteCall, wanted: Registration) -> LoginSession:
+def upgrade(call: RouteCall, wanted: models.Registration) -> models.LoginSession:
     """Give a guest a name and a password. It keeps its id, its token and all that it has."""
     call.service.database.read(call.identify)
     login = _new_login(call, wanted)
@@ -44,11 +38,10 @@ def upgrade(call: RouteCall, wanted: Registration) -> LoginSession:
     return tokens.open_session(call.db, Person(id=call.me.id, name=login["name"]), call.token)
 
 
-def _new_login(call: RouteCall, wanted: Registration) -> dict[str, str]:
+def _new_login(call: RouteCall, wanted: models.Registration) -> dict[str, str]:
     name, folded = logins.clean_name(wanted.name), logins.folded(wanted.name)
-    call.service.database.write(
-        lambda db: attempts.spend(db, attempts.on_new("accounts", call.host))
-    )
+    limits = attempts.on_new("accounts", call.host)
+    call.service.database.write(lambda db: attempts.spend(db, limits))
     password = logins.hashed(wanted.password)
     if call.db.get(accounts, folded=folded):
         raise Problem(409, "name_taken", "that name is taken")
@@ -56,14 +49,14 @@ def _new_login(call: RouteCall, wanted: Registration) -> dict[str, str]:
 
 
 @route("POST /sessions", Who.ANYONE)
-def log_in(call: RouteCall, login: Login) -> LoginSession:
+def log_in(call: RouteCall, login: models.Login) -> models.LoginSession:
     account = logins.check_password(call, login.name, login.password)
     tokens.check_ban(account, call.db.now)
     return tokens.open_session(call.db, person(account))
 
 
 @route("POST /sessions/current/renew", Who.PLAYER)
-def renew(call: RouteCall) -> LoginSession:
+def renew(call: RouteCall) -> models.LoginSession:
     """Give this token its whole life again."""
     return tokens.open_session(call.db, person(call.me), call.token)
 
@@ -75,12 +68,11 @@ def log_out(call: RouteCall) -> None:
 
 @route("DELETE /sessions/others", Who.PLAYER | Who.BANNED)
 def log_out_elsewhere(call: RouteCall) -> None:
-    others = sessions.c.digest != tokens.digest(call.token)
-    call.db.run(sessions.delete().filter_by(account=call.me.id).where(others))
+    call.db.delete(sessions, sessions.c.digest != tokens.digest(call.token), account=call.me.id)
 
 
 @route("PUT /account/password", Who.PLAYER)
-def change_password(call: RouteCall, change: PasswordChange) -> None:
+def change_password(call: RouteCall, change: models.PasswordChange) -> None:
     """This also revokes the account's other tokens."""
     account, _ = call.service.database.read(call.identify)
     if not (account and account.name):
@@ -97,7 +89,7 @@ def who_am_i(call: RouteCall) -> Person:
 
 
 @route("GET /accounts", Who.PLAYER | Who.SERVER)
-def find_account(call: RouteCall, name: Name) -> Person:
+def find_account(call: RouteCall, name: models.Name) -> Person:
     if (account := call.db.get(accounts, folded=logins.folded(name))) is None:
         raise missing("account of that name")
     return person(account)

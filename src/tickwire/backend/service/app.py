@@ -33,11 +33,13 @@ from tickwire.backend.service import (
 from tickwire.backend.service.bodies import CheckedBodies
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import Service
-from tickwire.backend.service.problems import explain_problems
+from tickwire.backend.service.problems import EXPLAINED, explain
 from tickwire.game.logs import LogThrottle, log
 from tickwire.net.tls import Certificate
 
 LOOK_EVERY, ROUND_EVERY, SCHEDULED_TASKS_EVERY = 0.1, 0.5, 1.0
+_ACCOUNT_ROUTES = accounts, privacy, account_bans, storage
+_PLAY_ROUTES = boards, results, groups, queues, server_list, turn_matches, codes, notices
 
 route = Routes("operations")
 
@@ -63,29 +65,17 @@ def create_app(
         redoc_url=None,
         redirect_slashes=False,
         lifespan=_lifespan,
+        exception_handlers=dict.fromkeys(EXPLAINED, explain),
     )
     app.state.service, app.state.waiters = service, notices.Waiters(service.database)
-    parts = (
-        accounts,
-        privacy,
-        account_bans,
-        storage,
-        boards,
-        results,
-        groups,
-        queues,
-        server_list,
-        turn_matches,
-    )
-    routers = [part.route.router for part in (*parts, codes)] + [notices.router, route.router]
-    for router in routers:
-        app.include_router(router)
+    for part in (*_ACCOUNT_ROUTES, *_PLAY_ROUTES):
+        app.include_router(part.route.router)
+    app.include_router(route.router)
     app.state.tasks = []
     """More background work: each a function that runs until it is cancelled."""
     if content:
         content.mkdir(parents=True, exist_ok=True)
         app.mount("/v1/content", StaticFiles(directory=content))
-    explain_problems(app)
     app.add_middleware(CheckedBodies, insecure)
     if origins:
         allowed = [each.strip().rstrip("/").lower() for each in origins]

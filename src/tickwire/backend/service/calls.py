@@ -7,12 +7,17 @@ it has been committed.
 
 import contextlib
 import enum
+import hashlib
 import inspect
 import ipaddress
+import json
+import secrets
 from collections.abc import Callable
-from functools import cached_property
-from typing import Annotated, Any, TypeVar
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from typing import Annotated, Any, Self, TypeVar
 
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import TypeAdapter
@@ -21,10 +26,15 @@ from tickwire.backend.models.base_models import ErrorResponse
 from tickwire.backend.service import tokens
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Row, Transaction, retry_on_conflict
-from tickwire.backend.service.problems import Problem, forbidden
-from tickwire.backend.service.replies import IdempotentCall, StoredReply
+from tickwire.backend.service.problems import Problem, forbidden, invalid
+from tickwire.backend.service.tables import replies
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+REPLY_LIFE = 24 * 3600
+LEAST_ANONYMOUS_KEY = 22
+"""With no token, the key alone fetches the reply, so it must not be guessable."""
+_NONCE_BYTES = 12
 
 
 class Who(enum.Flag):
@@ -37,6 +47,44 @@ class Who(enum.Flag):
     """A game server with a trusted credential."""
     LISTER = enum.auto()
     """A game server whose credential only lets it be on the server list."""
+
+
+@dataclass
+class StoredReply:
+    """An HTTP response, in the form in which it is kept for a retry."""
+
+    status: int
+    body: str
+    headers: dict[str, str]
+
+
+class IdempotentCall:
+    """Stores the reply to one call, so that the call takes effect once however often it is retried.
+
+    The transaction that does the work stores the reply, under its `Idempotency-Key` and token. A
+    reply can hold a token, so it is sealed with those same two, of which the database has neither.
+    """
+
+    def __init__(self, key: str, token: str, request: object) -> None:
+        if not token and len(key) < LEAST_ANONYMOUS_KEY:
+            raise invalid(f"Idempotency-Key: give at least {LEAST_ANONYMOUS_KEY} random characters")
+        secret = hashlib.sha512(json.dumps([key, token]).encode()).digest()
+        self.id, self._cipher = secret[:32].hex(), ChaCha20Poly1305(secret[32:])
+        self._request = hashlib.sha256(repr(request).encode()).hexdigest()
+
+    def recall(self, db: Transaction) -> StoredReply | None:
+        if (row := db.get(replies, id=self.id)) is None:
+            return None
+        text = self._cipher.decrypt(row.sealed[:_NONCE_BYTES], row.sealed[_NONCE_BYTES:], None)
+        request, reply = json.loads(text)
+        if request != self._request:
+            raise invalid("Idempotency-Key: it has been used for another request")
+        return StoredReply(**reply)
+
+    def keep(self, db: Transaction, reply: StoredReply) -> None:
+        nonce, text = secrets.token_bytes(_NONCE_BYTES), json.dumps([self._request, asdict(reply)])
+        sealed = nonce + self._cipher.encrypt(nonce, text.encode(), None)
+        db.insert(replies, id=self.id, sealed=sealed, expires=db.now + REPLY_LIFE)
 
 
 class _Answered(Exception):
@@ -120,13 +168,13 @@ class RouteCall:
             tokens.check_ban(player, db.now)
         return player, None
 
-    def answer(self, work: Callable[[], StoredReply]) -> StoredReply:
+    def answer(self, work: Callable[[Self], StoredReply]) -> StoredReply:
         once = self._once
         if once and (reply := self.service.database.read(once.recall)):
             return reply
         try:
             with self._exits:
-                reply, db = work(), self.db
+                reply, db = work(self), self.db
                 if once:
                     once.keep(db, reply)
                 return reply
@@ -152,28 +200,22 @@ async def _optional_token(request: Request) -> str:
     return bearer.credentials if (bearer := await _bearer(request)) else ""
 
 
-ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": ErrorResponse},
-    503: {"model": ErrorResponse},
-}
-
-
 class Routes:
     """A group of routes. An instance is the decorator that adds one."""
 
     def __init__(self, tag: str) -> None:
-        self.router = APIRouter(prefix="/v1", tags=[tag], responses=ERROR_RESPONSES)
+        error = {"model": ErrorResponse}
+        self.router = APIRouter(prefix="/v1", tags=[tag], responses={"4XX": error, 503: error})
 
     def __call__(self, line: str, who: Who, **options: Any) -> Callable[[F], F]:
         """`line` is a method and a path. FastAPI reads the parameters that follow `call`."""
         method, path = line.split()
 
         def register(handler: F) -> F:
-            signature = inspect.signature(handler)
-            answer = signature.return_annotation
+            answer = inspect.signature(handler).return_annotation
             self.router.add_api_route(
                 path,
-                _endpoint(handler, signature, method, who),
+                _endpoint(handler, method, who),
                 methods=[method],
                 operation_id=handler.__name__,
                 name=handler.__name__,
@@ -191,9 +233,9 @@ class RawJson(str):
     """An answer that is JSON already."""
 
 
-def _endpoint(
-    handler: Callable[..., Any], signature: inspect.Signature, method: str, who: Who
-) -> Callable[..., Response]:
+def _endpoint(handler: Callable[..., Any], method: str, who: Who) -> Callable[..., Response]:
+    """Wrap a route for FastAPI, which reads what to give it from the wrapper's signature."""
+    signature = inspect.signature(handler)
     kind = signature.return_annotation
     adapter = None if kind in (None, RawJson) else TypeAdapter(kind)
 
@@ -204,31 +246,22 @@ def _endpoint(
         asked = method, scope["path"], scope["query_string"], scope["tickwire.body"]
         once = IdempotentCall(idempotency_key, token, asked) if idempotency_key else None
 
-        def attempt() -> StoredReply:
-            call = RouteCall(request, who, token, once)
+        def work(call: RouteCall) -> StoredReply:
+            answer = handler(call, **given)
+            body = adapter.dump_json(answer).decode() if adapter else answer or ""
+            return StoredReply(204 if kind is None else 200, body, call.headers)
 
-            def work() -> StoredReply:
-                answer = handler(call, **given)
-                body = adapter.dump_json(answer).decode() if adapter else answer or ""
-                return StoredReply(204 if kind is None else 200, body, call.headers)
-
-            return call.answer(work)
-
-        reply = retry_on_conflict(attempt)
+        reply = retry_on_conflict(lambda: RouteCall(request, who, token, once).answer(work))
         headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"} | reply.headers
         media_type = "application/json" if reply.body else None
         return Response(reply.body, reply.status, headers, media_type)
 
-    keyword = inspect.Parameter.KEYWORD_ONLY
+    keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
     token = Annotated[str, Depends(_optional_token if Who.ANYONE in who else required_token)]
-    parameters = [
-        inspect.Parameter("request", keyword, annotation=Request),
-        inspect.Parameter("token", keyword, annotation=token),
-        *(each.replace(kind=keyword) for each in list(signature.parameters.values())[1:]),
-    ]
+    parameters = [keyword("request", annotation=Request), keyword("token", annotation=token)]
+    for each in list(signature.parameters.values())[1:]:
+        parameters.append(keyword(each.name, annotation=each.annotation, default=each.default))
     if method != "GET":
-        parameters.append(
-            inspect.Parameter("idempotency_key", keyword, annotation=_RetryKey, default=None)
-        )
+        parameters.append(keyword("idempotency_key", annotation=_RetryKey, default=None))
     endpoint.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return endpoint

@@ -2,7 +2,7 @@
 
 import hashlib
 import hmac
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import StringConstraints
 
@@ -10,7 +10,6 @@ from tickwire.backend.models.base_models import Count, Id, RequestModel, Respons
 from tickwire.backend.models.match_models import Hex32
 from tickwire.backend.service import attempts
 from tickwire.backend.service.calls import RouteCall, Routes, Who
-from tickwire.backend.service.database import Row
 from tickwire.backend.service.problems import Problem, invalid, missing
 from tickwire.backend.service.relaying import Relaying
 from tickwire.backend.service.tables import codes
@@ -60,9 +59,9 @@ def _relay(call: RouteCall) -> Relaying:
     return call.service.relay
 
 
-def _code_response(call: RouteCall, row: Row, key: str) -> CodeResponse:
-    permit = permit_for(call.service.relay_secret, bytes.fromhex(row.room), bytes.fromhex(key))
-    return CodeResponse(**row._asdict(), relay_key=_relay(call).key.hex(), permit=permit.hex())
+def _code_response(call: RouteCall, row: dict[str, Any], key: str) -> CodeResponse:
+    permit = permit_for(call.service.relay_secret, bytes.fromhex(row["room"]), bytes.fromhex(key))
+    return CodeResponse(**row, relay_key=_relay(call).key.hex(), permit=permit.hex())
 
 
 @route("PUT /codes", Who.ANYONE)
@@ -80,10 +79,9 @@ def claim_code(call: RouteCall, claim: ClaimRequest) -> CodeResponse:
     elif old.term > claim.term:
         raise Problem(409, "gone", "the match has gone on with another host")
     host, port = (old.relay_host, old.relay_port) if old and claim.has_relay else relay.address
-    values = {"code": code, "room": room.hex(), "host_key": claim.key, "term": claim.term}
-    db.put(codes, **values, relay_host=host, relay_port=port, expires=db.now + LIFE)
-    row = db.get(codes, code=code)
-    assert row
+    row = {"code": code, "room": room.hex(), "host_key": claim.key, "term": claim.term}
+    row |= {"relay_host": host, "relay_port": port}
+    db.put(codes, **row, expires=db.now + LIFE)
     return _code_response(call, row, claim.key)
 
 
@@ -99,4 +97,4 @@ def look_up_code(call: RouteCall, guess: CodeLookup) -> CodeResponse:
     if (row := call.db.get(codes, code=code)) is None or row.expires <= call.db.now:
         raise missing(f"game with the code {code}. Check it, and that the host is still there")
     attempts.refund(call.db, limits)
-    return _code_response(call, row, guess.key)
+    return _code_response(call, row._asdict(), guess.key)

@@ -95,8 +95,8 @@ class Transaction:
     def change(self, table: sql.Table, where: Mapping[str, Any], **values: Any) -> int:
         return self.run(table.update().filter_by(**where).values(**values))
 
-    def delete(self, table: sql.Table, **where: Any) -> int:
-        return self.run(table.delete().filter_by(**where))
+    def delete(self, table: sql.Table, *conditions: Any, **where: Any) -> int:
+        return self.run(table.delete().filter_by(**where).where(*conditions))
 
     def put(self, table: sql.Table, **values: Any) -> None:
         """Insert a row, or change the one that has its key."""

@@ -10,17 +10,8 @@ from typing import Annotated, Any
 from fastapi import Body
 from sqlalchemy import func, select
 
+from tickwire.backend.models import match_models as models
 from tickwire.backend.models.base_models import Id, Label
-from tickwire.backend.models.match_models import (
-    Code,
-    Details,
-    GroupMember,
-    Lobby,
-    NewLobby,
-    NewParty,
-    PlayerGroup,
-    Readiness,
-)
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
@@ -47,9 +38,9 @@ def members_of(db: Transaction, group: Row) -> Sequence[Row]:
     return db.all(query.where(members.c.group_id == group.id).order_by(members.c.number))
 
 
-def described(db: Transaction, group: Row) -> PlayerGroup:
-    found = [GroupMember(**row._asdict()) for row in members_of(db, group)]
-    return PlayerGroup(**group._asdict(), members=found, taken=len(found))
+def described(db: Transaction, group: Row) -> models.PlayerGroup:
+    found = [models.GroupMember(**row._asdict()) for row in members_of(db, group)]
+    return models.PlayerGroup(**group._asdict(), members=found, taken=len(found))
 
 
 def leave(db: Transaction, account: str) -> None:
@@ -71,7 +62,7 @@ def _new_code() -> str:
     return spell(secrets.token_bytes(_CODE_LENGTH))
 
 
-def _create(call: RouteCall, kind: str, wanted: NewLobby) -> PlayerGroup:
+def _create(call: RouteCall, kind: str, wanted: models.NewLobby) -> models.PlayerGroup:
     db, id = call.db, new_id()
     leave(db, call.me.id)
     row = {"id": id, "kind": kind, "code": _new_code(), "expires": db.now + LIFE[kind]}
@@ -95,27 +86,27 @@ def _mine(call: RouteCall, *, leading: bool = False) -> Row:
 
 
 @route("POST /parties", Who.PLAYER)
-def new_party(call: RouteCall, party: NewParty) -> PlayerGroup:
+def new_party(call: RouteCall, party: models.NewParty) -> models.PlayerGroup:
     """This, like joining, leaves any other group."""
-    return _create(call, "party", NewLobby(game="party", seats=party.seats, listed=False))
+    return _create(call, "party", models.NewLobby(game="party", seats=party.seats, listed=False))
 
 
 @route("POST /lobbies", Who.PLAYER)
-def new_lobby(call: RouteCall, lobby: NewLobby) -> PlayerGroup:
+def new_lobby(call: RouteCall, lobby: models.NewLobby) -> models.PlayerGroup:
     return _create(call, "lobby", lobby)
 
 
 @route("GET /lobbies", Who.PLAYER)
-def list_lobbies(call: RouteCall, game: Label) -> list[Lobby]:
+def list_lobbies(call: RouteCall, game: Label) -> list[models.Lobby]:
     """The listed ones that have room, with the liveliest first."""
     taken = select(func.count()).where(members.c.group_id == groups.c.id).scalar_subquery()
     query = select(groups).filter_by(game=game, listed=True).where(taken < groups.c.seats)
     query = query.add_columns(taken.label("taken")).order_by(groups.c.expires.desc())
-    return [Lobby(**row._asdict()) for row in call.db.all(query.limit(_LISTED))]
+    return [models.Lobby(**row._asdict()) for row in call.db.all(query.limit(_LISTED))]
 
 
 @route("POST /group/join", Who.PLAYER)
-def join_group(call: RouteCall, given: Code) -> PlayerGroup:
+def join_group(call: RouteCall, given: models.Code) -> models.PlayerGroup:
     db, code = call.db, fold(given.code)
     db.lock(MATCHMAKING)
     if (group := db.get(groups, code=code)) is None:
@@ -135,12 +126,12 @@ def join_group(call: RouteCall, given: Code) -> PlayerGroup:
 
 
 @route("GET /group", Who.PLAYER)
-def my_group(call: RouteCall) -> PlayerGroup:
+def my_group(call: RouteCall) -> models.PlayerGroup:
     return described(call.db, _joined(call))
 
 
 @route("PUT /group/ready", Who.PLAYER)
-def set_ready(call: RouteCall, readiness: Readiness) -> PlayerGroup:
+def set_ready(call: RouteCall, readiness: models.Readiness) -> models.PlayerGroup:
     group = _mine(call)
     if not readiness.ready:
         stop_waiting(call.db, call.me.id)
@@ -150,7 +141,7 @@ def set_ready(call: RouteCall, readiness: Readiness) -> PlayerGroup:
 
 
 @route("PUT /group/details", Who.PLAYER)
-def set_details(call: RouteCall, details: Annotated[Details, Body()]) -> PlayerGroup:
+def set_details(call: RouteCall, details: Annotated[models.Details, Body()]) -> models.PlayerGroup:
     _changed(call.db, _mine(call, leading=True), details=details)
     return my_group(call)
 
@@ -166,7 +157,6 @@ def remove_member(call: RouteCall, account: Id) -> None:
     group = _mine(call, leading=True)
     if not call.db.get(members, account=account, group_id=group.id):
         raise missing(f"member {account}")
-    call.db.change(
-        groups, {"id": group.id}, code=_new_code(), removed=[*group.removed[-_REMOVED:], account]
-    )
+    removed = [*group.removed[-_REMOVED:], account]
+    call.db.change(groups, {"id": group.id}, code=_new_code(), removed=removed)
     leave(call.db, account)

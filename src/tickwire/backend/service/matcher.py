@@ -92,9 +92,8 @@ def make_matches(
 def _regions_for(queue: Queue, entry: Searcher, regions: Mapping[str, int]) -> list[str]:
     """The regions near enough to play in, the nearest first. That one is always included."""
     ordered = sorted(regions, key=entry.ping)
-    most = max(
-        queue.ping + queue.ping_growth * entry.waited, min(map(entry.ping, ordered), default=0)
-    )
+    nearest = min(map(entry.ping, ordered), default=0)
+    most = max(queue.ping + queue.ping_growth * entry.waited, nearest)
     return [region for region in ordered if entry.ping(region) <= most]
 
 
@@ -103,12 +102,12 @@ def _reach(queue: Queue, entry: Searcher) -> float:
 
 
 def _gather(queue: Queue, oldest: Searcher, region_queue: _SortedQueue) -> Teams | None:
-    if oldest.private or oldest not in region_queue.lower:
-        return [[oldest]] if oldest.private else None
-    seats = queue.teams * queue.size
-    near = itertools.islice(
-        region_queue.near(oldest, _reach(queue, oldest)), 2 * seats + _SPARE_NEIGHBOURS
-    )
+    if oldest.private:
+        return [[oldest]]
+    if oldest not in region_queue.lower:  # It has been put in another's match.
+        return None
+    most = 2 * queue.teams * queue.size + _SPARE_NEIGHBOURS
+    near = itertools.islice(region_queue.near(oldest, _reach(queue, oldest)), most)
     willing = [oldest, *(e for e in near if abs(e.skill - oldest.skill) <= _reach(queue, e))]
     if teams := _fill(queue, willing):
         return teams

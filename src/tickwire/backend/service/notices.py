@@ -7,19 +7,19 @@ wait hold no thread and no connection. One query for all of them finds who has n
 import asyncio
 import contextlib
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import Depends, Query, Request
 from sqlalchemy import bindparam, func, select
 from starlette.concurrency import run_in_threadpool
 
 from tickwire.backend.models.base_models import LARGEST_NUMBER, Notice
-from tickwire.backend.service.calls import ERROR_RESPONSES, RouteCall, Who, required_token
+from tickwire.backend.service.calls import RouteCall, Routes, Who, required_token
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.people import hold
 from tickwire.backend.service.tables import notices
 
-router = APIRouter(prefix="/v1", tags=["notices"], responses=ERROR_RESPONSES)
+route = Routes("notices")
 
 KEPT = 200
 LONGEST_WAIT = 30
@@ -34,8 +34,7 @@ def latest(db: Transaction, accounts: Sequence[str]) -> dict[str, int]:
     found = dict.fromkeys(accounts, 0)
     query = select(notices.c.account, func.max(notices.c.number)).group_by(notices.c.account)
     for batch in _batches(accounts):
-        rows = db.all(query.where(notices.c.account.in_(batch)))
-        found |= {row[0]: row[1] for row in rows}
+        found |= {row[0]: row[1] for row in db.all(query.where(notices.c.account.in_(batch)))}
     return found
 
 
@@ -43,15 +42,11 @@ def notify(db: Transaction, kind: str, told: Iterable[tuple[str, str]]) -> None:
     """Add a notice for each account in `told`, which pairs it with the id of the subject."""
     subjects = dict(told)
     held = [id for ids in _batches(sorted(subjects)) for id in hold(db, ids)]
-    rows: list[dict[str, Any]] = [
-        {"account": id, "number": last + 1, "kind": kind, "subject": subjects[id], "at": db.now}
-        for id, last in latest(db, held).items()
-    ]
-    db.run_each(notices.insert(), rows)
+    last = latest(db, held)
+    new = [{"account": id, "number": last[id] + 1, "subject": subjects[id]} for id in held]
+    db.run_each(notices.insert().values(kind=kind, at=db.now), new)
     forgetting = notices.delete().filter_by(account=bindparam("who"), number=bindparam("old"))
-    old = [
-        {"who": row["account"], "old": row["number"] - KEPT} for row in rows if row["number"] > KEPT
-    ]
+    old = [{"who": id, "old": last[id] + 1 - KEPT} for id in held if last[id] >= KEPT]
     db.run_each(forgetting, old)
 
 
@@ -85,7 +80,7 @@ class Waiters:
             event.set()
 
 
-@router.get("/notices", operation_id="notices")
+@route.router.get("/notices", operation_id="notices")
 async def read_notices(
     request: Request,
     token: Annotated[str, Depends(required_token)],

@@ -30,5 +30,5 @@ def leave_match(db: Transaction, account: str) -> None:
 
 def close_matches(db: Transaction, which: Any) -> None:
     """Frees their players and their servers. A result can still be reported."""
-    db.run(places.delete().where(places.c.match_id.in_(select(matches.c.id).where(which))))
+    db.delete(places, places.c.match_id.in_(select(matches.c.id).where(which)))
     db.run(matches.update().where(which).values(server=None))

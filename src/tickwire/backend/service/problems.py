@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from sqlalchemy.exc import IntegrityError, OperationalError, TimeoutError
@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from tickwire.game.logs import log
 
+EXPLAINED = HTTPException, RequestValidationError, IntegrityError, OperationalError, TimeoutError
 _MISTAKES_SHOWN, _LONGEST_PLACE = 3, 100
 
 
@@ -44,13 +45,8 @@ def invalid(message: str) -> Problem:
     return Problem(422, "invalid", message)
 
 
-def explain_problems(app: FastAPI) -> None:
-    database_errors = IntegrityError, OperationalError, TimeoutError
-    for kind in (HTTPException, RequestValidationError, *database_errors):
-        app.add_exception_handler(kind, _explain)
-
-
-async def _explain(request: Request, error: Exception) -> JSONResponse:
+async def explain(request: Request, error: Exception) -> JSONResponse:
+    """The handler of the errors in `EXPLAINED`."""
     match error:
         case Problem():
             problem = error

@@ -81,7 +81,7 @@ class Ranking:
         rows = [{"node": node, "total": by, **self._which} for node, by in changes.items() if by]
         self._db.run_each(adding, rows)
         fewer = tallies.c.node.in_([node for node, by in changes.items() if by < 0])
-        self._db.run(tallies.delete().filter_by(total=0, **self._which).where(fewer))
+        self._db.delete(tallies, fewer, total=0, **self._which)
 
     def size(self) -> int:
         top = (_LEVELS - 1) << 56

@@ -2,8 +2,8 @@
 
 import secrets
 import selectors
-import socket
 import threading
+from socket import socket
 
 from tickwire.game.logs import LogThrottle, log
 from tickwire.net import clock
@@ -18,11 +18,7 @@ class Relaying:
     """Runs a `Relay` on UDP sockets, on a thread of its own."""
 
     def __init__(
-        self,
-        sockets: list[socket.socket],
-        secret: bytes,
-        quotas: RelayQuotas,
-        host: str | None = None,
+        self, sockets: list[socket], secret: bytes, quotas: RelayQuotas, host: str | None = None
     ) -> None:
         """`host` is its name for players, if that is not the backend's."""
         self.core = Relay(secrets.token_bytes, secret, quotas)

@@ -70,8 +70,7 @@ def report(call: RouteCall, match: Label, result: MatchResult) -> Receipt:
 def _rate(db: Transaction, match: Row, ranks: list[int], present: Iterable[str]) -> None:
     old = ratings_of(db, match.queue, [id for team in match.teams for id in team])
     teams = [[old[id] for id in team] for team in match.teams]
-    new = {
-        each.name: each for team in _MODEL.rate(teams, ranks=[*map(float, ranks)]) for each in team
-    }
+    rated = _MODEL.rate(teams, ranks=[*map(float, ranks)])
+    new = {each.name: each for team in rated for each in team}
     for id in present:
         db.put(ratings, account=id, queue=match.queue, mu=new[id].mu, sigma=new[id].sigma)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import bindparam, exists, select
 
@@ -16,15 +16,6 @@ from tickwire.backend.service.tables import entries, matches, places, servers
 
 Rooms = dict[str, list[Row]]
 """By region, a server for each match that there is room for."""
-
-
-class _NewMatch(NamedTuple):
-    """A match that this round has made, and has yet to store."""
-
-    server: Row
-    teams: list[list[str]]
-    entries: list[matcher.Searcher]
-    rated: bool
 
 
 def run(database: Database) -> int:
@@ -61,29 +52,27 @@ def _round(db: Transaction, name: str) -> int:
         )
         for row in db.all(entries.select().filter_by(queue=name).where(entries.c.expires > db.now))
     ]
-    made, free = [], {region: len(each) for region, each in rooms.items()}
+    made: list[dict[str, Any]] = []
+    moves: dict[str, str] = {}
+    free = {region: len(each) for region, each in rooms.items()}
     for region, sides in matcher.make_matches(queue, waiting, free):
-        parts = [entry for side in sides for entry in side]
         teams = [[account for entry in side for account in entry.accounts] for side in sides]
-        if private := parts[0].private:
+        if private := sides[0][0].private:
             teams = [teams[0][at :: queue.teams] for at in range(min(queue.teams, len(teams[0])))]
-        made.append(_NewMatch(rooms[region].pop(), teams, parts, not private))
-    _store(db, name, made)
+        id, server = new_id(), rooms[region].pop()
+        where = {"queue": name, "server": server.id, "credential": server.credential}
+        made.append({"id": id, "teams": teams, "rated": not private, **where})
+        moves |= {entry.id: id for side in sides for entry in side}
+    if made:
+        _store(db, made, moves)
     return len(made)
 
 
-def _store(db: Transaction, queue: str, made: list[_NewMatch]) -> None:
-    rows: list[dict[str, Any]] = []
-    seated, moves = [], []
-    for server, teams, parts, rated in made:
-        where = {"server": server.id, "credential": server.credential, "created": db.now}
-        rows.append({"id": (id := new_id()), "teams": teams, "rated": rated, **where})
-        seated += [(account, id) for team in teams for account in team]
-        moves += [(entry.id, id) for entry in parts]
-    db.run_each(matches.insert().values(queue=queue, begun=False), rows)
+def _store(db: Transaction, made: list[dict[str, Any]], moves: dict[str, str]) -> None:
+    """Insert new matches. `moves` gives the match of each entry that leaves the queue."""
+    db.run_each(matches.insert().values(created=db.now, begun=False), made)
     moving = places.update().filter_by(entry=bindparam("old"))
-    seats = [{"old": entry, "new": match} for entry, match in sorted(moves)]
+    seats = [{"old": entry, "new": match} for entry, match in sorted(moves.items())]
     db.run_each(moving.values(entry=None, match_id=bindparam("new")), seats)
-    if made:
-        db.run(entries.delete().where(~exists().where(places.c.entry == entries.c.id)))
-    notify(db, "match", seated)
+    db.delete(entries, ~exists().where(places.c.entry == entries.c.id))
+    notify(db, "match", [(id, row["id"]) for row in made for team in row["teams"] for id in team])

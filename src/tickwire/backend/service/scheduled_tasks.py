@@ -8,7 +8,7 @@ from sqlalchemy import Table, select
 
 from tickwire.backend.service import groups, places, server_list, tables
 from tickwire.backend.service.context import Service
-from tickwire.backend.service.database import Transaction
+from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.tables import matches, settings, turn_matches, turn_seats
 from tickwire.backend.service.tokens import DAY
 from tickwire.backend.service.turn_runner import TurnRunner
@@ -20,24 +20,18 @@ TURN_MATCH_MEMORY = {"cancelled": 7 * DAY, "ended": 365 * DAY}
 _ALIVE_EVERY = 10
 _AT_ONCE = 500
 _SHORT_LIVED = tables.sessions, tables.attempts, tables.replies, tables.codes
+_Clear = Callable[[Transaction, Any], object]
 
 
 def run(service: Service) -> None:
     database = service.database
     if database.read(_idle_for) >= _ALIVE_EVERY:
         database.write(_record_alive)
-    cleanups: dict[Table, Callable[..., None]] = {
-        tables.servers: server_list.unlist,
-        tables.entries: _drop_entries,
-        tables.groups: _close_groups,
-        **{t: partial(_delete, t) for t in _SHORT_LIVED},
-    }
-    for table, clear in cleanups.items():
-        expired = table.c.expires <= database.clock() - server_list.GRACE * (
-            table is tables.servers
-        )
-        if database.read(partial(_any, table, expired)):
-            database.write(partial(clear, which=expired))
+    _expire(database, tables.servers, server_list.unlist, grace=server_list.GRACE)
+    _expire(database, tables.entries, _drop_entries)
+    _expire(database, tables.groups, _close_groups)
+    for table in _SHORT_LIVED:
+        _expire(database, table)
     for id in database.read(partial(_overdue, service)):
         database.write(partial(_enforce_deadlines, service, id))
 
@@ -60,18 +54,16 @@ def _idle_for(db: Transaction) -> float:
 
 def _record_alive(db: Transaction) -> None:
     db.put(settings, name="alive", value=db.now)
-    db.run(matches.delete().filter_by(server=None).where(matches.c.created < db.now - MATCH_MEMORY))
+    db.delete(matches, matches.c.created < db.now - MATCH_MEMORY, server=None)
     for status, life in TURN_MATCH_MEMORY.items():
-        old = turn_matches.c.updated < db.now - life
-        db.run(turn_matches.delete().filter_by(status=status).where(old))
+        db.delete(turn_matches, turn_matches.c.updated < db.now - life, status=status)
 
 
-def _any(table: Table, which: Any, db: Transaction) -> bool:
-    return db.first(table.select().where(which).limit(1)) is not None
-
-
-def _delete(table: Table, db: Transaction, which: Any) -> None:
-    db.run(table.delete().where(which))
+def _expire(database: Database, table: Table, clear: _Clear | None = None, grace: int = 0) -> None:
+    """Delete a table's expired rows, or have `clear` do so. It writes only if there are any."""
+    expired = table.c.expires <= database.clock() - grace
+    if database.read(lambda db: db.first(table.select().where(expired).limit(1))):
+        database.write(lambda db: clear(db, expired) if clear else db.delete(table, expired))
 
 
 def _drop_entries(db: Transaction, which: Any) -> None:

@@ -6,17 +6,10 @@ import socket
 from typing import Annotated, Any
 
 from fastapi import Query
+from sqlalchemy import select
 
+from tickwire.backend.models import match_models as models
 from tickwire.backend.models.base_models import Id, Label
-from tickwire.backend.models.match_models import (
-    NO_SHOW,
-    SERVERS_A_PAGE,
-    GameServer,
-    Heartbeat,
-    Listed,
-    ServerTicket,
-    server_id,
-)
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.places import MATCHMAKING, close_matches
@@ -38,7 +31,7 @@ MAX_UNTRUSTED = 100
 """The most servers on one credential that may only list them."""
 
 
-def admit(call: RouteCall, server: Row, match: Row | None = None) -> ServerTicket:
+def admit(call: RouteCall, server: Row, match: Row | None = None) -> models.ServerTicket:
     account, expires = Account(call.me.id, call.me.name), call.db.now + TICKET_LIFE
     ticket = Ticket(account)
     if match:
@@ -47,21 +40,20 @@ def admit(call: RouteCall, server: Row, match: Row | None = None) -> ServerTicke
         ticket = Ticket(account, match.id, team, *sizes, private=not match.rated)
     made = match.created if match else 0.0
     claims = TicketClaims(ticket, server.invite, server.id, secrets.token_hex(12), expires, made)
-    return ServerTicket(ticket=str(call.service.issuer.sign(claims)), expires=expires)
+    return models.ServerTicket(ticket=str(call.service.issuer.sign(claims)), expires=expires)
 
 
 def unlist(db: Transaction, which: Any) -> None:
     db.lock(MATCHMAKING)
-    ids = servers.select().with_only_columns(servers.c.id).where(which)
-    close_matches(db, matches.c.server.in_(ids))
-    db.run(servers.delete().where(which))
+    close_matches(db, matches.c.server.in_(select(servers.c.id).where(which)))
+    db.delete(servers, which)
 
 
 @route("PUT /servers", Who.SERVER | Who.LISTER)
-def heartbeat(call: RouteCall, beat: Heartbeat) -> Listed:
+def heartbeat(call: RouteCall, beat: models.Heartbeat) -> models.Listed:
     """Be on the list for 20 s. At first, the backend pings the address to see that it is yours."""
     secret, database = bytes.fromhex(beat.secret), call.service.database
-    id = server_id(secret)
+    id = models.server_id(secret)
     (_, credential), old = database.read(lambda db: (call.identify(db), db.get(servers, id=id)))
     assert credential
     if old and old.credential != credential.name:
@@ -69,9 +61,7 @@ def heartbeat(call: RouteCall, beat: Heartbeat) -> Listed:
     if beat.queue and not credential.trusted:
         raise forbidden("this credential may only list servers, and not take matches")
     same = old and all(old.heartbeat[name] == getattr(beat, name) for name in ("host", "port"))
-    host = (
-        Address.parse(old.invite).host if old and same else _verified_host(call, beat, credential)
-    )
+    host = Address.parse(old.invite).host if old and same else _verify_host(call, beat, credential)
     db, address = call.db, Address(host, beat.port, bytes.fromhex(beat.key))
     if not (same and db.get(servers, id=id)):
         unlist(db, (servers.c.address == address.host_and_port) & (servers.c.id != id))
@@ -91,10 +81,10 @@ def heartbeat(call: RouteCall, beat: Heartbeat) -> Listed:
         **beat.model_dump(include={"game", "region", "queue"}),
     )
     given = db.count(matches, matches.c.server == id)
-    return Listed(id=id, issuer=call.service.issuer.public.hex(), now=db.now, matches=given)
+    return models.Listed(id=id, issuer=call.service.issuer.public.hex(), now=db.now, matches=given)
 
 
-def _verified_host(call: RouteCall, beat: Heartbeat, credential: Row) -> str:
+def _verify_host(call: RouteCall, beat: models.Heartbeat, credential: Row) -> str:
     """The IP address to list: a name could be pointed elsewhere afterwards.
 
     A credential that is not trusted can make the backend ping only the address that it calls from.
@@ -111,15 +101,11 @@ def _verified_host(call: RouteCall, beat: Heartbeat, credential: Row) -> str:
     for address, rtt in zip(mine, ping(mine, secret=bytes.fromhex(beat.secret)), strict=True):
         if rtt is not None:
             return address.host
-    raise Problem(
-        422,
-        "unproven",
-        f"this server does not answer at {mine[0]} by UDP. Check that it is public, and that its "
-        "port is open or forwarded",
-    )
+    advice = "Check that it is public, and that its port is open or forwarded"
+    raise Problem(422, "unproven", f"this server does not answer at {mine[0]} by UDP. {advice}")
 
 
-def _follow_matches(db: Transaction, server: str, beat: Heartbeat) -> None:
+def _follow_matches(db: Transaction, server: str, beat: models.Heartbeat) -> None:
     """A match is over when it is empty, and nobody is still expected."""
     playing = set(beat.playing)
     for match in db.find(matches, server=server):
@@ -133,7 +119,7 @@ def _follow_matches(db: Transaction, server: str, beat: Heartbeat) -> None:
 
 def _expects_players(db: Transaction, match: Row, arrived: list[str] | None) -> bool:
     """Whether someone who has kept their seat has yet to come, and still has time to."""
-    if db.now - match.created > NO_SHOW:
+    if db.now - match.created > models.NO_SHOW:
         return False
     if arrived is None:  # then either nobody has come, or everyone has
         return not match.begun
@@ -156,16 +142,16 @@ def list_servers(
     queue: Label | None = None,
     has_room: bool | None = None,
     after: Annotated[Id | None, Query(description="A server, for the next page.")] = None,
-) -> list[GameServer]:
+) -> list[models.GameServer]:
     given = {"game": game, "region": region, "queue": queue, "has_room": has_room}
     query = servers.select().filter_by(**{k: v for k, v in given.items() if v is not None})
     query = query.where(servers.c.expires > call.db.now, servers.c.id > (after or ""))
-    rows = call.db.all(query.order_by(servers.c.id).limit(SERVERS_A_PAGE))
-    return [GameServer(id=row.id, invite=row.invite, **row.heartbeat) for row in rows]
+    rows = call.db.all(query.order_by(servers.c.id).limit(models.SERVERS_A_PAGE))
+    return [models.GameServer(id=row.id, invite=row.invite, **row.heartbeat) for row in rows]
 
 
 @route("POST /servers/{server}/tickets", Who.PLAYER)
-def ticket(call: RouteCall, server: Id) -> ServerTicket:
+def ticket(call: RouteCall, server: Id) -> models.ServerTicket:
     """Get a ticket to join a listed server as this account."""
     if (found := call.db.get(servers, id=server)) is None or found.expires <= call.db.now:
         raise missing(f"server {server} on the list")

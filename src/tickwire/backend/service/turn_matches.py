@@ -50,30 +50,24 @@ def new_turn_match(call: RouteCall, wanted: NewTurnMatch) -> TurnMatch:
     db, me = call.db, call.me.id
     if (rules := call.service.rules.get(wanted.game)) is None:
         raise missing(f"game {wanted.game}. This backend has: {', '.join(call.service.rules)}")
+    fewest, most = rules.players
     seated = [me, *(existing(db, id).id for id in wanted.invited)]
-    players = len(seated) if wanted.invited else wanted.players or rules.players[0]
-    if len(set(seated)) < len(seated) or not rules.players[0] <= players <= rules.players[1]:
-        raise invalid(
-            f"{rules.name} takes from {rules.players[0]} to {rules.players[1]} different players"
-        )
+    players = len(seated) if wanted.invited else wanted.players or fewest
+    if len(set(seated)) < len(seated) or not fewest <= players <= most:
+        raise invalid(f"{rules.name} takes from {fewest} to {most} different players")
     _check_room(call)
     attempts.spend(db, attempts.on_invitations(me, wanted.invited))
     kind = {"game": rules.name, "status": "waiting", "players": players, "open": not wanted.invited}
-    waiting = db.value(
-        _ids_of(me, *(turn_matches.c[name] == value for name, value in kind.items()))
-    )
-    if waiting and not wanted.invited:  # or one idle player could fill every open match
-        return turn_match(call, waiting)
+    alike = [turn_matches.c[name] == value for name, value in kind.items()]
+    if not wanted.invited and (waiting := db.value(_ids_of(me, *alike))):
+        return turn_match(call, waiting)  # or one idle player could fill every open match
     runner = None if wanted.invited else _open_match(call, kind)
     if runner is None:
         id = new_id()
         db.insert(turn_matches, id=id, version=rules.version, turn=0, updated=db.now, **kind)
-        empty = {"match_id": id, "joined": False, "resigned": False, "since": 0}
+        empty = turn_seats.insert().values(match_id=id, joined=False, resigned=False, since=0)
         seats = [None, *seated[1:], *[None] * (players - len(seated))]
-        db.run_each(
-            turn_seats.insert(),
-            [{"seat": at, "account": each, **empty} for at, each in enumerate(seats)],
-        )
+        db.run_each(empty, [{"seat": at, "account": each} for at, each in enumerate(seats)])
         notify(db, "invited", [(account, id) for account in wanted.invited])
         runner = TurnRunner(db, call.service, id)
     runner.join(next(seat.seat for seat in runner.seats if seat.account is None), me)
@@ -84,11 +78,8 @@ def _open_match(call: RouteCall, kind: dict[str, Any]) -> TurnRunner | None:
     """The open match that has waited the longest for another player."""
     call.db.lock("open turn matches", kind["game"])
     others = turn_matches.c.id.not_in(_ids_of(call.me.id).correlate(None))
-    banned = (
-        select(turn_seats)
-        .join(accounts)
-        .where(turn_seats.c.match_id == turn_matches.c.id, accounts.c.banned_until > call.db.now)
-    )
+    seated = select(turn_seats).join(accounts).where(turn_seats.c.match_id == turn_matches.c.id)
+    banned = seated.where(accounts.c.banned_until > call.db.now)
     query = select(turn_matches.c.id).filter_by(**kind).where(others, ~banned.exists())
     while id := call.db.value(query.order_by(turn_matches.c.updated).limit(1)):
         if (runner := TurnRunner(call.db, call.service, id)).match.status == "waiting":

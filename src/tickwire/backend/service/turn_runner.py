@@ -65,17 +65,16 @@ class TurnRunner:
         raise missing(f"match {self._id} of yours")
 
     @property
-    def has_rules(self) -> bool:
+    def _has_rules(self) -> bool:
         rules = self._service.rules.get(self.match.game)
         return rules is not None and rules.version >= self.match.version
 
     @property
     def _rules(self) -> Rules:
-        if not self.has_rules:
-            raise Problem(
-                409, "no_rules", f"this backend does not have the rules of that {self.match.game}"
-            )
-        return self._service.rules[self.match.game]
+        game = self.match.game
+        if not self._has_rules:
+            raise Problem(409, "no_rules", f"this backend does not have the rules of that {game}")
+        return self._service.rules[game]
 
     def _state(self) -> Any:
         state, version = json.loads(self.match.state), self.match.version
@@ -94,10 +93,9 @@ class TurnRunner:
 
     def shown(self, account: str, *, with_view: bool = True) -> TurnMatch:
         own, view = self.seat_of(account), None
-        if with_view and self.match.state is not None and self.has_rules:
-            view = self._ask(
-                lambda rules: json.loads(json.dumps(rules.view(self._state(), own.seat)))
-            )
+        if with_view and self.match.state is not None and self._has_rules:
+            text = self._ask(lambda rules: json.dumps(rules.view(self._state(), own.seat)))
+            view = json.loads(text)
         known = people(self._db, [seat.account for seat in self.seats if seat.account])
         seats = [
             TurnSeat.model_validate(seat._asdict() | {"account": known.get(seat.account)})
@@ -109,8 +107,7 @@ class TurnRunner:
         self._change_seat(seat, account=account, joined=True)
         self._load()
         if all(each.joined for each in self.seats):
-            players = len(self.seats)
-            self._advance(self._ask(lambda r: _Step(r, r.start(players, _random), players)), None)
+            self._play(lambda rules: rules.start(len(self.seats), _random), None)
 
     def move(self, account: str, turn: int, move: Any) -> None:
         seat = self.seat_of(account)
@@ -120,12 +117,11 @@ class TurnRunner:
         # Where several move at once, the others' moves do not make this one stale.
         if not seat.since <= turn <= self.match.turn:
             raise Problem(409, "stale", "the match has moved on since that view")
-        self._advance(
-            self._step(lambda rules, state: rules.move(state, seat.seat, move, _random)), seat.seat
-        )
+        self._play(lambda rules: rules.move(self._state(), seat.seat, move, _random), seat.seat)
 
-    def _step(self, change: Callable[[Rules, Any], Any]) -> Any:
-        return self._ask(lambda rules: _Step(rules, change(rules, self._state()), len(self.seats)))
+    def _play(self, next_state: Callable[[Rules], Any], mover: int | None) -> None:
+        step = self._ask(lambda rules: _Step(rules, next_state(rules), len(self.seats)))
+        self._advance(step, mover)
 
     def resign(self, seat: int) -> None:
         if self.match.status == "waiting":
@@ -147,7 +143,7 @@ class TurnRunner:
 
     def enforce_deadlines(self) -> None:
         for seat in range(len(self.seats)):
-            if seat in self._late() and self.has_rules:
+            if seat in self._late() and self._has_rules:
                 self._forfeit(seat)
 
     def _late(self) -> set[int]:
