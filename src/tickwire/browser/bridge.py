@@ -28,22 +28,15 @@ def prepare(server: str, password: str, room: str, show_error: Any) -> None:
 class JsBridge:
     """One client, with its view, events and calls converted to and from JavaScript."""
 
-    def __init__(
-        self,
-        target: str,
-        make: Any,
-        take: Any,
-        address: str,
-        password: str,
-        ticket: str,
-        identity: str,
-        room: str,
-    ) -> None:
-        """`take` is given the frames that the page did not ask for, which have no events."""
+    def __init__(self, target: str, make: Any, take: Any, *joining: str) -> None:
+        """`take` is given the frames that the page did not ask for, which have no events.
+
+        `joining` is the address and the options that `open_client` takes.
+        """
         module, _, name = target.partition(":")
         game = getattr(importlib.import_module(module), name)
         self._schema = schema_of(game)
-        self.client, tab = open_client(game, address, password, ticket, identity, room)
+        self.client, tab = open_client(game, *joining)
         self.idle, tab.after_idling = tab.idle, lambda: take(self._frame(None))
         self._outward = ToJavaScript(self._schema.shapes, make)
         self._requests: list[tuple[Request[Any], Any]] = []

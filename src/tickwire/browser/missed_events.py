@@ -1,63 +1,56 @@
-"""The events of frames that nobody drew, boiled down so that they cannot pile up."""
+"""The events of frames that nobody drew, merged so that they cannot pile up."""
 
 from collections import deque
 from collections.abc import Iterable
 
-from tickwire.game.events import (
-    Called,
-    Cancelled,
-    Changed,
-    Confirmed,
-    Despawned,
-    Effect,
-    Event,
-    Raised,
-    Spawned,
-)
+from tickwire.game import events
+from tickwire.game.events import Event
 
 MAX_CALLS = 1000
 
 
 class MissedEvents:
-    """Keeps the net change of the view, and the latest calls. Effects that began unseen go."""
+    """Keeps the net change of the view, and the latest calls. It drops unseen effects."""
 
     def __init__(self) -> None:
-        self._gone: list[Event] = []
-        self._come: dict[int, Spawned] = {}
-        self._changes: dict[int, dict[str, Changed]] = {}
+        self._ended: list[Event] = []
+        """The ends of the entities and effects that the page has seen."""
+        self._spawned: dict[int, events.Spawned] = {}
+        self._changes: dict[int, dict[str, events.Changed]] = {}
         """These two are by `id()` of the entity."""
-        self._calls: deque[Called] = deque(maxlen=MAX_CALLS)
-        self._unseen: set[Effect] = set()
+        self._calls: deque[events.Called] = deque(maxlen=MAX_CALLS)
+        self._unseen: set[events.Effect] = set()
 
-    def add(self, events: Iterable[Event]) -> None:
-        for event in events:
+    def add(self, frame: Iterable[Event]) -> None:
+        for event in frame:
             match event:
-                case Spawned(entity):
-                    self._come[id(entity)] = event
-                case Despawned(entity):
+                case events.Spawned(entity):
+                    self._spawned[id(entity)] = event
+                case events.Despawned(entity):
                     self._changes.pop(id(entity), None)
-                    if self._come.pop(id(entity), None) is None:
-                        self._gone.append(event)
-                case Changed(entity, field, _, new) if id(entity) not in self._come:
+                    if self._spawned.pop(id(entity), None) is None:
+                        self._ended.append(event)
+                case events.Changed(entity, field, _, new) if id(entity) not in self._spawned:
                     changes = self._changes.setdefault(id(entity), {})
-                    changes[field] = Changed(entity, field, changes.get(field, event).old, new)
-                case Called():
+                    old = changes.get(field, event).old
+                    changes[field] = events.Changed(entity, field, old, new)
+                case events.Called():
                     self._calls.append(event)
-                case Raised(effect):
+                case events.Raised(effect):
                     self._unseen.add(effect)
-                case Confirmed() | Cancelled() if self._is_news(event):
-                    self._gone.append(event)
+                case events.Confirmed() | events.Cancelled() if self._is_news(event):
+                    self._ended.append(event)
 
-    def before(self, events: list[Event]) -> list[Event]:
-        """What has been kept, and then these, of a frame that is drawn."""
+    def before(self, frame: list[Event]) -> list[Event]:
+        """Take the events that were kept, followed by those of a frame that is drawn."""
         changes = [c for each in self._changes.values() for c in each.values() if c.old != c.new]
-        kept = [*self._gone, *self._come.values(), *changes, *self._calls]
-        self._gone, self._come, self._changes = [], {}, {}
+        kept = [*self._ended, *self._spawned.values(), *changes, *self._calls]
+        self._ended, self._spawned, self._changes = [], {}, {}
         self._calls.clear()
-        return kept + ([*filter(self._is_news, events)] if self._unseen else events)
+        return kept + ([*filter(self._is_news, frame)] if self._unseen else frame)
 
     def _is_news(self, event: Event) -> bool:
-        if isinstance(event, Confirmed | Cancelled) and event.effect in self._unseen:
+        if isinstance(event, events.Confirmed | events.Cancelled) and event.effect in self._unseen:
             self._unseen.remove(event.effect)
             return False
         return True

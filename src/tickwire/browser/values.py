@@ -19,10 +19,7 @@ from tickwire.game.schema.shape import ClassShape
 
 PLAYER_TYPE = "$player"
 """No class can have this name."""
-
-
 _freeze = js.Object.freeze
-
 _JS_OBJECT = "_js_object"
 """The local attribute in which an entity or a player keeps its JavaScript object."""
 
@@ -75,9 +72,8 @@ class ToJavaScript:
         if (row := form.read(thing)) != twin.row:
             old, twin.row, values = twin.row, row, [*row[:-1], twin.object]
             for at in form.converted:
-                values[at] = (
-                    twin.values[at] if old and row[at] == old[at] else self.convert(row[at])
-                )
+                is_same = old and row[at] == old[at]
+                values[at] = twin.values[at] if is_same else self.convert(row[at])
             twin.values = values
             self._rows.append(values)
         return twin.object
@@ -91,11 +87,8 @@ class ToJavaScript:
             case enum.Enum():
                 return value.name
             case Replicated():
-                return (
-                    vars(value)[_JS_OBJECT].object
-                    if _JS_OBJECT in vars(value)
-                    else self.refresh(value)
-                )
+                twin = vars(value).get(_JS_OBJECT)
+                return twin.object if twin else self.refresh(value)
             case Player() | Effect():
                 if _JS_OBJECT not in vars(value):
                     vars(value)[_JS_OBJECT] = self._new(value)

@@ -137,9 +137,8 @@ def _is_ours(name: str) -> bool:
 
 def _explain(name: str, importers: tuple[str, ...]) -> str:
     chain = [*importers, name]
-    at = max(
-        (at for at, each in enumerate(importers) if not _is_ours(each)), default=len(chain) - 2
-    )
+    users = [at for at, each in enumerate(importers) if not _is_ours(each)]
+    at = users[-1] if users else len(importers) - 1
     hint = "" if _is_ours(chain[at + 1]) else f" If it is plain Python, add --include {_top(name)}."
     return (
         f"{chain[at]} imports {chain[at + 1]}, which a browser will not have. If only the server "

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 
 from tickwire.game.entity import Entity
 from tickwire.game.schema.containers import DictOf, ListOf
-from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import Bool, EnumKind, FieldKind, Number, Rotation, Text
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.schema.signatures import RpcSignature
+
+_GAME = ("readonly players: readonly Player[];", "readonly tick: number;")
 
 
 def declarations(schema: Schema) -> str:
@@ -21,14 +22,12 @@ def declarations(schema: Schema) -> str:
             if issubclass(cls, Entity):
                 families.setdefault(cls.__name__, []).append(_entry("Types", shape.name))
     members = [f"readonly {n}: {' | '.join(each) or 'never'};" for n, each in families.items()]
+    controls = [f"{field.name}?: {_type(field.kind)};" for field in schema.controls.fields]
     lines = [
         f"// The types of {game.name}. Written by `tickwire web`.",
         'import type { Manifest, Player } from "./tickwire.js";',
         "export const manifest: Manifest;",
-        _block(
-            "export interface Controls",
-            [f"{f.name}?: {_type(f.kind)};" for f in schema.controls.fields],
-        ),
+        _block("export interface Controls", controls),
         _block("export interface Game", [*_GAME, *_members(game)]),
         _block("interface Types", map(_entity, shapes)),
         "/** By the name of a class or of a base class. */",
@@ -37,9 +36,6 @@ def declarations(schema: Schema) -> str:
         f"export type Call = {_calls(schema, 'target', effects=False)};",
     ]
     return "\n".join(lines) + "\n"
-
-
-_GAME = ("readonly players: readonly Player[];", "readonly tick: number;")
 
 
 def _entry(table: str, name: str) -> str:
@@ -57,7 +53,7 @@ def _entity(shape: ClassShape) -> str:
 
 
 def _members(shape: ClassShape) -> list[str]:
-    fields: list[Field] = [field for field in shape.sent if not field.name.startswith("_")]
+    fields = [field for field in shape.sent if not field.name.startswith("_")]
     lines = [f"readonly {field.name}: {_type(field.kind)};" for field in fields]
     return lines + [_method(rpc) for rpc in shape.rpcs if rpc.to == "server"]
 
@@ -76,10 +72,8 @@ def _calls(schema: Schema, role: str, *, effects: bool) -> str:
         for rpc in shape.rpcs:
             if rpc.to != "server" and rpc.effect == effects:
                 args = "; ".join(f"{name}: {_type(kind)}" for name, kind in rpc.kinds.items())
-                found.append(
-                    f'\n  | {{ name: "{rpc.name}"; {role}: {target}; args: {{ {args} }} }}'
-                )
-    return "".join(found) or "never"
+                found.append(f'{{ name: "{rpc.name}"; {role}: {target}; args: {{ {args} }} }}')
+    return "".join(f"\n  | {call}" for call in found) or "never"
 
 
 def _type(kind: FieldKind) -> str:
