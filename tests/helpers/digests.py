@@ -10,7 +10,7 @@ from fuzz.kitchen import Kitchen, play
 import tickwire as tw
 from tickwire.client.core import ClientCore
 from tickwire.client.server_link import Connector
-from tickwire.transport.client_transports import DirectTransport
+from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.plaintext import PlaintextSuite
 
 RANGES = {
@@ -51,7 +51,7 @@ def core_on(transport):
     )
 
 
-class Script(DirectTransport):
+class Script(ClientTransport):
     """A transport that plays back what a client once received, frame by frame."""
 
     name, kind = "a script", "websocket"

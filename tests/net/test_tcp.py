@@ -35,7 +35,7 @@ def ask(server, question):
 
 
 def streams(server):
-    return ask(server, lambda game: list(server._acceptor._by_serial.values()))
+    return ask(server, lambda game: list(server._io.acceptor._by_serial.values()))
 
 
 def is_closed(sock):
@@ -160,16 +160,16 @@ def test_a_client_that_stops_reading_or_vanishes_costs_little_and_is_timed_out(s
 def test_a_stream_is_closed_if_too_much_waits_for_it(monkeypatch):
     monkeypatch.setattr(layered_socket, "MAX_UNSENT", 100_000)
     with tw.Server(Arena, 0) as server, socket.create_connection(("127.0.0.1", server.port)):
-        play_until(lambda: server.update() and len(server._acceptor))
-        (visitor,) = server._acceptor._by_serial.values()
+        play_until(lambda: server.update() and len(server._io.acceptor))
+        (visitor,) = server._io.acceptor._by_serial.values()
         for _ in range(1000):
-            server._acceptor.send([(bytes(1200), visitor.address)] * 50)
+            server._io.acceptor.send([(bytes(1200), visitor.address)] * 50)
         assert len(visitor.wire.unsent) < 170_000
-        assert not server._acceptor
+        assert not server._io.acceptor
 
 
 def test_strangers_are_few_and_brief_and_keep_nobody_out(monkeypatch):
-    monkeypatch.setattr(tcp_acceptor, "MAX_STRANGERS", 20)
+    monkeypatch.setattr(tcp_acceptor, "MAX_UNSEATED", 20)
     with tw.Server(Hasty, 0).start() as server, contextlib.ExitStack() as stack:
 
         def stranger(data=b""):

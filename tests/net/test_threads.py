@@ -363,7 +363,7 @@ def test_a_slow_handler_beside_a_server_costs_its_guests_nothing(kind):
 
         slow.game.handler = load_a_level
         with in_another_process(guest) as troubles:
-            server._soon(games[0].ring)
+            server._jobs.submit(games[0].ring)
             play_until(lambda: ticks, slow)
             play_until(lambda: guest.game.tick > ticks[1] + 5)
         assert ticks[0] == ticks[1]

@@ -6,6 +6,7 @@ from support import joined, weave
 
 from tickwire.testing import Direction, Link
 from tickwire.testing.pipes import LinkPipe
+from tickwire.testing.server_conditioner import ServerConditioner
 
 
 def delays(direction, count=20_000, gap=0.01, size=72):
@@ -94,3 +95,35 @@ def test_a_client_lasts_through_a_recorded_network(outside_data, name):
     sim.run(120)
     assert client.connected
     assert client.stats.starved_frames > 100
+
+
+class RecordingStream:
+    kind, openings, time = "tcp", 1, 0.0
+
+    def __init__(self):
+        self.sent = []
+        self.send, self.receive, self.now = self.sent.append, list, lambda: self.time
+
+
+def test_a_link_round_a_real_stream_keeps_order_and_loses_what_was_meant_for_a_broken_one():
+    real, packets = RecordingStream(), [bytes([n]) for n in range(50)]
+    transport = Link(rtt=0.1, jitter=0.04, loss=0.1).wrap(real)
+    for packet in packets:
+        transport.send(packet)
+    assert real.sent == []
+    real.time = 1000
+    transport.receive()
+    transport.send(b"stale")
+    assert real.sent == packets
+    real.openings = 2
+    transport.send(b"fresh")
+    real.time = 2000
+    transport.receive()
+    assert (real.sent, transport.openings) == ([*packets, b"fresh"], 2)
+
+
+def test_a_server_gives_each_client_a_link_of_its_own():
+    conditioner = ServerConditioner(Link(rate=8000))
+    datagrams = [(bytes(972), ("127.0.0.1", port)) for port in (1, 1, 2)]
+    assert conditioner.depart(datagrams, 0) == []
+    assert conditioner.depart([], conditioner.next_time) == datagrams[1:]

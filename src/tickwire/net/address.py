@@ -127,7 +127,7 @@ class Address:
 
 
 def backend_url(text: str) -> str:
-    """Ending in a slash. With no scheme it is https, except on this machine."""
+    """The URL, ending in a slash. With no scheme it is https, except on this machine."""
     if not isinstance(text, str):
         raise TypeError(f"a backend's URL is a str such as 'https://example.org', not {text!r}")
     bare = text.strip(WRAPPING)
@@ -143,7 +143,7 @@ def backend_url(text: str) -> str:
 
 
 def _is_ticket(text: str) -> bool:
-    """A part of a host's name is never this long."""
+    """Whether this is a ticket and not a host's name, no part of which can be so long."""
     return re.fullmatch(re.escape(PREFIX) + r"[\w-]{64,}", text) is not None
 
 

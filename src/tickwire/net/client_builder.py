@@ -40,7 +40,7 @@ class ClientNetwork(Protocol):
     def take_over(
         self, socket: BallotSocket, snapshot: MigrationSnapshot
     ) -> tuple[LocalHost, ClientTransport, bytes]:
-        """As `TakeOver`."""
+        """Start the match's next server. Returns it, a transport to it, and its key."""
 
 
 def build_client(

@@ -20,6 +20,16 @@ def offset() -> float:
     return time.time() - now()
 
 
+class RealTime:
+    """Gives a transport or a socket this clock."""
+
+    def now(self) -> float:
+        return now()
+
+    def clock_offset(self) -> float:
+        return offset()
+
+
 def share_the_interpreter() -> None:
     """Shorten the interpreter's switch interval, for a server that runs on a thread.
 

@@ -20,12 +20,12 @@ from tickwire.net import clock
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.client_builder import build_client
 from tickwire.net.fallback import FallbackTransport
-from tickwire.net.game_lock import game_lock
-from tickwire.net.hosting import HostServer, start_successor
+from tickwire.net.game_lock import LockedFrames, game_lock
 from tickwire.net.identity import Identity
-from tickwire.net.locked import LockedFrames
 from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
-from tickwire.net.server import Server
+from tickwire.net.relay_socket import RelaySocket
+from tickwire.net.rendezvous import CodeClaim
+from tickwire.net.server import HostServer, Server
 from tickwire.net.server_options import ServerOptions
 from tickwire.net.tcp import TcpTransport
 from tickwire.net.udp import UdpTransport
@@ -55,7 +55,7 @@ _refusal: ContextVar[str] = ContextVar("refusal", default="")
 
 @contextlib.contextmanager
 def refused(why: str) -> Iterator[None]:
-    """Around code that would never return if it began to play."""
+    """Make `connect` and `host` raise `UsageError` in this block, where playing would hang."""
     token = _refusal.set(why)
     try:
         yield
@@ -101,9 +101,31 @@ class _RealNetwork:
     def take_over(
         self, socket: BallotSocket, snapshot: MigrationSnapshot
     ) -> tuple[LocalHost, ClientTransport, bytes]:
+        """Start the server of a guest who has been elected, on the socket that the others know."""
         assert self.socket
-        given = self.game, self.socket, socket, self.identity, self.password, snapshot
-        server = start_successor(*given)
+        terms, has_code = snapshot.metadata.terms, isinstance(self.socket, JoinCodeSocket)
+        relay_socket = RelaySocket(self.socket, socket)
+        relay_socket.keep_answering()  # while `on_start` runs, or the others would give us up
+        try:
+            server = HostServer(
+                self.game,
+                0,
+                self.identity.key,
+                (snapshot, relay_socket),
+                # No more open than this player had to be, in order to join.
+                public=terms.public and self.socket.public and not has_code,
+                password=(self.password or secrets.token_hex()) if terms.has_password else None,
+                identity=self.identity,
+                name=terms.name,
+                lan=terms.lan,
+            )
+        except BaseException:
+            relay_socket.close()
+            raise
+        if isinstance(self.socket, JoinCodeSocket) and terms.code_secret:
+            self.socket.rendezvous.inherit(CodeClaim(terms.code_secret, snapshot.metadata.term + 1))
+        clock.share_the_interpreter()
+        server.start()
         transport = UdpTransport(Address("127.0.0.1", server.port))
         return LocalHost(server, server.hand_over), transport, server.key
 

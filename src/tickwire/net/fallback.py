@@ -7,15 +7,14 @@ from tickwire.net import clock
 from tickwire.net.address import Address
 from tickwire.net.tcp import TcpTransport
 from tickwire.net.udp import UdpTransport
-from tickwire.transport.client_transports import ClientTransport, DirectTransport
+from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Disconnected
-from tickwire.transport.stream_framing import TransportName
 
 HEAD_START = 1.0
 """For so long only UDP is tried. That is twenty tries, so mere loss puts no player on TCP."""
 
 
-class FallbackTransport(DirectTransport):
+class FallbackTransport(clock.RealTime, ClientTransport):
     """Tries UDP, then both UDP and TCP, and keeps whichever the server first answers on."""
 
     def __init__(self, address: Address, udp: ClientTransport | None = None) -> None:
@@ -23,20 +22,6 @@ class FallbackTransport(DirectTransport):
         self._address = address
         self._transports: list[ClientTransport] = [udp or UdpTransport(address)]
         self._fall_back_at: float | None = None
-
-    @property
-    def kind(self) -> TransportName:
-        return self._transports[0].kind
-
-    @property
-    def openings(self) -> int:
-        return self._transports[0].openings
-
-    def now(self) -> float:
-        return clock.now()
-
-    def clock_offset(self) -> float:
-        return clock.offset()
 
     def send(self, datagram: bytes) -> None:
         for each in self._transports:
@@ -51,6 +36,7 @@ class FallbackTransport(DirectTransport):
             self._fall_back_at = self.now() + HEAD_START
         elif self.now() >= self._fall_back_at:
             self._transports.append(TcpTransport(self._address))
+        self.kind, self.openings = self._transports[0].kind, self._transports[0].openings
         return found
 
     def _receive_by_tcp(self) -> list[bytes]:

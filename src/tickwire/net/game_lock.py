@@ -16,6 +16,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from tickwire.game.schema.inputs import Input
+
 UPDATE_TIMEOUT = 0.1
 """The longest that an `update` waits for the lock."""
 _POLL_INTERVAL = 0.01
@@ -163,3 +165,39 @@ class GameLock(contextlib.ContextDecorator):
 game_lock = GameLock()
 if hasattr(os, "register_at_fork"):  # Windows and browsers have no fork.
     os.register_at_fork(after_in_child=game_lock._after_fork)
+
+
+class LockedFrames:
+    """A `FrameDriver` that holds the game lock round each frame, or skips the frame."""
+
+    def __init__(
+        self,
+        update: Callable[[Input | None], None],
+        skip_frame: Callable[[Input | None, float], None],
+        close: Callable[[], None],
+    ) -> None:
+        self._update, self._skip_frame, self._close = update, skip_frame, close
+        self._last_frame_at, self._has_skipped = -math.inf, False
+
+    def update(self, controls: Input | None) -> None:
+        began = time.perf_counter()
+        if not game_lock.acquire(UPDATE_TIMEOUT):
+            self._skip_frame(controls, began)
+            self._has_skipped = True
+            game_lock.reserve(self, self._last_frame_at)
+            return
+        try:
+            if self._has_skipped:
+                self._has_skipped = False
+                game_lock.cancel_reservation(self)
+                self._skip_frame(controls, began)  # Its presses must not merge with earlier ones.
+                controls = None
+            self._update(controls)
+        finally:
+            game_lock.release()
+            self._last_frame_at = time.perf_counter()
+
+    def close(self) -> None:
+        game_lock.cancel_reservation(self)
+        with game_lock:
+            self._close()

@@ -12,10 +12,9 @@ from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
 from tickwire.net.connect import ClientConditioner, close_at_exit
-from tickwire.net.game_lock import game_lock
+from tickwire.net.game_lock import LockedFrames, game_lock
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import own_address
-from tickwire.net.locked import LockedFrames
 from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
 from tickwire.net.replays import new_replay_file, scratch_file
 from tickwire.p2p.match_rules import MatchRules

@@ -18,7 +18,7 @@ from tickwire.net.rendezvous import CodeClaim, CodeEntry, Rendezvous
 from tickwire.net.resolver import HostLookup
 from tickwire.transport.client_transports import Path
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.datagram_sockets import Datagrams, DirectSocket
+from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket
 from tickwire.transport.handshake import HELLO_BYTES, NONCE_BYTES, ping
 from tickwire.transport.origins import address_of, is_this_machine
 from tickwire.transport.traversal import join_codes
@@ -33,7 +33,7 @@ _HOST_PATIENCE = 5.0
 """How long to wait for a host whose code is known, but who is not at the relay."""
 
 
-class PeerSocket(DirectSocket):
+class PeerSocket(clock.RealTime, DatagramSocket):
     """A UDP socket that both dials and accepts, for a peer or a client that may become a host.
 
     If its contact is on another machine, it listens on all addresses even if it is not `public`.
@@ -51,12 +51,6 @@ class PeerSocket(DirectSocket):
         self.port: int = self.sockets[0].getsockname()[1]
         self._pinged_at = -math.inf
         self._pinger: socket.socket | None = None
-
-    def now(self) -> float:
-        return clock.now()
-
-    def clock_offset(self) -> float:
-        return clock.offset()
 
     def send(self, datagrams: Datagrams) -> None:
         since = clock.now() - _LOCAL_TIMEOUT

@@ -39,9 +39,8 @@ def ping(
                 for key, _ in selector.select(left):
                     for answer, _ in udp.receive(key.data, len(sent)):
                         nonce = answer[1:][:NONCE_BYTES]
-                        if nonce in sent and (
-                            not secret or answer == handshake.pong(nonce, secret)
-                        ):
+                        is_trusted = not secret or answer == handshake.pong(nonce, secret)
+                        if nonce in sent and is_trusted:
                             at, began = sent.pop(nonce)
                             found[at] = found[at] or clock.now() - began
     return found

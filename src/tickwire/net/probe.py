@@ -46,15 +46,15 @@ class HandshakeProbe:
             self.error = error
 
 
-def probe_all(ports: Sequence[ClientTransport]) -> list[HandshakeProbe]:
+def probe_all(transports: Sequence[ClientTransport]) -> list[HandshakeProbe]:
     """Probe all the transports at once. Blocks until each has ended, and closes them."""
-    probes = [HandshakeProbe(port) for port in ports]
+    probes = [HandshakeProbe(transport) for transport in transports]
     try:
         while waiting := [each for each in probes if not (each.key or each.error)]:
             for each in waiting:
                 each.update()
             time.sleep(_POLL)
     finally:
-        for port in ports:
-            port.close(lambda: True)
+        for transport in transports:
+            transport.close(lambda: True)
     return probes

@@ -29,7 +29,7 @@ class RelaySocket:
         self._poller: threading.Thread | None = None
 
     def keep_answering(self) -> None:
-        """Answer ballots on a thread until a server first uses this. Other datagrams are lost."""
+        """Answer ballots on a thread until a server watches this. Other datagrams are lost."""
 
         def poll() -> None:
             while not self._is_taken_over.wait(_POLL_INTERVAL):
@@ -49,12 +49,10 @@ class RelaySocket:
         self.sockets.endpoint.watch(selector)
 
     def receive(self) -> Datagrams:
-        self._stop_polling()
         return [(data, RelayAddress(at[0], at[1], at)) for data, at in self._socket.receive()]
 
     def send(self, datagrams: Datagrams) -> Datagrams:
         """Returns those that are for other sockets."""
-        self._stop_polling()
         self._socket.send([(data, at.own) for data, at in datagrams if type(at) is RelayAddress])
         return [each for each in datagrams if type(each[1]) is not RelayAddress]
 

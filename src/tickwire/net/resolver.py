@@ -3,7 +3,6 @@
 import re
 import socket
 import threading
-from concurrent.futures import Future
 from typing import Any
 
 from tickwire.net.address import Address
@@ -14,32 +13,30 @@ class HostLookup:
     """Resolves a host's name, on a thread of its own since the system's resolver blocks."""
 
     def __init__(self, address: Address) -> None:
-        self._host = address.host
-        self._result: Future[list[Any]] = Future()
+        self._address = address
+        self._found: list[Any] = []
+        self._error: Exception | None = None
         try:
-            self._result.set_result(_resolve(address, socket.AI_NUMERICHOST))
+            self._resolve(socket.AI_NUMERICHOST)
         except (OSError, UnicodeError):
-            threading.Thread(target=_look_up, args=(address, self._result), daemon=True).start()
+            threading.Thread(target=self._look_up, daemon=True).start()
 
     def found(self) -> list[Any]:
         """Each family and address, or nothing yet. Raises `Disconnected` if there are none."""
-        if not self._result.done():
-            return []
-        if error := self._result.exception():
-            words = f"the name {self._host} does not resolve ({error})"
-            if re.fullmatch(r"\w{4}-\w{4}", self._host):
+        if self._error:
+            words = f"the name {self._address.host} does not resolve ({self._error})"
+            if re.fullmatch(r"\w{4}-\w{4}", self._address.host):
                 words += ". If it is a join code, give its backend too, as via"
             raise Disconnected(Cause.ADDRESS, words)
-        return self._result.result()
+        return self._found
 
+    def _resolve(self, flags: int) -> None:
+        host, port = self._address.host, self._address.port
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM, flags=flags)
+        self._found = list(dict.fromkeys((family, where) for family, _, _, _, where in found))
 
-def _resolve(address: Address, flags: int) -> list[Any]:
-    found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_DGRAM, flags=flags)
-    return list(dict.fromkeys((family, where) for family, _, _, _, where in found))
-
-
-def _look_up(address: Address, lookup: Future[list[Any]]) -> None:
-    try:
-        lookup.set_result(_resolve(address, 0))
-    except (OSError, UnicodeError) as error:
-        lookup.set_exception(error)
+    def _look_up(self) -> None:
+        try:
+            self._resolve(0)
+        except (OSError, UnicodeError) as error:
+            self._error = error

@@ -6,13 +6,21 @@ from functools import partial
 from typing import Any, BinaryIO, Generic, TypeVar, Unpack
 
 from tickwire.game.game import Game, schema_of
+from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.net.game_lock import game_lock
+from tickwire.net.peer_sockets import JoinCodeSocket
+from tickwire.net.relay_socket import RelayAddress, RelaySocket
+from tickwire.net.rendezvous import CodeClaim
 from tickwire.net.replays import new_replay_file
 from tickwire.net.server_loop import ServerLoop
 from tickwire.net.server_options import ServerOptions
+from tickwire.replication.migration_snapshot import JoinTerms, MigrationSnapshot
+from tickwire.server.migration.migrating_host import HOST_LEFT, HostMigration
 from tickwire.server.placement import SingleRoom
 from tickwire.server.room import Room, RoomContext
+from tickwire.transport.closing import Cause
+from tickwire.transport.ticket_signing import TicketVerifier
 
 G = TypeVar("G", bound=Game)
 T = TypeVar("T")
@@ -45,7 +53,59 @@ class Server(ServerLoop, Generic[G]):
 
         Raises `UsageError` once the server has stopped.
         """
-        return self._soon(partial(function, self.game))
+        return self._jobs.submit(partial(function, self.game))
 
     def prepare_games(self, prepare: Callable[[Any], None]) -> None:
         prepare(self.game)
+
+
+class HostServer(Server[G]):
+    """The server in a player's process, for a game with `host_migration`: the first host's, or
+    that of a guest who has taken over.
+    """
+
+    def __init__(
+        self,
+        game: type[G] | G,
+        port: int,
+        host_key: bytes,
+        inherited: tuple[MigrationSnapshot, RelaySocket] | None = None,
+        **options: Unpack[ServerOptions],
+    ) -> None:
+        """`inherited` is the match to go on with, and the socket at which its guests will call."""
+        self._host_key, self._options = host_key, options
+        self._snapshot: MigrationSnapshot | None = None
+        if inherited:
+            self._snapshot, self._relay_socket = inherited
+        super().__init__(game, port, **options)
+
+    def _open_room(self, context: RoomContext, record: BinaryIO | None) -> Room:
+        options = self._options
+        terms = JoinTerms(
+            options.get("public", False),
+            options.get("lan", True),
+            self.has_password,
+            options.get("name", ""),
+        )
+        sockets = self._relay_socket.sockets if self._relay_socket else None
+        rendezvous = sockets.rendezvous if isinstance(sockets, JoinCodeSocket) else None
+        if rendezvous and isinstance(rendezvous.wanted, CodeClaim):
+            terms = terms._replace(code_secret=rendezvous.wanted.secret)
+        self._migration = HostMigration(self.game, context, self._snapshot or terms, record)
+        self._migration.host_key = self._host_key
+        if rendezvous:
+            self._migration.has_code = lambda address: type(address) is RelayAddress
+            self._migration.has_lost_code = lambda: bool(
+                rendezvous.failure and rendezvous.failure.cause is Cause.REPLACED
+            )
+        return self._migration.room
+
+    def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
+        raise UsageError(
+            "a host that can be replaced cannot take tickets, which the next host could not check. "
+            "Use a tw.Server"
+        )
+
+    def hand_over(self) -> None:
+        self._migration.hands_over = True
+        self.close(HOST_LEFT)

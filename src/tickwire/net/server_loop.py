@@ -1,17 +1,15 @@
-"""What every kind of server has: its sockets, and a loop on this thread or on one of its own."""
+"""The loop that every kind of server runs, on this thread or on one of its own."""
 
 import abc
 import contextlib
-import itertools
 import math
 import secrets
-import selectors
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from tickwire.game.closeable import Closeable
 from tickwire.game.game import Game
@@ -24,12 +22,10 @@ from tickwire.net.http_policy import HttpPolicy
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import own_address
 from tickwire.net.jobs import JobQueue
-from tickwire.net.listen_sockets import open_listen_socket
-from tickwire.net.listening import TCP, UDP, listen
 from tickwire.net.peer_sockets import JoinCodeSocket
 from tickwire.net.relay_socket import RelaySocket
 from tickwire.net.server_options import ServerOptions
-from tickwire.net.tcp_acceptor import TcpAcceptor
+from tickwire.net.server_sockets import ServerSockets
 from tickwire.net.web_options import NO_WEBSOCKETS, Web, has_websockets
 from tickwire.server.endpoint import Endpoint
 from tickwire.server.overview import MaybeFuture, Overview
@@ -38,14 +34,8 @@ from tickwire.server.room import RoomContext
 from tickwire.server.room_set import RoomSet
 from tickwire.server.server_stats import Occupancy, ServerStats
 from tickwire.transport.datagram_sockets import Datagrams
-from tickwire.transport.stream_framing import StreamAddress
 from tickwire.transport.ticket_signing import TicketVerifier
 
-T = TypeVar("T")
-
-_BATCH = 32
-_LEAST_READING = 0.004
-"""A server that is behind still reads for this long between ticks, or it would hear nobody."""
 _BUSY_CLIENTS = 8
 _NAPS_A_TICK = 8
 _LONGEST_NAP = 0.004
@@ -94,14 +84,13 @@ class ServerLoop(Closeable, abc.ABC):
             self._placement = self._make_placement(context)
             self._endpoint = Endpoint(game, context, self._placement, identity.secret, password)
             if self._relay_socket:
-                self._relay_socket.watch(self._selector)
+                self._io.add_relay_socket(self._relay_socket)
             self._resources = self._resources.pop_all()  # They are now closed with the server.
         # Nearly any part of an update may run game code, unless workers have all the rooms.
         runs_games = any(isinstance(host, RoomSet) for host in self._placement.hosts)
         self._lock = game_lock if runs_games else contextlib.nullcontext()
         self._jobs = JobQueue(self._lock)
         self._advanced_at = -math.inf
-        self._waiting: list[tuple[Datagrams, float]] = []
         self._reason: str | None = None
         self._give_up_at = math.inf
         self._thread: threading.Thread | None = None
@@ -114,17 +103,9 @@ class ServerLoop(Closeable, abc.ABC):
             raise ModuleNotFoundError(NO_WEBSOCKETS, name="websockets")
         web, name = options.get("web") or Web(), Address.parse(address).host if address else None
         self._http_policy = policy = HttpPolicy(web, name)
-        self._selector = self._resources.enter_context(selectors.DefaultSelector())
-        self._sockets, listeners = listen(port, public, UDP, TCP)
-        for sock in (*self._sockets, *listeners):
-            self._resources.enter_context(sock)
-        self.port: int = self._sockets[0].getsockname()[1]
-        self._udp = open_listen_socket(self._sockets)
-        self._resources.callback(self._udp.close)
-        self._udp.watch(self._selector)
         timeout = self.game_class.connection_timeout
-        self._acceptor = TcpAcceptor(listeners, self._selector, policy, self._clock, timeout)
-        self._resources.callback(self._acceptor.close)
+        self._io = io = ServerSockets(self._resources, port, public, policy, self._clock, timeout)
+        self.port, self._sockets, self._selector = io.port, io.udp_sockets, io.selector
         if public and options.get("lan", True):
             advert = options.get("name", ""), self.key, self.port, self.max_players
             self._beacon = Beacon(self.game_class, *advert, self.has_password, False)
@@ -229,19 +210,17 @@ class ServerLoop(Closeable, abc.ABC):
         delayed = self._conditioner.next_time if self._conditioner else math.inf
         return max(min(self._endpoint.wake_at, delayed) - self._clock(), 0.0)
 
+    def _read(self, due: float, handle: Callable[[Datagrams, float], None]) -> None:
+        for batch, now in self._io.receive(due):
+            handle(self._conditioner.arrive(batch, now) if self._conditioner else batch, now)
+
     def _send(self) -> None:
         datagrams = self._endpoint.poll_datagrams()
         if self._conditioner:
             datagrams = self._conditioner.depart(datagrams, self._clock())
-        if self._relay_socket:
-            datagrams = self._relay_socket.send(datagrams)
-        streamed = [each for each in datagrams if type(each[1]) is StreamAddress]
-        if streamed:
-            datagrams = [each for each in datagrams if type(each[1]) is not StreamAddress]
-        self._udp.send(datagrams)
-        if self._acceptor:
-            self._acceptor.send(streamed)
-            self._acceptor.review(self._endpoint.seated)
+        self._io.send(datagrams)
+        if self._io.acceptor:
+            self._io.acceptor.review(self._endpoint.seated)
 
     def run(self) -> None:
         """Serve on this thread until `close`, or on the main thread until SIGTERM."""
@@ -293,9 +272,7 @@ class ServerLoop(Closeable, abc.ABC):
         space = self._endpoint.clients * _MOST_WAITING
         while (left := until - self._clock()) > 0 and space > 0:
             self._sleep(min(left, nap))
-            for batch in itertools.chain([self._udp.receive(space)], self._receive_others(until)):
-                self._waiting.append((batch, self._clock()))
-                space -= len(batch)
+            space -= self._io.read_ahead(space, until)
 
     def start(self) -> Self:
         """Serve on a new thread until `close`."""
@@ -312,17 +289,14 @@ class ServerLoop(Closeable, abc.ABC):
             self._beacon.silent = verifier.required
 
     def occupancy(self) -> Future[Occupancy]:
-        return self._soon(self._placement.occupancy)
+        return self._jobs.submit(self._placement.occupancy)
 
     def overview(self, room: str) -> Future[MaybeFuture[Overview]]:
         """A summary of each room, and the details of this one, for the dashboard."""
-        return self._soon(lambda: self._endpoint.overview(room))
+        return self._jobs.submit(lambda: self._endpoint.overview(room))
 
     def kick(self, handle: str, reason: str) -> Future[MaybeFuture[None]]:
-        return self._soon(lambda: self._endpoint.kick(handle, reason))
-
-    def _soon(self, function: Callable[[], T]) -> Future[T]:
-        return self._jobs.submit(function)
+        return self._jobs.submit(lambda: self._endpoint.kick(handle, reason))
 
     @property
     def draining(self) -> bool:
@@ -349,31 +323,3 @@ class ServerLoop(Closeable, abc.ABC):
                 self._thread.join()
         if not (self._running or self._jobs.updating):
             self.run()
-
-    def _read(self, due: float, handle: Callable[[Datagrams, float], None]) -> None:
-        """Read until nothing is left, a tick is `due`, or another thread wants the game lock."""
-
-        def take(batch: Datagrams, now: float) -> None:
-            handle(self._conditioner.arrive(batch, now) if self._conditioner else batch, now)
-
-        least = self._clock() + _LEAST_READING
-        deadline = max(due, least)
-        waiting, self._waiting = self._waiting, []
-        for batch, arrived in waiting:
-            take(batch, arrived)
-        busy = True
-        while busy and self._clock() < deadline:
-            batch = self._udp.receive(_BATCH)
-            take(batch, self._clock())
-            busy = len(batch) >= _BATCH
-            for batch in self._receive_others(deadline):
-                take(batch, self._clock())
-                busy = True
-            if busy and game_lock.is_wanted():  # A flood must not hold up the host's own frames.
-                deadline = least
-
-    def _receive_others(self, deadline: float) -> Iterator[Datagrams]:
-        """What has come by the join code's socket, and by TCP and WebSocket."""
-        if self._relay_socket and (batch := self._relay_socket.receive()):
-            yield batch
-        yield from self._acceptor.receive(deadline)

@@ -28,7 +28,7 @@ _REASONS = {
 """On Windows, `os.strerror` does not know the errors of sockets."""
 
 
-class TcpTransport(StreamTransport):
+class TcpTransport(clock.RealTime, StreamTransport):
     """Reaches a server at a tcp://, ws:// or wss:// address."""
 
     def __init__(self, address: Address, tls: ssl.SSLContext | None = None) -> None:
@@ -41,17 +41,14 @@ class TcpTransport(StreamTransport):
         self._tls = (tls or ssl.create_default_context()) if address.scheme == "wss" else None
         self._websocket = address.is_web and importlib.import_module("tickwire.net.websocket")
 
-    def clock_offset(self) -> float:
-        return clock.offset()
-
     def open_stream(self) -> Stream:
         return _TcpStream(self._lookup, self._layers)
 
     def _layers(self) -> list[Layer]:
         layers: list[Layer] = [Tls(self._tls, self._address.host)] if self._tls else []
-        return (
-            [*layers, self._websocket.ClientWebSocket(self._address)] if self._websocket else layers
-        )
+        if self._websocket:
+            layers.append(self._websocket.ClientWebSocket(self._address))
+        return layers
 
     def close(self, finish: Callable[[], bool]) -> None:
         clock.linger(finish)
@@ -63,7 +60,8 @@ class _TcpStream:
 
     def __init__(self, lookup: HostLookup, layers: Callable[[], list[Layer]]) -> None:
         self._lookup, self._layers = lookup, layers
-        self._connecting: list[socket.socket] | None = None
+        self._has_started = False
+        self._connecting: list[socket.socket] = []
         self._wire: LayeredSocket | None = None
         self._failure = ""
 
@@ -72,17 +70,15 @@ class _TcpStream:
         return self._wire is not None and self._wire.is_open
 
     def read(self) -> bytes:
-        if self._connecting is None and (addresses := self._lookup.found()):
-            self._connecting = []
+        if not self._has_started and (addresses := self._lookup.found()):
+            self._has_started = True
             for family, address in addresses:
-                self._start_connecting(self._connecting, family, address)
-        if self._connecting is not None and self._wire is None:
-            self._check_connecting(self._connecting)
+                self._start_connecting(family, address)
+        if self._has_started and self._wire is None:
+            self._check_connecting()
         return self._wire.read() if self._wire else b""
 
-    def _start_connecting(
-        self, connecting: list[socket.socket], family: int, address: tuple[str, int]
-    ) -> None:
+    def _start_connecting(self, family: int, address: tuple[str, int]) -> None:
         try:
             with contextlib.ExitStack() as opened:
                 sock = opened.enter_context(socket.socket(family, socket.SOCK_STREAM))
@@ -90,13 +86,13 @@ class _TcpStream:
                 with contextlib.suppress(BlockingIOError):
                     sock.connect(address)
                 opened.pop_all()
-            connecting.append(sock)
+            self._connecting.append(sock)
         except OSError as error:
             self._failure = str(error.strerror)
 
-    def _check_connecting(self, connecting: list[socket.socket]) -> None:
-        for sock in [sock for sock in connecting if _is_settled(sock)]:
-            connecting.remove(sock)
+    def _check_connecting(self) -> None:
+        for sock in [sock for sock in self._connecting if _has_connect_ended(sock)]:
+            self._connecting.remove(sock)
             if error := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
                 self._failure = _REASONS.get(error) or os.strerror(error)
                 sock.close()
@@ -104,7 +100,7 @@ class _TcpStream:
                 self.close()
                 self._wire = LayeredSocket(sock, self._layers())
                 return
-        if not connecting:
+        if not self._connecting:
             raise Disconnected(
                 Cause.ADDRESS,
                 f"{self._failure.lower()}. Check the address and port, that the server is running, "
@@ -122,7 +118,7 @@ class _TcpStream:
             self._wire.close()
 
 
-def _is_settled(sock: socket.socket) -> bool:
+def _has_connect_ended(sock: socket.socket) -> bool:
     with selectors.DefaultSelector() as selector:
         selector.register(sock, selectors.EVENT_WRITE)
         return bool(selector.select(0))

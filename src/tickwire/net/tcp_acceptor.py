@@ -27,7 +27,7 @@ from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.origins import origin_of
 from tickwire.transport.stream_framing import Deframer, StreamAddress, framed
 
-MAX_STRANGERS = 256
+MAX_UNSEATED = 256
 """The most streams that may be open with no seated player on them."""
 _MAX_SOCKETS = 477 if sys.platform == "win32" else sys.maxsize
 """Windows can watch 512 sockets, and one round of accepting may go past this limit by 32."""
@@ -145,7 +145,7 @@ class TcpAcceptor:
             self._by_serial[stream.address.serial] = stream
             self._selector.register(sock, stream.events, stream)
         unseated = sum([not each.is_seated for each in self._by_serial.values()])
-        self._evict(max(unseated - MAX_STRANGERS, len(self._selector.get_map()) - _MAX_SOCKETS))
+        self._evict(max(unseated - MAX_UNSEATED, len(self._selector.get_map()) - _MAX_SOCKETS))
 
     def _free_files(self) -> None:
         """The process may open no more files. Without a pause, the loop would spin on accept."""

@@ -8,10 +8,9 @@ from typing import Any
 from tickwire.net import clock
 from tickwire.net.address import Address
 from tickwire.net.resolver import HostLookup
-from tickwire.transport.client_transports import DirectTransport
+from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.packets import MAX_DATAGRAM
-from tickwire.transport.stream_framing import TransportName
 from tickwire.transport.traversal.relay_messages import RELAYED_BYTES
 
 _BUFFER_BYTES = 4 << 20
@@ -50,22 +49,13 @@ def send(ipv4: socket.socket, ipv6: socket.socket, datagrams: list[tuple[bytes, 
             pass  # a full buffer or a missing route is one more lost packet
 
 
-class UdpTransport(DirectTransport):
+class UdpTransport(clock.RealTime, ClientTransport):
     """A client's UDP sockets. It tries every address of the name, and keeps the first to answer."""
-
-    kind: TransportName = "udp"
-    openings = 0
 
     def __init__(self, address: Address) -> None:
         self.name = address.host_and_port
         self._routes: dict[socket.socket, Any] = {}
         self._lookup: HostLookup | None = HostLookup(address)
-
-    def now(self) -> float:
-        return clock.now()
-
-    def clock_offset(self) -> float:
-        return clock.offset()
 
     def send(self, datagram: bytes) -> None:
         for sock, address in self._routes.items():
@@ -77,10 +67,7 @@ class UdpTransport(DirectTransport):
             self._open(addresses)
         for sock, address in self._routes.items():
             # Only the port is compared: a server with several addresses may answer from another.
-            found = [
-                data for data, source in receive(sock, _MOST_A_FRAME) if source[1] == address[1]
-            ]
-            if found:
+            if found := [data for data, at in receive(sock, _MOST_A_FRAME) if at[1] == address[1]]:
                 self._close_all_but(sock)
                 return found
         return []

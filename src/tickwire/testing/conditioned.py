@@ -1,108 +1,92 @@
-"""Real sockets that obey a link."""
+"""Makes the traffic of real sockets obey a link."""
 
+import math
 import random
-from collections.abc import Callable
+from typing import Any
 
 from tickwire.testing.pipes import Direction, LinkPipe, Mailbox, StreamPipe
-from tickwire.transport.client_transports import ClientTransport, Path
+from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket, SocketWrapper
-from tickwire.transport.stream_framing import TransportName
+from tickwire.transport.stream_framing import StreamAddress, transport_of
+
+_MOST_ADDRESSES = 4096
 
 
-class _ConditionedDirection:
-    """One direction of a real transport, which may turn out to be UDP or a stream."""
+class ConditionedDirection:
+    """Delays and loses packets in one direction, as UDP or a stream would, by their addresses."""
 
-    def __init__(
-        self, transport: ClientTransport, forth: Direction, back: Direction, rng: random.Random
-    ) -> None:
-        self._transport = transport
-        self._pipe = LinkPipe(forth, rng, transport.now())
-        self._datagrams, self.stream = Mailbox(), StreamPipe(self._pipe, forth, back)
+    def __init__(self, forth: Direction, back: Direction, *, per_address: bool = False) -> None:
+        """With `per_address`, each address has a link of its own. Otherwise all share one."""
+        self._forth, self._back, self._per_address = forth, back, per_address
+        self._rng, self._mailbox = random.Random(), Mailbox()
+        self._pipes: dict[Any, LinkPipe] = {}
+        """By address, in the order of their last use."""
+        self._streams: dict[Any, StreamPipe] = {}
 
-    def post(self, packet: bytes) -> None:
-        if self._transport.kind == "udp":
-            self._datagrams.post(packet, self._pipe.arrivals(packet, self._transport.now()))
-        else:
-            self.stream.post(packet, self._transport.now())
+    @property
+    def next_time(self) -> float:
+        return min([self._mailbox.next_time, *(each.next_time for each in self._streams.values())])
 
-    def collect(self) -> list[bytes]:
-        return self._datagrams.collect(self._transport.now()) + self.stream.collect(
-            self._transport.now()
-        )
+    def carry(self, datagrams: Datagrams, now: float) -> Datagrams:
+        """Take these in, and return all that have got through by now."""
+        for data, address in datagrams:
+            pipe = self._pipe_to(address if self._per_address else None, now)
+            if transport_of(address) == "udp":
+                self._mailbox.post((data, address), pipe.arrivals(data, now))
+            else:
+                if address not in self._streams:
+                    self._streams[address] = StreamPipe(pipe, self._back)
+                self._streams[address].post(data, now)
+        streamed = [(data, to) for to, each in self._streams.items() for data in each.collect(now)]
+        self._streams = {to: s for to, s in self._streams.items() if s.next_time < math.inf}
+        return self._mailbox.collect(now) + streamed
+
+    def _pipe_to(self, address: Any, now: float) -> LinkPipe:
+        known = self._pipes.pop(address, None)
+        pipe = self._pipes[address] = known or LinkPipe(self._forth, self._rng, now)
+        if len(self._pipes) > _MOST_ADDRESSES:
+            del self._pipes[next(iter(self._pipes))]
+        return pipe
 
 
 class ConditionedTransport:
     """A real transport, made worse. A delayed packet leaves at the first frame after it is due."""
 
-    def __init__(
-        self, transport: ClientTransport, up: Direction, down: Direction, rng: random.Random
-    ) -> None:
-        self.name, self.clock_offset = transport.name, transport.clock_offset
+    def __init__(self, transport: ClientTransport, up: Direction, down: Direction) -> None:
         self._transport = transport
-        self._up, self._down = (
-            _ConditionedDirection(transport, up, down, rng),
-            _ConditionedDirection(transport, down, up, rng),
-        )
+        self._up, self._down = ConditionedDirection(up, down), ConditionedDirection(down, up)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
 
     @property
-    def kind(self) -> TransportName:
-        return self._transport.kind
-
-    @property
-    def openings(self) -> int:
-        return self._transport.openings
-
-    @property
-    def path(self) -> Path | None:
-        return self._transport.path
-
-    @property
-    def server_key(self) -> bytes | None:
-        return self._transport.server_key
-
-    def now(self) -> float:
-        return self._transport.now()
+    def _route(self) -> StreamAddress:
+        """Stands for the stream, or the UDP socket, that the transport is using now."""
+        return StreamAddress("", 0, self._transport.openings, self._transport.kind)
 
     def send(self, datagram: bytes) -> None:
-        self._up.post(datagram)
-        self._flush()
+        self._pass_up([(datagram, self._route)])
 
     def receive(self) -> list[bytes]:
-        self._flush()
-        openings = self.openings
-        for datagram in self._transport.receive():
-            self._down.post(datagram)
-        if self.openings != openings:
-            self._up.stream.clear()  # it was meant for the stream that broke
-        return self._down.collect()
+        self._pass_up([])
+        arrived = [(datagram, self._route) for datagram in self._transport.receive()]
+        return [datagram for datagram, _ in self._down.carry(arrived, self.now())]
 
-    def try_anew(self) -> None:
-        self._transport.try_anew()
-
-    def close(self, finish: Callable[[], bool]) -> None:
-        self._transport.close(finish)
-
-    def _flush(self) -> None:
-        for datagram in self._up.collect():
-            self._transport.send(datagram)
+    def _pass_up(self, datagrams: Datagrams) -> None:
+        for datagram, route in self._up.carry(datagrams, self.now()):
+            if route == self._route:  # What was meant for a stream that has broken is lost.
+                self._transport.send(datagram)
 
 
 class ConditionedSocket(SocketWrapper):
     """A peer's real socket, made worse in the same way."""
 
-    def __init__(
-        self, socket: DatagramSocket, up: Direction, down: Direction, rng: random.Random
-    ) -> None:
+    def __init__(self, socket: DatagramSocket, up: Direction, down: Direction) -> None:
         super().__init__(socket)
-        self._up, self._down = LinkPipe(up, rng, socket.now()), LinkPipe(down, rng, socket.now())
-        self._outgoing, self._incoming = Mailbox(), Mailbox()
+        self._up, self._down = ConditionedDirection(up, down), ConditionedDirection(down, up)
 
     def send(self, datagrams: Datagrams) -> None:
-        for each in datagrams:
-            self._outgoing.post(each, self._up.arrivals(each[0], self.now()))
-        self._socket.send(self._outgoing.collect(self.now()))
+        self._socket.send(self._up.carry(datagrams, self.now()))
 
     def receive(self) -> Datagrams:
-        for each in self._socket.receive():
-            self._incoming.post(each, self._down.arrivals(each[0], self.now()))
-        return self._incoming.collect(self.now())
+        return self._down.carry(self._socket.receive(), self.now())

@@ -80,7 +80,7 @@ class Simulation(Simulator[G]):
         self.bans = Bans(clock=lambda: self.now)
         self._password, self._record = password, record
         self._process: ServerProcess | None = None
-        self._peer_sockets: list[VirtualSocket] = []
+        self._peer_sockets: dict[Peer[G], VirtualSocket] = {}
         self._started: PeerMatch | None = None
         entropy = self._new_rng().randbytes
         if mode == "server":
@@ -156,10 +156,8 @@ class Simulation(Simulator[G]):
         self, player: SimulatedPlayer, ballot_socket: BallotSocket, snapshot: MigrationSnapshot
     ) -> LocalHost:
         assert player.socket
-        context = RoomContext(
-            lambda: self.now, player.entropy, Bans(clock=lambda: self.now), self._on_error
-        )
-        game = player.game()
+        game, bans = player.game(), Bans(clock=lambda: self.now)
+        context = RoomContext(lambda: self.now, player.entropy, bans, self._on_error)
         server = SimulatedServer(game, context, player.secret, self._password, None, snapshot)
         self.game = cast(G, game)
         return self._host(player, server, player.socket, ballot_socket)
@@ -171,19 +169,19 @@ class Simulation(Simulator[G]):
         )
         setup.spectate, setup.on_error = spectate, self._on_error
         if self.peers:
-            pairs = zip(self.peers, self._peer_sockets, strict=True)
-            running = [
-                s for peer, s in pairs if not peer.error and s.machine.frozen_until <= self.now
-            ]
-            socket = VirtualSocket(player.machine, (running or self._peer_sockets)[0].address)
+            contact = next(filter(self._is_running, self.peers), self.peers[0])
+            socket = VirtualSocket(player.machine, self._peer_sockets[contact].address)
             peer = _SimulatedPeer(cast(type[G], player.game), socket, setup)
         else:
             setup.password, setup.started = self._password, self._started
             with new_replay_file(self._record) as setup.record:
                 peer = _SimulatedPeer(self.game, socket := VirtualSocket(player.machine), setup)
         self.peers.append(peer)
-        self._peer_sockets.append(socket)
+        self._peer_sockets[peer] = socket
         return peer
+
+    def _is_running(self, peer: Peer[G]) -> bool:
+        return not peer.error and self.machine_of(peer).frozen_until <= self.now
 
     def stall(self, seconds: float) -> None:
         """Stop the server, or the first peer, for this long. Datagrams wait for it."""

@@ -2,7 +2,6 @@
 
 import math
 import os
-import random
 from pathlib import Path
 from typing import Any
 
@@ -122,8 +121,8 @@ class Link:
 
     def wrap(self, transport: ClientTransport) -> ClientTransport:
         """For `tw.connect(..., link=link)`."""
-        return ConditionedTransport(transport, self.up, self.down, random.Random())
+        return ConditionedTransport(transport, self.up, self.down)
 
     def wrap_socket(self, socket: DatagramSocket) -> DatagramSocket:
         """For `tw.Peer(..., link=link)`."""
-        return ConditionedSocket(socket, self.up, self.down, random.Random())
+        return ConditionedSocket(socket, self.up, self.down)

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 from tickwire.testing.link import Link
 from tickwire.testing.pipes import LinkPipe, Mailbox
-from tickwire.transport.datagram_sockets import Datagrams, DirectSocket
+from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket
 from tickwire.transport.origins import address_of
 
 DATAGRAM, SERVER, FRAME = range(3)
@@ -138,8 +138,8 @@ class Machine:
         return (slower * copies)[:copies]
 
 
-class VirtualSocket(DirectSocket):
-    """A `DatagramSocket` on a machine. Its port changes whenever the machine's link is rebound."""
+class VirtualSocket(DatagramSocket):
+    """A UDP socket on a machine. Its port changes whenever the machine's link is rebound."""
 
     def __init__(self, machine: Machine, contact: Any = None, port: int = 0) -> None:
         """`contact` is the address that it is to join, if any."""

@@ -48,7 +48,7 @@ class Direction:
     trace: DelayTrace | CapacityTrace | None = None
     bytes: int = 0
     last_delay: float = 0.0
-    """Of the last packet that got through, before jitter."""
+    """The delay of the last packet that got through, before jitter."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _RANGES and not _RANGES[name][0] <= value <= _RANGES[name][1]:
@@ -61,7 +61,7 @@ class LinkPipe:
     """Decides when each packet arrives, if it does, by a `Direction`'s settings."""
 
     def __init__(self, settings: Direction, rng: random.Random, now: float) -> None:
-        self._settings = settings
+        self.settings = settings
         self._rng = rng
         self._began = now
         self._losing = False
@@ -72,7 +72,7 @@ class LinkPipe:
         """When a datagram that is sent now arrives: never, once or twice. If `spared`, chance does
         not lose it.
         """
-        link, rng = self._settings, self._rng
+        link, rng = self.settings, self._rng
         size = len(datagram) + IP_AND_UDP_BYTES
         link.bytes += size
         if size > link.mtu or (left := self._leave_queue(size, now)) is None:
@@ -84,7 +84,7 @@ class LinkPipe:
         return [left + max(link.delay + rng.uniform(-1, 1) * link.jitter, 0) for _ in range(copies)]
 
     def _is_lost(self) -> bool:
-        loss, burst = self._settings.loss, self._settings.burst
+        loss, burst = self.settings.loss, self.settings.burst
         if burst > 1 and 0 < loss < 1:
             # Gilbert's model: a burst ends with chance 1 / burst, and begins often enough.
             loss = 1 - 1 / burst if self._losing else loss / (1 - loss) / burst
@@ -92,7 +92,7 @@ class LinkPipe:
         return self._losing
 
     def _leave_queue(self, size: int, now: float) -> float | None:
-        link, used = self._settings, self._trace_used
+        link, used = self.settings, self._trace_used
         left = max(now, self._busy_until) + size * 8 / link.rate
         if isinstance(link.trace, CapacityTrace):
             left, used = link.trace.departure(now - self._began, size, used)
@@ -143,9 +143,9 @@ class StreamPipe:
     that follows. TCP's congestion window is left out, so under heavy loss a real one does worse.
     """
 
-    def __init__(self, pipe: LinkPipe, forth: Direction, back: Direction) -> None:
-        self._pipe = pipe
-        self._forth, self._back = forth, back
+    def __init__(self, pipe: LinkPipe, back: Direction) -> None:
+        """`back` is the other direction, by which TCP's acks return."""
+        self._pipe, self._forth, self._back = pipe, pipe.settings, back
         self._segments: deque[_Segment] = deque()
 
     @property

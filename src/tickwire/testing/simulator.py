@@ -8,12 +8,13 @@ import random
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar, get_args
+from typing import Any, Generic, TypeVar, get_args
 
 from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
 from tickwire.client.router import LocalHost
 from tickwire.game.account import Ticket
+from tickwire.game.closeable import Closeable
 from tickwire.game.game import Game
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
@@ -77,7 +78,7 @@ class SimulatedPlayer:
         return host, self.transport_to(Address(*self.socket.local_address), None), host.server.key
 
 
-class Simulator(abc.ABC, Generic[G]):
+class Simulator(Closeable, abc.ABC, Generic[G]):
     """Runs players' frames on a virtual network. A subclass supplies what they join."""
 
     game: Any
@@ -214,17 +215,8 @@ class Simulator(abc.ABC, Generic[G]):
         one, other = self._machines[first], self._machines[second]
         one.cut_until[other] = other.cut_until[one] = self.now + seconds
 
-    @abc.abstractmethod
-    def close(self) -> None: ...
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
     def _raise_errors(self) -> None:
         if self._errors:
-            first, *_ = self._errors
+            first = self._errors[0]
             self._errors.clear()
             raise first

@@ -23,9 +23,8 @@ class VirtualStreamTransport(StreamTransport):
         return self._machine.clock_offset
 
     def open_stream(self) -> Stream:
-        self._address = self._address._replace(
-            host=self._machine.host, serial=self._address.serial + 1
-        )
+        serial = self._address.serial + 1
+        self._address = self._address._replace(host=self._machine.host, serial=serial)
         return _VirtualStream(self._machine, self._address, self._server)
 
     def close(self, finish: Callable[[], bool]) -> None:
@@ -40,8 +39,7 @@ class _VirtualStream:
         link, network = machine.link, machine.network
         self._machine, self._network = machine, network
         self._address, self._server = address, server
-        self._down = StreamPipe(machine.down, link.down, link.up)
-        self._up = StreamPipe(machine.up, link.up, link.down)
+        self._down, self._up = StreamPipe(machine.down, link.up), StreamPipe(machine.up, link.down)
         self._rebinds, self._opens_at = link.rebinds, network.now + link.rtt
         self._deframer, self._wakes_at, self._closed = Deframer(), math.inf, False
         machine.bind(address, self)

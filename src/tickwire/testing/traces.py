@@ -24,7 +24,7 @@ class DelayTrace:
         return self._rtts[bisect_right(self._times, time % self.duration) - 1]
 
     def delay(self, time: float) -> float:
-        """One way.
+        """The one-way delay of a packet that is sent at this time.
 
         Usually that is half the round trip. In a stall it is nearly all of it: the probe waited
         for the stall to end, and its reply came back at the speed that followed.

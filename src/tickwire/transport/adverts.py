@@ -8,14 +8,8 @@ from dataclasses import dataclass
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.schema.schema import FINGERPRINT_BYTES
 from tickwire.game.text import shorten
-from tickwire.transport.handshake import (
-    ADVERT,
-    KEY_BYTES,
-    MAGIC,
-    NONCE_BYTES,
-    PROTOCOL_VERSION,
-    SEARCH,
-)
+from tickwire.transport import handshake
+from tickwire.transport.handshake import ADVERT, KEY_BYTES, MAGIC, NONCE_BYTES, SEARCH
 
 RUN_BYTES = 8
 _SEARCH_BYTES = 320
@@ -49,7 +43,7 @@ class Advert:
     game: str
     name: str
     players: int = 0
-    protocol: int = PROTOCOL_VERSION
+    protocol: int = handshake.PROTOCOL_VERSION
 
     def encode(self, nonce: bytes) -> bytes:
         writer = Writer()

@@ -100,9 +100,8 @@ class ClientConnection:
         return found
 
     def _watch_for_sleep(self, now: float) -> None:
-        if self.established and self._sleep_watch.has_woken(
-            self.established, now, self.transport.clock_offset()
-        ):
+        connection, offset = self.established, self.transport.clock_offset()
+        if connection and self._sleep_watch.has_woken(connection, now, offset):
             self.transport.try_anew()
 
     def transmit(self, now: float) -> None:

@@ -3,22 +3,17 @@
 import hmac
 
 from tickwire.codec.buffers import Malformed, Writer
+from tickwire.transport import handshake
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.handshake import (
-    CHALLENGE,
-    COOKIE,
     ECHO_BYTES,
-    HELLO_BYTES,
     ID_BYTES,
     MAGIC,
-    OTHER_VERSION,
-    PROOF,
     PROTOCOL_VERSION,
     Entropy,
     Suite,
-    password_key,
 )
 
 ANSWER_TIMEOUT = 5.0
@@ -85,15 +80,15 @@ class ClientHandshake:
         kind, body = datagram[:1], datagram[1:]
         if self.connection:
             return
-        if kind == CHALLENGE:
+        if kind == handshake.CHALLENGE:
             self._answer(body, now)
         elif body[:ECHO_BYTES] == self._first[:ECHO_BYTES]:
             body = body[ECHO_BYTES:]
-            if kind == COOKIE and len(body) == COOKIE_BYTES and body not in self._packet:
+            if kind == handshake.COOKIE and len(body) == COOKIE_BYTES and body not in self._packet:
                 self._hello(body)
                 if not self.answered:  # or a new cookie now and then would keep us for ever
                     self._next_stage(now)
-            elif kind == OTHER_VERSION and len(body) == 1:
+            elif kind == handshake.OTHER_VERSION and len(body) == 1:
                 raise Disconnected(
                     Cause.VERSION,
                     f"the server speaks version {body[0]} of Tickwire's protocol, and this client "
@@ -102,7 +97,7 @@ class ClientHandshake:
 
     def _hello(self, cookie: bytes) -> None:
         packet = self._suite.hello + MAGIC + bytes([PROTOCOL_VERSION]) + self._first + cookie
-        self._packet = packet.ljust(HELLO_BYTES, b"\0")
+        self._packet = packet.ljust(handshake.HELLO_BYTES, b"\0")
 
     def _answer(self, message: bytes, now: float) -> None:
         try:
@@ -120,12 +115,12 @@ class ClientHandshake:
             )
         self.server_key, proof = server_key, b""
         if self._password:
-            key = password_key(self._suite, self._password, server_key)
+            key = handshake.password_key(self._suite, self._password, server_key)
             proof = hmac.digest(key, self._exchange.hash, "sha256")
         payload = Writer()
         payload.sized(proof)
         payload.raw(self._introduction)
-        self._packet = PROOF + id + self._exchange.write(payload.finish())
+        self._packet = handshake.PROOF + id + self._exchange.write(payload.finish())
         self._next_stage(now)
         ciphers = self._exchange.split()
         self.connection = Connection(int.from_bytes(id), ciphers, now, self.rtt, self._timeout)

@@ -14,32 +14,34 @@ _PATIENCE = 4.0
 _PATIENCE_IN_DOUBT = 0.5
 """The same, after the machine has slept. A server sends at least four packets a second."""
 
-
 Path = Literal["local", "direct", "relay"]
 
 
 class ClientTransport(Protocol):
-    """Carries packets to and from one server, by UDP, a stream, or the simulator's network."""
+    """Carries packets to and from one server, by UDP, a stream, or the simulator's network.
+
+    A class that inherits from this gets the defaults, which are for UDP with no join code.
+    """
 
     name: str
+    kind: TransportName = "udp"
+    openings: int = 0
+    """How many streams it has opened. What was sent before the last may have been lost."""
 
     @property
     def path(self) -> Path | None:
         """None while a join code is being followed."""
+        return "direct"
 
     @property
     def server_key(self) -> bytes | None:
         """The key of the server that a join code led to."""
-
-    @property
-    def kind(self) -> TransportName: ...
-    @property
-    def openings(self) -> int:
-        """How many streams it has opened. What was sent before the last may have been lost."""
+        return None
 
     def now(self) -> float: ...
     def clock_offset(self) -> float:
         """The calendar's time less `now`. It grows if `now` stops while the machine sleeps."""
+        return 0.0
 
     def send(self, datagram: bytes) -> None: ...
     def receive(self) -> list[bytes]:
@@ -47,51 +49,10 @@ class ClientTransport(Protocol):
 
     def try_anew(self) -> None:
         """The server has fallen silent, or this machine has slept, so try a new socket."""
+        return
 
     def close(self, finish: Callable[[], bool]) -> None:
         """Call `finish` now and then until it is true, or not worth waiting for; then close."""
-
-
-class DirectTransport:
-    """The part of a `ClientTransport` that is the same wherever there is no join code."""
-
-    path: Path | None = "direct"
-    server_key: bytes | None = None
-
-    def clock_offset(self) -> float:
-        return 0.0
-
-
-class QueueTransport(DirectTransport):
-    """A `ClientTransport` whose owner moves the datagrams."""
-
-    kind: TransportName = "udp"
-    openings = 0
-
-    def __init__(self, name: str, now: Callable[[], float] = float) -> None:
-        self.name, self._now = name, now
-        self.incoming: list[bytes] = []
-        self._outgoing: list[bytes] = []
-
-    def now(self) -> float:
-        return self._now()
-
-    def send(self, datagram: bytes) -> None:
-        self._outgoing.append(datagram)
-
-    def take(self) -> list[bytes]:
-        taken, self._outgoing = self._outgoing, []
-        return taken
-
-    def receive(self) -> list[bytes]:
-        arrived, self.incoming = self.incoming, []
-        return arrived
-
-    def try_anew(self) -> None:
-        pass
-
-    def close(self, finish: Callable[[], bool]) -> None:
-        finish()
 
 
 class Stream(Protocol):
@@ -106,13 +67,11 @@ class Stream(Protocol):
     def close(self) -> None: ...
 
 
-class StreamTransport(DirectTransport):
+class StreamTransport(ClientTransport):
     """A `ClientTransport` over one stream after another. A subclass opens and closes them."""
 
     def __init__(self, name: str, kind: TransportName, now: Callable[[], float]) -> None:
-        self.name = name
-        self.kind: TransportName = kind
-        self.openings = 0
+        self.name, self.kind = name, kind
         self.persists = False
         """Whether a stream that fails is replaced. It is, once the server has been heard."""
         self._now = now

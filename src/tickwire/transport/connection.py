@@ -19,36 +19,22 @@ from collections import deque
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.transport import channels, packets
 from tickwire.transport import frame_types as framing
-from tickwire.transport import packets
 from tickwire.transport.acks import ACK_DELAY, WINDOW, ReceivedPackets, SentPacket, SentPackets
-from tickwire.transport.channels import (
-    Delivery,
-    Message,
-    ReceiveQueue,
-    SendQueue,
-    check_size,
-    read_piece,
-)
+from tickwire.transport.channels import Delivery, Message, ReceiveQueue, SendQueue
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.keys import Cipher, PacketKeys
 from tickwire.transport.pacing import Pacer
-from tickwire.transport.packets import (
-    ACK_BYTES,
-    HEADER_BYTES,
-    IP_AND_UDP_BYTES,
-    MAX_DATAGRAM,
-    MAX_PAYLOAD,
-    OVERHEAD,
-)
+from tickwire.transport.packets import ACK_BYTES, HEADER_BYTES, MAX_DATAGRAM, MAX_PAYLOAD, OVERHEAD
 from tickwire.transport.redirects import Redirect
 
 _KEEP_ALIVE = 0.25
 _END, _MORE_ACKS, _WINDOW, _OVERHEAD = framing.END, framing.MORE_ACKS, WINDOW, OVERHEAD
 _HAS_FRAMES = 0x80
 _ACK_BYTES, _HEADER_BYTES, _MAX_PAYLOAD = ACK_BYTES, HEADER_BYTES, MAX_PAYLOAD
-_IP_AND_UDP_BYTES = IP_AND_UDP_BYTES
+_IP_AND_UDP_BYTES = packets.IP_AND_UDP_BYTES
 _CLOSE_INTERVAL = 0.05
 _CLOSE_TRIES = 20
 _USUAL_READ_MS = 17
@@ -118,7 +104,7 @@ class Connection:
 
     def send(self, data: bytes, delivery: Delivery) -> Message | None:
         """Queue a message. Raises ValueError if it is too large, or `Backlog`."""
-        check_size("a message", len(data), delivery)
+        channels.check_size("a message", len(data), delivery)
         if self.ending:
             return None
         if delivery is not Delivery.UNRELIABLE:
@@ -279,7 +265,7 @@ class Connection:
         self, inbox: ReceiveQueue | None, reader: Reader, received: PacketContents
     ) -> None:
         if inbox is None:
-            read_piece(reader)
+            channels.read_piece(reader)
         else:
             received.messages += inbox.read(reader)
             self.held = sum([each.held for each in self._inboxes.values()])

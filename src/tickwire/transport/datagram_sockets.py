@@ -11,18 +11,20 @@ Datagrams = list[tuple[bytes, Any]]
 
 
 class DatagramSocket(Protocol):
-    """One UDP socket that sends to many addresses."""
+    """One UDP socket that sends to many addresses.
+
+    A class that inherits from this gets the defaults, which are for a socket with no join code.
+    """
 
     contact: str
     """The address or code that it was told to join, or ""."""
-
-    @property
-    def contact_key(self) -> bytes | None:
-        """The key that the contact must have, once its addresses are known."""
+    contact_key: bytes | None = None
+    """The key that the contact must have, once its addresses are known."""
 
     def now(self) -> float: ...
     def clock_offset(self) -> float:
-        """As a `ClientTransport`'s."""
+        """See `ClientTransport.clock_offset`."""
+        return 0.0
 
     def send(self, datagrams: Datagrams) -> None: ...
     def receive(self) -> Datagrams: ...
@@ -31,8 +33,11 @@ class DatagramSocket(Protocol):
 
     def locate(self, key: bytes, address: Any) -> Any:
         """Our address for a player whom another has heard at this one."""
+        return address
 
-    def path_to(self, address: Any) -> Path | None: ...
+    def path_to(self, address: Any) -> Path | None:
+        return "direct"
+
     def has_left(self, address: Any) -> bool:
         """Whether a relay, or its own machine, says that it is no longer there."""
 
@@ -40,33 +45,14 @@ class DatagramSocket(Protocol):
         """Call `finish` now and then until it is true, or not worth waiting for; then close."""
 
 
-class DirectSocket:
-    """The part of a `DatagramSocket` that is the same wherever there is no join code."""
-
-    contact_key: bytes | None = None
-
-    def clock_offset(self) -> float:
-        return 0.0
-
-    def locate(self, key: bytes, address: Any) -> Any:
-        return address
-
-    def path_to(self, address: Any) -> Path | None:
-        return "direct"
-
-
 class SocketWrapper:
-    """The base of a `DatagramSocket` that wraps another, to which it passes all but the I/O."""
+    """The base of a `DatagramSocket` that wraps another, and passes on what it does not define."""
 
     def __init__(self, socket: DatagramSocket) -> None:
-        self.contact, self.now, self.close = socket.contact, socket.now, socket.close
-        self.contact_addresses, self.locate = socket.contact_addresses, socket.locate
-        self.path_to, self.has_left = socket.path_to, socket.has_left
-        self.clock_offset, self._socket = socket.clock_offset, socket
+        self._socket = socket
 
-    @property
-    def contact_key(self) -> bytes | None:
-        return self._socket.contact_key
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._socket, name)
 
 
 class SocketTransport:

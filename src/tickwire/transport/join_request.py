@@ -27,7 +27,7 @@ class JoinRequest(NamedTuple):
     """Which game a client has, where it wants to play, and what it has to show."""
 
     fingerprint: bytes
-    """Of its game's schema. It comes first, so that any version of a game can compare it."""
+    """The hash of its game's schema. It comes first, so that any version can compare it."""
     intent: JoinIntent = JoinIntent.JOIN
     room: str = ""
     ticket: bytes = b""

@@ -12,28 +12,10 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.account import Ticket
+from tickwire.transport import handshake
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES, Cookies
-from tickwire.transport.fair_queue import FairQueue
-from tickwire.transport.handshake import (
-    CHALLENGE,
-    COOKIE,
-    ECHO_BYTES,
-    HELLO_BYTES,
-    ID_BYTES,
-    KEY_BYTES,
-    MAGIC,
-    NONCE_BYTES,
-    OTHER_VERSION,
-    PING,
-    PROOF,
-    PROTOCOL_VERSION,
-    Entropy,
-    Exchange,
-    Suite,
-    password_key,
-    pong,
-)
+from tickwire.transport.handshake import ECHO_BYTES, ID_BYTES, KEY_BYTES, MAGIC, Entropy, Suite
 from tickwire.transport.join_request import JoinRequest
 from tickwire.transport.keys import Cipher
 from tickwire.transport.noise import NoiseSuite
@@ -50,9 +32,9 @@ _EXCHANGE_RATE, _EXCHANGE_BURST = 200, 16
 _WAITING_ORIGINS, _WAITING_EACH, _WAITING = 1024, 512, 2048
 _MAX_PENDING = 4096
 _PROOF_TRIES = 8
-_PING, _PREFIX_BYTES = PING + MAGIC, 1 + len(MAGIC)
+_PING, _PREFIX_BYTES = handshake.PING + MAGIC, 1 + len(MAGIC)
 _GUESS_RATE, _GUESS_BURST, _GUESSING_ORIGINS = 1, 128, 16_384
-_VERSION, _NO_COOKIE = bytes([PROTOCOL_VERSION]), bytes(COOKIE_BYTES)
+_VERSION, _NO_COOKIE = bytes([handshake.PROTOCOL_VERSION]), bytes(COOKIE_BYTES)
 
 
 @dataclass
@@ -78,12 +60,48 @@ class _PendingHandshake:
     """A handshake in which the challenge has been sent, and the proof has yet to arrive."""
 
     suite: Suite
-    exchange: Exchange
+    exchange: handshake.Exchange
     address: Any
     hello: bytes
     challenge: bytes
     began: float
     tries: int = 0
+
+
+class _FairQueue:
+    """The hellos that wait for a key exchange. Sending more does not get one served more.
+
+    Origins (IP addresses) take turns, and within an origin so do its sockets, which have one place
+    each. A new origin therefore waits for one turn of each other origin, even during a flood.
+    """
+
+    def __init__(self) -> None:
+        self._queues: dict[str, dict[Any, tuple[Suite, bytes]]] = {}
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, address: Any, suite: Suite, hello: bytes) -> bool:
+        """False if there is no room. When room is short, it is kept for origins that have none."""
+        queue = self._queues.get(origin := origin_of(address[0]))
+        if queue is None:
+            if len(self._queues) >= _WAITING_ORIGINS:
+                return False
+            queue = self._queues[origin] = {}
+        elif address not in queue and (len(queue) >= _WAITING_EACH or self._count >= _WAITING):
+            return False
+        self._count += address not in queue
+        queue[address] = suite, hello
+        return True
+
+    def pop(self) -> tuple[Any, Suite, bytes]:
+        queue = self._queues.pop(origin := next(iter(self._queues)))
+        suite, hello = queue.pop(address := next(iter(queue)))
+        if queue:
+            self._queues[origin] = queue
+        self._count -= 1
+        return address, suite, hello
 
 
 class Listener:
@@ -111,15 +129,15 @@ class Listener:
         self.ping_secret = b""
         self.junk = self.throttled = self.exchanges = 0
         self._entropy = entropy
-        self._password_keys = {s: password_key(s, password, self.key) for s in suites if password}
+        self._password_keys = {
+            suite: handshake.password_key(suite, password, self.key) for suite in suites if password
+        }
         self._timeout = timeout
         self._in_use = in_use
         self._answers = TokenBucket(_COOKIE_RATE, _COOKIE_BURST)
         self._exchanges = TokenBucket(_EXCHANGE_RATE, _EXCHANGE_BURST)
         self._guesses: dict[str, TokenBucket] = {}
-        self._waiting: FairQueue[tuple[Suite, bytes]] = FairQueue(
-            _WAITING_ORIGINS, _WAITING_EACH, _WAITING
-        )
+        self._waiting = _FairQueue()
         self._pending: dict[int, _PendingHandshake] = {}
         self._by_address: dict[Any, _PendingHandshake] = {}
 
@@ -134,12 +152,12 @@ class Listener:
             suite = self._suites.get(datagram[:_PREFIX_BYTES])
             if isinstance(suite, PlaintextSuite) and transport_of(address) != "websocket":
                 self.junk += 1  # only a WebSocket can have TLS around it
-            elif suite and HELLO_BYTES <= len(datagram) <= MAX_DATAGRAM:
+            elif suite and handshake.HELLO_BYTES <= len(datagram) <= MAX_DATAGRAM:
                 self._handle_hello(suite, Reader(datagram[_PREFIX_BYTES:]), address, now)
-            elif datagram.startswith(_PING) and len(datagram) == HELLO_BYTES:
-                self._answer_ping(datagram[len(_PING) :][:NONCE_BYTES], address, now)
-            elif datagram.startswith(PROOF):
-                return self._handle_proof(Reader(datagram[len(PROOF) :]), address, now)
+            elif datagram.startswith(_PING) and len(datagram) == handshake.HELLO_BYTES:
+                self._answer_ping(datagram[len(_PING) :][: handshake.NONCE_BYTES], address, now)
+            elif datagram.startswith(handshake.PROOF):
+                return self._handle_proof(Reader(datagram[len(handshake.PROOF) :]), address, now)
             else:
                 self.junk += 1
         except Malformed:
@@ -150,7 +168,7 @@ class Listener:
         """Do the key exchanges whose turn has come."""
         self._expire(now)
         while self._waiting and self._exchanges.take(now):
-            address, (suite, hello) = self._waiting.pop()
+            address, suite, hello = self._waiting.pop()
             self.exchanges += 1
             try:
                 self.replies.append((self._begin(suite, hello, address, now).challenge, address))
@@ -159,28 +177,28 @@ class Listener:
 
     def _answer_ping(self, nonce: bytes, address: Any, now: float) -> None:
         if self._answers.take(now):
-            self.replies.append((pong(nonce, self.ping_secret), address))
+            self.replies.append((handshake.pong(nonce, self.ping_secret), address))
         else:
             self.throttled += 1
 
     def _handle_hello(self, suite: Suite, reader: Reader, address: Any, now: float) -> None:
         version, hello, cookie = reader.byte(), reader.raw(KEY_BYTES), reader.raw(COOKIE_BYTES)
-        known = version == PROTOCOL_VERSION
+        known = version == handshake.PROTOCOL_VERSION
         if known and cookie != _NO_COOKIE and self.cookies.accepts(cookie, hello, address, now):
             self._enqueue(suite, hello, address, now)
         elif transport_of(address) == "udp" and not self._answers.take(now):
             self.throttled += 1
         elif known:
             cookie = self.cookies.make(hello, address, now)
-            self.replies.append((COOKIE + hello[:ECHO_BYTES] + cookie, address))
+            self.replies.append((handshake.COOKIE + hello[:ECHO_BYTES] + cookie, address))
         else:
-            self.replies.append((OTHER_VERSION + hello[:ECHO_BYTES] + _VERSION, address))
+            self.replies.append((handshake.OTHER_VERSION + hello[:ECHO_BYTES] + _VERSION, address))
 
     def _enqueue(self, suite: Suite, hello: bytes, address: Any, now: float) -> None:
         pending = self._by_address.get(address)
         if pending and pending.hello == hello:
             self.replies.append((pending.challenge, address))
-        elif self._waiting.add(origin_of(address[0]), address, (suite, hello)):
+        elif self._waiting.add(address, suite, hello):
             self.poll(now)
         else:
             self.throttled += 1
@@ -191,7 +209,7 @@ class Listener:
         id = 0
         while not id or id in self._pending or id in self.resets.closes or self._in_use(id):
             id = int.from_bytes(self._entropy(ID_BYTES)) | ID_FLAG
-        challenge = CHALLENGE + exchange.write(id.to_bytes(ID_BYTES))
+        challenge = handshake.CHALLENGE + exchange.write(id.to_bytes(ID_BYTES))
         pending = _PendingHandshake(suite, exchange, address, hello, challenge, now)
         self._pending[id] = self._by_address[address] = pending
         return pending

@@ -20,7 +20,7 @@ class Redirect(NamedTuple):
     """A node to connect to, by the transport that is already in use, and what to ask of it."""
 
     address: str
-    """As HOST:PORT."""
+    """The node's address, as HOST:PORT."""
     room: str
     intent: JoinIntent
 

@@ -65,6 +65,5 @@ class SleepWatch:
             connection.expire(f"timed out: no answer for {connection.patience:g} s")
 
     def _is_answered(self, connection: Connection) -> bool:
-        return (
-            self._deadline == math.inf or connection.sent_packets.acked.newest >= self._first_packet
-        )
+        newest_acked = connection.sent_packets.acked.newest
+        return self._deadline == math.inf or newest_acked >= self._first_packet

@@ -8,9 +8,9 @@ connection above drops the copies. So a change of path loses nothing, and a fail
 
 import hashlib
 import hmac
-import ipaddress
 import math
 from dataclasses import dataclass
+from ipaddress import ip_address, ip_network
 from typing import Any
 
 from tickwire.transport.client_transports import Path
@@ -33,10 +33,7 @@ _LOCAL_CREDIT, _WORTH_A_CHANGE = 0.04, 0.02
 """A round trip includes the wait for a frame at each end, so small differences mean nothing."""
 _MOST_PATHS = 2 * MOST_ADDRESSES
 _MOST_ASKED = 8
-_PRIVATE = [
-    ipaddress.ip_network(each)
-    for each in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
-]
+_PRIVATE = [*map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"))]
 
 
 @dataclass(eq=False)
@@ -59,7 +56,7 @@ class _CandidatePath:
 
 
 def _is_local(host: str) -> bool:
-    return is_this_machine(host) or any(ipaddress.ip_address(host) in each for each in _PRIVATE)
+    return is_this_machine(host) or any(ip_address(host) in each for each in _PRIVATE)
 
 
 class PathSelector:
@@ -101,9 +98,8 @@ class PathSelector:
         if address not in self._paths:
             self._paths[address] = _CandidatePath(address, _is_local(address[0]))
             if len(self._paths) > _MOST_PATHS:
-                del self._paths[
-                    next(at for at, path in self._paths.items() if path is not self.best)
-                ]
+                oldest = next(path for path in self._paths.values() if path is not self.best)
+                del self._paths[oldest.address]
 
     def _punch(self, now: float) -> None:
         if now - self._punched_at > _SLOWEST:

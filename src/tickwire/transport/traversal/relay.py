@@ -19,16 +19,12 @@ from tickwire.transport.handshake import KEY_BYTES, RELAYED, Entropy
 from tickwire.transport.listener import IncomingClient, Listener
 from tickwire.transport.origins import LOOPBACK, origin_of
 from tickwire.transport.token_bucket import TokenBucket
+from tickwire.transport.traversal import relay_messages
 from tickwire.transport.traversal.relay_messages import (
-    CHANNEL_BYTES,
     RELAYED_BYTES,
     ROOM_BYTES,
-    SECRET_BYTES,
-    TIMEOUT,
-    PeerIntroduction,
     RelayHello,
     RelayMessage,
-    permit_for,
 )
 
 _MOST_WANTED = 128
@@ -75,9 +71,7 @@ class _RelayMember:
     key: bytes
     hello: RelayHello
     origin: _Origin
-    message_limit: TokenBucket = field(
-        default_factory=lambda: TokenBucket(_MESSAGE_RATE, _MESSAGE_BURST)
-    )
+    message_limit: TokenBucket
     wanted: dict[bytes, None] = field(default_factory=dict)
     """The keys that it has asked to meet, oldest first."""
     channels: dict["_RelayMember", bytes] = field(default_factory=dict)
@@ -94,7 +88,7 @@ class Relay:
         self.forwarded = self.over_quota = 0
         """Counts of datagrams."""
         self._entropy, self._secret, self._quotas = entropy, secret, quotas
-        self._listener = Listener(entropy, secret, None, TIMEOUT, self._is_in_use)
+        self._listener = Listener(entropy, secret, None, relay_messages.TIMEOUT, self._is_in_use)
         self.key = self._listener.key
         self._members: dict[int, _RelayMember] = {}
         self._rooms: dict[bytes, dict[bytes, _RelayMember]] = {}
@@ -187,7 +181,8 @@ class Relay:
         except Malformed:
             raise Disconnected(Cause.VERSION, "that address is a backend's relay") from None
         room, quotas = hello.permit[:ROOM_BYTES], self._quotas
-        if not hmac.compare_digest(hello.permit, permit_for(self._secret, room, client.key)):
+        permit = relay_messages.permit_for(self._secret, room, client.key)
+        if not hmac.compare_digest(hello.permit, permit):
             raise Disconnected(Cause.TICKET, "the relay's own backend did not send this player")
         name, rate = origin_of(client.address[0]), quotas.rate_from_an_address
         origin = self._origins.get(name) or _Origin(name, TokenBucket(rate, rate))
@@ -199,7 +194,8 @@ class Relay:
         ):
             if count >= most and client.key not in others:
                 raise Disconnected(Cause.FULL, f"the relay is full ({most:,} players {whose})")
-        return _RelayMember(client.connection, client.address, client.key, hello, origin)
+        limit = TokenBucket(_MESSAGE_RATE, _MESSAGE_BURST)
+        return _RelayMember(client.connection, client.address, client.key, hello, origin, limit)
 
     def _remove(self, member: _RelayMember) -> None:
         connection, room = member.connection, self._rooms[member.room]
@@ -219,9 +215,8 @@ class Relay:
         self, member: _RelayMember, datagram: bytes, address: Any, now: float
     ) -> None:
         connection = member.connection
-        if member.message_limit.left(now) < 1 or not (
-            received := connection.handle_packet(datagram, now)
-        ):
+        is_limited = member.message_limit.left(now) < 1
+        if is_limited or not (received := connection.handle_packet(datagram, now)):
             return
         member.message_limit.spend(1 + received.frames)
         self._to_poll[member] = None
@@ -263,7 +258,7 @@ class Relay:
         if one is other:
             return
         if other not in one.channels:
-            while (channel := self._entropy(CHANNEL_BYTES)) in self._channels:
+            while (channel := self._entropy(relay_messages.CHANNEL_BYTES)) in self._channels:
                 pass
             rate = self._quotas.rate_between_two
             one.channels[other] = other.channels[one] = channel
@@ -273,12 +268,12 @@ class Relay:
             ]
         # The secret survives a restart of the relay, so that the pair's direct paths stay valid.
         names = sorted(each.key + each.hello.run for each in (one, other))
-        secret = hmac.digest(self._secret, b"pair" + b"".join(names), "sha256")[:SECRET_BYTES]
+        digest = hmac.digest(self._secret, b"pair" + b"".join(names), "sha256")
+        channel, secret = one.channels[other], digest[: relay_messages.SECRET_BYTES]
         for told, of in ((one, other), (other, one)):
             addresses = [of.address, *of.hello.addresses]
-            self._send(
-                told, PeerIntroduction(of.key, one.channels[other], secret, addresses).encode()
-            )
+            introduction = relay_messages.PeerIntroduction(of.key, channel, secret, addresses)
+            self._send(told, introduction.encode())
 
     def _close_channel(self, one: _RelayMember, other: _RelayMember) -> None:
         del self._channels[one.channels.pop(other)], other.channels[one]

@@ -1,12 +1,13 @@
 """A member's connection to the relay. It is made again whenever it fails."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tickwire.transport.channels import Delivery
 from tickwire.transport.client_connection import ClientConnection
 from tickwire.transport.client_handshake import ClientHandshake
-from tickwire.transport.client_transports import QueueTransport
+from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.handshake import Entropy, Suite
@@ -28,6 +29,28 @@ class RelayInfo(NamedTuple):
     permit: bytes
 
 
+class _QueueTransport(ClientTransport):
+    """Holds the datagrams to and from the relay, since the socket is shared with other members."""
+
+    def __init__(self) -> None:
+        self.name = "the relay"
+        self.incoming: list[bytes] = []
+        self.outgoing: list[bytes] = []
+
+    def now(self) -> float:
+        return 0.0  # The link is given the time in each call.
+
+    def send(self, datagram: bytes) -> None:
+        self.outgoing.append(datagram)
+
+    def receive(self) -> list[bytes]:
+        arrived, self.incoming = self.incoming, []
+        return arrived
+
+    def close(self, finish: Callable[[], bool]) -> None:
+        finish()
+
+
 class RelayLink:
     """Keeps a member connected to the relay, and carries the messages between them."""
 
@@ -40,7 +63,7 @@ class RelayLink:
         self.openings = 0
         self._entropy, self._suite = entropy, suite
         self._own_addresses, self._run = own_addresses, entropy(RUN_BYTES)
-        self._transport = QueueTransport("the relay")
+        self._transport = _QueueTransport()
         self._client: ClientConnection | None = None
         self._dialled: RelayInfo | None = None
         self._dial_at = self._poll_at = self._busy_until = -math.inf
@@ -87,7 +110,8 @@ class RelayLink:
         if now - self._dial_at < _HEAD_START:
             addresses = [each for each in addresses if len(each) == 2] or addresses
         addresses = [self.address] if self.address else addresses
-        return [(packet, address) for packet in self._transport.take() for address in addresses]
+        packets, self._transport.outgoing = self._transport.outgoing, []
+        return [(packet, address) for packet in packets for address in addresses]
 
     def _dial(self, referral: RelayInfo, now: float) -> None:
         hello = RelayHello(referral.permit, self._run, self._own_addresses).encode()

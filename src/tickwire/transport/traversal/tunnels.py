@@ -18,13 +18,10 @@ from tickwire.transport.handshake import ECHO, KEY_BYTES, PROBE, RELAYED, Entrop
 from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.token_bucket import TokenBucket
+from tickwire.transport.traversal import relay_messages
 from tickwire.transport.traversal.path_selector import NAME_BYTES, PROBE_BYTES, PathSelector
 from tickwire.transport.traversal.relay_link import RelayLink
-from tickwire.transport.traversal.relay_messages import (
-    RELAYED_BYTES,
-    PeerIntroduction,
-    RelayMessage,
-)
+from tickwire.transport.traversal.relay_messages import RELAYED_BYTES, RelayMessage
 
 _MOST_TUNNELS = 1024
 _IDLE = 30.0
@@ -117,7 +114,7 @@ class Tunnels:
                 tunnel = self._by_channel.get(datagram[1:RELAYED_BYTES])
                 datagram = datagram[RELAYED_BYTES:]
             elif relayed:
-                self._hear_relay(self.relay_link.handle(datagram, address, now), now)
+                self._handle_relay_messages(self.relay_link.handle(datagram, address, now), now)
             elif datagram.startswith((PROBE, ECHO)):
                 self._handle_probe(datagram, address, now)
             else:
@@ -132,17 +129,15 @@ class Tunnels:
         tunnel = self._by_name.get(datagram[1 : 1 + NAME_BYTES])
         if not (tunnel and tunnel.paths and len(datagram) == PROBE_BYTES):
             return
-        if self._may_probe(address) and (
-            (replies := tunnel.paths.handle_probe(datagram, address, now)) is not None
-        ):
+        if not self._may_probe(address):
+            return
+        if (replies := tunnel.paths.handle_probe(datagram, address, now)) is not None:
             self._outgoing += replies
-            holder = self._by_address.get(address, tunnel).paths
             # A member could forge another's address, so one that is in use stays whose it is.
-            if not (
-                holder and holder.is_healthy and holder.best and holder.best.address == address
-            ):
+            holder = self._by_address.setdefault(address, tunnel).paths
+            in_use = holder.best if holder and holder.is_healthy else None
+            if not (in_use and in_use.address == address):
                 self._by_address[address] = tunnel
-            self._by_address.setdefault(address, tunnel)
 
     def _may_probe(self, address: Any) -> bool:
         """Another member must not be able to aim us at a service, or at a whole network."""
@@ -154,7 +149,7 @@ class Tunnels:
         odd = ip.is_multicast or ip.is_unspecified or ip.is_link_local or ip.is_reserved
         return address[1] >= _FIRST_PLAIN_PORT and not odd
 
-    def _hear_relay(self, messages: list[bytes], now: float) -> None:
+    def _handle_relay_messages(self, messages: list[bytes], now: float) -> None:
         if self._openings != self.relay_link.openings:
             self._openings = self.relay_link.openings
             for each in self._tunnels.values():
@@ -162,7 +157,7 @@ class Tunnels:
         try:
             for reader in map(Reader, messages):
                 if (kind := reader.byte()) == RelayMessage.INTRODUCTION:
-                    self._handle_introduction(PeerIntroduction.read(reader), now)
+                    self._handle_introduction(relay_messages.PeerIntroduction.read(reader), now)
                 elif kind != RelayMessage.LEFT:
                     raise Malformed(f"unknown message {kind}")
                 elif tunnel := self._tunnels.get(reader.raw(KEY_BYTES)):
@@ -170,7 +165,7 @@ class Tunnels:
         except Malformed as error:
             self.relay_link.abort(Cause.PROTOCOL, f"the relay broke the protocol: {error}", now)
 
-    def _handle_introduction(self, told: PeerIntroduction, now: float) -> None:
+    def _handle_introduction(self, told: relay_messages.PeerIntroduction, now: float) -> None:
         if told.key not in self._tunnels and len(self._tunnels) >= _MOST_TUNNELS:
             return
         self.locate(told.key, told.addresses[0], now)
