@@ -9,6 +9,7 @@ import threading
 
 import pytest
 from arena import Arena, Controls, Ship
+from migrating_game import MigratingGame
 from support import failure, own, play_until
 
 import tickwire as tw
@@ -201,6 +202,18 @@ def test_ticks_run_on_time_when_the_socket_never_runs_dry(monkeypatch):
         while now[0] < 1:
             server.update()
     assert ticked_at[:59] == pytest.approx([n / 60 for n in range(1, 60)], abs=0.006)
+
+
+@pytest.mark.parametrize("name", [None, 7])
+def test_a_host_that_can_be_replaced_takes_any_name_that_a_server_does(name, caplog):
+    with (
+        tw.host(MigratingGame, 0, name=name) as host,
+        tw.connect(MigratingGame, host.invite) as guest,
+    ):
+        play_until(lambda: host.connected and guest.stats.frames > 60, host, guest)
+        host.close()
+        play_until(lambda: guest.server, guest)
+    assert "Traceback" not in caplog.text
 
 
 def test_a_server_and_a_client_on_one_event_loop():

@@ -85,7 +85,7 @@ class HostServer(Server[G]):
             options.get("public", False),
             options.get("lan", True),
             self.has_password,
-            options.get("name", ""),
+            str(options.get("name") or ""),
         )
         sockets = self._relay_socket.sockets if self._relay_socket else None
         rendezvous = sockets.rendezvous if isinstance(sockets, JoinCodeSocket) else None
