@@ -2,6 +2,7 @@
 
 from internals import connection_of, core_of, link_of
 
+from tickwire.client.call_queue import PendingCall
 from tickwire.game.events import Request
 from tickwire.replication import input_commands
 from tickwire.replication.compression import MessageBody
@@ -49,7 +50,7 @@ def call(client, name, target=0, arguments=b"", answered=True):
     if not answered:
         return None
     request = Request()
-    link.calls.expect(message.tick, rpc, request)
+    link.calls.requests[message.tick] = PendingCall(message, b"", request)
     return request
 
 

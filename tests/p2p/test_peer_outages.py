@@ -155,6 +155,18 @@ def test_two_who_have_both_gone_on_are_both_told_when_the_link_is_back(mode, how
 
 
 @both
+def test_one_who_hears_that_the_other_has_gone_on_before_doing_so_itself_is_told_too(mode):
+    table = Table(mode, 2)
+    table.links[1].up.loss = 1
+    table.sim.run(KEPT + 0.7)
+    table.sim.freeze(table.peers[1], 0.8)  # The other's notice comes during this long frame.
+    table.sim.run(3)
+    table.links[1].loss = 0
+    table.sim.run(2)
+    assert all("the match has split" in str(peer.error) for peer in table.peers)
+
+
+@both
 def test_an_even_split_ends_for_every_player_and_spectator_once_any_link_across_is_back(mode):
     table = Table(mode, 4)
     sim, peers = table.sim, table.peers

@@ -1,19 +1,38 @@
 """Calls and replies from the server. Each waits until the view shows its tick and what it names."""
 
 from collections import deque
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from tickwire.client.view import View
 from tickwire.codec.buffers import Malformed
 from tickwire.game.events import Request
-from tickwire.game.schema.signatures import RpcSignature
 from tickwire.game.store import GAME_ID
 from tickwire.replication.call_handling import run_client_call, take_reply
 from tickwire.replication.messages import CallMessage, CallReply
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.channels import BOOKKEEPING_BYTES
+from tickwire.transport.client_connection import ClientConnection
 
+NO_ANSWER = "the connection ended before the answer came"
 _MOST_HELD = 256 << 20
+
+
+class PendingCall(NamedTuple):
+    """A reliable call that this player has made. It is kept in case it must be sent again."""
+
+    message: CallMessage
+    data: bytes
+    request: Request[Any]
+
+    @property
+    def number(self) -> int:
+        return self.message.tick
+
+
+def refuse(calls: Iterable[PendingCall], reason: str) -> None:
+    for call in calls:
+        call.request.status, call.request.reason = "refused", reason
 
 
 def _size(call: CallMessage | CallReply) -> int:
@@ -29,28 +48,23 @@ class CallQueue:
     """Holds a server's calls and replies until each can run, and the requests that await them."""
 
     def __init__(self, view: View, receiver: SnapshotReceiver) -> None:
+        self.requests: dict[int, PendingCall] = {}
+        """By number, the calls whose replies have yet to run."""
         self._view = view
         self._receiver = receiver
         self._ordered: deque[CallMessage | CallReply] = deque()
         self._unordered: list[CallMessage | CallReply] = []
-        self._requests: dict[int, tuple[RpcSignature, Request[Any]]] = {}
         self._tick = self._held = 0
         self._last_chance = False
-
-    @property
-    def unanswered(self) -> int:
-        return len(self._requests)
 
     @property
     def is_holding(self) -> bool:
         """Whether calls wait for more than the view, so that what they name must be remembered."""
         return False
 
-    def expect(self, number: int, rpc: RpcSignature, request: Request[Any]) -> None:
-        self._requests[number] = (rpc, request)
-
-    def forget(self, number: int) -> None:
-        self._requests.pop(number, None)
+    def post(self, connection: ClientConnection, call: PendingCall) -> None:
+        connection.send(call.data, call.message.delivery)
+        self.requests[call.number] = call
 
     def add(self, call: CallMessage | CallReply) -> None:
         if isinstance(call, CallMessage) and call.rpc.to == "server":
@@ -69,10 +83,8 @@ class CallQueue:
         ]
 
     def abandon(self) -> None:
-        for _, request in self._requests.values():
-            request.status = "refused"
-            request.reason = "the connection ended before the answer came"
-        self._requests.clear()
+        refuse(self.requests.values(), NO_ANSWER)
+        self.requests.clear()
 
     def _attempt(self, call: CallMessage | CallReply, time: float, last_chance: bool) -> bool:
         if call.tick > time and not last_chance:
@@ -86,7 +98,11 @@ class CallQueue:
         return True
 
     def _deliver(self, call: CallMessage | CallReply) -> None:
-        self._answer(call) if isinstance(call, CallReply) else self._call(call)
+        if isinstance(call, CallMessage):
+            self._call(call)
+        elif pending := self.requests.get(call.number):
+            take_reply(pending.request, pending.message.rpc, call, self)
+            del self.requests[call.number]
 
     def _call(self, call: CallMessage) -> None:
         if not self._last_chance and not all(self._shows(*change) for change in call.awaits):
@@ -104,13 +120,6 @@ class CallQueue:
         if replica.gone <= self._view.time:
             return replica.heard >= changed and self._view.entity(id) is None
         return index >= 0 and replica.ticks[index] >= changed
-
-    def _answer(self, reply: CallReply) -> None:
-        if reply.number not in self._requests:
-            return
-        rpc, request = self._requests[reply.number]
-        take_reply(request, rpc, reply, self)
-        del self._requests[reply.number]
 
     def entity(self, id: int) -> Any:
         if (entity := self._view.entity(id)) is not None:

@@ -1,11 +1,12 @@
 """`tw.Client`: what a game sees of its client. The work is done in `core`."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, Protocol, Self, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from tickwire.client.client_stats import Stats
 from tickwire.client.core import ClientCore
 from tickwire.client.tuning import Tuning
+from tickwire.game.closeable import Closeable
 from tickwire.game.entity import Entity
 from tickwire.game.events import Event, Misprediction
 from tickwire.game.game import Game
@@ -26,18 +27,15 @@ class FrameDriver(Protocol):
     def close(self) -> None: ...
 
 
-class Client(Generic[G]):
+class Client(Closeable, Generic[G]):
     """A player's end of a game. Made by `tw.connect`, `tw.host` or `Simulation.join`."""
 
     def __init__(self, core: ClientCore, driver: FrameDriver | None = None) -> None:
         self.game = cast(G, core.game)
         """This client's copy: read its fields, and call its server RPCs."""
-        self._core, self._driver = core, driver or core
-
-    @property
-    def view(self) -> World:
+        self.view: World = core.view.world
         """What to draw: your own entities predicted, and the others interpolated."""
-        return self._core.view.world
+        self._core, self._driver = core, driver or core
 
     @property
     def events(self) -> Sequence[Event]:
@@ -127,9 +125,3 @@ class Client(Generic[G]):
         A host's server is shut down. With `host_migration`, the others play on.
         """
         self._driver.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

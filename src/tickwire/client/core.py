@@ -56,7 +56,7 @@ class ClientCore:
         """None until the home link has brought a whole view, and again while it is replaced."""
         self._drawn = self.router.home
         """The link that the timeline last drew from."""
-        self._effects = EffectLog(self.view)
+        self._effects = EffectLog(self.view, self.view)
         self._earlier = Stats()
         """The figures when the last timeline stopped."""
         self._differences = ""
@@ -187,9 +187,7 @@ class ClientCore:
             if not self._effects.confirm(call := CallMessage.decode(reader, schema)):
                 link.calls.add(call)
         elif topic in (MessageType.RESULT, MessageType.REFUSAL):
-            reply = CallReply.decode(reader, refused=topic == MessageType.REFUSAL)
-            link.unanswered.pop(reply.number, None)
-            link.calls.add(reply)
+            link.calls.add(CallReply.decode(reader, refused=topic == MessageType.REFUSAL))
         elif topic == MessageType.LARGE_VALUE:
             link.receiver.large_values.read(reader)
         elif topic == MessageType.DESCRIPTION:
@@ -220,9 +218,7 @@ class ClientCore:
             self._stop_timeline()
             self.role.me, rtt = me, home.connection.handshake_rtt
             self.view.follow(home.receiver)
-            self.timeline = ClientTimeline(
-                self.view, self.role, home.receiver, self.inputs, self._effects, rtt, now
-            )
+            self.timeline = ClientTimeline(self.view, self.inputs, self._effects, rtt, now)
         self._drawn = home
 
     def _run_timeline(self, timeline: ClientTimeline, home: ServerLink, now: float) -> None:
@@ -236,7 +232,7 @@ class ClientCore:
         # Snapshots count the effects sent to us, which tells a late one from one that never ran.
         if home.is_home and all(k.own_effects >= k.receiver.own_effects for k in (home, *heard)):
             self._effects.cancel_before(home.receiver.newest)
-        self._effects.deliver()
+        self._effects.deliver(self.view.events)
 
     def _stop_timeline(self) -> None:
         """The view stands still from now until a home link has brought a whole one."""
@@ -246,4 +242,4 @@ class ClientCore:
 
     def _cancel_effects(self) -> None:
         self._effects.cancel_before(math.inf)
-        self._effects.deliver()
+        self._effects.deliver(self.view.events)

@@ -8,33 +8,20 @@ that will never come from one that is still on its way.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from tickwire.codec.buffers import Reader
 from tickwire.game.events import Cancelled, Confirmed, Effect, Event, Raised
 from tickwire.game.handles import id_of
-from tickwire.game.role import Role
 from tickwire.game.schema.ids import FORESEEN
 from tickwire.game.schema.kinds import IdResolver
-from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
-from tickwire.game.store import GAME_ID
+from tickwire.game.store import GAME_ID, Store
 from tickwire.replication.messages import CallMessage
 
 _SHIFT_SECONDS = 0.25
 """How far apart two may be and still be the same, as when a press reaches the server late."""
 _KEEP_SECONDS = 2.0
-
-
-class EffectTarget(IdResolver, Protocol):
-    """Where effects are seen."""
-
-    schema: Schema
-    role: Role
-    events: list[Event]
-
-    @property
-    def game(self) -> Any: ...
 
 
 @dataclass(slots=True)
@@ -53,8 +40,9 @@ class _EffectEntry:
 class EffectLog:
     """Pairs predicted effects with the server's, and gives the events for them."""
 
-    def __init__(self, view: EffectTarget) -> None:
-        self._view = view
+    def __init__(self, view: Store, names: IdResolver) -> None:
+        """`names` finds the view's objects for the ids in an effect."""
+        self._view, self._names = view, names
         self._shift = view.schema.ticks(_SHIFT_SECONDS)
         self._keep = view.schema.ticks(_KEEP_SECONDS)
         self._entries: list[_EffectEntry] = []
@@ -98,31 +86,27 @@ class EffectLog:
                 self._verdicts.append((entry, Cancelled))
         self._entries = [e for e in self._entries if not e.settled or e.tick + self._keep > tick]
 
-    def deliver(self) -> None:
-        """Call after the view has been drawn."""
+    def deliver(self, events: list[Event]) -> None:
+        """Run the new effects, and add to the view's `events`. Call once it has been drawn."""
         new, self._new = self._new, []
         for entry, source, arguments in new:
-            self._known = {
-                each.id: each
-                for each in arguments.referents
-                if each is not self._view.player(each.id)
-            }
+            self._known = {e.id: e for e in arguments.referents if e is not self.player(e.id)}
             self._known[entry.source] = source
             target = self._view.game if entry.source == GAME_ID else self.entity(entry.source)
             if (values := entry.rpc.unpack(Reader(arguments.data), self)) is not None:
                 entry.effect = Effect(entry.rpc.name, target, values)
-                self._view.events.append(Raised(entry.effect))
+                events.append(Raised(entry.effect))
                 self._view.role.guard.run(entry.rpc.bind(target, values))
         verdicts, self._verdicts = self._verdicts, []
-        self._view.events += [event(entry.effect) for entry, event in verdicts if entry.effect]
+        events += [event(entry.effect) for entry, event in verdicts if entry.effect]
 
     def entity(self, id: int) -> Any:
         """The view's, or prediction's own if it has gone before it could be drawn."""
-        found = self._view.entity(id)
+        found = self._names.entity(id)
         return self._known.get(id) if found is None else found
 
     def player(self, id: int) -> Any:
-        return self._view.player(id)
+        return self._names.player(id)
 
     def _nearest(
         self, entries: Iterable[_EffectEntry], rpc: RpcSignature, source: int, tick: int

@@ -5,18 +5,16 @@ from tickwire.codec.buffers import Writer
 from tickwire.codec.lanes import State
 from tickwire.game.schema.shape import TELEPORTS, spliced
 from tickwire.replication.dead_reckoning import FixMaker, owner_sent
-from tickwire.replication.snapshot_receiver import SnapshotReceiver
 
 MAX_FIX_BYTES = 400
-"""Of one tick's fixes. Entities past this wait for the next tick."""
+"""Once a tick's fixes take this many bytes, the other entities wait for the next tick."""
 
 
 class FixSender:
     """Sends the positions of the entities that this client moves, when they leave their paths."""
 
-    def __init__(self, world: PredictedWorld, receiver: SnapshotReceiver) -> None:
+    def __init__(self, world: PredictedWorld) -> None:
         self._world = world
-        self.receiver = receiver
         self._reckonings = owner_sent(world)
         self._reckoners: dict[int, FixMaker] = {}
         self._heard: dict[int, State] = {}
@@ -41,7 +39,7 @@ class FixSender:
         }
         heard, self._heard = self._heard, {}
         for each in ours:
-            wire = self._heard[each.id] = self.receiver.replicas[each.id].last
+            wire = self._heard[each.id] = self._world.receiver.replicas[each.id].last
             before, reckoning = heard.get(each.id, wire), self._reckonings[each.table.index]
             news = {at for at, item in enumerate(wire) if item != before[at]} - {*reckoning.lanes}
             if TELEPORTS in news:

@@ -4,7 +4,9 @@ import enum
 from typing import Any
 
 from tickwire.client.error_smoothing import ErrorSmoother
+from tickwire.client.view import View
 from tickwire.codec.lanes import State
+from tickwire.game.accessors import twin_of
 from tickwire.game.handles import row_of
 from tickwire.game.history import NEVER, Track
 from tickwire.game.player import Player
@@ -13,12 +15,12 @@ from tickwire.game.schema.dropped_writes import note_dropped
 from tickwire.game.schema.ids import EVERYONE, LOCAL_IDS, slot_of
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.motion import POSITION
-from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import OWNER, TELEPORTS
 from tickwire.game.table import Table
 from tickwire.replication.hidden_references import named_in
 from tickwire.replication.input_commands import plain_moment
 from tickwire.replication.scene import KEEP, InterpolatedStore
+from tickwire.replication.snapshot_receiver import SnapshotReceiver
 
 
 class PredictionStatus(enum.Enum):
@@ -63,19 +65,17 @@ class PredictedEntity:
 class PredictedWorld(InterpolatedStore):
     """The store that predicted code sees. Only writes to predicted entities take effect."""
 
-    def __init__(
-        self, schema: Schema, role: Role, game: Any, tracks: list[dict[int, Track]], player: int
-    ) -> None:
-        super().__init__(schema, role, game, Access.DROP, tracks)
+    def __init__(self, view: View, role: Role) -> None:
+        super().__init__(view.schema, role, twin_of(view.game), Access.DROP, view.receiver.tracks)
+        self.follow(view.receiver)
         self.predicted: dict[int, PredictedEntity] = {}
         self.spawns_here: set[int] = set()
         """The indexes of the types that predicted code has spawned here."""
         self.driven = [
             {at for name in POSITION for at in shape.lanes_of.get(name, ())}
-            for shape in schema.shapes
+            for shape in view.schema.shapes
         ]
         """By type, the lanes that predicted code changes. Other changes are not corrections."""
-        self._player = player
         self._hidden: dict[int, tuple[Table, int]] = {}
         self._placeholders: dict[int, tuple[int, Any]] = {}
         """What our code has spawned that is not predicted, by id, each with its tick. They are in
@@ -84,8 +84,9 @@ class PredictedWorld(InterpolatedStore):
         self._named: set[int] = set()
         """The ids in the fields of our entities, as of the newest snapshot."""
 
-    def follow(self, tracks: list[dict[int, Track]]) -> None:
-        self._tracks = tracks
+    def follow(self, receiver: SnapshotReceiver) -> None:
+        """Predict from these snapshots, which may be those of another zone of the same world."""
+        self.receiver, self._tracks, self.role.seeds = receiver, receiver.tracks, receiver.seeds
 
     def entity(self, id: int) -> Any:
         if id in self._placeholders:
@@ -122,10 +123,10 @@ class PredictedWorld(InterpolatedStore):
             self._placeholders[id] = (born, entity)
 
     def status_for(self, table: Table, id: int, state: State) -> PredictionStatus | None:
-        shape = table.shape
+        shape, player = table.shape, self.receiver.player
         if shape.owner_sent:
-            return PredictionStatus.OWNER_SENT if state[OWNER] == self._player else None
-        ours = shape.predictor(id, state[OWNER]) in (EVERYONE, slot_of(self._player))
+            return PredictionStatus.OWNER_SENT if state[OWNER] == player else None
+        ours = shape.predictor(id, state[OWNER]) in (EVERYONE, slot_of(player))
         return PredictionStatus.CHECKED if ours else None
 
     @property

@@ -12,6 +12,8 @@ from tickwire.client.effects import EffectLog
 from tickwire.client.fix_sender import FixSender
 from tickwire.client.predicted_world import PredictedEntity, PredictedWorld, PredictionStatus
 from tickwire.client.reconciler import Reconciler
+from tickwire.client.roles import PredictionRole
+from tickwire.client.view import View
 from tickwire.codec.lanes import State
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.history import NEVER, ViewTime
@@ -21,7 +23,6 @@ from tickwire.game.schema.shape import spliced
 from tickwire.game.tick import run_tick
 from tickwire.replication.input_commands import InputCommand
 from tickwire.replication.prediction_digest import prediction_digest
-from tickwire.replication.snapshot_receiver import SnapshotReceiver
 
 _LARGE_VALUE_SECONDS = 3.0
 """How late a large value can come and still be checked at its own tick."""
@@ -33,26 +34,17 @@ _IGNORING_ERRORS = ErrorGuard(lambda error: None)
 class Predictor:
     """Runs the client's own entities ahead of the server, and replays them after a correction."""
 
-    def __init__(
-        self, world: PredictedWorld, receiver: SnapshotReceiver, effects: EffectLog
-    ) -> None:
-        self.tick = receiver.newest
-        self.world = world
-        self.reconciler = Reconciler(world, receiver, self._rerun)
+    def __init__(self, view: View, effects: EffectLog) -> None:
+        self.tick = view.receiver.newest
+        self.world = world = PredictedWorld(view, PredictionRole(view.role, effects))
+        self.reconciler = Reconciler(world, self._rerun)
         self.commands: dict[int, InputCommand] = {}
         """By tick, the commands for the ticks that no snapshot has reached."""
         self._large_value_ticks = world.schema.ticks(_LARGE_VALUE_SECONDS)
         self._old_commands: deque[InputCommand] = deque(maxlen=self._large_value_ticks)
-        self._receiver = receiver
         self._effects = effects
         self._must_replay = False
-        self._fixes = FixSender(world, receiver)
-
-    def follow(self, receiver: SnapshotReceiver) -> None:
-        """Go on predicting, but from the snapshots of another zone of the same world."""
-        self._receiver = self.reconciler.receiver = self._fixes.receiver = receiver
-        self.world.role.seeds = receiver.seeds
-        self.world.follow(receiver.tracks)
+        self._fixes = FixSender(world)
 
     def advance(self, command: InputCommand, *, sent: bool) -> None:
         """Run the next tick."""
@@ -68,7 +60,7 @@ class Predictor:
 
     def reconcile(self, now: float, enabled: bool) -> None:
         """Take in the newest snapshot."""
-        world, tick = self.world, self._receiver.newest
+        world, tick = self.world, self.world.receiver.newest
         before = {each.id: (each.state, each.fade) for each in world.living()}
         differs = self.reconciler.examine(self.tick, enabled)
         world.take_snapshot(tick)
@@ -90,16 +82,16 @@ class Predictor:
 
     def hand_over(self, moment: ViewTime) -> list[PredictedEntity]:
         """Release the provisional entities that the view has caught up with; return the living."""
-        reached = min(moment.before, self._receiver.settled)
+        reached = min(moment.before, self.world.receiver.settled)
         due = [
             each
             for each in self.world.predicted.values()
             if each.status is PredictionStatus.PROVISIONAL and each.born <= reached
         ]
-        hidden_until = self._receiver.newest + self.world.schema.ticks(_HIDDEN_SECONDS)
+        hidden_until = self.world.receiver.newest + self.world.schema.ticks(_HIDDEN_SECONDS)
         for each in due:
             self.world.release(each, 0 if each.died == NEVER else hidden_until)
-        self.world.unhide(self._receiver.newest)
+        self.world.unhide(self.world.receiver.newest)
         return [each for each in due if each.died == NEVER]
 
     def _run(self, command: InputCommand, *, replaying: bool) -> None:
@@ -146,7 +138,7 @@ class Predictor:
             world.look(command.moment)
             world.renew_references(running())
             controls = world.schema.controls.from_wire(command.state, world)
-            return {world.player(self._receiver.player): controls}
+            return {world.player(world.receiver.player): controls}
 
         def having(method: str) -> list[object]:
             return [each.entity for each in running() if hasattr(each.table.shape.cls, method)]

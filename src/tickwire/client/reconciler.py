@@ -11,7 +11,7 @@ from tickwire.game.events import Misprediction
 from tickwire.game.history import NEVER
 from tickwire.game.logs import log
 from tickwire.game.schema.shape import spliced
-from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
+from tickwire.replication.snapshot_receiver import Replica
 
 Rerun = Callable[[PredictedEntity, int, State, int], State]
 """Runs one entity from a tick and a state up to another tick, to no other effect."""
@@ -27,12 +27,11 @@ _OUT_OF_SIGHT_SECONDS = 0.4
 class Reconciler:
     """Finds where prediction differs from a snapshot, corrects it, and reports it."""
 
-    def __init__(self, world: PredictedWorld, receiver: SnapshotReceiver, rerun: Rerun) -> None:
+    def __init__(self, world: PredictedWorld, rerun: Rerun) -> None:
         self._rerun = rerun
         self.corrections = 0
         self.reports: deque[Misprediction] = deque(maxlen=_REPORTS_KEPT)
         self._world = world
-        self.receiver = receiver
         self._corrected, self._has_warned = -1, False
 
     def examine(self, predicted_to: int, enabled: bool) -> bool:
@@ -42,18 +41,18 @@ class Reconciler:
             if not enabled and each.status is not PredictionStatus.OWNER_SENT:
                 world.release(each)
             elif each.status is not PredictionStatus.PROVISIONAL:
-                differs |= self._examine(each, self.receiver.newest, predicted_to)
+                differs |= self._examine(each, world.receiver.newest, predicted_to)
         return self._adopt(enabled) or differs
 
     def _adopt(self, enabled: bool) -> bool:
-        world, tick, adopted = self._world, self.receiver.newest, False
+        world, tick, adopted = self._world, self._world.receiver.newest, False
         for table in world.tables:
             shape = table.shape
             predicted = enabled and (shape.predicted or table.index in world.spawns_here)
             if not (predicted or shape.owner_sent):
                 continue
-            for id in self.receiver.tracks[table.index].keys() - world.predicted.keys():
-                replica = self.receiver.replicas[id]
+            for id in world.receiver.tracks[table.index].keys() - world.predicted.keys():
+                replica = world.receiver.replicas[id]
                 if replica.gone != NEVER or not (shape.owner_sent or replica.ticks[-1] == tick):
                     continue
                 if status := world.status_for(table, id, replica.states[-1]):
@@ -62,9 +61,9 @@ class Reconciler:
         return adopted
 
     def _examine(self, each: PredictedEntity, tick: int, predicted_to: int) -> bool:
-        world, replica = self._world, self.receiver.replicas.get(each.id)
+        world, replica = self._world, self._world.receiver.replicas.get(each.id)
         dead = each.died <= tick
-        if each.born > tick or (replica is None and self.receiver.settled < each.born):
+        if each.born > tick or (replica is None and world.receiver.settled < each.born):
             return False
         if replica is None or replica.gone != NEVER:
             if replica is None and not dead:
@@ -116,20 +115,19 @@ class Reconciler:
             then = each.history.at(old.tick) or each.history.states[0]
             if then[at] != old:
                 start = (*then[:at], old, *then[at + 1 :])
-                ours = self._rerun(each, old.tick, start, self.receiver.newest)
+                ours = self._rerun(each, old.tick, start, self._world.receiver.newest)
         value: bytes = ours[at]
         return value
 
     def _report(self, each: PredictedEntity, field: str, predicted: Any, actual: Any) -> None:
-        tick = self.receiver.newest
+        tick = self._world.receiver.newest
         if tick > self._corrected:
             self._corrected = tick
             self.corrections += 1
             name = each.table.shape.name
-            self.reports.append(
-                Misprediction(tick, each.checked, name, each.id, field, predicted, actual)
-            )
-            log.debug("misprediction at %s", self.reports[-1])
+            report = Misprediction(tick, each.checked, name, each.id, field, predicted, actual)
+            self.reports.append(report)
+            log.debug("misprediction at %s", report)
             if each.table.shape.controlled and not self._has_warned:
                 self._warn_if_steady(tick)
 

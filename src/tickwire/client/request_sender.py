@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from tickwire.client.call_queue import PendingCall
 from tickwire.client.router import Router
-from tickwire.client.server_link import PendingCall
 from tickwire.client.view import View
 from tickwire.game.events import Request
 from tickwire.game.schema.signatures import RpcArguments
@@ -24,7 +24,7 @@ class RequestSender:
         self.last_number = 0
         self._view, self._router, self._rpc_rate = view, router, rpc_rate
         self._large: list[PendingCall] = []
-        """Some of these have been answered since."""
+        """The large calls that have been sent. Some of them may have been answered since."""
 
     def send(self, message: CallMessage, arguments: RpcArguments) -> Request[Any] | None:
         view, reliable = self._view, message.rpc.reliable

@@ -44,9 +44,8 @@ class ViewRole(Role):
 class PredictionRole(Role):
     """The role of predicted code, which may run many times, so only state and effects count."""
 
-    def __init__(self, view: ViewRole, effects: EffectLog, seeds: dict[int, int]) -> None:
+    def __init__(self, view: ViewRole, effects: EffectLog) -> None:
         super().__init__(view.random.randbytes(32), view.guard)
-        self.seeds = seeds
         self._view = view
         self._effects = effects
 

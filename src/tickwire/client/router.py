@@ -1,13 +1,14 @@
 """Which servers a client is connected to.
 
 The link to the server that runs the player's inputs is the client's home. This router has that link
-and no other. A world's is in `zone_router`, and the one for host migration in `migration.router`.
+and no other. A world's is in `zone_router`, and the one for host migration in `migration`.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tickwire.client.server_link import Connector, PendingCall, ServerLink
+from tickwire.client.call_queue import PendingCall
+from tickwire.client.server_link import Connector, ServerLink
 from tickwire.client.view import View
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.transport.client_transports import ClientTransport
@@ -52,7 +53,7 @@ class Router:
 
     @property
     def unanswered(self) -> int:
-        return sum(link.calls.unanswered for link in self.links)
+        return sum(len(link.calls.requests) for link in self.links)
 
     def choose_home(self) -> ServerLink:
         """In a handoff two zones may both claim the player, and the later snapshot is right."""
@@ -68,7 +69,7 @@ class Router:
         raise Malformed(f"unknown message {topic}")
 
     def send_call(self, call: PendingCall) -> None:
-        self.home.send_call(call)
+        self.home.calls.post(self.home.connection, call)
 
     def transmit(self, now: float) -> Disconnected | None:
         """Call at the end of each frame. Returns why the client must stop, if it must."""

@@ -3,14 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 from tickwire.client.call_queue import CallQueue
 from tickwire.client.view import View
-from tickwire.game.events import Request
 from tickwire.game.game import Game, schema_of
 from tickwire.game.store import GAME_ID
-from tickwire.replication.messages import CallMessage
 from tickwire.replication.snapshot_format import SnapshotHeader
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.client_connection import ClientConnection
@@ -54,18 +51,6 @@ class Connector:
         return ClientConnection(transport, handshake, game.pad_to)
 
 
-class PendingCall(NamedTuple):
-    """A reliable call to the server that has yet to be answered."""
-
-    message: CallMessage
-    data: bytes
-    request: Request[Any]
-
-    @property
-    def number(self) -> int:
-        return self.message.tick
-
-
 class ServerLink:
     """A connection to one server, with the snapshots and calls that have come over it."""
 
@@ -73,8 +58,6 @@ class ServerLink:
         self.connection, self.target = connection, target
         self.receiver = SnapshotReceiver(view.schema)
         self.calls = CallQueue(view, self.receiver)
-        self.unanswered: dict[int, PendingCall] = {}
-        """By number. They are kept in case they must be sent to another server."""
         self.is_standby = True
         """False while the server's snapshots say that it runs this player's inputs."""
         self.acked_input = self.slipped = self.own_effects = 0
@@ -103,13 +86,3 @@ class ServerLink:
         slip = max(header.slipped - self.slipped, 0)
         self.slipped += slip
         return slip
-
-    def send_call(self, call: PendingCall) -> None:
-        self.connection.send(call.data, call.message.delivery)
-        self.calls.expect(call.number, call.message.rpc, call.request)
-        self.unanswered[call.number] = call
-
-    def take_back(self, number: int) -> list[PendingCall]:
-        """The call with this number, if there is one. The server has not run it, and never will."""
-        self.calls.forget(number)
-        return [self.unanswered.pop(number)] if number in self.unanswered else []

@@ -5,19 +5,11 @@ import math
 from tickwire.client.clocks import InputClock, ViewClock, copies_for
 from tickwire.client.effects import EffectLog
 from tickwire.client.input_sender import InputSender
-from tickwire.client.predicted_world import PredictedWorld
 from tickwire.client.prediction import Predictor
-from tickwire.client.roles import PredictionRole, ViewRole
 from tickwire.client.tuning import Tuning
 from tickwire.client.view import View
-from tickwire.game.accessors import twin_of
-from tickwire.replication.input_commands import (
-    HOLD_SECONDS,
-    MAX_LEAD,
-    InputCommand,
-    plain_moment,
-    stand_in,
-)
+from tickwire.replication import input_commands
+from tickwire.replication.input_commands import InputCommand, plain_moment, stand_in
 from tickwire.replication.snapshot_format import SnapshotHeader
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 from tickwire.transport.connection import Connection
@@ -31,26 +23,16 @@ class ClientTimeline:
     """A client's two clocks and its prediction, for as long as it plays on one server's clock."""
 
     def __init__(
-        self,
-        view: View,
-        view_role: ViewRole,
-        receiver: SnapshotReceiver,
-        inputs: InputSender,
-        effects: EffectLog,
-        rtt: float,
-        now: float,
+        self, view: View, inputs: InputSender, effects: EffectLog, rtt: float, now: float
     ) -> None:
-        schema, tick = view.schema, receiver.newest
+        schema, tick = view.schema, view.receiver.newest
         self.moment = plain_moment(tick)
         self.paused = False
         self.frames = self.starved_frames = 0
         self._schema = schema
         self._view = view
-        self._receiver = receiver
         self._inputs = inputs
-        role = PredictionRole(view_role, effects, receiver.seeds)
-        world = PredictedWorld(schema, role, twin_of(view.game), receiver.tracks, receiver.player)
-        self.predictor = Predictor(world, receiver, effects)
+        self.predictor = Predictor(view, effects)
         self._input_clock = InputClock(schema.dt, tick, rtt, now)
         self._view_clock = ViewClock(schema.dt, 1 / schema.send_rate, tick, now)
         self._last = InputCommand(tick, schema.controls.neutral, self.moment)
@@ -61,8 +43,7 @@ class ClientTimeline:
 
     def follow(self, receiver: SnapshotReceiver, now: float) -> None:
         """Go on with the snapshots of another zone of the same world."""
-        self._receiver = receiver
-        self.predictor.follow(receiver)
+        self.predictor.world.follow(receiver)
         self._view.change_zone(receiver, now)
 
     def note(self, header: SnapshotHeader, slip: int, now: float) -> None:
@@ -78,13 +59,12 @@ class ClientTimeline:
         `reconciles` is false between two zones, when those snapshots no longer follow our inputs.
         """
         frame, self._now, connection = now - self._now, now, connections[0]
-        receiver, clock = self._receiver, self._view_clock
+        receiver, clock = self._view.receiver, self._view_clock
         if self._news and reconciles:
             self.predictor.reconcile(now, tuning.prediction)
         self._run_ticks(now, frame, connections, tuning)
-        clock.note_frame(
-            now, frame, self._slipped, receiver.newest, connection.received_packets.seen.loss()
-        )
+        loss = connection.received_packets.seen.loss()
+        clock.note_frame(now, frame, self._slipped, receiver.newest, loss)
         beyond = self._schema.extrapolation if tuning.extrapolation else 0.0
         self.moment = clock.moment(now, receiver.ticks, beyond, tuning.fixed_buffer)
         if not tuning.interpolation or connection.closed:
@@ -100,17 +80,16 @@ class ClientTimeline:
         schema, predictor, connection = self._schema, self.predictor, connections[0]
         loss = connection.sent_packets.acked.loss() if tuning.redundancy else 0.0
         due = self._input_clock.advance(now, frame, self._slipped, loss)
-        if self._news and due <= self._receiver.newest:
-            self._input_clock.note_overtaken(
-                self._receiver.newest, connection.sent_packets.rtt, now
-            )
-        due = min(due, self._receiver.newest + schema.ticks(MAX_LEAD))
+        newest = self._view.receiver.newest
+        if self._news and due <= newest:
+            self._input_clock.note_overtaken(newest, connection.sent_packets.rtt, now)
+        due = min(due, newest + schema.ticks(input_commands.MAX_LEAD))
         silent = now - self._heard_at > PAUSE_AFTER + 1 / schema.send_rate
         self.paused = silent or due < predictor.tick
         if silent or due <= predictor.tick:
             return
         # After a long frame, the server has done without the early inputs already.
-        first_real = due - schema.ticks(HOLD_SECONDS) + 1 if self.frames else due
+        first_real = due - schema.ticks(input_commands.HOLD_SECONDS) + 1 if self.frames else due
         for tick in range(predictor.tick + 1, due + 1):
             if tick < first_real:
                 predictor.advance(stand_in(self._last, tick, schema), sent=False)
@@ -120,9 +99,8 @@ class ClientTimeline:
                 predictor.advance(self._last, sent=True)
         copies = min(max(math.ceil(copies_for(loss)) + 1, _LEAST_COPIES), _MOST_COPIES)
         copies = copies if tuning.redundancy else 1
-        payload, receipt = self._inputs.packet(
-            copies, connection.on_stream and len(connections) == 1
-        )
+        on_stream = connection.on_stream and len(connections) == 1
+        payload, receipt = self._inputs.packet(copies, on_stream)
         for each in connections:
             each.send_state(payload, receipt)
 
@@ -144,4 +122,4 @@ class ClientTimeline:
         # Curves and extrapolation look at the two states before the one at the moment.
         earliest = min(moment.before for moment in (self.moment, *moments))
         reach = self._schema.ticks(4 / self._schema.send_rate) + self._schema.longest_glide
-        self._receiver.needed_from = earliest - reach
+        view.receiver.needed_from = earliest - reach

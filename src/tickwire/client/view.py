@@ -5,10 +5,10 @@ from typing import Any
 
 from tickwire.client.clocks import moment_among
 from tickwire.client.error_smoothing import ErrorSmoother
+from tickwire.client.roles import ViewRole
 from tickwire.codec.lanes import State
 from tickwire.game.events import Changed, Despawned, Event, Spawned
 from tickwire.game.history import ViewTime
-from tickwire.game.role import Role
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.motion import DeadReckoning
 from tickwire.game.schema.schema import Schema
@@ -21,11 +21,13 @@ from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
 class View(InterpolatedStore):
     """The entities as they are drawn, and the events that their changes give."""
 
+    role: ViewRole
+
     def __init__(
-        self, schema: Schema, role: Role, game: Any, lock: AbstractContextManager[None]
+        self, schema: Schema, role: ViewRole, game: Any, lock: AbstractContextManager[None]
     ) -> None:
-        self._receiver, self._lock = SnapshotReceiver(schema), lock
-        super().__init__(schema, role, game, Access.REFUSE, self._receiver.tracks)
+        self.receiver, self._lock = SnapshotReceiver(schema), lock
+        super().__init__(schema, role, game, Access.REFUSE, self.receiver.tracks)
         self.events: list[Event] = []
         self._now = 0.0
         self._fades: dict[int, ErrorSmoother] = {}
@@ -41,7 +43,7 @@ class View(InterpolatedStore):
 
     def follow(self, receiver: SnapshotReceiver) -> None:
         """Draw from another server's snapshots. An entity that both have stays the same object."""
-        self._receiver, self._tracks = receiver, receiver.tracks
+        self.receiver, self._tracks = receiver, receiver.tracks
         self.drawers = [drawer_for(self.schema, t.index, self.role.guard) for t in self.tables]
         self.moment, self._fades = None, {}
 
@@ -54,7 +56,7 @@ class View(InterpolatedStore):
 
     def change_zone(self, receiver: SnapshotReceiver, now: float) -> None:
         """Draw from another zone, and smooth over the tick or so by which its entities differ."""
-        self._receiver, self._tracks = receiver, receiver.tracks
+        self.receiver, self._tracks = receiver, receiver.tracks
         if self.moment is None:
             return
         for table in self.tables[1:]:
@@ -67,7 +69,7 @@ class View(InterpolatedStore):
         """`news` says that snapshots have come since the last frame."""
         self._now = now
         if news and self.moment:
-            self._converge(moment_among(self._receiver.ticks, self.moment.time))
+            self._converge(moment_among(self.receiver.ticks, self.moment.time))
         self._on_path = {}
         self._fades = {id: fade for id, fade in self._fades.items() if not fade.is_over(now)}
         self.role.tick = int(moment.time)
@@ -77,20 +79,19 @@ class View(InterpolatedStore):
 
     def glide(self, table: Table, id: int, shown: State, moment: ViewTime, now: float) -> None:
         """Take an entity over from prediction, which would have shown it so."""
-        track = self._receiver.tracks[table.index].get(id)
+        track = self.receiver.tracks[table.index].get(id)
         if track and (state := self.drawers[table.index].drawn(track, moment)):
             self._fades.setdefault(id, ErrorSmoother(track.layout)).hide(shown, state, now)
 
     def _converge(self, last: ViewTime) -> None:
         """A fix that comes late changes where the entity should already have been."""
         for table in self._reckoned:
-            for id, track in self._receiver.tracks[table.index].items():
+            for id, track in self.receiver.tracks[table.index].items():
                 drawn = self._on_path.get(id)
                 revised = drawn and self.drawers[table.index].drawn(track, last)
                 if drawn and revised and any(drawn[at] != revised[at] for at in track.layout.reals):
-                    self._fades.setdefault(id, ErrorSmoother(track.layout)).hide(
-                        drawn, revised, self._now
-                    )
+                    fade = self._fades.setdefault(id, ErrorSmoother(track.layout))
+                    fade.hide(drawn, revised, self._now)
 
     def _adjust(self, table: Table, states: dict[int, State]) -> None:
         if table in self._reckoned:
@@ -100,7 +101,7 @@ class View(InterpolatedStore):
 
     def create(self, table: Table, id: int) -> Any:
         """An entity is one object for as long as the client knows of it."""
-        replica = self._receiver.replicas.get(id)
+        replica = self.receiver.replicas.get(id)
         if replica is None or replica.entity is None:
             return super().create(table, id)
         self.attach(replica.entity, id)
@@ -108,7 +109,7 @@ class View(InterpolatedStore):
 
     def detach(self, entity: Any) -> None:
         super().detach(entity)
-        if replica := self._receiver.replicas.get(entity.id):
+        if replica := self.receiver.replicas.get(entity.id):
             replica.entity = entity
 
     def recall(self, replica: Replica) -> Any:
@@ -145,7 +146,7 @@ class View(InterpolatedStore):
 
     def _turnover(self, left: list[Any], came: list[Any]) -> None:
         for entity in left:
-            replica = self._receiver.replicas.get(entity.id)
+            replica = self.receiver.replicas.get(entity.id)
             self.events.append(Despawned(entity, replica is not None and replica.hidden))
         self.events += map(Spawned, came)
 

@@ -9,23 +9,19 @@ import contextlib
 import math
 from collections import deque
 
+from tickwire.client.call_queue import NO_ANSWER, PendingCall, refuse
 from tickwire.client.router import Router
-from tickwire.client.server_link import Connector, PendingCall, ServerLink
+from tickwire.client.server_link import Connector, ServerLink
 from tickwire.client.view import View
 from tickwire.codec.buffers import Reader
 from tickwire.game.logs import printable
 from tickwire.replication.messages import MessageType
+from tickwire.transport import redirects
 from tickwire.transport.channels import Backlog
 from tickwire.transport.client_connection import ClientConnection
 from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
 from tickwire.transport.join_request import JoinIntent
-from tickwire.transport.redirects import (
-    MAX_ENTRY_POINTS,
-    MAX_STANDBYS,
-    STANDBY_SECONDS,
-    Redirect,
-    Route,
-)
+from tickwire.transport.redirects import Redirect, Route
 from tickwire.transport.sleep import LEAST_PAUSE, TIME_TO_ASK, PauseTimer
 
 _LOST = 1.0
@@ -34,19 +30,12 @@ _PATIENCE = 4.0
 """How long it waits for a node that does not answer."""
 _ASK_INTERVAL = 0.5
 _RETRY_INTERVAL = 0.1
-_LINGER = STANDBY_SECONDS + 1
+_LINGER = redirects.STANDBY_SECONDS + 1
 _BEFORE_NEW_SEAT = 5.0
 """Until then, a player whom the database does not have may only be too new for it."""
-_MOST_LINKS = 2 * MAX_STANDBYS + 8
-_FINAL = (
-    Cause.KICKED,
-    Cause.BANNED,
-    Cause.REPLACED,
-    Cause.CLOSED,
-    Cause.PROTOCOL,
-    Cause.BACKLOG,
-    Cause.FULL,
-)
+_MOST_LINKS = 2 * redirects.MAX_STANDBYS + 8
+_SENT_AWAY = (Cause.KICKED, Cause.BANNED, Cause.REPLACED, Cause.FULL)
+_FINAL = (*_SENT_AWAY, Cause.CLOSED, Cause.PROTOCOL, Cause.BACKLOG)
 """When the home ends the connection for one of these, the client looks for no other."""
 
 
@@ -86,9 +75,10 @@ class ZoneRouter(Router):
         if topic == MessageType.ROUTE:
             self._standbys, addresses = Route.read(reader)
             known = list(dict.fromkeys([*addresses, *self._entry_points]))
-            self._entry_points = deque(known[:MAX_ENTRY_POINTS])
+            self._entry_points = deque(known[: redirects.MAX_ENTRY_POINTS])
         elif topic == MessageType.NOT_HOME:
-            self._returned += link.take_back(reader.natural())
+            if call := link.calls.requests.pop(reader.natural(), None):
+                self._returned.append(call)
         else:
             super().read_message(link, topic, reader)
 
@@ -101,13 +91,13 @@ class ZoneRouter(Router):
     def _send_calls(self) -> None:
         """Calls keep their order, so a new home gets none until the old has dealt with its own."""
         home, called = self.home, self._called
-        if called.unanswered and called in self.links and (self._returned or called is not home):
+        if called.calls.requests and (self._returned or called is not home):
             return
         self._waiting.extendleft(sorted(self._returned, key=lambda call: -call.number))
         self._returned = []
         with contextlib.suppress(Backlog):
             while self._waiting and home.is_home and not home.connection.ending:
-                home.send_call(self._waiting[0])
+                super().send_call(self._waiting[0])
                 self._waiting.popleft()
                 self._called = home
 
@@ -117,7 +107,7 @@ class ZoneRouter(Router):
             if not (home.connection.ending and home.connection.ending.cause is Cause.REDIRECTED):
                 return super().transmit(now)
             self._world_key, self._home_heard_at = home.connection.server_key, now
-            self._returned = [call for n in list(home.unanswered) for call in home.take_back(n)]
+            self._returned, home.calls.requests = list(home.calls.requests.values()), {}
         if home.is_home and home.snapshot_at > self._home_heard_at:
             self._home_heard_at, self._last_failure = home.snapshot_at, ""
         self.is_searching = now - self._home_heard_at > _LOST
@@ -136,7 +126,7 @@ class ZoneRouter(Router):
     def _check_links(self, now: float) -> Disconnected | None:
         """Drop the links that have ended or are not needed, and follow any redirects."""
         for link in self.links:
-            owes_replies = link.unanswered and now - link.snapshot_at < _LOST
+            owes_replies = link.calls.requests and now - link.snapshot_at < _LOST
             if link is self.home or owes_replies:
                 link.needed_at = now
             if (ending := link.connection.ending) is None:
@@ -226,9 +216,7 @@ class ZoneRouter(Router):
         super().leave()
 
     def close(self, why: Disconnected) -> None:
-        for call in (*self._waiting, *self._returned):
-            self.home.calls.expect(call.number, call.message.rpc, call.request)
-        self.home.calls.abandon()
+        refuse([*self._waiting, *self._returned], NO_ANSWER)
         for connection in self._closing:
             connection.close_now(why)
         self._waiting, self._returned, self._closing = deque(), [], []

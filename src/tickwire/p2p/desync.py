@@ -12,6 +12,7 @@ from tickwire.game.history import MAX_TICK
 from tickwire.p2p.differences import Difference, first_difference
 from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.p2p.rollback import RollbackTimeline, read_key, write_key
+from tickwire.p2p.turns import naturals
 from tickwire.transport.closing import Cause, Disconnected
 
 _CASE_TIMEOUT = 5.0
@@ -95,10 +96,9 @@ class DesyncDetector:
                 raise Malformed("it doubts checksums that are the same as its own")
         case = self.report_mismatch(link, tick, now)
         if not case.answered:
-            case.answered, writer, frame = True, Writer(), timeline.frames.get(tick)
-            writer.natural(tick)
-            writer.raw(write_key(timeline.match.schema, frame, 0) if frame else b"")
-            link.send(PeerMessage.EVIDENCE, writer.finish(), compress=True)
+            case.answered, frame = True, timeline.frames.get(tick)
+            state = write_key(timeline.match.schema, frame, 0) if frame else b""
+            link.send(PeerMessage.EVIDENCE, naturals(tick) + state, compress=True)
 
     def _compare_state(self, case: DesyncCase, reader: Reader) -> None:
         if case.closed:

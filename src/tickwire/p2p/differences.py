@@ -58,9 +58,8 @@ def first_difference(schema: Schema, ours: Frame, theirs: Frame) -> Difference:
     if ours.extra != theirs.extra:
         return Difference(tick, game, 0, "on_save()", ours.extra, theirs.extra)
     if ours.seats != theirs.seats:
-        return Difference(
-            tick, game, 0, "seats", "one set of players, bots' controls and ids", "another"
-        )
+        what = "one set of players, bots' controls and ids"
+        return Difference(tick, game, 0, "seats", what, "another")
     return Difference(tick)
 
 

@@ -76,22 +76,19 @@ class FrameView(Store):
         return found
 
     def _plan(self, before: Frame, after: Frame) -> list[tuple[Table, list[tuple[Any, Any, Any]]]]:
-        pairs = zip(self.tables, before.sheets, after.sheets, strict=True)
-        plans = [
-            (t, self._changes(t, old, new))
-            for t, old, new in pairs
-            if old[0] and new[0] and old != new
-        ]
-        return [plan for plan in plans if plan[1]]
+        plans = []
+        for table, old, new in zip(self.tables, before.sheets, after.sheets, strict=True):
+            if old[0] and new[0] and old != new and (changes := self._changes(table, old, new)):
+                plans.append((table, changes))
+        return plans
 
     def _changes(self, table: Table, old: Sheet, new: Sheet) -> list[tuple[Any, Any, Any]]:
         was, now = shared_rows(old, new)
         teleports = [np.frombuffer(sheet[1 + TELEPORTS], np.int64) for sheet in (old, new)]
         steady = teleports[0][was] == teleports[1][now]
         was, now, found = was[steady], now[steady], []
-        for column, a, b in zip(
-            self._frame_saver.columns[table.index], old[1:], new[1:], strict=True
-        ):
+        columns = self._frame_saver.columns[table.index]
+        for column, a, b in zip(columns, old[1:], new[1:], strict=True):
             lane = column.kind.lanes[0]
             if not lane.real or (a == b and old[0] == new[0]):
                 continue
@@ -120,9 +117,8 @@ class FrameView(Store):
 
 def _differing(field: Field, old: Any, new: Any, was: Any, now: Any) -> Any:
     if isinstance(new, tuple):
-        return np.array(
-            [old[a] != new[b] for a, b in zip(was.tolist(), now.tolist(), strict=True)], bool
-        )
+        rows = zip(was.tolist(), now.tolist(), strict=True)
+        return np.array([old[a] != new[b] for a, b in rows], bool)
     return (cells_of(field.kind, old)[was] != cells_of(field.kind, new)[now]).any(axis=1)
 
 

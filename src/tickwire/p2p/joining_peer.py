@@ -7,11 +7,10 @@ so that one who cannot does the match no harm.
 import math
 from collections import deque
 
-from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.game.game import schema_of
+from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.logs import printable
 from tickwire.p2p.desync import DesyncDetector
-from tickwire.p2p.lost_players import LOST, DropNotice
+from tickwire.p2p.lost_players import LOST
 from tickwire.p2p.match_rules import MatchRules
 from tickwire.p2p.peer_context import PeerContext
 from tickwire.p2p.peer_directory import FOUNDING, PLAYING, WAITING
@@ -22,9 +21,8 @@ from tickwire.p2p.peer_match import TickResult
 from tickwire.p2p.rollback import RollbackTimeline, read_key
 from tickwire.p2p.roster import Seat
 from tickwire.p2p.time_sync import LONGEST_FRAME
-from tickwire.p2p.turns import digest, read_record
+from tickwire.p2p.turns import digest, naturals, read_record
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.datagram_sockets import DatagramSocket
 
 _BUFFER_SECONDS = 0.15
 """How far a spectator stays behind its feed, besides two round trips for resending a loss."""
@@ -40,23 +38,20 @@ class JoiningPeer:
     returning = False
     """Whether it has played in this match, and wants its own seat back."""
 
-    def __init__(self, context: PeerContext, socket: DatagramSocket, spectate: bool) -> None:
+    def __init__(self, context: PeerContext) -> None:
         self.time = 0.0
         """The time to draw, in ticks."""
-        self.starved = False
+        self.stalled = False
         self._context = context
-        self._socket = socket
-        self._schema = schema_of(context.game)
-        self._spectate = spectate
+        self._schema, self._spectate = context.schema, context.setup.spectate
         self._pending: PendingDial | None = None
         self._feeder: PeerLink | None = None
         self._detector = DesyncDetector(context.timeline) if context.timeline else None
         self._records: deque[bytes] = deque()
-        self._sent: dict[PeerMessage, tuple[PeerLink, bytes, float]] = {}
-        self._now = math.inf
+        self._now, self._asked_at = math.inf, -math.inf
 
-    def update(self, now: float) -> MatchStart | Seat | None:
-        """Returns the match's start or a seat, once it may play. Raises `Disconnected` if never."""
+    def update(self, now: float) -> Seat | None:
+        """Returns a seat, once it may play. Raises `Disconnected` if it never will."""
         elapsed, self._now = min(max(now - self._now, 0), LONGEST_FRAME), now
         context = self._context
         self._pending = self._pending or self._dial()
@@ -65,8 +60,8 @@ class JoiningPeer:
         context.majority.receive([*players, self._feeder] if self._feeder else players)
         for link in context.peer_endpoint.links:
             context.directory.tell(link, WAITING, players)
-        if start := self._wait_in_lobby(now):
-            return start
+        if start := self._wait_in_lobby():
+            return start.begin(context)
         if not self._is_chosen():
             self._watch(players)
         timeline = context.timeline
@@ -76,20 +71,11 @@ class JoiningPeer:
         return seat
 
     def _dial(self) -> PendingDial | None:
-        addresses = self._socket.contact_addresses()
-        key = self._socket.contact_key
-        return self._context.peer_endpoint.dial(addresses, key) if addresses else None
+        socket, endpoint = self._context.socket, self._context.peer_endpoint
+        addresses = socket.contact_addresses()
+        return endpoint.dial(addresses, socket.contact_key) if addresses else None
 
-    def _send_if_new(
-        self, link: PeerLink, kind: PeerMessage, data: bytes, again: float = math.inf
-    ) -> None:
-        """Send a message unless it repeats the last of its type, less than `again` seconds ago."""
-        sent = self._sent.get(kind)
-        if not sent or sent[:2] != (link, data) or self._now - sent[2] > again:
-            self._sent[kind] = (link, data, self._now)
-            link.send(kind, data)
-
-    def _wait_in_lobby(self, now: float) -> MatchStart | None:
+    def _wait_in_lobby(self) -> MatchStart | None:
         context, contact = self._context, self._pending and self._pending.link
         if not contact or self._spectate or self.returning or self._feeder:
             return None
@@ -98,10 +84,10 @@ class JoiningPeer:
                 return self._checked(MatchStart.read(reader), contact)
         doing, named = context.directory.heard.get(contact, (PLAYING, []))
         if doing == WAITING:
-            self._send_if_new(contact, PeerMessage.SEAT, b"")
+            contact.announce(PeerMessage.SEAT)
         elif doing == FOUNDING and self._reaches(named):
             reached = digest(*[token for token, _ in named])
-            self._send_if_new(contact, PeerMessage.READY, context.secret + reached)
+            contact.announce(PeerMessage.READY, context.secret + reached)
         return None
 
     def _is_chosen(self) -> bool:
@@ -118,7 +104,7 @@ class JoiningPeer:
         ours = (context.token, context.peer_endpoint.key)
         if not distinct or tokens[0] != starter.token or ours not in pairs:
             raise Malformed("the secrets of the seed are not those that were promised")
-        context.start_match(start.seed + start.fields)
+        context.start_match(start.origin)
         return start
 
     def _reaches(self, peers: list[tuple[bytes, bytes]]) -> bool:
@@ -142,10 +128,9 @@ class JoiningPeer:
             # The others are going on without it, and will soon forget where we were.
             feeder.connection.abort(Cause.TIMEOUT, f"timed out: nothing for {patience:g} s")
         if others and not (feeder and feeder.is_open) and not self._refusal():
-            self._feeder, writer = max(others, key=lambda link: link.heard_at), Writer()
-            if timeline:
-                writer.natural(timeline.confirmed + len(self._records))
-            self._feeder.send(PeerMessage.WATCH, writer.finish())
+            self._feeder = max(others, key=lambda link: link.heard_at)
+            last_tick = naturals(timeline.confirmed + len(self._records)) if timeline else b""
+            self._feeder.send(PeerMessage.WATCH, last_tick)
 
     def _read_feed(self, reader: Reader) -> None:
         context = self._context
@@ -192,11 +177,11 @@ class JoiningPeer:
         our_key = self._context.peer_endpoint.key
         players = [(seat.token, seat.key) for seat in roster.playing() if seat.key != our_key]
         if not (self._spectate or self._records) and self._reaches(players):
-            writer = Writer()
-            writer.natural(roster.admissions)
-            writer.natural(self.returning)
-            writer.natural(len(roster.playing()))  # so that any change is a reason to ask again
-            self._send_if_new(self._feeder, PeerMessage.SEAT, writer.finish(), _ASK_AGAIN)
+            # The number of players is there so that any change is a reason to ask again.
+            request = naturals(roster.admissions, self.returning, len(roster.playing()))
+            is_overdue = now - self._asked_at > _ASK_AGAIN
+            if self._feeder.announce(PeerMessage.SEAT, request, again=is_overdue):
+                self._asked_at = now
         return None
 
     def _run_record(
@@ -218,12 +203,10 @@ class JoiningPeer:
         for seat in run.refused:
             if seat.token == context.token:
                 raise seat.dismissal()
-        for seat in timeline.match.seating.roster.playing():
-            if seat.token == context.token:
-                context.rpc_queue.me = context.role.player(seat.id)
-                context.rpc_queue.confirm(run)
-                return seat
-        return None
+        if ours := timeline.match.seating.roster.playing_as(context.token):
+            context.rpc_queue.me = context.role.player(ours.id)
+            context.rpc_queue.confirm(run)
+        return ours
 
     def _advance(self, timeline: RollbackTimeline, elapsed: float, feeder: PeerLink) -> int:
         """The tick to simulate up to. A spectator stays behind its feed, at a smooth speed."""
@@ -232,7 +215,7 @@ class JoiningPeer:
         spare = (newest - self.time) * schema.dt - buffer
         speed = 1 + min(max(spare / 2, -0.25), 4)
         wanted = self.time + elapsed * schema.tick_rate * speed if self._spectate else newest
-        self.starved = wanted > newest
+        self.stalled = wanted > newest
         self.time = min(wanted, newest, timeline.confirmed + schema.ticks(_CATCH_UP_SECONDS))
         return math.ceil(self.time)
 
@@ -240,22 +223,16 @@ class JoiningPeer:
         ending = self._feeder.connection.ending if self._feeder else None
         return ending if ending and ending.cause in _REFUSALS else None
 
-    def _check_dropped(self, feeder: PeerLink) -> None:
-        """A newcomer can be seated and dropped before its feed says so. The feed then stops."""
-        if reader := feeder.take(PeerMessage.DROPPED):
-            with feeder.blamed():
-                if DropNotice.read(reader).has_gone_on:
-                    raise Disconnected(Cause.TIMEOUT, f"timed out while joining: {LOST}")
-
     def _check_failure(self, players: list[PeerLink]) -> None:
         """Raise `Disconnected`, with the reason, if there is no longer a way to join."""
         pending, contact = self._pending, self._pending and self._pending.link
-        if self._feeder:
-            self._check_dropped(self._feeder)
+        # A newcomer can be seated and dropped before its feed says so. The feed then stops.
+        if self._feeder and self._feeder.drop_notice and self._feeder.drop_notice.has_gone_on:
+            raise Disconnected(Cause.TIMEOUT, f"timed out while joining: {LOST}")
         if refusal := self._refusal():
             raise Disconnected(refusal.cause, refusal.reason)
         if pending and pending.failure:
-            reason = f"cannot connect to {self._socket.contact}: {pending.failure.reason}"
+            reason = f"cannot connect to {self._context.socket.contact}: {pending.failure.reason}"
             raise Disconnected(pending.failure.cause, reason)
         has_links = any(link.is_open for link in self._context.peer_endpoint.links)
         if not contact or players or has_links:

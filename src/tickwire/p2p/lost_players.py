@@ -7,14 +7,11 @@ with a notice that says whether we have gone on without them. When it works agai
 - if both sides have gone on, the match has *split*, and a side without a majority ends.
 """
 
-import enum
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from tickwire.codec.buffers import Reader
 from tickwire.game.logs import log as logger
 from tickwire.p2p.peer_context import PeerContext
-from tickwire.p2p.peer_link import PeerLink, PeerMessage
+from tickwire.p2p.peer_link import DropNotice, PeerLink, PeerMessage
 from tickwire.p2p.turn_agreement import LossState, TurnAgreement, TurnLog
 from tickwire.p2p.turn_sender import TurnSender
 from tickwire.p2p.turns import GONE, KeepSeat
@@ -31,33 +28,15 @@ _REJOIN_SECONDS = 5.0
 _MOST_LOST = 16
 
 
-class DropNotice(NamedTuple):
-    """What a dropped player is told: whether we have played on, and whether as a majority."""
-
-    has_gone_on: bool
-    by_majority: bool
-
-    @classmethod
-    def read(cls, reader: Reader) -> "DropNotice":
-        return cls(bool(reader.below(2)), bool(reader.below(2)))
-
-
-class DropOutcome(enum.Enum):
-    """What a lost player's notice means for this peer."""
-
-    NONE, OUTVOTED, SPLIT = range(3)
-
-
 @dataclass(eq=False)
 class _LostPlayer:
-    """A dropped player's link, and the notices that have passed each way on it."""
+    """A dropped player's link, and the last notice that we have sent on it."""
 
     log: TurnLog
     link: PeerLink
     lost_at: float
     ours: DropNotice | None = None
     sent: Message | None = None
-    theirs: DropNotice | None = None
     kept_until: int | None = None
     """The last tick that we have asked the match to keep their seat until."""
 
@@ -92,15 +71,14 @@ class LostPlayers:
             ", ".join(str(log.id) for log in logs),
         )
 
-    def receive(self, now: float) -> tuple[DropOutcome, PeerLink | None]:
-        """Read the lost players' notices. Returns the outcome, and the link that decided it."""
+    def receive(self, now: float) -> PeerLink | None:
+        """The link to a lost player whose side has outvoted ours, if there is one. Raises
+        `Disconnected` if the match has split.
+        """
         for player in self._players:
             link, token = player.link, player.log.token
-            if reader := link.take(PeerMessage.DROPPED):
-                with link.blamed():
-                    player.theirs = DropNotice.read(reader)
-            if (outcome := self._outcome(player, now)) is not DropOutcome.NONE:
-                return outcome, link
+            if self._is_outvoted_by(player, now):
+                return link
             if link.has_stopped:
                 self._agreement.mark_lost(token, LossState.STOPPED)
             elif self._agreement.lost.get(token) is LossState.STOPPED:
@@ -108,22 +86,21 @@ class LostPlayers:
             elif now - player.lost_at > RETRY_SECONDS:
                 link.connection.abort(Cause.TIMEOUT, LOST)
         lost = self._agreement.lost
-        self._left_behind = {
-            token for token in self._left_behind if lost.get(token) is not LossState.STOPPED
-        }
-        return DropOutcome.NONE, None
+        self._left_behind -= {token for token in lost if lost[token] is LossState.STOPPED}
+        return None
 
-    def _outcome(self, player: _LostPlayer, now: float) -> DropOutcome:
-        ours, theirs, link = player.ours, player.theirs, player.link
+    def _is_outvoted_by(self, player: _LostPlayer, now: float) -> bool:
+        ours, theirs, link = player.ours, player.link.drop_notice, player.link
         if not (ours and theirs and theirs.has_gone_on):
-            return DropOutcome.NONE
+            return False
         if not ours.has_gone_on:
-            return DropOutcome.OUTVOTED if theirs.by_majority else DropOutcome.NONE
-        if ours.by_majority and not theirs.by_majority:
-            return DropOutcome.NONE
+            return theirs.by_majority
+        have_we_won = ours.by_majority and not theirs.by_majority
         # While they are heard and do not hear us, we stay, or they would never be told.
         is_heard = link.is_open and now - link.heard_at < self._context.game.connection_timeout
-        return DropOutcome.NONE if is_heard and not _is_delivered(player) else DropOutcome.SPLIT
+        if have_we_won or (is_heard and not _is_delivered(player)):
+            return False
+        raise self._context.majority.split()
 
     def tell(self) -> None:
         """Send each lost player any change in our notice. Call after `TurnAgreement.decide`."""

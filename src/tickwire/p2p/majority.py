@@ -28,24 +28,20 @@ class Majority:
 
     def __init__(self, endpoint: PeerEndpoint) -> None:
         self._endpoint = endpoint
-        self._in_minority: set[bytes] = set()
-        """The tokens of the players who last said that they have no majority."""
-        self._told: set[PeerLink] = set()
-        """The links on which we last said that we have no majority."""
+        self._has_majority: dict[bytes, bool] = {}
+        """By token, what each player last said."""
 
     @property
     def is_known(self) -> bool:
-        return not self._in_minority
+        return all(self._has_majority.values())
 
-    def tell(self, token: bytes, has_majority: bool) -> None:
-        """Announce any change in whether this player, who has this token, has a majority."""
-        self._note(token, has_majority)
-        told = set() if has_majority else set(self._endpoint.links)
+    def tell(self, has_majority: bool) -> None:
+        """Announce any change in whether this player has a majority. At first that is assumed."""
+        self._has_majority[self._endpoint.token] = has_majority
         standing = _MajorityState.MAJORITY if has_majority else _MajorityState.NO_MAJORITY
         for link in self._endpoint.links:
-            if (link in told) != (link in self._told):
-                link.send(PeerMessage.STANDING, bytes([standing]))
-        self._told = told
+            if not has_majority or PeerMessage.STANDING in link.announced:
+                link.announce(PeerMessage.STANDING, bytes([standing]))
 
     def receive(self, players: Iterable[PeerLink]) -> None:
         """Raises `Disconnected` if one of them says that the match has split."""
@@ -54,7 +50,7 @@ class Majority:
                 with link.blamed():
                     if (standing := reader.below(len(_MajorityState))) == _MajorityState.SPLIT:
                         raise self.split()
-                    self._note(link.token, standing == _MajorityState.MAJORITY)
+                    self._has_majority[link.token] = standing == _MajorityState.MAJORITY
 
     def split(self) -> Disconnected:
         """Tell this side's players and spectators. Returns the error with which it ends."""
@@ -62,9 +58,3 @@ class Majority:
             link.send(PeerMessage.STANDING, bytes([_MajorityState.SPLIT]))
             link.close_cause = Cause.TIMEOUT
         return Disconnected(Cause.TIMEOUT, SPLIT)
-
-    def _note(self, token: bytes, has_majority: bool) -> None:
-        if has_majority:
-            self._in_minority.discard(token)
-        else:
-            self._in_minority.add(token)

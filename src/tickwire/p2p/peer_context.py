@@ -1,9 +1,6 @@
 """What the stages of a peer share."""
 
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, BinaryIO
 
 from tickwire.client.roles import ViewRole
 from tickwire.game.game import Game
@@ -11,47 +8,45 @@ from tickwire.game.logs import log
 from tickwire.game.world_frames import Frame
 from tickwire.p2p.desync import Desync
 from tickwire.p2p.differences import Difference
+from tickwire.p2p.frame_view import FrameView
 from tickwire.p2p.majority import Majority
-from tickwire.p2p.match_rules import MatchRules
 from tickwire.p2p.peer_directory import PeerDirectory
 from tickwire.p2p.peer_endpoint import PeerEndpoint
 from tickwire.p2p.peer_match import PeerMatch
+from tickwire.p2p.peer_setup import PeerSetup
 from tickwire.p2p.rollback import RollbackTimeline
 from tickwire.p2p.rpc_queue import RpcQueue
-from tickwire.p2p.turns import digest
+from tickwire.p2p.spawn_ids import SpawnResolver
+from tickwire.p2p.turns import TOKEN_BYTES, digest
 from tickwire.replication.input_latch import InputLatch
 from tickwire.replication.replay_file import ReplayWriter
-from tickwire.server.ban_list import BanList
-from tickwire.transport.handshake import Entropy
+from tickwire.transport.datagram_sockets import DatagramSocket
 
 _GAP = "the recorder fell too far behind the match"
 
 
-@dataclass
 class PeerContext:
     """The state that lasts while a peer passes from lobby to joining, playing and rejoining."""
 
-    game: Game
-    """The game that is simulated. The view has another instance."""
-    role: ViewRole
-    rpc_queue: RpcQueue
-    latch: InputLatch
-    peer_endpoint: PeerEndpoint
-    directory: PeerDirectory
-    majority: Majority
-    entropy: Entropy
-    secret: bytes
-    bans: BanList
-    record: BinaryIO | None
-    scratch_file: Callable[[], Any]
-    """Opens a new file, which has a `name`, for the replay of a desync."""
-    rules: MatchRules
-    match: PeerMatch | None = None
-    timeline: RollbackTimeline | None = None
-    replay_file: ReplayWriter | None = None
-    calls: deque[bytes] = field(default_factory=deque)
-    """This player's encoded RPC calls, waiting to go into a turn."""
-    desyncs: list[Desync] = field(default_factory=list)
+    def __init__(
+        self, game: Game, socket: DatagramSocket, setup: PeerSetup, role: ViewRole, view: FrameView
+    ) -> None:
+        """`game` is the one that is simulated. The view has another instance."""
+        self.game, self.schema, self.role = game, view.schema, role
+        self.socket, self.setup, self.rules = socket, setup, setup.match_rules
+        self.record, self.scratch_file = setup.record, setup.scratch_file
+        self.secret = setup.entropy(TOKEN_BYTES)
+        self.rpc_queue = RpcQueue(view)
+        self.latch = InputLatch(view.schema, SpawnResolver(view))
+        self.peer_endpoint = PeerEndpoint(type(game), socket, setup, self.token, role.guard)
+        self.directory = PeerDirectory(self.peer_endpoint)
+        self.majority = Majority(self.peer_endpoint)
+        self.match: PeerMatch | None = None
+        self.timeline: RollbackTimeline | None = None
+        self.replay_file: ReplayWriter | None = None
+        self.calls: deque[bytes] = deque()
+        """This player's encoded RPC calls, waiting to go into a turn."""
+        self.desyncs: list[Desync] = []
 
     @property
     def token(self) -> bytes:
@@ -71,8 +66,7 @@ class PeerContext:
     def begin_recording(self) -> None:
         """Call once this peer plays or watches, so that one who is refused records nothing."""
         if self.record and self.timeline and not self.replay_file:
-            mode = self.rules.mode
-            self.replay_file = self.timeline.record(self.record, mode, recent=False)
+            self.replay_file = self.timeline.record(self.record, self.rules.mode, recent=False)
 
     def desync(self, difference: Difference, player: int) -> Desync:
         """Log a desync, and save a replay of the last seconds before it."""

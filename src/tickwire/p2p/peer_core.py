@@ -2,11 +2,11 @@
 
 import copy
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, BinaryIO, Generic, TypeVar, cast, get_args
+from typing import Any, Generic, TypeVar, get_args
 
+from tickwire.client.call_queue import PendingCall
 from tickwire.client.client_stats import Stats
 from tickwire.client.roles import ViewRole
 from tickwire.game.closeable import Closeable
@@ -19,61 +19,35 @@ from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.signatures import RpcArguments
 from tickwire.game.world import World
-from tickwire.game.world_frames import initial_fields
 from tickwire.p2p.desync import Desync
 from tickwire.p2p.frame_view import FrameView
 from tickwire.p2p.joining_peer import JoiningPeer
-from tickwire.p2p.majority import Majority
-from tickwire.p2p.match_rules import MatchRules
 from tickwire.p2p.peer_context import PeerContext
-from tickwire.p2p.peer_directory import PeerDirectory
-from tickwire.p2p.peer_endpoint import PeerEndpoint
-from tickwire.p2p.peer_lobby import MatchStart, PeerLobby
-from tickwire.p2p.peer_match import PeerMatch
+from tickwire.p2p.peer_lobby import PeerLobby
+from tickwire.p2p.peer_setup import PeerSetup
 from tickwire.p2p.playing_peer import PlayingPeer
 from tickwire.p2p.rejoin import Rejoin
 from tickwire.p2p.roster import Seat
-from tickwire.p2p.rpc_queue import RpcQueue, UnansweredCall
 from tickwire.p2p.seat_changes import LEFT
-from tickwire.p2p.spawn_ids import SpawnResolver
-from tickwire.p2p.turns import MAX_CALL_BYTES, TOKEN_BYTES, digest
+from tickwire.p2p.turns import MAX_CALL_BYTES
 from tickwire.replication.input_commands import plain_moment
-from tickwire.replication.input_latch import InputLatch
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.request_queue import MAX_UNANSWERED
-from tickwire.server.ban_list import BanList
 from tickwire.transport.channels import Backlog
 from tickwire.transport.client_transports import Path
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import DatagramSocket
-from tickwire.transport.handshake import Entropy
+
+__all__ = ["PeerCore", "PeerSetup"]
 
 G = TypeVar("G", bound=Game)
-
-
-@dataclass
-class PeerSetup:
-    """All that a peer is made of, besides its game and its socket."""
-
-    match_rules: MatchRules
-    entropy: Entropy
-    secret: bytes
-    """The private key of its identity."""
-    bans: BanList
-    scratch_file: Callable[[], Any]
-    password: str | None = None
-    spectate: bool = False
-    record: BinaryIO | None = None
-    on_error: Callable[[Exception], None] | None = None
-    started: PeerMatch | None = None
-    """A match that has run `on_start`, for one who starts alone."""
 
 
 class PeerCore(Closeable, Generic[G]):
     """One peer of a lockstep or rollback match, on any `DatagramSocket`."""
 
     def __init__(self, game: type[G] | G, socket: DatagramSocket, setup: PeerSetup) -> None:
-        self._schema = schema = schema_of(game)
+        schema = schema_of(game)
         made: G = game if isinstance(game, Game) else game()
         if setup.spectate and not socket.contact:
             raise ValueError("a spectator needs a match to join")
@@ -81,57 +55,20 @@ class PeerCore(Closeable, Generic[G]):
             raise ValueError(f"{wanted} players cannot meet: max_players is {made.max_players}")
         self.game: G = type(made)()
         """The game as it is drawn: read its fields, and call its server RPCs."""
+        self.simulated = made
+        """The copy that runs the rules, for reading state that is not in its fields."""
         self.error: Disconnected | None = None
-        self._socket = socket
-        self._spectate = setup.spectate
-        entropy = setup.entropy
-        self._role = role = ViewRole(entropy(32), ErrorGuard(setup.on_error), self._send_call)
+        self._role = role = ViewRole(setup.entropy(32), ErrorGuard(setup.on_error), self._send_call)
         role.is_authority = True
         self._view = FrameView(schema, role, self.game, exact=True)
-        secret = entropy(TOKEN_BYTES)
-        token, rpc_queue = digest(secret), RpcQueue(self._view)
-        endpoint = PeerEndpoint(
-            type(made), socket, entropy, setup.secret, setup.password, token, setup.bans, role.guard
-        )
-        directory = PeerDirectory(endpoint, token)
-        self._context = PeerContext(
-            made,
-            role,
-            rpc_queue,
-            InputLatch(schema, SpawnResolver(self._view)),
-            endpoint,
-            directory,
-            Majority(endpoint),
-            entropy,
-            secret,
-            setup.bans,
-            setup.record,
-            setup.scratch_file,
-            setup.match_rules,
-        )
+        self.view: World = self._view.world
+        """What to draw."""
+        self._context = context = PeerContext(made, socket, setup, role, self._view)
+        self._spectate = setup.spectate
         self._requests = self._frames = self._starved_frames = 0
         self._updating = False
         self._stage: PeerLobby | JoiningPeer | PlayingPeer | Rejoin
-        if socket.contact:
-            self._stage = JoiningPeer(self._context, socket, setup.spectate)
-            return
-        if setup.started:
-            self._context.match, role.players = setup.started, setup.started.players
-        fields = b"" if setup.started else initial_fields(made)
-        alone = MatchStart(setup.match_rules, [secret], [endpoint.key], fields)
-        self._stage = PeerLobby(endpoint, directory, alone)
-        if setup.match_rules.players == 1:  # so that an error shows here
-            self._context.start_match(digest(secret, b"alone") + fields)
-
-    @property
-    def view(self) -> World:
-        """What to draw."""
-        return self._view.world
-
-    @property
-    def simulated(self) -> G:
-        """The copy that runs the rules, for reading state that is not in its fields."""
-        return cast(G, self._context.game)
+        self._stage = JoiningPeer(context) if socket.contact else PeerLobby(context)
 
     @property
     def events(self) -> Sequence[Event]:
@@ -158,8 +95,8 @@ class PeerCore(Closeable, Generic[G]):
         `connection_timeout`, and while it is getting its seat back.
         """
         stage = self._stage
-        is_away = isinstance(stage, Rejoin) or (isinstance(stage, PlayingPeer) and stage.is_cut_off)
-        return is_away and self.error is None
+        is_cut_off = isinstance(stage, PlayingPeer) and stage.remotes.is_cut_off
+        return (is_cut_off or isinstance(stage, Rejoin)) and self.error is None
 
     @property
     def has_majority(self) -> bool:
@@ -171,7 +108,8 @@ class PeerCore(Closeable, Generic[G]):
     @property
     def path(self) -> Path | None:
         """The worst of the paths to the other peers, or None if there are none."""
-        paths = {self._socket.path_to(link.address) for link in self._context.peer_endpoint.links}
+        context = self._context
+        paths = {context.socket.path_to(link.address) for link in context.peer_endpoint.links}
         return next((each for each in reversed(get_args(Path)) if each in paths), None)
 
     @property
@@ -200,7 +138,7 @@ class PeerCore(Closeable, Generic[G]):
         endpoint, timeline, stage = self._context.peer_endpoint, self._context.timeline, self._stage
         peers = stage.links if isinstance(stage, PlayingPeer) else endpoint.links
         links = [peer.connection for peer in peers]
-        dt = self._schema.dt
+        dt = self._view.schema.dt
         return Stats(
             rtt=max([link.sent_packets.rtt for link in links], default=0.0),
             jitter=max([link.sent_packets.jitter for link in links], default=0.0),
@@ -258,46 +196,26 @@ class PeerCore(Closeable, Generic[G]):
 
     def _run_frame(self, controls: Input | None) -> None:
         context, stage = self._context, self._stage
-        now = self._role.guard.now = self._socket.now()
+        now = self._role.guard.now = context.socket.now()
         self._give(controls, now, paused=isinstance(stage, PlayingPeer) and stage.paused)
         context.peer_endpoint.receive(now)
-        if not isinstance(stage, PlayingPeer):
-            place = stage.gather() if isinstance(stage, PeerLobby) else stage.update(now)
-            if place:
-                self._begin_playing(
-                    self._start_match(place) if isinstance(place, MatchStart) else place, now
-                )
+        if not isinstance(stage, PlayingPeer) and (seat := stage.update(now)):
+            self._begin_playing(seat, now)
         try:
             if isinstance(self._stage, PlayingPeer) and (contacts := self._stage.update(now)):
-                self._stage = Rejoin(context, self._socket, contacts, now)
+                self._stage = Rejoin(context, contacts, now)
         finally:
             self._draw()
         context.peer_endpoint.transmit(now)
-
-    def _start_match(self, start: MatchStart) -> Seat:
-        context = self._context
-        match = context.start_match(start.seed + start.fields)
-        context.rules = start.rules
-        founders = zip(start.keys, map(digest, start.secrets), strict=True)
-        for seat in match.seat_founders(list(founders)):
-            if seat.token == context.token:
-                raise seat.dismissal()
-        frame = match.save()
-        context.begin_timeline(match, frame, frame.checksum(0))
-        for seat in match.seating.roster.playing():
-            if seat.token == context.token:
-                return seat
-        raise Disconnected(Cause.FULL, "the match is full: its bots have taken the seats")
 
     def _begin_playing(self, seat: Seat, now: float) -> None:
         context = self._context
         assert context.timeline
         context.rpc_queue.me, context.rpc_queue.token = self._role.player(seat.id), seat.token
         if isinstance(self._stage, Rejoin):
-            context.calls = deque(each.command for each in context.rpc_queue.requests.values())
-        if (
-            not seat.leave_reason
-        ):  # A player whom `on_join` has kicked stays only to confirm that tick.
+            context.calls = deque(each.data for each in context.rpc_queue.requests.values())
+        # A player whom `on_join` has kicked stays only to confirm that tick.
+        if not seat.leave_reason:
             self._role.me = context.rpc_queue.me
             context.begin_recording()
         self._stage = PlayingPeer(context, context.timeline, seat, now)
@@ -308,14 +226,11 @@ class PeerCore(Closeable, Generic[G]):
             return
         if self._role.me is None and not self._spectate:
             return
-        if isinstance(stage, PlayingPeer):
-            time, starved = stage.pace.time, stage.stalled
-        else:
-            time, starved = stage.time, stage.starved
+        time = stage.pace.time if isinstance(stage, PlayingPeer) else stage.time
         new = timeline.frames[timeline.match.tick]
         self._view.show(timeline.frames.get(new.tick - 1, new), new, time)
         self._frames += 1
-        self._starved_frames += starved
+        self._starved_frames += stage.stalled
         self._context.rpc_queue.deliver()
 
     def _end(self, error: Disconnected, *, in_good_standing: bool) -> None:
@@ -353,5 +268,5 @@ class PeerCore(Closeable, Generic[G]):
         if not call.rpc.reliable:
             return None
         request: Request[Any] = Request()
-        context.rpc_queue.requests[call.tick] = UnansweredCall(call.rpc, request, data)
+        context.rpc_queue.requests[call.tick] = PendingCall(call, data, request)
         return request

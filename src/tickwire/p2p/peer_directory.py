@@ -23,12 +23,10 @@ _MOST_DIALS = 4 * MAX_PLAYERS
 class PeerDirectory:
     """Exchanges lists of players with other peers, and dials the players that they name."""
 
-    def __init__(self, endpoint: PeerEndpoint, token: bytes) -> None:
+    def __init__(self, endpoint: PeerEndpoint) -> None:
         self.heard: dict[PeerLink, tuple[int, list[tuple[bytes, bytes]]]] = {}
         """By sender: what it is doing, and the token and key of each that it named."""
         self._endpoint = endpoint
-        self._token = token
-        self._told: dict[PeerLink, bytes] = {}
         self._dials: dict[bytes, PendingDial] = {}
 
     def tell(self, link: PeerLink, doing: int, others: Sequence[PeerLink]) -> None:
@@ -40,34 +38,28 @@ class PeerDirectory:
                 writer.raw(other.token + other.key)
                 writer.sized(other.address[0].encode())
                 writer.natural(other.address[1])
-        if self._told.get(link) != writer.finish():
-            self._told[link] = writer.finish()
-            link.send(PeerMessage.DIRECTORY, self._told[link])
+        link.announce(PeerMessage.DIRECTORY, writer.finish())
 
     def listen(self, *, dial: bool) -> None:
-        links = self._endpoint.links
-        self._told = {link: told for link, told in self._told.items() if link.is_open}
         self.heard = {link: heard for link, heard in self.heard.items() if link.is_open}
         named = {token for _, peers in self.heard.values() for token, _ in peers}
-        self._dials = {
-            t: pending for t, pending in self._dials.items() if t in named or not pending.link
-        }
-        for link in links:
+        self._dials = {t: each for t, each in self._dials.items() if t in named or not each.link}
+        for link in self._endpoint.links:
             if link.token and (reader := link.take(PeerMessage.DIRECTORY)):
                 with link.blamed():
                     self._read(link, reader, dial)
 
     def _read(self, link: PeerLink, reader: Reader, dial: bool) -> None:
-        doing, named = reader.below(PLAYING + 1), []
+        endpoint, doing, named = self._endpoint, reader.below(PLAYING + 1), []
         while reader.left():
             token, key = reader.raw(TOKEN_BYTES), reader.raw(KEY_BYTES)
             address = _address(reader.sized(), reader.below(65536), link.address[0])
             named.append((token, key))
             if len(named) > MAX_PLAYERS:
                 raise Malformed("a directory is too long")
-            known = token in (self._token, *self._dials) or self._endpoint.link_to(token, key)
+            known = token in (endpoint.token, *self._dials) or endpoint.link_to(token, key)
             if dial and not known and len(self._dials) < _MOST_DIALS:
-                self._dials[token] = self._endpoint.dial_player(key, address)
+                self._dials[token] = endpoint.dial_player(key, address)
         self.heard[link] = doing, named
 
     def failure(self, token: bytes) -> Disconnected | None:

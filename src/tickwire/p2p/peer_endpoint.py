@@ -1,6 +1,5 @@
 """All of a peer's links, over its one socket: it answers others, and dials them."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,23 +7,21 @@ from typing import Any
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
 from tickwire.p2p.peer_link import PeerLink, PeerMessage
+from tickwire.p2p.peer_setup import PeerSetup
 from tickwire.p2p.turns import MAX_PLAYERS
 from tickwire.server.admission import Admission
-from tickwire.server.ban_list import BanList
 from tickwire.transport import packets
 from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket
-from tickwire.transport.handshake import ID_BYTES, MOVED, Entropy
+from tickwire.transport.handshake import ID_BYTES, MOVED
 from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.listener import IncomingClient, Listener
 from tickwire.transport.noise import NoiseSuite
 
 MAX_LINKS = MAX_PLAYERS + 32
-_DETACHED_INTERVAL = 1.0
-"""The seconds between packets to a player who has been silent for longer than a seat is kept."""
 
 
 @dataclass
@@ -37,21 +34,6 @@ class PendingDial:
     failure: Disconnected | None = None
 
 
-@dataclass
-class _DetachedLink:
-    """A link that is no longer part of the match, and is polled ever less often."""
-
-    link: PeerLink
-    eager_until: float = math.inf
-    """Up to this time, and while the peer is heard from, the link is polled at every frame."""
-    polled_at: float = -math.inf
-
-    def is_due(self, now: float) -> bool:
-        is_heard = now - self.link.heard_at < 2 * _DETACHED_INTERVAL
-        is_eager = now < self.eager_until or is_heard or not self.link.is_open
-        return is_eager or now - self.polled_at >= _DETACHED_INTERVAL
-
-
 class PeerEndpoint:
     """Accepts and dials a peer's links, and routes its socket's datagrams to them."""
 
@@ -59,32 +41,28 @@ class PeerEndpoint:
         self,
         game: type[Game],
         socket: DatagramSocket,
-        entropy: Entropy,
-        secret: bytes,
-        password: str | None,
+        setup: PeerSetup,
         token: bytes,
-        bans: BanList,
         guard: ErrorGuard,
     ) -> None:
-        schema = schema_of(game)
+        schema, entropy, password = schema_of(game), setup.entropy, setup.password
         self.links: list[PeerLink] = []
         """Oldest first. One that has closed stays until the end of that frame."""
         self.bytes_up = self.bytes_down = 0
-        self._socket = socket
-        self._token, self._pad_to = token, game.pad_to
-        self._grace = game.grace_period
+        self.token = token
+        self._game, self._socket = game, socket
         # This is longer than a player is waited for, so that a link remains on which to say so.
         timeout = 2 * game.connection_timeout
-        suite = NoiseSuite(secret)
+        suite = NoiseSuite(setup.secret)
         introduction = JoinRequest(schema.fingerprint, JoinIntent.PEER).encode()
         self._new_handshake = partial(
             ClientHandshake, entropy, suite, introduction, password, timeout=timeout
         )
-        self._listener = Listener(entropy, secret, password, timeout, self._is_in_use)
+        self._listener = Listener(entropy, setup.secret, password, timeout, self._is_in_use)
         self.key = self._listener.key
-        self._admission = Admission(schema, self._seat, bans, guard, is_peer=True)
+        self._admission = Admission(schema, self._seat, setup.bans, guard, is_peer=True)
         self._dials: list[PendingDial] = []
-        self._detached: list[_DetachedLink] = []
+        self._detached: list[PeerLink] = []
         """Links that are no part of the match: to lost players, and those that are closing."""
         self._outgoing: Datagrams = []
         self._closing = False
@@ -97,17 +75,18 @@ class PeerEndpoint:
     def detach(self, link: PeerLink, eager_seconds: float) -> None:
         """Take a link out of `links`, and keep it alive: after `eager_seconds`, at a lower rate."""
         self.links = [each for each in self.links if each is not link]
-        self._detached.append(_DetachedLink(link, self._socket.now() + eager_seconds))
+        self._detached.append(link)
+        link.eager_until = self._socket.now() + eager_seconds
 
     def start_again(self, token: bytes) -> None:
         """Close every link, and identify ourselves by this token from now on."""
         for link in self._all_links():
             link.connection.abort(link.close_cause, "the player is joining again")
-        self._detached += map(_DetachedLink, self.links)
-        self.links, self._dials, self._token = [], [], token
+        self._detached += self.links
+        self.links, self._dials, self.token = [], [], token
 
     def _all_links(self) -> list[PeerLink]:
-        return self.links + [each.link for each in self._detached]
+        return self.links + self._detached
 
     def dial(self, addresses: list[Any], key: bytes | None) -> PendingDial:
         self._dials.append(PendingDial(self._new_handshake(key), addresses))
@@ -126,7 +105,7 @@ class PeerEndpoint:
 
     def receive(self, now: float) -> None:
         self.links = [link for link in self.links if not link.connection.closed]
-        self._detached = [each for each in self._detached if not each.link.connection.closed]
+        self._detached = [link for link in self._detached if not link.connection.closed]
         for link in self.links:
             link.fresh = False
         for datagram, address in self._socket.receive():
@@ -168,8 +147,7 @@ class PeerEndpoint:
             if self._admission.admit(arrival):
                 self._open(arrival.connection, address, arrival.key, now)
             else:
-                refused = PeerLink(arrival.connection, address, arrival.key, now)
-                self._detached.append(_DetachedLink(refused))
+                self._detached.append(PeerLink(arrival.connection, address, arrival.key, now))
         for pending in self._dials:
             # Only the port is compared: a machine with several addresses may answer from another.
             if any(address[1] == each[1] for each in pending.addresses):
@@ -182,9 +160,9 @@ class PeerEndpoint:
                     pending.addresses = [address]
 
     def _open(self, connection: Connection, address: Any, key: bytes, now: float) -> PeerLink:
-        connection.pad_to, connection.grace = self._pad_to, self._grace
+        connection.pad_to, connection.grace = self._game.pad_to, self._game.grace_period
         self.links.append(link := PeerLink(connection, address, key, now))
-        link.greeting = link.send(PeerMessage.GREETING, self._token)
+        link.greeting = link.send(PeerMessage.GREETING, self.token)
         return link
 
     def transmit(self, now: float) -> None:
@@ -198,11 +176,8 @@ class PeerEndpoint:
             except Disconnected as error:
                 pending.failure = pending.failure or error
         self._dials = [pending for pending in self._dials if pending.failure is None]
-        due = [each for each in self._detached if each.is_due(now)]
-        for each in due:
-            each.polled_at = now
-        for link in self.links + [each.link for each in due]:
-            datagrams += [(each, link.address) for each in link.connection.poll_packets(now)]
+        for link in self._all_links():
+            datagrams += [(each, link.address) for each in link.poll_packets(now)]
         self.bytes_up += sum(len(datagram) + packets.IP_AND_UDP_BYTES for datagram, _ in datagrams)
         self._socket.send(datagrams)
 
@@ -217,7 +192,5 @@ class PeerEndpoint:
         now = self._socket.now()
         self.receive(now)
         self.transmit(now)
-        recent = [
-            link for link in self._all_links() if now - link.heard_at < 2 * _DETACHED_INTERVAL
-        ]
+        recent = [link for link in self._detached if link.is_heard(now)]
         return all(link.connection.closed for link in self.links + recent)

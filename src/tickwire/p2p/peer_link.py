@@ -5,12 +5,13 @@ Most messages say how things stand, so only the latest of each kind is kept, for
 
 import contextlib
 import enum
+import math
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader
-from tickwire.p2p.turn_streams import IncomingStream, OutgoingStream, PeerStatus, read_runs
+from tickwire.p2p.turn_streams import IncomingStream, PeerStatus, read_runs
 from tickwire.p2p.turns import TOKEN_BYTES
 from tickwire.replication.compression import MessageBody, unpacked
 from tickwire.replication.messages import MessageType
@@ -21,6 +22,8 @@ from tickwire.transport.token_bucket import TokenBucket
 
 _RATE, _BURST = 5000, 65_536
 """The limit on one peer's packets and the frames in them: a second, and at once."""
+_IDLE_INTERVAL = 1.0
+"""The seconds between packets to a player who has been silent for longer than a seat is kept."""
 
 
 class PeerMessage(enum.IntEnum):
@@ -29,6 +32,13 @@ class PeerMessage(enum.IntEnum):
     DESCRIPTION = MessageType.DESCRIPTION
     GREETING, DIRECTORY, READY, START, WATCH, STATE, RECORDS, SEAT = range(16, 24)
     TURNS, REPORT, DOUBT, EVIDENCE, DROPPED, STANDING = range(24, 30)
+
+
+class DropNotice(NamedTuple):
+    """What a dropped player is told: whether the others have played on, and as a majority."""
+
+    has_gone_on: bool
+    by_majority: bool
 
 
 class PeerLink:
@@ -46,15 +56,23 @@ class PeerLink:
         """The cause to close with. CLOSED promises that we have not played on without that peer."""
         self.rate_limit = TokenBucket(_RATE, _BURST)
         self.acked_at = self.heard_at = now
+        self.eager_until = math.inf
+        """After this time, packets are sent at a low rate for as long as the peer is silent."""
+        self.drop_notice: DropNotice | None = None
+        """The other peer's latest notice that it has dropped us."""
         self.status = PeerStatus()
         self.fresh = False
         """Whether the status is from this frame."""
         self.incoming = IncomingStream(), IncomingStream()
-        self.outgoing = OutgoingStream(), OutgoingStream()
-        """In each direction, the stream of turns and the stream of commitments."""
+        """The peer's stream of turns, and its stream of commitments."""
+        self.acked = [0, 0]
+        """For each of our two streams, the last tick that the peer has acknowledged."""
+        self.sent_reliably = 0
+        """Our long turns up to this tick have been sent as messages."""
+        self.announced: dict[PeerMessage, bytes] = {}
         self.feed: deque[bytes] = deque()
         """The STATE and RECORDS messages. Unlike other types, all of them are kept."""
-        self._feed_bytes = 0
+        self._feed_bytes, self._polled_at = 0, -math.inf
         self._latest: dict[int, bytes] = {}
 
     @property
@@ -72,6 +90,16 @@ class PeerLink:
         """Whether each end knows who the other is."""
         return self.is_open and bool(self.token and self.greeting and self.greeting.delivered)
 
+    def is_heard(self, now: float) -> bool:
+        return now - self.heard_at < 2 * _IDLE_INTERVAL
+
+    def poll_packets(self, now: float) -> list[bytes]:
+        is_idle = now >= self.eager_until and self.is_open and not self.is_heard(now)
+        if is_idle and now - self._polled_at < _IDLE_INTERVAL:
+            return []
+        self._polled_at = now
+        return self.connection.poll_packets(now)
+
     def send(
         self, kind: PeerMessage, data: bytes = b"", *, compress: bool = False
     ) -> Message | None:
@@ -81,6 +109,13 @@ class PeerLink:
         except (Backlog, ValueError) as error:
             self.connection.abort(Cause.BACKLOG, f"the match cannot be sent: {error}")
             return None
+
+    def announce(self, kind: PeerMessage, data: bytes = b"", *, again: bool = False) -> bool:
+        """Send a message if it differs from the last of its type, or `again`. Says if it did."""
+        if is_due := again or self.announced.get(kind) != data:
+            self.announced[kind] = data
+            self.send(kind, data)
+        return is_due
 
     def take(self, kind: PeerMessage) -> Reader | None:
         """Remove and return the latest message of this type, if one has come."""
@@ -102,8 +137,7 @@ class PeerLink:
         self.heard_at = now
         for heads in received.receipts:
             self.acked_at = now
-            for stream, head in zip(self.outgoing, heads, strict=True):
-                stream.acked = max(stream.acked, head)
+            self.acked = list(map(max, self.acked, heads))
         with self.blamed():
             for message in received.messages:
                 self._handle_message(unpacked(message))
@@ -120,6 +154,8 @@ class PeerLink:
             self.token = reader.raw(TOKEN_BYTES)
         elif kind == PeerMessage.TURNS:
             read_runs(reader, 0, self.incoming)
+        elif kind == PeerMessage.DROPPED:
+            self.drop_notice = DropNotice(bool(reader.below(2)), bool(reader.below(2)))
         elif kind in (PeerMessage.STATE, PeerMessage.RECORDS):
             self.feed.append(bytes([kind]) + reader.rest())
             self._feed_bytes += len(self.feed[-1]) + BOOKKEEPING_BYTES

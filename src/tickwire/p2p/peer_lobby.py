@@ -8,11 +8,14 @@ can choose it.
 from typing import NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.game.world_frames import initial_fields
 from tickwire.p2p.match_rules import MatchRules
-from tickwire.p2p.peer_directory import FOUNDING, WAITING, PeerDirectory
-from tickwire.p2p.peer_endpoint import PeerEndpoint
+from tickwire.p2p.peer_context import PeerContext
+from tickwire.p2p.peer_directory import FOUNDING, WAITING
 from tickwire.p2p.peer_link import PeerLink, PeerMessage
+from tickwire.p2p.roster import Seat
 from tickwire.p2p.turns import TOKEN_BYTES, digest
+from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.handshake import KEY_BYTES
 
 
@@ -26,8 +29,22 @@ class MatchStart(NamedTuple):
     """The encoded fields that the host's game was made with."""
 
     @property
-    def seed(self) -> bytes:
-        return digest(*self.secrets)
+    def origin(self) -> bytes:
+        """The seed, and the fields."""
+        return digest(*self.secrets) + self.fields
+
+    def begin(self, context: PeerContext) -> Seat:
+        """Start the match, and return our seat. Raises `Disconnected` if we are given none."""
+        context.rules, match = self.rules, context.start_match(self.origin)
+        founders = zip(self.keys, map(digest, self.secrets), strict=True)
+        for seat in match.seat_founders(list(founders)):
+            if seat.token == context.token:
+                raise seat.dismissal()
+        frame = match.save()
+        context.begin_timeline(match, frame, frame.checksum(0))
+        if ours := match.seating.roster.playing_as(context.token):
+            return ours
+        raise Disconnected(Cause.FULL, "the match is full: its bots have taken the seats")
 
     def encode(self) -> bytes:
         writer = Writer()
@@ -50,16 +67,20 @@ class PeerLobby:
     A guest sends SEAT, is told the other guests, and sends READY once it has links to them.
     """
 
-    def __init__(self, endpoint: PeerEndpoint, directory: PeerDirectory, alone: MatchStart) -> None:
-        self.guests: list[PeerLink] = []
-        self._endpoint = endpoint
-        self._directory = directory
-        self._alone = alone
+    def __init__(self, context: PeerContext) -> None:
+        self._context, self._endpoint = context, context.peer_endpoint
+        if started := context.setup.started:
+            context.match, context.role.players = started, started.players
+        self._fields = b"" if started else initial_fields(context.game)
+        if context.rules.players == 1:  # Start now, so that an error in `on_start` shows at once.
+            context.start_match(digest(context.secret, b"alone") + self._fields)
+        self._guests: list[PeerLink] = []
         self._ready: dict[PeerLink, tuple[bytes, bytes]] = {}
         """Each guest's secret, and the digest of the tokens of the guests that it has reached."""
 
-    def gather(self) -> MatchStart | None:
-        rules, secrets, keys, fields = self._alone
+    def update(self, now: float) -> Seat | None:
+        """Returns our seat, once the match has started."""
+        context, rules = self._context, self._context.rules
         for link in self._endpoint.links:
             if link.token and link.take(PeerMessage.SEAT):
                 self._add(link)
@@ -68,25 +89,27 @@ class PeerLobby:
                     self._ready[link] = reader.raw(TOKEN_BYTES), reader.rest()
                     if digest(self._ready[link][0]) != link.token:
                         raise Malformed("its secret is not the one that it promised")
-        self.guests = [link for link in self.guests if link.is_open]
+        self._guests = [link for link in self._guests if link.is_open]
         self._ready = {link: ready for link, ready in self._ready.items() if link.is_open}
-        founders = self.guests[: rules.players - 1]
+        founders = self._guests[: rules.players - 1]
         met = len(founders) == rules.players - 1
         for link in self._endpoint.links:
             chosen = met and link in founders
             earlier = founders[: founders.index(link)] if chosen else []
-            self._directory.tell(link, FOUNDING if chosen else WAITING, earlier)
+            context.directory.tell(link, FOUNDING if chosen else WAITING, earlier)
         reached = [digest(*[each.token for each in founders[:at]]) for at in range(len(founders))]
         if not met or [self._ready.get(link, (b"", b""))[1] for link in founders] != reached:
             return None
-        secrets = secrets + [self._ready[link][0] for link in founders]
-        start = MatchStart(rules, secrets, keys + [link.key for link in founders], fields)
+        secrets = [context.secret, *(self._ready[link][0] for link in founders)]
+        keys = [self._endpoint.key, *(link.key for link in founders)]
+        start = MatchStart(rules, secrets, keys, self._fields)
         for link in founders:
             link.send(PeerMessage.START, start.encode(), compress=True)
-        return start
+        return start.begin(context)
 
     def _add(self, link: PeerLink) -> None:
         """Add a guest. One who has restarted replaces their own earlier link."""
-        others = [each for each in self.guests if each.key != link.key and each.token != link.token]
-        if link.key not in self._alone.keys and link.token != digest(self._alone.secrets[0]):
-            self.guests = [*others, link] if link not in self.guests else self.guests
+        is_us = link.key == self._endpoint.key or link.token == self._endpoint.token
+        if not is_us and link not in self._guests:
+            others = [g for g in self._guests if g.key != link.key and g.token != link.token]
+            self._guests = [*others, link]

@@ -8,7 +8,7 @@ import contextlib
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
@@ -39,13 +39,6 @@ from tickwire.server.ban_list import checked_ban_notice, kick_notice
 from tickwire.transport.frame_types import MAX_REASON
 
 
-class CommandResult(NamedTuple):
-    """The reply to a player's call, with the token of that player's seat."""
-
-    token: bytes
-    reply: CallReply
-
-
 @dataclass(slots=True)
 class TickResult:
     """What came of running a tick, besides its state."""
@@ -53,7 +46,8 @@ class TickResult:
     tick: int
     inputs: list[State]
     calls: list[RpcCall] = field(default_factory=list)
-    answers: list[CommandResult] = field(default_factory=list)
+    answers: list[tuple[bytes, CallReply]] = field(default_factory=list)
+    """The replies to players' calls, each after the token of its player's seat."""
     leavers: list[Seat] = field(default_factory=list)
     """The seats that are given up in this tick. After a run that is not final, they remain."""
     refused: list[Seat] = field(default_factory=list)
@@ -179,7 +173,7 @@ class PeerMatch(Role):
         arguments = Reader(call.arguments, MAX_ITEMS)
         outcome = run_server_call(self, caller, target, call.rpc, arguments, names, is_within_rate)
         reply = CallReply(call.tick, outcome.refusal is not None, outcome.result.data)
-        self._run.answers.append(CommandResult(seat.token, reply))
+        self._run.answers.append((seat.token, reply))
 
     def save(self) -> Frame:
         """End the tick."""

@@ -69,9 +69,8 @@ class _InputReplay:
 
     def follow(self, before: Frame, entry: bytes, calls: RpcQueue | None) -> Frame:
         match = self._match
-        turns, self._recorded = read_record(
-            match.schema, entry, len(match.active_seats(match.tick + 1))
-        )
+        players = len(match.active_seats(match.tick + 1))
+        turns, self._recorded = read_record(match.schema, entry, players)
         run, frame = match.run(turns, final=True), match.save()
         self._checksum = frame.checksum(self._checksum)
         if calls:
@@ -118,13 +117,10 @@ class Playback(Generic[G]):
                 self._source = _InputReplay(match)
         self.game: G = game()
         self._view = FrameView(schema, role, self.game, exact=not has_states)
+        self.view: World = self._view.world
         self._calls = RpcQueue(self._view)
         self._tick = math.inf
         self.seek(0)
-
-    @property
-    def view(self) -> World:
-        return self._view.world
 
     @property
     def events(self) -> Sequence[Event]:
@@ -184,9 +180,8 @@ class Playback(Generic[G]):
         if math.isnan(seconds):
             raise ValueError("a time cannot be NaN")
         ticks = min(max(seconds, 0), self.duration) * self._schema.tick_rate
-        return self._replay.first_tick + (
-            round(ticks) if abs(ticks - round(ticks)) < 1e-6 else ticks
-        )
+        is_whole = abs(ticks - round(ticks)) < 1e-6
+        return self._replay.first_tick + (round(ticks) if is_whole else ticks)
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:

@@ -49,10 +49,10 @@ class PlayingPeer:
         self._agreement = TurnAgreement(schema, seat.token)
         self._agreement.follow(timeline.match.seating.roster.playing(), confirmed)
         self._log = self._agreement.logs[seat.token]
-        salt = context.entropy if rules.commit else None
+        salt = context.setup.entropy if rules.commit else None
         self._sender = TurnSender(schema, seat.token, seat.first, salt)
         self._sender.commands.append(bytes([CommandType.REVEAL]) + context.secret)
-        self._players = RemotePlayers(context, self._agreement, self._sender, now)
+        self.remotes = RemotePlayers(context, self._agreement, self._sender, now)
         if not confirmed and seat is timeline.match.seating.roster.playing()[0]:
             # The host starts late by half a round trip, since START has yet to reach the others.
             rtts = [link.connection.sent_packets.rtt for link in context.peer_endpoint.links]
@@ -65,22 +65,18 @@ class PlayingPeer:
 
     @property
     def links(self) -> list[PeerLink]:
-        return list(self._players.links.values())
+        return list(self.remotes.links.values())
 
     @property
     def paused(self) -> bool:
         """Whether it is making no turns: it is stalled, or has made them far enough ahead."""
         return self.stalled or self._sender.sealed > self.pace.time + self.pace.delay + 1
 
-    @property
-    def is_cut_off(self) -> bool:
-        return self._players.is_cut_off
-
     def update(self, now: float) -> list[Contact]:
         """Returns whom to join again through, if the others have dropped this player. Raises
         `Disconnected` when it is out.
         """
-        remotes, pace, timeline = self._players, self.pace, self._timeline
+        remotes, pace, timeline = self.remotes, self.pace, self._timeline
         remotes.find_links()
         players, was_ready = dict(remotes.links), remotes.is_ready
         news = remotes.receive(now)
@@ -110,7 +106,7 @@ class PlayingPeer:
         """Raises `Disconnected` if this player is out. One whom the game has removed first waits
         for another player to have confirmed that, so that its last commands are answered.
         """
-        timeline, dismissal = self._timeline, self._players.dismissal
+        timeline, dismissal = self._timeline, self.remotes.dismissal
         is_agreed = self._farewell and dismissal and dismissal.cause is not Cause.TIMEOUT
         stable = timeline.confirmed if is_agreed else self._agreement.stable(timeline.confirmed)
         timeline.settle(stable)
@@ -129,7 +125,7 @@ class PlayingPeer:
             sender.seal(context.latch.latched(plain_moment(0))[0], context.calls)
         commits = context.rules.commit
         while sender.revealed < sender.sealed and (
-            not commits or self._players.have_committed(sender.revealed + 1)
+            not commits or self.remotes.have_committed(sender.revealed + 1)
         ):
             self._log.add(read_turn(self._schema, sender.reveal()))
 
@@ -147,7 +143,7 @@ class PlayingPeer:
 
     def _follow(self, run: TickResult) -> None:
         for key, reason, seconds in run.bans:
-            self._context.bans.add(key=key, address=None, reason=reason, seconds=seconds)
+            self._context.setup.bans.add(key=key, address=None, reason=reason, seconds=seconds)
         for seat in run.refused:
             if link := self._context.peer_endpoint.link_to(seat.token, seat.key):
                 link.connection.abort(seat.dismissal().cause, seat.leave_reason)
@@ -158,7 +154,7 @@ class PlayingPeer:
             if log is self._log:
                 self._farewell = why
             elif log.token not in self._agreement.lost:
-                self._players.expel(log, why.reason, why.cause, graceful=True)
+                self.remotes.expel(log, why.reason, why.cause, graceful=True)
 
     def _predicted_turns(self, tick: int) -> list[Turn]:
         """The turns to predict a tick with. A missing one repeats the last, with no presses."""
@@ -183,34 +179,29 @@ class PlayingPeer:
             log: detector.cases[link] for log, link in players.items() if link in detector.cases
         }
         for log, case in disputes.items():
-            others = [
-                link for other, link in players.items() if other not in disputes and link.is_open
-            ]
+            others = [players[each] for each in players.keys() - disputes if players[each].is_open]
             agree = sum(detector.agreed.get(link, -1) >= case.difference.tick for link in others)
-            if not case.closed or (
-                agree < len(others) and now < case.deadline and players[log].is_open
-            ):
+            more_may_agree = agree < len(others) and now < case.deadline and players[log].is_open
+            if not case.closed or more_may_agree:
                 continue
             desync = self._context.desync(case.difference, log.id)
-            if 2 * (1 + agree) <= 1 + len(players) or self._players.dismissal:
+            if 2 * (1 + agree) <= 1 + len(players) or self.remotes.dismissal:
                 raise desync
-            self._players.expel(log, desync.reason.partition(". The last")[0], graceful=True)
+            self.remotes.expel(log, desync.reason.partition(". The last")[0], graceful=True)
         detector.forget(self.links)
 
     def _serve_joiners(self, now: float) -> None:
         """Feed the spectators and newcomers, and handle their requests for seats."""
-        context, players = self._context, self.links
-        stable = self._timeline.stable
+        context, players, stable = self._context, self.links, self._timeline.stable
         self._agreement.forget_through(stable)
         self._sender.forget_through(stable)
-        playing = [link for log, link in self._players.links.items() if log.has_reported]
-        joiners = [
-            link for link in context.peer_endpoint.links if link not in playing and link.is_open
-        ]
+        playing = [link for log, link in self.remotes.links.items() if log.has_reported]
+        links = context.peer_endpoint.links
+        joiners = [link for link in links if link not in playing and link.is_open]
         if not joiners:
             return
         context.directory.listen(dial=False)
-        self._feeder.feed(joiners, stable, now)
+        self._feeder.feed(joiners, now)
         for link in joiners:
             context.directory.tell(link, PLAYING, playing)
             reader = link.take(PeerMessage.SEAT) if link.token and link not in players else None
@@ -224,30 +215,29 @@ class PlayingPeer:
         if link.token in self._agreement.logs:
             return  # It has asked again, just as it got its seat.
         if link.key == context.peer_endpoint.key:
-            link.connection.close(
-                Cause.KICKED, "the player whom you joined through has your identity"
-            )
+            why = "the player whom you joined through has your identity"
+            link.connection.close(Cause.KICKED, why)
         elif not (returning or seating.has_room_for(link.key)):
             link.connection.close(Cause.FULL, f"the match is full ({len(seating.players)} players)")
         elif old := next((log for log in self._agreement.others() if log.key == link.key), None):
-            self._players.expel(old, "this player has connected from somewhere else")
+            self.remotes.expel(old, "this player has connected from somewhere else")
         elif self._sender.has_room_for_command:
             rtt = max(each.connection.sent_packets.rtt for each in [link, *self.links])
             wait = self._schema.ticks(min(_JOIN_TRIPS * rtt + _JOIN_SPARE, 5)) + self.pace.delay
-            salt = context.entropy(TOKEN_BYTES)
+            salt = context.setup.entropy(TOKEN_BYTES)
             join = Join(link.key, link.token, salt, wait, admissions, returning)
             self._sender.commands.append(join.encode())
 
     def _send(self, now: float) -> None:
         schema, timeline, sealed = self._schema, self._timeline, self._sender.sealed
-        self._players.report()
+        self.remotes.report()
         due = any(map(schema.sends_at, range(max(self._sent_tick, sealed - 64) + 1, sealed + 1)))
         self._sent_tick = sealed
         if not due and now - self._sent_at < 1.5 / schema.send_rate:
             return
         self._sent_at, checksum, pace = now, timeline.checksums[timeline.confirmed], self.pace
-        for log, link in self._players.links.items():
-            lead = self.pace.leads.get(link, 0.0)
+        for log, link in self.remotes.links.items():
+            lead = pace.leads.get(link, 0.0)
             status = PeerStatus(timeline.confirmed, checksum, pace.time, lead, pace.needed)
             self._sender.send(link, status, log.confirmed)
 
@@ -263,4 +253,4 @@ class PlayingPeer:
             sender.reveal()
         for link in self.links:
             sender.flush(link)
-        self._feeder.flush(self._timeline.stable)
+        self._feeder.flush()

@@ -14,14 +14,12 @@ from tickwire.p2p.lost_players import LOST, NOTICE_SECONDS
 from tickwire.p2p.peer_context import PeerContext
 from tickwire.p2p.peer_directory import PeerDirectory
 from tickwire.p2p.peer_endpoint import PendingDial
-from tickwire.p2p.peer_lobby import MatchStart
 from tickwire.p2p.peer_match import TickResult
 from tickwire.p2p.rollback import RollbackTimeline
 from tickwire.p2p.roster import Seat
 from tickwire.p2p.turns import TOKEN_BYTES
 from tickwire.transport.client_handshake import ANSWER_TIMEOUT
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.datagram_sockets import DatagramSocket
 
 Contact = tuple[bytes, Any]
 """A player's key and address."""
@@ -30,19 +28,16 @@ Contact = tuple[bytes, Any]
 class Rejoin:
     """The stage in which a dropped peer tries one player after another to get its seat back."""
 
-    def __init__(
-        self, context: PeerContext, socket: DatagramSocket, contacts: Sequence[Contact], now: float
-    ) -> None:
+    def __init__(self, context: PeerContext, contacts: Sequence[Contact], now: float) -> None:
         assert context.timeline
         context.timeline.rewind()
         self._context = context
-        self._socket = socket
         self._contacts = itertools.cycle(contacts)
         self._tokens = {context.token}
         self._deadline = now + context.game.grace_period + 2 * NOTICE_SECONDS
         self._attempt = self._begin(now)
 
-    def update(self, now: float) -> MatchStart | Seat | None:
+    def update(self, now: float) -> Seat | None:
         """Returns the seat once it has it again. Raises `Disconnected` if it never will."""
         try:
             seat = self._attempt.update(now)
@@ -58,11 +53,11 @@ class Rejoin:
 
     def _begin(self, now: float) -> "_RejoinAttempt":
         context, self._try_until = self._context, min(now + ANSWER_TIMEOUT, self._deadline)
-        context.secret = context.entropy(TOKEN_BYTES)
+        context.secret = context.setup.entropy(TOKEN_BYTES)
         context.peer_endpoint.start_again(context.token)
-        context.directory = PeerDirectory(context.peer_endpoint, context.token)
+        context.directory = PeerDirectory(context.peer_endpoint)
         self._tokens.add(context.token)
-        return _RejoinAttempt(context, self._socket, next(self._contacts), self._tokens)
+        return _RejoinAttempt(context, next(self._contacts), self._tokens)
 
 
 class _RejoinAttempt(JoiningPeer):
@@ -70,10 +65,8 @@ class _RejoinAttempt(JoiningPeer):
 
     returning = True
 
-    def __init__(
-        self, context: PeerContext, socket: DatagramSocket, contact: Contact, tokens: set[bytes]
-    ) -> None:
-        super().__init__(context, socket, spectate=False)
+    def __init__(self, context: PeerContext, contact: Contact, tokens: set[bytes]) -> None:
+        super().__init__(context)
         self.is_out = False
         """Whether the seat is known to have gone."""
         self._contact = contact

@@ -3,16 +3,8 @@
 import math
 
 from tickwire.codec.buffers import Malformed
-from tickwire.game.game import schema_of
 from tickwire.game.logs import log as logger
-from tickwire.p2p.lost_players import (
-    LOST,
-    NOTICE_SECONDS,
-    RETRY_SECONDS,
-    DropNotice,
-    DropOutcome,
-    LostPlayers,
-)
+from tickwire.p2p.lost_players import LOST, NOTICE_SECONDS, RETRY_SECONDS, LostPlayers
 from tickwire.p2p.peer_context import PeerContext
 from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.p2p.turn_agreement import LossState, TurnAgreement, TurnLog
@@ -45,13 +37,11 @@ class RemotePlayers:
         self.is_cut_off = False
         """Whether it has been out of touch with half of the players or more, past the timeout."""
         self._context = context
-        self._schema = schema_of(context.game)
         self._agreement = agreement
         self._sender = sender
         self._timeout = context.game.connection_timeout
         self._longest_silence = self._timeout + context.game.grace_period + NOTICE_SECONDS
         self._reported: dict[TurnLog, int] = {}
-        self._notices: dict[PeerLink, DropNotice] = {}
         self._silent_since: dict[TurnLog, float] = {}
         """When each missing player was last heard."""
         self._outage_at = self._silence_at = -math.inf
@@ -87,21 +77,16 @@ class RemotePlayers:
         if self.is_ready and not self.dismissal and (left_behind := agreement.decide()):
             self.lost.left_behind(left_behind)
         self.lost.tell()
-        self._context.majority.tell(self._context.token, self.lost.has_majority)
+        self._context.majority.tell(self.lost.has_majority)
         return before != [log.last for log in agreement.logs.values()]
 
     def _take_notices(self, now: float) -> None:
         self._context.majority.receive(self.links.values())
-        outcome, self.dropped_by = self.lost.receive(now)
-        if outcome is DropOutcome.SPLIT:
-            raise self._context.majority.split()
+        self.dropped_by = self.lost.receive(now)
         for link in self.links.values():
-            if reader := link.take(PeerMessage.DROPPED):
-                with link.blamed():
-                    self._notices[link] = DropNotice.read(reader)
             # A notice from a side with no majority counts only once that side can hear us stop.
             is_two_way = now - link.acked_at < self._timeout / 2 or not link.is_open
-            if link in self._notices and (self._notices[link].by_majority or is_two_way):
+            if link.drop_notice and (link.drop_notice.by_majority or is_two_way):
                 self.dropped_by = link
 
     def _take_reports(self) -> None:
@@ -126,7 +111,7 @@ class RemotePlayers:
             data = turns.items[tick]
             if commits and commitments.items[tick] != commitment_of(log.token, tick, data):
                 raise Malformed("a turn is not the one that was pledged")
-            if (turn := read_turn(self._schema, data)) is GONE:
+            if (turn := read_turn(self._context.schema, data)) is GONE:
                 raise Malformed("a turn is empty")
             log.add(turn)
         turns.discard_through(log.last)

@@ -57,6 +57,9 @@ class Roster:
         """Those who take turns, or are about to."""
         return [seat for seat in self.seats.values() if seat.first]
 
+    def playing_as(self, token: bytes) -> Seat | None:
+        return next((seat for seat in self.playing() if seat.token == token), None)
+
     def to_frame(self, world: SavedWorld[Sheets], schema: Schema) -> Frame:
         """The layout is part of the replay format."""
         writer = Writer()
@@ -99,9 +102,8 @@ class Roster:
         if len(tokens) > min(MAX_PLAYERS, len(set(tokens))):
             raise Malformed("the players are too many, or not distinct")
         seats = list(roster.seats.values())
-        return roster, SavedWorld(
-            frame.tick, next_id, last_player, frame.sheets, seats, frame.extra
-        )
+        world = SavedWorld(frame.tick, next_id, last_player, frame.sheets, seats, frame.extra)
+        return roster, world
 
 
 def _text(reader: Reader) -> str:

@@ -5,10 +5,10 @@ or cancelled. A player who is cut off may have confirmed ticks that the others n
 calls, and the answers to its commands, are held until every player has confirmed their tick.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
+from tickwire.client.call_queue import PendingCall, refuse
 from tickwire.client.effects import EffectLog
-from tickwire.game.events import Event, Request
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.role import RpcCall
@@ -21,36 +21,21 @@ from tickwire.replication.call_handling import is_client_rpc, run_client_call, t
 from tickwire.replication.messages import CallMessage, CallReply
 
 
-class UnansweredCall(NamedTuple):
-    """A call that this player has made, and that has no reply yet."""
-
-    rpc: RpcSignature
-    request: Request[Any]
-    command: bytes
-    """The bytes to send again, if the turn that had it is undone."""
-
-
 class RpcQueue:
     """Holds the calls and replies from a match's ticks until they may run on the view."""
 
     def __init__(self, view: FrameView) -> None:
         self.me: Player | None = None
         self.token = b""
-        self.requests: dict[int, UnansweredCall] = {}
+        self.requests: dict[int, PendingCall] = {}
         self.effects_through = 0
         """Up to this tick, effects have been raised already, before the timeline went back."""
-        self.schema, self.role = view.schema, view.role
-        self.events: list[Event] = view.events
         self._view = view
-        self._effects = EffectLog(self)
+        self._effects = EffectLog(view, self)
         self._calls: list[tuple[RpcSignature, int, bytes]] = []
-        self._answers: list[tuple[UnansweredCall, CallReply]] = []
+        self._answers: list[tuple[PendingCall, CallReply]] = []
         self._originals: dict[int, Any] = {}
         """The match's objects for what the calls name, since the view may never have had them."""
-
-    @property
-    def game(self) -> Any:
-        return self._view.game
 
     def entity(self, id: int) -> Any:
         return self._view.recall(id, self._originals.get(id))
@@ -62,9 +47,8 @@ class RpcQueue:
         for call in run.calls if run.tick > self.effects_through else ():
             if self._is_ours(call) and self._is_predicted(call):
                 self._keep_originals(call)
-                self._effects.predict(
-                    call.target, call.rpc, call.arguments, run.tick, certain=False
-                )
+                target, rpc, arguments = call.target, call.rpc, call.arguments
+                self._effects.predict(target, rpc, arguments, run.tick, certain=False)
 
     def roll_back(self, tick: int) -> None:
         self._effects.roll_back(tick)
@@ -115,15 +99,15 @@ class RpcQueue:
 
     def deliver(self) -> None:
         """Call after the view has been drawn."""
-        self._effects.deliver()
+        self._effects.deliver(self._view.events)
         calls, self._calls = self._calls, []
         for rpc, id, arguments in calls:
             # An id may name an entity of another type after a rollback.
             if (target := self.entity(id)) is not None and is_client_rpc(target, rpc):
-                run_client_call(self.role, self.events, target, rpc, arguments, self)
+                run_client_call(self._view.role, self._view.events, target, rpc, arguments, self)
         answers, self._answers, self._originals = self._answers, [], {}
-        for (rpc, request, _), reply in answers:
-            take_reply(request, rpc, reply, self)
+        for call, reply in answers:
+            take_reply(call.request, call.message.rpc, reply, self)
 
     def discard(self) -> None:
         self._calls, self._originals = [], {}
@@ -134,6 +118,5 @@ class RpcQueue:
         self.refuse_requests("the match ended before the answer came")
 
     def refuse_requests(self, reason: str) -> None:
-        for _, request, _ in self.requests.values():
-            request.status, request.reason = "refused", reason
+        refuse(self.requests.values(), reason)
         self.requests.clear()

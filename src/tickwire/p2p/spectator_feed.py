@@ -23,19 +23,19 @@ class SpectatorFeed:
         """The last tick that each link has been sent. A link's feed is started only once."""
         self._fed_at = 0.0
 
-    def feed(self, links: list[PeerLink], stable: int, now: float) -> None:
+    def feed(self, links: list[PeerLink], now: float) -> None:
         """Start and continue the feeds of `links`, the peers who are not known to be playing."""
         self._fed = {link: tick for link, tick in self._fed.items() if link in links}
         for link in links:
-            if link not in self._fed and stable in self._timeline.frames:
+            if link not in self._fed:
                 with link.blamed():
-                    self._begin(link, stable)
+                    self._begin(link)
         if now - self._fed_at >= _INTERVAL - 1e-6:
             self._fed_at = now
-            self.flush(stable)
+            self.flush()
 
-    def _begin(self, link: PeerLink, stable: int) -> None:
-        timeline = self._timeline
+    def _begin(self, link: PeerLink) -> None:
+        timeline, stable = self._timeline, self._timeline.stable
         if not (reader := link.take(PeerMessage.WATCH)):
             return
         if reader.left() and (has := reader.natural()) in timeline.checksums:
@@ -49,8 +49,8 @@ class SpectatorFeed:
         link.send(PeerMessage.STATE, writer.finish(), compress=True)
         self._fed[link] = stable
 
-    def flush(self, stable: int) -> None:
-        records = self._timeline.records
+    def flush(self) -> None:
+        records, stable = self._timeline.records, self._timeline.stable
         for link, tick in self._fed.items():
             writer, first = Writer(), tick + 1
             writer.natural(first)

@@ -10,22 +10,15 @@ from collections.abc import Callable
 from tickwire.codec.buffers import Writer
 from tickwire.codec.lanes import State
 from tickwire.game.schema.schema import Schema
+from tickwire.p2p import turns
 from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.p2p.turn_streams import LONG, PeerStatus, write_run
-from tickwire.p2p.turns import (
-    MAX_CALL_BYTES,
-    MAX_CALLS,
-    MAX_PLAYERS,
-    CommandType,
-    digest,
-    write_turn,
-)
 
 _SALT_BYTES = 8
 
 
 def commitment_of(token: bytes, tick: int, turn: bytes) -> bytes:
-    return digest(token, tick.to_bytes(8), turn)
+    return turns.digest(token, tick.to_bytes(8), turn)
 
 
 class TurnSender:
@@ -48,20 +41,20 @@ class TurnSender:
 
     @property
     def has_room_for_command(self) -> bool:
-        return len(self.commands) < MAX_PLAYERS - 1
+        return len(self.commands) < turns.MAX_PLAYERS - 1
 
     def seal(self, state: State, calls: deque[bytes]) -> None:
         """Make the next turn, with as many of the calls as fit."""
         commands: list[bytes] = []
-        size = 0
-        while calls and len(commands) < MAX_CALLS and size + len(calls[0]) <= MAX_CALL_BYTES:
-            size += len(calls[0])
+        room = turns.MAX_CALL_BYTES
+        while calls and len(commands) < turns.MAX_CALLS and len(calls[0]) <= room:
+            room -= len(calls[0])
             commands.append(calls.popleft())
         commands += self.commands
         if self._salt:
-            commands.append(bytes([CommandType.SALT]) + self._salt(_SALT_BYTES))
+            commands.append(bytes([turns.CommandType.SALT]) + self._salt(_SALT_BYTES))
         self.sealed, self.commands = self.sealed + 1, []
-        self._unrevealed[self.sealed] = turn = write_turn(self._schema, state, commands)
+        self._unrevealed[self.sealed] = turn = turns.write_turn(self._schema, state, commands)
         if self._salt:
             self._commitments[self.sealed] = commitment_of(self._token, self.sealed, turn)
 
@@ -73,18 +66,18 @@ class TurnSender:
 
     def send(self, link: PeerLink, status: PeerStatus, has: int) -> None:
         """Send our status and the turns after the tick `has`, up to which the peer has them all."""
-        writer, stream = Writer(), link.outgoing[0]
+        writer = Writer()
         status.write(writer)
         heads = [
-            write_run(writer, status.confirmed, _after(items, has, each.acked), items, whole=False)
-            for items, each in zip(self._streams(), link.outgoing, strict=False)
+            write_run(writer, status.confirmed, _after(items, has, acked), items, whole=False)
+            for items, acked in zip(self._streams(), link.acked, strict=False)
         ]
-        for tick in range(max(stream.sent_reliably, has) + 1, self.revealed + 1):
+        for tick in range(max(link.sent_reliably, has) + 1, self.revealed + 1):
             if len(turn := self._turns.get(tick, b"")) > LONG:
                 message = Writer()
                 write_run(message, 0, tick, {tick: turn}, whole=True)
                 link.send(PeerMessage.TURNS, message.finish())
-        stream.sent_reliably = self.revealed
+        link.sent_reliably = self.revealed
         link.connection.send_state(writer.finish(), (*heads, 0)[:2])
 
     def flush(self, link: PeerLink) -> None:

@@ -47,14 +47,6 @@ class PeerStatus(NamedTuple):
         return cls(confirmed, checksum, time, lead, reader.natural())
 
 
-class OutgoingStream:
-    """How much of our turns, or of our commitments, one other player has."""
-
-    def __init__(self) -> None:
-        self.acked = self.sent_reliably = 0
-        """The last ticks that it has acknowledged, and whose long items have gone as messages."""
-
-
 class IncomingStream:
     """The turns, or the commitments, that have come from one player and are not yet used."""
 

@@ -34,6 +34,14 @@ def digest(*parts: bytes) -> bytes:
     return hashlib.sha256(b"".join(parts)).digest()[:TOKEN_BYTES]
 
 
+def naturals(*numbers: int) -> bytes:
+    """Encode whole numbers that are not negative, one after another."""
+    writer = Writer()
+    for number in numbers:
+        writer.natural(number)
+    return writer.finish()
+
+
 class Join(NamedTuple):
     """The command by which a player seats a newcomer."""
 
@@ -49,12 +57,8 @@ class Join(NamedTuple):
     """Whether they want only the seat that is being kept for them, and no new one."""
 
     def encode(self) -> bytes:
-        writer = Writer()
-        writer.byte(CommandType.RETURN if self.returning else CommandType.JOIN)
-        writer.raw(self.key + self.token + self.salt)
-        writer.natural(self.wait)
-        writer.natural(self.admissions)
-        return writer.finish()
+        kind = bytes([CommandType.RETURN if self.returning else CommandType.JOIN])
+        return kind + self.key + self.token + self.salt + naturals(self.wait, self.admissions)
 
 
 class SeedReveal(NamedTuple):
@@ -74,10 +78,7 @@ class KeepSeat(NamedTuple):
     until: int
 
     def encode(self) -> bytes:
-        writer = Writer()
-        writer.raw(bytes([CommandType.KEEP]) + self.token)
-        writer.natural(self.until)
-        return writer.finish()
+        return bytes([CommandType.KEEP]) + self.token + naturals(self.until)
 
 
 Command = CallMessage | Join | SeedReveal | Leave | KeepSeat

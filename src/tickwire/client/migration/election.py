@@ -64,6 +64,9 @@ class Ballot(NamedTuple):
     version: int = 0
     """The version of the sender's migration snapshot."""
 
+    def has_moved_to(self, id: int) -> bool:
+        return self.state is VoterState.MOVED and self.choice == id
+
 
 @dataclass
 class _Voter:
@@ -141,10 +144,8 @@ class Election:
         if hmac.compare_digest(datagram[-_TAG_BYTES:], _tag(voter.guest.secret, body)):
             voter.ballot, voter.count = ballot, count
             # While we were paused, the sender may have turned to another backup host, or left.
-            is_old = waited > (
-                _BACKUP_HOST_PATIENCE if ballot.state is VoterState.LOST else LEAST_PAUSE
-            )
-            voter.heard_at, voter.address = now - waited if is_old else now, address
+            limit = _BACKUP_HOST_PATIENCE if ballot.state is VoterState.LOST else LEAST_PAUSE
+            voter.heard_at, voter.address = now - waited if waited > limit else now, address
             if ballot.state is VoterState.LOST:
                 self._alarmed_at = now
             elif ballot.state is VoterState.GONE:
@@ -173,15 +174,11 @@ class Election:
         if is_lost:
             self.ballot = Ballot(VoterState.LOST, self._choose(now, is_ready), *rest)
         else:
-            self.ballot, self._turn, self._turn_began = (
-                Ballot(VoterState.CALM, 0, *rest),
-                0,
-                math.inf,
-            )
+            self.ballot = Ballot(VoterState.CALM, 0, *rest)
+            self._turn, self._turn_began = 0, math.inf
         if self.earlier:
-            self.earlier.ballot = (
-                self.ballot if is_lost else Ballot(VoterState.MOVED, self.plan.host)
-            )
+            moved = Ballot(VoterState.MOVED, self.plan.host)
+            self.earlier.ballot = self.ballot if is_lost else moved
         ballots = {id: c.ballot for id, c in self._others.items() if now - c.heard_at < _GOOD_FOR}
         ballots[self.plan.me] = self.ballot
         backup = self._elected(ballots, now, is_lost)
@@ -202,10 +199,7 @@ class Election:
             if backup == self.plan.me:
                 wins = self._has_won(votes, now, is_lost) and self.ballot.is_ready
             else:
-                has_won = backup in ballots and ballots[backup][:2] == (
-                    VoterState.MOVED,
-                    backup,
-                )
+                has_won = backup in ballots and ballots[backup].has_moved_to(backup)
                 wins = has_won and (is_lost or 2 * len(votes) > len(self.plan.voters))
             if wins:
                 return backup
@@ -217,19 +211,15 @@ class Election:
         Our backup hosts that can be heard, or half of the voters, must have moved to it. It need
         not be heard itself, since it sends us no ballots if its plan is from before we joined.
         """
-        backups = [
-            ballots[id] for id in self.plan.backup_hosts if id in ballots and id != self.plan.me
-        ]
-        backups = [] if self.is_outdated else backups
-        cast = [ballots[id][:2] for id in self.plan.voters if id in ballots]
+        plan = self.plan
+        backups = [] if self.is_outdated else [id for id in plan.backup_hosts if id != plan.me]
         for id in self._others:
-            moved = VoterState.MOVED, id
-            is_reported = moved in cast and id in self.plan.voters
-            has_taken_over = ballots[id][:2] == moved if id in ballots else is_reported
-            if has_taken_over:
-                has_half = 2 * cast.count(moved) >= len(self.plan.voters)
-                if has_half or all(each[:2] == moved for each in backups):
-                    return id
+            moved = {sender for sender, ballot in ballots.items() if ballot.has_moved_to(id)}
+            votes = sum(voter in moved for voter in plan.voters)
+            has_taken_over = id in moved if id in ballots else votes and id in plan.voters
+            has_backups = all(backup in moved for backup in backups if backup in ballots)
+            if has_taken_over and (2 * votes >= len(plan.voters) or has_backups):
+                return id
         return None
 
     def _has_won(self, votes: list[Ballot], now: float, is_lost: bool) -> bool:
@@ -244,7 +234,7 @@ class Election:
     def _wins_ties(self, now: float) -> bool:
         """Whether the closing host named this player, and no other is known to have taken over."""
         return self.plan.successor == self.plan.me and not any(
-            voter.ballot[:2] == (VoterState.MOVED, id) and self.hears(id, now)
+            voter.ballot.has_moved_to(id) and self.hears(id, now)
             for id, voter in self._others.items()
         )
 

@@ -8,7 +8,7 @@ from tickwire.client.migration.election import Ballot, BallotSocket, Election, V
 from tickwire.client.migration.resumable_calls import ResumableCallQueue
 from tickwire.client.migration.seat_timer import SeatTimer
 from tickwire.client.router import LocalHost, Router
-from tickwire.client.server_link import Connector, PendingCall, ServerLink
+from tickwire.client.server_link import Connector, ServerLink
 from tickwire.client.view import View
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.logs import log
@@ -64,9 +64,6 @@ class MigrationRouter(Router):
         self._timeout, self._grace = connector.game.connection_timeout, connector.game.grace_period
         self._seat_seconds = max(_ELECTION, self._timeout + self._grace)
         """For how long a silent guest keeps its seat, and so may still wake and vote."""
-
-    def send_call(self, call: PendingCall) -> None:
-        self._calls.post(self.home.connection, call)
 
     def leave(self) -> None:
         if self._election:

@@ -9,8 +9,7 @@ import math
 from collections import deque
 from typing import Any
 
-from tickwire.client.call_queue import CallQueue
-from tickwire.client.server_link import PendingCall
+from tickwire.client.call_queue import CallQueue, PendingCall
 from tickwire.client.view import View
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.replication.compression import unpacked
@@ -33,8 +32,6 @@ class ResumableCallQueue(CallQueue):
         self._released: float = 0
         self._last_missed: int | None = None
         """The last serial from before this connection, once the host has said it."""
-        self._kept: dict[int, PendingCall] = {}
-        """The unanswered requests, by number."""
         self._unsent: deque[int] = deque()
         self._last_request = self._reported = 0
         self._report_at = -math.inf
@@ -45,8 +42,8 @@ class ResumableCallQueue(CallQueue):
 
     def resume(self, old: "ResumableCallQueue") -> None:
         """Take over from the queue for the last host. What that had not run will be sent again."""
-        self._requests, self._done, self._last_request = old._requests, old._done, old._last_request
-        self._kept, self._unsent = old._kept, deque(old._kept)
+        self._done, self._last_request = old._done, old._last_request
+        self.requests, self._unsent = old.requests, deque(old.requests)
         self._old_entities = old._old_entities | self._view.entities
         self._old_replicas = old._old_replicas | old._receiver.replicas
         self._is_resuming = True
@@ -58,8 +55,7 @@ class ResumableCallQueue(CallQueue):
             self._unsent.append(call.number)
         else:
             connection.send(call.data, call.message.delivery)
-        self._kept[call.number], self._last_request = call, call.number
-        self.expect(call.number, call.message.rpc, call.request)
+        self.requests[call.number], self._last_request = call, call.number
 
     def send(self, connection: ClientConnection, now: float) -> None:
         """Call once the view is whole, since the host refuses a call that names what is not."""
@@ -70,7 +66,7 @@ class ResumableCallQueue(CallQueue):
         if self._done.floor > self._reported and now >= self._report_at and not self._unsent:
             writer = begin(MessageType.PROGRESS)
             writer.natural(self._done.floor)
-            writer.natural(next(iter(self._kept), self._last_request + 1) - 1)
+            writer.natural(next(iter(self.requests), self._last_request + 1) - 1)
             with contextlib.suppress(Backlog):
                 connection.send(writer.finish(), Delivery.UNORDERED)
                 self._reported, self._report_at = self._done.floor, now + _PROGRESS_INTERVAL
@@ -81,17 +77,9 @@ class ResumableCallQueue(CallQueue):
         """Send as many of the waiting requests as the connection has room for."""
         with contextlib.suppress(Backlog):
             while self._unsent:
-                if call := self._kept.get(self._unsent[0]):
+                if call := self.requests.get(self._unsent[0]):
                     connection.send(call.data, call.message.delivery)
                 self._unsent.popleft()
-
-    def _answer(self, reply: CallReply) -> None:
-        super()._answer(reply)
-        self._kept.pop(reply.number, None)
-
-    def abandon(self) -> None:
-        super().abandon()
-        self._kept = {}
 
     # Numbered messages
 

@@ -23,7 +23,7 @@ class SeatTimer:
         self._answered_at, self._first_packet = now, -1
 
     def note_pause(self, pause: Pause, connection: Connection | None, now: float) -> None:
-        """Call this on each frame, before reading."""
+        """Call this on each frame, before `note_packet`."""
         if pause.seconds < LEAST_PAUSE:
             return
         if connection and self._answered_at >= self._woke_at:

@@ -3,27 +3,20 @@
 import functools
 from typing import Any, Protocol
 
-from tickwire.client.netgraph.layout import (
-    BACKGROUND,
-    HEIGHT,
-    TEXT_SIZE,
-    WIDTH,
-    Colour,
-    GraphPicture,
-)
+from tickwire.client.netgraph.layout import BACKGROUND, HEIGHT, TEXT_SIZE, WIDTH, GraphPicture
 
 _AFTER_DRAWING = 55
-"""Among Panda3D's tasks."""
+"""The sort order that makes a Panda3D task run once the frame has been drawn."""
 
 
 class Painter(Protocol):
     """Draws the net graph in one engine."""
 
     def paint(self, picture: GraphPicture, target: Any) -> None:
-        """A few times a second."""
+        """Prepare the picture. This is called a few times a second."""
 
     def show(self, target: Any, x: float, y: float) -> None:
-        """On each frame."""
+        """Put the last picture on the target. This is called on each frame."""
 
 
 class _Pygame:
@@ -134,7 +127,7 @@ class _Canvas:
         target.drawImage(self._image, x, y, WIDTH, HEIGHT)
 
 
-def _shares(colour: Colour) -> tuple[float, ...]:
+def _shares(colour: tuple[int, ...]) -> tuple[float, ...]:
     return (*(part / 255 for part in colour), 1)
 
 
@@ -146,12 +139,8 @@ _BY_BASE: dict[tuple[str, str], type[Painter]] = {
 }
 
 
-def painter_for(target: Any) -> type[Painter]:
-    return _painter_of(target.__class__)
-
-
 @functools.cache
-def _painter_of(kind: type) -> type[Painter]:
+def painter_for(kind: type) -> type[Painter]:
     for base in kind.__mro__:
         if painter := _BY_BASE.get((base.__module__.partition(".")[0], base.__name__)):
             return painter
