@@ -177,6 +177,11 @@ def test_files_of_version_1_still_open_whole(mode):
         assert (replay.game.heard, len(replay.game.bangs) > 10) == (["hello"], True)
 
 
+def test_the_command_reports_the_format_of_the_file():
+    assert json.loads(tickwire("replay", KEPT / "server-1.twr", "--json").stdout)["version"] == 1
+    assert "format 1" in tickwire("replay", KEPT / "server-1.twr").stdout
+
+
 def test_the_command_inspects_and_verifies(tmp_path):
     path, folder = tmp_path / "match.twr", HELPERS
     sim = Simulation(Sky, mode="lockstep", record=path)

@@ -7,7 +7,7 @@ import typer
 
 import tickwire as tw
 from tickwire.game.game import schema_of
-from tickwire.replication.replay_file import VERSION, ReplayFile
+from tickwire.replication.replay_file import ReplayFile
 from tickwire.tools.cli.common import errors_in_words, load_game
 from tickwire.tools.cli.demo import GAMES
 from tickwire.tools.cli.output import JsonFlag, print_result
@@ -32,7 +32,7 @@ def replay(
             info.read_all()
         demos = [each for each in GAMES.values() if schema_of(each).encoded == info.description]
         found: dict[str, Any] = {
-            "version": VERSION,
+            "version": info.version,
             "game": info.game,
             "mode": info.mode,
             "first_tick": info.first_tick,
@@ -50,7 +50,7 @@ def replay(
     rows = {
         "Game": f"{info.game}, {'on a server' if info.mode == 'server' else 'in ' + info.mode}",
         "Length": f"{found['seconds']:,.1f} s, ticks {info.first_tick:,} to {info.last_tick:,}",
-        "File": f"{found['bytes']:,} bytes, format {VERSION}",
+        "File": f"{found['bytes']:,} bytes, format {info.version}",
         "Ending": _CUT_SHORT if info.ending is None else info.ending,
         "Checked": f"every checksum is right; {checked}",
     }
