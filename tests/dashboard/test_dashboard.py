@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import chromium
 import httpx
@@ -336,6 +337,9 @@ def test_a_kick_that_a_worker_stops_in_the_middle_of_is_called_unconfirmed(caplo
 def test_only_the_rooms_of_a_suspended_worker_go_stale(new_page, tmp_path):
     with Operator(2) as operator:
         clients, pages = {name: operator.join(name) for name in "abc"}, {}
+        while len({client.game.process for client in clients.values()}) < 2:
+            operator.leave(clients["c"])  # A worker that is slow to start gets no rooms until then.
+            clients["c"] = operator.join("c")
         for name in clients:
             pages[name] = page = new_page()
             page.goto(operator.url)
@@ -401,7 +405,9 @@ def test_the_page_shows_players_text_as_text_and_kicks(new_page, tmp_path, optio
     page, rooms = new_page(), [None, None] if not options else ["<i>a</i>", "b"]
     command = "serve", "test_dashboard:Club", "--dashboard", *options
     with contextlib.ExitStack() as stack:
-        _, said = stack.enter_context(running(*command, until="Serving.*\n", cwd=HELPERS))
+        here, path = Path(__file__).parent, os.pathsep.join(sys.path)
+        server = running(*command, until="Serving.*\n", cwd=here, PYTHONPATH=path)
+        _, said = stack.enter_context(server)
         url, address = re.search(r"Dashboard: (\S+)\nServing.* on ([\d.:]+)", said).groups()
         red, blue = (stack.enter_context(tw.connect(Club, address, room=room)) for room in rooms)
         for _ in range(3):
