@@ -1,299 +1,171 @@
 """The first schema."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy import JSON, BigInteger, Boolean, Double, Integer, LargeBinary, Text
 
 revision = "1"
 down_revision = None
 
 
+@dataclass
+class _ColumnSpec:
+    """A column, with the constraints and the index that are named after it."""
+
+    kind: Any = Text
+    key: bool = False
+    nullable: bool = False
+    unique: bool = False
+    index: bool = False
+    of: str | None = None
+    """The column that it refers to, if it is a foreign key."""
+    ondelete: str = "CASCADE"
+
+
+def _create(table: str, /, **given: Any) -> None:
+    """Each column is a `_ColumnSpec`, or just a type for one that is required and has no index."""
+    specs = {n: c if isinstance(c, _ColumnSpec) else _ColumnSpec(c) for n, c in given.items()}
+    keys = [name for name, spec in specs.items() if spec.key]
+    op.create_table(
+        table,
+        *(sa.Column(n, c.kind, autoincrement=False, nullable=c.nullable) for n, c in specs.items()),
+        sa.PrimaryKeyConstraint(*keys, name=f"pk_{table}"),
+        *(
+            sa.ForeignKeyConstraint([name], [spec.of], f"fk_{table}_{name}", ondelete=spec.ondelete)
+            for name, spec in sorted(specs.items())
+            if spec.of
+        ),
+        *(sa.UniqueConstraint(n, name=f"uq_{table}_{n}") for n, c in specs.items() if c.unique),
+    )
+    for name in sorted(name for name, spec in specs.items() if spec.index):
+        op.create_index(f"ix_{table}_{name}", table, [name])
+
+
+_KEY = _ColumnSpec(key=True)
+_ACCOUNT_KEY = _ColumnSpec(key=True, of="accounts.id")
+_OPTIONAL_TEXT = _ColumnSpec(nullable=True)
+_UNIQUE_TEXT = _ColumnSpec(unique=True)
+_INDEXED_TIME = _ColumnSpec(Double, index=True)
+
+
 def upgrade() -> None:
-    op.create_table(
+    _create(
         "accounts",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("name", sa.Text(), nullable=True),
-        sa.Column("folded", sa.Text(), nullable=True),
-        sa.Column("password", sa.Text(), nullable=True),
-        sa.Column("created", sa.Double(), nullable=False),
-        sa.Column("banned_until", sa.Double(), nullable=True),
-        sa.Column("ban_reason", sa.Text(), nullable=True),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_accounts")),
-        sa.UniqueConstraint("folded", name=op.f("uq_accounts_folded")),
+        id=_KEY,
+        name=_OPTIONAL_TEXT,
+        folded=_ColumnSpec(nullable=True, unique=True),
+        password=_OPTIONAL_TEXT,
+        created=Double,
+        banned_until=_ColumnSpec(Double, nullable=True),
+        ban_reason=_OPTIONAL_TEXT,
     )
-    op.create_table(
-        "attempts",
-        sa.Column("subject", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("used", sa.Integer(), nullable=False),
-        sa.Column("expires", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("subject", name=op.f("pk_attempts")),
-    )
-    op.create_index(op.f("ix_attempts_expires"), "attempts", ["expires"], unique=False)
-    op.create_table(
-        "boards",
-        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("rules", sa.JSON(), nullable=False),
-        sa.Column("season", sa.Integer(), nullable=False),
-        sa.Column("since", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("name", name=op.f("pk_boards")),
-    )
-    op.create_table(
-        "credentials",
-        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("trusted", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("name", name=op.f("pk_credentials")),
-        sa.UniqueConstraint("digest", name=op.f("uq_credentials_digest")),
-    )
-    op.create_table(
+    _create("attempts", subject=_KEY, used=Integer, expires=_INDEXED_TIME)
+    _create("boards", name=_KEY, rules=JSON, season=Integer, since=Double)
+    _create("credentials", name=_KEY, digest=_UNIQUE_TEXT, trusted=Boolean)
+    _create(
         "groups",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("code", sa.Text(), nullable=False),
-        sa.Column("game", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("details", sa.JSON(), nullable=False),
-        sa.Column("seats", sa.Integer(), nullable=False),
-        sa.Column("listed", sa.Boolean(), nullable=False),
-        sa.Column("removed", sa.JSON(), nullable=False),
-        sa.Column("expires", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_groups")),
-        sa.UniqueConstraint("code", name=op.f("uq_groups_code")),
+        id=_KEY,
+        kind=Text,
+        code=_UNIQUE_TEXT,
+        game=_ColumnSpec(index=True),
+        name=Text,
+        details=JSON,
+        seats=Integer,
+        listed=Boolean,
+        removed=JSON,
+        expires=_INDEXED_TIME,
     )
-    op.create_index(op.f("ix_groups_expires"), "groups", ["expires"], unique=False)
-    op.create_index(op.f("ix_groups_game"), "groups", ["game"], unique=False)
-    op.create_table(
-        "queues",
-        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("rules", sa.JSON(), nullable=False),
-        sa.PrimaryKeyConstraint("name", name=op.f("pk_queues")),
-    )
-    op.create_table(
-        "replies",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("sealed", sa.LargeBinary(), nullable=False),
-        sa.Column("expires", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_replies")),
-    )
-    op.create_index(op.f("ix_replies_expires"), "replies", ["expires"], unique=False)
-    op.create_table(
-        "results",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_results")),
-    )
-    op.create_table(
-        "settings",
-        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("value", sa.JSON(), nullable=False),
-        sa.PrimaryKeyConstraint("name", name=op.f("pk_settings")),
-    )
-    op.create_table(
+    _create("queues", name=_KEY, rules=JSON)
+    _create("replies", id=_KEY, sealed=LargeBinary, expires=_INDEXED_TIME)
+    _create("results", id=_KEY, digest=Text)
+    _create("settings", name=_KEY, value=JSON)
+    _create(
         "turn_matches",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("game", sa.Text(), nullable=False),
-        sa.Column("version", sa.Integer(), nullable=False),
-        sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("players", sa.Integer(), nullable=False),
-        sa.Column("open", sa.Boolean(), nullable=False),
-        sa.Column("turn", sa.Integer(), nullable=False),
-        sa.Column("state", sa.Text(), nullable=True),
-        sa.Column("updated", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_turn_matches")),
+        id=_KEY,
+        game=Text,
+        version=Integer,
+        status=Text,
+        players=Integer,
+        open=Boolean,
+        turn=Integer,
+        state=_OPTIONAL_TEXT,
+        updated=Double,
     )
-    op.create_index(
-        "ix_turn_matches_by_status", "turn_matches", ["status", "game", "updated"], unique=False
-    )
-    op.create_table(
+    op.create_index("ix_turn_matches_by_status", "turn_matches", ["status", "game", "updated"])
+    _create(
         "entries",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("queue", sa.Text(), nullable=False),
-        sa.Column("accounts", sa.JSON(), nullable=False),
-        sa.Column("skill", sa.Double(), nullable=False),
-        sa.Column("pings", sa.JSON(), nullable=False),
-        sa.Column("private", sa.Boolean(), nullable=False),
-        sa.Column("since", sa.Double(), nullable=False),
-        sa.Column("expires", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["queue"], ["queues.name"], name=op.f("fk_entries_queue"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_entries")),
+        id=_KEY,
+        queue=_ColumnSpec(of="queues.name", index=True),
+        accounts=JSON,
+        skill=Double,
+        pings=JSON,
+        private=Boolean,
+        since=Double,
+        expires=Double,
     )
-    op.create_index(op.f("ix_entries_queue"), "entries", ["queue"], unique=False)
-    op.create_table(
-        "members",
-        sa.Column("account", sa.Text(), nullable=False),
-        sa.Column("group_id", sa.Text(), nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("ready", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"], ["accounts.id"], name=op.f("fk_members_account"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["group_id"], ["groups.id"], name=op.f("fk_members_group_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("account", name=op.f("pk_members")),
-    )
-    op.create_index(op.f("ix_members_group_id"), "members", ["group_id"], unique=False)
-    op.create_table(
-        "notices",
-        sa.Column("account", sa.Text(), nullable=False),
-        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("subject", sa.Text(), nullable=False),
-        sa.Column("at", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"], ["accounts.id"], name=op.f("fk_notices_account"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("account", "number", name=op.f("pk_notices")),
-    )
-    op.create_table(
-        "ratings",
-        sa.Column("account", sa.Text(), nullable=False),
-        sa.Column("queue", sa.Text(), nullable=False),
-        sa.Column("mu", sa.Double(), nullable=False),
-        sa.Column("sigma", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"], ["accounts.id"], name=op.f("fk_ratings_account"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["queue"], ["queues.name"], name=op.f("fk_ratings_queue"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("account", "queue", name=op.f("pk_ratings")),
-    )
-    op.create_table(
+    group = _ColumnSpec(of="groups.id", index=True)
+    _create("members", account=_ACCOUNT_KEY, group_id=group, number=Integer, ready=Boolean)
+    number = _ColumnSpec(BigInteger, key=True)
+    _create("notices", account=_ACCOUNT_KEY, number=number, kind=Text, subject=Text, at=Double)
+    queue = _ColumnSpec(key=True, of="queues.name")
+    _create("ratings", account=_ACCOUNT_KEY, queue=queue, mu=Double, sigma=Double)
+    _create(
         "records",
-        sa.Column("account", sa.Text(), nullable=False),
-        sa.Column("key", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("etag", sa.Text(), nullable=False),
-        sa.Column("public", sa.Boolean(), nullable=False),
-        sa.Column("size", sa.Integer(), nullable=False),
-        sa.Column("updated", sa.Double(), nullable=False),
-        sa.Column("value", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"], ["accounts.id"], name=op.f("fk_records_account"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("account", "key", name=op.f("pk_records")),
+        account=_ACCOUNT_KEY,
+        key=_KEY,
+        etag=Text,
+        public=Boolean,
+        size=Integer,
+        updated=Double,
+        value=Text,
     )
-    op.create_table(
-        "scores",
-        sa.Column("account", sa.Text(), nullable=False),
-        sa.Column("board", sa.Text(), nullable=False),
-        sa.Column("season", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("sort", sa.BigInteger(), nullable=False),
-        sa.Column("at", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"], ["accounts.id"], name=op.f("fk_scores_account"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["board"], ["boards.name"], name=op.f("fk_scores_board"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("account", "board", "season", name=op.f("pk_scores")),
-    )
-    op.create_index(
-        "ix_scores_in_order", "scores", ["board", "season", "sort", "at", "account"], unique=False
-    )
-    op.create_table(
+    board, season = _ColumnSpec(key=True, of="boards.name"), _ColumnSpec(Integer, key=True)
+    _create("scores", account=_ACCOUNT_KEY, board=board, season=season, sort=BigInteger, at=Double)
+    op.create_index("ix_scores_in_order", "scores", ["board", "season", "sort", "at", "account"])
+    _create(
         "servers",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("credential", sa.Text(), nullable=False),
-        sa.Column("address", sa.Text(), nullable=False),
-        sa.Column("invite", sa.Text(), nullable=False),
-        sa.Column("game", sa.Text(), nullable=False),
-        sa.Column("region", sa.Text(), nullable=False),
-        sa.Column("queue", sa.Text(), nullable=True),
-        sa.Column("has_room", sa.Boolean(), nullable=False),
-        sa.Column("heartbeat", sa.JSON(), nullable=False),
-        sa.Column("expires", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["credential"],
-            ["credentials.name"],
-            name=op.f("fk_servers_credential"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_servers")),
-        sa.UniqueConstraint("address", name=op.f("uq_servers_address")),
+        id=_KEY,
+        credential=_ColumnSpec(of="credentials.name"),
+        address=_UNIQUE_TEXT,
+        invite=Text,
+        game=Text,
+        region=Text,
+        queue=_OPTIONAL_TEXT,
+        has_room=Boolean,
+        heartbeat=JSON,
+        expires=Double,
     )
-    op.create_table(
-        "sessions",
-        sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("account", sa.Text(), nullable=False),
-        sa.Column("expires", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"], ["accounts.id"], name=op.f("fk_sessions_account"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("digest", name=op.f("pk_sessions")),
-    )
-    op.create_index(op.f("ix_sessions_account"), "sessions", ["account"], unique=False)
-    op.create_index(op.f("ix_sessions_expires"), "sessions", ["expires"], unique=False)
-    op.create_table(
-        "tallies",
-        sa.Column("board", sa.Text(), nullable=False),
-        sa.Column("season", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("node", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("total", sa.Integer(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["board"], ["boards.name"], name=op.f("fk_tallies_board"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("board", "season", "node", name=op.f("pk_tallies")),
-    )
-    op.create_table(
+    account = _ColumnSpec(of="accounts.id", index=True)
+    _create("sessions", digest=_KEY, account=account, expires=_INDEXED_TIME)
+    _create("tallies", board=board, season=season, node=number, total=Integer)
+    _create(
         "turn_seats",
-        sa.Column("match_id", sa.Text(), nullable=False),
-        sa.Column("seat", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("account", sa.Text(), nullable=True),
-        sa.Column("joined", sa.Boolean(), nullable=False),
-        sa.Column("resigned", sa.Boolean(), nullable=False),
-        sa.Column("since", sa.Integer(), nullable=False),
-        sa.Column("deadline", sa.Double(), nullable=True),
-        sa.Column("rank", sa.Integer(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["account"], ["accounts.id"], name=op.f("fk_turn_seats_account"), ondelete="SET NULL"
-        ),
-        sa.ForeignKeyConstraint(
-            ["match_id"],
-            ["turn_matches.id"],
-            name=op.f("fk_turn_seats_match_id"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("match_id", "seat", name=op.f("pk_turn_seats")),
+        match_id=_ColumnSpec(key=True, of="turn_matches.id"),
+        seat=_ColumnSpec(Integer, key=True),
+        account=_ColumnSpec(of="accounts.id", ondelete="SET NULL", nullable=True, index=True),
+        joined=Boolean,
+        resigned=Boolean,
+        since=Integer,
+        deadline=_ColumnSpec(Double, nullable=True, index=True),
+        rank=_ColumnSpec(Integer, nullable=True),
     )
-    op.create_index(op.f("ix_turn_seats_account"), "turn_seats", ["account"], unique=False)
-    op.create_index(op.f("ix_turn_seats_deadline"), "turn_seats", ["deadline"], unique=False)
-    op.create_table(
+    _create(
         "matches",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("queue", sa.Text(), nullable=False),
-        sa.Column("credential", sa.Text(), nullable=False),
-        sa.Column("teams", sa.JSON(), nullable=False),
-        sa.Column("rated", sa.Boolean(), nullable=False),
-        sa.Column("created", sa.Double(), nullable=False),
-        sa.Column("server", sa.Text(), nullable=True),
-        sa.Column("begun", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["queue"], ["queues.name"], name=op.f("fk_matches_queue"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["server"], ["servers.id"], name=op.f("fk_matches_server"), ondelete="SET NULL"
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_matches")),
+        id=_KEY,
+        queue=_ColumnSpec(of="queues.name"),
+        credential=Text,
+        teams=JSON,
+        rated=Boolean,
+        created=_INDEXED_TIME,
+        server=_ColumnSpec(of="servers.id", ondelete="SET NULL", nullable=True, index=True),
+        begun=Boolean,
     )
-    op.create_index(op.f("ix_matches_created"), "matches", ["created"], unique=False)
-    op.create_index(op.f("ix_matches_server"), "matches", ["server"], unique=False)
-    op.create_table(
+    _create(
         "places",
-        sa.Column("account", sa.Text(), nullable=False),
-        sa.Column("entry", sa.Text(), nullable=True),
-        sa.Column("match_id", sa.Text(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["account"], ["accounts.id"], name=op.f("fk_places_account"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["entry"], ["entries.id"], name=op.f("fk_places_entry"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["match_id"], ["matches.id"], name=op.f("fk_places_match_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("account", name=op.f("pk_places")),
+        account=_ACCOUNT_KEY,
+        entry=_ColumnSpec(of="entries.id", nullable=True, index=True),
+        match_id=_ColumnSpec(of="matches.id", nullable=True, index=True),
     )
-    op.create_index(op.f("ix_places_entry"), "places", ["entry"], unique=False)
-    op.create_index(op.f("ix_places_match_id"), "places", ["match_id"], unique=False)
