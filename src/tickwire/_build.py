@@ -9,6 +9,7 @@ mixed with interpreted ones. Outside a checkout nothing is compared.
 """
 
 import hashlib
+import importlib
 import json
 import os
 import sys
@@ -46,6 +47,12 @@ def hashes(paths: Iterable[Path]) -> dict[str, str]:
 def record_file() -> Path:
     """Where the hashes of the build for this version of Python are kept."""
     return _PACKAGE / f"_build{EXTENSION_SUFFIXES[0]}.json"
+
+
+def is_compiled() -> bool:
+    """The build compiles all of the hot loops or none, so one speaks for them all."""
+    delta = importlib.import_module("tickwire.codec.delta")
+    return str(delta.__file__).endswith(tuple(EXTENSION_SUFFIXES))
 
 
 def _why_stale() -> str | None:

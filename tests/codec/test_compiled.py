@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from paths import HELPERS
 
 import tickwire
+from tickwire._build import is_compiled
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.delta import Baselines, DeltaCoder
 from tickwire.codec.entropy import RangeCoder
 from tickwire.codec.lanes import Lane, Layout, RealLane
 from tickwire.codec.versions import FreeList, Versions
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
-from tickwire.tools.cli.doctor import is_compiled
 
 EDGES = [0, 1, 2**30, 2**53, 2**62, 2**63 - 1, -(2**63)]
 ints = st.integers(-(2**63), 2**63 - 1) | st.sampled_from(EDGES) | st.integers(-300, 300)

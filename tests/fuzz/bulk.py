@@ -21,7 +21,7 @@ from pathlib import Path
 import tickwire
 from fuzz.mutate import mutated
 from fuzz.targets import TARGETS, Feeder
-from tickwire.tools.cli.doctor import is_compiled
+from tickwire._build import is_compiled
 
 MEMORY = 2 << 30
 BATCH, BATCH_SECONDS = 100, 10

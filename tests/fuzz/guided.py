@@ -9,7 +9,7 @@ import atheris
 
 with atheris.instrument_imports(include=["tickwire"], enable_loader_override=False):
     from fuzz.targets import Feeder
-    from tickwire.tools.cli.doctor import is_compiled
+    from tickwire._build import is_compiled
 
 
 def main(name, corpus, *flags):

@@ -6,10 +6,10 @@ import random
 from random_schemas import Postal, change, declare
 
 import tickwire as tw
+from tickwire._build import is_compiled
 from tickwire.demos.saucers.game import Saucers
 from tickwire.testing import Link, Simulation, pipes
 from tickwire.tools.bench.crowd_game import Crowd
-from tickwire.tools.cli.doctor import is_compiled
 
 digest, rng, arrivals = hashlib.sha256(), random.Random(1), pipes.LinkPipe.arrivals
 pipes.LinkPipe.arrivals = lambda pipe, data, now: digest.update(data) or arrivals(pipe, data, now)

@@ -10,7 +10,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 import pytest
 from paths import ROOT
 
-from tickwire.tools.cli.doctor import is_compiled
+from tickwire._build import is_compiled
 
 SUFFIX = EXTENSION_SUFFIXES[0]
 FILES = {

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 import typer
 
 import tickwire as tw
+from tickwire._build import is_compiled
 from tickwire.tools.bench import attributes, crowd, flood, frame, objects, replay_bytes, saving
 from tickwire.tools.bench.armies import traffic
 from tickwire.tools.bench.recording import Recording
 from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, read_link
-from tickwire.tools.cli.doctor import is_compiled
 from tickwire.tools.cli.online import extra
 from tickwire.tools.cli.output import JsonFlag, print_result, progress_bar
 

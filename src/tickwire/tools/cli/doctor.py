@@ -1,6 +1,5 @@
 """`tickwire doctor`."""
 
-import importlib.machinery
 import importlib.metadata
 import platform
 from typing import Annotated
@@ -9,7 +8,6 @@ import typer
 
 import tickwire as tw
 from tickwire import _build
-from tickwire.codec import delta
 from tickwire.net.address import Address
 from tickwire.net.web_options import NO_WEBSOCKETS, has_websockets
 from tickwire.tools.cli.common import errors_in_words, fail, load_game
@@ -18,11 +16,6 @@ from tickwire.tools.cli.online import ViaOption
 from tickwire.tools.cli.output import JsonFlag, print_json, print_result, print_table
 from tickwire.tools.cli.serve_options import PasswordOption
 from tickwire.transport.handshake import PROTOCOL_VERSION
-
-
-def is_compiled() -> bool:
-    """The build compiles all of the hot loops or none, so one speaks for them all."""
-    return delta.__file__.endswith(tuple(importlib.machinery.EXTENSION_SUFFIXES))
 
 
 def _version(package: str) -> str | None:
@@ -76,7 +69,7 @@ def _examine_installation(as_json: bool) -> None:
     report = {
         "tickwire": _version("tickwire"),
         "protocol": PROTOCOL_VERSION,
-        "compiled": is_compiled(),
+        "compiled": _build.is_compiled(),
         "python": platform.python_version(),
         "platform": platform.platform(),
     }
@@ -84,5 +77,5 @@ def _examine_installation(as_json: bool) -> None:
         report[package] = _version(package)
     slow = "it works, more slowly. Install a C compiler, then install Tickwire again"
     rows = {name: value or "not installed" for name, value in report.items()}
-    rows["compiled"] = "yes" if is_compiled() else f"no: {_build.WARNING or slow}"
+    rows["compiled"] = "yes" if _build.is_compiled() else f"no: {_build.WARNING or slow}"
     print_result(report | {"stale_build": _build.STALE}, rows, as_json)
