@@ -13,7 +13,7 @@ from tickwire.backend.match_client import Matchmaking
 from tickwire.backend.models.account_models import LoginSession, Record, RecordInfo
 from tickwire.backend.models.base_models import Notice, Person
 from tickwire.backend.models.board_models import Score, Standings, Statistics, Submission
-from tickwire.backend.models.turn_models import Move, NewTurnMatch, TurnMatch
+from tickwire.backend.models.match_models import Move, NewTurnMatch, TurnMatch
 from tickwire.backend.request_thread import BackendError, Call, RequestThread, parse_url
 
 _Etags = dict[str, str | None]

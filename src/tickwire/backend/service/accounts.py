@@ -6,7 +6,7 @@ from tickwire.backend.service import attempts, logins, tokens
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id
 from tickwire.backend.service.people import person
-from tickwire.backend.service.problems import Problem, missing
+from tickwire.backend.service.problems import Problem, or_404
 from tickwire.backend.service.tables import accounts, sessions
 
 route = Routes("accounts")
@@ -90,6 +90,4 @@ def who_am_i(call: RouteCall) -> Person:
 
 @route("GET /accounts", Who.PLAYER | Who.SERVER)
 def find_account(call: RouteCall, name: models.Name) -> Person:
-    if (account := call.db.get(accounts, folded=logins.folded(name))) is None:
-        raise missing("account of that name")
-    return person(account)
+    return person(or_404(call.db.get(accounts, folded=logins.folded(name)), "account of that name"))

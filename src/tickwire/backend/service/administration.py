@@ -4,7 +4,7 @@ import re
 
 from tickwire.backend.service import logins, server_list, tables
 from tickwire.backend.service.database import Row, Transaction
-from tickwire.backend.service.problems import invalid, missing
+from tickwire.backend.service.problems import invalid, missing, or_404
 from tickwire.backend.service.tables import accounts, credentials, sessions
 from tickwire.backend.service.tokens import new_credential
 
@@ -12,10 +12,7 @@ from tickwire.backend.service.tokens import new_credential
 def look_up(db: Transaction, text: str) -> Row:
     """Find an account by its id, or else by its name."""
     by_id = db.get(accounts, id=text.strip().lower())
-    account = by_id or db.get(accounts, folded=logins.folded(text))
-    if account is None:
-        raise missing(f"account {text}")
-    return account
+    return or_404(by_id or db.get(accounts, folded=logins.folded(text)), f"account {text}")
 
 
 def set_password(db: Transaction, text: str, password: str) -> None:

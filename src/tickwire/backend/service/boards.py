@@ -11,7 +11,7 @@ from tickwire.backend.service import tables
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.people import existing
-from tickwire.backend.service.problems import Problem, forbidden, invalid, missing
+from tickwire.backend.service.problems import Problem, forbidden, invalid, missing, or_404
 from tickwire.backend.service.ranking import CURSOR, Cursor, Ranking
 from tickwire.backend.service.tables import boards, scores
 from tickwire.backend.service.tokens import DAY
@@ -34,8 +34,7 @@ class Season:
 
     def __init__(self, db: Transaction, name: str, number: int | None = None) -> None:
         """With no `number`, this is the present season."""
-        if (row := db.get(boards, name=name)) is None:
-            raise missing(f"board {name}. A game server declares it")
+        row = or_404(db.get(boards, name=name), f"board {name}. A game server declares it")
         self.board = Board(**row.rules)
         length = (self.board.season_days or 0) * DAY
         passed = int(max(db.now - row.since, 0) // length) if length else 0
@@ -166,8 +165,7 @@ def top(
     ranking = found.ranking
     if edge is None:
         return found.standings(ranking.top(count))
-    if (start := cursor or ranking.of(edge)) is None:
-        raise missing(f"score of {edge} on {board}")
+    start = cursor or or_404(ranking.of(edge), f"score of {edge} on {board}")
     return found.standings(ranking.after(start, count) if after else ranking.before(start, count))
 
 

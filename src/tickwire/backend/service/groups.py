@@ -17,7 +17,7 @@ from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.notices import notify
 from tickwire.backend.service.places import MATCHMAKING, stop_waiting
-from tickwire.backend.service.problems import Problem, forbidden, missing
+from tickwire.backend.service.problems import Problem, forbidden, missing, or_404
 from tickwire.backend.service.tables import accounts, groups, members
 from tickwire.transport.traversal.join_codes import fold, spell
 
@@ -72,9 +72,7 @@ def _create(call: RouteCall, kind: str, wanted: models.NewLobby) -> models.Playe
 
 
 def _joined(call: RouteCall) -> Row:
-    if (group := group_of(call.db, call.me.id)) is None:
-        raise missing("party or lobby that you are in")
-    return group
+    return or_404(group_of(call.db, call.me.id), "party or lobby that you are in")
 
 
 def _mine(call: RouteCall, *, leading: bool = False) -> Row:
@@ -109,8 +107,7 @@ def list_lobbies(call: RouteCall, game: Label) -> list[models.Lobby]:
 def join_group(call: RouteCall, given: models.Code) -> models.PlayerGroup:
     db, code = call.db, fold(given.code)
     db.lock(MATCHMAKING)
-    if (group := db.get(groups, code=code)) is None:
-        raise missing("party or lobby with that code")
+    group = or_404(db.get(groups, code=code), "party or lobby with that code")
     if call.me.id in group.removed:
         raise forbidden(f"you have been removed from that {group.kind}")
     present = members_of(db, group)

@@ -16,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from tickwire.backend.models.base_models import LARGEST_NUMBER, Notice
 from tickwire.backend.service.calls import RouteCall, Routes, Who, required_token
 from tickwire.backend.service.database import Database, Transaction
-from tickwire.backend.service.people import hold
+from tickwire.backend.service.people import lock_accounts
 from tickwire.backend.service.tables import notices
 
 route = Routes("notices")
@@ -41,7 +41,7 @@ def latest(db: Transaction, accounts: Sequence[str]) -> dict[str, int]:
 def notify(db: Transaction, kind: str, told: Iterable[tuple[str, str]]) -> None:
     """Add a notice for each account in `told`, which pairs it with the id of the subject."""
     subjects = dict(told)
-    held = [id for ids in _batches(sorted(subjects)) for id in hold(db, ids)]
+    held = [id for ids in _batches(sorted(subjects)) for id in lock_accounts(db, ids)]
     last = latest(db, held)
     new = [{"account": id, "number": last[id] + 1, "subject": subjects[id]} for id in held]
     db.run_each(notices.insert().values(kind=kind, at=db.now), new)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tickwire.backend.models.base_models import Person
 from tickwire.backend.service.database import Row, Transaction
-from tickwire.backend.service.problems import missing
+from tickwire.backend.service.problems import or_404
 from tickwire.backend.service.tables import accounts
 
 
@@ -23,12 +23,10 @@ def people(db: Transaction, ids: Iterable[str], *, unbanned: bool = False) -> di
 
 
 def existing(db: Transaction, id: str) -> Row:
-    if (account := db.get(accounts, id=id)) is None:
-        raise missing(f"account {id}")
-    return account
+    return or_404(db.get(accounts, id=id), f"account {id}")
 
 
-def hold(db: Transaction, ids: Iterable[str]) -> list[str]:
+def lock_accounts(db: Transaction, ids: Iterable[str]) -> list[str]:
     """Lock the rows of the accounts that exist. Thousands would be too many for named locks."""
     query = accounts.select().with_only_columns(accounts.c.id).where(accounts.c.id.in_(list(ids)))
     return db.values(query.order_by(accounts.c.id).with_for_update(key_share=True))

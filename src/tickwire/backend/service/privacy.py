@@ -11,7 +11,7 @@ from tickwire.backend.service import boards, groups, logins, queues, tables, tur
 from tickwire.backend.service.calls import RawJson, RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
-from tickwire.backend.service.people import hold
+from tickwire.backend.service.people import lock_accounts
 from tickwire.backend.service.problems import Problem
 from tickwire.backend.service.turn_runner import TurnRunner
 
@@ -68,7 +68,7 @@ def delete_account(call: RouteCall, confirmation: Confirmation | None = None) ->
     db, id = call.db, call.me.id
     queues.withdraw_from_all(db, id)
     boards.erase(db, id)
-    hold(db, [id])  # against an invitation that would come too late to be resigned
+    lock_accounts(db, [id])  # against an invitation that would come too late to be resigned
     turn_matches.forget(db, call.service, id)
     for match in _matches(db, id):
         teams = [[new_id() if each == id else each for each in team] for team in match.teams]

@@ -1,7 +1,7 @@
 """Every refusal is JSON with an `error` for code and a `message` for people."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -10,6 +10,8 @@ from sqlalchemy.exc import IntegrityError, OperationalError, TimeoutError
 from starlette.exceptions import HTTPException
 
 from tickwire.game.logs import log
+
+T = TypeVar("T")
 
 EXPLAINED = HTTPException, RequestValidationError, IntegrityError, OperationalError, TimeoutError
 _MISTAKES_SHOWN, _LONGEST_PLACE = 3, 100
@@ -35,6 +37,12 @@ class Problem(HTTPException):
 def missing(what: str) -> Problem:
     """A 404. It is also used for what is not the caller's, so the two cannot be told apart."""
     return Problem(404, "not_found", f"there is no {what}")
+
+
+def or_404(found: T | None, what: str) -> T:
+    if found is None:
+        raise missing(what)
+    return found
 
 
 def forbidden(message: str) -> Problem:

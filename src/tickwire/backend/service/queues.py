@@ -12,7 +12,7 @@ from tickwire.backend.service.people import people
 from tickwire.backend.service.places import MATCHMAKING
 from tickwire.backend.service.problems import Problem, forbidden, missing
 from tickwire.backend.service.results import ratings_of
-from tickwire.backend.service.server_list import admit
+from tickwire.backend.service.server_list import issue_ticket
 from tickwire.backend.service.tables import entries, matches, queues, servers
 
 route = Routes("matchmaking")
@@ -85,15 +85,15 @@ def place(call: RouteCall) -> QueueStatus:
     found, notices = db.get(tables.places, account=me), latest(db, [me])[me]
     match = found and found.match_id and db.get(matches, id=found.match_id)
     if match and (server := db.get(servers, id=match.server)):
-        return QueueStatus(state="matched", match=_seat(call, match, server), notices=notices)
+        return QueueStatus(state="matched", match=_shown(call, match, server), notices=notices)
     return QueueStatus(state="waiting" if found and found.entry else "idle", notices=notices)
 
 
-def _seat(call: RouteCall, match: Row, server: Row) -> Match:
+def _shown(call: RouteCall, match: Row, server: Row) -> Match:
     known = people(call.db, [id for team in match.teams for id in team])
     teams = [[known[id] for id in team if id in known] for team in match.teams]
-    admission = admit(call, server, match).model_dump()
-    return Match(id=match.id, queue=match.queue, teams=teams, **admission)
+    ticket = issue_ticket(call, server, match).model_dump()
+    return Match(id=match.id, queue=match.queue, teams=teams, **ticket)
 
 
 @route("DELETE /matchmaking", Who.PLAYER)

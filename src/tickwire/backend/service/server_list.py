@@ -31,7 +31,7 @@ MAX_UNTRUSTED = 100
 """The most servers on one credential that may only list them."""
 
 
-def admit(call: RouteCall, server: Row, match: Row | None = None) -> models.ServerTicket:
+def issue_ticket(call: RouteCall, server: Row, match: Row | None = None) -> models.ServerTicket:
     account, expires = Account(call.me.id, call.me.name), call.db.now + TICKET_LIFE
     ticket = Ticket(account)
     if match:
@@ -157,4 +157,4 @@ def ticket(call: RouteCall, server: Id) -> models.ServerTicket:
         raise missing(f"server {server} on the list")
     if found.queue:
         raise forbidden(f"that server takes only those whom the queue {found.queue} sends")
-    return admit(call, found)
+    return issue_ticket(call, found)

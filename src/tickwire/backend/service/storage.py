@@ -14,7 +14,7 @@ from tickwire.backend.models.base_models import Id
 from tickwire.backend.service.calls import RawJson, RouteCall, Routes, Who
 from tickwire.backend.service.database import Row
 from tickwire.backend.service.people import existing
-from tickwire.backend.service.problems import Problem, forbidden, invalid, missing
+from tickwire.backend.service.problems import Problem, forbidden, invalid, missing, or_404
 from tickwire.backend.service.tables import records
 
 route = Routes("storage")
@@ -91,8 +91,7 @@ def save_for(
 
 @route("DELETE /accounts/{account}/storage/{key:path}", Who.SERVER)
 def delete_for(call: RouteCall, account: Id, key: Key, if_match: IfMatch = None) -> None:
-    if _to_change(call, account, key, if_match) is None:
-        raise missing(f"record {key!r}")
+    or_404(_to_change(call, account, key, if_match), f"record {key!r}")
     call.db.delete(records, account=account, key=key)
 
 

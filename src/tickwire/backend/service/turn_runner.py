@@ -5,13 +5,13 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.backend.models.turn_models import TurnMatch, TurnSeat
+from tickwire.backend.models.match_models import TurnMatch, TurnSeat
 from tickwire.backend.rules import Rules
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.notices import notify
 from tickwire.backend.service.people import people
-from tickwire.backend.service.problems import Problem, missing
+from tickwire.backend.service.problems import Problem, missing, or_404
 from tickwire.backend.service.tables import turn_matches, turn_seats
 from tickwire.game.events import Refused
 from tickwire.game.logs import log
@@ -53,9 +53,7 @@ class TurnRunner:
         self._load()
 
     def _load(self) -> None:
-        if (match := self._db.get(turn_matches, id=self._id)) is None:
-            raise missing(f"match {self._id} of yours")
-        self.match = match
+        self.match = or_404(self._db.get(turn_matches, id=self._id), f"match {self._id} of yours")
         self.seats = self._db.find(turn_seats, turn_seats.c.seat, match_id=self._id)
 
     def seat_of(self, account: str) -> Row:
