@@ -11,7 +11,7 @@ from pyodide.ffi import to_js
 
 from tickwire.browser.browser_connect import open_client
 from tickwire.browser.page import page
-from tickwire.browser.values import Gone, ToJavaScript, inward
+from tickwire.browser.values import Gone, ToJavaScript, from_js
 from tickwire.client.netgraph import draw_net_graph
 from tickwire.game.accessors import shape_of
 from tickwire.game.entity import Entity
@@ -38,7 +38,7 @@ class JsBridge:
         self._schema = schema_of(game)
         self.client, tab = open_client(game, *joining)
         self.idle, tab.after_idling = tab.idle, lambda: take(self._frame(None))
-        self._outward = ToJavaScript(self._schema.shapes, make)
+        self._converter = ToJavaScript(self._schema.shapes, make)
         self._requests: list[tuple[Request[Any], Any]] = []
         self._shown: list[Any] = []
 
@@ -47,49 +47,48 @@ class JsBridge:
         types = [
             (
                 shape.name,
-                self._outward.forms[shape.cls].names,
+                self._converter.types[shape.cls].names,
                 [rpc.name for rpc in shape.rpcs if rpc.to == "server"],
                 [cls.__name__ for cls in shape.cls.__mro__ if issubclass(cls, Entity)],
             )
             for shape in self._schema.shapes
         ]
         controls = {field.name: field.describe() for field in self._schema.controls.fields}
-        return to_js([types, self._outward.record(controls)])
+        return to_js([types, self._converter.record(controls)])
 
     def update(self, controls: Any) -> Any:
         shape, given = self._schema.controls, None
         if controls is not None:
             kinds = {field.name: field.kind for field in shape.fields}
             values = {n: v for n, v in controls.to_py(depth=1).items() if v is not None}
-            given = shape.cls(**{n: self._inward(kinds.get(n), v) for n, v in values.items()})
+            given = shape.cls(**{n: self._from_js(kinds.get(n), v) for n, v in values.items()})
         with contextlib.suppress(Disconnected):
             self.client.update(given)
         return self._frame(self.client.events)
 
     def _frame(self, events: Sequence[Event] | None) -> Any:
-        client, outward = self.client, self._outward
-        game = outward.refresh(client.game)
+        client, convert = self.client, self._converter.convert
+        game = self._converter.refresh(client.game)
         entities = client.view.all(Entity)
-        objects = [outward.refresh(entity) for entity in entities]
-        turnover, self._shown = entities != self._shown, entities
-        told = None if events is None else [self._tell(event) for event in events]
+        objects = [self._converter.refresh(entity) for entity in entities]
+        has_changed, self._shown = entities != self._shown, entities
+        told = None if events is None else [self._convert_event(event) for event in events]
         answers = [
-            (settle, request.status == "confirmed", outward.convert(request.result), request.reason)
+            (settle, request.status == "confirmed", convert(request.result), request.reason)
             for request, settle in self._requests
             if request.status != "pending"
         ]
         self._requests = [each for each in self._requests if each[0].status == "pending"]
         error = client.error and (client.error.cause.value, client.error.reason)
-        player = outward.convert(client.player)
-        state = (client.connected, client.reconnecting, player, game, error)
-        rows = outward.take_rows()
-        return to_js([state, rows, objects if turnover else None, told, answers])
+        state = (client.connected, client.reconnecting, convert(client.player), game, error)
+        rows = self._converter.take_rows()
+        return to_js([state, rows, objects if has_changed else None, told, answers])
 
-    def _tell(self, event: Event) -> Any:
+    def _convert_event(self, event: Event) -> Any:
         parts = {"type": type(event).__name__.lower(), **vars(event)}
         if isinstance(event, Called):
-            parts["args"] = self._outward.record(event.args)
-        return self._outward.record(parts)
+            parts["args"] = self._converter.record(event.args)
+        return self._converter.record(parts)
 
     def call(self, id: str, name: str, arguments: Any, settle: Any) -> None:
         """`settle(confirmed, result, reason)` is for the page to run, once the call is answered."""
@@ -100,15 +99,15 @@ class JsBridge:
             kinds = next(rpc.kinds for rpc in shape_of(target).rpcs if rpc.name == name).values()
             pairs = zip(itertools.chain(kinds, itertools.repeat(None)), arguments, strict=False)
             try:
-                request = getattr(target, name)(*itertools.starmap(self._inward, pairs))
+                request = getattr(target, name)(*itertools.starmap(self._from_js, pairs))
             except Gone:
                 pass
             except Disconnected as error:
                 request = Request("refused", reason=error.reason)
         self._requests.append((request or Request("confirmed"), settle))
 
-    def _inward(self, kind: FieldKind | None, value: Any) -> Any:
-        return inward(kind, value, self.client) if kind else value
+    def _from_js(self, kind: FieldKind | None, value: Any) -> Any:
+        return from_js(kind, value, self.client) if kind else value
 
     def predicts(self, id: str) -> bool:
         entity = self.client.view.get(int(id))
@@ -119,4 +118,4 @@ class JsBridge:
 
     def stats(self) -> Any:
         stats = self.client.stats
-        return self._outward.record({**dataclasses.asdict(stats), "loss": stats.loss})
+        return self._converter.record({**dataclasses.asdict(stats), "loss": stats.loss})

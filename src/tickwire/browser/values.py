@@ -53,8 +53,8 @@ class ToJavaScript:
 
     def __init__(self, shapes: list[ClassShape], make: Any) -> None:
         """`make(type, id)` gives a new JavaScript object."""
-        self.forms = {shape.cls: JsType(shape, ()) for shape in shapes[1:]}
-        self.forms[shapes[0].cls] = JsType(shapes[0], ("players", "tick"))
+        self.types = {shape.cls: JsType(shape, ()) for shape in shapes[1:]}
+        self.types[shapes[0].cls] = JsType(shapes[0], ("players", "tick"))
         self._make = make
         self._rows: list[list[Any]] = []
 
@@ -65,18 +65,18 @@ class ToJavaScript:
 
     def refresh(self, thing: Replicated) -> Any:
         """Bring the object of an entity or the game up to date, and return it."""
-        form = self.forms[type(thing)]
-        if (twin := vars(thing).get(_JS_OBJECT)) is None:
+        js_type = self.types[type(thing)]
+        if (cached := vars(thing).get(_JS_OBJECT)) is None:
             made = self._make(type(thing).__name__, str(id_of(thing)))
-            twin = vars(thing)[_JS_OBJECT] = _JsObject(made)
-        if (row := form.read(thing)) != twin.row:
-            old, twin.row, values = twin.row, row, [*row[:-1], twin.object]
-            for at in form.converted:
+            cached = vars(thing)[_JS_OBJECT] = _JsObject(made)
+        if (row := js_type.read(thing)) != cached.row:
+            old, cached.row, values = cached.row, row, [*row[:-1], cached.object]
+            for at in js_type.converted:
                 is_same = old and row[at] == old[at]
-                values[at] = twin.values[at] if is_same else self.convert(row[at])
-            twin.values = values
+                values[at] = cached.values[at] if is_same else self.convert(row[at])
+            cached.values = values
             self._rows.append(values)
-        return twin.object
+        return cached.object
 
     def convert(self, value: Any) -> Any:
         match value:
@@ -87,8 +87,8 @@ class ToJavaScript:
             case enum.Enum():
                 return value.name
             case Replicated():
-                twin = vars(value).get(_JS_OBJECT)
-                return twin.object if twin else self.refresh(value)
+                cached = vars(value).get(_JS_OBJECT)
+                return cached.object if cached else self.refresh(value)
             case Player() | Effect():
                 if _JS_OBJECT not in vars(value):
                     vars(value)[_JS_OBJECT] = self._new(value)
@@ -108,8 +108,8 @@ class ToJavaScript:
         return self.record({**vars(value), "args": self.record(value.args)})
 
 
-def inward(kind: FieldKind, value: Any, client: Client[Any]) -> Any:
-    """What cannot be converted is left for the kind's own check to refuse."""
+def from_js(kind: FieldKind, value: Any, client: Client[Any]) -> Any:
+    """Convert a page's value. One that cannot be converted is left for its kind to refuse."""
     if not isinstance(value, JsProxy):
         if isinstance(kind, EnumKind) and isinstance(value, str):
             return _member(kind, value)
@@ -125,13 +125,13 @@ def inward(kind: FieldKind, value: Any, client: Client[Any]) -> Any:
     if isinstance(kind, DictOf):
         pairs = value.entries() if js.Map.prototype.isPrototypeOf(value) else _entries(kind, value)
         return {
-            inward(kind.key, key, client): inward(kind.value, item, client) for key, item in pairs
+            from_js(kind.key, key, client): from_js(kind.value, item, client) for key, item in pairs
         }
     if isinstance(kind, Bytes) and hasattr(value, "to_bytes"):
         return value.to_bytes()
     if js.Array.isArray(value) or js.ArrayBuffer.isView(value):
         if isinstance(kind, ListOf):
-            return [inward(kind.item, item, client) for item in value]
+            return [from_js(kind.item, item, client) for item in value]
         if isinstance(kind, EnumKind) and kind.flags:
             return kind.member(sum({kind.to_cell(_member(kind, name)) for name in value}))
         if isinstance(kind, Rotation):

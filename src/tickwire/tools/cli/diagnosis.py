@@ -224,10 +224,10 @@ def _explain_silence(found: Diagnosis, where: Address, host: str, stream: Handsh
         verdict = f"Nothing answers at {where.host_and_port}."
         verdict += " A machine is there, but nothing listens on that port." * is_refused
         running = f"Check that the game is running, on port {where.port}."
-        found.find("silence", verdict, running, *_ways_in(host, where.port))
+        found.find("silence", verdict, running, *_network_advice(host, where.port))
 
 
-def _ways_in(host: str, port: int) -> list[str]:
+def _network_advice(host: str, port: int) -> list[str]:
     address = ipaddress.ip_address(host)
     if is_this_machine(host) or address.is_unspecified:
         return [f"{host} always means this machine. Ask a host on another for an invite."]

@@ -22,7 +22,7 @@ def _span(kind: Any) -> tuple[float, float]:
     return (kind.low, kind.high) if kind.high - kind.low < 1e6 else (-1, 1)
 
 
-def full_tilt(game: type[tw.Game]) -> tw.Input:
+def max_input(game: type[tw.Game]) -> tw.Input:
     """Every number at the top of its range, and every switch on."""
     controls = game.controls()
     for field in schema_of(game).controls.fields:

@@ -51,7 +51,7 @@ class LoadTest:
     def __init__(
         self, game: type[tw.Game], address: str, password: str | None, link: Link | None, fps: float
     ) -> None:
-        self._dial = partial(tw.connect, game, address, password=password, link=link)
+        self._connect = partial(tw.connect, game, address, password=password, link=link)
         self._game, self._fps = game, fps
         self._bots: list[tuple[tw.Client[Any], InputGenerator]] = []
         self.played: set[str] = set()
@@ -74,7 +74,7 @@ class LoadTest:
     def _join(self, count: int) -> None:
         while len(self._bots) < count or any(not (c.connected or c.error) for c, _ in self._bots):
             for _ in range(min(_JOINS_A_FRAME, count - len(self._bots))):
-                client = self._dial()
+                client = self._connect()
                 client.tuning.eager = False
                 self._bots.append((client, InputGenerator(self._game, seed=len(self._bots))))
             self._frame()

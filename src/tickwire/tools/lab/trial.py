@@ -12,7 +12,7 @@ import tickwire as tw
 from tickwire.client.tuning import Tuning
 from tickwire.game.accessors import shape_of
 from tickwire.testing import Link, Simulation
-from tickwire.tools.lab.generated_input import InputGenerator, full_tilt
+from tickwire.tools.lab.generated_input import InputGenerator, max_input
 
 Point = tuple[float, ...]
 
@@ -229,7 +229,7 @@ def response_time(setup: TrialSetup) -> float | None:
         def play(client: tw.Client[Any]) -> tw.Input | None:
             mine = [e for e in client.view.all(tw.Entity) if e.owner and e.owner is client.player]
             found.append((sim.now, [_position(entity) for entity in mine]))
-            return full_tilt(setup.game) if sim.now >= push_at else None
+            return max_input(setup.game) if sim.now >= push_at else None
 
         sim, _, _ = setup.start(play)
         sim.run(min(push_at, 5) + 1.5)
