@@ -126,6 +126,8 @@ class ZoneRouter(Router):
     def _check_links(self, now: float) -> Disconnected | None:
         """Drop the links that have ended or are not needed, and follow any redirects."""
         for link in self.links:
+            if link not in self.links:
+                continue  # Following an earlier link's redirect has dropped it.
             owes_replies = link.calls.requests and now - link.snapshot_at < _LOST
             if link is self.home or owes_replies:
                 link.needed_at = now
