@@ -53,7 +53,7 @@ class Cluster(contextlib.ExitStack):
         return process
 
     def registered(self):
-        return {each.name: each for each in asyncio.run(node.check(self.broker))}
+        return {each.name: each for each in asyncio.run(node.list_nodes(self.broker))}
 
     def listed(self):
         return {server.name for server in self.watcher.servers().result()}
@@ -156,7 +156,7 @@ def test_a_node_starts_again_on_its_port_at_once_after_kill_9(cluster):
 def test_tls_and_what_is_wrong_with_nats_is_said_without_its_password(tmp_path):
     def complaint(url, **options):
         with pytest.raises((ConnectionError, ValueError)) as caught:
-            asyncio.run(node.check(Broker(url, **options)))
+            asyncio.run(node.list_nodes(Broker(url, **options)))
         assert "hunter2" not in str(caught.value)
         return str(caught.value)
 
@@ -169,7 +169,10 @@ def test_tls_and_what_is_wrong_with_nats_is_said_without_its_password(tmp_path):
         Nats(tmp_path, *tls, "--tlscacert", files["ca"], "--auth", "t")
     ) as nats:
         trust = {"authority": files["ca"], "certificate": files["client"]}
-        assert asyncio.run(node.check(Broker(f" tls://t@127.0.0.1:{nats.port}/\n", **trust))) == []
+        assert (
+            asyncio.run(node.list_nodes(Broker(f" tls://t@127.0.0.1:{nats.port}/\n", **trust)))
+            == []
+        )
         assert "Authorization" in complaint(f"tls://hunter2@127.0.0.1:{nats.port}", **trust)
         assert "certificate verify failed" in complaint(f"tls://hunter2@127.0.0.1:{nats.port}")
     with contextlib.closing(Nats(tmp_path, jetstream=False)) as nats:
@@ -189,4 +192,4 @@ def test_a_login_may_have_the_characters_that_divide_a_url(tmp_path, options, lo
     with contextlib.closing(Nats(tmp_path, *options)) as nats:
         broker = Broker(f"nats://{login}@127.0.0.1:{nats.port}")
         assert broker.name == f"NATS at 127.0.0.1:{nats.port}"
-        assert asyncio.run(node.check(broker)) == []
+        assert asyncio.run(node.list_nodes(broker)) == []

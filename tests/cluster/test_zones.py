@@ -248,11 +248,11 @@ def test_what_a_zone_cannot_parse_is_passed_over(world):
 def test_a_zone_under_an_old_fence_can_save_nothing(world):
     world.start(2)
     (post,), node = world.owned(Post), world.node_at(1060, 500)
-    core = next(each for each in node.zone_host.zones.values() if each.game is post.game)
+    zone = next(each for each in node.zone_host.zones.values() if each.game is post.game)
     node.frozen_until = world.now + 8
     world.wait(7)
     post.label = "stale"
-    node.lease_manager.submit(core.checkpoint(math.inf))
+    zone.save_if_due(math.inf)
     world.wait(3)
     rows = world.database.read(lambda db: db.find(tables.things))
     assert not any("stale" in (row.record or "") for row in rows) and len(world.owned(Post)) == 1

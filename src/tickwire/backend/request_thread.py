@@ -10,7 +10,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Awaitable, Callable, Generator, Mapping
-from typing import Any, Generic, Protocol, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 
 import httpx
 from pydantic import BaseModel, TypeAdapter
@@ -118,12 +118,10 @@ class _Loop(asyncio.SelectorEventLoop):
         return socket.getaddrinfo(host, port, **options)
 
 
-class BackendRoute(Protocol):
+class BackendRoute(httpx.AsyncBaseTransport):
     """A way to the backend other than HTTP, on which the caller needs no token."""
 
-    @property
-    def name(self) -> str: ...
-    def transport(self) -> httpx.AsyncBaseTransport: ...
+    name: str
 
 
 class RequestThread:
@@ -144,7 +142,7 @@ class RequestThread:
         """This lock is fair, so calls take effect in the order in which they were made."""
         self._options, self._patience = http_options(base, tls), patience
         if not isinstance(url, str):
-            self._options["transport"] = url.transport()
+            self._options["transport"] = url
         self._http: httpx.AsyncClient | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._finishing: list[asyncio.Task[None]] = []

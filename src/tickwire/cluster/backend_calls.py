@@ -8,6 +8,7 @@ from nats.aio.client import Client
 from pydantic import Field, StringConstraints
 
 from tickwire.backend.models.base_models import ResponseModel
+from tickwire.backend.request_thread import BackendRoute
 from tickwire.cluster.broker import ERRORS, Broker
 
 SUBJECT = "tickwire.backend.1"
@@ -38,16 +39,13 @@ def kept_headers(headers: httpx.Headers) -> dict[str, str]:
     return {name: headers[name] for name in HEADERS if name in headers}
 
 
-class NatsRoute(httpx.AsyncBaseTransport):
-    """A node's `BackendRoute`. It sends each HTTP request over NATS, and reconnects if it must."""
+class NatsRoute(BackendRoute):
+    """Sends each HTTP request over NATS, and reconnects if it must."""
 
     def __init__(self, broker: Broker) -> None:
         self.name = f"the backend, through {broker.name}"
         self._broker, self._lock = broker, asyncio.Lock()
         self._client: Client | None = None
-
-    def transport(self) -> httpx.AsyncBaseTransport:
-        return self
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         line = {"method": request.method, "target": request.url.raw_path.decode()}

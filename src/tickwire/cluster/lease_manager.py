@@ -10,8 +10,9 @@ old fence. The database then has each entity once, under whichever zone had it l
 
 import json
 import queue
+import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ LEASE = 3.0
 SKEW = 0.5
 """How far apart the clocks of two nodes may be. A zone stops this long before its lease ends."""
 INTERVAL, LEAST_INTERVAL = 0.4, 0.05
-"""The time between two steps, and the least that it can be when `wake` has been called."""
+"""The time between two steps, and the least that it can be when `has_work` is set."""
 _SPARE_IDS = 64
 _ENTRY_POINTS = 8
 _FORGET_AFTER, _FORGET_EVERY = 600.0, 60.0
@@ -58,7 +59,8 @@ class LeaseManager:
         self.player_ids: deque[int] = deque()
         self.is_alone, self.bans = True, WorldBans(database, world)
         self.node_addresses: list[str] = []
-        self.wake: Callable[[], None] = lambda: None
+        self.has_work = threading.Event()
+        """Set when the next step should come early. Whoever calls `step` clears it first."""
         self._zone_table, self._entity_table = ZoneTable(world), EntityTable(world)
         self._planner = ZonePlanner(zoning, conditions, node)
         self._checkpoints: deque[Checkpoint] = deque()
@@ -75,13 +77,13 @@ class LeaseManager:
 
     def submit(self, checkpoint: Checkpoint) -> None:
         self._checkpoints.append(checkpoint)
-        self.wake()
+        self.has_work.set()
 
     def find(self, key: bytes) -> Future[int | None]:
         """The zone that last saved the player with this key."""
         future: Future[int | None] = Future()
         self._lookups.append((key, future))
-        self.wake()
+        self.has_work.set()
         return future
 
     def step(self) -> None:
@@ -98,7 +100,7 @@ class LeaseManager:
         self.leases = leases
         if self.database.read(self._read_map) or self._finished:
             self._held |= self.database.write(self._reassign)
-            self.wake()
+            self.has_work.set()
         self.bans.sync()
 
     def leave(self) -> None:

@@ -30,7 +30,7 @@ class Node(Closeable):
     def __init__(
         self, server: RoomServer, broker: Broker, *, name: str = "", region: str = "default"
     ) -> None:
-        asyncio.run(check(broker))
+        asyncio.run(list_nodes(broker))
         outside = Address.parse(server.invite).host_and_port
         self.agent = Agent(server, NatsRoute(broker), name=name, region=region, address=outside)
         self.id, self._server = self.agent.id, server
@@ -69,8 +69,8 @@ class Node(Closeable):
         self._thread.join()
 
 
-async def check(broker: Broker) -> list[registry.NodeEntry]:
-    """List the cluster's nodes. Raises `ConnectionError`."""
+async def list_nodes(broker: Broker) -> list[registry.NodeEntry]:
+    """Raises `ConnectionError` if NATS or its JetStream cannot be used."""
     async with await broker.connect() as client:
         try:
             return await registry.entries(client, await registry.open_bucket(client))

@@ -35,7 +35,7 @@ class SimulatedNode:
         """The time that its lease manager has taken, by the network's `stopwatch`."""
         self.id, self.lease_manager = leases.node.id, leases
         host = f"10.1.0.{len(world.nodes) + 1}"
-        leases.node.address, leases.wake = f"{host}:{DEFAULT_PORT}", self._step_soon
+        leases.node.address = f"{host}:{DEFAULT_PORT}"
         self._world, self.inbox = world, Mailbox()
         self._last_arrival = self._step_at = 0.0
         self.zone_host = ZoneHost(RoomOpener(world.game, world.record), context, leases, self)
@@ -77,19 +77,18 @@ class SimulatedNode:
         self.lease_manager.leave()
         self.frozen_until = math.inf
 
-    def _step_soon(self) -> None:
-        self._step_at = 0.0
-
     def _keep_leases(self) -> None:
         """What `WorldServer` does on a thread of its own."""
-        network = self._world.network
+        network, leases = self._world.network, self.lease_manager
         if not self.is_up:
             self.process.stop()
             return
         network.schedule(network.now + LEAST_INTERVAL, SERVER, self._keep_leases)
-        if network.now + 1e-9 >= max(self._step_at, self.frozen_until):
+        due = 0.0 if leases.has_work.is_set() else self._step_at
+        if network.now + 1e-9 >= max(due, self.frozen_until):
+            leases.has_work.clear()
             self._step_at, began = network.now + INTERVAL, network.stopwatch()
-            self.lease_manager.step()
+            leases.step()
             self.saving += network.stopwatch() - began
             if self.zone_host.failure:
                 raise self.zone_host.failure

@@ -124,8 +124,9 @@ class _WorkerLoop:
         self._tick_times += map(tuple, rooms.take_tick_times())
         while not self.upstream.messages.empty():
             pipe.send(*self.upstream.messages.get())
-        if ended := rooms.take_ended():
-            pipe.send("ended", ended)
+        if rooms.ended:
+            pipe.send("ended", rooms.ended)
+            rooms.ended.clear()
         if clock.now() >= self._report_at:
             self._report_at = clock.now() + REPORT_INTERVAL
             seated = [flatten_address(each) for each in rooms.seated if type(each) is StreamAddress]

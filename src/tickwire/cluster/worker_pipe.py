@@ -10,7 +10,6 @@ from tickwire.game.violations import Offence
 from tickwire.net.listen_sockets import CallerAddress
 from tickwire.net.relay_socket import RelayAddress
 from tickwire.server.server_stats import ServerStats
-from tickwire.transport.closing import Cause
 from tickwire.transport.connection import Connection
 from tickwire.transport.join_request import JoinRequest
 from tickwire.transport.listener import IncomingClient
@@ -108,12 +107,10 @@ def client_from(flat: tuple[Any, ...], now: float, timeout: float) -> IncomingCl
 
 
 def flatten_stats(stats: ServerStats) -> dict[str, Any]:
-    refusals = {cause.value: count for cause, count in stats.refusals.items()}
-    violations = {kind.value: count for kind, count in stats.violations.items()}
-    return {**vars(stats), "refusals": refusals, "violations": violations}
+    """A worker's `refusals` are empty, since the server counts those."""
+    return {**vars(stats), "violations": {kind.value: n for kind, n in stats.violations.items()}}
 
 
 def stats_from(flat: dict[str, Any]) -> ServerStats:
-    refusals = {Cause(cause): count for cause, count in flat.pop("refusals").items()}
     violations = {Offence(kind): count for kind, count in flat.pop("violations").items()}
-    return ServerStats(**flat, refusals=refusals, violations=violations)
+    return ServerStats(**flat, violations=violations)

@@ -48,8 +48,8 @@ class WorkerProcess:
         self.process: BaseProcess | None = None
         self._past = self._stats = ServerStats()
         self._outgoing: Datagrams = []
-        self._ended: dict[int, bytes] = {}
-        self._refused: list[tuple[IncomingClient, Disconnected]] = []
+        self.ended: dict[int, bytes] = {}
+        self.refused: list[tuple[IncomingClient, Disconnected]] = []
         self._tick_times: list[TickTime] = []
         self._closing, self._start_at = False, -math.inf
         self._requests: dict[int, tuple[Future[Any], object]] = {}
@@ -106,14 +106,6 @@ class WorkerProcess:
             self._pipe.send("request", number, *message)
         return answer
 
-    def take_ended(self) -> dict[int, bytes]:
-        ended, self._ended = self._ended, {}
-        return ended
-
-    def take_refused(self) -> list[tuple[IncomingClient, Disconnected]]:
-        refused, self._refused = self._refused, []
-        return refused
-
     def take_tick_times(self) -> list[TickTime]:
         times, self._tick_times = self._tick_times, []
         return times
@@ -166,9 +158,9 @@ class WorkerProcess:
             case "ended", final_packets:
                 for id in final_packets:
                     self._forget(id)
-                self._ended.update(final_packets)
+                self.ended.update(final_packets)
             case "refused", id, cause, reason:  # The worker has used no nonce, so the server may.
-                self._refused.append((self._forget(id), Disconnected(Cause(cause), reason)))
+                self.refused.append((self._forget(id), Disconnected(Cause(cause), reason)))
             case "report", load, stats, seated, tick_times:
                 self.load, self._stats = load, worker_pipe.stats_from(stats)
                 self.seated = set(map(address_from, seated))
@@ -218,7 +210,7 @@ class WorkerProcess:
         if not self._closing:
             log.error("worker %d %s, with %d rooms", process.pid, what, self._stats.rooms)
         self.process = None
-        self._ended.update(dict.fromkeys(self._clients, b""))
+        self.ended.update(dict.fromkeys(self._clients, b""))
         self._past, self._stats = total([], [self._past, self._stats]), ServerStats()
         self._close_pipe()
         self._open_pipe()

@@ -63,7 +63,7 @@ class WorldServer(ServerLoop):
         node = ("" if broker else STANDALONE) + secrets.token_hex(8)
         self._leases = leases = LeaseManager(game, database, world, node)
         leases.node.wait_for_rivals()
-        self._woken, self._has_ended = threading.Event(), False
+        self._has_ended = False
         options.setdefault("lan", False)
         options.update({"identity": Identity(leases.secret), "bans": leases.bans})
         super().__init__(game, port, options)
@@ -76,7 +76,7 @@ class WorldServer(ServerLoop):
             self._resources.callback(bus.close)
         self.zone_host = ZoneHost(self._opener, context, leases, bus)
         self._http_policy.sibling_nodes = lambda: leases.node_addresses
-        leases.node.address, leases.wake = Address.parse(self.invite).host_and_port, self._woken.set
+        leases.node.address = Address.parse(self.invite).host_and_port
         leases.database.write(leases.node.renew)
         clock.share_the_interpreter()
         thread = threading.Thread(target=self._keep_leases, name="tickwire leases", daemon=True)
@@ -104,12 +104,12 @@ class WorldServer(ServerLoop):
                     why = getattr(error, "orig", error)
                     log.error("the database failed, and is tried again: %s%s", why, again)
             time.sleep(LEAST_INTERVAL)
-            self._woken.wait(INTERVAL - LEAST_INTERVAL)
-            self._woken.clear()
+            self._leases.has_work.wait(INTERVAL - LEAST_INTERVAL)
+            self._leases.has_work.clear()
 
     def _leave(self, lease_thread: threading.Thread) -> None:
         self._has_ended = True
-        self._woken.set()
+        self._leases.has_work.set()
         lease_thread.join()
         with contextlib.suppress(WorldTaken):
             self._leases.leave()

@@ -1,17 +1,16 @@
 """One zone of a world, as a room that runs for as long as its node holds its lease."""
 
 import math
-from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from tickwire.cluster.lease_manager import LeaseManager
-from tickwire.cluster.zones.border import ZoneBorder
+from tickwire.cluster.zones.border import Post, ZoneBorder
 from tickwire.cluster.zones.checkpoints import CheckpointWriter
-from tickwire.cluster.zones.zone_map import Checkpoint, ZoneAssignment, ZoneGrant
+from tickwire.cluster.zones.zone_map import Checkpoint, ZoneGrant
 from tickwire.cluster.zones.zone_seats import HomePeriod, ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.game import Game, schema_of
+from tickwire.game.game import Game
 from tickwire.game.handles import id_of
 from tickwire.game.logs import log
 from tickwire.game.role import RpcCall
@@ -38,23 +37,22 @@ class ZoneRoom:
         context: RoomContext,
         grant: ZoneGrant,
         leases: LeaseManager,
-        post: Callable[[ZoneAssignment | None, dict[str, Any]], None],
+        post: Post,
         record: BinaryIO | None,
     ) -> None:
-        """`post` sends a message to another zone, or to all."""
-        self.game, self._leases, self._post = game, leases, post
+        self.game, self._leases = game, leases
         self._calendar, zone = leases.database.clock, grant.assignment
         seed, guard, secret = context.entropy(32), ErrorGuard(context.on_error), leases.secret
         self._authority = authority = Authority(
             game, seed, guard, context.bans, record, store_type=ZoneStore, shared_secret=secret
         )
-        authority.tick = max(math.floor((self._calendar() - leases.epoch) * game.tick_rate), 1)
+        authority.begin_tick(max(math.floor((self._calendar() - leases.epoch) * game.tick_rate), 1))
         store = authority.store
         assert isinstance(store, ZoneStore)
         self._store, store.next_id = store, zone.fence << _ID_BITS
         self._seats = ZoneSeats(store, authority.seats, leases.player_ids, zone.fence)
         self._checkpoints = CheckpointWriter(store, authority.seats, zone.id)
-        self.border = ZoneBorder(authority, store, self._seats, zone)
+        self.border = ZoneBorder(authority, self._seats, zone, post)
         authority.zone = Zone(zone.id, zone.area, zone.address, (), store.ghosts)
         self._follow_map()
         self._start(grant)
@@ -98,7 +96,7 @@ class ZoneRoom:
         lease = self._leases.leases.get(assignment.id)
         if not self.room.is_ending and (lease is None or lease.fence != assignment.fence):
             log.warning("zone %d has been taken over by another node", assignment.id)
-            self._stop(None)
+            self._stop()
         if self.room.is_ending or lease is None:
             return True
         if self._calendar() > lease.until:
@@ -107,48 +105,42 @@ class ZoneRoom:
         if self._leases.zone_map is not self.border.zone_map:
             self._follow_map()
         # Its ticks are the world's, so after a stall it skips those that it has no time for.
-        most = schema_of(self.game).ticks(MAX_CATCH_UP)
-        self._authority.tick += max(self.room.ticks_due(now) - most, 0)
+        if (skipped := self.room.ticks_due(now) - self._store.schema.ticks(MAX_CATCH_UP)) > 0:
+            self._authority.begin_tick(self._authority.tick + skipped)
         return True
 
     def after_ticks(self, now: float) -> None:
-        for to, message in self.border.outbox:
-            self._post(to, message)
-        self.border.outbox.clear()
-        if (checkpoint := self.checkpoint(now)) and checkpoint.is_last:
-            self._stop(checkpoint)
-        elif checkpoint:
-            self._leases.submit(checkpoint)
+        self.save_if_due(now)
 
     def close(self, reason: str) -> None:
-        self._stop(self.checkpoint(math.inf, is_last=True))
+        self.save_if_due(math.inf, is_last=True)
 
-    def _stop(self, last: Checkpoint | None) -> None:
+    def _stop(self) -> None:
         """The world goes on, so nobody leaves it. Clients look for their players elsewhere."""
         self.room.drop_clients(Disconnected(Cause.REDIRECTED, NOT_HERE))
-        if last:
-            self._leases.submit(last)
 
-    def checkpoint(self, now: float, *, is_last: bool = False) -> Checkpoint | None:
-        """None unless one is due. A retired zone makes its last when it has nothing left."""
+    def save_if_due(self, now: float, *, is_last: bool = False) -> None:
+        """A zone stops after its last checkpoint, which a retired one makes once it is empty."""
         border, store, seats = self.border, self._store, self._seats
         if border.assignment.is_retired:
             self._retired_at = min(self._retired_at, now)
             has_any = len(store.entities) > len(store.ghosts) or store.players or border.unacked
             is_last |= not has_any and now - self._retired_at > _RETIREMENT_SECONDS
-        is_urgent = is_last or seats.is_changed or border.zone_map.version != self._saved_version
+        version = border.zone_map.version
+        is_urgent = is_last or seats.is_changed or version != self._saved_version
         if not (is_urgent or now - self._saved_at >= store.game.zones.checkpoint):
-            return None
-        self._saved_at, self._saved_version, seats.is_changed = now, border.zone_map.version, False
+            return
+        self._saved_at, self._saved_version, seats.is_changed = now, version, False
         places = [(group.x, group.y) for group in border.area.players()]
         state, rows = self._checkpoints.write(border.unacked)
-        return Checkpoint(border.assignment, border.zone_map.version, state, rows, places, is_last)
+        self._leases.submit(Checkpoint(border.assignment, version, state, rows, places, is_last))
+        if is_last:
+            self._stop()
 
     # Within each tick
 
     def _before_tick(self) -> None:
         self.border.read()
-        self._seats.count_waits()
         self._seats.serve_standbys(self._authority.tick + 1)
 
     def _after_tick(self) -> None:

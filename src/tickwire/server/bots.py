@@ -62,13 +62,14 @@ class ReservedSeat(Bot):
 
     def __init__(self, player: Player, store: Store) -> None:
         super().__init__(player, None, store)
-        self._ticks_waited = 0
+        self.ticks_waited = 0
+        """A handoff carries this count to the seat in the next zone."""
 
     def wait(self) -> None:
         """Call on each tick. The player drops, and then leaves, as a silent one would."""
-        self._ticks_waited += 1
+        self.ticks_waited += 1
         game, role, player = self._store.game, self._store.role, self.player
-        waited = self._ticks_waited * self._store.schema.dt - game.connection_timeout
+        waited = self.ticks_waited * self._store.schema.dt - game.connection_timeout
         if waited >= game.grace_period:
             self.dismiss(Disconnected(Cause.TIMEOUT, "timed out: they never reached the new host"))
         elif waited >= 0 and player.connected:

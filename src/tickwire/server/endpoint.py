@@ -135,11 +135,13 @@ class Endpoint:
         self._now = now
         self.placement.advance(now)
         for host in self._hosts:
-            for client, why in host.take_refused():
+            while host.refused:
+                client, why = host.refused.pop(0)
                 del self._host_of[client.connection.id]
                 self._admission.revoke(client, why)
                 self._keep_unseated(client, now)
-            for id, final_packet in host.take_ended().items():
+            while host.ended:
+                id, final_packet = host.ended.popitem()
                 self._host_of.pop(id, None)
                 self._listener.resets.remember(id, final_packet)
         if self._unseated.by_id and now >= self._unseated_due:

@@ -57,9 +57,9 @@ class AddedDelay:
 
 def even_out(players: Sequence[tuple[AddedDelay, float, float]], cap: float, dt: float) -> None:
     """One tick's adjustment. Each player comes with their RTT and their time from tick to input."""
-    for hold, rtt, whole in players:
-        hold.buffers += (whole - rtt - hold.buffers) * dt / _BUFFER_SECONDS
-    slowest = max((rtt + hold.buffers - hold.delay for hold, rtt, _ in players), default=0.0)
-    for hold, rtt, _ in players:
-        change = (slowest - rtt - hold.buffers) * min(dt / _SETTLING_SECONDS, 0.3)
-        hold.delay = min(max(hold.delay + change, 0.0), cap)
+    for added, rtt, whole in players:
+        added.buffers += (whole - rtt - added.buffers) * dt / _BUFFER_SECONDS
+    slowest = max((rtt + added.buffers - added.delay for added, rtt, _ in players), default=0.0)
+    for added, rtt, _ in players:
+        change = (slowest - rtt - added.buffers) * min(dt / _SETTLING_SECONDS, 0.3)
+        added.delay = min(max(added.delay + change, 0.0), cap)

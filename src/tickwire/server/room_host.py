@@ -29,6 +29,10 @@ class RoomHost(Protocol):
 
     load: float
     """The share of the last second that its rooms took."""
+    ended: dict[int, bytes]
+    """The ids of the connections that have closed, each with its final packet if it has one."""
+    refused: list[tuple[IncomingClient, Disconnected]]
+    """The clients for whom a room had no seat. The endpoint empties both this and `ended`."""
 
     @property
     def room_ids(self) -> Collection[RoomId]: ...
@@ -45,11 +49,7 @@ class RoomHost(Protocol):
     @property
     def stats(self) -> ServerStats: ...
     def admit(self, id: RoomId, client: IncomingClient) -> None:
-        """If the room has no seat, this raises `Disconnected`, or `take_refused` says so later."""
-
-    def take_refused(self) -> list[tuple[IncomingClient, Disconnected]]: ...
-    def take_ended(self) -> dict[int, bytes]:
-        """The ids of the connections that have closed, each with its final packet if it has one."""
+        """With no seat for the client, this raises `Disconnected`, or adds to `refused` later."""
 
     def take_tick_times(self) -> list[TickTime]:
         """Call this after each `advance`, as soon as its datagrams have been sent."""

@@ -3,7 +3,6 @@
 import contextlib
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any
 
 from tickwire.game.game import count_humans
@@ -23,16 +22,6 @@ _EARLY = 1e-6
 """A room is asked to advance this long before it is due, in case of a rounding error."""
 
 
-@dataclass(eq=False)
-class _RunningRoom:
-    """A room, with what its `RoomSet` knows of it."""
-
-    id: RoomId
-    room: Room
-    closes_when_empty: bool
-    due: float
-
-
 class RoomSet:
     """Routes datagrams to the rooms of one process, and advances each when it is due.
 
@@ -45,11 +34,14 @@ class RoomSet:
         self, context: RoomContext, open_room: Callable[[RoomContext, RoomId], Room] | None = None
     ) -> None:
         self.load = 0.0
+        self.ended: dict[int, bytes] = {}
+        self.refused: list[tuple[IncomingClient, Disconnected]] = []
         self._context, self._open_room = context, open_room
-        self._rooms: dict[RoomId, _RunningRoom] = {}
-        self._by_connection: dict[int, _RunningRoom] = {}
+        self._rooms: dict[RoomId, Room] = {}
+        self._due: dict[RoomId, float] = {}
+        """Each room's `wake_at`, as of the last time that the room did anything."""
+        self._by_connection: dict[int, RoomId] = {}
         self._limits = MemoryLimits()
-        self._ended: dict[int, bytes] = {}
         self._outgoing: Datagrams = []
         self._tick_times: list[TickTime] = []
         """The times of the ticks in the last `advance`. A simulation never takes them."""
@@ -68,11 +60,11 @@ class RoomSet:
 
     @property
     def wake_at(self) -> float:
-        return min([each.due for each in self._rooms.values()], default=math.inf)
+        return min(self._due.values(), default=math.inf)
 
     @property
     def seated(self) -> set[Any]:
-        tables = [each.room.connections for each in self._rooms.values()]
+        tables = [room.connections for room in self._rooms.values()]
         return {client.address for table in tables for client in table.by_id.values()}
 
     @property
@@ -81,92 +73,84 @@ class RoomSet:
 
     @property
     def stats(self) -> ServerStats:
-        return total([each.room.stats for each in list(self._rooms.values())], [self._past])
+        return total([room.stats for room in list(self._rooms.values())], [self._past])
 
-    def add(self, id: RoomId, room: Room, *, closes_when_empty: bool = False) -> None:
+    def add(self, id: RoomId, room: Room) -> None:
         room.use_limits(self._limits)
-        self._rooms[id] = _RunningRoom(id, room, closes_when_empty, room.wake_at)
+        self._rooms[id], self._due[id] = room, room.wake_at
 
     def admit(self, id: RoomId, client: IncomingClient) -> None:
         if id not in self._rooms and self._open_room:
             try:
-                self.add(id, self._open_room(self._context, id), closes_when_empty=True)
+                self.add(id, self._open_room(self._context, id))
                 log.info("%s '%s' has opened", *id)
             except (Exception, SystemExit):
                 log.exception("%s '%s' could not be started", *id)
-        if (running := self._rooms.get(id)) and not running.room.has_failed:
-            self._run(running, running.room.admit, client, reraise=Disconnected)
-        if not running or running.room.has_failed:
+        if (room := self._rooms.get(id)) and not room.has_failed:
+            self._run(id, room.admit, client, reraise=Disconnected)
+        if not room or room.has_failed:
             raise Disconnected(Cause.CLOSED, "the room could not be started")
-        self._by_connection[client.connection.id] = running
+        self._by_connection[client.connection.id] = id
 
-    def _run(
-        self, running: _RunningRoom, method: Callable[..., Any], *arguments: Any, reraise: Any = ()
-    ) -> Any:
-        """Call a room's method. An error that its `ErrorGuard` did not catch ends that room."""
-        room, result = running.room, None
+    def _run(self, id: RoomId, method: Callable[..., Any], *given: Any, reraise: Any = ()) -> Any:
+        """Call a room's method, and take what it sends. An uncaught error ends that room."""
+        room, result = self._rooms[id], None
         try:
-            result = method(*arguments)
+            result = method(*given)
         except (Exception, SystemExit) as error:
-            if not running.id.kind or isinstance(error, reraise):
+            if not id.kind or isinstance(error, reraise):
                 raise
-            log.exception("%s '%s' has failed", *running.id)
+            log.exception("%s '%s' has failed", *id)
             room.fail()
-        running.due = room.wake_at
+        self._due[id] = room.wake_at
+        self._outgoing += room.connections.take_datagrams()
         return result
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
         began = self._context.clock()
-        for running, batch in by_owner(datagrams, self._by_connection).items():
-            if running:
-                self._run(running, running.room.connections.handle, batch, now)
-                self._outgoing += running.room.connections.take_datagrams()
+        for id, batch in by_owner(datagrams, self._by_connection).items():
+            if id is not None:
+                self._run(id, self._rooms[id].connections.handle, batch, now)
         self._busy += self._context.clock() - began
 
     def keep_alive(self, datagrams: Datagrams, now: float) -> None:
         self.handle_datagrams(datagrams, now)
-        for running in self._rooms.values():
-            self._run(running, running.room.connections.poll, now)
-            self._outgoing += running.room.connections.take_datagrams()
+        for id, room in self._rooms.items():
+            self._run(id, room.connections.poll, now)
 
     def advance(self, now: float) -> None:
         clock, self._tick_times = self._context.clock, []
-        for running in [each for each in self._rooms.values() if each.due <= now + _EARLY]:
-            self._tick_times += self._run(running, running.room.advance, max(clock(), now)) or []
-            self._collect(running)
+        for id in [id for id, due in self._due.items() if due <= now + _EARLY]:
+            self._tick_times += self._run(id, self._rooms[id].advance, max(clock(), now)) or []
+            self._collect(id, self._rooms[id])
         self._busy += clock() - now
         if (elapsed := now - self._load_since) > _LOAD_SECONDS:
             self.load, self._busy, self._load_since = self._busy / elapsed, 0.0, now
 
-    def _collect(self, running: _RunningRoom) -> None:
-        """Take the room's datagrams and its closed connections, and remove it if it is done."""
-        room, table = running.room, running.room.connections
-        self._outgoing += table.take_datagrams()
-        while table.ended:
-            id, final_packet = table.ended.popitem()
-            self._ended[id] = final_packet
-            self._by_connection.pop(id, None)
-        if table.by_id:
+    def _collect(self, id: RoomId, room: Room) -> None:
+        """Take the room's closed connections, and remove it if it is done."""
+        while room.connections.ended:
+            connection_id, final_packet = room.connections.ended.popitem()
+            self.ended[connection_id] = final_packet
+            self._by_connection.pop(connection_id, None)
+        if room.connections.by_id:
             return
-        if running.closes_when_empty and not count_humans(room.game):
-            self._run(running, room.close, "the room is empty")
+        if self._is_deserted(room):
+            self._run(id, room.close, "the room is empty")
         if room.is_ending:
             room.use_limits(MemoryLimits())
-            del self._rooms[running.id]
+            del self._rooms[id], self._due[id]
             self._past = total([], [self._past, room.stats])
-            if running.id.kind:
-                log.info("%s '%s' has closed", *running.id)
+            if id.kind:
+                log.info("%s '%s' has closed", *id)
+
+    def _is_deserted(self, room: Room) -> bool:
+        """Whether the room was opened for its players, and they have all left."""
+        return self._open_room is not None and not count_humans(room.game)
 
     def poll_datagrams(self) -> Datagrams:
         datagrams, self._outgoing, self._polled_at = self._outgoing, [], self._context.clock()
         return datagrams
-
-    def take_refused(self) -> list[tuple[IncomingClient, Disconnected]]:
-        return []
-
-    def take_ended(self) -> dict[int, bytes]:
-        ended, self._ended = self._ended, {}
-        return ended
 
     def take_tick_times(self) -> list[TickTime]:
         """The time that it took to write their datagrams to the sockets is shared among them."""
@@ -190,22 +174,20 @@ class RoomSet:
     def _operator_views(self) -> dict[str, OperatorView]:
         """By key, for the rooms whose games go on. The others are only closing connections."""
         return {
-            id.key: each.room.operator_view
-            for id, each in self._rooms.items()
-            if not each.room.is_ending
-            and (count_humans(each.room.game) or not each.closes_when_empty)
+            id.key: room.operator_view
+            for id, room in self._rooms.items()
+            if not (room.is_ending or self._is_deserted(room))
         }
 
     def expel(self, key: bytes, host: str, notice: str) -> None:
         """Put out the player with this key at this address, who has been found to be banned."""
-        for running in self._rooms.values():
-            running.room.connections.expel(key, host, notice)
+        for room in self._rooms.values():
+            room.connections.expel(key, host, notice)
 
     def close(self, reason: str) -> None:
-        for running in self._rooms.values():
-            self._run(running, running.room.close, reason)
+        for id, room in self._rooms.items():
+            self._run(id, room.close, reason)
 
     def give_up(self, now: float) -> None:
-        for running in self._rooms.values():
-            running.room.give_up(now)
-            self._outgoing += running.room.connections.take_datagrams()
+        for id, room in self._rooms.items():
+            self._run(id, room.give_up, now)

@@ -38,9 +38,6 @@ class SeatPolicy(Protocol):
     def player(self, id: int) -> Player:
         """The one object for a player of the world, whether or not they are seated here."""
 
-    def keeps_seat(self, ending: Disconnected) -> bool:
-        """Whether a client whose connection ended in this way will come back to its seat."""
-
     def joined(self, player: Player) -> None: ...
     def left(self, player: Player) -> None: ...
 
@@ -144,12 +141,12 @@ class Seats:
         if isinstance(seat, Session):
             self._give_seed(seat.player)
         self.taken[seat.player.id] = seat
-        self._sort()
+        self._update_lists()
 
     def remove(self, player: Player) -> Session | Bot:
         """Take a player's seat away without telling the game."""
         seat = self.taken.pop(player.id)
-        self._sort()
+        self._update_lists()
         return seat
 
     def save_player(self, player: Player) -> SavedPlayer:
@@ -176,7 +173,7 @@ class Seats:
         """These take the place of the bots that `on_start` added."""
         first_bots = {bot.player.id: bot for bot in self.bots}
         self.taken = {}
-        self._sort()
+        self._update_lists()
         for saved in players:
             self.restore_player(saved, first_bots.get(saved.id))
 
@@ -192,7 +189,8 @@ class Seats:
         if leaving or self.bots:
             for seat in list(self.taken.values()):
                 done = isinstance(seat, Session) and seat.is_done() and seat.connection.ending
-                if done and not seat.dismissal and self.policy and self.policy.keeps_seat(done):
+                if done and not seat.dismissal and self.policy and done.cause is Cause.REDIRECTED:
+                    # The client took this zone for a standby, and will come back to its seat.
                     self.put(ReservedSeat(seat.player, self._store))
                 elif why := seat.dismissal or done:
                     self._unseat(seat, why)
@@ -235,7 +233,7 @@ class Seats:
             if unseat:
                 self._unseat(seat, seat.dismissal or why)
 
-    def _sort(self) -> None:
+    def _update_lists(self) -> None:
         self.sessions = [seat for seat in self.taken.values() if isinstance(seat, Session)]
         self.bots = [seat for seat in self.taken.values() if isinstance(seat, Bot)]
         self._everyone = None

@@ -21,6 +21,7 @@ from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
+from tickwire.game.closeable import Closeable
 from tickwire.net.atomic import PRIVATE, Draft, is_vacant
 
 T = TypeVar("T")
@@ -108,7 +109,7 @@ class Transaction:
         return (sqlite if self._is_sqlite else postgresql).insert(table)
 
 
-class Database:
+class Database(Closeable):
     """The backend's SQLite or PostgreSQL database, which runs functions in transactions."""
 
     def __init__(self, url: str | sql.URL, clock: Callable[[], float]) -> None:

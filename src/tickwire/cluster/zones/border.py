@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from tickwire.cluster.zones.border_area import BorderArea, HandoffGroup
@@ -12,7 +13,6 @@ from tickwire.cluster.zones.rpc_forwarder import RpcForwarder
 from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_map import SavedRow, ZoneAssignment, ZoneMap
 from tickwire.cluster.zones.zone_seats import ZoneSeats
-from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.logs import LogThrottle, log
 from tickwire.game.player import Player
 from tickwire.game.role import RpcCall
@@ -25,24 +25,26 @@ from tickwire.transport.join_request import JoinIntent
 from tickwire.transport.redirects import MAX_STANDBYS, Route
 
 _APPROACH = 3
-"""A player who is within so many margins of another zone stands by in it."""
+"""A player who is within this many margins of another zone opens a standby connection to it."""
 _INHERITING_SECONDS = 1.0
 _MOST_MESSAGES = 4096
 _IMAGES_A_MESSAGE = 1000
+
+Post = Callable[[ZoneAssignment | None, dict[str, Any]], None]
+"""Sends a message to one zone, or given None, to all."""
 
 
 class ZoneBorder:
     """Reads and writes a zone's messages to other zones, and decides when to hand things over."""
 
     def __init__(
-        self, authority: Authority, store: ZoneStore, seats: ZoneSeats, assignment: ZoneAssignment
+        self, authority: Authority, seats: ZoneSeats, assignment: ZoneAssignment, post: Post
     ) -> None:
+        store, self._post = seats.store, post
         self.assignment, self.zone_map = assignment, ZoneMap()
         self.inbox: deque[dict[str, Any]] = deque(maxlen=_MOST_MESSAGES)
-        self.outbox: list[tuple[ZoneAssignment | None, dict[str, Any]]] = []
-        """Each message with its addressee, or None for all."""
         self.may_hand_over = False
-        self.handoffs = Handoffs(authority, store, seats)
+        self.handoffs = Handoffs(authority, seats)
         self.area, self.ghosts = BorderArea(store, assignment.area), GhostReplicator(store)
         self._store, self._schema = store, store.schema
         self._seats, self._zone_seats = authority.seats, seats
@@ -186,7 +188,7 @@ class ZoneBorder:
                 other.offer(item)
 
     def write(self) -> None:
-        """Call at the end of a tick. It puts the messages for other zones in `outbox`."""
+        """Call at the end of a tick. It sends each other zone what is due to it."""
         store, seats, now = self._store, self._zone_seats, self._now
         for zone, write in store.ghost_writes:
             if (assignment := self.zone_map.assignments.get(zone)) and assignment.node:
@@ -202,14 +204,14 @@ class ZoneBorder:
             if other.is_wanted(now) or other.owes_answer:
                 groups = near.get(other, [])
                 entities = [entity for group in groups for entity in group.entities]
-                message = other.write(now) | self.ghosts.tell(other, entities)
+                message = other.write(now) | self.ghosts.write(other, entities)
                 message["players"] = [group.player.id for group in groups if group.player]
                 message["more"] = has_more or other.is_behind
                 message["ready"], message["coming"] = ready, coming.get(other, [])
-                self._post(other.assignment, message)
+                self._send_in_parts(other.assignment, message)
         store.just_dead.clear()
         if (notices := seats.notices.due()) or self._calls:
-            self.outbox.append((None, self._header() | {"calls": self._calls, "notices": notices}))
+            self._post(None, self._header() | {"calls": self._calls, "notices": notices})
             self._calls = []
 
     def _is_empty(self) -> bool:
@@ -219,12 +221,12 @@ class ZoneBorder:
         zone = self.assignment
         return {"from": zone.id, "fence": zone.fence, "tick": self._store.role.tick}
 
-    def _post(self, assignment: ZoneAssignment, message: dict[str, Any]) -> None:
+    def _send_in_parts(self, assignment: ZoneAssignment, message: dict[str, Any]) -> None:
         header, images = self._header() | {"to": assignment.name}, message["images"]
         while len(images) > _IMAGES_A_MESSAGE:
-            self.outbox.append((assignment, header | {"images": images[:_IMAGES_A_MESSAGE]}))
+            self._post(assignment, header | {"images": images[:_IMAGES_A_MESSAGE]})
             del images[:_IMAGES_A_MESSAGE]
-        self.outbox.append((assignment, header | message))
+        self._post(assignment, header | message)
 
     def _send_misplaced(self) -> None:
         homes = {id: other for other in self._channels.values() for id in other.players}

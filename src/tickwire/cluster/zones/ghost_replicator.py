@@ -34,7 +34,7 @@ class GhostReplicator:
         self._before, self._images = self._images, {}
         self._rounds += 1
 
-    def tell(self, other: ZoneChannel, near: list[Any]) -> dict[str, Any]:
+    def write(self, other: ZoneChannel, near: list[Any]) -> dict[str, Any]:
         """The part of a message that brings another zone's ghosts of ours up to date."""
         ids, images, dead = set(), [], self._store.just_dead
         mirrored = other.mirrored

@@ -9,20 +9,19 @@ from typing import Any
 from tickwire.cluster.zones.border_area import HandoffGroup
 from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
-from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.replication.input_commands import InputCommand
 from tickwire.server.authority import Authority
-from tickwire.server.bots import Bot
+from tickwire.server.bots import Bot, ReservedSeat
 from tickwire.server.session import Session
 
 
 class Handoffs:
     """Makes the item that hands a group to another zone, and takes such items in."""
 
-    def __init__(self, authority: Authority, store: ZoneStore, seats: ZoneSeats) -> None:
+    def __init__(self, authority: Authority, seats: ZoneSeats) -> None:
         self.players = self.entities = 0
         """How many have been handed to this zone."""
-        self._authority, self._store, self._seats = authority, store, seats
+        self._authority, self._store, self._seats = authority, seats.store, seats
 
     def give(self, group: HandoffGroup, zone: int) -> dict[str, Any]:
         """The group's entities are ghosts from now on. Returns the item to send."""
@@ -36,10 +35,10 @@ class Handoffs:
         if player:
             records.append(store.player_record(authority.seats.save_player(player)))
             records[-1]["hops"] = store.hops.pop(-player.id, 0) + 1
-            session = authority.seats.session_of(player)
-            item["presses"] = list(session.inbox.inputs.spent_presses) if session else []
-            item["connected"] = player.connected
-            item["waited"] = self._seats.ticks_waited.pop(player.id, 0)
+            seat = authority.seats.taken[player.id]
+            presses = seat.inbox.inputs.spent_presses if isinstance(seat, Session) else ()
+            waited = seat.ticks_waited if isinstance(seat, ReservedSeat) else 0
+            item |= {"presses": list(presses), "connected": player.connected, "waited": waited}
             self._seats.hand_out(player)
         return item
 
@@ -47,14 +46,14 @@ class Handoffs:
         """Call between two ticks. Returns the entities, and their player's session if any."""
         authority, store, seat = self._authority, self._store, None
         tick, last = whole(item["tick"], 0, authority.tick), item["records"][-1]
-        presses = list(map(whole, item.get("presses", ())))
-        longest_wait = store.schema.ticks(store.game.connection_timeout + store.game.grace_period)
-        waited = min(whole(item.get("waited", 0)), longest_wait)
+        presses, waited = list(map(whole, item.get("presses", ()))), whole(item.get("waited", 0))
         entities = store.adopt([record for record in item["records"] if record["id"] > 0])
         if last["id"] < 0 and -last["id"] not in authority.seats.taken:
             saved = store.adopt_player(last)
             saved.connected &= bool(item["connected"])
-            seat = self._seats.take_in(saved, tick, waited)
+            seat = self._seats.take_in(saved, tick)
+            if isinstance(seat, ReservedSeat):
+                seat.ticks_waited = waited
             saved.restore_references(seat.player, store)
         for id, path in item["paths"]:
             if (entity := store.entity(id)) in entities:

@@ -20,7 +20,7 @@ from tickwire.game.schema.ids import PLAYER_SLOTS
 from tickwire.game.text import shorten
 from tickwire.replication.input_commands import InputCommand
 from tickwire.replication.messages import MessageType, begin
-from tickwire.server.bots import Bot, ReservedSeat
+from tickwire.server.bots import Bot
 from tickwire.server.seats import Seats
 from tickwire.server.session import Session
 from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
@@ -104,11 +104,9 @@ class ZoneSeats:
         """`player_ids` are those that the node has reserved for new players."""
         self.home_periods: dict[Session, HomePeriod] = {}
         self.notices = PlayerNotices(store, seats)
-        self.ticks_waited: dict[int, int] = {}
-        """By player id, how long a reserved seat has waited for them, in this zone and others."""
         self.is_changed = False
         """Whether anyone has joined or left since the last checkpoint."""
-        self._store, self._seats, self._player_ids = store, seats, player_ids
+        self.store, self._seats, self._player_ids = store, seats, player_ids
         # Bots all have one prediction slot, which no human is given.
         self._bot_ids = itertools.count((_FIRST_BOT + (fence << 16)) * PLAYER_SLOTS, PLAYER_SLOTS)
         self._players = PlayerCache()
@@ -139,27 +137,23 @@ class ZoneSeats:
     def player(self, id: int) -> Player:
         return self._players.get(id)
 
-    def keeps_seat(self, ending: Disconnected) -> bool:
-        """A client closes in this way if it took this zone for a standby."""
-        return ending.cause is Cause.REDIRECTED
-
     def joined(self, player: Player) -> None:
         self.is_changed = True
 
     def left(self, player: Player) -> None:
         self.notices.add("left", player.id)
-        self._store.dead[-player.id] = self._store.hops.pop(-player.id, 0)
+        self.store.dead[-player.id] = self.store.hops.pop(-player.id, 0)
         self.is_changed = True
 
     # Standbys
 
     def expect(self, key: bytes, id: int) -> None:
         """Let this player stand by here for a while."""
-        self._expected[key] = id, self._store.role.tick + self._store.schema.ticks(STANDBY_SECONDS)
+        self._expected[key] = id, self.store.role.tick + self.store.schema.ticks(STANDBY_SECONDS)
 
     def ready(self) -> list[int]:
         """The standbys whose inputs are coming, which shows that they have our whole view."""
-        soon = self._store.role.tick + self._store.schema.ticks(KEPT_SECONDS)
+        soon = self.store.role.tick + self.store.schema.ticks(KEPT_SECONDS)
         return [
             id
             for id, session in self._standbys.items()
@@ -188,7 +182,7 @@ class ZoneSeats:
 
     def _keep_input(self, session: Session, tick: int) -> None:
         inputs, kept = session.inbox.inputs, self.home_periods[session].inputs
-        most = self._store.schema.ticks(KEPT_SECONDS)
+        most = self.store.schema.ticks(KEPT_SECONDS)
         session.inbox.begin_tick(tick)
         inputs.take_fixes(tick - most)  # The newer ones are kept for a handoff.
         kept.append(KeptInput(inputs.current, inputs.press_tick))
@@ -205,28 +199,23 @@ class ZoneSeats:
 
     # Handoffs
 
-    def count_waits(self) -> None:
-        """Call before each tick."""
-        reserved = [bot.player.id for bot in self._seats.bots if isinstance(bot, ReservedSeat)]
-        self.ticks_waited = {id: self.ticks_waited.get(id, 0) + 1 for id in reserved}
-
     def hand_out(self, player: Player) -> None:
         """Take a player's seat away, since another zone is their home. They stay as a standby."""
         seat = self._seats.remove(player)
-        self._store.players.remove(player)
+        self.store.players.remove(player)
         player.connected = False
         if isinstance(seat, Session) and player.key:
             period = self.home_periods[seat]
-            period.until, period.route = self._store.role.tick, None
+            period.until, period.route = self.store.role.tick, None
             period.inputs.clear()
             seat.set_standby(True)
             self._standbys[player.id] = seat
             self.expect(player.key, player.id)
 
-    def take_in(self, saved: SavedPlayer, tick: int, waited: int) -> Session | Bot:
+    def take_in(self, saved: SavedPlayer, tick: int) -> Session | Bot:
         """Seat a player from another zone, which has run them through this tick."""
         seat, session = self._seats.restore_player(saved), self._standbys.pop(saved.id, None)
-        self._store.players.append(seat.player)
+        self.store.players.append(seat.player)
         violations_of(seat.player).take()  # A standby's honest inputs can look like violations.
         ending = session.connection.ending if session else None
         if session and not ending:
@@ -237,8 +226,4 @@ class ZoneSeats:
             return session
         if ending and ending.cause is Cause.CLOSED:
             seat.dismiss(ending)
-        if isinstance(seat, ReservedSeat):  # The wait goes on from where the other zone left it.
-            self.ticks_waited[saved.id] = waited
-            for _ in range(waited):
-                seat.wait()
         return seat

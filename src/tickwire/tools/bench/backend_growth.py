@@ -49,7 +49,7 @@ def scratch(url: str | None) -> Iterator[Database]:
             link.execute(sql.schema.CreateSchema(schema))
             stack.callback(link.execute, sql.schema.DropSchema(schema, cascade=True))
             where = outer.url.update_query_dict({"options": f"-csearch_path={schema}"})
-        yield stack.enter_context(contextlib.closing(Database(where, lambda: 1e9)))
+        yield stack.enter_context(Database(where, lambda: 1e9))
 
 
 def _add_accounts(db: Transaction, count: int, rng: random.Random) -> list[str]:

@@ -25,12 +25,8 @@ def _changing(data: Path | None, url: str | None) -> Iterator["Transaction"]:
     database = open_database(data, url)
     from tickwire.backend.service.problems import Problem
 
-    with (
-        contextlib.closing(database),
-        backend_errors(),
-        errors_in_words(Problem),
-        database.transaction(writes=True) as db,
-    ):
+    transaction = database.transaction(writes=True)
+    with database, backend_errors(), errors_in_words(Problem), transaction as db:
         yield db
 
 
@@ -98,7 +94,7 @@ def backup(
     database: DatabaseOption = None,
 ) -> None:
     """Copy an SQLite database as of one moment, while the backend runs."""
-    with contextlib.closing(open_database(data, database)) as opened:
+    with open_database(data, database) as opened:
         if not opened.is_sqlite:
             fail("back PostgreSQL up with pg_dump")
         with errors_in_words(OSError):

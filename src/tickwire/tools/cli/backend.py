@@ -1,6 +1,5 @@
 """`tickwire backend`."""
 
-import contextlib
 import gc
 import signal
 import socket
@@ -98,7 +97,7 @@ def backend(
     server = HttpServer(app, proxies, certificate)
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again, once it has stopped
         signal.signal(number, server.handle_exit)
-    with contextlib.closing(service.database):
+    with service.database:
         server.run(sockets)
 
 

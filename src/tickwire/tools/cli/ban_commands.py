@@ -41,7 +41,7 @@ def bans(
         if world is None:
             ban_list = tw.Bans(file or settings_file("bans.db"))
         else:
-            stored = stack.enter_context(contextlib.closing(open_database(data, database)))
+            stored = stack.enter_context(open_database(data, database))
             from tickwire.cluster.world_bans import WorldBans
 
             ban_list = WorldBans.of_existing(stored, world)

@@ -196,8 +196,7 @@ def _frontier(bots: int, port: int, public: bool, password: str | None) -> Itera
         from tickwire.cluster.world_server import WorldServer
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        database = Database(sqlite_url(folder / "world.db"), time.time)
-        stack.callback(database.close)
+        database = stack.enter_context(Database(sqlite_url(folder / "world.db"), time.time))
         with_bots = type("Frontier", (Frontier,), {"bots": bots})
         server = WorldServer(with_bots, database, port, public=public, password=password)
         stack.enter_context(server.start())

@@ -84,7 +84,7 @@ def nodes(
     from tickwire.cluster import node
 
     with online.backend_errors():
-        found = asyncio.run(node.check(broker))
+        found = asyncio.run(node.list_nodes(broker))
         if drain is not None:
             named = [each for each in found if drain.strip() in (each.id, each.name or each.id)]
             if len(named) != 1:
@@ -123,7 +123,7 @@ def world(
     options.refuse("a world", why, "rooms", "workers", "max_rooms")
     broker, hosting = cluster.broker(options.insecure), Hosting(cls, options)
     stored = online.open_database(data, database, create=True)
-    with contextlib.closing(stored), errors_in_words(OSError, ValueError, DBAPIError):
+    with stored, errors_in_words(OSError, ValueError, DBAPIError):
         if broker:
             asyncio.run(broker.check())
         server = WorldServer(
