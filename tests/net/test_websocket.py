@@ -34,6 +34,10 @@ def serving(public=False, address=None, **web):
 def websocket(server, host=None, at="127.0.0.1", **options):
     sock = socket.create_connection((at, server.port))
     scheme = "wss" if "ssl" in options else "ws"
+    if "ssl" in options:
+        # This client reads on one thread as it writes on another. With TLS 1.3, whose session
+        # tickets arrive just then, about one handshake in a thousand hangs.
+        options["ssl"].maximum_version = ssl.TLSVersion.TLSv1_2
     return connect(f"{scheme}://{host or f'{at}:{server.port}'}/", sock=sock, **options)
 
 
