@@ -57,7 +57,7 @@ class Script(ClientTransport):
     name, kind = "a script", "websocket"
 
     def __init__(self):
-        self.digest = hashlib.sha256()
+        self.digest, self.time = hashlib.sha256(), 0.0
         self.send = self.digest.update
 
     def now(self):
