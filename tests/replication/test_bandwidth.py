@@ -309,16 +309,16 @@ def test_sharing_the_coding_of_a_change_between_clients_changes_no_byte(monkeypa
             sim.join(Link(rtt, loss=0.03))
         sim.network.taps.append(lambda *datagram: sent.append(datagram))
         sim.run(5)
-        return sent, sim.server.room.authority.broadcast.packet.coder.taped
+        return sent, sim.server.room.authority.broadcast.packet.coder.cache_end
 
-    shared, taped = transcript()
+    shared, cache_end = transcript()
     prepare = Broadcast.prepare
     monkeypatch.setattr(
         Broadcast, "prepare", lambda self, tick, _, fixes: prepare(self, tick, 1, fixes)
     )
     alone, untaped = transcript()
     assert shared == alone
-    assert taped > 100 * untaped
+    assert cache_end > 100 * untaped
 
 
 @pytest.mark.parametrize("link", ["perfect", "typical"])

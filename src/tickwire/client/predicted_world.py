@@ -19,7 +19,7 @@ from tickwire.game.schema.shape import OWNER, TELEPORTS
 from tickwire.game.table import Table
 from tickwire.replication.hidden_references import named_in
 from tickwire.replication.input_commands import plain_moment
-from tickwire.replication.scene import KEEP, InterpolatedStore
+from tickwire.replication.interpolated_store import KEEP, InterpolatedStore
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 
 

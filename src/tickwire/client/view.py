@@ -1,4 +1,4 @@
-"""The client's view: the scene that the user draws, and the events that its changes give."""
+"""The client's view: the world that the user draws, and the events that its changes give."""
 
 from contextlib import AbstractContextManager
 from typing import Any
@@ -13,8 +13,8 @@ from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.motion import DeadReckoning
 from tickwire.game.schema.schema import Schema
 from tickwire.game.table import Table
-from tickwire.replication.interpolation import drawer_for
-from tickwire.replication.scene import InterpolatedStore
+from tickwire.replication.interpolated_store import InterpolatedStore
+from tickwire.replication.interpolation import interpolator_for
 from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
 
 
@@ -44,7 +44,9 @@ class View(InterpolatedStore):
     def follow(self, receiver: SnapshotReceiver) -> None:
         """Draw from another server's snapshots. An entity that both have stays the same object."""
         self.receiver, self._tracks = receiver, receiver.tracks
-        self.drawers = [drawer_for(self.schema, t.index, self.role.guard) for t in self.tables]
+        self.interpolators = [
+            interpolator_for(self.schema, t.index, self.role.guard) for t in self.tables
+        ]
         self.moment, self._fades = None, {}
 
     def clear(self) -> None:
@@ -80,7 +82,7 @@ class View(InterpolatedStore):
     def glide(self, table: Table, id: int, shown: State, moment: ViewTime, now: float) -> None:
         """Take an entity over from prediction, which would have shown it so."""
         track = self.receiver.tracks[table.index].get(id)
-        if track and (state := self.drawers[table.index].drawn(track, moment)):
+        if track and (state := self.interpolators[table.index].drawn(track, moment)):
             self._fades.setdefault(id, ErrorSmoother(track.layout)).hide(shown, state, now)
 
     def _converge(self, last: ViewTime) -> None:
@@ -88,7 +90,7 @@ class View(InterpolatedStore):
         for table in self._reckoned:
             for id, track in self.receiver.tracks[table.index].items():
                 drawn = self._on_path.get(id)
-                revised = drawn and self.drawers[table.index].drawn(track, last)
+                revised = drawn and self.interpolators[table.index].drawn(track, last)
                 if drawn and revised and any(drawn[at] != revised[at] for at in track.layout.reals):
                     fade = self._fades.setdefault(id, ErrorSmoother(track.layout))
                     fade.hide(drawn, revised, self._now)

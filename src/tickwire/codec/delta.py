@@ -110,7 +110,7 @@ class DeltaCoder:
             if same and coder.cache[label + _THIRD] == base.third and coder.replay(label + _LABEL):
                 return 0
             label, tried = coder.cache[label + _EARLIER], tried + 1
-        if tried == _MOST_RECORDINGS or coder.taped > _MOST_CACHED:
+        if tried == _MOST_RECORDINGS or coder.cache_end > _MOST_CACHED:
             return self.write(coder, versions, version, base)
         label = coder.begin_recording(_LABEL)
         self.write(coder, versions, version, base)

@@ -29,7 +29,7 @@ cdef class RangeCoder:
     cdef bytearray _buffer
     cdef bytes _input
     cdef int[::1] cache, _choices
-    cdef readonly Py_ssize_t taped
+    cdef readonly Py_ssize_t cache_end
     cdef Py_ssize_t _at, _start, _decided, _chosen
     cdef bint _is_recording
     cpdef write(self)

@@ -217,19 +217,19 @@ class RangeCoder:
         return -count if backward else count
 
     def clear_cache(self) -> None:
-        self.taped = 1
+        self.cache_end = 1
         """The index of the first free cell of the cache. Callers use 0 for "no recording"."""
 
     def begin_recording(self, spare: int) -> int:
         """Start to record. Returns the index of `spare` cache cells, just before the recording."""
-        if self.taped + spare + 2 * _MOST_DECISIONS + 2 > len(self.cache):
+        if self.cache_end + spare + 2 * _MOST_DECISIONS + 2 > len(self.cache):
             longer = array("i", [0]) * (4 * len(self.cache))
-            for at in range(self.taped):
+            for at in range(self.cache_end):
                 longer[at] = self.cache[at]
             self.cache = longer
-        self._start = self.taped + spare
+        self._start = self.cache_end + spare
         self._is_recording, self._decided, self._chosen = True, 0, 0
-        return self.taped
+        return self.cache_end
 
     def end_recording(self) -> bool:
         """Stop recording. False if it was too long or depended on the model, and is not kept."""
@@ -239,7 +239,7 @@ class RangeCoder:
         self.cache[self._start], self.cache[self._start + 1] = self._decided, self._chosen
         for at in range(self._chosen):
             self.cache[choices + at] = self._choices[at]
-        self.taped = choices + self._chosen
+        self.cache_end = choices + self._chosen
         return True
 
     def _record(self, decision: int) -> int:

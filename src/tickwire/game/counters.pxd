@@ -13,4 +13,4 @@ cdef class InputStats:
 cdef class PlayerStatus:
     cdef public double rtt, lag
     cdef public i64 thinned
-    cdef public list eyes
+    cdef public list viewpoints

@@ -39,5 +39,5 @@ class PlayerStatus:
         """The seconds from what they were drawing to the tick of the input that they gave then."""
         self.thinned = 0
         """How many snapshots were skipped, or left out something due, for want of bandwidth."""
-        self.eyes: list[Any] | None = None
+        self.viewpoints: list[Any] | None = None
         """`player.viewpoint`, as a list of entities and (x, y, z) points, if the game set it."""

@@ -77,7 +77,7 @@ class Player(PlayerReferent):
 
     @viewpoint.setter
     def viewpoint(self, value: Any) -> None:
-        self._tw_status.eyes = None if value is None else _eyes(value)
+        self._tw_status.viewpoints = None if value is None else _viewpoints(value)
         self._tw_viewpoint = tuple(value) if isinstance(value, list) else value
 
     def __repr__(self) -> str:
@@ -106,7 +106,7 @@ class PlayerCache:
         return player
 
 
-def _eyes(viewpoint: Any, nested: bool = False) -> list[Any]:
+def _viewpoints(viewpoint: Any, nested: bool = False) -> list[Any]:
     if (shape := getattr(viewpoint, "_tw_shape", None)) is not None:
         if not shape.axes:
             raise ValueError(f"a {shape.name} has no x, y or z, so it cannot be a viewpoint")
@@ -120,4 +120,4 @@ def _eyes(viewpoint: Any, nested: bool = False) -> list[Any]:
         raise TypeError(
             f"a viewpoint is (x, y), (x, y, z), an entity or a list of those, not {viewpoint!r}"
         )
-    return [eye for part in parts for eye in _eyes(part, nested=True)]
+    return [each for part in parts for each in _viewpoints(part, nested=True)]

@@ -31,8 +31,8 @@ class SavedPlayer:
 
     @staticmethod
     def capture(player: Player, brain: str) -> "SavedPlayer":
-        eyes = player._tw_status.eyes
-        viewpoint = eyes and [eye if isinstance(eye, tuple) else eye.id for eye in eyes]
+        points = player._tw_status.viewpoints
+        viewpoint = points and [each if isinstance(each, tuple) else each.id for each in points]
         key, address = player.key or b"", player.address or ""
         return SavedPlayer(player.id, key, address, brain, player.connected, viewpoint)
 
@@ -46,9 +46,9 @@ class SavedPlayer:
         if self.viewpoint is None:
             player.viewpoint = None
             return
-        eyes = [store.entity(eye) if isinstance(eye, int) else eye for eye in self.viewpoint]
-        found = [eye for eye in eyes if eye is not None]
-        player.viewpoint = found[0] if len(found) == len(eyes) == 1 else found
+        points = [store.entity(each) if isinstance(each, int) else each for each in self.viewpoint]
+        found = [each for each in points if each is not None]
+        player.viewpoint = found[0] if len(found) == len(points) == 1 else found
 
 
 class SavedWorld(NamedTuple, Generic[E]):

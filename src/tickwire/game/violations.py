@@ -43,19 +43,19 @@ class ViolationLog:
     """Collects one player's violations as they are found, until the game is told at a tick."""
 
     def __init__(self) -> None:
-        self.untold: list[Violation] = []
+        self.unreported: list[Violation] = []
         self.totals: Counter[str] = Counter()
         self.log_throttle = LogThrottle()
 
     def note(self, kind: Offence, outcome: Outcome, detail: str, /, **evidence: Any) -> None:
         self.totals[kind] += 1
-        for other in reversed(self.untold) if len(self.untold) >= _MOST_A_TICK else ():
+        for other in reversed(self.unreported) if len(self.unreported) >= _MOST_A_TICK else ():
             if other.kind is kind and other.outcome == outcome:
                 other.count += 1
                 return
-        self.untold.append(Violation(kind, outcome, detail, evidence))
+        self.unreported.append(Violation(kind, outcome, detail, evidence))
 
     def take(self) -> list[Violation]:
-        found = self.untold.copy()
-        self.untold.clear()
+        found = self.unreported.copy()
+        self.unreported.clear()
         return found

@@ -42,6 +42,6 @@ class Broadcast:
         self.backpressure.note_sent()
         made, self._made, self.calls = self._made, [], []
         for call in made:
-            if (sources := guard.run(list, map(capture.source_of, call.entities))) is not None:
-                call.set_sources(sources, tick)
+            if (captures := guard.run(list, map(capture.find, call.entities))) is not None:
+                call.set_captures(captures, tick)
                 self.calls.append(call)

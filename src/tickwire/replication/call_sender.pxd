@@ -11,7 +11,7 @@ from tickwire.transport.connection cimport Connection
 cdef class OutgoingCall:
     cdef readonly object message, audience
     cdef readonly list entities, positions
-    cdef readonly list sources
+    cdef readonly list captures
     cdef readonly object charge
     cdef readonly bint is_reliable
     cdef readonly i64 captured_at
@@ -21,8 +21,8 @@ cdef class OutgoingCall:
     cdef object _arguments, _body
     cdef dict _whole
     cdef bytes with_header(self, bytes start)
-    @cython.locals(copy=OutgoingCall, source=CapturedEntity)
-    cdef OutgoingCall restricted_to(self, list sources)
+    @cython.locals(copy=OutgoingCall, captured=CapturedEntity)
+    cdef OutgoingCall restricted_to(self, list captures)
 
 
 @cython.final
@@ -36,12 +36,12 @@ cdef class CallSender:
     cdef list _new
     cdef object _held, _journal
     cdef dict _serials
-    @cython.locals(source=CapturedEntity, theirs=OutgoingCall, sources=list, positions=list)
+    @cython.locals(captured=CapturedEntity, theirs=OutgoingCall, captures=list, positions=list)
     cdef add(self, OutgoingCall outgoing)
     cdef _record(self, journal, OutgoingCall outgoing)
     @cython.locals(outgoing=OutgoingCall, caught_up=bint)
     cdef flush(self, i64 tick, bint everything)
-    @cython.locals(source=CapturedEntity)
+    @cython.locals(captured=CapturedEntity)
     cdef list _ids(self, OutgoingCall outgoing)
     cdef bint _is_ready(self, OutgoingCall outgoing) except -1
     cdef _send(self, OutgoingCall outgoing, i64 tick)

@@ -49,7 +49,7 @@ class OutgoingCall:
         if self.has_target:
             self.entities.insert(0, target)
         self.positions = [position_of(entity) for entity in self.entities]
-        self.sources: list[CapturedEntity] = []
+        self.captures: list[CapturedEntity] = []
         self.captured_at = 0
         self.size = arguments.size + BOOKKEEPING_BYTES
         self.is_reliable = isinstance(message, CallReply) or message.rpc.reliable
@@ -62,9 +62,9 @@ class OutgoingCall:
     def set_charge(self, charge: MessageCharge) -> None:
         self.charge = charge
 
-    def set_sources(self, sources: list[CapturedEntity], tick: int) -> None:
+    def set_captures(self, captures: list[CapturedEntity], tick: int) -> None:
         """Attach the capture of each of `entities`, made for the snapshot at this tick."""
-        self.sources, self.captured_at = sources, tick
+        self.captures, self.captured_at = captures, tick
 
     def with_header(self, start: bytes) -> bytes:
         """The whole message, given its header. Clients with the same header share the bytes."""
@@ -74,9 +74,9 @@ class OutgoingCall:
             self._whole[start] = self._body.after(start)
         return self._whole[start]
 
-    def restricted_to(self, sources: list[CapturedEntity]) -> "OutgoingCall | None":
+    def restricted_to(self, captures: list[CapturedEntity]) -> "OutgoingCall | None":
         """A copy for a client that sees only these entities, or None if it cannot run there."""
-        entities = {source.id: source.entity for source in sources}
+        entities = {captured.id: captured.entity for captured in captures}
         players = {p.id: p for p in self._arguments.referents if isinstance(p, PlayerReferent)}
         names: Any = FunctionResolver(entities.get, players.get)
         arguments = self._arguments.among(names)
@@ -85,7 +85,7 @@ class OutgoingCall:
         if arguments is None:
             return None
         copy = OutgoingCall(self.message, None, arguments, (), False, self.slot)
-        copy.sources, copy.captured_at, copy.charge = sources, self.captured_at, self.charge
+        copy.captures, copy.captured_at, copy.charge = captures, self.captured_at, self.charge
         return copy
 
 
@@ -115,15 +115,17 @@ class CallSender:
 
     def add(self, outgoing: OutgoingCall) -> None:
         """Queue a call. Do so after the client's interest is updated, and before `feeds.choose`."""
-        sources, positions = outgoing.sources, outgoing.positions
-        if outgoing.has_target and not self._interest.sees(sources[0], positions[0]):
+        captures, positions = outgoing.captures, outgoing.positions
+        if outgoing.has_target and not self._interest.sees(captures[0], positions[0]):
             return
-        places = zip(sources, positions, strict=True)
-        visible = [source for source, position in places if self._interest.sees(source, position)]
-        theirs = outgoing if len(visible) == len(sources) else outgoing.restricted_to(visible)
+        places = zip(captures, positions, strict=True)
+        visible = [
+            captured for captured, position in places if self._interest.sees(captured, position)
+        ]
+        theirs = outgoing if len(visible) == len(captures) else outgoing.restricted_to(visible)
         if theirs is not None:
-            for source in visible:
-                self._feeds.pin(source)
+            for captured in visible:
+                self._feeds.pin(captured)
             self._new.append(theirs)
             self.waiting = True
             if self._journal is not None:
@@ -161,7 +163,7 @@ class CallSender:
             raise Backlog("over 64 MiB of calls are waiting for a large value to arrive")
 
     def _ids(self, outgoing: OutgoingCall) -> list[int]:
-        return [GAME_ID, *[source.id for source in outgoing.sources]]
+        return [GAME_ID, *[captured.id for captured in outgoing.captures]]
 
     def _is_ready(self, outgoing: OutgoingCall) -> bool:
         ids = self._ids(outgoing)

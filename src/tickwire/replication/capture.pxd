@@ -55,7 +55,7 @@ cdef class CapturedEntity:
 
 @cython.final
 cdef class Capture:
-    cdef readonly dict sources, departed
+    cdef readonly dict live, departed
     cdef readonly list new, changed, gone
     cdef readonly i64 tick, previous_tick, rewind_ticks
     cdef readonly Versions versions
@@ -65,27 +65,27 @@ cdef class Capture:
     cdef readonly object store
     cdef list _traits, _recapture
     @cython.locals(
-        source=CapturedEntity, traits=TypeCapture, recapture=list, marks="unsigned char[::1]", row=Py_ssize_t
+        captured=CapturedEntity, traits=TypeCapture, recapture=list, marks="unsigned char[::1]", row=Py_ssize_t
     )
     cpdef take(self, i64 tick, dict owners_fixes)
-    @cython.locals(source=CapturedEntity, handle=Handle)
+    @cython.locals(captured=CapturedEntity, handle=Handle)
     cdef _apply_spawns(self)
-    @cython.locals(source=CapturedEntity, traits=TypeCapture)
-    cpdef CapturedEntity source_of(self, entity)
+    @cython.locals(captured=CapturedEntity, traits=TypeCapture)
+    cpdef CapturedEntity find(self, entity)
     @cython.locals(traits=TypeCapture)
-    cdef int _capture(self, CapturedEntity source, Py_ssize_t row) except -1
+    cdef int _capture(self, CapturedEntity captured, Py_ssize_t row) except -1
     @cython.locals(free_list=FreeList, version=int)
-    cdef int _capture_numbers(self, CapturedEntity source, Py_ssize_t row) except -1
+    cdef int _capture_numbers(self, CapturedEntity captured, Py_ssize_t row) except -1
     @cython.locals(
         traits=TypeCapture, handle=Handle, table=Table, truth=tuple, shown=tuple, recapture=bint
     )
-    cdef _capture_state(self, CapturedEntity source)
-    cdef int _note_owner(self, CapturedEntity source, i64 owner) except -1
+    cdef _capture_state(self, CapturedEntity captured)
+    cdef int _note_owner(self, CapturedEntity captured, i64 owner) except -1
     @cython.locals(traits=TypeCapture, old_truth=int, old_shown=int, version=int)
-    cdef _publish(self, CapturedEntity source, tuple truth, tuple shown)
-    cdef int _masked(self, CapturedEntity source, tuple wire, int unmasked, int before) except -1
-    cpdef tuple state(self, CapturedEntity source, int version)
-    cdef _end(self, CapturedEntity source)
+    cdef _publish(self, CapturedEntity captured, tuple truth, tuple shown)
+    cdef int _masked(self, CapturedEntity captured, tuple wire, int unmasked, int before) except -1
+    cpdef tuple state(self, CapturedEntity captured, int version)
+    cdef _end(self, CapturedEntity captured)
     @cython.locals(clocks=SendClocks)
-    cdef tuple _rate_limited(self, CapturedEntity source, SendRateLimiter limiter, tuple wire)
-    cdef tuple _reckoned(self, CapturedEntity source, tuple wire, tuple exact)
+    cdef tuple _rate_limited(self, CapturedEntity captured, SendRateLimiter limiter, tuple wire)
+    cdef tuple _reckoned(self, CapturedEntity captured, tuple wire, tuple exact)

@@ -1,9 +1,9 @@
 # cython: wraparound=False, boundscheck=False
 """The work of a snapshot that is the same for every client: reading and quantising what changed.
 
-Each entity has a `CapturedEntity`, which other modules call the *source* of their per-client data.
-It holds the entity's wire states as versions (see `codec.versions`), which all clients share. An
-unchanged entity keeps the very same version, so "has it changed?" compares two integers.
+Each entity has a `CapturedEntity`. That holds its wire states as versions (see `codec.versions`),
+which all clients share. An unchanged one keeps the same version, so "has it changed?" compares two
+integers.
 """
 
 from typing import Any
@@ -139,7 +139,7 @@ class Capture:
 
     def __init__(self, store: AuthorityStore) -> None:
         self.store = store
-        self.sources: dict[int, CapturedEntity] = {}
+        self.live: dict[int, CapturedEntity] = {}
         self.departed: dict[int, CapturedEntity] = {}
         """Despawned entities by id, oldest first, for as long as their versions last."""
         self.rewinds = any([shape.hitboxes for shape in store.schema.shapes])
@@ -178,81 +178,83 @@ class Capture:
             for row in range(len(marks)):
                 if marks[row]:
                     self._capture(traits.table.tags[row], row)
-        for source in self.new + recapture:
-            if source.captured_at != tick and source.gone == _NEVER:
-                self._capture(source, handles.row_of(source.entity))
+        for captured in self.new + recapture:
+            if captured.captured_at != tick and captured.gone == _NEVER:
+                self._capture(captured, handles.row_of(captured.entity))
 
     def _apply_spawns(self) -> None:
         for handle in self.store.despawned:
-            source = self.sources.pop(handles.id_of(handle), None)
-            if source is not None:
-                self._end(source)
-                self.gone.append(source)
-                self.departed[source.id] = source
+            captured = self.live.pop(handles.id_of(handle), None)
+            if captured is not None:
+                self._end(captured)
+                self.gone.append(captured)
+                self.departed[captured.id] = captured
         expired = []
-        for source in self.departed.values():
-            if source.gone >= self.tick - self.versions.lifetime:
+        for captured in self.departed.values():
+            if captured.gone >= self.tick - self.versions.lifetime:
                 break
-            expired.append(source.id)
+            expired.append(captured.id)
         for id in expired:
             del self.departed[id]
         for handle in self.store.spawned:
             if handles.row_of(handle) >= 0:
-                source = CapturedEntity(handle, self._traits[self.store.table_of(handle).index])
-                source.traits.table.tags[handles.row_of(handle)] = self.sources[source.id] = source
-                self.new.append(source)
+                captured = CapturedEntity(handle, self._traits[self.store.table_of(handle).index])
+                captured.traits.table.tags[handles.row_of(handle)] = self.live[captured.id] = (
+                    captured
+                )
+                self.new.append(captured)
         self.store.spawned, self.store.despawned = [], []
 
-    def source_of(self, entity: Any) -> CapturedEntity:
+    def find(self, entity: Any) -> CapturedEntity:
         """The capture of an entity that a call refers to. A despawned one gets its final state."""
-        source = self.sources.get(entity.id)
-        if source is None:
+        captured = self.live.get(entity.id)
+        if captured is None:
             traits = self._traits[self.store.table_of(entity).index]
-            source, shape = CapturedEntity(entity, traits), traits.shape
-            source.x, source.y, source.z = position_of(entity)
+            captured, shape = CapturedEntity(entity, traits), traits.shape
+            captured.x, captured.y, captured.z = position_of(entity)
             values = [getattr(entity, field.name) for field in shape.fields]
             truth = shape.layout.quantise(shape.exact_state(values))
-            self._publish(source, truth, truth)
-            self._end(source)
-        return source
+            self._publish(captured, truth, truth)
+            self._end(captured)
+        return captured
 
-    def state(self, source: CapturedEntity, version: int) -> State:
-        return self.versions.state(source.traits.free_list.layout, version)
+    def state(self, captured: CapturedEntity, version: int) -> State:
+        return self.versions.state(captured.traits.free_list.layout, version)
 
-    def _end(self, source: CapturedEntity) -> None:
-        source.gone = self.tick
-        truths = (source.truth_for_owner, source.truth_for_others)
-        for version in dict.fromkeys((*truths, source.for_owner, source.for_others)):
-            self.versions.retire(source.traits.free_list, version)
+    def _end(self, captured: CapturedEntity) -> None:
+        captured.gone = self.tick
+        truths = (captured.truth_for_owner, captured.truth_for_others)
+        for version in dict.fromkeys((*truths, captured.for_owner, captured.for_others)):
+            self.versions.retire(captured.traits.free_list, version)
 
-    def _capture(self, source: CapturedEntity, row: int) -> None:
-        traits = source.traits
-        source.captured_at = self.tick
-        self.changed.append(source)
-        source.x = 0.0 if traits.x is None else traits.x.number(row)
-        source.y = 0.0 if traits.y is None else traits.y.number(row)
-        source.z = 0.0 if traits.z is None else traits.z.number(row)
+    def _capture(self, captured: CapturedEntity, row: int) -> None:
+        traits = captured.traits
+        captured.captured_at = self.tick
+        self.changed.append(captured)
+        captured.x = 0.0 if traits.x is None else traits.x.number(row)
+        captured.y = 0.0 if traits.y is None else traits.y.number(row)
+        captured.z = 0.0 if traits.z is None else traits.z.number(row)
         if traits.has_vision_field:
-            source.gives_vision = traits.shape.gives_vision(source.entity)
+            captured.gives_vision = traits.shape.gives_vision(captured.entity)
         if traits.is_simple:
-            self._capture_numbers(source, row)
+            self._capture_numbers(captured, row)
         else:
-            self._capture_state(source)
-        if source.predictor != _NOBODY:
-            source.exact = traits.table.save(source.entity)
+            self._capture_state(captured)
+        if captured.predictor != _NOBODY:
+            captured.exact = traits.table.save(captured.entity)
 
-    def _capture_numbers(self, source: CapturedEntity, row: int) -> None:
+    def _capture_numbers(self, captured: CapturedEntity, row: int) -> None:
         """The same as `_capture_state`, with no Python object made on the way."""
-        source.traits.table.quantise_into(row, self.versions.draft)
-        self._note_owner(source, self.versions.draft[_OWNER])
-        free_list = source.traits.free_list
-        version = self.versions.revise_numbers(free_list, source.for_owner, source.id)
-        source.revised = version != source.for_owner
-        source.truth_for_owner = source.truth_for_others = version
-        source.for_owner = source.for_others = version
+        captured.traits.table.quantise_into(row, self.versions.draft)
+        self._note_owner(captured, self.versions.draft[_OWNER])
+        free_list = captured.traits.free_list
+        version = self.versions.revise_numbers(free_list, captured.for_owner, captured.id)
+        captured.revised = version != captured.for_owner
+        captured.truth_for_owner = captured.truth_for_others = version
+        captured.for_owner = captured.for_others = version
 
-    def _capture_state(self, source: CapturedEntity) -> None:
-        traits, table, handle = source.traits, source.traits.table, source.entity
+    def _capture_state(self, captured: CapturedEntity) -> None:
+        traits, table, handle = captured.traits, captured.traits.table, captured.entity
         try:
             truth = shown = table.quantise(handle)
         except Exception:
@@ -261,66 +263,77 @@ class Capture:
             truth = shown = table.quantise(handle)
         recapture = traits.reckoning is not None
         if traits.limiter is not None:
-            shown = self._rate_limited(source, traits.limiter, truth)
+            shown = self._rate_limited(captured, traits.limiter, truth)
             recapture = recapture or shown is not truth
         if traits.reckoning is not None:
-            shown = self._reckoned(source, shown, table.save(handle))
+            shown = self._reckoned(captured, shown, table.save(handle))
         if not traits.can_hide:
-            source.as_of = _NEVER
+            captured.as_of = _NEVER
         if recapture:
-            self._recapture.append(source)
-        self._publish(source, truth, shown)
+            self._recapture.append(captured)
+        self._publish(captured, truth, shown)
 
-    def _note_owner(self, source: CapturedEntity, owner: int) -> None:
-        source.owner_changed = owner != source.owner
-        if source.owner_changed:
-            source.owner = owner
-            source.predictor = source.traits.shape.predictor(source.id, owner)
+    def _note_owner(self, captured: CapturedEntity, owner: int) -> None:
+        captured.owner_changed = owner != captured.owner
+        if captured.owner_changed:
+            captured.owner = owner
+            captured.predictor = captured.traits.shape.predictor(captured.id, owner)
 
-    def _publish(self, source: CapturedEntity, truth: State, shown: State) -> None:
-        self._note_owner(source, truth[_OWNER])
-        traits, old_truth, old_shown = source.traits, source.truth_for_owner, source.for_owner
-        version = self.versions.revise(traits.free_list, old_truth, source.id, truth)
-        source.truth_for_owner = version
-        source.truth_for_others = self._masked(source, truth, version, source.truth_for_others)
+    def _publish(self, captured: CapturedEntity, truth: State, shown: State) -> None:
+        self._note_owner(captured, truth[_OWNER])
+        traits, old_truth, old_shown = captured.traits, captured.truth_for_owner, captured.for_owner
+        version = self.versions.revise(traits.free_list, old_truth, captured.id, truth)
+        captured.truth_for_owner = version
+        captured.truth_for_others = self._masked(
+            captured, truth, version, captured.truth_for_others
+        )
         if traits.is_drawn_as_is:
-            source.for_owner, source.for_others = source.truth_for_owner, source.truth_for_others
+            captured.for_owner, captured.for_others = (
+                captured.truth_for_owner,
+                captured.truth_for_others,
+            )
         else:
-            source.for_owner = self.versions.revise(traits.free_list, old_shown, source.id, shown)
-            source.for_others = self._masked(source, shown, source.for_owner, source.for_others)
-        source.revised = source.truth_for_owner != old_truth or source.for_owner != old_shown
-        source.has_large_values = traits.has_large_defaults
+            captured.for_owner = self.versions.revise(
+                traits.free_list, old_shown, captured.id, shown
+            )
+            captured.for_others = self._masked(
+                captured, shown, captured.for_owner, captured.for_others
+            )
+        captured.revised = captured.truth_for_owner != old_truth or captured.for_owner != old_shown
+        captured.has_large_values = traits.has_large_defaults
         for at in traits.free_list.layout.blobs:
             if max(len(truth[at]), len(shown[at])) > traits.inline_limit:
-                source.has_large_values = True
+                captured.has_large_values = True
 
-    def _masked(self, source: CapturedEntity, wire: State, unmasked: int, before: int) -> int:
+    def _masked(self, captured: CapturedEntity, wire: State, unmasked: int, before: int) -> int:
         """The version for non-owners, in which the owner-only fields are at their defaults."""
-        if not source.traits.has_owner_fields:
+        if not captured.traits.has_owner_fields:
             return unmasked
-        masked = source.traits.shape.for_others(wire, in_steps=True)
-        return self.versions.revise(source.traits.free_list, before, source.id, masked)
+        masked = captured.traits.shape.for_others(wire, in_steps=True)
+        return self.versions.revise(captured.traits.free_list, before, captured.id, masked)
 
-    def _rate_limited(self, source: CapturedEntity, limiter: SendRateLimiter, wire: State) -> State:
-        if not source.for_owner:
-            source.clocks = limiter.start_clocks(source.id, self.snapshots)
+    def _rate_limited(
+        self, captured: CapturedEntity, limiter: SendRateLimiter, wire: State
+    ) -> State:
+        if not captured.for_owner:
+            captured.clocks = limiter.start_clocks(captured.id, self.snapshots)
             return wire
-        clocks: SendClocks = source.clocks
-        before = self.state(source, source.for_owner)
+        clocks: SendClocks = captured.clocks
+        before = self.state(captured, captured.for_owner)
         shown = limiter.apply(clocks, before, wire, self.snapshots, self.tick)
-        source.as_of, source.resend_ticks = clocks.as_of, clocks.resend_ticks
+        captured.as_of, captured.resend_ticks = clocks.as_of, clocks.resend_ticks
         return shown
 
-    def _reckoned(self, source: CapturedEntity, wire: State, exact: State) -> State:
-        reckoning = source.traits.reckoning
-        fix = self._owners_fixes.get(source.id)
+    def _reckoned(self, captured: CapturedEntity, wire: State, exact: State) -> State:
+        reckoning = captured.traits.reckoning
+        fix = self._owners_fixes.get(captured.id)
         if fix is None or fix[TELEPORTS] != wire[TELEPORTS]:
-            source.fix_maker = source.fix_maker or FixMaker(reckoning)
-            source.fix_maker.observe(self.tick, exact)
-            fix = source.fix_maker.fix
+            captured.fix_maker = captured.fix_maker or FixMaker(reckoning)
+            captured.fix_maker.observe(self.tick, exact)
+            fix = captured.fix_maker.fix
         shown: State = reckoning.with_fix(wire, fix)
-        rates = _NEVER if source.traits.limiter is None else source.as_of
-        source.resend_ticks, source.as_of = 0, min(rates, fix[reckoning.tick])
+        rates = _NEVER if captured.traits.limiter is None else captured.as_of
+        captured.resend_ticks, captured.as_of = 0, min(rates, fix[reckoning.tick])
         return shown
 
 

@@ -28,19 +28,19 @@ cdef class ClientFeeds:
     @cython.locals(feed=EntityFeed)
     cpdef visible(self, id)
     @cython.locals(feed=EntityFeed)
-    cdef EntityFeed show(self, CapturedEntity source)
+    cdef EntityFeed show(self, CapturedEntity captured)
     cdef _make_feeds(self)
     @cython.locals(feed=EntityFeed)
-    cdef hide(self, CapturedEntity source)
+    cdef hide(self, CapturedEntity captured)
     @cython.locals(feed=EntityFeed)
-    cdef pin(self, CapturedEntity source)
+    cdef pin(self, CapturedEntity captured)
     @cython.locals(feed=EntityFeed)
-    cdef _review_references_to(self, CapturedEntity source)
+    cdef _review_references_to(self, CapturedEntity captured)
     @cython.locals(awake=list, kept=Py_ssize_t, index=Py_ssize_t, feed=EntityFeed, tick=i64)
     cdef choose(self, bint lossy)
     @cython.locals(versions=Versions, total=i64, feed=EntityFeed)
     cdef _prefetch(self)
-    @cython.locals(source=CapturedEntity, owned=bint, predicts=bint, wanted=int)
+    @cython.locals(captured=CapturedEntity, owned=bint, predicts=bint, wanted=int)
     cdef inline int _consider(self, EntityFeed feed, i64 tick) except -1
     @cython.locals(waited=i64, resend_ticks=i64)
     cdef bint _can_wait(self, EntityFeed feed, i64 tick) except -1
@@ -49,8 +49,8 @@ cdef class ClientFeeds:
     @cython.locals(last=int, fresh=bint)
     cdef int _consider_gone(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef inline int _mark_due(self, EntityFeed feed) except -1
-    cdef bint _refers_to_hidden(self, CapturedEntity source) except -1
-    @cython.locals(source=CapturedEntity, hides=bint)
+    cdef bint _refers_to_hidden(self, CapturedEntity captured) except -1
+    @cython.locals(captured=CapturedEntity, hides=bint)
     cdef inline int _refresh(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef int _filter(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef inline int _change(self, EntityFeed feed, int state, i64 tick) except -1
@@ -60,7 +60,7 @@ cdef class ClientFeeds:
     cdef bint has_delivered(self, id, i64 tick) except -1
     @cython.locals(feed=EntityFeed)
     cdef i64 pin_change(self, id) except? 1234567
-    @cython.locals(source=CapturedEntity, exact=tuple)
+    @cython.locals(captured=CapturedEntity, exact=tuple)
     cdef tuple exact(self, EntityFeed feed)
     @cython.locals(feed=EntityFeed)
     cdef acknowledge_absence(self, i64 tick, Py_ssize_t alias, bint had_state)

@@ -60,23 +60,23 @@ class ClientFeeds:
     def visible(self, id: int) -> Any:
         """The entity, if the client can see it."""
         feed = self.by_id.get(id)
-        return None if feed is None or feed.hidden else feed.source.entity
+        return None if feed is None or feed.hidden else feed.captured.entity
 
-    def show(self, source: CapturedEntity) -> EntityFeed:
-        feed = self.by_id.get(source.id)
-        if feed is not None and feed.source is not source and source.gone == _NEVER:
+    def show(self, captured: CapturedEntity) -> EntityFeed:
+        feed = self.by_id.get(captured.id)
+        if feed is not None and feed.captured is not captured and captured.gone == _NEVER:
             self._retire(feed)  # it went to another zone, and is back
             feed = None
         if feed is None:
             if not self._free_aliases:
                 self._make_feeds()
-            feed = self.by_id[source.id] = self.by_alias[heapq.heappop(self._free_aliases)]
-            feed.open(source, self._capture.tick)
+            feed = self.by_id[captured.id] = self.by_alias[heapq.heappop(self._free_aliases)]
+            feed.open(captured, self._capture.tick)
         elif feed.hidden:
             feed.begin(self._capture.tick)
             feed.wanted = feed.state = 0  # those versions may have expired while it was hidden
         feed.wake()
-        self._review_references_to(source)
+        self._review_references_to(captured)
         return feed
 
     def _make_feeds(self) -> None:
@@ -84,25 +84,25 @@ class ClientFeeds:
         self._free_aliases = list(range(first, first + min(max(first, 8), 16)))
         self.by_alias += [EntityFeed(alias, self.awake) for alias in self._free_aliases]
 
-    def hide(self, source: CapturedEntity) -> None:
-        feed = self.by_id[source.id]
+    def hide(self, captured: CapturedEntity) -> None:
+        feed = self.by_id[captured.id]
         feed.hidden, feed.gone = True, self._capture.tick
         feed.wake()
-        self._review_references_to(source)
+        self._review_references_to(captured)
 
-    def pin(self, source: CapturedEntity) -> None:
+    def pin(self, captured: CapturedEntity) -> None:
         """Make sure that the client gets this entity's state, which a call to it refers to."""
-        feed = self.by_id.get(source.id)
-        if feed is None or source.gone != _NEVER:
-            feed = self.show(source)
+        feed = self.by_id.get(captured.id)
+        if feed is None or captured.gone != _NEVER:
+            feed = self.show(captured)
         feed.wake()
         feed.pinned_at = self._capture.tick
-        if feed.source is not source:
-            feed.source, feed.stale = source, True
+        if feed.captured is not captured:
+            feed.captured, feed.stale = captured, True
 
-    def _review_references_to(self, source: CapturedEntity) -> None:
+    def _review_references_to(self, captured: CapturedEntity) -> None:
         if self._index.referrers:
-            for id in self._index.referrers.get(source.id, ()):
+            for id in self._index.referrers.get(captured.id, ()):
                 feed = self.by_id.get(id)
                 if feed is not None:
                     feed.stale = True
@@ -132,28 +132,28 @@ class ClientFeeds:
             del awake[kept:]
 
     def _prefetch(self) -> None:
-        """Bring the sources and their versions into the CPU's cache. In a loop this short the loads
-        overlap, where later each would be waited for in turn.
+        """Bring the entities and their versions into the CPU's cache. In a loop this short the
+        loads overlap, where later each would be waited for in turn.
         """
         versions, total = self._capture.versions, 0
         for feed in self.awake:
-            total ^= feed.source.gone ^ versions.values[feed.first + _ROW_MIDDLE]
+            total ^= feed.captured.gone ^ versions.values[feed.first + _ROW_MIDDLE]
             total ^= versions.values[feed.second + _ROW_MIDDLE]
             total ^= versions.values[feed.third + _ROW_MIDDLE]
         for feed in self.awake:
-            total ^= versions.values[feed.source.for_others + _ROW_MIDDLE]
+            total ^= versions.values[feed.captured.for_others + _ROW_MIDDLE]
         self._fetched = total  # If the result were unused, the C compiler would drop the loads.
 
     def _consider(self, feed: EntityFeed, tick: int) -> int:
-        source = feed.source
-        owned = source.owner == self._player
-        predicts = source.predictor == self._slot or source.predictor == _EVERYONE
+        captured = feed.captured
+        owned = captured.owner == self._player
+        predicts = captured.predictor == self._slot or captured.predictor == _EVERYONE
         # Rates and dead reckoning keep old values, perhaps from when the client could not see it.
-        if predicts or (source.as_of < feed.opened and not owned):
-            wanted = source.truth_for_owner if owned else source.truth_for_others
+        if predicts or (captured.as_of < feed.opened and not owned):
+            wanted = captured.truth_for_owner if owned else captured.truth_for_others
         else:
-            wanted = source.for_owner if owned else source.for_others
-        if feed.hidden or source.gone != _NEVER:
+            wanted = captured.for_owner if owned else captured.for_others
+        if feed.hidden or captured.gone != _NEVER:
             return self._consider_gone(feed, wanted, tick)
         if wanted != feed.wanted or feed.stale:
             self._refresh(feed, wanted, tick)
@@ -169,7 +169,7 @@ class ClientFeeds:
             self.own.append(feed)
             self.cost += feed.cost
         elif feed.acked < feed.changed:
-            if not (source.resend_ticks and self._can_wait(feed, tick)):
+            if not (captured.resend_ticks and self._can_wait(feed, tick)):
                 self._mark_due(feed)
         elif feed.stale:
             feed.rested = True
@@ -179,21 +179,21 @@ class ClientFeeds:
 
     def _can_wait(self, feed: EntityFeed, tick: int) -> bool:
         """Whether to wait for the ack of a rate-limited change. Under loss it is sent twice."""
-        waited, resend_ticks = tick - feed.sent_at, feed.source.resend_ticks
+        waited, resend_ticks = tick - feed.sent_at, feed.captured.resend_ticks
         if feed.acked < 0 or feed.sent_at < feed.changed or waited >= resend_ticks:
             return False
         return not (self._lossy and feed.sent_at == feed.changed and 3 * waited <= resend_ticks)
 
     def _consider_gone(self, feed: EntityFeed, wanted: int, tick: int) -> int:
         self._end_rest(feed)
-        feed.gone = min(feed.gone, feed.source.gone)
+        feed.gone = min(feed.gone, feed.captured.gone)
         if not feed.pinned_at:
             feed.state = 0  # the version will expire
             return self._retire(feed) if feed.sent_at < 0 else self._mark_due(feed)
         if feed.stale or feed.filtered is None:
             # Its versions will soon expire, so the last that the client may see is copied now.
             last = feed.wanted if feed.hidden else wanted
-            fresh = feed.filtered is None or (feed.source.gone == tick and not feed.hidden)
+            fresh = feed.filtered is None or (feed.captured.gone == tick and not feed.hidden)
             self._filter(feed, last if fresh else 0, tick)
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
@@ -204,7 +204,7 @@ class ClientFeeds:
 
     def _mark_due(self, feed: EntityFeed) -> int:
         if feed.sent_at < 0 and not feed.cost:
-            feed.cost = _first_cost(self._capture.state(feed.source, feed.state))
+            feed.cost = _first_cost(self._capture.state(feed.captured, feed.state))
         feed.due = True
         self.others_due += 1
         self.cost += feed.cost
@@ -212,23 +212,23 @@ class ClientFeeds:
 
     def _refresh(self, feed: EntityFeed, wanted: int, tick: int) -> int:
         feed.wanted, feed.stale = wanted, False
-        source = feed.source
-        hides = source.has_references and self._refers_to_hidden(source)
-        if feed.filtered is not None or source.has_large_values or hides:
+        captured = feed.captured
+        hides = captured.has_references and self._refers_to_hidden(captured)
+        if feed.filtered is not None or captured.has_large_values or hides:
             return self._filter(feed, wanted, tick)
         return 0 if wanted == feed.state else self._change(feed, wanted, tick)
 
-    def _refers_to_hidden(self, source: CapturedEntity) -> bool:
-        for id in source.references:
+    def _refers_to_hidden(self, captured: CapturedEntity) -> bool:
+        for id in captured.references:
             if not self.holds(id):
                 return True
         return False
 
     def _filter(self, feed: EntityFeed, wanted: int, tick: int) -> int:
         if feed.filtered is None:
-            shown = self._capture.state(feed.source, feed.state) if feed.state else ()
+            shown = self._capture.state(feed.captured, feed.state) if feed.state else ()
             feed.filtered, self.has_filtered = FilteredState(shown), True
-        if self._state_filter.apply(feed.source, feed.filtered, wanted):
+        if self._state_filter.apply(feed.captured, feed.filtered, wanted):
             self._change(feed, feed.filtered.version, tick)
         feed.state, feed.stale = feed.filtered.version, feed.filtered.behind is not None
         return 0
@@ -243,14 +243,14 @@ class ClientFeeds:
         if not feed.rested:
             return 0
         feed.rested, feed.first, last = False, feed.state, self._capture.previous_tick
-        self.packet_log.note(feed.acked, feed.source.id, feed.state)
+        self.packet_log.note(feed.acked, feed.captured.id, feed.state)
         # A field with a rate only seems to rest, and is guessed better from its real changes.
         lifetime = self._capture.versions.lifetime
-        brief = feed.source.resend_ticks and 2 * (last - feed.acked) < lifetime
-        if last > feed.acked and feed.gone == feed.source.gone == _NEVER and not brief:
+        brief = feed.captured.resend_ticks and 2 * (last - feed.acked) < lifetime
+        if last > feed.acked and feed.gone == feed.captured.gone == _NEVER and not brief:
             # Naming this as the baseline tells the client when the entity began to move.
             feed.acknowledge(last, feed.state)
-            self.packet_log.note(last, feed.source.id, feed.state)
+            self.packet_log.note(last, feed.captured.id, feed.state)
         return 0
 
     def has_delivered(self, id: int, tick: int) -> bool:
@@ -273,10 +273,12 @@ class ClientFeeds:
 
     def exact(self, feed: EntityFeed) -> State:
         """The unquantised state of an entity that this client predicts, as it may see it."""
-        source, exact = feed.source, feed.source.exact
-        if source.owner != self._player and source.traits.has_owner_fields:
-            exact = source.traits.shape.for_others(exact, in_steps=False)
-        return exact if feed.filtered is None else self._state_filter.without_hidden(source, exact)
+        captured, exact = feed.captured, feed.captured.exact
+        if captured.owner != self._player and captured.traits.has_owner_fields:
+            exact = captured.traits.shape.for_others(exact, in_steps=False)
+        return (
+            exact if feed.filtered is None else self._state_filter.without_hidden(captured, exact)
+        )
 
     def acknowledge_absence(self, tick: int, alias: int, had_state: bool) -> None:
         feed = self.by_alias[alias]
@@ -286,17 +288,17 @@ class ClientFeeds:
             self._retire(feed)
 
     def _retire(self, feed: EntityFeed) -> int:
-        del self.by_id[feed.source.id]
+        del self.by_id[feed.captured.id]
         heapq.heappush(self._free_aliases, feed.alias)
         if feed.filtered is not None:
-            self._state_filter.discard(feed.source, feed.filtered)
+            self._state_filter.discard(feed.captured, feed.filtered)
         feed.opened, feed.filtered = _NEVER, None
         return 0
 
     def close(self) -> None:
         """Unregister from the shared capture, which outlives the client."""
         for feed in list(self.by_id.values()):
-            feed.source.remove_sleeper(feed)
+            feed.captured.remove_sleeper(feed)
             self._retire(feed)
 
 

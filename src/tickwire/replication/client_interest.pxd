@@ -14,7 +14,7 @@ cdef dict _NONE
 
 @cython.final
 cdef class ClientInterest:
-    cdef readonly list eyes
+    cdef readonly list observers
     cdef InterestIndex _index
     cdef ClientFeeds _feeds
     cdef PlayerStatus _status
@@ -23,29 +23,29 @@ cdef class ClientInterest:
     cdef dict _keys
     cdef bint _began, _had_entities, _has_avatars
     cdef Viewer _viewer
-    @cython.locals(index=InterestIndex, source=CapturedEntity, own=list, lingering=bint, found=list)
+    @cython.locals(index=InterestIndex, captured=CapturedEntity, own=list, lingering=bint, found=list)
     cpdef look(self)
     @cython.locals(grid=SpatialGrid)
-    cpdef double whereabouts(self) except? -1
+    cpdef double locality(self) except? -1
     @cython.locals(was_visible=bint)
-    cpdef bint sees(self, CapturedEntity source, list place) except -1
-    @cython.locals(count=Py_ssize_t, index=Py_ssize_t, observer=GridObserver, source=CapturedEntity, grid=SpatialGrid)
+    cpdef bint sees(self, CapturedEntity captured, list place) except -1
+    @cython.locals(count=Py_ssize_t, index=Py_ssize_t, observer=GridObserver, captured=CapturedEntity, grid=SpatialGrid)
     cdef _move_observers(self, list own, bint lingering, list found)
     @cython.locals(observer=GridObserver)
     cdef Py_ssize_t _place_observer(self, Py_ssize_t index, double x, double y, double z) except -1
-    @cython.locals(viewer=Viewer, source=CapturedEntity)
+    @cython.locals(viewer=Viewer, captured=CapturedEntity)
     cdef _update_viewer(self, list own, bint lingering)
     @cython.locals(keys=dict)
     cdef _update_keys(self, list own, list found)
     cdef _values(self, field, list own)
-    @cython.locals(near=list, grid=SpatialGrid, observer=GridObserver, polled=dict, source=CapturedEntity, plan=InterestPlan)
+    @cython.locals(near=list, grid=SpatialGrid, observer=GridObserver, polled=dict, captured=CapturedEntity, plan=InterestPlan)
     cdef _poll(self)
-    @cython.locals(source=CapturedEntity, was_visible=bint)
-    cdef _update_visibility(self, list sources)
-    cdef _hide(self, CapturedEntity source)
+    @cython.locals(captured=CapturedEntity, was_visible=bint)
+    cdef _update_visibility(self, list entities)
+    cdef _hide(self, CapturedEntity captured)
     @cython.locals(plan=InterestPlan, term=InterestTerm, is_near=bint)
-    cdef bint _is_visible(self, CapturedEntity source, double x, double y, double z, bint was_visible) except -1
+    cdef bint _is_visible(self, CapturedEntity captured, double x, double y, double z, bint was_visible) except -1
     @cython.locals(observer=GridObserver)
     cdef bint _is_in_range(self, InterestTerm term, double x, double y, double z, bint was_visible) except -1
     @cython.locals(vision_check=VisionCheck)
-    cdef bint _passes_checks(self, CapturedEntity source, InterestTerm term, double x, double y, double z, bint seen) except -1
+    cdef bint _passes_checks(self, CapturedEntity captured, InterestTerm term, double x, double y, double z, bint seen) except -1

@@ -26,17 +26,19 @@ _UNSET = object()
 class ClientInterest:
     """Shows and hides entities in one client's feeds, as they enter and leave its interest."""
 
-    def __init__(self, index: InterestIndex, feeds: ClientFeeds, known: ReferenceValidator) -> None:
-        """`known` is told what the player loses sight of, or ceases to own."""
-        schema, player = index.capture.store.schema, known.subject
-        self.eyes: list[GridObserver] = []
+    def __init__(
+        self, index: InterestIndex, feeds: ClientFeeds, validator: ReferenceValidator
+    ) -> None:
+        """`validator` is told what the player loses sight of, or ceases to own."""
+        schema, player = index.capture.store.schema, validator.subject
+        self.observers: list[GridObserver] = []
         """The positions that the player sees from."""
         self._index = index
         self._player, self._status = player, status_of(player)
         self._id, self._spawner = player.id, -slot_of(player.id)
         self._feeds = feeds
-        self._lost_ownership = known.lost_ownership
-        self._lost_sight = known.lost_sight if schema.clients_name_entities else None
+        self._lost_ownership = validator.lost_ownership
+        self._lost_sight = validator.lost_sight if schema.clients_name_entities else None
         self._keys: dict[Any, None] = {}
         """The keys in the interest index that the player holds."""
         self._viewer = Viewer(player.id)
@@ -46,19 +48,19 @@ class ClientInterest:
     def look(self) -> None:
         """Show and hide what has changed for this snapshot."""
         index = self._index
-        for source in index.new_always_visible if self._began else index.always_visible.values():
-            self._feeds.show(source)
+        for captured in index.new_always_visible if self._began else index.always_visible.values():
+            self._feeds.show(captured)
         own: list[CapturedEntity] = []  # The player's entities that give them vision.
-        for source in index.members.get(self._id, _NONE).values():
-            if source.gives_vision:
-                own.append(source)
+        for captured in index.members.get(self._id, _NONE).values():
+            if captured.gives_vision:
+                own.append(captured)
         # A player who has just lost the last of those keeps their view for one more snapshot.
         lingering = self._had_entities and not own
         self._had_entities = bool(own)
         if index.key_changes:
-            for source in index.key_changes.get(self._id, ()):
-                if source.owner != self._id:
-                    self._lost_ownership.note(source.id, index.capture.tick)
+            for captured in index.key_changes.get(self._id, ()):
+                if captured.owner != self._id:
+                    self._lost_ownership.note(captured.id, index.capture.tick)
         found: list[CapturedEntity] = []
         self._move_observers(own, lingering, found)
         if index.hides:
@@ -74,50 +76,50 @@ class ClientInterest:
                 self._poll()
         self._began = True
 
-    def whereabouts(self) -> float:
+    def locality(self) -> float:
         """A sort key that is usually close for players who are near each other."""
-        if not (self.eyes and self._index.grids):
+        if not (self.observers and self._index.grids):
             return 0.0
         grid = self._index.grids[0]
-        return grid.order_of(self.eyes[0])
+        return grid.order_of(self.observers[0])
 
-    def sees(self, source: CapturedEntity, place: list[float]) -> bool:
+    def sees(self, captured: CapturedEntity, place: list[float]) -> bool:
         """Whether the player sees an entity that a call refers to, which was then at `place`."""
-        was_visible = self._feeds.holds(source.id)
-        if source.gone != _NEVER:
-            return self._is_visible(source, source.x, source.y, source.z, was_visible)
-        if self._feeds.has_just_hidden(source.id):
-            return self._is_visible(source, place[0], place[1], place[2], True)
+        was_visible = self._feeds.holds(captured.id)
+        if captured.gone != _NEVER:
+            return self._is_visible(captured, captured.x, captured.y, captured.z, was_visible)
+        if self._feeds.has_just_hidden(captured.id):
+            return self._is_visible(captured, place[0], place[1], place[2], True)
         return was_visible
 
     def _move_observers(
         self, own: list[CapturedEntity], lingering: bool, found: list[CapturedEntity]
     ) -> None:
         """Move the observers, which are interchangeable, and add to `found` what they crossed."""
-        count, given = 0, self._status.eyes
+        count, given = 0, self._status.viewpoints
         if given is not None:
             for each in given:
                 x, y, z = each if isinstance(each, tuple) else position_of(each)
                 count = self._place_observer(count, x, y, z)
         elif lingering:
-            for observer in self.eyes:
+            for observer in self.observers:
                 count = self._place_observer(count, observer.x, observer.y, observer.z)
         else:
-            for source in own:
-                if source.traits.has_position:
-                    count = self._place_observer(count, source.x, source.y, source.z)
-        for index in range(len(self.eyes)):
-            observer = self.eyes[index]
+            for captured in own:
+                if captured.traits.has_position:
+                    count = self._place_observer(count, captured.x, captured.y, captured.z)
+        for index in range(len(self.observers)):
+            observer = self.observers[index]
             if index >= count:
                 observer.deactivate()
             for grid in self._index.grids:
                 grid.crossings(observer, found)
-        del self.eyes[count:]
+        del self.observers[count:]
 
     def _place_observer(self, index: int, x: float, y: float, z: float) -> int:
-        if index == len(self.eyes):
-            self.eyes.append(GridObserver())
-        observer = self.eyes[index]
+        if index == len(self.observers):
+            self.observers.append(GridObserver())
+        observer = self.observers[index]
         observer.move(x, y, z)
         return index + 1
 
@@ -125,14 +127,14 @@ class ClientInterest:
         """Set where lines of sight start: by default at the entities that the player steers."""
         viewer = self._viewer
         viewer.lag, viewer.keys = self._status.lag, self._keys
-        if self._status.eyes is not None or not self._has_avatars:
-            viewer.places = [(observer.x, observer.y, observer.z) for observer in self.eyes]
+        if self._status.viewpoints is not None or not self._has_avatars:
+            viewer.places = [(observer.x, observer.y, observer.z) for observer in self.observers]
         elif not lingering:
             viewer.places = []
-            for source in own:
-                shape = source.traits.shape
-                if source.traits.has_position and (shape.controlled or shape.states_vision):
-                    viewer.places.append((source.x, source.y, source.z))
+            for captured in own:
+                shape = captured.traits.shape
+                if captured.traits.has_position and (shape.controlled or shape.states_vision):
+                    viewer.places.append((captured.x, captured.y, captured.z))
 
     def _update_keys(self, own: list[CapturedEntity], found: list[CapturedEntity]) -> None:
         """Work out the player's keys, and add to `found` the members of any gained or lost."""
@@ -160,45 +162,50 @@ class ClientInterest:
         if given is not _UNSET:
             return given if isinstance(given, (list, tuple)) else [given]
         return [
-            getattr(source.entity, field) for source in own if field in source.traits.shape.by_name
+            getattr(captured.entity, field)
+            for captured in own
+            if field in captured.traits.shape.by_name
         ]
 
     def _poll(self) -> None:
         near: list[CapturedEntity] = []
         for grid in self._index.polled_grids:
-            for observer in self.eyes:
+            for observer in self.observers:
                 grid.around(observer, near)
         polled = dict(self._index.polled)
-        for source in near:
-            plan = self._index.plans[source.type]
+        for captured in near:
+            plan = self._index.plans[captured.type]
             if plan.polled:
-                polled[source.id] = source
+                polled[captured.id] = captured
         self._update_visibility(list(polled.values()))
 
-    def _update_visibility(self, sources: list[CapturedEntity]) -> None:
-        for source in sources:
-            was_visible = self._feeds.holds(source.id)
-            if source.gone != _NEVER:
+    def _update_visibility(self, entities: list[CapturedEntity]) -> None:
+        for captured in entities:
+            was_visible = self._feeds.holds(captured.id)
+            if captured.gone != _NEVER:
                 continue
-            if self._is_visible(source, source.x, source.y, source.z, was_visible) != was_visible:
-                self._hide(source) if was_visible else self._feeds.show(source)
+            if (
+                self._is_visible(captured, captured.x, captured.y, captured.z, was_visible)
+                != was_visible
+            ):
+                self._hide(captured) if was_visible else self._feeds.show(captured)
 
-    def _hide(self, source: CapturedEntity) -> None:
-        self._feeds.hide(source)
+    def _hide(self, captured: CapturedEntity) -> None:
+        self._feeds.hide(captured)
         if self._lost_sight is not None:
-            self._lost_sight.note(source.id, self._index.capture.tick)
+            self._lost_sight.note(captured.id, self._index.capture.tick)
 
     def _is_visible(
-        self, source: CapturedEntity, x: float, y: float, z: float, was_visible: bool
+        self, captured: CapturedEntity, x: float, y: float, z: float, was_visible: bool
     ) -> bool:
-        plan = self._index.plans[source.type]
-        if not plan.terms or source.owner == self._id:
+        plan = self._index.plans[captured.type]
+        if not plan.terms or captured.owner == self._id:
             return True
-        if self._index.spawner_of(source) == self._spawner:
+        if self._index.spawner_of(captured) == self._spawner:
             return True
         for term in plan.terms:
             is_near = self._is_in_range(term, x, y, z, was_visible)
-            if is_near and self._passes_checks(source, term, x, y, z, was_visible):
+            if is_near and self._passes_checks(captured, term, x, y, z, was_visible):
                 return True
         return False
 
@@ -207,24 +214,24 @@ class ClientInterest:
     ) -> bool:
         if term.grid is None:
             return True
-        for observer in self.eyes:
+        for observer in self.observers:
             if term.grid.reaches(observer, x, y, z, was_visible):
                 return True
         return False
 
     def _passes_checks(
-        self, source: CapturedEntity, term: InterestTerm, x: float, y: float, z: float, seen: bool
+        self, captured: CapturedEntity, term: InterestTerm, x: float, y: float, z: float, seen: bool
     ) -> bool:
         """Test a term's groups, vision and rules. `seen` is whether it was visible until now."""
         for field in term.fields:
-            if group_key(field, getattr(source.entity, field)) not in self._keys:
+            if group_key(field, getattr(captured.entity, field)) not in self._keys:
                 return False
         for vision_check in term.vision_checks:
-            if not vision_check.sees(self._viewer, source, x, y, z, seen):
+            if not vision_check.sees(self._viewer, captured, x, y, z, seen):
                 return False
         for rule in term.rules:
             try:
-                if not rule(self._player, source.entity):
+                if not rule(self._player, captured.entity):
                     return False
             except Exception as error:
                 self._index.capture.store.role.guard.report(error, "a tw.Rule")

@@ -40,30 +40,30 @@ class ClientStateFilter:
         self._capture, self._hides, self._large_values = index.capture, index.hides, large_values
         self._names: Any = FunctionResolver(visible, index.capture.store.player)
 
-    def apply(self, source: CapturedEntity, filtered: FilteredState, wanted: int) -> bool:
+    def apply(self, captured: CapturedEntity, filtered: FilteredState, wanted: int) -> bool:
         """`wanted` is a version, or 0 for the same as before. Returns whether `shown` changed."""
-        versions, free_list = self._capture.versions, source.traits.free_list
+        versions, free_list = self._capture.versions, captured.traits.free_list
         before, tick = filtered.shown, self._capture.tick
         if wanted:
-            filtered.wanted = self._capture.state(source, wanted)
-        state = self.without_hidden(source, filtered.wanted)
+            filtered.wanted = self._capture.state(captured, wanted)
+        state = self.without_hidden(captured, filtered.wanted)
         if free_list.layout.blobs:
-            state, behind, as_of = self._large_values.substitute(source, state, before, tick)
+            state, behind, as_of = self._large_values.substitute(captured, state, before, tick)
             filtered.behind, filtered.complete_at = behind or None, as_of
         filtered.shown = state
         if state:
-            filtered.version = versions.revise(free_list, filtered.version, source.id, state)
+            filtered.version = versions.revise(free_list, filtered.version, captured.id, state)
         return state != before
 
-    def without_hidden(self, source: CapturedEntity, state: State) -> State:
-        if not (self._hides and source.traits.shape.referring):
+    def without_hidden(self, captured: CapturedEntity, state: State) -> State:
+        if not (self._hides and captured.traits.shape.referring):
             return state
-        current = source.gone == NEVER and self._names.entity(source.id) is not None
-        if current and all(self._names.entity(id) is not None for id in source.references):
+        current = captured.gone == NEVER and self._names.entity(captured.id) is not None
+        if current and all(self._names.entity(id) is not None for id in captured.references):
             return state
-        return strip_hidden(source.traits.shape, state, self._names)
+        return strip_hidden(captured.traits.shape, state, self._names)
 
-    def discard(self, source: CapturedEntity, filtered: FilteredState) -> None:
+    def discard(self, captured: CapturedEntity, filtered: FilteredState) -> None:
         if filtered.version:
-            self._capture.versions.retire(source.traits.free_list, filtered.version)
-        self._large_values.release(source.id)
+            self._capture.versions.retire(captured.traits.free_list, filtered.version)
+        self._large_values.release(captured.id)

@@ -11,14 +11,14 @@ cdef i64 _NEVER
 
 @cython.final
 cdef class EntityFeed:
-    cdef readonly CapturedEntity source
+    cdef readonly CapturedEntity captured
     cdef i64 acked, opened, changed, sent_at, gone, pinned_at
     cdef int wanted, state, first, second, third, first_gap, second_gap, cost, alias
     cdef unsigned char stale, hidden, listed, rested, due
     cdef object filtered
     cdef readonly double priority
     cdef list _awake
-    cdef open(self, CapturedEntity source, i64 tick)
+    cdef open(self, CapturedEntity captured, i64 tick)
     cdef begin(self, i64 tick)
     cdef bint is_leaving(self) noexcept
     cdef update_pin(self, i64 tick)
@@ -30,5 +30,5 @@ cdef class EntityFeed:
     cdef int fill(self, EntityRecord record, i64 tick, i64 stale_after, i64 lifetime) noexcept
 
 
-@cython.locals(sources=list, source=CapturedEntity, sleepers=set, feed=EntityFeed)
+@cython.locals(entities=list, captured=CapturedEntity, sleepers=set, feed=EntityFeed)
 cpdef wake_sleepers(Capture capture)

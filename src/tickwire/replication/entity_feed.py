@@ -27,8 +27,8 @@ class EntityFeed:
         """Whether it is in the client's list of awake feeds."""
         self._awake = awake
 
-    def open(self, source: CapturedEntity, tick: int) -> None:
-        self.source = source
+    def open(self, captured: CapturedEntity, tick: int) -> None:
+        self.captured = captured
         self.wanted = 0
         self.state = 0
         """The version to send: `wanted`, less hidden references and undelivered large values."""
@@ -60,16 +60,16 @@ class EntityFeed:
         """`acked` is the tick of `first`. Each gap goes back to the next version; 0 means none."""
 
     def sleep(self) -> None:
-        """Take no more time until the source changes."""
+        """Take no more time until the entity changes."""
         self.listed, self.rested = False, True
-        self.source.add_sleeper(self)
+        self.captured.add_sleeper(self)
 
     def wake(self) -> None:
         """Go back in the client's list of feeds to consider, which is in order of alias."""
         if self.listed:
             return
         self.listed = True
-        self.source.remove_sleeper(self)
+        self.captured.remove_sleeper(self)
         low, high = 0, len(self._awake)
         while low < high:
             middle = (low + high) >> 1
@@ -96,7 +96,7 @@ class EntityFeed:
 
     def fill(self, record: EntityRecord, tick: int, stale_after: int, lifetime: int) -> int:
         """Make the record for a snapshot at this tick."""
-        record.alias, record.type, record.id = self.alias, self.source.type, self.source.id
+        record.alias, record.type, record.id = self.alias, self.captured.type, self.captured.id
         record.version, record.hidden = self.state, self.hidden
         record.gone_ago = -1 if self.gone == _NEVER else tick - self.gone
         record.has_state = self.gone == _NEVER or self.pinned_at > 0
@@ -122,9 +122,9 @@ class EntityFeed:
 
 def wake_sleepers(capture: Capture) -> None:
     """Wake every client's sleeping feeds of the entities that this capture changed or ended."""
-    for sources in (capture.changed, capture.gone):
-        for source in sources:
-            sleepers = source.take_sleepers()
+    for entities in (capture.changed, capture.gone):
+        for captured in entities:
+            sleepers = captured.take_sleepers()
             if sleepers is not None:
                 for feed in sleepers:
                     feed.wake()

@@ -24,17 +24,17 @@ cdef class InterestIndex:
     cdef list grids, polled_grids, new_always_visible, plans, fields
     cdef dict vision_checks, polled, always_visible, members, key_changes, referrers
     cdef dict _by_radius, _keys, _reference_lanes
-    @cython.locals(capture=Capture, grid=SpatialGrid, source=CapturedEntity, plan=InterestPlan, point=GridPoint)
+    @cython.locals(capture=Capture, grid=SpatialGrid, captured=CapturedEntity, plan=InterestPlan, point=GridPoint)
     cpdef update(self)
-    cdef i64 spawner_of(self, CapturedEntity source) except? 1234567
+    cdef i64 spawner_of(self, CapturedEntity captured) except? 1234567
     @cython.locals(plan=InterestPlan)
-    cdef list _keys_of(self, CapturedEntity source)
+    cdef list _keys_of(self, CapturedEntity captured)
     @cython.locals(plan=InterestPlan, point=GridPoint)
-    cdef _add(self, CapturedEntity source)
+    cdef _add(self, CapturedEntity captured)
     @cython.locals(point=GridPoint, member=CapturedEntity)
-    cdef _remove(self, CapturedEntity source)
-    cdef _file(self, CapturedEntity source, list keys)
-    cdef _read_references(self, CapturedEntity source)
+    cdef _remove(self, CapturedEntity captured)
+    cdef _file(self, CapturedEntity captured, list keys)
+    cdef _read_references(self, CapturedEntity captured)
 
 
-cdef list _refile(dict index, CapturedEntity source, list old, list new)
+cdef list _refile(dict index, CapturedEntity captured, list old, list new)

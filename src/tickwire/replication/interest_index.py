@@ -110,79 +110,81 @@ class InterestIndex:
             grid.begin_round()
         for vision_check in self.vision_checks.values():
             vision_check.prepare()
-        for source in capture.gone:
-            self._remove(source)
-        for source in capture.new:
-            self._add(source)
-        for source in capture.changed:
-            plan, point = self.plans[source.type], source.point
+        for captured in capture.gone:
+            self._remove(captured)
+        for captured in capture.new:
+            self._add(captured)
+        for captured in capture.changed:
+            plan, point = self.plans[captured.type], captured.point
             while point is not None:
-                point.grid.place(point, source.x, source.y, source.z)
+                point.grid.place(point, captured.x, captured.y, captured.z)
                 point = point.other
-            if plan.fields or source.owner_changed:
-                self._file(source, self._keys_of(source))
-            if plan.refers and source.revised:
-                self._read_references(source)
+            if plan.fields or captured.owner_changed:
+                self._file(captured, self._keys_of(captured))
+            if plan.refers and captured.revised:
+                self._read_references(captured)
 
-    def spawner_of(self, source: CapturedEntity) -> int:
+    def spawner_of(self, captured: CapturedEntity) -> int:
         """The key of the one player who predicts it without owning it, or 0."""
-        if source.predictor <= 0 or source.traits.shape.predicted:
+        if captured.predictor <= 0 or captured.traits.shape.predicted:
             return 0
-        return -source.predictor
+        return -captured.predictor
 
-    def _keys_of(self, source: CapturedEntity) -> list[Any]:
-        plan = self.plans[source.type]
-        keys: list[Any] = [source.owner] if source.owner else []
-        if self.spawner_of(source):
-            keys.append(self.spawner_of(source))
+    def _keys_of(self, captured: CapturedEntity) -> list[Any]:
+        plan = self.plans[captured.type]
+        keys: list[Any] = [captured.owner] if captured.owner else []
+        if self.spawner_of(captured):
+            keys.append(self.spawner_of(captured))
         for field in plan.fields:
-            keys.append(group_key(field, getattr(source.entity, field)))
+            keys.append(group_key(field, getattr(captured.entity, field)))
         return keys
 
-    def _add(self, source: CapturedEntity) -> None:
-        plan, point = self.plans[source.type], None
+    def _add(self, captured: CapturedEntity) -> None:
+        plan, point = self.plans[captured.type], None
         for grid in plan.grids:
-            point = GridPoint(source, grid, point)
-        source.set_point(point)
+            point = GridPoint(captured, grid, point)
+        captured.set_point(point)
         if not plan.terms:
-            self.always_visible[source.id] = source
-            self.new_always_visible.append(source)
+            self.always_visible[captured.id] = captured
+            self.new_always_visible.append(captured)
         elif plan.polled_anywhere:
-            self.polled[source.id] = source
+            self.polled[captured.id] = captured
 
-    def _remove(self, source: CapturedEntity) -> None:
-        point = source.point
+    def _remove(self, captured: CapturedEntity) -> None:
+        point = captured.point
         while point is not None:
             point.grid.remove(point)
             point = point.other
-        self._file(source, [])
-        _refile(self.referrers, source, source.references, [])
-        source.set_point(None)
-        self._keys.pop(source, None)
-        self._reference_lanes.pop(source, None)
-        self.always_visible.pop(source.id, None)
-        self.polled.pop(source.id, None)
+        self._file(captured, [])
+        _refile(self.referrers, captured, captured.references, [])
+        captured.set_point(None)
+        self._keys.pop(captured, None)
+        self._reference_lanes.pop(captured, None)
+        self.always_visible.pop(captured.id, None)
+        self.polled.pop(captured.id, None)
         for field in self.fields:
             # A field that named it now reads as None, though its cell has not changed.
-            for member in list(self.members.get(group_key(field, source.entity), {}).values()):
+            for member in list(self.members.get(group_key(field, captured.entity), {}).values()):
                 if member.gone == NEVER:
                     self._file(member, self._keys_of(member))
 
-    def _file(self, source: CapturedEntity, keys: list[Any]) -> None:
-        if keys != (old := self._keys.get(source, [])):
-            for key in _refile(self.members, source, old, keys):
-                self.key_changes.setdefault(key, []).append(source)
-            self._keys[source] = keys
+    def _file(self, captured: CapturedEntity, keys: list[Any]) -> None:
+        if keys != (old := self._keys.get(captured, [])):
+            for key in _refile(self.members, captured, old, keys):
+                self.key_changes.setdefault(key, []).append(captured)
+            self._keys[captured] = keys
 
-    def _read_references(self, source: CapturedEntity) -> None:
-        capture, shape = self.capture, source.traits.shape
-        states = [capture.state(source, v) for v in (source.truth_for_owner, source.for_owner)]
+    def _read_references(self, captured: CapturedEntity) -> None:
+        capture, shape = self.capture, captured.traits.shape
+        states = [
+            capture.state(captured, v) for v in (captured.truth_for_owner, captured.for_owner)
+        ]
         lanes = [state[at] for at in shape.referring for state in states]
-        if lanes != self._reference_lanes.get(source):
+        if lanes != self._reference_lanes.get(captured):
             named = named_in(shape, states)
-            _refile(self.referrers, source, source.references, named)
-            source.set_references(named)
-            self._reference_lanes[source] = lanes
+            _refile(self.referrers, captured, captured.references, named)
+            captured.set_references(named)
+            self._reference_lanes[captured] = lanes
 
 
 def group_key(field: str, value: Any) -> Any:
@@ -191,14 +193,14 @@ def group_key(field: str, value: Any) -> Any:
     return field, value
 
 
-def _refile(index: _Index, source: CapturedEntity, old: list[Any], new: list[Any]) -> list[Any]:
+def _refile(index: _Index, captured: CapturedEntity, old: list[Any], new: list[Any]) -> list[Any]:
     """Move an entity from the old keys to the new. Returns those that it left or came to."""
     before, after = set(old), set(new)
     left, came = [key for key in old if key not in after], [key for key in new if key not in before]
     for key in left:
-        del index[key][source.id]
+        del index[key][captured.id]
         if not index[key]:
             del index[key]
     for key in came:
-        index.setdefault(key, {})[source.id] = source
+        index.setdefault(key, {})[captured.id] = captured
     return left + came

@@ -179,7 +179,7 @@ def _came_late(track: Track, index: int, moment: ViewTime) -> bool:
     return index == 0 or track.states[index] != track.states[index - 1]
 
 
-def drawer_for(schema: Schema, type: int, guard: ErrorGuard) -> LinearInterpolator:
+def interpolator_for(schema: Schema, type: int, guard: ErrorGuard) -> LinearInterpolator:
     shape = schema.shapes[type]
     if isinstance(shape.motion, DeadReckoning):
         return ReckonedInterpolator(schema, type, guard)

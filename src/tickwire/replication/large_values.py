@@ -65,14 +65,14 @@ class LargeValueSender:
         self._count = 0
 
     def substitute(
-        self, source: Any, wanted: State, shown: State, tick: int
+        self, captured: Any, wanted: State, shown: State, tick: int
     ) -> tuple[State, int, int]:
         """Start to deliver a state's large values, and put older ones in their place meanwhile.
 
         Returns the state that can be sent now, if any; a bit for each of its blobs that is behind
         `wanted`; and the tick as of which they were all right.
         """
-        id, layout = source.id, source.traits.shape.layout
+        id, layout = captured.id, captured.traits.shape.layout
         limit = inline_limit(layout)
         if id not in self._entities and all(len(wanted[at]) <= limit for at in layout.blobs):
             return wanted, 0, tick
@@ -83,13 +83,15 @@ class LargeValueSender:
             field = fields.setdefault(at, _LargeField(shown[at] if shown else None))
             if len(wanted[at]) <= limit:
                 field.shown, field.shown_at, field.overtaken = wanted[at], tick, True
-            elif not self._deliver(source, at, field, wanted[at], tick):
+            elif not self._deliver(captured, at, field, wanted[at], tick):
                 behind |= 1 << index
             items[at] = field.shown
         as_of = min(field.shown_at for field in fields.values())
         return () if None in items else tuple(items), behind, as_of
 
-    def _deliver(self, source: Any, lane: int, field: _LargeField, value: bytes, tick: int) -> bool:
+    def _deliver(
+        self, captured: Any, lane: int, field: _LargeField, value: bytes, tick: int
+    ) -> bool:
         if field.message:
             if not field.message.delivered:
                 return False
@@ -104,20 +106,20 @@ class LargeValueSender:
             self._count += 1
             head, tail = _common_ends(field.last or b"", value)
             writer = begin(MessageType.LARGE_VALUE)
-            for number in (source.id, self._count, lane, tick, head, tail):
+            for number in (captured.id, self._count, lane, tick, head, tail):
                 writer.natural(number)
-            message = self._body(source, lane, value, head, tail).after(writer.finish())
+            message = self._body(captured, lane, value, head, tail).after(writer.finish())
             field.message = self._connection.send(message, Delivery.UNORDERED)
-            self._meter.note_large_value(source.type, lane, len(message))
+            self._meter.note_large_value(captured.type, lane, len(message))
             field.last, field.overtaken = LargeValue(value), False
             field.last.number, field.last.tick = self._count, tick
         return False
 
-    def _body(self, source: Any, lane: int, value: bytes, head: int, tail: int) -> Any:
-        shape = source.traits.shape
+    def _body(self, captured: Any, lane: int, value: bytes, head: int, tail: int) -> Any:
+        shape = captured.traits.shape
         field = next(each for each in shape.sent if lane in shape.lanes_of[each.name])
-        public = field.audience == "all" and not source.traits.can_hide
-        return source.patch_body(lane, value, head, tail, may_compress(field.kind, public=public))
+        public = field.audience == "all" and not captured.traits.can_hide
+        return captured.patch_body(lane, value, head, tail, may_compress(field.kind, public=public))
 
     def release(self, id: int) -> None:
         """Note that the client knows this entity to be gone, so `flush` can free its values."""

@@ -85,8 +85,8 @@ class ReferenceValidator:
 
     def note_not_owner(self, entity: Any, act: str) -> None:
         """Note a violation for an act that only the owner may do, unless lag could explain it."""
-        source, player = self._capture.sources.get(entity.id), self.subject
-        theirs = source is not None and source.owner == player.id
+        captured, player = self._capture.live.get(entity.id), self.subject
+        theirs = captured is not None and captured.owner == player.id
         predicted = parts_of(entity.id)[1] == slot_of(player.id)
         was_theirs = self.lost_ownership.within(entity.id, self._store.role.tick)
         if not (theirs or predicted or was_theirs):

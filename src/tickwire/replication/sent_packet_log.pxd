@@ -12,7 +12,7 @@ cdef i64 _NEVER
 
 @cython.final
 cdef class AckedTrack(Track):
-    cdef readonly CapturedEntity source
+    cdef readonly CapturedEntity captured
 
 
 @cython.final
@@ -47,7 +47,7 @@ cdef class SentPacketLog:
     cdef _start_tracks(self, i64 now)
     @cython.locals(at=i64)
     cdef _read(self, i64 page, i64 tick)
-    @cython.locals(track=AckedTrack, source=CapturedEntity)
+    @cython.locals(track=AckedTrack, captured=CapturedEntity)
     cdef _put(self, id, i64 tick, int version)
     @cython.locals(track=AckedTrack)
     cdef _trim(self, i64 horizon)

@@ -28,9 +28,9 @@ _NEVER = NEVER
 class AckedTrack(Track):
     """The states of one entity that a client has acknowledged, as the server rebuilds them."""
 
-    def __init__(self, layout: Layout, source: CapturedEntity) -> None:
+    def __init__(self, layout: Layout, captured: CapturedEntity) -> None:
         super().__init__(layout)
-        self.source = source
+        self.captured = captured
 
 
 class SentPacketLog:
@@ -159,9 +159,9 @@ class SentPacketLog:
         self._drop_tracks()
         for feed in self._by_id.values():
             if feed.rested:
-                self._put(feed.source.id, feed.acked, feed.state)
+                self._put(feed.captured.id, feed.acked, feed.state)
             elif feed.acked >= max(now - self._capture.versions.lifetime, 0):
-                self._put(feed.source.id, feed.acked, feed.first)
+                self._put(feed.captured.id, feed.acked, feed.first)
 
     def _read(self, page: int, tick: int) -> None:
         self._pages[page + _STATUS] = _IN_TRACKS
@@ -172,16 +172,16 @@ class SentPacketLog:
     def _put(self, id: int, tick: int, version: int) -> None:
         track = self._tracks_by_id.get(id)
         if track is None:
-            source = self._capture.sources.get(id) or self._capture.departed.get(id)
-            if source is None:
+            captured = self._capture.live.get(id) or self._capture.departed.get(id)
+            if captured is None:
                 return
-            track = self._tracks_by_id[id] = AckedTrack(source.traits.free_list.layout, source)
-            self.tracks[source.type][id] = track
-        track.put(tick, self._capture.state(track.source, version) if version else ABSENT)
+            track = self._tracks_by_id[id] = AckedTrack(captured.traits.free_list.layout, captured)
+            self.tracks[captured.type][id] = track
+        track.put(tick, self._capture.state(track.captured, version) if version else ABSENT)
 
     def _trim(self, horizon: int) -> None:
         for track in list(self._tracks_by_id.values()):
             track.forget_before(horizon)
             if len(track.ticks) == 1 and not track.states[0] and track.ticks[0] < horizon:
-                del self._tracks_by_id[track.source.id]
-                del self.tracks[track.source.type][track.source.id]
+                del self._tracks_by_id[track.captured.id]
+                del self.tracks[track.captured.type][track.captured.id]

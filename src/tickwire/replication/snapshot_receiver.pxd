@@ -18,7 +18,7 @@ cdef class Replica(Track):
     cdef readonly tuple exact, last
     cdef readonly object behind
     cdef public object entity
-    cdef take(self, EntityRecord record, i64 tick, boxed)
+    cdef take(self, EntityRecord record, i64 tick, shared_tick)
 
 
 @cython.final
@@ -34,14 +34,14 @@ cdef class SnapshotReceiver:
     cdef public bint calls_may_be_late
     cdef dict _aliases, _models
     cdef object _leaving, _left
-    @cython.locals(header=SnapshotHeader, packet=SnapshotPacket, record=EntityRecord, horizon=i64, boxed=object)
+    @cython.locals(header=SnapshotHeader, packet=SnapshotPacket, record=EntityRecord, horizon=i64, shared_tick=object)
     cpdef SnapshotHeader read(self, bytes payload)
     @cython.locals(record=EntityRecord)
     cdef list _records(self, SnapshotPacket packet, i64 tick)
     @cython.locals(replica=Replica, since=i64, base=Baselines)
     cdef _find_baselines(self, EntityRecord record, i64 tick)
     @cython.locals(replica=Replica, base=Baselines)
-    cdef _apply(self, EntityRecord record, i64 tick, boxed, i64 horizon)
+    cdef _apply(self, EntityRecord record, i64 tick, shared_tick, i64 horizon)
     @cython.locals(replica=Replica)
     cdef Replica _introduce(self, EntityRecord record, i64 tick)
     @cython.locals(model=ProbabilityModel)

@@ -53,13 +53,13 @@ class Replica(Track):
         self.entity: Any = None
         """The object that stood for it in the view."""
 
-    def take(self, record: EntityRecord, tick: int, boxed: int) -> None:
+    def take(self, record: EntityRecord, tick: int, shared_tick: int) -> None:
         """Whatever the order in which records come, the one with the latest tick counts.
 
-        `boxed` is the tick again, as one Python object for all tracks to share.
+        `shared_tick` is the tick again, as one Python object for all tracks to share.
         """
         if record.gone_ago < 0:
-            self.put(boxed, record.state)
+            self.put(shared_tick, record.state)
         else:
             self.put(tick - record.gone_ago, ABSENT)
             self.hidden = record.hidden if tick >= self.heard else self.hidden
@@ -127,9 +127,9 @@ class SnapshotReceiver:
         packet.trailer(header)
         self._note(header)
         horizon = min(self.needed_from, self.newest - self._latest - 1)
-        boxed = header.tick
+        shared_tick = header.tick
         for record in records:
-            self._apply(record, header.tick, boxed, horizon)
+            self._apply(record, header.tick, shared_tick, horizon)
         self._forget(horizon)
         if len(self._leaving) + len(self._left) > 4 * _MOST_ENTITIES:
             raise Malformed("too many entities have gone")
@@ -179,7 +179,7 @@ class SnapshotReceiver:
                 raise _Forgotten
             base.states = first, second, third
 
-    def _apply(self, record: EntityRecord, tick: int, boxed: int, horizon: int) -> None:
+    def _apply(self, record: EntityRecord, tick: int, shared_tick: int, horizon: int) -> None:
         base = record.base
         replica = self._aliases[record.alias][0] if base.count else self._introduce(record, tick)
         if base.count and record.has_state:
@@ -193,7 +193,7 @@ class SnapshotReceiver:
             raise Malformed("an entity has too many states")
         if replica.gone != _NEVER or not base.count:
             self.tracks[replica.type][replica.id] = self.replicas[replica.id] = replica
-        replica.take(record, tick, boxed)
+        replica.take(record, tick, shared_tick)
         if replica.gone != _NEVER:
             self._leaving.append((replica.gone, replica))
 

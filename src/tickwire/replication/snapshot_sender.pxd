@@ -68,4 +68,4 @@ cdef class SnapshotSender:
 cdef _sort_by_priority(list due, list observers, i64 tick, double dt)
 
 @cython.locals(nearest=double, observer=GridObserver, dx=double, dy=double, dz=double, square=double)
-cdef double _squared_distance(CapturedEntity source, list observers) except -1
+cdef double _squared_distance(CapturedEntity captured, list observers) except -1

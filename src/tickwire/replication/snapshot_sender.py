@@ -203,7 +203,7 @@ class SnapshotSender:
         record.behind = None if feed.filtered is None else feed.filtered.behind
         if exact:
             record.exact = self._feeds.exact(feed)
-            record.state = self._capture.state(feed.source, feed.state)
+            record.state = self._capture.state(feed.captured, feed.state)
         size = self._packet.write(record)
         record.behind = record.exact = None
         if record.gone_ago < 0:
@@ -243,11 +243,11 @@ def _sort_by_priority(
     due: list[EntityFeed], observers: list[GridObserver], tick: int, dt: float
 ) -> None:
     """Add this snapshot's gain to each feed's priority, and put the highest first."""
-    squares = [_squared_distance(feed.source, observers) for feed in due]
+    squares = [_squared_distance(feed.captured, observers) for feed in due]
     mean = sum(squares) / len(squares) or 1.0
     for index in range(len(due)):
         feed, square = due[index], squares[index]
-        gain = handles.importance_of(feed.source.entity) or feed.source.traits.importance
+        gain = handles.importance_of(feed.captured.entity) or feed.captured.traits.importance
         if feed.sent_at >= (feed.changed if feed.gone == _NEVER else feed.gone):
             gain *= _REPEATING
         elif feed.acked < 0 or feed.gone != _NEVER or feed.pinned_at > feed.sent_at:
@@ -257,12 +257,12 @@ def _sort_by_priority(
     due.sort(key=_PRIORITY, reverse=True)
 
 
-def _squared_distance(source: CapturedEntity, observers: list[GridObserver]) -> float:
+def _squared_distance(captured: CapturedEntity, observers: list[GridObserver]) -> float:
     """The squared distance to the nearest observer. An entity with no position counts as near."""
     nearest = -1.0
-    if source.traits.has_position:
+    if captured.traits.has_position:
         for observer in observers:
-            dx, dy, dz = source.x - observer.x, source.y - observer.y, source.z - observer.z
+            dx, dy, dz = captured.x - observer.x, captured.y - observer.y, captured.z - observer.z
             square = dx * dx + dy * dy + dz * dz
             nearest = square if nearest < 0 else min(nearest, square)
     return min(max(nearest, 0.0), 1e200)

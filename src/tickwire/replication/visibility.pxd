@@ -24,10 +24,10 @@ cdef class VisionCheck:
     cpdef prepare(self)
     @cython.locals(reach=double, u=double, v=double)
     cdef bint sees(
-        self, Viewer viewer, CapturedEntity source, double x, double y, double z, bint was_seen
+        self, Viewer viewer, CapturedEntity captured, double x, double y, double z, bint was_seen
     ) except -1
     @cython.locals(ahead=double, place=tuple)
-    cdef bint _finds(self, Viewer viewer, CapturedEntity source, double u, double v, double reach) except -1
+    cdef bint _finds(self, Viewer viewer, CapturedEntity captured, double u, double v, double reach) except -1
     cdef double _ahead(self, double lag) noexcept
 
 
@@ -48,11 +48,11 @@ cdef class FogOfWarCheck(VisionCheck):
     cdef object _sight, _team
     cdef dict _members, _grids
     cpdef prepare(self)
-    cdef bint _finds(self, Viewer viewer, CapturedEntity source, double u, double v, double reach) except -1
+    cdef bint _finds(self, Viewer viewer, CapturedEntity captured, double u, double v, double reach) except -1
     @cython.locals(grid=VisionGrid, units=list)
     cdef bint _is_seen_by(self, key, double u, double v, double reach) except -1
     @cython.locals(walls=Walls, each=VisionSource, du=double, dv=double, far=double)
     cdef bint _any_sees(self, list units, double u, double v, double reach) except -1
-    @cython.locals(source=CapturedEntity, sight=double)
+    @cython.locals(captured=CapturedEntity, sight=double)
     cdef list _vision_sources(self, key)
-    cdef double _sight_of(self, CapturedEntity source) except? -1
+    cdef double _sight_of(self, CapturedEntity captured) except? -1

@@ -56,17 +56,17 @@ class VisionCheck:
             self._walls = found
 
     def sees(
-        self, viewer: Viewer, source: CapturedEntity, x: float, y: float, z: float, was_seen: bool
+        self, viewer: Viewer, captured: CapturedEntity, x: float, y: float, z: float, was_seen: bool
     ) -> bool:
-        if self._is_broken or (was_seen and source.gone != _NEVER):
+        if self._is_broken or (was_seen and captured.gone != _NEVER):
             return not self._is_broken  # a visible entity is seen to go, even if into a wall
         # An entity that is already visible gets more reach, so that it does not flicker.
         reach = self._size + self._head_start * (1.5 if was_seen else 1)
         u, v = y if self._first else x, y if self._second == 1 else z
-        return self._finds(viewer, source, u, v, reach)
+        return self._finds(viewer, captured, u, v, reach)
 
     def _finds(
-        self, viewer: Viewer, source: CapturedEntity, u: float, v: float, reach: float
+        self, viewer: Viewer, captured: CapturedEntity, u: float, v: float, reach: float
     ) -> bool:
         if self._walls is None:
             return True
@@ -123,13 +123,13 @@ class FogOfWarCheck(VisionCheck):
         self._grids = {}
 
     def _finds(
-        self, viewer: Viewer, source: CapturedEntity, u: float, v: float, reach: float
+        self, viewer: Viewer, captured: CapturedEntity, u: float, v: float, reach: float
     ) -> bool:
-        placed = source.traits.has_position
+        placed = captured.traits.has_position
         for key in viewer.keys:
             if not (isinstance(key, tuple) and key[0] == self._team):
                 continue
-            if source.id in self._members.get(key, ()):
+            if captured.id in self._members.get(key, ()):
                 return True
             if placed and self._is_seen_by(key, u, v, reach):
                 return True
@@ -160,23 +160,23 @@ class FogOfWarCheck(VisionCheck):
 
     def _vision_sources(self, key: Any) -> list[VisionSource]:
         found = []
-        for source in self._members.get(key, {}).values():
-            sight = self._sight_of(source) if source.traits.has_position else 0.0
+        for captured in self._members.get(key, {}).values():
+            sight = self._sight_of(captured) if captured.traits.has_position else 0.0
             if sight > 0:
-                shape, place = source.traits.shape, (source.x, source.y, source.z)
-                owner = source.entity.owner if shape.predicted or shape.owner_sent else None
+                shape, place = captured.traits.shape, (captured.x, captured.y, captured.z)
+                owner = captured.entity.owner if shape.predicted or shape.owner_sent else None
                 ahead = self._ahead(status_of(owner).lag if owner else 0.0)
                 found.append(VisionSource(place[self._first], place[self._second], ahead, sight))
         return found
 
-    def _sight_of(self, source: CapturedEntity) -> float:
+    def _sight_of(self, captured: CapturedEntity) -> float:
         """An entity's range of vision. One with the named attribute sees, however spawned."""
         if not isinstance(self._sight, str):
-            return self._sight if source.gives_vision else 0.0
-        if source.traits.shape.states_vision and not source.gives_vision:
+            return self._sight if captured.gives_vision else 0.0
+        if captured.traits.shape.states_vision and not captured.gives_vision:
             return 0.0
         try:
-            sight = float(getattr(source.entity, self._sight, 0))
+            sight = float(getattr(captured.entity, self._sight, 0))
         except Exception as error:
             self._store.role.guard.report(error, "the sight of a tw.FogOfWar")
             return 0.0

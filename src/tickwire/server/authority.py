@@ -189,7 +189,7 @@ class Authority(Role):
         self.broadcast.prepare(self.tick, len(self.seats.audience), self.fixes.latest)
         if self.broadcast.capture.snapshots % _SORT_EVERY == 0:
             # Neighbours see the same entities, so in this order those are still in the cache.
-            self.seats.audience.sort(key=lambda session: session.outbox.interest.whereabouts())
+            self.seats.audience.sort(key=lambda session: session.outbox.interest.locality())
         self._catch_up.remember()
         if self._recorder and not last:
             self._recorder.add_frame(self.tick)

@@ -33,25 +33,25 @@ def run_calls(broadcast: Broadcast, session: Session) -> None:
 
 def _run(store: Store, session: Session, call: CallMessage) -> CallOutcome:
     player, rpc = session.player, call.rpc
-    requests, known = session.inbox.requests, session.inbox.known
+    requests, validator = session.inbox.requests, session.inbox.validator
     target, arguments = store.target(call.target), Reader(call.arguments, MAX_ITEMS)
 
     def known_only(id: int) -> Any:
         entity = store.entity(id)
-        return entity if entity is not None and known.knows(entity) else None
+        return entity if entity is not None and validator.knows(entity) else None
 
     # A call that was made to an earlier host may honestly name what is hidden here.
-    names: Any = FunctionResolver(known_only, store.player) if requests.may_be_resent else known
+    names: Any = FunctionResolver(known_only, store.player) if requests.may_be_resent else validator
     outcome = run_server_call(store.role, player, target, rpc, arguments, names, requests.permits)
     requests.spend_on_items(arguments.items)
     if not isinstance(error := outcome.refusal, IllegalCall):
         return outcome
     if error.offence is Offence.OWNERSHIP:
         if not requests.may_be_resent:
-            known.note_not_owner(target, f"called {rpc.name} on")
+            validator.note_not_owner(target, f"called {rpc.name} on")
         # The true reason would tell the caller which hidden entities exist.
         gone = CallOutcome.refused(Refused(call_handling.ENTITY_GONE))
-        return outcome if known.knows(target) else gone
+        return outcome if validator.knows(target) else gone
     evidence: dict[str, Any] = {"rpc": rpc.label}
     if error.offence is Offence.RATE:
         evidence["limit"] = rpc.rate

@@ -13,7 +13,7 @@ cdef double _LEAST_OUTAGE
 @cython.final
 cdef class ClientInbox:
     cdef readonly InputBuffer inputs
-    cdef readonly object requests, known
+    cdef readonly object requests, validator
     cdef readonly bint has_requests
     cdef Connection _connection
     cdef PlayerStatus _status

@@ -28,9 +28,9 @@ class ClientInbox:
             must_wait = partial(broadcast.backpressure.must_wait, player.id)
             rate, violation_log = store.game.rpc_rate, violations_of(player)
             self.requests: RequestQueue = RequestQueue(schema, rate, violation_log, must_wait)
-            self.known: ReferenceValidator = ReferenceValidator(broadcast.capture, player)
+            self.validator: ReferenceValidator = ReferenceValidator(broadcast.capture, player)
         else:
-            self.requests, self.known = old.requests, old.known
+            self.requests, self.validator = old.requests, old.validator
             self.requests.cancel_replies()
         self.has_requests = old is not None
         self.inputs = InputBuffer(schema, store.role.tick, broadcast.capture.rewind_ticks, player)
@@ -75,4 +75,4 @@ class ClientInbox:
 
     def controls(self, let_go: bool) -> Input:
         shape, state = self._controls, self.inputs.current.state
-        return shape.from_wire(shape.let_go(state) if let_go else state, self.known)
+        return shape.from_wire(shape.let_go(state) if let_go else state, self.validator)

@@ -26,7 +26,7 @@ class ClientOutbox:
 
     def __init__(self, connection: Connection, broadcast: Broadcast, inbox: ClientInbox) -> None:
         """The `inbox` is told what the client sees, and each snapshot reports on its inputs."""
-        store, player, index = broadcast.store, inbox.known.subject, broadcast.interest_index
+        store, player, index = broadcast.store, inbox.validator.subject, broadcast.interest_index
         seeds, slot = store.role.seeds, slot_of(player.id)
         connection.pacer.interval = 1 / store.schema.send_rate
         self._connection, self._inputs, self._status = connection, inbox.inputs, status_of(player)
@@ -34,8 +34,8 @@ class ClientOutbox:
         self._id, self._own_seed, self._shared_seed = player.id, seeds[slot], seeds[EVERYONE]
         self._large = LargeValueSender(connection, broadcast.meter, broadcast.backpressure)
         self.feeds = ClientFeeds(index, player.id, self._large)
-        inbox.known.connect(self.feeds)
-        self.interest = ClientInterest(index, self.feeds, inbox.known)
+        inbox.validator.connect(self.feeds)
+        self.interest = ClientInterest(index, self.feeds, inbox.validator)
         self.calls = CallSender(connection, self.feeds, self.interest, slot)
         self.snapshots = SnapshotSender(broadcast.packet, self._capture, self.feeds)
         self._rewind: Rewind | None = None
@@ -106,7 +106,7 @@ class ClientOutbox:
             header.own_effects = self.calls.own_effects
             self._inputs.report(header)
             exact = len(self.feeds.own) > 0 and self._inputs.current.check != self._digest()
-            self.snapshots.send(header, exact, self.interest.eyes, connection)
+            self.snapshots.send(header, exact, self.interest.observers, connection)
             self._last_sent = tick
         thinned = not affordable or self.snapshots.thinned
         self._status.thinned += thinned
@@ -115,9 +115,9 @@ class ClientOutbox:
 
     def _digest(self) -> int:
         """The digest of what the client predicts, to compare with the one in its input."""
-        by_id = {feed.source.id: feed for feed in self.feeds.own}
+        by_id = {feed.captured.id: feed for feed in self.feeds.own}
         states = []
         for id in sorted(by_id):
             feed = by_id[id]
-            states.append((feed.source.traits.free_list.layout, self.feeds.exact(feed)))
+            states.append((feed.captured.traits.free_list.layout, self.feeds.exact(feed)))
         return prediction_digest(states)

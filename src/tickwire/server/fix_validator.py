@@ -79,7 +79,7 @@ class FixValidator:
             self._follow_the_game(entity)
         for sender in senders:
             for command in sender.inbox.inputs.take_fixes(self._store.role.tick):
-                self._take(sender.inbox.known, command.tick, command.fixes)
+                self._take(sender.inbox.validator, command.tick, command.fixes)
         for entity in entities:
             if (path := self.paths.get(entity.id)) and row_of(entity) >= 0:
                 self._place(entity, path)

@@ -29,7 +29,7 @@ class ProjectileCatchUp:
         self._tracks: dict[int, Track] = {}
         needed = any(shape.in_past for shape in store.schema.shapes)
         self._tables = [table for table in store.tables if needed and table.shape.hitboxes]
-        self._drawers = {
+        self._interpolators = {
             t.index: LinearInterpolator(store.schema, t.index, glide=False) for t in self._tables
         }
 
@@ -39,8 +39,8 @@ class ProjectileCatchUp:
         for table in self._tables:
             for entity in table.rows:
                 track = self._tracks[entity.id] = before.get(entity.id) or Track(table.shape.layout)
-                source = self._capture.sources[entity.id]
-                track.put(tick, self._capture.state(source, source.truth_for_owner))
+                captured = self._capture.live[entity.id]
+                track.put(tick, self._capture.state(captured, captured.truth_for_owner))
                 track.forget_before(tick - self._max_rewind)
 
     def add(self, projectile: Any, shooter: Player, seen: float) -> None:
@@ -69,7 +69,10 @@ class ProjectileCatchUp:
                 if track is None or shape.is_ahead_for(entity, shooter):
                     continue
                 moment = plain_moment(min(max(time, track.ticks[0]), track.ticks[-1]))
-                past, present = self._drawers[table.index].drawn(track, moment), table.save(entity)
+                past, present = (
+                    self._interpolators[table.index].drawn(track, moment),
+                    table.save(entity),
+                )
                 if past and past[TELEPORTS] == present[TELEPORTS]:
                     placed = spliced(present, past, lanes)
                     table.load(entity, placed)

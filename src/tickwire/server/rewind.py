@@ -8,7 +8,7 @@ from tickwire.game.player import Player
 from tickwire.game.schema.kinds import Access
 from tickwire.game.store import Store
 from tickwire.game.table import Table
-from tickwire.replication.scene import InterpolatedStore
+from tickwire.replication.interpolated_store import InterpolatedStore
 
 
 class Rewind(InterpolatedStore):
@@ -23,7 +23,7 @@ class Rewind(InterpolatedStore):
 
     def create(self, table: Table, id: int) -> Any:
         entity = super().create(table, id)
-        entity.__dict__ = vars(self._seen[table.index][id].source.entity)
+        entity.__dict__ = vars(self._seen[table.index][id].captured.entity)
         return entity
 
     def entity(self, id: int) -> Any:

@@ -44,7 +44,7 @@ class Session:
         self.away = not player.connected
         """Whether the game has been told that the player has dropped."""
         self.has_left = self._is_turned_away = self._is_standby = False
-        self._new_violations = violations_of(player).untold
+        self._new_violations = violations_of(player).unreported
         self._grace, self._dt, self._ended_at = store.game.grace_period, store.schema.dt, 0
         if old is not None:
             old.leave()

@@ -15,7 +15,7 @@ from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import GAME_ID, Store
 from tickwire.game.table import Table
-from tickwire.replication.interpolation import drawer_for
+from tickwire.replication.interpolation import interpolator_for
 
 KEEP: State = ()
 """An override which says that the entity is there, and that other code sets its fields."""
@@ -32,7 +32,9 @@ class InterpolatedStore(Store):
         self.moment: ViewTime | None = None
         self.overrides: list[dict[int, State | None]] = [{} for _ in self.tables]
         """By type and id: what to show in place of a track's state, or None to show nothing."""
-        self.drawers = [drawer_for(schema, table.index, role.guard) for table in self.tables]
+        self.interpolators = [
+            interpolator_for(schema, table.index, role.guard) for table in self.tables
+        ]
         self._tracks = tracks
         self._shown: list[dict[int, State]] = [{} for _ in self.tables]
         self._refers = [
@@ -70,7 +72,7 @@ class InterpolatedStore(Store):
             return
         self._stale.remove(table.index)
         overrides, before = self.overrides[table.index], self._shown[table.index]
-        interpolator = self.drawers[table.index]
+        interpolator = self.interpolators[table.index]
         states = interpolator.all_drawn(self._tracks[table.index], overrides, self.moment)
         self._adjust(table, states)
         states.update((id, state) for id, state in overrides.items() if state is not None)
