@@ -15,36 +15,36 @@ class FixSender:
 
     def __init__(self, world: PredictedWorld) -> None:
         self._world = world
-        self._reckonings = owner_sent(world)
-        self._reckoners: dict[int, FixMaker] = {}
-        self._heard: dict[int, State] = {}
+        self._models = owner_sent(world)
+        self._fix_makers: dict[int, FixMaker] = {}
+        self._received: dict[int, State] = {}
 
     def make(self, tick: int) -> bytes:
         writer = Writer()
-        for id, reckoner in self._reckoners.items():
+        for id, maker in self._fix_makers.items():
             each = self._world.predicted[id]
-            if len(writer.data) < MAX_FIX_BYTES and reckoner.observe(tick, each.state):
+            if len(writer.data) < MAX_FIX_BYTES and maker.observe(tick, each.state):
                 writer.natural(each.table.index)
                 writer.natural(id)
-                for at in (TELEPORTS, *self._reckonings[each.table.index].lanes[:-1]):
-                    writer.integer(reckoner.fix[at])
+                for at in (TELEPORTS, *self._models[each.table.index].lanes[:-1]):
+                    writer.integer(maker.fix[at])
         return writer.finish()
 
-    def take_news(self) -> None:
+    def take_server_changes(self) -> None:
         """Take the fields that the server has changed, and its position after a teleport."""
         ours = [e for e in self._world.living() if e.status is PredictionStatus.OWNER_SENT]
-        self._reckoners = {
-            each.id: self._reckoners.get(each.id) or FixMaker(self._reckonings[each.table.index])
+        self._fix_makers = {
+            each.id: self._fix_makers.get(each.id) or FixMaker(self._models[each.table.index])
             for each in ours
         }
-        heard, self._heard = self._heard, {}
+        received, self._received = self._received, {}
         for each in ours:
-            wire = self._heard[each.id] = self._world.receiver.replicas[each.id].last
-            before, reckoning = heard.get(each.id, wire), self._reckonings[each.table.index]
-            news = {at for at, item in enumerate(wire) if item != before[at]} - {*reckoning.lanes}
-            if TELEPORTS in news:
-                news.update(reckoning.values)
-            if news:
-                state = spliced(each.state, each.layout.dequantise(wire), news)
+            wire = self._received[each.id] = self._world.receiver.replicas[each.id].last
+            before, model = received.get(each.id, wire), self._models[each.table.index]
+            changed = {at for at, item in enumerate(wire) if item != before[at]} - {*model.lanes}
+            if TELEPORTS in changed:
+                changed.update(model.values)
+            if changed:
+                state = spliced(each.state, each.layout.dequantise(wire), changed)
                 each.history.put(each.history.ticks[-1], state)
                 each.table.load(each.entity, state)

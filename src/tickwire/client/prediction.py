@@ -21,8 +21,7 @@ from tickwire.game.player import Player
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.shape import spliced
 from tickwire.game.tick import run_tick
-from tickwire.replication.input_commands import InputCommand
-from tickwire.replication.prediction_digest import prediction_digest
+from tickwire.replication.input_commands import InputCommand, prediction_digest
 
 _LARGE_VALUE_SECONDS = 3.0
 """How late a large value can come and still be checked at its own tick."""
@@ -64,7 +63,7 @@ class Predictor:
         before = {each.id: (each.state, each.fade) for each in world.living()}
         differs = self.reconciler.examine(self.tick, enabled)
         world.take_snapshot(tick)
-        self._fixes.take_news()
+        self._fixes.take_server_changes()
         self.commands = {at: command for at, command in self.commands.items() if at > tick}
         self.tick = max(self.tick, tick)
         if differs or self._must_replay:

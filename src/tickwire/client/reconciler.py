@@ -1,4 +1,4 @@
-"""Compares prediction with the newest snapshot, and mends the history where it was wrong."""
+"""Compares prediction with the newest snapshot, and corrects the history where it was wrong."""
 
 from collections import deque
 from collections.abc import Callable
@@ -96,8 +96,8 @@ class Reconciler:
         wire = list(replica.states[-1])
         for index, at in enumerate(each.layout.blobs):
             if replica.behind >> index & 1:
-                wire[at] = self._brought_up(each, at, wire[at], ours)
-                theirs = (*theirs[:at], wire[at], *theirs[at + 1 :])
+                wire[at] = self._large_value_now(each, at, wire[at], ours)
+                theirs = spliced(theirs, tuple(wire), [at])
         wrong = {at for at, item in enumerate(wire) if item != rounded[at]}
         if mispredicted := wrong & self._world.driven[each.table.index]:
             shape = each.table.shape
@@ -108,7 +108,7 @@ class Reconciler:
             return theirs
         return spliced(ours, theirs, wrong)
 
-    def _brought_up(self, each: PredictedEntity, at: int, old: bytes, ours: State) -> bytes:
+    def _large_value_now(self, each: PredictedEntity, at: int, old: bytes, ours: State) -> bytes:
         """A large value comes late. Check it at its own tick; if we were wrong, run it forward."""
         if isinstance(old, LargeValue) and each.large_values.get(at) != old.number:
             each.large_values[at] = old.number

@@ -14,7 +14,6 @@ from tickwire.game.schema.motion import DeadReckoning
 from tickwire.game.schema.schema import Schema
 from tickwire.game.table import Table
 from tickwire.replication.interpolated_store import InterpolatedStore
-from tickwire.replication.interpolation import interpolator_for
 from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
 
 
@@ -44,9 +43,6 @@ class View(InterpolatedStore):
     def follow(self, receiver: SnapshotReceiver) -> None:
         """Draw from another server's snapshots. An entity that both have stays the same object."""
         self.receiver, self._tracks = receiver, receiver.tracks
-        self.interpolators = [
-            interpolator_for(self.schema, t.index, self.role.guard) for t in self.tables
-        ]
         self.moment, self._fades = None, {}
 
     def clear(self) -> None:
@@ -146,7 +142,7 @@ class View(InterpolatedStore):
             pairs = zip(names, before.get(id, values), values, strict=True)
             self.events += [Changed(entity, *each) for each in pairs if each[1] != each[2]]
 
-    def _turnover(self, left: list[Any], came: list[Any]) -> None:
+    def _on_membership(self, left: list[Any], came: list[Any]) -> None:
         for entity in left:
             replica = self.receiver.replicas.get(entity.id)
             self.events.append(Despawned(entity, replica is not None and replica.hidden))
@@ -159,10 +155,10 @@ class View(InterpolatedStore):
             return
         shape, referring = table.shape, self._referring[table.index]
         fields = [shape.by_name[name] for name, at in shape.lanes_of.items() if at.start in lanes]
-        told = [field for field in fields if field.is_public and field.name not in referring]
-        old = [getattr(entity, field.name) for field in told]
+        reported = [field for field in fields if field.is_public and field.name not in referring]
+        old = [getattr(entity, field.name) for field in reported]
         table.load(entity, state)
         self.events += [
             Changed(entity, field.public_name, value, getattr(entity, field.name))
-            for field, value in zip(told, old, strict=True)
+            for field, value in zip(reported, old, strict=True)
         ]

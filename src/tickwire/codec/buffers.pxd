@@ -33,7 +33,6 @@ cdef class Reader:
     cpdef bytes rest(self)
     @cython.locals(value=u64, part=u64, shift=int)
     cpdef u64 natural(self) except? 0
-    @cython.locals(value=u64)
     cpdef u64 below(self, u64 limit) except? 0
     @cython.locals(zigzag=u64, magnitude=i64)
     cpdef i64 integer(self) except? 1234567

@@ -6,8 +6,8 @@ from tickwire.codec.entropy cimport RangeCoder
 from tickwire.codec.lanes cimport Lane, Layout
 from tickwire.codec.versions cimport Versions
 
-cdef int _NEW, _STILL, _UNSURE, _YOUNG, _ERRATIC, _STEADY, _SCORES, _CONTEXT_SLOTS, _FIRST_LANE
-cdef int _LAST_LABEL, _FIRST, _SECOND, _THIRD, _TICKS, _EARLIER, _LABEL, _MOST_RECORDINGS, _MOST_CACHED
+cdef int _NEW, _STILL, _UNSURE, _YOUNG, _ERRATIC, _STEADY, _SCORES, _CONTEXT_SLOTS, FIRST_LANE
+cdef int LAST_LABEL, _FIRST, _SECOND, _THIRD, _TICKS, _EARLIER, _LABEL, _MOST_RECORDINGS, _MOST_CACHED
 cdef int _LABEL_BITS
 cdef int[8] _STEADINESS
 cdef unsigned char[256] _WIDTHS
@@ -30,9 +30,7 @@ cdef class DeltaCoder:
     cdef unsigned char[::1] _numeric
     cdef int _quiet
     cdef readonly int end_slot
-    @cython.locals(
-        ticks=i64, stamped=i64, now=i64, label=Py_ssize_t, last=Py_ssize_t, tried=int, same=bint
-    )
+    @cython.locals(stamped=i64, now=i64, label=Py_ssize_t, last=Py_ssize_t, tried=int, same=bint)
     cpdef int write_cached(self, RangeCoder coder, Versions versions, int version, Baselines base) except -1
     @cython.locals(
         new=Py_ssize_t, first=Py_ssize_t, second=Py_ssize_t, third=Py_ssize_t, at=Py_ssize_t,

@@ -34,7 +34,6 @@ _STEADINESS = [0, 1, 2, 2, 3, 3, 3, 4]
 
 _SCORES = MISS_SLOTS
 _CONTEXT_SLOTS = MISS_SLOTS + CHOICE_SLOTS
-_FIRST_LANE, _LAST_LABEL = FIRST_LANE, LAST_LABEL
 _WIDTHS = [value.bit_length() for value in range(256)]
 
 # In the coder's cache, a label before each recording says which baselines it was made against. A
@@ -100,7 +99,7 @@ class DeltaCoder:
         if base.count < 3 or (base.age | base.first_gap | base.second_gap) > _MAX_SPAN:
             return self.write(coder, versions, version, base)
         ticks = base.age << 16 | base.first_gap << 8 | base.second_gap
-        stamped, now = versions.values[version + _LAST_LABEL], versions.tick & _TICK_MASK
+        stamped, now = versions.values[version + LAST_LABEL], versions.tick & _TICK_MASK
         label = last = stamped & (1 << _LABEL_BITS) - 1 if stamped >> _LABEL_BITS == now else 0
         tried = 0
         while label:
@@ -118,12 +117,12 @@ class DeltaCoder:
             coder.cache[label + _FIRST], coder.cache[label + _SECOND] = base.first, base.second
             coder.cache[label + _THIRD], coder.cache[label + _TICKS] = base.third, ticks
             coder.cache[label + _EARLIER] = last
-            versions.values[version + _LAST_LABEL] = now << _LABEL_BITS | label
+            versions.values[version + LAST_LABEL] = now << _LABEL_BITS | label
         return 0
 
     def write(self, coder: RangeCoder, versions: Versions, version: int, base: Baselines) -> int:
-        new, first = version + _FIRST_LANE, base.first + _FIRST_LANE
-        second, third = base.second + _FIRST_LANE, base.third + _FIRST_LANE
+        new, first = version + FIRST_LANE, base.first + FIRST_LANE
+        second, third = base.second + FIRST_LANE, base.third + FIRST_LANE
         quiet = base.count > 1
         for at in range(len(self._slots) if quiet else 0):
             a = versions.values[first + at]

@@ -14,25 +14,24 @@ cdef class RealLane(Lane):
     cdef readonly double low, high, turn
     cdef double _per_unit
     cdef bint _divides
-    @cython.locals(scaled=double)
     cpdef i64 steps(self, double value)
     cpdef double value(self, i64 steps)
     cpdef double clamp(self, double value)
     cpdef double towards(self, double start, double end)
-    @cython.locals(change=double, value=double, lowest=double)
     cpdef double between(self, double start, double end, double fraction)
 
 
 @cython.final
 cdef class Layout:
-    cdef readonly list lanes, reals, blobs
-    cdef list _real_lanes, _rotations, _discrete
+    cdef readonly list lanes, blobs
+    cdef readonly dict reals
+    cdef list _rotations, _discrete
     cdef object _pack
-    @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
+    @cython.locals(at=Py_ssize_t, lane=RealLane)
     cpdef tuple quantise(self, tuple exact)
-    @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
+    @cython.locals(at=Py_ssize_t, lane=RealLane)
     cpdef tuple dequantise(self, tuple wire)
-    @cython.locals(index=Py_ssize_t, at=Py_ssize_t, lane=RealLane)
+    @cython.locals(at=Py_ssize_t, lane=RealLane)
     cpdef tuple blend(self, tuple start, tuple end, double fraction, tuple rest)
     @cython.locals(at=Py_ssize_t)
     cdef bint only_reals_differ(self, tuple before, tuple after) except -1

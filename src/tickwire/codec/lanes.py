@@ -80,26 +80,21 @@ class Layout:
     def __init__(self, lanes: Sequence[Lane], rotations: Sequence[int] = ()) -> None:
         """`rotations` gives the first lane of each quaternion."""
         self.lanes = list(lanes)
-        self.reals = [at for at, lane in enumerate(lanes) if lane.real]
+        self.reals = {at: lane for at, lane in enumerate(lanes) if isinstance(lane, RealLane)}
         self.blobs = [at for at, lane in enumerate(lanes) if lane.blob]
-        self._real_lanes = [lane for lane in lanes if isinstance(lane, RealLane)]
         self._rotations = list(rotations)
         self._pack = struct.Struct("<" + "".join(["qd"[lane.real] for lane in lanes])).pack
         self._discrete = [at for at, lane in enumerate(lanes) if not lane.real]
 
     def quantise(self, exact: State) -> State:
         items = list(exact)
-        for index in range(len(self.reals)):
-            at = self.reals[index]
-            lane = self._real_lanes[index]
+        for at, lane in self.reals.items():
             items[at] = lane.steps(exact[at])
         return tuple(items)
 
     def dequantise(self, wire: State) -> State:
         items = list(wire)
-        for index in range(len(self.reals)):
-            at = self.reals[index]
-            lane = self._real_lanes[index]
+        for at, lane in self.reals.items():
             items[at] = lane.value(wire[at])
         return self._with_unit_rotations(items)
 
@@ -107,9 +102,7 @@ class Layout:
         """Interpolate the real lanes of two exact states. The other lanes are taken from `rest`."""
         items = list(rest)
         end = self._aligned(end, start)
-        for index in range(len(self.reals)):
-            at = self.reals[index]
-            lane = self._real_lanes[index]
+        for at, lane in self.reals.items():
             items[at] = lane.between(start[at], end[at], fraction)
         return self._with_unit_rotations(items)
 
@@ -126,12 +119,11 @@ class Layout:
     def error(self, shown: State, exact: State) -> list[float]:
         """What `displace` must add to `exact` to give `shown`."""
         shown = self._aligned(shown, exact)
-        pairs = zip(self.reals, self._real_lanes, strict=True)
-        return [lane.towards(exact[at], shown[at]) for at, lane in pairs]
+        return [lane.towards(exact[at], shown[at]) for at, lane in self.reals.items()]
 
     def displace(self, exact: State, error: list[float], weight: float) -> State:
         items = list(exact)
-        for at, lane, amount in zip(self.reals, self._real_lanes, error, strict=True):
+        for (at, lane), amount in zip(self.reals.items(), error, strict=True):
             items[at] = lane.clamp(exact[at] + amount * weight)
         return self._with_unit_rotations(items)
 

@@ -28,7 +28,6 @@ cdef class Versions:
     cdef i64[::1] values, draft
     cdef i64 _used, _stamps
     cdef list _states
-    @cython.locals(id=i64)
     cdef i64 id(self, int version) except? 1234567
     @cython.locals(at=Py_ssize_t)
     cpdef tuple state(self, Layout layout, int version)
@@ -36,7 +35,6 @@ cdef class Versions:
     cpdef int revise(self, FreeList free_list, int old, i64 id, tuple state) except -1
     @cython.locals(at=Py_ssize_t, value=i64)
     cdef bint _holds(self, Layout layout, int version, tuple state) except -1
-    @cython.locals(batch=RetiredVersions, capacity=Py_ssize_t)
     cpdef retire(self, FreeList free_list, int version)
     @cython.locals(batch=RetiredVersions, oldest=RetiredVersions, version=int)
     cdef int _free_row(self, FreeList free_list) except -1

@@ -6,7 +6,7 @@ from tickwire.codec.lanes cimport RealLane
 
 cdef int _WRITE
 cdef object _MINUS_SMALL, _SMALL
-cdef Py_ssize_t _SURELY_FITS
+cdef Py_ssize_t MAX_VALUE_BYTES
 
 
 cdef class Column:
@@ -35,23 +35,13 @@ cdef class FloatColumn(Column):
     cdef RealLane _lane
     @cython.locals(number=double)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
-    @cython.locals(row=Py_ssize_t, values="double[::1]", seen="double[::1]")
-    cdef mark_changes(self, unsigned char[::1] marks)
-    @cython.locals(
-        row=Py_ssize_t, values="double[::1]", good="double[::1]", low=double, high=double
-    )
-    cdef list audit(self, Py_ssize_t start, Py_ssize_t end)
 
 
 cdef class IntColumn(Column):
     cdef i64[::1] values, _good, _seen
     cdef i64 _least, _most
-    @cython.locals(value=i64)
-    cdef i64 steps(self, Py_ssize_t row) except? 1234567
     @cython.locals(number=i64)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
-    @cython.locals(row=Py_ssize_t, values="long long[::1]", seen="long long[::1]")
-    cdef mark_changes(self, unsigned char[::1] marks)
 
 
 cdef class IndirectColumn(IntColumn):
@@ -60,14 +50,10 @@ cdef class IndirectColumn(IntColumn):
 
 cdef class EnumColumn(IndirectColumn):
     cdef list _members
-    @cython.locals(cell=Py_ssize_t)
-    cdef bint try_write(self, Py_ssize_t row, value) except -1
 
 
 cdef class BoolColumn(Column):
     cdef unsigned char[::1] _values, _seen
-    @cython.locals(row=Py_ssize_t, values="unsigned char[::1]", seen="unsigned char[::1]")
-    cdef mark_changes(self, unsigned char[::1] marks)
 
 
 cdef class RotationColumn(Column):
@@ -78,14 +64,10 @@ cdef class BlobColumn(Column):
     cdef list _values, _kept, _seen
     cdef bint _is_text, _refers, _mutable, _exact, _subtle
     cdef object _frozen
-    @cython.locals(row=Py_ssize_t, items=list)
-    cdef freeze(self, Py_ssize_t count)
-    @cython.locals(row=Py_ssize_t, known=bint)
+    @cython.locals(row=Py_ssize_t, is_same=bint)
     cdef bint thaw(self, frozen, names, int access) except -1
     @cython.locals(text=str)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
     cdef bint has_changed(self, Py_ssize_t row) except -1
-    @cython.locals(row=Py_ssize_t)
-    cdef mark_changes(self, unsigned char[::1] marks)
     cdef decode(self, data, names, int access)
     cdef put(self, Py_ssize_t row, data, value)

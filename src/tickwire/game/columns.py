@@ -18,10 +18,9 @@ import numpy as np
 from tickwire.codec.buffers import Reader, view_of
 from tickwire.codec.lanes import State
 from tickwire.game.schema import kinds
-from tickwire.game.schema.kinds import Access, FieldKind, IdResolver
+from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, FieldKind, IdResolver
 
 _WRITE = int(Access.WRITE)
-_SURELY_FITS = kinds.MAX_VALUE_BYTES
 _MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
 """An int between these fits a C integer, and is exactly a float."""
 
@@ -352,7 +351,7 @@ class BlobColumn(Column):
         if not self._is_text or type(value) is not str:
             return False
         text = value
-        if len(text) > _SURELY_FITS or not text.isascii():
+        if len(text) > MAX_VALUE_BYTES or not text.isascii():
             return False
         self._values[row], self._frozen = value, None
         return True
@@ -413,8 +412,8 @@ class BlobColumn(Column):
             return False
         for row in range(len(frozen)):
             kept = self._kept[row]
-            known = kept and kept[0] is frozen[row] and access == _WRITE and not self._refers
-            if not known or self.has_changed(row):
+            is_same = kept and kept[0] is frozen[row] and access == _WRITE and not self._refers
+            if not is_same or self.has_changed(row):
                 self.load(row, frozen, row, names, access)
         self._frozen = frozen
         return True

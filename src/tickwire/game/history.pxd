@@ -15,7 +15,6 @@ cdef class Track:
     cdef readonly list ticks, states
     @cython.locals(index=Py_ssize_t, found=i64)
     cpdef Py_ssize_t find(self, i64 tick) except -2
-    @cython.locals(index=Py_ssize_t)
     cpdef tuple at(self, i64 tick)
     @cython.locals(index=Py_ssize_t)
     cpdef put(self, tick, tuple state)

@@ -55,26 +55,17 @@ cdef class SpatialGrid:
     cdef int _transfer(self, GridPoint point, GridCell old, i64 key) except -1
     @cython.locals(cell=GridCell, last=GridPoint, at=int)
     cdef remove(self, GridPoint point)
-    @cython.locals(radius=double)
     cdef bint reaches(self, GridObserver observer, double x, double y, double z, bint was_visible) noexcept
     @cython.locals(i=i64, j=i64, k=i64)
     cdef double order_of(self, GridObserver observer) noexcept
-    @cython.locals(x=double, y=double, z=double, last_x=double, last_y=double, last_z=double, travel=double)
     cdef crossings(self, GridObserver observer, list found)
     cdef around(self, GridObserver observer, list found)
-    @cython.locals(
-        size=double, inside=double, dx=double, dy=double, dz=double, i=i64, j=i64, k=i64,
-        first_j=i64, last_j=i64, first_k=i64, last_k=i64, cell=GridCell,
-    )
-    cdef _scan(self, GridObserver observer, double x, double y, double z, double reach, double travel, list found)
-    @cython.locals(half=double)
+    @cython.locals(reach=double, i=i64, j=i64, k=i64, last_j=i64, last_k=i64, cell=GridCell)
+    cdef _scan(self, GridObserver observer, double x, double y, double z, double travel, list found)
     cdef inline double _corner(self, double dx, double dy, double dz, double size) noexcept
     @cython.locals(slot=Py_ssize_t, row=Py_ssize_t, x=double, y=double, z=double, point=GridPoint)
     cdef int _find_within(self, GridObserver observer, PointRows rows, list found) except -1
-    @cython.locals(
-        slot=Py_ssize_t, row=Py_ssize_t, x=double, y=double, z=double, point=GridPoint, inner=double,
-        outer=double, now=double, before=double,
-    )
+    @cython.locals(slot=Py_ssize_t, row=Py_ssize_t, x=double, y=double, z=double, point=GridPoint)
     cdef int _find_crossings(self, GridObserver observer, PointRows rows, list found) except -1
     cdef inline double _square(self, double dx, double dy, double dz) noexcept
     cdef inline double _length(self, double dx, double dy, double dz) noexcept

@@ -162,27 +162,19 @@ class SpatialGrid:
         x, y, z = observer.x, observer.y, observer.z
         last_x, last_y, last_z = observer.last_x, observer.last_y, observer.last_z
         travel = self._length(x - last_x, y - last_y, z - last_z)
-        if travel < self._size:
-            self._scan(observer, x, y, z, self._outer + travel, travel, found)
-        else:
-            self._scan(observer, last_x, last_y, last_z, self._outer, travel, found)
-            self._scan(observer, x, y, z, self._outer, travel, found)
+        if travel >= self._size:  # After a shorter move, one wider scan covers both places.
+            self._scan(observer, last_x, last_y, last_z, travel, found)
+        self._scan(observer, x, y, z, travel, found)
 
     def around(self, observer: GridObserver, found: list[Any]) -> None:
         """Append every item within the outer radius."""
-        self._scan(observer, observer.x, observer.y, observer.z, self._outer, -1.0, found)
+        self._scan(observer, observer.x, observer.y, observer.z, -1.0, found)
 
     def _scan(
-        self,
-        observer: GridObserver,
-        x: float,
-        y: float,
-        z: float,
-        reach: float,
-        travel: float,
-        found: list[Any],
+        self, observer: GridObserver, x: float, y: float, z: float, travel: float, found: list[Any]
     ) -> None:
-        """Visit the cells within `reach` of a place. A negative `travel` asks for everything."""
+        """Visit the cells within the radius of a place. A negative `travel` asks for all items."""
+        reach = self._outer + travel if 0 <= travel < self._size else self._outer
         size, inside = self._size, max(self._inner - travel, 0.0)
         x, y, z = x * self._x, y * self._y, z * self._z
         first_j, last_j = self._index(y - reach * self._y), self._index(y + reach * self._y)

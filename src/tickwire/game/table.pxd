@@ -15,7 +15,7 @@ cdef class Table:
     cdef list _sent, _watched, _referring, _starts
     cdef Py_ssize_t _capacity, _holes
     cdef long long _last_id
-    cdef bint _sorted
+    cdef bint _sorted, _has_referring_blobs
     cdef bytes _ids
     @cython.locals(handle=Handle)
     cpdef bytes ids(self)
@@ -50,12 +50,11 @@ cdef class Table:
     @cython.locals(column=Column)
     cpdef expose(self, name)
     @cython.locals(layout=Layout, state=tuple, old=tuple)
-    cpdef list load_float_changes(self, dict entities, dict states, dict before, bint again, bint leave_all)
+    cpdef list load_float_changes(self, dict entities, dict states, dict before, bint leave_all)
     @cython.locals(handle=Handle)
     cpdef list other_than(self, dict ids)
     @cython.locals(column=Column)
     cpdef audit(self, Py_ssize_t start, Py_ssize_t end)
 
 
-@cython.locals(index=Py_ssize_t)
 cdef _forget_values(StoragePlace place)

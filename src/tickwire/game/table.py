@@ -21,6 +21,8 @@ from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import ClassShape
 
+_States = dict[int, State]
+
 
 class Table:
     """Stores the entities of one type, with a row for each entity and a column for each field."""
@@ -38,6 +40,7 @@ class Table:
         self._sent = [self.by_name[field.name] for field in shape.sent]
         self._watched = [self.by_name[field.name] for field in shape.watched]
         self._referring = [column for column in self.columns if column.kind.names]
+        self._has_referring_blobs = any([f.kind.names and not f.kind.indirect for f in shape.sent])
         self._starts = [shape.lanes_of[field.name].start for field in shape.sent]
         self._capacity = 0
         self._last_id = -1
@@ -51,8 +54,7 @@ class Table:
             self._rearrange()
         place.row = len(self.rows)
         place.columns = self.columns
-        for index in range(len(self.columns)):
-            column = self.columns[index]
+        for index, column in enumerate(self.columns):
             column.write(place.row, place.values[index])
         place.values = [None] * len(self.columns)
         self.rows.append(handle)
@@ -64,8 +66,7 @@ class Table:
     def remove(self, handle: Handle) -> None:
         place = handle._tw_place
         self.audit(place.row, place.row + 1)
-        for index in range(len(self.columns)):
-            column = self.columns[index]
+        for index, column in enumerate(self.columns):
             place.values[index] = column.read(place.row, self._names)
         self.rows[place.row] = None
         place.row = -1
@@ -112,8 +113,7 @@ class Table:
 
     def quantise_into(self, row: int, lanes: Any) -> int:
         """Write a wire state into `lanes`. Every sent field of the type must be one number."""
-        for index in range(len(self._sent)):
-            column = self._sent[index]
+        for index, column in enumerate(self._sent):
             lanes[index] = column.steps(row)
         return 0
 
@@ -185,8 +185,7 @@ class Table:
         """Restore what `freeze` gave. The table must already hold the entities with those ids."""
         self.tidy()
         changed = []
-        for index in range(len(columns) if self.rows else 0):
-            column = columns[index]
+        for index, column in enumerate(columns if self.rows else []):
             if column.thaw(frozen[index + 1], self._names, access):
                 changed.append(column)
         self.forget_values(changed)
@@ -208,22 +207,17 @@ class Table:
             column.exposed, column.is_cached = True, False
 
     def load_float_changes(
-        self,
-        entities: dict[int, Any],
-        states: dict[int, State],
-        before: dict[int, State],
-        again: bool,
-        leave_all: bool,
+        self, entities: dict[int, Any], states: _States, before: _States, leave_all: bool
     ) -> list[int]:
         """Load the states that differ from before only in their floats, as most in a frame do.
 
-        Returns the ids of the others that differ, for the caller to load. With `again`, all count
-        as differing. With `leave_all`, none is loaded here.
+        Returns the ids of the others that differ, for the caller to load. With `leave_all`, none
+        is loaded here. References in a list or dict are looked up anew, so such states all differ.
         """
         layout, rest = self.shape.layout, []
         for id, state in states.items():
             old = before.get(id)
-            if not state or (not again and state == old):
+            if not state or (not self._has_referring_blobs and state == old):
                 continue
             if leave_all or not old or not layout.only_reals_differ(old, state):
                 rest.append(id)

@@ -17,9 +17,6 @@ cdef class SegmentGrid:
     cdef list _cells
     @cython.locals(found=list)
     cpdef list along(self, double x1, double y1, double x2, double y2)
-    @cython.locals(
-        steep=bint, slope=double, first=Py_ssize_t, last=Py_ssize_t, column=Py_ssize_t, edge=double,
-        start=double, end=double, low=double, high=double, row=Py_ssize_t,
-    )
+    @cython.locals(steep=bint, last=Py_ssize_t, column=Py_ssize_t, row=Py_ssize_t)
     cdef list _crossed(self, double x1, double y1, double x2, double y2)
     cdef Py_ssize_t _index(self, double offset) except -1

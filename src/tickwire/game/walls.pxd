@@ -12,7 +12,6 @@ cdef class Hull:
     cdef inline double across(self, double x, double y) noexcept
     @cython.locals(along=double, across=double, taper=double, centre=double, reach=double)
     cdef bint holds(self, double x, double y) except -1
-    @cython.locals(first=double, second=double, at=double)
     cdef int crossings(self, double x1, double y1, double x2, double y2) except -2
 
 

@@ -29,7 +29,7 @@ class Broadcast:
         self._made.append(call)
         if call.is_reliable:
             only_to = next(iter(call.audience)).player.id if len(call.audience) == 1 else None
-            call.set_charge(self.backpressure.charge(call.size, only_to))
+            call.charge = self.backpressure.charge(call.size, only_to)
 
     def prepare(self, tick: int, clients: int, owners_fixes: dict[int, State]) -> None:
         """Do the shared work for the snapshot at this tick, before any client's own."""

@@ -12,7 +12,7 @@ cdef class OutgoingCall:
     cdef readonly object message, audience
     cdef readonly list entities, positions
     cdef readonly list captures
-    cdef readonly object charge
+    cdef public object charge
     cdef readonly bint is_reliable
     cdef readonly i64 captured_at
     cdef i64 slot
@@ -32,7 +32,7 @@ cdef class CallSender:
     cdef Connection _connection
     cdef ClientFeeds _feeds
     cdef ClientInterest _interest
-    cdef i64 _slot, held_bytes
+    cdef i64 held_bytes
     cdef list _new
     cdef object _held, _journal
     cdef dict _serials

@@ -18,7 +18,6 @@ from tickwire.game.schema.signatures import RpcArguments
 from tickwire.game.store import GAME_ID
 from tickwire.replication.backpressure import MessageCharge
 from tickwire.replication.capture import CapturedEntity, position_of
-from tickwire.replication.client_feeds import ClientFeeds
 from tickwire.replication.client_interest import ClientInterest
 from tickwire.replication.compression import MessageBody, body_of
 from tickwire.replication.journal import CallJournal, JournalEntry, numbered
@@ -59,9 +58,6 @@ class OutgoingCall:
         self._body: MessageBody | None = None
         self._whole: dict[bytes, bytes] = {}
 
-    def set_charge(self, charge: MessageCharge) -> None:
-        self.charge = charge
-
     def set_captures(self, captures: list[CapturedEntity], tick: int) -> None:
         """Attach the capture of each of `entities`, made for the snapshot at this tick."""
         self.captures, self.captured_at = captures, tick
@@ -92,9 +88,7 @@ class OutgoingCall:
 class CallSender:
     """Sends one client its calls and replies, each with the state that its handler needs."""
 
-    def __init__(
-        self, connection: Connection, feeds: ClientFeeds, interest: ClientInterest, slot: int
-    ) -> None:
+    def __init__(self, connection: Connection, interest: ClientInterest) -> None:
         self.own_effects = 0
         """How many effects the client has been sent that it may have predicted."""
         self.waiting = False
@@ -102,9 +96,8 @@ class CallSender:
         self._serials: dict[OutgoingCall, int] = {}
         """The numbers in the journal of the calls that have yet to be sent."""
         self._connection = connection
-        self._feeds = feeds
+        self._feeds = interest.feeds
         self._interest = interest
-        self._slot = slot
         self._new: list[OutgoingCall] = []
         self._held: deque[OutgoingCall] = deque()
         self.held_bytes = 0
@@ -119,9 +112,7 @@ class CallSender:
         if outgoing.has_target and not self._interest.sees(captures[0], positions[0]):
             return
         places = zip(captures, positions, strict=True)
-        visible = [
-            captured for captured, position in places if self._interest.sees(captured, position)
-        ]
+        visible = [captured for captured, at in places if self._interest.sees(captured, at)]
         theirs = outgoing if len(visible) == len(captures) else outgoing.restricted_to(visible)
         if theirs is not None:
             for captured in visible:
@@ -144,7 +135,7 @@ class CallSender:
         caught_up = self._journal is None or self._journal.send_missed(self._feeds.visible)
         for outgoing in new:
             message = outgoing.message
-            if isinstance(message, CallMessage) and outgoing.slot in (EVERYONE, self._slot):
+            if isinstance(message, CallMessage) and outgoing.slot in (EVERYONE, self._feeds.slot):
                 # It is ordered, so that a count says which have arrived. It keeps its own tick.
                 self.own_effects += 1
                 data = outgoing.with_header(message.start(MessageType.OWN_EFFECT))

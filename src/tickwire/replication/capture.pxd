@@ -9,8 +9,8 @@ from tickwire.game.handles cimport Handle
 from tickwire.game.table cimport Table
 from tickwire.replication.send_rates cimport SendClocks, SendRateLimiter
 
-cdef i64 _NEVER
-cdef int _NOBODY, _OWNER
+cdef i64 NEVER
+cdef int NOBODY, OWNER
 
 
 @cython.final
@@ -49,7 +49,6 @@ cdef class CapturedEntity:
     cdef set_references(self, list ids)
     cdef add_sleeper(self, feed)
     cdef remove_sleeper(self, feed)
-    @cython.locals(sleepers=set)
     cdef set take_sleepers(self)
 
 
@@ -64,28 +63,20 @@ cdef class Capture:
     cdef readonly i64 snapshots
     cdef readonly object store
     cdef list _traits, _recapture
-    @cython.locals(
-        captured=CapturedEntity, traits=TypeCapture, recapture=list, marks="unsigned char[::1]", row=Py_ssize_t
-    )
+    @cython.locals(captured=CapturedEntity, traits=TypeCapture, marks="unsigned char[::1]")
     cpdef take(self, i64 tick, dict owners_fixes)
     @cython.locals(captured=CapturedEntity, handle=Handle)
     cdef _apply_spawns(self)
     @cython.locals(captured=CapturedEntity, traits=TypeCapture)
     cpdef CapturedEntity find(self, entity)
-    @cython.locals(traits=TypeCapture)
     cdef int _capture(self, CapturedEntity captured, Py_ssize_t row) except -1
-    @cython.locals(free_list=FreeList, version=int)
     cdef int _capture_numbers(self, CapturedEntity captured, Py_ssize_t row) except -1
-    @cython.locals(
-        traits=TypeCapture, handle=Handle, table=Table, truth=tuple, shown=tuple, recapture=bint
-    )
+    @cython.locals(recapture=bint)
     cdef _capture_state(self, CapturedEntity captured)
     cdef int _note_owner(self, CapturedEntity captured, i64 owner) except -1
-    @cython.locals(traits=TypeCapture, old_truth=int, old_shown=int, version=int)
     cdef _publish(self, CapturedEntity captured, tuple truth, tuple shown)
     cdef int _masked(self, CapturedEntity captured, tuple wire, int unmasked, int before) except -1
     cpdef tuple state(self, CapturedEntity captured, int version)
     cdef _end(self, CapturedEntity captured)
-    @cython.locals(clocks=SendClocks)
-    cdef tuple _rate_limited(self, CapturedEntity captured, SendRateLimiter limiter, tuple wire)
+    cdef tuple _rate_limited(self, CapturedEntity captured, tuple wire)
     cdef tuple _reckoned(self, CapturedEntity captured, tuple wire, tuple exact)

@@ -15,7 +15,7 @@ from tickwire.game.accessors import shape_of
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import NOBODY
 from tickwire.game.schema.motion import POSITION, DeadReckoning
-from tickwire.game.schema.shape import OWNER, TELEPORTS
+from tickwire.game.schema.shape import OWNER, TELEPORTS, exact_state
 from tickwire.game.spatial_grid import GridPoint
 from tickwire.game.store import AuthorityStore
 from tickwire.game.table import Table
@@ -26,7 +26,6 @@ from tickwire.replication.send_rates import SendClocks, SendRateLimiter
 
 _BASELINE_SECONDS = 0.25
 """A version lasts this much longer than a rewind reaches, or than a second if that is more."""
-_NEVER, _NOBODY, _OWNER = NEVER, NOBODY, OWNER
 _NO_REFERENCES: list[int] = []
 
 
@@ -49,7 +48,7 @@ class TypeCapture:
         self.limiter = SendRateLimiter(schema, table.index) if schema.periods[table.index] else None
         self.reckoning: Any = None
         if isinstance(shape.motion, DeadReckoning):
-            self.reckoning = ReckoningModel(shape, schema.dt, store.role.guard)
+            self.reckoning = ReckoningModel(store, shape)
         self.is_drawn_as_is = self.limiter is None and self.reckoning is None
         has_parts = any([len(field.kind.lanes) > 1 for field in shape.sent])
         needs_tuples = self.has_owner_fields or bool(layout.blobs) or has_parts
@@ -67,8 +66,8 @@ class CapturedEntity:
         self.type = traits.table.index
         self.gives_vision = traits.shape.gives_vision(entity)
         self.owner = -1
-        self.predictor = _NOBODY
-        self.gone = _NEVER
+        self.predictor = NOBODY
+        self.gone = NEVER
         """The tick of the capture that found it despawned."""
         self.captured_at = -1
         self.x = self.y = self.z = 0.0
@@ -78,7 +77,7 @@ class CapturedEntity:
         """The versions with every current value, for clients that predict the entity."""
         self.for_owner = self.for_others = 0
         """The versions after field rates and dead reckoning, for clients that only draw it."""
-        self.as_of = _NEVER
+        self.as_of = NEVER
         """For a type that can be hidden, no value in those two is older than this tick."""
         self.revised = self.owner_changed = False
         """Whether its last capture changed any version, and whether it changed the owner."""
@@ -113,7 +112,7 @@ class CapturedEntity:
 
     def take_sleepers(self) -> set[Any] | None:
         """Unregister and return the sleeping feeds, if the entity has just changed or gone."""
-        if self._sleepers is None or not (self.revised or self.gone != _NEVER):
+        if self._sleepers is None or not (self.revised or self.gone != NEVER):
             return None
         sleepers, self._sleepers = self._sleepers, None
         return sleepers
@@ -179,7 +178,7 @@ class Capture:
                 if marks[row]:
                     self._capture(traits.table.tags[row], row)
         for captured in self.new + recapture:
-            if captured.captured_at != tick and captured.gone == _NEVER:
+            if captured.captured_at != tick and captured.gone == NEVER:
                 self._capture(captured, handles.row_of(captured.entity))
 
     def _apply_spawns(self) -> None:
@@ -199,9 +198,8 @@ class Capture:
         for handle in self.store.spawned:
             if handles.row_of(handle) >= 0:
                 captured = CapturedEntity(handle, self._traits[self.store.table_of(handle).index])
-                captured.traits.table.tags[handles.row_of(handle)] = self.live[captured.id] = (
-                    captured
-                )
+                captured.traits.table.tags[handles.row_of(handle)] = captured
+                self.live[captured.id] = captured
                 self.new.append(captured)
         self.store.spawned, self.store.despawned = [], []
 
@@ -212,8 +210,8 @@ class Capture:
             traits = self._traits[self.store.table_of(entity).index]
             captured, shape = CapturedEntity(entity, traits), traits.shape
             captured.x, captured.y, captured.z = position_of(entity)
-            values = [getattr(entity, field.name) for field in shape.fields]
-            truth = shape.layout.quantise(shape.exact_state(values))
+            values = [getattr(entity, field.name) for field in shape.sent]
+            truth = shape.layout.quantise(exact_state(shape.sent, values))
             self._publish(captured, truth, truth)
             self._end(captured)
         return captured
@@ -240,13 +238,13 @@ class Capture:
             self._capture_numbers(captured, row)
         else:
             self._capture_state(captured)
-        if captured.predictor != _NOBODY:
+        if captured.predictor != NOBODY:
             captured.exact = traits.table.save(captured.entity)
 
     def _capture_numbers(self, captured: CapturedEntity, row: int) -> None:
         """The same as `_capture_state`, with no Python object made on the way."""
         captured.traits.table.quantise_into(row, self.versions.draft)
-        self._note_owner(captured, self.versions.draft[_OWNER])
+        self._note_owner(captured, self.versions.draft[OWNER])
         free_list = captured.traits.free_list
         version = self.versions.revise_numbers(free_list, captured.for_owner, captured.id)
         captured.revised = version != captured.for_owner
@@ -263,12 +261,12 @@ class Capture:
             truth = shown = table.quantise(handle)
         recapture = traits.reckoning is not None
         if traits.limiter is not None:
-            shown = self._rate_limited(captured, traits.limiter, truth)
+            shown = self._rate_limited(captured, truth)
             recapture = recapture or shown is not truth
         if traits.reckoning is not None:
             shown = self._reckoned(captured, shown, table.save(handle))
         if not traits.can_hide:
-            captured.as_of = _NEVER
+            captured.as_of = NEVER
         if recapture:
             self._recapture.append(captured)
         self._publish(captured, truth, shown)
@@ -280,25 +278,15 @@ class Capture:
             captured.predictor = captured.traits.shape.predictor(captured.id, owner)
 
     def _publish(self, captured: CapturedEntity, truth: State, shown: State) -> None:
-        self._note_owner(captured, truth[_OWNER])
+        self._note_owner(captured, truth[OWNER])
         traits, old_truth, old_shown = captured.traits, captured.truth_for_owner, captured.for_owner
         version = self.versions.revise(traits.free_list, old_truth, captured.id, truth)
-        captured.truth_for_owner = version
-        captured.truth_for_others = self._masked(
-            captured, truth, version, captured.truth_for_others
-        )
-        if traits.is_drawn_as_is:
-            captured.for_owner, captured.for_others = (
-                captured.truth_for_owner,
-                captured.truth_for_others,
-            )
-        else:
-            captured.for_owner = self.versions.revise(
-                traits.free_list, old_shown, captured.id, shown
-            )
-            captured.for_others = self._masked(
-                captured, shown, captured.for_owner, captured.for_others
-            )
+        masked = self._masked(captured, truth, version, captured.truth_for_others)
+        captured.truth_for_owner, captured.truth_for_others = version, masked
+        if not traits.is_drawn_as_is:
+            version = self.versions.revise(traits.free_list, old_shown, captured.id, shown)
+            masked = self._masked(captured, shown, version, captured.for_others)
+        captured.for_owner, captured.for_others = version, masked
         captured.revised = captured.truth_for_owner != old_truth or captured.for_owner != old_shown
         captured.has_large_values = traits.has_large_defaults
         for at in traits.free_list.layout.blobs:
@@ -312,9 +300,9 @@ class Capture:
         masked = captured.traits.shape.for_others(wire, in_steps=True)
         return self.versions.revise(captured.traits.free_list, before, captured.id, masked)
 
-    def _rate_limited(
-        self, captured: CapturedEntity, limiter: SendRateLimiter, wire: State
-    ) -> State:
+    def _rate_limited(self, captured: CapturedEntity, wire: State) -> State:
+        limiter = captured.traits.limiter
+        assert limiter is not None
         if not captured.for_owner:
             captured.clocks = limiter.start_clocks(captured.id, self.snapshots)
             return wire
@@ -332,7 +320,7 @@ class Capture:
             captured.fix_maker.observe(self.tick, exact)
             fix = captured.fix_maker.fix
         shown: State = reckoning.with_fix(wire, fix)
-        rates = _NEVER if captured.traits.limiter is None else captured.as_of
+        rates = NEVER if captured.traits.limiter is None else captured.as_of
         captured.resend_ticks, captured.as_of = 0, min(rates, fix[reckoning.tick])
         return shown
 

@@ -8,7 +8,7 @@ from tickwire.replication.entity_feed cimport EntityFeed
 from tickwire.replication.sent_packet_log cimport SentPacketLog
 from tickwire.replication.interest_index cimport InterestIndex
 
-cdef i64 _NEVER, _EVERYONE, _ROW_MIDDLE
+cdef i64 NEVER, EVERYONE, _ROW_MIDDLE
 
 
 @cython.final
@@ -16,11 +16,11 @@ cdef class ClientFeeds:
     cdef readonly list awake
     cdef list own, by_alias, _free_aliases
     cdef readonly Py_ssize_t others_due
-    cdef i64 cost, unacked_since, unready_since, _player, _slot, _fetched
+    cdef i64 cost, unacked_since, unready_since, _player, slot, _fetched
     cdef bint has_filtered, _lossy
     cdef SentPacketLog packet_log
     cdef Capture _capture
-    cdef InterestIndex _index
+    cdef readonly InterestIndex index
     cdef object _state_filter
     cdef readonly dict by_id
     @cython.locals(feed=EntityFeed)

@@ -22,7 +22,7 @@ from tickwire.replication.interest_index import InterestIndex
 from tickwire.replication.large_values import LargeValueSender
 from tickwire.replication.sent_packet_log import SentPacketLog
 
-_NEVER, _EVERYONE, _ROW_MIDDLE = NEVER, EVERYONE, FIRST_LANE + 1
+_ROW_MIDDLE = FIRST_LANE + 1
 
 
 class ClientFeeds:
@@ -38,13 +38,13 @@ class ClientFeeds:
         self.others_due = 0
         self.cost = 0
         """About how many bytes all that are due would take."""
-        self.unacked_since = self.unready_since = _NEVER
+        self.unacked_since = self.unready_since = NEVER
         """When the oldest feed opened that has no ack yet, and the oldest that has no state yet."""
         self.by_id: dict[int, EntityFeed] = {}
         self.by_alias: list[EntityFeed] = []
         self.packet_log = SentPacketLog(index.capture, self.by_id, self.by_alias)
-        self._capture, self._index = index.capture, index
-        self._player, self._slot = player, slot_of(player)
+        self._capture, self.index = index.capture, index
+        self._player, self.slot = player, slot_of(player)
         self._state_filter = ClientStateFilter(index, large_values, self.visible)
         self._free_aliases: list[int] = []
 
@@ -64,7 +64,7 @@ class ClientFeeds:
 
     def show(self, captured: CapturedEntity) -> EntityFeed:
         feed = self.by_id.get(captured.id)
-        if feed is not None and feed.captured is not captured and captured.gone == _NEVER:
+        if feed is not None and feed.captured is not captured and captured.gone == NEVER:
             self._retire(feed)  # it went to another zone, and is back
             feed = None
         if feed is None:
@@ -93,7 +93,7 @@ class ClientFeeds:
     def pin(self, captured: CapturedEntity) -> None:
         """Make sure that the client gets this entity's state, which a call to it refers to."""
         feed = self.by_id.get(captured.id)
-        if feed is None or captured.gone != _NEVER:
+        if feed is None or captured.gone != NEVER:
             feed = self.show(captured)
         feed.wake()
         feed.pinned_at = self._capture.tick
@@ -101,8 +101,8 @@ class ClientFeeds:
             feed.captured, feed.stale = captured, True
 
     def _review_references_to(self, captured: CapturedEntity) -> None:
-        if self._index.referrers:
-            for id in self._index.referrers.get(captured.id, ()):
+        if self.index.referrers:
+            for id in self.index.referrers.get(captured.id, ()):
                 feed = self.by_id.get(id)
                 if feed is not None:
                     feed.stale = True
@@ -114,15 +114,15 @@ class ClientFeeds:
         if self.own:
             self.own = []
         self.others_due = self.cost = 0
-        self.unacked_since = self.unready_since = _NEVER
+        self.unacked_since = self.unready_since = NEVER
         awake, kept, tick = self.awake, 0, self._capture.tick
         self._prefetch()
         for index in range(len(awake)):
             feed = awake[index]
             feed.due = False
-            if feed.opened != _NEVER:
+            if feed.opened != NEVER:
                 self._consider(feed, tick)
-            if feed.opened == _NEVER:
+            if feed.opened == NEVER:
                 feed.listed = False
             elif feed.listed:
                 if kept < index:
@@ -147,13 +147,13 @@ class ClientFeeds:
     def _consider(self, feed: EntityFeed, tick: int) -> int:
         captured = feed.captured
         owned = captured.owner == self._player
-        predicts = captured.predictor == self._slot or captured.predictor == _EVERYONE
+        predicts = captured.predictor == self.slot or captured.predictor == EVERYONE
         # Rates and dead reckoning keep old values, perhaps from when the client could not see it.
         if predicts or (captured.as_of < feed.opened and not owned):
             wanted = captured.truth_for_owner if owned else captured.truth_for_others
         else:
             wanted = captured.for_owner if owned else captured.for_others
-        if feed.hidden or captured.gone != _NEVER:
+        if feed.hidden or captured.gone != NEVER:
             return self._consider_gone(feed, wanted, tick)
         if wanted != feed.wanted or feed.stale:
             self._refresh(feed, wanted, tick)
@@ -247,7 +247,7 @@ class ClientFeeds:
         # A field with a rate only seems to rest, and is guessed better from its real changes.
         lifetime = self._capture.versions.lifetime
         brief = feed.captured.resend_ticks and 2 * (last - feed.acked) < lifetime
-        if last > feed.acked and feed.gone == feed.captured.gone == _NEVER and not brief:
+        if last > feed.acked and feed.gone == feed.captured.gone == NEVER and not brief:
             # Naming this as the baseline tells the client when the entity began to move.
             feed.acknowledge(last, feed.state)
             self.packet_log.note(last, feed.captured.id, feed.state)
@@ -276,9 +276,7 @@ class ClientFeeds:
         captured, exact = feed.captured, feed.captured.exact
         if captured.owner != self._player and captured.traits.has_owner_fields:
             exact = captured.traits.shape.for_others(exact, in_steps=False)
-        return (
-            exact if feed.filtered is None else self._state_filter.without_hidden(captured, exact)
-        )
+        return self._state_filter.without_hidden(captured, exact) if feed.filtered else exact
 
     def acknowledge_absence(self, tick: int, alias: int, had_state: bool) -> None:
         feed = self.by_alias[alias]
@@ -292,7 +290,7 @@ class ClientFeeds:
         heapq.heappush(self._free_aliases, feed.alias)
         if feed.filtered is not None:
             self._state_filter.discard(feed.captured, feed.filtered)
-        feed.opened, feed.filtered = _NEVER, None
+        feed.opened, feed.filtered = NEVER, None
         return 0
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from tickwire.replication.interest_index cimport InterestPlan, InterestIndex, In
 from tickwire.game.counters cimport PlayerStatus
 from tickwire.game.spatial_grid cimport SpatialGrid, GridObserver
 
-cdef i64 _NEVER
+cdef i64 NEVER
 cdef dict _NONE
 
 
@@ -16,7 +16,7 @@ cdef dict _NONE
 cdef class ClientInterest:
     cdef readonly list observers
     cdef InterestIndex _index
-    cdef ClientFeeds _feeds
+    cdef readonly ClientFeeds feeds
     cdef PlayerStatus _status
     cdef object _player, _lost_ownership, _lost_sight
     cdef i64 _id, _spawner
@@ -27,7 +27,6 @@ cdef class ClientInterest:
     cpdef look(self)
     @cython.locals(grid=SpatialGrid)
     cpdef double locality(self) except? -1
-    @cython.locals(was_visible=bint)
     cpdef bint sees(self, CapturedEntity captured, list place) except -1
     @cython.locals(count=Py_ssize_t, index=Py_ssize_t, observer=GridObserver, captured=CapturedEntity, grid=SpatialGrid)
     cdef _move_observers(self, list own, bint lingering, list found)
@@ -35,14 +34,12 @@ cdef class ClientInterest:
     cdef Py_ssize_t _place_observer(self, Py_ssize_t index, double x, double y, double z) except -1
     @cython.locals(viewer=Viewer, captured=CapturedEntity)
     cdef _update_viewer(self, list own, bint lingering)
-    @cython.locals(keys=dict)
     cdef _update_keys(self, list own, list found)
     cdef _values(self, field, list own)
     @cython.locals(near=list, grid=SpatialGrid, observer=GridObserver, polled=dict, captured=CapturedEntity, plan=InterestPlan)
     cdef _poll(self)
     @cython.locals(captured=CapturedEntity, was_visible=bint)
     cdef _update_visibility(self, list entities)
-    cdef _hide(self, CapturedEntity captured)
     @cython.locals(plan=InterestPlan, term=InterestTerm, is_near=bint)
     cdef bint _is_visible(self, CapturedEntity captured, double x, double y, double z, bint was_visible) except -1
     @cython.locals(observer=GridObserver)

@@ -14,11 +14,10 @@ from tickwire.game.schema.ids import slot_of
 from tickwire.game.spatial_grid import GridObserver
 from tickwire.replication.capture import CapturedEntity, position_of
 from tickwire.replication.client_feeds import ClientFeeds
-from tickwire.replication.interest_index import InterestIndex, InterestTerm, group_key
+from tickwire.replication.interest_index import InterestTerm, group_key
 from tickwire.replication.reference_validator import ReferenceValidator
 from tickwire.replication.visibility import Viewer
 
-_NEVER = NEVER
 _NONE: dict[int, CapturedEntity] = {}
 _UNSET = object()
 
@@ -26,17 +25,15 @@ _UNSET = object()
 class ClientInterest:
     """Shows and hides entities in one client's feeds, as they enter and leave its interest."""
 
-    def __init__(
-        self, index: InterestIndex, feeds: ClientFeeds, validator: ReferenceValidator
-    ) -> None:
+    def __init__(self, feeds: ClientFeeds, validator: ReferenceValidator) -> None:
         """`validator` is told what the player loses sight of, or ceases to own."""
-        schema, player = index.capture.store.schema, validator.subject
+        schema, player = feeds.index.capture.store.schema, validator.subject
         self.observers: list[GridObserver] = []
         """The positions that the player sees from."""
-        self._index = index
+        self._index = feeds.index
         self._player, self._status = player, status_of(player)
         self._id, self._spawner = player.id, -slot_of(player.id)
-        self._feeds = feeds
+        self.feeds = feeds
         self._lost_ownership = validator.lost_ownership
         self._lost_sight = validator.lost_sight if schema.clients_name_entities else None
         self._keys: dict[Any, None] = {}
@@ -49,7 +46,7 @@ class ClientInterest:
         """Show and hide what has changed for this snapshot."""
         index = self._index
         for captured in index.new_always_visible if self._began else index.always_visible.values():
-            self._feeds.show(captured)
+            self.feeds.show(captured)
         own: list[CapturedEntity] = []  # The player's entities that give them vision.
         for captured in index.members.get(self._id, _NONE).values():
             if captured.gives_vision:
@@ -85,10 +82,10 @@ class ClientInterest:
 
     def sees(self, captured: CapturedEntity, place: list[float]) -> bool:
         """Whether the player sees an entity that a call refers to, which was then at `place`."""
-        was_visible = self._feeds.holds(captured.id)
-        if captured.gone != _NEVER:
+        was_visible = self.feeds.holds(captured.id)
+        if captured.gone != NEVER:
             return self._is_visible(captured, captured.x, captured.y, captured.z, was_visible)
-        if self._feeds.has_just_hidden(captured.id):
+        if self.feeds.has_just_hidden(captured.id):
             return self._is_visible(captured, place[0], place[1], place[2], True)
         return was_visible
 
@@ -108,8 +105,7 @@ class ClientInterest:
             for captured in own:
                 if captured.traits.has_position:
                     count = self._place_observer(count, captured.x, captured.y, captured.z)
-        for index in range(len(self.observers)):
-            observer = self.observers[index]
+        for index, observer in enumerate(self.observers):
             if index >= count:
                 observer.deactivate()
             for grid in self._index.grids:
@@ -133,7 +129,7 @@ class ClientInterest:
             viewer.places = []
             for captured in own:
                 shape = captured.traits.shape
-                if captured.traits.has_position and (shape.controlled or shape.states_vision):
+                if captured.traits.has_position and (shape.controlled or shape.declares_vision):
                     viewer.places.append((captured.x, captured.y, captured.z))
 
     def _update_keys(self, own: list[CapturedEntity], found: list[CapturedEntity]) -> None:
@@ -161,11 +157,7 @@ class ClientInterest:
             return sorted(given, key=repr)  # so that a run does not depend on the hash seed
         if given is not _UNSET:
             return given if isinstance(given, (list, tuple)) else [given]
-        return [
-            getattr(captured.entity, field)
-            for captured in own
-            if field in captured.traits.shape.by_name
-        ]
+        return [getattr(each.entity, field) for each in own if field in each.traits.shape.by_name]
 
     def _poll(self) -> None:
         near: list[CapturedEntity] = []
@@ -181,19 +173,16 @@ class ClientInterest:
 
     def _update_visibility(self, entities: list[CapturedEntity]) -> None:
         for captured in entities:
-            was_visible = self._feeds.holds(captured.id)
-            if captured.gone != _NEVER:
+            if captured.gone != NEVER:
                 continue
-            if (
-                self._is_visible(captured, captured.x, captured.y, captured.z, was_visible)
-                != was_visible
-            ):
-                self._hide(captured) if was_visible else self._feeds.show(captured)
-
-    def _hide(self, captured: CapturedEntity) -> None:
-        self._feeds.hide(captured)
-        if self._lost_sight is not None:
-            self._lost_sight.note(captured.id, self._index.capture.tick)
+            was_visible = self.feeds.holds(captured.id)
+            is_visible = self._is_visible(captured, captured.x, captured.y, captured.z, was_visible)
+            if is_visible and not was_visible:
+                self.feeds.show(captured)
+            elif was_visible and not is_visible:
+                self.feeds.hide(captured)
+                if self._lost_sight is not None:
+                    self._lost_sight.note(captured.id, self._index.capture.tick)
 
     def _is_visible(
         self, captured: CapturedEntity, x: float, y: float, z: float, was_visible: bool

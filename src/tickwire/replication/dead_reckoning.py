@@ -10,7 +10,6 @@ from collections import deque
 from typing import Any
 
 from tickwire.codec.lanes import State
-from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.schema.motion import FIX, POSITION, DeadReckoning, Model
 from tickwire.game.schema.shape import TELEPORTS, ClassShape, spliced
 from tickwire.game.store import Store
@@ -22,12 +21,12 @@ _OVERDUE_SECONDS = 0.5
 class ReckoningModel:
     """Makes fixes for one type of entity, and extrapolates from them."""
 
-    def __init__(self, shape: ClassShape, dt: float, guard: ErrorGuard) -> None:
-        self._guard = guard
+    def __init__(self, store: Store, shape: ClassShape) -> None:
+        self._guard = store.role.guard
         assert isinstance(shape.motion, DeadReckoning)
         self.motion = motion = shape.motion
         self.layout = shape.layout
-        self.dt = dt
+        self.dt = store.schema.dt
         thresholds = motion.thresholds(shape.by_name)
         self.names = list(thresholds)
         self.position = [shape.lanes_of[name].start for name in POSITION if name in thresholds]
@@ -41,7 +40,7 @@ class ReckoningModel:
         self._accelerations = lanes(f"{FIX}_a_")
         self.tick = shape.lanes_of[f"{FIX}_tick"].start
         self.lanes = [*self.values, *self.speeds, *self._accelerations, self.tick]
-        self._real: list[Any] = self.layout.lanes
+        self._reals = self.layout.reals
 
     def at(self, wire: State, time: float) -> State:
         """The exact state that a fix implies at this time. With no fix, the entity stays put."""
@@ -57,7 +56,7 @@ class ReckoningModel:
                 for index, at in enumerate(self._accelerations):
                     values[index] += items[at] * seconds * seconds / 2
             for at, value in zip(self.values, values, strict=True):
-                items[at] = self._real[at].clamp(value) if math.isfinite(value) else items[at]
+                items[at] = self._reals[at].clamp(value) if math.isfinite(value) else items[at]
         return tuple(items)
 
     def _run_model(self, model: Model, values: list[float], *rest: Any) -> list[float]:
@@ -67,7 +66,7 @@ class ReckoningModel:
         return answer
 
     def differences(self, start: State, end: State) -> list[float]:
-        return [self._real[at].towards(start[at], end[at]) for at in self.values]
+        return [self._reals[at].towards(start[at], end[at]) for at in self.values]
 
     def distance(self, start: State, end: State) -> float:
         return math.hypot(*(end[at] - start[at] for at in self.position))
@@ -90,10 +89,10 @@ class ReckoningModel:
                 changes = self.differences(older[1][1], older[0][1])
                 for index, at in enumerate(self._accelerations):
                     acceleration = 2 * (speeds[index] - changes[index] / before) / (span + before)
-                    items[at] = self._real[at].clamp(acceleration)
+                    items[at] = self._reals[at].clamp(acceleration)
                     speeds[index] += acceleration * span / 2
             for at, speed in zip(self.speeds, speeds, strict=True):
-                items[at] = self._real[at].clamp(speed)
+                items[at] = self._reals[at].clamp(speed)
         return self.layout.quantise(tuple(items))
 
     def with_fix(self, wire: State, fix: State) -> State:
@@ -128,5 +127,4 @@ class FixMaker:
 
 def owner_sent(store: Store) -> dict[int, ReckoningModel]:
     """The models of the types whose fixes are sent by their owners, by type."""
-    tables = [table for table in store.tables if table.shape.owner_sent]
-    return {t.index: ReckoningModel(t.shape, store.schema.dt, store.role.guard) for t in tables}
+    return {t.index: ReckoningModel(store, t.shape) for t in store.tables if t.shape.owner_sent}

@@ -6,7 +6,7 @@ from tickwire.codec.delta cimport Baselines
 from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.snapshot_format cimport EntityRecord
 
-cdef i64 _NEVER
+cdef i64 NEVER
 
 
 @cython.final

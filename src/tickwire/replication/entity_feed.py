@@ -10,8 +10,6 @@ from tickwire.game.history import NEVER
 from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.snapshot_format import EntityRecord
 
-_NEVER = NEVER
-
 
 class EntityFeed:
     """The replication state of one entity for one client.
@@ -21,7 +19,7 @@ class EntityFeed:
 
     def __init__(self, alias: int, awake: list["EntityFeed"]) -> None:
         self.alias = alias
-        self.opened = _NEVER
+        self.opened = NEVER
         """The tick from which the client has been shown the entity. `NEVER` while it is unused."""
         self.listed = False
         """Whether it is in the client's list of awake feeds."""
@@ -46,7 +44,7 @@ class EntityFeed:
     def begin(self, tick: int) -> None:
         """Start with no baselines. A returning entity does too, as clients forget its past."""
         self.opened = self.changed = tick
-        self.gone = _NEVER
+        self.gone = NEVER
         """Since when the entity has been despawned or hidden."""
         self.hidden = False
         self.stale = True
@@ -79,7 +77,7 @@ class EntityFeed:
 
     def is_leaving(self) -> bool:
         """Whether the client is only to be told that it has gone, and is sent no more state."""
-        return self.gone != _NEVER and not self.pinned_at
+        return self.gone != NEVER and not self.pinned_at
 
     def update_pin(self, tick: int) -> None:
         if self.stale:
@@ -98,8 +96,8 @@ class EntityFeed:
         """Make the record for a snapshot at this tick."""
         record.alias, record.type, record.id = self.alias, self.captured.type, self.captured.id
         record.version, record.hidden = self.state, self.hidden
-        record.gone_ago = -1 if self.gone == _NEVER else tick - self.gone
-        record.has_state = self.gone == _NEVER or self.pinned_at > 0
+        record.gone_ago = -1 if self.gone == NEVER else tick - self.gone
+        record.has_state = self.gone == NEVER or self.pinned_at > 0
         base, age = record.base, tick - self.acked
         # An old baseline says little about how things move now. The client may forget one that a
         # record has left out, so it is dropped for good.
@@ -108,7 +106,7 @@ class EntityFeed:
             self.first_gap = 0
         if not self.first_gap or self.second_gap > min(longest, lifetime - age - self.first_gap):
             self.second_gap = 0
-        if self.acked < 0 or (record.has_state and (age > lifetime or self.gone != _NEVER)):
+        if self.acked < 0 or (record.has_state and (age > lifetime or self.gone != NEVER)):
             base.count = base.age = base.first_gap = base.second_gap = 0
             base.first = base.second = base.third = self.state
             return 0

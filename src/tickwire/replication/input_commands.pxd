@@ -5,7 +5,7 @@ from tickwire.codec.buffers cimport Reader, Writer, i64, u64
 from tickwire.codec.lanes cimport Lane, Layout
 from tickwire.game.history cimport ViewTime
 
-cdef i64 _TIMES, _TIME_STEPS, _FARTHEST
+cdef i64 _TIMES, TIME_STEPS, _FARTHEST
 
 
 @cython.final

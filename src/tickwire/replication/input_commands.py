@@ -5,7 +5,7 @@ so the server can stop reading at the first one that it already has.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import Layout, State
@@ -20,7 +20,6 @@ MAX_LEAD = 10.0
 """The most seconds by which a client runs ahead of its newest snapshot."""
 
 _TIMES = 4
-_TIME_STEPS = TIME_STEPS
 _FARTHEST = 1 << 48
 
 
@@ -36,6 +35,14 @@ class InputCommand:
         """A digest of what the client predicts after this tick, if a snapshot follows it."""
         self.fixes = b""
         """The encoded dead reckoning fixes of the entities that this client moves itself."""
+
+
+def prediction_digest(states: Iterable[tuple[Layout, State]]) -> int:
+    """Sixteen bits that stand for the exact states of a player's entities, in id order."""
+    digest = 0
+    for layout, exact in states:
+        digest = layout.digest(exact, digest)
+    return digest & 0xFFFF
 
 
 def plain_moment(time: float) -> ViewTime:
@@ -103,7 +110,7 @@ def decode(
         if tick <= after:
             break
         state = _read_state(reader, mask >> 2 + _TIMES, layout, state)
-        command = InputCommand(tick, state, ViewTime(tick - lag / _TIME_STEPS, before, following))
+        command = InputCommand(tick, state, ViewTime(tick - lag / TIME_STEPS, before, following))
         if mask & 1:
             command.check = reader.fixed(2)
         if mask & 2:

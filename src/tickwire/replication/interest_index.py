@@ -52,7 +52,6 @@ class InterestIndex:
 
     def __init__(self, capture: Capture) -> None:
         self.capture, store = capture, capture.store
-        self.grids: list[SpatialGrid] = []
         self.polled_grids: list[SpatialGrid] = []
         """The grids whose entities are polled when they are near a player."""
         self.polled: dict[int, CapturedEntity] = {}
@@ -81,6 +80,7 @@ class InterestIndex:
             )
             for shape, terms in zip(store.schema.shapes, store.schema.interests, strict=True)
         ]
+        self.grids = list(self._by_radius.values())
         self.fields = sorted({field for plan in self.plans for field in plan.fields})
 
     def _vision_check(self, vision: Vision) -> VisionCheck:
@@ -97,12 +97,11 @@ class InterestIndex:
             return InterestTerm(None, fields, checks, rules)
         radius, margin = min(radii)
         key = (radius, margin, *shape.axes)
-        if key not in self._by_radius:
-            self._by_radius[key] = SpatialGrid(radius, radius + margin, shape.axes)
-            self.grids.append(self._by_radius[key])
-        if (rules or checks) and self._by_radius[key] not in self.polled_grids:
-            self.polled_grids.append(self._by_radius[key])
-        return InterestTerm(self._by_radius[key], fields, checks, rules)
+        if (grid := self._by_radius.get(key)) is None:
+            grid = self._by_radius[key] = SpatialGrid(radius, radius + margin, shape.axes)
+        if (rules or checks) and grid not in self.polled_grids:
+            self.polled_grids.append(grid)
+        return InterestTerm(grid, fields, checks, rules)
 
     def update(self) -> None:
         capture, self.new_always_visible, self.key_changes = self.capture, [], {}
@@ -175,10 +174,9 @@ class InterestIndex:
             self._keys[captured] = keys
 
     def _read_references(self, captured: CapturedEntity) -> None:
-        capture, shape = self.capture, captured.traits.shape
-        states = [
-            capture.state(captured, v) for v in (captured.truth_for_owner, captured.for_owner)
-        ]
+        shape = captured.traits.shape
+        versions = (captured.truth_for_owner, captured.for_owner)
+        states = [self.capture.state(captured, version) for version in versions]
         lanes = [state[at] for at in shape.referring for state in states]
         if lanes != self._reference_lanes.get(captured):
             named = named_in(shape, states)

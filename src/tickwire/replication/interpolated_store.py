@@ -2,8 +2,7 @@
 
 There are three: the client's view, the world that its prediction runs in, and the server's
 `as_seen_by`. They agree because this is the only code that turns tracks into entities. A table is
-*drawn*, or filled in, when it is first asked for, so a rewind pays only for the types that it
-reads.
+*drawn*, or filled in, when it is first asked for, so a rewind pays only for the types it reads.
 """
 
 from typing import Any
@@ -32,14 +31,9 @@ class InterpolatedStore(Store):
         self.moment: ViewTime | None = None
         self.overrides: list[dict[int, State | None]] = [{} for _ in self.tables]
         """By type and id: what to show in place of a track's state, or None to show nothing."""
-        self.interpolators = [
-            interpolator_for(schema, table.index, role.guard) for table in self.tables
-        ]
+        self.interpolators = [interpolator_for(self, table.index) for table in self.tables]
         self._tracks = tracks
         self._shown: list[dict[int, State]] = [{} for _ in self.tables]
-        self._refers = [
-            any(f.kind.names and not f.kind.indirect for f in shape.sent) for shape in schema.shapes
-        ]
 
     def look(self, moment: ViewTime) -> None:
         self.moment = moment
@@ -91,10 +85,9 @@ class InterpolatedStore(Store):
             self.detach(entity)
         for entity in came:
             before.pop(entity.id, None)
-        self._turnover(left, came)
+        self._on_membership(left, came)
         constrained = hasattr(table.shape.cls, "constrain")
-        again = self._refers[table.index]
-        for id in table.load_float_changes(self.entities, states, before, again, constrained):
+        for id in table.load_float_changes(self.entities, states, before, constrained):
             self._load(table, self.entities[id], states[id], before.get(id))
             if constrained and id not in overrides:
                 self._constrain(self.entities[id])
@@ -102,7 +95,7 @@ class InterpolatedStore(Store):
     def _adjust(self, table: Table, states: dict[int, State]) -> None:
         """A subclass may change the interpolated states here, before they are loaded."""
 
-    def _turnover(self, left: list[Any], came: list[Any]) -> None:
+    def _on_membership(self, left: list[Any], came: list[Any]) -> None:
         """A subclass is told here which entities have left the table, and which have come."""
 
     def _load(self, table: Table, entity: Any, state: State, before: State | None) -> None:

@@ -4,7 +4,7 @@ from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport Layout
 from tickwire.game.history cimport ViewTime, Track
 
-cdef int _TELEPORTS
+cdef int TELEPORTS
 
 
 cdef class LinearInterpolator:
@@ -24,12 +24,11 @@ cdef class LinearInterpolator:
 
 
 cdef class HermiteInterpolator(LinearInterpolator):
-    cdef tuple _curve(self, Track track, Py_ssize_t earlier, Py_ssize_t later, tuple line, double fraction)
+    pass
 
 
 cdef class ReckonedInterpolator(LinearInterpolator):
     cdef object _reckoning
-    cdef tuple _between(self, Track track, Py_ssize_t earlier, Py_ssize_t later, ViewTime moment)
 
 
 cdef bint _is_continuous(tuple earlier, tuple later) except -1

@@ -5,14 +5,12 @@ names. That is what lets the server draw the same thing later.
 """
 
 from tickwire.codec.lanes import State
-from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.history import Track, ViewTime
 from tickwire.game.schema.motion import DeadReckoning, Hermite
-from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import TELEPORTS
+from tickwire.game.store import Store
 from tickwire.replication.dead_reckoning import ReckoningModel
 
-_TELEPORTS = TELEPORTS
 _BRIDGED_SENDS = 3
 """A gap from a lost packet is drawn across as soon as a later state has come. A longer one, from a
 tight budget, is not: the server could not tell whether the client had that state yet.
@@ -22,7 +20,8 @@ tight budget, is not: the server could not tell whether the client had that stat
 class LinearInterpolator:
     """Draws one type along straight lines between its states, and extrapolates past the last."""
 
-    def __init__(self, schema: Schema, type: int, glide: bool = True) -> None:
+    def __init__(self, store: Store, type: int, glide: bool = True) -> None:
+        schema = store.schema
         self._smoothing = schema.smoothing[type] if glide else []
         self._layout = schema.shapes[type].layout
         self._extrapolation = schema.shapes[type].motion.extrapolate / schema.dt
@@ -148,9 +147,9 @@ class ReckonedInterpolator(LinearInterpolator):
     interval before it, and the error never has to pass the threshold first.
     """
 
-    def __init__(self, schema: Schema, type: int, guard: ErrorGuard) -> None:
-        super().__init__(schema, type)
-        self._reckoning = ReckoningModel(schema.shapes[type], schema.dt, guard)
+    def __init__(self, store: Store, type: int) -> None:
+        super().__init__(store, type)
+        self._reckoning = ReckoningModel(store, store.schema.shapes[type])
 
     def _between(self, track: Track, earlier: int, later: int, moment: ViewTime) -> State:
         wire = track.states[earlier]
@@ -168,7 +167,7 @@ class ReckonedInterpolator(LinearInterpolator):
 
 def _is_continuous(earlier: State, later: State) -> bool:
     """Whether anything may be drawn between two states."""
-    return len(earlier) > 0 and len(later) > 0 and earlier[_TELEPORTS] == later[_TELEPORTS]
+    return len(earlier) > 0 and len(later) > 0 and earlier[TELEPORTS] == later[TELEPORTS]
 
 
 def _came_late(track: Track, index: int, moment: ViewTime) -> bool:
@@ -179,9 +178,9 @@ def _came_late(track: Track, index: int, moment: ViewTime) -> bool:
     return index == 0 or track.states[index] != track.states[index - 1]
 
 
-def interpolator_for(schema: Schema, type: int, guard: ErrorGuard) -> LinearInterpolator:
-    shape = schema.shapes[type]
-    if isinstance(shape.motion, DeadReckoning):
-        return ReckonedInterpolator(schema, type, guard)
-    interpolator = HermiteInterpolator if isinstance(shape.motion, Hermite) else LinearInterpolator
-    return interpolator(schema, type)
+def interpolator_for(store: Store, type: int) -> LinearInterpolator:
+    motion = store.schema.shapes[type].motion
+    if isinstance(motion, DeadReckoning):
+        return ReckonedInterpolator(store, type)
+    interpolator = HermiteInterpolator if isinstance(motion, Hermite) else LinearInterpolator
+    return interpolator(store, type)

@@ -41,6 +41,7 @@ def inline_limit(layout: Layout) -> int:
 class _LargeField:
     """How far one blob field of one entity has been delivered to one client."""
 
+    lane: int
     shown: bytes | None
     """The value that snapshots carry, or None until there is one."""
     shown_at: int = -1
@@ -80,18 +81,16 @@ class LargeValueSender:
         fields = self._entities.setdefault(id, {})
         items, behind = list(wanted), 0
         for index, at in enumerate(layout.blobs):
-            field = fields.setdefault(at, _LargeField(shown[at] if shown else None))
+            field = fields.setdefault(at, _LargeField(at, shown[at] if shown else None))
             if len(wanted[at]) <= limit:
                 field.shown, field.shown_at, field.overtaken = wanted[at], tick, True
-            elif not self._deliver(captured, at, field, wanted[at], tick):
+            elif not self._deliver(captured, field, wanted[at], tick):
                 behind |= 1 << index
             items[at] = field.shown
         as_of = min(field.shown_at for field in fields.values())
         return () if None in items else tuple(items), behind, as_of
 
-    def _deliver(
-        self, captured: Any, lane: int, field: _LargeField, value: bytes, tick: int
-    ) -> bool:
+    def _deliver(self, captured: Any, field: _LargeField, value: bytes, tick: int) -> bool:
         if field.message:
             if not field.message.delivered:
                 return False
@@ -106,11 +105,11 @@ class LargeValueSender:
             self._count += 1
             head, tail = _common_ends(field.last or b"", value)
             writer = begin(MessageType.LARGE_VALUE)
-            for number in (captured.id, self._count, lane, tick, head, tail):
+            for number in (captured.id, self._count, field.lane, tick, head, tail):
                 writer.natural(number)
-            message = self._body(captured, lane, value, head, tail).after(writer.finish())
+            message = self._body(captured, field.lane, value, head, tail).after(writer.finish())
             field.message = self._connection.send(message, Delivery.UNORDERED)
-            self._meter.note_large_value(captured.type, lane, len(message))
+            self._meter.note_large_value(captured.type, field.lane, len(message))
             field.last, field.overtaken = LargeValue(value), False
             field.last.number, field.last.tick = self._count, tick
         return False

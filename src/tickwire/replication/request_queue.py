@@ -56,6 +56,7 @@ class RequestQueue:
         self.held = 0
         """The bytes of the calls that are waiting."""
         self.journal: CallJournal | None = None
+        """Where to note which requests have run, so that none runs again under a new host."""
         self._resent_until = 0
         self._is_limited = True
         self._schema = schema
@@ -75,10 +76,6 @@ class RequestQueue:
 
     def __bool__(self) -> bool:
         return self._count > 0
-
-    def keep_journal(self, journal: CallJournal | None) -> None:
-        """Note there which requests have run, so that none runs again under a new host."""
-        self.journal = journal
 
     def add(self, message: bytes, tick: int) -> None:
         """May raise `Malformed` or `Backlog`."""

@@ -13,8 +13,5 @@ cdef class SendClocks:
 @cython.final
 cdef class SendRateLimiter:
     cdef list _periods, _resend_ticks, _clock_of
-    @cython.locals(
-        items=list, due=list, held_since=list, was_held_since=list, fired=list, at_once=bint,
-        resend_ticks=i64, own=i64, at=Py_ssize_t, clock=Py_ssize_t,
-    )
+    @cython.locals(items=list, at_once=bint, resend_ticks=i64, own=i64, clock=Py_ssize_t)
     cpdef tuple apply(self, SendClocks clocks, tuple before, tuple wire, i64 snapshot, i64 tick)

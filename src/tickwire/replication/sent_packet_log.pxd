@@ -7,7 +7,7 @@ from tickwire.replication.entity_feed cimport EntityFeed
 from tickwire.game.history cimport Track
 
 cdef int _TICK_HIGH, _TICK_LOW, _SIZE, _STATUS, _HEADER, _SENT, _ARRIVED, _IN_TRACKS
-cdef i64 _NEVER
+cdef i64 NEVER
 
 
 @cython.final
@@ -45,7 +45,6 @@ cdef class SentPacketLog:
     cdef _drop_tracks(self)
     @cython.locals(feed=EntityFeed)
     cdef _start_tracks(self, i64 now)
-    @cython.locals(at=i64)
     cdef _read(self, i64 page, i64 tick)
     @cython.locals(track=AckedTrack, captured=CapturedEntity)
     cdef _put(self, id, i64 tick, int version)

@@ -22,7 +22,6 @@ _TICK_HIGH, _TICK_LOW, _SIZE, _STATUS, _HEADER = range(5)
 _SENT, _ARRIVED, _IN_TRACKS = range(3)
 _SPARE_SECONDS = 0.15
 """Pages are kept this much longer than a rewind reaches, for the state before its moment."""
-_NEVER = NEVER
 
 
 class AckedTrack(Track):
@@ -54,7 +53,7 @@ class SentPacketLog:
         """Facts from `note`, which no page holds: (tick when noted, tick, id, version)."""
         self._unread_notes = 0
         self._tracks_by_id: dict[int, AckedTrack] = {}
-        self._caught_up_at = self._maintain_until = -_NEVER
+        self._caught_up_at = self._maintain_until = -NEVER
 
     def begin(self, tick: int) -> None:
         """Start a page. Until `commit`, it can be started again."""

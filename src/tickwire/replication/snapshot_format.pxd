@@ -5,7 +5,7 @@ from tickwire.codec.delta cimport Baselines, DeltaCoder
 from tickwire.codec.entropy cimport RangeCoder, ProbabilityModel
 from tickwire.codec.versions cimport Versions
 
-cdef i64 _MAX_ALIAS, _MAX_TICK, _FIRST_FORESEEN, _FIRST_PREDICTABLE, _NO_MODEL
+cdef i64 _MAX_ALIAS, MAX_TICK, _FIRST_FORESEEN, _FIRST_PREDICTABLE, _NO_MODEL
 cdef dict _NO_LARGE_VALUES
 cdef int _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE, _FORESEEN
 cdef int _STANDBY, _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS
@@ -50,14 +50,11 @@ cdef class SnapshotPacket:
     cdef inline bint head(self, EntityRecord record) except -1
     @cython.locals(coder=RangeCoder, extras=bint)
     cdef _unusual(self, EntityRecord record, bint same)
-    @cython.locals(coder=RangeCoder)
     cdef _identity(self, EntityRecord record)
-    @cython.locals(coder=RangeCoder, count=i64)
     cdef _baseline_ticks(self, Baselines base)
     cdef int write(self, EntityRecord record) except -1
     cdef inline int body(self, EntityRecord record, dict large_values) except -1
     @cython.locals(index=object)
     cdef _extras(self, EntityRecord record)
     cdef tuple _exact(self, EntityRecord record)
-    @cython.locals(behind=i64)
     cdef trailer(self, SnapshotHeader header)

@@ -22,7 +22,7 @@ from tickwire.game.schema.schema import Schema
 from tickwire.transport.packets import expand
 
 MAX_RECORDS = 2048
-_MAX_ALIAS, _MAX_TICK = 1 << 22, MAX_TICK
+_MAX_ALIAS = 1 << 22
 _FIRST_FORESEEN, _FIRST_PREDICTABLE = FORESEEN, PREDICTABLE
 NO_MODEL = _NO_MODEL = -1
 _NO_LARGE_VALUES: dict[int, bytes] = {}
@@ -118,7 +118,7 @@ class SnapshotPacket:
             header.player = coder.plain(header.player)
             header.own_seed = coder.bits(64, header.own_seed)
             header.shared_seed = coder.bits(64, header.shared_seed)
-            if header.tick > _MAX_TICK:
+            if header.tick > MAX_TICK:
                 raise Malformed("a tick is out of range")
         else:
             low_bits = coder.bits(16, header.tick)
@@ -213,7 +213,7 @@ class SnapshotPacket:
         self._age = 1 + coder.number(_AGE, max(base.age - 1, 0)) if count > 0 else 0
         self._first_gap = 1 + coder.number(_GAP, max(base.first_gap - 1, 0)) if count > 1 else 0
         self._second_gap = 1 + coder.number(_GAP, max(base.second_gap - 1, 0)) if count > 2 else 0
-        if max(self._age, self._first_gap, self._second_gap) > _MAX_TICK:
+        if max(self._age, self._first_gap, self._second_gap) > MAX_TICK:
             raise Malformed("a baseline is too old")
 
     def body(self, record: EntityRecord, large_values: dict[int, bytes]) -> int:
@@ -244,10 +244,8 @@ class SnapshotPacket:
 
     def _exact(self, record: EntityRecord) -> State:
         """Code floats in full, for a client that predicts. One that is on a step costs a bit."""
-        layout = self.shapes[record.type].layout
         items = list(record.state)
-        for at in layout.reals:
-            lane: Any = layout.lanes[at]
+        for at, lane in self.shapes[record.type].layout.reals.items():
             items[at] = lane.value(record.state[at])
             wanted = record.exact[at] if record.exact else items[at]
             if self.coder.bits(1, wanted != items[at]):

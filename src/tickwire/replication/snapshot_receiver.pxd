@@ -6,7 +6,7 @@ from tickwire.codec.entropy cimport ProbabilityModel
 from tickwire.replication.snapshot_format cimport SnapshotHeader, SnapshotPacket, EntityRecord
 from tickwire.game.history cimport Track
 
-cdef i64 _NEVER, _MAX_RECORDS
+cdef i64 NEVER, _MAX_RECORDS
 
 
 @cython.final
@@ -36,7 +36,6 @@ cdef class SnapshotReceiver:
     cdef object _leaving, _left
     @cython.locals(header=SnapshotHeader, packet=SnapshotPacket, record=EntityRecord, horizon=i64, shared_tick=object)
     cpdef SnapshotHeader read(self, bytes payload)
-    @cython.locals(record=EntityRecord)
     cdef list _records(self, SnapshotPacket packet, i64 tick)
     @cython.locals(replica=Replica, since=i64, base=Baselines)
     cdef _find_baselines(self, EntityRecord record, i64 tick)
@@ -44,7 +43,6 @@ cdef class SnapshotReceiver:
     cdef _apply(self, EntityRecord record, i64 tick, shared_tick, i64 horizon)
     @cython.locals(replica=Replica)
     cdef Replica _introduce(self, EntityRecord record, i64 tick)
-    @cython.locals(model=ProbabilityModel)
     cdef _note(self, SnapshotHeader header)
     @cython.locals(replica=Replica, forgotten=i64)
     cdef _forget(self, i64 horizon)

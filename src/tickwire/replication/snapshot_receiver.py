@@ -22,7 +22,7 @@ from tickwire.replication import snapshot_format
 from tickwire.replication.large_values import LargeValueReceiver
 from tickwire.replication.snapshot_format import EntityRecord, SnapshotHeader, SnapshotPacket
 
-_NEVER, _MAX_RECORDS = NEVER, snapshot_format.MAX_RECORDS
+_MAX_RECORDS = snapshot_format.MAX_RECORDS
 _LATEST_SECONDS = 1.0
 """How far behind the newest snapshot a packet may be."""
 _REMEMBER_SECONDS = 30.0
@@ -38,7 +38,7 @@ class Replica(Track):
         super().__init__(layout)
         self.id = id
         self.type = type
-        self.gone = _NEVER
+        self.gone = NEVER
         """Since when it has been absent, if that is the latest news of it."""
         self.hidden = False
         """Whether it last went out of sight, and was not despawned."""
@@ -63,7 +63,7 @@ class Replica(Track):
         else:
             self.put(tick - record.gone_ago, ABSENT)
             self.hidden = record.hidden if tick >= self.heard else self.hidden
-        self.gone = _NEVER if self.states[-1] else self.ticks[-1]
+        self.gone = NEVER if self.states[-1] else self.ticks[-1]
         self.heard = max(self.heard, tick)
         if record.has_state and tick >= self._last_tick:
             self._last_tick, self.last, self.behind = tick, record.state, record.behind or 0
@@ -191,10 +191,10 @@ class SnapshotReceiver:
             replica.forget_before(horizon - self._remember)
         if len(replica.ticks) > 4 * self._remember:
             raise Malformed("an entity has too many states")
-        if replica.gone != _NEVER or not base.count:
+        if replica.gone != NEVER or not base.count:
             self.tracks[replica.type][replica.id] = self.replicas[replica.id] = replica
         replica.take(record, tick, shared_tick)
-        if replica.gone != _NEVER:
+        if replica.gone != NEVER:
             self._leaving.append((replica.gone, replica))
 
     def _introduce(self, record: EntityRecord, tick: int) -> Replica:

@@ -13,9 +13,9 @@ from tickwire.replication.snapshot_format cimport SnapshotHeader, SnapshotPacket
 from tickwire.transport.connection cimport Connection
 
 cdef int _MAX_BURST, _ENVELOPE, _HEADER_BYTES, _TRAILER_BYTES, _WORTH_SENDING
-cdef int _MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL
+cdef int MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL
 cdef double _LONGEST_SKIP, _LONGEST_DEBT, _NEAR, _AGEING, _ARRIVING, _REPEATING
-cdef i64 _NEVER
+cdef i64 NEVER
 
 
 @cython.final
@@ -38,14 +38,10 @@ cdef class SnapshotSender:
     cdef SnapshotPart _candidate, _acked
     @cython.locals(earned=double, needed=double, owed=double)
     cdef bint can_afford(self, double rate) except -1
-    @cython.locals(
-        feeds=ClientFeeds, part=SnapshotPart, start=i64, following=i64, parts=i64, sent=i64, own=i64, end=i64,
-        size=i64,
-    )
+    @cython.locals(parts=i64, sent=i64, own=i64, end=i64, size=i64)
     cdef send(self, SnapshotHeader header, bint exact, list observers, Connection connection)
     @cython.locals(overhead=int, room=double, feed=EntityFeed, due=list, index=Py_ssize_t)
     cdef _choose(self, list observers)
-    @cython.locals(following=i64, most=i64)
     cdef i64 _fit(self, SnapshotHeader header, SnapshotPart part, i64 start, i64 sent, bint exact) except? 1234567
     @cython.locals(
         feeds=ClientFeeds, packet=SnapshotPacket, coder=RangeCoder, own=i64, end=i64, fresh=bint, affordable=double,
@@ -55,12 +51,10 @@ cdef class SnapshotSender:
     cdef i64 _pack(
         self, SnapshotHeader header, SnapshotPart part, i64 at, i64 sent, i64 most, bint exact
     ) except? 1234567
-    @cython.locals(record=EntityRecord, size=int)
     cdef int _write_special(self, EntityFeed feed, SnapshotPart part, bint exact) except -1
     cdef start_afresh(self)
     @cython.locals(part=SnapshotPart)
     cdef acknowledge(self, parts)
-    @cython.locals(part=SnapshotPart)
     cdef take_acks(self)
 
 

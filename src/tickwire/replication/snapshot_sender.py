@@ -34,8 +34,7 @@ _WORTH_SENDING = 3 * _ENVELOPE
 _LONGEST_SKIP = 0.25
 _LONGEST_DEBT = 1.0
 _STALE_BASELINE_SENDS = 16
-_MAX_PAYLOAD, _MAX_RECORDS = MAX_PAYLOAD, snapshot_format.MAX_RECORDS
-_NO_MODEL, _NEVER = snapshot_format.NO_MODEL, NEVER
+_MAX_RECORDS, _NO_MODEL = snapshot_format.MAX_RECORDS, snapshot_format.NO_MODEL
 
 _PRIORITY = attrgetter("priority")
 _NEAR = 0.01
@@ -92,7 +91,7 @@ class SnapshotSender:
         rate = min(rate, self._budget)
         earned = min(rate * self._interval, _MAX_BURST)
         needed = min(_ENVELOPE + self._feeds.cost, _WORTH_SENDING)
-        owed = max(self._credit, -max(rate * _LONGEST_DEBT, _MAX_PAYLOAD))
+        owed = max(self._credit, -max(rate * _LONGEST_DEBT, MAX_PAYLOAD))
         self._credit = min(owed, _WORTH_SENDING) + earned
         self._skipped += self._interval
         return self._credit >= needed or self._skipped >= _LONGEST_SKIP
@@ -132,15 +131,14 @@ class SnapshotSender:
     def _choose(self, observers: list[GridObserver]) -> None:
         """Of the feeds that are due, leave only those that fit, and at least one."""
         overhead = _ENVELOPE + _HEADER_BYTES
-        room = self._room - overhead * (1 + max(self._room, 0) // _MAX_PAYLOAD)
+        room = self._room - overhead * (1 + max(self._room, 0) // MAX_PAYLOAD)
         if not self._feeds.others_due or self._feeds.cost <= room:
             return
         for feed in self._feeds.own:
             room -= feed.cost
         due = [feed for feed in self._feeds.awake if feed.due]
         _sort_by_priority(due, observers, self._capture.tick, self._dt)
-        for index in range(len(due)):
-            feed = due[index]
+        for index, feed in enumerate(due):
             room -= feed.cost
             feed.due = index == 0 or room >= 0
 
@@ -150,7 +148,7 @@ class SnapshotSender:
         """Coding cannot be undone, so a packet that overflows is made again with less."""
         header.model_tick = self._model_tick
         following = self._pack(header, part, start, sent, _MAX_RECORDS, exact)
-        while len(part.payload) > _MAX_PAYLOAD:
+        while len(part.payload) > MAX_PAYLOAD:
             most = self._count - 1
             if not most:
                 # Alone, with a fresh model and no exact values, any record fits.
@@ -177,7 +175,7 @@ class SnapshotSender:
             feed = feeds.own[at] if at < own else feeds.awake[at - own]
             if feed.due or at < own:
                 # Predicted entities should share a packet, so no safety margin is left for them.
-                full = size + (0 if at < own else longest + _TRAILER_BYTES) > _MAX_PAYLOAD
+                full = size + (0 if at < own else longest + _TRAILER_BYTES) > MAX_PAYLOAD
                 if count and (full or count == most or (sent + count > own and size > affordable)):
                     break
                 feed.fill(record, header.tick, self._stale_after, lifetime)
@@ -245,12 +243,12 @@ def _sort_by_priority(
     """Add this snapshot's gain to each feed's priority, and put the highest first."""
     squares = [_squared_distance(feed.captured, observers) for feed in due]
     mean = sum(squares) / len(squares) or 1.0
-    for index in range(len(due)):
-        feed, square = due[index], squares[index]
+    for index, feed in enumerate(due):
+        square = squares[index]
         gain = handles.importance_of(feed.captured.entity) or feed.captured.traits.importance
-        if feed.sent_at >= (feed.changed if feed.gone == _NEVER else feed.gone):
+        if feed.sent_at >= (feed.changed if feed.gone == NEVER else feed.gone):
             gain *= _REPEATING
-        elif feed.acked < 0 or feed.gone != _NEVER or feed.pinned_at > feed.sent_at:
+        elif feed.acked < 0 or feed.gone != NEVER or feed.pinned_at > feed.sent_at:
             gain = max(gain, 1.0) * _ARRIVING
         waited = (tick - max(feed.sent_at, feed.opened)) * dt
         feed.priority += gain * (1 / (_NEAR + square / mean) + _AGEING * waited)

@@ -4,7 +4,7 @@ from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport CapturedEntity
 from tickwire.game.walls cimport Walls
 
-cdef i64 _NEVER
+cdef i64 NEVER
 
 
 @cython.final
@@ -22,7 +22,6 @@ cdef class VisionCheck:
     cdef Walls _walls
     cdef bint _is_broken
     cpdef prepare(self)
-    @cython.locals(reach=double, u=double, v=double)
     cdef bint sees(
         self, Viewer viewer, CapturedEntity captured, double x, double y, double z, bint was_seen
     ) except -1
@@ -47,8 +46,6 @@ cdef class VisionGrid:
 cdef class FogOfWarCheck(VisionCheck):
     cdef object _sight, _team
     cdef dict _members, _grids
-    cpdef prepare(self)
-    cdef bint _finds(self, Viewer viewer, CapturedEntity captured, double u, double v, double reach) except -1
     @cython.locals(grid=VisionGrid, units=list)
     cdef bint _is_seen_by(self, key, double u, double v, double reach) except -1
     @cython.locals(walls=Walls, each=VisionSource, du=double, dv=double, far=double)

@@ -17,7 +17,6 @@ from tickwire.game.walls import Walls
 from tickwire.replication.capture import CapturedEntity
 
 _HEAD_START_SENDS, _LEAST_HEAD_START = 3, 0.1
-_NEVER = NEVER
 
 
 class Viewer:
@@ -58,7 +57,7 @@ class VisionCheck:
     def sees(
         self, viewer: Viewer, captured: CapturedEntity, x: float, y: float, z: float, was_seen: bool
     ) -> bool:
-        if self._is_broken or (was_seen and captured.gone != _NEVER):
+        if self._is_broken or (was_seen and captured.gone != NEVER):
             return not self._is_broken  # a visible entity is seen to go, even if into a wall
         # An entity that is already visible gets more reach, so that it does not flicker.
         reach = self._size + self._head_start * (1.5 if was_seen else 1)
@@ -173,7 +172,7 @@ class FogOfWarCheck(VisionCheck):
         """An entity's range of vision. One with the named attribute sees, however spawned."""
         if not isinstance(self._sight, str):
             return self._sight if captured.gives_vision else 0.0
-        if captured.traits.shape.states_vision and not captured.gives_vision:
+        if captured.traits.shape.declares_vision and not captured.gives_vision:
             return 0.0
         try:
             sight = float(getattr(captured.entity, self._sight, 0))

@@ -23,6 +23,5 @@ cdef class ClientInbox:
     @cython.locals(part=SnapshotPart, tick=i64, silence=double)
     cdef read(self, PacketContents received, double time)
     cpdef i64 held(self) except? 1234567
-    @cython.locals(command=InputCommand)
     cpdef bint begin_tick(self, i64 tick) except -1
     cdef controls(self, bint let_go)

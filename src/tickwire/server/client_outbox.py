@@ -8,8 +8,8 @@ from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import CallSender, OutgoingCall
 from tickwire.replication.client_feeds import ClientFeeds
 from tickwire.replication.client_interest import ClientInterest
+from tickwire.replication.input_commands import prediction_digest
 from tickwire.replication.large_values import LargeValueSender
-from tickwire.replication.prediction_digest import prediction_digest
 from tickwire.replication.snapshot_format import SnapshotHeader
 from tickwire.replication.snapshot_sender import SnapshotSender
 from tickwire.server.client_inbox import ClientInbox
@@ -35,8 +35,8 @@ class ClientOutbox:
         self._large = LargeValueSender(connection, broadcast.meter, broadcast.backpressure)
         self.feeds = ClientFeeds(index, player.id, self._large)
         inbox.validator.connect(self.feeds)
-        self.interest = ClientInterest(index, self.feeds, inbox.validator)
-        self.calls = CallSender(connection, self.feeds, self.interest, slot)
+        self.interest = ClientInterest(self.feeds, inbox.validator)
+        self.calls = CallSender(connection, self.interest)
         self.snapshots = SnapshotSender(broadcast.packet, self._capture, self.feeds)
         self._rewind: Rewind | None = None
         self._rewound_for: object = None

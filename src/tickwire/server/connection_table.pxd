@@ -33,7 +33,6 @@ cdef class ConnectionTable:
     cdef object _game, _cookies, _find_ban
     @cython.locals(client=RemoteClient)
     cpdef list handle(self, list datagrams, double now)
-    @cython.locals(received=PacketContents, time=double)
     cdef _deliver(self, RemoteClient client, bytes datagram, address, double now)
     cdef _follow(self, RemoteClient client, PacketContents received, address, double now)
     cdef _check_bans(self, RemoteClient client, host)

@@ -28,15 +28,13 @@ class ProjectileCatchUp:
         self._waiting: dict[tuple[Player, float], list[Any]] = {}
         self._tracks: dict[int, Track] = {}
         needed = any(shape.in_past for shape in store.schema.shapes)
-        self._tables = [table for table in store.tables if needed and table.shape.hitboxes]
-        self._interpolators = {
-            t.index: LinearInterpolator(store.schema, t.index, glide=False) for t in self._tables
-        }
+        tables = [table for table in store.tables if needed and table.shape.hitboxes]
+        self._interpolators = {t: LinearInterpolator(store, t.index, glide=False) for t in tables}
 
     def remember(self) -> None:
         """Call after each capture."""
         before, self._tracks, tick = self._tracks, {}, self._capture.tick
-        for table in self._tables:
+        for table in self._interpolators:
             for entity in table.rows:
                 track = self._tracks[entity.id] = before.get(entity.id) or Track(table.shape.layout)
                 captured = self._capture.live[entity.id]
@@ -60,7 +58,7 @@ class ProjectileCatchUp:
 
     def _move_back(self, time: float, shooter: Player) -> list[tuple[Any, list[int], State, State]]:
         moved = []
-        for table in self._tables:
+        for table, interpolator in self._interpolators.items():
             shape = table.shape
             names = {*POSITION, *(hitbox.turn for hitbox in shape.hitboxes.values())}
             lanes = [at for name, span in shape.lanes_of.items() if name in names for at in span]
@@ -69,10 +67,7 @@ class ProjectileCatchUp:
                 if track is None or shape.is_ahead_for(entity, shooter):
                     continue
                 moment = plain_moment(min(max(time, track.ticks[0]), track.ticks[-1]))
-                past, present = (
-                    self._interpolators[table.index].drawn(track, moment),
-                    table.save(entity),
-                )
+                past, present = interpolator.drawn(track, moment), table.save(entity)
                 if past and past[TELEPORTS] == present[TELEPORTS]:
                     placed = spliced(present, past, lanes)
                     table.load(entity, placed)

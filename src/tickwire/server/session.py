@@ -68,7 +68,7 @@ class Session:
         self._is_standby, self.away = is_standby, not (is_standby or self.player.connected)
 
     def keep_journal(self, journal: CallJournal | None) -> None:
-        self.inbox.requests.keep_journal(journal)
+        self.inbox.requests.journal = journal
         self.outbox.calls.keep_journal(journal)
 
     def has_news(self) -> bool:

@@ -25,7 +25,6 @@ cdef class ViewTimeValidator:
     cdef check(self, InputCommand command, double time, i64 tick)
     cdef end_frame(self)
     cdef _note_violations(self, double claimed, double drawn, bint is_valid, double time)
-    @cython.locals(moment=ViewTime, time=double)
     cdef ViewTime capped(self, InputCommand command, i64 last_sent)
     @cython.locals(beyond=bint, first=i64, tick=i64)
     cdef bint _were_nearest(self, ViewTime claim, double time) except -1

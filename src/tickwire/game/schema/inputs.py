@@ -11,7 +11,7 @@ from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import Field, all_fields
 from tickwire.game.schema.kinds import IdResolver, Rotation
 from tickwire.game.schema.references import PLAYER
-from tickwire.game.schema.shape import lay_out, spliced
+from tickwire.game.schema.shape import exact_state, lay_out, spliced
 
 MAX_INPUT_LANES = 48
 
@@ -72,11 +72,8 @@ class InputShape:
     def to_wire(self, controls: Input) -> State:
         if not isinstance(controls, self.cls):
             raise TypeError(f"this game's controls are {self.cls.__name__}, not {controls!r}")
-        cells: list[Any] = []
-        for field in self.fields:
-            cell = field.kind.to_cell(getattr(controls, field.name))
-            cells += cell if isinstance(cell, tuple) else [cell]
-        return self.layout.quantise(tuple(cells))
+        values = [getattr(controls, field.name) for field in self.fields]
+        return self.layout.quantise(exact_state(self.fields, values))
 
     def from_wire(self, state: State, names: IdResolver) -> Input:
         exact = self.layout.dequantise(state)

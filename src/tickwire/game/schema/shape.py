@@ -34,6 +34,19 @@ def lay_out(fields: Sequence[Field]) -> tuple[Layout, dict[str, range]]:
     return Layout(lanes, rotations), lanes_of
 
 
+def exact_state(fields: Sequence[Field], values: Sequence[Any]) -> State:
+    """The state of something that is in no table, from one value a field."""
+    items: list[Any] = []
+    for field, value in zip(fields, values, strict=True):
+        if field.kind.lanes[0].blob:
+            items.append(field.kind.encode(value))
+        elif isinstance(field.kind, Rotation):
+            items += value
+        else:
+            items.append(field.kind.to_cell(value))
+    return tuple(items)
+
+
 def spliced(state: State, source: State, lanes: Iterable[int]) -> State:
     """`state`, with these lanes taken from `source`."""
     items = list(state)
@@ -64,7 +77,7 @@ class ClassShape:
             raise DeclarationError(
                 f"{self.name} has more than {MAX_LANES - 2} fields; put some in a list or a dict"
             )
-        self._blank = self.exact_state([field.default for field in self.fields])
+        self._blank = exact_state(self.sent, [field.default for field in self.sent])
         self._wire_blank = self.layout.quantise(self._blank)
         private = [field.name for field in self.sent if field.audience == "owner"]
         self._owner_only = [at for name in private for at in self.lanes_of[name]]
@@ -88,8 +101,8 @@ class ClassShape:
         self._read_prediction_settings(cls)
         field = fields.get("gives_vision")
         self.has_vision_field = field is not None and isinstance(field.kind, Bool)
-        said = getattr(cls, "gives_vision", None)
-        self.states_vision = self.has_vision_field or (field is None and isinstance(said, bool))
+        setting = getattr(cls, "gives_vision", None)
+        self.declares_vision = self.has_vision_field or (not field and isinstance(setting, bool))
         """Whether the class sets `gives_vision`. If not, it depends on how each was spawned."""
 
     def _read_rates(self, fields: Mapping[str, Field], send_rate: Any) -> None:
@@ -138,7 +151,7 @@ class ClassShape:
 
     def gives_vision(self, entity: Any) -> bool:
         """Whether the owner of this entity sees from its place, and is in its groups."""
-        if self.states_vision:
+        if self.declares_vision:
             return bool(entity.gives_vision)
         return self.controlled or entity._tw_place.id < PREDICTABLE
 
@@ -162,22 +175,6 @@ class ClassShape:
         cell = exact[lanes.start : lanes.stop] if len(lanes) > 1 else exact[lanes.start]
         return field.kind.from_cell(cell, names)
 
-    def exact_state(self, values: Sequence[Any]) -> State:
-        """The state of an entity that is in no table, from one value a field."""
-        items: list[Any] = []
-        for field, value in zip(self.fields, values, strict=True):
-            if field.audience == "server":
-                continue
-            if field.kind.lanes[0].blob:
-                items.append(field.kind.encode(value))
-            elif isinstance(field.kind, Rotation):
-                items += value
-            else:
-                items.append(field.kind.to_cell(value))
-        return tuple(items)
-
     def for_others(self, state: State, *, in_steps: bool) -> State:
         """The state as non-owners get it, with the owner-only fields at their defaults."""
-        if not self._owner_only:
-            return state
         return spliced(state, self._wire_blank if in_steps else self._blank, self._owner_only)
