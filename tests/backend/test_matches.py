@@ -10,8 +10,7 @@ from matchmaking import Duel, all_matches, listed, matched, teams_of, with_queue
 from support import failure, play_until
 
 import tickwire as tw
-from tickwire.backend import Queue
-from tickwire.backend.models import match_models
+from tickwire.backend import Queue, match_models
 from tickwire.backend.service import notices, tables
 from tickwire.testing import Simulation
 from tickwire.transport.ticket_signing import TicketIssuer

@@ -2,8 +2,8 @@
 
 from tickwire.backend.agent import Agent, Online
 from tickwire.backend.content.updates import Content, UpdateError
-from tickwire.backend.models.board_models import Board
-from tickwire.backend.models.match_models import Queue
+from tickwire.backend.match_models import Queue
+from tickwire.backend.models import Board
 from tickwire.backend.player_client import Backend
 from tickwire.backend.request_thread import BackendError, Call
 from tickwire.backend.rules import Rules

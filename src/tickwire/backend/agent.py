@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
 
-from tickwire.backend.models.board_models import Board
-from tickwire.backend.models.match_models import NO_SHOW, Heartbeat, Listed, Queue, server_id
+from tickwire.backend.match_models import NO_SHOW, Heartbeat, Listed, Queue, server_id
+from tickwire.backend.models import Board
 from tickwire.backend.request_thread import BackendError, BackendRoute, RequestThread
 from tickwire.backend.server_client import ServerBackend, line_to_declare
 from tickwire.game.closeable import Closeable

@@ -5,9 +5,7 @@ import weakref
 from typing import Any
 from urllib.parse import quote
 
-from tickwire.backend.models.account_models import Record, RecordInfo
-from tickwire.backend.models.base_models import Person
-from tickwire.backend.models.board_models import Score, Standings
+from tickwire.backend.models import Person, Record, RecordInfo, Score, Standings
 from tickwire.backend.request_thread import BackendError, Call, RequestThread
 from tickwire.game.closeable import Closeable
 

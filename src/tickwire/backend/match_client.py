@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import RootModel
 
+from tickwire.backend import match_models as models
 from tickwire.backend.common_calls import CommonCalls, segment
-from tickwire.backend.models import match_models as models
-from tickwire.backend.models.base_models import Notice
+from tickwire.backend.models import Notice
 from tickwire.backend.request_thread import BackendError, Call
 from tickwire.net.address import Address
 from tickwire.net.ping import ping

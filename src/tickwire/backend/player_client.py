@@ -5,15 +5,14 @@ import json
 import os
 import ssl
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from tickwire.backend import models
 from tickwire.backend.common_calls import as_json, segment
 from tickwire.backend.keyring import Keyring
 from tickwire.backend.match_client import Matchmaking
-from tickwire.backend.models.account_models import LoginSession, Record, RecordInfo
-from tickwire.backend.models.base_models import Notice, Person
-from tickwire.backend.models.board_models import Score, Standings, Statistics, Submission
-from tickwire.backend.models.match_models import Move, NewTurnMatch, TurnMatch
+from tickwire.backend.match_models import Move, NewTurnMatch, TurnMatch
 from tickwire.backend.request_thread import BackendError, Call, RequestThread, parse_url
 
 _Etags = dict[str, str | None]
@@ -40,17 +39,17 @@ class Backend(Matchmaking):
         """
         self._keyring = Keyring(session, [str(parse_url(each)) for each in (url, *formerly)])
         super().__init__(RequestThread(url, insecure, tls, patience))
-        self.account: Person | None = None
+        self.account: models.Person | None = None
         self._etags: dict[str, _Etags] = {}
         self._last_notices: dict[str, int] = {}
 
     # Accounts
 
-    def sign_in(self) -> Call[Person]:
+    def sign_in(self) -> Call[models.Person]:
         """Sign in as the account that the session file has, or else as a new guest."""
         return self._submit(self._sign_in)
 
-    async def _sign_in(self) -> Person:
+    async def _sign_in(self) -> models.Person:
         if token := self._keyring.named:
             if account := await self._resume(token):
                 return account
@@ -58,13 +57,13 @@ class Backend(Matchmaking):
             raise BackendError(401, "unauthorized", "the session has ended; log in again")
         return await self._resume_guest() or await self._open("POST /accounts/guest")
 
-    async def _resume_guest(self) -> Person | None:
+    async def _resume_guest(self) -> models.Person | None:
         for token in self._keyring.guests:
             if account := await self._resume(token):
                 return account
         return None
 
-    async def _resume(self, token: str) -> Person | None:
+    async def _resume(self, token: str) -> models.Person | None:
         before, self._requests.token = self.token, token
         try:
             return await self._open("POST /sessions/current/renew")
@@ -74,10 +73,10 @@ class Backend(Matchmaking):
                 raise
             return None
 
-    def register(self, name: str, password: str) -> Call[Person]:
+    def register(self, name: str, password: str) -> Call[models.Person]:
         """Make a named account. The guest, if there is one, gets the name and keeps all it has."""
 
-        async def work() -> Person:
+        async def work() -> models.Person:
             account = self.account or await self._resume_guest()
             is_guest = account is not None and account.name is None
             line = "POST /account/upgrade" if is_guest else "POST /accounts"
@@ -85,12 +84,12 @@ class Backend(Matchmaking):
 
         return self._submit(work)
 
-    def log_in(self, name: str, password: str) -> Call[Person]:
+    def log_in(self, name: str, password: str) -> Call[models.Person]:
         login = {"name": name, "password": password}
         return self._submit(lambda: self._open("POST /sessions", login))
 
-    async def _open(self, line: str, body: dict[str, str] | None = None) -> Person:
-        session = await self._fetch(LoginSession, line, body)
+    async def _open(self, line: str, body: dict[str, str] | None = None) -> models.Person:
+        session = await self._fetch(models.LoginSession, line, body)
         self._keyring.keep(session.token, is_guest=session.account.name is None)
         self._requests.token, self.account = session.token, session.account
         return session.account
@@ -127,10 +126,10 @@ class Backend(Matchmaking):
 
     # Saved state
 
-    def load(self, key: str) -> Call[Record | None]:
+    def load(self, key: str) -> Call[models.Record | None]:
         loaded: _Etags = {}
 
-        async def work() -> Record | None:
+        async def work() -> models.Record | None:
             record = await self._load("", key)
             loaded[self._me()] = record.etag if record else None
             return record
@@ -139,11 +138,11 @@ class Backend(Matchmaking):
 
     def save(
         self, key: str, value: Any, *, public: bool | None = None, etag: str | None = None
-    ) -> Call[RecordInfo]:
+    ) -> Call[models.RecordInfo]:
         """Fails with "conflict" unless the record is as this client last loaded or saved it."""
         text, known = as_json(value), self._etags.setdefault(key, {})
 
-        async def work() -> RecordInfo:
+        async def work() -> models.RecordInfo:
             record = await self._save("", key, text, public, etag or known.get(self._me()))
             known[self._me()] = record.etag
             return record
@@ -159,27 +158,29 @@ class Backend(Matchmaking):
 
         return self._submit(work)
 
-    def records(self) -> Call[list[RecordInfo]]:
-        return self._ask(list[RecordInfo], "GET /storage")
+    def records(self) -> Call[list[models.RecordInfo]]:
+        return self._ask(list[models.RecordInfo], "GET /storage")
 
     # Leaderboards
 
     def around_me(
         self, board: str, radius: int = 5, *, season: int | None = None
-    ) -> Call[Standings]:
-        path, query = f"GET /boards/{segment(board)}/around", {"radius": radius, "season": season}
-        return self._submit(lambda: self._fetch(Standings, f"{path}/{self._me()}", None, **query))
+    ) -> Call[models.Standings]:
+        path = f"GET /boards/{segment(board)}/around"
+        fetch = partial(self._fetch, models.Standings, radius=radius, season=season)
+        return self._submit(lambda: fetch(f"{path}/{self._me()}"))
 
-    def statistics(self, account: str | None = None) -> Call[Statistics]:
-        async def work() -> Statistics:
+    def statistics(self, account: str | None = None) -> Call[models.Statistics]:
+        async def work() -> models.Statistics:
             whose = segment(account or self._me())
-            return await self._fetch(Statistics, f"GET /accounts/{whose}/statistics")
+            return await self._fetch(models.Statistics, f"GET /accounts/{whose}/statistics")
 
         return self._submit(work)
 
-    def submit(self, board: str, value: int) -> Call[Score]:
+    def submit(self, board: str, value: int) -> Call[models.Score]:
         """Submit a score, to a board that players may write."""
-        return self._ask(Score, f"POST /boards/{segment(board)}/scores", Submission(value=value))
+        score = models.Submission(value=value)
+        return self._ask(models.Score, f"POST /boards/{segment(board)}/scores", score)
 
     def _me(self) -> str:
         if self.account is None:
@@ -212,11 +213,11 @@ class Backend(Matchmaking):
     def resign(self, id: str) -> Call[None]:
         return self._ask(None, f"POST /turn-matches/{segment(id)}/resign")
 
-    def notices(self, wait: float = 30) -> Call[list[Notice]]:
+    def notices(self, wait: float = 30) -> Call[list[models.Notice]]:
         """The new notices. With none, it waits up to `wait` seconds, and delays no other call."""
         last: dict[str, int] = {}
 
-        async def work() -> list[Notice]:
+        async def work() -> list[models.Notice]:
             found = await self._notices(self._last_notices.get(me := self._me(), 0), wait)
             last.update({me: found[-1].number} if found else {})
             return found

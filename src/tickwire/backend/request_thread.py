@@ -16,7 +16,7 @@ import httpx
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json
 
-from tickwire.backend.models.base_models import ErrorResponse
+from tickwire.backend.models import ErrorResponse
 from tickwire.game.logs import log, printable
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import backend_url

@@ -6,10 +6,9 @@ import ssl
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tickwire.backend import models
 from tickwire.backend.common_calls import CommonCalls, as_json, segment
-from tickwire.backend.models import board_models as models
-from tickwire.backend.models.account_models import BanRequest, RecordInfo
-from tickwire.backend.models.match_models import Queue
+from tickwire.backend.match_models import Queue
 from tickwire.backend.request_thread import BackendRoute, Call, RequestThread
 from tickwire.net.address import WRAPPING
 
@@ -72,7 +71,7 @@ class ServerBackend(CommonCalls):
         *,
         etag: str | None = None,
         public: bool | None = None,
-    ) -> Call[RecordInfo]:
+    ) -> Call[models.RecordInfo]:
         """The key begins with server/. A record that exists needs the `etag` that you loaded."""
         whose, text = f"/accounts/{segment(account)}", as_json(value)
         return self._submit(lambda: self._save(whose, key, text, public, etag))
@@ -88,7 +87,7 @@ class ServerBackend(CommonCalls):
         *,
         erase_scores: bool = False,
     ) -> Call[None]:
-        ban = BanRequest(reason=reason, seconds=seconds, erase_scores=erase_scores)
+        ban = models.BanRequest(reason=reason, seconds=seconds, erase_scores=erase_scores)
         return self._ask(None, f"PUT /accounts/{segment(account)}/ban", ban)
 
     def unban(self, account: str) -> Call[None]:

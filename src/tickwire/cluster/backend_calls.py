@@ -7,7 +7,7 @@ import httpx
 from nats.aio.client import Client
 from pydantic import Field, StringConstraints
 
-from tickwire.backend.models.base_models import ResponseModel
+from tickwire.backend.models import ResponseModel
 from tickwire.backend.request_thread import BackendRoute
 from tickwire.cluster.broker import ERRORS, Broker
 

@@ -10,7 +10,7 @@ from nats.js.errors import InvalidKeyError, KeyNotFoundError
 from nats.js.kv import KeyValue
 from pydantic import StringConstraints
 
-from tickwire.backend.models.base_models import Count, Id, Label, ResponseModel, Title
+from tickwire.backend.models import Count, Id, Label, ResponseModel, Title
 from tickwire.cluster.broker import TIMEOUT
 
 RENEW_EVERY, LIFE = 1.0, 3.0

@@ -1,7 +1,6 @@
 """Banning an account."""
 
-from tickwire.backend.models.account_models import BanRequest
-from tickwire.backend.models.base_models import Id
+from tickwire.backend.models import BanRequest, Id
 from tickwire.backend.service import boards, queues
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Transaction

@@ -1,7 +1,6 @@
 """Making accounts, and signing in and out."""
 
-from tickwire.backend.models import account_models as models
-from tickwire.backend.models.base_models import Person
+from tickwire.backend import models
 from tickwire.backend.service import attempts, logins, tokens
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id
@@ -17,14 +16,14 @@ def new_guest(call: RouteCall) -> models.LoginSession:
     """Make an account that has no name. Its token is the only way to it, until it is upgraded."""
     attempts.spend(call.db, attempts.on_new("accounts", call.host))
     call.db.insert(accounts, id=(id := new_id()), created=call.db.now)
-    return tokens.open_session(call.db, Person(id=id, name=None))
+    return tokens.open_session(call.db, models.Person(id=id, name=None))
 
 
 @route("POST /accounts", Who.ANYONE)
 def register(call: RouteCall, wanted: models.Registration) -> models.LoginSession:
     login = _new_login(call, wanted)
     call.db.insert(accounts, id=(id := new_id()), created=call.db.now, **login)
-    return tokens.open_session(call.db, Person(id=id, name=login["name"]))
+    return tokens.open_session(call.db, models.Person(id=id, name=login["name"]))
 
 
 @route("POST /account/upgrade", Who.PLAYER)
@@ -35,7 +34,9 @@ def upgrade(call: RouteCall, wanted: models.Registration) -> models.LoginSession
     if call.me.name is not None:
         raise Problem(409, "not_a_guest", "this account has a name already")
     call.db.change(accounts, {"id": call.me.id}, **login)
-    return tokens.open_session(call.db, Person(id=call.me.id, name=login["name"]), call.token)
+    return tokens.open_session(
+        call.db, models.Person(id=call.me.id, name=login["name"]), call.token
+    )
 
 
 def _new_login(call: RouteCall, wanted: models.Registration) -> dict[str, str]:
@@ -84,10 +85,10 @@ def change_password(call: RouteCall, change: models.PasswordChange) -> None:
 
 
 @route("GET /account", Who.PLAYER)
-def who_am_i(call: RouteCall) -> Person:
+def who_am_i(call: RouteCall) -> models.Person:
     return person(call.me)
 
 
 @route("GET /accounts", Who.PLAYER | Who.SERVER)
-def find_account(call: RouteCall, name: models.Name) -> Person:
+def find_account(call: RouteCall, name: models.Name) -> models.Person:
     return person(or_404(call.db.get(accounts, folded=logins.folded(name)), "account of that name"))

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import Query
 
-from tickwire.backend.models.base_models import LARGEST_NUMBER, Count, Id, Label, Person
-from tickwire.backend.models.board_models import Board, Score, Standings, Statistics, Submission
+from tickwire.backend import models
 from tickwire.backend.service import tables
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
@@ -35,7 +34,7 @@ class Season:
     def __init__(self, db: Transaction, name: str, number: int | None = None) -> None:
         """With no `number`, this is the present season."""
         row = or_404(db.get(boards, name=name), f"board {name}. A game server declares it")
-        self.board = Board(**row.rules)
+        self.board = models.Board(**row.rules)
         length = (self.board.season_days or 0) * DAY
         passed = int(max(db.now - row.since, 0) // length) if length else 0
         self.present: int = row.season + passed
@@ -57,23 +56,23 @@ class Season:
         if old and self.board.keep != "latest":
             sort = min(sort, old.sort) if self.board.keep == "best" else sort + old.sort
         # To refuse a sum that is too large would let one player void a whole result.
-        self.ranking.set(account, min(max(sort, -LARGEST_NUMBER), LARGEST_NUMBER))
+        self.ranking.set(account, min(max(sort, -models.LARGEST_NUMBER), models.LARGEST_NUMBER))
 
-    def standings(self, rows: Sequence[Row]) -> Standings:
+    def standings(self, rows: Sequence[Row]) -> models.Standings:
         found = [
-            Score(
-                account=Person(id=row.account, name=row.name),
+            models.Score(
+                account=models.Person(id=row.account, name=row.name),
                 value=self.sign * row.sort,
                 rank=rank,
                 cursor=str(Cursor.of(row)),
             )
             for row, rank in zip(rows, self.ranking.ranks(rows), strict=True)
         ]
-        return Standings(
+        return models.Standings(
             season=self.number, ends=self.ends, players=self.ranking.size(), scores=found
         )
 
-    def around(self, account: str, radius: int) -> Standings:
+    def around(self, account: str, radius: int) -> models.Standings:
         if (own := self.ranking.of(account)) is None:
             return self.standings([])
         ranking = self.ranking
@@ -95,7 +94,7 @@ def erase(db: Transaction, account: str) -> None:
 
 
 @route("PUT /boards", Who.SERVER)
-def declare_board(call: RouteCall, board: Board) -> None:
+def declare_board(call: RouteCall, board: models.Board) -> None:
     """Make a board, or change it. `keep` and `lowest_first` are fixed once it has scores."""
     db = call.db
     db.lock("board", board.name)
@@ -113,20 +112,20 @@ def declare_board(call: RouteCall, board: Board) -> None:
 
 
 @route("GET /boards", READERS)
-def list_boards(call: RouteCall) -> list[Board]:
-    found = [Board(**row.rules) for row in call.db.find(boards, boards.c.name)]
+def list_boards(call: RouteCall) -> list[models.Board]:
+    found = [models.Board(**row.rules) for row in call.db.find(boards, boards.c.name)]
     return [board for board in found if board.listed or call.server]
 
 
 @route("POST /boards/{board}/seasons", Who.SERVER)
-def start_season(call: RouteCall, board: Label) -> None:
+def start_season(call: RouteCall, board: models.Label) -> None:
     """The old ones can still be read."""
     following = Season.locked(call.db, board).present + 1
     call.db.change(boards, {"name": board}, season=following, since=call.db.now)
 
 
 @route("POST /boards/{board}/scores", Who.PLAYER | Who.SERVER)
-def submit(call: RouteCall, board: Label, score: Submission) -> Score:
+def submit(call: RouteCall, board: models.Label, score: models.Submission) -> models.Score:
     account = score.account or (call.player.id if call.player else None)
     if account is None:
         raise invalid("account: a game server must say whose score it is")
@@ -148,12 +147,12 @@ def _readable(call: RouteCall, board: str, number: int | None) -> Season:
 @route("GET /boards/{board}/top", READERS)
 def top(
     call: RouteCall,
-    board: Label,
+    board: models.Label,
     count: Annotated[int, Query(ge=1, le=100)] = 10,
-    season: Count | None = None,
+    season: models.Count | None = None,
     after: PageEdge = None,
     before: PageEdge = None,
-) -> Standings:
+) -> models.Standings:
     """The best, or those just after or before a score. Paging stays in that score's season."""
     if after and before:
         raise invalid("give after or before, and not both")
@@ -172,17 +171,17 @@ def top(
 @route("GET /boards/{board}/around/{account}", READERS)
 def around(
     call: RouteCall,
-    board: Label,
-    account: Id,
+    board: models.Label,
+    account: models.Id,
     radius: Annotated[int, Query(ge=0, le=50)] = 5,
-    season: Count | None = None,
-) -> Standings:
+    season: models.Count | None = None,
+) -> models.Standings:
     """An account's score, with so many on either side. Empty if it has none."""
     return _readable(call, board, season).around(account, radius)
 
 
 @route("GET /accounts/{account}/statistics", Who.PLAYER | Who.SERVER)
-def statistics(call: RouteCall, account: Id) -> Statistics:
+def statistics(call: RouteCall, account: models.Id) -> models.Statistics:
     """Another player is shown only what is on listed boards."""
     db, own = call.db, bool(call.server or call.me.id == account)
     found = {}
@@ -191,4 +190,4 @@ def statistics(call: RouteCall, account: Id) -> Statistics:
         if (own or season.board.listed) and (row := season.ranking.of(account)):
             found[name] = season.sign * row.sort
     ratings = db.find(tables.ratings, account=account) if own else ()
-    return Statistics(scores=found, ratings={row.queue: row.mu for row in ratings})
+    return models.Statistics(scores=found, ratings={row.queue: row.mu for row in ratings})

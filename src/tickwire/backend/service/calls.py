@@ -22,7 +22,7 @@ from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import TypeAdapter
 
-from tickwire.backend.models.base_models import ErrorResponse
+from tickwire.backend.models import ErrorResponse
 from tickwire.backend.service import tokens
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Row, Transaction, retry_on_conflict

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import StringConstraints
 
-from tickwire.backend.models.base_models import Count, Id, RequestModel, ResponseModel
-from tickwire.backend.models.match_models import Hex32
+from tickwire.backend.match_models import Hex32
+from tickwire.backend.models import Count, Id, RequestModel, ResponseModel
 from tickwire.backend.service import attempts
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.problems import Problem, invalid, missing

@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from tickwire.backend.models.match_models import Queue
+from tickwire.backend.match_models import Queue
 
 UNKNOWN_PING = 250.0
 """The milliseconds assumed to a region, for a player who has given pings only to others."""

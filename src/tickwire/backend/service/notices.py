@@ -13,7 +13,7 @@ from fastapi import Depends, Query, Request
 from sqlalchemy import bindparam, func, select
 from starlette.concurrency import run_in_threadpool
 
-from tickwire.backend.models.base_models import LARGEST_NUMBER, Notice
+from tickwire.backend.models import LARGEST_NUMBER, Notice
 from tickwire.backend.service.calls import RouteCall, Routes, Who, required_token
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.people import lock_accounts

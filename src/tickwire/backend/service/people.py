@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tickwire.backend.models.base_models import Person
+from tickwire.backend.models import Person
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.problems import or_404
 from tickwire.backend.service.tables import accounts

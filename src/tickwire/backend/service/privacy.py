@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Text
 
-from tickwire.backend.models.account_models import Confirmation
+from tickwire.backend.models import Confirmation
 from tickwire.backend.service import boards, groups, logins, queues, tables, turn_matches
 from tickwire.backend.service.calls import RawJson, RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from tickwire.backend.models.match_models import Match, Queue, QueueStatus, Search
+from tickwire.backend.match_models import Match, Queue, QueueStatus, Search
 from tickwire.backend.service import groups, places, tables
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import new_id

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 from openskill.models import PlackettLuce, PlackettLuceRating
 
-from tickwire.backend.models.base_models import Label
-from tickwire.backend.models.board_models import MatchResult, Receipt
+from tickwire.backend.models import Label, MatchResult, Receipt
 from tickwire.backend.service.boards import Season
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, exists, select
 
-from tickwire.backend.models.match_models import Queue
+from tickwire.backend.match_models import Queue
 from tickwire.backend.service import matcher, tables
 from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Database, Row, Transaction

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from fastapi import Query
 from sqlalchemy import select
 
-from tickwire.backend.models import match_models as models
-from tickwire.backend.models.base_models import Id, Label
+from tickwire.backend import match_models as models
+from tickwire.backend.models import Id, Label
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.places import MATCHMAKING, close_matches

@@ -9,8 +9,7 @@ from typing import Annotated
 
 from fastapi import Header
 
-from tickwire.backend.models.account_models import SERVER_KEYS, Key, RecordInfo
-from tickwire.backend.models.base_models import Id
+from tickwire.backend.models import SERVER_KEYS, Id, Key, RecordInfo
 from tickwire.backend.service.calls import RawJson, RouteCall, Routes, Who
 from tickwire.backend.service.database import Row
 from tickwire.backend.service.people import existing

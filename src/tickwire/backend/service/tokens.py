@@ -6,8 +6,7 @@ import math
 import secrets
 from pathlib import Path
 
-from tickwire.backend.models.account_models import LoginSession
-from tickwire.backend.models.base_models import Person
+from tickwire.backend.models import LoginSession, Person
 from tickwire.backend.service.database import Database, Row, Transaction
 from tickwire.backend.service.people import is_banned
 from tickwire.backend.service.problems import Problem

@@ -4,8 +4,8 @@ from typing import Any
 
 from sqlalchemy import bindparam, exists, select
 
-from tickwire.backend.models.base_models import Id
-from tickwire.backend.models.match_models import Move, NewTurnMatch, TurnMatch
+from tickwire.backend.match_models import Move, NewTurnMatch, TurnMatch
+from tickwire.backend.models import Id
 from tickwire.backend.service import attempts
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.context import Service, new_id

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.backend.models.match_models import TurnMatch, TurnSeat
+from tickwire.backend.match_models import TurnMatch, TurnSeat
 from tickwire.backend.rules import Rules
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Row, Transaction

@@ -4,7 +4,7 @@ from typing import Any
 
 import tickwire as tw
 from tickwire.backend import Backend, BackendError
-from tickwire.backend.models.match_models import TurnMatch
+from tickwire.backend.match_models import TurnMatch
 from tickwire.demos.fleet.rules import COLUMNS, ROWS
 
 _LIVE = ("waiting", "playing")

@@ -15,8 +15,8 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from tickwire.backend.models.board_models import Board
-from tickwire.backend.models.match_models import Queue
+from tickwire.backend.match_models import Queue
+from tickwire.backend.models import Board
 from tickwire.backend.service import rounds, tables
 from tickwire.backend.service.boards import Season
 from tickwire.backend.service.database import Database, Transaction, make_engine, sqlite_url

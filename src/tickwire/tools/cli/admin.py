@@ -63,7 +63,7 @@ def ban(
 ) -> None:
     """Ban an account, or end its ban."""
     with _changing(data, database) as db:
-        from tickwire.backend.models.account_models import BanRequest
+        from tickwire.backend.models import BanRequest
         from tickwire.backend.service import account_bans, administration
 
         id, seconds = administration.look_up(db, account).id, hours and hours * 3600

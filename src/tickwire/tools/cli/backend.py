@@ -3,7 +3,7 @@
 import gc
 import signal
 import socket
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -19,9 +19,6 @@ from tickwire.tools.cli.online import TOKEN_FILE
 from tickwire.tools.cli.output import log_to_terminal
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.traversal.relay import RelayQuotas
-
-if TYPE_CHECKING:
-    from tickwire.backend.rules import Rules
 
 DEFAULT_PORT = 7780
 _EXAMPLE = "tickwire.demos.fleet.rules:Fleet"
@@ -61,6 +58,7 @@ def backend(
     with online.extra("backend"):
         from sqlalchemy.exc import DBAPIError
 
+        from tickwire.backend.rules import Rules
         from tickwire.backend.service.app import HttpServer, create_app
         from tickwire.backend.service.context import Service
         from tickwire.backend.service.relaying import Relaying
@@ -68,7 +66,9 @@ def backend(
     if public and not (cert or proxy or insecure):
         fail("--public needs --cert, or a TLS --proxy, or on a network that you trust, --insecure")
     broker = cluster.broker(insecure)
-    games, folder = [_rules(target) for target in rules or [_EXAMPLE]], online.data_folder(data)
+    folder = online.data_folder(data)
+    with errors_in_words(TypeError):  # A class that lacks one of the abstract methods raises it.
+        games = [load_class(each, cast(Any, Rules), "rules")() for each in rules or [_EXAMPLE]]
     with errors_in_words(OSError, ValueError, DBAPIError):
         proxies = [str(network) for network in proxy_networks(proxy or ())]
         certificate = Certificate(cert, cert_key) if cert else None
@@ -115,12 +115,3 @@ def _listen(
         return sockets, [], None
     named = Address.parse(relay, sockets[0].getsockname()[1])
     return sockets, listen(named.port, not is_this_machine(named.host), UDP)[0], named.host
-
-
-def _rules(target: str) -> "Rules":
-    from tickwire.backend.rules import Rules
-
-    kind: Any = Rules
-    with errors_in_words(TypeError):
-        rules: Rules = load_class(target, kind, "rules")()
-    return rules

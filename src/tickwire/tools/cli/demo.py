@@ -27,7 +27,6 @@ from tickwire.game.text import without_unsafe
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, read_link
 from tickwire.tools.cli.online import BackendOption, TokenFileOption, ViaOption, extra
-from tickwire.tools.cli.online_demos import OnlineDemo
 from tickwire.tools.cli.output import print_table
 from tickwire.tools.cli.serve import announce_page, web_options
 from tickwire.tools.cli.serve_options import InsecureFlag, PasswordOption, PublicFlag, ServeOptions
@@ -108,7 +107,11 @@ def demo(
     ] = None,
 ) -> None:
     """Play Saucers, a deathmatch, air hockey, strategy, an open world, or a board game."""
-    online = OnlineDemo(backend, name, account, insecure) if backend else None
+    online = None
+    if backend:
+        with extra("backend-client"):
+            from tickwire.tools.cli.online_demos import OnlineDemo
+        online = OnlineDemo(backend, name, account, insecure)
     if which is Demo.FLEET:
         if online is None:
             fail("fleet needs --backend URL; see 'tickwire backend'")

@@ -1,4 +1,4 @@
-"""The demos that use a backend."""
+"""The demos that use a backend. Importing this needs the `backend-client` extra."""
 
 import contextlib
 import hashlib
@@ -6,16 +6,16 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
 import tickwire as tw
+from tickwire.backend import Agent, Backend, BackendError
+from tickwire.demos.fleet import terminal
+from tickwire.demos.saucers import online, ranked
 from tickwire.tools.cli.common import fail, settings_file
 from tickwire.tools.cli.online import TOKEN_FILE, backend_errors, server_token
-
-if TYPE_CHECKING:
-    from tickwire.backend import Backend
 
 _LISTING_TIMEOUT = 10
 
@@ -30,11 +30,9 @@ class OnlineDemo:
     insecure: bool
 
     @contextlib.contextmanager
-    def _signed_in(self) -> Iterator["Backend"]:
+    def _signed_in(self) -> Iterator[Backend]:
         """Each --name is another guest, so that two can play on one machine."""
         with backend_errors():
-            from tickwire.backend import Backend
-
             whose = hashlib.sha256(self.name.encode()).hexdigest()[:12]
             session = settings_file(f"demo-{whose}.session")
             with Backend(self.url, session, insecure=self.insecure, patience=3) as backend:
@@ -44,8 +42,6 @@ class OnlineDemo:
 
     def fleet(self, rival: str | None) -> None:
         with self._signed_in() as backend, contextlib.suppress(EOFError, KeyboardInterrupt):
-            from tickwire.demos.fleet import terminal
-
             terminal.play(backend, rival)
 
     def saucers(
@@ -56,8 +52,6 @@ class OnlineDemo:
         play: Callable[[str], Any],
     ) -> None:
         with self._signed_in() as backend, contextlib.ExitStack() as stack:
-            from tickwire.demos.saucers import online, ranked
-
             listed = backend.servers(queue=ranked.NAME).result()
             if all(server.players for server in listed):
                 if (token := server_token(self.url, token_file)) is None and listed:
@@ -74,9 +68,6 @@ class OnlineDemo:
 
     @contextlib.contextmanager
     def _own_server(self, token: str | None) -> Iterator[None]:
-        from tickwire.backend import Agent
-        from tickwire.demos.saucers.ranked import Ranked
-
         if token is None:
             fail(
                 f"that backend has no Saucers server. Add --token-file DATA/{TOKEN_FILE} to run "
@@ -84,7 +75,7 @@ class OnlineDemo:
                 f"tickwire.demos.saucers.ranked:Ranked --backend {self.url}"
             )
         typer.echo("No Saucers server is free, so this runs one, for this machine.")
-        server = tw.Server(Ranked, 0)
+        server = tw.Server(ranked.Ranked, 0)
         with Agent(server, self.url, token, insecure=self.insecure) as agent, server.start():
             deadline = time.monotonic() + _LISTING_TIMEOUT
             while not agent.listed:
@@ -94,9 +85,7 @@ class OnlineDemo:
             yield
 
 
-def _sign_in(backend: "Backend", account: str | None) -> str | None:
-    from tickwire.backend import BackendError
-
+def _sign_in(backend: Backend, account: str | None) -> str | None:
     try:
         name = backend.sign_in().result().name
     except BackendError as error:

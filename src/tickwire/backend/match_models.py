@@ -1,11 +1,11 @@
-"""Game servers, parties, lobbies, the matchmaker and turn-based matches."""
+"""The models of game servers, parties, lobbies, the matchmaker and turn-based matches."""
 
 import hashlib
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, StringConstraints, model_validator
 
-from tickwire.backend.models import base_models as base
+from tickwire.backend.models import Count, Id, Label, Person, RequestModel, ResponseModel, Title
 
 MAX_PLAYERS = 128
 SERVERS_A_PAGE = 500
@@ -14,14 +14,14 @@ NO_SHOW = 90
 
 Seats = Annotated[int, Field(ge=1, le=MAX_PLAYERS)]
 Amount = Annotated[float, Field(ge=0, le=1e6)]
-Details = Annotated[dict[base.Label, base.Title], Field(max_length=16)]
+Details = Annotated[dict[Label, Title], Field(max_length=16)]
 Hex32 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
-class Queue(base.RequestModel):
+class Queue(RequestModel):
     """The rules by which the matchmaker forms one kind of match."""
 
-    name: base.Label
+    name: Label
     teams: Seats = 2
     size: Seats = 1
     """The players on each team."""
@@ -42,7 +42,7 @@ class Queue(base.RequestModel):
         return self
 
 
-class Heartbeat(base.RequestModel):
+class Heartbeat(RequestModel):
     """What a game server sends to stay on the list."""
 
     secret: Hex32 = Field(repr=False)
@@ -51,21 +51,21 @@ class Heartbeat(base.RequestModel):
     host: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.:-]{1,253}$")] | None = None
     """By default, the address that this comes from."""
     port: Annotated[int, Field(ge=1, le=65535)]
-    game: base.Label
-    name: base.Title = ""
-    region: base.Label = "default"
+    game: Label
+    name: Title = ""
+    region: Label = "default"
     details: Details = {}
-    players: base.Count = 0
-    max_players: base.Count = 1
+    players: Count = 0
+    max_players: Count = 1
     password: bool = False
     tickets_only: bool = False
-    queue: base.Label | None = None
+    queue: Label | None = None
     """The queue whose matches it takes, if any."""
     rooms: Annotated[int, Field(ge=0, le=10_000)] = 1
     """How many matches it can run at once."""
-    playing: Annotated[list[base.Id], Field(max_length=10_000)] = []
+    playing: Annotated[list[Id], Field(max_length=10_000)] = []
     """The matches that it has players of."""
-    arrived: Annotated[dict[base.Id, list[base.Id]], Field(max_length=10_000)] = {}
+    arrived: Annotated[dict[Id, list[Id]], Field(max_length=10_000)] = {}
     """For each match that is empty again while some have yet to come, the accounts that came."""
 
 
@@ -74,7 +74,7 @@ def server_id(secret: bytes) -> str:
     return hashlib.sha256(secret).hexdigest()[:32]
 
 
-class Listed(base.ResponseModel):
+class Listed(ResponseModel):
     """The answer to a `Heartbeat`."""
 
     id: str
@@ -85,7 +85,7 @@ class Listed(base.ResponseModel):
     """How many matches have been given to this server and are not over."""
 
 
-class GameServer(base.ResponseModel):
+class GameServer(ResponseModel):
     id: str
     invite: str
     game: str
@@ -101,37 +101,37 @@ class GameServer(base.ResponseModel):
     """In seconds. The client measures it."""
 
 
-class ServerTicket(base.ResponseModel):
+class ServerTicket(ResponseModel):
     ticket: str = Field(repr=False)
     """Give it to `tw.connect` as the address."""
     expires: float
 
 
-class NewParty(base.RequestModel):
+class NewParty(RequestModel):
     seats: Seats = 4
 
 
-class NewLobby(base.RequestModel):
-    game: base.Label
-    name: base.Title = ""
+class NewLobby(RequestModel):
+    game: Label
+    name: Title = ""
     seats: Seats = 4
     listed: bool = True
     details: Details = {}
 
 
-class Code(base.RequestModel):
+class Code(RequestModel):
     code: Annotated[str, StringConstraints(max_length=32)]
 
 
-class Readiness(base.RequestModel):
+class Readiness(RequestModel):
     ready: bool
 
 
-class GroupMember(base.Person):
+class GroupMember(Person):
     ready: bool
 
 
-class Lobby(base.ResponseModel):
+class Lobby(ResponseModel):
     """What anyone may know of a listed lobby."""
 
     id: str
@@ -149,20 +149,20 @@ class PlayerGroup(Lobby):
     """In the order in which they joined. The first is the leader."""
 
 
-class Search(base.RequestModel):
-    queue: base.Label
-    region: base.Label | None = None
-    pings: Annotated[dict[base.Label, Amount], Field(max_length=32)] = {}
+class Search(RequestModel):
+    queue: Label
+    region: Label | None = None
+    pings: Annotated[dict[Label, Amount], Field(max_length=32)] = {}
     """Milliseconds, by region."""
 
 
 class Match(ServerTicket):
     id: str
     queue: str
-    teams: list[list[base.Person]]
+    teams: list[list[Person]]
 
 
-class QueueStatus(base.ResponseModel):
+class QueueStatus(ResponseModel):
     """Where an account stands with the matchmaker."""
 
     state: Literal["idle", "waiting", "matched"]
@@ -171,22 +171,22 @@ class QueueStatus(base.ResponseModel):
     """The number of its last notice."""
 
 
-class NewTurnMatch(base.RequestModel):
-    game: base.Label
-    invited: Annotated[list[base.Id], Field(max_length=15)] = []
+class NewTurnMatch(RequestModel):
+    game: Label
+    invited: Annotated[list[Id], Field(max_length=15)] = []
     """With nobody, it is against whoever else asks for one."""
     players: Annotated[int, Field(ge=1, le=16)] | None = None
     """The size of a match with no invitations. By default, the fewest that the game allows."""
 
 
-class Move(base.RequestModel):
-    turn: base.Count
+class Move(RequestModel):
+    turn: Count
     """The `turn` of the view from which the move was chosen."""
     move: JsonValue
 
 
-class TurnSeat(base.ResponseModel):
-    account: base.Person | None
+class TurnSeat(ResponseModel):
+    account: Person | None
     """None while it is empty, or if the account has been deleted."""
     joined: bool
     deadline: float | None
@@ -194,7 +194,7 @@ class TurnSeat(base.ResponseModel):
     rank: int | None
 
 
-class TurnMatch(base.ResponseModel):
+class TurnMatch(ResponseModel):
     id: str
     game: str
     status: Literal["waiting", "playing", "ended", "cancelled"]

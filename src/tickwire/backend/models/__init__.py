@@ -1,1 +1,0 @@
-"""What the backend and its clients say to each other. Times are Unix seconds."""
