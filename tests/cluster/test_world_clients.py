@@ -137,6 +137,7 @@ def test_a_simulated_world_records_each_zone_and_refuses_what_cannot_apply(tmp_p
     for path in tmp_path.iterdir():
         with tw.Replay(Plain, path) as replay:
             replay.seek(replay.duration)
+            assert replay.ending == "the zone has stopped on this node"
             heroes += len(replay.view.all(Hero))
     assert heroes >= 1
 

@@ -18,7 +18,7 @@ from tickwire.game.zone import Zone
 from tickwire.server.authority import Authority, AuthorityMode
 from tickwire.server.room import MAX_CATCH_UP, Room, RoomContext
 from tickwire.server.session import Session
-from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
+from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
 
 _ID_BITS = 32
@@ -117,7 +117,7 @@ class ZoneRoom:
 
     def _stop(self) -> None:
         """The world goes on, so nobody leaves it. Clients look for their players elsewhere."""
-        self.room.drop_clients(Disconnected(Cause.REDIRECTED, NOT_HERE))
+        self.room.drop_clients(Disconnected(Cause.REDIRECTED, "the zone has stopped on this node"))
 
     def save_if_due(self, now: float, *, is_last: bool = False) -> None:
         """A zone stops after its last checkpoint, which a retired one makes once it is empty."""
