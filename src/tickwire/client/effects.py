@@ -48,7 +48,7 @@ class EffectLog:
         self._entries: list[_EffectEntry] = []
         self._new: list[tuple[_EffectEntry, Any, RpcArguments]] = []
         self._verdicts: list[tuple[_EffectEntry, Callable[[Effect], Event]]] = []
-        self._known: dict[int, Any] = {}
+        self._predicted: dict[int, Any] = {}
 
     def predict(
         self, source: Any, rpc: RpcSignature, arguments: RpcArguments, tick: int, *, certain: bool
@@ -90,8 +90,8 @@ class EffectLog:
         """Run the new effects, and add to the view's `events`. Call once it has been drawn."""
         new, self._new = self._new, []
         for entry, source, arguments in new:
-            self._known = {e.id: e for e in arguments.referents if e is not self.player(e.id)}
-            self._known[entry.source] = source
+            self._predicted = {e.id: e for e in arguments.referents if e is not self.player(e.id)}
+            self._predicted[entry.source] = source
             target = self._view.game if entry.source == GAME_ID else self.entity(entry.source)
             if (values := entry.rpc.unpack(Reader(arguments.data), self)) is not None:
                 entry.effect = Effect(entry.rpc.name, target, values)
@@ -103,7 +103,7 @@ class EffectLog:
     def entity(self, id: int) -> Any:
         """The view's, or prediction's own if it has gone before it could be drawn."""
         found = self._names.entity(id)
-        return self._known.get(id) if found is None else found
+        return self._predicted.get(id) if found is None else found
 
     def player(self, id: int) -> Any:
         return self._names.player(id)

@@ -136,12 +136,11 @@ class PredictedWorld(InterpolatedStore):
     def living(self) -> list[PredictedEntity]:
         return [each for _, each in sorted(self.predicted.items()) if each.died == NEVER]
 
-    def adopt(
-        self, table: Table, id: int, status: PredictionStatus, tick: int, state: State
-    ) -> None:
+    def adopt(self, table: Table, id: int, status: PredictionStatus, state: State) -> None:
+        """Start to predict an entity, from its state in the newest snapshot."""
         entity = self.entities[id] if id in self.entities else self.create(table, id)
-        each = self._include(PredictedEntity(entity, table, status, tick))
-        each.history.put(tick, state)
+        each = self._include(PredictedEntity(entity, table, status, self.receiver.newest))
+        each.history.put(each.born, state)
         table.load(entity, state)
 
     def spawn(self, entity: Any, owner: Player | None) -> None:

@@ -56,7 +56,7 @@ class Reconciler:
                 if replica.gone != NEVER or not (shape.owner_sent or replica.ticks[-1] == tick):
                     continue
                 if status := world.status_for(table, id, replica.states[-1]):
-                    world.adopt(table, id, status, tick, _exact(replica))
+                    world.adopt(table, id, status, _exact(replica))
                     adopted = True
         return adopted
 
@@ -91,7 +91,7 @@ class Reconciler:
     def _compare(
         self, each: PredictedEntity, replica: Replica, ours: State, theirs: State
     ) -> State:
-        """The state to go on from."""
+        """Report any field that was predicted wrongly, and return the state to go on from."""
         rounded = each.layout.quantise(ours)
         wire = list(replica.states[-1])
         for index, at in enumerate(each.layout.blobs):

@@ -39,7 +39,7 @@ class ClientTimeline:
         self._slipped = 0
         """The ticks that the server has given up since this began."""
         self._now = self._heard_at = now
-        self._news = True
+        self._has_new_snapshot = True
 
     def follow(self, receiver: SnapshotReceiver, now: float) -> None:
         """Go on with the snapshots of another zone of the same world."""
@@ -47,7 +47,7 @@ class ClientTimeline:
         self._view.change_zone(receiver, now)
 
     def note(self, header: SnapshotHeader, slip: int, now: float) -> None:
-        self._heard_at, self._news = now, True
+        self._heard_at, self._has_new_snapshot = now, True
         self._slipped += slip
         self._input_clock.note_report(header, now)
 
@@ -60,7 +60,7 @@ class ClientTimeline:
         """
         frame, self._now, connection = now - self._now, now, connections[0]
         receiver, clock = self._view.receiver, self._view_clock
-        if self._news and reconciles:
+        if self._has_new_snapshot and reconciles:
             self.predictor.reconcile(now, tuning.prediction)
         self._run_ticks(now, frame, connections, tuning)
         loss = connection.received_packets.seen.loss()
@@ -72,7 +72,7 @@ class ClientTimeline:
         self.frames += 1
         self.starved_frames += clock.starved
         self._draw(now, tuning.eager)
-        self._news = False
+        self._has_new_snapshot = False
 
     def _run_ticks(
         self, now: float, frame: float, connections: list[Connection], tuning: Tuning
@@ -81,7 +81,7 @@ class ClientTimeline:
         loss = connection.sent_packets.acked.loss() if tuning.redundancy else 0.0
         due = self._input_clock.advance(now, frame, self._slipped, loss)
         newest = self._view.receiver.newest
-        if self._news and due <= newest:
+        if self._has_new_snapshot and due <= newest:
             self._input_clock.note_overtaken(newest, connection.sent_packets.rtt, now)
         due = min(due, newest + schema.ticks(input_commands.MAX_LEAD))
         silent = now - self._heard_at > PAUSE_AFTER + 1 / schema.send_rate
@@ -107,12 +107,12 @@ class ClientTimeline:
     def _draw(self, now: float, eager: bool) -> None:
         view, world, time = self._view, self.predictor.world, self._input_clock.time
         for each in self.predictor.hand_over(self.moment):
-            view.glide(each.table, each.id, each.shown(time, now), self.moment, now)
+            view.fade_from(each.table, each.id, each.shown(time, now), self.moment, now)
         living = world.living()
         view.overrides = [dict.fromkeys(overrides) for overrides in world.overrides]
         for each in living:
             view.overrides[each.table.index][each.id] = each.shown(time, now)
-        view.show(self.moment, now, self._news, eager)
+        view.show(self.moment, now, self._has_new_snapshot, eager)
         for each in living:
             # To the user these are one entity, so they share their local attributes.
             if vars(each.entity) is not (shared := vars(view.entity(each.id))):
@@ -121,5 +121,5 @@ class ClientTimeline:
         moments = [command.moment for command in self.predictor.commands.values()]
         # Curves and extrapolation look at the two states before the one at the moment.
         earliest = min(moment.before for moment in (self.moment, *moments))
-        reach = self._schema.ticks(4 / self._schema.send_rate) + self._schema.longest_glide
+        reach = self._schema.ticks(4 / self._schema.send_rate) + self._schema.longest_smoothing
         view.receiver.needed_from = earliest - reach

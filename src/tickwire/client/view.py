@@ -50,7 +50,7 @@ class View(InterpolatedStore):
         moment, self.overrides = self.moment, [{} for _ in self.tables]
         self.follow(SnapshotReceiver(self.schema))
         if moment:
-            self.show(moment, self._now, news=False, eager=True)
+            self.show(moment, self._now, has_new_snapshot=False, eager=True)
 
     def change_zone(self, receiver: SnapshotReceiver, now: float) -> None:
         """Draw from another zone, and smooth over the tick or so by which its entities differ."""
@@ -61,12 +61,12 @@ class View(InterpolatedStore):
             for id, shown in self._shown[table.index].items():
                 if id not in self.overrides[table.index]:
                     self._fades.pop(id, None)
-                    self.glide(table, id, shown, self.moment, now)
+                    self.fade_from(table, id, shown, self.moment, now)
 
-    def show(self, moment: ViewTime, now: float, news: bool, eager: bool) -> None:
-        """`news` says that snapshots have come since the last frame."""
+    def show(self, moment: ViewTime, now: float, has_new_snapshot: bool, eager: bool) -> None:
+        """Draw one frame. `has_new_snapshot` says whether one has come since the last."""
         self._now = now
-        if news and self.moment:
+        if has_new_snapshot and self.moment:
             self._converge(moment_among(self.receiver.ticks, self.moment.time))
         self._on_path = {}
         self._fades = {id: fade for id, fade in self._fades.items() if not fade.is_over(now)}
@@ -75,8 +75,8 @@ class View(InterpolatedStore):
         for table in self.tables if eager else self.tables[:1]:
             self._draw(table)
 
-    def glide(self, table: Table, id: int, shown: State, moment: ViewTime, now: float) -> None:
-        """Take an entity over from prediction, which would have shown it so."""
+    def fade_from(self, table: Table, id: int, shown: State, moment: ViewTime, now: float) -> None:
+        """Hide the jump from where prediction, or another zone, has `shown` an entity."""
         track = self.receiver.tracks[table.index].get(id)
         if track and (state := self.interpolators[table.index].drawn(track, moment)):
             self._fades.setdefault(id, ErrorSmoother(track.layout)).hide(shown, state, now)

@@ -30,7 +30,7 @@ cdef class Column:
 
 # A subclass declares an override again only to give types to its locals.
 cdef class FloatColumn(Column):
-    cdef double[::1] values, good, _seen
+    cdef double[::1] values, _good, _seen
     cdef double low, high
     cdef RealLane _lane
     @cython.locals(number=double)

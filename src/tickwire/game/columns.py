@@ -125,14 +125,14 @@ class FloatColumn(Column):
 
     def _view(self) -> None:
         self.values: Any = view_of(self.cells)
-        self.good: Any = view_of(self.kept)
+        self._good: Any = view_of(self.kept)
         self._seen: Any = view_of(self.seen)
 
     def read(self, row: int, names: IdResolver) -> Any:
         return self.values[row]
 
     def write(self, row: int, value: Any) -> None:
-        self.values[row] = self.good[row] = value
+        self.values[row] = self._good[row] = value
 
     def number(self, row: int) -> float:
         return float(self.values[row])
@@ -143,7 +143,7 @@ class FloatColumn(Column):
         number = value
         if not self.low <= number <= self.high:
             return False
-        self.values[row] = self.good[row] = number
+        self.values[row] = self._good[row] = number
         return True
 
     def save(self, row: int, items: list[Any]) -> None:
@@ -159,7 +159,7 @@ class FloatColumn(Column):
                 marks[row], seen[row] = 1, values[row]
 
     def audit(self, start: int, end: int) -> list[tuple[int, Any]]:
-        values, good, low, high, found = self.values, self.good, self.low, self.high, []
+        values, good, low, high, found = self.values, self._good, self.low, self.high, []
         for row in range(start, end):
             if low <= values[row] <= high:
                 good[row] = values[row]

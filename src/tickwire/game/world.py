@@ -74,7 +74,7 @@ class World:
         ignore: "Entity | None" = None,
     ) -> list[queries.Hit[E]]:
         """The entities of this type whose hitboxes a ray meets, nearest first. 2D or 3D."""
-        return queries.raycast(self._solid(cls, ignore), origin, direction, distance)
+        return queries.raycast(self._with_hitboxes(cls, ignore), origin, direction, distance)
 
     def overlap(
         self,
@@ -86,9 +86,9 @@ class World:
         ignore: "Entity | None" = None,
     ) -> list[E]:
         """The entities of this type that touch a shape. `turn` is radians or a rotation."""
-        return queries.overlap(self._solid(cls, ignore), shape, at, turn)
+        return queries.overlap(self._with_hitboxes(cls, ignore), shape, at, turn)
 
-    def _solid(self, cls: type[E], ignore: "Entity | None") -> list[E]:
+    def _with_hitboxes(self, cls: type[E], ignore: "Entity | None") -> list[E]:
         if not any(table.shape.hitboxes for table in self._store.family(cls)):
             raise UsageError(f"{cls.__name__} needs a hitbox, as in 'hitbox = tw.Circle(0.5)'")
         return [entity for entity in self.all(cls) if ignore is None or entity.id != ignore.id]

@@ -145,7 +145,7 @@ class Capture:
         """Whether the game has rewound, or is likely to."""
         self.rewind_ticks = round(store.game.max_rewind * store.schema.tick_rate)
         spare = store.schema.ticks(_BASELINE_SECONDS + 4 / store.schema.send_rate)
-        reach = max(self.rewind_ticks + store.schema.longest_glide, store.schema.ticks(1))
+        reach = max(self.rewind_ticks + store.schema.longest_smoothing, store.schema.ticks(1))
         self.versions = Versions(reach + spare)
         self.tick = self.previous_tick = self.snapshots = 0
         self.new: list[CapturedEntity] = []

@@ -20,9 +20,9 @@ tight budget, is not: the server could not tell whether the client had that stat
 class LinearInterpolator:
     """Draws one type along straight lines between its states, and extrapolates past the last."""
 
-    def __init__(self, store: Store, type: int, glide: bool = True) -> None:
+    def __init__(self, store: Store, type: int, smooth: bool = True) -> None:
         schema = store.schema
-        self._smoothing = schema.smoothing[type] if glide else []
+        self._smoothing = schema.smoothing[type] if smooth else []
         self._layout = schema.shapes[type].layout
         self._extrapolation = schema.shapes[type].motion.extrapolate / schema.dt
         self._longest_bridge = schema.ticks(_BRIDGED_SENDS / schema.send_rate)

@@ -44,7 +44,7 @@ class SentPacketLog:
         self._capture = capture
         self._by_id, self._by_alias = by_id, by_alias
         spare = schema.ticks(_SPARE_SECONDS + 2 / schema.send_rate)
-        self._keep = capture.rewind_ticks + schema.longest_glide + spare
+        self._keep = capture.rewind_ticks + schema.longest_smoothing + spare
         self._pages = array("i", [0]) * 256
         self._dropped = self._end = self._cursor = 0
         """Counts of integers: dropped from the front, committed, and written so far."""

@@ -42,6 +42,8 @@ cdef class SnapshotSender:
     cdef send(self, SnapshotHeader header, bint exact, list observers, Connection connection)
     @cython.locals(overhead=int, room=double, feed=EntityFeed, due=list, index=Py_ssize_t)
     cdef _choose(self, list observers)
+    @cython.locals(feed=EntityFeed, squares=list, mean=double, square=double, gain=double, waited=double, index=Py_ssize_t)
+    cdef _sort_by_priority(self, list due, list observers)
     cdef i64 _fit(self, SnapshotHeader header, SnapshotPart part, i64 start, i64 sent, bint exact) except? 1234567
     @cython.locals(
         feeds=ClientFeeds, packet=SnapshotPacket, coder=RangeCoder, own=i64, end=i64, fresh=bint, affordable=double,
@@ -57,9 +59,6 @@ cdef class SnapshotSender:
     cdef acknowledge(self, parts)
     cdef take_acks(self)
 
-
-@cython.locals(feed=EntityFeed, squares=list, mean=double, square=double, gain=double, waited=double, index=Py_ssize_t)
-cdef _sort_by_priority(list due, list observers, i64 tick, double dt)
 
 @cython.locals(nearest=double, observer=GridObserver, dx=double, dy=double, dz=double, square=double)
 cdef double _squared_distance(CapturedEntity captured, list observers) except -1

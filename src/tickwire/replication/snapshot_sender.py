@@ -137,10 +137,25 @@ class SnapshotSender:
         for feed in self._feeds.own:
             room -= feed.cost
         due = [feed for feed in self._feeds.awake if feed.due]
-        _sort_by_priority(due, observers, self._capture.tick, self._dt)
+        self._sort_by_priority(due, observers)
         for index, feed in enumerate(due):
             room -= feed.cost
             feed.due = index == 0 or room >= 0
+
+    def _sort_by_priority(self, due: list[EntityFeed], observers: list[GridObserver]) -> None:
+        """Add this snapshot's gain to each feed's priority, and put the highest first."""
+        squares = [_squared_distance(feed.captured, observers) for feed in due]
+        mean = sum(squares) / len(squares) or 1.0
+        for index, feed in enumerate(due):
+            square = squares[index]
+            gain = handles.importance_of(feed.captured.entity) or feed.captured.traits.importance
+            if feed.sent_at >= (feed.changed if feed.gone == NEVER else feed.gone):
+                gain *= _REPEATING
+            elif feed.acked < 0 or feed.gone != NEVER or feed.pinned_at > feed.sent_at:
+                gain = max(gain, 1.0) * _ARRIVING
+            waited = (self._capture.tick - max(feed.sent_at, feed.opened)) * self._dt
+            feed.priority += gain * (1 / (_NEAR + square / mean) + _AGEING * waited)
+        due.sort(key=_PRIORITY, reverse=True)
 
     def _fit(
         self, header: SnapshotHeader, part: SnapshotPart, start: int, sent: int, exact: bool
@@ -235,24 +250,6 @@ class SnapshotSender:
             self._model_tick, self._candidate = part.tick, None
         elif self._candidate is not None and part.tick > self._candidate.tick:
             self._candidate = None  # A later packet has arrived, so it was probably lost.
-
-
-def _sort_by_priority(
-    due: list[EntityFeed], observers: list[GridObserver], tick: int, dt: float
-) -> None:
-    """Add this snapshot's gain to each feed's priority, and put the highest first."""
-    squares = [_squared_distance(feed.captured, observers) for feed in due]
-    mean = sum(squares) / len(squares) or 1.0
-    for index, feed in enumerate(due):
-        square = squares[index]
-        gain = handles.importance_of(feed.captured.entity) or feed.captured.traits.importance
-        if feed.sent_at >= (feed.changed if feed.gone == NEVER else feed.gone):
-            gain *= _REPEATING
-        elif feed.acked < 0 or feed.gone != NEVER or feed.pinned_at > feed.sent_at:
-            gain = max(gain, 1.0) * _ARRIVING
-        waited = (tick - max(feed.sent_at, feed.opened)) * dt
-        feed.priority += gain * (1 / (_NEAR + square / mean) + _AGEING * waited)
-    due.sort(key=_PRIORITY, reverse=True)
 
 
 def _squared_distance(captured: CapturedEntity, observers: list[GridObserver]) -> float:

@@ -6,7 +6,7 @@ from tickwire.transport cimport packets
 from tickwire.transport.token_bucket cimport TokenBucket
 from tickwire.transport.connection cimport Connection, PacketContents
 
-cdef i64 _IP_AND_UDP_BYTES
+cdef i64 IP_AND_UDP_BYTES
 
 
 @cython.locals(batches=dict, each=tuple)

@@ -20,7 +20,6 @@ from tickwire.transport.token_bucket import TokenBucket
 
 _RATE, _BURST = 5000, 131_072
 """The limit on one client's packets and frames a second, besides those that its calls need."""
-_IP_AND_UDP_BYTES = IP_AND_UDP_BYTES
 _BAN_CHECK_INTERVAL = 0.25
 """Looking for a ban may read a file, so one client cannot have it done more often than this."""
 _NO_HOST = "::1"
@@ -80,7 +79,7 @@ class ConnectionTable:
         others = []
         self.datagrams_in += len(datagrams)
         for datagram, address in datagrams:
-            self.bytes_in += len(datagram) + _IP_AND_UDP_BYTES
+            self.bytes_in += len(datagram) + IP_AND_UDP_BYTES
             id = packets.connection_id(datagram)
             client = self.by_id.get(id or 0)
             if client is None:
@@ -145,7 +144,7 @@ class ConnectionTable:
         datagrams, self.datagrams = self.datagrams, []
         self.datagrams_out += len(datagrams)
         for datagram, _ in datagrams:
-            self.bytes_out += len(datagram) + _IP_AND_UDP_BYTES
+            self.bytes_out += len(datagram) + IP_AND_UDP_BYTES
         return datagrams
 
     def release(self, client: RemoteClient, now: float) -> None:

@@ -29,7 +29,7 @@ class ProjectileCatchUp:
         self._tracks: dict[int, Track] = {}
         needed = any(shape.in_past for shape in store.schema.shapes)
         tables = [table for table in store.tables if needed and table.shape.hitboxes]
-        self._interpolators = {t: LinearInterpolator(store, t.index, glide=False) for t in tables}
+        self._interpolators = {t: LinearInterpolator(store, t.index, smooth=False) for t in tables}
 
     def remember(self) -> None:
         """Call after each capture."""

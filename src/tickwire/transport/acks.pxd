@@ -12,10 +12,8 @@ cdef double _ACK_DELAY, _PEER_POLL, _NEVER
 cdef class SequenceWindow:
     cdef readonly i64 newest
     cdef unsigned char[1024] _ring
-    @cython.locals(behind=i64)
     cdef bint is_new(self, i64 sequence) noexcept
     cdef int get(self, i64 sequence) noexcept
-    @cython.locals(skipped=i64)
     cdef put(self, i64 sequence, int mark)
     @cython.locals(bits=i64, at=i64)
     cdef i64 bits(self, i64 behind, i64 count) noexcept

@@ -14,13 +14,10 @@ cdef class CongestionController:
     cdef long long _delayed_rounds, _lossy_spans, _spans
     cdef double _capacity, _first_capacity, _first_cut_at
     cdef list _level
-    @cython.locals(estimator=LinkEstimator, queue=double, tolerance=double)
     cdef review(self, double now)
-    @cython.locals(estimator=LinkEstimator)
     cdef _answer_delay(self, double now)
     @cython.locals(high=bint, margin=double)
     cdef bint _is_lossy(self, double loss) except -1
-    @cython.locals(rate=double)
     cdef _cut(self, double now, double capacity, double floor)
     @cython.locals(estimator=LinkEstimator, past=double, clear=bint, growth=double, shown=double)
     cdef _grow(self, double now)

@@ -17,12 +17,9 @@ cdef class LinkEstimator:
     cpdef double queue(self) noexcept
     cpdef double tolerance(self) noexcept
     cdef acknowledged(self, i64 size)
-    @cython.locals(step=double, swing=double)
     cdef sample(self, double rtt, double sent_at)
-    @cython.locals(silence=double, seconds=double, length=double)
     cdef bint end_round(self, double now, double interval) except -1
     cdef settled(self, bint lost)
     cdef double loss(self) except -1
-    @cython.locals(share=double)
     cdef double take_loss(self) except -2
     cdef forget_losses(self)

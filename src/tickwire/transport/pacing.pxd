@@ -23,10 +23,7 @@ cdef class Pacer:
     cdef bint is_jammed(self, double waited) noexcept
     cdef double _flight_time(self) noexcept
     cdef double _window(self) noexcept
-    @cython.locals(
-        rate=double, earned=double, repaid=double, window=double, in_messages=double, grace=double,
-        share=double, has_room=bint,
-    )
+    @cython.locals(in_messages=double, has_room=bint)
     cdef bint allows_messages(self, double now, bint small) except -1
     cdef sent(self, SentPacket packet, i64 size, i64 in_messages)
     cdef settled(self, SentPacket packet, bint lost)
