@@ -61,7 +61,7 @@ class RoomMessages(RoomDatagrams):
     def feed(self, data):
         with contextlib.suppress(Malformed):
             assert len(RelayHello.read(Reader(data)).addresses) <= 8
-        self.other._hear_relay([data], self.net.now)
+        self.other._handle_relay_messages([data], self.net.now)
         self.net.now += 0.02
         self.other.say(self.one, b"\x80")
         self.other.poll_datagrams(self.net.now)

@@ -24,7 +24,7 @@ def meeting(**options):
     sim = Simulation(Kitchen, seed=1, mode="rollback", players=2, **options)
     peers = sim.join(play=play), sim.join(play=play), sim.join(spectate=True)
     for peer in peers:
-        peer._context.scratch_file = tempfile.NamedTemporaryFile
+        peer._context.setup.scratch_file = tempfile.NamedTemporaryFile
     return sim, *peers
 
 

@@ -56,7 +56,7 @@ class Client(Closeable, Generic[G]):
     @property
     def server(self) -> Any:
         """The `tw.Server` in this process, if this player is the host."""
-        return host.server if (host := self._core.router.local_host) else None
+        return self._core.router.local_server
 
     @property
     def host(self) -> Player | None:

@@ -29,7 +29,7 @@ from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.signatures import RpcArguments
 from tickwire.replication.compression import unpacked
 from tickwire.replication.messages import CallMessage, CallReply, MessageType
-from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.closing import HOST_LEFT, Cause, Disconnected
 from tickwire.transport.connection import Connection, PacketContents
 
 
@@ -115,8 +115,8 @@ class ClientCore:
             self.error = Disconnected(Cause.CLOSED, "this client has been closed")
             self._cancel_effects()
             self.router.leave()
-        if self.router.local_host:
-            self.router.local_host.leave()
+        if self.router.local_server:
+            self.router.local_server.close(HOST_LEFT)
 
     def _raise_if_ended(self) -> None:
         if self.error:

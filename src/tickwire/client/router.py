@@ -4,8 +4,7 @@ The link to the server that runs the player's inputs is the client's home. This 
 and no other. A world's is in `zone_router`, and the one for host migration in `migration`.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from tickwire.client.call_queue import PendingCall
 from tickwire.client.server_link import Connector, ServerLink
@@ -19,20 +18,13 @@ from tickwire.transport.redirects import Redirect
 _NO_ZONES = "the server is a world with zones, and this client's game has no `zones` setting"
 
 
-class LocalHost(NamedTuple):
-    """A server in this player's own process."""
-
-    server: Any
-    leave: Callable[[], None]
-    """Closes the server, after handing the match over if the game has host migration."""
-
-
 class Router:
     """Opens and closes a client's links, and chooses the one on which to send each call."""
 
-    def __init__(self, connector: Connector, view: View, host: LocalHost | None = None) -> None:
+    def __init__(self, connector: Connector, view: View, server: Any = None) -> None:
         self.links: list[ServerLink] = []
-        self.local_host = host
+        self.local_server = server
+        """The server in this player's own process, if the player is the host."""
         self.host_id = 0
         """The id of the player who hosts the match, if that is another and is known."""
         self.is_searching = False

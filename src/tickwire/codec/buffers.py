@@ -67,6 +67,14 @@ class Writer:
         return bytes(self.data)
 
 
+def naturals(*numbers: int) -> bytes:
+    """Unsigned varints, one after another. A message's type may be the first, as it is one byte."""
+    writer = Writer()
+    for number in numbers:
+        writer.natural(number)
+    return writer.finish()
+
+
 class Reader:
     """Reads what a `Writer` wrote, and raises `Malformed` for anything else."""
 

@@ -3,19 +3,18 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from tickwire.client.core import ClientCore
 from tickwire.client.migration.election import BallotSocket
-from tickwire.client.migration.migration_router import MigrationRouter
-from tickwire.client.router import LocalHost, Router
+from tickwire.client.migration.migration_router import GuestNetwork, MigrationRouter
+from tickwire.client.router import Router
 from tickwire.client.server_link import Connector
 from tickwire.client.view import View
 from tickwire.client.zone_router import ZoneRouter
 from tickwire.game.game import Game
 from tickwire.net.address import Address
 from tickwire.replication.journal import TOKEN_BYTES
-from tickwire.replication.migration_snapshot import MigrationSnapshot
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.datagram_sockets import DatagramSocket, SocketTransport
 from tickwire.transport.handshake import Suite
@@ -23,7 +22,7 @@ from tickwire.transport.stream_framing import TransportName
 from tickwire.transport.tickets import SignedTicket
 
 
-class ClientNetwork(Protocol):
+class ClientNetwork(GuestNetwork, Protocol):
     """The machine that a client runs on."""
 
     @property
@@ -34,14 +33,6 @@ class ClientNetwork(Protocol):
     def transport_to(self, address: Address, udp: ClientTransport | None) -> ClientTransport:
         """`udp`, if it is given, is to be used in place of a new UDP socket."""
 
-    def wrap(self, transport: ClientTransport) -> ClientTransport:
-        """Add whatever lag and loss the player has asked for."""
-
-    def take_over(
-        self, socket: BallotSocket, snapshot: MigrationSnapshot
-    ) -> tuple[LocalHost, ClientTransport, bytes]:
-        """Start the match's next server. Returns it, a transport to it, and its key."""
-
 
 def build_client(
     game: type[Game],
@@ -51,7 +42,7 @@ def build_client(
     password: str | None,
     ticket: SignedTicket | None = None,
     *,
-    host: LocalHost | None = None,
+    host: Any = None,
     on_error: Callable[[Exception], None] | None = None,
     lock: AbstractContextManager[None] | None = None,
 ) -> ClientCore:
@@ -67,11 +58,9 @@ def build_client(
     )
     router: Callable[[Connector, View], Router] = ZoneRouter if game.zones else Router
     if host:
-        router = partial(Router, host=host)
+        router = partial(Router, server=host)
     elif network.socket and game.host_migration and not ticket:
         socket = BallotSocket(network.socket)
         udp, connector.migration_token = socket.transport_to(None), network.entropy(TOKEN_BYTES)
-        router = partial(
-            MigrationRouter, socket=socket, take_over=network.take_over, wrap=network.wrap
-        )
+        router = partial(MigrationRouter, socket=socket, network=network)
     return ClientCore(connector, router, on_error, lock)

@@ -8,12 +8,10 @@ import weakref
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol, TypeVar, Unpack, cast
 
 from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
-from tickwire.client.router import LocalHost
 from tickwire.game.game import Game, schema_of
 from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
@@ -30,7 +28,6 @@ from tickwire.net.server_options import ServerOptions
 from tickwire.net.tcp import TcpTransport
 from tickwire.net.udp import UdpTransport
 from tickwire.replication.migration_snapshot import MigrationSnapshot
-from tickwire.server.migration.migrating_host import HOST_LEFT
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.datagram_sockets import DatagramSocket
 from tickwire.transport.noise import NoiseSuite
@@ -100,11 +97,11 @@ class _RealNetwork:
 
     def take_over(
         self, socket: BallotSocket, snapshot: MigrationSnapshot
-    ) -> tuple[LocalHost, ClientTransport, bytes]:
+    ) -> tuple[Server[Any], ClientTransport]:
         """Start the server of a guest who has been elected, on the socket that the others know."""
         assert self.socket
-        terms, has_code = snapshot.metadata.terms, isinstance(self.socket, JoinCodeSocket)
         relay_socket = RelaySocket(self.socket, socket)
+        terms, rendezvous = snapshot.metadata.terms, relay_socket.rendezvous
         relay_socket.keep_answering()  # while `on_start` runs, or the others would give us up
         try:
             server = HostServer(
@@ -113,7 +110,7 @@ class _RealNetwork:
                 self.identity.key,
                 (snapshot, relay_socket),
                 # No more open than this player had to be, in order to join.
-                public=terms.public and self.socket.public and not has_code,
+                public=terms.public and self.socket.public and not rendezvous,
                 password=(self.password or secrets.token_hex()) if terms.has_password else None,
                 identity=self.identity,
                 name=terms.name,
@@ -122,16 +119,14 @@ class _RealNetwork:
         except BaseException:
             relay_socket.close()
             raise
-        if isinstance(self.socket, JoinCodeSocket) and terms.code_secret:
-            self.socket.rendezvous.inherit(CodeClaim(terms.code_secret, snapshot.metadata.term + 1))
+        if rendezvous and terms.code_secret:
+            rendezvous.inherit(CodeClaim(terms.code_secret, snapshot.metadata.term + 1))
         clock.share_the_interpreter()
-        server.start()
-        transport = UdpTransport(Address("127.0.0.1", server.port))
-        return LocalHost(server, server.hand_over), transport, server.key
+        return server.start(), UdpTransport(Address("127.0.0.1", server.port))
 
     @game_lock
     def join(
-        self, cls: type[C], address: Address, ticket: SignedTicket | None, host: LocalHost | None
+        self, cls: type[C], address: Address, ticket: SignedTicket | None, host: Server[Any] | None
     ) -> C:
         suite = NoiseSuite(self.identity.secret)
         core = build_client(
@@ -201,14 +196,12 @@ def host(
     server: Server[G]
     if game.host_migration:
         server = HostServer(game, port, player.key, **options)
-        local = LocalHost(server, server.hand_over)
     else:
         server = Server(game, port, **options)
-        local = LocalHost(server, partial(server.close, HOST_LEFT))
     clock.share_the_interpreter()
     network = _RealNetwork(type(server.game), player, options.get("password"), link)
     try:
-        client = network.join(Host, Address.parse(server.local_invite), None, local)
+        client = network.join(Host, Address.parse(server.local_invite), None, server)
     except BaseException:
         server.close()
         raise

@@ -2,12 +2,9 @@
 
 import os
 import secrets
-from functools import cached_property
-from pathlib import Path
 from typing import TypeVar
 
-from tickwire.game.game import Game, count_humans, schema_of
-from tickwire.game.schema.inputs import Input
+from tickwire.game.game import Game, schema_of
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
@@ -18,9 +15,9 @@ from tickwire.net.interfaces import own_address
 from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
 from tickwire.net.replays import new_replay_file, scratch_file
 from tickwire.p2p.match_rules import MatchRules
-from tickwire.p2p.peer_core import PeerCore, PeerSetup
+from tickwire.p2p.peer_core import PeerCore
+from tickwire.p2p.peer_setup import PeerSetup
 from tickwire.p2p.turns import MAX_PLAYERS
-from tickwire.transport.closing import Disconnected
 from tickwire.transport.datagram_sockets import DatagramSocket
 
 G = TypeVar("G", bound=Game)
@@ -34,7 +31,6 @@ class Peer(PeerCore[G]):
 
     code: str | None = None
     """The match's join code, with `via`."""
-    _beacon: Beacon | None = None
 
     def __init__(
         self,
@@ -59,7 +55,7 @@ class Peer(PeerCore[G]):
         link: ClientConditioner | None = None,
     ) -> None:
         schema_of(game)
-        match_rules = MatchRules(mode, players, max_rollback, input_delay, commit)
+        rules = MatchRules(mode, players, max_rollback, input_delay, commit)
         if via is not None and (public or address):
             raise ValueError(
                 "peers who meet through a backend all join by its code, and no address"
@@ -82,44 +78,16 @@ class Peer(PeerCore[G]):
         self.invite = self.code or str(Address(host, outside, identity.key))
         """A newcomer may join through any player. A code leads only to the starter."""
         used: DatagramSocket = link.wrap_socket(sockets) if link else sockets
-        setup = PeerSetup(
-            match_rules, secrets.token_bytes, identity.secret, Bans(), scratch_file, password
-        )
-        setup.spectate = spectate
+        setup = PeerSetup(used, rules, secrets.token_bytes, identity.secret, Bans(), scratch_file)
+        setup.password, setup.spectate = password, spectate
         try:
             with game_lock, new_replay_file(record) as setup.record:
-                super().__init__(game, used, setup)
+                super().__init__(game, setup, LockedFrames)
         except BaseException:
             sockets.close(lambda: True)
             raise
         if public and lan and not contact:
             made, key = self.simulated, identity.key
             most = min(made.max_players, MAX_PLAYERS)
-            self._beacon = Beacon(type(made), name, key, self.port, most, bool(password), True)
+            setup.beacon = Beacon(type(made), name, key, self.port, most, bool(password), True)
         close_at_exit(self)
-
-    @cached_property
-    def _locked(self) -> LockedFrames:
-        return LockedFrames(super().update, self._skip_frame, super().close)
-
-    def update(self, controls: Input | None = None) -> None:
-        """As `Client.update`. Raises `Disconnected`, each time, once it is out of the match."""
-        self._locked.update(controls)
-
-    def close(self) -> None:
-        """Leave. Waits up to a second for the others to have this player's last turns."""
-        self._locked.close()
-
-    def _run_frame(self, controls: Input | None) -> None:
-        super()._run_frame(controls)
-        if self._beacon:  # until the match starts, its players are this one and those it has met
-            self._beacon.answer(
-                lambda: count_humans(self.simulated) or 1 + len(self._context.peer_endpoint.links)
-            )
-
-    def _end(self, error: Disconnected, *, in_good_standing: bool) -> None:
-        super()._end(error, in_good_standing=in_good_standing)
-        if self._beacon:
-            self._beacon.close()
-        if (file := self._context.record) and not self._context.replay_file:
-            Path(file.name).unlink(missing_ok=True)  # the match never began

@@ -4,7 +4,8 @@ import selectors
 import threading
 from typing import Any, NamedTuple
 
-from tickwire.net.peer_sockets import PeerSocket
+from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
+from tickwire.transport.closing import Cause
 from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket
 
 _POLL_INTERVAL = 0.05
@@ -25,8 +26,18 @@ class RelaySocket:
     def __init__(self, sockets: PeerSocket, through: DatagramSocket | None = None) -> None:
         """`through` stands in front of those sockets, and keeps some datagrams for itself."""
         self.sockets, self._socket = sockets, through or sockets
+        self.rendezvous = sockets.rendezvous if isinstance(sockets, JoinCodeSocket) else None
         self._is_taken_over = threading.Event()
         self._poller: threading.Thread | None = None
+
+    def has_brought(self, address: Any) -> bool:
+        """Whether the client at this address came by this socket."""
+        return type(address) is RelayAddress
+
+    def is_lost(self) -> bool:
+        """Whether the backend has given its join code to a later host."""
+        failure = self.rendezvous.failure if self.rendezvous else None
+        return failure is not None and failure.cause is Cause.REPLACED
 
     def keep_answering(self) -> None:
         """Answer ballots on a thread until a server watches this. Other datagrams are lost."""

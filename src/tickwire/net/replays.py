@@ -63,7 +63,7 @@ class Replay(Playback[G], Closeable):
         self._updated_at: float | None = None
         self._file = Path(path).expanduser().open("rb")
         try:
-            super().__init__(game, ReplayFile(self._file, str(path)))
+            super().__init__(game, ReplayFile(self._file, str(path)), game_lock)
         except BaseException:
             self._file.close()
             raise
@@ -75,21 +75,6 @@ class Replay(Playback[G], Closeable):
         now = clock.now()
         elapsed, self._updated_at = now - (self._updated_at or now), now
         self.advance(min(elapsed, _LONGEST_FRAME) * self.speed)
-
-    @game_lock
-    def advance(self, seconds: float) -> None:
-        """Play on for so long, with the calls and effects of that time."""
-        super().advance(seconds)
-
-    @game_lock
-    def seek(self, seconds: float) -> None:
-        """Jump, with no calls or effects."""
-        super().seek(seconds)
-
-    @game_lock
-    def verify(self) -> None:
-        """Play it all, and go back. Raises `ReplayError` if it does not come out as it did then."""
-        super().verify()
 
     def close(self) -> None:
         self._file.close()

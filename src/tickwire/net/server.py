@@ -9,17 +9,15 @@ from tickwire.game.game import Game, schema_of
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.net.game_lock import game_lock
-from tickwire.net.peer_sockets import JoinCodeSocket
-from tickwire.net.relay_socket import RelayAddress, RelaySocket
+from tickwire.net.relay_socket import RelaySocket
 from tickwire.net.rendezvous import CodeClaim
 from tickwire.net.replays import new_replay_file
 from tickwire.net.server_loop import ServerLoop
 from tickwire.net.server_options import ServerOptions
 from tickwire.replication.migration_snapshot import JoinTerms, MigrationSnapshot
-from tickwire.server.migration.migrating_host import HOST_LEFT, HostMigration
+from tickwire.server.migration.migrating_host import HostMigration
 from tickwire.server.placement import SingleRoom
 from tickwire.server.room import Room, RoomContext
-from tickwire.transport.closing import Cause
 from tickwire.transport.ticket_signing import TicketVerifier
 
 G = TypeVar("G", bound=Game)
@@ -87,25 +85,14 @@ class HostServer(Server[G]):
             self.has_password,
             str(options.get("name") or ""),
         )
-        sockets = self._relay_socket.sockets if self._relay_socket else None
-        rendezvous = sockets.rendezvous if isinstance(sockets, JoinCodeSocket) else None
+        rendezvous = self._relay_socket.rendezvous if self._relay_socket else None
         if rendezvous and isinstance(rendezvous.wanted, CodeClaim):
             terms = terms._replace(code_secret=rendezvous.wanted.secret)
-        self._migration = HostMigration(self.game, context, self._snapshot or terms, record)
-        self._migration.host_key = self._host_key
-        if rendezvous:
-            self._migration.has_code = lambda address: type(address) is RelayAddress
-            self._migration.has_lost_code = lambda: bool(
-                rendezvous.failure and rendezvous.failure.cause is Cause.REPLACED
-            )
-        return self._migration.room
+        start, code = self._snapshot or terms, self._relay_socket if rendezvous else None
+        return HostMigration(self.game, context, start, record, self._host_key, code).room
 
     def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
         raise UsageError(
             "a host that can be replaced cannot take tickets, which the next host could not check. "
             "Use a tw.Server"
         )
-
-    def hand_over(self) -> None:
-        self._migration.hands_over = True
-        self.close(HOST_LEFT)

@@ -7,12 +7,11 @@ where.
 
 from typing import Any
 
-from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
 from tickwire.game.history import MAX_TICK
 from tickwire.p2p.differences import Difference, first_difference
 from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.p2p.rollback import RollbackTimeline, read_key, write_key
-from tickwire.p2p.turns import naturals
 from tickwire.transport.closing import Cause, Disconnected
 
 _CASE_TIMEOUT = 5.0

@@ -27,39 +27,39 @@ class FrameView(Store):
         self._old: Frame | None = None
         self._new: Frame | None = None
         self._time = 0.0
-        self._glides: list[tuple[Table, list[tuple[Any, Any, Any]]]] = []
-        """For each real column that differs between the two: the column, its end and its change."""
+        self._interpolated: list[tuple[Table, list[tuple[Any, Any, Any]]]] = []
+        """For each float column that differs between the frames: it, its end and its change."""
 
     @property
     def time(self) -> float:
         return self._time
 
     def show(self, old: Frame, new: Frame, time: float) -> None:
-        """Floats glide from `old`. All else is as in `new`."""
+        """Floats are interpolated from `old` to `new`. All other fields are as in `new`."""
         if new is not self._new or old is not self._old:
             self._take(new)
-            self._old, self._glides = old, self._plan(old, new)
+            self._old, self._interpolated = old, self._plan(old, new)
         self._time, self.role.tick = time, new.tick
         left = min(max((new.tick - time) / max(new.tick - old.tick, 1), 0), 1)
-        for table, columns in self._glides:
+        for table, columns in self._interpolated:
             for column, end, change in columns:
                 column.cells[: len(end)] = _usable(column.kind, end - change * left)
             table.forget_values([each[0] for each in columns])
 
     def _take(self, frame: Frame) -> None:
         before, self._new = self._new, frame
-        steps = [] if before is None else self._steps(before, frame)
-        old = [getattr(entity, field.name) for entity, field in steps]
+        changed = [] if before is None else self._changed_fields(before, frame)
+        old = [getattr(entity, field.name) for entity, field in changed]
         left, came = self._frame_saver.restore(frame.sheets)
         self._frame_saver.keep_despawned(left, frame.tick)
         self.events += [*map(Despawned, left), *map(Spawned, came)]
         self.events += [
             Changed(entity, field.public_name, value, getattr(entity, field.name))
-            for (entity, field), value in zip(steps, old, strict=True)
+            for (entity, field), value in zip(changed, old, strict=True)
         ]
 
-    def _steps(self, before: Frame, after: Frame) -> list[tuple[Any, Field]]:
-        """The fields that change, other than those that glide."""
+    def _changed_fields(self, before: Frame, after: Frame) -> list[tuple[Any, Field]]:
+        """The public fields that change, other than the floats, which are interpolated."""
         found = []
         for fields, old, new in zip(self._fields, before.sheets, after.sheets, strict=True):
             changed = [

@@ -7,7 +7,7 @@ so that one who cannot does the match no harm.
 import math
 from collections import deque
 
-from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.buffers import Malformed, Reader, naturals
 from tickwire.game.logs import printable
 from tickwire.p2p.desync import DesyncDetector
 from tickwire.p2p.lost_players import LOST
@@ -21,7 +21,7 @@ from tickwire.p2p.peer_match import TickResult
 from tickwire.p2p.rollback import RollbackTimeline, read_key
 from tickwire.p2p.roster import Seat
 from tickwire.p2p.time_sync import LONGEST_FRAME
-from tickwire.p2p.turns import digest, naturals, read_record
+from tickwire.p2p.turns import digest, read_record
 from tickwire.transport.closing import Cause, Disconnected
 
 _BUFFER_SECONDS = 0.15
@@ -56,13 +56,17 @@ class JoiningPeer:
         context = self._context
         self._pending = self._pending or self._dial()
         context.directory.listen(dial=True)
-        players = [link for link, heard in context.directory.heard.items() if heard[0] == PLAYING]
+        heard = context.directory.heard
+        players = [link for link, (doing, _) in heard.items() if doing == PLAYING]
         context.majority.receive([*players, self._feeder] if self._feeder else players)
         for link in context.peer_endpoint.links:
             context.directory.tell(link, WAITING, players)
-        if start := self._wait_in_lobby():
+        contact = self._pending.link if self._pending else None
+        if contact and (start := self._wait_in_lobby(contact)):
             return start.begin(context)
-        if not self._is_chosen():
+        # Once the host has chosen us to start the match with, the other players may say that they
+        # are playing before its START arrives.
+        if not (contact in heard and heard[contact][0] == FOUNDING):
             self._watch(players)
         timeline = context.timeline
         seat = self._play(timeline, elapsed, now) if timeline and self._feeder else None
@@ -75,9 +79,9 @@ class JoiningPeer:
         addresses = socket.contact_addresses()
         return endpoint.dial(addresses, socket.contact_key) if addresses else None
 
-    def _wait_in_lobby(self) -> MatchStart | None:
-        context, contact = self._context, self._pending and self._pending.link
-        if not contact or self._spectate or self.returning or self._feeder:
+    def _wait_in_lobby(self, contact: PeerLink) -> MatchStart | None:
+        context = self._context
+        if self._spectate or self.returning or self._feeder:
             return None
         if reader := contact.take(PeerMessage.START):
             with contact.blamed():
@@ -89,13 +93,6 @@ class JoiningPeer:
             reached = digest(*[token for token, _ in named])
             contact.announce(PeerMessage.READY, context.secret + reached)
         return None
-
-    def _is_chosen(self) -> bool:
-        """Whether the host has chosen us to start the match with. The other players may then say
-        that they are playing before its START arrives."""
-        contact = self._pending and self._pending.link
-        heard = self._context.directory.heard
-        return bool(contact and contact in heard and heard[contact][0] == FOUNDING)
 
     def _checked(self, start: MatchStart, starter: PeerLink) -> MatchStart:
         context, tokens = self._context, [digest(secret) for secret in start.secrets]
@@ -123,12 +120,12 @@ class JoiningPeer:
                 self._read_feed(feeder.next_of_feed())
         patience = self._context.game.connection_timeout
         others = [link for link in players if link is not feeder]
-        is_any_heard = any(self._now - link.heard_at < patience / 2 for link in others)
-        if feeder and is_any_heard and self._now - feeder.heard_at > patience:
+        is_any_heard = any(self._now - link.connection.heard_at < patience / 2 for link in others)
+        if feeder and is_any_heard and self._now - feeder.connection.heard_at > patience:
             # The others are going on without it, and will soon forget where we were.
             feeder.connection.abort(Cause.TIMEOUT, f"timed out: nothing for {patience:g} s")
         if others and not (feeder and feeder.is_open) and not self._refusal():
-            self._feeder = max(others, key=lambda link: link.heard_at)
+            self._feeder = max(others, key=lambda link: link.connection.heard_at)
             last_tick = naturals(timeline.confirmed + len(self._records)) if timeline else b""
             self._feeder.send(PeerMessage.WATCH, last_tick)
 

@@ -52,24 +52,12 @@ class LostPlayers:
         self._left_behind: set[bytes] = set()
         """The tokens of those whom we left behind with no majority, and who may be playing on."""
 
-    @property
-    def has_majority(self) -> bool:
-        return not self._left_behind
-
     def add(self, log: TurnLog, link: PeerLink, now: float) -> None:
         game = self._context.game
         self._context.peer_endpoint.detach(link, game.grace_period + NOTICE_SECONDS)
         self._players.append(_LostPlayer(log, link, now))
         if len(self._players) > _MOST_LOST:
             self._players.pop(0).link.connection.abort(Cause.TIMEOUT, LOST)
-
-    def left_behind(self, logs: list[TurnLog]) -> None:
-        """Note that the match goes on without these players, who are exactly half of it."""
-        self._left_behind.update(log.token for log in logs)
-        logger.warning(
-            "the match goes on without a majority: nothing is known of player %s",
-            ", ".join(str(log.id) for log in logs),
-        )
 
     def receive(self, now: float) -> PeerLink | None:
         """The link to a lost player whose side has outvoted ours, if there is one. Raises
@@ -97,13 +85,23 @@ class LostPlayers:
             return theirs.by_majority
         have_we_won = ours.by_majority and not theirs.by_majority
         # While they are heard and do not hear us, we stay, or they would never be told.
-        is_heard = link.is_open and now - link.heard_at < self._context.game.connection_timeout
+        silence = now - link.connection.heard_at
+        is_heard = link.is_open and silence < self._context.game.connection_timeout
         if have_we_won or (is_heard and not _is_delivered(player)):
             return False
         raise self._context.majority.split()
 
-    def tell(self) -> None:
-        """Send each lost player any change in our notice. Call after `TurnAgreement.decide`."""
+    def announce(self, left_behind: list[TurnLog]) -> None:
+        """Send each lost player any change in our notice, and tell the rest if we lack a majority.
+
+        `left_behind` are players without whom the match has just gone on, and who are half of it.
+        """
+        if left_behind:
+            self._left_behind.update(log.token for log in left_behind)
+            ids = ", ".join(str(log.id) for log in left_behind)
+            logger.warning(
+                "the match goes on without a majority: nothing is known of player %s", ids
+            )
         for player in self._players:
             if player.ours and player.ours.has_gone_on:
                 continue
@@ -115,6 +113,7 @@ class LostPlayers:
             if notice != player.ours:
                 player.ours = notice
                 player.sent = player.link.send(PeerMessage.DROPPED, bytes(notice))
+        self._context.majority.tell(not self._left_behind)
 
     def keep_seats(self, kept: set[bytes]) -> None:
         """Say in our next turn how long the seats with these tokens are kept, going by real time.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
 from tickwire.p2p.turns import MAX_PLAYERS
 
 MODES = ("rollback", "lockstep")
@@ -34,8 +34,7 @@ class MatchRules:
             raise ValueError("commit is for lockstep: a rollback peer sees inputs as they come")
 
     def write(self, writer: Writer) -> None:
-        for number in (MODES.index(self.mode), self.players, bool(self.commit)):
-            writer.natural(number)
+        writer.raw(naturals(MODES.index(self.mode), self.players, bool(self.commit)))
         writer.real(self.max_rollback)
         writer.real(self.input_delay)
 

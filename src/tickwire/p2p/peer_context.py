@@ -20,7 +20,6 @@ from tickwire.p2p.spawn_ids import SpawnResolver
 from tickwire.p2p.turns import TOKEN_BYTES, digest
 from tickwire.replication.input_latch import InputLatch
 from tickwire.replication.replay_file import ReplayWriter
-from tickwire.transport.datagram_sockets import DatagramSocket
 
 _GAP = "the recorder fell too far behind the match"
 
@@ -28,17 +27,14 @@ _GAP = "the recorder fell too far behind the match"
 class PeerContext:
     """The state that lasts while a peer passes from lobby to joining, playing and rejoining."""
 
-    def __init__(
-        self, game: Game, socket: DatagramSocket, setup: PeerSetup, role: ViewRole, view: FrameView
-    ) -> None:
+    def __init__(self, game: Game, setup: PeerSetup, role: ViewRole, view: FrameView) -> None:
         """`game` is the one that is simulated. The view has another instance."""
         self.game, self.schema, self.role = game, view.schema, role
-        self.socket, self.setup, self.rules = socket, setup, setup.match_rules
-        self.record, self.scratch_file = setup.record, setup.scratch_file
+        self.socket, self.setup, self.rules = setup.socket, setup, setup.match_rules
         self.secret = setup.entropy(TOKEN_BYTES)
         self.rpc_queue = RpcQueue(view)
         self.latch = InputLatch(view.schema, SpawnResolver(view))
-        self.peer_endpoint = PeerEndpoint(type(game), socket, setup, self.token, role.guard)
+        self.peer_endpoint = PeerEndpoint(type(game), setup, self.token, role.guard)
         self.directory = PeerDirectory(self.peer_endpoint)
         self.majority = Majority(self.peer_endpoint)
         self.match: PeerMatch | None = None
@@ -65,14 +61,16 @@ class PeerContext:
 
     def begin_recording(self) -> None:
         """Call once this peer plays or watches, so that one who is refused records nothing."""
-        if self.record and self.timeline and not self.replay_file:
-            self.replay_file = self.timeline.record(self.record, self.rules.mode, recent=False)
+        if self.setup.record and self.timeline and not self.replay_file:
+            self.replay_file = self.timeline.record(
+                self.setup.record, self.rules.mode, recent=False
+            )
 
     def desync(self, difference: Difference, player: int) -> Desync:
         """Log a desync, and save a replay of the last seconds before it."""
         assert self.timeline
         try:
-            with self.scratch_file() as file:
+            with self.setup.scratch_file() as file:
                 replay = self.timeline.record(file, self.rules.mode, recent=True)
                 replay.end(f"out of sync {difference}")
             desync = Desync(difference, player, file.name)

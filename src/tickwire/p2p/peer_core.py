@@ -2,18 +2,19 @@
 
 import copy
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar, get_args
 
 from tickwire.client.call_queue import PendingCall
+from tickwire.client.client import FrameDriver
 from tickwire.client.client_stats import Stats
 from tickwire.client.roles import ViewRole
 from tickwire.game.closeable import Closeable
 from tickwire.game.entity import Entity
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Event, Request
-from tickwire.game.game import Game, schema_of
+from tickwire.game.game import Game, count_humans, schema_of
 from tickwire.game.player import Player
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
@@ -36,9 +37,6 @@ from tickwire.replication.request_queue import MAX_UNANSWERED
 from tickwire.transport.channels import Backlog
 from tickwire.transport.client_transports import Path
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.datagram_sockets import DatagramSocket
-
-__all__ = ["PeerCore", "PeerSetup"]
 
 G = TypeVar("G", bound=Game)
 
@@ -46,10 +44,13 @@ G = TypeVar("G", bound=Game)
 class PeerCore(Closeable, Generic[G]):
     """One peer of a lockstep or rollback match, on any `DatagramSocket`."""
 
-    def __init__(self, game: type[G] | G, socket: DatagramSocket, setup: PeerSetup) -> None:
+    def __init__(
+        self, game: type[G] | G, setup: PeerSetup, driver: Callable[..., FrameDriver]
+    ) -> None:
+        """`driver` is given the functions that run a frame, skip one, and close."""
         schema = schema_of(game)
         made: G = game if isinstance(game, Game) else game()
-        if setup.spectate and not socket.contact:
+        if setup.spectate and not setup.socket.contact:
             raise ValueError("a spectator needs a match to join")
         if (wanted := setup.match_rules.players) > made.max_players:
             raise ValueError(f"{wanted} players cannot meet: max_players is {made.max_players}")
@@ -63,12 +64,12 @@ class PeerCore(Closeable, Generic[G]):
         self._view = FrameView(schema, role, self.game, exact=True)
         self.view: World = self._view.world
         """What to draw."""
-        self._context = context = PeerContext(made, socket, setup, role, self._view)
-        self._spectate = setup.spectate
+        self._context = context = PeerContext(made, setup, role, self._view)
+        self._setup, self._driver = setup, driver(self._update, self._skip_frame, self._close)
         self._requests = self._frames = self._starved_frames = 0
         self._updating = False
         self._stage: PeerLobby | JoiningPeer | PlayingPeer | Rejoin
-        self._stage = JoiningPeer(context) if socket.contact else PeerLobby(context)
+        self._stage = JoiningPeer(context) if setup.socket.contact else PeerLobby(context)
 
     @property
     def events(self) -> Sequence[Event]:
@@ -85,7 +86,7 @@ class PeerCore(Closeable, Generic[G]):
         """True from when it plays, or as a spectator has the match, until it is out, except
         while it is `reconnecting`.
         """
-        watching = self._spectate and self._context.timeline is not None
+        watching = self._setup.spectate and self._context.timeline is not None
         has_begun = self._role.me is not None or watching
         return has_begun and self.error is None and not self.reconnecting
 
@@ -158,10 +159,14 @@ class PeerCore(Closeable, Generic[G]):
         return self.mode == "rollback" and self.player is not None
 
     def update(self, controls: Input | None = None) -> None:
-        """Call once a frame. None keeps the held values, with no presses.
+        """As `Client.update`. Raises `Disconnected`, each time, once it is out of the match."""
+        self._driver.update(controls)
 
-        Never blocks. Raises `Disconnected`, each time, once this peer is out of the match.
-        """
+    def close(self) -> None:
+        """Leave. Waits up to a second for the others to have this player's last turns."""
+        self._driver.close()
+
+    def _update(self, controls: Input | None) -> None:
         if self._updating:
             raise UsageError("update() cannot be called from the game's own code")
         self._view.events.clear()
@@ -176,8 +181,7 @@ class PeerCore(Closeable, Generic[G]):
         if self.error:
             raise copy.copy(self.error)
 
-    def close(self) -> None:
-        """Leave. Waits up to a second for the others to have this player's last turns."""
+    def _close(self) -> None:
         if self.error is None:
             closed = Disconnected(Cause.CLOSED, "this peer has been closed")
             self._end(closed, in_good_standing=True)
@@ -207,6 +211,10 @@ class PeerCore(Closeable, Generic[G]):
         finally:
             self._draw()
         context.peer_endpoint.transmit(now)
+        if beacon := self._setup.beacon:
+            # Until the match starts, its players are this one and those that it has met.
+            links = context.peer_endpoint.links
+            beacon.answer(lambda: count_humans(self.simulated) or 1 + len(links))
 
     def _begin_playing(self, seat: Seat, now: float) -> None:
         context = self._context
@@ -224,7 +232,7 @@ class PeerCore(Closeable, Generic[G]):
         timeline, stage = self._context.timeline, self._stage
         if timeline is None or isinstance(stage, PeerLobby | Rejoin):
             return
-        if self._role.me is None and not self._spectate:
+        if self._role.me is None and not self._setup.spectate:
             return
         time = stage.pace.time if isinstance(stage, PlayingPeer) else stage.time
         new = timeline.frames[timeline.match.tick]
@@ -245,15 +253,17 @@ class PeerCore(Closeable, Generic[G]):
         context.rpc_queue.abandon()
         if context.replay_file:
             context.replay_file.end(LEFT if in_good_standing else error.reason)
-        elif context.record:
-            context.record.close()
+        elif self._setup.record:
+            self._setup.record.close()
         context.peer_endpoint.close(LEFT)
+        if self._setup.beacon:
+            self._setup.beacon.close()
 
     def _send_call(self, call: CallMessage, arguments: RpcArguments) -> Request[Any] | None:
         context = self._context
         if self.error:
             raise copy.copy(self.error)
-        if self._spectate:
+        if self._setup.spectate:
             raise UsageError(f"a spectator cannot call {call.rpc.label}")
         if max(len(context.calls), len(context.rpc_queue.requests)) >= MAX_UNANSWERED:
             raise Backlog(f"{MAX_UNANSWERED:,} calls are waiting for their turns")

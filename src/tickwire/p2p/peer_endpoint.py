@@ -15,7 +15,7 @@ from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES
-from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket
+from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.handshake import ID_BYTES, MOVED
 from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.listener import IncomingClient, Listener
@@ -37,20 +37,13 @@ class PendingDial:
 class PeerEndpoint:
     """Accepts and dials a peer's links, and routes its socket's datagrams to them."""
 
-    def __init__(
-        self,
-        game: type[Game],
-        socket: DatagramSocket,
-        setup: PeerSetup,
-        token: bytes,
-        guard: ErrorGuard,
-    ) -> None:
+    def __init__(self, game: type[Game], setup: PeerSetup, token: bytes, guard: ErrorGuard) -> None:
         schema, entropy, password = schema_of(game), setup.entropy, setup.password
         self.links: list[PeerLink] = []
         """Oldest first. One that has closed stays until the end of that frame."""
         self.bytes_up = self.bytes_down = 0
         self.token = token
-        self._game, self._socket = game, socket
+        self._game, self._socket = game, setup.socket
         # This is longer than a player is waited for, so that a link remains on which to say so.
         timeout = 2 * game.connection_timeout
         suite = NoiseSuite(setup.secret)
@@ -92,8 +85,8 @@ class PeerEndpoint:
         self._dials.append(PendingDial(self._new_handshake(key), addresses))
         return self._dials[-1]
 
-    def dial_player(self, key: bytes, heard_at: Any) -> PendingDial:
-        return self.dial([self._socket.locate(key, heard_at)], key)
+    def dial_player(self, key: bytes, address: Any) -> PendingDial:
+        return self.dial([self._socket.locate(key, address)], key)
 
     def _is_in_use(self, id: int) -> bool:
         return any(link.connection.id == id for link in self._all_links())

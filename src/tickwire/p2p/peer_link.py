@@ -55,7 +55,7 @@ class PeerLink:
         self.close_cause = Cause.CLOSED
         """The cause to close with. CLOSED promises that we have not played on without that peer."""
         self.rate_limit = TokenBucket(_RATE, _BURST)
-        self.acked_at = self.heard_at = now
+        self.acked_at = now
         self.eager_until = math.inf
         """After this time, packets are sent at a low rate for as long as the peer is silent."""
         self.drop_notice: DropNotice | None = None
@@ -91,7 +91,7 @@ class PeerLink:
         return self.is_open and bool(self.token and self.greeting and self.greeting.delivered)
 
     def is_heard(self, now: float) -> bool:
-        return now - self.heard_at < 2 * _IDLE_INTERVAL
+        return now - self.connection.heard_at < 2 * _IDLE_INTERVAL
 
     def poll_packets(self, now: float) -> list[bytes]:
         is_idle = now >= self.eager_until and self.is_open and not self.is_heard(now)
@@ -134,7 +134,6 @@ class PeerLink:
             self.connection.abort(Cause.PROTOCOL, f"a peer broke the protocol: {error}")
 
     def handle(self, received: PacketContents, now: float) -> None:
-        self.heard_at = now
         for heads in received.receipts:
             self.acked_at = now
             self.acked = list(map(max, self.acked, heads))

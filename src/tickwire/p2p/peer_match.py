@@ -51,7 +51,7 @@ class TickResult:
     leavers: list[Seat] = field(default_factory=list)
     """The seats that are given up in this tick. After a run that is not final, they remain."""
     refused: list[Seat] = field(default_factory=list)
-    """Those of the newcomers whom `on_join` has turned away."""
+    """The seats of the newcomers whom `on_join` has turned away."""
     bans: list[tuple[bytes, str, float]] = field(default_factory=list)
 
 
@@ -176,7 +176,7 @@ class PeerMatch(Role):
         self._run.answers.append((seat.token, reply))
 
     def save(self) -> Frame:
-        """End the tick."""
+        """Finish the tick's spawns and despawns, and return its state as a frame."""
         store, roster = self.store, self.seating.roster
         for problem in store.settle():
             self.guard.report(ValueError(problem))

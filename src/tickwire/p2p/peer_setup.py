@@ -2,18 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 
 from tickwire.p2p.match_rules import MatchRules
 from tickwire.p2p.peer_match import PeerMatch
 from tickwire.server.ban_list import BanList
+from tickwire.transport.datagram_sockets import DatagramSocket
 from tickwire.transport.handshake import Entropy
+
+
+class SearchResponder(Protocol):
+    """Answers searches on the local network, as a `Beacon` does."""
+
+    def answer(self, players: Callable[[], int]) -> None: ...
+    def close(self) -> None: ...
 
 
 @dataclass
 class PeerSetup:
-    """All that a peer is made of, besides its game and its socket."""
+    """All that a peer is made of, besides its game."""
 
+    socket: DatagramSocket
     match_rules: MatchRules
     entropy: Entropy
     secret: bytes
@@ -25,5 +34,6 @@ class PeerSetup:
     spectate: bool = False
     record: BinaryIO | None = None
     on_error: Callable[[Exception], None] | None = None
+    beacon: SearchResponder | None = None
     started: PeerMatch | None = None
     """A match that has run `on_start`, for one who starts alone."""

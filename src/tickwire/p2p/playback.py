@@ -1,8 +1,8 @@
 """Plays a replay file through a view."""
 
-import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, TypeVar
 
 from tickwire.client.roles import ViewRole
@@ -93,17 +93,18 @@ class Playback(Generic[G]):
     player = None
 
     def __init__(
-        self, game: type[G], file: ReplayFile, on_error: Callable[[Exception], None] | None = None
+        self, game: type[G], file: ReplayFile, lock: AbstractContextManager[None] | None = None
     ) -> None:
+        """`lock` is held whenever playing runs game code."""
         self._schema = schema = schema_of(game)
-        self._replay = file
+        self._replay, self._lock = file, lock or nullcontext()
         self.mode = file.mode
         self.duration = (file.last_tick - file.first_tick) * schema.dt
         self.ending = file.ending
         """Why the recording ended. None if it was cut short."""
-        role = ViewRole(bytes(32), ErrorGuard(on_error), _no_calls)
+        role = ViewRole(bytes(32), ErrorGuard(), _no_calls)
         self._source: _StateReplay | _InputReplay
-        with self._reading():
+        with file.reading():
             if file.description != schema.encoded:
                 why = printable(schema.differences(file.description, "the file"))
                 raise ReplayError(
@@ -152,7 +153,7 @@ class Playback(Generic[G]):
         """Play it all, and go back. Raises `ReplayError` if it does not come out as it did then."""
         time, first = self.time, None
         self._rewind(self._replay.first_tick)
-        with self._reading():
+        with self._lock, self._replay.reading():
             for tick, data, is_key in self._rest:
                 try:
                     self._step(tick, data, is_key, None)
@@ -183,15 +184,8 @@ class Playback(Generic[G]):
         is_whole = abs(ticks - round(ticks)) < 1e-6
         return self._replay.first_tick + (round(ticks) if is_whole else ticks)
 
-    @contextlib.contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except Malformed as error:
-            raise self._replay.damaged(error) from None
-
     def _rewind(self, tick: float) -> None:
-        with self._reading():
+        with self._lock, self._replay.reading():
             self._rest = self._replay.play_from(tick)
             self._tick, key, _ = next(self._rest)
             self._old = self._new = self._source.start(key)
@@ -206,7 +200,7 @@ class Playback(Generic[G]):
 
     def _move(self, tick: float, calls: RpcQueue | None) -> None:
         self._view.events.clear()
-        with self._reading():
+        with self._lock, self._replay.reading():
             while self._new.tick < tick:
                 if (entry := next(self._rest, None)) is None:
                     raise Malformed("it has fewer ticks than it says")

@@ -58,9 +58,9 @@ class PlayingPeer:
             rtts = [link.connection.sent_packets.rtt for link in context.peer_endpoint.links]
             self.pace.time -= max(rtts, default=0) / 2 * schema.tick_rate
         self._detector = DesyncDetector(timeline)
-        self._feeder = SpectatorFeed(timeline, rules)
+        self._spectators = SpectatorFeed(timeline, rules)
         self._sent_at, self._sent_tick, self._confirmed_at = -math.inf, 0, now
-        self._farewell: Disconnected | None = None
+        self._removal: Disconnected | None = None
         """Set when the game has removed this player."""
 
     @property
@@ -107,11 +107,11 @@ class PlayingPeer:
         for another player to have confirmed that, so that its last commands are answered.
         """
         timeline, dismissal = self._timeline, self.remotes.dismissal
-        is_agreed = self._farewell and dismissal and dismissal.cause is not Cause.TIMEOUT
+        is_agreed = self._removal and dismissal and dismissal.cause is not Cause.TIMEOUT
         stable = timeline.confirmed if is_agreed else self._agreement.stable(timeline.confirmed)
         timeline.settle(stable)
-        if self._farewell and (dismissal or timeline.stable == timeline.confirmed):
-            raise self._farewell
+        if self._removal and (dismissal or timeline.stable == timeline.confirmed):
+            raise self._removal
         if dismissal:
             raise dismissal
 
@@ -152,7 +152,7 @@ class PlayingPeer:
         for log in self._agreement.follow(playing, run.tick):
             why = dismissals.get(log.token) or Disconnected(Cause.KICKED, LOST)
             if log is self._log:
-                self._farewell = why
+                self._removal = why
             elif log.token not in self._agreement.lost:
                 self.remotes.expel(log, why.reason, why.cause, graceful=True)
 
@@ -201,7 +201,7 @@ class PlayingPeer:
         if not joiners:
             return
         context.directory.listen(dial=False)
-        self._feeder.feed(joiners, now)
+        self._spectators.feed(joiners, now)
         for link in joiners:
             context.directory.tell(link, PLAYING, playing)
             reader = link.take(PeerMessage.SEAT) if link.token and link not in players else None
@@ -253,4 +253,4 @@ class PlayingPeer:
             sender.reveal()
         for link in self.links:
             sender.flush(link)
-        self._feeder.flush()
+        self._spectators.flush()

@@ -74,10 +74,7 @@ class RemotePlayers:
                     self._take_turns(log, link)
         self._check_endings()
         self._check_silences(now)
-        if self.is_ready and not self.dismissal and (left_behind := agreement.decide()):
-            self.lost.left_behind(left_behind)
-        self.lost.tell()
-        self._context.majority.tell(self.lost.has_majority)
+        self.lost.announce(agreement.decide() if self.is_ready and not self.dismissal else [])
         return before != [log.last for log in agreement.logs.values()]
 
     def _take_notices(self, now: float) -> None:

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
-from tickwire.codec.buffers import Reader, Writer
+from tickwire.codec.buffers import Reader
 from tickwire.game.schema.schema import Schema
 from tickwire.game.world_frames import Frame
 from tickwire.p2p.peer_match import PeerMatch, TickResult
@@ -24,10 +24,7 @@ _FRAME_SECONDS = 6
 
 
 def write_key(schema: Schema, frame: Frame, checksum: int) -> bytes:
-    writer = Writer()
-    writer.fixed(checksum, 4)
-    FrameCodec(schema, exact=True).write(writer, frame)
-    return writer.finish()
+    return checksum.to_bytes(4) + FrameCodec(schema, exact=True).encode(frame)
 
 
 def read_key(schema: Schema, data: bytes) -> tuple[Frame, int]:

@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
 from tickwire.codec.lanes import State
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.schema import Schema
@@ -32,14 +32,6 @@ class CommandType(enum.IntEnum):
 
 def digest(*parts: bytes) -> bytes:
     return hashlib.sha256(b"".join(parts)).digest()[:TOKEN_BYTES]
-
-
-def naturals(*numbers: int) -> bytes:
-    """Encode whole numbers that are not negative, one after another."""
-    writer = Writer()
-    for number in numbers:
-        writer.natural(number)
-    return writer.finish()
 
 
 class Join(NamedTuple):

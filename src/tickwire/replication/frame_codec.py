@@ -46,7 +46,8 @@ class FrameCodec:
         empty = [(b"", *[() if k.lanes[0].blob else b"" for k in kinds]) for kinds in self._kinds]
         self._nothing = Frame(0, tuple(empty))
 
-    def write(self, writer: Writer, frame: Frame, before: Frame | None = None) -> None:
+    def encode(self, frame: Frame, before: Frame | None = None) -> bytes:
+        writer = Writer()
         writer.natural(frame.tick)
         writer.sized(frame.seats)
         writer.sized(frame.extra)
@@ -55,6 +56,7 @@ class FrameCodec:
             writer.byte(old != new)
             if old != new:
                 self._write_sheet(writer, kinds, old, new)
+        return writer.finish()
 
     def _write_sheet(self, writer: Writer, kinds: list[FieldKind], old: Sheet, new: Sheet) -> None:
         writer.natural(len(new[0]) // 8)

@@ -12,11 +12,11 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
 from tickwire.game.schema.references import FunctionResolver
 from tickwire.game.store import GAME_ID, Store
 from tickwire.replication.compression import body_of, unpacked
-from tickwire.replication.messages import CallMessage, CallReply, MessageType, begin
+from tickwire.replication.messages import CallMessage, CallReply, MessageType
 from tickwire.transport import channels
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Backlog, Delivery
 from tickwire.transport.closing import Cause
@@ -75,9 +75,7 @@ class SavedJournal(NamedTuple):
 
 
 def numbered(serial: int, message: bytes) -> bytes:
-    writer = begin(MessageType.NUMBERED)
-    writer.natural(serial)
-    return writer.finish() + message
+    return naturals(MessageType.NUMBERED, serial) + message
 
 
 class CallJournal:
@@ -152,11 +150,9 @@ class CallJournal:
     def _send_release(self) -> None:
         if self._connection is None:
             return
-        writer = begin(MessageType.RELEASE)
-        writer.natural(self._released)
-        writer.natural(self._last_before_connecting)
+        release = naturals(MessageType.RELEASE, self._released, self._last_before_connecting)
         try:
-            self._connection.send(writer.finish(), Delivery.UNORDERED)
+            self._connection.send(release, Delivery.UNORDERED)
         except Backlog as error:
             self._connection.abort(Cause.BACKLOG, f"the client cannot keep up: {error}")
 
@@ -207,9 +203,8 @@ def write_journals(
         is_sequel = old and old.token == journal.token and kept == journal.entries[: len(kept)]
         new = journal.entries[len(kept) :] if is_sequel else journal.entries
         writer.sized(b"" if is_sequel else journal.token)
-        ran = journal.ran_through, len(journal.ran_above), *journal.ran_above
-        for number in (*ran, journal.acknowledged, len(new)):
-            writer.natural(number)
+        writer.raw(naturals(journal.ran_through, len(journal.ran_above), *journal.ran_above))
+        writer.raw(naturals(journal.acknowledged, len(new)))
         for entry in new:
             writer.natural(written.get(entry, 0))
             if entry not in written:

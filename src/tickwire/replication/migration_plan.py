@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.buffers import Malformed, Reader, naturals
 from tickwire.game.history import MAX_TICK
 from tickwire.replication.messages import MessageType, begin
 from tickwire.transport.handshake import KEY_BYTES
@@ -56,9 +56,8 @@ class MigrationPlan(NamedTuple):
 
     def encode(self) -> bytes:
         writer = begin(MessageType.MIGRATION_PLAN)
-        numbers = self.host, self.me, self.floor, self.last, self.successor, self.serial
-        for number in (*numbers, len(self.voters), *self.voters):
-            writer.natural(number)
+        writer.raw(naturals(self.host, self.me, self.floor, self.last, self.successor, self.serial))
+        writer.raw(naturals(len(self.voters), *self.voters))
         for guest in self.guests:
             writer.natural(guest.id)
             writer.raw(guest.key + guest.secret)

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
 from tickwire.game.history import MAX_TICK
 from tickwire.game.saved_state import SavedPlayer, SavedWorld
 from tickwire.game.schema.ids import FORESEEN, PREDICTABLE
@@ -14,7 +14,7 @@ from tickwire.game.world_frames import Frame, Sheets
 from tickwire.replication.compression import MessageBody
 from tickwire.replication.frame_codec import FrameCodec
 from tickwire.replication.journal import SavedJournal, read_journals, write_journals
-from tickwire.replication.messages import MessageType, begin
+from tickwire.replication.messages import MessageType
 from tickwire.transport.channels import MAX_MESSAGE
 from tickwire.transport.handshake import KEY_BYTES
 
@@ -62,14 +62,13 @@ class MatchMetadata(NamedTuple):
 
     def encode(self) -> bytes:
         writer, terms = Writer(), self.terms
-        for number in (*terms[:3], self.term, self.last_player, self.next_id, len(self.bans)):
-            writer.natural(int(number))
+        writer.raw(naturals(*terms[:3], self.term, self.last_player, self.next_id, len(self.bans)))
         _write_texts(writer, terms.code_secret, terms.name)
         for ban in self.bans:
             _write_texts(writer, ban.key, ban.address, ban.reason)
             writer.real(ban.seconds)
         for player in self.players:
-            writer.natural(int(player.id in self.followers))
+            writer.natural(player.id in self.followers)
             _write_player(writer, player)
         return writer.finish()
 
@@ -97,8 +96,7 @@ class MatchMetadata(NamedTuple):
 
 
 def _write_player(writer: Writer, player: SavedPlayer) -> None:
-    writer.natural(player.id)
-    writer.natural(int(player.connected))
+    writer.raw(naturals(player.id, player.connected))
     _write_texts(writer, player.key, player.address, player.brain)
     writer.natural(0 if player.viewpoint is None else 1 + len(player.viewpoint))
     for eye in player.viewpoint or ():
@@ -172,20 +170,19 @@ class MigrationCodec:
 
     def encode(self, snapshot: MigrationSnapshot, before: MigrationSnapshot | None) -> bytes:
         """`before` is the last that the backup host has."""
-        start, writer = begin(MessageType.MIGRATION_SNAPSHOT), Writer()
-        start.natural(snapshot.frame.tick)
-        start.natural(before.frame.tick + 1 if before else 0)
+        frame, writer = snapshot.frame, Writer()
+        base = before.frame.tick + 1 if before else 0
+        start = naturals(MessageType.MIGRATION_SNAPSHOT, frame.tick, base)
         writer.sized(b"" if before else snapshot.origin)
-        frame = snapshot.frame
         has_same_seats = before is not None and before.frame.seats == frame.seats
         has_same_extra = before is not None and before.frame.extra == frame.extra
         writer.byte(has_same_seats + 2 * has_same_extra)
         frame = frame._replace(seats=b"") if has_same_seats else frame
         frame = frame._replace(extra=b"") if has_same_extra else frame
-        self._frames.write(writer, frame, before.frame if before else None)
+        writer.raw(self._frames.encode(frame, before.frame if before else None))
         write_journals(writer, snapshot.journals, before.journals if before else {})
         data = writer.finish()
-        return MessageBody([(data, len(data) < MAX_MESSAGE - 64)]).after(start.finish())
+        return MessageBody([(data, len(data) < MAX_MESSAGE - 64)]).after(start)
 
     def read(self, reader: Reader, before: MigrationSnapshot | None) -> MigrationSnapshot:
         tick, base = reader.natural(), reader.natural()

@@ -4,6 +4,7 @@ A *key* (keyframe) holds the whole state at a tick, and an *entry* what it takes
 tick to a later one. Entries are written a second at a time, so a crash costs at most that.
 """
 
+import contextlib
 import enum
 import json
 import struct
@@ -171,6 +172,14 @@ class ReplayFile:
     def damaged(self, why: object) -> ReplayError:
         return ReplayError(f"{self.name} is damaged: {why}")
 
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """A block in which `Malformed` means that this file is damaged."""
+        try:
+            yield
+        except Malformed as error:
+            raise self.damaged(error) from None
+
     def _scan(self) -> Iterator[_Chunk]:
         file = self._file
         while len(head := file.read(_HEAD_BYTES)) == _HEAD_BYTES:
@@ -212,11 +221,9 @@ class ReplayFile:
 
     def read_all(self) -> None:
         """Read every chunk, to find whatever damage can be found without the game's code."""
-        try:
+        with self.reading():
             for _ in self.play_from(self.first_tick):
                 pass
-        except Malformed as error:
-            raise self.damaged(error) from None
 
     def key_before(self, tick: float) -> int:
         """The tick of the last key that is not after this one."""

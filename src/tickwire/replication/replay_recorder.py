@@ -19,23 +19,17 @@ class ReplayRecorder:
         self.file = ReplayWriter(file, store.schema, "server")
         self._frame_saver = FrameSaver(store, exact=False)
         self._codec = FrameCodec(store.schema, exact=False)
-        self._calls: list[bytes] = []
+        self._calls = Writer()
         self._before: Frame | None = None
 
     def add_call(self, call: bytes) -> None:
-        self._calls.append(call)
+        self._calls.sized(call)
 
     def add_frame(self, tick: int) -> None:
         frame = Frame(tick, self._frame_saver.save())
         if self._before:
-            writer = Writer()
-            self._codec.write(writer, frame, self._before)
-            for call in self._calls:
-                writer.sized(call)
-            self.file.entry(tick, writer.finish())
-            self._calls.clear()
+            self.file.entry(tick, self._codec.encode(frame, self._before) + self._calls.finish())
+            self._calls = Writer()
         if self.file.wants_key(tick):
-            writer = Writer()
-            self._codec.write(writer, frame)
-            self.file.key(tick, writer.finish())
+            self.file.key(tick, self._codec.encode(frame))
         self._before = frame

@@ -7,7 +7,6 @@ from typing import Any, TypeVar, cast
 
 from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
-from tickwire.client.router import LocalHost
 from tickwire.game.account import Ticket
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
@@ -16,12 +15,13 @@ from tickwire.game.schema.errors import UsageError
 from tickwire.game.world_frames import initial_fields
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.net.bans import Bans
-from tickwire.net.game_lock import game_lock
+from tickwire.net.game_lock import LockedFrames, game_lock
 from tickwire.net.peer import Peer
 from tickwire.net.replays import new_replay_file, scratch_file
 from tickwire.p2p.match_rules import MatchRules
-from tickwire.p2p.peer_core import PeerCore, PeerSetup
+from tickwire.p2p.peer_core import PeerCore
 from tickwire.p2p.peer_match import PeerMatch
+from tickwire.p2p.peer_setup import PeerSetup
 from tickwire.p2p.turns import TOKEN_BYTES
 from tickwire.replication.migration_snapshot import MigrationSnapshot
 from tickwire.replication.replay_file import MODES
@@ -42,9 +42,9 @@ _ISSUER = TicketIssuer(bytes(32))
 class _SimulatedPeer(Peer[G]):
     """A `tw.Peer` on a virtual socket."""
 
-    def __init__(self, game: type[G] | G, socket: VirtualSocket, setup: PeerSetup) -> None:
-        self.port, self.invite = socket.address[1], ""
-        PeerCore.__init__(self, game, socket, setup)
+    def __init__(self, game: type[G] | G, port: int, setup: PeerSetup) -> None:
+        self.port, self.invite = port, ""
+        PeerCore.__init__(self, game, setup, LockedFrames)
 
 
 class Simulation(Simulator[G]):
@@ -80,7 +80,7 @@ class Simulation(Simulator[G]):
         self.bans = Bans(clock=lambda: self.now)
         self._password, self._record = password, record
         self._process: ServerProcess | None = None
-        self._peer_sockets: dict[Peer[G], VirtualSocket] = {}
+        self._peer_addresses: dict[Peer[G], Any] = {}
         self._started: PeerMatch | None = None
         entropy = self._new_rng().randbytes
         if mode == "server":
@@ -131,8 +131,8 @@ class Simulation(Simulator[G]):
         if host:
             self._process.stop()
             self._players_talk, player.password = True, self._password
-            local = self._host(player, self.server, socket := VirtualSocket(player.machine))
-            return self._connect(player, socket.local_address, host=local)
+            self._host(player, self.server, socket := VirtualSocket(player.machine))
+            return self._connect(player, socket.local_address, host=self.server)
         address = self._process.socket.address
         if self._players_talk:
             player.socket = VirtualSocket(player.machine, address)
@@ -146,38 +146,39 @@ class Simulation(Simulator[G]):
         server: SimulatedServer,
         socket: VirtualSocket,
         ballot_socket: BallotSocket | None = None,
-    ) -> LocalHost:
+    ) -> None:
         assert server.migration
         server.migration.host_key = NoiseSuite(player.secret).key
         self._process = ServerProcess(server, socket, ballot_socket)
-        return LocalHost(server, server.hand_over)
 
     def _take_over(
         self, player: SimulatedPlayer, ballot_socket: BallotSocket, snapshot: MigrationSnapshot
-    ) -> LocalHost:
+    ) -> SimulatedServer:
         assert player.socket
         game, bans = player.game(), Bans(clock=lambda: self.now)
         context = RoomContext(lambda: self.now, player.entropy, bans, self._on_error)
         server = SimulatedServer(game, context, player.secret, self._password, None, snapshot)
         self.game = cast(G, game)
-        return self._host(player, server, player.socket, ballot_socket)
+        self._host(player, server, player.socket, ballot_socket)
+        return server
 
     def _add_peer(self, player: SimulatedPlayer, spectate: bool) -> Peer[G]:
         """Each joins through the earliest that is still running, or else through the first."""
+        contact = next(filter(self._is_running, self.peers), self.peers[0]) if self.peers else None
+        socket = VirtualSocket(player.machine, self._peer_addresses[contact] if contact else None)
         setup = PeerSetup(
-            self._rules, player.entropy, player.secret, self.bans, scratch_file, player.password
+            socket, self._rules, player.entropy, player.secret, self.bans, scratch_file
         )
-        setup.spectate, setup.on_error = spectate, self._on_error
-        if self.peers:
-            contact = next(filter(self._is_running, self.peers), self.peers[0])
-            socket = VirtualSocket(player.machine, self._peer_sockets[contact].address)
-            peer = _SimulatedPeer(cast(type[G], player.game), socket, setup)
+        setup.spectate, setup.on_error, port = spectate, self._on_error, socket.address[1]
+        if contact:
+            setup.password = player.password
+            peer = _SimulatedPeer(cast(type[G], player.game), port, setup)
         else:
             setup.password, setup.started = self._password, self._started
             with new_replay_file(self._record) as setup.record:
-                peer = _SimulatedPeer(self.game, socket := VirtualSocket(player.machine), setup)
+                peer = _SimulatedPeer(self.game, port, setup)
         self.peers.append(peer)
-        self._peer_sockets[peer] = socket
+        self._peer_addresses[peer] = socket.address
         return peer
 
     def _is_running(self, peer: Peer[G]) -> bool:

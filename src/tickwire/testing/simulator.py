@@ -12,7 +12,6 @@ from typing import Any, Generic, TypeVar, get_args
 
 from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
-from tickwire.client.router import LocalHost
 from tickwire.game.account import Ticket
 from tickwire.game.closeable import Closeable
 from tickwire.game.game import Game
@@ -25,6 +24,7 @@ from tickwire.net.identity import Identity
 from tickwire.net.peer import Peer
 from tickwire.p2p.desync import Desync
 from tickwire.replication.migration_snapshot import MigrationSnapshot
+from tickwire.server.endpoint import Endpoint
 from tickwire.testing.link import Link
 from tickwire.testing.network import FRAME, Machine, VirtualNetwork, VirtualSocket
 from tickwire.testing.streams import VirtualStreamTransport
@@ -58,7 +58,7 @@ class SimulatedPlayer:
     password: str | None
     transport: TransportName
     socket: VirtualSocket | None = None
-    start_server: Callable[[BallotSocket, MigrationSnapshot], LocalHost] | None = None
+    start_server: Callable[[BallotSocket, MigrationSnapshot], Endpoint] | None = None
 
     def transport_to(self, address: Address, udp: ClientTransport | None) -> ClientTransport:
         server = address_of(address.host, address.port)
@@ -71,11 +71,11 @@ class SimulatedPlayer:
 
     def take_over(
         self, socket: BallotSocket, snapshot: MigrationSnapshot
-    ) -> tuple[LocalHost, ClientTransport, bytes]:
+    ) -> tuple[Endpoint, ClientTransport]:
         assert self.start_server
         assert self.socket
-        host = self.start_server(socket, snapshot)
-        return host, self.transport_to(Address(*self.socket.local_address), None), host.server.key
+        server = self.start_server(socket, snapshot)
+        return server, self.transport_to(Address(*self.socket.local_address), None)
 
 
 class Simulator(Closeable, abc.ABC, Generic[G]):
@@ -152,7 +152,7 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
         player: SimulatedPlayer,
         server: Any,
         ticket: SignedTicket | None = None,
-        host: LocalHost | None = None,
+        host: Endpoint | None = None,
     ) -> Client[G]:
         """Build a client as `tw.connect` does."""
         suite = (PlaintextSuite if player.transport == "websocket" else NoiseSuite)(player.secret)

@@ -7,7 +7,7 @@ from typing import BinaryIO
 from tickwire.game.game import Game
 from tickwire.replication.migration_snapshot import JoinTerms, MigrationSnapshot
 from tickwire.server.endpoint import Endpoint
-from tickwire.server.migration.migrating_host import HOST_LEFT, HostMigration
+from tickwire.server.migration.migrating_host import HostMigration
 from tickwire.server.placement import SingleRoom
 from tickwire.server.room import RoomContext
 from tickwire.testing.network import SERVER, VirtualSocket
@@ -35,11 +35,6 @@ class SimulatedServer(Endpoint):
         )
         self.room = self.migration.room if self.migration else context.open_room(game, record)
         super().__init__(type(game), context, SingleRoom(context, self.room), secret, password)
-
-    def hand_over(self) -> None:
-        assert self.migration
-        self.migration.hands_over = True
-        self.close(HOST_LEFT)
 
 
 class ServerProcess:

@@ -11,7 +11,7 @@ from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.cookies import COOKIE_BYTES
 from tickwire.transport.handshake import ID_BYTES, MOVED, RESET
 from tickwire.transport.resets import CHECK_BYTES, ResetCheck
-from tickwire.transport.sleep import SleepWatch
+from tickwire.transport.sleep import LEAST_PAUSE, TIME_TO_ASK, SilenceTimer
 
 _WAS_RESET = "the server no longer has this connection: it has restarted, or given up the seat"
 
@@ -26,7 +26,7 @@ class ClientConnection:
         self.reopened = False
         """Whether the last `receive` found a new stream, in place of any that there was."""
         self._openings = 0
-        self._reset_check, self._sleep_watch = ResetCheck(), SleepWatch()
+        self._reset_check, self._silence = ResetCheck(), SilenceTimer()
         self._handshake = handshake
         self._pad_to = pad_to
         self._was_dropped = False
@@ -84,6 +84,7 @@ class ClientConnection:
                 ):
                     self.established = connection
                     self._reset_check.note_heard()
+                    self._silence.note_packet(connection, now)
                     found.append(received)
         except Disconnected as error:
             self._fail(error)
@@ -100,8 +101,9 @@ class ClientConnection:
         return found
 
     def _watch_for_sleep(self, now: float) -> None:
-        connection, offset = self.established, self.transport.clock_offset()
-        if connection and self._sleep_watch.has_woken(connection, now, offset):
+        pause = self._silence.note_frame(self.established, now, self.transport.clock_offset())
+        if self.established and pause.seconds >= LEAST_PAUSE:
+            self.established.postpone_timeout(now + TIME_TO_ASK)
             self.transport.try_anew()
 
     def transmit(self, now: float) -> None:
@@ -117,7 +119,8 @@ class ClientConnection:
         handshake.on_stream = transport.kind != "udp"
         if connection := self.established:
             connection.pad_to, connection.on_stream = self._pad_to, handshake.on_stream
-            self._sleep_watch.check_deadline(connection, now)
+            if not (self._silence.is_answered or self._silence.has_time(connection.patience, now)):
+                connection.expire(f"timed out: no answer for {connection.patience:g} s")
             if self._reset_check.poll(now):
                 connection.pad_to = max(self._pad_to, CHECK_BYTES)
                 connection.acknowledge_soon(-math.inf)

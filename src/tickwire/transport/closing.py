@@ -44,5 +44,7 @@ class Disconnected(ConnectionError):
         return Disconnected, (self.cause, self.reason)
 
 
+HOST_LEFT = "the host has left"
+"""The reason with which a host's client closes its server."""
 NOT_HERE = "that player or zone is not here"
 """The reason that goes with `Cause.REDIRECTED`."""

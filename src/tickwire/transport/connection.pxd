@@ -24,6 +24,7 @@ cdef class PacketContents:
 cdef class Connection:
     cdef readonly i64 id, bytes_sent, bytes_received, backlog, held
     cdef public double grace
+    cdef readonly double heard_at
     cdef public Py_ssize_t pad_to
     cdef readonly ReceivedPackets received_packets
     cdef readonly SentPackets sent_packets
@@ -36,7 +37,7 @@ cdef class Connection:
     cdef bytes _state, _notice
     cdef PacketKeys _sending, _receiving
     cdef object _receipt, _more_states, _unreliable, __weakref__
-    cdef double _timeout, _heard_at, _progress_at, _sent_at, _close_again_at, _close_by
+    cdef double _timeout, _progress_at, _sent_at, _close_again_at, _close_by
     cdef double _read_at, _notice_at, _frame
     cdef int _close_tries, _noticed_ms, _notices
     cdef bint _owes_last_ack, _peer_knows_end

@@ -70,6 +70,8 @@ class Connection:
         self.received_packets = ReceivedPackets()
         self.sent_packets = SentPackets(rtt)
         self.bytes_sent = self.bytes_received = 0
+        self.heard_at = now
+        """When a packet last arrived. On a client, `postpone_timeout` may make this later."""
         self.ending: Disconnected | None = None
         """Set from the moment that either side starts to close."""
         self.closed = self.closed_by_peer = False
@@ -84,7 +86,7 @@ class Connection:
         self.pacer = Pacer(now, rtt)
         self._sending, self._receiving = PacketKeys(ciphers[0]), PacketKeys(ciphers[1])
         self._timeout = timeout
-        self._heard_at = self._progress_at = self._sent_at = now
+        self._progress_at = self._sent_at = now
         reliable = (Delivery.ORDERED, Delivery.UNORDERED)
         self._outboxes = {delivery: SendQueue(delivery) for delivery in reliable}
         self._inboxes = {int(delivery): ReceiveQueue(delivery) for delivery in reliable}
@@ -181,7 +183,7 @@ class Connection:
 
     def postpone_timeout(self, until: float) -> None:
         """Do not time out before then."""
-        self._heard_at = max(self._heard_at, until - self.patience)
+        self.heard_at = max(self.heard_at, until - self.patience)
         self._progress_at = max(self._progress_at, until - self.patience)
 
     def final_packet(self, now: float) -> bytes:
@@ -223,7 +225,7 @@ class Connection:
         self.received_packets.add(sequence, now)
         self._receiving.forget_before(seen.newest - _WINDOW)
         self.bytes_received += len(datagram) + _IP_AND_UDP_BYTES
-        self._heard_at = now
+        self.heard_at = now
         try:
             reader = Reader(body)
             ack = reader.fixed(_ACK_BYTES)
@@ -317,7 +319,7 @@ class Connection:
             for piece in reversed(packet.pieces or ()):
                 piece.message.channel.resend(piece)
         patience = self.patience
-        if now - self._heard_at > patience:
+        if now - self.heard_at > patience:
             self.expire(f"timed out: nothing arrived for {patience:g} s")
         elif now - self._progress_at > patience:
             self.abort(Cause.TIMEOUT, f"timed out: nothing acknowledged for {patience:g} s")

@@ -38,32 +38,51 @@ class PauseTimer:
         return pause
 
 
-class SleepWatch:
-    """After a pause, ends a connection only once the server has had time to answer."""
+class SilenceTimer:
+    """Counts real time from a server's last sign of life, which is how long it keeps a seat.
+
+    Packets that waited in the socket during a pause are no such sign. After a pause, the server
+    must acknowledge a packet that was sent since.
+    """
 
     def __init__(self) -> None:
-        self._pauses, self._deadline = PauseTimer(), math.inf
-        self._first_packet = 0
+        self._pauses = PauseTimer()
+        self._answered_at, self._woke_at = math.inf, -math.inf
+        self._first_packet = -1
         """The sequence of the first packet that was sent after the pause."""
 
-    def has_woken(self, connection: Connection, now: float, clock_offset: float) -> bool:
-        """Call this on each frame, before reading. Returns whether a pause has just ended."""
-        pause, uncounted = self._pauses.measure(now, clock_offset)
-        if pause < LEAST_PAUSE:
-            return False
-        if self._is_answered(connection):
-            self._deadline = now + max(connection.patience - pause, TIME_TO_ASK)
-            self._first_packet = connection.sent_packets.next
-            connection.postpone_timeout(now + TIME_TO_ASK)
-        else:  # A laptop may wake for a moment, with no network, and then sleep on.
-            self._deadline = max(self._deadline - uncounted, now + TIME_TO_ASK)
-        return True
+    def restart(self, now: float) -> None:
+        """Call this on moving to a new host, which keeps the seat for the full time again."""
+        self._answered_at, self._first_packet = now, -1
 
-    def check_deadline(self, connection: Connection, now: float) -> None:
-        """End the connection if the seat's time is up, and the server has not answered since."""
-        if now > self._deadline and not self._is_answered(connection):
-            connection.expire(f"timed out: no answer for {connection.patience:g} s")
+    def note_frame(self, connection: Connection | None, now: float, clock_offset: float) -> Pause:
+        """Call this on each frame, before `note_packet`. Returns the time since the last frame."""
+        pause = self._pauses.measure(now, clock_offset)
+        if pause.seconds >= LEAST_PAUSE:
+            # A laptop may wake for a moment, with no network, and then sleep on.
+            if connection and self.is_answered:
+                self._first_packet = connection.sent_packets.next
+            self._answered_at -= pause.uncounted
+            self._woke_at = now
+        return pause
 
-    def _is_answered(self, connection: Connection) -> bool:
-        newest_acked = connection.sent_packets.acked.newest
-        return self._deadline == math.inf or newest_acked >= self._first_packet
+    def note_packet(self, connection: Connection, now: float) -> None:
+        if connection.sent_packets.acked.newest >= self._first_packet:
+            self._answered_at = now
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether the server has shown a sign of life since the last pause."""
+        return self._answered_at >= self._woke_at
+
+    def has_just_woken(self, now: float) -> bool:
+        """Whether the others have yet to have their time to answer, after a pause."""
+        return now < self._woke_at + TIME_TO_ASK
+
+    def has_time(self, limit: float, now: float) -> bool:
+        """Whether to wait on, if the server may be silent for `limit` seconds."""
+        return 0 <= now - self._answered_at < limit or self.has_just_woken(now)
+
+    def has_overslept(self, limit: float) -> bool:
+        """Whether a pause has used up those seconds, and no server has answered since."""
+        return self._answered_at + limit < self._woke_at + TIME_TO_ASK

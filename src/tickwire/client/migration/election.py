@@ -18,7 +18,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.buffers import Malformed, Reader, naturals
 from tickwire.replication.migration_plan import MigrationPlan, OtherGuest
 from tickwire.replication.migration_transfer import LAST_SNAPSHOT_WAIT
 from tickwire.transport.datagram_sockets import (
@@ -158,10 +158,7 @@ class Election:
             return []
         self._sent, self._sent_at = self.ballot, now
         self._count += 1
-        writer = Writer()
-        for number in (self.plan.me, self._count, *self.ballot):
-            writer.natural(int(number))
-        body = BALLOT + writer.finish()
+        body = BALLOT + naturals(self.plan.me, self._count, *self.ballot)
         voters = self._others.values()
         return [(body + _tag(c.guest.secret, body), c.address) for c in voters] + self.goodbye
 
@@ -179,7 +176,7 @@ class Election:
         if self.earlier:
             moved = Ballot(VoterState.MOVED, self.plan.host)
             self.earlier.ballot = self.ballot if is_lost else moved
-        ballots = {id: c.ballot for id, c in self._others.items() if now - c.heard_at < _GOOD_FOR}
+        ballots = {id: v.ballot for id, v in self._others.items() if now - v.heard_at < _GOOD_FOR}
         ballots[self.plan.me] = self.ballot
         backup = self._elected(ballots, now, is_lost)
         return backup or (self._successor(ballots) if is_lost else None)
@@ -247,7 +244,7 @@ class Election:
         if not (backups := self.plan.backup_hosts) or now < self._turn_began:
             return 0
         backup, last = backups[self._turn % len(backups)], backups[-1]
-        others = [c.ballot.choice for c in self._others.values() if now - c.heard_at < _GOOD_FOR]
+        others = [v.ballot.choice for v in self._others.values() if now - v.heard_at < _GOOD_FOR]
         is_stale = self._version_of(backup) < self.plan.last <= self._version_of(last)
         is_overdue = now - self._turn_began > _BACKUP_HOST_PATIENCE
         if backup != last:
@@ -307,9 +304,6 @@ class BallotSocket(SocketWrapper):
     @property
     def host_addresses(self) -> list[Any]:
         return self._transport.addresses
-
-    def send(self, datagrams: Datagrams) -> None:
-        self._socket.send(datagrams)
 
     def receive(self) -> Datagrams:
         arrived, now = self._socket.receive(), self.now()

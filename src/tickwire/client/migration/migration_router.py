@@ -2,12 +2,11 @@
 
 import contextlib
 import math
-from collections.abc import Callable
+from typing import Any, Protocol
 
 from tickwire.client.migration.election import Ballot, BallotSocket, Election, VoterState
 from tickwire.client.migration.resumable_calls import ResumableCallQueue
-from tickwire.client.migration.seat_timer import SeatTimer
-from tickwire.client.router import LocalHost, Router
+from tickwire.client.router import Router
 from tickwire.client.server_link import Connector, ServerLink
 from tickwire.client.view import View
 from tickwire.codec.buffers import Malformed, Reader
@@ -19,7 +18,7 @@ from tickwire.replication.migration_snapshot import MigrationCodec, MigrationSna
 from tickwire.replication.migration_transfer import MigrationReceiver
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.sleep import PauseTimer
+from tickwire.transport.sleep import SilenceTimer
 
 SILENCE = 2.5
 """After this many seconds with no packet from the host, a guest votes for a new one."""
@@ -28,31 +27,34 @@ _ELECTION = 6.0
 _COPIES = 3
 """How many copies are sent of a ballot that says that this player has moved, or is leaving."""
 
-TakeOver = Callable[[BallotSocket, MigrationSnapshot], tuple[LocalHost, ClientTransport, bytes]]
-"""Starts a server that goes on with the match. Returns it, a transport to it, and its key."""
+
+class GuestNetwork(Protocol):
+    """What a guest needs of its machine, to follow its match or to host it."""
+
+    def wrap(self, transport: ClientTransport) -> ClientTransport:
+        """Add whatever lag and loss the player has asked for."""
+
+    def take_over(
+        self, socket: BallotSocket, snapshot: MigrationSnapshot
+    ) -> tuple[Any, ClientTransport]:
+        """Start the match's next server. Returns it, and a transport to it."""
 
 
 class MigrationRouter(Router):
     """The router of a guest in a game with host migration. It votes when the host is lost."""
 
     def __init__(
-        self,
-        connector: Connector,
-        view: View,
-        socket: BallotSocket,
-        take_over: TakeOver,
-        wrap: Callable[[ClientTransport], ClientTransport],
+        self, connector: Connector, view: View, socket: BallotSocket, network: GuestNetwork
     ) -> None:
-        """`wrap` adds any simulated lag to the transport to each new host."""
         super().__init__(connector, view)
-        self._socket, self._take_over, self._wrap = socket, take_over, wrap
+        self._socket, self._network = socket, network
         self._calls = self.home.calls = ResumableCallQueue(view, self.home.receiver)
         self._codec, self._parts = MigrationCodec(view.schema), MigrationReceiver()
         self._election: Election | None = None
         self._snapshot: MigrationSnapshot | None = None
         self._is_snapshot_old = False
         """Whether our snapshot is from an earlier host, so that the next will not build on it."""
-        self._floor = self._plan_serial = 0
+        self._plan_serial = 0
         self._has_moved = False
         """Whether we have moved to a new host, and still have only the last host's plan."""
         self._host_has_left = False
@@ -60,7 +62,7 @@ class MigrationRouter(Router):
         self._heard_at = math.inf
         self._seat_kept_until = -math.inf
         """Until when the host that we last moved to keeps seats for those who have yet to come."""
-        self._pauses, self._seat_timer = PauseTimer(), SeatTimer()
+        self._silence = SilenceTimer()
         self._timeout, self._grace = connector.game.connection_timeout, connector.game.grace_period
         self._seat_seconds = max(_ELECTION, self._timeout + self._grace)
         """For how long a silent guest keeps its seat, and so may still wake and vote."""
@@ -80,12 +82,11 @@ class MigrationRouter(Router):
         elif topic == MessageType.MIGRATION_SNAPSHOT_PART:
             for message in self._parts.read(reader):
                 self._read_snapshot(unpacked(message))
-        elif topic != MessageType.MIGRATION_PLAN or self.local_host:
+        elif topic != MessageType.MIGRATION_PLAN or self.local_server:
             super().read_message(link, topic, reader)
         elif (plan := MigrationPlan.read(reader)).serial > self._plan_serial:
-            # An earlier host's floor still holds against the snapshots of that host.
-            self._plan_serial, self._floor = plan.serial, max(self._floor, plan.floor)
-            self._take_plan(plan._replace(floor=self._floor))
+            self._plan_serial = plan.serial
+            self._take_plan(plan)
 
     def _read_snapshot(self, reader: Reader) -> None:
         if reader.byte() != MessageType.MIGRATION_SNAPSHOT:
@@ -94,6 +95,8 @@ class MigrationRouter(Router):
         self._snapshot, self._is_snapshot_old = self._codec.read(reader, baseline), False
 
     def _take_plan(self, plan: MigrationPlan) -> None:
+        if self._election:  # An earlier host's floor still holds against that host's snapshots.
+            plan = plan._replace(floor=max(plan.floor, self._election.plan.floor))
         # A new host that was slow to answer may have been given up for lost.
         is_from_new_host = self._election and (self._has_moved or self._election.is_outdated)
         earlier = self._election if is_from_new_host else None
@@ -109,14 +112,13 @@ class MigrationRouter(Router):
 
     def transmit(self, now: float) -> Disconnected | None:
         home, established = self.home, self.home.connection.established
-        pause = self._pauses.measure(now, home.connection.transport.clock_offset())
-        self._seat_timer.note_pause(pause, established, now)
+        pause = self._silence.note_frame(established, now, home.connection.transport.clock_offset())
         self._seat_kept_until -= pause.uncounted
         if now < self._seat_kept_until:
             home.connection.be_patient()
         if established and home.packet_at == now:
             self._heard_at = now
-            self._seat_timer.note_packet(established, now)
+            self._silence.note_packet(established, now)
         if home.is_whole:
             self._calls.send(home.connection, now)
         if (ending := super().transmit(now)) and not self._can_outlive(ending, now):
@@ -135,13 +137,13 @@ class MigrationRouter(Router):
         is_told = connection.established is not None and connection.established.closed_by_peer
         is_silent = ending.cause is Cause.TIMEOUT and not (has_left or is_told)
         limit = self._seat_seconds if has_left else max(_ELECTION, self._timeout)
-        return (has_left or is_silent) and self._seat_timer.has_time(limit, now)
+        return (has_left or is_silent) and self._silence.has_time(limit, now)
 
     def _vote(self, election: Election, now: float) -> Disconnected | None:
         is_silent = now - self._heard_at > min(SILENCE, self._timeout / 2)
         if self._has_moved:
             is_there = not is_silent or election.hears(self.host_id, now)
-            if is_there or self._seat_timer.has_just_woken(now):
+            if is_there or self._silence.has_just_woken(now):
                 return None
             election.remove(self.host_id)
             self._has_moved, election.is_outdated = False, True
@@ -152,7 +154,7 @@ class MigrationRouter(Router):
         has_left = self._host_has_left or election.has_handover
         # A guest who has overslept may follow a new host that still keeps its seat. It must not
         # become one, since the match may have gone on without it.
-        has_overslept = self._seat_timer.has_overslept(self._seat_seconds)
+        has_overslept = self._silence.has_overslept(self._seat_seconds)
         self.is_searching = bool(election.plan.voters) and (is_silent or has_left or has_overslept)
         is_ready = self._snapshot is not None and not has_overslept
         if winner := election.decide(now, is_lost=self.is_searching, is_ready=is_ready):
@@ -171,7 +173,7 @@ class MigrationRouter(Router):
         self._socket.cast(now, _COPIES)
         self.host_id, self._has_moved, self._is_snapshot_old = winner, True, True
         self.is_searching, self._host_has_left, self._heard_at = False, False, now
-        self._seat_timer.restart(now)
+        self._silence.restart(now)
         self._seat_kept_until = now + self._timeout + self._grace
         if winner != election.plan.me:
             key, address = election.key_and_address(winner)
@@ -181,17 +183,17 @@ class MigrationRouter(Router):
         # From now on the server reads the ballot socket, and this player has no vote.
         election.ends_at, self._election = self._seat_kept_until, None
         try:
-            self.local_host, transport, key = self._take_over(self._socket, self._snapshot)
+            self.local_server, transport = self._network.take_over(self._socket, self._snapshot)
         except Exception as error:
             self._view.role.guard.report(error, "taking over from the host")
             return Disconnected(Cause.MIGRATED, f"this player cannot take over: {error}")
-        self._replace_home(transport, key)
+        self._replace_home(transport, self.local_server.key)
         return None
 
     def _replace_home(self, transport: ClientTransport, key: bytes) -> None:
         """The old transport is left open, because its socket also carries the ballots."""
         self._remove(self.home)
-        self.home, old_calls = self._open_first(self._wrap(transport), key), self._calls
+        self.home, old_calls = self._open_first(self._network.wrap(transport), key), self._calls
         self._calls = self.home.calls = ResumableCallQueue(self._view, self.home.receiver)
         self._calls.resume(old_calls)
         self._parts, self._plan_serial = MigrationReceiver(), 0

@@ -11,10 +11,10 @@ from typing import Any
 
 from tickwire.client.call_queue import CallQueue, PendingCall
 from tickwire.client.view import View
-from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.buffers import Malformed, Reader, naturals
 from tickwire.replication.compression import unpacked
 from tickwire.replication.journal import MAX_SERIAL, NumberSet
-from tickwire.replication.messages import CallMessage, CallReply, MessageType, begin
+from tickwire.replication.messages import CallMessage, CallReply, MessageType
 from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver
 from tickwire.transport.channels import Backlog, Delivery
 from tickwire.transport.client_connection import ClientConnection
@@ -64,11 +64,10 @@ class ResumableCallQueue(CallQueue):
         self._is_resuming = False
         self.send_requests(connection)
         if self._done.floor > self._reported and now >= self._report_at and not self._unsent:
-            writer = begin(MessageType.PROGRESS)
-            writer.natural(self._done.floor)
-            writer.natural(next(iter(self.requests), self._last_request + 1) - 1)
+            answered = next(iter(self.requests), self._last_request + 1) - 1
+            progress = naturals(MessageType.PROGRESS, self._done.floor, answered)
             with contextlib.suppress(Backlog):
-                connection.send(writer.finish(), Delivery.UNORDERED)
+                connection.send(progress, Delivery.UNORDERED)
                 self._reported, self._report_at = self._done.floor, now + _PROGRESS_INTERVAL
         if self._done.floor >= self._last_missed:
             self._old_entities, self._old_replicas = {}, {}

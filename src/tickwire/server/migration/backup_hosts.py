@@ -32,7 +32,7 @@ _Save = Callable[[], MigrationSnapshot]
 class _BackupHost:
     """A guest who is a backup host, or has been one."""
 
-    def __init__(self, session: Session, now: float) -> None:
+    def __init__(self, session: Session) -> None:
         self.session, self.sender = session, MigrationSender(session.connection)
         self.snapshot: MigrationSnapshot | None = None
         """The last snapshot that it was sent."""
@@ -40,7 +40,6 @@ class _BackupHost:
         self.pause = _FIRST_PAUSE
         self.behind, self.behind_since = 0, math.inf
         """A version that the other backup host has had since that time, and this one has not."""
-        self.heard_at, self.bytes_heard = now, 0
 
 
 @dataclass
@@ -102,7 +101,7 @@ class BackupHosts:
         self._all = {s: backup for s, backup in self._all.items() if not s.connection.ending}
         for session in chosen:
             if session not in self._all:
-                self._all[session] = _BackupHost(session, now)
+                self._all[session] = _BackupHost(session)
         self._present, self._voters = [self._all[session] for session in chosen], voters
 
     def send(self, save: _Save, version: int, awaited: int, now: float) -> None:
@@ -137,17 +136,16 @@ class BackupHosts:
 
     def is_sending(self, now: float) -> bool:
         """Whether a snapshot is on its way to a backup host that can still be heard."""
-        return any(not h.sender.is_idle and now - h.heard_at < _MOST_SILENCE for h in self._present)
+        sending = [backup.session for backup in self._present if not backup.sender.is_idle]
+        return any(now - session.connection.heard_at < _MOST_SILENCE for session in sending)
 
-    def poll(self, now: float) -> None:
+    def poll(self) -> None:
         for backup in self._all.values():
             backup.sender.poll()
-            if (received := backup.session.connection.bytes_received) != backup.bytes_heard:
-                backup.heard_at, backup.bytes_heard = now, received
 
     def safe_version(self, known_floors: Callable[[], dict[int, int]], now: float) -> int:
         """This may raise the floor. `known_floors` says which floor each player has heard of."""
-        held = max(min((h.sender.delivered for h in self._present), default=0), self._unsaved)
+        held = max(min((b.sender.delivered for b in self._present), default=0), self._unsaved)
         self._former = [each for each in self._former if self._could_win(each, known_floors(), now)]
         if any(self.floor <= former.may_hold < held for former in self._former):
             self.floor = held
@@ -171,15 +169,15 @@ class BackupHosts:
     def pause_slow(self, awaited: int, now: float) -> bool:
         """Returns whether a backup host has been found too slow, so that the plan must change."""
         best = max((backup.sender.delivered for backup in self._present), default=0)
-        rtt = min((h.session.connection.sent_packets.rtt for h in self._present), default=0)
+        rtt = min((b.session.connection.sent_packets.rtt for b in self._present), default=0)
         patience = _MOST_BEHIND + _MOST_TRIPS_BEHIND * rtt
         for backup in self._present:
             holds_up = awaited > backup.sender.delivered and not backup.sender.is_idle
             if not holds_up or backup.sender.delivered >= backup.behind:
                 is_behind = holds_up and backup.sender.delivered < best
                 backup.behind, backup.behind_since = (best, now) if is_behind else (0, math.inf)
-            silence = min(now - backup.heard_at, backup.sender.waited(now)) if holds_up else 0.0
-            is_slow = now - backup.behind_since > patience or silence > _MOST_SILENCE
+            silence = min(now - backup.session.connection.heard_at, backup.sender.waited(now))
+            is_slow = now - backup.behind_since > patience or (holds_up and silence > _MOST_SILENCE)
             if is_slow and self._has_replacement(backup, now):
                 backup.paused_until, backup.behind = now + backup.pause, 0
                 backup.pause = min(2 * backup.pause, _LONGEST_PAUSE)

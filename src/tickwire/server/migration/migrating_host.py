@@ -1,8 +1,8 @@
 """The server of a match that can outlive it."""
 
 import math
-from collections.abc import Callable, Container
-from typing import Any, BinaryIO
+from collections.abc import Container
+from typing import Any, BinaryIO, Protocol
 
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
@@ -19,12 +19,11 @@ from tickwire.server.migration.match_saver import MatchBans, MatchSaver
 from tickwire.server.migration.plan_sender import PlanSender
 from tickwire.server.room import Room, RoomContext
 from tickwire.server.session import Session
-from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.closing import HOST_LEFT, Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.stream_framing import transport_of
 
-HOST_LEFT = "the host has left"
 HOST_REPLACED = "the other players lost the host, and have gone on with a new one"
 _REVIEW_INTERVAL = 0.5
 _MOVING_SECONDS = 3.0
@@ -41,6 +40,14 @@ _LAST_GATHERING = 2.0
 """How much longer a new host that closes waits, if no guest has yet come to hand over to."""
 
 
+class JoinCode(Protocol):
+    """A host's join code. Only the guests who came by it can reach each other, and so follow."""
+
+    def has_brought(self, address: Any) -> bool: ...
+    def is_lost(self) -> bool:
+        """Whether the backend has given the code to a later host."""
+
+
 class HostMigration:
     """The `RoomMode` of a match that can outlive its host.
 
@@ -54,6 +61,8 @@ class HostMigration:
         context: RoomContext,
         start: JoinTerms | MigrationSnapshot,
         record: BinaryIO | None = None,
+        host_key: bytes | None = None,
+        code: JoinCode | None = None,
     ) -> None:
         clock, entropy = context.clock, context.entropy
         if isinstance(start, MigrationSnapshot):
@@ -68,31 +77,21 @@ class HostMigration:
         self._journals = journals = GuestJournals(authority.store, authority.seats)
         authority.start(AuthorityMode(after_tick=self._save, route_call=journals.keep_for_absent))
         self.room, self._clock = Room(self._authority, context, self), clock
-        self.host_key: bytes | None = None
+        self.host_key = host_key
         """The key of the player whose machine this is."""
-        self.hands_over = False
-        """Whether closing leaves the match to the others."""
-        self.has_code: Callable[[Any], bool] | None = None
-        """Whether the player at an address came by the join code. Only such guests can follow."""
-        self.has_lost_code: Callable[[], bool] = lambda: False
-        """Whether the backend has given the join code to a later host."""
-        self._hand_over_by = math.inf
+        self._code = code
         self._saver = MatchSaver(authority, journals, noted)
         self._backups = BackupHosts(MigrationCodec(schema_of(game)), guard, game.connection_timeout)
         self._plans = PlanSender(entropy(32))
-        self._can_follow: set[int] = set()
-        """The ids of the connections whose clients are able to follow the match to a new host."""
         self._followers: list[Session] = []
         self._voters: list[Session] = []
-        self._heard: dict[Session, tuple[int, float]] = {}
-        """For each guest, the bytes received from it, and when that count last changed."""
         self._now, self._begin_by = clock(), -math.inf
         self._announced_floor = 0
         self._inherited = start if isinstance(start, MigrationSnapshot) else None
         """The snapshot that this host began with, until its first tick that sends."""
         self._sends_plans = self._inherited is None
-        self._closing: tuple[str, float] | None = None
-        """Why the host is about to hand over, and by when."""
+        self._closing_since: float | None = None
+        self._hand_over_by = math.inf
         self._probes: dict[Session, int] = {}
         """For each guest, the sequence of the first packet sent to it since closing began."""
         self._reviewed_sessions: list[Session] = []
@@ -108,26 +107,24 @@ class HostMigration:
             return
         token = client.request.migration_token
         can_follow = len(token) == TOKEN_BYTES and transport_of(client.address) == "udp"
-        if can_follow:
-            self._can_follow.add(client.connection.id)
         self._journals.open(session, token if can_follow else b"")
 
     def before_ticks(self, now: float) -> bool:
         """Ticks wait while a new host gathers its guests, and while a closing one hands over."""
-        if self._has_been_replaced(now) or (self.has_lost_code() and not self._hears_anyone):
+        if self._has_been_replaced(now):
             self._leave(HOST_REPLACED)  # The match has gone on under another host.
-        self._backups.poll(now)
-        if self._closing:
+        self._backups.poll()
+        if is_closing := self._closing_since is not None:
             self._hand_over_when_ready(now)
             if not self.room.is_ending or self._backups.is_sending(now):
                 self._hand_over_by = min(self._hand_over_by, now + LAST_SNAPSHOT_WAIT)
                 self.room.linger_until = min(now + _LINGER_SECONDS, self._hand_over_by)
         is_gathering = now < self._begin_by and self._awaits_anyone
-        if self.room.is_ending or not (self._closing or is_gathering):
+        if self.room.is_ending or not (is_closing or is_gathering):
             self._begin_by, self._now = -math.inf, now
             return True
         self.room.restart_clock(now)
-        if self._closing:
+        if is_closing:
             self.room.connections.poll(now)
         return False
 
@@ -195,8 +192,10 @@ class HostMigration:
             self._review()
 
     def close(self, reason: str) -> None:
-        if self.hands_over:
-            self._closing = self._closing or (reason, self._clock() + _CLOSING_SECONDS)
+        """When the host's player leaves, the others play on. Any other reason ends the match."""
+        if reason == HOST_LEFT and self._closing_since is None:
+            self._closing_since = self._clock()
+        if self._closing_since is not None:
             self._hand_over_when_ready(self._clock())
         else:
             self.room.end(Disconnected(Cause.CLOSED, reason))
@@ -207,15 +206,15 @@ class HostMigration:
         The host's own player may have calls on their way, a new host's guests may have yet to
         arrive, and the first backup host must show that it has not just frozen.
         """
-        assert self._closing
+        assert self._closing_since is not None
         if self.room.is_ending:
             return
-        (reason, deadline), sessions = self._closing, self._authority.seats.sessions
+        deadline, sessions = self._closing_since + _CLOSING_SECONDS, self._authority.seats.sessions
         own = next((each for each in sessions if each.player.key == self.host_key), None)
         is_alone = self._awaits_anyone and not self._followers
         is_gathering = is_alone or (self._awaits_anyone and now < self._begin_by)
         unanswered = self._probe(sessions)
-        silent = [each for each in self._voters if not self._is_heard(each, _SILENCE)]
+        silent = [each for each in self._voters if not self._is_heard(each)]
         first = next((each for each in self._voters if each not in silent), None)
         is_waiting = is_gathering or first in unanswered or (own and not own.connection.ending)
         if now < deadline + _LAST_GATHERING * is_alone and is_waiting:
@@ -224,9 +223,9 @@ class HostMigration:
         self._review(last=self._version, passed_over=silent if now < deadline else unanswered)
         if self._voters:
             self._backups.send_last(self._snapshot, self._version, now)
-            self._leave(reason)
+            self._leave(HOST_LEFT)
         else:
-            self.room.end(Disconnected(Cause.CLOSED, reason))
+            self.room.end(Disconnected(Cause.CLOSED, HOST_LEFT))
 
     def _probe(self, sessions: list[Session]) -> list[Session]:
         """Send each guest a packet, once. Returns those who have yet to acknowledge theirs."""
@@ -236,15 +235,11 @@ class HostMigration:
                 session.connection.acknowledge_soon(-math.inf)
         return [s for s in sessions if s.connection.sent_packets.acked.newest < self._probes[s]]
 
-    @property
-    def _hears_anyone(self) -> bool:
-        return any(self._is_heard(session, _SILENCE) for session in self._heard)
-
     def _leave(self, reason: str) -> None:
         self.room.end(Disconnected(Cause.MIGRATED, reason), is_over=False)
 
     def _has_been_replaced(self, now: float) -> bool:
-        """Whether most of the voters have said that they moved to a new host.
+        """Whether most voters say that they have moved, or all are silent and the code has gone.
 
         A host that was only stalled or cut off would otherwise play on alone.
         """
@@ -253,15 +248,26 @@ class HostMigration:
             ending = session.connection.ending
             return bool(ending and ending.cause is Cause.MIGRATED)
 
+        if self._code and self._code.is_lost() and not any(map(self._is_heard, self._guests())):
+            return True
         if now > self._watched_voters[1]:
             if not any(map(has_moved, self._followers[:MAX_VOTERS])):
                 return False
             self._watched_voters = self._followers[:MAX_VOTERS], now + _MOVING_SECONDS
         return 2 * sum(map(has_moved, self._watched_voters[0])) > len(self._watched_voters[0])
 
-    def _is_heard(self, session: Session, within: float) -> bool:
-        _, at = self._heard.get(session, (0, self._now))
-        return not (session.away or session.connection.ending) and self._now - at <= within
+    def _is_heard(self, session: Session) -> bool:
+        is_silent = self._now - session.connection.heard_at > _SILENCE
+        return not (is_silent or session.away or session.connection.ending)
+
+    def _guests(self) -> list[Session]:
+        """The other players who are staying, and whose clients could follow the match."""
+        return [
+            session
+            for session in self._authority.seats.sessions
+            if session.player.key != self.host_key and session.player.id in self._journals.by_player
+            if not (session.connection.ending or session.dismissal)
+        ]
 
     def _review(self, last: int = 0, passed_over: Container[Session] = ()) -> None:
         """Choose the voters and the backup hosts, and send each plan that has changed.
@@ -273,24 +279,16 @@ class HostMigration:
         seats, backups = self._authority.seats, self._backups
         self._review_at, self._reviewed_sessions = self._now + _REVIEW_INTERVAL, seats.sessions
         self._journals.forget_those_who_left()
-        self._can_follow &= self.room.connections.by_id.keys()
         # A new host's own player may have a seat but no session yet, if its frames have stopped.
         host = next((id for id, seat in seats.taken.items() if seat.player.key == self.host_key), 0)
-        addresses = {}
-        for session in seats.sessions:
-            id, is_leaving = session.connection.id, session.connection.ending or session.dismissal
-            if session.player.id != host and id in self._can_follow and not is_leaving:
-                addresses[session] = self.room.connections.by_id[id].address
-        # Guests on other machines cannot reach one that came by this machine's loopback address.
-        can_meet = self.has_code or (lambda address: not is_this_machine(address[0]))
-        met = [session for session, address in addresses.items() if can_meet(address)]
-        self._followers = met if met or self.has_code else list(addresses)
-        counts = {session: session.connection.bytes_received for session in addresses}
-        self._heard = {
-            session: was if (was := self._heard.get(session)) and was[0] == n else (n, self._now)
-            for session, n in counts.items()
-        }
-        voters = [each for each in self._followers if self._is_heard(each, math.inf)][:MAX_VOTERS]
+        clients = self.room.connections.by_id
+        addresses = {session: clients[session.connection.id].address for session in self._guests()}
+        if self._code:
+            self._followers = [s for s, at in addresses.items() if self._code.has_brought(at)]
+        else:  # Guests on other machines cannot reach one that came by the loopback address.
+            remote = [s for s, at in addresses.items() if not is_this_machine(at[0])]
+            self._followers = remote or list(addresses)
+        voters = [each for each in self._followers if not each.away][:MAX_VOTERS]
         voters = sorted(backups.rank(voters, self._now), key=lambda each: each in passed_over)
         backups.appoint(voters, self._now, is_last=last > 0)
         self._voters, self._announced_floor = voters, backups.floor
