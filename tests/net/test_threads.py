@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from arena import Arena
+from internals import core_of
 from support import failure, play_until
 
 import tickwire as tw
 from tickwire import aio
-from tickwire.client.client import Client
 from tickwire.net.game_lock import game_lock
 from tickwire.testing import Simulation
 
@@ -318,7 +318,7 @@ def in_another_process(guest):
 
     def play():
         while not done.wait(0.01):
-            Client.update(guest)
+            core_of(guest).update(None)
             if not guest.connected:
                 troubles.append("lost the server")
 
