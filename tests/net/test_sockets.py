@@ -216,6 +216,13 @@ def test_a_host_that_can_be_replaced_takes_any_name_that_a_server_does(name, cap
     assert "Traceback" not in caplog.text
 
 
+def test_closing_a_hosts_server_ends_the_match_whatever_the_reason_says():
+    with tw.host(MigratingGame, 0) as host, tw.connect(MigratingGame, host.invite) as guest:
+        play_until(lambda: host.connected and guest.stats.frames > 60, host, guest)
+        host.server.close("the host has left")
+        assert failure(guest).cause is tw.Cause.CLOSED and guest.server is None
+
+
 def test_a_server_and_a_client_on_one_event_loop():
     async def main():
         async with aio.serve(Arena, 0) as server:

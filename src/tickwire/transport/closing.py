@@ -44,7 +44,10 @@ class Disconnected(ConnectionError):
         return Disconnected, (self.cause, self.reason)
 
 
-HOST_LEFT = "the host has left"
-"""The reason with which a host's client closes its server."""
+class HostLeft(str):
+    """The reason with which a host's client closes its server. A game's own text is never one."""
+
+
+HOST_LEFT = HostLeft("the host has left")
 NOT_HERE = "that player or zone is not here"
 """The reason that goes with `Cause.REDIRECTED`."""

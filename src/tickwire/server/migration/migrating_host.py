@@ -19,7 +19,7 @@ from tickwire.server.migration.match_saver import MatchBans, MatchSaver
 from tickwire.server.migration.plan_sender import PlanSender
 from tickwire.server.room import Room, RoomContext
 from tickwire.server.session import Session
-from tickwire.transport.closing import HOST_LEFT, Cause, Disconnected
+from tickwire.transport.closing import HOST_LEFT, Cause, Disconnected, HostLeft
 from tickwire.transport.listener import IncomingClient
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.stream_framing import transport_of
@@ -193,7 +193,7 @@ class HostMigration:
 
     def close(self, reason: str) -> None:
         """When the host's player leaves, the others play on. Any other reason ends the match."""
-        if reason == HOST_LEFT and self._closing_since is None:
+        if isinstance(reason, HostLeft) and self._closing_since is None:
             self._closing_since = self._clock()
         if self._closing_since is not None:
             self._hand_over_when_ready(self._clock())
