@@ -16,7 +16,7 @@ class Member(Tunnels):
         self.identity = identity or tw.Identity(net.entropy(32))
         super().__init__(net.entropy, self.identity.secret, list(own))
         self.net, self.address, self.key, self.heard = net, address, self.identity.key, []
-        self.relay_link.referral = RelayInfo(
+        self.relay_link.relay_info = RelayInfo(
             [RELAY], net.relay.key, permit_for(SECRET, room, self.key)
         )
 

@@ -38,9 +38,9 @@ def test_it_forwards_only_between_members_of_one_room_who_have_met():
 def test_a_permit_is_for_one_key_and_one_room():
     net = Net()
     one, thief, forger = net.join(), net.join(), net.join()
-    thief.relay_link.referral = one.relay_link.referral
-    referral = forger.relay_link.referral
-    forger.relay_link.referral = referral._replace(permit=b"x" * 16 + referral.permit[16:])
+    thief.relay_link.relay_info = one.relay_link.relay_info
+    relay_info = forger.relay_link.relay_info
+    forger.relay_link.relay_info = relay_info._replace(permit=b"x" * 16 + relay_info.permit[16:])
     net.run(1)
     assert one.relay_link.is_up
     assert thief.relay_link.failure.cause is forger.relay_link.failure.cause is tw.Cause.TICKET

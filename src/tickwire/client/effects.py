@@ -13,7 +13,7 @@ from typing import Any
 from tickwire.codec.buffers import Reader
 from tickwire.game.events import Cancelled, Confirmed, Effect, Event, Raised
 from tickwire.game.handles import id_of
-from tickwire.game.schema.ids import FORESEEN
+from tickwire.game.schema.ids import PREDICTED
 from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.store import GAME_ID, Store
@@ -69,7 +69,7 @@ class EffectLog:
             entry.predicted &= entry.tick <= tick
 
     def confirm(self, call: CallMessage) -> bool:
-        """The server has raised one in code that we predict. False if we had not foreseen it."""
+        """The server has raised one in code that we predict. False if we had not predicted it."""
         pending = (entry for entry in self._entries if not entry.settled)
         if entry := self._nearest(pending, call.rpc, call.target, call.tick):
             entry.settled = True
@@ -112,7 +112,7 @@ class EffectLog:
         self, entries: Iterable[_EffectEntry], rpc: RpcSignature, source: int, tick: int
     ) -> _EffectEntry | None:
         # A projectile that started in the past is on another timeline, so allow it more.
-        reach = self._keep if source >= FORESEEN else self._shift
+        reach = self._keep if source >= PREDICTED else self._shift
         alike = [
             e for e in entries if (e.rpc, e.source) == (rpc, source) and abs(e.tick - tick) <= reach
         ]

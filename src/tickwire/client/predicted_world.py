@@ -145,7 +145,7 @@ class PredictedWorld(InterpolatedStore):
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
         table = self.ready(entity, owner)
-        id = self.role.foreseen_id(table)
+        id = self.role.predicted_id(table)
         if id is None or self.role.muted or id in self.entities or id in self.predicted:
             self.give_id(entity, id or next(self._local_ids))
             self._placeholders[entity.id] = (self.role.tick, entity)

@@ -62,7 +62,7 @@ cdef class RotationColumn(Column):
 
 cdef class BlobColumn(Column):
     cdef list _values, _kept, _seen
-    cdef bint _is_text, _refers, _mutable, _exact, _subtle
+    cdef bint _is_text, _refers, _mutable, _exact, _loose_equality
     cdef object _frozen
     @cython.locals(row=Py_ssize_t, is_same=bint)
     cdef bint thaw(self, frozen, names, int access) except -1

@@ -322,7 +322,7 @@ class BlobColumn(Column):
         super().__init__(kind)
         self._is_text = isinstance(kind, kinds.Text) and kind.max_length is None
         self._refers = bool(kind.names)
-        self._exact, self._subtle = False, self._refers
+        self._exact, self._loose_equality = False, self._refers
         """Whether `==` is not enough to show that a value is unchanged."""
         self._frozen: Any = None
         """For text or bytes, the result of the last `freeze`, until something is written."""
@@ -333,7 +333,7 @@ class BlobColumn(Column):
 
     def be_exact(self) -> None:
         """Keep every bit of each float, and the order of each dict."""
-        self._exact, self._subtle = True, self._refers or self.kind.subtle
+        self._exact, self._loose_equality = True, self._refers or self.kind.loose_equality
 
     def rearrange(self, rows: Any, capacity: int) -> None:
         self._frozen = None
@@ -361,7 +361,9 @@ class BlobColumn(Column):
         kept, value = self._kept[row], self._values[row]
         if not kept:
             return True
-        return not self.kind.same(value, kept[1]) if self._subtle else bool(value != kept[1])
+        return (
+            not self.kind.same(value, kept[1]) if self._loose_equality else bool(value != kept[1])
+        )
 
     def mark_changes(self, marks: Any) -> None:
         for row in range(len(marks)):

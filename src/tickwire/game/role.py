@@ -14,7 +14,7 @@ from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.player import Player
 from tickwire.game.schema.dropped_writes import start_counting
 from tickwire.game.schema.errors import UsageError
-from tickwire.game.schema.ids import NOBODY, PREDICTABLE, foreseen_id, slot_of
+from tickwire.game.schema.ids import NOBODY, PREDICTABLE, predicted_id, slot_of
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.table import Table
@@ -98,7 +98,7 @@ class Role:
             raise UsageError("secret_random is for the server; use it under world.is_authority")
         return self._own_random
 
-    def foreseen_id(self, table: Table) -> int | None:
+    def predicted_id(self, table: Table) -> int | None:
         """The id for a spawn, if it is one that a client predicts."""
         slot = self.slot
         if slot == NOBODY:
@@ -109,7 +109,7 @@ class Role:
         if self._actor.game.zones and not self._controlling:
             return None  # Another zone could give the same id to a spawn of its own.
         self._spawns[slot, table.index] += 1
-        return foreseen_id(self.tick, slot, table.index, self._spawns[slot, table.index] - 1)
+        return predicted_id(self.tick, slot, table.index, self._spawns[slot, table.index] - 1)
 
     def ordinary_id(self, count: int) -> int:
         """The id for a spawn that no client predicts."""

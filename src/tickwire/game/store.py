@@ -155,7 +155,7 @@ class AuthorityStore(Store):
         self._gone: set[str] = set()
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
-        id = self.role.foreseen_id(self.ready(entity, owner))
+        id = self.role.predicted_id(self.ready(entity, owner))
         if id is None:
             id, self.next_id = self.role.ordinary_id(self.next_id), self.next_id + 1
         self.attach(entity, id)

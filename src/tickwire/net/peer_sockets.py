@@ -132,7 +132,7 @@ class JoinCodeSocket(PeerSocket):
     def send(self, datagrams: Datagrams) -> None:
         now, entry = clock.now(), self.rendezvous.entry
         if entry and not self._is_own(entry):
-            self._tunnels.relay_link.referral = entry.referral
+            self._tunnels.relay_link.relay_info = entry.relay_info
         self._tunnels.send(datagrams, now)
         super().send(self._tunnels.poll_datagrams(now))
 
@@ -159,7 +159,7 @@ class JoinCodeSocket(PeerSocket):
             return [remote]
         is_late = link.failure is not None and link.failure.cause is Cause.TIMEOUT
         if is_late and not link.has_answered:
-            port = entry.referral.addresses[0][1]
+            port = entry.relay_info.addresses[0][1]
             raise Disconnected(
                 Cause.BACKEND,
                 f"the backend knows the code, but its relay does not answer on UDP port {port}. "

@@ -39,7 +39,7 @@ class CodeEntry(NamedTuple):
 
     code: str
     host_key: bytes
-    referral: RelayInfo
+    relay_info: RelayInfo
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -120,8 +120,8 @@ class Rendezvous:
             host_key, relay_key, permit = (
                 bytes.fromhex(answer[name]) for name in ("host_key", "relay_key", "permit")
             )
-            referral = RelayInfo(sorted({each[4] for each in found}), relay_key, permit)
-            return CodeEntry(join_codes.parse(answer["code"]), host_key, referral)
+            relay_info = RelayInfo(sorted({each[4] for each in found}), relay_key, permit)
+            return CodeEntry(join_codes.parse(answer["code"]), host_key, relay_info)
         except OSError as error:
             raise Disconnected(
                 Cause.BACKEND, f"the relay's name does not resolve ({error})"

@@ -20,7 +20,7 @@ from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain, Role, RpcCall
 from tickwire.game.saved_state import capture_world, restore_world
 from tickwire.game.schema.errors import UsageError
-from tickwire.game.schema.ids import FORESEEN
+from tickwire.game.schema.ids import PREDICTED
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.signatures import MAX_ITEMS, RpcSignature
 from tickwire.game.store import GAME_ID
@@ -195,7 +195,7 @@ class PeerMatch(Role):
     def adopt(self, frame: Frame) -> None:
         """Restore a frame from another peer or a file. May raise `Malformed`."""
         roster, world = Roster.from_frame(frame, self.schema)
-        ordinary = [id for sheet in frame.sheets for id in array("q", sheet[0]) if id < FORESEEN]
+        ordinary = [id for sheet in frame.sheets for id in array("q", sheet[0]) if id < PREDICTED]
         if max(map(serial_of, ordinary)) >= world.next_id:
             raise Malformed("a frame has an id that has yet to be given")
         self.save()
@@ -208,12 +208,12 @@ class PeerMatch(Role):
     def player(self, id: int) -> Player | None:
         return self.seating.players.get(id)
 
-    def foreseen_id(self, table: Table) -> int | None:
+    def predicted_id(self, table: Table) -> int | None:
         """Between peers any spawn of a tick may be a guess, so this gives all of them their ids."""
-        store, id = self.store, super().foreseen_id(table)
+        store, id = self.store, super().predicted_id(table)
         fingerprinted = self.tick > 0 and self._version > 1
         if id is not None and fingerprinted:
-            id = self._ids.foreseen(store.spawning, self._actor, id)
+            id = self._ids.predicted(store.spawning, self._actor, id)
         if id is None:
             store.next_id = max(store.next_id, self.tick * IDS_A_TICK)
         if id is None and fingerprinted:

@@ -6,7 +6,7 @@ from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import State
 from tickwire.game.history import MAX_TICK
 from tickwire.game.saved_state import SavedPlayer, SavedWorld
-from tickwire.game.schema.ids import FORESEEN
+from tickwire.game.schema.ids import PREDICTED
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.signatures import RpcSignature
 from tickwire.game.world_frames import Frame, Sheets
@@ -84,7 +84,7 @@ class Roster:
         reader = Reader(frame.seats)
         roster = cls(reader.raw(TOKEN_BYTES))
         last_player, roster.admissions = reader.below(MAX_TICK), reader.below(MAX_TICK)
-        next_id = 1 + max(reader.below(FORESEEN >> 1) - 1, 0)
+        next_id = 1 + max(reader.below(PREDICTED >> 1) - 1, 0)
         while reader.left():
             seat = Seat(reader.below(last_player + 1))
             seat.first, seat.kept_until = reader.below(MAX_TICK), reader.below(MAX_TICK)

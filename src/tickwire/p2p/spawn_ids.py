@@ -7,9 +7,9 @@ and the values that it was spawned with. An id that was drawn from a wrong guess
 entity of that tick with the same fingerprint, whatever its count now is, or else nothing.
 
     ordinary:  1000 * tick + count (41 bits) | fingerprint (20)
-    foreseen:  1 (bit 62) | tick (27 bits) | count (7) | slot (14) | fingerprint (14)
+    predicted:  1 (bit 62) | tick (27 bits) | count (7) | slot (14) | fingerprint (14)
 
-A foreseen id has its slot where `schema.ids` has it. What is spawned before the first tick cannot
+A predicted id has its slot where `schema.ids` has it. What is spawned before the first tick cannot
 be undone, and its ids count up from 1.
 """
 
@@ -20,13 +20,13 @@ from typing import Any
 from tickwire.codec.buffers import Writer
 from tickwire.game.accessors import shape_of
 from tickwire.game.player import Player
-from tickwire.game.schema.ids import FORESEEN, parts_of
+from tickwire.game.schema.ids import PREDICTED, parts_of
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.store import AuthorityStore, Store
 from tickwire.game.table import Table
 
 IDS_A_TICK = 1000
-_ORDINARY_BITS, _FORESEEN_BITS = 20, 14
+_ORDINARY_BITS, _PREDICTED_BITS = 20, 14
 _FIRST_FINGERPRINTED = IDS_A_TICK << _ORDINARY_BITS
 _COUNT_AT, _COUNTS, _TICK_AT, _TICKS = 28, 128, 35, 1 << 27
 
@@ -38,7 +38,7 @@ def serial_of(id: int) -> int:
 
 def _aliases(id: int) -> range:
     """The ids that differ from this one only in their count."""
-    if id >= FORESEEN:
+    if id >= PREDICTED:
         step, count, counts = 1 << _COUNT_AT, (id >> _COUNT_AT) % _COUNTS, _COUNTS
     elif id >= _FIRST_FINGERPRINTED:
         step, count, counts = 1 << _ORDINARY_BITS, serial_of(id) % IDS_A_TICK, IDS_A_TICK
@@ -85,13 +85,13 @@ class SpawnIds:
     def ordinary(self, entity: Any, spawner: Any, serial: int) -> int:
         return self._fingerprinted(serial << _ORDINARY_BITS, _ORDINARY_BITS, entity, spawner)
 
-    def foreseen(self, entity: Any, spawner: Any, plain: int) -> int | None:
+    def predicted(self, entity: Any, spawner: Any, plain: int) -> int | None:
         """`plain` is the id that a server would give. None if the tick does not fit."""
         if self._tick >= _TICKS:
             return None
         _, slot, count = parts_of(plain)
-        high = FORESEEN | self._tick << _TICK_AT | count << _COUNT_AT | slot << _FORESEEN_BITS
-        return self._fingerprinted(high, _FORESEEN_BITS, entity, spawner)
+        high = PREDICTED | self._tick << _TICK_AT | count << _COUNT_AT | slot << _PREDICTED_BITS
+        return self._fingerprinted(high, _PREDICTED_BITS, entity, spawner)
 
     def _fingerprinted(self, high: int, bits: int, entity: Any, spawner: Any) -> int:
         described = zlib.crc32(_description(entity, spawner, self._tick))

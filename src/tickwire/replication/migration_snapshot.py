@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
 from tickwire.game.history import MAX_TICK
 from tickwire.game.saved_state import SavedPlayer, SavedWorld
-from tickwire.game.schema.ids import FORESEEN, PREDICTABLE
+from tickwire.game.schema.ids import PREDICTABLE, PREDICTED
 from tickwire.game.schema.schema import Schema
 from tickwire.game.world_frames import Frame, Sheets
 from tickwire.replication.compression import MessageBody
@@ -77,7 +77,7 @@ class MatchMetadata(NamedTuple):
         reader = Reader(data)
         public, lan, has_password = (reader.below(2) > 0 for _ in range(3))
         term, last_player = reader.below(_MOST_TERMS), reader.below(MAX_TICK >> 1)
-        next_id, count = max(reader.below(FORESEEN >> 1), 1), reader.below(MOST_BANS + 1)
+        next_id, count = max(reader.below(PREDICTED >> 1), 1), reader.below(MOST_BANS + 1)
         secret = _sized(reader, _CODE_SECRET_BYTES)
         terms = JoinTerms(public, lan, has_password, _text(reader), secret)
         bans = [
@@ -108,8 +108,10 @@ def _write_player(writer: Writer, player: SavedPlayer) -> None:
 def _read_player(reader: Reader, last_player: int) -> SavedPlayer:
     id, connected = reader.below(last_player + 1), reader.below(2)
     key, address, brain = _sized(reader, KEY_BYTES), _ip(reader), _text(reader)
-    eyes = [_eye(reader) for _ in range(count - 1)] if (count := reader.natural()) else None
-    return SavedPlayer(id, key, address, brain, bool(key and connected), eyes)
+    viewpoints = (
+        [_viewpoint(reader) for _ in range(count - 1)] if (count := reader.natural()) else None
+    )
+    return SavedPlayer(id, key, address, brain, bool(key and connected), viewpoints)
 
 
 def _write_texts(writer: Writer, key: bytes, *texts: str) -> None:
@@ -123,7 +125,7 @@ def _sized(reader: Reader, size: int) -> bytes:
     return bytes(data)
 
 
-def _eye(reader: Reader) -> Any:
+def _viewpoint(reader: Reader) -> Any:
     id = reader.natural()
     return id - 1 if id else (reader.real(), reader.real(), reader.real())
 
@@ -193,7 +195,7 @@ class MigrationCodec:
         frame = frame._replace(seats=before.frame.seats) if before and same & 1 else frame
         frame = frame._replace(extra=before.frame.extra) if before and same & 2 else frame
         ids = (id for sheet in frame.sheets for id in array("q", sheet[0]))
-        ordinary = [id & ~PREDICTABLE for id in ids if id < FORESEEN]
+        ordinary = [id & ~PREDICTABLE for id in ids if id < PREDICTED]
         if max(ordinary) >= MatchMetadata.decode(frame.seats).next_id or frame.tick > MAX_TICK >> 1:
             raise Malformed("a state has an id or a tick that has yet to come")
         journals = read_journals(reader, before.journals if before else {})

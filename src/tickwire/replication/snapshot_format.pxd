@@ -5,9 +5,9 @@ from tickwire.codec.delta cimport Baselines, DeltaCoder
 from tickwire.codec.entropy cimport RangeCoder, ProbabilityModel
 from tickwire.codec.versions cimport Versions
 
-cdef i64 _MAX_ALIAS, MAX_TICK, _FIRST_FORESEEN, _FIRST_PREDICTABLE, _NO_MODEL
+cdef i64 _MAX_ALIAS, MAX_TICK, _FIRST_PREDICTED, _FIRST_PREDICTABLE, _NO_MODEL
 cdef dict _NO_LARGE_VALUES
-cdef int _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE, _FORESEEN
+cdef int _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE, _PREDICTED
 cdef int _STANDBY, _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS
 cdef int _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES
 

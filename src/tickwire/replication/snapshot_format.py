@@ -17,19 +17,19 @@ from tickwire.codec.entropy import NUMBER_SLOTS, ProbabilityModel, RangeCoder
 from tickwire.codec.lanes import State
 from tickwire.codec.versions import Versions
 from tickwire.game.history import MAX_TICK
-from tickwire.game.schema.ids import FORESEEN, PREDICTABLE, foreseen_id, parts_of
+from tickwire.game.schema.ids import PREDICTABLE, PREDICTED, parts_of, predicted_id
 from tickwire.game.schema.schema import Schema
 from tickwire.transport.packets import expand
 
 MAX_RECORDS = 2048
 _MAX_ALIAS = 1 << 22
-_FIRST_FORESEEN, _FIRST_PREDICTABLE = FORESEEN, PREDICTABLE
+_FIRST_PREDICTED, _FIRST_PREDICTABLE = PREDICTED, PREDICTABLE
 NO_MODEL = _NO_MODEL = -1
 _NO_LARGE_VALUES: dict[int, bytes] = {}
 
 # Model slots: single bits, then numbers.
 _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE = range(7)
-_SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS, _FORESEEN, _STANDBY = range(7, 16)
+_SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS, _PREDICTED, _STANDBY = range(7, 16)
 _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES = range(
     16, 16 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
 )
@@ -193,10 +193,10 @@ class SnapshotPacket:
         coder = self.coder
         type = coder.number(_TYPE, record.type)
         mark = _FIRST_PREDICTABLE if coder.bit(_PREDICTABLE, record.id >= _FIRST_PREDICTABLE) else 0
-        if mark and coder.bit(_FORESEEN, record.id >= _FIRST_FORESEEN):
+        if mark and coder.bit(_PREDICTED, record.id >= _FIRST_PREDICTED):
             born, slot, count = parts_of(record.id)
             born = self._tick - coder.plain(max(self._tick - born, 0))
-            id = foreseen_id(born, coder.plain(max(slot, 0)), type, coder.plain(count))
+            id = predicted_id(born, coder.plain(max(slot, 0)), type, coder.plain(count))
         else:
             self._id += coder.offset(_ID, record.id % _FIRST_PREDICTABLE - self._id)
             id = self._id | mark

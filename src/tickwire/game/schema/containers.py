@@ -125,7 +125,7 @@ class ListOf(SizedKind):
     def __init__(self, label: str, item: FieldKind) -> None:
         super().__init__(label, f"list[{item.description}]")
         self.item = item
-        self.names, self.subtle = item.names, item.subtle
+        self.names, self.loose_equality = item.names, item.loose_equality
         self._nested = isinstance(item, ListOf | DictOf)
 
     def items(self, values: Iterable[Any]) -> list[Any]:
@@ -140,7 +140,7 @@ class ListOf(SizedKind):
         return list(map(self.item.copy, value)) if self._nested else list(value)
 
     def same(self, value: list[Any], copy: list[Any]) -> bool:
-        if not (self.names or self.subtle):
+        if not (self.names or self.loose_equality):
             return value == copy
         # By identity, because an entity may have an __eq__ of its own.
         same = self.item.same if self._nested else operator.is_
@@ -166,7 +166,7 @@ class DictOf(SizedKind):
     """The kind of a `dict[K, V]`."""
 
     zero: Mapping[Any, Any] = {}
-    subtle = True
+    loose_equality = True
 
     def __init__(self, label: str, key: FieldKind, value: FieldKind) -> None:
         super().__init__(label, f"dict[{key.description}, {value.description}]")
@@ -184,7 +184,7 @@ class DictOf(SizedKind):
         return {key: self.value.copy(item) for key, item in value.items()}
 
     def same(self, value: dict[Any, Any], copy: dict[Any, Any]) -> bool:
-        if not (self.names or self.key.subtle or self.value.subtle):
+        if not (self.names or self.key.loose_equality or self.value.loose_equality):
             return value == copy and list(value) == list(copy)
         return (
             len(value) == len(copy)

@@ -81,6 +81,6 @@ def declared_hitboxes(cls: type, fields: Mapping[str, Field]) -> dict[str, Hitbo
         for size in part.sizes():
             if not (hasattr(cls, size) if isinstance(size, str) else size >= 0):
                 raise DeclarationError(f"{label}: {size!r} is neither a size nor an attribute")
-        if part.turn and not (part.turn in fields and fields[part.turn].kind.turns):
+        if part.turn and not (part.turn in fields and fields[part.turn].kind.is_angular):
             raise DeclarationError(f"{label}: {part.turn} must be a tw.angle or tw.rotation field")
     return parts

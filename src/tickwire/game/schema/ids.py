@@ -14,9 +14,9 @@ the client hears the real id, it knows such an entity by a *local* id, which is 
 """
 
 MAX_ID = (1 << 63) - 1
-FORESEEN = 1 << 62
+PREDICTED = 1 << 62
 PREDICTABLE = 1 << 61
-LOCAL_IDS = range(FORESEEN - (1 << 40), FORESEEN)
+LOCAL_IDS = range(PREDICTED - (1 << 40), PREDICTED)
 EVERYONE = 0
 NOBODY = -1
 
@@ -29,15 +29,15 @@ def slot_of(player: int) -> int:
     return 1 + (player - 1) % PLAYER_SLOTS
 
 
-def foreseen_id(tick: int, slot: int, type: int, count: int) -> int | None:
+def predicted_id(tick: int, slot: int, type: int, count: int) -> int | None:
     """A predicted id. None if a part does not fit: the entity then gets an ordinary id."""
     if not (0 <= tick < 1 << 34 and 0 <= slot < _SLOTS and type < 128 and count < 128):
         return None
-    return FORESEEN | tick << 28 | slot << 14 | type << 7 | count
+    return PREDICTED | tick << 28 | slot << 14 | type << 7 | count
 
 
 def parts_of(id: int) -> tuple[int, int, int]:
     """The tick, slot and count. The slot of an ordinary id is NOBODY."""
-    if id < FORESEEN:
+    if id < PREDICTED:
         return 0, NOBODY, 0
-    return (id - FORESEEN) >> 28, id >> 14 & _SLOTS - 1, id & 127
+    return (id - PREDICTED) >> 28, id >> 14 & _SLOTS - 1, id & 127

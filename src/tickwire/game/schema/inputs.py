@@ -66,7 +66,7 @@ class InputShape:
         self._placed = [(field, lanes_of[field.name].start) for field in self.fields]
         self.presses = [at for field, at in self._placed if field.press]
         self._naming = [at for field, at in self._placed if field.kind.names - {PLAYER}]
-        self._aims = [at for f in self.fields if f.kind.turns for at in lanes_of[f.name]]
+        self._aims = [at for f in self.fields if f.kind.is_angular for at in lanes_of[f.name]]
         self.neutral = self.to_wire(cls())
 
     def to_wire(self, controls: Input) -> State:

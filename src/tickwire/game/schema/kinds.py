@@ -46,9 +46,9 @@ class FieldKind:
     zero: Any = None
     indirect = False
     """Whether a cell differs from the value that it stands for."""
-    subtle = False
+    loose_equality = False
     """Whether two values can be equal and yet differ: in their order, or in the sign of a zero."""
-    turns = False
+    is_angular = False
     """Whether it is an angle or a rotation."""
     names: frozenset[str] = frozenset()
     """The classes, by name, that a value may refer to."""
@@ -83,7 +83,7 @@ class FieldKind:
 
     def same(self, value: Any, copy: Any) -> bool:
         """Whether a value is unchanged since `copy` was made from it."""
-        return value is copy or (not self.subtle and bool(value == copy))
+        return value is copy or (not self.loose_equality and bool(value == copy))
 
     def pruned(self, value: Any, names: IdResolver) -> Any:
         """The value without references to what has gone. A collection is changed in place."""
@@ -130,7 +130,7 @@ class Float(Number):
     """The kind of a float. In a collection or an argument it is sent in full, unless `stepped`."""
 
     dtype = np.float64
-    subtle = True
+    loose_equality = True
 
     def __init__(
         self, label: str, step: float, low: float, high: float, turn: float, *, stepped: bool
@@ -142,7 +142,7 @@ class Float(Number):
         self.lane = RealLane(step, self.low, self.high, turn)
         self.lanes = (self.lane,)
         self.zero = self.lane.clamp(0.0)
-        self.turns = bool(turn)
+        self.is_angular = bool(turn)
         self._stepped = stepped
 
     def convert(self, value: Any) -> float:
@@ -344,7 +344,7 @@ class Rotation(FieldKind):
 
     dtype = np.float64
     zero = Quaternion()
-    subtle = turns = True
+    loose_equality = is_angular = True
 
     def __init__(self, label: str, step: float) -> None:
         super().__init__(label, f"rotation(step={step!r})")

@@ -114,7 +114,9 @@ class ClassShape:
             for field in declared
             if field.name in self.rates
             and not isinstance(self.motion, DeadReckoning)
-            and (field.kind.turns or (isinstance(field.kind, Float) and field.name in self.axes))
+            and (
+                field.kind.is_angular or (isinstance(field.kind, Float) and field.name in self.axes)
+            )
         ]
         """The rate-limited positions and angles, which are still drawn moving smoothly."""
 

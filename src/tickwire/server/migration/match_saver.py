@@ -68,7 +68,7 @@ class _ServerFrameSaver(FrameSaver):
         self._rounded, self.columns = [], []
         for table in store.tables:
             fields = list(enumerate(table.shape.fields, 1))
-            rounded = {at: f for at, f in fields if f.kind.lanes[0].blob and f.kind.subtle}
+            rounded = {at: f for at, f in fields if f.kind.lanes[0].blob and f.kind.loose_equality}
             self._rounded.append(rounded)
             self.columns.append([table.by_name[f.name] for at, f in fields if at not in rounded])
 

@@ -55,7 +55,7 @@ class RelayLink:
     """Keeps a member connected to the relay, and carries the messages between them."""
 
     def __init__(self, entropy: Entropy, suite: Suite, own_addresses: list[Any]) -> None:
-        self.referral: RelayInfo | None = None
+        self.relay_info: RelayInfo | None = None
         self.address: Any = None
         """The relay's address, once it has answered."""
         self.failure: Disconnected | None = None
@@ -93,10 +93,10 @@ class RelayLink:
 
     def poll(self, now: float, *, urgent: bool) -> Datagrams:
         """Unless it is `urgent` that the relay should know where we are, this sends little."""
-        if self._client and self._dialled != self.referral:
+        if self._client and self._dialled != self.relay_info:
             self._client, self.is_up = None, False
-        if self._client is None and self.referral and now >= self._dial_at:
-            self._dial(self.referral, now)
+        if self._client is None and self.relay_info and now >= self._dial_at:
+            self._dial(self.relay_info, now)
         if (client := self._client) is None or self._dialled is None:
             return []
         connection = client.established
@@ -113,10 +113,12 @@ class RelayLink:
         packets, self._transport.outgoing = self._transport.outgoing, []
         return [(packet, address) for packet in packets for address in addresses]
 
-    def _dial(self, referral: RelayInfo, now: float) -> None:
-        hello = RelayHello(referral.permit, self._run, self._own_addresses).encode()
-        handshake = ClientHandshake(self._entropy, self._suite, hello, None, referral.key, TIMEOUT)
-        self._client, self._dialled = ClientConnection(self._transport, handshake, 0), referral
+    def _dial(self, relay_info: RelayInfo, now: float) -> None:
+        hello = RelayHello(relay_info.permit, self._run, self._own_addresses).encode()
+        handshake = ClientHandshake(
+            self._entropy, self._suite, hello, None, relay_info.key, TIMEOUT
+        )
+        self._client, self._dialled = ClientConnection(self._transport, handshake, 0), relay_info
         self.address, self._dial_at = None, now
 
     def _fail(self, ending: Disconnected, now: float) -> None:
