@@ -7,6 +7,7 @@ import re
 import time
 
 import nats_server
+import psutil
 import pytest
 import trustme
 from backend_instances import POSTGRESQL
@@ -151,6 +152,18 @@ def test_a_node_starts_again_on_its_port_at_once_after_kill_9(cluster):
     cluster.node("east", "eu", "--workers", 1, port=first.port)
     play_until(lambda: player.find_match("solo", region="eu").result(60).id != lost.result().id)
     assert cluster.play("eu").port == first.port
+
+
+def test_a_node_replaces_a_dead_worker_which_then_reaches_the_backend(cluster):
+    east = cluster.node("east", "eu", "--workers", 1)
+    lost = cluster.play("eu")
+    dead = lost.game.process
+    psutil.Process(dead).kill()
+    play_until(lambda: psutil.Process(east.pid).children() and not psutil.pid_exists(dead))
+    client = cluster.play("eu")
+    client.game.do("report")
+    play_until(lambda: cluster.watcher.top("wins").result().scores, client)
+    assert east.poll() is None and client.game.process != dead
 
 
 def test_tls_and_what_is_wrong_with_nats_is_said_without_its_password(tmp_path):

@@ -10,7 +10,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Awaitable, Callable, Generator, Mapping
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import httpx
 from pydantic import BaseModel, TypeAdapter
@@ -118,10 +118,14 @@ class _Loop(asyncio.SelectorEventLoop):
         return socket.getaddrinfo(host, port, **options)
 
 
-class BackendRoute(httpx.AsyncBaseTransport):
-    """A way to the backend other than HTTP, on which the caller needs no token."""
+class BackendRoute(NamedTuple):
+    """A way to the backend other than HTTP, on which the caller needs no token.
+
+    It is shared by threads and copied to workers, so each client makes a transport of its own.
+    """
 
     name: str
+    make_transport: Callable[[], httpx.AsyncBaseTransport]
 
 
 class RequestThread:
@@ -142,7 +146,7 @@ class RequestThread:
         """This lock is fair, so calls take effect in the order in which they were made."""
         self._options, self._patience = http_options(base, tls), patience
         if not isinstance(url, str):
-            self._options["transport"] = url
+            self._options["transport"] = url.make_transport()
         self._http: httpx.AsyncClient | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._finishing: list[asyncio.Task[None]] = []

@@ -8,7 +8,6 @@ from nats.aio.client import Client
 from pydantic import Field, StringConstraints
 
 from tickwire.backend.models import ResponseModel
-from tickwire.backend.request_thread import BackendRoute
 from tickwire.cluster.broker import ERRORS, Broker
 
 SUBJECT = "tickwire.backend.1"
@@ -39,11 +38,10 @@ def kept_headers(headers: httpx.Headers) -> dict[str, str]:
     return {name: headers[name] for name in HEADERS if name in headers}
 
 
-class NatsRoute(BackendRoute):
+class NatsHttpTransport(httpx.AsyncBaseTransport):
     """Sends each HTTP request over NATS, and reconnects if it must."""
 
     def __init__(self, broker: Broker) -> None:
-        self.name = f"the backend, through {broker.name}"
         self._broker, self._lock = broker, asyncio.Lock()
         self._client: Client | None = None
 

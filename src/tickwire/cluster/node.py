@@ -9,8 +9,9 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from tickwire.backend.agent import Agent
+from tickwire.backend.request_thread import BackendRoute
 from tickwire.cluster import registry
-from tickwire.cluster.backend_calls import NatsRoute
+from tickwire.cluster.backend_calls import NatsHttpTransport
 from tickwire.cluster.broker import ERRORS, Broker
 from tickwire.cluster.room_server import RoomServer
 from tickwire.game.closeable import Closeable
@@ -32,7 +33,10 @@ class Node(Closeable):
     ) -> None:
         asyncio.run(list_nodes(broker))
         outside = Address.parse(server.invite).host_and_port
-        self.agent = Agent(server, NatsRoute(broker), name=name, region=region, address=outside)
+        route = BackendRoute(
+            f"the backend, through {broker.name}", partial(NatsHttpTransport, broker)
+        )
+        self.agent = Agent(server, route, name=name, region=region, address=outside)
         self.id, self._server = self.agent.id, server
         self._fixed = {"id": self.id, "invite": server.invite, "name": name, "region": region}
         self._closed = threading.Event()
