@@ -85,6 +85,22 @@ def test_a_client_that_was_frozen_for_long_plays_on():
     assert (client.connected, sim.game.comings[-1]) == (True, "return True")
 
 
+@pytest.mark.parametrize("gap", [1.9, 2.5, 8])
+def test_a_client_with_rare_frames_stays_with_a_live_server_and_gives_up_a_dead_one(gap):
+    sim, client = joined(Arena)
+
+    def run_rare_frames():
+        for _ in range(int(60 / gap)):
+            sim.freeze(client, gap)
+            sim.run(gap + 1 / 60)
+
+    run_rare_frames()
+    assert client.error is None
+    sim.server_process.stop()
+    run_rare_frames()
+    assert client.error.cause is tw.Cause.TIMEOUT
+
+
 def test_after_a_crash_the_same_identity_gets_its_seat_back():
     sim, identity = Simulation(Patient), tw.Identity()
     old = sim.join(identity=identity)

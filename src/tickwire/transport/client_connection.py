@@ -101,9 +101,11 @@ class ClientConnection:
         return found
 
     def _watch_for_sleep(self, now: float) -> None:
+        was_answered = self._silence.is_answered
         pause = self._silence.note_frame(self.established, now, self.transport.clock_offset())
         if self.established and pause.seconds >= LEAST_PAUSE:
-            self.established.postpone_timeout(now + TIME_TO_ASK)
+            if was_answered:  # Otherwise a client whose every frame is a pause would wait for ever.
+                self.established.postpone_timeout(now + TIME_TO_ASK)
             self.transport.try_anew()
 
     def transmit(self, now: float) -> None:
