@@ -7,7 +7,7 @@ from peer_support import MODES, assert_in_step, match
 from support import run_until
 
 import tickwire as tw
-from tickwire.testing import Link
+from tickwire.testing import Link, Simulation
 
 both = pytest.mark.parametrize("mode", MODES)
 KEPT = 5
@@ -290,3 +290,14 @@ def test_a_spectator_sits_out_an_outage():
     link.loss = 0
     table.sim.run(4)
     assert (spectator.error, spectator.game.heard) == (None, table.peers[0].game.played)
+
+
+def test_a_newcomer_joins_through_a_peer_whose_address_has_changed():
+    sim, link = Simulation(Cards, mode="rollback"), Link()
+    sim.join(link)
+    sim.run(1)
+    link.rebind()
+    sim.run(1)
+    newcomer = sim.join()
+    sim.run(7)
+    assert newcomer.connected

@@ -80,7 +80,7 @@ class Simulation(Simulator[G]):
         self.bans = Bans(clock=lambda: self.now)
         self._password, self._record = password, record
         self._process: ServerProcess | None = None
-        self._peer_addresses: dict[Peer[G], Any] = {}
+        self._peer_sockets: dict[Peer[G], VirtualSocket] = {}
         self._started: PeerMatch | None = None
         entropy = self._new_rng().randbytes
         if mode == "server":
@@ -165,7 +165,8 @@ class Simulation(Simulator[G]):
     def _add_peer(self, player: SimulatedPlayer, spectate: bool) -> Peer[G]:
         """Each joins through the earliest that is still running, or else through the first."""
         contact = next(filter(self._is_running, self.peers), self.peers[0]) if self.peers else None
-        socket = VirtualSocket(player.machine, self._peer_addresses[contact] if contact else None)
+        address = self._peer_sockets[contact].address if contact else None
+        socket = VirtualSocket(player.machine, address)
         setup = PeerSetup(
             socket, self._rules, player.entropy, player.secret, self.bans, scratch_file
         )
@@ -178,7 +179,7 @@ class Simulation(Simulator[G]):
             with new_replay_file(self._record) as setup.record:
                 peer = _SimulatedPeer(self.game, port, setup)
         self.peers.append(peer)
-        self._peer_addresses[peer] = socket.address
+        self._peer_sockets[peer] = socket
         return peer
 
     def _is_running(self, peer: Peer[G]) -> bool:
