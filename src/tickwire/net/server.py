@@ -80,8 +80,8 @@ class HostServer(Server[G]):
     def _open_room(self, context: RoomContext, record: BinaryIO | None) -> Room:
         options = self._options
         terms = JoinTerms(
-            options.get("public", False),
-            options.get("lan", True),
+            bool(options.get("public", False)),
+            bool(options.get("lan", True)),
             self.has_password,
             str(options.get("name") or ""),
         )
