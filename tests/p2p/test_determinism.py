@@ -217,7 +217,11 @@ class Game(tw.Game):
         {call}
 """
 PLANTED = {
-    "global random": ({"ship": "self.x += random.random()"}, "x", "the global random"),
+    "global random": (
+        {"ship": "import os; os.environ['PYTHONHASHSEED'] = '42'; self.x += random.random()"},
+        "x",
+        "the global random",
+    ),
     "seeded global random": (
         {"step": "self.tick == 1 and random.seed(1); self.order = str(random.random())"},
         "order",

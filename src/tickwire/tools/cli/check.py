@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import traceback
 import zlib
@@ -88,7 +89,7 @@ def check(
 
 def _cause(detector: NondeterminismDetector, condition: CheckCondition, error: str) -> str:
     """The likeliest reason why this run would differ from the first, whose hash seed is 0."""
-    if os.environ.get("PYTHONHASHSEED") != "0":
+    if sys.flags.hash_randomization:
         return (
             "It depends on the order of a set, or on hash(). Sort the set, or use a list or a dict."
         )
