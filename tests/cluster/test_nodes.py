@@ -198,11 +198,21 @@ def test_tls_and_what_is_wrong_with_nats_is_said_without_its_password(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "login"),
-    [(["--auth", "to/ken"], "to/ken"), (["--user", "u", "--pass", "a[b#c:@"], "u:a[b#c:%40")],
-    ids=["token", "password"],
+    [
+        (["--auth", "to/k,en"], "to/k,en"),
+        (["--user", "u", "--pass", "a[b#c:@"], "u:a[b#c:%40"),
+        (["--user", "u", "--pass", "a://b,c"], "u:a://b,c"),
+    ],
+    ids=["token", "password", "password like a list of URLs"],
 )
 def test_a_login_may_have_the_characters_that_divide_a_url(tmp_path, options, login):
     with contextlib.closing(Nats(tmp_path, *options)) as nats:
         broker = Broker(f"nats://{login}@127.0.0.1:{nats.port}")
         assert broker.name == f"NATS at 127.0.0.1:{nats.port}"
+        for more in (
+            "localhost:1",
+            "nats://localhost:1",
+            f"nats://{login.replace(',', '')}@localhost:1",
+        ):
+            assert Broker(f"{broker.url},{more}").name == f"{broker.name}, localhost:1"
         assert asyncio.run(node.list_nodes(broker)) == []

@@ -1,6 +1,7 @@
 """How to reach NATS. Needs the extra `tickwire[cluster]`."""
 
 import asyncio
+import re
 import ssl
 import time
 from collections.abc import Awaitable, Callable
@@ -19,6 +20,9 @@ ERRORS = (OSError, nats.errors.Error, asyncio.TimeoutError)
 TIMEOUT = 2.0
 _PORT = 4222
 _RETRY = 0.25
+_FIRST_LOGIN = re.compile(r"^(?:(?!,\s*\w+://)[^@])*@")
+"""A comma before the first @ is part of the login, unless another URL begins after it."""
+_PARTS = re.compile(r"(?:(\w+)://)?(?:(.*)@)?(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,11 @@ class Broker:
             raise ValueError(f"{self.credentials} is not a NATS .creds file")
 
     def _servers(self) -> list[tuple[str, Address]]:
-        """Each with its login. That may have any character of a URL, so it is split off first."""
+        """Each with its login, which is split off first so that no error can quote it."""
         servers = []
-        for text in self.url.split(","):
-            scheme, _, rest = text.strip(WRAPPING).rpartition("://")
-            login, _, where = rest.rpartition("@")
+        url = _FIRST_LOGIN.sub(lambda login: login[0].replace(",", "%2C"), self.url)
+        for text in url.split(","):
+            scheme, login, where = _PARTS.findall(text.strip(WRAPPING))[0]
             if scheme.lower() not in ("", "nats", "tls"):
                 raise ValueError(f"the URL of NATS begins with nats:// or tls://, not {scheme}://")
             address = Address.parse(where.rstrip("/"), _PORT)
