@@ -1,6 +1,6 @@
 """What release 0.1.0 stored must still open whole. The samples in `stored` are never made again.
 
-Replays are in `test_replays.py`, and the backend's formats and saved worlds in `backend/stored`.
+Replays are in `test_replays.py`, and the backend's formats and saved worlds in `stored/backend`.
 """
 
 import math

@@ -209,7 +209,7 @@ class ClientCore:
                 link.calls.run(time, last_chance=is_closed or link is not home)
 
     def _draw_from(self, home: ServerLink, now: float) -> None:
-        """The zones of a world share one clock, so a timeline can go on from one to the next."""
+        """Draw from this link. Zones share one clock, so the same player keeps their timeline."""
         me = self.role.player(home.receiver.player)
         if self.timeline and me is self.role.me:
             self.timeline.follow(home.receiver, now)
@@ -229,7 +229,7 @@ class ClientCore:
         timeline.run(now, connections, self.tuning, reconciles=home.is_home)
         for link in others:
             link.receiver.needed_from = home.receiver.needed_from
-        # Snapshots count the effects sent to us, which tells a late one from one that never ran.
+        # Cancel unconfirmed effects only when every effect that snapshots have counted has arrived.
         if home.is_home and all(k.own_effects >= k.receiver.own_effects for k in (home, *heard)):
             self._effects.cancel_before(home.receiver.newest)
         self._effects.deliver(self.view.events)

@@ -1,4 +1,4 @@
-"""The client's side of input: onto the wire until it has arrived."""
+"""The client makes each tick's input here, and resends it until it has probably arrived."""
 
 from tickwire.game.history import ViewTime
 from tickwire.game.schema.kinds import IdResolver
@@ -33,10 +33,10 @@ class InputSender(InputLatch):
         return command
 
     def packet(self, copies: int, on_stream: bool) -> tuple[bytes, int]:
-        """The payload, and the newest tick in it as its receipt.
+        """Return the payload and its newest tick, which the connection gives back on an ack.
 
-        An input is sent `copies` times, or until it is acknowledged if it must not be lost. A
-        stream gets each one once.
+        An input is sent at most `copies` times, but one with a press or a dead reckoning fix is
+        sent until it is acknowledged. A stream gets each input once.
         """
         self._unacked = [
             (command, first_sent)

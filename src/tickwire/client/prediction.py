@@ -46,7 +46,7 @@ class Predictor:
         self._fixes = FixSender(world)
 
     def advance(self, command: InputCommand, *, sent: bool) -> None:
-        """Run the next tick."""
+        """Predict the next tick. `sent` is false for a stand-in, which the server never gets."""
         self.tick = command.tick
         self.commands[command.tick] = command
         self._old_commands.append(command)
@@ -79,8 +79,8 @@ class Predictor:
             each.history.forget_before(tick - (self._large_value_ticks if each.layout.blobs else 1))
         world.unhide(tick)
 
-    def hand_over(self, moment: ViewTime) -> list[PredictedEntity]:
-        """Release the provisional entities that the view has caught up with; return the living."""
+    def release_spawns(self, moment: ViewTime) -> list[PredictedEntity]:
+        """Stop predicting the spawns that snapshots can now show. Returns the living ones."""
         reached = min(moment.before, self.world.receiver.settled)
         due = [
             each

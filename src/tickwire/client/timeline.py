@@ -37,7 +37,7 @@ class ClientTimeline:
         self._view_clock = ViewClock(schema.dt, 1 / schema.send_rate, tick, now)
         self._last = InputCommand(tick, schema.controls.neutral, self.moment)
         self._slipped = 0
-        """The ticks that the server has given up since this began."""
+        """The server has skipped this many ticks after stalls, since this timeline was made."""
         self._now = self._heard_at = now
         self._has_new_snapshot = True
 
@@ -56,7 +56,7 @@ class ClientTimeline:
     ) -> None:
         """Inputs go to all the `connections`, of which the first brings the snapshots.
 
-        `reconciles` is false between two zones, when those snapshots no longer follow our inputs.
+        `reconciles` is false in a handoff, while the old zone no longer runs our inputs.
         """
         frame, self._now, connection = now - self._now, now, connections[0]
         receiver, clock = self._view.receiver, self._view_clock
@@ -88,7 +88,7 @@ class ClientTimeline:
         self.paused = silent or due < predictor.tick
         if silent or due <= predictor.tick:
             return
-        # After a long frame, the server has done without the early inputs already.
+        # After a long frame, the oldest ticks are predicted with stand-ins, and are not sent.
         first_real = due - schema.ticks(input_commands.HOLD_SECONDS) + 1 if self.frames else due
         for tick in range(predictor.tick + 1, due + 1):
             if tick < first_real:
@@ -106,7 +106,7 @@ class ClientTimeline:
 
     def _draw(self, now: float, eager: bool) -> None:
         view, world, time = self._view, self.predictor.world, self._input_clock.time
-        for each in self.predictor.hand_over(self.moment):
+        for each in self.predictor.release_spawns(self.moment):
             view.fade_from(each.table, each.id, each.shown(time, now), self.moment, now)
         living = world.living()
         view.overrides = [dict.fromkeys(overrides) for overrides in world.overrides]

@@ -38,7 +38,7 @@ class View(InterpolatedStore):
             for shape in schema.shapes
         ]
         self._referred: list[dict[int, list[Any]]] = [{} for _ in self.tables]
-        """By type and id: what those fields held on the last frame."""
+        """This has, by type and id, what each entity's reference fields held on the last frame."""
 
     def follow(self, receiver: SnapshotReceiver) -> None:
         """Draw from another server's snapshots. An entity that both have stays the same object."""
@@ -82,7 +82,7 @@ class View(InterpolatedStore):
             self._fades.setdefault(id, ErrorSmoother(track.layout)).hide(shown, state, now)
 
     def _converge(self, last: ViewTime) -> None:
-        """A fix that comes late changes where the entity should already have been."""
+        """Fade out the jump that a late dead reckoning fix makes in an entity's drawn path."""
         for table in self._reckoned:
             for id, track in self.receiver.tracks[table.index].items():
                 drawn = self._on_path.get(id)

@@ -1,7 +1,7 @@
 """How the engine reads what it keeps on a game, an entity or a player.
 
 Those objects share their attributes with the game's own fields, so the engine's have the prefix
-`_tw_`, and only this package uses them. `handles` has the accessors that compiled code calls.
+`_tw_`. Other packages use the functions here, and compiled code uses those in `handles`.
 """
 
 from typing import Any, TypeVar

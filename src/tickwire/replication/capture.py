@@ -25,7 +25,7 @@ from tickwire.replication.large_values import inline_limit
 from tickwire.replication.send_rates import SendClocks, SendRateLimiter
 
 _BASELINE_SECONDS = 0.25
-"""A version lasts this much longer than a rewind reaches, or than a second if that is more."""
+"""A replaced version is kept for the longest rewind, or a second if that is more, plus this."""
 _NO_REFERENCES: list[int] = []
 
 

@@ -148,7 +148,7 @@ class ClientFeeds:
         captured = feed.captured
         owned = captured.owner == self._player
         predicts = captured.predictor == self.slot or captured.predictor == EVERYONE
-        # Rates and dead reckoning keep old values, perhaps from when the client could not see it.
+        # A version held back by a rate or a fix may date from before the client could see it.
         if predicts or (captured.as_of < feed.opened and not owned):
             wanted = captured.truth_for_owner if owned else captured.truth_for_others
         else:

@@ -124,7 +124,7 @@ class InterestIndex:
                 self._read_references(captured)
 
     def spawner_of(self, captured: CapturedEntity) -> int:
-        """The key of the one player who predicts it without owning it, or 0."""
+        """Return the negated slot of the player who predicts it as their spawn, or else 0."""
         if captured.predictor <= 0 or captured.traits.shape.predicted:
             return 0
         return -captured.predictor

@@ -49,7 +49,7 @@ class Replica(Track):
         self.exact_tick = -1
         self.exact: State = ()
         self.behind = 0
-        """As `EntityRecord.behind`, for the newest state."""
+        """This has a bit for each lane of `last` whose large value has yet to arrive, or is 0."""
         self.entity: Any = None
         """The object that stood for it in the view."""
 

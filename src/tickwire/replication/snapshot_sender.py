@@ -230,7 +230,7 @@ class SnapshotSender:
         self._model_tick, self._candidate = _NO_MODEL, None
 
     def acknowledge(self, parts: Any) -> None:
-        """Defer the newest ack to the next snapshot, which must load the same feeds anyway."""
+        """Apply each ack but the newest, which waits until the next snapshot loads its feeds."""
         for part in parts:
             self.take_acks()
             self._acked = part

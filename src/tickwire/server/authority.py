@@ -44,8 +44,8 @@ class AuthorityMode:
     after_tick: Callable[[], None] | None = None
     """Runs after the tick's snapshot, if it has one."""
     route_call: Callable[[RpcCall], bool] | None = None
-    """Takes a call to clients to those who are not connected here. If it returns False, the call
-    is not sent here either.
+    """This passes a call on to players who are not connected here. If it returns False, the call
+    is not sent to the clients here either.
     """
     forward_dismissal: Callable[..., None] | None = None
     """Is given "kick" or "ban", the id of a player who has no seat here, and the arguments."""
@@ -94,6 +94,7 @@ class Authority(Role):
         self.game.on_start()
 
     def run_tick(self, slipped: int) -> None:
+        """Run the next tick. `slipped` is how many ticks in all have been skipped after stalls."""
         if self._mode.before_tick:
             self._mode.before_tick()
         run_tick(

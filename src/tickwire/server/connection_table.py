@@ -50,7 +50,7 @@ class RemoteClient:
         self.delay = AddedDelay() if session and game.even_latency else None
         """The delay that `even_latency` adds to this client, if the game asks for that."""
         self.moved_at = self.ban_checked_at = -math.inf
-        """When the bans were last searched: for a change of address, and for a return."""
+        """These are when bans were last checked for a new address, and for a dropped client."""
 
 
 class ConnectionTable:
@@ -134,7 +134,7 @@ class ConnectionTable:
             client.connection.abort(Cause.BANNED, notice)
 
     def expel(self, key: bytes, host: str, notice: str) -> None:
-        """End a banned player's connection. A worker learns of a ban only after `find_ban`."""
+        """Disconnect a banned player. A worker calls this when the server answers `find_ban`."""
         for client in self.by_id.values():
             is_there = host in (_NO_HOST, client.address[0])
             if is_there and client.session is not None and client.session.player.key == key:

@@ -1,9 +1,9 @@
 """The front of every server: datagrams and the time go in, and datagrams come out.
 
 An endpoint does each handshake, and checks each password, ban and ticket. Its `Placement` then puts
-the client in a room. From then on the endpoint passes that connection's datagrams to the room's
-host by their id, without opening them. It does no I/O, so real sockets and the simulator both
-drive it.
+the client in a room. From then on the endpoint passes that connection's datagrams, by their id and
+unopened, to the `RoomHost` that runs the room: a `RoomSet` in this process, or a worker. It does
+no I/O, so real sockets and the simulator both drive it.
 """
 
 import math
@@ -173,7 +173,7 @@ class Endpoint:
         return _gather([host.overview(room) for host in self._hosts], merge)
 
     def kick(self, handle: str, reason: str) -> MaybeFuture[None]:
-        """A handle does not say which host has the player, so each one that has rooms is asked."""
+        """Kick the player that the dashboard's `handle` names. Each host with rooms is asked."""
 
         def conclude(kicks: list[Future[None]]) -> None:
             errors = [type(kick.exception()) for kick in kicks]
@@ -188,7 +188,7 @@ class Endpoint:
         self.placement.close(reason)
 
     def give_up(self, now: float) -> None:
-        """After `close`: clients that have yet to get all that was queued are told only why."""
+        """After `close`, drop what is still queued for each client, and send only the reason."""
         for host in self._hosts:
             host.give_up(now)
 

@@ -46,7 +46,7 @@ class InputBuffer:
         self.spent_presses: deque[int] = deque(maxlen=_PRESSES_KEPT)
 
     def read(self, payload: bytes, time: float) -> None:
-        """`time` is the server's, in ticks."""
+        """Decode and buffer a packet's inputs. `time` is when it arrived, in server ticks."""
         tick = self.current.tick
         if (ahead := input_commands.newest_tick(payload, tick) - tick) > self._max_ahead:
             detail, seconds = "inputs outran the clock", ahead * self._dt

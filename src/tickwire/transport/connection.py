@@ -94,7 +94,7 @@ class Connection:
         self._receipt: Any = None
         self._more_states: deque[tuple[bytes, Any]] | None = None
         self._unreliable: deque[bytes] | None = None
-        """These two are made on demand, since most polls have one state and nothing else."""
+        """`_more_states` and `_unreliable` are made on demand, since most polls need neither."""
         self._read_at = self._notice_at = now
         self._frame, self._noticed_ms, self._notices = 0.0, _USUAL_READ_MS, 0
         self._notice = b""
