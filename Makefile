@@ -34,8 +34,9 @@ demo: .venv/demo-installed
 
 # With ARGS it does not wait for the compiler: if a compiled module was edited, all run interpreted.
 # If ARGS names a file, it does not wait for worker processes to start either.
+# A third worker keeps two cores busy while a test waits for a socket.
 test: $(if $(ARGS),.venv/installed,install)
-	$(BIN)/pytest $(if $(findstring .py,$(ARGS)),,-n 2) $(ARGS)
+	$(BIN)/pytest $(if $(findstring .py,$(ARGS)),,-n 3 --dist worksteal) $(ARGS)
 
 # Those that play in real time: in a window or a browser, through routers, or in many processes.
 test-servers: install

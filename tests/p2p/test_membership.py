@@ -31,9 +31,15 @@ def test_a_late_join_gets_the_state_and_holds_nobody_up(mode):
     assert own(late, Kite).shots > 0
 
 
-@both
-@pytest.mark.parametrize("who", [0, 1], ids=["the starter", "another"])
-@pytest.mark.parametrize("how", ["closes", "crashes", "goes deaf", "goes dumb"])
+@pytest.mark.parametrize(
+    ("mode", "who", "how"),
+    [  # Every pair of choices is in the quick half, and the soak runs the other half.
+        pytest.param(mode, who, how, marks=[pytest.mark.soak] * ((m + who + h) % 2))
+        for m, mode in enumerate(MODES)
+        for who in (0, 1)
+        for h, how in enumerate(["closes", "crashes", "goes deaf", "goes dumb"])
+    ],
+)
 def test_when_one_of_three_leaves_all_agree_on_the_tick_and_so_does_a_spectator(mode, who, how):
     sim, peers, links = match(mode, 3, "bad", game=Hasty)
     spectator = sim.join(Link.named("bad"), spectate=True)
