@@ -24,6 +24,7 @@ from types import FrameType
 from typing import Any
 
 import tickwire as tw
+from tickwire._build import is_compiled
 from tickwire.cluster.simulation import SimulatedWorld
 from tickwire.testing import Link, Simulation
 from tickwire.tools.bench.crowd_game import Crowd, Stick
@@ -135,7 +136,7 @@ def main() -> None:
     if options.profile:
         print(json.dumps(profile(options.profile, options.seconds)))
         return
-    if sys.modules["tickwire.codec.delta"].__spec__.origin.endswith(".py"):
+    if not is_compiled():
         sys.exit("error: Tickwire is running interpreted; run `make install` first")
     declarations = {path: path.read_text("utf-8") for path in PACKAGE.rglob("*.pxd")}
     most = dict.fromkeys(declarations, (0.0, ""))
