@@ -202,8 +202,9 @@ def test_tls_and_what_is_wrong_with_nats_is_said_without_its_password(tmp_path):
         (["--auth", "to/k,en"], "to/k,en"),
         (["--user", "u", "--pass", "a[b#c:@"], "u:a[b#c:%40"),
         (["--user", "u", "--pass", "a://b,c"], "u:a://b,c"),
+        (["--user", "u", "--pass", "tls://b"], "u:tls://b"),
     ],
-    ids=["token", "password", "password like a list of URLs"],
+    ids=["token", "password", "password like a list of URLs", "password like a TLS URL"],
 )
 def test_a_login_may_have_the_characters_that_divide_a_url(tmp_path, options, login):
     with contextlib.closing(Nats(tmp_path, *options)) as nats:

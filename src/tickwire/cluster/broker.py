@@ -62,7 +62,8 @@ class Broker:
         return servers
 
     def _context(self) -> ssl.SSLContext | None:
-        if not (self.authority or self.certificate or "tls://" in self.url.lower()):
+        has_tls_url = any(address.scheme == "tls" for _, address in self._servers())
+        if not (self.authority or self.certificate or has_tls_url):
             return None
         context = ssl.create_default_context(cafile=self.authority)
         if self.certificate:
