@@ -100,6 +100,8 @@ class Column(contextlib.ExitStack):
         self.has_rooms = way in ("Rooms", "Workers", "Node")
         self.record = folder / ("match.twr" if way == "One game" else "replays")
         self.rooms_opened, self.commands = [], []
+        self.page = folder / "empty.html"
+        self.page.write_text("<!doctype html><body>")
 
     def run(self, *arguments):
         self.commands.append(Command(self.folder / f"{len(self.commands)}.log", arguments))
@@ -109,7 +111,9 @@ class Column(contextlib.ExitStack):
         nats = ["--nats", self.nats.url, "--nats-insecure"]
         cluster = nats if self.way in ("Node", "World") else []
         data = ["--data", self.folder / name] if self.way == "World" else []
-        return self.run(*COMMANDS[self.way], "--port", 0, "--name", name, *cluster, *data, *options)
+        command, *rest = COMMANDS[self.way]
+        command = "web" if command == "serve" and "--page" in options else command
+        return self.run(command, *rest, "--port", 0, "--name", name, *cluster, *data, *options)
 
     def start(self, works):
         """Serve with the options of all the features that work, at once."""
@@ -125,6 +129,7 @@ class Column(contextlib.ExitStack):
         listing = ["--backend", self.backend, "--token-file", self.folder / "server.token"]
         self.options = {
             "Browsers": ["--cert", certificate, "--cert-key", key, "--origin", self.sites[0].url],
+            "Serving the page": ["--page", self.page, "--pyodide", chromium.PYODIDE],
             "Recording": ["--record", self.record],
             "Metrics": ["--metrics", 0],
             "Dashboard": ["--dashboard"],
@@ -147,8 +152,7 @@ class Column(contextlib.ExitStack):
 
     def static_site(self):
         """A web host on an origin of its own. Its own game is never joined."""
-        (page := self.folder / "empty.html").write_text("<!doctype html><body>")
-        files = site(Bundle(self.game), page=page, pyodide=chromium.PYODIDE)
+        files = site(Bundle(self.game), page=self.page, pyodide=chromium.PYODIDE)
         web = tw.Web(**self.tls_files, files=files)
         host = tw.Server(Field, 0, public=True, lan=False, address=ELSEWHERE, web=web)
         return self.enter_context(host.start())
@@ -229,28 +233,33 @@ class Column(contextlib.ExitStack):
         }))"""
         assert [page.evaluate(opens, address) for page in pages] == [True, False]
         assert self.servers[-1].said(r"pages from (\S+) may not connect") + "/" == other.url
-        if self.way == "World":  # A page that comes from one node needs no --origin at another.
-            first = Address.parse(self.servers[0].said(r"Invite: (\S+)\n"))
-            other.goto(f"https://{first.host_and_port}/")
-            assert other.evaluate(opens, address)
-        allowed.evaluate(
+        other.close()
+        self.play_in(allowed, address=address)
+
+    def check_serving_the_page(self):
+        """A world's page comes from one node, and needs no --origin at the other."""
+        page = self.new_page(ignore_https_errors=True)
+        page.goto(self.servers[0].said(r"Page: (\S+)\n"))
+        self.play_in(page)
+
+    def play_in(self, page, **options):
+        page.evaluate(
             """async (options) => {
               window.client = await (await import("./tickwire/tickwire.js")).connect(options);
               window.me = client.view.all("Walker").find((each) => each.owner === client.player);
               window.controls = {};
               window.timer = setInterval(() => client.update(controls), 30);
             }""",
-            {"address": address, "password": PASSWORD, "room": self.new_room() or ""},
+            {"password": PASSWORD, "room": self.new_room() or "", **options},
         )
 
         def step(dx):
-            allowed.wait_for_function("(dx) => (controls.dx = dx) * (me.x - 1000) > 49", arg=dx)
-            return allowed.evaluate("me.whereabouts()")
+            page.wait_for_function("(dx) => (controls.dx = dx) * (me.x - 1000) > 49", arg=dx)
+            return page.evaluate("me.whereabouts()")
 
         self.walk(step, "websocket")
-        allowed.evaluate("clearInterval(timer); client.close()")
-        for page in pages:
-            page.close()
+        page.evaluate("clearInterval(timer); client.close()")
+        page.close()
 
     def check_metrics(self):
         def has_samples(server):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tickwire.tools.cli import online, serve_options
-from tickwire.tools.cli.common import errors_in_words, fail, load_game, options_under
+from tickwire.tools.cli.common import errors_in_words, fail, options_under
 from tickwire.tools.cli.output import JsonFlag, print_json, print_table
-from tickwire.tools.cli.serve import Hosting
 from tickwire.tools.cli.serve_options import GameArgument, ServeOptions, with_option_groups
+from tickwire.tools.cli.web import SiteOptions, WebFlag
 
 if TYPE_CHECKING:
     from tickwire.cluster.broker import Broker
@@ -51,7 +51,13 @@ class NatsOptions:
 
 
 @with_option_groups
-def node(game: GameArgument, options: ServeOptions, cluster: NatsOptions) -> None:
+def node(
+    game: GameArgument,
+    options: ServeOptions,
+    cluster: NatsOptions,
+    site: SiteOptions,
+    web: WebFlag = False,
+) -> None:
     """Run rooms as a node of a cluster, for the matches that its backend places here."""
     options.refuse("a node", "it reaches its backend through NATS", "backend", "token_file")
     broker = cluster.broker(options.insecure) or fail(_NO_URL)
@@ -67,7 +73,7 @@ def node(game: GameArgument, options: ServeOptions, cluster: NatsOptions) -> Non
             yield
 
     options.rooms, options.lan = True, bool(options.lan)
-    Hosting(load_game(game), options).serve(in_cluster)
+    site.hosting(game, options, web=web).serve(in_cluster)
 
 
 @with_option_groups
@@ -106,11 +112,12 @@ def world(
     game: GameArgument,
     options: ServeOptions,
     cluster: NatsOptions,
+    site: SiteOptions,
+    web: WebFlag = False,
     data: online.DataOption = None,
     database: online.DatabaseOption = None,
 ) -> None:
     """Run a node of a lasting world with zones. Start more with the same --nats and --database."""
-    cls = load_game(game)
     with online.extra("cluster"):
         from sqlalchemy.exc import DBAPIError
 
@@ -121,14 +128,13 @@ def world(
     options.refuse("a world", NO_TICKETS, "backend", "token_file", "region")
     why = "it runs zones and not rooms. For more processes, start more nodes"
     options.refuse("a world", why, "rooms", "workers", "max_rooms")
-    broker, hosting = cluster.broker(options.insecure), Hosting(cls, options)
+    broker, hosting = cluster.broker(options.insecure), site.hosting(game, options, web=web)
     stored = online.open_database(data, database, create=True)
     with stored, errors_in_words(OSError, ValueError, DBAPIError):
         if broker:
             asyncio.run(broker.check())
-        server = WorldServer(
-            cls, stored, options.port, broker=broker, world=options.name, **hosting.server_options
-        )
+        cls, port, given = hosting.game, options.port, hosting.server_options
+        server = WorldServer(cls, stored, port, broker=broker, world=options.name, **given)
         typer.echo(f"Database: {stored.name}")
         hosting.run(server, "the world of ")
     if failure := server.zone_host.failure:

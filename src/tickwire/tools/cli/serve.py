@@ -46,7 +46,7 @@ class Hosting:
         self, game: type[tw.Game], options: ServeOptions, files: Mapping[str, bytes] | None = None
     ) -> None:
         """`files` are those of a site that the server is to hand out."""
-        self._game, self._options = game, options
+        self.game, self._options = game, options
         log_to_terminal()
         with errors_in_words(OSError, ValueError):
             self._sidecar = Sidecar.find()
@@ -88,10 +88,10 @@ class Hosting:
         if options.rooms or options.workers or options.max_rooms:
             rooms: dict[str, Any] = {"workers": options.workers, "max_rooms": options.max_rooms}
             with errors_in_words(OSError, ValueError):
-                server = tw.RoomServer(self._game, options.port, **rooms, **given)
+                server = tw.RoomServer(self.game, options.port, **rooms, **given)
         else:  # This runs `on_start`, whose own errors keep their tracebacks.
             with errors_in_words(CannotListen, FileExistsError, PermissionError, tw.Disconnected):
-                server = tw.Server(self._game, options.port, **given)
+                server = tw.Server(self.game, options.port, **given)
         self.run(server, "rooms of " * (not server.has_one_game), attach or self._listed)
 
     def run(

@@ -1,5 +1,6 @@
-"""`tickwire web`."""
+"""`tickwire web`, and the site that a node or a world can serve too."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -23,25 +24,54 @@ PyodideOption = Annotated[
         envvar="TICKWIRE_PYODIDE", help="A folder with Pyodide and NumPy, in place of the CDN."
     ),
 ]
+WebFlag = Annotated[bool, _of_site("--web", help="Also serve the site, as `tickwire web` does.")]
+
+
+@dataclass
+class SiteOptions:
+    """What a game's site is made of. Each field is an option of the same name."""
+
+    page: Annotated[
+        Path | None, _of_site(help="Your HTML file, or a folder with an index.html.")
+    ] = None
+    main: Annotated[
+        str | None, _of_site(metavar="MODULE", help="Python to run in the page, which draws it.")
+    ] = None
+    include: Annotated[
+        list[str] | None, _of_site(help="Another module, data file or folder for the bundle.")
+    ] = None
+    server: Annotated[
+        str | None, _of_site(metavar="MODULE:CLASS", help="A subclass that only the server has.")
+    ] = None
+    pyodide: PyodideOption = None
+
+    def build(
+        self, game: str, connect: str | None = None
+    ) -> tuple[type[tw.Game], dict[str, bytes]]:
+        """Returns the class that the server is to run, and the site's files."""
+        cls = load_game(game)
+        with errors_in_words(OSError, ValueError, SyntaxError, ImportError):
+            bundle = Bundle(cls, main=self.main, include=self.include or ())
+        served = _server_class(self.server, bundle) if self.server else cls
+        page = self.page or (None if self.main else own_page(cls))
+        with errors_in_words(OSError, ValueError):
+            files = site(bundle, page=page, pyodide=self.pyodide, connect=connect)
+        _list(bundle, files)
+        return served, files
+
+    def hosting(self, game: str, options: ServeOptions, *, web: bool) -> Hosting:
+        """The server has a site with `web`, or if an option says what to put in one."""
+        if not (web or self.page or self.main or self.include or self.server):
+            return Hosting(load_game(game), options)
+        served, files = self.build(game)
+        return Hosting(served, options, files)
 
 
 @with_option_groups
 def web(
     game: GameArgument,
     options: ServeOptions,
-    page: Annotated[
-        Path | None, _of_site(help="Your HTML file, or a folder with an index.html.")
-    ] = None,
-    main: Annotated[
-        str | None, _of_site(metavar="MODULE", help="Python to run in the page, which draws it.")
-    ] = None,
-    include: Annotated[
-        list[str] | None, _of_site(help="Another module, data file or folder for the bundle.")
-    ] = None,
-    server: Annotated[
-        str | None, _of_site(metavar="MODULE:CLASS", help="A subclass that only the server has.")
-    ] = None,
-    pyodide: PyodideOption = None,
+    contents: SiteOptions,
     export: Annotated[
         Path | None, _of_site(help="Write the site to this folder, and do not serve it.")
     ] = None,
@@ -50,22 +80,13 @@ def web(
     ] = None,
 ) -> None:
     """Run a server whose players can join from a link, with the game's Python in their browsers."""
-    cls = load_game(game)
-    with errors_in_words(OSError, ValueError, SyntaxError, ImportError):
-        bundle = Bundle(cls, main=main, include=include or ())
-    served = _server_class(server, bundle) if server else cls
-    with errors_in_words(OSError, ValueError):
-        files = site(
-            bundle, page=page or (None if main else own_page(cls)), pyodide=pyodide, connect=connect
-        )
-        if export:
-            write_site(files, export)
-    if export:
-        typer.echo(f"Wrote {len(files)} files to {export}.")
-        typer.echo(f"The page joins {connect or 'the site that it comes from; see --connect'}.")
-    _list(bundle, files)
+    served, files = contents.build(game, connect)
     if not export:
-        Hosting(served, options, files).serve()
+        return Hosting(served, options, files).serve()
+    with errors_in_words(OSError, ValueError):
+        write_site(files, export)
+    typer.echo(f"Wrote {len(files)} files to {export}.")
+    return typer.echo(f"The page joins {connect or 'the site that it comes from; see --connect'}.")
 
 
 def own_page(game: type[tw.Game]) -> Path | None:
