@@ -12,7 +12,8 @@ from tickwire.net.server_loop import ServerLoop
 from tickwire.transport.closing import Cause
 
 _BUCKETS = (0.0005, 0.001, 0.002, 0.004, 0.008, 1 / 60, 1 / 30, 0.05, 0.1, 0.25, 1)
-_REFUSALS = (Cause.FULL, Cause.PASSWORD, Cause.VERSION, Cause.BANNED)
+_USUAL_REFUSALS = (Cause.FULL, Cause.PASSWORD, Cause.VERSION, Cause.BANNED, Cause.TICKET)
+"""These are exported from the start, as zeros. Any other cause appears once it has happened."""
 
 
 class Exporter(Closeable):
@@ -44,7 +45,8 @@ class Exporter(Closeable):
         datagrams = {"in": stats.datagrams_in, "out": stats.datagrams_out}
         losses = {"in": stats.loss_in, "out": stats.loss_out}
         handshakes = {"answered": stats.handshakes, "throttled": stats.handshakes_throttled}
-        refusals = {cause.value: stats.refusals.get(cause, 0) for cause in _REFUSALS}
+        causes = (*_USUAL_REFUSALS, *stats.refusals)
+        refusals = {cause.value: stats.refusals.get(cause, 0) for cause in causes}
         violations = {kind.value: stats.violations.get(kind, 0) for kind in Offence}
         yield _family(gauge, "players", "Players who have a seat.", "state", states)
         yield _family(count, "bytes", "Bytes, with IP and UDP.", "direction", sizes)
