@@ -1,6 +1,5 @@
 import json
 import os
-import sys
 
 import pytest
 from arena import Arena
@@ -31,7 +30,7 @@ def test_the_crowd_ends_with_every_view_right():
     assert (report["clients"], report["entities"], report["entities_wrong"]) == (20, 700, 0)
     assert report["visible"] > 30
     assert report["payload_bytes_per_client_tick"] > 10
-    assert (report["server_kilobytes_per_client"] is None) == (sys.platform != "linux")
+    assert isinstance(report["server_kilobytes_per_client"], float)
 
 
 def test_the_client_and_attribute_benchmarks_run():

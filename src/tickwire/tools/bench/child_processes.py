@@ -2,12 +2,12 @@
 
 import contextlib
 import multiprocessing
-import os
 import sys
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
+
+import psutil
 
 from tickwire.cluster.processes import start_process
 
@@ -31,11 +31,9 @@ def _until_hung_up(function: Callable[..., None], *args: Any) -> None:
         function(*args)
 
 
-def resident_bytes() -> int | None:
-    """The memory that this process uses. It is known only on Linux."""
-    if sys.platform != "linux":
-        return None
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+def resident_bytes() -> int:
+    """The memory that this process uses."""
+    return psutil.Process().memory_info().rss
 
 
 def allow_sockets(count: int) -> None:

@@ -75,7 +75,7 @@ class CrowdResult:
     payload_bytes_per_client_tick: float
     wire_bytes_per_client_tick: float
     """With the packet's own overhead, and IP and UDP."""
-    server_kilobytes_per_client: float | None
+    server_kilobytes_per_client: float
     """How much the server's resident memory grew from before the first client."""
     inputs_on_time: float
     thinned_snapshots: int
@@ -179,7 +179,6 @@ def crowd(setup: CrowdSetup) -> CrowdResult:
             server.serve_for(_SETTLE_SECONDS)
             views = server.ask(pipe, "views")
             wrong = sum(game.wrong_in(id, views.get(id, {})) for id in range(1, setup.clients + 1))
-    grown = None if busy is None or idle is None else (busy - idle) / 1000 / setup.clients
     return CrowdResult(
         clients=setup.clients,
         entities=len(game.movers) + setup.resting,
@@ -189,7 +188,7 @@ def crowd(setup: CrowdSetup) -> CrowdResult:
         cpu_ms_per_tick=1000 * cpu / ticks,
         payload_bytes_per_client_tick=float(size - OVERHEAD * datagrams) / sends,
         wire_bytes_per_client_tick=float(size + IP_AND_UDP_BYTES * datagrams) / sends,
-        server_kilobytes_per_client=grown,
+        server_kilobytes_per_client=(busy - idle) / 1000 / setup.clients,
         inputs_on_time=float(used / (used + missed)),
         thinned_snapshots=int(thinned),
         entities_wrong=wrong,

@@ -120,7 +120,6 @@ def bench_crowd(
     setup = crowd.CrowdSetup(scale, resting, rate, seconds, seed, slowdown)
     with errors_in_words(OSError):
         result = crowd.crowd(setup)
-    memory = result.server_kilobytes_per_client
     rows = {
         "Played": f"{result.ticks:,} ticks at {rate:g} Hz, {result.slowdown:g} times slowed",
         "World": f"{result.clients:,} clients, {result.entities:,} entities, "
@@ -129,7 +128,7 @@ def bench_crowd(
         f"snapshots thinned, {result.inputs_on_time:.1%} of inputs on time",
         "Sent": f"{result.payload_bytes_per_client_tick:.1f} bytes of payload per client per "
         f"tick, {result.wire_bytes_per_client_tick:.1f} with all headers",
-        "Server memory": "unknown here" if memory is None else f"{memory:.0f} kB per client",
+        "Server memory": f"{result.server_kilobytes_per_client:.0f} kB per client",
         "Server CPU": f"{result.cpu_ms_per_tick:.2f} ms per tick",
     }
     _report(dataclasses.asdict(result), rows, as_json)
