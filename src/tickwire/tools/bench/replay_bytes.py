@@ -73,9 +73,9 @@ class _Checker:
 def replay(
     recording: Recording,
     link: Link,
-    entities: int = 200,
-    seconds: float | None = None,
-    progress: Callable[[float], None] = lambda share: None,
+    entities: int,
+    seconds: float | None,
+    progress: Callable[[float], None],
 ) -> ReplayResult:
     playback = RecordingPlayer(recording, entities, seconds)
     sim, checker, ticks = playback.sim, _Checker(playback), playback.ticks

@@ -8,6 +8,7 @@ import tickwire as tw
 from tickwire.testing import Link, Simulation
 
 NEAR_RTT, FAR_RTT = 0.02, 0.2
+_JITTER = 0.002
 _SETTLING = 20
 _SECONDS_A_RACE = 1.0
 
@@ -48,7 +49,7 @@ class Races:
     added_delay: float
 
 
-def race(even_latency: float, count: int, seed: int, jitter: float = 0.002) -> Races:
+def race(even_latency: float, count: int, seed: int) -> Races:
     quiz: type[_Quiz] = type("Quiz", (_Quiz,), {"even_latency": even_latency})
     sim, rng, reaction = Simulation(quiz, seed), random.Random(seed), 0.0
 
@@ -67,7 +68,7 @@ def race(even_latency: float, count: int, seed: int, jitter: float = 0.002) -> R
 
     for rtt in (NEAR_RTT, FAR_RTT):
         # No two displays, and no display and server, have quite the same rate.
-        sim.join(Link(rtt, jitter), player(), fps=60 * rng.uniform(0.995, 1.005))
+        sim.join(Link(rtt, _JITTER), player(), fps=60 * rng.uniform(0.995, 1.005))
         sim.run(1 + rng.random())
     sim.run(_SETTLING)
     margins = []
