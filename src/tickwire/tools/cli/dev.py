@@ -1,6 +1,5 @@
 """`tickwire dev`."""
 
-import contextlib
 import os
 import re
 import secrets
@@ -177,9 +176,8 @@ def dev(
         yield_on_timeout=True,
         ignore_permission_denied=True,
     )
-    with contextlib.ExitStack() as stack:
-        stack.callback(processes.stop)
-        next(changes)  # it watches from here on
+    try:
+        next(changes)  # The watching begins with this first call.
         processes.start()
         for changed in changes:
             if changed:
@@ -189,3 +187,5 @@ def dev(
             processes.poll()
             if received or processes.is_abandoned:
                 return
+    finally:
+        processes.stop()

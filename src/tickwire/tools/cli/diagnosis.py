@@ -1,6 +1,5 @@
 """Why a connection fails, and what to try. The checks stop at the first that rules it out."""
 
-import contextlib
 import ipaddress
 import math
 import time
@@ -83,14 +82,15 @@ def diagnose_code(
 ) -> Diagnosis:
     sockets = JoinCodeSocket(via, code, tw.Identity())
     found, port = Diagnosis(sockets.contact), SocketTransport(sockets)
-    with contextlib.ExitStack() as stack:
-        stack.callback(port.close, lambda: True)
+    try:
         tried, punched_by = HandshakeProbe(port), math.inf
         while not tried.error and time.monotonic() < punched_by:
             tried.update()
             if tried.key:
                 punched_by = min(punched_by, time.monotonic() + _PUNCHING * (port.path == "relay"))
             time.sleep(_POLL)
+    finally:
+        port.close(lambda: True)
     if sockets.rendezvous.entry:
         found.checks["Code"] = "is known to the backend"
     if error := tried.error:
