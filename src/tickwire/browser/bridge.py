@@ -37,7 +37,8 @@ class JsBridge:
         game = getattr(importlib.import_module(module), name)
         self._schema = schema_of(game)
         self.client, tab = open_client(game, *joining)
-        self.idle, tab.after_idling = tab.idle, lambda: take(self._frame(None))
+        self.idle = tab.idle
+        tab.after_idling = lambda: take(self._frame(None))
         self._converter = ToJavaScript(self._schema.shapes, make)
         self._requests: list[tuple[Request[Any], Any]] = []
         self._shown: list[Any] = []

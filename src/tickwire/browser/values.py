@@ -34,7 +34,8 @@ class JsType:
     def __init__(self, shape: ClassShape, extra: tuple[str, ...]) -> None:
         fields = [field for field in shape.sent if not field.name.startswith("_")]
         self.names = [field.name for field in fields] + list(extra)
-        self.read = operator.attrgetter(*self.names, "__class__")  # so that it is always a tuple
+        # Given one name, `attrgetter` would not return a tuple, so `__class__` is added.
+        self.read = operator.attrgetter(*self.names, "__class__")
         plain = [isinstance(field.kind, Number | Bool | Text) for field in fields]
         self.converted = [at for at in range(len(self.names)) if at >= len(plain) or not plain[at]]
 

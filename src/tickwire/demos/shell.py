@@ -41,7 +41,7 @@ def dim(colour: Colour, share: float) -> Colour:
 
 @functools.lru_cache(maxsize=512)
 def text(words: str, size: int, colour: Colour = WHITE, width: int = 0) -> pygame.Surface:
-    """It is wrapped if it has a `width`."""
+    """An image of these words, which are wrapped if a `width` is given."""
     font, words = _font(size), without_unsafe(words)
     # pygame raises on text that has no width, such as a lone joiner.
     return font.render(words if font.size(words)[0] else "", True, colour, wraplength=width)

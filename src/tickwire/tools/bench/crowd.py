@@ -27,7 +27,9 @@ _WARM_UP_SECONDS = 3.0
 _SETTLE_SECONDS = 1.0
 _JOINS_A_FRAME = 20
 _FRAMES_IN_REAL_TIME, _SECONDS_A_FRAME = 3000, 0.0005
-"""Of all clients in a second; and past that, the real time that each is given."""
+"""One process can run that many client frames a second in real time. With more, the clocks are
+slowed until each frame has that many real seconds.
+"""
 
 
 @dataclass
@@ -51,7 +53,7 @@ class CrowdSetup:
     seconds: float = 10
     seed: int = 1
     slowdown: float | None = None
-    """Of both clocks. By default, enough for one process to have time for all the clients."""
+    """How much both clocks are slowed. By default, enough for one process to run every client."""
 
     @property
     def clients(self) -> int:
@@ -68,7 +70,7 @@ class CrowdResult:
     clients: int
     entities: int
     visible: float
-    """To a client, on average."""
+    """How many entities a client sees, on average."""
     ticks: int
     slowdown: float
     cpu_ms_per_tick: float
@@ -138,7 +140,7 @@ class PacedServer(tw.Server[Any]):
         self._time.sleep(seconds)
 
     def serve_until(self, done: Callable[[], bool]) -> None:
-        """As `run` does. `done` is asked once a tick."""
+        """Serve as `run` does, until `done` is true. It is asked once a tick."""
         tick = -1
         while tick == (tick := self.game.tick) or not done():
             self._wait(self.update() or 0)

@@ -44,7 +44,7 @@ class FloodKind(enum.StrEnum):
 @dataclass
 class FloodResult:
     datagrams_a_second: float
-    """That reached the server, besides the players' own."""
+    """This counts those that reached the server, apart from the players' own."""
     key_exchanges_a_second: float
     tick_ms_median: float
     tick_ms_p99: float

@@ -11,7 +11,7 @@ from tickwire.game.schema.motion import POSITION
 from tickwire.testing.csv_tables import read_table
 
 MAX_CELLS = 20_000_000
-"""Ticks times entities."""
+"""The limit on a recording's ticks multiplied by its entities."""
 _DEFAULT_RATE = 60
 _POSITION_STEPS = (1, 1 / 2, 1 / 4, 1 / 8, 0.1, 1 / 16, 1 / 32, 1 / 64, 0.01)
 _YAW_STEPS = (360 / 256, 1, 0.1, 0.01, 360 / 65536)

@@ -143,7 +143,7 @@ def _longest_gap(series: Iterable[Iterable[int]]) -> int:
 
 
 def _longest_wait(players: list[WalkingBot]) -> int:
-    """In frames, which are as long as ticks. One that is still waiting counts too."""
+    """The most frames, each a tick long, that a bot waited for a snapshot or is still waiting."""
     return _longest_gap([*bot.heard, bot.frames] for bot in players)
 
 
@@ -220,7 +220,7 @@ def crossings(bots: int, handoffs: int, link: str, seed: int) -> dict[str, Any]:
 
 
 def _runs_one_zone(node: SimulatedNode) -> bool:
-    """The first node takes them all, and deals them out one by one."""
+    """The first node takes every zone, and then hands them to the others one by one."""
     return [zone.border.assignment.is_retired for zone in node.zone_host.zones.values()] == [False]
 
 

@@ -93,7 +93,7 @@ def backend(
     if service.relay:
         typer.echo(f"Relay for join codes: UDP port {service.relay.address[1]}")
     typer.echo(f"Backend: {url}, for {'other machines too' if public else 'this machine only'}.")
-    gc.freeze()  # or each full collection would walk all that was imported, and hold up every call
+    gc.freeze()  # Otherwise each full collection walks all that was imported, and holds up calls.
     server = HttpServer(app, proxies, certificate)
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again, once it has stopped
         signal.signal(number, server.handle_exit)

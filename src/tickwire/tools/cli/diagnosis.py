@@ -52,6 +52,7 @@ _NO_HOST = (
     "Check that the game is still running, and that the host's network allows UDP.",
 )
 _PUNCHING = 1.5
+"""The seconds to wait for a direct path, once the host has answered through the relay."""
 
 
 @dataclass
@@ -123,7 +124,7 @@ def _resolve(found: Diagnosis, where: Address) -> list[str]:
         )
         return []
     if ip_version(where.host):
-        return [where.host]  # with any scope that it has
+        return [where.host]  # This keeps an IPv6 address's scope.
     hosts = [address[0] for _, address in addresses]
     found.checks["Name"] = f"resolves to {', '.join(hosts)}"
     return hosts
@@ -268,7 +269,7 @@ def _join(
         found.checks["Game"] = "is the same"
         found.verdict = found.verdict if found.problem else "Nothing is wrong: the host let us in."
     except tw.Disconnected as error:
-        if IS_A_PEER in error.reason:  # which is said only once the game has been compared
+        if IS_A_PEER in error.reason:  # A peer says that only if the game is the same.
             found.checks["Game"] = "is the same. It is a match of peers, so join with tw.Peer"
             found.advice += ["Whether the match has room was not checked."]
             return

@@ -25,7 +25,7 @@ _NEEDS = {
     Engine.PANDA3D: ("panda3d", "panda3d"),
     Engine.WEB: ("websockets", "websockets"),
 }
-"""A module, and the package that has it."""
+"""The module that each engine needs, and the package to install for it."""
 
 
 def _templates(engine: Engine) -> dict[str, str]:

@@ -91,7 +91,7 @@ def _sign_in(backend: Backend, account: str | None) -> str | None:
     except BackendError as error:
         if error.error != "unauthorized":
             raise
-        name = backend.sign_in().result().name  # the session has ended, so as a guest
+        name = backend.sign_in().result().name  # The session has ended, so this is a new guest.
     if account is None or (name or "").casefold() == account.casefold():
         return name
     try:

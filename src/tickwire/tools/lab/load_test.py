@@ -26,9 +26,9 @@ ServerCpu = Callable[[], float | None]
 class LoadResult:
     bots: int
     connected: int
-    """At the end."""
+    """How many were still connected at the end."""
     failures: dict[str, int]
-    """By reason."""
+    """How many failed for each reason."""
     seconds: float
     frames_per_second: float
     """Well under what was asked for means that this process was the limit, not the server."""
@@ -38,9 +38,9 @@ class LoadResult:
     loss: float
     kilobytes_down_per_second: float
     kilobytes_up_per_second: float
-    """For each bot."""
+    """Both rates are the mean for one bot."""
     starved_frames: float
-    """The share that had no new snapshot to draw toward."""
+    """The share of frames that had no new snapshot to draw toward."""
     corrections: int
     server_cpu_ms_per_tick: float | None
 

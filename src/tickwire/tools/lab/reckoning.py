@@ -47,7 +47,7 @@ def reckon(
     threshold: float | None,
     seconds: float,
 ) -> Reckoned:
-    """On the perfect link. The error is between each frame and the recording at the drawn time."""
+    """Play on the perfect link, and compare each frame with the recording at the time it drew."""
     motion = tw.DeadReckoning(threshold, model=model) if threshold else tw.Linear()
     playback = RecordingPlayer(_positions(recording), _ENTITIES, seconds, motion=motion)
     errors = []
