@@ -17,6 +17,10 @@ def met(net, **options):
     return one, other
 
 
+def forwarded(net):
+    return sum(source == RELAY and data.startswith(RELAYED) for data, source, _ in net.wire)
+
+
 def test_it_forwards_only_between_members_of_one_room_who_have_met():
     net = Net()
     one, other = met(net)
@@ -32,7 +36,7 @@ def test_it_forwards_only_between_members_of_one_room_who_have_met():
         net.carry(frame, source, RELAY)
     net.carry(frame + bytes(1200), one.address, RELAY)
     net.run(0.1)
-    assert net.relay.forwarded == len(other.heard) == 2
+    assert forwarded(net) == len(other.heard) == 2
 
 
 def test_a_permit_is_for_one_key_and_one_room():
@@ -53,7 +57,7 @@ def test_what_is_over_a_quota_is_dropped(quota):
     for _ in range(10):
         one.say(other, *[DATA] * 30)
         net.run(0.1)
-    assert 18 <= len(other.heard) <= 20 and net.relay.over_quota == 300 - len(other.heard)
+    assert 18 <= len(other.heard) <= 20 and forwarded(net) == len(other.heard)
     other.say(one, DATA, DATA)
     net.run(0.1)
     assert len(one.heard) == 2 or quota == "rate"
@@ -91,7 +95,7 @@ def test_nothing_is_lost_in_the_move_to_a_direct_path_and_the_relay_is_then_spar
         net.run(0.02)
     assert [data for data, _ in other.heard] == [b"\x80%d" % n for n in range(400)]
     assert len(one.heard) == 400 and one.path_to(other.key) == "direct"
-    assert net.relay.forwarded < 2 * 200
+    assert forwarded(net) < 2 * 200
 
 
 def test_a_player_who_starts_afresh_replaces_the_old_one():

@@ -85,8 +85,6 @@ class Relay:
     """Introduces the members of a room to each other, and forwards datagrams within quotas."""
 
     def __init__(self, entropy: Entropy, secret: bytes, quotas: RelayQuotas) -> None:
-        self.forwarded = self.over_quota = 0
-        """Counts of datagrams."""
         self._entropy, self._secret, self._quotas = entropy, secret, quotas
         self._listener = Listener(entropy, secret, None, relay_messages.TIMEOUT, self._is_in_use)
         self.key = self._listener.key
@@ -146,11 +144,9 @@ class Relay:
                 size = max(len(datagram) + packets.IP_AND_UDP_BYTES, _LEAST_BYTES)
                 quotas = quota, sender.origin.quota, self._total_quota
                 if any(each.left(now) < size for each in quotas):
-                    self.over_quota += 1
                     return
                 for each in quotas:
                     each.spend(size)
-                self.forwarded += 1
                 self._outgoing.append((datagram, receiver.address))
                 return
 
