@@ -158,7 +158,7 @@ class Agent(Closeable):
         self.backend.close()
         self._is_closing = True
         with contextlib.suppress(TimeoutError, BackendError):
-            self._beating.result(1)  # or a heartbeat on its way would list it again
+            self._beating.result(1)  # A heartbeat that is on its way would list it again.
         self._server.has_open_match = False
         if self.listed:
             self.listed = False

@@ -1,7 +1,7 @@
 """Takes a client's calls to the backend on a thread of its own, in order, and tries each again."""
 
 import asyncio
-import concurrent.futures.thread  # now, since it cannot be imported while Python exits
+import concurrent.futures.thread  # Calls need it at exit, when it is too late to import it.
 import contextlib
 import functools
 import random
@@ -264,7 +264,7 @@ class RequestThread:
         self._finishing.append(self._loop.create_task(self._finish(seconds)))
 
     async def _finish(self, seconds: float | None) -> None:
-        await asyncio.sleep(0)  # so that the last call has its place in the line
+        await asyncio.sleep(0)  # This lets the last call join the queue for the lock first.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds), self.turn:
                 pass

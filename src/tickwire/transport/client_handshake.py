@@ -86,7 +86,8 @@ class ClientHandshake:
             body = body[ECHO_BYTES:]
             if kind == handshake.COOKIE and len(body) == COOKIE_BYTES and body not in self._packet:
                 self._hello(body)
-                if not self.answered:  # or a new cookie now and then would keep us for ever
+                # Only the first cookie restarts the timeout, or new ones could put it off for ever.
+                if not self.answered:
                     self._next_stage(now)
             elif kind == handshake.OTHER_VERSION and len(body) == 1:
                 raise Disconnected(

@@ -32,7 +32,8 @@ class CheckedBodies:
             text = scope["tickwire.body"] = _checked(await _read(Headers(scope=scope), receive))
         except Problem as problem:
             return await problem.response()(scope, receive, send)
-        MutableHeaders(scope=scope)["content-type"] = "application/json"  # whatever curl called it
+        # The body is known to be JSON, even if curl has labelled it as a form.
+        MutableHeaders(scope=scope)["content-type"] = "application/json"
         unread: list[Message] = [{"type": "http.request", "body": text.encode()}]
 
         async def again() -> Message:

@@ -220,6 +220,7 @@ def make_engine(given: str | sql.URL) -> sql.Engine:
 
 
 def _prepare_sqlite(connection: Any, record: object) -> None:
-    connection.isolation_level = None  # or the driver would begin only at the first write
+    # We issue BEGIN ourselves, since the driver would wait until the first write to do so.
+    connection.isolation_level = None
     for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")

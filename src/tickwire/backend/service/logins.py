@@ -76,5 +76,5 @@ def check_password(call: RouteCall, name: str, password: str) -> Row:
         call.service.database.write(lambda db: attempts.refund(db, limits))
         call.db.lock("account", found.id)
     if (account := call.db.get(accounts, folded=key, password=stored)) is None:
-        raise wrong  # it has just been changed
+        raise wrong  # The password was changed while it was being checked.
     return account

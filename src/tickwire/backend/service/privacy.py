@@ -68,7 +68,7 @@ def delete_account(call: RouteCall, confirmation: Confirmation | None = None) ->
     db, id = call.db, call.me.id
     queues.withdraw_from_all(db, id)
     boards.erase(db, id)
-    lock_accounts(db, [id])  # against an invitation that would come too late to be resigned
+    lock_accounts(db, [id])  # No invitation can now arrive after its matches are resigned.
     turn_matches.forget(db, call.service, id)
     for match in _matches(db, id):
         teams = [[new_id() if each == id else each for each in team] for team in match.teams]

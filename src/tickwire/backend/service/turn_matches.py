@@ -60,7 +60,8 @@ def new_turn_match(call: RouteCall, wanted: NewTurnMatch) -> TurnMatch:
     kind = {"game": rules.name, "status": "waiting", "players": players, "open": not wanted.invited}
     alike = [turn_matches.c[name] == value for name, value in kind.items()]
     if not wanted.invited and (waiting := db.value(_ids_of(me, *alike))):
-        return turn_match(call, waiting)  # or one idle player could fill every open match
+        # A player waits in only one such match, or one who is idle could fill them all.
+        return turn_match(call, waiting)
     runner = None if wanted.invited else _open_match(call, kind)
     if runner is None:
         id = new_id()

@@ -171,7 +171,7 @@ class Tunnels:
         self.locate(told.key, told.addresses[0], now)
         tunnel = self._tunnels[told.key]
         host = told.addresses[0][0]
-        if tunnel.paths and tunnel.paths.secret != told.secret:  # it has started afresh
+        if tunnel.paths and tunnel.paths.secret != told.secret:  # Its program has restarted.
             tunnel.paths, tunnel.remote = None, TunnelAddress(host, 0, told.key)
         elif tunnel.seen_at not in ("", host):  # It has moved, and a server must check its bans.
             tunnel.remote = TunnelAddress(host, 0, told.key)
