@@ -92,16 +92,21 @@ def restore_world(
 
     A rollback is to a world that this store saved itself, so its objects need no setting up.
     """
+
+    def load() -> list[Any]:
+        # The ids come first, so that a spawn in `__post_init__` cannot take a loaded entity's.
+        store.next_id, store.last_player = world.next_id, world.last_player
+        return encoding.load(world.entities)
+
     guard, store.role.tick = store.role.guard, world.tick
-    created = encoding.load(world.entities)
+    created = load()
     if not is_rollback:
         if run_post_init(store, created):
-            encoding.load(world.entities)
+            load()
         seated = [(saved, p) for saved in world.players if (p := store.player(saved.id))]
         store.players = [player for _, player in seated]
         for saved, player in seated:
             guard.run(saved.restore_references, player, store)
-    store.next_id, store.last_player = world.next_id, world.last_player
     if world.extra is not None:
         guard.run(store.game.on_restore, world.extra)
 

@@ -1,0 +1,72 @@
+"""Restoring a world runs `__post_init__`, which is game code, and so may spawn."""
+
+from types import SimpleNamespace
+
+import tickwire as tw
+from tickwire.game.accessors import store_of
+from tickwire.game.saved_state import SavedWorld, restore_world
+from tickwire.testing import Simulation
+
+
+class Dock(tw.Entity):
+    pass
+
+
+class Flare(tw.Entity):
+    pass
+
+
+class Boat(tw.Entity):
+    dock: Dock | None
+
+    def __post_init__(self):
+        self.dock.world.spawn(Flare())
+
+
+class Harbour(tw.Game):
+    entities = (Dock, Flare, Boat)
+
+    def on_join(self, player):
+        self.world.spawn(Boat(dock=self.world.spawn(Dock())))
+
+
+def contents(game):
+    return [(each.id, type(game.world.get(each.id))) for each in game.world.all(tw.Entity)]
+
+
+def test_a_new_host_has_the_old_ones_entities_though_post_init_spawns():
+    class Moving(Harbour):
+        host_migration = True
+
+    sim = Simulation(Moving)
+    host, _ = sim.join(host=True), sim.join()
+    sim.run(0.5)
+    old, before = sim.game, contents(sim.game)
+    host.close()
+    sim.run(1)
+    assert sim.game is not old
+    assert contents(sim.game) == before
+
+
+def test_a_newcomer_among_peers_gives_the_same_ids_though_post_init_spawns():
+    sim = Simulation(Harbour, mode="lockstep", players=1)
+    first = sim.join()
+    sim.run(0.3)
+    second = sim.join()
+    sim.run(1)
+    assert len(contents(first.simulated)) == 6
+    assert contents(second.simulated) == contents(first.simulated)
+
+
+def test_an_id_that_is_given_during_a_load_is_not_given_again():
+    """A zone's encoding runs `__post_init__` itself, and keeps what that spawns."""
+    game, flare = Simulation(Harbour).game, Flare()
+
+    def load(saved):
+        game.world.spawn(flare)
+        return []
+
+    store = store_of(game)
+    world = SavedWorld(0, store.next_id, 0, None, [], None)
+    restore_world(store, SimpleNamespace(load=load), world)
+    assert game.world.spawn(Dock()).id != flare.id
