@@ -198,7 +198,8 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
 
     def freeze(self, client: Client[Any] | Peer[Any], seconds: float = math.inf) -> None:
         """Stop a client's frames, as dragging its window does. By default for good: a crash."""
-        self._machines[client].frozen_until = self.now + seconds
+        if not (machine := self._machines[client]).has_crashed:
+            machine.frozen_until = self.now + seconds
 
     @abc.abstractmethod
     def stall(self, seconds: float) -> None: ...
