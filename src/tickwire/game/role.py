@@ -65,7 +65,7 @@ class Role:
         self._spawns.clear()
 
     def act(self, entity: Any, controlling: bool = False) -> None:
-        """This entity's `control` or `step` is about to run. None when it is nobody's."""
+        """This entity's `control` or `step` is about to run. None means that no entity's is."""
         self._actor, self._controlling, self._seeded = entity, controlling, False
         if not self.is_authority:
             start_counting()

@@ -1,8 +1,8 @@
 """What a world and a player are when saved, and how they are captured and restored.
 
 A new host, peers, replays of peers, handoffs and checkpoints all use these. Only the encodings
-differ. `frames` holds entities as bytes, for the wire and for replays, and `cluster.zones` holds
-them as JSON by name, for the database. To save something new, add it here and to the encodings.
+differ. `world_frames` holds entities as bytes, for the wire and for replays, and `cluster.zones`
+holds them as JSON by name, for the database. To save something new, add it here and to both.
 """
 
 from collections.abc import Iterable, Sequence

@@ -44,6 +44,7 @@ class ViolationLog:
 
     def __init__(self) -> None:
         self.unreported: list[Violation] = []
+        """The player's `Session` holds this same list, so it is emptied and never replaced."""
         self.totals: Counter[str] = Counter()
         self.log_throttle = LogThrottle()
 

@@ -1,6 +1,6 @@
 """A world's entities at one tick, as bytes.
 
-A frame is made of bytes, a string for each column. So saving is a copy of memory, a frame can never
+A frame has one `bytes` object for each column. So saving is a copy of memory, a frame can never
 change, and it fits any world of the same game.
 """
 

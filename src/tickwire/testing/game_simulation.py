@@ -170,7 +170,8 @@ class Simulation(Simulator[G]):
         setup = PeerSetup(
             socket, self._rules, player.entropy, player.secret, self.bans, scratch_file
         )
-        setup.spectate, setup.on_error, port = spectate, self._on_error, socket.address[1]
+        setup.spectate, setup.on_error = spectate, self._on_error
+        port = socket.address[1]
         if contact:
             setup.password = player.password
             peer = _SimulatedPeer(cast(type[G], player.game), port, setup)

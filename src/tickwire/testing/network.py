@@ -77,7 +77,8 @@ class Machine:
         rng: random.Random | None = None,
     ) -> None:
         self.network, self.host = network, host
-        self.link, self.has_link, rng = link or Link(), link is not None, rng or random.Random(0)
+        self.link, self.has_link = link or Link(), link is not None
+        rng = rng or random.Random(0)
         self.down = LinkPipe(self.link.down, rng, network.now)
         self.up = LinkPipe(self.link.up, rng, network.now)
         self.frozen_until = 0.0
@@ -118,7 +119,10 @@ class Machine:
     def finish_closing(self) -> None:
         closing, self.closing = self.closing, []
         for finish, free in closing:
-            free() if finish() else self.closing.append((finish, free))
+            if finish():
+                free()
+            else:
+                self.closing.append((finish, free))
 
     def arrivals_from(self, sender: "Machine", datagram: bytes) -> list[float]:
         """Between two machines with links, a datagram fares as on the worse of the two."""
@@ -166,7 +170,7 @@ class VirtualSocket(DatagramSocket):
         return [self._contact]
 
     def has_left(self, address: Any) -> bool:
-        """A crash leaves the machine running, so it says that the port is closed."""
+        """When a process crashes, its machine stays up and reports that the port is closed."""
         is_cut_off = self.machine.link.loss == 1 or self.machine.is_cut_off_from(address[0])
         return not is_cut_off and address not in self._network.destinations
 

@@ -43,7 +43,10 @@ class CapacityTrace:
         self.duration = self._times[-1]
 
     def departure(self, time: float, size: int, used: int) -> tuple[float, int]:
-        """When a packet leaves, and the bytes of all chances that are `used` up or past by then."""
+        """Returns when a packet leaves, and the new value of `used`.
+
+        `used` is how many bytes of the trace's chances have been spent, or have passed unspent.
+        """
         laps, within = divmod(time, self.duration)
         first = int(laps) * len(self._times) + bisect_left(self._times, within)
         used = max(used, first * _CHANCE_BYTES) + size
