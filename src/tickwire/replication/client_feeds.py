@@ -74,7 +74,6 @@ class ClientFeeds:
             feed.open(captured, self._capture.tick)
         elif feed.hidden:
             feed.begin(self._capture.tick)
-            feed.wanted = feed.state = 0  # those versions may have expired while it was hidden
         feed.wake()
         self._review_references_to(captured)
         return feed
@@ -86,8 +85,7 @@ class ClientFeeds:
 
     def hide(self, captured: CapturedEntity) -> None:
         feed = self.by_id[captured.id]
-        feed.hidden, feed.gone = True, self._capture.tick
-        feed.wake()
+        feed.hide(self._capture.tick)
         self._review_references_to(captured)
 
     def pin(self, captured: CapturedEntity) -> None:
@@ -95,18 +93,14 @@ class ClientFeeds:
         feed = self.by_id.get(captured.id)
         if feed is None or captured.gone != NEVER:
             feed = self.show(captured)
-        feed.wake()
-        feed.pinned_at = self._capture.tick
-        if feed.captured is not captured:
-            feed.captured, feed.stale = captured, True
+        feed.pin(captured, self._capture.tick)
 
     def _review_references_to(self, captured: CapturedEntity) -> None:
         if self.index.referrers:
             for id in self.index.referrers.get(captured.id, ()):
                 feed = self.by_id.get(id)
                 if feed is not None:
-                    feed.stale = True
-                    feed.wake()
+                    feed.mark_stale()
 
     def choose(self, lossy: bool) -> None:
         """Find what is due for this snapshot."""
@@ -290,13 +284,12 @@ class ClientFeeds:
         heapq.heappush(self._free_aliases, feed.alias)
         if feed.filtered is not None:
             self._state_filter.discard(feed.captured, feed.filtered)
-        feed.opened, feed.filtered = NEVER, None
+        feed.close()
         return 0
 
     def close(self) -> None:
         """Unregister from the shared capture, which outlives the client."""
         for feed in list(self.by_id.values()):
-            feed.captured.remove_sleeper(feed)
             self._retire(feed)
 
 

@@ -20,6 +20,10 @@ cdef class EntityFeed:
     cdef list _awake
     cdef open(self, CapturedEntity captured, i64 tick)
     cdef begin(self, i64 tick)
+    cdef hide(self, i64 tick)
+    cdef pin(self, CapturedEntity captured, i64 tick)
+    cdef mark_stale(self)
+    cdef close(self)
     cdef bint is_leaving(self) noexcept
     cdef update_pin(self, i64 tick)
     cdef sleep(self)

@@ -15,6 +15,10 @@ class EntityFeed:
     """The replication state of one entity for one client.
 
     The object is reused along with its alias, so that a client's feeds lie together in memory.
+
+    It is opened, hidden and closed through its methods. What changes with each snapshot is written
+    directly, to save a call for each entity and client. `ClientFeeds` sets what is due, and
+    `SnapshotSender` sets `priority`, `cost` and `sent_at`, and clears `due` if there is no room.
     """
 
     def __init__(self, alias: int, awake: list["EntityFeed"]) -> None:
@@ -27,9 +31,6 @@ class EntityFeed:
 
     def open(self, captured: CapturedEntity, tick: int) -> None:
         self.captured = captured
-        self.wanted = 0
-        self.state = 0
-        """The version to send: `wanted`, less hidden references and undelivered large values."""
         self.filtered: Any = None
         """The `FilteredState` that `state` comes from, if this client has needed its own."""
         self.pinned_at = 0
@@ -42,8 +43,13 @@ class EntityFeed:
         self.begin(tick)
 
     def begin(self, tick: int) -> None:
-        """Start with no baselines. A returning entity does too, as clients forget its past."""
+        """Start with no versions and no baselines. An entity that comes back into view does too,
+        since its versions may have expired, and clients forget its past.
+        """
         self.opened = self.changed = tick
+        self.wanted = 0
+        self.state = 0
+        """The version to send: `wanted`, less hidden references and undelivered large values."""
         self.gone = NEVER
         """Since when the entity has been despawned or hidden."""
         self.hidden = False
@@ -56,6 +62,26 @@ class EntityFeed:
         self.acked = -1
         self.first_gap = self.second_gap = 0
         """`acked` is the tick of `first`. Each gap goes back to the next version; 0 means none."""
+
+    def hide(self, tick: int) -> None:
+        self.hidden, self.gone = True, tick
+        self.wake()
+
+    def pin(self, captured: CapturedEntity, tick: int) -> None:
+        """A call needs this capture's state. For a despawned entity, that is a new object."""
+        self.wake()
+        self.pinned_at = tick
+        if self.captured is not captured:
+            self.captured, self.stale = captured, True
+
+    def mark_stale(self) -> None:
+        self.stale = True
+        self.wake()
+
+    def close(self) -> None:
+        """Become unused. It leaves the list of awake feeds at the next snapshot."""
+        self.captured.remove_sleeper(self)
+        self.opened, self.filtered = NEVER, None
 
     def sleep(self) -> None:
         """Take no more time until the entity changes."""
