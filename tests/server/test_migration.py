@@ -7,6 +7,7 @@ from support import own, run_until
 
 import tickwire as tw
 from tickwire.demos.saucers.game import Saucers
+from tickwire.replication.migration_snapshot import MatchMetadata
 from tickwire.testing import Link, Simulation
 
 
@@ -52,6 +53,14 @@ def test_after_a_crash_the_others_play_on_within_5_s_with_what_they_had(link, se
     request = clients[2].game.say("still here")
     sim.run(1)
     assert request.status == "confirmed" and clients[1].game.heard == [(4, "still here")]
+
+
+def test_a_backup_host_does_not_decode_its_snapshot_on_every_frame(monkeypatch):
+    sim, *_ = hosted(guests=1, link="perfect")
+    decode, decoded = MatchMetadata.decode, []
+    monkeypatch.setattr(MatchMetadata, "decode", lambda data: decoded.append(data) or decode(data))
+    sim.run(1)
+    assert 0 < len(decoded) < 10
 
 
 def test_a_host_that_leaves_hands_over_at_once_and_nothing_is_lost():

@@ -52,6 +52,8 @@ class MigrationRouter(Router):
         self._codec, self._parts = MigrationCodec(view.schema), MigrationReceiver()
         self._election: Election | None = None
         self._snapshot: MigrationSnapshot | None = None
+        self._snapshot_version = 0
+        """Each frame's vote needs this, and reading it from the snapshot decodes every player."""
         self._is_snapshot_old = False
         """Whether our snapshot is from an earlier host, so that the next will not build on it."""
         self._plan_serial = 0
@@ -93,6 +95,7 @@ class MigrationRouter(Router):
             raise Malformed("the parts of a state make something else")
         baseline = None if self._is_snapshot_old else self._snapshot
         self._snapshot, self._is_snapshot_old = self._codec.read(reader, baseline), False
+        self._snapshot_version = self._snapshot.version
 
     def _take_plan(self, plan: MigrationPlan) -> None:
         if self._election:  # An earlier host's floor still holds against that host's snapshots.
@@ -150,7 +153,7 @@ class MigrationRouter(Router):
         if is_silent and election.is_alone:
             # No other guest can say whose link has failed, so the relay or the system must.
             is_silent = any(map(self._socket.has_left, self._socket.host_addresses))
-        election.version = self._snapshot.version if self._snapshot else 0
+        election.version = self._snapshot_version
         has_left = self._host_has_left or election.has_handover
         # A guest who has overslept may follow a new host that still keeps its seat. It must not
         # become one, since the match may have gone on without it.
