@@ -8,6 +8,7 @@ from peer_support import MODES, Dart, Kite, Sky, assert_in_step, doings, lively,
 from support import frames, own
 
 import tickwire as tw
+from tickwire.p2p.roster import Roster
 from tickwire.testing import Link, Simulation
 
 both = pytest.mark.parametrize("mode", MODES)
@@ -278,3 +279,11 @@ def test_with_commit_a_turn_that_is_not_the_one_pledged_gets_its_player_dropped(
 def test_a_bad_option_is_named(options, words):
     with pytest.raises(ValueError, match=words):
         Simulation(Sky, **options)
+
+
+def test_a_rollback_rebuilds_the_players_only_if_the_roster_has_changed(monkeypatch):
+    sim, peers, _ = match("rollback", link="typical", play=lambda p: Controls(dx=lively(p).dx))
+    from_frame, read, before = Roster.from_frame, [], peers[0].stats.corrections
+    monkeypatch.setattr(Roster, "from_frame", lambda *args: read.append(args) or from_frame(*args))
+    sim.run(0.5)
+    assert peers[0].stats.corrections > before and not read

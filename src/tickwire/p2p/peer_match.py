@@ -18,7 +18,7 @@ from tickwire.game.events import Refused
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain, Role, RpcCall
-from tickwire.game.saved_state import capture_world, restore_world
+from tickwire.game.saved_state import SavedWorld, capture_world, restore_world
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import PREDICTED
 from tickwire.game.schema.inputs import Input
@@ -188,8 +188,12 @@ class PeerMatch(Role):
 
     def restore(self, frame: Frame) -> None:
         """Roll back to a frame that this match saved."""
-        roster, world = Roster.from_frame(frame, self.schema)
-        self.seating.restore(roster)
+        ids = self.store.next_id, self.store.last_player
+        world = SavedWorld(frame.tick, *ids, frame.sheets, (), frame.extra)
+        # Rebuilding the players is most of a small rollback's work, and they seldom change.
+        if self.seating.roster.to_frame(world, self.schema).seats != frame.seats:
+            roster, world = Roster.from_frame(frame, self.schema)
+            self.seating.restore(roster)
         restore_world(self.store, self.frame_saver, world, is_rollback=True)
 
     def adopt(self, frame: Frame) -> None:
