@@ -13,7 +13,7 @@ from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.schema.containers import DictOf, ListOf
 from tickwire.game.schema.kinds import Bytes, FieldKind
 from tickwire.game.schema.signatures import MAX_ARGUMENTS, RpcArguments
-from tickwire.replication.messages import MessageType, begin
+from tickwire.replication.messages import MessageType
 from tickwire.transport.channels import MAX_MESSAGE
 
 _SMALLEST = 256
@@ -56,7 +56,7 @@ class MessageBody:
         """The whole message, given its header."""
         if not self._packed:
             return start + self._data
-        return begin(MessageType.PACKED).finish() + _chunk(start, None) + self._data
+        return bytes([MessageType.PACKED]) + _chunk(start, None) + self._data
 
 
 def _deflated(data: bytes) -> bytes | None:

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from tickwire.codec.buffers import Malformed, Reader
+from tickwire.codec.buffers import Malformed, Reader, naturals
 from tickwire.codec.delta import MAX_INLINE, LargeValue
 from tickwire.codec.lanes import Layout, State
 from tickwire.game.history import MAX_TICK
 from tickwire.replication.backpressure import LARGE, Backpressure
 from tickwire.replication.byte_meter import ByteMeter
 from tickwire.replication.compression import may_compress
-from tickwire.replication.messages import MessageType, begin
+from tickwire.replication.messages import MessageType
 from tickwire.transport import channels
 from tickwire.transport.channels import BOOKKEEPING_BYTES, Delivery, Message
 from tickwire.transport.connection import Connection
@@ -104,10 +104,8 @@ class LargeValueSender:
         if self._connection.backlog < limit and self._backpressure.admits_large_value(len(value)):
             self._count += 1
             head, tail = _common_ends(field.last or b"", value)
-            writer = begin(MessageType.LARGE_VALUE)
-            for number in (captured.id, self._count, field.lane, tick, head, tail):
-                writer.natural(number)
-            message = self._body(captured, field.lane, value, head, tail).after(writer.finish())
+            header = MessageType.LARGE_VALUE, captured.id, self._count, field.lane, tick, head, tail
+            message = self._body(captured, field.lane, value, head, tail).after(naturals(*header))
             field.message = self._connection.send(message, Delivery.UNORDERED)
             self._meter.note_large_value(captured.type, field.lane, len(message))
             field.last, field.overtaken = LargeValue(value), False
@@ -130,10 +128,8 @@ class LargeValueSender:
             if all(not f.message or f.message.delivered for f in self._entities[id].values()):
                 self._leaving.remove(id)
                 last = max(f.last.number if f.last else 0 for f in self._entities.pop(id).values())
-                writer = begin(MessageType.LARGE_VALUE)
-                writer.natural(id)
-                writer.natural(last)
-                self._connection.send(writer.finish(), Delivery.UNORDERED)
+                message = naturals(MessageType.LARGE_VALUE, id, last)
+                self._connection.send(message, Delivery.UNORDERED)
 
 
 class LargeValueReceiver:

@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass
 from typing import Any
 
-from tickwire.codec.buffers import Reader, Writer
+from tickwire.codec.buffers import Reader, Writer, naturals
 from tickwire.game.accessors import store_of
 from tickwire.game.handles import id_of
 from tickwire.game.history import MAX_TICK
@@ -75,13 +75,10 @@ class CallMessage:
 
     def start(self, topic: MessageType = MessageType.CALL) -> bytes:
         """What comes before the arguments."""
-        writer = begin(topic)
-        for number in (self.number, self.target, self.tick, len(self.awaits)):
-            writer.natural(number)
+        header = naturals(topic, self.number, self.target, self.tick, len(self.awaits))
         for id, tick in self.awaits:
-            writer.natural(id)
-            writer.natural(self.tick - tick)
-        return writer.finish()
+            header += naturals(id, self.tick - tick)
+        return header
 
     @classmethod
     def decode(cls, reader: Reader, schema: Schema) -> "CallMessage":
@@ -107,10 +104,8 @@ class CallReply:
 
     def start(self) -> bytes:
         """What comes before the data."""
-        writer = begin(MessageType.REFUSAL if self.refused else MessageType.RESULT)
-        writer.natural(self.number)
-        writer.natural(self.tick)
-        return writer.finish()
+        topic = MessageType.REFUSAL if self.refused else MessageType.RESULT
+        return naturals(topic, self.number, self.tick)
 
     @classmethod
     def decode(cls, reader: Reader, *, refused: bool) -> "CallReply":

@@ -9,8 +9,8 @@ that it was read.
 from collections import deque
 from dataclasses import dataclass, field
 
-from tickwire.codec.buffers import Malformed, Reader
-from tickwire.replication.messages import MessageType, begin
+from tickwire.codec.buffers import Malformed, Reader, naturals
+from tickwire.replication.messages import MessageType
 from tickwire.transport.channels import BOOKKEEPING_BYTES, MAX_BACKLOG, Delivery, Message
 from tickwire.transport.connection import Connection
 
@@ -62,9 +62,9 @@ class MigrationSender:
             raise ValueError(f"the match takes {len(data):,} bytes; the limit is 256 MiB")
         parts: deque[bytes] = deque()
         for at in range(0, len(data), _PART_BYTES):
-            writer = begin(MessageType.MIGRATION_SNAPSHOT_PART)
-            writer.natural(2 * self._parts + (at + _PART_BYTES >= len(data)))
-            parts.append(writer.finish() + data[at : at + _PART_BYTES])
+            is_last = at + _PART_BYTES >= len(data)
+            header = naturals(MessageType.MIGRATION_SNAPSHOT_PART, 2 * self._parts + is_last)
+            parts.append(header + data[at : at + _PART_BYTES])
             self._parts += 1
         self._transfers.append(_Transfer(version, len(data), now, parts))
         self.sent = version
