@@ -21,7 +21,7 @@ from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.token_bucket import TokenBucket
 
 _RATE, _BURST = 5000, 65_536
-"""The limit on one peer's packets and the frames in them: a second, and at once."""
+"""How many packets and frames, counted together, one peer may send each second and in a burst."""
 _IDLE_INTERVAL = 1.0
 """The seconds between packets to a player who has been silent for longer than a seat is kept."""
 

@@ -76,7 +76,11 @@ class RollbackTimeline:
         return run
 
     def settle(self, tick: int, *, answers: bool = True) -> None:
-        """Every player has confirmed this tick. Without `answers`, that is only supposed."""
+        """Make the ticks up to this one stable, and release the calls that were held for them.
+
+        A peer that is leaving cannot know whether the others confirmed them, so it asks for no
+        `answers`: its own requests from those ticks are left unanswered.
+        """
         while self.stable < tick:
             self._calls.release(self._unstable.popleft(), answers=answers)
             self._advance_stable()

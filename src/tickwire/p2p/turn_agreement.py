@@ -105,7 +105,7 @@ class TurnAgreement:
         ]
 
     def margin(self, without: Container[TurnLog] = ()) -> int:
-        """By how many we outnumber the missing players, if these were missing too."""
+        """By how many our side outnumbers the missing players, with `without` taken as missing."""
         sides = [-1 if log in without else 1 for log in self.others()]
         return 1 + sum(sides) - len(self.missing())
 

@@ -1,7 +1,7 @@
 """The packets between players: how the sender stands, and a run of items for each stream.
 
-A stream has an item a tick. Every packet repeats all that has not been acknowledged, so a loss
-costs only the time until the next one. A long item goes as a reliable message.
+A stream has one item for each tick. Every packet repeats all that has not been acknowledged, so a
+loss costs only the time until the next one. A long item goes as a reliable message.
 """
 
 from collections.abc import Mapping, Sequence

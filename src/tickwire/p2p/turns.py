@@ -64,7 +64,7 @@ class Leave(NamedTuple):
 
 
 class KeepSeat(NamedTuple):
-    """The command to keep a dropped player's seat until at least this tick, or with 0, no more."""
+    """The command to keep a dropped player's seat until at least a tick. Tick 0 frees the seat."""
 
     token: bytes
     until: int

@@ -5,6 +5,8 @@ The client has a *feed* (see `entity_feed`) for each entity that it is being tol
 is *due* from when its state changes until the client acknowledges a packet that was sent after
 that. Nothing is ever resent: the next snapshot has the newer state. A feed that is not due *sleeps*
 until its entity changes, and costs nothing.
+
+The methods that return 0 have no result. They are compiled as C functions, where -1 means an error.
 """
 
 import heapq

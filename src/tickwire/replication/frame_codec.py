@@ -31,7 +31,7 @@ def cells_of(kind: FieldKind, column: bytes) -> NDArray[Any]:
 
 
 def shared_rows(old: Sheet, new: Sheet) -> tuple[Any, ...]:
-    """Where the entities that are in both are in each."""
+    """For the entities that both sheets have: their rows in `old`, and their rows in `new`."""
     if old[0] == new[0]:
         return (np.arange(len(new[0]) // 8),) * 2
     return tuple(np.intersect1d(ids_of(old), ids_of(new), True, return_indices=True)[1:])
@@ -141,7 +141,7 @@ def _by_new_row(blobs: tuple[bytes, ...], was: Any, now: Any) -> dict[int, bytes
 
 
 def _planes(values: Integers) -> bytes:
-    """How many bytes the widest needs in zigzag order; then all the first bytes, and so on."""
+    """Encode in zigzag order: the widest value's size, then every first byte, and so on."""
     zigzag = (values << 1 ^ values >> 63).reshape(-1, 1).view(np.uint64)
     width = (int(zigzag.max(initial=1)).bit_length() + 7) // 8
     return bytes([width]) + zigzag.view(np.uint8)[:, :width].T.tobytes()

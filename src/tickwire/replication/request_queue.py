@@ -152,7 +152,7 @@ class RequestQueue:
         self.held = self._count = 0
 
     def next(self, tick: int, has_left: bool) -> CallMessage | None:
-        """None once this tick has had its share. May raise `Malformed`."""
+        """The next call to run, or None if no more may run in this tick. May raise `Malformed`."""
         if tick != self._tick:
             self._tick, self._tick_calls, self._tick_work = tick, 0, 0
         self._running = None  # `permits` must not answer for the call before.

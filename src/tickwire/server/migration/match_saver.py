@@ -34,7 +34,9 @@ class MatchBans:
 
     def __init__(self, bans: BanList, clock: Callable[[], float]) -> None:
         self.seated: set[bytes] = set()
-        """The keys of players who have yet to follow. A ban on their address lets them in once."""
+        """The keys of players who have yet to follow the match here. Each is let in once whatever
+        the bans say, since a ban on their address did not put them out under the last host.
+        """
         self._made: deque[tuple[SavedBan, float]] = deque(maxlen=MOST_BANS)
         self._bans, self._clock = bans, clock
 

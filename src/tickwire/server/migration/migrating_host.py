@@ -72,7 +72,7 @@ class HostMigration:
         else:
             self._origin, self._terms, self._term = initial_fields(game), start, 0
         noted, guard = MatchBans(context.bans, clock), ErrorGuard(context.on_error)
-        context.bans = noted  # The endpoint must let in guests whom a ban on their address spared.
+        context.bans = noted  # The endpoint asks these, so it too lets in `MatchBans.seated`.
         self._authority = authority = Authority(game, entropy(32), guard, noted, record)
         self._journals = journals = GuestJournals(authority.store, authority.seats)
         authority.start(AuthorityMode(after_tick=self._save, route_call=journals.keep_for_absent))
