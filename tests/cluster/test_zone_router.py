@@ -6,7 +6,7 @@ from unittest.mock import Mock
 from zoned_game import Realm
 
 from tickwire.client.zone_router import ZoneRouter
-from tickwire.codec.buffers import Reader, Writer
+from tickwire.codec.buffers import Reader
 from tickwire.game.game import schema_of
 from tickwire.replication.messages import MessageType
 from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
@@ -65,5 +65,4 @@ def test_a_zone_that_is_given_up_for_another_has_its_bytes_counted_once():
 
 def route_to(address):
     """The message by which a client learns of one more node."""
-    Route((), (address,)).write(writer := Writer())
-    return MessageType.ROUTE, Reader(writer.finish())
+    return MessageType.ROUTE, Reader(Route((), (address,)).encode())

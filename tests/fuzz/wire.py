@@ -8,7 +8,7 @@ import unicodedata
 from internals import link_of
 
 from fuzz.match import Match
-from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.buffers import Malformed, Reader
 from tickwire.net.address import Address
 from tickwire.transport import handshake, packets
 from tickwire.transport.adverts import Advert, nonce_of_search, search
@@ -185,9 +185,8 @@ class Redirects(Target):
     """In a CLOSE or in a route. Whatever one names, the client keeps its transport."""
 
     def seeds(self):
-        Route((REDIRECT,) * 2, ("node.example:7777", "192.0.2.1:1")).write(writer := Writer())
         return [
-            writer.finish(),
+            Route((REDIRECT,) * 2, ("node.example:7777", "192.0.2.1:1")).encode(),
             write_close(Disconnected(Cause.REDIRECTED, NOT_HERE, REDIRECT))[1:],
         ]
 

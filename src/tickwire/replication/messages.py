@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass
 from typing import Any
 
-from tickwire.codec.buffers import Reader, Writer, naturals
+from tickwire.codec.buffers import Reader, naturals
 from tickwire.game.accessors import store_of
 from tickwire.game.handles import id_of
 from tickwire.game.history import MAX_TICK
@@ -35,12 +35,6 @@ class MessageType(enum.IntEnum):
     RELEASE = 12
     PROGRESS = 13
     NOT_HOME = 14
-
-
-def begin(topic: MessageType) -> Writer:
-    writer = Writer()
-    writer.byte(topic)
-    return writer
 
 
 @dataclass(slots=True)

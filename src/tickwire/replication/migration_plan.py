@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from tickwire.codec.buffers import Malformed, Reader, naturals
+from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
 from tickwire.game.history import MAX_TICK
-from tickwire.replication.messages import MessageType, begin
+from tickwire.replication.messages import MessageType
 from tickwire.transport.handshake import KEY_BYTES
 from tickwire.transport.origins import read_address, write_addresses
 
@@ -55,7 +55,8 @@ class MigrationPlan(NamedTuple):
         return self._replace(voters=voters, successor=0)
 
     def encode(self) -> bytes:
-        writer = begin(MessageType.MIGRATION_PLAN)
+        writer = Writer()
+        writer.byte(MessageType.MIGRATION_PLAN)
         writer.raw(naturals(self.host, self.me, self.floor, self.last, self.successor, self.serial))
         writer.raw(naturals(len(self.voters), *self.voters))
         for guest in self.guests:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from tickwire.codec.buffers import Malformed
+from tickwire.codec.buffers import Malformed, naturals
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.logs import LogThrottle, log
 from tickwire.game.schema.schema import FINGERPRINT_BYTES, Schema
-from tickwire.replication.messages import MessageType, begin
+from tickwire.replication.messages import MessageType
 from tickwire.server.ban_list import BanList
 from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause, Disconnected
@@ -58,7 +58,7 @@ class Admission(Generic[T]):
         self._refuse(client, why)
 
     def _refuse(self, client: IncomingClient, why: Disconnected) -> None:
-        client.connection.close(why.cause, why.reason, why.redirect)
+        client.connection.close(why.cause, why.reason)
         if why.cause is not Cause.REDIRECTED:
             self.refusals[why.cause] += 1
             if (again := self._log_throttle.suffix(why.cause, self.guard.now)) is not None:
@@ -75,9 +75,8 @@ class Admission(Generic[T]):
         if notice:
             raise Disconnected(Cause.BANNED, notice)
         if client.introduction[:FINGERPRINT_BYTES] != self.schema.fingerprint:
-            writer = begin(MessageType.DESCRIPTION)
-            writer.raw(self.schema.encoded)
-            client.connection.send(writer.finish(), Delivery.ORDERED)
+            description = naturals(MessageType.DESCRIPTION) + self.schema.encoded
+            client.connection.send(description, Delivery.ORDERED)
             raise Disconnected(Cause.VERSION, "the two ends have different versions of the game")
         try:
             client.request = JoinRequest.decode(client.introduction)

@@ -42,13 +42,15 @@ class Route(NamedTuple):
     entry_points: tuple[str, ...] = ()
     """The addresses of nodes that can say where the player is, if their zone falls silent."""
 
-    def write(self, writer: Writer) -> None:
+    def encode(self) -> bytes:
+        writer = Writer()
         writer.natural(len(standbys := self.standbys[:MAX_STANDBYS]))
         for redirect in standbys:
             redirect.write(writer)
         writer.natural(len(addresses := self.entry_points[:MAX_ENTRY_POINTS]))
         for address in addresses:
             writer.sized(address.encode())
+        return writer.finish()
 
     @classmethod
     def read(cls, reader: Reader) -> "Route":

@@ -13,11 +13,12 @@ from tickwire.cluster.zones.rpc_forwarder import RpcForwarder
 from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_map import SavedRow, ZoneAssignment, ZoneMap
 from tickwire.cluster.zones.zone_seats import ZoneSeats
+from tickwire.codec.buffers import naturals
 from tickwire.game.logs import LogThrottle, log
 from tickwire.game.player import Player
 from tickwire.game.role import RpcCall
 from tickwire.game.schema.zoning import Area
-from tickwire.replication.messages import MessageType, begin
+from tickwire.replication.messages import MessageType
 from tickwire.server.authority import Authority
 from tickwire.server.bots import Bot
 from tickwire.server.session import Session
@@ -305,5 +306,4 @@ class ZoneBorder:
         standbys = tuple(each.redirect(JoinIntent.STANDBY) for each in alive)
         if (latest := Route(standbys, self.zone_map.entry_points)) != period.route:
             period.route = latest
-            latest.write(writer := begin(MessageType.ROUTE))
-            session.outbox.send_message(writer.finish())
+            session.outbox.send_message(naturals(MessageType.ROUTE) + latest.encode())

@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 
 from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_store import ZoneStore
+from tickwire.codec.buffers import naturals
 from tickwire.game.accessors import violations_of
 from tickwire.game.player import Player, PlayerCache
 from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.ids import PLAYER_SLOTS
 from tickwire.game.text import shorten
 from tickwire.replication.input_commands import InputCommand
-from tickwire.replication.messages import MessageType, begin
+from tickwire.replication.messages import MessageType
 from tickwire.server.bots import Bot
 from tickwire.server.seats import Seats
 from tickwire.server.session import Session
@@ -193,9 +194,7 @@ class ZoneSeats:
         """Tell a standby's client which of its requests it must send again to its home."""
         while session.inbox.has_requests and (call := session.next_call()):
             if call.tick:
-                writer = begin(MessageType.NOT_HOME)
-                writer.natural(call.tick)
-                session.outbox.send_message(writer.finish())
+                session.outbox.send_message(naturals(MessageType.NOT_HOME, call.tick))
 
     # Handoffs
 
