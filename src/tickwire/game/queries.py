@@ -130,7 +130,7 @@ def raycast(
 def overlap(
     entities: Iterable[E], shape: Hitbox, at: Sequence[float], turn: float | Sequence[float]
 ) -> list[E]:
-    axes = axes_of(tuple(turn) if isinstance(turn, Sequence) else turn)
+    axes = rotated_axes(tuple(turn) if isinstance(turn, Sequence) else turn)
     probe = _solid(shape, None, _vector(at), axes)
     return [e for e in entities if any(probe.overlaps(s) for _, s in _solids(e, len(at)))]
 
@@ -147,7 +147,7 @@ def _solids(entity: Any, dimensions: int) -> Iterator[tuple[str, Solid]]:
         axes = UNROTATED
         if hitbox.turn:
             turn, unit = getattr(entity, hitbox.turn), shape.by_name[hitbox.turn].kind.lanes[0].turn
-            axes = axes_of(turn * math.tau / unit if unit else turn)
+            axes = rotated_axes(turn * math.tau / unit if unit else turn)
         z = entity.z if dimensions == 3 and "z" in shape.by_name else 0.0
         yield part, _solid(hitbox, entity, (entity.x, entity.y, z), axes)
 
@@ -191,7 +191,7 @@ def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-def axes_of(turn: float | tuple[float, ...]) -> Axes:
+def rotated_axes(turn: float | tuple[float, ...]) -> Axes:
     """The rotated x, y and z axes, from radians about z or from a unit quaternion."""
     if not isinstance(turn, tuple):
         cos, sin = math.cos(turn), math.sin(turn)

@@ -12,7 +12,7 @@ from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.columns import BlobColumn
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import Access
-from tickwire.game.schema.references import NOBODY
+from tickwire.game.schema.references import EMPTY_RESOLVER
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.store import Store
 from tickwire.game.table import Table
@@ -61,7 +61,7 @@ def set_initial_fields(game: Any, fields: bytes) -> None:
     reader = Reader(fields)
     reader.exact = True
     for field in _own_fields(game):
-        setattr(game, field.name, field.kind.read(reader, NOBODY, Access.WRITE))
+        setattr(game, field.name, field.kind.read(reader, EMPTY_RESOLVER, Access.WRITE))
 
 
 def _own_fields(game: Any) -> list[Field]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tickwire.codec.buffers import Reader
 from tickwire.game.schema.kinds import Access, FieldKind
-from tickwire.game.schema.references import NOBODY
+from tickwire.game.schema.references import EMPTY_RESOLVER
 from tickwire.game.schema.schema import Schema
 from tickwire.game.world_frames import Frame
 from tickwire.replication.frame_codec import cells_of, ids_of
@@ -74,6 +74,7 @@ def _value(kind: FieldKind, cell: bytes) -> Any:
             return f"ids {cell.hex(' ')}"
         reader = Reader(cell)
         reader.exact = True
-        return kind.copy(kind.read(reader, NOBODY, Access.WRITE))
+        return kind.copy(kind.read(reader, EMPTY_RESOLVER, Access.WRITE))
     lanes = cells_of(kind, cell)[0].tolist()
-    return lanes[0] if kind.names else kind.from_cell(lanes if lanes[1:] else lanes[0], NOBODY)
+    stored = lanes if len(lanes) > 1 else lanes[0]
+    return lanes[0] if kind.names else kind.from_cell(stored, EMPTY_RESOLVER)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.kinds import Access, FieldKind
-from tickwire.game.schema.references import NOBODY
+from tickwire.game.schema.references import EMPTY_RESOLVER
 from tickwire.game.schema.schema import Schema
 from tickwire.game.world_frames import Frame, Sheet, fields_of
 
@@ -112,7 +112,7 @@ class FrameCodec:
             return before
         value = Reader(blob)
         value.exact = self._exact
-        kind.read(value, NOBODY, Access.WRITE)
+        kind.read(value, EMPTY_RESOLVER, Access.WRITE)
         value.end()
         return blob
 

@@ -15,7 +15,7 @@ from tickwire.codec.versions import Versions
 from tickwire.game.history import ABSENT, NEVER, Track
 from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.schema.kinds import Access
-from tickwire.game.schema.references import NOBODY
+from tickwire.game.schema.references import EMPTY_RESOLVER
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import GAME_ID
 from tickwire.replication import snapshot_format
@@ -158,7 +158,7 @@ class SnapshotReceiver:
                 continue
             if getattr(blob, "checked_as", None) is not kind:
                 reader = Reader(bytes(blob))
-                kind.read(reader, NOBODY, Access.WRITE)
+                kind.read(reader, EMPTY_RESOLVER, Access.WRITE)
                 reader.end()
             if isinstance(blob, LargeValue):
                 blob.checked_as = kind

@@ -29,7 +29,8 @@ class FunctionResolver:
     player: Callable[[int], Any]
 
 
-NOBODY: Any = FunctionResolver(lambda id: None, lambda id: None)
+EMPTY_RESOLVER: Any = FunctionResolver(lambda id: None, lambda id: None)
+"""Finds no entity and no player, for decoding a value outside any world."""
 
 
 class Referent:
