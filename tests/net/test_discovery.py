@@ -156,3 +156,10 @@ def test_the_command_lists_name_players_and_ping(lan, tmp_path):
             assert "They run Arena" in tickwire("servers", "--lan", "--game", "X").stdout
     assert [each["name"] for each in json.loads(same)] == [name]
     assert all(part in table for part in (name, "0/1024", " ms", "tickwire://10.0.1.2:"))
+
+
+def test_the_demo_with_zones_is_listed_like_the_others(lan):
+    with lan("10.0.1.2").entered():
+        options = ("frontier", "--public", "--headless", "--seconds", 60, "--name", "Ada")
+        with running("demo", *options, until="Hosting", cwd=HELPERS), tw.Discovery() as finder:
+            assert [each.name for each in seen(finder, bool)] == ["Ada"]

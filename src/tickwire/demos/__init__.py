@@ -1,1 +1,1 @@
-"""Games that use the public API alone."""
+"""The games that `tickwire demo` plays."""

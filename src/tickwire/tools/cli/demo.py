@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import typer
 
@@ -25,6 +25,7 @@ from tickwire.demos.saucers.game import Saucers
 from tickwire.demos.skirmish.game import Skirmish
 from tickwire.game.text import without_unsafe
 from tickwire.net.address import DEFAULT_PORT, Address
+from tickwire.net.server_options import ServerOptions
 from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, read_link
 from tickwire.tools.cli.online import BackendOption, TokenFileOption, ViaOption, extra
 from tickwire.tools.cli.output import print_table
@@ -163,8 +164,9 @@ def demo(
         elif mode is not Mode.SERVER:
             client = tw.Peer(game, join, mode=mode.value, spectate=spectate, **options)
         elif which is Demo.FRONTIER and not (join or via or record):
+            world = _frontier(bots, port, public=public, password=password, name=name, lan=lan)
             with (
-                _frontier(bots, port, public, password) as invite,
+                world as invite,
                 errors_in_words(tw.Disconnected),
                 tw.connect(cls, invite, password=password, link=network) as client,
             ):
@@ -192,7 +194,7 @@ def demo(
 
 
 @contextlib.contextmanager
-def _frontier(bots: int, port: int, public: bool, password: str | None) -> Iterator[str]:
+def _frontier(bots: int, port: int, **options: Unpack[ServerOptions]) -> Iterator[str]:
     """Serve Frontier with zones, in a world that lasts only for the block. Gives its invite."""
     with extra("cluster"):
         from tickwire.backend.service.database import Database, sqlite_url
@@ -201,7 +203,7 @@ def _frontier(bots: int, port: int, public: bool, password: str | None) -> Itera
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         database = stack.enter_context(Database(sqlite_url(folder / "world.db"), time.time))
         with_bots = type("Frontier", (Frontier,), {"bots": bots})
-        server = WorldServer(with_bots, database, port, public=public, password=password)
+        server = WorldServer(with_bots, database, port, **options)
         stack.enter_context(server.start())
         typer.echo(f"Hosting. To join: tickwire demo frontier --join {server.invite}")
         yield server.local_invite
