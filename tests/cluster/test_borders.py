@@ -266,3 +266,31 @@ def test_post_init_sees_the_fields_of_a_ghost_and_of_an_entity_from_afar(start):
     world.run(1)
     copies = [world.at(1900, 500).world.get(each.id) for each in (near, far)]
     assert [(each.shown, each.text) for each in copies] == [("near", "near"), ("far", "far")]
+
+
+def test_post_init_does_not_change_what_an_entity_names_again_in_another_zone(start):
+    class Camp(Placed):
+        recruits: int = 0
+
+    class Soldier(Placed):
+        home: Camp | None
+        visited: list[Camp]
+        secret: dict[str, Camp] = tw.field(audience="server")
+
+        def __post_init__(self):
+            for camp in filter(None, [self.home, *self.visited, *self.secret.values()]):
+                camp.recruits += 1
+
+    class War(Empty):
+        entities = (*Empty.entities, Camp, Soldier)
+
+    world = start(War)
+    camp = spawn(world, Camp(x=990, y=500))
+    names = {"home": camp, "visited": [camp], "secret": {"a": camp}}
+    near, far = spawn(world, Soldier(x=990, y=500, **names)), Soldier(x=100, y=500, **names)
+    spawn(world, far).x = 1100
+    world.run(1)
+    east = world.at(1100, 500).world
+    assert camp.recruits == east.get(camp.id).recruits == 6
+    for soldier in (east.get(near.id), east.get(far.id)):
+        assert [soldier.home, *soldier.visited, soldier.secret["a"]] == [east.get(camp.id)] * 3

@@ -9,7 +9,6 @@ from tickwire.cluster.zones.ghost_codec import Image
 from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game import handles
-from tickwire.game.saved_state import run_post_init
 
 _STALE_SECONDS = 2.5
 """A ghost with no news for this long is dropped. Each is sent at least once a second."""
@@ -85,7 +84,7 @@ class GhostReplicator:
             ghost = store.make_ghost(store.bring_in(codec.table, id), zone, hops)
         ghost.expires = tick + self._stale_ticks
         ghost.show(codec.read_state(state), list(unsent), store)
-        if is_new and run_post_init(store, [ghost.entity]):
+        if is_new and store.set_up(ghost.entity):
             ghost.show(*ghost.image, store)
 
     def _accepts(self, id: int, hops: int) -> bool:

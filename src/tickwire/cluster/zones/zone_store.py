@@ -21,6 +21,7 @@ from tickwire.game.logs import log
 from tickwire.game.role import Role
 from tickwire.game.saved_state import SavedPlayer, run_post_init
 from tickwire.game.schema.kinds import Access, Number
+from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import AuthorityStore
 from tickwire.game.table import Table
@@ -135,6 +136,19 @@ class ZoneStore(AuthorityStore):
             self._came.add(id)
         return self.entities[id]
 
+    def set_up(self, entity: Any) -> bool:
+        """Run the `__post_init__` of an entity that is new here. Returns whether it has one, in
+        which case its fields must be loaded again.
+
+        It sees no other entity, or it would change those again in each zone that it comes to.
+        """
+        table = self.table_of(entity)
+        for field in table.shape.fields if hasattr(entity, "__post_init__") else ():
+            if field.kind.names - {PLAYER}:
+                empty: Any = [] if holds_entities(field.kind) else 0
+                entity_json.write_field(table, entity, field, empty, self)
+        return run_post_init(self, [entity])
+
     def make_ghost(self, entity: Any, zone: int, hops: int) -> Ghost:
         self.hops[entity.id] = hops
         self.ghosts[entity.id] = ghost = Ghost(entity, self.codec_of(entity), zone)
@@ -178,7 +192,7 @@ class ZoneStore(AuthorityStore):
             try:
                 self.hops[entity.id] = whole(record["hops"], 0, 1 << 60)
                 entity_json.fill(self.table_of(entity), entity, record["fields"], self)
-                if is_new and run_post_init(self, [entity]):
+                if is_new and self.set_up(entity):
                     entity_json.fill(self.table_of(entity), entity, record["fields"], self)
             except entity_json.UNSOUND as error:
                 log.error(_UNREADABLE, entity.id, error)
