@@ -5,11 +5,14 @@ import errno
 import itertools
 import os
 import socket
+import subprocess
+import sys
 import threading
 
 import pytest
 from arena import Arena, Controls, Ship
 from migrating_game import MigratingGame
+from paths import HELPERS
 from support import failure, own, play_until
 
 import tickwire as tw
@@ -310,3 +313,25 @@ def test_a_call_made_by_a_client_that_closes_at_once_arrives(server):
     with tw.connect(Arena, server.invite) as client:
         client.game.say("passing through")
     play_until(lambda: server.call(lambda game: game.heard).result())
+
+
+def test_a_host_that_is_dropped_without_being_closed_says_goodbye_at_exit():
+    program = """
+import sys, tickwire as tw
+from arena import Arena
+
+def main():
+    host = tw.host(Arena, 0)
+    print(host.invite, flush=True)
+    sys.stdin.read()
+
+main()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        subprocess.Popen([sys.executable, "-c", program], cwd=HELPERS, **pipes) as host,
+        tw.connect(Arena, host.stdout.readline()) as guest,
+    ):
+        play_until(lambda: guest.connected, guest)
+        host.stdin.close()
+        assert failure(guest).reason == "the host has left"

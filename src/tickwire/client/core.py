@@ -43,12 +43,13 @@ class ClientCore:
         on_error: Callable[[Exception], None] | None = None,
         lock: AbstractContextManager[None] | None = None,
     ) -> None:
-        """`lock` is held whenever reading the view between frames runs game code."""
+        """`lock` is held while closing, and whenever reading the view runs game code."""
         schema, self.game = schema_of(connector.game), connector.game()
         self.tuning = Tuning()
         self.error: Disconnected | None = None
         self.role = ViewRole(connector.entropy(32), ErrorGuard(on_error), self._send_call)
-        self.view = View(schema, self.role, self.game, lock or nullcontext())
+        self._lock = lock or nullcontext()
+        self.view = View(schema, self.role, self.game, self._lock)
         self.inputs = InputSender(schema, self.view)
         self.router = router(connector, self.view)
         self.calls = RequestSender(self.view, self.router, self.game.rpc_rate)
@@ -111,12 +112,13 @@ class ClientCore:
             self.view.clear()  # The game may be a new one, in which the ids mean other entities.
 
     def close(self) -> None:
-        if self.error is None:
-            self.error = Disconnected(Cause.CLOSED, "this client has been closed")
-            self._cancel_effects()
-            self.router.leave()
-        if self.router.local_server:
-            self.router.local_server.close(HOST_LEFT)
+        with self._lock:
+            if self.error is None:
+                self.error = Disconnected(Cause.CLOSED, "this client has been closed")
+                self._cancel_effects()
+                self.router.leave()
+            if self.router.local_server:
+                self.router.local_server.close(HOST_LEFT)
 
     def _raise_if_ended(self) -> None:
         if self.error:

@@ -132,8 +132,8 @@ class _RealNetwork:
         core = build_client(
             self.game, self, address, suite, self.password, ticket, host=host, lock=game_lock
         )
-        close_at_exit(client := cls(core, LockedFrames(core.update, core.skip_frame, core.close)))
-        return client
+        close_at_exit(core)  # The `Client` itself is freed as soon as a program's `main` returns.
+        return cls(core, LockedFrames(core.update, core.skip_frame, core.close))
 
 
 def connect(
