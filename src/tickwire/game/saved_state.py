@@ -62,7 +62,7 @@ class SavedWorld(NamedTuple, Generic[E]):
     """The fields of the entities and of the game, in some `EntityEncoding`."""
     players: Sequence[SavedPlayer]
     extra: bytes | None
-    """What `Game.on_save` gave. None for a new zone, whose game has never been saved."""
+    """What `Game.on_save` gave. With None, as for a new zone, `on_restore` is not run."""
 
 
 class EntityEncoding(Protocol[E]):

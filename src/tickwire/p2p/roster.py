@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import State
 from tickwire.game.history import MAX_TICK
+from tickwire.game.player import Player
 from tickwire.game.saved_state import SavedPlayer, SavedWorld
 from tickwire.game.schema.ids import PREDICTED
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.signatures import RpcSignature
+from tickwire.game.store import Store
 from tickwire.game.world_frames import Frame, Sheets
 from tickwire.p2p.turns import MAX_PLAYERS, TOKEN_BYTES, read_state, write_state
 from tickwire.transport.closing import Cause, Disconnected
@@ -31,6 +33,9 @@ class Seat(SavedPlayer):
     """A bot's last controls, without their presses."""
     paid_until: dict[int, float] = field(default_factory=dict)
     """By the number of an RPC with a rate: the time up to which its calls have used that up."""
+
+    def restore_references(self, player: Player, store: Store) -> None:
+        """Every peer has the whole world, so a viewpoint is not saved, and is left as it is."""
 
     def charge(self, number: int, rpc: RpcSignature, now: float) -> bool:
         """Count a call against its RPC's rate. Returns False if it is over that."""

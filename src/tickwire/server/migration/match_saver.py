@@ -127,11 +127,15 @@ class MatchSaver:
         for id in self._seats.taken.keys() - metadata.followers:
             why = Disconnected(Cause.MIGRATED, "the match has gone on without them")
             self._seats.taken[id].dismiss(why)
-        self._journals.restore(snapshot.journals, world.tick)
         for ban in metadata.bans:
             address = ban.address if ban.address and not is_this_machine(ban.address) else None
             self._bans.add(key=ban.key, address=address, reason=ban.reason, seconds=ban.seconds)
         self._bans.seated = {each.key for each in world.players if each.id in metadata.followers}
         store.settle()
-        restore_world(store, self._frames, world._replace(next_id=world.next_id + _SPARE_IDS))
+        next_id = world.next_id + _SPARE_IDS
+        restore_world(store, self._frames, world._replace(next_id=next_id, extra=None))
+        # The journals come after `__post_init__`, whose calls the guests have had from the last
+        # host, and before `on_restore`, whose calls are new.
+        self._journals.restore(snapshot.journals, world.tick)
+        store.role.guard.run(store.game.on_restore, world.extra)
         store.spawned, store.despawned = [store.game, *store.entities.values()], []
