@@ -187,3 +187,21 @@ def test_an_entity_that_is_false_is_still_a_viewpoint_after_a_restore():
     player.viewpoint = cart
     SavedPlayer.capture(player, "").restore_references(player, store_of(sim.game))
     assert player.viewpoint is cart
+
+
+def test_a_handler_may_replace_the_games_step_from_that_tick_on():
+    class Phases(tw.Game):
+        began: int
+        first_played: int
+
+        @tw.rpc("server")
+        def begin(self):
+            self.began, self.step = self.tick, self.play
+
+        def play(self, dt):
+            self.first_played = self.first_played or self.tick
+
+    sim, client = joined(Phases)
+    client.game.begin()
+    sim.run(0.3)
+    assert sim.game.first_played == sim.game.began > 0

@@ -23,8 +23,8 @@ class RequestSender:
     def __init__(self, view: View, router: Router, rpc_rate: float) -> None:
         self.last_number = 0
         self._view, self._router, self._rpc_rate = view, router, rpc_rate
-        self._large: list[PendingCall] = []
-        """The large calls that have been sent. Some of them may have been answered since."""
+        self._large: list[tuple[Request[Any], int]] = []
+        """The request and the size of each large call. Some may have been answered since."""
 
     def send(self, message: CallMessage, arguments: RpcArguments) -> Request[Any] | None:
         view, reliable = self._view, message.rpc.reliable
@@ -48,12 +48,12 @@ class RequestSender:
         self._router.send_call(call := PendingCall(message, data, Request()))
         self.last_number += 1
         if is_large:
-            self._large.append(call)
+            self._large.append((call.request, len(data)))
         return call.request
 
     def _check_room_for(self, size: int) -> None:
-        self._large = [call for call in self._large if call.request.status == "pending"]
-        if size + sum(len(call.data) for call in self._large) > MAX_UNANSWERED_BYTES:
+        self._large = [each for each in self._large if each[0].status == "pending"]
+        if size + sum(waiting for _, waiting in self._large) > MAX_UNANSWERED_BYTES:
             raise Backlog(
                 "over 64 MiB of calls would be waiting for their answers. The server runs them no "
                 "faster than it can pass them on, so try again when some have been answered"

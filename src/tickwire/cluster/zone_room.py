@@ -14,6 +14,7 @@ from tickwire.game.game import Game
 from tickwire.game.handles import id_of
 from tickwire.game.logs import log
 from tickwire.game.role import RpcCall
+from tickwire.game.tick import run_game_step
 from tickwire.game.zone import Zone
 from tickwire.server.authority import Authority, AuthorityMode
 from tickwire.server.room import MAX_CATCH_UP, Room, RoomContext
@@ -66,7 +67,7 @@ class ZoneRoom:
         """
         mode = AuthorityMode(
             before_tick=self._before_tick,
-            step_game=self._step_game,
+            step_game=lambda store: self._step_game(),
             after_tick=self._after_tick,
             route_call=self._route_call,
             forward_dismissal=self._seats.notices.add,
@@ -148,13 +149,13 @@ class ZoneRoom:
         if self._store.schema.sends_at(self._authority.tick + 1):
             self.border.write()
 
-    def _step_game(self, dt: float) -> None:
+    def _step_game(self) -> None:
         """Every zone runs the game's `step`, so each keeps only what it does to its own part."""
         store, first = self._store, len(self._store.spawned)
         store.note_ghost_writes()
         store.is_in_step = True
         if self.border.has_inherited:
-            store.role.guard.run(store.game.step, dt)
+            run_game_step(store)
         store.is_in_step = False
         for entity in store.spawned[first:]:
             if entity.id in store.entities and not self._keeps_spawn(entity):

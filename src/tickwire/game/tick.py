@@ -20,7 +20,7 @@ def run_tick(
     update_players: Callable[[], None] | None = None,
     run_calls: Callable[[], None] | None = None,
     catch_up_projectiles: Callable[[], None] | None = None,
-    step_game: Callable[[float], None] | None = None,
+    step_game: Callable[[Store], None] | None = None,
 ) -> None:
     """Run one tick of a world. A caller leaves out the stages that it does not have.
 
@@ -43,7 +43,11 @@ def run_tick(
         catch_up_projectiles()
     run_steps(store, entities("step"))
     if step_game:
-        role.guard.run(step_game, dt)
+        step_game(store)
+
+
+def run_game_step(store: Store) -> None:
+    store.role.guard.run(store.game.step, store.schema.dt)
 
 
 def run_steps(store: Store, entities: Iterable[Any]) -> None:

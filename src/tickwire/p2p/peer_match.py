@@ -26,7 +26,7 @@ from tickwire.game.schema.signatures import MAX_ITEMS, RpcSignature
 from tickwire.game.store import GAME_ID
 from tickwire.game.table import Table
 from tickwire.game.text import shorten
-from tickwire.game.tick import run_tick
+from tickwire.game.tick import run_game_step, run_tick
 from tickwire.game.world_frames import Frame, FrameSaver, set_initial_fields
 from tickwire.p2p.roster import Roster, Seat
 from tickwire.p2p.seat_changes import LEFT, SeatChanges
@@ -115,7 +115,7 @@ class PeerMatch(Role):
             run_calls=(lambda: self._take_commands(given)) if final else None,
             inputs=lambda: self._inputs(given),
             entities=self.store.having,
-            step_game=self.game.step,
+            step_game=run_game_step,
         )
         self._run = waiting
         return run

@@ -14,7 +14,7 @@ from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import NOBODY, PREDICTABLE, parts_of, slot_of
 from tickwire.game.schema.inputs import Input
 from tickwire.game.store import AuthorityStore, Store
-from tickwire.game.tick import run_tick
+from tickwire.game.tick import run_game_step, run_tick
 from tickwire.replication.backpressure import REVIEW_SECONDS
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import OutgoingCall
@@ -39,8 +39,8 @@ class AuthorityMode:
     """What host migration, or being a zone of a world, adds to an `Authority`."""
 
     before_tick: Callable[[], None] | None = None
-    step_game: Callable[[float], None] | None = None
-    """Runs in place of the game's `step`."""
+    step_game: Callable[[Store], None] = run_game_step
+    """Runs the game's `step`."""
     after_tick: Callable[[], None] | None = None
     """Runs after the tick's snapshot, if it has one."""
     route_call: Callable[[RpcCall], bool] | None = None
@@ -105,7 +105,7 @@ class Authority(Role):
             inputs=self._inputs,
             entities=lambda method: self._simulated(self.store.having(method)),
             catch_up_projectiles=self._catch_up.run,
-            step_game=self._mode.step_game or self.game.step,
+            step_game=self._mode.step_game,
         )
         self._end_tick(slipped, last=False)
         if self._mode.after_tick:

@@ -73,7 +73,7 @@ class FixValidator:
         if not self._models:
             return
         if entities is None:
-            self.paths = {id: path for id, path in self.paths.items() if self._store.entity(id)}
+            self.paths = {id: path for id, path in self.paths.items() if id in self._store.entities}
             entities = [e for index in self._models for e in self._store.tables[index].entities()]
         for entity in entities:
             self._follow_the_game(entity)

@@ -61,7 +61,9 @@ class BorderArea:
                 entities.append(anchors[player])
             x, y = self.home if anchors[player] is None else self.place_of(anchors[player])
             groups.append(HandoffGroup(entities, x, y, player))
-        self._store.anchors = {player.id: each.id for player, each in anchors.items() if each}
+        self._store.anchors = {
+            player.id: each.id for player, each in anchors.items() if each is not None
+        }
         return groups
 
     def _anchor(self, player: Player, entities: Iterable[Any]) -> Any:
@@ -91,7 +93,7 @@ class BorderArea:
                 continue
             for id in sorted(entity_json.named_by(table, holder) - found.keys()):
                 entity = store.entity(id)
-                if not entity or id in store.ghosts or self.has_place(entity):
+                if entity is None or id in store.ghosts or self.has_place(entity):
                     continue
                 if entity not in entities and entity.owner not in store.players:
                     todo.append(found.setdefault(id, entity))

@@ -227,10 +227,10 @@ class ZoneStore(AuthorityStore):
         """A number that has changed here too gets the same difference, so that both hits count."""
         if ghost := self.ghosts.get(id := whole(write["id"])):
             self.ghost_writes.append((ghost.zone, {"id": id, "changes": write["changes"]}))
-        elif (entity := self.entities.get(id)) and write["changes"] is None:
-            self.despawn(entity)
-        elif entity:
-            table = self.table_of(entity)
+        elif id in self.entities and write["changes"] is None:
+            self.despawn(self.entities[id])
+        elif id in self.entities:
+            table = self.table_of(entity := self.entities[id])
             for name, (was, new) in write["changes"].items():
                 field, present = table.shape.by_name[name], getattr(entity, name)
                 if isinstance(field.kind, Number) and present != was:
