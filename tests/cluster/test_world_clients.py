@@ -5,7 +5,7 @@ import time
 
 import pytest
 from simulated_zones import World
-from support import play_until
+from support import failure, play_until
 from two_zones import Brief, Plain
 from zoned_game import Controls, Hero, own, pace
 
@@ -196,3 +196,21 @@ def test_a_client_takes_its_tls_context_and_its_link_to_each_zone(tmp_path, cert
             play_until(lambda: own(client).x > 1100, client, controls=Controls(dx=1))
             assert client.transport == "websocket" and client.stats.rtt > 0.09
     database.close()
+
+
+def test_a_world_gives_only_a_link_from_which_its_page_can_join(tmp_path):
+    web = tw.Web(files={"index.html": b""})
+    with Database(sqlite_url(tmp_path / "world.db"), time.time) as database:
+        with pytest.raises(ValueError, match="its page needs --cert"):
+            WorldServer(Plain, database, 0, public=True, web=web)
+        with WorldServer(Plain, database, 0, address="a.example:443", web=web) as server:
+            assert server.url == "https://a.example:443/"
+
+
+def test_a_world_refuses_a_client_that_names_a_room(tmp_path):
+    with (
+        Database(sqlite_url(tmp_path / "world.db"), time.time) as database,
+        WorldServer(Plain, database, 0).start() as server,
+        tw.connect(Plain, server.invite, room="blue") as client,
+    ):
+        assert "has no rooms" in failure(client).reason

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import threading
+import time
 from functools import partial
 
 from nats.aio.client import Client
@@ -19,6 +20,8 @@ from tickwire.game.game import shared_class
 from tickwire.game.logs import log
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
+
+_POLL_INTERVAL = 0.05
 
 
 class Node(Closeable):
@@ -59,7 +62,10 @@ class Node(Closeable):
                 game = {"game": shared_class(server.game_class).__name__}
                 entry = registry.NodeEntry.model_validate(self._fixed | counts | state | game)
                 await bucket.put(self.id, entry.model_dump_json().encode())
-            await asyncio.to_thread(self._closed.wait, registry.RENEW_EVERY)
+            # This polls, since asyncio can start no thread once the main thread has returned.
+            renew_at = time.monotonic() + registry.RENEW_EVERY
+            while time.monotonic() < renew_at and not self._closed.is_set():
+                await asyncio.sleep(_POLL_INTERVAL)
         await bucket.delete(self.id)
 
     async def _drain(self, message: Msg) -> None:

@@ -23,6 +23,7 @@ from tickwire.net.room_opener import RoomOpener
 from tickwire.net.server_loop import ServerLoop
 from tickwire.net.server_options import ServerOptions
 from tickwire.server.room import RoomContext
+from tickwire.transport.origins import is_this_machine
 from tickwire.transport.ticket_signing import TicketVerifier
 
 NOT_FOR_A_WORLD = {
@@ -59,6 +60,12 @@ class WorldServer(ServerLoop):
                 "with TLS or a proxy, each node of a world needs an address (--address HOST:PORT): "
                 "clients are redirected to it, so it must be the name on the certificate"
             )
+        is_plain_page = bool(web and web.files and not (web.certificate or web.insecure))
+        if is_plain_page and options.get("public") and not options.get("address"):
+            raise ValueError(
+                "a public world redirects every browser to its outside address, even one on this "
+                "machine. So its page needs --cert, a TLS proxy at its --address, or --insecure"
+            )
         self._opener, self._broker = RoomOpener(game, options.get("record")), broker
         node = ("" if broker else STANDALONE) + secrets.token_hex(8)
         self._leases = leases = LeaseManager(game, database, world, node)
@@ -67,6 +74,8 @@ class WorldServer(ServerLoop):
         options.setdefault("lan", False)
         options.update({"identity": Identity(leases.secret), "bans": leases.bans})
         super().__init__(game, port, options)
+        if is_plain_page and not is_this_machine((outside := Address.parse(self.invite)).host):
+            self.url = f"https://{outside.host_and_port}/"  # Browsers must come through the proxy.
 
     def _make_placement(self, context: RoomContext) -> ZoneHost:
         leases, bus = self._leases, None

@@ -40,14 +40,14 @@ class NatsOptions:
     ] = False
 
     def broker(self, insecure: bool) -> "Broker | None":
-        """None if no NATS option was given."""
-        if self == NatsOptions():
+        """None if no URL was given."""
+        if not self.nats:
             return None
-        url, insecure = self.nats or fail(_NO_URL), insecure or self.nats_insecure
+        insecure = insecure or self.nats_insecure
         with online.extra("cluster"):
             from tickwire.cluster.broker import Broker
         with online.backend_errors():
-            return Broker(url, self.nats_creds, self.nats_ca, self.nats_cert, insecure)
+            return Broker(self.nats, self.nats_creds, self.nats_ca, self.nats_cert, insecure)
 
 
 @with_option_groups
