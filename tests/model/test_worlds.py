@@ -82,6 +82,10 @@ def make_game(features, record):
         x: float = tw.field(step=0.01)
         y: float = tw.field(step=0.01)
 
+        def __bool__(self):
+            """An entity with a `__len__` can test false, so the engine must never ask."""
+            return False
+
         def move(self, controls, dt):
             self.x += controls.dx * SPEED * dt
             self.y += controls.dy * SPEED * dt
@@ -184,7 +188,7 @@ class Trial:
             world.add_node()
         self.until(self.is_settled)
         self.clients = [world.join(Link.named(features.link), self.play, 30) for _ in range(2)]
-        self.until(lambda: all(map(self.own, self.clients)) and self.is_settled())
+        self.until(lambda: None not in map(self.own, self.clients) and self.is_settled())
         if features.bot:
             game = next(game for game in world.games if game.zone.area.contains(LOW, LOW))
             game.add_bot(game.patrol)
@@ -221,7 +225,7 @@ class Trial:
 
     def play(self, client):
         rng, hero = self.rng, self.own(client)
-        if not (self.is_playing and hero):
+        if not self.is_playing or hero is None:
             return Controls()
         if not any(toward(hero, self.goals.setdefault(client, (LOW, LOW))).values()):
             self.goals[client] = (HIGH if hero.x < BORDER else LOW), rng.uniform(LOW, HIGH)
@@ -279,8 +283,8 @@ class Trial:
             for thing in still:
                 seen = client.view.get(thing.id)
                 distance = min(math.dist(eye, (thing.x, thing.y)) for eye in eyes)
-                assert distance <= RADIUS + MARGIN if seen else distance > RADIUS, thing
-                if seen:
+                assert distance > RADIUS if seen is None else distance <= RADIUS + MARGIN, thing
+                if seen is not None:
                     leeway = 1 if isinstance(thing, self.cart) else 0.01
                     assert math.dist((seen.x, seen.y), (thing.x, thing.y)) <= leeway, (seen, thing)
                     assert getattr(seen, "hits", 0) == getattr(thing, "hits", 0)

@@ -131,5 +131,6 @@ class ResumableCallQueue(CallQueue):
             return entity
         replica = self._old_replicas.get(id)
         if id not in self._old_entities and replica is not None and replica.last:
-            self._old_entities[id] = replica.entity or self._view.recall(replica)
+            entity = replica.entity
+            self._old_entities[id] = self._view.recall(replica) if entity is None else entity
         return self._old_entities.get(id)
