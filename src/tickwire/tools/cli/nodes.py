@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,14 +40,14 @@ class NatsOptions:
     ] = False
 
     def broker(self, insecure: bool) -> "Broker | None":
-        """None if no URL was given."""
-        if not self.nats:
+        """None if no NATS option was given. An empty URL counts as none."""
+        if not any(astuple(self)):
             return None
-        insecure = insecure or self.nats_insecure
+        url, insecure = self.nats or fail(_NO_URL), insecure or self.nats_insecure
         with online.extra("cluster"):
             from tickwire.cluster.broker import Broker
         with online.backend_errors():
-            return Broker(self.nats, self.nats_creds, self.nats_ca, self.nats_cert, insecure)
+            return Broker(url, self.nats_creds, self.nats_ca, self.nats_cert, insecure)
 
 
 @with_option_groups
