@@ -137,8 +137,10 @@ def test_the_javascript_api(new_page, tmp_path):
           told("raised")[0].effect.source === cook, told("spawned").some((e) => e.entity === cook),
           told("called")[0].name, told("called")[0].args.pitch, told("called")[0].target.$type,
           told("spawned").find((e) => e.entity.$type === "Pea").entity.id.length > 16,
-          told("changed").some((e) => e.field === "label" && e.new.startsWith("pot")),
-        ]""") == [True, "bang", True, True, "whistle", 1.5, "Pot", True, True]
+        ]""") == [True, "bang", True, True, "whistle", 1.5, "Pot", True]
+        # A pot that whistles as it comes into sight has no change, so this may come later.
+        relabelled = "(e) => e.field === 'label' && e.new.startsWith('pot')"
+        page.wait_for_function(f"told('changed').some({relabelled})")
 
         # A reply names only what is in sight, as a player's own pot always is.
         server.call(lambda game: game.world.spawn(Pot(), owner=game.players[0]))
