@@ -264,6 +264,7 @@ def test_check_catches(fault, tmp_path):
     assert words in found["cause"]
 
 
+@pytest.mark.processes
 def test_check_passes_a_sound_game_under_every_hash_seed_and_notes_the_standard_math(tmp_path):
     result = check(
         tmp_path, ship="self.x += math.cos(self.x)", call="self.order = str(sorted(set(names)))"
@@ -285,6 +286,7 @@ def test_the_benchmark_of_saving_checks_itself_and_gives_a_ratio():
     assert result["ratio"] == result["deepcopy_us"] / (result["save_us"] + result["restore_us"])
 
 
+@pytest.mark.processes
 def test_check_fails_for_a_game_that_raises_but_not_for_a_handler_given_nonsense(tmp_path):
     result = check(tmp_path, step="self.missing")
     assert result.returncode == 1

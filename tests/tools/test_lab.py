@@ -74,6 +74,7 @@ def test_time_delay_makes_a_race_fair_up_to_its_cap():
     assert (capped.near_wins, capped.added_delay) == (1, 0.05)
 
 
+@pytest.mark.processes
 def test_the_command_runs_a_users_game_and_writes_a_page_that_stands_alone(tmp_path):
     trace, page = tmp_path / "a&b.csv", tmp_path / "report.html"
     trace.write_text("send_ms,rtt_ms\n0,40\n1000,60\n")
