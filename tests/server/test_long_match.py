@@ -148,7 +148,7 @@ def test_a_long_match_leaks_nothing_and_loses_nothing(minutes):
         messages += one_minute(sim, guests, rng)
         gc.collect()
         blocks.append(sys.getallocatedblocks())
-        resident.append((resident_bytes()) / 2**20)
+        resident.append(resident_bytes() / 2**20)
     messages += sum(guest.sent + guest.client.game.heard for guest in guests)
     third = minutes // 3
     print(f"{messages:,} messages, {sim.game.returns} returns; by thirds of the run:")

@@ -165,9 +165,19 @@ def write_field(table: Table, entity: Any, field: Field, data: Any, names: IdRes
         store_of(entity).hide(id_of(entity), field.name, AbsentReferences(data, absent))
 
 
+def _naming_entities(table: Table) -> list[Field]:
+    return [field for field in table.shape.fields if field.kind.names - {PLAYER}]
+
+
 def named_by(table: Table, entity: Any) -> set[int]:
-    fields = (field for field in table.shape.fields if field.kind.names - {PLAYER})
+    fields = _naming_entities(table)
     return {id for field in fields for id in named(field.kind, read_field(table, entity, field))}
+
+
+def clear_references(table: Table, entity: Any, names: IdResolver) -> None:
+    """Empty each field that can name other entities."""
+    for field in _naming_entities(table):
+        write_field(table, entity, field, 0 if _is_link(field) else [], names)
 
 
 def fields_of(table: Table, entity: Any) -> dict[str, Any]:

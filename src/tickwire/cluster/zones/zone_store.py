@@ -21,7 +21,6 @@ from tickwire.game.logs import log
 from tickwire.game.role import Role
 from tickwire.game.saved_state import SavedPlayer, run_post_init
 from tickwire.game.schema.kinds import Access, Number
-from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import AuthorityStore
 from tickwire.game.table import Table
@@ -142,11 +141,8 @@ class ZoneStore(AuthorityStore):
 
         It sees no other entity, or it would change those again in each zone that it comes to.
         """
-        table = self.table_of(entity)
-        for field in table.shape.fields if hasattr(entity, "__post_init__") else ():
-            if field.kind.names - {PLAYER}:
-                empty: Any = [] if holds_entities(field.kind) else 0
-                entity_json.write_field(table, entity, field, empty, self)
+        if hasattr(entity, "__post_init__"):
+            entity_json.clear_references(self.table_of(entity), entity, self)
         return run_post_init(self, [entity])
 
     def make_ghost(self, entity: Any, zone: int, hops: int) -> Ghost:
