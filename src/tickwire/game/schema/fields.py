@@ -35,6 +35,8 @@ class Field:
     audience: Audience = "all"
     rate: float | None = None
     press: bool = False
+    was: tuple[str, ...] = ()
+    """Its former names in saved worlds."""
 
     @property
     def public_name(self) -> str:
@@ -126,7 +128,10 @@ def _field(label: str, declaration: Declaration, has_own_default: bool) -> Field
     default = kind.zero if options.default is UNSET else options.default
     default = _default(label, kind, default if has_own_default else _nearest(kind, default))
     name = label.rpartition(".")[2]
-    return Field(name, kind, default, options.audience, rate, options.form == "press")
+    was = (options.was,) if isinstance(options.was, str) else options.was
+    if not (isinstance(was, tuple) and all(isinstance(each, str) for each in was)):
+        raise DeclarationError(f"{label}: was must be a name or a tuple of names, not {was!r}")
+    return Field(name, kind, default, options.audience, rate, options.form == "press", was)
 
 
 def positive(label: str, value: Any, error: type[Exception] = DeclarationError) -> float:

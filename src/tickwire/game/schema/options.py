@@ -31,6 +31,7 @@ class FieldOptions:
     audience: Audience = "all"
     rate: float | None = None
     max_length: int | None = None
+    was: str | tuple[str, ...] = ()
     given: frozenset[str] = frozenset()
     """The names of the options that were given. The others can come from a base class."""
     is_written: bool = True
@@ -57,6 +58,7 @@ def field(
     max_length: int | None = UNSET,
     audience: Audience = UNSET,
     rate: float | None = UNSET,
+    was: str | tuple[str, ...] = UNSET,
 ) -> Any:
     """Options for a field.
 
@@ -66,7 +68,9 @@ def field(
     dict. In a subclass, an option that is left out stays as the base class has it.
     """
     limits = {"step": step, "min": min, "max": max, "max_length": max_length}
-    return FieldOptions.of("field", default=default, audience=audience, rate=rate, **limits)
+    return FieldOptions.of(
+        "field", default=default, audience=audience, rate=rate, was=was, **limits
+    )
 
 
 def angle(

@@ -68,6 +68,8 @@ class ClassShape:
         self.motion = motion if isinstance(motion, Motion) else Linear()
         self.motion.check(f"{self.name}.motion")
         self.fields = [*fields.values(), *self.motion.extra_fields(f"{self.name}.motion", fields)]
+        self.declared = {field.name: field for field in self.fields}
+        """The fields by name, as game code reads and assigns them."""
         self.by_name = {field.name: field for field in self.fields}
         self.hitboxes = declared_hitboxes(cls, fields)
         self.sent = [field for field in self.fields if field.audience != "server"]
