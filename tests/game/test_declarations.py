@@ -155,10 +155,35 @@ client = tw.connect(Arena, "127.0.0.1:7777")
 client.update(Controls(dx=1, fire=True))
 xs: list[float] = [ship.x for ship in client.view.all(Ship)]
 client.game.say("hello")
+
+import copy
+from typing import Any, assert_type
+
+import pygame
+
+
+class Hero(tw.Entity["Arena"], pygame.sprite.Sprite):
+    x: float = 0
+
+    def step(self, dt: float) -> None:
+        assert_type(self.game, Arena)
+        assert_type(self.world.get(1, Ship), Ship | None)
+        assert_type(self.world.get(1), Any)
+
+
+class Coin(pygame.sprite.Sprite, tw.Entity):
+    value: int = 1
+
+
+kinds: tuple[type[tw.Entity], ...] = (Hero, Coin)
+assert_type(client.view.all(Hero), list[Hero])
+assert_type(copy.copy(Hero(x=1)), Hero)
+assert_type(Coin(value=2).game, Any)
 """
     )
-    (tmp_path / "bad.py").write_text("from good import *\nclient.game.say(3)\nShip(z=1)\n")
+    wrong = ["client.game.say(3)", "Ship(z=1)", "Hero().game.sya", "client.view.get(1, Ship).x"]
+    (tmp_path / "bad.py").write_text("\n".join(["from good import *", *wrong]))
     command = [sys.executable, "-m", "mypy", "--strict", "good.py", "bad.py"]
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     errors = [line.split(": ")[0] for line in report.splitlines() if ": error:" in line]
-    assert errors == ["bad.py:2", "bad.py:3"], report
+    assert errors == [f"bad.py:{line}" for line in range(2, 6)], report

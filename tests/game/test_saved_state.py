@@ -59,7 +59,6 @@ def test_a_newcomer_among_peers_gives_the_same_ids_though_post_init_spawns():
 
 
 def test_an_id_that_is_given_during_a_load_is_not_given_again():
-    """A zone's encoding runs `__post_init__` itself, and keeps what that spawns."""
     game, flare = Simulation(Harbour).game, Flare()
 
     def load(saved):

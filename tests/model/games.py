@@ -47,6 +47,8 @@ class Features:
     slow_client: bool
     refusals: bool
     rewinds: bool
+    post_init: bool
+    """Whether entities have a `__post_init__`, which on a copy also tries to change the world."""
 
     @classmethod
     def draw(cls, seed):
@@ -73,6 +75,7 @@ class Features:
             slow_client=pick([False, False, True]),
             refusals=pick([False, True]),
             rewinds=pick([False, True]),
+            post_init=pick([False, True]),
         )
 
 
@@ -100,6 +103,17 @@ def make_game(features, after_tick):
         # These two are what the oracle knows of how it was spawned.
         from_control: bool = tw.field(audience="server")
         spawner: int = tw.field(audience="server")
+
+        if features.post_init:
+
+            def __post_init__(self):
+                self.set_ups = getattr(self, "set_ups", 0) + 1
+                if self.id:
+                    self.stamp, self.links = -99, []
+                    self.notes.append("set up")
+                    self.world.despawn(self)
+                    if self.link:
+                        self.link.notes.append("set up")
 
         def __repr__(self):
             place = f"at ({self.x:.0f}, {self.y:.0f})"

@@ -102,6 +102,8 @@ class Oracle:
     def _check_thing(self, seen, true, player, shown):
         where = player, seen, true
         assert type(seen) is type(true), where
+        if hasattr(seen, "__post_init__"):
+            assert (seen.set_ups, true.set_ups, "set up" in true.notes) == (1, 1, False), where
         assert math.dist((seen.x, seen.y), (true.x, true.y)) <= STEP, where
         assert seen.secret == (true if true.owner is player else type(true)()).secret, where
         assert (seen.from_control, seen.spawner) == (False, 0), where

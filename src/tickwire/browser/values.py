@@ -20,7 +20,7 @@ from tickwire.game.schema.shape import ClassShape
 PLAYER_TYPE = "$player"
 """No class can have this name."""
 _freeze = js.Object.freeze
-_JS_OBJECT = "_js_object"
+_JS_OBJECT = "_tw_js_object"
 """The local attribute in which an entity or a player keeps its JavaScript object."""
 
 

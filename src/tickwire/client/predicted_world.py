@@ -1,9 +1,11 @@
 """The world that predicted code runs in: its own entities, among others as they were drawn."""
 
+import builtins
 import enum
 from typing import Any
 
 from tickwire.client.error_smoothing import ErrorSmoother
+from tickwire.client.shared_locals import SharedLocals
 from tickwire.client.view import View
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import twin_of
@@ -16,6 +18,7 @@ from tickwire.game.schema.ids import EVERYONE, LOCAL_IDS, slot_of
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.motion import POSITION
 from tickwire.game.schema.shape import OWNER, TELEPORTS
+from tickwire.game.sprites import leave_groups
 from tickwire.game.table import Table
 from tickwire.replication.hidden_references import named_in
 from tickwire.replication.input_commands import plain_moment
@@ -49,6 +52,7 @@ class PredictedEntity:
         """By lane, the number of the last large value that was checked."""
         self.history = Track(self.layout)
         self.fade = ErrorSmoother(self.layout)
+        self.locals = SharedLocals(entity)
 
     @property
     def state(self) -> State:
@@ -80,6 +84,8 @@ class PredictedWorld(InterpolatedStore):
         self._placeholders: dict[int, tuple[int, Any]] = {}
         """What our code has spawned that is not predicted, by id, each with its tick. They are in
         no table, but fields can name them until the server's own have arrived."""
+        self._adopted: list[Any] = []
+        """New objects for predicted entities, whose `__post_init__` has yet to run."""
         self._local_ids = iter(LOCAL_IDS)
         self._named: set[int] = set()
         """The ids in the fields of our entities, as of the newest snapshot."""
@@ -115,6 +121,8 @@ class PredictedWorld(InterpolatedStore):
         awaited = {id for id in self._named if not any(id in tracks for tracks in self._tracks)}
         due = [id for id, (born, _) in self._placeholders.items() if born <= tick]
         spare = [self._placeholders.pop(id) for id in due if id not in awaited]
+        if spare:
+            leave_groups(entity for _, entity in spare)
         # A field can name the server's entity before that has come, as when it has a large value.
         # The placeholder then takes its id.
         real = sorted(id for id in awaited - before if id < LOCAL_IDS.start)
@@ -141,10 +149,30 @@ class PredictedWorld(InterpolatedStore):
         entity = self.entities[id] if id in self.entities else self.create(table, id)
         each = self._include(PredictedEntity(entity, table, status, self.receiver.newest))
         each.history.put(each.born, state)
+        if self.new_copies.pop(builtins.id(entity), None) is not None:
+            self._adopted.append(entity)
         table.load(entity, state)
+
+    def set_up_adopted(self) -> None:
+        """Call before a tick is predicted. Only then can what their fields name be found."""
+        if self._adopted:
+            copies, self._adopted = self._adopted, []
+            self.new_copies.update((id(entity), entity) for entity in copies)
+            self.run_post_init(copies)
+
+    def _set_up(self, copies: list[Any]) -> None:
+        """Predicted entities can be written to, so what `__post_init__` does to them is undone."""
+        running = [each for each in self.predicted.values() if row_of(each.entity) >= 0]
+        states = [each.table.save(each.entity) for each in running]
+        super()._set_up(copies)
+        for each, state in zip(running, states, strict=True):
+            if each.table.save(each.entity) != state:
+                each.table.load(each.entity, state)
+        leave_groups(copies)  # The view's copy has joined the same groups, and is the one to draw.
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
         table = self.ready(entity, owner)
+        leave_groups([entity])
         id = self.role.predicted_id(table)
         if id is None or self.role.muted or id in self.entities or id in self.predicted:
             self.give_id(entity, id or next(self._local_ids))
@@ -158,7 +186,8 @@ class PredictedWorld(InterpolatedStore):
         self.spawns_here.add(table.index)
 
     def despawn(self, entity: Any) -> None:
-        self._placeholders.pop(entity.id, None)
+        if self._placeholders.pop(entity.id, None):
+            leave_groups([entity])
         each = None if self.role.muted else self.predicted.get(entity.id)
         if each and each.died == NEVER and each.status is not PredictionStatus.OWNER_SENT:
             each.died = self.role.tick
@@ -186,6 +215,7 @@ class PredictedWorld(InterpolatedStore):
                 del self._hidden[id], self.overrides[table.index][id]
 
     def roll_back(self, tick: int) -> None:
+        leave_groups(entity for born, entity in self._placeholders.values() if born > tick)
         self._placeholders = {
             id: each for id, each in self._placeholders.items() if each[0] <= tick
         }

@@ -136,6 +136,7 @@ class Predictor:
         def inputs() -> dict[Player | None, Input]:
             world.look(command.moment)
             world.renew_references(running())
+            world.set_up_adopted()
             controls = world.schema.controls.from_wire(command.state, world)
             return {world.player(world.receiver.player): controls}
 

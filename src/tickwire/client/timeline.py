@@ -112,12 +112,10 @@ class ClientTimeline:
         view.overrides = [dict.fromkeys(overrides) for overrides in world.overrides]
         for each in living:
             view.overrides[each.table.index][each.id] = each.shown(time, now)
+        new = [each.id not in view.entities for each in living]
         view.show(self.moment, now, self._has_new_snapshot, eager)
-        for each in living:
-            # To the user these are one entity, so they share their local attributes.
-            if vars(each.entity) is not (shared := vars(view.entity(each.id))):
-                shared.update(vars(each.entity))
-                each.entity.__dict__ = shared
+        for each, is_new in zip(living, new, strict=True):
+            each.locals.share(view.entity(each.id), is_new)
         moments = [command.moment for command in self.predictor.commands.values()]
         # Curves and extrapolation look at the two states before the one at the moment.
         earliest = min(moment.before for moment in (self.moment, *moments))

@@ -118,6 +118,7 @@ class View(InterpolatedStore):
         table = self.tables[replica.type]
         entity = self.create(table, replica.id)
         table.load(entity, replica.layout.dequantise(replica.last))
+        self.run_post_init([entity])
         self.detach(entity)
         return entity
 
@@ -132,6 +133,10 @@ class View(InterpolatedStore):
             super()._draw(table)
         if names := self._referring[table.index]:
             self._note_references(table, names)
+
+    def _set_up(self, copies: list[Any]) -> None:
+        with self._lock:
+            super()._set_up(copies)
 
     def _note_references(self, table: Table, names: list[str]) -> None:
         """A reference changes when its target comes or goes, though its own state does not."""

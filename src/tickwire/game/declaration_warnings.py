@@ -4,9 +4,11 @@ import difflib
 import dis
 import inspect
 from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
 from types import CodeType
 from typing import Any
 
+from tickwire.game.missing_locals import GAME_CURE, start_codes
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import is_engine_class
 from tickwire.game.schema.interest import Interest
@@ -18,6 +20,7 @@ _OTHER_WORDS = {
     "on_leave": ("on_disconnect", "on_player_leave", "on_player_left"),
 }
 _ALIKE = 0.85
+_FILLING = ("add", "append", "extend", "update")
 _LOCAL = "If it is meant to stay local, start its name with _"
 
 
@@ -82,3 +85,23 @@ def unsent(shapes: list[ClassShape]) -> Iterator[str]:
             if is_shuffled or difflib.get_close_matches(name, [field], 1, _ALIKE):
                 yield f"'{name}' is assigned, but is not a field. Did you mean {field}? {_LOCAL}"
                 break
+
+
+def unloaded(shapes: list[ClassShape]) -> Iterator[str]:
+    """Warnings for the game's local attributes that `on_start` fills and predicted types read."""
+    game, predicted = shapes[0], [shape for shape in shapes[1:] if shape.predicted]
+    filled = {
+        after.argval if after.opname == "STORE_ATTR" else before.argval
+        for before, after in _pairs(start_codes(game.cls))
+        if after.opname == "STORE_ATTR" or after.argval in _FILLING
+    }
+    for shape in predicted:
+        read = {b.argval for a, b in _pairs(_codes([shape])) if a.argval == "game"}
+        for name in sorted(read & filled - game.declared.keys() - {"world"}):
+            yield f"{shape.name} is predicted, and reads {game.name}.{name}, but {GAME_CURE}"
+
+
+def _pairs(codes: Iterable[CodeType]) -> Iterator[tuple[dis.Instruction, dis.Instruction]]:
+    """Each instruction that names an attribute, with the one before it."""
+    pairs = (pair for code in codes for pair in pairwise(dis.get_instructions(code)))
+    return (pair for pair in pairs if pair[1].opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"))

@@ -1,9 +1,13 @@
 """`tw.Entity`."""
 
-from typing import Any, ClassVar, Literal, dataclass_transform
+import inspect
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, dataclass_transform
 
+from tickwire.game.copying import unspawned_copy
+from tickwire.game.entity_bases import EntityMeta
 from tickwire.game.player import Player
 from tickwire.game.replicated import ClassSetting, Replicated, built_in_fields, guard_setting
+from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import positive
 from tickwire.game.schema.interest import Interest
 from tickwire.game.schema.references import Referent
@@ -11,6 +15,25 @@ from tickwire.game.schema.references import Referent
 ENTITY_HOOKS = ("control", "step", "constrain", "may_move")
 _RESERVED = ("id", "owner", "world", "game", "caller", "teleport", *ENTITY_HOOKS)
 ENTITY_SETTINGS = ("predicted_by", "starts_in_past", "interest", "send_rate", "importance")
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    G = TypeVar("G", default=Any, covariant=True)
+
+    class _OfGame(Referent, Generic[G]):
+        """Lets `tw.Entity["Arena"]` give the type of `game`."""
+
+    _Meta = type
+else:
+    # At run time an entity is no `Generic`, which would limit the order of a game's own bases.
+    G, _Meta = Any, EntityMeta
+
+    class _OfGame(Referent):
+        __slots__ = ()
+
+        def __class_getitem__(cls, game):
+            return cls
 
 
 class Importance(ClassSetting):
@@ -25,11 +48,14 @@ class Importance(ClassSetting):
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
-class Entity(Replicated, Referent):
+class Entity(Replicated, _OfGame[G], metaclass=_Meta):
     """A thing in the world. Annotate its fields, and they are replicated.
 
     Define `control(self, controls, dt)` to have it driven by its owner's input and predicted on
     their client. Define `step(self, dt)` to have it run each tick wherever it is simulated.
+    Define `__post_init__(self)` to give every copy of it local attributes.
+
+    For a type checker, `class Ship(tw.Entity["Arena"])` says what `self.game` is.
     """
 
     predicted_by: ClassVar[Literal["owner", "all", "nobody"]] = "owner"
@@ -47,6 +73,13 @@ class Entity(Replicated, Referent):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        if "game" in (hints := inspect.get_annotations(cls)) and "ClassVar" not in str(
+            hints["game"]
+        ):
+            raise DeclarationError(
+                f"{cls.__name__}.game: Tickwire uses the name 'game'; choose another. To give "
+                f'self.game a type, write class {cls.__name__}(tw.Entity["YourGame"])'
+            )
         cls._tw_declare(built_in_fields("owner"), _RESERVED, ENTITY_SETTINGS, cls.send_rate)
         positive(f"{cls.__name__}.importance", cls.importance)
         cls._tw_guard_settings()
@@ -67,13 +100,24 @@ class Entity(Replicated, Referent):
         return self._tw_place.id
 
     @property
-    def game(self) -> Any:
-        return self._tw_in_store().game
+    def game(self) -> G:
+        game: G = self._tw_in_store().game
+        return game
 
     def teleport(self, **fields: Any) -> None:
         """Set fields so that clients draw a jump, and nothing in between."""
         self._tw_assign(fields)
         self._tw_teleports: int = self._tw_teleports + 1
+
+    def __copy__(self) -> Self:
+        """An unspawned entity with copies of these fields."""
+        new: Self = unspawned_copy(self, None)
+        return new
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """As `__copy__`, with deep copies of the local attributes. Other entities are shared."""
+        new: Self = unspawned_copy(self, memo)
+        return new
 
 
 Entity._tw_guard_settings()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tickwire.game.logs import LogThrottle, log
+from tickwire.game.missing_locals import explain
 
 
 class ErrorGuard:
@@ -24,6 +25,7 @@ class ErrorGuard:
             return None
 
     def report(self, error: Exception, where: str = "game code") -> None:
+        explain(error)
         if self._on_error:
             self._on_error(error)
             return

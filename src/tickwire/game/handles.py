@@ -13,7 +13,7 @@ from typing import Any
 
 from tickwire.game.columns import Column
 from tickwire.game.schema.containers import refusal
-from tickwire.game.schema.dropped_writes import note_dropped
+from tickwire.game.schema.dropped_writes import note_dropped, refuse_write
 from tickwire.game.schema.kinds import Access, FieldKind, Float
 
 _WRITE = int(Access.WRITE)
@@ -100,8 +100,8 @@ class FieldDescriptor:
     def _check_and_write(self, handle: Handle, value: Any) -> int:
         place, before = handle._tw_place, self._read(handle)
         if place.access == Access.REFUSE:
-            raise refusal(self._kind.label)
-        if place.access == Access.DROP:
+            refuse_write(self._kind.label, refusal(self._kind.label))
+        elif place.access == Access.DROP:
             note_dropped(self._kind.label)
         elif isinstance(value, (list, dict)) and value is before:
             pass  # `items += more` assigns the list to itself, and must not replace it with a copy

@@ -3,10 +3,11 @@
 import inspect
 from collections.abc import Collection, Mapping
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Never, Self
 
 from tickwire.game.handles import FieldDescriptor, Handle, StoragePlace
 from tickwire.game.player import Player
+from tickwire.game.post_init import call_post_init
 from tickwire.game.rpc import declare_rpcs
 from tickwire.game.schema.errors import DeclarationError, UsageError
 from tickwire.game.schema.fields import Field, all_fields, declaring_scope
@@ -52,6 +53,9 @@ class Replicated(Handle):
     """The base of `Entity` and `Game`, which turns annotations into fields and declares RPCs."""
 
     _tw_shape: ClassVar[ClassShape]
+    _tw_is_sprite: ClassVar[bool] = False
+    _tw_not_copied: ClassVar[Collection[str]] = ()
+    """The local attributes that belong to one object, and are never given to a copy of it."""
 
     @classmethod
     def _tw_declare(
@@ -89,10 +93,21 @@ class Replicated(Handle):
         Handle.__init__(self, StoragePlace([f.kind.check(f.default) for f in cls._tw_shape.fields]))
         return self
 
-    def __init__(self, **fields: Any) -> None:
+    def __init__(self, /, *unnamed: Never, **fields: Any) -> None:
+        if unnamed:
+            raise TypeError(self._tw_ask_for_names(unnamed))
         self._tw_assign(fields)
         if hasattr(self, "__post_init__"):
-            self.__post_init__()
+            call_post_init(self)
+
+    def _tw_ask_for_names(self, values: Collection[Any]) -> str:
+        names = [name for name in self._tw_shape.declared if name[0] != "_" and name != "owner"]
+        pairs = zip(names, values, strict=False)
+        title, example = type(self).__name__, ", ".join(f"{n}={v!r:.30}" for n, v in pairs)
+        return (
+            f"{title} takes its fields by name, as in {title}({example}). For other arguments, "
+            "define an __init__ that calls super().__init__(**fields)"
+        )
 
     def _tw_assign(self, fields: Mapping[str, Any]) -> None:
         for name in fields:
@@ -106,7 +121,7 @@ class Replicated(Handle):
         if store is None:
             raise UsageError(
                 f"this {type(self).__name__} is not in a world yet. An entity is once it has been "
-                "spawned, and a game from on_start() on"
+                "spawned, and a game from on_start() on. Both come after __post_init__"
             )
         return store
 

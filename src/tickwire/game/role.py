@@ -45,6 +45,8 @@ class Role:
     """
 
     is_authority = False
+    is_inert = False
+    """Whether spawns and despawns are dropped, as they are in the `__post_init__` of a copy."""
 
     def __init__(self, seed: bytes, guard: ErrorGuard) -> None:
         self.tick = 0

@@ -70,7 +70,7 @@ class EntityEncoding(Protocol[E]):
 
     def save(self) -> E: ...
     def load(self, saved: E) -> list[Any]:
-        """Returns the new objects whose `__post_init__` has yet to run."""
+        """Returns the objects that have come, whose `__post_init__` may have yet to run."""
 
 
 def capture_world(
@@ -90,7 +90,7 @@ def restore_world(
 ) -> None:
     """The caller has seated the world's players, and used `SavedPlayer.restore` on each.
 
-    A rollback is to a world that this store saved itself, so its objects need no setting up.
+    A rollback is to a world that this store saved itself, so its players are as they were.
     """
 
     def load() -> list[Any]:
@@ -100,25 +100,15 @@ def restore_world(
 
     guard, store.role.tick = store.role.guard, world.tick
     created = load()
+    if store.run_post_init(created):
+        load()  # This undoes what it did to other entities.
     if not is_rollback:
-        if run_post_init(store, created):
-            load()
         seated = [(saved, p) for saved in world.players if (p := store.player(saved.id))]
         store.players = [player for _, player in seated]
         for saved, player in seated:
             guard.run(saved.restore_references, player, store)
     if world.extra is not None:
         guard.run(store.game.on_restore, world.extra)
-
-
-def run_post_init(store: Store, entities: list[Any]) -> bool:
-    """Give loaded entities their local attributes. Returns whether any code ran, in which case
-    their fields must be loaded again, since it may have changed them.
-    """
-    having = [entity for entity in entities if hasattr(entity, "__post_init__")]
-    for entity in having:
-        store.role.guard.run(entity.__post_init__)
-    return bool(having)
 
 
 def _on_save(game: Any) -> bytes:

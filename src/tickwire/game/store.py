@@ -1,10 +1,13 @@
 """The tables of one world, and the entities in them by id. `World` is the user's side of this."""
 
+import builtins
+from collections.abc import Iterable
 from typing import Any
 
 from tickwire.game.events import Refused
-from tickwire.game.handles import id_of
+from tickwire.game.handles import id_of, row_of
 from tickwire.game.player import Player
+from tickwire.game.post_init import set_up_copies
 from tickwire.game.role import Role
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.kinds import Access
@@ -19,12 +22,17 @@ GAME_ID = 0
 class Store:
     """Holds the entities of one world, in a table for each type."""
 
+    has_own_objects = True
+    """False if its entities share their local attributes with those of another store."""
+
     def __init__(self, schema: Schema, role: Role, game: Any, access: Access) -> None:
         self.schema = schema
         self.role = role
         self.access = access
         self.tables = [Table(shape, index, self) for index, shape in enumerate(schema.shapes)]
         self.entities: dict[int, Any] = {}
+        self.new_copies: dict[int, Any] = {}
+        """The objects from `create` whose `__post_init__` has yet to run, by Python's `id`."""
         self.world = World(self)
         self._table_of = {table.shape.cls: table for table in self.tables}
         self._families: dict[type, list[Table]] = {}
@@ -89,17 +97,40 @@ class Store:
         table.add(entity)
         if id != GAME_ID:
             self.entities[id] = entity
+        if entity._tw_is_sprite and self.has_own_objects:
+            entity._tw_rejoin_groups()
 
     def create(self, table: Table, id: int) -> Any:
-        """An object for an entity. As for a copy, its class's `__init__` is not run."""
+        """An object for an entity. Call `run_post_init` once its fields have been loaded."""
         cls: Any = table.shape.cls
         entity = cls.__new__(cls)
         self.attach(entity, id)
+        if hasattr(entity, "__post_init__") and self.has_own_objects:
+            self.new_copies[builtins.id(entity)] = entity
         return entity
+
+    def run_post_init(self, entities: Iterable[Any]) -> bool:
+        """Give the `new_copies` among these their local attributes. Returns whether there were any.
+
+        Their own fields stay as they are. A store that can be written to must then load its other
+        entities again, unless these refer to none.
+        """
+        due = [entity for entity in entities if id(entity) in self.new_copies]
+        if due:
+            self._set_up(due)
+        return bool(due)
+
+    def _set_up(self, copies: list[Any]) -> None:
+        set_up_copies(self, copies)
+        for entity in copies:
+            if entity._tw_is_sprite and row_of(entity) < 0:
+                entity._tw_leave_groups()
 
     def detach(self, entity: Any) -> None:
         self.table_of(entity).remove(entity)
         self.entities.pop(entity.id, None)
+        if entity._tw_is_sprite and self.has_own_objects:
+            entity._tw_leave_groups()
 
     def give_id(self, entity: Any, id: int) -> None:
         """Make an entity that is in no table belong to this store, so that fields can name it."""
@@ -114,6 +145,7 @@ class Store:
         for index, field in enumerate(table.shape.fields):
             value = field.kind.copy(getattr(original, field.name))
             entity._tw_place.values[index] = field.kind.pruned(value, self)
+        self.run_post_init([entity])
         return entity
 
     def set_access(self, entity: Any, access: Access) -> None:
@@ -205,6 +237,7 @@ class AuthorityStore(Store):
             table.rejected.clear()
             table.drop_references(self._gone)
         self._gone.clear()
+        self.new_copies.clear()  # Any that are left could not be loaded.
         return problems
 
 

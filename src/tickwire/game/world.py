@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,9 @@ from tickwire.game import queries
 from tickwire.game.player import Player
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.hitboxes import Hitbox
+from tickwire.game.schema.ids import LOCAL_IDS
 from tickwire.game.schema.kinds import Access
+from tickwire.game.sprites import leave_groups
 from tickwire.game.table import Table
 
 if TYPE_CHECKING:
@@ -39,22 +41,31 @@ class World:
 
     def spawn(self, entity: E, owner: Player | None = None) -> E:
         """Add a new entity, and return it."""
-        self._store.spawn(entity, owner)
+        if self._store.role.is_inert:
+            self._store.give_id(entity, LOCAL_IDS.start)
+            leave_groups([entity])
+        else:
+            self._store.spawn(entity, owner)
         return entity
 
     def despawn(self, entity: "Entity") -> None:
         """Remove an entity, if it is still there. The object keeps its last values."""
-        self._store.despawn(entity)
+        if not self._store.role.is_inert:
+            self._store.despawn(entity)
 
     def all(self, cls: type[E]) -> list[E]:
         """A new list of the entities of this type or its subclasses, in id order."""
         return self._store.all(cls)
 
-    def get(self, id: int) -> Any:
-        """The entity with this id, or None."""
+    @overload
+    def get(self, id: int) -> Any: ...
+    @overload
+    def get(self, id: int, cls: type[E]) -> E | None: ...
+    def get(self, id: int, cls: type[E] | None = None) -> Any:
+        """The entity with this id, or None. With a type, an entity of another type is None too."""
         if (entity := self._store.entity(id)) is None and isinstance(id, type):
             raise TypeError(f"get() takes an id. For a type, use all({id.__name__})")
-        return entity
+        return entity if cls is None or isinstance(entity, cls) else None
 
     def columns(self, cls: "type[Entity]") -> "Columns":
         """The numeric fields of one type as NumPy arrays, good until the next spawn or despawn."""

@@ -52,6 +52,8 @@ class FrameView(Store):
         old = [getattr(entity, field.name) for entity, field in changed]
         left, came = self._frame_saver.restore(frame.sheets)
         self._frame_saver.keep_despawned(left, frame.tick)
+        if self.new_copies:
+            self.run_post_init(came)
         self.events += [*map(Despawned, left), *map(Spawned, came)]
         self.events += [
             Changed(entity, field.public_name, value, getattr(entity, field.name))

@@ -27,6 +27,8 @@ class InterpolatedStore(Store):
         self, schema: Schema, role: Role, game: Any, access: Access, tracks: list[dict[int, Track]]
     ) -> None:
         self._stale: set[int] = set()
+        self._loading = 0
+        """How many loads are under way. One leads to another when it looks a reference up."""
         super().__init__(schema, role, game, access)
         self.moment: ViewTime | None = None
         self.overrides: list[dict[int, State | None]] = [{} for _ in self.tables]
@@ -65,9 +67,18 @@ class InterpolatedStore(Store):
         if table.index not in self._stale or self.moment is None:
             return
         self._stale.remove(table.index)
+        self._loading += 1
+        try:
+            self._fill(table, self.moment)
+        finally:
+            self._loading -= 1
+        if self.new_copies and not self._loading:
+            self.run_post_init(self.new_copies.values())
+
+    def _fill(self, table: Table, moment: ViewTime) -> None:
         overrides, before = self.overrides[table.index], self._shown[table.index]
         interpolator = self.interpolators[table.index]
-        states = interpolator.all_drawn(self._tracks[table.index], overrides, self.moment)
+        states = interpolator.all_drawn(self._tracks[table.index], overrides, moment)
         self._adjust(table, states)
         states.update((id, state) for id, state in overrides.items() if state is not None)
         self._shown[table.index] = states
@@ -102,6 +113,8 @@ class InterpolatedStore(Store):
         table.load(entity, state)
 
     def _constrain(self, entity: Any) -> None:
+        if self.new_copies:
+            self.run_post_init([entity])
         self.set_access(entity, Access.WRITE)
         self.role.guard.run(entity.constrain)
         self.set_access(entity, self.access)

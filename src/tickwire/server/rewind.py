@@ -14,6 +14,8 @@ from tickwire.replication.interpolated_store import InterpolatedStore
 class Rewind(InterpolatedStore):
     """The world as one player drew it. What they predict was not in the past, so it is as now."""
 
+    has_own_objects = False
+
     def __init__(self, present: Store, player: Player, tracks: list[dict[int, Track]]) -> None:
         game = twin_of(present.game)
         super().__init__(present.schema, present.role, game, Access.REFUSE, tracks)

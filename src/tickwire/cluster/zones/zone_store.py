@@ -19,7 +19,7 @@ from tickwire.codec.buffers import Reader
 from tickwire.game.handles import id_of
 from tickwire.game.logs import log
 from tickwire.game.role import Role
-from tickwire.game.saved_state import SavedPlayer, run_post_init
+from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.kinds import Access, Number
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import AuthorityStore
@@ -143,7 +143,7 @@ class ZoneStore(AuthorityStore):
         """
         if hasattr(entity, "__post_init__"):
             entity_json.clear_references(self.table_of(entity), entity, self)
-        return run_post_init(self, [entity])
+        return self.run_post_init([entity])
 
     def make_ghost(self, entity: Any, zone: int, hops: int) -> Ghost:
         self.hops[entity.id] = hops

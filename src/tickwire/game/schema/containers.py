@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tickwire.codec.buffers import Reader, Writer
-from tickwire.game.schema.dropped_writes import note_dropped
+from tickwire.game.schema.dropped_writes import note_dropped, refuse_write
 from tickwire.game.schema.errors import ReadOnlyError
 from tickwire.game.schema.kinds import Access, FieldKind, IdResolver, SizedKind
 from tickwire.game.schema.references import GONE
@@ -37,7 +37,7 @@ def _changing(method: Callable[..., Any], checked: Callable[..., Any] | None = N
 
     def change(self: "CheckedList | CheckedDict", *args: Any, **kwargs: Any) -> Any:
         if self.access is Access.REFUSE:
-            raise refusal(self.kind.label)
+            refuse_write(self.kind.label, refusal(self.kind.label))
         if self.access is Access.DROP:
             note_dropped(self.kind.label)
         if checked:

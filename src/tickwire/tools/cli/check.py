@@ -15,7 +15,7 @@ import typer
 
 import tickwire as tw
 from tickwire.codec.buffers import Reader, Writer
-from tickwire.game.declaration_warnings import unsent
+from tickwire.game.declaration_warnings import unloaded, unsent
 from tickwire.game.game import schema_of
 from tickwire.p2p.differences import first_difference
 from tickwire.p2p.rollback import read_key, write_key
@@ -142,7 +142,8 @@ def check_once(
         (folder / "states").write_bytes(states.data)
     error, raised = _first(run.errors), _first(run.call_errors)
     notes = [f"Note: on made-up arguments an RPC raised {raised}"] if raised else []
-    notes += unplayed(cls, run.played) + [f"Note: {each}." for each in unsent(schema.shapes)]
+    notes += unplayed(cls, run.played)
+    notes += [f"Note: {each}." for each in (*unsent(schema.shapes), *unloaded(schema.shapes))]
     if functions := _listed(detector.functions):
         notes.append(f"Note: {functions} can differ between machines. Use tw.math.")
     names = ("tick", "entity", "id", "field")
