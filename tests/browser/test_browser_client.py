@@ -9,6 +9,7 @@ import chromium
 import digests
 import pytest
 from arena import Arena, Ship
+from club_game import Club
 from fuzz.kitchen import Cook, Kitchen, Pot, play
 from paths import HELPERS
 from room_game import RoomGame
@@ -80,6 +81,41 @@ def test_a_page_joins_the_room_in_its_address(new_page, tmp_path):
         (page := new_page()).goto(f"{server.url}?room=Blue+Room")
         joined = "(await (await import('./tickwire/tickwire.js')).connect()).game.name"
         assert page.evaluate(f"async () => {joined}") == "blue room"
+
+
+def test_a_page_says_hello_and_reads_the_fields_of_players(new_page, tmp_path):
+    with serving(Club, Bundle(Club), tmp_path) as server:
+        server.call(lambda game: game.add_bot(hello="Robot")).result()
+        (page := new_page()).goto(server.url)
+        refusals = page.evaluate(
+            f"""async () => {{
+          const tw = await import("./tickwire/tickwire.js");
+          const join = (hello) => tw.connect({{ hello, screen: {QUIET_SCREEN} }});
+          const refusals = [await join(3).catch(String), await join().catch(String)];
+          Object.assign(window, {{ client: await join("Red"), seen: [] }});
+          setInterval(() => (client.update(), seen.push(...client.events)), 16);
+          await client.game.award("first");
+          return refusals;
+        }}"""
+        )
+        assert refusals == [
+            "TypeError: the hello of Club must be a str, not int 3",
+            "Disconnected: give a name",
+        ]
+        page.wait_for_function("client.player.gold === 15")
+        assert page.evaluate(
+            """[
+          client.game.players.map((each) => [each.name, each.badges, each.hero.owner === each]),
+          seen.filter((event) => event.entity === client.player).map((event) => event.field),
+          client.view.all().map((each) => each.$type),
+          Object.keys(client.player).sort().join(" "),
+        ]"""
+        ) == [
+            [["Robot", [], True], ["Red", ["first"], True]],
+            ["badges", "gold"],
+            ["Hero", "Hero"],
+            "$type badges gold hero id name rival score team",
+        ]
 
 
 def test_the_javascript_api(new_page, tmp_path):

@@ -3,7 +3,7 @@
 It is made anew after `episode` inputs, or when it is `spent`.
 """
 
-from fuzz import connecting, match, mesh, streams, text, wire
+from fuzz import connecting, match, mesh, players, streams, text, wire
 
 TARGETS = {
     "server-datagrams": wire.ServerDatagrams,
@@ -14,6 +14,8 @@ TARGETS = {
     "http-responses": streams.Responses,
     "adverts": wire.Adverts,
     "join-requests": wire.JoinRequests,
+    "hellos": players.Hellos,
+    "player-attributes": players.Attributes,
     "redirects": wire.Redirects,
     "frames": wire.Frames,
     "acks": match.Acks,

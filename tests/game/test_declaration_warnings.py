@@ -79,7 +79,7 @@ def test_mistakes_in_play():
         sim.game.world.spawn(Ship)
     with pytest.raises(TypeError, match=r"use all\(Ship\)"):
         client.view.get(Ship)
-    with pytest.raises(AttributeError, match="field of an entity that they own"):
+    with pytest.raises(AttributeError, match="field of the game's player_class"):
         client.player.name  # noqa: B018
     with pytest.raises(ValueError, match=r"Ship\.x is too large"):
         sim.game.world.all(Ship)[0].x = 10**400

@@ -179,6 +179,28 @@ kinds: tuple[type[tw.Entity], ...] = (Hero, Coin)
 assert_type(client.view.all(Hero), list[Hero])
 assert_type(copy.copy(Hero(x=1)), Hero)
 assert_type(Coin(value=2).game, Any)
+class Member(tw.Player):
+    name: str = ""
+    gold: int = tw.field(audience="owner")
+    hello: str
+
+class Club(Arena):
+    player_class, hello_class = Member, str
+
+    def on_join(self, player: tw.Player) -> None:
+        ships: list[Ship] = player.owned(Ship)
+
+class Lounge(tw.Game):
+    player_class, hello_class = Member, str
+
+    def on_join(self, player: Member) -> None:
+        player.name = player.hello
+        self.add_bot(self.think, hello="Bot")
+
+    def on_leave(self, player: Member) -> None: ...
+    def think(self, player: Member) -> None: ...
+
+tw.connect(Lounge, "127.0.0.1:7777", hello="Red")
 """
     )
     wrong = ["client.game.say(3)", "Ship(z=1)", "Hero().game.sya", "client.view.get(1, Ship).x"]

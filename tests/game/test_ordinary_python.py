@@ -185,7 +185,8 @@ def test_an_entity_that_is_false_is_still_a_viewpoint_after_a_restore():
     sim, _ = joined(Mine)
     player, cart = sim.game.players[0], sim.game.world.spawn(Cart())
     player.viewpoint = cart
-    SavedPlayer.capture(player, "").restore_references(player, store_of(sim.game))
+    store = store_of(sim.game)
+    SavedPlayer.capture(player, "", store.schema).restore_references(player, store)
     assert player.viewpoint is cart
 
 

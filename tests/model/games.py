@@ -49,6 +49,8 @@ class Features:
     rewinds: bool
     post_init: bool
     """Whether entities have a `__post_init__`, which on a copy also tries to change the world."""
+    player_fields: bool
+    """Whether there is a `player_class`, whose `team` is a field, and a hello."""
 
     @classmethod
     def draw(cls, seed):
@@ -56,8 +58,7 @@ class Features:
         migration = pick(["none", "none", "close", "crash"])
         return cls(
             interest=list(INTERESTS)[seed % len(INTERESTS)],
-            # What is set on a player is a local attribute, which a new host does not have.
-            teams_on_players=migration == "none" and pick([False, False, True]),
+            teams_on_players=pick([False, False, True]) if migration == "none" else seed % 4 == 1,
             viewpoints=pick([False, False, True]),
             references=pick([False, True, True]),
             missiles=pick(["none", "spawner", "spawner", "nobody", "past"]),
@@ -76,6 +77,7 @@ class Features:
             refusals=pick([False, True]),
             rewinds=pick([False, True]),
             post_init=pick([False, True]),
+            player_fields=pick([False, True]),
         )
 
 
@@ -181,6 +183,15 @@ def make_game(features, after_tick):
         for number, (name, cls) in enumerate(types.items()):
             types[name] = type(f"Special{name}", (cls,), bodies[number % len(bodies)])
 
+    class Member(tw.Player):
+        name: str
+        secret: int = tw.field(audience="owner")
+        notes: list[str]
+        link: Thing | None = None
+
+    class TeamMember(Member):
+        team: int = 1
+
     class Model(tw.Game):
         tick_rate, send_rate, send_budget = 30, features.send_rate, features.budget
         controls, entities = Controls, tuple(types.values())
@@ -188,6 +199,8 @@ def make_game(features, after_tick):
         host_migration = features.migration != "none"
         connection_timeout = 4
         kinds = types
+        if features.player_fields:
+            player_class, hello_class = TeamMember if features.teams_on_players else Member, str
 
         links: list[Thing]
         notes: list[str]
@@ -201,6 +214,8 @@ def make_game(features, after_tick):
 
         def on_join(self, player):
             self.world.spawn(types["Hero"](x=60 * player.id % SIZE, team=1), owner=player)
+            if features.player_fields:
+                player.name = player.hello
             if player.key == UNWELCOME.key:
                 raise tw.Refused("not you")
 

@@ -63,6 +63,8 @@ class Oracle:
                 # One who has lost their last entity keeps its place and team for one more snapshot.
                 places = [place for each in lately for place in each.places]
                 outlook = Outlook(places, {team for each in lately for team in each.teams})
+            if self.features.player_fields:
+                self.allowed[player.id].add((player.id, "own secret", player.secret))
             for thing in things:
                 if self.sees(player, outlook, thing, RADIUS + MARGIN):
                     self.allowed[player.id].add((thing.id, "stamp", thing.stamp))
@@ -72,6 +74,9 @@ class Oracle:
     def check_frame(self, client):
         """A view may be out of date, but it never shows a value that was hidden from its player."""
         allowed = self.allowed[client.player.id]
+        for each in client.game.players if self.features.player_fields else ():
+            assert not each.secret or (each.id, "own secret", each.secret) in allowed
+            assert each.link is None or client.view.get(each.link.id) is each.link
         for thing in client.view.all(tw.Entity):
             is_own_guess = thing.owner is client.player and not thing.stamp
             if not is_own_guess:
@@ -98,6 +103,18 @@ class Oracle:
             assert plain(getattr(client.game, name)) == plain(getattr(game, name), shown)
         for id in shown:
             self._check_thing(client.view.get(id), game.world.get(id), player, shown)
+        assert {each.id for each in client.player.owned(tw.Entity)} == {
+            thing.id for thing in things if thing.owner is player
+        }
+        for seen, true in zip(client.game.players, game.players, strict=True):
+            if self.features.player_fields:
+                self._check_player(seen, true, player, shown)
+
+    def _check_player(self, seen, true, player, shown):
+        assert seen.name == true.name == true.hello == true.key.hex()
+        assert seen.secret == (true.secret if true is player else 0)
+        for name in ("notes", "link", "team"):
+            assert plain(getattr(seen, name, None)) == plain(getattr(true, name, None), shown), name
 
     def _check_thing(self, seen, true, player, shown):
         where = player, seen, true

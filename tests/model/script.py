@@ -56,8 +56,9 @@ class Script:
         if self.features.slow_client and len(self.clients) == 2:
             # A burst is counted in packets, so at this rate one could outlast the timeout.
             fps, link.burst = 4, 1
+        hello = identity.key.hex() if self.features.player_fields else None
         client = self.sim.join(
-            link, lambda c: self.frame(c, dice), fps, identity=identity, host=host
+            link, lambda c: self.frame(c, dice), fps, identity=identity, host=host, hello=hello
         )
         self.clients[client], self.links[client], self.identities[client] = 0, link, identity
         client.tuning.eager = self.rng.random() < 0.7
@@ -138,6 +139,8 @@ class Script:
             case 7:
                 for each in things:
                     each.stamp, each.secret = next(self.numbers), next(self.numbers)
+                for each in players if features.player_fields else ():
+                    each.secret, each.link = next(self.numbers), thing
             case 8 if features.owner_changes:
                 thing.owner = rng.choice([None, player])
             case 9 if features.references:
@@ -149,6 +152,8 @@ class Script:
             case 11 if features.long_values:
                 notes = [f"note {rng.random()}" for _ in range(rng.choice([1, 30, 90]))]
                 rng.choice([thing, other, game]).notes = notes
+                if features.player_fields:
+                    player.notes = notes
             case 12 if features.viewpoints:
                 player.viewpoint = rng.choice([None, (place["x"], place["y"])])
             case 13:

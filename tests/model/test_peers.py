@@ -48,6 +48,7 @@ def make_game(rng):
     class Unit(tw.Entity):
         parts: list[Part]
         has_order: bool
+        shots: int
 
         def make(self, source):
             game = self.game
@@ -63,10 +64,18 @@ def make_game(rng):
             self.game.orders += controls.order
             if controls.fire:
                 self.make(1)
+                self.owner.shots += 1
+                self.shots += 1
             if controls.aim and controls.aim.tag != controls.tag:
                 self.game.mistakes += 1
 
+    class Member(tw.Player):
+        number: int
+        shots: int
+        calls: list[int]
+
     class Model(tw.Game):
+        player_class, hello_class = Member, int
         tick_rate = rng.choice([10, 20])
         connection_timeout, grace_period = TIMEOUT, GRACE
         controls = Controls if has_controls else tw.Input
@@ -82,6 +91,7 @@ def make_game(rng):
 
         def on_join(self, player):
             self.world.spawn(Driven() if has_controls else Unit(), player)
+            player.number = player.hello
 
         def on_leave(self, player):
             self.left.append(player.id)
@@ -93,6 +103,7 @@ def make_game(rng):
 
         def note(self, call, parts, tags):
             self.calls.append(call)
+            self.caller.calls.append(call)
             self.mistakes += sum(
                 p is not None and p.tag != t for p, t in zip(parts, tags, strict=True)
             )
@@ -142,7 +153,9 @@ class Trial:
             Link(rng.choice([0, 0.05, 0.2]), 0.005, rng.choice([0, 0.03])) for _ in range(count)
         ]
         self.calls, self.waiting, self.crashed, self.is_calling = [], [], [], True
-        self.peers = [self.sim.join(link, self.play, fps=30) for link in self.links]
+        self.peers = [
+            self.sim.join(link, self.play, 30, hello=n) for n, link in enumerate(self.links)
+        ]
         run_until(self.sim, lambda: all(peer.connected for peer in self.peers))
 
     def play(self, peer):
@@ -229,6 +242,11 @@ class Trial:
             assert [each.id for each in peer.game.players] == sorted(s.player.id for s in survivors)
             assert peer.game.heard == peer.game.calls == survivors[0].game.calls
             assert peer.game.mistakes == 0
+            for player in peer.game.players:
+                mine = [n for n in peer.game.calls if self.calls[n].peer.player.id == player.id]
+                assert self.peers[player.number].player.id == player.id
+                assert player.calls == mine
+                assert player.shots == sum(getattr(e, "shots", 0) for e in player.owned(tw.Entity))
         last = min(before, default=0)
         assert len({peer.checksums[last] for peer in survivors}) <= 1
         runs = Counter(survivors[0].game.calls if survivors else ())

@@ -36,6 +36,8 @@ class Features:
     bot: bool
     new_node: bool
     """Whether a node is added, so that zones move while the players are moving."""
+    player_fields: bool
+    """Whether there is a `player_class`. If not, the same values are plain attributes."""
 
     @classmethod
     def draw(cls, seed):
@@ -50,6 +52,7 @@ class Features:
             missiles=["past", "owner", "nobody"][seed % 3],
             bot=pick([False, True]),
             new_node=pick([False, False, True]),
+            player_fields=seed % 4 < 2,
         )
 
 
@@ -123,6 +126,9 @@ def make_game(features, record):
             tick, seen = self.game.tick, self.world.as_seen_by(self.owner).time
             if self.world.is_authority:
                 record.controls[self.id].append(tick)
+                self.owner.ticks += 1
+                if self.owner.ticks != len(record.controls[self.id]):
+                    record.faults.append(f"{self.owner!r} has lost count at tick {tick}")
                 record.homes[self.id].add(self.game.zone.id)
             if controls.fire:
                 start = round(controls.drawn) if features.missiles == "past" else tick
@@ -143,7 +149,12 @@ def make_game(features, record):
         def echo(self, number: int):
             self.game.echoes.append(number)
 
+    class Member(tw.Player):
+        name: str
+        ticks: int
+
     class Model(tw.Game):
+        player_class, hello_class = Member if features.player_fields else tw.Player, str
         tick_rate, send_rate = 30, features.send_rate
         controls, entities = Controls, (Hero, Cart, Missile, Post)
         interest = tw.Radius(RADIUS, MARGIN)
@@ -157,6 +168,7 @@ def make_game(features, record):
                 self.world.spawn(Post(x=place[0], y=place[1]))
 
         def on_join(self, player):
+            player.name, player.ticks = player.hello, 0
             self.world.spawn(Hero(x=LOW, y=LOW), owner=player)
             if features.owner_sent and player.key:
                 self.world.spawn(Cart(x=LOW, y=LOW), owner=player)
@@ -187,7 +199,7 @@ class Trial:
         for _ in range(features.nodes):
             world.add_node()
         self.until(self.is_settled)
-        self.clients = [world.join(Link.named(features.link), self.play, 30) for _ in range(2)]
+        self.clients = [world.join(Link.named(features.link), self.play, 30, hello=n) for n in "AB"]
         self.until(lambda: None not in map(self.own, self.clients) and self.is_settled())
         if features.bot:
             game = next(game for game in world.games if game.zone.area.contains(LOW, LOW))
@@ -277,8 +289,12 @@ class Trial:
 
     def check_views(self):
         still = [e for e in self.owned(tw.Entity) if not e.owner or e.owner.key]
-        for client in self.clients:
+        players = {player.id: player for game in self.world.games for player in game.players}
+        for client, name in zip(self.clients, "AB", strict=True):
             assert client.connected, client.error
+            assert players[client.player.id].name == players[client.player.id].hello == name
+            for thing in client.view.all(self.hero) if self.features.player_fields else ():
+                assert thing.owner.name == players[thing.owner.id].name
             eyes = [(e.x, e.y) for e in still if e.owner and e.owner.id == client.player.id]
             for thing in still:
                 seen = client.view.get(thing.id)

@@ -42,6 +42,7 @@ def test_the_architecture_page_names_only_code_that_exists():
         "guide",
         "latency",
         "interest",
+        "players",
         "security",
         "vision",
         "peers",

@@ -235,10 +235,33 @@ def test_typescript_knows_the_games_types(tmp_path):
         // @ts-expect-error
         pot.x = 1;
     """)
+    compile_page(tmp_path)
+
+
+def compile_page(folder):
     compiler = [shutil.which("node"), chromium.TOOLS / "typescript/bin/tsc", "--noEmit", "--strict"]
     options = ["--target", "es2022", "--module", "preserve", "page.mts"]
-    result = subprocess.run(compiler + options, cwd=tmp_path, capture_output=True, text=True)
+    result = subprocess.run(compiler + options, cwd=folder, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "")
+
+
+@pytest.mark.browser
+@pytest.mark.skipif(
+    not (chromium.TOOLS / "typescript").exists(), reason="needs 'make browser-tools'"
+)
+def test_typescript_knows_the_players_and_the_hello(tmp_path):
+    tickwire("web", "club_game:Club", "--export", tmp_path, cwd=TESTS / "helpers")
+    (tmp_path / "page.mts").write_text("""
+        import { connect, type Player } from "./tickwire/tickwire.js";
+        const client = await connect({ hello: "Red" });
+        const rival: Player | null = client.game.players[0].rival;
+        const name: string | undefined = client.view.all("Hero")[0].owner?.name;
+        // @ts-expect-error
+        await connect({ hello: 3 });
+        // @ts-expect-error
+        client.player?.strikes;
+    """)
+    compile_page(tmp_path)
 
 
 def test_the_events_of_a_hidden_tab_come_to_their_net_change():

@@ -11,9 +11,9 @@ from pyodide.ffi import to_js
 
 from tickwire.browser.browser_connect import open_client
 from tickwire.browser.page import page
-from tickwire.browser.values import Gone, ToJavaScript, from_js
+from tickwire.browser.values import PLAYER_TYPE, Gone, ToJavaScript, from_js
 from tickwire.client.netgraph import draw_net_graph
-from tickwire.game.accessors import shape_of
+from tickwire.game.accessors import shape_of, store_of
 from tickwire.game.entity import Entity
 from tickwire.game.events import Called, Event, Request
 from tickwire.game.game import schema_of
@@ -28,7 +28,7 @@ def prepare(server: str, password: str, room: str, show_error: Any) -> None:
 class JsBridge:
     """One client, with its view, events and calls converted to and from JavaScript."""
 
-    def __init__(self, target: str, make: Any, take: Any, *joining: str) -> None:
+    def __init__(self, target: str, make: Any, take: Any, hello: Any, *joining: str) -> None:
         """`take` is given the frames that the page did not ask for, which have no events.
 
         `joining` is the address and the options that `open_client` takes.
@@ -36,10 +36,12 @@ class JsBridge:
         module, _, name = target.partition(":")
         game = getattr(importlib.import_module(module), name)
         self._schema = schema_of(game)
-        self.client, tab = open_client(game, *joining)
+        kind = self._schema.hello.kind
+        hello = from_js(kind, hello, None) if kind else hello
+        self.client, tab = open_client(game, hello, *joining)
         self.idle = tab.idle
         tab.after_idling = lambda: take(self._frame(None))
-        self._converter = ToJavaScript(self._schema.shapes, make)
+        self._converter = ToJavaScript(self._schema, make)
         self._requests: list[tuple[Request[Any], Any]] = []
         self._shown: list[Any] = []
 
@@ -52,8 +54,9 @@ class JsBridge:
                 [rpc.name for rpc in shape.rpcs if rpc.to == "server"],
                 [cls.__name__ for cls in shape.cls.__mro__ if issubclass(cls, Entity)],
             )
-            for shape in self._schema.shapes
+            for shape in (self._schema.shapes[0], *self._schema.entity_shapes)
         ]
+        types.append((PLAYER_TYPE, self._converter.types[self._schema.player_class].names, [], []))
         controls = {field.name: field.describe() for field in self._schema.controls.fields}
         return to_js([types, self._converter.record(controls)])
 
@@ -70,6 +73,9 @@ class JsBridge:
     def _frame(self, events: Sequence[Event] | None) -> Any:
         client, convert = self.client, self._converter.convert
         game = self._converter.refresh(client.game)
+        store = store_of(client.game)
+        for record in store.all(store.player_table.shape.cls) if store.player_table else ():
+            self._converter.refresh(record.owner)
         entities = client.view.all(Entity)
         objects = [self._converter.refresh(entity) for entity in entities]
         has_changed, self._shown = entities != self._shown, entities

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tickwire.browser.browser_transport import BrowserTransport
 from tickwire.browser.page import page
@@ -23,24 +23,26 @@ def connect(
     game: type[G],
     address: str | None = None,
     *,
+    hello: Any = None,
     password: str | None = None,
     ticket: str | None = None,
     identity: str = "",
     room: str | None = None,
 ) -> Client[G]:
     """`identity` is a long secret, by which the server knows a player who comes again."""
-    return open_client(game, address, password, ticket, identity, room)[0]
+    return open_client(game, hello, address, password, ticket, identity, room)[0]
 
 
 def open_client(
     game: type[G],
+    hello: Any,
     address: str | None,
     password: str | None,
     ticket: str | None,
     identity: str,
     room: str | None,
 ) -> tuple[Client[G], BrowserTab]:
-    schema_of(game)
+    said = schema_of(game).hello.encode(hello)
     password = password or (None if address else page.password)
     room = room or (None if address else page.room)
     where, signed = Address.for_joining(address or page.server, password, ticket or None, room)
@@ -58,7 +60,7 @@ def open_client(
         return transport
 
     connector = Connector(
-        game, reach, secrets.token_bytes, suite, password, signed, where.room, where.key
+        game, reach, secrets.token_bytes, suite, password, signed, where.room, where.key, hello=said
     )
     router: type[Router] = Router
     if game.zones:  # Only then is this module in the bundle.

@@ -15,6 +15,7 @@ from tickwire.game.replicated import Replicated
 from tickwire.game.schema.containers import DictOf, ListOf
 from tickwire.game.schema.kinds import Bool, Bytes, EnumKind, FieldKind, Int, Number, Rotation, Text
 from tickwire.game.schema.references import Reference
+from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import ClassShape
 
 PLAYER_TYPE = "$player"
@@ -31,8 +32,9 @@ class Gone(Exception):
 class JsType:
     """What a page sees of one type."""
 
-    def __init__(self, shape: ClassShape, extra: tuple[str, ...]) -> None:
-        fields = [field for field in shape.sent if not field.name.startswith("_")]
+    def __init__(self, shape: ClassShape | None, extra: tuple[str, ...], skip: str = "") -> None:
+        sent = shape.sent if shape else []
+        fields = [field for field in sent if not field.name.startswith("_") and field.name != skip]
         self.names = [field.name for field in fields] + list(extra)
         # Given one name, `attrgetter` would not return a tuple, so `__class__` is added.
         self.read = operator.attrgetter(*self.names, "__class__")
@@ -41,7 +43,7 @@ class JsType:
 
 
 class _JsObject:
-    """The JavaScript object for an entity or the game, with the values that it was last sent."""
+    """The JavaScript object for an entity, a player or the game, and the values last sent to it."""
 
     def __init__(self, object: Any) -> None:
         self.object = object
@@ -52,10 +54,11 @@ class _JsObject:
 class ToJavaScript:
     """Converts values for the page, and collects the fields that have changed."""
 
-    def __init__(self, shapes: list[ClassShape], make: Any) -> None:
+    def __init__(self, schema: Schema, make: Any) -> None:
         """`make(type, id)` gives a new JavaScript object."""
-        self.types = {shape.cls: JsType(shape, ()) for shape in shapes[1:]}
-        self.types[shapes[0].cls] = JsType(shapes[0], ("players", "tick"))
+        self.types = {shape.cls: JsType(shape, ()) for shape in schema.entity_shapes}
+        self.types[schema.shapes[0].cls] = JsType(schema.shapes[0], ("players", "tick"))
+        self.types[schema.player_class] = JsType(schema.player_shape, ("id",), skip="owner")
         self._make = make
         self._rows: list[list[Any]] = []
 
@@ -64,11 +67,14 @@ class ToJavaScript:
         rows, self._rows = self._rows, []
         return rows
 
-    def refresh(self, thing: Replicated) -> Any:
-        """Bring the object of an entity or the game up to date, and return it."""
+    def refresh(self, thing: Replicated | Player) -> Any:
+        """Bring the object of an entity, a player or the game up to date, and return it."""
         js_type = self.types[type(thing)]
         if (cached := vars(thing).get(_JS_OBJECT)) is None:
-            made = self._make(type(thing).__name__, str(id_of(thing)))
+            if isinstance(thing, Player):
+                made = self._make(PLAYER_TYPE, thing.id)
+            else:
+                made = self._make(type(thing).__name__, str(id_of(thing)))
             cached = vars(thing)[_JS_OBJECT] = _JsObject(made)
         if (row := js_type.read(thing)) != cached.row:
             old, cached.row, values = cached.row, row, [*row[:-1], cached.object]
@@ -87,12 +93,14 @@ class ToJavaScript:
                 return self.convert([member.name for member in value])
             case enum.Enum():
                 return value.name
-            case Replicated():
+            case Replicated() | Player():
                 cached = vars(value).get(_JS_OBJECT)
                 return cached.object if cached else self.refresh(value)
-            case Player() | Effect():
+            case Effect():
                 if _JS_OBJECT not in vars(value):
-                    vars(value)[_JS_OBJECT] = self._new(value)
+                    vars(value)[_JS_OBJECT] = self.record(
+                        {**vars(value), "args": self.record(value.args)}
+                    )
                 return vars(value)[_JS_OBJECT]
             case list() | tuple():
                 return _freeze(to_js([self.convert(item) for item in value]))
@@ -103,19 +111,14 @@ class ToJavaScript:
     def record(self, values: dict[str, Any]) -> Any:
         return js.Object.fromEntries(self.convert(list(values.items())))
 
-    def _new(self, value: Player | Effect) -> Any:
-        if isinstance(value, Player):
-            return self._make(PLAYER_TYPE, value.id)
-        return self.record({**vars(value), "args": self.record(value.args)})
 
-
-def from_js(kind: FieldKind, value: Any, client: Client[Any]) -> Any:
+def from_js(kind: FieldKind, value: Any, client: Client[Any] | None) -> Any:
     """Convert a page's value. One that cannot be converted is left for its kind to refuse."""
     if not isinstance(value, JsProxy):
         if isinstance(kind, EnumKind) and isinstance(value, str):
             return _member(kind, value)
         return None if value is jsnull else value
-    if isinstance(kind, Reference) and hasattr(value, "$type"):
+    if client and isinstance(kind, Reference) and hasattr(value, "$type"):
         if getattr(value, "$type") == PLAYER_TYPE:
             found = next((each for each in client.game.players if each.id == value.id), None)
         else:

@@ -41,7 +41,7 @@ class Predictor:
         """By tick, the commands for the ticks that no snapshot has reached."""
         self._large_value_ticks = world.schema.ticks(_LARGE_VALUE_SECONDS)
         self._old_commands: deque[InputCommand] = deque(maxlen=self._large_value_ticks)
-        self._effects = effects
+        self._effects, self._players = effects, view.role.players
         self._must_replay = False
         self._fixes = FixSender(world)
 
@@ -143,5 +143,6 @@ class Predictor:
         def having(method: str) -> list[object]:
             return [each.entity for each in running() if hasattr(each.table.shape.cls, method)]
 
-        run_tick(world, command.tick, inputs=inputs, entities=having)
+        with self._players.using(world):
+            run_tick(world, command.tick, inputs=inputs, entities=having)
         world.renew_references(running())  # The server does this at the end of each tick.

@@ -67,7 +67,7 @@ class PredictionRole(Role):
             self._effects.predict(target, rpc, arguments, self.tick, certain=alone)
         return None
 
-    def add_bot(self, play: Brain | None) -> Player:
+    def add_bot(self, play: Brain | None, hello: bytes) -> Player:
         return Player(0)
 
     def kick(self, player: Player, reason: str) -> None:

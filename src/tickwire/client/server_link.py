@@ -14,7 +14,7 @@ from tickwire.transport.client_connection import ClientConnection
 from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.handshake import Entropy, Suite
-from tickwire.transport.join_request import JoinRequest
+from tickwire.transport.join_request import MAX_REQUEST_BYTES, JoinIntent, JoinRequest
 from tickwire.transport.redirects import Redirect
 from tickwire.transport.stream_framing import TransportName
 from tickwire.transport.tickets import SignedTicket
@@ -37,16 +37,24 @@ class Connector:
     server_key: bytes | None = None
     """The key that the server must have, if the player's invite names one."""
     migration_token: bytes = b""
+    hello: bytes = b""
+
+    def __post_init__(self) -> None:
+        spare = MAX_REQUEST_BYTES - len(self._request(Redirect("", self.room, JoinIntent.JOIN)))
+        if self.hello and spare < 0:
+            raise ValueError(f"the hello and the ticket are {-spare} bytes too long together")
+
+    def _request(self, target: Redirect) -> bytes:
+        ticket = self.ticket.encode() if self.ticket else b""
+        parts = target.intent, target.room, ticket, self.migration_token, self.hello
+        return JoinRequest(schema_of(self.game).fingerprint, *parts).encode()
 
     def connect(
         self, transport: ClientTransport, target: Redirect, key: bytes | None
     ) -> ClientConnection:
-        game, ticket = self.game, self.ticket.encode() if self.ticket else b""
-        request = JoinRequest(
-            schema_of(game).fingerprint, target.intent, target.room, ticket, self.migration_token
-        )
+        game, request = self.game, self._request(target)
         handshake = ClientHandshake(
-            self.entropy, self.suite, request.encode(), self.password, key, game.connection_timeout
+            self.entropy, self.suite, request, self.password, key, game.connection_timeout
         )
         return ClientConnection(transport, handshake, game.pad_to)
 

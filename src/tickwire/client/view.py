@@ -9,6 +9,8 @@ from tickwire.client.roles import ViewRole
 from tickwire.codec.lanes import State
 from tickwire.game.events import Changed, Despawned, Event, Spawned
 from tickwire.game.history import ViewTime
+from tickwire.game.player import Player
+from tickwire.game.player_fields import with_players
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.motion import DeadReckoning
 from tickwire.game.schema.schema import Schema
@@ -27,7 +29,10 @@ class View(InterpolatedStore):
     ) -> None:
         self.receiver, self._lock = SnapshotReceiver(schema), lock
         super().__init__(schema, role, game, Access.REFUSE, self.receiver.tracks)
+        role.players.store = self
         self.events: list[Event] = []
+        self._listed: list[Player] = []
+        """The game's players on the last frame."""
         self._now = 0.0
         self._fades: dict[int, ErrorSmoother] = {}
         self._reckoned = [t for t in self.tables if isinstance(t.shape.motion, DeadReckoning)]
@@ -65,7 +70,7 @@ class View(InterpolatedStore):
 
     def show(self, moment: ViewTime, now: float, has_new_snapshot: bool, eager: bool) -> None:
         """Draw one frame. `has_new_snapshot` says whether one has come since the last."""
-        self._now = now
+        self._now, self._listed = now, self.players
         if has_new_snapshot and self.moment:
             self._converge(moment_among(self.receiver.ticks, self.moment.time))
         self._on_path = {}
@@ -133,6 +138,8 @@ class View(InterpolatedStore):
             super()._draw(table)
         if names := self._referring[table.index]:
             self._note_references(table, names)
+        if table is self.player_table:
+            self.events[:] = with_players(self.events, self._listed)
 
     def _set_up(self, copies: list[Any]) -> None:
         with self._lock:

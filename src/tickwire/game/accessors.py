@@ -46,3 +46,8 @@ def status_of(player: Player) -> PlayerStatus:
 def violations_of(player: Player) -> ViolationLog:
     """Where their violations are noted until the game is told."""
     return player._tw_violation_log
+
+
+def hello_of(player: Player) -> bytes | None:
+    """Their hello as it was sent, or None if that is not known."""
+    return player._tw_hello

@@ -56,7 +56,7 @@ class Despawned:
 
 @dataclass(frozen=True)
 class Changed:
-    """A field of an entity or the game has changed. Floats and rotations have no such event."""
+    """A field of an entity, a player or the game has changed. Floats and rotations have none."""
 
     entity: Any
     field: str

@@ -5,16 +5,18 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from random import Random
-from typing import Any, ClassVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform, get_origin
 
 from tickwire.game import declaration_warnings
 from tickwire.game.entity import ENTITY_HOOKS, ENTITY_SETTINGS, Entity
 from tickwire.game.player import Player
+from tickwire.game.player_fields import declare_player_fields
 from tickwire.game.replicated import ClassSetting, Replicated, built_in_fields, guard_setting
 from tickwire.game.role import Brain
 from tickwire.game.schema.containers import ListOf
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import PLAYERS_FIELD, Field
+from tickwire.game.schema.hello import HelloShape
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.interest import Interest, check_interest
 from tickwire.game.schema.references import PLAYER, Reference
@@ -78,13 +80,19 @@ class Game(Replicated):
     room_name = ""
     """The name of this game's room, on a server with rooms. It is set before `on_start`."""
 
+    if TYPE_CHECKING:  # A game may use these two names for something else: see `_class_settings`.
+        player_class: ClassVar[Any]
+        """A subclass of `tw.Player`, whose annotated attributes are fields."""
+        hello_class: ClassVar[Any]
+        """The type of what a client says as it joins, which becomes `player.hello`."""
+
     _tw_schema: ClassVar[Schema]
     _tw_players: list[Player]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         built_in = built_in_fields("_tw_owner") | {PLAYERS_FIELD: _ROSTER}
-        cls._tw_declare(built_in, _RESERVED, _SETTINGS)
+        cls._tw_declare(built_in, _RESERVED, [*_SETTINGS, *_class_settings(cls)])
         for hook in _HOOKS:
             cls._tw_check_hook(hook, inspect.signature(getattr(Game, hook)).parameters)
         cls._tw_schema = _schema(cls)
@@ -118,9 +126,9 @@ class Game(Replicated):
         """Random numbers that only the server knows, for use under `world.is_authority`."""
         return self._tw_in_store().role.secret_random
 
-    def add_bot(self, play: Brain | None = None) -> Player:
+    def add_bot(self, play: Brain | None = None, *, hello: Any = None) -> Player:
         """Add a player with no connection. `play(player)` gives its controls each tick."""
-        return self._tw_in_store().role.add_bot(play)
+        return self._tw_in_store().role.add_bot(play, self._tw_schema.hello.encode_for_bot(hello))
 
     def kick(self, player: Player, reason: str = "") -> None:
         """Remove a player or a bot at the next tick. Calls already made to them still arrive."""
@@ -132,25 +140,27 @@ class Game(Replicated):
         """Kick a player, and turn away their key and their address for so long."""
         self._tw_in_store().role.ban(player, reason, seconds, address)
 
+    # A hook's `player` is Any, so that an override may annotate it with the game's `player_class`.
+
     def on_start(self) -> None:
         """Runs once on the server, before anyone joins."""
 
-    def on_join(self, player: Player) -> None:
+    def on_join(self, player: Any) -> None:
         """Runs on the server when a player has been added to `players`.
 
         Raise `tw.Refused(reason)` to turn them away. They see nothing, and `on_leave` does not run.
         """
 
-    def on_leave(self, player: Player) -> None:
+    def on_leave(self, player: Any) -> None:
         """Runs on the server when a player has gone. What they still own after it is despawned."""
 
-    def on_drop(self, player: Player) -> None:
+    def on_drop(self, player: Any) -> None:
         """Runs on the server when a player has fallen silent. They keep their seat for now."""
 
-    def on_return(self, player: Player) -> None:
+    def on_return(self, player: Any) -> None:
         """Runs on the server when a player who had dropped is back."""
 
-    def on_violation(self, player: Player, violation: Violation) -> None:
+    def on_violation(self, player: Any, violation: Violation) -> None:
         """Runs on the server when a client has broken a rule. Tickwire has already refused it."""
 
     def on_save(self) -> bytes:
@@ -220,13 +230,34 @@ def _schema(cls: type[Game]) -> Schema:
         )
     types = [*shapes.values()]
     check_interest(f"{name}.interest", cls.interest, [shape.by_name for shape in types])
-    return Schema(cls._tw_shape, types, send_rate)
+    classes = _class_settings(cls)
+    hello, players = (
+        HelloShape(name, classes.get("hello_class")),
+        classes.get("player_class", Player),
+    )
+    return Schema(cls._tw_shape, types, send_rate, hello, players, declare_player_fields(players))
+
+
+def _class_settings(cls: type[Game]) -> dict[str, Any]:
+    """`player_class` and `hello_class`, where they are settings. With any other kind of value, such
+    as a character's class, they are the game's own fields or attributes.
+    """
+    players, hello = (getattr(cls, name, None) for name in ("player_class", "hello_class"))
+    found: dict[str, Any] = {}
+    if isinstance(players, type) and issubclass(players, Player):
+        found["player_class"] = players
+    if get_origin(hello) or (isinstance(hello, type) and not issubclass(hello, Entity)):
+        found["hello_class"] = hello
+    return found
 
 
 def _misspelt(schema: Schema) -> Iterator[str]:
     used = declaration_warnings.names_used(schema.shapes)
     yield from declaration_warnings.misspelt(schema.shapes[0], used, _HOOKS, _SETTINGS)
-    for shape in schema.shapes[1:]:
+    game, players = schema.shapes[0], getattr(schema.shapes[0].cls, "player_class", None)
+    if isinstance(players, type) and not (issubclass(players, Player) or "player_class" in used):
+        yield f"Tickwire does not use {game.name}.player_class: it must be a subclass of tw.Player"
+    for shape in schema.entity_shapes:
         settings = (*ENTITY_SETTINGS, "motion", "hitbox", "gives_vision")
         yield from declaration_warnings.misspelt(shape, used, ENTITY_HOOKS, settings)
 

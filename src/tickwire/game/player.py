@@ -1,25 +1,37 @@
-"""`tw.Player`."""
+"""`tw.Player`, and the cache that gives each player one object."""
 
+import contextlib
 import math
 import weakref
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from tickwire.game.account import Account, Ticket
 from tickwire.game.aim_watch import AimStats
 from tickwire.game.counters import InputStats, PlayerStatus
+from tickwire.game.schema.hello import HelloShape
 from tickwire.game.schema.references import PlayerReferent
 from tickwire.game.violations import ViolationLog
 
+if TYPE_CHECKING:
+    from tickwire.game.entity import Entity
+    from tickwire.game.schema.shape import ClassShape
+    from tickwire.game.store import Store
+
+E = TypeVar("E", bound="Entity")
+
 
 class Player(PlayerReferent):
-    """Someone in the game. Other attributes may be set on a player; they stay local.
+    """Someone in the game. In a game's `player_class`, annotated attributes are fields.
 
-    A client knows only the `id`. The rest is filled in on the server.
+    A client knows only the `id` and the fields. The rest is filled in on the server, as is `hello`
+    if the game has a `hello_class`. Other attributes may be set on a player, and reach no client.
     """
+
+    _tw_record_shape: ClassVar["ClassShape | None"]
 
     def __init__(self, id: int) -> None:
         self._tw_id = id
@@ -39,6 +51,11 @@ class Player(PlayerReferent):
         self._tw_viewpoint: Any = None
         self._tw_status = PlayerStatus()
         self._tw_violation_log = ViolationLog()
+        self._tw_cache = _NO_GAME
+        self._tw_hello: bytes | None = None
+        """Their hello as it was sent, once it is known."""
+        self._tw_records: dict[int, Any] = {}
+        """By the `Access` of a world, the record that last held their fields there."""
 
     @property
     def id(self) -> int:
@@ -80,14 +97,22 @@ class Player(PlayerReferent):
         self._tw_status.viewpoints = None if value is None else _viewpoints(value)
         self._tw_viewpoint = tuple(value) if isinstance(value, list) else value
 
+    def owned(self, cls: type[E]) -> list[E]:
+        """A new list of their entities of this type or its subclasses, in id order."""
+        store = self._tw_cache.store
+        return store.owned(self, cls) if store else []
+
     def __repr__(self) -> str:
-        return f"Player({self._tw_id})"
+        return f"{type(self).__name__}({self._tw_id})"
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(
-            f"this player has no {name!r} here. What is set on a player stays local: to send it, "
-            "make it a field of an entity that they own"
+        advice = (
+            "Only the server has a hello, and only if the game has a hello_class"
+            if name == "hello"
+            else "What is set on a player stays local: to send it, make it a field of the game's "
+            "player_class"
         )
+        raise AttributeError(f"this player has no {name!r} here. {advice}")
 
     if TYPE_CHECKING:
 
@@ -95,15 +120,47 @@ class Player(PlayerReferent):
 
 
 class PlayerCache:
-    """Gives one `Player` object for each id, for as long as anything holds it."""
+    """Makes a game's `Player` objects, and says which world their fields and entities are in.
 
-    def __init__(self) -> None:
+    A client's view and its prediction share their players, and so do a peer's two copies of the
+    game. `store` is then the drawn world, except while the other one runs.
+    """
+
+    def __init__(self, store: "Store | None" = None) -> None:
+        self.store = store
         self._by_id: weakref.WeakValueDictionary[int, Player] = weakref.WeakValueDictionary()
 
     def get(self, id: int) -> Player:
+        """The one object for this id, for as long as anything holds it."""
         if (player := self._by_id.get(id)) is None:
-            player = self._by_id[id] = Player(id)
+            player = self._by_id[id] = self.new(id)
         return player
+
+    def new(self, id: int) -> Player:
+        assert self.store
+        player: Player = self.store.schema.player_class(id)
+        player._tw_cache = self
+        return player
+
+    @contextlib.contextmanager
+    def using(self, store: "Store") -> Iterator[None]:
+        """A block in which game code runs in this world."""
+        before, self.store = self.store, store
+        try:
+            yield
+        finally:
+            self.store = before or store
+
+
+_NO_GAME = PlayerCache()
+ENGINE_ATTRIBUTES = frozenset([*vars(Player(0)), "aim_stats"])
+"""What Tickwire itself sets on a player, besides a hello."""
+
+
+def set_hello(player: Player, data: bytes, shape: HelloShape) -> None:
+    """Raises `Malformed`."""
+    if shape.kind and data != player._tw_hello:
+        vars(player).update(hello=shape.decode(data), _tw_hello=data)
 
 
 def _viewpoints(viewpoint: Any, nested: bool = False) -> list[Any]:

@@ -76,7 +76,7 @@ class CopyRole(Role):
     ) -> Any:
         return Request("refused", reason="calls are dropped in the __post_init__ of a copy")
 
-    def add_bot(self, play: Brain | None) -> Player:
+    def add_bot(self, play: Brain | None, hello: bytes) -> Player:
         return Player(0)
 
     def kick(self, player: Player, reason: str) -> None:

@@ -64,8 +64,10 @@ class Replicated(Handle):
         reserved: Collection[str],
         settings: Collection[str],
         send_rate: float | None = None,
+        source: type | None = None,
     ) -> None:
-        fields = all_fields(cls, built_in, reserved, settings)
+        """`source` is the class whose annotations are read, if that is not this one."""
+        fields = all_fields(source or cls, built_in, reserved, settings)
         for field in fields.values():
             if field.press:
                 raise DeclarationError(f"{field.kind.label}: tw.press() belongs in a tw.Input")

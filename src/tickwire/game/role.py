@@ -23,7 +23,7 @@ from tickwire.game.zone import Zone
 if TYPE_CHECKING:
     from tickwire.game.store import Store
 
-Brain = Callable[[Player], Input | None]
+Brain = Callable[[Any], Input | None]
 
 
 class RpcCall(NamedTuple):
@@ -161,7 +161,7 @@ class Role:
     def spawned(self, entity: Any) -> None:
         """The authority's world has a new entity."""
 
-    def add_bot(self, play: Brain | None) -> Player:
+    def add_bot(self, play: Brain | None, hello: bytes) -> Player:
         raise UsageError("add_bot() is for the server")
 
     def kick(self, player: Player, reason: str) -> None:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from tickwire.game.player import Player
+from tickwire.game.player_attributes import restore_attributes, save_attributes
+from tickwire.game.schema.schema import Schema
 from tickwire.game.store import AuthorityStore, Store
 
 E = TypeVar("E")
@@ -28,13 +30,16 @@ class SavedPlayer:
     connected: bool = False
     viewpoint: list[Any] | None = None
     """Entity ids and points."""
+    attributes: bytes = b""
+    """Their hello, and the attributes that the game has set on them. Empty if they are unknown."""
 
     @staticmethod
-    def capture(player: Player, brain: str) -> "SavedPlayer":
+    def capture(player: Player, brain: str, schema: Schema) -> "SavedPlayer":
         points = player._tw_status.viewpoints
         viewpoint = points and [each if isinstance(each, tuple) else each.id for each in points]
         key, address = player.key or b"", player.address or ""
-        return SavedPlayer(player.id, key, address, brain, player.connected, viewpoint)
+        attributes = save_attributes(player, schema)
+        return SavedPlayer(player.id, key, address, brain, player.connected, viewpoint, attributes)
 
     def restore(self, player: Player) -> None:
         """Restore the part that names no entity. This comes before the entities are loaded."""
@@ -43,6 +48,10 @@ class SavedPlayer:
 
     def restore_references(self, player: Player, store: Store) -> None:
         """Restore the rest, once the entities are there."""
+        if store.schema.hello.kind and player._tw_hello is None:
+            vars(player)["hello"] = store.schema.hello.blank()  # in case the saved one is of no use
+        if self.attributes:
+            restore_attributes(player, self.attributes, store)
         if self.viewpoint is None:
             player.viewpoint = None
             return
@@ -106,6 +115,7 @@ def restore_world(
         seated = [(saved, p) for saved in world.players if (p := store.player(saved.id))]
         store.players = [player for _, player in seated]
         for saved, player in seated:
+            store.ensure_record(player)
             guard.run(saved.restore_references, player, store)
     if world.extra is not None:
         guard.run(store.game.on_restore, world.extra)

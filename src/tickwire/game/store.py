@@ -30,6 +30,9 @@ class Store:
         self.role = role
         self.access = access
         self.tables = [Table(shape, index, self) for index, shape in enumerate(schema.shapes)]
+        self.entity_tables = self.tables[1 : 1 + len(schema.entity_shapes)]
+        self.player_table = self.tables[-1] if schema.player_shape else None
+        """The records that hold players' fields. The engine treats them as entities."""
         self.entities: dict[int, Any] = {}
         self.new_copies: dict[int, Any] = {}
         """The objects from `create` whose `__post_init__` has yet to run, by Python's `id`."""
@@ -70,6 +73,18 @@ class Store:
     def all(self, cls: type) -> list[Any]:
         return _in_id_order(self.family(cls))
 
+    def owned(self, player: Player, cls: type) -> list[Any]:
+        """A player's entities of this type or its subclasses, in id order."""
+        found = []
+        for table in self.family(cls):
+            owners = table.by_name["owner"].cells[: len(table.rows)]
+            found += [table.rows[row] for row in (owners == player.id).nonzero()[0].tolist()]
+        return sorted((entity for entity in found if entity is not None), key=id_of)
+
+    def is_record(self, thing: Any) -> bool:
+        """Whether this holds a player's fields, and so must not be shown to game code."""
+        return self.player_table is not None and type(thing) is self.player_table.shape.cls
+
     def family(self, cls: type) -> list[Table]:
         """The tables of this type and of its subclasses."""
         if cls not in self._families:
@@ -89,6 +104,8 @@ class Store:
             raise self._unlisted(type(entity)) from None
 
     def _unlisted(self, cls: type) -> UsageError:
+        if issubclass(cls, Player):
+            return UsageError(f"a {cls.__name__} is not an entity: players are in game.players")
         return UsageError(f"{cls.__name__} is not listed in {self.schema.shapes[0].name}.entities")
 
     def attach(self, entity: Any, id: int) -> None:
@@ -131,6 +148,8 @@ class Store:
         self.entities.pop(entity.id, None)
         if entity._tw_is_sprite and self.has_own_objects:
             entity._tw_leave_groups()
+        if self.is_record(entity) and entity.owner:
+            entity.owner._tw_records[self.access] = entity  # Their fields keep their last values.
 
     def give_id(self, entity: Any, id: int) -> None:
         """Make an entity that is in no table belong to this store, so that fields can name it."""
@@ -204,9 +223,15 @@ class AuthorityStore(Store):
     def having(self, method: str) -> list[Any]:
         return _in_id_order([t for t in self.tables[1:] if hasattr(t.shape.cls, method)])
 
+    def ensure_record(self, player: Player) -> None:
+        """Give a seated player a record, if players have fields and this one has none."""
+        if (table := self.player_table) and not self.owned(player, table.shape.cls):
+            self.spawn(table.shape.cls(), player)
+
     def add_player(self, player: Player) -> str | None:
         """Tell the game that a player has joined. If it refuses them, returns why."""
         self.players.append(player)
+        self.ensure_record(player)
         try:
             self._game.on_join(player)
         except Refused as refusal:

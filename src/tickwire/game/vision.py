@@ -79,6 +79,10 @@ class FogOfWar(Vision):
         if not (self.team is None or isinstance(self.team, str)):
             raise DeclarationError(f"tw.FogOfWar: team is the name of a field, not {self.team!r}")
 
+    @property
+    def group_field(self) -> str | None:
+        return self.team
+
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
         """A type with a team and no position, such as a treasury, is seen by that team alone."""
         return super().applies_to(fields) or self.team in fields

@@ -65,7 +65,8 @@ class World:
         """The entity with this id, or None. With a type, an entity of another type is None too."""
         if (entity := self._store.entity(id)) is None and isinstance(id, type):
             raise TypeError(f"get() takes an id. For a type, use all({id.__name__})")
-        return entity if cls is None or isinstance(entity, cls) else None
+        is_wanted = isinstance(entity, cls) if cls else not self._store.is_record(entity)
+        return entity if is_wanted else None
 
     def columns(self, cls: "type[Entity]") -> "Columns":
         """The numeric fields of one type as NumPy arrays, good until the next spawn or despawn."""

@@ -42,6 +42,7 @@ def build_client(
     password: str | None,
     ticket: SignedTicket | None = None,
     *,
+    hello: bytes = b"",
     host: Any = None,
     on_error: Callable[[Exception], None] | None = None,
     lock: AbstractContextManager[None] | None = None,
@@ -54,7 +55,15 @@ def build_client(
         return network.wrap(network.transport_to(target, None if node else udp))
 
     connector = Connector(
-        game, reach, network.entropy, suite, password, ticket, address.room, address.key
+        game,
+        reach,
+        network.entropy,
+        suite,
+        password,
+        ticket,
+        address.room,
+        address.key,
+        hello=hello,
     )
     router: Callable[[Connector, View], Router] = ZoneRouter if game.zones else Router
     if host:

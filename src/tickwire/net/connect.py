@@ -60,10 +60,12 @@ def refused(why: str) -> Iterator[None]:
         _refusal.reset(token)
 
 
-def _check_start(game: type[Game] | Game) -> None:
-    schema_of(game)
+def _check_start(game: type[Game] | Game, hello: Any) -> bytes:
+    """Returns the encoded hello."""
+    schema = schema_of(game)
     if why := _refusal.get():
         raise UsageError(why)
+    return schema.hello.encode(hello)
 
 
 class ClientConditioner(Protocol):
@@ -78,6 +80,7 @@ class _RealNetwork:
     """A `ClientNetwork` of this machine's sockets."""
 
     game: type[Game]
+    hello: bytes
     identity: Identity
     password: str | None
     link: ClientConditioner | None
@@ -129,9 +132,8 @@ class _RealNetwork:
         self, cls: type[C], address: Address, ticket: SignedTicket | None, host: Server[Any] | None
     ) -> C:
         suite = NoiseSuite(self.identity.secret)
-        core = build_client(
-            self.game, self, address, suite, self.password, ticket, host=host, lock=game_lock
-        )
+        given = self.game, self, address, suite, self.password, ticket
+        core = build_client(*given, hello=self.hello, host=host, lock=game_lock)
         close_at_exit(core)  # The `Client` itself is freed as soon as a program's `main` returns.
         return cls(core, LockedFrames(core.update, core.skip_frame, core.close))
 
@@ -140,6 +142,7 @@ def connect(
     game: type[G],
     address: str,
     *,
+    hello: Any = None,
     via: str | None = None,
     room: str | None = None,
     password: str | None = None,
@@ -151,10 +154,11 @@ def connect(
     """Start to join the server at an address, an invite or a ticket; or with the URL of a backend
     as `via`, the one that has a join code. `update` does the rest.
 
+    `hello` is a value of the game's `hello_class`, which the server gets as `player.hello`.
     `tls` is for a wss:// server, or a backend, whose certificate the system does not trust.
     """
-    _check_start(game)
-    network = _RealNetwork(game, identity or Identity(), password, link, tls)
+    said = _check_start(game, hello)
+    network = _RealNetwork(game, said, identity or Identity(), password, link, tls)
     if via is None:
         where, signed = Address.for_joining(address, password, ticket, room)
         if game.host_migration and not signed and where.scheme in ("tickwire", "udp"):
@@ -187,11 +191,12 @@ def host(
     game: type[G] | G,
     port: int = DEFAULT_PORT,
     *,
+    hello: Any = None,
     link: ClientConditioner | None = None,
     **options: Unpack[ServerOptions],
 ) -> Host[G]:
-    """Start a server on its own thread, and join it. The options are those of `Server`."""
-    _check_start(game)
+    """Start a server on its own thread, and join it. The other options are those of `Server`."""
+    said = _check_start(game, hello)
     player = Identity()
     server: Server[G]
     if game.host_migration:
@@ -199,7 +204,7 @@ def host(
     else:
         server = Server(game, port, **options)
     clock.share_the_interpreter()
-    network = _RealNetwork(type(server.game), player, options.get("password"), link)
+    network = _RealNetwork(type(server.game), said, player, options.get("password"), link)
     try:
         client = network.join(Host, Address.parse(server.local_invite), None, server)
     except BaseException:

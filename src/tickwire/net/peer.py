@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tickwire.game.game import Game, schema_of
 from tickwire.net.address import DEFAULT_PORT, Address
@@ -37,6 +37,7 @@ class Peer(PeerCore[G]):
         game: type[G] | G,
         join: str | None = None,
         *,
+        hello: Any = None,
         via: str | None = None,
         mode: str = "rollback",
         players: int = 1,
@@ -54,7 +55,8 @@ class Peer(PeerCore[G]):
         lan: bool = True,
         link: ClientConditioner | None = None,
     ) -> None:
-        schema_of(game)
+        schema = schema_of(game)
+        said = b"" if spectate else schema.hello.encode(hello)
         rules = MatchRules(mode, players, max_rollback, input_delay, commit)
         if via is not None and (public or address):
             raise ValueError(
@@ -79,7 +81,7 @@ class Peer(PeerCore[G]):
         """A newcomer may join through any player. A code leads only to the starter."""
         used: DatagramSocket = link.wrap_socket(sockets) if link else sockets
         setup = PeerSetup(used, rules, secrets.token_bytes, identity.secret, Bans(), scratch_file)
-        setup.password, setup.spectate = password, spectate
+        setup.password, setup.hello, setup.spectate = password, said, spectate
         try:
             with game_lock, new_replay_file(record) as setup.record:
                 super().__init__(game, setup, LockedFrames)

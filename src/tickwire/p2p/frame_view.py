@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from tickwire.client.roles import ViewRole
 from tickwire.game.events import Changed, Despawned, Event, Spawned
-from tickwire.game.role import Role
+from tickwire.game.player_fields import with_players
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.schema import Schema
@@ -19,8 +20,9 @@ from tickwire.replication.frame_codec import cells_of, ids_of, shared_rows
 class FrameView(Store):
     """Shows the world between two frames, and notes the events of each change of frame."""
 
-    def __init__(self, schema: Schema, role: Role, game: Any, exact: bool) -> None:
+    def __init__(self, schema: Schema, role: ViewRole, game: Any, exact: bool) -> None:
         super().__init__(schema, role, game, Access.REFUSE)
+        role.players.store = self
         self.events: list[Event] = []
         self._frame_saver = FrameSaver(self, exact)
         self._fields = [fields_of(shape, exact) for shape in schema.shapes]
@@ -59,6 +61,8 @@ class FrameView(Store):
             Changed(entity, field.public_name, value, getattr(entity, field.name))
             for (entity, field), value in zip(changed, old, strict=True)
         ]
+        if self.player_table:
+            self.events[:] = with_players(self.events, listed=())
 
     def _changed_fields(self, before: Frame, after: Frame) -> list[tuple[Any, Field]]:
         """The public fields that change, other than the floats, which are interpolated."""

@@ -85,13 +85,13 @@ class JoiningPeer:
             return None
         if reader := contact.take(PeerMessage.START):
             with contact.blamed():
-                return self._checked(MatchStart.read(reader), contact)
+                return self._checked(MatchStart.read(reader, self._schema), contact)
         doing, named = context.directory.heard.get(contact, (PLAYING, []))
         if doing == WAITING:
             contact.announce(PeerMessage.SEAT)
         elif doing == FOUNDING and self._reaches(named):
             reached = digest(*[token for token, _ in named])
-            contact.announce(PeerMessage.READY, context.secret + reached)
+            contact.announce(PeerMessage.READY, context.secret + reached + context.setup.hello)
         return None
 
     def _checked(self, start: MatchStart, starter: PeerLink) -> MatchStart:
@@ -101,6 +101,8 @@ class JoiningPeer:
         ours = (context.token, context.peer_endpoint.key)
         if not distinct or tokens[0] != starter.token or ours not in pairs:
             raise Malformed("the secrets of the seed are not those that were promised")
+        if start.hellos[pairs.index(ours)] != context.setup.hello:
+            raise Malformed("it has changed this player's hello")
         context.start_match(start.origin)
         return start
 
@@ -176,6 +178,7 @@ class JoiningPeer:
         if not (self._spectate or self._records) and self._reaches(players):
             # The number of players is there so that any change is a reason to ask again.
             request = naturals(roster.admissions, self.returning, len(roster.playing()))
+            request += b"" if self.returning else self._context.setup.hello
             is_overdue = now - self._asked_at > _ASK_AGAIN
             if self._feeder.announce(PeerMessage.SEAT, request, again=is_overdue):
                 self._asked_at = now

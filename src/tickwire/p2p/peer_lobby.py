@@ -8,6 +8,7 @@ can choose it.
 from typing import NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.game.schema.schema import Schema
 from tickwire.game.world_frames import initial_fields
 from tickwire.p2p.match_rules import MatchRules
 from tickwire.p2p.peer_context import PeerContext
@@ -25,6 +26,7 @@ class MatchStart(NamedTuple):
     rules: MatchRules
     secrets: list[bytes]
     keys: list[bytes]
+    hellos: list[bytes]
     fields: bytes
     """The encoded fields that the host's game was made with."""
 
@@ -36,7 +38,7 @@ class MatchStart(NamedTuple):
     def begin(self, context: PeerContext) -> Seat:
         """Start the match, and return our seat. Raises `Disconnected` if we are given none."""
         context.rules, match = self.rules, context.start_match(self.origin)
-        founders = zip(self.keys, map(digest, self.secrets), strict=True)
+        founders = zip(self.keys, map(digest, self.secrets), self.hellos, strict=True)
         for seat in match.seat_founders(list(founders)):
             if seat.token == context.token:
                 raise seat.dismissal()
@@ -51,14 +53,18 @@ class MatchStart(NamedTuple):
         self.rules.write(writer)
         for secret, key in zip(self.secrets, self.keys, strict=True):
             writer.raw(secret + key)
+        for hello in self.hellos:
+            writer.sized(hello)
         writer.raw(self.fields)
         return writer.finish()
 
     @classmethod
-    def read(cls, reader: Reader) -> "MatchStart":
+    def read(cls, reader: Reader, schema: Schema) -> "MatchStart":
         rules = MatchRules.read(reader)
         pairs = [(reader.raw(TOKEN_BYTES), reader.raw(KEY_BYTES)) for _ in range(rules.players)]
-        return cls(rules, [pair[0] for pair in pairs], [pair[1] for pair in pairs], reader.rest())
+        secrets, keys = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        hellos = [schema.hello.checked(reader.sized()) for _ in pairs]
+        return cls(rules, secrets, keys, hellos, reader.rest())
 
 
 class PeerLobby:
@@ -70,13 +76,14 @@ class PeerLobby:
     def __init__(self, context: PeerContext) -> None:
         self._context, self._endpoint = context, context.peer_endpoint
         if started := context.setup.started:
+            started.players.store = context.role.players.store
             context.match, context.role.players = started, started.players
         self._fields = b"" if started else initial_fields(context.game)
         if context.rules.players == 1:  # Start now, so that an error in `on_start` shows at once.
             context.start_match(digest(context.secret, b"alone") + self._fields)
         self._guests: list[PeerLink] = []
-        self._ready: dict[PeerLink, tuple[bytes, bytes]] = {}
-        """Each guest's secret, and the digest of the tokens of the guests that it has reached."""
+        self._ready: dict[PeerLink, tuple[bytes, bytes, bytes]] = {}
+        """Each guest's secret, the digest of the tokens that it has reached, and its hello."""
 
     def update(self, now: float) -> Seat | None:
         """Returns our seat, once the match has started."""
@@ -86,9 +93,10 @@ class PeerLobby:
                 self._add(link)
             if reader := link.take(PeerMessage.READY):
                 with link.blamed():
-                    self._ready[link] = reader.raw(TOKEN_BYTES), reader.rest()
-                    if digest(self._ready[link][0]) != link.token:
+                    secret, seen = reader.raw(TOKEN_BYTES), reader.raw(TOKEN_BYTES)
+                    if digest(secret) != link.token:
                         raise Malformed("its secret is not the one that it promised")
+                    self._ready[link] = secret, seen, context.schema.hello.checked(reader.rest())
         self._guests = [link for link in self._guests if link.is_open]
         self._ready = {link: ready for link, ready in self._ready.items() if link.is_open}
         founders = self._guests[: rules.players - 1]
@@ -102,7 +110,8 @@ class PeerLobby:
             return None
         secrets = [context.secret, *(self._ready[link][0] for link in founders)]
         keys = [self._endpoint.key, *(link.key for link in founders)]
-        start = MatchStart(rules, secrets, keys, self._fields)
+        hellos = [context.setup.hello, *(self._ready[link][2] for link in founders)]
+        start = MatchStart(rules, secrets, keys, hellos, self._fields)
         for link in founders:
             link.send(PeerMessage.START, start.encode(), compress=True)
         return start.begin(context)

@@ -5,10 +5,11 @@ run, when all its turns are known, so their handlers run once and what they do i
 """
 
 import contextlib
+import functools
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.codec.lanes import State
@@ -38,6 +39,9 @@ from tickwire.replication.replay_file import VERSION
 from tickwire.server.ban_list import checked_ban_notice, kick_notice
 from tickwire.transport.frame_types import MAX_REASON
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 
 @dataclass(slots=True)
 class TickResult:
@@ -53,6 +57,19 @@ class TickResult:
     refused: list[Seat] = field(default_factory=list)
     """The seats of the newcomers whom `on_join` has turned away."""
     bans: list[tuple[bytes, str, float]] = field(default_factory=list)
+
+
+def _runs_game_code(
+    method: Callable[Concatenate["PeerMatch", P], R],
+) -> Callable[Concatenate["PeerMatch", P], R]:
+    """In such a method, players have the fields and entities of the match, and not of the view."""
+
+    @functools.wraps(method)
+    def run(match: "PeerMatch", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        with match.players.using(match.store):
+            return method(match, *args, **kwargs)
+
+    return run
 
 
 class PeerMatch(Role):
@@ -82,21 +99,27 @@ class PeerMatch(Role):
         self._version = version
         self._names, self._ids = SpawnResolver(self.store), SpawnIds(0)
         self.frame_saver = FrameSaver(self.store, exact=True)
-        self.seating = SeatChanges(self.store, seed, players, refuses=version > 1)
         self._run = TickResult(0, [])
-        game.on_start()
+        with players.using(self.store):
+            self.seating = SeatChanges(self.store, seed, players, refuses=version > 1)
+            game.on_start()
         self.seating.starting = False
 
-    def seat_founders(self, founders: Sequence[tuple[bytes, bytes]]) -> list[Seat]:
-        """Seat the first players, each a key and a token. Returns the seats that were refused."""
+    @_runs_game_code
+    def seat_founders(self, founders: Sequence[tuple[bytes, bytes, bytes]]) -> list[Seat]:
+        """Seat the first players, each a key, a token and a hello. Returns the seats refused."""
         roster = self.seating.roster
-        seats = [self.seating.join(Join(*each, b"", 0, roster.admissions)) for each in founders]
+        seats = [
+            self.seating.join(Join(key, token, b"", 0, roster.admissions, hello=hello))
+            for key, token, hello in founders
+        ]
         return [seat for seat in seats if seat]
 
     def active_seats(self, tick: int) -> list[Seat]:
         """The seats whose turns a tick needs, in order."""
         return [seat for seat in self.seating.roster.seats.values() if 0 < seat.first <= tick]
 
+    @_runs_game_code
     def run(self, turns: Sequence[Turn], *, final: bool) -> TickResult:
         tick, seating = self.tick + 1, self.seating
         given = list(zip(self.active_seats(tick), turns, strict=True))
@@ -175,6 +198,7 @@ class PeerMatch(Role):
         reply = CallReply(call.tick, outcome.refusal is not None, outcome.result.data)
         self._run.answers.append((seat.token, reply))
 
+    @_runs_game_code
     def save(self) -> Frame:
         """Finish the tick's spawns and despawns, and return its state as a frame."""
         store, roster = self.store, self.seating.roster
@@ -186,6 +210,7 @@ class PeerMatch(Role):
         world = capture_world(store, self.frame_saver, roster.seats.values())
         return roster.to_frame(world, self.schema)
 
+    @_runs_game_code
     def restore(self, frame: Frame) -> None:
         """Roll back to a frame that this match saved."""
         ids = self.store.next_id, self.store.last_player
@@ -196,6 +221,7 @@ class PeerMatch(Role):
             self.seating.restore(roster)
         restore_world(self.store, self.frame_saver, world, is_rollback=True)
 
+    @_runs_game_code
     def adopt(self, frame: Frame) -> None:
         """Restore a frame from another peer or a file. May raise `Malformed`."""
         roster, world = Roster.from_frame(frame, self.schema)
@@ -225,8 +251,8 @@ class PeerMatch(Role):
             store.next_id += 1
         return id
 
-    def add_bot(self, play: Brain | None) -> Player:
-        return self.seating.add_bot(play)
+    def add_bot(self, play: Brain | None, hello: bytes) -> Player:
+        return self.seating.add_bot(play, hello)
 
     def kick(self, player: Player, reason: str) -> None:
         self._dismiss(player, kick_notice(reason))

@@ -31,6 +31,7 @@ class PeerSetup:
     scratch_file: Callable[[], Any]
     """Opens a new file, which has a `name`, for the replay of a desync."""
     password: str | None = None
+    hello: bytes = b""
     spectate: bool = False
     record: BinaryIO | None = None
     on_error: Callable[[Exception], None] | None = None

@@ -2,6 +2,7 @@
 
 import math
 
+from tickwire.codec.buffers import Reader
 from tickwire.p2p.desync import DesyncDetector
 from tickwire.p2p.lost_players import LOST
 from tickwire.p2p.match_rules import MAX_DELAY
@@ -207,10 +208,13 @@ class PlayingPeer:
             reader = link.take(PeerMessage.SEAT) if link.token and link not in players else None
             if reader and reader.left():
                 with link.blamed():
-                    self._propose_join(link, reader.below(MAX_WAIT << 20), bool(reader.below(2)))
+                    self._propose_join(link, reader)
 
-    def _propose_join(self, link: PeerLink, admissions: int, returning: bool) -> None:
+    def _propose_join(self, link: PeerLink, request: Reader) -> None:
         """Put a newcomer's join into our next turn, or refuse them."""
+        admissions, returning = request.below(MAX_WAIT << 20), bool(request.below(2))
+        request.natural()  # The number of players that it knows of.
+        hello = b"" if returning else self._schema.hello.checked(request.rest())
         context, seating = self._context, self._timeline.match.seating
         if link.token in self._agreement.logs:
             return  # It has asked again, just as it got its seat.
@@ -225,7 +229,7 @@ class PlayingPeer:
             rtt = max(each.connection.sent_packets.rtt for each in [link, *self.links])
             wait = self._schema.ticks(min(_JOIN_TRIPS * rtt + _JOIN_SPARE, 5)) + self.pace.delay
             salt = context.setup.entropy(TOKEN_BYTES)
-            join = Join(link.key, link.token, salt, wait, admissions, returning)
+            join = Join(link.key, link.token, salt, wait, admissions, returning, hello)
             self._sender.commands.append(join.encode())
 
     def _send(self, now: float) -> None:

@@ -33,6 +33,7 @@ class Seat(SavedPlayer):
     """A bot's last controls, without their presses."""
     paid_until: dict[int, float] = field(default_factory=dict)
     """By the number of an RPC with a rate: the time up to which its calls have used that up."""
+    hello: bytes = b""
 
     def restore_references(self, player: Player, store: Store) -> None:
         """Every peer has the whole world, so a viewpoint is not saved, and is left as it is."""
@@ -79,6 +80,8 @@ class Roster:
             for number, time in seat.paid_until.items():
                 writer.natural(number)
                 writer.real(time)
+            if schema.hello.kind:
+                writer.sized(seat.hello)
             if not seat.key:
                 writer.sized(seat.brain.encode())
                 write_state(writer, seat.held, schema.controls.neutral)
@@ -97,6 +100,8 @@ class Roster:
             seat.key, seat.token = names[:KEY_BYTES], names[KEY_BYTES:]
             seat.leave_reason = _text(reader)
             seat.paid_until = {reader.natural(): reader.real() for _ in range(rates)}
+            if schema.hello.kind:
+                seat.hello = schema.hello.checked(reader.sized())
             if not names:
                 seat.brain, seat.held = _text(reader), read_state(reader, schema)
             sound = len(names) == KEY_BYTES + TOKEN_BYTES or not (names or seat.first)

@@ -1,7 +1,7 @@
 """How players come to a match and go. It is all decided by turns, and so is the same everywhere."""
 
 from tickwire.codec.buffers import Malformed
-from tickwire.game.player import Player, PlayerCache
+from tickwire.game.player import Player, PlayerCache, set_hello
 from tickwire.game.role import Brain
 from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.store import AuthorityStore
@@ -50,6 +50,7 @@ class SeatChanges:
             player = self.players[seat.id]
             seat.connected = bool(seat.key) and not seat.kept_until
             seat.restore(player)
+            set_hello(player, seat.hello, self._store.schema.hello)
             if not seat.key:
                 brain = brain_named(self._game, seat.brain) or self._first_brains.get(seat.id)
                 self.bots[seat.id] = Bot(player, brain, self._store)
@@ -78,7 +79,7 @@ class SeatChanges:
         is_kept = old is not None and old.kept_until > 0 and not old.leave_reason
         if (old or join.returning) and not is_kept:
             return None
-        seat = old or self._new_seat()
+        seat = old or self._new_seat(join.hello)
         seat.key, seat.token, seat.kept_until = join.key, join.token, 0
         seat.first = self._role.tick + 1 + join.wait
         roster.admissions += 1
@@ -89,9 +90,9 @@ class SeatChanges:
             self._tell_game(seat)
         return None if seat.id in roster.seats else seat
 
-    def add_bot(self, play: Brain | None) -> Player:
+    def add_bot(self, play: Brain | None, hello: bytes) -> Player:
         check_new_bot(self._game, play, len(self.roster.seats), may_move=not self.starting)
-        seat = self._new_seat()
+        seat = self._new_seat(hello)
         seat.brain, seat.held = name_of_brain(self._game, play), self._store.schema.controls.neutral
         if self.starting:
             self._first_brains[seat.id] = play
@@ -100,9 +101,9 @@ class SeatChanges:
         self._tell_game(seat)
         return player
 
-    def _new_seat(self) -> Seat:
+    def _new_seat(self, hello: bytes) -> Seat:
         id = self._store.last_player = self._store.last_player + 1
-        seat = self.roster.seats[id] = Seat(id)
+        seat = self.roster.seats[id] = Seat(id, hello=hello)
         return seat
 
     def _tell_game(self, seat: Seat) -> None:

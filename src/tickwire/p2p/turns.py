@@ -47,10 +47,13 @@ class Join(NamedTuple):
     """The roster's count of admissions when the newcomer had reached every player."""
     returning: bool = False
     """Whether they want only the seat that is being kept for them, and no new one."""
+    hello: bytes = b""
+    """Empty for one who is returning, since their seat has their hello."""
 
     def encode(self) -> bytes:
         kind = bytes([CommandType.RETURN if self.returning else CommandType.JOIN])
-        return kind + self.key + self.token + self.salt + naturals(self.wait, self.admissions)
+        numbers = naturals(self.wait, self.admissions)
+        return kind + self.key + self.token + self.salt + numbers + self.hello
 
 
 class SeedReveal(NamedTuple):
@@ -134,7 +137,9 @@ def _read_command(reader: Reader, schema: Schema) -> Command | None:
         case CommandType.JOIN | CommandType.RETURN:
             key, token, salt = map(reader.raw, (KEY_BYTES, TOKEN_BYTES, TOKEN_BYTES))
             wait, admissions = reader.below(MAX_WAIT), reader.natural()
-            return Join(key, token, salt, wait, admissions, order == CommandType.RETURN)
+            returning = order == CommandType.RETURN
+            hello = b"" if returning else schema.hello.checked(reader.rest())
+            return Join(key, token, salt, wait, admissions, returning, hello)
         case CommandType.KEEP:
             return KeepSeat(reader.raw(TOKEN_BYTES), reader.below(MAX_TICK))
         case CommandType.REVEAL:

@@ -6,6 +6,7 @@ may have come into view or left it, and only those are tested. Walls, fog and a 
 the exception: their answers could change at any time, so they are polled at each snapshot.
 """
 
+from types import MethodType
 from typing import Any
 
 from tickwire.game.accessors import status_of
@@ -155,7 +156,7 @@ class ClientInterest:
         given = self._player if field == "owner" else getattr(self._player, field, _UNSET)
         if isinstance(given, (set, frozenset)):
             return sorted(given, key=repr)  # so that a run does not depend on the hash seed
-        if given is not _UNSET:
+        if given is not _UNSET and not isinstance(given, MethodType):  # such as `Player.owned`
             return given if isinstance(given, (list, tuple)) else [given]
         return [getattr(each.entity, field) for each in own if field in each.traits.shape.by_name]
 

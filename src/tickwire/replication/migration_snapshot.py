@@ -98,6 +98,7 @@ class MatchMetadata(NamedTuple):
 def _write_player(writer: Writer, player: SavedPlayer) -> None:
     writer.raw(naturals(player.id, player.connected))
     _write_texts(writer, player.key, player.address, player.brain)
+    writer.sized(player.attributes)
     writer.natural(0 if player.viewpoint is None else 1 + len(player.viewpoint))
     for eye in player.viewpoint or ():
         writer.natural(0 if isinstance(eye, tuple) else 1 + eye)
@@ -108,10 +109,11 @@ def _write_player(writer: Writer, player: SavedPlayer) -> None:
 def _read_player(reader: Reader, last_player: int) -> SavedPlayer:
     id, connected = reader.below(last_player + 1), reader.below(2)
     key, address, brain = _sized(reader, KEY_BYTES), _ip(reader), _text(reader)
+    attributes = reader.sized()
     viewpoints = (
         [_viewpoint(reader) for _ in range(count - 1)] if (count := reader.natural()) else None
     )
-    return SavedPlayer(id, key, address, brain, bool(key and connected), viewpoints)
+    return SavedPlayer(id, key, address, brain, bool(key and connected), viewpoints, attributes)
 
 
 def _write_texts(writer: Writer, key: bytes, *texts: str) -> None:

@@ -25,7 +25,7 @@ _IS_A_SERVER = "that address is a server: use tw.connect"
 
 @dataclass
 class Admission(Generic[T]):
-    """Checks a client's password, bans, game version and ticket, and then has it seated."""
+    """Checks a client's password, bans, game version, hello and ticket, and then has it seated."""
 
     schema: Schema
     seat: Callable[[IncomingClient], T]
@@ -84,3 +84,8 @@ class Admission(Generic[T]):
             raise Disconnected(Cause.PROTOCOL, str(error)) from None
         if (client.request.intent is JoinIntent.PEER) != self.is_peer:
             raise Disconnected(Cause.VERSION, IS_A_PEER if self.is_peer else _IS_A_SERVER)
+        try:
+            if not self.is_peer:  # A peer gives its hello when it asks for a seat.
+                self.schema.hello.decode(client.request.hello)
+        except Malformed as error:
+            raise Disconnected(Cause.PROTOCOL, str(error)) from None

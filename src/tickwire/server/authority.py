@@ -204,8 +204,8 @@ class Authority(Role):
             return seat.player
         return self.seats.policy.player(id) if self.seats.policy else None
 
-    def add_bot(self, play: Brain | None) -> Player:
-        return self.seats.add_bot(play)
+    def add_bot(self, play: Brain | None, hello: bytes) -> Player:
+        return self.seats.add_bot(play, hello)
 
     def kick(self, player: Player, reason: str) -> None:
         if self._mode.forward_dismissal and player.id not in self.seats.taken:

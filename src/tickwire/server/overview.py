@@ -144,10 +144,10 @@ class OperatorView:
         return f"{self._run}-{player.id}"
 
     def _names(self) -> dict[Player, str]:
-        """A player's name is a field such as `name` of something they own, or their account's."""
+        """A player's name is a field such as `name`, theirs or an entity's, or their account's."""
         store = self._store
         names = {p: p.account.name or "" for p in store.game.players if p.account}
-        for table in reversed(store.tables[1:]):
+        for table in [*reversed(store.entity_tables), *filter(None, [store.player_table])]:
             for field in table.shape.fields:
                 if field.name in _NAMES and isinstance(field.kind, Text):
                     pairs = ((e.owner, getattr(e, field.name)) for e in reversed(table.entities()))
@@ -171,7 +171,7 @@ class OperatorView:
 
     def _types(self) -> list[dict[str, Any]]:
         """Each entity type, with its count and the x, y and owner of a sample of its entities."""
-        found, tables = [], self._store.tables[1:]
+        found, tables = [], self._store.entity_tables
         stride = 1 + sum(len(table.rows) for table in tables if table.shape.axes) // _MOST_DOTS
         for table in tables:
             table.tidy()

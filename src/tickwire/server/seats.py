@@ -5,9 +5,9 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from typing import Protocol
 
-from tickwire.game.accessors import violations_of
+from tickwire.game.accessors import hello_of, violations_of
 from tickwire.game.logs import log, printable
-from tickwire.game.player import Player
+from tickwire.game.player import Player, PlayerCache, set_hello
 from tickwire.game.role import Brain
 from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.ids import EVERYONE, slot_of
@@ -63,6 +63,7 @@ class Seats:
         """The latest violations, for the dashboard, each with its tick and its player's id."""
         self._store = store
         self._role = store.role
+        self._players = PlayerCache(store)
         self._secret = secret
         self._broadcast = broadcast
         self._kicked_absent: dict[bytes, Disconnected] = {}
@@ -109,6 +110,8 @@ class Seats:
         """Make a session for a player, without seating it."""
         player.key, player.ticket = client.key, client.ticket
         player.address, player.transport = client.address[0], transport_of(client.address)
+        if hello_of(player) is None:  # `on_join` has checked only their first.
+            set_hello(player, client.request.hello, self._store.schema.hello)
         self._give_seed(player)
         return Session(client.connection, player, self._broadcast, old)
 
@@ -128,11 +131,12 @@ class Seats:
         if origin != LOOPBACK and alike >= game.max_players_per_address:
             raise Disconnected(Cause.FULL, f"{alike} players from your address are here already")
 
-    def add_bot(self, play: Brain | None) -> Player:
+    def add_bot(self, play: Brain | None, hello: bytes) -> Player:
         game = self._store.game
         may_move = bool(game.zones or (self._role.tick and game.host_migration))
         check_new_bot(game, play, len(game.players) + len(self.joining), may_move=may_move)
         bot = Bot(self._new_player(is_bot=True), play, self._store)
+        set_hello(bot.player, hello, self._store.schema.hello)
         self._seat(bot)
         return bot.player
 
@@ -152,7 +156,7 @@ class Seats:
     def save_player(self, player: Player) -> SavedPlayer:
         seat = self.taken[player.id]
         brain = name_of_brain(self._store.game, seat.play) if isinstance(seat, Bot) else ""
-        return SavedPlayer.capture(player, brain)
+        return SavedPlayer.capture(player, brain, self._store.schema)
 
     def save_players(self) -> list[SavedPlayer]:
         return [self.save_player(seat.player) for seat in self.taken.values()]
@@ -245,7 +249,7 @@ class Seats:
         return self._player(self._store.last_player)
 
     def _player(self, id: int) -> Player:
-        return self.policy.player(id) if self.policy else Player(id)
+        return self.policy.player(id) if self.policy else self._players.new(id)
 
     def _give_seed(self, player: Player) -> None:
         self._role.seeds.setdefault(slot_of(player.id), self._seed(player.id))

@@ -170,7 +170,7 @@ class Simulation(Simulator[G]):
         setup = PeerSetup(
             socket, self._rules, player.entropy, player.secret, self.bans, scratch_file
         )
-        setup.spectate, setup.on_error = spectate, self._on_error
+        setup.spectate, setup.hello, setup.on_error = spectate, player.hello, self._on_error
         port = socket.address[1]
         if contact:
             setup.password = player.password

@@ -14,7 +14,7 @@ from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
 from tickwire.game.account import Ticket
 from tickwire.game.closeable import Closeable
-from tickwire.game.game import Game
+from tickwire.game.game import Game, schema_of
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
 from tickwire.net.address import Address
@@ -57,6 +57,7 @@ class SimulatedPlayer:
     secret: bytes
     password: str | None
     transport: TransportName
+    hello: bytes
     socket: VirtualSocket | None = None
     start_server: Callable[[BallotSocket, MigrationSnapshot], Endpoint] | None = None
 
@@ -107,6 +108,7 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
         play: Callable[[Client[G]], Input | None] | None = None,
         fps: float = 60,
         *,
+        hello: Any = None,
         game: type[G] | None = None,
         password: str | None = None,
         identity: Identity | None = None,
@@ -127,12 +129,13 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
             raise ValueError(f"fps must be a positive number, not {fps}")
         if transport not in get_args(TransportName):
             raise ValueError(f"transport must be 'udp', 'tcp' or 'websocket', not {transport!r}")
+        cls = game or (self.game if isinstance(self.game, type) else type(self.game))
+        said = b"" if spectate else schema_of(cls).hello.encode(hello)
         ip = str(_FIRST_HOST + self._joined if address is None else ipaddress.ip_address(address))
         machine = Machine(self.network, ip, link or Link(), self._new_rng())
         entropy = self._new_rng().randbytes
         secret = identity.secret if identity else entropy(32)
-        cls = game or (self.game if isinstance(self.game, type) else type(self.game))
-        player = SimulatedPlayer(machine, cls, entropy, secret, password, transport)
+        player = SimulatedPlayer(machine, cls, entropy, secret, password, transport, said)
         client = self._admit(player, ticket, spectate=spectate, host=host)
         self._machines[client], self._joined = machine, self._joined + 1
         self._run_frames(client, machine, play, fps)
@@ -158,7 +161,7 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
         suite = (PlaintextSuite if player.transport == "websocket" else NoiseSuite)(player.secret)
         address = Address(server[0], server[1], scheme=_SCHEMES[player.transport])
         given = player.game, player, address, suite, player.password, ticket
-        return Client(build_client(*given, host=host, on_error=self._on_error))
+        return Client(build_client(*given, hello=player.hello, host=host, on_error=self._on_error))
 
     def _run_frames(self, client: Client[G], machine: Machine, play: Any, fps: float) -> None:
         began, frames, network = self.now, itertools.count(1), self.network

@@ -5,7 +5,11 @@ from typing import NamedTuple
 
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.schema.schema import FINGERPRINT_BYTES
+from tickwire.transport.packets import MAX_DATAGRAM
 from tickwire.transport.room_names import read_room
+
+MAX_REQUEST_BYTES = MAX_DATAGRAM - 101
+"""What is left of the handshake's last datagram after its header, key, tags and password proof."""
 
 
 class JoinIntent(enum.IntEnum):
@@ -33,6 +37,8 @@ class JoinRequest(NamedTuple):
     ticket: bytes = b""
     migration_token: bytes = b""
     """Names this client to each new host. It is empty if the client cannot follow the match."""
+    hello: bytes = b""
+    """The player's hello, as the game encodes it. It takes the rest of the bytes."""
 
     def encode(self) -> bytes:
         writer = Writer()
@@ -40,6 +46,7 @@ class JoinRequest(NamedTuple):
         writer.byte(self.intent)
         for part in (self.room.encode(), self.ticket, self.migration_token):
             writer.sized(part)
+        writer.raw(self.hello)
         return writer.finish()
 
     @classmethod
@@ -47,9 +54,8 @@ class JoinRequest(NamedTuple):
         """Raises `Malformed`."""
         reader = Reader(data)
         fingerprint, intent = reader.raw(FINGERPRINT_BYTES), read_intent(reader)
-        request = cls(fingerprint, intent, read_room(reader), reader.sized(), reader.sized())
-        reader.end()
-        return request
+        room, ticket, token = read_room(reader), reader.sized(), reader.sized()
+        return cls(fingerprint, intent, room, ticket, token, reader.rest())
 
 
 def read_intent(reader: Reader) -> JoinIntent:

@@ -15,7 +15,8 @@ _GAME = ("readonly players: readonly Player[];", "readonly tick: number;")
 
 
 def declarations(schema: Schema) -> str:
-    game, *shapes = schema.shapes
+    game, shapes, hello = schema.shapes[0], schema.entity_shapes, schema.hello.kind
+    player = _members(schema.player_shape, skip="owner") if schema.player_shape else []
     families: dict[str, list[str]] = {"Entity": []}
     for shape in shapes:
         for cls in shape.cls.__mro__:
@@ -25,10 +26,12 @@ def declarations(schema: Schema) -> str:
     controls = [f"{field.name}?: {_type(field.kind)};" for field in schema.controls.fields]
     lines = [
         f"// The types of {game.name}. Written by `tickwire web`.",
-        'import type { Manifest, Player } from "./tickwire.js";',
+        'import type { Manifest } from "./tickwire.js";',
         "export const manifest: Manifest;",
         _block("export interface Controls", controls),
         _block("export interface Game", [*_GAME, *_members(game)]),
+        _block("export interface Player", ["readonly id: number;", *player]),
+        f"export type Hello = {_type(hello) if hello else 'never'};",
         _block("interface Types", map(_entity, shapes)),
         "/** By the name of a class or of a base class. */",
         _block("export interface Entities", members),
@@ -52,8 +55,8 @@ def _entity(shape: ClassShape) -> str:
     return _block(f"{shape.name}:", own) + ";"
 
 
-def _members(shape: ClassShape) -> list[str]:
-    fields = [field for field in shape.sent if not field.name.startswith("_")]
+def _members(shape: ClassShape, skip: str = "") -> list[str]:
+    fields = [f for f in shape.sent if not f.name.startswith("_") and f.name != skip]
     lines = [f"readonly {field.name}: {_type(field.kind)};" for field in fields]
     return lines + [_method(rpc) for rpc in shape.rpcs if rpc.to == "server"]
 

@@ -9,6 +9,7 @@ from tickwire.cluster.zones.border_area import BorderArea, HandoffGroup
 from tickwire.cluster.zones.entity_json import UNSOUND, whole
 from tickwire.cluster.zones.ghost_replicator import ORPHAN_SECONDS, GhostReplicator
 from tickwire.cluster.zones.handoffs import Handoffs
+from tickwire.cluster.zones.player_mirror import PlayerMirror
 from tickwire.cluster.zones.rpc_forwarder import RpcForwarder
 from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_map import SavedRow, ZoneAssignment, ZoneMap
@@ -50,6 +51,7 @@ class ZoneBorder:
         self._store, self._schema = store, store.schema
         self._seats, self._zone_seats = authority.seats, seats
         self._forwarder = RpcForwarder(authority.broadcast, seats)
+        self._players = PlayerMirror(seats, authority.seats)
         self._margin, self._reach = store.game.zones.distances(store.schema.conditions)
         self._channels: dict[int, ZoneChannel] = {}
         self._neighbours: list[tuple[ZoneChannel, Area, Area]] = []
@@ -138,6 +140,7 @@ class ZoneBorder:
             return
         if "calls" in message:
             self._zone_seats.notices.take(message["notices"])
+            self._players.note_wanted(sender.id, message.get("wanted"))
             for item in message["calls"]:
                 self._forwarder.take(item)
             return
@@ -156,6 +159,7 @@ class ZoneBorder:
             other.ready = frozenset(map(whole, message["ready"]))
             for key, id in message["coming"]:
                 self._zone_seats.expect(bytes.fromhex(key), whole(id, 1))
+            self._players.show(sender.id, message.get("attributes", ()))
 
     def _take(self, item: dict[str, Any], other: ZoneChannel) -> None:
         try:
@@ -201,18 +205,29 @@ class ZoneBorder:
         ready, has_more = seats.ready(), not (self.assignment.is_retired and self._is_empty())
         for other, *_ in self._neighbours:
             other.wanted_at = now
+        wanted = self._players.wanted_by_zone()
+        for zone in wanted:
+            if (assignment := self.zone_map.assignments.get(zone)) and assignment.node:
+                self._channel(assignment).wanted_at = now
         for other in self._channels.values():
             if other.is_wanted(now) or other.owes_answer:
                 groups = near.get(other, [])
                 entities = [entity for group in groups for entity in group.entities]
+                players = [group.player.id for group in groups if group.player]
+                standbys = [id for _, id in coming.get(other, [])]
+                far = {*standbys, *wanted.get(other.assignment.id, ())}.difference(players)
+                entities += self._players.records_of(sorted(far))
                 message = other.write(now) | self.ghosts.write(other, entities)
-                message["players"] = [group.player.id for group in groups if group.player]
+                message["players"] = players
+                message["attributes"] = self._players.attributes_of([*players, *sorted(far)])
                 message["more"] = has_more or other.is_behind
                 message["ready"], message["coming"] = ready, coming.get(other, [])
                 self._send_in_parts(other.assignment, message)
         store.just_dead.clear()
-        if (notices := seats.notices.due()) or self._calls:
-            self._post(None, self._header() | {"calls": self._calls, "notices": notices})
+        notices, lacking = seats.notices.due(), self._players.request()
+        if notices or lacking or self._calls:
+            news = {"calls": self._calls, "notices": notices, "wanted": lacking}
+            self._post(None, self._header() | news)
             self._calls = []
 
     def _is_empty(self) -> bool:

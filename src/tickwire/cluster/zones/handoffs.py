@@ -54,13 +54,14 @@ class Handoffs:
             seat = self._seats.take_in(saved, tick)
             if isinstance(seat, ReservedSeat):
                 seat.ticks_waited = waited
+            store.ensure_record(seat.player)
             saved.restore_references(seat.player, store)
         for id, path in item["paths"]:
             if (entity := store.entity(id)) in entities:
                 authority.fixes.resume(entity, path)
         self._catch_up(list(entities), seat, tick, presses)
         store.note_ghost_writes()  # The next message may overwrite the ghosts.
-        self.entities += len(entities)
+        self.entities += sum(not store.is_record(entity) for entity in entities)
         self.players += isinstance(seat, Session)
         return entities, seat if isinstance(seat, Session) else None
 

@@ -110,7 +110,7 @@ class ZoneSeats:
         self.store, self._seats, self._player_ids = store, seats, player_ids
         # Bots all have one prediction slot, which no human is given.
         self._bot_ids = itertools.count((_FIRST_BOT + (fence << 16)) * PLAYER_SLOTS, PLAYER_SLOTS)
-        self._players = PlayerCache()
+        self._players = PlayerCache(store)
         self._standbys: dict[int, Session] = {}
         self._expected: dict[bytes, tuple[int, int]] = {}
         """By key, the id of a player who may stand by here, and until which tick."""

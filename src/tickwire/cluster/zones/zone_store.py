@@ -5,6 +5,7 @@ what they do to a ghost is sent to its owner, as a *ghost write*. The game's `st
 zone, so what it does counts only for the zone's own entities: the owner's copy does the rest.
 """
 
+import base64
 import ipaddress
 from collections.abc import Iterator
 from typing import Any
@@ -160,12 +161,14 @@ class ZoneStore(AuthorityStore):
         hops, anchor = self.hops.get(-player.id, 0), self.anchors.get(player.id, 0)
         about = {"id": -player.id, "hops": hops, "key": player.key.hex() or None}
         rest = {"brain": player.brain, "anchor": anchor, "eyes": player.viewpoint}
+        rest["attributes"] = base64.b64encode(player.attributes).decode()
         return about | {"address": player.address or None} | rest
 
     def adopt_player(self, record: dict[str, Any]) -> SavedPlayer:
         """A human counts as connected until they have had time to connect, and have not."""
         id = whole(-record["id"], 1)
         player = SavedPlayer(id, brain=record["brain"], viewpoint=record["eyes"])
+        player.attributes = base64.b64decode(record.get("attributes", ""), validate=True)
         if record["key"] is not None:
             player.key = bytes.fromhex(record["key"]).ljust(KEY_BYTES)[:KEY_BYTES]
             player.address, player.connected = str(ipaddress.ip_address(record["address"])), True

@@ -58,6 +58,11 @@ class Condition(Interest):
     def __init__(self) -> None:
         super().__init__([[self]])
 
+    @property
+    def group_field(self) -> str | None:
+        """The field whose values it matches with the player's, if there is one."""
+        return None
+
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
         return True
 
@@ -91,8 +96,8 @@ class Radius(Condition):
 class Group(Condition):
     """The entity's `field`, such as "team", has one of the player's values.
 
-    Those are the player's attribute of that name, which may be a set, or if there is none the
-    values on those of their entities that give them vision, as for `tw.Radius`.
+    Those are the player's field or attribute of that name, which may be a set, or if there is
+    none the values on those of their entities that give them vision, as for `tw.Radius`.
     """
 
     def __init__(self, field: str) -> None:
@@ -101,6 +106,10 @@ class Group(Condition):
             raise DeclarationError(f"tw.Group needs the name of a field, not {field!r}")
         self.field = field
         self.needs = f"tw.Group needs a field named {field!r} that is not a list or a dict"
+
+    @property
+    def group_field(self) -> str:
+        return self.field
 
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
         if self.field in fields and isinstance(fields[self.field].kind, ListOf | DictOf):

@@ -8,6 +8,7 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed
 from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.hello import HelloShape
 from tickwire.game.schema.inputs import InputShape
 from tickwire.game.schema.interest import Interest, Terms
 from tickwire.game.schema.kinds import FieldKind
@@ -23,11 +24,22 @@ class Schema:
     """The types, inputs, RPCs and rates of one game, and the fingerprint that both ends compare.
 
     A *type* is an index in `shapes`. Type 0 is the game; the entity classes follow, sorted by name.
+    If players have fields, the last type is that of the records which hold them.
     """
 
-    def __init__(self, game: ClassShape, entities: Sequence[ClassShape], send_rate: float) -> None:
+    def __init__(
+        self,
+        game: ClassShape,
+        entities: Sequence[ClassShape],
+        send_rate: float,
+        hello: HelloShape,
+        player_class: type,
+        player_shape: ClassShape | None,
+    ) -> None:
         settings: Any = game.cls
-        self.shapes = [game, *sorted(entities, key=lambda shape: shape.name)]
+        self.entity_shapes = sorted(entities, key=lambda shape: shape.name)
+        self.hello, self.player_class, self.player_shape = hello, player_class, player_shape
+        self.shapes = [game, *self.entity_shapes, *filter(None, [player_shape])]
         self.controls = InputShape(settings.controls)
         self.tick_rate: float = settings.tick_rate
         self.send_rate = send_rate
@@ -37,7 +49,9 @@ class Schema:
         """By type, the terms of its interest. They are empty for a type that everyone sees."""
         self.conditions = [*dict.fromkeys(c for terms in self.interests for t in terms for c in t)]
         for condition in self.conditions:
-            condition.check(self.shapes[1:])
+            condition.check(self.entity_shapes)
+        self.group_fields = {each.group_field for each in self.conditions} - {None}
+        """The names under which a player's groups are looked up."""
         self.periods = [self._periods(shape) for shape in self.shapes]
         """By type and rate-limited field, the fewest snapshots from one sent change to the next."""
         self.smoothing = list(map(self._smoothing, self.shapes, self.periods))
@@ -106,6 +120,8 @@ class Schema:
         }
         found |= {f"controls.{field.name}": field.describe() for field in self.controls.fields}
         found["default controls"] = json.dumps([int(item) for item in self.controls.neutral])
+        if self.hello.kind:
+            found["the hello"] = self.hello.kind.description
         for shape in self.shapes:
             name = "game" if shape is self.shapes[0] else shape.name
             found[name] = "the game" if name == "game" else shape.describe()
@@ -117,7 +133,7 @@ class Schema:
 
     def _check_references(self) -> None:
         known = {PLAYER, "Entity"}
-        known |= {cls.__name__ for shape in self.shapes[1:] for cls in shape.cls.__mro__}
+        known |= {cls.__name__ for shape in self.entity_shapes for cls in shape.cls.__mro__}
         kinds: list[FieldKind] = [field.kind for shape in self.shapes for field in shape.fields]
         kinds += [field.kind for field in self.controls.fields]
         kinds += [kind for rpc in self.rpcs for kind in rpc.kinds.values()]

@@ -13,7 +13,15 @@ from tickwire.game.game import schema_of
 from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.listening import CannotListen
 from tickwire.tools.bench.child_processes import allow_sockets, child
-from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, load_game, read_link
+from tickwire.tools.cli.common import (
+    HelloOption,
+    LinkOption,
+    errors_in_words,
+    fail,
+    load_game,
+    load_hellos,
+    read_link,
+)
 from tickwire.tools.cli.output import JsonFlag, print_result, progress_bar
 from tickwire.tools.cli.serve_options import GameArgument, PasswordOption
 from tickwire.tools.lab.generated_input import unplayed
@@ -41,17 +49,18 @@ def bots(
     ] = None,
     link: LinkOption = "perfect",
     password: PasswordOption = None,
+    hello: HelloOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Load-test a server with real clients, which sweep every control through its range."""
     cls, network = load_game(game), None if link == "perfect" else read_link(link)
-    fps = fps or schema_of(cls).send_rate
+    fps, hellos = fps or schema_of(cls).send_rate, load_hellos(cls, hello)
     with errors_in_words(OSError, ValueError):
         allow_sockets(count)
         if join is not None:
             Address.parse(join)
     with _server(game, join, port, password) as (address, cpu), progress_bar("Playing") as progress:
-        load_test = LoadTest(cls, address, password, network, fps)
+        load_test = LoadTest(cls, address, password, network, fps, hellos)
         result = load_test.run(count, seconds, progress, cpu)
     for note in unplayed(cls, load_test.played) if result.connected else ():
         typer.echo(note, err=True)

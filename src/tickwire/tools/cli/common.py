@@ -13,9 +13,11 @@ from typing import Annotated, Any, NoReturn, TypeVar
 import typer
 
 import tickwire as tw
+from tickwire.game.game import schema_of
 from tickwire.net.connect import refused
 from tickwire.testing import Link
 from tickwire.testing.link import STANDARD_LINKS
+from tickwire.tools.lab.generated_input import any_hello
 
 T = TypeVar("T")
 
@@ -24,6 +26,14 @@ _GUARD = "If it has a loop, put that under: if __name__ == '__main__':"
 
 LinkOption = Annotated[
     str, typer.Option(help="A simulated network: perfect, typical, bad, awful, or a trace file.")
+]
+HelloOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="For a game with a hello_class: a hello in the game's module, or a function there "
+        "that makes one from a client's number. By default a random one is used.",
+    ),
 ]
 
 
@@ -61,6 +71,22 @@ def read_link(text: str) -> Link:
 
 def load_game(target: str) -> type[tw.Game]:
     return load_class(target, tw.Game, "games")
+
+
+def load_hellos(game: type[tw.Game], name: str | None) -> Callable[[int], Any]:
+    """From `--hello`, the function that gives each client's hello from its number."""
+    if name is None:
+        return functools.partial(any_hello, game)
+    if (found := getattr(sys.modules[game.__module__], name, None)) is None:
+        fail(f"--hello: the module {game.__module__} has nothing named {name}")
+
+    def hello(number: int) -> Any:
+        with errors_in_words(TypeError, ValueError):
+            schema_of(game).hello.encode(made := found(number) if callable(found) else found)
+        return made
+
+    hello(0)
+    return hello
 
 
 def load_class(target: str, base: type[T], plural: str) -> type[T]:

@@ -4,6 +4,7 @@ import ipaddress
 import math
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 import tickwire as tw
 from tickwire.net.address import Address, ip_version
@@ -70,16 +71,18 @@ class Diagnosis:
         self.problem, self.verdict, self.advice = problem, verdict, list(advice)
 
 
-def diagnose(where: Address, game: type[tw.Game] | None, password: str | None) -> Diagnosis:
+def diagnose(
+    where: Address, game: type[tw.Game] | None, password: str | None, hello: Any = None
+) -> Diagnosis:
     found = Diagnosis(str(where))
     hosts = _routed(found, _resolve(found, where))
     if hosts and _reach(found, where, hosts[0]):
-        _join(found, None, game, password)
+        _join(found, None, game, password, hello)
     return found
 
 
 def diagnose_code(
-    code: str, via: str, game: type[tw.Game] | None, password: str | None
+    code: str, via: str, game: type[tw.Game] | None, password: str | None, hello: Any = None
 ) -> Diagnosis:
     sockets = JoinCodeSocket(via, code, tw.Identity())
     found, port = Diagnosis(sockets.contact), SocketTransport(sockets)
@@ -105,7 +108,7 @@ def diagnose_code(
         found.advice.append(
             "A router allows no direct path, so play takes the longer way by the relay."
         )
-    _join(found, via, game, password)
+    _join(found, via, game, password, hello)
     return found
 
 
@@ -253,7 +256,7 @@ def _network_advice(host: str, port: int) -> list[str]:
 
 
 def _join(
-    found: Diagnosis, via: str | None, game: type[tw.Game] | None, password: str | None
+    found: Diagnosis, via: str | None, game: type[tw.Game] | None, password: str | None, hello: Any
 ) -> None:
     if game is None:
         found.checks["Game"] = "not checked"
@@ -262,7 +265,7 @@ def _join(
         ]
         return
     try:
-        with tw.connect(game, found.address, via=via, password=password) as client:
+        with tw.connect(game, found.address, hello=hello, via=via, password=password) as client:
             while not client.connected:
                 client.update()
                 time.sleep(_POLL)

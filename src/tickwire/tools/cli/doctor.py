@@ -10,7 +10,7 @@ import tickwire as tw
 from tickwire import _build
 from tickwire.net.address import Address
 from tickwire.net.web_options import NO_WEBSOCKETS, has_websockets
-from tickwire.tools.cli.common import errors_in_words, fail, load_game
+from tickwire.tools.cli.common import HelloOption, errors_in_words, fail, load_game, load_hellos
 from tickwire.tools.cli.diagnosis import Diagnosis, diagnose, diagnose_code
 from tickwire.tools.cli.online import ViaOption
 from tickwire.tools.cli.output import JsonFlag, print_json, print_result, print_table
@@ -33,25 +33,32 @@ def doctor(
     ] = None,
     via: ViaOption = None,
     password: PasswordOption = None,
+    hello: HelloOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say why an address cannot be joined. With none, report on this installation."""
+    if hello and not game:
+        fail("--hello needs --game")
     if address is not None:
-        _report(_examine(address, via, game, password), as_json)
+        _report(_examine(address, via, game, password, hello), as_json)
     elif game or via:
         fail("--game and --via need an address or a code to try")
     else:
         _examine_installation(as_json)
 
 
-def _examine(address: str, via: str | None, game: str | None, password: str | None) -> Diagnosis:
+def _examine(
+    address: str, via: str | None, game: str | None, password: str | None, hello_name: str | None
+) -> Diagnosis:
+    cls = load_game(game) if game else None
+    hello = load_hellos(cls, hello_name)(0) if cls else None
     with errors_in_words(ValueError):
         if via:
-            return diagnose_code(address, via, load_game(game) if game else None, password)
+            return diagnose_code(address, via, cls, password, hello)
         where, _ = Address.for_joining(address, password if game else None, None)
     if where.is_web and not has_websockets():
         fail(NO_WEBSOCKETS)
-    return diagnose(where, load_game(game) if game else None, password)
+    return diagnose(where, cls, password, hello)
 
 
 def _report(found: Diagnosis, as_json: bool) -> None:

@@ -13,7 +13,7 @@ from tickwire.game.world_frames import Frame, initial_fields
 from tickwire.p2p.peer_match import PeerMatch
 from tickwire.p2p.turns import CommandType, Join, Turn, digest, read_turn, write_turn
 from tickwire.replication.messages import CallMessage
-from tickwire.tools.lab.generated_input import InputGenerator, any_value, in_play
+from tickwire.tools.lab.generated_input import InputGenerator, any_hello, any_value, in_play
 from tickwire.tools.lab.nondeterminism import NondeterminismDetector
 
 _CALLS_A_SECOND = 2
@@ -49,6 +49,9 @@ class CheckRun:
         with self._detector.watching(game := self._game()):
             return PeerMatch(game, self._origin, ErrorGuard(self._note), PlayerCache())
 
+    def _hello(self, number: int) -> bytes:
+        return self._match.schema.hello.encode(any_hello(self._game, number))
+
     def _note(self, error: Exception) -> None:
         calling = hasattr(self, "_match") and self._match.caller
         (self.call_errors if calling else self.errors).append(error)
@@ -56,7 +59,7 @@ class CheckRun:
     def frames(self, ticks: int, condition: CheckCondition) -> Iterator[Frame]:
         """Two play from the start, a third joins, and then one leaves."""
         with self._detector.watching(self._match.game):
-            self._match.seat_founders([_identity(0), _identity(1)])
+            self._match.seat_founders([(*_identity(n), self._hello(n)) for n in range(2)])
         yield (frame := self._match.save())
         for tick in range(1, ticks + 1):
             is_due = tick % self._match.schema.ticks(_TRANSFER_SECONDS) == 0
@@ -80,7 +83,8 @@ class CheckRun:
             calling = self._rng.random() < _CALLS_A_SECOND * schema.dt
             commands = self._call(match.seating.players[seat.id]) if calling else []
             if (place, tick) == (0, ticks // 3):
-                join = Join(*_identity(2), digest(), 0, match.seating.roster.admissions)
+                admissions = match.seating.roster.admissions
+                join = Join(*_identity(2), digest(), 0, admissions, hello=self._hello(2))
                 commands.append(join.encode())
             if (place, tick) == (1, 2 * ticks // 3):
                 commands.append(bytes([CommandType.LEAVE]))

@@ -1,5 +1,6 @@
 """Input and arguments for any game, made from its declarations, and whether they reach it."""
 
+import contextlib
 import math
 import random
 from typing import Any
@@ -14,6 +15,7 @@ from tickwire.testing import Simulation
 
 _PRESSES_A_SECOND = 4
 _SECONDS_TO_GET_IN = 5
+_HELLO_TRIES = 20
 
 
 def _span(kind: Any) -> tuple[float, float]:
@@ -53,6 +55,17 @@ def any_value(kind: FieldKind, game: tw.Game, rng: random.Random) -> Any:
     if isinstance(kind, Text):
         return "".join(rng.choices("abcde", k=count))
     return rng.randbytes(count) if isinstance(kind, SizedKind) else kind.zero
+
+
+def any_hello(game: type[tw.Game], seed: int) -> Any:
+    """A random value of the game's `hello_class`, or None if it has none."""
+    shape, rng = schema_of(game).hello, random.Random(seed)
+    if shape.kind is None:
+        return None
+    for _ in range(_HELLO_TRIES):
+        with contextlib.suppress(ValueError):  # It may come out too long.
+            return shape.decode(shape.encode(any_value(shape.kind, game.__new__(game), rng)))
+    return shape.blank()
 
 
 class InputGenerator:
@@ -99,8 +112,8 @@ def unplayed(game: type[tw.Game], played: set[str] | None = None) -> list[str]:
     names = [shape.name for shape in schema_of(game).shapes if shape.controlled]
     if names and played is None:
         sim, played = Simulation(game, raise_errors=False), set()
-        for _ in range(2):
-            sim.join(fps=20)
+        for seed in range(2):
+            sim.join(fps=20, hello=any_hello(game, seed))
         while not played and sim.now < _SECONDS_TO_GET_IN:
             sim.run(0.25)
             played = in_play(sim.game)

@@ -13,7 +13,7 @@ from typing import Any
 import tickwire as tw
 from tickwire.net import clock
 from tickwire.testing import Link
-from tickwire.tools.lab.generated_input import InputGenerator, in_play
+from tickwire.tools.lab.generated_input import InputGenerator, any_hello, in_play
 
 _JOINS_A_FRAME = 10
 
@@ -49,8 +49,16 @@ class LoadTest:
     """Joins bots to a server, plays them at one frame rate, and measures what they get."""
 
     def __init__(
-        self, game: type[tw.Game], address: str, password: str | None, link: Link | None, fps: float
+        self,
+        game: type[tw.Game],
+        address: str,
+        password: str | None,
+        link: Link | None,
+        fps: float,
+        hellos: Callable[[int], Any] | None = None,
     ) -> None:
+        """`hellos` gives each bot's hello from its number. By default they are random."""
+        self._hellos = hellos or partial(any_hello, game)
         self._connect = partial(tw.connect, game, address, password=password, link=link)
         self._game, self._fps = game, fps
         self._bots: list[tuple[tw.Client[Any], InputGenerator]] = []
@@ -74,7 +82,7 @@ class LoadTest:
     def _join(self, count: int) -> None:
         while len(self._bots) < count or any(not (c.connected or c.error) for c, _ in self._bots):
             for _ in range(min(_JOINS_A_FRAME, count - len(self._bots))):
-                client = self._connect()
+                client = self._connect(hello=self._hellos(len(self._bots)))
                 client.tuning.eager = False
                 self._bots.append((client, InputGenerator(self._game, seed=len(self._bots))))
             self._frame()

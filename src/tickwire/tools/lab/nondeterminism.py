@@ -14,6 +14,7 @@ import numpy as np
 
 import tickwire as tw
 from tickwire.game.accessors import store_of
+from tickwire.game.game import schema_of
 
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time")
 _INEXACT = (
@@ -82,7 +83,7 @@ def _generators() -> dict[str, Any]:
 def _attributes(game: tw.Game) -> dict[tuple[int, str], str]:
     running = store_of(game) is not None
     things: list[Any] = [game, *game.players, *(game.world.all(tw.Entity) if running else ())]
-    ours = vars(tw.Player(0))
+    ours = {*vars(tw.Player(0)), "hello" if schema_of(type(game)).hello.kind else ""}
     return {
         (id(thing), f"{type(thing).__name__}.{name}"): repr(value)[:10_000]
         for thing in things

@@ -12,7 +12,7 @@ import tickwire as tw
 from tickwire.client.tuning import Tuning
 from tickwire.game.accessors import shape_of
 from tickwire.testing import Link, Simulation
-from tickwire.tools.lab.generated_input import InputGenerator, max_input
+from tickwire.tools.lab.generated_input import InputGenerator, any_hello, max_input
 
 Point = tuple[float, ...]
 
@@ -67,7 +67,7 @@ class TrialSetup:
 
     def start(self, play: Callable[[tw.Client[Any]], Any]) -> tuple[Simulation[Any], Link, Any]:
         sim, link = Simulation(self.game, self.seed), self.link()
-        client = sim.join(link, play, self.fps)
+        client = sim.join(link, play, self.fps, hello=any_hello(self.game, 0))
         client.tuning = replace(self.tuning)
         return sim, link, client
 
@@ -102,7 +102,8 @@ class Trial:
         sim, link, client = self._sim, self._link, self._client
         while not client.connected and not client.error:
             sim.run(0.1)
-        sim.join(Link(), lambda _: self._other.controls(sim.now, pressing=True), fps=30)
+        hello = any_hello(type(sim.game), 1)
+        sim.join(Link(), lambda _: self._other.controls(sim.now, pressing=True), 30, hello=hello)
         sim.run(_WARM_UP)
         if client.error:
             raise client.error

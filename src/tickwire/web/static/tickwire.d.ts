@@ -1,6 +1,6 @@
-import type { Call, Controls, Effect, Entities, Game } from "./game.js";
+import type { Call, Controls, Effect, Entities, Game, Hello, Player } from "./game.js";
 
-export type { Call, Controls, Effect, Entities, Game };
+export type { Call, Controls, Effect, Entities, Game, Hello, Player };
 export type Entity = Entities["Entity"];
 
 /** Load Python and the game, and join. Resolves once the view is whole. */
@@ -10,6 +10,8 @@ export function connect(options?: Options): Promise<Client>;
 export function run(options?: { screen?: Screen }): Promise<any>;
 
 export interface Options {
+  /** A value of the game's `hello_class`, which the server gets as `player.hello`. */
+  hello?: Hello;
   /** A wss:// or ws:// address. By default `--connect`, or else the site's own. */
   address?: string;
   /** If it is missing or wrong, the screen asks for it. */
@@ -68,14 +70,10 @@ export interface View {
   get(id: string): Entity | null;
 }
 
-export interface Player {
-  readonly id: number;
-}
-
 export type GameEvent =
   | { type: "spawned"; entity: Entity }
   | { type: "despawned"; entity: Entity; hidden: boolean }
-  | { type: "changed"; entity: Entity | Game; field: string; old: unknown; new: unknown }
+  | { type: "changed"; entity: Entity | Player | Game; field: string; old: unknown; new: unknown }
   | { type: "raised" | "confirmed" | "cancelled"; effect: Effect }
   | ({ type: "called" } & Call);
 

@@ -108,7 +108,7 @@ class Client {
   #bridge;
   #screen;
   #hasTold = false;
-  #types = new Map([[PLAYER, { make: class Player {} }]]);
+  #types = new Map();
 
   static async join(module, screen, options) {
     const client = new Client(module, screen, options);
@@ -120,18 +120,19 @@ class Client {
     return client;
   }
 
-  constructor(module, screen, { address = "", password, ticket = "", identity = "", room = "" }) {
+  constructor(module, screen, options) {
+    const { hello, address = "", password, ticket = "", identity = "", room = "" } = options;
     const make = (type, id) => this.#make(type, id);
     const take = (frame) => this.#take(frame);
     this.#bridge = briefly(() =>
-      module.JsBridge(manifest.target, make, take, address, password, ticket, identity, room),
+      module.JsBridge(manifest.target, make, take, hello, address, password, ticket, identity, room),
     );
     this.#screen = screen;
     this.python = this.#bridge.client;
     const [types, controls] = this.#bridge.describe();
     const families = new Map([["Entity", new Set()]]);
     for (const [type, fields, rpcs, bases] of types) {
-      const make = { [type]: class {} }[type];
+      const make = type === PLAYER ? class Player {} : { [type]: class {} }[type];
       const client = this;
       for (const name of rpcs) {
         make.prototype[name] = function (...args) {

@@ -7,7 +7,9 @@ const AXES = {
   dy: [["ArrowUp", "KeyW"], ["ArrowDown", "KeyS"]],
 };
 
-const client = await connect();
+// A game that needs a hello is given one in the page's address, as ?hello= and its JSON.
+const hello = new URLSearchParams(location.search).get("hello");
+const client = await connect(hello === null ? {} : { hello: JSON.parse(hello) });
 const pen = document.getElementById("screen").getContext("2d");
 const isNumber = (name) => /^(float|int)/.test(client.controls[name] ?? "");
 const axes = Object.keys(AXES).filter(isNumber);
