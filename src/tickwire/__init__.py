@@ -21,6 +21,7 @@ from tickwire.game.events import (
     Refused,
     Spawned,
 )
+from tickwire.game.field_info import fields
 from tickwire.game.game import Game
 from tickwire.game.logs import LogFilter, printable
 from tickwire.game.player import Player
@@ -83,6 +84,7 @@ __all__ = [
     "draw_net_graph",
     "effect",
     "field",
+    "fields",
     "math",
     "press",
     "printable",
@@ -105,6 +107,7 @@ else:
     from tickwire.net.web_options import Web
     from tickwire.p2p.desync import Desync
     from tickwire.replication.replay_file import ReplayError
+    from tickwire.server.saving.save_format import SaveError
 
     __all__ += [
         "Bans",
@@ -115,6 +118,7 @@ else:
         "Replay",
         "ReplayError",
         "RoomServer",
+        "SaveError",
         "Server",
         "Web",
         "discover",

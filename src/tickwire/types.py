@@ -6,6 +6,7 @@ from tickwire.client.client_stats import Stats
 from tickwire.game.account import Account, Ticket
 from tickwire.game.aim_watch import AimStats
 from tickwire.game.events import Misprediction, Request
+from tickwire.game.field_info import FieldInfo
 from tickwire.game.queries import Hit
 from tickwire.game.violations import Offence
 from tickwire.server.server_stats import ServerStats
@@ -13,6 +14,7 @@ from tickwire.server.server_stats import ServerStats
 __all__ = [
     "Account",
     "AimStats",
+    "FieldInfo",
     "Hit",
     "Misprediction",
     "Offence",

@@ -63,7 +63,8 @@ class RoomServer(ServerLoop):
             raise ValueError(
                 f"workers import {game.__name__}, so it must be at the top of a module"
             )
-        self._opener, self._workers = RoomOpener(game, options.get("record")), workers
+        self._opener = RoomOpener(game, options.get("record"), options.get("save"))
+        self._workers = workers
         self._max_rooms = max_rooms or min(ROOMS_A_PROCESS * max(workers, 1), MOST_ROOMS)
         if workers and port:
             _wait_for_port(port, options.get("public", False))
@@ -75,7 +76,9 @@ class RoomServer(ServerLoop):
         given = self._opener, self.game_class.connection_timeout, self.bans, sockets, self._selector
         self._processes = [WorkerProcess(*given) for _ in range(self._workers)]
         hosts: Sequence[RoomHost] = self._processes or [RoomSet(context, self._opener.open_room)]
-        return NamedRooms(hosts, self._max_rooms, records=self._opener.folder is not None)
+        self._resources.callback(self._opener.close)
+        leaves_files = bool(self._opener.folder or self._opener.save_folder)
+        return NamedRooms(hosts, self._max_rooms, records=leaves_files)
 
     @property
     def max_players(self) -> int:

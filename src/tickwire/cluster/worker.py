@@ -146,4 +146,5 @@ def work(opener: RoomOpener, timeout: float, pipe: socket, udp: list[socket], le
         loop = _WorkerLoop(opener, timeout, pipe, udp)
         log.handlers, log.propagate = [loop.upstream], False
         log.setLevel(level)
+        stack.callback(opener.close)
         loop.run()

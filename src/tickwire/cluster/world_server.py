@@ -30,6 +30,7 @@ NOT_FOR_A_WORLD = {
     "via": "a join code leads to one machine, and a player connects to each node that they visit",
     "identity": "its nodes share one key, which is in its database",
     "bans": "its nodes share one list of bans, which is in its database",
+    "save": "it is saved in its database",
 }
 NO_TICKETS = "a ticket admits a player to one server once, and a player connects to many nodes"
 

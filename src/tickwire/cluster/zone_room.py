@@ -10,7 +10,7 @@ from tickwire.cluster.zones.zone_map import Checkpoint, ZoneGrant
 from tickwire.cluster.zones.zone_seats import HomePeriod, ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.game import Game
+from tickwire.game.game import Game, run_on_stop
 from tickwire.game.handles import id_of
 from tickwire.game.logs import log
 from tickwire.game.role import RpcCall
@@ -132,6 +132,8 @@ class ZoneRoom:
         if not (is_urgent or now - self._saved_at >= store.game.zones.checkpoint):
             return
         self._saved_at, self._saved_version, seats.is_changed = now, version, False
+        if is_last:
+            run_on_stop(self.game)
         places = [(group.x, group.y) for group in border.area.players()]
         state, rows = self._checkpoints.write(border.unacked)
         self._leases.submit(Checkpoint(border.assignment, version, state, rows, places, is_last))

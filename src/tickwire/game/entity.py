@@ -66,6 +66,8 @@ class Entity(Replicated, _OfGame[G], metaclass=_Meta):
     """Who is sent it, such as `tw.Always()`; by default as the game's `interest` says."""
     send_rate: ClassVar[float | None] = None
     """The most changes a second for each field that has no `rate` of its own."""
+    persistent: ClassVar[bool] = False
+    """Whether it is put away when its owner leaves, and is back before they next join."""
     importance: float = 1.0
     """When bytes are short, an entity with more is sent more often."""
 

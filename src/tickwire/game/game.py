@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform, get_origin
 
 from tickwire.game import declaration_warnings
 from tickwire.game.entity import ENTITY_HOOKS, ENTITY_SETTINGS, Entity
+from tickwire.game.logs import log
 from tickwire.game.player import Player
 from tickwire.game.player_fields import declare_player_fields
 from tickwire.game.replicated import ClassSetting, Replicated, built_in_fields, guard_setting
@@ -93,10 +94,11 @@ class Game(Replicated):
         super().__init_subclass__()
         built_in = built_in_fields("_tw_owner") | {PLAYERS_FIELD: _ROSTER}
         cls._tw_declare(built_in, _RESERVED, [*_SETTINGS, *_class_settings(cls)])
-        for hook in _HOOKS:
+        for hook in filter(_RESERVED.__contains__, _HOOKS):
             cls._tw_check_hook(hook, inspect.signature(getattr(Game, hook)).parameters)
         cls._tw_schema = _schema(cls)
         _check_zones(cls)
+        _check_former_names(cls._tw_schema)
         for words in _misspelt(cls._tw_schema):
             warnings.warn(words, stacklevel=2)
         guard_setting(cls, "interest", ClassSetting)
@@ -145,6 +147,9 @@ class Game(Replicated):
     def on_start(self) -> None:
         """Runs once on the server, before anyone joins."""
 
+    def on_stop(self) -> None:
+        """Runs once on the server as it stops: after everyone has left, and before it saves."""
+
     def on_join(self, player: Any) -> None:
         """Runs on the server when a player has been added to `players`.
 
@@ -152,7 +157,10 @@ class Game(Replicated):
         """
 
     def on_leave(self, player: Any) -> None:
-        """Runs on the server when a player has gone. What they still own after it is despawned."""
+        """Runs on the server when a player has gone.
+
+        What they still own after it is despawned, or is put away if it is `persistent`.
+        """
 
     def on_drop(self, player: Any) -> None:
         """Runs on the server when a player has fallen silent. They keep their seat for now."""
@@ -164,7 +172,7 @@ class Game(Replicated):
         """Runs on the server when a client has broken a rule. Tickwire has already refused it."""
 
     def on_save(self) -> bytes:
-        """Return any state that is kept outside the fields, for peers and for a new host."""
+        """Return any state that is kept outside the fields, for a save, peers or a new host."""
         return b""
 
     def on_restore(self, data: bytes) -> None:
@@ -177,7 +185,7 @@ class Game(Replicated):
 guard_setting(Game, "interest", ClassSetting)
 _SETTINGS = [name for name in inspect.get_annotations(Game) if name[0] != "_"]
 _HOOKS = [name for name in vars(Game) if name.startswith("on_") or name == "step"]
-_RESERVED = [name for name in dir(Game) if name[0] != "_" and name != "room_name"]
+_RESERVED = [name for name in dir(Game) if name[0] != "_" and name not in ("room_name", "on_stop")]
 """The names that a game's fields cannot have."""
 
 
@@ -258,7 +266,7 @@ def _misspelt(schema: Schema) -> Iterator[str]:
     if isinstance(players, type) and not (issubclass(players, Player) or "player_class" in used):
         yield f"Tickwire does not use {game.name}.player_class: it must be a subclass of tw.Player"
     for shape in schema.entity_shapes:
-        settings = (*ENTITY_SETTINGS, "motion", "hitbox", "gives_vision")
+        settings = (*ENTITY_SETTINGS, "motion", "hitbox", "gives_vision", "persistent")
         yield from declaration_warnings.misspelt(shape, used, ENTITY_HOOKS, settings)
 
 
@@ -272,10 +280,35 @@ def _check_zones(cls: type[Game]) -> None:
     cls.zones.distances(cls._tw_schema.conditions)
 
 
+def _check_former_names(schema: Schema) -> None:
+    for shape in schema.shapes:
+        taken = set(shape.declared)
+        for field in shape.declared.values():
+            if clash := taken.intersection(field.was):
+                raise DeclarationError(
+                    f"{shape.name}.{field.name} was '{min(clash)}', but another field has or had "
+                    "that name, so a saved value could belong to either"
+                )
+            taken.update(field.was)
+
+
 def shared_class(game: type[Game]) -> type:
     """The most basic class with this schema. Clients run it, while a host may run a subclass."""
     games = [cls for cls in game.__mro__ if issubclass(cls, Game) and cls is not Game]
     return [cls for cls in games if schema_of(cls).fingerprint == schema_of(game).fingerprint][-1]
+
+
+def run_on_stop(game: Game) -> None:
+    """A game may have a field, an RPC or a helper of that name, which is then left alone."""
+    hook = inspect.getattr_static(game, "on_stop")
+    if not inspect.isfunction(hook):
+        return
+    try:
+        game._tw_check_hook("on_stop", ("self",))
+    except DeclarationError as error:
+        log.warning("on_stop is not run: %s", error)
+    else:
+        game._tw_in_store().role.guard.run(game.on_stop)
 
 
 def count_humans(game: Game) -> int:

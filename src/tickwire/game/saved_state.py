@@ -1,14 +1,15 @@
 """What a world and a player are when saved, and how they are captured and restored.
 
-A new host, peers, replays of peers, handoffs and checkpoints all use these. Only the encodings
-differ. `world_frames` holds entities as bytes, for the wire and for replays, and `cluster.zones`
-holds them as JSON by name, for the database. To save something new, add it here and to both.
+A new host, peers, replays of peers, saved games, handoffs and checkpoints all use these. Only the
+encodings differ. `world_frames` holds entities as bytes, for the wire and for replays, and
+`entity_json` holds them by name, for files and databases. To save something new, add it to both.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from tickwire.codec.buffers import Reader, naturals
 from tickwire.game.player import Player
 from tickwire.game.player_attributes import restore_attributes, save_attributes
 from tickwire.game.schema.schema import Schema
@@ -71,7 +72,9 @@ class SavedWorld(NamedTuple, Generic[E]):
     """The fields of the entities and of the game, in some `EntityEncoding`."""
     players: Sequence[SavedPlayer]
     extra: bytes | None
-    """What `Game.on_save` gave. With None, as for a new zone, `on_restore` is not run."""
+    """What `Game.on_save` gave, after the entities that are put away if the game has persistent
+    ones. With None, as for a new zone, `on_restore` is not run.
+    """
 
 
 class EntityEncoding(Protocol[E]):
@@ -85,7 +88,10 @@ class EntityEncoding(Protocol[E]):
 def capture_world(
     store: AuthorityStore, encoding: EntityEncoding[E], players: Iterable[SavedPlayer]
 ) -> SavedWorld[E]:
-    extra = store.role.guard.run(_on_save, store.game) or b""
+    extra = store.role.guard.run(run_on_save, store.game) or b""
+    if store.schema.has_persistent:
+        put_away = store.put_away.encode()
+        extra = naturals(len(put_away)) + put_away + extra
     ids = store.next_id, store.last_player
     return SavedWorld(store.role.tick, *ids, encoding.save(), list(players), extra)
 
@@ -118,10 +124,19 @@ def restore_world(
             store.ensure_record(player)
             guard.run(saved.restore_references, player, store)
     if world.extra is not None:
-        guard.run(store.game.on_restore, world.extra)
+        restore_extra(store, world.extra)
 
 
-def _on_save(game: Any) -> bytes:
+def restore_extra(store: AuthorityStore, extra: bytes) -> None:
+    """Restore what is not in the fields. Raises `Malformed`."""
+    if store.schema.has_persistent:
+        reader = Reader(extra)
+        store.put_away.restore(bytes(reader.sized()))
+        extra = bytes(reader.raw(reader.left()))
+    store.role.guard.run(store.game.on_restore, extra)
+
+
+def run_on_save(game: Any) -> bytes:
     if not isinstance(data := game.on_save(), bytes):
         raise TypeError(f"on_save must return bytes, not {type(data).__name__}")
     return data

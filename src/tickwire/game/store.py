@@ -1,11 +1,15 @@
 """The tables of one world, and the entities in them by id. `World` is the user's side of this."""
 
 import builtins
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from tickwire.codec.buffers import Malformed
+from tickwire.game.entity_json import Leftovers
 from tickwire.game.events import Refused
 from tickwire.game.handles import id_of, row_of
+from tickwire.game.json_values import AbsentReferences
+from tickwire.game.persistence import PutAwayEntities
 from tickwire.game.player import Player
 from tickwire.game.post_init import set_up_copies
 from tickwire.game.role import Role
@@ -203,6 +207,14 @@ class AuthorityStore(Store):
         self.despawned: list[Any] = []
         """These two hold the entities that have come and gone, until replication takes them."""
         self.next_id, self.last_player = GAME_ID + 1, 0
+        self.tables_by_name = {table.shape.name: table for table in self.tables[1:]}
+        self.put_away = PutAwayEntities(self)
+        self.leftovers: dict[int, Leftovers] = {}
+        """By id, what an entity or the game was saved with, and has no field for."""
+        self.hidden: dict[int, dict[str, AbsentReferences]] = {}
+        """By id and field name, the references to entities that are not here but `may_appear`."""
+        self.undeclared_ids: set[int] = set()
+        """The saved entities whose types this release of the game does not have."""
         self._gone: set[str] = set()
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
@@ -219,6 +231,19 @@ class AuthorityStore(Store):
             self.detach(live)
             self.despawned.append(live)
             self._gone.update(cls.__name__ for cls in type(live).__mro__)
+            if self.leftovers or self.hidden:
+                self.leftovers.pop(entity.id, None)
+                self.hidden.pop(entity.id, None)
+
+    def may_appear(self, id: int) -> bool:
+        """Whether a list or dict that is loaded must remember this entity, which is not here."""
+        return id in self.undeclared_ids
+
+    def hide(self, id: int, field: str, hidden: AbsentReferences) -> None:
+        if hidden.ids:
+            self.hidden.setdefault(id, {})[field] = hidden
+        elif self.hidden.get(id, {}).pop(field, None) and not self.hidden[id]:
+            del self.hidden[id]
 
     def having(self, method: str) -> list[Any]:
         return _in_id_order([t for t in self.tables[1:] if hasattr(t.shape.cls, method)])
@@ -229,27 +254,44 @@ class AuthorityStore(Store):
             self.spawn(table.shape.cls(), player)
 
     def add_player(self, player: Player) -> str | None:
-        """Tell the game that a player has joined. If it refuses them, returns why."""
+        """Bring back a player's persistent entities, and tell the game that they have joined.
+
+        If it refuses them, returns why.
+        """
+        try:
+            returned = self.put_away.bring_back(player)
+        except Malformed as error:
+            self.role.guard.report(error, "bringing back a player's entities")
+            return "what was saved for this player cannot be read"
         self.players.append(player)
         self.ensure_record(player)
         try:
             self._game.on_join(player)
         except Refused as refusal:
-            self.remove_player(player, has_played=False)
+            self._unlist(player)
+            self._despawn_owned(player, lambda entity: any(entity is each for each in returned))
             return str(refusal) or "the game has refused this player"
         except Exception as error:
             self.role.guard.report(error, f"{type(self._game).__name__}.on_join")
         return None
 
-    def remove_player(self, player: Player, *, has_played: bool = True) -> None:
-        """Tell the game that a player has left, and despawn what they then still own."""
+    def remove_player(self, player: Player) -> None:
+        """Tell the game that a player has left. What they then still own is despawned, and is put
+        away if it is persistent.
+        """
+        self._unlist(player)
+        self.role.guard.run(self._game.on_leave, player)
+        self._despawn_owned(player, lambda entity: entity._tw_shape.is_persistent)
+
+    def _unlist(self, player: Player) -> None:
         player.connected = False
         self.players.remove(player)
-        if has_played:
-            self.role.guard.run(self._game.on_leave, player)
-        for entity in _in_id_order(self.tables[1:]):
-            if entity.owner is player:
-                self.despawn(entity)
+
+    def _despawn_owned(self, player: Player, is_kept: Callable[[Any], bool]) -> None:
+        owned = [entity for entity in _in_id_order(self.tables[1:]) if entity.owner is player]
+        self.put_away.put_away(player, filter(is_kept, owned))
+        for entity in owned:
+            self.despawn(entity)
         self._gone.add(PLAYER)
 
     def settle(self) -> list[str]:

@@ -6,12 +6,12 @@ change, and it fits any world of the same game.
 
 import zlib
 from array import array
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.columns import BlobColumn
 from tickwire.game.schema.fields import Field
-from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.kinds import Access, IdResolver
 from tickwire.game.schema.references import EMPTY_RESOLVER
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.store import Store
@@ -130,3 +130,63 @@ class FrameSaver:
             return self._store.create(table, id)
         self._store.attach(entity, id)
         return entity
+
+
+class ServerFrameSaver(FrameSaver):
+    """Saves exact frames of a server's store.
+
+    That store encodes its lists and dicts for the wire, which rounds the floats in them, so those
+    columns are encoded again from their values.
+    """
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, exact=False)
+        self._rounded, self.columns = [], []
+        for table in store.tables:
+            fields = list(enumerate(table.shape.fields, 1))
+            rounded = {at: f for at, f in fields if f.kind.lanes[0].blob and f.kind.loose_equality}
+            self._rounded.append(rounded)
+            self.columns.append([table.by_name[f.name] for at, f in fields if at not in rounded])
+
+    def save(self) -> Sheets:
+        sheets = [list(sheet) for sheet in super().save()]
+        for table, sheet, rounded in zip(self._store.tables, sheets, self._rounded, strict=True):
+            for at, field in rounded.items():
+                values = [getattr(entity, field.name) for entity in table.entities()]
+                sheet.insert(at, tuple([field.kind.encode(value, True) for value in values]))
+        return tuple(map(tuple, sheets))
+
+    def load(self, saved: Sheets) -> list[Any]:
+        pairs = list(zip(saved, self._rounded, strict=True))
+        rest = [tuple(c for at, c in enumerate(sheet) if at not in some) for sheet, some in pairs]
+        created = super().load(tuple(rest))
+        for table, (sheet, rounded) in zip(self._store.tables, pairs, strict=True):
+            for at, field in rounded.items():
+                for entity, data in zip(table.entities(), sheet[at], strict=True):
+                    reader = Reader(data)
+                    reader.exact = True
+                    setattr(entity, field.name, field.kind.read(reader, self._store, Access.WRITE))
+        return created
+
+
+class DetachedRow:
+    """One entity in no world, which can be given the values of any row of an exact frame."""
+
+    def __init__(self, shape: ClassShape, index: int, names: IdResolver) -> None:
+        self.table, cls = Table(shape, index, names), cast(Any, shape.cls)
+        self._entity = cls.__new__(cls)
+        self._entity._tw_place.store = names
+        self.table.add(self._entity)
+        for column in self.table.columns:
+            if isinstance(column, BlobColumn):
+                column.be_exact()
+
+    def load(self, sheet: Sheet, row: int) -> Any:
+        """Returns the entity, which is the same object each time."""
+        count, cells = len(sheet[0]) // 8, []
+        for column in sheet:
+            width = len(column) // count
+            cells.append(column[row * width : (row + 1) * width])
+        self._entity._tw_place.id = array("q", cells[0])[0]
+        self.table.thaw(self.table.columns, tuple(cells), Access.WRITE)
+        return self._entity

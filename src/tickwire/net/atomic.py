@@ -29,9 +29,9 @@ class Draft:
     With no `mode`, it takes that of the file which it replaces. A symbolic link is followed.
     """
 
-    def __init__(self, target: Path, mode: int | None = None) -> None:
+    def __init__(self, target: Path, mode: int | None = None, *, name: str = "") -> None:
         self._target, self._mode = Path(os.path.realpath(target)), mode
-        self.path = self._target.with_name(f".tickwire-{secrets.token_hex(8)}.tmp")
+        self.path = self._target.with_name(name or f".tickwire-{secrets.token_hex(8)}.tmp")
 
     def __enter__(self) -> Self:
         self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -21,6 +21,7 @@ from tickwire.net.fallback import FallbackTransport
 from tickwire.net.game_lock import LockedFrames, game_lock
 from tickwire.net.identity import Identity
 from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
+from tickwire.net.player_keys import PlayerKey
 from tickwire.net.relay_socket import RelaySocket
 from tickwire.net.rendezvous import CodeClaim
 from tickwire.net.server import HostServer, Server
@@ -81,7 +82,7 @@ class _RealNetwork:
 
     game: type[Game]
     hello: bytes
-    identity: Identity
+    key: PlayerKey
     password: str | None
     link: ClientConditioner | None
     tls: ssl.SSLContext | None = None
@@ -110,12 +111,12 @@ class _RealNetwork:
             server = HostServer(
                 self.game,
                 0,
-                self.identity.key,
+                self.key.identity.key,
                 (snapshot, relay_socket),
                 # No more open than this player had to be, in order to join.
                 public=terms.public and self.socket.public and not rendezvous,
                 password=(self.password or secrets.token_hex()) if terms.has_password else None,
-                identity=self.identity,
+                identity=self.key.identity,
                 name=terms.name,
                 lan=terms.lan,
             )
@@ -131,11 +132,17 @@ class _RealNetwork:
     def join(
         self, cls: type[C], address: Address, ticket: SignedTicket | None, host: Server[Any] | None
     ) -> C:
-        suite = NoiseSuite(self.identity.secret)
+        suite = NoiseSuite(self.key.identity.secret)
         given = self.game, self, address, suite, self.password, ticket
         core = build_client(*given, hello=self.hello, host=host, lock=game_lock)
         close_at_exit(core)  # The `Client` itself is freed as soon as a program's `main` returns.
-        return cls(core, LockedFrames(core.update, core.skip_frame, core.close))
+        self.key.give_to(core)
+
+        def close() -> None:
+            core.close()
+            self.key.release()
+
+        return cls(core, LockedFrames(core.update, core.skip_frame, close))
 
 
 def connect(
@@ -158,16 +165,18 @@ def connect(
     `tls` is for a wss:// server, or a backend, whose certificate the system does not trust.
     """
     said = _check_start(game, hello)
-    network = _RealNetwork(game, said, identity or Identity(), password, link, tls)
-    if via is None:
-        where, signed = Address.for_joining(address, password, ticket, room)
-        if game.host_migration and not signed and where.scheme in ("tickwire", "udp"):
-            network.socket = PeerSocket(where, 0, False)
-    else:
-        where = Address(address, 0, scheme="udp", room=room_name(room or ""))
-        signed = None if ticket is None else SignedTicket.parse(ticket)
-        network.socket = JoinCodeSocket(via, address, network.identity, tls=tls)
-    return network.join(Client, where, signed, None)
+    key = PlayerKey(game, identity)
+    network = _RealNetwork(game, said, key, password, link, tls)
+    with key.released_on_error():
+        if via is None:
+            where, signed = Address.for_joining(address, password, ticket, room)
+            if game.host_migration and not signed and where.scheme in ("tickwire", "udp"):
+                network.socket = PeerSocket(where, 0, False)
+        else:
+            where = Address(address, 0, scheme="udp", room=room_name(room or ""))
+            signed = None if ticket is None else SignedTicket.parse(ticket)
+            network.socket = JoinCodeSocket(via, address, key.identity, tls=tls)
+        return network.join(Client, where, signed, None)
 
 
 class Host(Client[G]):
@@ -193,22 +202,27 @@ def host(
     *,
     hello: Any = None,
     link: ClientConditioner | None = None,
+    player_identity: Identity | None = None,
     **options: Unpack[ServerOptions],
 ) -> Host[G]:
-    """Start a server on its own thread, and join it. The other options are those of `Server`."""
+    """Start a server on its own thread, and join it. The other options are those of `Server`.
+
+    `identity` is the server's, and `player_identity` is what `connect` calls `identity`.
+    """
     said = _check_start(game, hello)
-    player = Identity()
+    key = PlayerKey(game, player_identity)
     server: Server[G]
-    if game.host_migration:
-        server = HostServer(game, port, player.key, **options)
-    else:
-        server = Server(game, port, **options)
-    clock.share_the_interpreter()
-    network = _RealNetwork(type(server.game), said, player, options.get("password"), link)
-    try:
-        client = network.join(Host, Address.parse(server.local_invite), None, server)
-    except BaseException:
-        server.close()
-        raise
+    with key.released_on_error():
+        if game.host_migration:
+            server = HostServer(game, port, key.identity.key, **options)
+        else:
+            server = Server(game, port, **options)
+        clock.share_the_interpreter()
+        network = _RealNetwork(type(server.game), said, key, options.get("password"), link)
+        try:
+            client = network.join(Host, Address.parse(server.local_invite), None, server)
+        except BaseException:
+            server.close()
+            raise
     server.start()
     return client

@@ -13,6 +13,7 @@ from tickwire.net.game_lock import LockedFrames, game_lock
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import own_address
 from tickwire.net.peer_sockets import JoinCodeSocket, PeerSocket
+from tickwire.net.player_keys import PlayerKey
 from tickwire.net.replays import new_replay_file, scratch_file
 from tickwire.p2p.match_rules import MatchRules
 from tickwire.p2p.peer_core import PeerCore
@@ -31,6 +32,7 @@ class Peer(PeerCore[G]):
 
     code: str | None = None
     """The match's join code, with `via`."""
+    _player_key: PlayerKey | None = None
 
     def __init__(
         self,
@@ -66,14 +68,16 @@ class Peer(PeerCore[G]):
         if contact and contact.scheme not in ("tickwire", "udp"):
             raise ValueError(f"peers play over UDP, so they cannot join by {contact.scheme}://")
         named = Address.parse(address) if address else None
-        identity = identity or Identity()
+        self._player_key = PlayerKey(game, identity)
+        identity = self._player_key.identity
         sockets: PeerSocket
-        if via is None:
-            usual = 0 if contact else DEFAULT_PORT
-            sockets = PeerSocket(contact, usual if port is None else port, public)
-        else:
-            sockets = JoinCodeSocket(via, join, identity, port or 0)
-            self.code = sockets.code
+        with self._player_key.released_on_error():
+            if via is None:
+                usual = 0 if contact else DEFAULT_PORT
+                sockets = PeerSocket(contact, usual if port is None else port, public)
+            else:
+                sockets = JoinCodeSocket(via, join, identity, port or 0)
+                self.code = sockets.code
         self.port = sockets.port
         host = named.host if named else own_address(sockets.public)
         outside = Address.parse(address, self.port).port if address else self.port
@@ -87,9 +91,16 @@ class Peer(PeerCore[G]):
                 super().__init__(game, setup, LockedFrames)
         except BaseException:
             sockets.close(lambda: True)
+            self._player_key.release()
             raise
         if public and lan and not contact:
             made, key = self.simulated, identity.key
             most = min(made.max_players, MAX_PLAYERS)
             setup.beacon = Beacon(type(made), name, key, self.port, most, bool(password), True)
         close_at_exit(self)
+        self._player_key.give_to(self)
+
+    def close(self) -> None:
+        super().close()
+        if self._player_key:
+            self._player_key.release()

@@ -1,5 +1,7 @@
-"""Makes the game of each new room or zone, and the file in which it is recorded."""
+"""Makes the game of each new room or zone, and the files in which it is recorded and saved."""
 
+import contextlib
+import hashlib
 import io
 import os
 import re
@@ -13,11 +15,14 @@ from typing import Any, BinaryIO
 
 from tickwire.game.game import Game
 from tickwire.game.logs import log
+from tickwire.net.save_file import BackgroundSave, SaveThread
 from tickwire.replication.replay_file import ReplayError, ReplayFile
 from tickwire.server.room import Room, RoomContext
 from tickwire.server.room_host import RoomId
 
 _LONGEST_NAME = 48
+_LAST_SAVE_SECONDS = 2.0
+"""How long a room that is opened again waits for the save that was begun when it closed."""
 _SURELY_PLAYABLE_BYTES = 1 << 16
 LEAST_FREE_BYTES = 256 << 20
 """No recording is begun on a disk with less, since bans and saved worlds may need the rest."""
@@ -40,12 +45,19 @@ class _RoomReplayFile(io.BufferedWriter):
 class RoomOpener:
     """Opens rooms for a `RoomSet`. A worker process is given a copy."""
 
-    def __init__(self, game: type[Game], record: str | os.PathLike[str] | None = None) -> None:
-        """Raises `OSError` or `ValueError` if replays cannot be written in the folder `record`."""
+    def __init__(
+        self,
+        game: type[Game],
+        record: str | os.PathLike[str] | None = None,
+        save: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """Raises `OSError` or `ValueError` if either folder cannot be written in."""
         self.prepare: Callable[[Any], None] | None = None
         """Is given each new game before its `on_start` runs."""
         self._game = game
-        self.folder = None if record is None else _writable_folder(Path(record))
+        self.folder = None if record is None else _writable_folder(Path(record), "recorded")
+        self.save_folder = None if save is None else _writable_folder(Path(save), "saved")
+        self._save_thread: SaveThread | None = None
 
     def open_game(self, id: RoomId) -> tuple[Game, BinaryIO | None]:
         game = self._game()
@@ -56,21 +68,37 @@ class RoomOpener:
         return game, self._new_replay(id)
 
     def open_room(self, context: RoomContext, id: RoomId) -> Room:
-        game, file = self.open_game(id)
-        try:
-            return context.open_room(game, file)
-        except BaseException:
+        with contextlib.ExitStack() as on_error:
+            if save := self._open_save(id):
+                on_error.callback(save.close)
+            game, file = self.open_game(id)
             if file:
-                file.close()
-            raise
+                on_error.callback(file.close)
+            room = context.open_room(game, file, save)
+            on_error.pop_all()
+        return room
+
+    def _open_save(self, id: RoomId) -> BackgroundSave | None:
+        """A backend's match is played once, so only the rooms that players name are saved."""
+        if self.save_folder is None or id.kind != "room":
+            return None
+        digest = hashlib.sha256(id.name.encode()).hexdigest()[:16]
+        path = self.save_folder / f"{_plain_name(id)}-{digest}.save"
+        if not path.exists() and shutil.disk_usage(self.save_folder).free < LEAST_FREE_BYTES:
+            raise OSError("the disk is nearly full, and the rooms that are saved need the rest")
+        self._save_thread = self._save_thread or SaveThread()
+        return self._save_thread.open(path, _LAST_SAVE_SECONDS)
+
+    def close(self) -> None:
+        """Wait for the rooms' last saves."""
+        if self._save_thread:
+            self._save_thread.close()
 
     def _new_replay(self, id: RoomId) -> BinaryIO | None:
-        """Players choose a room's name, so only its letters and digits go into that of a file."""
         if self.folder is None:
             return None
         began = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
-        name = "-".join(re.findall(r"\w+", id.key))[:_LONGEST_NAME]
-        path = self.folder / f"{began}-{name}-{secrets.token_hex(3)}.twr"
+        path = self.folder / f"{began}-{_plain_name(id)}-{secrets.token_hex(3)}.twr"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             if shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
@@ -81,11 +109,16 @@ class RoomOpener:
             return None
 
 
-def _writable_folder(path: Path) -> Path:
+def _plain_name(id: RoomId) -> str:
+    """Players choose a room's name, so only its letters and digits go into that of a file."""
+    return "-".join(re.findall(r"\w+", id.key))[:_LONGEST_NAME]
+
+
+def _writable_folder(path: Path, verb: str) -> Path:
     folder = path.expanduser().absolute()
-    if folder.is_file() or folder.suffix.lower() == ".twr":
+    if folder.is_file() or folder.suffix.lower() in (".twr", ".save"):
         raise ValueError(
-            f"each room or zone is recorded in a file of its own, so give a folder, and not {path}"
+            f"each room or zone is {verb} in a file of its own, so give a folder, and not {path}"
         )
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()

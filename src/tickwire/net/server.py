@@ -1,5 +1,6 @@
 """`tw.Server`: one game, served over UDP, TCP and WebSocket."""
 
+import atexit
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -12,6 +13,7 @@ from tickwire.net.game_lock import game_lock
 from tickwire.net.relay_socket import RelaySocket
 from tickwire.net.rendezvous import CodeClaim
 from tickwire.net.replays import new_replay_file
+from tickwire.net.save_file import BackgroundSave, SaveThread
 from tickwire.net.server_loop import ServerLoop
 from tickwire.net.server_options import ServerOptions
 from tickwire.replication.migration_snapshot import JoinTerms, MigrationSnapshot
@@ -35,16 +37,30 @@ class Server(ServerLoop, Generic[G]):
     ) -> None:
         schema_of(game)
         self._given, self._record = game, options.get("record")
+        self._save_path = options.get("save")
+        self._save: BackgroundSave | None = None
         super().__init__(game if isinstance(game, type) else type(game), port, options)
+        if self._save:  # A program that just ends still saves.
+            atexit.register(self.close)
+            self._resources.callback(atexit.unregister, self.close)
 
     def _make_placement(self, context: RoomContext) -> SingleRoom:
+        if self._save_path is not None:
+            self._resources.callback((thread := SaveThread()).close)
+            self._save = thread.open(self._save_path)
+            self._resources.callback(self._save.close)
         with new_replay_file(self._record) as file, game_lock:
             self.game: G = self._given if isinstance(self._given, Game) else self._given()
             """While the server has a thread of its own, reach this through `call`."""
             return SingleRoom(context, self._open_room(context, file))
 
     def _open_room(self, context: RoomContext, record: BinaryIO | None) -> Room:
-        return context.open_room(self.game, record)
+        return context.open_room(self.game, record, self._save)
+
+    @property
+    def save_error(self) -> Exception | None:
+        """Why the latest save failed, or None if it did not."""
+        return self._save.file.error if self._save else None
 
     def call(self, function: Callable[[G], T]) -> Future[T]:
         """Run `function(game)` on the server's thread, between ticks.
@@ -89,7 +105,8 @@ class HostServer(Server[G]):
         if rendezvous and isinstance(rendezvous.wanted, CodeClaim):
             terms = terms._replace(code_secret=rendezvous.wanted.secret)
         start, code = self._snapshot or terms, self._relay_socket if rendezvous else None
-        return HostMigration(self.game, context, start, record, self._host_key, code).room
+        given = self.game, context, start, record, self._host_key, code
+        return HostMigration(*given, self._save).room
 
     def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
         raise UsageError(

@@ -33,6 +33,8 @@ class ServerOptions(TypedDict, total=False):
     bans: Bans | str | os.PathLike[str] | None
     record: str | os.PathLike[str] | None
     """A new replay file for one game; or for rooms or zones, a folder that gets a file for each."""
+    save: str | os.PathLike[str] | None
+    """The file in which one game is saved; or for rooms, a folder that gets a file for each."""
     web: Web | None
     name: str
     lan: bool

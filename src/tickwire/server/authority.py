@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from tickwire.game.accessors import shape_of, store_of
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.game import Game, schema_of
+from tickwire.game.game import Game, run_on_stop, schema_of
 from tickwire.game.handles import id_of, row_of
 from tickwire.game.player import Player
 from tickwire.game.role import Brain, Role, RpcCall
@@ -26,6 +26,7 @@ from tickwire.server.call_handlers import run_calls
 from tickwire.server.fix_validator import FixValidator
 from tickwire.server.memory_quotas import MemoryQuotas
 from tickwire.server.projectile_catch_up import ProjectileCatchUp
+from tickwire.server.saving.autosave import Autosave, SaveStorage
 from tickwire.server.seats import SeatPolicy, Seats
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
@@ -67,6 +68,7 @@ class Authority(Role):
         *,
         store_type: type[AuthorityStore] = AuthorityStore,
         shared_secret: bytes = b"",
+        save: SaveStorage | None = None,
     ) -> None:
         """Servers with one `shared_secret` give a client's prediction the same random numbers."""
         super().__init__(seed, guard)
@@ -86,12 +88,17 @@ class Authority(Role):
         self._busy: list[Session] = []
         """The sessions that have calls or fixes for this tick."""
         self._mode = AuthorityMode()
+        self._autosave = Autosave(self.store, self.seats, save) if save else None
 
     def start(self, mode: AuthorityMode | None = None) -> None:
-        """Run the game's `on_start`. This is a separate step so that a mode can use our parts."""
+        """Run the game's `on_start`, and load its save if it has one. This is a separate step so
+        that a mode can use our parts.
+        """
         self._mode = mode or self._mode
         self.seats.policy = self._mode.seat_policy
         self.game.on_start()
+        if self._autosave:
+            self._autosave.start()
 
     def run_tick(self, slipped: int) -> None:
         """Run the next tick. `slipped` is how many ticks in all have been skipped after stalls."""
@@ -110,6 +117,8 @@ class Authority(Role):
         self._end_tick(slipped, last=False)
         if self._mode.after_tick:
             self._mode.after_tick()
+        if self._autosave:
+            self._autosave.after_tick()
 
     def _update_players(self) -> None:
         if self.tick % self._schema.ticks(REVIEW_SECONDS) == 0:
@@ -169,15 +178,24 @@ class Authority(Role):
         self._end_tick(slipped, last=True)
 
     def shut_down(self, why: Disconnected, slipped: int, *, is_over: bool = True) -> None:
-        """One more tick, in which nothing runs but `on_leave`, so that clients see how it ended.
-        Not even that runs for a match that goes on elsewhere.
+        """One more tick, in which nothing runs but `on_leave` and `on_stop`, so that clients see
+        how it ended. Not even those run for a match that goes on elsewhere.
+
+        The bots of a game that is saved do not leave, since they play on after a restart.
         """
         self.begin_tick(self.tick + 1)
-        self.seats.dismiss_all(why, unseat=is_over)
+        self.seats.dismiss_all(why, unseat=is_over, keep_bots=self._autosave is not None)
+        if is_over:
+            run_on_stop(self.game)
         self._end_tick(slipped, last=True)
-        self.stop_recording(why.reason)
+        if self._autosave:
+            self._autosave.save(is_last=True)
+        self.close_files(why.reason)
 
-    def stop_recording(self, reason: str) -> None:
+    def close_files(self, reason: str) -> None:
+        """End the replay, and save no more."""
+        if self._autosave:
+            self._autosave.close()
         if self._recorder:
             self._recorder.file.end(reason)
             self._recorder = None

@@ -18,6 +18,7 @@ from tickwire.server.ban_list import BanList
 from tickwire.server.connection_table import ConnectionTable, RemoteClient
 from tickwire.server.latency_equalizer import AddedDelay, even_out
 from tickwire.server.overview import OperatorView
+from tickwire.server.saving.autosave import SaveStorage
 from tickwire.server.server_stats import ServerStats
 from tickwire.server.session import Session
 from tickwire.transport.acks import ACK_DELAY
@@ -53,10 +54,12 @@ class RoomContext:
     def __post_init__(self) -> None:
         self.cookies = Cookies(self.entropy(KEY_BYTES))
 
-    def open_room(self, game: Game, record: BinaryIO | None = None) -> "Room":
+    def open_room(
+        self, game: Game, record: BinaryIO | None = None, save: SaveStorage | None = None
+    ) -> "Room":
         """A plain match. This runs the game's `on_start`."""
         guard = ErrorGuard(self.on_error)
-        authority = Authority(game, self.entropy(32), guard, self.bans, record)
+        authority = Authority(game, self.entropy(32), guard, self.bans, record, save=save)
         authority.start()
         return Room(authority, self)
 
@@ -236,7 +239,7 @@ class Room:
     def drop_clients(self, why: Disconnected) -> None:
         """Stop the game, with no last tick and no more of its code."""
         self.is_ending = True
-        self.authority.stop_recording(why.reason)
+        self.authority.close_files(why.reason)
         for client in self.connections.by_id.values():
             client.connection.close(why.cause, why.reason)
 

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from tickwire.game.accessors import hello_of, violations_of
 from tickwire.game.logs import log, printable
+from tickwire.game.persistence import owner_key
 from tickwire.game.player import Player, PlayerCache, set_hello
 from tickwire.game.role import Brain
 from tickwire.game.saved_state import SavedPlayer
@@ -197,17 +198,25 @@ class Seats:
                     # The client took this zone for a standby, and will come back to its seat.
                     self.put(ReservedSeat(seat.player, self._store))
                 elif why := seat.dismissal or done:
-                    self._unseat(seat, why)
+                    self.unseat(seat, why)
         for session in leaving:
             if session.connection.ending and self.taken.get(session.player.id) is not session:
                 self.audience.remove(session)
                 session.outbox.feeds.close()
-        while self.joining:
-            self.audience.append(session := self.joining.pop(0))
+        for session in self._ready_to_join() if self.joining else ():
+            self.joining.remove(session)
+            self.audience.append(session)
             if session.dismissal:
                 session.connection.close(session.dismissal.cause, session.dismissal.reason)
             else:
                 self._seat(session)
+
+    def _ready_to_join(self) -> list[Session]:
+        """A player whose last seat has yet to be given up waits, as it still has their entities."""
+        if not self._store.schema.has_persistent:
+            return list(self.joining)
+        seated = {owner_key(seat.player) for seat in self.taken.values()}
+        return [session for session in self.joining if owner_key(session.player) not in seated]
 
     def _tell_game(self, session: Session) -> None:
         game, guard, player = self._store.game, self._role.guard, session.player
@@ -229,13 +238,15 @@ class Seats:
         if seat := self.taken.get(player.id):
             seat.dismiss(Disconnected(cause, reason))
 
-    def dismiss_all(self, why: Disconnected, *, unseat: bool) -> None:
+    def dismiss_all(self, why: Disconnected, *, unseat: bool, keep_bots: bool) -> None:
         for session in self.joining:
             session.connection.close(why.cause, why.reason)
         for seat in list(self.taken.values()):
+            if keep_bots and not (seat.player.key or seat.dismissal):
+                continue
             seat.dismiss(why)
             if unseat:
-                self._unseat(seat, seat.dismissal or why)
+                self.unseat(seat, seat.dismissal or why)
 
     def _update_lists(self) -> None:
         self.sessions = [seat for seat in self.taken.values() if isinstance(seat, Session)]
@@ -266,13 +277,14 @@ class Seats:
             self.policy.joined(seat.player)
         if (refusal := self._store.add_player(seat.player)) is not None:
             seat.dismiss(why := Disconnected(Cause.KICKED, refusal))
-            self._unseat(seat, why)
+            self.unseat(seat, why)
         if isinstance(seat, Session) and seat.dismissal:
             seat.turn_away()
             if refusal is not None:
                 seat.connection.abort(Cause.KICKED, refusal)
 
-    def _unseat(self, seat: Session | Bot, why: Disconnected) -> None:
+    def unseat(self, seat: Session | Bot, why: Disconnected) -> None:
+        """Take a seat away now, and tell the game."""
         player = seat.player
         log.info("player %d left: %s", player.id, printable(why.reason))
         if isinstance(seat, ReservedSeat) and player.key and why.cause is Cause.KICKED:

@@ -1,8 +1,12 @@
 """`Simulation`: a real server and real clients, or real peers, with virtual time and no sockets."""
 
+import contextlib
 import math
 import os
+import weakref
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from tickwire.client.client import Client
@@ -18,6 +22,7 @@ from tickwire.net.bans import Bans
 from tickwire.net.game_lock import LockedFrames, game_lock
 from tickwire.net.peer import Peer
 from tickwire.net.replays import new_replay_file, scratch_file
+from tickwire.net.save_file import SaveFile, real_path
 from tickwire.p2p.match_rules import MatchRules
 from tickwire.p2p.peer_core import PeerCore
 from tickwire.p2p.peer_match import PeerMatch
@@ -37,6 +42,25 @@ from tickwire.transport.tickets import TicketClaims
 G = TypeVar("G", bound=Game)
 
 _ISSUER = TicketIssuer(bytes(32))
+_save_files: weakref.WeakValueDictionary[Path, SaveFile] = weakref.WeakValueDictionary()
+
+
+@contextlib.contextmanager
+def _opened_save(path: str | os.PathLike[str] | None) -> Iterator[SaveFile | None]:
+    """It stays open unless the block fails. An earlier simulation that still has the file counts as
+    a server that has crashed, and writes no more.
+    """
+    if path is None:
+        yield None
+        return
+    if earlier := _save_files.get(real_path(path)):
+        earlier.close()
+    file = _save_files[real_path(path)] = SaveFile(path)
+    try:
+        yield file
+    except BaseException:
+        file.close()
+        raise
 
 
 class _SimulatedPeer(Peer[G]):
@@ -66,12 +90,15 @@ class Simulation(Simulator[G]):
         password: str | None = None,
         raise_errors: bool = True,
         record: str | os.PathLike[str] | None = None,
+        save: str | os.PathLike[str] | None = None,
         **rules: Any,
     ) -> None:
         if mode not in MODES:
             raise ValueError(f"mode must be 'server', 'rollback' or 'lockstep', not {mode!r}")
         if mode == "server" and rules:
             raise TypeError(f"{next(iter(rules))} is not an option of a simulated server")
+        if mode != "server" and save is not None:
+            raise ValueError("save is for a server. Peers have none, but can record a replay")
         schema_of(game)
         super().__init__(seed, raise_errors)
         self.game: G = game if isinstance(game, Game) else game()
@@ -82,12 +109,14 @@ class Simulation(Simulator[G]):
         self._process: ServerProcess | None = None
         self._peer_sockets: dict[Peer[G], VirtualSocket] = {}
         self._started: PeerMatch | None = None
+        self._save: SaveFile | None = None
         entropy = self._new_rng().randbytes
         if mode == "server":
             secret = entropy(32)
             context = RoomContext(lambda: self.now, entropy, self.bans, self._on_error)
-            with new_replay_file(record) as file:
-                server = SimulatedServer(self.game, context, secret, password, file)
+            with _opened_save(save) as self._save, new_replay_file(record) as file:
+                given = self.game, context, secret, password, file
+                server = SimulatedServer(*given, save=self._save)
             server.take_tickets(verifier := TicketVerifier("", lambda: 0.0, required=False))
             verifier.issuer = _ISSUER.public
             socket = VirtualSocket(Machine(self.network, "10.1.0.1"), port=DEFAULT_PORT)
@@ -195,8 +224,10 @@ class Simulation(Simulator[G]):
 
     @game_lock
     def close(self) -> None:
-        """Stop the server, or every peer. That finishes the replay, if one is being recorded."""
+        """Stop the server, or every peer. That finishes the replay, and saves the game."""
         if self._process:
             self.server.close("the simulation has ended")
+        if self._save:
+            self._save.close()
         for peer in self.peers:
             peer.close()

@@ -10,6 +10,7 @@ from tickwire.server.endpoint import Endpoint
 from tickwire.server.migration.migrating_host import HostMigration
 from tickwire.server.placement import SingleRoom
 from tickwire.server.room import RoomContext
+from tickwire.server.saving.autosave import SaveStorage
 from tickwire.testing.network import SERVER, VirtualSocket
 from tickwire.transport.datagram_sockets import DatagramSocket
 
@@ -28,12 +29,13 @@ class SimulatedServer(Endpoint):
         password: str | None = None,
         record: BinaryIO | None = None,
         inherited: MigrationSnapshot | None = None,
+        save: SaveStorage | None = None,
     ) -> None:
         start = inherited or JoinTerms(has_password=bool(password))
         self.migration = (
-            HostMigration(game, context, start, record) if game.host_migration else None
+            HostMigration(game, context, start, record, save=save) if game.host_migration else None
         )
-        self.room = self.migration.room if self.migration else context.open_room(game, record)
+        self.room = self.migration.room if self.migration else context.open_room(game, record, save)
         super().__init__(type(game), context, SingleRoom(context, self.room), secret, password)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from tickwire.cluster.zones.border_area import BorderArea, HandoffGroup
-from tickwire.cluster.zones.entity_json import UNSOUND, whole
 from tickwire.cluster.zones.ghost_replicator import ORPHAN_SECONDS, GhostReplicator
 from tickwire.cluster.zones.handoffs import Handoffs
 from tickwire.cluster.zones.player_mirror import PlayerMirror
@@ -15,6 +14,7 @@ from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_map import SavedRow, ZoneAssignment, ZoneMap
 from tickwire.cluster.zones.zone_seats import ZoneSeats
 from tickwire.codec.buffers import naturals
+from tickwire.game.json_values import UNSOUND, whole
 from tickwire.game.logs import LogThrottle, log
 from tickwire.game.player import Player
 from tickwire.game.role import RpcCall

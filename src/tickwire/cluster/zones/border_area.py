@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tickwire.cluster.zones import entity_json
 from tickwire.cluster.zones.zone_store import ZoneStore
+from tickwire.game import entity_json
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.schema.zoning import Area

@@ -4,9 +4,9 @@ import base64
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tickwire.cluster.zones import entity_json
 from tickwire.cluster.zones.zone_map import SavedRow
 from tickwire.cluster.zones.zone_store import ZoneStore
+from tickwire.game import entity_json
 from tickwire.game.saved_state import SavedWorld, capture_world, restore_world
 from tickwire.server.seats import Seats
 
@@ -14,9 +14,9 @@ VERSION = 1
 
 
 class _Records(NamedTuple):
-    """The game's fields and some entities, as JSON."""
+    """The records of the game and of some entities."""
 
-    fields: dict[str, Any]
+    game: dict[str, Any]
     entities: list[dict[str, Any]]
 
 
@@ -37,12 +37,12 @@ class CheckpointWriter:
         owned = list(store.own_entities(store.tables[1:]))
         self._entities = {e.id: (store.hops.get(e.id, 0), store.codec_of(e).take(e)) for e in owned}
         changed = [store.record_of(e) for e in owned if before.get(e.id) != self._entities[e.id]]
-        return _Records(entity_json.fields_of(store.tables[0], store.game), changed)
+        return _Records(entity_json.contents_of(store.tables[0], store.game), changed)
 
     def load(self, saved: _Records) -> list[Any]:
         store, self._entities = self._store, dict.fromkeys(each["id"] for each in saved.entities)
         store.adopt(saved.entities)
-        entity_json.fill(store.tables[0], store.game, saved.fields, store)
+        entity_json.fill(store.tables[0], store.game, saved.game, store)
         return []  # `adopt` has run their `__post_init__`.
 
     def write(self, unacked: Iterable[dict[str, Any]]) -> tuple[dict[str, Any], list[SavedRow]]:
@@ -61,7 +61,7 @@ class CheckpointWriter:
         rows += [SavedRow.owned(id, zone, hops, None) for id, hops in dead]
         store.dead.clear()
         extra = base64.b64encode(world.extra or b"").decode()
-        return {"version": VERSION, "fields": world.entities.fields, "extra": extra}, rows
+        return {"version": VERSION, **world.entities.game, "extra": extra}, rows
 
     def restore(self, state: dict[str, Any], rows: list[SavedRow]) -> None:
         """`state` is empty for a new zone. Raises one of `UNSOUND` if it cannot be read."""
@@ -72,7 +72,7 @@ class CheckpointWriter:
         players = [store.adopt_player(record) for record in records if record["id"] < 0]
         self._players = dict.fromkeys(-saved.id for saved in players)
         self._seats.restore_players(players)
-        entities = _Records(state["fields"] if state else {}, [r for r in records if r["id"] > 0])
+        entities = _Records(state or {"fields": {}}, [r for r in records if r["id"] > 0])
         extra = base64.b64decode(state["extra"]) if state else None
         # Neither the tick nor the ids are stored: they come from the calendar and from the fence.
         world = SavedWorld(store.role.tick, store.next_id, 0, entities, players, extra)

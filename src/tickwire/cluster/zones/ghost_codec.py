@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from tickwire.cluster.zones.entity_json import read_field, write_field
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.lanes import RealLane, State
 from tickwire.game import handles
+from tickwire.game.entity_json import read_field, write_field
 from tickwire.game.handles import Handle
 from tickwire.game.schema.kinds import Bool, IdResolver, Number, Text
 from tickwire.game.table import Table

@@ -3,12 +3,11 @@
 import contextlib
 from typing import Any
 
-from tickwire.cluster.zones import entity_json
-from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.ghost_codec import Image
 from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game import handles
+from tickwire.game.json_values import UNSOUND, whole
 
 _STALE_SECONDS = 2.5
 """A ghost with no news for this long is dropped. Each is sent at least once a second."""
@@ -108,7 +107,7 @@ class GhostReplicator:
             self._store.forget(id, is_dead=True)
         held, self._held, self._dying = self._held, {}, set()
         for zone, line in held.values():
-            with contextlib.suppress(*entity_json.UNSOUND):
+            with contextlib.suppress(*UNSOUND):
                 self._show(zone, line)
 
     def disown(self, zone: int) -> None:

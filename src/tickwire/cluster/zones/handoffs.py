@@ -7,8 +7,8 @@ that it has had since, with the inputs that it has kept. So each tick and each p
 from typing import Any
 
 from tickwire.cluster.zones.border_area import HandoffGroup
-from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
+from tickwire.game.json_values import whole
 from tickwire.replication.input_commands import InputCommand
 from tickwire.server.authority import Authority
 from tickwire.server.bots import Bot, ReservedSeat

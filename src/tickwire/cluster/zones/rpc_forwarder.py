@@ -5,9 +5,9 @@ tick at which it was made, wherever that was.
 from collections import deque
 from typing import Any, NamedTuple
 
-from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
 from tickwire.game.handles import id_of
+from tickwire.game.json_values import whole
 from tickwire.game.role import RpcCall
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.replication.broadcast import Broadcast

@@ -7,8 +7,8 @@ import math
 from collections import deque
 from typing import Any
 
-from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_map import ZoneAssignment
+from tickwire.game.json_values import whole
 
 _RESEND_SECONDS = 0.25
 _HEARD_SECONDS = 0.5

@@ -11,10 +11,10 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.codec.buffers import naturals
 from tickwire.game.accessors import violations_of
+from tickwire.game.json_values import whole
 from tickwire.game.player import Player, PlayerCache
 from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.ids import PLAYER_SLOTS

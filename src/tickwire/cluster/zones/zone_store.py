@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from tickwire.cluster.zones import entity_json
-from tickwire.cluster.zones.entity_json import holds_entities, merged, named, whole
 from tickwire.cluster.zones.ghost_codec import Ghost, GhostCodec, Image, written_to
 from tickwire.cluster.zones.zone_map import SavedRow
 from tickwire.codec.buffers import Reader
+from tickwire.game import entity_json
 from tickwire.game.handles import id_of
+from tickwire.game.json_values import UNSOUND, holds_entities, merged, named, to_json, whole
 from tickwire.game.logs import log
 from tickwire.game.role import Role
 from tickwire.game.saved_state import SavedPlayer
@@ -52,8 +52,6 @@ class ZoneStore(AuthorityStore):
         """By id, the tick until which we ignore images of a ghost that we have despawned."""
         self.ghost_writes: list[tuple[int, dict[str, Any]]] = []
         """Changes to ghosts that have yet to be sent, each with the zone that it is for."""
-        self.hidden: dict[int, dict[str, entity_json.AbsentReferences]] = {}
-        """By entity id and field name, the references to entities that are out of reach."""
         self.anchors: dict[int, int] = {}
         """By player, the id of the entity that says where they are."""
         self.is_in_step = False
@@ -66,7 +64,6 @@ class ZoneStore(AuthorityStore):
             for field in table.shape.fields
             if holds_entities(field.kind)
         ]
-        self._by_name = {table.shape.name: table for table in self.tables[1:]}
 
     def codec_of(self, entity: Any) -> GhostCodec:
         return self.codecs[self.table_of(entity).index]
@@ -97,21 +94,17 @@ class ZoneStore(AuthorityStore):
             if self.is_in_step:
                 self.just_dead[id] = codec.line(entity, hops, codec.take(entity))
             super().despawn(entity)
-            self.hidden.pop(id, None)
 
     def forget(self, id: int, *, is_dead: bool = False) -> None:
         """Take a ghost away."""
         super().despawn(self.ghosts.pop(id).entity)
         self.hops.pop(id, None)
-        self.hidden.pop(id, None)
         if not is_dead:
             self._went.add(id)
 
-    def hide(self, id: int, field: str, hidden: entity_json.AbsentReferences) -> None:
-        if hidden.ids:
-            self.hidden.setdefault(id, {})[field] = hidden
-        elif self.hidden.get(id, {}).pop(field, None) and not self.hidden[id]:
-            del self.hidden[id]
+    def may_appear(self, id: int) -> bool:
+        """Any entity that is not here may be in another zone."""
+        return True
 
     def refresh_references(self) -> None:
         """Update the lists and dicts that name entities which have come into reach or left it."""
@@ -154,7 +147,7 @@ class ZoneStore(AuthorityStore):
     def record_of(self, entity: Any) -> dict[str, Any]:
         table = self.table_of(entity)
         about = {"id": entity.id, "type": table.shape.name, "hops": self.hops.get(entity.id, 0)}
-        return about | {"fields": entity_json.fields_of(table, entity)}
+        return about | entity_json.contents_of(table, entity)
 
     def player_record(self, player: SavedPlayer) -> dict[str, Any]:
         """Its id is the negative of the player's, since players share a table with entities."""
@@ -180,7 +173,7 @@ class ZoneStore(AuthorityStore):
         """Make these entities our own. Returns the objects of those that could be read."""
         made = []
         for record in records:
-            id, table = whole(record["id"], 1), self._by_name.get(record["type"])
+            id, table = whole(record["id"], 1), self.tables_by_name.get(record["type"])
             if table is None:
                 log.error(_UNREADABLE, id, f"the game has no entity type {record['type']!r:.40}")
             elif id in self.ghosts or id not in self.entities:
@@ -190,10 +183,10 @@ class ZoneStore(AuthorityStore):
         for record, is_new, entity in made:  # They all exist first, since they may name each other.
             try:
                 self.hops[entity.id] = whole(record["hops"], 0, 1 << 60)
-                entity_json.fill(self.table_of(entity), entity, record["fields"], self)
+                entity_json.fill(self.table_of(entity), entity, record, self)
                 if is_new and self.set_up(entity):
-                    entity_json.fill(self.table_of(entity), entity, record["fields"], self)
-            except entity_json.UNSOUND as error:
+                    entity_json.fill(self.table_of(entity), entity, record, self)
+            except UNSOUND as error:
                 log.error(_UNREADABLE, entity.id, error)
                 super().despawn(entity)
         return [entity for *_, entity in made if entity.id in self.entities]
@@ -215,7 +208,7 @@ class ZoneStore(AuthorityStore):
                 was = before[lanes.start]
                 if holds_entities(field.kind):
                     value = field.kind.read(Reader(bytes(was)), self, Access.WRITE)
-                    was = entity_json.to_json(field.kind, value)
+                    was = to_json(field.kind, value)
                 elif not isinstance(field.kind, Number):
                     was = None
                 changes[field.name] = [was, entity_json.read_field(table, ghost.entity, field)]

@@ -57,6 +57,7 @@ class Schema:
         self.smoothing = list(map(self._smoothing, self.shapes, self.periods))
         """By type and real lane, the ticks over which a rate-limited change is drawn, if any is."""
         self.longest_smoothing = math.ceil(max(max(each, default=0) for each in self.smoothing))
+        self.has_persistent = any(shape.is_persistent for shape in self.shapes[1:])
         self.rpcs = [rpc for shape in self.shapes for rpc in shape.rpcs]
         owned = [(shape.cls, rpc) for shape in self.shapes for rpc in shape.rpcs]
         self.rpc_numbers = {pair: number for number, pair in enumerate(owned)}

@@ -101,6 +101,7 @@ class ClassShape:
         """The index and kind of each field that is a single reference."""
         self._read_rates(fields, send_rate)
         self._read_prediction_settings(cls)
+        self.is_persistent = "persistent" not in fields and getattr(cls, "persistent", 0) is True
         field = fields.get("gives_vision")
         self.has_vision_field = field is not None and isinstance(field.kind, Bool)
         setting = getattr(cls, "gives_vision", None)

@@ -2,14 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
-from tickwire.codec.buffers import Reader
-from tickwire.game.saved_state import capture_world, restore_world
-from tickwire.game.schema.kinds import Access
-from tickwire.game.store import Store
+from tickwire.game.saved_state import capture_world, restore_extra, restore_world
 from tickwire.game.text import shorten
-from tickwire.game.world_frames import Frame, FrameSaver, Sheets
+from tickwire.game.world_frames import Frame, ServerFrameSaver
 from tickwire.replication.migration_snapshot import (
     MOST_BANS,
     JoinTerms,
@@ -58,50 +54,13 @@ class MatchBans:
         return [ban for ban in left if ban.seconds > 0 and self._bans.notice(ban.key, "::1")]
 
 
-class _ServerFrameSaver(FrameSaver):
-    """Saves exact frames of a server's store.
-
-    That store encodes its lists and dicts for the wire, which rounds the floats in them, so those
-    columns are encoded again from their values.
-    """
-
-    def __init__(self, store: Store) -> None:
-        super().__init__(store, exact=False)
-        self._rounded, self.columns = [], []
-        for table in store.tables:
-            fields = list(enumerate(table.shape.fields, 1))
-            rounded = {at: f for at, f in fields if f.kind.lanes[0].blob and f.kind.loose_equality}
-            self._rounded.append(rounded)
-            self.columns.append([table.by_name[f.name] for at, f in fields if at not in rounded])
-
-    def save(self) -> Sheets:
-        sheets = [list(sheet) for sheet in super().save()]
-        for table, sheet, rounded in zip(self._store.tables, sheets, self._rounded, strict=True):
-            for at, field in rounded.items():
-                values = [getattr(entity, field.name) for entity in table.entities()]
-                sheet.insert(at, tuple([field.kind.encode(value, True) for value in values]))
-        return tuple(map(tuple, sheets))
-
-    def load(self, saved: Sheets) -> list[Any]:
-        pairs = list(zip(saved, self._rounded, strict=True))
-        rest = [tuple(c for at, c in enumerate(sheet) if at not in some) for sheet, some in pairs]
-        created = super().load(tuple(rest))
-        for table, (sheet, rounded) in zip(self._store.tables, pairs, strict=True):
-            for at, field in rounded.items():
-                for entity, data in zip(table.entities(), sheet[at], strict=True):
-                    reader = Reader(data)
-                    reader.exact = True
-                    setattr(entity, field.name, field.kind.read(reader, self._store, Access.WRITE))
-        return created
-
-
 class MatchSaver:
     """Saves a host's world together with its journals and bans, and restores them on a new host."""
 
     def __init__(self, authority: Authority, journals: GuestJournals, bans: MatchBans) -> None:
         self._store, self._seats = authority.store, authority.seats
         self._journals, self._bans = journals, bans
-        self._frames = _ServerFrameSaver(self._store)
+        self._frames = ServerFrameSaver(self._store)
 
     def save(
         self, origin: bytes, terms: JoinTerms, term: int, followers: list[Session]
@@ -137,5 +96,5 @@ class MatchSaver:
         # The journals come after `__post_init__`, whose calls the guests have had from the last
         # host, and before `on_restore`, whose calls are new.
         self._journals.restore(snapshot.journals, world.tick)
-        store.role.guard.run(store.game.on_restore, world.extra)
+        store.role.guard.run(restore_extra, store, snapshot.frame.extra)
         store.spawned, store.despawned = [store.game, *store.entities.values()], []

@@ -18,6 +18,7 @@ from tickwire.server.migration.guest_journals import GuestJournals
 from tickwire.server.migration.match_saver import MatchBans, MatchSaver
 from tickwire.server.migration.plan_sender import PlanSender
 from tickwire.server.room import Room, RoomContext
+from tickwire.server.saving.autosave import SaveStorage
 from tickwire.server.session import Session
 from tickwire.transport.closing import HOST_LEFT, Cause, Disconnected, HostLeft
 from tickwire.transport.listener import IncomingClient
@@ -63,6 +64,7 @@ class HostMigration:
         record: BinaryIO | None = None,
         host_key: bytes | None = None,
         code: JoinCode | None = None,
+        save: SaveStorage | None = None,
     ) -> None:
         clock, entropy = context.clock, context.entropy
         if isinstance(start, MigrationSnapshot):
@@ -73,7 +75,7 @@ class HostMigration:
             self._origin, self._terms, self._term = initial_fields(game), start, 0
         noted, guard = MatchBans(context.bans, clock), ErrorGuard(context.on_error)
         context.bans = noted  # The endpoint asks these, so it too lets in `MatchBans.seated`.
-        self._authority = authority = Authority(game, entropy(32), guard, noted, record)
+        self._authority = authority = Authority(game, entropy(32), guard, noted, record, save=save)
         self._journals = journals = GuestJournals(authority.store, authority.seats)
         authority.start(AuthorityMode(after_tick=self._save, route_call=journals.keep_for_absent))
         self.room, self._clock = Room(self._authority, context, self), clock

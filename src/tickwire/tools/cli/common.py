@@ -42,10 +42,6 @@ def options_under(heading: str) -> Callable[..., Any]:
     return functools.partial(typer.Option, rich_help_panel=heading)
 
 
-def settings_file(name: str) -> Path:
-    return Path(typer.get_app_dir("tickwire")) / name
-
-
 def fail(message: str) -> NoReturn:
     typer.echo(f"error: {tw.printable(message)}", err=True)
     raise typer.Exit(1)

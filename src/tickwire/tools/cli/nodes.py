@@ -60,6 +60,7 @@ def node(
 ) -> None:
     """Run rooms as a node of a cluster, for the matches that its backend places here."""
     options.refuse("a node", "it reaches its backend through NATS", "backend", "token_file")
+    options.refuse("a node", "its matches are played once, on whichever node is free", "save")
     broker = cluster.broker(options.insecure) or fail(_NO_URL)
 
     @contextlib.contextmanager
@@ -125,6 +126,7 @@ def world(
     options.refuse("a world", NOT_FOR_A_WORLD["via"], "via")
     options.refuse("a world", NOT_FOR_A_WORLD["identity"], "key_file")
     options.refuse("a world", NOT_FOR_A_WORLD["bans"], "ban_file")
+    options.refuse("a world", NOT_FOR_A_WORLD["save"], "save")
     options.refuse("a world", NO_TICKETS, "backend", "token_file", "region")
     why = "it runs zones and not rooms. For more processes, start more nodes"
     options.refuse("a world", why, "rooms", "workers", "max_rooms")

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tickwire.net.atomic import is_vacant
-from tickwire.tools.cli.common import errors_in_words, fail, options_under, settings_file
+from tickwire.net.settings import settings_file
+from tickwire.tools.cli.common import errors_in_words, fail, options_under
 from tickwire.transport.origins import is_this_machine
 
 if TYPE_CHECKING:

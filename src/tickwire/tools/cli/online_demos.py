@@ -14,7 +14,8 @@ import tickwire as tw
 from tickwire.backend import Agent, Backend, BackendError
 from tickwire.demos.fleet import terminal
 from tickwire.demos.saucers import online, ranked
-from tickwire.tools.cli.common import fail, settings_file
+from tickwire.net.settings import settings_file
+from tickwire.tools.cli.common import fail
 from tickwire.tools.cli.online import TOKEN_FILE, backend_errors, server_token
 
 _LISTING_TIMEOUT = 10

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 import tickwire as tw
-from tickwire.tools.cli.common import errors_in_words, fail, settings_file
+from tickwire.net.settings import settings_file
+from tickwire.tools.cli.common import errors_in_words, fail
 from tickwire.tools.cli.online import DataOption, data_folder, extra
 
 

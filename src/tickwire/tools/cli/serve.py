@@ -20,9 +20,10 @@ from tickwire.net.http_policy import HttpPolicy
 from tickwire.net.listening import CannotListen
 from tickwire.net.server_loop import ServerLoop
 from tickwire.net.server_options import ServerOptions
+from tickwire.net.settings import settings_file
 from tickwire.net.web_options import NO_WEBSOCKETS, has_websockets
 from tickwire.testing.server_conditioner import ServerConditioner
-from tickwire.tools.cli.common import errors_in_words, fail, load_game, read_link, settings_file
+from tickwire.tools.cli.common import errors_in_words, fail, load_game, read_link
 from tickwire.tools.cli.online import TOKEN_FILE, backend_errors, extra, server_token
 from tickwire.tools.cli.output import log_to_terminal
 from tickwire.tools.cli.serve_options import GameArgument, ServeOptions, with_option_groups
@@ -61,6 +62,7 @@ class Hosting:
             password=options.password,
             address=address,
             record=options.record,
+            save=options.save,
             web=web_options(options, files),
             name=options.name,
             conditioner=ServerConditioner(read_link(options.link)) if options.link else None,
@@ -90,9 +92,12 @@ class Hosting:
             with errors_in_words(OSError, ValueError):
                 server = tw.RoomServer(self.game, options.port, **rooms, **given)
         else:  # This runs `on_start`, whose own errors keep their tracebacks.
-            with errors_in_words(CannotListen, FileExistsError, PermissionError, tw.Disconnected):
+            ours = CannotListen, FileExistsError, PermissionError, tw.Disconnected, tw.SaveError
+            with errors_in_words(*ours):
                 server = tw.Server(self.game, options.port, **given)
         self.run(server, "rooms of " * (not server.has_one_game), attach or self._listed)
+        if isinstance(server, tw.Server) and server.save_error:
+            fail(f"the game was not saved at the stop: {server.save_error}")
 
     def run(
         self, server: ServerLoop, kind: str, attach: Attachment = contextlib.nullcontext

@@ -80,6 +80,10 @@ class ServeOptions:
         Path | None,
         typer.Option(help="A new replay file; or for rooms or zones, a folder for them."),
     ] = None
+    save: Annotated[
+        Path | None,
+        typer.Option(help="The file in which the game is saved; or for rooms, a folder for them."),
+    ] = None
     link: Annotated[
         str | None,
         typer.Option(help="For trying out: put every client behind this simulated network."),

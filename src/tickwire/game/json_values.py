@@ -1,28 +1,34 @@
-"""Entities as JSON, for other zones and for the database.
+"""The values of fields as JSON, for saved games and for zones.
 
-A *record* has each field by name, and so outlasts changes to the game. Whatever is read is checked,
-and raises one of `UNSOUND` if it is not sound.
+Whatever is read is checked, and raises one of `UNSOUND` if it is not sound.
 
-A list or dict may name entities that a zone does not have. Game code sees only the items that are
-in reach. The others are kept beside it, go wherever it goes, and come back when their entities do.
+A list or dict may name entities that a world does not have at present. Game code sees only the
+items that it does have. The others are kept beside the value, and `merged` puts them back.
 """
 
 import base64
 import functools
+import json
 import operator
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed
-from tickwire.game.accessors import store_of
-from tickwire.game.handles import id_of, row_of
 from tickwire.game.schema.containers import DictOf, ListOf
-from tickwire.game.schema.fields import PLAYERS_FIELD, Field
 from tickwire.game.schema.ids import MAX_ID
-from tickwire.game.schema.kinds import Bytes, EnumKind, FieldKind, IdResolver, Rotation, Text
+from tickwire.game.schema.kinds import (
+    Bool,
+    Bytes,
+    EnumKind,
+    FieldKind,
+    IdResolver,
+    Int,
+    Rotation,
+    Text,
+)
 from tickwire.game.schema.references import GONE, PLAYER, Reference
-from tickwire.game.table import Table
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 UNSOUND = (
     Malformed,
     TypeError,
@@ -38,6 +44,16 @@ def whole(value: Any, least: int = 0, most: int = MAX_ID) -> int:
     if type(value) is not int or not least <= value <= most:
         raise Malformed(f"{value!r:.40} is not a number from {least} to {most}")
     return value
+
+
+def json_bytes(data: Any) -> bytes:
+    """One line of UTF-8."""
+    return _ENCODER.encode(data).encode(errors="backslashreplace")
+
+
+def json_pieces(data: Any) -> Iterator[bytes]:
+    """As `json_bytes`, but in small pieces, between which other threads can run."""
+    return (piece.encode(errors="backslashreplace") for piece in _ENCODER.iterencode(data))
 
 
 def to_json(kind: FieldKind, value: Any) -> Any:
@@ -64,24 +80,38 @@ def from_json(kind: FieldKind, data: Any, names: IdResolver) -> Any:
             found = kind.from_cell(whole(data), names)
             return GONE if found is None and not kind.optional else found
         case ListOf():
-            items = (from_json(kind.item, item, names) for item in _list(data))
+            items = (from_json(kind.item, item, names) for item in listed(data))
             return [item for item in items if item is not GONE]
         case DictOf():
             pairs = (
-                (from_json(kind.key, k, names), from_json(kind.value, v, names)) for k, v in data
+                (from_json(kind.key, key, names), from_json(kind.value, value, names))
+                for key, value in map(listed, listed(data))
             )
             return {key: value for key, value in pairs if key is not GONE and value is not GONE}
         case EnumKind():
-            members = type(kind.zero).__members__
             if not kind.flags:
-                return members[data]
-            return functools.reduce(operator.or_, map(members.__getitem__, _list(data)), kind.zero)
+                return _member(kind, data)
+            members = (_member(kind, name) for name in listed(data))
+            return functools.reduce(operator.or_, members, kind.zero)
+        case Rotation():
+            return listed(data)
         case Bytes() if not isinstance(kind, Text):
             return base64.b64decode(data, validate=True)
+        case Bool() if data not in (False, True):
+            raise kind.wrong_type(data, "true or false")
+        case Int() if type(data) is float and data.is_integer():
+            return int(data)
     return data
 
 
-def _list(data: Any) -> list[Any]:
+def _member(kind: EnumKind, name: Any) -> Any:
+    cls = type(kind.zero)
+    if not (isinstance(name, str) and name in cls.__members__):
+        raise Malformed(f"{cls.__name__} has no member {name!r:.40}")
+    return cls[name]
+
+
+def listed(data: Any) -> list[Any]:
     if type(data) is not list:
         raise Malformed(f"{data!r:.40} is not a list")
     return data
@@ -139,54 +169,3 @@ def merged(kind: FieldKind, before: Any, now: Any, hidden: Container[int]) -> An
                     entries[key] = item
             return [list(entry) for entry in entries.items()][: kind.max_length]
     return now
-
-
-def _is_link(field: Field) -> bool:
-    """Such a field keeps its id while the entity that it names is out of reach."""
-    return isinstance(field.kind, Reference) and field.kind.target != PLAYER
-
-
-def read_field(table: Table, entity: Any, field: Field) -> Any:
-    if _is_link(field):
-        return int(table.by_name[field.name].cells[row_of(entity)])
-    value = to_json(field.kind, getattr(entity, field.name))
-    if hidden := store_of(entity).hidden.get(id_of(entity), {}).get(field.name):
-        return merged(field.kind, hidden.value, value, hidden.ids)
-    return value
-
-
-def write_field(table: Table, entity: Any, field: Field, data: Any, names: IdResolver) -> None:
-    if _is_link(field):
-        table.by_name[field.name].cells[row_of(entity)] = whole(data)
-        return
-    setattr(entity, field.name, from_json(field.kind, data, names))
-    if holds_entities(field.kind):
-        absent = {id for id in named(field.kind, data) if names.entity(id) is None}
-        store_of(entity).hide(id_of(entity), field.name, AbsentReferences(data, absent))
-
-
-def _naming_entities(table: Table) -> list[Field]:
-    return [field for field in table.shape.fields if field.kind.names - {PLAYER}]
-
-
-def named_by(table: Table, entity: Any) -> set[int]:
-    fields = _naming_entities(table)
-    return {id for field in fields for id in named(field.kind, read_field(table, entity, field))}
-
-
-def clear_references(table: Table, entity: Any, names: IdResolver) -> None:
-    """Empty each field that can name other entities."""
-    for field in _naming_entities(table):
-        write_field(table, entity, field, 0 if _is_link(field) else [], names)
-
-
-def fields_of(table: Table, entity: Any) -> dict[str, Any]:
-    kept = (field for field in table.shape.fields if field.name != PLAYERS_FIELD)
-    return {field.name: read_field(table, entity, field) for field in kept}
-
-
-def fill(table: Table, entity: Any, fields: dict[str, Any], names: IdResolver) -> None:
-    """A field that the record lacks keeps its default. One that the game lacks is passed over."""
-    for name, data in fields.items():
-        if field := table.shape.by_name.get(name):
-            write_field(table, entity, field, data, names)

@@ -1,0 +1,61 @@
+"""What the writer and the reader of a saved game share. docs/saving.md describes the format."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+from tickwire.codec.buffers import Malformed
+from tickwire.game.account import Account
+from tickwire.game.entity_json import Record, mapping
+from tickwire.game.json_values import listed, whole
+from tickwire.game.saved_state import SavedPlayer
+from tickwire.transport.handshake import KEY_BYTES
+
+FORMAT, VERSION = "tickwire-save", 1
+MAX_PLAYER_ID = 1 << 40
+
+
+class SaveError(ValueError):
+    """A saved game cannot be opened. The message says why, and the file is left as it is."""
+
+
+class SavedSeat(NamedTuple):
+    """A player or a bot who was in the game when it was saved."""
+
+    player: SavedPlayer
+    account: Account | None
+    has_unnamed_brain: bool
+    """Whether it is a bot that something other than a method of the game plays."""
+
+    def to_json(self) -> Record:
+        player = self.player
+        if not player.key:
+            return {"id": player.id, "brain": None if self.has_unnamed_brain else player.brain}
+        account = self.account and dataclasses.asdict(self.account)
+        return {"id": player.id, "key": player.key.hex(), "account": account}
+
+    @classmethod
+    def from_json(cls, data: Any) -> "SavedSeat":
+        player = SavedPlayer(whole(mapping(data, "a player")["id"], 1, MAX_PLAYER_ID))
+        if "key" not in data:
+            player.brain = text(data["brain"] or "")
+            return cls(player, None, data["brain"] is None)
+        player.key, account = bytes.fromhex(data["key"]), data["account"]
+        if len(player.key) != KEY_BYTES:
+            raise Malformed(f"the key of player {player.id} is not {KEY_BYTES} bytes long")
+        name = account and account["name"] and text(account["name"])
+        return cls(player, Account(text(account["id"]), name) if account else None, False)
+
+
+def text(data: Any) -> str:
+    if not isinstance(data, str):
+        raise Malformed(f"{data!r:.40} is not text")
+    return data
+
+
+def records_in(data: Any) -> list[Record]:
+    """A list of records, each of which has an id, a type and fields."""
+    for record in listed(data):
+        id = whole(mapping(record, "an entity")["id"], 1)
+        text(record["type"])
+        mapping(record.get("fields"), f"the 'fields' of entity {id}")
+    return listed(data)
