@@ -13,6 +13,7 @@ from club_game import Club
 from fuzz.kitchen import Cook, Kitchen, Pot, play
 from paths import HELPERS
 from room_game import RoomGame
+from saved_game import Mine
 from support import play_until, running
 
 import tickwire as tw
@@ -233,6 +234,25 @@ def test_a_page_sends_no_password_unprotected_and_joins_no_foreign_server(
         )
         assert private.stats.handshakes == 0
         assert [page.evaluate(attempt, {"identity": each}) for each in "aba"] == [1, 2, 1]
+
+
+def test_each_tab_gets_its_own_character_back(new_page, tmp_path):
+    earn = f"""async (amount) => {{
+      const {{ connect }} = await import("./tickwire/tickwire.js");
+      const client = await connect({{ screen: {QUIET_SCREEN} }});
+      setInterval(() => client.update({{}}), 30);
+      return client.view.all("Hero").find((each) => each.owner === client.player).earn(amount);
+    }}"""
+    first = new_page()
+    with serving(Mine, Bundle(Mine), tmp_path) as server:
+        first.goto(server.url)
+        with first.expect_popup() as opened:
+            first.evaluate("open(location)")
+        second = opened.value
+        second.wait_for_load_state()
+        assert [first.evaluate(earn, 1), second.evaluate(earn, 100)] == [1, 100]
+        first.reload()
+        assert first.evaluate(earn, 1) == 2
 
 
 def test_a_game_with_no_page_gets_a_map(new_page, tmp_path):

@@ -131,6 +131,7 @@ class Column(contextlib.ExitStack):
             "Browsers": ["--cert", certificate, "--cert-key", key, "--origin", self.sites[0].url],
             "Serving the page": ["--page", self.page, "--pyodide", chromium.PYODIDE],
             "Recording": ["--record", self.record],
+            "Saved games": ["--save", self.folder / "saved"],
             "Metrics": ["--metrics", 0],
             "Dashboard": ["--dashboard"],
             "Password": ["--password", PASSWORD],
@@ -336,6 +337,14 @@ class Column(contextlib.ExitStack):
         cheat = tw.Identity()
         tw.Bans(self.folder / "bans.db").add(key=cheat.key)
         assert self.refusal(password=PASSWORD, identity=cheat) is tw.Cause.BANNED
+
+    def check_saved_games(self):
+        def files():
+            saved = self.folder / "saved"
+            return list(saved.glob("*.save") if self.has_rooms else self.folder.glob("saved"))
+
+        with self.player() as client:
+            play_until(lambda: any("Walker" in file.read_text() for file in files()), client)
 
     def check_recording(self):
         """This goes last, since it stops the servers."""

@@ -230,6 +230,29 @@ def test_a_saved_world_opens_with_a_field_more_and_keeps_what_it_cannot_read(wor
     assert world.sheep_ids() == sheep
 
 
+def test_a_saved_world_follows_a_rename_and_loses_nothing_in_a_roll_back(world):
+    def restart(post_class):
+        """Returns the one post."""
+        world.nodes[-1].close()
+        hooks = {"on_start": lambda _: None, "step": lambda _, dt: None}
+        world.game = type("Realm", (Realm,), {"entities": (Hero, Coin, post_class, Arrow), **hooks})
+        world.add_node()
+        world.until(lambda: len(world.games) == 4 and world.owned(post_class))
+        return world.owned(post_class)[0]
+
+    hints = {"x": float, "y": float, "title": str, "height": float}
+    newer = type("Post", (tw.Entity,), {"__annotations__": hints, "title": tw.field(was="label")})
+    (post,) = world.start(1).owned(Post)
+    post.label, post.armour = "old", 7
+    post = restart(newer)
+    assert post.title == "old"
+    post.title, post.height, post.x = "new", 2.5, 5  # It takes what is kept to another zone.
+    world.wait(1)
+    post = restart(Post)
+    assert (post.label, post.armour, post.x) == ("new", 7, 5)
+    assert restart(newer).height == 2.5
+
+
 def test_what_a_zone_cannot_parse_is_passed_over(world):
     world.start(2)
     client, letters, rng = world.enter(pace), [], random.Random(1)

@@ -35,6 +35,8 @@ TARGETS = {
     "addresses": text.Addresses,
     "tickets": text.Tickets,
     "key-files": text.KeyFiles,
+    "saved-games": text.SavedGames,
+    "put-away-entities": text.PutAwayEntities,
     "traces": text.Traces,
     "recordings": text.Recordings,
 }

@@ -4,9 +4,15 @@ import contextlib
 import tempfile
 from pathlib import Path
 
+from paths import STORED
+from saved_game import ANN, Second, enter, leave
+
 import tickwire as tw
 from fuzz.wire import Target
+from tickwire.codec.buffers import Malformed
+from tickwire.game.accessors import store_of
 from tickwire.net.address import Address
+from tickwire.testing import Simulation
 from tickwire.testing.traces import CapacityTrace, DelayTrace
 from tickwire.tools.bench.recording import Recording
 from tickwire.transport.ticket_signing import TicketIssuer, TicketVerifier
@@ -72,6 +78,48 @@ class KeyFiles(File):
 
     def load(self, path):
         tw.Identity.load(path)
+
+
+class SavedGames(File):
+    """Whatever opens must also run, take its players back, and be saved as a file that opens."""
+
+    def seeds(self):
+        return [(STORED / "save-1.json").read_bytes()]
+
+    def load(self, path):
+        try:
+            sim = Simulation(Second, save=path)
+        except tw.SaveError:
+            return
+        try:
+            with sim:
+                client = sim.join(identity=ANN, fps=20)
+                sim.run(0.2)
+                assert client.error is None
+            Simulation(Second, save=path)
+        except ValueError as error:  # Only the first start may refuse it.
+            raise AssertionError(error) from error
+
+
+class PutAwayEntities(Target):
+    """As a new host or a peer is sent them."""
+
+    def __init__(self):
+        sim = Simulation(Second)
+        leave(sim, enter(sim)[0])
+        self.store, self.player = store_of(sim.game), tw.Player(9)
+        self.player.key, self.seed = ANN.key, self.store.put_away.encode()
+
+    def seeds(self):
+        return [self.seed]
+
+    def feed(self, data):
+        with contextlib.suppress(Malformed):
+            self.store.put_away.restore(data)
+            for entity in self.store.put_away.bring_back(self.player):
+                self.store.despawn(entity)
+        self.store.settle()
+        assert len(self.store.entities) == 1
 
 
 class Traces(File):

@@ -107,6 +107,10 @@ First, Second = first(), second()
 ANN, BOB = tw.Identity(b"a" * 32), tw.Identity(b"b" * 32)
 
 
+class Mine(First):
+    """Workers and browsers import a game by its name."""
+
+
 def enter(sim, identity=ANN, **options):
     """Join, and return the client with the server's object for their hero."""
     client = sim.join(identity=identity, fps=20, **options)

@@ -51,6 +51,10 @@ class Features:
     """Whether entities have a `__post_init__`, which on a copy also tries to change the world."""
     player_fields: bool
     """Whether there is a `player_class`, whose `team` is a field, and a hello."""
+    persistent: bool
+    """Whether heroes and pets are, in which case players also log out and come back."""
+    restart: str
+    """How the server ends, before another goes on from its save."""
 
     @classmethod
     def draw(cls, seed):
@@ -78,6 +82,8 @@ class Features:
             rewinds=pick([False, True]),
             post_init=pick([False, True]),
             player_fields=pick([False, True]),
+            persistent=pick([False, True]),
+            restart=pick(["none", "none", "stop", "kill"]) if migration == "none" else "none",
         )
 
 
@@ -128,6 +134,7 @@ def make_game(features, after_tick):
         interest = tw.Always()
 
     class Pet(Thing):
+        persistent = features.persistent
         predicted_by = "nobody" if features.pets == "nobody" else "owner"
 
     class Missile(Thing):
@@ -143,6 +150,7 @@ def make_game(features, after_tick):
                 self.world.despawn(self)
 
     class Hero(Thing):
+        persistent = features.persistent
         pet: Pet | None = None
         target: Thing | None = None
 
@@ -213,7 +221,8 @@ def make_game(features, after_tick):
             self.heard = []
 
         def on_join(self, player):
-            self.world.spawn(types["Hero"](x=60 * player.id % SIZE, team=1), owner=player)
+            if not player.owned(Hero):
+                self.world.spawn(types["Hero"](x=60 * player.id % SIZE, team=1), owner=player)
             if features.player_fields:
                 player.name = player.hello
             if player.key == UNWELCOME.key:

@@ -146,6 +146,20 @@ def plain(value, shown=None):
     return value
 
 
+def lasting_values(game, is_wanted):
+    """By id, the values of the things that outlast their players, if `is_wanted(owner)`.
+
+    Missiles are left out, since they move by themselves.
+    """
+    names = ("x", "y", "team", "cloaked", "stamp", "secret", "notes", "from_control", "spawner")
+    return {
+        thing.id: [thing.owner and thing.owner.key, *(plain(getattr(thing, n)) for n in names)]
+        for thing in game.world.all(tw.Entity)
+        if is_wanted(thing.owner) and (thing.persistent or thing.owner is None)
+        if not type(thing).__name__.endswith("Missile")
+    }
+
+
 def check_calls(game, requests, clients):
     """Each reliable call took effect once in the state that survives, and its answer says so."""
     assert len(set(game.ran)) == len(game.ran), "a call ran twice"

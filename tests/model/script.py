@@ -11,16 +11,17 @@ import tickwire as tw
 from tickwire.testing import Link, Simulation
 
 from .games import SIZE, UNWELCOME, Controls, Features, make_game
-from .oracle import Oracle, check_calls
+from .oracle import Oracle, check_calls, lasting_values
 
 TICK = 1 / 30
 
 
 class Script:
-    def __init__(self, seed):
+    def __init__(self, seed, folder):
         self.features, self.rng = Features.draw(seed), random.Random(seed)
         self.oracle = Oracle(self.features)
-        self.sim = Simulation(make_game(self.features, self.oracle.note_tick), seed)
+        self.save = None if self.features.restart == "none" else folder / f"{seed}.save"
+        self.sim = Simulation(make_game(self.features, self.oracle.note_tick), seed, save=self.save)
         self.numbers = itertools.count(1)
         """For stamps, secrets and calls, so that no two are alike."""
         self.clients = {}
@@ -48,6 +49,10 @@ class Script:
                 self.reconnect()
             self.disturb(self.rng.randrange(10, 40))
             self.settle()
+        if self.save:
+            self.restart()
+        elif self.features.persistent:
+            self.log_out_and_in()
 
     def join(self, identity=None, host=False):
         link = Link() if host else Link.named(self.features.link)
@@ -191,6 +196,39 @@ class Script:
             self.sim.run(TICK)
         assert new.player.id == old.player.id
         self.clients[new] = next(self.numbers)
+
+    def log_out_and_in(self):
+        old = self.rng.choice([each for each in self.clients if each.host is not each.player])
+        game, id = self.sim.game, old.player.id
+        before = lasting_values(game, lambda owner: owner and owner.id == id)
+        old.close()
+        del self.clients[old]
+        run_until(self.sim, lambda: id not in [player.id for player in game.players])
+        assert before.keys().isdisjoint(thing.id for thing in game.world.all(tw.Entity))
+        self.come_back([old], before)
+
+    def restart(self):
+        if self.features.restart == "kill":
+            self.sim.run(3.1)  # That is time for a save, after which nothing changes.
+        before = lasting_values(self.sim.game, lambda owner: True)
+        unowned = lasting_values(self.sim.game, lambda owner: owner is None)
+        if self.features.restart == "stop":
+            self.sim.close()
+        self.sim = Simulation(type(self.sim.game), self.rng.randrange(1000), save=self.save)
+        assert lasting_values(self.sim.game, lambda owner: True) == unowned
+        old, self.clients, self.refused = list(self.clients), {}, []
+        self.come_back(old, before)
+
+    def come_back(self, old_clients, before):
+        """They find all that was saved, and then play on by the usual rules."""
+        for old in old_clients:
+            self.join(self.identities[old])
+        run_until(self.sim, lambda: all(client.connected for client in self.clients))
+        now = lasting_values(self.sim.game, lambda owner: True)
+        assert {id: now.get(id) for id in before} == before
+        self.is_still = False
+        self.disturb(10)
+        self.settle()
 
     def lose_host(self):
         run_until(self.sim, lambda: all(each.host for each in self.clients))  # All can follow.

@@ -9,7 +9,7 @@ import sys
 import pytest
 from full_disk import full_disk
 from paths import HELPERS
-from saved_game import ANN, First, Second
+from saved_game import ANN, First, Mine, Second
 from support import play_until, running, tickwire
 from walking_game import Field
 
@@ -82,20 +82,16 @@ def test_a_server_that_cannot_start_frees_the_file(tmp_path):
 @pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.processes)])
 def test_each_room_is_saved_in_a_file_of_its_own(tmp_path, workers):
     for run in (1, 2):
-        with tw.RoomServer(Rooms, 0, workers=workers, save=tmp_path / "rooms").start() as server:
+        with tw.RoomServer(Mine, 0, workers=workers, save=tmp_path / "rooms").start() as server:
             for room, amount, total in (
                 ("a b", 1, 2 * run - 1),
                 ("a-b", 9, 9 * run),
                 ("a b", 1, 2 * run),
             ):
-                with tw.connect(Rooms, server.invite, room=room, identity=ANN) as client:
+                with tw.connect(Mine, server.invite, room=room, identity=ANN) as client:
                     assert earn(client, amount) == total
                 play_until(lambda: not server.stats.rooms)
     assert len(list((tmp_path / "rooms").glob("room-a-b-*.save"))) == 2
-
-
-class Rooms(First):
-    """Workers import their game by its name."""
 
 
 @pytest.mark.processes

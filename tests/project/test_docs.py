@@ -51,6 +51,7 @@ def test_the_architecture_page_names_only_code_that_exists():
         "migration",
         "zones",
         "recipes",
+        "saving",
     ],
 )
 def test_a_pages_examples_run(page):

@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored must still open whole. The samples in `stored` are never made again.
+"""What a release has stored must still open whole. The samples in `stored` are never made again.
 
 Replays are in `test_replays.py`, and the backend's formats and saved worlds in `stored/backend`.
 """
@@ -9,9 +9,11 @@ from pathlib import Path
 
 from arena import Arena
 from paths import STORED
+from saved_game import ANN, BOB, Job, Second, enter
 from support import play_until
 
 import tickwire as tw
+from tickwire.testing import Simulation
 from tickwire.transport.ticket_signing import TicketVerifier
 
 WRITTEN_AT = 1.8e9
@@ -51,3 +53,15 @@ def test_a_ticket_of_version_1(tmp_path):
             (shown,) = server.call(lambda game: [each.ticket for each in game.players]).result()
     account = tw.types.Account("a" * 32, "Ren\u00e9e")
     assert shown == tw.types.Ticket(account, "b" * 32, team=1, teams=2, players=4, private=True)
+
+
+def test_a_saved_game_of_version_1(tmp_path):
+    sim = Simulation(Second, save=shutil.copy(STORED / "save-1.json", tmp_path))
+    game = sim.game
+    assert (game.visits, game.chest.coins, [player.id for player in game.players]) == (3, 12, [1])
+    _, hero = enter(sim, ANN)
+    assert (hero.x, hero.coins, hero.mana, hero.job) == (1 / 3, 50, 3, Job.SMITH)
+    assert (hero.bag, hero.skills, hero.secret) == (["\u00e9p\u00e9e"], {"dig": 0.1}, b"\xff")
+    assert hero.friends[0].heat == 900 and game.chest.opened_by is hero
+    _, other = enter(sim, BOB, ticket=tw.types.Ticket(tw.types.Account("bob")))
+    assert other.coins == 2

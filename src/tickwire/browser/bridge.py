@@ -21,7 +21,8 @@ from tickwire.game.schema.kinds import FieldKind
 from tickwire.transport.closing import Disconnected
 
 
-def prepare(server: str, password: str, room: str, show_error: Any) -> None:
+def prepare(server: str, password: str, room: str, identity: str, show_error: Any) -> None:
+    page.identity = identity
     page.server, page.password, page.room, page.show_error = server, password, room, show_error
 
 

@@ -50,7 +50,7 @@ def open_client(
         raise ValueError(f"a browser can connect only by ws:// or wss://, and not to {where}")
     # A server learns the token, so each address that is joined gets its own. Every node to which
     # that server redirects is shown the same one, which gives away nothing that the server lacks.
-    secret = f"{where.host_and_port} {identity or secrets.token_hex()}"
+    secret = f"{where.host_and_port} {identity or page.identity or secrets.token_hex()}"
     suite = PlaintextSuite(hashlib.sha256(secret.encode()).digest())
 
     def reach(node: str, kind: TransportName | None) -> BrowserTransport:

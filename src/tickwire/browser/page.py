@@ -13,6 +13,8 @@ class Page:
     password: str = ""
     """For that server, if the player has been asked for it."""
     room: str = ""
+    identity: str = ""
+    """The secret that this browser keeps, if the game has persistent entities."""
     show_error: Callable[[str, str], object] = print
     """Takes a message, and the value of a `Cause` or ""."""
 

@@ -49,17 +49,6 @@ def _with_new_owner(store: "AuthorityStore", record: Record, owner: Player) -> A
     return FunctionResolver(store.entity, lambda id: owner if id == former else store.player(id))
 
 
-def set_up(store: "AuthorityStore", entities: list[Any]) -> bool:
-    """Run the `__post_init__` of loaded entities, and despawn what that spawns, which was saved
-    with them. Returns whether any code ran, in which case their fields must be loaded again.
-    """
-    first = len(store.spawned)
-    has_run = store.run_post_init(entities)
-    for entity in store.spawned[first:]:
-        store.despawn(entity)
-    return has_run
-
-
 class PutAwayEntities:
     """Holds the persistent entities of the players who have left one game."""
 
@@ -113,7 +102,7 @@ class PutAwayEntities:
             entities = [entity for entity, _ in pairs]
             store.spawned += entities
             load_records(store, pairs, player)
-            if set_up(store, entities):
+            if store.run_post_init(entities):
                 load_records(store, pairs, player)
         except UNSOUND as error:
             for entity, _ in pairs:

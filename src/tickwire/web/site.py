@@ -39,6 +39,7 @@ def site(
         "target": f"{game.__module__}:{game.__name__}",
         "main": bundle.main,
         "server": server and str(server),
+        "keepsIdentity": schema_of(game).has_persistent,
         "bundleSize": len(zipped),
         "pyodide": {"url": runtime.url, "numpy": runtime.numpy, "sizes": runtime.sizes},
     }

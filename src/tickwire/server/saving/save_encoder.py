@@ -63,7 +63,6 @@ class _TableEncoder:
     def __init__(self, shape: ClassShape, index: int, store: _SnapshotStore) -> None:
         self.lines: list[bytes] = []
         self._row = DetachedRow(shape, index, store)
-        self._describe = entity_json.record_of if index else entity_json.contents_of
         self._sheet: Sheet = (b"",)
 
     def update(self, sheet: Sheet, pause: Pause) -> bool:
@@ -97,7 +96,7 @@ class _TableEncoder:
 
     def _line(self, sheet: Sheet, row: int, pause: Pause) -> bytes:
         pause()
-        record = self._describe(self._row.table, self._row.load(sheet, row))
+        record = entity_json.record_of(self._row.table, self._row.load(sheet, row))
         if sum(len(column[row]) for column in sheet if type(column) is tuple) < _LARGE_ROW_BYTES:
             return json_bytes(record)
         line = bytearray()

@@ -9,11 +9,10 @@ from tickwire.codec.buffers import Malformed
 from tickwire.game import entity_json
 from tickwire.game.account import Ticket
 from tickwire.game.entity_json import Record, mapping
-from tickwire.game.handles import row_of
 from tickwire.game.history import MAX_TICK
 from tickwire.game.json_values import UNSOUND, json_bytes, listed, whole
 from tickwire.game.logs import log
-from tickwire.game.persistence import load_records, owner_key, set_up
+from tickwire.game.persistence import load_records, owner_key
 from tickwire.game.schema.ids import PREDICTABLE, PREDICTED
 from tickwire.game.store import AuthorityStore
 from tickwire.server.bots import Bot
@@ -163,8 +162,8 @@ class SaveLoader:
                 entity_json.reset(table, entity)
             pairs.append((entity, record))
         load_records(store, pairs)
-        if set_up(store, created):
-            load_records(store, [pair for pair in pairs if row_of(pair[0]) >= 0])
+        if store.run_post_init(created):
+            load_records(store, pairs)  # This undoes what it did to other entities.
         for id, leftovers in store.leftovers.items():
             owner = type(store.target(id)).__name__
             self._unknown_names.update(f"{owner}.{name}" for name in leftovers.fields)

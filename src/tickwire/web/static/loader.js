@@ -43,7 +43,8 @@ async function start(screen) {
   }
   const room = new URLSearchParams(location.search).get("room") ?? "";
   const server = manifest.server ?? ownServer();
-  bridge.prepare(server, password ?? "", room, (...why) => explain(screen, ...why));
+  const identity = manifest.keepsIdentity ? await keptIdentity().catch(() => "") : "";
+  bridge.prepare(server, password ?? "", room, identity, (...why) => explain(screen, ...why));
   return { pyodide, bridge };
 }
 
@@ -54,6 +55,24 @@ async function explain(screen, words, cause) {
   sessionStorage.setItem(location.pathname, password);
   location.hash = ASKED;
   location.reload();
+}
+
+/** The secret by which a server knows this player again. It fails where storage is denied.
+ *
+ * Two tabs must be two players, so the secrets are numbered, and a tab locks the first that is free.
+ * A page on plain http:// has no locks, so all its tabs are one player.
+ */
+async function keptIdentity() {
+  const claim = (name) =>
+    new Promise((resolve, reject) => {
+      const hold = (lock) => (resolve(Boolean(lock)), lock && new Promise(() => {}));
+      navigator.locks.request(name, { ifAvailable: true }, hold).catch(reject);
+    });
+  let number = 1;
+  while (navigator.locks && !(await claim(`tickwire ${manifest.target} ${number}`))) number++;
+  const key = `tickwire player ${number}`;
+  if (!localStorage.getItem(key)) localStorage.setItem(key, crypto.getRandomValues(new Uint32Array(8)).join());
+  return localStorage.getItem(key);
 }
 
 function ownServer() {

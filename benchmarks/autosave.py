@@ -1,0 +1,81 @@
+"""Runs a large world on a real server, with and without `save=`, and prints what its ticks take.
+
+python benchmarks/autosave.py [--entities N] [--moving N] [--seconds N]
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import tickwire as tw
+
+
+class Thing(tw.Entity):
+    x: float = tw.field(step=0.01)
+    y: float = tw.field(step=0.01)
+    health: int = 100
+    name: str = "thing"
+
+
+class Chest(tw.Entity):
+    items: list[str]
+    counts: dict[str, int]
+
+
+class Large(tw.Game):
+    tick_rate = 30
+    entities = (Thing, Chest)
+    things = moving = 0
+
+    def on_start(self) -> None:
+        for number in range(self.things):
+            self.world.spawn(Thing(x=number % 1000, y=number // 1000))
+        for _ in range(self.things // 100):
+            self.world.spawn(Chest(items=["stone"] * 40, counts={"gold": 1, "iron": 2}))
+
+    def step(self, dt: float) -> None:
+        self.world.columns(Thing).x[: self.moving] += dt
+
+
+def measure(options: argparse.Namespace, save: Path | None) -> None:
+    """A tick's CPU time is that of the server's thread, and its lateness is by the clock."""
+    game, cpu, late = Large(), [], []
+    game.things, game.moving = options.entities, options.moving
+
+    def watch(took: float, lateness: float) -> None:
+        cpu.append(time.thread_time())
+        late.append(lateness)
+
+    began = time.perf_counter()
+    with tw.Server(game, 0, save=save) as server:
+        started = time.perf_counter() - began
+        server.tick_watchers.append(watch)
+        server.start()
+        time.sleep(2 + options.seconds)
+        server.tick_watchers.clear()
+    skipped = int(2 * Large.tick_rate)
+    ticks = [1000 * (b - a) for a, b in zip(cpu[skipped:], cpu[skipped + 1 :], strict=False)]
+    lateness = [1000 * each for each in late[skipped:]]
+    print(
+        f"{'saved' if save else 'not saved':9}  start {started:.1f} s; "
+        f"tick CPU: median {statistics.median(ticks):.1f} ms, most {max(ticks):.1f}; "
+        f"late: median {statistics.median(lateness):.1f} ms, most {max(lateness):.1f}"
+        + (f"; file {save.stat().st_size / 1e6:.1f} MB" if save else "")
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--entities", type=int, default=100_000)
+    parser.add_argument("--moving", type=int, default=2000)
+    parser.add_argument("--seconds", type=float, default=20)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for save in (None, Path(folder, "large.save"), Path(folder, "large.save")):
+            measure(options, save)
+
+
+if __name__ == "__main__":
+    main()
