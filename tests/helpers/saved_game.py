@@ -1,6 +1,7 @@
 """Two releases of a game. The second renames a field, and adds a field and a type."""
 
 import enum
+import sys
 
 import tickwire as tw
 
@@ -104,16 +105,17 @@ def second():
 
 
 First, Second = first(), second()
-ANN, BOB = tw.Identity(b"a" * 32), tw.Identity(b"b" * 32)
+if sys.platform != "emscripten":  # A browser imports this too, and has no such class.
+    ANN, BOB = tw.Identity(b"a" * 32), tw.Identity(b"b" * 32)
 
 
 class Mine(First):
     """Workers and browsers import a game by its name."""
 
 
-def enter(sim, identity=ANN, **options):
+def enter(sim, identity="ann", **options):
     """Join, and return the client with the server's object for their hero."""
-    client = sim.join(identity=identity, fps=20, **options)
+    client = sim.join(identity=ANN if identity == "ann" else identity, fps=20, **options)
     for _ in range(400):
         if client.connected:
             break

@@ -65,11 +65,14 @@ class SaveFile:
 
     def read(self) -> bytes:
         try:
-            return self.path.read_bytes()
+            data = self.path.read_bytes()
         except OSError as error:
             if error.errno == errno.ENOENT:
                 return b""
             raise SaveError(f"cannot read {self.name}: {error.strerror}") from None
+        if not data:
+            log.warning("%s is empty, so this is a new game", self.name)
+        return data
 
     def write(self, job: SaveJob, pause: Pause = lambda: None) -> None:
         if not self._lock.is_locked:

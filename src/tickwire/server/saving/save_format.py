@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from tickwire.codec.buffers import Malformed
 from tickwire.game.account import Account
 from tickwire.game.entity_json import Record, mapping
-from tickwire.game.json_values import listed, whole
+from tickwire.game.json_values import listed
 from tickwire.game.saved_state import SavedPlayer
+from tickwire.game.schema.ids import MAX_ID
 from tickwire.transport.handshake import KEY_BYTES
 
 FORMAT, VERSION = "tickwire-save", 1
@@ -35,15 +36,21 @@ class SavedSeat(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Any) -> "SavedSeat":
-        player = SavedPlayer(whole(mapping(data, "a player")["id"], 1, MAX_PLAYER_ID))
+        player = SavedPlayer(number(mapping(data, "a player"), "id", 1, MAX_PLAYER_ID))
         if "key" not in data:
             player.brain = text(data["brain"] or "")
             return cls(player, None, data["brain"] is None)
         player.key, account = bytes.fromhex(data["key"]), data["account"]
         if len(player.key) != KEY_BYTES:
             raise Malformed(f"the key of player {player.id} is not {KEY_BYTES} bytes long")
-        name = account and account["name"] and text(account["name"])
+        name = account and account.get("name") and text(account["name"])
         return cls(player, Account(text(account["id"]), name) if account else None, False)
+
+
+def number(holder: dict[str, Any], key: str, least: int, most: int) -> int:
+    if type(value := holder[key]) is not int or not least <= value <= most:
+        raise Malformed(f"'{key}' must be an integer from {least} to {most}, not {value!r:.40}")
+    return value
 
 
 def text(data: Any) -> str:
@@ -55,7 +62,7 @@ def text(data: Any) -> str:
 def records_in(data: Any) -> list[Record]:
     """A list of records, each of which has an id, a type and fields."""
     for record in listed(data):
-        id = whole(mapping(record, "an entity")["id"], 1)
+        id = number(mapping(record, "an entity"), "id", 1, MAX_ID)
         text(record["type"])
         mapping(record.get("fields"), f"the 'fields' of entity {id}")
     return listed(data)

@@ -22,6 +22,7 @@ from tickwire.server.saving.save_format import (
     VERSION,
     SavedSeat,
     SaveError,
+    number,
     records_in,
 )
 from tickwire.server.seats import Seats
@@ -62,7 +63,7 @@ class SavedGame(NamedTuple):
 
     @classmethod
     def _checked(cls, top: dict[str, Any]) -> "SavedGame":
-        whole(top["version"], VERSION, VERSION)
+        number(top, "version", VERSION, VERSION)
         seats = [SavedSeat.from_json(each) for each in listed(top["players"])]
         owners = mapping(top["put_away"], "'put_away'")
         put_away = {owner: records_in(records) for owner, records in owners.items()}
@@ -74,10 +75,10 @@ class SavedGame(NamedTuple):
                 raise Malformed(f"two {kind} have the id {Counter(some).most_common(1)[0][0]}")
         # Someone who adds an entity by hand need not know about the counters.
         counts = [(id & ~PREDICTABLE) + 1 for id in ids if id < PREDICTED]
-        next_id = whole(max([whole(top["next_id"], 1), *counts]), 1, PREDICTABLE >> 1)
-        last_player = max([whole(top["last_player"], 0, MAX_PLAYER_ID), *players])
+        next_id = whole(max([number(top, "next_id", 1, PREDICTABLE), *counts]), 1, PREDICTABLE >> 1)
+        last_player = max([number(top, "last_player", 0, MAX_PLAYER_ID), *players])
         extra = None if top["extra"] is None else base64.b64decode(top["extra"], validate=True)
-        tick, game = whole(top["tick"], 0, MAX_TICK >> 1), mapping(top["game"], "'game'")
+        tick, game = number(top, "tick", 0, MAX_TICK >> 1), mapping(top["game"], "'game'")
         return cls(tick, next_id, last_player, extra, seats, game, entities, put_away)
 
 
