@@ -225,7 +225,8 @@ class Script:
             self.join(self.identities[old])
         run_until(self.sim, lambda: all(client.connected for client in self.clients))
         now = lasting_values(self.sim.game, lambda owner: True)
-        assert {id: now.get(id) for id in before} == before
+        for id, values in before.items():
+            assert now.get(id) == values, f"thing {id} was {values}, and is {now.get(id)}"
         self.is_still = False
         self.disturb(10)
         self.settle()

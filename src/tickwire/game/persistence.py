@@ -102,6 +102,9 @@ class PutAwayEntities:
             entities = [entity for entity, _ in pairs]
             store.spawned += entities
             load_records(store, pairs, player)
+            for entity in filter(lambda each: hasattr(each, "__post_init__"), entities):
+                # What it did to the entities that it names could not be undone.
+                entity_json.clear_references(store.table_of(entity), entity, store)
             if store.run_post_init(entities):
                 load_records(store, pairs, player)
         except UNSOUND as error:
