@@ -89,7 +89,7 @@ def earn(player):
 def test_a_new_host(caplog):
     check(*hosted(earn))
     warned = [each.getMessage() for each in caplog.records if "cannot go" in each.getMessage()]
-    assert [each.partition(". Keep")[0] for each in warned] == [
+    assert [each.partition(". Nor")[0] for each in warned] == [
         "player.lock cannot go to another zone or host, since it has a value of type lock",
         "player.long cannot go to another zone or host, since it takes over 4,096 bytes",
     ]

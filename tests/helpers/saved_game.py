@@ -60,7 +60,7 @@ def release(hero_class, *others):
         def on_join(self, player):
             self.visits += 1
             self.present += 1
-            if not [hero for hero in self.world.all(hero_class) if hero.owner is player]:
+            if not player.owned(hero_class):
                 self.world.spawn(hero_class(), owner=player)
 
         def on_leave(self, player):

@@ -194,7 +194,55 @@ def test_a_world_at_rest_is_written_only_once_a_minute(path):
     assert json.loads(path.read_bytes())["tick"] > 60 * First.tick_rate
 
 
+@pytest.mark.parametrize("is_persistent", [False, True])
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_players_fields_come_back_only_if_their_class_is_persistent(
+    path, is_persistent, is_killed
+):
+    def club(score_name, **options):
+        body = {"__annotations__": {score_name: int}, score_name: tw.field(**options)}
+
+        class Club(First):
+            player_class = type("Member", (tw.Player,), body | {"persistent": is_persistent})
+            hello_class = str
+            left: list[str]
+
+            def on_start(self):
+                self.add_bot(hello="Bot")
+
+            def on_leave(self, player):
+                self.left.append(f"{player.hello} {player.mood} {getattr(player, score_name)}")
+
+        return Club
+
+    sim = Simulation(club("score"), save=path)
+    enter(sim, hello="Ann")
+    for player in sim.game.players:
+        player.score, player.mood = 10 * player.id, "calm"
+    sim.run(SAVED) if is_killed else sim.close()
+    sim = Simulation(club("points", was="score"), save=path)
+    client, _ = enter(sim, hello="Anna")
+    bot, ann = sim.game.players
+    assert sim.game.left == ["Ann calm 20"] and (bot.points, bot.hello, bot.mood) == (
+        10,
+        "Bot",
+        "calm",
+    )
+    assert (ann.points, ann.hello, hasattr(ann, "mood")) == (20 * is_persistent, "Anna", False)
+    assert client.player.points == ann.points and [each.name for each in tw.fields(ann)] == [
+        "points"
+    ]
+
+
 class TestReleases:
+    @pytest.mark.parametrize("is_killed", [False, True])
+    def test_a_release_in_which_a_type_is_not_persistent_loses_no_character(self, path, is_killed):
+        sim = Simulation(new := hero_with({"gold": int}), save=path)
+        enter(sim)[1].gold = 4
+        sim.run(SAVED) if is_killed else sim.close()
+        assert visit(hero_with({"gold": int}, persistent=False), path, gold=1)["gold"] == 0
+        assert visit(new, path)["gold"] == 4
+
     def test_a_field_that_is_renamed_without_was_is_warned_of_and_can_be_got_back(
         self, path, caplog
     ):

@@ -52,9 +52,12 @@ class LeaseManager:
         if zoning is None:
             example = "zones = tw.Zones((0, 0, 999, 999))"
             raise ValueError(f"{game.__name__} needs a setting such as {example}")
-        if lasting := [shape.name for shape in schema_of(game).shapes[1:] if shape.is_persistent]:
+        if lasting := [shape for shape in schema_of(game).shapes[1:] if shape.is_persistent]:
+            cls = (
+                game.player_class if lasting[0] is schema_of(game).player_shape else lasting[0].cls
+            )
             raise ValueError(
-                f"{lasting[0]} is persistent, which a world in zones cannot do, since a player's "
+                f"{cls.__name__} is persistent, which a world in zones cannot do, since a player's "
                 "entities may be in several zones when they leave. Use tickwire serve --save, or "
                 "keep characters in a backend"
             )

@@ -112,6 +112,8 @@ def record_of(table: Table, entity: Any) -> Record:
     engine's own fields that are zero.
     """
     record: Record = {"id": id_of(entity), "type": table.shape.name, **contents_of(table, entity)}
+    if table.index and table.shape.is_persistent:
+        record["persistent"] = True  # This is for a release that does not know it.
     fields = record["fields"].items()
     return record | {"fields": {n: v for n, v in fields if v or not n.startswith(_BUILT_IN)}}
 

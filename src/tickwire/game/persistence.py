@@ -83,7 +83,8 @@ class PutAwayEntities:
         self.add(owner, records)
 
     def bring_back(self, player: Player) -> list[Any]:
-        """Return a player's entities to the world. Those of types that the game lacks stay here.
+        """Return a player's entities to the world, but for those whose types this release of the
+        game does not have, or does not make persistent.
 
         If any cannot be read, all stay, and this raises `Malformed`.
         """
@@ -93,7 +94,8 @@ class PutAwayEntities:
         pairs, staying = [], []
         try:
             for record in self._records_of(owner):
-                if (table := store.tables_by_name.get(record["type"])) is None:
+                table = store.tables_by_name.get(record["type"])
+                if table is None or not table.shape.is_persistent:
                     staying.append(record)
                 elif (id := whole(record["id"], 1)) in store.entities:
                     raise Malformed(f"entity {id} is in the world already")

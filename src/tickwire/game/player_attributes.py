@@ -113,8 +113,8 @@ def _hello_checksum(schema: Schema) -> int:
 @functools.lru_cache(maxsize=256)
 def _warn_once(schema: Schema, name: str, why: str) -> None:
     log.warning(
-        "%s cannot go to another zone or host, since %s. Keep plain data in it, or start "
-        "its name with _ if it is meant to stay local",
+        "%s cannot go to another zone or host, since %s. Nor is it saved. Keep plain data in it, "
+        "or start its name with _ if it is meant to stay local",
         name,
         why,
     )

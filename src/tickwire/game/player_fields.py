@@ -26,6 +26,8 @@ RECORD_NAME = "(player)"
 _READ_BY_THE_ENGINE = (
     "owner world caller interest importance gives_vision persistent control step constrain"
 )
+_FOR_SAVES = ("persistent", "convert_saved")
+"""What a player class may have, with the same meaning as in an entity's."""
 _RESERVED = {*dir(Player), *ENGINE_ATTRIBUTES, *_READ_BY_THE_ENGINE.split()}
 
 
@@ -87,7 +89,8 @@ def _declare(cls: type[Player]) -> ClassShape | None:
         )
     if cls is Player:
         return None
-    record_class: Any = type(RECORD_NAME, (PlayerRecord,), {})
+    shared = {name: getattr(cls, name) for name in _FOR_SAVES if hasattr(cls, name)}
+    record_class: Any = type(RECORD_NAME, (PlayerRecord,), shared)
     built_in = built_in_fields("owner")
     record_class._tw_declare(built_in, _RESERVED, ["hello"], source=cls)
     shape: ClassShape = record_class._tw_shape

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tickwire.cluster.zones.entity_json import whole
 from tickwire.cluster.zones.zone_seats import ZoneSeats
+from tickwire.game.json_values import whole
 from tickwire.game.player import Player
 from tickwire.game.player_attributes import attribute_names, restore_attributes, save_attributes
 from tickwire.game.schema.references import PLAYER

@@ -1,5 +1,6 @@
 """What the writer and the reader of a saved game share. docs/saving.md describes the format."""
 
+import base64
 import dataclasses
 from typing import Any, NamedTuple
 
@@ -29,14 +30,19 @@ class SavedSeat(NamedTuple):
 
     def to_json(self) -> Record:
         player = self.player
+        about: Record = {
+            "id": player.id,
+            "attributes": base64.b64encode(player.attributes).decode(),
+        }
         if not player.key:
-            return {"id": player.id, "brain": None if self.has_unnamed_brain else player.brain}
+            return about | {"brain": None if self.has_unnamed_brain else player.brain}
         account = self.account and dataclasses.asdict(self.account)
-        return {"id": player.id, "key": player.key.hex(), "account": account}
+        return about | {"key": player.key.hex(), "account": account}
 
     @classmethod
     def from_json(cls, data: Any) -> "SavedSeat":
         player = SavedPlayer(number(mapping(data, "a player"), "id", 1, MAX_PLAYER_ID))
+        player.attributes = base64.b64decode(data["attributes"], validate=True)
         if "key" not in data:
             player.brain = text(data["brain"] or "")
             return cls(player, None, data["brain"] is None)

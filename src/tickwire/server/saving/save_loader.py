@@ -101,6 +101,10 @@ class SaveLoader:
         try:
             self._load_put_away()
             self._load_entities()
+            for player in store.players:
+                store.ensure_record(player)
+            for each, player in zip(saved.seats, store.players, strict=True):
+                each.player.restore_references(player, store)
         except Malformed as error:
             raise SaveError(f"{self._name}: {error}") from error.__cause__
         if saved.extra is not None:
@@ -131,7 +135,8 @@ class SaveLoader:
         store = self._store
         for owner, records in self._saved.put_away.items():
             for record in records:
-                if (table := store.tables_by_name.get(record["type"])) is None:
+                table = store.tables_by_name.get(record["type"])
+                if table is None or not table.shape.is_persistent:
                     self._note_undeclared(record)
                     continue
                 try:
@@ -146,7 +151,8 @@ class SaveLoader:
         """An entity of `on_start` keeps its object if the save has one of its id and type, so that
         the game's local attributes still lead to it.
         """
-        store, records = self._store, self._saved.entities
+        store = self._store
+        records = [record for record in self._saved.entities if not self._set_aside(record)]
         types = {record["id"]: record["type"] for record in records}
         for id, entity in list(store.entities.items()):
             if types.get(id) != type(entity).__name__:
@@ -154,9 +160,7 @@ class SaveLoader:
         store.settle()  # This prunes the game's lists, before the ids come to mean other entities.
         pairs, created = [(store.game, self._saved.game)], []
         for record in records:
-            if (table := store.tables_by_name.get(record["type"])) is None:
-                self._keep_undeclared(record)
-                continue
+            table = store.tables_by_name[record["type"]]
             if (entity := store.entity(record["id"])) is None:
                 created.append(entity := store.create(table, record["id"]))
             else:
@@ -169,19 +173,30 @@ class SaveLoader:
             owner = type(store.target(id)).__name__
             self._unknown_names.update(f"{owner}.{name}" for name in leftovers.fields)
 
-    def _keep_undeclared(self, record: Record) -> None:
-        """It may be persistent, so one that a human owned waits for them with their others."""
-        self._note_undeclared(record)
-        id = record["fields"].get("owner")
+    def _set_aside(self, record: Record) -> bool:
+        """Deal with a record that this release must not load, and return whether it is one.
+
+        One that a human owned is treated as the release that saved it would have, when they left.
+        """
+        table, id = self._store.tables_by_name.get(record["type"]), record["fields"].get("owner")
         player = self._store.player(id) if type(id) is int else None
-        if player and (owner := owner_key(player)):
+        owner = owner_key(player) if player else None
+        if owner and record.get("persistent") and not (table and table.shape.is_persistent):
             self._store.put_away.add(owner, [record])
+        elif table:
+            return False
+        elif owner:
+            return True
         else:
             self.undeclared.append(json_bytes(record))
+        self._note_undeclared(record)
+        return True
 
     def _note_undeclared(self, record: Record) -> None:
         self._store.undeclared_ids.add(record["id"])
-        self._unknown_names.add(record["type"])
+        name = record["type"]
+        is_known = name in self._store.tables_by_name
+        self._unknown_names.add(f"a persistent {name}" if is_known else name)
 
     def _warn(self) -> None:
         if names := sorted(self._unknown_names):
