@@ -27,12 +27,14 @@ from tickwire.game.logs import LogFilter, printable
 from tickwire.game.player import Player
 from tickwire.game.rpc import effect, rpc
 from tickwire.game.schema.errors import DeclarationError, UsageError
+from tickwire.game.schema.grid import Grid
 from tickwire.game.schema.hitboxes import Box, Capsule, Circle, Sphere
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.interest import Always, Group, Radius, Rule
 from tickwire.game.schema.kinds import Quaternion
 from tickwire.game.schema.motion import DeadReckoning, Hermite, Linear
-from tickwire.game.schema.options import angle, field, press, rotation
+from tickwire.game.schema.options import angle, field, grid, press, rotation
+from tickwire.game.schema.structure_types import structure
 from tickwire.game.schema.zoning import Zones
 from tickwire.game.violations import Violation
 from tickwire.game.vision import FogOfWar, LineOfSight
@@ -60,6 +62,7 @@ __all__ = [
     "Entity",
     "FogOfWar",
     "Game",
+    "Grid",
     "Group",
     "Hermite",
     "Input",
@@ -85,11 +88,13 @@ __all__ = [
     "effect",
     "field",
     "fields",
+    "grid",
     "math",
     "press",
     "printable",
     "rotation",
     "rpc",
+    "structure",
     "types",
 ]
 

@@ -16,7 +16,6 @@ from tickwire.game.role import Role
 from tickwire.game.schema.dropped_writes import note_dropped
 from tickwire.game.schema.ids import EVERYONE, LOCAL_IDS, slot_of
 from tickwire.game.schema.kinds import Access
-from tickwire.game.schema.motion import POSITION
 from tickwire.game.schema.shape import OWNER, TELEPORTS
 from tickwire.game.sprites import leave_groups
 from tickwire.game.table import Table
@@ -75,10 +74,7 @@ class PredictedWorld(InterpolatedStore):
         self.predicted: dict[int, PredictedEntity] = {}
         self.spawns_here: set[int] = set()
         """The indexes of the types that predicted code has spawned here."""
-        self.driven = [
-            {at for name in POSITION for at in shape.lanes_of.get(name, ())}
-            for shape in view.schema.shapes
-        ]
+        self.driven = [set(shape.position_lanes()) for shape in view.schema.shapes]
         """By type, the lanes that predicted code changes. Other changes are not corrections."""
         self._hidden: dict[int, tuple[Table, int]] = {}
         self._placeholders: dict[int, tuple[int, Any]] = {}

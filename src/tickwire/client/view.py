@@ -7,11 +7,11 @@ from tickwire.client.clocks import moment_among
 from tickwire.client.error_smoothing import ErrorSmoother
 from tickwire.client.roles import ViewRole
 from tickwire.codec.lanes import State
-from tickwire.game.events import Changed, Despawned, Event, Spawned
+from tickwire.game.events import Changed, Despawned, Event, Spawned, changed_blob
 from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.player_fields import with_players
-from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.kinds import Access, Decoding
 from tickwire.game.schema.motion import DeadReckoning
 from tickwire.game.schema.schema import Schema
 from tickwire.game.table import Table
@@ -39,8 +39,7 @@ class View(InterpolatedStore):
         self._on_path: dict[int, State] = {}
         """For dead reckoning: each entity's state on the last frame, without its fade."""
         self._referring = [
-            [name for name, at in shape.lanes_of.items() if at.start in shape.referring]
-            for shape in schema.shapes
+            [field.name for field in shape.declared_at(shape.referring)] for shape in schema.shapes
         ]
         self._referred: list[dict[int, list[Any]]] = [{} for _ in self.tables]
         """This has, by type and id, what each entity's reference fields held on the last frame."""
@@ -92,7 +91,11 @@ class View(InterpolatedStore):
             for id, track in self.receiver.tracks[table.index].items():
                 drawn = self._on_path.get(id)
                 revised = drawn and self.interpolators[table.index].drawn(track, last)
-                if drawn and revised and any(drawn[at] != revised[at] for at in track.layout.reals):
+                if (
+                    drawn
+                    and revised
+                    and any(drawn[at] != revised[at] for at in track.layout.gliding)
+                ):
                     fade = self._fades.setdefault(id, ErrorSmoother(track.layout))
                     fade.hide(drawn, revised, self._now)
 
@@ -165,12 +168,16 @@ class View(InterpolatedStore):
         if not lanes:
             table.load(entity, state)
             return
+        assert before
         shape, referring = table.shape, self._referring[table.index]
-        fields = [shape.by_name[name] for name, at in shape.lanes_of.items() if at.start in lanes]
-        reported = [field for field in fields if field.is_public and field.name not in referring]
-        old = [getattr(entity, field.name) for field in reported]
+        changed = [f for f in shape.declared_at(lanes) if f.is_public and f.name not in referring]
+        # Reading a collection now would keep it from being brought up to date in place.
+        old = {f.name: getattr(entity, f.name) for f in changed if not f.is_mutable_blob}
         table.load(entity, state)
-        self.events += [
-            Changed(entity, field.public_name, value, getattr(entity, field.name))
-            for field, value in zip(reported, old, strict=True)
-        ]
+        for field in changed:
+            if field.is_mutable_blob:
+                at, how = shape.lanes_of[field.name].start, Decoding(self, self.access, False)
+                self.events.append(changed_blob(entity, field, before[at], state[at], how))
+            else:
+                new = getattr(entity, field.name)
+                self.events.append(Changed(entity, field.public_name, old[field.name], new))

@@ -25,7 +25,7 @@ class Writer:
     def __init__(self) -> None:
         self.data = bytearray()
         self.items = 0
-        """How many list and dict items have been written, each counted at its weight."""
+        """How many items of collections have been written, each counted at its weight."""
         self.exact = False
         """Whether floats are written in full, even those that are declared with a step."""
 
@@ -80,7 +80,7 @@ class Reader:
 
     def __init__(self, data: bytes, most_items: int = 1 << 62) -> None:
         self.items = 0
-        """How many list and dict items have been read, each counted at its weight."""
+        """How many items of collections have been read, each counted at its weight."""
         self.exact = False
         self._most_items = most_items
         self._data = data
@@ -88,6 +88,13 @@ class Reader:
 
     def left(self) -> int:
         return len(self._data) - self._at
+
+    def position(self) -> int:
+        return self._at
+
+    def since(self, position: int) -> bytes:
+        """The bytes that have been read since it was at that position."""
+        return self._data[position : self._at]
 
     def byte(self) -> int:
         if self._at >= len(self._data):

@@ -61,13 +61,14 @@ cdef class RotationColumn(Column):
 
 
 cdef class BlobColumn(Column):
-    cdef list _values, _kept, _seen
-    cdef bint _is_text, _refers, _mutable, _exact, _loose_equality
+    cdef list _values, _links, _seen
+    cdef bint _is_text, refers, _mutable, _audited, _exact
     cdef object _frozen
-    @cython.locals(row=Py_ssize_t, is_same=bint)
+    @cython.locals(row=Py_ssize_t)
     cdef bint thaw(self, frozen, names, int access) except -1
     @cython.locals(text=str)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
     cdef bint has_changed(self, Py_ssize_t row) except -1
-    cdef decode(self, data, names, int access)
-    cdef put(self, Py_ssize_t row, data, value)
+    cdef _blob(self, Py_ssize_t row)
+    cdef decode(self, blob, names, int access)
+    cdef put(self, Py_ssize_t row, blob, value, int access)

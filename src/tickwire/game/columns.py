@@ -3,22 +3,24 @@
 
 The values are in the NumPy array `cells`, and two more arrays run beside it. For numbers, `kept`
 holds the last value that passed its check, because `world.columns` lets the user write to `cells`
-unchecked. For blobs it holds the last encoding, with a copy of the value that was encoded. `seen`
-holds the values of the last snapshot, so that changes are found by comparing two arrays, however
-they were made.
+unchecked. `seen` holds the values of the last snapshot, so that changes are found by comparing two
+arrays, however they were made.
 
 The columns of numbers have methods that read alike. They are not shared, because Cython compiles
 each for the C type of its own array.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
-from tickwire.codec.buffers import Reader, view_of
+from tickwire.codec.buffers import view_of
 from tickwire.codec.lanes import State
 from tickwire.game.schema import kinds
-from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, FieldKind, IdResolver
+from tickwire.game.schema.composite import may_update
+from tickwire.game.schema.edits import FieldLink
+from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, Decoding, FieldKind, IdResolver
 
 _WRITE = int(Access.WRITE)
 _MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
@@ -85,7 +87,7 @@ class Column:
         raise NotImplementedError
 
     def freeze(self, count: int) -> Any:
-        """An immutable copy of the first `count` rows: bytes, or for blobs a tuple of bytes."""
+        """An immutable copy of the first `count` rows: bytes, or a tuple of blobs."""
         cells, _, width = self._raw or self._expose_bytes()
         return cells[: count * width].tobytes()
 
@@ -113,6 +115,8 @@ class Column:
 
     def valid(self, cells: Any) -> Any:
         lane = self.kind.lanes[0]
+        if lane.wraps:
+            cells[:] = lane.least + (cells - lane.least) % lane.period
         return (cells >= lane.least) & (cells <= lane.most)
 
 
@@ -121,7 +125,8 @@ class FloatColumn(Column):
 
     def __init__(self, kind: kinds.Float) -> None:
         super().__init__(kind)
-        self._lane, self.low, self.high = kind.lane, kind.low, kind.high
+        self._lane, self.low = kind.lane, kind.low
+        self.high = math.nextafter(kind.high, kind.low) if kind.wraps else kind.high
 
     def _view(self) -> None:
         self.values: Any = view_of(self.cells)
@@ -163,6 +168,8 @@ class FloatColumn(Column):
         for row in range(start, end):
             if low <= values[row] <= high:
                 good[row] = values[row]
+            elif self._lane.wraps and math.isfinite(values[row]):
+                values[row] = good[row] = self._lane.clamp(values[row])
             else:
                 found.append((row, values[row]))
                 values[row] = good[row]
@@ -313,39 +320,51 @@ class RotationColumn(Column):
 
 
 class BlobColumn(Column):
-    """A column of text, bytes, lists or dicts.
+    """A column of values whose size varies, such as text and collections.
 
+    Beside each value is its `FieldLink`, which keeps its last blob and hears of changes in place.
     They are held in lists, since NumPy's arrays hide cycles from the garbage collector.
     """
 
     def __init__(self, kind: FieldKind) -> None:
         super().__init__(kind)
         self._is_text = isinstance(kind, kinds.Text) and kind.max_length is None
-        self._refers = bool(kind.names)
-        self._exact, self._loose_equality = False, self._refers
-        """Whether `==` is not enough to show that a value is unchanged."""
+        self.refers, self._mutable, self._audited = (
+            bool(kind.names),
+            kind.is_mutable,
+            kind.is_audited,
+        )
+        # A cached value would count as one that the game holds: see `may_update`.
+        self.is_cached = not (self.refers or self._mutable)
+        self._exact = False
         self._frozen: Any = None
-        """For text or bytes, the result of the last `freeze`, until something is written."""
+        """If the values are immutable, the result of the last `freeze`, until one is written."""
         self._values: list[Any] = []
-        self._kept: list[Any] = []
+        self._links: list[Any] = []
         self._seen: list[Any] = []
-        self._mutable = not isinstance(kind.zero, str | bytes)
 
     def be_exact(self) -> None:
-        """Keep every bit of each float, and the order of each dict."""
-        self._exact, self._loose_equality = True, self._refers or self.kind.loose_equality
+        """Keep every bit of each float."""
+        self._exact = True
+        for link in self._links:
+            if link is not None and self.kind.is_rounded:
+                link.is_changed = True
 
     def rearrange(self, rows: Any, capacity: int) -> None:
         self._frozen = None
-        order, spare = rows.tolist(), [0] * (capacity - len(rows))
-        for items in (self._values, self._kept, self._seen):
+        order, spare = rows.tolist(), [None] * (capacity - len(rows))
+        for items in (self._values, self._links, self._seen):
             items[:] = [items[row] for row in order] + spare
 
     def read(self, row: int, names: IdResolver) -> Any:
         return self._values[row]
 
     def write(self, row: int, value: Any) -> None:
-        self._values[row], self._frozen = value, None
+        self._values[row], self._frozen, link = value, None, self._links[row]
+        if link is None:
+            self._links[row] = FieldLink()
+        else:
+            link.is_changed, link.access = True, _WRITE
 
     def try_write(self, row: int, value: Any) -> bool:
         if not self._is_text or type(value) is not str:
@@ -353,77 +372,91 @@ class BlobColumn(Column):
         text = value
         if len(text) > MAX_VALUE_BYTES or not text.isascii():
             return False
-        self._values[row], self._frozen = value, None
+        if value is not self._values[row]:
+            self.write(row, value)
         return True
 
     def has_changed(self, row: int) -> bool:
-        """Whether the value has changed since it was last encoded."""
-        kept, value = self._kept[row], self._values[row]
-        if not kept:
-            return True
-        return (
-            not self.kind.same(value, kept[1]) if self._loose_equality else bool(value != kept[1])
-        )
+        """Whether the value may have changed since it was last encoded."""
+        link = self._links[row]
+        if self._audited and not link.is_changed and link.access == _WRITE:
+            try:
+                self.kind.audit(self._values[row])
+            except (TypeError, ValueError):
+                link.is_changed = True  # The error comes again when the value is encoded.
+        return bool(link.is_changed)
 
     def mark_changes(self, marks: Any) -> None:
         for row in range(len(marks)):
-            # A list or dict may have been changed in place, or encoded between two snapshots.
-            now = self._kept[row] if self._mutable else self._values[row]
+            # A value may have been changed in place, or encoded between two snapshots.
+            now = self._links[row].blob if self._mutable else self._values[row]
             if now is not self._seen[row] or (self._mutable and self.has_changed(row)):
                 marks[row], self._seen[row] = 1, now
 
     def save(self, row: int, items: list[Any]) -> None:
+        items.append(self._blob(row))
+
+    def _blob(self, row: int) -> Any:
+        link = self._links[row]
         if self.has_changed(row):
-            value = self._values[row]
-            self._kept[row] = (self.kind.encode(value, self._exact), self.kind.copy(value))
-        items.append(self._kept[row][0])
+            if self._audited:
+                self.kind.audit(self._values[row])
+            blob = self.kind.within_limit(self.kind.freeze(self._values[row], link, self._exact))
+            link.is_changed = False
+            if blob != link.blob:
+                link.blob = blob
+        return link.blob
 
     def quantise(self, row: int, items: list[Any]) -> None:
-        self.save(row, items)
+        items.append(self._blob(row))
+        if self._mutable:
+            self._seen[row] = self._links[row].blob
 
     def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
-        data, value, kept = state[at], self._values[row], self._kept[row]
-        same = kept and kept[0] == data and (not self._mutable or value.access == access)
-        # What a reference means depends on who is there now, so those are always read anew.
-        if same and not self._refers and (access != _WRITE or not self.has_changed(row)):
+        link, blob = self._links[row], state[at]
+        # What a reference means depends on who is there now, so those are always decoded anew.
+        if link.blob is None or self.refers or (self._mutable and link.access != access):
+            self.put(row, blob, self.decode(blob, names, access), access)
             return
-        self.put(row, data, self.decode(data, names, access))
+        old = self._blob(row)
+        if old is not blob and old != blob:
+            how = Decoding(names, Access(access), self._exact)
+            in_place = may_update(self._values, row, how)
+            self.put(
+                row, blob, self.kind.update(self._values[row], old, blob, how, in_place), access
+            )
 
-    def decode(self, data: bytes, names: IdResolver, access: int) -> Any:
-        reader = Reader(bytes(data))
-        reader.exact = self._exact
-        value = self.kind.read(reader, names, Access(access))
-        reader.end()
-        return value
+    def decode(self, blob: Any, names: IdResolver, access: int) -> Any:
+        return self.kind.thaw(blob, Decoding(names, Access(access), self._exact))
 
-    def put(self, row: int, data: bytes, value: Any) -> None:
-        """Write a value that was decoded from `data`."""
+    def put(self, row: int, blob: Any, value: Any, access: int) -> None:
+        """Write a value that was decoded from `blob`."""
+        link = self._links[row]
+        if self._mutable and access == _WRITE:
+            is_same = self.kind.freeze(value, link, self._exact) == blob
+            if is_same and hasattr(value, "edits"):
+                value.edits.blob = blob  # Later blobs then share its pages, and compare quickly.
         self._values[row], self._frozen = value, None
-        self._kept[row] = (data, self.kind.copy(value))
+        link.blob, link.is_changed, link.access = blob, False, access
 
     def freeze(self, count: int) -> Any:
         if self._frozen is None or self._mutable:
-            items: list[Any] = []
-            for row in range(count):
-                self.save(row, items)
-            self._frozen = tuple(items)
+            self._frozen = tuple([self._blob(row) for row in range(count)])
         return self._frozen
 
     def thaw(self, frozen: Any, names: IdResolver, access: int) -> bool:
-        if frozen is self._frozen and not self._mutable:
+        if frozen is self._frozen and not (self._mutable or self.refers):
             return False
         for row in range(len(frozen)):
-            kept = self._kept[row]
-            is_same = kept and kept[0] is frozen[row] and access == _WRITE and not self._refers
-            if not is_same or self.has_changed(row):
-                self.load(row, frozen, row, names, access)
+            self.load(row, frozen, row, names, access)
         self._frozen = frozen
         return True
 
-    def revert(self, row: int) -> None:
+    def revert(self, row: int, names: IdResolver) -> None:
         """Go back to the last value that could be encoded."""
-        kept = self._kept[row]
-        self._values[row] = self.kind.check(kept[1] if kept else self.kind.zero)
+        blob = self._links[row].blob
+        value = self.kind.zero if blob is None else self.decode(blob, names, _WRITE)
+        self.write(row, self.kind.check(value))
 
 
 def column_for(kind: FieldKind) -> Column:

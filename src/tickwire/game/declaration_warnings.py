@@ -9,8 +9,9 @@ from types import CodeType
 from typing import Any
 
 from tickwire.game.missing_locals import GAME_CURE, start_codes
+from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.fields import is_engine_class
+from tickwire.game.schema.fields import POSITION_HOLDERS, is_engine_class
 from tickwire.game.schema.interest import Interest
 from tickwire.game.schema.shape import ClassShape
 
@@ -45,7 +46,7 @@ def names_used(shapes: Iterable[ClassShape]) -> set[str]:
 
 def _own(shape: ClassShape) -> dict[str, Any]:
     """The user's attributes that are neither fields, RPCs, constants nor private."""
-    taken = {*shape.by_name, *(rpc.name for rpc in shape.rpcs)}
+    taken = {*shape.named, *(rpc.name for rpc in shape.rpcs)}
     names = (name for name in _members(shape) if name.islower() and name[0] != "_")
     return {name: inspect.getattr_static(shape.cls, name) for name in names if name not in taken}
 
@@ -72,7 +73,7 @@ def unsent(shapes: list[ClassShape]) -> Iterator[str]:
     """Warnings for attributes that the game's code assigns as if they were fields."""
     instructions = (each for code in _codes(shapes) for each in dis.get_instructions(code))
     assigned = {each.argval for each in instructions if each.opname == "STORE_ATTR"}
-    fields = {name for shape in shapes for name in shape.by_name}
+    fields = {name for shape in shapes for name in shape.declared}
     for shape in shapes:
         for name, value in _own(shape).items():
             if name in assigned and isinstance(value, int | float | str):
@@ -85,6 +86,18 @@ def unsent(shapes: list[ClassShape]) -> Iterator[str]:
             if is_shuffled or difflib.get_close_matches(name, [field], 1, _ALIKE):
                 yield f"'{name}' is assigned, but is not a field. Did you mean {field}? {_LOCAL}"
                 break
+
+
+def unmoving(shapes: list[ClassShape]) -> Iterator[str]:
+    """Warnings for fields that are named as positions, but cannot be interpolated."""
+    for shape in shapes:
+        for name in () if shape.position else shape.declared.keys() & POSITION_HOLDERS:
+            if isinstance(shape.declared[name].kind, CompositeKind):
+                yield (
+                    f"{shape.name}.{name} is not a position, so it jumps from one snapshot to the "
+                    "next, and tw.Radius and hitboxes cannot use it. Make it a vector, a "
+                    "tuple[float, float] or a pygame.Rect"
+                )
 
 
 def unloaded(shapes: list[ClassShape]) -> Iterator[str]:

@@ -72,6 +72,7 @@ class Entity(Replicated, _OfGame[G], metaclass=_Meta):
     """When bytes are short, an entity with more is sent more often."""
 
     owner: Player | None
+    _tw_has_position = True
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -1,8 +1,14 @@
 """What `client.events` holds, and the handle that a server RPC returns."""
 
-from dataclasses import dataclass
+import dataclasses
+import functools
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic, Literal, TypeVar
 
+from tickwire.codec.rope import Blob
+from tickwire.game.schema.fields import Field
+from tickwire.game.schema.grid_kind import GridKind
+from tickwire.game.schema.kinds import Decoding
 from tickwire.game.schema.signatures import RpcSignature
 
 R = TypeVar("R")
@@ -54,14 +60,49 @@ class Despawned:
     """True if it has only left this player's sight, and may come back."""
 
 
+class Deferred(functools.partial[Any]):
+    """Stands for an attribute of an event that is worked out only if the game reads it."""
+
+
+class _MayBeDeferred:
+    """The descriptor of such an attribute."""
+
+    def __init__(self, *default: Any) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, event: Any, owner: type) -> Any:
+        if event is None and not self._default:
+            raise AttributeError(self._name)  # This tells `dataclass` that there is no default.
+        value = self._default[0] if event is None else vars(event)[self._name]
+        if isinstance(value, Deferred):
+            value = vars(event)[self._name] = value()
+        return value
+
+    def __set__(self, event: Any, value: Any) -> None:
+        vars(event)[self._name] = value
+
+
 @dataclass(frozen=True)
 class Changed:
-    """A field of an entity, a player or the game has changed. Floats and rotations have none."""
+    """A field of an entity, a player or the game has changed. Floats that glide give none."""
 
     entity: Any
     field: str
-    old: Any
-    new: Any
+    old: Any = _MayBeDeferred()
+    new: Any = dataclasses.field()
+    _: KW_ONLY
+    cells: Any = _MayBeDeferred(())
+    """For a grid, the indexes of the cells that have changed, in order."""
+
+
+def changed_blob(entity: Any, field: Field, old: Blob, new: Blob, how: Decoding) -> Changed:
+    """The event for a collection or a grid, whose old value is decoded only if it is read."""
+    kind, value = field.kind, getattr(entity, field.name)
+    cells = Deferred(kind.changed_cells, old, new) if isinstance(kind, GridKind) else ()
+    return Changed(entity, field.public_name, Deferred(kind.thaw, old, how), value, cells=cells)
 
 
 @dataclass(frozen=True)

@@ -227,7 +227,7 @@ def _schema(cls: type[Game]) -> Schema:
             raise DeclarationError(
                 f"{entity.__name__}.control needs {name}.controls, as in 'controls = Controls'"
             )
-        check_interest(f"{entity.__name__}.interest", entity.interest, [entity._tw_shape.by_name])
+        check_interest(f"{entity.__name__}.interest", entity.interest, [entity._tw_shape.named])
         shapes[entity.__name__] = entity._tw_shape
     ownerless = [rpc.label for rpc in cls._tw_shape.rpcs if rpc.to == "owner"]
     ownerless += [f.kind.label for f in cls._tw_shape.fields if f.audience == "owner"]
@@ -237,7 +237,7 @@ def _schema(cls: type[Game]) -> Schema:
             "one player with .to(player)"
         )
     types = [*shapes.values()]
-    check_interest(f"{name}.interest", cls.interest, [shape.by_name for shape in types])
+    check_interest(f"{name}.interest", cls.interest, [shape.named for shape in types])
     classes = _class_settings(cls)
     hello, players = (
         HelloShape(name, classes.get("hello_class")),
@@ -268,6 +268,7 @@ def _misspelt(schema: Schema) -> Iterator[str]:
     for shape in schema.entity_shapes:
         settings = (*ENTITY_SETTINGS, "motion", "hitbox", "gives_vision", "persistent")
         yield from declaration_warnings.misspelt(shape, used, ENTITY_HOOKS, settings)
+    yield from declaration_warnings.unmoving(schema.entity_shapes)
 
 
 def _check_zones(cls: type[Game]) -> None:

@@ -11,7 +11,7 @@ cdef class StoragePlace:
     cdef public long long id
     cdef public Py_ssize_t row
     cdef public list values, columns
-    cdef public object store
+    cdef public object store, structures
     cdef public int access
     cdef public double importance
 
@@ -35,5 +35,24 @@ cdef class FieldDescriptor:
     cdef _read_cell(self, StoragePlace place)
     @cython.locals(place=StoragePlace, column=Column, converted=bint)
     cdef inline int _write(self, Handle handle, value) except -1
-    @cython.locals(place=StoragePlace, column=Column)
+    @cython.locals(place=StoragePlace)
     cdef int _check_and_write(self, Handle handle, value) except -1
+    @cython.locals(column=Column)
+    cdef store(self, StoragePlace place, value)
+
+
+@cython.final
+cdef class StructureDescriptor:
+    cdef readonly object kind
+    cdef list _leaves
+    @cython.locals(place=StoragePlace, leaf=FieldDescriptor)
+    cdef _read(self, Handle handle)
+    @cython.locals(leaf=FieldDescriptor, index=Py_ssize_t)
+    cdef bint _holds(self, Handle handle, list cells) except -1
+    @cython.locals(place=StoragePlace, leaf=FieldDescriptor, index=Py_ssize_t, values=list)
+    cdef _write(self, Handle handle, value)
+    @cython.locals(leaf=FieldDescriptor, index=Py_ssize_t, before=list, values=list, cells=list)
+    cpdef write_changes(self, Handle handle, link)
+
+
+cdef bint _is_same(one, other) except -1

@@ -166,7 +166,7 @@ def set_hello(player: Player, data: bytes, shape: HelloShape) -> None:
 def _viewpoints(viewpoint: Any, nested: bool = False) -> list[Any]:
     if (shape := getattr(viewpoint, "_tw_shape", None)) is not None:
         if not shape.axes:
-            raise ValueError(f"a {shape.name} has no x, y or z, so it cannot be a viewpoint")
+            raise ValueError(f"a {shape.name} has no position, so it cannot be a viewpoint")
         return [viewpoint]
     parts = list(viewpoint) if isinstance(viewpoint, Iterable) else None
     if parts and len(parts) <= 3 and all(isinstance(part, Real) for part in parts):

@@ -94,7 +94,6 @@ def _declare(cls: type[Player]) -> ClassShape | None:
     built_in = built_in_fields("owner")
     record_class._tw_declare(built_in, _RESERVED, ["hello"], source=cls)
     shape: ClassShape = record_class._tw_shape
-    shape.axes = []  # A player's fields are no position, whatever they are called.
     names = [name for name in shape.declared if name not in built_in]
     for name in names:
         setattr(cls, name, PlayerField(name, record_class))

@@ -143,13 +143,15 @@ def _vector(values: Sequence[float]) -> Vector:
 
 def _solids(entity: Any, dimensions: int) -> Iterator[tuple[str, Solid]]:
     shape = entity._tw_shape
+    position = shape.position
+    x, y = getattr(entity, position["x"]), getattr(entity, position["y"])
+    z = getattr(entity, position["z"]) if dimensions == 3 and "z" in position else 0.0
     for part, hitbox in shape.hitboxes.items():
         axes = UNROTATED
         if hitbox.turn:
             turn, unit = getattr(entity, hitbox.turn), shape.by_name[hitbox.turn].kind.lanes[0].turn
             axes = rotated_axes(turn * math.tau / unit if unit else turn)
-        z = entity.z if dimensions == 3 and "z" in shape.by_name else 0.0
-        yield part, _solid(hitbox, entity, (entity.x, entity.y, z), axes)
+        yield part, _solid(hitbox, entity, (x, y, z), axes)
 
 
 def _solid(hitbox: Hitbox, entity: Any, centre: Vector, axes: Axes) -> Solid:

@@ -5,12 +5,13 @@ from collections.abc import Collection, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ClassVar, Never, Self
 
-from tickwire.game.handles import FieldDescriptor, Handle, StoragePlace
+from tickwire.game.handles import FieldDescriptor, Handle, StoragePlace, StructureDescriptor
 from tickwire.game.player import Player
 from tickwire.game.post_init import call_post_init
 from tickwire.game.rpc import declare_rpcs
 from tickwire.game.schema.errors import DeclarationError, UsageError
-from tickwire.game.schema.fields import Field, all_fields, declaring_scope
+from tickwire.game.schema.fields import Field, all_fields
+from tickwire.game.schema.hints import declaring_scope
 from tickwire.game.schema.kinds import Int
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.shape import ClassShape
@@ -54,6 +55,8 @@ class Replicated(Handle):
 
     _tw_shape: ClassVar[ClassShape]
     _tw_is_sprite: ClassVar[bool] = False
+    _tw_has_position: ClassVar[bool] = False
+    """Whether fields with names such as `x` and `pos` say where it is."""
     _tw_not_copied: ClassVar[Collection[str]] = ()
     """The local attributes that belong to one object, and are never given to a copy of it."""
 
@@ -74,6 +77,10 @@ class Replicated(Handle):
         cls._tw_shape = ClassShape(cls, fields, declare_rpcs(cls, declaring_scope()), send_rate)
         for index, field in enumerate(cls._tw_shape.fields):
             setattr(cls, field.name, FieldDescriptor(field.kind, index))
+        for name, field in fields.items():
+            if field.kind.is_flat:
+                leaves = [getattr(cls, leaf.name) for leaf in field.leaves()]
+                setattr(cls, name, StructureDescriptor(field.kind, leaves))
 
     @classmethod
     def _tw_check_hook(cls, name: str, parameters: Collection[str]) -> None:
@@ -92,7 +99,7 @@ class Replicated(Handle):
             raise DeclarationError(f"{cls.__name__} is already like a dataclass; remove @dataclass")
         # Here and not in __init__, so that a subclass's __init__ need not call ours.
         self = Handle.__new__(cls)
-        Handle.__init__(self, StoragePlace([f.kind.check(f.default) for f in cls._tw_shape.fields]))
+        Handle.__init__(self, StoragePlace(cls._tw_shape.initial_values()))
         return self
 
     def __init__(self, /, *unnamed: Never, **fields: Any) -> None:
@@ -113,7 +120,9 @@ class Replicated(Handle):
 
     def _tw_assign(self, fields: Mapping[str, Any]) -> None:
         for name in fields:
-            if not isinstance(getattr(type(self), name, None), FieldDescriptor):
+            if not isinstance(
+                getattr(type(self), name, None), FieldDescriptor | StructureDescriptor
+            ):
                 raise TypeError(f"{type(self).__name__} has no field '{name}'")
         for name, value in fields.items():
             setattr(self, name, value)
@@ -143,7 +152,7 @@ class Replicated(Handle):
         title = type(self).__name__ + (f"#{self._tw_place.id}" if self._tw_place.id else "")
         if _inside_repr.get():
             return title
-        shown = [field.name for field in self._tw_shape.fields[2:] if field.name[0] != "_"]
+        shown = [name for name in list(self._tw_shape.declared)[2:] if name[0] != "_"]
         token = _inside_repr.set(True)
         try:
             values = ", ".join(f"{name}={getattr(self, name)!r:.60}" for name in shown)

@@ -166,7 +166,7 @@ class Store:
         self.detach(entity)
         table.tidy()
         for index, field in enumerate(table.shape.fields):
-            value = field.kind.copy(getattr(original, field.name))
+            value = field.kind.check(getattr(original, field.name))
             entity._tw_place.values[index] = field.kind.pruned(value, self)
         self.run_post_init([entity])
         return entity

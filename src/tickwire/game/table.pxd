@@ -12,7 +12,7 @@ cdef class Table:
     cdef readonly list columns, rows, tags, rejected
     cdef readonly dict by_name
     cdef object _names
-    cdef list _sent, _watched, _referring, _starts
+    cdef list _sent, _watched, _referring, _starts, _is_referring_blob
     cdef Py_ssize_t _capacity, _holes
     cdef long long _last_id
     cdef bint _sorted, _has_referring_blobs
@@ -47,6 +47,7 @@ cdef class Table:
     cpdef load(self, Handle handle, tuple state)
     @cython.locals(column=Column)
     cpdef renew_references(self, Handle handle)
+    cdef _prune(self, Column column, Handle handle)
     @cython.locals(column=Column)
     cpdef expose(self, name)
     @cython.locals(layout=Layout, state=tuple, old=tuple)

@@ -40,7 +40,8 @@ class Table:
         self._sent = [self.by_name[field.name] for field in shape.sent]
         self._watched = [self.by_name[field.name] for field in shape.watched]
         self._referring = [column for column in self.columns if column.kind.names]
-        self._has_referring_blobs = any([f.kind.names and not f.kind.indirect for f in shape.sent])
+        self._is_referring_blob = [bool(f.kind.names) and not f.kind.indirect for f in shape.sent]
+        self._has_referring_blobs = any(self._is_referring_blob)
         self._starts = [shape.lanes_of[field.name].start for field in shape.sent]
         self._capacity = 0
         self._last_id = -1
@@ -125,7 +126,7 @@ class Table:
         return marks
 
     def repair(self, handle: Handle, columns: list[Column] | None = None) -> list[Exception]:
-        """Revert each list or dict that can no longer be encoded, and return the errors."""
+        """Revert each value that can no longer be encoded, and return the errors."""
         errors = []
         for column in columns or self._sent:
             try:
@@ -133,7 +134,7 @@ class Table:
             except Exception as error:
                 error.add_note(f"{column.kind.label} goes back to the last value that was sent")
                 errors.append(error)
-                cast(BlobColumn, column).revert(handle._tw_place.row)
+                cast(BlobColumn, column).revert(handle._tw_place.row, self._names)
                 _forget_values(handle._tw_place)
         return errors
 
@@ -144,7 +145,7 @@ class Table:
                 blobs, some_went = column, not column.kind.names.isdisjoint(gone)
                 for row in range(len(self.rows)):
                     if some_went or blobs.has_changed(row):
-                        column.kind.pruned(column.read(row, self._names), self._names)
+                        self._prune(column, self.rows[row])
             elif PLAYER in gone and PLAYER in column.kind.names:
                 for row in range(len(self.rows)):
                     column.write(row, column.read(row, self._names))
@@ -153,19 +154,24 @@ class Table:
         place = handle._tw_place
         for index in range(len(self._sent)):
             column, at = self._sent[index], self._starts[index]
-            if column.is_cached or not isinstance(column, BlobColumn):
+            if not self._is_referring_blob[index]:
                 column.load(place.row, state, at, self._names, place.access)
             else:
-                blobs = column
+                blobs = cast(BlobColumn, column)
                 value = blobs.decode(state[at], self._names, place.access)
-                blobs.put(place.row, state[at], value)
+                blobs.put(place.row, state[at], value, place.access)
         _forget_values(place)
 
     def renew_references(self, handle: Handle) -> None:
-        """Look up again what one entity's lists and dicts name, and take out what has gone."""
+        """Look up again what one entity's collections name, and take out what has gone."""
         for column in self._referring:
             if isinstance(column, BlobColumn):
-                column.kind.pruned(column.read(handle._tw_place.row, self._names), self._names)
+                self._prune(column, handle)
+
+    def _prune(self, column: Column, handle: Handle) -> None:
+        value = column.read(handle._tw_place.row, self._names)
+        if (pruned := column.kind.pruned(value, self._names)) is not value:
+            column.write(handle._tw_place.row, pruned)
 
     def ids(self) -> bytes:
         """The entities' ids in order, packed as 64-bit integers."""
@@ -212,7 +218,7 @@ class Table:
         """Load the states that differ from before only in their floats, as most in a frame do.
 
         Returns the ids of the others that differ, for the caller to load. With `leave_all`, none
-        is loaded here. References in a list or dict are looked up anew, so such states all differ.
+        is loaded here. References in a collection are looked up anew, so such states all differ.
         """
         layout, rest = self.shape.layout, []
         for id, state in states.items():

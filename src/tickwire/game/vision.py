@@ -6,9 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.fields import Field, positive
+from tickwire.game.schema.fields import POSITION, Field, positive
 from tickwire.game.schema.interest import Condition, Group
-from tickwire.game.schema.motion import POSITION, axes_of
+from tickwire.game.schema.motion import position_in
 from tickwire.game.walls import Walls
 
 
@@ -40,7 +40,7 @@ class Vision(Condition):
         self.needs = f"{name} needs a position: numbers named {plane[0]} and {plane[1]}"
 
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
-        return set(self.plane) <= set(axes_of(fields))
+        return set(self.plane) <= set(position_in(fields))
 
 
 @dataclass(eq=False)
@@ -91,5 +91,5 @@ class FogOfWar(Vision):
         if isinstance(self.sight, str) and not any(hasattr(s.cls, self.sight) for s in shapes):
             raise DeclarationError(f"tw.FogOfWar: no entity has an attribute named {self.sight!r}")
         group = None if self.team is None else Group(self.team)
-        if group is not None and not any([group.applies_to(s.by_name) for s in shapes]):
+        if group is not None and not any([group.applies_to(s.named) for s in shapes]):
             raise DeclarationError(f"tw.FogOfWar: no entity has a field named {self.team!r}")

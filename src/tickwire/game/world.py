@@ -115,14 +115,26 @@ class World:
 
 
 class Columns:
-    """The result of `world.columns`, with a NumPy array for each numeric field of one type."""
+    """The result of `world.columns`, with a NumPy array for each numeric field of one type.
 
-    def __init__(self, table: Table, access: Access) -> None:
-        vars(self).update(_table=table, _access=access)
+    A structure has an array for each member, as in `columns.pos.x`, or `columns.pos[0]` for a tuple.
+    """
 
-    def __getattr__(self, name: str) -> NDArray[Any]:
+    def __init__(self, table: Table, access: Access, prefix: str = "") -> None:
+        vars(self).update(_table=table, _access=access, _prefix=prefix)
+
+    def __getitem__(self, member: int) -> Any:
+        return getattr(self, str(member))
+
+    def __setitem__(self, member: int, values: Any) -> None:
+        setattr(self, str(member), values)
+
+    def __getattr__(self, name: str) -> Any:
         table: Table = vars(self)["_table"]
+        name = vars(self)["_prefix"] + name
         column = table.by_name.get(name)
+        if column is None and any(each.startswith(f"{name}.") for each in table.by_name):
+            return Columns(table, vars(self)["_access"], f"{name}.")
         if column is None or column.kind.indirect or column.kind.lanes[0].blob:
             raise AttributeError(f"{table.shape.name} has no float, int or bool field '{name}'")
         table.tidy()

@@ -9,6 +9,7 @@ from array import array
 from typing import Any, NamedTuple, cast
 
 from tickwire.codec.buffers import Reader, Writer
+from tickwire.codec.rope import summary
 from tickwire.game.columns import BlobColumn
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import Access, IdResolver
@@ -39,7 +40,7 @@ class Frame(NamedTuple):
         parts = [self.seats, self.extra]
         for sheet in self.sheets:
             for column in sheet if sheet[0] else ():
-                parts += column if isinstance(column, tuple) else (column,)
+                parts += map(summary, column) if isinstance(column, tuple) else (column,)
         return zlib.crc32(b"".join(parts), so_far)
 
 
@@ -144,7 +145,7 @@ class ServerFrameSaver(FrameSaver):
         self._rounded, self.columns = [], []
         for table in store.tables:
             fields = list(enumerate(table.shape.fields, 1))
-            rounded = {at: f for at, f in fields if f.kind.lanes[0].blob and f.kind.loose_equality}
+            rounded = {at: f for at, f in fields if f.kind.lanes[0].blob and f.kind.is_rounded}
             self._rounded.append(rounded)
             self.columns.append([table.by_name[f.name] for at, f in fields if at not in rounded])
 

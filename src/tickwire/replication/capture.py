@@ -13,8 +13,9 @@ from tickwire.codec.versions import FreeList, Versions
 from tickwire.game import handles
 from tickwire.game.accessors import shape_of
 from tickwire.game.history import NEVER
+from tickwire.game.schema.fields import POSITION
 from tickwire.game.schema.ids import NOBODY
-from tickwire.game.schema.motion import POSITION, DeadReckoning
+from tickwire.game.schema.motion import DeadReckoning
 from tickwire.game.schema.shape import OWNER, TELEPORTS, exact_state
 from tickwire.game.spatial_grid import GridPoint
 from tickwire.game.store import AuthorityStore
@@ -44,7 +45,7 @@ class TypeCapture:
         self.inline_limit = inline_limit(layout)
         masked = shape.for_others((b"",) * len(layout.lanes), in_steps=True)
         self.has_large_defaults = any([len(masked[at]) > self.inline_limit for at in layout.blobs])
-        self.x, self.y, self.z = [table.by_name[n] if n in shape.axes else None for n in POSITION]
+        self.x, self.y, self.z = [table.by_name.get(shape.position.get(n)) for n in POSITION]
         self.limiter = SendRateLimiter(schema, table.index) if schema.periods[table.index] else None
         self.reckoning: Any = None
         if isinstance(shape.motion, DeadReckoning):
@@ -326,5 +327,4 @@ class Capture:
 
 
 def position_of(entity: Any) -> list[float]:
-    axes = shape_of(entity).axes
-    return [float(getattr(entity, name)) if name in axes else 0.0 for name in POSITION]
+    return shape_of(entity).position_of(entity)

@@ -158,7 +158,7 @@ class ClientInterest:
             return sorted(given, key=repr)  # so that a run does not depend on the hash seed
         if given is not _UNSET and not isinstance(given, MethodType):  # such as `Player.owned`
             return given if isinstance(given, (list, tuple)) else [given]
-        return [getattr(each.entity, field) for each in own if field in each.traits.shape.by_name]
+        return [getattr(each.entity, field) for each in own if field in each.traits.shape.named]
 
     def _poll(self) -> None:
         near: list[CapturedEntity] = []

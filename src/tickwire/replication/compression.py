@@ -2,16 +2,16 @@
 
 The size of compressed data tells how alike its parts are. So if a secret were compressed with text
 that another player wrote, that player could guess at the secret and watch the sizes. A message is
-therefore cut into chunks that are each compressed alone: one an argument or a field. A list or dict
-with text in it could hold both, so it is compressed only if every player may read it anyway.
+therefore cut into chunks that are each compressed alone: one an argument or a field. A collection or
+a structure with text in it could hold both, so it is compressed only if every player may read it anyway.
 """
 
 import zlib
 from collections.abc import Iterable
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.game.schema.containers import DictOf, ListOf
-from tickwire.game.schema.kinds import Bytes, FieldKind
+from tickwire.game.schema.composite import CompositeKind
+from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.signatures import MAX_ARGUMENTS, RpcArguments
 from tickwire.replication.messages import MessageType
 from tickwire.transport.channels import MAX_MESSAGE
@@ -26,15 +26,7 @@ _THOROUGH_BYTES = 1 << 16
 
 
 def may_compress(kind: FieldKind, *, public: bool) -> bool:
-    return public or not (isinstance(kind, ListOf | DictOf) and _has_text(kind))
-
-
-def _has_text(kind: FieldKind) -> bool:
-    if isinstance(kind, ListOf):
-        return _has_text(kind.item)
-    if isinstance(kind, DictOf):
-        return _has_text(kind.key) or _has_text(kind.value)
-    return isinstance(kind, Bytes)
+    return public or not (isinstance(kind, CompositeKind) and kind.has_text)
 
 
 def body_of(arguments: RpcArguments, *, public: bool, reliable: bool = True) -> "MessageBody":

@@ -10,7 +10,7 @@ from collections import deque
 from typing import Any
 
 from tickwire.codec.lanes import State
-from tickwire.game.schema.motion import FIX, POSITION, DeadReckoning, Model
+from tickwire.game.schema.motion import FIX, DeadReckoning, Model
 from tickwire.game.schema.shape import TELEPORTS, ClassShape, spliced
 from tickwire.game.store import Store
 
@@ -29,7 +29,7 @@ class ReckoningModel:
         self.dt = store.schema.dt
         thresholds = motion.thresholds(shape.by_name)
         self.names = list(thresholds)
-        self.position = [shape.lanes_of[name].start for name in POSITION if name in thresholds]
+        self.position = shape.position_lanes()
         self._thresholds = list(thresholds.values())
 
         def lanes(prefix: str) -> list[int]:
@@ -69,7 +69,7 @@ class ReckoningModel:
         return [self._reals[at].towards(start[at], end[at]) for at in self.values]
 
     def distance(self, start: State, end: State) -> float:
-        return math.hypot(*(end[at] - start[at] for at in self.position))
+        return math.hypot(*(self._reals[at].towards(start[at], end[at]) for at in self.position))
 
     def is_off_path(self, path: State, exact: State) -> bool:
         errors = zip(self.differences(path, exact), self._thresholds, strict=True)

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.history import MAX_TICK
-from tickwire.game.schema.kinds import Access, FieldKind
-from tickwire.game.schema.references import EMPTY_RESOLVER
+from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.schema import Schema
 from tickwire.game.world_frames import Frame, Sheet, fields_of
 
@@ -70,7 +69,7 @@ class FrameCodec:
             if kind.lanes[0].blob:
                 known = _by_new_row(earlier, was, now)
                 for row, blob in enumerate(column):
-                    writer.sized(b"" if known.get(row) == blob else blob)
+                    writer.sized(b"" if known.get(row) == blob else bytes(blob))
             else:
                 changes = self._integers(kind, column)
                 changes[now] -= self._integers(kind, earlier)[was]
@@ -110,11 +109,7 @@ class FrameCodec:
         blob: bytes = reader.sized()
         if before and not blob:
             return before
-        value = Reader(blob)
-        value.exact = self._exact
-        kind.read(value, EMPTY_RESOLVER, Access.WRITE)
-        value.end()
-        return blob
+        return kind.parse(blob, self._exact)
 
     def _integers(self, kind: FieldKind, column: bytes) -> Integers:
         cells, lane = cells_of(kind, column), kind.lanes[0]

@@ -1,7 +1,7 @@
 """Takes out of a state or a call every reference to an entity that its client cannot see.
 
 To that client such an entity is like one that has gone: None where that is allowed, and otherwise
-left out of its list or dict.
+left out of its collection.
 """
 
 from collections.abc import Iterable
@@ -9,7 +9,8 @@ from typing import Any
 
 from tickwire.codec.buffers import Reader
 from tickwire.codec.lanes import State
-from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.edits import LOOSE_LINKS
+from tickwire.game.schema.kinds import Access, Decoding
 from tickwire.game.schema.references import FunctionResolver
 from tickwire.game.schema.shape import ClassShape
 
@@ -32,7 +33,8 @@ def strip_hidden(shape: ClassShape, state: State, visible: Any) -> State:
     items = list(state)
     for at, kind in shape.referring.items():
         if kind.lanes[0].blob:
-            items[at] = kind.encode(kind.read(Reader(bytes(state[at])), visible, Access.WRITE))
+            value = kind.thaw(state[at], Decoding(visible, Access.WRITE, False))
+            items[at] = kind.freeze(value, LOOSE_LINKS[Access.WRITE], False)
         elif visible.entity(state[at]) is None:
             items[at] = 0
     return tuple(items)

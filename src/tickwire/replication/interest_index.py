@@ -76,7 +76,7 @@ class InterestIndex:
             InterestPlan(
                 [self._term(term, shape) for term in terms],
                 self.hides and bool(shape.referring),
-                [name for name in teams if name in shape.by_name],
+                [name for name in teams if name in shape.named],
             )
             for shape, terms in zip(store.schema.shapes, store.schema.interests, strict=True)
         ]

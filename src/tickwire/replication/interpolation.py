@@ -69,7 +69,7 @@ class LinearInterpolator:
                 newer = older
             index -= 1
         smoothed, items = layout.displace(newest, unfinished, 1.0), list(state)
-        for at, width in zip(layout.reals, widths, strict=True):
+        for at, width in zip(layout.gliding, widths, strict=True):
             if width:
                 items[at] = smoothed[at]
         return tuple(items)
@@ -101,7 +101,7 @@ class LinearInterpolator:
         return self._layout.displace(start, speeds, min(ticks, self._extrapolation))
 
     def _slopes(self, track: Track, earlier: int, later: int) -> list[float]:
-        """Each real lane's change a tick. Empty if a state is missing, or across a teleport."""
+        """Each gliding lane's change a tick. Empty if a state is missing, or across a teleport."""
         if earlier < 0 or not _is_continuous(track.states[earlier], track.states[later]):
             return []
         start, end = track.states[earlier], track.states[later]

@@ -175,7 +175,11 @@ class OperatorView:
         stride = 1 + sum(len(table.rows) for table in tables if table.shape.axes) // _MOST_DOTS
         for table in tables:
             table.tidy()
-            rows, axes, dots = slice(0, len(table.rows), stride), table.shape.axes[:2], []
+            rows, axes, dots = (
+                slice(0, len(table.rows), stride),
+                [*table.shape.position.values()][:2],
+                [],
+            )
             if axes:
                 xs, ys = (table.by_name[axis].cells[rows] for axis in (axes[0], axes[-1]))
                 places = np.nan_to_num([xs, ys * (len(axes) - 1)], posinf=0, neginf=0).tolist()

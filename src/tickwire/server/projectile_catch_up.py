@@ -11,7 +11,6 @@ from tickwire.codec.lanes import RealLane, State
 from tickwire.game.handles import row_of
 from tickwire.game.history import Track
 from tickwire.game.player import Player
-from tickwire.game.schema.motion import POSITION
 from tickwire.game.schema.shape import TELEPORTS, spliced
 from tickwire.game.tick import run_steps
 from tickwire.replication.capture import Capture
@@ -60,7 +59,7 @@ class ProjectileCatchUp:
         moved = []
         for table, interpolator in self._interpolators.items():
             shape = table.shape
-            names = {*POSITION, *(hitbox.turn for hitbox in shape.hitboxes.values())}
+            names = {*shape.position.values(), *(hitbox.turn for hitbox in shape.hitboxes.values())}
             lanes = [at for name, span in shape.lanes_of.items() if name in names for at in span]
             for entity in table.entities():
                 track = self._tracks.get(entity.id)

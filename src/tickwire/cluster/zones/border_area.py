@@ -8,6 +8,7 @@ import numpy as np
 
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game import entity_json
+from tickwire.game.accessors import shape_of
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.schema.zoning import Area
@@ -77,7 +78,8 @@ class BorderArea:
         return [entity for entity in personal if entity.owner not in here]
 
     def place_of(self, entity: Any) -> tuple[float, float]:
-        return getattr(entity, self._axes[0]), getattr(entity, self._axes[1])
+        position = shape_of(entity).position
+        return getattr(entity, position[self._axes[0]]), getattr(entity, position[self._axes[1]])
 
     def has_place(self, entity: Any) -> bool:
         return self._store.table_of(entity) in self._placed
@@ -115,7 +117,10 @@ class BorderArea:
         yield from (each for each in players if not (core and core.contains(each.x, each.y)))
         taken = {entity.id: group for group in players for entity in group.entities}
         for table in self._placed:
-            xs, ys = (table.by_name[axis].cells[: len(table.rows)] for axis in self._axes)
+            xs, ys = (
+                table.by_name[table.shape.position[axis]].cells[: len(table.rows)]
+                for axis in self._axes
+            )
             inside = np.zeros(len(xs), bool)
             if core:
                 inside = (xs >= core.left) & (xs < core.right) & (ys >= core.low) & (ys < core.high)

@@ -1,95 +1,96 @@
 """From a type annotation and its options to a `FieldKind`, or to an error that says why not."""
 
-import builtins
+import dataclasses
 import enum
-import math
-import sys
 import types
 import typing
-from collections import ChainMap
+from collections import deque
 from collections.abc import Mapping
-from dataclasses import is_dataclass, replace
-from typing import Annotated, Any, Union
+from dataclasses import replace
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Required, Union
 
-from tickwire.game.schema import kinds
-from tickwire.game.schema.containers import DictOf, ListOf
+from tickwire.game.schema import containers, kinds, records
+from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.kinds import FieldKind
-from tickwire.game.schema.options import FieldOptions
+from tickwire.game.schema.grid import Grid
+from tickwire.game.schema.grid_kind import GridKind
+from tickwire.game.schema.hints import member_hints
+from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind
+from tickwire.game.schema.number_options import float_kind, int_kind, positive_option
+from tickwire.game.schema.options import UNSET, FieldOptions
 from tickwire.game.schema.references import PLAYER, PlayerReferent, Reference, Referent
+from tickwire.game.schema.structure_types import structure_type
+from tickwire.game.schema.unions import Nothing, UnionOf
 
-DEFAULT_STEP = 0.001
-STEPS_IN_A_TURN = 4096
 ROTATION_STEP = 1 / 4096
 MAX_FLAGS = 62
 MAX_DEPTH = 16
 
 _PLAIN = {bool: kinds.Bool, str: kinds.Text, bytes: kinds.Bytes}
 _FORMS: dict[str, type] = {"angle": float, "press": bool}
-_SUPPORTED = "float, int, bool, str, bytes, an Enum, list[T], dict[K, V] or SomeEntity | None"
+_NUMBER_OPTIONS = ("step", "min", "max", "wrap", "glide")
+_SMALL_INTS = (-(1 << 15), (1 << 15) - 1)
+"""The range of a grid's ints, unless the field gives one."""
 
 
-def resolve(label: str, annotation: Any, module: str, scope: Mapping[str, Any]) -> Any:
-    """Evaluate an annotation from the user's source.
+class _Place(NamedTuple):
+    """Where in a declaration a type is."""
 
-    A name that is not defined yet is taken for an entity class further down the file. The game's
-    declaration checks that it was.
-    """
-    known = dict(ChainMap(dict(scope), vars(sys.modules.get(module, builtins)), vars(builtins)))
-    holder = types.SimpleNamespace(__annotations__={"it": annotation})
-    while True:
-        try:
-            return typing.get_type_hints(holder, {}, known, include_extras=True)["it"]
-        except NameError as error:
-            if not error.name or error.name in known:
-                raise DeclarationError(f"{label}: {error}") from None
-            known[error.name] = type(error.name, (Referent,), {})
-        except (TypeError, AttributeError, SyntaxError) as error:
-            raise DeclarationError(f"{label}: cannot read {annotation!r}: {error}") from None
+    label: str
+    in_lane: bool
+    """Whether its numbers have lanes of their own, and are not inside a blob."""
+    is_argument: bool
+    depth: int = 0
+    in_record: bool = False
+    """If so, an option that cannot apply to this type is for the other members."""
+
+    def inside(self, **changes: Any) -> "_Place":
+        if self.depth == MAX_DEPTH:
+            raise DeclarationError(
+                f"{self.label[:200]}: collections and structures nest at most {MAX_DEPTH} deep, so none "
+                "can contain its own type. Make it an entity, which can refer to others"
+            )
+        return self._replace(depth=self.depth + 1, **changes)
 
 
 def kind_of(label: str, hint: Any, options: FieldOptions, *, in_lane: bool) -> FieldKind:
-    """`in_lane` is true for a field itself, and false inside a collection or for an argument."""
+    """`in_lane` is true for a field, and false for an argument or a result."""
+    kind = _kind(_Place(label, in_lane, not in_lane), hint, options)
+    given = [name for name in _NUMBER_OPTIONS if getattr(options, name) is not None]
+    if given and isinstance(kind, CompositeKind) and not _has_numbers(kind):
+        raise DeclarationError(f"{label}: {given[0]} applies only to numbers")
+    return kind
+
+
+def _has_numbers(kind: FieldKind) -> bool:
+    return isinstance(kind, kinds.Number) or any(map(_has_numbers, getattr(kind, "inner", ())))
+
+
+def _kind(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
-        inner = next((extra for extra in arguments if isinstance(extra, FieldOptions)), options)
-        return kind_of(label, arguments[0], inner, in_lane=in_lane)
+        own = next((extra for extra in arguments if isinstance(extra, FieldOptions)), None)
+        if own is not None and place.in_record and own.form == "field":
+            own = own.over(options)
+        return _kind(place, arguments[0], own or options)
+    if origin in (Required, NotRequired):
+        return _kind(place, arguments[0], options)
+    if isinstance(hint, typing.NewType):
+        return _kind(place, hint.__supertype__, options)
+    if type(hint).__name__ == "TypeAliasType":
+        return _kind(place, hint.__value__, options)
+    if origin in (Union, types.UnionType):
+        return _union(place, arguments, options)
     if options.max_length is not None:
-        kind = kind_of(label, hint, replace(options, max_length=None), in_lane=in_lane)
-        return _limited(kind, options.max_length)
-    if origin in (list, dict) and _depth(hint) > MAX_DEPTH:
-        raise DeclarationError(f"{label}: lists and dicts nest at most {MAX_DEPTH} deep")
-    if options.form == "rotation" or hint is kinds.Quaternion:
-        if tuple not in (hint, origin) and hint is not kinds.Quaternion:
-            raise DeclarationError(f"{label}: a tw.rotation() must be a tw.Quaternion")
-        return kinds.Rotation(label, _positive(label, "step", options.step, ROTATION_STEP))
-    if options.form != "field" and hint is not (wanted := _FORMS[options.form]):
-        raise DeclarationError(f"{label}: a tw.{options.form}() must be a {wanted.__name__}")
-    if hint is float:
-        return _float(label, options, in_lane)
-    if hint is int:
-        return _int(label, options)
-    if origin is list and len(arguments) == 1:
-        return ListOf(label, kind_of(label, arguments[0], options, in_lane=False))
-    if origin is dict and len(arguments) == 2:
-        key = kind_of(label, arguments[0], FieldOptions(), in_lane=False)
-        if isinstance(key, ListOf | DictOf):
-            raise DeclarationError(f"{label}: a list or dict cannot be a key")
-        return DictOf(label, key, kind_of(label, arguments[1], options, in_lane=False))
-    kind = _optionless(label, hint)
-    if (options.step, options.min, options.max) != (None, None, None):
-        raise DeclarationError(f"{label}: step, min and max apply only to numbers")
-    if in_lane and isinstance(kind, Reference) and not kind.optional:
-        raise DeclarationError(
-            f"{label}: write '{kind.target} | None', because what it refers to can go away. "
-            f"If {kind.target} is not an entity, define it above this class"
-        )
+        return _limited(_kind(place, hint, replace(options, max_length=None)), options.max_length)
+    kind = _composite(place, hint, options) or _single(place, hint, options)
+    kind.is_argument = place.is_argument
     return kind
 
 
 def _limited(kind: FieldKind, max_length: Any) -> FieldKind:
     if not isinstance(kind, kinds.SizedKind):
-        raise DeclarationError(f"{kind.label}: max_length is for a str, bytes, list or dict")
+        raise DeclarationError(f"{kind.label}: max_length is for a str, bytes or a collection")
     if not (isinstance(max_length, int) and max_length >= 0):
         raise DeclarationError(f"{kind.label}: max_length must be 0 or more, not {max_length!r}")
     kind.max_length = max_length
@@ -97,18 +98,211 @@ def _limited(kind: FieldKind, max_length: Any) -> FieldKind:
     return kind
 
 
-def _depth(hint: Any) -> int:
-    inner = max(map(_depth, typing.get_args(hint)), default=0)
-    return inner + (typing.get_origin(hint) in (list, dict))
+def _composite(place: _Place, hint: Any, options: FieldOptions) -> FieldKind | None:
+    origin, arguments, label = typing.get_origin(hint), typing.get_args(hint), place.label
+    if Grid in (origin, hint) or options.form == "grid":
+        return _grid(place, hint, options)
+    if options.form != "field" or hint is kinds.Quaternion:
+        return None
+    if hint is bytearray:
+        return containers.ByteArray(label)
+    if origin is tuple and arguments[1:] != (...,):
+        return _record(place, tuple, {str(at): each for at, each in enumerate(arguments)}, options)
+    if origin is None:
+        is_class = isinstance(hint, type) and not issubclass(hint, Referent | enum.Enum)
+        hints = member_hints(label, hint) if is_class else None
+        return None if hints is None else _record(place, hint, hints, options)
+    inside = place.inside(in_lane=False)
+    if origin in (list, deque, tuple) and len(arguments) == 1 + (origin is tuple):
+        sequences = {list: containers.ListOf, deque: containers.DequeOf, tuple: containers.TupleOf}
+        return sequences[origin](label, _kind(inside, arguments[0], options))  # type: ignore[no-any-return]
+    if origin in (set, frozenset) and len(arguments) == 1:
+        return containers.SetOf(label, _key(inside, arguments[0], options), origin)
+    if origin is dict and len(arguments) == 2:
+        key = _key(inside, arguments[0], FieldOptions())
+        return containers.DictOf(label, key, _kind(inside, arguments[1], options))
+    return None
 
 
-def _optionless(label: str, hint: Any) -> FieldKind:
-    others = [option for option in typing.get_args(hint) if option is not type(None)]
-    optional = typing.get_origin(hint) in (Union, types.UnionType) and len(others) == 1
-    cls = others[0] if optional else hint
-    if isinstance(cls, type) and issubclass(cls, Referent):
-        target = PLAYER if issubclass(cls, PlayerReferent) else cls.__name__
+def _key(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
+    key = _kind(place, hint, options)
+    if not key.is_hashable:
+        raise DeclarationError(
+            f"{place.label}: {key.description} can change, so it cannot be a key or be in a set. "
+            "Use a tuple or a frozen dataclass"
+        )
+    return key
+
+
+def _record(place: _Place, cls: Any, hints: Mapping[str, Any], options: FieldOptions) -> FieldKind:
+    structure = structure_type(cls)
+    coordinates = structure.coordinates if structure else list(hints)
+    members = {}
+    for name, hint in hints.items():
+        inside = place.inside(label=f"{place.label}.{name}", in_record=True)
+        own = _options_of_member(place.label, options, coordinates, name)
+        if name in getattr(cls, "__optional_keys__", ()) or typing.get_origin(hint) is NotRequired:
+            is_required = typing.get_origin(hint) is Required
+            members[name] = _union(inside, [hint] if is_required else [hint, ABSENT_KEY], own)
+        else:
+            members[name] = _kind(inside, hint, own)
+    kind: records.RecordKind
+    if structure:
+        if any(member.is_mutable for member in members.values()):
+            raise DeclarationError(f"{place.label}: a tw.structure's members cannot be mutable")
+        kind = records.StructureKind(place.label, structure, members)
+    elif dataclasses.is_dataclass(cls):
+        kind = records.DataclassKind(place.label, cls, members)
+    elif typing.is_typeddict(cls):
+        kind = records.TypedDictKind(place.label, cls, members)
+    else:
+        kind = records.TupleKind(place.label, cls, members)
+    for name, default in _stated_defaults(cls, hints).items():
+        kind.defaults[name] = lambda default=default: default
+    kind.is_flat = place.in_lane
+    return kind
+
+
+def _stated_defaults(cls: Any, hints: Mapping[str, Any]) -> dict[str, Any]:
+    extras = {name: getattr(hint, "__metadata__", [None])[0] for name, hint in hints.items()}
+    given = {name: each.default for name, each in extras.items() if isinstance(each, FieldOptions)}
+    return {n: each for n, each in given.items() if each is not UNSET} | getattr(
+        cls, "_field_defaults", {}
+    )
+
+
+def _options_of_member(
+    label: str, options: FieldOptions, coordinates: list[str], name: str
+) -> FieldOptions:
+    """A record's options for numbers apply to its members. A tuple gives one for each."""
+    own = {}
+    for option in _NUMBER_OPTIONS:
+        value = getattr(options, option)
+        if isinstance(value, tuple) and len(value) != len(coordinates):
+            raise DeclarationError(f"{label}: {option} needs one number, or {len(coordinates)}")
+        if name in coordinates:
+            own[option] = value[coordinates.index(name)] if isinstance(value, tuple) else value
+        elif option in ("step", "glide") and not isinstance(value, tuple):
+            own[option] = value
+    is_position = options.is_position and name in coordinates
+    return replace(FieldOptions.of(**own), is_position=is_position)
+
+
+def _union(place: _Place, hints: Any, options: FieldOptions) -> FieldKind:
+    nothing = [
+        None if each is type(None) else each for each in hints if each in (type(None), ABSENT_KEY)
+    ]
+    others = [each for each in hints if each not in (type(None), ABSENT_KEY)]
+    if len(others) == 1 and nothing in ([], [None]):
+        if not nothing:
+            return _kind(place, others[0], options)
+        if _is_referent(others[0]):
+            return _single(place, others[0], options, optional=True)
+    inside = place.inside(in_record=True)
+    plain = replace(options, glide=False, is_position=False)
+    if len(others) > 1:
+        plain = replace(plain, max_length=None) if not any(map(_is_sized, others)) else plain
+
+    def option(hint: Any, where: _Place) -> FieldKind:
+        if _is_referent(hint):
+            return _single(where, hint, plain, optional=where.in_lane and None in nothing)
+        is_limited = _is_sized(hint) or len(others) == 1
+        return _kind(where, hint, plain if is_limited else replace(plain, max_length=None))
+
+    found = [option(hint, inside._replace(in_lane=False)) for hint in others]
+    is_flat = place.in_lane and all(map(_has_fixed_size, found))
+    if place.in_lane and not is_flat and not nothing and any(map(_can_vanish, found)):
+        raise DeclarationError(
+            f"{place.label}: add '| None', because what it refers to can go away"
+        )
+    found = [option(hint, inside) for hint in others] if is_flat else found
+    kind = UnionOf(place.label, [*(Nothing(place.label, each) for each in nothing), *found])
+    kind.is_flat = is_flat
+    return kind
+
+
+def _is_sized(hint: Any) -> bool:
+    sized = (str, bytes, bytearray, list, deque, set, frozenset, dict)
+    return (typing.get_origin(hint) or hint) in sized or typing.get_args(hint)[1:] == (...,)
+
+
+def _has_fixed_size(kind: FieldKind) -> bool:
+    if isinstance(kind, records.RecordKind | UnionOf):
+        return all(_has_fixed_size(k) and not _can_vanish(k) for k in kind.inner)
+    return isinstance(kind, Nothing) or not kind.lanes[0].blob
+
+
+def _can_vanish(kind: FieldKind) -> bool:
+    """Whether a value of this kind has no meaning once something that it refers to has gone."""
+    if isinstance(kind, Reference | UnionOf) and kind.optional:
+        return False
+    is_whole = isinstance(kind, records.RecordKind | UnionOf)
+    return isinstance(kind, Reference) or (is_whole and any(map(_can_vanish, kind.inner)))  # type: ignore[attr-defined]
+
+
+def _is_referent(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, Referent)
+
+
+def _grid(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
+    label, sizes = place.label, options.sizes
+    if typing.get_origin(hint) is not Grid or options.form != "grid":
+        raise DeclarationError(f"{label}: declare a grid as 'tw.Grid[int] = tw.grid(256, 256)'")
+    if place.depth or place.is_argument:
+        raise DeclarationError(f"{label}: a grid must be a field of its own")
+    if len(sizes) not in (2, 3) or not all(type(size) is int and size > 0 for size in sizes):
+        raise DeclarationError(f"{label}: a grid has two or three positive sizes, not {sizes!r}")
+    (cells,), low, high = typing.get_args(hint), options.min, options.max
+    if cells is int and low is None:
+        low = 0 if isinstance(high, int | float) and high >= 0 else _SMALL_INTS[0]
+    if cells is int and high is None:
+        high = _SMALL_INTS[1]
+    item = _kind(place.inside(in_lane=False), cells, FieldOptions.of(min=low, max=high))
+    cell = None if options.cell is None else positive_option(label, "cell", options.cell, 0.0)
+    try:
+        return GridKind(
+            label, item, sizes, item.zero if options.fill is UNSET else options.fill, cell
+        )
+    except DeclarationError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise DeclarationError(f"{label} has a bad default: {error}") from None
+
+
+def _single(place: _Place, hint: Any, options: FieldOptions, optional: bool = False) -> FieldKind:
+    label = place.label
+    if options.form == "rotation" or hint is kinds.Quaternion:
+        if tuple not in (hint, typing.get_origin(hint)) and hint is not kinds.Quaternion:
+            raise DeclarationError(f"{label}: a tw.rotation() must be a tw.Quaternion")
+        step = None if place.in_record and options.form == "field" else options.step
+        return kinds.Rotation(label, positive_option(label, "step", step, ROTATION_STEP))
+    if options.form == "press" and place.in_record:
+        raise DeclarationError(f"{label}: a tw.press() must be a field of its own")
+    if options.form != "field" and hint is not (wanted := _FORMS[options.form]):
+        raise DeclarationError(f"{label}: a tw.{options.form}() must be a {wanted.__name__}")
+    if hint is float:
+        return float_kind(label, options, place.in_lane)
+    if hint is int:
+        return int_kind(label, replace(options, step=None) if place.in_record else options)
+    kind = _optionless(label, hint, optional)
+    if not place.in_record and any(getattr(options, name) is not None for name in _NUMBER_OPTIONS):
+        raise DeclarationError(
+            f"{label}: step, min and max apply only to numbers, as do wrap and glide"
+        )
+    if place.in_lane and isinstance(kind, Reference) and not kind.optional:
+        raise DeclarationError(
+            f"{label}: write '{kind.target} | None', because what it refers to can go away. "
+            f"If {kind.target} is not an entity, define it above this class"
+        )
+    return kind
+
+
+def _optionless(label: str, hint: Any, optional: bool) -> FieldKind:
+    if _is_referent(hint):
+        target = PLAYER if issubclass(hint, PlayerReferent) else hint.__name__
         return Reference(label, target, optional=optional)
+    if typing.get_origin(hint) is Literal:
+        return kinds.LiteralKind(label, typing.get_args(hint))
     if isinstance(hint, type) and issubclass(hint, enum.Enum):
         if not len(hint) or (issubclass(hint, enum.Flag) and len(hint) > MAX_FLAGS):
             raise DeclarationError(f"{label}: {hint.__name__} has no members, or too many flags")
@@ -117,52 +311,19 @@ def _optionless(label: str, hint: Any) -> FieldKind:
         return _PLAIN[hint](label, hint.__name__)
     shown = hint.__name__ if isinstance(hint, type) else hint
     raise DeclarationError(
-        f"{label}: {shown} cannot be sent. {_instead(hint, optional)}Use {_SUPPORTED}. "
+        f"{label}: {shown} cannot be sent. {_instead(hint)}. "
         "An attribute with no annotation, or whose name starts with _, stays local"
     )
 
 
-def _instead(hint: Any, optional: bool) -> str:
+def _instead(hint: Any) -> str:
     """Advice on what to declare in place of a type that cannot be sent."""
-    if optional:
-        return "Only an entity or a player can be None: let a value such as -1 stand for it. "
-    if (typing.get_origin(hint) or hint) in (tuple, set, frozenset):
-        return "Make it a list, or a field for each part. "
-    return "Make it an entity, or a field for each part. " if is_dataclass(hint) else ""
-
-
-def _float(label: str, options: FieldOptions, in_lane: bool) -> FieldKind:
-    turn = _positive(label, "turn", options.turn, 0.0) if options.form == "angle" else 0.0
-    step = _positive(label, "step", options.step, turn / STEPS_IN_A_TURN or DEFAULT_STEP)
-    if turn and not 2 <= turn / step <= 1 << 32:
-        raise DeclarationError(f"{label}: a turn must be from 2 to 2**32 steps")
-    low, high = _range(label, options, -math.inf, math.inf)
-    if any(kinds.MAX_STEPS * step < abs(end) < math.inf for end in (low, high)):
-        raise DeclarationError(f"{label}: the range reaches past 2**52 steps; use a larger step")
-    stepped = in_lane or options.step is not None
-    return kinds.Float(label, step, float(low), float(high), turn, stepped=stepped)
-
-
-def _int(label: str, options: FieldOptions) -> FieldKind:
-    if options.step not in (None, 1):
-        raise DeclarationError(f"{label}: an int is sent exactly and takes no step")
-    low, high = _range(label, options, kinds.INT_LEAST, kinds.INT_MOST)
-    if not kinds.INT_LEAST <= low <= high <= kinds.INT_MOST:
-        raise DeclarationError(f"{label}: an int has 64 bits, and the range needs more")
-    return kinds.Int(label, math.ceil(low), math.floor(high))
-
-
-def _range(label: str, options: FieldOptions, lowest: float, highest: float) -> tuple[float, float]:
-    low = lowest if options.min is None else options.min
-    high = highest if options.max is None else options.max
-    if not (isinstance(low, int | float) and isinstance(high, int | float) and low <= high):
-        raise DeclarationError(f"{label}: min ({low!r}) must be a number up to max ({high!r})")
-    return low, high
-
-
-def _positive(label: str, name: str, value: Any, default: float) -> float:
-    if value is None:
-        return default
-    if not (isinstance(value, int | float) and 1e-100 < value < 1e100):
-        raise DeclarationError(f"{label}: {name} must be a positive number, not {value!r}")
-    return float(value)
+    if (origin := typing.get_origin(hint) or hint) in (list, tuple, set, frozenset, deque, dict):
+        inside = {dict: "str, int", tuple: "int, int"}.get(origin, "int")
+        return f"Say what it holds, as in {origin.__name__}[{inside}]"
+    if getattr(origin, "__name__", "") == "ndarray":
+        return "Use tw.Grid, whose cells can be read and written as a NumPy array"
+    return (
+        "Use a number, bool, str, bytes, Enum, Literal, collection, dataclass, vector or "
+        "SomeEntity | None, or describe the class with tw.structure"
+    )

@@ -1,214 +1,492 @@
-"""Lists and dicts as field values.
+"""The kinds of collections: lists, deques, tuples of any length, sets, dicts and bytearrays.
 
-They are real lists and dicts that check what is put into them, so a bad item fails on the line
-that adds it. They do not record changes: a column finds those by comparing with a copy, which also
-catches C code such as `heapq` that goes behind a subclass's back.
+Each is encoded as a count and then its items. The values that can change in place are those of
+`tracked_sequences` and `tracked_tables`, whose logs say which items must be encoded again.
 """
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
-import numpy as np
-
-from tickwire.codec.buffers import Reader, Writer
-from tickwire.game.schema.dropped_writes import note_dropped, refuse_write
-from tickwire.game.schema.errors import ReadOnlyError
-from tickwire.game.schema.kinds import Access, FieldKind, IdResolver, SizedKind
+from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
+from tickwire.codec.diff import common_length, item_splices
+from tickwire.codec.rope import Blob, Rope, joined
+from tickwire.game.schema.composite import CompositeKind, may_update
+from tickwire.game.schema.edits import LOOSE_LINKS, EditLog, Link
+from tickwire.game.schema.kinds import Access, Bytes, Decoding, FieldKind, IdResolver, SizedKind
+from tickwire.game.schema.records import TupleKind
 from tickwire.game.schema.references import GONE
+from tickwire.game.schema.tracked_sequences import TrackedBytes, TrackedDeque, TrackedList
+from tickwire.game.schema.tracked_tables import SortedFrozenSet, TrackedDict, TrackedSet
 
 ENTRY_WEIGHT = 16
-"""How many items an entry of a dict counts as, since keys can be chosen to collide."""
+"""How many items an entry of a dict or a set counts as, since keys can be chosen to collide."""
+_MOST_COLLISIONS = 64
+_BLOCK_BYTES = 512
 
 
-def refusal(label: str) -> ReadOnlyError:
-    return ReadOnlyError(
-        f"{label} is read-only here. Only the server's own world can be changed: from a client, "
-        "use an input or a server RPC; from as_seen_by, use world.get(entity.id). For a client's "
-        "own attribute, start its name with _"
-    )
+class CollectionKind(CompositeKind, SizedKind):
+    """The base of the kinds whose values have any number of items of one kind."""
 
+    zero: Any = ()
+    cls: Any
+    """The type that the game declared."""
 
-def _changing(method: Callable[..., Any], checked: Callable[..., Any] | None = None) -> Any:
-    """Wrap a built-in method that changes its container.
+    def __init__(self, label: str, description: str, item: FieldKind) -> None:
+        super().__init__(label, description, [item])
+        self.item, self.item_weight = item, item.weight
+        self.is_tracked = self.cls not in (tuple, frozenset)
+        self.is_mutable |= self.is_tracked
+        self.is_hashable &= not self.is_tracked
 
-    One that can add to it has `checked`, which vets the arguments.
-    """
+    def items_of(self, value: Any) -> Sequence[Any]:
+        """The items in the order in which they are encoded."""
+        return value  # type: ignore[no-any-return]
 
-    def change(self: "CheckedList | CheckedDict", *args: Any, **kwargs: Any) -> Any:
-        if self.access is Access.REFUSE:
-            refuse_write(self.kind.label, refusal(self.kind.label))
-        if self.access is Access.DROP:
-            note_dropped(self.kind.label)
-        if checked:
-            args, kwargs = checked(self.kind, *args, **kwargs), {}
-            if self.kind.max_length is not None:
-                trial = self.copy()
-                method(trial, *args)
-                self.kind.check_length(trial)
-        return method(self if self.access is Access.WRITE else self.copy(), *args, **kwargs)
+    def make(self, items: Iterable[Any], access: Access) -> Any:
+        """A value for a field, from items that have been checked."""
+        raise NotImplementedError
 
-    return change
+    def matches(self, value: Any) -> bool:
+        edits = getattr(value, "edits", None)
+        return edits.kind is self if edits is not None else isinstance(value, self.cls)
 
+    def parts(self, value: Any) -> Iterator[tuple[FieldKind, Any]]:
+        return zip(repeat(self.item), self.items_of(value))
 
-def _list_assignment(kind: "ListOf", at: Any, value: Any) -> tuple[Any, Any]:
-    return at, kind.items(value) if isinstance(at, slice) else kind.item.check(value)
+    def audit(self, value: Any) -> None:
+        if self.item.is_audited:
+            deque(map(self.item.audit, self.items_of(value)), 0)
 
+    def copy(self, value: Any) -> Any:
+        return self.cls(map(self.item.copy, value) if self.item.is_mutable else value)
 
-class CheckedList(list[Any]):
-    """The value of a list field. It checks new items, and obeys the field's `Access`."""
-
-    __slots__ = ("access", "kind")
-
-    def __init__(self, items: Iterable[Any], kind: "ListOf", access: Access) -> None:
-        super().__init__(items)
-        self.kind = kind
-        self.access = access
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)
-
-    append = _changing(list.append, lambda kind, item: (kind.item.check(item),))
-    insert = _changing(list.insert, lambda kind, at, item: (at, kind.item.check(item)))
-    extend = _changing(list.extend, lambda kind, items: (kind.items(items),))
-    __iadd__ = _changing(list.__iadd__, lambda kind, items: (kind.items(items),))
-    __imul__ = _changing(list.__imul__, lambda kind, times: (times,))
-    __setitem__ = _changing(list.__setitem__, _list_assignment)
-    __delitem__ = _changing(list.__delitem__)
-    pop = _changing(list.pop)
-    remove = _changing(list.remove)
-    clear = _changing(list.clear)
-    sort = _changing(list.sort)
-    reverse = _changing(list.reverse)
-
-
-def _dict_entry(kind: "DictOf", key: Any, value: Any = None) -> tuple[Any, Any]:
-    return kind.key.check(key), kind.value.check(value)
-
-
-def _is_whole(entry: tuple[Any, Any]) -> bool:
-    return entry[0] is not GONE and entry[1] is not GONE
-
-
-def _dict_entries(kind: "DictOf", /, *args: Any, **kwargs: Any) -> tuple[Any]:
-    return (kind.check(dict(*args, **kwargs)),)
-
-
-class CheckedDict(dict[Any, Any]):
-    """The value of a dict field. It checks new entries, and obeys the field's `Access`."""
-
-    __slots__ = ("access", "kind")
-
-    def __init__(self, items: Iterable[tuple[Any, Any]], kind: "DictOf", access: Access) -> None:
-        super().__init__(items)
-        self.kind = kind
-        self.access = access
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
-    __setitem__ = _changing(dict.__setitem__, _dict_entry)
-    setdefault = _changing(dict.setdefault, _dict_entry)
-    update = _changing(dict.update, _dict_entries)
-    __ior__ = _changing(dict.__ior__, _dict_entries)
-    __delitem__ = _changing(dict.__delitem__)
-    pop = _changing(dict.pop)
-    popitem = _changing(dict.popitem)
-    clear = _changing(dict.clear)
-
-
-class ListOf(SizedKind):
-    """The kind of a `list[T]`."""
-
-    zero = ()
-
-    def __init__(self, label: str, item: FieldKind) -> None:
-        super().__init__(label, f"list[{item.description}]")
-        self.item = item
-        self.names, self.loose_equality = item.names, item.loose_equality
-        self._nested = isinstance(item, ListOf | DictOf)
-
-    def items(self, values: Iterable[Any]) -> list[Any]:
-        return list(map(self.item.check, values))
-
-    def check(self, value: Any) -> CheckedList:
-        if not isinstance(value, list | tuple | range | np.ndarray):
-            raise self.wrong_type(value, "a list")
-        return CheckedList(self.items(self.check_length(value)), self, Access.WRITE)
-
-    def copy(self, value: list[Any]) -> list[Any]:
-        return list(map(self.item.copy, value)) if self._nested else list(value)
-
-    def same(self, value: list[Any], copy: list[Any]) -> bool:
-        if not (self.names or self.loose_equality):
-            return value == copy
-        # By identity, because an entity may have an __eq__ of its own.
-        same = self.item.same if self._nested else operator.is_
-        return len(value) == len(copy) and all(map(same, value, copy))
-
-    def pruned(self, value: list[Any], names: IdResolver) -> list[Any]:
-        items = [self.item.pruned(item, names) for item in value]
-        list.__setitem__(value, slice(None), [item for item in items if item is not GONE])
+    def pruned(self, value: Any, names: IdResolver) -> Any:
+        before = list(self.items_of(value)) if self.names else []
+        items = [self.item.pruned(item, names) for item in before]
+        if all(map(operator.is_, items, before)):
+            return value
+        items = [item for item in items if item is not GONE]
+        if not hasattr(value, "edits"):
+            return self.make(items, Access.WRITE)
+        self._refill(value, items)
         return value
 
-    def write(self, writer: Writer, value: list[Any]) -> None:
-        writer.count(len(self.check_length(value)), 1)
-        for item in value:
+    def _refill(self, value: Any, items: list[Any]) -> None:
+        value.splice(0, len(value), items)
+
+    def write(self, writer: Writer, value: Any) -> None:
+        writer.count(self.check_count(len(value)), self.item_weight)
+        for item in self.items_of(value):
             self.item.write(writer, item)
 
-    def read(self, reader: Reader, names: IdResolver, access: Access) -> CheckedList:
-        count = self.read_length(reader.count(1))
-        items = (self.item.read(reader, names, access) for _ in range(count))
-        return CheckedList((item for item in items if item is not GONE), self, access)
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
+        return self.make(self._read_items(reader, names, access), access)
+
+    def _read_items(self, reader: Reader, names: IdResolver, access: Access) -> list[Any]:
+        count = self.read_length(reader.count(self.item_weight))
+        items = [self.item.read(reader, names, access) for _ in range(count)]
+        return [item for item in items if item is not GONE] if self.names else items
+
+    def scan(self, reader: Reader) -> Blob:
+        return self._scan_items(b"", reader)
+
+    def _scan_items(self, tag: bytes, reader: Reader) -> Blob:
+        count = self.read_length(reader.count(self.item_weight))
+        return joined(tag, True, [self.item.scan(reader) for _ in range(count)])
+
+    def part(self, rope: Rope, index: int) -> FieldKind:
+        return self.item
+
+    def check_items(self, rope: Rope) -> None:
+        self.read_length(rope.count)
+
+    def freeze(self, value: Any, link: Link, exact: bool) -> Blob:
+        if not self.is_tracked:
+            return joined(b"", True, [self.item.freeze(item, link, exact) for item in value])
+        log: EditLog = value.edits
+        if log.blob is not None and log.exact != exact and self.is_rounded:
+            log.blob = None
+        for changed in log.changed_items if log.blob is not None else ():
+            if (index := self._index_of(value, changed)) >= 0:
+                log.note_splice(index, index + 1, 1)
+        if log.blob is None:
+            self._start_tracking(value)
+            log.blob = joined(self._tag(value), True, self._freeze_all(value, exact))
+        elif log.editor is not None:
+            log.blob = log.editor.finish(lambda index: self._freeze_item(value, index, exact))
+        log.link, log.exact, log.editor, log.changed_items = link, exact, None, []
+        return log.blob  # type: ignore[no-any-return]
+
+    def _tag(self, value: Any) -> bytes:
+        return b""
+
+    def _start_tracking(self, value: Any) -> None:
+        """Called before every item is encoded. From then on, the value logs its edits."""
+
+    def _freeze_all(self, value: Any, exact: bool) -> list[Blob]:
+        if self.item.loose_equality or self.names:
+            return [self._freeze_item(value, at, exact) for at in range(len(value))]
+        # The many items of a tile map have few values between them.
+        items, link = self.items_of(value), LOOSE_LINKS[Access.WRITE]
+        blobs = {item: self.item.freeze(item, link, exact) for item in set(items)}
+        return list(map(blobs.__getitem__, items))
+
+    def _freeze_item(self, value: Any, index: int, exact: bool) -> Blob:
+        item = self.items_of(value)[index]
+        link = Link(value.edits, index, item) if self.item.is_mutable else LOOSE_LINKS[0]
+        return self.item.freeze(item, link, exact)
+
+    def _index_of(self, value: Any, link: Link) -> int:
+        """Where an item is now, or -1. It is looked for outward from where it was encoded."""
+        for distance in range(max(link.at, len(value) - link.at) + 1):
+            for index in (link.at - distance, link.at + distance):
+                if 0 <= index < len(value) and value[index] is link.item:
+                    return index  # type: ignore[no-any-return]
+        return -1
+
+    def thaw_rope(self, rope: Rope, how: Decoding) -> Any:
+        return self.make(self._thaw_items(list(rope.items()), how), how.access)
+
+    def _thaw_items(self, blobs: Sequence[Blob], how: Decoding) -> list[Any]:
+        if self.item.loose_equality or self.names:
+            items = [self.item.thaw(blob, how) for blob in blobs]
+            return [item for item in items if item is not GONE]
+        values = {blob: self.item.thaw(blob, how) for blob in set(blobs)}
+        return list(map(values.__getitem__, blobs))
 
 
-class DictOf(SizedKind):
-    """The kind of a `dict[K, V]`."""
+class SequenceOf(CollectionKind):
+    """The base of the kinds of `list[T]`, `deque[T]` and `tuple[T, ...]`."""
 
-    zero: Mapping[Any, Any] = {}
-    loose_equality = True
+    def check(self, value: Any) -> Any:
+        is_array = hasattr(value, "__array__") and getattr(value, "ndim", 0) > 0
+        if not (isinstance(value, list | tuple | range | deque) or is_array):
+            raise self.wrong_type(value, f"a {self.cls.__name__}")
+        return self.make(map(self.item.check, self.check_length(value)), Access.WRITE)
 
-    def __init__(self, label: str, key: FieldKind, value: FieldKind) -> None:
-        super().__init__(label, f"dict[{key.description}, {value.description}]")
-        self.key = key
-        self.value = value
-        self.names = key.names | value.names
-
-    def check(self, value: Any) -> CheckedDict:
-        if not isinstance(value, Mapping):
-            raise self.wrong_type(value, "a dict")
-        self.check_length(value)
-        return CheckedDict((_dict_entry(self, *pair) for pair in value.items()), self, Access.WRITE)
-
-    def copy(self, value: dict[Any, Any]) -> dict[Any, Any]:
-        return {key: self.value.copy(item) for key, item in value.items()}
-
-    def same(self, value: dict[Any, Any], copy: dict[Any, Any]) -> bool:
-        if not (self.names or self.key.loose_equality or self.value.loose_equality):
-            return value == copy and list(value) == list(copy)
-        return (
-            len(value) == len(copy)
-            and all(map(self.key.same, value, copy))
-            and all(map(self.value.same, value.values(), copy.values()))
-        )
-
-    def pruned(self, value: dict[Any, Any], names: IdResolver) -> dict[Any, Any]:
-        entries = [
-            (self.key.pruned(k, names), self.value.pruned(v, names)) for k, v in value.items()
-        ]
-        dict.clear(value)
-        dict.update(value, filter(_is_whole, entries))
+    def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
+        if not self.is_tracked:
+            return self.thaw(new, how)
+        value = value if in_place else self._shallow_copy(value)
+        for start, stop, blobs in reversed(list(item_splices(old, new))):
+            if stop - start != len(blobs) or not self.item.is_mutable:
+                value.splice(start, stop, self._thaw_items(blobs, how))
+                continue
+            for at, blob in enumerate(blobs, start):
+                alone = in_place and may_update(value, at, how)
+                value.splice(
+                    at, at + 1, [self.item.update(value[at], old.item(at), blob, how, alone)]
+                )
         return value
 
-    def write(self, writer: Writer, value: dict[Any, Any]) -> None:
-        writer.count(len(self.check_length(value)), ENTRY_WEIGHT)
-        for key, item in value.items():
-            self.key.write(writer, key)
-            self.value.write(writer, item)
+    def _shallow_copy(self, value: Any) -> Any:
+        return self.make(value, value.edits.access)
 
-    def read(self, reader: Reader, names: IdResolver, access: Access) -> CheckedDict:
-        pairs = [
-            (self.key.read(reader, names, access), self.value.read(reader, names, access))
-            for _ in range(self.read_length(reader.count(ENTRY_WEIGHT)))
-        ]
-        return CheckedDict(filter(_is_whole, pairs), self, access)
+
+class ListOf(SequenceOf):
+    """The kind of a `list[T]`."""
+
+    cls = list
+
+    def __init__(self, label: str, item: FieldKind) -> None:
+        super().__init__(label, f"list[{item.description}]", item)
+        self.is_audited = True
+
+    def make(self, items: Iterable[Any], access: Access) -> TrackedList:
+        return TrackedList(items, EditLog(self, access))
+
+    def audit(self, value: Any) -> None:
+        if not value.is_as_logged():
+            value.edits.note_all()
+            known = set(map(id, value.logged))
+            items = [each if id(each) in known else self.item.check(each) for each in value]
+            list.__setitem__(value, slice(None), self.check_length(items))
+            value.logged = items
+        if self.item.is_audited:
+            super().audit(value)
+
+
+class TupleOf(SequenceOf):
+    """The kind of a `tuple[T, ...]`."""
+
+    cls = tuple
+
+    def __init__(self, label: str, item: FieldKind) -> None:
+        super().__init__(label, f"tuple[{item.description}, ...]", item)
+
+    def make(self, items: Iterable[Any], access: Access) -> tuple[Any, ...]:
+        return tuple(items)
+
+
+class DequeOf(SequenceOf):
+    """The kind of a `deque[T]`. Its `maxlen` is part of its value, and comes before the count."""
+
+    cls = deque
+
+    def __init__(self, label: str, item: FieldKind) -> None:
+        super().__init__(label, f"deque[{item.description}]", item)
+
+    def make(self, items: Iterable[Any], access: Access, maxlen: int | None = None) -> TrackedDeque:
+        return TrackedDeque(items, maxlen, EditLog(self, access))
+
+    def check(self, value: Any) -> Any:
+        return self.make(super().check(value), Access.WRITE, getattr(value, "maxlen", None))
+
+    def copy(self, value: Any) -> Any:
+        return deque(map(self.item.copy, value), value.maxlen)
+
+    def _shallow_copy(self, value: Any) -> Any:
+        return self.make(value, value.edits.access, value.maxlen)
+
+    def _tag(self, value: Any) -> bytes:
+        return naturals(0 if value.maxlen is None else value.maxlen + 1)
+
+    def write(self, writer: Writer, value: Any) -> None:
+        writer.raw(self._tag(value))
+        super().write(writer, value)
+
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
+        maxlen = reader.below(1 << 31) - 1
+        return self.make(
+            self._read_items(reader, names, access), access, None if maxlen < 0 else maxlen
+        )
+
+    def scan(self, reader: Reader) -> Blob:
+        return self._scan_items(naturals(reader.below(1 << 31)), reader)
+
+    def thaw_rope(self, rope: Rope, how: Decoding) -> Any:
+        return CompositeKind.thaw_rope(self, rope, how)
+
+    def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
+        if len(value) != old.count or (value.maxlen is not None and new.count > value.maxlen):
+            return self.thaw(new, how)
+        return super().update_rope(value, old, new, how, in_place)
+
+
+def _without_collisions(kind: CollectionKind, key: FieldKind, keys: list[Any]) -> None:
+    """Tuples can be chosen to have one hash, and a dict of many such takes minutes to fill."""
+    if isinstance(key, CompositeKind) and kind.is_argument and len(keys) > _MOST_COLLISIONS:
+        if max(Counter(map(hash, keys)).values()) > _MOST_COLLISIONS:
+            raise Malformed(f"too many keys of {kind.label} have the same hash")
+
+
+class SetOf(CollectionKind):
+    """The kind of a `set[T]` or a `frozenset[T]`. The items are encoded in sorted order."""
+
+    def __init__(self, label: str, item: FieldKind, cls: type) -> None:
+        self.cls = cls
+        super().__init__(label, f"{cls.__name__}[{item.description}]", item)
+        self.item_weight = ENTRY_WEIGHT + item.weight - 1
+
+    def items_of(self, value: Any) -> Sequence[Any]:
+        return getattr(value, "ordered", None) or sorted(value, key=self.item.sort_key)
+
+    def make(self, items: Iterable[Any], access: Access) -> Any:
+        if self.is_tracked:
+            return TrackedSet(items, EditLog(self, access))
+        return SortedFrozenSet.of(items, self.item.sort_key)
+
+    def check(self, value: Any) -> Any:
+        if not isinstance(value, set | frozenset | list | tuple | range):
+            raise self.wrong_type(value, "a set")
+        return self.check_length(self.make(map(self.item.check, value), Access.WRITE))
+
+    def copy(self, value: Any) -> Any:
+        return set(value) if self.is_tracked else value
+
+    def _refill(self, value: Any, items: list[Any]) -> None:
+        value.refill(items)
+
+    def _read_items(self, reader: Reader, names: IdResolver, access: Access) -> list[Any]:
+        items = super()._read_items(reader, names, access)
+        _without_collisions(self, self.item, items)
+        return items
+
+    def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
+        if not self.is_tracked or len(value) != old.count:
+            return self.thaw(new, how)
+        value = value if in_place else self.make(value, how.access)
+        splices = list(item_splices(old, new))
+        for item in [each for start, stop, _ in splices for each in value.ordered[start:stop]]:
+            value.take_out(item)
+        for item in self._thaw_items([blob for *_, blobs in splices for blob in blobs], how):
+            value.put(item)
+        return value
+
+
+class DictOf(CollectionKind):
+    """The kind of a `dict[K, V]`. Its items are pairs of a key and a value, in the dict's order."""
+
+    cls = dict
+    zero: Mapping[Any, Any] = {}
+
+    def __init__(self, label: str, key: FieldKind, value: FieldKind) -> None:
+        entry = TupleKind(label, tuple, {"key": key, "value": value})
+        super().__init__(label, f"dict[{key.description}, {value.description}]", entry)
+        self.key, self.value = key, value
+        self.item_weight = ENTRY_WEIGHT + key.weight + value.weight - 2
+
+    def items_of(self, value: Any) -> Any:
+        return value.items()
+
+    def make(self, items: Iterable[Any], access: Access) -> TrackedDict:
+        return TrackedDict(items, EditLog(self, access))
+
+    def check(self, value: Any) -> TrackedDict:
+        if not isinstance(value, Mapping):
+            raise self.wrong_type(value, "a dict")
+        keys = map(self.key.check, self.check_length(value))
+        return self.make(
+            zip(keys, map(self.value.check, value.values()), strict=True), Access.WRITE
+        )
+
+    def copy(self, value: Any) -> dict[Any, Any]:
+        return {key: self.value.copy(item) for key, item in value.items()}
+
+    def audit(self, value: Any) -> None:
+        deque(map(self.value.audit, value.values()), 0)
+
+    def _refill(self, value: Any, items: list[Any]) -> None:
+        value.refill(items)
+
+    def _read_items(self, reader: Reader, names: IdResolver, access: Access) -> list[Any]:
+        entries = super()._read_items(reader, names, access)
+        _without_collisions(self, self.key, [key for key, _ in entries])
+        return entries
+
+    def _start_tracking(self, value: Any) -> None:
+        value.number_keys()
+
+    def _freeze_item(self, value: Any, index: int, exact: bool) -> Blob:
+        item = value[key := value.ordered_keys[index]]
+        link = Link(value.edits, key, item) if self.value.is_mutable else LOOSE_LINKS[0]
+        return self.item.freeze((key, item), link, exact)
+
+    def _index_of(self, value: Any, link: Link) -> int:
+        return value.index_of(link.at) if value.get(link.at) is link.item else -1
+
+    def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
+        if len(value) != old.count:  # Its encoding has a key twice.
+            return self.thaw(new, how)
+        value = value if in_place else self.make(value.items(), how.access)
+        removed, added, shift = [], [], 0
+        for start, stop, blobs in item_splices(old, new):
+            before = [old.item(at) for at in range(start, stop)]
+            keys = [self._key_in(blob, how) for blob in before]
+            if keys == [self._key_in(blob, how) for blob in blobs]:
+                for key, was, blob in zip(keys, before, blobs, strict=True):
+                    self._update_entry(value, key, was, blob, how, in_place)
+            else:
+                removed += keys
+                added += enumerate(self._thaw_items(blobs, how), start + shift)
+            shift += len(blobs) - len(before)
+        for key in removed:
+            value.take_out(key)
+        if added and added[0][0] < len(value):
+            entries = list(value.items())
+            for at, entry in added:
+                entries.insert(at, entry)
+            value.refill(entries)
+        else:
+            for _, entry in added:
+                value.put(*entry)
+        return value
+
+    def _key_in(self, entry: Blob, how: Decoding) -> Any:
+        if isinstance(entry, Rope):
+            return self.key.thaw(entry.item(0), how)
+        reader = Reader(entry)
+        reader.exact = how.exact
+        return self.key.read(reader, how.names, how.access)
+
+    def _update_entry(
+        self, value: Any, key: Any, old: Blob, new: Blob, how: Decoding, in_place: bool
+    ) -> None:
+        if isinstance(old, Rope) and isinstance(new, Rope):
+            alone = in_place and may_update(value, key, how)
+            value.put(key, self.value.update(value[key], old.item(1), new.item(1), how, alone))
+        else:
+            value.put(key, self.item.thaw(new, how)[1])
+
+
+class ByteArray(CollectionKind):
+    """The kind of a bytearray. Its items are blocks of bytes, all of one length but the last."""
+
+    cls = bytearray
+    zero = b""
+
+    def __init__(self, label: str) -> None:
+        block = Bytes(label, "bytes")
+        block.max_length = _BLOCK_BYTES
+        super().__init__(label, "bytearray", block)
+        self.is_audited = True
+
+    def items_of(self, value: Any) -> list[bytes]:
+        return [bytes(value[at : at + _BLOCK_BYTES]) for at in range(0, len(value), _BLOCK_BYTES)]
+
+    def make(self, items: Iterable[Any], access: Access) -> TrackedBytes:
+        return TrackedBytes(b"".join(items), EditLog(self, access))
+
+    def check(self, value: Any) -> TrackedBytes:
+        if not isinstance(value, bytes | bytearray | memoryview):
+            raise self.wrong_type(value, "a bytearray")
+        return self.check_length(self.make([bytes(value)], Access.WRITE))  # type: ignore[no-any-return]
+
+    def copy(self, value: Any) -> bytearray:
+        return bytearray(value)
+
+    def write(self, writer: Writer, value: Any) -> None:
+        writer.count(len(blocks := self.items_of(value)), 1)
+        for block in blocks:
+            writer.sized(block)
+
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
+        blocks = [self.item.read(reader, names, access) for _ in range(reader.count(1))]
+        self.read_length(sum(map(len, blocks)))
+        return self.make(blocks, access)
+
+    def scan(self, reader: Reader) -> Blob:
+        return self.freeze(self.read(reader, None, Access.WRITE), LOOSE_LINKS[0], False)  # type: ignore[arg-type]
+
+    def check_items(self, rope: Rope) -> None:
+        self.read_length(rope.size - 2 * rope.count - len(naturals(rope.count)))
+
+    def audit(self, value: Any) -> None:
+        if value != value.logged:
+            value.edits.link.note_change()
+
+    def freeze(self, value: Any, link: Link, exact: bool) -> Blob:
+        log, logged = value.edits, value.logged
+        if isinstance(log.blob, Rope) and value != logged:
+            shared, at = min(len(value), len(logged)), 0
+            while (at := at + common_length(logged, at, value, at)) < shared:
+                index = at // _BLOCK_BYTES
+                start, at = index * _BLOCK_BYTES, min((index + 1) * _BLOCK_BYTES, shared)
+                log.note_splice(index, index + 1, 1)
+                logged[start:at] = value[start:at]
+            if len(value) != len(logged):
+                first = shared // _BLOCK_BYTES
+                log.note_splice(first, log.blob.count, -(-len(value) // _BLOCK_BYTES) - first)
+                logged[shared:] = value[shared:]
+        elif value != logged:
+            log.blob = None
+        return super().freeze(value, link, exact)
+
+    def _start_tracking(self, value: Any) -> None:
+        value.logged = bytearray(value)
+
+    def _freeze_all(self, value: Any, exact: bool) -> list[Blob]:
+        return list(map(self.item.encode, self.items_of(value)))
+
+    def _freeze_item(self, value: Any, index: int, exact: bool) -> Blob:
+        return self.item.encode(bytes(value[index * _BLOCK_BYTES : (index + 1) * _BLOCK_BYTES]))
+
+    def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
+        value = value if in_place and len(old) == len(new) else self.make([value], how.access)
+        for start, stop, blobs in reversed(list(item_splices(old, new))):
+            span = slice(start * _BLOCK_BYTES, stop * _BLOCK_BYTES)
+            bytearray.__setitem__(value, span, b"".join(self._thaw_items(blobs, how)))
+        return value

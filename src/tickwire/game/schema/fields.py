@@ -4,17 +4,22 @@ import inspect
 import math
 import numbers
 import re
-import sys
 import typing
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
-from tickwire.game.schema.annotations import kind_of, resolve
+from tickwire.game.schema.annotations import kind_of
 from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.hints import declaring_scope, resolve
 from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.options import UNSET, Audience, Declaration, FieldOptions
+from tickwire.game.schema.records import RecordKind
 
+POSITION = ("x", "y", "z")
+POSITION_HOLDERS = ("pos", "position", "rect")
+"""The names of the fields that can hold a whole position."""
 PLAYERS_FIELD = "_tw_players"
 """The game's built-in field that lists its players."""
 _OUR_PACKAGE = __name__.rsplit(".", 2)[0] + "."
@@ -27,16 +32,47 @@ def is_engine_class(cls: type) -> bool:
 
 @dataclass(frozen=True)
 class Field:
-    """One declared field of a game, an entity or an input."""
+    """One declared field of a game, an entity or an input, or one leaf of a flat one."""
 
     name: str
     kind: FieldKind
-    default: Any
+    stated_default: Any
     audience: Audience = "all"
     rate: float | None = None
     press: bool = False
     was: tuple[str, ...] = ()
     """Its former names in saved worlds."""
+    factory: Callable[[], Any] | None = None
+    """Makes the default for each new object, in place of `stated_default`."""
+
+    @cached_property
+    def default(self) -> Any:
+        """A factory is called only when this is first read, since it may use later definitions."""
+        if self.factory is None:
+            return self.stated_default
+        return _default(self.kind.label, self.kind, self.factory())
+
+    @property
+    def is_mutable_blob(self) -> bool:
+        return self.kind.is_mutable and not self.kind.is_flat
+
+    @property
+    def declared_name(self) -> str:
+        """For a leaf such as "pos.x", the name of the field that it is part of."""
+        return self.name.partition(".")[0]
+
+    def leaves(self) -> list["Field"]:
+        """The parts that are each stored in a column. Most fields are their own only leaf."""
+        if not self.kind.is_flat:
+            return [self]
+
+        def leaf(index: int, name: str, kind: FieldKind) -> Field:
+            def default() -> Any:
+                return self.kind.flatten(self.default)[index]
+
+            return Field(name, kind, None, self.audience, self.rate, factory=default)
+
+        return [leaf(index, *each) for index, each in enumerate(self.kind.leaves(self.name))]
 
     @property
     def public_name(self) -> str:
@@ -53,14 +89,8 @@ class Field:
         return text if self.audience == "all" else f"{text} for the {self.audience}"
 
 
-def declaring_scope() -> Mapping[str, Any]:
-    """The local names around the class statement that is being run, for its string annotations."""
-    frame = sys._getframe(1)
-    while frame.f_code.co_name != "__init_subclass__" and frame.f_back:
-        frame = frame.f_back
-    while frame.f_code.co_name in ("__init_subclass__", "__new__") and frame.f_back:
-        frame = frame.f_back
-    return frame.f_locals
+def leaves_of(fields: Iterable[Field]) -> dict[str, Field]:
+    return {leaf.name: leaf for field in fields for leaf in field.leaves()}
 
 
 class ClassBody(NamedTuple):
@@ -103,12 +133,19 @@ def all_fields(
             if name in body.hints or name in declared:
                 own = Declaration.of(body.hints.get(name, UNSET), value)
                 declared[name] = own.over(declared.get(name))
-                fields[name] = _field(label, declared[name], "default" in own.options.given)
+                hint, options = declared[name]
+                if getattr(cls, "_tw_has_position", False) and _names_position(name, hint):
+                    options = replace(options, is_position=True)
+                fields[name] = _field(label, hint, options, "default" in own.options.given)
             elif isinstance(value, FieldOptions):
                 raise DeclarationError(f"{label} needs a type, as in '{name}: float = tw.field()'")
             elif name in built_in:
                 _default(label, built_in[name].kind, value)
     return fields
+
+
+def _names_position(name: str, hint: Any) -> bool:
+    return name in POSITION or (name in POSITION_HOLDERS and hint is not int)
 
 
 def _is_class_var(annotation: Any) -> bool:
@@ -117,21 +154,26 @@ def _is_class_var(annotation: Any) -> bool:
     return ClassVar in (annotation, typing.get_origin(annotation))
 
 
-def _field(label: str, declaration: Declaration, has_own_default: bool) -> Field:
-    hint, options = declaration
+def _field(label: str, hint: Any, options: FieldOptions, has_own_default: bool) -> Field:
     if options.audience not in typing.get_args(Audience):
         raise DeclarationError(
             f"{label}: audience must be 'all', 'owner' or 'server', not {options.audience!r}"
         )
     rate = None if options.rate is None else positive(f"{label}: rate", options.rate)
     kind = kind_of(label, hint, options, in_lane=True)
-    default = kind.zero if options.default is UNSET else options.default
-    default = _default(label, kind, default if has_own_default else _nearest(kind, default))
+    factory, default = options.default_factory, options.default
+    if factory is not None and (default is not UNSET or not callable(factory)):
+        raise DeclarationError(f"{label}: give a default, or a function as default_factory")
+    if factory is None and default is UNSET and isinstance(kind, RecordKind):
+        factory = kind.new_default
+    if factory is None:
+        default = kind.zero if default is UNSET else default
+        default = _default(label, kind, default if has_own_default else _nearest(kind, default))
     name = label.rpartition(".")[2]
     was = (options.was,) if isinstance(options.was, str) else options.was
     if not (isinstance(was, tuple) and all(isinstance(each, str) for each in was)):
         raise DeclarationError(f"{label}: was must be a name or a tuple of names, not {was!r}")
-    return Field(name, kind, default, options.audience, rate, options.form == "press", was)
+    return Field(name, kind, default, options.audience, rate, options.form == "press", was, factory)
 
 
 def positive(label: str, value: Any, error: type[Exception] = DeclarationError) -> float:

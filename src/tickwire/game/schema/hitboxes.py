@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import Field
+from tickwire.game.schema.motion import position_in
 
 Size = float | str
 
@@ -71,15 +72,15 @@ def declared_hitboxes(cls: type, fields: Mapping[str, Field]) -> dict[str, Hitbo
     parts: dict[str, Any] = value if isinstance(value, dict) else {"": value}
     if not any(isinstance(part, Hitbox) for part in parts.values()):
         return {}
-    if not {"x", "y"} <= fields.keys():
-        raise DeclarationError(f"{label} needs the fields x and y")
+    if not {"x", "y"} <= position_in(fields).keys():
+        raise DeclarationError(f"{label} needs the fields x and y, a vector named pos, or a rect")
     for part in parts.values():
         if not isinstance(part, Hitbox) or len(part.offset) > 3:
             raise DeclarationError(f"{label}: {part!r} is not a hitbox")
         if isinstance(part, Capsule) and part.axis not in ("x", "y", "z"):
             raise DeclarationError(f"{label}: axis is 'x', 'y' or 'z', not {part.axis!r}")
         for size in part.sizes():
-            if not (hasattr(cls, size) if isinstance(size, str) else size >= 0):
+            if not (size in fields or hasattr(cls, size) if isinstance(size, str) else size >= 0):
                 raise DeclarationError(f"{label}: {size!r} is neither a size nor an attribute")
         if part.turn and not (part.turn in fields and fields[part.turn].kind.is_angular):
             raise DeclarationError(f"{label}: {part.turn} must be a tw.angle or tw.rotation field")

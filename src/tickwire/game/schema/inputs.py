@@ -8,7 +8,7 @@ from typing import Any, ClassVar, dataclass_transform
 
 from tickwire.codec.lanes import State
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.fields import Field, all_fields
+from tickwire.game.schema.fields import Field, all_fields, leaves_of
 from tickwire.game.schema.kinds import IdResolver, Rotation
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import exact_state, lay_out, spliced
@@ -25,7 +25,8 @@ class Input:
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls._fields = all_fields(cls, {}, reserved=(), settings=())
-        for name, field in cls._fields.items():
+        leaves = leaves_of(cls._fields.values())
+        for name, field in leaves.items():
             if field.kind.lanes[0].blob:
                 raise DeclarationError(
                     f"{cls.__name__}.{name}: an input is sent every tick, so it cannot hold "
@@ -33,11 +34,13 @@ class Input:
                 )
             if field.audience != "all" or field.rate:
                 raise DeclarationError(f"{cls.__name__}.{name}: an input has no audience or rate")
-        if sum(len(field.kind.lanes) for field in cls._fields.values()) > MAX_INPUT_LANES:
+        if sum(len(field.kind.lanes) for field in leaves.values()) > MAX_INPUT_LANES:
             raise DeclarationError(f"{cls.__name__} has more than {MAX_INPUT_LANES} values")
 
     def __init__(self, **values: Any) -> None:
-        vars(self).update((name, field.default) for name, field in self._fields.items())
+        vars(self).update(
+            (name, field.kind.copy(field.default)) for name, field in self._fields.items()
+        )
         for name, value in values.items():
             if name not in self._fields:
                 raise TypeError(f"{type(self).__name__} has no field '{name}'")
@@ -62,18 +65,23 @@ class InputShape:
     def __init__(self, cls: type[Input]) -> None:
         self.cls = cls
         self.fields = list(cls._fields.values())
-        self.layout, lanes_of = lay_out(self.fields)
-        self._placed = [(field, lanes_of[field.name].start) for field in self.fields]
+        self.leaves = list(leaves_of(self.fields).values())
+        self._has_flat = any(field.kind.is_flat for field in self.fields)
+        self.layout, lanes_of = lay_out(self.leaves)
+        self._placed = [(field, lanes_of[field.name].start) for field in self.leaves]
         self.presses = [at for field, at in self._placed if field.press]
         self._naming = [at for field, at in self._placed if field.kind.names - {PLAYER}]
-        self._aims = [at for f in self.fields if f.kind.is_angular for at in lanes_of[f.name]]
+        self._aims = [at for f in self.leaves if f.kind.is_angular for at in lanes_of[f.name]]
         self.neutral = self.to_wire(cls())
 
     def to_wire(self, controls: Input) -> State:
         if not isinstance(controls, self.cls):
             raise TypeError(f"this game's controls are {self.cls.__name__}, not {controls!r}")
         values = [getattr(controls, field.name) for field in self.fields]
-        return self.layout.quantise(exact_state(self.fields, values))
+        if self._has_flat:  # A structure may have been changed in place since it was assigned.
+            pairs = zip(self.fields, values, strict=True)
+            values = [leaf for f, value in pairs for leaf in f.kind.flatten(f.kind.clamp(value))]
+        return self.layout.quantise(exact_state(self.leaves, values))
 
     def from_wire(self, state: State, names: IdResolver) -> Input:
         exact = self.layout.dequantise(state)
@@ -82,6 +90,10 @@ class InputShape:
         for field, at in self._placed:
             cell = exact[at : at + 4] if isinstance(field.kind, Rotation) else exact[at]
             values[field.name] = field.kind.from_cell(cell, names)
+        if self._has_flat:
+            leaves = iter(list(values.values()))
+            values.clear()
+            values.update({field.name: field.kind.assemble(leaves, None) for field in self.fields})
         return controls
 
     def among(self, state: State, names: IdResolver) -> State:

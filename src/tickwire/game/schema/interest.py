@@ -4,10 +4,9 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tickwire.game.schema.containers import DictOf, ListOf
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import Field
-from tickwire.game.schema.motion import axes_of
+from tickwire.game.schema.motion import position_in
 
 Terms = Sequence[Sequence["Condition"]]
 """An entity is visible if it meets all the conditions of any one term."""
@@ -78,7 +77,7 @@ class Radius(Condition):
     away: by default 5% of the radius.
     """
 
-    needs = "tw.Radius needs a position: numbers named x, y or z"
+    needs = "tw.Radius needs a position: numbers named x, y or z, a vector named pos, or a rect"
 
     def __init__(self, radius: float, margin: float | None = None) -> None:
         super().__init__()
@@ -90,7 +89,7 @@ class Radius(Condition):
         self.radius, self.margin = radius, margin
 
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
-        return bool(axes_of(fields))
+        return bool(position_in(fields))
 
 
 class Group(Condition):
@@ -105,14 +104,16 @@ class Group(Condition):
         if not isinstance(field, str):
             raise DeclarationError(f"tw.Group needs the name of a field, not {field!r}")
         self.field = field
-        self.needs = f"tw.Group needs a field named {field!r} that is not a list or a dict"
+        self.needs = (
+            f"tw.Group needs a field named {field!r} that cannot change in place, as a list can"
+        )
 
     @property
     def group_field(self) -> str:
         return self.field
 
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
-        if self.field in fields and isinstance(fields[self.field].kind, ListOf | DictOf):
+        if self.field in fields and not fields[self.field].kind.is_hashable:
             raise DeclarationError(f"{fields[self.field].kind.label}: {self.needs}")
         return self.field in fields
 

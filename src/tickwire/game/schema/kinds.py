@@ -10,17 +10,22 @@ import math
 import numbers
 import operator
 import reprlib
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from typing import Any, Final, NamedTuple, Protocol
 
 import numpy as np
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
-from tickwire.codec.lanes import Lane, RealLane
+from tickwire.codec.lanes import BlobLane, Lane, RealLane
+from tickwire.codec.patch import MAX_BLOB_BYTES
+from tickwire.codec.rope import Blob, Rope
 
 MAX_VALUE_BYTES = 16 << 20
 MAX_STEPS = 1 << 52
 """Beyond this many steps from zero, a float can no longer tell one step from the next."""
 INT_LEAST, INT_MOST = -(1 << 63), (1 << 63) - 1
+ABSENT_KEY: Final[Any] = object()
+"""Stands for the value of a key that a `TypedDict` leaves out."""
 
 
 class Access(enum.IntEnum):
@@ -38,10 +43,18 @@ class IdResolver(Protocol):
     def player(self, id: int) -> Any: ...
 
 
+class Decoding(NamedTuple):
+    """How a blob is turned into a value."""
+
+    names: IdResolver
+    access: Access
+    exact: bool
+
+
 class FieldKind:
     """Checks, stores and encodes the values of one field or argument. Each type has a subclass."""
 
-    lanes: tuple[Lane, ...] = (Lane(0, 0, blob=True),)
+    lanes: tuple[Lane, ...] = ()
     dtype: Any = object
     zero: Any = None
     indirect = False
@@ -52,10 +65,30 @@ class FieldKind:
     """Whether it is an angle or a rotation."""
     names: frozenset[str] = frozenset()
     """The classes, by name, that a value may refer to."""
+    is_mutable = False
+    """Whether a value, or anything inside it, can be changed in place."""
+    is_audited = False
+    """Whether C code can change a value without its knowing, so that `audit` must look."""
+    is_hashable = True
+    is_rounded = False
+    """Whether its blob loses the precision of a float, unless that is made exact."""
+    has_text = False
+    is_flat = False
+    """Whether, as a field, it is split into `leaves` that are each stored as a field."""
+    is_argument = False
+    weight = 1
+    """About how long it takes to decode, where a number takes 1."""
+    blank: Blob = b""
+    """The blob that a patch starts from when the reader has no earlier value."""
 
     def __init__(self, label: str, description: str) -> None:
         self.label = label
         self.description = description
+        self.lanes = self.lanes or (BlobLane(self),)
+
+    def matches(self, value: Any) -> bool:
+        """Whether the value is of this very type. A union chooses its option by this."""
+        return type(value) is type(self.zero)
 
     def check(self, value: Any) -> Any:
         """The value as it will be kept, or an error that names the field."""
@@ -81,9 +114,13 @@ class FieldKind:
         """An equal value that later changes in place do not reach."""
         return value
 
-    def same(self, value: Any, copy: Any) -> bool:
-        """Whether a value is unchanged since `copy` was made from it."""
-        return value is copy or (not self.loose_equality and bool(value == copy))
+    def sort_key(self, value: Any) -> Any:
+        """What puts the items of a set in the same order on every machine."""
+        return self.to_cell(value)
+
+    def referents(self, value: Any) -> Iterator[Any]:
+        """The entities and players that a value refers to."""
+        return iter(())
 
     def pruned(self, value: Any, names: IdResolver) -> Any:
         """The value without references to what has gone. A collection is changed in place."""
@@ -93,9 +130,66 @@ class FieldKind:
         writer = Writer()
         writer.exact = exact
         self.write(writer, value)
-        if len(writer.data) > MAX_VALUE_BYTES + 8:
-            raise ValueError(f"{self.label} takes {len(writer.data):,} bytes; the limit is 16 MiB")
-        return writer.finish()
+        blob: bytes = self.within_limit(writer.finish())
+        return blob
+
+    def within_limit(self, blob: Any) -> Any:
+        if len(blob) > MAX_BLOB_BYTES:
+            raise ValueError(f"{self.label} takes {len(blob):,} bytes; the limit is 16 MiB")
+        return blob
+
+    def freeze(self, value: Any, link: Any, exact: bool) -> Blob:
+        """The blob of a value that is in a field. From now on it tells `link` when it changes."""
+        return self.encode(value, exact)
+
+    def attach(self, value: Any, link: Any) -> None:
+        """Have the records in a value tell `link` when they change."""
+
+    def audit(self, value: Any) -> None:
+        """Find the changes that were made without the value's knowing."""
+
+    def thaw(self, blob: Any, how: Decoding) -> Any:
+        """The value of a blob that is known to be valid."""
+        reader = Reader(blob)
+        reader.exact = how.exact
+        return self.read(reader, how.names, how.access)
+
+    def update(self, value: Any, old: Blob, new: Blob, how: Decoding, in_place: bool) -> Any:
+        """As `thaw(new)`, given the value of `old`. It may reuse that, or change it `in_place`."""
+        return self.thaw(new, how)
+
+    def parse(self, data: bytes, exact: bool) -> Blob:
+        """The blob with these bytes. Raises `Malformed` if they are not a value of this kind."""
+        reader = Reader(data)
+        reader.exact = exact
+        blob = self.scan(reader)
+        reader.end()
+        return blob
+
+    def scan(self, reader: Reader) -> Blob:
+        """Check one value, and return its blob."""
+        start = reader.position()
+        self.read(reader, None, Access.WRITE)  # type: ignore[arg-type]
+        return reader.since(start)
+
+    def part(self, rope: Rope, index: int) -> "FieldKind":
+        """The kind of one item of a rope."""
+        raise NotImplementedError
+
+    def check_items(self, rope: Rope) -> None:
+        """Raise `Malformed` if a rope has too many items."""
+
+    def leaves(self, name: str) -> list[tuple[str, "FieldKind"]]:
+        """The name and kind of each part that is stored, for a field of this name."""
+        return [(name, self)]
+
+    def flatten(self, value: Any) -> list[Any]:
+        """The value of each of the `leaves`."""
+        return [value]
+
+    def assemble(self, leaves: Iterator[Any], link: Any) -> Any:
+        """The opposite of `flatten`. With no `link`, the value is an ordinary one."""
+        return next(leaves)
 
     def wrong_type(self, value: Any, wanted: str) -> TypeError:
         found = f"{type(value).__name__} {reprlib.repr(value)}"
@@ -107,17 +201,22 @@ class Number(FieldKind):
 
     low: Any
     high: Any
+    wraps = False
 
     def convert(self, value: Any) -> Any:
         raise NotImplementedError
 
     def check(self, value: Any) -> Any:
         value = self.convert(value)
+        if self.wraps:
+            return self.lanes[0].moved(value, 0)
         if not self.low <= value <= self.high:
             raise ValueError(f"{self.label} must be from {self.low} to {self.high}, not {value}")
         return value
 
     def clamp(self, value: Any) -> Any:
+        if self.wraps:
+            return self.check(value)
         return min(max(self.convert(value), self.low), self.high)
 
     def in_range(self, value: Any) -> Any:
@@ -133,17 +232,27 @@ class Float(Number):
     loose_equality = True
 
     def __init__(
-        self, label: str, step: float, low: float, high: float, turn: float, *, stepped: bool
+        self,
+        label: str,
+        step: float,
+        low: float,
+        high: float,
+        turn: float,
+        *,
+        stepped: bool,
+        wraps: bool = False,
+        glides: bool = True,
     ) -> None:
         super().__init__(label, f"float(step={step!r}, min={low!r}, max={high!r}, turn={turn!r})")
         self.description += "" if stepped else " whole"
         self.low = max(low, -MAX_STEPS * step)
         self.high = min(high, MAX_STEPS * step)
-        self.lane = RealLane(step, self.low, self.high, turn)
+        self.lane = RealLane(step, self.low, self.high, turn, glides=glides, wraps=wraps)
         self.lanes = (self.lane,)
         self.zero = self.lane.clamp(0.0)
-        self.is_angular = bool(turn)
-        self._stepped = stepped
+        self.is_angular, self.wraps = bool(turn) and not wraps, wraps
+        self.description += " wrapping" * wraps
+        self.is_rounded = stepped
 
     def convert(self, value: Any) -> float:
         if not isinstance(value, float | int | numbers.Real):
@@ -157,13 +266,13 @@ class Float(Number):
         return number
 
     def write(self, writer: Writer, value: float) -> None:
-        if self._stepped and not writer.exact:
+        if self.is_rounded and not writer.exact:
             writer.integer(self.lane.steps(value))
         else:
             writer.real(value)
 
     def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
-        stepped = self._stepped and not reader.exact
+        stepped = self.is_rounded and not reader.exact
         return self.in_range(self.lane.value(reader.integer()) if stepped else reader.real())
 
 
@@ -172,11 +281,20 @@ class Int(Number):
 
     dtype = np.int64
 
-    def __init__(self, label: str, low: int = INT_LEAST, high: int = INT_MOST) -> None:
+    def __init__(
+        self,
+        label: str,
+        low: int = INT_LEAST,
+        high: int = INT_MOST,
+        *,
+        wraps: bool = False,
+        glides: bool = False,
+    ) -> None:
         bounded = (low, high) != (INT_LEAST, INT_MOST)
         super().__init__(label, f"int(min={low}, max={high})" if bounded else "int")
-        self.low, self.high = low, high
-        self.lanes = (Lane(low, high, trends=True),)
+        self.description += " wrapping" * wraps
+        self.low, self.high, self.wraps = low, high, wraps
+        self.lanes = (Lane(low, high, trends=True, glides=glides, wraps=wraps),)
         self.zero = self.clamp(0)
 
     def convert(self, value: Any) -> int:
@@ -258,16 +376,56 @@ class EnumKind(FieldKind):
         return self.member(reader.below(self._cells))
 
 
+class LiteralKind(FieldKind):
+    """The kind of a `Literal`. Its cell is the value's position among its `members`."""
+
+    dtype = np.int64
+    indirect = True
+
+    def __init__(self, label: str, members: Sequence[Any]) -> None:
+        super().__init__(label, f"Literal[{', '.join(map(repr, members))}]")
+        self.members, self.zero = list(members), members[0]
+        self.lanes = (Lane(0, len(members) - 1),)
+        self._positions = {(type(member), member): at for at, member in enumerate(members)}
+        self._types = set(map(type, members))
+        self.loose_equality = len(set(members)) < len(members)
+
+    def matches(self, value: Any) -> bool:
+        return type(value) in self._types and (type(value), value) in self._positions
+
+    def check(self, value: Any) -> Any:
+        if not self.matches(value):
+            choices = ", ".join(map(repr, self.members))
+            raise ValueError(f"{self.label} must be one of {choices}, not {reprlib.repr(value)}")
+        return self.members[self.to_cell(value)]
+
+    def to_cell(self, value: Any) -> int:
+        return self._positions[type(value), value]
+
+    def from_cell(self, cell: int, names: IdResolver) -> Any:
+        return self.members[cell]
+
+    def write(self, writer: Writer, value: Any) -> None:
+        writer.natural(self.to_cell(value))
+
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
+        return self.members[reader.below(len(self.members))]
+
+
 class SizedKind(FieldKind):
     """The base of the kinds that can have a `max_length`."""
 
     max_length: int | None = None
 
-    def check_length(self, value: Any) -> Any:
-        if self.max_length is not None and len(value) > self.max_length:
+    def check_count(self, length: int) -> int:
+        if self.max_length is not None and length > self.max_length:
             raise ValueError(
-                f"{self.label} is {len(value):,} long; its max_length is {self.max_length:,}"
+                f"{self.label} is {length:,} long; its max_length is {self.max_length:,}"
             )
+        return length
+
+    def check_length(self, value: Any) -> Any:
+        self.check_count(len(value))
         return value
 
     def read_length(self, length: int) -> int:
@@ -280,6 +438,7 @@ class Bytes(SizedKind):
     """The kind of a bytes value."""
 
     zero: Any = b""
+    has_text = True
 
     def check(self, value: Any) -> Any:
         if not isinstance(value, bytes | bytearray | memoryview):

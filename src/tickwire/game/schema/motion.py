@@ -6,20 +6,27 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.fields import Field
+from tickwire.game.schema.fields import POSITION, POSITION_HOLDERS, Field
 from tickwire.game.schema.kinds import Float, Int
 
 MAX_EXTRAPOLATION = 0.5
-POSITION = ("x", "y", "z")
 FIX = "_tw_fix"
 """The prefix of the hidden fields in which dead reckoning sends a fix's tick and rates."""
 
 Model = Callable[[Sequence[float], Sequence[float], float], Sequence[float]]
 
 
-def axes_of(fields: Mapping[str, Field]) -> list[str]:
-    """The names of the fields that make up a position."""
-    return [n for n in POSITION if n in fields and isinstance(fields[n].kind, Float | Int)]
+def position_in(fields: Mapping[str, Field]) -> dict[str, str]:
+    """By axis, the names of the leaves that make up a position. Empty if there is none."""
+    numbers = [name for name, field in fields.items() if isinstance(field.kind, Float | Int)]
+    separate = {axis: axis for axis in POSITION if axis in numbers}
+    for holder in () if separate.keys() - {"z"} else POSITION_HOLDERS:
+        leaves = [name for name in fields if name.startswith(f"{holder}.")]
+        for members in (POSITION, ("centerx", "centery"), ("0", "1", "2")):
+            names = [name for each in members if (name := f"{holder}.{each}") in numbers]
+            if len(names) > 1 and (members[0] != "0" or names == leaves):
+                return dict(zip(POSITION, names, strict=False))
+    return separate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,17 +88,21 @@ class DeadReckoning(Motion):
         return f"DeadReckoning({model}, sender={self.sender}, timeout={float(self.timeout)!r})"
 
     def thresholds(self, fields: Mapping[str, Field]) -> dict[str, float]:
-        return {name: self.threshold for name in POSITION if name in fields} | dict(self.also)
+        return dict.fromkeys(position_in(fields).values(), self.threshold) | dict(self.also)
 
     def extra_fields(self, label: str, fields: Mapping[str, Field]) -> list[Field]:
         """Fields for a fix's tick and rates. Rounding a rate costs an eighth of the threshold."""
-        if not fields.keys() & set(POSITION) or self.also.keys() & set(POSITION):
-            raise DeclarationError(f"{label} needs a position, x, y or z, which is not in `also`")
+        if not (position := position_in(fields)) or self.also.keys() & set(position.values()):
+            raise DeclarationError(
+                f"{label} needs a position, such as x and y, not named in `also`"
+            )
         extra = [Field(f"{FIX}_tick", Int(label), 0)]
         for name, threshold in self.thresholds(fields).items():
             found = fields.get(name)
             if not (found and isinstance(found.kind, Float) and found.audience == "all"):
                 raise DeclarationError(f"{label}: {name} must be a float field that all can see")
+            if not found.kind.lane.glides:
+                raise DeclarationError(f"{label}: {name} is extrapolated, so it must glide")
             if threshold < found.kind.lane.step or found.rate:
                 raise DeclarationError(f"{label}: {name} has a rate, or a step above its threshold")
             steps = {"v": threshold / (4 * self.timeout)}

@@ -5,17 +5,24 @@ except what the subclass says anew, and what cannot apply to a new type. So a ne
 makes a hidden field public, or a bounded one unbounded.
 """
 
+import dataclasses
 import math
 import typing
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Final, Literal, NamedTuple
 
 from tickwire.game.schema.kinds import Quaternion
 
 Audience = Literal["all", "owner", "server"]
-Form = Literal["field", "angle", "rotation", "press"]
+Form = Literal["field", "angle", "rotation", "press", "grid"]
 UNSET: Final[Any] = object()
-_RANGE = ("min", "max")
+_RANGE = ("min", "max", "wrap")
+_DEFAULTS = {"default", "default_factory"}
+_COLLECTIONS = (list, dict, set, frozenset, deque, tuple)
+Numbers = float | tuple[float | None, ...] | None
+"""An option for numbers. For a vector or a tuple, it can be a tuple with one for each member."""
 
 
 @dataclass(frozen=True)
@@ -24,14 +31,22 @@ class FieldOptions:
 
     form: Form = "field"
     default: Any = UNSET
-    step: float | None = None
-    min: float | None = None
-    max: float | None = None
+    default_factory: Callable[[], Any] | None = None
+    step: Any = None
+    min: Any = None
+    max: Any = None
+    wrap: Any = None
+    glide: bool | None = None
     turn: float = math.tau
     audience: Audience = "all"
     rate: float | None = None
     max_length: int | None = None
     was: str | tuple[str, ...] = ()
+    sizes: tuple[int, ...] = ()
+    cell: float | None = None
+    fill: Any = UNSET
+    """These three are a grid's. `fill` is the default of each cell."""
+    is_position: bool = False
     given: frozenset[str] = frozenset()
     """The names of the options that were given. The others can come from a base class."""
     is_written: bool = True
@@ -45,6 +60,8 @@ class FieldOptions:
     def over(self, base: "FieldOptions") -> "FieldOptions":
         """These options, with those that were not given taken from `base`."""
         given = {name: getattr(self, name) for name in self.given}
+        if self.given & _DEFAULTS:
+            base = replace(base, default=UNSET, default_factory=None, given=base.given - _DEFAULTS)
         form = base.form if self.form == "field" else self.form
         return replace(base, form=form, **given, given=self.given | base.given)
 
@@ -52,9 +69,12 @@ class FieldOptions:
 def field(
     *,
     default: Any = UNSET,
-    step: float | None = UNSET,
-    min: float | None = UNSET,
-    max: float | None = UNSET,
+    default_factory: Callable[[], Any] = UNSET,
+    step: Numbers = UNSET,
+    min: Numbers = UNSET,
+    max: Numbers = UNSET,
+    wrap: Numbers = UNSET,
+    glide: bool = UNSET,
     max_length: int | None = UNSET,
     audience: Audience = UNSET,
     rate: float | None = UNSET,
@@ -63,14 +83,36 @@ def field(
     """Options for a field.
 
     `step` is the precision of a float on the wire, `min` and `max` its range, `audience` who is
-    sent it (by default "all"), and `rate` the most sends a second. On a list or dict, `step`, `min`
-    and `max` apply to the values inside. `max_length` bounds the `len` of a str, bytes, list or
-    dict. In a subclass, an option that is left out stays as the base class has it.
+    sent it (by default "all"), and `rate` the most sends a second. `wrap` is the length of a
+    coordinate whose ends meet. `glide` says whether a number is interpolated between snapshots, as
+    floats and positions are by default. On a collection or a structure, the options for numbers
+    apply to those inside. `max_length` bounds the `len` of a str, bytes or a collection. `was` is a
+    former name in saved games. In a subclass, an option that is left out stays as the base has it.
     """
-    limits = {"step": step, "min": min, "max": max, "max_length": max_length}
+    defaults = {"default": default, "default_factory": default_factory}
+    limits = {"step": step, "min": min, "max": max, "wrap": wrap, "max_length": max_length}
     return FieldOptions.of(
-        "field", default=default, audience=audience, rate=rate, was=was, **limits
+        "field", glide=glide, audience=audience, rate=rate, was=was, **defaults, **limits
     )
+
+
+def grid(
+    *sizes: int,
+    default: Any = UNSET,
+    min: float | None = UNSET,
+    max: float | None = UNSET,
+    cell: float | None = UNSET,
+    audience: Audience = UNSET,
+    rate: float | None = UNSET,
+    was: str | tuple[str, ...] = UNSET,
+) -> Any:
+    """A `tw.Grid` with two or three sizes, whose cells start as `default`.
+
+    `cell` is the size of one in the world. With it, a `tw.Radius` decides which parts of the grid
+    each client is sent.
+    """
+    cells = {"fill": default, "min": min, "max": max, "cell": cell}
+    return FieldOptions.of("grid", sizes=sizes, audience=audience, rate=rate, was=was, **cells)
 
 
 def angle(
@@ -114,7 +156,10 @@ class Declaration(NamedTuple):
     def of(cls, hint: Any, value: Any = UNSET) -> "Declaration":
         """`value` is what is assigned to the name: options, or a default."""
         options = value
-        if not isinstance(value, FieldOptions):
+        if isinstance(value, dataclasses.Field):
+            given = {name: getattr(value, name) for name in _DEFAULTS}
+            options = field(**{n: v for n, v in given.items() if v is not dataclasses.MISSING})
+        elif not isinstance(value, FieldOptions):
             options = replace(FieldOptions.of(default=value), is_written=False)
         if typing.get_origin(hint) is Annotated:
             hint, *extras = typing.get_args(hint)
@@ -135,18 +180,26 @@ def _still_applying(base: Declaration, hint: Any, new: FieldOptions) -> FieldOpt
     has_range = any(getattr(new, name) is not None for name in _RANGE)
     is_plain = {
         "field": False,
+        "grid": hint != base.hint,
         "angle": hint is not float or has_range,
         "rotation": tuple not in (hint, typing.get_origin(hint)) and hint is not Quaternion,
         # A press has no options, so `tw.field()` can only mean that this is no longer one.
         "press": hint is not bool or new.is_written,
     }[form]
     if is_plain:
-        form, dropped = "field", ["turn", "step"]
-    if item is not _item(base.hint):
-        dropped += ["step"] if item in (int, float) else ["step", *_RANGE]
+        form, dropped = "field", ["turn", "step", "sizes", "cell", "fill"]
+    if item != _item(base.hint):
+        dropped += ["step"] if item in (int, float) else ["step", "glide", *_RANGE]
     if new.form == "angle":
         dropped += _RANGE
-    if (typing.get_origin(hint) or hint) not in (str, bytes, list, dict):
+    if new.wrap is not None or new.max is not None:
+        dropped.append("max" if new.max is None else "wrap")
+    if (typing.get_origin(hint) or hint) not in (
+        str,
+        bytes,
+        bytearray,
+        *_COLLECTIONS,
+    ) and hint != base.hint:
         dropped.append("max_length")
     kept = base.options.given.difference(dropped)
     return FieldOptions.of(form, **{name: getattr(base.options, name) for name in kept})
@@ -155,7 +208,7 @@ def _still_applying(base: Declaration, hint: Any, new: FieldOptions) -> FieldOpt
 def _item(hint: Any) -> Any:
     """The type that `step`, `min` and `max` apply to."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (list, dict, Annotated) and arguments:
+    if origin in (*_COLLECTIONS, Annotated) and arguments:
         return _item(arguments[-1 if origin is dict else 0])
     return hint
 
@@ -164,4 +217,4 @@ def _bare(hint: Any) -> Any:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
         return _bare(arguments[0])
-    return origin[tuple(map(_bare, arguments))] if origin in (list, dict) and arguments else hint
+    return origin[tuple(map(_bare, arguments))] if origin in _COLLECTIONS and arguments else hint

@@ -4,13 +4,13 @@ A reference is kept and sent as an id, with 0 for None. Ids are never reused, so
 something that has gone can never come to mean something else.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Final
 
 import numpy as np
 
-from tickwire.codec.buffers import Reader, Writer
+from tickwire.codec.buffers import Reader, Writer, naturals
 from tickwire.codec.lanes import Lane
 from tickwire.game.schema.ids import MAX_ID
 from tickwire.game.schema.kinds import Access, FieldKind, IdResolver
@@ -88,8 +88,14 @@ class Reference(FieldKind):
         found = names.player(cell) if self.target == PLAYER else names.entity(cell)
         return found if self.fits(found) else None
 
-    def same(self, value: Any, copy: Any) -> bool:
-        return value is copy
+    def matches(self, value: Any) -> bool:
+        return self.fits(value)
+
+    def referents(self, value: Any) -> Iterator[Any]:
+        return iter(() if value is None else (value,))
+
+    def scan(self, reader: Reader) -> bytes:
+        return naturals(reader.below(MAX_ID + 1))
 
     def pruned(self, value: Any, names: IdResolver) -> Any:
         if not self.fits(value):

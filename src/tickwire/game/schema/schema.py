@@ -55,7 +55,7 @@ class Schema:
         self.periods = [self._periods(shape) for shape in self.shapes]
         """By type and rate-limited field, the fewest snapshots from one sent change to the next."""
         self.smoothing = list(map(self._smoothing, self.shapes, self.periods))
-        """By type and real lane, the ticks over which a rate-limited change is drawn, if any is."""
+        """By type and gliding lane, the ticks over which a rate-limited change is drawn, if any is."""
         self.longest_smoothing = math.ceil(max(max(each, default=0) for each in self.smoothing))
         self.has_persistent = any(shape.is_persistent for shape in self.shapes[1:])
         self.rpcs = [rpc for shape in self.shapes for rpc in shape.rpcs]
@@ -89,7 +89,7 @@ class Schema:
             if name in periods
             for at in shape.lanes_of[name]
         }
-        return [seconds.get(at, 0) * self.tick_rate for at in shape.layout.reals if seconds]
+        return [seconds.get(at, 0) * self.tick_rate for at in shape.layout.gliding if seconds]
 
     def differences(self, encoded: bytes, them: str = "the server") -> str:
         """How another description differs from this one, in words."""
@@ -119,7 +119,7 @@ class Schema:
             "tick_rate": repr(float(self.tick_rate)),
             "send_rate": repr(float(self.send_rate)),
         }
-        found |= {f"controls.{field.name}": field.describe() for field in self.controls.fields}
+        found |= {f"controls.{field.name}": field.describe() for field in self.controls.leaves}
         found["default controls"] = json.dumps([int(item) for item in self.controls.neutral])
         if self.hello.kind:
             found["the hello"] = self.hello.kind.description
@@ -127,7 +127,9 @@ class Schema:
             name = "game" if shape is self.shapes[0] else shape.name
             found[name] = "the game" if name == "game" else shape.describe()
             found |= {f"{name}.{field.name}": field.describe() for field in shape.fields}
-            for field in shape.smoothed:
+            for field in [
+                each for each in shape.smoothed if shape.by_name[each].kind.lanes[0].real
+            ]:
                 found[f"{name}.{field}"] += f" at {shape.rates[field]!r} a second"
             found |= {f"{name}.{rpc.name}()": rpc.describe() for rpc in shape.rpcs}
         return found
@@ -150,4 +152,4 @@ class Schema:
 def _terms(shape: ClassShape, usual: Interest | None) -> Terms:
     own: Interest | None = getattr(shape.cls, "interest", None)
     interest = usual if own is None else own
-    return [] if interest is None else interest.terms_for(shape.by_name)
+    return [] if interest is None else interest.terms_for(shape.named)

@@ -1,17 +1,17 @@
 """The shape of an entity or game class: its fields and their lanes, its RPCs and its settings."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-from tickwire.codec.buffers import Reader
 from tickwire.codec.lanes import Lane, Layout, State
-from tickwire.game.schema.containers import DictOf, ListOf
+from tickwire.game.schema.edits import LOOSE_LINKS
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.fields import Field, positive
+from tickwire.game.schema.fields import POSITION, Field, leaves_of, positive
 from tickwire.game.schema.hitboxes import declared_hitboxes
 from tickwire.game.schema.ids import EVERYONE, NOBODY, PREDICTABLE, parts_of, slot_of
-from tickwire.game.schema.kinds import Access, Bool, Float, IdResolver, Rotation
-from tickwire.game.schema.motion import DeadReckoning, Linear, Motion, axes_of
+from tickwire.game.schema.kinds import Access, Bool, Decoding, IdResolver, Rotation
+from tickwire.game.schema.motion import DeadReckoning, Linear, Motion, position_in
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.signatures import RpcSignature
 
@@ -39,7 +39,7 @@ def exact_state(fields: Sequence[Field], values: Sequence[Any]) -> State:
     items: list[Any] = []
     for field, value in zip(fields, values, strict=True):
         if field.kind.lanes[0].blob:
-            items.append(field.kind.encode(value))
+            items.append(field.kind.freeze(field.kind.check(value), LOOSE_LINKS[0], False))
         elif isinstance(field.kind, Rotation):
             items += value
         else:
@@ -67,27 +67,34 @@ class ClassShape:
         motion = getattr(cls, "motion", None)
         self.motion = motion if isinstance(motion, Motion) else Linear()
         self.motion.check(f"{self.name}.motion")
-        self.fields = [*fields.values(), *self.motion.extra_fields(f"{self.name}.motion", fields)]
-        self.declared = {field.name: field for field in self.fields}
+        self.declared = dict(fields)
         """The fields by name, as game code reads and assigns them."""
+        fields = leaves_of(fields.values())
+        extra = self.motion.extra_fields(f"{self.name}.motion", fields)
+        self.declared |= {field.name: field for field in extra}
+        self.fields = [*fields.values(), *extra]
+        """What is stored, a column for each. In place of a flat field, this has its leaves."""
         self.by_name = {field.name: field for field in self.fields}
+        self.named = self.declared | self.by_name
         self.hitboxes = declared_hitboxes(cls, fields)
         self.sent = [field for field in self.fields if field.audience != "server"]
         self.unsent = [field for field in self.fields if field.audience == "server"]
         self.layout, self.lanes_of = lay_out(self.sent)
         if len(self.layout.lanes) > MAX_LANES:
             raise DeclarationError(
-                f"{self.name} has more than {MAX_LANES - 2} fields; put some in a list or a dict"
+                f"{self.name} has more than {MAX_LANES - 2} fields, counting each member of a "
+                "structure; put some in a list or a dict"
             )
-        self._blank = exact_state(self.sent, [field.default for field in self.sent])
-        self._wire_blank = self.layout.quantise(self._blank)
+        self._names = [f.declared_name for f in self.sent for _ in f.kind.lanes]
         private = [field.name for field in self.sent if field.audience == "owner"]
         self._owner_only = [at for name in private for at in self.lanes_of[name]]
-        self.axes = axes_of(fields)
+        self.position = position_in(fields) if getattr(cls, "_tw_has_position", False) else {}
+        """By axis, the name of the leaf that holds that coordinate."""
+        self.axes = list(self.position)
         self.watched = [
             field
             for field in self.fields
-            if field.audience != "server" or not isinstance(field.kind, ListOf | DictOf)
+            if field.audience != "server" or not field.is_mutable_blob
         ]
         """The fields whose changes can bear on what is sent, or to whom."""
         self.referring = {
@@ -117,9 +124,8 @@ class ClassShape:
             for field in declared
             if field.name in self.rates
             and not isinstance(self.motion, DeadReckoning)
-            and (
-                field.kind.is_angular or (isinstance(field.kind, Float) and field.name in self.axes)
-            )
+            and field.kind.lanes[0].glides
+            and (field.kind.is_angular or field.name in self.position.values())
         ]
         """The rate-limited positions and angles, which are still drawn moving smoothly."""
 
@@ -141,6 +147,37 @@ class ClassShape:
             self.controlled and self.predicted_by == "owner" and not self.owner_sent
         )
         """Whether its entities can be predicted however they were spawned."""
+
+    @cached_property
+    def _blank(self) -> State:
+        return exact_state(self.sent, [field.default for field in self.sent])
+
+    @cached_property
+    def _wire_blank(self) -> State:
+        return self.layout.quantise(self._blank)
+
+    def initial_values(self) -> list[Any]:
+        """A value for each of `fields`, for a new object."""
+        values = []
+        for field in self.declared.values():
+            if field.factory is None and not (field.kind.is_mutable or field.kind.is_flat):
+                values.append(field.default)
+            else:
+                default = field.factory() if field.factory else field.default
+                values += field.kind.flatten(field.kind.check(default))
+        return values
+
+    def declared_at(self, lanes: Iterable[int]) -> list[Field]:
+        """The declared fields that have these lanes, each once."""
+        return [self.declared[name] for name in dict.fromkeys(self._names[at] for at in lanes)]
+
+    def position_of(self, entity: Any) -> list[float]:
+        """Its x, y and z, with 0 for any that it lacks."""
+        position = self.position
+        return [float(getattr(entity, position[n])) if n in position else 0.0 for n in POSITION]
+
+    def position_lanes(self) -> list[int]:
+        return [at for name in self.position.values() for at in self.lanes_of.get(name, ())]
 
     def simulator(self, id: int, owner: int) -> int:
         """The slot of the client that runs this entity's `step` as the server does."""
@@ -173,10 +210,14 @@ class ClassShape:
         return f"predicted by {predictor}, drawn {self.motion.describe()}"
 
     def value_of(self, field: Field, exact: State, names: IdResolver) -> Any:
+        """The value that one field, declared or a leaf, has in an exact state."""
+        if field.kind.is_flat:
+            leaves = [self.value_of(leaf, exact, names) for leaf in field.leaves()]
+            return field.kind.assemble(iter(leaves), None)
         lanes = self.lanes_of[field.name]
         if field.kind.lanes[0].blob:
-            reader = Reader(bytes(exact[lanes.start]))
-            return field.kind.copy(field.kind.read(reader, names, Access.WRITE))
+            how = Decoding(names, Access.WRITE, False)
+            return field.kind.copy(field.kind.thaw(exact[lanes.start], how))
         cell = exact[lanes.start : lanes.stop] if len(lanes) > 1 else exact[lanes.start]
         return field.kind.from_cell(cell, names)
 

@@ -2,15 +2,16 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from tickwire.codec.buffers import Reader, Writer
-from tickwire.game.schema.annotations import kind_of, resolve
+from tickwire.game.schema.annotations import kind_of
 from tickwire.game.schema.containers import ENTRY_WEIGHT
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import positive
+from tickwire.game.schema.hints import resolve
 from tickwire.game.schema.kinds import Access, FieldKind, IdResolver
 from tickwire.game.schema.options import UNSET, Declaration, FieldOptions
 from tickwire.game.schema.references import GONE, Referent
@@ -19,7 +20,7 @@ Destination = Literal["server", "owner", "all"]
 
 MAX_ARGUMENTS = 64
 MAX_ITEMS = 1 << 18
-"""The most list and dict items in one call to the server, which makes a Python object of each."""
+"""The most items of collections in one call to the server, which makes a Python object of each."""
 BURST_SECONDS = 10
 """How many seconds' worth of calls may come at once."""
 
@@ -146,7 +147,7 @@ class RpcSignature:
         if self.to == "server" and arguments.items > MAX_ITEMS:
             raise ValueError(
                 f"this call of {self.label} has {arguments.items:,} items; the limit is "
-                f"{MAX_ITEMS:,}, and an entry of a dict counts as {ENTRY_WEIGHT}. Send bytes, or "
+                f"{MAX_ITEMS:,}, and an entry of a dict or a set counts as {ENTRY_WEIGHT}. Send bytes, or "
                 "make several calls"
             )
         return arguments
@@ -178,18 +179,10 @@ def _pack(values: list[tuple[FieldKind, Any]]) -> RpcArguments:
         kind.write(writer, value)
         arguments.values.append((kind, writer.finish()))
         arguments.items += writer.items
-        if kind.names:
-            arguments.referents.extend(_referents(value))
+        arguments.referents.extend(kind.referents(value))
     return arguments
 
 
 def _read(kind: FieldKind, reader: Reader, names: IdResolver) -> Any:
-    return kind.copy(kind.read(reader, names, Access.WRITE))
-
-
-def _referents(value: Any) -> Iterator[Referent]:
-    if isinstance(value, Referent):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _referents(item)
+    value = kind.read(reader, names, Access.WRITE)
+    return value if value is GONE else kind.copy(value)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tickwire.game.schema.motion import POSITION
+from tickwire.game.schema.fields import POSITION
 from tickwire.testing.csv_tables import read_table
 
 MAX_CELLS = 20_000_000

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tickwire as tw
-from tickwire.game.schema.motion import POSITION
+from tickwire.game.schema.fields import POSITION
 from tickwire.testing import Simulation
 from tickwire.tools.bench.recording import Recording
 

@@ -73,8 +73,7 @@ class TrialSetup:
 
 
 def _position(entity: Any) -> Point:
-    fields = shape_of(entity).by_name
-    return tuple(getattr(entity, name) for name in ("x", "y", "z") if name in fields)
+    return tuple(getattr(entity, name) for name in shape_of(entity).position.values())
 
 
 class Trial:
@@ -176,7 +175,7 @@ class Trial:
             then, now = seen.get(id), world.get(id)
             if now is None or self._true.get(int(time), {}).get(id) == _position(now):
                 continue
-            near = 2 * shape_of(now).by_name["x"].kind.lanes[0].step
+            near = 2 * shape_of(now).by_name[shape_of(now).position["x"]].kind.lanes[0].step
             agrees = then is not None and math.dist(drawn, _position(then)) <= near
             hits = _hits(seen, then, drawn, near), _hits(world, now, drawn, near)
             self._shots.append((agrees, *hits))

@@ -1,0 +1,111 @@
+"""Where a grid's cells are in its buffer, and how they are cut into chunks.
+
+A *chunk* is 16 by 16 cells, or 8 by 8 by 8. Its encoding is its numbers, little-endian, with the
+last index varying fastest. Chunks are numbered in the same order.
+"""
+
+import math
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any
+
+
+def _strides(sizes: Sequence[int]) -> list[int]:
+    return [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+
+
+def _dot(indexes: Sequence[int], strides: Sequence[int]) -> int:
+    return sum([index * stride for index, stride in zip(indexes, strides, strict=True)])
+
+
+def _indexes(offset: int, sizes: Sequence[int]) -> list[int]:
+    return [offset // stride % size for stride, size in zip(_strides(sizes), sizes, strict=True)]
+
+
+class GridLayout:
+    """The arithmetic of one size and type of grid."""
+
+    def __init__(self, sizes: Sequence[int], typecode: str) -> None:
+        self.sizes, self.typecode = tuple(sizes), typecode
+        self.item_bytes = array(typecode).itemsize
+        self.side = 16 if len(sizes) == 2 else 8
+        self.chunk_cells: int = self.side ** len(sizes)
+        self.chunks = [-(-size // self.side) for size in sizes]
+        """How many chunks there are in each direction."""
+        self.padded = [count * self.side for count in self.chunks]
+        self._strides, self._chunk_strides = _strides(self.padded), _strides(self.chunks)
+        rows = product(*[range(self.side)] * (len(sizes) - 1), [0])
+        self._row_offsets = [_dot(row, self._strides) for row in rows]
+
+    def filled(self, number: Any) -> Any:
+        return array(self.typecode, [number]) * math.prod(self.padded)
+
+    def offset_of(self, at: Any) -> int:
+        """Where a cell is in the buffer. -1 for anything but a tuple of ints inside the grid."""
+        sizes = self.sizes
+        if not isinstance(at, tuple) or len(at) != len(sizes):
+            return -1
+        x, y = at[0], at[1]
+        if (
+            type(x) is not int
+            or type(y) is not int
+            or not (0 <= x < sizes[0] and 0 <= y < sizes[1])
+        ):
+            return -1
+        if len(sizes) == 2:
+            return x * self._strides[0] + y
+        z = at[2]
+        is_inside = type(z) is int and 0 <= z < sizes[2]
+        return x * self._strides[0] + y * self._strides[1] + z if is_inside else -1
+
+    def chunk_of(self, at: Sequence[int]) -> int:
+        return _dot([index // self.side for index in at], self._chunk_strides)
+
+    def chunk_and_row_end(self, byte: int) -> tuple[int, int]:
+        """The chunk that has this byte of the buffer, and the next byte that is in another."""
+        offset = byte // self.item_bytes
+        end = (offset // self.side + 1) * self.side * self.item_bytes
+        return self.chunk_of(_indexes(offset, self.padded)), end
+
+    def corner_of(self, chunk: int) -> list[int]:
+        return [index * self.side for index in _indexes(chunk, self.chunks)]
+
+    def chunks_within(self, low: Sequence[float], high: Sequence[float]) -> Iterator[int]:
+        """The chunks that touch a box, whose corners are given in cells."""
+        spans = [
+            range(max(math.floor(a / self.side), 0), min(math.floor(b / self.side) + 1, count))
+            for a, b, count in zip(low, high, self.chunks, strict=True)
+        ]
+        return (_dot(indexes, self._chunk_strides) for indexes in product(*spans))
+
+    def take_chunk(self, cells: Any, chunk: int) -> bytes:
+        corner, side = _dot(self.corner_of(chunk), self._strides), self.side
+        return b"".join([cells[corner + at : corner + at + side] for at in self._row_offsets])
+
+    def put_chunk(self, cells: Any, chunk: int, data: bytes) -> None:
+        corner, side = _dot(self.corner_of(chunk), self._strides), self.side
+        numbers = self.decode(data)
+        for row, at in enumerate(self._row_offsets):
+            cells[corner + at : corner + at + side] = numbers[row * side : row * side + side]
+
+    def decode(self, data: bytes) -> Any:
+        return array(self.typecode, data)
+
+    def with_cell(self, data: bytes, at: Sequence[int], number: Any) -> bytes:
+        """A chunk, with a new number in one of its cells."""
+        numbers = self.decode(data)
+        numbers[self._inside_chunk(at)] = number
+        return bytes(numbers)
+
+    def number_in(self, data: bytes, at: Sequence[int]) -> Any:
+        return self.decode(data)[self._inside_chunk(at)]
+
+    def _inside_chunk(self, at: Sequence[int]) -> int:
+        return _dot([index % self.side for index in at], _strides([self.side] * len(at)))
+
+    def differing_cells(self, chunk: int, old: bytes, new: bytes) -> Iterator[tuple[int, ...]]:
+        spans = [range(start, start + self.side) for start in self.corner_of(chunk)]
+        for at, a, b in zip(product(*spans), self.decode(old), self.decode(new), strict=True):
+            if a != b and self.offset_of(at) >= 0:
+                yield at
