@@ -24,7 +24,6 @@ cdef class RealLane(Lane):
     cpdef i64 steps(self, double value)
     cpdef double value(self, i64 steps)
     cpdef double clamp(self, double value)
-    cpdef moved(self, value, double amount)
     cpdef double between(self, double start, double end, double fraction)
 
 
