@@ -2,9 +2,9 @@
 
 A *state* is the values of an entity's fields at one tick, as a tuple. Each position in the tuple is
 a *lane*. Most fields take one lane; a rotation takes four. A lane holds an int, a float (a *real*
-lane), or the encoding of a field of variable size (a *blob*: see `rope`). In an *exact* state the real
-lanes hold floats; in a *wire* state they hold whole numbers of the field's step. The other lanes
-are the same in both.
+lane), or the encoding of a field of variable size (a *blob*: see `rope`). In an *exact* state the
+real lanes hold floats; in a *wire* state they hold whole numbers of the field's step. The other
+lanes are the same in both.
 """
 
 import math
@@ -146,7 +146,7 @@ class Layout:
         return self._with_unit_rotations(items)
 
     def blend(self, start: State, end: State, fraction: float, rest: State) -> State:
-        """Interpolate the lanes of two exact states that glide. The others are taken from `rest`."""
+        """Interpolate the lanes of two exact states that glide. The others come from `rest`."""
         items = list(rest)
         end = self._aligned(end, start)
         for at, lane in self._gliding_reals.items():

@@ -192,7 +192,8 @@ def _read_whole(source: PatchSource, format: BlobFormat, exact: bool, depth: int
 
 
 def _with_bytes(old: bytes, splices: list[Any]) -> bytes:
-    parts, kept_from = [], 0
+    parts: list[bytes] = []
+    kept_from = 0
     for start, stop, data in splices:
         parts += old[kept_from:start], data
         kept_from = stop

@@ -120,7 +120,8 @@ def rope_of(items: Sequence[Blob]) -> Rope:
 
 
 def with_splices(old: Sequence[Any], splices: Iterable[Splice]) -> list[Any]:
-    items, kept_from = [], 0
+    items: list[Any] = []
+    kept_from = 0
     for start, stop, new in splices:
         items += old[kept_from:start]
         items += new

@@ -92,7 +92,7 @@ class Changed:
     entity: Any
     field: str
     old: Any = _MayBeDeferred()
-    new: Any = dataclasses.field()
+    new: Any = dataclasses.field()  # type: ignore[misc]
     _: KW_ONLY
     cells: Any = _MayBeDeferred(())
     """For a grid, the indexes of the cells that have changed, in order."""

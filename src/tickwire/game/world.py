@@ -117,7 +117,7 @@ class World:
 class Columns:
     """The result of `world.columns`, with a NumPy array for each numeric field of one type.
 
-    A structure has an array for each member, as in `columns.pos.x`, or `columns.pos[0]` for a tuple.
+    A structure has an array for each member: `columns.pos.x`, or `columns.pos[0]` for a tuple.
     """
 
     def __init__(self, table: Table, access: Access, prefix: str = "") -> None:

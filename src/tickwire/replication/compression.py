@@ -2,8 +2,9 @@
 
 The size of compressed data tells how alike its parts are. So if a secret were compressed with text
 that another player wrote, that player could guess at the secret and watch the sizes. A message is
-therefore cut into chunks that are each compressed alone: one an argument or a field. A collection or
-a structure with text in it could hold both, so it is compressed only if every player may read it anyway.
+therefore cut into chunks that are each compressed alone: one an argument or a field. A collection
+or a structure with text in it could hold both, so it is compressed only if every player may read it
+anyway.
 """
 
 import zlib

@@ -47,8 +47,8 @@ class _Place(NamedTuple):
     def inside(self, **changes: Any) -> "_Place":
         if self.depth == MAX_DEPTH:
             raise DeclarationError(
-                f"{self.label[:200]}: collections and structures nest at most {MAX_DEPTH} deep, so none "
-                "can contain its own type. Make it an entity, which can refer to others"
+                f"{self.label[:200]}: collections and structures nest at most {MAX_DEPTH} deep, "
+                "so none can contain its own type. Make it an entity, which can refer to others"
             )
         return self._replace(depth=self.depth + 1, **changes)
 

@@ -268,9 +268,9 @@ class DequeOf(SequenceOf):
 
 def _without_collisions(kind: CollectionKind, key: FieldKind, keys: list[Any]) -> None:
     """Tuples can be chosen to have one hash, and a dict of many such takes minutes to fill."""
-    if isinstance(key, CompositeKind) and kind.is_argument and len(keys) > _MOST_COLLISIONS:
-        if max(Counter(map(hash, keys)).values()) > _MOST_COLLISIONS:
-            raise Malformed(f"too many keys of {kind.label} have the same hash")
+    can_be_chosen = isinstance(key, CompositeKind) and kind.is_argument
+    if can_be_chosen and max(Counter(map(hash, keys)).values(), default=0) > _MOST_COLLISIONS:
+        raise Malformed(f"too many keys of {kind.label} have the same hash")
 
 
 class SetOf(CollectionKind):
@@ -372,7 +372,9 @@ class DictOf(CollectionKind):
         if len(value) != old.count:  # Its encoding has a key twice.
             return self.thaw(new, how)
         value = value if in_place else self.make(value.items(), how.access)
-        removed, added, shift = [], [], 0
+        removed: list[Any] = []
+        added: list[tuple[int, Any]] = []
+        shift = 0
         for start, stop, blobs in item_splices(old, new):
             before = [old.item(at) for at in range(start, stop)]
             keys = [self._key_in(blob, how) for blob in before]

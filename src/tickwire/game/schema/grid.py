@@ -93,7 +93,7 @@ class Grid(Generic[T]):
         return self._cells
 
     @overload
-    def __getitem__(self, at: Sequence[int]) -> T: ...
+    def __getitem__(self, at: Sequence[int]) -> T: ...  # type: ignore[overload-overlap]
     @overload
     def __getitem__(self, at: tuple[int | slice, ...]) -> list[Any]: ...
     def __getitem__(self, at: Any) -> Any:
@@ -127,10 +127,13 @@ class Grid(Generic[T]):
     def __setitem__(self, at: Any, value: Any) -> None:
         kind = self.kind
         if self.access is Access.REFUSE:
-            return refuse_write(kind.label, refusal(kind.label))
-        if kind.layout.offset_of(at) >= 0:
-            return self.put(at, kind.number_of(value))
-        spans = self._spans(at)
+            refuse_write(kind.label, refusal(kind.label))
+        elif kind.layout.offset_of(at) >= 0:
+            self.put(at, kind.number_of(value))
+        else:
+            self._write(self._spans(at), value)
+
+    def _write(self, spans: Sequence[int | range], value: Any) -> None:
         ranges = [range(each, each + 1) if isinstance(each, int) else each for each in spans]
         numbers = self._numbers(value, [len(each) for each in spans if isinstance(each, range)])
         for cell, number in zip(product(*ranges), numbers, strict=True):
@@ -179,10 +182,11 @@ class Grid(Generic[T]):
 
     @property
     def array(self) -> "NDArray[Any]":
-        """The cells as a NumPy array, with no copy. It can be written only in the server's world."""
+        """The cells as a NumPy array, with no copy. Only the server's own can be written."""
         import numpy as np
 
-        layout, whole = self.kind.layout, self._arrays and self._arrays()
+        layout = self.kind.layout
+        whole: NDArray[Any] | None = None if self._arrays is None else self._arrays()
         if whole is None:
             whole = np.frombuffer(self._buffer(), layout.typecode)
             whole.flags.writeable = self.access is Access.WRITE

@@ -109,7 +109,7 @@ class GridKind(FieldKind):
             )
         self.default_number = self.number_of(default)
         self.item_format = _ChunkFormat(self)
-        numbers = f" as {list(self.members)}" if isinstance(item, EnumKind) else ""
+        numbers = f" as {list(self.members or ())}" if isinstance(item, EnumKind) else ""
         self.description = f"grid{list(sizes)} of {item.description}{numbers}"
         self.description += f", default {self.default_number!r}"
 
@@ -137,7 +137,7 @@ class GridKind(FieldKind):
     def check(self, value: Any) -> Grid[Any]:
         if isinstance(value, Grid) and value.kind.description == self.description:
             return Grid(self, value.rope(), Access.WRITE)
-        if not (isinstance(value, list | tuple) or getattr(value, "shape", ())):
+        if not isinstance(value, list | tuple) and getattr(value, "shape", ()) == ():
             raise self.wrong_type(value, "a grid, an array or nested lists")
         made: Grid[Any] = Grid(self, self.blank, Access.WRITE)
         made[...] = value

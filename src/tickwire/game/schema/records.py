@@ -291,7 +291,7 @@ class StructureKind(RecordKind):
         self.type, self.is_tracked = type, not type.is_frozen
         super().__init__(label, type.cls, members)
         self.is_hashable &= type.cls.__hash__ is not None
-        self._tracked = tracked_structure(type.cls) if self.is_tracked else type.cls
+        self._tracked: Any = tracked_structure(type.cls) if self.is_tracked else type.cls
 
     def values_of(self, value: Any) -> Sequence[Any]:
         return self.type.values_of(value)

@@ -147,8 +147,8 @@ class RpcSignature:
         if self.to == "server" and arguments.items > MAX_ITEMS:
             raise ValueError(
                 f"this call of {self.label} has {arguments.items:,} items; the limit is "
-                f"{MAX_ITEMS:,}, and an entry of a dict or a set counts as {ENTRY_WEIGHT}. Send bytes, or "
-                "make several calls"
+                f"{MAX_ITEMS:,}, and an entry of a dict or a set counts as {ENTRY_WEIGHT}. "
+                "Send bytes, or make several calls"
             )
         return arguments
 

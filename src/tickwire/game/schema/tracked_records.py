@@ -14,7 +14,21 @@ from typing import Any, Self
 from tickwire.game.schema.edits import Link
 from tickwire.game.schema.kinds import ABSENT_KEY
 
-_OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor", "lshift", "rshift"]
+_OPERATORS = [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "matmul",
+    "and",
+    "or",
+    "xor",
+    "lshift",
+    "rshift",
+]
 _CHANGING = {"__setattr__", "__setitem__", "__delitem__", *(f"__i{each}__" for each in _OPERATORS)}
 
 
@@ -127,7 +141,8 @@ class TrackedTypedDict(dict[str, Any]):
 
     def _store(self, key: str, value: Any) -> None:
         if key in self and value is not ABSENT_KEY:
-            return super().__setitem__(key, value)
+            super().__setitem__(key, value)
+            return
         kind = self._tw_state.kind
         entries = kind.build(kind.values_of({**self, key: value}))
         super().clear()

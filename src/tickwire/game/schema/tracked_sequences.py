@@ -125,20 +125,24 @@ class TrackedList(TrackedSequence, list[Any]):  # type: ignore[misc]
 
     def __setitem__(self, at: Any, value: Any) -> None:
         if type(at) is not slice:
-            return super().__setitem__(at, value)
+            super().__setitem__(at, value)
+            return
         start, stop, step = at.indices(len(self))
         if step == 1:
-            return self._change(start, max(start, stop), list(value))
-        new = list(map(self.edits.kind.item.check, value))
-        self._reorder(lambda items: items.__setitem__(at, new))
+            self._change(start, max(start, stop), list(value))
+        else:
+            new = list(map(self.edits.kind.item.check, value))
+            self._reorder(lambda items: items.__setitem__(at, new))
 
     def __delitem__(self, at: Any) -> None:
         if type(at) is not slice:
-            return super().__delitem__(at)
+            super().__delitem__(at)
+            return
         start, stop, step = at.indices(len(self))
         if step == 1:
-            return self._change(start, max(start, stop), ())
-        self._reorder(lambda items: items.__delitem__(at))
+            self._change(start, max(start, stop), ())
+        else:
+            self._reorder(lambda items: items.__delitem__(at))
 
     def sort(self, **options: Any) -> None:
         self._reorder(lambda items: items.sort(**options))
@@ -238,7 +242,7 @@ class TrackedDeque(TrackedSequence, deque[Any]):  # type: ignore[misc]
     def popleft(self) -> Any:
         return self.pop(0)
 
-    def rotate(self, n: int = 1) -> None:
+    def rotate(self, n: Any = 1) -> None:
         if self.edits.allows() and len(self) > 1:
             length, right = len(self), n % len(self)
             if 2 * right <= length:
