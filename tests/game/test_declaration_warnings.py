@@ -4,6 +4,7 @@ import logging
 import random
 import warnings
 
+import numpy as np
 import pytest
 from arena import Arena, Controls, Ship
 from support import game_with, joined, tickwire
@@ -66,7 +67,7 @@ def test_an_interest_under_another_name_would_leak_and_so_is_an_error():
 
 @pytest.mark.parametrize(
     ("hint", "words"),
-    [(tuple[int, int], "Make it a list"), (int | None, "stand for it"), (tw.Web, "an entity")],
+    [(tuple, r"tuple\[int, int\]"), (np.ndarray, "tw.Grid"), (complex, "tw.structure")],
 )
 def test_a_type_that_cannot_be_sent_comes_with_one_that_can(hint, words):
     with pytest.raises(tw.DeclarationError, match=words):

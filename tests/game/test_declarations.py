@@ -20,9 +20,9 @@ def declare(base, annotation, value=...):
 @pytest.mark.parametrize(
     ("annotation", "value", "words"),
     [
-        (set[int], ..., "cannot be sent"),
+        (set[list[int]], ..., "be in a set"),
         (list, ..., "cannot be sent"),
-        (int | None, ..., "cannot be sent"),
+        (complex | None, ..., "cannot be sent"),
         (list[object], ..., "cannot be sent"),
         (dict[list[int], int], ..., "cannot be a key"),
         (Ship, ..., r"write 'Ship \| None'"),

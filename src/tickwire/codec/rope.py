@@ -153,7 +153,7 @@ def checksum(blob: Any) -> int:
 
 def summary(blob: Any) -> bytes:
     """The bytes that stand for a blob in the checksum of a whole state."""
-    return checksum(blob).to_bytes(4) if type(blob) is Rope else blob  # type: ignore[no-any-return]
+    return checksum(blob).to_bytes(4) if type(blob) is Rope else blob
 
 
 def _page_items(count: int) -> int:

@@ -115,7 +115,7 @@ def _composite(place: _Place, hint: Any, options: FieldOptions) -> FieldKind | N
     inside = place.inside(in_lane=False)
     if origin in (list, deque, tuple) and len(arguments) == 1 + (origin is tuple):
         sequences = {list: containers.ListOf, deque: containers.DequeOf, tuple: containers.TupleOf}
-        return sequences[origin](label, _kind(inside, arguments[0], options))  # type: ignore[no-any-return]
+        return sequences[origin](label, _kind(inside, arguments[0], options))
     if origin in (set, frozenset) and len(arguments) == 1:
         return containers.SetOf(label, _key(inside, arguments[0], options), origin)
     if origin is dict and len(arguments) == 2:

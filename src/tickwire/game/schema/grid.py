@@ -193,7 +193,7 @@ class Grid(Generic[T]):
             if self.access is Access.WRITE:
                 self.audit()
                 self._arrays, self._logged = weakref.ref(whole), bytearray(self._cells)
-        return whole.reshape(layout.padded)[tuple(map(slice, layout.sizes))]  # type: ignore[no-any-return]
+        return whole.reshape(layout.padded)[tuple(map(slice, layout.sizes))]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> "NDArray[Any]":
         return self.array.astype(dtype or self.kind.layout.typecode, copy=bool(copy))

@@ -131,7 +131,7 @@ class GridKind(FieldKind):
         return rope_of([self.blank_chunk] * math.prod(self.layout.chunks))
 
     @cached_property
-    def zero(self) -> Grid[Any]:  # type: ignore[override]
+    def zero(self) -> Grid[Any]:
         return Grid(self, self.blank, Access.WRITE)
 
     def check(self, value: Any) -> Grid[Any]:

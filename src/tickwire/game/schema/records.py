@@ -69,7 +69,7 @@ class RecordKind(CompositeKind):
         return self.values_of(value)
 
     @cached_property
-    def zero(self) -> Any:  # type: ignore[override]
+    def zero(self) -> Any:
         return self.new_default()
 
     def new_default(self) -> Any:

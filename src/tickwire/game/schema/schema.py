@@ -55,7 +55,7 @@ class Schema:
         self.periods = [self._periods(shape) for shape in self.shapes]
         """By type and rate-limited field, the fewest snapshots from one sent change to the next."""
         self.smoothing = list(map(self._smoothing, self.shapes, self.periods))
-        """By type and gliding lane, the ticks over which a rate-limited change is drawn, if any is."""
+        """By type and gliding lane, the ticks over which a rate-limited change is drawn."""
         self.longest_smoothing = math.ceil(max(max(each, default=0) for each in self.smoothing))
         self.has_persistent = any(shape.is_persistent for shape in self.shapes[1:])
         self.rpcs = [rpc for shape in self.shapes for rpc in shape.rpcs]

@@ -33,7 +33,7 @@ class StructureType:
 
     def fill(self, instance: Any, values: Sequence[Any]) -> None:
         for name, value in zip(self.hints, values, strict=True):
-            self.cls.__setattr__(instance, name, value)  # type: ignore[call-arg,arg-type]
+            self.cls.__setattr__(instance, name, value)  # type: ignore[call-arg]
 
 
 class _RectType(StructureType):

@@ -80,7 +80,7 @@ class TrackedDict(dict[Any, Any]):
         for entry in entries.items() if is_allowed else ():
             self.put(*entry)
 
-    def __ior__(self, other: Any) -> Self:  # type: ignore[override,misc]
+    def __ior__(self, other: Any) -> Self:  # type: ignore[misc]
         self.update(other)
         return self
 

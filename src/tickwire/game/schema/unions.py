@@ -65,7 +65,7 @@ class UnionOf(CompositeKind):
         self._tags = [naturals(tag) for tag in range(len(options))]
 
     @cached_property
-    def zero(self) -> Any:  # type: ignore[override]
+    def zero(self) -> Any:
         return self.inner[0].zero
 
     def tag_of(self, value: Any) -> int:
