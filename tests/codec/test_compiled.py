@@ -12,6 +12,7 @@ from paths import HELPERS
 
 import tickwire
 from tickwire._build import is_compiled
+from tickwire.codec.blob_delta import BlobCoder
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.delta import Baselines, DeltaCoder
 from tickwire.codec.entropy import RangeCoder
@@ -53,7 +54,7 @@ def test_integers_survive_the_byte_codec(values):
 def test_any_state_survives_any_baselines(states, gaps):
     lanes = [Lane(-(2**63), 2**63 - 1, trends=True), RealLane(1, -(2**52), 2**52, 3600)]
     free_list, versions = FreeList(Layout(lanes)), Versions(0)
-    delta = DeltaCoder(free_list.layout, 0)
+    delta = DeltaCoder(free_list.layout, 0, BlobCoder())
     rows = [versions.revise(free_list, 0, 1, state) for state in states]
 
     def baselines():
@@ -69,7 +70,7 @@ def test_any_state_survives_any_baselines(states, gaps):
     for row, base in baselines():
         delta.write(writer, versions, row, base)
     reader.read(writer.finish())
-    assert [delta.read(reader, base, {}) for _, base in baselines()] == states[3:]
+    assert [delta.read(reader, base) for _, base in baselines()] == states[3:]
 
 
 @given(st.lists(st.binary(min_size=1, max_size=200), max_size=20))

@@ -90,6 +90,8 @@ class CallQueue:
         if call.tick > time and not last_chance:
             return False
         self._tick, self._last_chance = call.tick, last_chance
+        if not last_chance and not all(self._shows(*change) for change in call.awaits):
+            return False
         try:
             self._deliver(call)
         except _NotYet:
@@ -105,8 +107,6 @@ class CallQueue:
             del self.requests[call.number]
 
     def _call(self, call: CallMessage) -> None:
-        if not self._last_chance and not all(self._shows(*change) for change in call.awaits):
-            raise _NotYet
         target = self._view.game if call.target == GAME_ID else self.entity(call.target)
         if target is not None:
             view = self._view

@@ -4,6 +4,7 @@ import builtins
 import enum
 from typing import Any
 
+from tickwire.client.delayed_changes import DelayedChange
 from tickwire.client.error_smoothing import ErrorSmoother
 from tickwire.client.shared_locals import SharedLocals
 from tickwire.client.view import View
@@ -16,7 +17,7 @@ from tickwire.game.role import Role
 from tickwire.game.schema.dropped_writes import note_dropped
 from tickwire.game.schema.ids import EVERYONE, LOCAL_IDS, slot_of
 from tickwire.game.schema.kinds import Access
-from tickwire.game.schema.shape import OWNER, TELEPORTS
+from tickwire.game.schema.shape import OWNER, TELEPORTS, spliced
 from tickwire.game.sprites import leave_groups
 from tickwire.game.table import Table
 from tickwire.replication.hidden_references import named_in
@@ -47,8 +48,9 @@ class PredictedEntity:
         self.status = status
         self.born = self.checked = born
         self.died = NEVER
-        self.large_values: dict[int, int] = {}
-        """By lane, the number of the last large value that was checked."""
+        self.checked_late = -1
+        """The tick of the last late state that was checked: see `large_values`."""
+        self.delayed: list[DelayedChange] = []
         self.history = Track(self.layout)
         self.fade = ErrorSmoother(self.layout)
         self.locals = SharedLocals(entity)
@@ -71,6 +73,7 @@ class PredictedWorld(InterpolatedStore):
     def __init__(self, view: View, role: Role) -> None:
         super().__init__(view.schema, role, twin_of(view.game), Access.DROP, view.receiver.tracks)
         self.follow(view.receiver)
+        self.cells = view.predicted_cells
         self.predicted: dict[int, PredictedEntity] = {}
         self.spawns_here: set[int] = set()
         """The indexes of the types that predicted code has spawned here."""
@@ -98,15 +101,20 @@ class PredictedWorld(InterpolatedStore):
 
     def _adjust(self, table: Table, states: dict[int, State]) -> None:
         """What our entities name is there even before the view has reached its spawn. Otherwise
-        `if self.pet is None` would hold here and not on the server.
+        `if self.pet is None` would hold here and not on the server. Grids are the newest too.
         """
         tracks, overrides = self._tracks[table.index], self.overrides[table.index]
         for id in self._named:
             if id in tracks and id not in states and id not in overrides and tracks[id].states[-1]:
                 states[id] = table.shape.layout.dequantise(tracks[id].states[-1])
+        if table.shape.grids:
+            for id, state in states.items():
+                states[id] = spliced(state, tracks[id].states[-1] or state, table.shape.grids)
+            self.cells.apply(table.index, states)
 
     def take_snapshot(self, tick: int) -> None:
         """Call once the histories hold what the snapshot at this tick said."""
+        self.cells.settle(self._tracks, tick)
         before = self._named
         self._named = {
             id
@@ -211,6 +219,7 @@ class PredictedWorld(InterpolatedStore):
                 del self._hidden[id], self.overrides[table.index][id]
 
     def roll_back(self, tick: int) -> None:
+        self.cells.roll_back(tick)
         leave_groups(entity for born, entity in self._placeholders.values() if born > tick)
         self._placeholders = {
             id: each for id, each in self._placeholders.items() if each[0] <= tick

@@ -42,6 +42,7 @@ class Predictor:
         self._large_value_ticks = world.schema.ticks(_LARGE_VALUE_SECONDS)
         self._old_commands: deque[InputCommand] = deque(maxlen=self._large_value_ticks)
         self._effects, self._players = effects, view.role.players
+        self._grid_tables = [table for table in world.tables if table.shape.grids]
         self._must_replay = False
         self._fixes = FixSender(world)
 
@@ -104,7 +105,7 @@ class Predictor:
                 self.world.record(each)
 
     def _rerun(self, each: PredictedEntity, start: int, state: State, end: int) -> State:
-        """Run one entity forward from a large value that came late, and return its state at `end`.
+        """Run one entity forward from a state that came late, and return its state at `end`.
 
         What this does to other entities is undone by the replay that follows.
         """
@@ -118,9 +119,9 @@ class Predictor:
         for command in self._old_commands:
             if start < command.tick <= end:
                 self._simulate(command, lambda: [each])
-                blobs, old = each.table.save(each.entity), each.history.at(command.tick) or state
+                new, old = each.table.save(each.entity), each.history.at(command.tick) or state
                 # Its other fields have been checked since, so the history has them right.
-                state = spliced(old, blobs, each.layout.blobs)
+                state = spliced(old, new, each.table.shape.stepped_lanes)
                 each.table.load(each.entity, state)
                 if command.tick < end:
                     each.history.put(command.tick, state)
@@ -145,4 +146,6 @@ class Predictor:
 
         with self._players.using(world):
             run_tick(world, command.tick, inputs=inputs, entities=having)
+        if self._grid_tables:
+            world.cells.collect(self._grid_tables, command.tick, keep=not world.role.muted)
         world.renew_references(running())  # The server does this at the end of each tick.

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from tickwire.client.delayed_changes import DelayedChange
 from tickwire.client.predicted_world import PredictedEntity, PredictedWorld, PredictionStatus
-from tickwire.codec.delta import LargeValue
 from tickwire.codec.lanes import State
 from tickwire.game.events import Misprediction
 from tickwire.game.history import NEVER
@@ -92,15 +92,18 @@ class Reconciler:
         self, each: PredictedEntity, replica: Replica, ours: State, theirs: State
     ) -> State:
         """Report any field that was predicted wrongly, and return the state to go on from."""
-        rounded = each.layout.quantise(ours)
-        wire = list(replica.states[-1])
-        for index, at in enumerate(each.layout.blobs):
-            if replica.behind >> index & 1:
-                wire[at] = self._large_value_now(each, at, wire[at], ours)
-                theirs = spliced(theirs, tuple(wire), [at])
+        layout, shape, tick = each.layout, each.table.shape, replica.ticks[-1]
+        rounded, wire = layout.quantise(ours), replica.states[-1]
+        if replica.late_by:
+            now = self._brought_forward(each, wire, tick - replica.late_by) or ours
+            wire = spliced(wire, layout.quantise(now), shape.stepped_lanes)
+            theirs = spliced(theirs, now, shape.stepped_lanes)
         wrong = {at for at, item in enumerate(wire) if item != rounded[at]}
+        if wrong & shape.collections:
+            agreed = layout.dequantise(replica.at(each.checked) or rounded)
+            lanes = wrong.intersection(shape.stepped_lanes)
+            each.delayed.append(DelayedChange(tick, each.checked, lanes, each.state, agreed))
         if mispredicted := wrong & self._world.driven[each.table.index]:
-            shape = each.table.shape
             field = next(f for f in shape.sent if min(mispredicted) in shape.lanes_of[f.name])
             values = (shape.value_of(field, state, self._world) for state in (ours, theirs))
             self._report(each, field.public_name, *values)
@@ -108,16 +111,16 @@ class Reconciler:
             return theirs
         return spliced(ours, theirs, wrong)
 
-    def _large_value_now(self, each: PredictedEntity, at: int, old: bytes, ours: State) -> bytes:
-        """A large value comes late. Check it at its own tick; if we were wrong, run it forward."""
-        if isinstance(old, LargeValue) and each.large_values.get(at) != old.number:
-            each.large_values[at] = old.number
-            then = each.history.at(old.tick) or each.history.states[0]
-            if then[at] != old:
-                start = (*then[:at], old, *then[at + 1 :])
-                ours = self._rerun(each, old.tick, start, self._world.receiver.newest)
-        value: bytes = ours[at]
-        return value
+    def _brought_forward(self, each: PredictedEntity, wire: State, tick: int) -> State | None:
+        """Check a late state at its own tick. If we were wrong, returns it run forward to now."""
+        if each.checked_late == tick:
+            return None
+        each.checked_late, then = tick, each.history.at(tick) or each.history.states[0]
+        rounded = each.layout.quantise(then)
+        if not (wrong := [at for at in each.table.shape.stepped_lanes if rounded[at] != wire[at]]):
+            return None
+        start = spliced(then, each.layout.dequantise(wire), wrong)
+        return self._rerun(each, tick, start, self._world.receiver.newest)
 
     def _report(self, each: PredictedEntity, field: str, predicted: Any, actual: Any) -> None:
         tick = self._world.receiver.newest

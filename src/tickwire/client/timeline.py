@@ -3,11 +3,14 @@
 import math
 
 from tickwire.client.clocks import InputClock, ViewClock, copies_for
+from tickwire.client.delayed_changes import delayed
 from tickwire.client.effects import EffectLog
 from tickwire.client.input_sender import InputSender
+from tickwire.client.predicted_world import PredictedEntity
 from tickwire.client.prediction import Predictor
 from tickwire.client.tuning import Tuning
 from tickwire.client.view import View
+from tickwire.codec.lanes import State
 from tickwire.replication import input_commands
 from tickwire.replication.input_commands import InputCommand, plain_moment, stand_in
 from tickwire.replication.snapshot_format import SnapshotHeader
@@ -111,7 +114,7 @@ class ClientTimeline:
         living = world.living()
         view.overrides = [dict.fromkeys(overrides) for overrides in world.overrides]
         for each in living:
-            view.overrides[each.table.index][each.id] = each.shown(time, now)
+            view.overrides[each.table.index][each.id] = self._shown(each, time, now)
         new = [each.id not in view.entities for each in living]
         view.show(self.moment, now, self._has_new_snapshot, eager)
         for each, is_new in zip(living, new, strict=True):
@@ -121,3 +124,12 @@ class ClientTimeline:
         earliest = min(moment.before for moment in (self.moment, *moments))
         reach = self._schema.ticks(4 / self._schema.send_rate) + self._schema.longest_smoothing
         view.receiver.needed_from = earliest - reach
+
+    def _shown(self, each: PredictedEntity, time: float, now: float) -> State:
+        state, moment, type = each.shown(time, now), self.moment, each.table.index
+        if each.delayed:
+            each.delayed = [change for change in each.delayed if change.tick > moment.time]
+            track = self._view.receiver.tracks[type].get(each.id)
+            drawn = self._view.interpolators[type].drawn(track, moment) if track else None
+            state = delayed(state, each.delayed, drawn, moment.time)
+        return state

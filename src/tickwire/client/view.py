@@ -5,6 +5,7 @@ from typing import Any
 
 from tickwire.client.clocks import moment_among
 from tickwire.client.error_smoothing import ErrorSmoother
+from tickwire.client.predicted_cells import PredictedCells
 from tickwire.client.roles import ViewRole
 from tickwire.codec.lanes import State
 from tickwire.game.events import Changed, Despawned, Event, Spawned, changed_blob
@@ -31,6 +32,7 @@ class View(InterpolatedStore):
         super().__init__(schema, role, game, Access.REFUSE, self.receiver.tracks)
         role.players.store = self
         self.events: list[Event] = []
+        self.predicted_cells = PredictedCells(schema)
         self._listed: list[Player] = []
         """The game's players on the last frame."""
         self._now = 0.0
@@ -47,7 +49,7 @@ class View(InterpolatedStore):
     def follow(self, receiver: SnapshotReceiver) -> None:
         """Draw from another server's snapshots. An entity that both have stays the same object."""
         self.receiver, self._tracks = receiver, receiver.tracks
-        self.moment, self._fades = None, {}
+        self.moment, self._fades, self.predicted_cells = None, {}, PredictedCells(self.schema)
 
     def clear(self) -> None:
         """Despawn every entity."""
@@ -104,6 +106,8 @@ class View(InterpolatedStore):
             self._on_path |= states
         for id in self._fades.keys() & states.keys():
             states[id] = self._fades[id].apply(states[id], self._now)
+        if table.shape.grids:
+            self.predicted_cells.apply(table.index, states, self.time)
 
     def create(self, table: Table, id: int) -> Any:
         """An entity is one object for as long as the client knows of it."""

@@ -1,6 +1,7 @@
 # setup.py: -O2
 cimport cython
 
+from tickwire.codec.blob_delta cimport BlobCoder
 from tickwire.codec.buffers cimport i64, u64
 from tickwire.codec.entropy cimport RangeCoder
 from tickwire.codec.lanes cimport Lane, Layout
@@ -24,7 +25,8 @@ cdef class Baselines:
 @cython.final
 cdef class DeltaCoder:
     cdef Layout _layout
-    cdef list _lanes
+    cdef list _lanes, _formats
+    cdef BlobCoder _blobs
     cdef public list bits
     cdef int[::1] _slots
     cdef unsigned char[::1] _numeric
@@ -41,10 +43,8 @@ cdef class DeltaCoder:
         at=Py_ssize_t, lane=Lane, slot=int, quiet=bint, value=i64, a=i64, b=i64, c=i64,
         first=tuple, second=tuple, third=tuple,
     )
-    cpdef tuple read(self, RangeCoder coder, Baselines base, dict large_values)
+    cpdef tuple read(self, RangeCoder coder, Baselines base)
 
-
-cdef _code_blob(RangeCoder coder, int slot, blob, before, dict large_values)
 
 @cython.locals(
     recent=bint, context=int, change=i64, line=i64, age=i64, gap=i64, period=i64, bend=i64,

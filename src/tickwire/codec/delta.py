@@ -15,13 +15,11 @@ Everything is integer arithmetic that fits in 64 bits, compiled or not.
 from array import array
 from typing import Any
 
+from tickwire.codec.blob_delta import BLOB_SLOTS, BlobCoder
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.entropy import CHOICE_SLOTS, MISS_SLOTS, RangeCoder
 from tickwire.codec.lanes import Lane, Layout, State
 from tickwire.codec.versions import FIRST_LANE, LAST_LABEL, Versions
-
-MAX_INLINE = 255
-"""The longest blob that can travel inside a state, in bytes."""
 
 # Contexts. A lane that does not trend has only the first three.
 _NEW = 0  # no baseline
@@ -48,17 +46,6 @@ _MAX_CHANGE = 1 << 30
 _MAX_VALUE = 1 << 53
 
 
-class LargeValue(bytes):
-    """A blob that was too long for a snapshot, and has been delivered as a reliable message."""
-
-    number: int
-    """What snapshots call it. Each connection numbers its large values in the order sent."""
-    tick: int
-    """The tick at which the field had this value."""
-    checked_as: Any
-    """On a client, the `FieldKind` as which it has been validated."""
-
-
 class Baselines:
     """The earlier states that a new one is coded against, newest first.
 
@@ -77,13 +64,14 @@ class Baselines:
 class DeltaCoder:
     """Codes states of one layout, in the model's slots from `first_slot` up to `end_slot`."""
 
-    def __init__(self, layout: Layout, first_slot: int) -> None:
-        self._layout, self._lanes = layout, layout.lanes
+    def __init__(self, layout: Layout, first_slot: int, blobs: BlobCoder) -> None:
+        self._layout, self._lanes, self._blobs = layout, layout.lanes, blobs
+        self._formats = [getattr(lane, "format", None) for lane in layout.lanes]
         self._quiet, self.end_slot, slots = first_slot, first_slot + 1, []
         for lane in layout.lanes:
             slots.append(self.end_slot)
             contexts = _STEADY + 5 if lane.trends else _YOUNG
-            self.end_slot += 3 if lane.blob else contexts * _CONTEXT_SLOTS
+            self.end_slot += BLOB_SLOTS if lane.blob else contexts * _CONTEXT_SLOTS
         self._slots = array("i", slots)
         self._numeric = bytearray([not lane.blob for lane in layout.lanes])
         self.bits: list[float] | None = None
@@ -139,17 +127,18 @@ class DeltaCoder:
                 if not (quiet and a == b == c):
                     _code_lane(coder, self._slots[at], self._lanes[at], value, base, a, b, c)
             elif base.count and value == a:
-                coder.bit(self._slots[at], 0)
+                self._blobs.write_unchanged(coder, self._slots[at])
             else:
-                before = versions.state(self._layout, base.first)[at] if base.count else b""
+                before = self._formats[at].blank
+                if base.count:
+                    before = versions.state(self._layout, base.first)[at]
                 blob = versions.state(self._layout, version)[at]
-                _code_blob(coder, self._slots[at], blob, before, {})
+                self._blobs.write(coder, self._slots[at], at, before, blob)
             if self.bits is not None:
                 self.bits[at] += coder.written()
         return 0
 
-    def read(self, coder: RangeCoder, base: Baselines, large_values: dict[int, bytes]) -> State:
-        """Decode one state. `large_values` holds those that have arrived, by number."""
+    def read(self, coder: RangeCoder, base: Baselines) -> State:
         items: list[Any] = []
         first, second, third = base.states if base.count else ((), (), ())
         quiet = base.count > 1 and coder.bit(self._quiet, 0) != 0
@@ -157,8 +146,8 @@ class DeltaCoder:
         for at in range(len(self._slots)):
             lane, slot = self._lanes[at], self._slots[at]
             if lane.blob:
-                before = first[at] if first else b""
-                items.append(_code_blob(coder, slot, b"", before, large_values))
+                before = first[at] if first else self._formats[at].blank
+                items.append(self._blobs.read(coder, slot, self._formats[at], before))
                 continue
             if first:
                 a, b, c = first[at], second[at], third[at]
@@ -167,27 +156,6 @@ class DeltaCoder:
                 raise Malformed("a value is outside its field's range")
             items.append(value)
         return tuple(items)
-
-
-class MissingLargeValue(Exception):
-    """A late packet names a large value that has since been replaced."""
-
-
-def _code_blob(
-    coder: RangeCoder, slot: int, blob: Any, before: Any, large_values: dict[int, bytes]
-) -> Any:
-    if not coder.bit(slot, blob is not before and blob != before):
-        return before
-    if coder.bit(slot + 1, isinstance(blob, LargeValue)):
-        if isinstance(blob, LargeValue):
-            coder.plain(blob.number)
-            return blob
-        number = coder.plain(0)
-        if number not in large_values:
-            raise MissingLargeValue
-        return large_values[number]
-    size = coder.bits(8 if coder.bit(slot + 2, len(blob) > 15) else 4, len(blob))
-    return bytes([coder.bits(8, byte) for byte in blob.ljust(size, b"\0")])
 
 
 def _code_lane(

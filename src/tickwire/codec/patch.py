@@ -20,8 +20,8 @@ from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.diff import byte_splices, item_splices
 from tickwire.codec.rope import Blob, Rope, Splice
 
-MAX_BLOB_BYTES = (16 << 20) + (128 << 10)
-"""16 MiB, and room for the lengths that stand between the blocks of a bytearray."""
+MAX_BLOB_BYTES = (16 << 20) + 8
+"""16 MiB, and room for a length. With its header, that still fits in one message."""
 _FORM, _LENGTH, _GAP, _REMOVED, _ADDED, _ROLES = range(6)
 _DEPTHS = 3
 CONTEXTS = _ROLES * _DEPTHS

@@ -15,7 +15,7 @@ cdef class OutgoingCall:
     cdef public object charge
     cdef readonly bint is_reliable
     cdef readonly i64 captured_at
-    cdef i64 slot
+    cdef i64 slot, subject
     cdef readonly i64 size
     cdef bint has_target, _public
     cdef object _arguments, _body
@@ -33,7 +33,7 @@ cdef class CallSender:
     cdef ClientFeeds _feeds
     cdef ClientInterest _interest
     cdef i64 held_bytes
-    cdef list _new
+    cdef list _new, _held_unordered
     cdef object _held, _journal
     cdef dict _serials
     @cython.locals(captured=CapturedEntity, theirs=OutgoingCall, captures=list, positions=list)
@@ -43,6 +43,6 @@ cdef class CallSender:
     cdef flush(self, i64 tick, bint everything)
     @cython.locals(captured=CapturedEntity)
     cdef list _ids(self, OutgoingCall outgoing)
-    cdef bint _is_ready(self, OutgoingCall outgoing) except -1
-    cdef _send(self, OutgoingCall outgoing, i64 tick)
+    cdef bint _is_ready(self, OutgoingCall outgoing, list ids) except -1
+    cdef _send(self, OutgoingCall outgoing, list ids, i64 tick)
     cdef _queue(self, OutgoingCall outgoing, bytes data, delivery)

@@ -1,8 +1,9 @@
 """The calls and replies that are on their way to one client.
 
 A handler must find the world as it was when the call was made, or later. So a call goes out with a
-snapshot, and lists the changes to its entities that the client may not have yet. An ordered one
-also waits here, with all that follow it, while a large value of theirs is still being delivered.
+snapshot, and lists the changes to its entities that the client may not have yet. It also waits
+here while one of those is held for a large value, or any entity that was given one in the same
+snapshot. Ordered calls that come after it wait too.
 
 To a client, an entity that it cannot see is like one that has gone: a call on it is not sent.
 """
@@ -37,8 +38,13 @@ class OutgoingCall:
         audience: Collection[Any],
         public: bool = False,
         slot: int = NOBODY,
+        subject: int = GAME_ID,
     ) -> None:
-        """`target` is None for the game. `slot` says which client may have predicted the call."""
+        """`target` is None for the game. `slot` says which client may have predicted the call.
+
+        For a reply, `subject` is the id of the entity that was called.
+        """
+        self.subject = subject
         self.message = message
         self.audience = audience
         self.slot = slot
@@ -80,7 +86,7 @@ class OutgoingCall:
             arguments = RpcArguments([(self._arguments.values[0][0], b"\0")], [])
         if arguments is None:
             return None
-        copy = OutgoingCall(self.message, None, arguments, (), False, self.slot)
+        copy = OutgoingCall(self.message, None, arguments, (), False, self.slot, self.subject)
         copy.captures, copy.captured_at, copy.charge = captures, self.captured_at, self.charge
         return copy
 
@@ -99,9 +105,11 @@ class CallSender:
         self._feeds = interest.feeds
         self._interest = interest
         self._new: list[OutgoingCall] = []
-        self._held: deque[OutgoingCall] = deque()
+        self._held: deque[tuple[OutgoingCall, list[int]]] = deque()
+        self._held_unordered: list[tuple[OutgoingCall, list[int]]] = []
+        """In these two, each call comes with the ids of the entities that it waits for."""
         self.held_bytes = 0
-        """The size of the ordered calls that are waiting for a large value to be delivered."""
+        """The size of the calls that are waiting for a large value to be delivered."""
 
     def keep_journal(self, journal: CallJournal | None) -> None:
         self._journal, self.waiting = journal, True
@@ -133,6 +141,8 @@ class CallSender:
         """Send what is ready, or `everything`. Call after `feeds.choose`. May raise `Backlog`."""
         new, self._new = self._new, []
         caught_up = self._journal is None or self._journal.send_missed(self._feeds.visible)
+        edited = self._feeds.edited() if new else []
+        replaced = [id for id in edited if not self._feeds.has_delivered(id, tick)]
         for outgoing in new:
             message = outgoing.message
             if isinstance(message, CallMessage) and outgoing.slot in (EVERYONE, self._feeds.slot):
@@ -140,35 +150,45 @@ class CallSender:
                 self.own_effects += 1
                 data = outgoing.with_header(message.start(MessageType.OWN_EFFECT))
                 self._queue(outgoing, data, Delivery.ORDERED)
-            elif isinstance(message, CallReply) or message.rpc.ordered:
-                self._held.append(outgoing)
-                self.held_bytes += outgoing.size
+                continue
+            # A result may be an index into any collection that the handler changed.
+            is_reply = isinstance(message, CallReply)
+            ids = self._ids(outgoing) + replaced + (edited if is_reply else [])
+            queue = self._held if is_reply or message.rpc.ordered else self._held_unordered
+            queue.append((outgoing, ids))
+            self.held_bytes += outgoing.size
+        unordered, self._held_unordered = self._held_unordered, []
+        for outgoing, ids in unordered:
+            if everything or self._is_ready(outgoing, ids):
+                self._send(outgoing, ids, tick)
             else:
-                self._send(outgoing, tick)
-        while caught_up and self._held and (everything or self._is_ready(self._held[0])):
-            outgoing = self._held.popleft()
-            self.held_bytes -= outgoing.size
-            self._send(outgoing, tick)
-        self.waiting = len(self._held) > 0 or not caught_up
+                self._held_unordered.append((outgoing, ids))
+        while caught_up and self._held:
+            outgoing, ids = self._held[0]
+            if not (everything or self._is_ready(outgoing, ids)):
+                break
+            self._held.popleft()
+            self._send(outgoing, ids, tick)
+        self.waiting = self.held_bytes > 0 or not caught_up
         if self.held_bytes > MAX_BACKLOG:
             raise Backlog("over 64 MiB of calls are waiting for a large value to arrive")
 
     def _ids(self, outgoing: OutgoingCall) -> list[int]:
-        return [GAME_ID, *[captured.id for captured in outgoing.captures]]
+        return [GAME_ID, outgoing.subject, *[captured.id for captured in outgoing.captures]]
 
-    def _is_ready(self, outgoing: OutgoingCall) -> bool:
-        ids = self._ids(outgoing)
+    def _is_ready(self, outgoing: OutgoingCall, ids: list[int]) -> bool:
+        if not self._feeds.has_filtered:
+            return True
         return all([self._feeds.has_delivered(id, outgoing.captured_at) for id in ids])
 
-    def _send(self, outgoing: OutgoingCall, tick: int) -> None:
-        message = outgoing.message
-        if isinstance(message, CallReply):
-            start, delivery = replace(message, tick=tick).start(), Delivery.ORDERED
-        else:
-            ids = dict.fromkeys(self._ids(outgoing) if message.rpc.reliable else ())
-            changes = [(id, self._feeds.pin_change(id)) for id in ids]
-            awaits = tuple([change for change in changes if change[1]][:MAX_AWAITS])
-            start, delivery = replace(message, tick=tick, awaits=awaits).start(), message.delivery
+    def _send(self, outgoing: OutgoingCall, ids: list[int], tick: int) -> None:
+        message, awaits = outgoing.message, []
+        self.held_bytes -= outgoing.size
+        for id in dict.fromkeys(ids) if outgoing.is_reliable else ():
+            if len(awaits) < MAX_AWAITS and (changed := self._feeds.pin_change(id)):
+                awaits.append((id, changed))
+        start = replace(message, tick=tick, awaits=tuple(awaits)).start()
+        delivery = Delivery.ORDERED if isinstance(message, CallReply) else message.delivery
         data = outgoing.with_header(start)
         if outgoing in self._serials:
             data = numbered(self._serials.pop(outgoing), data)

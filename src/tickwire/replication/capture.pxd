@@ -55,7 +55,7 @@ cdef class CapturedEntity:
 @cython.final
 cdef class Capture:
     cdef readonly dict live, departed
-    cdef readonly list new, changed, gone
+    cdef readonly list new, changed, gone, edited
     cdef readonly i64 tick, previous_tick, rewind_ticks
     cdef readonly Versions versions
     cdef readonly bint rewinds
@@ -75,6 +75,7 @@ cdef class Capture:
     cdef _capture_state(self, CapturedEntity captured)
     cdef int _note_owner(self, CapturedEntity captured, i64 owner) except -1
     cdef _publish(self, CapturedEntity captured, tuple truth, tuple shown)
+    cdef bint _has_new_blob(self, CapturedEntity captured, int version, tuple state) except -1
     cdef int _masked(self, CapturedEntity captured, tuple wire, int unmasked, int before) except -1
     cpdef tuple state(self, CapturedEntity captured, int version)
     cdef _end(self, CapturedEntity captured)

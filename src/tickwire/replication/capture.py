@@ -8,7 +8,10 @@ integers.
 
 from typing import Any
 
+from tickwire.codec.buffers import Writer
 from tickwire.codec.lanes import State
+from tickwire.codec.patch import make_patch
+from tickwire.codec.rope import Blob
 from tickwire.codec.versions import FreeList, Versions
 from tickwire.game import handles
 from tickwire.game.accessors import shape_of
@@ -118,18 +121,17 @@ class CapturedEntity:
         sleepers, self._sleepers = self._sleepers, None
         return sleepers
 
-    def patch_body(
-        self, lane: int, value: bytes, head: int, tail: int, may_compress: bool
-    ) -> MessageBody:
-        """A large value less its first `head` and last `tail` bytes, as the body of a message.
+    def patch_body(self, lane: int, old: Blob, new: Blob, may_compress: bool) -> MessageBody:
+        """The patch for a large value, as the body of a message.
 
         Each lane's last patch and last whole value are cached, so that all clients share the work.
         """
         self._bodies = self._bodies or {}
-        key, patch = (lane, head + tail > 0), (value, head, tail)
-        if key not in self._bodies or self._bodies[key][0] != patch:
-            middle = value[head : len(value) - tail]
-            self._bodies[key] = patch, MessageBody([(middle, may_compress)])
+        key = lane, len(old) > 0
+        if key not in self._bodies or self._bodies[key][0] != (old, new):
+            # A patch that is over a quarter of the whole is seldom shorter, once compressed.
+            make_patch(old, new, 2 * len(new)).write(writer := Writer())
+            self._bodies[key] = (old, new), MessageBody([(writer.finish(), may_compress)])
         body: MessageBody = self._bodies[key][1]
         return body
 
@@ -153,6 +155,8 @@ class Capture:
         self.changed: list[CapturedEntity] = []
         """The entities that may have changed in this snapshot, new ones included."""
         self.gone: list[CapturedEntity] = []
+        self.edited: list[int] = []
+        """The ids of the entities, other than new ones, whose blobs changed in this snapshot."""
         self._owners_fixes: dict[int, State] = {}
         self._traits = [TypeCapture(table, store) for table in store.tables]
         self._recapture: list[CapturedEntity] = []
@@ -170,7 +174,7 @@ class Capture:
         self._owners_fixes = owners_fixes
         self.previous_tick, self.tick, self.versions.tick = self.tick, tick, tick
         self.snapshots += 1
-        self.new, self.changed, self.gone = [], [], []
+        self.new, self.changed, self.gone, self.edited = [], [], [], []
         self._apply_spawns()
         recapture, self._recapture = self._recapture, []
         for traits in self._traits:
@@ -281,6 +285,8 @@ class Capture:
     def _publish(self, captured: CapturedEntity, truth: State, shown: State) -> None:
         self._note_owner(captured, truth[OWNER])
         traits, old_truth, old_shown = captured.traits, captured.truth_for_owner, captured.for_owner
+        if old_truth and self._has_new_blob(captured, old_truth, truth):
+            self.edited.append(captured.id)
         version = self.versions.revise(traits.free_list, old_truth, captured.id, truth)
         masked = self._masked(captured, truth, version, captured.truth_for_others)
         captured.truth_for_owner, captured.truth_for_others = version, masked
@@ -293,6 +299,12 @@ class Capture:
         for at in traits.free_list.layout.blobs:
             if max(len(truth[at]), len(shown[at])) > traits.inline_limit:
                 captured.has_large_values = True
+
+    def _has_new_blob(self, captured: CapturedEntity, version: int, state: State) -> bool:
+        for at in captured.traits.free_list.layout.blobs:
+            if state[at] is not self.state(captured, version)[at]:
+                return True
+        return False
 
     def _masked(self, captured: CapturedEntity, wire: State, unmasked: int, before: int) -> int:
         """The version for non-owners, in which the owner-only fields are at their defaults."""

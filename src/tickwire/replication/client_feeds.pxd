@@ -17,7 +17,7 @@ cdef class ClientFeeds:
     cdef list own, by_alias, _free_aliases
     cdef readonly Py_ssize_t others_due
     cdef i64 cost, unacked_since, unready_since, _player, slot, _fetched
-    cdef bint has_filtered, _lossy
+    cdef bint has_filtered, has_grid_interest, _lossy
     cdef SentPacketLog packet_log
     cdef Capture _capture
     cdef readonly InterestIndex index
@@ -53,6 +53,12 @@ cdef class ClientFeeds:
     @cython.locals(captured=CapturedEntity, hides=bint)
     cdef inline int _refresh(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef int _filter(self, EntityFeed feed, int wanted, i64 tick) except -1
+    cdef int _fit(self, EntityFeed feed, i64 tick) except -1
+    cdef _baseline(self, EntityFeed feed, i64 tick)
+    @cython.locals(feed=EntityFeed)
+    cdef look_at_grids(self, list places)
+    @cython.locals(feed=EntityFeed)
+    cdef list edited(self)
     cdef inline int _change(self, EntityFeed feed, int state, i64 tick) except -1
     @cython.locals(last=i64, lifetime=i64, brief=bint)
     cdef inline int _end_rest(self, EntityFeed feed) except -1

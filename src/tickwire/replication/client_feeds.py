@@ -12,7 +12,6 @@ The methods that return 0 have no result. They are compiled as C functions, wher
 import heapq
 from typing import Any
 
-from tickwire.codec.delta import MAX_INLINE
 from tickwire.codec.lanes import State
 from tickwire.codec.versions import FIRST_LANE
 from tickwire.game.history import NEVER
@@ -21,7 +20,7 @@ from tickwire.replication.capture import CapturedEntity
 from tickwire.replication.client_state_filter import ClientStateFilter, FilteredState
 from tickwire.replication.entity_feed import EntityFeed
 from tickwire.replication.interest_index import InterestIndex
-from tickwire.replication.large_values import LargeValueSender
+from tickwire.replication.large_values import MAX_SHARED, NO_BASELINE, Baseline, LargeValueSender
 from tickwire.replication.sent_packet_log import SentPacketLog
 
 _ROW_MIDDLE = FIRST_LANE + 1
@@ -48,6 +47,7 @@ class ClientFeeds:
         self._capture, self.index = index.capture, index
         self._player, self.slot = player, slot_of(player)
         self._state_filter = ClientStateFilter(index, large_values, self.visible)
+        self.has_grid_interest = self._state_filter.grids.applies
         self._free_aliases: list[int] = []
 
     def holds(self, id: int) -> bool:
@@ -153,12 +153,16 @@ class ClientFeeds:
             return self._consider_gone(feed, wanted, tick)
         if wanted != feed.wanted or feed.stale:
             self._refresh(feed, wanted, tick)
+        elif feed.filtered is not None and feed.filtered.is_large:
+            self._fit(feed, tick)
         if feed.pinned_at:
             feed.update_pin(tick)
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
             self.unready_since = min(self.unready_since, feed.opened)
+        elif feed.stale and feed.filtered.is_held:
+            feed.rested = feed.acked >= feed.changed
         elif predicts:
             # Even at rest, so that the client can tell "as you predicted" from a lost packet.
             self._end_rest(feed)
@@ -191,6 +195,8 @@ class ClientFeeds:
             last = feed.wanted if feed.hidden else wanted
             fresh = feed.filtered is None or (feed.captured.gone == tick and not feed.hidden)
             self._filter(feed, last if fresh else 0, tick)
+        elif feed.filtered.is_large:
+            self._fit(feed, tick)  # The record of an entity that has gone has no baseline.
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
@@ -223,11 +229,46 @@ class ClientFeeds:
     def _filter(self, feed: EntityFeed, wanted: int, tick: int) -> int:
         if feed.filtered is None:
             shown = self._capture.state(feed.captured, feed.state) if feed.state else ()
-            feed.filtered, self.has_filtered = FilteredState(shown), True
-        if self._state_filter.apply(feed.captured, feed.filtered, wanted):
-            self._change(feed, feed.filtered.version, tick)
-        feed.state, feed.stale = feed.filtered.version, feed.filtered.behind is not None
+            feed.filtered, self.has_filtered = FilteredState(shown, tick), True
+        self._state_filter.restrict(feed.captured, feed.filtered, wanted)
+        return self._fit(feed, tick)
+
+    def _fit(self, feed: EntityFeed, tick: int) -> int:
+        """Choose a state that fits in this snapshot, given what the client has acknowledged."""
+        filtered = feed.filtered
+        base = self._baseline(feed, tick) if filtered.is_large else NO_BASELINE
+        if self._state_filter.choose(feed.captured, filtered, base, feed.opened):
+            self._change(feed, filtered.version, tick)
+        feed.stale = filtered.is_behind
+        if not filtered.is_held:
+            feed.state = filtered.version
+        elif feed.gone != NEVER or feed.acked < 0:
+            feed.state = 0
+        elif filtered.shown and not filtered.version:
+            # The state that the client has was a shared one until now, and would expire.
+            free_list, id = feed.captured.traits.free_list, feed.captured.id
+            filtered.version = self._capture.versions.revise(free_list, 0, id, filtered.shown)
+            feed.state = filtered.version
         return 0
+
+    def _baseline(self, feed: EntityFeed, tick: int) -> Baseline:
+        """The state that `EntityFeed.fill` will give as the first baseline."""
+        if feed.gone != NEVER or feed.acked < 0:
+            return NO_BASELINE
+        if feed.rested:
+            return Baseline(
+                self._capture.state(feed.captured, feed.state), self._capture.previous_tick
+            )
+        if tick - feed.acked > self._capture.versions.lifetime:
+            return NO_BASELINE
+        return Baseline(self._capture.state(feed.captured, feed.first), feed.acked)
+
+    def look_at_grids(self, places: list[tuple[float, float, float]]) -> None:
+        """Say where the client sees from. Call before `choose`, if `has_grid_interest`."""
+        for id in self._state_filter.grids.look(places):
+            feed = self.by_id[id]
+            if not feed.hidden and feed.gone == NEVER:
+                feed.mark_stale()
 
     def _change(self, feed: EntityFeed, state: int, tick: int) -> int:
         self._end_rest(feed)
@@ -250,11 +291,20 @@ class ClientFeeds:
         return 0
 
     def has_delivered(self, id: int, tick: int) -> bool:
-        """Whether snapshots now have this entity's large values as of that tick, or later."""
+        """Whether snapshots can now carry this entity as of that tick, or later."""
         feed = self.by_id.get(id)
         if feed is None or feed.filtered is None or feed.is_leaving():
             return True
-        return feed.filtered.behind is None or bool(feed.filtered.complete_at >= tick)
+        return not feed.filtered.is_behind or bool(feed.filtered.as_of >= tick)
+
+    def edited(self) -> list[int]:
+        """The ids of the entities that the client has, whose blobs changed in this snapshot."""
+        found = []
+        for id in self._capture.edited:
+            feed = self.by_id.get(id)
+            if feed is not None and not feed.hidden and feed.acked >= 0:
+                found.append(id)
+        return found
 
     def pin_change(self, id: int) -> int:
         """Make sure that an entity's last change is sent, and return its tick for a call to await.
@@ -298,5 +348,5 @@ class ClientFeeds:
 def _first_cost(state: State) -> int:
     cost = 2
     for item in state:
-        cost += min(len(item), MAX_INLINE) if isinstance(item, bytes) else 2 * bool(item)
+        cost += 2 * bool(item) if isinstance(item, int) else min(len(item), MAX_SHARED)
     return cost

@@ -46,3 +46,5 @@ cdef class ClientInterest:
     cdef bint _is_in_range(self, InterestTerm term, double x, double y, double z, bint was_visible) except -1
     @cython.locals(vision_check=VisionCheck)
     cdef bint _passes_checks(self, CapturedEntity captured, InterestTerm term, double x, double y, double z, bint seen) except -1
+    @cython.locals(observer=GridObserver)
+    cdef list _places(self)

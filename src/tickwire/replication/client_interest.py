@@ -72,7 +72,12 @@ class ClientInterest:
             self._update_visibility(found)
             if index.polled or index.polled_grids:
                 self._poll()
+        if self.feeds.has_grid_interest:
+            self.feeds.look_at_grids(self._places())
         self._began = True
+
+    def _places(self) -> list[tuple[float, float, float]]:
+        return [(observer.x, observer.y, observer.z) for observer in self.observers]
 
     def locality(self) -> float:
         """A sort key that is usually close for players who are near each other."""
@@ -125,7 +130,7 @@ class ClientInterest:
         viewer = self._viewer
         viewer.lag, viewer.keys = self._status.lag, self._keys
         if self._status.viewpoints is not None or not self._has_avatars:
-            viewer.places = [(observer.x, observer.y, observer.z) for observer in self.observers]
+            viewer.places = self._places()
         elif not lingering:
             viewer.places = []
             for captured in own:

@@ -1,58 +1,79 @@
 """Makes one client its own copy of a state, where the one that all clients share will not do.
 
-That is when it refers to an entity that the client cannot see, when it has a large value that must
-be delivered first, and when the entity has gone but a call needs its last state.
+That is when it refers to an entity that the client cannot see, when it has a blob that may not fit
+in a snapshot, and when the entity has gone but a call needs its last state.
 """
 
 from collections.abc import Callable
 from typing import Any
 
+from tickwire.codec.blob_delta import LargeValue
 from tickwire.codec.lanes import State
 from tickwire.game.history import NEVER
 from tickwire.game.schema.references import FunctionResolver
 from tickwire.replication.capture import CapturedEntity
+from tickwire.replication.grid_interest import GridInterest
 from tickwire.replication.hidden_references import strip_hidden
 from tickwire.replication.interest_index import InterestIndex
-from tickwire.replication.large_values import LargeValueSender
+from tickwire.replication.large_values import Baseline, LargeValueSender, inline_limit
 
 
 class FilteredState:
     """One client's own copy of one entity's state."""
 
-    def __init__(self, shown: State) -> None:
+    def __init__(self, shown: State, tick: int) -> None:
         self.wanted: State = ()
+        self.visible: State = ()
+        """`wanted`, less the references and the parts of grids that the client cannot see."""
+        self.is_large = False
+        """If so, whether it fits depends on the baseline, and is decided for each snapshot."""
         self.shown = shown
-        """What snapshots carry. It is empty while a new entity waits for a large value."""
+        """The last state that could be sent. It is empty while a new entity is held."""
         self.version = 0
         """The version of `shown`. No other client has it, so it lasts as long as this one needs."""
-        self.behind: int | None = None
-        """A bit for each blob lane whose large value is still on its way, or None if none is."""
-        self.complete_at = -1
-        """While some lanes are behind, the last tick as of which all were up to date."""
+        self.sources: dict[int, LargeValue] = {}
+        self.is_held = self.is_behind = False
+        """See `large_values`. It is behind if it is held or late."""
+        self.as_of = tick - 1
+        """The tick of the fields in `shown` that do not glide."""
 
 
 class ClientStateFilter:
-    """Removes hidden references and undelivered large values from one client's states."""
+    """Removes from one client's states what it may not see, and what has yet to be delivered."""
 
     def __init__(
         self, index: InterestIndex, large_values: LargeValueSender, visible: Callable[[int], Any]
     ) -> None:
         self._capture, self._hides, self._large_values = index.capture, index.hides, large_values
         self._names: Any = FunctionResolver(visible, index.capture.store.player)
+        self.grids = GridInterest(index.capture.store.schema, large_values)
 
-    def apply(self, captured: CapturedEntity, filtered: FilteredState, wanted: int) -> bool:
-        """`wanted` is a version, or 0 for the same as before. Returns whether `shown` changed."""
-        versions, free_list = self._capture.versions, captured.traits.free_list
-        before, tick = filtered.shown, self._capture.tick
+    def restrict(self, captured: CapturedEntity, filtered: FilteredState, wanted: int) -> None:
+        """Work out what is `visible`. `wanted` is a version, or 0 for the same as before."""
         if wanted:
             filtered.wanted = self._capture.state(captured, wanted)
-        state = self.without_hidden(captured, filtered.wanted)
-        if free_list.layout.blobs:
-            state, behind, as_of = self._large_values.substitute(captured, state, before, tick)
-            filtered.behind, filtered.complete_at = behind or None, as_of
-        filtered.shown = state
-        if state:
-            filtered.version = versions.revise(free_list, filtered.version, captured.id, state)
+        state, layout = self.without_hidden(captured, filtered.wanted), captured.traits.shape.layout
+        filtered.visible = self.grids.restrict(captured, state, self._capture.tick)
+        limit = inline_limit(layout)
+        filtered.is_large = any([len(state[at]) > limit for at in layout.blobs])
+
+    def choose(
+        self, captured: CapturedEntity, filtered: FilteredState, base: Baseline, opened: int
+    ) -> bool:
+        """Work out what this snapshot can carry. Returns whether `shown` changed."""
+        before, tick = filtered.shown, self._capture.tick
+        state, filtered.sources, as_of = filtered.visible, {}, tick
+        if filtered.is_large:
+            shown_at = max(filtered.as_of, opened)
+            sendable = self._large_values.sendable(captured, state, base, tick, shown_at)
+            state, filtered.sources, as_of = sendable
+            self.grids.prefetch(captured, tick)
+        filtered.is_held, filtered.is_behind = not state, not state or as_of < tick
+        if filtered.is_held:
+            return False
+        versions, free_list = self._capture.versions, captured.traits.free_list
+        filtered.shown, filtered.as_of = state, as_of
+        filtered.version = versions.revise(free_list, filtered.version, captured.id, state)
         return state != before
 
     def without_hidden(self, captured: CapturedEntity, state: State) -> State:
@@ -67,3 +88,4 @@ class ClientStateFilter:
         if filtered.version:
             self._capture.versions.retire(captured.traits.free_list, filtered.version)
         self._large_values.release(captured.id)
+        self.grids.forget(captured.id)

@@ -49,7 +49,7 @@ class EntityFeed:
         self.opened = self.changed = tick
         self.wanted = 0
         self.state = 0
-        """The version to send: `wanted`, less hidden references and undelivered large values."""
+        """The version to send: `wanted`, or the client's own copy of it."""
         self.gone = NEVER
         """Since when the entity has been despawned or hidden."""
         self.hidden = False

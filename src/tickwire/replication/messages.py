@@ -15,6 +15,8 @@ from tickwire.transport.channels import Delivery, check_size
 
 MAX_AWAITS = 32
 _CALL_HEADER_BYTES = 24
+Awaits = tuple[tuple[int, int], ...]
+"""Ids, each with the tick of a change that the client may not have yet."""
 
 
 class MessageType(enum.IntEnum):
@@ -47,8 +49,7 @@ class CallMessage:
     arguments: bytes
     tick: int = 0
     """From the server, when to run it. From a client, the number of its request, or 0."""
-    awaits: tuple[tuple[int, int], ...] = ()
-    """Ids, each with the tick of a change that the client may not have yet."""
+    awaits: Awaits = ()
     serial: int = 0
     """On a client, its number in the host's journal, or 0."""
 
@@ -69,20 +70,13 @@ class CallMessage:
 
     def start(self, topic: MessageType = MessageType.CALL) -> bytes:
         """What comes before the arguments."""
-        header = naturals(topic, self.number, self.target, self.tick, len(self.awaits))
-        for id, tick in self.awaits:
-            header += naturals(id, self.tick - tick)
-        return header
+        return naturals(topic, self.number, self.target) + _timing(self.tick, self.awaits)
 
     @classmethod
     def decode(cls, reader: Reader, schema: Schema) -> "CallMessage":
         number = reader.below(len(schema.rpcs))
-        target, tick = reader.below(MAX_ID + 1), reader.below(MAX_TICK)
-        awaits = [
-            (reader.below(MAX_ID + 1), tick - reader.below(tick + 1))
-            for _ in range(reader.below(MAX_AWAITS + 1))
-        ]
-        return cls(number, schema.rpcs[number], target, reader.rest(), tick, tuple(awaits))
+        target, (tick, awaits) = reader.below(MAX_ID + 1), _read_timing(reader)
+        return cls(number, schema.rpcs[number], target, reader.rest(), tick, awaits)
 
 
 @dataclass(slots=True)
@@ -93,15 +87,26 @@ class CallReply:
     refused: bool
     data: bytes = b""
     tick: int = 0
+    awaits: Awaits = ()
     serial: int = 0
     """On a client, its number in the host's journal, or 0."""
 
     def start(self) -> bytes:
         """What comes before the data."""
         topic = MessageType.REFUSAL if self.refused else MessageType.RESULT
-        return naturals(topic, self.number, self.tick)
+        return naturals(topic, self.number) + _timing(self.tick, self.awaits)
 
     @classmethod
     def decode(cls, reader: Reader, *, refused: bool) -> "CallReply":
-        number, tick = reader.natural(), reader.below(MAX_TICK)
-        return cls(number, refused, reader.rest(), tick)
+        number, (tick, awaits) = reader.natural(), _read_timing(reader)
+        return cls(number, refused, reader.rest(), tick, awaits)
+
+
+def _timing(tick: int, awaits: Awaits) -> bytes:
+    return naturals(tick, len(awaits), *[n for id, changed in awaits for n in (id, tick - changed)])
+
+
+def _read_timing(reader: Reader) -> tuple[int, Awaits]:
+    tick, count = reader.below(MAX_TICK), reader.below(MAX_AWAITS + 1)
+    awaits = [(reader.below(MAX_ID + 1), tick - reader.below(tick + 1)) for _ in range(count)]
+    return tick, tuple(awaits)

@@ -1,13 +1,13 @@
 cimport cython
 
+from tickwire.codec.blob_delta cimport BlobCoder
 from tickwire.codec.buffers cimport i64, u64
 from tickwire.codec.delta cimport Baselines, DeltaCoder
 from tickwire.codec.entropy cimport RangeCoder, ProbabilityModel
 from tickwire.codec.versions cimport Versions
 
 cdef i64 _MAX_ALIAS, MAX_TICK, _FIRST_PREDICTED, _FIRST_PREDICTABLE, _NO_MODEL
-cdef dict _NO_LARGE_VALUES
-cdef int _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE, _PREDICTED
+cdef int _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _LATE, _PREDICTABLE, _PREDICTED
 cdef int _STANDBY, _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS
 cdef int _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES
 
@@ -22,12 +22,11 @@ cdef class SnapshotHeader:
 
 @cython.final
 cdef class EntityRecord:
-    cdef i64 alias, gone_ago, id
+    cdef i64 alias, gone_ago, id, late_by
     cdef int type, version
     cdef bint has_state, hidden
     cdef Baselines base
     cdef tuple state, exact
-    cdef object behind
 
 
 @cython.final
@@ -36,6 +35,7 @@ cdef class SnapshotPacket:
     cdef readonly ProbabilityModel fresh_model
     cdef readonly int slots
     cdef EntityRecord record
+    cdef readonly BlobCoder blobs
     cdef readonly RangeCoder coder
     cdef Versions _versions
     cdef DeltaCoder _delta
@@ -53,8 +53,7 @@ cdef class SnapshotPacket:
     cdef _identity(self, EntityRecord record)
     cdef _baseline_ticks(self, Baselines base)
     cdef int write(self, EntityRecord record) except -1
-    cdef inline int body(self, EntityRecord record, dict large_values) except -1
-    @cython.locals(index=object)
+    cdef inline int body(self, EntityRecord record) except -1
     cdef _extras(self, EntityRecord record)
     cdef tuple _exact(self, EntityRecord record)
     cdef trailer(self, SnapshotHeader header)

@@ -9,8 +9,8 @@ packet ended with.
 """
 
 from array import array
-from typing import Any
 
+from tickwire.codec.blob_delta import BlobCoder
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.delta import Baselines, DeltaCoder
 from tickwire.codec.entropy import NUMBER_SLOTS, ProbabilityModel, RangeCoder
@@ -25,10 +25,9 @@ MAX_RECORDS = 2048
 _MAX_ALIAS = 1 << 22
 _FIRST_PREDICTED, _FIRST_PREDICTABLE = PREDICTED, PREDICTABLE
 NO_MODEL = _NO_MODEL = -1
-_NO_LARGE_VALUES: dict[int, bytes] = {}
 
 # Model slots: single bits, then numbers.
-_MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _BEHIND, _PREDICTABLE = range(7)
+_MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _LATE, _PREDICTABLE = range(7)
 _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS, _PREDICTED, _STANDBY = range(7, 16)
 _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES = range(
     16, 16 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
@@ -78,8 +77,8 @@ class EntityRecord:
         """The state to write."""
         self.state: State = ()
         """The state that was read. A writer sets it only along with `exact`."""
-        self.behind: Any = None
-        """A bit for each blob lane whose large value is still on its way, or None if none is."""
+        self.late_by = 0
+        """How many ticks old its fields that do not glide are: see `large_values`."""
         self.exact: State | None = None
 
 
@@ -92,10 +91,11 @@ class SnapshotPacket:
     def __init__(self, schema: Schema, versions: Versions) -> None:
         self.shapes = schema.shapes
         self.coders: list[DeltaCoder] = []
+        self.blobs = BlobCoder()
         self.slots = _LANES
         """The size of a model for this game."""
         for shape in schema.shapes:
-            self.coders.append(coder := DeltaCoder(shape.layout, self.slots))
+            self.coders.append(coder := DeltaCoder(shape.layout, self.slots, self.blobs))
             self.slots = coder.end_slot
         self.fresh_model = ProbabilityModel(self.slots)
         self.coder = RangeCoder(self.slots)
@@ -109,6 +109,7 @@ class SnapshotPacket:
     def begin_snapshot(self, shared: bool) -> None:
         self.shared = shared
         self.coder.clear_cache()
+        self.blobs.patches.clear()
 
     def opening(self, header: SnapshotHeader) -> None:
         """Code the tick and which model is used. A reader presets `header.tick` to a recent one."""
@@ -145,7 +146,7 @@ class SnapshotPacket:
     def write(self, record: EntityRecord) -> int:
         """Write a whole record. Returns the packet's size so far."""
         self.head(record)
-        self.body(record, _NO_LARGE_VALUES)
+        self.body(record)
         return self.coder.size()
 
     def head(self, record: EntityRecord | None) -> bool:
@@ -161,7 +162,7 @@ class SnapshotPacket:
             and base.first_gap == self._first_gap
             and base.second_gap == self._second_gap
         )
-        plain = record.gone_ago < 0 and record.behind is None and record.exact is None
+        plain = record.gone_ago < 0 and not record.late_by and record.exact is None
         if coder.bit(_USUAL, same and plain and record.alias == self._alias + 1):
             self._alias, self._has_extras = self._alias + 1, False
         elif coder.bit(_MORE, 1):
@@ -184,7 +185,7 @@ class SnapshotPacket:
             record.gone_ago = coder.number(_GONE_AGO, max(record.gone_ago, 0))
             record.hidden = coder.bit(_HIDDEN, record.hidden) != 0
             record.has_state = coder.bit(_HAS_STATE, record.has_state) != 0
-        extras = record.behind is not None or record.exact is not None
+        extras = record.late_by > 0 or record.exact is not None
         self._has_extras = coder.bit(_EXTRAS, extras) != 0
         if not coder.bit(_SAME_BASELINES, same):
             self._baseline_ticks(record.base)
@@ -216,7 +217,7 @@ class SnapshotPacket:
         if max(self._age, self._first_gap, self._second_gap) > MAX_TICK:
             raise Malformed("a baseline is too old")
 
-    def body(self, record: EntityRecord, large_values: dict[int, bytes]) -> int:
+    def body(self, record: EntityRecord) -> int:
         """Code a record's state. Its type and its baselines must have been filled in."""
         if not record.has_state:
             return 0
@@ -227,18 +228,14 @@ class SnapshotPacket:
         elif self.coder.writing:
             self._delta.write(self.coder, self._versions, record.version, record.base)
         else:
-            record.state = self._delta.read(self.coder, record.base, large_values)
+            record.state = self._delta.read(self.coder, record.base)
         if self._has_extras:
             self._extras(record)
         return 0
 
     def _extras(self, record: EntityRecord) -> None:
-        if self.coder.bit(_BEHIND, record.behind is not None):
-            blobs = range(len(self.shapes[record.type].layout.blobs))
-            given = record.behind or 0
-            record.behind = 0
-            for index in blobs:
-                record.behind |= self.coder.bits(1, given >> index & 1) * (1 << index)
+        if self.coder.bit(_LATE, record.late_by > 0):
+            record.late_by = self.coder.plain(record.late_by)
         if self.coder.bit(_EXACT, record.exact is not None):
             record.exact = self._exact(record)
 

@@ -11,12 +11,11 @@ cdef i64 NEVER, _MAX_RECORDS
 
 @cython.final
 cdef class Replica(Track):
-    cdef readonly i64 id, exact_tick, gone, heard
+    cdef readonly i64 id, exact_tick, gone, heard, late_by
     cdef i64 _last_tick
     cdef readonly bint hidden
     cdef readonly int type
     cdef readonly tuple exact, last
-    cdef readonly object behind
     cdef public object entity
     cdef take(self, EntityRecord record, i64 tick, shared_tick)
 
@@ -29,7 +28,6 @@ cdef class SnapshotReceiver:
     cdef readonly i64 newest, settled, player, own_effects
     cdef public i64 needed_from
     cdef SnapshotPacket _packet
-    cdef list _blobs
     cdef i64 _latest, _remember, _late_at
     cdef public bint calls_may_be_late
     cdef dict _aliases, _models
@@ -46,4 +44,3 @@ cdef class SnapshotReceiver:
     cdef _note(self, SnapshotHeader header)
     @cython.locals(replica=Replica, forgotten=i64)
     cdef _forget(self, i64 horizon)
-    cdef _check_blobs(self, EntityRecord record)

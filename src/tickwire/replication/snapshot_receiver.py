@@ -7,19 +7,17 @@ forgotten is declined, and must then not be acknowledged.
 from collections import deque
 from typing import Any
 
-from tickwire.codec.buffers import Malformed, Reader
-from tickwire.codec.delta import LargeValue, MissingLargeValue
+from tickwire.codec.blob_delta import MissingLargeValue
+from tickwire.codec.buffers import Malformed
 from tickwire.codec.entropy import ProbabilityModel
 from tickwire.codec.lanes import Layout, State
 from tickwire.codec.versions import Versions
 from tickwire.game.history import ABSENT, NEVER, Track
 from tickwire.game.schema.ids import EVERYONE, slot_of
-from tickwire.game.schema.kinds import Access
-from tickwire.game.schema.references import EMPTY_RESOLVER
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import GAME_ID
 from tickwire.replication import snapshot_format
-from tickwire.replication.large_values import LargeValueReceiver
+from tickwire.replication.large_value_receiver import LargeValueReceiver
 from tickwire.replication.snapshot_format import EntityRecord, SnapshotHeader, SnapshotPacket
 
 _MAX_RECORDS = snapshot_format.MAX_RECORDS
@@ -48,8 +46,8 @@ class Replica(Track):
         """The newest state that has arrived, even with the news that it has gone."""
         self.exact_tick = -1
         self.exact: State = ()
-        self.behind = 0
-        """This has a bit for each lane of `last` whose large value has yet to arrive, or is 0."""
+        self.late_by = 0
+        """How many ticks old the fields of `last` are that do not glide."""
         self.entity: Any = None
         """The object that stood for it in the view."""
 
@@ -66,7 +64,7 @@ class Replica(Track):
         self.gone = NEVER if self.states[-1] else self.ticks[-1]
         self.heard = max(self.heard, tick)
         if record.has_state and tick >= self._last_tick:
-            self._last_tick, self.last, self.behind = tick, record.state, record.behind or 0
+            self._last_tick, self.last, self.late_by = tick, record.state, record.late_by
         if record.exact is not None and tick > self.exact_tick:
             self.exact_tick, self.exact = tick, record.exact
 
@@ -81,7 +79,7 @@ class SnapshotReceiver:
     def __init__(self, schema: Schema) -> None:
         self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
         self.replicas: dict[int, Replica] = {}
-        self.large_values = LargeValueReceiver()
+        self.large_values = LargeValueReceiver(schema)
         self.ticks: list[int] = []
         """The ticks of the recent snapshots that have arrived, at least in part, in order."""
         self.newest = 0
@@ -93,11 +91,8 @@ class SnapshotReceiver:
         """The earliest tick that may still be drawn or replayed."""
         self.calls_may_be_late = False
         """While this is set, entities that have gone are kept, for calls that may refer to them."""
-        self._blobs = [
-            [(shape.lanes_of[f.name].start, f.kind) for f in shape.sent if f.kind.lanes[0].blob]
-            for shape in schema.shapes
-        ]
         self._packet = SnapshotPacket(schema, Versions(0))
+        self._packet.blobs.large_values = self.large_values.by_number
         self._latest = schema.ticks(_LATEST_SECONDS)
         self._remember = schema.ticks(_REMEMBER_SECONDS)
         self._late_at = 0
@@ -143,25 +138,10 @@ class SnapshotReceiver:
                 raise Malformed("too many records")
             if record.base.count:
                 self._find_baselines(record, tick)
-            packet.body(record, self.large_values.by_number)
-            if record.has_state and self._blobs[record.type]:
-                self._check_blobs(record)
+            packet.body(record)
             records.append(record)
             record = EntityRecord()
         return records
-
-    def _check_blobs(self, record: EntityRecord) -> None:
-        """Validate blobs now, since they are next decoded inside game code, which must not fail."""
-        for at, kind in self._blobs[record.type]:
-            blob = record.state[at]
-            if record.base.count and blob is record.base.states[0][at]:
-                continue
-            if getattr(blob, "checked_as", None) is not kind:
-                reader = Reader(bytes(blob))
-                kind.read(reader, EMPTY_RESOLVER, Access.WRITE)
-                reader.end()
-            if isinstance(blob, LargeValue):
-                blob.checked_as = kind
 
     def _find_baselines(self, record: EntityRecord, tick: int) -> None:
         base, binding = record.base, self._aliases.get(record.alias)

@@ -212,13 +212,15 @@ class SnapshotSender:
 
     def _write_special(self, feed: EntityFeed, part: SnapshotPart, exact: bool) -> int:
         """Write a record that is filtered, has exact values, or says that its entity has gone."""
-        record = self._packet.record
-        record.behind = None if feed.filtered is None else feed.filtered.behind
+        record, filtered = self._packet.record, feed.filtered
+        if filtered is not None and record.has_state:
+            record.late_by = part.tick - filtered.as_of if filtered.is_behind else 0
+            self._packet.blobs.large_values = filtered.sources
         if exact:
             record.exact = self._feeds.exact(feed)
             record.state = self._capture.state(feed.captured, feed.state)
         size = self._packet.write(record)
-        record.behind = record.exact = None
+        record.late_by, record.exact, self._packet.blobs.large_values = 0, None, {}
         if record.gone_ago < 0:
             self._feeds.packet_log.add(feed.alias, feed.state)
         else:

@@ -27,7 +27,7 @@ def run_calls(broadcast: Broadcast, session: Session) -> None:
         result, refusal = _run(broadcast.store, session, call)
         if call.tick:
             reply = CallReply(call.tick, refusal is not None)
-            broadcast.add(OutgoingCall(reply, None, result, [session]))
+            broadcast.add(OutgoingCall(reply, None, result, [session], subject=call.target))
         broadcast.backpressure.end_handler(call.rpc)
 
 

@@ -32,7 +32,9 @@ class ClientOutbox:
         self._connection, self._inputs, self._status = connection, inbox.inputs, status_of(player)
         self._player, self._capture = player, broadcast.capture
         self._id, self._own_seed, self._shared_seed = player.id, seeds[slot], seeds[EVERYONE]
-        self._large = LargeValueSender(connection, broadcast.meter, broadcast.backpressure)
+        self._large = LargeValueSender(
+            connection, broadcast.packet.blobs, broadcast.meter, broadcast.backpressure
+        )
         self.feeds = ClientFeeds(index, player.id, self._large)
         inbox.validator.connect(self.feeds)
         self.interest = ClientInterest(self.feeds, inbox.validator)
@@ -90,7 +92,7 @@ class ClientOutbox:
                 self.calls.add(call)
         self.feeds.choose(self._connection.pacer.congestion.usual_loss > _SOME_LOSS)
         if self.feeds.has_filtered:
-            self._large.flush()
+            self._large.flush(tick)
         if self.calls.waiting:
             self.calls.flush(tick, is_last)
 

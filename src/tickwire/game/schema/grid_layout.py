@@ -71,13 +71,21 @@ class GridLayout:
     def corner_of(self, chunk: int) -> list[int]:
         return [index * self.side for index in _indexes(chunk, self.chunks)]
 
-    def chunks_within(self, low: Sequence[float], high: Sequence[float]) -> Iterator[int]:
-        """The chunks that touch a box, whose corners are given in cells."""
-        spans = [
-            range(max(math.floor(a / self.side), 0), min(math.floor(b / self.side) + 1, count))
-            for a, b, count in zip(low, high, self.chunks, strict=True)
-        ]
-        return (_dot(indexes, self._chunk_strides) for indexes in product(*spans))
+    def chunks_near(self, centre: Sequence[float], radius: float) -> Iterator[int]:
+        """The chunks that touch a ball, given in cells. Along an axis that `centre` lacks, all do."""
+        side, gaps = (
+            self.side,
+            [[(at, 0.0) for at in range(count)] for count in self.chunks[len(centre) :]],
+        )
+        for middle, count in reversed(list(zip(centre, self.chunks, strict=False))):
+            first, last = math.floor((middle - radius) / side), math.floor((middle + radius) / side)
+            span = range(max(first, 0), min(last + 1, count))
+            gaps.insert(
+                0, [(at, max(abs(middle - (at + 0.5) * side) - side / 2, 0.0)) for at in span]
+            )
+        for pairs in product(*gaps):
+            if math.hypot(*[gap for _, gap in pairs]) <= radius:
+                yield _dot([at for at, _ in pairs], self._chunk_strides)
 
     def take_chunk(self, cells: Any, chunk: int) -> bytes:
         corner, side = _dot(self.corner_of(chunk), self._strides), self.side

@@ -8,10 +8,12 @@ from tickwire.codec.lanes import Lane, Layout, State
 from tickwire.game.schema.edits import LOOSE_LINKS
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import POSITION, Field, leaves_of, positive
+from tickwire.game.schema.composite import CompositeKind
+from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.hitboxes import declared_hitboxes
 from tickwire.game.schema.ids import EVERYONE, NOBODY, PREDICTABLE, parts_of, slot_of
 from tickwire.game.schema.kinds import Access, Bool, Decoding, IdResolver, Rotation
-from tickwire.game.schema.motion import DeadReckoning, Linear, Motion, position_in
+from tickwire.game.schema.motion import FIX, DeadReckoning, Linear, Motion, position_in
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.signatures import RpcSignature
 
@@ -103,6 +105,16 @@ class ClassShape:
             if field.kind.names - {PLAYER}
         }
         """By lane, the sent fields that can name entities."""
+        starts = {self.lanes_of[field.name].start: field.kind for field in self.sent}
+        self.grids = {at: kind for at, kind in starts.items() if isinstance(kind, GridKind)}
+        self.collections = {at for at, kind in starts.items() if isinstance(kind, CompositeKind)}
+        """The lanes of the collections, and of the unions whose size varies."""
+        self.stepped_lanes = [
+            at
+            for at, lane in enumerate(self.layout.lanes)
+            if at > TELEPORTS and not lane.glides and not self._names[at].startswith(FIX)
+        ]
+        """The lanes that play no part in how it is drawn moving."""
         kinds = (field.kind for field in self.fields)
         self.references = [each for each in enumerate(kinds) if isinstance(each[1], Reference)]
         """The index and kind of each field that is a single reference."""
