@@ -172,7 +172,7 @@ def test_a_rule_that_raises_hides_the_entity():
     [
         (lambda: field_with(360), "tw.Radius"),
         (lambda: field_with(tw.Group("teem")), "teem"),
-        (lambda: field_with(tw.Group("friends")), "not a list"),
+        (lambda: field_with(tw.Group("friends")), "cannot change in place"),
         (lambda: field_with(tw.Radius(9), entities=(Score,)), "position"),
         (lambda: tw.Radius(9) or tw.Group("team"), "with | and &"),
         (lambda: tw.Radius(0), "positive"),
