@@ -35,6 +35,9 @@ _SIZE = attrgetter("size")
 class Page(tuple[Any, ...]):
     """A run of a rope's items."""
 
+    unrounded: "Page | None" = None
+    """If its floats are rounded, the same items with every bit, once someone has needed them."""
+
     def __init__(self, items: Iterable[Blob]) -> None:
         self.size = sum(map(len, self))
         self._digest: tuple[int, int] | None = None
@@ -62,10 +65,11 @@ class Rope:
         self.starts = list(accumulate(map(len, pages), initial=0))
         """The index of each page's first item, and then the number of items."""
         self.count = self.starts[-1]
-        self.size: int = len(self._head()) + sum(map(_SIZE, pages))
+        self.size: int = len(self.head()) + sum(map(_SIZE, pages))
         self._checksum = -1
 
-    def _head(self) -> bytes:
+    def head(self) -> bytes:
+        """The bytes that come before the items."""
         return self.tag + naturals(self.count) if self.is_counted else self.tag
 
     def __len__(self) -> int:
@@ -74,9 +78,9 @@ class Rope:
 
     def __bytes__(self) -> bytes:
         try:
-            return self._head() + b"".join(self.items())  # type: ignore[arg-type]
+            return self.head() + b"".join(self.items())  # type: ignore[arg-type]
         except TypeError:  # Some of the items are ropes.
-            return self._head() + b"".join(map(bytes, self.items()))
+            return self.head() + b"".join(map(bytes, self.items()))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Rope) or self is other:

@@ -20,6 +20,7 @@ from tickwire.codec.lanes import State
 from tickwire.game.schema import kinds
 from tickwire.game.schema.composite import may_update
 from tickwire.game.schema.edits import FieldLink
+from tickwire.game.schema.exact_blobs import exact_blob
 from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, Decoding, FieldKind, IdResolver
 
 _WRITE = int(Access.WRITE)
@@ -402,10 +403,16 @@ class BlobColumn(Column):
             if self._audited:
                 self.kind.audit(self._values[row])
             blob = self.kind.within_limit(self.kind.freeze(self._values[row], link, self._exact))
-            link.is_changed = False
+            link.is_changed, link.latest = False, blob
             if blob != link.blob:
                 link.blob = blob
         return link.blob
+
+    def exact_blobs(self, count: int) -> Any:
+        """As `freeze`, but with every bit of each float, although the column rounds them."""
+        self.freeze(count)
+        rows = zip(self._values[:count], self._links[:count], strict=True)
+        return tuple([exact_blob(self.kind, value, link.latest) for value, link in rows])
 
     def quantise(self, row: int, items: list[Any]) -> None:
         items.append(self._blob(row))
@@ -437,7 +444,7 @@ class BlobColumn(Column):
             if is_same and hasattr(value, "edits"):
                 value.edits.blob = blob  # Later blobs then share its pages, and compare quickly.
         self._values[row], self._frozen = value, None
-        link.blob, link.is_changed, link.access = blob, False, access
+        link.blob, link.latest, link.is_changed, link.access = blob, blob, False, access
 
     def freeze(self, count: int) -> Any:
         if self._frozen is None or self._mutable:

@@ -1,7 +1,7 @@
 """What `client.events` holds, and the handle that a server RPC returns."""
 
-import dataclasses
 import functools
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic, Literal, TypeVar
 
@@ -9,6 +9,7 @@ from tickwire.codec.rope import Blob
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.kinds import Decoding
+from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.signatures import RpcSignature
 
 R = TypeVar("R")
@@ -92,17 +93,37 @@ class Changed:
     entity: Any
     field: str
     old: Any = _MayBeDeferred()
-    new: Any = dataclasses.field()  # type: ignore[misc]
+    new: Any = _MayBeDeferred()
     _: KW_ONLY
     cells: Any = _MayBeDeferred(())
     """For a grid, the indexes of the cells that have changed, in order."""
 
 
-def changed_blob(entity: Any, field: Field, old: Blob, new: Blob, how: Decoding) -> Changed:
-    """The event for a collection or a grid, whose old value is decoded only if it is read."""
-    kind, value = field.kind, getattr(entity, field.name)
+def changed_blob(
+    entity: Any, field: Field, old: Blob, new: Blob, how: Decoding, *, is_passing: bool = False
+) -> Changed:
+    """The event for a collection or a grid, whose old value is decoded only if it is read.
+
+    So is a new value that `is_passing`: one that will be replaced before the game sees the event.
+    """
+    kind = field.kind
+    value = Deferred(kind.thaw, new, how) if is_passing else getattr(entity, field.name)
     cells = Deferred(kind.changed_cells, old, new) if isinstance(kind, GridKind) else ()
     return Changed(entity, field.public_name, Deferred(kind.thaw, old, how), value, cells=cells)
+
+
+def expect_change(
+    entity: Any, field: Field, old: Any, new: Any, how: Decoding, *, is_passing: bool = False
+) -> Callable[[], Changed]:
+    """Call before a view loads a declared field, and call the result after, for its event.
+
+    `old` and `new` are its blobs, if it has any. Reading a collection now would keep it from being
+    brought up to date in place. But one that names entities must be read while they are there.
+    """
+    if field.is_mutable_blob and field.kind.names <= {PLAYER}:
+        return functools.partial(changed_blob, entity, field, old, new, how, is_passing=is_passing)
+    before = getattr(entity, field.name)
+    return lambda: Changed(entity, field.public_name, before, getattr(entity, field.name))
 
 
 @dataclass(frozen=True)

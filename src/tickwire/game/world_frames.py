@@ -1,25 +1,29 @@
 """A world's entities at one tick, as bytes.
 
-A frame has one `bytes` object for each column. So saving is a copy of memory, a frame can never
-change, and it fits any world of the same game.
+A frame has one `bytes` object for each column of numbers, and a blob for each other value. So
+saving is a copy of memory, a frame can never change, and it fits any world of the same game. Frames
+share what has not changed in their blobs, so a large value costs only its edits.
 """
 
 import zlib
 from array import array
+from collections import deque
 from typing import Any, NamedTuple, cast
 
 from tickwire.codec.buffers import Reader, Writer
+from tickwire.codec.patch_series import read_series, write_series
 from tickwire.codec.rope import summary
 from tickwire.game.columns import BlobColumn
 from tickwire.game.schema.fields import Field
-from tickwire.game.schema.kinds import Access, IdResolver
+from tickwire.game.schema.grid_kind import GridKind
+from tickwire.game.schema.kinds import Access, Decoding, IdResolver
 from tickwire.game.schema.references import EMPTY_RESOLVER
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.store import Store
 from tickwire.game.table import Table
 
 Sheet = tuple[Any, ...]
-"""One table: its ids, and then its columns. A blob's column is a tuple of each row's bytes."""
+"""One table: its ids, and then its columns. A blob's column is a tuple of each row's blob."""
 Sheets = tuple[Sheet, ...]
 
 _KEPT_SECONDS = 10
@@ -36,11 +40,12 @@ class Frame(NamedTuple):
     extra: bytes = b""
     """From `Game.on_save`."""
 
-    def checksum(self, so_far: int) -> int:
-        parts = [self.seats, self.extra]
+    def checksum(self, so_far: int, *, flat: bool = False) -> int:
+        """With `flat`, it is over all the bytes of each blob, as in replays of format 1."""
+        parts, digest = [self.seats, self.extra], bytes if flat else summary
         for sheet in self.sheets:
             for column in sheet if sheet[0] else ():
-                parts += map(summary, column) if isinstance(column, tuple) else (column,)
+                parts += map(digest, column) if isinstance(column, tuple) else (column,)
         return zlib.crc32(b"".join(parts), so_far)
 
 
@@ -54,15 +59,23 @@ def initial_fields(game: Any) -> bytes:
     writer = Writer()
     writer.exact = True
     for field in _own_fields(game):
-        field.kind.write(writer, getattr(game, field.name))
+        kind, value = field.kind, getattr(game, field.name)
+        if isinstance(kind, GridKind):
+            deque(write_series(writer, kind, None, value.rope()), 0)
+        else:
+            kind.write(writer, value)
     return writer.finish()
 
 
 def set_initial_fields(game: Any, fields: bytes) -> None:
-    reader = Reader(fields)
+    reader, how = Reader(fields), Decoding(EMPTY_RESOLVER, Access.WRITE, True)
     reader.exact = True
     for field in _own_fields(game):
-        setattr(game, field.name, field.kind.read(reader, EMPTY_RESOLVER, Access.WRITE))
+        if isinstance(kind := field.kind, GridKind):
+            value = kind.thaw(read_series(reader, kind, None, True), how)
+        else:
+            value = kind.read(reader, how.names, how.access)
+        setattr(game, field.name, value)
 
 
 def _own_fields(game: Any) -> list[Field]:
@@ -122,8 +135,11 @@ class FrameSaver:
         for table, ids in changed:
             came += [self._revive(table, id) for id in ids if id not in store.entities]
         for table, sheet in pairs:
-            table.thaw(self.columns[table.index], sheet, store.access)
+            self._thaw(table, sheet)
         return left, came
+
+    def _thaw(self, table: Table, sheet: Sheet) -> None:
+        table.thaw(self.columns[table.index], sheet, self._store.access)
 
     def _revive(self, table: Table, id: int) -> Any:
         _, entity = self.departed.pop(id, (0, None))
@@ -136,38 +152,38 @@ class FrameSaver:
 class ServerFrameSaver(FrameSaver):
     """Saves exact frames of a server's store.
 
-    That store encodes its lists and dicts for the wire, which rounds the floats in them, so those
-    columns are encoded again from their values.
+    That store encodes its collections for the wire, which rounds the floats that have a step. So in
+    those columns, what has changed is encoded again.
     """
 
     def __init__(self, store: Store) -> None:
         super().__init__(store, exact=False)
-        self._rounded, self.columns = [], []
-        for table in store.tables:
-            fields = list(enumerate(table.shape.fields, 1))
-            rounded = {at: f for at, f in fields if f.kind.lanes[0].blob and f.kind.is_rounded}
-            self._rounded.append(rounded)
-            self.columns.append([table.by_name[f.name] for at, f in fields if at not in rounded])
+        self.columns = [table.columns for table in store.tables]
+        self._rounded = [
+            {
+                at: c
+                for at, c in enumerate(columns, 1)
+                if isinstance(c, BlobColumn) and c.kind.is_rounded
+            }
+            for columns in self.columns
+        ]
+        """For each table, those columns by their places in its sheet."""
 
-    def save(self) -> Sheets:
-        sheets = [list(sheet) for sheet in super().save()]
-        for table, sheet, rounded in zip(self._store.tables, sheets, self._rounded, strict=True):
-            for at, field in rounded.items():
-                values = [getattr(entity, field.name) for entity in table.entities()]
-                sheet.insert(at, tuple([field.kind.encode(value, True) for value in values]))
-        return tuple(map(tuple, sheets))
+    def _freeze(self, table: Table) -> Sheet:
+        sheet = list(super()._freeze(table))
+        for at, column in self._rounded[table.index].items():
+            sheet[at] = column.exact_blobs(len(table.rows))
+        return tuple(sheet)
 
-    def load(self, saved: Sheets) -> list[Any]:
-        pairs = list(zip(saved, self._rounded, strict=True))
-        rest = [tuple(c for at, c in enumerate(sheet) if at not in some) for sheet, some in pairs]
-        created = super().load(tuple(rest))
-        for table, (sheet, rounded) in zip(self._store.tables, pairs, strict=True):
-            for at, field in rounded.items():
-                for entity, data in zip(table.entities(), sheet[at], strict=True):
-                    reader = Reader(data)
-                    reader.exact = True
-                    setattr(entity, field.name, field.kind.read(reader, self._store, Access.WRITE))
-        return created
+    def _thaw(self, table: Table, sheet: Sheet) -> None:
+        rounded, how = self._rounded[table.index], Decoding(self._store, Access.WRITE, True)
+        rest = [at for at in range(1, len(sheet)) if at not in rounded]
+        columns = [table.columns[at - 1] for at in rest]
+        table.thaw(columns, (sheet[0], *[sheet[at] for at in rest]), Access.WRITE)
+        for at, column in rounded.items():
+            for row, blob in enumerate(sheet[at]):
+                column.write(row, column.kind.thaw(blob, how))
+        table.forget_values(list(rounded.values()))
 
 
 class DetachedRow:

@@ -17,12 +17,12 @@ from tickwire.game.world_frames import Frame
 from tickwire.p2p.differences import Difference, first_difference
 from tickwire.p2p.frame_view import FrameView
 from tickwire.p2p.peer_match import PeerMatch
-from tickwire.p2p.rollback import read_key
 from tickwire.p2p.rpc_queue import RpcQueue
 from tickwire.p2p.turns import read_record
 from tickwire.replication.frame_codec import FrameCodec
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.replay_file import ReplayError, ReplayFile
+from tickwire.replication.replay_keys import Key, KeyReader
 
 G = TypeVar("G", bound=Game)
 
@@ -30,12 +30,11 @@ G = TypeVar("G", bound=Game)
 class _StateReplay:
     """A server's replay, which holds the frames themselves."""
 
-    def __init__(self, game: type[Game]) -> None:
-        self._schema = schema_of(game)
-        self._codec = FrameCodec(self._schema, exact=False)
+    def __init__(self, game: type[Game], codec: FrameCodec) -> None:
+        self._schema, self._codec = schema_of(game), codec
 
-    def start(self, key: bytes) -> Frame:
-        return self._codec.read(Reader(key))
+    def start(self, key: Key) -> None:
+        pass
 
     def follow(self, before: Frame, entry: bytes, calls: RpcQueue | None) -> Frame:
         reader = Reader(entry)
@@ -48,8 +47,8 @@ class _StateReplay:
                 calls.add(call.rpc, call.target, call.arguments)
         return frame
 
-    def mismatch(self, frame: Frame, key: bytes | None) -> Difference | None:
-        if key is not None and self.start(key) != frame:
+    def mismatch(self, frame: Frame, key: Key | None) -> Difference | None:
+        if key is not None and key.frame != frame:
             raise Malformed(f"its key at tick {frame.tick} is not what the ticks before it lead to")
         return None
 
@@ -57,29 +56,27 @@ class _StateReplay:
 class _InputReplay:
     """A peer's replay, which holds the turns."""
 
-    def __init__(self, match: PeerMatch) -> None:
-        self._match = match
+    def __init__(self, match: PeerMatch, *, flat: bool) -> None:
+        self._match, self._flat = match, flat
         self._checksum = self._recorded = 0
 
-    def start(self, key: bytes) -> Frame:
-        frame, self._checksum = read_key(self._match.schema, key)
-        self._recorded = self._checksum
-        self._match.adopt(frame)
-        return frame
+    def start(self, key: Key) -> None:
+        self._checksum = self._recorded = key.checksum
+        self._match.adopt(key.frame)
 
     def follow(self, before: Frame, entry: bytes, calls: RpcQueue | None) -> Frame:
         match = self._match
         players = len(match.active_seats(match.tick + 1))
         turns, self._recorded = read_record(match.schema, entry, players)
         run, frame = match.run(turns, final=True), match.save()
-        self._checksum = frame.checksum(self._checksum)
+        self._checksum = frame.checksum(self._checksum, flat=self._flat)
         if calls:
             calls.confirm(run)
         return frame
 
-    def mismatch(self, frame: Frame, key: bytes | None) -> Difference | None:
-        if key is not None and (recorded := read_key(self._match.schema, key)[0]) != frame:
-            return first_difference(self._match.schema, frame, recorded)
+    def mismatch(self, frame: Frame, key: Key | None) -> Difference | None:
+        if key is not None and key.frame != frame:
+            return first_difference(self._match.schema, frame, key.frame)
         return None if self._checksum == self._recorded else Difference(frame.tick)
 
 
@@ -110,12 +107,14 @@ class Playback(Generic[G]):
                 raise ReplayError(
                     f"{file.name} is of {printable(file.game)}, not of this game as it is: {why}"
                 )
-            has_states = file.mode == "server"
+            has_states, flat = file.mode == "server", file.version == 1
+            codec = FrameCodec(schema, exact=not has_states, flat=flat)
+            self._keys = KeyReader(file, codec)
             if has_states:
-                self._source = _StateReplay(game)
+                self._source = _StateReplay(game, codec)
             else:
                 match = PeerMatch(game(), file.origin, role.guard, role.players, file.version)
-                self._source = _InputReplay(match)
+                self._source = _InputReplay(match, flat=flat)
         self.game: G = game()
         self._view = FrameView(schema, role, self.game, exact=not has_states)
         self.view: World = self._view.world
@@ -145,7 +144,7 @@ class Playback(Generic[G]):
     def seek(self, seconds: float) -> None:
         """Jump, with no calls or effects."""
         tick = self._tick_at(seconds)
-        if not self._replay.key_before(tick) <= self._tick <= tick:
+        if not self._replay.key_tick(self._replay.key_before(tick)) <= self._tick <= tick:
             self._rewind(tick)
         self._move(tick, None)
 
@@ -154,14 +153,15 @@ class Playback(Generic[G]):
         time, first = self.time, None
         self._rewind(self._replay.first_tick)
         with self._lock, self._replay.reading():
-            for tick, data, is_key in self._rest:
+            for tick, data in self._rest:
                 try:
-                    self._step(tick, data, is_key, None)
+                    self._step(tick, data, None)
                 except Malformed:
                     if first is None:
                         raise
                     break
-                found = self._source.mismatch(self._new, data if is_key else None)
+                key = self._keys.read(data) if isinstance(data, int) else None
+                found = self._source.mismatch(self._new, key)
                 first = first or found
                 if found and found.entity:
                     break
@@ -187,13 +187,12 @@ class Playback(Generic[G]):
     def _rewind(self, tick: float) -> None:
         with self._lock, self._replay.reading():
             self._rest = self._replay.play_from(tick)
-            self._tick, key, _ = next(self._rest)
-            self._old = self._new = self._source.start(key)
-            if self._new.tick != self._tick:
-                raise Malformed("a key is out of place")
+            self._source.start(key := self._keys.read(self._replay.key_before(tick)))
+            self._old = self._new = key.frame
+            self._tick = key.frame.tick
 
-    def _step(self, tick: int, data: bytes, is_key: bool, calls: RpcQueue | None) -> None:
-        if not is_key:
+    def _step(self, tick: int, data: bytes | int, calls: RpcQueue | None) -> None:
+        if isinstance(data, bytes):
             self._old, self._new = self._new, self._source.follow(self._new, data, calls)
         if self._new.tick != tick:
             raise Malformed("an entry is out of place")
@@ -208,10 +207,11 @@ class Playback(Generic[G]):
                 if self._source.mismatch(self._new, None):
                     raise self._desync_error(self._new.tick)
                 if calls and self._new.tick < tick:
-                    self._show(self._new.tick)  # Each call must find the world of its own tick.
+                    # Each call must find the world of its own tick.
+                    self._show(self._new.tick, is_passing=True)
             self._show(tick)
 
-    def _show(self, tick: float) -> None:
+    def _show(self, tick: float, *, is_passing: bool = False) -> None:
         self._tick = tick
-        self._view.show(self._old, self._new, tick)
+        self._view.show(self._old, self._new, tick, is_passing=is_passing)
         self._calls.deliver()

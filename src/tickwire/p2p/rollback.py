@@ -135,7 +135,7 @@ class RollbackTimeline:
         """Write a replay from here on, or else of only the `recent` past."""
         schema, start = self.match.schema, self._keys[0] if recent else self.frames[self.confirmed]
         writer = ReplayWriter(file, schema, mode, self.match.origin)
-        writer.key(start.tick, write_key(schema, start, self.checksums[start.tick]))
+        writer.key(start, self.checksums[start.tick].to_bytes(4))
         for tick in range(start.tick + 1, self.confirmed + 1):
             writer.entry(tick, self.records[tick])
         self._writer = self._writer if recent else writer
@@ -144,4 +144,4 @@ class RollbackTimeline:
     def _record_tick(self, writer: ReplayWriter, tick: int) -> None:
         writer.entry(tick, self.records[tick])
         if writer.wants_key(tick):
-            writer.key(tick, write_key(self.match.schema, self.frames[tick], self.checksums[tick]))
+            writer.key(self.frames[tick], self.checksums[tick].to_bytes(4))

@@ -2,15 +2,20 @@
 
 Each number is written as its difference from the same entity's in the frame before, if there is
 one. The bytes of a column are then grouped by significance, which leaves long runs of zeros for the
-compressor that comes after. A frame that is read is checked as any other data from outside is.
+compressor that comes after. A blob is written as the edits to the same entity's. A frame that is
+read is checked as any other data from outside is.
 """
 
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
+from tickwire.codec.patch_series import read_series, write_series
+from tickwire.codec.rope import Blob
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.schema import Schema
@@ -39,25 +44,32 @@ def shared_rows(old: Sheet, new: Sheet) -> tuple[Any, ...]:
 class FrameCodec:
     """Writes and reads frames. Unless it is `exact`, floats are rounded to their steps."""
 
-    def __init__(self, schema: Schema, exact: bool) -> None:
-        self._exact = exact
+    def __init__(self, schema: Schema, exact: bool, *, flat: bool = False) -> None:
+        """With `flat`, it reads frames whose blobs are whole, as in replays of format 1."""
+        self._exact, self._flat = exact, flat
         self._kinds = [[field.kind for field in fields_of(shape, exact)] for shape in schema.shapes]
         empty = [(b"", *[() if k.lanes[0].blob else b"" for k in kinds]) for kinds in self._kinds]
         self._nothing = Frame(0, tuple(empty))
 
     def encode(self, frame: Frame, before: Frame | None = None) -> bytes:
         writer = Writer()
+        deque(self.write(writer, frame, before), 0)
+        return writer.finish()
+
+    def write(self, writer: Writer, frame: Frame, before: Frame | None) -> Iterator[None]:
+        """Yields wherever it is worth pausing. The caller may then empty the writer."""
         writer.natural(frame.tick)
         writer.sized(frame.seats)
         writer.sized(frame.extra)
         old_sheets = (before or self._nothing).sheets
         for kinds, old, new in zip(self._kinds, old_sheets, frame.sheets, strict=True):
-            writer.byte(old != new)
-            if old != new:
-                self._write_sheet(writer, kinds, old, new)
-        return writer.finish()
+            writer.byte(differs := old != new)
+            if differs:
+                yield from self._write_sheet(writer, kinds, old, new)
 
-    def _write_sheet(self, writer: Writer, kinds: list[FieldKind], old: Sheet, new: Sheet) -> None:
+    def _write_sheet(
+        self, writer: Writer, kinds: list[FieldKind], old: Sheet, new: Sheet
+    ) -> Iterator[None]:
         writer.natural(len(new[0]) // 8)
         writer.raw(_planes(np.diff(ids_of(new), prepend=0)))
         was, now = shared_rows(old, new)
@@ -69,7 +81,10 @@ class FrameCodec:
             if kind.lanes[0].blob:
                 known = _by_new_row(earlier, was, now)
                 for row, blob in enumerate(column):
-                    writer.sized(b"" if known.get(row) == blob else bytes(blob))
+                    if known.get(row) is blob:
+                        writer.byte(0)
+                    else:
+                        yield from write_series(writer, kind, known.get(row), blob)
             else:
                 changes = self._integers(kind, column)
                 changes[now] -= self._integers(kind, earlier)[was]
@@ -105,7 +120,9 @@ class FrameCodec:
                 sheet.append(self._column(kind, values))
         return tuple(sheet)
 
-    def _blob(self, reader: Reader, kind: FieldKind, before: bytes | None) -> bytes:
+    def _blob(self, reader: Reader, kind: FieldKind, before: "Blob | None") -> Blob:
+        if not self._flat:
+            return read_series(reader, kind, before, self._exact)
         blob: bytes = reader.sized()
         if before and not blob:
             return before
@@ -131,7 +148,7 @@ class FrameCodec:
         return bytes(cells.tobytes())
 
 
-def _by_new_row(blobs: tuple[bytes, ...], was: Any, now: Any) -> dict[int, bytes]:
+def _by_new_row(blobs: tuple[Blob, ...], was: Any, now: Any) -> dict[int, Blob]:
     return {row: blobs[at] for at, row in zip(was.tolist(), now.tolist(), strict=True)}
 
 

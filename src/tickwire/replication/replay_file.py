@@ -2,6 +2,9 @@
 
 A *key* (keyframe) holds the whole state at a tick, and an *entry* what it takes to get from one
 tick to a later one. Entries are written a second at a time, so a crash costs at most that.
+
+A *delta key* holds the same as a key, as its difference from the key before. Most keys of a large
+world are of that kind, so they cost what has changed, and yet can be as frequent as a small one's.
 """
 
 import contextlib
@@ -17,6 +20,8 @@ from typing import Any, BinaryIO
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.logs import log
 from tickwire.game.schema.schema import Schema
+from tickwire.game.world_frames import Frame
+from tickwire.replication.frame_codec import FrameCodec
 
 VERSION = 2
 KEY_SECONDS = 10
@@ -27,6 +32,9 @@ _HEAD = struct.Struct("<BQQII")
 _HEAD_BYTES = _HEAD.size + 4
 _MOST_BYTES = 256 << 20
 _BLOCK_BYTES = 1 << 20
+_KEY_LEVEL = 4
+_WHOLE_KEY_RATIO = 2
+"""A key is whole once the last whole one is at most this many times the delta keys since."""
 
 
 class ReplayError(ValueError):
@@ -36,7 +44,7 @@ class ReplayError(ValueError):
 class _ChunkType(enum.IntEnum):
     """What a chunk holds: the header, a keyframe, a run of entries, or why the recording ended."""
 
-    ABOUT, KEY, ENTRIES, END = 1, 2, 3, 4
+    ABOUT, KEY, ENTRIES, END, DELTA_KEY = 1, 2, 3, 4, 5
 
 
 class ReplayWriter:
@@ -46,19 +54,52 @@ class ReplayWriter:
         self._file: BinaryIO | None = file
         self._every_second, self._every_key = schema.ticks(1), schema.ticks(KEY_SECONDS)
         self._entries = Writer()
+        self._codec = FrameCodec(schema, exact=mode != "server")
+        self._last_key: Frame | None = None
+        self._key_steps: Iterator[bool] = iter(())
+        self._is_writing_key = False
+        self._whole_bytes = self._delta_bytes = 0
+        """The sizes of the last whole key, and of all the delta keys since."""
         self._first = self._last = self._keyed_at = -self._every_key
         about = {"game": schema.shapes[0].name, "mode": mode, "tick_rate": schema.tick_rate}
         about |= {"description": schema.encoded.decode(), "origin": origin.hex()}
         self._write(_MAGIC + bytes([VERSION]) + _chunk(_ChunkType.ABOUT, 0, 0, _json(about)))
 
     def wants_key(self, tick: int) -> bool:
-        return tick - self._keyed_at >= self._every_key
+        return tick - self._keyed_at >= self._every_key and not self._is_writing_key
 
-    def key(self, tick: int, data: bytes) -> None:
-        """Write a keyframe. Except for the first, call this after the entry for the same tick."""
+    def key(self, frame: Frame, start: bytes = b"") -> None:
+        """Write a keyframe. Except for the first, call this after the entry for the same tick.
+
+        The first is written at once. A later one that is large is encoded a piece with each entry,
+        so that it holds up no tick.
+        """
         self._flush()
-        self._keyed_at = self._last = tick
-        self._write(_chunk(_ChunkType.KEY, tick, tick, data))
+        self._keyed_at = self._last = frame.tick
+        before, self._last_key = self._last_key, frame
+        is_whole = self._delta_bytes * _WHOLE_KEY_RATIO >= self._whole_bytes
+        self._key_steps = self._write_key(frame, None if is_whole else before, start)
+        self._continue_key()
+        while self._is_writing_key and before is None:
+            self._continue_key()
+
+    def _continue_key(self) -> None:
+        self._is_writing_key = next(self._key_steps, False)
+
+    def _write_key(self, frame: Frame, before: Frame | None, start: bytes) -> Iterator[bool]:
+        writer, deflater, data = Writer(), zlib.compressobj(_KEY_LEVEL), bytearray()
+        writer.raw(start)
+        for _ in self._codec.write(writer, frame, before):
+            data += deflater.compress(writer.data)
+            writer.data.clear()
+            yield True
+        data += deflater.compress(writer.data) + deflater.flush()
+        kind = _ChunkType.DELTA_KEY if before else _ChunkType.KEY
+        self._write(chunk := _deflated_chunk(kind, frame.tick, frame.tick, bytes(data)))
+        if before:
+            self._delta_bytes += len(chunk)
+        else:
+            self._whole_bytes, self._delta_bytes = len(chunk), 0
 
     def entry(self, tick: int, data: bytes) -> None:
         if not self._entries.data:
@@ -68,6 +109,7 @@ class ReplayWriter:
         self._last = tick
         if tick - self._first >= self._every_second or len(self._entries.data) > _BLOCK_BYTES:
             self._flush()
+        self._continue_key()
 
     def end(self, reason: str) -> None:
         self._flush()
@@ -104,6 +146,10 @@ def _json(value: Any) -> bytes:
 
 def _chunk(kind: _ChunkType, first: int, last: int, data: bytes) -> bytes:
     data = zlib.compress(data, 1 if len(data) > _BLOCK_BYTES // 16 else 6)
+    return _deflated_chunk(kind, first, last, data)
+
+
+def _deflated_chunk(kind: _ChunkType, first: int, last: int, data: bytes) -> bytes:
     head = _HEAD.pack(kind, first, last, len(data), zlib.crc32(data))
     return head + zlib.crc32(head).to_bytes(4, "little") + data
 
@@ -117,6 +163,10 @@ class _Chunk:
     last: int
     at: int
     size: int
+
+    @property
+    def is_key(self) -> bool:
+        return self.kind in (_ChunkType.KEY, _ChunkType.DELTA_KEY)
 
 
 class ReplayFile:
@@ -141,9 +191,10 @@ class ReplayFile:
         if len(chunks) < 2:
             raise ReplayError(f"{name} ends before its match begins")
         self._read_about(chunks[0])
-        self._chunks = chunks[1:]
+        # A large key comes later in the file than the entries that follow its tick.
+        self._chunks = sorted(chunks[1:], key=lambda chunk: (chunk.last, chunk.is_key))
         self._check_order()
-        self._keys = [at for at, chunk in enumerate(self._chunks) if chunk.kind == _ChunkType.KEY]
+        self._keys = [at for at, chunk in enumerate(self._chunks) if chunk.is_key]
         self.first_tick, self.last_tick = self._chunks[0].last, self._chunks[-1].last
 
     def _read_about(self, chunk: _Chunk) -> None:
@@ -163,7 +214,9 @@ class ReplayFile:
     def _check_order(self) -> None:
         tick = self._chunks[0].first
         for index, chunk in enumerate(self._chunks):
-            is_key = chunk.kind == _ChunkType.KEY and chunk.last == tick
+            is_key = (
+                chunk.is_key if index else chunk.kind == _ChunkType.KEY
+            ) and chunk.last == tick
             has_entries = index and chunk.kind == _ChunkType.ENTRIES and chunk.last > tick
             if chunk.first != tick or not (is_key or has_entries):
                 raise self.damaged(f"a part is missing or out of place at byte {chunk.at:,}")
@@ -222,24 +275,35 @@ class ReplayFile:
     def read_all(self) -> None:
         """Read every chunk, to find whatever damage can be found without the game's code."""
         with self.reading():
-            for _ in self.play_from(self.first_tick):
-                pass
+            for _, data in self.play_from(self.first_tick):
+                if isinstance(data, int):
+                    self.key_data(data)
 
     def key_before(self, tick: float) -> int:
-        """The tick of the last key that is not after this one."""
-        return self._chunks[self._key_index(tick)].last
-
-    def _key_index(self, tick: float) -> int:
+        """The number of the last key that is not after this tick."""
         found = bisect_right(self._keys, tick, key=lambda index: self._chunks[index].last)
-        return self._keys[max(found - 1, 0)]
+        return max(found - 1, 0)
 
-    def play_from(self, tick: float) -> Iterator[tuple[int, bytes, bool]]:
-        """Yield (tick, data, is_key) for each key and entry, from the last key up to this tick."""
-        for chunk in self._chunks[self._key_index(tick) :]:
+    def key_tick(self, key: int) -> int:
+        return self._chunks[self._keys[key]].last
+
+    def is_whole(self, key: int) -> bool:
+        """False for a key that is coded against the one before."""
+        return self._chunks[self._keys[key]].kind == _ChunkType.KEY
+
+    def key_data(self, key: int) -> bytes:
+        return self._data(self._chunks[self._keys[key]])
+
+    def play_from(self, tick: float) -> Iterator[tuple[int, bytes | int]]:
+        """From the last key up to this tick: each tick, with its entry or the number of its key."""
+        key = self.key_before(tick)
+        for chunk in self._chunks[self._keys[key] :]:
+            if chunk.is_key:
+                yield chunk.last, key
+                key += 1
+                continue
             reader, at = Reader(self._data(chunk)), chunk.first
-            if chunk.kind == _ChunkType.KEY:
-                yield at, reader.rest(), True
             while reader.left():
                 if not at < (at := at + reader.natural()) <= chunk.last:
                     raise Malformed("an entry is out of place")
-                yield at, reader.sized(), False
+                yield at, reader.sized()

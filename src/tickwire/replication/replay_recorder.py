@@ -31,5 +31,5 @@ class ReplayRecorder:
             self.file.entry(tick, self._codec.encode(frame, self._before) + self._calls.finish())
             self._calls = Writer()
         if self.file.wants_key(tick):
-            self.file.key(tick, self._codec.encode(frame))
+            self.file.key(frame)
         self._before = frame

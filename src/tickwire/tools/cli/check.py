@@ -18,7 +18,7 @@ from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.declaration_warnings import unloaded, unsent
 from tickwire.game.game import schema_of
 from tickwire.p2p.differences import first_difference
-from tickwire.p2p.rollback import read_key, write_key
+from tickwire.replication.frame_codec import FrameCodec
 from tickwire.tools.cli.common import fail, load_game
 from tickwire.tools.cli.output import JsonFlag, print_json
 from tickwire.tools.cli.serve_options import GameArgument
@@ -130,14 +130,19 @@ def check_once(
     schema = schema_of(cls := load_game(game))
     run, states, difference = CheckRun(cls, seed, detector), Writer(), None
     expected = Reader((folder / "states").read_bytes() if number else b"")
+    codec, before = FrameCodec(schema, exact=True), None
     for frame in run.frames(ticks, condition):
         if not number:
-            states.sized(zlib.compress(write_key(schema, frame, frame.checksum(0)), 1))
-            continue
-        key = zlib.decompress(expected.sized())
-        if Reader(key).fixed(4) != frame.checksum(0):
-            difference = first_difference(schema, read_key(schema, key)[0], frame)
-            break
+            states.fixed(frame.checksum(0), 4)
+            states.sized(zlib.compress(codec.encode(frame, before), 1))
+        else:
+            checksum, edits = expected.fixed(4), expected.sized()
+            if checksum != frame.checksum(0):
+                # The runs agreed on the frame before, so the first run's edits apply to ours.
+                first = codec.read(Reader(zlib.decompress(edits)), before)
+                difference = first_difference(schema, first, frame)
+                break
+        before = frame
     if not number:
         (folder / "states").write_bytes(states.data)
     error, raised = _first(run.errors), _first(run.call_errors)
