@@ -14,7 +14,7 @@ STEPS_IN_A_TURN = 4096
 def float_kind(label: str, options: FieldOptions, in_lane: bool) -> kinds.Float:
     turn = positive_option(label, "turn", options.turn, 0.0) if options.form == "angle" else 0.0
     step = positive_option(label, "step", options.step, turn / STEPS_IN_A_TURN or DEFAULT_STEP)
-    low, high, wrap = _range(label, options, -math.inf, math.inf)
+    low, high, wrap = map(float, _range(label, options, -math.inf, math.inf))
     if (turn or wrap) and not 2 <= (turn or wrap) / step <= 1 << 32:
         raise DeclarationError(f"{label}: a turn must be from 2 to 2**32 steps, and so must a wrap")
     if any(kinds.MAX_STEPS * step < abs(end) < math.inf for end in (low, high)):
