@@ -8,7 +8,7 @@ from tickwire.client.error_smoothing import ErrorSmoother
 from tickwire.client.predicted_cells import PredictedCells
 from tickwire.client.roles import ViewRole
 from tickwire.codec.lanes import State
-from tickwire.game.events import Changed, Despawned, Event, Spawned, changed_blob
+from tickwire.game.events import Changed, Despawned, Event, Spawned, expect_change
 from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.player_fields import with_players
@@ -175,13 +175,9 @@ class View(InterpolatedStore):
         assert before
         shape, referring = table.shape, self._referring[table.index]
         changed = [f for f in shape.declared_at(lanes) if f.is_public and f.name not in referring]
-        # Reading a collection now would keep it from being brought up to date in place.
-        old = {f.name: getattr(entity, f.name) for f in changed if not f.is_mutable_blob}
-        table.load(entity, state)
+        how, changes = Decoding(self, self.access, False), []
         for field in changed:
-            if field.is_mutable_blob:
-                at, how = shape.lanes_of[field.name].start, Decoding(self, self.access, False)
-                self.events.append(changed_blob(entity, field, before[at], state[at], how))
-            else:
-                new = getattr(entity, field.name)
-                self.events.append(Changed(entity, field.public_name, old[field.name], new))
+            at = shape.lanes_of[field.name].start if field.is_mutable_blob else 0
+            changes.append(expect_change(entity, field, before[at], state[at], how))
+        table.load(entity, state)
+        self.events += [change() for change in changes]

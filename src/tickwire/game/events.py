@@ -99,7 +99,7 @@ class Changed:
     """For a grid, the indexes of the cells that have changed, in order."""
 
 
-def changed_blob(
+def _changed_blob(
     entity: Any, field: Field, old: Blob, new: Blob, how: Decoding, *, is_passing: bool = False
 ) -> Changed:
     """The event for a collection or a grid, whose old value is decoded only if it is read.
@@ -121,7 +121,7 @@ def expect_change(
     brought up to date in place. But one that names entities must be read while they are there.
     """
     if field.is_mutable_blob and field.kind.names <= {PLAYER}:
-        return functools.partial(changed_blob, entity, field, old, new, how, is_passing=is_passing)
+        return functools.partial(_changed_blob, entity, field, old, new, how, is_passing=is_passing)
     before = getattr(entity, field.name)
     return lambda: Changed(entity, field.public_name, before, getattr(entity, field.name))
 

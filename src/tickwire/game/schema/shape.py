@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 from tickwire.codec.lanes import Lane, Layout, State
+from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.edits import LOOSE_LINKS
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import POSITION, Field, leaves_of, positive
-from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.hitboxes import declared_hitboxes
 from tickwire.game.schema.ids import EVERYONE, NOBODY, PREDICTABLE, parts_of, slot_of
