@@ -181,9 +181,8 @@ class ServerFrameSaver(FrameSaver):
         columns = [table.columns[at - 1] for at in rest]
         table.thaw(columns, (sheet[0], *[sheet[at] for at in rest]), Access.WRITE)
         for at, column in rounded.items():
-            for row, blob in enumerate(sheet[at]):
-                column.write(row, column.kind.thaw(blob, how))
-        table.forget_values(list(rounded.values()))
+            for entity, blob in zip(table.entities(), sheet[at], strict=True):
+                setattr(entity, table.shape.fields[at - 1].name, column.kind.thaw(blob, how))
 
 
 class DetachedRow:
