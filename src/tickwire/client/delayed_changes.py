@@ -9,27 +9,58 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from tickwire.codec.lanes import State
-from tickwire.game.schema.shape import spliced
+from tickwire.game.history import Track
+from tickwire.game.schema.shape import ClassShape, spliced
 
 
-class DelayedChange(NamedTuple):
-    """A correction that the view has yet to reach. It was made after `agreed_tick`, by `tick`."""
+class _Correction(NamedTuple):
+    """A change that the view has yet to reach. It was made after `agreed_tick`, and by `tick`."""
 
     tick: int
     agreed_tick: int
     lanes: Collection[int]
     predicted: State
-    """What was being drawn before the correction."""
+    """What was being drawn before it."""
     agreed: State
     """What the server had at `agreed_tick`."""
 
 
-def delayed(state: State, changes: list[DelayedChange], drawn: State | None, time: float) -> State:
-    """`state` as it is drawn at the view's `time`, when the server's own entity is as `drawn`."""
-    for change in reversed(changes):
-        source = change.predicted
-        # If snapshots were lost or came together, the change may be older than it seemed.
-        if drawn and time > change.agreed_tick:
-            source = drawn if any(drawn[at] != change.agreed[at] for at in change.lanes) else source
-        state = spliced(state, source, change.lanes)
-    return state
+class DelayedChanges:
+    """Keeps one predicted entity's collections in step with the view."""
+
+    def __init__(self, shape: ClassShape) -> None:
+        self.late_until = -1
+        """Up to this tick, the server's states were late, so they differ from any prediction."""
+        self._collections, self._stepped = shape.collections, shape.stepped_lanes
+        self._corrections: list[_Correction] = []
+
+    def note(self, wrong: set[int], since: int, replica: Track, predicted: State) -> None:
+        """These lanes of the newest state were predicted wrongly. It was last checked at `since`."""
+        if wrong & self._collections and (agreed := replica.at(since)):
+            lanes, agreed = wrong.intersection(self._stepped), replica.layout.dequantise(agreed)
+            self._corrections.append(
+                _Correction(replica.ticks[-1], since, lanes, predicted, agreed)
+            )
+
+    def apply(self, state: State, drawn: State, time: float, replica: Track, ours: Track) -> State:
+        """`state` as it is drawn at the view's `time`, when the server's own entity is `drawn`."""
+        self._corrections = [each for each in self._corrections if each.tick > time]
+        for each in reversed(self._corrections):
+            # If snapshots came together or out of order, the change is older than it seemed.
+            differs = any(drawn[at] != each.agreed[at] for at in each.lanes)
+            is_reached = differs and time > each.agreed_tick
+            state = spliced(state, drawn if is_reached else each.predicted, each.lanes)
+        lanes = self._unnoticed(drawn, int(time), replica, ours)
+        return spliced(state, drawn, lanes) if lanes else state
+
+    def _unnoticed(self, drawn: State, tick: int, replica: Track, ours: Track) -> list[int]:
+        """The lanes of a change that the server undid before the next snapshot that was checked."""
+        index = replica.find(tick)
+        theirs, then = replica.states[index], ours.at(replica.ticks[index])
+        is_end_of_rest = index > 0 and theirs is replica.states[index - 1]
+        if not (theirs and then) or is_end_of_rest or replica.ticks[index] <= self.late_until:
+            return []
+        if not any(drawn[at] is theirs[at] and theirs[at] != then[at] for at in self._collections):
+            return []
+        rounded = replica.layout.quantise(then)
+        return [at for at in self._stepped if theirs[at] != rounded[at]]

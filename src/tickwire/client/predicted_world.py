@@ -4,7 +4,7 @@ import builtins
 import enum
 from typing import Any
 
-from tickwire.client.delayed_changes import DelayedChange
+from tickwire.client.delayed_changes import DelayedChanges
 from tickwire.client.error_smoothing import ErrorSmoother
 from tickwire.client.shared_locals import SharedLocals
 from tickwire.client.view import View
@@ -50,7 +50,7 @@ class PredictedEntity:
         self.died = NEVER
         self.checked_late = -1
         """The tick of the last late state that was checked: see `large_values`."""
-        self.delayed: list[DelayedChange] = []
+        self.delayed = DelayedChanges(table.shape)
         self.history = Track(self.layout)
         self.fade = ErrorSmoother(self.layout)
         self.locals = SharedLocals(entity)

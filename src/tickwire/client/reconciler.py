@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.client.delayed_changes import DelayedChange
 from tickwire.client.predicted_world import PredictedEntity, PredictedWorld, PredictionStatus
 from tickwire.codec.lanes import State
 from tickwire.game.events import Misprediction
@@ -95,14 +94,12 @@ class Reconciler:
         layout, shape, tick = each.layout, each.table.shape, replica.ticks[-1]
         rounded, wire = layout.quantise(ours), replica.states[-1]
         if replica.late_by:
+            each.delayed.late_until = tick
             now = self._brought_forward(each, wire, tick - replica.late_by) or ours
             wire = spliced(wire, layout.quantise(now), shape.stepped_lanes)
             theirs = spliced(theirs, now, shape.stepped_lanes)
         wrong = {at for at, item in enumerate(wire) if item != rounded[at]}
-        if wrong & shape.collections:
-            agreed = layout.dequantise(replica.at(each.checked) or rounded)
-            lanes = wrong.intersection(shape.stepped_lanes)
-            each.delayed.append(DelayedChange(tick, each.checked, lanes, each.state, agreed))
+        each.delayed.note(wrong, each.checked, replica, each.state)
         if mispredicted := wrong & self._world.driven[each.table.index]:
             field = next(f for f in shape.sent if min(mispredicted) in shape.lanes_of[f.name])
             values = (shape.value_of(field, state, self._world) for state in (ours, theirs))

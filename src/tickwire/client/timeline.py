@@ -3,10 +3,9 @@
 import math
 
 from tickwire.client.clocks import InputClock, ViewClock, copies_for
-from tickwire.client.delayed_changes import delayed
 from tickwire.client.effects import EffectLog
 from tickwire.client.input_sender import InputSender
-from tickwire.client.predicted_world import PredictedEntity
+from tickwire.client.predicted_world import PredictedEntity, PredictionStatus
 from tickwire.client.prediction import Predictor
 from tickwire.client.tuning import Tuning
 from tickwire.client.view import View
@@ -127,9 +126,9 @@ class ClientTimeline:
 
     def _shown(self, each: PredictedEntity, time: float, now: float) -> State:
         state, moment, type = each.shown(time, now), self.moment, each.table.index
-        if each.delayed:
-            each.delayed = [change for change in each.delayed if change.tick > moment.time]
-            track = self._view.receiver.tracks[type].get(each.id)
-            drawn = self._view.interpolators[type].drawn(track, moment) if track else None
-            state = delayed(state, each.delayed, drawn, moment.time)
+        if not each.table.shape.collections or each.status is not PredictionStatus.CHECKED:
+            return state
+        track = self._view.receiver.tracks[type].get(each.id)
+        if track and (drawn := self._view.interpolators[type].drawn(track, moment)):
+            state = each.delayed.apply(state, drawn, moment.time, track, each.history)
         return state
