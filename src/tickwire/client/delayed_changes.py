@@ -35,7 +35,7 @@ class DelayedChanges:
         self._corrections: list[_Correction] = []
 
     def note(self, wrong: set[int], since: int, replica: Track, predicted: State) -> None:
-        """These lanes of the newest state were predicted wrongly. It was last checked at `since`."""
+        """These lanes of the newest state were mispredicted. The last check was at `since`."""
         if wrong & self._collections and (agreed := replica.at(since)):
             lanes, agreed = wrong.intersection(self._stepped), replica.layout.dequantise(agreed)
             self._corrections.append(

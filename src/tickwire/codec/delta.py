@@ -66,7 +66,7 @@ class DeltaCoder:
 
     def __init__(self, layout: Layout, first_slot: int, blobs: BlobCoder) -> None:
         self._layout, self._lanes, self._blobs = layout, layout.lanes, blobs
-        self._formats = [getattr(lane, "format", None) for lane in layout.lanes]
+        self._formats: list[Any] = [getattr(lane, "format", None) for lane in layout.lanes]
         self._quiet, self.end_slot, slots = first_slot, first_slot + 1, []
         for lane in layout.lanes:
             slots.append(self.end_slot)

@@ -151,11 +151,14 @@ class CallSender:
                 data = outgoing.with_header(message.start(MessageType.OWN_EFFECT))
                 self._queue(outgoing, data, Delivery.ORDERED)
                 continue
-            # A result may be an index into any collection that the handler changed.
-            is_reply = isinstance(message, CallReply)
-            ids = self._ids(outgoing) + replaced + (edited if is_reply else [])
-            queue = self._held if is_reply or message.rpc.ordered else self._held_unordered
-            queue.append((outgoing, ids))
+            ids = self._ids(outgoing) + replaced
+            if isinstance(message, CallReply):
+                # A result may be an index into any collection that the handler changed.
+                self._held.append((outgoing, ids + edited))
+            else:
+                (self._held if message.rpc.ordered else self._held_unordered).append(
+                    (outgoing, ids)
+                )
             self.held_bytes += outgoing.size
         unordered, self._held_unordered = self._held_unordered, []
         for outgoing, ids in unordered:
@@ -182,7 +185,8 @@ class CallSender:
         return all([self._feeds.has_delivered(id, outgoing.captured_at) for id in ids])
 
     def _send(self, outgoing: OutgoingCall, ids: list[int], tick: int) -> None:
-        message, awaits = outgoing.message, []
+        message = outgoing.message
+        awaits: list[tuple[int, int]] = []
         self.held_bytes -= outgoing.size
         for id in dict.fromkeys(ids) if outgoing.is_reliable else ():
             if len(awaits) < MAX_AWAITS and (changed := self._feeds.pin_change(id)):

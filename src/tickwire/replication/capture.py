@@ -48,7 +48,7 @@ class TypeCapture:
         self.inline_limit = inline_limit(layout)
         masked = shape.for_others((b"",) * len(layout.lanes), in_steps=True)
         self.has_large_defaults = any([len(masked[at]) > self.inline_limit for at in layout.blobs])
-        self.x, self.y, self.z = [table.by_name.get(shape.position.get(n)) for n in POSITION]
+        self.x, self.y, self.z = [table.by_name.get(shape.position.get(n, "")) for n in POSITION]
         self.limiter = SendRateLimiter(schema, table.index) if schema.periods[table.index] else None
         self.reckoning: Any = None
         if isinstance(shape.motion, DeadReckoning):

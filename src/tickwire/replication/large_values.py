@@ -133,9 +133,11 @@ class LargeValueSender:
         self, layout: Layout, state: State, base: Baseline, transfer: _Transfer
     ) -> tuple[dict[int, LargeValue], list[int]]:
         """The large values that a state's patches start from, and the lanes that do not fit."""
-        sources, sizes, missing = {}, [], []
+        sources: dict[int, LargeValue] = {}
+        sizes, missing = [], []
         for at in layout.blobs:
-            before = base.state[at] if base.state else layout.lanes[at].format.blank  # type: ignore[attr-defined]
+            lane: Any = layout.lanes[at]
+            before = base.state[at] if base.state else lane.format.blank
             if state[at] is before or state[at] == before:
                 continue
             starts: list[LargeValue | None] = [None]

@@ -72,20 +72,19 @@ class GridLayout:
         return [index * self.side for index in _indexes(chunk, self.chunks)]
 
     def chunks_near(self, centre: Sequence[float], radius: float) -> Iterator[int]:
-        """The chunks that touch a ball, given in cells. Along an axis that `centre` lacks, all do."""
-        side, gaps = (
-            self.side,
-            [[(at, 0.0) for at in range(count)] for count in self.chunks[len(centre) :]],
-        )
-        for middle, count in reversed(list(zip(centre, self.chunks, strict=False))):
-            first, last = math.floor((middle - radius) / side), math.floor((middle + radius) / side)
-            span = range(max(first, 0), min(last + 1, count))
-            gaps.insert(
-                0, [(at, max(abs(middle - (at + 0.5) * side) - side / 2, 0.0)) for at in span]
-            )
+        """The chunks that touch a ball, given in cells. `centre` may lack the last axis."""
+        gaps = [self._gaps(at, radius, n) for at, n in zip(centre, self.chunks, strict=False)]
+        gaps += [[(at, 0.0) for at in range(count)] for count in self.chunks[len(centre) :]]
         for pairs in product(*gaps):
             if math.hypot(*[gap for _, gap in pairs]) <= radius:
                 yield _dot([at for at, _ in pairs], self._chunk_strides)
+
+    def _gaps(self, middle: float, radius: float, count: int) -> list[tuple[int, float]]:
+        """Along one axis, each chunk that is within `radius` of `middle`, and how far it is."""
+        side = self.side
+        first, last = math.floor((middle - radius) / side), math.floor((middle + radius) / side)
+        span = range(max(first, 0), min(last + 1, count))
+        return [(at, max(abs(middle - (at + 0.5) * side) - side / 2, 0.0)) for at in span]
 
     def take_chunk(self, cells: Any, chunk: int) -> bytes:
         corner, side = _dot(self.corner_of(chunk), self._strides), self.side
