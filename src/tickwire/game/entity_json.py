@@ -9,28 +9,23 @@ not understand:
 - The record's `was` maps each former name to the present one, so that an earlier release finds a
   field that has been renamed.
 - Its `replaced` has the values that `convert_saved` has converted, as they were before.
+- Its `set_aside` has the structures whose undeclared members could not be written back in place.
 """
 
+import reprlib
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed
 from tickwire.game.accessors import shape_of, store_of
-from tickwire.game.handles import id_of, row_of
-from tickwire.game.json_values import (
-    UNSOUND,
-    AbsentReferences,
-    from_json,
-    holds_entities,
-    merged,
-    named,
-    to_json,
-    whole,
-)
+from tickwire.game.field_json import FieldAssembler, upgraded_field, write_field
+from tickwire.game.grid_json import is_grid, nested_lists
+from tickwire.game.handles import id_of
+from tickwire.game.hidden_parts import named, undeclared_members
+from tickwire.game.json_values import UNSOUND, listed, mapping, to_json
 from tickwire.game.schema.fields import PLAYERS_FIELD, Field
 from tickwire.game.schema.kinds import IdResolver
-from tickwire.game.schema.references import EMPTY_RESOLVER, PLAYER, Reference
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.table import Table
 
@@ -43,47 +38,39 @@ class Leftovers(NamedTuple):
 
     fields: dict[str, Any]
     """The fields that its class does not declare."""
+    was: dict[str, Any]
+    """The former names of those."""
     replaced: dict[str, Any]
+    set_aside: dict[str, list[Any]]
+
+    def with_set_aside(self, more: dict[str, list[Any]]) -> "Leftovers":
+        longer = {name: self.set_aside.get(name, []) + values for name, values in more.items()}
+        return self._replace(set_aside=self.set_aside | longer) if more else self
 
 
-def _is_link(field: Field) -> bool:
-    """Such a field keeps its id while the entity that it names is out of reach."""
-    return isinstance(field.kind, Reference) and field.kind.target != PLAYER
+_NO_LEFTOVERS = Leftovers({}, {}, {}, {})
 
 
-def read_field(table: Table, entity: Any, field: Field) -> Any:
-    if _is_link(field):
-        return int(table.by_name[field.name].cells[row_of(entity)])
-    value = to_json(field.kind, getattr(entity, field.name))
-    if hidden := store_of(entity).hidden.get(id_of(entity), {}).get(field.name):
-        return merged(field.kind, hidden.value, value, hidden.ids)
-    return value
+class LeafEdit(NamedTuple):
+    """A new value that was made from a copy of the old one. The copy had no undeclared members, and
+    of the entities that the value names, only those that were `seen`.
+    """
+
+    data: Any
+    seen: list[int]
 
 
-def write_field(table: Table, entity: Any, field: Field, data: Any, names: IdResolver) -> None:
-    if _is_link(field):
-        table.by_name[field.name].cells[row_of(entity)] = whole(data)
-        return
-    setattr(entity, field.name, from_json(field.kind, data, names))
-    if holds_entities(field.kind):
-        store, ids = store_of(entity), named(field.kind, data)
-        absent = {id for id in ids if names.entity(id) is None and store.may_appear(id)}
-        store.hide(id_of(entity), field.name, AbsentReferences(data, absent))
-
-
-def _naming_entities(table: Table) -> list[Field]:
-    return [field for field in table.shape.declared.values() if field.kind.names - {PLAYER}]
-
-
-def named_by(table: Table, entity: Any) -> set[int]:
-    fields = _naming_entities(table)
-    return {id for field in fields for id in named(field.kind, read_field(table, entity, field))}
-
-
-def clear_references(table: Table, entity: Any, names: IdResolver) -> None:
-    """Empty each field that can name other entities."""
-    for field in _naming_entities(table):
-        write_field(table, entity, field, 0 if _is_link(field) else [], names)
+def reload_leaf(table: Table, entity: Any, leaf: Field, edit: LeafEdit | None = None) -> None:
+    """Load a leaf again, with the entities that are here now, and perhaps with an edit."""
+    store, fields = store_of(entity), FieldAssembler.of(table, entity)
+    data = fields.json_of(leaf.name, leaf.kind)
+    if edit:
+        unseen = {*named(leaf.kind, data)}.difference(edit.seen)
+        data = fields.merged(leaf.name, leaf.kind, data, upgraded_field(leaf, edit.data), unseen)
+    write_field(table, entity, leaf, data, store)
+    if fields.set_aside:
+        before = store.leftovers.get(id_of(entity), _NO_LEFTOVERS)
+        store.leftovers[id_of(entity)] = before.with_set_aside(fields.set_aside)
 
 
 def reset(table: Table, entity: Any) -> None:
@@ -96,26 +83,35 @@ def reset(table: Table, entity: Any) -> None:
 
 def contents_of(table: Table, entity: Any) -> Record:
     """The record of an entity or a game, without an id or a type."""
-    declared = [field for field in table.shape.declared.values() if field.name != PLAYERS_FIELD]
-    record = {"fields": {field.name: read_field(table, entity, field) for field in declared}}
-    if renamed := {former: field.name for field in declared for former in field.was}:
-        record["was"] = renamed
-    if leftovers := store_of(entity).leftovers.get(id_of(entity)):
-        record["fields"] |= leftovers.fields
-        if leftovers.replaced:
-            record["replaced"] = leftovers.replaced
-    return record
+    leftovers = store_of(entity).leftovers.get(id_of(entity))
+    return _contents(table.shape, FieldAssembler.of(table, entity), leftovers)
+
+
+def _contents(shape: ClassShape, fields: FieldAssembler, leftovers: Leftovers | None) -> Record:
+    declared = [field for field in shape.declared.values() if field.name != PLAYERS_FIELD]
+    values = {field.name: fields.json_of(field.name, field.kind) for field in declared}
+    renamed = {former: field.name for field in declared for former in field.was}
+    kept = (leftovers or _NO_LEFTOVERS).with_set_aside(fields.set_aside)
+    rest = {"was": kept.was | renamed, "replaced": kept.replaced, "set_aside": kept.set_aside}
+    return {"fields": values | kept.fields} | {key: part for key, part in rest.items() if part}
 
 
 def record_of(table: Table, entity: Any) -> Record:
+    leftovers = store_of(entity).leftovers.get(id := id_of(entity))
+    return assemble_record(table.shape, id, FieldAssembler.of(table, entity), leftovers)
+
+
+def assemble_record(
+    shape: ClassShape, id: int, fields: FieldAssembler, leftovers: Leftovers | None
+) -> Record:
     """The record of an entity that will be loaded into a new object. So it leaves out those of the
     engine's own fields that are zero.
     """
-    record: Record = {"id": id_of(entity), "type": table.shape.name, **contents_of(table, entity)}
-    if table.index and table.shape.is_persistent:
+    record: Record = {"id": id, "type": shape.name, **_contents(shape, fields, leftovers)}
+    if id and shape.is_persistent:
         record["persistent"] = True  # This is for a release that does not know it.
-    fields = record["fields"].items()
-    return record | {"fields": {n: v for n, v in fields if v or not n.startswith(_BUILT_IN)}}
+    values = record["fields"].items()
+    return record | {"fields": {n: v for n, v in values if v or not n.startswith(_BUILT_IN)}}
 
 
 def fill(table: Table, entity: Any, record: Record, names: IdResolver) -> None:
@@ -134,22 +130,17 @@ def fill(table: Table, entity: Any, record: Record, names: IdResolver) -> None:
         kept.pop(id_of(entity), None)
 
 
-def check_record(shape: ClassShape, record: Record) -> Leftovers:
-    """Raise what `fill` would, without making an entity."""
+def check_record(shape: ClassShape, record: Record) -> set[str]:
+    """Raise what `fill` would, without making an entity. Returns the names of the fields and the
+    members that the record has and the game does not declare.
+    """
+    names: set[str] = set()
 
     def check(field: Field, data: Any) -> None:
-        if isinstance(field.kind, Reference):
-            whole(data)
-        else:
-            field.kind.check(from_json(field.kind, data, EMPTY_RESOLVER))
+        names.update(undeclared_members(field.kind, upgraded_field(field, data)))
 
-    return _RecordReader(shape, record, check).read()
-
-
-def mapping(data: Any, what: str) -> dict[str, Any]:
-    if type(data) is not dict:
-        raise Malformed(f"{what} must be a JSON object, not {data!r:.40}")
-    return data
+    leftovers = _RecordReader(shape, record, check).read()
+    return names.union(f"{shape.name}.{name}" for name in leftovers.fields)
 
 
 class _RecordReader:
@@ -163,6 +154,8 @@ class _RecordReader:
         self._unread = dict(mapping(record.get("fields"), "'fields'"))
         self._replaced = dict(mapping(record.get("replaced", {}), "'replaced'"))
         self._renamed = mapping(record.get("was", {}), "'was'")
+        aside = mapping(record.get("set_aside", {}), "'set_aside'")
+        self._set_aside = {name: listed(values) for name, values in aside.items()}
 
     def read(self) -> Leftovers:
         declared, missing = self._shape.declared, []
@@ -175,7 +168,8 @@ class _RecordReader:
         for field in missing:
             self._undo_rename(field)
         unknown = {n: v for n, v in self._unread.items() if not n.startswith(_BUILT_IN)}
-        return Leftovers(unknown, self._replaced)
+        was = {former: name for former, name in self._renamed.items() if str(name) in unknown}
+        return Leftovers(unknown, was, self._replaced, self._set_aside)
 
     def _saved_name(self, field: Field) -> str | None:
         """The name under which the record has this field.
@@ -200,11 +194,13 @@ class _RecordReader:
             return
         owner = self._shape.name
         saved_as = "" if name == field.name else f" (saved as {name})"
-        problem = f"{owner}.{field.name}{saved_as} cannot take the saved {data!r:.60}: {misfit}"
+        shown = "grid" if is_grid(data) else f"{reprlib.repr(data):.60}"
+        problem = f"{owner}.{field.name}{saved_as} cannot take the saved {shown}: {misfit}"
         if not callable(convert := getattr(self._shape.cls, "convert_saved", None)):
             raise Malformed(f"{problem}. To convert it, give {owner} a convert_saved")
         try:
-            value = field.kind.check(convert(field.name, deepcopy(data)))
+            given = nested_lists(data) if is_grid(data) else deepcopy(data)
+            value = field.kind.check(convert(field.name, given))
             self._put(field, to_json(field.kind, value))
         except Exception as error:
             raise Malformed(f"{problem}. {owner}.convert_saved failed too: {error!r}") from error

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game import entity_json
 from tickwire.game.entity_json import Record
+from tickwire.game.field_json import clear_references
 from tickwire.game.json_values import UNSOUND, json_bytes, listed, whole
 from tickwire.game.player import Player
 from tickwire.game.schema.references import FunctionResolver
@@ -106,7 +107,7 @@ class PutAwayEntities:
             load_records(store, pairs, player)
             for entity in filter(lambda each: hasattr(each, "__post_init__"), entities):
                 # What it did to the entities that it names could not be undone.
-                entity_json.clear_references(store.table_of(entity), entity, store)
+                clear_references(store.table_of(entity), entity)
             if store.run_post_init(entities):
                 load_records(store, pairs, player)
         except UNSOUND as error:

@@ -1,7 +1,8 @@
 """A player's hello and plain attributes, such as `player.team = 2`, as bytes for another machine.
 
 Those attributes have no declared type, so each value is written with a tag. Only plain data can be,
-and reading it runs no code of the game's. Any other value is *left behind*, with a warning.
+and the structures that the game uses in its fields or its hello. Any other value is *left behind*,
+with a warning.
 
     version | has a hello | checksum of the hello's type, hello | (name, tagged value)...
 """
@@ -11,6 +12,7 @@ import functools
 import numbers
 import operator
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +21,8 @@ from tickwire.game.logs import log
 from tickwire.game.player import ENGINE_ATTRIBUTES, Player, set_hello
 from tickwire.game.schema.fields import is_engine_class
 from tickwire.game.schema.ids import MAX_ID
-from tickwire.game.schema.kinds import INT_LEAST, INT_MOST, EnumKind
+from tickwire.game.schema.kinds import INT_LEAST, INT_MOST, EnumKind, FieldKind
+from tickwire.game.schema.records import RecordKind
 from tickwire.game.schema.references import Referent
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import Store
@@ -35,6 +38,7 @@ class _Tag(enum.IntEnum):
 
     LEFT_BEHIND, NONE, BOOL, INT, FLOAT, STR, BYTES, ENUM, ENTITY, PLAYER = range(10)
     LIST, TUPLE, SET, FROZENSET, DICT = range(10, 15)
+    BYTEARRAY, DEQUE, RECORD = range(15, 18)
 
 
 _COLLECTIONS: dict[int, type] = {
@@ -47,7 +51,9 @@ _BUILT_IN: dict[type, _Tag] = {
     type(None): _Tag.NONE,
     str: _Tag.STR,
     bytes: _Tag.BYTES,
+    bytearray: _Tag.BYTEARRAY,
     dict: _Tag.DICT,
+    deque: _Tag.DEQUE,
 }
 _BUILT_IN |= {cls: _Tag(tag) for tag, cls in _COLLECTIONS.items()}
 
@@ -67,7 +73,7 @@ def save_attributes(player: Player, schema: Schema) -> bytes:
     for name in attribute_names(player, schema):
         writer.sized(name.encode())
         try:
-            _write(part := Writer(), vars(player)[name], _MAX_DEPTH)
+            _write(part := Writer(), vars(player)[name], schema, _MAX_DEPTH)
             writer.raw(part.finish())
         except ValueError as error:
             _warn_once(schema, f"player.{name}", str(error))
@@ -120,25 +126,31 @@ def _warn_once(schema: Schema, name: str, why: str) -> None:
     )
 
 
-def _write(writer: Writer, value: Any, depth: int) -> None:
+def _write(writer: Writer, value: Any, schema: Schema, depth: int) -> None:
     """Raises `ValueError`, with the reason, for a value that cannot travel."""
-    tag = _tag_of(value)
+    record = _records(schema).get(value.__class__.__qualname__)
+    tag = _Tag.RECORD if record and record.cls is value.__class__ else _tag_of(value)
     writer.byte(tag)
-    if tag in _COLLECTIONS or tag is _Tag.DICT:
+    if record and tag is _Tag.RECORD:
+        writer.sized(record.cls.__qualname__.encode())
+        value = dict(zip(record.members, record.values_of(value), strict=True))
+    elif tag is _Tag.DEQUE:
+        writer.natural(0 if value.maxlen is None else value.maxlen + 1)
+    if tag in (*_COLLECTIONS, _Tag.DICT, _Tag.DEQUE, _Tag.RECORD):
         if not depth:
             raise ValueError(f"it is nested over {_MAX_DEPTH} deep")
         writer.natural(len(value))
         for item in value:
-            for part in (item, value[item]) if tag is _Tag.DICT else (item,):
-                _write(writer, part, depth - 1)
+            for part in (item, value[item]) if isinstance(value, dict) else (item,):
+                _write(writer, part, schema, depth - 1)
     elif tag in (_Tag.BOOL, _Tag.INT):
         if not INT_LEAST <= value <= INT_MOST:
             raise ValueError("it has an int of over 64 bits")
         writer.integer(int(value))
     elif tag is _Tag.FLOAT:
         writer.real(float(value))
-    elif tag in (_Tag.STR, _Tag.BYTES):
-        writer.sized(value.encode() if tag is _Tag.STR else value)
+    elif tag in (_Tag.STR, _Tag.BYTES, _Tag.BYTEARRAY):
+        writer.sized(value.encode() if tag is _Tag.STR else bytes(value))
     elif tag is _Tag.ENUM:
         names = [each.name for each in (value if isinstance(value, enum.Flag) else [value])]
         writer.sized(f"{type(value).__module__}:{type(value).__qualname__}".encode())
@@ -165,7 +177,7 @@ def _tag_of(value: Any) -> _Tag:
             return tag
     cls = next(each for each in type(value).__mro__ if not is_engine_class(each))
     if cls not in _BUILT_IN:
-        raise ValueError(f"it has a value of type {type(value).__name__}")
+        raise ValueError(f"it has a value of type {type(value).__name__}, which no field has")
     return _BUILT_IN[cls]
 
 
@@ -186,6 +198,8 @@ def _read(reader: Reader, store: Store, depth: int) -> Any:
             return _text(reader)
         case _Tag.BYTES:
             return reader.sized()
+        case _Tag.BYTEARRAY:
+            return bytearray(reader.sized())
         case _Tag.ENUM:
             name, count = _text(reader), reader.below(reader.left() + 1)
             return _member(store.schema, name, [_text(reader) for _ in range(count)])
@@ -195,6 +209,17 @@ def _read(reader: Reader, store: Store, depth: int) -> Any:
             return store.player(reader.below(MAX_ID + 1))
     if not depth:
         raise Malformed("a player's attribute is nested too deeply")
+    if tag is _Tag.RECORD:
+        kind = _records(store.schema).get(_text(reader))
+        return _structure(kind, _read_items(reader, _Tag.DICT, store, depth))
+    if tag is not _Tag.DEQUE:
+        return _read_items(reader, tag, store, depth)
+    maxlen = reader.below(1 << 63) - 1
+    items = _read_items(reader, _Tag.LIST, store, depth)
+    return items if items is _LEFT_BEHIND else deque(items, None if maxlen < 0 else maxlen)
+
+
+def _read_items(reader: Reader, tag: _Tag, store: Store, depth: int) -> Any:
     count = reader.below(MAX_ATTRIBUTE_BYTES) * (2 if tag is _Tag.DICT else 1)
     items = [_read(reader, store, depth - 1) for _ in range(count)]
     if any(item is _LEFT_BEHIND for item in items):
@@ -205,6 +230,40 @@ def _read(reader: Reader, store: Store, depth: int) -> Any:
         return _COLLECTIONS[tag](items)
     except TypeError:
         raise Malformed("a player's attribute has a key that cannot be one") from None
+
+
+def _structure(kind: RecordKind | None, members: Any) -> Any:
+    """It may be from another release, in which the class had other members."""
+    if kind is None or members is _LEFT_BEHIND:
+        return _LEFT_BEHIND
+    members = {kind.renamed.get(name, name): value for name, value in members.items()}
+    if unknown := [name for name in members if name not in kind.members]:
+        log.warning(
+            "a player's %s loses %.80r, which it does not declare", kind.cls.__name__, unknown
+        )
+    try:
+        return kind.build(
+            [members[n] if n in members else kind.default_of(n) for n in kind.members]
+        )
+    except (TypeError, ValueError, OverflowError) as error:
+        log.warning("a player's %s cannot be made: %s", kind.cls.__name__, error)
+        return _LEFT_BEHIND
+
+
+def _kinds_in(schema: Schema) -> Iterator[FieldKind]:
+    """The kinds of the game's fields and of its hello, with all those inside them."""
+    kinds = [field.kind for shape in schema.shapes for field in shape.declared.values()]
+    kinds += [schema.hello.kind] if schema.hello.kind else []
+    while kinds:
+        yield (kind := kinds.pop())
+        kinds += getattr(kind, "inner", ())
+
+
+@functools.lru_cache(maxsize=64)
+def _records(schema: Schema) -> dict[str, RecordKind]:
+    """The structures that the game uses, by name."""
+    kinds = (kind for kind in _kinds_in(schema) if isinstance(kind, RecordKind))
+    return {kind.cls.__qualname__: kind for kind in kinds if kind.cls is not tuple}
 
 
 def _member(schema: Schema, path: str, names: list[str]) -> Any:
@@ -222,8 +281,7 @@ def _enum_named(schema: Schema, path: str, names: frozenset[str]) -> Any:
     The module only decides between namesakes, since one machine may run it as `__main__`.
     """
     module, _, qualname = path.partition(":")
-    kinds = (field.kind for shape in schema.shapes for field in shape.fields)
-    declared = [type(kind.zero) for kind in kinds if isinstance(kind, EnumKind)]
+    declared = [type(kind.zero) for kind in _kinds_in(schema) if isinstance(kind, EnumKind)]
     fitting = [
         cls
         for cls in {*_subclasses(enum.Enum)}

@@ -8,7 +8,7 @@ from tickwire.codec.buffers import Malformed
 from tickwire.game.entity_json import Leftovers
 from tickwire.game.events import Refused
 from tickwire.game.handles import id_of, row_of
-from tickwire.game.json_values import AbsentReferences
+from tickwire.game.hidden_parts import HiddenParts
 from tickwire.game.persistence import PutAwayEntities
 from tickwire.game.player import Player
 from tickwire.game.post_init import set_up_copies
@@ -211,8 +211,8 @@ class AuthorityStore(Store):
         self.put_away = PutAwayEntities(self)
         self.leftovers: dict[int, Leftovers] = {}
         """By id, what an entity or the game was saved with, and has no field for."""
-        self.hidden: dict[int, dict[str, AbsentReferences]] = {}
-        """By id and field name, the references to entities that are not here but `may_appear`."""
+        self.hidden: dict[int, dict[str, HiddenParts]] = {}
+        """By id and leaf, undeclared members, and entities that are not here but `may_appear`."""
         self.undeclared_ids: set[int] = set()
         """The saved entities whose types this release of the game does not have."""
         self._gone: set[str] = set()
@@ -236,14 +236,16 @@ class AuthorityStore(Store):
                 self.hidden.pop(entity.id, None)
 
     def may_appear(self, id: int) -> bool:
-        """Whether a list or dict that is loaded must remember this entity, which is not here."""
+        """Whether a collection that is loaded must remember this entity, which is not here."""
         return id in self.undeclared_ids
 
-    def hide(self, id: int, field: str, hidden: AbsentReferences) -> None:
-        if hidden.ids:
-            self.hidden.setdefault(id, {})[field] = hidden
-        elif self.hidden.get(id, {}).pop(field, None) and not self.hidden[id]:
-            del self.hidden[id]
+    def hide(self, id: int, name: str, parts: HiddenParts) -> None:
+        """An entity's dict is never changed in place, since the thread that saves may have it."""
+        hidden = {n: each for n, each in self.hidden.pop(id, {}).items() if n != name}
+        if parts.ids or parts.members:
+            hidden[name] = parts
+        if hidden:
+            self.hidden[id] = hidden
 
     def having(self, method: str) -> list[Any]:
         return _in_id_order([t for t in self.tables[1:] if hasattr(t.shape.cls, method)])

@@ -8,7 +8,7 @@ share what has not changed in their blobs, so a large value costs only its edits
 import zlib
 from array import array
 from collections import deque
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.codec.patch_series import read_series, write_series
@@ -16,7 +16,7 @@ from tickwire.codec.rope import summary
 from tickwire.game.columns import BlobColumn
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.grid_kind import GridKind
-from tickwire.game.schema.kinds import Access, Decoding, IdResolver
+from tickwire.game.schema.kinds import Access, Decoding
 from tickwire.game.schema.references import EMPTY_RESOLVER
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.store import Store
@@ -183,26 +183,3 @@ class ServerFrameSaver(FrameSaver):
         for at, column in rounded.items():
             for entity, blob in zip(table.entities(), sheet[at], strict=True):
                 setattr(entity, table.shape.fields[at - 1].name, column.kind.thaw(blob, how))
-
-
-class DetachedRow:
-    """One entity in no world, which can be given the values of any row of an exact frame."""
-
-    def __init__(self, shape: ClassShape, index: int, names: IdResolver) -> None:
-        self.table, cls = Table(shape, index, names), cast(Any, shape.cls)
-        self._entity = cls.__new__(cls)
-        self._entity._tw_place.store = names
-        self.table.add(self._entity)
-        for column in self.table.columns:
-            if isinstance(column, BlobColumn):
-                column.be_exact()
-
-    def load(self, sheet: Sheet, row: int) -> Any:
-        """Returns the entity, which is the same object each time."""
-        count, cells = len(sheet[0]) // 8, []
-        for column in sheet:
-            width = len(column) // count
-            cells.append(column[row * width : (row + 1) * width])
-        self._entity._tw_place.id = array("q", cells[0])[0]
-        self.table.thaw(self.table.columns, tuple(cells), Access.WRITE)
-        return self._entity

@@ -13,7 +13,7 @@ from tickwire.net import clock
 from tickwire.net.atomic import Draft
 from tickwire.net.game_lock import game_lock
 from tickwire.server.saving.autosave import SaveJob
-from tickwire.server.saving.save_encoder import Pause
+from tickwire.server.saving.blob_text import Pause
 from tickwire.server.saving.save_format import SaveError
 
 _SLICE_SECONDS = 0.001

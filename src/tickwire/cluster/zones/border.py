@@ -155,6 +155,7 @@ class ZoneBorder:
         if "items" in message:
             self.ghosts.hide(sender.id, message["left"], message["dead"])
             other.players = frozenset(map(whole, message["players"]))
+            other.lacking |= frozenset(map(whole, message["lacking"]))
             other.has_more = bool(message["more"])
             other.ready = frozenset(map(whole, message["ready"]))
             for key, id in message["coming"]:

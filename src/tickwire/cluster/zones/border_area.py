@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tickwire.cluster.zones.zone_store import ZoneStore
-from tickwire.game import entity_json
 from tickwire.game.accessors import shape_of
+from tickwire.game.field_json import named_by
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.schema.zoning import Area
@@ -93,7 +93,7 @@ class BorderArea:
         while todo:
             if (table := store.table_of(holder := todo.pop())) not in self._holders:
                 continue
-            for id in sorted(entity_json.named_by(table, holder) - found.keys()):
+            for id in sorted(named_by(table, holder) - found.keys()):
                 entity = store.entity(id)
                 if entity is None or id in store.ghosts or self.has_place(entity):
                     continue

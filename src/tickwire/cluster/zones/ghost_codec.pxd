@@ -1,6 +1,7 @@
 cimport cython
 
 from tickwire.game cimport handles
+from tickwire.game.columns cimport Column
 from tickwire.game.handles cimport Handle
 from tickwire.game.table cimport Table
 
@@ -8,16 +9,17 @@ from tickwire.game.table cimport Table
 @cython.final
 cdef class GhostCodec:
     cdef readonly Table table
-    cdef list _unsent, _names, _blobs, _ranges
-    cdef bint _is_plain
+    cdef readonly dict lanes_of
+    cdef list _unsent, _blobs, _ranges
     cdef Py_ssize_t _width
+    @cython.locals(column=Column, items=list)
     cpdef tuple take(self, Handle entity)
-    @cython.locals(at=Py_ssize_t)
-    cpdef show(self, Handle entity, tuple state, list values, names)
+    @cython.locals(column=Column)
+    cpdef show(self, Handle entity, tuple image, names)
     @cython.locals(items=list)
-    cpdef list line(self, Handle entity, hops, tuple image)
+    cpdef list line(self, Handle entity, hops, tuple image, tuple base)
     @cython.locals(items=list, at=Py_ssize_t, types=tuple)
-    cpdef tuple read_state(self, data)
+    cpdef tuple read_image(self, data, tuple base)
 
 
 @cython.final
@@ -25,9 +27,9 @@ cdef class Ghost:
     cdef readonly Handle entity
     cdef readonly GhostCodec codec
     cdef readonly object zone
-    cdef public tuple image
+    cdef public tuple image, received
     cdef public object expires
-    cpdef show(self, tuple state, list values, names)
+    cpdef show(self, tuple image, names)
 
 
 @cython.locals(ghost=Ghost)

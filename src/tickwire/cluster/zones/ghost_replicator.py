@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from tickwire.cluster.zones.ghost_codec import Image
+from tickwire.cluster.zones.image_blobs import MissingBase
 from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game import handles
@@ -11,6 +12,7 @@ from tickwire.game.json_values import UNSOUND, whole
 
 _STALE_SECONDS = 2.5
 """A ghost with no news for this long is dropped. Each is sent at least once a second."""
+_ASK_SECONDS = 0.25
 ORPHAN_SECONDS = 0.3
 """A ghost whose entity has left its zone is kept this long, for its next owner to send it."""
 
@@ -20,9 +22,15 @@ class GhostReplicator:
 
     def __init__(self, store: ZoneStore) -> None:
         self._store, self._schema = store, store.schema
-        self._images: dict[int, tuple[Image, list[Any], bool]] = {}
-        """By id, for our entities: the last image, its form in a message, and whether it is due."""
+        self._images: dict[int, tuple[Image, list[Any] | None]] = {}
+        """By id, for our entities: the last image, and if it is due, its line for the zones that
+        were sent the one before.
+        """
         self._before = self._images
+        self._lacking: dict[int, set[int]] = {}
+        """By zone, the ghosts whose patches we cannot apply, since a message has been lost."""
+        self._asked: dict[int, int] = {}
+        """By id, the tick until which we do not ask for such a ghost again."""
         self._dying: set[int] = set()
         self._held: dict[int, tuple[int, Any]] = {}
         self._stale_ticks = store.schema.ticks(_STALE_SECONDS)
@@ -40,23 +48,29 @@ class GhostReplicator:
             id = handles.id_of(entity)
             if id not in ids:
                 ids.add(id)
-                _, line, is_news = self._images.get(id) or self._take(entity)
-                if is_news or id not in mirrored:
+                image, line = self._images.get(id) or self._take(entity)
+                if id not in mirrored or id in other.lacking:
+                    images.append(self._line(entity, image, None))
+                elif line:
                     images.append(line)
+        other.lacking = frozenset()
         gone, other.mirrored = sorted(mirrored - ids), ids
         left = [id for id in gone if id not in dead]
         dying = [dead[id] for id in gone if dead.get(id)]
         ended = [id for id in gone if id in dead]
-        return {"images": images, "dying": dying, "left": left, "dead": ended}
+        lacking = sorted(self._lacking.pop(other.assignment.id, ()))
+        return {"images": images, "dying": dying, "left": left, "dead": ended, "lacking": lacking}
 
-    def _take(self, entity: Any) -> tuple[Image, list[Any], bool]:
-        store, id = self._store, handles.id_of(entity)
-        codec, before = store.codec_of(entity), self._before.get(id)
-        image = codec.take(entity)
-        is_due = (hash((id,)) + self._rounds) % self._a_second == 0
-        line = codec.line(entity, store.hops.get(id, 0), image)
-        self._images[id] = image, line, is_due or before is None or before[0] != image
+    def _take(self, entity: Any) -> tuple[Image, list[Any] | None]:
+        id, image = handles.id_of(entity), self._store.codec_of(entity).take(entity)
+        before = self._before[id][0] if id in self._before else None
+        is_due = (hash((id,)) + self._rounds) % self._a_second == 0 or before != image
+        self._images[id] = image, self._line(entity, image, before) if is_due else None
         return self._images[id]
+
+    def _line(self, entity: Any, image: Image, base: Image | None) -> list[Any]:
+        hops = self._store.hops.get(handles.id_of(entity), 0)
+        return self._store.codec_of(entity).line(entity, hops, image, base)
 
     def show(self, zone: int, lines: Any, dying: Any) -> None:
         """Take another zone's images. Its game's `step` has despawned the `dying`, and ours must
@@ -73,18 +87,28 @@ class GhostReplicator:
 
     def _show(self, zone: int, line: Any) -> None:
         store, tick = self._store, self._store.role.tick
-        id, type, hops, state, unsent = line
+        id, type, hops, items = line
         codec = store.codecs[whole(type, 1, len(store.codecs) - 1)]
-        ghost = store.ghosts.get(id)
-        is_new = id not in store.entities
-        if not (ghost and (ghost.codec, ghost.zone, store.hops.get(id)) == (codec, zone, hops)):
-            if not self._accepts(whole(id, 1), whole(hops)):
-                return
-            ghost = store.make_ghost(store.bring_in(codec.table, id), zone, hops)
-        ghost.expires = tick + self._stale_ticks
-        ghost.show(codec.read_state(state), list(unsent), store)
+        ghost, is_new = store.ghosts.get(id), id not in store.entities
+        if ghost and (ghost.codec, ghost.zone, store.hops.get(id)) != (codec, zone, hops):
+            ghost = None
+        if not (ghost or self._accepts(whole(id, 1), whole(hops))):
+            return
+        try:
+            image = codec.read_image(items, ghost.received if ghost else None)
+        except MissingBase:
+            self._ask_for(zone, id)
+            return
+        ghost = ghost or store.make_ghost(store.bring_in(codec.table, id), zone, hops)
+        ghost.expires, ghost.received = tick + self._stale_ticks, image
+        ghost.show(image, store)
         if is_new and store.set_up(ghost.entity):
-            ghost.show(*ghost.image, store)
+            ghost.show(ghost.image, store)
+
+    def _ask_for(self, zone: int, id: int) -> None:
+        if id not in self._asked:
+            self._asked[id] = self._store.role.tick + self._schema.ticks(_ASK_SECONDS)
+            self._lacking.setdefault(zone, set()).add(id)
 
     def _accepts(self, id: int, hops: int) -> bool:
         store = self._store
@@ -121,6 +145,7 @@ class GhostReplicator:
         store, tick = self._store, self._store.role.tick
         for id in [id for id, ghost in store.ghosts.items() if ghost.expires <= tick]:
             store.forget(id)
+        self._asked = {id: until for id, until in self._asked.items() if until > tick}
         store.despawned_ghosts = {
             id: until for id, until in store.despawned_ghosts.items() if until > tick
         }

@@ -28,6 +28,8 @@ class ZoneChannel:
         """The ids of that zone's players who are near us."""
         self.mirrored: set[int] = set()
         """The ids of our entities that it has ghosts of."""
+        self.lacking: frozenset[int] = frozenset()
+        """Those of which it has asked for a whole image."""
         self.heard_at = self.wanted_at = -math.inf
         self.owes_answer = False
         self.has_more = True

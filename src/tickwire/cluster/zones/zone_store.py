@@ -12,16 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from tickwire.cluster.zones.ghost_codec import Ghost, GhostCodec, Image, written_to
+from tickwire.cluster.zones.ghost_codec import Ghost, GhostCodec, written_to
+from tickwire.cluster.zones.ghost_writes import apply_changes, changes_between
 from tickwire.cluster.zones.zone_map import SavedRow
-from tickwire.codec.buffers import Reader
 from tickwire.game import entity_json
+from tickwire.game.field_json import clear_references
 from tickwire.game.handles import id_of
-from tickwire.game.json_values import UNSOUND, holds_entities, merged, named, to_json, whole
+from tickwire.game.hidden_parts import holds_entities
+from tickwire.game.json_values import UNSOUND, whole
 from tickwire.game.logs import log
 from tickwire.game.role import Role
 from tickwire.game.saved_state import SavedPlayer
-from tickwire.game.schema.kinds import Access, Number
 from tickwire.game.schema.schema import Schema
 from tickwire.game.store import AuthorityStore
 from tickwire.game.table import Table
@@ -64,6 +65,7 @@ class ZoneStore(AuthorityStore):
             for field in table.shape.fields
             if holds_entities(field.kind)
         ]
+        self._holding_tables = {table for table, _ in self._holders}
 
     def codec_of(self, entity: Any) -> GhostCodec:
         return self.codecs[self.table_of(entity).index]
@@ -92,7 +94,7 @@ class ZoneStore(AuthorityStore):
             codec, self.just_dead[id] = self.codec_of(entity), None
             self.dead[id] = hops = self.hops.pop(id, 0)
             if self.is_in_step:
-                self.just_dead[id] = codec.line(entity, hops, codec.take(entity))
+                self.just_dead[id] = codec.line(entity, hops, codec.take(entity), None)
             super().despawn(entity)
 
     def forget(self, id: int, *, is_dead: bool = False) -> None:
@@ -107,18 +109,20 @@ class ZoneStore(AuthorityStore):
         return True
 
     def refresh_references(self) -> None:
-        """Update the lists and dicts that name entities which have come into reach or left it."""
+        """Update the collections that name entities which have come into reach or left it."""
         came, went, self._came, self._went = self._came, self._went, set(), set()
+        for ghost in self.ghosts.values() if came else ():
+            if ghost.codec.table in self._holding_tables:
+                ghost.show(ghost.image, self)
         for table, field in self._holders if went or (came and self.hidden) else ():
             for entity in table.entities():
                 hidden = self.hidden.get(id := id_of(entity), {}).get(field.name)
                 is_fuller = hidden and not came.isdisjoint(hidden.ids)
-                if id in self.ghosts or not (is_fuller or (went and getattr(entity, field.name))):
+                if id in self.ghosts or not (is_fuller or went):
                     continue
-                value = entity_json.read_field(table, entity, field)
-                ids = {*named(field.kind, value)}
-                if is_fuller or not went.isdisjoint(ids):
-                    entity_json.write_field(table, entity, field, value, self)
+                named = field.kind.referents(getattr(entity, field.name))
+                if is_fuller or not went.isdisjoint(each.id for each in named):
+                    entity_json.reload_leaf(table, entity, field)
 
     def bring_in(self, table: Table, id: int) -> Any:
         """The object for an entity from another zone: its ghost's, or else a new one."""
@@ -136,11 +140,12 @@ class ZoneStore(AuthorityStore):
         It sees no other entity, or it would change those again in each zone that it comes to.
         """
         if hasattr(entity, "__post_init__"):
-            entity_json.clear_references(self.table_of(entity), entity, self)
+            clear_references(self.table_of(entity), entity)
         return self.run_post_init([entity])
 
     def make_ghost(self, entity: Any, zone: int, hops: int) -> Ghost:
         self.hops[entity.id] = hops
+        self.hidden.pop(entity.id, None)  # Only its owner keeps those.
         self.ghosts[entity.id] = ghost = Ghost(entity, self.codec_of(entity), zone)
         return ghost
 
@@ -194,26 +199,9 @@ class ZoneStore(AuthorityStore):
     def note_ghost_writes(self) -> None:
         for ghost in written_to(self.ghosts):
             image = ghost.codec.take(ghost.entity)
-            write = {"id": ghost.entity.id, "changes": self._changes(ghost, image)}
+            write = {"id": ghost.entity.id, "changes": changes_between(ghost, image)}
             self.ghost_writes.append((ghost.zone, write))
             ghost.image = image
-
-    def _changes(self, ghost: Ghost, image: Image) -> dict[str, list[Any]]:
-        """For each field, what it was and what it is."""
-        table, (before, unsent), changes = ghost.codec.table, ghost.image, {}
-        shape = table.shape
-        for field in shape.sent:
-            lanes = shape.lanes_of[field.name]
-            if before[lanes.start : lanes.stop] != image[0][lanes.start : lanes.stop]:
-                was = before[lanes.start]
-                if holds_entities(field.kind):
-                    value = field.kind.read(Reader(bytes(was)), self, Access.WRITE)
-                    was = to_json(field.kind, value)
-                elif not isinstance(field.kind, Number):
-                    was = None
-                changes[field.name] = [was, entity_json.read_field(table, ghost.entity, field)]
-        pairs = zip(shape.unsent, unsent, image[1], strict=True)
-        return changes | {field.name: [was, now] for field, was, now in pairs if was != now}
 
     def take_ghost_write(self, write: dict[str, Any]) -> None:
         """A number that has changed here too gets the same difference, so that both hits count."""
@@ -222,19 +210,10 @@ class ZoneStore(AuthorityStore):
         elif id in self.entities and write["changes"] is None:
             self.despawn(self.entities[id])
         elif id in self.entities:
-            table = self.table_of(entity := self.entities[id])
-            for name, (was, new) in write["changes"].items():
-                field, present = table.shape.by_name[name], getattr(entity, name)
-                if isinstance(field.kind, Number) and present != was:
-                    new = field.kind.clamp(present + new - was)
-                elif holds_entities(field.kind):
-                    ours = entity_json.read_field(table, entity, field)
-                    unseen = {*named(field.kind, ours)} - {*named(field.kind, was)}
-                    new = merged(field.kind, ours, new, unseen)
-                entity_json.write_field(table, entity, field, new, self)
+            apply_changes(self.entities[id], write["changes"])
 
     def settle(self) -> list[str]:
         problems = super().settle()
         for ghost in written_to(self.ghosts):
-            ghost.show(*ghost.image, self)
+            ghost.show(ghost.image, self)
         return problems

@@ -159,8 +159,27 @@ def _record(place: _Place, cls: Any, hints: Mapping[str, Any], options: FieldOpt
         kind = records.TupleKind(place.label, cls, members)
     for name, default in _stated_defaults(cls, hints).items():
         kind.defaults[name] = lambda default=default: default
-    kind.is_flat = place.in_lane
+    kind.is_flat, kind.renamed = place.in_lane, _renamed_members(place.label, hints)
     return kind
+
+
+def _renamed_members(label: str, hints: Mapping[str, Any]) -> dict[str, str]:
+    renamed = {}
+    for name, hint in hints.items():
+        for former in _former_names(f"{label}.{name}", hint):
+            if former in hints or former in renamed:
+                raise DeclarationError(
+                    f"{label}.{name} was {former!r}, but another member has or had that name"
+                )
+            renamed[former] = name
+    return renamed
+
+
+def _former_names(label: str, hint: Any) -> list[str]:
+    if isinstance(hint, FieldOptions):
+        return list(hint.former_names(label))
+    wraps = typing.get_origin(hint) in (Annotated, Required, NotRequired, Union, types.UnionType)
+    return [name for each in typing.get_args(hint) if wraps for name in _former_names(label, each)]
 
 
 def _stated_defaults(cls: Any, hints: Mapping[str, Any]) -> dict[str, Any]:

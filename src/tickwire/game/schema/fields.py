@@ -170,9 +170,7 @@ def _field(label: str, hint: Any, options: FieldOptions, has_own_default: bool) 
         default = kind.zero if default is UNSET else default
         default = _default(label, kind, default if has_own_default else _nearest(kind, default))
     name = label.rpartition(".")[2]
-    was = (options.was,) if isinstance(options.was, str) else options.was
-    if not (isinstance(was, tuple) and all(isinstance(each, str) for each in was)):
-        raise DeclarationError(f"{label}: was must be a name or a tuple of names, not {was!r}")
+    was = options.former_names(label)
     return Field(name, kind, default, options.audience, rate, options.form == "press", was, factory)
 
 

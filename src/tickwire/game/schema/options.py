@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Final, Literal, NamedTuple
 
+from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.kinds import Quaternion
 
 Audience = Literal["all", "owner", "server"]
@@ -56,6 +57,12 @@ class FieldOptions:
     def of(cls, form: Form = "field", **options: Any) -> "FieldOptions":
         given = {name: value for name, value in options.items() if value is not UNSET}
         return cls(form, **given, given=frozenset(given))
+
+    def former_names(self, label: str) -> tuple[str, ...]:
+        was = (self.was,) if isinstance(self.was, str) else self.was
+        if not (isinstance(was, tuple) and all(isinstance(each, str) for each in was)):
+            raise DeclarationError(f"{label}: was must be a name or a tuple of names, not {was!r}")
+        return was
 
     def over(self, base: "FieldOptions") -> "FieldOptions":
         """These options, with those that were not given taken from `base`."""

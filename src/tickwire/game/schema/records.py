@@ -46,6 +46,8 @@ class RecordKind(CompositeKind):
         self.members = dict(members)
         self.defaults: dict[str, Any] = {}
         """Functions that give the members' defaults, for those that have one."""
+        self.renamed: dict[str, str] = {}
+        """From each former name of a member, in saved worlds, to its present one."""
         self.weight = _OWN_WEIGHT + sum(kind.weight for kind in self.inner)
         self.is_mutable |= self.is_tracked
         self.is_hashable &= not self.is_tracked
@@ -74,9 +76,10 @@ class RecordKind(CompositeKind):
 
     def new_default(self) -> Any:
         """An instance with each member at its default, as the class's own constructor gives."""
-        return self.build([self._default_of(name, kind) for name, kind in self.members.items()])
+        return self.build([self.default_of(name) for name in self.members])
 
-    def _default_of(self, name: str, kind: FieldKind) -> Any:
+    def default_of(self, name: str) -> Any:
+        kind = self.members[name]
         if name in self.defaults:
             return self.defaults[name]()
         return (

@@ -106,9 +106,9 @@ class UnionOf(CompositeKind):
         return (tag := self.tag_of(value)), self.inner[tag].sort_key(value)
 
     def pruned(self, value: Any, names: IdResolver) -> Any:
-        return self._unless_gone(self.option_for(value).pruned(value, names))
+        return self.unless_gone(self.option_for(value).pruned(value, names))
 
-    def _unless_gone(self, value: Any) -> Any:
+    def unless_gone(self, value: Any) -> Any:
         if value is not GONE or not isinstance(self.inner[0], Nothing):
             return value
         return None if self.optional else ABSENT_KEY
@@ -119,7 +119,7 @@ class UnionOf(CompositeKind):
 
     def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
         kind = self.inner[reader.below(len(self.inner))]
-        return self._unless_gone(kind.read(reader, names, access))
+        return self.unless_gone(kind.read(reader, names, access))
 
     def scan(self, reader: Reader) -> Blob:
         tag = reader.below(len(self.inner))
@@ -133,7 +133,7 @@ class UnionOf(CompositeKind):
         return joined(self._tags[tag], False, [self.inner[tag].freeze(value, link, exact)])
 
     def thaw_rope(self, rope: Rope, how: Decoding) -> Any:
-        return self._unless_gone(self.part(rope, 0).thaw(rope.item(0), how))
+        return self.unless_gone(self.part(rope, 0).thaw(rope.item(0), how))
 
     def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
         return self.part(old, 0).update(value, old.item(0), new.item(0), how, in_place)

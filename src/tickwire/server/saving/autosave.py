@@ -5,12 +5,12 @@ from functools import partial
 from typing import Protocol
 
 from tickwire.game.game import Game
-from tickwire.game.json_values import holds_entities
 from tickwire.game.saved_state import SavedWorld, run_on_save
 from tickwire.game.store import AuthorityStore
 from tickwire.game.world_frames import ServerFrameSaver
 from tickwire.server.bots import Bot
-from tickwire.server.saving.save_encoder import Pause, SaveEncoder, SaveSnapshot
+from tickwire.server.saving.blob_text import Pause
+from tickwire.server.saving.save_encoder import SaveEncoder, SaveSnapshot
 from tickwire.server.saving.save_format import SavedSeat
 from tickwire.server.saving.save_loader import SavedGame, SaveLoader
 from tickwire.server.seats import Seats
@@ -56,8 +56,6 @@ class Autosave:
         self._undeclared: list[bytes] = []
         self._extra: bytes | None = None
         self._due = self._written_by = 0
-        kinds = (field.kind for shape in store.schema.shapes for field in shape.fields)
-        self._looks_up_entities = any(map(holds_entities, kinds))
 
     def start(self) -> None:
         """Call just after `on_start`. Raises `SaveError`."""
@@ -98,8 +96,6 @@ class Autosave:
             self._undeclared,
             store.leftovers.copy(),
             store.hidden.copy(),
-            store.entities.copy() if self._looks_up_entities else {},
-            {player.id: player for player in store.players},
         )
 
     def _saved_seat(self, id: int) -> SavedSeat:

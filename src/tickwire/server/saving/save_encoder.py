@@ -5,27 +5,28 @@ line is kept from one save to the next, and is made again only if the entity has
 """
 
 import base64
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tickwire.game import entity_json
-from tickwire.game.entity_json import Leftovers, Record
-from tickwire.game.json_values import AbsentReferences, json_bytes, json_pieces
-from tickwire.game.player import Player
+from tickwire.game.entity_json import Leftovers, Record, assemble_record
+from tickwire.game.field_json import FieldAssembler
+from tickwire.game.hidden_parts import HiddenParts
+from tickwire.game.json_values import blob_json, json_bytes, plain_json
 from tickwire.game.saved_state import SavedWorld
+from tickwire.game.schema.kinds import FieldKind
+from tickwire.game.schema.references import EMPTY_RESOLVER, Reference
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import ClassShape
-from tickwire.game.world_frames import DetachedRow, Sheet, Sheets
+from tickwire.game.world_frames import Sheet, Sheets
+from tickwire.server.saving.blob_text import LARGE_BYTES, BlobText, Pause
 from tickwire.server.saving.save_format import FORMAT, VERSION
 
-Pause = Callable[[], None]
-"""Is called often during long work, and waits whenever the game should have the processor."""
+Line = bytes | list[bytes]
+"""A long one is left in pieces."""
 
 _BATCH = 512
-_LARGE_ROW_BYTES = 4096
 
 
 class SaveSnapshot(NamedTuple):
@@ -37,43 +38,34 @@ class SaveSnapshot(NamedTuple):
     undeclared: Sequence[bytes]
     """The lines of the entities whose types the game does not have."""
     leftovers: Mapping[int, Leftovers]
-    hidden: Mapping[int, Mapping[str, AbsentReferences]]
-    entities: Mapping[int, Any]
-    players: Mapping[int, Player]
-    """These two are only for looking up references, of which only the ids are read."""
-
-
-class _SnapshotStore:
-    """Stands in for the store of the rows that are being encoded."""
-
-    def use(self, snapshot: SaveSnapshot) -> None:
-        self.leftovers, self.hidden = snapshot.leftovers, snapshot.hidden
-        self._entities, self._players = snapshot.entities, snapshot.players
-
-    def entity(self, id: int) -> Any:
-        return self._entities.get(id)
-
-    def player(self, id: int) -> Any:
-        return self._players.get(id)
+    hidden: Mapping[int, Mapping[str, HiddenParts]]
 
 
 class _TableEncoder:
     """Keeps a line of JSON for each entity of one type."""
 
-    def __init__(self, shape: ClassShape, index: int, store: _SnapshotStore) -> None:
-        self.lines: list[bytes] = []
-        self._row = DetachedRow(shape, index, store)
+    def __init__(self, shape: ClassShape, text: BlobText) -> None:
+        self.lines: list[Line] = []
+        self._shape, self._text = shape, text
         self._sheet: Sheet = (b"",)
 
-    def update(self, sheet: Sheet, pause: Pause) -> bool:
+    def update(self, sheet: Sheet, snapshot: SaveSnapshot, pause: Pause) -> bool:
         """Returns whether any line has changed."""
-        lines, count, has_changed = [], len(sheet[0]) // 8, sheet[0] != self._sheet[0]
-        old_ids = np.frombuffer(self._sheet[0], np.int64)
-        for start in range(0, count, _BATCH):
-            rows = range(start, min(start + _BATCH, count))
+        lines, has_changed = [], sheet[0] != self._sheet[0]
+        ids, old_ids = np.frombuffer(sheet[0], np.int64), np.frombuffer(self._sheet[0], np.int64)
+        columns = {
+            field.name: column if type(column) is tuple else _cells(field.kind, column)
+            for field, column in zip(self._shape.fields, sheet[1:], strict=True)
+        }
+        for start in range(0, len(ids), _BATCH):
+            rows = range(start, min(start + _BATCH, len(ids)))
             for row, old in zip(rows, self._old_rows(sheet, rows, old_ids), strict=True):
-                lines.append(self.lines[old] if old >= 0 else self._line(sheet, row, pause))
-                has_changed |= old < 0
+                if old < 0:
+                    lines.append(self._line(columns, row, int(ids[row]), snapshot))
+                    has_changed = True
+                    pause()
+                else:
+                    lines.append(self.lines[old])
             pause()
         self.lines, self._sheet = lines, sheet
         return bool(has_changed)
@@ -87,39 +79,57 @@ class _TableEncoder:
         same = np.ones(len(rows), bool)
         for now, before in zip(sheet, self._sheet, strict=True):
             if isinstance(now, tuple):
-                same &= [now[a] == before[b] for a, b in zip(rows, old.tolist(), strict=True)]
+                pairs = zip(rows, old.tolist(), strict=True)
+                same &= [_is_same(now[a], before[b]) for a, b in pairs]
             else:
                 cells = np.frombuffer(now, np.uint8).reshape(len(ids), -1)[part]
                 old_cells = np.frombuffer(before, np.uint8).reshape(len(old_ids), -1)[old]
                 same &= (cells == old_cells).all(axis=1)
         return list(np.where(same, old, -1).tolist())
 
-    def _line(self, sheet: Sheet, row: int, pause: Pause) -> bytes:
-        pause()
-        record = entity_json.record_of(self._row.table, self._row.load(sheet, row))
-        if sum(len(column[row]) for column in sheet if type(column) is tuple) < _LARGE_ROW_BYTES:
-            return json_bytes(record)
-        line = bytearray()
-        for batch in _batches(json_pieces(record)):
-            line += b"".join(batch)
-            pause()
-        return bytes(line)
+    def _line(self, columns: dict[str, Any], row: int, id: int, snapshot: SaveSnapshot) -> Line:
+        hidden, size = snapshot.hidden.get(id, {}), 0
+
+        def leaf_json(name: str, kind: FieldKind) -> Any:
+            nonlocal size
+            cell = columns[name][row]
+            if not kind.lanes[0].blob:
+                cell = cell.tolist()
+                is_id = isinstance(kind, Reference)
+                return cell if is_id else plain_json(kind.from_cell(cell, EMPTY_RESOLVER))
+            size += len(cell)
+            return blob_json(kind, cell) if name in hidden else self._text.lazy_json(kind, cell)
+
+        fields = FieldAssembler(leaf_json, hidden)
+        record = assemble_record(self._shape, id, fields, leftovers := snapshot.leftovers.get(id))
+        is_short = size < LARGE_BYTES and not leftovers
+        return json_bytes(record) if is_short else list(_joined(self._text.pieces(record)))
+
+
+def _cells(kind: FieldKind, column: bytes) -> Any:
+    cells = np.frombuffer(column, kind.dtype)
+    return cells.reshape(-1, len(kind.lanes)) if len(kind.lanes) > 1 else cells
+
+
+def _is_same(blob: Any, other: Any) -> bool:
+    """A rope that has not changed is the same object, and comparing two others could take long."""
+    return blob is other or (type(blob) is bytes and blob == other)
 
 
 class SaveEncoder:
     """Encodes the successive saves of one game."""
 
     def __init__(self, schema: Schema) -> None:
-        self._store = _SnapshotStore()
-        self._tables = [_TableEncoder(s, at, self._store) for at, s in enumerate(schema.shapes)]
+        self._text = BlobText()
+        self._tables = [_TableEncoder(shape, self._text) for shape in schema.shapes]
         self._rest: object = None
 
     def update(self, snapshot: SaveSnapshot, pause: Pause) -> bool:
         """Encode what has changed. Returns whether anything has, apart from the tick."""
-        self._store.use(snapshot)
+        self._text.begin_save(pause)
         before, self._rest = self._rest, None  # If this fails, the next must count as a change.
         pairs = zip(self._tables, snapshot.world.entities, strict=True)
-        changed = [table.update(sheet, pause) for table, sheet in pairs]
+        changed = [table.update(sheet, snapshot, pause) for table, sheet in pairs]
         self._rest = snapshot.world.extra, snapshot.seats, snapshot.put_away
         return any(changed) or self._rest != before
 
@@ -131,9 +141,12 @@ class SaveEncoder:
         yield json_bytes(head)[:-1] + b',\n"extra": '
         yield b"null" if world.extra is None else b'"%s"' % base64.b64encode(world.extra)
         yield b',\n"players": %s,\n"game": ' % json_bytes(snapshot.seats)
-        yield self._tables[0].lines[0]
+        yield from _pieces_of(self._tables[0].lines[0])
         yield b',\n"entities": ['
-        groups = [*(table.lines for table in self._tables[1:]), snapshot.undeclared]
+        groups: list[Sequence[Line]] = [
+            *(table.lines for table in self._tables[1:]),
+            snapshot.undeclared,
+        ]
         yield from _with_commas(line for lines in groups for line in lines)
         yield b'\n],\n"put_away": {'
         owners = snapshot.put_away.items()
@@ -141,13 +154,27 @@ class SaveEncoder:
         yield b"\n}}\n"
 
 
-def _batches(items: Iterable[bytes]) -> Iterator[list[bytes]]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, _BATCH)):
-        yield batch
+def _pieces_of(line: Line) -> list[bytes]:
+    return line if isinstance(line, list) else [line]
 
 
-def _with_commas(lines: Iterable[bytes]) -> Iterator[bytes]:
-    for number, batch in enumerate(_batches(lines)):
-        yield b",\n" if number else b"\n"
-        yield b",\n".join(batch)
+def _joined(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, with each run of short pieces as one."""
+    short = bytearray()
+    for piece in pieces:
+        if short and max(len(piece), len(short) // 16) >= LARGE_BYTES:
+            yield bytes(short)
+            short.clear()
+        if len(piece) >= LARGE_BYTES:
+            yield piece
+        else:
+            short += piece
+    yield bytes(short)
+
+
+def _with_commas(lines: Iterable[Line]) -> Iterator[bytes]:
+    return _joined(
+        piece
+        for at, line in enumerate(lines)
+        for piece in (b",\n" if at else b"\n", *_pieces_of(line))
+    )

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed
 from tickwire.game.account import Account
-from tickwire.game.entity_json import Record, mapping
-from tickwire.game.json_values import listed
+from tickwire.game.entity_json import Record
+from tickwire.game.json_values import listed, mapping
 from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.ids import MAX_ID
 from tickwire.transport.handshake import KEY_BYTES

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from tickwire.codec.buffers import Malformed
 from tickwire.game import entity_json
 from tickwire.game.account import Ticket
-from tickwire.game.entity_json import Record, mapping
+from tickwire.game.entity_json import Record
 from tickwire.game.history import MAX_TICK
-from tickwire.game.json_values import UNSOUND, json_bytes, listed, whole
+from tickwire.game.json_values import UNSOUND, json_bytes, listed, mapping, whole
 from tickwire.game.logs import log
 from tickwire.game.persistence import load_records, owner_key
 from tickwire.game.schema.ids import PREDICTABLE, PREDICTED
@@ -140,11 +140,10 @@ class SaveLoader:
                     self._note_undeclared(record)
                     continue
                 try:
-                    leftovers = entity_json.check_record(table.shape, record)
+                    self._unknown_names |= entity_json.check_record(table.shape, record)
                 except Malformed as error:
                     who = f"entity {record['id']}, which is put away for {owner}"
                     raise Malformed(f"{who}: {error}") from error.__cause__
-                self._unknown_names.update(f"{record['type']}.{n}" for n in leftovers.fields)
             store.put_away.add(owner, records)
 
     def _load_entities(self) -> None:
@@ -172,6 +171,8 @@ class SaveLoader:
         for id, leftovers in store.leftovers.items():
             owner = type(store.target(id)).__name__
             self._unknown_names.update(f"{owner}.{name}" for name in leftovers.fields)
+        for hidden in store.hidden.values():
+            self._unknown_names.update(name for each in hidden.values() for name in each.members)
 
     def _set_aside(self, record: Record) -> bool:
         """Deal with a record that this release must not load, and return whether it is one.
