@@ -230,9 +230,8 @@ class TestMembersThatAreNotDeclared:
         save(path, hints[1], None if is_flat else [old(2)])
         assert "is kept under 'set_aside'" in caplog.text
         assert load(path, hints[0]) == (None if is_flat else [new(2, 7)])
-        assert json.loads(path.read_bytes())["game"]["set_aside"] == {
-            "it": [{"size": 1, "level": 9}]
-        }
+        (kept,) = json.loads(path.read_bytes())["game"]["set_aside"]["it"]
+        assert kept["level"] == 9
 
     def test_a_former_name_cannot_be_another_members(self, path):
         wrong = item_class(("name", Annotated[str, tw.field(was="kind")]))

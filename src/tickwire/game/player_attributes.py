@@ -177,7 +177,7 @@ def _tag_of(value: Any) -> _Tag:
             return tag
     cls = next(each for each in type(value).__mro__ if not is_engine_class(each))
     if cls not in _BUILT_IN:
-        raise ValueError(f"it has a value of type {type(value).__name__}, which no field has")
+        raise ValueError(f"it has a value of type {type(value).__name__}")
     return _BUILT_IN[cls]
 
 

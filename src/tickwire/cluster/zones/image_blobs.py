@@ -20,7 +20,7 @@ class MissingBase(Malformed):
     """A patch is from a blob that the reader does not have."""
 
 
-def blob_item(kind: FieldKind, blob: Blob, base: Blob | None) -> Any:
+def blob_item(kind: FieldKind, blob: Blob, base: "Blob | None") -> Any:
     if len(blob) <= LONGEST_PLAIN:
         return bytes(blob).decode("latin-1")
     if base is not None and blob == base:
@@ -30,7 +30,7 @@ def blob_item(kind: FieldKind, blob: Blob, base: Blob | None) -> Any:
     return [None if base is None else checksum(base), patch]
 
 
-def read_blob_item(kind: FieldKind, item: Any, base: Blob | None, exact: bool) -> Blob:
+def read_blob_item(kind: FieldKind, item: Any, base: "Blob | None", exact: bool) -> Blob:
     if type(item) is str:
         data = item.encode("latin-1")
         return base if base is not None and data == base else kind.parse(data, exact)
