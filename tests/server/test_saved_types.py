@@ -336,5 +336,5 @@ class TestGrids:
         saved = json.loads(path.read_bytes())
         saved["game"]["fields"]["it"] |= change
         path.write_text(json.dumps(saved))
-        with pytest.raises(tw.SaveError, match="One.it cannot take the saved grid: its cells are"):
+        with pytest.raises(tw.SaveError, match="it cannot take the saved grid: its cells are"):
             load(path, tw.Grid[int], tw.grid(20, 40))
