@@ -8,13 +8,22 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+from workshop_game import Workshop, restless
+
 import tickwire as tw
 from fuzz.kitchen import Kitchen, play
-from tickwire.codec.buffers import Malformed
+from fuzz.wire import Target
+from tickwire.client.roles import ViewRole
+from tickwire.codec.buffers import Malformed, Reader
+from tickwire.game.error_guard import ErrorGuard
+from tickwire.game.game import schema_of
+from tickwire.p2p.differences import first_difference
+from tickwire.p2p.frame_view import FrameView
 from tickwire.p2p.peer_link import PeerLink, PeerMessage
 from tickwire.p2p.playback import Playback
 from tickwire.replication import replay_file
 from tickwire.replication.compression import unpacked
+from tickwire.replication.frame_codec import FrameCodec
 from tickwire.testing import Simulation
 
 SCHEMA = Kitchen._tw_schema
@@ -150,3 +159,34 @@ class Replays:
             assert replay.finished
 
     feed_whole = feed
+
+
+@functools.cache
+def workshop_frames():
+    """Two exact frames, a few ticks apart, of a game with every type."""
+    sim = Simulation(Workshop, seed=1, mode="lockstep")
+    peer, frames = sim.join(play=restless, fps=20), []
+    for seconds in (2, 0.3):
+        sim.run(seconds)
+        frames.append(peer._context.match.save())
+    return frames
+
+
+class FramePatches(Target):
+    """A frame that is coded against another. If it is accepted, it must load and be compared."""
+
+    def __init__(self):
+        self.schema, (self.before, self.after) = schema_of(Workshop), workshop_frames()
+        self.codec = FrameCodec(self.schema, exact=True)
+
+    def seeds(self):
+        return [self.codec.encode(self.after, self.before), self.codec.encode(self.after)]
+
+    def feed(self, data):
+        with contextlib.suppress(Malformed):
+            frame = self.codec.read(Reader(data), self.before)
+            role = ViewRole(bytes(32), ErrorGuard(), None)
+            view = FrameView(self.schema, role, Workshop(), exact=True)
+            view.show(self.before, self.before, self.before.tick)
+            view.show(self.before, frame, frame.tick)
+            str(first_difference(self.schema, self.after, frame))

@@ -27,6 +27,7 @@ TARGETS = {
     "peer-messages": mesh.Messages,
     "spectator-feeds": mesh.Feeds,
     "replays": mesh.Replays,
+    "frame-patches": mesh.FramePatches,
     "room-datagrams": connecting.RoomDatagrams,
     "room-messages": connecting.RoomMessages,
     "migration-plans": connecting.MigrationPlans,

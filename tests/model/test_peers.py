@@ -21,6 +21,11 @@ TIMEOUT, GRACE = 1.5, 3
 KEPT = TIMEOUT + GRACE
 
 
+@dataclass
+class Tally:
+    count: int = 0
+
+
 def make_game(rng):
     has_controls, lists_parts, names_unit = (rng.random() < 0.7 for _ in range(3))
     lifetime = rng.choice([8, 40])
@@ -55,6 +60,12 @@ def make_game(rng):
             tag = (game.tick * 10 + self.owner.id) * 100 + source * 10 + game.orders % 10
             part = Part(tag=tag, unit=self if names_unit else None)
             self.world.spawn(part, self.owner)
+            game.made += 1
+            game.marks[tag % 19, game.made % 19] += 1
+            game.tallies[tag % 150].count += 1
+            game.by_source[source, self.owner.id] = (
+                game.by_source.pop((source, self.owner.id), 0) + 1
+            )
             if lists_parts:
                 self.parts.append(part)
 
@@ -85,6 +96,10 @@ def make_game(rng):
         left: list[int]
         orders: int
         mistakes: int
+        made: int
+        marks: tw.Grid[int] = tw.grid(19, 19)
+        tallies: list[Tally] = tw.field(default_factory=lambda: [Tally()] * 150)
+        by_source: dict[tuple[int, int], int]
 
         def __post_init__(self):
             self.heard = []
@@ -242,6 +257,13 @@ class Trial:
             assert [each.id for each in peer.game.players] == sorted(s.player.id for s in survivors)
             assert peer.game.heard == peer.game.calls == survivors[0].game.calls
             assert peer.game.mistakes == 0
+            for game in (peer.game, peer.simulated):
+                counts = (
+                    game.marks.array.flat,
+                    game.by_source.values(),
+                    [t.count for t in game.tallies],
+                )
+                assert list(map(sum, counts)) == [game.made] * 3
             for player in peer.game.players:
                 mine = [n for n in peer.game.calls if self.calls[n].peer.player.id == player.id]
                 assert self.peers[player.number].player.id == player.id
