@@ -3,41 +3,33 @@
 import math
 import reprlib
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from tickwire.game.schema.fields import positive
-from tickwire.game.wall_index import Segment
+from tickwire.game.schema.grid import Grid
+from tickwire.game.wall_graph import Segment
 
 _EPSILON = 0.001
 """How near to a tile's edge a point counts as being on it, as a share of the tile's size."""
 Point = tuple[float, float]
+Place = tuple[int, int]
+"""The column and the row of a tile."""
 
 
 class Tiles:
-    """A tile map, which gives its outline as wall segments and knows which tiles are solid."""
+    """Where the tiles of a map are in the world, and which of them are solid."""
 
-    def __init__(self, rows: Any, size: float, solid: Any, origin: Sequence[float]) -> None:
+    def __init__(self, solid: Container[Any], size: float, origin: Sequence[float]) -> None:
+        self._solid = solid
         self._size = positive("the size of a tile", size, ValueError)
         self._left, self._top = origin
-        try:
-            tiles = {
-                (x, y): tile for y, row in enumerate(_rows(rows)) for x, tile in enumerate(row)
-            }
-            kinds = set(tiles.values())
-        except TypeError:
-            raise TypeError(f"tiles are rows of single values, not {reprlib.repr(rows)}") from None
-        chosen = _solid_kinds(kinds, solid)
-        self._solid = {place for place, tile in tiles.items() if tile in chosen}
 
-    def outline(self) -> list[Segment]:
-        """The edges between solid and open tiles, with each straight run as one segment."""
-        # A tile has an edge on its left if it or the tile to its left is solid, but not both.
-        lefts = self._solid ^ {(x + 1, y) for x, y in self._solid}
-        tops = self._solid ^ {(x, y + 1) for x, y in self._solid}
+    def segments(self, lefts: set[Place], tops: set[Place]) -> list[Segment]:
+        """The left edges of some tiles and the top edges of others, with straight runs joined."""
         columns, rows = _runs(lefts), _runs({(y, x) for x, y in tops})
         vertical = [self._at(x, start) + self._at(x, end) for x, start, end in columns]
         return vertical + [self._at(start, y) + self._at(end, y) for y, start, end in rows]
@@ -67,6 +59,28 @@ class Tiles:
 
     def _open(self, places: list[Point]) -> list[Point]:
         return [self._at(a, d) for a, d in places if (a // 1, d // 1) not in self._solid]
+
+
+def solid_tiles(rows: Any, solid: Any) -> set[Place]:
+    if isinstance(rows, Grid):
+        raise TypeError(
+            "these walls would not follow the grid's changes. In the body of the game's class, "
+            f"write: walls = tw.Walls.from_grid({rows.kind.label.rpartition('.')[2]!r})"
+        )
+    try:
+        tiles = {(x, y): tile for y, row in enumerate(_rows(rows)) for x, tile in enumerate(row)}
+        kinds = set(tiles.values())
+    except TypeError:
+        raise TypeError(f"tiles are rows of single values, not {reprlib.repr(rows)}") from None
+    chosen = _solid_kinds(kinds, solid)
+    return {place for place, tile in tiles.items() if tile in chosen}
+
+
+def outline(tiles: Tiles, solid: set[Place]) -> list[Segment]:
+    """The edges between solid and open tiles."""
+    # A tile has an edge on its left if it or the tile to its left is solid, but not both.
+    lefts = solid ^ {(x + 1, y) for x, y in solid}
+    return tiles.segments(lefts, solid ^ {(x, y + 1) for x, y in solid})
 
 
 def _rows(rows: Any) -> Any:

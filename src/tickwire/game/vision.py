@@ -9,6 +9,8 @@ from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import POSITION, Field, positive
 from tickwire.game.schema.interest import Condition, Group
 from tickwire.game.schema.motion import position_in
+from tickwire.game.schema.grid_kind import GridKind
+from tickwire.game.schema.shape import ClassShape
 from tickwire.game.walls import Walls
 
 
@@ -28,7 +30,8 @@ class Vision(Condition):
         self.name = name = f"tw.{type(self).__name__}"
         if not (walls is None or isinstance(walls, Walls) or str(walls).isidentifier()):
             raise DeclarationError(
-                f"{name} needs a tw.Walls, or the name of the game's attribute that holds one"
+                f"{name} needs a tw.Walls, or the name of the game's attribute that holds one, "
+                "or the name of its grid field"
             )
         for label in ("speed", "size", "max_lag"):
             value = getattr(self, label)
@@ -41,6 +44,18 @@ class Vision(Condition):
 
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
         return set(self.plane) <= set(position_in(fields))
+
+    def walls_in(self, game: ClassShape) -> Walls | str | None:
+        """Its `walls`, with the name of a grid field turned into the walls of that grid."""
+        field = game.declared.get(self.walls) if isinstance(self.walls, str) else None
+        is_grid = field is not None and isinstance(field.kind, GridKind)
+        return Walls.from_grid(str(self.walls)) if is_grid else self.walls
+
+    def check(self, game: ClassShape, shapes: Sequence[Any]) -> None:
+        walls: Any = self.walls_in(game)
+        walls = getattr(game.cls, walls, None) if isinstance(walls, str) else walls
+        if isinstance(walls, Walls) and walls._source is not None:
+            walls._source.checked_kind(game)
 
 
 @dataclass(eq=False)
@@ -87,7 +102,8 @@ class FogOfWar(Vision):
         """A type with a team and no position, such as a treasury, is seen by that team alone."""
         return super().applies_to(fields) or self.team in fields
 
-    def check(self, shapes: Sequence[Any]) -> None:
+    def check(self, game: ClassShape, shapes: Sequence[Any]) -> None:
+        super().check(game, shapes)
         if isinstance(self.sight, str) and not any(hasattr(s.cls, self.sight) for s in shapes):
             raise DeclarationError(f"tw.FogOfWar: no entity has an attribute named {self.sight!r}")
         group = None if self.team is None else Group(self.team)

@@ -1,5 +1,7 @@
 cimport cython
 
+from tickwire.game.wall_graph cimport Hull, WallGraph
+
 cdef double _NEAR
 
 
@@ -20,3 +22,17 @@ cdef class SegmentGrid:
     @cython.locals(steep=bint, last=Py_ssize_t, column=Py_ssize_t, row=Py_ssize_t)
     cdef list _crossed(self, double x1, double y1, double x2, double y2)
     cdef Py_ssize_t _index(self, double offset) except -1
+
+
+@cython.final
+cdef class SegmentGraph(WallGraph):
+    cdef list _segments, _ends, _neighbours
+    cdef SegmentGrid _grid
+    cdef double[::1] _xs, _ys
+    cdef double corner_x(self, int corner) except? -1
+    cdef double corner_y(self, int corner) except? -1
+    cdef list neighbours(self, int corner)
+    @cython.locals(first=int, second=int)
+    cdef bint any_cuts(
+        self, Hull hull, dict sides, double x1, double y1, double x2, double y2
+    ) except -1

@@ -1,5 +1,6 @@
 """Prepares walls for queries: cuts segments where they meet, and indexes them by position."""
 
+from array import array
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tickwire import math
-
-Segment = tuple[float, float, float, float]
+from tickwire.game.schema.grid import Grid
+from tickwire.game.wall_graph import Hull, Segment, WallGraph
 
 _DIGITS = 6
 """Ends are rounded to this many decimals, so that those which are meant to meet are equal."""
@@ -17,6 +18,8 @@ _FARTHEST = 1e9
 
 
 def checked(segments: Iterable[Any]) -> list[Segment]:
+    if isinstance(segments, Grid | str):
+        raise TypeError("tw.Walls takes segments. See tw.Walls.from_tiles and tw.Walls.from_grid")
     found = []
     for segment in segments:
         try:
@@ -112,3 +115,50 @@ class SegmentGrid:
 
     def _index(self, offset: float) -> int:
         return int(min(max(offset / self._size, 0), self._count - 1))
+
+
+class SegmentGraph(WallGraph):
+    """Walls that never change, made of segments that meet only at their ends."""
+
+    def __init__(self, segments: list[Segment]) -> None:
+        self._segments = segments
+        self._grid = SegmentGrid(segments)
+        corners: dict[Any, int] = {}
+        self._ends = [
+            [corners.setdefault(end, len(corners)) for end in (segment[:2], segment[2:])]
+            for segment in segments
+        ]
+        self._xs = array("d", [x for x, _ in corners] or [0])
+        self._ys = array("d", [y for _, y in corners] or [0])
+        self._neighbours: list[list[int]] = [[] for _ in corners]
+        for first, second in self._ends:
+            self._neighbours[first].append(second)
+            self._neighbours[second].append(first)
+
+    def corner_x(self, corner: int) -> float:
+        return self._xs[corner]
+
+    def corner_y(self, corner: int) -> float:
+        return self._ys[corner]
+
+    def neighbours(self, corner: int) -> list[int]:
+        return self._neighbours[corner]
+
+    def all_segments(self) -> list[Segment]:
+        return self._segments
+
+    def segments_within(self, left: float, top: float, right: float, bottom: float) -> list[Segment]:
+        return [
+            (x1, y1, x2, y2)
+            for x1, y1, x2, y2 in self._segments
+            if x1 <= right and x2 >= left and min(y1, y2) <= bottom and max(y1, y2) >= top
+        ]
+
+    def any_cuts(
+        self, hull: Hull, sides: dict[int, int], x1: float, y1: float, x2: float, y2: float
+    ) -> bool:
+        for wall in self._grid.along(x1, y1, x2, y2):
+            first, second = self._ends[wall]
+            if self.starts_cut(hull, sides, first, second):
+                return True
+        return False

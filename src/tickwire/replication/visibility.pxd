@@ -16,7 +16,7 @@ cdef class Viewer:
 
 
 cdef class VisionCheck:
-    cdef object _vision, _store
+    cdef object _vision, _store, _declared
     cdef double _speed, _size, _max_lag, _head_start
     cdef int _first, _second
     cdef Walls _walls

@@ -40,11 +40,12 @@ class VisionCheck:
         self._first, self._second = vision.axes
         seconds = max(_HEAD_START_SENDS / store.schema.send_rate, _LEAST_HEAD_START)
         self._head_start = vision.speed * seconds
+        self._declared = vision.walls_in(store.schema.shapes[0])
         self._walls: Walls | None = None
         self._is_broken = False
 
     def prepare(self) -> None:
-        walls, game = self._vision.walls, self._store.game
+        walls, game = self._declared, self._store.game
         found: Any = getattr(game, walls, walls) if isinstance(walls, str) else walls
         self._is_broken = not (found is None or isinstance(found, Walls))
         if self._is_broken:
@@ -52,7 +53,7 @@ class VisionCheck:
             error = UsageError(f"{self._vision.name} needs {name} to be a tw.Walls or None")
             self._store.role.guard.report(error)
         else:
-            self._walls = found
+            self._walls = None if found is None else found.__get__(game, type(game))
 
     def sees(
         self, viewer: Viewer, captured: CapturedEntity, x: float, y: float, z: float, was_seen: bool

@@ -65,8 +65,8 @@ class Condition(Interest):
     def applies_to(self, fields: Mapping[str, Field]) -> bool:
         return True
 
-    def check(self, shapes: Sequence[Any]) -> None:
-        """Raise `DeclarationError` if it cannot work with this game's entity types."""
+    def check(self, game: Any, shapes: Sequence[Any]) -> None:
+        """Raise `DeclarationError` if it cannot work with the shapes of a game and its entities."""
 
 
 class Radius(Condition):

@@ -49,7 +49,7 @@ class Schema:
         """By type, the terms of its interest. They are empty for a type that everyone sees."""
         self.conditions = [*dict.fromkeys(c for terms in self.interests for t in terms for c in t)]
         for condition in self.conditions:
-            condition.check(self.entity_shapes)
+            condition.check(game, self.entity_shapes)
         self.group_fields = {each.group_field for each in self.conditions} - {None}
         """The names under which a player's groups are looked up."""
         self.periods = [self._periods(shape) for shape in self.shapes]

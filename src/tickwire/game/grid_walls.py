@@ -1,0 +1,158 @@
+"""Walls that are the edges between the solid and the open cells of a `tw.Grid` field.
+
+Nothing is built from the cells. Each query reads those along its line, so a change to the grid
+costs nothing here, and the answer is right whatever made the change: a write, a snapshot, a
+rollback or a load. All that is outside the grid is open.
+"""
+
+import enum
+from collections.abc import Iterable
+from typing import Any
+
+from tickwire.game.schema.errors import DeclarationError
+from tickwire.game.schema.grid_kind import GridKind
+from tickwire.game.tiles import Place, Tiles
+from tickwire.game.wall_graph import Hull, Segment, WallGraph
+
+_NEAR = 1e-6
+"""A line is taken to meet the cells that are within this share of a cell from it."""
+
+
+class GridSource:
+    """The name of a grid field, and which of its values are solid."""
+
+    def __init__(self, field: str, solid: Any) -> None:
+        if not (isinstance(field, str) and field.isidentifier()):
+            raise DeclarationError(
+                "tw.Walls.from_grid takes the name of a grid field, as in from_grid('tiles')"
+            )
+        is_many = isinstance(solid, Iterable) and not isinstance(solid, str | enum.Enum)
+        self._field = field
+        self._solid = None if solid is None else list(solid) if is_many else [solid]
+        self._numbers: dict[GridKind, frozenset[Any] | None] = {}
+
+    def checked_kind(self, shape: Any) -> GridKind:
+        """The kind of the grid in this class. Raises `DeclarationError` if it cannot be walls."""
+        kind = getattr(shape.declared.get(self._field), "kind", None)
+        if not isinstance(kind, GridKind) or len(kind.layout.sizes) != 2:
+            raise DeclarationError(
+                f"walls need {shape.name}.{self._field} to be a tw.Grid with two dimensions"
+            )
+        if kind not in self._numbers:
+            self._numbers[kind] = self._solid_numbers(kind)
+        return kind
+
+    def _solid_numbers(self, kind: GridKind) -> frozenset[Any] | None:
+        """What the solid cells hold in the grid's buffer. None stands for any number above 0."""
+        if self._solid is not None:
+            try:
+                return frozenset(map(kind.number_of, self._solid))
+            except (TypeError, ValueError) as error:
+                raise DeclarationError(f"solid= has a value that no cell can: {error}") from None
+        if kind.members is not None:
+            zero = kind.members.get(0)
+            if getattr(zero, "value", zero) != 0:
+                raise DeclarationError(
+                    f"no value of {kind.label} is 0, so say which are walls, as in "
+                    f"tw.Walls.from_grid({self._field!r}, solid=[...])"
+                )
+        return None
+
+    def read_from(self, holder: Any) -> tuple["GridGraph", Tiles]:
+        kind = self.checked_kind(holder._tw_shape)
+        graph = GridGraph(holder, self._field, kind, self._numbers[kind])
+        return graph, graph.tiles()
+
+
+class GridGraph(WallGraph):
+    """The corners are those of the cells, numbered column by column."""
+
+    def __init__(self, holder: Any, field: str, kind: GridKind, solid: Any) -> None:
+        self._holder, self._field, self._solid = holder, field, solid
+        self._width, self._height = kind.layout.sizes
+        self._stride = kind.layout.padded[1]
+        self._size = kind.cell or 1.0
+        self._cells: Any = None
+
+    def refresh(self) -> None:
+        # The grid itself is not kept, since a view would then copy it rather than change it.
+        self._cells = getattr(self._holder, self._field)._buffer()
+
+    def tiles(self) -> Tiles:
+        return Tiles(self, self._size, (0.0, 0.0))
+
+    def __contains__(self, place: Any) -> bool:
+        """Whether the cell at this column and row is solid."""
+        x, y = place
+        return 0 <= x < self._width and 0 <= y < self._height and self._is_solid(int(x), int(y))
+
+    def _is_solid(self, x: int, y: int) -> bool:
+        if not (0 <= x < self._width and 0 <= y < self._height):
+            return False
+        number = self._cells[x * self._stride + y]
+        return bool(number > 0) if self._solid is None else number in self._solid
+
+    def _has_left_wall(self, x: int, y: int) -> bool:
+        return self._is_solid(x, y) != self._is_solid(x - 1, y)
+
+    def _has_top_wall(self, x: int, y: int) -> bool:
+        return self._is_solid(x, y) != self._is_solid(x, y - 1)
+
+    def corner_x(self, corner: int) -> float:
+        return corner // (self._height + 1) * self._size
+
+    def corner_y(self, corner: int) -> float:
+        return corner % (self._height + 1) * self._size
+
+    def neighbours(self, corner: int) -> list[int]:
+        column, found = self._height + 1, []
+        x, y = corner // column, corner % column
+        if self._has_left_wall(x, y):
+            found.append(corner + 1)
+        if self._has_left_wall(x, y - 1):
+            found.append(corner - 1)
+        if self._has_top_wall(x, y):
+            found.append(corner + column)
+        if self._has_top_wall(x - 1, y):
+            found.append(corner - column)
+        return found
+
+    def any_cuts(
+        self, hull: Hull, sides: dict[int, int], x1: float, y1: float, x2: float, y2: float
+    ) -> bool:
+        if x1 > x2:
+            x1, y1, x2, y2 = x2, y2, x1, y1
+        x1, y1, x2, y2 = x1 / self._size, y1 / self._size, x2 / self._size, y2 / self._size
+        is_steep, column = x2 - x1 < _NEAR, self._height + 1
+        slope = 0.0 if is_steep else (y2 - y1) / (x2 - x1)
+        first, last = _index(x1 - _NEAR, self._width), _index(x2 + _NEAR, self._width)
+        for x in range(first, last + 1):
+            start = y1 if is_steep else y1 + slope * (max(x - _NEAR, x1) - x1)
+            end = y2 if is_steep else y1 + slope * (min(x + 1 + _NEAR, x2) - x1)
+            low = _index(min(start, end) - _NEAR, self._height)
+            for y in range(low, _index(max(start, end) + _NEAR, self._height) + 1):
+                corner = x * column + y
+                if self._has_left_wall(x, y) and self.starts_cut(hull, sides, corner, corner + 1):
+                    return True
+                if self._has_top_wall(x, y) and self.starts_cut(
+                    hull, sides, corner, corner + column
+                ):
+                    return True
+        return False
+
+    def segments_within(self, left: float, top: float, right: float, bottom: float) -> list[Segment]:
+        size, width, height = self._size, self._width, self._height
+        lefts: set[Place] = set()
+        tops: set[Place] = set()
+        for x in range(_index(left / size - _NEAR, width), _index(right / size, width) + 1):
+            for y in range(_index(top / size - _NEAR, height), _index(bottom / size, height) + 1):
+                if self._has_left_wall(x, y):
+                    lefts.add((x, y))
+                if self._has_top_wall(x, y):
+                    tops.add((x, y))
+        return self.tiles().segments(lefts, tops)
+
+
+def _index(cells: float, most: int) -> int:
+    """The nearest column or row, from 0 up to `most`."""
+    return int(min(cells, most)) if cells > 0 else 0
