@@ -5,7 +5,6 @@ from tickwire.game.wall_graph cimport Hull, WallGraph
 cdef double _NEAR
 
 
-@cython.final
 cdef class GridGraph(WallGraph):
     cdef object _holder, _field, _solid, _cells
     cdef int _width, _height, _stride

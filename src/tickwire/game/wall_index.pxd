@@ -24,7 +24,6 @@ cdef class SegmentGrid:
     cdef Py_ssize_t _index(self, double offset) except -1
 
 
-@cython.final
 cdef class SegmentGraph(WallGraph):
     cdef list _segments, _ends, _neighbours
     cdef SegmentGrid _grid
