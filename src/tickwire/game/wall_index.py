@@ -136,10 +136,10 @@ class SegmentGraph(WallGraph):
             self._neighbours[second].append(first)
 
     def corner_x(self, corner: int) -> float:
-        return self._xs[corner]
+        return float(self._xs[corner])
 
     def corner_y(self, corner: int) -> float:
-        return self._ys[corner]
+        return float(self._ys[corner])
 
     def neighbours(self, corner: int) -> list[int]:
         return self._neighbours[corner]
@@ -147,7 +147,9 @@ class SegmentGraph(WallGraph):
     def all_segments(self) -> list[Segment]:
         return self._segments
 
-    def segments_within(self, left: float, top: float, right: float, bottom: float) -> list[Segment]:
+    def segments_within(
+        self, left: float, top: float, right: float, bottom: float
+    ) -> list[Segment]:
         return [
             (x1, y1, x2, y2)
             for x1, y1, x2, y2 in self._segments
