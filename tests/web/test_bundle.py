@@ -238,6 +238,45 @@ def test_typescript_knows_the_games_types(tmp_path):
     compile_page(tmp_path)
 
 
+@pytest.mark.browser
+@pytest.mark.skipif(
+    not (chromium.TOOLS / "typescript").exists(), reason="needs 'make browser-tools'"
+)
+def test_typescript_knows_structures_unions_and_grids(tmp_path):
+    tickwire("web", "quarry_game:Quarry", "--export", tmp_path, cwd=TESTS / "helpers")
+    (tmp_path / "page.mts").write_text("""
+        import { connect } from "./tickwire/tickwire.js";
+        const client = await connect({ hello: { name: "Al" } });
+        const { game } = client, [me] = client.view.all("Digger");
+        client.update({ move: [1, me.pos.y], dig: game.tiles.cellAt(me.pos.x, 0), stance: "duck" });
+        const tile: "AIR" | "DIRT" | "GOLD" | undefined = game.tiles.get(1, 2);
+        const numbers: (number | undefined)[] = [
+          game.heat.get(1, 2, 3), me.notes.page, me.bag[0]?.count, game.chests.get([1, 2])?.count,
+        ];
+        if (typeof me.order === "object" && me.order?.$type === "Fly") me.order.to.x.toFixed();
+        const bytes = Uint8Array.of();
+        const [items, , , set] = await game.echo(
+          [[{ kind: "axe" }], { $type: "Walk", to: me.pos }, new Map(), [1], ["GOLD"], bytes],
+        );
+        set.has(items[0].count);
+        for (const event of client.events) {
+          if (event.type === "changed") event.cells.map(([x, y]) => game.tiles.get(x, y));
+          if (event.type === "called") event.args.by.$type satisfies "Walk" | "Fly";
+        }
+        // @ts-expect-error
+        client.update({ stance: "lie" });
+        // @ts-expect-error
+        game.heat.get(1, 2);
+        // @ts-expect-error
+        me.pos.x = 1;
+        // @ts-expect-error
+        me.bag[0].count;
+        // @ts-expect-error
+        await connect({ hello: { colour: [1, 2, 3] } });
+    """)
+    compile_page(tmp_path)
+
+
 def compile_page(folder):
     compiler = [shutil.which("node"), chromium.TOOLS / "typescript/bin/tsc", "--noEmit", "--strict"]
     options = ["--target", "es2022", "--module", "preserve", "page.mts"]

@@ -7,15 +7,16 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from pyodide.ffi import to_js
+from pyodide.ffi import jsnull, to_js
 
 from tickwire.browser.browser_connect import open_client
+from tickwire.browser.from_js import Gone, from_js
 from tickwire.browser.page import page
-from tickwire.browser.values import PLAYER_TYPE, Gone, ToJavaScript, from_js
+from tickwire.browser.values import PLAYER_TYPE, ToJavaScript, rpc_named
 from tickwire.client.netgraph import draw_net_graph
-from tickwire.game.accessors import shape_of, store_of
+from tickwire.game.accessors import store_of
 from tickwire.game.entity import Entity
-from tickwire.game.events import Called, Event, Request
+from tickwire.game.events import Event, Request
 from tickwire.game.game import schema_of
 from tickwire.game.schema.kinds import FieldKind
 from tickwire.transport.closing import Disconnected
@@ -29,7 +30,9 @@ def prepare(server: str, password: str, room: str, identity: str, show_error: An
 class JsBridge:
     """One client, with its view, events and calls converted to and from JavaScript."""
 
-    def __init__(self, target: str, make: Any, take: Any, hello: Any, *joining: str) -> None:
+    def __init__(
+        self, target: str, make: Any, build: Any, take: Any, hello: Any, *joining: str
+    ) -> None:
         """`take` is given the frames that the page did not ask for, which have no events.
 
         `joining` is the address and the options that `open_client` takes.
@@ -38,12 +41,14 @@ class JsBridge:
         game = getattr(importlib.import_module(module), name)
         self._schema = schema_of(game)
         kind = self._schema.hello.kind
-        hello = from_js(kind, hello, None) if kind else hello
+        if kind and hello is not None:
+            hello = None if hello is jsnull else from_js(kind, hello, None)
         self.client, tab = open_client(game, hello, *joining)
         self.idle = tab.idle
         tab.after_idling = lambda: take(self._frame(None))
-        self._converter = ToJavaScript(self._schema, make)
-        self._requests: list[tuple[Request[Any], Any]] = []
+        self._converter = ToJavaScript(self._schema, make, build)
+        self._requests: list[tuple[Request[Any], FieldKind | None, Any]] = []
+        """Each call that has no answer yet, with the kind of its result and its `settle`."""
         self._shown: list[Any] = []
 
     def describe(self) -> Any:
@@ -72,7 +77,7 @@ class JsBridge:
         return self._frame(self.client.events)
 
     def _frame(self, events: Sequence[Event] | None) -> Any:
-        client, convert = self.client, self._converter.convert
+        client, recipes = self.client, self._converter.recipes
         game = self._converter.refresh(client.game)
         store = store_of(client.game)
         for record in store.all(store.player_table.shape.cls) if store.player_table else ():
@@ -80,31 +85,38 @@ class JsBridge:
         entities = client.view.all(Entity)
         objects = [self._converter.refresh(entity) for entity in entities]
         has_changed, self._shown = entities != self._shown, entities
-        told = None if events is None else [self._convert_event(event) for event in events]
+        told = None if events is None else [self._converter.event(event) for event in events]
         answers = [
-            (settle, request.status == "confirmed", convert(request.result), request.reason)
-            for request, settle in self._requests
+            (
+                settle,
+                request.status == "confirmed",
+                recipes.of(None if request.result is None else kind, request.result),
+                request.reason,
+            )
+            for request, kind, settle in self._requests
             if request.status != "pending"
         ]
         self._requests = [each for each in self._requests if each[0].status == "pending"]
         error = client.error and (client.error.cause.value, client.error.reason)
-        state = (client.connected, client.reconnecting, convert(client.player), game, error)
+        state = (
+            client.connected,
+            client.reconnecting,
+            recipes.of_simple(client.player),
+            game,
+            error,
+        )
         rows = self._converter.take_rows()
         return to_js([state, rows, objects if has_changed else None, told, answers])
-
-    def _convert_event(self, event: Event) -> Any:
-        parts = {"type": type(event).__name__.lower(), **vars(event)}
-        if isinstance(event, Called):
-            parts["args"] = self._converter.record(event.args)
-        return self._converter.record(parts)
 
     def call(self, id: str, name: str, arguments: Any, settle: Any) -> None:
         """`settle(confirmed, result, reason)` is for the page to run, once the call is answered."""
         client = self.client
         request: Request[Any] | None = Request("refused", reason="what it names has gone")
         target = client.game if id == "0" else client.view.get(int(id))
+        result = None
         if target is not None:
-            kinds = next(rpc.kinds for rpc in shape_of(target).rpcs if rpc.name == name).values()
+            rpc = rpc_named(target, name)
+            kinds, result = rpc.kinds.values(), rpc.result
             pairs = zip(itertools.chain(kinds, itertools.repeat(None)), arguments, strict=False)
             try:
                 request = getattr(target, name)(*itertools.starmap(self._from_js, pairs))
@@ -112,7 +124,7 @@ class JsBridge:
                 pass
             except Disconnected as error:
                 request = Request("refused", reason=error.reason)
-        self._requests.append((request or Request("confirmed"), settle))
+        self._requests.append((request or Request("confirmed"), result, settle))
 
     def _from_js(self, kind: FieldKind | None, value: Any) -> Any:
         return from_js(kind, value, self.client) if kind else value

@@ -2,9 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterable
+from typing import Any
 
 from tickwire.game import events
 from tickwire.game.events import Event
+from tickwire.game.schema.grid import Grid
 
 MAX_CALLS = 1000
 
@@ -16,8 +18,8 @@ class MissedEvents:
         self._ended: list[Event] = []
         """The ends of the entities and effects that the page has seen."""
         self._spawned: dict[int, events.Spawned] = {}
-        self._changes: dict[int, dict[str, events.Changed]] = {}
-        """These two are by `id()` of the entity."""
+        self._changes: dict[int, dict[str, tuple[events.Changed, events.Changed]]] = {}
+        """These two are by `id()` of the entity. For each field, its first and last change."""
         self._calls: deque[events.Called] = deque(maxlen=MAX_CALLS)
         self._unseen: set[events.Effect] = set()
 
@@ -30,10 +32,9 @@ class MissedEvents:
                     self._changes.pop(id(entity), None)
                     if self._spawned.pop(id(entity), None) is None:
                         self._ended.append(event)
-                case events.Changed(entity, field, _, new) if id(entity) not in self._spawned:
+                case events.Changed(entity, field) if id(entity) not in self._spawned:
                     changes = self._changes.setdefault(id(entity), {})
-                    old = changes.get(field, event).old
-                    changes[field] = events.Changed(entity, field, old, new)
+                    changes[field] = changes.get(field, (event,))[0], event
                 case events.Called():
                     self._calls.append(event)
                 case events.Raised(effect):
@@ -43,7 +44,8 @@ class MissedEvents:
 
     def before(self, frame: list[Event]) -> list[Event]:
         """Take the events that were kept, followed by those of a frame that is drawn."""
-        changes = [c for each in self._changes.values() for c in each.values() if c.old != c.new]
+        pairs = [pair for each in self._changes.values() for pair in each.values()]
+        changes = [_merged(first, last) for first, last in pairs if first.old != last.new]
         kept = [*self._ended, *self._spawned.values(), *changes, *self._calls]
         self._ended, self._spawned, self._changes = [], {}, {}
         self._calls.clear()
@@ -54,3 +56,11 @@ class MissedEvents:
             self._unseen.remove(event.effect)
             return False
         return True
+
+
+def _merged(first: events.Changed, last: events.Changed) -> events.Changed:
+    old, new = first.old, last.new
+    cells: Any = ()
+    if isinstance(new, Grid):
+        cells = events.Deferred(new.kind.changed_cells, old.rope(), new.rope())
+    return events.Changed(last.entity, last.field, old, new, cells=cells)

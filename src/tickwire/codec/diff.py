@@ -19,7 +19,7 @@ _PAGE_RUN, _ITEM_RUN, _BYTE_RUN = 1, 2, 4
 
 
 def byte_splices(old: bytes, new: bytes) -> Iterator[Splice]:
-    for start, stop, new_start, new_stop in _differing_spans(old, new, _BYTE_RUN):
+    for start, stop, new_start, new_stop in differing_spans(old, new, _BYTE_RUN):
         yield start, stop, new[new_start:new_stop]
 
 
@@ -29,11 +29,11 @@ def item_splices(old: Rope, new: Rope) -> Iterator[Splice]:
         for index, item in changed_items(old, new):
             yield index, index + 1, (item,)
         return
-    for first, end, new_first, new_end in _differing_spans(old.pages, new.pages, _PAGE_RUN):
+    for first, end, new_first, new_end in differing_spans(old.pages, new.pages, _PAGE_RUN):
         before = list(chain.from_iterable(old.pages[first:end]))
         after = list(chain.from_iterable(new.pages[new_first:new_end]))
         offset = old.starts[first]
-        for start, stop, new_start, new_stop in _differing_spans(before, after, _ITEM_RUN):
+        for start, stop, new_start, new_stop in differing_spans(before, after, _ITEM_RUN):
             yield offset + start, offset + stop, after[new_start:new_stop]
 
 
@@ -74,7 +74,7 @@ def common_length(old: Sequence[Any], at: int, new: Sequence[Any], new_at: int) 
     return same
 
 
-def _differing_spans(
+def differing_spans(
     old: Sequence[Any], new: Sequence[Any], run: int
 ) -> Iterator[tuple[int, int, int, int]]:
     """Each span of `old` that was replaced, with the span of `new` that replaced it."""

@@ -140,7 +140,9 @@ class GridGraph(WallGraph):
                     return True
         return False
 
-    def segments_within(self, left: float, top: float, right: float, bottom: float) -> list[Segment]:
+    def segments_within(
+        self, left: float, top: float, right: float, bottom: float
+    ) -> list[Segment]:
         size, width, height = self._size, self._width, self._height
         lefts: set[Place] = set()
         tops: set[Place] = set()

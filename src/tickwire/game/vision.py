@@ -7,9 +7,9 @@ from typing import Any
 
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import POSITION, Field, positive
+from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.interest import Condition, Group
 from tickwire.game.schema.motion import position_in
-from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.walls import Walls
 

@@ -66,7 +66,9 @@ class WallGraph:
     def neighbours(self, corner: int) -> list[int]:
         raise NotImplementedError
 
-    def segments_within(self, left: float, top: float, right: float, bottom: float) -> list[Segment]:
+    def segments_within(
+        self, left: float, top: float, right: float, bottom: float
+    ) -> list[Segment]:
         """The walls in a box, and perhaps some beside it."""
         raise NotImplementedError
 

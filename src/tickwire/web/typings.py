@@ -1,15 +1,30 @@
 """A game's types, for TypeScript and for editors."""
 
+import enum
 import json
 from collections.abc import Iterable
+from typing import Any
 
 from tickwire.game.entity import Entity
-from tickwire.game.schema.containers import DictOf, ListOf
-from tickwire.game.schema.kinds import Bool, EnumKind, FieldKind, Number, Rotation, Text
+from tickwire.game.js_forms import TYPE_KEY, is_object, names_types, real_options, shown_fields
+from tickwire.game.schema.containers import DictOf, SequenceOf, SetOf
+from tickwire.game.schema.grid_kind import GridKind
+from tickwire.game.schema.kinds import (
+    ABSENT_KEY,
+    Bool,
+    EnumKind,
+    FieldKind,
+    LiteralKind,
+    Number,
+    Rotation,
+    Text,
+)
+from tickwire.game.schema.records import RecordKind, StructureKind, TupleKind
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.schema.signatures import RpcSignature
+from tickwire.game.schema.unions import UnionOf
 
 _GAME = ("readonly players: readonly Player[];", "readonly tick: number;")
 
@@ -23,15 +38,15 @@ def declarations(schema: Schema) -> str:
             if issubclass(cls, Entity):
                 families.setdefault(cls.__name__, []).append(_entry("Types", shape.name))
     members = [f"readonly {n}: {' | '.join(each) or 'never'};" for n, each in families.items()]
-    controls = [f"{field.name}?: {_type(field.kind)};" for field in schema.controls.fields]
+    controls = [f"{field.name}?: {_given(field.kind)};" for field in schema.controls.fields]
     lines = [
         f"// The types of {game.name}. Written by `tickwire web`.",
-        'import type { Manifest } from "./tickwire.js";',
+        'import type { Grid, Manifest } from "./tickwire.js";',
         "export const manifest: Manifest;",
         _block("export interface Controls", controls),
         _block("export interface Game", [*_GAME, *_members(game)]),
         _block("export interface Player", ["readonly id: number;", *player]),
-        f"export type Hello = {_type(hello) if hello else 'never'};",
+        f"export type Hello = {_given(hello) if hello else 'never'};",
         _block("interface Types", map(_entity, shapes)),
         "/** By the name of a class or of a base class. */",
         _block("export interface Entities", members),
@@ -56,7 +71,7 @@ def _entity(shape: ClassShape) -> str:
 
 
 def _members(shape: ClassShape, skip: str = "") -> list[str]:
-    fields = [f for f in shape.sent if not f.name.startswith("_") and f.name != skip]
+    fields = shown_fields(shape, skip)
     lines = [f"readonly {field.name}: {_type(field.kind)};" for field in fields]
     return lines + [_method(rpc) for rpc in shape.rpcs if rpc.to == "server"]
 
@@ -64,7 +79,7 @@ def _members(shape: ClassShape, skip: str = "") -> list[str]:
 def _method(rpc: RpcSignature) -> str:
     """An RPC's declaration. Parameters get an underscore, so none is a reserved word."""
     marks = {name: "?" * (name in rpc.defaulted) for name in rpc.kinds}
-    parameters = ", ".join(f"_{name}{marks[name]}: {_type(k)}" for name, k in rpc.kinds.items())
+    parameters = ", ".join(f"_{name}{marks[name]}: {_given(k)}" for name, k in rpc.kinds.items())
     return f"{rpc.name}({parameters}): Promise<{_type(rpc.result) if rpc.result else 'null'}>;"
 
 
@@ -79,7 +94,12 @@ def _calls(schema: Schema, role: str, *, effects: bool) -> str:
     return "".join(f"\n  | {call}" for call in found) or "never"
 
 
-def _type(kind: FieldKind) -> str:
+def _given(kind: FieldKind) -> str:
+    """The type of a value that a page gives. It takes more forms than one that the page reads."""
+    return _type(kind, is_given=True)
+
+
+def _type(kind: FieldKind, is_given: bool = False) -> str:
     match kind:
         case Number():
             return "number"
@@ -92,11 +112,51 @@ def _type(kind: FieldKind) -> str:
         case EnumKind():
             names = " | ".join(json.dumps(member.name) for member in kind.members)
             return f"ReadonlyArray<{names}>" if kind.flags else names
-        case ListOf():
-            return f"ReadonlyArray<{_type(kind.item)}>"
+        case LiteralKind():
+            return " | ".join(map(_literal, kind.members))
+        case SequenceOf():
+            return f"ReadonlyArray<{_type(kind.item, is_given)}>"
+        case SetOf():
+            item = _type(kind.item, is_given)
+            return f"ReadonlySet<{item}>" + f" | ReadonlyArray<{item}>" * is_given
         case DictOf():
-            return f"ReadonlyMap<{_type(kind.key)}, {_type(kind.value)}>"
+            return f"ReadonlyMap<{_type(kind.key, is_given)}, {_type(kind.value, is_given)}>"
+        case RecordKind():
+            return _record(kind, is_given, names_type=False)
+        case UnionOf():
+            options = [
+                _record(each, is_given, names_type=names_types(kind))
+                if isinstance(each, RecordKind)
+                else _type(each, is_given)
+                for each in real_options(kind)
+            ]
+            return " | ".join(dict.fromkeys(options + ["null"] * kind.optional)) or "null"
+        case GridKind():
+            at = ", [x: number, y: number, z: number]" * (len(kind.layout.sizes) == 3)
+            return f"Grid<{_type(kind.item)}{at}>"
         case Reference():
             target = "Player" if kind.target == PLAYER else _entry("Entities", kind.target)
             return f"{target} | null" if kind.optional else target
     return "Uint8Array"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, enum.Flag):
+        return f"readonly {json.dumps([member.name for member in value])}"
+    if isinstance(value, bytes):
+        return "Uint8Array"
+    return json.dumps(value.name if isinstance(value, enum.Enum) else value)
+
+
+def _record(kind: RecordKind, is_given: bool, *, names_type: bool) -> str:
+    types = {name: _type(member, is_given) for name, member in kind.members.items()}
+    array = f"readonly [{', '.join(types.values())}]"
+    if not is_object(kind):
+        return array
+    members = [f"readonly {TYPE_KEY}: {json.dumps(kind.cls.__name__)}"] * names_type
+    for name, member in kind.members.items():
+        is_optional = member.matches(ABSENT_KEY) or (is_given and name in kind.defaults)
+        key = name if name.isidentifier() else json.dumps(name)
+        members.append(f"readonly {key}{'?' * is_optional}: {types[name]}")
+    may_be_array = is_given and not names_type and isinstance(kind, TupleKind | StructureKind)
+    return f"{{ {'; '.join(members)} }}" + f" | {array}" * may_be_array

@@ -1,16 +1,31 @@
 """Input and arguments for any game, made from its declarations, and whether they reach it."""
 
 import contextlib
+import itertools
 import math
 import random
+from collections.abc import Iterator
 from typing import Any
 
 import tickwire as tw
-from tickwire.game.accessors import shape_of, store_of
+from tickwire.codec.buffers import Malformed
+from tickwire.game.accessors import shape_of
 from tickwire.game.game import schema_of
-from tickwire.game.schema.containers import DictOf, ListOf
-from tickwire.game.schema.kinds import Bool, EnumKind, FieldKind, Float, Int, SizedKind, Text
-from tickwire.game.schema.references import Reference
+from tickwire.game.schema.containers import ByteArray, CollectionKind, DictOf
+from tickwire.game.schema.kinds import (
+    Bool,
+    EnumKind,
+    FieldKind,
+    Float,
+    Int,
+    LiteralKind,
+    Rotation,
+    SizedKind,
+    Text,
+)
+from tickwire.game.schema.records import RecordKind
+from tickwire.game.schema.references import EMPTY_RESOLVER, Reference
+from tickwire.game.schema.unions import UnionOf
 from tickwire.testing import Simulation
 
 _PRESSES_A_SECOND = 4
@@ -24,14 +39,28 @@ def _span(kind: Any) -> tuple[float, float]:
     return (kind.low, kind.high) if kind.high - kind.low < 1e6 else (-1, 1)
 
 
+def _swept(kind: FieldKind, shares: Iterator[float]) -> Any:
+    """A control's value. Each of its parts takes the next share, from 0 to 1, of its range."""
+    if isinstance(kind, RecordKind):
+        return kind.build([_swept(member, shares) for member in kind.inner])
+    share = next(shares)
+    if isinstance(kind, UnionOf):
+        return _swept(kind.inner[round(share * (len(kind.inner) - 1))], shares)
+    if isinstance(kind, Float | Int):
+        low, high = _span(kind)
+        value = high if share == 1 else low + (high - low) * share
+        return round(value) if isinstance(kind, Int) else value
+    if isinstance(kind, EnumKind | LiteralKind):
+        return kind.from_cell(round(share * kind.lanes[0].most), EMPTY_RESOLVER)
+    return share > 0.5 if isinstance(kind, Bool) else kind.zero
+
+
 def max_input(game: type[tw.Game]) -> tw.Input:
     """Every number at the top of its range, and every switch on."""
     controls = game.controls()
     for field in schema_of(game).controls.fields:
-        if isinstance(field.kind, Float | Int):
-            setattr(controls, field.name, _span(field.kind)[1])
-        elif isinstance(field.kind, Bool):
-            setattr(controls, field.name, True)
+        if isinstance(field.kind, Float | Int | Bool | RecordKind | UnionOf):
+            setattr(controls, field.name, _swept(field.kind, itertools.repeat(1.0)))
     return controls
 
 
@@ -40,18 +69,24 @@ def any_value(kind: FieldKind, game: tw.Game, rng: random.Random) -> Any:
     if isinstance(kind, Float | Int):
         value = rng.uniform(*_span(kind)) * (1 if kind.high - kind.low < 1e6 else 20)
         return kind.clamp(round(value) if isinstance(kind, Int) else value)
-    if isinstance(kind, Bool | EnumKind):
-        return kind.from_cell(rng.randint(0, kind.lanes[0].most), store_of(game))
+    if isinstance(kind, Bool | EnumKind | LiteralKind):
+        return kind.from_cell(rng.randint(0, kind.lanes[0].most), EMPTY_RESOLVER)
+    if isinstance(kind, UnionOf):
+        return any_value(rng.choice(kind.inner), game, rng)
+    if isinstance(kind, RecordKind):
+        return kind.build([any_value(member, game, rng) for member in kind.inner])
     if isinstance(kind, Reference):
         things = [*game.players, *game.world.all(tw.Entity)]
         return rng.choice([thing for thing in things if kind.fits(thing)] or [None])
     count = min(rng.randint(1, 4), kind.max_length or 4) if isinstance(kind, SizedKind) else 0
-    if isinstance(kind, ListOf):
-        return [any_value(kind.item, game, rng) for _ in range(count)]
     if isinstance(kind, DictOf):
         return {
             any_value(kind.key, game, rng): any_value(kind.value, game, rng) for _ in range(count)
         }
+    if isinstance(kind, ByteArray):
+        return bytearray(rng.randbytes(count))
+    if isinstance(kind, CollectionKind):
+        return kind.cls([any_value(kind.item, game, rng) for _ in range(count)])
     if isinstance(kind, Text):
         return "".join(rng.choices("abcde", k=count))
     return rng.randbytes(count) if isinstance(kind, SizedKind) else kind.zero
@@ -63,7 +98,7 @@ def any_hello(game: type[tw.Game], seed: int) -> Any:
     if shape.kind is None:
         return None
     for _ in range(_HELLO_TRIES):
-        with contextlib.suppress(ValueError):  # It may come out too long.
+        with contextlib.suppress(ValueError, Malformed):  # It may be too long, or not valid.
             return shape.decode(shape.encode(any_value(shape.kind, game.__new__(game), rng)))
     return shape.blank()
 
@@ -76,21 +111,19 @@ class InputGenerator:
         self._game = game
         self._fields = schema_of(game).controls.fields
         self._rng = random.Random(seed)
-        self._waves = [(self._rng.uniform(2, 5), self._rng.uniform(0, 7)) for _ in self._fields]
+        self._waves = [
+            [(self._rng.uniform(2, 5), self._rng.uniform(0, 7)) for _ in field.leaves()]
+            for field in self._fields
+        ]
+        """For each field, the speed and the phase of each of its parts."""
         self._next_press = 0.0
 
     def controls(self, now: float, *, pressing: bool) -> tw.Input:
         controls = self._game.controls()
-        for field, (speed, phase) in zip(self._fields, self._waves, strict=True):
-            share, kind = (1 + math.sin(now * speed + phase)) / 2, field.kind
-            if isinstance(kind, Float | Int):
-                low, high = _span(field.kind)
-                value = low + (high - low) * share
-                setattr(controls, field.name, round(value) if isinstance(kind, Int) else value)
-            elif isinstance(kind, Bool) and not field.press:
-                setattr(controls, field.name, share > 0.5)
-            elif isinstance(kind, EnumKind):
-                setattr(controls, field.name, kind.member(round(share * kind.lanes[0].most)))
+        for field, waves in zip(self._fields, self._waves, strict=True):
+            if waves and not (field.press or isinstance(field.kind, Rotation)):
+                shares = [(1 + math.sin(now * speed + phase)) / 2 for speed, phase in waves]
+                setattr(controls, field.name, _swept(field.kind, itertools.cycle(shares)))
         presses = [field.name for field in self._fields if field.press]
         if presses and pressing and now >= self._next_press:
             # Never two in one tick, which would merge and so count as one.

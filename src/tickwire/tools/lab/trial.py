@@ -11,6 +11,7 @@ from typing import Any
 import tickwire as tw
 from tickwire.client.tuning import Tuning
 from tickwire.game.accessors import shape_of
+from tickwire.game.schema.kinds import Float
 from tickwire.testing import Link, Simulation
 from tickwire.tools.lab.generated_input import InputGenerator, any_hello, max_input
 
@@ -74,6 +75,13 @@ class TrialSetup:
 
 def _position(entity: Any) -> Point:
     return tuple(getattr(entity, name) for name in shape_of(entity).position.values())
+
+
+def _step_of_position(entity: Any) -> float:
+    """The precision with which its position is sent, which for ints is 1."""
+    shape = shape_of(entity)
+    kinds = [shape.by_name[name].kind for name in shape.position.values()]
+    return max(kind.lane.step if isinstance(kind, Float) else 1 for kind in kinds)
 
 
 class Trial:
@@ -175,7 +183,7 @@ class Trial:
             then, now = seen.get(id), world.get(id)
             if now is None or self._true.get(int(time), {}).get(id) == _position(now):
                 continue
-            near = 2 * shape_of(now).by_name[shape_of(now).position["x"]].kind.lanes[0].step
+            near = 2 * _step_of_position(now)
             agrees = then is not None and math.dist(drawn, _position(then)) <= near
             hits = _hits(seen, then, drawn, near), _hits(world, now, drawn, near)
             self._shots.append((agrees, *hits))

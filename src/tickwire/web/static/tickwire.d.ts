@@ -70,10 +70,32 @@ export interface View {
   get(id: string): Entity | null;
 }
 
+/** The value of a `tw.grid` field. It never changes, so read it from its field on each frame. */
+export interface Grid<Cell, At extends readonly number[] = [x: number, y: number]> {
+  /** The number of cells in each direction. */
+  readonly shape: Readonly<At>;
+  readonly width: number;
+  readonly height: number;
+  /** The size of a cell in the world, if the field gives one. */
+  readonly cell: number | null;
+  /** It is undefined outside the grid. */
+  get(...at: At): Cell | undefined;
+  /** The indexes of the cell that holds a point of the world. They may be outside the grid. */
+  cellAt(...point: At): At;
+}
+
 export type GameEvent =
   | { type: "spawned"; entity: Entity }
   | { type: "despawned"; entity: Entity; hidden: boolean }
-  | { type: "changed"; entity: Entity | Player | Game; field: string; old: unknown; new: unknown }
+  | {
+      type: "changed";
+      entity: Entity | Player | Game;
+      field: string;
+      old: unknown;
+      new: unknown;
+      /** For a grid, the indexes of the cells that have changed, in order. Otherwise it is empty. */
+      cells: ReadonlyArray<readonly number[]>;
+    }
   | { type: "raised" | "confirmed" | "cancelled"; effect: Effect }
   | ({ type: "called" } & Call);
 

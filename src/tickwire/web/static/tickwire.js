@@ -1,8 +1,10 @@
 // A page's handle on the Python client. The types, and what each name means, are in tickwire.d.ts.
 
 import { manifest } from "./game.js";
+import { Grid } from "./grid.js";
 import { load } from "./loader.js";
 import { DefaultScreen } from "./screen.js";
+import { build } from "./values.js";
 
 const PLAYER = "$player";
 const POLL_MS = 10;
@@ -109,6 +111,10 @@ class Client {
   #screen;
   #hasTold = false;
   #types = new Map();
+  /** The values of each thing's fields, where the page cannot overwrite them. */
+  #values = new WeakMap();
+  /** For each thing that has changed since the last `update`, its values then. */
+  #earlier = new WeakMap();
 
   static async join(module, screen, options) {
     const client = new Client(module, screen, options);
@@ -125,7 +131,7 @@ class Client {
     const make = (type, id) => this.#make(type, id);
     const take = (frame) => this.#take(frame);
     this.#bridge = briefly(() =>
-      module.JsBridge(manifest.target, make, take, hello, address, password, ticket, identity, room),
+      module.JsBridge(manifest.target, make, build, take, hello, address, password, ticket, identity, room),
     );
     this.#screen = screen;
     this.python = this.#bridge.client;
@@ -181,12 +187,31 @@ class Client {
   #take([[connected, reconnecting, player, game, error], rows, entities, events, answers]) {
     for (const row of rows) {
       const thing = row.at(-1);
-      this.#types.get(thing.$type).fields.forEach((name, at) => (thing[name] = row[at]));
+      const old = this.#values.get(thing);
+      const values = this.#types.get(thing.$type).fields.map((name, at) => (thing[name] = build(row[at], old?.[at])));
+      this.#values.set(thing, values);
+      if (!this.#earlier.has(thing)) this.#earlier.set(thing, old ?? values);
+    }
+    if (events) {
+      for (const event of events) if (event.type === "changed") this.#complete(event);
+      this.#earlier = new WeakMap();
     }
     if (entities) View.fill(this.view, entities);
     Object.assign(this, { connected, reconnecting, player, game, events: events ?? this.events });
     this.error ??= error ? new Disconnected(...error) : null;
-    for (const [settle, ...answer] of answers) settle(...answer);
+    for (const [settle, confirmed, result, why] of answers) settle(confirmed, build(result), why);
+  }
+
+  /** Python leaves out the values of a collection or a structure, since the page has them already. */
+  #complete(event) {
+    if (!("new" in event)) {
+      const at = this.#types.get(event.entity.$type).fields.indexOf(event.field);
+      const values = this.#values.get(event.entity);
+      [event.old, event.new] = [(this.#earlier.get(event.entity) ?? values)[at], values[at]];
+    }
+    let cells = event.new instanceof Grid ? undefined : [];
+    const get = () => (cells ??= Grid.changedCells(event.old, event.new));
+    Object.defineProperty(event, "cells", { get, enumerable: true });
   }
 
   #call(id, name, args) {

@@ -1,4 +1,4 @@
-// The page of a game that has none: a map of whatever has an x and a y, with the arrow keys.
+// The page of a game that has none: a map of whatever has a position, with the arrow keys.
 
 import { connect } from "./tickwire.js";
 
@@ -33,10 +33,17 @@ function controls() {
   return given;
 }
 
+/** An entity's [x, y], or nothing if it has no position. */
+function placeOf(entity) {
+  const holders = [entity.pos, entity.position, entity.rect].filter(Boolean);
+  const places = holders.flatMap((it) => [[it.x, it.y], [it.centerx, it.centery], [it[0], it[1]]]);
+  return [[entity.x, entity.y ?? 0], ...places].find((place) => place.every(Number.isFinite));
+}
+
 function draw() {
   const { width, height } = pen.canvas;
-  const placed = client.view.all().filter((entity) => typeof entity.x === "number");
-  for (const { x, y = 0 } of placed) {
+  const placed = client.view.all().map((entity) => [entity, placeOf(entity)]).filter(([, place]) => place);
+  for (const [, [x, y]] of placed) {
     bounds.left = Math.min(bounds.left, x);
     bounds.right = Math.max(bounds.right, x);
     bounds.top = Math.min(bounds.top, y);
@@ -46,9 +53,9 @@ function draw() {
   const scale = 0.8 * Math.min(width / (right - left), height / (bottom - top));
   pen.clearRect(0, 0, width, height);
   pen.font = "14px system-ui, sans-serif";
-  for (const entity of placed) {
-    const x = width / 2 + (entity.x - (left + right) / 2) * scale;
-    const y = height / 2 + ((entity.y ?? 0) - (top + bottom) / 2) * scale;
+  for (const [entity, place] of placed) {
+    const x = width / 2 + (place[0] - (left + right) / 2) * scale;
+    const y = height / 2 + (place[1] - (top + bottom) / 2) * scale;
     pen.fillStyle = entity.owner ? `hsl(${entity.owner.id * 137 + 150} 100% 75%)` : "#96a0b9";
     pen.beginPath();
     pen.arc(x, y, 6, 0, 2 * Math.PI);
