@@ -130,7 +130,7 @@ def test_edits_reach_the_page_and_leave_the_rest_as_it_was(quarry):
     page, edit = quarry
 
     def fill(game):
-        game.rows = [[Item("a", x) for x in range(30)] for _ in range(30)]
+        game.rows = [[Item("a", x % 90) for x in range(200)] for _ in range(9)]
         game.heights = list(range(5000))
         game.chests = {(n, n): Item("b") for n in range(200)}
 
@@ -201,4 +201,3 @@ def test_the_default_page_finds_positions_in_vectors_and_rects(new_page):
         page.wait_for_function("labels.Cart && labels.Bat && labels['Digger (you)']")
         cart, me, bat = page.evaluate("[labels.Cart, labels['Digger (you)'], labels.Bat]")
         assert cart[0] < me[0] < bat[0] and bat[1] < me[1] < cart[1]
-        page.screenshot(path="/tmp/web-shot.png")

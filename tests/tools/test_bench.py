@@ -24,6 +24,13 @@ def test_objects_take_few_bytes_with_nothing_left_out(link, limits):
         assert report[motion]["values_wrong"] == report[motion]["thinned_snapshots"] == 0
 
 
+def test_objects_cost_the_same_with_a_vector():
+    report = figures("bench", "objects", "wander", "--vector", "--seconds", 2)["wander"]
+    assert report["vector_ratio"] == pytest.approx(1, abs=0.05)
+    assert report["vector"]["values_checked"] == report["values_checked"] > 50_000
+    assert report["vector"]["values_wrong"] == 0
+
+
 @pytest.mark.processes
 def test_the_crowd_ends_with_every_view_right():
     report = figures("bench", "crowd", "--scale", 0.2, "--resting", 500, "--seconds", 1)

@@ -1,6 +1,7 @@
 """What `client.events` holds, and the handle that a server RPC returns."""
 
 import functools
+import reprlib
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic, Literal, TypeVar
@@ -178,6 +179,14 @@ class Misprediction:
     def __str__(self) -> str:
         return (
             f"tick {self.tick}: {self.entity} {self.id}, {self.field} was predicted as "
-            f"{self.predicted!r}, but the server has {self.actual!r} (last checked at tick "
-            f"{self.agreed_tick})"
+            f"{_brief(self.predicted)}, but the server has {_brief(self.actual)} (last checked "
+            f"at tick {self.agreed_tick})"
         )
+
+
+def _brief(value: Any) -> str:
+    """Its `repr`, with most of a large value left out."""
+    limits = reprlib.Repr()
+    limits.maxlevel, limits.maxstring, limits.maxother = 3, 200, 200
+    limits.maxlist = limits.maxtuple = limits.maxdict = limits.maxset = limits.maxdeque = 12
+    return limits.repr(value)

@@ -35,12 +35,14 @@ class ByteMeter:
             self._large_values[type, lane] += size
 
     def take(self) -> dict[tuple[str, str], float]:
-        """The bytes since the last call, by type and field."""
-        scale, found = self._snapshots / max(self._sampled, 1) / 8, {}
+        """The bytes since the last call, by type and field. A structure counts as one field."""
+        scale = self._snapshots / max(self._sampled, 1) / 8
+        found: dict[tuple[str, str], float] = {}
         for type, (shape, bits) in enumerate(zip(self._packet.shapes, self._bits, strict=True)):
             for name, lanes in shape.lanes_of.items():
                 if size := sum(bits[at] * scale + self._large_values[type, at] for at in lanes):
-                    found[shape.name, shape.by_name[name].public_name] = size
+                    key = shape.name, shape.by_name[name].public_name.partition(".")[0]
+                    found[key] = found.get(key, 0.0) + size
             bits[:] = [0.0] * len(bits)
         self._large_values.clear()
         self._snapshots = self._sampled = 0

@@ -1,6 +1,7 @@
 """Plays a recording on a simulated server."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,14 @@ class RecordingPlayer:
     """Plays time-shifted copies of a recording as a game. A slot is one entity of one copy."""
 
     def __init__(
-        self, recording: Recording, entities: int, seconds: float | None, **settings: Any
+        self,
+        recording: Recording,
+        entities: int,
+        seconds: float | None,
+        vector: type | None = None,
+        **settings: Any,
     ) -> None:
-        """`settings` go into the class of the entities."""
+        """With a `vector` type, the position is one field of it. `settings` go into the class."""
         length, count = recording.alive.shape
         ticks = length if seconds is None else min(length, max(1, round(seconds * recording.rate)))
         copies = max(1, round(entities * length / recording.alive.sum()))
@@ -33,7 +39,13 @@ class RecordingPlayer:
         angle = tw.angle(turn=recording.turn, step=recording.yaw_step)
         place = tw.field(step=recording.step)
         fields = {name: place if name in POSITION else angle for name in recording.fields}
-        settings["__annotations__"] = dict.fromkeys(fields, float)
+        hints: dict[str, type] = dict.fromkeys(fields, float)
+        self._paths = list(fields)
+        if vector is not None:
+            fields = {"pos": place} | {name: angle for name in fields if name not in POSITION}
+            hints = dict.fromkeys(fields, float) | {"pos": vector}
+            self._paths = [f"pos.{name}" if name in POSITION else name for name in self._paths]
+        settings["__annotations__"] = hints
         self.mover: type[tw.Entity] = type("Mover", (tw.Entity,), fields | settings)
         rules: dict[str, Any] = {"tick_rate": recording.rate, "entities": (self.mover,)}
         rules["step"] = lambda game, dt: self._step(game)
@@ -55,7 +67,7 @@ class RecordingPlayer:
 
     def shown(self, client: tw.Client[Any]) -> NDArray[Any]:
         columns = client.view.columns(self.mover)
-        return np.stack([getattr(columns, name) for name in self.recording.fields], axis=1)
+        return np.stack([attrgetter(path)(columns) for path in self._paths], axis=1)
 
     def rows(self, tick: int, slots: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         frame = min(tick - (self.began or 0), self.ticks - 1)
@@ -76,7 +88,7 @@ class RecordingPlayer:
             self._live[slot] = game.world.spawn(mover())
             self.slot_of[self._live[slot].id] = slot
         values = self.recording.values[self.rows(game.tick, list(self._live))]
-        for at, name in enumerate(self.recording.fields):
-            getattr(game.world.columns(mover), name)[:] = values[:, at]
+        for at, path in enumerate(self._paths):
+            attrgetter(path)(game.world.columns(mover))[:] = values[:, at]
         if game.tick < self.began + self.ticks:
             self.entity_ticks += len(alive)

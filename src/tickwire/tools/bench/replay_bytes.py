@@ -76,8 +76,9 @@ def replay(
     entities: int,
     seconds: float | None,
     progress: Callable[[float], None],
+    vector: type | None = None,
 ) -> ReplayResult:
-    playback = RecordingPlayer(recording, entities, seconds)
+    playback = RecordingPlayer(recording, entities, seconds, vector)
     sim, checker, ticks = playback.sim, _Checker(playback), playback.ticks
     client = sim.join(link, checker, fps=max(60, recording.rate))
     client.tuning.interpolation = False

@@ -3,6 +3,7 @@
 import dataclasses
 import gc
 import math
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -49,18 +50,45 @@ def bench_objects(
     link: LinkOption = "perfect",
     seconds: Seconds = 60,
     seed: Annotated[int, typer.Option(min=0)] = 1,
+    vector: Annotated[
+        bool, typer.Option("--vector", help="Run again with a pygame.Vector3, and compare.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Send 500 moving objects to one client at 20 Hz, and count the bytes."""
-    results: dict[str, replay_bytes.ReplayResult] = {}
+    vector_type = _vector3() if vector else None
+    figures: dict[str, Any] = {}
+    rows, wrong = {}, 0
     for motion in motions or objects.ObjectMotion:
         recording = objects.objects(motion, seconds, seed)
-        with errors_in_words(tw.Disconnected), progress_bar(motion) as progress:
-            count = recording.alive.shape[1]
-            results[motion] = replay_bytes.replay(recording, read_link(link), count, None, progress)
-    rows = {m: f"{r.kilobytes_per_second:.2f} kB/s ({_checked(r)})" for m, r in results.items()}
-    _report({"link": link, **results}, {"Link": link, **rows}, as_json)
-    _fail_if_wrong(sum(result.values_wrong for result in results.values()))
+        flat = _send_objects(motion, recording, link, None)
+        figures[motion], wrong = dataclasses.asdict(flat), wrong + flat.values_wrong
+        rows[str(motion)] = f"{flat.kilobytes_per_second:.2f} kB/s ({_checked(flat)})"
+        if vector_type:
+            other = _send_objects(f"{motion}, Vector3", recording, link, vector_type)
+            ratio, wrong = other.bytes_down / flat.bytes_down, wrong + other.values_wrong
+            figures[motion] |= {"vector": dataclasses.asdict(other), "vector_ratio": ratio}
+            rows[f"{motion}, Vector3"] = (
+                f"{other.kilobytes_per_second:.2f} kB/s, {ratio:.3f} times as much "
+                f"({_checked(other)})"
+            )
+    _report({"link": link, **figures}, {"Link": link, **rows}, as_json)
+    _fail_if_wrong(wrong)
+
+
+def _vector3() -> type:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    with extra("demo"):
+        from pygame import Vector3
+    return Vector3
+
+
+def _send_objects(
+    label: str, recording: Recording, link: str, vector: type | None
+) -> replay_bytes.ReplayResult:
+    with errors_in_words(tw.Disconnected), progress_bar(label) as progress:
+        count = recording.alive.shape[1]
+        return replay_bytes.replay(recording, read_link(link), count, None, progress, vector)
 
 
 @app.command("replay")
