@@ -1,14 +1,19 @@
 """Runs a large world on a real server, with and without `save=`, and prints what its ticks take.
 
-python benchmarks/autosave.py [--entities N] [--moving N] [--seconds N]
+python benchmarks/autosave.py [--entities N] [--moving N] [--seconds N] [--value NAME]
+
+With `--value`, the game also has one large value, of which one item changes on each tick.
 """
 
 import argparse
 import statistics
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import tickwire as tw
 
 
@@ -39,9 +44,65 @@ class Large(tw.Game):
         self.world.columns(Thing).x[: self.moving] += dt
 
 
+@dataclass
+class Item:
+    kind: str
+    count: int
+
+
+class WithGrid(Large):
+    tiles: tw.Grid[int] = tw.grid(2048, 2048, max=255)
+
+    def on_start(self) -> None:
+        super().on_start()
+        self.tiles.array[:] = np.random.default_rng(1).integers(8, size=self.tiles.shape)
+
+    def step(self, dt: float) -> None:
+        super().step(dt)
+        self.tiles[self.random.randrange(2048), self.random.randrange(2048)] = 9
+
+
+class WithInts(Large):
+    items: list[int]
+
+    def item(self, number: int) -> Any:
+        return number
+
+    def on_start(self) -> None:
+        super().on_start()
+        self.items = [self.item(number * 7919 % 10_007) for number in range(1_000_000)]
+
+    def step(self, dt: float) -> None:
+        super().step(dt)
+        self.items[self.random.randrange(len(self.items))] = self.item(self.tick)
+
+
+class WithFloats(WithInts):
+    items: list[float] = tw.field(step=0.01)  # type: ignore[assignment]
+
+    def item(self, number: int) -> Any:
+        return number / 7
+
+
+class WithItems(WithInts):
+    items: list[Item]  # type: ignore[assignment]
+
+    def item(self, number: int) -> Any:
+        return Item("ore", number)
+
+
+GAMES = {
+    "none": Large,
+    "grid": WithGrid,
+    "ints": WithInts,
+    "floats": WithFloats,
+    "items": WithItems,
+}
+
+
 def measure(options: argparse.Namespace, save: Path | None) -> None:
     """A tick's CPU time is that of the server's thread, and its lateness is by the clock."""
-    game, cpu, late = Large(), [], []
+    game, cpu, late = GAMES[options.value](), [], []
     game.things, game.moving = options.entities, options.moving
 
     def watch(took: float, lateness: float) -> None:
@@ -71,6 +132,7 @@ def main() -> None:
     parser.add_argument("--entities", type=int, default=100_000)
     parser.add_argument("--moving", type=int, default=2000)
     parser.add_argument("--seconds", type=float, default=20)
+    parser.add_argument("--value", choices=GAMES, default="none")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for save in (None, Path(folder, "large.save"), Path(folder, "large.save")):

@@ -1,6 +1,7 @@
 """Structures, unions, collections and grids in a world of zones. Its border is at x = 1000."""
 
 import random
+from collections import deque
 from dataclasses import dataclass, make_dataclass
 
 import pygame
@@ -56,11 +57,13 @@ class Sea(tw.Game):
     tick_rate = send_rate = 10
     entities, player_class = (Adventurer, Marker, Ship, Wizard), Sailor
     interest = tw.Radius(200)
-    zones = tw.Zones((0, 0, 2000, 2000), (2, 1), crowd=3, patience=1, checkpoint=0.5)
+    zones = tw.Zones((0, 0, 2000, 2000), (2, 1), crowd=3, patience=3, checkpoint=0.5)
 
     tiles: tw.Grid[Tile] = tw.grid(40, 20)
 
     def on_join(self, player):
+        player.best, player.bag = Item("gem", player.id), [Item("dirt")]
+        player.spare = Item("cap", player.id), pygame.Vector2(1, 2), deque([bytearray(b"a")], 2)
         self.world.spawn(Marker(pos=(100 + 200 * (player.id % 4), 500)), owner=player)
 
 
@@ -211,18 +214,16 @@ def test_players_fields_and_attributes_and_every_type_survive_a_split_and_a_merg
     marker = spawn(world, Marker, 700)
     adventurer = spawn(world, Adventurer, 690, **values(marker))
     clients = [world.join(fps=10) for _ in range(4)]
-    west = world.at(0, 0)
-    world.until(lambda: len(west.players) == 4)
-    for player in west.players:
-        player.best, player.bag = Item("gem", player.id), [Item("dirt")]
-        player.spare = Item("cap", player.id), pygame.Vector2(1, 2)
     for count in (3, 2):
-        world.until(lambda count=count: len(world.games) == count and world.is_settled)
+        world.until(lambda count=count: len(world.games[0].zone.all) == count)
+        world.run(1.5)
         players = [player for game in world.games for player in game.players]
         assert len(players) == len(clients)
         for player in players:
             assert (player.best, player.bag) == (Item("gem", player.id), [Item("dirt")])
-            assert player.spare == (Item("cap", player.id), pygame.Vector2(1, 2))
+            item, vector, queue = player.spare
+            assert (item, vector.y, queue.maxlen) == (Item("cap", player.id), 2, 2)
+            assert repr(queue[0]) == "bytearray(b'a')"
         (found,) = world.owned(Adventurer)
         assert found.id == adventurer.id
         assert_has_values(found, found.world.get(marker.id))

@@ -1,21 +1,30 @@
-"""Messages between the nodes of a world, over NATS. They are lost while it is down."""
+"""Messages between the nodes of a world, over NATS. They are lost while it is down.
+
+One that is over NATS's `max_payload` goes in parts.
+"""
 
 import asyncio
 import hashlib
+import struct
 import threading
-import time
+import zlib
 from collections import deque
+from collections.abc import Iterator
 from functools import partial
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from tickwire.cluster.broker import Broker
-from tickwire.game.logs import LogThrottle, log
 
 _MOST_WAITING = 8192
 _POLL_INTERVAL = 0.25
 _LOST = "messages to other nodes are being lost"
+_PART_MARK = b"\0"
+_PART = struct.Struct("<8sIII")
+"""A part starts with its sender, the checksum of the whole message, the number of parts and its own
+index. A sender starts with `_PART_MARK`, which a whole message never does.
+"""
 
 
 class NatsBus:
@@ -28,7 +37,9 @@ class NatsBus:
         self._incoming: deque[bytes] = deque(maxlen=_MOST_WAITING)
         self._outgoing: deque[tuple[str, bytes]] = deque(maxlen=_MOST_WAITING)
         self._loop, self._woken, self._closed = asyncio.new_event_loop(), asyncio.Event(), False
-        self._log_throttle = LogThrottle()
+        self._sender = _PART_MARK + hashlib.sha256(node.encode()).digest()[:7]
+        self._parts: dict[bytes, tuple[bytes, list[bytes]]] = {}
+        """By sender, the header that its next part must have, and the parts so far."""
         work = broker.stay_connected(self._carry, _LOST, lambda: self._closed)
         run = partial(self._loop.run_until_complete, work)
         self._thread = threading.Thread(target=run, name="tickwire bus", daemon=True)
@@ -44,7 +55,10 @@ class NatsBus:
 
     async def _carry(self, client: Client) -> None:
         async def take(message: Msg) -> None:
-            self._incoming.append(message.data)
+            if message.data.startswith(_PART_MARK):
+                self._take_part(message.data)
+            else:
+                self._incoming.append(message.data)
 
         for name in (self._node, "all"):
             await client.subscribe(self._subject + name, cb=take)
@@ -58,9 +72,29 @@ class NatsBus:
                 name, data = self._outgoing.popleft()
                 if len(data) <= client.max_payload:
                     await client.publish(self._subject + name, data)
-                elif (again := self._log_throttle.suffix(_LOST, time.monotonic())) is not None:
-                    said = "%s: one of %d bytes is over NATS's max_payload%s"
-                    log.warning(said, _LOST, len(data), again)
+                else:
+                    for part in self._split(data, client.max_payload - _PART.size):
+                        await client.publish(self._subject + name, part)
+
+    def _split(self, data: bytes, size: int) -> Iterator[bytes]:
+        starts, checksum = range(0, len(data), size), zlib.crc32(data)
+        for index, at in enumerate(starts):
+            yield _PART.pack(self._sender, checksum, len(starts), index) + data[at : at + size]
+
+    def _take_part(self, data: bytes) -> None:
+        """NATS keeps one sender's order, so a part that is out of turn means that one was lost."""
+        header = data[: _PART.size]
+        if len(header) < _PART.size:
+            return
+        sender, checksum, count, index = _PART.unpack(header)
+        wanted, parts = self._parts.pop(sender, (b"", []))
+        if index and header != wanted:
+            return
+        parts = [*(parts if index else ()), data[_PART.size :]]
+        if len(parts) < count:
+            self._parts[sender] = _PART.pack(sender, checksum, count, len(parts)), parts
+        else:
+            self._incoming.append(b"".join(parts))
 
     def close(self) -> None:
         self._closed = True
