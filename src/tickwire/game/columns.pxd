@@ -4,9 +4,7 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport RealLane
 
-cdef int _WRITE
 cdef object _MINUS_SMALL, _SMALL
-cdef Py_ssize_t MAX_VALUE_BYTES
 
 
 cdef class Column:
@@ -58,17 +56,3 @@ cdef class BoolColumn(Column):
 
 cdef class RotationColumn(Column):
     pass
-
-
-cdef class BlobColumn(Column):
-    cdef list _values, _links, _seen
-    cdef bint _is_text, refers, _mutable, _audited, _exact
-    cdef object _frozen
-    @cython.locals(row=Py_ssize_t)
-    cdef bint thaw(self, frozen, names, int access) except -1
-    @cython.locals(text=str)
-    cdef bint try_write(self, Py_ssize_t row, value) except -1
-    cdef bint has_changed(self, Py_ssize_t row) except -1
-    cdef _blob(self, Py_ssize_t row)
-    cdef decode(self, blob, names, int access)
-    cdef put(self, Py_ssize_t row, blob, value, int access)

@@ -11,7 +11,8 @@ cdef class StoragePlace:
     cdef public long long id
     cdef public Py_ssize_t row
     cdef public list values, columns
-    cdef public object store, structures
+    cdef public object store
+    cdef public dict structures
     cdef public int access
     cdef public double importance
 
@@ -39,20 +40,3 @@ cdef class FieldDescriptor:
     cdef int _check_and_write(self, Handle handle, value) except -1
     @cython.locals(column=Column)
     cdef store(self, StoragePlace place, value)
-
-
-@cython.final
-cdef class StructureDescriptor:
-    cdef readonly object kind
-    cdef list _leaves
-    @cython.locals(place=StoragePlace, leaf=FieldDescriptor)
-    cdef _read(self, Handle handle)
-    @cython.locals(leaf=FieldDescriptor, index=Py_ssize_t)
-    cdef bint _holds(self, Handle handle, list cells) except -1
-    @cython.locals(place=StoragePlace, leaf=FieldDescriptor, index=Py_ssize_t, values=list)
-    cdef _write(self, Handle handle, value)
-    @cython.locals(leaf=FieldDescriptor, index=Py_ssize_t, before=list, values=list, cells=list)
-    cpdef write_changes(self, Handle handle, link)
-
-
-cdef bint _is_same(one, other) except -1

@@ -9,11 +9,10 @@ float is a third of the cost of a read. Whatever else changes a cell sets its ca
 and a column that the user has been handed as an array is not cached at all.
 """
 
-import math
 from typing import Any
 
 from tickwire.game.columns import Column
-from tickwire.game.schema.edits import Link, may_write
+from tickwire.game.schema.edits import may_write
 from tickwire.game.schema.kinds import Access, FieldKind, Float
 
 _WRITE = int(Access.WRITE)
@@ -117,91 +116,3 @@ class FieldDescriptor:
         column = place.columns[self._index]
         column.write(place.row, value)
         place.values[self._index] = None
-
-
-class StructureLink(Link):
-    """Ties the value of a flat field to its entity, and passes on the changes made in place."""
-
-    __slots__ = ("cells", "descriptor", "handle", "leaves")
-
-    def __init__(self, descriptor: "StructureDescriptor", handle: Handle, cells: list[Any]) -> None:
-        super().__init__(None, None, None)
-        self.descriptor = descriptor
-        self.handle: Any = handle
-        """None once the field has been assigned another value."""
-        self.cells = cells
-        """What the columns held when the value last agreed with them."""
-        self.item = descriptor.kind.assemble(iter(cells), self)
-        self.leaves = descriptor.kind.flatten(self.item) if descriptor.kind.is_mutable else cells
-        """The value's own leaves at that time. A library's vector may have rounded them."""
-
-    def allows(self, label: str) -> bool:
-        return self.handle is None or may_write(self.handle._tw_place.access, label)
-
-    def note_change(self) -> None:
-        if self.handle is not None:
-            self.descriptor.write_changes(self.handle, self)
-
-
-class StructureDescriptor:
-    """Reads and writes a flat field, such as a vector, whose leaves each have a column.
-
-    The value is made from the leaves when it is read, and is the same object until they change by
-    some other means than through it.
-    """
-
-    def __init__(self, kind: FieldKind, leaves: list[FieldDescriptor]) -> None:
-        self.kind, self._leaves = kind, leaves
-
-    def __get__(self, handle: Any, owner: Any) -> Any:
-        return self if handle is None else self._read(handle)
-
-    def __set__(self, handle: Any, value: Any) -> None:
-        self._write(handle, value)
-
-    def _read(self, handle: Handle) -> Any:
-        place = handle._tw_place
-        if place.structures is None:
-            place.structures = {}
-        link = place.structures.get(self)
-        if link is None or not self._holds(handle, link.cells):
-            cells = []
-            for leaf in self._leaves:
-                cells.append(leaf._read(handle))
-            link = place.structures[self] = StructureLink(self, handle, cells)
-        return link.item
-
-    def _holds(self, handle: Handle, cells: list[Any]) -> bool:
-        for index, leaf in enumerate(self._leaves):
-            if not _is_same(leaf._read(handle), cells[index]):
-                return False
-        return True
-
-    def _write(self, handle: Handle, value: Any) -> None:
-        place = handle._tw_place
-        link = None if place.structures is None else place.structures.get(self)
-        if not may_write(place.access, self.kind.label):
-            return
-        if link is not None and value is link.item and self._holds(handle, link.cells):
-            return  # `pos += step` assigns the vector to itself.
-        values = self.kind.flatten(self.kind.check(value))
-        for index, leaf in enumerate(self._leaves):
-            leaf.store(place, values[index])
-        if link is not None:
-            place.structures.pop(self, None)
-            link.handle = None
-
-    def write_changes(self, handle: Handle, link: Any) -> None:
-        """Store the leaves that have been changed in place, which have been checked."""
-        before, values, cells = link.leaves, self.kind.flatten(link.item), link.cells
-        for index, leaf in enumerate(self._leaves):
-            if not _is_same(values[index], before[index]):
-                leaf.store(handle._tw_place, values[index])
-                cells[index] = values[index]
-        link.leaves = values
-
-
-def _is_same(one: Any, other: Any) -> bool:
-    if type(one) is float and type(other) is float:
-        return bool(one == other and (one != 0 or math.copysign(1, one) == math.copysign(1, other)))
-    return one is other or (type(one) is int and type(other) is int and one == other)

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ClassVar, Never, Self
 
-from tickwire.game.handles import FieldDescriptor, Handle, StoragePlace, StructureDescriptor
+from tickwire.game.flat_fields import StructureDescriptor
+from tickwire.game.handles import FieldDescriptor, Handle, StoragePlace
 from tickwire.game.player import Player
 from tickwire.game.post_init import call_post_init
 from tickwire.game.rpc import declare_rpcs
@@ -20,6 +21,7 @@ from tickwire.game.world import World
 if TYPE_CHECKING:
     from tickwire.game.store import Store
 
+_DESCRIPTORS = (FieldDescriptor, StructureDescriptor)
 _inside_repr = ContextVar("inside an entity's repr", default=False)
 
 
@@ -120,9 +122,7 @@ class Replicated(Handle):
 
     def _tw_assign(self, fields: Mapping[str, Any]) -> None:
         for name in fields:
-            if not isinstance(
-                getattr(type(self), name, None), FieldDescriptor | StructureDescriptor
-            ):
+            if not isinstance(getattr(type(self), name, None), _DESCRIPTORS):
                 raise TypeError(f"{type(self).__name__} has no field '{name}'")
         for name, value in fields.items():
             setattr(self, name, value)

@@ -1,7 +1,8 @@
 cimport cython
 
 from tickwire.codec.lanes cimport Layout
-from tickwire.game.columns cimport BlobColumn, Column
+from tickwire.game.blob_column cimport BlobColumn
+from tickwire.game.columns cimport Column
 from tickwire.game.handles cimport Handle, StoragePlace
 
 

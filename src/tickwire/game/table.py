@@ -15,7 +15,8 @@ from typing import Any, cast
 import numpy as np
 
 from tickwire.codec.lanes import State
-from tickwire.game.columns import BlobColumn, Column, column_for
+from tickwire.game.blob_column import BlobColumn
+from tickwire.game.columns import Column, column_for
 from tickwire.game.handles import Handle, StoragePlace, id_of
 from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.references import PLAYER
@@ -30,7 +31,10 @@ class Table:
     def __init__(self, shape: ClassShape, index: int, names: IdResolver) -> None:
         self.shape = shape
         self.index = index
-        self.columns: list[Column] = [column_for(field.kind) for field in shape.fields]
+        self.columns: list[Column] = [
+            BlobColumn(field.kind) if field.kind.lanes[0].blob else column_for(field.kind)
+            for field in shape.fields
+        ]
         self.by_name = {f.name: c for f, c in zip(shape.fields, self.columns, strict=True)}
         self.rows: list[Any] = []
         self.tags: list[Any] = []

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from tickwire.codec.buffers import Reader, Writer
 from tickwire.codec.patch_series import read_series, write_series
 from tickwire.codec.rope import summary
-from tickwire.game.columns import BlobColumn
+from tickwire.game.blob_column import BlobColumn
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.kinds import Access, Decoding

@@ -7,14 +7,14 @@ import typing
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Required, Union
+from typing import Annotated, Any, Final, Literal, NamedTuple, NotRequired, Required, Union
 
 from tickwire.game.schema import containers, kinds, records
 from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.grid import Grid
-from tickwire.game.schema.grid_kind import GridKind
-from tickwire.game.schema.hints import member_hints
+from tickwire.game.schema.grid_kind import grid_kind
+from tickwire.game.schema.hints import is_typed_dict, member_hints
 from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind
 from tickwire.game.schema.number_options import float_kind, int_kind, positive_option
 from tickwire.game.schema.options import UNSET, FieldOptions
@@ -73,7 +73,7 @@ def _kind(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
         if own is not None and place.in_record and own.form == "field":
             own = own.over(options)
         return _kind(place, arguments[0], own or options)
-    if origin in (Required, NotRequired):
+    if origin in (Required, NotRequired, Final):
         return _kind(place, arguments[0], options)
     if isinstance(hint, typing.NewType):
         return _kind(place, hint.__supertype__, options)
@@ -141,6 +141,10 @@ def _record(place: _Place, cls: Any, hints: Mapping[str, Any], options: FieldOpt
     for name, hint in hints.items():
         inside = place.inside(label=f"{place.label}.{name}", in_record=True)
         own = _options_of_member(place.label, options, coordinates, name)
+        if structure and structure.int_range and hint is int and own.wrap is None:
+            low, high = structure.int_range
+            own = replace(own, min=low if own.min is None else own.min)
+            own = replace(own, max=high if own.max is None else own.max)
         if name in getattr(cls, "__optional_keys__", ()) or typing.get_origin(hint) is NotRequired:
             is_required = typing.get_origin(hint) is Required
             members[name] = _union(inside, [hint] if is_required else [hint, ABSENT_KEY], own)
@@ -153,7 +157,7 @@ def _record(place: _Place, cls: Any, hints: Mapping[str, Any], options: FieldOpt
         kind = records.StructureKind(place.label, structure, members)
     elif dataclasses.is_dataclass(cls):
         kind = records.DataclassKind(place.label, cls, members)
-    elif typing.is_typeddict(cls):
+    elif is_typed_dict(cls):
         kind = records.TypedDictKind(place.label, cls, members)
     else:
         kind = records.TupleKind(place.label, cls, members)
@@ -272,16 +276,15 @@ def _grid(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
     if len(sizes) not in (2, 3) or not all(type(size) is int and size > 0 for size in sizes):
         raise DeclarationError(f"{label}: a grid has two or three positive sizes, not {sizes!r}")
     (cells,), low, high = typing.get_args(hint), options.min, options.max
+    while isinstance(cells, typing.NewType):
+        cells = cells.__supertype__
     if cells is int and low is None:
         low = 0 if isinstance(high, int | float) and high >= 0 else _SMALL_INTS[0]
     if cells is int and high is None:
         high = _SMALL_INTS[1]
-    item = _kind(place.inside(in_lane=False), cells, FieldOptions.of(min=low, max=high))
     cell = None if options.cell is None else positive_option(label, "cell", options.cell, 0.0)
     try:
-        return GridKind(
-            label, item, sizes, item.zero if options.fill is UNSET else options.fill, cell
-        )
+        return grid_kind(label, cells, low, high, sizes, options.fill, cell)
     except DeclarationError:
         raise
     except (TypeError, ValueError) as error:

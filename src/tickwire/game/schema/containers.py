@@ -11,11 +11,12 @@ from itertools import repeat
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
-from tickwire.codec.diff import common_length, item_splices
+from tickwire.codec.diff import changed_items, common_length, item_splices
 from tickwire.codec.rope import Blob, Rope, joined
 from tickwire.game.schema.composite import CompositeKind, may_update
 from tickwire.game.schema.edits import LOOSE_LINKS, EditLog, Link
 from tickwire.game.schema.kinds import Access, Bytes, Decoding, FieldKind, IdResolver, SizedKind
+from tickwire.game.schema.list_audit import ListAudit
 from tickwire.game.schema.records import TupleKind
 from tickwire.game.schema.references import GONE
 from tickwire.game.schema.tracked_sequences import TrackedBytes, TrackedDeque, TrackedList
@@ -25,6 +26,8 @@ ENTRY_WEIGHT = 16
 """How many items an entry of a dict or a set counts as, since keys can be chosen to collide."""
 _MOST_COLLISIONS = 64
 _BLOCK_BYTES = 512
+_SEQUENCES = (list, tuple, range, deque)
+_MAXLEN_TAGS = 1 << 31
 
 
 class CollectionKind(CompositeKind, SizedKind):
@@ -50,8 +53,9 @@ class CollectionKind(CompositeKind, SizedKind):
         raise NotImplementedError
 
     def matches(self, value: Any) -> bool:
-        edits = getattr(value, "edits", None)
-        return edits.kind is self if edits is not None else isinstance(value, self.cls)
+        if not isinstance(value, self.cls):
+            return False
+        return not hasattr(value, "edits") or value.edits.kind is self
 
     def parts(self, value: Any) -> Iterator[tuple[FieldKind, Any]]:
         return zip(repeat(self.item), self.items_of(value))
@@ -91,11 +95,11 @@ class CollectionKind(CompositeKind, SizedKind):
         return [item for item in items if item is not GONE] if self.names else items
 
     def scan(self, reader: Reader) -> Blob:
-        return self._scan_items(b"", reader)
+        return joined(b"", True, self._scan_items(reader))
 
-    def _scan_items(self, tag: bytes, reader: Reader) -> Blob:
+    def _scan_items(self, reader: Reader) -> list[Blob]:
         count = self.read_length(reader.count(self.item_weight))
-        return joined(tag, True, [self.item.scan(reader) for _ in range(count)])
+        return [self.item.scan(reader) for _ in range(count)]
 
     def part(self, rope: Rope, index: int) -> FieldKind:
         return self.item
@@ -119,6 +123,10 @@ class CollectionKind(CompositeKind, SizedKind):
             log.blob = log.editor.finish(lambda index: self._freeze_item(value, index, exact))
         log.link, log.exact, log.editor, log.changed_items = link, exact, None, []
         return log.blob  # type: ignore[no-any-return]
+
+    def adopt(self, value: Any, blob: Blob) -> None:
+        if self.is_tracked:
+            value.edits.blob = blob
 
     def _tag(self, value: Any) -> bytes:
         return b""
@@ -162,24 +170,32 @@ class SequenceOf(CollectionKind):
     """The base of the kinds of `list[T]`, `deque[T]` and `tuple[T, ...]`."""
 
     def check(self, value: Any) -> Any:
-        is_array = hasattr(value, "__array__") and getattr(value, "ndim", 0) > 0
-        if not (isinstance(value, list | tuple | range | deque) or is_array):
+        if not isinstance(value, _SEQUENCES) and not (
+            hasattr(value, "__array__") and getattr(value, "ndim", 0) > 0
+        ):
             raise self.wrong_type(value, f"a {self.cls.__name__}")
         return self.make(map(self.item.check, self.check_length(value)), Access.WRITE)
 
     def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
-        if not self.is_tracked:
+        # The lengths differ if `heapq` has been used on a list that cannot be written to.
+        if not self.is_tracked or len(value) != old.count:
             return self.thaw(new, how)
         value = value if in_place else self._shallow_copy(value)
-        for start, stop, blobs in reversed(list(item_splices(old, new))):
-            if stop - start != len(blobs) or not self.item.is_mutable:
-                value.splice(start, stop, self._thaw_items(blobs, how))
-                continue
-            for at, blob in enumerate(blobs, start):
-                alone = in_place and may_update(value, at, how)
-                value.splice(
-                    at, at + 1, [self.item.update(value[at], old.item(at), blob, how, alone)]
-                )
+        splices, shift = list(item_splices(old, new)), 0
+        # Items are removed before any is added, so that a deque never passes its maxlen.
+        for start, stop, blobs in reversed(splices):
+            if stop - start > len(blobs):
+                value.splice(start + len(blobs), stop, [])
+        for start, stop, blobs in splices:
+            if stop - start == len(blobs) and self.item.is_mutable:
+                for at, blob in enumerate(blobs, start + shift):
+                    alone = in_place and may_update(value, at, how)
+                    item = self.item.update(value[at], old.item(at - shift), blob, how, alone)
+                    value.splice(at, at + 1, [item])
+            else:
+                end = min(stop, start + len(blobs))
+                value.splice(start + shift, end + shift, self._thaw_items(blobs, how))
+            shift += len(blobs) - (stop - start)
         return value
 
     def _shallow_copy(self, value: Any) -> Any:
@@ -193,13 +209,13 @@ class ListOf(SequenceOf):
 
     def __init__(self, label: str, item: FieldKind) -> None:
         super().__init__(label, f"list[{item.description}]", item)
-        self.is_audited = True
+        self.is_audited, self.list_audit = True, ListAudit(item)
 
     def make(self, items: Iterable[Any], access: Access) -> TrackedList:
-        return TrackedList(items, EditLog(self, access))
+        return TrackedList.of(items, EditLog(self, access))
 
     def audit(self, value: Any) -> None:
-        if not value.is_as_logged():
+        if not self.list_audit.is_as_logged(value):
             value.edits.note_all()
             known = set(map(id, value.logged))
             items = [each if id(each) in known else self.item.check(each) for each in value]
@@ -230,10 +246,12 @@ class DequeOf(SequenceOf):
         super().__init__(label, f"deque[{item.description}]", item)
 
     def make(self, items: Iterable[Any], access: Access, maxlen: int | None = None) -> TrackedDeque:
-        return TrackedDeque(items, maxlen, EditLog(self, access))
+        return TrackedDeque.of(items, maxlen, EditLog(self, access))
 
     def check(self, value: Any) -> Any:
-        return self.make(super().check(value), Access.WRITE, getattr(value, "maxlen", None))
+        if ((maxlen := getattr(value, "maxlen", None)) or 0) + 1 >= _MAXLEN_TAGS:
+            raise ValueError(f"{self.label} cannot have a maxlen as large as {maxlen:,}")
+        return self.make(super().check(value), Access.WRITE, maxlen)
 
     def copy(self, value: Any) -> Any:
         return deque(map(self.item.copy, value), value.maxlen)
@@ -242,28 +260,40 @@ class DequeOf(SequenceOf):
         return self.make(value, value.edits.access, value.maxlen)
 
     def _tag(self, value: Any) -> bytes:
-        return naturals(0 if value.maxlen is None else value.maxlen + 1)
+        return _maxlen_tag(value.maxlen)
 
     def write(self, writer: Writer, value: Any) -> None:
         writer.raw(self._tag(value))
         super().write(writer, value)
 
     def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
-        maxlen = reader.below(1 << 31) - 1
-        return self.make(
-            self._read_items(reader, names, access), access, None if maxlen < 0 else maxlen
-        )
+        maxlen = self._read_maxlen(reader)
+        items = self._read_items(reader, names, access)
+        self._check_maxlen(len(items), maxlen)
+        return self.make(items, access, maxlen)
+
+    def _read_maxlen(self, reader: Reader) -> int | None:
+        return tag - 1 if (tag := reader.below(_MAXLEN_TAGS)) else None
+
+    def _check_maxlen(self, count: int, maxlen: int | None) -> None:
+        if maxlen is not None and count > maxlen:
+            raise Malformed(f"{self.label} has more items than its maxlen")
 
     def scan(self, reader: Reader) -> Blob:
-        return self._scan_items(naturals(reader.below(1 << 31)), reader)
+        maxlen = self._read_maxlen(reader)
+        self._check_maxlen(len(items := self._scan_items(reader)), maxlen)
+        return joined(_maxlen_tag(maxlen), True, items)
+
+    def check_items(self, rope: Rope) -> None:
+        super().check_items(rope)
+        self._check_maxlen(rope.count, self._read_maxlen(Reader(rope.tag)))
 
     def thaw_rope(self, rope: Rope, how: Decoding) -> Any:
         return CompositeKind.thaw_rope(self, rope, how)
 
-    def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
-        if len(value) != old.count or (value.maxlen is not None and new.count > value.maxlen):
-            return self.thaw(new, how)
-        return super().update_rope(value, old, new, how, in_place)
+
+def _maxlen_tag(maxlen: int | None) -> bytes:
+    return naturals(0 if maxlen is None else maxlen + 1)
 
 
 def _without_collisions(kind: CollectionKind, key: FieldKind, keys: list[Any]) -> None:
@@ -286,7 +316,7 @@ class SetOf(CollectionKind):
 
     def make(self, items: Iterable[Any], access: Access) -> Any:
         if self.is_tracked:
-            return TrackedSet(items, EditLog(self, access))
+            return TrackedSet.of(items, EditLog(self, access))
         return SortedFrozenSet.of(items, self.item.sort_key)
 
     def check(self, value: Any) -> Any:
@@ -310,7 +340,8 @@ class SetOf(CollectionKind):
             return self.thaw(new, how)
         value = value if in_place else self.make(value, how.access)
         splices = list(item_splices(old, new))
-        for item in [each for start, stop, _ in splices for each in value.ordered[start:stop]]:
+        removed = [old.item(at) for start, stop, _ in splices for at in range(start, stop)]
+        for item in self._thaw_items(removed, how):
             value.take_out(item)
         for item in self._thaw_items([blob for *_, blobs in splices for blob in blobs], how):
             value.put(item)
@@ -333,7 +364,7 @@ class DictOf(CollectionKind):
         return value.items()
 
     def make(self, items: Iterable[Any], access: Access) -> TrackedDict:
-        return TrackedDict(items, EditLog(self, access))
+        return TrackedDict.of(items, EditLog(self, access))
 
     def check(self, value: Any) -> TrackedDict:
         if not isinstance(value, Mapping):
@@ -430,7 +461,7 @@ class ByteArray(CollectionKind):
         return [bytes(value[at : at + _BLOCK_BYTES]) for at in range(0, len(value), _BLOCK_BYTES)]
 
     def make(self, items: Iterable[Any], access: Access) -> TrackedBytes:
-        return TrackedBytes(b"".join(items), EditLog(self, access))
+        return TrackedBytes.of(b"".join(items), EditLog(self, access))
 
     def check(self, value: Any) -> TrackedBytes:
         if not isinstance(value, bytes | bytearray | memoryview):
@@ -454,7 +485,10 @@ class ByteArray(CollectionKind):
         return self.freeze(self.read(reader, None, Access.WRITE), LOOSE_LINKS[0], False)  # type: ignore[arg-type]
 
     def check_items(self, rope: Rope) -> None:
-        self.read_length(rope.size - 2 * rope.count - len(naturals(rope.count)))
+        last, full = rope.item(rope.count - 1), rope.count - 1
+        if rope.size - len(naturals(rope.count)) - len(last) != full * (_BLOCK_BYTES + 2):
+            raise Malformed(f"{self.label} has a block of the wrong length")
+        self.read_length(full * _BLOCK_BYTES + len(Reader(last).sized()))
 
     def audit(self, value: Any) -> None:
         if value != value.logged:
@@ -487,8 +521,11 @@ class ByteArray(CollectionKind):
         return self.item.encode(bytes(value[index * _BLOCK_BYTES : (index + 1) * _BLOCK_BYTES]))
 
     def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
-        value = value if in_place and len(old) == len(new) else self.make([value], how.access)
-        for start, stop, blobs in reversed(list(item_splices(old, new))):
-            span = slice(start * _BLOCK_BYTES, stop * _BLOCK_BYTES)
-            bytearray.__setitem__(value, span, b"".join(self._thaw_items(blobs, how)))
+        # One that the game has a memoryview of cannot be resized, even for a moment.
+        if len(old) != len(new) or old.count != new.count:
+            return self.thaw(new, how)
+        value = value if in_place else self.make([value], how.access)
+        for index, blob in changed_items(old, new):
+            span = slice(index * _BLOCK_BYTES, (index + 1) * _BLOCK_BYTES)
+            bytearray.__setitem__(value, span, self.item.thaw(blob, how))
         return value

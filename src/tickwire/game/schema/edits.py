@@ -52,19 +52,6 @@ class Link:
                 self.log.link.note_change()
 
 
-class FieldLink(Link):
-    """The link of a field's whole value, which also keeps its encoding."""
-
-    __slots__ = ("access", "blob", "latest")
-
-    def __init__(self) -> None:
-        super().__init__(None, None, None)
-        self.is_changed, self.access = True, int(Access.WRITE)
-        self.blob: Any = None
-        self.latest: Any = None
-        """It equals `blob`, but has new pages even for a change that is too small to send."""
-
-
 class LooseLink(Link):
     """Shared by the values that have nothing to tell: new ones, and those that cannot change."""
 

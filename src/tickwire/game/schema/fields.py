@@ -164,14 +164,19 @@ def _field(label: str, hint: Any, options: FieldOptions, has_own_default: bool) 
     factory, default = options.default_factory, options.default
     if factory is not None and (default is not UNSET or not callable(factory)):
         raise DeclarationError(f"{label}: give a default, or a function as default_factory")
-    if factory is None and default is UNSET and isinstance(kind, RecordKind):
-        factory = kind.new_default
+    if factory is None and default is UNSET and _may_vary(kind):
+        factory = kind.new_default  # type: ignore[attr-defined]
     if factory is None:
         default = kind.zero if default is UNSET else default
         default = _default(label, kind, default if has_own_default else _nearest(kind, default))
     name = label.rpartition(".")[2]
     was = options.former_names(label)
     return Field(name, kind, default, options.audience, rate, options.form == "press", was, factory)
+
+
+def _may_vary(kind: FieldKind) -> bool:
+    """Whether it is a record that has, or holds, a dataclass with a `default_factory`."""
+    return isinstance(kind, RecordKind) and (kind.has_factory or any(map(_may_vary, kind.inner)))
 
 
 def positive(label: str, value: Any, error: type[Exception] = DeclarationError) -> float:

@@ -7,6 +7,7 @@ The buffer is filled from the blob only when a cell is first read, so a copy cos
 
 import math
 import weakref
+from array import array as TypedArray
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
@@ -98,17 +99,20 @@ class Grid(Generic[T]):
     def __getitem__(self, at: tuple[int | slice, ...]) -> list[Any]: ...
     def __getitem__(self, at: Any) -> Any:
         kind = self.kind
-        if (offset := kind.layout.offset_of(at)) >= 0:
-            number = (self._cells or self._buffer())[offset]
-            return number if kind.members is None else kind.members[number]
-        return self._read(self._spans(at), ())
+        if (offset := kind.layout.offset_of(at)) < 0:
+            return self._read(self._spans(at), ())
+        number = (self._cells or self._buffer())[offset]
+        return number if kind.members is None else kind.members[number]
 
     def _read(self, spans: Sequence[int | range], at: tuple[int, ...]) -> Any:
         if not spans:
             return self[at]
         if isinstance(spans[0], int):
             return self._read(spans[1:], (*at, spans[0]))
-        return [self._read(spans[1:], (*at, index)) for index in spans[0]]
+        if len(spans) > 1:
+            return [self._read(spans[1:], (*at, index)) for index in spans[0]]
+        row, members = self._buffer()[self.kind.layout.row_slice(at, spans[0])], self.kind.members
+        return row.tolist() if members is None else [members[number] for number in row]
 
     def _spans(self, at: Any) -> list[int | range]:
         label, shape = self.kind.label, self.shape
@@ -136,19 +140,29 @@ class Grid(Generic[T]):
     def _write(self, spans: Sequence[int | range], value: Any) -> None:
         ranges = [range(each, each + 1) if isinstance(each, int) else each for each in spans]
         numbers = self._numbers(value, [len(each) for each in spans if isinstance(each, range)])
-        for cell, number in zip(product(*ranges), numbers, strict=True):
-            self.put(cell, number)
+        if self.access is Access.DROP:
+            for cell, number in zip(product(*ranges), numbers, strict=True):
+                self.put(cell, number)
+        elif numbers:
+            layout, cells, length = self.kind.layout, self._buffer(), len(ranges[-1])
+            for row, at in enumerate(product(*ranges[:-1])):
+                cells[layout.row_slice(at, ranges[-1])] = numbers[row * length : (row + 1) * length]
+            self._changed.update(layout.chunks_of(ranges))
+            self.link.note_change()
 
-    def _numbers(self, value: Any, lengths: list[int]) -> list[Any]:
+    def _numbers(self, value: Any, lengths: list[int]) -> "TypedArray[Any]":
         """One number for each cell of a block, from a single value or from nested sequences."""
         if not lengths or (not isinstance(value, Sequence) and not getattr(value, "shape", ())):
-            return [self.kind.number_of(value)] * math.prod(lengths)
+            return self.kind.numbers_of([value]) * math.prod(lengths)
         rows = value.tolist() if hasattr(value, "tolist") else value
         if len(rows) != lengths[0] or isinstance(rows, str):
             raise ValueError(f"{self.kind.label} needs {lengths[0]} values here, not {len(rows)}")
         if len(lengths) == 1:
-            return list(map(self.kind.number_of, rows))
-        return [number for row in rows for number in self._numbers(row, lengths[1:])]
+            return self.kind.numbers_of(rows)
+        numbers = self.kind.numbers_of([])
+        for row in rows:
+            numbers += self._numbers(row, lengths[1:])
+        return numbers
 
     def put(self, at: Sequence[int], number: Any) -> None:
         """Store a number that has been checked, in a cell that exists."""
@@ -211,6 +225,9 @@ class Grid(Generic[T]):
     def __deepcopy__(self, memo: Any) -> "Grid[T]":
         return self.copy()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.kind.from_bytes, (bytes(self.rope()),)
+
     def __repr__(self) -> str:
         return f"<Grid {' by '.join(map(str, self.shape))} of {self.kind.item.description}>"
 
@@ -230,21 +247,29 @@ class Grid(Generic[T]):
             self._arrays, self._logged = None, bytearray()
 
     def rope(self) -> Rope:
-        """The grid's blob. Raises ValueError, and undoes the chunk, if an array broke its range."""
+        """The grid's blob. Raises ValueError if an array has broken its range: see `repair`."""
         self.audit()
-        changed, self._changed, layout = sorted(self._changed), set(), self.kind.layout
-        chunks, problem = {}, None
-        for index in changed:
-            chunk, before = layout.take_chunk(self._cells, index), self._rope.item(index)
-            if chunk != before and not self.kind.item_format.is_valid(chunk):
-                layout.put_chunk(self._cells, index, before)
-                problem = f"{self.kind.label} was given a value that is out of range, through array"
-            elif chunk != before:
-                chunks[index] = chunk
-        self._rope = self._rope.with_items(chunks)
-        if problem:
-            raise ValueError(problem)
+        layout, chunks = self.kind.layout, {}
+        for index in sorted(self._changed):
+            if (chunk := layout.take_chunk(self._cells, index)) == self._rope.item(index):
+                continue
+            if not self.kind.item_format.is_valid(chunk):
+                raise ValueError(
+                    f"{self.kind.label} was given a value that is out of range, through array"
+                )
+            chunks[index] = chunk
+        self._rope, self._changed = self._rope.with_items(chunks), set()
         return self._rope
+
+    def repair(self) -> None:
+        """Give each cell that is out of range the value that it had in the last blob."""
+        self.audit()
+        layout = self.kind.layout
+        for index in self._changed:
+            now, before = layout.take_chunk(self._cells, index), self._rope.item(index)
+            pairs = zip(layout.decode(now), layout.decode(before), strict=True)
+            numbers = [new if self.kind.allows(new) else old for new, old in pairs]
+            layout.put_chunk(self._cells, index, bytes(TypedArray(layout.typecode, numbers)))
 
     def load(self, rope: Rope) -> None:
         if self._cells is not None:

@@ -1,5 +1,6 @@
 """The kind of a `tw.Grid`. Its blob is always a rope, with an item for each chunk."""
 
+import enum
 import math
 from array import array
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ from tickwire.game.schema.kinds import (
     IdResolver,
     Int,
 )
+from tickwire.game.schema.number_options import float_kind, int_kind
+from tickwire.game.schema.options import UNSET, FieldOptions
 
 MAX_GRID_BYTES = 16 << 20
 _INT_TYPES = [("B", 0, 8), ("b", 1, 8), ("H", 0, 16), ("h", 1, 16), ("i", 1, 32), ("q", 1, 64)]
@@ -122,6 +125,29 @@ class GridKind(FieldKind):
         value = self.item.check(value)
         return value if self.members is None else self._numbers[value]
 
+    def numbers_of(self, values: Sequence[Any]) -> "array[Any]":
+        is_plain = self.members is None and set(map(type, values)) == {int}
+        if is_plain and self.allows(min(values)) and self.allows(max(values)):
+            return array(self.layout.typecode, list(values))
+        return array(self.layout.typecode, map(self.number_of, values))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A grid can be pickled, so its kind must be."""
+        default = self.default_number if self.members is None else self.members[self.default_number]
+        item = (
+            type(self.item.zero),
+            getattr(self.item, "low", None),
+            getattr(self.item, "high", None),
+        )
+        return grid_kind, (self.label, *item, self.layout.sizes, default, self.cell)
+
+    def from_bytes(self, data: bytes) -> Grid[Any]:
+        return Grid(self, self.scan(Reader(data)), Access.WRITE)
+
+    def repaired(self, value: Any) -> Any:
+        value.repair()
+        return value
+
     @cached_property
     def blank_chunk(self) -> bytes:
         return bytes(array(self.layout.typecode, [self.default_number])) * self.layout.chunk_cells
@@ -187,3 +213,19 @@ class GridKind(FieldKind):
             index = self.layout.chunk_of(at)
             chunks[index] = self.layout.with_cell(chunks.get(index) or rope.item(index), at, number)
         return rope.with_items(chunks)
+
+
+def grid_kind(
+    label: str, cells: Any, low: Any, high: Any, sizes: Sequence[int], default: Any, cell: Any
+) -> GridKind:
+    """The kind of a grid whose cells have this type and range. `default` may be `UNSET`."""
+    options, item = FieldOptions.of(min=low, max=high), FieldKind(label, "")
+    if cells in (int, float):
+        item = int_kind(label, options) if cells is int else float_kind(label, options, False)
+    elif (low, high) != (None, None):
+        raise DeclarationError(f"{label}: min and max apply only to numbers")
+    elif cells is bool:
+        item = Bool(label, "bool")
+    elif isinstance(cells, enum.EnumType) and len(cells):
+        item = EnumKind(label, cells)  # type: ignore[arg-type]
+    return GridKind(label, item, sizes, item.zero if default is UNSET else default, cell)

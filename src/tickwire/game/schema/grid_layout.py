@@ -35,6 +35,8 @@ class GridLayout:
         """How many chunks there are in each direction."""
         self.padded = [count * self.side for count in self.chunks]
         self._strides, self._chunk_strides = _strides(self.padded), _strides(self.chunks)
+        self._axes, self._x_stride, self._y_stride = len(sizes), self._strides[0], self._strides[1]
+        self._width, self._height, self._depth = (*sizes, 1)[:3]
         rows = product(*[range(self.side)] * (len(sizes) - 1), [0])
         self._row_offsets = [_dot(row, self._strides) for row in rows]
 
@@ -43,24 +45,32 @@ class GridLayout:
 
     def offset_of(self, at: Any) -> int:
         """Where a cell is in the buffer. -1 for anything but a tuple of ints inside the grid."""
-        sizes = self.sizes
-        if not isinstance(at, tuple) or len(at) != len(sizes):
+        if not isinstance(at, tuple) or len(at) != self._axes:
             return -1
-        x, y = at[0], at[1]
-        if (
-            type(x) is not int
-            or type(y) is not int
-            or not (0 <= x < sizes[0] and 0 <= y < sizes[1])
-        ):
+        x, y, z = at[0], at[1], at[2] if self._axes == 3 else 0
+        if type(x) is not int or type(y) is not int or type(z) is not int:
             return -1
-        if len(sizes) == 2:
-            return x * self._strides[0] + y
-        z = at[2]
-        is_inside = type(z) is int and 0 <= z < sizes[2]
-        return x * self._strides[0] + y * self._strides[1] + z if is_inside else -1
+        if not (0 <= x < self._width and 0 <= y < self._height and 0 <= z < self._depth):
+            return -1
+        return x * self._x_stride + y * self._y_stride + z
+
+    def row_slice(self, at: Sequence[int], span: range) -> slice:
+        """The cells in the buffer that have these first indexes, and a last one in `span`."""
+        if not span:
+            return slice(0)
+        start = _dot([*at, span[0]], self._strides)
+        stop = start + len(span) * span.step
+        return slice(start, stop if stop >= 0 else None, span.step)
 
     def chunk_of(self, at: Sequence[int]) -> int:
-        return _dot([index // self.side for index in at], self._chunk_strides)
+        side, strides = self.side, self._chunk_strides
+        chunk = at[0] // side * strides[0] + at[1] // side * strides[1]
+        return chunk + at[2] // side if self._axes == 3 else chunk
+
+    def chunks_of(self, spans: Sequence[range]) -> Iterator[int]:
+        """The chunks that have any of a block's cells."""
+        touched = [{index // self.side for index in span} for span in spans]
+        return (_dot(indexes, self._chunk_strides) for indexes in product(*touched))
 
     def chunk_and_row_end(self, byte: int) -> tuple[int, int]:
         """The chunk that has this byte of the buffer, and the next byte that is in another."""

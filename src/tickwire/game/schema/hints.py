@@ -45,6 +45,11 @@ def resolve(label: str, annotation: Any, module: str, scope: Mapping[str, Any]) 
             raise DeclarationError(f"{label}: cannot read {annotation!r}: {error}") from None
 
 
+def is_typed_dict(cls: type) -> bool:
+    """Unlike `typing.is_typeddict`, this also knows those of `typing_extensions`."""
+    return issubclass(cls, dict) and hasattr(cls, "__required_keys__")
+
+
 def member_hints(label: str, cls: Any) -> dict[str, Any] | None:
     """The types of a record's members, by name. None if the class is no kind of record."""
     if structure := structure_type(cls):
@@ -57,7 +62,7 @@ def member_hints(label: str, cls: Any) -> dict[str, Any] | None:
                     f"{label}.{field.name}: in a dataclass, give the options as "
                     "Annotated[type, tw.field(...)]"
                 )
-    elif typing.is_typeddict(cls):
+    elif is_typed_dict(cls):
         names = list(inspect.get_annotations(cls))
     elif issubclass(cls, tuple) and hasattr(cls, "_fields"):
         names = list(cls._fields)

@@ -142,11 +142,18 @@ class FieldKind:
         """The blob of a value that is in a field. From now on it tells `link` when it changes."""
         return self.encode(value, exact)
 
+    def adopt(self, value: Any, blob: Blob) -> None:
+        """Have a value that was just frozen keep this equal blob, so later ones share its pages."""
+
     def attach(self, value: Any, link: Any) -> None:
         """Have the records in a value tell `link` when they change."""
 
     def audit(self, value: Any) -> None:
         """Find the changes that were made without the value's knowing."""
+
+    def repaired(self, value: Any) -> Any:
+        """A value that `audit` has rejected, with its fault undone. None if it cannot be."""
+        return None
 
     def thaw(self, blob: Any, how: Decoding) -> Any:
         """The value of a blob that is known to be valid."""
@@ -254,6 +261,10 @@ class Float(Number):
         self.description += " wrapping" * wraps
         self.is_rounded = stepped
 
+    def check(self, value: Any) -> Any:
+        is_valid = type(value) is float and self.low <= value < self.high
+        return value if is_valid else super().check(value)
+
     def convert(self, value: Any) -> float:
         if not isinstance(value, float | int | numbers.Real):
             raise self.wrong_type(value, "a number")
@@ -296,6 +307,10 @@ class Int(Number):
         self.low, self.high, self.wraps = low, high, wraps
         self.lanes = (Lane(low, high, trends=True, glides=glides, wraps=wraps),)
         self.zero = self.clamp(0)
+
+    def check(self, value: Any) -> Any:
+        is_valid = type(value) is int and self.low <= value <= self.high
+        return value if is_valid else super().check(value)
 
     def convert(self, value: Any) -> int:
         try:

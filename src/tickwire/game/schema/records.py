@@ -26,8 +26,8 @@ from tickwire.game.schema.tracked_records import (
     TrackedTypedDict,
     state_of,
     tracked_dataclass,
-    tracked_structure,
 )
+from tickwire.game.schema.tracked_structures import NumberRanges, StructureMaker
 
 _OWN_WEIGHT = 4
 """Making a record takes about as long as making this many numbers."""
@@ -38,6 +38,7 @@ class RecordKind(CompositeKind):
 
     is_tracked = False
     """Whether its own members can be assigned."""
+    has_factory = False
 
     def __init__(self, label: str, cls: type, members: Mapping[str, FieldKind]) -> None:
         inside = ", ".join(f"{name}: {kind.description}" for name, kind in members.items())
@@ -49,6 +50,7 @@ class RecordKind(CompositeKind):
         self.renamed: dict[str, str] = {}
         """From each former name of a member, in saved worlds, to its present one."""
         self.weight = _OWN_WEIGHT + sum(kind.weight for kind in self.inner)
+        self.ranges = NumberRanges(self.inner)
         self.is_mutable |= self.is_tracked
         self.is_hashable &= not self.is_tracked
 
@@ -67,7 +69,11 @@ class RecordKind(CompositeKind):
     def accept(self, value: Any) -> Sequence[Any]:
         """The members of a value from the game, which have yet to be checked."""
         if value.__class__ is not self.cls:
-            raise self.wrong_type(value, f"a {self.cls.__name__}")
+            name, error = self.cls.__name__, self.wrong_type(value, f"a {self.cls.__name__}")
+            if isinstance(value, self.cls):
+                union = f"{name} | {type(value).__name__}"
+                raise TypeError(f"{error}. To allow a subclass, declare the type as {union}")
+            raise error
         return self.values_of(value)
 
     @cached_property
@@ -117,7 +123,9 @@ class RecordKind(CompositeKind):
         values = [kind.pruned(part, names) for kind, part in zip(self.inner, before, strict=False)]
         if all(map(operator.is_, values, before)):
             return value
-        return GONE if any(part is GONE for part in values) else self.make(values, LOOSE_LINKS[0])
+        if any(part is GONE for part in values):
+            return GONE
+        return self.make(values, state_of(value).link if self.is_tracked else LOOSE_LINKS[0])
 
     def write(self, writer: Writer, value: Any) -> None:
         if not self.inner:
@@ -134,6 +142,9 @@ class RecordKind(CompositeKind):
         if self.names and any(part is GONE for part in values):
             return GONE
         return self.make(values, LOOSE_LINKS[access])
+
+    def _malformed(self, error: Exception) -> Malformed:
+        return Malformed(f"{self.label} is not a valid {self.cls.__name__}: {error}")
 
     def scan(self, reader: Reader) -> Blob:
         if not self.inner:
@@ -158,7 +169,7 @@ class RecordKind(CompositeKind):
         for at, blob in changed_items(old, new):
             alone = in_place and may_update(values, at, how, holders=2)
             values[at] = self.inner[at].update(values[at], old.item(at), blob, how, alone)
-        return self.make(values, LOOSE_LINKS[how.access])
+        return self._from_decoded(values, how.access)
 
     def leaves(self, name: str) -> list[tuple[str, FieldKind]]:
         if not self.is_flat:
@@ -168,12 +179,12 @@ class RecordKind(CompositeKind):
     def flatten(self, value: Any) -> list[Any]:
         if not self.is_flat:
             return [value]
-        if self._is_shallow:
+        if self.is_shallow:
             return list(self.values_of(value))
         return [leaf for kind, part in self.parts(value) for leaf in kind.flatten(part)]
 
     @cached_property
-    def _is_shallow(self) -> bool:
+    def is_shallow(self) -> bool:
         return not any(kind.is_flat for kind in self.inner)
 
     def assemble(self, leaves: Iterator[Any], link: Link | None) -> Any:
@@ -214,7 +225,7 @@ class DataclassKind(RecordKind):
         self._post_init = hook if hook and len(inspect.signature(hook).parameters) == 1 else None
         for field in dataclasses.fields(cls):
             if field.default_factory is not dataclasses.MISSING:
-                self.defaults[field.name] = field.default_factory
+                self.defaults[field.name], self.has_factory = field.default_factory, True
             elif field.default is not dataclasses.MISSING:
                 self.defaults[field.name] = lambda default=field.default: default
 
@@ -244,15 +255,22 @@ class DataclassKind(RecordKind):
         self._fill(made, [kind.copy(each) for kind, each in zip(self.inner, values, strict=True)])
         made.__post_init__()
 
+    def check(self, value: Any) -> Any:
+        """An argument that the other end would reject fails here, at the call."""
+        made = super().check(value)
+        if self._post_init and self.is_argument:
+            self._run_post_init(object.__new__(self.cls), self.values_of(made))
+        return made
+
     def _from_decoded(self, values: list[Any], access: Access) -> Any:
         made = super()._from_decoded(values, access)
-        if self._post_init and self.is_argument and not self.names:
+        if self._post_init and self.is_argument and made is not GONE:
             try:
                 self._run_post_init(object.__new__(self.cls), values)
             except Exception as error:
-                raise Malformed(
-                    f"{self.label} is not a valid {self.cls.__name__}: {error}"
-                ) from None
+                if self.names:  # The sender is not to blame if what it refers to has changed.
+                    return GONE
+                raise self._malformed(error) from None
         return made
 
 
@@ -269,7 +287,7 @@ class TypedDictKind(RecordKind):
         return {name: value for name, value in pairs if value is not ABSENT_KEY}
 
     def make(self, values: Sequence[Any], link: Link) -> Any:
-        return TrackedTypedDict(self.build(values), RecordState(self, link))
+        return TrackedTypedDict.of(self.build(values), RecordState(self, link))
 
     def accept(self, value: Any) -> Sequence[Any]:
         if not isinstance(value, Mapping):
@@ -294,7 +312,7 @@ class StructureKind(RecordKind):
         self.type, self.is_tracked = type, not type.is_frozen
         super().__init__(label, type.cls, members)
         self.is_hashable &= type.cls.__hash__ is not None
-        self._tracked: Any = tracked_structure(type.cls) if self.is_tracked else type.cls
+        self.maker = StructureMaker(self) if self.is_tracked else None
 
     def values_of(self, value: Any) -> Sequence[Any]:
         return self.type.values_of(value)
@@ -303,11 +321,13 @@ class StructureKind(RecordKind):
         return self.type.build(self.cls, values)
 
     def make(self, values: Sequence[Any], link: Link) -> Any:
-        made = self.type.build(self._tracked, values)
-        if self.is_tracked:
-            state = RecordState(self, link, self.type.values_of(made))
-            self._tracked._tw_state.__set__(made, state)
-        return made
+        return self.maker.make(values, link) if self.maker else self.build(values)
+
+    def _from_decoded(self, values: list[Any], access: Access) -> Any:
+        try:
+            return super()._from_decoded(values, access)
+        except Exception as error:  # It comes from the class's own constructor.
+            raise self._malformed(error) from None
 
     def accept(self, value: Any) -> Sequence[Any]:
         if isinstance(value, self.cls):

@@ -168,15 +168,27 @@ class ClassShape:
     def _wire_blank(self) -> State:
         return self.layout.quantise(self._blank)
 
+    @cached_property
+    def _initial(self) -> tuple[list[Any], list[tuple[slice, Field]]]:
+        """The values that new objects share, and where those of each other field go."""
+        shared: list[Any] = []
+        fresh = []
+        for field in self.declared.values():
+            start, leaves = len(shared), field.leaves()
+            if field.factory is None and not any(leaf.kind.is_mutable for leaf in leaves):
+                shared += field.kind.flatten(field.default)
+            else:
+                shared += [None] * len(leaves)
+                fresh.append((slice(start, len(shared)), field))
+        return shared, fresh
+
     def initial_values(self) -> list[Any]:
         """A value for each of `fields`, for a new object."""
-        values = []
-        for field in self.declared.values():
-            if field.factory is None and not (field.kind.is_mutable or field.kind.is_flat):
-                values.append(field.default)
-            else:
-                default = field.factory() if field.factory else field.default
-                values += field.kind.flatten(field.kind.check(default))
+        shared, fresh = self._initial
+        values = shared.copy()
+        for span, field in fresh:
+            default = field.factory() if field.factory else field.default
+            values[span] = field.kind.flatten(field.kind.check(default))
         return values
 
     def declared_at(self, lanes: Iterable[int]) -> list[Field]:

@@ -14,6 +14,8 @@ from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.options import FieldOptions
 
 T = TypeVar("T")
+_C_INTS = (-(1 << 30), 1 << 30)
+"""A rect whose centre and size are in this range has corners that fit in 32 bits."""
 
 
 class StructureType:
@@ -23,6 +25,8 @@ class StructureType:
         self.cls, self.hints, self.is_frozen = cls, dict(hints), is_frozen
         self.coordinates = list(hints)
         """The members that a field's `min`, `max` and `wrap` apply to."""
+        self.int_range: tuple[int, int] | None = None
+        """The range of its ints, where the field gives none, if the class cannot hold them all."""
         get = attrgetter(*hints)
         self.values_of: Callable[[Any], Sequence[Any]] = (
             get if len(hints) > 1 else lambda it: (get(it),)
@@ -41,7 +45,7 @@ class _RectType(StructureType):
 
     def __init__(self, cls: type, number: type) -> None:
         super().__init__(cls, dict.fromkeys(("centerx", "centery", "w", "h"), number))
-        self.coordinates = ["centerx", "centery"]
+        self.coordinates, self.int_range = ["centerx", "centery"], _C_INTS
         self._half: Callable[[Any], Any] = (lambda n: n / 2) if number is float else _half_of_int
         self.values_of = lambda it: (it.x + self._half(it.w), it.y + self._half(it.h), it.w, it.h)
 
@@ -85,7 +89,9 @@ def structure_type(cls: type) -> StructureType | None:
         r"(?:pygame\.Vector|panda3d\.L(?:VecBase|Vector|Point))([234])([fdi]?)", name
     ):
         number = int if found[2] == "i" else float
-        return StructureType(cls, dict.fromkeys("xyzw"[: int(found[1])], number))
+        vector = StructureType(cls, dict.fromkeys("xyzw"[: int(found[1])], number))
+        vector.int_range = _C_INTS
+        return vector
     if name in ("pygame.Rect", "pygame.FRect"):
         return _RectType(cls, float if name == "pygame.FRect" else int)
     return StructureType(cls, _COLOUR) if name == "pygame.Color" else None

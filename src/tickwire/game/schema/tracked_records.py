@@ -7,38 +7,20 @@ vector's `+` makes one of the same subclass, and is ordinary in every way.
 """
 
 import functools
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Self
 
 from tickwire.game.schema.edits import Link
 from tickwire.game.schema.kinds import ABSENT_KEY
 
-_OPERATORS = [
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "matmul",
-    "and",
-    "or",
-    "xor",
-    "lshift",
-    "rshift",
-]
-_CHANGING = {"__setattr__", "__setitem__", "__delitem__", *(f"__i{each}__" for each in _OPERATORS)}
-
 
 class RecordState:
-    """What a record in a field knows. `values` are its last good members, if it needs them."""
+    """What a dataclass or a typed dict in a field knows."""
 
-    __slots__ = ("kind", "link", "values")
+    __slots__ = ("kind", "link")
 
-    def __init__(self, kind: Any, link: Link, values: Sequence[Any] = ()) -> None:
-        self.kind, self.link, self.values = kind, link, values
+    def __init__(self, kind: Any, link: Link) -> None:
+        self.kind, self.link = kind, link
 
     def assign(self, name: str, value: Any, before: Any, store: Callable[[str, Any], None]) -> None:
         kind = self.kind.members[name]
@@ -53,7 +35,7 @@ def state_of(record: Any) -> RecordState:
     return record._tw_state  # type: ignore[no-any-return]
 
 
-def _subclass(cls: type, methods: dict[str, Any]) -> Any:
+def tracked_subclass(cls: type, methods: dict[str, Any]) -> Any:
     def reduce(self: Any, protocol: int) -> Any:
         state = getattr(self, "_tw_state", None)
         plain = state.kind.copy(self) if state else super(made, self)
@@ -76,57 +58,31 @@ def tracked_dataclass(cls: Any) -> type:
         else:
             state.assign(name, value, getattr(self, name), functools.partial(cls.__setattr__, self))
 
-    return _subclass(cls, {"__setattr__": set_attribute})  # type: ignore[no-any-return]
+    def delete_attribute(self: Any, name: str) -> None:
+        state = getattr(self, "_tw_state", None)
+        if state is not None and name in state.kind.members:
+            raise AttributeError(f"{state.kind.members[name].label} cannot be deleted")
+        cls.__delattr__(self, name)
 
-
-@functools.cache
-def tracked_structure(cls: type) -> Any:
-    """Any method of such a class may change it, so its members are compared after each."""
-    names = [name for name in dir(cls) if name in _CHANGING or name[0] != "_"]
-    found = {name: inspect.getattr_static(cls, name) for name in names}
-    methods = {name: _watched(each) for name, each in found.items() if _is_method(each)}
-    return _subclass(cls, methods)
-
-
-def _is_method(attribute: Any) -> bool:
-    is_routine = inspect.isfunction(attribute) or inspect.ismethoddescriptor(attribute)
-    is_for_class = "classmethod" in type(attribute).__name__ or isinstance(attribute, staticmethod)
-    return is_routine and callable(attribute) and not is_for_class
-
-
-def _watched(method: Callable[..., Any]) -> Callable[..., Any]:
-    def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return method(self, *args, **kwargs)
-        finally:
-            state = getattr(self, "_tw_state", None)
-            if state is not None and (values := state.kind.type.values_of(self)) != state.values:
-                _commit(self, state, values)
-
-    return call
-
-
-def _commit(record: Any, state: RecordState, values: Sequence[Any]) -> None:
-    """Keep a change that has been made, or undo it if it is not allowed or not valid."""
-    kind, before = state.kind, state.values
-    try:
-        if state.link.allows(kind.label):
-            state.values = tuple([k.check(v) for k, v in zip(kind.inner, values, strict=True)])
-    finally:
-        if state.values != values:
-            kind.type.fill(record, state.values)
-    if state.values is not before:
-        state.link.note_change()
+    methods = {"__setattr__": set_attribute, "__delattr__": delete_attribute}
+    return tracked_subclass(cls, methods)  # type: ignore[no-any-return]
 
 
 class TrackedTypedDict(dict[str, Any]):
     """The value of a `TypedDict` field. Its keys are always in the order of their declaration."""
 
     __slots__ = ("_tw_state",)
+    _tw_state: RecordState
 
-    def __init__(self, entries: dict[str, Any], state: RecordState) -> None:
-        super().__init__(entries)
-        self._tw_state = state
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        return dict(*args, **kwargs)
+
+    @classmethod
+    def of(cls, entries: dict[str, Any], state: RecordState) -> Self:
+        made = dict.__new__(cls)
+        dict.update(made, entries)
+        made._tw_state = state
+        return made
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
@@ -158,6 +114,8 @@ class TrackedTypedDict(dict[str, Any]):
         return value
 
     def popitem(self) -> tuple[str, Any]:
+        if not self:
+            raise KeyError(f"{self._tw_state.kind.label} is empty")
         return (key := [*self][-1]), self.pop(key)
 
     def clear(self) -> None:

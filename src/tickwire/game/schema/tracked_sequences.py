@@ -2,6 +2,9 @@
 
 They are subclasses of the real things. Each checks what is put into it, so that a bad item fails on
 the line that adds it, obeys its field's `Access`, and logs what it changes.
+
+The engine makes one with `of`. Calling the class gives an ordinary list or deque, because code such
+as `dataclasses.asdict` copies a collection by calling its type.
 """
 
 import operator
@@ -11,10 +14,6 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
 from tickwire.game.schema.edits import EditLog
-
-_LONGEST_COMPARED = 512
-"""A longer list is compared with its copy only while it may be a heap."""
-_SEARCHED_PER_AUDIT = 64
 
 
 class TrackedSequence:
@@ -98,35 +97,65 @@ class TrackedSequence:
 
 
 class TrackedList(TrackedSequence, list[Any]):  # type: ignore[misc]
-    """The value of a list field.
+    """The value of a list field. `logged` and `cursors` are for its `ListAudit`."""
 
-    `heapq` is C code that changes a list without calling its methods. So a list that can be
-    written to keeps a copy, `logged`, to which only its own methods make changes.
-    """
+    __slots__ = ("cursors", "edits", "logged")
+    cursors: list[int] | None
+    logged: list[Any] | None
 
-    __slots__ = ("_probes", "edits", "logged")
+    def __new__(cls, *args: Any) -> Any:
+        return list(*args)
 
-    def __init__(self, items: Iterable[Any], edits: EditLog) -> None:
-        list.__init__(self, items)
-        self.edits = edits
-        self.logged = None if edits.access else self.copy()
-        self._probes = [0, 0]
+    @classmethod
+    def of(cls, items: Iterable[Any], edits: EditLog) -> Self:
+        made = list.__new__(cls)
+        list.extend(made, items)
+        made.edits, made.cursors = edits, None
+        made.logged = None if edits.access else made.copy()
+        return made
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
 
     def splice(self, start: int, stop: int, items: list[Any]) -> None:
+        span = slice(start, stop)
         if self.logged is not None:
             if len(self.logged) != len(self):
                 self.edits.kind.audit(self)
-            self.logged[start:stop] = items
+            self.logged[span] = items
         self.edits.note_splice(start, stop, len(items))
-        list.__setitem__(self, slice(start, stop), items)
+        list.__setitem__(self, span, items)
+
+    def append(self, value: Any) -> None:
+        edits, logged, count = self.edits, self.logged, len(self)
+        if logged is None or len(logged) != count or edits.kind.max_length is not None:
+            self._change(count, count, (value,))
+            return
+        logged.append(item := edits.kind.item.check(value))
+        list.append(self, item)
+        edits.note_splice(count, count, 1)
+
+    def pop(self, at: Any = -1) -> Any:
+        if self.logged is None or not len(self) == len(self.logged) > 0:
+            return super().pop(at)
+        item, start = list.pop(self, at), operator.index(at) % len(self.logged)
+        del self.logged[start]
+        self.edits.note_splice(start, start + 1, 0)
+        return item
 
     def __setitem__(self, at: Any, value: Any) -> None:
-        if type(at) is not slice:
+        logged = self.logged
+        if type(at) is int and logged is not None and 0 <= at < len(self) == len(logged):
+            if value is not self[at]:
+                logged[at] = item = self.edits.kind.item.check(value)
+                list.__setitem__(self, at, item)
+                self.edits.note_splice(at, at + 1, 1)
+        elif type(at) is slice:
+            self._assign_slice(at, value)
+        else:
             super().__setitem__(at, value)
-            return
+
+    def _assign_slice(self, at: slice, value: Any) -> None:
         start, stop, step = at.indices(len(self))
         if step == 1:
             self._change(start, max(start, stop), list(value))
@@ -147,41 +176,21 @@ class TrackedList(TrackedSequence, list[Any]):  # type: ignore[misc]
     def sort(self, **options: Any) -> None:
         self._reorder(lambda items: items.sort(**options))
 
-    def is_as_logged(self) -> bool:
-        """Whether every change has gone through the list's own methods."""
-        copy = self.logged
-        if copy is None or len(copy) != len(self):
-            return copy is None
-        if len(self) > _LONGEST_COMPARED and self._is_no_heap():
-            return True
-        if self.edits.kind.item.loose_equality or self.edits.kind.names:
-            return all(map(operator.is_, self, copy))
-        return self == copy
-
-    def _is_no_heap(self) -> bool:
-        """Whether one item is below its parent and another above, which `heapq` never leaves."""
-        for which, is_out_of_order in enumerate((operator.lt, operator.gt)):
-            first = self._probes[which]
-            for probe in range(first, first + _SEARCHED_PER_AUDIT):
-                self._probes[which] = at = probe % (len(self) - 1)
-                try:
-                    if is_out_of_order(self[at + 1], self[at // 2]):
-                        break
-                except TypeError:  # Its items have no order.
-                    return True
-            else:
-                return False
-        return True
-
 
 class TrackedDeque(TrackedSequence, deque[Any]):  # type: ignore[misc]
     """The value of a deque field."""
 
     __slots__ = ("edits",)
 
-    def __init__(self, items: Iterable[Any], maxlen: int | None, edits: EditLog) -> None:
-        deque.__init__(self, items, maxlen)
-        self.edits = edits
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        return deque(*args, **kwargs)
+
+    @classmethod
+    def of(cls, items: Iterable[Any], maxlen: int | None, edits: EditLog) -> Self:
+        made = deque.__new__(cls)
+        deque.__init__(made, items, maxlen)
+        made.edits = edits
+        return made
 
     def copy(self) -> Any:
         return deque(self, self.maxlen)
@@ -281,9 +290,18 @@ class TrackedBytes(bytearray):
 
     __slots__ = ("edits", "logged")
 
-    def __init__(self, data: Any, edits: EditLog) -> None:
-        super().__init__(data)
-        self.edits, self.logged = edits, bytearray()
+    edits: EditLog
+    logged: bytearray
+
+    def __new__(cls, *args: Any) -> Any:
+        return bytearray(*args)
+
+    @classmethod
+    def of(cls, data: bytes, edits: EditLog) -> Self:
+        made = bytearray.__new__(cls)
+        bytearray.extend(made, data)
+        made.edits, made.logged = edits, bytearray()
+        return made
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return bytearray, (bytes(self),)

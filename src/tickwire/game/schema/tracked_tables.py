@@ -17,11 +17,18 @@ class TrackedDict(dict[Any, Any]):
     """
 
     __slots__ = ("_serial_of", "_serials", "edits", "ordered_keys")
+    _serial_of: dict[Any, int] | None
+    edits: EditLog
 
-    def __init__(self, entries: Iterable[tuple[Any, Any]], edits: EditLog) -> None:
-        super().__init__(entries)
-        self.edits = edits
-        self._serial_of: dict[Any, int] | None = None
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        return dict(*args, **kwargs)
+
+    @classmethod
+    def of(cls, entries: Iterable[tuple[Any, Any]], edits: EditLog) -> Self:
+        made = dict.__new__(cls)
+        dict.update(made, entries)
+        made.edits, made._serial_of = edits, None
+        return made
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
@@ -70,7 +77,10 @@ class TrackedDict(dict[Any, Any]):
                 self.put(key, value)
 
     def __delitem__(self, key: Any) -> None:
-        if self.edits.allows() | (self[key] is _MISSING):
+        is_allowed = self.edits.allows()
+        if key not in self:
+            raise KeyError(key)
+        if is_allowed:
             self.take_out(key)
 
     def update(self, /, *args: Any, **kwargs: Any) -> None:
@@ -131,10 +141,17 @@ class TrackedSet(set[Any]):
     """The value of a set field. It iterates in sorted order, which is the same on every machine."""
 
     __slots__ = ("edits", "ordered")
+    edits: EditLog
 
-    def __init__(self, items: Iterable[Any], edits: EditLog) -> None:
-        self.edits = edits
-        self.refill(list(items))
+    def __new__(cls, *args: Any) -> Any:
+        return set(*args)
+
+    @classmethod
+    def of(cls, items: Iterable[Any], edits: EditLog) -> Self:
+        made = set.__new__(cls)
+        made.edits = edits
+        made.refill(list(items))
+        return made
 
     def __reduce__(self) -> tuple[Any, ...]:
         return set, (list(self),)
@@ -220,9 +237,12 @@ class SortedFrozenSet(frozenset[Any]):
     __slots__ = ("ordered",)
     ordered: list[Any]
 
+    def __new__(cls, *args: Any) -> Any:
+        return frozenset(*args)
+
     @classmethod
     def of(cls, items: Iterable[Any], key: Callable[[Any], Any]) -> Self:
-        made = cls(items)
+        made = frozenset.__new__(cls, items)
         made.ordered = sorted(frozenset.__iter__(made), key=key)
         return made
 

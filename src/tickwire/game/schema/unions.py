@@ -14,7 +14,15 @@ from tickwire.codec.buffers import Reader, Writer, naturals
 from tickwire.codec.rope import Blob, Rope, joined
 from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.edits import Link
-from tickwire.game.schema.kinds import ABSENT_KEY, Access, Decoding, FieldKind, IdResolver, Int
+from tickwire.game.schema.kinds import (
+    ABSENT_KEY,
+    Access,
+    Bool,
+    Decoding,
+    FieldKind,
+    IdResolver,
+    Int,
+)
 from tickwire.game.schema.references import GONE
 
 
@@ -62,6 +70,8 @@ class UnionOf(CompositeKind):
         super().__init__(label, " | ".join(kind.description for kind in options), options)
         self.weight = max(kind.weight for kind in options)
         self.optional = any(kind.matches(None) for kind in options)
+        # A bool takes any int, so `bool | float` would otherwise turn 5 into True.
+        self._tags_to_try = sorted(range(len(options)), key=lambda at: type(options[at]) is Bool)
         self._tags = [naturals(tag) for tag in range(len(options))]
 
     @cached_property
@@ -73,7 +83,7 @@ class UnionOf(CompositeKind):
         tags = [tag for tag, kind in enumerate(self.inner) if kind.matches(value)]
         if len(tags) == 1:
             return tags[0]
-        for tag in tags or range(len(self.inner)):
+        for tag in tags or self._tags_to_try:
             with contextlib.suppress(TypeError, ValueError):
                 self.inner[tag].check(value)
                 return tag
@@ -131,6 +141,10 @@ class UnionOf(CompositeKind):
     def freeze(self, value: Any, link: Link, exact: bool) -> Blob:
         tag = self.tag_of(value)
         return joined(self._tags[tag], False, [self.inner[tag].freeze(value, link, exact)])
+
+    def adopt(self, value: Any, blob: Blob) -> None:
+        if isinstance(blob, Rope):
+            self.part(blob, 0).adopt(value, blob.item(0))
 
     def thaw_rope(self, rope: Rope, how: Decoding) -> Any:
         return self.unless_gone(self.part(rope, 0).thaw(rope.item(0), how))

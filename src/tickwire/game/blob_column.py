@@ -1,0 +1,179 @@
+# cython: wraparound=False
+"""The column of a field whose size varies, such as text, a collection or a grid."""
+
+from typing import Any
+
+from tickwire.codec.lanes import State
+from tickwire.game.columns import Column
+from tickwire.game.schema import kinds
+from tickwire.game.schema.composite import may_update
+from tickwire.game.schema.exact_blobs import exact_blob
+from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, Decoding, FieldKind, IdResolver
+from tickwire.game.schema.list_audit import ListAudit
+
+_WRITE = int(Access.WRITE)
+
+
+class FieldLink:
+    """The `Link` of a field's whole value, which also keeps its last blob."""
+
+    def __init__(self) -> None:
+        self.is_changed, self.access = True, _WRITE
+        self.blob: Any = None
+        self.latest: Any = None
+        """It equals `blob`, but has new pages even for a change that is too small to send."""
+
+    def allows(self, label: str) -> bool:
+        return True
+
+    def note_change(self) -> None:
+        self.is_changed = True
+
+
+class BlobColumn(Column):
+    """Holds each value with its `FieldLink`, which hears of changes in place.
+
+    They are held in lists, since NumPy's arrays hide cycles from the garbage collector.
+    """
+
+    def __init__(self, kind: FieldKind) -> None:
+        super().__init__(kind)
+        self._is_text = isinstance(kind, kinds.Text) and kind.max_length is None
+        self.refers, self._mutable = bool(kind.names), kind.is_mutable
+        self._audited = kind.is_audited
+        self._list_audit: ListAudit | None = getattr(kind, "list_audit", None)
+        # A cached value would count as one that the game holds: see `may_update`.
+        self.is_cached = not (self.refers or self._mutable)
+        self._exact = False
+        self._frozen: Any = None
+        """If the values are immutable, the result of the last `freeze`, until one is written."""
+        self._values: list[Any] = []
+        self._links: list[Any] = []
+        self._seen: list[Any] = []
+
+    def be_exact(self) -> None:
+        """Keep every bit of each float."""
+        self._exact = True
+        for link in self._links:
+            if link is not None and self.kind.is_rounded:
+                link.is_changed = True
+
+    def rearrange(self, rows: Any, capacity: int) -> None:
+        self._frozen = None
+        order, spare = rows.tolist(), [None] * (capacity - len(rows))
+        for items in (self._values, self._links, self._seen):
+            items[:] = [items[row] for row in order] + spare
+
+    def read(self, row: int, names: IdResolver) -> Any:
+        return self._values[row]
+
+    def write(self, row: int, value: Any) -> None:
+        self._values[row], self._frozen, link = value, None, self._links[row]
+        if link is None:
+            self._links[row] = FieldLink()
+        else:
+            link.is_changed, link.access = True, _WRITE
+
+    def try_write(self, row: int, value: Any) -> bool:
+        if not self._is_text or type(value) is not str:
+            return False
+        text = value
+        if len(text) > MAX_VALUE_BYTES or not text.isascii():
+            return False
+        if value is not self._values[row]:
+            self.write(row, value)
+        return True
+
+    def has_changed(self, row: int) -> bool:
+        """Whether the value may have changed since it was last encoded."""
+        link = self._links[row]
+        if self._audited and not link.is_changed and link.access == _WRITE:
+            if self._list_audit is not None and self._list_audit.finds_nothing(self._values[row]):
+                return False
+            try:
+                self.kind.audit(self._values[row])
+            except (TypeError, ValueError):
+                link.is_changed = True  # The error comes again when the value is encoded.
+        return bool(link.is_changed)
+
+    def mark_changes(self, marks: Any) -> None:
+        for row in range(len(marks)):
+            # A value may have been changed in place, or encoded between two snapshots.
+            link = self._links[row]
+            now = link.blob if self._mutable else self._values[row]
+            if now is not self._seen[row] or (self._mutable and self.has_changed(row)):
+                marks[row], self._seen[row] = 1, now
+
+    def save(self, row: int, items: list[Any]) -> None:
+        items.append(self._blob(row))
+
+    def _blob(self, row: int) -> Any:
+        link = self._links[row]
+        if self.has_changed(row):
+            if self._audited:
+                self.kind.audit(self._values[row])
+            blob = self.kind.within_limit(self.kind.freeze(self._values[row], link, self._exact))
+            link.is_changed, link.latest = False, blob
+            if blob != link.blob:
+                link.blob = blob
+        return link.blob
+
+    def exact_blobs(self, count: int) -> Any:
+        """As `freeze`, but with every bit of each float, although the column rounds them."""
+        self.freeze(count)
+        rows = zip(self._values[:count], self._links[:count], strict=True)
+        return tuple([exact_blob(self.kind, value, link.latest) for value, link in rows])
+
+    def quantise(self, row: int, items: list[Any]) -> None:
+        blob = self._blob(row)
+        items.append(blob)
+        if self._mutable:
+            self._seen[row] = blob
+
+    def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
+        link, blob = self._links[row], state[at]
+        # What a reference means depends on who is there now, so those are always decoded anew.
+        if link.blob is None or self.refers or (self._mutable and link.access != access):
+            self.put(row, blob, self.decode(blob, names, access), access)
+            return
+        old = self._blob(row)
+        if old is not blob and old != blob:
+            how = Decoding(names, Access(access), self._exact)
+            in_place = may_update(self._values, row, how)
+            self.put(
+                row, blob, self.kind.update(self._values[row], old, blob, how, in_place), access
+            )
+
+    def decode(self, blob: Any, names: IdResolver, access: int) -> Any:
+        return self.kind.thaw(blob, Decoding(names, Access(access), self._exact))
+
+    def put(self, row: int, blob: Any, value: Any, access: int) -> None:
+        """Write a value that was decoded from `blob`."""
+        link = self._links[row]
+        if self._mutable and access == _WRITE:
+            is_same = self.kind.freeze(value, link, self._exact) == blob
+            if is_same:
+                self.kind.adopt(value, blob)
+        self._values[row], self._frozen = value, None
+        link.blob, link.latest, link.is_changed, link.access = blob, blob, False, access
+
+    def freeze(self, count: int) -> Any:
+        if self._frozen is None or self._mutable:
+            self._frozen = tuple([self._blob(row) for row in range(count)])
+        return self._frozen
+
+    def thaw(self, frozen: Any, names: IdResolver, access: int) -> bool:
+        if frozen is self._frozen and not (self._mutable or self.refers):
+            return False
+        for row in range(len(frozen)):
+            self.load(row, frozen, row, names, access)
+        self._frozen = frozen
+        return True
+
+    def revert(self, row: int, names: IdResolver) -> None:
+        """Go back to the last value that could be encoded."""
+        link = self._links[row]
+        if (value := self.kind.repaired(self._values[row])) is None:
+            last = self.kind.zero if link.blob is None else self.decode(link.blob, names, _WRITE)
+            value = self.kind.check(last)
+        self.write(row, value)
