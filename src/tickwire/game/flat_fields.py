@@ -20,8 +20,8 @@ class StructureLink:
         """None once the field has been assigned another value."""
         self.cells = cells
         """What the columns held when the value last agreed with them."""
-        self.item = descriptor.assemble(cells, self)
-        self.leaves = descriptor.flatten(self.item)
+        self.item = self.descriptor.assemble(cells, self)
+        self.leaves = self.descriptor.flatten(self.item)
         """The value's own leaves at that time. A library's vector may have rounded them."""
 
     def allows(self, label: str) -> bool:

@@ -216,13 +216,18 @@ class ListOf(SequenceOf):
 
     def audit(self, value: Any) -> None:
         if not self.list_audit.is_as_logged(value):
-            value.edits.note_all()
-            known = set(map(id, value.logged))
-            items = [each if id(each) in known else self.item.check(each) for each in value]
-            list.__setitem__(value, slice(None), self.check_length(items))
-            value.logged = items
+            self.check_unlogged(value)
         if self.item.is_audited:
             super().audit(value)
+
+    def check_unlogged(self, value: Any) -> None:
+        """Check the items that `heapq` may have added, and have every item encoded again."""
+        value.edits.note_all()
+        known = {id(each): each for each in value.logged}
+        # Each is taken from `known` once, so an item that was pushed a second time is copied.
+        items = [known.pop(id(it)) if id(it) in known else self.item.check(it) for it in value]
+        list.__setitem__(value, slice(None), self.check_length(items))
+        value.logged = items
 
 
 class TupleOf(SequenceOf):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tickwire.game.schema.grid_kind import GridKind
 
 T = TypeVar("T")
+_DROP, _REFUSE = Access.DROP, Access.REFUSE
 
 
 class Grid(Generic[T]):
@@ -130,7 +131,7 @@ class Grid(Generic[T]):
 
     def __setitem__(self, at: Any, value: Any) -> None:
         kind = self.kind
-        if self.access is Access.REFUSE:
+        if self.access is _REFUSE:
             refuse_write(kind.label, refusal(kind.label))
         elif kind.layout.offset_of(at) >= 0:
             self.put(at, kind.number_of(value))
@@ -140,7 +141,7 @@ class Grid(Generic[T]):
     def _write(self, spans: Sequence[int | range], value: Any) -> None:
         ranges = [range(each, each + 1) if isinstance(each, int) else each for each in spans]
         numbers = self._numbers(value, [len(each) for each in spans if isinstance(each, range)])
-        if self.access is Access.DROP:
+        if self.access is _DROP:
             for cell, number in zip(product(*ranges), numbers, strict=True):
                 self.put(cell, number)
         elif numbers:
@@ -167,7 +168,7 @@ class Grid(Generic[T]):
     def put(self, at: Sequence[int], number: Any) -> None:
         """Store a number that has been checked, in a cell that exists."""
         layout, cells = self.kind.layout, self._cells or self._buffer()
-        if self.access is Access.DROP:
+        if self.access is _DROP:
             self.writes.setdefault(tuple(at), cells[layout.offset_of(at)])
         cells[layout.offset_of(at)] = number
         self._changed.add(layout.chunk_of(at))

@@ -23,6 +23,11 @@ def _indexes(offset: int, sizes: Sequence[int]) -> list[int]:
     return [offset // stride % size for stride, size in zip(_strides(sizes), sizes, strict=True)]
 
 
+def _small_int(index: Any) -> int:
+    """The index, or -1 if it is no int or is surely outside the grid."""
+    return index if type(index) is int and 0 <= index < 1 << 30 else -1
+
+
 class GridLayout:
     """The arithmetic of one size and type of grid."""
 
@@ -47,9 +52,8 @@ class GridLayout:
         """Where a cell is in the buffer. -1 for anything but a tuple of ints inside the grid."""
         if not isinstance(at, tuple) or len(at) != self._axes:
             return -1
-        x, y, z = at[0], at[1], at[2] if self._axes == 3 else 0
-        if type(x) is not int or type(y) is not int or type(z) is not int:
-            return -1
+        x, y = _small_int(at[0]), _small_int(at[1])
+        z = _small_int(at[2]) if self._axes == 3 else 0
         if not (0 <= x < self._width and 0 <= y < self._height and 0 <= z < self._depth):
             return -1
         return x * self._x_stride + y * self._y_stride + z
@@ -63,9 +67,9 @@ class GridLayout:
         return slice(start, stop if stop >= 0 else None, span.step)
 
     def chunk_of(self, at: Sequence[int]) -> int:
-        side, strides = self.side, self._chunk_strides
-        chunk = at[0] // side * strides[0] + at[1] // side * strides[1]
-        return chunk + at[2] // side if self._axes == 3 else chunk
+        x, y, z = at[0], at[1], at[2] if self._axes == 3 else 0
+        x_stride, y_stride = self._chunk_strides[0], self._chunk_strides[1]
+        return x // self.side * x_stride + y // self.side * y_stride + z // self.side
 
     def chunks_of(self, spans: Sequence[range]) -> Iterator[int]:
         """The chunks that have any of a block's cells."""

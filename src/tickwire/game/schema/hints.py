@@ -1,6 +1,7 @@
 """Evaluates the annotations in a game's source."""
 
 import builtins
+import contextlib
 import dataclasses
 import inspect
 import sys
@@ -33,6 +34,9 @@ def resolve(label: str, annotation: Any, module: str, scope: Mapping[str, Any]) 
     declaration checks that it was.
     """
     known = dict(ChainMap(dict(scope), vars(sys.modules.get(module, builtins)), vars(builtins)))
+    if isinstance(annotation, str):  # Only a class's own annotation may be `Final`.
+        with contextlib.suppress(SyntaxError):
+            annotation = typing.ForwardRef(annotation, is_argument=False, is_class=True)
     holder = types.SimpleNamespace(__annotations__={"it": annotation})
     while True:
         try:

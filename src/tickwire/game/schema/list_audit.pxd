@@ -1,3 +1,4 @@
+# setup.py: -O2
 cimport cython
 
 cdef Py_ssize_t _LONGEST_COMPARED, _HEAD, _PROBES

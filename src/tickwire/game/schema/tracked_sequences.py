@@ -42,8 +42,12 @@ class TrackedSequence:
     def _reorder(self, change: Callable[[list[Any]], object]) -> None:
         """Make a change that keeps the items, or some of them, and adds none."""
         if self.edits.allows():
+            self._find_unlogged_changes()
             change(items := list(self))  # type: ignore[call-overload]
             self.splice(0, len(self), items)
+
+    def _find_unlogged_changes(self) -> None:
+        """Check any items that were added without the sequence's knowing."""
 
     def _position(self, at: Any) -> int:
         self[at]  # This raises the usual error for a bad index.
@@ -121,10 +125,13 @@ class TrackedList(TrackedSequence, list[Any]):  # type: ignore[misc]
         span = slice(start, stop)
         if self.logged is not None:
             if len(self.logged) != len(self):
-                self.edits.kind.audit(self)
+                self._find_unlogged_changes()
             self.logged[span] = items
         self.edits.note_splice(start, stop, len(items))
         list.__setitem__(self, span, items)
+
+    def _find_unlogged_changes(self) -> None:
+        self.edits.kind.check_unlogged(self)
 
     def append(self, value: Any) -> None:
         edits, logged, count = self.edits, self.logged, len(self)

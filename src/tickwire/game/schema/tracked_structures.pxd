@@ -1,3 +1,4 @@
+# setup.py: -O2
 cimport cython
 
 
