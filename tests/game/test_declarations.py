@@ -201,11 +201,55 @@ class Lounge(tw.Game):
     def think(self, player: Member) -> None: ...
 
 tw.connect(Lounge, "127.0.0.1:7777", hello="Red")
+
+from dataclasses import dataclass
+
+@dataclass
+class Item:
+    count: int = 1
+
+class Aim(tw.Input):
+    tile: tuple[int, int] = tw.field(max=(255, 127))
+    move: pygame.Vector2 = tw.field(min=-1, max=1)
+
+class Miner(tw.Entity["Mine"]):
+    pos: pygame.Vector2 = tw.field(step=0.01, wrap=(800, None))
+    health: float = tw.field(default=100, glide=False)
+    bag: list[Item | None] = tw.field(default_factory=lambda: [None] * 40)
+
+    def control(self, controls: Aim, dt: float) -> None:
+        self.pos += controls.move * dt
+        tiles = self.game.tiles
+        assert_type(tiles[controls.tile], int)
+        assert_type(tiles[tiles.cell_at(self.pos)], int)
+        assert_type(tiles[1, 2:5], list[Any])
+        assert_type(tiles.get((1, 2)), int | None)
+        assert_type(tiles.get((1, 2), 0), int)
+        tiles[1, 2] += 1
+        tiles[:, 3] = 0
+        tiles[:2, 3] = [1, 2]
+        tiles.array[tiles.array > 3] = 0
+        self.world.columns(Miner).pos.x += 1
+
+class Mine(tw.Game):
+    tiles: tw.Grid[int] = tw.grid(256, 256, max=255, cell=16)
+
+    @tw.rpc("server")
+    def take(self, item: Item, at: tuple[int, int]) -> Item | None:
+        return item
+
+Miner(pos=pygame.Vector2(1, 2), bag=[Item(), None])
+Aim(tile=(1, 2))
+tw.structure(complex, real=float, imag=float, frozen=True)
+for event in client.events:
+    if isinstance(event, tw.Changed):
+        print(event.old, event.new, event.cells)
 """
     )
     wrong = ["client.game.say(3)", "Ship(z=1)", "Hero().game.sya", "client.view.get(1, Ship).x"]
+    wrong += ['Miner().game.tiles[1, 2] = "a"', "Miner(bag=[1])"]
     (tmp_path / "bad.py").write_text("\n".join(["from good import *", *wrong]))
     command = [sys.executable, "-m", "mypy", "--strict", "good.py", "bad.py"]
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     errors = [line.split(": ")[0] for line in report.splitlines() if ": error:" in line]
-    assert errors == [f"bad.py:{line}" for line in range(2, 6)], report
+    assert errors == [f"bad.py:{line}" for line in range(2, 8)], report

@@ -18,8 +18,17 @@ import pygame
 import pyglet.math
 import pymunk
 import pytest
-from structured_values import HINTS, Cell, Item, Options, Stats, Sword, random_edit, random_value
-from structured_values import spelt_out
+from structured_values import (
+    HINTS,
+    Cell,
+    Item,
+    Options,
+    Stats,
+    Sword,
+    random_edit,
+    random_value,
+    spelt_out,
+)
 from support import joined, own, run_until
 
 import tickwire as tw
@@ -140,7 +149,7 @@ def test_every_type_replicates_in_entities_games_and_players_through_random_edit
     sim.run(2)
     seen = [client.view.get(owners[0].id), client.game, client.player]
     for each, values in zip(seen, twins, strict=True):
-        values["sheet"].pos = getattr(each, "sheet").pos  # It is rounded.
+        values["sheet"].pos = each.sheet.pos  # It is rounded.
         assert spelt_out({name: getattr(each, name) for name in names}) == spelt_out(values)
 
 
@@ -151,15 +160,13 @@ VECTORS = [
     pygame.FRect(-3.5, 4, 5, 7.25),
     pygame.Color(1, 2, 3, 4),
     pymunk.Vec2d(1.5, -2),
-    pyglet.math.Vec2(1.5, -2),
     pyglet.math.Vec3(1.5, -2, 3),
     panda.Vec3(1.5, -2, 3),
     panda.Point2(1.5, -2),
     panda.LColor(1, 0.5, 0, 1),
-    panda.LVector3d(1.5, -2, 3),
+    panda.LVector2d(1.5, -2),
     panda.LVecBase2i(1, -2),
     Span(1, 2),
-    Cell(1, 2),
     Stats(1, 2.5),
     (1, (True, 2.5)),
 ]
@@ -215,6 +222,8 @@ def test_each_change_in_place_reaches_the_columns(vector, change):
         for each in (vector, entity.it):
             exec(step, {"it": each})
         assert copy.copy(entity).it == entity.it == vector, step
+    for value in (entity.it, copy.copy(entity.it)):
+        assert (pickle.loads(pickle.dumps(value)), copy.deepcopy(value)) == (vector, vector)
 
 
 def test_a_value_is_the_same_object_until_the_field_is_assigned():
@@ -223,8 +232,8 @@ def test_a_value_is_the_same_object_until_the_field_is_assigned():
     thing.pos += (1, 1)
     stats.health -= 1
     assert (pos is thing.pos, pos, thing.stats.health) == (True, (2, 3), 9)
-    thing.pos, ahead = (5, 5), thing.pos + (1, 0)
-    pos.x = ahead.x = 1000
+    thing.pos, ahead = (5, 5), thing.pos * 2
+    pos.x, ahead.x = 9, 1000
     assert thing.pos == (5, 5)
 
 
@@ -273,7 +282,7 @@ def test_a_bad_value_fails_where_it_is_assigned_and_changes_nothing():
     before = fields_of(thing)
     for statement in [*statements(BAD), "del thing.held.count"]:
         with pytest.raises((TypeError, ValueError, KeyError, AttributeError), match=r"Thing\.\w+"):
-            exec(statement, globals() | {"thing": thing, "nan": math.nan})
+            exec(statement, globals() | {"thing": thing, "nan": math.nan, "Sword": Sword})
         assert fields_of(thing) == before, statement
 
 

@@ -1,4 +1,4 @@
-"""Random edits are made to a value in a field and to a plain twin, and every form of it is compared."""
+"""Random edits to a value in a field and to a plain twin, after which all its forms must agree."""
 
 import contextlib
 import copy

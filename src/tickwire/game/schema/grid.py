@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tickwire.game.schema.grid_kind import GridKind
 
 T = TypeVar("T")
+D = TypeVar("D")
 _DROP, _REFUSE = Access.DROP, Access.REFUSE
 
 
@@ -83,6 +84,10 @@ class Grid(Generic[T]):
         """Whether these are the indexes of a cell. Negative ones are not."""
         return all([0 <= index < size for index, size in zip(at, self.shape, strict=True)])
 
+    @overload
+    def get(self, at: Sequence[int]) -> T | None: ...
+    @overload
+    def get(self, at: Sequence[int], default: D) -> T | D: ...
     def get(self, at: Sequence[int], default: Any = None) -> Any:
         """The cell, or `default` outside the grid."""
         return self[at] if self.contains(at) else default
@@ -129,7 +134,9 @@ class Grid(Generic[T]):
         except TypeError:
             raise TypeError(f"{label} takes ints or slices, not {at!r}. See cell_at()") from None
 
-    def __setitem__(self, at: Any, value: Any) -> None:
+    def __setitem__(
+        self, at: Any, value: "T | list[Any] | tuple[Any, ...] | NDArray[Any] | Grid[T]"
+    ) -> None:
         kind = self.kind
         if self.access is _REFUSE:
             refuse_write(kind.label, refusal(kind.label))

@@ -35,7 +35,7 @@ class GridLayout:
         self.sizes, self.typecode = tuple(sizes), typecode
         self.item_bytes = array(typecode).itemsize
         self.side = 16 if len(sizes) == 2 else 8
-        self.chunk_cells: int = self.side ** len(sizes)
+        self.chunk_cells = math.prod([self.side] * len(sizes))
         self.chunks = [-(-size // self.side) for size in sizes]
         """How many chunks there are in each direction."""
         self.padded = [count * self.side for count in self.chunks]

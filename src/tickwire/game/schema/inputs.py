@@ -4,6 +4,8 @@ Game code never sees the object that was given to `update`. It sees one rebuilt 
 values, on the client as on the server, so both run on the very same numbers.
 """
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, ClassVar, dataclass_transform
 
 from tickwire.codec.lanes import State
@@ -66,6 +68,7 @@ class InputShape:
         self.cls = cls
         self.fields = list(cls._fields.values())
         self.leaves = list(leaves_of(self.fields).values())
+        self._leaf_counts = {field.name: len(field.leaves()) for field in self.fields}
         self._has_flat = any(field.kind.is_flat for field in self.fields)
         self.layout, lanes_of = lay_out(self.leaves)
         self._placed = [(field, lanes_of[field.name].start) for field in self.leaves]
@@ -93,8 +96,16 @@ class InputShape:
         if self._has_flat:
             leaves = iter(list(values.values()))
             values.clear()
-            values.update({field.name: field.kind.assemble(leaves, None) for field in self.fields})
+            values.update({field.name: self._assemble(field, leaves) for field in self.fields})
         return controls
+
+    def _assemble(self, field: Field, leaves: Iterator[Any]) -> Any:
+        """A structure that its own class refuses has its default, since a client can send any."""
+        own = list(islice(leaves, self._leaf_counts[field.name]))
+        try:
+            return field.kind.assemble(iter(own), None)
+        except Exception:
+            return field.kind.copy(field.default)
 
     def among(self, state: State, names: IdResolver) -> State:
         """The state with each reference to an entity that `names` does not know set to None."""

@@ -6,6 +6,7 @@ and copies as an ordinary instance does. An instance with no `RecordState` is in
 vector's `+` makes one of the same subclass, and is ordinary in every way.
 """
 
+import copyreg
 import functools
 from collections.abc import Callable
 from typing import Any, Self
@@ -35,11 +36,14 @@ def state_of(record: Any) -> RecordState:
     return record._tw_state  # type: ignore[no-any-return]
 
 
-def tracked_subclass(cls: type, methods: dict[str, Any]) -> Any:
+def tracked_subclass(cls: Any, methods: dict[str, Any]) -> Any:
     def reduce(self: Any, protocol: int) -> Any:
         state = getattr(self, "_tw_state", None)
-        plain = state.kind.copy(self) if state else super(made, self)
-        return plain.__reduce_ex__(protocol)
+        plain = state.kind.copy(self) if state else self
+        if registered := copyreg.dispatch_table.get(cls):
+            return registered(plain)
+        maker, *rest = cls.__reduce_ex__(plain, protocol)
+        return (cls if maker is made else maker), *rest
 
     names = {"__module__": cls.__module__, "__qualname__": cls.__qualname__}
     disguise = {"__class__": property(lambda self: cls), "__reduce_ex__": reduce, **names}
