@@ -10,7 +10,7 @@ from tickwire.cluster.zones.image_blobs import blob_item, read_blob_item
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.lanes import RealLane, State
 from tickwire.game import handles
-from tickwire.game.columns import BlobColumn
+from tickwire.game.blob_column import BlobColumn
 from tickwire.game.handles import Handle
 from tickwire.game.schema.kinds import Access, IdResolver
 from tickwire.game.schema.shape import lay_out
