@@ -62,7 +62,7 @@ def make_game(rng):
             self.world.spawn(part, self.owner)
             game.made += 1
             game.marks[tag % 19, game.made % 19] += 1
-            game.tallies[tag % 150].count += 1
+            game.tallies[game.made % 4].count += 1
             game.by_source[source, self.owner.id] = (
                 game.by_source.pop((source, self.owner.id), 0) + 1
             )
@@ -98,7 +98,7 @@ def make_game(rng):
         mistakes: int
         made: int
         marks: tw.Grid[int] = tw.grid(19, 19)
-        tallies: list[Tally] = tw.field(default_factory=lambda: [Tally()] * 150)
+        tallies: list[Tally] = tw.field(default_factory=lambda: [Tally()] * 4)
         by_source: dict[tuple[int, int], int]
 
         def __post_init__(self):

@@ -3,6 +3,8 @@
 import random
 
 import pytest
+from orchard_game import Orchard
+from paths import STORED
 from workshop_game import Worker, Workshop, restless
 
 import tickwire as tw
@@ -26,6 +28,17 @@ def test_a_servers_replay_shows_what_a_client_ends_with(tmp_path):
             assert getattr(played, name) == getattr(seen, name), name
         assert list(played.stock) == list(worker.stock) and len(played.seen) > 5
         assert (replay.game.tiles, replay.game.floor) == (sim.game.tiles, sim.game.floor)
+
+
+@pytest.mark.parametrize("name", ["server-1", "lockstep-1", "server-2", "lockstep-2"])
+def test_stored_replays_with_long_collections_still_play(name):
+    with tw.Replay(Orchard, STORED / "replays" / f"orchard-{name}.twr") as replay:
+        replay.verify()
+        replay.seek(21)
+        game, tick = replay.game, replay.game.tick
+        assert tick > 100 and game.rows[tick % 3][tick % 100] == tick
+        assert list(game.prices)[-1] == f"kind {tick % 9}"
+        assert [tree.x for tree in game.trees] == [0, 20, 40, 60, 80, 100]
 
 
 def mine(kind, side=256):
