@@ -6,6 +6,10 @@ import random
 import pytest
 
 import tickwire as tw
+from tickwire.game.error_guard import ErrorGuard
+from tickwire.game.player import PlayerCache
+from tickwire.game.world_frames import initial_fields
+from tickwire.p2p.peer_match import PeerMatch
 from tickwire.testing import Link, Simulation
 
 
@@ -124,6 +128,17 @@ def test_walls_follow_a_grid_that_is_loaded_or_replaced(tmp_path):
         level[5, 1:3] = [Tile.AIR, Tile.ROCK]
         sim.game.tiles = level
         assert [walls.blocks((40, y), (136, y)) for y in (24, 40)] == [False, True]
+
+
+def test_walls_follow_a_grid_that_is_rolled_back():
+    match = PeerMatch(Cave(), bytes(16) + initial_fields(Cave()), ErrorGuard(None), PlayerCache())
+    match.game.tiles[5, :] = Tile.ROCK
+    walls, before = match.game.walls, match.save()
+    match.game.tiles[5, 2] = Tile.AIR
+    match.save()
+    assert not walls.blocks((40, 40), (136, 40))
+    match.restore(before)
+    assert walls.blocks((40, 40), (136, 40))
 
 
 def test_the_segments_near_a_point():
