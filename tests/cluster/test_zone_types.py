@@ -60,6 +60,7 @@ class Sea(tw.Game):
     zones = tw.Zones((0, 0, 2000, 2000), (2, 1), crowd=3, patience=3, checkpoint=0.5)
 
     tiles: tw.Grid[Tile] = tw.grid(40, 20)
+    land: tw.Grid[int] = tw.grid(200, 200, max=255, cell=10)
 
     def on_join(self, player):
         player.best, player.bag = Item("gem", player.id), [Item("dirt")]
@@ -213,6 +214,7 @@ def test_a_small_edit_to_a_large_value_costs_a_neighbour_little(loss):
 def test_players_fields_and_attributes_and_every_type_survive_a_split_and_a_merge(world):
     marker = spawn(world, Marker, 700)
     adventurer = spawn(world, Adventurer, 690, **values(marker))
+    world.at(0, 0).land[5, 50], world.at(0, 0).land[70, 3] = 1, 2
     clients = [world.join(fps=10) for _ in range(4)]
     for count in (3, 2):
         world.until(lambda count=count: len(world.games[0].zone.all) == count)
@@ -227,9 +229,30 @@ def test_players_fields_and_attributes_and_every_type_survive_a_split_and_a_merg
         (found,) = world.owned(Adventurer)
         assert found.id == adventurer.id
         assert_has_values(found, found.world.get(marker.id))
+        assert world.at(50, 500).land[5, 50] == 1 and world.at(700, 30).land[70, 3] == 5 - count
+        world.at(700, 30).land[70, 3] += 1
         for client in clients[1:]:
             client.close()
         del clients[1:]
+
+
+def test_the_games_grid_is_one_map_across_a_border_a_new_node_and_a_restart():
+    class Tide(Sea):
+        def step(self, dt):
+            self.land[99, 0] = self.land[100, 0] = self.zone.area.contains(0, 0) + 1
+
+    with World(Tide, seed=1) as world:
+        west, east = started(world).at(0, 0), world.at(1500, 0)
+        west.land[98, 50], west.land[105, 50], west.land[199, 199], east.land[101, 50] = 1, 2, 3, 4
+        west.land[102, 9], east.land[102, 9] = 5, 6
+        for change in (lambda: None, world.add_node, lambda: restart(world)):
+            change()
+            world.until(lambda: world.is_settled)
+            world.run(0.5)
+            for game in world.games:
+                assert game.land[98:106, 50] == [1, 0, 0, 4, 0, 0, 0, 2]
+                assert (game.land[99:101, 0], game.land[102, 9]) == ([2, 1], 5)
+            assert world.at(1999, 1999).land[199, 199] == 3
 
 
 def test_a_member_that_is_not_declared_survives_a_handoff_and_a_write_to_a_ghost():

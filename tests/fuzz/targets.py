@@ -37,6 +37,8 @@ TARGETS = {
     "tickets": text.Tickets,
     "key-files": text.KeyFiles,
     "saved-games": text.SavedGames,
+    "saved-types": text.SavedTypes,
+    "ghost-images": text.GhostImages,
     "put-away-entities": text.PutAwayEntities,
     "traces": text.Traces,
     "recordings": text.Recordings,

@@ -1,16 +1,20 @@
 """Targets that people type or bring: each gives a result, or a `ValueError`."""
 
 import contextlib
+import json
 import tempfile
 from pathlib import Path
 
 from paths import STORED
 from saved_game import ANN, Second, enter, leave
+from stored_types import Adventure, Adventurer, Item, Marker, values
 
 import tickwire as tw
 from fuzz.wire import Target
+from tickwire.cluster.zones.ghost_codec import GhostCodec
 from tickwire.codec.buffers import Malformed
 from tickwire.game.accessors import store_of
+from tickwire.game.json_values import UNSOUND
 from tickwire.net.address import Address
 from tickwire.testing import Simulation
 from tickwire.testing.traces import CapacityTrace, DelayTrace
@@ -83,12 +87,14 @@ class KeyFiles(File):
 class SavedGames(File):
     """Whatever opens must also run, take its players back, and be saved as a file that opens."""
 
+    game, sample = Second, "save-1.json"
+
     def seeds(self):
-        return [(STORED / "save-1.json").read_bytes()]
+        return [(STORED / self.sample).read_bytes()]
 
     def load(self, path):
         try:
-            sim = Simulation(Second, save=path)
+            sim = Simulation(self.game, save=path)
         except tw.SaveError:
             return
         try:
@@ -96,9 +102,38 @@ class SavedGames(File):
                 client = sim.join(identity=ANN, fps=20)
                 sim.run(0.2)
                 assert client.error is None
-            Simulation(Second, save=path)
+            Simulation(self.game, save=path)
         except ValueError as error:  # Only the first start may refuse it.
             raise AssertionError(error) from error
+
+
+class SavedTypes(SavedGames):
+    game, sample = Adventure, "save-1-types.json"
+
+
+class GhostImages(Target):
+    """As another zone sends them: first whole, and then with patches."""
+
+    def __init__(self):
+        world = Simulation(Adventure).game.world
+        self.entity = world.spawn(Adventurer(**values(world.spawn(Marker()))))
+        self.store = store_of(self.entity)
+        self.codec = GhostCodec(self.store.table_of(self.entity))
+        self.base = self.codec.take(self.entity)
+        self.entity.map[1, 1], self.entity.bag[0], self.entity.raw[600] = True, Item("ore"), 0
+        image = self.codec.take(self.entity)
+        self.lines = [self.codec.line(self.entity, 0, image, base) for base in (None, self.base)]
+
+    def seeds(self):
+        return [json.dumps(line[3]).encode() for line in self.lines]
+
+    def feed(self, data):
+        try:
+            image = self.codec.read_image(json.loads(data), self.base)
+        except UNSOUND:
+            return
+        self.codec.show(self.entity, image, self.store)
+        self.codec.take(self.entity)
 
 
 class PutAwayEntities(Target):

@@ -10,6 +10,7 @@ from pathlib import Path
 from arena import Arena
 from paths import STORED
 from saved_game import ANN, BOB, Job, Second, enter
+from stored_types import Adventure, Adventurer, Item, Marker, Tile, assert_has_values
 from support import play_until
 
 import tickwire as tw
@@ -65,3 +66,15 @@ def test_a_saved_game_of_version_1(tmp_path):
     assert hero.friends[0].heat == 900 and game.chest.opened_by is hero
     _, other = enter(sim, BOB, ticket=tw.types.Ticket(tw.types.Account("bob")))
     assert other.coins == 2
+
+
+def test_a_saved_game_of_version_1_with_every_type(tmp_path):
+    sim = Simulation(Adventure, save=shutil.copy(STORED / "save-1-types.json", tmp_path))
+    sim.join(identity=ANN, fps=10)
+    sim.run(0.5)
+    game = sim.game
+    (marker,), (wild, anns) = game.world.all(Marker), game.world.all(Adventurer)
+    assert_has_values(wild, marker)
+    assert_has_values(anns, marker)
+    assert game.tiles[39, 16:19] == [Tile.DIRT, Tile.ROCK, Tile.DIRT]
+    assert game.players[0].best == Item("gem", 2) and marker.pos == (1.5, -2)

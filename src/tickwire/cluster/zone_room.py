@@ -78,6 +78,7 @@ class ZoneRoom:
             for entity in list(self._store.entities.values()):
                 self._store.despawn(entity)
             self._checkpoints.restore(grant.state, grant.rows)
+        self.border.grids.start()
 
     def _follow_map(self) -> None:
         self.border.follow(zone_map := self._leases.zone_map)
@@ -126,7 +127,8 @@ class ZoneRoom:
         if border.assignment.is_retired:
             self._retired_at = min(self._retired_at, now)
             has_any = len(store.entities) > len(store.ghosts) or store.players or border.unacked
-            is_last |= not has_any and now - self._retired_at > _RETIREMENT_SECONDS
+            is_empty = not (has_any or border.has_cells_to_give)
+            is_last |= is_empty and now - self._retired_at > _RETIREMENT_SECONDS
         version = border.zone_map.version
         is_urgent = is_last or seats.is_changed or version != self._saved_version
         if not (is_urgent or now - self._saved_at >= store.game.zones.checkpoint):
@@ -155,10 +157,12 @@ class ZoneRoom:
         """Every zone runs the game's `step`, so each keeps only what it does to its own part."""
         store, first = self._store, len(self._store.spawned)
         store.note_ghost_writes()
+        self.border.grids.note_writes()
         store.is_in_step = True
         if self.border.has_inherited:
             run_game_step(store)
         store.is_in_step = False
+        self.border.grids.note_writes(is_step=True)
         for entity in store.spawned[first:]:
             if entity.id in store.entities and not self._keeps_spawn(entity):
                 store.despawn(entity)

@@ -7,6 +7,7 @@ from typing import Any
 
 from tickwire.cluster.zones.border_area import BorderArea, HandoffGroup
 from tickwire.cluster.zones.ghost_replicator import ORPHAN_SECONDS, GhostReplicator
+from tickwire.cluster.zones.grid_mirror import GridMirror
 from tickwire.cluster.zones.handoffs import Handoffs
 from tickwire.cluster.zones.player_mirror import PlayerMirror
 from tickwire.cluster.zones.rpc_forwarder import RpcForwarder
@@ -53,6 +54,7 @@ class ZoneBorder:
         self._forwarder = RpcForwarder(authority.broadcast, seats)
         self._players = PlayerMirror(seats, authority.seats)
         self._margin, self._reach = store.game.zones.distances(store.schema.conditions)
+        self.grids = GridMirror(store, assignment, self._reach)
         self._channels: dict[int, ZoneChannel] = {}
         self._neighbours: list[tuple[ZoneChannel, Area, Area]] = []
         """Each nearby zone, the area that it has ghosts of, and the area of its standbys."""
@@ -78,6 +80,10 @@ class ZoneBorder:
     @property
     def unacked(self) -> list[dict[str, Any]]:
         return [item for other in self._channels.values() for item in other.unacked]
+
+    @property
+    def has_cells_to_give(self) -> bool:
+        return self.grids.is_awaited(self.zone_map, self._channels)
 
     def follow(self, zone_map: ZoneMap) -> None:
         self.zone_map = zone_map
@@ -166,6 +172,9 @@ class ZoneBorder:
         try:
             if item["kind"] == "write":
                 self._store.take_ghost_write(item)
+            elif item["kind"] == "cells":
+                self.grids.take(item, other.assignment)
+                self._zone_seats.is_changed |= "block" in item
             elif item["kind"] == "call":
                 self._forwarder.take(item)
             else:
@@ -200,6 +209,7 @@ class ZoneBorder:
             if (assignment := self.zone_map.assignments.get(zone)) and assignment.node:
                 self._channel(assignment).offer({"kind": "write", **write})
         store.ghost_writes = []
+        self.grids.write(self.zone_map, [other for other, *_ in self._neighbours], self._channel)
         self._send_misplaced()
         near, coming = self._review_borders()
         self.ghosts.begin_round()

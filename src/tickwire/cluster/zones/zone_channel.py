@@ -30,6 +30,8 @@ class ZoneChannel:
         """The ids of our entities that it has ghosts of."""
         self.lacking: frozenset[int] = frozenset()
         """Those of which it has asked for a whole image."""
+        self.has_cells = False
+        """Whether it has been sent our part of the game's grids, so that it needs only edits."""
         self.heard_at = self.wanted_at = -math.inf
         self.owes_answer = False
         self.has_more = True

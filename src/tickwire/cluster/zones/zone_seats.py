@@ -106,7 +106,7 @@ class ZoneSeats:
         self.home_periods: dict[Session, HomePeriod] = {}
         self.notices = PlayerNotices(store, seats)
         self.is_changed = False
-        """Whether anyone has joined or left since the last checkpoint."""
+        """Whether anything has happened that needs a checkpoint at once, such as a join."""
         self.store, self._seats, self._player_ids = store, seats, player_ids
         # Bots all have one prediction slot, which no human is given.
         self._bot_ids = itertools.count((_FIRST_BOT + (fence << 16)) * PLAYER_SLOTS, PLAYER_SLOTS)
