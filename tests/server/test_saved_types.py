@@ -92,8 +92,8 @@ def test_a_person_can_read_the_file(path):
 @pytest.mark.parametrize(
     ("hint", "value"),
     [
-        (list[int], list(range(9000))),
-        (deque[Sword | Shield], deque([Sword(1), Shield(2)] * 2000, 5000)),
+        (list[int], list(range(3000))),
+        (deque[Sword | Shield], deque([Sword(1), Shield(2)] * 1100, 5000)),
         (dict[str, list[str]] | None, {"a": ["\u00e9"] * 3000, "b": [], "c": ["x" * 5000]}),
         (list[tuple[bytes, bytearray]], [(b"\xff" * 100_001, bytearray(b"ab" * 50_001))]),
         (str, '\u00e9"\U0001f600' * 40_000),
@@ -105,15 +105,16 @@ def test_a_large_value_is_written_in_pieces_that_make_the_same_json(path, hint, 
     assert load(path, hint) == value
 
 
-def test_each_save_has_the_edits_to_a_large_value(path):
-    sim = opened(path, list[float], tw.field(step=0.5))
-    sim.game.it = [0.1] * 3000
+@pytest.mark.parametrize("hint", [list[float], dict[int, float]])
+def test_each_save_has_the_edits_to_a_large_value(path, hint):
+    sim = opened(path, hint, tw.field(step=0.5))
+    sim.game.it = [0.1] * 8200 if hint == list[float] else dict.fromkeys(range(6600), 0.1)
     for at in (5, 2900):
         sim.run(SAVED)
         sim.game.it[at] = 0.11
         del sim.game.it[at + 1]
     sim.run(SAVED)
-    assert load(path, list[float]) == sim.game.it
+    assert load(path, hint) == sim.game.it
 
 
 class Point(NamedTuple):

@@ -5,6 +5,7 @@ saving is a copy of memory, a frame can never change, and it fits any world of t
 share what has not changed in their blobs, so a large value costs only its edits.
 """
 
+import contextlib
 import zlib
 from array import array
 from collections import deque
@@ -26,6 +27,7 @@ Sheet = tuple[Any, ...]
 """One table: its ids, and then its columns. A blob's column is a tuple of each row's blob."""
 Sheets = tuple[Sheet, ...]
 
+_LARGE_BYTES = 1 << 16
 _KEPT_SECONDS = 10
 """How long a despawned entity's object is kept, in case a rollback brings it back."""
 
@@ -168,6 +170,25 @@ class ServerFrameSaver(FrameSaver):
             for columns in self.columns
         ]
         """For each table, those columns by their places in its sheet."""
+        self._large: list[tuple[Table, BlobColumn]] = []
+        """Those of them whose values were large in the last frame."""
+
+    def save(self) -> Sheets:
+        sheets = super().save()
+        self._large = [
+            (table, column)
+            for table, sheet in zip(self._store.tables, sheets, strict=True)
+            for at, column in self._rounded[table.index].items()
+            if sum(map(len, sheet[at])) > _LARGE_BYTES * len(sheet[at])
+        ]
+        return sheets
+
+    def keep_up(self) -> None:
+        """Encode this tick's edits to large values, so that they do not pile up until a frame."""
+        for table, column in self._large:
+            with contextlib.suppress(TypeError, ValueError):  # `save` repairs such a value.
+                table.tidy()
+                column.exact_blobs(len(table.rows))
 
     def _freeze(self, table: Table) -> Sheet:
         sheet = list(super()._freeze(table))

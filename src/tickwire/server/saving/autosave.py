@@ -68,6 +68,7 @@ class Autosave:
         self._due = self._store.role.tick + self._store.schema.ticks(SAVE_SECONDS)
 
     def after_tick(self) -> None:
+        self._frames.keep_up()
         if self._store.role.tick >= self._due and not self._storage.is_busy:
             self.save(is_last=False)
 
