@@ -31,8 +31,8 @@ from tickwire.game.schema.grid import Grid
 from tickwire.game.schema.hitboxes import Box, Capsule, Circle, Sphere
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.interest import Always, Group, Radius, Rule
-from tickwire.game.schema.kinds import Quaternion
 from tickwire.game.schema.motion import DeadReckoning, Hermite, Linear
+from tickwire.game.schema.number_kinds import Quaternion
 from tickwire.game.schema.options import angle, field, grid, press, rotation
 from tickwire.game.schema.structure_types import structure
 from tickwire.game.schema.zoning import Zones

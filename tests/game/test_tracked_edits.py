@@ -3,7 +3,9 @@
 import contextlib
 import copy
 import heapq
+import itertools
 import random
+from collections import deque
 
 import pytest
 from hypothesis import given, settings
@@ -136,3 +138,18 @@ def test_heapq_is_noticed_in_a_long_list_even_if_it_is_then_no_heap():
         change(entity.it)
         entity.it.append(-1)
         assert bytes(table.save(entity)[-1]) == kind.encode(entity.it)
+
+
+def test_a_call_cannot_hold_too_many_items_or_keys_with_one_hash():
+    def read(hint, value):
+        kind = kind_of("it", hint, FieldOptions(), in_lane=False)
+        return kind.read(Reader(kind.encode(value), 1600), EMPTY_RESOLVER, Access.WRITE)
+
+    assert read(list[deque[int]], [deque()] * 100) == [deque()] * 100
+    for hint, item in [(deque[int], deque()), (set[int], set()), (tuple[(int,) * 12], (0,) * 12)]:
+        with pytest.raises(Malformed, match="more than 1,600 items"):
+            read(list[hint], [item] * 101)
+    keys = list(itertools.product([-1, -2], repeat=7))  # Both numbers have the hash -2.
+    assert read(set[tuple[int, ...]], set(keys[:64])) == set(keys[:64])
+    with pytest.raises(Malformed, match="the same hash"):
+        read(set[tuple[int, ...]], set(keys[:65]))

@@ -16,19 +16,15 @@ from pyodide.ffi import JsException, JsProxy, jsnull
 from tickwire.browser.values import PLAYER_TYPE
 from tickwire.client.client import Client
 from tickwire.game.js_forms import TYPE_KEY, is_object, real_options
-from tickwire.game.schema.containers import ByteArray, DictOf, SequenceOf, SetOf
-from tickwire.game.schema.kinds import (
-    ABSENT_KEY,
-    Bytes,
-    EnumKind,
-    FieldKind,
-    LiteralKind,
-    Number,
-    Rotation,
-    Text,
-)
+from tickwire.game.schema.bytearray_kind import ByteArray
+from tickwire.game.schema.choice_kinds import EnumKind, LiteralKind
+from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind
+from tickwire.game.schema.number_kinds import Number, Rotation
 from tickwire.game.schema.records import DataclassKind, RecordKind, StructureKind, TupleKind
 from tickwire.game.schema.references import Reference
+from tickwire.game.schema.sequence_kinds import SequenceOf
+from tickwire.game.schema.table_kinds import DictOf, SetOf
+from tickwire.game.schema.text_kinds import Bytes, Text
 from tickwire.game.schema.unions import UnionOf
 
 _LONGEST_SHOWN = 80

@@ -16,11 +16,16 @@ from typing import Any
 from tickwire.codec.diff import changed_items, differing_spans
 from tickwire.codec.rope import Rope
 from tickwire.game.js_forms import TYPE_KEY, is_object, names_types
+from tickwire.game.schema.bytearray_kind import ByteArray
+from tickwire.game.schema.choice_kinds import Bool
 from tickwire.game.schema.composite import CompositeKind
-from tickwire.game.schema.containers import ByteArray, CollectionKind, DictOf, SetOf
+from tickwire.game.schema.containers import CollectionKind
 from tickwire.game.schema.grid_kind import GridKind
-from tickwire.game.schema.kinds import ABSENT_KEY, Bool, FieldKind, Number, Text
+from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind
+from tickwire.game.schema.number_kinds import Number
 from tickwire.game.schema.records import RecordKind
+from tickwire.game.schema.table_kinds import DictOf, SetOf
+from tickwire.game.schema.text_kinds import Text
 from tickwire.game.schema.unions import UnionOf
 
 SAME, ABSENT, ARRAY, EDITS, OBJECT, MAP, SET, GRID = range(8)

@@ -5,11 +5,11 @@ from typing import Any
 
 from tickwire.codec.lanes import State
 from tickwire.game.columns import Column
-from tickwire.game.schema import kinds
 from tickwire.game.schema.composite import may_update
 from tickwire.game.schema.exact_blobs import exact_blob
 from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.list_audit import ListAudit
+from tickwire.game.schema.text_kinds import Text
 
 _WRITE = int(Access.WRITE)
 
@@ -38,7 +38,7 @@ class BlobColumn(Column):
 
     def __init__(self, kind: FieldKind) -> None:
         super().__init__(kind)
-        self._is_text = isinstance(kind, kinds.Text) and kind.max_length is None
+        self._is_text = isinstance(kind, Text) and kind.max_length is None
         self.refers, self._mutable = bool(kind.names), kind.is_mutable
         self._audited = kind.is_audited
         self._list_audit: ListAudit | None = getattr(kind, "list_audit", None)

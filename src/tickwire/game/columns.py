@@ -17,8 +17,9 @@ import numpy as np
 
 from tickwire.codec.buffers import view_of
 from tickwire.codec.lanes import State
-from tickwire.game.schema import kinds
+from tickwire.game.schema.choice_kinds import Bool, EnumKind
 from tickwire.game.schema.kinds import FieldKind, IdResolver
+from tickwire.game.schema.number_kinds import Float, Int, Rotation
 
 _MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
 """An int between these fits a C integer, and is exactly a float."""
@@ -120,7 +121,7 @@ class Column:
 class FloatColumn(Column):
     """A column of floats."""
 
-    def __init__(self, kind: kinds.Float) -> None:
+    def __init__(self, kind: Float) -> None:
         super().__init__(kind)
         self._lane, self.low = kind.lane, kind.low
         self.high = math.nextafter(kind.high, kind.low) if kind.wraps else kind.high
@@ -236,7 +237,7 @@ class IndirectColumn(IntColumn):
 class EnumColumn(IndirectColumn):
     """A column of enum members, each stored as its position in the enum."""
 
-    def __init__(self, kind: kinds.EnumKind) -> None:
+    def __init__(self, kind: EnumKind) -> None:
         super().__init__(kind)
         self._members = kind.members
 
@@ -318,11 +319,11 @@ class RotationColumn(Column):
 
 def column_for(kind: FieldKind) -> Column:
     """The column for a kind whose size is fixed."""
-    if isinstance(kind, kinds.Float):
+    if isinstance(kind, Float):
         return FloatColumn(kind)
-    if isinstance(kind, kinds.EnumKind) and not kind.flags:
+    if isinstance(kind, EnumKind) and not kind.flags:
         return EnumColumn(kind)
     if kind.indirect:
         return IndirectColumn(kind)
-    plain = {kinds.Int: IntColumn, kinds.Bool: BoolColumn, kinds.Rotation: RotationColumn}
+    plain = {Int: IntColumn, Bool: BoolColumn, Rotation: RotationColumn}
     return plain[type(kind)](kind)

@@ -14,7 +14,6 @@ from tickwire.game.player import Player
 from tickwire.game.player_fields import declare_player_fields
 from tickwire.game.replicated import ClassSetting, Replicated, built_in_fields, guard_setting
 from tickwire.game.role import Brain
-from tickwire.game.schema.containers import ListOf
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import PLAYERS_FIELD, Field
 from tickwire.game.schema.hello import HelloShape
@@ -22,6 +21,7 @@ from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.interest import Interest, check_interest
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.sequence_kinds import ListOf
 from tickwire.game.schema.zoning import Zones
 from tickwire.game.violations import Violation
 from tickwire.game.zone import Zone

@@ -13,7 +13,8 @@ from typing import Any
 
 from tickwire.game.columns import Column
 from tickwire.game.schema.edits import may_write
-from tickwire.game.schema.kinds import Access, FieldKind, Float
+from tickwire.game.schema.kinds import Access, FieldKind
+from tickwire.game.schema.number_kinds import Float
 
 _WRITE = int(Access.WRITE)
 

@@ -17,10 +17,12 @@ from tickwire.game.json_values import (
     record_json,
     undeclared_in,
 )
-from tickwire.game.schema.containers import ByteArray, CollectionKind, DictOf
+from tickwire.game.schema.bytearray_kind import ByteArray
+from tickwire.game.schema.containers import CollectionKind
 from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.records import RecordKind
 from tickwire.game.schema.references import GONE, PLAYER, Reference
+from tickwire.game.schema.table_kinds import DictOf
 from tickwire.game.schema.unions import UnionOf
 
 _MOST_COMPARISONS = 10_000

@@ -29,11 +29,15 @@ from tickwire.game.json_values import (
     type_name,
     whole,
 )
-from tickwire.game.schema.containers import ByteArray, CollectionKind, DequeOf
+from tickwire.game.schema.bytearray_kind import ByteArray
+from tickwire.game.schema.choice_kinds import Bool
+from tickwire.game.schema.containers import CollectionKind
 from tickwire.game.schema.grid_kind import GridKind
-from tickwire.game.schema.kinds import ABSENT_KEY, Bool, FieldKind, Int
+from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind
+from tickwire.game.schema.number_kinds import Int
 from tickwire.game.schema.records import RecordKind, StructureKind
 from tickwire.game.schema.references import Reference
+from tickwire.game.schema.sequence_kinds import DequeOf
 from tickwire.game.schema.unions import Nothing, UnionOf
 
 _AXES = [[*"xy"], [*"xyz"], [*"xyzw"]]

@@ -16,25 +16,20 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.grid_json import grid_json
+from tickwire.game.schema.bytearray_kind import ByteArray
+from tickwire.game.schema.choice_kinds import EnumKind, LiteralKind
 from tickwire.game.schema.composite import CompositeKind
-from tickwire.game.schema.containers import ByteArray, CollectionKind, DequeOf, DictOf
+from tickwire.game.schema.containers import CollectionKind
 from tickwire.game.schema.edits import LOOSE_LINKS
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.ids import MAX_ID
-from tickwire.game.schema.kinds import (
-    ABSENT_KEY,
-    Access,
-    Bytes,
-    EnumKind,
-    FieldKind,
-    IdResolver,
-    LiteralKind,
-    Quaternion,
-    Rotation,
-    Text,
-)
+from tickwire.game.schema.kinds import ABSENT_KEY, Access, FieldKind, IdResolver
+from tickwire.game.schema.number_kinds import Quaternion, Rotation
 from tickwire.game.schema.records import RecordKind, StructureKind
 from tickwire.game.schema.references import EMPTY_RESOLVER, GONE, Reference
+from tickwire.game.schema.sequence_kinds import DequeOf
+from tickwire.game.schema.table_kinds import DictOf
+from tickwire.game.schema.text_kinds import Bytes, Text
 from tickwire.game.schema.unions import Nothing, UnionOf
 
 TYPE, VALUE, WAS = RESERVED_KEYS = "$type", "$value", "$was"

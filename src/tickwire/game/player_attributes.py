@@ -19,9 +19,11 @@ from typing import Any
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.game.logs import log
 from tickwire.game.player import ENGINE_ATTRIBUTES, Player, set_hello
+from tickwire.game.schema.choice_kinds import EnumKind
 from tickwire.game.schema.fields import is_engine_class
 from tickwire.game.schema.ids import MAX_ID
-from tickwire.game.schema.kinds import INT_LEAST, INT_MOST, EnumKind, FieldKind
+from tickwire.game.schema.kinds import FieldKind
+from tickwire.game.schema.number_kinds import INT_LEAST, INT_MOST
 from tickwire.game.schema.records import RecordKind
 from tickwire.game.schema.references import Referent
 from tickwire.game.schema.schema import Schema

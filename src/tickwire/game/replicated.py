@@ -13,7 +13,7 @@ from tickwire.game.rpc import declare_rpcs
 from tickwire.game.schema.errors import DeclarationError, UsageError
 from tickwire.game.schema.fields import Field, all_fields
 from tickwire.game.schema.hints import declaring_scope
-from tickwire.game.schema.kinds import Int
+from tickwire.game.schema.number_kinds import Int
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.world import World

@@ -6,11 +6,14 @@ from typing import Any
 
 from tickwire.codec.diff import common_length, item_splices
 from tickwire.codec.rope import Rope
-from tickwire.game.schema.containers import ByteArray, CollectionKind, DictOf, SetOf
+from tickwire.game.schema.bytearray_kind import ByteArray
+from tickwire.game.schema.containers import CollectionKind
 from tickwire.game.schema.grid_kind import GridKind
-from tickwire.game.schema.kinds import Bytes, FieldKind
+from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.records import RecordKind, TypedDictKind
 from tickwire.game.schema.references import PLAYER, PlayerReferent, Referent
+from tickwire.game.schema.table_kinds import DictOf, SetOf
+from tickwire.game.schema.text_kinds import Bytes
 from tickwire.game.schema.unions import UnionOf
 
 _SHORT = reprlib.Repr()

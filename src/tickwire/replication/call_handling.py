@@ -13,8 +13,9 @@ from tickwire.game.events import Event, Refused, Request, events_of
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.role import Role
-from tickwire.game.schema.kinds import Bytes, IdResolver
+from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
+from tickwire.game.schema.text_kinds import Bytes
 from tickwire.game.store import GAME_ID
 from tickwire.game.text import shorten
 from tickwire.game.violations import Offence

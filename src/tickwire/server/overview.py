@@ -11,7 +11,7 @@ import numpy as np
 from tickwire.game.logs import log
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import EVERYONE
-from tickwire.game.schema.kinds import Text
+from tickwire.game.schema.text_kinds import Text
 from tickwire.game.text import shorten
 from tickwire.server.authority import Authority
 

@@ -7,23 +7,18 @@ from typing import Any
 
 from tickwire.game.entity import Entity
 from tickwire.game.js_forms import TYPE_KEY, is_object, names_types, real_options, shown_fields
-from tickwire.game.schema.containers import DictOf, SequenceOf, SetOf
+from tickwire.game.schema.choice_kinds import Bool, EnumKind, LiteralKind
 from tickwire.game.schema.grid_kind import GridKind
-from tickwire.game.schema.kinds import (
-    ABSENT_KEY,
-    Bool,
-    EnumKind,
-    FieldKind,
-    LiteralKind,
-    Number,
-    Rotation,
-    Text,
-)
+from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind
+from tickwire.game.schema.number_kinds import Number, Rotation
 from tickwire.game.schema.records import RecordKind, StructureKind, TupleKind
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.sequence_kinds import SequenceOf
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.schema.signatures import RpcSignature
+from tickwire.game.schema.table_kinds import DictOf, SetOf
+from tickwire.game.schema.text_kinds import Text
 from tickwire.game.schema.unions import UnionOf
 
 _GAME = ("readonly players: readonly Player[];", "readonly tick: number;")

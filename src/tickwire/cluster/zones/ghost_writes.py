@@ -19,7 +19,8 @@ from tickwire.game.json_values import listed, to_json
 from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.grid_kind import GridKind
-from tickwire.game.schema.kinds import Access, Decoding, FieldKind, Number
+from tickwire.game.schema.kinds import Access, Decoding, FieldKind
+from tickwire.game.schema.number_kinds import Number
 from tickwire.game.schema.records import RecordKind
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.schema.unions import UnionOf

@@ -9,24 +9,30 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Final, Literal, NamedTuple, NotRequired, Required, Union
 
-from tickwire.game.schema import containers, kinds, records
+from tickwire.game.schema import records
+from tickwire.game.schema.bytearray_kind import ByteArray
+from tickwire.game.schema.choice_kinds import Bool, EnumKind, LiteralKind
 from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.grid import Grid
 from tickwire.game.schema.grid_kind import grid_kind
 from tickwire.game.schema.hints import is_typed_dict, member_hints
-from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind
+from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind, SizedKind
+from tickwire.game.schema.number_kinds import Number, Quaternion, Rotation
 from tickwire.game.schema.number_options import float_kind, int_kind, positive_option
 from tickwire.game.schema.options import UNSET, FieldOptions
 from tickwire.game.schema.references import PLAYER, PlayerReferent, Reference, Referent
+from tickwire.game.schema.sequence_kinds import DequeOf, ListOf, TupleOf
 from tickwire.game.schema.structure_types import structure_type
+from tickwire.game.schema.table_kinds import DictOf, SetOf
+from tickwire.game.schema.text_kinds import Bytes, Text
 from tickwire.game.schema.unions import Nothing, UnionOf
 
 ROTATION_STEP = 1 / 4096
 MAX_FLAGS = 62
 MAX_DEPTH = 16
 
-_PLAIN = {bool: kinds.Bool, str: kinds.Text, bytes: kinds.Bytes}
+_PLAIN = {bool: Bool, str: Text, bytes: Bytes}
 _FORMS: dict[str, type] = {"angle": float, "press": bool}
 _NUMBER_OPTIONS = ("step", "min", "max", "wrap", "glide")
 _SMALL_INTS = (-(1 << 15), (1 << 15) - 1)
@@ -63,7 +69,7 @@ def kind_of(label: str, hint: Any, options: FieldOptions, *, in_lane: bool) -> F
 
 
 def _has_numbers(kind: FieldKind) -> bool:
-    return isinstance(kind, kinds.Number) or any(map(_has_numbers, getattr(kind, "inner", ())))
+    return isinstance(kind, Number) or any(map(_has_numbers, getattr(kind, "inner", ())))
 
 
 def _kind(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
@@ -89,7 +95,7 @@ def _kind(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
 
 
 def _limited(kind: FieldKind, max_length: Any) -> FieldKind:
-    if not isinstance(kind, kinds.SizedKind):
+    if not isinstance(kind, SizedKind):
         raise DeclarationError(f"{kind.label}: max_length is for a str, bytes or a collection")
     if not (isinstance(max_length, int) and max_length >= 0):
         raise DeclarationError(f"{kind.label}: max_length must be 0 or more, not {max_length!r}")
@@ -102,10 +108,10 @@ def _composite(place: _Place, hint: Any, options: FieldOptions) -> FieldKind | N
     origin, arguments, label = typing.get_origin(hint), typing.get_args(hint), place.label
     if Grid in (origin, hint) or options.form == "grid":
         return _grid(place, hint, options)
-    if options.form != "field" or hint is kinds.Quaternion:
+    if options.form != "field" or hint is Quaternion:
         return None
     if hint is bytearray:
-        return containers.ByteArray(label)
+        return ByteArray(label)
     if origin is tuple and arguments[1:] != (...,):
         return _record(place, tuple, {str(at): each for at, each in enumerate(arguments)}, options)
     if origin is None:
@@ -114,13 +120,13 @@ def _composite(place: _Place, hint: Any, options: FieldOptions) -> FieldKind | N
         return None if hints is None else _record(place, hint, hints, options)
     inside = place.inside(in_lane=False)
     if origin in (list, deque, tuple) and len(arguments) == 1 + (origin is tuple):
-        sequences = {list: containers.ListOf, deque: containers.DequeOf, tuple: containers.TupleOf}
+        sequences = {list: ListOf, deque: DequeOf, tuple: TupleOf}
         return sequences[origin](label, _kind(inside, arguments[0], options))
     if origin in (set, frozenset) and len(arguments) == 1:
-        return containers.SetOf(label, _key(inside, arguments[0], options), origin)
+        return SetOf(label, _key(inside, arguments[0], options), origin)
     if origin is dict and len(arguments) == 2:
         key = _key(inside, arguments[0], FieldOptions())
-        return containers.DictOf(label, key, _kind(inside, arguments[1], options))
+        return DictOf(label, key, _kind(inside, arguments[1], options))
     return None
 
 
@@ -293,11 +299,11 @@ def _grid(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
 
 def _single(place: _Place, hint: Any, options: FieldOptions, optional: bool = False) -> FieldKind:
     label = place.label
-    if options.form == "rotation" or hint is kinds.Quaternion:
-        if tuple not in (hint, typing.get_origin(hint)) and hint is not kinds.Quaternion:
+    if options.form == "rotation" or hint is Quaternion:
+        if tuple not in (hint, typing.get_origin(hint)) and hint is not Quaternion:
             raise DeclarationError(f"{label}: a tw.rotation() must be a tw.Quaternion")
         step = None if place.in_record and options.form == "field" else options.step
-        return kinds.Rotation(label, positive_option(label, "step", step, ROTATION_STEP))
+        return Rotation(label, positive_option(label, "step", step, ROTATION_STEP))
     if options.form == "press" and place.in_record:
         raise DeclarationError(f"{label}: a tw.press() must be a field of its own")
     if options.form != "field" and hint is not (wanted := _FORMS[options.form]):
@@ -324,11 +330,11 @@ def _optionless(label: str, hint: Any, optional: bool) -> FieldKind:
         target = PLAYER if issubclass(hint, PlayerReferent) else hint.__name__
         return Reference(label, target, optional=optional)
     if typing.get_origin(hint) is Literal:
-        return kinds.LiteralKind(label, typing.get_args(hint))
+        return LiteralKind(label, typing.get_args(hint))
     if isinstance(hint, type) and issubclass(hint, enum.Enum):
         if not len(hint) or (issubclass(hint, enum.Flag) and len(hint) > MAX_FLAGS):
             raise DeclarationError(f"{label}: {hint.__name__} has no members, or too many flags")
-        return kinds.EnumKind(label, hint)
+        return EnumKind(label, hint)
     if isinstance(hint, type) and hint in _PLAIN:
         return _PLAIN[hint](label, hint.__name__)
     shown = hint.__name__ if isinstance(hint, type) else hint

@@ -10,20 +10,13 @@ from typing import Any
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.diff import changed_items
 from tickwire.codec.rope import Blob, Rope, rope_of
+from tickwire.game.schema.choice_kinds import Bool, EnumKind
 from tickwire.game.schema.edits import Link
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.grid import Grid
 from tickwire.game.schema.grid_layout import GridLayout
-from tickwire.game.schema.kinds import (
-    Access,
-    Bool,
-    Decoding,
-    EnumKind,
-    FieldKind,
-    Float,
-    IdResolver,
-    Int,
-)
+from tickwire.game.schema.kinds import Access, Decoding, FieldKind, IdResolver
+from tickwire.game.schema.number_kinds import Float, Int
 from tickwire.game.schema.number_options import float_kind, int_kind
 from tickwire.game.schema.options import UNSET, FieldOptions
 

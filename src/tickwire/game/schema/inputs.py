@@ -11,7 +11,8 @@ from typing import Any, ClassVar, dataclass_transform
 from tickwire.codec.lanes import State
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import Field, all_fields, leaves_of
-from tickwire.game.schema.kinds import IdResolver, Rotation
+from tickwire.game.schema.kinds import IdResolver
+from tickwire.game.schema.number_kinds import Rotation
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import exact_state, lay_out, spliced
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import POSITION, POSITION_HOLDERS, Field
-from tickwire.game.schema.kinds import Float, Int
+from tickwire.game.schema.number_kinds import Float, Int
 
 MAX_EXTRAPOLATION = 0.5
 FIX = "_tw_fix"

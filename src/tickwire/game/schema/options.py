@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, Final, Literal, NamedTuple
 
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.kinds import Quaternion
+from tickwire.game.schema.number_kinds import Quaternion
 
 Audience = Literal["all", "owner", "server"]
 Form = Literal["field", "angle", "rotation", "press", "grid"]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from tickwire.codec.lanes import Lane, Layout, State
+from tickwire.game.schema.choice_kinds import Bool
 from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.edits import LOOSE_LINKS
 from tickwire.game.schema.errors import DeclarationError
@@ -12,8 +13,9 @@ from tickwire.game.schema.fields import POSITION, Field, leaves_of, positive
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.hitboxes import declared_hitboxes
 from tickwire.game.schema.ids import EVERYONE, NOBODY, PREDICTABLE, parts_of, slot_of
-from tickwire.game.schema.kinds import Access, Bool, Decoding, IdResolver, Rotation
+from tickwire.game.schema.kinds import Access, Decoding, IdResolver
 from tickwire.game.schema.motion import FIX, DeadReckoning, Linear, Motion, position_in
+from tickwire.game.schema.number_kinds import Rotation
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.signatures import RpcSignature
 

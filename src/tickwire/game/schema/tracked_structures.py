@@ -11,7 +11,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tickwire.game.schema.kinds import FieldKind, Float, Int, Quaternion
+from tickwire.game.schema.kinds import FieldKind
+from tickwire.game.schema.number_kinds import Float, Int, Quaternion
 from tickwire.game.schema.tracked_records import tracked_subclass
 
 _OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"

@@ -1,4 +1,6 @@
-"""The dicts and sets in fields. Like those of `tracked_sequences`, they check and log changes."""
+"""The dicts and sets in fields. Like those of `tracked_sequences`, they check and log changes,
+and are made with `of`.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator

@@ -22,10 +22,12 @@ from tickwire.game.json_values import (
     read_maxlen,
     record_json,
 )
-from tickwire.game.schema.containers import ByteArray, CollectionKind
+from tickwire.game.schema.bytearray_kind import ByteArray
+from tickwire.game.schema.containers import CollectionKind
 from tickwire.game.schema.grid_kind import GridKind
-from tickwire.game.schema.kinds import Bytes, FieldKind, Text
+from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.records import RecordKind
+from tickwire.game.schema.text_kinds import Bytes, Text
 from tickwire.game.schema.unions import UnionOf
 
 Pause = Callable[[], None]

@@ -11,20 +11,15 @@ import tickwire as tw
 from tickwire.codec.buffers import Malformed
 from tickwire.game.accessors import shape_of
 from tickwire.game.game import schema_of
-from tickwire.game.schema.containers import ByteArray, CollectionKind, DictOf
-from tickwire.game.schema.kinds import (
-    Bool,
-    EnumKind,
-    FieldKind,
-    Float,
-    Int,
-    LiteralKind,
-    Rotation,
-    SizedKind,
-    Text,
-)
+from tickwire.game.schema.bytearray_kind import ByteArray
+from tickwire.game.schema.choice_kinds import Bool, EnumKind, LiteralKind
+from tickwire.game.schema.containers import CollectionKind
+from tickwire.game.schema.kinds import FieldKind, SizedKind
+from tickwire.game.schema.number_kinds import Float, Int, Rotation
 from tickwire.game.schema.records import RecordKind
 from tickwire.game.schema.references import EMPTY_RESOLVER, Reference
+from tickwire.game.schema.table_kinds import DictOf
+from tickwire.game.schema.text_kinds import Text
 from tickwire.game.schema.unions import UnionOf
 from tickwire.testing import Simulation
 

@@ -11,7 +11,7 @@ from typing import Any
 import tickwire as tw
 from tickwire.client.tuning import Tuning
 from tickwire.game.accessors import shape_of
-from tickwire.game.schema.kinds import Float
+from tickwire.game.schema.number_kinds import Float
 from tickwire.testing import Link, Simulation
 from tickwire.tools.lab.generated_input import InputGenerator, any_hello, max_input
 

@@ -1,0 +1,155 @@
+"""The kinds of lists, deques and tuples of any length."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
+from tickwire.codec.diff import item_splices
+from tickwire.codec.rope import Blob, Rope, joined
+from tickwire.game.schema.composite import CompositeKind, may_update
+from tickwire.game.schema.containers import ENTRY_WEIGHT, CollectionKind
+from tickwire.game.schema.edits import EditLog
+from tickwire.game.schema.kinds import Access, Decoding, FieldKind, IdResolver
+from tickwire.game.schema.list_audit import ListAudit
+from tickwire.game.schema.tracked_sequences import TrackedDeque, TrackedList
+
+_SEQUENCES = (list, tuple, range, deque)
+_MAXLEN_TAGS = 1 << 31
+
+
+class SequenceOf(CollectionKind):
+    """The base of the kinds of `list[T]`, `deque[T]` and `tuple[T, ...]`."""
+
+    def check(self, value: Any) -> Any:
+        if not isinstance(value, _SEQUENCES) and not (
+            hasattr(value, "__array__") and getattr(value, "ndim", 0) > 0
+        ):
+            raise self.wrong_type(value, f"a {self.cls.__name__}")
+        return self.make(map(self.item.check, self.check_length(value)), Access.WRITE)
+
+    def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
+        # The lengths differ if `heapq` has been used on a list that cannot be written to.
+        if not self.is_tracked or len(value) != old.count:
+            return self.thaw(new, how)
+        value = value if in_place else self._shallow_copy(value)
+        splices, shift = list(item_splices(old, new)), 0
+        # Items are removed before any is added, so that a deque never passes its maxlen.
+        for start, stop, blobs in reversed(splices):
+            if stop - start > len(blobs):
+                value.splice(start + len(blobs), stop, [])
+        for start, stop, blobs in splices:
+            if stop - start == len(blobs) and self.item.is_mutable:
+                for at, blob in enumerate(blobs, start + shift):
+                    alone = in_place and may_update(value, at, how)
+                    item = self.item.update(value[at], old.item(at - shift), blob, how, alone)
+                    value.splice(at, at + 1, [item])
+            else:
+                end = min(stop, start + len(blobs))
+                value.splice(start + shift, end + shift, self._thaw_items(blobs, how))
+            shift += len(blobs) - (stop - start)
+        return value
+
+    def _shallow_copy(self, value: Any) -> Any:
+        return self.make(value, value.edits.access)
+
+
+class ListOf(SequenceOf):
+    """The kind of a `list[T]`."""
+
+    cls = list
+
+    def __init__(self, label: str, item: FieldKind) -> None:
+        super().__init__(label, f"list[{item.description}]", item)
+        self.is_audited, self.list_audit = True, ListAudit(item)
+
+    def make(self, items: Iterable[Any], access: Access) -> TrackedList:
+        return TrackedList.of(items, EditLog(self, access))
+
+    def audit(self, value: Any) -> None:
+        if not self.list_audit.is_as_logged(value):
+            self.check_unlogged(value)
+        if self.item.is_audited:
+            super().audit(value)
+
+    def check_unlogged(self, value: Any) -> None:
+        """Check the items that `heapq` may have added, and have every item encoded again."""
+        value.edits.note_all()
+        known = {id(each): each for each in value.logged}
+        # Each is taken from `known` once, so an item that was pushed a second time is copied.
+        items = [known.pop(id(it)) if id(it) in known else self.item.check(it) for it in value]
+        list.__setitem__(value, slice(None), self.check_length(items))
+        value.logged = items
+
+
+class TupleOf(SequenceOf):
+    """The kind of a `tuple[T, ...]`."""
+
+    cls = tuple
+
+    def __init__(self, label: str, item: FieldKind) -> None:
+        super().__init__(label, f"tuple[{item.description}, ...]", item)
+
+    def make(self, items: Iterable[Any], access: Access) -> tuple[Any, ...]:
+        return tuple(items)
+
+
+class DequeOf(SequenceOf):
+    """The kind of a `deque[T]`. Its `maxlen` is part of its value, and comes before the count."""
+
+    cls = deque
+    weight = ENTRY_WEIGHT
+    """Even an empty deque takes over 600 bytes."""
+
+    def __init__(self, label: str, item: FieldKind) -> None:
+        super().__init__(label, f"deque[{item.description}]", item)
+
+    def make(self, items: Iterable[Any], access: Access, maxlen: int | None = None) -> TrackedDeque:
+        return TrackedDeque.of(items, maxlen, EditLog(self, access))
+
+    def check(self, value: Any) -> Any:
+        if ((maxlen := getattr(value, "maxlen", None)) or 0) + 1 >= _MAXLEN_TAGS:
+            raise ValueError(f"{self.label} cannot have a maxlen as large as {maxlen:,}")
+        return self.make(super().check(value), Access.WRITE, maxlen)
+
+    def copy(self, value: Any) -> Any:
+        return deque(map(self.item.copy, value), value.maxlen)
+
+    def _shallow_copy(self, value: Any) -> Any:
+        return self.make(value, value.edits.access, value.maxlen)
+
+    def _tag(self, value: Any) -> bytes:
+        return _maxlen_tag(value.maxlen)
+
+    def write(self, writer: Writer, value: Any) -> None:
+        writer.raw(self._tag(value))
+        super().write(writer, value)
+
+    def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
+        maxlen = self._read_maxlen(reader)
+        items = self._read_items(reader, names, access)
+        self._check_maxlen(len(items), maxlen)
+        return self.make(items, access, maxlen)
+
+    def _read_maxlen(self, reader: Reader) -> int | None:
+        return tag - 1 if (tag := reader.below(_MAXLEN_TAGS)) else None
+
+    def _check_maxlen(self, count: int, maxlen: int | None) -> None:
+        if maxlen is not None and count > maxlen:
+            raise Malformed(f"{self.label} has more items than its maxlen")
+
+    def scan(self, reader: Reader) -> Blob:
+        maxlen = self._read_maxlen(reader)
+        self._check_maxlen(len(items := self._scan_items(reader)), maxlen)
+        return joined(_maxlen_tag(maxlen), True, items)
+
+    def check_items(self, rope: Rope) -> None:
+        super().check_items(rope)
+        self._check_maxlen(rope.count, self._read_maxlen(Reader(rope.tag)))
+
+    def thaw_rope(self, rope: Rope, how: Decoding) -> Any:
+        return CompositeKind.thaw_rope(self, rope, how)
+
+
+def _maxlen_tag(maxlen: int | None) -> bytes:
+    return naturals(0 if maxlen is None else maxlen + 1)
