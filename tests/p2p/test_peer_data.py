@@ -41,6 +41,44 @@ def test_a_rollback_restores_every_type_exactly_and_a_late_joiner_stays_in_step(
         assert contents(replay.game) == peers[0].simulated.after[round(replay.view.time)]
 
 
+def test_parts_that_the_game_keeps_across_ticks_are_still_in_their_fields_after_a_rollback():
+    def parts(worker):
+        items = [worker.hand, worker.belt[0], worker.bag[3], worker.kit["axe"]]
+        lists = [worker.stats["titles"], worker.stock["a"], *(item.marks for item in items)]
+        return [worker.pos, worker.box, worker.seen, worker.notes, items, lists]
+
+    class Keeper(Worker):
+        kit: dict[str, Item] = tw.field(default_factory=lambda: {"axe": Item("axe")})
+
+        def control(self, controls, dt):
+            pos, box, seen, notes, items, lists = self.game.kept[self.id]
+            pos.x += controls.choice
+            box.y += controls.choice
+            seen ^= {(controls.choice % 5, 0)}
+            notes[:1] = bytes([controls.choice]) * (1 + controls.choice % 2)
+            for item in items:
+                item.count += controls.choice
+            for each in lists:
+                each[2:] = [] if each is lists[0] else [controls.choice]
+            lists[0].append(str(controls.choice))
+            assert parts(self) == self.game.kept[self.id]
+
+    class Keeping(Workshop):
+        entities = (Keeper,)
+
+        def on_start(self):
+            self.kept = {}
+
+        def on_join(self, player):
+            keeper = self.world.spawn(Keeper(stock={"a": []}), owner=player)
+            self.kept[keeper.id] = parts(keeper)
+
+    sim, peers, _ = match("rollback", 2, "bad", restless, Keeping, fps=20)
+    assert_in_step(sim, peers, 1)
+    assert all(peer.stats.corrections > 10 for peer in peers)
+    assert all(keeper.bag[3].count > 1000 for keeper in peers[0].view.all(Keeper))
+
+
 @pytest.mark.parametrize("mode", ["rollback", "lockstep"])
 def test_the_fields_that_a_game_is_made_with_reach_the_other_peers(mode):
     class Seeded(Workshop):

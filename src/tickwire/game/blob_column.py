@@ -134,7 +134,10 @@ class BlobColumn(Column):
         link, blob = self._links[row], state[at]
         # What a reference means depends on who is there now, so those are always decoded anew.
         if link.blob is None or self.refers or (self._mutable and link.access != access):
-            self.put(row, blob, self.decode(blob, names, access), access)
+            value = self.decode(blob, names, access)
+            if link.blob is not None and link.access == access == _WRITE:
+                value = self.kind.reuse(self._values[row], value)
+            self.put(row, blob, value, access)
             return
         old = self._blob(row)
         if old is not blob and old != blob:

@@ -38,3 +38,9 @@ cdef class StructureDescriptor:
     cdef tuple _checked_leaves(self, value)
     @cython.locals(leaf=FieldDescriptor, index=Py_ssize_t)
     cdef write_changes(self, Handle handle, StructureLink link)
+    @cython.locals(leaf=FieldDescriptor)
+    cdef _refresh(self, Handle handle, StructureLink link)
+
+
+@cython.locals(handle=Handle, descriptor=StructureDescriptor)
+cpdef refresh_structures(list handles)

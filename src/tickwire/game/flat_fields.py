@@ -79,6 +79,15 @@ class StructureDescriptor:
             link = place.structures[self] = StructureLink(self, handle, cells)
         return link.item
 
+    def _refresh(self, handle: Handle, link: StructureLink) -> None:
+        """Bring the value up to date in place, after its columns have been restored."""
+        if not self._holds(handle, link.cells):
+            link.cells = []
+            for leaf in self._leaves:
+                link.cells.append(leaf._read(handle))
+            link.item = self.kind.reuse(link.item, self.assemble(link.cells, link))
+            link.leaves = self.flatten(link.item)
+
     def _holds(self, handle: Handle, cells: list[Any]) -> bool:
         for index, leaf in enumerate(self._leaves):
             if not is_same(leaf._read(handle), cells[index]):
@@ -115,3 +124,10 @@ class StructureDescriptor:
                 leaf.store(handle._tw_place, values[index])
                 link.cells[index] = values[index]
         link.leaves = values
+
+
+def refresh_structures(handles: list[Any]) -> None:
+    """After a rollback, have the values that the game may hold agree with the columns again."""
+    for handle in handles:
+        for descriptor, link in (handle._tw_place.structures or {}).items():
+            descriptor._refresh(handle, link)

@@ -15,6 +15,7 @@ from tickwire.codec.buffers import Reader, Writer
 from tickwire.codec.patch_series import read_series, write_series
 from tickwire.codec.rope import summary
 from tickwire.game.blob_column import BlobColumn
+from tickwire.game.flat_fields import refresh_structures
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.kinds import Access, Decoding
@@ -97,6 +98,11 @@ class FrameSaver:
         self._store = store
         self._kept_ticks = store.schema.ticks(_KEPT_SECONDS)
         self._swept_at = 0
+        self._with_structures = [
+            table
+            for table in (store.tables if store.access is Access.WRITE else ())
+            if any(f.kind.is_flat and f.kind.is_mutable for f in table.shape.declared.values())
+        ]
         for column in [each for columns in self.columns for each in columns] if exact else ():
             if isinstance(column, BlobColumn):
                 column.be_exact()
@@ -138,6 +144,8 @@ class FrameSaver:
             came += [self._revive(table, id) for id in ids if id not in store.entities]
         for table, sheet in pairs:
             self._thaw(table, sheet)
+        for table in self._with_structures:
+            refresh_structures(table.rows)
         return left, came
 
     def _thaw(self, table: Table, sheet: Sheet) -> None:

@@ -99,3 +99,10 @@ class ByteArray(CollectionKind):
             span = slice(index * _BLOCK_BYTES, (index + 1) * _BLOCK_BYTES)
             bytearray.__setitem__(value, span, self.item.thaw(blob, how))
         return value
+
+    def refilled(self, value: Any, fresh: Any) -> Any:
+        try:
+            bytearray.__setitem__(value, slice(None), fresh)
+        except BufferError:
+            return fresh
+        return value

@@ -7,6 +7,7 @@ from typing import Any
 from tickwire.codec.buffers import Reader
 from tickwire.codec.rope import Blob, Rope
 from tickwire.game.schema.kinds import Access, Decoding, FieldKind
+from tickwire.game.schema.references import GONE
 
 
 def _references(holder: Any, at: Any) -> int:
@@ -65,8 +66,18 @@ class CompositeKind(FieldKind):
 
     def update(self, value: Any, old: Blob, new: Blob, how: Decoding, in_place: bool) -> Any:
         if isinstance(old, Rope) and isinstance(new, Rope) and old.tag == new.tag:
-            return self.update_rope(value, old, new, how, in_place)
-        return self.thaw(new, how)
+            fresh = self.update_rope(value, old, new, how, in_place)
+        else:
+            fresh = self.thaw(new, how)
+        return self.reuse(value, fresh) if how.access is Access.WRITE else fresh
+
+    def reuse(self, value: Any, fresh: Any) -> Any:
+        is_other = self.is_mutable and value is not fresh and fresh is not GONE
+        return self.refilled(value, fresh) if is_other else fresh
+
+    def refilled(self, value: Any, fresh: Any) -> Any:
+        """As `reuse`, for two different objects of a mutable kind."""
+        raise NotImplementedError
 
     def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
         return self.thaw(new, how)

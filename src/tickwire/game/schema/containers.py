@@ -69,6 +69,21 @@ class CollectionKind(CompositeKind, SizedKind):
         self._refill(value, items)
         return value
 
+    def refilled(self, value: Any, fresh: Any) -> Any:
+        items = self._reused_items(value, fresh)
+        if not self.is_tracked:
+            return self.make(items, Access.WRITE)
+        if getattr(value, "maxlen", None) != getattr(fresh, "maxlen", None):
+            return fresh
+        self._refill(value, items)
+        return value
+
+    def _reused_items(self, value: Any, fresh: Any) -> list[Any]:
+        items = list(self.items_of(fresh))
+        if self.item.is_mutable:
+            items[: len(value)] = list(map(self.item.reuse, value, items))
+        return items
+
     def _refill(self, value: Any, items: list[Any]) -> None:
         value.splice(0, len(value), items)
 

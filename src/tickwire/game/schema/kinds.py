@@ -157,6 +157,13 @@ class FieldKind:
         """As `thaw(new)`, given the value of `old`. It may reuse that, or change it `in_place`."""
         return self.thaw(new, how)
 
+    def reuse(self, value: Any, fresh: Any) -> Any:
+        """What equals `fresh`, made from the objects of `value` wherever they have the same place.
+
+        Both can be written to. After a rollback, what the game holds is then still in its field.
+        """
+        return fresh
+
     def parse(self, data: bytes, exact: bool) -> Blob:
         """The blob with these bytes. Raises `Malformed` if they are not a value of this kind."""
         reader = Reader(data)

@@ -171,6 +171,23 @@ class RecordKind(CompositeKind):
             values[at] = self.inner[at].update(values[at], old.item(at), blob, how, alone)
         return self._from_decoded(values, how.access)
 
+    def refilled(self, value: Any, fresh: Any) -> Any:
+        members = zip(self.inner, self.values_of(value), self.values_of(fresh), strict=True)
+        # In a flat field, a member that is not flat belongs to its own column.
+        values = [kind.reuse(a, b) if kind.is_flat == self.is_flat else b for kind, a, b in members]
+        if not self.is_tracked:
+            return self.make(values, LOOSE_LINKS[Access.WRITE])
+        if hasattr(fresh, "__dict__"):  # Its constructor may have set other attributes.
+            vars(value).clear()
+            vars(value).update(vars(fresh))
+        self._fill(value, values)
+        return value
+
+    def _fill(self, made: Any, values: Sequence[Any]) -> None:
+        """Set the members of an instance, with no checks."""
+        for name, value in zip(self.members, values, strict=True):
+            object.__setattr__(made, name, value)
+
     def leaves(self, name: str) -> list[tuple[str, FieldKind]]:
         if not self.is_flat:
             return super().leaves(name)
@@ -247,10 +264,6 @@ class DataclassKind(RecordKind):
         self._fill(made, values)
         return made
 
-    def _fill(self, made: Any, values: Sequence[Any]) -> None:
-        for name, value in zip(self.members, values, strict=True):
-            object.__setattr__(made, name, value)
-
     def _run_post_init(self, made: Any, values: Sequence[Any]) -> None:
         self._fill(made, [kind.copy(each) for kind, each in zip(self.inner, values, strict=True)])
         made.__post_init__()
@@ -289,6 +302,10 @@ class TypedDictKind(RecordKind):
     def make(self, values: Sequence[Any], link: Link) -> Any:
         return TrackedTypedDict.of(self.build(values), RecordState(self, link))
 
+    def _fill(self, made: Any, values: Sequence[Any]) -> None:
+        dict.clear(made)
+        dict.update(made, self.build(values))
+
     def accept(self, value: Any) -> Sequence[Any]:
         if not isinstance(value, Mapping):
             raise self.wrong_type(value, f"a dict with the keys of {self.cls.__name__}")
@@ -322,6 +339,9 @@ class StructureKind(RecordKind):
 
     def make(self, values: Sequence[Any], link: Link) -> Any:
         return self.maker.make(values, link) if self.maker else self.build(values)
+
+    def _fill(self, made: Any, values: Sequence[Any]) -> None:
+        made._tw_state.fill(made, values)
 
     def _from_decoded(self, values: list[Any], access: Access) -> Any:
         try:

@@ -139,6 +139,11 @@ class DictOf(CollectionKind):
                 removed += keys
                 added += enumerate(self._thaw_items(blobs, how), start + shift)
             shift += len(blobs) - len(before)
+        if how.access is Access.WRITE:  # An entry that has only moved keeps its objects.
+            added = [
+                (at, (key, self.value.reuse(value[key], item) if key in value else item))
+                for at, (key, item) in added
+            ]
         for key in removed:
             value.take_out(key)
         if added and added[0][0] < len(value):
@@ -150,6 +155,9 @@ class DictOf(CollectionKind):
             for _, entry in added:
                 value.put(*entry)
         return value
+
+    def _reused_items(self, value: Any, fresh: Any) -> list[Any]:
+        return [(k, self.value.reuse(value[k], v) if k in value else v) for k, v in fresh.items()]
 
     def _key_in(self, entry: Blob, how: Decoding) -> Any:
         if isinstance(entry, Rope):
@@ -165,4 +173,5 @@ class DictOf(CollectionKind):
             alone = in_place and may_update(value, key, how)
             value.put(key, self.value.update(value[key], old.item(1), new.item(1), how, alone))
         else:
-            value.put(key, self.item.thaw(new, how)[1])
+            fresh = self.item.thaw(new, how)[1]
+            value.put(key, fresh if how.access else self.value.reuse(value[key], fresh))

@@ -94,6 +94,11 @@ class StructureState:
         if self.values is not before:
             self.link.note_change()
 
+    def fill(self, record: Any, values: Sequence[Any]) -> None:
+        """Set the members, with no checks and without telling the link."""
+        self.kind.type.fill(record, values)
+        self.values = self.maker.values_of(record)
+
     def _checked(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         checked = []
         for index, kind in enumerate(self.kind.inner):

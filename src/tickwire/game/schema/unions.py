@@ -146,6 +146,10 @@ class UnionOf(CompositeKind):
     def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
         return self.part(old, 0).update(value, old.item(0), new.item(0), how, in_place)
 
+    def refilled(self, value: Any, fresh: Any) -> Any:
+        option = self.option_for(fresh)
+        return option.reuse(value, fresh) if option is self.option_for(value) else fresh
+
     def leaves(self, name: str) -> list[tuple[str, FieldKind]]:
         if not self.is_flat:
             return super().leaves(name)
