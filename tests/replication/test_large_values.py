@@ -173,3 +173,44 @@ def test_an_edit_to_a_large_collection_costs_a_few_bytes(kind):
     sim.run(1)
     assert client.game.it == sim.game.it
     assert costs[1] - costs[0] < (2500 if kind in (dict, bytearray) else 2000)
+
+
+class Witness(Shop):
+    interest = tw.Radius(50)
+
+    def __post_init__(self):
+        self.found = []
+
+    @tw.rpc("all")
+    def inspect(self, entity: tw.Entity) -> None:
+        self.found.append(entity.gold if isinstance(entity, Hero) else entity.version)
+
+
+@pytest.mark.parametrize("ticks_before", [0, 3])
+def test_a_call_waits_for_a_predicted_entity_that_is_held_just_after_it(ticks_before):
+    """A slow client reads several snapshots at once, and the newest has no record of its hero."""
+    sim, client = joined(Witness, Link(rtt=0.4), fps=10)
+    sim.run(3 + ticks_before / 60)
+    sim.game.hero.gold = 7
+    sim.game.inspect(sim.game.hero)
+    sim.run(2 / 60)
+    sim.game.hero.bag = goods("new", 900)
+    run_until(sim, lambda: client.game.found)
+    assert client.game.found == [7]
+
+
+def test_a_call_does_not_find_the_old_state_of_an_entity_that_left_and_came_back():
+    """The snapshots at which it changed and left are lost, so the view draws it a little longer."""
+    sim, client = joined(Witness, link := Link(rtt=0.1))
+    client.tuning.fixed_buffer, chest = 0.6, sim.game.chest
+    sim.run(2)
+    link.down.loss, chest.version = 1, 7
+    sim.game.inspect(chest)
+    sim.run(0.05)
+    chest.x = 500
+    sim.run(0.1)
+    link.down.loss = 0
+    sim.run(0.05)
+    chest.x = 0
+    run_until(sim, lambda: client.game.found)
+    assert client.game.found == [7]

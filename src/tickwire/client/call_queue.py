@@ -116,10 +116,16 @@ class CallQueue:
         replica = self._receiver.replicas.get(id)
         if replica is None:
             return self._receiver.settled >= self._tick
-        index = replica.find(int(self._view.time))
-        if replica.gone <= self._view.time:
-            return replica.heard >= changed and self._view.entity(id) is None
-        return index >= 0 and replica.ticks[index] >= changed
+        view = self._view
+        if view.reconciled.get(id, changed) < changed:
+            return False
+        if replica.gone <= view.time:
+            return replica.heard >= changed and view.entity(id) is None
+        index = replica.find(int(view.time))
+        if index < 0 or replica.ticks[index] < changed:
+            return False
+        # If it left between two snapshots, its last state is still drawn until the second.
+        return bool(replica.states[index]) or view.entity(id) is None
 
     def entity(self, id: int) -> Any:
         if (entity := self._view.entity(id)) is not None:

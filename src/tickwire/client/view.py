@@ -33,6 +33,8 @@ class View(InterpolatedStore):
         role.players.store = self
         self.events: list[Event] = []
         self.predicted_cells = PredictedCells(schema)
+        self.reconciled: dict[int, int] = {}
+        """For each entity that is predicted, the tick of the last server's state that it took in."""
         self._listed: list[Player] = []
         """The game's players on the last frame."""
         self._now = 0.0
@@ -50,6 +52,7 @@ class View(InterpolatedStore):
         """Draw from another server's snapshots. An entity that both have stays the same object."""
         self.receiver, self._tracks = receiver, receiver.tracks
         self.moment, self._fades, self.predicted_cells = None, {}, PredictedCells(self.schema)
+        self.reconciled = {}
 
     def clear(self) -> None:
         """Despawn every entity."""
