@@ -151,6 +151,7 @@ def test_an_item_that_has_changed_and_moved_keeps_its_own_reference(world):
 
 def test_a_write_to_a_ghost_reaches_its_owner_for_every_type(world):
     marker, adventurer = spawn(world, Marker, 990), spawn(world, Adventurer, 950)
+    adventurer.options["title"] = "to be deleted"
     world.run(0.5)
 
     def fill(ghost):

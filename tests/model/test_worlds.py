@@ -8,7 +8,7 @@ was drawn, and a view shows what is near. No node fails here, since that may und
 import itertools
 import math
 import random
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
 import pytest
@@ -62,7 +62,7 @@ class Record:
         """By entity id: the ticks on which `control` ran, and how often `step` did."""
         self.homes = defaultdict(set)
         self.shots, self.calls = [], defaultdict(list)
-        self.faults = []
+        self.faults, self.trodden = [], set()
 
 
 class Controls(tw.Input):
@@ -71,6 +71,12 @@ class Controls(tw.Input):
     fire: bool = tw.press()
     shot: int = 0
     drawn: float = tw.field(min=0, max=1e5, step=1 / 256)
+
+
+@dataclass
+class Entry:
+    tick: int
+    shot: int | None
 
 
 def toward(thing, goal):
@@ -121,10 +127,17 @@ def make_game(features, record):
                 record.faults.append(f"a server ran the control of {self!r}")
 
     class Hero(Thing):
+        diary: deque[Entry] = tw.field(default_factory=lambda: deque(maxlen=20), audience="server")
+
         def control(self, controls, dt):
             self.move(controls, dt)
             tick, seen = self.game.tick, self.world.as_seen_by(self.owner).time
             if self.world.is_authority:
+                if [entry.tick for entry in self.diary] != record.controls[self.id][-20:]:
+                    record.faults.append(f"{self!r} has the wrong diary at tick {tick}")
+                self.diary.append(Entry(tick, controls.shot or None))
+                self.game.trail[self.game.trail.cell_at(self.x, self.y)] = True
+                record.trodden.add(self.game.trail.cell_at(self.x, self.y))
                 record.controls[self.id].append(tick)
                 self.owner.ticks += 1
                 if self.owner.ticks != len(record.controls[self.id]):
@@ -159,6 +172,8 @@ def make_game(features, record):
         controls, entities = Controls, (Hero, Cart, Missile, Post)
         interest = tw.Radius(RADIUS, MARGIN)
         zones = tw.Zones((0, 0, 2 * BORDER, 2 * BORDER), features.grid, patience=1)
+
+        trail: tw.Grid[bool] = tw.grid(128, 128, cell=16)
 
         def __post_init__(self):
             self.echoes, self.heard = [], []
@@ -276,6 +291,8 @@ class Trial:
             assert len(record.homes[id]) > 1, "it never changed zones"
         assert sorted(shot for shot, _ in record.shots) == sorted(self.drawn)
         assert dict(record.shots) == pytest.approx(self.drawn, abs=0.1)
+        for cell in record.trodden if not self.features.bot else ():  # A bot is still walking.
+            assert all(game.trail[cell] for game in self.world.games)
         assert list(record.steps.values()) == [LIFETIME] * len(self.drawn)
 
     def check_calls(self):

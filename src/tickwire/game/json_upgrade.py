@@ -133,6 +133,8 @@ def _may_be(kind: FieldKind, name: Any) -> bool:
 
 
 def _union(kind: UnionOf, data: Any, default: Any) -> Any:
+    if data is ABSENT_KEY and kind.matches(data):
+        return data
     names = option_names(kind)
     is_reference = all(isinstance(option, Reference) for option in names)
     has_none = isinstance(kind.inner[0], Nothing) and kind.inner[0].zero is None

@@ -254,7 +254,7 @@ def plain_value(kind: FieldKind, data: Any) -> Any:
             forms = ((plain_json(member), member) for member in kind.members)
             return next((m for form, m in forms if type(form) is type(data) and form == data), data)
         case Rotation():
-            return Quaternion(*listed(data))
+            return Quaternion._make(listed(data))
         case ByteArray():
             return bytearray(base64.b64decode(data, validate=True))
         case Bytes() if not isinstance(kind, Text):

@@ -6,6 +6,8 @@ The *changes* have a pair for each leaf. The second is its new JSON, and the fir
   two hits both count. With null, it is overwritten.
 - For a collection, the ids of the entities that the writer could see in it. The others are kept.
 - For a grid, true if the second has only the cells that have changed.
+
+For a key that has been deleted from a typed dict, the second is left out.
 """
 
 from typing import Any
@@ -19,7 +21,7 @@ from tickwire.game.json_values import listed, to_json
 from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.grid_kind import GridKind
-from tickwire.game.schema.kinds import Access, Decoding, FieldKind
+from tickwire.game.schema.kinds import ABSENT_KEY, Access, Decoding, FieldKind
 from tickwire.game.schema.number_kinds import Number
 from tickwire.game.schema.records import RecordKind
 from tickwire.game.schema.shape import ClassShape
@@ -49,7 +51,7 @@ def changes_between(ghost: Ghost, image: Image) -> dict[str, list[Any]]:
                 changes[leaf.name] = [None, fields.json_of(leaf.name, leaf.kind)]
         elif any(leaf.name in changes for leaf in inside):
             changes[tag] = [image[lanes_of[tag].start]] * 2
-    return changes
+    return {name: pair[:1] if pair[1] is ABSENT_KEY else pair for name, pair in changes.items()}
 
 
 def _basis(ghost: Ghost, leaf: Field, was: Any) -> Any:
@@ -82,7 +84,8 @@ def apply_changes(entity: Any, changes: dict[str, Any]) -> None:
         for prefix in _flat_unions(table.shape)
         if changes.get(tag := f"{prefix}tag", [None])[0] not in (None, getattr(entity, tag))
     )
-    for name, (basis, new) in changes.items():
+    for name, pair in changes.items():
+        basis, new = pair if len(pair) > 1 else (*pair, ABSENT_KEY)
         leaf, present = table.shape.by_name[name], getattr(entity, name)
         if name.startswith(stale):
             continue
