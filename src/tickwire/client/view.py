@@ -34,7 +34,7 @@ class View(InterpolatedStore):
         self.events: list[Event] = []
         self.predicted_cells = PredictedCells(schema)
         self.reconciled: dict[int, int] = {}
-        """For each entity that is predicted, the tick of the last server's state that it took in."""
+        """By id, the tick at which each predicted entity was last checked against the server."""
         self._listed: list[Player] = []
         """The game's players on the last frame."""
         self._now = 0.0
