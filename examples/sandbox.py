@@ -180,7 +180,7 @@ COLOURS = {
     Tile.WOOD: (176, 128, 72),
     Tile.LEAVES: (52, 128, 68),
 }
-SKY, CAVE, PANEL = (140, 196, 236), (52, 40, 36), (24, 30, 48)
+SKY, CAVE = (120, 180, 228), (52, 40, 36)
 BAG_BOXES = [Rect(10 + n % 20 * 39, HEIGHT - 84 + n // 20 * 39, 37, 37) for n in range(SLOTS)]
 CHEST_BOXES = [box.move(0, -90) for box in BAG_BOXES]
 
@@ -200,16 +200,19 @@ class Window:
         self.screen, self.font = pygame.display.set_mode((WIDTH, HEIGHT)), pygame.Font(None, 20)
         self.pictures = {tile: speckled(colour) for tile, colour in COLOURS.items()}
         self.map, self.camera = pygame.Surface((SIDE * CELL, SIDE * CELL)), self.screen.get_rect()
-        self.paint(product(range(SIDE), repeat=2))
 
     def run(self) -> None:
         client, clock = self.client, pygame.time.Clock()
+        while not (client.connected or pygame.event.peek(pygame.QUIT)):
+            client.update()
+            clock.tick(60)
+        self.paint(product(range(SIDE), repeat=2))  # From here on, only what changes is painted.
         while not pygame.event.get(pygame.QUIT):
             client.update(self.controls())
             for event in client.events:
                 if isinstance(event, tw.Changed) and event.field == "tiles":
-                    self.paint(event.cells)
-            for hero in client.player.owned(Hero) if client.player else ():
+                    self.paint(event.cells)  # They were dug or built on, or have come into range.
+            for hero in client.player.owned(Hero):
                 chest = next((c for c in client.view.all(Chest) if hero.reaches(c.pos)), None)
                 self.use_mouse(hero, chest)
                 self.draw(hero, chest)
@@ -238,7 +241,6 @@ class Window:
                         call(chest, slot)
 
     def paint(self, cells: Iterable[tuple[int, ...]]) -> None:
-        """Redraw these cells of the map: those that were dug, built on or have come into range."""
         for x, y in cells:
             box = Rect(x * CELL, y * CELL, CELL, CELL)
             if (tile := self.client.game.tiles[x, y]) is Tile.AIR:
@@ -259,13 +261,13 @@ class Window:
             pygame.draw.rect(screen, "teal" if hero is me else "tomato", (x - 5, y - 4, 11, 18))
             pygame.draw.circle(screen, "bisque", (x, y - 8), 6)
             self.write(hero.owner.name, midbottom=(x, y - 18))
-        self.draw_slots(me.bag, BAG_BOXES)
+        self.draw_slots(me.bag, BAG_BOXES, "gray15")
         pygame.draw.rect(screen, "gold", BAG_BOXES[self.slot], 2, 4)
         if chest:
-            self.draw_slots(chest.items, CHEST_BOXES, (84, 48, 28))
+            self.draw_slots(chest.items, CHEST_BOXES, "tan4")
         tw.draw_net_graph(self.client, screen)
 
-    def draw_slots(self, items: list[Item | None], boxes: list[Rect], colour=PANEL) -> None:
+    def draw_slots(self, items: list[Item | None], boxes: list[Rect], colour: str) -> None:
         for item, box in zip(items, boxes, strict=True):
             pygame.draw.rect(self.screen, colour, box, 0, 4)
             if item:

@@ -12,7 +12,7 @@ import typer
 
 import tickwire as tw
 from tickwire._build import is_compiled
-from tickwire.tools.bench import attributes, crowd, flood, frame, objects, replay_bytes, saving
+from tickwire.tools.bench import digging, tile_edits, attributes, crowd, flood, frame, objects, replay_bytes, saving
 from tickwire.tools.bench.armies import traffic
 from tickwire.tools.bench.recording import Recording
 from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, read_link
@@ -125,6 +125,55 @@ def bench_replay(
     }
     _report({"link": link, **dataclasses.asdict(result)}, rows, as_json)
     _fail_if_wrong(result.values_wrong)
+
+
+@app.command("sandbox")
+def bench_sandbox(
+    link: LinkOption = "bad",
+    actions: Annotated[int, typer.Option(min=1, max=400, help="Digs, and moves of items.")] = 100,
+    seed: Annotated[int, typer.Option(min=0)] = 1,
+    as_json: JsonFlag = False,
+) -> None:
+    """Dig tiles and move items, checking each frame, and count the bytes of joining a world."""
+    with errors_in_words(ValueError, tw.Disconnected):
+        result = digging.digging(read_link(link), actions, seed)
+        small, large = (digging.join_bytes(side, read_link(link), seed) for side in (256, 2048))
+    rows = {
+        "Played": f"{actions} digs and {actions} moves of an item, on {link}",
+        "A dug tile": f"shows by frame {result.frames_to_show}, where the press is on frame 1",
+        "Corrections": f"{result.corrections}",
+        "A moved item": f"is drawn twice in {result.frames_item_twice} frames, and not at all in "
+        f"{result.frames_item_missing}",
+        "Joining": f"{large:,} bytes at 2,048 tiles a side: {large / small:.2f} times that at 256",
+    }
+    joining = {"join_bytes": {256: small, 2048: large}}
+    _report({"link": link, **dataclasses.asdict(result), **joining}, rows, as_json)
+
+
+@app.command("tiles")
+def bench_tiles(
+    sides: Annotated[
+        list[int] | None, typer.Argument(min=1, max=2048, help="By default 81, 256 and, for bytes, 2048.")
+    ] = None,
+    link: LinkOption = "typical",
+    seconds: Seconds = 30,
+    growth: Annotated[
+        bool, typer.Option("--growth", help="Time a tick instead, beside that of the first size.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Change one tile a tick, in a list and in a Grid, and count the bytes that this adds."""
+    read_link(link)
+    results: Mapping[str, Any]
+    with errors_in_words(ValueError, tw.Disconnected):
+        if growth:
+            results = tile_edits.edit_times(sides or (81, 256), link, seconds)
+            row = "{0.ms_per_tick:.2f} ms a tick: {0.ratio:.2f} times"
+        else:
+            results = tile_edits.edit_bytes(sides or (81, 256, 2048), link, seconds)
+            row = "{0.to_client:.2f} kB/s more to a client, and {0.in_replay:.2f} in a replay"
+    rows = {name: row.format(result) for name, result in results.items()}
+    _report({"link": link, **results}, {"Link": link, **rows}, as_json)
 
 
 @app.command("crowd")
