@@ -10,6 +10,7 @@ import sys
 
 import pygame
 import pymunk
+from pymunk import Vec2d
 
 import tickwire as tw
 
@@ -23,19 +24,16 @@ class Controls(tw.Input):
 
 
 class Pusher(tw.Entity):
-    x: float = tw.field(step=0.1)
-    y: float = tw.field(step=0.1)
+    pos: Vec2d = tw.field(step=0.1)
 
     def control(self, controls: Controls, dt: float) -> None:
         """It stops a crate's width from the walls, so that it cannot crush one through them."""
-        edge = RADIUS + SIDE
-        self.x = min(max(self.x + controls.dx * SPEED * dt, edge), WIDTH - edge)
-        self.y = min(max(self.y + controls.dy * SPEED * dt, edge), HEIGHT - edge)
+        edge, (x, y) = RADIUS + SIDE, self.pos + Vec2d(controls.dx, controls.dy) * SPEED * dt
+        self.pos = Vec2d(min(max(x, edge), WIDTH - edge), min(max(y, edge), HEIGHT - edge))
 
 
 class Crate(tw.Entity):
-    x: float = tw.field(step=0.1)
-    y: float = tw.field(step=0.1)
+    pos: Vec2d = tw.field(step=0.1)
     angle: float = tw.angle()
 
 
@@ -53,32 +51,31 @@ class Crates(tw.Game):
         for at, corner in enumerate(corners):
             self.space.add(pymunk.Segment(self.space.static_body, corners[at - 1], corner, 50))
         for n in range(24):
-            crate = self.world.spawn(Crate(x=360 + n % 6 * (SIDE + 6), y=215 + n // 6 * (SIDE + 6)))
+            crate = self.world.spawn(Crate(pos=Vec2d(n % 6, n // 6) * (SIDE + 6) + (360, 215)))
             box = pymunk.Poly.create_box(pymunk.Body(), (SIDE, SIDE))
             box.mass, box.friction = 1, 0.6
             self.add(crate, box)
 
     def on_join(self, player: tw.Player) -> None:
-        pusher = self.world.spawn(Pusher(x=200, y=200 + player.id % 4 * 60), owner=player)
+        pusher = self.world.spawn(Pusher(pos=Vec2d(200, 200 + player.id % 4 * 60)), owner=player)
         self.add(pusher, pymunk.Circle(pymunk.Body(body_type=pymunk.Body.KINEMATIC), RADIUS))
 
     def add(self, entity: Pusher | Crate, shape: pymunk.Shape) -> None:
-        self.bodies[entity], shape.body.position = shape.body, (entity.x, entity.y)
+        self.bodies[entity], shape.body.position = shape.body, entity.pos
         self.space.add(shape.body, shape)
 
     def on_leave(self, player: tw.Player) -> None:
-        for pusher in self.world.all(Pusher):
-            if pusher.owner is player:
-                body = self.bodies.pop(pusher)
-                self.space.remove(body, *body.shapes)
+        for pusher in player.owned(Pusher):
+            body = self.bodies.pop(pusher)
+            self.space.remove(body, *body.shapes)
 
     def step(self, dt: float) -> None:
         for pusher in self.world.all(Pusher):
             body = self.bodies[pusher]
-            body.velocity = (pymunk.Vec2d(pusher.x, pusher.y) - body.position) / dt
+            body.velocity = (pusher.pos - body.position) / dt
         self.space.step(dt)
         for crate in self.world.all(Crate):
-            (crate.x, crate.y), crate.angle = self.bodies[crate].position, self.bodies[crate].angle
+            crate.pos, crate.angle = self.bodies[crate].position, self.bodies[crate].angle
 
 
 def play(client: tw.Client[Crates]) -> None:
@@ -90,13 +87,13 @@ def play(client: tw.Client[Crates]) -> None:
         client.update(Controls(dx=dx, dy=keys[pygame.K_DOWN] - keys[pygame.K_UP]))
         screen.fill((24, 30, 48))
         for crate in client.view.all(Crate):
-            corner = pygame.Vector2(SIDE / 2, SIDE / 2).rotate_rad(crate.angle)
-            corners = [corner.rotate(90 * n) + pygame.Vector2(crate.x, crate.y) for n in range(4)]
+            corner = Vec2d(SIDE / 2, SIDE / 2).rotated(crate.angle)
+            corners = [crate.pos + corner.rotated_degrees(90 * n) for n in range(4)]
             pygame.draw.polygon(screen, (150, 105, 60), corners)
             pygame.draw.aalines(screen, (230, 185, 120), True, corners)
         for pusher in client.view.all(Pusher):
             colour = "turquoise" if pusher.owner is client.player else "salmon"
-            pygame.draw.circle(screen, colour, (pusher.x, pusher.y), RADIUS)
+            pygame.draw.circle(screen, colour, pusher.pos, RADIUS)
         tw.draw_net_graph(client, screen)
         pygame.display.flip()
         clock.tick(60)

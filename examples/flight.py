@@ -8,7 +8,7 @@ from typing import Any
 
 from direct.gui.OnscreenText import OnscreenText
 from direct.showbase.ShowBase import ShowBase
-from panda3d.core import AmbientLight, DirectionalLight, KeyboardButton, LineSegs, Quat
+from panda3d.core import AmbientLight, DirectionalLight, KeyboardButton, LineSegs, Quat, Vec3
 
 import tickwire as tw
 
@@ -22,6 +22,11 @@ def turned(by: tw.Quaternion, pitch: float, roll: float) -> tuple[float, float, 
     return x + w * a - z * b, y + w * b + z * a, z + x * b - y * a, w - x * a - y * b
 
 
+def quat(rotation: tw.Quaternion) -> Quat:
+    x, y, z, w = rotation
+    return Quat(w, x, y, z)  # Panda3D has w first
+
+
 class Controls(tw.Input):
     pitch: int = tw.field(min=-1, max=1)
     roll: int = tw.field(min=-1, max=1)
@@ -29,9 +34,7 @@ class Controls(tw.Input):
 
 
 class Body(tw.Entity):
-    x: float = tw.field(step=0.01)
-    y: float = tw.field(step=0.01)
-    z: float = tw.field(step=0.01)
+    pos: Vec3 = tw.field(step=0.01)
     facing: tw.Quaternion = tw.rotation()
 
 
@@ -40,10 +43,8 @@ class Plane(Body):
 
     def control(self, controls: Controls, dt: float) -> None:
         self.facing = turned(self.facing, controls.pitch * 1.4 * dt, controls.roll * 2.4 * dt)
-        (x, y, z, w), distance = self.facing, (40 if controls.throttle else 2) * dt
-        self.x += distance * 2 * (x * y - w * z)  # along its own y axis
-        self.y += distance * (1 - 2 * (x * x + z * z))
-        self.z = max(self.z + distance * 2 * (y * z + w * x), 1)
+        self.pos += quat(self.facing).get_forward() * (40 if controls.throttle else 2) * dt
+        self.pos.z = max(self.pos.z, 1)
 
 
 class Ring(Body):
@@ -63,16 +64,15 @@ class Flight(tw.Game):
 
     def place(self, ring: Ring) -> None:
         across, along, up = (self.random.random() for _ in range(3))
-        ring.teleport(x=200 * across - 100, y=90 + 220 * along, z=12 + 50 * up)
+        ring.teleport(pos=Vec3(200 * across - 100, 90 + 220 * along, 12 + 50 * up))
 
     def on_join(self, player: tw.Player) -> None:
-        self.world.spawn(Plane(x=player.id % 4 * 7, y=player.id % 4 * -8, z=25), owner=player)
+        self.world.spawn(Plane(pos=Vec3(player.id % 4 * 7, player.id % 4 * -8, 25)), owner=player)
 
     def step(self, dt: float) -> None:
         for plane in self.world.all(Plane):
             for ring in self.world.all(Ring):
-                here, there = (plane.x, plane.y, plane.z), (ring.x, ring.y, ring.z)
-                if tw.math.dist(here, there) < RING_RADIUS:
+                if (plane.pos - ring.pos).length() < RING_RADIUS:
                     plane.rings += 1
                     self.place(ring)
 
@@ -110,8 +110,7 @@ class Window(ShowBase):
             elif isinstance(event, tw.Despawned):
                 self.models.pop(event.entity.id).remove_node()
         for body in client.view.all(Body):
-            x, y, z, w = body.facing  # Panda3D has w first
-            self.models[body.id].set_pos_quat((body.x, body.y, body.z), Quat(w, x, y, z))
+            self.models[body.id].set_pos_quat(body.pos, quat(body.facing))
             if isinstance(body, Plane) and body.owner is client.player:
                 self.score.text = f"Rings: {body.rings}"
         tw.draw_net_graph(client, self)

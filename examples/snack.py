@@ -16,14 +16,14 @@ class Blob(tw.Entity):
 
 class Snack(tw.Game):
     controls, entities = Controls, (Blob,)
-    food: list[int] = [320, 120]
+    food: tuple[int, int] = (320, 120)
     def on_join(self, player: tw.Player) -> None:
         self.world.spawn(Blob(), owner=player)
     def step(self, dt: float) -> None:  # on the server: whoever gets there first grows
         for blob in self.world.all(Blob):
-            if tw.math.hypot(blob.x - self.food[0], blob.y - self.food[1]) < blob.size:
+            if tw.math.dist((blob.x, blob.y), self.food) < blob.size:
                 blob.size += 4
-                self.food = [self.random.randrange(640), self.random.randrange(480)]
+                self.food = self.random.randrange(640), self.random.randrange(480)
 
 if __name__ == "__main__":  # with an address it joins, and with none it hosts
     client = tw.connect(Snack, sys.argv[1]) if sys.argv[1:] else tw.host(Snack)

@@ -9,7 +9,7 @@ import time
 import chromium
 import display
 import pytest
-from paths import ROOT
+from paths import ROOT, write_files_of
 from PIL import Image
 from support import play_until, running, tickwire
 
@@ -69,6 +69,7 @@ def play_in_a_window(game, script, kind, key, picture, is_graphed=True):
         ("tanks", "Tank", "Up"),
         ("flight", "Plane", "space"),
         ("crates", "Pusher", "Right"),
+        ("sandbox", "Hero", "a"),
     ],
 )
 def test_an_example_is_played_with_the_keyboard(name, kind, key, tmp_path, monkeypatch):
@@ -90,16 +91,74 @@ def test_crates_are_pushed_by_a_player_who_is_never_corrected():
         sim = Simulation(crates.Crates)
         client = sim.join(Link.named("bad"))
         sim.run(2)
-        before, corrections = [c.x for c in client.view.all(crates.Crate)], client.stats.corrections
+        before, corrections = (
+            [c.pos.x for c in client.view.all(crates.Crate)],
+            client.stats.corrections,
+        )
         client.update(crates.Controls(dx=1))
         sim.run(5)
         moved = [
-            c for c, x in zip(client.view.all(crates.Crate), before, strict=True) if c.x > x + 50
+            c
+            for c, x in zip(client.view.all(crates.Crate), before, strict=True)
+            if c.pos.x > x + 50
         ]
         assert len(moved) >= 3 and client.stats.corrections == corrections
         client.close()
         sim.run(1)
         assert len(sim.game.space.bodies) == 24
+
+
+def stand_in_the_sandbox(sim, sandbox, name):
+    client = sim.join(Link.named("bad"), hello=name, identity=tw.Identity(name.encode().ljust(32)))
+    sim.run(2.5)
+    (hero,) = client.player.owned(sandbox.Hero)
+    return client, hero
+
+
+def test_digging_and_building_in_the_sandbox_are_predicted_and_others_see_them():
+    with imported(ROOT / "examples" / "sandbox.py") as sandbox:
+        sim, tile = Simulation(sandbox.Sandbox), sandbox.Tile
+        painted = []
+        other = sim.join(
+            play=lambda c: painted.extend(x for e in c.events for x in getattr(e, "cells", ()))
+        )
+        ann, hero = stand_in_the_sandbox(sim, sandbox, "Ann")
+        assert [player.name for player in other.game.players] == ["Nobody", "Ann"]
+        x, y = ann.game.tiles.cell_at(hero.pos)
+        below, above, corrections = (x, y + 1), (x, y - 2), ann.stats.corrections
+        painted.clear()
+        ann.update(sandbox.Controls(dig=True, cell=below))
+        sim.run(2 / 60)
+        assert ann.game.tiles[below] is tile.AIR and sim.game.tiles[below] is tile.GRASS
+        assert hero.bag[0] == sandbox.Item(tile.GRASS)
+        ann.update(sandbox.Controls(build=True, cell=above))
+        sim.run(1)
+        assert painted[:2] == [below, above] and other.game.tiles[above] is tile.GRASS
+        assert ann.game.tiles.cell_at(hero.pos) == below and not any(hero.bag)
+        assert ann.stats.corrections == corrections
+        assert ann.game.tiles[0, 255] is tile.AIR is not sim.game.tiles[0, 255], "it is too far"
+
+
+def test_an_item_of_the_sandbox_is_in_one_place_on_every_frame_and_after_a_restart(tmp_path):
+    with imported(ROOT / "examples" / "sandbox.py") as sandbox:
+        wood = sandbox.Item(sandbox.Tile.WOOD, 50)
+        with Simulation(sandbox.Sandbox, save=tmp_path / "world") as sim:
+            ann, hero = stand_in_the_sandbox(sim, sandbox, "Ann")
+            chests = sorted(ann.view.all(sandbox.Chest), key=lambda c: c.pos.distance_to(hero.pos))
+            assert (too_far := hero.take(chests[1], 0)).status == "pending"
+            for move in (hero.take, hero.put, hero.take):
+                request = move(chests[0], 0)
+                for _ in range(40):
+                    sim.run(1 / 60)
+                    assert [*hero.bag, *chests[0].items].count(wood) == 1
+                assert request.status == "confirmed"
+            assert too_far.status == "refused"
+            tiles, pos = sim.game.tiles.copy(), tuple(hero.pos)
+        with Simulation(sandbox.Sandbox, seed=2, save=tmp_path / "world") as sim:
+            ann, hero = stand_in_the_sandbox(sim, sandbox, "Ann")
+            assert hero.bag[0] == wood and not any(ann.view.get(chests[0].id).items)
+            assert sim.game.tiles == tiles and tuple(hero.pos) == pytest.approx(pos, abs=0.01)
+            assert ann.stats.corrections == 0
 
 
 @window
@@ -111,32 +170,31 @@ def test_a_plane_loops_the_loop_as_predicted_and_others_see_it_turn():
         pilot.update(flight.Controls(pitch=1, throttle=True))
         sim.run(tw.math.pi / 1.4 + 0.3)
         (seen,) = [p for p in watcher.view.all(flight.Plane) if p.owner.id == pilot.player.id]
-        assert abs(seen.facing.x) > 0.99 and seen.z == pytest.approx(25 + 2 * 40 / 1.4, abs=1)
+        assert abs(seen.facing.x) > 0.99 and seen.pos.z == pytest.approx(25 + 2 * 40 / 1.4, abs=1)
         assert pilot.stats.corrections == 0
 
 
 @window
-def test_each_step_of_the_tutorial_runs(tmp_path):
-    text = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
-    files = {}
-    for block in re.findall(r"```(?:python|diff)\n(.*?)```", text, re.DOTALL):
-        name = re.match(r" ?# (\S+)", block)[1]
-        if not block.startswith(" "):
-            files[name] = block
-            continue
-        for hunk in block.partition("\n")[2].split("@@\n"):
-            old, new = (re.sub(rf"(?m)^{sign}.*\n", "", hunk) for sign in (r"\+", "-"))
-            old, new = (re.sub(r"(?m)^.", "", each) for each in (old, new))
-            assert files[name].count(old) == 1
-            files[name] = files[name].replace(old, new)
-    for name, code in files.items():
-        (tmp_path / name).write_text(code)
+@pytest.mark.parametrize(
+    ("page", "name", "kind", "key"),
+    [("tutorial", "Snack", "Blob", "w"), ("sprites", "Maze", "Hero", "Right")],
+)
+def test_each_step_of_a_tutorial_runs(page, name, kind, key, tmp_path, monkeypatch):
+    write_files_of(f"docs/{page}.md", tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     with display.Display() as screen:
         alone = screen.python(tmp_path / "solo.py")
         play_until(lambda: screen.shows((255, 215, 0)) or alone.poll() is not None)
         assert alone.poll() is None
     with imported(tmp_path / "game.py") as game:
-        play_in_a_window(game.Snack, tmp_path / "play.py", "Blob", "w", tmp_path / "shot.png")
+        script, picture = tmp_path / "play.py", tmp_path / "shot.png"
+        play_in_a_window(getattr(game, name), script, kind, key, picture, page == "tutorial")
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize("page", ["tutorial", "sprites"])
+def test_a_tutorials_own_test_passes(page, tmp_path):
+    write_files_of(f"docs/{page}.md", tmp_path)
     assert "1 passed" in pytest_in(tmp_path)
 
 

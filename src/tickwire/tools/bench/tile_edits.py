@@ -1,10 +1,10 @@
 """What one changed tile a tick costs, in bytes and in time, in maps of different sizes."""
 
 import enum
+import math
 import statistics
 import tempfile
 import time
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product

@@ -12,7 +12,17 @@ import typer
 
 import tickwire as tw
 from tickwire._build import is_compiled
-from tickwire.tools.bench import digging, tile_edits, attributes, crowd, flood, frame, objects, replay_bytes, saving
+from tickwire.tools.bench import (
+    attributes,
+    crowd,
+    digging,
+    flood,
+    frame,
+    objects,
+    replay_bytes,
+    saving,
+    tile_edits,
+)
 from tickwire.tools.bench.armies import traffic
 from tickwire.tools.bench.recording import Recording
 from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, read_link
@@ -153,7 +163,8 @@ def bench_sandbox(
 @app.command("tiles")
 def bench_tiles(
     sides: Annotated[
-        list[int] | None, typer.Argument(min=1, max=2048, help="By default 81, 256 and, for bytes, 2048.")
+        list[int] | None,
+        typer.Argument(min=1, max=2048, help="By default 81, 256 and, for bytes, 2048."),
     ] = None,
     link: LinkOption = "typical",
     seconds: Seconds = 30,

@@ -8,10 +8,9 @@ from tickwire.testing import Link, Simulation
 
 def chase(client: tw.Client[CoinRush]) -> Controls | None:
     """A player who runs at the oldest coin."""
-    me = next((r for r in client.view.all(Runner) if r.owner is client.player), None)
-    if me is None:
+    if client.player is None:
         return None
-    coin = client.view.all(Coin)[0]
+    (me,), coin = client.player.owned(Runner), client.view.all(Coin)[0]
     return Controls(dx=(coin.x - me.x) / 20, dy=(coin.y - me.y) / 20)
 
 
