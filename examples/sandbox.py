@@ -182,7 +182,7 @@ COLOURS = {
 }
 SKY, CAVE = (120, 180, 228), (52, 40, 36)
 BAG_BOXES = [Rect(10 + n % 20 * 39, HEIGHT - 84 + n // 20 * 39, 37, 37) for n in range(SLOTS)]
-CHEST_BOXES = [box.move(0, -90) for box in BAG_BOXES]
+CHEST_BOXES = [Rect(400 + n % 10 * 39, 10 + n // 10 * 39, 37, 37) for n in range(SLOTS)]
 
 
 def speckled(colour: tuple[int, int, int]) -> pygame.Surface:
@@ -264,7 +264,7 @@ class Window:
         self.draw_slots(me.bag, BAG_BOXES, "gray15")
         pygame.draw.rect(screen, "gold", BAG_BOXES[self.slot], 2, 4)
         if chest:
-            self.draw_slots(chest.items, CHEST_BOXES, "tan4")
+            self.draw_slots(chest.items, CHEST_BOXES, "sienna4")
         tw.draw_net_graph(self.client, screen)
 
     def draw_slots(self, items: list[Item | None], boxes: list[Rect], colour: str) -> None:

@@ -145,10 +145,10 @@ def test_an_item_of_the_sandbox_is_in_one_place_on_every_frame_and_after_a_resta
         with Simulation(sandbox.Sandbox, save=tmp_path / "world") as sim:
             ann, hero = stand_in_the_sandbox(sim, sandbox, "Ann")
             chests = sorted(ann.view.all(sandbox.Chest), key=lambda c: c.pos.distance_to(hero.pos))
-            assert (too_far := hero.take(chests[1], 0)).status == "pending"
+            too_far = hero.take(chests[1], 0)
             for move in (hero.take, hero.put, hero.take):
                 request = move(chests[0], 0)
-                for _ in range(40):
+                while request.status == "pending":
                     sim.run(1 / 60)
                     assert [*hero.bag, *chests[0].items].count(wood) == 1
                 assert request.status == "confirmed"

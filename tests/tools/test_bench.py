@@ -78,3 +78,20 @@ def test_bots_say_why_they_could_not_join():
         )
     assert run.returncode == 1
     assert "3 of 5 bots are not connected: the server is full" in run.stderr
+
+
+def test_the_sandbox_hides_a_bad_link_and_a_large_world_is_no_dearer_to_join():
+    report = figures("bench", "sandbox", "--actions", 4)
+    assert report["frames_to_show"] <= 2 and report["digging_corrections"] == 0
+    assert report["frames_item_twice"] == report["frames_item_missing"] == 0
+    assert 2000 < report["join_bytes"]["2048"] < 2 * report["join_bytes"]["256"]
+
+
+@pytest.mark.processes
+def test_a_changed_tile_takes_few_bytes_and_is_timed():
+    report = figures("bench", "tiles", 256, "--seconds", 3)
+    assert all(
+        0.1 < rate < 2 for kind in ("list 256", "grid 256") for rate in report[kind].values()
+    )
+    report = figures("bench", "tiles", 16, 32, "--growth", "--seconds", 0.5)
+    assert report["list 16 server"]["ratio"] == 1 and report["grid 32 rollback"]["ms_per_tick"] > 0

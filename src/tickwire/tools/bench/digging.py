@@ -10,8 +10,9 @@ from tickwire.testing import Link, Simulation
 
 _CELL, _RADIUS, _SLOTS = 16, 640, 40
 _FRAME = 1 / 60
-_FRAMES_PER_ACTION = 45
-"""Long enough for the server's answer to be drawn, on `bad`, before the next action."""
+_FRAMES_PER_DIG = 60
+"""Long enough for the server's own change to be drawn before the next dig."""
+_FRAMES_AFTER_ANSWER = 15
 _JOIN_SECONDS = 20
 
 
@@ -96,8 +97,9 @@ class DiggingResult:
     """This many tiles were dug, and this many items moved."""
     frames_to_show: int = 1
     """The most that a dug tile took to show for good. The frame of the press counts as one."""
-    corrections: int = 0
-    """While digging and while moving items."""
+    digging_corrections: int = 0
+    moving_corrections: int = 0
+    """Digging predicts the bag, so each change that an RPC makes to it counts as one."""
     frames_item_twice: int = 0
     frames_item_missing: int = 0
 
@@ -111,22 +113,25 @@ def digging(link: Link, actions: int, seed: int) -> DiggingResult:
     for number in range(actions):
         cell = (118 + number % 20, 118 + number // 20)
         presses.append(DiggerControls(dig=True, cell=cell))
-        for frame in range(1, _FRAMES_PER_ACTION):
+        for frame in range(1, _FRAMES_PER_DIG):
             sim.run(_FRAME)
             if client.game.tiles[cell]:
                 result.frames_to_show = max(result.frames_to_show, frame + 1)
         if sim.game.tiles[cell]:
             raise ValueError("the server did not dig a tile")
+    result.digging_corrections = client.stats.corrections - before
 
     (digger,), (chest,) = client.view.all(Digger), client.view.all(LootChest)
     for number in range(actions):
         slot, request = number // 2 % _SLOTS, digger.swap(chest, number // 2 % _SLOTS)
-        for _ in range(_FRAMES_PER_ACTION):
+        frames_after = _FRAMES_AFTER_ANSWER
+        while frames_after:
             sim.run(_FRAME)
+            frames_after -= request.status != "pending"
             empty = [digger.bag[slot], chest.items[slot]].count(None)
             result.frames_item_twice += empty == 0
             result.frames_item_missing += empty == 2
         if request.status == "refused":
             raise ValueError("the server did not move an item")
-    result.corrections = client.stats.corrections - before
+    result.moving_corrections = client.stats.corrections - before - result.digging_corrections
     return result

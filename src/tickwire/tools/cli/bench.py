@@ -151,7 +151,8 @@ def bench_sandbox(
     rows = {
         "Played": f"{actions} digs and {actions} moves of an item, on {link}",
         "A dug tile": f"shows by frame {result.frames_to_show}, where the press is on frame 1",
-        "Corrections": f"{result.corrections}",
+        "Corrections": f"{result.digging_corrections} in digging, and "
+        f"{result.moving_corrections} in moving items",
         "A moved item": f"is drawn twice in {result.frames_item_twice} frames, and not at all in "
         f"{result.frames_item_missing}",
         "Joining": f"{large:,} bytes at 2,048 tiles a side: {large / small:.2f} times that at 256",
