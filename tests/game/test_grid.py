@@ -185,3 +185,19 @@ def test_a_game_with_a_grid_a_bag_and_a_dataclass_hello():
     hero = own(client, Hero)
     assert (client.player.name, hero.bag[0], client.game.tiles[3, 4]) == ("Red", Item("dirt"), 0)
     assert hero.pos.x > 100
+
+
+def test_in_looks_at_the_cells_and_common_slips_are_told_what_to_write():
+    class Cave(tw.Game):
+        flat: tw.Grid[int] = tw.grid(3, 2, default=1)
+        deep: tw.Grid[int] = tw.grid(3, 2, 2)
+
+    cave = Cave()
+    cave.flat[:], cave.deep[2, 1, 1] = 2, 5
+    assert 2 in cave.flat and 1 not in cave.flat and 5 in cave.deep and 4 not in cave.deep
+    with pytest.raises(TypeError, match=r"Use Cave.flat.contains\(\(1, 1\)\)"):
+        assert (1, 1) in cave.flat
+    with pytest.raises(TypeError, match=r"as in get\(\(x, y\)\)"):
+        cave.flat.get(1, 1)
+    with pytest.raises(tw.DeclarationError, match=r"as in 'tiles: tw.Grid\[int\] = tw.grid"):
+        type("Untyped", (tw.Game,), {"tiles": tw.grid(4, 4)})

@@ -138,7 +138,9 @@ def all_fields(
                     options = replace(options, is_position=True)
                 fields[name] = _field(label, hint, options, "default" in own.options.given)
             elif isinstance(value, FieldOptions):
-                raise DeclarationError(f"{label} needs a type, as in '{name}: float = tw.field()'")
+                is_grid = "sizes" in value.given
+                example = "tw.Grid[int] = tw.grid(256, 256)" if is_grid else "float = tw.field()"
+                raise DeclarationError(f"{label} needs a type, as in '{name}: {example}'")
             elif name in built_in:
                 _default(label, built_in[name].kind, value)
     return fields

@@ -9,7 +9,7 @@ import math
 import weakref
 from array import array as TypedArray
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from tickwire.codec.diff import changed_items, common_length
@@ -90,6 +90,10 @@ class Grid(Generic[T]):
     def get(self, at: Sequence[int], default: D) -> T | D: ...
     def get(self, at: Sequence[int], default: Any = None) -> Any:
         """The cell, or `default` outside the grid."""
+        if isinstance(at, int):
+            raise TypeError(
+                f"{self.kind.label}.get takes its indexes as a tuple, as in get((x, y))"
+            )
         return self[at] if self.contains(at) else default
 
     def _buffer(self) -> Any:
@@ -191,6 +195,15 @@ class Grid(Generic[T]):
                 found.append((at, old, new))
         self.writes = {}
         return found
+
+    def __contains__(self, value: object) -> bool:
+        """Whether any cell has this value."""
+        if isinstance(value, tuple | list):
+            raise TypeError(
+                f"'in' looks for a cell's value. Use {self.kind.label}.contains({value})"
+            )
+        rows = self.tolist()
+        return any(value in row for row in (rows if len(self.shape) == 2 else chain(*rows)))
 
     def __len__(self) -> int:
         return self.shape[0]
