@@ -261,13 +261,14 @@ class Window:
             pygame.draw.rect(screen, "teal" if hero is me else "tomato", (x - 5, y - 4, 11, 18))
             pygame.draw.circle(screen, "bisque", (x, y - 8), 6)
             self.write(hero.owner.name, midbottom=(x, y - 18))
-        self.draw_slots(me.bag, BAG_BOXES, "gray15")
+        self.draw_slots(me.bag, BAG_BOXES, "#303848")
         pygame.draw.rect(screen, "gold", BAG_BOXES[self.slot], 2, 4)
         if chest:
-            self.draw_slots(chest.items, CHEST_BOXES, "sienna4")
+            self.draw_slots(chest.items, CHEST_BOXES, "#4a3424")
         tw.draw_net_graph(self.client, screen)
 
     def draw_slots(self, items: list[Item | None], boxes: list[Rect], colour: str) -> None:
+        pygame.draw.rect(self.screen, "gray10", boxes[0].union(boxes[-1]).inflate(8, 8), 0, 6)
         for item, box in zip(items, boxes, strict=True):
             pygame.draw.rect(self.screen, colour, box, 0, 4)
             if item:

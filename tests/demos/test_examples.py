@@ -74,6 +74,7 @@ def play_in_a_window(game, script, kind, key, picture, is_graphed=True):
 )
 def test_an_example_is_played_with_the_keyboard(name, kind, key, tmp_path, monkeypatch):
     script = ROOT / "examples" / f"{name}.py"
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))  # The sandbox keeps a player's key.
     with display.Display() as screen:
         monkeypatch.setenv("DISPLAY", screen.name)
         with imported(script) as module:
