@@ -8,7 +8,6 @@ what. Beside a chest, click an item to move it.
 
 import argparse
 import enum
-import getpass
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -166,7 +165,7 @@ class Sandbox(tw.Game):
                 add(chest.items, Item(Tile.WOOD, 50))
 
     def on_join(self, player: Member) -> None:
-        player.name = tw.printable(player.hello) or "Nobody"
+        player.name = tw.printable(player.hello) or f"Player {player.id}"
         if not player.owned(Hero):  # One who has been here before has their hero back already.
             x = SIDE // 2 + player.id % 4
             self.world.spawn(Hero(pos=centre_of((x, HORIZON - 12))), owner=player)
@@ -283,7 +282,7 @@ class Window:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("address", nargs="?")
-    parser.add_argument("--name", default=getpass.getuser()[:16])
+    parser.add_argument("--name", default="")
     given = parser.parse_args()
     if given.address:
         client = tw.connect(Sandbox, given.address, hello=given.name)

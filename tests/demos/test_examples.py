@@ -124,7 +124,7 @@ def test_digging_and_building_in_the_sandbox_are_predicted_and_others_see_them()
             play=lambda c: painted.extend(x for e in c.events for x in getattr(e, "cells", ()))
         )
         ann, hero = stand_in_the_sandbox(sim, sandbox, "Ann")
-        assert [player.name for player in other.game.players] == ["Nobody", "Ann"]
+        assert [player.name for player in other.game.players] == ["Player 1", "Ann"]
         x, y = ann.game.tiles.cell_at(hero.pos)
         below, above, corrections = (x, y + 1), (x, y - 2), ann.stats.corrections
         painted.clear()
