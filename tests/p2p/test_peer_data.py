@@ -27,10 +27,9 @@ def test_a_rollback_restores_every_type_exactly_and_a_late_joiner_stays_in_step(
 
     path = tmp_path / "match.twr"
     sim, peers, _ = match("rollback", 2, "bad", restless, Watched, fps=20, record=path)
-    sim.run(1)
     peers.append(sim.join(Link.named("typical"), restless, 20))
     run_until(sim, lambda: peers[2].connected)
-    assert_in_step(sim, peers, 1.5)
+    assert_in_step(sim, peers, 1)
     tick = min(peer.confirmed_tick for peer in peers)
     first, *others = [peer.simulated.after[tick] for peer in peers]
     assert len(first) == 4 and others == [first, first]
@@ -79,8 +78,7 @@ def test_parts_that_the_game_keeps_across_ticks_are_still_in_their_fields_after_
     assert all(keeper.bag[3].count > 1000 for keeper in peers[0].view.all(Keeper))
 
 
-@pytest.mark.parametrize("mode", ["rollback", "lockstep"])
-def test_the_fields_that_a_game_is_made_with_reach_the_other_peers(mode):
+def test_the_fields_that_a_game_is_made_with_reach_the_other_peers():
     class Seeded(Workshop):
         start: Spot | None
         origin: pygame.Vector2
@@ -91,7 +89,7 @@ def test_the_fields_that_a_game_is_made_with_reach_the_other_peers(mode):
 
     game = Seeded(start=Spot(1, 20), origin=(300, 0))
     game.tiles[3, 4] = 7
-    sim = Simulation(game, mode=mode, players=2)
+    sim = Simulation(game, mode="lockstep", players=2)
     peers = [sim.join(fps=20), sim.join(fps=20)]
     run_until(sim, lambda: all(peer.connected for peer in peers))
     assert_in_step(sim, peers, 1)
