@@ -56,6 +56,10 @@ def test_a_grid_knows_its_size_and_its_place_in_the_world():
     )
     assert (grid.contains((-1, 0)), grid.get((40, 0), 9), grid.get((0, 0))) == (False, 9, 1)
     assert (game.blocks[0, 0, 0], game.seen[0, 0], game.heat[0, 0]) == (Tile.AIR, False, 0)
+    game.seen[1, 1] = True
+    assert (~game.seen.array).sum() == 8
+    with pytest.raises(TypeError, match="use contains"):
+        _ = (1, 1) in grid
     game.heights = np.full((40, 21), 2)
     assert game.heights[39, 20] == 2
 

@@ -147,10 +147,12 @@ def test_a_sprite_moves_by_its_rect_in_prediction_and_collides():
     assert screen.get_at(seen.rect.center) == pygame.Color("red")
 
 
-@pytest.mark.parametrize("hint", [list[float], pygame.Vector2 | None, tuple[float, ...]])
-def test_a_position_that_cannot_glide_gets_a_warning(hint):
-    with pytest.warns(UserWarning, match=r"Mover\.pos is not a position"):
-        play({"pos": hint})
+@pytest.mark.parametrize(
+    ("name", "hint"), [("pos", list[float]), ("pos", pygame.Vector2 | None), ("x", float | None)]
+)
+def test_a_position_that_cannot_glide_gets_a_warning(name, hint):
+    with pytest.warns(UserWarning, match=rf"Mover\.{name} is not a position"):
+        play({name: hint})
 
 
 def test_a_position_that_is_a_rank_gets_none():

@@ -11,7 +11,7 @@ import pickle
 import random
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Annotated, Final, Literal
+from typing import Annotated, Final, Literal, NewType, NotRequired, TypedDict
 
 import panda3d.core as panda
 import pygame
@@ -479,6 +479,8 @@ class Tree:
             "a default",
         ),
         (tw.Entity, tuple[(pygame.Vector3,) * 32], {}, "more than 94"),
+        (tw.Entity, float | None, {"glide": True}, "cannot glide"),
+        (tw.Entity, int | float, {"max_length": 2}, "max_length is for"),
         (tw.Input, Item, {}, "every tick"),
     ],
 )
@@ -498,3 +500,27 @@ def test_a_subclass_keeps_the_options_of_a_structure():
     for name, value in {"pos": (0, 51), "bag": [None] * 5, "tags": set("abc")}.items():
         with pytest.raises(ValueError, match=name):
             setattr(wider, name, value)
+
+
+def test_limits_and_optional_keys_are_found_inside_other_annotations():
+    class Note(TypedDict):
+        stars: Annotated[NotRequired[int], tw.field(max=3)]
+
+    hints = {"note": Note, "it": NewType("Name", str) | int}
+    cls = with_fields(tw.Entity, hints, it=tw.field(max_length=2))
+    assert (cls(it=100).it, cls().note) == (100, {})
+    for fields in ({"it": "abc"}, {"note": {"stars": 4}}):
+        with pytest.raises(ValueError, match="MyEntity"):
+            cls(**fields)
+
+
+def test_a_registry_of_subclasses_holds_only_the_games_own():
+    registry = []
+
+    class Registered:
+        def __init_subclass__(cls):
+            registry.append(cls)
+
+    potion = dataclasses.make_dataclass("Potion", [("doses", int)], bases=(Registered,))
+    assert with_fields(tw.Entity, {"it": potion})().it == potion(0)
+    assert registry == [potion]

@@ -91,12 +91,15 @@ def unsent(shapes: list[ClassShape]) -> Iterator[str]:
 def unmoving(shapes: list[ClassShape]) -> Iterator[str]:
     """Warnings for fields that are named as positions, but cannot be interpolated."""
     for shape in shapes:
-        for name in () if shape.position else shape.declared.keys() & POSITION_HOLDERS:
+        for name in (
+            () if shape.position else sorted(shape.declared.keys() & {"x", *POSITION_HOLDERS})
+        ):
             if isinstance(shape.declared[name].kind, CompositeKind):
+                holders = "a vector, a tuple[float, float] or a pygame.Rect"
+                wanted = "a float" if name == "x" else holders
                 yield (
                     f"{shape.name}.{name} is not a position, so it jumps from one snapshot to the "
-                    "next, and tw.Radius and hitboxes cannot use it. Make it a vector, a "
-                    "tuple[float, float] or a pygame.Rect"
+                    f"next, and tw.Radius and hitboxes cannot use it. Make it {wanted}"
                 )
 
 

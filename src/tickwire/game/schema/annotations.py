@@ -65,6 +65,8 @@ def kind_of(label: str, hint: Any, options: FieldOptions, *, in_lane: bool) -> F
     given = [name for name in _NUMBER_OPTIONS if getattr(options, name) is not None]
     if given and isinstance(kind, CompositeKind) and not _has_numbers(kind):
         raise DeclarationError(f"{label}: {given[0]} applies only to numbers")
+    if options.glide and in_lane and not any(each.lanes[0].glides for _, each in kind.leaves("")):
+        raise DeclarationError(f"{label}: numbers in a collection or a union cannot glide")
     return kind
 
 
@@ -151,9 +153,8 @@ def _record(place: _Place, cls: Any, hints: Mapping[str, Any], options: FieldOpt
             low, high = structure.int_range
             own = replace(own, min=low if own.min is None else own.min)
             own = replace(own, max=high if own.max is None else own.max)
-        if name in getattr(cls, "__optional_keys__", ()) or typing.get_origin(hint) is NotRequired:
-            is_required = typing.get_origin(hint) is Required
-            members[name] = _union(inside, [hint] if is_required else [hint, ABSENT_KEY], own)
+        if _may_be_absent(cls, name, hint):
+            members[name] = _union(inside, [hint, ABSENT_KEY], own)
         else:
             members[name] = _kind(inside, hint, own)
     kind: records.RecordKind
@@ -192,6 +193,15 @@ def _former_names(label: str, hint: Any) -> list[str]:
     return [name for each in typing.get_args(hint) if wraps for name in _former_names(label, each)]
 
 
+def _may_be_absent(cls: Any, name: str, hint: Any) -> bool:
+    """A typed dict's `__optional_keys__` misses a `Required` or `NotRequired` inside a string."""
+    while (origin := typing.get_origin(hint)) is Annotated:
+        hint = typing.get_args(hint)[0]
+    if origin in (Required, NotRequired):
+        return origin is NotRequired
+    return name in getattr(cls, "__optional_keys__", ())
+
+
 def _stated_defaults(cls: Any, hints: Mapping[str, Any]) -> dict[str, Any]:
     extras = {name: getattr(hint, "__metadata__", [None])[0] for name, hint in hints.items()}
     given = {name: each.default for name, each in extras.items() if isinstance(each, FieldOptions)}
@@ -222,21 +232,18 @@ def _union(place: _Place, hints: Any, options: FieldOptions) -> FieldKind:
         None if each is type(None) else each for each in hints if each in (type(None), ABSENT_KEY)
     ]
     others = [each for each in hints if each not in (type(None), ABSENT_KEY)]
-    if len(others) == 1 and nothing in ([], [None]):
-        if not nothing:
-            return _kind(place, others[0], options)
-        if _is_referent(others[0]):
-            return _single(place, others[0], options, optional=True)
+    if len(others) == 1 and nothing == [None] and _is_referent(others[0]):
+        return _single(place, others[0], options, optional=True)
     inside = place.inside(in_record=True)
     plain = replace(options, glide=False, is_position=False)
-    if len(others) > 1:
-        plain = replace(plain, max_length=None) if not any(map(_is_sized, others)) else plain
+    unlimited = replace(plain, max_length=None)
+    if options.max_length is not None and not any(map(_is_sized, others)):
+        raise DeclarationError(f"{place.label}: max_length is for a str, bytes or a collection")
 
     def option(hint: Any, where: _Place) -> FieldKind:
         if _is_referent(hint):
             return _single(where, hint, plain, optional=where.in_lane and None in nothing)
-        is_limited = _is_sized(hint) or len(others) == 1
-        return _kind(where, hint, plain if is_limited else replace(plain, max_length=None))
+        return _kind(where, hint, plain if _is_sized(hint) else unlimited)
 
     found = [option(hint, inside._replace(in_lane=False)) for hint in others]
     is_flat = place.in_lane and all(map(_has_fixed_size, found))
@@ -251,6 +258,12 @@ def _union(place: _Place, hints: Any, options: FieldOptions) -> FieldKind:
 
 
 def _is_sized(hint: Any) -> bool:
+    if isinstance(hint, typing.NewType):
+        return _is_sized(hint.__supertype__)
+    if type(hint).__name__ == "TypeAliasType":
+        return _is_sized(hint.__value__)
+    if typing.get_origin(hint) in (Annotated, Union, types.UnionType):
+        return any(map(_is_sized, typing.get_args(hint)))
     sized = (str, bytes, bytearray, list, deque, set, frozenset, dict)
     return (typing.get_origin(hint) or hint) in sized or typing.get_args(hint)[1:] == (...,)
 

@@ -211,6 +211,9 @@ class Grid(Generic[T]):
     def __iter__(self) -> Iterator[list[Any]]:
         return iter(self.tolist())
 
+    def __contains__(self, item: object) -> bool:
+        raise TypeError("'in' is ambiguous for a grid: use contains((x, y)), or search its array")
+
     def tolist(self) -> list[Any]:
         """The cells as nested lists, indexed as `[x][y]`."""
         return self._read([range(size) for size in self.shape], ())  # type: ignore[no-any-return]
@@ -223,7 +226,7 @@ class Grid(Generic[T]):
         layout = self.kind.layout
         whole: NDArray[Any] | None = None if self._arrays is None else self._arrays()
         if whole is None:
-            whole = np.frombuffer(self._buffer(), layout.typecode)
+            whole = np.frombuffer(self._buffer(), "?" if self.kind.is_bools else layout.typecode)
             whole.flags.writeable = self.access is Access.WRITE
             if self.access is Access.WRITE:
                 self.audit()
@@ -231,7 +234,7 @@ class Grid(Generic[T]):
         return whole.reshape(layout.padded)[tuple(map(slice, layout.sizes))]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> "NDArray[Any]":
-        return self.array.astype(dtype or self.kind.layout.typecode, copy=bool(copy))
+        return (cells := self.array).astype(dtype or cells.dtype, copy=bool(copy))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Grid):

@@ -89,6 +89,7 @@ class GridKind(FieldKind):
     ) -> None:
         super().__init__(label, "")
         self.item: Any = item
+        self.is_bools = isinstance(item, Bool)
         self.cell, self.members = cell, _members_by_number(item)
         self._numbers = {member: number for number, member in (self.members or {}).items()}
         if self.members is not None:

@@ -36,6 +36,15 @@ def state_of(record: Any) -> RecordState:
     return record._tw_state  # type: ignore[no-any-return]
 
 
+class _Unannounced:
+    """Keeps a subclass from its base's `__init_subclass__`, which may keep a registry of types."""
+
+    __slots__ = ()
+
+    def __init_subclass__(cls) -> None:
+        pass
+
+
 def tracked_subclass(cls: Any, methods: dict[str, Any]) -> Any:
     def reduce(self: Any, protocol: int) -> Any:
         state = getattr(self, "_tw_state", None)
@@ -48,7 +57,7 @@ def tracked_subclass(cls: Any, methods: dict[str, Any]) -> Any:
     names = {"__module__": cls.__module__, "__qualname__": cls.__qualname__}
     disguise = {"__class__": property(lambda self: cls), "__reduce_ex__": reduce, **names}
     made: Any = type(cls)(
-        cls.__name__, (cls,), {"__slots__": ("_tw_state",), **disguise, **methods}
+        cls.__name__, (_Unannounced, cls), {"__slots__": ("_tw_state",), **disguise, **methods}
     )
     return made
 
