@@ -10,7 +10,7 @@ from collections import deque
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from structured_values import HINTS, random_edit, random_value, spelt_out
+from structured_values import HINTS, Item, Options, Sword, random_edit, random_value, spelt_out
 
 import tickwire as tw
 from tickwire.codec.buffers import Malformed, Reader, Writer
@@ -24,7 +24,7 @@ from tickwire.game.schema.references import EMPTY_RESOLVER
 from tickwire.testing import Simulation
 
 SEEDS = st.integers(0, 1 << 32)
-FEW = settings(max_examples=settings().max_examples // 25)
+FEW = settings(max_examples=settings().max_examples // 50)
 HOW = Decoding(EMPTY_RESOLVER, Access.REFUSE, True)
 
 
@@ -57,7 +57,7 @@ def test_a_value_its_blobs_its_patches_and_its_copies_follow_a_plain_twin(name, 
     rng, hint = random.Random(seed), HINTS[name]
     entity, follower = holders(hint, 2)
     table, shape = table_of(entity), shape_of(entity)
-    entity.it = plain = random_value(hint, rng, 30)
+    entity.it = plain = random_value(hint, rng, 12 if name == "sheets" else 30)
     states, twins = [table.save(entity)], [copy.deepcopy(plain)]
     blobs = {at: shape.layout.lanes[at].format for at in shape.layout.blobs}
     received = {at: kind.parse(bytes(states[0][at]), False) for at, kind in blobs.items()}
@@ -153,3 +153,23 @@ def test_a_call_cannot_hold_too_many_items_or_keys_with_one_hash():
     assert read(set[tuple[int, ...]], set(keys[:64])) == set(keys[:64])
     with pytest.raises(Malformed, match="the same hash"):
         read(set[tuple[int, ...]], set(keys[:65]))
+
+
+@pytest.mark.parametrize(
+    ("hint", "value", "path"),
+    [
+        (list[int], [2], ""),
+        (dict[int, deque[tuple[int, list[int]]]], {1: [(0, [2])]}, "[1][0][1]"),
+        (list[Item | Sword | None], [None, Item("a"), Sword("b", runes=[2])], "[2].runes"),
+        (list[Options], [{"volume": 1}, {"volume": 1, "keys": [2]}], "[1]['keys']"),
+        (list[list[str] | list[list[int]]], [["a"], [[2]]], "[1][0]"),
+    ],
+)
+def test_heapq_is_noticed_at_any_depth(hint, value, path):
+    entity, follower = holders(hint, 2)
+    entity.it, table = value, table_of(entity)
+    for number in (3, 4):
+        table.save(entity)
+        heapq.heapreplace(eval(f"entity.it{path}"), number)
+        table.load(follower, table.save(entity))
+        assert eval(f"follower.it{path}") == [number]

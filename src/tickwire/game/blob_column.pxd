@@ -2,7 +2,7 @@
 cimport cython
 
 from tickwire.game.columns cimport Column
-from tickwire.game.schema.list_audit cimport ListAudit
+from tickwire.game.schema.list_audit cimport Audit
 
 cdef int _WRITE
 cdef Py_ssize_t MAX_VALUE_BYTES
@@ -12,15 +12,15 @@ cdef Py_ssize_t MAX_VALUE_BYTES
 cdef class FieldLink:
     cdef bint is_changed
     cdef int access
-    cdef object blob
+    cdef object blob, copy
     cdef readonly object latest
 
 
 cdef class BlobColumn(Column):
     cdef list _values, _links, _seen
-    cdef bint _is_text, refers, _mutable, _audited, _exact
+    cdef bint _is_text, refers, _mutable, _exact
     cdef object _frozen
-    cdef ListAudit _list_audit
+    cdef Audit _audit
     @cython.locals(link=FieldLink)
     cpdef be_exact(self)
     @cython.locals(link=FieldLink)

@@ -8,7 +8,7 @@ from tickwire.game.columns import Column
 from tickwire.game.schema.composite import may_update
 from tickwire.game.schema.exact_blobs import exact_blob
 from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, Decoding, FieldKind, IdResolver
-from tickwire.game.schema.list_audit import ListAudit
+from tickwire.game.schema.list_audit import Audit
 from tickwire.game.schema.text_kinds import Text
 
 _WRITE = int(Access.WRITE)
@@ -20,6 +20,8 @@ class FieldLink:
     def __init__(self) -> None:
         self.is_changed, self.access = True, _WRITE
         self.blob: Any = None
+        self.copy: Any = None
+        """For a short list of plain items, the copy that it is audited against."""
         self.latest: Any = None
         """It equals `blob`, but has new pages even for a change that is too small to send."""
 
@@ -40,8 +42,7 @@ class BlobColumn(Column):
         super().__init__(kind)
         self._is_text = isinstance(kind, Text) and kind.max_length is None
         self.refers, self._mutable = bool(kind.names), kind.is_mutable
-        self._audited = kind.is_audited
-        self._list_audit: ListAudit | None = getattr(kind, "list_audit", None)
+        self._audit: Audit | None = kind.quick_audit
         # A cached value would count as one that the game holds: see `may_update`.
         self.is_cached = not (self.refers or self._mutable)
         self._exact = False
@@ -87,11 +88,12 @@ class BlobColumn(Column):
     def has_changed(self, row: int) -> bool:
         """Whether the value may have changed since it was last encoded."""
         link = self._links[row]
-        if self._audited and not link.is_changed and link.access == _WRITE:
-            if self._list_audit is not None and self._list_audit.finds_nothing(self._values[row]):
+        if self._audit is not None and not link.is_changed and link.access == _WRITE:
+            value = self._values[row]
+            if self._audit.finds_nothing(value) if link.copy is None else value == link.copy:
                 return False
             try:
-                self.kind.audit(self._values[row])
+                self.kind.audit(value)
             except (TypeError, ValueError):
                 link.is_changed = True  # The error comes again when the value is encoded.
         return bool(link.is_changed)
@@ -110,9 +112,11 @@ class BlobColumn(Column):
     def _blob(self, row: int) -> Any:
         link = self._links[row]
         if self.has_changed(row):
-            if self._audited:
-                self.kind.audit(self._values[row])
-            blob = self.kind.within_limit(self.kind.freeze(self._values[row], link, self._exact))
+            value = self._values[row]
+            if self._audit is not None and not self._audit.finds_nothing(value):
+                self.kind.audit(value)
+            blob = self.kind.within_limit(self.kind.freeze(value, link, self._exact))
+            link.copy = None if self._audit is None else self._audit.comparable_copy(value)
             link.is_changed, link.latest = False, blob
             if blob != link.blob:
                 link.blob = blob
@@ -157,7 +161,7 @@ class BlobColumn(Column):
             is_same = self.kind.freeze(value, link, self._exact) == blob
             if is_same:
                 self.kind.adopt(value, blob)
-        self._values[row], self._frozen = value, None
+        self._values[row], self._frozen, link.copy = value, None, None
         link.blob, link.latest, link.is_changed, link.access = blob, blob, False, access
 
     def freeze(self, count: int) -> Any:

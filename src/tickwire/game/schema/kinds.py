@@ -8,12 +8,14 @@ either is valid.
 import enum
 import reprlib
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Final, NamedTuple, Protocol
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import BlobLane, Lane
 from tickwire.codec.patch import MAX_BLOB_BYTES
 from tickwire.codec.rope import Blob, Rope
+from tickwire.game.schema.list_audit import Audit
 
 MAX_VALUE_BYTES = 16 << 20
 ABSENT_KEY: Final[Any] = object()
@@ -136,6 +138,14 @@ class FieldKind:
 
     def adopt(self, value: Any, blob: Blob) -> None:
         """Have a value that was just frozen keep this equal blob, so later ones share its pages."""
+
+    @cached_property
+    def quick_audit(self) -> Audit | None:
+        """Says whether `audit` can be skipped for a value. None if it always can."""
+        return self._make_audit() if self.is_audited else None
+
+    def _make_audit(self) -> Audit:
+        return Audit()
 
     def attach(self, value: Any, link: Any) -> None:
         """Have the records in a value tell `link` when they change."""

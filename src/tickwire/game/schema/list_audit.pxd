@@ -4,11 +4,34 @@ cimport cython
 cdef Py_ssize_t _LONGEST_COMPARED, _HEAD, _PROBES
 
 
-@cython.final
-cdef class ListAudit:
-    cdef bint _by_identity, _has_other_audits
-    cdef ListAudit _inner
+cdef class Audit:
     cpdef bint finds_nothing(self, value) except -1
+    cdef comparable_copy(self, value)
+
+
+cdef class ItemsAudit(Audit):
+    cdef object _items_of
+    cdef Audit _inner
+
+
+cdef class MembersAudit(Audit):
+    cdef list _members
+    @cython.locals(audit=Audit)
+    cpdef bint finds_nothing(self, value) except -1
+
+
+cdef class OptionsAudit(Audit):
+    cdef object _union
+    cdef bint _goes_by_type
+    cdef dict _known
+    @cython.locals(audit=Audit)
+    cpdef bint finds_nothing(self, value) except -1
+
+
+@cython.final
+cdef class ListAudit(Audit):
+    cdef bint _by_identity
+    cdef Audit _inner
     @cython.locals(logged=list, start=Py_ssize_t)
     cpdef bint is_as_logged(self, value) except -1
     @cython.locals(index=Py_ssize_t, is_same=bint)

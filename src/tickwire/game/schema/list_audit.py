@@ -6,9 +6,12 @@
 
 That would cost too much for a long list. But `heapq` always leaves a heap, so a long list that is
 plainly not one is compared only at its start, and in one more stretch that moves on each time.
+
+A list may be deep inside a field. The other audits here lead to it, through whatever holds it.
 """
 
 import operator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 _LONGEST_COMPARED = 512
@@ -16,24 +19,78 @@ _HEAD = 16
 _PROBES = 64
 
 
-class ListAudit:
+class Audit:
+    """A quick test of the values of one kind. This base never knows."""
+
+    def finds_nothing(self, value: Any) -> bool:
+        """Whether nothing in a value has changed without its knowing. False if it cannot tell."""
+        return False
+
+    def comparable_copy(self, value: Any) -> Any:
+        """What a value equals until it is changed, if `==` is the whole of its audit. Else None."""
+        return None
+
+
+class ItemsAudit(Audit):
+    """For a collection that is not a list. `items_of` gives the parts of one that hold lists."""
+
+    def __init__(self, items_of: Callable[[Any], Iterable[Any]], inner: Audit) -> None:
+        self._items_of, self._inner = items_of, inner
+
+    def finds_nothing(self, value: Any) -> bool:
+        for item in self._items_of(value):
+            if not self._inner.finds_nothing(item):
+                return False
+        return True
+
+
+class MembersAudit(Audit):
+    """For a record. Each pair is a function that gives one member, and that member's audit."""
+
+    def __init__(self, members: list[tuple[Callable[[Any], Any], Audit]]) -> None:
+        self._members = members
+
+    def finds_nothing(self, value: Any) -> bool:
+        for get, audit in self._members:
+            if not audit.finds_nothing(get(value)):
+                return False
+        return True
+
+
+class OptionsAudit(Audit):
+    """For a union. Where a value's type says which option it is, the answer is remembered."""
+
+    def __init__(self, union: Any) -> None:
+        classes = [kind.cls for kind in union.inner if hasattr(kind, "cls")]
+        self._union, self._goes_by_type = union, len(set(classes)) == len(classes)
+        self._known: dict[type, Audit | None] = {}
+
+    def finds_nothing(self, value: Any) -> bool:
+        if not (self._goes_by_type and type(value) in self._known):
+            self._known[type(value)] = self._union.option_for(value).quick_audit
+        audit = self._known[type(value)]
+        return audit is None or audit.finds_nothing(value)
+
+
+class ListAudit(Audit):
     """Compares the lists of one kind with their copies."""
 
     def __init__(self, item: Any) -> None:
         self._by_identity = hasattr(item, "inner") or bool(item.names)
         """Whether two items can be equal and yet differ in what is sent."""
-        self._inner: ListAudit | None = getattr(item, "list_audit", None)
-        self._has_other_audits = item.is_audited and self._inner is None
+        self._inner: Audit | None = item.quick_audit
 
     def finds_nothing(self, value: Any) -> bool:
-        """Whether a list is as logged, and so is all that is in it. False if it cannot tell."""
-        if self._has_other_audits or not self.is_as_logged(value):
+        if not self.is_as_logged(value):
             return False
         if self._inner is not None:
             for item in value:
                 if not self._inner.finds_nothing(item):
                     return False
         return True
+
+    def comparable_copy(self, value: Any) -> Any:
+        return None if self._by_identity or len(value) > _LONGEST_COMPARED else value.logged
 
     def is_as_logged(self, value: Any) -> bool:
         """Whether every change to the list itself has gone through its own methods."""

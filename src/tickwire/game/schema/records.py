@@ -9,7 +9,7 @@ import contextlib
 import dataclasses
 import inspect
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from tickwire.codec.diff import changed_items
 from tickwire.codec.rope import Blob, Rope, joined
 from tickwire.game.schema.composite import CompositeKind, may_update
 from tickwire.game.schema.edits import LOOSE_LINKS, Link
+from tickwire.game.schema.list_audit import Audit, ItemsAudit, MembersAudit, OptionsAudit
 from tickwire.game.schema.kinds import ABSENT_KEY, Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.references import GONE
 from tickwire.game.schema.structure_types import StructureType
@@ -110,6 +111,13 @@ class RecordKind(CompositeKind):
         if not self.is_mutable:
             return value
         return self.build([kind.copy(part) for kind, part in self.parts(value)])
+
+    def _make_audit(self) -> Audit:
+        audits = {name: kind.quick_audit for name, kind in self.members.items()}
+        return MembersAudit([(self._getter(name), each) for name, each in audits.items() if each])
+
+    def _getter(self, name: str) -> Callable[[Any], Any]:
+        return operator.attrgetter(name)
 
     def attach(self, value: Any, link: Link) -> None:
         if self.is_tracked:
@@ -217,6 +225,9 @@ class TupleKind(RecordKind):
     def values_of(self, value: Any) -> Sequence[Any]:
         return value  # type: ignore[no-any-return]
 
+    def _getter(self, name: str) -> Callable[[Any], Any]:
+        return operator.itemgetter(list(self.members).index(name))
+
     def build(self, values: Sequence[Any]) -> Any:
         return tuple.__new__(self.cls, values)
 
@@ -294,6 +305,9 @@ class TypedDictKind(RecordKind):
 
     def values_of(self, value: Any) -> Sequence[Any]:
         return [value.get(name, ABSENT_KEY) for name in self.members]
+
+    def _getter(self, name: str) -> Callable[[Any], Any]:
+        return operator.methodcaller("get", name, ABSENT_KEY)
 
     def build(self, values: Sequence[Any]) -> Any:
         pairs = zip(self.members, values, strict=True)

@@ -10,6 +10,7 @@ from tickwire.codec.rope import Blob, Rope, joined
 from tickwire.game.schema.composite import CompositeKind, may_update
 from tickwire.game.schema.containers import ENTRY_WEIGHT, CollectionKind
 from tickwire.game.schema.edits import EditLog
+from tickwire.game.schema.list_audit import Audit, ItemsAudit, MembersAudit, OptionsAudit
 from tickwire.game.schema.kinds import Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.list_audit import ListAudit
 from tickwire.game.schema.tracked_sequences import TrackedDeque, TrackedList
@@ -53,6 +54,9 @@ class SequenceOf(CollectionKind):
     def _shallow_copy(self, value: Any) -> Any:
         return self.make(value, value.edits.access)
 
+    def _make_audit(self) -> Audit:
+        return ItemsAudit(iter, self.item.quick_audit or Audit())
+
 
 class ListOf(SequenceOf):
     """The kind of a `list[T]`."""
@@ -61,13 +65,16 @@ class ListOf(SequenceOf):
 
     def __init__(self, label: str, item: FieldKind) -> None:
         super().__init__(label, f"list[{item.description}]", item)
-        self.is_audited, self.list_audit = True, ListAudit(item)
+        self.is_audited, self._audit = True, ListAudit(item)
 
     def make(self, items: Iterable[Any], access: Access) -> TrackedList:
         return TrackedList.of(items, EditLog(self, access))
 
+    def _make_audit(self) -> Audit:
+        return self._audit
+
     def audit(self, value: Any) -> None:
-        if not self.list_audit.is_as_logged(value):
+        if not self._audit.is_as_logged(value):
             self.check_unlogged(value)
         if self.item.is_audited:
             super().audit(value)

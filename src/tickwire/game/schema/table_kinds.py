@@ -10,6 +10,7 @@ from tickwire.codec.rope import Blob, Rope
 from tickwire.game.schema.composite import CompositeKind, may_update
 from tickwire.game.schema.containers import ENTRY_WEIGHT, CollectionKind
 from tickwire.game.schema.edits import LOOSE_LINKS, EditLog, Link
+from tickwire.game.schema.list_audit import Audit, ItemsAudit, MembersAudit, OptionsAudit
 from tickwire.game.schema.kinds import Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.records import TupleKind
 from tickwire.game.schema.tracked_tables import SortedFrozenSet, TrackedDict, TrackedSet
@@ -99,6 +100,9 @@ class DictOf(CollectionKind):
 
     def copy(self, value: Any) -> dict[Any, Any]:
         return {key: self.value.copy(item) for key, item in value.items()}
+
+    def _make_audit(self) -> Audit:
+        return ItemsAudit(dict.values, self.value.quick_audit or Audit())
 
     def audit(self, value: Any) -> None:
         deque(map(self.value.audit, value.values()), 0)

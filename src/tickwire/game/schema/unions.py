@@ -15,6 +15,7 @@ from tickwire.codec.rope import Blob, Rope, joined
 from tickwire.game.schema.choice_kinds import Bool
 from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.edits import Link
+from tickwire.game.schema.list_audit import Audit, ItemsAudit, MembersAudit, OptionsAudit
 from tickwire.game.schema.kinds import ABSENT_KEY, Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.number_kinds import Int
 from tickwire.game.schema.references import GONE
@@ -90,6 +91,9 @@ class UnionOf(CompositeKind):
 
     def parts(self, value: Any) -> Iterator[tuple[FieldKind, Any]]:
         yield self.option_for(value), value
+
+    def _make_audit(self) -> Audit:
+        return OptionsAudit(self)
 
     def matches(self, value: Any) -> bool:
         return any(kind.matches(value) for kind in self.inner)
