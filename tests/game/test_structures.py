@@ -524,3 +524,22 @@ def test_a_registry_of_subclasses_holds_only_the_games_own():
     potion = dataclasses.make_dataclass("Potion", [("doses", int)], bases=(Registered,))
     assert with_fields(tw.Entity, {"it": potion})().it == potion(0)
     assert registry == [potion]
+
+
+def test_every_type_serves_in_arguments_results_and_hellos_as_an_ordinary_value():
+    rng, bundle = random.Random(2), dataclasses.make_dataclass("Bundle", HINTS.items())
+    hello = dataclasses.make_dataclass("Hello", [("bag", HINTS["bag"]), ("cells", set[Cell])])
+    sent = bundle(**{name: random_value(hint, rng, 6) for name, hint in HINTS.items()})
+
+    def echo(self, it):
+        return it
+
+    echo.__annotations__ = {"it": bundle, "return": bundle}
+    sim = Simulation(with_fields(tw.Game, {}, hello_class=hello, echo=tw.rpc("server")(echo)))
+    client = sim.join(hello=hello([Item("a"), None], {Cell(1, 2)}))
+    run_until(sim, lambda: client.connected)
+    request = client.game.echo(sent)
+    run_until(sim, lambda: request.status != "pending")
+    assert spelt_out(request.result) == spelt_out(sent)
+    assert list(map(type, vars(request.result).values())) == list(map(type, vars(sent).values()))
+    assert sim.game.players[0].hello == hello([Item("a"), None], {Cell(1, 2)})

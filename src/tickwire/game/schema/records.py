@@ -18,8 +18,8 @@ from tickwire.codec.diff import changed_items
 from tickwire.codec.rope import Blob, Rope, joined
 from tickwire.game.schema.composite import CompositeKind, may_update
 from tickwire.game.schema.edits import LOOSE_LINKS, Link
-from tickwire.game.schema.list_audit import Audit, ItemsAudit, MembersAudit, OptionsAudit
 from tickwire.game.schema.kinds import ABSENT_KEY, Access, Decoding, FieldKind, IdResolver
+from tickwire.game.schema.list_audit import Audit, MembersAudit
 from tickwire.game.schema.references import GONE
 from tickwire.game.schema.structure_types import StructureType
 from tickwire.game.schema.tracked_records import (

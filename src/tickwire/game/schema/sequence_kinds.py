@@ -10,9 +10,8 @@ from tickwire.codec.rope import Blob, Rope, joined
 from tickwire.game.schema.composite import CompositeKind, may_update
 from tickwire.game.schema.containers import ENTRY_WEIGHT, CollectionKind
 from tickwire.game.schema.edits import EditLog
-from tickwire.game.schema.list_audit import Audit, ItemsAudit, MembersAudit, OptionsAudit
 from tickwire.game.schema.kinds import Access, Decoding, FieldKind, IdResolver
-from tickwire.game.schema.list_audit import ListAudit
+from tickwire.game.schema.list_audit import Audit, ItemsAudit, ListAudit
 from tickwire.game.schema.tracked_sequences import TrackedDeque, TrackedList
 
 _SEQUENCES = (list, tuple, range, deque)

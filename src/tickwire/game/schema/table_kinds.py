@@ -10,8 +10,8 @@ from tickwire.codec.rope import Blob, Rope
 from tickwire.game.schema.composite import CompositeKind, may_update
 from tickwire.game.schema.containers import ENTRY_WEIGHT, CollectionKind
 from tickwire.game.schema.edits import LOOSE_LINKS, EditLog, Link
-from tickwire.game.schema.list_audit import Audit, ItemsAudit, MembersAudit, OptionsAudit
 from tickwire.game.schema.kinds import Access, Decoding, FieldKind, IdResolver
+from tickwire.game.schema.list_audit import Audit, ItemsAudit
 from tickwire.game.schema.records import TupleKind
 from tickwire.game.schema.tracked_tables import SortedFrozenSet, TrackedDict, TrackedSet
 

@@ -15,8 +15,8 @@ from tickwire.codec.rope import Blob, Rope, joined
 from tickwire.game.schema.choice_kinds import Bool
 from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.edits import Link
-from tickwire.game.schema.list_audit import Audit, ItemsAudit, MembersAudit, OptionsAudit
 from tickwire.game.schema.kinds import ABSENT_KEY, Access, Decoding, FieldKind, IdResolver
+from tickwire.game.schema.list_audit import Audit, OptionsAudit
 from tickwire.game.schema.number_kinds import Int
 from tickwire.game.schema.references import GONE
 
