@@ -115,9 +115,10 @@ def measure(options: argparse.Namespace, save: Path | None) -> None:
         started = time.perf_counter() - began
         server.tick_watchers.append(watch)
         server.start()
-        time.sleep(2 + options.seconds)
+        while (skipped := len(cpu)) < 2 * Large.tick_rate:  # The first tick encodes every value.
+            time.sleep(0.1)
+        time.sleep(options.seconds)
         server.tick_watchers.clear()
-    skipped = int(2 * Large.tick_rate)
     ticks = [1000 * (b - a) for a, b in zip(cpu[skipped:], cpu[skipped + 1 :], strict=False)]
     lateness = [1000 * each for each in late[skipped:]]
     print(
