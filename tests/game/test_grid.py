@@ -58,8 +58,6 @@ def test_a_grid_knows_its_size_and_its_place_in_the_world():
     assert (game.blocks[0, 0, 0], game.seen[0, 0], game.heat[0, 0]) == (Tile.AIR, False, 0)
     game.seen[1, 1] = True
     assert (~game.seen.array).sum() == 8
-    with pytest.raises(TypeError, match="use contains"):
-        _ = (1, 1) in grid
     game.heights = np.full((40, 21), 2)
     assert game.heights[39, 20] == 2
 

@@ -211,9 +211,6 @@ class Grid(Generic[T]):
     def __iter__(self) -> Iterator[list[Any]]:
         return iter(self.tolist())
 
-    def __contains__(self, item: object) -> bool:
-        raise TypeError("'in' is ambiguous for a grid: use contains((x, y)), or search its array")
-
     def tolist(self) -> list[Any]:
         """The cells as nested lists, indexed as `[x][y]`."""
         return self._read([range(size) for size in self.shape], ())  # type: ignore[no-any-return]
