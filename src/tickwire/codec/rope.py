@@ -60,12 +60,20 @@ class Rope:
 
     __slots__ = ("_checksum", "count", "is_counted", "pages", "size", "starts", "tag")
 
-    def __init__(self, tag: bytes, is_counted: bool, pages: list[Page]) -> None:
+    def __init__(
+        self,
+        tag: bytes,
+        is_counted: bool,
+        pages: list[Page],
+        starts: list[int] | None = None,
+        size: int = 0,
+    ) -> None:
+        """A caller that knows `starts` and `size` gives them, which saves a pass over the pages."""
         self.tag, self.is_counted, self.pages = tag, is_counted, pages
-        self.starts = list(accumulate(map(len, pages), initial=0))
+        self.starts = starts or list(accumulate(map(len, pages), initial=0))
         """The index of each page's first item, and then the number of items."""
         self.count = self.starts[-1]
-        self.size: int = len(self.head()) + sum(map(_SIZE, pages))
+        self.size: int = size or len(self.head()) + sum(map(_SIZE, pages))
         self._checksum = -1
 
     def head(self) -> bytes:
@@ -87,7 +95,7 @@ class Rope:
             return self is other
         if self.size != other.size or self.count != other.count or self.tag != other.tag:
             return False
-        if self.starts == other.starts:
+        if self.starts is other.starts or self.starts == other.starts:
             return self.pages == other.pages
         return list(self.items()) == list(other.items())
 
@@ -172,12 +180,15 @@ def _paged(items: Sequence[Blob], length: int) -> list[Page]:
 class RopeEditor:
     """Gathers edits to a rope. A page that has been edited is held as a list."""
 
-    __slots__ = ("_pages", "_rope", "_starts")
+    __slots__ = ("_edited", "_has_moved", "_pages", "_rope", "_starts")
 
     def __init__(self, rope: Rope) -> None:
         self._rope = rope
         self._pages: list[Any] = rope.pages.copy()
         self._starts = rope.starts.copy()
+        self._edited: set[int] = set()
+        self._has_moved = False
+        """Whether any page has changed its length, so that the indexes in `_edited` are stale."""
 
     def replace(self, start: int, stop: int, items: Sequence[Any]) -> None:
         """An item may be None, if `finish` is given a way to make it."""
@@ -187,22 +198,33 @@ class RopeEditor:
         if end > first + 1 or type(pages[first]) is not list:
             pages[first:end] = [list(chain.from_iterable(pages[first:end]))]
             del starts[first + 1 : end]
+            self._edited.add(first)
         pages[first][start - starts[first] : stop - starts[first]] = items
         if growth := len(items) - (stop - start):
             starts[first + 1 :] = [each + growth for each in starts[first + 1 :]]
+        self._has_moved = self._has_moved or growth != 0 or end > first + 1
 
     def finish(self, make_item: Callable[[int], Blob] | None = None) -> Blob:
         rope = self.finish_rope(make_item)
         return rope if rope.size > LONGEST_PLAIN else bytes(rope)
 
     def finish_rope(self, make_item: Callable[[int], Blob] | None = None) -> Rope:
-        pages, length = self._pages, _page_items(self._starts[-1])
-        for at in reversed([at for at, page in enumerate(pages) if type(page) is list]):
+        old, pages, length = self._rope, self._pages, _page_items(self._starts[-1])
+        if self._has_moved:
+            self._edited = {at for at, page in enumerate(pages) if type(page) is list}
+        size = old.size
+        for at in sorted(self._edited, reverse=True):
             items, index = pages[at], -1
             for _ in range(items.count(None) if make_item else 0):
                 index = items.index(None, index + 1)
                 items[index] = make_item(self._starts[at] + index)  # type: ignore[misc]
-            if self._rope.is_counted and len(items) < length // 4 and at + 1 < len(pages):
+            if not self._has_moved:
+                pages[at] = Page(items)
+                size += pages[at].size - old.pages[at].size
+                continue
+            if old.is_counted and len(items) < length // 4 and at + 1 < len(pages):
                 items += pages.pop(at + 1)
             pages[at : at + 1] = _paged(items, length if len(items) > 2 * length else 2 * length)
-        return Rope(self._rope.tag, self._rope.is_counted, pages)
+        if self._has_moved:
+            return Rope(old.tag, old.is_counted, pages)
+        return Rope(old.tag, old.is_counted, pages, old.starts, size)
