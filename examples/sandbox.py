@@ -193,7 +193,7 @@ def speckled(colour: tuple[int, int, int]) -> pygame.Surface:
 
 class Window:
     def __init__(self, client: tw.Client[Sandbox]) -> None:
-        pygame.init()
+        pygame.font.init()
         pygame.display.set_caption("Sandbox")
         self.client, self.slot = client, 0
         self.screen, self.font = pygame.display.set_mode((WIDTH, HEIGHT)), pygame.Font(None, 20)
