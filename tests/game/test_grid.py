@@ -203,3 +203,8 @@ def test_in_looks_at_the_cells_and_common_slips_are_told_what_to_write():
         cave.flat.get(1, 1)
     with pytest.raises(tw.DeclarationError, match=r"as in 'tiles: tw.Grid\[int\] = tw.grid"):
         type("Untyped", (tw.Game,), {"tiles": tw.grid(4, 4)})
+
+
+def test_making_a_grid_by_its_class_says_what_to_write():
+    with pytest.raises(TypeError, match=r"tw\.grid\(8, 8\)"):
+        tw.Grid(4, 4)

@@ -154,3 +154,17 @@ def test_a_base_that_cannot_mix_is_told_what_to_do(order):
 
         class Hero(*(tw.Entity, BasicSprite)[::order]):
             pass
+
+
+def test_a_sprite_whose_copies_would_be_blank_or_still_is_warned_of():
+    class Coin(tw.Entity, Sprite):
+        def __init__(self):
+            super().__init__()
+            self.image = pygame.Surface((8, 8))
+            self.rect = self.image.get_rect()
+
+    with pytest.warns(UserWarning, match="Coin") as caught:
+        type("Game", (tw.Game,), {"entities": (Coin,)})
+    rect, image = (str(each.message) for each in caught)
+    assert "'rect: pygame.Rect'" in rect
+    assert "Set it in __post_init__" in image

@@ -103,6 +103,22 @@ def unmoving(shapes: list[ClassShape]) -> Iterator[str]:
                 )
 
 
+def undrawn(shapes: list[ClassShape]) -> Iterator[str]:
+    """Warnings for sprites whose copies would have no image, or would never move."""
+    for shape in [each for each in shapes if getattr(each.cls, "_tw_is_sprite", False)]:
+        stores = [(code, each) for code in _codes([shape]) for _, each in _pairs([code])]
+        setters = {(each.argval, code.co_name) for code, each in stores if "STORE" in each.opname}
+        places = {name: {code for at, code in setters if at == name} for name in ("image", "rect")}
+        if places["rect"] and not shape.position and "rect" not in shape.declared:
+            yield f"{shape.name}.rect reaches no client, unless it is declared: 'rect: pygame.Rect'"
+        has_class_image = not isinstance(getattr(shape.cls, "image", None), property | None)
+        if places["image"] == {"__init__"} and not has_class_image:
+            yield (
+                f"{shape.name}.image is set in __init__, which does not run for a client's copy. "
+                "Set it in __post_init__"
+            )
+
+
 def unloaded(shapes: list[ClassShape]) -> Iterator[str]:
     """Warnings for the game's local attributes that `on_start` fills and predicted types read."""
     game, predicted = shapes[0], [shape for shape in shapes[1:] if shape.predicted]

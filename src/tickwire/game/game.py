@@ -269,6 +269,7 @@ def _misspelt(schema: Schema) -> Iterator[str]:
         settings = (*ENTITY_SETTINGS, "motion", "hitbox", "gives_vision", "persistent")
         yield from declaration_warnings.misspelt(shape, used, ENTITY_HOOKS, settings)
     yield from declaration_warnings.unmoving(schema.entity_shapes)
+    yield from declaration_warnings.undrawn(schema.entity_shapes)
 
 
 def _check_zones(cls: type[Game]) -> None:

@@ -10,7 +10,7 @@ import weakref
 from array import array as TypedArray
 from collections.abc import Iterator, Sequence
 from itertools import chain, product
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from tickwire.codec.diff import changed_items, common_length
 from tickwire.codec.rope import Rope
@@ -43,6 +43,13 @@ class Grid(Generic[T]):
         "writes",
     )
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        if kwargs or not (len(args) == 3 and isinstance(args[1], Rope)):
+            raise TypeError(
+                "declare a grid as a field, as in 'tiles: tw.Grid[int] = tw.grid(8, 8)'"
+            )
+        return super().__new__(cls)
+
     def __init__(self, kind: "GridKind", rope: Rope, access: Access) -> None:
         self.kind, self.access = kind, access
         self.link: Link = LOOSE_LINKS[access]
@@ -74,6 +81,12 @@ class Grid(Generic[T]):
         """The size of a cell in the world, if the field gives one."""
         return self.kind.cell
 
+    @overload
+    def cell_at(self, point: Any, /) -> tuple[Any, ...]: ...
+    @overload
+    def cell_at(self, x: float, y: float, /) -> tuple[int, int]: ...
+    @overload
+    def cell_at(self, x: float, y: float, z: float, /) -> tuple[int, int, int]: ...
     def cell_at(self, *point: Any) -> tuple[int, ...]:
         """The indexes of the cell that holds a point of the world. They may be outside the grid."""
         parts = point[0] if len(point) == 1 else point

@@ -6,6 +6,7 @@ either is valid.
 """
 
 import enum
+import re
 import reprlib
 from collections.abc import Iterator
 from functools import cached_property
@@ -209,6 +210,7 @@ class FieldKind:
 
     def wrong_type(self, value: Any, wanted: str) -> TypeError:
         found = f"{type(value).__name__} {reprlib.repr(value)}"
+        wanted = re.sub("^a (?=[AEIO])", "an ", wanted)
         return TypeError(f"{self.label} must be {wanted}, not {found}")
 
 
