@@ -214,3 +214,24 @@ def test_a_call_does_not_find_the_old_state_of_an_entity_that_left_and_came_back
     chest.x = 0
     run_until(sim, lambda: client.game.found)
     assert client.game.found == [7]
+
+
+class Depot(Witness):
+    @tw.rpc("server")
+    def refill(self) -> int:
+        self.chest.items = goods("new", 900)
+        return 899
+
+
+def test_a_reply_waits_for_an_entity_that_came_back_into_view_unnoticed():
+    """The client never heard that it left, so it still draws the old items."""
+    sim, client = joined(Depot, link := Link(rtt=0.1))
+    chest, link.down.loss = sim.game.chest, 1
+    chest.x = 500
+    sim.run(0.05)
+    chest.x, chest.noise = 0, random.Random(1).randbytes(40_000)
+    request = client.game.refill()
+    sim.run(0.15)
+    link.down.loss = 0
+    run_until(sim, lambda: request.status == "confirmed")
+    assert client.view.get(chest.id).items[request.result] == Item("new 899")

@@ -114,7 +114,8 @@ class ClientTimeline:
         view.overrides = [dict.fromkeys(overrides) for overrides in world.overrides]
         for each in living:
             view.overrides[each.table.index][each.id] = self._shown(each, time, now)
-        view.reconciled = {e.id: e.checked for e in living if e.status is PredictionStatus.CHECKED}
+        followed = [each for each in living if each.status is not PredictionStatus.OWNER_SENT]
+        view.reconciled = {each.id: each.checked for each in followed}
         new = [each.id not in view.entities for each in living]
         view.show(self.moment, now, self._has_new_snapshot, eager)
         for each, is_new in zip(living, new, strict=True):

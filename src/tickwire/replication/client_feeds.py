@@ -15,7 +15,7 @@ from typing import Any
 from tickwire.codec.lanes import State
 from tickwire.codec.versions import FIRST_LANE
 from tickwire.game.history import NEVER
-from tickwire.game.schema.ids import EVERYONE, slot_of
+from tickwire.game.schema.ids import EVERYONE, PREDICTED, parts_of, slot_of
 from tickwire.replication.capture import CapturedEntity
 from tickwire.replication.client_state_filter import ClientStateFilter, FilteredState
 from tickwire.replication.entity_feed import EntityFeed
@@ -298,11 +298,16 @@ class ClientFeeds:
         return not feed.filtered.is_behind or bool(feed.filtered.as_of >= tick)
 
     def edited(self) -> list[int]:
-        """The ids of the entities that the client has, whose blobs changed in this snapshot."""
+        """The ids of the entities that the client may be drawing, whose blobs have just changed.
+
+        It draws what it has spawned in prediction even before that has been sent.
+        """
         found = []
-        for id in self._capture.edited:
+        new = [each.id for each in self._capture.new if each.traits.shape.layout.blobs]
+        for id in self._capture.edited + new:
             feed = self.by_id.get(id)
-            if feed is not None and not feed.hidden and feed.acked >= 0:
+            is_predicted = id >= PREDICTED and parts_of(id)[1] in (self.slot, EVERYONE)
+            if feed is not None and not feed.hidden and (feed.sent_at >= 0 or is_predicted):
                 found.append(id)
         return found
 
