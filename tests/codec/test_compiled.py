@@ -30,7 +30,7 @@ def test_compiled_and_interpreted_code_send_the_same_bytes(tmp_path):
     shutil.copytree(Path(tickwire.__file__).parent, tmp_path / "tickwire", ignore=binaries)
     command = [sys.executable, HELPERS / "transcript.py"]
     compiled, interpreted = (
-        subprocess.check_output(command, env=os.environ | path, text=True).split()
+        subprocess.check_output(command, env=os.environ | path, text=True).split()[-2:]
         for path in ({}, {"PYTHONPATH": str(tmp_path)})
     )
     assert (compiled[0], interpreted[0]) == ("True", "False")

@@ -1,29 +1,22 @@
-"""Random entity types, and random changes to their fields."""
+"""Random entity types, whose fields are those of `random_values`."""
 
-import enum
 import math
 
 from hypothesis import strategies as st
+from random_values import annotation, comparable, has_floats, random_grid, random_type
 
 import tickwire as tw
 
-Colour = enum.Enum("Colour", "RED GREEN BLUE")
-
 scalars = st.sampled_from(["float", "int", "bool", "str", "bytes", "enum", "entity"])
-values = st.recursive(
-    scalars,
-    lambda inner: (
-        st.tuples(st.just("list"), inner)
-        | st.tuples(st.just("dict"), st.sampled_from(["int", "str", "enum"]), inner)
-    ),
-    max_leaves=3,
-)
+seeded = st.randoms(use_true_random=True)
+values = scalars | st.just(("list", "float")) | seeded.map(random_type)
 fields = st.fixed_dictionaries(
     {
-        "type": values | st.sampled_from(["angle", "rotation"]),
+        "type": values | st.sampled_from(["angle", "rotation"]) | seeded.map(random_grid),
         "step": st.sampled_from([1e-6, 0.001, 1 / 8, 0.3, 10]),
         "audience": st.sampled_from(["all", "all", "owner", "server"]),
         "rate": st.sampled_from([None, None, None, 3]),
+        "glide": st.booleans(),
     }
 )
 entity_types = st.tuples(st.lists(fields, max_size=6), st.booleans())
@@ -38,67 +31,22 @@ weather = st.fixed_dictionaries(
 )
 
 
-def annotation(type):
-    match type:
-        case ("list", item):
-            return list[annotation(item)]
-        case ("dict", key, item):
-            return dict[annotation(key), annotation(item)]
-    special = {"enum": Colour, "entity": tw.Entity | None, "rotation": tw.Quaternion}
-    plain = {"float": float, "angle": float, "int": int, "bool": bool, "str": str, "bytes": bytes}
-    return (special | plain)[type]
-
-
 def options(field):
     common = {"audience": field["audience"], "rate": field["rate"]}
     if field["type"] == "angle":
         return tw.angle(turn=360, step=field["step"], **common)
     if field["type"] == "rotation":
         return tw.rotation(**common)
+    if field["type"][0] == "grid":
+        return tw.grid(*field["type"][2], **common)
+    if has_floats(field["type"]) and not field.get("glide"):
+        common["glide"] = False
     return tw.field(step=field["step"] if field["type"] == "float" else None, **common)
 
 
-def draw(type, rng, world, old=None):
-    size = rng.choice([0, 1, 3, 3, 40, 3000])
-    match type:
-        case "float" | "angle":
-            return rng.choice([(old or 0) + rng.gauss(0, 3), rng.uniform(-1e9, 1e9), 0])
-        case "int":
-            return rng.choice([(old or 0) // 2 + 1, rng.randrange(-(2**63), 2**63), -(2**63)])
-        case "bool":
-            return rng.random() < 0.5
-        case "str":
-            return "".join(rng.choices("aé🚀\0", k=size))
-        case "bytes":
-            return rng.randbytes(size)
-        case "enum":
-            return rng.choice(list(Colour))
-        case "entity":
-            return rng.choice([None, *world.all(tw.Entity)])
-        case "rotation":
-            return [rng.gauss(0, 1) for _ in range(4)]
-        case ("list", item):
-            return [draw(item, rng, world) for _ in range(min(size, 3))]
-        case ("dict", key, item):
-            return {draw(key, rng, world): draw(item, rng, world) for _ in range(min(size, 3))}
-
-
-def change(target, name, type, rng, world):
-    value = getattr(target, name)
-    if type[0] == "list" and rng.random() < 0.7:
-        value.pop() if value and rng.random() < 0.4 else value.append(draw(type[1], rng, world))
-    elif type[0] == "dict" and rng.random() < 0.7:
-        value[draw(type[1], rng, world)] = draw(type[2], rng, world)
-    else:
-        setattr(target, name, draw(type, rng, world, value))
-
-
-def comparable(value):
-    if isinstance(value, list):
-        return [comparable(item) for item in value]
-    if isinstance(value, dict):
-        return {key: comparable(item) for key, item in value.items()}
-    return ("entity", value.id) if isinstance(value, tw.Entity) else value
+def stepped_fields(types):
+    """For `declare`: fields of these types that everyone is sent, and that do not glide."""
+    return [{"type": type, "audience": "all", "rate": None} for type in types]
 
 
 def assert_same(seen, true, player):

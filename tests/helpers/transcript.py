@@ -3,7 +3,8 @@
 import hashlib
 import random
 
-from random_schemas import Postal, change, declare
+from random_schemas import Postal, declare
+from random_values import change, random_grid, random_type
 
 import tickwire as tw
 from tickwire._build import is_compiled
@@ -20,6 +21,7 @@ sim.run(15)
 digest.update(repr(client.view.all(tw.Entity)).encode())
 
 types = ["float", "angle", "rotation", "int", "int", "bool", "str", "entity", ("list", "float")]
+types += [random_grid(rng), random_type(rng), random_type(rng)]
 fields = [{"type": type, "step": 0.001, "audience": "all", "rate": None} for type in types]
 thing = declare("Thing", tw.Entity, fields)
 sim = Simulation(declare("Things", Postal, [], entities=[thing]), seed=1)
@@ -28,7 +30,7 @@ things = [sim.game.world.spawn(thing()) for _ in range(8)]
 for _ in range(200):
     for each in things:
         for name, field in rng.sample(list(each.declared.items()), 5):
-            change(each, name, field["type"], rng, sim.game.world)
+            change(each, name, field["type"], rng, things)
     sim.run(1 / 30)
 assert client.connected
 digest.update(repr(client.view.columns(thing).f2.tolist()).encode())

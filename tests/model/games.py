@@ -7,10 +7,15 @@ players should then see.
 import random
 from dataclasses import dataclass
 
+from random_values import annotation, comparable, has_floats, random_type
+
 import tickwire as tw
 
-RADIUS, MARGIN, SIZE, STEP = 100, 10, 400, 0.01
+from .fields import FORMS, Position, change_a_field, random_data, with_fields
+
+RADIUS, MARGIN, SIZE = 100, 10, 400
 SPEED = 120
+TILES, CELL = 200, 2
 UNWELCOME = tw.Identity(bytes(range(32)))
 INTERESTS = {
     "none": lambda: None,
@@ -55,10 +60,21 @@ class Features:
     """Whether heroes and pets are, in which case players also log out and come back."""
     restart: str
     """How the server ends, before another goes on from its save."""
+    position: Position
+    data: tuple
+    """The types of the fields `f0`, `f1` and so on, which things, players and the game all have."""
+    argument: object
+    """The type of a value that each call takes, passes on to the clients, and returns."""
+    order: object
+    """The type of a value in the controls."""
+    bulk: str
+    """What is done to a list that is too long for a snapshot."""
+    tiles: str
+    """Whether the game has a grid, in which heroes dig, and whether that has a `cell`."""
 
     @classmethod
     def draw(cls, seed):
-        pick = random.Random(seed).choice
+        pick = (rng := random.Random(seed)).choice
         migration = pick(["none", "none", "close", "crash"])
         return cls(
             interest=list(INTERESTS)[seed % len(INTERESTS)],
@@ -84,7 +100,16 @@ class Features:
             player_fields=pick([False, True]),
             persistent=pick([False, True]),
             restart=pick(["none", "none", "stop", "kill"]) if migration == "none" else "none",
+            position=Position(pick(["floats", *FORMS]), pick([None, SIZE])),
+            data=random_data(rng, [0, 1, 3]),
+            argument=random_type(rng, 2, refers=False),
+            order=random_type(rng, 2, is_fixed=True, refers=False),
+            bulk=pick(["none", "none", "edited", "replaced", "replaced on every tick"]),
+            tiles=pick(["none", "none", "whole", "by area"]),
         )
+
+    def has_rates(self, thing):
+        return self.field_rates and type(thing).__name__.endswith("Crate")
 
 
 class Controls(tw.Input):
@@ -92,14 +117,46 @@ class Controls(tw.Input):
     dy: int = tw.field(min=-1, max=1)
     fire: bool = tw.press()
     summon: bool = tw.press()
+    dice: int = tw.field(min=0, max=255)
+    """If it is not 0, the seed of an edit that the hero makes."""
+
+
+def with_data(features, base):
+    class Data(with_fields(features.data, base)):
+        bulk: list[int]
+        revision: int
+        """The server raises it whenever it changes `bulk` or the random fields."""
+        edits: int
+        """Predicted code raises it whenever it does."""
+
+    return Data
+
+
+def new_bulk(rng):
+    return [rng.randrange(1 << 30) for _ in range(rng.choice([100, 200, 600]))]
+
+
+def change_data(holder, rng, things, scale):
+    change_a_field(holder, rng, things, scale)
+    if holder.bulk:
+        holder.bulk[rng.randrange(len(holder.bulk))] = rng.randrange(1 << 30)
 
 
 def make_game(features, after_tick):
     """`after_tick(game)` is called on the server at the end of each tick."""
+    Argument, Order = annotation(features.argument), annotation(features.order)
 
-    class Thing(tw.Entity):
-        x: float = tw.field(step=STEP)
-        y: float = tw.field(step=STEP)
+    @dataclass
+    class Answer:
+        count: int
+        value: Argument
+        revision: int
+        tick: int
+
+    class OrderControls(Controls):
+        order: Order
+
+    class Thing(features.position.added_to(with_data(features, tw.Entity))):
         team: int = tw.field(min=0, max=9)
         cloaked: bool = False
         stamp: int = tw.field(rate=3 if features.field_rates else None)
@@ -145,7 +202,7 @@ def make_game(features, after_tick):
         def step(self, dt):
             self.age += 1
             if self.age < 20:
-                self.x += 4 * SPEED * dt
+                self.x += round(4 * SPEED * dt)
             elif self.team % 2:  # The others stay where they have landed.
                 self.world.despawn(self)
 
@@ -153,10 +210,11 @@ def make_game(features, after_tick):
         persistent = features.persistent
         pet: Pet | None = None
         target: Thing | None = None
+        order: Order = tw.field(glide=False) if has_floats(features.order) else tw.field()
 
         def control(self, controls, dt):
-            self.x = (self.x + controls.dx * SPEED * dt) % SIZE
-            self.y = (self.y + controls.dy * SPEED * dt) % SIZE
+            self.x = (self.x + round(controls.dx * SPEED * dt)) % SIZE
+            self.y = (self.y + round(controls.dy * SPEED * dt)) % SIZE
             if controls.fire and features.missiles != "none":
                 missile = self.make(types["Missile"])
                 if features.references:
@@ -174,13 +232,21 @@ def make_game(features, after_tick):
                 self.pet.y += 50
             if controls.summon and features.long_values:
                 self.notes.append("summoned")
+            if controls.dice:
+                self.edits, self.order = self.edits + 1, controls.order
+                change_data(self, random.Random(controls.dice), [self], scale=3)
+            if controls.dice and features.tiles != "none":
+                self.game.tiles[int(self.x // CELL), int(self.y // CELL)] = controls.dice
+            if self.world.is_authority:
+                self.game.orders.add(comparable(controls.order))
 
         @tw.effect
         def point_at(self, other: Thing | None):
             pass
 
         def make(self, cls):
-            made = cls(x=self.x, y=self.y, team=self.team, from_control=True, spawner=self.owner.id)
+            place = features.position.at(self.x, self.y)
+            made = cls(**place, team=self.team, from_control=True, spawner=self.owner.id)
             made.link = self if features.references else None
             return self.world.spawn(made, owner=self.owner)
 
@@ -191,7 +257,7 @@ def make_game(features, after_tick):
         for number, (name, cls) in enumerate(types.items()):
             types[name] = type(f"Special{name}", (cls,), bodies[number % len(bodies)])
 
-    class Member(tw.Player):
+    class Member(with_data(features, tw.Player)):
         name: str
         secret: int = tw.field(audience="owner")
         notes: list[str]
@@ -200,9 +266,9 @@ def make_game(features, after_tick):
     class TeamMember(Member):
         team: int = 1
 
-    class Model(tw.Game):
+    class Model(with_data(features, tw.Game)):
         tick_rate, send_rate, send_budget = 30, features.send_rate, features.budget
-        controls, entities = Controls, tuple(types.values())
+        controls, entities = OrderControls, tuple(types.values())
         interest = INTERESTS[features.interest]()
         host_migration = features.migration != "none"
         connection_timeout = 4
@@ -216,13 +282,25 @@ def make_game(features, after_tick):
         """The numbers of the clients' calls, as they took effect."""
         told: dict[int, list[int]] = tw.field(audience="server")
         """By player, the numbers of the calls that were made to them."""
+        if features.tiles != "none":
+            cell = CELL if features.tiles == "by area" else None
+            tiles: tw.Grid[int] = tw.grid(TILES, TILES, max=255, cell=cell)
 
         def __post_init__(self):
-            self.heard = []
+            self.heard, self.orders = [], set()
+            self.arguments = {}
+            """By the number of a call, the value that it came with."""
+            self.too_soon = []
+            """The calls that ran on this client before the changes that they followed."""
+
+        def on_start(self):
+            if features.tiles != "none":  # No cell is ever 0, so a client's 0 was never sent.
+                self.tiles.array[:] = [[1 + y // 7] for y in range(TILES)]
 
         def on_join(self, player):
             if not player.owned(Hero):
-                self.world.spawn(types["Hero"](x=60 * player.id % SIZE, team=1), owner=player)
+                place = features.position.at(60 * player.id % SIZE, 0)
+                self.world.spawn(types["Hero"](**place, team=1), owner=player)
             if features.player_fields:
                 player.name = player.hello
             if player.key == UNWELCOME.key:
@@ -232,26 +310,48 @@ def make_game(features, after_tick):
             after_tick(self)
 
         @tw.rpc("server")
-        def ask(self, number: int, padding: bytes) -> int:
-            return self.answer(number, padding)
+        def ask(self, number: int, padding: bytes, value: Argument, id: int) -> Answer:
+            return self.answer(number, padding, value, id)
 
         @tw.rpc("server", ordered=False)
-        def ask_unordered(self, number: int, padding: bytes) -> int:
-            return self.answer(number, padding)
+        def ask_unordered(self, number: int, padding: bytes, value: Argument, id: int) -> Answer:
+            return self.answer(number, padding, value, id)
 
-        def answer(self, number, padding):
+        def answer(self, number, padding, value, id):
+            """The answer does not name the thing that it changes, but must wait for it."""
             self.ran.append(number)
-            self.announce(number, padding, None, self.players)
-            return len(self.ran)
+            thing = self.world.get(id)
+            if thing is not None:
+                is_new = features.bulk.startswith("replaced") and number % 4 == 0
+                thing.bulk = new_bulk(random.Random(number)) if is_new else [*thing.bulk, number]
+                thing.revision += 1
+            self.announce(number, padding, value, None, self.players)
+            return Answer(len(self.ran), value, 0 if thing is None else thing.revision, self.tick)
 
-        def announce(self, number, padding, about, players):
+        def announce(self, number, padding, value, about, players):
             for player in players:
                 self.told.setdefault(player.id, []).append(number)
-            is_for_all = len(players) == len(self.players)
-            (self.hear if is_for_all else self.hear.to(players))(number, padding, about)
+            hear = self.hear if len(players) == len(self.players) else self.hear.to(players)
+            revisions = self.revision, 0 if about is None else about.revision
+            hear(number, padding, value, about, revisions)
 
         @tw.rpc("all")
-        def hear(self, number: int, padding: bytes, about: Thing | None):
+        def hear(
+            self,
+            number: int,
+            padding: bytes,
+            value: Argument,
+            about: Thing | None,
+            revisions: tuple[int, int],
+        ):
             self.heard.append(number)
+            self.arguments[number] = comparable(value)
+            if about is not None and features.interest != "none":
+                # One that was hidden as the call went out has the last state that could be seen.
+                about = self.world.get(about.id)
+            for holder, revision in zip((self, about), revisions, strict=True):
+                is_due = holder is not None and not features.has_rates(holder)
+                if is_due and holder.revision < revision:
+                    self.too_soon.append((number, repr(holder), holder.revision, revision))
 
     return Model

@@ -8,9 +8,17 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
+import numpy as np
+from random_values import comparable
+
 import tickwire as tw
 
-from .games import MARGIN, RADIUS, STEP
+from .fields import STEP
+from .games import CELL, MARGIN, RADIUS, SIZE, TILES
+
+FAR = 1.25 * (RADIUS + MARGIN) + 2 * 16 * CELL
+"""No tile is sent from farther than this, which allows for prefetching and for whole chunks."""
+_TILE_PLACES = (np.indices((TILES, TILES)) + 0.5) * CELL
 
 
 class Outlook(NamedTuple):
@@ -24,7 +32,13 @@ class Oracle:
         self.allowed = defaultdict(set)
         """By player id, each (entity id, field, value) that they could see after some tick."""
         self.existed = set()
-        self._lately = defaultdict(list)
+        self.states = set()
+        """The `state_of` each thing, player and game after each tick."""
+        self.visited = defaultdict(set)
+        """By player id, the places that they have seen from."""
+        self.last_unseen = {}
+        """By the ids of a player and a thing, the last tick at which it may have been hidden."""
+        self._lately, self._digests = defaultdict(list), {}
 
     def outlook(self, player, things):
         """What a hero's `control` has spawned gives its owner neither a place nor a team."""
@@ -56,8 +70,10 @@ class Oracle:
     def note_tick(self, game):
         things = game.world.all(tw.Entity)
         self.existed.update(thing.id for thing in things)
+        self.states.update(self.state_of(each, game) for each in self._holders(game, things))
         for player in game.players:
             outlook, lately = self.outlook(player, things), self._lately[player.id]
+            self.visited[player.id].update(outlook.places)
             lately[:] = [*lately[-game.tick_rate // game.send_rate :], outlook]
             if not any(thing.owner is player and not thing.from_control for thing in things):
                 # One who has lost their last entity keeps its place and team for one more snapshot.
@@ -66,14 +82,62 @@ class Oracle:
             if self.features.player_fields:
                 self.allowed[player.id].add((player.id, "own secret", player.secret))
             for thing in things:
-                if self.sees(player, outlook, thing, RADIUS + MARGIN):
+                if not (is_seen := self.sees(player, lately[-1], thing, RADIUS)):
+                    self.last_unseen[player.id, thing.id] = game.tick
+                if is_seen or self.sees(player, outlook, thing, RADIUS + MARGIN):
                     self.allowed[player.id].add((thing.id, "stamp", thing.stamp))
                 if thing.owner is player:
                     self.allowed[player.id].add((thing.id, "secret", thing.secret))
 
+    def _holders(self, game, things):
+        return [game, *things, *(game.players if self.features.player_fields else ())]
+
+    def state_of(self, holder, game, is_suspect=False):
+        """The fields that do not glide. References are left out, since they depend on the view.
+
+        To save time, the data is read again only if it says that it has changed, or `is_suspect`.
+        """
+        name = type(holder), getattr(holder, "id", 0)
+        version = holder.revision, holder.edits
+        if is_suspect or self._digests.get((game, name), [None])[0] != version:
+            self._digests[game, name] = version, hash(data_of(holder, shown=()))
+        others = [getattr(holder, field, None) for field in ("team", "cloaked")]
+        return name, *self._digests[game, name], tuple(holder.notes), *others
+
+    def check_states(self, client):
+        """What is drawn and not predicted is as it was on the server at one tick."""
+        things = [
+            thing
+            for thing in client.view.all(tw.Entity)
+            if not self.features.has_rates(thing) and not self._may_predict(client, thing)
+        ]
+        changed = {id(each.entity) for each in client.events if isinstance(each, tw.Changed)}
+        for holder in self._holders(client.game, things):
+            state = self.state_of(holder, client.game, id(holder) in changed)
+            if state not in self.states:  # A new host may have used the same revision again.
+                state = self.state_of(holder, client.game, is_suspect=True)
+            assert state in self.states, f"{holder!r} was never as {client.player} has it"
+
+    def _may_predict(self, client, thing):
+        name = type(thing).__name__
+        if name.endswith(("Missile", "Pet")):  # Its spawner may predict it, whoever owns it now.
+            return thing.owner is client.player or self.features.owner_changes
+        return name.endswith("Hero") and thing.owner is client.player
+
+    def check_tiles(self, client, game, places):
+        seen, true = client.game.tiles.array, game.tiles.array
+        if self.features.tiles == "whole" or "radius" not in self.features.interest:
+            assert np.array_equal(seen, true), f"{client.player} has the wrong tiles"
+            return
+        near = tiles_within(RADIUS, places)
+        assert np.array_equal(seen[near], true[near]), f"{client.player} has the wrong tiles"
+        visited = {(round(x, -1), round(y, -1)) for x, y in self.visited[client.player.id]}
+        assert not seen[~tiles_within(FAR, visited)].any(), f"{client.player} was sent far tiles"
+
     def check_frame(self, client):
         """A view may be out of date, but it never shows a value that was hidden from its player."""
         allowed = self.allowed[client.player.id]
+        self.check_states(client)
         for each in client.game.players if self.features.player_fields else ():
             assert not each.secret or (each.id, "own secret", each.secret) in allowed
             assert each.link is None or client.view.get(each.link.id) is each.link
@@ -101,6 +165,9 @@ class Oracle:
         assert [each.id for each in client.game.players] == [each.id for each in game.players]
         for name in ("links", "notes"):
             assert plain(getattr(client.game, name)) == plain(getattr(game, name), shown)
+        assert data_of(client.game) == data_of(game, shown)
+        if self.features.tiles != "none":
+            self.check_tiles(client, game, outlook.places)
         for id in shown:
             self._check_thing(client.view.get(id), game.world.get(id), player, shown)
         assert {each.id for each in client.player.owned(tw.Entity)} == {
@@ -113,6 +180,7 @@ class Oracle:
     def _check_player(self, seen, true, player, shown):
         assert seen.name == true.name == true.hello == true.key.hex()
         assert seen.secret == (true.secret if true is player else 0)
+        assert data_of(seen) == data_of(true, shown)
         for name in ("notes", "link", "team"):
             assert plain(getattr(seen, name, None)) == plain(getattr(true, name, None), shown), name
 
@@ -121,7 +189,10 @@ class Oracle:
         assert type(seen) is type(true), where
         if hasattr(seen, "__post_init__"):
             assert (seen.set_ups, true.set_ups, "set up" in true.notes) == (1, 1, False), where
-        assert math.dist((seen.x, seen.y), (true.x, true.y)) <= STEP, where
+        gaps = [seen.x - true.x, seen.y - true.y]
+        gaps = [math.remainder(gap, SIZE) for gap in gaps] if self.features.position.wrap else gaps
+        assert math.hypot(*gaps) <= STEP, where
+        assert data_of(seen) == data_of(true, shown), where
         assert seen.secret == (true if true.owner is player else type(true)()).secret, where
         assert (seen.from_control, seen.spawner) == (False, 0), where
         assert getattr(seen.owner, "id", 0) == getattr(true.owner, "id", 0), where
@@ -129,6 +200,18 @@ class Oracle:
         for name in ("team", "cloaked", "stamp", "notes", *references):
             wanted = plain(getattr(true, name, None), shown)
             assert plain(getattr(seen, name, None)) == wanted, (name, where)
+
+
+def tiles_within(reach, places):
+    found = np.zeros((TILES, TILES), bool)
+    for x, y in places:
+        found |= (_TILE_PLACES[0] - x) ** 2 + (_TILE_PLACES[1] - y) ** 2 <= reach**2
+    return found
+
+
+def data_of(holder, shown=None):
+    values = [getattr(holder, name, None) for name in (*holder.declared, "order")]
+    return holder.revision, holder.edits, tuple(holder.bulk), comparable(values, shown)
 
 
 def plain(value, shown=None):
@@ -153,21 +236,24 @@ def lasting_values(game, is_wanted):
     """
     names = ("x", "y", "team", "cloaked", "stamp", "secret", "notes", "from_control", "spawner")
     return {
-        thing.id: [thing.owner and thing.owner.key, *(plain(getattr(thing, n)) for n in names)]
+        thing.id: [thing.owner and thing.owner.key, data_of(thing, shown=())]
+        + [plain(getattr(thing, name)) for name in names]
         for thing in game.world.all(tw.Entity)
         if is_wanted(thing.owner) and (thing.persistent or thing.owner is None)
         if not type(thing).__name__.endswith("Missile")
     }
 
 
-def check_calls(game, requests, clients):
+def check_calls(game, requests, clients, arguments):
     """Each reliable call took effect once in the state that survives, and its answer says so."""
     assert len(set(game.ran)) == len(game.ran), "a call ran twice"
     for client, calls in requests.items():
         for number, _, request in calls:
             if client in clients or request.status == "confirmed":
                 assert request.status == "confirmed", (number, request)
-                assert game.ran[request.result - 1 : request.result] == [number], (number, request)
+                count = request.result.count
+                assert game.ran[count - 1 : count] == [number], (number, request)
+                assert comparable(request.result.value) == arguments[number]
         in_order = [number for number, ordered, _ in calls if ordered and number in game.ran]
         assert in_order == [number for number in game.ran if number in in_order]
     for client, since in clients.items():
@@ -178,3 +264,4 @@ def check_calls(game, requests, clients):
         assert heard == told[len(told) - len(heard) :], f"player {client.player.id} heard {heard}"
         assert {*due} <= {*heard}, f"player {client.player.id} missed { ({*due} - {*heard}) }"
         assert len(set(client.game.heard)) == len(client.game.heard), "a call was heard twice"
+        assert client.game.arguments.items() <= arguments.items()

@@ -5,12 +5,13 @@ import itertools
 import random
 from collections import defaultdict
 
+from random_values import comparable, draw
 from support import run_until
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation
 
-from .games import SIZE, UNWELCOME, Controls, Features, make_game
+from .games import SIZE, TILES, UNWELCOME, Features, change_data, make_game, new_bulk
 from .oracle import Oracle, check_calls, lasting_values
 
 TICK = 1 / 30
@@ -28,7 +29,12 @@ class Script:
         """Those that are playing, each with the number from which it must hear every call."""
         self.links, self.identities = {}, {}
         self.requests, self.refused = defaultdict(list), []
-        self.is_still = True
+        self.arguments = {}
+        """By the number of a call, the value that it was given."""
+        self.unanswered = defaultdict(list)
+        """By client, each pending request, with the id of the thing that it changes."""
+        self.orders = {comparable(self.sim.game.controls().order)}
+        self.is_still, self.has_lost_state = True, False
 
     def play(self):
         migrates = self.features.migration != "none"
@@ -72,13 +78,45 @@ class Script:
     def frame(self, client, dice):
         if client.connected:
             self.oracle.check_frame(client)
+            self.check_order(client)
         if self.is_still:
-            return Controls()
-        move = {axis: dice.choice([-1, 0, 1, 1]) for axis in ("dx", "dy")}
-        return Controls(**move, fire=dice.random() < 0.12, summon=dice.random() < 0.05)
+            return client.game.controls()
+        return client.game.controls(
+            **{axis: dice.choice([-1, 0, 1, 1]) for axis in ("dx", "dy")},
+            fire=dice.random() < 0.12,
+            summon=dice.random() < 0.05,
+            dice=dice.randrange(256) if dice.random() < 0.2 else 0,
+            order=self.noted_order(dice),
+        )
+
+    def noted_order(self, dice):
+        self.orders.add(comparable(order := draw(self.features.order, dice, [])))
+        return order
+
+    def check_order(self, client):
+        """No call or reply has run before the changes that it followed.
+
+        A new host goes back to an earlier state, so this holds only until a host is lost.
+        """
+        if self.has_lost_state:
+            return
+        assert client.game.too_soon == [], client.game.too_soon
+        for request, id in self.unanswered[client]:
+            thing, answer = client.view.get(id), request.result
+            if thing is None or answer is None or self.features.has_rates(thing):
+                continue
+            # The changes to one that has gone, or been hidden, may never be sent.
+            was_hidden = self.oracle.last_unseen.get((client.player.id, id), 0) >= answer.tick
+            if not was_hidden and self.sim.game.world.get(id) is not None:
+                assert thing.revision >= answer.revision, (thing, request)
+        self.unanswered[client] = [e for e in self.unanswered[client] if e[0].status == "pending"]
 
     def disturb(self, ticks):
+        things = self.sim.game.world.all(tw.Entity)
+        busy = self.rng.choice([self.sim.game, *things])
         for _ in range(ticks):
+            if self.features.bulk == "replaced on every tick":
+                busy.bulk, busy.revision = new_bulk(self.rng)[:200], busy.revision + 1
             for _ in range(self.rng.choice([0, 0, 1, 2, 12])):
                 self.change()
             if self.rng.random() < 0.4:
@@ -94,7 +132,8 @@ class Script:
         # Under a budget that a client's own entities use up, the others go a few to a second.
         # Long values also queue for a slow client on a lossy link.
         features = self.features
-        is_slow = features.budget < 10_000 or (features.slow_client and features.long_values)
+        has_long_values = features.long_values or features.bulk != "none"
+        is_slow = features.budget < 10_000 or (features.slow_client and has_long_values)
         for _ in range(240 if is_slow else 30):
             with contextlib.suppress(AssertionError):
                 return self.check()
@@ -106,7 +145,8 @@ class Script:
         for client in self.clients:
             assert client.connected, client.error
             self.oracle.check_view(client, game)
-        check_calls(game, self.requests, self.clients)
+        check_calls(game, self.requests, self.clients, self.arguments)
+        assert game.orders <= self.orders
         assert not self.sim.stats.violations
         for client in self.refused:
             # The host may have gone before it could answer.
@@ -120,8 +160,10 @@ class Script:
         if not (things and players):
             return
         thing, other, player = rng.choice(things), rng.choice(things), rng.choice(players)
-        place = {"x": rng.uniform(0, SIZE), "y": rng.uniform(0, SIZE)}
-        match rng.randrange(14):
+        x, y = rng.uniform(0, SIZE), rng.uniform(0, SIZE)
+        place = features.position.at(x, y)
+        holder = rng.choice([thing, thing, game, player if features.player_fields else other])
+        match rng.randrange(20):
             case 0 | 1:
                 kind = game.kinds[
                     rng.choice(["Crate", "Crate", "Crate", "Flag", "Hero", "Missile"])
@@ -133,7 +175,7 @@ class Script:
             case 3:
                 thing.teleport(**place)
             case 4:
-                thing.x, thing.cloaked = place["x"], rng.random() < 0.3
+                thing.x, thing.cloaked = type(thing.x)(x), rng.random() < 0.3
             case 5:
                 thing.team = rng.randrange(4)
             case 6:  # Teams are dealt anew, so a player's group and its members change at once.
@@ -160,10 +202,39 @@ class Script:
                 if features.player_fields:
                     player.notes = notes
             case 12 if features.viewpoints:
-                player.viewpoint = rng.choice([None, (place["x"], place["y"])])
+                player.viewpoint = rng.choice([None, (x, y)])
             case 13:
-                audience = rng.choice([players, [player]])
-                game.announce(next(self.numbers), self.padding(), thing, audience)
+                self.announce(thing, rng.choice([players, [player]]))
+            case 14 | 15 | 16:
+                change_data(holder, rng, things, scale=3000 if features.long_values else 40)
+                self.revise(holder, thing)
+            case 17 if features.bulk != "none":
+                if not holder.bulk or features.bulk != "edited":
+                    holder.bulk = new_bulk(rng)
+                holder.bulk.insert(rng.randrange(len(holder.bulk)), 0)
+                self.revise(holder, thing)
+            case 18 | 19 if features.tiles != "none":
+                at, side = int(x) * TILES // SIZE, rng.choice([1, 1, 5, 60])
+                block = slice(at, at + side), slice(int(y) * TILES // SIZE, None, TILES // side)
+                rng.choice([game.tiles, game.tiles.array])[block] = rng.randrange(1, 256)
+
+    def revise(self, holder, thing):
+        """What comes next is likely to meet a large value on its way."""
+        holder.revision += 1
+        game = self.sim.game
+        if self.rng.random() < 0.4:
+            self.announce(thing, game.players)
+        if self.rng.random() < 0.15:
+            thing.teleport(**self.features.position.at(self.rng.uniform(0, SIZE), thing.y))
+
+    def announce(self, about, players):
+        number = next(self.numbers)
+        self.sim.game.announce(number, self.padding(), self.argument(number), about, players)
+
+    def argument(self, number):
+        value = draw(self.features.argument, self.rng, [], scale=3)
+        self.arguments[number] = comparable(value)
+        return value
 
     def padding(self):
         return self.rng.randbytes(self.rng.choice([0, 0, 3000 * self.features.long_values]))
@@ -171,12 +242,15 @@ class Script:
     def call(self):
         client, ordered = self.rng.choice(list(self.clients)), self.rng.random() < 0.7
         number, ask = next(self.numbers), client.game.ask if ordered else client.game.ask_unordered
-        self.requests[client].append((number, ordered, ask(number, self.padding())))
+        id = self.rng.choice([0, *[thing.id for thing in client.view.all(tw.Entity)]])
+        request = ask(number, self.padding(), self.argument(number), id)
+        self.requests[client].append((number, ordered, request))
+        self.unanswered[client].append((request, id))
 
     def cut_off(self):
         """An outage, perhaps long enough for the player to drop, but not to lose their seat."""
         client = self.rng.choice([each for each in self.clients if each.host is not each.player])
-        link, seconds = self.links[client], self.rng.choice([0.3, 1.5, 5])
+        link, seconds = self.links[client], self.rng.choice([0.3, 1.5, 2.5, 5])
         if self.features.migration != "none" and len(self.clients) < 5:
             seconds = min(seconds, 1.5)  # Too few would be left to tell whose link has failed.
         loss, link.loss = link.loss, 1
@@ -234,6 +308,7 @@ class Script:
     def lose_host(self):
         run_until(self.sim, lambda: all(each.host for each in self.clients))  # All can follow.
         host = next(each for each in self.clients if each.host is each.player)
+        self.has_lost_state = True
         self.sim.freeze(host) if self.features.migration == "crash" else host.close()
         del self.clients[host]
         if self.features.migration == "crash":

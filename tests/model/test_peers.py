@@ -11,11 +11,14 @@ from dataclasses import dataclass
 from itertools import product
 
 import pytest
+from random_values import annotation, comparable, draw, random_type
 from support import run_until
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation
 from tickwire.types import Request
+
+from .fields import FORMS, Position, random_data, with_logged_edits
 
 TIMEOUT, GRACE = 1.5, 3
 KEPT = TIMEOUT + GRACE
@@ -26,7 +29,32 @@ class Tally:
     count: int = 0
 
 
-def make_game(rng):
+@dataclass(frozen=True)
+class Data:
+    """The types of the units' fields, of a value in each input, and of one in a call."""
+
+    position: Position
+    fields: tuple
+    input: object
+    argument: object
+
+    @classmethod
+    def draw(cls, seed):
+        rng = random.Random(seed)
+        return cls(
+            Position(FORMS[seed % len(FORMS)], rng.choice([None, 50])),
+            random_data(rng, [1, 3], refers=False),
+            random_type(rng, 2, is_fixed=True, refers=False),
+            random_type(rng, 2, refers=False),
+        )
+
+
+def value_for(number, type):
+    return draw(type, random.Random(number), [], scale=3)
+
+
+def make_game(rng, data):
+    Argument = annotation(data.argument)
     has_controls, lists_parts, names_unit = (rng.random() < 0.7 for _ in range(3))
     lifetime = rng.choice([8, 40])
 
@@ -49,10 +77,13 @@ def make_game(rng):
         order: bool = tw.press()
         aim: Part | None = None
         tag: int = 0
+        dice: int = tw.field(min=0, max=255)
+        value: annotation(data.input)
 
-    class Unit(tw.Entity):
+    class Unit(data.position.added_to(with_logged_edits(data.fields, tw.Entity))):
         parts: list[Part]
         has_order: bool
+        moves: int
         shots: int
 
         def make(self, source):
@@ -60,6 +91,10 @@ def make_game(rng):
             tag = (game.tick * 10 + self.owner.id) * 100 + source * 10 + game.orders % 10
             part = Part(tag=tag, unit=self if names_unit else None)
             self.world.spawn(part, self.owner)
+            if source != 2:
+                self.edit(tag)
+            self.x += 3
+            self.moves += 1
             game.made += 1
             game.marks[tag % 19, game.made % 19] += 1
             game.tallies[game.made % 4].count += 1
@@ -79,6 +114,9 @@ def make_game(rng):
                 self.shots += 1
             if controls.aim and controls.aim.tag != controls.tag:
                 self.game.mistakes += 1
+            if controls.dice:
+                sent = value_for(controls.dice, data.input)
+                self.game.mistakes += comparable(controls.value) != comparable(sent)
 
     class Member(tw.Player):
         number: int
@@ -125,11 +163,13 @@ def make_game(rng):
             self.echo(call)
 
         @tw.rpc("server")
-        def build(self, call: int):
+        def build(self, call: int, value: Argument) -> Argument:
+            self.mistakes += comparable(value) != comparable(value_for(call, data.argument))
             self.note(call, [], [])
             for unit in self.world.all(Unit):
                 if unit.owner is self.caller:
                     unit.make(3 + call % 7)
+            return value
 
         @tw.rpc("server")
         def pick(self, call: int, part: Part, tag: int):
@@ -157,7 +197,9 @@ class Call:
 class Trial:
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
-        self.game, self.part = make_game(rng)
+        self.data = Data.draw(seed)
+        print(f"seed {seed}: {self.data}")
+        self.game, self.part = make_game(rng, self.data)
         mode, count = rng.choice(["rollback", "rollback", "lockstep"]), rng.randint(2, 4)
         rules = {
             "input_delay": rng.choice([0, 0.2]),
@@ -185,11 +227,13 @@ class Trial:
         if self.game.controls is tw.Input:
             return None
         fire, order = rng.random() < 0.1, rng.random() < 0.1
-        return self.game.controls(fire=fire, order=order, aim=part, tag=part.tag if part else 0)
+        tag, dice = part.tag if part else 0, peer.stats.frames // 8 % 256
+        value = value_for(dice, self.data.input)
+        return self.game.controls(fire=fire, order=order, aim=part, tag=tag, dice=dice, value=value)
 
     def command(self, peer, call, part, parts):
         if part is None or call % 4 == 0:
-            return peer.game.build(call)
+            return peer.game.build(call, value_for(call, self.data.argument))
         if call % 4 == 1:
             return peer.game.gather(call, {0: parts}, [each.tag for each in parts])
         if part.owner is peer.player:
@@ -269,6 +313,7 @@ class Trial:
                 assert self.peers[player.number].player.id == player.id
                 assert player.calls == mine
                 assert player.shots == sum(getattr(e, "shots", 0) for e in player.owned(tw.Entity))
+            self.check_units(peer)
         last = min(before, default=0)
         assert len({peer.checksums[last] for peer in survivors}) <= 1
         runs = Counter(survivors[0].game.calls if survivors else ())
@@ -281,6 +326,16 @@ class Trial:
                 assert status == "confirmed" or "has gone" in call.request.reason
             elif status == "confirmed" and survivors and not call.without_majority:
                 assert runs[number] == 1
+            if status == "confirmed" and number % 4 == 0:
+                sent = value_for(number, self.data.argument)
+                assert comparable(call.request.result) == comparable(sent)
+
+    def check_units(self, peer):
+        for world in (peer.view, peer.simulated.world):
+            for unit in world.all(self.game.entities[0]):
+                unit.check_edits()
+        for unit in peer.simulated.world.all(self.game.entities[0]):
+            assert unit.x == 3 * unit.moves % (self.data.position.wrap or 1 << 30)
 
 
 SEEDS = [n if n in (1, 3, 124) else pytest.param(n, marks=pytest.mark.soak) for n in range(300)]

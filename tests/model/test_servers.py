@@ -4,7 +4,8 @@ import pytest
 
 from .script import Script
 
-QUICK = 24
+QUICK = [*range(8), 9, 10, 11, 12, 16, 20, 21, 23]
+"""Games that are soon played, and between them have each choice of each feature."""
 
 
 def play(seed, folder):
@@ -13,13 +14,13 @@ def play(seed, folder):
     script.play()
 
 
-@pytest.mark.parametrize("seed", range(QUICK))
+@pytest.mark.parametrize("seed", QUICK)
 def test_views_follow_the_rules_and_calls_run_once(seed, tmp_path):
     play(seed, tmp_path)
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("first", range(QUICK, 1500, 50))
+@pytest.mark.parametrize("first", range(0, 1500, 50))
 def test_many_more_games(first, tmp_path):
     for seed in range(first, first + 50):
         play(seed, tmp_path)

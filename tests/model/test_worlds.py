@@ -12,11 +12,14 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
 import pytest
+from random_values import annotation, comparable, draw, random_type
 
 import tickwire as tw
 from tickwire.cluster.simulation import SimulatedWorld
 from tickwire.testing import Link
 from tickwire.testing.pipes import Direction
+
+from .fields import FORMS, Position, random_data, with_logged_edits
 
 TICK, SPEED, RADIUS, MARGIN = 1 / 30, 100, 150, 10
 LOW, BORDER, HIGH = 930, 1000, 1070
@@ -38,10 +41,14 @@ class Features:
     """Whether a node is added, so that zones move while the players are moving."""
     player_fields: bool
     """Whether there is a `player_class`. If not, the same values are plain attributes."""
+    position: Position
+    data: tuple
+    """The types of the fields that shots and calls edit in heroes, and zones in posts."""
+    argument: object
 
     @classmethod
     def draw(cls, seed):
-        pick = random.Random(seed).choice
+        pick = (rng := random.Random(seed)).choice
         return cls(
             nodes=pick([1, 2, 2, 3]),
             grid=pick([(2, 1), (2, 2)]),
@@ -53,6 +60,9 @@ class Features:
             bot=pick([False, True]),
             new_node=pick([False, False, True]),
             player_fields=seed % 4 < 2,
+            position=Position(pick(["floats", "vector", "tuple"] if seed % 2 == 0 else FORMS)),
+            data=random_data(rng, [1, 3], refers=False),
+            argument=random_type(rng, 2, refers=False),
         )
 
 
@@ -63,6 +73,7 @@ class Record:
         self.homes = defaultdict(set)
         self.shots, self.calls = [], defaultdict(list)
         self.faults, self.trodden = [], set()
+        self.edits_posts = False
 
 
 class Controls(tw.Input):
@@ -87,17 +98,17 @@ def toward(thing, goal):
 
 
 def make_game(features, record):
-    class Thing(tw.Entity):
-        x: float = tw.field(step=0.01)
-        y: float = tw.field(step=0.01)
+    at, distance = features.position.at, features.position.distance
+    Argument = annotation(features.argument)
 
+    class Thing(features.position.added_to(with_logged_edits(features.data, tw.Entity))):
         def __bool__(self):
             """An entity with a `__len__` can test false, so the engine must never ask."""
             return False
 
         def move(self, controls, dt):
-            self.x += controls.dx * SPEED * dt
-            self.y += controls.dy * SPEED * dt
+            self.x += distance(controls.dx * SPEED * dt)
+            self.y += distance(controls.dy * SPEED * dt)
 
     class Post(Thing):
         hits: int
@@ -109,7 +120,7 @@ def make_game(features, record):
         age: int
 
         def step(self, dt):
-            self.x += 3 * SPEED * dt
+            self.x += distance(3 * SPEED * dt)
             self.age += 1
             if self.world.is_authority:
                 record.steps[self.id] += 1
@@ -146,17 +157,19 @@ def make_game(features, record):
             if controls.fire:
                 start = round(controls.drawn) if features.missiles == "past" else tick
                 last = max(start + LIFETIME - 1, tick)
-                self.world.spawn(Missile(x=self.x, y=self.y, last_tick=last), owner=self.owner)
+                self.world.spawn(Missile(**at(self.x, self.y), last_tick=last), owner=self.owner)
+                self.edit(controls.shot)
                 if self.world.is_authority:
                     record.shots.append((controls.shot, seen))
 
         @tw.rpc("server")
-        def hit(self, number: int, post: Post) -> int:
+        def hit(self, number: int, post: Post, value: Argument) -> tuple[int, Argument]:
             post.hits += 1
+            self.edit(number)
             record.calls[self.owner.id].append(number)
             self.echo(number)
             self.game.announce(number)
-            return number
+            return number, value
 
         @tw.rpc("owner")
         def echo(self, number: int):
@@ -180,13 +193,18 @@ def make_game(features, record):
 
         def on_start(self):
             for place in itertools.product([800, BORDER - 30, BORDER + 30, 1200], repeat=2):
-                self.world.spawn(Post(x=place[0], y=place[1]))
+                self.world.spawn(Post(**at(*place)))
 
         def on_join(self, player):
             player.name, player.ticks = player.hello, 0
-            self.world.spawn(Hero(x=LOW, y=LOW), owner=player)
+            self.world.spawn(Hero(**at(LOW, LOW)), owner=player)
             if features.owner_sent and player.key:
-                self.world.spawn(Cart(x=LOW, y=LOW), owner=player)
+                self.world.spawn(Cart(**at(LOW, LOW)), owner=player)
+
+        def step(self, dt):
+            for post in self.world.all(Post) if record.edits_posts else ():
+                if self.zone.owns(post) and (self.tick + post.id) % 40 == 0:
+                    post.edit(self.tick)
 
         def on_violation(self, player, violation):
             record.faults.append(violation)
@@ -260,7 +278,9 @@ class Trial:
             post = min(client.view.all(self.post), key=lambda _: rng.random())
             if math.dist((post.x, post.y), (hero.x, hero.y)) < RADIUS / 2:
                 number = next(self.numbers)
-                self.requests[client].append((number, hero.hit(number, post)))
+                self.requests[client].append(
+                    (number, hero.hit(number, post, self.value_for(number)))
+                )
         # The presses of two frames in a row could fall in one tick, and would then be one press.
         may_fire = not self.has_just_fired.get(client)
         shot = self.has_just_fired[client] = next(self.numbers) * (may_fire and rng.random() < 0.5)
@@ -269,9 +289,12 @@ class Trial:
         way = toward(hero, self.goals[client])
         return Controls(**way, fire=shot > 0, shot=shot, drawn=client.view.time)
 
+    def value_for(self, number):
+        return draw(self.features.argument, random.Random(number), [], scale=3)
+
     def play_out(self):
         self.run(0.5)
-        self.is_playing = self.is_calling = True
+        self.is_playing = self.is_calling = self.record.edits_posts = True
         self.run(4)
         # A reliable call can be lost when its zone moves to another node, so none is made then.
         self.is_calling = False
@@ -279,7 +302,7 @@ class Trial:
         if self.features.new_node:
             self.world.add_node()
             self.until(self.is_settled)
-        self.is_playing = False
+        self.is_playing = self.record.edits_posts = False
         self.run(2)
 
     def check_ticks_and_shots(self):
@@ -300,7 +323,8 @@ class Trial:
         assert sum(post.hits for post in self.owned(self.post)) == len(made) > 0
         for client, calls in self.requests.items():
             numbers = [number for number, _ in calls]
-            assert [request.result for _, request in calls] == numbers
+            results = [(number, self.value_for(number)) for number in numbers]
+            assert comparable([request.result for _, request in calls]) == comparable(results)
             assert self.record.calls[client.player.id] == client.game.echoes == numbers
             assert sorted(client.game.heard) == made
 
@@ -321,6 +345,19 @@ class Trial:
                     leeway = 1 if isinstance(thing, self.cart) else 0.01
                     assert math.dist((seen.x, seen.y), (thing.x, thing.y)) <= leeway, (seen, thing)
                     assert getattr(seen, "hits", 0) == getattr(thing, "hits", 0)
+                    assert seen.seeds == thing.seeds
+                    seen.check_edits()
+
+    def check_edits(self):
+        """Each edit was made once, whichever zone made it, and no other change crept in."""
+        things = self.owned(self.hero)
+        made = [number for calls in self.requests.values() for number, _ in calls]
+        assert sorted(seed for thing in things for seed in thing.seeds) == sorted(
+            [*made, *self.drawn]
+        )
+        for game in self.world.games:
+            for thing in game.world.all(tw.Entity):
+                thing.check_edits()
 
 
 SEEDS = [n if n < 3 else pytest.param(n, marks=pytest.mark.soak) for n in range(120)]
@@ -336,4 +373,5 @@ def test_a_split_world_keeps_the_rules_of_one_server(seed):
         trial.play_out()
         trial.check_ticks_and_shots()
         trial.check_calls()
+        trial.check_edits()
         trial.check_views()

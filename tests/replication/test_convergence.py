@@ -4,7 +4,8 @@ import random
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from random_schemas import Postal, assert_same, change, declare, entity_types, fields, weather
+from random_schemas import Postal, assert_same, declare, entity_types, fields, weather
+from random_values import change
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation
@@ -91,7 +92,7 @@ def test_clients_converge_and_reliable_calls_arrive_once(
                 (client.game.up if kind == "ordered" else client.game.up_loose)(number, padding)
         elif (target := rng.choice([game, *entities])).declared:
             name = rng.choice(list(target.declared))
-            change(target, name, target.declared[name]["type"], rng, world)
+            change(target, name, target.declared[name]["type"], rng, entities)
 
     for at, spell in enumerate(spells):
         for link, changes in zip(links, spell, strict=True):
