@@ -2,6 +2,7 @@
 
 import enum
 import math
+from dataclasses import dataclass
 from typing import Annotated
 
 import tickwire as tw
@@ -17,6 +18,12 @@ class Gear(enum.Flag):
     HAT, BOOTS = 1, 2
 
 
+@dataclass
+class Jar:
+    size: tuple[float, float] = (1, 1)
+    label: str | None = None
+
+
 class Pot(tw.Entity):
     motion = tw.Hermite()
     hitbox = tw.Circle(1)
@@ -30,6 +37,8 @@ class Pot(tw.Entity):
     counts: dict[str, list[int]]
     friend: "Pot | None"
     friends: "list[Pot]"
+    jar: Jar | None
+    spices: set[tuple[int, Mood]]
 
     @tw.rpc("all")
     def whistle(self, other: "Pot | None", pitch: float):
@@ -58,6 +67,7 @@ class Controls(tw.Input):
     look: tw.Quaternion = tw.rotation()
     gear: Gear
     pot: Pot | None
+    tile: tuple[int, int] | None
     fire: bool = tw.press()
 
 
@@ -76,6 +86,7 @@ class Cook(tw.Entity):
             self.notes = [*self.notes[-3:], len(hits)]
             self.world.spawn(Pea(), owner=self.owner)
             self.world.spawn(Dart(), owner=self.owner)
+            self.game.floor[int(self.x) % 20, 3] = len(hits) % 9
             self.bang(len(hits))
 
     @tw.effect
@@ -105,6 +116,7 @@ class Kitchen(tw.Game):
     rpc_rate = 100_000
 
     menu: dict[tw.Player, str]
+    floor: tw.Grid[int] = tw.grid(20, 20, max=8, cell=4)
 
     def on_start(self):
         for n in range(4):
@@ -124,6 +136,8 @@ class Kitchen(tw.Game):
             pot.label, pot.counts = f"pot {self.tick}", {"é": [self.tick]}
             pot.soup = pot.soup[1:] + bytes([self.tick % 256])
             pot.friend, pot.friends = other, [other, pot]
+            pot.jar = Jar(label=pot.label * 30) if self.tick % 2 else None
+            pot.spices ^= {(self.tick % 3, pot.mood)}
             pot.whistle(other, 1.5)
 
     @tw.rpc("server")
@@ -156,4 +170,5 @@ def play(client):
         client.game.ask(pots[0], "Al")
         cooks[0].wave(Gear.HAT, (0, 1, 0, 1))
     dx, pot = math.sin(frame / 3), pots[-1] if pots else None
-    return Controls(dx=dx, aim=frame / 9, gear=Gear(frame % 4), pot=pot, fire=frame % 10 == 0)
+    tile, fire = (frame, 2) if frame % 3 else None, frame % 10 == 0
+    return Controls(dx=dx, aim=frame / 9, gear=Gear(frame % 4), pot=pot, tile=tile, fire=fire)

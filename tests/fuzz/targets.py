@@ -3,7 +3,7 @@
 It is made anew after `episode` inputs, or when it is `spent`.
 """
 
-from fuzz import connecting, match, mesh, players, streams, text, wire
+from fuzz import connecting, match, mesh, players, streams, text, values, wire
 
 TARGETS = {
     "server-datagrams": wire.ServerDatagrams,
@@ -23,6 +23,12 @@ TARGETS = {
     "calls": match.Calls,
     "snapshots": match.Snapshots,
     "messages": match.Messages,
+    "values": values.Values,
+    "arguments": values.Arguments,
+    "replies": values.Replies,
+    "patches": values.Patches,
+    "snapshot-patches": values.SnapshotPatches,
+    "large-values": values.LargeValues,
     "peer-packets": mesh.Packets,
     "peer-messages": mesh.Messages,
     "spectator-feeds": mesh.Feeds,
