@@ -130,7 +130,8 @@ def make_game(features, record):
                     record.faults.append(f"{self!r} ended at tick {self.game.tick}")
 
     class Cart(Thing):
-        motion = tw.DeadReckoning(sender="owner", max_speed=1.5 * SPEED, threshold=1)
+        if features.owner_sent:  # Dead reckoning needs a position of floats.
+            motion = tw.DeadReckoning(sender="owner", max_speed=1.5 * SPEED, threshold=1)
 
         def control(self, controls, dt):
             self.move(controls, dt)
