@@ -11,6 +11,7 @@ from arena import Controls
 from support import frames, joined, own
 
 import tickwire as tw
+from tickwire.testing import Simulation
 
 FORMS = {
     "ints": ({"x": int, "y": int}, lambda x: {"x": x}, lambda it: it.x),
@@ -159,3 +160,17 @@ def test_a_position_that_is_a_rank_gets_none():
     with warnings.catch_warnings(action="error"):
         cls, *_ = play({"position": int})
     assert cls(position=2).position == 2
+
+
+@pytest.mark.parametrize("form", ["vector", "floats", "frect"])
+def test_a_dead_reckoned_structure_is_recorded_and_played_back(form, tmp_path):
+    hints, at, read = FORMS[form]
+    namespace = {"__annotations__": hints, "motion": tw.DeadReckoning(1, model="acceleration")}
+    cls = type(tw.Entity)("Mover", (tw.Entity,), namespace)
+    game = type("Game", (tw.Game,), {"entities": (cls,)})
+    with Simulation(game, record=tmp_path / "match.twr") as sim:
+        sim.game.world.spawn(cls(**at(40)))
+        sim.run(1)
+    with tw.Replay(game, tmp_path / "match.twr") as replay:
+        replay.advance(0.5)
+        assert [read(each) for each in replay.view.all(cls)] == [40]

@@ -10,7 +10,7 @@ from collections import deque
 from typing import Any
 
 from tickwire.codec.lanes import State
-from tickwire.game.schema.motion import FIX, DeadReckoning, Model
+from tickwire.game.schema.motion import FIX, DeadReckoning, Model, fix_field
 from tickwire.game.schema.shape import TELEPORTS, ClassShape, spliced
 from tickwire.game.store import Store
 
@@ -32,12 +32,12 @@ class ReckoningModel:
         self.position = shape.position_lanes()
         self._thresholds = list(thresholds.values())
 
-        def lanes(prefix: str) -> list[int]:
-            found = (shape.lanes_of.get(prefix + name) for name in thresholds)
+        def lanes(rate: str) -> list[int]:
+            found = (shape.lanes_of.get(fix_field(rate, name)) for name in thresholds)
             return [each.start for each in found if each]
 
-        self.values, self.speeds = lanes(""), lanes(f"{FIX}_v_")
-        self._accelerations = lanes(f"{FIX}_a_")
+        self.values = [shape.lanes_of[name].start for name in thresholds]
+        self.speeds, self._accelerations = lanes("v"), lanes("a")
         self.tick = shape.lanes_of[f"{FIX}_tick"].start
         self.lanes = [*self.values, *self.speeds, *self._accelerations, self.tick]
         self._reals = self.layout.reals

@@ -110,5 +110,10 @@ class DeadReckoning(Motion):
                 steps["a"] = threshold / (2 * self.timeout**2)
             for rate, step in steps.items():
                 kind = Float(label, step, -math.inf, math.inf, 0.0, stepped=True)
-                extra.append(Field(f"{FIX}_{rate}_{name}", kind, 0.0))
+                extra.append(Field(fix_field(rate, name), kind, 0.0))
         return extra
+
+
+def fix_field(rate: str, leaf: str) -> str:
+    """The name of the field for a leaf's rate. With a dot, it would pass for a structure's leaf."""
+    return f"{FIX}_{rate}_{leaf.replace('.', ':')}"
