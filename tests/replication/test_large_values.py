@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 
 import pytest
-from support import frames, joined, own, run_until
+from support import frames, game_with, joined, own, run_until
 
 import tickwire as tw
 from tickwire.testing import Link
@@ -235,3 +235,36 @@ def test_a_reply_waits_for_an_entity_that_came_back_into_view_unnoticed():
     link.down.loss = 0
     run_until(sim, lambda: request.status == "confirmed")
     assert client.view.get(chest.id).items[request.result] == Item("new 899")
+
+
+def test_a_predicted_spawn_between_two_snapshots_stays_while_its_large_value_is_on_its_way():
+    class Parcel(tw.Entity):
+        age: int = 0
+        noise: bytes
+
+        def step(self, dt):
+            self.age += 1
+
+    class Sender(tw.Entity):
+        def control(self, controls, dt):
+            if self.game.tick in (100, 131, 162):
+                self.world.spawn(Parcel(noise=random.Random(1).randbytes(3000)), owner=self.owner)
+
+    sim, client = joined(game_with(Sender, Parcel, send_rate=20), Link(rtt=0.1))
+    events = [type(event) for _ in frames(sim, 2.5) for event in client.events]
+    assert (events.count(tw.Spawned), events.count(tw.Despawned)) == (3, 0)
+    assert client.stats.corrections == 0
+
+
+def test_a_new_owner_has_the_hidden_fields_at_once_while_large_values_keep_coming():
+    class Safe(tw.Entity):
+        code: int = tw.field(default=7, audience="owner")
+        noise: bytes
+
+    sim, client = joined(game_with(Hero, Chest, Safe), Link(rtt=0.1))
+    safe, rng, seen = sim.game.world.spawn(Safe(code=1234)), random.Random(1), set()
+    for frame in frames(sim, 2):
+        safe.noise = rng.randbytes(2000)
+        safe.owner = sim.game.players[0] if 30 < frame < 80 else None
+        seen |= {(each.owner is not None, each.code) for each in client.view.all(Safe)}
+    assert seen == {(False, 7), (True, 1234)}

@@ -17,7 +17,7 @@ from tickwire.codec.blob_delta import MAX_PATCH_BYTES, BlobCoder, LargeValue
 from tickwire.codec.buffers import naturals
 from tickwire.codec.lanes import Layout, State
 from tickwire.codec.rope import Blob
-from tickwire.game.schema.shape import spliced
+from tickwire.game.schema.shape import OWNER, spliced
 from tickwire.replication.backpressure import LARGE, Backpressure
 from tickwire.replication.byte_meter import ByteMeter
 from tickwire.replication.compression import may_compress
@@ -114,7 +114,8 @@ class LargeValueSender:
             return Sendable(wanted, sources, tick)
         if is_idle and self._send(captured, {at: wanted[at] for at in missing}):
             self._transfers[captured.id].awaited = Baseline(wanted, tick)
-        if transfer.delivered.tick >= shown_at:
+        # A state that was made for another owner has the wrong fields hidden.
+        if transfer.delivered.tick >= shown_at and transfer.delivered.state[OWNER] == wanted[OWNER]:
             late = spliced(wanted, transfer.delivered.state, shape.stepped_lanes)
             sources, missing = self._plan(shape.layout, late, base, transfer)
             if not missing:

@@ -22,6 +22,7 @@ cdef class Replica(Track):
 
 @cython.final
 cdef class SnapshotReceiver:
+    cdef object _sends_at
     cdef readonly list tracks, ticks
     cdef readonly dict replicas, seeds
     cdef readonly object large_values

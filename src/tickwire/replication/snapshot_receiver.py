@@ -95,6 +95,7 @@ class SnapshotReceiver:
         self._packet.blobs.large_values = self.large_values.by_number
         self._latest = schema.ticks(_LATEST_SECONDS)
         self._remember = schema.ticks(_REMEMBER_SECONDS)
+        self._sends_at = schema.sends_at
         self._late_at = 0
         self._aliases: dict[int, tuple[Replica, int]] = {}
         """By alias, its entity and the first tick at which it was seen to mean that entity."""
@@ -198,7 +199,11 @@ class SnapshotReceiver:
             self.player = header.player
             self.seeds = {slot_of(header.player): header.own_seed, EVERYONE: header.shared_seed}
         self.own_effects = max(self.own_effects, header.own_effects)
-        self.settled = max(self.settled, header.settled)
+        settled = header.settled
+        # What was spawned between two snapshots counts as seen only from the later one.
+        while self.settled < settled < header.tick and not self._sends_at(settled):
+            settled -= 1
+        self.settled = max(self.settled, settled)
         if header.tick not in self.ticks:
             self.ticks.append(header.tick)
             self.ticks.sort()
