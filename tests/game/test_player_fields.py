@@ -1,10 +1,11 @@
 """A `player_class`: its fields on servers, between peers and in replays."""
 
 import dataclasses
+from collections import deque
 
 import pytest
 from club_game import Club, Controls, Hero, Member, Pet
-from support import run_until
+from support import joined, run_until
 
 import tickwire as tw
 from tickwire.game.game import schema_of
@@ -233,3 +234,24 @@ def test_a_client_with_other_fields_is_told_which():
     client = sim.join(game=Club, hello="Red")
     sim.run(0.5)
     assert "only the server has (player).rank" in client.error.reason
+
+
+@pytest.mark.parametrize(
+    ("hint", "own_hint", "own", "values"),
+    [
+        (tuple[int, int], tuple[int, int], (1, 2), [(1, 2), (2, 1)]),
+        (frozenset[int], frozenset[int], frozenset({1, 2}), [frozenset({1, 2}), frozenset({1})]),
+        (int, tuple[int, ...], (1, 3), [1, 2]),
+        (int, deque[int], deque([1, 3]), [1, 2]),
+    ],
+)
+def test_a_group_can_be_a_tuple_or_one_of_several_values(hint, own_hint, own, values):
+    unit = type(tw.Entity)("Unit", (tw.Entity,), {"__annotations__": {"team": hint}})
+    member = type(tw.Player)("Member", (tw.Player,), {"__annotations__": {"team": own_hint}})
+    settings = {"entities": (unit,), "player_class": member, "interest": tw.Group("team")}
+    sim, client = joined(type("Game", (tw.Game,), settings))
+    sim.game.players[0].team = own
+    for value in values:
+        sim.game.world.spawn(unit(team=value))
+    sim.run(0.3)
+    assert [each.team for each in client.view.all(unit)] == values[:1]

@@ -6,6 +6,7 @@ may have come into view or left it, and only those are tested. Walls, fog and a 
 the exception: their answers could change at any time, so they are polled at each snapshot.
 """
 
+from collections import deque
 from types import MethodType
 from typing import Any
 
@@ -159,10 +160,12 @@ class ClientInterest:
 
     def _values(self, field: str, own: list[CapturedEntity]) -> Any:
         given = self._player if field == "owner" else getattr(self._player, field, _UNSET)
+        # An entity's field can be a tuple or a frozenset, so one of those is also a value itself.
+        whole = [given] if isinstance(given, (tuple, frozenset)) else []
         if isinstance(given, (set, frozenset)):
-            return sorted(given, key=repr)  # so that a run does not depend on the hash seed
+            return whole + sorted(given, key=repr)  # so that a run does not depend on the hash seed
         if given is not _UNSET and not isinstance(given, MethodType):  # such as `Player.owned`
-            return given if isinstance(given, (list, tuple)) else [given]
+            return whole + list(given) if isinstance(given, (list, tuple, deque)) else [given]
         return [getattr(each.entity, field) for each in own if field in each.traits.shape.named]
 
     def _poll(self) -> None:
