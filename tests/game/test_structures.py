@@ -543,3 +543,31 @@ def test_every_type_serves_in_arguments_results_and_hellos_as_an_ordinary_value(
     assert spelt_out(request.result) == spelt_out(sent)
     assert list(map(type, vars(request.result).values())) == list(map(type, vars(sent).values()))
     assert sim.game.players[0].hello == hello([Item("a"), None], {Cell(1, 2)})
+
+
+Secret = Annotated[str, tw.field(max_length=9), tw.field(audience="owner")]
+
+
+@dataclass
+class PlayingCard:
+    face: Secret = ""
+
+
+@pytest.mark.parametrize(
+    "hint", [PlayingCard, list[PlayingCard], PlayingCard | None, list[Secret], Secret | None]
+)
+def test_a_part_that_asks_to_be_hidden_is_refused_unless_its_field_is(hint):
+    def declare(**options):
+        namespace = {"__annotations__": {"hand": hint}, "hand": tw.field(**options)}
+        return tw.fields(type(tw.Entity)("Seat", (tw.Entity,), namespace))
+
+    with pytest.raises(tw.DeclarationError, match=r"Seat\.hand.*can hide only a whole field"):
+        declare()
+    for audience in ("owner", "server"):
+        assert [each.audience for each in declare(audience=audience)] == [audience]
+
+
+def test_a_member_that_cannot_be_sent_is_not_told_to_take_an_underscore():
+    look = dataclasses.make_dataclass("Look", [("_image", pygame.Surface)])
+    with pytest.raises(tw.DeclarationError, match="local attribute in its __post_init__"):
+        tw.fields(type(tw.Entity)("Doll", (tw.Entity,), {"__annotations__": {"look": look}}))

@@ -20,7 +20,7 @@ from tickwire.game.schema.hints import is_typed_dict, member_hints
 from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind, SizedKind
 from tickwire.game.schema.number_kinds import Number, Quaternion, Rotation
 from tickwire.game.schema.number_options import float_kind, int_kind, positive_option
-from tickwire.game.schema.options import UNSET, FieldOptions
+from tickwire.game.schema.options import UNSET, Audience, FieldOptions
 from tickwire.game.schema.references import PLAYER, PlayerReferent, Reference, Referent
 from tickwire.game.schema.sequence_kinds import DequeOf, ListOf, TupleOf
 from tickwire.game.schema.structure_types import structure_type
@@ -49,6 +49,10 @@ class _Place(NamedTuple):
     depth: int = 0
     in_record: bool = False
     """If so, an option that cannot apply to this type is for the other members."""
+    is_member: bool = False
+    """Whether it is inside a member that a class declares."""
+    audience: Audience = "all"
+    """Who is sent the field that it is part of."""
 
     def inside(self, **changes: Any) -> "_Place":
         if self.depth == MAX_DEPTH:
@@ -61,7 +65,7 @@ class _Place(NamedTuple):
 
 def kind_of(label: str, hint: Any, options: FieldOptions, *, in_lane: bool) -> FieldKind:
     """`in_lane` is true for a field, and false for an argument or a result."""
-    kind = _kind(_Place(label, in_lane, not in_lane), hint, options)
+    kind = _kind(_Place(label, in_lane, not in_lane, audience=options.audience), hint, options)
     given = [name for name in _NUMBER_OPTIONS if getattr(options, name) is not None]
     if given and isinstance(kind, CompositeKind) and not _has_numbers(kind):
         raise DeclarationError(f"{label}: {given[0]} applies only to numbers")
@@ -77,7 +81,10 @@ def _has_numbers(kind: FieldKind) -> bool:
 def _kind(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
-        own = next((extra for extra in arguments if isinstance(extra, FieldOptions)), None)
+        extras = [extra for extra in arguments if isinstance(extra, FieldOptions)]
+        for extra in extras:
+            _check_audience(place, extra.audience)
+        own = extras[0] if extras else None
         if own is not None and place.in_record and own.form == "field":
             own = own.over(options)
         return _kind(place, arguments[0], own or options)
@@ -94,6 +101,16 @@ def _kind(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
     kind = _composite(place, hint, options) or _single(place, hint, options)
     kind.is_argument = place.is_argument
     return kind
+
+
+def _check_audience(place: _Place, audience: Audience) -> None:
+    """A field is sent whole, so a part that asks to be hidden from its audience would leak."""
+    if audience not in ("all", place.audience) and place.audience != "server":
+        raise DeclarationError(
+            f"{place.label}: audience={audience!r} can hide only a whole field, and not a member, "
+            "an item or an option of a union. Give it to the field, or keep the secret in a field "
+            "of its own"
+        )
 
 
 def _limited(kind: FieldKind, max_length: Any) -> FieldKind:
@@ -148,6 +165,7 @@ def _record(place: _Place, cls: Any, hints: Mapping[str, Any], options: FieldOpt
     members = {}
     for name, hint in hints.items():
         inside = place.inside(label=f"{place.label}.{name}", in_record=True)
+        inside = inside._replace(is_member=place.is_member or cls is not tuple)
         own = _options_of_member(place.label, options, coordinates, name)
         if structure and structure.int_range and hint is int and own.wrap is None:
             low, high = structure.int_range
@@ -325,7 +343,7 @@ def _single(place: _Place, hint: Any, options: FieldOptions, optional: bool = Fa
         return float_kind(label, options, place.in_lane)
     if hint is int:
         return int_kind(label, replace(options, step=None) if place.in_record else options)
-    kind = _optionless(label, hint, optional)
+    kind = _optionless(place, hint, optional)
     if not place.in_record and any(getattr(options, name) is not None for name in _NUMBER_OPTIONS):
         raise DeclarationError(
             f"{label}: step, min and max apply only to numbers, as do wrap and glide"
@@ -338,7 +356,8 @@ def _single(place: _Place, hint: Any, options: FieldOptions, optional: bool = Fa
     return kind
 
 
-def _optionless(label: str, hint: Any, optional: bool) -> FieldKind:
+def _optionless(place: _Place, hint: Any, optional: bool) -> FieldKind:
+    label = place.label
     if _is_referent(hint):
         target = PLAYER if issubclass(hint, PlayerReferent) else hint.__name__
         return Reference(label, target, optional=optional)
@@ -351,10 +370,10 @@ def _optionless(label: str, hint: Any, optional: bool) -> FieldKind:
     if isinstance(hint, type) and hint in _PLAIN:
         return _PLAIN[hint](label, hint.__name__)
     shown = hint.__name__ if isinstance(hint, type) else hint
-    raise DeclarationError(
-        f"{label}: {shown} cannot be sent. {_instead(hint)}. "
-        "An attribute with no annotation, or whose name starts with _, stays local"
-    )
+    local = "An attribute with no annotation, or whose name starts with _, stays local"
+    if place.is_member:
+        local = "All of a structure's members are sent. Set a local attribute in its __post_init__"
+    raise DeclarationError(f"{label}: {shown} cannot be sent. {_instead(hint)}. {local}")
 
 
 def _instead(hint: Any) -> str:
@@ -362,6 +381,8 @@ def _instead(hint: Any) -> str:
     if (origin := typing.get_origin(hint) or hint) in (list, tuple, set, frozenset, deque, dict):
         inside = {dict: "str, int", tuple: "int, int"}.get(origin, "int")
         return f"Say what it holds, as in {origin.__name__}[{inside}]"
+    if isinstance(origin, type) and issubclass(origin, Mapping):
+        return "Use a dict, as in dict[str, int], and its get or setdefault for a missing key"
     if getattr(origin, "__name__", "") == "ndarray":
         return "Use tw.Grid, whose cells can be read and written as a NumPy array"
     return (
