@@ -139,3 +139,14 @@ def test_a_whole_key_is_spread_over_ticks_and_a_crash_meanwhile_loses_no_play(tm
             replay.seek(replay.duration)
             assert replay.duration == pytest.approx(seconds, abs=0.15)
             assert replay.game.tiles == sim.game.tiles
+
+
+def test_a_replay_shows_the_float_that_a_client_did(tmp_path):
+    class Clinic(tw.Game):
+        health: float = tw.field(default=3.3, glide=False)
+
+    with Simulation(Clinic, record=tmp_path / "match.twr") as sim:
+        sim.run(0.5)
+    with tw.Replay(Clinic, tmp_path / "match.twr") as replay:
+        replay.advance(0.2)
+        assert replay.game.health == 3.3

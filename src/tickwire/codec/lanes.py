@@ -95,6 +95,10 @@ class RealLane(Lane):
     def value(self, steps: int) -> float:
         return self.clamp(steps / self._per_unit if self._divides else steps * self.step)
 
+    def values(self, steps: Any) -> Any:
+        """As `value`, for a NumPy array, and not clamped."""
+        return steps / self._per_unit if self._divides else steps * self.step
+
     def clamp(self, value: float) -> float:
         """The value brought into range."""
         if self.wraps and not self.low <= value < self.high:

@@ -140,7 +140,7 @@ class FrameCodec:
             cells = values.view(np.float64)
             sound = (cells >= lane.low) & (cells <= lane.high)
         else:
-            cells = values * lane.step if lane.real else values.astype(kind.dtype)
+            cells = lane.values(values) if lane.real else values.astype(kind.dtype)
             sound = (values >= lane.least - lane.real) & (values <= lane.most + lane.real)
             cells = np.clip(cells, lane.low, lane.high) if lane.real else cells
         if not sound.all() or (len(kind.lanes) > 1 and not cells.any(axis=1).all()):
