@@ -221,7 +221,8 @@ class Miner(tw.Entity["Mine"]):
         self.pos += controls.move * dt
         tiles = self.game.tiles
         assert_type(tiles[controls.tile], int)
-        assert_type(tiles[tiles.cell_at(self.pos)], int)
+        assert_type(tiles[tiles.cell_at(self.pos.x, self.pos.y)], int)
+        tiles[tiles.cell_at(self.pos)] += 1
         assert_type(tiles[1, 2:5], list[Any])
         assert_type(tiles.get((1, 2)), int | None)
         assert_type(tiles.get((1, 2), 0), int)
