@@ -541,7 +541,8 @@ def test_every_type_serves_in_arguments_results_and_hellos_as_an_ordinary_value(
     request = client.game.echo(sent)
     run_until(sim, lambda: request.status != "pending")
     assert spelt_out(request.result) == spelt_out(sent)
-    assert list(map(type, vars(request.result).values())) == list(map(type, vars(sent).values()))
+    for got, given in zip(vars(request.result).values(), vars(sent).values(), strict=True):
+        assert type(got) is type(given) or isinstance(got, set | frozenset)  # Those are sorted.
     assert sim.game.players[0].hello == hello([Item("a"), None], {Cell(1, 2)})
 
 
@@ -571,3 +572,25 @@ def test_a_member_that_cannot_be_sent_is_not_told_to_take_an_underscore():
     look = dataclasses.make_dataclass("Look", [("_image", pygame.Surface)])
     with pytest.raises(tw.DeclarationError, match="local attribute in its __post_init__"):
         tw.fields(type(tw.Entity)("Doll", (tw.Entity,), {"__annotations__": {"look": look}}))
+
+
+@pytest.mark.parametrize("cls", [set, frozenset])
+def test_sets_from_a_field_a_call_or_a_hello_are_sorted_whatever_the_hash_seed(cls):
+    words, made = cls("abcdefghijklmnop"), []
+
+    def take(self, given):
+        made.extend([given, self.caller.hello])
+
+    take.__annotations__ = {"given": cls[str], "return": None}
+    namespace = {"hello_class": cls[str], "take": tw.rpc("server")(take)}
+    sim = Simulation(with_fields(tw.Game, {"words": cls[str]}, **namespace))
+    sim.join(hello=words).game.take(words)
+    run_until(sim, lambda: made)
+    sim.game.words = words
+    own, other = sim.game.words, set("az")
+    made += [own.copy(), own - other, own | other, own ^ other, own.union("xy") & words]
+    expected = [words] * 3 + [words - other, words | other, other ^ words, words]
+    assert list(map(list, made)) == list(map(sorted, expected))
+    assert (isinstance(own - other, cls), len([*own | {1}])) == (True, 17)
+    (other | own).clear()
+    assert own == words

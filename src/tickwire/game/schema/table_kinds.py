@@ -13,7 +13,8 @@ from tickwire.game.schema.edits import LOOSE_LINKS, EditLog, Link
 from tickwire.game.schema.kinds import Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.list_audit import Audit, ItemsAudit
 from tickwire.game.schema.records import TupleKind
-from tickwire.game.schema.tracked_tables import SortedFrozenSet, TrackedDict, TrackedSet
+from tickwire.game.schema.sorted_sets import SortedFrozenSet, SortedSet
+from tickwire.game.schema.tracked_tables import TrackedDict, TrackedSet
 
 _MOST_COLLISIONS = 64
 
@@ -41,7 +42,7 @@ class SetOf(CollectionKind):
     def make(self, items: Iterable[Any], access: Access) -> Any:
         if self.is_tracked:
             return TrackedSet.of(items, EditLog(self, access))
-        return SortedFrozenSet.of(items, self.item.sort_key)
+        return SortedFrozenSet.sorted_by(items, self.item.sort_key)
 
     def check(self, value: Any) -> Any:
         if not isinstance(value, set | frozenset | list | tuple | range):
@@ -49,7 +50,7 @@ class SetOf(CollectionKind):
         return self.check_length(self.make(map(self.item.check, value), Access.WRITE))
 
     def copy(self, value: Any) -> Any:
-        return set(value) if self.is_tracked else value
+        return SortedSet.sorted_by(value, self.item.sort_key) if self.is_tracked else value
 
     def _refill(self, value: Any, items: list[Any]) -> None:
         value.refill(items)

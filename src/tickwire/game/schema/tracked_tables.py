@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 from tickwire.game.schema.edits import EditLog
+from tickwire.game.schema.sorted_sets import SortedSet
 
 _MISSING: Any = object()
 
@@ -139,27 +140,18 @@ def _operator(name: str) -> Any:
     return method
 
 
-class TrackedSet(set[Any]):
+class TrackedSet(SortedSet):
     """The value of a set field. It iterates in sorted order, which is the same on every machine."""
 
     __slots__ = ("edits", "ordered")
     edits: EditLog
 
-    def __new__(cls, *args: Any) -> Any:
-        return set(*args)
-
     @classmethod
     def of(cls, items: Iterable[Any], edits: EditLog) -> Self:
         made = set.__new__(cls)
-        made.edits = edits
+        made.edits, made.sort_key = edits, edits.kind.item.sort_key
         made.refill(list(items))
         return made
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return set, (list(self),)
-
-    def __repr__(self) -> str:
-        return f"{{{repr(self.ordered)[1:-1]}}}" if self else "set()"
 
     def __iter__(self) -> Iterator[Any]:
         count = len(self)
@@ -170,12 +162,11 @@ class TrackedSet(set[Any]):
 
     def refill(self, items: list[Any]) -> None:
         super().__init__(items)
-        self.ordered: list[Any] = sorted(super().__iter__(), key=self.edits.kind.item.sort_key)
+        self.ordered: list[Any] = sorted(set.__iter__(self), key=self.sort_key)
         self.edits.note_all()
 
     def _index_of(self, item: Any) -> int:
-        key = self.edits.kind.item.sort_key
-        return bisect_left(self.ordered, key(item), key=key)
+        return bisect_left(self.ordered, self.sort_key(item), key=self.sort_key)
 
     def put(self, item: Any) -> None:
         """Add an item that has been checked, whatever the access."""
@@ -231,28 +222,3 @@ class TrackedSet(set[Any]):
     intersection_update = _in_place(lambda own, *others: (own - own.intersection(*others), ()))
     __ior__, __isub__ = _operator("update"), _operator("difference_update")
     __iand__, __ixor__ = _operator("intersection_update"), _operator("symmetric_difference_update")
-
-
-class SortedFrozenSet(frozenset[Any]):
-    """The value of a frozenset field. Like a `TrackedSet`, it iterates in sorted order."""
-
-    __slots__ = ("ordered",)
-    ordered: list[Any]
-
-    def __new__(cls, *args: Any) -> Any:
-        return frozenset(*args)
-
-    @classmethod
-    def of(cls, items: Iterable[Any], key: Callable[[Any], Any]) -> Self:
-        made = frozenset.__new__(cls, items)
-        made.ordered = sorted(frozenset.__iter__(made), key=key)
-        return made
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.ordered)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return frozenset, (self.ordered,)
-
-    def __repr__(self) -> str:
-        return f"frozenset({{{repr(self.ordered)[1:-1]}}})" if self else "frozenset()"
