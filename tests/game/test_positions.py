@@ -1,6 +1,7 @@
 """Each way of writing a position glides, and serves whatever needs to know where an entity is."""
 
 import itertools
+import random
 import warnings
 
 import panda3d.core as panda
@@ -174,3 +175,17 @@ def test_a_dead_reckoned_structure_is_recorded_and_played_back(form, tmp_path):
     with tw.Replay(game, tmp_path / "match.twr") as replay:
         replay.advance(0.5)
         assert [read(each) for each in replay.view.all(cls)] == [40]
+
+
+@pytest.mark.parametrize("hint", [float, int])
+def test_a_radius_reaches_across_the_ends_of_a_position_that_wraps(hint):
+    options = {"x": tw.field(min=-400, wrap=800), "y": tw.field(wrap=600)}
+    cls, sim, client = play({"x": hint, "y": hint}, interest=tw.Radius(50), **options)
+    world, rng = sim.game.world, random.Random(1)
+    me = world.spawn(cls(), owner=sim.game.players[0])
+    others = [world.spawn(cls(x=x, y=y)) for x in (-390, 0, 390) for y in (10, 300, 590)]
+    for _ in range(12):
+        me.x, me.y = rng.choice((-395, 0, 395)), rng.choice((5, 300, 595))
+        sim.run(0.4)
+        near = [it for it in others if (it.x == 0, it.y == 300) == (me.x == 0, me.y == 300)]
+        assert [it.id for it in client.view.all(cls)] == [it.id for it in (me, *near)]

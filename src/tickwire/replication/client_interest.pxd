@@ -19,8 +19,8 @@ cdef class ClientInterest:
     cdef readonly ClientFeeds feeds
     cdef PlayerStatus _status
     cdef object _player, _lost_ownership, _lost_sight
-    cdef i64 _id, _spawner
-    cdef dict _keys
+    cdef i64 _id, _spawner, _images
+    cdef dict _keys, _wraps
     cdef bint _began, _had_entities, _has_avatars
     cdef Viewer _viewer
     @cython.locals(index=InterestIndex, captured=CapturedEntity, own=list, lingering=bint, found=list)
@@ -34,6 +34,8 @@ cdef class ClientInterest:
     cdef Py_ssize_t _place_observer(self, Py_ssize_t index, double x, double y, double z) except -1
     @cython.locals(viewer=Viewer, captured=CapturedEntity)
     cdef _update_viewer(self, list own, bint lingering)
+    @cython.locals(captured=CapturedEntity)
+    cdef Py_ssize_t _place_images(self, Py_ssize_t count, list own) except -1
     cdef _update_keys(self, list own, list found)
     cdef _values(self, field, list own)
     @cython.locals(near=list, grid=SpatialGrid, observer=GridObserver, polled=dict, captured=CapturedEntity, plan=InterestPlan)

@@ -10,7 +10,7 @@ from collections import deque
 from types import MethodType
 from typing import Any
 
-from tickwire.game.accessors import status_of
+from tickwire.game.accessors import shape_of, status_of
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import slot_of
 from tickwire.game.spatial_grid import GridObserver
@@ -19,6 +19,7 @@ from tickwire.replication.client_feeds import ClientFeeds
 from tickwire.replication.interest_index import InterestTerm, group_key
 from tickwire.replication.reference_validator import ReferenceValidator
 from tickwire.replication.visibility import Viewer
+from tickwire.replication.wrapped_places import images_of, wraps_of
 
 _NONE: dict[int, CapturedEntity] = {}
 _UNSET = object()
@@ -31,7 +32,9 @@ class ClientInterest:
         """`validator` is told what the player loses sight of, or ceases to own."""
         schema, player = feeds.index.capture.store.schema, validator.subject
         self.observers: list[GridObserver] = []
-        """The positions that the player sees from."""
+        """The positions that the player sees from. The last `_images` are `wrapped_places`."""
+        self._images = 0
+        self._wraps = {shape: wraps for shape in schema.shapes if (wraps := wraps_of(shape))}
         self._index = feeds.index
         self._player, self._status = player, status_of(player)
         self._id, self._spawner = player.id, -slot_of(player.id)
@@ -112,12 +115,28 @@ class ClientInterest:
             for captured in own:
                 if captured.traits.has_position:
                     count = self._place_observer(count, captured.x, captured.y, captured.z)
+        if self._wraps and not (lingering and given is None):
+            count = self._place_images(count, own)
         for index, observer in enumerate(self.observers):
             if index >= count:
                 observer.deactivate()
             for grid in self._index.grids:
                 grid.crossings(observer, found)
         del self.observers[count:]
+
+    def _place_images(self, count: int, own: list[CapturedEntity]) -> int:
+        """Add the images of the first `count` observers. Returns the count with those."""
+        given = self._status.viewpoints
+        if given is None:
+            given = [captured.entity for captured in own if captured.traits.has_position]
+        images = []
+        for source, place in zip(given, self._places(), strict=False):
+            if not isinstance(source, tuple):
+                images += images_of(place, self._wraps.get(shape_of(source), []))
+        self._images = len(images)
+        for x, y, z in images:
+            count = self._place_observer(count, x, y, z)
+        return count
 
     def _place_observer(self, index: int, x: float, y: float, z: float) -> int:
         if index == len(self.observers):
@@ -131,7 +150,7 @@ class ClientInterest:
         viewer = self._viewer
         viewer.lag, viewer.keys = self._status.lag, self._keys
         if self._status.viewpoints is not None or not self._has_avatars:
-            viewer.places = self._places()
+            viewer.places = self._places()[: len(self.observers) - self._images]
         elif not lingering:
             viewer.places = []
             for captured in own:
