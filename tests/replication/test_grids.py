@@ -162,3 +162,23 @@ def test_an_event_names_the_cells_that_an_array_changed():
     (event,) = client.events
     assert (event.field, event.cells) == ("tiles", [(2, 3), (3, 3)])
     assert (event.old[2, 3], event.new[2, 3]) == (before, 200)
+
+
+@pytest.mark.parametrize("how", ["teleport", "respawn", "new level"])
+def test_a_player_does_not_arrive_before_the_ground(how):
+    sim, client = joined(mine(), "bad")
+    game, (miner,) = sim.game, sim.game.world.all(Miner)
+    if how == "new level":
+        game.tiles.array[:] = np.random.default_rng(2).integers(8, 99, (256, 256))
+    x = 200 if how == "new level" else 3000
+    if how == "respawn":
+        game.world.spawn(Miner(x=x), owner=miner.owner)
+        game.world.despawn(miner)
+    else:
+        miner.teleport(x=x)
+    under, early = game.tiles.cell_at(x, 100), 0
+    for _ in frames(sim, 2):
+        has_arrived = [each.x for each in client.view.all(Miner)][-1:] == [x]
+        early += has_arrived and client.game.tiles[under] != game.tiles[under]
+    assert has_arrived
+    assert early < 9  # The view is a few frames behind prediction, which has the ground at once.

@@ -17,7 +17,7 @@ cdef class ClientFeeds:
     cdef list own, by_alias, _free_aliases
     cdef readonly Py_ssize_t others_due
     cdef i64 cost, unacked_since, unready_since, _player, slot, _fetched
-    cdef bint has_filtered, has_grid_interest, _lossy
+    cdef bint has_filtered, has_grid_interest, _lossy, _map_is_late
     cdef SentPacketLog packet_log
     cdef Capture _capture
     cdef readonly InterestIndex index
@@ -49,8 +49,10 @@ cdef class ClientFeeds:
     @cython.locals(last=int, fresh=bint)
     cdef int _consider_gone(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef inline int _mark_due(self, EntityFeed feed) except -1
+    @cython.locals(captured=CapturedEntity)
+    cdef bint _jumps(self, EntityFeed feed, int wanted) except -1
     cdef bint _refers_to_hidden(self, CapturedEntity captured) except -1
-    @cython.locals(captured=CapturedEntity, hides=bint)
+    @cython.locals(captured=CapturedEntity, hides=bint, jumps=bint)
     cdef inline int _refresh(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef int _filter(self, EntityFeed feed, int wanted, i64 tick) except -1
     cdef int _fit(self, EntityFeed feed, i64 tick) except -1

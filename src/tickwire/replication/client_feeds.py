@@ -16,6 +16,8 @@ from tickwire.codec.lanes import State
 from tickwire.codec.versions import FIRST_LANE
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import EVERYONE, PREDICTED, parts_of, slot_of
+from tickwire.game.schema.shape import TELEPORTS
+from tickwire.game.store import GAME_ID
 from tickwire.replication.capture import CapturedEntity
 from tickwire.replication.client_state_filter import ClientStateFilter, FilteredState
 from tickwire.replication.entity_feed import EntityFeed
@@ -49,6 +51,7 @@ class ClientFeeds:
         self._state_filter = ClientStateFilter(index, large_values, self.visible)
         self.has_grid_interest = self._state_filter.grids.applies
         self._free_aliases: list[int] = []
+        self._map_is_late = False
 
     def holds(self, id: int) -> bool:
         """Whether the client can see this entity."""
@@ -216,9 +219,26 @@ class ClientFeeds:
         feed.wanted, feed.stale = wanted, False
         captured = feed.captured
         hides = captured.has_references and self._refers_to_hidden(captured)
-        if feed.filtered is not None or captured.has_large_values or hides:
+        jumps = self._map_is_late and self._jumps(feed, wanted)
+        if feed.filtered is not None or captured.has_large_values or hides or jumps:
             return self._filter(feed, wanted, tick)
         return 0 if wanted == feed.state else self._change(feed, wanted, tick)
+
+    def _jumps(self, feed: EntityFeed, wanted: int) -> bool:
+        """Whether this is a spawn or a teleport of an entity that the player controls.
+
+        If that came before the part of the map that it leads to, prediction would fall through it.
+        """
+        captured = feed.captured
+        if not (wanted and captured.owner == self._player and captured.traits.shape.controlled):
+            return False
+        if not feed.state:
+            return True
+        before, now = (
+            self._capture.state(captured, feed.state),
+            self._capture.state(captured, wanted),
+        )
+        return bool(before[TELEPORTS] != now[TELEPORTS])
 
     def _refers_to_hidden(self, captured: CapturedEntity) -> bool:
         for id in captured.references:
@@ -230,7 +250,12 @@ class ClientFeeds:
         if feed.filtered is None:
             shown = self._capture.state(feed.captured, feed.state) if feed.state else ()
             feed.filtered, self.has_filtered = FilteredState(shown, tick), True
-        self._state_filter.restrict(feed.captured, feed.filtered, wanted)
+        filtered = feed.filtered
+        if self._map_is_late and not filtered.needs_map_at and self._jumps(feed, wanted):
+            filtered.needs_map_at = tick
+        if filtered.needs_map_at and self.has_delivered(GAME_ID, filtered.needs_map_at):
+            filtered.needs_map_at = 0
+        self._state_filter.restrict(feed.captured, filtered, wanted)
         return self._fit(feed, tick)
 
     def _fit(self, feed: EntityFeed, tick: int) -> int:
@@ -240,6 +265,8 @@ class ClientFeeds:
         if self._state_filter.choose(feed.captured, filtered, base, feed.opened):
             self._change(feed, filtered.version, tick)
         feed.stale = filtered.is_behind
+        if feed.captured.id == GAME_ID and feed.captured.traits.shape.grids:
+            self._map_is_late = filtered.is_behind  # The game's feed is considered first.
         if not filtered.is_held:
             feed.state = filtered.version
         elif feed.gone != NEVER or feed.acked < 0:

@@ -36,6 +36,8 @@ class FilteredState:
         """See `large_values`. It is behind if it is held or late."""
         self.as_of = tick - 1
         """The tick of the fields in `shown` that do not glide."""
+        self.needs_map_at = 0
+        """The tick of a jump that must wait for the game's grids to arrive; or 0."""
 
 
 class ClientStateFilter:
@@ -63,7 +65,9 @@ class ClientStateFilter:
         """Work out what this snapshot can carry. Returns whether `shown` changed."""
         before, tick = filtered.shown, self._capture.tick
         state, filtered.sources, as_of = filtered.visible, {}, tick
-        if filtered.is_large:
+        if filtered.needs_map_at:
+            state = ()
+        elif filtered.is_large:
             shown_at = max(filtered.as_of, opened)
             sendable = self._large_values.sendable(captured, state, base, tick, shown_at)
             state, filtered.sources, as_of = sendable
