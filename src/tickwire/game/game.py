@@ -224,8 +224,9 @@ def _schema(cls: type[Game]) -> Schema:
         if entity.__name__ in shapes:
             raise DeclarationError(f"{name}.entities has two classes named {entity.__name__}")
         if entity._tw_shape.predicted and cls.controls is Input:
+            cause = "control" if hasattr(entity, "control") else "predicted_by"
             raise DeclarationError(
-                f"{entity.__name__}.control needs {name}.controls, as in 'controls = Controls'"
+                f"{entity.__name__}.{cause} needs {name}.controls, as in 'controls = Controls'"
             )
         check_interest(f"{entity.__name__}.interest", entity.interest, [entity._tw_shape.named])
         shapes[entity.__name__] = entity._tw_shape
