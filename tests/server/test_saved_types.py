@@ -145,6 +145,8 @@ class Sounds(TypedDict):
         (list[float], [0.1, 2], Point, Point(0.1, 2)),
         (tuple[float, float], (0.1, 2), Point, Point(0.1, 2)),
         (Point, Point(0.1, 2), pygame.Vector2, pygame.Vector2(0.1, 2)),
+        (pygame.Rect, pygame.Rect(1, -9, 3, -5), pygame.FRect, pygame.FRect(1, -9, 3, -5)),
+        (list[pygame.FRect], [(1, 2, 3, 4)], list[pygame.Rect], [pygame.Rect(1, 2, 3, 4)]),
         (str, "a", Literal["b", "a"], "a"),
         (int, 5, str | float | int, 5),
         (Sword | Shield, Shield(3), None | Shield | Item | Sword, Shield(3)),
@@ -164,6 +166,20 @@ def test_these_changes_need_no_conversion_and_can_be_rolled_back(
     if (before, after) == (Sword | Shield, Shield):
         return  # The file no longer says which it is, and the two have the same members.
     assert load(path, before) == value
+
+
+@pytest.mark.parametrize(
+    ("before", "value", "after", "wanted"),
+    [
+        (list[str], ["b", "a"], set[str], {"a", "b"}),
+        (float, 810.0, Annotated[float, tw.field(wrap=800)], 10),
+    ],
+)
+def test_a_value_that_its_new_type_alters_is_kept(path, caplog, before, value, after, wanted):
+    save(path, before, value)
+    assert load(path, after) == load(path, after) == wanted
+    assert caplog.text.count("One.it now has a type that") == 1
+    assert json.loads(path.read_bytes())["game"]["replaced"] == {"it": value}
 
 
 def test_a_list_takes_the_maxlen_of_its_deque_and_the_corner_of_its_rect(path):
@@ -187,6 +203,11 @@ def test_a_list_takes_the_maxlen_of_its_deque_and_the_corner_of_its_rect(path):
         (list[Old], [Old("a", 2)], list[item_class(("gold", str))], "One.it.gold must be a str"),
         (pygame.Rect, (1, 2, 3, 4), tuple[int, int, int, int], "is not a list"),
         (str, "c", Literal["a", "b"], "must be one of"),
+        (list[int], [1, 2, 1], set[int], "1 twice"),
+        (list[list[str]], [["a", "a"]], list[frozenset[str]], "'a' twice"),
+        (list[tuple[str, int]], [("a", 1), ("a", 2)], dict[str, int], "'a' twice"),
+        (dict[int, int], {1: 1, 9: 2}, dict[Annotated[int, tw.field(wrap=8)], int], "1 twice"),
+        (pygame.FRect, (0.5, 0, 3, 2), pygame.Rect, "must be an int"),
     ],
 )
 def test_any_other_stops_the_start_or_is_converted(path, before, value, after, words):

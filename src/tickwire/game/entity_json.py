@@ -8,10 +8,12 @@ not understand:
 - A field that the class lacks is kept beside the entity, and is written back.
 - The record's `was` maps each former name to the present one, so that an earlier release finds a
   field that has been renamed.
-- Its `replaced` has the values that `convert_saved` has converted, as they were before.
+- Its `replaced` has the values that `convert_saved` has converted, or that their new type has
+  altered, as they were before.
 - Its `set_aside` has the structures whose undeclared members could not be written back in place.
 """
 
+import functools
 import reprlib
 from collections.abc import Callable
 from copy import deepcopy
@@ -23,9 +25,11 @@ from tickwire.game.field_json import FieldAssembler, upgraded_field, write_field
 from tickwire.game.grid_json import is_grid, nested_lists
 from tickwire.game.handles import id_of
 from tickwire.game.hidden_parts import named, undeclared_members
+from tickwire.game.json_upgrade import is_altered
 from tickwire.game.json_values import UNSOUND, listed, mapping, to_json
+from tickwire.game.logs import log
 from tickwire.game.schema.fields import PLAYERS_FIELD, Field
-from tickwire.game.schema.kinds import IdResolver
+from tickwire.game.schema.kinds import FieldKind, IdResolver
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.table import Table
 
@@ -117,8 +121,8 @@ def assemble_record(
 def fill(table: Table, entity: Any, record: Record, names: IdResolver) -> None:
     """Load a record into an entity or a game. Raises `Malformed`, with the name of the field."""
 
-    def put(field: Field, data: Any) -> None:
-        write_field(table, entity, field, data, names)
+    def put(field: Field, data: Any) -> Any:
+        return write_field(table, entity, field, data, names)
 
     leftovers, kept = (
         _RecordReader(shape_of(entity), record, put).read(),
@@ -136,8 +140,9 @@ def check_record(shape: ClassShape, record: Record) -> set[str]:
     """
     names: set[str] = set()
 
-    def check(field: Field, data: Any) -> None:
-        names.update(undeclared_members(field.kind, upgraded_field(field, data)))
+    def check(field: Field, data: Any) -> Any:
+        names.update(undeclared_members(field.kind, data := upgraded_field(field, data)))
+        return data
 
     leftovers = _RecordReader(shape, record, check).read()
     return names.union(f"{shape.name}.{name}" for name in leftovers.fields)
@@ -146,10 +151,8 @@ def check_record(shape: ClassShape, record: Record) -> set[str]:
 class _RecordReader:
     """Finds each field's value in one record, which any release of the game may have written."""
 
-    def __init__(
-        self, shape: ClassShape, record: Record, put: Callable[[Field, Any], None]
-    ) -> None:
-        """`put` takes a field's value, and raises one of `UNSOUND` if it does not fit."""
+    def __init__(self, shape: ClassShape, record: Record, put: Callable[[Field, Any], Any]) -> None:
+        """`put` takes a field's value, and returns it upgraded, or raises one of `UNSOUND`."""
         self._shape, self._put = shape, put
         self._unread = dict(mapping(record.get("fields"), "'fields'"))
         self._replaced = dict(mapping(record.get("replaced", {}), "'replaced'"))
@@ -190,7 +193,7 @@ class _RecordReader:
         return found[0] if found else None
 
     def _take(self, field: Field, name: str, data: Any) -> None:
-        if (misfit := self._try(field, data)) is None:
+        if (misfit := self._try(field, name, data)) is None:
             return
         owner = self._shape.name
         saved_as = "" if name == field.name else f" (saved as {name})"
@@ -210,15 +213,27 @@ class _RecordReader:
         """Look for a field that a later release has renamed, and has perhaps converted too."""
         for name in (field.name, *field.was):
             later = str(self._renamed.get(name, ""))
-            if later in self._unread and self._try(field, self._unread[later]) is None:
+            if later in self._unread and self._try(field, later, self._unread[later]) is None:
                 del self._unread[later]
                 return
-            if name in self._replaced and self._try(field, self._replaced[name]) is None:
+            if name in self._replaced and self._try(field, name, self._replaced[name]) is None:
                 return
 
-    def _try(self, field: Field, data: Any) -> Exception | None:
+    def _try(self, field: Field, name: str, data: Any) -> Exception | None:
         try:
-            self._put(field, data)
+            taken = self._put(field, data)
         except UNSOUND as error:
             return error
+        if is_altered(data, taken):
+            self._replaced[name] = data
+            _warn_of_altered(field.kind)
         return None
+
+
+@functools.lru_cache(maxsize=256)
+def _warn_of_altered(kind: FieldKind) -> None:
+    log.warning(
+        "%s now has a type that reorders, wraps or rounds what was saved. The value from before is "
+        "kept under 'replaced' in the entity's record",
+        kind.label,
+    )

@@ -96,10 +96,13 @@ def _warn_once(kind: FieldKind) -> None:
     )
 
 
-def write_field(table: Table, entity: Any, field: Field, data: Any, names: IdResolver) -> None:
-    """`field` may be a leaf. Raises one of `UNSOUND`, before any change, if it does not fit."""
-    store, id = store_of(entity), id_of(entity)
-    for name, kind, part in _pieces(field.name, field.kind, upgraded_field(field, data)):
+def write_field(table: Table, entity: Any, field: Field, data: Any, names: IdResolver) -> Any:
+    """Returns `data`, upgraded. Raises one of `UNSOUND`, before any change, if it does not fit.
+
+    `field` may be a leaf.
+    """
+    store, id, data = store_of(entity), id_of(entity), upgraded_field(field, data)
+    for name, kind, part in _pieces(field.name, field.kind, data):
         if isinstance(kind, RecordKind) and kind.is_flat:
             members = {f"{kind.cls.__name__}.{each}" for each in part}
             store.hide(id, name, HiddenParts(part, set(), members))
@@ -111,6 +114,7 @@ def write_field(table: Table, entity: Any, field: Field, data: Any, names: IdRes
                 ids = named(kind, part)
                 absent = {at for at in ids if names.entity(at) is None and store.may_appear(at)}
                 store.hide(id, name, HiddenParts(part, absent, {*undeclared_members(kind, part)}))
+    return data
 
 
 def upgraded_field(field: Field, data: Any) -> Any:

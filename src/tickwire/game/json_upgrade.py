@@ -6,10 +6,12 @@ it does not declare stay in the result, and so do the ids of entities that are n
 """
 
 import contextlib
+import math
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
 from tickwire.game.grid_json import is_grid, nested_lists, read_grid
+from tickwire.game.hidden_parts import named
 from tickwire.game.json_values import (
     RESERVED_KEYS,
     TYPE,
@@ -17,6 +19,7 @@ from tickwire.game.json_values import (
     VALUE,
     WAS,
     collection_json,
+    from_json,
     is_array,
     listed,
     mapping,
@@ -36,8 +39,9 @@ from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind
 from tickwire.game.schema.number_kinds import Int
 from tickwire.game.schema.records import RecordKind, StructureKind
-from tickwire.game.schema.references import Reference
+from tickwire.game.schema.references import EMPTY_RESOLVER, Reference
 from tickwire.game.schema.sequence_kinds import DequeOf
+from tickwire.game.schema.table_kinds import DictOf, SetOf
 from tickwire.game.schema.unions import Nothing, UnionOf
 
 _AXES = [[*"xy"], [*"xyz"], [*"xyzw"]]
@@ -85,7 +89,41 @@ def _collection(kind: CollectionKind, data: Any, default: Any) -> Any:
     kind.check_length(listed(data))
     if isinstance(kind, DequeOf) and maxlen is not None and len(data) > whole(maxlen, 0, 2**31 - 2):
         raise Malformed(f"{kind.label} has {len(data):,} items, and a maxlen of {maxlen:,}")
-    return collection_json(kind, [upgraded(kind.item, item) for item in data], maxlen)
+    items = [upgraded(kind.item, item) for item in data]
+    if isinstance(kind, DictOf):
+        _distinct(kind.key, [key for key, _ in items])
+    elif isinstance(kind, SetOf):
+        found = _distinct(kind.item, items)
+        if not kind.names:
+            items = [found[value] for value in sorted(found, key=kind.item.sort_key)]
+    return collection_json(kind, items, maxlen)
+
+
+def _distinct(kind: FieldKind, keys: list[Any]) -> dict[Any, Any]:
+    """The JSON of each key of a dict or item of a set, by its value. No two may be equal."""
+    found = {}
+    for key in keys:
+        if kind.names and not (key if isinstance(kind, Reference) else any(named(kind, key))):
+            continue  # What it named has gone, so it may equal another without any change of type.
+        value = repr(key) if kind.names else from_json(kind, key, EMPTY_RESOLVER)
+        if value in found:
+            raise Malformed(f"it would have {key!r:.40} twice, and could keep only one")
+        found[value] = key
+    return found
+
+
+def is_altered(saved: Any, now: Any) -> bool:
+    """Whether `upgraded` has changed more than the form: it has put a list in a set's order, or
+    has wrapped or rounded a number.
+    """
+    if type(saved) is list and type(now) is list:
+        return saved != now and any(map(is_altered, saved, now))
+    if type(saved) is dict and type(now) is dict:
+        names = saved.keys() & now.keys() - {*RESERVED_KEYS, "centerx", "centery"}
+        return any(is_altered(saved[name], now[name]) for name in names)
+    if type(saved) is float and type(now) is float:
+        return not (math.isclose(saved, now, abs_tol=1e-9) or math.isnan(saved))
+    return {type(saved), type(now)} <= {bool, int, float, str} and saved != now
 
 
 def _record(kind: RecordKind, data: Any) -> Any:
@@ -99,12 +137,29 @@ def _record(kind: RecordKind, data: Any) -> Any:
             data = kind.accept(data)
         return record_json(kind, [upgraded(*each) for each in zip(kind.inner, data, strict=True)])
     unread = {n: part for n, part in mapping(data, kind.label).items() if n not in RESERVED_KEYS}
+    if isinstance(kind, StructureKind) and kind.cls.__name__ in ("Rect", "FRect"):
+        _keep_corner(kind, unread)
     count, renamed = len(unread), mapping(data.get(WAS, {}), f"'{WAS}'")
     parts = [_member(kind, name, unread, renamed) for name in kind.members]
     has_nothing_in_common = len(unread) == count and any(p is not ABSENT_KEY for p in parts)
     if unread and (has_nothing_in_common or is_array(kind)):
         raise Malformed(f"{kind.cls.__name__} has no member {next(iter(unread))!r:.40}")
     return record_json(kind, parts) | unread if unread else record_json(kind, parts)
+
+
+def _keep_corner(kind: StructureKind, rect: dict[str, Any]) -> None:
+    """A `Rect` rounds the centre of an odd size, and an `FRect` does not. The type of the saved
+    size says which of them wrote it.
+    """
+    for centre, side in (("centerx", "w"), ("centery", "h")):
+        if (
+            centre in kind.members
+            and centre in rect
+            and type(size := rect.get(side)) in (int, float)
+        ):
+            is_int, was_int = isinstance(kind.members[centre], Int), type(size) is int
+            if is_int != was_int:
+                rect[centre] += math.fmod(rect[side], 2) / (2 if was_int else -2)
 
 
 def _member(kind: RecordKind, name: str, unread: dict[str, Any], renamed: dict[str, Any]) -> Any:
