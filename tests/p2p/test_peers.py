@@ -241,7 +241,7 @@ def test_the_view_glides_between_ticks_and_tells_of_changes(mode):
     assert [b - a for a, b in pairwise(places)] == pytest.approx([5 / 60] * 239, rel=0.1)
     changed = [("Changed", name) for name in ("shots", "trail", "last")]
     assert [each for each in events if each[1] != "life"] == [
-        ("Spawned", ""), *changed, ("Despawned", "")
+        ("Spawned", ""), *changed, ("Despawned", ""), ("Changed", "last")
     ]  # fmt: skip
     assert (own(peer, Kite) is kite, kite.luck != 0) == (True, True)
 

@@ -157,4 +157,5 @@ def test_a_long_match_leaks_nothing_and_loses_nothing(minutes):
             max(blocks[part : part + third]), "blocks,", max(resident[part : part + third]), "MiB"
         )
     assert (sim.game.violations, sim.game.returns > 0) == (0, True)
-    assert max(blocks[-third:]) < max(blocks[: 2 * third]) + 5000
+    # The histories of the diaries take four minutes to reach their usual size.
+    assert max(blocks[-third:]) < max(blocks[: 2 * third]) + (5000 if third > 1 else 12_000)

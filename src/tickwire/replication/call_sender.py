@@ -155,10 +155,10 @@ class CallSender:
             if isinstance(message, CallReply):
                 # A result may be an index into any collection that the handler changed.
                 self._held.append((outgoing, ids + edited))
+            elif message.rpc.ordered:
+                self._held.append((outgoing, ids))
             else:
-                (self._held if message.rpc.ordered else self._held_unordered).append(
-                    (outgoing, ids)
-                )
+                self._held_unordered.append((outgoing, ids))
             self.held_bytes += outgoing.size
         unordered, self._held_unordered = self._held_unordered, []
         for outgoing, ids in unordered:

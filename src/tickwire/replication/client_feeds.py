@@ -234,11 +234,8 @@ class ClientFeeds:
             return False
         if not feed.state:
             return True
-        before, now = (
-            self._capture.state(captured, feed.state),
-            self._capture.state(captured, wanted),
-        )
-        return bool(before[TELEPORTS] != now[TELEPORTS])
+        before = self._capture.state(captured, feed.state)
+        return bool(before[TELEPORTS] != self._capture.state(captured, wanted)[TELEPORTS])
 
     def _refers_to_hidden(self, captured: CapturedEntity) -> bool:
         for id in captured.references:
@@ -344,10 +341,14 @@ class ClientFeeds:
         Returns 0 if the client has that change, or never will.
         """
         feed = self.by_id.get(id)
-        if feed is None or feed.acked >= feed.changed or feed.is_leaving():
+        if feed is None or feed.is_leaving():
+            return 0
+        # An entity that has just been hidden must not be found in the view with its older state.
+        changed = max(feed.changed, feed.gone) if feed.hidden else feed.changed
+        if feed.acked >= changed:
             return 0
         feed.pinned_at = self._capture.tick
-        return feed.changed
+        return changed
 
     def exact(self, feed: EntityFeed) -> State:
         """The unquantised state of an entity that this client predicts, as it may see it."""
