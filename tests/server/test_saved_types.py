@@ -222,6 +222,50 @@ def test_any_other_stops_the_start_or_is_converted(path, before, value, after, w
     assert given[0] == json.loads(saved)["game"]["fields"]["it"]
 
 
+def with_mover(path, **hints):
+    mover = type(tw.Entity)("Mover", (tw.Entity,), {"__annotations__": hints})
+    sim = Simulation(type("Moving", (tw.Game,), {"entities": (mover,)}), save=path)
+    return sim, (sim.game.world.all(mover) or [sim.game.world.spawn(mover())])[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("pos", pygame.Vector2),
+        ("position", tuple[float, float]),
+        ("pos", Point),
+        ("position", pygame.Vector3),
+    ],
+)
+def test_x_and_y_carry_over_to_a_position_and_back(path, name, hint):
+    has_z = hint is pygame.Vector3
+    sim, mover = with_mover(path, x=float, y=int, z=float)
+    with sim:
+        mover.x, mover.y, mover.z = 1.5, 2, 3
+    sim, mover = with_mover(path, **{name: hint})
+    with sim:
+        assert tuple(getattr(mover, name)) == (1.5, 2, 3)[: 2 + has_z]
+        setattr(mover, name, (4.5, 5, 6)[: 2 + has_z])
+    for hints in ({}, {"z": float}):
+        sim, mover = with_mover(path, x=float, y=int, **hints)
+        with sim:
+            assert (mover.x, mover.y) == (4.5, 5)
+    assert mover.z == (6 if has_z else 3)
+
+
+def test_a_position_keeps_its_other_members_through_a_roll_back(path):
+    pose = make_dataclass("Pose", [(name, float, 0) for name in ("x", "y", "heading")])
+    sim, mover = with_mover(path, pos=pose)
+    with sim:
+        mover.pos = pose(1, 2, 3)
+    sim, mover = with_mover(path, x=float, y=float)
+    with sim:
+        mover.x += 10
+    sim, mover = with_mover(path, pos=pose)
+    with sim:
+        assert mover.pos == pose(11, 2, 3)
+
+
 class TestMembersThatAreNotDeclared:
     def test_a_field_keeps_them_while_it_changes(self, path, caplog):
         new, old = (make_dataclass("Gear", [("hand", each)]) for each in (New, Old))

@@ -28,6 +28,7 @@ from tickwire.game.hidden_parts import named, undeclared_members
 from tickwire.game.json_upgrade import is_altered
 from tickwire.game.json_values import UNSOUND, listed, mapping, to_json
 from tickwire.game.logs import log
+from tickwire.game.saved_positions import move_position
 from tickwire.game.schema.fields import PLAYERS_FIELD, Field
 from tickwire.game.schema.kinds import FieldKind, IdResolver
 from tickwire.game.schema.shape import ClassShape
@@ -163,6 +164,7 @@ class _RecordReader:
     def read(self) -> Leftovers:
         declared, missing = self._shape.declared, []
         self._unread.pop(PLAYERS_FIELD, None)
+        move_position(self._shape, self._unread, self._replaced)
         for field in declared.values():
             if (name := self._saved_name(field)) is None:
                 missing.append(field)
