@@ -189,3 +189,13 @@ def test_a_radius_reaches_across_the_ends_of_a_position_that_wraps(hint):
         sim.run(0.4)
         near = [it for it in others if (it.x == 0, it.y == 300) == (me.x == 0, me.y == 300)]
         assert [it.id for it in client.view.all(cls)] == [it.id for it in (me, *near)]
+
+
+def test_a_viewpoint_that_is_a_point_reaches_across_them_too():
+    options = {"x": tw.field(min=-400, wrap=800), "y": tw.field(wrap=600)}
+    cls, sim, client = play({"x": float, "y": float}, interest=tw.Radius(50), **options)
+    corner, middle = (sim.game.world.spawn(cls(x=x, y=y)) for x, y in ((-390, 10), (0, 300)))
+    for point, seen in [((395, 595), corner), ((1600, -300), middle), ((-405, 5), corner)]:
+        sim.game.players[0].viewpoint = point
+        sim.run(0.4)
+        assert [it.id for it in client.view.all(cls)] == [seen.id]

@@ -21,6 +21,7 @@ cdef class ClientInterest:
     cdef object _player, _lost_ownership, _lost_sight
     cdef i64 _id, _spawner, _images
     cdef dict _keys, _wraps
+    cdef list _point_wraps
     cdef bint _began, _had_entities, _has_avatars
     cdef Viewer _viewer
     @cython.locals(index=InterestIndex, captured=CapturedEntity, own=list, lingering=bint, found=list)

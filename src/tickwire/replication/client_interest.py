@@ -19,7 +19,7 @@ from tickwire.replication.client_feeds import ClientFeeds
 from tickwire.replication.interest_index import InterestTerm, group_key
 from tickwire.replication.reference_validator import ReferenceValidator
 from tickwire.replication.visibility import Viewer
-from tickwire.replication.wrapped_places import images_of, wraps_of
+from tickwire.replication.wrapped_places import common_wraps, images_of, wraps_of
 
 _NONE: dict[int, CapturedEntity] = {}
 _UNSET = object()
@@ -35,6 +35,7 @@ class ClientInterest:
         """The positions that the player sees from. The last `_images` are `wrapped_places`."""
         self._images = 0
         self._wraps = {shape: wraps for shape in schema.shapes if (wraps := wraps_of(shape))}
+        self._point_wraps = common_wraps(self._wraps.values())
         self._index = feeds.index
         self._player, self._status = player, status_of(player)
         self._id, self._spawner = player.id, -slot_of(player.id)
@@ -131,7 +132,9 @@ class ClientInterest:
             given = [captured.entity for captured in own if captured.traits.has_position]
         images = []
         for source, place in zip(given, self._places(), strict=False):
-            if not isinstance(source, tuple):
+            if isinstance(source, tuple):
+                images += images_of(place, self._point_wraps)
+            else:
                 images += images_of(place, self._wraps.get(shape_of(source), []))
         self._images = len(images)
         for x, y, z in images:

@@ -4,6 +4,7 @@ Distances are measured in a straight line. So an observer whose position wraps a
 *images*: the same place, shifted by the wrap's length to beyond the farther end.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from tickwire.game.schema.shape import ClassShape
@@ -23,9 +24,18 @@ def wraps_of(shape: ClassShape) -> Wraps:
     return found
 
 
+def common_wraps(all_wraps: Iterable[Wraps]) -> Wraps:
+    """The wraps for a point, which has no type: those on which the types that wrap agree."""
+    found = {wrap for wraps in all_wraps for wrap in wraps}
+    axes = [at for at, _, _ in found]
+    return sorted(wrap for wrap in found if axes.count(wrap[0]) == 1)
+
+
 def images_of(place: Place, wraps: Wraps) -> list[Any]:
-    places = [place]
+    """The place may be out of range, as a camera that has scrolled past an end is."""
+    places: list[Any] = [place]
     for at, middle, length in wraps:
-        shifted = place[at] + (length if place[at] < middle else -length)
-        places += [(*each[:at], shifted, *each[at + 1 :]) for each in places]  # type: ignore[misc]
+        inside = place[at] - (place[at] - middle + length / 2) // length * length
+        shifted = {inside, inside + (length if inside < middle else -length)} - {place[at]}
+        places += [(*each[:at], to, *each[at + 1 :]) for each in places for to in sorted(shifted)]
     return places[1:]
