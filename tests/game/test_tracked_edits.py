@@ -140,6 +140,26 @@ def test_heapq_is_noticed_in_a_long_list_even_if_it_is_then_no_heap():
         assert bytes(table.save(entity)[-1]) == kind.encode(entity.it)
 
 
+@pytest.mark.parametrize("number", [int, float])
+@pytest.mark.parametrize("is_heap", [True, False])
+def test_heapq_and_a_tuple_that_is_replaced_encode_only_what_changed(is_heap, number):
+    (entity,) = holders(list[number] if is_heap else tuple[number, ...], 1)
+    table, kind, rng = table_of(entity), shape_of(entity).by_name["it"].kind, random.Random(1)
+    entity.it = range(3000)
+    after = table.save(entity)[-1]
+    for turn in range(12):
+        item = rng.randrange(3000)
+        if not is_heap:
+            entity.it = (*entity.it[turn % 3 :], item)
+        elif turn % 3:
+            (heapq.heappush, heapq.heapreplace)[turn % 3 - 1](entity.it, item)
+        else:
+            heapq.heappop(entity.it)
+        before, after = after, table.save(entity)[-1]
+        assert bytes(after) == kind.encode(entity.it)
+        assert len({*map(id, after.items())} - {*map(id, before.items())}) < 20
+
+
 def test_a_call_cannot_hold_too_many_items_or_keys_with_one_hash():
     def read(hint, value):
         kind = kind_of("it", hint, FieldOptions(), in_lane=False)

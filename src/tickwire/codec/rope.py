@@ -13,7 +13,7 @@ import math
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, islice
 from operator import attrgetter
 from typing import Any, TypeAlias
 
@@ -97,7 +97,8 @@ class Rope:
             return False
         if self.starts is other.starts or self.starts == other.starts:
             return self.pages == other.pages
-        return list(self.items()) == list(other.items())
+        theirs = other.items()
+        return all(page == tuple(islice(theirs, len(page))) for page in self.pages)
 
     def __hash__(self) -> int:
         return checksum(self)

@@ -13,7 +13,7 @@ cdef class FieldLink:
     cdef bint is_changed
     cdef int access
     cdef object blob, copy
-    cdef readonly object latest
+    cdef readonly object latest, encoded
 
 
 cdef class BlobColumn(Column):

@@ -24,6 +24,8 @@ class FieldLink:
         """For a short list of plain items, the copy that it is audited against."""
         self.latest: Any = None
         """It equals `blob`, but has new pages even for a change that is too small to send."""
+        self.encoded: Any = None
+        """The value that `latest` was made from, if it is immutable and names no entity."""
 
     def allows(self, label: str) -> bool:
         return True
@@ -57,7 +59,7 @@ class BlobColumn(Column):
         self._exact = True
         for link in self._links:
             if link is not None and self.kind.is_rounded:
-                link.is_changed = True
+                link.is_changed, link.encoded = True, None
 
     def rearrange(self, rows: Any, capacity: int) -> None:
         self._frozen = None
@@ -115,7 +117,12 @@ class BlobColumn(Column):
             value = self._values[row]
             if self._audit is not None and not self._audit.finds_nothing(value):
                 self.kind.audit(value)
-            blob = self.kind.within_limit(self.kind.freeze(value, link, self._exact))
+            if link.encoded is None:
+                blob = self.kind.freeze(value, link, self._exact)
+            else:
+                blob = self.kind.refreeze(value, link.encoded, link.latest, link, self._exact)
+            self.kind.within_limit(blob)
+            link.encoded = None if self._mutable or self.refers else value
             link.copy = None if self._audit is None else self._audit.comparable_copy(value)
             link.is_changed, link.latest = False, blob
             if blob != link.blob:
@@ -161,7 +168,7 @@ class BlobColumn(Column):
             is_same = self.kind.freeze(value, link, self._exact) == blob
             if is_same:
                 self.kind.adopt(value, blob)
-        self._values[row], self._frozen, link.copy = value, None, None
+        self._values[row], self._frozen, link.copy, link.encoded = value, None, None, None
         link.blob, link.latest, link.is_changed, link.access = blob, blob, False, access
 
     def freeze(self, count: int) -> Any:

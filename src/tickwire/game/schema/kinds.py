@@ -137,6 +137,10 @@ class FieldKind:
         """The blob of a value that is in a field. From now on it tells `link` when it changes."""
         return self.encode(value, exact)
 
+    def refreeze(self, value: Any, before: Any, old: Blob, link: Any, exact: bool) -> Blob:
+        """As `freeze`, for an immutable value that replaces `before`, whose blob was `old`."""
+        return self.freeze(value, link, exact)
+
     def adopt(self, value: Any, blob: Blob) -> None:
         """Have a value that was just frozen keep this equal blob, so later ones share its pages."""
 

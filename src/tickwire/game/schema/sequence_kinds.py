@@ -1,21 +1,25 @@
 """The kinds of lists, deques and tuples of any length."""
 
+import operator
 from collections import deque
 from collections.abc import Iterable
+from itertools import compress, count
 from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
-from tickwire.codec.diff import item_splices
-from tickwire.codec.rope import Blob, Rope, joined
+from tickwire.codec.diff import differing_spans, item_splices
+from tickwire.codec.rope import Blob, Rope, joined, with_splices
 from tickwire.game.schema.composite import CompositeKind, may_update
 from tickwire.game.schema.containers import ENTRY_WEIGHT, CollectionKind
-from tickwire.game.schema.edits import EditLog
+from tickwire.game.schema.edits import EditLog, Link
 from tickwire.game.schema.kinds import Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.list_audit import Audit, ItemsAudit, ListAudit
 from tickwire.game.schema.tracked_sequences import TrackedDeque, TrackedList
 
 _SEQUENCES = (list, tuple, range, deque)
 _MAXLEN_TAGS = 1 << 31
+_RUN = 2
+"""How many items in a row must be the same for two tuples to be back in step."""
 
 
 class SequenceOf(CollectionKind):
@@ -79,13 +83,25 @@ class ListOf(SequenceOf):
             super().audit(value)
 
     def check_unlogged(self, value: Any) -> None:
-        """Check the items that `heapq` may have added, and have every item encoded again."""
-        value.edits.note_all()
-        known = {id(each): each for each in value.logged}
+        """Check and log the items that `heapq` has added, moved or removed."""
+        logged, length = value.logged, len(self.check_length(value))
+        shared = min(length, before := len(logged))
+        moved = list(compress(count(), map(operator.is_not, value, logged)))
+        known = {id(logged[at]): logged[at] for at in (*moved, *range(shared, before))}
+        places = [*moved, *range(shared, length)]
         # Each is taken from `known` once, so an item that was pushed a second time is copied.
-        items = [known.pop(id(it)) if id(it) in known else self.item.check(it) for it in value]
-        list.__setitem__(value, slice(None), self.check_length(items))
-        value.logged = items
+        found = map(value.__getitem__, places)
+        items = [known.pop(id(it)) if id(it) in known else self.item.check(it) for it in found]
+        for at, item in zip(places, items, strict=True):
+            list.__setitem__(value, at, item)
+            logged[at : at + 1] = [item]
+        del logged[length:]
+        if 4 * len(moved) > length:
+            value.edits.note_all()
+            return
+        for at in moved:
+            value.edits.note_splice(at, at + 1, 1)
+        value.edits.note_splice(shared, before, length - shared)
 
 
 class TupleOf(SequenceOf):
@@ -98,6 +114,23 @@ class TupleOf(SequenceOf):
 
     def make(self, items: Iterable[Any], access: Access) -> tuple[Any, ...]:
         return tuple(items)
+
+    def refreeze(self, value: Any, before: Any, old: Blob, link: Link, exact: bool) -> Blob:
+        if not isinstance(old, Rope):
+            return self.freeze(value, link, exact)
+        # Where equal items can differ in what is sent, only the very same object is unchanged.
+        keys = [[*map(id, it)] if self.item.loose_equality else it for it in (before, value)]
+        splices = [
+            (start, stop, [self.item.freeze(item, link, exact) for item in value[first:end]])
+            for start, stop, first, end in differing_spans(keys[0], keys[1], _RUN)
+        ]
+        return old.edited(splices)
+
+    def update_rope(self, value: Any, old: Rope, new: Rope, how: Decoding, in_place: bool) -> Any:
+        if self.is_mutable or self.names or len(value) != old.count:
+            return self.thaw(new, how)
+        edits = [(at, stop, self._thaw_items(its, how)) for at, stop, its in item_splices(old, new)]
+        return tuple(with_splices(value, edits))
 
 
 class DequeOf(SequenceOf):
