@@ -46,14 +46,14 @@ class Oracle:
         given = player.viewpoint
         # A new host gives a point back as a list of one.
         points = [] if given is None else given if isinstance(given[0], tuple) else [given]
-        places = [point[:2] for point in points] or self._seen_from(own)
+        places = self._seen_from([point[:2] for point in points] or [(it.x, it.y) for it in own])
         teams = {player.team} if hasattr(player, "team") else {thing.team for thing in own}
         return Outlook(places, teams)
 
-    def _seen_from(self, own):
-        """An entity whose position wraps sees across the ends too."""
+    def _seen_from(self, places):
+        """Where positions wrap, an entity or a viewpoint sees across the ends too."""
         shifts = (0, -SIZE, SIZE) if self.features.position.wrap else (0,)
-        return [(thing.x + dx, thing.y + dy) for thing in own for dx in shifts for dy in shifts]
+        return [(x + dx, y + dy) for x, y in places for dx in shifts for dy in shifts]
 
     def sees(self, player, outlook, thing, reach):
         name, interest = type(thing).__name__, self.features.interest
