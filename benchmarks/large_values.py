@@ -1,6 +1,6 @@
 """Changes one tile a tick in maps of several sizes, and prints what whole frames then cost.
 
-python benchmarks/large_values.py [replay] [rollback] [migration] [--sizes 81 256] [--seconds N]
+python benchmarks/large_values.py [replay] [migration] [--sizes 256 2048] [--seconds N]
 """
 
 import argparse
@@ -11,11 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import tickwire as tw
-from tickwire.testing import Link, Simulation
-
-
-class Controls(tw.Input):
-    turn: int = tw.field(min=0, max=255)
+from tickwire.testing import Simulation
 
 
 def mine(kind: str, side: int, *, digs: bool = True, **settings: Any) -> Any:
@@ -23,7 +19,6 @@ def mine(kind: str, side: int, *, digs: bool = True, **settings: Any) -> Any:
     noise = random.Random(1).randbytes(side * side).translate(bytes(range(4)) * 64)
 
     class Mine(tw.Game):
-        controls = Controls
         if kind == "grid":
             tiles: tw.Grid[int] = tw.grid(side, side, max=255)
         else:
@@ -79,20 +74,6 @@ def replay(kind: str, side: int, seconds: float) -> str:
     return "; ".join(found)
 
 
-def rollback(kind: str, side: int, seconds: float) -> str:
-    sim = Simulation(mine(kind, side), mode="rollback", players=2)
-    peers = [
-        sim.join(Link.named("typical"), lambda peer: Controls(turn=peer.stats.frames % 256))
-        for _ in range(2)
-    ]
-    sim.run(2)
-    before, times = peers[0].stats.corrections, tick_times(sim, seconds)
-    rate = (peers[0].stats.corrections - before) / seconds
-    return (
-        f"{sum(times) / len(times) / 2:.2f} ms a tick for each peer, {rate:.0f} rollbacks a second"
-    )
-
-
 def migration(kind: str, side: int, seconds: float) -> str:
     found = []
     for migrates in (False, True):
@@ -108,11 +89,11 @@ def migration(kind: str, side: int, seconds: float) -> str:
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (replay, rollback, migration)}
+    measures = {each.__name__: each for each in (replay, migration)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="*", default=list(measures))
     parser.add_argument("--kinds", nargs="+", default=["list", "grid"])
-    parser.add_argument("--sizes", nargs="+", type=int, default=[81, 256])
+    parser.add_argument("--sizes", nargs="+", type=int, default=[256])
     parser.add_argument("--seconds", type=float, default=30)
     options = parser.parse_args()
     for name in options.measures:

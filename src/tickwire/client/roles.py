@@ -8,7 +8,7 @@ from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.events import Request
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player, PlayerCache
-from tickwire.game.role import Brain, Role, RpcCall
+from tickwire.game.role import RepeatedRole, Role, RpcCall
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import LOCAL_IDS, NOBODY
 from tickwire.game.schema.signatures import RpcArguments
@@ -41,7 +41,7 @@ class ViewRole(Role):
         return self._send(CallMessage.of(target, rpc, arguments), arguments)
 
 
-class PredictionRole(Role):
+class PredictionRole(RepeatedRole):
     """The role of predicted code, which may run many times, so only state and effects count."""
 
     def __init__(self, view: ViewRole, effects: EffectLog) -> None:
@@ -66,12 +66,3 @@ class PredictionRole(Role):
         if for_us and not (self.muted or id_of(target) in LOCAL_IDS) and (alone or slot != NOBODY):
             self._effects.predict(target, rpc, arguments, self.tick, certain=alone)
         return None
-
-    def add_bot(self, play: Brain | None, hello: bytes) -> Player:
-        return Player(0)
-
-    def kick(self, player: Player, reason: str) -> None:
-        pass
-
-    def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
-        pass

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tickwire.game.events import Request
 from tickwire.game.player import Player
-from tickwire.game.role import Brain, Role
+from tickwire.game.role import RepeatedRole, Role
 from tickwire.game.schema.dropped_writes import refusals_dropped
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 
@@ -54,7 +54,7 @@ def writes_undone(entity: Any, scratch: Any) -> Iterator[None]:
         place.row, place.values, place.access = before
 
 
-class CopyRole(Role):
+class CopyRole(RepeatedRole):
     """The role of a store while a copy's `__post_init__` runs. It has its own random numbers."""
 
     is_inert = True
@@ -75,15 +75,6 @@ class CopyRole(Role):
         self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> Any:
         return Request("refused", reason="calls are dropped in the __post_init__ of a copy")
-
-    def add_bot(self, play: Brain | None, hello: bytes) -> Player:
-        return Player(0)
-
-    def kick(self, player: Player, reason: str) -> None:
-        pass
-
-    def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
-        pass
 
 
 def set_up_copies(store: "Store", entities: Sequence[Any]) -> None:

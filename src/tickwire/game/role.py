@@ -169,3 +169,16 @@ class Role:
 
     def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
         raise UsageError("ban() is for the server")
+
+
+class RepeatedRole(Role):
+    """The base of the roles of code that the server runs too. What only it may do is dropped."""
+
+    def add_bot(self, play: Brain | None, hello: bytes) -> Player:
+        return Player(0)
+
+    def kick(self, player: Player, reason: str) -> None:
+        pass
+
+    def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
+        pass
