@@ -25,6 +25,7 @@ def world():
         yield world
 
 
+@pytest.mark.slow
 def test_the_bench_finds_nothing_lost_doubled_or_corrected():
     """A late input costs a correction by chance, so in so short a run the seed matters."""
     options = "--bots", 4, "--handoffs", 25, "--seed", 3, "--json"

@@ -9,6 +9,7 @@ from .script import Script
 
 QUICK = [*range(8), 9, 10, 11, 12, 16, 20, 21, 23]
 """Games that are soon played, and between them have each choice of each feature."""
+SLOWER = (5, 7, 9, 12, 21)
 
 
 def play(seed, folder):
@@ -17,11 +18,14 @@ def play(seed, folder):
     script.play()
 
 
-@pytest.mark.parametrize("seed", QUICK)
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOWER)) for n in QUICK]
+)
 def test_views_follow_the_rules_and_calls_run_once(seed, tmp_path):
     play(seed, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_call_waits_to_hear_that_its_argument_has_been_hidden(tmp_path, monkeypatch):
     features = replace(Features.draw(51), missiles="none", rewinds=False, pets="none")
     monkeypatch.setattr(Features, "draw", lambda seed: features)

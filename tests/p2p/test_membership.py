@@ -268,7 +268,12 @@ def test_play_goes_on_when_addresses_change(mode):
 
 @both
 @pytest.mark.parametrize(
-    "seed", [n if n in (3, 29) else pytest.param(n, marks=pytest.mark.soak) for n in range(3, 60)]
+    "seed",
+    [
+        3,
+        pytest.param(29, marks=pytest.mark.slow),
+        *[pytest.param(n, marks=pytest.mark.soak) for n in range(4, 60) if n != 29],
+    ],
 )
 def test_whoever_comes_and_goes_and_whenever_the_rest_stay_in_step(mode, seed):
     rng = random.Random(seed)

@@ -216,6 +216,7 @@ def test_a_players_bullets_do_not_look_round_corners():
     assert (len(client.view.all(Bullet)), client.view.get(enemy.id)) == (1, None)
 
 
+@pytest.mark.slow
 def test_in_the_deathmatch_fighters_are_hidden_and_none_pops_in():
     def play(client):
         for event in client.events if client.player else ():

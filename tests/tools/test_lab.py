@@ -67,6 +67,7 @@ def test_dead_reckoning_trades_bytes_for_error_within_its_threshold(outside_data
     assert coarse.bytes_per_entity_tick < fine.bytes_per_entity_tick
 
 
+@pytest.mark.slow
 def test_time_delay_makes_a_race_fair_up_to_its_cap():
     assert race(0, 20, seed=21).near_wins == 1
     assert 0.45 <= race(0.25, 300, seed=21).near_wins <= 0.55

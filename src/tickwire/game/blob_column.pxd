@@ -10,9 +10,9 @@ cdef Py_ssize_t MAX_VALUE_BYTES
 
 @cython.final
 cdef class FieldLink:
-    cdef bint is_changed
+    cdef bint is_changed, is_whole
     cdef int access
-    cdef object blob, copy
+    cdef object blob, copy, lookups
     cdef readonly object latest, encoded
 
 
@@ -35,6 +35,10 @@ cdef class BlobColumn(Column):
     cdef _blob(self, Py_ssize_t row)
     @cython.locals(link=FieldLink)
     cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
+    @cython.locals(link=FieldLink)
+    cdef bint _still_has(self, Py_ssize_t row, blob, names, int access) except -1
+    @cython.locals(link=FieldLink, access=int)
+    cdef load_references(self, place, blob, names)
     cdef decode(self, blob, names, int access)
     @cython.locals(link=FieldLink)
     cdef put(self, Py_ssize_t row, blob, value, int access)

@@ -26,12 +26,42 @@ class FieldLink:
         """It equals `blob`, but has new pages even for a change that is too small to send."""
         self.encoded: Any = None
         """The value that `latest` was made from, if it is immutable and names no entity."""
+        self.is_whole = False
+        """Whether the value has everything that `blob` refers to."""
+        self.lookups: Any = None
+        """For a read-only value with references, the `_Lookups` with which it was decoded."""
 
     def allows(self, label: str) -> bool:
         return True
 
     def note_change(self) -> None:
         self.is_changed = True
+
+
+class _Lookups:
+    """An `IdResolver` that remembers what another has answered."""
+
+    def __init__(self, names: IdResolver) -> None:
+        self._names = names
+        self._entities: dict[int, Any] = {}
+        self._players: dict[int, Any] = {}
+
+    def entity(self, id: int) -> Any:
+        found = self._entities[id] = self._names.entity(id)
+        return found
+
+    def player(self, id: int) -> Any:
+        found = self._players[id] = self._names.player(id)
+        return found
+
+    def still_hold(self) -> bool:
+        for id, found in self._players.items():
+            if self._names.player(id) is not found:
+                return False
+        for id, found in self._entities.items():
+            if self._names.entity(id) is not found:
+                return False
+        return True
 
 
 class BlobColumn(Column):
@@ -124,7 +154,7 @@ class BlobColumn(Column):
             self.kind.within_limit(blob)
             link.encoded = None if self._mutable or self.refers else value
             link.copy = None if self._audit is None else self._audit.comparable_copy(value)
-            link.is_changed, link.latest = False, blob
+            link.is_changed, link.latest, link.is_whole = False, blob, True
             if blob != link.blob:
                 link.blob = blob
         return link.blob
@@ -143,7 +173,8 @@ class BlobColumn(Column):
 
     def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
         link, blob = self._links[row], state[at]
-        # What a reference means depends on who is there now, so those are always decoded anew.
+        if self.refers and self._still_has(row, blob, names, access):
+            return
         if link.blob is None or self.refers or (self._mutable and link.access != access):
             value = self.decode(blob, names, access)
             if link.blob is not None and link.access == access == _WRITE:
@@ -158,17 +189,38 @@ class BlobColumn(Column):
                 row, blob, self.kind.update(self._values[row], old, blob, how, in_place), access
             )
 
+    def _still_has(self, row: int, blob: Any, names: IdResolver, access: int) -> bool:
+        """Whether a value with references is as decoding would make it, given who is there now."""
+        link, value = self._links[row], self._values[row]
+        if not (link.is_whole and link.access == access == _WRITE and link.blob == blob):
+            return False
+        if self.has_changed(row):
+            return False
+        return self.kind.pruned(value, names) is value and not link.is_changed
+
+    def load_references(self, place: Any, blob: Any, names: IdResolver) -> None:
+        """As `load`, in a store where looking a reference up may move the row: see `Table`."""
+        link, access = self._links[place.row], place.access
+        is_same = link.lookups is not None and link.access == access and link.blob == blob
+        if is_same and link.lookups.still_hold():
+            return
+        lookups = _Lookups(names)
+        value = self.decode(blob, lookups, access)
+        self.put(place.row, blob, value, access)
+        link.lookups = None if access == _WRITE else lookups
+
     def decode(self, blob: Any, names: IdResolver, access: int) -> Any:
         return self.kind.thaw(blob, Decoding(names, Access(access), self._exact))
 
     def put(self, row: int, blob: Any, value: Any, access: int) -> None:
         """Write a value that was decoded from `blob`."""
         link = self._links[row]
-        if self._mutable and access == _WRITE:
-            is_same = self.kind.freeze(value, link, self._exact) == blob
-            if is_same:
-                self.kind.adopt(value, blob)
-        self._values[row], self._frozen, link.copy, link.encoded = value, None, None, None
+        is_tracked = self._mutable and access == _WRITE
+        link.is_whole = is_tracked and self.kind.freeze(value, link, self._exact) == blob
+        if link.is_whole:
+            self.kind.adopt(value, blob)
+        self._values[row], self._frozen = value, None
+        link.copy = link.encoded = link.lookups = None
         link.blob, link.latest, link.is_changed, link.access = blob, blob, False, access
 
     def freeze(self, count: int) -> Any:

@@ -1,10 +1,9 @@
 """`tw.Player`, and the cache that gives each player one object."""
 
-import contextlib
 import math
 import weakref
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -142,14 +141,24 @@ class PlayerCache:
         player._tw_cache = self
         return player
 
-    @contextlib.contextmanager
-    def using(self, store: "Store") -> Iterator[None]:
+    def using(self, store: "Store") -> "_UsingStore":
         """A block in which game code runs in this world."""
-        before, self.store = self.store, store
-        try:
-            yield
-        finally:
-            self.store = before or store
+        return _UsingStore(self, store)
+
+
+class _UsingStore:
+    """This is a class, since it is entered on every tick, and a generator is slower."""
+
+    __slots__ = ("_before", "_cache", "_store")
+
+    def __init__(self, cache: PlayerCache, store: "Store") -> None:
+        self._cache, self._store, self._before = cache, store, cache.store or store
+
+    def __enter__(self) -> None:
+        self._cache.store = self._store
+
+    def __exit__(self, *error: object) -> None:
+        self._cache.store = self._before
 
 
 _NO_GAME = PlayerCache()

@@ -162,8 +162,7 @@ class Table:
                 column.load(place.row, state, at, self._names, place.access)
             else:
                 blobs = cast(BlobColumn, column)
-                value = blobs.decode(state[at], self._names, place.access)
-                blobs.put(place.row, state[at], value, place.access)
+                blobs.load_references(place, state[at], self._names)
         _forget_values(place)
 
     def renew_references(self, handle: Handle) -> None:

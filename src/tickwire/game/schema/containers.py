@@ -59,7 +59,9 @@ class CollectionKind(CompositeKind, SizedKind):
         return self.cls(map(self.item.copy, value) if self.item.is_mutable else value)
 
     def pruned(self, value: Any, names: IdResolver) -> Any:
-        before = list(self.items_of(value)) if self.names else []
+        if not (self.names and value):
+            return value
+        before = list(self.items_of(value))
         items = [self.item.pruned(item, names) for item in before]
         if all(map(operator.is_, items, before)):
             return value

@@ -41,9 +41,9 @@ class Input:
             raise DeclarationError(f"{cls.__name__} has more than {MAX_INPUT_LANES} values")
 
     def __init__(self, **values: Any) -> None:
-        vars(self).update(
-            (name, field.kind.copy(field.default)) for name, field in self._fields.items()
-        )
+        own = vars(self)
+        for name, field in self._fields.items():
+            own[name] = field.kind.copy(field.default) if field.kind.is_mutable else field.default
         for name, value in values.items():
             if name not in self._fields:
                 raise TypeError(f"{type(self).__name__} has no field '{name}'")
