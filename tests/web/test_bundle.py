@@ -210,10 +210,13 @@ def test_the_cdn_is_the_one_that_pyodide_itself_names():
     assert runtime.numpy == lock["packages"]["numpy"]["file_name"]
 
 
-@pytest.mark.browser
-@pytest.mark.skipif(
+needs_typescript = pytest.mark.skipif(
     not (chromium.TOOLS / "typescript").exists(), reason="needs 'make browser-tools'"
 )
+
+
+@pytest.mark.browser
+@needs_typescript
 def test_typescript_knows_the_games_types(tmp_path):
     tickwire("web", "fuzz.kitchen:Kitchen", "--export", tmp_path, cwd=TESTS)
     (tmp_path / "page.mts").write_text("""
@@ -239,9 +242,7 @@ def test_typescript_knows_the_games_types(tmp_path):
 
 
 @pytest.mark.browser
-@pytest.mark.skipif(
-    not (chromium.TOOLS / "typescript").exists(), reason="needs 'make browser-tools'"
-)
+@needs_typescript
 def test_typescript_knows_structures_unions_and_grids(tmp_path):
     tickwire("web", "quarry_game:Quarry", "--export", tmp_path, cwd=TESTS / "helpers")
     (tmp_path / "page.mts").write_text("""
@@ -285,9 +286,7 @@ def compile_page(folder):
 
 
 @pytest.mark.browser
-@pytest.mark.skipif(
-    not (chromium.TOOLS / "typescript").exists(), reason="needs 'make browser-tools'"
-)
+@needs_typescript
 def test_typescript_knows_the_players_and_the_hello(tmp_path):
     tickwire("web", "club_game:Club", "--export", tmp_path, cwd=TESTS / "helpers")
     (tmp_path / "page.mts").write_text("""

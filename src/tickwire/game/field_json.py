@@ -26,17 +26,17 @@ from tickwire.game.schema.containers import CollectionKind
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import FieldKind, IdResolver
 from tickwire.game.schema.records import RecordKind
-from tickwire.game.schema.references import EMPTY_RESOLVER, PLAYER, PlayerReferent, Reference
+from tickwire.game.schema.references import (
+    EMPTY_RESOLVER,
+    PLAYER,
+    PlayerReferent,
+    is_entity_reference,
+)
 from tickwire.game.schema.unions import UnionOf
 from tickwire.game.table import Table
 
 LeafSource = Callable[[str, FieldKind], Any]
 """Gives the JSON of the leaf with this name and kind."""
-
-
-def _is_link(kind: FieldKind) -> bool:
-    """Such a leaf keeps its id while the entity that it names is out of reach."""
-    return isinstance(kind, Reference) and kind.target != PLAYER
 
 
 class FieldAssembler:
@@ -50,7 +50,7 @@ class FieldAssembler:
     @classmethod
     def of(cls, table: Table, entity: Any) -> "FieldAssembler":
         def leaf_json(name: str, kind: FieldKind) -> Any:
-            if _is_link(kind):
+            if is_entity_reference(kind):
                 return int(table.by_name[name].cells[row_of(entity)])
             return to_json(kind, getattr(entity, name))
 
@@ -106,7 +106,7 @@ def write_field(table: Table, entity: Any, field: Field, data: Any, names: IdRes
         if isinstance(kind, RecordKind) and kind.is_flat:
             members = {f"{kind.cls.__name__}.{each}" for each in part}
             store.hide(id, name, HiddenParts(part, set(), members))
-        elif _is_link(kind):
+        elif is_entity_reference(kind):
             table.by_name[name].cells[row_of(entity)] = part
         else:
             setattr(entity, name, from_json(kind, part, names))

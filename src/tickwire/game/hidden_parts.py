@@ -21,7 +21,7 @@ from tickwire.game.schema.bytearray_kind import ByteArray
 from tickwire.game.schema.containers import CollectionKind
 from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.records import RecordKind
-from tickwire.game.schema.references import GONE, PLAYER, Reference
+from tickwire.game.schema.references import GONE, PLAYER, Reference, is_entity_reference
 from tickwire.game.schema.table_kinds import DictOf
 from tickwire.game.schema.unions import UnionOf
 
@@ -56,7 +56,7 @@ def _parts(kind: FieldKind, data: Any) -> Iterator[tuple[FieldKind, Any]]:
 
 def named(kind: FieldKind, data: Any) -> Iterator[int]:
     """The ids of the entities that a value names."""
-    if isinstance(kind, Reference) and data and kind.target != PLAYER:
+    if is_entity_reference(kind) and data:
         yield data
     for part in _parts(kind, data) if kind.names else ():
         yield from named(*part)
@@ -113,7 +113,7 @@ class HiddenMerger:
     def _visible(self, kind: FieldKind, data: Any) -> Any:
         """The JSON of what game code was given. It is `GONE` for an item that was left out."""
         match kind:
-            case Reference() if kind.target != PLAYER and data in self._ids:
+            case Reference() if is_entity_reference(kind) and data in self._ids:
                 return 0 if kind.optional else GONE
             case UnionOf():
                 option, inner = option_in(kind, data)

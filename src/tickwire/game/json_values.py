@@ -27,7 +27,7 @@ from tickwire.game.schema.kinds import ABSENT_KEY, Access, FieldKind, IdResolver
 from tickwire.game.schema.number_kinds import Quaternion, Rotation
 from tickwire.game.schema.records import RecordKind, StructureKind
 from tickwire.game.schema.references import EMPTY_RESOLVER, GONE, Reference
-from tickwire.game.schema.sequence_kinds import DequeOf
+from tickwire.game.schema.sequence_kinds import MAXLEN_TAGS, DequeOf
 from tickwire.game.schema.table_kinds import DictOf
 from tickwire.game.schema.text_kinds import Bytes, Text
 from tickwire.game.schema.unions import Nothing, UnionOf
@@ -210,7 +210,7 @@ def _read(kind: FieldKind, reader: Reader) -> Any:
 
 
 def read_maxlen(kind: CollectionKind, reader: Reader) -> int | None:
-    tag = reader.below(1 << 31) if isinstance(kind, DequeOf) else 0
+    tag = reader.below(MAXLEN_TAGS) if isinstance(kind, DequeOf) else 0
     return tag - 1 if tag else None
 
 

@@ -11,7 +11,7 @@ from tickwire.game.events import Changed, Despawned, Event, Spawned, expect_chan
 from tickwire.game.player_fields import with_players
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import Access, Decoding
-from tickwire.game.schema.references import PLAYER, Reference
+from tickwire.game.schema.references import is_entity_reference
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import TELEPORTS, ClassShape
 from tickwire.game.store import GAME_ID, Store
@@ -63,7 +63,7 @@ class FrameView(Store):
         self._decoding = Decoding(self, self.access, exact)
         self._reported = [list(_reported_columns(shape, exact)) for shape in schema.shapes]
         leaves = [leaf for columns in self._reported for _, leaf, _ in columns]
-        self._has_references = any(map(_names_an_entity, leaves))
+        self._has_references = any(is_entity_reference(leaf.kind) for leaf in leaves)
         self._old: Frame | None = None
         self._new: Frame | None = None
         self._shown: Sheets | None = None
@@ -132,7 +132,7 @@ class FrameView(Store):
             (was, now), ids, found = shared_rows(old, new), ids_of(new), set()
             for at, leaf, field in changed:
                 differs = _differing(leaf, old[at], new[at], was, now)
-                if gone and _names_an_entity(leaf):  # It keeps the id, and reads as None.
+                if gone and is_entity_reference(leaf.kind):  # It keeps the id, and reads as None.
                     differs |= np.isin(cells_of(leaf.kind, new[at])[now, 0], gone)
                 for a, b in zip(was[differs].tolist(), now[differs].tolist(), strict=True):
                     if (b, field.name) not in found:
@@ -186,10 +186,6 @@ class FrameView(Store):
             entity = self.copy_despawned(original, id)
             self._frame_saver.keep_despawned([entity], self.role.tick)
         return entity
-
-
-def _names_an_entity(leaf: Field) -> bool:
-    return isinstance(leaf.kind, Reference) and leaf.kind.target != PLAYER
 
 
 def _gone(before: Sheets, after: Sheets) -> list[int]:

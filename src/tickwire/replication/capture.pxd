@@ -21,7 +21,7 @@ cdef class TypeCapture:
     cdef bint has_position, has_owner_fields, has_large_defaults, is_drawn_as_is, is_simple, has_vision_field
     cdef readonly bint can_hide
     cdef readonly FreeList free_list
-    cdef Py_ssize_t inline_limit
+    cdef readonly Py_ssize_t inline_limit
     cdef Column x, y, z
     cdef SendRateLimiter limiter
     cdef object reckoning

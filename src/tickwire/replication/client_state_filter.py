@@ -15,7 +15,7 @@ from tickwire.replication.capture import CapturedEntity
 from tickwire.replication.grid_interest import GridInterest
 from tickwire.replication.hidden_references import strip_hidden
 from tickwire.replication.interest_index import InterestIndex
-from tickwire.replication.large_values import Baseline, LargeValueSender, inline_limit
+from tickwire.replication.large_values import Baseline, LargeValueSender
 
 
 class FilteredState:
@@ -56,7 +56,7 @@ class ClientStateFilter:
             filtered.wanted = self._capture.state(captured, wanted)
         state, layout = self.without_hidden(captured, filtered.wanted), captured.traits.shape.layout
         filtered.visible = self.grids.restrict(captured, state, self._capture.tick)
-        limit = inline_limit(layout)
+        limit = captured.traits.inline_limit
         filtered.is_large = any([len(state[at]) > limit for at in layout.blobs])
 
     def choose(

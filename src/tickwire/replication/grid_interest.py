@@ -16,8 +16,8 @@ from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.interest import Radius, Terms
 from tickwire.game.schema.schema import Schema
 from tickwire.replication.large_values import LargeValueSender
+from tickwire.replication.wrapped_places import Place
 
-Place = tuple[float, float, float]
 _STEPS_IN_A_CHUNK = 4
 """An observer's position is rounded to this many steps, so that its chunks seldom change."""
 _PREFETCH_SHARE = 0.25

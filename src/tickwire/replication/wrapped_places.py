@@ -7,6 +7,7 @@ Distances are measured in a straight line. So an observer whose position wraps a
 from collections.abc import Iterable
 from typing import Any
 
+from tickwire.game.schema.fields import POSITION
 from tickwire.game.schema.shape import ClassShape
 
 Place = tuple[float, float, float]
@@ -20,7 +21,7 @@ def wraps_of(shape: ClassShape) -> Wraps:
         lane: Any = shape.by_name[name].kind.lanes[0]
         if lane.wraps:
             low = lane.low if lane.real else lane.least
-            found.append(("xyz".index(axis), low + lane.turn / 2, lane.turn))
+            found.append((POSITION.index(axis), low + lane.turn / 2, lane.turn))
     return found
 
 

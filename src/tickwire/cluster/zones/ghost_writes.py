@@ -91,7 +91,7 @@ def apply_changes(entity: Any, changes: dict[str, Any]) -> None:
             continue
         if isinstance(kind := leaf.kind, GridKind) and basis:
             for at, number in new:
-                present[tuple(at)] = number if kind.members is None else kind.members[number]
+                present[tuple(at)] = kind.value_of(number)
         elif isinstance(kind, CompositeKind):
             reload_leaf(table, entity, leaf, LeafEdit(new, listed(basis or [])))
         else:

@@ -137,8 +137,8 @@ class GridMirror:
             if "block" in item:
                 self._take_block(each, item["box"], item["block"])
             for indexes, number in item.get("cells", ()):
-                at, members = tuple(map(whole, indexes)), each.kind.members
-                each.grid[at] = number if members is None else members[number]
+                at = tuple(map(whole, indexes))
+                each.grid[at] = each.kind.value_of(number)
                 if _is_inside(at, each.own) and not sender.area.meets(self._zone.area):
                     each.unsent[at] = number
         finally:

@@ -119,6 +119,10 @@ class GridKind(FieldKind):
         value = self.item.check(value)
         return value if self.members is None else self._numbers[value]
 
+    def value_of(self, number: Any) -> Any:
+        """The opposite of `number_of`."""
+        return number if self.members is None else self.members[number]
+
     def numbers_of(self, values: Sequence[Any]) -> "array[Any]":
         is_plain = self.members is None and set(map(type, values)) == {int}
         if is_plain and self.allows(min(values)) and self.allows(max(values)):
@@ -127,7 +131,7 @@ class GridKind(FieldKind):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A grid can be pickled, so its kind must be."""
-        default = self.default_number if self.members is None else self.members[self.default_number]
+        default = self.value_of(self.default_number)
         item = (
             type(self.item.zero),
             getattr(self.item, "low", None),

@@ -109,3 +109,10 @@ class Reference(FieldKind):
     def read(self, reader: Reader, names: IdResolver, access: Access) -> Any:
         found = self.from_cell(reader.below(MAX_ID + 1), names)
         return GONE if found is None and not self.optional else found
+
+
+def is_entity_reference(kind: FieldKind) -> bool:
+    """Whether a value is one reference, and to an entity. Its cell keeps the id even while that
+    entity is gone or out of reach.
+    """
+    return isinstance(kind, Reference) and kind.target != PLAYER

@@ -17,7 +17,7 @@ from tickwire.game.schema.list_audit import Audit, ItemsAudit, ListAudit
 from tickwire.game.schema.tracked_sequences import TrackedDeque, TrackedList
 
 _SEQUENCES = (list, tuple, range, deque)
-_MAXLEN_TAGS = 1 << 31
+MAXLEN_TAGS = 1 << 31
 _RUN = 2
 """How many items in a row must be the same for two tuples to be back in step."""
 
@@ -147,7 +147,7 @@ class DequeOf(SequenceOf):
         return TrackedDeque.of(items, maxlen, EditLog(self, access))
 
     def check(self, value: Any) -> Any:
-        if ((maxlen := getattr(value, "maxlen", None)) or 0) + 1 >= _MAXLEN_TAGS:
+        if ((maxlen := getattr(value, "maxlen", None)) or 0) + 1 >= MAXLEN_TAGS:
             raise ValueError(f"{self.label} cannot have a maxlen as large as {maxlen:,}")
         return self.make(super().check(value), Access.WRITE, maxlen)
 
@@ -171,7 +171,7 @@ class DequeOf(SequenceOf):
         return self.make(items, access, maxlen)
 
     def _read_maxlen(self, reader: Reader) -> int | None:
-        return tag - 1 if (tag := reader.below(_MAXLEN_TAGS)) else None
+        return tag - 1 if (tag := reader.below(MAXLEN_TAGS)) else None
 
     def _check_maxlen(self, count: int, maxlen: int | None) -> None:
         if maxlen is not None and count > maxlen:
