@@ -182,7 +182,7 @@ class PredictedWorld(InterpolatedStore):
             self.give_id(entity, id or next(self._local_ids))
             self._placeholders[entity.id] = (self.role.tick, entity)
             return
-        self.attach(entity, id)
+        self.insert(entity, id)
         state = table.save(entity)
         status = self.status_for(table, id, state) or PredictionStatus.PROVISIONAL
         each = self._include(PredictedEntity(entity, table, status, self.role.tick))
@@ -195,21 +195,21 @@ class PredictedWorld(InterpolatedStore):
         each = None if self.role.muted else self.predicted.get(entity.id)
         if each and each.died == NEVER and each.status is not PredictionStatus.OWNER_SENT:
             each.died = self.role.tick
-            self.detach(each.entity)
+            self.remove(each.entity)
             self.overrides[each.table.index][each.id] = None
         elif row_of(entity) >= 0:
             note_dropped(f"the list of {type(entity).__name__} entities")
 
     def revive(self, each: PredictedEntity) -> None:
         each.died = NEVER
-        self.attach(each.entity, each.id)
+        self.insert(each.entity, each.id)
         self._include(each)
 
     def release(self, each: PredictedEntity, hide_until: int = 0) -> None:
         """Stop predicting it. It is hidden until then, or it would be drawn again in the past."""
         del self.predicted[each.id]
         if each.died == NEVER:
-            self.detach(each.entity)
+            self.remove(each.entity)
         self.overrides[each.table.index][each.id] = None
         self._hidden[each.id] = (each.table, hide_until)
 

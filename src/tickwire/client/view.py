@@ -117,11 +117,11 @@ class View(InterpolatedStore):
         replica = self.receiver.replicas.get(id)
         if replica is None or replica.entity is None:
             return super().create(table, id)
-        self.attach(replica.entity, id)
+        self.insert(replica.entity, id)
         return replica.entity
 
-    def detach(self, entity: Any) -> None:
-        super().detach(entity)
+    def remove(self, entity: Any) -> None:
+        super().remove(entity)
         if replica := self.receiver.replicas.get(entity.id):
             replica.entity = entity
 
@@ -134,7 +134,7 @@ class View(InterpolatedStore):
         entity = self.create(table, replica.id)
         table.load(entity, replica.layout.dequantise(replica.last))
         self.run_post_init([entity])
-        self.detach(entity)
+        self.remove(entity)
         return entity
 
     def _draw(self, table: Table) -> None:

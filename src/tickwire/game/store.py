@@ -44,7 +44,7 @@ class Store:
         self._table_of = {table.shape.cls: table for table in self.tables}
         self._families: dict[type, list[Table]] = {}
         self._game = game
-        self.attach(game, GAME_ID)
+        self.insert(game, GAME_ID)
 
     @property
     def game(self) -> Any:
@@ -112,7 +112,7 @@ class Store:
             return UsageError(f"a {cls.__name__} is not an entity: players are in game.players")
         return UsageError(f"{cls.__name__} is not listed in {self.schema.shapes[0].name}.entities")
 
-    def attach(self, entity: Any, id: int) -> None:
+    def insert(self, entity: Any, id: int) -> None:
         table, place = self.table_of(entity), entity._tw_place
         place.id, place.store, place.access = id, self, self.access
         table.add(entity)
@@ -125,7 +125,7 @@ class Store:
         """An object for an entity. Call `run_post_init` once its fields have been loaded."""
         cls: Any = table.shape.cls
         entity = cls.__new__(cls)
-        self.attach(entity, id)
+        self.insert(entity, id)
         if hasattr(entity, "__post_init__") and self.has_own_objects:
             self.new_copies[builtins.id(entity)] = entity
         return entity
@@ -147,7 +147,7 @@ class Store:
             if entity._tw_is_sprite and row_of(entity) < 0:
                 entity._tw_leave_groups()
 
-    def detach(self, entity: Any) -> None:
+    def remove(self, entity: Any) -> None:
         self.table_of(entity).remove(entity)
         self.entities.pop(entity.id, None)
         if entity._tw_is_sprite and self.has_own_objects:
@@ -163,7 +163,7 @@ class Store:
         """This store's object for an entity of another store that it has never held."""
         table = self.table_of(original)
         entity = self.create(table, id)
-        self.detach(entity)
+        self.remove(entity)
         table.tidy()
         for index, field in enumerate(table.shape.fields):
             value = field.kind.check(getattr(original, field.name))
@@ -221,14 +221,14 @@ class AuthorityStore(Store):
         id = self.role.predicted_id(self.ready(entity, owner))
         if id is None:
             id, self.next_id = self.role.ordinary_id(self.next_id), self.next_id + 1
-        self.attach(entity, id)
+        self.insert(entity, id)
         self.spawned.append(entity)
         self.role.spawned(entity)
 
     def despawn(self, entity: Any) -> None:
         self.table_of(entity)
         if (live := self.entities.get(entity.id)) is not None:
-            self.detach(live)
+            self.remove(live)
             self.despawned.append(live)
             self._gone.update(cls.__name__ for cls in type(live).__mro__)
             if self.leftovers or self.hidden:

@@ -139,7 +139,7 @@ class FrameSaver:
         for table, ids in changed:
             left += table.other_than(ids)
         for entity in left:
-            store.detach(entity)
+            store.remove(entity)
         for table, ids in changed:
             came += [self._revive(table, id) for id in ids if id not in store.entities]
         for table, sheet in pairs:
@@ -155,7 +155,7 @@ class FrameSaver:
         _, entity = self.departed.pop(id, (0, None))
         if type(entity) is not table.shape.cls:
             return self._store.create(table, id)
-        self._store.attach(entity, id)
+        self._store.insert(entity, id)
         return entity
 
 

@@ -86,14 +86,14 @@ class InterpolatedStore(Store):
             if states:
                 self._load(table, self._game, states[GAME_ID], before.get(GAME_ID))
             return
-        # Detaching and loading look references up, and so may draw other tables that name these
+        # Removing and loading look references up, and so may draw other tables that name these
         # entities. So it is settled first which of them are there.
         left = table.other_than(states)
         for entity in left:
             del self.entities[entity.id]
         came = [self.create(table, id) for id in sorted(states.keys() - self.entities.keys())]
         for entity in left:
-            self.detach(entity)
+            self.remove(entity)
         for entity in came:
             before.pop(entity.id, None)
         self._on_membership(left, came)
