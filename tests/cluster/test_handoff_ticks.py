@@ -231,3 +231,32 @@ def test_an_absent_player_drops_and_leaves_on_time_however_often_they_are_handed
     notes = [(what, round(when - began)) for what, when in world.game.notes]
     assert notes == [("drop", 4), ("leave", 8)]
     assert owned(world, Raft) == []
+
+
+def test_predicted_step_runs_once_for_each_entity_and_tick(start):
+    class Slider(Placed):
+        speed: float
+        stepped_at: int
+        skipped: int
+
+        def control(self, controls, dt):
+            self.speed = controls.dx * SPEED
+
+    def on_start(self):
+        for x in (900, 1100):
+            self.world.spawn(Arrow(x=x, y=500, steps=-(10**6)))
+
+    def predicted_step(self, dt):
+        for each in self.world.all(Slider):
+            each.x += each.speed * dt
+            each.skipped += abs(self.tick - each.stepped_at - 1) if each.stepped_at else 0
+            each.stepped_at = self.tick
+        for arrow in self.world.all(Arrow):
+            arrow.start += 1
+
+    world = start(Slider, on_start=on_start, predicted_step=predicted_step)
+    gaps = [arrow.start - arrow.steps for arrow in owned(world, Arrow)]
+    world.join(Link(rtt=0.05), pace(Slider))
+    for _ in crossings(world, Slider):
+        assert not any(each.skipped for each in owned(world, Slider))
+    assert [arrow.start - arrow.steps for arrow in owned(world, Arrow)] == gaps != []

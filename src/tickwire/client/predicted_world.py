@@ -242,6 +242,12 @@ class PredictedWorld(InterpolatedStore):
             if each.table.shape.referring:
                 each.table.renew_references(each.entity)
 
+    def undo_changes_to_owner_sent(self, running: list[PredictedEntity]) -> None:
+        """A replay leaves out the entities that we send, so it must not change them either."""
+        for each in self.predicted.values():
+            if each.status is PredictionStatus.OWNER_SENT and each not in running:
+                each.table.load(each.entity, each.state)
+
     def record(self, each: PredictedEntity) -> None:
         """Add the tick that has just run to its history."""
         before, state = each.state, each.table.save(each.entity)

@@ -20,7 +20,8 @@ from tickwire.game.history import NEVER, ViewTime
 from tickwire.game.player import Player
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.shape import spliced
-from tickwire.game.tick import run_tick
+from tickwire.game.store import Store
+from tickwire.game.tick import run_predicted_step, run_tick
 from tickwire.replication.input_commands import InputCommand, prediction_digest
 
 _LARGE_VALUE_SECONDS = 3.0
@@ -144,8 +145,13 @@ class Predictor:
         def having(method: str) -> list[object]:
             return [each.entity for each in running() if hasattr(each.table.shape.cls, method)]
 
+        def step_game(store: Store) -> None:
+            run_predicted_step(store)
+            if store.schema.has_predicted_step:
+                world.undo_changes_to_owner_sent(running())
+
         with self._players.using(world):
-            run_tick(world, command.tick, inputs=inputs, entities=having)
+            run_tick(world, command.tick, inputs=inputs, entities=having, step_game=step_game)
         if self._grid_tables:
             world.cells.collect(self._grid_tables, command.tick, keep=not world.role.muted)
         world.renew_references(running())  # The server does this at the end of each tick.

@@ -17,6 +17,7 @@ from tickwire.game.schema.shape import ClassShape
 
 _OTHER_WORDS = {
     "step": ("on_tick", "on_update", "on_step", "update"),
+    "predicted_step": ("physics_step", "step_physics", "fixed_update", "predict"),
     "on_join": ("on_connect", "on_player_join", "on_player_joined"),
     "on_leave": ("on_disconnect", "on_player_leave", "on_player_left"),
 }
@@ -31,17 +32,52 @@ def _members(shape: ClassShape) -> dict[str, Any]:
     return {name: value for base in bases for name, value in vars(base).items()}
 
 
-def _codes(shapes: Iterable[ClassShape]) -> Iterator[CodeType]:
-    members = (each for shape in shapes for each in _members(shape).values())
-    functions = (getattr(each, "function", each) for each in members)
-    codes = [each.__code__ for each in functions if inspect.isfunction(each)]
+def _functions(members: Iterable[Any]) -> list[Any]:
+    return list(filter(inspect.isfunction, (getattr(each, "function", each) for each in members)))
+
+
+def _nested(functions: Iterable[Any]) -> Iterator[CodeType]:
+    codes = [each.__code__ for each in functions]
     while codes:
         yield (code := codes.pop())
         codes += [each for each in code.co_consts if isinstance(each, CodeType)]
 
 
+def _codes(shapes: Iterable[ClassShape]) -> Iterator[CodeType]:
+    return _nested(_functions(each for shape in shapes for each in _members(shape).values()))
+
+
 def names_used(shapes: Iterable[ClassShape]) -> set[str]:
     return {name for code in _codes(shapes) for name in code.co_names}
+
+
+def caller_of(hook: str, shapes: list[ClassShape]) -> str | None:
+    """The function that uses this name, if the game calls a method of that name itself.
+
+    It follows the functions and classes that the game's code names in its own modules. The game's
+    method may use its own name, to call its base's or an entity's.
+    """
+    bases = [base for shape in shapes for base in shape.cls.__mro__ if not is_engine_class(base)]
+    modules, hooks = {base.__module__ for base in bases}, shapes[0].cls.__mro__
+    waiting: list[Any] = list(bases)
+    seen: set[int] = set()
+    while waiting:
+        if id(each := waiting.pop()) in seen:
+            continue
+        seen.add(id(each))
+        if isinstance(each, type):
+            waiting += [v for name, v in vars(each).items() if name != hook or each not in hooks]
+        elif isinstance(each, staticmethod | classmethod | property):
+            waiting.append(each.fget if isinstance(each, property) else each.__func__)
+        for function in _functions([each]):
+            function = inspect.unwrap(function)
+            names = {name for code in _nested(_functions([function])) for name in code.co_names}
+            if hook in names:
+                return str(function.__qualname__)
+            named = (getattr(function, "__globals__", {}).get(name) for name in sorted(names))
+            found = (it for it in named if inspect.isfunction(it) or isinstance(it, type))
+            waiting += [it for it in found if it.__module__ in modules]
+    return None
 
 
 def _own(shape: ClassShape) -> dict[str, Any]:
@@ -120,7 +156,7 @@ def undrawn(shapes: list[ClassShape]) -> Iterator[str]:
 
 
 def unloaded(shapes: list[ClassShape]) -> Iterator[str]:
-    """Warnings for the game's local attributes that `on_start` fills and predicted types read."""
+    """Warnings for the game's local attributes that `on_start` fills and predicted code reads."""
     game, predicted = shapes[0], [shape for shape in shapes[1:] if shape.predicted]
     filled = {
         after.argval if after.opname == "STORE_ATTR" else before.argval
@@ -131,6 +167,11 @@ def unloaded(shapes: list[ClassShape]) -> Iterator[str]:
         read = {b.argval for a, b in _pairs(_codes([shape])) if a.argval == "game"}
         for name in sorted(read & filled - game.declared.keys() - {"world"}):
             yield f"{shape.name} is predicted, and reads {game.name}.{name}, but {GAME_CURE}"
+    if caller_of("predicted_step", shapes) is None:
+        pairs = _pairs(start_codes(game.cls, "predicted_step"))
+        read = {b.argval for a, b in pairs if a.argval == "self" and b.opname != "STORE_ATTR"}
+        for name in sorted(read & filled - game.declared.keys() - {"world"}):
+            yield f"{game.name}.predicted_step reads {game.name}.{name}, but {GAME_CURE}"
 
 
 def _pairs(codes: Iterable[CodeType]) -> Iterator[tuple[dis.Instruction, dis.Instruction]]:

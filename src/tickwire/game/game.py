@@ -97,6 +97,7 @@ class Game(Replicated):
         for hook in filter(_RESERVED.__contains__, _HOOKS):
             cls._tw_check_hook(hook, inspect.signature(getattr(Game, hook)).parameters)
         cls._tw_schema = _schema(cls)
+        cls._tw_schema.has_predicted_step = _has_predicted_step(cls)
         _check_zones(cls)
         _check_former_names(cls._tw_schema)
         for words in _misspelt(cls._tw_schema):
@@ -178,14 +179,22 @@ class Game(Replicated):
     def on_restore(self, data: bytes) -> None:
         """Go back to what `on_save` gave. It may have come from another player, or from a file."""
 
+    def predicted_step(self, dt: float) -> None:
+        """Runs each tick after every `Entity.step`, on the server and in each client's prediction.
+
+        It is the place for rules that move several entities at once, such as physics. On a client,
+        it changes only the entities that the client predicts.
+        """
+
     def step(self, dt: float) -> None:
-        """Runs on the server each tick, after every `control` and `Entity.step`."""
+        """Runs on the server at the end of each tick."""
 
 
 guard_setting(Game, "interest", ClassSetting)
 _SETTINGS = [name for name in inspect.get_annotations(Game) if name[0] != "_"]
-_HOOKS = [name for name in vars(Game) if name.startswith("on_") or name == "step"]
-_RESERVED = [name for name in dir(Game) if name[0] != "_" and name not in ("room_name", "on_stop")]
+_HOOKS = [name for name in vars(Game) if name.startswith("on_") or name.endswith("step")]
+_UNRESERVED = ("room_name", "on_stop", "predicted_step")
+_RESERVED = [name for name in dir(Game) if name[0] != "_" and name not in _UNRESERVED]
 """The names that a game's fields cannot have."""
 
 
@@ -260,6 +269,26 @@ def _class_settings(cls: type[Game]) -> dict[str, Any]:
     return found
 
 
+def _has_predicted_step(cls: type[Game]) -> bool:
+    """A game may have a field, an RPC or a helper of that name, which is then left alone."""
+    hook = inspect.getattr_static(cls, "predicted_step")
+    if hook is Game.predicted_step or not inspect.isfunction(hook):
+        return False
+    if caller := declaration_warnings.caller_of("predicted_step", cls._tw_schema.shapes):
+        log.warning(
+            "Tickwire does not run %s.predicted_step, because %s uses that name. Remove the call "
+            "to have it run on each tick, or rename the method to keep it as your own",
+            *(cls.__name__, caller),
+        )
+        return False
+    try:
+        cls._tw_check_hook("predicted_step", ("self", "dt"))
+    except DeclarationError as error:
+        log.warning("predicted_step is not run: %s", error)
+        return False
+    return True
+
+
 def _misspelt(schema: Schema) -> Iterator[str]:
     used = declaration_warnings.names_used(schema.shapes)
     yield from declaration_warnings.misspelt(schema.shapes[0], used, _HOOKS, _SETTINGS)
@@ -269,6 +298,10 @@ def _misspelt(schema: Schema) -> Iterator[str]:
     for shape in schema.entity_shapes:
         settings = (*ENTITY_SETTINGS, "motion", "hitbox", "gives_vision", "persistent")
         yield from declaration_warnings.misspelt(shape, used, ENTITY_HOOKS, settings)
+        if "predicted_step" not in used and inspect.isfunction(
+            getattr(shape.cls, "predicted_step", None)
+        ):
+            yield f"Tickwire does not use {shape.name}.predicted_step: only a game has that hook"
     yield from declaration_warnings.unmoving(schema.entity_shapes)
     yield from declaration_warnings.undrawn(schema.entity_shapes)
 

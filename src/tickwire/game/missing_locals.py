@@ -50,10 +50,10 @@ def _left_empty(frames: list[FrameType]) -> Iterator[str]:
                 yield name
 
 
-def start_codes(cls: type) -> Iterator[CodeType]:
-    """The code of a game's `on_start`, and of the game's methods that it calls."""
+def start_codes(cls: type, hook: str = "on_start") -> Iterator[CodeType]:
+    """The code of one of a game's hooks, and of the game's methods that it calls."""
     names: set[str] = set()
-    waiting = ["on_start"]
+    waiting = [hook]
     while waiting:
         code = getattr(inspect.getattr_static(cls, waiting.pop(), None), "__code__", None)
         if isinstance(code, CodeType):

@@ -14,7 +14,7 @@ from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.player import Player
 from tickwire.game.schema.dropped_writes import start_counting
 from tickwire.game.schema.errors import UsageError
-from tickwire.game.schema.ids import NOBODY, PREDICTABLE, predicted_id, slot_of
+from tickwire.game.schema.ids import EVERYONE, NOBODY, PREDICTABLE, predicted_id, slot_of
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.table import Table
@@ -67,7 +67,9 @@ class Role:
         self._spawns.clear()
 
     def act(self, entity: Any, controlling: bool = False) -> None:
-        """This entity's `control` or `step` is about to run. None means that no entity's is."""
+        """This entity's `control` or `step` is about to run, or this game's `predicted_step`.
+        None means that none of those is.
+        """
         self._actor, self._controlling, self._seeded = entity, controlling, False
         if not self.is_authority:
             start_counting()
@@ -77,6 +79,8 @@ class Role:
         """Who predicts the code that is running."""
         if (actor := self._actor) is None:
             return NOBODY
+        if actor is actor._tw_place.store.game:
+            return EVERYONE if EVERYONE in self.seeds else NOBODY
         shape, owner = actor._tw_shape, actor.owner
         if self._controlling and shape.predicted:
             slot = slot_of(owner.id) if owner else NOBODY
@@ -90,7 +94,7 @@ class Role:
             return self._own_random
         if not self._seeded:
             self._seeded = True
-            place = (self.tick << 63 | self._actor.id) << 1 | self._controlling
+            place = (self.tick << 63 | self._actor._tw_place.id) << 1 | self._controlling
             self._shared_random.seed(place << 64 | self.seeds[slot])
         return self._shared_random
 
@@ -108,7 +112,7 @@ class Role:
         shape = table.shape
         if shape.predicted_by == "nobody" or shape.owner_sent or self._actor._tw_shape.in_past:
             return None
-        if self._actor.game.zones and not self._controlling:
+        if self._actor._tw_place.store.game.zones and not self._controlling:
             return None  # Another zone could give the same id to a spawn of its own.
         self._spawns[slot, table.index] += 1
         return predicted_id(self.tick, slot, table.index, self._spawns[slot, table.index] - 1)
@@ -124,8 +128,8 @@ class Role:
         """
         if (actor := self._actor) is None:
             return False
-        shape = actor._tw_shape
-        return bool(shape.controlled or shape.predicted or actor.id >= PREDICTABLE)
+        shape, is_game = actor._tw_shape, actor is actor._tw_place.store.game
+        return bool(is_game or shape.controlled or shape.predicted or actor.id >= PREDICTABLE)
 
     def player(self, id: int) -> Player | None:
         raise NotImplementedError

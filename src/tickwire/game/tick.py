@@ -1,7 +1,7 @@
 """The order of a tick, for a server, a predicting client, peers and a zone after a handoff.
 
 An entity spawned by a `control` takes its first step in the same tick. One that has been despawned
-takes no more.
+takes no more. After every entity's `step` comes the game's `predicted_step`, and then its `step`.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -25,7 +25,8 @@ def run_tick(
     """Run one tick of a world. A caller leaves out the stages that it does not have.
 
     `inputs` gives the controls by player. `entities` is given "control" or "step", and returns the
-    entities on which that method is to run here.
+    entities on which that method is to run here. `step_game` is `run_game_step`, or in prediction
+    `run_predicted_step`.
     """
     role, dt = store.role, store.schema.dt
     role.begin_tick(tick)
@@ -47,7 +48,15 @@ def run_tick(
 
 
 def run_game_step(store: Store) -> None:
+    run_predicted_step(store)
     store.role.guard.run(store.game.step, store.schema.dt)
+
+
+def run_predicted_step(store: Store) -> None:
+    if store.schema.has_predicted_step:
+        store.role.act(store.game)
+        store.role.guard.run(store.game.predicted_step, store.schema.dt)
+        store.role.act(None)
 
 
 def run_steps(store: Store, entities: Iterable[Any]) -> None:

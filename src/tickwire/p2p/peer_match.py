@@ -242,12 +242,13 @@ class PeerMatch(Role):
         """Between peers any spawn of a tick may be a guess, so this gives all of them their ids."""
         store, id = self.store, super().predicted_id(table)
         fingerprinted = self.tick > 0 and self._version > 1
+        spawner = None if self._actor is self.game else self._actor
         if id is not None and fingerprinted:
-            id = self._ids.predicted(store.spawning, self._actor, id)
+            id = self._ids.predicted(store.spawning, spawner, id)
         if id is None:
             store.next_id = max(store.next_id, self.tick * IDS_A_TICK)
         if id is None and fingerprinted:
-            id = self._ids.ordinary(store.spawning, self._actor, store.next_id)
+            id = self._ids.ordinary(store.spawning, spawner, store.next_id)
             store.next_id += 1
         return id
 

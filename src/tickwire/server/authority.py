@@ -1,6 +1,7 @@
 """Runs the game on the server: what happens in a tick, and what game code can ask for there."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -14,7 +15,7 @@ from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import NOBODY, PREDICTABLE, parts_of, slot_of
 from tickwire.game.schema.inputs import Input
 from tickwire.game.store import AuthorityStore, Store
-from tickwire.game.tick import run_game_step, run_tick
+from tickwire.game.tick import run_game_step, run_predicted_step, run_tick
 from tickwire.replication.backpressure import REVIEW_SECONDS
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import OutgoingCall
@@ -41,7 +42,7 @@ class AuthorityMode:
 
     before_tick: Callable[[], None] | None = None
     step_game: Callable[[Store], None] = run_game_step
-    """Runs the game's `step`."""
+    """Runs the game's `predicted_step` and `step`."""
     after_tick: Callable[[], None] | None = None
     """Runs after the tick's snapshot, if it has one."""
     route_call: Callable[[RpcCall], bool] | None = None
@@ -87,6 +88,8 @@ class Authority(Role):
         self._controlled = [table for table in self.store.tables if table.shape.controlled]
         self._busy: list[Session] = []
         """The sessions that have calls or fixes for this tick."""
+        self._catching_up: set[int] | None = None
+        """While `predicted_step` runs for a past tick, the ids of the entities that it is for."""
         self._mode = AuthorityMode()
         self._autosave = Autosave(self.store, self.seats, save) if save else None
 
@@ -142,11 +145,20 @@ class Authority(Role):
         paths = self.fixes.paths
         return [entity for entity in entities if entity.id not in paths] if paths else entities
 
-    def run_past_tick(self, tick: int, entities: list[Any], seat: Session | Bot | None) -> None:
+    def run_past_tick(
+        self,
+        tick: int,
+        entities: list[Any],
+        seat: Session | Bot | None,
+        only_changing: Callable[[list[Any]], AbstractContextManager[None]],
+    ) -> None:
         """Run a tick that the rest of the world has had, for entities that have missed it.
 
         `seat` is their player's. A session's current input must be the one for that tick. What the
         entities spawn is added to the list.
+
+        The game's `predicted_step` runs as it does in prediction, since the rest of the world has
+        had that too. `only_changing` is given the entities, and must undo its changes to the rest.
         """
         store, now, first_spawn = self.store, self.tick, len(self.store.spawned)
 
@@ -161,8 +173,22 @@ class Authority(Role):
             found = [each for each in alive() if hasattr(type(each), method)]
             return self._simulated(sorted(found, key=id_of))
 
+        def step_game(store: Store) -> None:
+            if store.schema.has_predicted_step:
+                self._catching_up, self.is_authority = set(map(id_of, alive())), False
+                try:
+                    with only_changing(alive()):
+                        run_predicted_step(store)
+                finally:
+                    self._catching_up, self.is_authority = None, True
+
         run_tick(
-            store, tick, inputs=inputs, entities=having, catch_up_projectiles=self._catch_up.run
+            store,
+            tick,
+            inputs=inputs,
+            entities=having,
+            catch_up_projectiles=self._catch_up.run,
+            step_game=step_game,
         )
         entities[:] = alive()
         for entity in entities:
@@ -257,6 +283,8 @@ class Authority(Role):
 
     def _call_clients(self, call: RpcCall) -> None:
         target, rpc, arguments, to, slot = call
+        if self._catching_up is not None and id_of(target) not in self._catching_up:
+            return
         message = CallMessage.of(target, rpc, arguments)
         message.tick = self.tick
         if self._mode.route_call and not self._mode.route_call(call):

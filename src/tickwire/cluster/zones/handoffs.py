@@ -89,6 +89,8 @@ class Handoffs:
                     spent.append(press)
                 session.inbox.inputs.replay(command)
             has_input = session is None or tick in kept
-            self._authority.run_past_tick(tick, entities, seat if has_input else None)
+            self._authority.run_past_tick(
+                tick, entities, seat if has_input else None, self._store.only_changing
+            )
         if session:
             session.inbox.inputs.take_over(spent, owed)

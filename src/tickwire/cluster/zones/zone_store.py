@@ -1,11 +1,13 @@
 """A zone's world: its own entities, and the ghosts of its neighbours'.
 
 Game code may write to a ghost. `control`, an entity's `step` and a handler run in one zone only, so
-what they do to a ghost is sent to its owner, as a *ghost write*. The game's `step` runs in every
-zone, so what it does counts only for the zone's own entities: the owner's copy does the rest.
+what they do to a ghost is sent to its owner, as a *ghost write*. The game's `predicted_step` and
+`step` run in every zone, so what they do counts only for the zone's own entities: the owner's copy
+does the rest.
 """
 
 import base64
+import contextlib
 import ipaddress
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +19,7 @@ from tickwire.cluster.zones.ghost_writes import apply_changes, changes_between
 from tickwire.cluster.zones.zone_map import SavedRow
 from tickwire.game import entity_json
 from tickwire.game.field_json import clear_references
-from tickwire.game.handles import id_of
+from tickwire.game.handles import id_of, row_of
 from tickwire.game.hidden_parts import holds_entities
 from tickwire.game.json_values import UNSOUND, whole
 from tickwire.game.logs import log
@@ -56,7 +58,7 @@ class ZoneStore(AuthorityStore):
         self.anchors: dict[int, int] = {}
         """By player, the id of the entity that says where they are."""
         self.is_in_step = False
-        """Whether the game's `step` is running."""
+        """Whether the game's `predicted_step` or `step` is running."""
         self._came: set[int] = set()
         self._went: set[int] = set()
         self._holders = [
@@ -195,6 +197,23 @@ class ZoneStore(AuthorityStore):
                 log.error(_UNREADABLE, entity.id, error)
                 super().despawn(entity)
         return [entity for *_, entity in made if entity.id in self.entities]
+
+    @contextlib.contextmanager
+    def only_changing(self, entities: list[Any]) -> Iterator[None]:
+        """Undoes what is spawned in the block, and what is written to the game and to any other
+        entity. Despawns stand, since one that is repeated does no harm.
+        """
+        kept, first_spawn = set(map(id_of, entities)), len(self.spawned)
+        others = [self.game, *(each for id, each in self.entities.items() if id not in kept)]
+        images = [self.codec_of(each).take(each) for each in others]
+        try:
+            yield
+        finally:
+            for entity in self.spawned[first_spawn:]:
+                self.despawn(entity)
+            for entity, image in zip(others, images, strict=True):
+                if row_of(entity) >= 0 and (codec := self.codec_of(entity)).take(entity) != image:
+                    codec.show(entity, image, self)
 
     def note_ghost_writes(self) -> None:
         for ghost in written_to(self.ghosts):

@@ -58,6 +58,8 @@ class Schema:
         """By type and gliding lane, the ticks over which a rate-limited change is drawn."""
         self.longest_smoothing = math.ceil(max(max(each, default=0) for each in self.smoothing))
         self.has_persistent = any(shape.is_persistent for shape in self.shapes[1:])
+        self.has_predicted_step = False
+        """Whether the game has that hook. `Game` sets this, as it can tell a hook from a helper."""
         self.rpcs = [rpc for shape in self.shapes for rpc in shape.rpcs]
         owned = [(shape.cls, rpc) for shape in self.shapes for rpc in shape.rpcs]
         self.rpc_numbers = {pair: number for number, pair in enumerate(owned)}
