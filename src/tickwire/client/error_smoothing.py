@@ -1,9 +1,17 @@
 """Hides a jump by drawing it spread over a short time."""
 
+from typing import Any
+
 from tickwire.codec.lanes import Layout, State
 from tickwire.game.schema.shape import TELEPORTS
 
 FADE_SECONDS = 0.2
+
+
+def error_left(seconds: Any) -> Any:
+    """The share of an error that is still drawn so long into its fade. It also takes an array."""
+    left = 1 - seconds / FADE_SECONDS
+    return left * left
 
 
 class ErrorSmoother:
@@ -27,5 +35,4 @@ class ErrorSmoother:
     def apply(self, state: State, now: float) -> State:
         if self.is_over(now):
             return state
-        left = 1 - (now - self._began) / FADE_SECONDS
-        return self._layout.displace(state, self._error, left * left)
+        return self._layout.displace(state, self._error, error_left(now - self._began))

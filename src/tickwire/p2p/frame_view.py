@@ -1,7 +1,7 @@
 """A view that is drawn from whole frames, a column at a time: that of a peer or a replay."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -13,43 +13,13 @@ from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import Access, Decoding
 from tickwire.game.schema.references import is_entity_reference
 from tickwire.game.schema.schema import Schema
-from tickwire.game.schema.shape import TELEPORTS, ClassShape
+from tickwire.game.schema.shape import ClassShape
 from tickwire.game.store import GAME_ID, Store
 from tickwire.game.table import Table
 from tickwire.game.world_frames import Frame, FrameSaver, Sheet, Sheets, fields_of
+from tickwire.p2p.glides import Glide, cells_in, glide_between, steady_rows
+from tickwire.p2p.rollback_fade import ColumnFade
 from tickwire.replication.frame_codec import cells_of, ids_of, shared_rows
-
-_LONGEST_GLIDE = 2.0**62
-
-
-class _Glide(NamedTuple):
-    """A column that glides, and differs between two frames."""
-
-    table: Table
-    column: Column
-    at: int
-    """Its place in the table's sheet."""
-    end: Any
-    change: Any
-
-    def cells(self, left: float) -> Any:
-        """Its values when this share of the change has yet to happen."""
-        lane: Any = self.column.kind.lanes[0]
-        if not lane.real:
-            cells = self.end[:, 0] - np.rint(self.change[:, 0] * left).astype(np.int64)
-            return (
-                lane.least + (cells - lane.least) % lane.period
-                if lane.wraps
-                else cells.clip(lane.least, lane.most)
-            )
-        cells = self.end - self.change * left
-        if cells.shape[1] > 1:
-            return cells / np.linalg.norm(cells, axis=1, keepdims=True)
-        if lane.wraps:
-            wrapped = lane.low + (cells - lane.low) % lane.turn
-            wrapped[wrapped >= lane.high] = lane.low
-            cells = np.where((cells < lane.low) | (cells >= lane.high), wrapped, cells)
-        return np.minimum(np.maximum(cells[:, 0], lane.low), lane.high)
 
 
 class FrameView(Store):
@@ -69,8 +39,16 @@ class FrameView(Store):
         self._shown: Sheets | None = None
         """The sheets of the new frame, with the ints that glide as they are drawn."""
         self._time = 0.0
-        self._floats: list[tuple[Table, list[_Glide]]] = []
-        self._ints: list[_Glide] = []
+        self._floats: list[tuple[Table, list[Glide]]] = []
+        self._ints: list[Glide] = []
+        self._gliding = [
+            [(at, column) for at, column in enumerate(columns, 1) if column.kind.lanes[0].glides]
+            for columns in self._frame_saver.columns
+        ]
+        """By table, the columns that glide, each with its place in a sheet."""
+        self._fades: dict[Column, ColumnFade] = {}
+        self._now = 0.0
+        """The time in seconds, by which errors fade."""
 
     @property
     def time(self) -> float:
@@ -85,26 +63,78 @@ class FrameView(Store):
             self._old, self._new = old, new
             self._plan(old, new)
         self._time, self.role.tick = time, new.tick
-        left = min(max((new.tick - time) / max(new.tick - old.tick, 1), 0), 1)
-        changes = []
-        if has_moved or self._ints:
+        left, changes = self._share_left(old, new), []
+        if has_moved or self._ints or self._fades:
+            self._fades = {
+                column: fade
+                for column, fade in self._fades.items()
+                if fade.follow(new.sheets[fade.table.index], self._now)
+            }
             sheets = self._with_drawn_ints(new.sheets, left)
             changes = list(self._expected_changes(sheets, is_passing))
             self._load(sheets)
         for table, glides in self._floats:
             for glide in glides:
-                glide.column.cells[: len(glide.end)] = glide.cells(left)
+                cells_in(glide.column)[: len(glide.end)] = glide.cells(left)
             table.forget_values([glide.column for glide in glides])
+        for column, fade in self._fades.items():
+            if column.kind.lanes[0].real:
+                fade.apply(cells_in(column))
+                fade.table.forget_values([column])
         self.events += [change() for change in changes]
         if self.player_table:
             self.events[:] = with_players(self.events, listed=())
 
+    def fade_corrections(self, frames: Mapping[int, Frame], newest: int, now: float) -> None:
+        """Call before each `show` in rollback, with the frames up to the tick `newest`.
+
+        If they have replaced those that were last shown, the difference is faded out.
+        """
+        self._now, old, new = now, self._old, self._new
+        if old is None or new is None:
+            return
+        true_new = frames.get(min(new.tick, newest), new)
+        if true_new is new:
+            return
+        true_old = frames.get(true_new.tick - 1, true_new)
+        for table in self.tables:
+            self._fade_table(table, (old, new), (true_old, true_new))
+
+    def _fade_table(self, table: Table, *pairs: tuple[Frame, Frame]) -> None:
+        """The pairs of frames are those that were shown, and those that should have been."""
+        sheets = [(old.sheets[table.index], new.sheets[table.index]) for old, new in pairs]
+        (old, new), (true_old, true_new) = sheets
+        for at, column in self._gliding[table.index] if new[0] and true_new[0] else ():
+            if (new[0], new[at], old[at]) == (true_new[0], true_new[at], true_old[at]):
+                continue
+            drawn, true = (
+                glide_between(table, column, at, *both, steady_rows(*both)).cells(
+                    self._share_left(*pair)
+                )
+                for both, pair in zip(sheets, pairs, strict=True)
+            )
+            was, now = steady_rows(new, true_new)
+            if (wrong := (drawn[was] != true[now]).any(axis=1)).any():
+                fade = self._fades.setdefault(column, ColumnFade(table, column, at))
+                fade.follow(new, self._now)
+                fade.apply(drawn)
+                fade.hide(true_new, now[wrong], drawn[was[wrong]], true[now[wrong]])
+
+    def _share_left(self, old: Frame, new: Frame) -> float:
+        """How much of the change from `old` to `new` has yet to happen at the view's time."""
+        return min(max((new.tick - self._time) / max(new.tick - old.tick, 1), 0), 1)
+
     def _with_drawn_ints(self, sheets: Sheets, left: float) -> Sheets:
-        if not self._ints:
+        if not (self._ints or self._fades):
             return sheets
         drawn = list(map(list, sheets))
         for glide in self._ints:
             drawn[glide.table.index][glide.at] = glide.cells(left).tobytes()
+        for column, fade in self._fades.items():
+            if not column.kind.lanes[0].real:
+                sheet = drawn[fade.table.index]
+                fade.apply(cells := cells_of(column.kind, sheet[fade.at]).copy())
+                sheet[fade.at] = cells.tobytes()
         return tuple(map(tuple, drawn))
 
     def _load(self, sheets: Sheets) -> None:
@@ -144,36 +174,18 @@ class FrameView(Store):
     def _plan(self, before: Frame, after: Frame) -> None:
         self._floats, self._ints = [], []
         for table, old, new in zip(self.tables, before.sheets, after.sheets, strict=True):
-            floats: list[_Glide] = []
+            floats: list[Glide] = []
             for glide in self._glides(table, old, new) if old[0] and new[0] else ():
                 (floats if glide.column.kind.lanes[0].real else self._ints).append(glide)
             if floats:
                 self._floats.append((table, floats))
 
-    def _glides(self, table: Table, old: Sheet, new: Sheet) -> Iterator[_Glide]:
-        moving = [
-            (at, column)
-            for at, column in enumerate(self._frame_saver.columns[table.index], 1)
-            if column.kind.lanes[0].glides and (old[at] != new[at] or old[0] != new[0])
-        ]
-        if not moving:
-            return
-        was, now = shared_rows(old, new)
-        teleports = [np.frombuffer(sheet[1 + TELEPORTS], np.int64) for sheet in (old, new)]
-        steady = teleports[0][was] == teleports[1][now]
-        was, now = was[steady], now[steady]
-        for at, column in moving:
-            lane = column.kind.lanes[0]
-            start, end = cells_of(column.kind, old[at])[was], cells_of(column.kind, new[at])
-            if end.shape[1] > 1:  # q and -q are one rotation
-                start = start * np.where((start * end[now]).sum(axis=1) < 0, -1, 1)[:, None]
-            change = np.zeros(end.shape)
-            change[now] = np.subtract(end[now], start, dtype=np.float64)
-            if lane.turn:
-                change = (change + lane.turn / 2) % lane.turn - lane.turn / 2
-            if not lane.real:
-                change = change.clip(-_LONGEST_GLIDE, _LONGEST_GLIDE)
-            yield _Glide(table, column, at, end, change)
+    def _glides(self, table: Table, old: Sheet, new: Sheet) -> Iterator[Glide]:
+        rows = None
+        for at, column in self._gliding[table.index]:
+            if old[at] != new[at] or old[0] != new[0]:
+                rows = rows or steady_rows(old, new)
+                yield glide_between(table, column, at, old, new, rows)
 
     def recall(self, id: int, original: Any = None) -> Any:
         """The entity, even if it has gone. One that was never drawn is copied from `original`."""

@@ -209,7 +209,7 @@ class PeerCore(Closeable, Generic[G]):
             if isinstance(self._stage, PlayingPeer) and (contacts := self._stage.update(now)):
                 self._stage = Rejoin(context, contacts, now)
         finally:
-            self._draw()
+            self._draw(now)
         context.peer_endpoint.transmit(now)
         if beacon := self._setup.beacon:
             # Until the match starts, its players are this one and those that it has met.
@@ -228,7 +228,7 @@ class PeerCore(Closeable, Generic[G]):
             context.begin_recording()
         self._stage = PlayingPeer(context, context.timeline, seat, now)
 
-    def _draw(self) -> None:
+    def _draw(self, now: float) -> None:
         timeline, stage = self._context.timeline, self._stage
         if timeline is None or isinstance(stage, PeerLobby | Rejoin):
             return
@@ -236,6 +236,8 @@ class PeerCore(Closeable, Generic[G]):
             return
         time = stage.pace.time if isinstance(stage, PlayingPeer) else stage.time
         new = timeline.frames[timeline.match.tick]
+        if self.mode == "rollback" and not self._setup.spectate:
+            self._view.fade_corrections(timeline.frames, new.tick, now)
         self._view.show(timeline.frames.get(new.tick - 1, new), new, time)
         self._frames += 1
         self._starved_frames += stage.stalled
