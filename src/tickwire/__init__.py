@@ -33,7 +33,7 @@ from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.interest import Always, Group, Radius, Rule
 from tickwire.game.schema.motion import DeadReckoning, Hermite, Linear
 from tickwire.game.schema.number_kinds import Quaternion
-from tickwire.game.schema.options import angle, field, grid, press, rotation
+from tickwire.game.schema.options import angle, delta, field, grid, press, rotation
 from tickwire.game.schema.structure_types import structure
 from tickwire.game.schema.zoning import Zones
 from tickwire.game.violations import Violation
@@ -84,6 +84,7 @@ __all__ = [
     "Zones",
     "angle",
     "connect",
+    "delta",
     "draw_net_graph",
     "effect",
     "field",

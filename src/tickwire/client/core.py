@@ -129,8 +129,7 @@ class ClientCore:
         return self.calls.send(call, arguments)
 
     def _give(self, controls: Input | None, now: float, *, paused: bool) -> None:
-        if controls is not None:
-            self.inputs.give(controls, self.timeline.moment if self.timeline else None, now, paused)
+        self.inputs.give(controls, self.timeline.moment if self.timeline else None, now, paused)
 
     def _run_frame(self, controls: Input | None) -> None:
         router = self.router

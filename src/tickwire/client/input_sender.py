@@ -1,6 +1,7 @@
 """The client makes each tick's input here, and resends it until it has probably arrived."""
 
 from tickwire.game.history import ViewTime
+from tickwire.game.schema.inputs import HOLD_SECONDS
 from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.schema import Schema
 from tickwire.replication import input_commands
@@ -21,11 +22,11 @@ class InputSender(InputLatch):
     def afresh(self) -> "InputSender":
         """One for another server, with the same keys held."""
         sender = InputSender(self._schema, self._view)
-        sender._held = self._held
+        sender.held = self.held
         return sender
 
-    def take(self, tick: int, moment: ViewTime) -> InputCommand:
-        state, moment = self.latched(moment)
+    def take(self, tick: int, moment: ViewTime, *, is_late: bool = False) -> InputCommand:
+        state, moment = self.latched(moment, is_late=is_late)
         # The server would refuse to go back in time.
         self._moment = moment if moment.time >= self._moment.time else self._moment
         command = InputCommand(tick, state, self._moment)
@@ -36,14 +37,17 @@ class InputSender(InputLatch):
         """Return the payload and its newest tick, which the connection gives back on an ack.
 
         An input is sent at most `copies` times, but one with a press or a dead reckoning fix is
-        sent until it is acknowledged. A stream gets each input once.
+        sent until it is acknowledged. So is one with a delta, for as long as the server would use
+        that. A stream gets each input once.
         """
+        stale = self._unacked[-1][0].tick - self._schema.ticks(HOLD_SECONDS)
         self._unacked = [
             (command, first_sent)
             for command, first_sent in self._unacked
             if self._packets - first_sent < copies
             or command.fixes
             or self._controls.pressed(command.state)
+            or (command.tick >= stale and self._controls.has_moved(command.state))
         ]
         self._packets += 1
         # Oldest first: the server takes only what is newer than all that it has seen.

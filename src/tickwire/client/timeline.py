@@ -10,6 +10,7 @@ from tickwire.client.prediction import Predictor
 from tickwire.client.tuning import Tuning
 from tickwire.client.view import View
 from tickwire.codec.lanes import State
+from tickwire.game.schema.inputs import HOLD_SECONDS
 from tickwire.replication import input_commands
 from tickwire.replication.input_commands import InputCommand, plain_moment, stand_in
 from tickwire.replication.snapshot_format import SnapshotHeader
@@ -91,12 +92,12 @@ class ClientTimeline:
         if silent or due <= predictor.tick:
             return
         # After a long frame, the oldest ticks are predicted with stand-ins, and are not sent.
-        first_real = due - schema.ticks(input_commands.HOLD_SECONDS) + 1 if self.frames else due
+        first_real = due - schema.ticks(HOLD_SECONDS) + 1 if self.frames else due
         for tick in range(predictor.tick + 1, due + 1):
             if tick < first_real:
                 predictor.advance(stand_in(self._last, tick, schema), sent=False)
             else:
-                self._last = self._inputs.take(tick, self.moment)
+                self._last = self._inputs.take(tick, self.moment, is_late=tick <= newest < due)
                 self._input_clock.note_input(tick)
                 predictor.advance(self._last, sent=True)
         copies = min(max(math.ceil(copies_for(loss)) + 1, _LEAST_COPIES), _MOST_COPIES)

@@ -74,8 +74,9 @@ class Replicated(Handle):
         """`source` is the class whose annotations are read, if that is not this one."""
         fields = all_fields(source or cls, built_in, reserved, settings)
         for field in fields.values():
-            if field.press:
-                raise DeclarationError(f"{field.kind.label}: tw.press() belongs in a tw.Input")
+            if field.press or field.delta or field.hold:
+                what = "tw.press()" if field.press else "tw.delta()" if field.delta else "hold=True"
+                raise DeclarationError(f"{field.kind.label}: {what} belongs in a tw.Input")
         cls._tw_shape = ClassShape(cls, fields, declare_rpcs(cls, declaring_scope()), send_rate)
         for index, field in enumerate(cls._tw_shape.fields):
             setattr(cls, field.name, FieldDescriptor(field.kind, index))

@@ -33,6 +33,8 @@ class SavedPlayer:
     """Entity ids and points."""
     attributes: bytes = b""
     """Their hello, and the attributes that the game has set on them. Empty if they are unknown."""
+    holding: Sequence[int] = ()
+    """The values of their controls that have `hold=True`."""
 
     @staticmethod
     def capture(player: Player, brain: str, schema: Schema) -> "SavedPlayer":

@@ -149,14 +149,18 @@ class PeerMatch(Role):
         inputs = {bot.player: self._think(id) for id, bot in list(seating.bots.items())}
         for id, player in seating.players.items():
             if player not in inputs:
-                inputs[player] = controls.from_wire(states.get(id, controls.neutral), self._names)
+                seat = seating.roster.seats[id]
+                state = states.get(id, seat.held)
+                if controls.holds:
+                    seat.held = controls.from_holding(controls.holding(state))
+                inputs[player] = controls.from_wire(state, self._names)
         return inputs
 
     def _think(self, id: int) -> Any:
         bot, seat = self.seating.bots[id], self.seating.roster.seats[id]
-        bot.held = seat.held
+        bot.held, bot.carry.amounts = seat.held, list(seat.carried)
         given = bot.controls()
-        seat.held = bot.held
+        seat.held, seat.carried = bot.held, list(map(float, bot.carry.amounts))
         return given
 
     def _update_players(self, given: list[tuple[Seat, Turn]], *, final: bool) -> None:

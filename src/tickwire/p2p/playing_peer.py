@@ -158,14 +158,14 @@ class PlayingPeer:
                 self.remotes.expel(log, why.reason, why.cause, graceful=True)
 
     def _predicted_turns(self, tick: int) -> list[Turn]:
-        """The turns to predict a tick with. A missing one repeats the last, with no presses."""
+        """The turns to predict a tick with. A missing one repeats the last, less what acts once."""
         controls, found = self._schema.controls, []
         for seat in self._timeline.match.active_seats(tick):
             log = self._agreement.logs[seat.token]
             turn = log.turns.get(tick)
             if turn is None or turn is GONE:
                 latest = log.latest
-                last = latest.state if latest and latest is not GONE else controls.neutral
+                last = latest.state if latest and latest is not GONE else seat.held
                 turn = Turn(b"", controls.held(last), ())
             found.append(turn)
         return found
@@ -249,10 +249,12 @@ class PlayingPeer:
         """Make the last turns, and queue all that the others may lack."""
         sender, context = self._sender, self._context
         if in_good_standing:
+            controls = self._schema.controls
+            idle = controls.from_holding(controls.holding(context.latch.held))
             while context.calls:
-                sender.seal(self._schema.controls.neutral, context.calls)
+                sender.seal(idle, context.calls)
             sender.commands = [bytes([CommandType.LEAVE])]
-            sender.seal(self._schema.controls.neutral, context.calls)
+            sender.seal(idle, context.calls)
         while sender.revealed < sender.sealed:
             sender.reveal()
         for link in self.links:

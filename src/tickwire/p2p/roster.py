@@ -1,5 +1,7 @@
 """The state of a match that is not in its world: who has a seat, and the seed."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
@@ -30,7 +32,11 @@ class Seat(SavedPlayer):
     leave_reason: str = ""
     """Why they leave at the next tick."""
     held: State = ()
-    """A bot's last controls, without their presses."""
+    """A bot's last controls, without their presses and deltas. Of a human's, only those that have
+    `hold=True`, which are used on ticks for which they have no turn.
+    """
+    carried: Sequence[float] = ()
+    """What a bot's deltas have left over for later ticks."""
     paid_until: dict[int, float] = field(default_factory=dict)
     """By the number of an RPC with a rate: the time up to which its calls have used that up."""
     hello: bytes = b""
@@ -84,6 +90,9 @@ class Roster:
                 writer.sized(seat.hello)
             if not seat.key:
                 writer.sized(seat.brain.encode())
+                for amount in seat.carried:
+                    writer.real(amount)
+            if not seat.key or schema.controls.holds:
                 write_state(writer, seat.held, schema.controls.neutral)
         return Frame(world.tick, world.entities, writer.finish(), world.extra or b"")
 
@@ -103,7 +112,12 @@ class Roster:
             if schema.hello.kind:
                 seat.hello = schema.hello.checked(reader.sized())
             if not names:
-                seat.brain, seat.held = _text(reader), read_state(reader, schema)
+                seat.brain = _text(reader)
+                seat.carried = [reader.real() for _ in schema.controls.deltas]
+                if not all(map(math.isfinite, seat.carried)):
+                    raise Malformed("a bot's deltas are not finite")
+            has_held = not names or schema.controls.holds
+            seat.held = read_state(reader, schema) if has_held else schema.controls.neutral
             sound = len(names) == KEY_BYTES + TOKEN_BYTES or not (names or seat.first)
             if not sound or seat.id <= next(reversed(roster.seats), 0):
                 raise Malformed("a seat is not sound")

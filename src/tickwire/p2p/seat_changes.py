@@ -93,7 +93,8 @@ class SeatChanges:
     def add_bot(self, play: Brain | None, hello: bytes) -> Player:
         check_new_bot(self._game, play, len(self.roster.seats), may_move=not self.starting)
         seat = self._new_seat(hello)
-        seat.brain, seat.held = name_of_brain(self._game, play), self._store.schema.controls.neutral
+        seat.brain = name_of_brain(self._game, play)
+        seat.carried = [0.0] * len(self._store.schema.controls.deltas)
         if self.starting:
             self._first_brains[seat.id] = play
         self._refresh()
@@ -103,7 +104,9 @@ class SeatChanges:
 
     def _new_seat(self, hello: bytes) -> Seat:
         id = self._store.last_player = self._store.last_player + 1
-        seat = self.roster.seats[id] = Seat(id, hello=hello)
+        seat = self.roster.seats[id] = Seat(
+            id, hello=hello, held=self._store.schema.controls.neutral
+        )
         return seat
 
     def _tell_game(self, seat: Seat) -> None:

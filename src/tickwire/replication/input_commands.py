@@ -10,11 +10,9 @@ from collections.abc import Iterable, Sequence
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import Layout, State
 from tickwire.game.history import TIME_STEPS, ViewTime
+from tickwire.game.schema.inputs import HOLD_SECONDS
 from tickwire.game.schema.schema import Schema
 from tickwire.transport import packets
-
-HOLD_SECONDS = 0.5
-"""For how long a missing input repeats the last one, before the controls go back to neutral."""
 
 MAX_LEAD = 10.0
 """The most seconds by which a client runs ahead of its newest snapshot."""

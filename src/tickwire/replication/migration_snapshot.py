@@ -9,6 +9,7 @@ from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
 from tickwire.game.history import MAX_TICK
 from tickwire.game.saved_state import SavedPlayer, SavedWorld
 from tickwire.game.schema.ids import PREDICTABLE, PREDICTED
+from tickwire.game.schema.inputs import MAX_INPUT_LANES
 from tickwire.game.schema.schema import Schema
 from tickwire.game.world_frames import Frame, Sheets
 from tickwire.replication.compression import MessageBody
@@ -99,6 +100,9 @@ def _write_player(writer: Writer, player: SavedPlayer) -> None:
     writer.raw(naturals(player.id, player.connected))
     _write_texts(writer, player.key, player.address, player.brain)
     writer.sized(player.attributes)
+    writer.natural(len(player.holding))
+    for value in player.holding:
+        writer.integer(value)
     writer.natural(0 if player.viewpoint is None else 1 + len(player.viewpoint))
     for eye in player.viewpoint or ():
         writer.natural(0 if isinstance(eye, tuple) else 1 + eye)
@@ -110,10 +114,13 @@ def _read_player(reader: Reader, last_player: int) -> SavedPlayer:
     id, connected = reader.below(last_player + 1), reader.below(2)
     key, address, brain = _sized(reader, KEY_BYTES), _ip(reader), _text(reader)
     attributes = reader.sized()
+    holding = [reader.integer() for _ in range(reader.below(MAX_INPUT_LANES + 1))]
     viewpoints = (
         [_viewpoint(reader) for _ in range(count - 1)] if (count := reader.natural()) else None
     )
-    return SavedPlayer(id, key, address, brain, bool(key and connected), viewpoints, attributes)
+    return SavedPlayer(
+        id, key, address, brain, bool(key and connected), viewpoints, attributes, holding
+    )
 
 
 def _write_texts(writer: Writer, key: bytes, *texts: str) -> None:

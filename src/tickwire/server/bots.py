@@ -1,6 +1,7 @@
 """Seats with no connection: bots, and seats that are kept for a player who is to connect."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 from tickwire.game.player import Player
@@ -42,6 +43,7 @@ class Bot:
         self.play = play
         self._store = store
         self.held = store.schema.controls.neutral
+        self.carry = store.schema.delta_carry()
 
     def dismiss(self, why: Disconnected) -> None:
         self.dismissal = self.dismissal or why
@@ -50,11 +52,23 @@ class Bot:
         shape = self._store.schema.controls
         state = self._store.role.guard.run(self._think) or self.held
         self.held = shape.held(state)
-        return shape.from_wire(state, self._store)
+        return shape.from_wire(self.carry.take(state), self._store)
+
+    def holding(self) -> list[int]:
+        return self._store.schema.controls.holding(self.held)
+
+    def hold(self, values: Sequence[int]) -> None:
+        """Start with what the player's last seat was `holding`."""
+        self.held = self._store.schema.controls.from_holding(values)
 
     def _think(self) -> Any:
         given = self.play(self.player) if self.play else None
-        return None if given is None else self._store.schema.controls.to_wire(given)
+        if given is None:
+            return None
+        shape = self._store.schema.controls
+        if shape.deltas:
+            self.carry.add(shape.amounts(given))
+        return shape.to_wire(given)
 
 
 class ReservedSeat(Bot):

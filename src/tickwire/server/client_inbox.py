@@ -1,5 +1,6 @@
 """What comes from one client: its inputs and its calls."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Self
 
@@ -76,3 +77,9 @@ class ClientInbox:
     def controls(self, let_go: bool) -> Input:
         shape, state = self._controls, self.inputs.current.state
         return shape.from_wire(shape.let_go(state) if let_go else state, self.validator)
+
+    def holding(self) -> list[int]:
+        return self._controls.holding(self.inputs.latest())
+
+    def hold(self, values: Sequence[int]) -> None:
+        self.inputs.start_from(self._controls.from_holding(values))

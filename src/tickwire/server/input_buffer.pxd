@@ -13,7 +13,7 @@ from tickwire.game.counters cimport InputStats
 cdef class InputBuffer:
     cdef readonly InputCommand current
     cdef readonly i64 press_tick
-    cdef readonly object spent_presses
+    cdef readonly object spent_presses, deltas
     cdef InputCommand _last
     cdef ViewTimeValidator view_times
     cdef Layout _layout
@@ -29,5 +29,7 @@ cdef class InputBuffer:
     cdef bint _is_pressed(self, tuple state) except -1
     @cython.locals(command=InputCommand, late=InputCommand, given_for=i64)
     cdef InputCommand take(self, i64 tick)
+    @cython.locals(given=InputCommand)
+    cpdef make_current(self, InputCommand command, i64 press_tick)
     cpdef list take_fixes(self, i64 through)
     cdef report(self, SnapshotHeader header)

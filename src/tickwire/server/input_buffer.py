@@ -1,7 +1,9 @@
 """The server's side of input: exactly one command a tick for each player.
 
 An input is used on the tick that it names or not at all, so sending early, late or in bursts gains
-nothing. The exception is a press: one that comes late is used on the next tick that has none.
+nothing. There are two exceptions. An input with a press that comes late takes the place of the next
+one that has none, so the press keeps the values that it was given with. Late deltas are added to
+those of the next ticks.
 """
 
 from collections import deque
@@ -15,12 +17,11 @@ from tickwire.replication import input_commands
 from tickwire.replication.input_commands import MAX_LEAD, InputCommand, plain_moment, stand_in
 from tickwire.replication.input_latch import MAX_WAITING_PRESSES
 from tickwire.replication.snapshot_format import SnapshotHeader
+from tickwire.server.delta_buffer import DeltaBuffer
 from tickwire.server.view_time_validator import ViewTimeValidator
 
 _MAX_WAITING_FIXES = 1024
 _PRESSES_KEPT = 128
-_FRESH_SECONDS = 0.25
-"""A press that is later than this no longer brings its own aim and movement."""
 
 
 class InputBuffer:
@@ -44,6 +45,15 @@ class InputBuffer:
         self.press_tick = 0
         """The tick that the current press was given for, or 0 if there is no press."""
         self.spent_presses: deque[int] = deque(maxlen=_PRESSES_KEPT)
+        self.deltas = DeltaBuffer(schema) if schema.controls.deltas else None
+
+    def start_from(self, state: State) -> None:
+        """Use these controls until the first input comes."""
+        self.current = self._last = InputCommand(self.current.tick, state, self.current.moment)
+
+    def latest(self) -> State:
+        """The newest controls that are due. The current ones may be those of a late press."""
+        return self._last.state
 
     def read(self, payload: bytes, time: float) -> None:
         """Decode and buffer a packet's inputs. `time` is when it arrived, in server ticks."""
@@ -62,6 +72,8 @@ class InputBuffer:
             if command.fixes:
                 self._fixes.append(command)
                 self.has_fixes = True
+            if self.deltas is not None:
+                self.deltas.add(command, tick)
             if command.tick > tick:
                 self._early.append(command)
                 self._stats.waited += (command.tick - time) * self._dt
@@ -94,16 +106,13 @@ class InputBuffer:
             command = stand_in(self._last, tick, self._schema)
         if self._late_presses and not self._is_pressed(command.state):
             late = self._late_presses.popleft()
-            state = late.state
-            if (tick - late.tick) * self._dt > _FRESH_SECONDS:
-                state = self._schema.controls.with_presses(command.state, late.state)
-            command, given_for = InputCommand(tick, state, late.moment), late.tick
+            command, given_for = InputCommand(tick, late.state, late.moment), late.tick
         self.press_tick = given_for if self._is_pressed(command.state) else 0
         if self.press_tick:
             self._stats.presses += 1
             self.spent_presses.append(given_for)
-        self.current = command
-        return command
+        self.make_current(command, self.press_tick)
+        return self.current
 
     def take_over(self, spent: list[int], owed: list[InputCommand]) -> None:
         """After a handoff, skip the presses that are `spent`, and run those still `owed`."""
@@ -111,8 +120,12 @@ class InputBuffer:
         late = owed + [command for command in self._late_presses if command.tick not in spent]
         self._late_presses = deque(late, maxlen=MAX_WAITING_PRESSES)
 
-    def replay(self, command: InputCommand) -> None:
-        """Make an earlier command the current one, for a tick that is being run late."""
+    def make_current(self, command: InputCommand, press_tick: int) -> None:
+        """Make a command the current one, with its tick's share of the deltas."""
+        if self.deltas is not None:
+            given, state = command, self.deltas.share(command.state, command.tick, press_tick)
+            command = InputCommand(given.tick, state, given.moment)
+            command.check = given.check
         self.current = command
 
     def take_fixes(self, through: int) -> list[InputCommand]:

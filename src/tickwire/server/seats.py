@@ -98,6 +98,8 @@ class Seats:
         player = had.player if (had := old or kept) else self._new_player(is_bot=False)
         player.connected |= had is None
         session = self.connect(client, player, old)
+        if had:
+            session.hold(had.holding())
         if old:
             old.connection.abort(Cause.REPLACED, "this player has connected from somewhere else")
         if player.id in self.taken:
@@ -157,7 +159,9 @@ class Seats:
     def save_player(self, player: Player) -> SavedPlayer:
         seat = self.taken[player.id]
         brain = name_of_brain(self._store.game, seat.play) if isinstance(seat, Bot) else ""
-        return SavedPlayer.capture(player, brain, self._store.schema)
+        saved = SavedPlayer.capture(player, brain, self._store.schema)
+        saved.holding = seat.holding()
+        return saved
 
     def save_players(self) -> list[SavedPlayer]:
         return [self.save_player(seat.player) for seat in self.taken.values()]
@@ -171,6 +175,7 @@ class Seats:
         saved.restore(player)
         play = brain_named(self._store.game, saved.brain) or (first.play if first else None)
         seat = ReservedSeat(player, self._store) if saved.key else Bot(player, play, self._store)
+        seat.hold(saved.holding)
         self.put(seat)
         return seat
 
@@ -196,7 +201,8 @@ class Seats:
                 done = isinstance(seat, Session) and seat.is_done() and seat.connection.ending
                 if done and not seat.dismissal and self.policy and done.cause is Cause.REDIRECTED:
                     # The client took this zone for a standby, and will come back to its seat.
-                    self.put(ReservedSeat(seat.player, self._store))
+                    self.put(kept := ReservedSeat(seat.player, self._store))
+                    kept.hold(seat.holding())
                 elif why := seat.dismissal or done:
                     self.unseat(seat, why)
         for session in leaving:

@@ -1,5 +1,6 @@
 """One connection's time in a seat, from when it is admitted until it has left."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from tickwire.codec.buffers import Malformed
@@ -127,6 +128,13 @@ class Session:
     def controls(self) -> Input:
         """This tick's controls. Those of a player who has dropped are let go."""
         return self.inbox.controls(self.away)
+
+    def holding(self) -> list[int]:
+        return self.inbox.holding()
+
+    def hold(self, values: Sequence[int]) -> None:
+        """Start with what the player's last seat was `holding`."""
+        self.inbox.hold(values)
 
     # To the client
 

@@ -1,7 +1,7 @@
 """Entities and players changing zones.
 
 The old owner has run them through a tick, and never runs them again. The new one runs any ticks
-that it has had since, with the inputs that it has kept. So each tick and each press is run once.
+that it has had since, with the inputs that it has kept. So each tick, press and delta is run once.
 """
 
 from typing import Any
@@ -39,6 +39,8 @@ class Handoffs:
             presses = seat.inbox.inputs.spent_presses if isinstance(seat, Session) else ()
             waited = seat.ticks_waited if isinstance(seat, ReservedSeat) else 0
             item |= {"presses": list(presses), "connected": player.connected, "waited": waited}
+            if isinstance(seat, Session) and (deltas := seat.inbox.inputs.deltas):
+                item["deltas"] = deltas.hand_over()
             self._seats.hand_out(player)
         return item
 
@@ -59,6 +61,8 @@ class Handoffs:
         for id, path in item["paths"]:
             if (entity := store.entity(id)) in entities:
                 authority.fixes.resume(entity, path)
+        if isinstance(seat, Session) and (deltas := seat.inbox.inputs.deltas):
+            deltas.take_over(item.get("deltas", [tick, *(0 for _ in store.schema.controls.deltas)]))
         self._catch_up(list(entities), seat, tick, presses)
         store.note_ghost_writes()  # The next message may overwrite the ghosts.
         self.entities += sum(not store.is_record(entity) for entity in entities)
@@ -84,10 +88,10 @@ class Handoffs:
                 command, press = kept[tick]
                 if press in spent:
                     without_press = schema.controls.held(command.state)
-                    command = InputCommand(tick, without_press, command.moment)
+                    command, press = InputCommand(tick, without_press, command.moment), 0
                 elif press:
                     spent.append(press)
-                session.inbox.inputs.replay(command)
+                session.inbox.inputs.make_current(command, press)
             has_input = session is None or tick in kept
             self._authority.run_past_tick(
                 tick, entities, seat if has_input else None, self._store.only_changing

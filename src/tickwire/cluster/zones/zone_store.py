@@ -162,6 +162,8 @@ class ZoneStore(AuthorityStore):
         about = {"id": -player.id, "hops": hops, "key": player.key.hex() or None}
         rest = {"brain": player.brain, "anchor": anchor, "eyes": player.viewpoint}
         rest["attributes"] = base64.b64encode(player.attributes).decode()
+        if player.holding:
+            rest["holding"] = list(player.holding)
         return about | {"address": player.address or None} | rest
 
     def adopt_player(self, record: dict[str, Any]) -> SavedPlayer:
@@ -169,6 +171,7 @@ class ZoneStore(AuthorityStore):
         id = whole(-record["id"], 1)
         player = SavedPlayer(id, brain=record["brain"], viewpoint=record["eyes"])
         player.attributes = base64.b64decode(record.get("attributes", ""), validate=True)
+        player.holding = list(record.get("holding", ()))
         if record["key"] is not None:
             player.key = bytes.fromhex(record["key"]).ljust(KEY_BYTES)[:KEY_BYTES]
             player.address, player.connected = str(ipaddress.ip_address(record["address"])), True

@@ -80,6 +80,9 @@ def _has_numbers(kind: FieldKind) -> bool:
 
 def _kind(place: _Place, hint: Any, options: FieldOptions) -> FieldKind:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if options.form == "delta" or options.hold:
+        what = "hold=True" if options.hold else "tw.delta()"
+        raise DeclarationError(f"{place.label}: {what} belongs on a whole field of a tw.Input")
     if origin is Annotated:
         extras = [extra for extra in arguments if isinstance(extra, FieldOptions)]
         for extra in extras:

@@ -44,6 +44,9 @@ class Field:
     """Its former names in saved worlds."""
     factory: Callable[[], Any] | None = None
     """Makes the default for each new object, in place of `stated_default`."""
+    hold: bool = False
+    delta: FieldKind | None = None
+    """For a `tw.delta`, the kind of what one frame may give, which has no range."""
 
     @cached_property
     def default(self) -> Any:
@@ -70,7 +73,7 @@ class Field:
             def default() -> Any:
                 return self.kind.flatten(self.default)[index]
 
-            return Field(name, kind, None, self.audience, self.rate, factory=default)
+            return replace(self, name=name, kind=kind, stated_default=None, was=(), factory=default)
 
         return [leaf(index, *each) for index, each in enumerate(self.kind.leaves(self.name))]
 
@@ -86,6 +89,7 @@ class Field:
 
     def describe(self) -> str:
         text = "press" if self.press else self.kind.description
+        text = "delta " * (self.delta is not None) + text + " held" * self.hold
         return text if self.audience == "all" else f"{text} for the {self.audience}"
 
 
@@ -162,7 +166,13 @@ def _field(label: str, hint: Any, options: FieldOptions, has_own_default: bool) 
             f"{label}: audience must be 'all', 'owner' or 'server', not {options.audience!r}"
         )
     rate = None if options.rate is None else positive(f"{label}: rate", options.rate)
+    hold, is_delta = options.hold, options.form == "delta"
+    if not isinstance(hold, bool):
+        raise DeclarationError(f"{label}: hold is True or False, not {hold!r}")
+    options = replace(options, form="field" if is_delta else options.form, hold=False)
     kind = kind_of(label, hint, options, in_lane=True)
+    unbounded = replace(options, min=None, max=None)
+    delta = kind_of(label, hint, unbounded, in_lane=True) if is_delta else None
     factory, default = options.default_factory, options.default
     if factory is not None and (default is not UNSET or not callable(factory)):
         raise DeclarationError(f"{label}: give a default, or a function as default_factory")
@@ -172,8 +182,8 @@ def _field(label: str, hint: Any, options: FieldOptions, has_own_default: bool) 
         default = kind.zero if default is UNSET else default
         default = _default(label, kind, default if has_own_default else _nearest(kind, default))
     name = label.rpartition(".")[2]
-    was = options.former_names(label)
-    return Field(name, kind, default, options.audience, rate, options.form == "press", was, factory)
+    was, press = options.former_names(label), options.form == "press"
+    return Field(name, kind, default, options.audience, rate, press, was, factory, hold, delta)
 
 
 def _may_vary(kind: FieldKind) -> bool:

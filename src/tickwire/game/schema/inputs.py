@@ -4,19 +4,24 @@ Game code never sees the object that was given to `update`. It sees one rebuilt 
 values, on the client as on the server, so both run on the very same numbers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, ClassVar, dataclass_transform
 
 from tickwire.codec.lanes import State
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import Field, all_fields, leaves_of
-from tickwire.game.schema.kinds import IdResolver
-from tickwire.game.schema.number_kinds import Rotation
+from tickwire.game.schema.kinds import FieldKind, IdResolver
+from tickwire.game.schema.number_kinds import Number, Rotation
+from tickwire.game.schema.records import RecordKind
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import exact_state, lay_out, spliced
 
 MAX_INPUT_LANES = 48
+HOLD_SECONDS = 0.5
+"""For how long a missing input repeats the last one, before the controls go back to neutral. A
+delta waits no longer than this for its tick.
+"""
 
 
 @dataclass_transform(kw_only_default=True)
@@ -28,12 +33,20 @@ class Input:
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls._fields = all_fields(cls, {}, reserved=(), settings=())
+        for field in cls._fields.values():
+            if field.delta:
+                _check_delta(f"{cls.__name__}.{field.name}", field)
         leaves = leaves_of(cls._fields.values())
         for name, field in leaves.items():
             if field.kind.lanes[0].blob:
                 raise DeclarationError(
                     f"{cls.__name__}.{name}: an input is sent every tick, so it cannot hold "
                     f"{field.kind.description}. Send that with a server RPC"
+                )
+            if field.hold and field.kind.names - {PLAYER}:
+                raise DeclarationError(
+                    f"{cls.__name__}.{name}: hold=True is not for an entity, which could leave the "
+                    "player's view in an outage. Have control copy it to a field"
                 )
             if field.audience != "all" or field.rate:
                 raise DeclarationError(f"{cls.__name__}.{name}: an input has no audience or rate")
@@ -52,7 +65,8 @@ class Input:
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self._fields:
             raise AttributeError(f"{type(self).__name__} has no field '{name}'")
-        vars(self)[name] = self._fields[name].kind.clamp(value)
+        field = self._fields[name]
+        vars(self)[name] = (field.delta or field.kind).clamp(value)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
@@ -60,6 +74,26 @@ class Input:
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({values})"
+
+
+def _check_delta(label: str, field: Field) -> None:
+    if not _can_be_summed(field.kind):
+        raise DeclarationError(
+            f"{label}: a tw.delta() must be an int, a float, or a vector or tuple of those"
+        )
+    if field.hold:
+        raise DeclarationError(f"{label}: a tw.delta() is used once, so it cannot hold its value")
+    if any(leaf.default for leaf in field.leaves()):
+        raise DeclarationError(
+            f"{label}: a tw.delta() is 0 when nothing has moved, so its range must include 0, and "
+            "it can have no other default"
+        )
+
+
+def _can_be_summed(kind: FieldKind) -> bool:
+    if isinstance(kind, RecordKind):
+        return all(map(_can_be_summed, kind.inner))
+    return isinstance(kind, Number) and not kind.lanes[0].turn
 
 
 class InputShape:
@@ -74,18 +108,36 @@ class InputShape:
         self.layout, lanes_of = lay_out(self.leaves)
         self._placed = [(field, lanes_of[field.name].start) for field in self.leaves]
         self.presses = [at for field, at in self._placed if field.press]
+        self.deltas = {at: field.kind.lanes[0] for field, at in self._placed if field.delta}
+        self.holds = [at for f in self.leaves if f.hold for at in lanes_of[f.name]]
+        self._used_once = [*self.presses, *self.deltas]
         self._naming = [at for field, at in self._placed if field.kind.names - {PLAYER}]
         self._aims = [at for f in self.leaves if f.kind.is_angular for at in lanes_of[f.name]]
         self.neutral = self.to_wire(cls())
 
     def to_wire(self, controls: Input) -> State:
-        if not isinstance(controls, self.cls):
-            raise TypeError(f"this game's controls are {self.cls.__name__}, not {controls!r}")
-        values = [getattr(controls, field.name) for field in self.fields]
+        """Deltas are left at zero, since a `DeltaCarry` says how much of them a tick has."""
+        self._check_class(controls)
+        values = [f.default if f.delta else getattr(controls, f.name) for f in self.fields]
         if self._has_flat:  # A structure may have been changed in place since it was assigned.
             pairs = zip(self.fields, values, strict=True)
             values = [leaf for f, value in pairs for leaf in f.kind.flatten(f.kind.clamp(value))]
         return self.layout.quantise(exact_state(self.leaves, values))
+
+    def amounts(self, controls: Input) -> list[float]:
+        """The deltas as they were given, in steps, and neither rounded nor clamped."""
+        self._check_class(controls)
+        values: list[Any] = []
+        for field in self.fields:
+            if kind := field.delta:
+                value = kind.clamp(getattr(controls, field.name))
+                values += kind.flatten(value) if kind.is_flat else [value]
+        pairs = zip(values, self.deltas.values(), strict=True)
+        return [value / lane.step if lane.real else value for value, lane in pairs]
+
+    def _check_class(self, controls: Input) -> None:
+        if not isinstance(controls, self.cls):
+            raise TypeError(f"this game's controls are {self.cls.__name__}, not {controls!r}")
 
     def from_wire(self, state: State, names: IdResolver) -> Input:
         exact = self.layout.dequantise(state)
@@ -119,10 +171,30 @@ class InputShape:
     def with_presses(self, state: State, source: State) -> State:
         return spliced(state, source, self.presses)
 
+    def has_moved(self, state: State) -> bool:
+        """Whether any delta is not zero."""
+        return any(state[at] for at in self.deltas)
+
     def held(self, state: State) -> State:
-        """The state without its presses, which act for only one tick."""
-        return self.with_presses(state, self.neutral)
+        """The state without its presses and deltas, which act for only one tick."""
+        return spliced(state, self.neutral, self._used_once)
 
     def let_go(self, state: State) -> State:
-        """Every control at its default, except that angles and rotations keep their aim."""
-        return spliced(self.neutral, state, self._aims)
+        """Every control at its default, except angles, rotations and those with `hold=True`."""
+        return spliced(self.neutral, state, self._aims + self.holds)
+
+    def holding(self, state: State) -> list[int]:
+        """The lanes with `hold=True`, which go with a player's seat wherever that is moved."""
+        return [int(state[at]) for at in self.holds]
+
+    def from_holding(self, values: Sequence[Any]) -> State:
+        """The neutral state with what `holding` gave. Values that do not fit are ignored, since
+        they may have been saved by another release of the game.
+        """
+        items = list(self.neutral)
+        if len(values) == len(self.holds):
+            for at, value in zip(self.holds, values, strict=True):
+                lane = self.layout.lanes[at]
+                if isinstance(value, int) and lane.least <= value <= lane.most:
+                    items[at] = value
+        return tuple(items)

@@ -17,7 +17,7 @@ from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.number_kinds import Quaternion
 
 Audience = Literal["all", "owner", "server"]
-Form = Literal["field", "angle", "rotation", "press", "grid"]
+Form = Literal["field", "angle", "rotation", "press", "delta", "grid"]
 UNSET: Final[Any] = object()
 _RANGE = ("min", "max", "wrap")
 _DEFAULTS = {"default", "default_factory"}
@@ -43,6 +43,7 @@ class FieldOptions:
     rate: float | None = None
     max_length: int | None = None
     was: str | tuple[str, ...] = ()
+    hold: bool = False
     sizes: tuple[int, ...] = ()
     cell: float | None = None
     fill: Any = UNSET
@@ -86,6 +87,7 @@ def field(
     audience: Audience = UNSET,
     rate: float | None = UNSET,
     was: str | tuple[str, ...] = UNSET,
+    hold: bool = UNSET,
 ) -> Any:
     """Options for a field.
 
@@ -94,12 +96,13 @@ def field(
     coordinate whose ends meet. `glide` says whether a number is interpolated between snapshots, as
     floats and positions are by default. On a collection or a structure, the options for numbers
     apply to those inside. `max_length` bounds the `len` of a str, bytes or a collection. `was` is a
-    former name in saved games. In a subclass, an option that is left out stays as the base has it.
+    former name in saved games. `hold` makes a field of an Input keep its value while its player is
+    not heard from. In a subclass, an option that is left out stays as the base has it.
     """
     defaults = {"default": default, "default_factory": default_factory}
     limits = {"step": step, "min": min, "max": max, "wrap": wrap, "max_length": max_length}
     return FieldOptions.of(
-        "field", glide=glide, audience=audience, rate=rate, was=was, **defaults, **limits
+        "field", glide=glide, audience=audience, rate=rate, was=was, hold=hold, **defaults, **limits
     )
 
 
@@ -152,6 +155,15 @@ def press() -> Any:
     return FieldOptions("press")
 
 
+def delta(*, min: Numbers = UNSET, max: Numbers = UNSET, step: Numbers = UNSET) -> Any:
+    """A number or a vector of an Input that is summed over frames and used once, such as the
+    movement of a mouse.
+
+    `min` and `max` bound one tick's share, and `step` is its precision. The rest is carried over.
+    """
+    return FieldOptions.of("delta", min=min, max=max, step=step)
+
+
 class Declaration(NamedTuple):
     """The type and options that one class gives a field or an argument."""
 
@@ -187,6 +199,7 @@ def _still_applying(base: Declaration, hint: Any, new: FieldOptions) -> FieldOpt
     has_range = any(getattr(new, name) is not None for name in _RANGE)
     is_plain = {
         "field": False,
+        "delta": False,
         "grid": hint != base.hint,
         "angle": hint is not float or has_range,
         "rotation": tuple not in (hint, typing.get_origin(hint)) and hint is not Quaternion,
@@ -199,6 +212,10 @@ def _still_applying(base: Declaration, hint: Any, new: FieldOptions) -> FieldOpt
         dropped += ["step"] if item in (int, float) else ["step", "glide", *_RANGE]
     if new.form == "angle":
         dropped += _RANGE
+    if new.form in ("press", "delta"):
+        dropped.append("hold")
+    if new.form == "delta":
+        dropped += [*_DEFAULTS, "wrap"]
     if new.wrap is not None or new.max is not None:
         dropped.append("max" if new.max is None else "wrap")
     if (typing.get_origin(hint) or hint) not in (

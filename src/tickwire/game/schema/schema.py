@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
+from tickwire.game.schema.deltas import DeltaCarry
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.hello import HelloShape
-from tickwire.game.schema.inputs import InputShape
+from tickwire.game.schema.inputs import HOLD_SECONDS, InputShape
 from tickwire.game.schema.interest import Interest, Terms
 from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.references import PLAYER
@@ -74,6 +75,9 @@ class Schema:
 
     def ticks(self, seconds: float) -> int:
         return max(1, round(seconds * self.tick_rate))
+
+    def delta_carry(self) -> DeltaCarry:
+        return DeltaCarry(self.controls.deltas, self.ticks(HOLD_SECONDS))
 
     def sends_at(self, tick: int) -> bool:
         """Whether a snapshot follows this tick."""

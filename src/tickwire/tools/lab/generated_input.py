@@ -50,6 +50,17 @@ def _swept(kind: FieldKind, shares: Iterator[float]) -> Any:
     return share > 0.5 if isinstance(kind, Bool) else kind.zero
 
 
+def _part(kind: FieldKind, value: Any, share: float) -> Any:
+    """A delta's range is for a whole tick, so a shorter frame gives only its share."""
+    if isinstance(kind, RecordKind):
+        leaves = [
+            _part(k, v, share)
+            for (_, k), v in zip(kind.leaves(""), kind.flatten(value), strict=True)
+        ]
+        return kind.assemble(iter(leaves), None)
+    return round(value * share) if isinstance(kind, Int) else value * share
+
+
 def max_input(game: type[tw.Game]) -> tw.Input:
     """Every number at the top of its range, and every switch on."""
     controls = game.controls()
@@ -111,14 +122,18 @@ class InputGenerator:
             for field in self._fields
         ]
         """For each field, the speed and the phase of each of its parts."""
-        self._next_press = 0.0
+        self._next_press = self._now = 0.0
 
     def controls(self, now: float, *, pressing: bool) -> tw.Input:
         controls = self._game.controls()
+        ticks, self._now = min(max(now - self._now, 0) * self._game.tick_rate, 1), now
         for field, waves in zip(self._fields, self._waves, strict=True):
             if waves and not (field.press or isinstance(field.kind, Rotation)):
                 shares = [(1 + math.sin(now * speed + phase)) / 2 for speed, phase in waves]
-                setattr(controls, field.name, _swept(field.kind, itertools.cycle(shares)))
+                value = _swept(field.kind, itertools.cycle(shares))
+                setattr(
+                    controls, field.name, _part(field.kind, value, ticks) if field.delta else value
+                )
         presses = [field.name for field in self._fields if field.press]
         if presses and pressing and now >= self._next_press:
             # Never two in one tick, which would merge and so count as one.

@@ -38,7 +38,8 @@ export interface Screen {
 export interface Client {
   /**
    * Call once a frame. A control that is left out has its default. With no controls at all, the
-   * held ones are kept. Throws `Disconnected` once the connection has ended.
+   * held ones are kept. A `tw.delta` takes this frame's amount, such as the sum of `movementX`.
+   * Throws `Disconnected` once the connection has ended.
    */
   update(controls?: Controls | null): void;
   /** Your own entities predicted, and the others interpolated. */
